@@ -1,0 +1,59 @@
+/* Lists of distinct strings with constant-time look-up. */
+#include "base/text.h"
+
+/* The table slot that holds the name, or the free one where it belongs: FNV-1a with linear probing. */
+static size_t nnti_names_slot(const nnti_names *names, const char *text, size_t length) {
+    uint64_t hash = UINT64_C(0xcbf29ce484222325);
+    for (size_t i = 0; i < length; i++) hash = (hash ^ (unsigned char)text[i]) * UINT64_C(0x100000001b3);
+    size_t mask = 2 * names->capacity - 1, slot = (size_t)(hash ^ hash >> 32) & mask;
+    for (; names->table[slot]; slot = (slot + 1) & mask) {
+        const char *item = names->items[names->table[slot] - 1];
+        if (strncmp(item, text, length) == 0 && strlen(item) == length) break;
+    }
+    return slot;
+}
+
+NNTI_FN size_t nnti_names_find(const nnti_names *names, const char *text, size_t length) {
+    return names->count ? names->table[nnti_names_slot(names, text, length)] - 1 : NNTI_NONE;
+}
+
+static int nnti_names_make_room(nnti_names *names, nnt_error *err) {
+    if (names->count < names->capacity) return 1;
+    nnti_names larger = {NULL, 0, nnti_max(4, 2 * names->capacity), NULL};
+    larger.items = NNTI_NEW(const char *, larger.capacity, err);
+    larger.table = NNTI_NEW(size_t, 2 * larger.capacity, err);
+    if (!larger.items || !larger.table) {
+        nnti_names_free(&larger);
+        return 0;
+    }
+    for (size_t i = 0; i < names->count; i++) {
+        larger.items[i] = names->items[i];
+        larger.table[nnti_names_slot(&larger, names->items[i], strlen(names->items[i]))] = ++larger.count;
+    }
+    nnti_free(names->items);
+    nnti_free(names->table);
+    *names = larger;
+    return 1;
+}
+
+NNTI_FN size_t nnti_names_add(nnti_names *names, const char *text, size_t length, nnt_error *err) {
+    size_t index = nnti_names_find(names, text, length);
+    if (index != NNTI_NONE) return index;
+    const char *copy = nnti_names_make_room(names, err) ? nnti_copy_text(text, length, err) : NULL;
+    if (!copy) return NNTI_NONE;
+    names->items[names->count] = copy;
+    names->table[nnti_names_slot(names, text, length)] = names->count + 1;
+    return names->count++;
+}
+
+NNTI_FN nnt_status nnti_names_add_all(nnti_names *names, const nnti_names *more, nnt_error *err) {
+    for (size_t i = 0; i < more->count; i++) nnti_names_add(names, more->items[i], strlen(more->items[i]), err);
+    return err->status;
+}
+
+NNTI_FN void nnti_names_free(nnti_names *names) {
+    for (size_t i = 0; i < names->count; i++) nnti_free(names->items[i]);
+    nnti_free(names->items);
+    nnti_free(names->table);
+    memset(names, 0, sizeof *names);
+}

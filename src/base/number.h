@@ -1,0 +1,16 @@
+/* Numbers to and from text, exactly and whatever the locale. */
+#ifndef NNTI_NUMBER_H
+#define NNTI_NUMBER_H
+
+#include "base/base.h"
+
+/* Reads the decimal number that starts at `text`, with `point` as its decimal mark, correctly rounded.
+ * Returns its end, or NULL where there is none. */
+NNTI_FN const char *nnti_parse_number(const char *text, const char *end, char point, double *value);
+
+/* Writes x as %.*g would under the C locale, and returns the length. With 0 digits it uses the fewest
+ * that read back as x, and no exponent for whole numbers below 1e15. */
+enum { NNTI_NUMBER_SIZE = 32 };
+NNTI_FN size_t nnti_format_number(char out[NNTI_NUMBER_SIZE], double x, int digits);
+
+#endif

@@ -1,0 +1,146 @@
+/* Formatted text, error messages and growing buffers. */
+#include "base/text.h"
+#include "base/number.h"
+
+typedef struct nnti_printer {
+    char *out;
+    size_t size, length;
+} nnti_printer;
+
+static void nnti_put(nnti_printer *p, const char *text, size_t length) {
+    if (p->length < p->size) memcpy(p->out + p->length, text, nnti_min(length, p->size - p->length));
+    p->length += length;
+}
+
+static int nnti_continues_character(char c) { return ((unsigned char)c & 0xc0) == 0x80; }
+
+static void nnti_put_shortened(nnti_printer *p, const char *text, size_t length, size_t longest) {
+    if (length <= longest) {
+        nnti_put(p, text, length);
+        return;
+    }
+    size_t head = longest / 2, tail = length - longest / 2;
+    while (head && nnti_continues_character(text[head])) head--;
+    while (tail < length && nnti_continues_character(text[tail])) tail++;
+    nnti_put(p, text, head);
+    nnti_put(p, "...", 3);
+    nnti_put(p, text + tail, length - tail);
+}
+
+static void nnti_put_unsigned(nnti_printer *p, unsigned long long value) {
+    char digits[24];
+    size_t at = sizeof digits;
+    do {
+        digits[--at] = (char)('0' + value % 10);
+        value /= 10;
+    } while (value);
+    nnti_put(p, digits + at, sizeof digits - at);
+}
+
+static void nnti_put_signed(nnti_printer *p, long value) {
+    if (value < 0) nnti_put(p, "-", 1);
+    nnti_put_unsigned(p, value < 0 ? 0 - (unsigned long long)value : (unsigned long long)value);
+}
+
+NNTI_FN size_t nnti_vformat(char *out, size_t size, size_t longest, const char *format, va_list args) {
+    nnti_printer p = {out, size, 0};
+    for (const char *f = format; *f; f++) {
+        if (*f != '%' || *++f == '%') {
+            nnti_put(&p, f, 1);
+            continue;
+        }
+        int precision = -1;
+        if (f[0] == '.' && f[1] == '*') {
+            precision = va_arg(args, int);
+            f += 2;
+        } else if (*f == '.') {
+            for (precision = 0, f++; *f >= '0' && *f <= '9'; f++) precision = precision * 10 + (*f - '0');
+        }
+        char number[NNTI_NUMBER_SIZE];
+        if (*f == 's') {
+            const char *text = va_arg(args, const char *);
+            size_t length = 0;
+            while ((precision < 0 || length < (size_t)precision) && text[length]) length++;
+            nnti_put_shortened(&p, text, length, longest);
+        } else if (*f == 'c') {
+            number[0] = (char)va_arg(args, int);
+            nnti_put(&p, number, 1);
+        } else if (*f == 'g') {
+            int digits = precision < 0 ? 6 : precision == 17 ? 0 : precision;
+            nnti_put(&p, number, nnti_format_number(number, va_arg(args, double), digits));
+        } else if (*f == 'd') {
+            nnti_put_signed(&p, va_arg(args, int));
+        } else if (*f == 'z') {
+            nnti_put_unsigned(&p, va_arg(args, size_t));
+            f++;
+        } else if (f[1] == 'l') {
+            nnti_put_unsigned(&p, va_arg(args, unsigned long long));
+            f += 2;
+        } else {
+            nnti_put_signed(&p, va_arg(args, long));
+            f++;
+        }
+    }
+    if (size) {
+        size_t end = nnti_min(p.length, size - 1);
+        while (end && end < p.length && nnti_continues_character(out[end])) end--;
+        out[end] = 0;
+    }
+    return p.length;
+}
+
+NNTI_FN size_t nnti_format(char *out, size_t size, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    size_t length = nnti_vformat(out, size, NNTI_NONE, format, args);
+    va_end(args);
+    return length;
+}
+
+NNTI_FN nnt_status nnti_fail(nnt_error *err, nnt_status status, const char *format, ...) {
+    if (err->status) return err->status;
+    va_list args;
+    va_start(args, format);
+    nnti_vformat(err->message, sizeof err->message, 160, format, args);
+    va_end(args);
+    for (char *c = err->message; *c; c++)
+        if ((unsigned char)*c < ' ') *c = ' ';
+    err->status = status;
+    return status;
+}
+
+NNTI_FN char *nnti_copy_text(const char *text, size_t length, nnt_error *err) {
+    char *copy = NNTI_NEW(char, nnti_add(length, 1), err);
+    if (copy && length) memcpy(copy, text, length);
+    return copy;
+}
+
+/* Lengthens the buffer and returns the start of the new part, or NULL. */
+static char *nnti_buffer_extend(nnti_buffer *buffer, size_t size, nnt_error *err) {
+    size_t needed = nnti_add(nnti_add(buffer->size, size), 1);
+    char *bytes = (char *)nnti_grow(buffer->bytes, &buffer->capacity, needed, 1, err);
+    if (!bytes) return NULL;
+    buffer->bytes = bytes;
+    buffer->size += size;
+    bytes[buffer->size] = 0;
+    return bytes + buffer->size - size;
+}
+
+NNTI_FN nnt_status nnti_buffer_add(nnti_buffer *buffer, const void *bytes, size_t size, nnt_error *err) {
+    char *room = nnti_buffer_extend(buffer, size, err);
+    if (room && size) memcpy(room, bytes, size);
+    return err->status;
+}
+
+NNTI_FN nnt_status nnti_buffer_print(nnti_buffer *buffer, nnt_error *err, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    size_t length = nnti_vformat(NULL, 0, NNTI_NONE, format, args);
+    va_end(args);
+    char *room = nnti_buffer_extend(buffer, length, err);
+    if (!room) return err->status;
+    va_start(args, format);
+    nnti_vformat(room, length + 1, NNTI_NONE, format, args);
+    va_end(args);
+    return NNT_OK;
+}

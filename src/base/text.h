@@ -1,0 +1,38 @@
+/* Formatted text, growing buffers and lists of names, without stdio or the locale. */
+#ifndef NNTI_TEXT_H
+#define NNTI_TEXT_H
+
+#include "base/base.h"
+
+/* As snprintf, for %s, %.*s, %c, %d, %ld, %zu, %llu, %g, %.Ng and %%. %.17g gives the shortest text that
+ * reads back exactly. Text is cut at a whole character. Returns the uncut length. */
+NNTI_FN size_t nnti_format(char *out, size_t size, const char *format, ...) NNTI_PRINTF(3);
+
+/* The same, keeping at most `longest` bytes of each %s. */
+NNTI_FN size_t nnti_vformat(char *out, size_t size, size_t longest, const char *format, va_list args);
+
+NNTI_FN char *nnti_copy_text(const char *text, size_t length, nnt_error *err);
+
+/* Bytes that grow at the end, followed by a NUL once there are any. Zeroed is empty. */
+typedef struct nnti_buffer {
+    char *bytes;
+    size_t size, capacity;
+} nnti_buffer;
+
+NNTI_FN nnt_status nnti_buffer_add(nnti_buffer *buffer, const void *bytes, size_t size, nnt_error *err);
+NNTI_FN nnt_status nnti_buffer_print(nnti_buffer *buffer, nnt_error *err, const char *format, ...) NNTI_PRINTF(3);
+
+/* Distinct strings in order of arrival, with a hash table over them. Zeroed is empty. */
+typedef struct nnti_names {
+    const char **items;
+    size_t count, capacity;
+    size_t *table; /* index + 1, or 0 where free; twice the capacity, which is a power of two */
+} nnti_names;
+
+/* Both return the name's index, or NNTI_NONE: where it is absent, or on failure. A name holds no NUL. */
+NNTI_FN size_t nnti_names_find(const nnti_names *names, const char *text, size_t length);
+NNTI_FN size_t nnti_names_add(nnti_names *names, const char *text, size_t length, nnt_error *err);
+NNTI_FN nnt_status nnti_names_add_all(nnti_names *names, const nnti_names *more, nnt_error *err);
+NNTI_FN void nnti_names_free(nnti_names *names);
+
+#endif

@@ -1,0 +1,21 @@
+/* Opening and safely replacing files, by UTF-8 path. */
+#ifndef NNTI_FILE_H
+#define NNTI_FILE_H
+
+#include "base/text.h"
+
+#ifndef NNTRAIN_NO_STDIO
+#include <stdio.h>
+
+/* Opens for binary reading; "-" is standard input, which nnti_file_close leaves open. */
+NNTI_FN FILE *nnti_file_open(const char *path, nnt_error *err);
+NNTI_FN void nnti_file_close(FILE *file);
+
+/* Returns the bytes read: fewer than `size` at the end of the file, or on an error. */
+NNTI_FN size_t nnti_file_read(FILE *file, const char *path, void *bytes, size_t size, nnt_error *err);
+
+/* Gives `path` these contents, or leaves it as it was. */
+NNTI_FN nnt_status nnti_file_replace(const char *path, const void *bytes, size_t size, nnt_error *err);
+#endif
+
+#endif

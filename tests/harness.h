@@ -1,0 +1,50 @@
+/* The tests' own tools: checks, counts, scratch files and a watched allocator. */
+#ifndef HARNESS_H
+#define HARNESS_H
+
+#include "nntrain.h"
+
+/* A failed check prints where and why, fails the test, and gives 0. REQUIRE also leaves the function. */
+#define CHECK(condition) check(!!(condition), #condition, __FILE__, __LINE__)
+#define CHECK_NEAR(got, want, tolerance) check_near(got, want, tolerance, #got, __FILE__, __LINE__)
+#define CHECK_TEXT(text, part) check_text(text, part, __FILE__, __LINE__)
+#define CHECK_OK(err) check_error(err, NNT_OK, "", __FILE__, __LINE__)
+#define REQUIRE(condition)                                                                                             \
+    do {                                                                                                               \
+        if (!(condition)) {                                                                                            \
+            check(0, #condition, __FILE__, __LINE__);                                                                  \
+            return;                                                                                                    \
+        }                                                                                                              \
+    } while (0)
+
+/* The error has this status, and its message contains `part`. Clears the error. */
+#define CHECK_ERROR(err, status, part) check_error(err, status, part, __FILE__, __LINE__)
+
+/* Runs a test, which also fails if it checks nothing or leaks. TEST=word runs those with it in their name. */
+#define RUN(test) run_test(test, #test)
+
+int check(int ok, const char *what, const char *file, int line);
+int check_near(double got, double want, double tolerance, const char *what, const char *file, int line);
+int check_text(const char *text, const char *part, const char *file, int line);
+int check_error(nnt_error *err, nnt_status status, const char *part, const char *file, int line);
+void run_test(void (*test)(void), const char *name);
+int finish(void); /* prints the counts, and returns the exit status */
+
+void skip(const char *why);
+void skip_for_tool(const char *why); /* a failure where CI is set */
+
+/* Both return one of eight rotating buffers. Real data lie in $NNTRAIN_DATA, or else ../shared/data; where
+ * the file is absent, the test is skipped and the result is NULL. */
+const char *data_path(const char *name);
+const char *scratch_path(const char *name);
+
+/* The library allocates through these. */
+void *watched_malloc(size_t bytes);
+void watched_free(void *pointer);
+size_t allocations(void);       /* so far */
+size_t peak_bytes(void);        /* the most held at once since the last call */
+void fail_allocation(size_t n); /* the nth from now, once; 0 for none */
+
+double uniform(void); /* in [-1, 1); every test gets the same sequence */
+
+#endif
