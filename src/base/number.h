@@ -4,8 +4,11 @@
 
 #include "base/base.h"
 
+NNTI_INLINE int nnti_is_digit(char c) { return c >= '0' && c <= '9'; }
+
 /* Reads the decimal number that starts at `text`, with `point` as its decimal mark, correctly rounded.
- * Returns its end, or NULL where there is none. */
+ * Returns its end, or NULL where there is none. What is too large becomes infinity; a `point` of 0 allows
+ * no fraction. */
 NNTI_FN const char *nnti_parse_number(const char *text, const char *end, char point, double *value);
 
 /* Writes x as %.*g would under the C locale, and returns the length. With 0 digits it uses the fewest
