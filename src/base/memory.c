@@ -25,7 +25,7 @@ NNTI_FN void *nnti_alloc_unset(size_t count, size_t size, nnt_error *err) {
 
 NNTI_FN void *nnti_alloc(size_t count, size_t size, nnt_error *err) {
     void *memory = nnti_alloc_unset(count, size, err);
-    if (memory) memset(memory, 0, count * size);
+    if (memory && count * size <= NNTI_NONE / 2) memset(memory, 0, count * size); /* the bound quiets gcc */
     return memory;
 }
 

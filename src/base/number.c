@@ -103,7 +103,7 @@ static nnti_binary nnti_normalise(uint64_t mantissa, int exponent) {
 }
 
 /* The top of the 128-bit product, cut off rather than rounded. */
-static nnti_binary nnti_product(nnti_binary a, nnti_binary b) {
+static nnti_binary nnti_binary_product(nnti_binary a, nnti_binary b) {
     uint64_t a0 = a.mantissa & 0xffffffff, a1 = a.mantissa >> 32, b0 = b.mantissa & 0xffffffff, b1 = b.mantissa >> 32;
     uint64_t middle = a1 * b0 + (a0 * b0 >> 32), other = a0 * b1 + (middle & 0xffffffff);
     return nnti_normalise(a1 * b1 + (middle >> 32) + (other >> 32), a.exponent + b.exponent + 64);
@@ -147,8 +147,8 @@ static uint64_t nnti_nearest(const char *text, const char *end, uint64_t whole, 
         doubt += 20; /* the digits left off: under 2^64 / 10^18 */
     }
     int power = (int)(point - digits), index = power + 13 * 28;
-    nnti_binary five = nnti_product(nnti_great_fives[index / 28], nnti_normalise(nnti_fives[index % 28], 0));
-    nnti_binary x = nnti_product(nnti_normalise(whole, power), five);
+    nnti_binary five = nnti_binary_product(nnti_great_fives[index / 28], nnti_normalise(nnti_fives[index % 28], 0));
+    nnti_binary x = nnti_binary_product(nnti_normalise(whole, power), five);
 
     int biased = x.exponent + 11 + 1075, spare = biased > 0 ? 11 : 12 - biased;
     if (biased >= 0x7ff) return infinity;

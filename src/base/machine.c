@@ -1,0 +1,109 @@
+/* Instruction sets, processors, the clock and the denormal mode, by platform. */
+#include "base/machine.h"
+
+#include <time.h>
+
+#if defined(_WIN32)
+#include <windows.h>
+#elif defined(__unix__) || defined(__APPLE__)
+#include <sys/time.h>
+#include <unistd.h>
+#endif
+
+#if defined(NNTI_X86) && defined(__GNUC__)
+/* The compiler's run-time library has asked CPUID and XGETBV once already. Asking again for every model
+ * would cost tens of microseconds under a hypervisor. */
+static int nnti_x86_has(nnt_isa isa) {
+    __builtin_cpu_init();
+    int avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    return isa == NNT_ISA_AVX2 ? avx2 : avx2 && __builtin_cpu_supports("avx512f");
+}
+#elif defined(NNTI_X86)
+#include <intrin.h>
+
+static int nnti_x86_has(nnt_isa isa) {
+    int basic[4], extended[4];
+    __cpuid(basic, 0);
+    if (basic[0] < 7) return 0;
+    __cpuid(basic, 1);
+    __cpuidex(extended, 7, 0);
+    int fma = basic[2] >> 12 & 1, xgetbv = basic[2] >> 27 & 1;
+    if (!fma || !xgetbv || !(extended[1] >> 5 & 1)) return 0;
+    uint64_t saved = _xgetbv(0); /* the registers that the operating system preserves */
+    return isa == NNT_ISA_AVX2 ? (saved & 0x06) == 0x06 : (saved & 0xe6) == 0xe6 && (extended[1] >> 16 & 1);
+}
+#endif
+
+NNTI_FN int nnti_isa_usable(nnt_isa isa) {
+#if defined(NNTI_X86)
+    if (isa == NNT_ISA_AVX2 || isa == NNT_ISA_AVX512) return nnti_x86_has(isa);
+#elif defined(NNTI_NEON)
+    if (isa == NNT_ISA_NEON) return 1;
+#endif
+    return isa == NNT_ISA_PORTABLE;
+}
+
+#if defined(__linux__) && defined(__GNUC__)
+/* <sched.h> declares this only under _GNU_SOURCE, which is not a header's to define. */
+extern int nnti_get_affinity(int process, size_t size, void *mask) __asm__("sched_getaffinity");
+#endif
+
+NNTI_FN size_t nnti_processors(void) {
+    size_t count = 0;
+#if defined(_WIN32)
+    DWORD_PTR mine, all;
+    if (GetProcessAffinityMask(GetCurrentProcess(), &mine, &all))
+        for (; mine; mine &= mine - 1) count++;
+#elif defined(__linux__) && defined(__GNUC__)
+    unsigned long mask[128] = {0};
+    if (nnti_get_affinity(0, sizeof mask, mask) == 0)
+        for (size_t i = 0; i < NNTI_COUNT(mask); i++) count += (size_t)__builtin_popcountl(mask[i]);
+#elif defined(_SC_NPROCESSORS_ONLN)
+    long online = sysconf(_SC_NPROCESSORS_ONLN);
+    if (online > 0) count = (size_t)online;
+#endif
+    return nnti_max(count, 1);
+}
+
+NNTI_FN double nnti_seconds(void) {
+#if defined(_WIN32)
+    LARGE_INTEGER count, frequency;
+    QueryPerformanceCounter(&count);
+    QueryPerformanceFrequency(&frequency);
+    return (double)count.QuadPart / (double)frequency.QuadPart;
+#elif (defined(__unix__) || defined(__APPLE__)) && defined(CLOCK_MONOTONIC)
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+#elif defined(__unix__) || defined(__APPLE__)
+    struct timeval now; /* strict ISO modes hide the monotonic clock */
+    gettimeofday(&now, NULL);
+    return (double)now.tv_sec + 1e-6 * (double)now.tv_usec;
+#else
+    return (double)clock() / CLOCKS_PER_SEC;
+#endif
+}
+
+#if (defined(__x86_64__) || defined(_M_X64)) && !defined(__TINYC__)
+#include <xmmintrin.h>
+
+NNTI_FN void nnti_restore_denormals(uint64_t mode) { _mm_setcsr((unsigned)mode); }
+
+NNTI_FN uint64_t nnti_flush_denormals(void) {
+    unsigned mode = _mm_getcsr();
+    _mm_setcsr(mode | 0x8040); /* FTZ and DAZ */
+    return mode;
+}
+#elif defined(__aarch64__) && defined(__GNUC__)
+NNTI_FN void nnti_restore_denormals(uint64_t mode) { __asm__ volatile("msr fpcr, %0" : : "r"(mode) : "memory"); }
+
+NNTI_FN uint64_t nnti_flush_denormals(void) {
+    uint64_t mode;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+    nnti_restore_denormals(mode | 1 << 24); /* FZ */
+    return mode;
+}
+#else
+NNTI_FN void nnti_restore_denormals(uint64_t mode) { (void)mode; }
+NNTI_FN uint64_t nnti_flush_denormals(void) { return 0; }
+#endif

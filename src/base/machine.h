@@ -1,0 +1,26 @@
+/* What the library asks of the machine: its instruction sets, processors, clock and denormal mode. */
+#ifndef NNTI_MACHINE_H
+#define NNTI_MACHINE_H
+
+#include "base/base.h"
+
+/* tcc has no intrinsics, and MinGW's gcc spills AVX registers to misaligned addresses. */
+#if defined(NNTRAIN_NO_SIMD) || defined(__TINYC__)
+#elif defined(__MINGW32__) && !defined(__clang__)
+#elif (defined(__GNUC__) && defined(__x86_64__)) || (defined(_MSC_VER) && defined(_M_X64) && !defined(__clang__))
+#define NNTI_X86
+#elif (defined(__aarch64__) && defined(__ARM_NEON) && !defined(__AARCH64EB__)) || defined(_M_ARM64)
+#define NNTI_NEON
+#endif
+
+/* Whether this build has kernels for the instruction set and this CPU runs them. */
+NNTI_FN int nnti_isa_usable(nnt_isa isa);
+
+NNTI_FN size_t nnti_processors(void); /* that this process may run on */
+NNTI_FN double nnti_seconds(void);
+
+/* Saturated units breed denormals, which cost a hundred cycles each, so training flushes them to zero. */
+NNTI_FN uint64_t nnti_flush_denormals(void); /* returns the mode to restore */
+NNTI_FN void nnti_restore_denormals(uint64_t mode);
+
+#endif

@@ -1,0 +1,95 @@
+/* The activations and their derivatives, over a vector exponential and logarithm. */
+
+/* Splits e^x into 2^n (1 + q): returns q and stores 2^n. Keeping the 1 apart gives e^x - 1 without
+ * cancellation. x is clamped, so that results saturate, finite and normal, and NaN becomes a number. */
+NNTI_PIECE NNTI_V NNTI_K(exp_parts)(NNTI_V x, NNTI_V *power) {
+#ifdef NNTRAIN_DOUBLE
+    static const nnti_real series[] = {1. / 6227020800, 1. / 479001600, 1. / 39916800, 1. / 3628800,
+                                       1. / 362880,     1. / 40320,     1. / 5040,     1. / 720,
+                                       1. / 120,        1. / 24,        1. / 6,        1. / 2};
+    const double limit = 700, ln2_high = 0.693147180369123816490, ln2_low = 1.90821492927058770002e-10;
+#else
+    /* A Chebyshev fit of (e^r - 1 - r) / r^2 on |r| <= ln(2) / 2. */
+    static const nnti_real series[] = {0.00139261761F, 0.00836317307F, 0.0416665547F, 0.16666577F, 0.5F};
+    const double limit = 80, ln2_high = 0.693359375, ln2_low = -2.1219444005469e-4;
+#endif
+    x = NNTI_MIN(NNTI_MAX(x, NNTI_SET(-limit)), NNTI_SET(limit));
+    NNTI_V n = NNTI_ROUND(NNTI_MUL(x, NNTI_SET(1.4426950408889634)));
+    NNTI_V r = NNTI_FMA(n, NNTI_SET(-ln2_low), NNTI_FMA(n, NNTI_SET(-ln2_high), x));
+    NNTI_V q = NNTI_SET(series[0]);
+    NNTI_UNROLL
+    for (size_t i = 1; i < NNTI_COUNT(series); i++) q = NNTI_FMA(q, r, NNTI_SET(series[i]));
+    *power = NNTI_POW2(n);
+    return NNTI_FMA(NNTI_MUL(r, r), q, r);
+}
+
+/* e^x + plus */
+NNTI_PIECE NNTI_V NNTI_K(exp_plus)(NNTI_V x, double plus) {
+    NNTI_V power, q = NNTI_K(exp_parts)(x, &power);
+    return NNTI_FMA(power, q, NNTI_ADD(power, NNTI_SET(plus)));
+}
+
+/* log(1 + u) for u in [0, 1], as 2 atanh(s) with s = u / (2 + u). */
+NNTI_PIECE NNTI_V NNTI_K(log1p)(NNTI_V u) {
+    const int terms = sizeof(nnti_real) == sizeof(float) ? 7 : 16;
+    NNTI_V s = NNTI_DIV(u, NNTI_ADD(u, NNTI_SET(2))), square = NNTI_MUL(s, s), sum = NNTI_SET(0);
+    NNTI_UNROLL
+    for (int i = terms - 1; i >= 0; i--) sum = NNTI_FMA(sum, square, NNTI_SET(2.0 / (2 * i + 1)));
+    return NNTI_MUL(sum, s);
+}
+
+NNTI_PIECE NNTI_V NNTI_K(negate)(NNTI_V x) { return NNTI_SUB(NNTI_SET(0), x); }
+
+NNTI_PIECE NNTI_V NNTI_K(logistic)(NNTI_V x) { return NNTI_DIV(NNTI_SET(1), NNTI_K(exp_plus)(NNTI_K(negate)(x), 1)); }
+
+/* (e^x - 1) / (e^x + 1), which is tanh(x / 2) */
+NNTI_PIECE NNTI_V NNTI_K(bipolar)(NNTI_V x) {
+    NNTI_V grown = NNTI_K(exp_plus)(x, -1);
+    return NNTI_DIV(grown, NNTI_ADD(grown, NNTI_SET(2)));
+}
+
+/* max(x, 0) + log(1 + e^-|x|) */
+NNTI_PIECE NNTI_V NNTI_K(softplus)(NNTI_V x) {
+    NNTI_V small = NNTI_K(exp_plus)(NNTI_MIN(x, NNTI_K(negate)(x)), 0);
+    return NNTI_ADD(NNTI_MAX(x, NNTI_SET(0)), NNTI_K(log1p)(small));
+}
+
+/* Sets every vector of the matrix `out` to `result`, in which x is the vector of y at the same place. */
+#define NNTI_MAP(out, result)                                                                                          \
+    for (size_t row = 0; row < rows; row++)                                                                            \
+        for (size_t at = row * ld, end = at + n; at < end; at += NNTI_LANES) {                                         \
+            NNTI_V x = NNTI_LOAD(y + at);                                                                              \
+            NNTI_STORE((out) + at, result);                                                                            \
+        }                                                                                                              \
+    break
+
+NNTI_KERNEL void NNTI_K(activate)(nnt_activation f, size_t rows, size_t n, nnti_real *y, size_t ld) {
+    switch (f) {
+    case NNT_ACTIVATION_TANH: NNTI_MAP(y, NNTI_K(bipolar)(NNTI_ADD(x, x)));
+    case NNT_ACTIVATION_LOGISTIC: NNTI_MAP(y, NNTI_K(logistic)(x));
+    case NNT_ACTIVATION_BIPOLAR: NNTI_MAP(y, NNTI_K(bipolar)(x));
+    case NNT_ACTIVATION_RELU: NNTI_MAP(y, NNTI_MAX(x, NNTI_SET(0)));
+    case NNT_ACTIVATION_LEAKY_RELU: NNTI_MAP(y, NNTI_MAX(x, NNTI_MUL(x, NNTI_SET(NNTI_LEAK))));
+    case NNT_ACTIVATION_SOFTPLUS: NNTI_MAP(y, NNTI_K(softplus)(x));
+    default: break;
+    }
+}
+
+#define NNTI_SLOPE(slope) NNTI_MAP(deltas, NNTI_MUL(NNTI_LOAD(deltas + at), slope))
+
+NNTI_KERNEL void NNTI_K(derive)(nnt_activation f, size_t rows, size_t n, const nnti_real *y, nnti_real *deltas,
+                                size_t ld) {
+    const NNTI_V zero = NNTI_SET(0), one = NNTI_SET(1);
+    switch (f) {
+    case NNT_ACTIVATION_TANH: NNTI_SLOPE(NNTI_FMA(NNTI_K(negate)(x), x, one));
+    case NNT_ACTIVATION_LOGISTIC: NNTI_SLOPE(NNTI_MUL(x, NNTI_SUB(one, x)));
+    case NNT_ACTIVATION_BIPOLAR: NNTI_SLOPE(NNTI_FMA(NNTI_MUL(x, NNTI_SET(-0.5)), x, NNTI_SET(0.5)));
+    case NNT_ACTIVATION_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, zero));
+    case NNT_ACTIVATION_LEAKY_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, NNTI_SET(NNTI_LEAK)));
+    case NNT_ACTIVATION_SOFTPLUS: NNTI_SLOPE(NNTI_K(negate)(NNTI_K(exp_plus)(NNTI_K(negate)(x), -1)));
+    default: break;
+    }
+}
+
+#undef NNTI_SLOPE
+#undef NNTI_MAP

@@ -1,0 +1,44 @@
+/* Builds one instruction set's table from the templates, then clears its macros for the next. */
+#define NNTI_KERNEL static NNTI_TARGET
+#define NNTI_PIECE static NNTI_FORCE NNTI_TARGET
+
+#include "kernels/matrix.inc"
+
+#include "kernels/activation.inc"
+
+#include "kernels/loss.inc"
+
+#include "kernels/update.inc"
+
+NNTI_FN const nnti_kernels *NNTI_K(kernels)(void) {
+    static const nnti_kernels table = {
+        NNTI_ISA,         NNTI_LANES,     NNTI_K(product), NNTI_K(dots),   NNTI_K(row_product), NNTI_K(transpose),
+        NNTI_K(activate), NNTI_K(derive), NNTI_K(loss),    NNTI_K(update), NNTI_K(descend),     NNTI_K(combine)};
+    return &table;
+}
+
+#undef NNTI_KERNEL
+#undef NNTI_PIECE
+#undef NNTI_K
+#undef NNTI_ISA
+#undef NNTI_TARGET
+#undef NNTI_V
+#undef NNTI_LANES
+#undef NNTI_WIDE
+#undef NNTI_OP
+#undef NNTI_LOAD
+#undef NNTI_STORE
+#undef NNTI_SET
+#undef NNTI_ADD
+#undef NNTI_SUB
+#undef NNTI_MUL
+#undef NNTI_DIV
+#undef NNTI_FMA
+#undef NNTI_MIN
+#undef NNTI_MAX
+#undef NNTI_IF_LESS
+#undef NNTI_OVER_ROOT
+#undef NNTI_ROUND
+#undef NNTI_POW2
+#undef NNTI_ZIP_LOW
+#undef NNTI_ZIP_HIGH

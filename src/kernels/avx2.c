@@ -1,0 +1,36 @@
+/* The kernels on AVX2 with FMA. portable.c explains the macros. */
+#include "kernels/kernels.h"
+
+#ifdef NNTI_X86
+#include <immintrin.h>
+
+#define NNTI_K(name) nnti_avx2_##name
+#define NNTI_ISA NNT_ISA_AVX2
+#define NNTI_TARGET NNTI_NEEDS("avx2,fma")
+#define NNTI_WIDE 2
+
+#ifdef NNTRAIN_DOUBLE
+#define NNTI_V __m256d
+#define NNTI_LANES 4
+#define NNTI_OP(name) _mm256_##name##_pd
+#define NNTI_POW2(n)                                                                                                   \
+    _mm256_castsi256_pd(_mm256_slli_epi64(_mm256_cvtepi32_epi64(_mm256_cvtpd_epi32(NNTI_ADD(n, NNTI_SET(1023)))), 52))
+#else
+#define NNTI_V __m256
+#define NNTI_LANES 8
+#define NNTI_OP(name) _mm256_##name##_ps
+#define NNTI_POW2(n) _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtps_epi32(NNTI_ADD(n, NNTI_SET(127))), 23))
+#endif
+
+#define NNTI_MIN(a, b) NNTI_OP(min)(a, b)
+#define NNTI_MAX(a, b) NNTI_OP(max)(a, b)
+#define NNTI_IF_LESS(a, b, yes, no) NNTI_OP(blendv)(no, yes, NNTI_OP(cmp)(a, b, _CMP_LT_OQ))
+#define NNTI_OVER_ROOT(a, b) NNTI_DIV(a, NNTI_OP(sqrt)(b)) /* AVX2's estimate differs between makers */
+#define NNTI_ROUND(a) NNTI_OP(round)(a, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC)
+#define NNTI_ZIP_LOW(a, b) NNTI_OP(permute2f128)(NNTI_OP(unpacklo)(a, b), NNTI_OP(unpackhi)(a, b), 0x20)
+#define NNTI_ZIP_HIGH(a, b) NNTI_OP(permute2f128)(NNTI_OP(unpacklo)(a, b), NNTI_OP(unpackhi)(a, b), 0x31)
+
+#include "kernels/x86.inc"
+
+#include "kernels/all.inc"
+#endif

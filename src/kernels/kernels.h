@@ -1,0 +1,142 @@
+/* The table of vector kernels, of which there is one per instruction set.
+ *
+ * Matrices are row-major, and `ld` is the distance between rows. Where a kernel runs along a row, that
+ * length is a multiple of `lanes`, so that no kernel has a ragged edge: callers pad. */
+#ifndef NNTI_KERNELS_H
+#define NNTI_KERNELS_H
+
+#include "base/machine.h"
+
+enum { NNTI_MAX_LANES = 16, NNTI_TILE_ROWS = 6 };
+
+#define NNTI_LEAK 0.01
+
+/* A target at or above this is missing. NaN would not survive -ffast-math. */
+#define NNTI_ABSENT ((nnti_real)1e37)
+
+/* C = start + A B, where C is m x n and B is k x n. A is read one element at a time, so either of its
+ * strides may be the short one, and a transposed A costs nothing. */
+typedef struct nnti_product {
+    size_t m, n, k;
+    const nnti_real *a;
+    size_t a_row, a_column;
+    const nnti_real *b;
+    size_t ldb;
+    nnti_real *c;
+    size_t ldc;
+    const nnti_real *bias; /* the start of each row of C; if NULL, zero or ... */
+    int accumulate;        /* ... C itself */
+} nnti_product;
+
+/* An output layer and its targets, each as `outputs` rows of n patterns. */
+typedef struct nnti_outputs {
+    nnt_loss loss;
+    nnt_activation activation;
+    nnti_real huber;
+    size_t outputs, n;
+    nnti_real *values; /* in: the weighted sums; out: the activations */
+    nnti_real *deltas; /* out: the loss's derivative by the sums */
+    size_t ld;
+    const nnti_real *targets;
+    size_t ld_targets;
+    const nnti_real *weights; /* of the patterns, or NULL */
+    const double *units;      /* per output: what turns its loss into the one that users see */
+} nnti_outputs;
+
+typedef struct nnti_loss {
+    double minimised; /* the sum over patterns and outputs of e^2 / 2, Huber's loss or the cross-entropy */
+    double shown;     /* the same sum, in `units` */
+} nnti_loss;
+
+/* With g = gain * gradient + decay * w:
+ *   descent  m = momentum m - rate g;  w += m
+ *   Rprop    v, which starts at the rate, grows by 1.2 or halves as g keeps or changes its sign m;
+ *            w -= v sign(g), except just after a change
+ *   Adam     m += (1 - momentum)(g - m);  v += (1 - beta2)(g^2 - v);  w -= rate m / sqrt(v + epsilon^2) */
+typedef enum nnti_method { NNTI_DESCENT, NNTI_RPROP, NNTI_ADAM } nnti_method;
+
+#define NNTI_ADAM_BETA2 0.999
+#define NNTI_ADAM_EPSILON 1e-8
+
+typedef struct nnti_rule {
+    nnti_method method;
+    double rate, momentum, gain, decay;
+} nnti_rule;
+
+/* Parallel arrays: weights, the rule's two moments, and 0 or 1 for each weight (NULL for all ones). */
+typedef struct nnti_parameters {
+    nnti_real *w, *m, *v;
+    const nnti_real *mask;
+} nnti_parameters;
+
+typedef struct nnti_kernels {
+    nnt_isa isa;
+    size_t lanes;
+
+    void (*product)(const nnti_product *p);
+
+    /* C += A B', where A is m x k and B is n x k. Only k is padded. */
+    void (*dots)(size_t m, size_t n, size_t k, const nnti_real *a, size_t lda, const nnti_real *b, size_t ldb,
+                 nnti_real *c, size_t ldc);
+
+    /* y = start + x' B, where B is k x n without gaps. */
+    void (*row_product)(size_t n, size_t k, const nnti_real *x, const nnti_real *b, const nnti_real *start,
+                        nnti_real *y);
+
+    /* out[c][r] = rows[r][first + c] for c < width and r < count, both padded. */
+    void (*transpose)(const nnti_real *const *rows, size_t count, size_t first, size_t width, nnti_real *out,
+                      size_t ld);
+
+    /* y = f(y), and deltas *= f', which is found from y. Neither takes softmax. */
+    void (*activate)(nnt_activation f, size_t rows, size_t n, nnti_real *y, size_t ld);
+    void (*derive)(nnt_activation f, size_t rows, size_t n, const nnti_real *y, nnti_real *deltas, size_t ld);
+
+    /* Adds to `sum`. */
+    void (*loss)(const nnti_outputs *o, nnti_loss *sum);
+
+    void (*update)(const nnti_rule *rule, size_t n, const nnti_real *gradient, const nnti_parameters *p);
+
+    /* One pattern's pass over an m x n matrix without gaps: back += deltas' W unless `back` is NULL, and then a
+     * step of descent on the gradient deltas x'. */
+    void (*descend)(const nnti_rule *rule, size_t m, size_t n, const nnti_real *deltas, const nnti_real *x,
+                    nnti_real *back, const nnti_parameters *p);
+
+    /* y = a y + b x */
+    void (*combine)(size_t n, nnti_real a, nnti_real *y, nnti_real b, const nnti_real *x);
+} nnti_kernels;
+
+/* NNT_ISA_AUTO gives the best that runs here; one that does not run is an error. */
+NNTI_FN const nnti_kernels *nnti_kernels_for(nnt_isa isa, nnt_error *err);
+
+NNTI_FN const nnti_kernels *nnti_portable_kernels(void);
+#if defined(NNTI_X86)
+NNTI_FN const nnti_kernels *nnti_avx2_kernels(void);
+NNTI_FN const nnti_kernels *nnti_avx512_kernels(void);
+#elif defined(NNTI_NEON)
+NNTI_FN const nnti_kernels *nnti_neon_kernels(void);
+#endif
+
+/* Register tiles must be unrolled and inlined whatever the optimiser would choose. */
+#if defined(__clang__)
+#define NNTI_UNROLL _Pragma("clang loop unroll(full)")
+#elif defined(__GNUC__) && __GNUC__ >= 8
+#define NNTI_UNROLL _Pragma("GCC unroll 16")
+#else
+#define NNTI_UNROLL
+#endif
+
+#if defined(__GNUC__) && defined(__OPTIMIZE__)
+#define NNTI_FORCE inline __attribute__((always_inline))
+#elif defined(_MSC_VER)
+#define NNTI_FORCE __forceinline
+#else
+#define NNTI_FORCE inline
+#endif
+
+#if defined(__GNUC__)
+#define NNTI_NEEDS(features) __attribute__((target(features)))
+#else
+#define NNTI_NEEDS(features)
+#endif
+
+#endif

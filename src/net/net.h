@@ -1,0 +1,54 @@
+/* A net: layers of units joined by links, and the place of each weight in one flat vector. */
+#ifndef NNTI_NET_H
+#define NNTI_NET_H
+
+#include "base/choices.h"
+#include "base/random.h"
+
+enum { NNTI_MAX_LAYERS = 4096, NNTI_MAX_UNITS = 1 << 24, NNTI_MAX_WEIGHTS = 1 << 30 };
+
+/* Every unit of `to` takes every unit of `from`, as it was `delay` steps ago. A set of delays is a link for each. */
+typedef struct nnti_link {
+    size_t from, to, delay;
+    size_t column; /* of its first weight, in the matrix of `to` */
+} nnti_link;
+
+/* A layer's weights are a matrix with a row per unit: its links' columns in order, then the bias if it has one. */
+typedef struct nnti_layer {
+    nnt_layer view;
+    nnti_word activation_name;
+    size_t first_link; /* of view.source_count */
+    size_t offset, row_length;
+} nnti_layer;
+
+/* Layer 0 is the inputs and the last layer the outputs. Links are sorted by destination, and those without
+ * delay lead to a later layer, so they form no cycle. */
+typedef struct nnti_net {
+    size_t layer_count, link_count, weight_count;
+    nnti_layer *layers;
+    nnti_link *links;
+    size_t *sources;     /* of each link, for the layers' views */
+    unsigned char *mask; /* per weight, 0 where it is pinned at zero; NULL for a dense net */
+    int delayed;
+} nnti_net;
+
+/* To build a net: reserve it, set each layer's units, activation and bias and each link's ends and delay, and
+ * finish it, which checks it (NNT_ERROR_ARGUMENT) and lays out the weights. Free it whatever happens. */
+NNTI_FN nnt_status nnti_net_reserve(nnti_net *net, size_t layers, size_t links, nnt_error *err);
+NNTI_FN nnt_status nnti_net_finish(nnti_net *net, nnt_error *err);
+NNTI_FN nnt_status nnti_net_copy(nnti_net *net, const nnti_net *original, nnt_error *err);
+NNTI_FN void nnti_net_free(nnti_net *net);
+
+/* An MLP or a cascade, from options in which nothing is left to choose. */
+NNTI_FN nnt_status nnti_net_preset(nnti_net *net, const nnt_net_options *options, size_t inputs, size_t outputs,
+                                   nnt_error *err);
+
+NNTI_FN void nnti_net_initialise(const nnti_net *net, const nnt_net_options *options, nnti_random *random,
+                                 double *weights);
+
+/* The weights that training may move. */
+NNTI_FN size_t nnti_net_free_weights(const nnti_net *net);
+
+NNTI_INLINE const nnti_layer *nnti_net_output(const nnti_net *net) { return &net->layers[net->layer_count - 1]; }
+
+#endif
