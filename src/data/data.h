@@ -29,6 +29,7 @@ struct nnt_data {
     int bound;           /* read for a model: `inputs` and `targets` are that model's, whatever their names */
     nnti_names markers;  /* the user's missing markers */
     nnti_names notes;
+    const char *refusal; /* owned: why there is no default target, for a trainer to fail with; or NULL */
 };
 
 NNTI_INLINE double *nnti_row(const nnt_data *data, size_t row) {
@@ -40,6 +41,42 @@ NNTI_INLINE double *nnti_row(const nnt_data *data, size_t row) {
 NNTI_INLINE size_t nnti_row_number(const nnt_data *data, size_t row) {
     return (data->origins ? data->origins[row] : row) + 1;
 }
+
+/* A data set of no rows, whose columns are numbers with no name and no role. */
+NNTI_FN nnt_data *nnti_data_new(size_t columns, nnt_error *err);
+
+/* Makes room for this many rows in all, without counting them. */
+NNTI_FN nnt_status nnti_data_reserve(nnt_data *data, size_t rows, nnt_error *err);
+NNTI_FN double *nnti_data_add_row(nnt_data *data, nnt_error *err); /* its values are unset */
+
+/* Names `count` columns from `first` on as "x1", "x2" and so on. */
+NNTI_FN void nnti_data_number_names(nnt_data *data, size_t first, size_t count, const char *stem, nnt_error *err);
+
+/* Gives a column a role, after the others that have it. */
+NNTI_FN void nnti_data_give_role(nnt_data *data, size_t column, nnt_role role);
+
+/* Brings every column's `missing`, `min`, `max` and `mean` up to date. */
+NNTI_FN void nnti_data_measure(nnt_data *data);
+
+/* Past NNTI_MOST_NOTES, one last note says that there were more. */
+enum { NNTI_MOST_NOTES = 24 };
+NNTI_FN void nnti_note(nnt_data *data, nnt_error *err, const char *format, ...) NNTI_PRINTF(3);
+
+/* How a message names a column: "column 4", with the name after it where there is a header. */
+typedef struct nnti_label {
+    char text[112];
+} nnti_label;
+NNTI_FN nnti_label nnti_column_label(const nnt_data *data, size_t column);
+
+/* Copies into a zeroed column. After a failure the copy must still be freed. */
+NNTI_FN nnt_status nnti_column_copy(nnti_column *to, const nnti_column *from, nnt_error *err);
+NNTI_FN void nnti_column_free(nnti_column *column);
+
+/* Fills the empty list `sorted` with the same names in the order of strcmp. */
+NNTI_FN nnt_status nnti_names_sort(nnti_names *sorted, const nnti_names *names, nnt_error *err);
+
+/* Replaces a column's categories with a list, which it takes over and leaves empty. */
+NNTI_FN void nnti_column_take_categories(nnti_column *column, nnti_names *categories);
 
 /* What a model remembers of the file that it was trained on, to find its columns in another. */
 typedef struct nnti_schema {
@@ -58,5 +95,9 @@ NNTI_FN const nnti_schema *nnti_model_schema(const nnt_model *model);
  * spaces and punctuation where that leaves one match. Writes an index or NNTI_NONE for each to `found`. */
 NNTI_FN nnt_status nnti_match_names(const nnti_schema *schema, const nnti_column *columns, size_t count, size_t *found,
                                     nnt_error *err);
+
+/* The same between any two sets of columns. */
+NNTI_FN nnt_status nnti_match_columns(const nnti_column *wanted, size_t wanted_count, const nnti_column *columns,
+                                      size_t count, size_t *found, nnt_error *err);
 
 #endif

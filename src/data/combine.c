@@ -1,0 +1,195 @@
+/* Data sets made of the rows of others: subsets, and one appended to another. */
+#include "base/number.h"
+#include "data/roles.h"
+
+static void nnti_copy_notes(nnt_data *to, const nnt_data *from, nnt_error *err) {
+    for (size_t i = 0; i < from->notes.count; i++) nnti_note(to, err, "%s", from->notes.items[i]);
+}
+
+/* A data set of no rows that is like `data` in all else. */
+static nnt_data *nnti_data_like(const nnt_data *data, nnt_error *err) {
+    size_t columns = data->info.columns;
+    nnt_data *like = nnti_data_new(columns, err);
+    if (!like) return NULL;
+    for (size_t c = 0; c < columns && !err->status; c++) nnti_column_copy(&like->columns[c], &data->columns[c], err);
+    memcpy(like->inputs, data->inputs, data->info.inputs * sizeof(size_t));
+    memcpy(like->targets, data->targets, data->info.targets * sizeof(size_t));
+    like->info.inputs = data->info.inputs;
+    like->info.targets = data->info.targets;
+    like->info.task = data->info.task;
+    like->info.format = nnti_copy_text(data->info.format, strlen(data->info.format), err);
+    like->weight = data->weight;
+    like->file_columns = data->file_columns;
+    like->named = data->named;
+    like->dated = data->dated;
+    like->bound = data->bound;
+    if (data->refusal) like->refusal = nnti_copy_text(data->refusal, strlen(data->refusal), err);
+    nnti_names_add_all(&like->markers, &data->markers, err);
+    nnti_copy_notes(like, data, err);
+    return like;
+}
+
+NNT_API nnt_data *nnt_data_subset(const nnt_data *data, const size_t *rows, size_t count, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(data, "data", err) || !nnti_given(rows, "rows", err)) return NULL;
+    if (!count) nnti_fail(err, NNT_ERROR_ARGUMENT, "a subset needs at least one row");
+    for (size_t i = 0; i < count && !err->status; i++)
+        if (rows[i] >= data->info.rows)
+            nnti_fail(err, NNT_ERROR_ARGUMENT, "rows[%zu] is %zu, but the data have %zu rows, counted from 0", i,
+                      rows[i], data->info.rows);
+    nnt_data *subset = nnti_data_like(data, err);
+    if (!subset) return NULL;
+    subset->origins = NNTI_NEW(size_t, count, err);
+    if (!subset->origins || nnti_data_reserve(subset, count, err)) {
+        nnt_data_free(subset);
+        return NULL;
+    }
+    subset->info.rows = count;
+    for (size_t i = 0; i < count; i++) {
+        memcpy(nnti_row(subset, i), nnti_row(data, rows[i]), data->info.columns * sizeof(double));
+        subset->origins[i] = nnti_row_number(data, rows[i]) - 1;
+        if (i && rows[i] < rows[i - 1]) subset->dated = 0;
+    }
+    nnti_data_measure(subset);
+    return subset;
+}
+
+/* ---- Appending. All that can fail comes first, so that a failure leaves the data set as it was. ---- */
+
+/* How one column takes in the values of its counterpart. */
+typedef struct nnti_merger {
+    const nnti_column *source; /* NULL where the new rows get no value */
+    size_t from;
+    nnt_kind kind;
+    nnti_names categories; /* of both, sorted */
+} nnti_merger;
+
+static void nnti_pair_columns(const nnt_data *data, const nnt_data *more, size_t *found, nnt_error *err) {
+    size_t columns = data->info.columns;
+    for (size_t c = 0; c < columns; c++) found[c] = c;
+    if (data->bound && more->bound && data->info.inputs == more->info.inputs &&
+        data->info.targets == more->info.targets && (data->weight == NNTI_NONE) == (more->weight == NNTI_NONE)) {
+        for (size_t c = 0; c < columns; c++) found[c] = c == data->weight ? more->weight : NNTI_NONE;
+        for (size_t i = 0; i < data->info.inputs; i++) found[data->inputs[i]] = more->inputs[i];
+        for (size_t t = 0; t < data->info.targets; t++) found[data->targets[t]] = more->targets[t];
+    } else if (more->info.columns != columns) {
+        nnti_fail(err, NNT_ERROR_DATA, "rows of %zu columns cannot be added to rows of %zu", more->info.columns,
+                  columns);
+    } else if (data->named && more->named) {
+        nnti_match_columns(data->columns, columns, more->columns, columns, found, err);
+        for (size_t c = 0; c < columns; c++)
+            if (found[c] == NNTI_NONE)
+                nnti_fail(err, NNT_ERROR_DATA, "the rows to add lack %s; their columns are %s",
+                          nnti_column_label(data, c).text, nnti_some_names(more).text);
+    }
+}
+
+/* A value as a category's name. A short file may hold only those categories that look like numbers. */
+static const char *nnti_category_text(const nnti_column *column, double value, char number[NNTI_NUMBER_SIZE]) {
+    if (column->view.kind == NNT_KIND_CATEGORY) return column->categories.items[(size_t)value];
+    nnti_format_number(number, value, 0);
+    return number;
+}
+
+static const char *nnti_kind_words(nnt_kind kind) {
+    static const char *const words[] = {"numbers", "categories", "dates", "names or keys", "nothing"};
+    return words[kind];
+}
+
+static void nnti_plan_merger(nnti_merger *merger, const nnt_data *data, size_t c, const nnt_data *more, size_t from,
+                             nnt_error *err) {
+    const nnti_column *column = &data->columns[c], *source = from == NNTI_NONE ? NULL : &more->columns[from];
+    merger->from = from;
+    merger->kind = source && column->view.kind == NNT_KIND_EMPTY ? source->view.kind : column->view.kind;
+    if (source && source->view.kind != NNT_KIND_EMPTY) {
+        if (source->view.kind == merger->kind ||
+            (source->view.kind == NNT_KIND_NUMBER && merger->kind == NNT_KIND_CATEGORY))
+            merger->source = source;
+        else if (column->view.role != NNT_ROLE_IGNORED)
+            nnti_fail(err, NNT_ERROR_DATA,
+                      "%s holds %s, but %s in the rows to add; name it with --inputs or --target, or leave it out",
+                      nnti_column_label(data, c).text, nnti_kind_words(merger->kind),
+                      nnti_kind_words(source->view.kind));
+    }
+    if (merger->kind != NNT_KIND_CATEGORY) return;
+    nnti_names both = {NULL, 0, 0, NULL};
+    nnti_names_add_all(&both, &column->categories, err);
+    for (size_t r = 0; merger->source && r < more->info.rows && !err->status; r++) {
+        char number[NNTI_NUMBER_SIZE];
+        double x = nnti_row(more, r)[from];
+        if (nnti_is_nan(x)) continue;
+        const char *name = nnti_category_text(merger->source, x, number);
+        nnti_names_add(&both, name, strlen(name), err);
+    }
+    nnti_names_sort(&merger->categories, &both, err);
+    nnti_names_free(&both);
+}
+
+static double nnti_merged_value(const nnti_merger *merger, const nnti_column *column, double value) {
+    if (merger->kind != NNT_KIND_CATEGORY || nnti_is_nan(value)) return value;
+    char number[NNTI_NUMBER_SIZE];
+    const char *name = nnti_category_text(column, value, number);
+    return (double)nnti_names_find(&merger->categories, name, strlen(name));
+}
+
+/* Writes the new rows past the counted ones, and checks them as weights and targets. */
+static void nnti_stage_rows(nnt_data *data, const nnt_data *more, const nnti_merger *mergers, nnt_error *err) {
+    size_t rows = data->info.rows, added = more->info.rows;
+    if (nnti_data_reserve(data, rows + added, err)) return;
+    for (size_t r = 0; r < added; r++) {
+        const double *from = nnti_row(more, r);
+        double *to = nnti_row(data, rows + r);
+        for (size_t c = 0; c < data->info.columns; c++) {
+            const nnti_merger *merger = &mergers[c];
+            to[c] = merger->source ? nnti_merged_value(merger, merger->source, from[merger->from]) : nnti_nan();
+        }
+    }
+    if (data->origins) {
+        size_t capacity = rows;
+        size_t *origins = (size_t *)nnti_grow(data->origins, &capacity, rows + added, sizeof(size_t), err);
+        if (!origins) return;
+        for (size_t r = rows; r < rows + added; r++) origins[r] = r;
+        data->origins = origins;
+    }
+    data->info.rows += added;
+    nnti_settle_task(data, data->info.task, err);
+    data->info.rows = rows;
+}
+
+static void nnti_commit_rows(nnt_data *data, const nnt_data *more, nnti_merger *mergers) {
+    for (size_t c = 0; c < data->info.columns; c++) {
+        nnti_column *column = &data->columns[c];
+        if (mergers[c].kind == NNT_KIND_CATEGORY) {
+            for (size_t r = 0; r < data->info.rows; r++)
+                nnti_row(data, r)[c] = nnti_merged_value(&mergers[c], column, nnti_row(data, r)[c]);
+            nnti_column_take_categories(column, &mergers[c].categories);
+        }
+        column->view.kind = mergers[c].kind;
+        column->view.missing += mergers[c].source ? mergers[c].source->view.missing : more->info.rows;
+    }
+    data->info.rows += more->info.rows;
+    data->dated = data->dated && more->dated;
+    nnti_data_measure(data);
+}
+
+NNT_API nnt_status nnt_data_append(nnt_data *data, const nnt_data *more, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(data, "data", err) || !nnti_given(more, "more", err)) return err->status;
+    size_t columns = data->info.columns, *found = NNTI_NEW(size_t, columns, err);
+    nnti_merger *mergers = NNTI_NEW(nnti_merger, columns, err);
+    if (found && mergers) {
+        nnti_pair_columns(data, more, found, err);
+        for (size_t c = 0; c < columns && !err->status; c++)
+            nnti_plan_merger(&mergers[c], data, c, more, found[c], err);
+        nnti_stage_rows(data, more, mergers, err);
+        if (!err->status) nnti_names_add_all(&data->markers, &more->markers, err);
+        if (data != more) nnti_copy_notes(data, more, err);
+        if (!err->status) nnti_commit_rows(data, more, mergers);
+        for (size_t c = 0; c < columns; c++) nnti_names_free(&mergers[c].categories);
+    }
+    nnti_free(found);
+    nnti_free(mergers);
+    return err->status;
+}
