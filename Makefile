@@ -1,27 +1,51 @@
 # `make` builds the command line; `make demo`, `make test` and `make bench` do as they say.
 CFLAGS ?= -O2
 LDLIBS ?= -lm -pthread
-HOST_CC ?= cc
 BUILD ?= build
 
-SOURCES := $(wildcard src/*.* src/*/*.*) LICENSE
+# To build for another machine: CC compiles for it, its programs' names end in EXE, and RUNNER starts them here.
+HOST_CC ?= cc
+EXE ?=
+RUNNER ?=
+
+# Set these to run part of the tests, as in `make test SUITES=test_number SCRIPTS= PRECISIONS=float`.
 SUITES := $(basename $(notdir $(wildcard tests/test_*.c)))
 SCRIPTS := $(wildcard tests/test_*.sh)
+PRECISIONS := float double
 
-.PHONY: all pack test clean
+SOURCES := $(wildcard src/*.* src/*/*.*) LICENSE
+CLI := $(BUILD)/nntrain$(EXE)
+PROGRAMS := $(foreach folder,$(PRECISIONS),$(SUITES:%=$(BUILD)/$(folder)/%$(EXE)))
+PROGRAMS += $(if $(filter tests/test_cli%,$(SCRIPTS)),$(CLI))
+
+.PHONY: all demo pack test-programs test clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
-all: $(BUILD)/nntrain
+all: $(CLI)
 
-$(BUILD)/nntrain: $(wildcard examples/cli/*.[ch]) nntrain.h
-	$(CC) $(CFLAGS) -I. $(filter %.c,$^) -o $@ $(LDFLAGS) $(LDLIBS)
+$(CLI): $(filter-out %/library.c,$(wildcard examples/cli/*.[ch])) $(BUILD)/library.o
+	$(CC) $(CFLAGS) -I. $(filter %.c %.o,$^) -o $@ $(LDFLAGS) $(LDLIBS)
 
-pack: nntrain.h
+$(BUILD)/library.o: examples/cli/library.c nntrain.h
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -I. -c $< -o $@
 
-nntrain.h: $(SOURCES) $(BUILD)/pack
-	$(BUILD)/pack src nntrain.in > $(BUILD)/packed.h
-	mv $(BUILD)/packed.h $@
+demo: $(BUILD)/demo$(EXE)
+	@$(RUNNER) $<
+
+$(BUILD)/demo$(EXE): examples/demo.c nntrain.h
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -I. $< -o $@ $(LDFLAGS) $(LDLIBS)
+
+# A fresh clone's file times say nothing, so the header is replaced only where its bytes would change.
+nntrain.h pack: $(BUILD)/packed.h
+	@cmp -s $< nntrain.h || { echo "cp $< nntrain.h" && cp $< nntrain.h; }
+
+# On Windows the packer's lines end in carriage returns.
+$(BUILD)/packed.h: $(SOURCES) $(BUILD)/pack
+	$(BUILD)/pack src nntrain.in > $@.raw
+	@tr -d '\r' < $@.raw > $@ && rm $@.raw
 
 $(BUILD)/pack: tools/pack.c
 	@mkdir -p $(@D)
@@ -29,18 +53,22 @@ $(BUILD)/pack: tools/pack.c
 
 # Every suite is built twice: $(1) is the folder, $(2) the switch.
 define precision
-PROGRAMS += $(SUITES:%=$(BUILD)/$(1)/%)
 $(BUILD)/$(1)/%.o: tests/%.c $(wildcard tests/*.h) nntrain.h
 	@mkdir -p $$(@D)
 	$$(CC) $$(CFLAGS) $(2) -I. -Isrc -c $$< -o $$@
-$(BUILD)/$(1)/test_%: $(BUILD)/$(1)/test_%.o $(BUILD)/$(1)/harness.o $(BUILD)/$(1)/library.o
+$(BUILD)/$(1)/test_%$(EXE): $(BUILD)/$(1)/test_%.o $(BUILD)/$(1)/harness.o $(BUILD)/$(1)/library.o
 	$$(CC) $$(CFLAGS) $$^ -o $$@ $$(LDFLAGS) $$(LDLIBS)
 endef
 $(eval $(call precision,float,))
 $(eval $(call precision,double,-DNNTRAIN_DOUBLE))
 
-test: $(PROGRAMS) $(BUILD)/nntrain
-	@BUILD=$(BUILD) sh tests/run.sh $(PROGRAMS) $(SCRIPTS)
+test-programs: $(PROGRAMS) nntrain.h
+
+test: test-programs
+	@BUILD='$(BUILD)' CC='$(CC)' EXE='$(EXE)' RUNNER='$(RUNNER)' \
+	    sh tests/run.sh $(filter-out $(CLI),$(PROGRAMS)) $(SCRIPTS)
 
 clean:
 	rm -rf $(BUILD)
+
+-include bench/bench.mk
