@@ -1,0 +1,32 @@
+/* A data set's rows in a model's terms: its columns, in its order, with its categories and classes. */
+#ifndef NNTI_BINDING_H
+#define NNTI_BINDING_H
+
+#include "data/encoding.h"
+
+typedef struct nnti_binding {
+    const nnti_encoding *encoding;
+    const nnt_data *data;
+    size_t *columns; /* the data's column for each of the schema's */
+    double **maps;   /* for each: the model's index of each of the data's categories, or NULL */
+    int numbers;     /* every column is a number on both sides */
+} nnti_binding;
+
+/* Both are borrowed. `own` says that the encoding was learnt from this very data set. Free it whatever happens. */
+NNTI_FN nnt_status nnti_binding_open(nnti_binding *binding, const nnti_encoding *encoding, const nnt_data *data,
+                                     int own, int with_targets, nnt_error *err);
+NNTI_FN void nnti_binding_free(nnti_binding *binding);
+
+/* Both write raw values, with NaN for a missing one and NNTI_UNSEEN for a category or class that the model
+ * lacks, and return how many are not missing. A classifier has one target. */
+NNTI_FN size_t nnti_binding_inputs(const nnti_binding *binding, size_t row, double *raw);
+NNTI_FN size_t nnti_binding_targets(const nnti_binding *binding, size_t row, double *raw);
+
+/* As a share of the largest, so that sums of weights stay finite. */
+NNTI_INLINE double nnti_row_weight(const nnt_data *data, size_t row) {
+    if (data->weight == NNTI_NONE) return 1;
+    const double weight = nnti_row(data, row)[data->weight];
+    return weight > 0 ? nnti_clamp(weight / data->columns[data->weight].view.max, DBL_MIN, 1) : 0;
+}
+
+#endif

@@ -1,0 +1,115 @@
+/* Applying, copying and freeing an encoding. */
+#include "data/encoding.h"
+
+NNTI_FN void nnti_encode_inputs(const nnti_encoding *encoding, const double *raw, nnti_real *out, size_t stride) {
+    const nnti_unit *unit = encoding->units;
+    for (size_t i = 0; i < encoding->schema.input_count; i++) {
+        const nnt_column *column = &encoding->schema.columns[i].view;
+        if (column->kind != NNT_KIND_CATEGORY) {
+            *out = nnti_unit_encode(unit, nnti_is_nan(raw[i]) ? unit->mean : raw[i]);
+            out += stride;
+            unit++;
+            continue;
+        }
+        const size_t category = nnti_category_of(column, raw[i]);
+        for (size_t k = 0; k < column->category_count; k++, unit++, out += stride)
+            *out = nnti_unit_encode(unit, category == NNTI_NONE ? unit->mean : (double)(k == category));
+    }
+}
+
+NNTI_FN double nnti_class_key(const double *row, const size_t *targets, size_t count) {
+    if (count == 1) return row[targets[0]];
+    size_t hot = NNTI_NONE;
+    for (size_t k = 0; k < count; k++) {
+        const double value = row[targets[k]];
+        if (nnti_is_nan(value) || (value != 0 && (value != 1 || hot != NNTI_NONE))) return nnti_nan();
+        if (value == 1) hot = k;
+    }
+    return hot == NNTI_NONE ? nnti_nan() : (double)hot;
+}
+
+NNTI_FN size_t nnti_key_place(const double *keys, size_t count, double key) {
+    size_t low = 0;
+    while (low < count) {
+        size_t middle = low + (count - low) / 2;
+        if (keys[middle] < key) low = middle + 1;
+        else count = middle;
+    }
+    return low;
+}
+
+NNTI_FN double *nnti_class_keys(const nnt_data *data, const size_t *rows, size_t count, size_t *classes,
+                                nnt_error *err) {
+    double *keys = NNTI_NEW(double, NNTI_MAX_CLASSES, err);
+    *classes = 0;
+    for (size_t i = 0; keys && i < count; i++) {
+        const double key = nnti_class_key(nnti_row(data, rows[i]), data->targets, data->info.targets);
+        if (nnti_is_nan(key)) continue;
+        const size_t place = nnti_key_place(keys, *classes, key);
+        if (place < *classes && keys[place] == key) continue;
+        if (*classes == NNTI_MAX_CLASSES) {
+            nnti_fail(err, NNT_ERROR_DATA,
+                      "the target '%s' has more than %d classes; name another with --target, or use --task regress",
+                      data->columns[data->targets[0]].view.name, NNTI_MAX_CLASSES);
+            nnti_free(keys);
+            return NULL;
+        }
+        memmove(keys + place + 1, keys + place, (*classes - place) * sizeof *keys);
+        keys[place] = key;
+        ++*classes;
+    }
+    return keys;
+}
+
+static void nnti_show_categories(nnti_column *column) {
+    column->view.category_count = column->categories.count;
+    column->view.categories = column->categories.items;
+}
+
+NNTI_FN void nnti_encoding_count(nnti_encoding *encoding) {
+    const nnti_schema *schema = &encoding->schema;
+    encoding->input_units = 0;
+    for (size_t i = 0; i < schema->input_count + schema->target_count; i++) {
+        nnti_show_categories(&schema->columns[i]);
+        if (i < schema->input_count) encoding->input_units += nnti_column_units(&schema->columns[i].view);
+    }
+    nnti_show_categories(&encoding->classes);
+    encoding->output_units = nnti_classifies(encoding) ? encoding->classes.categories.count : schema->target_count;
+}
+
+NNTI_FN nnt_status nnti_encoding_copy(nnti_encoding *encoding, const nnti_encoding *original, nnt_error *err) {
+    const nnti_schema *from = &original->schema;
+    nnti_schema *schema = &encoding->schema;
+    const size_t columns = from->input_count + from->target_count;
+    memset(encoding, 0, sizeof *encoding);
+    schema->columns = NNTI_NEW(nnti_column, columns, err);
+    if (!schema->columns) return err->status;
+    schema->task = from->task;
+    schema->input_count = from->input_count;
+    schema->target_count = from->target_count;
+    schema->file_columns = from->file_columns;
+    schema->named = from->named;
+    schema->positions = (size_t *)nnti_duplicate(from->positions, columns, sizeof(size_t), err);
+    nnti_names_add_all(&schema->markers, &from->markers, err);
+    for (size_t i = 0; i < columns; i++) nnti_column_copy(&schema->columns[i], &from->columns[i], err);
+    if (nnti_classifies(original)) nnti_column_copy(&encoding->classes, &original->classes, err);
+    encoding->units = (nnti_unit *)nnti_duplicate(original->units, original->input_units + original->output_units,
+                                                  sizeof(nnti_unit), err);
+    if (original->codes)
+        encoding->codes = (double *)nnti_duplicate(original->codes, original->output_units, sizeof(double), err);
+    nnti_encoding_count(encoding);
+    return err->status;
+}
+
+NNTI_FN void nnti_encoding_free(nnti_encoding *encoding) {
+    nnti_schema *schema = &encoding->schema;
+    for (size_t i = 0; schema->columns && i < schema->input_count + schema->target_count; i++)
+        nnti_column_free(&schema->columns[i]);
+    nnti_column_free(&encoding->classes);
+    nnti_free(schema->columns);
+    nnti_free(schema->positions);
+    nnti_names_free(&schema->markers);
+    nnti_free(encoding->units);
+    nnti_free(encoding->codes);
+    memset(encoding, 0, sizeof *encoding);
+}

@@ -1,0 +1,76 @@
+/* How a model's columns become the units of a net, and back: scaling, categories, classes and fill values. */
+#ifndef NNTI_ENCODING_H
+#define NNTI_ENCODING_H
+
+#include "data/data.h"
+
+enum { NNTI_MAX_CLASSES = 2048 };
+
+/* Scaled values are held within this, so that no sum in float overflows. */
+#define NNTI_FARTHEST 1e15
+
+/* A category or class that the model lacks. */
+#define NNTI_UNSEEN (-1.0)
+
+/* A raw value is offset + scale * the unit's. A category or a class has a unit whose raw value is 0 or 1. */
+typedef struct nnti_unit {
+    double offset, scale;
+    double mean; /* raw, over the training rows; it stands in for a missing value */
+} nnti_unit;
+
+typedef struct nnti_encoding {
+    nnti_schema schema;
+    size_t input_units, output_units;
+    nnti_unit *units;    /* the inputs', then the outputs' */
+    nnti_column classes; /* a classifier's one target, whatever form it had in the data */
+    double *codes;       /* each class's number, ascending, where the target was a column of numbers */
+} nnti_encoding;
+
+/* What the net asks of the scaling. Centring needs a bias to fold into. */
+typedef struct nnti_scaling {
+    nnt_scale scale;
+    int centre_inputs, centre_outputs;
+    nnt_activation output;
+    nnt_loss loss;
+} nnti_scaling;
+
+/* Learns from the listed rows alone. Free the encoding whatever happens. */
+NNTI_FN nnt_status nnti_encoding_fit(nnti_encoding *encoding, const nnt_data *data, const size_t *rows, size_t count,
+                                     const nnti_scaling *scaling, nnt_error *err);
+NNTI_FN nnt_status nnti_encoding_copy(nnti_encoding *encoding, const nnti_encoding *original, nnt_error *err);
+NNTI_FN void nnti_encoding_free(nnti_encoding *encoding);
+
+/* Points the columns' views at their categories, and counts the units. */
+NNTI_FN void nnti_encoding_count(nnti_encoding *encoding);
+
+NNTI_INLINE int nnti_classifies(const nnti_encoding *encoding) { return encoding->schema.task == NNT_TASK_CLASSIFY; }
+
+NNTI_INLINE size_t nnti_column_units(const nnt_column *column) {
+    return column->kind == NNT_KIND_CATEGORY ? column->category_count : 1;
+}
+
+NNTI_INLINE nnti_real nnti_unit_encode(const nnti_unit *unit, double raw) {
+    return (nnti_real)nnti_clamp((raw - unit->offset) / unit->scale, -NNTI_FARTHEST, NNTI_FARTHEST);
+}
+
+/* The category that a raw value names, or NNTI_NONE. */
+NNTI_INLINE size_t nnti_category_of(const nnt_column *column, double raw) {
+    int listed = !nnti_is_nan(raw) && raw >= 0 && raw < (double)column->category_count && raw == floor(raw);
+    return listed ? (size_t)raw : NNTI_NONE;
+}
+
+/* Writes the input units, `stride` apart. */
+NNTI_FN void nnti_encode_inputs(const nnti_encoding *encoding, const double *raw, nnti_real *out, size_t stride);
+
+/* What tells a row's class from others: the value of its one target, or the place of the 1 among several. NaN
+ * where it has none. */
+NNTI_FN double nnti_class_key(const double *row, const size_t *targets, size_t count);
+
+/* The distinct keys of the listed rows, ascending, in a new array. */
+NNTI_FN double *nnti_class_keys(const nnt_data *data, const size_t *rows, size_t count, size_t *classes,
+                                nnt_error *err);
+
+/* The place of the first of the ascending keys that is not below `key`. */
+NNTI_FN size_t nnti_key_place(const double *keys, size_t count, double key);
+
+#endif

@@ -1,0 +1,241 @@
+/* Learning an encoding from the training rows. */
+#include "base/number.h"
+#include "data/binding.h"
+
+/* A column's figures. Its moments are taken of (x - middle) / half, which cannot overflow. */
+typedef struct nnti_tally {
+    size_t missing;
+    double min, max, middle, half;
+    double weight, sum, squares;
+    double *shares; /* the weight of each of the data's categories */
+} nnti_tally;
+
+typedef struct nnti_survey {
+    const nnt_data *data;
+    const size_t *rows;
+    size_t count;
+    const nnti_scaling *scaling;
+    nnti_tally *tallies;
+} nnti_survey;
+
+static void nnti_survey_ranges(const nnti_survey *s, const size_t *positions, size_t columns) {
+    for (size_t i = 0; i < columns; i++) {
+        s->tallies[i].min = DBL_MAX;
+        s->tallies[i].max = -DBL_MAX;
+    }
+    for (size_t r = 0; r < s->count; r++) {
+        const double *row = nnti_row(s->data, s->rows[r]);
+        for (size_t i = 0; i < columns; i++) {
+            nnti_tally *t = &s->tallies[i];
+            const double x = row[positions[i]];
+            if (nnti_is_nan(x)) {
+                t->missing++;
+                continue;
+            }
+            t->min = x < t->min ? x : t->min;
+            t->max = x > t->max ? x : t->max;
+        }
+    }
+    for (size_t i = 0; i < columns; i++) {
+        nnti_tally *t = &s->tallies[i];
+        if (t->missing == s->count) t->min = t->max = 0;
+        t->half = t->max / 2 - t->min / 2;
+        t->middle = t->min + t->half;
+        if (t->half < DBL_MIN * 1e30) t->half = 0; /* too narrow to divide by */
+    }
+}
+
+static void nnti_survey_moments(const nnti_survey *s, const size_t *positions, size_t columns) {
+    for (size_t r = 0; r < s->count; r++) {
+        const double *row = nnti_row(s->data, s->rows[r]), weight = nnti_row_weight(s->data, s->rows[r]);
+        for (size_t i = 0; i < columns; i++) {
+            nnti_tally *t = &s->tallies[i];
+            const double x = row[positions[i]];
+            if (nnti_is_nan(x)) continue;
+            const double z = t->half > 0 ? (x - t->middle) / t->half : 0;
+            t->weight += weight;
+            t->sum += weight * z;
+            t->squares += weight * z * z;
+            if (t->shares) t->shares[(size_t)x] += weight;
+        }
+    }
+}
+
+static double nnti_tally_mean(const nnti_tally *t) {
+    return t->weight > 0 ? nnti_clamp(t->middle + t->half * (t->sum / t->weight), t->min, t->max) : 0;
+}
+
+/* A column that is nearly always the same, as a picture's corner is, has so small a deviation that its rare
+ * other values would come out huge. The automatic scale keeps them within 8. */
+static nnti_unit nnti_scale_number(const nnti_tally *t, nnt_scale scale, int centre) {
+    nnti_unit unit = {0, 1, nnti_tally_mean(t)};
+    if (scale == NNT_SCALE_NONE) return unit;
+    if (centre) unit.offset = scale == NNT_SCALE_RANGE ? t->middle : unit.mean;
+    const double farthest = fmax(t->max / 2 - unit.offset / 2, unit.offset / 2 - t->min / 2); /* halved */
+    double spread = fmin(farthest, DBL_MAX / 2) * 2;
+    if (scale != NNT_SCALE_RANGE && t->weight > 0) {
+        const double mean = t->sum / t->weight;
+        spread = hypot(t->half * sqrt(fmax(t->squares / t->weight - mean * mean, 0)), unit.mean - unit.offset);
+        if (scale == NNT_SCALE_AUTO) spread = fmax(spread, farthest / 4);
+    }
+    if (spread >= DBL_MIN * 1e8) unit.scale = fmin(spread, DBL_MAX);
+    return unit;
+}
+
+/* Targets go where the output layer can reach them, short of where it saturates. */
+static nnti_unit nnti_scale_target(const nnti_tally *t, const nnti_scaling *scaling) {
+    const nnt_activation f = scaling->output;
+    const nnt_scale scale = scaling->loss == NNT_LOSS_CROSS_ENTROPY ? NNT_SCALE_NONE
+                            : scaling->scale == NNT_SCALE_AUTO      ? NNT_SCALE_STANDARD
+                                                                    : scaling->scale;
+    nnti_unit unit = nnti_scale_number(t, scale, scaling->centre_outputs || f != NNT_ACTIVATION_LINEAR);
+    if (scale == NNT_SCALE_NONE || f == NNT_ACTIVATION_LINEAR) return unit;
+    const double half = t->half > 0 ? fmin(t->half, DBL_MAX / 4) : 1;
+    if (f == NNT_ACTIVATION_LOGISTIC) {
+        unit.scale = half / 0.4;
+        unit.offset = t->middle - unit.scale / 2;
+    } else if (f == NNT_ACTIVATION_TANH || f == NNT_ACTIVATION_BIPOLAR) {
+        unit.scale = half / 0.8;
+        unit.offset = t->middle;
+    } else {
+        unit.offset = t->min >= 0 && t->min <= unit.scale ? 0 : t->min - unit.scale / 2;
+    }
+    return unit;
+}
+
+static void nnti_survey_column(nnti_column *column, const nnti_column *original, const nnti_tally *t, nnt_error *err) {
+    nnt_column *view = &column->view;
+    view->name = nnti_copy_text(original->view.name, strlen(original->view.name), err);
+    view->kind = t->shares ? NNT_KIND_CATEGORY : NNT_KIND_NUMBER;
+    view->role = original->view.role;
+    view->missing = t->missing;
+    view->min = t->shares ? nnti_nan() : t->min;
+    view->max = t->shares ? nnti_nan() : t->max;
+    view->mean = t->shares ? nnti_nan() : nnti_tally_mean(t);
+    for (size_t k = 0; t->shares && k < original->categories.count; k++) {
+        const char *name = original->categories.items[k];
+        if (t->shares[k] > 0) nnti_names_add(&column->categories, name, strlen(name), err);
+    }
+}
+
+/* Names the classes, and returns their keys. */
+static double *nnti_survey_classes(nnti_encoding *encoding, const nnti_survey *s, nnt_error *err) {
+    const nnti_column *targets = encoding->schema.columns + encoding->schema.input_count;
+    const size_t width = encoding->schema.target_count;
+    nnti_column *classes = &encoding->classes;
+    const char *name = width > 1 ? "class" : targets->view.name;
+    size_t count;
+    double *keys = nnti_class_keys(s->data, s->rows, s->count, &count, err);
+    if (!keys) return NULL;
+    if (count < 2)
+        nnti_fail(err, NNT_ERROR_DATA, "the training rows all have the same '%s', so there is nothing to tell apart",
+                  name);
+    if (width > NNTI_MAX_CLASSES) nnti_fail(err, NNT_ERROR_DATA, "there are more than %d classes", NNTI_MAX_CLASSES);
+    classes->view.name = nnti_copy_text(name, strlen(name), err);
+    classes->view.kind = NNT_KIND_CATEGORY;
+    classes->view.role = NNT_ROLE_TARGET;
+    classes->view.min = classes->view.max = classes->view.mean = nnti_nan();
+    for (size_t k = 0; k < (width > 1 ? width : count) && !err->status; k++) {
+        char number[NNTI_NUMBER_SIZE];
+        if (width > 1) keys[k] = (double)k;
+        nnti_format_number(number, keys[k] + 0.0, 0);
+        name = width > 1 ? targets[k].view.name : targets->categories.count ? targets->categories.items[k] : number;
+        if (nnti_names_add(&classes->categories, name, strlen(name), err) != k)
+            nnti_fail(err, NNT_ERROR_DATA, "two classes are both named '%s'; rename one", name);
+    }
+    if (width == 1 && !targets->categories.count)
+        encoding->codes = (double *)nnti_duplicate(keys, count, sizeof *keys, err);
+    return keys;
+}
+
+static void nnti_scale_classes(nnti_encoding *encoding, const nnti_survey *s, const double *keys) {
+    nnti_unit *units = encoding->units + encoding->input_units;
+    const int signed_output = s->scaling->output == NNT_ACTIVATION_TANH || s->scaling->output == NNT_ACTIVATION_BIPOLAR;
+    double total = 0;
+    for (size_t r = 0; r < s->count; r++) {
+        const double *row = nnti_row(s->data, s->rows[r]), weight = nnti_row_weight(s->data, s->rows[r]);
+        const double key = nnti_class_key(row, s->data->targets, s->data->info.targets);
+        units[nnti_key_place(keys, encoding->output_units, key)].mean += weight;
+        total += weight;
+    }
+    for (size_t k = 0; k < encoding->output_units; k++) {
+        units[k].offset = signed_output ? 0.5 : 0;
+        units[k].scale = signed_output ? 0.5 : 1;
+        units[k].mean /= total;
+    }
+}
+
+static void nnti_scale_inputs(nnti_encoding *encoding, const nnti_survey *s) {
+    const int centre = s->scaling->centre_inputs && s->scaling->scale != NNT_SCALE_NONE;
+    nnti_unit *unit = encoding->units;
+    for (size_t i = 0; i < encoding->schema.input_count; i++) {
+        const nnti_tally *t = &s->tallies[i];
+        if (!t->shares) *unit++ = nnti_scale_number(t, s->scaling->scale, centre);
+        for (size_t k = 0; t->shares && k < s->data->columns[s->data->inputs[i]].categories.count; k++) {
+            if (t->shares[k] <= 0) continue;
+            unit->mean = t->shares[k] / t->weight;
+            unit->offset = centre ? unit->mean : 0;
+            unit++->scale = 1;
+        }
+    }
+}
+
+static void nnti_scale_targets(nnti_encoding *encoding, const nnti_survey *s, nnt_error *err) {
+    for (size_t k = 0; k < encoding->output_units; k++) {
+        const nnti_tally *t = &s->tallies[encoding->schema.input_count + k];
+        const char *name = encoding->schema.columns[encoding->schema.input_count + k].view.name;
+        if (t->missing == s->count)
+            nnti_fail(err, NNT_ERROR_DATA, "the target '%s' has no value in the training rows", name);
+        if (s->scaling->loss == NNT_LOSS_CROSS_ENTROPY && (t->min < 0 || t->max > 1))
+            nnti_fail(err, NNT_ERROR_DATA, "cross-entropy needs targets from 0 to 1, but '%s' runs from %g to %g", name,
+                      t->min, t->max);
+        encoding->units[encoding->input_units + k] = nnti_scale_target(t, s->scaling);
+    }
+}
+
+static void nnti_survey_run(nnti_encoding *encoding, const nnti_survey *s, nnt_error *err) {
+    nnti_schema *schema = &encoding->schema;
+    const nnt_data *data = s->data;
+    const size_t columns = schema->input_count + schema->target_count;
+    for (size_t i = 0; i < columns; i++) {
+        schema->positions[i] = i < schema->input_count ? data->inputs[i] : data->targets[i - schema->input_count];
+        const nnti_column *column = &data->columns[schema->positions[i]];
+        if (column->view.kind == NNT_KIND_CATEGORY)
+            s->tallies[i].shares = NNTI_NEW(double, column->categories.count, err);
+    }
+    if (err->status) return;
+    nnti_survey_ranges(s, schema->positions, columns);
+    nnti_survey_moments(s, schema->positions, columns);
+    for (size_t i = 0; i < columns; i++)
+        nnti_survey_column(&schema->columns[i], &data->columns[schema->positions[i]], &s->tallies[i], err);
+    double *keys = nnti_classifies(encoding) && !err->status ? nnti_survey_classes(encoding, s, err) : NULL;
+    nnti_encoding_count(encoding);
+    encoding->units = NNTI_NEW(nnti_unit, encoding->input_units + encoding->output_units, err);
+    if (encoding->units) {
+        nnti_scale_inputs(encoding, s);
+        if (keys) nnti_scale_classes(encoding, s, keys);
+        else nnti_scale_targets(encoding, s, err);
+    }
+    nnti_free(keys);
+}
+
+NNTI_FN nnt_status nnti_encoding_fit(nnti_encoding *encoding, const nnt_data *data, const size_t *rows, size_t count,
+                                     const nnti_scaling *scaling, nnt_error *err) {
+    nnti_schema *schema = &encoding->schema;
+    const size_t columns = data->info.inputs + data->info.targets;
+    memset(encoding, 0, sizeof *encoding);
+    schema->task = data->info.task;
+    schema->input_count = data->info.inputs;
+    schema->target_count = data->info.targets;
+    schema->file_columns = data->file_columns;
+    schema->named = data->named;
+    schema->columns = NNTI_NEW(nnti_column, columns, err);
+    schema->positions = NNTI_NEW(size_t, columns, err);
+    nnti_names_add_all(&schema->markers, &data->markers, err);
+    const nnti_survey survey = {data, rows, count, scaling, NNTI_NEW(nnti_tally, columns, err)};
+    if (!survey.tallies || !schema->columns || !schema->positions) return err->status;
+    nnti_survey_run(encoding, &survey, err);
+    for (size_t i = 0; i < columns; i++) nnti_free(survey.tallies[i].shares);
+    nnti_free(survey.tallies);
+    return err->status;
+}
