@@ -1,0 +1,211 @@
+/* The CPU engine: its table, and the nets that it holds. */
+#include "engine/cpu.h"
+
+static void nnti_cpu_close(nnti_engine *engine) {
+    nnti_cpu *cpu = (nnti_cpu *)engine;
+    for (size_t t = 0; cpu->workspaces && t < nnti_pool_size(cpu->pool); t++) {
+        nnti_free(cpu->workspaces[t].reals);
+        nnti_free(cpu->workspaces[t].raw);
+    }
+    nnti_pool_free(cpu->pool);
+    nnti_free(cpu->workspaces);
+    nnti_free(cpu->partials);
+    nnti_free(cpu->store);
+    nnti_free(cpu->units);
+    nnti_free(cpu->ones);
+    nnti_free(cpu->zeros);
+    nnti_free(cpu);
+}
+
+static void nnti_cpu_remove(nnti_state *base) {
+    nnti_cpu_state *state = (nnti_cpu_state *)base;
+    for (size_t slot = 0; slot < NNTI_SLOTS; slot++) nnti_free(state->slots[slot]);
+    nnti_free(state->mask);
+    nnti_free(state->blocks);
+    nnti_free(state->places);
+    nnti_free(state);
+}
+
+static void nnti_cpu_cut_blocks(nnti_cpu_state *state) {
+    const nnti_net *net = state->net;
+    size_t b = 0;
+    for (size_t k = 0; k < net->link_count; k++) {
+        const nnti_link *link = &net->links[k];
+        const size_t sources = net->layers[link->from].view.units;
+        if (k == net->layers[link->to].first_link) state->places[link->to].first_block = b;
+        for (size_t first = 0; first < sources; first += NNTI_BLOCK, b++) {
+            const size_t width = nnti_min(NNTI_BLOCK, sources - first), stride = nnti_cpu_pad(state->cpu, width);
+            const nnti_block block = {link->from, link->to, first, width, state->size, stride, link->column + first, 0};
+            state->blocks[b] = block;
+            state->size = nnti_add(state->size, nnti_mul(stride, net->layers[link->to].view.units));
+        }
+        state->places[link->to].end_block = b;
+    }
+    state->first_bias = state->size;
+    for (size_t l = 0; l < net->layer_count; l++) {
+        const size_t padded = l ? nnti_cpu_pad(state->cpu, net->layers[l].view.units) : 0;
+        state->places[l].first_use = NNTI_NONE;
+        state->places[l].biases = state->size;
+        state->places[l].row = state->rows;
+        state->size = nnti_add(state->size, padded);
+        state->rows += padded;
+    }
+    while (b--) {
+        state->blocks[b].next_use = state->places[state->blocks[b].from].first_use;
+        state->places[state->blocks[b].from].first_use = b;
+    }
+}
+
+/* Fills a slot from `in`, or else `out` from the slot. Both are in the order of the net. */
+static void nnti_cpu_transfer(const nnti_cpu_state *state, nnti_real *slot, const double *in, double *out) {
+    for (size_t l = 1; l < state->net->layer_count; l++) {
+        const nnti_layer *layer = &state->net->layers[l];
+        const nnti_place *place = &state->places[l];
+        for (size_t j = 0; j < layer->view.units; j++) {
+            size_t at = layer->offset + j * layer->row_length;
+            for (size_t b = place->first_block; b < place->end_block + (size_t)layer->view.bias; b++) {
+                const int bias = b == place->end_block;
+                nnti_real *w =
+                    slot + (bias ? place->biases + j : state->blocks[b].offset + j * state->blocks[b].stride);
+                for (size_t i = 0, width = bias ? 1 : state->blocks[b].width; i < width; i++, at++) {
+                    if (in) w[i] = (nnti_real)in[at];
+                    else out[at] = (double)w[i];
+                }
+            }
+        }
+    }
+}
+
+static void nnti_cpu_write(nnti_state *base, nnti_slot slot, const double *values, nnt_error *err) {
+    nnti_cpu_state *state = (nnti_cpu_state *)base;
+    if (!err->status) nnti_cpu_transfer(state, state->slots[slot], values, NULL);
+}
+
+static void nnti_cpu_read(nnti_state *base, nnti_slot slot, double *values, nnt_error *err) {
+    nnti_cpu_state *state = (nnti_cpu_state *)base;
+    if (!err->status) nnti_cpu_transfer(state, state->slots[slot], NULL, values);
+}
+
+static void nnti_cpu_copy(nnti_state *base, nnti_slot to, nnti_slot from, nnt_error *err) {
+    nnti_cpu_state *state = (nnti_cpu_state *)base;
+    if (!err->status && to != from) memcpy(state->slots[to], state->slots[from], state->size * sizeof(nnti_real));
+}
+
+static double nnti_cpu_norm(nnti_state *base, nnti_slot slot, nnt_error *err) {
+    const nnti_cpu_state *state = (nnti_cpu_state *)base;
+    nnti_real sum = 0;
+    if (!err->status)
+        state->cpu->kernels->dots(1, 1, state->size, state->slots[slot], 0, state->slots[slot], 0, &sum, 0);
+    return (double)sum;
+}
+
+static void nnti_cpu_add_mask(nnti_cpu_state *state, nnt_error *err) {
+    double *values = NNTI_NEW(double, state->net->weight_count, err);
+    state->mask = NNTI_NEW(nnti_real, state->size, err);
+    if (values && state->mask) {
+        for (size_t i = 0; i < state->net->weight_count; i++) values[i] = state->net->mask[i] != 0;
+        nnti_cpu_transfer(state, state->mask, values, NULL);
+    }
+    nnti_free(values);
+}
+
+/* What is already there serves the other nets if this fails. */
+static void nnti_cpu_enlarge(nnti_real **memory, size_t size, nnt_error *err) {
+    nnti_real *larger = (nnti_real *)nnti_alloc_unset(size, sizeof(nnti_real), err);
+    if (!larger) return;
+    nnti_free(*memory);
+    *memory = larger;
+}
+
+static void nnti_cpu_make_room(nnti_cpu *cpu, const nnti_cpu_state *state, nnt_error *err) {
+    const size_t size = nnti_pass_size(state);
+    const size_t partials = cpu->pool ? (nnti_cpu_chunks(state, cpu->samples->count) - 1) * state->size : 0;
+    for (size_t t = 0; size > cpu->workspace_size && t < nnti_pool_size(cpu->pool); t++)
+        nnti_cpu_enlarge(&cpu->workspaces[t].reals, size, err);
+    if (partials > cpu->partials_size) nnti_cpu_enlarge(&cpu->partials, partials, err);
+    if (err->status) return;
+    cpu->workspace_size = nnti_max(cpu->workspace_size, size);
+    cpu->partials_size = nnti_max(cpu->partials_size, partials);
+}
+
+static nnti_state *nnti_cpu_add(nnti_engine *engine, const nnti_objective *objective, nnt_error *err) {
+    const nnti_net *net = objective->net;
+    if (net->delayed) nnti_fail(err, NNT_ERROR_UNSUPPORTED, "this version trains no net with delayed links");
+    nnti_cpu_state *state = NNTI_NEW(nnti_cpu_state, 1, err);
+    if (!state) return NULL;
+    state->base.engine = engine;
+    state->cpu = (nnti_cpu *)engine;
+    state->objective = *objective;
+    state->net = net;
+    state->pool = state->cpu->pool;
+    state->tile = NNTI_TILE;
+    state->ld = nnti_odd_lines(state->tile);
+    for (size_t k = 0; k < net->link_count; k++)
+        state->block_count += nnti_ceil_div(net->layers[net->links[k].from].view.units, NNTI_BLOCK);
+    state->blocks = NNTI_NEW(nnti_block, state->block_count, err);
+    state->places = NNTI_NEW(nnti_place, net->layer_count, err);
+    if (state->blocks && state->places) {
+        nnti_cpu_cut_blocks(state);
+        for (size_t slot = 0; slot < NNTI_SLOTS; slot++) state->slots[slot] = NNTI_NEW(nnti_real, state->size, err);
+        if (net->mask) nnti_cpu_add_mask(state, err);
+        nnti_cpu_make_room(state->cpu, state, err);
+    }
+    if (!err->status) return &state->base;
+    nnti_cpu_remove(&state->base);
+    return NULL;
+}
+
+typedef struct nnti_cpu_jobs {
+    nnti_state *const *states;
+    size_t count;
+    nnti_job job;
+    void *context;
+    nnti_shared next;
+} nnti_cpu_jobs;
+
+static void nnti_cpu_take_jobs(void *context, size_t part, size_t parts) {
+    nnti_cpu_jobs *jobs = (nnti_cpu_jobs *)context;
+    (void)parts;
+    for (size_t i; (i = (size_t)nnti_shared_add(&jobs->next, 1)) < jobs->count;) {
+        nnti_cpu_state *state = (nnti_cpu_state *)jobs->states[i];
+        state->pool = NULL;
+        state->home = part;
+        jobs->job(jobs->context, i);
+        state->pool = state->cpu->pool;
+        state->home = 0;
+    }
+}
+
+/* A thread for each net wastes nothing on handing work over, but needs nets enough for the threads. */
+static void nnti_cpu_each(nnti_engine *engine, nnti_state *const *states, size_t count, nnti_job job, void *context) {
+    nnti_cpu *cpu = (nnti_cpu *)engine;
+    nnti_cpu_jobs jobs = {states, count, job, context, 0};
+    if (cpu->pool && count > 1 && 4 * count > nnti_pool_size(cpu->pool))
+        nnti_pool_run(cpu->pool, count, nnti_cpu_take_jobs, &jobs);
+    else
+        for (size_t i = 0; i < count; i++) job(context, i);
+}
+
+NNTI_FN nnti_engine *nnti_cpu_open(size_t threads, nnt_isa isa, nnt_error *err) {
+    static const nnti_engine_ops ops = {nnti_cpu_close,    nnti_cpu_load, nnti_cpu_add,  nnti_cpu_remove, nnti_cpu_each,
+                                        nnti_cpu_write,    nnti_cpu_read, nnti_cpu_copy, nnti_cpu_norm,   nnti_cpu_loss,
+                                        nnti_cpu_gradient, nnti_cpu_step, nnti_cpu_run};
+    const nnti_kernels *kernels = nnti_kernels_for(isa, err);
+    nnti_cpu *cpu = NNTI_NEW(nnti_cpu, 1, err);
+    if (!cpu) return NULL;
+    cpu->kernels = kernels;
+    cpu->pool = nnti_pool_create(threads, err);
+    cpu->workspaces = NNTI_NEW(nnti_workspace, nnti_pool_size(cpu->pool), err);
+    cpu->ones = NNTI_NEW(nnti_real, NNTI_TILE, err);
+    cpu->zeros = NNTI_NEW(nnti_real, NNTI_TILE, err);
+    if (!kernels || !cpu->ones || err->status) {
+        nnti_cpu_close(&cpu->base);
+        return NULL;
+    }
+    for (size_t i = 0; i < NNTI_TILE; i++) cpu->ones[i] = 1;
+    cpu->base.ops = &ops;
+    cpu->base.device = "cpu";
+    cpu->base.isa = kernels->isa;
+    cpu->base.threads = (int)nnti_pool_size(cpu->pool);
+    return &cpu->base;
+}

@@ -1,0 +1,157 @@
+/* The CPU engine's own structures.
+ *
+ * Work goes by tiles of patterns, which lie across the vector lanes: a layer's values are a row per unit and a
+ * column per pattern. So a layer of any width fills the lanes, and a small net's tile stays in the L1 cache. */
+#ifndef NNTI_CPU_H
+#define NNTI_CPU_H
+
+#include "base/pool.h"
+#include "engine/engine.h"
+
+enum {
+    NNTI_TILE = 256,   /* the most patterns in a tile */
+    NNTI_BLOCK = 64,   /* the most source units in a block of weights */
+    NNTI_SLAB = 24,    /* units whose gradient is formed and used at once */
+    NNTI_CHUNKS = 64,  /* the most parts that a sum over samples is cut into */
+    NNTI_DEFERRED = 32 /* patterns whose online updates reach a large first layer together */
+};
+
+/* The weights from up to NNTI_BLOCK units of one layer to all units of another: a row per receiving unit, padded
+ * with zeros to whole vectors. */
+typedef struct nnti_block {
+    size_t from, to;
+    size_t first, width; /* the source units */
+    size_t offset, stride;
+    size_t column;   /* of its first weight, in the net's own matrix */
+    size_t next_use; /* the next block with the same source layer, or NNTI_NONE */
+} nnti_block;
+
+typedef struct nnti_place {
+    size_t first_block, end_block; /* those that lead to the layer */
+    size_t first_use;              /* of those that leave it */
+    size_t biases;                 /* their offset among the weights */
+    size_t row;                    /* of its first unit in a tile; a multiple of the lanes */
+} nnti_place;
+
+typedef enum nnti_layout { NNTI_BY_COLUMNS, NNTI_BY_ROWS } nnti_layout;
+
+/* One thread's scratch space. Nothing in it outlasts an operation. */
+typedef struct nnti_workspace {
+    nnti_real *reals;
+    double *raw;
+} nnti_workspace;
+
+typedef struct nnti_cpu {
+    nnti_engine base;
+    const nnti_kernels *kernels;
+    nnti_pool *pool;
+
+    const nnti_samples *samples;
+    size_t inputs, width; /* values in a sample: input units, and all */
+    nnti_layout layout;
+    nnti_real *store;
+    size_t store_ld;
+    double *units; /* per output unit: what turns e^2 / 2 into a squared error in the data's units; then as many ones */
+    nnti_real *ones, *zeros; /* a tile's length of each */
+
+    nnti_workspace *workspaces;
+    size_t workspace_size;
+    nnti_real *partials; /* the chunks' gradients, where threads share a sum */
+    size_t partials_size;
+} nnti_cpu;
+
+typedef struct nnti_cpu_state {
+    nnti_state base;
+    nnti_cpu *cpu;
+    nnti_objective objective;
+    const nnti_net *net;
+    nnti_block *blocks;
+    nnti_place *places;
+    size_t block_count;
+    size_t size, first_bias; /* of a vector of weights, in which the biases come last */
+    size_t rows;             /* of all layers but the inputs, in a tile */
+    size_t tile, ld;         /* the most patterns in a tile, and the distance between its rows */
+    nnti_real *slots[NNTI_SLOTS], *mask;
+
+    /* While nets train side by side, each has one thread's workspace and no pool. */
+    nnti_pool *pool;
+    size_t home;
+} nnti_cpu_state;
+
+/* A tile on its way through a net. */
+typedef struct nnti_pass {
+    nnti_cpu_state *state;
+    size_t home;     /* the workspace that holds the arrays */
+    size_t count, n; /* patterns; padded to whole vectors with patterns of weight zero */
+    const nnti_real *inputs, *targets, *weights;
+    size_t ld_inputs;           /* which is also that of the targets */
+    nnti_real *values, *deltas; /* of all layers, by their places */
+    nnti_real *gathered, *own_weights;
+    nnti_real *rest; /* a vector of weights, or the online pass's arrays */
+} nnti_pass;
+
+NNTI_INLINE size_t nnti_cpu_pad(const nnti_cpu *cpu, size_t count) { return nnti_round_up(count, cpu->kernels->lanes); }
+
+/* Rows an odd number of cache lines apart spread over all the sets of a cache. */
+NNTI_INLINE size_t nnti_odd_lines(size_t count) {
+    const size_t line = 64 / sizeof(nnti_real);
+    return (nnti_ceil_div(count, line) | 1) * line;
+}
+
+NNTI_INLINE nnti_real *nnti_pass_values(const nnti_pass *pass, size_t layer) {
+    return pass->values + pass->state->places[layer].row * pass->state->ld;
+}
+
+NNTI_INLINE nnti_real *nnti_pass_deltas(const nnti_pass *pass, size_t layer) {
+    return pass->deltas + pass->state->places[layer].row * pass->state->ld;
+}
+
+/* A layer's values as others read them: the inputs may lie in the store. */
+NNTI_INLINE const nnti_real *nnti_pass_source(const nnti_pass *pass, size_t layer, size_t *ld) {
+    *ld = layer ? pass->state->ld : pass->ld_inputs;
+    return layer ? nnti_pass_values(pass, layer) : pass->inputs;
+}
+
+NNTI_INLINE nnti_parameters nnti_cpu_parameters(const nnti_cpu_state *state, size_t offset) {
+    nnti_parameters p = {state->slots[NNTI_WEIGHTS] + offset, state->slots[NNTI_MOMENT] + offset,
+                         state->slots[NNTI_SQUARES] + offset, state->mask ? state->mask + offset : NULL};
+    return p;
+}
+
+/* How many threads so many multiply-adds are worth. Handing work over costs about a microsecond. */
+NNTI_INLINE size_t nnti_cpu_parts(const nnti_pool *pool, double work) {
+    return pool ? (size_t)nnti_clamp(work / 300000, 1, (double)nnti_pool_size(pool)) : 1;
+}
+
+/* cpu_samples.c */
+NNTI_FN void nnti_cpu_load(nnti_engine *engine, const nnti_samples *samples, nnti_access access, nnt_error *err);
+
+/* Takes up `count` of the rows, from place `first` of their span, not across its gap. */
+NNTI_FN void nnti_pass_fetch(nnti_pass *pass, const size_t *list, size_t first, size_t count, nnti_pool *pool);
+
+/* cpu_pass.c. Given a pool, these share each layer's units among its threads, which changes no result. */
+NNTI_FN size_t nnti_pass_size(const nnti_cpu_state *state); /* of a workspace */
+NNTI_FN nnti_pass nnti_pass_open(nnti_cpu_state *state, size_t home);
+NNTI_FN void nnti_pass_sums(const nnti_pass *pass, size_t layer, nnti_pool *pool);
+NNTI_FN void nnti_pass_forward(const nnti_pass *pass, nnti_pool *pool); /* up to the output layer's sums */
+NNTI_FN nnti_outputs nnti_pass_outputs(const nnti_pass *pass);
+NNTI_FN void nnti_pass_loss(const nnti_pass *pass, nnti_loss *sum);
+NNTI_FN void nnti_pass_backward(const nnti_pass *pass, nnti_pool *pool);
+
+/* Adds the gradient of layers 1 to `last` to `sum`, or with a rule takes its step at once and stores none. */
+NNTI_FN void nnti_pass_gradient(const nnti_pass *pass, size_t last, nnti_real *sum, const nnti_rule *rule,
+                                nnti_pool *pool);
+
+/* cpu_batch.c */
+NNTI_FN size_t nnti_cpu_chunks(const nnti_cpu_state *state, size_t count);
+NNTI_FN nnti_loss nnti_cpu_loss(nnti_state *state, nnti_rows rows, nnt_error *err);
+NNTI_FN nnti_loss nnti_cpu_gradient(nnti_state *state, nnti_rows rows, nnt_error *err);
+NNTI_FN void nnti_cpu_step(nnti_state *state, const nnti_rule *rule, uint64_t number, nnt_error *err);
+NNTI_FN nnti_loss nnti_cpu_run(nnti_state *state, nnti_rows rows, size_t batch, const nnti_rule *rule, uint64_t number,
+                               nnt_error *err);
+
+/* cpu_online.c */
+NNTI_FN size_t nnti_online_size(const nnti_cpu_state *state);
+NNTI_FN nnti_loss nnti_online_run(nnti_cpu_state *state, nnti_rows rows, const nnti_rule *rule);
+
+#endif

@@ -1,0 +1,224 @@
+/* One tile's way through a net: forward, loss, backward and gradient. */
+#include "engine/cpu.h"
+
+/* A workspace starts with a block's transposed sources and a slab of gradient, which every helping thread needs. */
+enum { NNTI_PANEL_SIZE = NNTI_TILE * NNTI_BLOCK, NNTI_HELPER_SIZE = NNTI_PANEL_SIZE + NNTI_SLAB * NNTI_BLOCK };
+
+NNTI_FN size_t nnti_pass_size(const nnti_cpu_state *state) {
+    const size_t rows = nnti_add(nnti_mul(2, state->rows), nnti_cpu_pad(state->cpu, state->cpu->width) + 1);
+    const size_t chunked = nnti_cpu_chunks(state, state->cpu->samples->count) > 1 ? state->size : 0;
+    return nnti_add(nnti_add(NNTI_HELPER_SIZE, nnti_mul(rows, state->ld)), nnti_max(chunked, nnti_online_size(state)));
+}
+
+NNTI_FN nnti_pass nnti_pass_open(nnti_cpu_state *state, size_t home) {
+    nnti_pass pass;
+    memset(&pass, 0, sizeof pass);
+    pass.state = state;
+    pass.home = home;
+    pass.values = state->cpu->workspaces[home].reals + NNTI_HELPER_SIZE;
+    pass.deltas = pass.values + state->rows * state->ld;
+    pass.own_weights = pass.deltas + state->rows * state->ld;
+    pass.gathered = pass.own_weights + state->ld;
+    pass.rest = pass.gathered + nnti_cpu_pad(state->cpu, state->cpu->width) * state->ld;
+    return pass;
+}
+
+typedef struct nnti_layer_job {
+    const nnti_pass *pass;
+    size_t layer;
+    int activate;
+    nnti_real *sum;
+    const nnti_rule *rule;
+} nnti_layer_job;
+
+/* z = b + the sum over blocks of W a */
+static void nnti_forward_part(void *context, size_t part, size_t parts) {
+    const nnti_layer_job *job = (const nnti_layer_job *)context;
+    const nnti_pass *pass = job->pass;
+    const nnti_cpu_state *state = pass->state;
+    const nnt_layer *layer = &state->net->layers[job->layer].view;
+    const nnti_place *place = &state->places[job->layer];
+    const nnti_real *weights = state->slots[NNTI_WEIGHTS];
+    const size_t first = nnti_share(layer->units, 2, part, parts);
+    nnti_product p;
+    p.m = nnti_share(layer->units, 2, part + 1, parts) - first;
+    p.n = pass->n;
+    p.a_column = 1;
+    p.c = nnti_pass_values(pass, job->layer) + first * state->ld;
+    p.ldc = state->ld;
+    for (size_t b = place->first_block; b < place->end_block; b++) {
+        const nnti_block *block = &state->blocks[b];
+        p.k = block->width;
+        p.a = weights + block->offset + first * block->stride;
+        p.a_row = block->stride;
+        p.b = nnti_pass_source(pass, block->from, &p.ldb);
+        p.b += block->first * p.ldb;
+        p.accumulate = b != place->first_block;
+        p.bias = p.accumulate ? NULL : weights + place->biases + first;
+        state->cpu->kernels->product(&p);
+    }
+    if (job->activate) state->cpu->kernels->activate(layer->activation, p.m, p.n, p.c, p.ldc);
+}
+
+static void nnti_forward_layer(const nnti_pass *pass, size_t l, int activate, nnti_pool *pool) {
+    const nnt_layer *layer = &pass->state->net->layers[l].view;
+    nnti_layer_job job = {pass, l, activate, NULL, NULL};
+    if (!pool) nnti_forward_part(&job, 0, 1);
+    else
+        nnti_pool_run(pool, nnti_cpu_parts(pool, (double)pass->n * (double)(layer->units * (layer->fan_in + 12))),
+                      nnti_forward_part, &job);
+}
+
+NNTI_FN void nnti_pass_sums(const nnti_pass *pass, size_t layer, nnti_pool *pool) {
+    nnti_forward_layer(pass, layer, 0, pool);
+}
+
+NNTI_FN void nnti_pass_forward(const nnti_pass *pass, nnti_pool *pool) {
+    const size_t layers = pass->state->net->layer_count;
+    for (size_t l = 1; l < layers; l++) nnti_forward_layer(pass, l, l + 1 < layers, pool);
+}
+
+NNTI_FN nnti_outputs nnti_pass_outputs(const nnti_pass *pass) {
+    const nnti_cpu_state *state = pass->state;
+    const nnti_objective *objective = &state->objective;
+    const size_t last = state->net->layer_count - 1;
+    const size_t all = state->cpu->samples->bindings[0].encoding->output_units;
+    nnti_outputs o;
+    o.loss = objective->loss;
+    o.activation = state->net->layers[last].view.activation;
+    o.huber = (nnti_real)fmin(objective->huber, (double)NNTI_ABSENT);
+    o.outputs = state->net->layers[last].view.units;
+    o.n = pass->n;
+    o.values = nnti_pass_values(pass, last);
+    o.deltas = nnti_pass_deltas(pass, last);
+    o.ld = state->ld;
+    o.targets = pass->targets;
+    o.ld_targets = pass->ld_inputs;
+    o.weights = pass->weights;
+    o.units = state->cpu->units + (o.loss == NNT_LOSS_CROSS_ENTROPY ? all : objective->first_output);
+    return o;
+}
+
+NNTI_FN void nnti_pass_loss(const nnti_pass *pass, nnti_loss *sum) {
+    const nnti_outputs outputs = nnti_pass_outputs(pass);
+    pass->state->cpu->kernels->loss(&outputs, sum);
+}
+
+/* delta = f' times the sum of W' delta over the blocks that leave the layer */
+static void nnti_backward_part(void *context, size_t part, size_t parts) {
+    const nnti_layer_job *job = (const nnti_layer_job *)context;
+    const nnti_pass *pass = job->pass;
+    const nnti_cpu_state *state = pass->state;
+    const nnt_layer *layer = &state->net->layers[job->layer].view;
+    const size_t first = nnti_share(layer->units, 2, part, parts), end = nnti_share(layer->units, 2, part + 1, parts);
+    const size_t first_use = state->places[job->layer].first_use;
+    nnti_real *deltas = nnti_pass_deltas(pass, job->layer);
+    nnti_product p = {0, pass->n, 0, NULL, 1, 0, NULL, state->ld, NULL, state->ld, NULL, 0};
+    if (first_use == NNTI_NONE) memset(deltas + first * state->ld, 0, (end - first) * state->ld * sizeof *deltas);
+    for (size_t b = first_use; b != NNTI_NONE; b = state->blocks[b].next_use) {
+        const nnti_block *block = &state->blocks[b];
+        const size_t low = nnti_max(first, block->first), high = nnti_min(end, block->first + block->width);
+        const size_t units = state->net->layers[block->to].view.units;
+        for (size_t j = 0; low < high && j < units; j += NNTI_BLOCK) {
+            p.m = high - low;
+            p.k = nnti_min(NNTI_BLOCK, units - j);
+            p.a = state->slots[NNTI_WEIGHTS] + block->offset + j * block->stride + (low - block->first);
+            p.a_column = block->stride;
+            p.b = nnti_pass_deltas(pass, block->to) + j * state->ld;
+            p.c = deltas + low * state->ld;
+            p.accumulate = j || b - first_use != block->first / NNTI_BLOCK; /* past the first link */
+            state->cpu->kernels->product(&p);
+        }
+    }
+    state->cpu->kernels->derive(layer->activation, end - first, pass->n,
+                                nnti_pass_values(pass, job->layer) + first * state->ld, deltas + first * state->ld,
+                                state->ld);
+}
+
+NNTI_FN void nnti_pass_backward(const nnti_pass *pass, nnti_pool *pool) {
+    const nnti_layer *layers = pass->state->net->layers;
+    for (size_t l = pass->state->net->layer_count - 2; l > 0; l--) {
+        nnti_layer_job job = {pass, l, 0, NULL, NULL};
+        const double work = (double)pass->n * (double)(layers[l].view.units * layers[l + 1].view.units);
+        if (!pool) nnti_backward_part(&job, 0, 1);
+        else nnti_pool_run(pool, nnti_cpu_parts(pool, work), nnti_backward_part, &job);
+    }
+}
+
+/* G += delta a'. As a product it needs the sources transposed, which a narrow block or layer does not repay;
+ * those take dot products along the patterns. */
+static void nnti_block_gradient(const nnti_layer_job *job, const nnti_block *block, size_t first, size_t end,
+                                nnti_real *panel) {
+    const nnti_pass *pass = job->pass;
+    const nnti_cpu_state *state = pass->state;
+    const nnti_kernels *kernels = state->cpu->kernels;
+    const int as_product = state->net->layers[block->to].view.units >= 16 && 4 * block->width > 3 * block->stride;
+    nnti_real *slab = panel + NNTI_PANEL_SIZE;
+    size_t ld;
+    const nnti_real *sources = nnti_pass_source(pass, block->from, &ld), *rows[NNTI_BLOCK];
+    sources += block->first * ld;
+    if (as_product) {
+        for (size_t i = 0; i < block->stride; i++) rows[i] = i < block->width ? sources + i * ld : state->cpu->zeros;
+        kernels->transpose(rows, block->stride, 0, pass->n, panel, block->stride);
+    }
+    for (size_t j = first, m; j < end; j += m) {
+        const size_t offset = block->offset + j * block->stride;
+        const nnti_real *deltas = nnti_pass_deltas(pass, block->to) + j * state->ld;
+        nnti_real *g = job->rule ? slab : job->sum + offset;
+        m = job->rule ? nnti_min(NNTI_SLAB, end - j) : end - j;
+        if (as_product) {
+            const nnti_product p = {m,     block->stride, pass->count, deltas,        state->ld, 1,
+                                    panel, block->stride, g,           block->stride, NULL,      !job->rule};
+            kernels->product(&p);
+        } else {
+            if (job->rule) memset(g, 0, m * block->stride * sizeof *g);
+            kernels->dots(m, block->width, pass->n, deltas, state->ld, sources, ld, g, block->stride);
+        }
+        if (!job->rule) continue;
+        const nnti_parameters parameters = nnti_cpu_parameters(state, offset);
+        kernels->update(job->rule, m * block->stride, g, &parameters);
+    }
+}
+
+static void nnti_bias_gradient(const nnti_layer_job *job, size_t l, size_t first, size_t end, nnti_real *slab) {
+    const nnti_pass *pass = job->pass;
+    const nnti_cpu_state *state = pass->state;
+    const nnti_cpu *cpu = state->cpu;
+    for (size_t j = first, m; j < end; j += m) {
+        const size_t offset = state->places[l].biases + j;
+        nnti_real *g = job->rule ? slab : job->sum + offset;
+        m = nnti_min(NNTI_BLOCK, end - j);
+        if (job->rule) memset(g, 0, NNTI_BLOCK * sizeof *g);
+        cpu->kernels->dots(m, 1, pass->n, nnti_pass_deltas(pass, l) + j * state->ld, state->ld, cpu->ones, 0, g, 1);
+        if (!job->rule) continue;
+        const nnti_parameters parameters = nnti_cpu_parameters(state, offset);
+        nnti_rule rule = *job->rule;
+        rule.decay = 0;
+        cpu->kernels->update(&rule, nnti_cpu_pad(cpu, m), g, &parameters);
+    }
+}
+
+static void nnti_gradient_part(void *context, size_t part, size_t parts) {
+    const nnti_layer_job *job = (const nnti_layer_job *)context;
+    const nnti_cpu_state *state = job->pass->state;
+    nnti_real *panel = state->cpu->workspaces[job->pass->home + part].reals;
+    for (size_t l = 1; l <= job->layer; l++) {
+        const nnt_layer *layer = &state->net->layers[l].view;
+        const size_t first = nnti_share(layer->units, 2, part, parts),
+                     end = nnti_share(layer->units, 2, part + 1, parts);
+        for (size_t b = state->places[l].first_block; first < end && b < state->places[l].end_block; b++)
+            nnti_block_gradient(job, &state->blocks[b], first, end, panel);
+        if (layer->bias)
+            nnti_bias_gradient(job, l, nnti_share(layer->units, NNTI_MAX_LANES, part, parts),
+                               nnti_share(layer->units, NNTI_MAX_LANES, part + 1, parts), panel + NNTI_PANEL_SIZE);
+    }
+}
+
+NNTI_FN void nnti_pass_gradient(const nnti_pass *pass, size_t last, nnti_real *sum, const nnti_rule *rule,
+                                nnti_pool *pool) {
+    nnti_layer_job job = {pass, last, 0, sum, rule};
+    if (!pool) nnti_gradient_part(&job, 0, 1);
+    else
+        nnti_pool_run(pool, nnti_cpu_parts(pool, (double)pass->n * (double)pass->state->net->weight_count),
+                      nnti_gradient_part, &job);
+}

@@ -1,0 +1,80 @@
+/* The CPU engine's copy of the samples, and tiles taken from it.
+ *
+ * Visited in order, the samples lie column by column, and a tile is a mere pointer into them. Visited at random,
+ * they lie row by row, and a tile is gathered. */
+#include "engine/cpu.h"
+
+static void nnti_cpu_encode_part(void *context, size_t part, size_t parts) {
+    nnti_cpu *cpu = (nnti_cpu *)context;
+    const size_t count = cpu->samples->count, end = nnti_share(count, 64, part + 1, parts);
+    const int by_rows = cpu->layout == NNTI_BY_ROWS;
+    for (size_t i = nnti_share(count, 64, part, parts); i < end; i++)
+        nnti_samples_encode(cpu->samples, i, cpu->workspaces[part].raw, cpu->store + (by_rows ? i * cpu->store_ld : i),
+                            by_rows ? 1 : cpu->store_ld);
+}
+
+NNTI_FN void nnti_cpu_load(nnti_engine *engine, const nnti_samples *samples, nnti_access access, nnt_error *err) {
+    nnti_cpu *cpu = (nnti_cpu *)engine;
+    const nnti_encoding *encoding = samples->bindings[0].encoding;
+    const int by_rows = access == NNTI_AT_RANDOM;
+    cpu->samples = samples;
+    cpu->inputs = encoding->input_units;
+    cpu->width = nnti_samples_width(samples);
+    cpu->layout = by_rows ? NNTI_BY_ROWS : NNTI_BY_COLUMNS;
+
+    /* Loads of whole vectors run past the last sample, into the spare room. */
+    cpu->store_ld = by_rows ? cpu->width : nnti_odd_lines(samples->count + NNTI_MAX_LANES);
+    const size_t size = nnti_mul(cpu->store_ld, by_rows ? samples->count : cpu->width);
+    cpu->store = NNTI_NEW(nnti_real, nnti_add(size, NNTI_MAX_LANES), err);
+    cpu->units = NNTI_NEW(double, 2 * encoding->output_units, err);
+    for (size_t t = 0; t < nnti_pool_size(cpu->pool); t++)
+        cpu->workspaces[t].raw = NNTI_NEW(double, nnti_samples_scratch(samples), err);
+    if (err->status || !cpu->units) return;
+    for (size_t k = 0; k < encoding->output_units; k++) {
+        const double scale = encoding->units[encoding->input_units + k].scale;
+        cpu->units[k] = fmin(2 * scale * scale, DBL_MAX);
+        cpu->units[encoding->output_units + k] = 1;
+    }
+    nnti_pool_run(cpu->pool, nnti_cpu_parts(cpu->pool, 10 * (double)size), nnti_cpu_encode_part, cpu);
+}
+
+typedef struct nnti_gather {
+    const nnti_pass *pass;
+    const nnti_real *rows[NNTI_TILE];
+} nnti_gather;
+
+static void nnti_gather_part(void *context, size_t part, size_t parts) {
+    const nnti_gather *gather = (const nnti_gather *)context;
+    const nnti_pass *pass = gather->pass;
+    const nnti_cpu *cpu = pass->state->cpu;
+    const size_t first = nnti_share(pass->n, NNTI_MAX_LANES, part, parts);
+    const size_t end = nnti_share(pass->n, NNTI_MAX_LANES, part + 1, parts);
+    cpu->kernels->transpose(gather->rows + first, end - first, 0, nnti_cpu_pad(cpu, cpu->width), pass->gathered + first,
+                            pass->state->ld);
+}
+
+NNTI_FN void nnti_pass_fetch(nnti_pass *pass, const size_t *list, size_t first, size_t count, nnti_pool *pool) {
+    const nnti_cpu *cpu = pass->state->cpu;
+    pass->count = count;
+    pass->n = nnti_cpu_pad(cpu, count);
+    pass->inputs = pass->gathered;
+    pass->ld_inputs = pass->state->ld;
+    if (cpu->layout == NNTI_BY_COLUMNS) {
+        pass->inputs = cpu->store + first;
+        pass->ld_inputs = cpu->store_ld;
+    } else {
+        nnti_gather gather;
+        gather.pass = pass;
+        for (size_t i = 0; i < pass->n; i++) {
+            const size_t place = first + nnti_min(i, count - 1);
+            gather.rows[i] = cpu->store + (list ? list[place] : place) * cpu->store_ld;
+        }
+        nnti_pool_run(pool, nnti_cpu_parts(pool, 16 * (double)(pass->n * cpu->width)), nnti_gather_part, &gather);
+    }
+    pass->targets = pass->inputs + (cpu->inputs + pass->state->objective.first_output) * pass->ld_inputs;
+    pass->weights = cpu->samples->weighted ? pass->inputs + (cpu->width - 1) * pass->ld_inputs : NULL;
+    if (count == pass->n) return;
+    memcpy(pass->own_weights, pass->weights ? pass->weights : cpu->ones, count * sizeof(nnti_real));
+    memset(pass->own_weights + count, 0, (pass->n - count) * sizeof(nnti_real));
+    pass->weights = pass->own_weights;
+}

@@ -1,0 +1,96 @@
+/* What training asks of an engine. An engine holds the samples once, and any number of nets with their optimiser
+ * state, in its own memory. The algorithms are written over this table alone. */
+#ifndef NNTI_ENGINE_H
+#define NNTI_ENGINE_H
+
+#include "data/samples.h"
+#include "kernels/kernels.h"
+#include "net/net.h"
+
+typedef struct nnti_engine nnti_engine;
+
+/* One net inside an engine, which keeps what else it needs after this. */
+typedef struct nnti_state {
+    nnti_engine *engine;
+} nnti_state;
+
+/* A state's vectors, each with a value per weight. They start at zero. */
+typedef enum nnti_slot {
+    NNTI_WEIGHTS,
+    NNTI_GRADIENT,
+    NNTI_MOMENT,  /* the rule's m */
+    NNTI_SQUARES, /* the rule's v */
+    NNTI_BEST,
+    NNTI_KEPT,
+    NNTI_KEPT_BEFORE,
+    NNTI_SLOTS
+} nnti_slot;
+
+/* How the samples will be visited, so that an engine can lay them out for it. */
+typedef enum nnti_access { NNTI_IN_ORDER, NNTI_AT_RANDOM } nnti_access;
+
+/* A net and what it is to learn. The net is borrowed. */
+typedef struct nnti_objective {
+    const nnti_net *net;
+    size_t first_output; /* among the samples' output units */
+    nnt_loss loss;
+    double huber;
+} nnti_objective;
+
+/* With a list, the span's numbers are places in it. A list needs NNTI_AT_RANDOM. */
+typedef struct nnti_rows {
+    const size_t *list;
+    nnti_span span;
+} nnti_rows;
+
+typedef void (*nnti_job)(void *context, size_t index);
+
+/* An operation does nothing when the error is set. Vectors cross as doubles, in the net's order. */
+typedef struct nnti_engine_ops {
+    void (*close)(nnti_engine *engine);
+    void (*load)(nnti_engine *engine, const nnti_samples *samples, nnti_access access, nnt_error *err); /* borrows */
+
+    nnti_state *(*add)(nnti_engine *engine, const nnti_objective *objective, nnt_error *err);
+    void (*remove)(nnti_state *state);
+
+    /* Runs job(context, i), which touches no state but states[i], for each i: at once where that pays. */
+    void (*each)(nnti_engine *engine, nnti_state *const *states, size_t count, nnti_job job, void *context);
+
+    void (*write)(nnti_state *state, nnti_slot slot, const double *values, nnt_error *err);
+    void (*read)(nnti_state *state, nnti_slot slot, double *values, nnt_error *err);
+    void (*copy)(nnti_state *state, nnti_slot to, nnti_slot from, nnt_error *err);
+    double (*norm)(nnti_state *state, nnti_slot slot, nnt_error *err); /* the sum of squares */
+
+    nnti_loss (*loss)(nnti_state *state, nnti_rows rows, nnt_error *err);
+    nnti_loss (*gradient)(nnti_state *state, nnti_rows rows, nnt_error *err); /* summed, into NNTI_GRADIENT */
+
+    /* Steps are numbered from 1, for Adam's corrections. Biases do not decay. */
+    void (*step)(nnti_state *state, const nnti_rule *rule, uint64_t number, nnt_error *err);
+
+    /* A gradient and a step for each batch of the rows, which have no gap. Returns the losses met on the way. */
+    nnti_loss (*run)(nnti_state *state, nnti_rows rows, size_t batch, const nnti_rule *rule, uint64_t number,
+                     nnt_error *err);
+} nnti_engine_ops;
+
+struct nnti_engine {
+    const nnti_engine_ops *ops;
+    const char *device;
+    nnt_isa isa;
+    int threads;
+};
+
+struct nnt_device {
+    nnti_engine *(*open)(nnt_device *device, nnt_error *err);
+};
+
+NNTI_FN nnti_engine *nnti_cpu_open(size_t threads, nnt_isa isa, nnt_error *err);
+
+/* The rule of step `number`: Adam's moments start at zero, and its rate makes up for that. */
+NNTI_INLINE nnti_rule nnti_rule_at(const nnti_rule *rule, uint64_t number) {
+    nnti_rule at = *rule;
+    if (rule->method == NNTI_ADAM)
+        at.rate *= sqrt(1 - pow(NNTI_ADAM_BETA2, (double)number)) / (1 - pow(rule->momentum, (double)number));
+    return at;
+}
+
+#endif
