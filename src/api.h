@@ -402,8 +402,9 @@ NNT_API void nnt_model_free(nnt_model *model);
 
 /* ---- Prediction ---- */
 
-/* A prediction has one value per target. A classifier gives the class, and with an output width of
- * 1 + classes each class's probability after it. A row with no input at all gives NaN. */
+/* A prediction has one value per target. A classifier gives the class: its code where the target was a
+ * column of numbers, and else its index. With an output width of 1 + classes, each class's probability
+ * follows. A row with no input at all gives NaN. */
 NNT_API nnt_status nnt_predict(const nnt_model *model, size_t rows, const double *inputs, size_t input_width,
                                double *outputs, size_t output_width, nnt_error *err);
 NNT_API nnt_status nnt_predictf(const nnt_model *model, size_t rows, const float *inputs, size_t input_width,

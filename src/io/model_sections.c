@@ -1,0 +1,182 @@
+/* The contents of a model file's sections. */
+#include "io/model_sections.h"
+
+/* Threads may save one model at once, so writing must not even store a field's own value in it. */
+#define NNTI_FIELD(field, value)                                                                                       \
+    do {                                                                                                               \
+        if (wire->out) (void)(value);                                                                                  \
+        else (field) = (value);                                                                                        \
+    } while (0)
+#define NNTI_SIZE(field, most, what) NNTI_FIELD(field, nnti_wire_size(wire, field, most, what))
+#define NNTI_SMALL(field, type, most, what) NNTI_FIELD(field, (type)nnti_wire_size(wire, (size_t)(field), most, what))
+#define NNTI_DOUBLE(field) NNTI_FIELD(field, nnti_wire_double(wire, field))
+
+static void nnti_wire_column(nnti_wire *wire, nnti_column *column, nnt_role role) {
+    nnt_column *view = &column->view;
+    if (!wire->out) view->role = role;
+    nnti_wire_text(wire, &view->name);
+    NNTI_SMALL(view->kind, nnt_kind, NNT_KIND_CATEGORY, "kind of column");
+    NNTI_SIZE(view->missing, NNTI_NONE, "count");
+    NNTI_DOUBLE(view->min);
+    NNTI_DOUBLE(view->max);
+    NNTI_DOUBLE(view->mean);
+    nnti_wire_names(wire, &column->categories);
+    if (view->kind == NNT_KIND_NUMBER)
+        nnti_wire_expect(wire, nnti_is_finite(view->min) && nnti_is_finite(view->max) && !column->categories.count,
+                         "numeric column");
+}
+
+static void nnti_wire_schema(nnti_wire *wire, nnti_schema *schema) {
+    NNTI_SMALL(schema->task, nnt_task, NNT_TASK_CLASSIFY, "task");
+    NNTI_SMALL(schema->named, int, 1, "flag");
+    NNTI_SIZE(schema->file_columns, NNTI_NONE, "count");
+    nnti_wire_names(wire, &schema->markers);
+    const size_t inputs = nnti_wire_count(wire, schema->input_count, 64, "number of inputs");
+    const size_t targets = nnti_wire_count(wire, schema->target_count, 64, "number of targets");
+    if (!nnti_wire_expect(wire, inputs && targets && schema->task != NNT_TASK_AUTO, "list of columns")) return;
+    if (!wire->out) {
+        schema->positions = NNTI_NEW(size_t, inputs + targets, wire->err);
+        schema->columns = NNTI_NEW(nnti_column, inputs + targets, wire->err);
+        if (!schema->positions || !schema->columns) return;
+        schema->input_count = inputs;
+        schema->target_count = targets;
+    }
+    for (size_t i = 0; i < inputs + targets; i++) {
+        NNTI_SIZE(schema->positions[i], NNTI_NONE - 1, "place of a column");
+        nnti_wire_column(wire, &schema->columns[i], i < inputs ? NNT_ROLE_INPUT : NNT_ROLE_TARGET);
+        if (i >= inputs && (targets > 1 || schema->task == NNT_TASK_REGRESS))
+            nnti_wire_expect(wire, schema->columns[i].view.kind == NNT_KIND_NUMBER, "kind of target");
+    }
+}
+
+static void nnti_wire_classes(nnti_wire *wire, nnti_encoding *encoding) {
+    const nnti_schema *schema = &encoding->schema;
+    const nnti_column *target = &schema->columns[schema->input_count];
+    nnti_wire_column(wire, &encoding->classes, NNT_ROLE_TARGET);
+    const size_t count = encoding->classes.categories.count;
+    const int coded = schema->target_count == 1 && target->view.kind == NNT_KIND_NUMBER;
+    const size_t expected = coded ? count : schema->target_count > 1 ? schema->target_count : target->categories.count;
+    if (!nnti_wire_expect(wire, count >= 2 && count <= NNTI_MAX_CLASSES && count == expected, "number of classes"))
+        return;
+    if (coded && !wire->out) encoding->codes = NNTI_NEW(double, count, wire->err);
+    for (size_t k = 0; encoding->codes && k < count; k++) NNTI_DOUBLE(encoding->codes[k]);
+}
+
+NNTI_FN void nnti_wire_encoding(nnti_wire *wire, nnti_encoding *encoding) {
+    nnti_wire_schema(wire, &encoding->schema);
+    if (!wire->err->status && nnti_classifies(encoding)) nnti_wire_classes(wire, encoding);
+    if (wire->err->status) return;
+    if (!wire->out) nnti_encoding_count(encoding);
+    const size_t count = encoding->input_units + encoding->output_units;
+    if (!wire->out) encoding->units = NNTI_NEW(nnti_unit, count, wire->err);
+    for (size_t i = 0; i < count && !wire->err->status; i++) {
+        nnti_unit *unit = &encoding->units[i];
+        NNTI_DOUBLE(unit->offset);
+        NNTI_DOUBLE(unit->scale);
+        NNTI_DOUBLE(unit->mean);
+        nnti_wire_expect(wire,
+                         nnti_is_finite(unit->offset) && nnti_is_finite(unit->mean) && nnti_is_finite(unit->scale) &&
+                             unit->scale >= DBL_MIN,
+                         "scale");
+    }
+}
+
+static void nnti_wire_net(nnti_wire *wire, nnti_net *net) {
+    const size_t layers = nnti_wire_count(wire, net->layer_count, 24, "number of layers");
+    const size_t links = nnti_wire_count(wire, net->link_count, 24, "number of links");
+    if (wire->err->status || (!wire->out && nnti_net_reserve(net, layers, links, wire->err))) return;
+    for (size_t l = 0; l < layers; l++) {
+        nnt_layer *layer = &net->layers[l].view;
+        NNTI_SIZE(layer->units, NNTI_MAX_UNITS, "layer size");
+        NNTI_SMALL(layer->activation, nnt_activation, NNT_ACTIVATION_SOFTMAX, "activation");
+        NNTI_SMALL(layer->bias, int, 1, "flag");
+        nnti_wire_expect(wire, layer->activation != NNT_ACTIVATION_AUTO, "activation");
+    }
+    for (size_t k = 0; k < links; k++) {
+        NNTI_SIZE(net->links[k].from, NNTI_MAX_LAYERS, "link");
+        NNTI_SIZE(net->links[k].to, NNTI_MAX_LAYERS, "link");
+        NNTI_SIZE(net->links[k].delay, NNTI_MAX_UNITS, "delay");
+    }
+    if (!wire->out) nnti_net_finish(net, wire->err);
+}
+
+NNTI_FN void nnti_wire_member(nnti_wire *wire, nnti_member *member) {
+    nnti_net *net = &member->net;
+    NNTI_SIZE(member->first_output, NNTI_MAX_UNITS, "first output");
+    nnti_wire_net(wire, net);
+    size_t bytes = 4;
+    for (size_t i = 0; wire->out && i < net->weight_count; i++)
+        if ((double)(float)member->weights[i] != member->weights[i]) bytes = 8;
+    bytes = nnti_wire_size(wire, bytes, 8, "size of a weight");
+    const size_t masked = nnti_wire_size(wire, net->mask != NULL, 1, "flag");
+    if (!nnti_wire_expect(wire, bytes == 4 || bytes == 8, "size of a weight")) return;
+    const size_t count = nnti_wire_count(wire, net->weight_count, bytes + masked, "number of weights");
+    if (!nnti_wire_expect(wire, count == net->weight_count, "number of weights")) return;
+    if (!wire->out) member->weights = NNTI_NEW(double, count, wire->err);
+    if (!wire->out && masked) net->mask = NNTI_NEW(unsigned char, count, wire->err);
+    for (size_t i = 0; i < count && !wire->err->status; i++) {
+        double *w = &member->weights[i];
+        NNTI_FIELD(*w, bytes == 4 ? nnti_wire_float(wire, *w) : nnti_wire_double(wire, *w));
+        nnti_wire_expect(wire, nnti_is_finite(*w) && fabs(*w) <= FLT_MAX, "weight");
+    }
+    for (size_t i = 0; net->mask && i < count; i++)
+        NNTI_FIELD(net->mask[i], (unsigned char)nnti_wire_bits(wire, net->mask[i], 1));
+}
+
+static void nnti_wire_errors(nnti_wire *wire, nnt_errors *errors) {
+    NNTI_SIZE(errors->count, NNTI_NONE, "count");
+    NNTI_DOUBLE(errors->rmse);
+    NNTI_DOUBLE(errors->mae);
+    NNTI_DOUBLE(errors->r2);
+    NNTI_DOUBLE(errors->baseline_rmse);
+    NNTI_DOUBLE(errors->baseline_mae);
+}
+
+/* Only the cells of the confusion matrix that are not zero are stored. */
+static void nnti_wire_score(nnti_wire *wire, const nnt_score **stored, const nnti_encoding *encoding) {
+    const size_t classes = nnti_classifies(encoding) ? encoding->output_units : 0;
+    if (!nnti_wire_size(wire, *stored != NULL, 1, "flag")) return;
+    if (!wire->out) *stored = nnti_score_create(classes ? 0 : encoding->output_units, classes, wire->err);
+    nnt_score *score;
+    memcpy(&score, stored, sizeof(nnt_score *));
+    if (!score) return;
+    NNTI_SIZE(score->rows, NNTI_NONE, "count");
+    NNTI_SIZE(score->skipped, NNTI_NONE, "count");
+    NNTI_SIZE(score->unknown, NNTI_NONE, "count");
+    NNTI_DOUBLE(score->accuracy);
+    NNTI_DOUBLE(score->cross_entropy);
+    NNTI_DOUBLE(score->baseline_accuracy);
+    nnti_wire_errors(wire, &score->all);
+    for (size_t k = 0; k < score->target_count; k++) nnti_wire_errors(wire, &nnti_score_targets(score)[k]);
+    size_t *confusion = nnti_score_confusion(score), cells = 0;
+    for (size_t i = 0; i < classes * classes; i++) cells += confusion[i] != 0;
+    cells = nnti_wire_size(wire, cells, classes * classes, "confusion matrix");
+    for (size_t at = 0; cells-- && !wire->err->status; at++) {
+        while (wire->out && !confusion[at]) at++;
+        at = nnti_wire_size(wire, at, classes * classes - 1, "confusion matrix");
+        NNTI_SIZE(confusion[at], NNTI_NONE, "count");
+    }
+}
+
+NNTI_FN void nnti_wire_report(nnti_wire *wire, nnt_report *report, const nnti_encoding *encoding) {
+    nnti_wire_text(wire, &report->algorithm);
+    nnti_wire_text(wire, &report->settings);
+    nnti_wire_text(wire, &report->stop_name);
+    nnti_wire_text(wire, &report->stop_reason);
+    NNTI_SIZE(report->rows, NNTI_NONE, "count");
+    NNTI_SIZE(report->skipped, NNTI_NONE, "count");
+    NNTI_SMALL(report->epochs, long, INT32_MAX, "epoch");
+    NNTI_SMALL(report->best_epoch, long, INT32_MAX, "epoch");
+    nnti_wire_score(wire, &report->train, encoding);
+    nnti_wire_score(wire, &report->validation, encoding);
+    if (wire->out || wire->err->status) return;
+    for (int stop = 0; nnti_choice(NNTI_STOPS, stop).text[0]; stop++) {
+        const nnti_word name = nnti_choice(NNTI_STOPS, stop);
+        if (strcmp(name.text, report->stop_name) == 0) report->stop = (nnt_stop)stop;
+    }
+}
+
+#undef NNTI_FIELD
+#undef NNTI_SIZE
+#undef NNTI_SMALL
+#undef NNTI_DOUBLE

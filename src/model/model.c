@@ -1,0 +1,138 @@
+/* Building, describing and freeing models. */
+#include "model/model.h"
+
+NNTI_FN nnt_model *nnti_model_create(size_t members, nnt_error *err) {
+    nnt_model *model = NNTI_NEW(nnt_model, 1, err);
+    if (!model) return NULL;
+    model->members = NNTI_NEW(nnti_member, members, err);
+    model->info.members = members;
+    model->info.report = &model->report;
+    model->report.device = model->device.text;
+    model->report.isa = model->isa.text;
+    if (model->members) return model;
+    nnti_free(model);
+    return NULL;
+}
+
+NNTI_FN void nnti_member_prepare(const nnti_member *member) {
+    for (size_t l = 1; l < member->net.layer_count; l++) {
+        const nnti_layer *layer = &member->net.layers[l];
+        const nnti_stage *stage = &member->stages[l];
+        for (size_t j = 0; j < layer->view.units; j++) {
+            const double *w = member->weights + layer->offset + j * layer->row_length;
+            if (layer->view.bias) stage->weights[j] = (nnti_real)w[layer->view.fan_in];
+            for (size_t i = 0; i < layer->view.fan_in; i++)
+                stage->weights[(i + 1) * stage->padded + j] = (nnti_real)w[i];
+        }
+    }
+}
+
+static void nnti_member_finish(nnt_model *model, nnti_member *member, nnt_error *err) {
+    const nnti_net *net = &member->net;
+    const nnt_layer *output = &nnti_net_output(net)->view;
+    const size_t outputs = model->encoding.output_units;
+    if (net->delayed) nnti_fail(err, NNT_ERROR_UNSUPPORTED, "this version runs no net with delayed links");
+    if (net->layers[0].view.units != model->encoding.input_units || output->units > outputs ||
+        member->first_output > outputs - output->units ||
+        (output->activation == NNT_ACTIVATION_SOFTMAX &&
+         (!nnti_classifies(&model->encoding) || output->units < outputs)))
+        nnti_fail(err, NNT_ERROR_FORMAT, "a net of the model does not fit its columns");
+    member->stages = NNTI_NEW(nnti_stage, net->layer_count, err);
+    if (!member->stages) return;
+    size_t size = 0, values = 0;
+    for (size_t l = 0; l < net->layer_count; l++) {
+        nnti_stage *stage = &member->stages[l];
+        stage->padded = nnti_round_up(net->layers[l].view.units, model->kernels->lanes);
+        stage->values = values;
+        values = nnti_add(values, stage->padded);
+        if (l) size = nnti_add(size, nnti_mul(stage->padded, net->layers[l].view.fan_in + 1));
+    }
+    member->prepared = NNTI_NEW(nnti_real, size, err);
+    if (!member->prepared) return;
+    for (size_t l = 1, at = 0; l < net->layer_count; l++) {
+        member->stages[l].weights = member->prepared + at;
+        at += member->stages[l].padded * (net->layers[l].view.fan_in + 1);
+    }
+    nnti_member_prepare(member);
+    for (size_t k = 0; k < output->units; k++) model->shares[member->first_output + k]++;
+    model->row_size = nnti_max(model->row_size, values);
+    model->info.weights += nnti_net_free_weights(net);
+}
+
+/* An input is far outside its training range when it misses it by more than half the range. */
+static void nnti_model_gates(nnt_model *model) {
+    const nnti_unit *unit = model->encoding.units;
+    for (size_t i = 0; i < model->info.inputs; i++) {
+        const nnt_column *column = &model->encoding.schema.columns[i].view;
+        if (column->kind == NNT_KIND_NUMBER) {
+            const double half = column->max / 2 - column->min / 2, middle = column->min + half;
+            const nnti_gate gate = {unit->offset, 1 / unit->scale, middle,
+                                    (nnti_bits(fmin(half, DBL_MAX / 2) * 2) << 1) + 1};
+            model->gates[i] = gate;
+        }
+        unit += nnti_column_units(column);
+    }
+}
+
+NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *err) {
+    const nnti_encoding *encoding = &model->encoding;
+    nnt_model_info *info = &model->info;
+    info->task = encoding->schema.task;
+    info->inputs = encoding->schema.input_count;
+    info->targets = nnti_classifies(encoding) ? 1 : encoding->output_units;
+    info->classes = nnti_classifies(encoding) ? encoding->output_units : 0;
+    info->encoded_inputs = encoding->input_units;
+    info->outputs = encoding->output_units;
+    model->kernels = nnti_kernels_for(isa, err);
+    model->gates = NNTI_NEW(nnti_gate, info->inputs, err);
+    model->shares = NNTI_NEW(double, info->outputs, err);
+    if (!model->kernels || !model->gates || !model->shares) return err->status;
+    nnti_model_gates(model);
+    for (size_t m = 0; m < info->members && !err->status; m++) nnti_member_finish(model, &model->members[m], err);
+    for (size_t k = 0; k < info->outputs && !err->status; k++) {
+        if (model->shares[k] < 1)
+            return nnti_fail(err, NNT_ERROR_FORMAT, "no net of the model gives output %zu", k + 1);
+        model->shares[k] = encoding->units[encoding->input_units + k].scale / model->shares[k];
+    }
+    return err->status;
+}
+
+NNTI_FN const nnti_schema *nnti_model_schema(const nnt_model *model) { return &model->encoding.schema; }
+
+NNT_API const nnt_model_info *nnt_model_describe(const nnt_model *model) { return model ? &model->info : NULL; }
+
+NNT_API const nnt_column *nnt_model_input(const nnt_model *model, size_t input) {
+    return model && input < model->info.inputs ? &model->encoding.schema.columns[input].view : NULL;
+}
+
+NNT_API const nnt_column *nnt_model_target(const nnt_model *model, size_t target) {
+    if (!model || target >= model->info.targets) return NULL;
+    if (model->info.classes) return &model->encoding.classes.view;
+    return &model->encoding.schema.columns[model->info.inputs + target].view;
+}
+
+NNT_API const nnt_layer *nnt_model_layer(const nnt_model *model, size_t member, size_t layer) {
+    if (!model || member >= model->info.members || layer >= model->members[member].net.layer_count) return NULL;
+    return &model->members[member].net.layers[layer].view;
+}
+
+NNT_API void nnt_model_free(nnt_model *model) {
+    if (!model) return;
+    for (size_t m = 0; m < model->info.members; m++) {
+        nnti_net_free(&model->members[m].net);
+        nnti_free(model->members[m].weights);
+        nnti_free(model->members[m].stages);
+        nnti_free(model->members[m].prepared);
+    }
+    nnti_encoding_free(&model->encoding);
+    nnti_free(model->report.algorithm);
+    nnti_free(model->report.settings);
+    nnti_free(model->report.stop_name);
+    nnti_free(model->report.stop_reason);
+    nnti_free(model->report.train);
+    nnti_free(model->report.validation);
+    nnti_free(model->members);
+    nnti_free(model->gates);
+    nnti_free(model->shares);
+    nnti_free(model);
+}

@@ -1,0 +1,63 @@
+/* A model: nets whose outputs are averaged, with the encoding of their columns and a report of their training. */
+#ifndef NNTI_MODEL_H
+#define NNTI_MODEL_H
+
+#include "data/samples.h"
+#include "kernels/kernels.h"
+#include "net/net.h"
+
+/* A layer as prediction runs it: the biases, then a row per source unit, each padded to whole vectors. */
+typedef struct nnti_stage {
+    size_t padded;
+    size_t values; /* the place of its units in a row of scratch space */
+    nnti_real *weights;
+} nnti_stage;
+
+typedef struct nnti_member {
+    nnti_net net;
+    size_t first_output; /* a member may serve only some of the output units */
+    double *weights;     /* what the model file holds; they act on scaled values */
+    nnti_stage *stages;
+    nnti_real *prepared;
+} nnti_member;
+
+/* A numeric input's short way in: taken when it lies within `reach` of the middle of its training range. */
+typedef struct nnti_gate {
+    double offset, gain, middle;
+    uint64_t reach; /* the bits without the sign, so that one comparison also turns NaN away; 0 for categories */
+} nnti_gate;
+
+struct nnt_model {
+    nnt_model_info info;
+    nnt_report report; /* owns its text, but for `device` and `isa`, and its scores */
+    nnti_word isa, device;
+    nnti_encoding encoding;
+    nnti_member *members;
+    const nnti_kernels *kernels;
+    nnti_gate *gates;
+    double *shares;  /* per output unit: its scale, over the number of members that serve it */
+    size_t row_size; /* of a row of scratch space */
+};
+
+/* To build a model: create it, fill in the encoding, the report and each member's net, first output and weights,
+ * and finish it, which checks that they fit together (NNT_ERROR_FORMAT). */
+NNTI_FN nnt_model *nnti_model_create(size_t members, nnt_error *err);
+NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *err);
+
+/* Brings the stages up to date with the weights. */
+NNTI_FN void nnti_member_prepare(const nnti_member *member);
+
+/* Zeroed, with its arrays in place. */
+NNTI_FN nnt_score *nnti_score_create(size_t targets, size_t classes, nnt_error *err);
+
+/* Scores the listed rows, or with no list the first `count`. */
+NNTI_FN nnt_score *nnti_score_rows(nnt_runner *runner, const nnti_binding *binding, const size_t *rows, size_t count,
+                                   nnt_error *err);
+
+/* The arrays of a score are const only to its readers. */
+NNTI_INLINE nnt_errors *nnti_score_targets(nnt_score *score) { return (nnt_errors *)(void *)(score + 1); }
+NNTI_INLINE size_t *nnti_score_confusion(nnt_score *score) {
+    return (size_t *)(void *)(nnti_score_targets(score) + score->target_count);
+}
+
+#endif

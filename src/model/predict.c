@@ -1,0 +1,129 @@
+/* Prediction, from arrays and from data sets. */
+#include "model/runner.h"
+
+static int nnti_output_width_fits(const nnt_model *model, size_t width, nnt_error *err) {
+    const nnt_model_info *info = &model->info;
+    if (width == info->targets || (info->classes && width == 1 + info->classes)) return 1;
+    if (info->classes)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the output width is %zu; it is 1 for the class, or %zu with probabilities",
+                  width, 1 + info->classes);
+    else
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the output width is %zu, but the model has %zu targets", width,
+                  info->targets);
+    return 0;
+}
+
+NNTI_INLINE int nnti_arrays_fit(const nnt_model *model, const void *inputs, size_t input_width, const void *outputs,
+                                size_t output_width, nnt_error *err) {
+    if (input_width != model->info.inputs)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the input width is %zu, but the model has %zu inputs", input_width,
+                  model->info.inputs);
+    return (output_width == model->info.targets || nnti_output_width_fits(model, output_width, err)) &&
+           nnti_given(inputs, "inputs", err) && nnti_given(outputs, "outputs", err);
+}
+
+static void nnti_runner_emit(const nnt_runner *runner, size_t slot, double *out, size_t width) {
+    const nnt_model *model = runner->model;
+    const double *result = runner->results + slot * model->info.outputs;
+    if (model->info.classes) {
+        const size_t best = nnti_largest(result, model->info.classes);
+        *out++ = !runner->present[slot]  ? nnti_nan()
+                 : model->encoding.codes ? model->encoding.codes[best]
+                                         : (double)best;
+        width--;
+    }
+    for (size_t k = 0; k < width; k++) out[k] = result[k];
+}
+
+static void nnti_predict_doubles(nnt_runner *runner, size_t rows, const double *inputs, double *outputs, size_t width,
+                                 nnt_error *err) {
+    const size_t input_width = runner->model->info.inputs;
+    for (size_t first = 0, n; first < rows; first += n) {
+        n = nnti_min(runner->capacity, rows - first);
+        for (size_t r = 0; r < n; r++)
+            nnti_runner_admit(runner, r, inputs + (first + r) * input_width, first + r + 1, err);
+        if (err->status) return;
+        nnti_runner_run(runner, n);
+        for (size_t r = 0; r < n; r++) nnti_runner_emit(runner, r, outputs + (first + r) * width, width);
+    }
+}
+
+static void nnti_predict_floats(nnt_runner *runner, size_t rows, const float *inputs, float *outputs, size_t width,
+                                nnt_error *err) {
+    const size_t input_width = runner->model->info.inputs;
+    double *raw = runner->raw;
+    for (size_t first = 0, n; first < rows; first += n) {
+        n = nnti_min(runner->capacity, rows - first);
+        for (size_t r = 0; r < n; r++) {
+            for (size_t i = 0; i < input_width; i++) raw[i] = (double)*inputs++;
+            nnti_runner_admit(runner, r, raw, first + r + 1, err);
+        }
+        if (err->status) return;
+        nnti_runner_run(runner, n);
+        for (size_t r = 0; r < n; r++) {
+            nnti_runner_emit(runner, r, raw, width);
+            for (size_t k = 0; k < width; k++) *outputs++ = (float)raw[k];
+        }
+    }
+}
+
+NNT_API nnt_status nnt_step(nnt_runner *runner, const double *inputs, size_t input_width, double *outputs,
+                            size_t output_width, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (nnti_given(runner, "runner", err) &&
+        nnti_arrays_fit(runner->model, inputs, input_width, outputs, output_width, err))
+        nnti_predict_doubles(runner, 1, inputs, outputs, output_width, err);
+    return err->status;
+}
+
+NNT_API nnt_status nnt_stepf(nnt_runner *runner, const float *inputs, size_t input_width, float *outputs,
+                             size_t output_width, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (nnti_given(runner, "runner", err) &&
+        nnti_arrays_fit(runner->model, inputs, input_width, outputs, output_width, err))
+        nnti_predict_floats(runner, 1, inputs, outputs, output_width, err);
+    return err->status;
+}
+
+NNT_API nnt_status nnt_predict(const nnt_model *model, size_t rows, const double *inputs, size_t input_width,
+                               double *outputs, size_t output_width, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    nnt_runner *runner = nnti_runner_open(model, rows, err);
+    if (runner && rows && nnti_arrays_fit(model, inputs, input_width, outputs, output_width, err))
+        nnti_predict_doubles(runner, rows, inputs, outputs, output_width, err);
+    nnt_runner_free(runner);
+    return err->status;
+}
+
+NNT_API nnt_status nnt_predictf(const nnt_model *model, size_t rows, const float *inputs, size_t input_width,
+                                float *outputs, size_t output_width, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    nnt_runner *runner = nnti_runner_open(model, rows, err);
+    if (runner && rows && nnti_arrays_fit(model, inputs, input_width, outputs, output_width, err))
+        nnti_predict_floats(runner, rows, inputs, outputs, output_width, err);
+    nnt_runner_free(runner);
+    return err->status;
+}
+
+NNT_API nnt_status nnt_predict_data(nnt_runner *runner, const nnt_data *data, double *outputs, size_t output_width,
+                                    nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(runner, "runner", err) || !nnti_given(data, "data", err) || !nnti_given(outputs, "outputs", err) ||
+        !nnti_output_width_fits(runner->model, output_width, err))
+        return err->status;
+    nnti_binding binding;
+    nnti_binding_open(&binding, &runner->model->encoding, data, 0, 0, err);
+    for (size_t first = 0, n; first < data->info.rows && !err->status; first += n) {
+        n = nnti_min(runner->capacity, data->info.rows - first);
+        for (size_t r = 0; r < n; r++) nnti_runner_admit_row(runner, r, &binding, first + r, err);
+        nnti_runner_run(runner, n);
+        for (size_t r = 0; r < n; r++) nnti_runner_emit(runner, r, outputs + (first + r) * output_width, output_width);
+    }
+    nnti_binding_free(&binding);
+    return err->status;
+}

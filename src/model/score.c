@@ -1,0 +1,153 @@
+/* Scoring a model against known targets. */
+#include "model/runner.h"
+
+NNTI_FN nnt_score *nnti_score_create(size_t targets, size_t classes, nnt_error *err) {
+    const size_t arrays =
+        nnti_add(nnti_mul(targets, sizeof(nnt_errors)), nnti_mul(nnti_mul(classes, classes), sizeof(size_t)));
+    nnt_score *score = (nnt_score *)nnti_alloc(1, nnti_add(sizeof *score, arrays), err);
+    if (!score) return NULL;
+    score->target_count = targets;
+    score->class_count = classes;
+    score->targets = targets ? nnti_score_targets(score) : NULL;
+    score->confusion = classes ? nnti_score_confusion(score) : NULL;
+    return score;
+}
+
+NNT_API void nnt_score_free(nnt_score *score) { nnti_free(score); }
+
+/* Weighted sums for one target, in units of its training range, so that no square overflows. */
+typedef struct nnti_sums {
+    double unit, weight;
+    double squares, sizes;                   /* of the errors */
+    double baseline_squares, baseline_sizes; /* of the training mean's errors */
+    double mean, spread;                     /* Welford's, of the targets */
+} nnti_sums;
+
+static void nnti_sums_add(nnti_sums *s, double weight, double target, double prediction, double baseline) {
+    const double error = (prediction - target) / s->unit, miss = (baseline - target) / s->unit, step = miss - s->mean;
+    s->weight += weight;
+    s->squares += weight * error * error;
+    s->sizes += weight * fabs(error);
+    s->baseline_squares += weight * miss * miss;
+    s->baseline_sizes += weight * fabs(miss);
+    s->mean += step * (weight / s->weight);
+    s->spread += weight * step * (miss - s->mean);
+}
+
+static void nnti_errors_from(nnt_errors *errors, const nnti_sums *s) {
+    const double weight = s->weight > 0 ? s->weight : nnti_nan();
+    errors->rmse = s->unit * sqrt(s->squares / weight);
+    errors->mae = s->unit * (s->sizes / weight);
+    errors->baseline_rmse = s->unit * sqrt(s->baseline_squares / weight);
+    errors->baseline_mae = s->unit * (s->baseline_sizes / weight);
+    errors->r2 = s->spread > 0 ? 1 - s->squares / s->spread : nnti_nan();
+}
+
+static void nnti_score_errors(nnt_score *score, const nnti_sums *sums) {
+    nnti_sums all;
+    double r2 = 0, with_r2 = 0;
+    memset(&all, 0, sizeof all);
+    for (size_t k = 0; k < score->target_count; k++) all.unit = fmax(all.unit, sums[k].unit);
+    for (size_t k = 0; k < score->target_count; k++) {
+        nnt_errors *errors = &nnti_score_targets(score)[k];
+        const double ratio = sums[k].unit / all.unit;
+        nnti_errors_from(errors, &sums[k]);
+        score->all.count += errors->count;
+        all.weight += sums[k].weight;
+        all.squares += sums[k].squares * ratio * ratio;
+        all.sizes += sums[k].sizes * ratio;
+        all.baseline_squares += sums[k].baseline_squares * ratio * ratio;
+        all.baseline_sizes += sums[k].baseline_sizes * ratio;
+        r2 += sums[k].spread > 0 ? errors->r2 : 0;
+        with_r2 += sums[k].spread > 0;
+    }
+    nnti_errors_from(&score->all, &all);
+    if (with_r2 > 0) score->all.r2 = r2 / with_r2;
+}
+
+typedef struct nnti_scoring {
+    const nnt_model *model;
+    nnt_score *score;
+    nnti_sums *sums;
+    size_t commonest;
+    double weight, known_weight; /* of all rows, and of those whose class the model has */
+} nnti_scoring;
+
+static void nnti_score_row(nnti_scoring *s, double weight, const double *targets, const double *result) {
+    const nnti_unit *units = s->model->encoding.units + s->model->encoding.input_units;
+    nnt_score *score = s->score;
+    score->rows++;
+    s->weight += weight;
+    for (size_t k = 0; k < score->target_count; k++) {
+        if (nnti_is_nan(targets[k])) continue;
+        nnti_score_targets(score)[k].count++;
+        nnti_sums_add(&s->sums[k], weight, targets[k], result[k], units[k].mean);
+    }
+    if (!score->class_count) return;
+    if (targets[0] < 0) {
+        score->unknown++;
+        return;
+    }
+    const size_t truth = (size_t)targets[0], answer = nnti_largest(result, score->class_count);
+    nnti_score_confusion(score)[truth * score->class_count + answer]++;
+    s->known_weight += weight;
+    score->accuracy += truth == answer ? weight : 0;
+    score->baseline_accuracy += truth == s->commonest ? weight : 0;
+    score->cross_entropy -= weight * log(fmax(result[truth], DBL_MIN));
+}
+
+static void nnti_score_all(nnti_scoring *s, nnt_runner *runner, const nnti_binding *binding, const size_t *rows,
+                           size_t count, nnt_error *err) {
+    for (size_t first = 0, n; first < count && !err->status; first += n) {
+        n = nnti_min(runner->capacity, count - first);
+        for (size_t r = 0; r < n; r++)
+            nnti_runner_admit_row(runner, r, binding, rows ? rows[first + r] : first + r, err);
+        nnti_runner_run(runner, n);
+        for (size_t r = 0; r < n; r++) {
+            const size_t row = rows ? rows[first + r] : first + r;
+            const double weight = nnti_row_weight(binding->data, row);
+            if (runner->present[r] && weight > 0 && nnti_binding_targets(binding, row, runner->raw))
+                nnti_score_row(s, weight, runner->raw, runner->results + r * s->model->info.outputs);
+        }
+    }
+    s->score->skipped = count - s->score->rows;
+}
+
+NNTI_FN nnt_score *nnti_score_rows(nnt_runner *runner, const nnti_binding *binding, const size_t *rows, size_t count,
+                                   nnt_error *err) {
+    const nnt_model *model = runner->model;
+    const nnti_unit *units = model->encoding.units + model->encoding.input_units;
+    const size_t classes = model->info.classes, targets = classes ? 0 : model->info.targets;
+    nnt_score *score = nnti_score_create(targets, classes, err);
+    nnti_scoring s = {model, score, NNTI_NEW(nnti_sums, targets, err), 0, 0, 0};
+    if (score && s.sums) {
+        for (size_t k = 0; k < classes; k++)
+            if (units[k].mean > units[s.commonest].mean) s.commonest = k;
+        for (size_t k = 0; k < targets; k++) {
+            const nnt_column *column = nnt_model_target(model, k);
+            s.sums[k].unit = column->max / 2 > column->min / 2 ? column->max / 2 - column->min / 2 : 1;
+        }
+        nnti_score_all(&s, runner, binding, rows, count, err);
+        nnti_score_errors(score, s.sums);
+        score->accuracy = classes && s.weight > 0 ? score->accuracy / s.weight : nnti_nan();
+        score->baseline_accuracy = classes && s.weight > 0 ? score->baseline_accuracy / s.weight : nnti_nan();
+        score->cross_entropy = s.known_weight > 0 ? score->cross_entropy / s.known_weight : nnti_nan();
+        if (!score->rows)
+            nnti_fail(err, NNT_ERROR_DATA, "no row has both an input and a target, so none can be scored");
+    }
+    nnti_free(s.sums);
+    if (!err->status) return score;
+    nnti_free(score);
+    return NULL;
+}
+
+NNT_API nnt_score *nnt_evaluate(nnt_runner *runner, const nnt_data *data, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(runner, "runner", err) || !nnti_given(data, "data", err)) return NULL;
+    nnti_binding binding;
+    nnti_binding_open(&binding, &runner->model->encoding, data, 0, 1, err);
+    nnt_score *score = nnti_score_rows(runner, &binding, NULL, data->info.rows, err);
+    nnti_binding_free(&binding);
+    return score;
+}

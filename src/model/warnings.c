@@ -1,0 +1,47 @@
+/* A runner's warnings, in words. */
+#include "model/runner.h"
+
+enum { NNTI_WARNINGS_OF_A_KIND = 5 };
+
+static const char *nnti_rows_word(size_t count) { return count == 1 ? "row" : "rows"; }
+
+static void nnti_word_oddity(nnt_runner *runner, size_t input, nnti_oddity oddity) {
+    const nnt_column *column = nnt_model_input(runner->model, input);
+    const nnti_watch *watch = &runner->watches[input];
+    const size_t count = watch->counts[oddity], size = sizeof runner->warning;
+    char name[100], *out = runner->warning;
+    nnti_format(name, sizeof name, "%s", column->name);
+    if (oddity == NNTI_ODD_FAR)
+        nnti_format(out, size, "'%s' is far outside its training range of %g to %g in %zu %s, reaching %g", name,
+                    column->min, column->max, count, nnti_rows_word(count), watch->farthest);
+    else if (oddity == NNTI_ODD_UNSEEN)
+        nnti_format(out, size, "'%s' has a category that training did not see%s%s%s in %zu %s; it was taken as missing",
+                    name, watch->unseen[0] ? " ('" : "", watch->unseen, watch->unseen[0] ? "')" : "", count,
+                    nnti_rows_word(count));
+    else if (column->kind == NNT_KIND_NUMBER)
+        nnti_format(out, size, "'%s' is missing in %zu %s; its training mean of %g stood in", name, count,
+                    nnti_rows_word(count), column->mean);
+    else
+        nnti_format(out, size, "'%s' is missing in %zu %s; the training rows' mix of categories stood in", name, count,
+                    nnti_rows_word(count));
+}
+
+NNT_API const char *nnt_runner_warning(nnt_runner *runner, size_t index) {
+    static const char *const kinds[] = {"had unseen categories", "went far outside their training range",
+                                        "had missing values"};
+    for (int oddity = 0; runner && oddity < NNTI_ODDITIES; oddity++) {
+        size_t found = 0;
+        for (size_t i = 0; i < runner->model->info.inputs; i++) {
+            if (!runner->watches[i].counts[oddity] || ++found > NNTI_WARNINGS_OF_A_KIND || index--) continue;
+            nnti_word_oddity(runner, i, (nnti_oddity)oddity);
+            return runner->warning;
+        }
+        if (found <= NNTI_WARNINGS_OF_A_KIND || index--) continue;
+        nnti_format(runner->warning, sizeof runner->warning, "%zu inputs in all %s", found, kinds[oddity]);
+        return runner->warning;
+    }
+    if (!runner || !runner->empty_rows || index) return NULL;
+    nnti_format(runner->warning, sizeof runner->warning, "%zu %s had no input at all, and got no prediction",
+                runner->empty_rows, nnti_rows_word(runner->empty_rows));
+    return runner->warning;
+}

@@ -1,0 +1,104 @@
+/* Reading and writing a layer's weights, with the scaling folded in. */
+#include "model/model.h"
+
+static const nnti_layer *nnti_weights_layer(const nnt_model *model, size_t member, size_t l, const double *weights,
+                                            size_t count, nnt_error *err) {
+    if (!nnti_given(model, "model", err) || !nnti_given(weights, "weights", err)) return NULL;
+    const nnt_layer *layer = nnt_model_layer(model, member, l);
+    if (!layer || l == 0) {
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the model has no weights in layer %zu of member %zu; layer 0 is the inputs",
+                  l, member);
+        return NULL;
+    }
+    if (count == layer->units * (layer->fan_in + 1)) return &model->members[member].net.layers[l];
+    nnti_fail(err, NNT_ERROR_ARGUMENT, "layer %zu has %zu rows of %zu weights and a bias, which is %zu values, not %zu",
+              l, layer->units, layer->fan_in, layer->units * (layer->fan_in + 1), count);
+    return NULL;
+}
+
+/* The scaling that unit j's weights can take in. */
+static nnti_unit nnti_folded_output(const nnt_model *model, const nnti_member *member, const nnti_layer *layer,
+                                    size_t j) {
+    const nnti_unit none = {0, 1, 0};
+    if (layer != nnti_net_output(&member->net) || layer->view.activation != NNT_ACTIVATION_LINEAR) return none;
+    return model->encoding.units[model->encoding.input_units + member->first_output + j];
+}
+
+/* How many of a layer's columns, which come first, take the inputs. */
+static size_t nnti_input_columns(const nnti_net *net, const nnti_layer *layer) {
+    return net->links[layer->first_link].from == 0 ? net->layers[0].view.units : 0;
+}
+
+NNT_API nnt_status nnt_model_get_weights(const nnt_model *model, size_t member, size_t layer, double *weights,
+                                         size_t count, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    const nnti_layer *found = nnti_weights_layer(model, member, layer, weights, count, err);
+    if (!found) return err->status;
+    const nnti_member *owner = &model->members[member];
+    const size_t fan_in = found->view.fan_in, inputs = nnti_input_columns(&owner->net, found);
+    for (size_t j = 0; j < found->view.units; j++, weights += fan_in + 1) {
+        const double *w = owner->weights + found->offset + j * found->row_length;
+        const nnti_unit out = nnti_folded_output(model, owner, found, j);
+        double bias = found->view.bias ? w[fan_in] * out.scale + out.offset : 0;
+        for (size_t i = 0; i < fan_in; i++) weights[i] = w[i] * out.scale;
+        for (size_t i = 0; i < inputs; i++) {
+            weights[i] /= model->encoding.units[i].scale;
+            bias -= weights[i] * model->encoding.units[i].offset;
+        }
+        weights[fan_in] = bias;
+    }
+    return NNT_OK;
+}
+
+NNT_API nnt_status nnt_model_set_weights(nnt_model *model, size_t member, size_t layer, const double *weights,
+                                         size_t count, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    const nnti_layer *found = nnti_weights_layer(model, member, layer, weights, count, err);
+    const size_t size = found ? found->view.units * found->row_length : 0;
+    double *scaled = NNTI_NEW(double, size + 1, err);
+    if (!found || !scaled) return err->status;
+    const nnti_member *owner = &model->members[member];
+    const size_t fan_in = found->view.fan_in, inputs = nnti_input_columns(&owner->net, found);
+    for (size_t j = 0; j < found->view.units; j++, weights += fan_in + 1) {
+        double *w = scaled + j * found->row_length, bias = weights[fan_in];
+        const nnti_unit out = nnti_folded_output(model, owner, found, j);
+        for (size_t i = 0; i < fan_in; i++) w[i] = weights[i] / out.scale;
+        for (size_t i = 0; i < inputs; i++) {
+            w[i] *= model->encoding.units[i].scale;
+            bias += weights[i] * model->encoding.units[i].offset;
+        }
+        if (found->view.bias) w[fan_in] = (bias - out.offset) / out.scale;
+        else if (nnti_bits(weights[fan_in]) << 1)
+            nnti_fail(err, NNT_ERROR_ARGUMENT, "layer %zu has no biases, so each row must end in 0", layer);
+    }
+    for (size_t i = 0; i < size && !err->status; i++) {
+        const int cut = owner->net.mask && !owner->net.mask[found->offset + i];
+        if (!nnti_is_finite(scaled[i]) || fabs(scaled[i]) > FLT_MAX || (cut && scaled[i] != 0))
+            nnti_fail(err, NNT_ERROR_ARGUMENT, "weight %zu of unit %zu %s", i % found->row_length + 1,
+                      i / found->row_length + 1, cut ? "is masked, and must be 0" : "is too large, or not a number");
+    }
+    if (!err->status) {
+        memcpy(owner->weights + found->offset, scaled, size * sizeof *scaled);
+        nnti_member_prepare(owner);
+    }
+    nnti_free(scaled);
+    return err->status;
+}
+
+NNT_API nnt_status nnt_model_output_scale(const nnt_model *model, size_t output, double *offset, double *scale,
+                                          nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(model, "model", err) || !nnti_given(offset, "offset", err) || !nnti_given(scale, "scale", err))
+        return err->status;
+    if (output >= model->info.outputs)
+        return nnti_fail(err, NNT_ERROR_ARGUMENT, "the model has %zu outputs, numbered from 0, and no output %zu",
+                         model->info.outputs, output);
+    const nnti_unit *unit = &model->encoding.units[model->encoding.input_units + output];
+    const int folded = nnti_net_output(&model->members[0].net)->view.activation == NNT_ACTIVATION_LINEAR;
+    *offset = folded ? 0 : unit->offset;
+    *scale = folded ? 1 : unit->scale;
+    return NNT_OK;
+}
