@@ -1,0 +1,60 @@
+/* One net in training: its epochs, its best weights and its reasons to stop. */
+#ifndef NNTI_LEARNER_H
+#define NNTI_LEARNER_H
+
+#include "base/group.h"
+#include "engine/engine.h"
+
+typedef struct nnti_learner {
+    /* Set before nnti_learner_start. Nothing in the options is left to choose. */
+    const nnt_train_options *options;
+    nnti_net net;
+    size_t first_output;
+    nnti_span train, validation;
+    nnti_random random;
+
+    const nnti_engine_ops *ops;
+    nnti_state *state;
+    double train_mass, validation_mass; /* what the sums of losses are divided by, over the whole group */
+    double train_rows;                  /* likewise */
+    size_t *order;                      /* the training samples, for algorithms that shuffle */
+    double *vector;                     /* a value per weight, where there is a group */
+    uint64_t steps;
+
+    long epoch, best_epoch;
+    nnti_slot best;                     /* where the weights of the best epoch are */
+    double first_loss, best_loss;       /* means of the loss that is minimised: in training; in validation */
+    double train_loss, validation_loss; /* as users see them */
+    double rate;
+    nnt_stop stop;
+    nnt_error err; /* its own, since learners run side by side */
+} nnti_learner;
+
+/* Free the learner whatever happens. */
+NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, const nnti_samples *samples,
+                                const double *weights, nnt_error *err);
+NNTI_FN void nnti_learner_epoch(nnti_learner *learner);
+NNTI_FN void nnti_learner_free(nnti_learner *learner);
+
+/* Makes sure that the latest weights are sound, where they are the best. They have met no row yet. */
+NNTI_FN void nnti_learner_settle(nnti_learner *learner);
+
+/* The loss on a span, summed over the group. */
+NNTI_FN nnti_loss nnti_learner_loss(nnti_learner *learner, nnti_span span);
+
+NNTI_INLINE nnti_loss nnti_loss_of_group(nnti_learner *learner, nnti_loss loss) {
+    double values[2] = {loss.minimised, loss.shown};
+    nnti_group_sum(learner->options->group, values, 2, &learner->err);
+    loss.minimised = values[0];
+    loss.shown = values[1];
+    return loss;
+}
+
+NNTI_INLINE int nnti_shuffles(nnt_algorithm algorithm) {
+    return algorithm == NNT_ALGORITHM_SGD || algorithm == NNT_ALGORITHM_ADAM;
+}
+
+/* An algorithm's epoch returns the training loss that it met, summed over the group. */
+NNTI_FN nnti_loss nnti_descent_epoch(nnti_learner *learner);
+
+#endif
