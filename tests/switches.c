@@ -6,9 +6,9 @@
 #include <stdlib.h>
 
 #ifdef OWN_ALLOCATOR
-static long taken, returned; /* one thread trains, so plain counts serve */
-#define NNTRAIN_MALLOC(bytes) (taken++, malloc(bytes))
-#define NNTRAIN_FREE(pointer) (returned += (pointer) != NULL, free(pointer))
+static long blocks_taken, blocks_returned; /* one thread trains, so plain counts serve */
+#define NNTRAIN_MALLOC(bytes) (blocks_taken++, malloc(bytes))
+#define NNTRAIN_FREE(pointer) (blocks_returned += (pointer) != NULL, free(pointer))
 #endif
 
 #include "nntrain.h"
@@ -18,7 +18,7 @@ enum { ROWS = 64 };
 static nnt_model *fit_parabola(nnt_error *err) {
     double x[ROWS], y[ROWS];
     for (int i = 0; i < ROWS; i++) {
-        x[i] = 2.0 * i / ROWS - 1;
+        x[i] = 2 * i / (double)ROWS - 1;
         y[i] = x[i] * x[i];
     }
     nnt_options *options = nnt_options_create("algorithm=rprop hidden=6 epochs=300 validation=0 threads=1", err);
@@ -41,8 +41,8 @@ int main(void) {
     nnt_model_free(copy);
     nnt_model_free(model);
 #ifdef OWN_ALLOCATOR
-    printf("%ld blocks taken, %ld returned\n", taken, returned);
-    if (!taken || taken != returned) return 1;
+    printf("%ld blocks taken, %ld returned\n", blocks_taken, blocks_returned);
+    if (!blocks_taken || blocks_taken != blocks_returned) return 1;
 #endif
     return fabs(y - x * x) < 0.05 ? 0 : 1;
 }

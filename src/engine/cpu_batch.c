@@ -74,7 +74,7 @@ static nnti_loss nnti_sweep_rows(nnti_cpu_state *state, nnti_rows rows, int grad
                           nnti_add_partials, &sweep);
     } else {
         nnti_pass pass = nnti_pass_open(state, state->home);
-        nnti_pool *pool = nnti_cpu_parts(state->pool, NNTI_TILE * (double)state->size) > 1 ? state->pool : NULL;
+        nnti_pool *pool = nnti_cpu_parts(state->pool, (double)NNTI_TILE * (double)state->size) > 1 ? state->pool : NULL;
         for (size_t c = 0; c < sweep.chunks; c++) {
             nnti_sweep_chunk(&sweep, c, &pass, c ? pass.rest : total, pool);
             if (c && gradient) state->cpu->kernels->combine(state->size, 1, total, 1, pass.rest);

@@ -40,9 +40,21 @@ static NNTI_FORCE NNTI_TARGET __m512 nnti_avx512_over_root(__m512 a, __m512 b) {
 }
 #endif
 
+/* Without optimisation gcc's intrinsic is a macro, which hands its own unsigned mask to a signed parameter. */
+#ifdef __GNUC__
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wsign-conversion"
+#endif
+static NNTI_FORCE NNTI_TARGET NNTI_V nnti_avx512_round(NNTI_V a) {
+    return NNTI_ALL(roundscale, a, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+}
+#ifdef __GNUC__
+#pragma GCC diagnostic pop
+#endif
+
 #define NNTI_MIN(a, b) NNTI_ALL(min, a, b)
 #define NNTI_MAX(a, b) NNTI_ALL(max, a, b)
-#define NNTI_ROUND(a) NNTI_ALL(roundscale, a, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC)
+#define NNTI_ROUND(a) nnti_avx512_round(a)
 #define NNTI_POW2(n) NNTI_ALL(scalef, NNTI_SET(1), n)
 
 #include "kernels/x86.inc"
