@@ -1,0 +1,125 @@
+/* Numbers and missing values, as people and spreadsheets write them. */
+#include "io/cells.h"
+#include "base/number.h"
+
+#define NNTI_NO_BREAK_SPACES "\xc2\xa0|\xe2\x80\xaf|\xe2\x80\x89"
+#define NNTI_BLANKS " |\t|\r|\n|\xef\xbb\xbf|" NNTI_NO_BREAK_SPACES
+#define NNTI_MINUS_SIGNS "-|\xe2\x88\x92|\xe2\x80\x93"
+#define NNTI_CURRENCIES "$|\xe2\x82\xac|\xc2\xa3|\xc2\xa5|\xe2\x82\xb9"
+
+/* Takes one of the list's items off the start of the text, or off its end. */
+static int nnti_strip(nnti_slice *text, const char *list, int from_end) {
+    for (const char *item = list; *item; item += *item == '|') {
+        size_t length = 0;
+        while (item[length] && item[length] != '|') length++;
+        if (length <= text->length && memcmp(text->text + (from_end ? text->length - length : 0), item, length) == 0) {
+            text->text += from_end ? 0 : length;
+            text->length -= length;
+            return 1;
+        }
+        item += length;
+    }
+    return 0;
+}
+
+static int nnti_is_visible_ascii(char c) { return c > ' ' && (unsigned char)c < 0x80; }
+
+static void nnti_strip_blanks(nnti_slice *text) {
+    while (text->length && !nnti_is_visible_ascii(text->text[0]) && nnti_strip(text, NNTI_BLANKS, 0)) continue;
+    while (text->length && !nnti_is_visible_ascii(text->text[text->length - 1]) && nnti_strip(text, NNTI_BLANKS, 1))
+        continue;
+}
+
+NNTI_FN nnti_slice nnti_cell_text(const nnti_field *field, nnti_buffer *scratch, nnt_error *err) {
+    nnti_slice text = nnti_field_text(field, scratch, err);
+    nnti_strip_blanks(&text);
+    return text;
+}
+
+NNTI_FN int nnti_is_one_of(nnti_slice text, const char *list) {
+    for (const char *item = list; *item; item += *item == '|') {
+        size_t at = 0;
+        for (; at < text.length && *item && *item != '|'; at++, item++) {
+            char c = text.text[at];
+            if ((c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c) != *item) break;
+        }
+        if (at == text.length && (!*item || *item == '|')) return 1;
+        while (*item && *item != '|') item++;
+    }
+    return 0;
+}
+
+NNTI_FN int nnti_spells_missing(nnti_slice text, const nnti_names *markers) {
+    return !text.length || nnti_slice_is(text, "NA") || nnti_is_one_of(text, "?|n/a|nan|-nan|null|#n/a|<na>|\\n") ||
+           nnti_names_find(markers, text.text, text.length) != NNTI_NONE;
+}
+
+NNTI_FN int nnti_may_spell_missing(nnti_slice text) {
+    return nnti_is_one_of(text, "na|n.a.|n.a|none|nil|nat|missing|unknown|undefined|-|--|---|.|..|...|*|??|"
+                                "\xe2\x80\x93|\xe2\x80\x94|nan(ind)|-nan(ind)|1.#qnan|-1.#ind|"
+                                "#na|#nv|#div/0!|#value!|#num!|#ref!|#null!|#name?");
+}
+
+/* Takes signs, brackets, a currency and a percent sign off a number. */
+static int nnti_undress(nnti_slice *text, int *negative) {
+    int signs = 0;
+    if (text->length > 2 && text->text[0] == '(' && text->text[text->length - 1] == ')') {
+        text->text++;
+        text->length -= 2;
+        signs++;
+    }
+    signs += nnti_strip(text, NNTI_MINUS_SIGNS, 0);
+    int flags = nnti_strip(text, "%", 1) ? NNTI_NUMERAL | NNTI_PERCENT : NNTI_NUMERAL;
+    if (flags & NNTI_PERCENT || nnti_strip(text, NNTI_CURRENCIES, 0) || nnti_strip(text, NNTI_CURRENCIES, 1)) {
+        nnti_strip_blanks(text);
+        signs += nnti_strip(text, NNTI_MINUS_SIGNS, 0);
+    }
+    signs += nnti_strip(text, "-", 1);
+    if (!signs) nnti_strip(text, "+", 0);
+    *negative = signs;
+    return signs > 1 ? 0 : flags;
+}
+
+/* Copies the digits before the decimal mark, without thousands marks. Groups have three digits, or in the
+ * Indian way two before the last. Returns the count of groups, or 0 where they are wrong. */
+static size_t nnti_copy_groups(nnti_slice *text, char mark, int spaced, char *out, size_t *used) {
+    const char *marks = mark == '.' ? ",|'|\xe2\x80\x99|" NNTI_NO_BREAK_SPACES : ".|'|" NNTI_NO_BREAK_SPACES;
+    for (size_t groups = 1;; groups++) {
+        size_t digits = 0;
+        for (; text->length && nnti_is_digit(*text->text); text->length--, digits++) out[(*used)++] = *text->text++;
+        if (!nnti_strip(text, marks, 0) && !(spaced && nnti_strip(text, " ", 0)))
+            return groups == 1 || digits == 3 ? groups : 0;
+        if (digits > 3 || digits < (groups == 1 ? 1U : mark == '.' ? 2U : 3U) || out[0] == '0') return 0;
+    }
+}
+
+NNTI_FN int nnti_read_numeral(nnti_slice text, char mark, int spaced, double *value) {
+    const char *end = text.text + text.length;
+    if (text.length && nnti_parse_number(text.text, end, mark, value) == end)
+        return nnti_is_finite(*value) ? NNTI_NUMERAL : 0;
+    char plain[64];
+    if (!text.length || text.length > sizeof plain || (*text.text >= 'A' && *text.text <= 'z')) return 0;
+    int negative, flags = nnti_undress(&text, &negative);
+    if (!flags || !text.length || !(nnti_is_digit(*text.text) || *text.text == mark)) return 0;
+    size_t used = 0, groups = nnti_copy_groups(&text, mark, spaced, plain, &used);
+    for (size_t i = 0; i < text.length; i++) { /* Fortran writes 1.5D+03 */
+        int exponent = (text.text[i] | 0x20) == 'd' && text.text[0] == mark;
+        plain[used++] = exponent ? 'e' : text.text[i];
+    }
+    if (!groups || nnti_parse_number(plain, plain + used, mark, value) != plain + used || !nnti_is_finite(*value))
+        return 0;
+    if (negative) *value = -*value;
+    return groups > 1 ? flags | NNTI_GROUPED : flags;
+}
+
+NNTI_FN nnti_cell_type nnti_type_of(nnti_slice text, int spaced, const nnti_names *markers) {
+    if (!text.length) return NNTI_CELL_EMPTY;
+    double with_point = 0, with_comma = 0, keys[2];
+    int point = nnti_read_numeral(text, '.', spaced, &with_point);
+    int comma = nnti_read_numeral(text, ',', spaced, &with_comma);
+    if (point && comma && with_point == with_comma) return NNTI_CELL_WHOLE;
+    if (point && comma) return comma & NNTI_GROUPED ? NNTI_CELL_POINT_UNSURE : NNTI_CELL_COMMA_UNSURE;
+    if (point || comma) return point ? NNTI_CELL_POINT : NNTI_CELL_COMMA;
+    if (nnti_spells_missing(text, markers) || nnti_may_spell_missing(text)) return NNTI_CELL_MISSING;
+    return nnti_read_date(text, keys) ? NNTI_CELL_DATE : NNTI_CELL_WORD;
+}

@@ -1,0 +1,47 @@
+/* What the text of one cell stands for: a number, a date, a missing value or a word. */
+#ifndef NNTI_CELLS_H
+#define NNTI_CELLS_H
+
+#include "io/records.h"
+
+/* A field's text without the white space around it, no-break spaces included. */
+NNTI_FN nnti_slice nnti_cell_text(const nnti_field *field, nnti_buffer *scratch, nnt_error *err);
+
+/* Whether the text is in a list such as "na|null", which is in lower case, overlooking the text's case. */
+NNTI_FN int nnti_is_one_of(nnti_slice text, const char *list);
+
+/* Some spellings mean "missing" in any column. Others, such as "None" and "-", do so only among numbers. */
+NNTI_FN int nnti_spells_missing(nnti_slice text, const nnti_names *markers);
+NNTI_FN int nnti_may_spell_missing(nnti_slice text);
+
+/* Reads a finite number with this decimal mark, as a spreadsheet may have dressed it. A plain space marks
+ * thousands only where `spaced`. Returns 0 for anything else, or NNTI_NUMERAL with the flags that apply. */
+enum { NNTI_NUMERAL = 1, NNTI_GROUPED = 2, NNTI_PERCENT = 4 };
+NNTI_FN int nnti_read_numeral(nnti_slice text, char mark, int spaced, double *value);
+
+/* Spaces could also stand between numbers, unless quotes or semicolons rule that out. */
+NNTI_INLINE int nnti_may_be_spaced(const nnti_field *field, char separator) {
+    return field->quoted || separator == ';';
+}
+
+/* Reads a date, a time of day or both. The keys sort as the moments do: the first if days come before months,
+ * the second if after. A key is NaN where its order gives no date. */
+NNTI_FN int nnti_read_date(nnti_slice text, double keys[2]);
+
+typedef enum nnti_cell_type {
+    NNTI_CELL_EMPTY,
+    NNTI_CELL_MISSING,
+    NNTI_CELL_WORD,
+    NNTI_CELL_DATE,
+    NNTI_CELL_WHOLE,        /* the same number under either decimal mark */
+    NNTI_CELL_POINT,        /* a number only under a decimal point */
+    NNTI_CELL_COMMA,        /* only under a decimal comma */
+    NNTI_CELL_POINT_UNSURE, /* 1.234 */
+    NNTI_CELL_COMMA_UNSURE, /* 1,234 */
+    NNTI_CELL_TYPES
+} nnti_cell_type;
+
+NNTI_INLINE int nnti_is_number_type(int type) { return type >= NNTI_CELL_WHOLE; }
+NNTI_FN nnti_cell_type nnti_type_of(nnti_slice text, int spaced, const nnti_names *markers);
+
+#endif

@@ -1,0 +1,349 @@
+/* Finds where a table starts among titles and comments, and whether it has a header and a row of units. */
+#include "io/layout.h"
+
+/* The columns that hold numbers or dates are "typed". A word in one of them is what gives a header away. */
+typedef struct nnti_overview {
+    const nnti_reading *reading;
+    nnti_sample *sample;
+    char *typed;
+    size_t typed_count;
+    size_t width; /* the fields that rows fill */
+    nnt_error *err;
+} nnti_overview;
+
+typedef struct nnti_census {
+    size_t cells, values, words; /* those that are not empty; those that are numbers or dates; words */
+    size_t fitting, misfits;     /* in typed columns: values, and words */
+    size_t first_misfit;
+} nnti_census;
+
+static nnti_slice nnti_sample_text(const nnti_overview *s, const nnti_record *record, size_t column) {
+    return nnti_cell_text(nnti_sample_field(s->sample, record, column), &s->sample->scratch, s->err);
+}
+
+static nnti_census nnti_take_census(const nnti_overview *s, const nnti_record *record) {
+    nnti_census census = {0, 0, 0, 0, 0, 0};
+    for (size_t c = 0; c < record->count; c++) {
+        int type = nnti_sample_field(s->sample, record, c)->type, typed = c < s->sample->usual && s->typed[c];
+        census.cells += type != NNTI_CELL_EMPTY;
+        census.values += type >= NNTI_CELL_DATE;
+        census.words += type == NNTI_CELL_WORD;
+        census.fitting += typed && type >= NNTI_CELL_DATE;
+        if (typed && type == NNTI_CELL_WORD && !census.misfits++) census.first_misfit = c;
+    }
+    return census;
+}
+
+/* The later half of the usual records stands for the data. */
+static void nnti_find_typed_columns(nnti_overview *s) {
+    const nnti_sample *sample = s->sample;
+    size_t usual = 0, first = sample->count;
+    for (size_t r = 0; r < sample->count; r++)
+        usual += sample->records[r].count == sample->usual && sample->records[r].filled;
+    for (size_t seen = 0; seen < (usual + 1) / 2;) {
+        const nnti_record *record = &sample->records[--first];
+        if (record->count != sample->usual || !record->filled) continue;
+        s->width = nnti_max(s->width, record->filled);
+        seen++;
+    }
+    for (size_t c = 0; c < sample->usual; c++) {
+        size_t counts[NNTI_CELL_TYPES];
+        nnti_count_types(sample, first, c, counts);
+        size_t values = nnti_count_numbers(counts) + counts[NNTI_CELL_DATE];
+        s->typed[c] = (char)(values && values >= counts[NNTI_CELL_WORD]);
+        s->typed_count += (size_t)s->typed[c];
+    }
+}
+
+static int nnti_spans_table(const nnti_overview *s, const nnti_record *record) {
+    return record->filled && record->count >= s->width && record->filled <= s->sample->usual;
+}
+
+/* A title that a spreadsheet has padded with separators spans the table too, but fills little of it. */
+static int nnti_fills_table(const nnti_overview *s, const nnti_record *record) {
+    size_t cells = nnti_take_census(s, record).cells;
+    return nnti_spans_table(s, record) && 2 * cells >= s->width && (cells > 1 || record->filled == s->width);
+}
+
+static int nnti_is_surely_data(const nnti_overview *s, const nnti_record *record) {
+    nnti_census census = nnti_take_census(s, record);
+    return nnti_spans_table(s, record) && census.fitting && !census.misfits &&
+           (census.cells > 2 || 2 * census.fitting > s->typed_count);
+}
+
+/* Whether a word of the record comes again in its column, in a row of data below. */
+static int nnti_word_recurs(const nnti_overview *s, const nnti_record *record) {
+    const nnti_sample *sample = s->sample;
+    for (const nnti_record *below = record + 1; below < sample->records + sample->count; below++) {
+        if (s->typed_count && !nnti_is_surely_data(s, below)) continue;
+        for (size_t c = 0; c < nnti_min(record->count, below->count); c++) {
+            const nnti_field *a = nnti_sample_field(sample, record, c), *b = nnti_sample_field(sample, below, c);
+            if (a->type == NNTI_CELL_WORD && a->length == b->length && memcmp(a->text, b->text, a->length) == 0)
+                return 1;
+        }
+    }
+    return 0;
+}
+
+/* How the numbers of a record run from left to right. */
+typedef struct nnti_series {
+    size_t count;
+    double first, last;
+    int rising, consecutive;
+} nnti_series;
+
+static nnti_series nnti_series_of(const nnti_overview *s, const nnti_record *record) {
+    nnti_series series = {0, 0, 0, 1, 1};
+    for (size_t c = 0; c < record->count; c++) {
+        int type = nnti_sample_field(s->sample, record, c)->type;
+        double x;
+        if (!nnti_is_number_type(type) ||
+            !nnti_read_numeral(nnti_sample_text(s, record, c), type == NNTI_CELL_COMMA ? ',' : '.', 1, &x))
+            continue;
+        if (!series.count++) series.first = x;
+        series.rising &= series.count == 1 || x > series.last;
+        series.consecutive &= type == NNTI_CELL_WHOLE && (series.count == 1 || x == series.last + 1);
+        series.last = x;
+    }
+    return series;
+}
+
+/* Numbers that name columns: years, pandas' 0, 1, 2 above fractions, or a scale such as wavelengths beside a name. */
+static int nnti_numbers_are_names(const nnti_overview *s, const nnti_record *record, const nnti_census *census) {
+    nnti_series series = nnti_series_of(s, record);
+    if (series.count < 2 || !series.rising) return 0;
+    if (census->misfits) return series.count >= 8 || (series.consecutive && (series.first == 0 || series.first > 1800));
+    const nnti_record *next = record + 1;
+    if (!series.consecutive || next == s->sample->records + s->sample->count) return 0;
+    nnti_series below = nnti_series_of(s, next);
+    if (series.first > 1800 && series.last < 2200) return below.count && fabs(below.first - series.first) > 200;
+    size_t fractions = 0;
+    for (size_t c = 0; c < next->count; c++) fractions += nnti_sample_field(s->sample, next, c)->type > NNTI_CELL_WHOLE;
+    return series.first == 0 && series.count >= 3 && !census->words && 2 * fractions > series.count;
+}
+
+static size_t nnti_count_units(const nnti_overview *s, const nnti_record *record) {
+    static const char units[] =
+        "-|%|s|ms|us|ns|sec|seconds|min|h|hr|days|years|m|mm|cm|km|um|nm|meters|metres|in|ft|g|kg|mg|lb|l|ml|m2|m3|n|"
+        "kn|"
+        "pa|hpa|kpa|mpa|bar|mbar|psi|k|degc|degf|deg|rad|v|mv|kv|volt|volts|ma|ohm|w|kw|mw|j|kj|kwh|hz|khz|rpm|db|ppm|"
+        "ppb|mol|usd|eur|unit|units";
+    size_t count = 0;
+    for (size_t c = 0; c < record->count; c++) {
+        nnti_slice text = nnti_sample_text(s, record, c);
+        if (!text.length) continue;
+        char first = text.text[0], last = text.text[text.length - 1];
+        int word = nnti_sample_field(s->sample, record, c)->type == NNTI_CELL_WORD;
+        int enclosed = (first == '[' && last == ']') || (first == '(' && last == ')');
+        int ruled = first == last && (first == '-' || first == '=');
+        int symbolic = text.length <= 8 && (memchr(text.text, '/', text.length) || first == '\xc2'); /* degree, micro */
+        count += ruled || (word && (enclosed || symbolic)) || nnti_is_one_of(text, units);
+    }
+    return count;
+}
+
+/* Twice the distinct words, less the units: names beat the group titles above them and the units below. */
+static size_t nnti_header_merit(const nnti_overview *s, const nnti_record *record) {
+    nnti_names distinct = {NULL, 0, 0, NULL};
+    for (size_t c = 0; c < record->count; c++) {
+        nnti_slice text = nnti_sample_text(s, record, c);
+        if (text.length) nnti_names_add(&distinct, text.text, text.length, s->err);
+    }
+    size_t merit = 2 * distinct.count + 1;
+    nnti_names_free(&distinct);
+    return merit - nnti_min(merit - 1, nnti_count_units(s, record));
+}
+
+/* How many of a model's inputs the record names. */
+static size_t nnti_count_model_names(const nnti_overview *s, const nnti_record *record) {
+    const nnti_schema *schema = s->reading->schema;
+    if (!schema || !schema->named) return 0;
+    nnti_names cells = {NULL, 0, 0, NULL};
+    for (size_t c = 0; c < record->count; c++) {
+        nnti_slice text = nnti_sample_text(s, record, c);
+        nnti_names_add(&cells, text.text, text.length, s->err);
+    }
+    size_t count = 0;
+    for (size_t i = 0; i < schema->input_count; i++) {
+        const char *name = schema->columns[i].view.name;
+        count += nnti_names_find(&cells, name, strlen(name)) != NNTI_NONE;
+    }
+    nnti_names_free(&cells);
+    return count;
+}
+
+/* The record, before the first that is surely data, that serves best as a header; or NNTI_NONE. */
+static size_t nnti_best_header(const nnti_overview *s) {
+    size_t best = NNTI_NONE, best_merit = 0;
+    for (size_t r = 0; r < s->sample->count && !nnti_is_surely_data(s, &s->sample->records[r]); r++) {
+        const nnti_record *record = &s->sample->records[r];
+        nnti_census census = nnti_take_census(s, record);
+        if (!census.misfits || !nnti_fills_table(s, record)) continue;
+        if (census.misfits <= census.fitting && !nnti_numbers_are_names(s, record, &census)) continue;
+
+        /* One word among the numbers may as well be a stray in the first row of data. */
+        int lone = census.misfits == 1 && s->width > 1;
+        if (lone && nnti_word_recurs(s, record)) continue;
+        size_t merit = nnti_header_merit(s, record);
+        if (merit < best_merit + (size_t)(lone && best + 1 == r)) continue;
+        best = r;
+        best_merit = merit;
+    }
+    return best;
+}
+
+/* The first record that is no title: one that fills the table, or that is mostly numbers. */
+static size_t nnti_first_of_table(const nnti_overview *s) {
+    size_t fallback = NNTI_NONE;
+    for (size_t r = 0; r < s->sample->count; r++) {
+        const nnti_record *record = &s->sample->records[r];
+        nnti_census census = nnti_take_census(s, record);
+        int spans = nnti_spans_table(s, record), marked = record->filled && record->raw.text[0] == '#';
+        if (spans && fallback == NNTI_NONE) fallback = r;
+        if (marked && (!spans || (s->typed[0] && census.misfits))) continue;
+        if (nnti_fills_table(s, record) || census.values > census.words || (spans && !census.words)) return r;
+    }
+    return fallback == NNTI_NONE ? 0 : fallback;
+}
+
+/* Whether the table's first record is a header although no word in a typed column says so. */
+static int nnti_opens_with_header(const nnti_overview *s, size_t top, nnti_table_layout *layout) {
+    const nnti_record *record = &s->sample->records[top];
+    nnti_census census = nnti_take_census(s, record);
+    const nnti_schema *schema = s->reading->schema;
+    size_t known = nnti_count_model_names(s, record);
+    if (known && (known == schema->input_count || !census.values)) return 1;
+    if (!s->typed_count) {
+        int alone = top + 1 == s->sample->count;
+        if (census.values || !census.words || nnti_word_recurs(s, record) || (alone && schema)) return 0;
+        layout->doubt = "the first row is taken for names, since none of its words comes again; if it is data, "
+                        "give --header no";
+        return 1;
+    }
+    if (nnti_spans_table(s, record) && nnti_numbers_are_names(s, record, &census)) {
+        layout->doubt = "the first row's numbers are taken for names; if they are data, give --header no";
+        return 1;
+    }
+    return 0;
+}
+
+static int nnti_is_units_row(const nnti_overview *s, const nnti_record *record) {
+    nnti_census census = nnti_take_census(s, record);
+    size_t units = nnti_count_units(s, record);
+    if (!census.cells || !s->typed_count) return 0;
+    if (census.fitting) return units > census.fitting && census.misfits > census.fitting;
+    if (!census.misfits) return units == census.cells;
+    return census.misfits > 1 || 2 * units > census.cells;
+}
+
+/* NumPy and gnuplot put the names in a comment. */
+static void nnti_try_comment_as_header(const nnti_overview *s, size_t r, nnti_table_layout *layout) {
+    const nnti_record *comment = &s->sample->records[r];
+    const char *text = comment->raw.text, *end = text + comment->raw.length;
+    while (text < end && (*text == '#' || *text == '%' || *text == '/' || *text == ' ')) text++;
+    nnti_record names;
+    if (!nnti_split_record(text, end, 1, s->sample->separator, &s->sample->fields, &names, s->err)) return;
+    nnti_type_fields(s->sample, &names, s->reading->markers, s->err);
+    if (s->width < 2 || names.filled != s->width || names.broken || nnti_take_census(s, &names).values) return;
+    for (size_t c = 0; c < names.filled; c++) {
+        const nnti_field *name = nnti_sample_field(s->sample, &names, c);
+        if (name->length && name->text[name->length - 1] == ':') return;
+    }
+    layout->header = names;
+    layout->header.line = comment->line;
+    layout->top = r;
+    layout->doubt = "the names come from the comment above the first row; to do without them, give --header no";
+}
+
+static int nnti_first_column_is_distinct(const nnti_overview *s, size_t first) {
+    nnti_names seen = {NULL, 0, 0, NULL};
+    size_t rows = 0;
+    for (const nnti_record *record = s->sample->records + first; record < s->sample->records + s->sample->count;
+         record++) {
+        if (!record->filled) continue;
+        nnti_slice text = nnti_sample_text(s, record, 0);
+        if (nnti_sample_field(s->sample, record, 0)->type > NNTI_CELL_WHOLE) continue;
+        nnti_names_add(&seen, text.text, text.length, s->err);
+        rows++;
+    }
+    int distinct = rows > 1 && seen.count == rows;
+    nnti_names_free(&seen);
+    return distinct;
+}
+
+/* Looks at the line above a table that has no header of its own length. */
+static void nnti_judge_line_above(const nnti_overview *s, nnti_table_layout *layout) {
+    const nnti_sample *sample = s->sample;
+    const nnti_record *above = &sample->records[layout->top - 1], *first = above + 1;
+    const char *name = s->reading->source.name;
+    nnti_census census = nnti_take_census(s, above);
+    double value;
+    if (above->comment) {
+        nnti_try_comment_as_header(s, layout->top - 1, layout);
+    } else if (above->count == 1 && sample->separator == ',' && !s->reading->separator &&
+               nnti_read_numeral(first->raw, ',', 0, &value)) {
+        nnti_fail(s->err, NNT_ERROR_FORMAT,
+                  "%s, line %zu: '%.*s' is one number with a decimal comma, or two columns under a title; "
+                  "give --decimal , or --separator comma",
+                  name, first->line, (int)first->raw.length, first->raw.text);
+    } else if (census.words < 2 || census.values || above->raw.text[0] == '#') {
+        return;
+    } else if (above->count + 1 == s->width && nnti_sample_field(sample, first, 0)->quoted &&
+               nnti_first_column_is_distinct(s, layout->top)) {
+        layout->header = *above;
+        layout->unnamed = 1;
+        layout->top--;
+    } else if (sample->separator != NNTI_WHITE_SPACE && 2 * census.words >= s->width) {
+        nnti_fail(s->err, NNT_ERROR_FORMAT,
+                  "%s: line %zu has %zu names, but line %zu has %zu fields; mend it, or pass over it with --skip %zu",
+                  name, above->line, above->filled, first->line, first->count, first->line - 1);
+    }
+}
+
+static void nnti_place_header(const nnti_overview *s, nnti_table_layout *layout) {
+    const nnti_sample *sample = s->sample;
+    int asked = s->reading->options.header;
+    size_t header = asked < 0 ? NNTI_NONE : nnti_best_header(s);
+    layout->top = layout->body = nnti_first_of_table(s);
+    if (header == NNTI_NONE && (asked > 0 || (!asked && nnti_opens_with_header(s, layout->top, layout))))
+        header = layout->top;
+    if (header == NNTI_NONE) {
+        if (layout->top && !asked) nnti_judge_line_above(s, layout);
+        return;
+    }
+    layout->header = sample->records[header];
+    layout->top = header;
+    layout->body = header + 1;
+    for (size_t r = header + 1; r < nnti_min(sample->count, header + 4); r++) {
+        if (!sample->records[r].count) continue;
+        if (!nnti_is_units_row(s, &sample->records[r])) break;
+        if (!layout->units_line) layout->units_line = sample->records[r].line;
+        layout->body = r + 1;
+    }
+}
+
+NNTI_FN nnt_status nnti_find_layout(const nnti_reading *reading, nnti_sample *sample, nnti_table_layout *layout,
+                                    nnt_error *err) {
+    memset(layout, 0, sizeof *layout);
+    for (size_t r = 0; r < sample->count && !sample->usual; r++)
+        if (sample->records[r].broken)
+            nnti_fail(err, NNT_ERROR_FORMAT, "%s, line %zu: a quote opens and is not closed", reading->source.name,
+                      sample->records[r].line);
+    if (!sample->usual)
+        return nnti_fail(err, NNT_ERROR_DATA, "%s holds no rows of data%s", reading->source.name,
+                         reading->options.skip ? " after the lines that --skip passes over" : "");
+    nnti_overview overview = {reading, sample, NNTI_NEW(char, sample->usual, err), 0, 0, err};
+    if (!overview.typed) return err->status;
+    nnti_find_typed_columns(&overview);
+    nnti_place_header(&overview, layout);
+    if (layout->header.broken) { /* the reader of rows reports it */
+        memset(&layout->header, 0, sizeof layout->header);
+        layout->body = layout->top;
+    }
+    layout->width = nnti_max(overview.width, layout->header.filled + layout->unnamed);
+    for (size_t r = layout->body; r < sample->count; r++)
+        if (sample->records[r].count == sample->usual)
+            layout->width = nnti_max(layout->width, sample->records[r].filled);
+    nnti_free(overview.typed);
+    return err->status;
+}

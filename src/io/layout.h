@@ -1,0 +1,44 @@
+/* How a table is laid out, judged from a sample of its first records. */
+#ifndef NNTI_LAYOUT_H
+#define NNTI_LAYOUT_H
+
+#include "io/load.h"
+
+/* The start of a file split by one separator, each field with its nnti_cell_type. It points into the source's
+ * window, so it lasts until that moves. */
+typedef struct nnti_sample {
+    char separator;
+    nnti_fields fields;
+    nnti_record *records;
+    size_t count, capacity;
+    size_t usual; /* the commonest number of fields */
+    nnti_buffer scratch;
+} nnti_sample;
+
+NNTI_INLINE const nnti_field *nnti_sample_field(const nnti_sample *sample, const nnti_record *record, size_t column) {
+    return &sample->fields.items[record->first + column];
+}
+
+/* Chooses the separator, and fills a zeroed sample by it. */
+NNTI_FN nnt_status nnti_take_sample(nnti_reading *reading, nnti_sample *sample, nnt_error *err);
+NNTI_FN void nnti_type_fields(nnti_sample *sample, const nnti_record *record, const nnti_names *markers,
+                              nnt_error *err);
+NNTI_FN void nnti_sample_free(nnti_sample *sample);
+
+/* Counts the cells of each type in one column, over the records from `first` on that have the usual length. */
+NNTI_FN void nnti_count_types(const nnti_sample *sample, size_t first, size_t column, size_t counts[NNTI_CELL_TYPES]);
+NNTI_FN size_t nnti_count_numbers(const size_t counts[NNTI_CELL_TYPES]);
+
+typedef struct nnti_table_layout {
+    size_t width;       /* the columns, less empty ones at the end */
+    nnti_record header; /* with no fields where there is none */
+    size_t unnamed;     /* 1 where the header has no field for a first column of row names, as R writes it */
+    size_t top, body;   /* the sample's first record of the table, and its first row of data */
+    size_t units_line;  /* or 0 */
+    const char *doubt;  /* a note on the choice of header, or NULL */
+} nnti_table_layout;
+
+NNTI_FN nnt_status nnti_find_layout(const nnti_reading *reading, nnti_sample *sample, nnti_table_layout *layout,
+                                    nnt_error *err);
+
+#endif

@@ -1,0 +1,337 @@
+/* Loads a data set: hands the file to the reader of its kind, joins the labels, and settles roles and task. */
+#include "io/load.h"
+#include "base/number.h"
+#include "io/file.h"
+
+NNTI_FN void nnti_set_format(nnt_data *data, nnt_error *err, const char *format, ...) {
+    char text[160];
+    va_list args;
+    va_start(args, format);
+    nnti_vformat(text, sizeof text, sizeof text, format, args);
+    va_end(args);
+    data->info.format = nnti_copy_text(text, strlen(text), err);
+}
+
+NNTI_FN nnt_data *nnti_reading_start(nnti_reading *reading, size_t columns, nnt_error *err) {
+    const nnt_data *labels = reading->labels;
+    size_t all = nnti_add(columns, labels ? labels->info.columns : 0);
+    nnt_data *data = reading->data = nnti_data_new(all, err);
+    reading->wanted = NNTI_NEW(const nnti_column *, all, err);
+    reading->faults = NNTI_NEW(const char *, all, err);
+    reading->default_targets = 1;
+    if (!data) return NULL;
+    data->file_columns = columns;
+    for (size_t c = columns; labels && c < all; c++)
+        nnti_column_copy(&data->columns[c], &labels->columns[c - columns], err);
+    return err->status ? NULL : data;
+}
+
+NNTI_FN void nnti_adopt_categories(nnt_data *data, size_t column, const nnti_names *names, nnt_error *err) {
+    nnti_names sorted = {NULL, 0, 0, NULL};
+    double *ranks = NNTI_NEW(double, names->count, err);
+    if (ranks && !nnti_names_sort(&sorted, names, err)) {
+        for (size_t i = 0; i < names->count; i++)
+            ranks[i] = (double)nnti_names_find(&sorted, names->items[i], strlen(names->items[i]));
+        for (size_t r = 0; r < data->info.rows; r++) {
+            double *cell = &nnti_row(data, r)[column];
+            if (!nnti_is_nan(*cell)) *cell = ranks[(size_t)*cell];
+        }
+    }
+    nnti_column_take_categories(&data->columns[column], &sorted);
+    data->columns[column].view.kind = NNT_KIND_CATEGORY;
+    nnti_free(ranks);
+}
+
+NNTI_FN void nnti_numbers_to_categories(nnt_data *data, size_t column, nnt_error *err) {
+    nnti_names names = {NULL, 0, 0, NULL};
+    for (size_t r = 0; r < data->info.rows && !err->status; r++) {
+        char number[NNTI_NUMBER_SIZE];
+        double *cell = &nnti_row(data, r)[column];
+        if (!nnti_is_nan(*cell))
+            *cell = (double)nnti_names_add(&names, number, nnti_format_number(number, *cell, 0), err);
+    }
+    nnti_adopt_categories(data, column, &names, err);
+    nnti_names_free(&names);
+}
+
+/* ---- Missing markers ---- */
+
+static int nnti_marker_value(const char *marker, double *value) {
+    const char *end = marker + strlen(marker);
+    return nnti_parse_number(marker, end, '.', value) == end || nnti_parse_number(marker, end, ',', value) == end;
+}
+
+NNTI_FN int nnti_is_marker(const nnti_names *markers, double value) {
+    double marker;
+    for (size_t i = 0; i < markers->count; i++)
+        if (nnti_marker_value(markers->items[i], &marker) && marker == value) return 1;
+    return 0;
+}
+
+static void nnti_gather_markers(nnti_names *markers, const char *text, const nnti_schema *schema, nnt_error *err) {
+    if (schema) nnti_names_add_all(markers, &schema->markers, err);
+    while (text && *text) {
+        text += strspn(text, " \r\n");
+        size_t length = strcspn(text, "\r\n"), kept = length;
+        while (kept && text[kept - 1] == ' ') kept--;
+        if (kept) nnti_names_add(markers, text, kept, err);
+        text += length;
+    }
+}
+
+/* A marker also matches as a float, in which form an NPY file may hold it. */
+static void nnti_blank_markers(nnt_data *data, const nnti_names *markers) {
+    for (size_t i = 0; i < markers->count; i++) {
+        double marker;
+        if (!nnti_marker_value(markers->items[i], &marker)) continue;
+        double narrow = fabs(marker) <= FLT_MAX && fabs(marker) >= FLT_MIN ? (double)(float)marker : marker;
+        for (size_t r = 0; r < data->info.rows; r++) {
+            double *row = nnti_row(data, r);
+            for (size_t c = 0; c < data->file_columns; c++)
+                if ((row[c] == marker || row[c] == narrow) && data->columns[c].view.kind == NNT_KIND_NUMBER)
+                    row[c] = nnti_nan();
+        }
+    }
+}
+
+/* ---- Telling the kinds of file apart ---- */
+
+static void nnti_refuse_other_formats(const nnti_source *source, nnt_error *err) {
+    static const char *const known[][2] = {
+        {"\x1f\x8b", "is compressed with gzip; unpack it first"},
+        {"PK\x03\x04", "is a zip archive, as .xlsx and .npz files are; unzip it, or save the sheet as CSV"},
+        {"\xfd\x37zXZ", "is compressed with xz; unpack it first"},
+        {"\x28\xb5\x2f\xfd", "is compressed with zstd; unpack it first"},
+        {"BZh91AY", "is compressed with bzip2; unpack it first"},
+        {"\xd0\xcf\x11\xe0", "is an Excel workbook; save the sheet as CSV"},
+        {"PAR1\x15", "is a Parquet file; export it as CSV or NPY"},
+        {"\x89HDF", "is an HDF5 file; export it as CSV or NPY"},
+        {"MATLAB 5.0 MAT", "is a MATLAB file; export it as CSV"},
+        {"FANN_F", "is a saved FANN network, not its training data"},
+        {"<?xml", "is XML; export the table as CSV"},
+        {"<!DOCTYPE", "is a web page, not the table on it; download the raw file"},
+        {"<!doctype", "is a web page, not the table on it; download the raw file"},
+        {"<html", "is a web page, not the table on it; download the raw file"},
+        {"version https://git-lfs", "is a Git LFS pointer; fetch the file itself"}};
+    const char *text = nnti_source_next(source);
+    size_t size = nnti_min(nnti_source_held(source), 4096), controls = 0;
+    const char *first = text + strspn(text, " \t\r\n"); /* the window ends in a NUL */
+    for (size_t i = 0; i < NNTI_COUNT(known); i++)
+        if (strncmp(first, known[i][0], strlen(known[i][0])) == 0)
+            nnti_fail(err, NNT_ERROR_FORMAT, "%s %s", source->name, known[i][1]);
+    if (*first == '{' || *first == '[') {
+        char second = first[1 + strspn(first + 1, " \t\r\n")];
+        if (second == '"' || second == '{' || second == '[')
+            nnti_fail(err, NNT_ERROR_FORMAT, "%s is JSON; export the table as CSV", source->name);
+    }
+    for (size_t i = 0; i < size; i++) controls += (unsigned char)text[i] < '\t';
+    if (controls > 2 && 16 * controls > size)
+        nnti_fail(err, NNT_ERROR_FORMAT, "%s is a binary file, but neither IDX nor NPY", source->name);
+}
+
+static void nnti_read_any(nnti_reading *reading, nnt_error *err) {
+    nnti_source *source = &reading->source;
+    if (!nnti_source_fill(source, 1, err)) nnti_fail(err, NNT_ERROR_DATA, "%s is empty", source->name);
+    if (!err->status && !nnti_read_idx(reading, err) && !nnti_read_npy(reading, err)) {
+        nnti_source_start_text(source, err);
+        nnti_skip_lines(source, reading->options.skip, err);
+        if (nnti_source_fill(source, 1, err)) nnti_refuse_other_formats(source, err);
+        if (!err->status && !nnti_read_fann_data(reading, err)) nnti_read_table(reading, err);
+    }
+    if (!err->status) nnti_blank_markers(reading->data, reading->markers);
+}
+
+/* Frees all but the data set, which it returns unless there was an error. */
+static nnt_data *nnti_reading_end(nnti_reading *reading, const nnt_error *err) {
+    for (size_t c = 0; reading->faults && c < reading->data->info.columns; c++) nnti_free(reading->faults[c]);
+    nnti_free(reading->faults);
+    nnti_free(reading->wanted);
+    nnti_source_free(&reading->source);
+    if (!err->status) return reading->data;
+    nnt_data_free(reading->data);
+    return NULL;
+}
+
+/* ---- Labels ---- */
+
+#ifndef NNTRAIN_NO_STDIO
+static void nnti_open_source(nnti_source *source, const char *path, nnt_error *err) {
+    source->name = strcmp(path, "-") == 0 ? "standard input" : path;
+    source->file = nnti_file_open(path, err);
+}
+
+static nnt_data *nnti_load_labels(const nnti_reading *main_file, nnt_error *err) {
+    nnti_reading reading;
+    memset(&reading, 0, sizeof reading);
+    reading.markers = main_file->markers;
+    reading.decimal = main_file->decimal;
+    nnti_open_source(&reading.source, main_file->options.labels, err);
+    nnti_read_any(&reading, err);
+    nnti_file_close((FILE *)reading.source.file);
+    nnt_data *labels = reading.data;
+    for (size_t c = 0; !err->status && c < labels->info.columns; c++) {
+        if (reading.faults[c]) nnti_fail(err, NNT_ERROR_DATA, "%s, %s", reading.source.name, reading.faults[c]);
+        if (labels->info.columns == 1 && labels->columns[c].view.kind == NNT_KIND_IDENTIFIER)
+            labels->columns[c].view.kind = NNT_KIND_CATEGORY;
+        if (labels->named) continue;
+        nnti_free(labels->columns[c].view.name);
+        labels->columns[c].view.name = NULL;
+    }
+    if (!err->status && !labels->named) {
+        if (labels->info.columns == 1) labels->columns[0].view.name = nnti_copy_text("label", 5, err);
+        else nnti_data_number_names(labels, 0, labels->info.columns, "label", err);
+    }
+    return nnti_reading_end(&reading, err);
+}
+#else
+static nnt_data *nnti_load_labels(const nnti_reading *main_file, nnt_error *err) {
+    nnti_fail(err, NNT_ERROR_UNSUPPORTED, "the labels in %s cannot be read in a build with NNTRAIN_NO_STDIO",
+              main_file->options.labels);
+    return NULL;
+}
+#endif
+
+static void nnti_join_labels(nnti_reading *reading, nnt_error *err) {
+    nnt_data *data = reading->data;
+    const nnt_data *labels = reading->labels;
+    if (labels->info.rows != data->info.rows) {
+        nnti_fail(err, NNT_ERROR_DATA, "%s has %zu rows, but %s has %zu labels (%s)", reading->source.name,
+                  data->info.rows, reading->options.labels, labels->info.rows, labels->info.format);
+        return;
+    }
+    for (size_t r = 0; r < data->info.rows; r++)
+        memcpy(nnti_row(data, r) + data->file_columns, nnti_row(labels, r), labels->info.columns * sizeof(double));
+    for (size_t i = 0; i < labels->notes.count; i++) nnti_note(data, err, "in the labels, %s", labels->notes.items[i]);
+    reading->default_targets = labels->info.columns;
+}
+
+/* ---- Roles and task ---- */
+
+/* A stray word matters only in a column that is used. */
+static void nnti_raise_faults(const nnti_reading *reading, nnt_error *err) {
+    for (size_t c = 0; c < reading->data->info.columns; c++) {
+        if (!reading->faults[c]) continue;
+        if (reading->data->columns[c].view.role != NNT_ROLE_IGNORED)
+            nnti_fail(err, NNT_ERROR_DATA, "%s, %s", reading->source.name, reading->faults[c]);
+        else if (!reading->schema)
+            nnti_note(reading->data, err, "in a column that is not used: %s", reading->faults[c]);
+    }
+}
+
+static void nnti_clear_unused_values(nnt_data *data) {
+    for (size_t c = 0; c < data->info.columns; c++) {
+        nnti_column *column = &data->columns[c];
+        if (column->view.kind != NNT_KIND_DATE && column->view.kind != NNT_KIND_IDENTIFIER) continue;
+        nnti_names none = {NULL, 0, 0, NULL};
+        nnti_column_take_categories(column, &none);
+        column->view.min = column->view.max = column->view.mean = nnti_nan();
+        for (size_t r = 0; r < data->info.rows; r++) nnti_row(data, r)[c] = nnti_nan();
+    }
+}
+
+/* A row of bare separators has no weight, and needs none. */
+static void nnti_weigh_empty_rows(nnt_data *data) {
+    if (data->weight == NNTI_NONE || !data->columns[data->weight].view.missing) return;
+    for (size_t r = 0; r < data->info.rows; r++) {
+        double *row = nnti_row(data, r);
+        size_t c = 0;
+        while (c < data->info.columns && nnti_is_nan(row[c])) c++;
+        if (c == data->info.columns) row[data->weight] = 0;
+    }
+}
+
+/* Whole numbers in a labels file are classes, unless they are nearly all different, as prices or counts are. */
+static nnt_task nnti_task_to_ask(const nnti_reading *reading) {
+    const nnt_data *data = reading->data;
+    if (reading->schema) return reading->schema->task;
+    if (reading->options.task != NNT_TASK_AUTO || data->info.targets != 1 || data->targets[0] < data->file_columns)
+        return reading->options.task;
+    const nnt_column *label = &data->columns[data->targets[0]].view;
+    if (label->kind != NNT_KIND_NUMBER || !nnti_holds_whole_numbers(data, data->targets[0])) return NNT_TASK_AUTO;
+    int scattered = label->max - label->min > (double)data->info.rows &&
+                    nnti_count_distinct(data, data->targets[0], NNTI_MOST_CODES) == NNTI_MOST_CODES;
+    return scattered ? NNT_TASK_REGRESS : NNT_TASK_CLASSIFY;
+}
+
+static void nnti_settle_data(nnti_reading *reading, nnt_error *err) {
+    nnt_data *data = reading->data;
+    if (reading->labels) nnti_join_labels(reading, err);
+    nnti_conform_to_model(reading, err);
+    if (err->status) return;
+    nnti_data_measure(data);
+    for (size_t c = 0; c < data->info.columns; c++) {
+        nnt_column *column = &data->columns[c].view;
+        if (column->missing == data->info.rows && column->role == NNT_ROLE_IGNORED && !reading->faults[c])
+            column->kind = NNT_KIND_EMPTY;
+    }
+    nnti_mark_row_indices(data);
+    if (!reading->schema) nnti_assign_roles(data, &reading->options, reading->default_targets, err);
+    nnti_raise_faults(reading, err);
+    if (err->status) return;
+    nnti_clear_unused_values(data);
+    nnti_weigh_empty_rows(data);
+    nnti_settle_task(data, nnti_task_to_ask(reading), err);
+    nnti_advise(data, reading->options.task, err);
+    nnti_names_add_all(&data->markers, reading->markers, err);
+}
+
+static void nnti_read_marks(nnti_reading *reading, nnt_error *err) {
+    static const char *const names[][2] = {
+        {"comma", ","}, {"semicolon", ";"}, {"tab", "\t"}, {"\\t", "\t"}, {"space", " "}};
+    const char *separator = reading->options.separator, *decimal = reading->options.decimal;
+    for (size_t i = 0; separator && i < NNTI_COUNT(names); i++)
+        if (strcmp(separator, names[i][0]) == 0) separator = names[i][1];
+    if (separator && (strlen(separator) != 1 || strchr("\"\r\n0123456789", *separator)))
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "'%s' cannot be the separator; give one character, or comma, semicolon, tab or space", separator);
+    if (decimal && strcmp(decimal, ".") != 0 && strcmp(decimal, ",") != 0)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "'%s' cannot be the decimal mark; give '.' or ','", decimal);
+    if (separator) reading->separator = *separator;
+    if (decimal) reading->decimal = *decimal;
+}
+
+static nnt_data *nnti_load_data(const nnti_source *source, const nnt_load_options *options, nnt_error *err) {
+    nnti_reading reading;
+    nnti_names markers = {NULL, 0, 0, NULL};
+    memset(&reading, 0, sizeof reading);
+    reading.source = *source;
+    reading.markers = &markers;
+    if (options) reading.options = *options;
+    if (reading.options.model) reading.schema = nnti_model_schema(reading.options.model);
+    nnti_read_marks(&reading, err);
+    nnti_gather_markers(&markers, reading.options.missing, reading.schema, err);
+    nnt_data *labels = reading.options.labels ? nnti_load_labels(&reading, err) : NULL;
+    reading.labels = labels;
+    nnti_read_any(&reading, err);
+    if (!err->status) nnti_settle_data(&reading, err);
+    nnt_data_free(labels);
+    nnti_names_free(&markers);
+    return nnti_reading_end(&reading, err);
+}
+
+#ifndef NNTRAIN_NO_STDIO
+NNT_API nnt_data *nnt_data_load(const char *path, const nnt_load_options *options, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(path, "path", err)) return NULL;
+    nnti_source source;
+    memset(&source, 0, sizeof source);
+    nnti_open_source(&source, path, err);
+    nnt_data *data = source.file ? nnti_load_data(&source, options, err) : NULL;
+    nnti_file_close((FILE *)source.file);
+    return data;
+}
+#endif
+
+NNT_API nnt_data *nnt_data_load_memory(const void *bytes, size_t size, const nnt_load_options *options,
+                                       nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(bytes, "bytes", err)) return NULL;
+    nnti_source source;
+    memset(&source, 0, sizeof source);
+    source.name = "the data";
+    source.memory = (const char *)bytes;
+    source.memory_left = size;
+    return nnti_load_data(&source, options, err);
+}

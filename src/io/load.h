@@ -1,0 +1,50 @@
+/* What the readers of data files share: one file on its way to becoming a data set. */
+#ifndef NNTI_LOAD_H
+#define NNTI_LOAD_H
+
+#include "data/roles.h"
+#include "io/cells.h"
+
+typedef struct nnti_reading {
+    nnti_source source;
+    nnt_load_options options;
+    char separator, decimal;   /* as the options give them, or 0 */
+    const nnti_schema *schema; /* of the model that the file is read for, or NULL */
+    const nnti_names *markers; /* the user's and the model's */
+    const nnt_data *labels;    /* whose columns follow the file's own; or NULL */
+
+    nnt_data *data;
+    size_t default_targets;     /* how many of the last columns are targets unless the options name others */
+    const nnti_column **wanted; /* for each column, the model's that it stands for, or NULL */
+    const char **faults;        /* for each column, why it cannot be given a role, or NULL */
+} nnti_reading;
+
+/* A reader calls these in turn, naming the file's columns between the two. It then adds the rows, filling only
+ * the file's own columns, with finite values or NaN, and sets the format. */
+NNTI_FN nnt_data *nnti_reading_start(nnti_reading *reading, size_t columns, nnt_error *err);
+NNTI_FN nnt_status nnti_reading_bind(nnti_reading *reading, nnt_error *err);
+
+NNTI_FN void nnti_set_format(nnt_data *data, nnt_error *err, const char *format, ...) NNTI_PRINTF(3);
+NNTI_FN int nnti_is_marker(const nnti_names *markers, double value);
+
+/* Each of the first three returns 0, having taken nothing from the source, where the file is of another kind. */
+NNTI_FN int nnti_read_idx(nnti_reading *reading, nnt_error *err);
+NNTI_FN int nnti_read_npy(nnti_reading *reading, nnt_error *err);
+NNTI_FN int nnti_read_fann_data(nnti_reading *reading, nnt_error *err);
+NNTI_FN void nnti_read_table(nnti_reading *reading, nnt_error *err);
+
+/* Makes a column of numbers one of categories, each named by its shortest text. */
+NNTI_FN void nnti_numbers_to_categories(nnt_data *data, size_t column, nnt_error *err);
+
+/* Sorts a list of names, which a column's values index, and makes it the column's categories. */
+NNTI_FN void nnti_adopt_categories(nnt_data *data, size_t column, const nnti_names *names, nnt_error *err);
+
+/* Gives the columns that are bound to a model the kinds that it expects. */
+NNTI_FN void nnti_conform_to_model(nnti_reading *reading, nnt_error *err);
+
+/* These look over the numbers of a measured data set. The first marks identifiers, before there are roles;
+ * the second writes notes on what looks suspect, afterwards. */
+NNTI_FN void nnti_mark_row_indices(nnt_data *data);
+NNTI_FN void nnti_advise(nnt_data *data, nnt_task asked, nnt_error *err);
+
+#endif

@@ -1,0 +1,120 @@
+/* Finds a model's columns in a file that is read for it. */
+#include "io/load.h"
+
+/* Takes the columns that an option lists in place of `count` of the model's. */
+static void nnti_rebind(nnt_data *data, const char *text, const char *option, size_t *found, size_t count,
+                        nnt_error *err) {
+    if (!text) return;
+    nnti_column_list list = nnti_parse_columns(data, text, option, err);
+    if (list.count != count)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--%s lists %zu columns, but the model has %zu", option, list.count, count);
+    for (size_t i = 0; i < count && !err->status; i++) found[i] = list.items[i];
+    nnti_free(list.items);
+}
+
+static void nnti_find_by_position(const nnti_reading *reading, size_t *found, nnt_error *err) {
+    const nnti_schema *schema = reading->schema;
+    size_t width = reading->data->file_columns;
+    for (size_t i = 0; i < schema->input_count + schema->target_count; i++) {
+        if (width == schema->file_columns) found[i] = schema->positions[i] < width ? schema->positions[i] : NNTI_NONE;
+        else found[i] = width == schema->input_count && i < width ? i : NNTI_NONE;
+    }
+    if (width != schema->file_columns && width != schema->input_count && !reading->options.inputs)
+        nnti_fail(err, NNT_ERROR_DATA,
+                  "%s has %zu columns; without names on both sides, the model needs its %zu inputs alone, or all %zu "
+                  "columns of its training file; or list the inputs with --inputs",
+                  reading->source.name, width, schema->input_count, schema->file_columns);
+}
+
+/* A labels file holds exactly the targets, or has them where the model's own labels file did. */
+static void nnti_find_in_labels(const nnti_reading *reading, size_t *targets) {
+    const nnti_schema *schema = reading->schema;
+    size_t count = reading->labels->info.columns, first = reading->data->file_columns;
+    for (size_t t = 0; t < schema->target_count; t++) {
+        size_t position = schema->positions[schema->input_count + t];
+        if (targets[t] != NNTI_NONE && targets[t] >= first) continue;
+        if (count == schema->target_count) targets[t] = first + t;
+        else if (position >= schema->file_columns && position - schema->file_columns < count)
+            targets[t] = first + position - schema->file_columns;
+    }
+}
+
+static void nnti_find_model_columns(const nnti_reading *reading, size_t *found, nnt_error *err) {
+    const nnti_schema *schema = reading->schema;
+    nnt_data *data = reading->data;
+    size_t *targets = found + schema->input_count;
+    if (schema->named && data->named) nnti_match_names(schema, data->columns, data->info.columns, found, err);
+    else nnti_find_by_position(reading, found, err);
+    if (reading->labels) nnti_find_in_labels(reading, targets);
+    nnti_rebind(data, reading->options.inputs, "inputs", found, schema->input_count, err);
+    nnti_rebind(data, reading->options.targets, "target", targets, schema->target_count, err);
+    for (size_t i = 0; i < schema->input_count; i++)
+        if (found[i] == NNTI_NONE)
+            nnti_fail(err, NNT_ERROR_DATA,
+                      "%s lacks the model's input '%s'; its columns are %s. To use others, list them with --inputs",
+                      reading->source.name, schema->columns[i].view.name, nnti_some_names(data).text);
+}
+
+static void nnti_bind_column(nnti_reading *reading, size_t column, nnt_role role, const nnti_column *wanted,
+                             nnt_error *err) {
+    nnt_data *data = reading->data;
+    if (data->columns[column].view.role != NNT_ROLE_IGNORED)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "%s is given two roles; check --inputs, --target and --weight",
+                  nnti_column_label(data, column).text);
+    if (err->status) return;
+    nnti_data_give_role(data, column, role);
+    reading->wanted[column] = wanted;
+}
+
+/* The targets are bound all together, or not at all. */
+static void nnti_bind_targets(nnti_reading *reading, const size_t *targets, nnt_error *err) {
+    const nnti_schema *schema = reading->schema;
+    const nnti_column *wanted = schema->columns + schema->input_count;
+    size_t absent = 0, last_absent = 0;
+    for (size_t t = 0; t < schema->target_count; t++) {
+        if (targets[t] != NNTI_NONE &&
+            (reading->options.targets || reading->data->columns[targets[t]].view.role == NNT_ROLE_IGNORED))
+            continue;
+        absent++;
+        last_absent = t;
+    }
+    if (absent && reading->labels)
+        nnti_fail(err, NNT_ERROR_DATA, "the labels have %zu columns, but the model has %zu targets",
+                  reading->labels->info.columns, schema->target_count);
+    if (absent && absent < schema->target_count)
+        nnti_note(reading->data, err, "the model's target '%s' is absent, so none of its targets is read",
+                  wanted[last_absent].view.name);
+    for (size_t t = 0; t < schema->target_count && !absent; t++)
+        nnti_bind_column(reading, targets[t], NNT_ROLE_TARGET, &wanted[t], err);
+}
+
+NNTI_FN nnt_status nnti_reading_bind(nnti_reading *reading, nnt_error *err) {
+    const nnti_schema *schema = reading->schema;
+    size_t *found = schema ? NNTI_NEW(size_t, schema->input_count + schema->target_count, err) : NULL;
+    if (!found) return err->status;
+    nnti_find_model_columns(reading, found, err);
+    for (size_t i = 0; i < schema->input_count && !err->status; i++)
+        nnti_bind_column(reading, found[i], NNT_ROLE_INPUT, &schema->columns[i], err);
+    if (!err->status) nnti_bind_targets(reading, found + schema->input_count, err);
+    nnti_column_list weight = nnti_parse_columns(reading->data, reading->options.weight, "weight", err);
+    if (weight.count > 1) nnti_fail(err, NNT_ERROR_ARGUMENT, "--weight takes one column, not %zu", weight.count);
+    if (weight.count) nnti_bind_column(reading, weight.items[0], NNT_ROLE_WEIGHT, NULL, err);
+    reading->data->bound = 1;
+    nnti_free(weight.items);
+    nnti_free(found);
+    return err->status;
+}
+
+NNTI_FN void nnti_conform_to_model(nnti_reading *reading, nnt_error *err) {
+    nnt_data *data = reading->data;
+    for (size_t c = 0; c < data->info.columns && !err->status; c++) {
+        if (!reading->wanted[c]) continue;
+        nnt_column *column = &data->columns[c].view;
+        nnt_kind kind = reading->wanted[c]->view.kind;
+        if (column->kind == NNT_KIND_IDENTIFIER) column->kind = NNT_KIND_CATEGORY;
+        if (column->kind == NNT_KIND_NUMBER && kind == NNT_KIND_CATEGORY) nnti_numbers_to_categories(data, c, err);
+        if (column->kind != kind)
+            nnti_fail(err, NNT_ERROR_DATA, "%s holds text or dates, but the model's '%s' is a number",
+                      nnti_column_label(data, c).text, reading->wanted[c]->view.name);
+    }
+}

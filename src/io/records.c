@@ -1,0 +1,173 @@
+/* Splits delimited text into records and fields, by RFC 4180 and what writers do beside it. */
+#include "io/records.h"
+
+/* Padding is spaces and tabs, and the NULs and Ctrl-Z that old exporters leave. */
+static int nnti_is_padding(char c, char separator) {
+    return (c == ' ' || c == '\t' || c == 0 || c == 0x1a) && (c != separator || separator == NNTI_WHITE_SPACE);
+}
+
+static const char *nnti_pass_padding(const char *c, const char *end, char separator) {
+    while (c < end && nnti_is_padding(*c, separator)) c++;
+    return c;
+}
+
+static const char *nnti_find_line_end(const char *c, const char *end) {
+    while (c < end && !nnti_is_line_end(*c)) c++;
+    return c;
+}
+
+static const char *nnti_find_field_end(const char *c, const char *end, char separator) {
+    char other = separator == NNTI_WHITE_SPACE ? '\t' : separator;
+    while (c < end && *c != separator && *c != other && !nnti_is_line_end(*c)) c++;
+    return c;
+}
+
+/* Where the next line starts, given the end of this one; NULL where the text so far cannot tell. */
+static const char *nnti_pass_line_end(const char *c, const char *end, int final) {
+    if (c == end || (*c == '\r' && c + 1 == end)) return final ? end : NULL;
+    return c + 1 + (c[0] == '\r' && c[1] == '\n');
+}
+
+/* Only what no value starts with: "#1" and "#N/A" are left for the reader of the table to judge. */
+static int nnti_starts_comment(const char *c, const char *end) {
+    if (c == end) return 0;
+    char next = c + 1 < end ? c[1] : '\n';
+    if (*c == '/' || *c == '`') return next == *c;
+    return (*c == '#' || *c == '%') && (next == ' ' || nnti_is_line_end(next) || next == '-' || next == '=' ||
+                                        (next == *c && (end - c < 4 || c[2] != '#' || c[3] != '#')));
+}
+
+/* Reads a field from its opening quote. One such as "5" wide, whose quotes do not enclose it, is plain text. */
+static const char *nnti_take_quoted(const char *open, const char *end, char separator, nnti_field *field,
+                                    nnti_record *record) {
+    const char *c = open + 1;
+    size_t breaks = 0;
+    for (; c < end && (*c != '"' || (c + 1 < end && c[1] == '"')); c += 1 + (*c == '"'))
+        breaks += *c == '\r' || (*c == '\n' && c[-1] != '\r');
+    record->lines += breaks;
+    if (c == end) {
+        record->broken = 1;
+        return end;
+    }
+    const char *after = separator == NNTI_WHITE_SPACE ? c + 1 : nnti_pass_padding(c + 1, end, separator);
+    const char *stop = nnti_find_field_end(after, end, separator);
+    field->quoted = stop == after;
+    field->text = open + field->quoted;
+    field->length = (size_t)((field->quoted ? c : stop) - field->text);
+    if (!field->quoted && breaks) record->broken = 1;
+    return stop;
+}
+
+static const char *nnti_take_field(const char *c, const char *end, char separator, nnti_field *field,
+                                   nnti_record *record) {
+    memset(field, 0, sizeof *field);
+    field->text = c;
+    if (c < end && *c == '"') return nnti_take_quoted(c, end, separator, field, record);
+    const char *stop = nnti_find_field_end(c, end, separator), *last = stop;
+    while (last > c && nnti_is_padding(last[-1], separator)) last--;
+    field->length = (size_t)(last - c);
+    return stop;
+}
+
+NNTI_FN const char *nnti_split_record(const char *text, const char *end, int final, char separator, nnti_fields *fields,
+                                      nnti_record *record, nnt_error *err) {
+    memset(record, 0, sizeof *record);
+    record->first = fields->count;
+    record->lines = 1;
+    const char *c = nnti_pass_padding(text, end, separator);
+    record->comment = nnti_starts_comment(c, end);
+    for (int more = !record->comment && c < end && !nnti_is_line_end(*c); more;) {
+        if (fields->count == fields->capacity) {
+            void *items = nnti_grow(fields->items, &fields->capacity, fields->count + 1, sizeof(nnti_field), err);
+            if (!items) return NULL;
+            fields->items = (nnti_field *)items;
+        }
+        nnti_field *field = &fields->items[fields->count++];
+        c = nnti_take_field(c, end, separator, field, record);
+        record->count++;
+        if (field->length) record->filled = record->count;
+        more = c < end && !nnti_is_line_end(*c);
+        if (more) c = nnti_pass_padding(c + 1, end, separator);
+        if (more && separator == NNTI_WHITE_SPACE)
+            more = c < end && !nnti_is_line_end(*c) && !(*c == '#' && end - c > 1 && c[1] == ' ' && record->count > 1);
+    }
+    c = nnti_find_line_end(c, end);
+    record->raw.text = text;
+    record->raw.length = (size_t)(c - text);
+    return nnti_pass_line_end(c, end, final);
+}
+
+NNTI_FN int nnti_next_record(nnti_source *source, char separator, nnti_fields *fields, nnti_record *record,
+                             nnt_error *err) {
+    /* A record that outruns the window is split again in one twice as long, which keeps the work linear. */
+    for (size_t wanted = 1;; wanted = 2 * nnti_source_held(source)) {
+        nnti_source_fill(source, wanted, err);
+        if (err->status || !nnti_source_held(source)) return 0;
+        fields->count = 0;
+        const char *text = nnti_source_next(source);
+        const char *next =
+            nnti_split_record(text, nnti_source_end(source), source->ended, separator, fields, record, err);
+        if (!next) continue;
+        record->line = source->line + 1;
+        source->line += record->lines;
+        source->at += (size_t)(next - text);
+        if (record->broken)
+            nnti_fail(err, NNT_ERROR_FORMAT,
+                      "%s, line %zu: a quote opens and is not closed; close it, or remove it if it is stray",
+                      source->name, record->line);
+        return !err->status;
+    }
+}
+
+NNTI_FN void nnti_skip_lines(nnti_source *source, size_t lines, nnt_error *err) {
+    for (size_t wanted = 1; lines;) {
+        nnti_source_fill(source, wanted, err);
+        if (err->status || !nnti_source_held(source)) return;
+        const char *text = nnti_source_next(source), *end = nnti_source_end(source);
+        const char *next = nnti_pass_line_end(nnti_find_line_end(text, end), end, source->ended);
+        wanted = next ? 1 : 2 * nnti_source_held(source);
+        if (!next) continue;
+        source->at += (size_t)(next - text);
+        source->line++;
+        lines--;
+    }
+}
+
+static int nnti_is_utf8(const unsigned char *c, const unsigned char *end) {
+    while (c < end) {
+        unsigned lead = *c++;
+        if (lead < 0x80) continue;
+        int rest = lead < 0xe0 ? 1 : lead < 0xf0 ? 2 : 3;
+        unsigned low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
+        unsigned high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
+        if (lead < 0xc2 || lead > 0xf4 || end - c < rest || *c < low || *c > high) return 0;
+        while (rest--)
+            if (*c++ >> 6 != 2) return 0;
+    }
+    return 1;
+}
+
+static uint32_t nnti_from_windows_1252(unsigned char byte) {
+    static const uint16_t from_0x80[32] = {0x20ac, 0x81,   0x201a, 0x192,  0x201e, 0x2026, 0x2020, 0x2021,
+                                           0x2c6,  0x2030, 0x160,  0x2039, 0x152,  0x8d,   0x17d,  0x8f,
+                                           0x90,   0x2018, 0x2019, 0x201c, 0x201d, 0x2022, 0x2013, 0x2014,
+                                           0x2dc,  0x2122, 0x161,  0x203a, 0x153,  0x9d,   0x17e,  0x178};
+    return byte >> 5 == 4 ? from_0x80[byte - 0x80] : byte;
+}
+
+NNTI_FN nnti_slice nnti_field_text(const nnti_field *field, nnti_buffer *scratch, nnt_error *err) {
+    const unsigned char *text = (const unsigned char *)field->text, *end = text + field->length;
+    nnti_slice slice = {field->text, field->length};
+    int utf8 = nnti_is_utf8(text, end), plain = utf8;
+    for (const unsigned char *c = text; c < end; c++) plain &= *c && *c != '"';
+    if (plain) return slice;
+    scratch->size = 0;
+    for (const unsigned char *c = text; c < end; c += 1 + (*c == '"' && field->quoted)) {
+        char character[4] = {(char)*c};
+        size_t length = utf8 ? 1 : nnti_put_utf8(character, nnti_from_windows_1252(*c));
+        nnti_buffer_add(scratch, character, *c ? length : 0, err);
+    }
+    slice.text = err->status ? "" : scratch->bytes;
+    slice.length = err->status ? 0 : scratch->size;
+    return slice;
+}

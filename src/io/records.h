@@ -1,0 +1,59 @@
+/* Splits delimited text into records and fields. */
+#ifndef NNTI_RECORDS_H
+#define NNTI_RECORDS_H
+
+#include "io/source.h"
+
+/* Two separators stand for more than themselves: runs of spaces and tabs, and none at all. */
+#define NNTI_WHITE_SPACE ' '
+#define NNTI_ONE_COLUMN '\n'
+
+typedef struct nnti_slice {
+    const char *text;
+    size_t length;
+} nnti_slice;
+
+/* A field as it lies in the file, less the spaces or quotes around it. */
+typedef struct nnti_field {
+    const char *text;
+    size_t length;
+    int quoted;
+    int type; /* for the caller to set */
+} nnti_field;
+
+typedef struct nnti_fields {
+    nnti_field *items;
+    size_t count, capacity;
+} nnti_fields;
+
+/* A blank line and a comment have no fields. */
+typedef struct nnti_record {
+    nnti_slice raw;      /* without its line end */
+    size_t first, count; /* its fields in the list */
+    size_t filled;       /* the fields up to the last that is not empty */
+    size_t line, lines;  /* its first line, from 1, and how many it takes */
+    int comment;
+    int broken; /* a quote opens, and does not close as it should */
+} nnti_record;
+
+NNTI_INLINE int nnti_is_line_end(char c) { return c == '\n' || c == '\r'; }
+
+NNTI_INLINE int nnti_slice_is(nnti_slice slice, const char *text) {
+    return strlen(text) == slice.length && memcmp(slice.text, text, slice.length) == 0;
+}
+
+/* Adds the fields of the record at `text` to the list, sets all of `record` but `line`, and returns where the next
+ * starts. Unless the text is `final`, a record that may go on past `end` gives NULL, as does a failure. */
+NNTI_FN const char *nnti_split_record(const char *text, const char *end, int final, char separator, nnti_fields *fields,
+                                      nnti_record *record, nnt_error *err);
+
+/* Takes the next record from a source, in place of the list's fields. Returns 0 at the end and on failure. */
+NNTI_FN int nnti_next_record(nnti_source *source, char separator, nnti_fields *fields, nnti_record *record,
+                             nnt_error *err);
+NNTI_FN void nnti_skip_lines(nnti_source *source, size_t lines, nnt_error *err);
+
+/* A field's text in UTF-8, with doubled quotes made single and NULs dropped. What is not UTF-8 is taken for
+ * Windows-1252. The result lies in the file or in `scratch`. */
+NNTI_FN nnti_slice nnti_field_text(const nnti_field *field, nnti_buffer *scratch, nnt_error *err);
+
+#endif

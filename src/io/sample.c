@@ -1,0 +1,178 @@
+/* Samples the start of a table, and chooses the separator that explains it best. */
+#include "base/number.h"
+#include "io/layout.h"
+
+enum { NNTI_SAMPLE_BYTES = 1 << 17, NNTI_SAMPLE_RECORDS = 1000, NNTI_SAMPLE_LEAST = 16 };
+
+NNTI_FN void nnti_sample_free(nnti_sample *sample) {
+    nnti_free(sample->fields.items);
+    nnti_free(sample->records);
+    nnti_free(sample->scratch.bytes);
+}
+
+NNTI_FN void nnti_type_fields(nnti_sample *sample, const nnti_record *record, const nnti_names *markers,
+                              nnt_error *err) {
+    for (size_t c = 0; c < record->count; c++) {
+        nnti_field *field = &sample->fields.items[record->first + c];
+        nnti_slice text = nnti_cell_text(field, &sample->scratch, err);
+        field->type = (int)nnti_type_of(text, nnti_may_be_spaced(field, sample->separator), markers);
+    }
+}
+
+NNTI_FN void nnti_count_types(const nnti_sample *sample, size_t first, size_t column, size_t counts[NNTI_CELL_TYPES]) {
+    memset(counts, 0, NNTI_CELL_TYPES * sizeof(size_t));
+    for (const nnti_record *record = sample->records + first; record < sample->records + sample->count; record++)
+        if (column < record->count && record->count == sample->usual)
+            counts[nnti_sample_field(sample, record, column)->type]++;
+}
+
+NNTI_FN size_t nnti_count_numbers(const size_t counts[NNTI_CELL_TYPES]) {
+    size_t numbers = 0;
+    for (int type = NNTI_CELL_WHOLE; type < NNTI_CELL_TYPES; type++) numbers += counts[type];
+    return numbers;
+}
+
+/* Splits the window into records, and returns how many of them hold anything. */
+static size_t nnti_split_sample(const nnti_reading *reading, nnti_sample *sample, char separator, nnt_error *err) {
+    const nnti_source *source = &reading->source;
+    const char *text = nnti_source_next(source), *end = nnti_source_end(source);
+    size_t line = source->line + 1, filled = 0;
+    sample->separator = separator;
+    sample->count = sample->fields.count = 0;
+    while (text < end && filled < NNTI_SAMPLE_RECORDS) {
+        void *records = nnti_grow(sample->records, &sample->capacity, sample->count + 1, sizeof(nnti_record), err);
+        if (!records) break;
+        sample->records = (nnti_record *)records;
+        nnti_record *record = &sample->records[sample->count];
+        text = nnti_split_record(text, end, source->ended, separator, &sample->fields, record, err);
+        if (!text) break;
+        record->line = line;
+        line += record->lines;
+        nnti_type_fields(sample, record, reading->markers, err);
+        filled += record->filled > 0;
+        sample->count++;
+    }
+    return filled;
+}
+
+/* Records that are mostly numbers outvote the prose above and below a table. */
+static size_t nnti_record_votes(const nnti_sample *sample, const nnti_record *record) {
+    size_t values = 0;
+    for (size_t c = 0; c < record->filled; c++) values += nnti_sample_field(sample, record, c)->type >= NNTI_CELL_DATE;
+    return !record->filled ? 0 : 2 * values > record->filled ? 8 : values ? 2 : 1;
+}
+
+/* Sets the usual length; of two that are as common, the one that ends later. */
+static void nnti_find_usual_length(nnti_sample *sample, nnt_error *err) {
+    size_t longest = 0;
+    for (size_t r = 0; r < sample->count; r++) longest = nnti_max(longest, sample->records[r].count);
+    size_t *votes = NNTI_NEW(size_t, longest + 1, err);
+    sample->usual = 0;
+    for (size_t r = 0; votes && r < sample->count; r++) {
+        const nnti_record *record = &sample->records[r];
+        votes[record->count] += nnti_record_votes(sample, record);
+        if (record->filled && votes[record->count] >= votes[sample->usual]) sample->usual = record->count;
+    }
+    nnti_free(votes);
+}
+
+/* Whether a word is really several fields, which another separator would have split: "1.5 2.5", or "a,1". */
+static int nnti_hides_fields(const nnti_field *field) {
+    if (field->type != NNTI_CELL_WORD || field->quoted) return 0;
+    size_t numbers = 0, pieces = 0;
+    int punctuated = 0;
+    for (const char *c = field->text, *end = c + field->length; c < end; c++) {
+        const char *piece = c;
+        while (c < end && !(*c && strchr(",;|\t ", *c))) c++;
+        double value;
+        numbers += nnti_parse_number(piece, c, '.', &value) == c;
+        pieces += c > piece;
+        if (c == end) break;
+        punctuated |= *c != ' ';
+    }
+    return (numbers && punctuated) || (numbers >= 2 && 2 * numbers > pieces);
+}
+
+/* The share of the records that have the usual length, those that hide fields counting for less. A single column of
+ * words explains any file, so it counts for less too. */
+static double nnti_sample_merit(const nnti_sample *sample) {
+    double merit = 0, total = 0;
+    if (sample->usual < 2 && sample->separator != NNTI_ONE_COLUMN) return 0;
+    for (const nnti_record *record = sample->records; record < sample->records + sample->count; record++) {
+        if (!record->filled) continue;
+        const nnti_field *fields = nnti_sample_field(sample, record, 0);
+        double weight = 1, worth = record->count == sample->usual && !record->broken;
+        for (size_t i = 0; i < record->raw.length && weight == 1; i++)
+            if (nnti_is_digit(record->raw.text[i])) weight = 4;
+        int hides = 0, words = 1;
+        for (size_t c = 0; c < record->count && worth > 0; c++) {
+            hides |= nnti_hides_fields(&fields[c]);
+            words &= fields[c].type == NNTI_CELL_WORD;
+        }
+        if (hides) worth *= sample->separator == NNTI_ONE_COLUMN ? 0.1 : 0.6;
+        else if (words && (sample->separator == NNTI_ONE_COLUMN || sample->separator == NNTI_WHITE_SPACE)) worth *= 0.4;
+        merit += weight * worth;
+        total += weight;
+    }
+    return total > 0 ? merit / total : 0;
+}
+
+/* Excel's first line "sep=;". */
+static char nnti_take_separator_line(nnti_source *source, nnt_error *err) {
+    if (!nnti_source_fill(source, 6, err)) return 0;
+    const char *text = nnti_source_next(source);
+    char separator = text[4];
+    if (memcmp(text, "sep=", 4) != 0 || !nnti_is_line_end(text[5]) || !separator || !strchr(",;|:\t ", separator))
+        return 0;
+    nnti_skip_lines(source, 1, err);
+    return separator;
+}
+
+/* Whether the usual records are like 12,5: two columns, or one with a decimal comma. */
+static int nnti_may_be_one_column(const nnti_sample *sample) {
+    for (const nnti_record *record = sample->records; record < sample->records + sample->count; record++) {
+        double value;
+        if (record->count == 2 && !nnti_read_numeral(record->raw, ',', 0, &value)) return 0;
+    }
+    return sample->separator == ',' && sample->usual == 2;
+}
+
+static char nnti_choose_separator(const nnti_reading *reading, nnti_sample *sample, nnt_error *err) {
+    /* The less likely a character is within a value, the earlier it stands; a later one must do clearly better. */
+    static const char candidates[] = {'\t', ';', '|', ',', NNTI_ONE_COLUMN, NNTI_WHITE_SPACE};
+    const nnti_source *source = &reading->source;
+    char best = NNTI_ONE_COLUMN;
+    double best_merit = 0;
+    for (size_t i = 0; i < sizeof candidates && best_merit < 0.95; i++) {
+        int literal = candidates[i] != NNTI_ONE_COLUMN && candidates[i] != NNTI_WHITE_SPACE;
+        if (literal && !memchr(nnti_source_next(source), candidates[i], nnti_source_held(source))) continue;
+        nnti_split_sample(reading, sample, candidates[i], err);
+        nnti_find_usual_length(sample, err);
+        if (reading->decimal == ',' && nnti_may_be_one_column(sample)) continue;
+        double merit = nnti_sample_merit(sample);
+
+        /* 12,5 and 12 in one column are sure numbers; but 1,234 may well be two, with a row that is cut short. */
+        if (candidates[i] == NNTI_ONE_COLUMN && best == ',' && best_merit > 0.5 && sample->count && merit > 0.5)
+            continue;
+        if (merit <= best_merit * 1.05) continue;
+        best = candidates[i];
+        best_merit = merit;
+    }
+    return best;
+}
+
+NNTI_FN nnt_status nnti_take_sample(nnti_reading *reading, nnti_sample *sample, nnt_error *err) {
+    nnti_source *source = &reading->source;
+    char separator = nnti_take_separator_line(source, err);
+    if (reading->separator) separator = reading->separator;
+    nnti_source_fill(source, NNTI_SAMPLE_BYTES, err);
+    while (!err->status && !source->ended &&
+           nnti_split_sample(reading, sample, NNTI_ONE_COLUMN, err) < NNTI_SAMPLE_LEAST)
+        nnti_source_fill(source, 2 * nnti_source_held(source), err);
+    if (err->status) return err->status;
+    if (!separator) separator = nnti_choose_separator(reading, sample, err);
+    while (nnti_split_sample(reading, sample, separator, err) < NNTI_SAMPLE_LEAST && !source->ended && !err->status)
+        nnti_source_fill(source, 2 * nnti_source_held(source), err);
+    nnti_find_usual_length(sample, err);
+    return err->status;
+}

@@ -1,0 +1,42 @@
+/* A table of delimited text while it is read. A column's kind is settled only at the end, when all of it has been
+ * seen; until then a word lies in the rows as a NaN that carries its index in the column's list. */
+#ifndef NNTI_TABLE_H
+#define NNTI_TABLE_H
+
+#include "io/load.h"
+
+typedef struct nnti_table_column {
+    nnt_kind expected; /* numbers, categories or dates: what to try first. A category keeps a number's spelling */
+    char mark;         /* the decimal mark, or 0 while no cell has shown it */
+    int flags;         /* of nnti_read_numeral, over all its numbers */
+    nnti_names words;
+    size_t *lines, line_capacity;       /* where each word first stands */
+    double first_keys[2], last_keys[2]; /* of its dates */
+    int dates_seen, out_of_order[2];
+} nnti_table_column;
+
+typedef struct nnti_table {
+    nnti_reading *reading;
+    char separator;
+    size_t width;
+    nnti_table_column *columns;
+    nnti_buffer header_line; /* to know it again where files were joined */
+    size_t first_line;       /* of the rows */
+} nnti_table;
+
+NNTI_INLINE double nnti_word_value(size_t index) { return nnti_from_bits(nnti_bits(nnti_nan()) + index + 1); }
+
+/* NNTI_NONE for a number or a missing value. */
+NNTI_INLINE size_t nnti_word_index(double value) {
+    return nnti_is_nan(value) ? (size_t)(nnti_bits(value) - nnti_bits(nnti_nan())) - 1 : NNTI_NONE;
+}
+
+NNTI_FN int nnti_labels_totals(nnti_slice text);
+
+/* Adds all the rows that the source has left to the data set. */
+NNTI_FN void nnti_read_rows(nnti_table *table, nnt_error *err);
+
+/* Settles a column's kind, and turns its words into categories, numbers, missing values or a fault. */
+NNTI_FN void nnti_settle_column(nnti_table *table, size_t column, nnt_error *err);
+
+#endif

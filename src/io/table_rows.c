@@ -1,0 +1,280 @@
+/* Reads the rows of a table, telling them from the comments, totals and remarks among and below them. */
+#include "base/number.h"
+#include "io/table.h"
+
+typedef struct nnti_row_reader {
+    nnti_table *table;
+    nnti_fields fields;
+    nnti_record record;
+    nnti_buffer scratch, word;
+
+    /* What follows the last sure row belongs to the table only if another sure row comes. */
+    size_t sure_rows;
+    size_t empty_rows, blank_lines; /* since then, and not yet added */
+    size_t remark_line;             /* the first total or remark since then, or 0 */
+    nnt_error misfit;               /* the first of those that cannot be a row */
+
+    size_t comments, first_comment, headers, gaps;
+} nnti_row_reader;
+
+NNTI_FN int nnti_labels_totals(nnti_slice text) {
+    if (text.length && text.text[text.length - 1] == ':') text.length--;
+    return nnti_is_one_of(text, "total|totals|grand total|subtotal|sum|average|mean|summe|gesamt|totale|totaal|somme");
+}
+
+static int nnti_is_spacing(char c, char separator) { return c == ' ' || (c == '\t' && separator != '\t'); }
+
+/* The common case in one pass: a whole line of plain numbers. Returns the next line, or NULL for anything else. */
+static const char *nnti_read_plain_line(const nnti_table *table, const char *c, const char *end, double *row) {
+    char separator = table->separator;
+    for (size_t column = 0;;) {
+        while (nnti_is_spacing(*c, separator)) c++; /* the window ends in a NUL */
+        c = nnti_parse_number(c, end, table->columns[column].mark, &row[column]);
+        if (!c || !nnti_is_finite(row[column])) return NULL;
+        if (++column == table->width) break;
+        if (*c == separator) {
+            c++;
+            continue;
+        }
+        if (!nnti_is_spacing(*c, separator)) return NULL;
+        while (nnti_is_spacing(*c, separator)) c++;
+        if (separator != NNTI_WHITE_SPACE && *c++ != separator) return NULL;
+    }
+    while (!nnti_is_line_end(*c) && (nnti_is_spacing(*c, separator) || *c == separator)) c++;
+    if (end - c < 2 || !nnti_is_line_end(*c)) return NULL;
+    return c + 1 + (c[0] == '\r' && c[1] == '\n');
+}
+
+static void nnti_read_plain_lines(nnti_table *table, nnt_error *err) {
+    nnti_source *source = &table->reading->source;
+    nnt_data *data = table->reading->data;
+    const char *text = nnti_source_next(source), *end = nnti_source_end(source);
+    for (double *row; (row = nnti_data_add_row(data, err)) != NULL; source->line++) {
+        const char *next = nnti_read_plain_line(table, text, end, row);
+        if (!next) {
+            data->info.rows--;
+            break;
+        }
+        text = next;
+    }
+    source->at = (size_t)(text - source->window.bytes);
+}
+
+static double nnti_keep_word(nnti_row_reader *reader, nnti_table_column *state, nnti_slice text, nnt_error *err) {
+    if (memchr(text.text, '\xa0', text.length)) { /* a no-break space makes no new category */
+        reader->word.size = 0;
+        for (size_t i = 0; i < text.length; i++) {
+            int no_break = text.text[i] == '\xc2' && i + 1 < text.length && text.text[i + 1] == '\xa0';
+            nnti_buffer_add(&reader->word, no_break ? " " : &text.text[i], 1, err);
+            i += (size_t)no_break;
+        }
+        if (err->status) return nnti_nan();
+        text.text = reader->word.bytes;
+        text.length = reader->word.size;
+    }
+    size_t known = state->words.count, index = nnti_names_add(&state->words, text.text, text.length, err);
+    if (index == known) {
+        size_t *lines = (size_t *)nnti_grow(state->lines, &state->line_capacity, known + 1, sizeof(size_t), err);
+        if (!lines) return nnti_nan();
+        state->lines = lines;
+        lines[index] = reader->record.line;
+    }
+    return nnti_word_value(index);
+}
+
+static void nnti_follow_dates(nnti_table_column *state, const double keys[2]) {
+    for (int order = 0; order < 2; order++) {
+        if (!state->dates_seen) state->first_keys[order] = state->last_keys[order] = keys[order];
+        if (nnti_is_nan(keys[order]) || keys[order] < state->last_keys[order]) state->out_of_order[order] = 1;
+        state->last_keys[order] = keys[order];
+    }
+    state->dates_seen = 1;
+}
+
+/* While the decimal mark is unknown, the first cell to show it settles it. 1,234 shows nothing, and waits as a word. */
+static int nnti_read_cell_number(nnti_row_reader *reader, nnti_table_column *state, const nnti_field *field,
+                                 nnti_slice text, double *value) {
+    int spaced = nnti_may_be_spaced(field, reader->table->separator);
+    if (!state->mark) {
+        nnti_cell_type type = nnti_type_of(text, spaced, reader->table->reading->markers);
+        if (type == NNTI_CELL_COMMA_UNSURE) return 0;
+        if (type > NNTI_CELL_WHOLE) state->mark = type == NNTI_CELL_COMMA ? ',' : '.';
+    }
+    int flags = nnti_read_numeral(text, state->mark ? state->mark : '.', spaced, value);
+    state->flags |= flags;
+    return flags;
+}
+
+static double nnti_read_cell(nnti_row_reader *reader, size_t column, nnt_error *err) {
+    nnti_table_column *state = &reader->table->columns[column];
+    const nnti_field *field = &reader->fields.items[column];
+    const char *end = field->text + field->length;
+    double value, keys[2];
+    if (!field->length) return nnti_nan();
+    if (state->expected == NNT_KIND_NUMBER && nnti_parse_number(field->text, end, state->mark, &value) == end &&
+        nnti_is_finite(value))
+        return value;
+    nnti_slice text = nnti_cell_text(field, &reader->scratch, err);
+    size_t known = nnti_names_find(&state->words, text.text, text.length);
+    if (known != NNTI_NONE) return nnti_word_value(known);
+    if (state->expected == NNT_KIND_DATE && nnti_read_date(text, keys)) {
+        nnti_follow_dates(state, keys);
+        return 0;
+    }
+    if (nnti_spells_missing(text, reader->table->reading->markers)) return nnti_nan();
+    if (state->expected == NNT_KIND_NUMBER && nnti_read_cell_number(reader, state, field, text, &value)) return value;
+    return nnti_keep_word(reader, state, text, err);
+}
+
+static int nnti_record_fits(const nnti_row_reader *reader) {
+    return reader->record.count >= reader->table->width && reader->record.filled <= reader->table->width;
+}
+
+static void nnti_fail_misfit(const nnti_row_reader *reader, nnt_error *err) {
+    const nnti_table *table = reader->table;
+    const nnti_record *record = &reader->record;
+    int few = record->count < table->width;
+    size_t count = few ? record->count : record->filled;
+    const char *cure = "put quotes around text that holds the separator, or give --separator";
+    if (few)
+        cure = table->separator == NNTI_WHITE_SPACE ? "write NA for a missing value"
+                                                    : "a missing value needs its separator too";
+    if (!table->reading->data->info.rows && !table->reading->data->named) cure = "pass over what is no row with --skip";
+    nnti_fail(err, NNT_ERROR_FORMAT, "%s, line %zu has %zu field%s where the table has %zu; %s",
+              table->reading->source.name, record->line, count, count == 1 ? "" : "s", table->width, cure);
+}
+
+/* "#1,2,3" is a row that was commented out, unless the first column holds text; "#N/A,2,3" is a row. */
+static int nnti_is_commented_out(nnti_row_reader *reader, nnt_error *err) {
+    const nnti_field *first = reader->fields.items;
+    if (!reader->record.count || !first->length || first->quoted || (*first->text != '#' && *first->text != '%'))
+        return 0;
+    if (!nnti_record_fits(reader)) return 1;
+    nnti_slice text = nnti_cell_text(first, &reader->scratch, err);
+    return reader->table->columns[0].expected != NNT_KIND_CATEGORY && first->text[first->length - 1] != '#' &&
+           nnti_type_of(text, 0, reader->table->reading->markers) == NNTI_CELL_WORD;
+}
+
+/* Whether a record opens with a new word, and looks like totals or like a remark such as "Source: ...". */
+static int nnti_is_remark(nnti_row_reader *reader, nnt_error *err) {
+    const nnti_table *table = reader->table;
+    const nnti_field *fields = reader->fields.items;
+    size_t c = 0;
+    while (!fields[c].length) c++;
+    if (nnti_is_digit(*fields[c].text) && nnti_record_fits(reader)) return 0;
+    nnti_slice text = nnti_cell_text(&fields[c], &reader->scratch, err);
+    if (c < table->width && nnti_names_find(&table->columns[c].words, text.text, text.length) != NNTI_NONE &&
+        nnti_record_fits(reader))
+        return 0;
+    const nnti_column *wanted = c < table->width ? table->reading->wanted[c] : NULL;
+    if (nnti_labels_totals(text))
+        return !wanted || nnti_names_find(&wanted->categories, text.text, text.length) == NNTI_NONE;
+    if (nnti_record_fits(reader) && (c || reader->record.filled > 1 || table->width == 1)) return 0;
+    for (size_t i = c; i < reader->record.filled; i++) {
+        nnti_slice cell = nnti_cell_text(&fields[i], &reader->scratch, err);
+        int prose = i > c && table->separator == NNTI_WHITE_SPACE && table->columns[0].expected != NNT_KIND_CATEGORY;
+        if (cell.length && !prose && nnti_type_of(cell, 0, table->reading->markers) != NNTI_CELL_WORD) return 0;
+    }
+    return !nnti_record_fits(reader) || table->columns[0].expected != NNT_KIND_CATEGORY ||
+           memchr(fields[0].text, ':', fields[0].length);
+}
+
+static void nnti_add_record(nnti_row_reader *reader, nnt_error *err) {
+    nnt_data *data = reader->table->reading->data;
+    for (size_t rows = reader->empty_rows + 1; rows--;) {
+        double *row = nnti_data_add_row(data, err);
+        for (size_t c = 0; row && c < reader->table->width; c++)
+            row[c] = rows ? nnti_nan() : nnti_read_cell(reader, c, err);
+    }
+    reader->empty_rows = 0;
+}
+
+static int nnti_repeats_header(const nnti_row_reader *reader) {
+    const nnti_buffer *header = &reader->table->header_line;
+    nnti_slice line = reader->record.raw;
+    size_t mark = line.length > 3 && memcmp(line.text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    return header->size && header->size == line.length - mark &&
+           memcmp(header->bytes, line.text + mark, header->size) == 0;
+}
+
+static void nnti_take_record(nnti_row_reader *reader, nnt_error *err) {
+    const nnti_record *record = &reader->record;
+    if (record->comment || nnti_is_commented_out(reader, err)) {
+        if (!reader->comments++) reader->first_comment = record->line;
+    } else if (!record->filled) {
+        if (record->count >= reader->table->width) reader->empty_rows++;
+        else reader->blank_lines++;
+    } else if (nnti_repeats_header(reader)) {
+        reader->headers++;
+    } else if (nnti_is_remark(reader, err)) {
+        if (!reader->remark_line) reader->remark_line = record->line;
+        if (nnti_record_fits(reader)) nnti_add_record(reader, err);
+        else nnti_fail_misfit(reader, &reader->misfit);
+    } else if (reader->misfit.status) {
+        if (!err->status) *err = reader->misfit;
+    } else if (!nnti_record_fits(reader)) {
+        nnti_fail_misfit(reader, err);
+    } else {
+        nnti_add_record(reader, err);
+        if (reader->sure_rows) reader->gaps += reader->blank_lines;
+        reader->sure_rows = reader->table->reading->data->info.rows;
+        reader->remark_line = reader->blank_lines = 0;
+    }
+}
+
+/* Whether the last row holds the sums of the rows above. Two sums that exceed their terms rule out chance. */
+static int nnti_ends_in_sums(const nnti_table *table) {
+    const nnt_data *data = table->reading->data;
+    size_t last = data->info.rows - 1, telling = 0;
+    for (size_t c = 0; c < table->width; c++) {
+        double total = nnti_row(data, last)[c], sum = 0, largest = 0;
+        if (nnti_is_nan(total)) continue;
+        for (size_t r = 0; r < last; r++) {
+            double x = nnti_row(data, r)[c];
+            if (nnti_is_nan(x)) continue;
+            sum += x;
+            if (fabs(x) > largest) largest = fabs(x);
+        }
+        if (!nnti_is_finite(sum) || fabs(sum - total) > 1e-6 * (fabs(total) + largest)) return 0;
+        telling += fabs(total) > 2 * largest;
+    }
+    return telling >= 2;
+}
+
+static void nnti_finish_rows(const nnti_row_reader *reader, nnt_error *err) {
+    nnt_data *data = reader->table->reading->data;
+    if (!reader->sure_rows && reader->misfit.status) *err = reader->misfit;
+    data->info.rows = reader->sure_rows;
+    if (reader->remark_line)
+        nnti_note(data, err, "from line %zu on, totals or remarks below the table are left out", reader->remark_line);
+    if (data->info.rows > 4 && nnti_ends_in_sums(reader->table)) {
+        data->info.rows--;
+        nnti_note(data, err, "the last row holds the sums of the others, and is left out");
+    }
+    if (reader->comments)
+        nnti_note(data, err, "comments are passed over: %zu, from line %zu on", reader->comments,
+                  reader->first_comment);
+    if (reader->headers) nnti_note(data, err, "repeats of the header are passed over: %zu", reader->headers);
+    if (reader->gaps && reader->table->width == 1)
+        nnti_note(data, err, "blank lines between the rows are passed over: %zu; write NA for a missing value",
+                  reader->gaps);
+}
+
+NNTI_FN void nnti_read_rows(nnti_table *table, nnt_error *err) {
+    nnti_row_reader reader;
+    memset(&reader, 0, sizeof reader);
+    reader.table = table;
+    int plain = table->separator != NNTI_ONE_COLUMN || table->width == 1;
+    for (size_t c = 0; c < table->width; c++)
+        plain &= table->columns[c].expected == NNT_KIND_NUMBER && table->columns[c].mark != table->separator;
+    while (nnti_next_record(&table->reading->source, table->separator, &reader.fields, &reader.record, err)) {
+        nnti_take_record(&reader, err);
+        if (!plain || err->status || reader.remark_line || reader.empty_rows || reader.blank_lines) continue;
+        nnti_read_plain_lines(table, err);
+        reader.sure_rows = table->reading->data->info.rows;
+    }
+    if (!err->status) nnti_finish_rows(&reader, err);
+    nnti_free(reader.fields.items);
+    nnti_free(reader.scratch.bytes);
+    nnti_free(reader.word.bytes);
+}
