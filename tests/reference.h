@@ -1,0 +1,92 @@
+/* Nets and losses as the textbook has them, in plain double loops, for the library to be held against. */
+#ifndef REFERENCE_H
+#define REFERENCE_H
+
+#include "harness.h"
+#include "kernels/kernels.h"
+#include "net/net.h"
+
+#include <stdlib.h>
+
+#define EPSILON ((double)NNTI_EPSILON)
+
+/* Runs the statement after it once for each instruction set that this machine has. */
+#define FOR_EACH_ISA(isa)                                                                                              \
+    for (nnt_isa isa = NNT_ISA_PORTABLE; (isa) <= NNT_ISA_NEON; (isa) = (nnt_isa)((isa) + 1))                          \
+        if (nnti_isa_usable(isa))
+
+static inline double plain_softplus(double x) { return fmax(x, 0) + log1p(exp(-fabs(x))); }
+
+static inline double plain_activation(nnt_activation f, double x) {
+    switch (f) {
+    case NNT_ACTIVATION_TANH: return tanh(x);
+    case NNT_ACTIVATION_LOGISTIC: return 1 / (1 + exp(-x));
+    case NNT_ACTIVATION_BIPOLAR: return 2 / (1 + exp(-x)) - 1;
+    case NNT_ACTIVATION_RELU: return fmax(x, 0);
+    case NNT_ACTIVATION_LEAKY_RELU: return x > 0 ? x : 0.01 * x;
+    case NNT_ACTIVATION_SOFTPLUS: return plain_softplus(x);
+    default: return x;
+    }
+}
+
+/* One pattern's loss, from the output layer's sums. A NaN target is missing. */
+static inline double plain_loss(nnt_loss loss, nnt_activation f, double huber, size_t outputs, const double *sums,
+                                const double *targets) {
+    double total = 0, top = sums[0], exponentials = 0;
+    for (size_t k = 0; k < outputs; k++) top = fmax(top, sums[k]);
+    for (size_t k = 0; k < outputs; k++) exponentials += exp(sums[k] - top);
+    for (size_t k = 0; k < outputs; k++) {
+        const double t = targets[k], e = fabs(plain_activation(f, sums[k]) - t);
+        if (nnti_is_nan(t)) continue;
+        if (f == NNT_ACTIVATION_SOFTMAX) total += t * (log(exponentials) + top - sums[k]);
+        else if (loss == NNT_LOSS_CROSS_ENTROPY)
+            total += t * plain_softplus(-sums[k]) + (1 - t) * plain_softplus(sums[k]);
+        else total += loss == NNT_LOSS_HUBER && e > huber ? huber * (e - huber / 2) : e * e / 2;
+    }
+    return total;
+}
+
+enum { PLAIN_LAYERS = 6, PLAIN_UNITS = 300 };
+
+/* Writes the output layer's sums. */
+static inline void plain_forward(const nnti_net *net, const double *weights, const double *inputs, double *sums) {
+    static double values[PLAIN_LAYERS][PLAIN_UNITS];
+    if (net->layer_count > PLAIN_LAYERS) abort();
+    memcpy(values[0], inputs, net->layers[0].view.units * sizeof *inputs);
+    for (size_t l = 1; l < net->layer_count; l++) {
+        const nnt_layer *layer = &net->layers[l].view;
+        for (size_t j = 0; j < layer->units; j++) {
+            double sum = 0;
+            for (size_t s = 0; s < layer->source_count; s++)
+                for (size_t i = 0; i < net->layers[layer->sources[s]].view.units; i++)
+                    sum += *weights++ * values[layer->sources[s]][i];
+            if (layer->bias) sum += *weights++;
+            values[l][j] = plain_activation(layer->activation, sum);
+            if (l + 1 == net->layer_count) sums[j] = sum;
+        }
+    }
+}
+
+static inline double *new_doubles(size_t count) {
+    double *values = (double *)calloc(count + 1, sizeof *values);
+    if (!values) abort();
+    return values;
+}
+
+/* NaN where either holds one. */
+static inline double largest_difference(const double *a, const double *b, size_t count) {
+    double largest = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (nnti_is_nan(a[i] - b[i])) return nnti_nan();
+        largest = fmax(largest, fabs(a[i] - b[i]));
+    }
+    return largest;
+}
+
+static inline double largest_size(const double *a, size_t count) {
+    double largest = 0;
+    for (size_t i = 0; i < count; i++) largest = fmax(largest, fabs(a[i]));
+    return largest;
+}
+
+#endif
