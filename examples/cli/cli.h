@@ -1,0 +1,163 @@
+/* The parts of the nntrain command line, which uses the library's public interface alone.
+ *
+ * A function that takes an nnt_error follows the library's rule: entered with an error set, it does nothing. */
+#ifndef CLI_H
+#define CLI_H
+
+#include "nntrain.h"
+#include "system.h"
+#include "text.h"
+
+/* ---- The call: arguments.c, help.c ---- */
+
+typedef struct cli_call cli_call;
+
+enum { TRAIN = 1, PREDICT = 2, EVAL = 4, INFO = 8 };
+
+typedef struct cli_command {
+    const char *name, *operands;
+    int id;
+    size_t least_files, most_files;
+    void (*run)(cli_call *call, nnt_error *err);
+    const char *purpose, *details, *examples;
+} cli_command;
+
+/* The program's own flags. All others are the library's options. */
+enum {
+    FLAG_OUTPUT,
+    FLAG_ROWS,
+    FLAG_TEST,
+    FLAG_TEST_LABELS,
+    FLAG_TEST_ROWS,
+    FLAG_VALIDATION,
+    FLAG_VALIDATION_LABELS,
+    FLAG_FROM,
+    FLAG_DEVICE,
+    FLAG_LOG,
+    FLAG_JSON,
+    FLAG_QUIET,
+    FLAG_COUNT
+};
+
+typedef struct cli_flag {
+    const char *name;
+    char letter;
+    int commands;
+    const char *value; /* NULL for a switch */
+    const char *help;
+} cli_flag;
+
+/* Rows from 1, both ends included. A `last` of 0 runs to the end, and a `first` of 0 means that none were named. */
+typedef struct row_range {
+    size_t first, last;
+} row_range;
+
+typedef struct text_list {
+    char **items;
+    size_t count;
+} text_list;
+
+struct cli_call {
+    const cli_command *command;
+    const char **files;
+    size_t file_count;
+    const char *flags[FLAG_COUNT]; /* NULL where absent; FLAG_VALIDATION only holds a file */
+    row_range rows, test_rows;
+    nnt_options *options;
+    text_list notes, warnings; /* given so far, for --json */
+};
+
+const cli_command *command_at(size_t index); /* NULL past the last */
+const cli_command *find_command(const char *name);
+const cli_flag *flag_at(size_t index); /* likewise */
+int option_applies(const nnt_option *option, const cli_command *command);
+void parse_arguments(cli_call *call, int count, char **words, nnt_error *err);
+void free_call(cli_call *call);
+void print_help(FILE *out, const cli_command *command); /* NULL for the overview */
+
+/* ---- Messages on standard error: messages.c ---- */
+
+void fail(nnt_error *err, nnt_status status, const char *format, ...) PRINTF(3);
+void note(cli_call *call, const char *format, ...) PRINTF(2);
+void warn_user(cli_call *call, const char *format, ...) PRINTF(2);
+void json_messages(json *j, const cli_call *call);
+void free_messages(cli_call *call);
+
+/* ---- Files: files.c ---- */
+
+/* A file that appears whole or not at all, or else a stream. */
+typedef struct output {
+    FILE *file;
+    const char *name;
+    char *path, *draft;
+} output;
+
+const char *file_name(const char *path);                         /* for messages: "-" is spelled out */
+void check_files(cli_call *call, nnt_error *err);                /* finds, before any work, those that cannot serve */
+void open_output(output *out, const char *path, nnt_error *err); /* NULL or "-" is standard output */
+void close_output(output *out, nnt_error *err);                  /* keeps the file only if all went well */
+void finish_stream(FILE *file, const char *name, nnt_error *err);
+
+/* ---- Data sets: data.c ---- */
+
+/* With `whose`, the notes say which file they are about. */
+void take_notes(cli_call *call, const nnt_data *data, const char *whose);
+nnt_data *load_data(cli_call *call, const char *path, const nnt_load_options *options, nnt_error *err);
+nnt_data *load_all_data(cli_call *call, const nnt_load_options *options, nnt_error *err);
+void check_rows(const nnt_data *data, row_range range, int flag, nnt_error *err);
+
+/* A new data set of the rows in `wanted`, or of all, less those in `except`. */
+nnt_data *copy_rows(const nnt_data *data, row_range wanted, row_range except, nnt_error *err);
+
+/* Frees `data`, unless it is itself the result. */
+nnt_data *keep_rows(nnt_data *data, row_range wanted, int flag, nnt_error *err);
+
+/* ---- Watching the training: progress.c ---- */
+
+typedef struct watcher {
+    FILE *log;
+    const char *log_path;
+    int log_error;   /* the errno of the first failed write */
+    int width;       /* of the terminal; 0 for no progress line */
+    int shown;       /* the length of the line on it */
+    double shown_at; /* in seconds of training */
+} watcher;
+
+void start_watching(watcher *w, const cli_call *call, nnt_train_options *train, nnt_error *err);
+void clear_progress(watcher *w);
+void close_log(watcher *w, nnt_error *err);
+
+/* ---- Results: scores.c, describe.c ---- */
+
+typedef struct named_score {
+    const char *name;
+    const nnt_score *score;
+} named_score;
+
+/* The scores of a model's own report, and then `test` if there is one. Returns their number. */
+size_t list_scores(named_score scores[3], const nnt_model *model, const nnt_score *test);
+void print_scores(const nnt_model *model, const named_score *scores, size_t count);
+void json_score(json *j, const nnt_model *model, const nnt_score *score);
+void warn_if_useless(cli_call *call, const nnt_model *model, named_score scored);
+
+void print_field(const char *label, const char *format, ...) PRINTF(2);
+const char *task_name(nnt_task task);
+
+/* `stopped_by_user` is for the run that was interrupted: the library knows only of a callback. */
+void print_model(const nnt_model *model, int stopped_by_user);
+void json_model(json *j, const nnt_model *model, const nnt_score *test, int stopped_by_user);
+void json_classes(json *j, const nnt_model *model);
+
+/* ---- The commands: train.c, predict.c, eval.c, info.c ---- */
+
+void run_train(cli_call *call, nnt_error *err);
+void run_predict(cli_call *call, nnt_error *err);
+void run_eval(cli_call *call, nnt_error *err);
+void run_info(cli_call *call, nnt_error *err);
+
+/* The DATA operand of `predict` and `eval`, read for the model. */
+nnt_data *load_for_model(cli_call *call, const nnt_model *model, nnt_error *err);
+nnt_score *score_data(cli_call *call, const nnt_model *model, const nnt_data *data, nnt_error *err);
+void take_warnings(cli_call *call, nnt_runner *runner);
+
+#endif

@@ -1,0 +1,68 @@
+/* Loads the data files of a call, and picks rows from them. */
+#include "cli.h"
+
+#include <stdlib.h>
+
+void take_notes(cli_call *call, const nnt_data *data, const char *whose) {
+    const nnt_data_info *info = nnt_data_describe(data);
+    for (size_t i = 0; i < info->note_count; i++)
+        note(call, "%s%s%s", whose ? whose : "", whose ? ": " : "", info->notes[i]);
+}
+
+nnt_data *load_data(cli_call *call, const char *path, const nnt_load_options *options, nnt_error *err) {
+    nnt_data *data = nnt_data_load(path, options, err);
+    int one_of_several =
+        call->command->id == TRAIN && (call->file_count > 1 || call->flags[FLAG_TEST] || call->flags[FLAG_VALIDATION]);
+    if (data) take_notes(call, data, one_of_several ? file_name(path) : NULL);
+    return data;
+}
+
+nnt_data *load_all_data(cli_call *call, const nnt_load_options *options, nnt_error *err) {
+    nnt_data *data = load_data(call, call->files[0], options, err);
+    for (size_t i = 1; i < call->file_count && !err->status; i++) {
+        nnt_error cause = {0};
+        nnt_data *more = load_data(call, call->files[i], options, err);
+        if (more && nnt_data_append(data, more, &cause))
+            fail(err, cause.status, "%s cannot follow %s: %s", file_name(call->files[i]), file_name(call->files[0]),
+                 cause.message);
+        nnt_data_free(more);
+    }
+    return data;
+}
+
+nnt_data *load_for_model(cli_call *call, const nnt_model *model, nnt_error *err) {
+    nnt_load_options options = *nnt_options_load(call->options);
+    options.model = model;
+    return keep_rows(load_data(call, call->files[1], &options, err), call->rows, FLAG_ROWS, err);
+}
+
+void check_rows(const nnt_data *data, row_range range, int flag, nnt_error *err) {
+    if (err->status) return;
+    size_t rows = nnt_data_describe(data)->rows, furthest = range.last ? range.last : range.first;
+    if (furthest > rows)
+        fail(err, NNT_ERROR_ARGUMENT, "--%s reaches row %zu, but the data end at row %zu", flag_at((size_t)flag)->name,
+             furthest, rows);
+}
+
+static int holds(row_range range, size_t row) {
+    return range.first && row >= range.first && (!range.last || row <= range.last);
+}
+
+nnt_data *copy_rows(const nnt_data *data, row_range wanted, row_range except, nnt_error *err) {
+    if (err->status) return NULL;
+    size_t total = nnt_data_describe(data)->rows, count = 0, *rows = resize(NULL, total, sizeof *rows);
+    for (size_t row = 1; row <= total; row++)
+        if ((!wanted.first || holds(wanted, row)) && !holds(except, row)) rows[count++] = row - 1;
+    nnt_data *subset = count ? nnt_data_subset(data, rows, count, err) : NULL;
+    if (!count) fail(err, NNT_ERROR_ARGUMENT, "--test-rows leaves no rows to train on");
+    free(rows);
+    return subset;
+}
+
+nnt_data *keep_rows(nnt_data *data, row_range wanted, int flag, nnt_error *err) {
+    if (!wanted.first) return data;
+    check_rows(data, wanted, flag, err);
+    nnt_data *kept = copy_rows(data, wanted, (row_range){0, 0}, err);
+    nnt_data_free(data);
+    return kept;
+}

@@ -1,0 +1,147 @@
+/* What a model is and how it was trained, in words and as JSON. */
+#include "cli.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { LABEL_WIDTH = 10, MOST_NAMES = 12 };
+
+static const char interruption[] = "it was interrupted, and the best weights so far were kept";
+
+void print_field(const char *label, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    char *text = new_text_from(format, args), *visible = new_visible_text(text);
+    va_end(args);
+    put(stdout, "%-*s", LABEL_WIDTH, label);
+    put_wrapped(stdout, LABEL_WIDTH, visible);
+    free(visible);
+    free(text);
+}
+
+const char *task_name(nnt_task task) { return task == NNT_TASK_CLASSIFY ? "classify" : "regress"; }
+
+static void append(char **text, const char *format, ...) PRINTF(2);
+static void append(char **text, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    char *tail = new_text_from(format, args), *whole = new_text("%s%s", *text ? *text : "", tail);
+    va_end(args);
+    free(tail);
+    free(*text);
+    *text = whole;
+}
+
+typedef const nnt_column *column_getter(const nnt_model *model, size_t index);
+
+static void print_columns(const char *label, const nnt_model *model, column_getter *column, size_t count,
+                          const char *ending) {
+    char *text = new_text("%s", count ? "" : "none");
+    size_t shown = count > MOST_NAMES ? MOST_NAMES / 2 : count;
+    for (size_t i = 0; i < shown; i++) append(&text, "%s%s", i ? ", " : "", column(model, i)->name);
+    if (shown < count) append(&text, " and %zu more", count - shown);
+    print_field(label, "%s%s", text, ending);
+    free(text);
+}
+
+static char *new_shape(const nnt_model *model, size_t member) {
+    char *text = NULL;
+    size_t layers = 0;
+    for (; nnt_model_layer(model, member, layers); layers++)
+        append(&text, "%s%zu", layers ? "-" : "", nnt_model_layer(model, member, layers)->units);
+    const nnt_layer *last = nnt_model_layer(model, member, layers - 1);
+    if (last->source_count > 1) append(&text, " cascade");
+    if (layers > 2) append(&text, ", %s hidden units", nnt_model_layer(model, member, 1)->activation_name);
+    append(&text, ", %s output%s", last->activation_name, plural(last->units));
+    return text;
+}
+
+/* A committee has a line for each shape among its members. */
+static void print_nets(const nnt_model *model) {
+    const nnt_model_info *info = nnt_model_describe(model);
+    char **shapes = resize(NULL, info->members, sizeof *shapes);
+    for (size_t i = 0; i < info->members; i++) shapes[i] = new_shape(model, i);
+    if (info->members == 1) print_field("Net", "%s; %zu weight%s", shapes[0], info->weights, plural(info->weights));
+    else print_field("Nets", "%zu, averaged; %zu weights in all", info->members, info->weights);
+    for (size_t i = 0; i < info->members; i++) {
+        size_t alike = 1;
+        for (size_t k = i + 1; shapes[i] && k < info->members; k++) {
+            if (!shapes[k] || strcmp(shapes[k], shapes[i]) != 0) continue;
+            free(shapes[k]);
+            shapes[k] = NULL;
+            alike++;
+        }
+        if (shapes[i] && info->members > 1) print_field("", "%zu of %s", alike, shapes[i]);
+        free(shapes[i]);
+    }
+    free(shapes);
+}
+
+/* A model from a file has no record of the machine. */
+static int knows_machine(const nnt_report *report) { return report->device && *report->device; }
+
+static void print_training(const nnt_model_info *info, int stopped_by_user) {
+    const nnt_report *r = info->report;
+    char *text = new_text("%s, %ld epoch%s", r->algorithm, r->epochs, plural((size_t)r->epochs));
+    if (knows_machine(r))
+        append(&text, " in %.*f s (%s, %s, %d thread%s)", r->seconds < 1 ? 3 : 1, r->seconds, r->device, r->isa,
+               r->threads, plural((size_t)r->threads));
+    if (info->members == 1 && r->best_epoch != r->epochs)
+        append(&text, "; the weights are those of epoch %ld", r->best_epoch);
+    print_field("Training", "%s", text);
+    print_field("Settings", "%s", r->settings);
+    print_field("Stopped", "%s", stopped_by_user ? interruption : r->stop_reason);
+    free(text);
+}
+
+void print_model(const nnt_model *model, int stopped_by_user) {
+    const nnt_model_info *info = nnt_model_describe(model);
+    char classes[48] = "";
+    if (info->classes) (void)snprintf(classes, sizeof classes, ", one of %zu classes", info->classes);
+    print_columns(info->targets > 1 ? "Targets" : "Target", model, nnt_model_target, info->targets, classes);
+    print_columns(info->inputs > 1 ? "Inputs" : "Input", model, nnt_model_input, info->inputs, "");
+    print_nets(model);
+    print_training(info, stopped_by_user);
+}
+
+void json_classes(json *j, const nnt_model *model) {
+    size_t classes = nnt_model_describe(model)->classes;
+    if (!classes) return;
+    json_open(j, "classes", '[');
+    for (size_t k = 0; k < classes; k++) json_text(j, NULL, nnt_model_target(model, 0)->categories[k]);
+    json_close(j, ']');
+}
+
+static void json_training(json *j, const nnt_report *r, int stopped_by_user) {
+    json_text(j, "algorithm", r->algorithm);
+    json_text(j, "settings", r->settings);
+    json_count(j, "rows", r->rows);
+    json_count(j, "skipped", r->skipped);
+    json_count(j, "epochs", (size_t)r->epochs);
+    json_count(j, "best_epoch", (size_t)r->best_epoch);
+    json_text(j, "stop", stopped_by_user ? "interrupted" : r->stop_name);
+    json_text(j, "stop_reason", stopped_by_user ? interruption : r->stop_reason);
+    if (!knows_machine(r)) return;
+    json_text(j, "device", r->device);
+    json_text(j, "isa", r->isa);
+    json_count(j, "threads", (size_t)r->threads);
+    json_count(j, "ranks", (size_t)r->ranks);
+    json_number(j, "seconds", r->seconds);
+}
+
+void json_model(json *j, const nnt_model *model, const nnt_score *test, int stopped_by_user) {
+    const nnt_model_info *info = nnt_model_describe(model);
+    json_text(j, "task", task_name(info->task));
+    json_classes(j, model);
+    json_count(j, "inputs", info->encoded_inputs);
+    json_count(j, "outputs", info->outputs);
+    json_count(j, "weights", info->weights);
+    json_count(j, "members", info->members);
+    json_training(j, info->report, stopped_by_user);
+    named_score scores[3];
+    for (size_t i = 0, count = list_scores(scores, model, test); i < count; i++) {
+        json_open(j, scores[i].name, '{');
+        json_score(j, model, scores[i].score);
+        json_close(j, '}');
+    }
+}

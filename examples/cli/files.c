@@ -1,0 +1,96 @@
+/* Checks a call's files before any work is done, and writes results whole or not at all. */
+#include "cli.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int is_standard(const char *path) { return strcmp(path, "-") == 0; }
+
+const char *file_name(const char *path) { return is_standard(path) ? "standard input" : path; }
+
+static void cannot_write(const char *name, nnt_error *err) {
+    fail(err, NNT_ERROR_FILE, "cannot write %s: %s", name, strerror(errno));
+}
+
+/* A reader that leaves early, as head(1) does, is told apart by the exit status alone. */
+void finish_stream(FILE *file, const char *name, nnt_error *err) {
+    if (fflush(file) == 0 && !ferror(file)) return;
+    if (errno == EPIPE && file == stdout) fail(err, NNT_ERROR_FILE, "%s", "");
+    else cannot_write(name, err);
+}
+
+void open_output(output *out, const char *path, nnt_error *err) {
+    *out = (output){.name = path};
+    if (err->status) return;
+    if (!path || is_standard(path)) {
+        *out = (output){.file = stdout, .name = "standard output"};
+        return;
+    }
+    if (path_type(path) == TYPE_STREAM) {
+        out->file = open_file(path, 1);
+    } else {
+        out->path = follow_links(path);
+        out->draft = create_draft(out->path);
+        if (out->draft) out->file = open_file(out->draft, 1);
+    }
+    if (!out->file) cannot_write(path, err);
+}
+
+void close_output(output *out, nnt_error *err) {
+    if (out->file) finish_stream(out->file, out->name, err);
+    if (out->file && out->file != stdout && fclose(out->file) != 0) cannot_write(out->name, err);
+    if (out->draft && !err->status && !replace_file(out->draft, out->path)) cannot_write(out->name, err);
+    if (out->draft && err->status) remove_file(out->draft);
+    free(out->draft);
+    free(out->path);
+}
+
+/* These two open nothing of the user's: a pipe can be opened only once, and an old file must stay whole. */
+
+static void check_readable(const char *path, nnt_error *err) {
+    file_type type = path_type(path);
+    if (type == TYPE_FOLDER) fail(err, NNT_ERROR_FILE, "cannot open %s: it is a folder", path);
+    else if (type == TYPE_ABSENT || !may_access(path, 0))
+        fail(err, NNT_ERROR_FILE, "cannot open %s: %s", path, strerror(errno));
+}
+
+static void check_writable(const char *path, int by_draft, nnt_error *err) {
+    file_type type = path_type(path);
+    if (type == TYPE_FOLDER) fail(err, NNT_ERROR_FILE, "cannot write %s: it is a folder", path);
+    else if (type == TYPE_ABSENT ? errno != ENOENT : !may_access(path, 1)) cannot_write(path, err);
+    if (err->status || type == TYPE_STREAM || (type == TYPE_REGULAR && !by_draft)) return;
+    char *real = follow_links(path), *draft = create_draft(real);
+    if (draft) remove_file(draft);
+    else cannot_write(path, err);
+    free(draft);
+    free(real);
+}
+
+static void check_input(const cli_call *call, const char *path, int *standard_inputs, nnt_error *err) {
+    static const int outputs[] = {FLAG_OUTPUT, FLAG_LOG};
+    if (!path) return;
+    if (!is_standard(path)) check_readable(path, err);
+    else if (++*standard_inputs > 1) fail(err, NNT_ERROR_ARGUMENT, "only one file can be '-', the standard input");
+    for (size_t i = 0; i < sizeof outputs / sizeof *outputs; i++) {
+        const char *written = call->flags[outputs[i]];
+        if (written && !is_standard(written) && same_regular_file(written, path))
+            fail(err, NNT_ERROR_ARGUMENT, "--%s %s would overwrite a file that is read; choose another name",
+                 flag_at((size_t)outputs[i])->name, written);
+    }
+}
+
+void check_files(cli_call *call, nnt_error *err) {
+    static const int inputs[] = {FLAG_TEST, FLAG_TEST_LABELS, FLAG_VALIDATION, FLAG_VALIDATION_LABELS, FLAG_FROM};
+    const char *result = call->flags[FLAG_OUTPUT], *log = call->flags[FLAG_LOG];
+    int standard_inputs = 0;
+    if (err->status) return;
+    if (call->command->id == TRAIN && ((result && is_standard(result)) || (log && is_standard(log))))
+        fail(err, NNT_ERROR_ARGUMENT, "the model and the log need files: standard output carries the summary");
+    for (size_t i = 0; i < call->file_count; i++) check_input(call, call->files[i], &standard_inputs, err);
+    for (size_t i = 0; i < sizeof inputs / sizeof *inputs; i++)
+        check_input(call, call->flags[inputs[i]], &standard_inputs, err);
+    check_input(call, nnt_options_load(call->options)->labels, &standard_inputs, err);
+    if (result && !is_standard(result)) check_writable(result, 1, err);
+    if (log) check_writable(log, 0, err);
+}

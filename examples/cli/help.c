@@ -1,0 +1,115 @@
+/* The commands and flags, and the help that is printed from them. */
+#include "cli.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { HELP_COLUMN = 26 };
+
+static const cli_command commands[] = {
+    {"train", "DATA... [-o MODEL]", TRAIN, 1, SIZE_MAX, run_train, "Train a network, and report how well it does",
+     "DATA is delimited text, a FANN training file, IDX or NPY; several files are read as one. Ctrl-C stops the "
+     "training and saves the best model so far.",
+     "  nntrain train concrete.csv -o concrete.nnt\n"
+     "  nntrain train cars.csv --target mpg --ignore year --test-rows 301: -o cars.nnt\n"
+     "  nntrain train air.csv --target 'CO(GT)' --missing -200 --hidden 20,10 --log epochs.csv\n"
+     "  nntrain train images.idx --labels labels.idx --algorithm adam --epochs 10 -o digits.nnt\n"},
+    {"predict", "MODEL DATA [-o FILE]", PREDICT, 2, 2, run_predict, "Write a model's predictions as CSV",
+     "After a header there is one line for each row of DATA, in order: a value for each target, or the class and then "
+     "each class's probability. The model's columns are found by name where both sides have a header; otherwise DATA "
+     "has the training file's width, or exactly the inputs. --inputs binds them, in order, to other columns.",
+     "  nntrain predict concrete.nnt mixes.csv -o strengths.csv\n"
+     "  echo 5.1,3.5,1.4,0.2 | nntrain predict iris.nnt -\n"},
+    {"eval", "MODEL DATA", EVAL, 2, 2, run_eval, "Score a model on rows whose targets are known",
+     "The model's columns are found as by predict. --inputs and --target bind them, in order, to other columns.",
+     "  nntrain eval concrete.nnt later.csv\n"
+     "  nntrain eval digits.nnt test-images.idx --labels test-labels.idx --json\n"},
+    {"info", "MODEL | DATA", INFO, 1, 1, run_info, "Show what a file holds, and how each column was understood",
+     "With DATA it reads the file as train would, so the data options can be tried here first.",
+     "  nntrain info concrete.nnt\n"
+     "  nntrain info air.csv --target 'CO(GT)' --missing -200\n"}};
+
+static const cli_flag flags[FLAG_COUNT] = {
+    [FLAG_OUTPUT] = {"output", 'o', TRAIN | PREDICT, "FILE",
+                     "Where the model or the predictions go. A failure leaves an existing file as it was"},
+    [FLAG_ROWS] = {"rows", 0, TRAIN | PREDICT | EVAL | INFO, "A:B",
+                   "Use only these data rows, from 1, both ends included. Either end may be left out"},
+    [FLAG_TEST] = {"test", 0, TRAIN, "FILE", "Rows to score once, at the end. They never steer the training"},
+    [FLAG_TEST_LABELS] = {"test-labels", 0, TRAIN, "FILE", "The targets of the test file"},
+    [FLAG_TEST_ROWS] = {"test-rows", 0, TRAIN, "A:B",
+                        "The rows of the test file to score. Without one they are DATA's, kept out of the training"},
+    [FLAG_VALIDATION] = {"validation", 0, TRAIN, "FILE", "Validate on this file, in place of a FRACTION of DATA"},
+    [FLAG_VALIDATION_LABELS] = {"validation-labels", 0, TRAIN, "FILE", "The targets of the validation file"},
+    [FLAG_FROM] = {"from", 0, TRAIN, "MODEL", "Go on from this model's nets, weights and scaling"},
+    [FLAG_DEVICE] = {"device", 0, TRAIN, "auto|cpu", "Where to train. Default: cpu"},
+    [FLAG_LOG] = {"log", 0, TRAIN, "FILE", "Write the losses as CSV, a line per epoch"},
+    [FLAG_JSON] = {"json", 0, TRAIN | PREDICT | EVAL | INFO, NULL, "Print the result as one JSON object"},
+    [FLAG_QUIET] = {"quiet", 'q', TRAIN | PREDICT | EVAL | INFO, NULL,
+                    "Keep progress, notes and warnings off standard error"}};
+
+const cli_command *command_at(size_t index) {
+    return index < sizeof commands / sizeof *commands ? &commands[index] : NULL;
+}
+
+const cli_command *find_command(const char *name) {
+    size_t i = 0;
+    while (command_at(i) && strcmp(command_at(i)->name, name) != 0) i++;
+    return command_at(i);
+}
+
+const cli_flag *flag_at(size_t index) { return index < FLAG_COUNT ? &flags[index] : NULL; }
+
+/* A model has settled its task and its columns, and a prediction uses neither targets nor row weights. */
+int option_applies(const nnt_option *option, const cli_command *command) {
+    if (strcmp(option->section, "data") != 0) return command->id == TRAIN;
+    if (strcmp(option->name, "task") == 0 || strcmp(option->name, "ignore") == 0) return command->id & (TRAIN | INFO);
+    if (strcmp(option->name, "weight") == 0 || strcmp(option->name, "labels") == 0) return command->id != PREDICT;
+    return 1;
+}
+
+static void print_entry(FILE *out, char letter, const char *name, const char *value, const char *help) {
+    char *start = letter ? new_text("  -%c, --%s", letter, name) : new_text("  --%s", name);
+    char *usage = new_text("%s%s%s", start, value ? " " : "", value ? value : "");
+    if (strlen(usage) + 2 > HELP_COLUMN) put(out, "%s\n%*s", usage, HELP_COLUMN, "");
+    else put(out, "%-*s", HELP_COLUMN, usage);
+    put_wrapped(out, HELP_COLUMN, help);
+    free(usage);
+    free(start);
+}
+
+static void print_overview(FILE *out) {
+    put(out, "nntrain trains neural networks on tables of data.\n\nUsage:\n");
+    for (const cli_command *c = commands; c < commands + sizeof commands / sizeof *commands; c++)
+        put(out, "  nntrain %-7s %-21s %s\n", c->name, c->operands, c->purpose);
+    put(out, "  nntrain %-29s %s\n", "COMMAND --help", "List a command's options");
+    put(out, "  nntrain --version\n\nExamples:\n"
+             "  nntrain train concrete.csv --target strength -o concrete.nnt\n"
+             "  nntrain predict concrete.nnt mixes.csv\n\n");
+    put_wrapped(out, 0,
+                "A file named - is standard input. Results go to standard output; progress and warnings to standard "
+                "error. The exit status is 0 on success, 2 for a wrong call and 1 for any other failure.");
+}
+
+void print_help(FILE *out, const cli_command *command) {
+    if (!command) {
+        print_overview(out);
+        return;
+    }
+    put(out, "Usage: nntrain %s %s [options]\n\n%s.\n\n", command->name, command->operands, command->purpose);
+    put_wrapped(out, 0, command->details);
+    put(out, "\nExamples:\n%s\nOptions, as --name VALUE or --name=VALUE:\n", command->examples);
+    for (const cli_flag *flag = flags; flag < flags + FLAG_COUNT; flag++)
+        if (flag->commands & command->id) print_entry(out, flag->letter, flag->name, flag->value, flag->help);
+
+    const char *section = "";
+    for (size_t i = 0; nnt_option_at(i); i++) {
+        const nnt_option *option = nnt_option_at(i);
+        if (!option_applies(option, command)) continue;
+        if (strcmp(option->section, section) != 0) put(out, "\nOptions for the %s:\n", option->section);
+        section = option->section;
+        int rebinds = command->id & (PREDICT | EVAL) && option->value && strcmp(option->value, "COLUMNS") == 0;
+        print_entry(out, 0, option->name, option->value,
+                    rebinds ? "The columns that stand for the model's, in its order. Default: found by name or place"
+                            : option->help);
+    }
+}

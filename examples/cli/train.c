@@ -1,0 +1,144 @@
+/* The train command. */
+#include "cli.h"
+
+#include <stdlib.h>
+
+typedef struct training {
+    nnt_model *from, *model;
+    nnt_data *data, *validation, *test;
+    nnt_score *test_score;
+    const char *saved; /* where the model is */
+    char *rescue;
+    int stopped_by_user;
+} training;
+
+static void load_rows(cli_call *call, training *t, nnt_error *err) {
+    if (call->flags[FLAG_FROM]) t->from = nnt_model_load(call->flags[FLAG_FROM], err);
+    nnt_load_options options = *nnt_options_load(call->options);
+    options.model = t->from;
+    nnt_data *all = load_all_data(call, &options, err);
+    if (call->test_rows.first && !call->flags[FLAG_TEST]) {
+        check_rows(all, call->rows, FLAG_ROWS, err);
+        check_rows(all, call->test_rows, FLAG_TEST_ROWS, err);
+        t->test = copy_rows(all, call->test_rows, (row_range){0, 0}, err);
+        t->data = copy_rows(all, call->rows, call->test_rows, err);
+        nnt_data_free(all);
+    } else {
+        t->data = keep_rows(all, call->rows, FLAG_ROWS, err);
+    }
+    options.labels = call->flags[FLAG_VALIDATION_LABELS];
+    if (call->flags[FLAG_VALIDATION]) t->validation = load_data(call, call->flags[FLAG_VALIDATION], &options, err);
+}
+
+/* The model finds its own columns in the test file. Only under --from do --inputs and --target still speak of it. */
+static void load_test_file(cli_call *call, training *t, nnt_error *err) {
+    nnt_load_options options = *nnt_options_load(call->options);
+    options.model = t->model;
+    options.labels = call->flags[FLAG_TEST_LABELS];
+    options.ignore = NULL;
+    if (!t->from) options.inputs = options.targets = NULL;
+    t->test = keep_rows(load_data(call, call->flags[FLAG_TEST], &options, err), call->test_rows, FLAG_TEST_ROWS, err);
+}
+
+static int overlap(row_range a, row_range b) {
+    return (!a.last || b.first <= a.last) && (!b.last || a.first <= b.last);
+}
+
+static void warn_if_tested_on_training_rows(cli_call *call) {
+    const char *test = call->flags[FLAG_TEST];
+    if (test && same_regular_file(test, call->files[0]) && overlap(call->rows, call->test_rows))
+        warn_user(call, "the test rows are trained on too, which flatters the model; --test-rows without --test keeps "
+                        "them out");
+}
+
+/* The path was tried before the training, but a disk can fill up since. */
+static void save_model(const cli_call *call, training *t, nnt_error *err) {
+    const char *path = call->flags[FLAG_OUTPUT];
+    nnt_error cause = {0};
+    if (!path) return;
+    char *real = follow_links(path);
+    nnt_model_save(t->model, real, &cause);
+    free(real);
+    if (!cause.status) {
+        t->saved = path;
+        return;
+    }
+    t->rescue = create_temporary();
+    if (t->rescue && nnt_model_save(t->model, t->rescue, NULL) == NNT_OK) t->saved = t->rescue;
+    else if (t->rescue) remove_file(t->rescue);
+    if (t->saved) fail(err, cause.status, "%s; the model is in %s instead", cause.message, t->saved);
+    else *err = cause;
+}
+
+static void score_test(cli_call *call, training *t, nnt_error *err) {
+    nnt_error cause = {0};
+    if (call->flags[FLAG_TEST]) load_test_file(call, t, &cause);
+    if (t->test) t->test_score = score_data(call, t->model, t->test, &cause);
+    if (cause.status) fail(err, cause.status, "the test rows were not scored: %s", cause.message);
+}
+
+static void print_summary(const cli_call *call, const training *t, const named_score *scores, size_t count) {
+    const nnt_report *report = nnt_model_describe(t->model)->report;
+    char more[48] = "", skipped[96] = "";
+    size_t others = call->file_count - 1;
+    if (others) (void)snprintf(more, sizeof more, " and %zu more file%s", others, plural(others));
+    if (report->skipped)
+        (void)snprintf(skipped, sizeof skipped, ", and %zu skipped for want of a target, an input or a weight",
+                       report->skipped);
+    print_field("Data", "%s%s: %zu row%s used%s", file_name(call->files[0]), more, report->rows, plural(report->rows),
+                skipped);
+    print_field("Read as", "%s", nnt_data_describe(t->data)->format);
+    print_model(t->model, t->stopped_by_user);
+    if (t->saved) print_field("Saved", "%s", t->saved);
+    else print_field("Saved", "nothing%s", call->flags[FLAG_OUTPUT] ? "" : ": -o MODEL would keep the model");
+    print_scores(t->model, scores, count);
+}
+
+static void print_json(const cli_call *call, const training *t) {
+    json j = {.out = stdout};
+    json_open(&j, NULL, '{');
+    json_text(&j, "model", t->saved);
+    json_model(&j, t->model, t->test_score, t->stopped_by_user);
+    json_messages(&j, call);
+    json_close(&j, '}');
+}
+
+/* The model is saved before anything else can fail, and is reported whatever does. */
+static void conclude(cli_call *call, training *t, nnt_error *err) {
+    named_score scores[3];
+    t->stopped_by_user = nnt_model_describe(t->model)->report->stop == NNT_STOP_CALLBACK;
+    save_model(call, t, err);
+    score_test(call, t, err);
+    size_t count = list_scores(scores, t->model, t->test_score);
+    if (count) warn_if_useless(call, t->model, scores[count - 1]);
+    if (!call->flags[FLAG_JSON]) {
+        print_summary(call, t, scores, count);
+        return;
+    }
+    if (!call->flags[FLAG_OUTPUT]) note(call, "nothing was saved: -o MODEL would keep the model");
+    print_json(call, t);
+}
+
+void run_train(cli_call *call, nnt_error *err) {
+    training t = {0};
+    watcher w;
+    warn_if_tested_on_training_rows(call);
+    load_rows(call, &t, err);
+
+    nnt_train_options options = *nnt_options_train(call->options);
+    options.from = t.from;
+    options.validation_data = t.validation;
+    start_watching(&w, call, &options, err);
+    t.model = nnt_fit(t.data, nnt_options_net(call->options), &options, err);
+    clear_progress(&w);
+    if (t.model) conclude(call, &t, err);
+    close_log(&w, err);
+
+    free(t.rescue);
+    nnt_score_free(t.test_score);
+    nnt_data_free(t.test);
+    nnt_data_free(t.validation);
+    nnt_data_free(t.data);
+    nnt_model_free(t.model);
+    nnt_model_free(t.from);
+}

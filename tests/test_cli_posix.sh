@@ -1,0 +1,106 @@
+#!/bin/sh
+# The command line among signals, terminals, pipes and links.
+. tests/harness.sh
+
+# Training that only a signal ends, or else the time limit, so that a failing test ends too.
+endless="--algorithm adam --hidden 8 --epochs 2000000000 --patience 0 --time-limit 60"
+
+signal_saves_the_best_model_so_far() {
+    volumes 200 1 >a.csv
+    for signal in INT TERM; do
+        : >log.csv
+        # shellcheck disable=SC2086 # several words
+        ${RUNNER:-} "$program" train a.csv $endless -o $signal.nnt --log log.csv --json >out 2>err &
+        while [ "$(lines log.csv)" -lt 50 ] && kill -0 $! 2>/dev/null; do sleep 0.1 2>/dev/null || sleep 1; done
+        kill -s $signal $!
+        wait $!
+        equal $? 0
+        parse_json
+        equal "$(value stop)" interrupted
+        best=$(awk -F, 'NR == 2 || (NR > 2 && $4 < least) { least = $4 } END { print sqrt(least) }' log.csv)
+        nntrain info $signal.nnt --json
+        parse_json
+        near "$(value validation.rmse)" "$best"
+    done
+}
+
+# Runs the words as a command of nntrain's on a terminal, and leaves what that showed in `out`.
+on_terminal() { script -qec "${RUNNER:-} '$program' $*" /dev/null >out </dev/null; }
+
+progress_line_shows_on_a_terminal_alone() {
+    script -qec true /dev/null >out 2>&1 </dev/null || skip_for_tool "util-linux's script is absent" || return
+    volumes 200 1 >a.csv
+    on_terminal train a.csv "$endless" --time-limit 0.5
+    has out "$(printf '\r')epoch "
+    on_terminal train a.csv "$endless" --time-limit 0.5 --quiet
+    has out "RMSE"
+    lacks out "$(printf '\r')epoch "
+    # shellcheck disable=SC2086 # several words
+    nntrain train a.csv $endless --time-limit 0.5
+    lacks err epoch
+}
+
+links_do_not_hide_an_input() {
+    volumes 50 1 >a.csv
+    ln -s a.csv soft
+    ln a.csv hard
+    refused 2 "would overwrite" train a.csv -o soft
+    refused 2 "would overwrite" train a.csv -o hard
+    refused 2 "would overwrite" train - -o hard <a.csv
+}
+
+outputs_go_through_links() {
+    volumes 50 1 >a.csv
+    echo old | tee real.nnt >real.csv
+    ln -s real.nnt model
+    ln -s real.csv result
+    train_briefly a.csv -o model
+    nntrain predict real.nnt a.csv -o result
+    equal "$(lines real.csv)" 51
+    check "a link was replaced" test -h model -a -h result
+}
+
+named_pipes_are_opened_once() {
+    volumes 50 1 >a.csv
+    mkfifo pipe
+    for command in info train; do
+        cat a.csv >pipe &
+        nntrain $command pipe
+        has out "50 rows"
+        kill $! 2>/dev/null
+        wait
+    done
+}
+
+full_disk_is_a_failure() {
+    [ -w /dev/full ] || skip "there is no /dev/full" || return
+    volumes 50 1 >a.csv
+    train_briefly a.csv -o a.nnt
+    refused 1 "cannot write /dev/full" predict a.nnt a.csv -o /dev/full
+    refused 1 "cannot write /dev/full" train a.csv --log /dev/full
+    ${RUNNER:-} "$program" info a.nnt >/dev/full 2>err
+    equal $? 1
+    has err "cannot write standard output"
+}
+
+model_that_cannot_be_saved_is_rescued() {
+    [ -w /dev/full ] || skip "there is no /dev/full" || return
+    volumes 50 1 >a.csv
+    TMPDIR=$PWD ${RUNNER:-} "$program" train a.csv --epochs 5 -o /dev/full >out 2>err
+    equal $? 1
+    has err "the model is in $PWD/"
+    nntrain eval nntrain-* a.csv
+}
+
+reader_that_leaves_early_draws_no_message() {
+    volumes 50 1 >a.csv
+    volumes 50000 1 >many.csv
+    train_briefly a.csv -o a.nnt
+    ${RUNNER:-} "$program" predict a.nnt many.csv 2>err | sed 1q >out
+    equal "$(cat out)" volume
+    empty err
+}
+
+run_tests signal_saves_the_best_model_so_far progress_line_shows_on_a_terminal_alone links_do_not_hide_an_input \
+    outputs_go_through_links named_pipes_are_opened_once full_disk_is_a_failure model_that_cannot_be_saved_is_rescued \
+    reader_that_leaves_early_draws_no_message
