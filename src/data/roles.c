@@ -40,7 +40,8 @@ static void nnti_refuse(nnt_data *data, const char *refusal, nnt_error *err) {
     nnti_note(data, err, "%s", refusal);
 }
 
-static void nnti_give_default_targets(nnt_data *data, const char *ignored, size_t count, nnt_error *err) {
+/* A column that is refused as the target joins the ignored ones. */
+static void nnti_give_default_targets(nnt_data *data, char *ignored, size_t count, nnt_error *err) {
     if (!count) {
         nnti_refuse(data, "the file holds no targets; give them with --labels FILE, or name them with --target", err);
         return;
@@ -61,6 +62,7 @@ static void nnti_give_default_targets(nnt_data *data, const char *ignored, size_
         nnti_format(refusal, sizeof refusal, "the default target, %s, %s; name the target with --target",
                     nnti_column_label(data, c).text, reason);
         nnti_refuse(data, refusal, err);
+        ignored[c] = 1;
         return;
     }
     for (size_t c = first; c < last; c++)

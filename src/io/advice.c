@@ -1,4 +1,4 @@
-/* Looks over a data set's numbers for what its owner would want to know: row indices, codes for "missing", classes. */
+/* Looks over a data set for what its owner would want to know: row indices, codes for "missing", misspellings. */
 #include "io/load.h"
 
 static int nnti_is_named_as_key(const char *name, size_t column) {
@@ -126,10 +126,50 @@ static void nnti_advise_on_class_codes(nnt_data *data, nnt_error *err) {
                   nnti_column_label(data, target).text, codes);
 }
 
+/* Takes the next character of a category, and folds it: full-width forms to ASCII, capitals to small letters, and any
+ * accented Latin letter to '?', whether its accent is a character of its own or not. */
+static char nnti_take_folded(const unsigned char **text) {
+    const unsigned char *c = *text;
+    int letter = *c++;
+    if (letter == 0xef && (c[0] == 0xbc || c[0] == 0xbd) && c[1]) {
+        letter = ((c[0] & 1) << 6 | (c[1] & 0x3f)) + ' ';
+        c += 2;
+    } else if (letter >= 0xc3 && letter <= 0xc5 && *c) {
+        letter = '?';
+        c++;
+    }
+    for (; c[0] == 0xcc && c[1]; c += 2) letter = '?';
+    *text = c;
+    return (char)(letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter);
+}
+
+/* Notes the first two categories of a column that are probably one, typed in two ways. */
+static void nnti_advise_on_spellings(nnt_data *data, size_t column, nnt_error *err) {
+    const nnti_names *categories = &data->columns[column].categories;
+    nnti_names keys = {NULL, 0, 0, NULL};
+    nnti_buffer key = {NULL, 0, 0};
+    for (size_t k = 0; k < categories->count && !err->status; k++) {
+        key.size = 0;
+        for (const unsigned char *c = (const unsigned char *)categories->items[k]; *c;) {
+            char folded = nnti_take_folded(&c);
+            nnti_buffer_add(&key, &folded, folded != ' ' && folded != '_' && (folded != '.' || *c), err);
+        }
+        size_t twin = err->status ? k : nnti_names_add(&keys, key.bytes, key.size, err);
+        if (twin >= k) continue;
+        nnti_note(data, err, "'%s' and '%s' in %s are read as two categories; if they are one, spell them alike",
+                  categories->items[twin], categories->items[k], nnti_column_label(data, column).text);
+        break;
+    }
+    nnti_names_free(&keys);
+    nnti_free(key.bytes);
+}
+
 NNTI_FN void nnti_advise(nnt_data *data, nnt_task asked, nnt_error *err) {
     nnti_advise_on_far_values(data, err);
     if (data->bound) return;
     if (asked == NNT_TASK_AUTO && data->info.task == NNT_TASK_REGRESS && data->info.targets == 1)
         nnti_advise_on_class_codes(data, err);
     nnti_advise_on_inputs(data, err);
+    for (size_t c = 0; c < data->info.columns; c++)
+        if (data->columns[c].view.role != NNT_ROLE_IGNORED) nnti_advise_on_spellings(data, c, err);
 }

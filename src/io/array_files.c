@@ -97,6 +97,7 @@ static void nnti_read_array(nnti_reading *reading, const nnti_array_file *file, 
     nnti_data_number_names(data, 0, width, "column", err);
     nnti_describe_array(data, file, err);
     if (file->dimensions > 2) reading->default_targets = 0; /* an image's last pixel is no target */
+    reading->single_precision = file->type == 'f' && file->size == 4;
     nnti_reading_bind(reading, err);
     for (size_t r = 0; r < rows && !err->status; r++) {
         if (nnti_source_fill(source, needed, err)) nnti_read_array_row(reading, file, r, err);

@@ -1,5 +1,6 @@
 /* Finds where a table starts among titles and comments, and whether it has a header and a row of units. */
 #include "io/layout.h"
+#include "base/number.h"
 
 /* The columns that hold numbers or dates are "typed". A word in one of them is what gives a header away. */
 typedef struct nnti_overview {
@@ -172,6 +173,15 @@ static size_t nnti_count_model_names(const nnti_overview *s, const nnti_record *
     return count;
 }
 
+/* One word among the numbers may be a stray in the first row of data, so a tie goes to the line above it. In a single
+ * column that line may instead be a title, which has several words. */
+static int nnti_may_be_stray(const nnti_overview *s, const nnti_record *record) {
+    nnti_slice above = record[-1].raw;
+    int digits = 0;
+    for (size_t i = 0; i < record->raw.length; i++) digits |= nnti_is_digit(record->raw.text[i]);
+    return s->width > 1 || digits || !memchr(above.text, ' ', above.length);
+}
+
 /* The record, before the first that is surely data, that serves best as a header; or NNTI_NONE. */
 static size_t nnti_best_header(const nnti_overview *s) {
     size_t best = NNTI_NONE, best_merit = 0;
@@ -181,11 +191,10 @@ static size_t nnti_best_header(const nnti_overview *s) {
         if (!census.misfits || !nnti_fills_table(s, record)) continue;
         if (census.misfits <= census.fitting && !nnti_numbers_are_names(s, record, &census)) continue;
 
-        /* One word among the numbers may as well be a stray in the first row of data. */
-        int lone = census.misfits == 1 && s->width > 1;
+        int lone = census.misfits == 1;
         if (lone && nnti_word_recurs(s, record)) continue;
         size_t merit = nnti_header_merit(s, record);
-        if (merit < best_merit + (size_t)(lone && best + 1 == r)) continue;
+        if (merit < best_merit + (size_t)(lone && r && best == r - 1 && nnti_may_be_stray(s, record))) continue;
         best = r;
         best_merit = merit;
     }
@@ -236,6 +245,28 @@ static int nnti_is_units_row(const nnti_overview *s, const nnti_record *record) 
     return census.misfits > 1 || 2 * units > census.cells;
 }
 
+static int nnti_continues_name(const nnti_field *name, const nnti_field *word, int any) {
+    const char *gap = name->text + name->length;
+    return !name->quoted && !word->quoted && gap + 1 == word->text && *gap == ' ' &&
+           (any || *word->text == '(' || *word->text == '[');
+}
+
+/* Between white space, a name may have several words: "time (s)", or any with one space between them where wider
+ * gaps part the columns. Joins a record's fields in the first of these ways that makes as many as there are columns. */
+static void nnti_join_words_of_names(const nnti_overview *s, nnti_record *names) {
+    nnti_field *fields = s->sample->fields.items + names->first;
+    for (int any = 0; any < 2 && names->count > s->width && s->sample->separator == NNTI_WHITE_SPACE; any++) {
+        size_t joins = 0;
+        for (size_t c = 1; c < names->count; c++) joins += (size_t)nnti_continues_name(&fields[c - 1], &fields[c], any);
+        if (names->count - joins != s->width) continue;
+        for (size_t c = 1, last = 0; c < names->count; c++) {
+            if (nnti_continues_name(&fields[last], &fields[c], any)) fields[last].length += 1 + fields[c].length;
+            else fields[++last] = fields[c];
+        }
+        names->count = names->filled = s->width;
+    }
+}
+
 /* NumPy and gnuplot put the names in a comment. */
 static void nnti_try_comment_as_header(const nnti_overview *s, size_t r, nnti_table_layout *layout) {
     const nnti_record *comment = &s->sample->records[r];
@@ -244,6 +275,7 @@ static void nnti_try_comment_as_header(const nnti_overview *s, size_t r, nnti_ta
     nnti_record names;
     if (!nnti_split_record(text, end, 1, s->sample->separator, &s->sample->fields, &names, s->err)) return;
     nnti_type_fields(s->sample, &names, s->reading->markers, s->err);
+    nnti_join_words_of_names(s, &names);
     if (s->width < 2 || names.filled != s->width || names.broken || nnti_take_census(s, &names).values) return;
     for (size_t c = 0; c < names.filled; c++) {
         const nnti_field *name = nnti_sample_field(s->sample, &names, c);
@@ -274,10 +306,12 @@ static int nnti_first_column_is_distinct(const nnti_overview *s, size_t first) {
 /* Looks at the line above a table that has no header of its own length. */
 static void nnti_judge_line_above(const nnti_overview *s, nnti_table_layout *layout) {
     const nnti_sample *sample = s->sample;
-    const nnti_record *above = &sample->records[layout->top - 1], *first = above + 1;
+    nnti_record *above = &sample->records[layout->top - 1];
+    const nnti_record *first = above + 1;
     const char *name = s->reading->source.name;
     nnti_census census = nnti_take_census(s, above);
     double value;
+    if (!census.values) nnti_join_words_of_names(s, above);
     if (above->comment) {
         nnti_try_comment_as_header(s, layout->top - 1, layout);
     } else if (above->count == 1 && sample->separator == ',' && !s->reading->separator &&
@@ -288,6 +322,9 @@ static void nnti_judge_line_above(const nnti_overview *s, nnti_table_layout *lay
                   name, first->line, (int)first->raw.length, first->raw.text);
     } else if (census.words < 2 || census.values || above->raw.text[0] == '#') {
         return;
+    } else if (above->count == first->count) {
+        layout->header = *above;
+        layout->top--;
     } else if (above->count + 1 == s->width && nnti_sample_field(sample, first, 0)->quoted &&
                nnti_first_column_is_distinct(s, layout->top)) {
         layout->header = *above;

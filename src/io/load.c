@@ -79,16 +79,17 @@ static void nnti_gather_markers(nnti_names *markers, const char *text, const nnt
     }
 }
 
-/* A marker also matches as a float, in which form an NPY file may hold it. */
-static void nnti_blank_markers(nnt_data *data, const nnti_names *markers) {
+static void nnti_blank_markers(const nnti_reading *reading) {
+    const nnti_names *markers = reading->markers;
+    nnt_data *data = reading->data;
     for (size_t i = 0; i < markers->count; i++) {
         double marker;
         if (!nnti_marker_value(markers->items[i], &marker)) continue;
-        double narrow = fabs(marker) <= FLT_MAX && fabs(marker) >= FLT_MIN ? (double)(float)marker : marker;
+        if (reading->single_precision && fabs(marker) <= FLT_MAX) marker = (double)(float)marker;
         for (size_t r = 0; r < data->info.rows; r++) {
             double *row = nnti_row(data, r);
             for (size_t c = 0; c < data->file_columns; c++)
-                if ((row[c] == marker || row[c] == narrow) && data->columns[c].view.kind == NNT_KIND_NUMBER)
+                if (!nnti_is_nan(row[c]) && row[c] == marker && data->columns[c].view.kind == NNT_KIND_NUMBER)
                     row[c] = nnti_nan();
         }
     }
@@ -138,7 +139,7 @@ static void nnti_read_any(nnti_reading *reading, nnt_error *err) {
         if (nnti_source_fill(source, 1, err)) nnti_refuse_other_formats(source, err);
         if (!err->status && !nnti_read_fann_data(reading, err)) nnti_read_table(reading, err);
     }
-    if (!err->status) nnti_blank_markers(reading->data, reading->markers);
+    if (!err->status) nnti_blank_markers(reading);
 }
 
 /* Frees all but the data set, which it returns unless there was an error. */

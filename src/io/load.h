@@ -15,6 +15,7 @@ typedef struct nnti_reading {
 
     nnt_data *data;
     size_t default_targets;     /* how many of the last columns are targets unless the options name others */
+    int single_precision;       /* the file holds floats, so a marker is compared as one */
     const nnti_column **wanted; /* for each column, the model's that it stands for, or NULL */
     const char **faults;        /* for each column, why it cannot be given a role, or NULL */
 } nnti_reading;
@@ -42,7 +43,7 @@ NNTI_FN void nnti_adopt_categories(nnt_data *data, size_t column, const nnti_nam
 /* Gives the columns that are bound to a model the kinds that it expects. */
 NNTI_FN void nnti_conform_to_model(nnti_reading *reading, nnt_error *err);
 
-/* These look over the numbers of a measured data set. The first marks identifiers, before there are roles;
+/* These look over a measured data set. The first marks identifiers, before there are roles;
  * the second writes notes on what looks suspect, afterwards. */
 NNTI_FN void nnti_mark_row_indices(nnt_data *data);
 NNTI_FN void nnti_advise(nnt_data *data, nnt_task asked, nnt_error *err);

@@ -39,6 +39,11 @@ static void nnti_find_in_labels(const nnti_reading *reading, size_t *targets) {
     }
 }
 
+/* With "none", whatever stands in the targets' columns is no obstacle to prediction. */
+static int nnti_wants_targets(const nnti_reading *reading) {
+    return !reading->options.targets || strcmp(reading->options.targets, "none") != 0;
+}
+
 static void nnti_find_model_columns(const nnti_reading *reading, size_t *found, nnt_error *err) {
     const nnti_schema *schema = reading->schema;
     nnt_data *data = reading->data;
@@ -47,7 +52,8 @@ static void nnti_find_model_columns(const nnti_reading *reading, size_t *found, 
     else nnti_find_by_position(reading, found, err);
     if (reading->labels) nnti_find_in_labels(reading, targets);
     nnti_rebind(data, reading->options.inputs, "inputs", found, schema->input_count, err);
-    nnti_rebind(data, reading->options.targets, "target", targets, schema->target_count, err);
+    if (nnti_wants_targets(reading))
+        nnti_rebind(data, reading->options.targets, "target", targets, schema->target_count, err);
     for (size_t i = 0; i < schema->input_count; i++)
         if (found[i] == NNTI_NONE)
             nnti_fail(err, NNT_ERROR_DATA,
@@ -95,7 +101,7 @@ NNTI_FN nnt_status nnti_reading_bind(nnti_reading *reading, nnt_error *err) {
     nnti_find_model_columns(reading, found, err);
     for (size_t i = 0; i < schema->input_count && !err->status; i++)
         nnti_bind_column(reading, found[i], NNT_ROLE_INPUT, &schema->columns[i], err);
-    if (!err->status) nnti_bind_targets(reading, found + schema->input_count, err);
+    if (!err->status && nnti_wants_targets(reading)) nnti_bind_targets(reading, found + schema->input_count, err);
     nnti_column_list weight = nnti_parse_columns(reading->data, reading->options.weight, "weight", err);
     if (weight.count > 1) nnti_fail(err, NNT_ERROR_ARGUMENT, "--weight takes one column, not %zu", weight.count);
     if (weight.count) nnti_bind_column(reading, weight.items[0], NNT_ROLE_WEIGHT, NULL, err);

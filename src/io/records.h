@@ -42,6 +42,11 @@ NNTI_INLINE int nnti_slice_is(nnti_slice slice, const char *text) {
     return strlen(text) == slice.length && memcmp(slice.text, text, slice.length) == 0;
 }
 
+/* Such a first field may start a comment, or be a value like #ff0000. */
+NNTI_INLINE int nnti_has_comment_mark(const nnti_field *field) {
+    return field->length && !field->quoted && (*field->text == '#' || *field->text == '%');
+}
+
 /* Adds the fields of the record at `text` to the list, sets all of `record` but `line`, and returns where the next
  * starts. Unless the text is `final`, a record that may go on past `end` gives NULL, as does a failure. */
 NNTI_FN const char *nnti_split_record(const char *text, const char *end, int final, char separator, nnti_fields *fields,

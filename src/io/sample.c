@@ -20,10 +20,15 @@ NNTI_FN void nnti_type_fields(nnti_sample *sample, const nnti_record *record, co
 }
 
 NNTI_FN void nnti_count_types(const nnti_sample *sample, size_t first, size_t column, size_t counts[NNTI_CELL_TYPES]) {
+    size_t marked = 0;
     memset(counts, 0, NNTI_CELL_TYPES * sizeof(size_t));
-    for (const nnti_record *record = sample->records + first; record < sample->records + sample->count; record++)
-        if (column < record->count && record->count == sample->usual)
-            counts[nnti_sample_field(sample, record, column)->type]++;
+    for (const nnti_record *record = sample->records + first; record < sample->records + sample->count; record++) {
+        if (column >= record->count || record->count != sample->usual) continue;
+        const nnti_field *field = nnti_sample_field(sample, record, column);
+        counts[field->type]++;
+        marked += !column && field->type == NNTI_CELL_WORD && nnti_has_comment_mark(field);
+    }
+    if (nnti_count_numbers(counts) || counts[NNTI_CELL_DATE]) counts[NNTI_CELL_WORD] -= marked; /* rows commented out */
 }
 
 NNTI_FN size_t nnti_count_numbers(const size_t counts[NNTI_CELL_TYPES]) {
@@ -93,6 +98,17 @@ static int nnti_hides_fields(const nnti_field *field) {
     return (numbers && punctuated) || (numbers >= 2 && 2 * numbers > pieces);
 }
 
+/* Lines with digits say more about the separator than prose does, and lines of numbers alone say most. */
+static double nnti_line_weight(nnti_slice line) {
+    int digits = 0, letters = 0;
+    for (size_t i = 0; i < line.length; i++) {
+        int lower = line.text[i] | 0x20;
+        digits |= nnti_is_digit(line.text[i]);
+        letters |= lower >= 'a' && lower <= 'z' && lower != 'e';
+    }
+    return !digits ? 1 : letters ? 4 : 16;
+}
+
 /* The share of the records that have the usual length, those that hide fields counting for less. A single column of
  * words explains any file, so it counts for less too. */
 static double nnti_sample_merit(const nnti_sample *sample) {
@@ -101,9 +117,7 @@ static double nnti_sample_merit(const nnti_sample *sample) {
     for (const nnti_record *record = sample->records; record < sample->records + sample->count; record++) {
         if (!record->filled) continue;
         const nnti_field *fields = nnti_sample_field(sample, record, 0);
-        double weight = 1, worth = record->count == sample->usual && !record->broken;
-        for (size_t i = 0; i < record->raw.length && weight == 1; i++)
-            if (nnti_is_digit(record->raw.text[i])) weight = 4;
+        double weight = nnti_line_weight(record->raw), worth = record->count == sample->usual && !record->broken;
         int hides = 0, words = 1;
         for (size_t c = 0; c < record->count && worth > 0; c++) {
             hides |= nnti_hides_fields(&fields[c]);
@@ -151,9 +165,8 @@ static char nnti_choose_separator(const nnti_reading *reading, nnti_sample *samp
         if (reading->decimal == ',' && nnti_may_be_one_column(sample)) continue;
         double merit = nnti_sample_merit(sample);
 
-        /* 12,5 and 12 in one column are sure numbers; but 1,234 may well be two, with a row that is cut short. */
-        if (candidates[i] == NNTI_ONE_COLUMN && best == ',' && best_merit > 0.5 && sample->count && merit > 0.5)
-            continue;
+        /* Where most lines are like 12,5, one like 12 is a row cut short, not proof of a decimal comma. */
+        if (candidates[i] == NNTI_ONE_COLUMN && best == ',' && best_merit > 0.5) continue;
         if (merit <= best_merit * 1.05) continue;
         best = candidates[i];
         best_merit = merit;

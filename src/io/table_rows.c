@@ -19,18 +19,36 @@ typedef struct nnti_row_reader {
 
 NNTI_FN int nnti_labels_totals(nnti_slice text) {
     if (text.length && text.text[text.length - 1] == ':') text.length--;
-    return nnti_is_one_of(text, "total|totals|grand total|subtotal|sum|average|mean|summe|gesamt|totale|totaal|somme");
+    return nnti_is_one_of(text, "total|totals|grand total|subtotal|sum|summe|gesamt|totale|totaal|somme");
 }
 
 static int nnti_is_spacing(char c, char separator) { return c == ' ' || (c == '\t' && separator != '\t'); }
 
-/* The common case in one pass: a whole line of plain numbers. Returns the next line, or NULL for anything else. */
+/* Reads a plain number, a category met before, or nothing after the first cell. Returns its end, or NULL. */
+static const char *nnti_read_plain_cell(const nnti_table *table, size_t column, const char *c, const char *end,
+                                        double *value) {
+    const nnti_table_column *state = &table->columns[column];
+    char separator = table->separator;
+    if (state->expected == NNT_KIND_NUMBER) {
+        const char *after = nnti_parse_number(c, end, state->mark, value);
+        if (after) return nnti_is_finite(*value) ? after : NULL;
+        *value = nnti_nan();
+        return column && separator != NNTI_WHITE_SPACE ? c : NULL;
+    }
+    const char *after = c;
+    while (*after && *after != separator && *after != '"' && *after != '\t' && !nnti_is_line_end(*after)) after++;
+    size_t index = nnti_names_find(&state->words, c, (size_t)(after - c));
+    *value = nnti_word_value(index);
+    return index == NNTI_NONE ? NULL : after;
+}
+
+/* The common case in one pass: a whole line of plain cells. Returns the next line, or NULL for anything else. */
 static const char *nnti_read_plain_line(const nnti_table *table, const char *c, const char *end, double *row) {
     char separator = table->separator;
     for (size_t column = 0;;) {
         while (nnti_is_spacing(*c, separator)) c++; /* the window ends in a NUL */
-        c = nnti_parse_number(c, end, table->columns[column].mark, &row[column]);
-        if (!c || !nnti_is_finite(row[column])) return NULL;
+        c = nnti_read_plain_cell(table, column, c, end, &row[column]);
+        if (!c) return NULL;
         if (++column == table->width) break;
         if (*c == separator) {
             c++;
@@ -139,16 +157,16 @@ static void nnti_fail_misfit(const nnti_row_reader *reader, nnt_error *err) {
     if (few)
         cure = table->separator == NNTI_WHITE_SPACE ? "write NA for a missing value"
                                                     : "a missing value needs its separator too";
-    if (!table->reading->data->info.rows && !table->reading->data->named) cure = "pass over what is no row with --skip";
-    nnti_fail(err, NNT_ERROR_FORMAT, "%s, line %zu has %zu field%s where the table has %zu; %s",
-              table->reading->source.name, record->line, count, count == 1 ? "" : "s", table->width, cure);
+
+    nnti_fail(err, NNT_ERROR_FORMAT, "%s, line %zu has %zu field%s where the table has %zu; %s%s",
+              table->reading->source.name, record->line, count, count == 1 ? "" : "s", table->width, cure,
+              reader->sure_rows < 3 ? ". If the table starts further down, give --skip" : "");
 }
 
 /* "#1,2,3" is a row that was commented out, unless the first column holds text; "#N/A,2,3" is a row. */
 static int nnti_is_commented_out(nnti_row_reader *reader, nnt_error *err) {
     const nnti_field *first = reader->fields.items;
-    if (!reader->record.count || !first->length || first->quoted || (*first->text != '#' && *first->text != '%'))
-        return 0;
+    if (!reader->record.count || !nnti_has_comment_mark(first)) return 0;
     if (!nnti_record_fits(reader)) return 1;
     nnti_slice text = nnti_cell_text(first, &reader->scratch, err);
     return reader->table->columns[0].expected != NNT_KIND_CATEGORY && first->text[first->length - 1] != '#' &&
@@ -167,7 +185,7 @@ static int nnti_is_remark(nnti_row_reader *reader, nnt_error *err) {
         nnti_record_fits(reader))
         return 0;
     const nnti_column *wanted = c < table->width ? table->reading->wanted[c] : NULL;
-    if (nnti_labels_totals(text))
+    if (nnti_labels_totals(text) || nnti_is_one_of(text, "average|mean"))
         return !wanted || nnti_names_find(&wanted->categories, text.text, text.length) == NNTI_NONE;
     if (nnti_record_fits(reader) && (c || reader->record.filled > 1 || table->width == 1)) return 0;
     for (size_t i = c; i < reader->record.filled; i++) {
@@ -264,9 +282,9 @@ NNTI_FN void nnti_read_rows(nnti_table *table, nnt_error *err) {
     nnti_row_reader reader;
     memset(&reader, 0, sizeof reader);
     reader.table = table;
-    int plain = table->separator != NNTI_ONE_COLUMN || table->width == 1;
+    int plain = 1;
     for (size_t c = 0; c < table->width; c++)
-        plain &= table->columns[c].expected == NNT_KIND_NUMBER && table->columns[c].mark != table->separator;
+        plain &= table->columns[c].expected != NNT_KIND_DATE && table->columns[c].mark != table->separator;
     while (nnti_next_record(&table->reading->source, table->separator, &reader.fields, &reader.record, err)) {
         nnti_take_record(&reader, err);
         if (!plain || err->status || reader.remark_line || reader.empty_rows || reader.blank_lines) continue;
