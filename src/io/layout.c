@@ -63,7 +63,7 @@ static int nnti_spans_table(const nnti_overview *s, const nnti_record *record) {
 /* A title that a spreadsheet has padded with separators spans the table too, but fills little of it. */
 static int nnti_fills_table(const nnti_overview *s, const nnti_record *record) {
     size_t cells = nnti_take_census(s, record).cells;
-    return nnti_spans_table(s, record) && 2 * cells >= s->width && (cells > 1 || record->filled == s->width);
+    return nnti_spans_table(s, record) && (record->filled == s->width || (cells > 1 && 2 * cells >= s->width));
 }
 
 static int nnti_is_surely_data(const nnti_overview *s, const nnti_record *record) {

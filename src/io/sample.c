@@ -114,7 +114,8 @@ static double nnti_line_weight(nnti_slice line) {
 static double nnti_sample_merit(const nnti_sample *sample) {
     double merit = 0, total = 0;
     if (sample->usual < 2 && sample->separator != NNTI_ONE_COLUMN) return 0;
-    for (const nnti_record *record = sample->records; record < sample->records + sample->count; record++) {
+    for (size_t r = 0; r < sample->count; r++) {
+        const nnti_record *record = &sample->records[r];
         if (!record->filled) continue;
         const nnti_field *fields = nnti_sample_field(sample, record, 0);
         double weight = nnti_line_weight(record->raw), worth = record->count == sample->usual && !record->broken;
@@ -144,7 +145,8 @@ static char nnti_take_separator_line(nnti_source *source, nnt_error *err) {
 
 /* Whether the usual records are like 12,5: two columns, or one with a decimal comma. */
 static int nnti_may_be_one_column(const nnti_sample *sample) {
-    for (const nnti_record *record = sample->records; record < sample->records + sample->count; record++) {
+    for (size_t r = 0; r < sample->count; r++) {
+        const nnti_record *record = &sample->records[r];
         double value;
         if (record->count == 2 && !nnti_read_numeral(record->raw, ',', 0, &value)) return 0;
     }

@@ -159,6 +159,8 @@ NNTI_FN void nnti_read_table(nnti_reading *reading, nnt_error *err) {
     if (!err->status && !reading->data->info.rows)
         nnti_fail(err, NNT_ERROR_DATA, "%s holds %sno rows of data", reading->source.name,
                   reading->data->named ? "a header, but " : "");
+    for (size_t c = 0; c < table.width && !table.mark; c++)
+        if (table.columns[c].expected == NNT_KIND_NUMBER) table.mark = table.columns[c].mark;
     for (size_t c = 0; c < table.width; c++) {
         if (!err->status) nnti_settle_column(&table, c, err);
         nnti_names_free(&table.columns[c].words);

@@ -18,6 +18,7 @@ typedef struct nnti_table_column {
 typedef struct nnti_table {
     nnti_reading *reading;
     char separator;
+    char mark; /* the first decimal mark that any column of numbers has shown, or 0 */
     size_t width;
     nnti_table_column *columns;
     nnti_buffer header_line; /* to know it again where files were joined */

@@ -50,8 +50,7 @@ static void nnti_settle_mark(const nnti_verdict *v) {
         if (type > NNTI_CELL_WHOLE && type != NNTI_CELL_COMMA_UNSURE)
             v->state->mark = type == NNTI_CELL_COMMA ? ',' : '.';
     }
-    for (size_t c = 0; c < v->table->width && !v->state->mark; c++)
-        if (v->table->columns[c].expected == NNT_KIND_NUMBER) v->state->mark = v->table->columns[c].mark;
+    if (!v->state->mark) v->state->mark = v->table->mark;
 }
 
 static nnti_sense nnti_sense_of(const nnti_verdict *v, nnti_slice text, double *value) {
