@@ -253,9 +253,9 @@ static void suspect_numbers_draw_advice(void) {
 
 static void notes_are_bounded(void) {
     char text[512] = "";
-    memset(text, ',', 100);
-    memcpy(text + 100, "y\n", 2);
-    memset(text + 102, ',', 100);
+    memset(text, ',', 202);
+    text[100] = 'y';
+    text[101] = '\n';
     text[202] = '1';
     nnt_data *data = load_text(text, "");
     CHECK(data && nnt_data_describe(data)->note_count == NNTI_MOST_NOTES + 1 && has_note(data, "further notes"));

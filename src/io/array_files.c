@@ -152,7 +152,7 @@ static int nnti_parse_npy_type(const char *c, nnti_array_file *file) {
         !strchr(c[2] == 'f' ? "248" : "1248", c[3]) || c[4] != c[0])
         return 0;
     file->big_endian = c[1] == '>';
-    file->type = c[2] == 'b' ? 'u' : c[2];
+    file->type = (char)(c[2] == 'b' ? 'u' : c[2]);
     file->size = (size_t)(c[3] - '0');
     return 1;
 }

@@ -104,7 +104,7 @@ NNTI_FN int nnti_read_numeral(nnti_slice text, char mark, int spaced, double *va
     size_t used = 0, groups = nnti_copy_groups(&text, mark, spaced, plain, &used);
     for (size_t i = 0; i < text.length; i++) { /* Fortran writes 1.5D+03 */
         int exponent = (text.text[i] | 0x20) == 'd' && text.text[0] == mark;
-        plain[used++] = exponent ? 'e' : text.text[i];
+        plain[used++] = (char)(exponent ? 'e' : text.text[i]);
     }
     if (!groups || nnti_parse_number(plain, plain + used, mark, value) != plain + used || !nnti_is_finite(*value))
         return 0;

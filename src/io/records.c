@@ -17,7 +17,7 @@ static const char *nnti_find_line_end(const char *c, const char *end) {
 }
 
 static const char *nnti_find_field_end(const char *c, const char *end, char separator) {
-    char other = separator == NNTI_WHITE_SPACE ? '\t' : separator;
+    int other = separator == NNTI_WHITE_SPACE ? '\t' : separator;
     while (c < end && *c != separator && *c != other && !nnti_is_line_end(*c)) c++;
     return c;
 }
@@ -31,7 +31,7 @@ static const char *nnti_pass_line_end(const char *c, const char *end, int final)
 /* Only what no value starts with: "#1" and "#N/A" are left for the reader of the table to judge. */
 static int nnti_starts_comment(const char *c, const char *end) {
     if (c == end) return 0;
-    char next = c + 1 < end ? c[1] : '\n';
+    char next = (char)(c + 1 < end ? c[1] : '\n');
     if (*c == '/' || *c == '`') return next == *c;
     return (*c == '#' || *c == '%') && (next == ' ' || nnti_is_line_end(next) || next == '-' || next == '=' ||
                                         (next == *c && (end - c < 4 || c[2] != '#' || c[3] != '#')));

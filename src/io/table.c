@@ -69,10 +69,11 @@ static void nnti_expect_columns(nnti_table *table, const nnti_sample *sample, si
         commas += counts[NNTI_CELL_COMMA];
         unsure_points += counts[NNTI_CELL_POINT_UNSURE];
     }
-    char mark = commas > points ? ',' : points || unsure_points || table->separator == ',' ? '.' : '\0';
+    char mark = reading->decimal;
+    if (!mark && commas > points) mark = ',';
+    if (!mark && (points || unsure_points || table->separator == ',')) mark = '.';
     for (size_t c = 0; c < table->width; c++)
-        if (reading->decimal || !table->columns[c].mark)
-            table->columns[c].mark = reading->decimal ? reading->decimal : mark;
+        if (reading->decimal || !table->columns[c].mark) table->columns[c].mark = mark;
     if (unsure_points && !points && !commas && !reading->decimal && table->separator == ';')
         nnti_note(reading->data, err,
                   "points as in 1.234 are taken for decimal marks; if they mark thousands, give --decimal ,");

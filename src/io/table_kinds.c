@@ -58,7 +58,7 @@ static nnti_sense nnti_sense_of(const nnti_verdict *v, nnti_slice text, double *
     char mark = v->state->mark;
     int flags = 0;
     if (mark || nnti_type_of(text, 1, markers) == NNTI_CELL_WHOLE)
-        flags = nnti_read_numeral(text, mark ? mark : '.', v->table->separator == ';', value);
+        flags = nnti_read_numeral(text, (char)(mark ? mark : '.'), v->table->separator == ';', value);
     v->state->flags |= flags;
     if (flags) return nnti_is_marker(markers, *value) ? NNTI_SENSE_MARKER : NNTI_SENSE_NUMBER;
     return nnti_may_spell_missing(text) ? NNTI_SENSE_GAP : NNTI_SENSE_WORD;

@@ -118,7 +118,7 @@ static int nnti_read_cell_number(nnti_row_reader *reader, nnti_table_column *sta
         if (type == NNTI_CELL_COMMA_UNSURE) return 0;
         if (type > NNTI_CELL_WHOLE) state->mark = type == NNTI_CELL_COMMA ? ',' : '.';
     }
-    int flags = nnti_read_numeral(text, state->mark ? state->mark : '.', spaced, value);
+    int flags = nnti_read_numeral(text, (char)(state->mark ? state->mark : '.'), spaced, value);
     state->flags |= flags;
     return flags;
 }
