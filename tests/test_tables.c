@@ -210,6 +210,18 @@ static void identifiers_are_left_out_unless_asked_for(void) {
     CHECK_REFUSES(numbered_rows("a,y\n", "%d kg,%d\n", 30, ""), "", NNT_ERROR_DATA, "take the unit out");
 }
 
+static void many_keys_are_kept_only_when_asked_for(void) {
+    const char *text = numbered_rows("key,y\n", "k%d,%d\n", 40000, "");
+    peak_bytes();
+    nnt_data *data = load_text(text, "target=y");
+    CHECK(data && nnt_data_column(data, 0)->kind == NNT_KIND_IDENTIFIER && !nnt_data_column(data, 0)->missing);
+    CHECK(peak_bytes() < sizeof(double) * 40000 * 2 * 5 / 2);
+    nnt_data_free(data);
+    data = load_text(text, "inputs=key");
+    CHECK(data && nnt_data_column(data, 0)->category_count == 40000);
+    nnt_data_free(data);
+}
+
 static void dates_are_left_out_and_their_order_is_known(void) {
     static const char *const ascending[][2] = {{"2023-12-31", "2024-01-01"},
                                                {"31/01/2024", "01/02/2024"},
@@ -320,6 +332,7 @@ int main(void) {
     RUN(codes_among_words_are_categories);
     RUN(what_comes_long_after_the_sample_is_still_understood);
     RUN(identifiers_are_left_out_unless_asked_for);
+    RUN(many_keys_are_kept_only_when_asked_for);
     RUN(dates_are_left_out_and_their_order_is_known);
     RUN(suspect_numbers_draw_advice);
     RUN(notes_are_bounded);

@@ -166,6 +166,7 @@ static nnt_data *nnti_load_labels(const nnti_reading *main_file, nnt_error *err)
     memset(&reading, 0, sizeof reading);
     reading.markers = main_file->markers;
     reading.decimal = main_file->decimal;
+    reading.as_labels = 1;
     nnti_open_source(&reading.source, main_file->options.labels, err);
     nnti_read_any(&reading, err);
     nnti_file_close((FILE *)reading.source.file);

@@ -13,6 +13,8 @@ typedef struct nnti_reading {
     const nnti_names *markers; /* the user's and the model's */
     const nnt_data *labels;    /* whose columns follow the file's own; or NULL */
 
+    int as_labels; /* this is itself a labels file */
+
     nnt_data *data;
     size_t default_targets;     /* how many of the last columns are targets unless the options name others */
     int single_precision;       /* the file holds floats, so a marker is compared as one */

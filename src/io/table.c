@@ -62,6 +62,7 @@ static void nnti_expect_columns(nnti_table *table, const nnti_sample *sample, si
         if (reading->wanted[c]) state->expected = reading->wanted[c]->view.kind;
         else if (dates > numbers + words) state->expected = NNT_KIND_DATE;
         else state->expected = 20 * (words + dates) > numbers ? NNT_KIND_CATEGORY : NNT_KIND_NUMBER;
+        state->optional = !reading->wanted[c] && !reading->as_labels && !numbers && words > NNTI_MOST_CATEGORIES / 10;
         if (numbers < words + dates) continue;
         if (counts[NNTI_CELL_POINT] || counts[NNTI_CELL_COMMA])
             state->mark = counts[NNTI_CELL_COMMA] > counts[NNTI_CELL_POINT] ? ',' : '.';
@@ -77,6 +78,13 @@ static void nnti_expect_columns(nnti_table *table, const nnti_sample *sample, si
     if (unsure_points && !points && !commas && !reading->decimal && table->separator == ';')
         nnti_note(reading->data, err,
                   "points as in 1.234 are taken for decimal marks; if they mark thousands, give --decimal ,");
+}
+
+static void nnti_keep_listed_whole(nnti_table *table, const char *text, const char *option, nnt_error *err) {
+    nnti_column_list list = nnti_parse_columns(table->reading->data, text, option, err);
+    for (size_t i = 0; i < list.count; i++)
+        if (list.items[i] < table->width) table->columns[list.items[i]].optional = 0;
+    nnti_free(list.items);
 }
 
 static void nnti_note_layout(nnt_data *data, const nnti_sample *sample, const nnti_table_layout *layout,
@@ -111,6 +119,8 @@ static void nnti_open_table(nnti_table *table, nnti_sample *sample, nnt_error *e
     nnti_name_columns(data, sample, &layout, err);
     if (nnti_reading_bind(reading, err)) return;
     nnti_expect_columns(table, sample, layout.body, err);
+    nnti_keep_listed_whole(table, reading->options.inputs, "inputs", err);
+    nnti_keep_listed_whole(table, reading->options.targets, "target", err);
     if (data->named) nnti_buffer_add(&table->header_line, layout.header.raw.text, layout.header.raw.length, err);
 
     size_t lines = 0;

@@ -5,10 +5,14 @@
 
 #include "io/load.h"
 
+/* With more distinct words, a column is used only where the options name it. */
+enum { NNTI_MOST_CATEGORIES = 1000 };
+
 typedef struct nnti_table_column {
     nnt_kind expected; /* numbers, categories or dates: what to try first. A category keeps a number's spelling */
     char mark;         /* the decimal mark, or 0 while no cell has shown it */
     int flags;         /* of nnti_read_numeral, over all its numbers */
+    int optional;      /* text that no option names, so words past NNTI_MOST_CATEGORIES need not be told apart */
     nnti_names words;
     size_t *lines, line_capacity;       /* where each word first stands */
     double first_keys[2], last_keys[2]; /* of its dates */

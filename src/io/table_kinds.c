@@ -2,10 +2,8 @@
 #include "base/number.h"
 #include "io/table.h"
 
-enum {
-    NNTI_MOST_MIXED_CODES = 12, /* distinct numbers that may be codes among words, as in 2, 3, 4, "5 or more" */
-    NNTI_MOST_CATEGORIES = 1000 /* beyond which a column is used only when asked for */
-};
+/* How many distinct numbers may be codes among words, as in 2, 3, 4 and "5 or more". */
+enum { NNTI_MOST_MIXED_CODES = 12 };
 
 typedef enum nnti_sense { NNTI_SENSE_WORD, NNTI_SENSE_NUMBER, NNTI_SENSE_GAP, NNTI_SENSE_MARKER } nnti_sense;
 

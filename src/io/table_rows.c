@@ -79,6 +79,7 @@ static void nnti_read_plain_lines(nnti_table *table, nnt_error *err) {
 }
 
 static double nnti_keep_word(nnti_row_reader *reader, nnti_table_column *state, nnti_slice text, nnt_error *err) {
+    if (state->optional && state->words.count > NNTI_MOST_CATEGORIES) return nnti_word_value(0);
     if (memchr(text.text, '\xa0', text.length)) { /* a no-break space makes no new category */
         reader->word.size = 0;
         for (size_t i = 0; i < text.length; i++) {
