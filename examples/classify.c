@@ -43,7 +43,7 @@ int main(void) {
     /* A runner holds the scratch space, so that a step allocates nothing. */
     nnt_runner *runner = nnt_runner_create(model, &err);
     for (int digit = 0; digit < DIGITS; digit++) {
-        double sensors[SEGMENTS], answer[1 + DIGITS]; /* the class, then each class's probability */
+        double sensors[SEGMENTS], answer[1 + DIGITS] = {0}; /* the class, then each class's probability */
         sense(digit, sensors);
         if (nnt_step(runner, sensors, SEGMENTS, answer, 1 + DIGITS, &err) != NNT_OK) break;
         printf("Shown %d, read %.0f with probability %.2f\n", digit, answer[0], answer[1 + (int)answer[0]]);

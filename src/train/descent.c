@@ -1,4 +1,5 @@
 /* The algorithms that follow the gradient: batch-pattern backpropagation, SGD, Rprop and Adam. */
+#include "base/pool.h"
 #include "train/learner.h"
 
 static double nnti_scheduled_rate(const nnt_train_options *options, long epoch) {
