@@ -10,6 +10,7 @@ typedef struct rig_plan {
     size_t rows, inputs, outputs;
     int ragged; /* with row weights and missing targets */
     int masked;
+    int second_order;
     nnti_access access;
     nnt_isa isa;
     size_t threads;
@@ -87,7 +88,8 @@ static inline void rig_open(rig *r, rig_plan plan) {
     if (!CHECK_OK(&r->err)) abort();
     nnt_net_options *net = nnt_options_net(options);
     const nnt_loss loss = nnt_options_train(options)->loss;
-    const nnti_objective objective = {&r->net, 0, loss ? loss : NNT_LOSS_SQUARED, 0.25};
+    const nnti_objective objective = {
+        &r->net, 0, loss ? loss : NNT_LOSS_SQUARED, 0.25, plan.second_order ? plan.rows : 0, NULL};
     r->objective = objective;
     if (!net->activation) net->activation = NNT_ACTIVATION_TANH;
     if (!net->output_activation) net->output_activation = NNT_ACTIVATION_LINEAR;

@@ -37,7 +37,7 @@ static void check_product(const nnti_kernels *kernels, size_t m, size_t n, size_
                             b, ld, c, ld, mode % 3 == 1 ? b : NULL, mode % 3 == 2};
     for (size_t i = 0; i < m; i++) {
         for (size_t j = 0; j < n; j++) {
-            double sum = p.bias ? (double)p.bias[i] : p.accumulate ? want[i * ld + j] : 0;
+            double sum = p.bias ? (double)b[i] : p.accumulate ? want[i * ld + j] : 0;
             for (size_t s = 0; s < k; s++) sum += (double)a[i * p.a_row + s * p.a_column] * (double)b[s * ld + j];
             want[i * ld + j] = sum;
         }
@@ -90,11 +90,11 @@ static void transpose_gathers_rows(void) {
     FOR_EACH_ISA(isa) {
         const nnti_kernels *kernels = kernels_of(isa);
         const size_t count = 3 * kernels->lanes, width = 2 * kernels->lanes, ld = count + 1;
-        const nnti_real *rows[3 * NNTI_MAX_LANES];
+        const void *rows[3 * NNTI_MAX_LANES];
         shuffle_all(4000);
         for (size_t r = 0; r < count; r++) {
             rows[r] = a + r * 7 % 50 * 41;
-            for (size_t j = 0; j < width; j++) want[j * ld + r] = (double)rows[r][5 + j];
+            for (size_t j = 0; j < width; j++) want[j * ld + r] = (double)((const nnti_real *)rows[r])[5 + j];
         }
         kernels->transpose(rows, count, 5, width, c, ld);
         CHECK_NEAR(worst(c, want, 4000), 0, 0);

@@ -1,4 +1,4 @@
-/* Instruction sets, processors, the clock and the denormal mode, by platform. */
+/* Instruction sets, processors, memory, the clock and the denormal mode, by platform. */
 #include "base/machine.h"
 
 #include <time.h>
@@ -63,6 +63,19 @@ NNTI_FN size_t nnti_processors(void) {
     if (online > 0) count = (size_t)online;
 #endif
     return nnti_max(count, 1);
+}
+
+NNTI_FN double nnti_memory(void) {
+#if defined(_WIN32)
+    MEMORYSTATUSEX status;
+    status.dwLength = sizeof status;
+    return GlobalMemoryStatusEx(&status) ? (double)status.ullTotalPhys : 0;
+#elif defined(_SC_PHYS_PAGES)
+    const long pages = sysconf(_SC_PHYS_PAGES);
+    return pages > 0 ? (double)pages * (double)sysconf(_SC_PAGESIZE) : 0;
+#else
+    return 0;
+#endif
 }
 
 NNTI_FN double nnti_seconds(void) {

@@ -1,4 +1,4 @@
-/* What the library asks of the machine: its instruction sets, processors, clock and denormal mode. */
+/* What the library asks of the machine: its instruction sets, processors, memory, clock and denormal mode. */
 #ifndef NNTI_MACHINE_H
 #define NNTI_MACHINE_H
 
@@ -17,6 +17,7 @@
 NNTI_FN int nnti_isa_usable(nnt_isa isa);
 
 NNTI_FN size_t nnti_processors(void); /* that this process may run on */
+NNTI_FN double nnti_memory(void);     /* bytes, or 0 where that is unknown */
 NNTI_FN double nnti_seconds(void);
 
 /* Saturated units breed denormals, which cost a hundred cycles each, so training flushes them to zero. */

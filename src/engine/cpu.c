@@ -1,11 +1,12 @@
 /* The CPU engine: its table, and the nets that it holds. */
-#include "engine/cpu.h"
+#include "engine/cpu_system.h"
 
 static void nnti_cpu_close(nnti_engine *engine) {
     nnti_cpu *cpu = (nnti_cpu *)engine;
     for (size_t t = 0; cpu->workspaces && t < nnti_pool_size(cpu->pool); t++) {
         nnti_free(cpu->workspaces[t].reals);
         nnti_free(cpu->workspaces[t].raw);
+        nnti_free(cpu->workspaces[t].system);
     }
     nnti_pool_free(cpu->pool);
     nnti_free(cpu->workspaces);
@@ -20,6 +21,7 @@ static void nnti_cpu_close(nnti_engine *engine) {
 static void nnti_cpu_remove(nnti_state *base) {
     nnti_cpu_state *state = (nnti_cpu_state *)base;
     for (size_t slot = 0; slot < NNTI_SLOTS; slot++) nnti_free(state->slots[slot]);
+    nnti_system_close(state);
     nnti_free(state->mask);
     nnti_free(state->blocks);
     nnti_free(state->places);
@@ -146,6 +148,7 @@ static nnti_state *nnti_cpu_add(nnti_engine *engine, const nnti_objective *objec
     state->places = NNTI_NEW(nnti_place, net->layer_count, err);
     if (state->blocks && state->places) {
         nnti_cpu_cut_blocks(state);
+        if (objective->linearised) nnti_system_open(state, err);
         for (size_t slot = 0; slot < NNTI_SLOTS; slot++) state->slots[slot] = NNTI_NEW(nnti_real, state->size, err);
         if (net->mask) nnti_cpu_add_mask(state, err);
         nnti_cpu_make_room(state->cpu, state, err);
@@ -180,16 +183,19 @@ static void nnti_cpu_take_jobs(void *context, size_t part, size_t parts) {
 static void nnti_cpu_each(nnti_engine *engine, nnti_state *const *states, size_t count, nnti_job job, void *context) {
     nnti_cpu *cpu = (nnti_cpu *)engine;
     nnti_cpu_jobs jobs = {states, count, job, context, 0};
-    if (cpu->pool && count > 1 && 4 * count > nnti_pool_size(cpu->pool))
-        nnti_pool_run(cpu->pool, count, nnti_cpu_take_jobs, &jobs);
+    size_t threads = nnti_min(count, nnti_pool_size(cpu->pool));
+    while (cpu->workspaces[threads - 1].system_size < cpu->system_size) threads--; /* memory may allow fewer */
+    if (threads > 1 && 4 * threads > nnti_pool_size(cpu->pool))
+        nnti_pool_run(cpu->pool, threads, nnti_cpu_take_jobs, &jobs);
     else
         for (size_t i = 0; i < count; i++) job(context, i);
 }
 
 NNTI_FN nnti_engine *nnti_cpu_open(size_t threads, nnt_isa isa, nnt_error *err) {
-    static const nnti_engine_ops ops = {nnti_cpu_close,    nnti_cpu_load, nnti_cpu_add,  nnti_cpu_remove, nnti_cpu_each,
-                                        nnti_cpu_write,    nnti_cpu_read, nnti_cpu_copy, nnti_cpu_norm,   nnti_cpu_loss,
-                                        nnti_cpu_gradient, nnti_cpu_step, nnti_cpu_run};
+    static const nnti_engine_ops ops = {nnti_cpu_close, nnti_cpu_load,      nnti_cpu_add,      nnti_cpu_remove,
+                                        nnti_cpu_each,  nnti_cpu_write,     nnti_cpu_read,     nnti_cpu_copy,
+                                        nnti_cpu_norm,  nnti_cpu_loss,      nnti_cpu_gradient, nnti_cpu_step,
+                                        nnti_cpu_run,   nnti_cpu_linearise, nnti_cpu_solve,    nnti_cpu_freedom};
     const nnti_kernels *kernels = nnti_kernels_for(isa, err);
     nnti_cpu *cpu = NNTI_NEW(nnti_cpu, 1, err);
     if (!cpu) return NULL;

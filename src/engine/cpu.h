@@ -33,12 +33,14 @@ typedef struct nnti_place {
     size_t row;                    /* of its first unit in a tile; a multiple of the lanes */
 } nnti_place;
 
-typedef enum nnti_layout { NNTI_BY_COLUMNS, NNTI_BY_ROWS } nnti_layout;
+typedef enum nnti_layout { NNTI_BY_COLUMNS, NNTI_BY_ROWS, NNTI_ON_DEMAND } nnti_layout;
 
-/* One thread's scratch space. Nothing in it outlasts an operation. */
+/* One thread's scratch space. */
 typedef struct nnti_workspace {
     nnti_real *reals;
     double *raw;
+    char *system; /* the Gauss-Newton system of the net that this thread trains; it lasts for that net's job */
+    size_t system_size;
 } nnti_workspace;
 
 typedef struct nnti_cpu {
@@ -58,6 +60,8 @@ typedef struct nnti_cpu {
     size_t workspace_size;
     nnti_real *partials; /* the chunks' gradients, where threads share a sum */
     size_t partials_size;
+    size_t second_order; /* how many states take Gauss-Newton steps */
+    size_t system_size;  /* the most bytes that one needs on one thread */
 } nnti_cpu;
 
 typedef struct nnti_cpu_state {
@@ -72,6 +76,7 @@ typedef struct nnti_cpu_state {
     size_t rows;             /* of all layers but the inputs, in a tile */
     size_t tile, ld;         /* the most patterns in a tile, and the distance between its rows */
     nnti_real *slots[NNTI_SLOTS], *mask;
+    struct nnti_system *system; /* for Gauss-Newton steps, or NULL */
 
     /* While nets train side by side, each has one thread's workspace and no pool. */
     nnti_pool *pool;

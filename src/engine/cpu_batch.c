@@ -128,7 +128,8 @@ NNTI_FN nnti_loss nnti_cpu_run(nnti_state *base, nnti_rows rows, size_t batch, c
     nnti_cpu_state *state = (nnti_cpu_state *)base;
     nnti_loss loss = {0, 0};
     if (err->status) return loss;
-    if (batch == 1 && rule->method == NNTI_DESCENT) return nnti_online_run(state, rows, rule);
+    if (batch == 1 && rule->method == NNTI_DESCENT && state->cpu->layout == NNTI_BY_ROWS)
+        return nnti_online_run(state, rows, rule);
     nnti_pass pass = nnti_pass_open(state, state->home);
     nnti_pool *pool = nnti_cpu_parts(state->pool, (double)batch * (double)state->size) > 1 ? state->pool : NULL;
     for (size_t at = rows.span.begin, n; at < rows.span.end; at += n, number++) {

@@ -51,13 +51,13 @@ static void nnti_forward_part(void *context, size_t part, size_t parts) {
         p.k = block->width;
         p.a = weights + block->offset + first * block->stride;
         p.a_row = block->stride;
-        p.b = nnti_pass_source(pass, block->from, &p.ldb);
-        p.b += block->first * p.ldb;
+        const nnti_real *sources = nnti_pass_source(pass, block->from, &p.ldb);
+        p.b = sources + block->first * p.ldb;
         p.accumulate = b != place->first_block;
         p.bias = p.accumulate ? NULL : weights + place->biases + first;
         state->cpu->kernels->product(&p);
     }
-    if (job->activate) state->cpu->kernels->activate(layer->activation, p.m, p.n, p.c, p.ldc);
+    if (job->activate) state->cpu->kernels->activate(layer->activation, p.m, p.n, (nnti_real *)p.c, p.ldc);
 }
 
 static void nnti_forward_layer(const nnti_pass *pass, size_t l, int activate, nnti_pool *pool) {
@@ -155,7 +155,8 @@ static void nnti_block_gradient(const nnti_layer_job *job, const nnti_block *blo
     const int as_product = state->net->layers[block->to].view.units >= 16 && 4 * block->width > 3 * block->stride;
     nnti_real *slab = panel + NNTI_PANEL_SIZE;
     size_t ld;
-    const nnti_real *sources = nnti_pass_source(pass, block->from, &ld), *rows[NNTI_BLOCK];
+    const nnti_real *sources = nnti_pass_source(pass, block->from, &ld);
+    const void *rows[NNTI_BLOCK];
     sources += block->first * ld;
     if (as_product) {
         for (size_t i = 0; i < block->stride; i++) rows[i] = i < block->width ? sources + i * ld : state->cpu->zeros;

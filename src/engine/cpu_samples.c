@@ -1,7 +1,8 @@
 /* The CPU engine's copy of the samples, and tiles taken from it.
  *
  * Visited in order, the samples lie column by column, and a tile is a mere pointer into them. Visited at random,
- * they lie row by row, and a tile is gathered. */
+ * they lie row by row, and a tile is gathered. Where a copy would be large and would save little, there is none,
+ * and a tile is encoded when it is needed. */
 #include "engine/cpu.h"
 
 static void nnti_cpu_encode_part(void *context, size_t part, size_t parts) {
@@ -16,7 +17,7 @@ static void nnti_cpu_encode_part(void *context, size_t part, size_t parts) {
 NNTI_FN void nnti_cpu_load(nnti_engine *engine, const nnti_samples *samples, nnti_access access, nnt_error *err) {
     nnti_cpu *cpu = (nnti_cpu *)engine;
     const nnti_encoding *encoding = samples->bindings[0].encoding;
-    const int by_rows = access == NNTI_AT_RANDOM;
+    const int by_rows = access != NNTI_IN_ORDER;
     cpu->samples = samples;
     cpu->inputs = encoding->input_units;
     cpu->width = nnti_samples_width(samples);
@@ -24,7 +25,11 @@ NNTI_FN void nnti_cpu_load(nnti_engine *engine, const nnti_samples *samples, nnt
 
     /* Loads of whole vectors run past the last sample, into the spare room. */
     cpu->store_ld = by_rows ? cpu->width : nnti_odd_lines(samples->count + NNTI_MAX_LANES);
-    const size_t size = nnti_mul(cpu->store_ld, by_rows ? samples->count : cpu->width);
+    size_t size = nnti_mul(cpu->store_ld, by_rows ? samples->count : cpu->width);
+    if (access == NNTI_AT_LEISURE && size > (16 << 20) / sizeof(nnti_real)) {
+        cpu->layout = NNTI_ON_DEMAND;
+        size = 0;
+    }
     cpu->store = NNTI_NEW(nnti_real, nnti_add(size, NNTI_MAX_LANES), err);
     cpu->units = NNTI_NEW(double, 2 * encoding->output_units, err);
     for (size_t t = 0; t < nnti_pool_size(cpu->pool); t++)
@@ -35,12 +40,12 @@ NNTI_FN void nnti_cpu_load(nnti_engine *engine, const nnti_samples *samples, nnt
         cpu->units[k] = fmin(2 * scale * scale, DBL_MAX);
         cpu->units[encoding->output_units + k] = 1;
     }
-    nnti_pool_run(cpu->pool, nnti_cpu_parts(cpu->pool, 10 * (double)size), nnti_cpu_encode_part, cpu);
+    if (size) nnti_pool_run(cpu->pool, nnti_cpu_parts(cpu->pool, 10 * (double)size), nnti_cpu_encode_part, cpu);
 }
 
 typedef struct nnti_gather {
     const nnti_pass *pass;
-    const nnti_real *rows[NNTI_TILE];
+    const void *rows[NNTI_TILE];
 } nnti_gather;
 
 static void nnti_gather_part(void *context, size_t part, size_t parts) {
@@ -62,6 +67,12 @@ NNTI_FN void nnti_pass_fetch(nnti_pass *pass, const size_t *list, size_t first, 
     if (cpu->layout == NNTI_BY_COLUMNS) {
         pass->inputs = cpu->store + first;
         pass->ld_inputs = cpu->store_ld;
+    } else if (cpu->layout == NNTI_ON_DEMAND) {
+        for (size_t i = 0; i < pass->n; i++) {
+            const size_t place = first + nnti_min(i, count - 1);
+            nnti_samples_encode(cpu->samples, list ? list[place] : place, cpu->workspaces[pass->home].raw,
+                                pass->gathered + i, pass->ld_inputs);
+        }
     } else {
         nnti_gather gather;
         gather.pass = pass;

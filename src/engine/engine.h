@@ -3,6 +3,7 @@
 #ifndef NNTI_ENGINE_H
 #define NNTI_ENGINE_H
 
+#include "base/group.h"
 #include "data/samples.h"
 #include "kernels/kernels.h"
 #include "net/net.h"
@@ -27,7 +28,11 @@ typedef enum nnti_slot {
 } nnti_slot;
 
 /* How the samples will be visited, so that an engine can lay them out for it. */
-typedef enum nnti_access { NNTI_IN_ORDER, NNTI_AT_RANDOM } nnti_access;
+typedef enum nnti_access {
+    NNTI_IN_ORDER,
+    NNTI_AT_RANDOM,
+    NNTI_AT_LEISURE /* in any order, with so much work for each that encoding it afresh would not show */
+} nnti_access;
 
 /* A net and what it is to learn. The net is borrowed. */
 typedef struct nnti_objective {
@@ -35,9 +40,11 @@ typedef struct nnti_objective {
     size_t first_output; /* among the samples' output units */
     nnt_loss loss;
     double huber;
+    size_t linearised; /* the most rows in a call of `linearise`, or 0 where there is none */
+    nnt_group *group;  /* whose ranks' rows that call sums over */
 } nnti_objective;
 
-/* With a list, the span's numbers are places in it. A list needs NNTI_AT_RANDOM. */
+/* With a list, the span's numbers are places in it. NNTI_IN_ORDER allows no list. */
 typedef struct nnti_rows {
     const size_t *list;
     nnti_span span;
@@ -70,6 +77,17 @@ typedef struct nnti_engine_ops {
     /* A gradient and a step for each batch of the rows, which have no gap. Returns the losses met on the way. */
     nnti_loss (*run)(nnti_state *state, nnti_rows rows, size_t batch, const nnti_rule *rule, uint64_t number,
                      nnt_error *err);
+
+    /* Forms the Gauss-Newton system J'J and J'r, in double if `precise`. Writes J'r, which is the gradient, and
+     * returns the largest diagonal entry. The system lasts until the job ends, or another state is linearised. */
+    double (*linearise)(nnti_state *state, nnti_rows rows, int precise, double *gradient, nnt_error *err);
+
+    /* Factors J'J + shift I and solves for the step against J'r + extra. Returns 0 if that is not positive definite.
+     * With NULL for both it only factors. */
+    int (*solve)(nnti_state *state, double shift, const double *extra, double *step, nnt_error *err);
+
+    /* The trace of J'J (J'J + shift I)^-1, from the latest factors: the effective number of weights. */
+    double (*freedom)(nnti_state *state, nnt_error *err);
 } nnti_engine_ops;
 
 struct nnti_engine {

@@ -2,7 +2,28 @@
 #define NNTI_KERNEL static NNTI_TARGET
 #define NNTI_PIECE static NNTI_FORCE NNTI_TARGET
 
-#include "kernels/matrix.inc"
+#define NNTI_K(name) NNTI_BY_TYPE(NNTI_NAME(name##_float), NNTI_NAME(name##_double))
+#define NNTI_T NNTI_BY_TYPE(float, double)
+#define NNTI_BY_TYPE(for_float, for_double) for_double
+
+/* NNTI_FETCH loads the net's own numbers, in the precision at hand. A float build has the dense algebra twice. */
+#ifndef NNTRAIN_DOUBLE
+#define NNTI_FETCH(p) NNTI_WIDEN(p)
+#include "kernels/product.inc"
+
+#include "kernels/dense.inc"
+
+#undef NNTI_FETCH
+#undef NNTI_BY_TYPE
+#define NNTI_BY_TYPE(for_float, for_double) for_float
+#endif
+
+#define NNTI_FETCH(p) NNTI_LOAD(p)
+#include "kernels/product.inc"
+
+#include "kernels/dense.inc"
+
+#include "kernels/dots.inc"
 
 #include "kernels/activation.inc"
 
@@ -10,16 +31,22 @@
 
 #include "kernels/update.inc"
 
-NNTI_FN const nnti_kernels *NNTI_K(kernels)(void) {
+NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
     static const nnti_kernels table = {
-        NNTI_ISA,         NNTI_LANES,     NNTI_K(product), NNTI_K(dots),   NNTI_K(row_product), NNTI_K(transpose),
-        NNTI_K(activate), NNTI_K(derive), NNTI_K(loss),    NNTI_K(update), NNTI_K(descend),     NNTI_K(combine)};
+        NNTI_ISA,          NNTI_LANES,       NNTI_K(product), NNTI_K(dots),   NNTI_K(row_product),
+        NNTI_K(transpose), NNTI_K(activate), NNTI_K(derive),  NNTI_K(loss),   NNTI_K(seeds),
+        NNTI_K(update),    NNTI_K(descend),  NNTI_K(combine), &NNTI_K(dense), &NNTI_NAME(dense_double)};
     return &table;
 }
 
 #undef NNTI_KERNEL
 #undef NNTI_PIECE
 #undef NNTI_K
+#undef NNTI_NAME
+#undef NNTI_T
+#undef NNTI_BY_TYPE
+#undef NNTI_FETCH
+#undef NNTI_WIDEN
 #undef NNTI_ISA
 #undef NNTI_TARGET
 #undef NNTI_V

@@ -4,21 +4,20 @@
 #ifdef NNTI_X86
 #include <immintrin.h>
 
-#define NNTI_K(name) nnti_avx2_##name
+#define NNTI_NAME(name) nnti_avx2_##name
 #define NNTI_ISA NNT_ISA_AVX2
 #define NNTI_TARGET NNTI_NEEDS("avx2,fma")
 #define NNTI_WIDE 2
 
+#define NNTI_V NNTI_BY_TYPE(__m256, __m256d)
+#define NNTI_LANES NNTI_BY_TYPE(8, 4)
+#define NNTI_OP(name) NNTI_BY_TYPE(_mm256_##name##_ps, _mm256_##name##_pd)
+#define NNTI_WIDEN(p) _mm256_cvtps_pd(_mm_loadu_ps(p))
+
 #ifdef NNTRAIN_DOUBLE
-#define NNTI_V __m256d
-#define NNTI_LANES 4
-#define NNTI_OP(name) _mm256_##name##_pd
 #define NNTI_POW2(n)                                                                                                   \
     _mm256_castsi256_pd(_mm256_slli_epi64(_mm256_cvtepi32_epi64(_mm256_cvtpd_epi32(NNTI_ADD(n, NNTI_SET(1023)))), 52))
 #else
-#define NNTI_V __m256
-#define NNTI_LANES 8
-#define NNTI_OP(name) _mm256_##name##_ps
 #define NNTI_POW2(n) _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtps_epi32(NNTI_ADD(n, NNTI_SET(127))), 23))
 #endif
 

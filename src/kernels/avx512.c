@@ -4,32 +4,36 @@
 #ifdef NNTI_X86
 #include <immintrin.h>
 
-#define NNTI_K(name) nnti_avx512_##name
+#define NNTI_NAME(name) nnti_avx512_##name
 #define NNTI_ISA NNT_ISA_AVX512
 #define NNTI_TARGET NNTI_NEEDS("avx512f,avx2,fma")
 #define NNTI_WIDE 4
 
 /* The zero-masking forms, with every lane on, compile to the plain instructions. The plain intrinsics make
  * g++ 12 warn of an uninitialised variable inside its own header. */
+#define NNTI_V NNTI_BY_TYPE(__m512, __m512d)
+#define NNTI_LANES NNTI_BY_TYPE(16, 8)
+#define NNTI_OP(name) NNTI_BY_TYPE(_mm512_##name##_ps, _mm512_##name##_pd)
+#define NNTI_WIDEN(p) _mm512_maskz_cvtps_pd(0xff, _mm256_loadu_ps(p))
+#define NNTI_ZIP(a, b, low)                                                                                            \
+    NNTI_OP(permutex2var)                                                                                              \
+    (a,                                                                                                                \
+     NNTI_BY_TYPE(_mm512_add_epi32(_mm512_set_epi32(23, 7, 22, 6, 21, 5, 20, 4, 19, 3, 18, 2, 17, 1, 16, 0),           \
+                                   _mm512_set1_epi32(low)),                                                            \
+                  _mm512_add_epi64(_mm512_set_epi64(11, 3, 10, 2, 9, 1, 8, 0), _mm512_set1_epi64(low))),               \
+     b)
+#define NNTI_ZIP_LOW(a, b) NNTI_ZIP(a, b, 0)
+#define NNTI_ZIP_HIGH(a, b) NNTI_ZIP(a, b, NNTI_LANES / 2)
+
 #ifdef NNTRAIN_DOUBLE
-#define NNTI_V __m512d
-#define NNTI_LANES 8
-#define NNTI_OP(name) _mm512_##name##_pd
+#define NNTI_OWN __m512d
 #define NNTI_ALL(name, ...) _mm512_maskz_##name##_pd(0xff, __VA_ARGS__)
 #define NNTI_IF_LESS(a, b, yes, no) _mm512_mask_blend_pd(_mm512_cmp_pd_mask(a, b, _CMP_LT_OQ), no, yes)
-#define NNTI_ZIP_LOW(a, b) _mm512_permutex2var_pd(a, _mm512_set_epi64(11, 3, 10, 2, 9, 1, 8, 0), b)
-#define NNTI_ZIP_HIGH(a, b) _mm512_permutex2var_pd(a, _mm512_set_epi64(15, 7, 14, 6, 13, 5, 12, 4), b)
 #define NNTI_OVER_ROOT(a, b) NNTI_DIV(a, NNTI_ALL(sqrt, b))
 #else
-#define NNTI_V __m512
-#define NNTI_LANES 16
-#define NNTI_OP(name) _mm512_##name##_ps
+#define NNTI_OWN __m512
 #define NNTI_ALL(name, ...) _mm512_maskz_##name##_ps(0xffff, __VA_ARGS__)
 #define NNTI_IF_LESS(a, b, yes, no) _mm512_mask_blend_ps(_mm512_cmp_ps_mask(a, b, _CMP_LT_OQ), no, yes)
-#define NNTI_ZIP_LOW(a, b)                                                                                             \
-    _mm512_permutex2var_ps(a, _mm512_set_epi32(23, 7, 22, 6, 21, 5, 20, 4, 19, 3, 18, 2, 17, 1, 16, 0), b)
-#define NNTI_ZIP_HIGH(a, b)                                                                                            \
-    _mm512_permutex2var_ps(a, _mm512_set_epi32(31, 15, 30, 14, 29, 13, 28, 12, 27, 11, 26, 10, 25, 9, 24, 8), b)
 #define NNTI_OVER_ROOT(a, b) nnti_avx512_over_root(a, b)
 
 /* A 14-bit estimate and one Newton step take a tenth of the time of a root and a division. */
@@ -45,7 +49,7 @@ static NNTI_FORCE NNTI_TARGET __m512 nnti_avx512_over_root(__m512 a, __m512 b) {
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wsign-conversion"
 #endif
-static NNTI_FORCE NNTI_TARGET NNTI_V nnti_avx512_round(NNTI_V a) {
+static NNTI_FORCE NNTI_TARGET NNTI_OWN nnti_avx512_round(NNTI_OWN a) {
     return NNTI_ALL(roundscale, a, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
 }
 #ifdef __GNUC__
@@ -62,4 +66,6 @@ static NNTI_FORCE NNTI_TARGET NNTI_V nnti_avx512_round(NNTI_V a) {
 #include "kernels/all.inc"
 
 #undef NNTI_ALL
+#undef NNTI_OWN
+#undef NNTI_ZIP
 #endif

@@ -7,7 +7,7 @@
 
 #include "base/machine.h"
 
-enum { NNTI_MAX_LANES = 16, NNTI_TILE_ROWS = 6 };
+enum { NNTI_MAX_LANES = 16, NNTI_TILE_ROWS = 6, NNTI_STRIP = 64 };
 
 #define NNTI_LEAK 0.01
 
@@ -15,17 +15,17 @@ enum { NNTI_MAX_LANES = 16, NNTI_TILE_ROWS = 6 };
 #define NNTI_ABSENT ((nnti_real)1e37)
 
 /* C = start + A B, where C is m x n and B is k x n. A is read one element at a time, so either of its
- * strides may be the short one, and a transposed A costs nothing. */
+ * strides may be the short one, and a transposed A costs nothing. The elements are of the table's precision. */
 typedef struct nnti_product {
     size_t m, n, k;
-    const nnti_real *a;
+    const void *a;
     size_t a_row, a_column;
-    const nnti_real *b;
+    const void *b;
     size_t ldb;
-    nnti_real *c;
+    void *c;
     size_t ldc;
-    const nnti_real *bias; /* the start of each row of C; if NULL, zero or ... */
-    int accumulate;        /* ... C itself */
+    const void *bias; /* the start of each row of C; if NULL, zero or ... */
+    int accumulate;   /* ... C itself */
 } nnti_product;
 
 /* An output layer and its targets, each as `outputs` rows of n patterns. */
@@ -69,6 +69,28 @@ typedef struct nnti_parameters {
     const nnti_real *mask;
 } nnti_parameters;
 
+/* Dense algebra in one precision, whose numbers have `size` bytes. */
+typedef struct nnti_dense {
+    size_t size, lanes;
+    void (*product)(const nnti_product *p);
+    void (*transpose)(const void *const *rows, size_t count, size_t first, size_t width, void *out, size_t ld);
+
+    /* out[c] = the sum over t < terms of x[t * stride ...] ys[c][t * stride ...], element by element */
+    void (*pairs)(size_t count, size_t n, size_t terms, size_t stride, const nnti_real *x, const nnti_real *const *ys,
+                  void *out, size_t ld);
+
+    void (*take_products)(size_t n, const void *x, const void *y, void *out); /* out -= x y */
+    void (*narrow)(size_t n, double factor, const double *x, void *out);      /* out = factor x, for any n */
+    void (*add_to)(size_t n, const void *x, double *total);                   /* for any n */
+
+    /* Turns a tile of -U'X, with rows NNTI_STRIP apart, into X, where U is the triangle in `diagonal` and
+     * `reciprocals` are those of its diagonal. Where the tile is `diagonal` itself, it finds both, and returns 0 if
+     * a pivot is not positive. */
+    int (*eliminate)(size_t rows, size_t n, const void *diagonal, void *tile, double *reciprocals);
+
+    double (*dot)(size_t n, const void *x, const void *y);
+} nnti_dense;
+
 typedef struct nnti_kernels {
     nnt_isa isa;
     size_t lanes;
@@ -84,8 +106,7 @@ typedef struct nnti_kernels {
                         nnti_real *y);
 
     /* out[c][r] = rows[r][first + c] for c < width and r < count, both padded. */
-    void (*transpose)(const nnti_real *const *rows, size_t count, size_t first, size_t width, nnti_real *out,
-                      size_t ld);
+    void (*transpose)(const void *const *rows, size_t count, size_t first, size_t width, void *out, size_t ld);
 
     /* y = f(y), and deltas *= f', which is found from y. Neither takes softmax. */
     void (*activate)(nnt_activation f, size_t rows, size_t n, nnti_real *y, size_t ld);
@@ -93,6 +114,9 @@ typedef struct nnti_kernels {
 
     /* Adds to `sum`. */
     void (*loss)(const nnti_outputs *o, nnti_loss *sum);
+
+    /* After `loss`: output k's row of the Jacobian by the output layer's sums, and its residuals. */
+    void (*seeds)(const nnti_outputs *o, size_t k, nnti_real *seeds, nnti_real *residuals);
 
     void (*update)(const nnti_rule *rule, size_t n, const nnti_real *gradient, const nnti_parameters *p);
 
@@ -103,6 +127,8 @@ typedef struct nnti_kernels {
 
     /* y = a y + b x */
     void (*combine)(size_t n, nnti_real a, nnti_real *y, nnti_real b, const nnti_real *x);
+
+    const nnti_dense *plain, *precise; /* in the net's own precision, and in double */
 } nnti_kernels;
 
 /* NNT_ISA_AUTO gives the best that runs here; one that does not run is an error. */

@@ -1,16 +1,17 @@
 /* The kernels in plain C, as vectors of one lane. This file also explains what an instruction set defines. */
 #include "kernels/kernels.h"
 
-#define NNTI_K(name) nnti_portable_##name
+#define NNTI_NAME(name) nnti_portable_##name
 #define NNTI_ISA NNT_ISA_PORTABLE
 #define NNTI_TARGET
-#define NNTI_V nnti_real
+#define NNTI_V NNTI_T /* NNTI_BY_TYPE picks for float or double, of which this is the one at hand */
 #define NNTI_LANES 1
 #define NNTI_WIDE 2 /* vectors across a register tile: 4 where there are 32 registers */
 
 #define NNTI_LOAD(p) (*(p))
 #define NNTI_STORE(p, a) (*(p) = (a))
-#define NNTI_SET(x) ((nnti_real)(x))
+#define NNTI_WIDEN(p) ((double)*(p)) /* loads floats as doubles */
+#define NNTI_SET(x) ((NNTI_T)(x))
 #define NNTI_ADD(a, b) ((a) + (b))
 #define NNTI_SUB(a, b) ((a) - (b))
 #define NNTI_MUL(a, b) ((a) * (b))

@@ -1,0 +1,294 @@
+/* J'J from the layers' structure.
+ *
+ * The entry for weight (j, i) of layer l and weight (j', i') of layer m is the sum over rows of
+ *     (the sum over outputs of delta_lj delta_mj') (a_li a_mi'),
+ * which is one matrix product of pairs of deltas and pairs of sources. The outputs are summed inside the small
+ * factor, and where l = m both factors are symmetric, so a quarter of the block's entries are all there is to find.
+ *
+ * Rows are summed in segments, whose number depends on the rows alone, and the segments are added up in double,
+ * in order. */
+#include "engine/cpu_system.h"
+
+enum {
+    NNTI_PAIRED_ROWS = 128, /* in a tile */
+    NNTI_PAIRS_DOWN = 480,  /* held at once, beside a strip of those across */
+    NNTI_PAIRS_LD = NNTI_PAIRED_ROWS + 16,
+    NNTI_SEGMENT = 1024
+};
+
+/* Layers count from 1, and the residual is layer `layer_count`. */
+static size_t nnti_meeting_index(size_t l, size_t m) { return m * (m - 1) / 2 + l - 1; }
+
+/* How many deltas a layer has, or how many sources with the bias. */
+static size_t nnti_factor_count(const nnti_net *net, size_t l, int deltas) {
+    return l == net->layer_count ? 1 : deltas ? net->layers[l].view.units : net->layers[l].row_length;
+}
+
+static size_t nnti_pair_count(const nnti_net *net, size_t l, size_t m, int deltas) {
+    const size_t x = nnti_factor_count(net, l, deltas);
+    return l == m ? nnti_mul(x, x + 1) / 2 : nnti_mul(x, nnti_factor_count(net, m, deltas));
+}
+
+/* Where the pair of x, from the earlier layer, and y lies. Within a layer, y is the one that is not larger. */
+NNTI_INLINE size_t nnti_pair_index(size_t x, size_t y, size_t y_count, int same) {
+    return !same ? x * y_count + y : x < y ? y * (y + 1) / 2 + x : x * (x + 1) / 2 + y;
+}
+
+NNTI_FN void nnti_primal_open(nnti_cpu_state *state, nnt_error *err) {
+    const nnti_net *net = state->net;
+    nnti_system *system = state->system;
+    system->meetings = NNTI_NEW(nnti_meeting, nnti_meeting_index(1, net->layer_count + 1), err);
+    for (size_t m = 1; system->meetings && m <= net->layer_count; m++) {
+        for (size_t l = 1; l <= m && l < net->layer_count; l++) {
+            nnti_meeting *meeting = &system->meetings[nnti_meeting_index(l, m)];
+            const size_t deltas = nnti_pair_count(net, l, m, 1), sources = nnti_pair_count(net, l, m, 0);
+
+            /* The side that runs across is padded and transposed, which costs as much as 8 more rows would. */
+            meeting->deltas_across = ceil((double)deltas / NNTI_MAX_LANES) * ((double)sources + 8) <
+                                     ceil((double)sources / NNTI_MAX_LANES) * ((double)deltas + 8);
+            meeting->ld = nnti_add(meeting->deltas_across ? deltas : sources, NNTI_MAX_LANES - 1) / NNTI_MAX_LANES *
+                          NNTI_MAX_LANES;
+            meeting->offset = system->packed;
+            system->packed = nnti_add(system->packed, nnti_mul(meeting->ld, meeting->deltas_across ? sources : deltas));
+        }
+    }
+}
+
+typedef struct nnti_pairing {
+    char *partial, *down, *across, *panel;
+    nnti_real *deltas;      /* for each output: those of all layers, then a row of residuals */
+    const nnti_real **rows; /* for each layer: its deltas' rows, then its sources' */
+    size_t *starts;         /* of each layer among those */
+} nnti_pairing;
+
+static size_t nnti_term_stride(const nnti_cpu_state *state) { return (state->rows + 1) * state->ld; }
+
+static nnti_pairing nnti_pairing_carve(const nnti_cpu_state *state, nnti_carver *carver) {
+    const nnti_net *net = state->net;
+    size_t rows = 0;
+    nnti_pairing p;
+    for (size_t l = 1; l <= net->layer_count; l++) rows += nnti_factor_count(net, l, 1) + nnti_factor_count(net, l, 0);
+    p.partial = nnti_carve(carver, state->system->packed, sizeof(double));
+    p.down = nnti_carve(carver, (size_t)NNTI_PAIRS_DOWN * NNTI_PAIRS_LD, sizeof(double));
+    p.across = nnti_carve(carver, (size_t)NNTI_STRIP * NNTI_PAIRS_LD, sizeof(double));
+    p.panel = nnti_carve(carver, (size_t)NNTI_STRIP * NNTI_PAIRED_ROWS, sizeof(double));
+    p.deltas = (nnti_real *)(void *)nnti_carve(
+        carver, nnti_mul(nnti_net_output(net)->view.units, nnti_term_stride(state)), sizeof(nnti_real));
+    p.rows = (const nnti_real **)(void *)nnti_carve(carver, rows, sizeof(nnti_real *));
+    p.starts = (size_t *)(void *)nnti_carve(carver, net->layer_count + 1, sizeof(size_t));
+    return p;
+}
+
+static nnti_pairing nnti_pairing_of(const nnti_cpu_state *state, size_t thread) {
+    nnti_carver carver = {NULL, 0};
+    nnti_pairing_carve(state, &carver);
+    carver.memory = state->system->per_thread + thread * carver.used;
+    carver.used = 0;
+    return nnti_pairing_carve(state, &carver);
+}
+
+static size_t nnti_segments(size_t rows) {
+    size_t segments = rows >= 2 * NNTI_PAIRED_ROWS ? 2 : 1;
+    while (segments * NNTI_SEGMENT < rows) segments += segments < 16 ? segments : 16;
+    return segments;
+}
+
+NNTI_FN void nnti_primal_carve(const nnti_cpu_state *state, nnti_carver *carver, size_t threads) {
+    nnti_carver one = {NULL, 0};
+    nnti_pairing_carve(state, &one);
+    state->system->total = nnti_carve_doubles(carver, state->system->packed);
+    state->system->lines =
+        nnti_carve_doubles(carver, nnti_mul(threads, state->net->weight_count + (size_t)2 * NNTI_STRIP));
+    state->system->per_thread =
+        nnti_carve(carver, nnti_min(threads, nnti_segments(state->objective.linearised)), one.used);
+}
+
+static void nnti_pairing_list_rows(const nnti_pairing *p, const nnti_pass *pass) {
+    const nnti_cpu_state *state = pass->state;
+    const nnti_net *net = state->net;
+    const nnti_real **row = p->rows;
+    for (size_t l = 1, ld; l < net->layer_count; l++) {
+        const nnt_layer *layer = &net->layers[l].view;
+        p->starts[l] = (size_t)(row - p->rows);
+        for (size_t j = 0; j < layer->units; j++) *row++ = p->deltas + (state->places[l].row + j) * state->ld;
+        for (size_t s = 0; s < layer->source_count; s++) {
+            const nnti_real *values = nnti_pass_source(pass, layer->sources[s], &ld);
+            for (size_t i = 0; i < net->layers[layer->sources[s]].view.units; i++) *row++ = values + i * ld;
+        }
+        if (layer->bias) *row++ = state->cpu->ones;
+    }
+    p->starts[net->layer_count] = (size_t)(row - p->rows);
+    row[0] = p->deltas + state->rows * state->ld;
+    row[1] = state->cpu->ones;
+}
+
+/* Writes `count` of a meeting's pairs of deltas or of sources, from `first` on. */
+static void nnti_form_pairs(const nnti_pairing *p, const nnti_pass *pass, size_t l, size_t m, int deltas, size_t first,
+                            size_t count, char *out) {
+    const nnti_cpu_state *state = pass->state;
+    const nnti_net *net = state->net;
+    const nnti_dense *dense = state->system->factors.dense;
+    const nnti_real *const *xs = p->rows + p->starts[l] + (deltas ? 0 : nnti_factor_count(net, l, 1));
+    const nnti_real *const *ys = p->rows + p->starts[m] + (deltas ? 0 : nnti_factor_count(net, m, 1));
+    const size_t y_count = nnti_factor_count(net, m, deltas);
+    size_t x = l == m ? (size_t)((sqrt(8 * (double)first + 1) - 1) / 2) : first / y_count;
+    for (size_t y = first - nnti_pair_index(x, 0, y_count, l == m), run; count; count -= run, x++, y = 0) {
+        run = nnti_min(count, (l == m ? x + 1 : y_count) - y);
+        dense->pairs(run, pass->n, deltas ? nnti_net_output(net)->view.units : 1, nnti_term_stride(state), xs[x],
+                     ys + y, out, NNTI_PAIRS_LD);
+        out += run * NNTI_PAIRS_LD * dense->size;
+    }
+}
+
+static void nnti_add_meeting(const nnti_pairing *p, const nnti_pass *pass, size_t l, size_t m, int accumulate) {
+    const nnti_system *system = pass->state->system;
+    const nnti_dense *dense = system->factors.dense;
+    const nnti_meeting *meeting = &system->meetings[nnti_meeting_index(l, m)];
+    const size_t down = nnti_pair_count(pass->state->net, l, m, !meeting->deltas_across);
+    const size_t across = nnti_pair_count(pass->state->net, l, m, meeting->deltas_across);
+    for (size_t i = 0, height; i < down; i += height) {
+        height = nnti_min(NNTI_PAIRS_DOWN, down - i);
+        nnti_form_pairs(p, pass, l, m, !meeting->deltas_across, i, height, p->down);
+        for (size_t j = 0; j < across; j += NNTI_STRIP) {
+            const size_t width = nnti_min(NNTI_STRIP, across - j), padded = nnti_round_up(width, NNTI_MAX_LANES);
+            const void *rows[NNTI_STRIP];
+            nnti_form_pairs(p, pass, l, m, meeting->deltas_across, j, width, p->across);
+            for (size_t c = 0; c < padded; c++)
+                rows[c] = p->across + nnti_min(c, width - 1) * NNTI_PAIRS_LD * dense->size;
+            dense->transpose(rows, padded, 0, pass->n, p->panel, padded);
+            char *sums = p->partial + (meeting->offset + i * meeting->ld + j) * dense->size;
+            const nnti_product product = {height,   padded, pass->count, p->down,     NNTI_PAIRS_LD, 1,
+                                          p->panel, padded, sums,        meeting->ld, NULL,          accumulate};
+            dense->product(&product);
+        }
+    }
+}
+
+typedef struct nnti_wave {
+    nnti_cpu_state *state;
+    nnti_rows rows;
+    size_t segments, first, count; /* all of them; those that the threads have now */
+} nnti_wave;
+
+static void nnti_sum_segment(void *context, size_t part, size_t parts) {
+    const nnti_wave *wave = (const nnti_wave *)context;
+    nnti_cpu_state *state = wave->state;
+    const size_t layers = state->net->layer_count, rows = nnti_span_count(wave->rows.span);
+    const size_t begin = nnti_share(rows, NNTI_MAX_LANES, wave->first + part, wave->segments);
+    const size_t end = nnti_share(rows, NNTI_MAX_LANES, wave->first + part + 1, wave->segments);
+    const nnti_pairing p = nnti_pairing_of(state, part);
+    nnti_pass pass = nnti_pass_open(state, state->home + part);
+    (void)parts;
+    if (begin == end) memset(p.partial, 0, state->system->packed * state->system->factors.dense->size);
+    for (size_t at = begin; at < end; at += pass.count) {
+        pass.deltas = p.deltas;
+        nnti_system_forward(&pass, wave->rows, at, end, NNTI_PAIRED_ROWS);
+        for (size_t k = 0; k < nnti_net_output(state->net)->view.units; k++) {
+            pass.deltas = p.deltas + k * nnti_term_stride(state);
+            nnti_system_backward(&pass, k, pass.deltas + state->rows * state->ld);
+        }
+        nnti_pairing_list_rows(&p, &pass);
+        for (size_t m = 1; m <= layers; m++)
+            for (size_t l = 1; l <= m && l < layers; l++) nnti_add_meeting(&p, &pass, l, m, at != begin);
+    }
+}
+
+static void nnti_add_wave(void *context, size_t part, size_t parts) {
+    const nnti_wave *wave = (const nnti_wave *)context;
+    const nnti_system *system = wave->state->system;
+    const nnti_dense *dense = system->factors.dense;
+    const size_t first = nnti_share(system->packed, NNTI_MAX_LANES, part, parts);
+    const size_t n = nnti_share(system->packed, NNTI_MAX_LANES, part + 1, parts) - first;
+    if (!wave->first) memset(system->total + first, 0, n * sizeof(double));
+    for (size_t s = 0; s < wave->count; s++)
+        dense->add_to(n, nnti_pairing_of(wave->state, s).partial + first * dense->size, system->total + first);
+}
+
+/* Writes the entries between weight (j, i) of layer l and the weights of unit k in layer m. */
+static void nnti_primal_entries(const nnti_cpu_state *state, size_t l, size_t j, size_t i, size_t m, size_t k,
+                                double *out) {
+    const nnti_meeting *meeting = &state->system->meetings[nnti_meeting_index(l, m)];
+    const size_t count = nnti_factor_count(state->net, m, 0), step = meeting->deltas_across ? meeting->ld : 1;
+    const size_t pair = nnti_pair_index(j, k, nnti_factor_count(state->net, m, 1), l == m);
+    const double *sums = state->system->total + meeting->offset + (meeting->deltas_across ? pair : pair * meeting->ld);
+    size_t at = nnti_pair_index(i, 0, count, l == m) * step, c = 0;
+    for (const size_t straight = l == m ? i : count; c < straight; c++, at += step) out[c] = sums[at];
+    for (; c < count; at += ++c * step) out[c] = sums[at];
+}
+
+NNTI_FN void nnti_primal_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient, nnt_error *err) {
+    const nnti_net *net = state->net;
+    nnti_system *system = state->system;
+    const size_t count = nnti_span_count(rows.span);
+    nnti_pool *pool =
+        nnti_cpu_parts(state->pool, (double)count * (double)system->packed) > 1 ? nnti_system_pool(state) : NULL;
+    nnti_wave wave = {state, rows, nnti_segments(count), 0, 0};
+    for (; wave.first < wave.segments; wave.first += wave.count) {
+        wave.count = nnti_min(nnti_pool_size(pool), wave.segments - wave.first);
+        nnti_pool_run(pool, wave.count, nnti_sum_segment, &wave);
+        nnti_pool_run(pool, nnti_cpu_parts(pool, 32 * (double)system->packed), nnti_add_wave, &wave);
+    }
+    nnti_group_sum(state->objective.group, system->total, system->packed, err);
+    for (size_t l = 1, w = 0; l < net->layer_count; l++) {
+        const nnti_meeting *own = &system->meetings[nnti_meeting_index(l, l)];
+        for (size_t j = 0; j < net->layers[l].view.units; j++) {
+            for (size_t i = 0; i < net->layers[l].row_length; i++, w++) {
+                const size_t deltas = j * (j + 3) / 2, sources = i * (i + 3) / 2;
+                const size_t at = own->deltas_across ? sources * own->ld + deltas : deltas * own->ld + sources;
+                nnti_primal_entries(state, l, j, i, net->layer_count, 0, &gradient[w]);
+                if (net->mask && !net->mask[w]) gradient[w] = 0;
+                else if (system->total[own->offset + at] > system->largest)
+                    system->largest = system->total[own->offset + at];
+            }
+        }
+    }
+}
+
+typedef struct nnti_unpacking {
+    const nnti_cpu_state *state;
+    const double *extra;
+} nnti_unpacking;
+
+/* Writes row `row` of the damped matrix, which is that of weight w, from its diagonal on. */
+static void nnti_unpack_row(const nnti_unpacking *u, size_t l, size_t w, size_t row, double *values) {
+    const nnti_net *net = u->state->net;
+    const nnti_system *system = u->state->system;
+    const size_t j = (w - net->layers[l].offset) / net->layers[l].row_length;
+    const size_t i = (w - net->layers[l].offset) % net->layers[l].row_length;
+    for (size_t m = l; m < net->layer_count; m++)
+        for (size_t k = m == l ? j : 0; k < net->layers[m].view.units; k++)
+            nnti_primal_entries(u->state, l, j, i, m, k,
+                                values + net->layers[m].offset + k * net->layers[m].row_length);
+    for (size_t c = w, kept = row; net->mask && c < net->weight_count; c++)
+        if (net->mask[c]) values[kept++] = values[c];
+    nnti_primal_entries(u->state, l, j, i, net->layer_count, 0, &values[system->order]);
+    values[system->order] = -(values[system->order] + (u->extra ? u->extra[w] : 0));
+    values[row] += system->shift;
+    nnti_triangle_put(&system->factors, row, values);
+}
+
+/* Threads take runs of rows in turn, since the rows grow shorter. */
+static void nnti_unpack_part(void *context, size_t part, size_t parts) {
+    const nnti_unpacking *u = (const nnti_unpacking *)context;
+    const nnti_net *net = u->state->net;
+    double *values = u->state->system->lines + part * (net->weight_count + (size_t)2 * NNTI_STRIP);
+    for (size_t w = 0, l = 1, row = 0; w < net->weight_count; w++) {
+        while (l + 1 < net->layer_count && w >= net->layers[l + 1].offset) l++;
+        if (net->mask && !net->mask[w]) continue;
+        if (row / 16 % parts == part) nnti_unpack_row(u, l, w, row, values);
+        row++;
+    }
+}
+
+NNTI_FN int nnti_primal_solve(const nnti_cpu_state *state, const double *extra, double *step) {
+    const nnti_system *system = state->system;
+    const unsigned char *mask = state->net->mask;
+    nnti_pool *pool = system->order > (size_t)2 * NNTI_STRIP ? nnti_system_pool(state) : NULL;
+    nnti_unpacking unpacking = {state, extra};
+    nnti_pool_run(pool, system->order / NNTI_STRIP, nnti_unpack_part, &unpacking);
+    if (!nnti_cholesky(&system->factors, pool)) return 0;
+    if (!step) return 1;
+    nnti_cholesky_solve(&system->factors, step);
+    for (size_t w = state->net->weight_count, row = system->order; mask && w--;) step[w] = mask[w] ? step[--row] : 0;
+    return 1;
+}

@@ -1,0 +1,102 @@
+/* What the two forms of the Gauss-Newton system share: the choice between them, their memory and their rows. */
+#include "engine/cpu_system.h"
+
+/* Points the system into `memory`, and returns the bytes that it takes. There is always room for doubles. */
+static size_t nnti_system_carve(const nnti_cpu_state *state, char *memory, size_t threads) {
+    nnti_system *system = state->system;
+    nnti_carver carver = {memory, 0};
+    const size_t n = system->order;
+    system->factors.strips = nnti_carve(&carver, nnti_triangle_size(n), sizeof(double));
+    system->factors.reciprocals = nnti_carve_doubles(&carver, nnti_add(n, nnti_strips(n)));
+    system->factors.scratch = nnti_carve(&carver, nnti_mul(nnti_triangle_scratch(n), threads), sizeof(double));
+    if (system->dual) nnti_dual_carve(state, &carver);
+    else nnti_primal_carve(state, &carver, threads);
+    return carver.used;
+}
+
+static void nnti_system_provide(nnti_workspace *workspace, size_t size, nnt_error *err) {
+    char *larger = size > workspace->system_size ? (char *)nnti_alloc_unset(size, 1, err) : NULL;
+    if (!larger) return;
+    nnti_free(workspace->system);
+    workspace->system = larger;
+    workspace->system_size = size;
+}
+
+/* A system that fills the memory would take hours a step long before it failed, so 32 GB is the most in any case. */
+NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err) {
+    nnti_cpu *cpu = state->cpu;
+    const size_t weights = nnti_net_free_weights(state->net), threads = nnti_pool_size(cpu->pool);
+    const size_t residuals = nnti_mul(state->objective.linearised, nnti_net_output(state->net)->view.units);
+    const double memory = nnti_memory(),
+                 limit = fmin(memory > 0 ? 0.75 * memory : 32e9, fmin(32e9, (double)(NNTI_NONE / 2)));
+    nnti_system *system = state->system = NNTI_NEW(nnti_system, 1, err);
+    if (!system) return;
+    system->dual = residuals < weights && !state->net->mask && nnti_group_size(state->objective.group) == 1;
+    system->order = system->dual ? residuals : weights;
+    if (!system->dual) nnti_primal_open(state, err);
+    const size_t alone = nnti_system_carve(state, NULL, 1), shared = nnti_system_carve(state, NULL, threads);
+    if ((double)alone > limit)
+        nnti_fail(err, NNT_ERROR_MEMORY,
+                  "Levenberg-Marquardt needs %.15g bytes for %zu weights and %zu residuals, and may have %.3g; use "
+                  "--algorithm adam, a smaller net, or a --batch of fewer rows",
+                  (double)alone, weights, residuals, floor(limit));
+    if (err->status) return;
+    system->threads = (double)shared <= limit ? threads : 1;
+    nnti_system_provide(&cpu->workspaces[0], system->threads > 1 ? shared : alone, err);
+    if (err->status) return;
+    cpu->system_size = nnti_max(cpu->system_size, alone);
+    cpu->second_order++;
+    double used = (double)cpu->workspaces[0].system_size;
+    for (size_t t = 1; t < nnti_min(threads, cpu->second_order) && (used += (double)cpu->system_size) <= limit; t++)
+        nnti_system_provide(&cpu->workspaces[t], cpu->system_size, err);
+}
+
+NNTI_FN void nnti_system_close(nnti_cpu_state *state) {
+    if (!state->system) return;
+    nnti_free(state->system->meetings);
+    nnti_free(state->system);
+}
+
+NNTI_FN void nnti_system_forward(nnti_pass *pass, nnti_rows rows, size_t at, size_t end, size_t most) {
+    const size_t before_gap = rows.span.gap_begin - rows.span.begin;
+    const size_t left = (at < before_gap ? nnti_min(end, before_gap) : end) - at;
+    const size_t even = nnti_round_up(nnti_ceil_div(left, nnti_ceil_div(left, most)), NNTI_MAX_LANES);
+    nnti_loss unused = {0, 0};
+    nnti_pass_fetch(pass, rows.list, nnti_span_at(rows.span, at), nnti_min(left, even), NULL);
+    nnti_pass_forward(pass, NULL);
+    nnti_pass_loss(pass, &unused);
+}
+
+NNTI_FN void nnti_system_backward(const nnti_pass *pass, size_t k, nnti_real *residuals) {
+    const nnti_outputs outputs = nnti_pass_outputs(pass);
+    pass->state->cpu->kernels->seeds(&outputs, k, outputs.deltas, residuals);
+    nnti_pass_backward(pass, NULL);
+}
+
+NNTI_FN double nnti_cpu_linearise(nnti_state *base, nnti_rows rows, int precise, double *gradient, nnt_error *err) {
+    nnti_cpu_state *state = (nnti_cpu_state *)base;
+    nnti_system *system = state->system;
+    if (err->status) return 0;
+    nnti_system_carve(state, state->cpu->workspaces[state->home].system, nnti_pool_size(nnti_system_pool(state)));
+    system->factors.dense = precise ? state->cpu->kernels->precise : state->cpu->kernels->plain;
+    system->factors.n = system->order;
+    system->largest = 0;
+    if (system->dual) nnti_dual_linearise(state, rows, gradient);
+    else nnti_primal_linearise(state, rows, gradient, err);
+    return system->largest;
+}
+
+NNTI_FN int nnti_cpu_solve(nnti_state *base, double shift, const double *extra, double *step, nnt_error *err) {
+    const nnti_cpu_state *state = (nnti_cpu_state *)base;
+    if (err->status) return 0;
+    state->system->shift = shift;
+    return state->system->dual ? nnti_dual_solve(state, extra, step) : nnti_primal_solve(state, extra, step);
+}
+
+/* J'J and J J' have the same eigenvalues but for zeros, which add nothing here. */
+NNTI_FN double nnti_cpu_freedom(nnti_state *base, nnt_error *err) {
+    const nnti_cpu_state *state = (nnti_cpu_state *)base;
+    const nnti_triangle *factors = &state->system->factors;
+    if (err->status) return 0;
+    return (double)factors->n - state->system->shift * nnti_cholesky_inverse_trace(factors, nnti_system_pool(state));
+}

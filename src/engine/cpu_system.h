@@ -1,0 +1,81 @@
+/* The CPU engine's Gauss-Newton system, in its two forms. The Jacobian is never stored.
+ *
+ * A layer's part of a Jacobian row is delta (x) a: its deltas times its sources' values. The primal form sums J'J
+ * from products of pairs of those. The dual form, for fewer residuals than weights, solves with J J' instead. */
+#ifndef NNTI_CPU_SYSTEM_H
+#define NNTI_CPU_SYSTEM_H
+
+#include "engine/cholesky.h"
+#include "engine/cpu.h"
+
+/* Layers l <= m meet in a block of J'J. It holds the sum over rows of (a pair of their deltas) (a pair of their
+ * sources). The residual counts as one last layer of one unit, which makes J'r one more column. */
+typedef struct nnti_meeting {
+    size_t offset, ld;
+    int deltas_across; /* the pairs of deltas run along its rows, and those of sources down; or the other way */
+} nnti_meeting;
+
+typedef struct nnti_system {
+    int dual;
+    size_t order;   /* of the matrix: the free weights, or the most residuals */
+    size_t threads; /* that have scratch space */
+    nnti_meeting *meetings;
+    size_t packed; /* numbers in all the meetings */
+    double largest, shift;
+
+    /* The rest lies in the memory of the thread that trains the net. */
+    nnti_triangle factors;
+    double *total;         /* primal: the meetings */
+    double *lines;         /* primal: for each thread, a row of the matrix */
+    char *per_thread;      /* primal: each thread's partial sums and pairs */
+    char *gram;            /* dual: -J J' as a triangle */
+    char *values, *deltas; /* dual: every layer's, with a column per residual */
+    char *wide;            /* dual: scratch space */
+    double *residuals;     /* dual; and as many again for the multipliers */
+} nnti_system;
+
+/* Cuts arrays out of one piece of memory. Without the memory, it only measures. */
+typedef struct nnti_carver {
+    char *memory;
+    size_t used;
+} nnti_carver;
+
+NNTI_INLINE char *nnti_carve(nnti_carver *carver, size_t count, size_t size) {
+    char *piece = carver->memory ? carver->memory + carver->used : NULL;
+    const size_t end = nnti_add(nnti_add(carver->used, nnti_mul(count, size)), 63);
+    carver->used = end == NNTI_NONE ? end : end / 64 * 64;
+    return piece;
+}
+
+NNTI_INLINE double *nnti_carve_doubles(nnti_carver *carver, size_t count) {
+    return (double *)(void *)nnti_carve(carver, count, sizeof(double));
+}
+
+/* cpu_system.c */
+NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err);
+NNTI_FN void nnti_system_close(nnti_cpu_state *state);
+NNTI_FN double nnti_cpu_linearise(nnti_state *state, nnti_rows rows, int precise, double *gradient, nnt_error *err);
+NNTI_FN int nnti_cpu_solve(nnti_state *state, double shift, const double *extra, double *step, nnt_error *err);
+NNTI_FN double nnti_cpu_freedom(nnti_state *state, nnt_error *err);
+
+/* Takes up rows from place `at` of the span, up to `end` and `most` of them, and runs them forward to their loss. */
+NNTI_FN void nnti_system_forward(nnti_pass *pass, nnti_rows rows, size_t at, size_t end, size_t most);
+
+/* Fills the pass's deltas with those of output k's residuals, and writes these. */
+NNTI_FN void nnti_system_backward(const nnti_pass *pass, size_t k, nnti_real *residuals);
+
+/* cpu_primal.c and cpu_dual.c */
+NNTI_FN void nnti_primal_open(nnti_cpu_state *state, nnt_error *err);
+NNTI_FN void nnti_primal_carve(const nnti_cpu_state *state, nnti_carver *carver, size_t threads);
+NNTI_FN void nnti_primal_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient, nnt_error *err);
+NNTI_FN int nnti_primal_solve(const nnti_cpu_state *state, const double *extra, double *step);
+NNTI_FN void nnti_dual_carve(const nnti_cpu_state *state, nnti_carver *carver);
+NNTI_FN void nnti_dual_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient);
+NNTI_FN int nnti_dual_solve(const nnti_cpu_state *state, const double *extra, double *step);
+
+/* The threads that the system has room for, or NULL for one. */
+NNTI_INLINE nnti_pool *nnti_system_pool(const nnti_cpu_state *state) {
+    return state->system->threads > 1 ? state->pool : NULL;
+}
+
+#endif
