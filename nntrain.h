@@ -598,7 +598,7 @@ NNTI_INLINE void nnti_group_sum(nnt_group *group, double *values, size_t count, 
 }
 
 #endif
-/* What the library asks of the machine: its instruction sets, processors, clock and denormal mode. */
+/* What the library asks of the machine: its instruction sets, processors, memory, clock and denormal mode. */
 #ifndef NNTI_MACHINE_H
 #define NNTI_MACHINE_H
 
@@ -616,6 +616,7 @@ NNTI_INLINE void nnti_group_sum(nnt_group *group, double *values, size_t count, 
 NNTI_FN int nnti_isa_usable(nnt_isa isa);
 
 NNTI_FN size_t nnti_processors(void); /* that this process may run on */
+NNTI_FN double nnti_memory(void);     /* bytes, or 0 where that is unknown */
 NNTI_FN double nnti_seconds(void);
 
 /* Saturated units breed denormals, which cost a hundred cycles each, so training flushes them to zero. */
@@ -750,7 +751,7 @@ NNTI_FN void nnti_names_free(nnti_names *names);
 
 #endif
 
-/* Instruction sets, processors, the clock and the denormal mode, by platform. */
+/* Instruction sets, processors, memory, the clock and the denormal mode, by platform. */
 
 #include <time.h>
 
@@ -814,6 +815,19 @@ NNTI_FN size_t nnti_processors(void) {
     if (online > 0) count = (size_t)online;
 #endif
     return nnti_max(count, 1);
+}
+
+NNTI_FN double nnti_memory(void) {
+#if defined(_WIN32)
+    MEMORYSTATUSEX status;
+    status.dwLength = sizeof status;
+    return GlobalMemoryStatusEx(&status) ? (double)status.ullTotalPhys : 0;
+#elif defined(_SC_PHYS_PAGES)
+    const long pages = sysconf(_SC_PHYS_PAGES);
+    return pages > 0 ? (double)pages * (double)sysconf(_SC_PAGESIZE) : 0;
+#else
+    return 0;
+#endif
 }
 
 NNTI_FN double nnti_seconds(void) {
@@ -1615,7 +1629,7 @@ NNTI_FN nnt_status nnti_buffer_print(nnti_buffer *buffer, nnt_error *err, const 
 #define NNTI_KERNELS_H
 
 
-enum { NNTI_MAX_LANES = 16, NNTI_TILE_ROWS = 6 };
+enum { NNTI_MAX_LANES = 16, NNTI_TILE_ROWS = 6, NNTI_STRIP = 64 };
 
 #define NNTI_LEAK 0.01
 
@@ -1623,17 +1637,17 @@ enum { NNTI_MAX_LANES = 16, NNTI_TILE_ROWS = 6 };
 #define NNTI_ABSENT ((nnti_real)1e37)
 
 /* C = start + A B, where C is m x n and B is k x n. A is read one element at a time, so either of its
- * strides may be the short one, and a transposed A costs nothing. */
+ * strides may be the short one, and a transposed A costs nothing. The elements are of the table's precision. */
 typedef struct nnti_product {
     size_t m, n, k;
-    const nnti_real *a;
+    const void *a;
     size_t a_row, a_column;
-    const nnti_real *b;
+    const void *b;
     size_t ldb;
-    nnti_real *c;
+    void *c;
     size_t ldc;
-    const nnti_real *bias; /* the start of each row of C; if NULL, zero or ... */
-    int accumulate;        /* ... C itself */
+    const void *bias; /* the start of each row of C; if NULL, zero or ... */
+    int accumulate;   /* ... C itself */
 } nnti_product;
 
 /* An output layer and its targets, each as `outputs` rows of n patterns. */
@@ -1677,6 +1691,28 @@ typedef struct nnti_parameters {
     const nnti_real *mask;
 } nnti_parameters;
 
+/* Dense algebra in one precision, whose numbers have `size` bytes. */
+typedef struct nnti_dense {
+    size_t size, lanes;
+    void (*product)(const nnti_product *p);
+    void (*transpose)(const void *const *rows, size_t count, size_t first, size_t width, void *out, size_t ld);
+
+    /* out[c] = the sum over t < terms of x[t * stride ...] ys[c][t * stride ...], element by element */
+    void (*pairs)(size_t count, size_t n, size_t terms, size_t stride, const nnti_real *x, const nnti_real *const *ys,
+                  void *out, size_t ld);
+
+    void (*take_products)(size_t n, const void *x, const void *y, void *out); /* out -= x y */
+    void (*narrow)(size_t n, double factor, const double *x, void *out);      /* out = factor x, for any n */
+    void (*add_to)(size_t n, const void *x, double *total);                   /* for any n */
+
+    /* Turns a tile of -U'X, with rows NNTI_STRIP apart, into X, where U is the triangle in `diagonal` and
+     * `reciprocals` are those of its diagonal. Where the tile is `diagonal` itself, it finds both, and returns 0 if
+     * a pivot is not positive. */
+    int (*eliminate)(size_t rows, size_t n, const void *diagonal, void *tile, double *reciprocals);
+
+    double (*dot)(size_t n, const void *x, const void *y);
+} nnti_dense;
+
 typedef struct nnti_kernels {
     nnt_isa isa;
     size_t lanes;
@@ -1692,8 +1728,7 @@ typedef struct nnti_kernels {
                         nnti_real *y);
 
     /* out[c][r] = rows[r][first + c] for c < width and r < count, both padded. */
-    void (*transpose)(const nnti_real *const *rows, size_t count, size_t first, size_t width, nnti_real *out,
-                      size_t ld);
+    void (*transpose)(const void *const *rows, size_t count, size_t first, size_t width, void *out, size_t ld);
 
     /* y = f(y), and deltas *= f', which is found from y. Neither takes softmax. */
     void (*activate)(nnt_activation f, size_t rows, size_t n, nnti_real *y, size_t ld);
@@ -1701,6 +1736,9 @@ typedef struct nnti_kernels {
 
     /* Adds to `sum`. */
     void (*loss)(const nnti_outputs *o, nnti_loss *sum);
+
+    /* After `loss`: output k's row of the Jacobian by the output layer's sums, and its residuals. */
+    void (*seeds)(const nnti_outputs *o, size_t k, nnti_real *seeds, nnti_real *residuals);
 
     void (*update)(const nnti_rule *rule, size_t n, const nnti_real *gradient, const nnti_parameters *p);
 
@@ -1711,6 +1749,8 @@ typedef struct nnti_kernels {
 
     /* y = a y + b x */
     void (*combine)(size_t n, nnti_real a, nnti_real *y, nnti_real b, const nnti_real *x);
+
+    const nnti_dense *plain, *precise; /* in the net's own precision, and in double */
 } nnti_kernels;
 
 /* NNT_ISA_AUTO gives the best that runs here; one that does not run is an error. */
@@ -1754,21 +1794,20 @@ NNTI_FN const nnti_kernels *nnti_neon_kernels(void);
 #ifdef NNTI_X86
 #include <immintrin.h>
 
-#define NNTI_K(name) nnti_avx2_##name
+#define NNTI_NAME(name) nnti_avx2_##name
 #define NNTI_ISA NNT_ISA_AVX2
 #define NNTI_TARGET NNTI_NEEDS("avx2,fma")
 #define NNTI_WIDE 2
 
+#define NNTI_V NNTI_BY_TYPE(__m256, __m256d)
+#define NNTI_LANES NNTI_BY_TYPE(8, 4)
+#define NNTI_OP(name) NNTI_BY_TYPE(_mm256_##name##_ps, _mm256_##name##_pd)
+#define NNTI_WIDEN(p) _mm256_cvtps_pd(_mm_loadu_ps(p))
+
 #ifdef NNTRAIN_DOUBLE
-#define NNTI_V __m256d
-#define NNTI_LANES 4
-#define NNTI_OP(name) _mm256_##name##_pd
 #define NNTI_POW2(n)                                                                                                   \
     _mm256_castsi256_pd(_mm256_slli_epi64(_mm256_cvtepi32_epi64(_mm256_cvtpd_epi32(NNTI_ADD(n, NNTI_SET(1023)))), 52))
 #else
-#define NNTI_V __m256
-#define NNTI_LANES 8
-#define NNTI_OP(name) _mm256_##name##_ps
 #define NNTI_POW2(n) _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtps_epi32(NNTI_ADD(n, NNTI_SET(127))), 23))
 #endif
 
@@ -1783,7 +1822,7 @@ NNTI_FN const nnti_kernels *nnti_neon_kernels(void);
 /* The operations whose intrinsics differ between AVX2 and AVX-512 only in width. */
 #define NNTI_LOAD(p) NNTI_OP(loadu)(p)
 #define NNTI_STORE(p, a) NNTI_OP(storeu)(p, a)
-#define NNTI_SET(x) NNTI_OP(set1)((nnti_real)(x))
+#define NNTI_SET(x) NNTI_OP(set1)((NNTI_T)(x))
 #define NNTI_ADD(a, b) NNTI_OP(add)(a, b)
 #define NNTI_SUB(a, b) NNTI_OP(sub)(a, b)
 #define NNTI_MUL(a, b) NNTI_OP(mul)(a, b)
@@ -1794,18 +1833,25 @@ NNTI_FN const nnti_kernels *nnti_neon_kernels(void);
 #define NNTI_KERNEL static NNTI_TARGET
 #define NNTI_PIECE static NNTI_FORCE NNTI_TARGET
 
-/* Matrix products and the transpose. A piece takes its tile's shape as constants, so that its arrays become
- * registers. The order of every sum depends on k alone, never on the tile that an element falls in. */
+#define NNTI_K(name) NNTI_BY_TYPE(NNTI_NAME(name##_float), NNTI_NAME(name##_double))
+#define NNTI_T NNTI_BY_TYPE(float, double)
+#define NNTI_BY_TYPE(for_float, for_double) for_double
+
+/* NNTI_FETCH loads the net's own numbers, in the precision at hand. A float build has the dense algebra twice. */
+#ifndef NNTRAIN_DOUBLE
+#define NNTI_FETCH(p) NNTI_WIDEN(p)
+/* The matrix product and the transpose, in either precision. A piece takes its tile's shape as constants, so that
+ * its arrays become registers. The order of every sum depends on k alone, never on the tile that an element is in. */
 
 NNTI_PIECE void NNTI_K(product_tile)(const nnti_product *p, size_t row, size_t column, const size_t rows,
                                      const size_t vectors) {
     NNTI_V sum[NNTI_TILE_ROWS][NNTI_WIDE];
     const size_t a_row = p->a_row, a_column = p->a_column, ldb = p->ldb, ldc = p->ldc;
-    const nnti_real *a = p->a + row * a_row, *b = p->b + column;
-    nnti_real *c = p->c + row * ldc + column;
+    const NNTI_T *a = (const NNTI_T *)p->a + row * a_row, *b = (const NNTI_T *)p->b + column;
+    NNTI_T *c = (NNTI_T *)p->c + row * ldc + column;
     NNTI_UNROLL
     for (size_t i = 0; i < rows; i++) {
-        NNTI_V start = NNTI_SET(p->bias ? p->bias[row + i] : 0);
+        NNTI_V start = NNTI_SET(p->bias ? ((const NNTI_T *)p->bias)[row + i] : 0);
         NNTI_UNROLL
         for (size_t j = 0; j < vectors; j++) sum[i][j] = start;
     }
@@ -1871,10 +1917,326 @@ NNTI_PIECE NNTI_V NNTI_K(fold)(NNTI_V *v, const size_t count) {
 }
 
 NNTI_PIECE double NNTI_K(total)(NNTI_V v) {
-    nnti_real lanes[NNTI_LANES];
+    NNTI_T lanes[NNTI_LANES];
     NNTI_STORE(lanes, NNTI_K(fold)(&v, 1));
     return (double)lanes[0];
 }
+
+/* log2(lanes) perfect shuffles transpose a square of vectors. */
+NNTI_KERNEL void NNTI_K(transpose)(const void *const *rows, size_t count, size_t first, size_t width, void *out,
+                                   size_t ld) {
+    for (size_t r = 0; r < count; r += NNTI_LANES) {
+        for (size_t c = 0; c < width; c += NNTI_LANES) {
+            NNTI_V v[NNTI_LANES], zipped[NNTI_LANES];
+            NNTI_UNROLL
+            for (size_t i = 0; i < NNTI_LANES; i++) v[i] = NNTI_LOAD((const NNTI_T *)rows[r + i] + first + c);
+            NNTI_UNROLL
+            for (size_t stage = 1; stage <= 4; stage++) {
+                if (NNTI_LANES >> stage == 0) continue;
+                NNTI_UNROLL
+                for (size_t i = 0; i < NNTI_LANES; i++)
+                    zipped[i] = i % 2 ? NNTI_ZIP_HIGH(v[i / 2], v[(i + NNTI_LANES) / 2])
+                                      : NNTI_ZIP_LOW(v[i / 2], v[(i + NNTI_LANES) / 2]);
+                NNTI_UNROLL
+                for (size_t i = 0; i < NNTI_LANES; i++) v[i] = zipped[i];
+            }
+            NNTI_UNROLL
+            for (size_t i = 0; i < NNTI_LANES; i++) NNTI_STORE((NNTI_T *)out + (c + i) * ld + r, v[i]);
+        }
+    }
+}
+
+/* What Levenberg-Marquardt needs beside the product, in either precision. kernels.h says what each does. */
+
+NNTI_KERNEL void NNTI_K(pairs)(size_t count, size_t n, size_t terms, size_t stride, const nnti_real *x,
+                               const nnti_real *const *ys, void *out, size_t ld) {
+    for (size_t c = 0; c < count; c++) {
+        const nnti_real *y = ys[c];
+        NNTI_T *row = (NNTI_T *)out + c * ld;
+        for (size_t i = 0; i < n; i += NNTI_LANES) NNTI_STORE(row + i, NNTI_MUL(NNTI_FETCH(x + i), NNTI_FETCH(y + i)));
+        for (size_t at = stride; at < terms * stride; at += stride)
+            for (size_t i = 0; i < n; i += NNTI_LANES)
+                NNTI_STORE(row + i, NNTI_FMA(NNTI_FETCH(x + at + i), NNTI_FETCH(y + at + i), NNTI_LOAD(row + i)));
+    }
+}
+
+NNTI_KERNEL void NNTI_K(take_products)(size_t n, const void *x, const void *y, void *out) {
+    for (size_t i = 0; i < n; i += NNTI_LANES) {
+        const NNTI_V product = NNTI_MUL(NNTI_LOAD((const NNTI_T *)x + i), NNTI_LOAD((const NNTI_T *)y + i));
+        NNTI_STORE((NNTI_T *)out + i, NNTI_SUB(NNTI_LOAD((NNTI_T *)out + i), product));
+    }
+}
+
+/* Compilers turn the fixed inner loops of these two into vector conversions. */
+NNTI_KERNEL void NNTI_K(narrow)(size_t n, double factor, const double *x, void *out) {
+    size_t i = 0;
+    for (; i + 8 <= n; i += 8) {
+        NNTI_T some[8];
+        for (size_t j = 0; j < 8; j++) some[j] = (NNTI_T)(factor * x[i + j]);
+        memcpy((NNTI_T *)out + i, some, sizeof some);
+    }
+    for (; i < n; i++) ((NNTI_T *)out)[i] = (NNTI_T)(factor * x[i]);
+}
+
+NNTI_KERNEL void NNTI_K(add_to)(size_t n, const void *x, double *total) {
+    size_t i = 0;
+    for (; i + 8 <= n; i += 8) {
+        NNTI_T some[8];
+        memcpy(some, (const NNTI_T *)x + i, sizeof some);
+        for (size_t j = 0; j < 8; j++) total[i + j] += (double)some[j];
+    }
+    for (; i < n; i++) total[i] += (double)((const NNTI_T *)x)[i];
+}
+
+/* row = factor (row + the sum over q < i of column[q] * the tile's row q) */
+NNTI_PIECE void NNTI_K(eliminate_row)(const size_t vectors, size_t i, const NNTI_T *column, NNTI_T *tile,
+                                      NNTI_T factor) {
+    NNTI_V sum[4];
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++) sum[j] = NNTI_LOAD(tile + i * NNTI_STRIP + j * NNTI_LANES);
+    for (size_t at = 0; at < i * NNTI_STRIP; at += NNTI_STRIP) {
+        NNTI_UNROLL
+        for (size_t j = 0; j < vectors; j++)
+            sum[j] = NNTI_FMA(NNTI_SET(column[at]), NNTI_LOAD(tile + at + j * NNTI_LANES), sum[j]);
+    }
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++)
+        NNTI_STORE(tile + i * NNTI_STRIP + j * NNTI_LANES, NNTI_MUL(sum[j], NNTI_SET(factor)));
+}
+
+NNTI_KERNEL int NNTI_K(eliminate)(size_t rows, size_t n, const void *diagonal, void *entries, double *reciprocals) {
+    const size_t wide = (size_t)4 * NNTI_LANES;
+    const int own = diagonal == entries;
+    NNTI_T *tile = (NNTI_T *)entries;
+    for (size_t i = 0; i < rows; i++) {
+        const NNTI_T *column = (const NNTI_T *)diagonal + i, factor = own ? 1 : (NNTI_T)-reciprocals[i];
+        size_t c = own ? i / wide * wide : 0;
+        for (; c + wide <= n; c += wide) NNTI_K(eliminate_row)(4, i, column, tile + c, factor);
+        for (; c < n; c += NNTI_LANES) NNTI_K(eliminate_row)(1, i, column, tile + c, factor);
+        if (!own) continue;
+        NNTI_T *row = tile + i * NNTI_STRIP;
+        if (!nnti_is_finite((double)row[i]) || row[i] > (NNTI_T)-1e-30) return 0;
+        reciprocals[i] = 1 / sqrt(-(double)row[i]);
+        for (c = 0; c < n; c += NNTI_LANES)
+            NNTI_STORE(row + c, NNTI_MUL(NNTI_LOAD(row + c), NNTI_SET(-reciprocals[i])));
+        memset(row, 0, i * sizeof *row);
+    }
+    return 1;
+}
+
+NNTI_KERNEL double NNTI_K(dot)(size_t n, const void *x, const void *y) {
+    NNTI_V sum = NNTI_SET(0);
+    for (size_t i = 0; i < n; i += NNTI_LANES)
+        sum = NNTI_FMA(NNTI_LOAD((const NNTI_T *)x + i), NNTI_LOAD((const NNTI_T *)y + i), sum);
+    return NNTI_K(total)(sum);
+}
+
+static const nnti_dense NNTI_K(dense) = {
+    sizeof(NNTI_T),        NNTI_LANES,     NNTI_K(product), NNTI_K(transpose), NNTI_K(pairs),
+    NNTI_K(take_products), NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
+
+#undef NNTI_FETCH
+#undef NNTI_BY_TYPE
+#define NNTI_BY_TYPE(for_float, for_double) for_float
+#endif
+
+#define NNTI_FETCH(p) NNTI_LOAD(p)
+/* The matrix product and the transpose, in either precision. A piece takes its tile's shape as constants, so that
+ * its arrays become registers. The order of every sum depends on k alone, never on the tile that an element is in. */
+
+NNTI_PIECE void NNTI_K(product_tile)(const nnti_product *p, size_t row, size_t column, const size_t rows,
+                                     const size_t vectors) {
+    NNTI_V sum[NNTI_TILE_ROWS][NNTI_WIDE];
+    const size_t a_row = p->a_row, a_column = p->a_column, ldb = p->ldb, ldc = p->ldc;
+    const NNTI_T *a = (const NNTI_T *)p->a + row * a_row, *b = (const NNTI_T *)p->b + column;
+    NNTI_T *c = (NNTI_T *)p->c + row * ldc + column;
+    NNTI_UNROLL
+    for (size_t i = 0; i < rows; i++) {
+        NNTI_V start = NNTI_SET(p->bias ? ((const NNTI_T *)p->bias)[row + i] : 0);
+        NNTI_UNROLL
+        for (size_t j = 0; j < vectors; j++) sum[i][j] = start;
+    }
+    if (p->accumulate) {
+        NNTI_UNROLL
+        for (size_t i = 0; i < rows; i++) {
+            NNTI_UNROLL
+            for (size_t j = 0; j < vectors; j++) sum[i][j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
+        }
+    }
+    for (size_t k = p->k, at_a = 0, at_b = 0; k; k--, at_a += a_column, at_b += ldb) {
+        NNTI_V right[NNTI_WIDE];
+        NNTI_UNROLL
+        for (size_t j = 0; j < vectors; j++) right[j] = NNTI_LOAD(b + at_b + j * NNTI_LANES);
+        NNTI_UNROLL
+        for (size_t i = 0; i < rows; i++) {
+            NNTI_V left = NNTI_SET((a + i * a_row)[at_a]);
+            NNTI_UNROLL
+            for (size_t j = 0; j < vectors; j++) sum[i][j] = NNTI_FMA(left, right[j], sum[i][j]);
+        }
+    }
+    NNTI_UNROLL
+    for (size_t i = 0; i < rows; i++) {
+        NNTI_UNROLL
+        for (size_t j = 0; j < vectors; j++) NNTI_STORE(c + i * ldc + j * NNTI_LANES, sum[i][j]);
+    }
+}
+
+/* A strip of B stays in cache while the rows of A pass. */
+NNTI_PIECE void NNTI_K(product_strip)(const nnti_product *p, size_t column, const size_t vectors) {
+    size_t row = 0;
+    for (; row + NNTI_TILE_ROWS <= p->m; row += NNTI_TILE_ROWS)
+        NNTI_K(product_tile)(p, row, column, NNTI_TILE_ROWS, vectors);
+    for (; row + 2 <= p->m; row += 2) NNTI_K(product_tile)(p, row, column, 2, vectors);
+    if (row < p->m) NNTI_K(product_tile)(p, row, column, 1, vectors);
+}
+
+NNTI_KERNEL void NNTI_K(product)(const nnti_product *p) {
+    for (size_t done = 0, all = p->n / NNTI_LANES, vectors; done < all; done += vectors) {
+        /* Five vectors go as three and two, since a strip of one cannot keep the multipliers busy. */
+        vectors = all - done == 5 && NNTI_WIDE == 4 ? 3 : nnti_min(all - done, NNTI_WIDE);
+        if (vectors == 1) NNTI_K(product_strip)(p, done * NNTI_LANES, 1);
+        else if (vectors == 2) NNTI_K(product_strip)(p, done * NNTI_LANES, 2);
+#if NNTI_WIDE == 4
+        else if (vectors == 3) NNTI_K(product_strip)(p, done * NNTI_LANES, 3);
+        else NNTI_K(product_strip)(p, done * NNTI_LANES, 4);
+#endif
+    }
+}
+
+/* Sums the lanes of each of `count` vectors, a power of two up to the lanes, destroying them. The sum of
+ * v[i] lands in lane i * lanes / count. */
+NNTI_PIECE NNTI_V NNTI_K(fold)(NNTI_V *v, const size_t count) {
+    NNTI_UNROLL
+    for (size_t stage = 1; stage <= 4; stage++) {
+        if (NNTI_LANES >> stage == 0) continue;
+        const size_t half = count >> stage;
+        NNTI_UNROLL
+        for (size_t i = 0; i < NNTI_MAX_LANES / 2; i++)
+            if (i < half || i == 0) v[i] = NNTI_ADD(NNTI_ZIP_LOW(v[i], v[i + half]), NNTI_ZIP_HIGH(v[i], v[i + half]));
+    }
+    return v[0];
+}
+
+NNTI_PIECE double NNTI_K(total)(NNTI_V v) {
+    NNTI_T lanes[NNTI_LANES];
+    NNTI_STORE(lanes, NNTI_K(fold)(&v, 1));
+    return (double)lanes[0];
+}
+
+/* log2(lanes) perfect shuffles transpose a square of vectors. */
+NNTI_KERNEL void NNTI_K(transpose)(const void *const *rows, size_t count, size_t first, size_t width, void *out,
+                                   size_t ld) {
+    for (size_t r = 0; r < count; r += NNTI_LANES) {
+        for (size_t c = 0; c < width; c += NNTI_LANES) {
+            NNTI_V v[NNTI_LANES], zipped[NNTI_LANES];
+            NNTI_UNROLL
+            for (size_t i = 0; i < NNTI_LANES; i++) v[i] = NNTI_LOAD((const NNTI_T *)rows[r + i] + first + c);
+            NNTI_UNROLL
+            for (size_t stage = 1; stage <= 4; stage++) {
+                if (NNTI_LANES >> stage == 0) continue;
+                NNTI_UNROLL
+                for (size_t i = 0; i < NNTI_LANES; i++)
+                    zipped[i] = i % 2 ? NNTI_ZIP_HIGH(v[i / 2], v[(i + NNTI_LANES) / 2])
+                                      : NNTI_ZIP_LOW(v[i / 2], v[(i + NNTI_LANES) / 2]);
+                NNTI_UNROLL
+                for (size_t i = 0; i < NNTI_LANES; i++) v[i] = zipped[i];
+            }
+            NNTI_UNROLL
+            for (size_t i = 0; i < NNTI_LANES; i++) NNTI_STORE((NNTI_T *)out + (c + i) * ld + r, v[i]);
+        }
+    }
+}
+
+/* What Levenberg-Marquardt needs beside the product, in either precision. kernels.h says what each does. */
+
+NNTI_KERNEL void NNTI_K(pairs)(size_t count, size_t n, size_t terms, size_t stride, const nnti_real *x,
+                               const nnti_real *const *ys, void *out, size_t ld) {
+    for (size_t c = 0; c < count; c++) {
+        const nnti_real *y = ys[c];
+        NNTI_T *row = (NNTI_T *)out + c * ld;
+        for (size_t i = 0; i < n; i += NNTI_LANES) NNTI_STORE(row + i, NNTI_MUL(NNTI_FETCH(x + i), NNTI_FETCH(y + i)));
+        for (size_t at = stride; at < terms * stride; at += stride)
+            for (size_t i = 0; i < n; i += NNTI_LANES)
+                NNTI_STORE(row + i, NNTI_FMA(NNTI_FETCH(x + at + i), NNTI_FETCH(y + at + i), NNTI_LOAD(row + i)));
+    }
+}
+
+NNTI_KERNEL void NNTI_K(take_products)(size_t n, const void *x, const void *y, void *out) {
+    for (size_t i = 0; i < n; i += NNTI_LANES) {
+        const NNTI_V product = NNTI_MUL(NNTI_LOAD((const NNTI_T *)x + i), NNTI_LOAD((const NNTI_T *)y + i));
+        NNTI_STORE((NNTI_T *)out + i, NNTI_SUB(NNTI_LOAD((NNTI_T *)out + i), product));
+    }
+}
+
+/* Compilers turn the fixed inner loops of these two into vector conversions. */
+NNTI_KERNEL void NNTI_K(narrow)(size_t n, double factor, const double *x, void *out) {
+    size_t i = 0;
+    for (; i + 8 <= n; i += 8) {
+        NNTI_T some[8];
+        for (size_t j = 0; j < 8; j++) some[j] = (NNTI_T)(factor * x[i + j]);
+        memcpy((NNTI_T *)out + i, some, sizeof some);
+    }
+    for (; i < n; i++) ((NNTI_T *)out)[i] = (NNTI_T)(factor * x[i]);
+}
+
+NNTI_KERNEL void NNTI_K(add_to)(size_t n, const void *x, double *total) {
+    size_t i = 0;
+    for (; i + 8 <= n; i += 8) {
+        NNTI_T some[8];
+        memcpy(some, (const NNTI_T *)x + i, sizeof some);
+        for (size_t j = 0; j < 8; j++) total[i + j] += (double)some[j];
+    }
+    for (; i < n; i++) total[i] += (double)((const NNTI_T *)x)[i];
+}
+
+/* row = factor (row + the sum over q < i of column[q] * the tile's row q) */
+NNTI_PIECE void NNTI_K(eliminate_row)(const size_t vectors, size_t i, const NNTI_T *column, NNTI_T *tile,
+                                      NNTI_T factor) {
+    NNTI_V sum[4];
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++) sum[j] = NNTI_LOAD(tile + i * NNTI_STRIP + j * NNTI_LANES);
+    for (size_t at = 0; at < i * NNTI_STRIP; at += NNTI_STRIP) {
+        NNTI_UNROLL
+        for (size_t j = 0; j < vectors; j++)
+            sum[j] = NNTI_FMA(NNTI_SET(column[at]), NNTI_LOAD(tile + at + j * NNTI_LANES), sum[j]);
+    }
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++)
+        NNTI_STORE(tile + i * NNTI_STRIP + j * NNTI_LANES, NNTI_MUL(sum[j], NNTI_SET(factor)));
+}
+
+NNTI_KERNEL int NNTI_K(eliminate)(size_t rows, size_t n, const void *diagonal, void *entries, double *reciprocals) {
+    const size_t wide = (size_t)4 * NNTI_LANES;
+    const int own = diagonal == entries;
+    NNTI_T *tile = (NNTI_T *)entries;
+    for (size_t i = 0; i < rows; i++) {
+        const NNTI_T *column = (const NNTI_T *)diagonal + i, factor = own ? 1 : (NNTI_T)-reciprocals[i];
+        size_t c = own ? i / wide * wide : 0;
+        for (; c + wide <= n; c += wide) NNTI_K(eliminate_row)(4, i, column, tile + c, factor);
+        for (; c < n; c += NNTI_LANES) NNTI_K(eliminate_row)(1, i, column, tile + c, factor);
+        if (!own) continue;
+        NNTI_T *row = tile + i * NNTI_STRIP;
+        if (!nnti_is_finite((double)row[i]) || row[i] > (NNTI_T)-1e-30) return 0;
+        reciprocals[i] = 1 / sqrt(-(double)row[i]);
+        for (c = 0; c < n; c += NNTI_LANES)
+            NNTI_STORE(row + c, NNTI_MUL(NNTI_LOAD(row + c), NNTI_SET(-reciprocals[i])));
+        memset(row, 0, i * sizeof *row);
+    }
+    return 1;
+}
+
+NNTI_KERNEL double NNTI_K(dot)(size_t n, const void *x, const void *y) {
+    NNTI_V sum = NNTI_SET(0);
+    for (size_t i = 0; i < n; i += NNTI_LANES)
+        sum = NNTI_FMA(NNTI_LOAD((const NNTI_T *)x + i), NNTI_LOAD((const NNTI_T *)y + i), sum);
+    return NNTI_K(total)(sum);
+}
+
+static const nnti_dense NNTI_K(dense) = {
+    sizeof(NNTI_T),        NNTI_LANES,     NNTI_K(product), NNTI_K(transpose), NNTI_K(pairs),
+    NNTI_K(take_products), NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
+
+/* Products of which one side is narrow: dot products, and a row times a matrix. */
 
 NNTI_PIECE void NNTI_K(dots_tile)(const size_t m, const size_t n, size_t k, const nnti_real *a, size_t lda,
                                   const nnti_real *b, size_t ldb, nnti_real *c, size_t ldc) {
@@ -1949,30 +2311,6 @@ NNTI_KERNEL void NNTI_K(row_product)(size_t n, size_t k, const nnti_real *x, con
     size_t j = 0;
     for (; j + pair <= n; j += pair) NNTI_K(row_tile)(2, n, k, x, b + j, start + j, y + j);
     if (j < n) NNTI_K(row_tile)(1, n, k, x, b + j, start + j, y + j);
-}
-
-/* log2(lanes) perfect shuffles transpose a square of vectors. */
-NNTI_KERNEL void NNTI_K(transpose)(const nnti_real *const *rows, size_t count, size_t first, size_t width,
-                                   nnti_real *out, size_t ld) {
-    for (size_t r = 0; r < count; r += NNTI_LANES) {
-        for (size_t c = 0; c < width; c += NNTI_LANES) {
-            NNTI_V v[NNTI_LANES], zipped[NNTI_LANES];
-            NNTI_UNROLL
-            for (size_t i = 0; i < NNTI_LANES; i++) v[i] = NNTI_LOAD(rows[r + i] + first + c);
-            NNTI_UNROLL
-            for (size_t stage = 1; stage <= 4; stage++) {
-                if (NNTI_LANES >> stage == 0) continue;
-                NNTI_UNROLL
-                for (size_t i = 0; i < NNTI_LANES; i++)
-                    zipped[i] = i % 2 ? NNTI_ZIP_HIGH(v[i / 2], v[(i + NNTI_LANES) / 2])
-                                      : NNTI_ZIP_LOW(v[i / 2], v[(i + NNTI_LANES) / 2]);
-                NNTI_UNROLL
-                for (size_t i = 0; i < NNTI_LANES; i++) v[i] = zipped[i];
-            }
-            NNTI_UNROLL
-            for (size_t i = 0; i < NNTI_LANES; i++) NNTI_STORE(out + (c + i) * ld + r, v[i]);
-        }
-    }
 }
 
 /* The activations and their derivatives, over a vector exponential and logarithm. */
@@ -2162,6 +2500,31 @@ NNTI_KERNEL void NNTI_K(loss)(const nnti_outputs *o, nnti_loss *sum) {
     }
 }
 
+/* The loss's curvature by the sums z is the sum over outputs k of s_k s_k', and its slope that of s_k r_k, with
+ *   a distance   s_k = sqrt(u) f' e_k,           r_k = sqrt(u) (y - t),  where Huber's u = min(1, threshold / |y - t|)
+ *   logistic     s_k = sqrt(y (1 - y)) e_k,      r_k = (y - t) / sqrt(y (1 - y))
+ *   softmax      s_k = sqrt(y_k) (e_k - y),      r_k = (y_k - t_k) / sqrt(y_k)
+ * and the root of the row's weight in each. */
+NNTI_KERNEL void NNTI_K(seeds)(const nnti_outputs *o, size_t k, nnti_real *seeds, nnti_real *residuals) {
+    const NNTI_V one = NNTI_SET(1), tiny = NNTI_SET(1e-30), huber = NNTI_SET(o->huber);
+    const int joint = o->activation == NNT_ACTIVATION_SOFTMAX, entropy = o->loss == NNT_LOSS_CROSS_ENTROPY;
+    for (size_t at = 0; at < o->n; at += NNTI_LANES) {
+        NNTI_V weight, y = NNTI_LOAD(o->values + k * o->ld + at);
+        NNTI_V e = NNTI_SUB(y, NNTI_K(load_targets)(o->targets + k * o->ld_targets, o->weights, at, &weight));
+        if (o->loss == NNT_LOSS_HUBER)
+            weight = NNTI_MUL(weight, NNTI_DIV(huber, NNTI_MAX(huber, NNTI_MAX(e, NNTI_K(negate)(e)))));
+        NNTI_V curvature = weight;
+        if (entropy) curvature = NNTI_MUL(weight, NNTI_MAX(joint ? y : NNTI_MUL(y, NNTI_SUB(one, y)), NNTI_SET(1e-12)));
+        const NNTI_V inverse = NNTI_OVER_ROOT(one, NNTI_ADD(curvature, tiny)), root = NNTI_MUL(curvature, inverse);
+        NNTI_STORE(residuals + at, NNTI_MUL(NNTI_MUL(weight, inverse), e));
+        for (size_t j = 0; j < o->outputs; j++) {
+            const NNTI_V share = joint ? NNTI_LOAD(o->values + j * o->ld + at) : NNTI_SET(0);
+            NNTI_STORE(seeds + j * o->ld + at, NNTI_MUL(root, NNTI_SUB(NNTI_SET(j == k), share)));
+        }
+    }
+    if (!entropy) NNTI_K(derive)(o->activation, 1, o->n, o->values + k * o->ld, seeds + k * o->ld, 0);
+}
+
 /* The rules that move weights; kernels.h gives their equations. */
 
 NNTI_PIECE NNTI_V NNTI_K(rprop_step)(NNTI_V g, NNTI_V first_step, nnti_real *m, nnti_real *v) {
@@ -2238,16 +2601,22 @@ NNTI_KERNEL void NNTI_K(combine)(size_t n, nnti_real a, nnti_real *y, nnti_real 
         NNTI_STORE(y + i, NNTI_FMA(NNTI_SET(b), NNTI_LOAD(x + i), NNTI_MUL(NNTI_SET(a), NNTI_LOAD(y + i))));
 }
 
-NNTI_FN const nnti_kernels *NNTI_K(kernels)(void) {
+NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
     static const nnti_kernels table = {
-        NNTI_ISA,         NNTI_LANES,     NNTI_K(product), NNTI_K(dots),   NNTI_K(row_product), NNTI_K(transpose),
-        NNTI_K(activate), NNTI_K(derive), NNTI_K(loss),    NNTI_K(update), NNTI_K(descend),     NNTI_K(combine)};
+        NNTI_ISA,          NNTI_LANES,       NNTI_K(product), NNTI_K(dots),   NNTI_K(row_product),
+        NNTI_K(transpose), NNTI_K(activate), NNTI_K(derive),  NNTI_K(loss),   NNTI_K(seeds),
+        NNTI_K(update),    NNTI_K(descend),  NNTI_K(combine), &NNTI_K(dense), &NNTI_NAME(dense_double)};
     return &table;
 }
 
 #undef NNTI_KERNEL
 #undef NNTI_PIECE
 #undef NNTI_K
+#undef NNTI_NAME
+#undef NNTI_T
+#undef NNTI_BY_TYPE
+#undef NNTI_FETCH
+#undef NNTI_WIDEN
 #undef NNTI_ISA
 #undef NNTI_TARGET
 #undef NNTI_V
@@ -2276,32 +2645,36 @@ NNTI_FN const nnti_kernels *NNTI_K(kernels)(void) {
 #ifdef NNTI_X86
 #include <immintrin.h>
 
-#define NNTI_K(name) nnti_avx512_##name
+#define NNTI_NAME(name) nnti_avx512_##name
 #define NNTI_ISA NNT_ISA_AVX512
 #define NNTI_TARGET NNTI_NEEDS("avx512f,avx2,fma")
 #define NNTI_WIDE 4
 
 /* The zero-masking forms, with every lane on, compile to the plain instructions. The plain intrinsics make
  * g++ 12 warn of an uninitialised variable inside its own header. */
+#define NNTI_V NNTI_BY_TYPE(__m512, __m512d)
+#define NNTI_LANES NNTI_BY_TYPE(16, 8)
+#define NNTI_OP(name) NNTI_BY_TYPE(_mm512_##name##_ps, _mm512_##name##_pd)
+#define NNTI_WIDEN(p) _mm512_maskz_cvtps_pd(0xff, _mm256_loadu_ps(p))
+#define NNTI_ZIP(a, b, low)                                                                                            \
+    NNTI_OP(permutex2var)                                                                                              \
+    (a,                                                                                                                \
+     NNTI_BY_TYPE(_mm512_add_epi32(_mm512_set_epi32(23, 7, 22, 6, 21, 5, 20, 4, 19, 3, 18, 2, 17, 1, 16, 0),           \
+                                   _mm512_set1_epi32(low)),                                                            \
+                  _mm512_add_epi64(_mm512_set_epi64(11, 3, 10, 2, 9, 1, 8, 0), _mm512_set1_epi64(low))),               \
+     b)
+#define NNTI_ZIP_LOW(a, b) NNTI_ZIP(a, b, 0)
+#define NNTI_ZIP_HIGH(a, b) NNTI_ZIP(a, b, NNTI_LANES / 2)
+
 #ifdef NNTRAIN_DOUBLE
-#define NNTI_V __m512d
-#define NNTI_LANES 8
-#define NNTI_OP(name) _mm512_##name##_pd
+#define NNTI_OWN __m512d
 #define NNTI_ALL(name, ...) _mm512_maskz_##name##_pd(0xff, __VA_ARGS__)
 #define NNTI_IF_LESS(a, b, yes, no) _mm512_mask_blend_pd(_mm512_cmp_pd_mask(a, b, _CMP_LT_OQ), no, yes)
-#define NNTI_ZIP_LOW(a, b) _mm512_permutex2var_pd(a, _mm512_set_epi64(11, 3, 10, 2, 9, 1, 8, 0), b)
-#define NNTI_ZIP_HIGH(a, b) _mm512_permutex2var_pd(a, _mm512_set_epi64(15, 7, 14, 6, 13, 5, 12, 4), b)
 #define NNTI_OVER_ROOT(a, b) NNTI_DIV(a, NNTI_ALL(sqrt, b))
 #else
-#define NNTI_V __m512
-#define NNTI_LANES 16
-#define NNTI_OP(name) _mm512_##name##_ps
+#define NNTI_OWN __m512
 #define NNTI_ALL(name, ...) _mm512_maskz_##name##_ps(0xffff, __VA_ARGS__)
 #define NNTI_IF_LESS(a, b, yes, no) _mm512_mask_blend_ps(_mm512_cmp_ps_mask(a, b, _CMP_LT_OQ), no, yes)
-#define NNTI_ZIP_LOW(a, b)                                                                                             \
-    _mm512_permutex2var_ps(a, _mm512_set_epi32(23, 7, 22, 6, 21, 5, 20, 4, 19, 3, 18, 2, 17, 1, 16, 0), b)
-#define NNTI_ZIP_HIGH(a, b)                                                                                            \
-    _mm512_permutex2var_ps(a, _mm512_set_epi32(31, 15, 30, 14, 29, 13, 28, 12, 27, 11, 26, 10, 25, 9, 24, 8), b)
 #define NNTI_OVER_ROOT(a, b) nnti_avx512_over_root(a, b)
 
 /* A 14-bit estimate and one Newton step take a tenth of the time of a root and a division. */
@@ -2317,7 +2690,7 @@ static NNTI_FORCE NNTI_TARGET __m512 nnti_avx512_over_root(__m512 a, __m512 b) {
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wsign-conversion"
 #endif
-static NNTI_FORCE NNTI_TARGET NNTI_V nnti_avx512_round(NNTI_V a) {
+static NNTI_FORCE NNTI_TARGET NNTI_OWN nnti_avx512_round(NNTI_OWN a) {
     return NNTI_ALL(roundscale, a, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
 }
 #ifdef __GNUC__
@@ -2332,7 +2705,7 @@ static NNTI_FORCE NNTI_TARGET NNTI_V nnti_avx512_round(NNTI_V a) {
 /* The operations whose intrinsics differ between AVX2 and AVX-512 only in width. */
 #define NNTI_LOAD(p) NNTI_OP(loadu)(p)
 #define NNTI_STORE(p, a) NNTI_OP(storeu)(p, a)
-#define NNTI_SET(x) NNTI_OP(set1)((nnti_real)(x))
+#define NNTI_SET(x) NNTI_OP(set1)((NNTI_T)(x))
 #define NNTI_ADD(a, b) NNTI_OP(add)(a, b)
 #define NNTI_SUB(a, b) NNTI_OP(sub)(a, b)
 #define NNTI_MUL(a, b) NNTI_OP(mul)(a, b)
@@ -2343,18 +2716,25 @@ static NNTI_FORCE NNTI_TARGET NNTI_V nnti_avx512_round(NNTI_V a) {
 #define NNTI_KERNEL static NNTI_TARGET
 #define NNTI_PIECE static NNTI_FORCE NNTI_TARGET
 
-/* Matrix products and the transpose. A piece takes its tile's shape as constants, so that its arrays become
- * registers. The order of every sum depends on k alone, never on the tile that an element falls in. */
+#define NNTI_K(name) NNTI_BY_TYPE(NNTI_NAME(name##_float), NNTI_NAME(name##_double))
+#define NNTI_T NNTI_BY_TYPE(float, double)
+#define NNTI_BY_TYPE(for_float, for_double) for_double
+
+/* NNTI_FETCH loads the net's own numbers, in the precision at hand. A float build has the dense algebra twice. */
+#ifndef NNTRAIN_DOUBLE
+#define NNTI_FETCH(p) NNTI_WIDEN(p)
+/* The matrix product and the transpose, in either precision. A piece takes its tile's shape as constants, so that
+ * its arrays become registers. The order of every sum depends on k alone, never on the tile that an element is in. */
 
 NNTI_PIECE void NNTI_K(product_tile)(const nnti_product *p, size_t row, size_t column, const size_t rows,
                                      const size_t vectors) {
     NNTI_V sum[NNTI_TILE_ROWS][NNTI_WIDE];
     const size_t a_row = p->a_row, a_column = p->a_column, ldb = p->ldb, ldc = p->ldc;
-    const nnti_real *a = p->a + row * a_row, *b = p->b + column;
-    nnti_real *c = p->c + row * ldc + column;
+    const NNTI_T *a = (const NNTI_T *)p->a + row * a_row, *b = (const NNTI_T *)p->b + column;
+    NNTI_T *c = (NNTI_T *)p->c + row * ldc + column;
     NNTI_UNROLL
     for (size_t i = 0; i < rows; i++) {
-        NNTI_V start = NNTI_SET(p->bias ? p->bias[row + i] : 0);
+        NNTI_V start = NNTI_SET(p->bias ? ((const NNTI_T *)p->bias)[row + i] : 0);
         NNTI_UNROLL
         for (size_t j = 0; j < vectors; j++) sum[i][j] = start;
     }
@@ -2420,10 +2800,326 @@ NNTI_PIECE NNTI_V NNTI_K(fold)(NNTI_V *v, const size_t count) {
 }
 
 NNTI_PIECE double NNTI_K(total)(NNTI_V v) {
-    nnti_real lanes[NNTI_LANES];
+    NNTI_T lanes[NNTI_LANES];
     NNTI_STORE(lanes, NNTI_K(fold)(&v, 1));
     return (double)lanes[0];
 }
+
+/* log2(lanes) perfect shuffles transpose a square of vectors. */
+NNTI_KERNEL void NNTI_K(transpose)(const void *const *rows, size_t count, size_t first, size_t width, void *out,
+                                   size_t ld) {
+    for (size_t r = 0; r < count; r += NNTI_LANES) {
+        for (size_t c = 0; c < width; c += NNTI_LANES) {
+            NNTI_V v[NNTI_LANES], zipped[NNTI_LANES];
+            NNTI_UNROLL
+            for (size_t i = 0; i < NNTI_LANES; i++) v[i] = NNTI_LOAD((const NNTI_T *)rows[r + i] + first + c);
+            NNTI_UNROLL
+            for (size_t stage = 1; stage <= 4; stage++) {
+                if (NNTI_LANES >> stage == 0) continue;
+                NNTI_UNROLL
+                for (size_t i = 0; i < NNTI_LANES; i++)
+                    zipped[i] = i % 2 ? NNTI_ZIP_HIGH(v[i / 2], v[(i + NNTI_LANES) / 2])
+                                      : NNTI_ZIP_LOW(v[i / 2], v[(i + NNTI_LANES) / 2]);
+                NNTI_UNROLL
+                for (size_t i = 0; i < NNTI_LANES; i++) v[i] = zipped[i];
+            }
+            NNTI_UNROLL
+            for (size_t i = 0; i < NNTI_LANES; i++) NNTI_STORE((NNTI_T *)out + (c + i) * ld + r, v[i]);
+        }
+    }
+}
+
+/* What Levenberg-Marquardt needs beside the product, in either precision. kernels.h says what each does. */
+
+NNTI_KERNEL void NNTI_K(pairs)(size_t count, size_t n, size_t terms, size_t stride, const nnti_real *x,
+                               const nnti_real *const *ys, void *out, size_t ld) {
+    for (size_t c = 0; c < count; c++) {
+        const nnti_real *y = ys[c];
+        NNTI_T *row = (NNTI_T *)out + c * ld;
+        for (size_t i = 0; i < n; i += NNTI_LANES) NNTI_STORE(row + i, NNTI_MUL(NNTI_FETCH(x + i), NNTI_FETCH(y + i)));
+        for (size_t at = stride; at < terms * stride; at += stride)
+            for (size_t i = 0; i < n; i += NNTI_LANES)
+                NNTI_STORE(row + i, NNTI_FMA(NNTI_FETCH(x + at + i), NNTI_FETCH(y + at + i), NNTI_LOAD(row + i)));
+    }
+}
+
+NNTI_KERNEL void NNTI_K(take_products)(size_t n, const void *x, const void *y, void *out) {
+    for (size_t i = 0; i < n; i += NNTI_LANES) {
+        const NNTI_V product = NNTI_MUL(NNTI_LOAD((const NNTI_T *)x + i), NNTI_LOAD((const NNTI_T *)y + i));
+        NNTI_STORE((NNTI_T *)out + i, NNTI_SUB(NNTI_LOAD((NNTI_T *)out + i), product));
+    }
+}
+
+/* Compilers turn the fixed inner loops of these two into vector conversions. */
+NNTI_KERNEL void NNTI_K(narrow)(size_t n, double factor, const double *x, void *out) {
+    size_t i = 0;
+    for (; i + 8 <= n; i += 8) {
+        NNTI_T some[8];
+        for (size_t j = 0; j < 8; j++) some[j] = (NNTI_T)(factor * x[i + j]);
+        memcpy((NNTI_T *)out + i, some, sizeof some);
+    }
+    for (; i < n; i++) ((NNTI_T *)out)[i] = (NNTI_T)(factor * x[i]);
+}
+
+NNTI_KERNEL void NNTI_K(add_to)(size_t n, const void *x, double *total) {
+    size_t i = 0;
+    for (; i + 8 <= n; i += 8) {
+        NNTI_T some[8];
+        memcpy(some, (const NNTI_T *)x + i, sizeof some);
+        for (size_t j = 0; j < 8; j++) total[i + j] += (double)some[j];
+    }
+    for (; i < n; i++) total[i] += (double)((const NNTI_T *)x)[i];
+}
+
+/* row = factor (row + the sum over q < i of column[q] * the tile's row q) */
+NNTI_PIECE void NNTI_K(eliminate_row)(const size_t vectors, size_t i, const NNTI_T *column, NNTI_T *tile,
+                                      NNTI_T factor) {
+    NNTI_V sum[4];
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++) sum[j] = NNTI_LOAD(tile + i * NNTI_STRIP + j * NNTI_LANES);
+    for (size_t at = 0; at < i * NNTI_STRIP; at += NNTI_STRIP) {
+        NNTI_UNROLL
+        for (size_t j = 0; j < vectors; j++)
+            sum[j] = NNTI_FMA(NNTI_SET(column[at]), NNTI_LOAD(tile + at + j * NNTI_LANES), sum[j]);
+    }
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++)
+        NNTI_STORE(tile + i * NNTI_STRIP + j * NNTI_LANES, NNTI_MUL(sum[j], NNTI_SET(factor)));
+}
+
+NNTI_KERNEL int NNTI_K(eliminate)(size_t rows, size_t n, const void *diagonal, void *entries, double *reciprocals) {
+    const size_t wide = (size_t)4 * NNTI_LANES;
+    const int own = diagonal == entries;
+    NNTI_T *tile = (NNTI_T *)entries;
+    for (size_t i = 0; i < rows; i++) {
+        const NNTI_T *column = (const NNTI_T *)diagonal + i, factor = own ? 1 : (NNTI_T)-reciprocals[i];
+        size_t c = own ? i / wide * wide : 0;
+        for (; c + wide <= n; c += wide) NNTI_K(eliminate_row)(4, i, column, tile + c, factor);
+        for (; c < n; c += NNTI_LANES) NNTI_K(eliminate_row)(1, i, column, tile + c, factor);
+        if (!own) continue;
+        NNTI_T *row = tile + i * NNTI_STRIP;
+        if (!nnti_is_finite((double)row[i]) || row[i] > (NNTI_T)-1e-30) return 0;
+        reciprocals[i] = 1 / sqrt(-(double)row[i]);
+        for (c = 0; c < n; c += NNTI_LANES)
+            NNTI_STORE(row + c, NNTI_MUL(NNTI_LOAD(row + c), NNTI_SET(-reciprocals[i])));
+        memset(row, 0, i * sizeof *row);
+    }
+    return 1;
+}
+
+NNTI_KERNEL double NNTI_K(dot)(size_t n, const void *x, const void *y) {
+    NNTI_V sum = NNTI_SET(0);
+    for (size_t i = 0; i < n; i += NNTI_LANES)
+        sum = NNTI_FMA(NNTI_LOAD((const NNTI_T *)x + i), NNTI_LOAD((const NNTI_T *)y + i), sum);
+    return NNTI_K(total)(sum);
+}
+
+static const nnti_dense NNTI_K(dense) = {
+    sizeof(NNTI_T),        NNTI_LANES,     NNTI_K(product), NNTI_K(transpose), NNTI_K(pairs),
+    NNTI_K(take_products), NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
+
+#undef NNTI_FETCH
+#undef NNTI_BY_TYPE
+#define NNTI_BY_TYPE(for_float, for_double) for_float
+#endif
+
+#define NNTI_FETCH(p) NNTI_LOAD(p)
+/* The matrix product and the transpose, in either precision. A piece takes its tile's shape as constants, so that
+ * its arrays become registers. The order of every sum depends on k alone, never on the tile that an element is in. */
+
+NNTI_PIECE void NNTI_K(product_tile)(const nnti_product *p, size_t row, size_t column, const size_t rows,
+                                     const size_t vectors) {
+    NNTI_V sum[NNTI_TILE_ROWS][NNTI_WIDE];
+    const size_t a_row = p->a_row, a_column = p->a_column, ldb = p->ldb, ldc = p->ldc;
+    const NNTI_T *a = (const NNTI_T *)p->a + row * a_row, *b = (const NNTI_T *)p->b + column;
+    NNTI_T *c = (NNTI_T *)p->c + row * ldc + column;
+    NNTI_UNROLL
+    for (size_t i = 0; i < rows; i++) {
+        NNTI_V start = NNTI_SET(p->bias ? ((const NNTI_T *)p->bias)[row + i] : 0);
+        NNTI_UNROLL
+        for (size_t j = 0; j < vectors; j++) sum[i][j] = start;
+    }
+    if (p->accumulate) {
+        NNTI_UNROLL
+        for (size_t i = 0; i < rows; i++) {
+            NNTI_UNROLL
+            for (size_t j = 0; j < vectors; j++) sum[i][j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
+        }
+    }
+    for (size_t k = p->k, at_a = 0, at_b = 0; k; k--, at_a += a_column, at_b += ldb) {
+        NNTI_V right[NNTI_WIDE];
+        NNTI_UNROLL
+        for (size_t j = 0; j < vectors; j++) right[j] = NNTI_LOAD(b + at_b + j * NNTI_LANES);
+        NNTI_UNROLL
+        for (size_t i = 0; i < rows; i++) {
+            NNTI_V left = NNTI_SET((a + i * a_row)[at_a]);
+            NNTI_UNROLL
+            for (size_t j = 0; j < vectors; j++) sum[i][j] = NNTI_FMA(left, right[j], sum[i][j]);
+        }
+    }
+    NNTI_UNROLL
+    for (size_t i = 0; i < rows; i++) {
+        NNTI_UNROLL
+        for (size_t j = 0; j < vectors; j++) NNTI_STORE(c + i * ldc + j * NNTI_LANES, sum[i][j]);
+    }
+}
+
+/* A strip of B stays in cache while the rows of A pass. */
+NNTI_PIECE void NNTI_K(product_strip)(const nnti_product *p, size_t column, const size_t vectors) {
+    size_t row = 0;
+    for (; row + NNTI_TILE_ROWS <= p->m; row += NNTI_TILE_ROWS)
+        NNTI_K(product_tile)(p, row, column, NNTI_TILE_ROWS, vectors);
+    for (; row + 2 <= p->m; row += 2) NNTI_K(product_tile)(p, row, column, 2, vectors);
+    if (row < p->m) NNTI_K(product_tile)(p, row, column, 1, vectors);
+}
+
+NNTI_KERNEL void NNTI_K(product)(const nnti_product *p) {
+    for (size_t done = 0, all = p->n / NNTI_LANES, vectors; done < all; done += vectors) {
+        /* Five vectors go as three and two, since a strip of one cannot keep the multipliers busy. */
+        vectors = all - done == 5 && NNTI_WIDE == 4 ? 3 : nnti_min(all - done, NNTI_WIDE);
+        if (vectors == 1) NNTI_K(product_strip)(p, done * NNTI_LANES, 1);
+        else if (vectors == 2) NNTI_K(product_strip)(p, done * NNTI_LANES, 2);
+#if NNTI_WIDE == 4
+        else if (vectors == 3) NNTI_K(product_strip)(p, done * NNTI_LANES, 3);
+        else NNTI_K(product_strip)(p, done * NNTI_LANES, 4);
+#endif
+    }
+}
+
+/* Sums the lanes of each of `count` vectors, a power of two up to the lanes, destroying them. The sum of
+ * v[i] lands in lane i * lanes / count. */
+NNTI_PIECE NNTI_V NNTI_K(fold)(NNTI_V *v, const size_t count) {
+    NNTI_UNROLL
+    for (size_t stage = 1; stage <= 4; stage++) {
+        if (NNTI_LANES >> stage == 0) continue;
+        const size_t half = count >> stage;
+        NNTI_UNROLL
+        for (size_t i = 0; i < NNTI_MAX_LANES / 2; i++)
+            if (i < half || i == 0) v[i] = NNTI_ADD(NNTI_ZIP_LOW(v[i], v[i + half]), NNTI_ZIP_HIGH(v[i], v[i + half]));
+    }
+    return v[0];
+}
+
+NNTI_PIECE double NNTI_K(total)(NNTI_V v) {
+    NNTI_T lanes[NNTI_LANES];
+    NNTI_STORE(lanes, NNTI_K(fold)(&v, 1));
+    return (double)lanes[0];
+}
+
+/* log2(lanes) perfect shuffles transpose a square of vectors. */
+NNTI_KERNEL void NNTI_K(transpose)(const void *const *rows, size_t count, size_t first, size_t width, void *out,
+                                   size_t ld) {
+    for (size_t r = 0; r < count; r += NNTI_LANES) {
+        for (size_t c = 0; c < width; c += NNTI_LANES) {
+            NNTI_V v[NNTI_LANES], zipped[NNTI_LANES];
+            NNTI_UNROLL
+            for (size_t i = 0; i < NNTI_LANES; i++) v[i] = NNTI_LOAD((const NNTI_T *)rows[r + i] + first + c);
+            NNTI_UNROLL
+            for (size_t stage = 1; stage <= 4; stage++) {
+                if (NNTI_LANES >> stage == 0) continue;
+                NNTI_UNROLL
+                for (size_t i = 0; i < NNTI_LANES; i++)
+                    zipped[i] = i % 2 ? NNTI_ZIP_HIGH(v[i / 2], v[(i + NNTI_LANES) / 2])
+                                      : NNTI_ZIP_LOW(v[i / 2], v[(i + NNTI_LANES) / 2]);
+                NNTI_UNROLL
+                for (size_t i = 0; i < NNTI_LANES; i++) v[i] = zipped[i];
+            }
+            NNTI_UNROLL
+            for (size_t i = 0; i < NNTI_LANES; i++) NNTI_STORE((NNTI_T *)out + (c + i) * ld + r, v[i]);
+        }
+    }
+}
+
+/* What Levenberg-Marquardt needs beside the product, in either precision. kernels.h says what each does. */
+
+NNTI_KERNEL void NNTI_K(pairs)(size_t count, size_t n, size_t terms, size_t stride, const nnti_real *x,
+                               const nnti_real *const *ys, void *out, size_t ld) {
+    for (size_t c = 0; c < count; c++) {
+        const nnti_real *y = ys[c];
+        NNTI_T *row = (NNTI_T *)out + c * ld;
+        for (size_t i = 0; i < n; i += NNTI_LANES) NNTI_STORE(row + i, NNTI_MUL(NNTI_FETCH(x + i), NNTI_FETCH(y + i)));
+        for (size_t at = stride; at < terms * stride; at += stride)
+            for (size_t i = 0; i < n; i += NNTI_LANES)
+                NNTI_STORE(row + i, NNTI_FMA(NNTI_FETCH(x + at + i), NNTI_FETCH(y + at + i), NNTI_LOAD(row + i)));
+    }
+}
+
+NNTI_KERNEL void NNTI_K(take_products)(size_t n, const void *x, const void *y, void *out) {
+    for (size_t i = 0; i < n; i += NNTI_LANES) {
+        const NNTI_V product = NNTI_MUL(NNTI_LOAD((const NNTI_T *)x + i), NNTI_LOAD((const NNTI_T *)y + i));
+        NNTI_STORE((NNTI_T *)out + i, NNTI_SUB(NNTI_LOAD((NNTI_T *)out + i), product));
+    }
+}
+
+/* Compilers turn the fixed inner loops of these two into vector conversions. */
+NNTI_KERNEL void NNTI_K(narrow)(size_t n, double factor, const double *x, void *out) {
+    size_t i = 0;
+    for (; i + 8 <= n; i += 8) {
+        NNTI_T some[8];
+        for (size_t j = 0; j < 8; j++) some[j] = (NNTI_T)(factor * x[i + j]);
+        memcpy((NNTI_T *)out + i, some, sizeof some);
+    }
+    for (; i < n; i++) ((NNTI_T *)out)[i] = (NNTI_T)(factor * x[i]);
+}
+
+NNTI_KERNEL void NNTI_K(add_to)(size_t n, const void *x, double *total) {
+    size_t i = 0;
+    for (; i + 8 <= n; i += 8) {
+        NNTI_T some[8];
+        memcpy(some, (const NNTI_T *)x + i, sizeof some);
+        for (size_t j = 0; j < 8; j++) total[i + j] += (double)some[j];
+    }
+    for (; i < n; i++) total[i] += (double)((const NNTI_T *)x)[i];
+}
+
+/* row = factor (row + the sum over q < i of column[q] * the tile's row q) */
+NNTI_PIECE void NNTI_K(eliminate_row)(const size_t vectors, size_t i, const NNTI_T *column, NNTI_T *tile,
+                                      NNTI_T factor) {
+    NNTI_V sum[4];
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++) sum[j] = NNTI_LOAD(tile + i * NNTI_STRIP + j * NNTI_LANES);
+    for (size_t at = 0; at < i * NNTI_STRIP; at += NNTI_STRIP) {
+        NNTI_UNROLL
+        for (size_t j = 0; j < vectors; j++)
+            sum[j] = NNTI_FMA(NNTI_SET(column[at]), NNTI_LOAD(tile + at + j * NNTI_LANES), sum[j]);
+    }
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++)
+        NNTI_STORE(tile + i * NNTI_STRIP + j * NNTI_LANES, NNTI_MUL(sum[j], NNTI_SET(factor)));
+}
+
+NNTI_KERNEL int NNTI_K(eliminate)(size_t rows, size_t n, const void *diagonal, void *entries, double *reciprocals) {
+    const size_t wide = (size_t)4 * NNTI_LANES;
+    const int own = diagonal == entries;
+    NNTI_T *tile = (NNTI_T *)entries;
+    for (size_t i = 0; i < rows; i++) {
+        const NNTI_T *column = (const NNTI_T *)diagonal + i, factor = own ? 1 : (NNTI_T)-reciprocals[i];
+        size_t c = own ? i / wide * wide : 0;
+        for (; c + wide <= n; c += wide) NNTI_K(eliminate_row)(4, i, column, tile + c, factor);
+        for (; c < n; c += NNTI_LANES) NNTI_K(eliminate_row)(1, i, column, tile + c, factor);
+        if (!own) continue;
+        NNTI_T *row = tile + i * NNTI_STRIP;
+        if (!nnti_is_finite((double)row[i]) || row[i] > (NNTI_T)-1e-30) return 0;
+        reciprocals[i] = 1 / sqrt(-(double)row[i]);
+        for (c = 0; c < n; c += NNTI_LANES)
+            NNTI_STORE(row + c, NNTI_MUL(NNTI_LOAD(row + c), NNTI_SET(-reciprocals[i])));
+        memset(row, 0, i * sizeof *row);
+    }
+    return 1;
+}
+
+NNTI_KERNEL double NNTI_K(dot)(size_t n, const void *x, const void *y) {
+    NNTI_V sum = NNTI_SET(0);
+    for (size_t i = 0; i < n; i += NNTI_LANES)
+        sum = NNTI_FMA(NNTI_LOAD((const NNTI_T *)x + i), NNTI_LOAD((const NNTI_T *)y + i), sum);
+    return NNTI_K(total)(sum);
+}
+
+static const nnti_dense NNTI_K(dense) = {
+    sizeof(NNTI_T),        NNTI_LANES,     NNTI_K(product), NNTI_K(transpose), NNTI_K(pairs),
+    NNTI_K(take_products), NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
+
+/* Products of which one side is narrow: dot products, and a row times a matrix. */
 
 NNTI_PIECE void NNTI_K(dots_tile)(const size_t m, const size_t n, size_t k, const nnti_real *a, size_t lda,
                                   const nnti_real *b, size_t ldb, nnti_real *c, size_t ldc) {
@@ -2498,30 +3194,6 @@ NNTI_KERNEL void NNTI_K(row_product)(size_t n, size_t k, const nnti_real *x, con
     size_t j = 0;
     for (; j + pair <= n; j += pair) NNTI_K(row_tile)(2, n, k, x, b + j, start + j, y + j);
     if (j < n) NNTI_K(row_tile)(1, n, k, x, b + j, start + j, y + j);
-}
-
-/* log2(lanes) perfect shuffles transpose a square of vectors. */
-NNTI_KERNEL void NNTI_K(transpose)(const nnti_real *const *rows, size_t count, size_t first, size_t width,
-                                   nnti_real *out, size_t ld) {
-    for (size_t r = 0; r < count; r += NNTI_LANES) {
-        for (size_t c = 0; c < width; c += NNTI_LANES) {
-            NNTI_V v[NNTI_LANES], zipped[NNTI_LANES];
-            NNTI_UNROLL
-            for (size_t i = 0; i < NNTI_LANES; i++) v[i] = NNTI_LOAD(rows[r + i] + first + c);
-            NNTI_UNROLL
-            for (size_t stage = 1; stage <= 4; stage++) {
-                if (NNTI_LANES >> stage == 0) continue;
-                NNTI_UNROLL
-                for (size_t i = 0; i < NNTI_LANES; i++)
-                    zipped[i] = i % 2 ? NNTI_ZIP_HIGH(v[i / 2], v[(i + NNTI_LANES) / 2])
-                                      : NNTI_ZIP_LOW(v[i / 2], v[(i + NNTI_LANES) / 2]);
-                NNTI_UNROLL
-                for (size_t i = 0; i < NNTI_LANES; i++) v[i] = zipped[i];
-            }
-            NNTI_UNROLL
-            for (size_t i = 0; i < NNTI_LANES; i++) NNTI_STORE(out + (c + i) * ld + r, v[i]);
-        }
-    }
 }
 
 /* The activations and their derivatives, over a vector exponential and logarithm. */
@@ -2711,6 +3383,31 @@ NNTI_KERNEL void NNTI_K(loss)(const nnti_outputs *o, nnti_loss *sum) {
     }
 }
 
+/* The loss's curvature by the sums z is the sum over outputs k of s_k s_k', and its slope that of s_k r_k, with
+ *   a distance   s_k = sqrt(u) f' e_k,           r_k = sqrt(u) (y - t),  where Huber's u = min(1, threshold / |y - t|)
+ *   logistic     s_k = sqrt(y (1 - y)) e_k,      r_k = (y - t) / sqrt(y (1 - y))
+ *   softmax      s_k = sqrt(y_k) (e_k - y),      r_k = (y_k - t_k) / sqrt(y_k)
+ * and the root of the row's weight in each. */
+NNTI_KERNEL void NNTI_K(seeds)(const nnti_outputs *o, size_t k, nnti_real *seeds, nnti_real *residuals) {
+    const NNTI_V one = NNTI_SET(1), tiny = NNTI_SET(1e-30), huber = NNTI_SET(o->huber);
+    const int joint = o->activation == NNT_ACTIVATION_SOFTMAX, entropy = o->loss == NNT_LOSS_CROSS_ENTROPY;
+    for (size_t at = 0; at < o->n; at += NNTI_LANES) {
+        NNTI_V weight, y = NNTI_LOAD(o->values + k * o->ld + at);
+        NNTI_V e = NNTI_SUB(y, NNTI_K(load_targets)(o->targets + k * o->ld_targets, o->weights, at, &weight));
+        if (o->loss == NNT_LOSS_HUBER)
+            weight = NNTI_MUL(weight, NNTI_DIV(huber, NNTI_MAX(huber, NNTI_MAX(e, NNTI_K(negate)(e)))));
+        NNTI_V curvature = weight;
+        if (entropy) curvature = NNTI_MUL(weight, NNTI_MAX(joint ? y : NNTI_MUL(y, NNTI_SUB(one, y)), NNTI_SET(1e-12)));
+        const NNTI_V inverse = NNTI_OVER_ROOT(one, NNTI_ADD(curvature, tiny)), root = NNTI_MUL(curvature, inverse);
+        NNTI_STORE(residuals + at, NNTI_MUL(NNTI_MUL(weight, inverse), e));
+        for (size_t j = 0; j < o->outputs; j++) {
+            const NNTI_V share = joint ? NNTI_LOAD(o->values + j * o->ld + at) : NNTI_SET(0);
+            NNTI_STORE(seeds + j * o->ld + at, NNTI_MUL(root, NNTI_SUB(NNTI_SET(j == k), share)));
+        }
+    }
+    if (!entropy) NNTI_K(derive)(o->activation, 1, o->n, o->values + k * o->ld, seeds + k * o->ld, 0);
+}
+
 /* The rules that move weights; kernels.h gives their equations. */
 
 NNTI_PIECE NNTI_V NNTI_K(rprop_step)(NNTI_V g, NNTI_V first_step, nnti_real *m, nnti_real *v) {
@@ -2787,16 +3484,22 @@ NNTI_KERNEL void NNTI_K(combine)(size_t n, nnti_real a, nnti_real *y, nnti_real 
         NNTI_STORE(y + i, NNTI_FMA(NNTI_SET(b), NNTI_LOAD(x + i), NNTI_MUL(NNTI_SET(a), NNTI_LOAD(y + i))));
 }
 
-NNTI_FN const nnti_kernels *NNTI_K(kernels)(void) {
+NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
     static const nnti_kernels table = {
-        NNTI_ISA,         NNTI_LANES,     NNTI_K(product), NNTI_K(dots),   NNTI_K(row_product), NNTI_K(transpose),
-        NNTI_K(activate), NNTI_K(derive), NNTI_K(loss),    NNTI_K(update), NNTI_K(descend),     NNTI_K(combine)};
+        NNTI_ISA,          NNTI_LANES,       NNTI_K(product), NNTI_K(dots),   NNTI_K(row_product),
+        NNTI_K(transpose), NNTI_K(activate), NNTI_K(derive),  NNTI_K(loss),   NNTI_K(seeds),
+        NNTI_K(update),    NNTI_K(descend),  NNTI_K(combine), &NNTI_K(dense), &NNTI_NAME(dense_double)};
     return &table;
 }
 
 #undef NNTI_KERNEL
 #undef NNTI_PIECE
 #undef NNTI_K
+#undef NNTI_NAME
+#undef NNTI_T
+#undef NNTI_BY_TYPE
+#undef NNTI_FETCH
+#undef NNTI_WIDEN
 #undef NNTI_ISA
 #undef NNTI_TARGET
 #undef NNTI_V
@@ -2821,6 +3524,8 @@ NNTI_FN const nnti_kernels *NNTI_K(kernels)(void) {
 #undef NNTI_ZIP_HIGH
 
 #undef NNTI_ALL
+#undef NNTI_OWN
+#undef NNTI_ZIP
 #endif
 /* Picks the kernels for this CPU. */
 
@@ -2846,26 +3551,25 @@ NNTI_FN const nnti_kernels *nnti_kernels_for(nnt_isa isa, nnt_error *err) {
 #ifdef NNTI_NEON
 #include <arm_neon.h>
 
-#define NNTI_K(name) nnti_neon_##name
+#define NNTI_NAME(name) nnti_neon_##name
 #define NNTI_ISA NNT_ISA_NEON
 #define NNTI_TARGET
 #define NNTI_WIDE 4
 
+#define NNTI_V NNTI_BY_TYPE(float32x4_t, float64x2_t)
+#define NNTI_LANES NNTI_BY_TYPE(4, 2)
+#define NNTI_OP(name) NNTI_BY_TYPE(name##_f32, name##_f64)
+#define NNTI_WIDEN(p) vcvt_f64_f32(vld1_f32(p))
+
 #ifdef NNTRAIN_DOUBLE
-#define NNTI_V float64x2_t
-#define NNTI_LANES 2
-#define NNTI_OP(name) name##_f64
 #define NNTI_POW2(n) vreinterpretq_f64_s64(vshlq_n_s64(vcvtq_s64_f64(NNTI_ADD(n, NNTI_SET(1023))), 52))
 #else
-#define NNTI_V float32x4_t
-#define NNTI_LANES 4
-#define NNTI_OP(name) name##_f32
 #define NNTI_POW2(n) vreinterpretq_f32_s32(vshlq_n_s32(vcvtq_s32_f32(NNTI_ADD(n, NNTI_SET(127))), 23))
 #endif
 
 #define NNTI_LOAD(p) NNTI_OP(vld1q)(p)
 #define NNTI_STORE(p, a) NNTI_OP(vst1q)(p, a)
-#define NNTI_SET(x) NNTI_OP(vdupq_n)((nnti_real)(x))
+#define NNTI_SET(x) NNTI_OP(vdupq_n)((NNTI_T)(x))
 #define NNTI_ADD(a, b) NNTI_OP(vaddq)(a, b)
 #define NNTI_SUB(a, b) NNTI_OP(vsubq)(a, b)
 #define NNTI_MUL(a, b) NNTI_OP(vmulq)(a, b)
@@ -2883,18 +3587,25 @@ NNTI_FN const nnti_kernels *nnti_kernels_for(nnt_isa isa, nnt_error *err) {
 #define NNTI_KERNEL static NNTI_TARGET
 #define NNTI_PIECE static NNTI_FORCE NNTI_TARGET
 
-/* Matrix products and the transpose. A piece takes its tile's shape as constants, so that its arrays become
- * registers. The order of every sum depends on k alone, never on the tile that an element falls in. */
+#define NNTI_K(name) NNTI_BY_TYPE(NNTI_NAME(name##_float), NNTI_NAME(name##_double))
+#define NNTI_T NNTI_BY_TYPE(float, double)
+#define NNTI_BY_TYPE(for_float, for_double) for_double
+
+/* NNTI_FETCH loads the net's own numbers, in the precision at hand. A float build has the dense algebra twice. */
+#ifndef NNTRAIN_DOUBLE
+#define NNTI_FETCH(p) NNTI_WIDEN(p)
+/* The matrix product and the transpose, in either precision. A piece takes its tile's shape as constants, so that
+ * its arrays become registers. The order of every sum depends on k alone, never on the tile that an element is in. */
 
 NNTI_PIECE void NNTI_K(product_tile)(const nnti_product *p, size_t row, size_t column, const size_t rows,
                                      const size_t vectors) {
     NNTI_V sum[NNTI_TILE_ROWS][NNTI_WIDE];
     const size_t a_row = p->a_row, a_column = p->a_column, ldb = p->ldb, ldc = p->ldc;
-    const nnti_real *a = p->a + row * a_row, *b = p->b + column;
-    nnti_real *c = p->c + row * ldc + column;
+    const NNTI_T *a = (const NNTI_T *)p->a + row * a_row, *b = (const NNTI_T *)p->b + column;
+    NNTI_T *c = (NNTI_T *)p->c + row * ldc + column;
     NNTI_UNROLL
     for (size_t i = 0; i < rows; i++) {
-        NNTI_V start = NNTI_SET(p->bias ? p->bias[row + i] : 0);
+        NNTI_V start = NNTI_SET(p->bias ? ((const NNTI_T *)p->bias)[row + i] : 0);
         NNTI_UNROLL
         for (size_t j = 0; j < vectors; j++) sum[i][j] = start;
     }
@@ -2960,10 +3671,326 @@ NNTI_PIECE NNTI_V NNTI_K(fold)(NNTI_V *v, const size_t count) {
 }
 
 NNTI_PIECE double NNTI_K(total)(NNTI_V v) {
-    nnti_real lanes[NNTI_LANES];
+    NNTI_T lanes[NNTI_LANES];
     NNTI_STORE(lanes, NNTI_K(fold)(&v, 1));
     return (double)lanes[0];
 }
+
+/* log2(lanes) perfect shuffles transpose a square of vectors. */
+NNTI_KERNEL void NNTI_K(transpose)(const void *const *rows, size_t count, size_t first, size_t width, void *out,
+                                   size_t ld) {
+    for (size_t r = 0; r < count; r += NNTI_LANES) {
+        for (size_t c = 0; c < width; c += NNTI_LANES) {
+            NNTI_V v[NNTI_LANES], zipped[NNTI_LANES];
+            NNTI_UNROLL
+            for (size_t i = 0; i < NNTI_LANES; i++) v[i] = NNTI_LOAD((const NNTI_T *)rows[r + i] + first + c);
+            NNTI_UNROLL
+            for (size_t stage = 1; stage <= 4; stage++) {
+                if (NNTI_LANES >> stage == 0) continue;
+                NNTI_UNROLL
+                for (size_t i = 0; i < NNTI_LANES; i++)
+                    zipped[i] = i % 2 ? NNTI_ZIP_HIGH(v[i / 2], v[(i + NNTI_LANES) / 2])
+                                      : NNTI_ZIP_LOW(v[i / 2], v[(i + NNTI_LANES) / 2]);
+                NNTI_UNROLL
+                for (size_t i = 0; i < NNTI_LANES; i++) v[i] = zipped[i];
+            }
+            NNTI_UNROLL
+            for (size_t i = 0; i < NNTI_LANES; i++) NNTI_STORE((NNTI_T *)out + (c + i) * ld + r, v[i]);
+        }
+    }
+}
+
+/* What Levenberg-Marquardt needs beside the product, in either precision. kernels.h says what each does. */
+
+NNTI_KERNEL void NNTI_K(pairs)(size_t count, size_t n, size_t terms, size_t stride, const nnti_real *x,
+                               const nnti_real *const *ys, void *out, size_t ld) {
+    for (size_t c = 0; c < count; c++) {
+        const nnti_real *y = ys[c];
+        NNTI_T *row = (NNTI_T *)out + c * ld;
+        for (size_t i = 0; i < n; i += NNTI_LANES) NNTI_STORE(row + i, NNTI_MUL(NNTI_FETCH(x + i), NNTI_FETCH(y + i)));
+        for (size_t at = stride; at < terms * stride; at += stride)
+            for (size_t i = 0; i < n; i += NNTI_LANES)
+                NNTI_STORE(row + i, NNTI_FMA(NNTI_FETCH(x + at + i), NNTI_FETCH(y + at + i), NNTI_LOAD(row + i)));
+    }
+}
+
+NNTI_KERNEL void NNTI_K(take_products)(size_t n, const void *x, const void *y, void *out) {
+    for (size_t i = 0; i < n; i += NNTI_LANES) {
+        const NNTI_V product = NNTI_MUL(NNTI_LOAD((const NNTI_T *)x + i), NNTI_LOAD((const NNTI_T *)y + i));
+        NNTI_STORE((NNTI_T *)out + i, NNTI_SUB(NNTI_LOAD((NNTI_T *)out + i), product));
+    }
+}
+
+/* Compilers turn the fixed inner loops of these two into vector conversions. */
+NNTI_KERNEL void NNTI_K(narrow)(size_t n, double factor, const double *x, void *out) {
+    size_t i = 0;
+    for (; i + 8 <= n; i += 8) {
+        NNTI_T some[8];
+        for (size_t j = 0; j < 8; j++) some[j] = (NNTI_T)(factor * x[i + j]);
+        memcpy((NNTI_T *)out + i, some, sizeof some);
+    }
+    for (; i < n; i++) ((NNTI_T *)out)[i] = (NNTI_T)(factor * x[i]);
+}
+
+NNTI_KERNEL void NNTI_K(add_to)(size_t n, const void *x, double *total) {
+    size_t i = 0;
+    for (; i + 8 <= n; i += 8) {
+        NNTI_T some[8];
+        memcpy(some, (const NNTI_T *)x + i, sizeof some);
+        for (size_t j = 0; j < 8; j++) total[i + j] += (double)some[j];
+    }
+    for (; i < n; i++) total[i] += (double)((const NNTI_T *)x)[i];
+}
+
+/* row = factor (row + the sum over q < i of column[q] * the tile's row q) */
+NNTI_PIECE void NNTI_K(eliminate_row)(const size_t vectors, size_t i, const NNTI_T *column, NNTI_T *tile,
+                                      NNTI_T factor) {
+    NNTI_V sum[4];
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++) sum[j] = NNTI_LOAD(tile + i * NNTI_STRIP + j * NNTI_LANES);
+    for (size_t at = 0; at < i * NNTI_STRIP; at += NNTI_STRIP) {
+        NNTI_UNROLL
+        for (size_t j = 0; j < vectors; j++)
+            sum[j] = NNTI_FMA(NNTI_SET(column[at]), NNTI_LOAD(tile + at + j * NNTI_LANES), sum[j]);
+    }
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++)
+        NNTI_STORE(tile + i * NNTI_STRIP + j * NNTI_LANES, NNTI_MUL(sum[j], NNTI_SET(factor)));
+}
+
+NNTI_KERNEL int NNTI_K(eliminate)(size_t rows, size_t n, const void *diagonal, void *entries, double *reciprocals) {
+    const size_t wide = (size_t)4 * NNTI_LANES;
+    const int own = diagonal == entries;
+    NNTI_T *tile = (NNTI_T *)entries;
+    for (size_t i = 0; i < rows; i++) {
+        const NNTI_T *column = (const NNTI_T *)diagonal + i, factor = own ? 1 : (NNTI_T)-reciprocals[i];
+        size_t c = own ? i / wide * wide : 0;
+        for (; c + wide <= n; c += wide) NNTI_K(eliminate_row)(4, i, column, tile + c, factor);
+        for (; c < n; c += NNTI_LANES) NNTI_K(eliminate_row)(1, i, column, tile + c, factor);
+        if (!own) continue;
+        NNTI_T *row = tile + i * NNTI_STRIP;
+        if (!nnti_is_finite((double)row[i]) || row[i] > (NNTI_T)-1e-30) return 0;
+        reciprocals[i] = 1 / sqrt(-(double)row[i]);
+        for (c = 0; c < n; c += NNTI_LANES)
+            NNTI_STORE(row + c, NNTI_MUL(NNTI_LOAD(row + c), NNTI_SET(-reciprocals[i])));
+        memset(row, 0, i * sizeof *row);
+    }
+    return 1;
+}
+
+NNTI_KERNEL double NNTI_K(dot)(size_t n, const void *x, const void *y) {
+    NNTI_V sum = NNTI_SET(0);
+    for (size_t i = 0; i < n; i += NNTI_LANES)
+        sum = NNTI_FMA(NNTI_LOAD((const NNTI_T *)x + i), NNTI_LOAD((const NNTI_T *)y + i), sum);
+    return NNTI_K(total)(sum);
+}
+
+static const nnti_dense NNTI_K(dense) = {
+    sizeof(NNTI_T),        NNTI_LANES,     NNTI_K(product), NNTI_K(transpose), NNTI_K(pairs),
+    NNTI_K(take_products), NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
+
+#undef NNTI_FETCH
+#undef NNTI_BY_TYPE
+#define NNTI_BY_TYPE(for_float, for_double) for_float
+#endif
+
+#define NNTI_FETCH(p) NNTI_LOAD(p)
+/* The matrix product and the transpose, in either precision. A piece takes its tile's shape as constants, so that
+ * its arrays become registers. The order of every sum depends on k alone, never on the tile that an element is in. */
+
+NNTI_PIECE void NNTI_K(product_tile)(const nnti_product *p, size_t row, size_t column, const size_t rows,
+                                     const size_t vectors) {
+    NNTI_V sum[NNTI_TILE_ROWS][NNTI_WIDE];
+    const size_t a_row = p->a_row, a_column = p->a_column, ldb = p->ldb, ldc = p->ldc;
+    const NNTI_T *a = (const NNTI_T *)p->a + row * a_row, *b = (const NNTI_T *)p->b + column;
+    NNTI_T *c = (NNTI_T *)p->c + row * ldc + column;
+    NNTI_UNROLL
+    for (size_t i = 0; i < rows; i++) {
+        NNTI_V start = NNTI_SET(p->bias ? ((const NNTI_T *)p->bias)[row + i] : 0);
+        NNTI_UNROLL
+        for (size_t j = 0; j < vectors; j++) sum[i][j] = start;
+    }
+    if (p->accumulate) {
+        NNTI_UNROLL
+        for (size_t i = 0; i < rows; i++) {
+            NNTI_UNROLL
+            for (size_t j = 0; j < vectors; j++) sum[i][j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
+        }
+    }
+    for (size_t k = p->k, at_a = 0, at_b = 0; k; k--, at_a += a_column, at_b += ldb) {
+        NNTI_V right[NNTI_WIDE];
+        NNTI_UNROLL
+        for (size_t j = 0; j < vectors; j++) right[j] = NNTI_LOAD(b + at_b + j * NNTI_LANES);
+        NNTI_UNROLL
+        for (size_t i = 0; i < rows; i++) {
+            NNTI_V left = NNTI_SET((a + i * a_row)[at_a]);
+            NNTI_UNROLL
+            for (size_t j = 0; j < vectors; j++) sum[i][j] = NNTI_FMA(left, right[j], sum[i][j]);
+        }
+    }
+    NNTI_UNROLL
+    for (size_t i = 0; i < rows; i++) {
+        NNTI_UNROLL
+        for (size_t j = 0; j < vectors; j++) NNTI_STORE(c + i * ldc + j * NNTI_LANES, sum[i][j]);
+    }
+}
+
+/* A strip of B stays in cache while the rows of A pass. */
+NNTI_PIECE void NNTI_K(product_strip)(const nnti_product *p, size_t column, const size_t vectors) {
+    size_t row = 0;
+    for (; row + NNTI_TILE_ROWS <= p->m; row += NNTI_TILE_ROWS)
+        NNTI_K(product_tile)(p, row, column, NNTI_TILE_ROWS, vectors);
+    for (; row + 2 <= p->m; row += 2) NNTI_K(product_tile)(p, row, column, 2, vectors);
+    if (row < p->m) NNTI_K(product_tile)(p, row, column, 1, vectors);
+}
+
+NNTI_KERNEL void NNTI_K(product)(const nnti_product *p) {
+    for (size_t done = 0, all = p->n / NNTI_LANES, vectors; done < all; done += vectors) {
+        /* Five vectors go as three and two, since a strip of one cannot keep the multipliers busy. */
+        vectors = all - done == 5 && NNTI_WIDE == 4 ? 3 : nnti_min(all - done, NNTI_WIDE);
+        if (vectors == 1) NNTI_K(product_strip)(p, done * NNTI_LANES, 1);
+        else if (vectors == 2) NNTI_K(product_strip)(p, done * NNTI_LANES, 2);
+#if NNTI_WIDE == 4
+        else if (vectors == 3) NNTI_K(product_strip)(p, done * NNTI_LANES, 3);
+        else NNTI_K(product_strip)(p, done * NNTI_LANES, 4);
+#endif
+    }
+}
+
+/* Sums the lanes of each of `count` vectors, a power of two up to the lanes, destroying them. The sum of
+ * v[i] lands in lane i * lanes / count. */
+NNTI_PIECE NNTI_V NNTI_K(fold)(NNTI_V *v, const size_t count) {
+    NNTI_UNROLL
+    for (size_t stage = 1; stage <= 4; stage++) {
+        if (NNTI_LANES >> stage == 0) continue;
+        const size_t half = count >> stage;
+        NNTI_UNROLL
+        for (size_t i = 0; i < NNTI_MAX_LANES / 2; i++)
+            if (i < half || i == 0) v[i] = NNTI_ADD(NNTI_ZIP_LOW(v[i], v[i + half]), NNTI_ZIP_HIGH(v[i], v[i + half]));
+    }
+    return v[0];
+}
+
+NNTI_PIECE double NNTI_K(total)(NNTI_V v) {
+    NNTI_T lanes[NNTI_LANES];
+    NNTI_STORE(lanes, NNTI_K(fold)(&v, 1));
+    return (double)lanes[0];
+}
+
+/* log2(lanes) perfect shuffles transpose a square of vectors. */
+NNTI_KERNEL void NNTI_K(transpose)(const void *const *rows, size_t count, size_t first, size_t width, void *out,
+                                   size_t ld) {
+    for (size_t r = 0; r < count; r += NNTI_LANES) {
+        for (size_t c = 0; c < width; c += NNTI_LANES) {
+            NNTI_V v[NNTI_LANES], zipped[NNTI_LANES];
+            NNTI_UNROLL
+            for (size_t i = 0; i < NNTI_LANES; i++) v[i] = NNTI_LOAD((const NNTI_T *)rows[r + i] + first + c);
+            NNTI_UNROLL
+            for (size_t stage = 1; stage <= 4; stage++) {
+                if (NNTI_LANES >> stage == 0) continue;
+                NNTI_UNROLL
+                for (size_t i = 0; i < NNTI_LANES; i++)
+                    zipped[i] = i % 2 ? NNTI_ZIP_HIGH(v[i / 2], v[(i + NNTI_LANES) / 2])
+                                      : NNTI_ZIP_LOW(v[i / 2], v[(i + NNTI_LANES) / 2]);
+                NNTI_UNROLL
+                for (size_t i = 0; i < NNTI_LANES; i++) v[i] = zipped[i];
+            }
+            NNTI_UNROLL
+            for (size_t i = 0; i < NNTI_LANES; i++) NNTI_STORE((NNTI_T *)out + (c + i) * ld + r, v[i]);
+        }
+    }
+}
+
+/* What Levenberg-Marquardt needs beside the product, in either precision. kernels.h says what each does. */
+
+NNTI_KERNEL void NNTI_K(pairs)(size_t count, size_t n, size_t terms, size_t stride, const nnti_real *x,
+                               const nnti_real *const *ys, void *out, size_t ld) {
+    for (size_t c = 0; c < count; c++) {
+        const nnti_real *y = ys[c];
+        NNTI_T *row = (NNTI_T *)out + c * ld;
+        for (size_t i = 0; i < n; i += NNTI_LANES) NNTI_STORE(row + i, NNTI_MUL(NNTI_FETCH(x + i), NNTI_FETCH(y + i)));
+        for (size_t at = stride; at < terms * stride; at += stride)
+            for (size_t i = 0; i < n; i += NNTI_LANES)
+                NNTI_STORE(row + i, NNTI_FMA(NNTI_FETCH(x + at + i), NNTI_FETCH(y + at + i), NNTI_LOAD(row + i)));
+    }
+}
+
+NNTI_KERNEL void NNTI_K(take_products)(size_t n, const void *x, const void *y, void *out) {
+    for (size_t i = 0; i < n; i += NNTI_LANES) {
+        const NNTI_V product = NNTI_MUL(NNTI_LOAD((const NNTI_T *)x + i), NNTI_LOAD((const NNTI_T *)y + i));
+        NNTI_STORE((NNTI_T *)out + i, NNTI_SUB(NNTI_LOAD((NNTI_T *)out + i), product));
+    }
+}
+
+/* Compilers turn the fixed inner loops of these two into vector conversions. */
+NNTI_KERNEL void NNTI_K(narrow)(size_t n, double factor, const double *x, void *out) {
+    size_t i = 0;
+    for (; i + 8 <= n; i += 8) {
+        NNTI_T some[8];
+        for (size_t j = 0; j < 8; j++) some[j] = (NNTI_T)(factor * x[i + j]);
+        memcpy((NNTI_T *)out + i, some, sizeof some);
+    }
+    for (; i < n; i++) ((NNTI_T *)out)[i] = (NNTI_T)(factor * x[i]);
+}
+
+NNTI_KERNEL void NNTI_K(add_to)(size_t n, const void *x, double *total) {
+    size_t i = 0;
+    for (; i + 8 <= n; i += 8) {
+        NNTI_T some[8];
+        memcpy(some, (const NNTI_T *)x + i, sizeof some);
+        for (size_t j = 0; j < 8; j++) total[i + j] += (double)some[j];
+    }
+    for (; i < n; i++) total[i] += (double)((const NNTI_T *)x)[i];
+}
+
+/* row = factor (row + the sum over q < i of column[q] * the tile's row q) */
+NNTI_PIECE void NNTI_K(eliminate_row)(const size_t vectors, size_t i, const NNTI_T *column, NNTI_T *tile,
+                                      NNTI_T factor) {
+    NNTI_V sum[4];
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++) sum[j] = NNTI_LOAD(tile + i * NNTI_STRIP + j * NNTI_LANES);
+    for (size_t at = 0; at < i * NNTI_STRIP; at += NNTI_STRIP) {
+        NNTI_UNROLL
+        for (size_t j = 0; j < vectors; j++)
+            sum[j] = NNTI_FMA(NNTI_SET(column[at]), NNTI_LOAD(tile + at + j * NNTI_LANES), sum[j]);
+    }
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++)
+        NNTI_STORE(tile + i * NNTI_STRIP + j * NNTI_LANES, NNTI_MUL(sum[j], NNTI_SET(factor)));
+}
+
+NNTI_KERNEL int NNTI_K(eliminate)(size_t rows, size_t n, const void *diagonal, void *entries, double *reciprocals) {
+    const size_t wide = (size_t)4 * NNTI_LANES;
+    const int own = diagonal == entries;
+    NNTI_T *tile = (NNTI_T *)entries;
+    for (size_t i = 0; i < rows; i++) {
+        const NNTI_T *column = (const NNTI_T *)diagonal + i, factor = own ? 1 : (NNTI_T)-reciprocals[i];
+        size_t c = own ? i / wide * wide : 0;
+        for (; c + wide <= n; c += wide) NNTI_K(eliminate_row)(4, i, column, tile + c, factor);
+        for (; c < n; c += NNTI_LANES) NNTI_K(eliminate_row)(1, i, column, tile + c, factor);
+        if (!own) continue;
+        NNTI_T *row = tile + i * NNTI_STRIP;
+        if (!nnti_is_finite((double)row[i]) || row[i] > (NNTI_T)-1e-30) return 0;
+        reciprocals[i] = 1 / sqrt(-(double)row[i]);
+        for (c = 0; c < n; c += NNTI_LANES)
+            NNTI_STORE(row + c, NNTI_MUL(NNTI_LOAD(row + c), NNTI_SET(-reciprocals[i])));
+        memset(row, 0, i * sizeof *row);
+    }
+    return 1;
+}
+
+NNTI_KERNEL double NNTI_K(dot)(size_t n, const void *x, const void *y) {
+    NNTI_V sum = NNTI_SET(0);
+    for (size_t i = 0; i < n; i += NNTI_LANES)
+        sum = NNTI_FMA(NNTI_LOAD((const NNTI_T *)x + i), NNTI_LOAD((const NNTI_T *)y + i), sum);
+    return NNTI_K(total)(sum);
+}
+
+static const nnti_dense NNTI_K(dense) = {
+    sizeof(NNTI_T),        NNTI_LANES,     NNTI_K(product), NNTI_K(transpose), NNTI_K(pairs),
+    NNTI_K(take_products), NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
+
+/* Products of which one side is narrow: dot products, and a row times a matrix. */
 
 NNTI_PIECE void NNTI_K(dots_tile)(const size_t m, const size_t n, size_t k, const nnti_real *a, size_t lda,
                                   const nnti_real *b, size_t ldb, nnti_real *c, size_t ldc) {
@@ -3038,30 +4065,6 @@ NNTI_KERNEL void NNTI_K(row_product)(size_t n, size_t k, const nnti_real *x, con
     size_t j = 0;
     for (; j + pair <= n; j += pair) NNTI_K(row_tile)(2, n, k, x, b + j, start + j, y + j);
     if (j < n) NNTI_K(row_tile)(1, n, k, x, b + j, start + j, y + j);
-}
-
-/* log2(lanes) perfect shuffles transpose a square of vectors. */
-NNTI_KERNEL void NNTI_K(transpose)(const nnti_real *const *rows, size_t count, size_t first, size_t width,
-                                   nnti_real *out, size_t ld) {
-    for (size_t r = 0; r < count; r += NNTI_LANES) {
-        for (size_t c = 0; c < width; c += NNTI_LANES) {
-            NNTI_V v[NNTI_LANES], zipped[NNTI_LANES];
-            NNTI_UNROLL
-            for (size_t i = 0; i < NNTI_LANES; i++) v[i] = NNTI_LOAD(rows[r + i] + first + c);
-            NNTI_UNROLL
-            for (size_t stage = 1; stage <= 4; stage++) {
-                if (NNTI_LANES >> stage == 0) continue;
-                NNTI_UNROLL
-                for (size_t i = 0; i < NNTI_LANES; i++)
-                    zipped[i] = i % 2 ? NNTI_ZIP_HIGH(v[i / 2], v[(i + NNTI_LANES) / 2])
-                                      : NNTI_ZIP_LOW(v[i / 2], v[(i + NNTI_LANES) / 2]);
-                NNTI_UNROLL
-                for (size_t i = 0; i < NNTI_LANES; i++) v[i] = zipped[i];
-            }
-            NNTI_UNROLL
-            for (size_t i = 0; i < NNTI_LANES; i++) NNTI_STORE(out + (c + i) * ld + r, v[i]);
-        }
-    }
 }
 
 /* The activations and their derivatives, over a vector exponential and logarithm. */
@@ -3251,6 +4254,31 @@ NNTI_KERNEL void NNTI_K(loss)(const nnti_outputs *o, nnti_loss *sum) {
     }
 }
 
+/* The loss's curvature by the sums z is the sum over outputs k of s_k s_k', and its slope that of s_k r_k, with
+ *   a distance   s_k = sqrt(u) f' e_k,           r_k = sqrt(u) (y - t),  where Huber's u = min(1, threshold / |y - t|)
+ *   logistic     s_k = sqrt(y (1 - y)) e_k,      r_k = (y - t) / sqrt(y (1 - y))
+ *   softmax      s_k = sqrt(y_k) (e_k - y),      r_k = (y_k - t_k) / sqrt(y_k)
+ * and the root of the row's weight in each. */
+NNTI_KERNEL void NNTI_K(seeds)(const nnti_outputs *o, size_t k, nnti_real *seeds, nnti_real *residuals) {
+    const NNTI_V one = NNTI_SET(1), tiny = NNTI_SET(1e-30), huber = NNTI_SET(o->huber);
+    const int joint = o->activation == NNT_ACTIVATION_SOFTMAX, entropy = o->loss == NNT_LOSS_CROSS_ENTROPY;
+    for (size_t at = 0; at < o->n; at += NNTI_LANES) {
+        NNTI_V weight, y = NNTI_LOAD(o->values + k * o->ld + at);
+        NNTI_V e = NNTI_SUB(y, NNTI_K(load_targets)(o->targets + k * o->ld_targets, o->weights, at, &weight));
+        if (o->loss == NNT_LOSS_HUBER)
+            weight = NNTI_MUL(weight, NNTI_DIV(huber, NNTI_MAX(huber, NNTI_MAX(e, NNTI_K(negate)(e)))));
+        NNTI_V curvature = weight;
+        if (entropy) curvature = NNTI_MUL(weight, NNTI_MAX(joint ? y : NNTI_MUL(y, NNTI_SUB(one, y)), NNTI_SET(1e-12)));
+        const NNTI_V inverse = NNTI_OVER_ROOT(one, NNTI_ADD(curvature, tiny)), root = NNTI_MUL(curvature, inverse);
+        NNTI_STORE(residuals + at, NNTI_MUL(NNTI_MUL(weight, inverse), e));
+        for (size_t j = 0; j < o->outputs; j++) {
+            const NNTI_V share = joint ? NNTI_LOAD(o->values + j * o->ld + at) : NNTI_SET(0);
+            NNTI_STORE(seeds + j * o->ld + at, NNTI_MUL(root, NNTI_SUB(NNTI_SET(j == k), share)));
+        }
+    }
+    if (!entropy) NNTI_K(derive)(o->activation, 1, o->n, o->values + k * o->ld, seeds + k * o->ld, 0);
+}
+
 /* The rules that move weights; kernels.h gives their equations. */
 
 NNTI_PIECE NNTI_V NNTI_K(rprop_step)(NNTI_V g, NNTI_V first_step, nnti_real *m, nnti_real *v) {
@@ -3327,16 +4355,22 @@ NNTI_KERNEL void NNTI_K(combine)(size_t n, nnti_real a, nnti_real *y, nnti_real 
         NNTI_STORE(y + i, NNTI_FMA(NNTI_SET(b), NNTI_LOAD(x + i), NNTI_MUL(NNTI_SET(a), NNTI_LOAD(y + i))));
 }
 
-NNTI_FN const nnti_kernels *NNTI_K(kernels)(void) {
+NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
     static const nnti_kernels table = {
-        NNTI_ISA,         NNTI_LANES,     NNTI_K(product), NNTI_K(dots),   NNTI_K(row_product), NNTI_K(transpose),
-        NNTI_K(activate), NNTI_K(derive), NNTI_K(loss),    NNTI_K(update), NNTI_K(descend),     NNTI_K(combine)};
+        NNTI_ISA,          NNTI_LANES,       NNTI_K(product), NNTI_K(dots),   NNTI_K(row_product),
+        NNTI_K(transpose), NNTI_K(activate), NNTI_K(derive),  NNTI_K(loss),   NNTI_K(seeds),
+        NNTI_K(update),    NNTI_K(descend),  NNTI_K(combine), &NNTI_K(dense), &NNTI_NAME(dense_double)};
     return &table;
 }
 
 #undef NNTI_KERNEL
 #undef NNTI_PIECE
 #undef NNTI_K
+#undef NNTI_NAME
+#undef NNTI_T
+#undef NNTI_BY_TYPE
+#undef NNTI_FETCH
+#undef NNTI_WIDEN
 #undef NNTI_ISA
 #undef NNTI_TARGET
 #undef NNTI_V
@@ -3362,16 +4396,17 @@ NNTI_FN const nnti_kernels *NNTI_K(kernels)(void) {
 #endif
 /* The kernels in plain C, as vectors of one lane. This file also explains what an instruction set defines. */
 
-#define NNTI_K(name) nnti_portable_##name
+#define NNTI_NAME(name) nnti_portable_##name
 #define NNTI_ISA NNT_ISA_PORTABLE
 #define NNTI_TARGET
-#define NNTI_V nnti_real
+#define NNTI_V NNTI_T /* NNTI_BY_TYPE picks for float or double, of which this is the one at hand */
 #define NNTI_LANES 1
 #define NNTI_WIDE 2 /* vectors across a register tile: 4 where there are 32 registers */
 
 #define NNTI_LOAD(p) (*(p))
 #define NNTI_STORE(p, a) (*(p) = (a))
-#define NNTI_SET(x) ((nnti_real)(x))
+#define NNTI_WIDEN(p) ((double)*(p)) /* loads floats as doubles */
+#define NNTI_SET(x) ((NNTI_T)(x))
 #define NNTI_ADD(a, b) ((a) + (b))
 #define NNTI_SUB(a, b) ((a) - (b))
 #define NNTI_MUL(a, b) ((a) * (b))
@@ -3402,18 +4437,25 @@ static NNTI_FORCE nnti_real nnti_portable_pow2(nnti_real n) {
 #define NNTI_KERNEL static NNTI_TARGET
 #define NNTI_PIECE static NNTI_FORCE NNTI_TARGET
 
-/* Matrix products and the transpose. A piece takes its tile's shape as constants, so that its arrays become
- * registers. The order of every sum depends on k alone, never on the tile that an element falls in. */
+#define NNTI_K(name) NNTI_BY_TYPE(NNTI_NAME(name##_float), NNTI_NAME(name##_double))
+#define NNTI_T NNTI_BY_TYPE(float, double)
+#define NNTI_BY_TYPE(for_float, for_double) for_double
+
+/* NNTI_FETCH loads the net's own numbers, in the precision at hand. A float build has the dense algebra twice. */
+#ifndef NNTRAIN_DOUBLE
+#define NNTI_FETCH(p) NNTI_WIDEN(p)
+/* The matrix product and the transpose, in either precision. A piece takes its tile's shape as constants, so that
+ * its arrays become registers. The order of every sum depends on k alone, never on the tile that an element is in. */
 
 NNTI_PIECE void NNTI_K(product_tile)(const nnti_product *p, size_t row, size_t column, const size_t rows,
                                      const size_t vectors) {
     NNTI_V sum[NNTI_TILE_ROWS][NNTI_WIDE];
     const size_t a_row = p->a_row, a_column = p->a_column, ldb = p->ldb, ldc = p->ldc;
-    const nnti_real *a = p->a + row * a_row, *b = p->b + column;
-    nnti_real *c = p->c + row * ldc + column;
+    const NNTI_T *a = (const NNTI_T *)p->a + row * a_row, *b = (const NNTI_T *)p->b + column;
+    NNTI_T *c = (NNTI_T *)p->c + row * ldc + column;
     NNTI_UNROLL
     for (size_t i = 0; i < rows; i++) {
-        NNTI_V start = NNTI_SET(p->bias ? p->bias[row + i] : 0);
+        NNTI_V start = NNTI_SET(p->bias ? ((const NNTI_T *)p->bias)[row + i] : 0);
         NNTI_UNROLL
         for (size_t j = 0; j < vectors; j++) sum[i][j] = start;
     }
@@ -3479,10 +4521,326 @@ NNTI_PIECE NNTI_V NNTI_K(fold)(NNTI_V *v, const size_t count) {
 }
 
 NNTI_PIECE double NNTI_K(total)(NNTI_V v) {
-    nnti_real lanes[NNTI_LANES];
+    NNTI_T lanes[NNTI_LANES];
     NNTI_STORE(lanes, NNTI_K(fold)(&v, 1));
     return (double)lanes[0];
 }
+
+/* log2(lanes) perfect shuffles transpose a square of vectors. */
+NNTI_KERNEL void NNTI_K(transpose)(const void *const *rows, size_t count, size_t first, size_t width, void *out,
+                                   size_t ld) {
+    for (size_t r = 0; r < count; r += NNTI_LANES) {
+        for (size_t c = 0; c < width; c += NNTI_LANES) {
+            NNTI_V v[NNTI_LANES], zipped[NNTI_LANES];
+            NNTI_UNROLL
+            for (size_t i = 0; i < NNTI_LANES; i++) v[i] = NNTI_LOAD((const NNTI_T *)rows[r + i] + first + c);
+            NNTI_UNROLL
+            for (size_t stage = 1; stage <= 4; stage++) {
+                if (NNTI_LANES >> stage == 0) continue;
+                NNTI_UNROLL
+                for (size_t i = 0; i < NNTI_LANES; i++)
+                    zipped[i] = i % 2 ? NNTI_ZIP_HIGH(v[i / 2], v[(i + NNTI_LANES) / 2])
+                                      : NNTI_ZIP_LOW(v[i / 2], v[(i + NNTI_LANES) / 2]);
+                NNTI_UNROLL
+                for (size_t i = 0; i < NNTI_LANES; i++) v[i] = zipped[i];
+            }
+            NNTI_UNROLL
+            for (size_t i = 0; i < NNTI_LANES; i++) NNTI_STORE((NNTI_T *)out + (c + i) * ld + r, v[i]);
+        }
+    }
+}
+
+/* What Levenberg-Marquardt needs beside the product, in either precision. kernels.h says what each does. */
+
+NNTI_KERNEL void NNTI_K(pairs)(size_t count, size_t n, size_t terms, size_t stride, const nnti_real *x,
+                               const nnti_real *const *ys, void *out, size_t ld) {
+    for (size_t c = 0; c < count; c++) {
+        const nnti_real *y = ys[c];
+        NNTI_T *row = (NNTI_T *)out + c * ld;
+        for (size_t i = 0; i < n; i += NNTI_LANES) NNTI_STORE(row + i, NNTI_MUL(NNTI_FETCH(x + i), NNTI_FETCH(y + i)));
+        for (size_t at = stride; at < terms * stride; at += stride)
+            for (size_t i = 0; i < n; i += NNTI_LANES)
+                NNTI_STORE(row + i, NNTI_FMA(NNTI_FETCH(x + at + i), NNTI_FETCH(y + at + i), NNTI_LOAD(row + i)));
+    }
+}
+
+NNTI_KERNEL void NNTI_K(take_products)(size_t n, const void *x, const void *y, void *out) {
+    for (size_t i = 0; i < n; i += NNTI_LANES) {
+        const NNTI_V product = NNTI_MUL(NNTI_LOAD((const NNTI_T *)x + i), NNTI_LOAD((const NNTI_T *)y + i));
+        NNTI_STORE((NNTI_T *)out + i, NNTI_SUB(NNTI_LOAD((NNTI_T *)out + i), product));
+    }
+}
+
+/* Compilers turn the fixed inner loops of these two into vector conversions. */
+NNTI_KERNEL void NNTI_K(narrow)(size_t n, double factor, const double *x, void *out) {
+    size_t i = 0;
+    for (; i + 8 <= n; i += 8) {
+        NNTI_T some[8];
+        for (size_t j = 0; j < 8; j++) some[j] = (NNTI_T)(factor * x[i + j]);
+        memcpy((NNTI_T *)out + i, some, sizeof some);
+    }
+    for (; i < n; i++) ((NNTI_T *)out)[i] = (NNTI_T)(factor * x[i]);
+}
+
+NNTI_KERNEL void NNTI_K(add_to)(size_t n, const void *x, double *total) {
+    size_t i = 0;
+    for (; i + 8 <= n; i += 8) {
+        NNTI_T some[8];
+        memcpy(some, (const NNTI_T *)x + i, sizeof some);
+        for (size_t j = 0; j < 8; j++) total[i + j] += (double)some[j];
+    }
+    for (; i < n; i++) total[i] += (double)((const NNTI_T *)x)[i];
+}
+
+/* row = factor (row + the sum over q < i of column[q] * the tile's row q) */
+NNTI_PIECE void NNTI_K(eliminate_row)(const size_t vectors, size_t i, const NNTI_T *column, NNTI_T *tile,
+                                      NNTI_T factor) {
+    NNTI_V sum[4];
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++) sum[j] = NNTI_LOAD(tile + i * NNTI_STRIP + j * NNTI_LANES);
+    for (size_t at = 0; at < i * NNTI_STRIP; at += NNTI_STRIP) {
+        NNTI_UNROLL
+        for (size_t j = 0; j < vectors; j++)
+            sum[j] = NNTI_FMA(NNTI_SET(column[at]), NNTI_LOAD(tile + at + j * NNTI_LANES), sum[j]);
+    }
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++)
+        NNTI_STORE(tile + i * NNTI_STRIP + j * NNTI_LANES, NNTI_MUL(sum[j], NNTI_SET(factor)));
+}
+
+NNTI_KERNEL int NNTI_K(eliminate)(size_t rows, size_t n, const void *diagonal, void *entries, double *reciprocals) {
+    const size_t wide = (size_t)4 * NNTI_LANES;
+    const int own = diagonal == entries;
+    NNTI_T *tile = (NNTI_T *)entries;
+    for (size_t i = 0; i < rows; i++) {
+        const NNTI_T *column = (const NNTI_T *)diagonal + i, factor = own ? 1 : (NNTI_T)-reciprocals[i];
+        size_t c = own ? i / wide * wide : 0;
+        for (; c + wide <= n; c += wide) NNTI_K(eliminate_row)(4, i, column, tile + c, factor);
+        for (; c < n; c += NNTI_LANES) NNTI_K(eliminate_row)(1, i, column, tile + c, factor);
+        if (!own) continue;
+        NNTI_T *row = tile + i * NNTI_STRIP;
+        if (!nnti_is_finite((double)row[i]) || row[i] > (NNTI_T)-1e-30) return 0;
+        reciprocals[i] = 1 / sqrt(-(double)row[i]);
+        for (c = 0; c < n; c += NNTI_LANES)
+            NNTI_STORE(row + c, NNTI_MUL(NNTI_LOAD(row + c), NNTI_SET(-reciprocals[i])));
+        memset(row, 0, i * sizeof *row);
+    }
+    return 1;
+}
+
+NNTI_KERNEL double NNTI_K(dot)(size_t n, const void *x, const void *y) {
+    NNTI_V sum = NNTI_SET(0);
+    for (size_t i = 0; i < n; i += NNTI_LANES)
+        sum = NNTI_FMA(NNTI_LOAD((const NNTI_T *)x + i), NNTI_LOAD((const NNTI_T *)y + i), sum);
+    return NNTI_K(total)(sum);
+}
+
+static const nnti_dense NNTI_K(dense) = {
+    sizeof(NNTI_T),        NNTI_LANES,     NNTI_K(product), NNTI_K(transpose), NNTI_K(pairs),
+    NNTI_K(take_products), NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
+
+#undef NNTI_FETCH
+#undef NNTI_BY_TYPE
+#define NNTI_BY_TYPE(for_float, for_double) for_float
+#endif
+
+#define NNTI_FETCH(p) NNTI_LOAD(p)
+/* The matrix product and the transpose, in either precision. A piece takes its tile's shape as constants, so that
+ * its arrays become registers. The order of every sum depends on k alone, never on the tile that an element is in. */
+
+NNTI_PIECE void NNTI_K(product_tile)(const nnti_product *p, size_t row, size_t column, const size_t rows,
+                                     const size_t vectors) {
+    NNTI_V sum[NNTI_TILE_ROWS][NNTI_WIDE];
+    const size_t a_row = p->a_row, a_column = p->a_column, ldb = p->ldb, ldc = p->ldc;
+    const NNTI_T *a = (const NNTI_T *)p->a + row * a_row, *b = (const NNTI_T *)p->b + column;
+    NNTI_T *c = (NNTI_T *)p->c + row * ldc + column;
+    NNTI_UNROLL
+    for (size_t i = 0; i < rows; i++) {
+        NNTI_V start = NNTI_SET(p->bias ? ((const NNTI_T *)p->bias)[row + i] : 0);
+        NNTI_UNROLL
+        for (size_t j = 0; j < vectors; j++) sum[i][j] = start;
+    }
+    if (p->accumulate) {
+        NNTI_UNROLL
+        for (size_t i = 0; i < rows; i++) {
+            NNTI_UNROLL
+            for (size_t j = 0; j < vectors; j++) sum[i][j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
+        }
+    }
+    for (size_t k = p->k, at_a = 0, at_b = 0; k; k--, at_a += a_column, at_b += ldb) {
+        NNTI_V right[NNTI_WIDE];
+        NNTI_UNROLL
+        for (size_t j = 0; j < vectors; j++) right[j] = NNTI_LOAD(b + at_b + j * NNTI_LANES);
+        NNTI_UNROLL
+        for (size_t i = 0; i < rows; i++) {
+            NNTI_V left = NNTI_SET((a + i * a_row)[at_a]);
+            NNTI_UNROLL
+            for (size_t j = 0; j < vectors; j++) sum[i][j] = NNTI_FMA(left, right[j], sum[i][j]);
+        }
+    }
+    NNTI_UNROLL
+    for (size_t i = 0; i < rows; i++) {
+        NNTI_UNROLL
+        for (size_t j = 0; j < vectors; j++) NNTI_STORE(c + i * ldc + j * NNTI_LANES, sum[i][j]);
+    }
+}
+
+/* A strip of B stays in cache while the rows of A pass. */
+NNTI_PIECE void NNTI_K(product_strip)(const nnti_product *p, size_t column, const size_t vectors) {
+    size_t row = 0;
+    for (; row + NNTI_TILE_ROWS <= p->m; row += NNTI_TILE_ROWS)
+        NNTI_K(product_tile)(p, row, column, NNTI_TILE_ROWS, vectors);
+    for (; row + 2 <= p->m; row += 2) NNTI_K(product_tile)(p, row, column, 2, vectors);
+    if (row < p->m) NNTI_K(product_tile)(p, row, column, 1, vectors);
+}
+
+NNTI_KERNEL void NNTI_K(product)(const nnti_product *p) {
+    for (size_t done = 0, all = p->n / NNTI_LANES, vectors; done < all; done += vectors) {
+        /* Five vectors go as three and two, since a strip of one cannot keep the multipliers busy. */
+        vectors = all - done == 5 && NNTI_WIDE == 4 ? 3 : nnti_min(all - done, NNTI_WIDE);
+        if (vectors == 1) NNTI_K(product_strip)(p, done * NNTI_LANES, 1);
+        else if (vectors == 2) NNTI_K(product_strip)(p, done * NNTI_LANES, 2);
+#if NNTI_WIDE == 4
+        else if (vectors == 3) NNTI_K(product_strip)(p, done * NNTI_LANES, 3);
+        else NNTI_K(product_strip)(p, done * NNTI_LANES, 4);
+#endif
+    }
+}
+
+/* Sums the lanes of each of `count` vectors, a power of two up to the lanes, destroying them. The sum of
+ * v[i] lands in lane i * lanes / count. */
+NNTI_PIECE NNTI_V NNTI_K(fold)(NNTI_V *v, const size_t count) {
+    NNTI_UNROLL
+    for (size_t stage = 1; stage <= 4; stage++) {
+        if (NNTI_LANES >> stage == 0) continue;
+        const size_t half = count >> stage;
+        NNTI_UNROLL
+        for (size_t i = 0; i < NNTI_MAX_LANES / 2; i++)
+            if (i < half || i == 0) v[i] = NNTI_ADD(NNTI_ZIP_LOW(v[i], v[i + half]), NNTI_ZIP_HIGH(v[i], v[i + half]));
+    }
+    return v[0];
+}
+
+NNTI_PIECE double NNTI_K(total)(NNTI_V v) {
+    NNTI_T lanes[NNTI_LANES];
+    NNTI_STORE(lanes, NNTI_K(fold)(&v, 1));
+    return (double)lanes[0];
+}
+
+/* log2(lanes) perfect shuffles transpose a square of vectors. */
+NNTI_KERNEL void NNTI_K(transpose)(const void *const *rows, size_t count, size_t first, size_t width, void *out,
+                                   size_t ld) {
+    for (size_t r = 0; r < count; r += NNTI_LANES) {
+        for (size_t c = 0; c < width; c += NNTI_LANES) {
+            NNTI_V v[NNTI_LANES], zipped[NNTI_LANES];
+            NNTI_UNROLL
+            for (size_t i = 0; i < NNTI_LANES; i++) v[i] = NNTI_LOAD((const NNTI_T *)rows[r + i] + first + c);
+            NNTI_UNROLL
+            for (size_t stage = 1; stage <= 4; stage++) {
+                if (NNTI_LANES >> stage == 0) continue;
+                NNTI_UNROLL
+                for (size_t i = 0; i < NNTI_LANES; i++)
+                    zipped[i] = i % 2 ? NNTI_ZIP_HIGH(v[i / 2], v[(i + NNTI_LANES) / 2])
+                                      : NNTI_ZIP_LOW(v[i / 2], v[(i + NNTI_LANES) / 2]);
+                NNTI_UNROLL
+                for (size_t i = 0; i < NNTI_LANES; i++) v[i] = zipped[i];
+            }
+            NNTI_UNROLL
+            for (size_t i = 0; i < NNTI_LANES; i++) NNTI_STORE((NNTI_T *)out + (c + i) * ld + r, v[i]);
+        }
+    }
+}
+
+/* What Levenberg-Marquardt needs beside the product, in either precision. kernels.h says what each does. */
+
+NNTI_KERNEL void NNTI_K(pairs)(size_t count, size_t n, size_t terms, size_t stride, const nnti_real *x,
+                               const nnti_real *const *ys, void *out, size_t ld) {
+    for (size_t c = 0; c < count; c++) {
+        const nnti_real *y = ys[c];
+        NNTI_T *row = (NNTI_T *)out + c * ld;
+        for (size_t i = 0; i < n; i += NNTI_LANES) NNTI_STORE(row + i, NNTI_MUL(NNTI_FETCH(x + i), NNTI_FETCH(y + i)));
+        for (size_t at = stride; at < terms * stride; at += stride)
+            for (size_t i = 0; i < n; i += NNTI_LANES)
+                NNTI_STORE(row + i, NNTI_FMA(NNTI_FETCH(x + at + i), NNTI_FETCH(y + at + i), NNTI_LOAD(row + i)));
+    }
+}
+
+NNTI_KERNEL void NNTI_K(take_products)(size_t n, const void *x, const void *y, void *out) {
+    for (size_t i = 0; i < n; i += NNTI_LANES) {
+        const NNTI_V product = NNTI_MUL(NNTI_LOAD((const NNTI_T *)x + i), NNTI_LOAD((const NNTI_T *)y + i));
+        NNTI_STORE((NNTI_T *)out + i, NNTI_SUB(NNTI_LOAD((NNTI_T *)out + i), product));
+    }
+}
+
+/* Compilers turn the fixed inner loops of these two into vector conversions. */
+NNTI_KERNEL void NNTI_K(narrow)(size_t n, double factor, const double *x, void *out) {
+    size_t i = 0;
+    for (; i + 8 <= n; i += 8) {
+        NNTI_T some[8];
+        for (size_t j = 0; j < 8; j++) some[j] = (NNTI_T)(factor * x[i + j]);
+        memcpy((NNTI_T *)out + i, some, sizeof some);
+    }
+    for (; i < n; i++) ((NNTI_T *)out)[i] = (NNTI_T)(factor * x[i]);
+}
+
+NNTI_KERNEL void NNTI_K(add_to)(size_t n, const void *x, double *total) {
+    size_t i = 0;
+    for (; i + 8 <= n; i += 8) {
+        NNTI_T some[8];
+        memcpy(some, (const NNTI_T *)x + i, sizeof some);
+        for (size_t j = 0; j < 8; j++) total[i + j] += (double)some[j];
+    }
+    for (; i < n; i++) total[i] += (double)((const NNTI_T *)x)[i];
+}
+
+/* row = factor (row + the sum over q < i of column[q] * the tile's row q) */
+NNTI_PIECE void NNTI_K(eliminate_row)(const size_t vectors, size_t i, const NNTI_T *column, NNTI_T *tile,
+                                      NNTI_T factor) {
+    NNTI_V sum[4];
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++) sum[j] = NNTI_LOAD(tile + i * NNTI_STRIP + j * NNTI_LANES);
+    for (size_t at = 0; at < i * NNTI_STRIP; at += NNTI_STRIP) {
+        NNTI_UNROLL
+        for (size_t j = 0; j < vectors; j++)
+            sum[j] = NNTI_FMA(NNTI_SET(column[at]), NNTI_LOAD(tile + at + j * NNTI_LANES), sum[j]);
+    }
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++)
+        NNTI_STORE(tile + i * NNTI_STRIP + j * NNTI_LANES, NNTI_MUL(sum[j], NNTI_SET(factor)));
+}
+
+NNTI_KERNEL int NNTI_K(eliminate)(size_t rows, size_t n, const void *diagonal, void *entries, double *reciprocals) {
+    const size_t wide = (size_t)4 * NNTI_LANES;
+    const int own = diagonal == entries;
+    NNTI_T *tile = (NNTI_T *)entries;
+    for (size_t i = 0; i < rows; i++) {
+        const NNTI_T *column = (const NNTI_T *)diagonal + i, factor = own ? 1 : (NNTI_T)-reciprocals[i];
+        size_t c = own ? i / wide * wide : 0;
+        for (; c + wide <= n; c += wide) NNTI_K(eliminate_row)(4, i, column, tile + c, factor);
+        for (; c < n; c += NNTI_LANES) NNTI_K(eliminate_row)(1, i, column, tile + c, factor);
+        if (!own) continue;
+        NNTI_T *row = tile + i * NNTI_STRIP;
+        if (!nnti_is_finite((double)row[i]) || row[i] > (NNTI_T)-1e-30) return 0;
+        reciprocals[i] = 1 / sqrt(-(double)row[i]);
+        for (c = 0; c < n; c += NNTI_LANES)
+            NNTI_STORE(row + c, NNTI_MUL(NNTI_LOAD(row + c), NNTI_SET(-reciprocals[i])));
+        memset(row, 0, i * sizeof *row);
+    }
+    return 1;
+}
+
+NNTI_KERNEL double NNTI_K(dot)(size_t n, const void *x, const void *y) {
+    NNTI_V sum = NNTI_SET(0);
+    for (size_t i = 0; i < n; i += NNTI_LANES)
+        sum = NNTI_FMA(NNTI_LOAD((const NNTI_T *)x + i), NNTI_LOAD((const NNTI_T *)y + i), sum);
+    return NNTI_K(total)(sum);
+}
+
+static const nnti_dense NNTI_K(dense) = {
+    sizeof(NNTI_T),        NNTI_LANES,     NNTI_K(product), NNTI_K(transpose), NNTI_K(pairs),
+    NNTI_K(take_products), NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
+
+/* Products of which one side is narrow: dot products, and a row times a matrix. */
 
 NNTI_PIECE void NNTI_K(dots_tile)(const size_t m, const size_t n, size_t k, const nnti_real *a, size_t lda,
                                   const nnti_real *b, size_t ldb, nnti_real *c, size_t ldc) {
@@ -3557,30 +4915,6 @@ NNTI_KERNEL void NNTI_K(row_product)(size_t n, size_t k, const nnti_real *x, con
     size_t j = 0;
     for (; j + pair <= n; j += pair) NNTI_K(row_tile)(2, n, k, x, b + j, start + j, y + j);
     if (j < n) NNTI_K(row_tile)(1, n, k, x, b + j, start + j, y + j);
-}
-
-/* log2(lanes) perfect shuffles transpose a square of vectors. */
-NNTI_KERNEL void NNTI_K(transpose)(const nnti_real *const *rows, size_t count, size_t first, size_t width,
-                                   nnti_real *out, size_t ld) {
-    for (size_t r = 0; r < count; r += NNTI_LANES) {
-        for (size_t c = 0; c < width; c += NNTI_LANES) {
-            NNTI_V v[NNTI_LANES], zipped[NNTI_LANES];
-            NNTI_UNROLL
-            for (size_t i = 0; i < NNTI_LANES; i++) v[i] = NNTI_LOAD(rows[r + i] + first + c);
-            NNTI_UNROLL
-            for (size_t stage = 1; stage <= 4; stage++) {
-                if (NNTI_LANES >> stage == 0) continue;
-                NNTI_UNROLL
-                for (size_t i = 0; i < NNTI_LANES; i++)
-                    zipped[i] = i % 2 ? NNTI_ZIP_HIGH(v[i / 2], v[(i + NNTI_LANES) / 2])
-                                      : NNTI_ZIP_LOW(v[i / 2], v[(i + NNTI_LANES) / 2]);
-                NNTI_UNROLL
-                for (size_t i = 0; i < NNTI_LANES; i++) v[i] = zipped[i];
-            }
-            NNTI_UNROLL
-            for (size_t i = 0; i < NNTI_LANES; i++) NNTI_STORE(out + (c + i) * ld + r, v[i]);
-        }
-    }
 }
 
 /* The activations and their derivatives, over a vector exponential and logarithm. */
@@ -3770,6 +5104,31 @@ NNTI_KERNEL void NNTI_K(loss)(const nnti_outputs *o, nnti_loss *sum) {
     }
 }
 
+/* The loss's curvature by the sums z is the sum over outputs k of s_k s_k', and its slope that of s_k r_k, with
+ *   a distance   s_k = sqrt(u) f' e_k,           r_k = sqrt(u) (y - t),  where Huber's u = min(1, threshold / |y - t|)
+ *   logistic     s_k = sqrt(y (1 - y)) e_k,      r_k = (y - t) / sqrt(y (1 - y))
+ *   softmax      s_k = sqrt(y_k) (e_k - y),      r_k = (y_k - t_k) / sqrt(y_k)
+ * and the root of the row's weight in each. */
+NNTI_KERNEL void NNTI_K(seeds)(const nnti_outputs *o, size_t k, nnti_real *seeds, nnti_real *residuals) {
+    const NNTI_V one = NNTI_SET(1), tiny = NNTI_SET(1e-30), huber = NNTI_SET(o->huber);
+    const int joint = o->activation == NNT_ACTIVATION_SOFTMAX, entropy = o->loss == NNT_LOSS_CROSS_ENTROPY;
+    for (size_t at = 0; at < o->n; at += NNTI_LANES) {
+        NNTI_V weight, y = NNTI_LOAD(o->values + k * o->ld + at);
+        NNTI_V e = NNTI_SUB(y, NNTI_K(load_targets)(o->targets + k * o->ld_targets, o->weights, at, &weight));
+        if (o->loss == NNT_LOSS_HUBER)
+            weight = NNTI_MUL(weight, NNTI_DIV(huber, NNTI_MAX(huber, NNTI_MAX(e, NNTI_K(negate)(e)))));
+        NNTI_V curvature = weight;
+        if (entropy) curvature = NNTI_MUL(weight, NNTI_MAX(joint ? y : NNTI_MUL(y, NNTI_SUB(one, y)), NNTI_SET(1e-12)));
+        const NNTI_V inverse = NNTI_OVER_ROOT(one, NNTI_ADD(curvature, tiny)), root = NNTI_MUL(curvature, inverse);
+        NNTI_STORE(residuals + at, NNTI_MUL(NNTI_MUL(weight, inverse), e));
+        for (size_t j = 0; j < o->outputs; j++) {
+            const NNTI_V share = joint ? NNTI_LOAD(o->values + j * o->ld + at) : NNTI_SET(0);
+            NNTI_STORE(seeds + j * o->ld + at, NNTI_MUL(root, NNTI_SUB(NNTI_SET(j == k), share)));
+        }
+    }
+    if (!entropy) NNTI_K(derive)(o->activation, 1, o->n, o->values + k * o->ld, seeds + k * o->ld, 0);
+}
+
 /* The rules that move weights; kernels.h gives their equations. */
 
 NNTI_PIECE NNTI_V NNTI_K(rprop_step)(NNTI_V g, NNTI_V first_step, nnti_real *m, nnti_real *v) {
@@ -3846,16 +5205,22 @@ NNTI_KERNEL void NNTI_K(combine)(size_t n, nnti_real a, nnti_real *y, nnti_real 
         NNTI_STORE(y + i, NNTI_FMA(NNTI_SET(b), NNTI_LOAD(x + i), NNTI_MUL(NNTI_SET(a), NNTI_LOAD(y + i))));
 }
 
-NNTI_FN const nnti_kernels *NNTI_K(kernels)(void) {
+NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
     static const nnti_kernels table = {
-        NNTI_ISA,         NNTI_LANES,     NNTI_K(product), NNTI_K(dots),   NNTI_K(row_product), NNTI_K(transpose),
-        NNTI_K(activate), NNTI_K(derive), NNTI_K(loss),    NNTI_K(update), NNTI_K(descend),     NNTI_K(combine)};
+        NNTI_ISA,          NNTI_LANES,       NNTI_K(product), NNTI_K(dots),   NNTI_K(row_product),
+        NNTI_K(transpose), NNTI_K(activate), NNTI_K(derive),  NNTI_K(loss),   NNTI_K(seeds),
+        NNTI_K(update),    NNTI_K(descend),  NNTI_K(combine), &NNTI_K(dense), &NNTI_NAME(dense_double)};
     return &table;
 }
 
 #undef NNTI_KERNEL
 #undef NNTI_PIECE
 #undef NNTI_K
+#undef NNTI_NAME
+#undef NNTI_T
+#undef NNTI_BY_TYPE
+#undef NNTI_FETCH
+#undef NNTI_WIDEN
 #undef NNTI_ISA
 #undef NNTI_TARGET
 #undef NNTI_V
@@ -5810,7 +7175,188 @@ NNTI_FN nnt_status nnti_encoding_fit(nnti_encoding *encoding, const nnt_data *da
     return err->status;
 }
 
+/* Blocked, threaded Cholesky factorisation, and what follows from the factors. */
+/* A symmetric system A x = b and its Cholesky factors A = U'U, in either precision.
+ *
+ * The upper triangle lies in strips of NNTI_STRIP columns, each reaching down to its square tile on the diagonal,
+ * and b is one more column. It holds -A and -b, so that every update is a product that adds. */
+#ifndef NNTI_CHOLESKY_H
+#define NNTI_CHOLESKY_H
+
+
+typedef struct nnti_triangle {
+    const nnti_dense *dense;
+    size_t n;
+    char *strips;        /* nnti_triangle_size numbers */
+    double *reciprocals; /* of U's diagonal: n, and room for nnti_strips more */
+    char *scratch;       /* for each thread, a strip's worth and one tile more */
+} nnti_triangle;
+
+NNTI_INLINE size_t nnti_strips(size_t n) { return n / NNTI_STRIP + 1; }
+
+NNTI_INLINE size_t nnti_triangle_size(size_t n) {
+    return nnti_mul(nnti_mul(nnti_strips(n), nnti_strips(n) + 1), (size_t)NNTI_STRIP * NNTI_STRIP / 2);
+}
+
+NNTI_INLINE size_t nnti_triangle_scratch(size_t n) {
+    return nnti_mul(nnti_strips(n) + 1, (size_t)NNTI_STRIP * NNTI_STRIP);
+}
+
+NNTI_INLINE char *nnti_triangle_at(const nnti_triangle *t, size_t row, size_t column) {
+    const size_t s = column / NNTI_STRIP;
+    return t->strips + ((s * (s + 1) / 2 * NNTI_STRIP + row) * NNTI_STRIP + column % NNTI_STRIP) * t->dense->size;
+}
+
+/* A strip's columns, with b among them, padded to whole vectors. */
+NNTI_INLINE size_t nnti_strip_width(const nnti_triangle *t, size_t strip) {
+    return nnti_round_up(nnti_min(NNTI_STRIP, t->n + 1 - strip * NNTI_STRIP), t->dense->lanes);
+}
+
+NNTI_INLINE size_t nnti_tile_height(const nnti_triangle *t, size_t strip) {
+    return nnti_min(NNTI_STRIP, t->n - strip * NNTI_STRIP);
+}
+
+NNTI_INLINE double nnti_dense_get(const nnti_dense *dense, const void *number) {
+    return dense->size == sizeof(float) ? (double)*(const float *)number : *(const double *)number;
+}
+
+NNTI_INLINE void nnti_dense_put(const nnti_dense *dense, void *number, double value) {
+    if (dense->size == sizeof(float)) *(float *)number = (float)value;
+    else *(double *)number = value;
+}
+
+/* Stores a row of A, with b at [n], from `values`, which has room for all the strips' columns and is overwritten
+ * outside row to n. */
+NNTI_FN void nnti_triangle_put(const nnti_triangle *t, size_t row, double *values);
+
+/* Returns 0 if A is not positive definite. Threads change no result. */
+NNTI_FN int nnti_cholesky(const nnti_triangle *t, nnti_pool *pool);
+
+/* These two take the factors. */
+NNTI_FN void nnti_cholesky_solve(const nnti_triangle *t, double *x);
+NNTI_FN double nnti_cholesky_inverse_trace(const nnti_triangle *t, nnti_pool *pool);
+
+#endif
+
+NNTI_FN void nnti_triangle_put(const nnti_triangle *t, size_t row, double *values) {
+    const size_t first = row / NNTI_STRIP, strips = nnti_strips(t->n);
+    memset(values + first * NNTI_STRIP, 0, row % NNTI_STRIP * sizeof *values);
+    memset(values + t->n + 1, 0, (strips * NNTI_STRIP - t->n - 1) * sizeof *values);
+    for (size_t s = first; s < strips; s++)
+        t->dense->narrow(nnti_strip_width(t, s), -1, values + s * NNTI_STRIP, nnti_triangle_at(t, row, s * NNTI_STRIP));
+}
+
+/* Adds U's strip r, transposed, times the rows of `strip` to that strip's tile r, from tile `first` down. */
+static void nnti_update_tile(const nnti_triangle *t, size_t r, size_t first, char *strip, size_t width, int diagonal) {
+    const size_t size = t->dense->size, line = NNTI_STRIP * size, height = nnti_tile_height(t, r);
+    const size_t band = diagonal ? NNTI_STRIP / 2 : NNTI_STRIP; /* spares a quarter that lies below the diagonal */
+    for (size_t q = first * NNTI_STRIP; q < r * NNTI_STRIP; q += NNTI_STRIP) {
+        for (size_t i = 0; i < height; i += band) {
+            const nnti_product p = {nnti_min(band, height - i),
+                                    width - i,
+                                    NNTI_STRIP,
+                                    nnti_triangle_at(t, q, r * NNTI_STRIP + i),
+                                    1,
+                                    NNTI_STRIP,
+                                    strip + q * line + i * size,
+                                    NNTI_STRIP,
+                                    strip + (r * NNTI_STRIP + i) * line + i * size,
+                                    NNTI_STRIP,
+                                    NULL,
+                                    1};
+            t->dense->product(&p);
+        }
+    }
+}
+
+static int nnti_finish_tile(const nnti_triangle *t, size_t r, size_t first, char *strip, size_t width) {
+    char *diagonal = nnti_triangle_at(t, r * NNTI_STRIP, r * NNTI_STRIP);
+    char *tile = strip + r * NNTI_STRIP * NNTI_STRIP * t->dense->size;
+    nnti_update_tile(t, r, first, strip, width, tile == diagonal);
+    return t->dense->eliminate(nnti_tile_height(t, r), width, diagonal, tile, t->reciprocals + r * NNTI_STRIP);
+}
+
+typedef struct nnti_factoring {
+    const nnti_triangle *t;
+    size_t row; /* of tiles */
+    nnti_shared next;
+    int sound;
+} nnti_factoring;
+
+/* Whoever finishes the first strip goes on to its diagonal tile, which the next row of tiles waits for. */
+static void nnti_factor_part(void *context, size_t part, size_t parts) {
+    nnti_factoring *f = (nnti_factoring *)context;
+    const nnti_triangle *t = f->t;
+    (void)part, (void)parts;
+    for (size_t s; (s = f->row + 1 + (size_t)nnti_shared_add(&f->next, 1)) < nnti_strips(t->n);) {
+        char *strip = nnti_triangle_at(t, 0, s * NNTI_STRIP);
+        nnti_finish_tile(t, f->row, 0, strip, nnti_strip_width(t, s));
+        if (s == f->row + 1) f->sound = nnti_finish_tile(t, s, 0, strip, nnti_strip_width(t, s));
+    }
+}
+
+NNTI_FN int nnti_cholesky(const nnti_triangle *t, nnti_pool *pool) {
+    nnti_factoring f = {t, 0, 0, nnti_finish_tile(t, 0, 0, t->strips, nnti_strip_width(t, 0))};
+    for (; f.sound && f.row + 1 < nnti_strips(t->n); f.row++) {
+        f.next = 0;
+        nnti_pool_run(pool, nnti_strips(t->n) - f.row - 1, nnti_factor_part, &f);
+    }
+    return f.sound;
+}
+
+/* The factorisation has turned b into y = U'^-1 b. With -1 after x, U x = y says that each whole row gives zero. */
+NNTI_FN void nnti_cholesky_solve(const nnti_triangle *t, double *x) {
+    const nnti_dense *dense = t->dense;
+    const size_t strips = nnti_strips(t->n);
+    memset(t->scratch, 0, strips * NNTI_STRIP * dense->size);
+    memset(x, 0, t->n * sizeof *x);
+    nnti_dense_put(dense, t->scratch + t->n * dense->size, -1);
+    for (size_t s = strips; s--;) {
+        const size_t first = s * NNTI_STRIP, width = nnti_strip_width(t, s);
+        for (size_t i = first + nnti_tile_height(t, s); i--;) {
+            x[i] -= dense->dot(width, nnti_triangle_at(t, i, first), t->scratch + first * dense->size);
+            if (i >= first) nnti_dense_put(dense, t->scratch + i * dense->size, x[i] *= t->reciprocals[i]);
+        }
+    }
+}
+
+/* The trace of A^-1 is the sum of the squares of Y, where U'Y = I. Y is found a strip at a time. */
+static void nnti_invert_part(void *context, size_t part, size_t parts) {
+    nnti_factoring *f = (nnti_factoring *)context;
+    const nnti_triangle *t = f->t;
+    const size_t size = t->dense->size, line = NNTI_STRIP * size, strips = nnti_ceil_div(t->n, NNTI_STRIP);
+    char *y = t->scratch + part * nnti_triangle_scratch(t->n) * size;
+    (void)parts;
+    for (size_t s; (s = (size_t)nnti_shared_add(&f->next, 1)) < strips;) {
+        const size_t first = s * NNTI_STRIP, columns = nnti_tile_height(t, s);
+        double sum = 0;
+        memset(y + first * line, 0, (t->n - first) * line);
+        for (size_t i = 0; i < columns; i++) nnti_dense_put(t->dense, y + (first + i) * line + i * size, -1);
+        for (size_t r = s; r < strips; r++) {
+            const char *tile = y + r * NNTI_STRIP * line;
+            nnti_finish_tile(t, r, s, y, nnti_round_up(columns, t->dense->lanes));
+            sum += t->dense->dot(nnti_tile_height(t, r) * NNTI_STRIP, tile, tile);
+        }
+        t->reciprocals[t->n + s] = sum;
+    }
+}
+
+NNTI_FN double nnti_cholesky_inverse_trace(const nnti_triangle *t, nnti_pool *pool) {
+    const size_t strips = nnti_ceil_div(t->n, NNTI_STRIP);
+    nnti_factoring f = {t, 0, 0, 1};
+    double trace = 0;
+    nnti_pool_run(pool, strips, nnti_invert_part, &f);
+    for (size_t s = 0; s < strips; s++) trace += t->reciprocals[t->n + s];
+    return trace;
+}
 /* The CPU engine: its table, and the nets that it holds. */
+/* The CPU engine's Gauss-Newton system, in its two forms. The Jacobian is never stored.
+ *
+ * A layer's part of a Jacobian row is delta (x) a: its deltas times its sources' values. The primal form sums J'J
+ * from products of pairs of those. The dual form, for fewer residuals than weights, solves with J J' instead. */
+#ifndef NNTI_CPU_SYSTEM_H
+#define NNTI_CPU_SYSTEM_H
+
 /* The CPU engine's own structures.
  *
  * Work goes by tiles of patterns, which lie across the vector lanes: a layer's values are a row per unit and a
@@ -5844,7 +7390,11 @@ typedef enum nnti_slot {
 } nnti_slot;
 
 /* How the samples will be visited, so that an engine can lay them out for it. */
-typedef enum nnti_access { NNTI_IN_ORDER, NNTI_AT_RANDOM } nnti_access;
+typedef enum nnti_access {
+    NNTI_IN_ORDER,
+    NNTI_AT_RANDOM,
+    NNTI_AT_LEISURE /* in any order, with so much work for each that encoding it afresh would not show */
+} nnti_access;
 
 /* A net and what it is to learn. The net is borrowed. */
 typedef struct nnti_objective {
@@ -5852,9 +7402,11 @@ typedef struct nnti_objective {
     size_t first_output; /* among the samples' output units */
     nnt_loss loss;
     double huber;
+    size_t linearised; /* the most rows in a call of `linearise`, or 0 where there is none */
+    nnt_group *group;  /* whose ranks' rows that call sums over */
 } nnti_objective;
 
-/* With a list, the span's numbers are places in it. A list needs NNTI_AT_RANDOM. */
+/* With a list, the span's numbers are places in it. NNTI_IN_ORDER allows no list. */
 typedef struct nnti_rows {
     const size_t *list;
     nnti_span span;
@@ -5887,6 +7439,17 @@ typedef struct nnti_engine_ops {
     /* A gradient and a step for each batch of the rows, which have no gap. Returns the losses met on the way. */
     nnti_loss (*run)(nnti_state *state, nnti_rows rows, size_t batch, const nnti_rule *rule, uint64_t number,
                      nnt_error *err);
+
+    /* Forms the Gauss-Newton system J'J and J'r, in double if `precise`. Writes J'r, which is the gradient, and
+     * returns the largest diagonal entry. The system lasts until the job ends, or another state is linearised. */
+    double (*linearise)(nnti_state *state, nnti_rows rows, int precise, double *gradient, nnt_error *err);
+
+    /* Factors J'J + shift I and solves for the step against J'r + extra. Returns 0 if that is not positive definite.
+     * With NULL for both it only factors. */
+    int (*solve)(nnti_state *state, double shift, const double *extra, double *step, nnt_error *err);
+
+    /* The trace of J'J (J'J + shift I)^-1, from the latest factors: the effective number of weights. */
+    double (*freedom)(nnti_state *state, nnt_error *err);
 } nnti_engine_ops;
 
 struct nnti_engine {
@@ -5937,12 +7500,14 @@ typedef struct nnti_place {
     size_t row;                    /* of its first unit in a tile; a multiple of the lanes */
 } nnti_place;
 
-typedef enum nnti_layout { NNTI_BY_COLUMNS, NNTI_BY_ROWS } nnti_layout;
+typedef enum nnti_layout { NNTI_BY_COLUMNS, NNTI_BY_ROWS, NNTI_ON_DEMAND } nnti_layout;
 
-/* One thread's scratch space. Nothing in it outlasts an operation. */
+/* One thread's scratch space. */
 typedef struct nnti_workspace {
     nnti_real *reals;
     double *raw;
+    char *system; /* the Gauss-Newton system of the net that this thread trains; it lasts for that net's job */
+    size_t system_size;
 } nnti_workspace;
 
 typedef struct nnti_cpu {
@@ -5962,6 +7527,8 @@ typedef struct nnti_cpu {
     size_t workspace_size;
     nnti_real *partials; /* the chunks' gradients, where threads share a sum */
     size_t partials_size;
+    size_t second_order; /* how many states take Gauss-Newton steps */
+    size_t system_size;  /* the most bytes that one needs on one thread */
 } nnti_cpu;
 
 typedef struct nnti_cpu_state {
@@ -5976,6 +7543,7 @@ typedef struct nnti_cpu_state {
     size_t rows;             /* of all layers but the inputs, in a tile */
     size_t tile, ld;         /* the most patterns in a tile, and the distance between its rows */
     nnti_real *slots[NNTI_SLOTS], *mask;
+    struct nnti_system *system; /* for Gauss-Newton steps, or NULL */
 
     /* While nets train side by side, each has one thread's workspace and no pool. */
     nnti_pool *pool;
@@ -6060,11 +7628,84 @@ NNTI_FN nnti_loss nnti_online_run(nnti_cpu_state *state, nnti_rows rows, const n
 
 #endif
 
+/* Layers l <= m meet in a block of J'J. It holds the sum over rows of (a pair of their deltas) (a pair of their
+ * sources). The residual counts as one last layer of one unit, which makes J'r one more column. */
+typedef struct nnti_meeting {
+    size_t offset, ld;
+    int deltas_across; /* the pairs of deltas run along its rows, and those of sources down; or the other way */
+} nnti_meeting;
+
+typedef struct nnti_system {
+    int dual;
+    size_t order;   /* of the matrix: the free weights, or the most residuals */
+    size_t threads; /* that have scratch space */
+    nnti_meeting *meetings;
+    size_t packed; /* numbers in all the meetings */
+    double largest, shift;
+
+    /* The rest lies in the memory of the thread that trains the net. */
+    nnti_triangle factors;
+    double *total;         /* primal: the meetings */
+    double *lines;         /* primal: for each thread, a row of the matrix */
+    char *per_thread;      /* primal: each thread's partial sums and pairs */
+    char *gram;            /* dual: -J J' as a triangle */
+    char *values, *deltas; /* dual: every layer's, with a column per residual */
+    char *wide;            /* dual: scratch space */
+    double *residuals;     /* dual; and as many again for the multipliers */
+} nnti_system;
+
+/* Cuts arrays out of one piece of memory. Without the memory, it only measures. */
+typedef struct nnti_carver {
+    char *memory;
+    size_t used;
+} nnti_carver;
+
+NNTI_INLINE char *nnti_carve(nnti_carver *carver, size_t count, size_t size) {
+    char *piece = carver->memory ? carver->memory + carver->used : NULL;
+    const size_t end = nnti_add(nnti_add(carver->used, nnti_mul(count, size)), 63);
+    carver->used = end == NNTI_NONE ? end : end / 64 * 64;
+    return piece;
+}
+
+NNTI_INLINE double *nnti_carve_doubles(nnti_carver *carver, size_t count) {
+    return (double *)(void *)nnti_carve(carver, count, sizeof(double));
+}
+
+/* cpu_system.c */
+NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err);
+NNTI_FN void nnti_system_close(nnti_cpu_state *state);
+NNTI_FN double nnti_cpu_linearise(nnti_state *state, nnti_rows rows, int precise, double *gradient, nnt_error *err);
+NNTI_FN int nnti_cpu_solve(nnti_state *state, double shift, const double *extra, double *step, nnt_error *err);
+NNTI_FN double nnti_cpu_freedom(nnti_state *state, nnt_error *err);
+
+/* Takes up rows from place `at` of the span, up to `end` and `most` of them, and runs them forward to their loss. */
+NNTI_FN void nnti_system_forward(nnti_pass *pass, nnti_rows rows, size_t at, size_t end, size_t most);
+
+/* Fills the pass's deltas with those of output k's residuals, and writes these. */
+NNTI_FN void nnti_system_backward(const nnti_pass *pass, size_t k, nnti_real *residuals);
+
+/* cpu_primal.c and cpu_dual.c */
+NNTI_FN void nnti_primal_open(nnti_cpu_state *state, nnt_error *err);
+NNTI_FN void nnti_primal_carve(const nnti_cpu_state *state, nnti_carver *carver, size_t threads);
+NNTI_FN void nnti_primal_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient, nnt_error *err);
+NNTI_FN int nnti_primal_solve(const nnti_cpu_state *state, const double *extra, double *step);
+NNTI_FN void nnti_dual_carve(const nnti_cpu_state *state, nnti_carver *carver);
+NNTI_FN void nnti_dual_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient);
+NNTI_FN int nnti_dual_solve(const nnti_cpu_state *state, const double *extra, double *step);
+
+/* The threads that the system has room for, or NULL for one. */
+NNTI_INLINE nnti_pool *nnti_system_pool(const nnti_cpu_state *state) {
+    return state->system->threads > 1 ? state->pool : NULL;
+}
+
+#endif
+
 static void nnti_cpu_close(nnti_engine *engine) {
     nnti_cpu *cpu = (nnti_cpu *)engine;
     for (size_t t = 0; cpu->workspaces && t < nnti_pool_size(cpu->pool); t++) {
         nnti_free(cpu->workspaces[t].reals);
         nnti_free(cpu->workspaces[t].raw);
+        nnti_free(cpu->workspaces[t].system);
     }
     nnti_pool_free(cpu->pool);
     nnti_free(cpu->workspaces);
@@ -6079,6 +7720,7 @@ static void nnti_cpu_close(nnti_engine *engine) {
 static void nnti_cpu_remove(nnti_state *base) {
     nnti_cpu_state *state = (nnti_cpu_state *)base;
     for (size_t slot = 0; slot < NNTI_SLOTS; slot++) nnti_free(state->slots[slot]);
+    nnti_system_close(state);
     nnti_free(state->mask);
     nnti_free(state->blocks);
     nnti_free(state->places);
@@ -6205,6 +7847,7 @@ static nnti_state *nnti_cpu_add(nnti_engine *engine, const nnti_objective *objec
     state->places = NNTI_NEW(nnti_place, net->layer_count, err);
     if (state->blocks && state->places) {
         nnti_cpu_cut_blocks(state);
+        if (objective->linearised) nnti_system_open(state, err);
         for (size_t slot = 0; slot < NNTI_SLOTS; slot++) state->slots[slot] = NNTI_NEW(nnti_real, state->size, err);
         if (net->mask) nnti_cpu_add_mask(state, err);
         nnti_cpu_make_room(state->cpu, state, err);
@@ -6239,16 +7882,19 @@ static void nnti_cpu_take_jobs(void *context, size_t part, size_t parts) {
 static void nnti_cpu_each(nnti_engine *engine, nnti_state *const *states, size_t count, nnti_job job, void *context) {
     nnti_cpu *cpu = (nnti_cpu *)engine;
     nnti_cpu_jobs jobs = {states, count, job, context, 0};
-    if (cpu->pool && count > 1 && 4 * count > nnti_pool_size(cpu->pool))
-        nnti_pool_run(cpu->pool, count, nnti_cpu_take_jobs, &jobs);
+    size_t threads = nnti_min(count, nnti_pool_size(cpu->pool));
+    while (cpu->workspaces[threads - 1].system_size < cpu->system_size) threads--; /* memory may allow fewer */
+    if (threads > 1 && 4 * threads > nnti_pool_size(cpu->pool))
+        nnti_pool_run(cpu->pool, threads, nnti_cpu_take_jobs, &jobs);
     else
         for (size_t i = 0; i < count; i++) job(context, i);
 }
 
 NNTI_FN nnti_engine *nnti_cpu_open(size_t threads, nnt_isa isa, nnt_error *err) {
-    static const nnti_engine_ops ops = {nnti_cpu_close,    nnti_cpu_load, nnti_cpu_add,  nnti_cpu_remove, nnti_cpu_each,
-                                        nnti_cpu_write,    nnti_cpu_read, nnti_cpu_copy, nnti_cpu_norm,   nnti_cpu_loss,
-                                        nnti_cpu_gradient, nnti_cpu_step, nnti_cpu_run};
+    static const nnti_engine_ops ops = {nnti_cpu_close, nnti_cpu_load,      nnti_cpu_add,      nnti_cpu_remove,
+                                        nnti_cpu_each,  nnti_cpu_write,     nnti_cpu_read,     nnti_cpu_copy,
+                                        nnti_cpu_norm,  nnti_cpu_loss,      nnti_cpu_gradient, nnti_cpu_step,
+                                        nnti_cpu_run,   nnti_cpu_linearise, nnti_cpu_solve,    nnti_cpu_freedom};
     const nnti_kernels *kernels = nnti_kernels_for(isa, err);
     nnti_cpu *cpu = NNTI_NEW(nnti_cpu, 1, err);
     if (!cpu) return NULL;
@@ -6397,7 +8043,8 @@ NNTI_FN nnti_loss nnti_cpu_run(nnti_state *base, nnti_rows rows, size_t batch, c
     nnti_cpu_state *state = (nnti_cpu_state *)base;
     nnti_loss loss = {0, 0};
     if (err->status) return loss;
-    if (batch == 1 && rule->method == NNTI_DESCENT) return nnti_online_run(state, rows, rule);
+    if (batch == 1 && rule->method == NNTI_DESCENT && state->cpu->layout == NNTI_BY_ROWS)
+        return nnti_online_run(state, rows, rule);
     nnti_pass pass = nnti_pass_open(state, state->home);
     nnti_pool *pool = nnti_cpu_parts(state->pool, (double)batch * (double)state->size) > 1 ? state->pool : NULL;
     for (size_t at = rows.span.begin, n; at < rows.span.end; at += n, number++) {
@@ -6418,6 +8065,233 @@ NNTI_FN nnti_loss nnti_cpu_run(nnti_state *base, nnti_rows rows, size_t batch, c
         nnti_pass_gradient(&pass, state->net->layer_count - 1, NULL, &now, pool);
     }
     return loss;
+}
+/* The dual form, for fewer residuals than weights.
+ *
+ * J J' is the sum over layers of (delta delta') * (a a'), element by element. With shift s, Woodbury's identity turns
+ * the step -(J'J + s I)^-1 (J'r + extra) into -J'x - extra / s, where (J J' + s I) x = r - J extra / s. */
+
+static size_t nnti_dual_ld(const nnti_system *system) {
+    return nnti_odd_lines(nnti_add(system->order, (size_t)2 * NNTI_STRIP));
+}
+
+/* The values' rows are the inputs, the other layers by their places, and a row of ones for the biases. */
+static char *nnti_dual_values(const nnti_cpu_state *state, size_t layer, size_t column) {
+    const size_t row = layer == NNTI_NONE ? state->cpu->inputs + state->rows
+                       : layer            ? state->cpu->inputs + state->places[layer].row
+                                          : 0;
+    return state->system->values + (row * nnti_dual_ld(state->system) + column) * state->system->factors.dense->size;
+}
+
+static char *nnti_dual_deltas(const nnti_cpu_state *state, size_t layer, size_t unit, size_t column) {
+    const size_t row = state->places[layer].row + unit;
+    return state->system->deltas + (row * nnti_dual_ld(state->system) + column) * state->system->factors.dense->size;
+}
+
+/* A layer's source number s, where the bias comes last, as NNTI_NONE. */
+static size_t nnti_dual_source(const nnti_net *net, const nnt_layer *layer, size_t s, size_t *units) {
+    *units = s < layer->source_count ? net->layers[layer->sources[s]].view.units : 1;
+    return s < layer->source_count ? layer->sources[s] : NNTI_NONE;
+}
+
+/* The scratch space has two halves. Each holds a layer's weights, or a number for each of its units and residuals. */
+static size_t nnti_dual_half(const nnti_cpu_state *state) {
+    size_t most = 0;
+    for (size_t l = 1; l < state->net->layer_count; l++) {
+        const nnti_layer *layer = &state->net->layers[l];
+        most = nnti_max(most, nnti_mul(nnti_round_up(layer->view.units, NNTI_MAX_LANES),
+                                       nnti_max(layer->row_length, nnti_dual_ld(state->system))));
+    }
+    return most;
+}
+
+NNTI_FN void nnti_dual_carve(const nnti_cpu_state *state, nnti_carver *carver) {
+    nnti_system *system = state->system;
+    const size_t ld = nnti_dual_ld(system);
+    system->gram = nnti_carve(carver, nnti_triangle_size(system->order), sizeof(double));
+    system->values = nnti_carve(carver, nnti_mul(state->cpu->inputs + state->rows + 1, ld), sizeof(double));
+    system->deltas = nnti_carve(carver, nnti_mul(state->rows, ld), sizeof(double));
+    system->wide = nnti_carve(carver, nnti_dual_half(state), 2 * sizeof(double));
+    system->residuals = nnti_carve_doubles(carver, nnti_mul(2, system->order));
+}
+
+/* Stores rows in the system's precision. Their padding spills into the next columns, which come later. */
+static void nnti_dual_keep(const nnti_pass *pass, const nnti_real *rows, size_t ld, size_t count, char *out) {
+    const nnti_system *system = pass->state->system;
+    const nnti_dense *dense = system->factors.dense;
+    for (size_t i = 0; i < count; i++, rows += ld, out += nnti_dual_ld(system) * dense->size)
+        dense->pairs(1, pass->n, 1, 1, pass->state->cpu->ones, &rows, out, 0);
+}
+
+static void nnti_dual_collect(nnti_cpu_state *state, nnti_rows rows) {
+    const nnti_net *net = state->net;
+    const nnti_system *system = state->system;
+    const size_t count = nnti_span_count(rows.span), row_size = nnti_dual_ld(system) * system->factors.dense->size;
+    nnti_pass pass = nnti_pass_open(state, state->home);
+    nnti_real residuals[NNTI_TILE];
+    memset(system->values, 0, (state->cpu->inputs + state->rows + 1) * row_size);
+    memset(system->deltas, 0, state->rows * row_size);
+    for (size_t at = 0, column = 0; at < count; at += pass.count) {
+        nnti_system_forward(&pass, rows, at, count, NNTI_TILE);
+        for (size_t k = 0; k < nnti_net_output(net)->view.units; k++, column += pass.count) {
+            nnti_system_backward(&pass, k, residuals);
+            for (size_t p = 0; p < pass.count; p++) system->residuals[column + p] = (double)residuals[p];
+            nnti_dual_keep(&pass, state->cpu->ones, 0, 1, nnti_dual_values(state, NNTI_NONE, column));
+            for (size_t l = 0, ld; l < net->layer_count; l++) {
+                const size_t units = net->layers[l].view.units;
+                const nnti_real *values = nnti_pass_source(&pass, l, &ld);
+                nnti_dual_keep(&pass, values, ld, units, nnti_dual_values(state, l, column));
+                if (l)
+                    nnti_dual_keep(&pass, nnti_pass_deltas(&pass, l), ld, units, nnti_dual_deltas(state, l, 0, column));
+            }
+        }
+    }
+}
+
+/* out = or += X'Y, for tile (r, s) of `rows` rows that start at x. */
+static void nnti_dual_inner(const nnti_system *system, const char *x, size_t rows, size_t r, size_t s, char *out,
+                            int accumulate) {
+    const nnti_triangle *t = &system->factors;
+    const size_t size = t->dense->size, ld = nnti_dual_ld(system);
+    for (size_t i = 0; i < rows; i += NNTI_STRIP) {
+        const nnti_product p = {nnti_tile_height(t, r),
+                                nnti_strip_width(t, s),
+                                nnti_min(NNTI_STRIP, rows - i),
+                                x + (i * ld + r * NNTI_STRIP) * size,
+                                1,
+                                ld,
+                                x + (i * ld + s * NNTI_STRIP) * size,
+                                ld,
+                                out,
+                                NNTI_STRIP,
+                                NULL,
+                                accumulate || i};
+        t->dense->product(&p);
+    }
+}
+
+static void nnti_dual_gram_part(void *context, size_t part, size_t parts) {
+    const nnti_cpu_state *state = (const nnti_cpu_state *)context;
+    const nnti_system *system = state->system;
+    nnti_triangle gram = system->factors;
+    const size_t line = NNTI_STRIP * gram.dense->size;
+    char *deltas = gram.scratch + part * nnti_triangle_scratch(system->order) * gram.dense->size;
+    char *sources = deltas + NNTI_STRIP * line;
+    gram.strips = system->gram;
+    for (size_t s = 0, tile = 0; s < nnti_strips(gram.n); s++) {
+        for (size_t r = 0; r <= s; r++) {
+            if (tile++ % parts != part) continue;
+            char *out = nnti_triangle_at(&gram, r * NNTI_STRIP, s * NNTI_STRIP);
+            memset(out, 0, NNTI_STRIP * line);
+            for (size_t l = 1; l < state->net->layer_count; l++) {
+                const nnt_layer *layer = &state->net->layers[l].view;
+                nnti_dual_inner(system, nnti_dual_deltas(state, l, 0, 0), layer->units, r, s, deltas, 0);
+                for (size_t k = 0, units; k < layer->source_count + (size_t)layer->bias; k++) {
+                    const size_t source = nnti_dual_source(state->net, layer, k, &units);
+                    nnti_dual_inner(system, nnti_dual_values(state, source, 0), units, r, s, sources, k != 0);
+                }
+                for (size_t at = 0; at < nnti_tile_height(&gram, r) * line; at += line)
+                    gram.dense->take_products(nnti_strip_width(&gram, s), deltas + at, sources + at, out + at);
+            }
+        }
+    }
+}
+
+/* out = J'x */
+static void nnti_dual_pull(const nnti_cpu_state *state, const double *x, double *out) {
+    const nnti_system *system = state->system;
+    const nnti_dense *dense = system->factors.dense;
+    const size_t n = system->factors.n, size = dense->size;
+    char *weighted = system->wide, *sums = weighted + nnti_dual_half(state) * size;
+    for (size_t l = 1; l < state->net->layer_count; l++) {
+        const nnti_layer *layer = &state->net->layers[l];
+        const size_t padded = nnti_round_up(layer->view.units, dense->lanes);
+        memset(weighted, 0, n * padded * size);
+        for (size_t j = 0; j < layer->view.units; j++) {
+            const char *deltas = nnti_dual_deltas(state, l, j, 0);
+            for (size_t p = 0; p < n; p++)
+                nnti_dense_put(dense, weighted + (p * padded + j) * size,
+                               x[p] * nnti_dense_get(dense, deltas + p * size));
+        }
+        for (size_t k = 0, column = 0, units; column < layer->row_length; k++, column += units) {
+            const char *values = nnti_dual_values(state, nnti_dual_source(state->net, &layer->view, k, &units), 0);
+            const nnti_product p = {
+                units,  padded, n, values, nnti_dual_ld(system), 1, weighted, padded, sums + column * padded * size,
+                padded, NULL,   0};
+            dense->product(&p);
+        }
+        for (size_t j = 0; j < layer->view.units; j++)
+            for (size_t i = 0; i < layer->row_length; i++)
+                *out++ = nnti_dense_get(dense, sums + (i * padded + j) * size);
+    }
+}
+
+/* x -= factor J v */
+static void nnti_dual_push(const nnti_cpu_state *state, double factor, const double *v, double *x) {
+    const nnti_system *system = state->system;
+    const nnti_dense *dense = system->factors.dense;
+    const size_t n = nnti_round_up(system->factors.n, dense->lanes), size = dense->size;
+    char *weights = system->wide, *sums = weights + nnti_dual_half(state) * size, *total = system->factors.scratch;
+    memset(total, 0, n * size);
+    for (size_t l = 1; l < state->net->layer_count; l++) {
+        const nnti_layer *layer = &state->net->layers[l];
+        dense->narrow(layer->view.units * layer->row_length, factor, v + layer->offset, weights);
+        for (size_t k = 0, column = 0, units; column < layer->row_length; k++, column += units) {
+            const char *values = nnti_dual_values(state, nnti_dual_source(state->net, &layer->view, k, &units), 0);
+            const nnti_product p = {layer->view.units,
+                                    n,
+                                    units,
+                                    weights + column * size,
+                                    layer->row_length,
+                                    1,
+                                    values,
+                                    nnti_dual_ld(system),
+                                    sums,
+                                    n,
+                                    NULL,
+                                    k != 0};
+            dense->product(&p);
+        }
+        for (size_t j = 0; j < layer->view.units; j++)
+            dense->take_products(n, nnti_dual_deltas(state, l, j, 0), sums + j * n * size, total);
+    }
+    dense->add_to(system->factors.n, total, x);
+}
+
+static nnti_pool *nnti_dual_pool(const nnti_cpu_state *state) {
+    return state->system->factors.n > NNTI_STRIP ? nnti_system_pool(state) : NULL;
+}
+
+NNTI_FN void nnti_dual_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient) {
+    nnti_system *system = state->system;
+    system->factors.n = nnti_span_count(rows.span) * nnti_net_output(state->net)->view.units;
+    nnti_triangle gram = system->factors;
+    gram.strips = system->gram;
+    nnti_dual_collect(state, rows);
+    nnti_pool_run(nnti_dual_pool(state), NNTI_NONE, nnti_dual_gram_part, state);
+    for (size_t i = 0; i < gram.n; i++)
+        system->largest = fmax(system->largest, -nnti_dense_get(gram.dense, nnti_triangle_at(&gram, i, i)));
+    nnti_dual_pull(state, system->residuals, gradient);
+}
+
+NNTI_FN int nnti_dual_solve(const nnti_cpu_state *state, const double *extra, double *step) {
+    const nnti_system *system = state->system;
+    const nnti_triangle *t = &system->factors;
+    double *x = system->residuals + system->order;
+    memcpy(x, system->residuals, t->n * sizeof *x);
+    if (extra) nnti_dual_push(state, 1 / system->shift, extra, x);
+    memcpy(t->strips, system->gram, nnti_triangle_size(t->n) * t->dense->size);
+    for (size_t i = 0; i < t->n; i++) {
+        char *diagonal = nnti_triangle_at(t, i, i);
+        nnti_dense_put(t->dense, diagonal, nnti_dense_get(t->dense, diagonal) - system->shift);
+        nnti_dense_put(t->dense, nnti_triangle_at(t, i, t->n), -x[i]);
+    }
+    if (!nnti_cholesky(t, nnti_dual_pool(state))) return 0;
+    if (!step) return 1;
+    nnti_cholesky_solve(t, x);
+    nnti_dual_pull(state, x, step);
+    for (size_t w = 0; w < state->net->weight_count; w++) step[w] = -step[w] - (extra ? extra[w] / system->shift : 0);
+    return 1;
 }
 /* Online backpropagation: a step after every pattern. With one pattern, the lanes run along a layer's units.
  *
@@ -6643,13 +8517,13 @@ static void nnti_forward_part(void *context, size_t part, size_t parts) {
         p.k = block->width;
         p.a = weights + block->offset + first * block->stride;
         p.a_row = block->stride;
-        p.b = nnti_pass_source(pass, block->from, &p.ldb);
-        p.b += block->first * p.ldb;
+        const nnti_real *sources = nnti_pass_source(pass, block->from, &p.ldb);
+        p.b = sources + block->first * p.ldb;
         p.accumulate = b != place->first_block;
         p.bias = p.accumulate ? NULL : weights + place->biases + first;
         state->cpu->kernels->product(&p);
     }
-    if (job->activate) state->cpu->kernels->activate(layer->activation, p.m, p.n, p.c, p.ldc);
+    if (job->activate) state->cpu->kernels->activate(layer->activation, p.m, p.n, (nnti_real *)p.c, p.ldc);
 }
 
 static void nnti_forward_layer(const nnti_pass *pass, size_t l, int activate, nnti_pool *pool) {
@@ -6747,7 +8621,8 @@ static void nnti_block_gradient(const nnti_layer_job *job, const nnti_block *blo
     const int as_product = state->net->layers[block->to].view.units >= 16 && 4 * block->width > 3 * block->stride;
     nnti_real *slab = panel + NNTI_PANEL_SIZE;
     size_t ld;
-    const nnti_real *sources = nnti_pass_source(pass, block->from, &ld), *rows[NNTI_BLOCK];
+    const nnti_real *sources = nnti_pass_source(pass, block->from, &ld);
+    const void *rows[NNTI_BLOCK];
     sources += block->first * ld;
     if (as_product) {
         for (size_t i = 0; i < block->stride; i++) rows[i] = i < block->width ? sources + i * ld : state->cpu->zeros;
@@ -6814,10 +8689,304 @@ NNTI_FN void nnti_pass_gradient(const nnti_pass *pass, size_t last, nnti_real *s
         nnti_pool_run(pool, nnti_cpu_parts(pool, (double)pass->n * (double)pass->state->net->weight_count),
                       nnti_gradient_part, &job);
 }
+/* J'J from the layers' structure.
+ *
+ * The entry for weight (j, i) of layer l and weight (j', i') of layer m is the sum over rows of
+ *     (the sum over outputs of delta_lj delta_mj') (a_li a_mi'),
+ * which is one matrix product of pairs of deltas and pairs of sources. The outputs are summed inside the small
+ * factor, and where l = m both factors are symmetric, so a quarter of the block's entries are all there is to find.
+ *
+ * Rows are summed in segments, whose number depends on the rows alone, and the segments are added up in double,
+ * in order. */
+
+enum {
+    NNTI_PAIRED_ROWS = 128, /* in a tile */
+    NNTI_PAIRS_DOWN = 480,  /* held at once, beside a strip of those across */
+    NNTI_PAIRS_LD = NNTI_PAIRED_ROWS + 16,
+    NNTI_SEGMENT = 1024
+};
+
+/* Layers count from 1, and the residual is layer `layer_count`. */
+static size_t nnti_meeting_index(size_t l, size_t m) { return m * (m - 1) / 2 + l - 1; }
+
+/* How many deltas a layer has, or how many sources with the bias. */
+static size_t nnti_factor_count(const nnti_net *net, size_t l, int deltas) {
+    return l == net->layer_count ? 1 : deltas ? net->layers[l].view.units : net->layers[l].row_length;
+}
+
+static size_t nnti_pair_count(const nnti_net *net, size_t l, size_t m, int deltas) {
+    const size_t x = nnti_factor_count(net, l, deltas);
+    return l == m ? nnti_mul(x, x + 1) / 2 : nnti_mul(x, nnti_factor_count(net, m, deltas));
+}
+
+/* Where the pair of x, from the earlier layer, and y lies. Within a layer, y is the one that is not larger. */
+NNTI_INLINE size_t nnti_pair_index(size_t x, size_t y, size_t y_count, int same) {
+    return !same ? x * y_count + y : x < y ? y * (y + 1) / 2 + x : x * (x + 1) / 2 + y;
+}
+
+NNTI_FN void nnti_primal_open(nnti_cpu_state *state, nnt_error *err) {
+    const nnti_net *net = state->net;
+    nnti_system *system = state->system;
+    system->meetings = NNTI_NEW(nnti_meeting, nnti_meeting_index(1, net->layer_count + 1), err);
+    for (size_t m = 1; system->meetings && m <= net->layer_count; m++) {
+        for (size_t l = 1; l <= m && l < net->layer_count; l++) {
+            nnti_meeting *meeting = &system->meetings[nnti_meeting_index(l, m)];
+            const size_t deltas = nnti_pair_count(net, l, m, 1), sources = nnti_pair_count(net, l, m, 0);
+
+            /* The side that runs across is padded and transposed, which costs as much as 8 more rows would. */
+            meeting->deltas_across = ceil((double)deltas / NNTI_MAX_LANES) * ((double)sources + 8) <
+                                     ceil((double)sources / NNTI_MAX_LANES) * ((double)deltas + 8);
+            meeting->ld = nnti_add(meeting->deltas_across ? deltas : sources, NNTI_MAX_LANES - 1) / NNTI_MAX_LANES *
+                          NNTI_MAX_LANES;
+            meeting->offset = system->packed;
+            system->packed = nnti_add(system->packed, nnti_mul(meeting->ld, meeting->deltas_across ? sources : deltas));
+        }
+    }
+}
+
+typedef struct nnti_pairing {
+    char *partial, *down, *across, *panel;
+    nnti_real *deltas;      /* for each output: those of all layers, then a row of residuals */
+    const nnti_real **rows; /* for each layer: its deltas' rows, then its sources' */
+    size_t *starts;         /* of each layer among those */
+} nnti_pairing;
+
+static size_t nnti_term_stride(const nnti_cpu_state *state) { return (state->rows + 1) * state->ld; }
+
+static nnti_pairing nnti_pairing_carve(const nnti_cpu_state *state, nnti_carver *carver) {
+    const nnti_net *net = state->net;
+    size_t rows = 0;
+    nnti_pairing p;
+    for (size_t l = 1; l <= net->layer_count; l++) rows += nnti_factor_count(net, l, 1) + nnti_factor_count(net, l, 0);
+    p.partial = nnti_carve(carver, state->system->packed, sizeof(double));
+    p.down = nnti_carve(carver, (size_t)NNTI_PAIRS_DOWN * NNTI_PAIRS_LD, sizeof(double));
+    p.across = nnti_carve(carver, (size_t)NNTI_STRIP * NNTI_PAIRS_LD, sizeof(double));
+    p.panel = nnti_carve(carver, (size_t)NNTI_STRIP * NNTI_PAIRED_ROWS, sizeof(double));
+    p.deltas = (nnti_real *)(void *)nnti_carve(
+        carver, nnti_mul(nnti_net_output(net)->view.units, nnti_term_stride(state)), sizeof(nnti_real));
+    p.rows = (const nnti_real **)(void *)nnti_carve(carver, rows, sizeof(nnti_real *));
+    p.starts = (size_t *)(void *)nnti_carve(carver, net->layer_count + 1, sizeof(size_t));
+    return p;
+}
+
+static nnti_pairing nnti_pairing_of(const nnti_cpu_state *state, size_t thread) {
+    nnti_carver carver = {NULL, 0};
+    nnti_pairing_carve(state, &carver);
+    carver.memory = state->system->per_thread + thread * carver.used;
+    carver.used = 0;
+    return nnti_pairing_carve(state, &carver);
+}
+
+static size_t nnti_segments(size_t rows) {
+    size_t segments = rows >= 2 * NNTI_PAIRED_ROWS ? 2 : 1;
+    while (segments * NNTI_SEGMENT < rows) segments += segments < 16 ? segments : 16;
+    return segments;
+}
+
+NNTI_FN void nnti_primal_carve(const nnti_cpu_state *state, nnti_carver *carver, size_t threads) {
+    nnti_carver one = {NULL, 0};
+    nnti_pairing_carve(state, &one);
+    state->system->total = nnti_carve_doubles(carver, state->system->packed);
+    state->system->lines =
+        nnti_carve_doubles(carver, nnti_mul(threads, state->net->weight_count + (size_t)2 * NNTI_STRIP));
+    state->system->per_thread =
+        nnti_carve(carver, nnti_min(threads, nnti_segments(state->objective.linearised)), one.used);
+}
+
+static void nnti_pairing_list_rows(const nnti_pairing *p, const nnti_pass *pass) {
+    const nnti_cpu_state *state = pass->state;
+    const nnti_net *net = state->net;
+    const nnti_real **row = p->rows;
+    for (size_t l = 1, ld; l < net->layer_count; l++) {
+        const nnt_layer *layer = &net->layers[l].view;
+        p->starts[l] = (size_t)(row - p->rows);
+        for (size_t j = 0; j < layer->units; j++) *row++ = p->deltas + (state->places[l].row + j) * state->ld;
+        for (size_t s = 0; s < layer->source_count; s++) {
+            const nnti_real *values = nnti_pass_source(pass, layer->sources[s], &ld);
+            for (size_t i = 0; i < net->layers[layer->sources[s]].view.units; i++) *row++ = values + i * ld;
+        }
+        if (layer->bias) *row++ = state->cpu->ones;
+    }
+    p->starts[net->layer_count] = (size_t)(row - p->rows);
+    row[0] = p->deltas + state->rows * state->ld;
+    row[1] = state->cpu->ones;
+}
+
+/* Writes `count` of a meeting's pairs of deltas or of sources, from `first` on. */
+static void nnti_form_pairs(const nnti_pairing *p, const nnti_pass *pass, size_t l, size_t m, int deltas, size_t first,
+                            size_t count, char *out) {
+    const nnti_cpu_state *state = pass->state;
+    const nnti_net *net = state->net;
+    const nnti_dense *dense = state->system->factors.dense;
+    const nnti_real *const *xs = p->rows + p->starts[l] + (deltas ? 0 : nnti_factor_count(net, l, 1));
+    const nnti_real *const *ys = p->rows + p->starts[m] + (deltas ? 0 : nnti_factor_count(net, m, 1));
+    const size_t y_count = nnti_factor_count(net, m, deltas);
+    size_t x = l == m ? (size_t)((sqrt(8 * (double)first + 1) - 1) / 2) : first / y_count;
+    for (size_t y = first - nnti_pair_index(x, 0, y_count, l == m), run; count; count -= run, x++, y = 0) {
+        run = nnti_min(count, (l == m ? x + 1 : y_count) - y);
+        dense->pairs(run, pass->n, deltas ? nnti_net_output(net)->view.units : 1, nnti_term_stride(state), xs[x],
+                     ys + y, out, NNTI_PAIRS_LD);
+        out += run * NNTI_PAIRS_LD * dense->size;
+    }
+}
+
+static void nnti_add_meeting(const nnti_pairing *p, const nnti_pass *pass, size_t l, size_t m, int accumulate) {
+    const nnti_system *system = pass->state->system;
+    const nnti_dense *dense = system->factors.dense;
+    const nnti_meeting *meeting = &system->meetings[nnti_meeting_index(l, m)];
+    const size_t down = nnti_pair_count(pass->state->net, l, m, !meeting->deltas_across);
+    const size_t across = nnti_pair_count(pass->state->net, l, m, meeting->deltas_across);
+    for (size_t i = 0, height; i < down; i += height) {
+        height = nnti_min(NNTI_PAIRS_DOWN, down - i);
+        nnti_form_pairs(p, pass, l, m, !meeting->deltas_across, i, height, p->down);
+        for (size_t j = 0; j < across; j += NNTI_STRIP) {
+            const size_t width = nnti_min(NNTI_STRIP, across - j), padded = nnti_round_up(width, NNTI_MAX_LANES);
+            const void *rows[NNTI_STRIP];
+            nnti_form_pairs(p, pass, l, m, meeting->deltas_across, j, width, p->across);
+            for (size_t c = 0; c < padded; c++)
+                rows[c] = p->across + nnti_min(c, width - 1) * NNTI_PAIRS_LD * dense->size;
+            dense->transpose(rows, padded, 0, pass->n, p->panel, padded);
+            char *sums = p->partial + (meeting->offset + i * meeting->ld + j) * dense->size;
+            const nnti_product product = {height,   padded, pass->count, p->down,     NNTI_PAIRS_LD, 1,
+                                          p->panel, padded, sums,        meeting->ld, NULL,          accumulate};
+            dense->product(&product);
+        }
+    }
+}
+
+typedef struct nnti_wave {
+    nnti_cpu_state *state;
+    nnti_rows rows;
+    size_t segments, first, count; /* all of them; those that the threads have now */
+} nnti_wave;
+
+static void nnti_sum_segment(void *context, size_t part, size_t parts) {
+    const nnti_wave *wave = (const nnti_wave *)context;
+    nnti_cpu_state *state = wave->state;
+    const size_t layers = state->net->layer_count, rows = nnti_span_count(wave->rows.span);
+    const size_t begin = nnti_share(rows, NNTI_MAX_LANES, wave->first + part, wave->segments);
+    const size_t end = nnti_share(rows, NNTI_MAX_LANES, wave->first + part + 1, wave->segments);
+    const nnti_pairing p = nnti_pairing_of(state, part);
+    nnti_pass pass = nnti_pass_open(state, state->home + part);
+    (void)parts;
+    if (begin == end) memset(p.partial, 0, state->system->packed * state->system->factors.dense->size);
+    for (size_t at = begin; at < end; at += pass.count) {
+        pass.deltas = p.deltas;
+        nnti_system_forward(&pass, wave->rows, at, end, NNTI_PAIRED_ROWS);
+        for (size_t k = 0; k < nnti_net_output(state->net)->view.units; k++) {
+            pass.deltas = p.deltas + k * nnti_term_stride(state);
+            nnti_system_backward(&pass, k, pass.deltas + state->rows * state->ld);
+        }
+        nnti_pairing_list_rows(&p, &pass);
+        for (size_t m = 1; m <= layers; m++)
+            for (size_t l = 1; l <= m && l < layers; l++) nnti_add_meeting(&p, &pass, l, m, at != begin);
+    }
+}
+
+static void nnti_add_wave(void *context, size_t part, size_t parts) {
+    const nnti_wave *wave = (const nnti_wave *)context;
+    const nnti_system *system = wave->state->system;
+    const nnti_dense *dense = system->factors.dense;
+    const size_t first = nnti_share(system->packed, NNTI_MAX_LANES, part, parts);
+    const size_t n = nnti_share(system->packed, NNTI_MAX_LANES, part + 1, parts) - first;
+    if (!wave->first) memset(system->total + first, 0, n * sizeof(double));
+    for (size_t s = 0; s < wave->count; s++)
+        dense->add_to(n, nnti_pairing_of(wave->state, s).partial + first * dense->size, system->total + first);
+}
+
+/* Writes the entries between weight (j, i) of layer l and the weights of unit k in layer m. */
+static void nnti_primal_entries(const nnti_cpu_state *state, size_t l, size_t j, size_t i, size_t m, size_t k,
+                                double *out) {
+    const nnti_meeting *meeting = &state->system->meetings[nnti_meeting_index(l, m)];
+    const size_t count = nnti_factor_count(state->net, m, 0), step = meeting->deltas_across ? meeting->ld : 1;
+    const size_t pair = nnti_pair_index(j, k, nnti_factor_count(state->net, m, 1), l == m);
+    const double *sums = state->system->total + meeting->offset + (meeting->deltas_across ? pair : pair * meeting->ld);
+    size_t at = nnti_pair_index(i, 0, count, l == m) * step, c = 0;
+    for (const size_t straight = l == m ? i : count; c < straight; c++, at += step) out[c] = sums[at];
+    for (; c < count; at += ++c * step) out[c] = sums[at];
+}
+
+NNTI_FN void nnti_primal_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient, nnt_error *err) {
+    const nnti_net *net = state->net;
+    nnti_system *system = state->system;
+    const size_t count = nnti_span_count(rows.span);
+    nnti_pool *pool =
+        nnti_cpu_parts(state->pool, (double)count * (double)system->packed) > 1 ? nnti_system_pool(state) : NULL;
+    nnti_wave wave = {state, rows, nnti_segments(count), 0, 0};
+    for (; wave.first < wave.segments; wave.first += wave.count) {
+        wave.count = nnti_min(nnti_pool_size(pool), wave.segments - wave.first);
+        nnti_pool_run(pool, wave.count, nnti_sum_segment, &wave);
+        nnti_pool_run(pool, nnti_cpu_parts(pool, 32 * (double)system->packed), nnti_add_wave, &wave);
+    }
+    nnti_group_sum(state->objective.group, system->total, system->packed, err);
+    for (size_t l = 1, w = 0; l < net->layer_count; l++) {
+        const nnti_meeting *own = &system->meetings[nnti_meeting_index(l, l)];
+        for (size_t j = 0; j < net->layers[l].view.units; j++) {
+            for (size_t i = 0; i < net->layers[l].row_length; i++, w++) {
+                const size_t deltas = j * (j + 3) / 2, sources = i * (i + 3) / 2;
+                const size_t at = own->deltas_across ? sources * own->ld + deltas : deltas * own->ld + sources;
+                nnti_primal_entries(state, l, j, i, net->layer_count, 0, &gradient[w]);
+                if (net->mask && !net->mask[w]) gradient[w] = 0;
+                else if (system->total[own->offset + at] > system->largest)
+                    system->largest = system->total[own->offset + at];
+            }
+        }
+    }
+}
+
+typedef struct nnti_unpacking {
+    const nnti_cpu_state *state;
+    const double *extra;
+} nnti_unpacking;
+
+/* Writes row `row` of the damped matrix, which is that of weight w, from its diagonal on. */
+static void nnti_unpack_row(const nnti_unpacking *u, size_t l, size_t w, size_t row, double *values) {
+    const nnti_net *net = u->state->net;
+    const nnti_system *system = u->state->system;
+    const size_t j = (w - net->layers[l].offset) / net->layers[l].row_length;
+    const size_t i = (w - net->layers[l].offset) % net->layers[l].row_length;
+    for (size_t m = l; m < net->layer_count; m++)
+        for (size_t k = m == l ? j : 0; k < net->layers[m].view.units; k++)
+            nnti_primal_entries(u->state, l, j, i, m, k,
+                                values + net->layers[m].offset + k * net->layers[m].row_length);
+    for (size_t c = w, kept = row; net->mask && c < net->weight_count; c++)
+        if (net->mask[c]) values[kept++] = values[c];
+    nnti_primal_entries(u->state, l, j, i, net->layer_count, 0, &values[system->order]);
+    values[system->order] = -(values[system->order] + (u->extra ? u->extra[w] : 0));
+    values[row] += system->shift;
+    nnti_triangle_put(&system->factors, row, values);
+}
+
+/* Threads take runs of rows in turn, since the rows grow shorter. */
+static void nnti_unpack_part(void *context, size_t part, size_t parts) {
+    const nnti_unpacking *u = (const nnti_unpacking *)context;
+    const nnti_net *net = u->state->net;
+    double *values = u->state->system->lines + part * (net->weight_count + (size_t)2 * NNTI_STRIP);
+    for (size_t w = 0, l = 1, row = 0; w < net->weight_count; w++) {
+        while (l + 1 < net->layer_count && w >= net->layers[l + 1].offset) l++;
+        if (net->mask && !net->mask[w]) continue;
+        if (row / 16 % parts == part) nnti_unpack_row(u, l, w, row, values);
+        row++;
+    }
+}
+
+NNTI_FN int nnti_primal_solve(const nnti_cpu_state *state, const double *extra, double *step) {
+    const nnti_system *system = state->system;
+    const unsigned char *mask = state->net->mask;
+    nnti_pool *pool = system->order > (size_t)2 * NNTI_STRIP ? nnti_system_pool(state) : NULL;
+    nnti_unpacking unpacking = {state, extra};
+    nnti_pool_run(pool, system->order / NNTI_STRIP, nnti_unpack_part, &unpacking);
+    if (!nnti_cholesky(&system->factors, pool)) return 0;
+    if (!step) return 1;
+    nnti_cholesky_solve(&system->factors, step);
+    for (size_t w = state->net->weight_count, row = system->order; mask && w--;) step[w] = mask[w] ? step[--row] : 0;
+    return 1;
+}
 /* The CPU engine's copy of the samples, and tiles taken from it.
  *
  * Visited in order, the samples lie column by column, and a tile is a mere pointer into them. Visited at random,
- * they lie row by row, and a tile is gathered. */
+ * they lie row by row, and a tile is gathered. Where a copy would be large and would save little, there is none,
+ * and a tile is encoded when it is needed. */
 
 static void nnti_cpu_encode_part(void *context, size_t part, size_t parts) {
     nnti_cpu *cpu = (nnti_cpu *)context;
@@ -6831,7 +9000,7 @@ static void nnti_cpu_encode_part(void *context, size_t part, size_t parts) {
 NNTI_FN void nnti_cpu_load(nnti_engine *engine, const nnti_samples *samples, nnti_access access, nnt_error *err) {
     nnti_cpu *cpu = (nnti_cpu *)engine;
     const nnti_encoding *encoding = samples->bindings[0].encoding;
-    const int by_rows = access == NNTI_AT_RANDOM;
+    const int by_rows = access != NNTI_IN_ORDER;
     cpu->samples = samples;
     cpu->inputs = encoding->input_units;
     cpu->width = nnti_samples_width(samples);
@@ -6839,7 +9008,11 @@ NNTI_FN void nnti_cpu_load(nnti_engine *engine, const nnti_samples *samples, nnt
 
     /* Loads of whole vectors run past the last sample, into the spare room. */
     cpu->store_ld = by_rows ? cpu->width : nnti_odd_lines(samples->count + NNTI_MAX_LANES);
-    const size_t size = nnti_mul(cpu->store_ld, by_rows ? samples->count : cpu->width);
+    size_t size = nnti_mul(cpu->store_ld, by_rows ? samples->count : cpu->width);
+    if (access == NNTI_AT_LEISURE && size > (16 << 20) / sizeof(nnti_real)) {
+        cpu->layout = NNTI_ON_DEMAND;
+        size = 0;
+    }
     cpu->store = NNTI_NEW(nnti_real, nnti_add(size, NNTI_MAX_LANES), err);
     cpu->units = NNTI_NEW(double, 2 * encoding->output_units, err);
     for (size_t t = 0; t < nnti_pool_size(cpu->pool); t++)
@@ -6850,12 +9023,12 @@ NNTI_FN void nnti_cpu_load(nnti_engine *engine, const nnti_samples *samples, nnt
         cpu->units[k] = fmin(2 * scale * scale, DBL_MAX);
         cpu->units[encoding->output_units + k] = 1;
     }
-    nnti_pool_run(cpu->pool, nnti_cpu_parts(cpu->pool, 10 * (double)size), nnti_cpu_encode_part, cpu);
+    if (size) nnti_pool_run(cpu->pool, nnti_cpu_parts(cpu->pool, 10 * (double)size), nnti_cpu_encode_part, cpu);
 }
 
 typedef struct nnti_gather {
     const nnti_pass *pass;
-    const nnti_real *rows[NNTI_TILE];
+    const void *rows[NNTI_TILE];
 } nnti_gather;
 
 static void nnti_gather_part(void *context, size_t part, size_t parts) {
@@ -6877,6 +9050,12 @@ NNTI_FN void nnti_pass_fetch(nnti_pass *pass, const size_t *list, size_t first, 
     if (cpu->layout == NNTI_BY_COLUMNS) {
         pass->inputs = cpu->store + first;
         pass->ld_inputs = cpu->store_ld;
+    } else if (cpu->layout == NNTI_ON_DEMAND) {
+        for (size_t i = 0; i < pass->n; i++) {
+            const size_t place = first + nnti_min(i, count - 1);
+            nnti_samples_encode(cpu->samples, list ? list[place] : place, cpu->workspaces[pass->home].raw,
+                                pass->gathered + i, pass->ld_inputs);
+        }
     } else {
         nnti_gather gather;
         gather.pass = pass;
@@ -6892,6 +9071,107 @@ NNTI_FN void nnti_pass_fetch(nnti_pass *pass, const size_t *list, size_t first, 
     memcpy(pass->own_weights, pass->weights ? pass->weights : cpu->ones, count * sizeof(nnti_real));
     memset(pass->own_weights + count, 0, (pass->n - count) * sizeof(nnti_real));
     pass->weights = pass->own_weights;
+}
+/* What the two forms of the Gauss-Newton system share: the choice between them, their memory and their rows. */
+
+/* Points the system into `memory`, and returns the bytes that it takes. There is always room for doubles. */
+static size_t nnti_system_carve(const nnti_cpu_state *state, char *memory, size_t threads) {
+    nnti_system *system = state->system;
+    nnti_carver carver = {memory, 0};
+    const size_t n = system->order;
+    system->factors.strips = nnti_carve(&carver, nnti_triangle_size(n), sizeof(double));
+    system->factors.reciprocals = nnti_carve_doubles(&carver, nnti_add(n, nnti_strips(n)));
+    system->factors.scratch = nnti_carve(&carver, nnti_mul(nnti_triangle_scratch(n), threads), sizeof(double));
+    if (system->dual) nnti_dual_carve(state, &carver);
+    else nnti_primal_carve(state, &carver, threads);
+    return carver.used;
+}
+
+static void nnti_system_provide(nnti_workspace *workspace, size_t size, nnt_error *err) {
+    char *larger = size > workspace->system_size ? (char *)nnti_alloc_unset(size, 1, err) : NULL;
+    if (!larger) return;
+    nnti_free(workspace->system);
+    workspace->system = larger;
+    workspace->system_size = size;
+}
+
+/* A system that fills the memory would take hours a step long before it failed, so 32 GB is the most in any case. */
+NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err) {
+    nnti_cpu *cpu = state->cpu;
+    const size_t weights = nnti_net_free_weights(state->net), threads = nnti_pool_size(cpu->pool);
+    const size_t residuals = nnti_mul(state->objective.linearised, nnti_net_output(state->net)->view.units);
+    const double memory = nnti_memory(),
+                 limit = fmin(memory > 0 ? 0.75 * memory : 32e9, fmin(32e9, (double)(NNTI_NONE / 2)));
+    nnti_system *system = state->system = NNTI_NEW(nnti_system, 1, err);
+    if (!system) return;
+    system->dual = residuals < weights && !state->net->mask && nnti_group_size(state->objective.group) == 1;
+    system->order = system->dual ? residuals : weights;
+    if (!system->dual) nnti_primal_open(state, err);
+    const size_t alone = nnti_system_carve(state, NULL, 1), shared = nnti_system_carve(state, NULL, threads);
+    if ((double)alone > limit)
+        nnti_fail(err, NNT_ERROR_MEMORY,
+                  "Levenberg-Marquardt needs %.15g bytes for %zu weights and %zu residuals, and may have %.3g; use "
+                  "--algorithm adam, a smaller net, or a --batch of fewer rows",
+                  (double)alone, weights, residuals, floor(limit));
+    if (err->status) return;
+    system->threads = (double)shared <= limit ? threads : 1;
+    nnti_system_provide(&cpu->workspaces[0], system->threads > 1 ? shared : alone, err);
+    if (err->status) return;
+    cpu->system_size = nnti_max(cpu->system_size, alone);
+    cpu->second_order++;
+    double used = (double)cpu->workspaces[0].system_size;
+    for (size_t t = 1; t < nnti_min(threads, cpu->second_order) && (used += (double)cpu->system_size) <= limit; t++)
+        nnti_system_provide(&cpu->workspaces[t], cpu->system_size, err);
+}
+
+NNTI_FN void nnti_system_close(nnti_cpu_state *state) {
+    if (!state->system) return;
+    nnti_free(state->system->meetings);
+    nnti_free(state->system);
+}
+
+NNTI_FN void nnti_system_forward(nnti_pass *pass, nnti_rows rows, size_t at, size_t end, size_t most) {
+    const size_t before_gap = rows.span.gap_begin - rows.span.begin;
+    const size_t left = (at < before_gap ? nnti_min(end, before_gap) : end) - at;
+    const size_t even = nnti_round_up(nnti_ceil_div(left, nnti_ceil_div(left, most)), NNTI_MAX_LANES);
+    nnti_loss unused = {0, 0};
+    nnti_pass_fetch(pass, rows.list, nnti_span_at(rows.span, at), nnti_min(left, even), NULL);
+    nnti_pass_forward(pass, NULL);
+    nnti_pass_loss(pass, &unused);
+}
+
+NNTI_FN void nnti_system_backward(const nnti_pass *pass, size_t k, nnti_real *residuals) {
+    const nnti_outputs outputs = nnti_pass_outputs(pass);
+    pass->state->cpu->kernels->seeds(&outputs, k, outputs.deltas, residuals);
+    nnti_pass_backward(pass, NULL);
+}
+
+NNTI_FN double nnti_cpu_linearise(nnti_state *base, nnti_rows rows, int precise, double *gradient, nnt_error *err) {
+    nnti_cpu_state *state = (nnti_cpu_state *)base;
+    nnti_system *system = state->system;
+    if (err->status) return 0;
+    nnti_system_carve(state, state->cpu->workspaces[state->home].system, nnti_pool_size(nnti_system_pool(state)));
+    system->factors.dense = precise ? state->cpu->kernels->precise : state->cpu->kernels->plain;
+    system->factors.n = system->order;
+    system->largest = 0;
+    if (system->dual) nnti_dual_linearise(state, rows, gradient);
+    else nnti_primal_linearise(state, rows, gradient, err);
+    return system->largest;
+}
+
+NNTI_FN int nnti_cpu_solve(nnti_state *base, double shift, const double *extra, double *step, nnt_error *err) {
+    const nnti_cpu_state *state = (nnti_cpu_state *)base;
+    if (err->status) return 0;
+    state->system->shift = shift;
+    return state->system->dual ? nnti_dual_solve(state, extra, step) : nnti_primal_solve(state, extra, step);
+}
+
+/* J'J and J J' have the same eigenvalues but for zeros, which add nothing here. */
+NNTI_FN double nnti_cpu_freedom(nnti_state *base, nnt_error *err) {
+    const nnti_cpu_state *state = (nnti_cpu_state *)base;
+    const nnti_triangle *factors = &state->system->factors;
+    if (err->status) return 0;
+    return (double)factors->n - state->system->shift * nnti_cholesky_inverse_trace(factors, nnti_system_pool(state));
 }
 
 /* Building, describing and freeing models. */
@@ -12250,7 +14530,7 @@ static void nnti_learner_weigh(nnti_learner *learner, const nnti_samples *sample
 NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, const nnti_samples *samples,
                                 const double *weights, nnt_error *err) {
     const nnt_train_options *options = learner->options;
-    const nnti_objective objective = {&learner->net, learner->first_output, options->loss, options->huber};
+    const nnti_objective objective = {&learner->net, learner->first_output, options->loss, options->huber, 0, options->group};
     const size_t count = nnti_span_count(learner->train);
     learner->ops = engine->ops;
     learner->state = engine->ops->add(engine, &objective, err);
