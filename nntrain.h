@@ -1650,6 +1650,24 @@ typedef struct nnti_product {
     int accumulate;   /* ... C itself */
 } nnti_product;
 
+/* y = f(start + x' B), where B is k x n without gaps, and x and y are places in one row of values. A NULL start is y.
+ * Softmax leaves the sums as they are. */
+typedef struct nnti_row_step {
+    size_t n, k, x, y;
+    const nnti_real *b, *start;
+    nnt_activation f;
+} nnti_row_step;
+
+/* For each numeric input: its scaling, and how far it may lie from the middle of its training range. */
+typedef struct nnti_gates {
+    double *offsets, *gains, *middles;
+    uint64_t *reaches; /* as bits, so that one comparison also turns NaN away */
+} nnti_gates;
+
+NNTI_INLINE double nnti_number_at(const void *numbers, int floats, size_t i) {
+    return floats ? (double)((const float *)numbers)[i] : ((const double *)numbers)[i];
+}
+
 /* An output layer and its targets, each as `outputs` rows of n patterns. */
 typedef struct nnti_outputs {
     nnt_loss loss;
@@ -1723,9 +1741,10 @@ typedef struct nnti_kernels {
     void (*dots)(size_t m, size_t n, size_t k, const nnti_real *a, size_t lda, const nnti_real *b, size_t ldb,
                  nnti_real *c, size_t ldc);
 
-    /* y = start + x' B, where B is k x n without gaps. */
-    void (*row_product)(size_t n, size_t k, const nnti_real *x, const nnti_real *b, const nnti_real *start,
-                        nnti_real *y);
+    /* Scales n inputs, which are floats or doubles. Returns whether all are within reach. */
+    int (*admit)(const nnti_gates *gates, size_t n, const void *raw, int floats, nnti_real *x);
+
+    void (*row_steps)(const nnti_row_step *steps, size_t count, nnti_real *values);
 
     /* out[c][r] = rows[r][first + c] for c < width and r < count, both padded. */
     void (*transpose)(const void *const *rows, size_t count, size_t first, size_t width, void *out, size_t ld);
@@ -2236,7 +2255,7 @@ static const nnti_dense NNTI_K(dense) = {
     sizeof(NNTI_T),        NNTI_LANES,     NNTI_K(product), NNTI_K(transpose), NNTI_K(pairs),
     NNTI_K(take_products), NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
 
-/* Products of which one side is narrow: dot products, and a row times a matrix. */
+/* Dot products, for where one side of a product is narrow. */
 
 NNTI_PIECE void NNTI_K(dots_tile)(const size_t m, const size_t n, size_t k, const nnti_real *a, size_t lda,
                                   const nnti_real *b, size_t ldb, nnti_real *c, size_t ldc) {
@@ -2277,51 +2296,15 @@ NNTI_KERNEL void NNTI_K(dots)(size_t m, size_t n, size_t k, const nnti_real *a, 
     for (; i < m; i++) NNTI_K(dots_strip)(1, n, k, a + i * lda, lda, b, ldb, c + i * ldc, ldc);
 }
 
-/* Four interleaved sums per vector hide the latency of the multiply-add. */
-NNTI_PIECE void NNTI_K(row_tile)(const size_t vectors, size_t n, size_t k, const nnti_real *x, const nnti_real *b,
-                                 const nnti_real *start, nnti_real *y) {
-    NNTI_V sum[4][2];
-    NNTI_UNROLL
-    for (size_t j = 0; j < vectors; j++) {
-        sum[0][j] = NNTI_LOAD(start + j * NNTI_LANES);
-        sum[1][j] = sum[2][j] = sum[3][j] = NNTI_SET(0);
-    }
-    size_t at = 0;
-    for (; at + 4 <= k; at += 4) {
-        NNTI_UNROLL
-        for (size_t i = 0; i < 4; i++) {
-            NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++)
-                sum[i][j] = NNTI_FMA(NNTI_SET(x[at + i]), NNTI_LOAD(b + (at + i) * n + j * NNTI_LANES), sum[i][j]);
-        }
-    }
-    for (; at < k; at++) {
-        NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++)
-            sum[0][j] = NNTI_FMA(NNTI_SET(x[at]), NNTI_LOAD(b + at * n + j * NNTI_LANES), sum[0][j]);
-    }
-    NNTI_UNROLL
-    for (size_t j = 0; j < vectors; j++)
-        NNTI_STORE(y + j * NNTI_LANES, NNTI_ADD(NNTI_ADD(sum[0][j], sum[1][j]), NNTI_ADD(sum[2][j], sum[3][j])));
-}
-
-NNTI_KERNEL void NNTI_K(row_product)(size_t n, size_t k, const nnti_real *x, const nnti_real *b, const nnti_real *start,
-                                     nnti_real *y) {
-    const size_t pair = (size_t)2 * NNTI_LANES;
-    size_t j = 0;
-    for (; j + pair <= n; j += pair) NNTI_K(row_tile)(2, n, k, x, b + j, start + j, y + j);
-    if (j < n) NNTI_K(row_tile)(1, n, k, x, b + j, start + j, y + j);
-}
-
 /* The activations and their derivatives, over a vector exponential and logarithm. */
 
 /* Splits e^x into 2^n (1 + q): returns q and stores 2^n. Keeping the 1 apart gives e^x - 1 without
  * cancellation. x is clamped, so that results saturate, finite and normal, and NaN becomes a number. */
 NNTI_PIECE NNTI_V NNTI_K(exp_parts)(NNTI_V x, NNTI_V *power) {
 #ifdef NNTRAIN_DOUBLE
-    static const nnti_real series[] = {1. / 6227020800, 1. / 479001600, 1. / 39916800, 1. / 3628800,
-                                       1. / 362880,     1. / 40320,     1. / 5040,     1. / 720,
-                                       1. / 120,        1. / 24,        1. / 6,        1. / 2};
+    static const nnti_real series[] = {1. / 87178291200, 1. / 6227020800, 1. / 479001600, 1. / 39916800, 1. / 3628800,
+                                       1. / 362880,      1. / 40320,      1. / 5040,      1. / 720,      1. / 120,
+                                       1. / 24,          1. / 6,          1. / 2};
     const double limit = 700, ln2_high = 0.693147180369123816490, ln2_low = 1.90821492927058770002e-10;
 #else
     /* A Chebyshev fit of (e^r - 1 - r) / r^2 on |r| <= ln(2) / 2. */
@@ -2330,12 +2313,19 @@ NNTI_PIECE NNTI_V NNTI_K(exp_parts)(NNTI_V x, NNTI_V *power) {
 #endif
     x = NNTI_MIN(NNTI_MAX(x, NNTI_SET(-limit)), NNTI_SET(limit));
     NNTI_V n = NNTI_ROUND(NNTI_MUL(x, NNTI_SET(1.4426950408889634)));
-    NNTI_V r = NNTI_FMA(n, NNTI_SET(-ln2_low), NNTI_FMA(n, NNTI_SET(-ln2_high), x));
-    NNTI_V q = NNTI_SET(series[0]);
+
+    /* In float, one fused multiply-add reduces x well enough. */
+    NNTI_V r = sizeof(nnti_real) == sizeof(float) && NNTI_LANES > 1
+                   ? NNTI_FMA(n, NNTI_SET(-ln2_high - ln2_low), x)
+                   : NNTI_FMA(n, NNTI_SET(-ln2_low), NNTI_FMA(n, NNTI_SET(-ln2_high), x));
+
+    /* Two terms at a time halve the chain. */
+    NNTI_V q = NNTI_SET(series[0]), square = NNTI_MUL(r, r);
     NNTI_UNROLL
-    for (size_t i = 1; i < NNTI_COUNT(series); i++) q = NNTI_FMA(q, r, NNTI_SET(series[i]));
+    for (size_t i = 1; i < NNTI_COUNT(series); i += 2)
+        q = NNTI_FMA(q, square, NNTI_FMA(r, NNTI_SET(series[i]), NNTI_SET(series[i + 1])));
     *power = NNTI_POW2(n);
-    return NNTI_FMA(NNTI_MUL(r, r), q, r);
+    return NNTI_FMA(square, q, r);
 }
 
 /* e^x + plus */
@@ -2369,6 +2359,15 @@ NNTI_PIECE NNTI_V NNTI_K(softplus)(NNTI_V x) {
     return NNTI_ADD(NNTI_MAX(x, NNTI_SET(0)), NNTI_K(log1p)(small));
 }
 
+NNTI_PIECE NNTI_V NNTI_K(apply)(nnt_activation f, NNTI_V x) {
+    if (f == NNT_ACTIVATION_TANH) return NNTI_K(bipolar)(NNTI_ADD(x, x));
+    if (f == NNT_ACTIVATION_LOGISTIC) return NNTI_K(logistic)(x);
+    if (f == NNT_ACTIVATION_BIPOLAR) return NNTI_K(bipolar)(x);
+    if (f == NNT_ACTIVATION_RELU) return NNTI_MAX(x, NNTI_SET(0));
+    if (f == NNT_ACTIVATION_LEAKY_RELU) return NNTI_MAX(x, NNTI_MUL(x, NNTI_SET(NNTI_LEAK)));
+    return f == NNT_ACTIVATION_SOFTPLUS ? NNTI_K(softplus)(x) : x;
+}
+
 /* Sets every vector of the matrix `out` to `result`, in which x is the vector of y at the same place. */
 #define NNTI_MAP(out, result)                                                                                          \
     for (size_t row = 0; row < rows; row++)                                                                            \
@@ -2380,12 +2379,12 @@ NNTI_PIECE NNTI_V NNTI_K(softplus)(NNTI_V x) {
 
 NNTI_KERNEL void NNTI_K(activate)(nnt_activation f, size_t rows, size_t n, nnti_real *y, size_t ld) {
     switch (f) {
-    case NNT_ACTIVATION_TANH: NNTI_MAP(y, NNTI_K(bipolar)(NNTI_ADD(x, x)));
-    case NNT_ACTIVATION_LOGISTIC: NNTI_MAP(y, NNTI_K(logistic)(x));
-    case NNT_ACTIVATION_BIPOLAR: NNTI_MAP(y, NNTI_K(bipolar)(x));
-    case NNT_ACTIVATION_RELU: NNTI_MAP(y, NNTI_MAX(x, NNTI_SET(0)));
-    case NNT_ACTIVATION_LEAKY_RELU: NNTI_MAP(y, NNTI_MAX(x, NNTI_MUL(x, NNTI_SET(NNTI_LEAK))));
-    case NNT_ACTIVATION_SOFTPLUS: NNTI_MAP(y, NNTI_K(softplus)(x));
+    case NNT_ACTIVATION_TANH: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_TANH, x));
+    case NNT_ACTIVATION_LOGISTIC: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_LOGISTIC, x));
+    case NNT_ACTIVATION_BIPOLAR: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_BIPOLAR, x));
+    case NNT_ACTIVATION_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_RELU, x));
+    case NNT_ACTIVATION_LEAKY_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_LEAKY_RELU, x));
+    case NNT_ACTIVATION_SOFTPLUS: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_SOFTPLUS, x));
     default: break;
     }
 }
@@ -2408,6 +2407,74 @@ NNTI_KERNEL void NNTI_K(derive)(nnt_activation f, size_t rows, size_t n, const n
 
 #undef NNTI_SLOPE
 #undef NNTI_MAP
+
+/* One row's way through a net. Its time is that of its longest chain of dependent instructions, unless there are
+ * so few in all that the processor can start on the next row meanwhile. */
+
+/* The top bit is set where the input is beyond its reach, or NaN. */
+NNTI_PIECE uint64_t NNTI_K(gate)(const nnti_gates *g, size_t i, double raw, nnti_real *x) {
+    *x = (nnti_real)((raw - g->offsets[i]) * g->gains[i]);
+    return g->reaches[i] - (nnti_bits(raw - g->middles[i]) & UINT64_MAX >> 1);
+}
+
+/* Compilers turn the fixed inner loops into vector instructions. */
+NNTI_PIECE int NNTI_K(admit_from)(const int floats, nnti_gates g, size_t n, const void *raw, nnti_real *x) {
+    uint64_t beyond[4] = {0, 0, 0, 0};
+    size_t i = 0;
+    for (; i + 4 <= n; i += 4) {
+        nnti_real some[4];
+        for (size_t j = 0; j < 4; j++)
+            beyond[j] |= NNTI_K(gate)(&g, i + j, nnti_number_at(raw, floats, i + j), &some[j]);
+        memcpy(x + i, some, sizeof some);
+    }
+    uint64_t any = beyond[0] | beyond[1] | beyond[2] | beyond[3];
+    for (; i < n; i++) any |= NNTI_K(gate)(&g, i, nnti_number_at(raw, floats, i), &x[i]);
+    return !(any >> 63);
+}
+
+NNTI_KERNEL int NNTI_K(admit)(const nnti_gates *gates, size_t n, const void *raw, int floats, nnti_real *x) {
+    return floats ? NNTI_K(admit_from)(1, *gates, n, raw, x) : NNTI_K(admit_from)(0, *gates, n, raw, x);
+}
+
+/* Four interleaved sums per vector hide the latency of the multiply-add. */
+NNTI_PIECE void NNTI_K(row_tile)(const size_t vectors, const nnti_row_step *step, size_t column, nnti_real *values) {
+    const nnti_real *x = values + step->x, *b = step->b + column;
+    const nnti_real *start = (step->start ? step->start : values + step->y) + column;
+    const size_t n = step->n;
+    NNTI_V sum[4][2];
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++) {
+        sum[0][j] = NNTI_LOAD(start + j * NNTI_LANES);
+        sum[1][j] = sum[2][j] = sum[3][j] = NNTI_SET(0);
+    }
+    for (size_t fours = step->k / 4; fours; fours--, x += 4, b += 4 * n) {
+        NNTI_UNROLL
+        for (size_t i = 0; i < 4; i++) {
+            NNTI_UNROLL
+            for (size_t j = 0; j < vectors; j++)
+                sum[i][j] = NNTI_FMA(NNTI_SET(x[i]), NNTI_LOAD(b + i * n + j * NNTI_LANES), sum[i][j]);
+        }
+    }
+    for (size_t rest = step->k % 4; rest; rest--, x++, b += n) {
+        NNTI_UNROLL
+        for (size_t j = 0; j < vectors; j++)
+            sum[0][j] = NNTI_FMA(NNTI_SET(*x), NNTI_LOAD(b + j * NNTI_LANES), sum[0][j]);
+    }
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++) {
+        const NNTI_V z = NNTI_ADD(NNTI_ADD(sum[0][j], sum[1][j]), NNTI_ADD(sum[2][j], sum[3][j]));
+        NNTI_STORE(values + step->y + column + j * NNTI_LANES, NNTI_K(apply)(step->f, z));
+    }
+}
+
+NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti_real *values) {
+    const size_t pair = (size_t)2 * NNTI_LANES;
+    for (; count; count--, step++) {
+        size_t j = 0;
+        for (; j + pair <= step->n; j += pair) NNTI_K(row_tile)(2, step, j, values);
+        if (j < step->n) NNTI_K(row_tile)(1, step, j, values);
+    }
+}
 
 /* The losses and their derivatives by the output layer's sums. */
 
@@ -2602,10 +2669,10 @@ NNTI_KERNEL void NNTI_K(combine)(size_t n, nnti_real a, nnti_real *y, nnti_real 
 }
 
 NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
-    static const nnti_kernels table = {
-        NNTI_ISA,          NNTI_LANES,       NNTI_K(product), NNTI_K(dots),   NNTI_K(row_product),
-        NNTI_K(transpose), NNTI_K(activate), NNTI_K(derive),  NNTI_K(loss),   NNTI_K(seeds),
-        NNTI_K(update),    NNTI_K(descend),  NNTI_K(combine), &NNTI_K(dense), &NNTI_NAME(dense_double)};
+    static const nnti_kernels table = {NNTI_ISA,        NNTI_LANES,        NNTI_K(product),   NNTI_K(dots),
+                                       NNTI_K(admit),   NNTI_K(row_steps), NNTI_K(transpose), NNTI_K(activate),
+                                       NNTI_K(derive),  NNTI_K(loss),      NNTI_K(seeds),     NNTI_K(update),
+                                       NNTI_K(descend), NNTI_K(combine),   &NNTI_K(dense),    &NNTI_NAME(dense_double)};
     return &table;
 }
 
@@ -3119,7 +3186,7 @@ static const nnti_dense NNTI_K(dense) = {
     sizeof(NNTI_T),        NNTI_LANES,     NNTI_K(product), NNTI_K(transpose), NNTI_K(pairs),
     NNTI_K(take_products), NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
 
-/* Products of which one side is narrow: dot products, and a row times a matrix. */
+/* Dot products, for where one side of a product is narrow. */
 
 NNTI_PIECE void NNTI_K(dots_tile)(const size_t m, const size_t n, size_t k, const nnti_real *a, size_t lda,
                                   const nnti_real *b, size_t ldb, nnti_real *c, size_t ldc) {
@@ -3160,51 +3227,15 @@ NNTI_KERNEL void NNTI_K(dots)(size_t m, size_t n, size_t k, const nnti_real *a, 
     for (; i < m; i++) NNTI_K(dots_strip)(1, n, k, a + i * lda, lda, b, ldb, c + i * ldc, ldc);
 }
 
-/* Four interleaved sums per vector hide the latency of the multiply-add. */
-NNTI_PIECE void NNTI_K(row_tile)(const size_t vectors, size_t n, size_t k, const nnti_real *x, const nnti_real *b,
-                                 const nnti_real *start, nnti_real *y) {
-    NNTI_V sum[4][2];
-    NNTI_UNROLL
-    for (size_t j = 0; j < vectors; j++) {
-        sum[0][j] = NNTI_LOAD(start + j * NNTI_LANES);
-        sum[1][j] = sum[2][j] = sum[3][j] = NNTI_SET(0);
-    }
-    size_t at = 0;
-    for (; at + 4 <= k; at += 4) {
-        NNTI_UNROLL
-        for (size_t i = 0; i < 4; i++) {
-            NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++)
-                sum[i][j] = NNTI_FMA(NNTI_SET(x[at + i]), NNTI_LOAD(b + (at + i) * n + j * NNTI_LANES), sum[i][j]);
-        }
-    }
-    for (; at < k; at++) {
-        NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++)
-            sum[0][j] = NNTI_FMA(NNTI_SET(x[at]), NNTI_LOAD(b + at * n + j * NNTI_LANES), sum[0][j]);
-    }
-    NNTI_UNROLL
-    for (size_t j = 0; j < vectors; j++)
-        NNTI_STORE(y + j * NNTI_LANES, NNTI_ADD(NNTI_ADD(sum[0][j], sum[1][j]), NNTI_ADD(sum[2][j], sum[3][j])));
-}
-
-NNTI_KERNEL void NNTI_K(row_product)(size_t n, size_t k, const nnti_real *x, const nnti_real *b, const nnti_real *start,
-                                     nnti_real *y) {
-    const size_t pair = (size_t)2 * NNTI_LANES;
-    size_t j = 0;
-    for (; j + pair <= n; j += pair) NNTI_K(row_tile)(2, n, k, x, b + j, start + j, y + j);
-    if (j < n) NNTI_K(row_tile)(1, n, k, x, b + j, start + j, y + j);
-}
-
 /* The activations and their derivatives, over a vector exponential and logarithm. */
 
 /* Splits e^x into 2^n (1 + q): returns q and stores 2^n. Keeping the 1 apart gives e^x - 1 without
  * cancellation. x is clamped, so that results saturate, finite and normal, and NaN becomes a number. */
 NNTI_PIECE NNTI_V NNTI_K(exp_parts)(NNTI_V x, NNTI_V *power) {
 #ifdef NNTRAIN_DOUBLE
-    static const nnti_real series[] = {1. / 6227020800, 1. / 479001600, 1. / 39916800, 1. / 3628800,
-                                       1. / 362880,     1. / 40320,     1. / 5040,     1. / 720,
-                                       1. / 120,        1. / 24,        1. / 6,        1. / 2};
+    static const nnti_real series[] = {1. / 87178291200, 1. / 6227020800, 1. / 479001600, 1. / 39916800, 1. / 3628800,
+                                       1. / 362880,      1. / 40320,      1. / 5040,      1. / 720,      1. / 120,
+                                       1. / 24,          1. / 6,          1. / 2};
     const double limit = 700, ln2_high = 0.693147180369123816490, ln2_low = 1.90821492927058770002e-10;
 #else
     /* A Chebyshev fit of (e^r - 1 - r) / r^2 on |r| <= ln(2) / 2. */
@@ -3213,12 +3244,19 @@ NNTI_PIECE NNTI_V NNTI_K(exp_parts)(NNTI_V x, NNTI_V *power) {
 #endif
     x = NNTI_MIN(NNTI_MAX(x, NNTI_SET(-limit)), NNTI_SET(limit));
     NNTI_V n = NNTI_ROUND(NNTI_MUL(x, NNTI_SET(1.4426950408889634)));
-    NNTI_V r = NNTI_FMA(n, NNTI_SET(-ln2_low), NNTI_FMA(n, NNTI_SET(-ln2_high), x));
-    NNTI_V q = NNTI_SET(series[0]);
+
+    /* In float, one fused multiply-add reduces x well enough. */
+    NNTI_V r = sizeof(nnti_real) == sizeof(float) && NNTI_LANES > 1
+                   ? NNTI_FMA(n, NNTI_SET(-ln2_high - ln2_low), x)
+                   : NNTI_FMA(n, NNTI_SET(-ln2_low), NNTI_FMA(n, NNTI_SET(-ln2_high), x));
+
+    /* Two terms at a time halve the chain. */
+    NNTI_V q = NNTI_SET(series[0]), square = NNTI_MUL(r, r);
     NNTI_UNROLL
-    for (size_t i = 1; i < NNTI_COUNT(series); i++) q = NNTI_FMA(q, r, NNTI_SET(series[i]));
+    for (size_t i = 1; i < NNTI_COUNT(series); i += 2)
+        q = NNTI_FMA(q, square, NNTI_FMA(r, NNTI_SET(series[i]), NNTI_SET(series[i + 1])));
     *power = NNTI_POW2(n);
-    return NNTI_FMA(NNTI_MUL(r, r), q, r);
+    return NNTI_FMA(square, q, r);
 }
 
 /* e^x + plus */
@@ -3252,6 +3290,15 @@ NNTI_PIECE NNTI_V NNTI_K(softplus)(NNTI_V x) {
     return NNTI_ADD(NNTI_MAX(x, NNTI_SET(0)), NNTI_K(log1p)(small));
 }
 
+NNTI_PIECE NNTI_V NNTI_K(apply)(nnt_activation f, NNTI_V x) {
+    if (f == NNT_ACTIVATION_TANH) return NNTI_K(bipolar)(NNTI_ADD(x, x));
+    if (f == NNT_ACTIVATION_LOGISTIC) return NNTI_K(logistic)(x);
+    if (f == NNT_ACTIVATION_BIPOLAR) return NNTI_K(bipolar)(x);
+    if (f == NNT_ACTIVATION_RELU) return NNTI_MAX(x, NNTI_SET(0));
+    if (f == NNT_ACTIVATION_LEAKY_RELU) return NNTI_MAX(x, NNTI_MUL(x, NNTI_SET(NNTI_LEAK)));
+    return f == NNT_ACTIVATION_SOFTPLUS ? NNTI_K(softplus)(x) : x;
+}
+
 /* Sets every vector of the matrix `out` to `result`, in which x is the vector of y at the same place. */
 #define NNTI_MAP(out, result)                                                                                          \
     for (size_t row = 0; row < rows; row++)                                                                            \
@@ -3263,12 +3310,12 @@ NNTI_PIECE NNTI_V NNTI_K(softplus)(NNTI_V x) {
 
 NNTI_KERNEL void NNTI_K(activate)(nnt_activation f, size_t rows, size_t n, nnti_real *y, size_t ld) {
     switch (f) {
-    case NNT_ACTIVATION_TANH: NNTI_MAP(y, NNTI_K(bipolar)(NNTI_ADD(x, x)));
-    case NNT_ACTIVATION_LOGISTIC: NNTI_MAP(y, NNTI_K(logistic)(x));
-    case NNT_ACTIVATION_BIPOLAR: NNTI_MAP(y, NNTI_K(bipolar)(x));
-    case NNT_ACTIVATION_RELU: NNTI_MAP(y, NNTI_MAX(x, NNTI_SET(0)));
-    case NNT_ACTIVATION_LEAKY_RELU: NNTI_MAP(y, NNTI_MAX(x, NNTI_MUL(x, NNTI_SET(NNTI_LEAK))));
-    case NNT_ACTIVATION_SOFTPLUS: NNTI_MAP(y, NNTI_K(softplus)(x));
+    case NNT_ACTIVATION_TANH: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_TANH, x));
+    case NNT_ACTIVATION_LOGISTIC: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_LOGISTIC, x));
+    case NNT_ACTIVATION_BIPOLAR: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_BIPOLAR, x));
+    case NNT_ACTIVATION_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_RELU, x));
+    case NNT_ACTIVATION_LEAKY_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_LEAKY_RELU, x));
+    case NNT_ACTIVATION_SOFTPLUS: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_SOFTPLUS, x));
     default: break;
     }
 }
@@ -3291,6 +3338,74 @@ NNTI_KERNEL void NNTI_K(derive)(nnt_activation f, size_t rows, size_t n, const n
 
 #undef NNTI_SLOPE
 #undef NNTI_MAP
+
+/* One row's way through a net. Its time is that of its longest chain of dependent instructions, unless there are
+ * so few in all that the processor can start on the next row meanwhile. */
+
+/* The top bit is set where the input is beyond its reach, or NaN. */
+NNTI_PIECE uint64_t NNTI_K(gate)(const nnti_gates *g, size_t i, double raw, nnti_real *x) {
+    *x = (nnti_real)((raw - g->offsets[i]) * g->gains[i]);
+    return g->reaches[i] - (nnti_bits(raw - g->middles[i]) & UINT64_MAX >> 1);
+}
+
+/* Compilers turn the fixed inner loops into vector instructions. */
+NNTI_PIECE int NNTI_K(admit_from)(const int floats, nnti_gates g, size_t n, const void *raw, nnti_real *x) {
+    uint64_t beyond[4] = {0, 0, 0, 0};
+    size_t i = 0;
+    for (; i + 4 <= n; i += 4) {
+        nnti_real some[4];
+        for (size_t j = 0; j < 4; j++)
+            beyond[j] |= NNTI_K(gate)(&g, i + j, nnti_number_at(raw, floats, i + j), &some[j]);
+        memcpy(x + i, some, sizeof some);
+    }
+    uint64_t any = beyond[0] | beyond[1] | beyond[2] | beyond[3];
+    for (; i < n; i++) any |= NNTI_K(gate)(&g, i, nnti_number_at(raw, floats, i), &x[i]);
+    return !(any >> 63);
+}
+
+NNTI_KERNEL int NNTI_K(admit)(const nnti_gates *gates, size_t n, const void *raw, int floats, nnti_real *x) {
+    return floats ? NNTI_K(admit_from)(1, *gates, n, raw, x) : NNTI_K(admit_from)(0, *gates, n, raw, x);
+}
+
+/* Four interleaved sums per vector hide the latency of the multiply-add. */
+NNTI_PIECE void NNTI_K(row_tile)(const size_t vectors, const nnti_row_step *step, size_t column, nnti_real *values) {
+    const nnti_real *x = values + step->x, *b = step->b + column;
+    const nnti_real *start = (step->start ? step->start : values + step->y) + column;
+    const size_t n = step->n;
+    NNTI_V sum[4][2];
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++) {
+        sum[0][j] = NNTI_LOAD(start + j * NNTI_LANES);
+        sum[1][j] = sum[2][j] = sum[3][j] = NNTI_SET(0);
+    }
+    for (size_t fours = step->k / 4; fours; fours--, x += 4, b += 4 * n) {
+        NNTI_UNROLL
+        for (size_t i = 0; i < 4; i++) {
+            NNTI_UNROLL
+            for (size_t j = 0; j < vectors; j++)
+                sum[i][j] = NNTI_FMA(NNTI_SET(x[i]), NNTI_LOAD(b + i * n + j * NNTI_LANES), sum[i][j]);
+        }
+    }
+    for (size_t rest = step->k % 4; rest; rest--, x++, b += n) {
+        NNTI_UNROLL
+        for (size_t j = 0; j < vectors; j++)
+            sum[0][j] = NNTI_FMA(NNTI_SET(*x), NNTI_LOAD(b + j * NNTI_LANES), sum[0][j]);
+    }
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++) {
+        const NNTI_V z = NNTI_ADD(NNTI_ADD(sum[0][j], sum[1][j]), NNTI_ADD(sum[2][j], sum[3][j]));
+        NNTI_STORE(values + step->y + column + j * NNTI_LANES, NNTI_K(apply)(step->f, z));
+    }
+}
+
+NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti_real *values) {
+    const size_t pair = (size_t)2 * NNTI_LANES;
+    for (; count; count--, step++) {
+        size_t j = 0;
+        for (; j + pair <= step->n; j += pair) NNTI_K(row_tile)(2, step, j, values);
+        if (j < step->n) NNTI_K(row_tile)(1, step, j, values);
+    }
+}
 
 /* The losses and their derivatives by the output layer's sums. */
 
@@ -3485,10 +3600,10 @@ NNTI_KERNEL void NNTI_K(combine)(size_t n, nnti_real a, nnti_real *y, nnti_real 
 }
 
 NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
-    static const nnti_kernels table = {
-        NNTI_ISA,          NNTI_LANES,       NNTI_K(product), NNTI_K(dots),   NNTI_K(row_product),
-        NNTI_K(transpose), NNTI_K(activate), NNTI_K(derive),  NNTI_K(loss),   NNTI_K(seeds),
-        NNTI_K(update),    NNTI_K(descend),  NNTI_K(combine), &NNTI_K(dense), &NNTI_NAME(dense_double)};
+    static const nnti_kernels table = {NNTI_ISA,        NNTI_LANES,        NNTI_K(product),   NNTI_K(dots),
+                                       NNTI_K(admit),   NNTI_K(row_steps), NNTI_K(transpose), NNTI_K(activate),
+                                       NNTI_K(derive),  NNTI_K(loss),      NNTI_K(seeds),     NNTI_K(update),
+                                       NNTI_K(descend), NNTI_K(combine),   &NNTI_K(dense),    &NNTI_NAME(dense_double)};
     return &table;
 }
 
@@ -3990,7 +4105,7 @@ static const nnti_dense NNTI_K(dense) = {
     sizeof(NNTI_T),        NNTI_LANES,     NNTI_K(product), NNTI_K(transpose), NNTI_K(pairs),
     NNTI_K(take_products), NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
 
-/* Products of which one side is narrow: dot products, and a row times a matrix. */
+/* Dot products, for where one side of a product is narrow. */
 
 NNTI_PIECE void NNTI_K(dots_tile)(const size_t m, const size_t n, size_t k, const nnti_real *a, size_t lda,
                                   const nnti_real *b, size_t ldb, nnti_real *c, size_t ldc) {
@@ -4031,51 +4146,15 @@ NNTI_KERNEL void NNTI_K(dots)(size_t m, size_t n, size_t k, const nnti_real *a, 
     for (; i < m; i++) NNTI_K(dots_strip)(1, n, k, a + i * lda, lda, b, ldb, c + i * ldc, ldc);
 }
 
-/* Four interleaved sums per vector hide the latency of the multiply-add. */
-NNTI_PIECE void NNTI_K(row_tile)(const size_t vectors, size_t n, size_t k, const nnti_real *x, const nnti_real *b,
-                                 const nnti_real *start, nnti_real *y) {
-    NNTI_V sum[4][2];
-    NNTI_UNROLL
-    for (size_t j = 0; j < vectors; j++) {
-        sum[0][j] = NNTI_LOAD(start + j * NNTI_LANES);
-        sum[1][j] = sum[2][j] = sum[3][j] = NNTI_SET(0);
-    }
-    size_t at = 0;
-    for (; at + 4 <= k; at += 4) {
-        NNTI_UNROLL
-        for (size_t i = 0; i < 4; i++) {
-            NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++)
-                sum[i][j] = NNTI_FMA(NNTI_SET(x[at + i]), NNTI_LOAD(b + (at + i) * n + j * NNTI_LANES), sum[i][j]);
-        }
-    }
-    for (; at < k; at++) {
-        NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++)
-            sum[0][j] = NNTI_FMA(NNTI_SET(x[at]), NNTI_LOAD(b + at * n + j * NNTI_LANES), sum[0][j]);
-    }
-    NNTI_UNROLL
-    for (size_t j = 0; j < vectors; j++)
-        NNTI_STORE(y + j * NNTI_LANES, NNTI_ADD(NNTI_ADD(sum[0][j], sum[1][j]), NNTI_ADD(sum[2][j], sum[3][j])));
-}
-
-NNTI_KERNEL void NNTI_K(row_product)(size_t n, size_t k, const nnti_real *x, const nnti_real *b, const nnti_real *start,
-                                     nnti_real *y) {
-    const size_t pair = (size_t)2 * NNTI_LANES;
-    size_t j = 0;
-    for (; j + pair <= n; j += pair) NNTI_K(row_tile)(2, n, k, x, b + j, start + j, y + j);
-    if (j < n) NNTI_K(row_tile)(1, n, k, x, b + j, start + j, y + j);
-}
-
 /* The activations and their derivatives, over a vector exponential and logarithm. */
 
 /* Splits e^x into 2^n (1 + q): returns q and stores 2^n. Keeping the 1 apart gives e^x - 1 without
  * cancellation. x is clamped, so that results saturate, finite and normal, and NaN becomes a number. */
 NNTI_PIECE NNTI_V NNTI_K(exp_parts)(NNTI_V x, NNTI_V *power) {
 #ifdef NNTRAIN_DOUBLE
-    static const nnti_real series[] = {1. / 6227020800, 1. / 479001600, 1. / 39916800, 1. / 3628800,
-                                       1. / 362880,     1. / 40320,     1. / 5040,     1. / 720,
-                                       1. / 120,        1. / 24,        1. / 6,        1. / 2};
+    static const nnti_real series[] = {1. / 87178291200, 1. / 6227020800, 1. / 479001600, 1. / 39916800, 1. / 3628800,
+                                       1. / 362880,      1. / 40320,      1. / 5040,      1. / 720,      1. / 120,
+                                       1. / 24,          1. / 6,          1. / 2};
     const double limit = 700, ln2_high = 0.693147180369123816490, ln2_low = 1.90821492927058770002e-10;
 #else
     /* A Chebyshev fit of (e^r - 1 - r) / r^2 on |r| <= ln(2) / 2. */
@@ -4084,12 +4163,19 @@ NNTI_PIECE NNTI_V NNTI_K(exp_parts)(NNTI_V x, NNTI_V *power) {
 #endif
     x = NNTI_MIN(NNTI_MAX(x, NNTI_SET(-limit)), NNTI_SET(limit));
     NNTI_V n = NNTI_ROUND(NNTI_MUL(x, NNTI_SET(1.4426950408889634)));
-    NNTI_V r = NNTI_FMA(n, NNTI_SET(-ln2_low), NNTI_FMA(n, NNTI_SET(-ln2_high), x));
-    NNTI_V q = NNTI_SET(series[0]);
+
+    /* In float, one fused multiply-add reduces x well enough. */
+    NNTI_V r = sizeof(nnti_real) == sizeof(float) && NNTI_LANES > 1
+                   ? NNTI_FMA(n, NNTI_SET(-ln2_high - ln2_low), x)
+                   : NNTI_FMA(n, NNTI_SET(-ln2_low), NNTI_FMA(n, NNTI_SET(-ln2_high), x));
+
+    /* Two terms at a time halve the chain. */
+    NNTI_V q = NNTI_SET(series[0]), square = NNTI_MUL(r, r);
     NNTI_UNROLL
-    for (size_t i = 1; i < NNTI_COUNT(series); i++) q = NNTI_FMA(q, r, NNTI_SET(series[i]));
+    for (size_t i = 1; i < NNTI_COUNT(series); i += 2)
+        q = NNTI_FMA(q, square, NNTI_FMA(r, NNTI_SET(series[i]), NNTI_SET(series[i + 1])));
     *power = NNTI_POW2(n);
-    return NNTI_FMA(NNTI_MUL(r, r), q, r);
+    return NNTI_FMA(square, q, r);
 }
 
 /* e^x + plus */
@@ -4123,6 +4209,15 @@ NNTI_PIECE NNTI_V NNTI_K(softplus)(NNTI_V x) {
     return NNTI_ADD(NNTI_MAX(x, NNTI_SET(0)), NNTI_K(log1p)(small));
 }
 
+NNTI_PIECE NNTI_V NNTI_K(apply)(nnt_activation f, NNTI_V x) {
+    if (f == NNT_ACTIVATION_TANH) return NNTI_K(bipolar)(NNTI_ADD(x, x));
+    if (f == NNT_ACTIVATION_LOGISTIC) return NNTI_K(logistic)(x);
+    if (f == NNT_ACTIVATION_BIPOLAR) return NNTI_K(bipolar)(x);
+    if (f == NNT_ACTIVATION_RELU) return NNTI_MAX(x, NNTI_SET(0));
+    if (f == NNT_ACTIVATION_LEAKY_RELU) return NNTI_MAX(x, NNTI_MUL(x, NNTI_SET(NNTI_LEAK)));
+    return f == NNT_ACTIVATION_SOFTPLUS ? NNTI_K(softplus)(x) : x;
+}
+
 /* Sets every vector of the matrix `out` to `result`, in which x is the vector of y at the same place. */
 #define NNTI_MAP(out, result)                                                                                          \
     for (size_t row = 0; row < rows; row++)                                                                            \
@@ -4134,12 +4229,12 @@ NNTI_PIECE NNTI_V NNTI_K(softplus)(NNTI_V x) {
 
 NNTI_KERNEL void NNTI_K(activate)(nnt_activation f, size_t rows, size_t n, nnti_real *y, size_t ld) {
     switch (f) {
-    case NNT_ACTIVATION_TANH: NNTI_MAP(y, NNTI_K(bipolar)(NNTI_ADD(x, x)));
-    case NNT_ACTIVATION_LOGISTIC: NNTI_MAP(y, NNTI_K(logistic)(x));
-    case NNT_ACTIVATION_BIPOLAR: NNTI_MAP(y, NNTI_K(bipolar)(x));
-    case NNT_ACTIVATION_RELU: NNTI_MAP(y, NNTI_MAX(x, NNTI_SET(0)));
-    case NNT_ACTIVATION_LEAKY_RELU: NNTI_MAP(y, NNTI_MAX(x, NNTI_MUL(x, NNTI_SET(NNTI_LEAK))));
-    case NNT_ACTIVATION_SOFTPLUS: NNTI_MAP(y, NNTI_K(softplus)(x));
+    case NNT_ACTIVATION_TANH: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_TANH, x));
+    case NNT_ACTIVATION_LOGISTIC: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_LOGISTIC, x));
+    case NNT_ACTIVATION_BIPOLAR: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_BIPOLAR, x));
+    case NNT_ACTIVATION_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_RELU, x));
+    case NNT_ACTIVATION_LEAKY_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_LEAKY_RELU, x));
+    case NNT_ACTIVATION_SOFTPLUS: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_SOFTPLUS, x));
     default: break;
     }
 }
@@ -4162,6 +4257,74 @@ NNTI_KERNEL void NNTI_K(derive)(nnt_activation f, size_t rows, size_t n, const n
 
 #undef NNTI_SLOPE
 #undef NNTI_MAP
+
+/* One row's way through a net. Its time is that of its longest chain of dependent instructions, unless there are
+ * so few in all that the processor can start on the next row meanwhile. */
+
+/* The top bit is set where the input is beyond its reach, or NaN. */
+NNTI_PIECE uint64_t NNTI_K(gate)(const nnti_gates *g, size_t i, double raw, nnti_real *x) {
+    *x = (nnti_real)((raw - g->offsets[i]) * g->gains[i]);
+    return g->reaches[i] - (nnti_bits(raw - g->middles[i]) & UINT64_MAX >> 1);
+}
+
+/* Compilers turn the fixed inner loops into vector instructions. */
+NNTI_PIECE int NNTI_K(admit_from)(const int floats, nnti_gates g, size_t n, const void *raw, nnti_real *x) {
+    uint64_t beyond[4] = {0, 0, 0, 0};
+    size_t i = 0;
+    for (; i + 4 <= n; i += 4) {
+        nnti_real some[4];
+        for (size_t j = 0; j < 4; j++)
+            beyond[j] |= NNTI_K(gate)(&g, i + j, nnti_number_at(raw, floats, i + j), &some[j]);
+        memcpy(x + i, some, sizeof some);
+    }
+    uint64_t any = beyond[0] | beyond[1] | beyond[2] | beyond[3];
+    for (; i < n; i++) any |= NNTI_K(gate)(&g, i, nnti_number_at(raw, floats, i), &x[i]);
+    return !(any >> 63);
+}
+
+NNTI_KERNEL int NNTI_K(admit)(const nnti_gates *gates, size_t n, const void *raw, int floats, nnti_real *x) {
+    return floats ? NNTI_K(admit_from)(1, *gates, n, raw, x) : NNTI_K(admit_from)(0, *gates, n, raw, x);
+}
+
+/* Four interleaved sums per vector hide the latency of the multiply-add. */
+NNTI_PIECE void NNTI_K(row_tile)(const size_t vectors, const nnti_row_step *step, size_t column, nnti_real *values) {
+    const nnti_real *x = values + step->x, *b = step->b + column;
+    const nnti_real *start = (step->start ? step->start : values + step->y) + column;
+    const size_t n = step->n;
+    NNTI_V sum[4][2];
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++) {
+        sum[0][j] = NNTI_LOAD(start + j * NNTI_LANES);
+        sum[1][j] = sum[2][j] = sum[3][j] = NNTI_SET(0);
+    }
+    for (size_t fours = step->k / 4; fours; fours--, x += 4, b += 4 * n) {
+        NNTI_UNROLL
+        for (size_t i = 0; i < 4; i++) {
+            NNTI_UNROLL
+            for (size_t j = 0; j < vectors; j++)
+                sum[i][j] = NNTI_FMA(NNTI_SET(x[i]), NNTI_LOAD(b + i * n + j * NNTI_LANES), sum[i][j]);
+        }
+    }
+    for (size_t rest = step->k % 4; rest; rest--, x++, b += n) {
+        NNTI_UNROLL
+        for (size_t j = 0; j < vectors; j++)
+            sum[0][j] = NNTI_FMA(NNTI_SET(*x), NNTI_LOAD(b + j * NNTI_LANES), sum[0][j]);
+    }
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++) {
+        const NNTI_V z = NNTI_ADD(NNTI_ADD(sum[0][j], sum[1][j]), NNTI_ADD(sum[2][j], sum[3][j]));
+        NNTI_STORE(values + step->y + column + j * NNTI_LANES, NNTI_K(apply)(step->f, z));
+    }
+}
+
+NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti_real *values) {
+    const size_t pair = (size_t)2 * NNTI_LANES;
+    for (; count; count--, step++) {
+        size_t j = 0;
+        for (; j + pair <= step->n; j += pair) NNTI_K(row_tile)(2, step, j, values);
+        if (j < step->n) NNTI_K(row_tile)(1, step, j, values);
+    }
+}
 
 /* The losses and their derivatives by the output layer's sums. */
 
@@ -4356,10 +4519,10 @@ NNTI_KERNEL void NNTI_K(combine)(size_t n, nnti_real a, nnti_real *y, nnti_real 
 }
 
 NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
-    static const nnti_kernels table = {
-        NNTI_ISA,          NNTI_LANES,       NNTI_K(product), NNTI_K(dots),   NNTI_K(row_product),
-        NNTI_K(transpose), NNTI_K(activate), NNTI_K(derive),  NNTI_K(loss),   NNTI_K(seeds),
-        NNTI_K(update),    NNTI_K(descend),  NNTI_K(combine), &NNTI_K(dense), &NNTI_NAME(dense_double)};
+    static const nnti_kernels table = {NNTI_ISA,        NNTI_LANES,        NNTI_K(product),   NNTI_K(dots),
+                                       NNTI_K(admit),   NNTI_K(row_steps), NNTI_K(transpose), NNTI_K(activate),
+                                       NNTI_K(derive),  NNTI_K(loss),      NNTI_K(seeds),     NNTI_K(update),
+                                       NNTI_K(descend), NNTI_K(combine),   &NNTI_K(dense),    &NNTI_NAME(dense_double)};
     return &table;
 }
 
@@ -4840,7 +5003,7 @@ static const nnti_dense NNTI_K(dense) = {
     sizeof(NNTI_T),        NNTI_LANES,     NNTI_K(product), NNTI_K(transpose), NNTI_K(pairs),
     NNTI_K(take_products), NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
 
-/* Products of which one side is narrow: dot products, and a row times a matrix. */
+/* Dot products, for where one side of a product is narrow. */
 
 NNTI_PIECE void NNTI_K(dots_tile)(const size_t m, const size_t n, size_t k, const nnti_real *a, size_t lda,
                                   const nnti_real *b, size_t ldb, nnti_real *c, size_t ldc) {
@@ -4881,51 +5044,15 @@ NNTI_KERNEL void NNTI_K(dots)(size_t m, size_t n, size_t k, const nnti_real *a, 
     for (; i < m; i++) NNTI_K(dots_strip)(1, n, k, a + i * lda, lda, b, ldb, c + i * ldc, ldc);
 }
 
-/* Four interleaved sums per vector hide the latency of the multiply-add. */
-NNTI_PIECE void NNTI_K(row_tile)(const size_t vectors, size_t n, size_t k, const nnti_real *x, const nnti_real *b,
-                                 const nnti_real *start, nnti_real *y) {
-    NNTI_V sum[4][2];
-    NNTI_UNROLL
-    for (size_t j = 0; j < vectors; j++) {
-        sum[0][j] = NNTI_LOAD(start + j * NNTI_LANES);
-        sum[1][j] = sum[2][j] = sum[3][j] = NNTI_SET(0);
-    }
-    size_t at = 0;
-    for (; at + 4 <= k; at += 4) {
-        NNTI_UNROLL
-        for (size_t i = 0; i < 4; i++) {
-            NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++)
-                sum[i][j] = NNTI_FMA(NNTI_SET(x[at + i]), NNTI_LOAD(b + (at + i) * n + j * NNTI_LANES), sum[i][j]);
-        }
-    }
-    for (; at < k; at++) {
-        NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++)
-            sum[0][j] = NNTI_FMA(NNTI_SET(x[at]), NNTI_LOAD(b + at * n + j * NNTI_LANES), sum[0][j]);
-    }
-    NNTI_UNROLL
-    for (size_t j = 0; j < vectors; j++)
-        NNTI_STORE(y + j * NNTI_LANES, NNTI_ADD(NNTI_ADD(sum[0][j], sum[1][j]), NNTI_ADD(sum[2][j], sum[3][j])));
-}
-
-NNTI_KERNEL void NNTI_K(row_product)(size_t n, size_t k, const nnti_real *x, const nnti_real *b, const nnti_real *start,
-                                     nnti_real *y) {
-    const size_t pair = (size_t)2 * NNTI_LANES;
-    size_t j = 0;
-    for (; j + pair <= n; j += pair) NNTI_K(row_tile)(2, n, k, x, b + j, start + j, y + j);
-    if (j < n) NNTI_K(row_tile)(1, n, k, x, b + j, start + j, y + j);
-}
-
 /* The activations and their derivatives, over a vector exponential and logarithm. */
 
 /* Splits e^x into 2^n (1 + q): returns q and stores 2^n. Keeping the 1 apart gives e^x - 1 without
  * cancellation. x is clamped, so that results saturate, finite and normal, and NaN becomes a number. */
 NNTI_PIECE NNTI_V NNTI_K(exp_parts)(NNTI_V x, NNTI_V *power) {
 #ifdef NNTRAIN_DOUBLE
-    static const nnti_real series[] = {1. / 6227020800, 1. / 479001600, 1. / 39916800, 1. / 3628800,
-                                       1. / 362880,     1. / 40320,     1. / 5040,     1. / 720,
-                                       1. / 120,        1. / 24,        1. / 6,        1. / 2};
+    static const nnti_real series[] = {1. / 87178291200, 1. / 6227020800, 1. / 479001600, 1. / 39916800, 1. / 3628800,
+                                       1. / 362880,      1. / 40320,      1. / 5040,      1. / 720,      1. / 120,
+                                       1. / 24,          1. / 6,          1. / 2};
     const double limit = 700, ln2_high = 0.693147180369123816490, ln2_low = 1.90821492927058770002e-10;
 #else
     /* A Chebyshev fit of (e^r - 1 - r) / r^2 on |r| <= ln(2) / 2. */
@@ -4934,12 +5061,19 @@ NNTI_PIECE NNTI_V NNTI_K(exp_parts)(NNTI_V x, NNTI_V *power) {
 #endif
     x = NNTI_MIN(NNTI_MAX(x, NNTI_SET(-limit)), NNTI_SET(limit));
     NNTI_V n = NNTI_ROUND(NNTI_MUL(x, NNTI_SET(1.4426950408889634)));
-    NNTI_V r = NNTI_FMA(n, NNTI_SET(-ln2_low), NNTI_FMA(n, NNTI_SET(-ln2_high), x));
-    NNTI_V q = NNTI_SET(series[0]);
+
+    /* In float, one fused multiply-add reduces x well enough. */
+    NNTI_V r = sizeof(nnti_real) == sizeof(float) && NNTI_LANES > 1
+                   ? NNTI_FMA(n, NNTI_SET(-ln2_high - ln2_low), x)
+                   : NNTI_FMA(n, NNTI_SET(-ln2_low), NNTI_FMA(n, NNTI_SET(-ln2_high), x));
+
+    /* Two terms at a time halve the chain. */
+    NNTI_V q = NNTI_SET(series[0]), square = NNTI_MUL(r, r);
     NNTI_UNROLL
-    for (size_t i = 1; i < NNTI_COUNT(series); i++) q = NNTI_FMA(q, r, NNTI_SET(series[i]));
+    for (size_t i = 1; i < NNTI_COUNT(series); i += 2)
+        q = NNTI_FMA(q, square, NNTI_FMA(r, NNTI_SET(series[i]), NNTI_SET(series[i + 1])));
     *power = NNTI_POW2(n);
-    return NNTI_FMA(NNTI_MUL(r, r), q, r);
+    return NNTI_FMA(square, q, r);
 }
 
 /* e^x + plus */
@@ -4973,6 +5107,15 @@ NNTI_PIECE NNTI_V NNTI_K(softplus)(NNTI_V x) {
     return NNTI_ADD(NNTI_MAX(x, NNTI_SET(0)), NNTI_K(log1p)(small));
 }
 
+NNTI_PIECE NNTI_V NNTI_K(apply)(nnt_activation f, NNTI_V x) {
+    if (f == NNT_ACTIVATION_TANH) return NNTI_K(bipolar)(NNTI_ADD(x, x));
+    if (f == NNT_ACTIVATION_LOGISTIC) return NNTI_K(logistic)(x);
+    if (f == NNT_ACTIVATION_BIPOLAR) return NNTI_K(bipolar)(x);
+    if (f == NNT_ACTIVATION_RELU) return NNTI_MAX(x, NNTI_SET(0));
+    if (f == NNT_ACTIVATION_LEAKY_RELU) return NNTI_MAX(x, NNTI_MUL(x, NNTI_SET(NNTI_LEAK)));
+    return f == NNT_ACTIVATION_SOFTPLUS ? NNTI_K(softplus)(x) : x;
+}
+
 /* Sets every vector of the matrix `out` to `result`, in which x is the vector of y at the same place. */
 #define NNTI_MAP(out, result)                                                                                          \
     for (size_t row = 0; row < rows; row++)                                                                            \
@@ -4984,12 +5127,12 @@ NNTI_PIECE NNTI_V NNTI_K(softplus)(NNTI_V x) {
 
 NNTI_KERNEL void NNTI_K(activate)(nnt_activation f, size_t rows, size_t n, nnti_real *y, size_t ld) {
     switch (f) {
-    case NNT_ACTIVATION_TANH: NNTI_MAP(y, NNTI_K(bipolar)(NNTI_ADD(x, x)));
-    case NNT_ACTIVATION_LOGISTIC: NNTI_MAP(y, NNTI_K(logistic)(x));
-    case NNT_ACTIVATION_BIPOLAR: NNTI_MAP(y, NNTI_K(bipolar)(x));
-    case NNT_ACTIVATION_RELU: NNTI_MAP(y, NNTI_MAX(x, NNTI_SET(0)));
-    case NNT_ACTIVATION_LEAKY_RELU: NNTI_MAP(y, NNTI_MAX(x, NNTI_MUL(x, NNTI_SET(NNTI_LEAK))));
-    case NNT_ACTIVATION_SOFTPLUS: NNTI_MAP(y, NNTI_K(softplus)(x));
+    case NNT_ACTIVATION_TANH: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_TANH, x));
+    case NNT_ACTIVATION_LOGISTIC: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_LOGISTIC, x));
+    case NNT_ACTIVATION_BIPOLAR: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_BIPOLAR, x));
+    case NNT_ACTIVATION_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_RELU, x));
+    case NNT_ACTIVATION_LEAKY_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_LEAKY_RELU, x));
+    case NNT_ACTIVATION_SOFTPLUS: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_SOFTPLUS, x));
     default: break;
     }
 }
@@ -5012,6 +5155,74 @@ NNTI_KERNEL void NNTI_K(derive)(nnt_activation f, size_t rows, size_t n, const n
 
 #undef NNTI_SLOPE
 #undef NNTI_MAP
+
+/* One row's way through a net. Its time is that of its longest chain of dependent instructions, unless there are
+ * so few in all that the processor can start on the next row meanwhile. */
+
+/* The top bit is set where the input is beyond its reach, or NaN. */
+NNTI_PIECE uint64_t NNTI_K(gate)(const nnti_gates *g, size_t i, double raw, nnti_real *x) {
+    *x = (nnti_real)((raw - g->offsets[i]) * g->gains[i]);
+    return g->reaches[i] - (nnti_bits(raw - g->middles[i]) & UINT64_MAX >> 1);
+}
+
+/* Compilers turn the fixed inner loops into vector instructions. */
+NNTI_PIECE int NNTI_K(admit_from)(const int floats, nnti_gates g, size_t n, const void *raw, nnti_real *x) {
+    uint64_t beyond[4] = {0, 0, 0, 0};
+    size_t i = 0;
+    for (; i + 4 <= n; i += 4) {
+        nnti_real some[4];
+        for (size_t j = 0; j < 4; j++)
+            beyond[j] |= NNTI_K(gate)(&g, i + j, nnti_number_at(raw, floats, i + j), &some[j]);
+        memcpy(x + i, some, sizeof some);
+    }
+    uint64_t any = beyond[0] | beyond[1] | beyond[2] | beyond[3];
+    for (; i < n; i++) any |= NNTI_K(gate)(&g, i, nnti_number_at(raw, floats, i), &x[i]);
+    return !(any >> 63);
+}
+
+NNTI_KERNEL int NNTI_K(admit)(const nnti_gates *gates, size_t n, const void *raw, int floats, nnti_real *x) {
+    return floats ? NNTI_K(admit_from)(1, *gates, n, raw, x) : NNTI_K(admit_from)(0, *gates, n, raw, x);
+}
+
+/* Four interleaved sums per vector hide the latency of the multiply-add. */
+NNTI_PIECE void NNTI_K(row_tile)(const size_t vectors, const nnti_row_step *step, size_t column, nnti_real *values) {
+    const nnti_real *x = values + step->x, *b = step->b + column;
+    const nnti_real *start = (step->start ? step->start : values + step->y) + column;
+    const size_t n = step->n;
+    NNTI_V sum[4][2];
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++) {
+        sum[0][j] = NNTI_LOAD(start + j * NNTI_LANES);
+        sum[1][j] = sum[2][j] = sum[3][j] = NNTI_SET(0);
+    }
+    for (size_t fours = step->k / 4; fours; fours--, x += 4, b += 4 * n) {
+        NNTI_UNROLL
+        for (size_t i = 0; i < 4; i++) {
+            NNTI_UNROLL
+            for (size_t j = 0; j < vectors; j++)
+                sum[i][j] = NNTI_FMA(NNTI_SET(x[i]), NNTI_LOAD(b + i * n + j * NNTI_LANES), sum[i][j]);
+        }
+    }
+    for (size_t rest = step->k % 4; rest; rest--, x++, b += n) {
+        NNTI_UNROLL
+        for (size_t j = 0; j < vectors; j++)
+            sum[0][j] = NNTI_FMA(NNTI_SET(*x), NNTI_LOAD(b + j * NNTI_LANES), sum[0][j]);
+    }
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++) {
+        const NNTI_V z = NNTI_ADD(NNTI_ADD(sum[0][j], sum[1][j]), NNTI_ADD(sum[2][j], sum[3][j]));
+        NNTI_STORE(values + step->y + column + j * NNTI_LANES, NNTI_K(apply)(step->f, z));
+    }
+}
+
+NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti_real *values) {
+    const size_t pair = (size_t)2 * NNTI_LANES;
+    for (; count; count--, step++) {
+        size_t j = 0;
+        for (; j + pair <= step->n; j += pair) NNTI_K(row_tile)(2, step, j, values);
+        if (j < step->n) NNTI_K(row_tile)(1, step, j, values);
+    }
+}
 
 /* The losses and their derivatives by the output layer's sums. */
 
@@ -5206,10 +5417,10 @@ NNTI_KERNEL void NNTI_K(combine)(size_t n, nnti_real a, nnti_real *y, nnti_real 
 }
 
 NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
-    static const nnti_kernels table = {
-        NNTI_ISA,          NNTI_LANES,       NNTI_K(product), NNTI_K(dots),   NNTI_K(row_product),
-        NNTI_K(transpose), NNTI_K(activate), NNTI_K(derive),  NNTI_K(loss),   NNTI_K(seeds),
-        NNTI_K(update),    NNTI_K(descend),  NNTI_K(combine), &NNTI_K(dense), &NNTI_NAME(dense_double)};
+    static const nnti_kernels table = {NNTI_ISA,        NNTI_LANES,        NNTI_K(product),   NNTI_K(dots),
+                                       NNTI_K(admit),   NNTI_K(row_steps), NNTI_K(transpose), NNTI_K(activate),
+                                       NNTI_K(derive),  NNTI_K(loss),      NNTI_K(seeds),     NNTI_K(update),
+                                       NNTI_K(descend), NNTI_K(combine),   &NNTI_K(dense),    &NNTI_NAME(dense_double)};
     return &table;
 }
 
@@ -7559,6 +7770,7 @@ typedef struct nnti_pass {
     size_t ld_inputs;           /* which is also that of the targets */
     nnti_real *values, *deltas; /* of all layers, by their places */
     nnti_real *gathered, *own_weights;
+    size_t copies;   /* how many threads have gathered the tile, each into its own workspace */
     nnti_real *rest; /* a vector of weights, or the online pass's arrays */
 } nnti_pass;
 
@@ -7578,10 +7790,21 @@ NNTI_INLINE nnti_real *nnti_pass_deltas(const nnti_pass *pass, size_t layer) {
     return pass->deltas + pass->state->places[layer].row * pass->state->ld;
 }
 
+NNTI_INLINE nnti_real *nnti_pass_gathered(const nnti_pass *pass, size_t part) {
+    const nnti_workspace *workspaces = pass->state->cpu->workspaces + pass->home;
+    return workspaces[part].reals + (pass->gathered - workspaces[0].reals);
+}
+
 /* A layer's values as others read them: the inputs may lie in the store. */
 NNTI_INLINE const nnti_real *nnti_pass_source(const nnti_pass *pass, size_t layer, size_t *ld) {
     *ld = layer ? pass->state->ld : pass->ld_inputs;
     return layer ? nnti_pass_values(pass, layer) : pass->inputs;
+}
+
+/* The same for a helping thread, which may have the inputs in its own cache. */
+NNTI_INLINE const nnti_real *nnti_part_source(const nnti_pass *pass, size_t part, size_t layer, size_t *ld) {
+    const nnti_real *shared = nnti_pass_source(pass, layer, ld);
+    return !layer && part < pass->copies ? nnti_pass_gathered(pass, part) : shared;
 }
 
 NNTI_INLINE nnti_parameters nnti_cpu_parameters(const nnti_cpu_state *state, size_t offset) {
@@ -7593,6 +7816,13 @@ NNTI_INLINE nnti_parameters nnti_cpu_parameters(const nnti_cpu_state *state, siz
 /* How many threads so many multiply-adds are worth. Handing work over costs about a microsecond. */
 NNTI_INLINE size_t nnti_cpu_parts(const nnti_pool *pool, double work) {
     return pool ? (size_t)nnti_clamp(work / 300000, 1, (double)nnti_pool_size(pool)) : 1;
+}
+
+/* The pool, if sharing the layers' units pays for tiles of so many patterns. Each thread must then read the values
+ * that the others wrote, and between a processor's chiplets that takes as long as a hundred units' multiply-adds. */
+NNTI_INLINE nnti_pool *nnti_cpu_sharers(const nnti_cpu_state *state, size_t patterns) {
+    const double work = (double)nnti_min(patterns, state->tile) * (double)state->size;
+    return work >= 4e6 && state->size >= 128 * state->rows ? state->pool : NULL;
 }
 
 /* cpu_samples.c */
@@ -7924,7 +8154,7 @@ NNTI_FN size_t nnti_cpu_chunks(const nnti_cpu_state *state, size_t count) {
     const double work = (double)count * (double)(state->net->weight_count + 4 * state->rows);
     size_t chunks = 1;
     if (state->size > 65536) return 1;
-    while (chunks < NNTI_CHUNKS && count >= chunks * (NNTI_TILE + 1) && work >= 600000.0 * (double)chunks) chunks *= 2;
+    while (chunks < NNTI_CHUNKS && count >= chunks * (NNTI_TILE + 1) && work >= 1e6 * (double)chunks) chunks *= 2;
     return chunks;
 }
 
@@ -7989,7 +8219,7 @@ static nnti_loss nnti_sweep_rows(nnti_cpu_state *state, nnti_rows rows, int grad
                           nnti_add_partials, &sweep);
     } else {
         nnti_pass pass = nnti_pass_open(state, state->home);
-        nnti_pool *pool = nnti_cpu_parts(state->pool, (double)NNTI_TILE * (double)state->size) > 1 ? state->pool : NULL;
+        nnti_pool *pool = nnti_cpu_sharers(state, nnti_span_count(rows.span));
         for (size_t c = 0; c < sweep.chunks; c++) {
             nnti_sweep_chunk(&sweep, c, &pass, c ? pass.rest : total, pool);
             if (c && gradient) state->cpu->kernels->combine(state->size, 1, total, 1, pass.rest);
@@ -8046,7 +8276,7 @@ NNTI_FN nnti_loss nnti_cpu_run(nnti_state *base, nnti_rows rows, size_t batch, c
     if (batch == 1 && rule->method == NNTI_DESCENT && state->cpu->layout == NNTI_BY_ROWS)
         return nnti_online_run(state, rows, rule);
     nnti_pass pass = nnti_pass_open(state, state->home);
-    nnti_pool *pool = nnti_cpu_parts(state->pool, (double)batch * (double)state->size) > 1 ? state->pool : NULL;
+    nnti_pool *pool = nnti_cpu_sharers(state, batch);
     for (size_t at = rows.span.begin, n; at < rows.span.end; at += n, number++) {
         n = nnti_min(batch, rows.span.end - at);
         if (n > state->tile) {
@@ -8397,8 +8627,9 @@ static void nnti_online_deferred(nnti_online *o, const size_t *list, size_t firs
     const size_t padded = nnti_cpu_pad(state->cpu, layer->units);
     const nnti_real pull = (nnti_real)(-o->rule.rate * o->rule.gain);
     nnti_real *sums = nnti_pass_values(pass, 1), *deltas = nnti_pass_deltas(pass, 1);
-    nnti_pass_fetch(pass, list, first, count, state->pool);
-    nnti_pass_sums(pass, 1, state->pool);
+    nnti_pool *pool = nnti_cpu_sharers(state, NNTI_DEFERRED);
+    nnti_pass_fetch(pass, list, first, count, pool);
+    nnti_pass_sums(pass, 1, pool);
     for (size_t i = 0; i < layer->fan_in; i += NNTI_BLOCK) {
         const nnti_real *x = pass->inputs + i * pass->ld_inputs;
         const nnti_product p = {count,
@@ -8419,13 +8650,14 @@ static void nnti_online_deferred(nnti_online *o, const size_t *list, size_t firs
         nnti_real *gram = o->gram + p * NNTI_DEFERRED;
         for (size_t q = 0; q < p; q++) gram[q] = pull * (gram[q] + (nnti_real)layer->bias);
         for (size_t j = 0; j < layer->units; j++) o->values[j] = sums[j * state->ld + p];
-        kernels->row_product(padded, p, gram, o->history, o->values, o->values);
+        const nnti_row_step step = {padded, p, (size_t)(gram - o->values), 0, o->history, NULL, NNT_ACTIVATION_LINEAR};
+        kernels->row_steps(&step, 1, o->values);
         nnti_online_pattern(o, list, first + p);
         memcpy(o->history + p * padded, o->deltas, padded * sizeof *deltas);
     }
     for (size_t j = 0; j < layer->units; j++)
         for (size_t p = 0; p < pass->n; p++) deltas[j * state->ld + p] = p < count ? o->history[p * padded + j] : 0;
-    nnti_pass_gradient(pass, 1, NULL, &o->rule, state->pool);
+    nnti_pass_gradient(pass, 1, NULL, &o->rule, pool);
 }
 
 /* Momentum, decay and masks would each need their own algebra, and a small layer stays in cache anyway. */
@@ -8517,7 +8749,7 @@ static void nnti_forward_part(void *context, size_t part, size_t parts) {
         p.k = block->width;
         p.a = weights + block->offset + first * block->stride;
         p.a_row = block->stride;
-        const nnti_real *sources = nnti_pass_source(pass, block->from, &p.ldb);
+        const nnti_real *sources = nnti_part_source(pass, part, block->from, &p.ldb);
         p.b = sources + block->first * p.ldb;
         p.accumulate = b != place->first_block;
         p.bias = p.accumulate ? NULL : weights + place->biases + first;
@@ -8614,14 +8846,14 @@ NNTI_FN void nnti_pass_backward(const nnti_pass *pass, nnti_pool *pool) {
 /* G += delta a'. As a product it needs the sources transposed, which a narrow block or layer does not repay;
  * those take dot products along the patterns. */
 static void nnti_block_gradient(const nnti_layer_job *job, const nnti_block *block, size_t first, size_t end,
-                                nnti_real *panel) {
+                                size_t part) {
     const nnti_pass *pass = job->pass;
     const nnti_cpu_state *state = pass->state;
     const nnti_kernels *kernels = state->cpu->kernels;
     const int as_product = state->net->layers[block->to].view.units >= 16 && 4 * block->width > 3 * block->stride;
-    nnti_real *slab = panel + NNTI_PANEL_SIZE;
+    nnti_real *panel = state->cpu->workspaces[pass->home + part].reals, *slab = panel + NNTI_PANEL_SIZE;
     size_t ld;
-    const nnti_real *sources = nnti_pass_source(pass, block->from, &ld);
+    const nnti_real *sources = nnti_part_source(pass, part, block->from, &ld);
     const void *rows[NNTI_BLOCK];
     sources += block->first * ld;
     if (as_product) {
@@ -8674,7 +8906,7 @@ static void nnti_gradient_part(void *context, size_t part, size_t parts) {
         const size_t first = nnti_share(layer->units, 2, part, parts),
                      end = nnti_share(layer->units, 2, part + 1, parts);
         for (size_t b = state->places[l].first_block; first < end && b < state->places[l].end_block; b++)
-            nnti_block_gradient(job, &state->blocks[b], first, end, panel);
+            nnti_block_gradient(job, &state->blocks[b], first, end, part);
         if (layer->bias)
             nnti_bias_gradient(job, l, nnti_share(layer->units, NNTI_MAX_LANES, part, parts),
                                nnti_share(layer->units, NNTI_MAX_LANES, part + 1, parts), panel + NNTI_PANEL_SIZE);
@@ -9031,13 +9263,13 @@ typedef struct nnti_gather {
     const void *rows[NNTI_TILE];
 } nnti_gather;
 
+/* Reading the store again costs a thread less than reading what another has just written. */
 static void nnti_gather_part(void *context, size_t part, size_t parts) {
     const nnti_gather *gather = (const nnti_gather *)context;
     const nnti_pass *pass = gather->pass;
     const nnti_cpu *cpu = pass->state->cpu;
-    const size_t first = nnti_share(pass->n, NNTI_MAX_LANES, part, parts);
-    const size_t end = nnti_share(pass->n, NNTI_MAX_LANES, part + 1, parts);
-    cpu->kernels->transpose(gather->rows + first, end - first, 0, nnti_cpu_pad(cpu, cpu->width), pass->gathered + first,
+    (void)parts;
+    cpu->kernels->transpose(gather->rows, pass->n, 0, nnti_cpu_pad(cpu, cpu->width), nnti_pass_gathered(pass, part),
                             pass->state->ld);
 }
 
@@ -9063,7 +9295,9 @@ NNTI_FN void nnti_pass_fetch(nnti_pass *pass, const size_t *list, size_t first, 
             const size_t place = first + nnti_min(i, count - 1);
             gather.rows[i] = cpu->store + (list ? list[place] : place) * cpu->store_ld;
         }
-        nnti_pool_run(pool, nnti_cpu_parts(pool, 16 * (double)(pass->n * cpu->width)), nnti_gather_part, &gather);
+        pass->copies =
+            nnti_cpu_parts(pool, (double)(pass->n * cpu->inputs) * (double)pass->state->net->layers[1].view.units);
+        nnti_pool_run(pool, pass->copies, nnti_gather_part, &gather);
     }
     pass->targets = pass->inputs + (cpu->inputs + pass->state->objective.first_output) * pass->ld_inputs;
     pass->weights = cpu->samples->weighted ? pass->inputs + (cpu->width - 1) * pass->ld_inputs : NULL;
@@ -9180,26 +9414,14 @@ NNTI_FN double nnti_cpu_freedom(nnti_state *base, nnt_error *err) {
 #define NNTI_MODEL_H
 
 
-/* A layer as prediction runs it: the biases, then a row per source unit, each padded to whole vectors. */
-typedef struct nnti_stage {
-    size_t padded;
-    size_t values; /* the place of its units in a row of scratch space */
-    nnti_real *weights;
-} nnti_stage;
-
+/* Prediction takes a step for each link, in a row of scratch space that holds every layer, the inputs first. */
 typedef struct nnti_member {
     nnti_net net;
     size_t first_output; /* a member may serve only some of the output units */
     double *weights;     /* what the model file holds; they act on scaled values */
-    nnti_stage *stages;
-    nnti_real *prepared;
+    nnti_row_step *steps;
+    nnti_real *prepared; /* for each layer: the biases, then a row per source unit, each padded to whole vectors */
 } nnti_member;
-
-/* A numeric input's short way in: taken when it lies within `reach` of the middle of its training range. */
-typedef struct nnti_gate {
-    double offset, gain, middle;
-    uint64_t reach; /* the bits without the sign, so that one comparison also turns NaN away; 0 for categories */
-} nnti_gate;
 
 struct nnt_model {
     nnt_model_info info;
@@ -9208,7 +9430,8 @@ struct nnt_model {
     nnti_encoding encoding;
     nnti_member *members;
     const nnti_kernels *kernels;
-    nnti_gate *gates;
+    nnti_gates gates;
+    int gated;       /* all inputs are numbers, whose gates lead to no huge value */
     double *shares;  /* per output unit: its scale, over the number of members that serve it */
     size_t row_size; /* of a row of scratch space */
 };
@@ -9218,7 +9441,7 @@ struct nnt_model {
 NNTI_FN nnt_model *nnti_model_create(size_t members, nnt_error *err);
 NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *err);
 
-/* Brings the stages up to date with the weights. */
+/* Brings `prepared` up to date with the weights. */
 NNTI_FN void nnti_member_prepare(const nnti_member *member);
 
 /* Zeroed, with its arrays in place. */
@@ -9252,14 +9475,43 @@ NNTI_FN nnt_model *nnti_model_create(size_t members, nnt_error *err) {
 NNTI_FN void nnti_member_prepare(const nnti_member *member) {
     for (size_t l = 1; l < member->net.layer_count; l++) {
         const nnti_layer *layer = &member->net.layers[l];
-        const nnti_stage *stage = &member->stages[l];
+        const nnti_row_step *step = &member->steps[layer->first_link];
+        nnti_real *prepared = member->prepared + (step->start - member->prepared);
         for (size_t j = 0; j < layer->view.units; j++) {
             const double *w = member->weights + layer->offset + j * layer->row_length;
-            if (layer->view.bias) stage->weights[j] = (nnti_real)w[layer->view.fan_in];
-            for (size_t i = 0; i < layer->view.fan_in; i++)
-                stage->weights[(i + 1) * stage->padded + j] = (nnti_real)w[i];
+            if (layer->view.bias) prepared[j] = (nnti_real)w[layer->view.fan_in];
+            for (size_t i = 0; i < layer->view.fan_in; i++) prepared[(i + 1) * step->n + j] = (nnti_real)w[i];
         }
     }
+}
+
+/* Returns the size of a row of scratch space. */
+static size_t nnti_member_plan(nnti_member *member, size_t lanes, nnt_error *err) {
+    const nnti_net *net = &member->net;
+    size_t size = 0, values = nnti_round_up(net->layers[0].view.units, lanes);
+    for (size_t l = 1; l < net->layer_count; l++)
+        size =
+            nnti_add(size, nnti_mul(nnti_round_up(net->layers[l].view.units, lanes), net->layers[l].view.fan_in + 1));
+    member->steps = NNTI_NEW(nnti_row_step, net->link_count, err);
+    member->prepared = NNTI_NEW(nnti_real, size, err);
+    const nnti_real *biases = member->prepared;
+    for (size_t k = 0; member->steps && biases && k < net->link_count; k++) {
+        const nnti_link *link = &net->links[k];
+        const nnti_layer *layer = &net->layers[link->to];
+        const int last = k + 1 == layer->first_link + layer->view.source_count;
+        nnti_row_step *step = &member->steps[k];
+        step->n = nnti_round_up(layer->view.units, lanes);
+        step->k = net->layers[link->from].view.units;
+        step->x = link->from ? member->steps[net->layers[link->from].first_link].y : 0;
+        step->y = values;
+        step->b = biases + (1 + link->column) * step->n;
+        step->start = k == layer->first_link ? biases : NULL;
+        step->f = last ? layer->view.activation : NNT_ACTIVATION_LINEAR;
+        if (!last) continue;
+        values += step->n;
+        biases += (1 + layer->view.fan_in) * step->n;
+    }
+    return values;
 }
 
 static void nnti_member_finish(nnt_model *model, nnti_member *member, nnt_error *err) {
@@ -9272,38 +9524,36 @@ static void nnti_member_finish(nnt_model *model, nnti_member *member, nnt_error 
         (output->activation == NNT_ACTIVATION_SOFTMAX &&
          (!nnti_classifies(&model->encoding) || output->units < outputs)))
         nnti_fail(err, NNT_ERROR_FORMAT, "a net of the model does not fit its columns");
-    member->stages = NNTI_NEW(nnti_stage, net->layer_count, err);
-    if (!member->stages) return;
-    size_t size = 0, values = 0;
-    for (size_t l = 0; l < net->layer_count; l++) {
-        nnti_stage *stage = &member->stages[l];
-        stage->padded = nnti_round_up(net->layers[l].view.units, model->kernels->lanes);
-        stage->values = values;
-        values = nnti_add(values, stage->padded);
-        if (l) size = nnti_add(size, nnti_mul(stage->padded, net->layers[l].view.fan_in + 1));
-    }
-    member->prepared = NNTI_NEW(nnti_real, size, err);
-    if (!member->prepared) return;
-    for (size_t l = 1, at = 0; l < net->layer_count; l++) {
-        member->stages[l].weights = member->prepared + at;
-        at += member->stages[l].padded * (net->layers[l].view.fan_in + 1);
-    }
+    if (err->status) return;
+    model->row_size = nnti_max(model->row_size, nnti_member_plan(member, model->kernels->lanes, err));
+    if (err->status) return;
     nnti_member_prepare(member);
     for (size_t k = 0; k < output->units; k++) model->shares[member->first_output + k]++;
-    model->row_size = nnti_max(model->row_size, values);
     model->info.weights += nnti_net_free_weights(net);
 }
 
 /* An input is far outside its training range when it misses it by more than half the range. */
-static void nnti_model_gates(nnt_model *model) {
+static void nnti_model_gates(nnt_model *model, nnt_error *err) {
+    const size_t inputs = model->info.inputs;
     const nnti_unit *unit = model->encoding.units;
-    for (size_t i = 0; i < model->info.inputs; i++) {
+    nnti_gates *gates = &model->gates;
+    gates->offsets = NNTI_NEW(double, nnti_mul(3, inputs), err);
+    gates->reaches = NNTI_NEW(uint64_t, inputs, err);
+    if (!gates->offsets || !gates->reaches) return;
+    gates->gains = gates->offsets + inputs;
+    gates->middles = gates->gains + inputs;
+    model->gated = 1;
+    for (size_t i = 0; i < inputs; i++) {
         const nnt_column *column = &model->encoding.schema.columns[i].view;
         if (column->kind == NNT_KIND_NUMBER) {
-            const double half = column->max / 2 - column->min / 2, middle = column->min + half;
-            const nnti_gate gate = {unit->offset, 1 / unit->scale, middle,
-                                    (nnti_bits(fmin(half, DBL_MAX / 2) * 2) << 1) + 1};
-            model->gates[i] = gate;
+            const double half = column->max / 2 - column->min / 2, reach = fmin(fabs(half), DBL_MAX / 2) * 2;
+            gates->offsets[i] = unit->offset;
+            gates->gains[i] = 1 / unit->scale;
+            gates->middles[i] = column->min + half;
+            gates->reaches[i] = nnti_bits(reach);
+            model->gated &= (fabs(gates->middles[i] - unit->offset) + reach) * gates->gains[i] < NNTI_FARTHEST;
+        } else {
+            model->gated = 0;
         }
         unit += nnti_column_units(column);
     }
@@ -9319,10 +9569,9 @@ NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *e
     info->encoded_inputs = encoding->input_units;
     info->outputs = encoding->output_units;
     model->kernels = nnti_kernels_for(isa, err);
-    model->gates = NNTI_NEW(nnti_gate, info->inputs, err);
+    nnti_model_gates(model, err);
     model->shares = NNTI_NEW(double, info->outputs, err);
-    if (!model->kernels || !model->gates || !model->shares) return err->status;
-    nnti_model_gates(model);
+    if (!model->kernels || !model->shares) return err->status;
     for (size_t m = 0; m < info->members && !err->status; m++) nnti_member_finish(model, &model->members[m], err);
     for (size_t k = 0; k < info->outputs && !err->status; k++) {
         if (model->shares[k] < 1)
@@ -9356,7 +9605,7 @@ NNT_API void nnt_model_free(nnt_model *model) {
     for (size_t m = 0; m < model->info.members; m++) {
         nnti_net_free(&model->members[m].net);
         nnti_free(model->members[m].weights);
-        nnti_free(model->members[m].stages);
+        nnti_free(model->members[m].steps);
         nnti_free(model->members[m].prepared);
     }
     nnti_encoding_free(&model->encoding);
@@ -9367,7 +9616,8 @@ NNT_API void nnt_model_free(nnt_model *model) {
     nnti_free(model->report.train);
     nnti_free(model->report.validation);
     nnti_free(model->members);
-    nnti_free(model->gates);
+    nnti_free(model->gates.offsets);
+    nnti_free(model->gates.reaches);
     nnti_free(model->shares);
     nnti_free(model);
 }
@@ -9395,15 +9645,25 @@ struct nnt_runner {
     double *raw;       /* one row of inputs or of targets */
     nnti_watch *watches;
     size_t empty_rows;
-    int numbers; /* all inputs are numbers, whose gates lead to no huge value */
     unsigned char present[NNTI_RUNNER_ROWS];
     char warning[400];
 };
 
 NNTI_FN nnt_runner *nnti_runner_open(const nnt_model *model, size_t rows, nnt_error *err);
 
-/* Encodes a row into place `slot`. An error names it by `number`. */
-NNTI_FN void nnti_runner_admit(nnt_runner *runner, size_t slot, const double *raw, size_t number, nnt_error *err);
+/* Encodes a row of floats or doubles into place `slot`, whatever it holds. An error names it by `number`. */
+NNTI_FN void nnti_runner_admit_any(nnt_runner *runner, size_t slot, const void *raw, int floats, size_t number,
+                                   nnt_error *err);
+
+/* The same, by the short way where nothing about the row is odd. */
+NNTI_INLINE void nnti_runner_admit(nnt_runner *runner, size_t slot, const void *raw, int floats, size_t number,
+                                   nnt_error *err) {
+    const nnt_model *model = runner->model;
+    nnti_real *x = runner->values + slot * model->row_size;
+    if (model->gated && model->kernels->admit(&model->gates, model->info.inputs, raw, floats, x))
+        runner->present[slot] = 1;
+    else nnti_runner_admit_any(runner, slot, raw, floats, number, err);
+}
 
 /* The same for a row of a data set. */
 NNTI_FN void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_binding *binding, size_t row,
@@ -9442,48 +9702,35 @@ NNTI_INLINE int nnti_arrays_fit(const nnt_model *model, const void *inputs, size
            nnti_given(inputs, "inputs", err) && nnti_given(outputs, "outputs", err);
 }
 
-static void nnti_runner_emit(const nnt_runner *runner, size_t slot, double *out, size_t width) {
+NNTI_INLINE void nnti_put_number(void *numbers, int floats, size_t i, double value) {
+    if (floats) ((float *)numbers)[i] = (float)value;
+    else ((double *)numbers)[i] = value;
+}
+
+/* Writes the result in place `slot` as row `row` of the outputs. */
+NNTI_INLINE void nnti_runner_emit(const nnt_runner *runner, size_t slot, void *outputs, int floats, size_t row,
+                                  size_t width) {
     const nnt_model *model = runner->model;
     const double *result = runner->results + slot * model->info.outputs;
+    size_t at = row * width;
     if (model->info.classes) {
         const size_t best = nnti_largest(result, model->info.classes);
-        *out++ = !runner->present[slot]  ? nnti_nan()
-                 : model->encoding.codes ? model->encoding.codes[best]
-                                         : (double)best;
-        width--;
+        const double code = model->encoding.codes ? model->encoding.codes[best] : (double)best;
+        nnti_put_number(outputs, floats, at++, runner->present[slot] ? code : nnti_nan());
     }
-    for (size_t k = 0; k < width; k++) out[k] = result[k];
+    for (; at < (row + 1) * width; at++) nnti_put_number(outputs, floats, at, *result++);
 }
 
-static void nnti_predict_doubles(nnt_runner *runner, size_t rows, const double *inputs, double *outputs, size_t width,
-                                 nnt_error *err) {
-    const size_t input_width = runner->model->info.inputs;
+static NNTI_FORCE void nnti_predict_rows(nnt_runner *runner, const size_t rows, const void *inputs, void *outputs,
+                                         const int floats, size_t width, nnt_error *err) {
+    const size_t row_size = runner->model->info.inputs * (floats ? sizeof(float) : sizeof(double));
     for (size_t first = 0, n; first < rows; first += n) {
-        n = nnti_min(runner->capacity, rows - first);
+        n = rows == 1 ? 1 : nnti_min(runner->capacity, rows - first);
         for (size_t r = 0; r < n; r++)
-            nnti_runner_admit(runner, r, inputs + (first + r) * input_width, first + r + 1, err);
+            nnti_runner_admit(runner, r, (const char *)inputs + (first + r) * row_size, floats, first + r + 1, err);
         if (err->status) return;
         nnti_runner_run(runner, n);
-        for (size_t r = 0; r < n; r++) nnti_runner_emit(runner, r, outputs + (first + r) * width, width);
-    }
-}
-
-static void nnti_predict_floats(nnt_runner *runner, size_t rows, const float *inputs, float *outputs, size_t width,
-                                nnt_error *err) {
-    const size_t input_width = runner->model->info.inputs;
-    double *raw = runner->raw;
-    for (size_t first = 0, n; first < rows; first += n) {
-        n = nnti_min(runner->capacity, rows - first);
-        for (size_t r = 0; r < n; r++) {
-            for (size_t i = 0; i < input_width; i++) raw[i] = (double)*inputs++;
-            nnti_runner_admit(runner, r, raw, first + r + 1, err);
-        }
-        if (err->status) return;
-        nnti_runner_run(runner, n);
-        for (size_t r = 0; r < n; r++) {
-            nnti_runner_emit(runner, r, raw, width);
-            for (size_t k = 0; k < width; k++) *outputs++ = (float)raw[k];
-        }
+        for (size_t r = 0; r < n; r++) nnti_runner_emit(runner, r, outputs, floats, first + r, width);
     }
 }
 
@@ -9493,7 +9740,7 @@ NNT_API nnt_status nnt_step(nnt_runner *runner, const double *inputs, size_t inp
     err = nnti_enter(err, &spare);
     if (nnti_given(runner, "runner", err) &&
         nnti_arrays_fit(runner->model, inputs, input_width, outputs, output_width, err))
-        nnti_predict_doubles(runner, 1, inputs, outputs, output_width, err);
+        nnti_predict_rows(runner, 1, inputs, outputs, 0, output_width, err);
     return err->status;
 }
 
@@ -9503,7 +9750,7 @@ NNT_API nnt_status nnt_stepf(nnt_runner *runner, const float *inputs, size_t inp
     err = nnti_enter(err, &spare);
     if (nnti_given(runner, "runner", err) &&
         nnti_arrays_fit(runner->model, inputs, input_width, outputs, output_width, err))
-        nnti_predict_floats(runner, 1, inputs, outputs, output_width, err);
+        nnti_predict_rows(runner, 1, inputs, outputs, 1, output_width, err);
     return err->status;
 }
 
@@ -9513,7 +9760,7 @@ NNT_API nnt_status nnt_predict(const nnt_model *model, size_t rows, const double
     err = nnti_enter(err, &spare);
     nnt_runner *runner = nnti_runner_open(model, rows, err);
     if (runner && rows && nnti_arrays_fit(model, inputs, input_width, outputs, output_width, err))
-        nnti_predict_doubles(runner, rows, inputs, outputs, output_width, err);
+        nnti_predict_rows(runner, rows, inputs, outputs, 0, output_width, err);
     nnt_runner_free(runner);
     return err->status;
 }
@@ -9524,7 +9771,7 @@ NNT_API nnt_status nnt_predictf(const nnt_model *model, size_t rows, const float
     err = nnti_enter(err, &spare);
     nnt_runner *runner = nnti_runner_open(model, rows, err);
     if (runner && rows && nnti_arrays_fit(model, inputs, input_width, outputs, output_width, err))
-        nnti_predict_floats(runner, rows, inputs, outputs, output_width, err);
+        nnti_predict_rows(runner, rows, inputs, outputs, 1, output_width, err);
     nnt_runner_free(runner);
     return err->status;
 }
@@ -9542,7 +9789,7 @@ NNT_API nnt_status nnt_predict_data(nnt_runner *runner, const nnt_data *data, do
         n = nnti_min(runner->capacity, data->info.rows - first);
         for (size_t r = 0; r < n; r++) nnti_runner_admit_row(runner, r, &binding, first + r, err);
         nnti_runner_run(runner, n);
-        for (size_t r = 0; r < n; r++) nnti_runner_emit(runner, r, outputs + (first + r) * output_width, output_width);
+        for (size_t r = 0; r < n; r++) nnti_runner_emit(runner, r, outputs, 0, first + r, output_width);
     }
     nnti_binding_free(&binding);
     return err->status;
@@ -9558,12 +9805,6 @@ NNTI_FN nnt_runner *nnti_runner_open(const nnt_model *model, size_t rows, nnt_er
     runner->results = NNTI_NEW(double, nnti_mul(runner->capacity, model->info.outputs), err);
     runner->raw = NNTI_NEW(double, nnti_max(model->info.inputs, model->info.outputs + 1), err);
     runner->watches = NNTI_NEW(nnti_watch, model->info.inputs, err);
-    runner->numbers = 1;
-    for (size_t i = 0; i < model->info.inputs; i++) {
-        const nnti_gate *gate = &model->gates[i];
-        const double most = fabs(gate->middle - gate->offset) + nnti_from_bits(gate->reach >> 1);
-        runner->numbers &= gate->reach && most * gate->gain < NNTI_FARTHEST;
-    }
     if (!err->status) return runner;
     nnt_runner_free(runner);
     return NULL;
@@ -9595,33 +9836,26 @@ static int nnti_runner_watch(nnt_runner *runner, const double *raw, size_t numbe
     }
     runner->empty_rows += !present;
     for (size_t i = 0; present && !err->status && i < model->info.inputs; i++) {
-        const nnti_gate *gate = &model->gates[i];
+        const double middle = model->gates.middles[i];
         nnti_watch *watch = &runner->watches[i];
         if (nnti_is_nan(raw[i])) {
             watch->counts[NNTI_ODD_MISSING]++;
-        } else if (!gate->reach) {
+        } else if (nnt_model_input(model, i)->kind != NNT_KIND_NUMBER) {
             watch->counts[NNTI_ODD_UNSEEN] += nnti_category_of(nnt_model_input(model, i), raw[i]) == NNTI_NONE;
-        } else if (nnti_bits(raw[i] - gate->middle) << 1 >= gate->reach) {
-            if (!watch->counts[NNTI_ODD_FAR]++ || fabs(raw[i] - gate->middle) > fabs(watch->farthest - gate->middle))
+        } else if (nnti_bits(fabs(raw[i] - middle)) > model->gates.reaches[i]) {
+            if (!watch->counts[NNTI_ODD_FAR]++ || fabs(raw[i] - middle) > fabs(watch->farthest - middle))
                 watch->farthest = raw[i];
         }
     }
     return present != 0;
 }
 
-NNTI_FN void nnti_runner_admit(nnt_runner *runner, size_t slot, const double *raw, size_t number, nnt_error *err) {
+NNTI_FN void nnti_runner_admit_any(nnt_runner *runner, size_t slot, const void *raw, int floats, size_t number,
+                                   nnt_error *err) {
     const nnt_model *model = runner->model;
-    const size_t inputs = model->info.inputs;
-    const nnti_gate *gates = model->gates;
-    nnti_real *x = runner->values + slot * model->row_size;
-    size_t i = 0;
-    if (runner->numbers)
-        for (; i < inputs && nnti_bits(raw[i] - gates[i].middle) << 1 < gates[i].reach; i++)
-            x[i] = (nnti_real)((raw[i] - gates[i].offset) * gates[i].gain);
-    runner->present[slot] = 1;
-    if (i == inputs) return;
-    runner->present[slot] = (unsigned char)nnti_runner_watch(runner, raw, number, err);
-    nnti_encode_inputs(&model->encoding, raw, x, 1);
+    for (size_t i = 0; i < model->info.inputs; i++) runner->raw[i] = nnti_number_at(raw, floats, i);
+    runner->present[slot] = (unsigned char)nnti_runner_watch(runner, runner->raw, number, err);
+    nnti_encode_inputs(&model->encoding, runner->raw, runner->values + slot * model->row_size, 1);
 }
 
 NNTI_FN void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_binding *binding, size_t row,
@@ -9635,48 +9869,28 @@ NNTI_FN void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_b
         nnti_format(watch->unseen, sizeof watch->unseen, "%s",
                     data->columns[column].categories.items[(size_t)nnti_row(data, row)[column]]);
     }
-    nnti_runner_admit(runner, slot, runner->raw, nnti_row_number(data, row), err);
+    nnti_runner_admit(runner, slot, runner->raw, 0, nnti_row_number(data, row), err);
 }
 
-static void nnti_layer_for_rows(const nnt_runner *runner, const nnti_member *member, size_t l, size_t rows) {
-    const nnti_net *net = &member->net;
-    const nnti_stage *stage = &member->stages[l];
-    const size_t ld = runner->model->row_size;
-    nnti_real *y = runner->values + stage->values;
-    for (size_t r = 0; r < rows; r++) memcpy(y + r * ld, stage->weights, stage->padded * sizeof *y);
-    for (size_t k = 0; k < net->layers[l].view.source_count; k++) {
-        const nnti_link *link = &net->links[net->layers[l].first_link + k];
-        const size_t sources = net->layers[link->from].view.units;
-        for (size_t i = 0; i < sources; i += 64) {
-            const nnti_real *x = runner->values + member->stages[link->from].values + i;
-            const nnti_real *w = stage->weights + (1 + link->column + i) * stage->padded;
-            const nnti_product p = {
-                rows, stage->padded, nnti_min(64, sources - i), x, ld, 1, w, stage->padded, y, ld, NULL, 1};
-            runner->model->kernels->product(&p);
-        }
+static void nnti_step_for_rows(const nnt_runner *runner, const nnti_row_step *step, size_t rows) {
+    const nnti_kernels *kernels = runner->model->kernels;
+    const size_t ld = runner->model->row_size, n = step->n;
+    nnti_real *y = runner->values + step->y;
+    for (size_t r = 0; step->start && r < rows; r++) memcpy(y + r * ld, step->start, n * sizeof *y);
+    for (size_t i = 0; i < step->k; i += 64) {
+        const nnti_real *x = runner->values + step->x + i;
+        const nnti_product p = {rows, n, nnti_min(64, step->k - i), x, ld, 1, step->b + i * n, n, y, ld, NULL, 1};
+        kernels->product(&p);
     }
+    kernels->activate(step->f, rows, n, y, ld);
 }
 
 /* Returns the first row's output units: their sums, under softmax. */
-static const nnti_real *nnti_member_run(const nnt_runner *runner, const nnti_member *member, size_t rows) {
-    const nnti_kernels *kernels = runner->model->kernels;
-    const nnti_net *net = &member->net;
-    nnti_real *y = NULL;
-    for (size_t l = 1; l < net->layer_count; l++) {
-        const nnti_layer *layer = &net->layers[l];
-        const nnti_stage *stage = &member->stages[l];
-        y = runner->values + stage->values;
-        if (rows > 1) nnti_layer_for_rows(runner, member, l, rows);
-        for (size_t k = 0; rows == 1 && k < layer->view.source_count; k++) {
-            const nnti_link *link = &net->links[layer->first_link + k];
-            kernels->row_product(stage->padded, net->layers[link->from].view.units,
-                                 runner->values + member->stages[link->from].values,
-                                 stage->weights + (1 + link->column) * stage->padded, k ? y : stage->weights, y);
-        }
-        if (layer->view.activation != NNT_ACTIVATION_LINEAR)
-            kernels->activate(layer->view.activation, rows, stage->padded, y, runner->model->row_size);
-    }
-    return y;
+NNTI_INLINE const nnti_real *nnti_member_run(const nnt_runner *runner, const nnti_member *member, size_t rows) {
+    const size_t count = member->net.link_count;
+    if (rows == 1) runner->model->kernels->row_steps(member->steps, count, runner->values);
+    for (size_t k = 0; rows > 1 && k < count; k++) nnti_step_for_rows(runner, &member->steps[k], rows);
+    return runner->values + member->steps[count - 1].y;
 }
 
 static void nnti_add_softmax(const nnti_real *sums, size_t count, double *scratch, double *result) {
@@ -9694,7 +9908,7 @@ static void nnti_make_probabilities(double *p, size_t count) {
     for (size_t k = 0; k < count; k++) p[k] /= total;
 }
 
-NNTI_FN void nnti_runner_run(nnt_runner *runner, size_t rows) {
+static NNTI_FORCE void nnti_run_rows(nnt_runner *runner, const size_t rows) {
     const nnt_model *model = runner->model;
     const size_t outputs = model->info.outputs;
     const nnti_unit *units = model->encoding.units + model->encoding.input_units;
@@ -9717,6 +9931,11 @@ NNTI_FN void nnti_runner_run(nnt_runner *runner, size_t rows) {
         if (model->info.classes) nnti_make_probabilities(results, outputs);
         for (size_t k = 0; !runner->present[r] && k < outputs; k++) results[k] = nnti_nan();
     }
+}
+
+NNTI_FN void nnti_runner_run(nnt_runner *runner, size_t rows) {
+    if (rows == 1) nnti_run_rows(runner, 1);
+    else nnti_run_rows(runner, rows);
 }
 /* Scoring a model against known targets. */
 
@@ -14530,7 +14749,8 @@ static void nnti_learner_weigh(nnti_learner *learner, const nnti_samples *sample
 NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, const nnti_samples *samples,
                                 const double *weights, nnt_error *err) {
     const nnt_train_options *options = learner->options;
-    const nnti_objective objective = {&learner->net, learner->first_output, options->loss, options->huber, 0, options->group};
+    const nnti_objective objective = {&learner->net, learner->first_output, options->loss, options->huber, 0,
+                                      options->group};
     const size_t count = nnti_span_count(learner->train);
     learner->ops = engine->ops;
     learner->state = engine->ops->add(engine, &objective, err);

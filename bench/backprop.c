@@ -3,6 +3,7 @@
 
 #include <floatfann.h>
 #include <math.h>
+#include <string.h>
 
 #define FOREVER " validation=0 epochs=2000000000"
 #define AS_FANN " activation=logistic output-activation=logistic scale=none init-range=-0.1,0.1" FOREVER
@@ -54,15 +55,15 @@ static void race_epochs(const char *work, unsigned rows, unsigned layers, const 
                         enum fann_train_enum algorithm, double target) {
     problem p = make_problem(rows, units[0], units[layers - 1]);
     make_fann(&p, layers, units, algorithm);
-    rival ours = {run_epochs, start_trainer(p.ours, settings, 1), 0}, theirs = {fann_epochs, &p, 0};
-    race(&ours, &theirs);
-    print_ratio(work, ours.seconds, "FANN", theirs.seconds, target);
-    nnt_trainer_free(ours.context);
+    nnt_trainer *trainer = start_trainer(p.ours, settings, 1);
+    race_peer(work, (rival){run_epochs, trainer}, "FANN", (rival){fann_epochs, &p}, target);
+    nnt_trainer_free(trainer);
     free_problem(&p);
 }
 
 enum { PREDICTED_ROWS = 64 };
 static volatile float sink;
+static const char *isa;
 
 static void our_predictions(void *context, long count) {
     const problem *p = context;
@@ -78,32 +79,28 @@ static void fann_predictions(void *context, long count) {
     for (long i = 0; i < count; i++) sink = *fann_run(p->net, p->theirs->input[i % PREDICTED_ROWS]);
 }
 
-static void race_predictions(void) {
+static void race_predictions(const char *work, const char *settings, enum fann_activationfunc_enum hidden,
+                             enum fann_activationfunc_enum output) {
     nnt_error err = {0};
     problem p = make_problem(PREDICTED_ROWS, 20, 1);
     make_fann(&p, 3, (const unsigned[]){20, 20, 1}, FANN_TRAIN_BATCH);
-    nnt_trainer *trainer = start_trainer(p.ours, "algorithm=batch hidden=20" AS_FANN, 1);
+    fann_set_activation_function_hidden(p.net, hidden);
+    fann_set_activation_function_output(p.net, output);
+    nnt_trainer *trainer = start_trainer(p.ours, settings, 1);
     nnt_model *model = nnt_trainer_model(trainer, &err);
     p.runner = nnt_runner_create(model, &err);
     must(&err);
-    rival ours = {our_predictions, &p, 0}, theirs = {fann_predictions, &p, 0};
-    race(&ours, &theirs);
-    print_ratio("One prediction, 20-20-1", ours.seconds, "FANN", theirs.seconds, 5);
-    printf("The kernels are %s.\n", nnt_model_describe(model)->report->isa);
+    race_peer(work, (rival){our_predictions, &p}, "FANN", (rival){fann_predictions, &p}, 5);
+    isa = strcmp(nnt_model_describe(model)->report->isa, "avx512") ? "narrower than AVX-512" : "AVX-512";
     nnt_runner_free(p.runner);
     nnt_model_free(model);
     nnt_trainer_free(trainer);
     free_problem(&p);
 }
 
-static void race_threads(const char *work, unsigned rows, unsigned inputs, const char *settings) {
+static void race_cores(const char *work, unsigned rows, unsigned inputs, const char *settings, double target) {
     problem p = make_problem(rows, inputs, 1);
-    rival two = {run_epochs, start_trainer(p.ours, settings, 2), 0},
-          one = {run_epochs, start_trainer(p.ours, settings, 1), 0};
-    race(&two, &one);
-    print_ratio(work, two.seconds, "one thread", one.seconds, one.seconds < 1e-3 ? 1 : 1.8);
-    nnt_trainer_free(two.context);
-    nnt_trainer_free(one.context);
+    race_threads(work, p.ours, settings, target);
     free_problem(&p);
 }
 
@@ -114,13 +111,19 @@ int main(void) {
                 "algorithm=batch rate=5e-5 hidden=60" AS_FANN, FANN_TRAIN_BATCH, 25);
     race_epochs("Online epoch, 5381-150-150-150-10, 200 rows", 200, 5, (const unsigned[]){5381, 150, 150, 150, 10},
                 "algorithm=sgd batch=1 rate=0.01 hidden=150,150,150" AS_FANN, FANN_TRAIN_INCREMENTAL, 10);
-    race_predictions();
-    race_threads("Two threads, batch, 5-10-1, 794 rows", 794, 5, "algorithm=batch hidden=10" FOREVER);
-    race_threads("Two threads, batch, 60-60-1, 200 rows", 200, 60, "algorithm=batch hidden=60" FOREVER);
-    race_threads("Two threads, batch, 60-60-1, 6000 rows", 6000, 60, "algorithm=batch hidden=60" FOREVER);
-    race_threads("Two threads, Rprop, 5-10-1, 200000 rows", 200000, 5, "algorithm=rprop hidden=10" FOREVER);
-    race_threads("Two threads, Adam 128, 784-256-128-1, 2560 rows", 2560, 784,
-                 "algorithm=adam batch=128 hidden=256,128" FOREVER);
-    race_threads("Two threads, Adam 32, 8-64-64-1, 4000 rows", 4000, 8, "algorithm=adam batch=32 hidden=64,64" FOREVER);
+    race_predictions("One prediction, 20-20-1, tanh and linear", "algorithm=batch hidden=20 activation=tanh",
+                     FANN_SIGMOID_SYMMETRIC, FANN_LINEAR);
+    race_predictions("One prediction, 20-20-1, logistic", "algorithm=batch hidden=20" AS_FANN, FANN_SIGMOID,
+                     FANN_SIGMOID);
+    race_cores("Two threads, batch, 5-10-1, 794 rows", 794, 5, "algorithm=batch hidden=10" FOREVER, 1);
+    race_cores("Two threads, batch, 60-60-1, 200 rows", 200, 60, "algorithm=batch hidden=60" FOREVER, 1);
+    race_cores("Two threads, batch, 60-60-1, 1000 rows", 1000, 60, "algorithm=batch hidden=60" FOREVER, 1);
+    race_cores("Two threads, batch, 60-60-1, 12000 rows", 12000, 60, "algorithm=batch hidden=60" FOREVER, 1.8);
+    race_cores("Two threads, Rprop, 5-10-1, 200000 rows", 200000, 5, "algorithm=rprop hidden=10" FOREVER, 1.8);
+    race_cores("Two threads, Adam 128, 784-256-128-1, 2560 rows", 2560, 784,
+               "algorithm=adam batch=128 hidden=256,128" FOREVER, 1.8);
+    race_cores("Two threads, Adam 32, 8-64-64-1, 4000 rows", 4000, 8, "algorithm=adam batch=32 hidden=64,64" FOREVER,
+               1.8);
+    printf("The kernels are %s.\n", isa);
     return 0;
 }

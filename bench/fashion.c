@@ -1,6 +1,8 @@
 /* Fashion-MNIST under Adam, beside PyTorch and the core's own peak.
- * Usage: fashion FOLDER [TORCH_SECONDS TORCH_ACCURACY], where the folder holds the four unzipped files. */
+ * Usage: fashion FOLDER [TORCH_FASTEST TORCH_MEDIAN TORCH_ACCURACY], where the folder holds the four unzipped files. */
 #include "bench.h"
+
+#define SETTINGS "algorithm=adam hidden=256,128 batch=128 validation=0"
 
 enum { EPOCHS = 10, CHAINS = 12, ROUNDS = 1000000 };
 
@@ -50,21 +52,19 @@ static nnt_data *load(const char *folder, const char *part, const nnt_model *mod
     return data;
 }
 
-/* Returns the median epoch's seconds. */
-static double train(const nnt_data *data, int threads, nnt_model **model) {
+static timing train(const nnt_data *data, nnt_model **model) {
     double seconds[EPOCHS];
     nnt_error err = {0};
-    nnt_trainer *trainer =
-        start_trainer(data, "algorithm=adam hidden=256,128 batch=128 epochs=10 validation=0", threads);
+    nnt_trainer *trainer = start_trainer(data, SETTINGS " epochs=10", 1);
     for (int epoch = 0; epoch < EPOCHS; epoch++) {
         const double start = now();
         nnt_trainer_run(trainer, 1, &err);
         seconds[epoch] = now() - start;
     }
-    if (model) *model = nnt_trainer_model(trainer, &err);
+    *model = nnt_trainer_model(trainer, &err);
     must(&err);
     nnt_trainer_free(trainer);
-    return median(seconds, EPOCHS);
+    return timing_of(seconds, EPOCHS);
 }
 
 int main(int argc, char **argv) {
@@ -72,7 +72,8 @@ int main(int argc, char **argv) {
     nnt_error err = {0};
     nnt_model *model;
     nnt_data *data = load(argv[1], "train", NULL);
-    const double one = train(data, 1, &model), two = train(data, 2, NULL), peak = measure_peak();
+    const timing one = train(data, &model);
+    const double peak = measure_peak();
     nnt_data *test = load(argv[1], "t10k", model);
     nnt_runner *runner = nnt_runner_create(model, &err);
     nnt_score *score = nnt_evaluate(runner, test, &err);
@@ -80,15 +81,16 @@ int main(int argc, char **argv) {
 
     /* Forward and gradient for every layer; backward for all but the first. */
     const double work = (double)nnt_data_describe(data)->rows * (2.0 * 784 * 256 + 3.0 * (256 * 128 + 128 * 10));
-    if (argc > 3)
-        print_ratio("Fashion-MNIST epoch, 784-256-128-10, Adam 128", one, "PyTorch", strtod(argv[2], NULL), 1.7);
-    else printf("Fashion-MNIST epoch: %.2f s. PyTorch is not installed.\n", one);
-    print_ratio("Two threads, the same", two, "one thread", one, 1.8);
+    if (argc > 4)
+        print_ratio("Fashion-MNIST epoch, 784-256-128-10, Adam 128", one, "PyTorch",
+                    (timing){strtod(argv[2], NULL), strtod(argv[3], NULL)}, 1.7);
+    else printf("Fashion-MNIST epoch: %.2f s. PyTorch is not installed.\n", one.fastest);
     if (peak > 0)
-        printf("That is %.0f GFLOP/s on one thread, %.0f%% of the core's %.0f (target 65%%).\n", 2e-9 * work / one,
-               100 * work / one / peak, 2e-9 * peak);
+        printf("That is %.0f GFLOP/s on one thread, %.0f%% of the core's %.0f (target 65%%).\n",
+               2e-9 * work / one.fastest, 100 * work / one.fastest / peak, 2e-9 * peak);
     printf("Test accuracy after %d epochs: %.2f%% (target 88%%); PyTorch's: %s.\n", EPOCHS, 100 * score->accuracy,
-           argc > 3 ? argv[3] : "unknown");
+           argc > 4 ? argv[4] : "unknown");
+    race_threads("Two threads, the same", data, SETTINGS " epochs=1000", 1.8);
     nnt_score_free(score);
     nnt_runner_free(runner);
     nnt_model_free(model);

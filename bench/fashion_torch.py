@@ -1,4 +1,4 @@
-"""PyTorch on Fashion-MNIST, on one thread. Prints its median epoch's seconds and its test accuracy."""
+"""PyTorch on Fashion-MNIST, on one thread. Prints its fastest and median epochs' seconds, and its test accuracy."""
 
 import statistics
 import sys
@@ -44,7 +44,7 @@ def main(folder: Path) -> None:
     x, y = load(folder, "t10k")
     with torch.no_grad():
         accuracy = (net(x).argmax(1) == y).float().mean().item()
-    print(f"{statistics.median(seconds):.4f} {accuracy:.2%}")
+    print(f"{min(seconds):.4f} {statistics.median(seconds):.4f} {accuracy:.2%}")
 
 
 if __name__ == "__main__":

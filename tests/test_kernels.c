@@ -73,15 +73,42 @@ static void dots_match_a_triple_loop(void) {
     }
 }
 
-static void row_product_matches_a_double_loop(void) {
+static void row_steps_match_a_double_loop(void) {
     FOR_EACH_ISA(isa) {
         const nnti_kernels *kernels = kernels_of(isa);
         for (size_t k = 0; k < 12; k++) {
             const size_t n = (1 + k % 5) * kernels->lanes;
             shuffle_all(1000);
-            for (size_t i = 0; i < k * n; i++) want[i % n] += (double)a[i / n] * (double)b[i];
-            kernels->row_product(n, k, a, b, c, c);
+            const nnti_row_step step = {
+                n, k, 500, 0, b, k % 2 ? a : NULL, k % 3 ? NNT_ACTIVATION_LINEAR : NNT_ACTIVATION_TANH};
+            for (size_t i = 0; step.start && i < n; i++) want[i] = (double)a[i];
+            for (size_t i = 0; i < k * n; i++) want[i % n] += (double)c[500 + i / n] * (double)b[i];
+            for (size_t i = 0; k % 3 == 0 && i < n; i++) want[i] = tanh(want[i]);
+            kernels->row_steps(&step, 1, c);
             CHECK_NEAR(worst(c, want, 1000), 0, 10 * EPSILON);
+        }
+    }
+}
+
+static void admit_scales_inputs_and_notices_any_beyond_reach(void) {
+    enum { N = 11 };
+    double offsets[N], gains[N], middles[N], raw[N];
+    uint64_t reaches[N];
+    float narrow[N];
+    const nnti_gates gates = {offsets, gains, middles, reaches};
+    FOR_EACH_ISA(isa) {
+        for (size_t odd = 0; odd <= N; odd++) {
+            shuffle_all(100);
+            for (size_t i = 0; i < N; i++) {
+                offsets[i] = uniform(), gains[i] = uniform(), middles[i] = 5, reaches[i] = nnti_bits(2);
+                narrow[i] = i != odd ? (float)(5 + uniform()) : i % 2 ? 2.5F : (float)nnti_nan();
+                raw[i] = (double)narrow[i];
+                want[i] = (raw[i] - offsets[i]) * gains[i];
+            }
+            for (int floats = 0; floats < 2; floats++) {
+                CHECK(kernels_of(isa)->admit(&gates, N, floats ? (const void *)narrow : raw, floats, c) == (odd == N));
+                if (odd == N) CHECK_NEAR(worst(c, want, 100), 0, 10 * EPSILON);
+            }
         }
     }
 }
@@ -269,7 +296,8 @@ static void an_absent_instruction_set_is_refused(void) {
 int main(void) {
     RUN(product_matches_a_triple_loop);
     RUN(dots_match_a_triple_loop);
-    RUN(row_product_matches_a_double_loop);
+    RUN(row_steps_match_a_double_loop);
+    RUN(admit_scales_inputs_and_notices_any_beyond_reach);
     RUN(transpose_gathers_rows);
     RUN(activations_and_slopes_match_libm_and_saturate);
     RUN(tanh_keeps_its_relative_precision_near_zero);

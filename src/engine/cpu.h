@@ -92,6 +92,7 @@ typedef struct nnti_pass {
     size_t ld_inputs;           /* which is also that of the targets */
     nnti_real *values, *deltas; /* of all layers, by their places */
     nnti_real *gathered, *own_weights;
+    size_t copies;   /* how many threads have gathered the tile, each into its own workspace */
     nnti_real *rest; /* a vector of weights, or the online pass's arrays */
 } nnti_pass;
 
@@ -111,10 +112,21 @@ NNTI_INLINE nnti_real *nnti_pass_deltas(const nnti_pass *pass, size_t layer) {
     return pass->deltas + pass->state->places[layer].row * pass->state->ld;
 }
 
+NNTI_INLINE nnti_real *nnti_pass_gathered(const nnti_pass *pass, size_t part) {
+    const nnti_workspace *workspaces = pass->state->cpu->workspaces + pass->home;
+    return workspaces[part].reals + (pass->gathered - workspaces[0].reals);
+}
+
 /* A layer's values as others read them: the inputs may lie in the store. */
 NNTI_INLINE const nnti_real *nnti_pass_source(const nnti_pass *pass, size_t layer, size_t *ld) {
     *ld = layer ? pass->state->ld : pass->ld_inputs;
     return layer ? nnti_pass_values(pass, layer) : pass->inputs;
+}
+
+/* The same for a helping thread, which may have the inputs in its own cache. */
+NNTI_INLINE const nnti_real *nnti_part_source(const nnti_pass *pass, size_t part, size_t layer, size_t *ld) {
+    const nnti_real *shared = nnti_pass_source(pass, layer, ld);
+    return !layer && part < pass->copies ? nnti_pass_gathered(pass, part) : shared;
 }
 
 NNTI_INLINE nnti_parameters nnti_cpu_parameters(const nnti_cpu_state *state, size_t offset) {
@@ -126,6 +138,13 @@ NNTI_INLINE nnti_parameters nnti_cpu_parameters(const nnti_cpu_state *state, siz
 /* How many threads so many multiply-adds are worth. Handing work over costs about a microsecond. */
 NNTI_INLINE size_t nnti_cpu_parts(const nnti_pool *pool, double work) {
     return pool ? (size_t)nnti_clamp(work / 300000, 1, (double)nnti_pool_size(pool)) : 1;
+}
+
+/* The pool, if sharing the layers' units pays for tiles of so many patterns. Each thread must then read the values
+ * that the others wrote, and between a processor's chiplets that takes as long as a hundred units' multiply-adds. */
+NNTI_INLINE nnti_pool *nnti_cpu_sharers(const nnti_cpu_state *state, size_t patterns) {
+    const double work = (double)nnti_min(patterns, state->tile) * (double)state->size;
+    return work >= 4e6 && state->size >= 128 * state->rows ? state->pool : NULL;
 }
 
 /* cpu_samples.c */

@@ -9,7 +9,7 @@ NNTI_FN size_t nnti_cpu_chunks(const nnti_cpu_state *state, size_t count) {
     const double work = (double)count * (double)(state->net->weight_count + 4 * state->rows);
     size_t chunks = 1;
     if (state->size > 65536) return 1;
-    while (chunks < NNTI_CHUNKS && count >= chunks * (NNTI_TILE + 1) && work >= 600000.0 * (double)chunks) chunks *= 2;
+    while (chunks < NNTI_CHUNKS && count >= chunks * (NNTI_TILE + 1) && work >= 1e6 * (double)chunks) chunks *= 2;
     return chunks;
 }
 
@@ -74,7 +74,7 @@ static nnti_loss nnti_sweep_rows(nnti_cpu_state *state, nnti_rows rows, int grad
                           nnti_add_partials, &sweep);
     } else {
         nnti_pass pass = nnti_pass_open(state, state->home);
-        nnti_pool *pool = nnti_cpu_parts(state->pool, (double)NNTI_TILE * (double)state->size) > 1 ? state->pool : NULL;
+        nnti_pool *pool = nnti_cpu_sharers(state, nnti_span_count(rows.span));
         for (size_t c = 0; c < sweep.chunks; c++) {
             nnti_sweep_chunk(&sweep, c, &pass, c ? pass.rest : total, pool);
             if (c && gradient) state->cpu->kernels->combine(state->size, 1, total, 1, pass.rest);
@@ -131,7 +131,7 @@ NNTI_FN nnti_loss nnti_cpu_run(nnti_state *base, nnti_rows rows, size_t batch, c
     if (batch == 1 && rule->method == NNTI_DESCENT && state->cpu->layout == NNTI_BY_ROWS)
         return nnti_online_run(state, rows, rule);
     nnti_pass pass = nnti_pass_open(state, state->home);
-    nnti_pool *pool = nnti_cpu_parts(state->pool, (double)batch * (double)state->size) > 1 ? state->pool : NULL;
+    nnti_pool *pool = nnti_cpu_sharers(state, batch);
     for (size_t at = rows.span.begin, n; at < rows.span.end; at += n, number++) {
         n = nnti_min(batch, rows.span.end - at);
         if (n > state->tile) {

@@ -103,8 +103,9 @@ static void nnti_online_deferred(nnti_online *o, const size_t *list, size_t firs
     const size_t padded = nnti_cpu_pad(state->cpu, layer->units);
     const nnti_real pull = (nnti_real)(-o->rule.rate * o->rule.gain);
     nnti_real *sums = nnti_pass_values(pass, 1), *deltas = nnti_pass_deltas(pass, 1);
-    nnti_pass_fetch(pass, list, first, count, state->pool);
-    nnti_pass_sums(pass, 1, state->pool);
+    nnti_pool *pool = nnti_cpu_sharers(state, NNTI_DEFERRED);
+    nnti_pass_fetch(pass, list, first, count, pool);
+    nnti_pass_sums(pass, 1, pool);
     for (size_t i = 0; i < layer->fan_in; i += NNTI_BLOCK) {
         const nnti_real *x = pass->inputs + i * pass->ld_inputs;
         const nnti_product p = {count,
@@ -125,13 +126,14 @@ static void nnti_online_deferred(nnti_online *o, const size_t *list, size_t firs
         nnti_real *gram = o->gram + p * NNTI_DEFERRED;
         for (size_t q = 0; q < p; q++) gram[q] = pull * (gram[q] + (nnti_real)layer->bias);
         for (size_t j = 0; j < layer->units; j++) o->values[j] = sums[j * state->ld + p];
-        kernels->row_product(padded, p, gram, o->history, o->values, o->values);
+        const nnti_row_step step = {padded, p, (size_t)(gram - o->values), 0, o->history, NULL, NNT_ACTIVATION_LINEAR};
+        kernels->row_steps(&step, 1, o->values);
         nnti_online_pattern(o, list, first + p);
         memcpy(o->history + p * padded, o->deltas, padded * sizeof *deltas);
     }
     for (size_t j = 0; j < layer->units; j++)
         for (size_t p = 0; p < pass->n; p++) deltas[j * state->ld + p] = p < count ? o->history[p * padded + j] : 0;
-    nnti_pass_gradient(pass, 1, NULL, &o->rule, state->pool);
+    nnti_pass_gradient(pass, 1, NULL, &o->rule, pool);
 }
 
 /* Momentum, decay and masks would each need their own algebra, and a small layer stays in cache anyway. */

@@ -51,7 +51,7 @@ static void nnti_forward_part(void *context, size_t part, size_t parts) {
         p.k = block->width;
         p.a = weights + block->offset + first * block->stride;
         p.a_row = block->stride;
-        const nnti_real *sources = nnti_pass_source(pass, block->from, &p.ldb);
+        const nnti_real *sources = nnti_part_source(pass, part, block->from, &p.ldb);
         p.b = sources + block->first * p.ldb;
         p.accumulate = b != place->first_block;
         p.bias = p.accumulate ? NULL : weights + place->biases + first;
@@ -148,14 +148,14 @@ NNTI_FN void nnti_pass_backward(const nnti_pass *pass, nnti_pool *pool) {
 /* G += delta a'. As a product it needs the sources transposed, which a narrow block or layer does not repay;
  * those take dot products along the patterns. */
 static void nnti_block_gradient(const nnti_layer_job *job, const nnti_block *block, size_t first, size_t end,
-                                nnti_real *panel) {
+                                size_t part) {
     const nnti_pass *pass = job->pass;
     const nnti_cpu_state *state = pass->state;
     const nnti_kernels *kernels = state->cpu->kernels;
     const int as_product = state->net->layers[block->to].view.units >= 16 && 4 * block->width > 3 * block->stride;
-    nnti_real *slab = panel + NNTI_PANEL_SIZE;
+    nnti_real *panel = state->cpu->workspaces[pass->home + part].reals, *slab = panel + NNTI_PANEL_SIZE;
     size_t ld;
-    const nnti_real *sources = nnti_pass_source(pass, block->from, &ld);
+    const nnti_real *sources = nnti_part_source(pass, part, block->from, &ld);
     const void *rows[NNTI_BLOCK];
     sources += block->first * ld;
     if (as_product) {
@@ -208,7 +208,7 @@ static void nnti_gradient_part(void *context, size_t part, size_t parts) {
         const size_t first = nnti_share(layer->units, 2, part, parts),
                      end = nnti_share(layer->units, 2, part + 1, parts);
         for (size_t b = state->places[l].first_block; first < end && b < state->places[l].end_block; b++)
-            nnti_block_gradient(job, &state->blocks[b], first, end, panel);
+            nnti_block_gradient(job, &state->blocks[b], first, end, part);
         if (layer->bias)
             nnti_bias_gradient(job, l, nnti_share(layer->units, NNTI_MAX_LANES, part, parts),
                                nnti_share(layer->units, NNTI_MAX_LANES, part + 1, parts), panel + NNTI_PANEL_SIZE);

@@ -48,13 +48,13 @@ typedef struct nnti_gather {
     const void *rows[NNTI_TILE];
 } nnti_gather;
 
+/* Reading the store again costs a thread less than reading what another has just written. */
 static void nnti_gather_part(void *context, size_t part, size_t parts) {
     const nnti_gather *gather = (const nnti_gather *)context;
     const nnti_pass *pass = gather->pass;
     const nnti_cpu *cpu = pass->state->cpu;
-    const size_t first = nnti_share(pass->n, NNTI_MAX_LANES, part, parts);
-    const size_t end = nnti_share(pass->n, NNTI_MAX_LANES, part + 1, parts);
-    cpu->kernels->transpose(gather->rows + first, end - first, 0, nnti_cpu_pad(cpu, cpu->width), pass->gathered + first,
+    (void)parts;
+    cpu->kernels->transpose(gather->rows, pass->n, 0, nnti_cpu_pad(cpu, cpu->width), nnti_pass_gathered(pass, part),
                             pass->state->ld);
 }
 
@@ -80,7 +80,9 @@ NNTI_FN void nnti_pass_fetch(nnti_pass *pass, const size_t *list, size_t first, 
             const size_t place = first + nnti_min(i, count - 1);
             gather.rows[i] = cpu->store + (list ? list[place] : place) * cpu->store_ld;
         }
-        nnti_pool_run(pool, nnti_cpu_parts(pool, 16 * (double)(pass->n * cpu->width)), nnti_gather_part, &gather);
+        pass->copies =
+            nnti_cpu_parts(pool, (double)(pass->n * cpu->inputs) * (double)pass->state->net->layers[1].view.units);
+        nnti_pool_run(pool, pass->copies, nnti_gather_part, &gather);
     }
     pass->targets = pass->inputs + (cpu->inputs + pass->state->objective.first_output) * pass->ld_inputs;
     pass->weights = cpu->samples->weighted ? pass->inputs + (cpu->width - 1) * pass->ld_inputs : NULL;

@@ -4,9 +4,9 @@
  * cancellation. x is clamped, so that results saturate, finite and normal, and NaN becomes a number. */
 NNTI_PIECE NNTI_V NNTI_K(exp_parts)(NNTI_V x, NNTI_V *power) {
 #ifdef NNTRAIN_DOUBLE
-    static const nnti_real series[] = {1. / 6227020800, 1. / 479001600, 1. / 39916800, 1. / 3628800,
-                                       1. / 362880,     1. / 40320,     1. / 5040,     1. / 720,
-                                       1. / 120,        1. / 24,        1. / 6,        1. / 2};
+    static const nnti_real series[] = {1. / 87178291200, 1. / 6227020800, 1. / 479001600, 1. / 39916800, 1. / 3628800,
+                                       1. / 362880,      1. / 40320,      1. / 5040,      1. / 720,      1. / 120,
+                                       1. / 24,          1. / 6,          1. / 2};
     const double limit = 700, ln2_high = 0.693147180369123816490, ln2_low = 1.90821492927058770002e-10;
 #else
     /* A Chebyshev fit of (e^r - 1 - r) / r^2 on |r| <= ln(2) / 2. */
@@ -15,12 +15,19 @@ NNTI_PIECE NNTI_V NNTI_K(exp_parts)(NNTI_V x, NNTI_V *power) {
 #endif
     x = NNTI_MIN(NNTI_MAX(x, NNTI_SET(-limit)), NNTI_SET(limit));
     NNTI_V n = NNTI_ROUND(NNTI_MUL(x, NNTI_SET(1.4426950408889634)));
-    NNTI_V r = NNTI_FMA(n, NNTI_SET(-ln2_low), NNTI_FMA(n, NNTI_SET(-ln2_high), x));
-    NNTI_V q = NNTI_SET(series[0]);
+
+    /* In float, one fused multiply-add reduces x well enough. */
+    NNTI_V r = sizeof(nnti_real) == sizeof(float) && NNTI_LANES > 1
+                   ? NNTI_FMA(n, NNTI_SET(-ln2_high - ln2_low), x)
+                   : NNTI_FMA(n, NNTI_SET(-ln2_low), NNTI_FMA(n, NNTI_SET(-ln2_high), x));
+
+    /* Two terms at a time halve the chain. */
+    NNTI_V q = NNTI_SET(series[0]), square = NNTI_MUL(r, r);
     NNTI_UNROLL
-    for (size_t i = 1; i < NNTI_COUNT(series); i++) q = NNTI_FMA(q, r, NNTI_SET(series[i]));
+    for (size_t i = 1; i < NNTI_COUNT(series); i += 2)
+        q = NNTI_FMA(q, square, NNTI_FMA(r, NNTI_SET(series[i]), NNTI_SET(series[i + 1])));
     *power = NNTI_POW2(n);
-    return NNTI_FMA(NNTI_MUL(r, r), q, r);
+    return NNTI_FMA(square, q, r);
 }
 
 /* e^x + plus */
@@ -54,6 +61,15 @@ NNTI_PIECE NNTI_V NNTI_K(softplus)(NNTI_V x) {
     return NNTI_ADD(NNTI_MAX(x, NNTI_SET(0)), NNTI_K(log1p)(small));
 }
 
+NNTI_PIECE NNTI_V NNTI_K(apply)(nnt_activation f, NNTI_V x) {
+    if (f == NNT_ACTIVATION_TANH) return NNTI_K(bipolar)(NNTI_ADD(x, x));
+    if (f == NNT_ACTIVATION_LOGISTIC) return NNTI_K(logistic)(x);
+    if (f == NNT_ACTIVATION_BIPOLAR) return NNTI_K(bipolar)(x);
+    if (f == NNT_ACTIVATION_RELU) return NNTI_MAX(x, NNTI_SET(0));
+    if (f == NNT_ACTIVATION_LEAKY_RELU) return NNTI_MAX(x, NNTI_MUL(x, NNTI_SET(NNTI_LEAK)));
+    return f == NNT_ACTIVATION_SOFTPLUS ? NNTI_K(softplus)(x) : x;
+}
+
 /* Sets every vector of the matrix `out` to `result`, in which x is the vector of y at the same place. */
 #define NNTI_MAP(out, result)                                                                                          \
     for (size_t row = 0; row < rows; row++)                                                                            \
@@ -65,12 +81,12 @@ NNTI_PIECE NNTI_V NNTI_K(softplus)(NNTI_V x) {
 
 NNTI_KERNEL void NNTI_K(activate)(nnt_activation f, size_t rows, size_t n, nnti_real *y, size_t ld) {
     switch (f) {
-    case NNT_ACTIVATION_TANH: NNTI_MAP(y, NNTI_K(bipolar)(NNTI_ADD(x, x)));
-    case NNT_ACTIVATION_LOGISTIC: NNTI_MAP(y, NNTI_K(logistic)(x));
-    case NNT_ACTIVATION_BIPOLAR: NNTI_MAP(y, NNTI_K(bipolar)(x));
-    case NNT_ACTIVATION_RELU: NNTI_MAP(y, NNTI_MAX(x, NNTI_SET(0)));
-    case NNT_ACTIVATION_LEAKY_RELU: NNTI_MAP(y, NNTI_MAX(x, NNTI_MUL(x, NNTI_SET(NNTI_LEAK))));
-    case NNT_ACTIVATION_SOFTPLUS: NNTI_MAP(y, NNTI_K(softplus)(x));
+    case NNT_ACTIVATION_TANH: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_TANH, x));
+    case NNT_ACTIVATION_LOGISTIC: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_LOGISTIC, x));
+    case NNT_ACTIVATION_BIPOLAR: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_BIPOLAR, x));
+    case NNT_ACTIVATION_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_RELU, x));
+    case NNT_ACTIVATION_LEAKY_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_LEAKY_RELU, x));
+    case NNT_ACTIVATION_SOFTPLUS: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_SOFTPLUS, x));
     default: break;
     }
 }

@@ -1,4 +1,4 @@
-/* Products of which one side is narrow: dot products, and a row times a matrix. */
+/* Dot products, for where one side of a product is narrow. */
 
 NNTI_PIECE void NNTI_K(dots_tile)(const size_t m, const size_t n, size_t k, const nnti_real *a, size_t lda,
                                   const nnti_real *b, size_t ldb, nnti_real *c, size_t ldc) {
@@ -37,40 +37,4 @@ NNTI_KERNEL void NNTI_K(dots)(size_t m, size_t n, size_t k, const nnti_real *a, 
     size_t i = 0;
     for (; i + 4 <= m; i += 4) NNTI_K(dots_strip)(4, n, k, a + i * lda, lda, b, ldb, c + i * ldc, ldc);
     for (; i < m; i++) NNTI_K(dots_strip)(1, n, k, a + i * lda, lda, b, ldb, c + i * ldc, ldc);
-}
-
-/* Four interleaved sums per vector hide the latency of the multiply-add. */
-NNTI_PIECE void NNTI_K(row_tile)(const size_t vectors, size_t n, size_t k, const nnti_real *x, const nnti_real *b,
-                                 const nnti_real *start, nnti_real *y) {
-    NNTI_V sum[4][2];
-    NNTI_UNROLL
-    for (size_t j = 0; j < vectors; j++) {
-        sum[0][j] = NNTI_LOAD(start + j * NNTI_LANES);
-        sum[1][j] = sum[2][j] = sum[3][j] = NNTI_SET(0);
-    }
-    size_t at = 0;
-    for (; at + 4 <= k; at += 4) {
-        NNTI_UNROLL
-        for (size_t i = 0; i < 4; i++) {
-            NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++)
-                sum[i][j] = NNTI_FMA(NNTI_SET(x[at + i]), NNTI_LOAD(b + (at + i) * n + j * NNTI_LANES), sum[i][j]);
-        }
-    }
-    for (; at < k; at++) {
-        NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++)
-            sum[0][j] = NNTI_FMA(NNTI_SET(x[at]), NNTI_LOAD(b + at * n + j * NNTI_LANES), sum[0][j]);
-    }
-    NNTI_UNROLL
-    for (size_t j = 0; j < vectors; j++)
-        NNTI_STORE(y + j * NNTI_LANES, NNTI_ADD(NNTI_ADD(sum[0][j], sum[1][j]), NNTI_ADD(sum[2][j], sum[3][j])));
-}
-
-NNTI_KERNEL void NNTI_K(row_product)(size_t n, size_t k, const nnti_real *x, const nnti_real *b, const nnti_real *start,
-                                     nnti_real *y) {
-    const size_t pair = (size_t)2 * NNTI_LANES;
-    size_t j = 0;
-    for (; j + pair <= n; j += pair) NNTI_K(row_tile)(2, n, k, x, b + j, start + j, y + j);
-    if (j < n) NNTI_K(row_tile)(1, n, k, x, b + j, start + j, y + j);
 }

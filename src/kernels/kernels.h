@@ -28,6 +28,24 @@ typedef struct nnti_product {
     int accumulate;   /* ... C itself */
 } nnti_product;
 
+/* y = f(start + x' B), where B is k x n without gaps, and x and y are places in one row of values. A NULL start is y.
+ * Softmax leaves the sums as they are. */
+typedef struct nnti_row_step {
+    size_t n, k, x, y;
+    const nnti_real *b, *start;
+    nnt_activation f;
+} nnti_row_step;
+
+/* For each numeric input: its scaling, and how far it may lie from the middle of its training range. */
+typedef struct nnti_gates {
+    double *offsets, *gains, *middles;
+    uint64_t *reaches; /* as bits, so that one comparison also turns NaN away */
+} nnti_gates;
+
+NNTI_INLINE double nnti_number_at(const void *numbers, int floats, size_t i) {
+    return floats ? (double)((const float *)numbers)[i] : ((const double *)numbers)[i];
+}
+
 /* An output layer and its targets, each as `outputs` rows of n patterns. */
 typedef struct nnti_outputs {
     nnt_loss loss;
@@ -101,9 +119,10 @@ typedef struct nnti_kernels {
     void (*dots)(size_t m, size_t n, size_t k, const nnti_real *a, size_t lda, const nnti_real *b, size_t ldb,
                  nnti_real *c, size_t ldc);
 
-    /* y = start + x' B, where B is k x n without gaps. */
-    void (*row_product)(size_t n, size_t k, const nnti_real *x, const nnti_real *b, const nnti_real *start,
-                        nnti_real *y);
+    /* Scales n inputs, which are floats or doubles. Returns whether all are within reach. */
+    int (*admit)(const nnti_gates *gates, size_t n, const void *raw, int floats, nnti_real *x);
+
+    void (*row_steps)(const nnti_row_step *steps, size_t count, nnti_real *values);
 
     /* out[c][r] = rows[r][first + c] for c < width and r < count, both padded. */
     void (*transpose)(const void *const *rows, size_t count, size_t first, size_t width, void *out, size_t ld);

@@ -17,14 +17,43 @@ NNTI_FN nnt_model *nnti_model_create(size_t members, nnt_error *err) {
 NNTI_FN void nnti_member_prepare(const nnti_member *member) {
     for (size_t l = 1; l < member->net.layer_count; l++) {
         const nnti_layer *layer = &member->net.layers[l];
-        const nnti_stage *stage = &member->stages[l];
+        const nnti_row_step *step = &member->steps[layer->first_link];
+        nnti_real *prepared = member->prepared + (step->start - member->prepared);
         for (size_t j = 0; j < layer->view.units; j++) {
             const double *w = member->weights + layer->offset + j * layer->row_length;
-            if (layer->view.bias) stage->weights[j] = (nnti_real)w[layer->view.fan_in];
-            for (size_t i = 0; i < layer->view.fan_in; i++)
-                stage->weights[(i + 1) * stage->padded + j] = (nnti_real)w[i];
+            if (layer->view.bias) prepared[j] = (nnti_real)w[layer->view.fan_in];
+            for (size_t i = 0; i < layer->view.fan_in; i++) prepared[(i + 1) * step->n + j] = (nnti_real)w[i];
         }
     }
+}
+
+/* Returns the size of a row of scratch space. */
+static size_t nnti_member_plan(nnti_member *member, size_t lanes, nnt_error *err) {
+    const nnti_net *net = &member->net;
+    size_t size = 0, values = nnti_round_up(net->layers[0].view.units, lanes);
+    for (size_t l = 1; l < net->layer_count; l++)
+        size =
+            nnti_add(size, nnti_mul(nnti_round_up(net->layers[l].view.units, lanes), net->layers[l].view.fan_in + 1));
+    member->steps = NNTI_NEW(nnti_row_step, net->link_count, err);
+    member->prepared = NNTI_NEW(nnti_real, size, err);
+    const nnti_real *biases = member->prepared;
+    for (size_t k = 0; member->steps && biases && k < net->link_count; k++) {
+        const nnti_link *link = &net->links[k];
+        const nnti_layer *layer = &net->layers[link->to];
+        const int last = k + 1 == layer->first_link + layer->view.source_count;
+        nnti_row_step *step = &member->steps[k];
+        step->n = nnti_round_up(layer->view.units, lanes);
+        step->k = net->layers[link->from].view.units;
+        step->x = link->from ? member->steps[net->layers[link->from].first_link].y : 0;
+        step->y = values;
+        step->b = biases + (1 + link->column) * step->n;
+        step->start = k == layer->first_link ? biases : NULL;
+        step->f = last ? layer->view.activation : NNT_ACTIVATION_LINEAR;
+        if (!last) continue;
+        values += step->n;
+        biases += (1 + layer->view.fan_in) * step->n;
+    }
+    return values;
 }
 
 static void nnti_member_finish(nnt_model *model, nnti_member *member, nnt_error *err) {
@@ -37,38 +66,36 @@ static void nnti_member_finish(nnt_model *model, nnti_member *member, nnt_error 
         (output->activation == NNT_ACTIVATION_SOFTMAX &&
          (!nnti_classifies(&model->encoding) || output->units < outputs)))
         nnti_fail(err, NNT_ERROR_FORMAT, "a net of the model does not fit its columns");
-    member->stages = NNTI_NEW(nnti_stage, net->layer_count, err);
-    if (!member->stages) return;
-    size_t size = 0, values = 0;
-    for (size_t l = 0; l < net->layer_count; l++) {
-        nnti_stage *stage = &member->stages[l];
-        stage->padded = nnti_round_up(net->layers[l].view.units, model->kernels->lanes);
-        stage->values = values;
-        values = nnti_add(values, stage->padded);
-        if (l) size = nnti_add(size, nnti_mul(stage->padded, net->layers[l].view.fan_in + 1));
-    }
-    member->prepared = NNTI_NEW(nnti_real, size, err);
-    if (!member->prepared) return;
-    for (size_t l = 1, at = 0; l < net->layer_count; l++) {
-        member->stages[l].weights = member->prepared + at;
-        at += member->stages[l].padded * (net->layers[l].view.fan_in + 1);
-    }
+    if (err->status) return;
+    model->row_size = nnti_max(model->row_size, nnti_member_plan(member, model->kernels->lanes, err));
+    if (err->status) return;
     nnti_member_prepare(member);
     for (size_t k = 0; k < output->units; k++) model->shares[member->first_output + k]++;
-    model->row_size = nnti_max(model->row_size, values);
     model->info.weights += nnti_net_free_weights(net);
 }
 
 /* An input is far outside its training range when it misses it by more than half the range. */
-static void nnti_model_gates(nnt_model *model) {
+static void nnti_model_gates(nnt_model *model, nnt_error *err) {
+    const size_t inputs = model->info.inputs;
     const nnti_unit *unit = model->encoding.units;
-    for (size_t i = 0; i < model->info.inputs; i++) {
+    nnti_gates *gates = &model->gates;
+    gates->offsets = NNTI_NEW(double, nnti_mul(3, inputs), err);
+    gates->reaches = NNTI_NEW(uint64_t, inputs, err);
+    if (!gates->offsets || !gates->reaches) return;
+    gates->gains = gates->offsets + inputs;
+    gates->middles = gates->gains + inputs;
+    model->gated = 1;
+    for (size_t i = 0; i < inputs; i++) {
         const nnt_column *column = &model->encoding.schema.columns[i].view;
         if (column->kind == NNT_KIND_NUMBER) {
-            const double half = column->max / 2 - column->min / 2, middle = column->min + half;
-            const nnti_gate gate = {unit->offset, 1 / unit->scale, middle,
-                                    (nnti_bits(fmin(half, DBL_MAX / 2) * 2) << 1) + 1};
-            model->gates[i] = gate;
+            const double half = column->max / 2 - column->min / 2, reach = fmin(fabs(half), DBL_MAX / 2) * 2;
+            gates->offsets[i] = unit->offset;
+            gates->gains[i] = 1 / unit->scale;
+            gates->middles[i] = column->min + half;
+            gates->reaches[i] = nnti_bits(reach);
+            model->gated &= (fabs(gates->middles[i] - unit->offset) + reach) * gates->gains[i] < NNTI_FARTHEST;
+        } else {
+            model->gated = 0;
         }
         unit += nnti_column_units(column);
     }
@@ -84,10 +111,9 @@ NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *e
     info->encoded_inputs = encoding->input_units;
     info->outputs = encoding->output_units;
     model->kernels = nnti_kernels_for(isa, err);
-    model->gates = NNTI_NEW(nnti_gate, info->inputs, err);
+    nnti_model_gates(model, err);
     model->shares = NNTI_NEW(double, info->outputs, err);
-    if (!model->kernels || !model->gates || !model->shares) return err->status;
-    nnti_model_gates(model);
+    if (!model->kernels || !model->shares) return err->status;
     for (size_t m = 0; m < info->members && !err->status; m++) nnti_member_finish(model, &model->members[m], err);
     for (size_t k = 0; k < info->outputs && !err->status; k++) {
         if (model->shares[k] < 1)
@@ -121,7 +147,7 @@ NNT_API void nnt_model_free(nnt_model *model) {
     for (size_t m = 0; m < model->info.members; m++) {
         nnti_net_free(&model->members[m].net);
         nnti_free(model->members[m].weights);
-        nnti_free(model->members[m].stages);
+        nnti_free(model->members[m].steps);
         nnti_free(model->members[m].prepared);
     }
     nnti_encoding_free(&model->encoding);
@@ -132,7 +158,8 @@ NNT_API void nnt_model_free(nnt_model *model) {
     nnti_free(model->report.train);
     nnti_free(model->report.validation);
     nnti_free(model->members);
-    nnti_free(model->gates);
+    nnti_free(model->gates.offsets);
+    nnti_free(model->gates.reaches);
     nnti_free(model->shares);
     nnti_free(model);
 }

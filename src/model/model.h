@@ -6,26 +6,14 @@
 #include "kernels/kernels.h"
 #include "net/net.h"
 
-/* A layer as prediction runs it: the biases, then a row per source unit, each padded to whole vectors. */
-typedef struct nnti_stage {
-    size_t padded;
-    size_t values; /* the place of its units in a row of scratch space */
-    nnti_real *weights;
-} nnti_stage;
-
+/* Prediction takes a step for each link, in a row of scratch space that holds every layer, the inputs first. */
 typedef struct nnti_member {
     nnti_net net;
     size_t first_output; /* a member may serve only some of the output units */
     double *weights;     /* what the model file holds; they act on scaled values */
-    nnti_stage *stages;
-    nnti_real *prepared;
+    nnti_row_step *steps;
+    nnti_real *prepared; /* for each layer: the biases, then a row per source unit, each padded to whole vectors */
 } nnti_member;
-
-/* A numeric input's short way in: taken when it lies within `reach` of the middle of its training range. */
-typedef struct nnti_gate {
-    double offset, gain, middle;
-    uint64_t reach; /* the bits without the sign, so that one comparison also turns NaN away; 0 for categories */
-} nnti_gate;
 
 struct nnt_model {
     nnt_model_info info;
@@ -34,7 +22,8 @@ struct nnt_model {
     nnti_encoding encoding;
     nnti_member *members;
     const nnti_kernels *kernels;
-    nnti_gate *gates;
+    nnti_gates gates;
+    int gated;       /* all inputs are numbers, whose gates lead to no huge value */
     double *shares;  /* per output unit: its scale, over the number of members that serve it */
     size_t row_size; /* of a row of scratch space */
 };
@@ -44,7 +33,7 @@ struct nnt_model {
 NNTI_FN nnt_model *nnti_model_create(size_t members, nnt_error *err);
 NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *err);
 
-/* Brings the stages up to date with the weights. */
+/* Brings `prepared` up to date with the weights. */
 NNTI_FN void nnti_member_prepare(const nnti_member *member);
 
 /* Zeroed, with its arrays in place. */

@@ -22,48 +22,35 @@ NNTI_INLINE int nnti_arrays_fit(const nnt_model *model, const void *inputs, size
            nnti_given(inputs, "inputs", err) && nnti_given(outputs, "outputs", err);
 }
 
-static void nnti_runner_emit(const nnt_runner *runner, size_t slot, double *out, size_t width) {
+NNTI_INLINE void nnti_put_number(void *numbers, int floats, size_t i, double value) {
+    if (floats) ((float *)numbers)[i] = (float)value;
+    else ((double *)numbers)[i] = value;
+}
+
+/* Writes the result in place `slot` as row `row` of the outputs. */
+NNTI_INLINE void nnti_runner_emit(const nnt_runner *runner, size_t slot, void *outputs, int floats, size_t row,
+                                  size_t width) {
     const nnt_model *model = runner->model;
     const double *result = runner->results + slot * model->info.outputs;
+    size_t at = row * width;
     if (model->info.classes) {
         const size_t best = nnti_largest(result, model->info.classes);
-        *out++ = !runner->present[slot]  ? nnti_nan()
-                 : model->encoding.codes ? model->encoding.codes[best]
-                                         : (double)best;
-        width--;
+        const double code = model->encoding.codes ? model->encoding.codes[best] : (double)best;
+        nnti_put_number(outputs, floats, at++, runner->present[slot] ? code : nnti_nan());
     }
-    for (size_t k = 0; k < width; k++) out[k] = result[k];
+    for (; at < (row + 1) * width; at++) nnti_put_number(outputs, floats, at, *result++);
 }
 
-static void nnti_predict_doubles(nnt_runner *runner, size_t rows, const double *inputs, double *outputs, size_t width,
-                                 nnt_error *err) {
-    const size_t input_width = runner->model->info.inputs;
+static NNTI_FORCE void nnti_predict_rows(nnt_runner *runner, const size_t rows, const void *inputs, void *outputs,
+                                         const int floats, size_t width, nnt_error *err) {
+    const size_t row_size = runner->model->info.inputs * (floats ? sizeof(float) : sizeof(double));
     for (size_t first = 0, n; first < rows; first += n) {
-        n = nnti_min(runner->capacity, rows - first);
+        n = rows == 1 ? 1 : nnti_min(runner->capacity, rows - first);
         for (size_t r = 0; r < n; r++)
-            nnti_runner_admit(runner, r, inputs + (first + r) * input_width, first + r + 1, err);
+            nnti_runner_admit(runner, r, (const char *)inputs + (first + r) * row_size, floats, first + r + 1, err);
         if (err->status) return;
         nnti_runner_run(runner, n);
-        for (size_t r = 0; r < n; r++) nnti_runner_emit(runner, r, outputs + (first + r) * width, width);
-    }
-}
-
-static void nnti_predict_floats(nnt_runner *runner, size_t rows, const float *inputs, float *outputs, size_t width,
-                                nnt_error *err) {
-    const size_t input_width = runner->model->info.inputs;
-    double *raw = runner->raw;
-    for (size_t first = 0, n; first < rows; first += n) {
-        n = nnti_min(runner->capacity, rows - first);
-        for (size_t r = 0; r < n; r++) {
-            for (size_t i = 0; i < input_width; i++) raw[i] = (double)*inputs++;
-            nnti_runner_admit(runner, r, raw, first + r + 1, err);
-        }
-        if (err->status) return;
-        nnti_runner_run(runner, n);
-        for (size_t r = 0; r < n; r++) {
-            nnti_runner_emit(runner, r, raw, width);
-            for (size_t k = 0; k < width; k++) *outputs++ = (float)raw[k];
-        }
+        for (size_t r = 0; r < n; r++) nnti_runner_emit(runner, r, outputs, floats, first + r, width);
     }
 }
 
@@ -73,7 +60,7 @@ NNT_API nnt_status nnt_step(nnt_runner *runner, const double *inputs, size_t inp
     err = nnti_enter(err, &spare);
     if (nnti_given(runner, "runner", err) &&
         nnti_arrays_fit(runner->model, inputs, input_width, outputs, output_width, err))
-        nnti_predict_doubles(runner, 1, inputs, outputs, output_width, err);
+        nnti_predict_rows(runner, 1, inputs, outputs, 0, output_width, err);
     return err->status;
 }
 
@@ -83,7 +70,7 @@ NNT_API nnt_status nnt_stepf(nnt_runner *runner, const float *inputs, size_t inp
     err = nnti_enter(err, &spare);
     if (nnti_given(runner, "runner", err) &&
         nnti_arrays_fit(runner->model, inputs, input_width, outputs, output_width, err))
-        nnti_predict_floats(runner, 1, inputs, outputs, output_width, err);
+        nnti_predict_rows(runner, 1, inputs, outputs, 1, output_width, err);
     return err->status;
 }
 
@@ -93,7 +80,7 @@ NNT_API nnt_status nnt_predict(const nnt_model *model, size_t rows, const double
     err = nnti_enter(err, &spare);
     nnt_runner *runner = nnti_runner_open(model, rows, err);
     if (runner && rows && nnti_arrays_fit(model, inputs, input_width, outputs, output_width, err))
-        nnti_predict_doubles(runner, rows, inputs, outputs, output_width, err);
+        nnti_predict_rows(runner, rows, inputs, outputs, 0, output_width, err);
     nnt_runner_free(runner);
     return err->status;
 }
@@ -104,7 +91,7 @@ NNT_API nnt_status nnt_predictf(const nnt_model *model, size_t rows, const float
     err = nnti_enter(err, &spare);
     nnt_runner *runner = nnti_runner_open(model, rows, err);
     if (runner && rows && nnti_arrays_fit(model, inputs, input_width, outputs, output_width, err))
-        nnti_predict_floats(runner, rows, inputs, outputs, output_width, err);
+        nnti_predict_rows(runner, rows, inputs, outputs, 1, output_width, err);
     nnt_runner_free(runner);
     return err->status;
 }
@@ -122,7 +109,7 @@ NNT_API nnt_status nnt_predict_data(nnt_runner *runner, const nnt_data *data, do
         n = nnti_min(runner->capacity, data->info.rows - first);
         for (size_t r = 0; r < n; r++) nnti_runner_admit_row(runner, r, &binding, first + r, err);
         nnti_runner_run(runner, n);
-        for (size_t r = 0; r < n; r++) nnti_runner_emit(runner, r, outputs + (first + r) * output_width, output_width);
+        for (size_t r = 0; r < n; r++) nnti_runner_emit(runner, r, outputs, 0, first + r, output_width);
     }
     nnti_binding_free(&binding);
     return err->status;

@@ -10,12 +10,6 @@ NNTI_FN nnt_runner *nnti_runner_open(const nnt_model *model, size_t rows, nnt_er
     runner->results = NNTI_NEW(double, nnti_mul(runner->capacity, model->info.outputs), err);
     runner->raw = NNTI_NEW(double, nnti_max(model->info.inputs, model->info.outputs + 1), err);
     runner->watches = NNTI_NEW(nnti_watch, model->info.inputs, err);
-    runner->numbers = 1;
-    for (size_t i = 0; i < model->info.inputs; i++) {
-        const nnti_gate *gate = &model->gates[i];
-        const double most = fabs(gate->middle - gate->offset) + nnti_from_bits(gate->reach >> 1);
-        runner->numbers &= gate->reach && most * gate->gain < NNTI_FARTHEST;
-    }
     if (!err->status) return runner;
     nnt_runner_free(runner);
     return NULL;
@@ -47,33 +41,26 @@ static int nnti_runner_watch(nnt_runner *runner, const double *raw, size_t numbe
     }
     runner->empty_rows += !present;
     for (size_t i = 0; present && !err->status && i < model->info.inputs; i++) {
-        const nnti_gate *gate = &model->gates[i];
+        const double middle = model->gates.middles[i];
         nnti_watch *watch = &runner->watches[i];
         if (nnti_is_nan(raw[i])) {
             watch->counts[NNTI_ODD_MISSING]++;
-        } else if (!gate->reach) {
+        } else if (nnt_model_input(model, i)->kind != NNT_KIND_NUMBER) {
             watch->counts[NNTI_ODD_UNSEEN] += nnti_category_of(nnt_model_input(model, i), raw[i]) == NNTI_NONE;
-        } else if (nnti_bits(raw[i] - gate->middle) << 1 >= gate->reach) {
-            if (!watch->counts[NNTI_ODD_FAR]++ || fabs(raw[i] - gate->middle) > fabs(watch->farthest - gate->middle))
+        } else if (nnti_bits(fabs(raw[i] - middle)) > model->gates.reaches[i]) {
+            if (!watch->counts[NNTI_ODD_FAR]++ || fabs(raw[i] - middle) > fabs(watch->farthest - middle))
                 watch->farthest = raw[i];
         }
     }
     return present != 0;
 }
 
-NNTI_FN void nnti_runner_admit(nnt_runner *runner, size_t slot, const double *raw, size_t number, nnt_error *err) {
+NNTI_FN void nnti_runner_admit_any(nnt_runner *runner, size_t slot, const void *raw, int floats, size_t number,
+                                   nnt_error *err) {
     const nnt_model *model = runner->model;
-    const size_t inputs = model->info.inputs;
-    const nnti_gate *gates = model->gates;
-    nnti_real *x = runner->values + slot * model->row_size;
-    size_t i = 0;
-    if (runner->numbers)
-        for (; i < inputs && nnti_bits(raw[i] - gates[i].middle) << 1 < gates[i].reach; i++)
-            x[i] = (nnti_real)((raw[i] - gates[i].offset) * gates[i].gain);
-    runner->present[slot] = 1;
-    if (i == inputs) return;
-    runner->present[slot] = (unsigned char)nnti_runner_watch(runner, raw, number, err);
-    nnti_encode_inputs(&model->encoding, raw, x, 1);
+    for (size_t i = 0; i < model->info.inputs; i++) runner->raw[i] = nnti_number_at(raw, floats, i);
+    runner->present[slot] = (unsigned char)nnti_runner_watch(runner, runner->raw, number, err);
+    nnti_encode_inputs(&model->encoding, runner->raw, runner->values + slot * model->row_size, 1);
 }
 
 NNTI_FN void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_binding *binding, size_t row,
@@ -87,48 +74,28 @@ NNTI_FN void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_b
         nnti_format(watch->unseen, sizeof watch->unseen, "%s",
                     data->columns[column].categories.items[(size_t)nnti_row(data, row)[column]]);
     }
-    nnti_runner_admit(runner, slot, runner->raw, nnti_row_number(data, row), err);
+    nnti_runner_admit(runner, slot, runner->raw, 0, nnti_row_number(data, row), err);
 }
 
-static void nnti_layer_for_rows(const nnt_runner *runner, const nnti_member *member, size_t l, size_t rows) {
-    const nnti_net *net = &member->net;
-    const nnti_stage *stage = &member->stages[l];
-    const size_t ld = runner->model->row_size;
-    nnti_real *y = runner->values + stage->values;
-    for (size_t r = 0; r < rows; r++) memcpy(y + r * ld, stage->weights, stage->padded * sizeof *y);
-    for (size_t k = 0; k < net->layers[l].view.source_count; k++) {
-        const nnti_link *link = &net->links[net->layers[l].first_link + k];
-        const size_t sources = net->layers[link->from].view.units;
-        for (size_t i = 0; i < sources; i += 64) {
-            const nnti_real *x = runner->values + member->stages[link->from].values + i;
-            const nnti_real *w = stage->weights + (1 + link->column + i) * stage->padded;
-            const nnti_product p = {
-                rows, stage->padded, nnti_min(64, sources - i), x, ld, 1, w, stage->padded, y, ld, NULL, 1};
-            runner->model->kernels->product(&p);
-        }
+static void nnti_step_for_rows(const nnt_runner *runner, const nnti_row_step *step, size_t rows) {
+    const nnti_kernels *kernels = runner->model->kernels;
+    const size_t ld = runner->model->row_size, n = step->n;
+    nnti_real *y = runner->values + step->y;
+    for (size_t r = 0; step->start && r < rows; r++) memcpy(y + r * ld, step->start, n * sizeof *y);
+    for (size_t i = 0; i < step->k; i += 64) {
+        const nnti_real *x = runner->values + step->x + i;
+        const nnti_product p = {rows, n, nnti_min(64, step->k - i), x, ld, 1, step->b + i * n, n, y, ld, NULL, 1};
+        kernels->product(&p);
     }
+    kernels->activate(step->f, rows, n, y, ld);
 }
 
 /* Returns the first row's output units: their sums, under softmax. */
-static const nnti_real *nnti_member_run(const nnt_runner *runner, const nnti_member *member, size_t rows) {
-    const nnti_kernels *kernels = runner->model->kernels;
-    const nnti_net *net = &member->net;
-    nnti_real *y = NULL;
-    for (size_t l = 1; l < net->layer_count; l++) {
-        const nnti_layer *layer = &net->layers[l];
-        const nnti_stage *stage = &member->stages[l];
-        y = runner->values + stage->values;
-        if (rows > 1) nnti_layer_for_rows(runner, member, l, rows);
-        for (size_t k = 0; rows == 1 && k < layer->view.source_count; k++) {
-            const nnti_link *link = &net->links[layer->first_link + k];
-            kernels->row_product(stage->padded, net->layers[link->from].view.units,
-                                 runner->values + member->stages[link->from].values,
-                                 stage->weights + (1 + link->column) * stage->padded, k ? y : stage->weights, y);
-        }
-        if (layer->view.activation != NNT_ACTIVATION_LINEAR)
-            kernels->activate(layer->view.activation, rows, stage->padded, y, runner->model->row_size);
-    }
-    return y;
+NNTI_INLINE const nnti_real *nnti_member_run(const nnt_runner *runner, const nnti_member *member, size_t rows) {
+    const size_t count = member->net.link_count;
+    if (rows == 1) runner->model->kernels->row_steps(member->steps, count, runner->values);
+    for (size_t k = 0; rows > 1 && k < count; k++) nnti_step_for_rows(runner, &member->steps[k], rows);
+    return runner->values + member->steps[count - 1].y;
 }
 
 static void nnti_add_softmax(const nnti_real *sums, size_t count, double *scratch, double *result) {
@@ -146,7 +113,7 @@ static void nnti_make_probabilities(double *p, size_t count) {
     for (size_t k = 0; k < count; k++) p[k] /= total;
 }
 
-NNTI_FN void nnti_runner_run(nnt_runner *runner, size_t rows) {
+static NNTI_FORCE void nnti_run_rows(nnt_runner *runner, const size_t rows) {
     const nnt_model *model = runner->model;
     const size_t outputs = model->info.outputs;
     const nnti_unit *units = model->encoding.units + model->encoding.input_units;
@@ -169,4 +136,9 @@ NNTI_FN void nnti_runner_run(nnt_runner *runner, size_t rows) {
         if (model->info.classes) nnti_make_probabilities(results, outputs);
         for (size_t k = 0; !runner->present[r] && k < outputs; k++) results[k] = nnti_nan();
     }
+}
+
+NNTI_FN void nnti_runner_run(nnt_runner *runner, size_t rows) {
+    if (rows == 1) nnti_run_rows(runner, 1);
+    else nnti_run_rows(runner, rows);
 }

@@ -22,15 +22,25 @@ struct nnt_runner {
     double *raw;       /* one row of inputs or of targets */
     nnti_watch *watches;
     size_t empty_rows;
-    int numbers; /* all inputs are numbers, whose gates lead to no huge value */
     unsigned char present[NNTI_RUNNER_ROWS];
     char warning[400];
 };
 
 NNTI_FN nnt_runner *nnti_runner_open(const nnt_model *model, size_t rows, nnt_error *err);
 
-/* Encodes a row into place `slot`. An error names it by `number`. */
-NNTI_FN void nnti_runner_admit(nnt_runner *runner, size_t slot, const double *raw, size_t number, nnt_error *err);
+/* Encodes a row of floats or doubles into place `slot`, whatever it holds. An error names it by `number`. */
+NNTI_FN void nnti_runner_admit_any(nnt_runner *runner, size_t slot, const void *raw, int floats, size_t number,
+                                   nnt_error *err);
+
+/* The same, by the short way where nothing about the row is odd. */
+NNTI_INLINE void nnti_runner_admit(nnt_runner *runner, size_t slot, const void *raw, int floats, size_t number,
+                                   nnt_error *err) {
+    const nnt_model *model = runner->model;
+    nnti_real *x = runner->values + slot * model->row_size;
+    if (model->gated && model->kernels->admit(&model->gates, model->info.inputs, raw, floats, x))
+        runner->present[slot] = 1;
+    else nnti_runner_admit_any(runner, slot, raw, floats, number, err);
+}
 
 /* The same for a row of a data set. */
 NNTI_FN void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_binding *binding, size_t row,

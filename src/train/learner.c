@@ -24,7 +24,8 @@ static void nnti_learner_weigh(nnti_learner *learner, const nnti_samples *sample
 NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, const nnti_samples *samples,
                                 const double *weights, nnt_error *err) {
     const nnt_train_options *options = learner->options;
-    const nnti_objective objective = {&learner->net, learner->first_output, options->loss, options->huber, 0, options->group};
+    const nnti_objective objective = {&learner->net, learner->first_output, options->loss, options->huber, 0,
+                                      options->group};
     const size_t count = nnti_span_count(learner->train);
     learner->ops = engine->ops;
     learner->state = engine->ops->add(engine, &objective, err);
