@@ -39,6 +39,7 @@
 
 #define NNT_VERSION "0.1.0"
 #define NNT_OFF (-1)
+#define NNT_BAYESIAN (-2) /* as the weight decay: find it from the evidence */
 
 #if defined(NNTRAIN_STATIC) && defined(__GNUC__)
 #define NNT_API static __attribute__((unused))
@@ -197,6 +198,7 @@ typedef struct nnt_net_options {
     int bias[NNT_MAX_HIDDEN + 1];     /* NNT_OFF at [k] takes the biases from layer k + 1 */
     nnt_init init;
     double init_range[2]; /* low and high, for NNT_INIT_UNIFORM; default -0.5 and 0.5 */
+    double density;       /* the share of connections kept, at random; every unit keeps a way in and out. Default 1 */
 } nnt_net_options;
 
 /* ---- Training ---- */
@@ -206,7 +208,8 @@ typedef enum nnt_algorithm {
     NNT_ALGORITHM_BATCH, /* batch-pattern backpropagation: one step an epoch, on the summed gradient */
     NNT_ALGORITHM_SGD,   /* mini-batch descent on the mean gradient; online when `batch` is 1 */
     NNT_ALGORITHM_RPROP,
-    NNT_ALGORITHM_ADAM
+    NNT_ALGORITHM_ADAM,
+    NNT_ALGORITHM_LM /* Levenberg-Marquardt; an epoch is one accepted step */
 } nnt_algorithm;
 
 typedef enum nnt_loss { NNT_LOSS_AUTO, NNT_LOSS_SQUARED, NNT_LOSS_HUBER, NNT_LOSS_CROSS_ENTROPY } nnt_loss;
@@ -219,7 +222,15 @@ typedef enum nnt_schedule {
 } nnt_schedule;
 
 typedef enum nnt_scale { NNT_SCALE_AUTO, NNT_SCALE_STANDARD, NNT_SCALE_RANGE, NNT_SCALE_NONE } nnt_scale;
-typedef enum nnt_split { NNT_SPLIT_AUTO, NNT_SPLIT_RANDOM, NNT_SPLIT_LAST } nnt_split;
+
+typedef enum nnt_split {
+    NNT_SPLIT_AUTO,
+    NNT_SPLIT_RANDOM,
+    NNT_SPLIT_LAST,
+    NNT_SPLIT_ROTATE /* each member of a committee holds out other random rows, so together they learn from all */
+} nnt_split;
+
+typedef enum nnt_keep { NNT_KEEP_AUTO, NNT_KEEP_BEST, NNT_KEEP_LAST } nnt_keep;
 typedef enum nnt_isa { NNT_ISA_AUTO, NNT_ISA_PORTABLE, NNT_ISA_AVX2, NNT_ISA_AVX512, NNT_ISA_NEON } nnt_isa;
 
 typedef enum nnt_stop {
@@ -229,37 +240,50 @@ typedef enum nnt_stop {
     NNT_STOP_VALIDATION,
     NNT_STOP_TIME,
     NNT_STOP_CALLBACK,
-    NNT_STOP_DIVERGED
+    NNT_STOP_DIVERGED,
+    NNT_STOP_GRADIENT,
+    NNT_STOP_DAMPING
 } nnt_stop;
 
 /* A loss here is the mean squared error in the data's units (Huber's counterpart of it under that
- * loss), or the mean cross-entropy. */
+ * loss), or the mean cross-entropy. Nets train side by side, and the figures are the means of the best committee's. */
 typedef struct nnt_progress {
+    long round;             /* from 1; a search takes several, and counts epochs anew in each */
+    size_t nets;            /* that began this round */
     long epoch, epochs;     /* done, and the most that there will be */
     double train_loss;      /* as met during the epoch */
     double validation_loss; /* after it; NaN without validation rows */
-    double rate;
+    double rate;            /* or the damping of Levenberg-Marquardt */
     double seconds;
-    size_t member, members; /* which net this is, from 0, of how many that are trained */
 } nnt_progress;
 
 /* Called after each epoch, on the caller's thread. Return nonzero to stop with the best model so far. */
 typedef int (*nnt_callback)(const nnt_progress *progress, void *user);
 
+/* With no algorithm named, training searches: it tries several nets, algorithms and regularisations, within what
+ * the other options allow, and makes a committee of the one that validates best. */
 typedef struct nnt_train_options {
     nnt_algorithm algorithm;
-    nnt_loss loss;                   /* default: squared error, or cross-entropy for softmax outputs */
-    double huber;                    /* where Huber's loss turns linear, in scaled units; default 1 */
-    long epochs;                     /* the most to run */
-    long batch;                      /* rows per step of SGD and Adam */
-    double rate;                     /* per pattern for NNT_ALGORITHM_BATCH; the first step size for Rprop */
-    double momentum;                 /* default 0.9 for mini-batch SGD, and as Adam's first beta; else none */
-    nnt_schedule schedule;           /* default: cosine for Adam, else constant */
-    double decay;                    /* adds decay / 2 times the squared weights, less biases, to the mean loss */
+    nnt_loss loss;         /* default: squared error, or cross-entropy for softmax outputs */
+    double huber;          /* where Huber's loss turns linear, in scaled units; default 1 */
+    long epochs;           /* the most to run */
+    long batch;            /* rows per step of SGD and Adam; rows in LM's matrix, by default all */
+    double rate;           /* per pattern for NNT_ALGORITHM_BATCH; the first step size for Rprop */
+    double momentum;       /* default 0.9 for mini-batch SGD, and as Adam's first beta; else none */
+    nnt_schedule schedule; /* default: cosine for Adam, else constant */
+    double decay; /* adds decay / 2 times the squared weights, less biases, to the mean loss; NNT_BAYESIAN lets LM find
+                     it */
+    double damping;                  /* LM's first addition to the diagonal of J'J; default: scaled to that diagonal */
+    double damping_up, damping_down; /* its factors after a failed and a good step; without either, Nielsen's rule */
+    double damping_max;              /* LM stops above this */
+    double min_gradient;             /* LM stops once the mean loss's gradient is shorter; default 1e-10 */
+    int members;                     /* nets whose outputs are averaged; default 1, or a search's choice */
+    int bank;                        /* 1: each member is a net per output, which stops on its own */
     double validation;               /* share of the rows held out; default 0.15; NNT_OFF trains on all */
     const nnt_data *validation_data; /* validate on these rows instead */
-    nnt_split split;                 /* default: random, stratified for classes; last for dated rows */
+    nnt_split split;                 /* default: last for dated rows; else rotate in a search, and random otherwise */
     long patience;                   /* epochs to wait for a better validation loss; NNT_OFF never stops */
+    nnt_keep keep;                   /* the weights of the epoch that validated best, by default, or of the last */
     double goal;                     /* stop at this training loss */
     double time_limit;               /* seconds */
     nnt_scale scale;
@@ -339,13 +363,16 @@ typedef struct nnt_report {
     const char *algorithm;
     const char *settings; /* the values used, as nnt_options_create reads them */
     nnt_stop stop;
-    const char *stop_name;   /* one word */
-    const char *stop_reason; /* a sentence */
-    size_t rows;             /* usable data rows, before the split */
-    size_t skipped;          /* rows with no target, no input, or a weight of zero */
-    long epochs, best_epoch; /* done; whose weights were kept */
+    const char *stop_name;    /* one word */
+    const char *stop_reason;  /* a sentence */
+    size_t rows;              /* usable data rows, before the split */
+    size_t skipped;           /* rows with no target, no input, or a weight of zero */
+    long epochs, best_epoch;  /* done; whose weights were kept. Each is the most among the nets */
+    const char *search;       /* what a search tried and chose, a line for each candidate; "" without one */
+    double effective_weights; /* under NNT_BAYESIAN, how many weights of a member the data determine; else NaN */
     const nnt_score *train;
-    const nnt_score *validation; /* NULL without validation rows */
+    const nnt_score
+        *validation; /* NULL without validation rows. Rotated rows are scored by the members that held them out */
     const char *device, *isa;
     int threads, ranks;
     double seconds; /* training alone */
@@ -358,7 +385,8 @@ typedef struct nnt_model_info {
     size_t classes;                 /* 0 for regression */
     size_t encoded_inputs, outputs; /* units of the first and last layer */
     size_t weights;                 /* in all members */
-    size_t members;                 /* nets, whose outputs are averaged */
+    size_t members;                 /* nets; an output is the mean of those that give it */
+    int bank;                       /* 1 where each net gives one of several outputs: net m gives output m % outputs */
     const nnt_report *report;
 } nnt_model_info;
 
@@ -552,13 +580,14 @@ NNTI_FN void *nnti_grow(void *items, size_t *capacity, size_t needed, size_t siz
 #define NNTI_NET_TYPES "auto|mlp|cascade"
 #define NNTI_ACTIVATIONS "auto|linear|tanh|logistic|bipolar|relu|leaky-relu|softplus|softmax"
 #define NNTI_INITS "auto|nguyen-widrow|glorot|he|fan-in|uniform"
-#define NNTI_ALGORITHMS "auto|batch|sgd|rprop|adam"
+#define NNTI_ALGORITHMS "auto|batch|sgd|rprop|adam|lm"
 #define NNTI_LOSSES "auto|squared|huber|cross-entropy"
 #define NNTI_SCHEDULES "auto|constant|cosine|exponential"
 #define NNTI_SCALES "auto|standard|range|none"
-#define NNTI_SPLITS "auto|random|last"
+#define NNTI_SPLITS "auto|random|last|rotate"
+#define NNTI_KEEPS "auto|best|last"
 #define NNTI_ISAS "auto|portable|avx2|avx512|neon"
-#define NNTI_STOPS "running|epochs|goal|validation|time|callback|diverged"
+#define NNTI_STOPS "running|epochs|goal|validation|time|callback|diverged|gradient|damping"
 
 typedef struct nnti_word {
     char text[16];
@@ -701,7 +730,7 @@ NNTI_INLINE double nnti_random_between(nnti_random *random, double low, double h
 }
 
 NNTI_INLINE size_t nnti_random_below(nnti_random *random, size_t bound) {
-    return (size_t)(nnti_random_bits(random) % bound);
+    return (size_t)(nnti_random_bits(random) % nnti_max(bound, 1));
 }
 
 NNTI_INLINE void nnti_shuffle(nnti_random *random, size_t *items, size_t count) {
@@ -5455,7 +5484,7 @@ NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
 #undef NNTI_ZIP_LOW
 #undef NNTI_ZIP_HIGH
 
-/* First weights. */
+/* First weights, and the connections of a sparse net. */
 /* A net: layers of units joined by links, and the place of each weight in one flat vector. */
 #ifndef NNTI_NET_H
 #define NNTI_NET_H
@@ -5498,6 +5527,9 @@ NNTI_FN void nnti_net_free(nnti_net *net);
 /* An MLP or a cascade, from options in which nothing is left to choose. */
 NNTI_FN nnt_status nnti_net_preset(nnti_net *net, const nnt_net_options *options, size_t inputs, size_t outputs,
                                    nnt_error *err);
+
+/* Masks all but a `density` of the connections. Every unit keeps one way in along each link, and one way out. */
+NNTI_FN void nnti_net_thin(nnti_net *net, double density, nnti_random *random, nnt_error *err);
 
 NNTI_FN void nnti_net_initialise(const nnti_net *net, const nnt_net_options *options, nnti_random *random,
                                  double *weights);
@@ -5549,6 +5581,28 @@ NNTI_FN void nnti_net_initialise(const nnti_net *net, const nnt_net_options *opt
     }
     for (size_t i = 0; net->mask && i < net->weight_count; i++)
         if (!net->mask[i]) weights[i] = 0;
+}
+
+/* A diagonal of each link's matrix is kept, and the rest is filled by selection sampling. */
+NNTI_FN void nnti_net_thin(nnti_net *net, double density, nnti_random *random, nnt_error *err) {
+    net->mask = NNTI_NEW(unsigned char, net->weight_count, err);
+    if (!net->mask) return;
+    memset(net->mask, 1, net->weight_count);
+    for (size_t k = 0; k < net->link_count; k++) {
+        const nnti_layer *layer = &net->layers[net->links[k].to];
+        const size_t units = layer->view.units, sources = net->layers[net->links[k].from].view.units;
+        const size_t needed = nnti_max(units, sources), fewer = nnti_min(units, sources);
+        size_t left = units * sources - needed;
+        size_t wanted = nnti_max((size_t)(density * (double)(units * sources) + 0.5), needed) - needed;
+        for (size_t j = 0; j < units; j++) {
+            unsigned char *row = net->mask + layer->offset + j * layer->row_length + net->links[k].column;
+            for (size_t i = 0; i < sources; i++) {
+                if (i % fewer == j % fewer) continue;
+                row[i] = nnti_random_below(random, left--) < wanted;
+                wanted -= row[i];
+            }
+        }
+    }
 }
 /* Building, checking and copying nets. */
 
@@ -7066,6 +7120,7 @@ static size_t nnti_stratum(const nnt_data *data, size_t row, const double *keys,
 /* Selection sampling: a row is taken with the chance wanted / left, which takes exactly as many as are wanted. */
 NNTI_FN size_t nnti_hold_out(const nnt_data *data, size_t *rows, size_t count, double share, nnti_random *random,
                              nnt_error *err) {
+    if (count < 2) return 0;
     const size_t due = nnti_min(nnti_max((size_t)(share * (double)count + 0.5), 1), count - 1);
     const size_t first = random ? 0 : count - due; /* of those that may be taken */
     size_t classes = 0, held = 0, kept = first;
@@ -8966,8 +9021,8 @@ NNTI_FN void nnti_primal_open(nnti_cpu_state *state, nnt_error *err) {
             const size_t deltas = nnti_pair_count(net, l, m, 1), sources = nnti_pair_count(net, l, m, 0);
 
             /* The side that runs across is padded and transposed, which costs as much as 8 more rows would. */
-            meeting->deltas_across = ceil((double)deltas / NNTI_MAX_LANES) * ((double)sources + 8) <
-                                     ceil((double)sources / NNTI_MAX_LANES) * ((double)deltas + 8);
+            meeting->deltas_across = ceil((double)deltas / (double)NNTI_MAX_LANES) * ((double)sources + 8) <
+                                     ceil((double)sources / (double)NNTI_MAX_LANES) * ((double)deltas + 8);
             meeting->ld = nnti_add(meeting->deltas_across ? deltas : sources, NNTI_MAX_LANES - 1) / NNTI_MAX_LANES *
                           NNTI_MAX_LANES;
             meeting->offset = system->packed;
@@ -9010,7 +9065,7 @@ static nnti_pairing nnti_pairing_of(const nnti_cpu_state *state, size_t thread) 
 }
 
 static size_t nnti_segments(size_t rows) {
-    size_t segments = rows >= 2 * NNTI_PAIRED_ROWS ? 2 : 1;
+    size_t segments = rows / 2 >= NNTI_PAIRED_ROWS ? 2 : 1;
     while (segments * NNTI_SEGMENT < rows) segments += segments < 16 ? segments : 16;
     return segments;
 }
@@ -9335,7 +9390,7 @@ NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err) {
     const size_t weights = nnti_net_free_weights(state->net), threads = nnti_pool_size(cpu->pool);
     const size_t residuals = nnti_mul(state->objective.linearised, nnti_net_output(state->net)->view.units);
     const double memory = nnti_memory(),
-                 limit = fmin(memory > 0 ? 0.75 * memory : 32e9, fmin(32e9, (double)(NNTI_NONE / 2)));
+                 limit = fmin(memory > 0 ? 0.75 * memory : 32e9, fmin(32e9, (double)NNTI_NONE / 2));
     nnti_system *system = state->system = NNTI_NEW(nnti_system, 1, err);
     if (!system) return;
     system->dual = residuals < weights && !state->net->mask && nnti_group_size(state->objective.group) == 1;
@@ -9447,9 +9502,16 @@ NNTI_FN void nnti_member_prepare(const nnti_member *member);
 /* Zeroed, with its arrays in place. */
 NNTI_FN nnt_score *nnti_score_create(size_t targets, size_t classes, nnt_error *err);
 
-/* Scores the listed rows, or with no list the first `count`. */
-NNTI_FN nnt_score *nnti_score_rows(nnt_runner *runner, const nnti_binding *binding, const size_t *rows, size_t count,
-                                   nnt_error *err);
+/* Rows for a model to score: those listed, or with no list the first `count`. */
+typedef struct nnti_test {
+    nnt_runner *runner;
+    const nnti_binding *binding;
+    const size_t *rows;
+    size_t count;
+} nnti_test;
+
+/* One score over several tests, whose models have the same encoding. */
+NNTI_FN nnt_score *nnti_score_tests(const nnti_test *tests, size_t count, nnt_error *err);
 
 /* The arrays of a score are const only to its readers. */
 NNTI_INLINE nnt_errors *nnti_score_targets(nnt_score *score) { return (nnt_errors *)(void *)(score + 1); }
@@ -9529,6 +9591,7 @@ static void nnti_member_finish(nnt_model *model, nnti_member *member, nnt_error 
     if (err->status) return;
     nnti_member_prepare(member);
     for (size_t k = 0; k < output->units; k++) model->shares[member->first_output + k]++;
+    model->info.bank |= output->units < outputs;
     model->info.weights += nnti_net_free_weights(net);
 }
 
@@ -9611,6 +9674,7 @@ NNT_API void nnt_model_free(nnt_model *model) {
     nnti_encoding_free(&model->encoding);
     nnti_free(model->report.algorithm);
     nnti_free(model->report.settings);
+    nnti_free(model->report.search);
     nnti_free(model->report.stop_name);
     nnti_free(model->report.stop_reason);
     nnti_free(model->report.train);
@@ -10034,8 +10098,10 @@ static void nnti_score_row(nnti_scoring *s, double weight, const double *targets
     score->cross_entropy -= weight * log(fmax(result[truth], DBL_MIN));
 }
 
-static void nnti_score_all(nnti_scoring *s, nnt_runner *runner, const nnti_binding *binding, const size_t *rows,
-                           size_t count, nnt_error *err) {
+static void nnti_score_test(nnti_scoring *s, const nnti_test *test, nnt_error *err) {
+    nnt_runner *runner = test->runner;
+    const nnti_binding *binding = test->binding;
+    const size_t *rows = test->rows, count = test->count;
     for (size_t first = 0, n; first < count && !err->status; first += n) {
         n = nnti_min(runner->capacity, count - first);
         for (size_t r = 0; r < n; r++)
@@ -10046,14 +10112,14 @@ static void nnti_score_all(nnti_scoring *s, nnt_runner *runner, const nnti_bindi
             const double weight = nnti_row_weight(binding->data, row);
             if (runner->present[r] && weight > 0 && nnti_binding_targets(binding, row, runner->raw))
                 nnti_score_row(s, weight, runner->raw, runner->results + r * s->model->info.outputs);
+            else s->score->skipped++;
         }
     }
-    s->score->skipped = count - s->score->rows;
 }
 
-NNTI_FN nnt_score *nnti_score_rows(nnt_runner *runner, const nnti_binding *binding, const size_t *rows, size_t count,
-                                   nnt_error *err) {
-    const nnt_model *model = runner->model;
+NNTI_FN nnt_score *nnti_score_tests(const nnti_test *tests, size_t count, nnt_error *err) {
+    if (err->status) return NULL;
+    const nnt_model *model = tests->runner->model;
     const nnti_unit *units = model->encoding.units + model->encoding.input_units;
     const size_t classes = model->info.classes, targets = classes ? 0 : model->info.targets;
     nnt_score *score = nnti_score_create(targets, classes, err);
@@ -10065,7 +10131,7 @@ NNTI_FN nnt_score *nnti_score_rows(nnt_runner *runner, const nnti_binding *bindi
             const nnt_column *column = nnt_model_target(model, k);
             s.sums[k].unit = column->max / 2 > column->min / 2 ? column->max / 2 - column->min / 2 : 1;
         }
-        nnti_score_all(&s, runner, binding, rows, count, err);
+        for (size_t i = 0; i < count; i++) nnti_score_test(&s, &tests[i], err);
         nnti_score_errors(score, s.sums);
         score->accuracy = classes && s.weight > 0 ? score->accuracy / s.weight : nnti_nan();
         score->baseline_accuracy = classes && s.weight > 0 ? score->baseline_accuracy / s.weight : nnti_nan();
@@ -10085,7 +10151,8 @@ NNT_API nnt_score *nnt_evaluate(nnt_runner *runner, const nnt_data *data, nnt_er
     if (!nnti_given(runner, "runner", err) || !nnti_given(data, "data", err)) return NULL;
     nnti_binding binding;
     nnti_binding_open(&binding, &runner->model->encoding, data, 0, 1, err);
-    nnt_score *score = nnti_score_rows(runner, &binding, NULL, data->info.rows, err);
+    const nnti_test test = {runner, &binding, NULL, data->info.rows};
+    nnt_score *score = nnti_score_tests(&test, 1, err);
     nnti_binding_free(&binding);
     return score;
 }
@@ -13802,6 +13869,8 @@ NNTI_FN void nnti_wire_report(nnti_wire *wire, nnt_report *report, const nnti_en
     NNTI_SIZE(report->skipped, NNTI_NONE, "count");
     NNTI_SMALL(report->epochs, long, INT32_MAX, "epoch");
     NNTI_SMALL(report->best_epoch, long, INT32_MAX, "epoch");
+    nnti_wire_text(wire, &report->search);
+    NNTI_DOUBLE(report->effective_weights);
     nnti_wire_score(wire, &report->train, encoding);
     nnti_wire_score(wire, &report->validation, encoding);
     if (wire->out || wire->err->status) return;
@@ -13935,9 +14004,11 @@ typedef enum nnti_option_type {
 
 /* Without one of the first two flags, a 0 given as text is refused: in the struct it would mean "auto". */
 enum {
-    NNTI_ZERO_OFF = 1,   /* a 0 becomes NNT_OFF */
-    NNTI_ZERO_PLAIN = 2, /* a 0 is the default */
-    NNTI_OF_MACHINE = 4  /* cannot change a model's meaning */
+    NNTI_ZERO_OFF = 1,      /* a 0 becomes NNT_OFF */
+    NNTI_ZERO_PLAIN = 2,    /* a 0 is the default */
+    NNTI_OF_MACHINE = 4,    /* cannot change a model's meaning */
+    NNTI_AUTO_BAYESIAN = 8, /* "auto" is NNT_BAYESIAN */
+    NNTI_UP_TO_HIGH = 16    /* a real may be `high` itself */
 };
 
 typedef struct nnti_option {
@@ -13970,7 +14041,7 @@ static void nnti_options_gather(nnt_options *all, const nnt_net_options *net, co
 
 static void nnti_option_check_number(const nnti_option *option, double value, nnt_error *err) {
     if (nnti_is_finite(value) && (value == 0 || (value == NNT_OFF && option->flags & NNTI_ZERO_OFF))) return;
-    if (nnti_option_in_range(option, value)) return;
+    if (nnti_option_in_range(option, value) || (option->flags & NNTI_AUTO_BAYESIAN && value == NNT_BAYESIAN)) return;
     char text[32];
     nnti_format(text, sizeof text, "%.17g", value);
     nnti_option_refuse(option, text, err);
@@ -14040,7 +14111,11 @@ static void nnti_option_write(nnti_buffer *text, const nnt_options *all, const n
     case NNTI_OPTION_WHOLE:
     case NNTI_OPTION_REAL:
         value = nnti_option_get(all, option);
-        if (value != 0) nnti_buffer_print(text, err, "%.17g", value == NNT_OFF ? 0 : value);
+        if (value == NNT_BAYESIAN) nnti_buffer_print(text, err, "auto");
+        else if (value != 0) nnti_buffer_print(text, err, "%.17g", value == NNT_OFF ? 0 : value);
+        break;
+    case NNTI_OPTION_YES_NO:
+        if (nnti_option_get(all, option) > 0) nnti_buffer_print(text, err, "yes");
         break;
     case NNTI_OPTION_SEED:
         if (all->train.seed) nnti_buffer_print(text, err, "%llu", (unsigned long long)all->train.seed);
@@ -14253,11 +14328,14 @@ NNT_API nnt_status nnt_options_set(nnt_options *options, const char *name, const
     while (nnt_option_at(index) && strcmp(nnt_option_at(index)->name, name) != 0) index++;
     const nnti_option *option = nnti_option_row(index);
     if (!option) return nnti_option_unknown(name, err);
+    if (!option->view.value && (!value || !*value)) value = "yes";
     if (!value || (!*value && option->type != NNTI_OPTION_LINES))
         return nnti_fail(err, NNT_ERROR_ARGUMENT, "the option '%s' needs a value: %s", name, option->view.value);
 
     int literal = option->type == NNTI_OPTION_TEXT || option->type == NNTI_OPTION_LINES;
-    if (!literal && strcmp(value, "auto") == 0) memset((char *)options + option->offset, 0, option->size);
+    if (option->flags & NNTI_AUTO_BAYESIAN && strcmp(value, "auto") == 0)
+        nnti_option_put(options, option, NNT_BAYESIAN);
+    else if (!literal && strcmp(value, "auto") == 0) memset((char *)options + option->offset, 0, option->size);
     else if (literal || option->type == NNTI_OPTION_MARK) nnti_option_keep_text(options, option, value, err);
     else if (!nnti_option_read(options, option, value)) nnti_option_refuse(option, value, err);
     return err->status;
@@ -14367,18 +14445,21 @@ static const nnti_option nnti_option_table[] = {
                 "How the first weights are drawn. Default: to suit the activation"),
     NNTI_OPTION("net", "init-range", "LOW,HIGH", net.init_range, INTERVAL, 0, 0, 0,
                 "The range of the uniform initialiser. Default: -0.5,0.5"),
+    NNTI_OPTION("net", "density", "SHARE", net.density, REAL, NNTI_UP_TO_HIGH, 0, 1,
+                "The share of connections kept, at random. Default: 1"),
 
     NNTI_OPTION("training", "algorithm", NNTI_ALGORITHMS, train.algorithm, CHOICE, 0, 0, 0,
-                "batch is batch-pattern backpropagation; sgd with a batch of 1 is online. "
-                "Default: chosen from the data"),
+                "batch is batch-pattern backpropagation; sgd with a batch of 1 is online; lm is Levenberg-Marquardt. "
+                "Default: a search, which ends in a committee"),
     NNTI_OPTION("training", "loss", NNTI_LOSSES, train.loss, CHOICE, 0, 0, 0,
                 "Default: squared, or cross-entropy for softmax outputs"),
     NNTI_OPTION("training", "huber", "X", train.huber, REAL, 0, 0, DBL_MAX,
                 "Where Huber's loss turns linear, in scaled units. Default: 1"),
     NNTI_OPTION("training", "epochs", "N", train.epochs, WHOLE, 0, 1, NNTI_MOST,
-                "The most passes over the rows. Default: chosen from the data"),
+                "The most passes over the rows, or accepted steps of lm. Default: chosen from the data"),
     NNTI_OPTION("training", "batch", "N", train.batch, WHOLE, 0, 1, NNTI_MOST,
-                "Rows per step of sgd and adam. Default: chosen from the data"),
+                "Rows per step of sgd and adam, by default chosen from the data. For lm, rows that its matrix is taken "
+                "from: semi-batch, where the default is all"),
     NNTI_OPTION("training", "rate", "X", train.rate, REAL, 0, 0, DBL_MAX,
                 "The learning rate: per pattern for batch, the first step size for rprop. "
                 "Default: to suit the algorithm"),
@@ -14386,14 +14467,34 @@ static const nnti_option nnti_option_table[] = {
                 "Default: 0.9 for mini-batch sgd and as adam's first beta; else 0"),
     NNTI_OPTION("training", "schedule", NNTI_SCHEDULES, train.schedule, CHOICE, 0, 0, 0,
                 "How the rate falls over the epochs. Default: cosine for adam, else constant"),
-    NNTI_OPTION("training", "decay", "X", train.decay, REAL, NNTI_ZERO_OFF, 0, DBL_MAX,
-                "Adds X / 2 times the squared weights to the mean loss; 0 for none. Default: to suit the algorithm"),
-    NNTI_OPTION("training", "validation", "FRACTION", train.validation, REAL, NNTI_ZERO_OFF, 0, 1,
-                "The share of rows held out to find the best epoch; 0 trains on every row. Default: 0.15"),
+    NNTI_OPTION("training", "decay", "auto|X", train.decay, REAL, NNTI_ZERO_OFF | NNTI_AUTO_BAYESIAN, 0, DBL_MAX,
+                "Adds X / 2 times the squared weights to the mean loss. auto is Bayesian regularisation, for lm. "
+                "Default: 0, or a search's choice"),
+    NNTI_OPTION("training", "damping", "X", train.damping, REAL, 0, 0, DBL_MAX,
+                "What lm first adds to the diagonal of J'J. Default: scaled to that diagonal"),
+    NNTI_OPTION("training", "damping-up", "X", train.damping_up, REAL, 0, 1, DBL_MAX,
+                "The damping's factor after a failed step. Default: Nielsen's rule, or 10 with --damping-down"),
+    NNTI_OPTION("training", "damping-down", "X", train.damping_down, REAL, 0, 0, 1,
+                "The damping's factor after a good step. Default: Nielsen's rule, or 0.1 with --damping-up"),
+    NNTI_OPTION("training", "damping-max", "X", train.damping_max, REAL, 0, 0, DBL_MAX,
+                "lm stops when the damping passes this. Default: 1e10, or more for large values of J'J"),
+    NNTI_OPTION("training", "min-gradient", "X", train.min_gradient, REAL, NNTI_ZERO_OFF, 0, DBL_MAX,
+                "lm stops when the mean loss's gradient is shorter than this. Default: 1e-10"),
+    NNTI_OPTION("training", "members", "N", train.members, WHOLE, 0, 1, 10000,
+                "The nets of a committee, whose outputs are averaged. Default: 1 with a named algorithm; else chosen "
+                "from the data"),
+    NNTI_OPTION("training", "bank", NULL, train.bank, YES_NO, 0, 0, 0,
+                "Trains a net for each target or class, side by side"),
+    NNTI_OPTION(
+        "training", "validation", "FRACTION", train.validation, REAL, NNTI_ZERO_OFF, 0, 1,
+        "The share of rows held out to find the best epoch; 0 trains on every row. Default: 0.15, or 0.1 in rotation"),
     NNTI_OPTION("training", "split", NNTI_SPLITS, train.split, CHOICE, 0, 0, 0,
-                "Which rows are held out. Default: random, stratified for classes; last for dated rows"),
+                "Which rows are held out; under rotate each member holds out others. Random rows are stratified for "
+                "classes. Default: last for dated rows; else rotate in a search, and random otherwise"),
     NNTI_OPTION("training", "patience", "N", train.patience, WHOLE, NNTI_ZERO_OFF, 1, NNTI_MOST,
                 "Epochs to wait for a better validation loss; 0 never stops early. Default: to suit the algorithm"),
+    NNTI_OPTION("training", "keep", NNTI_KEEPS, train.keep, CHOICE, 0, 0, 0,
+                "The weights of the epoch that validated best, or of the last. Default: best, or a search's choice"),
     NNTI_OPTION("training", "goal", "X", train.goal, REAL, NNTI_ZERO_PLAIN, 0, DBL_MAX,
                 "Stop at this training loss: the mean squared error in the data's units, or the mean cross-entropy. "
                 "Default: none"),
@@ -14445,7 +14546,9 @@ NNTI_FN void nnti_option_put(nnt_options *options, const nnti_option *option, do
 
 NNTI_FN int nnti_option_in_range(const nnti_option *option, double value) {
     if (!nnti_is_finite(value)) return 0;
-    if (option->type == NNTI_OPTION_REAL) return value > option->low && value < option->high;
+    if (option->type == NNTI_OPTION_REAL)
+        return value > option->low &&
+               (value < option->high || (option->flags & NNTI_UP_TO_HIGH && value == option->high));
     if (value < 0 || value > NNTI_MOST || value != floor(value)) return 0;
     if (option->type == NNTI_OPTION_CHOICE) return nnti_choice(option->view.value, (int)value).text[0] != 0;
     return value >= option->low && value <= option->high;
@@ -14461,7 +14564,9 @@ NNTI_FN nnt_status nnti_option_refuse(const nnti_option *option, const char *val
         break;
     case NNTI_OPTION_REAL:
         if (option->high == DBL_MAX) nnti_format(range, sizeof range, "a number above %g", option->low);
-        else nnti_format(range, sizeof range, "a number above %g and below %g", option->low, option->high);
+        else
+            nnti_format(range, sizeof range, "a number above %g and %s %g", option->low,
+                        option->flags & NNTI_UP_TO_HIGH ? "up to" : "below", option->high);
         break;
     case NNTI_OPTION_LAYERS:
         nnti_format(range, sizeof range, "the sizes of up to %d layers, such as 20,10", NNT_MAX_HIDDEN);
@@ -14469,13 +14574,14 @@ NNTI_FN nnt_status nnti_option_refuse(const nnti_option *option, const char *val
     case NNTI_OPTION_SEED: takes = "a whole number from 0 to 18446744073709551615"; break;
     case NNTI_OPTION_BIASES: takes = "yes, no, or a list of them by layer"; break;
     case NNTI_OPTION_INTERVAL: takes = "a lower and a higher number, such as -0.5,0.5"; break;
-    default: takes = option->view.value;
+    default: takes = option->view.value ? option->view.value : "yes or no";
     }
     return nnti_fail(err, NNT_ERROR_ARGUMENT, "the option '%s' takes %s%s, not '%s'", option->view.name, takes,
                      may_be_none ? ", or 0 for none" : "", value);
 }
 
-/* Choosing the settings that users leave open. */
+/* What a search tries. The list goes by the data's shape and by operation counts alone, and the user's options
+ * override it. */
 /* The settings that users leave to the library. They go by sizes and operation counts, never by the clock. */
 #ifndef NNTI_DEFAULTS_H
 #define NNTI_DEFAULTS_H
@@ -14485,130 +14591,41 @@ NNTI_FN nnt_status nnti_option_refuse(const nnti_option *option, const char *val
 NNTI_FN void nnti_choose_task(nnt_net_options *net, nnt_train_options *train, const nnt_data *data, size_t rows,
                               nnt_error *err);
 
-/* Then the algorithm and the net. `rows` are the training rows. */
-NNTI_FN void nnti_choose_net(nnt_net_options *net, nnt_train_options *train, const nnti_encoding *encoding,
+/* Then the net, for a given algorithm. `rows` are the training rows. */
+NNTI_FN void nnti_choose_net(nnt_net_options *net, const nnt_train_options *train, const nnti_encoding *encoding,
                              size_t rows);
 
 /* Last, the algorithm's settings. One that it has no use for is an error. */
 NNTI_FN void nnti_choose_training(nnt_train_options *train, const nnti_net *net, size_t rows, nnt_error *err);
 
+NNTI_INLINE int nnti_has_damping(const nnt_train_options *train) {
+    return train->damping > 0 || train->damping_up > 0 || train->damping_down > 0 || train->damping_max > 0;
+}
+
 #endif
+/* Training in progress: the samples, the engine, and the nets that learn from them.
+ *
+ * The nets belong to candidates, each a committee with its own settings. Training goes in rounds, in which the
+ * candidates that are left train some more members. Outside a search there is one candidate and one round. */
+#ifndef NNTI_TRAINER_H
+#define NNTI_TRAINER_H
 
-/* With fewer rows, the few held out would say more about chance than about the fit. */
-enum { NNTI_FEWEST_TO_SPLIT = 30 };
-
-static void nnti_refuse_with_from(const nnt_net_options *net, const nnt_train_options *train, nnt_error *err) {
-    int shaped = net->type || net->hidden[0] || net->activation || net->output_activation || net->init ||
-                 net->init_range[0] != 0 || net->init_range[1] != 0 || train->scale;
-    for (size_t k = 0; k < NNTI_COUNT(net->bias); k++) shaped |= net->bias[k] != 0;
-    if (shaped)
-        nnti_fail(err, NNT_ERROR_ARGUMENT,
-                  "--from goes on with that model's nets and scaling; leave out --hidden, --scale and the like");
-}
-
-NNTI_FN void nnti_choose_task(nnt_net_options *net, nnt_train_options *train, const nnt_data *data, size_t rows,
-                              nnt_error *err) {
-    const int classes = (train->from ? train->from->info.task : data->info.task) == NNT_TASK_CLASSIFY;
-    const int entropy = train->loss == NNT_LOSS_CROSS_ENTROPY;
-    nnt_activation output = net->output_activation;
-    if (train->from) {
-        nnti_refuse_with_from(net, train, err);
-        output = nnti_net_output(&train->from->members[0].net)->view.activation;
-    } else if (!output) {
-        output = classes && (entropy || !train->loss) ? NNT_ACTIVATION_SOFTMAX
-                 : classes || entropy                 ? NNT_ACTIVATION_LOGISTIC
-                                                      : NNT_ACTIVATION_LINEAR;
-    }
-    if (!train->from) net->output_activation = output;
-    if (!train->loss) train->loss = output == NNT_ACTIVATION_SOFTMAX ? NNT_LOSS_CROSS_ENTROPY : NNT_LOSS_SQUARED;
-    if (output == NNT_ACTIVATION_SOFTMAX && (!classes || train->loss != NNT_LOSS_CROSS_ENTROPY))
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "softmax outputs need --task classify and --loss cross-entropy");
-    if (entropy && output != NNT_ACTIVATION_SOFTMAX && output != NNT_ACTIVATION_LOGISTIC)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "cross-entropy needs an --output-activation of softmax or logistic");
-    if (train->huber > 0 && train->loss != NNT_LOSS_HUBER)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "--huber has no use without --loss huber");
-    if (train->loss == NNT_LOSS_HUBER && train->huber <= 0) train->huber = 1;
-
-    if (train->validation_data && train->validation != 0)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "give validation rows or a share to hold out, not both");
-    if (!train->validation_data && train->validation == 0)
-        train->validation = rows < NNTI_FEWEST_TO_SPLIT ? NNT_OFF : 0.15;
-    if (train->validation > 0 && !train->split) train->split = data->dated ? NNT_SPLIT_LAST : NNT_SPLIT_RANDOM;
-}
-
-static int nnti_is_sigmoid(nnt_activation f) {
-    return f == NNT_ACTIVATION_TANH || f == NNT_ACTIVATION_LOGISTIC || f == NNT_ACTIVATION_BIPOLAR;
-}
-
-NNTI_FN void nnti_choose_net(nnt_net_options *net, nnt_train_options *train, const nnti_encoding *encoding,
-                             size_t rows) {
-    if (!train->algorithm) train->algorithm = NNT_ALGORITHM_ADAM;
-    if (train->from) return;
-    const int adam = train->algorithm == NNT_ALGORITHM_ADAM;
-    if (!net->type) net->type = NNT_NET_MLP;
-    if (!net->hidden[0] && adam) {
-        net->hidden[0] = rows < 500 ? 32 : rows < 10000 ? 64 : encoding->input_units < 256 ? 128 : 256;
-        net->hidden[1] = rows < 10000 ? net->hidden[0] : net->hidden[0] / 2;
-    } else if (!net->hidden[0]) {
-        net->hidden[0] = (int)nnti_clamp(sqrt((double)rows), 6, 32);
-    }
-    if (!net->activation) net->activation = adam ? NNT_ACTIVATION_RELU : NNT_ACTIVATION_TANH;
-    const int ranged = net->init_range[0] != 0 || net->init_range[1] != 0;
-    const int deep = net->hidden[0] > 0 && net->hidden[1] && net->hidden[2] && net->hidden[3];
-    if (!net->init && ranged) net->init = NNT_INIT_UNIFORM;
-    if (!net->init && nnti_is_sigmoid(net->activation))
-        net->init = train->algorithm == NNT_ALGORITHM_RPROP ? NNT_INIT_NGUYEN_WIDROW : NNT_INIT_GLOROT;
-    if (!net->init) net->init = deep && net->activation != NNT_ACTIVATION_LINEAR ? NNT_INIT_HE : NNT_INIT_GLOROT;
-    if (net->init == NNT_INIT_UNIFORM && !ranged) {
-        net->init_range[0] = -0.5;
-        net->init_range[1] = 0.5;
-    }
-}
-
-static void nnti_refuse_setting(int given, const char *name, const nnt_train_options *train, nnt_error *err) {
-    const nnti_word algorithm = nnti_choice(NNTI_ALGORITHMS, (int)train->algorithm);
-    if (given) nnti_fail(err, NNT_ERROR_ARGUMENT, "the algorithm %s has no use for --%s", algorithm.text, name);
-}
-
-/* Plain descent is stable below 2 over the loss's curvature, which grows with the fan-in. */
-static double nnti_choose_rate(const nnt_train_options *train, const nnti_net *net, size_t rows) {
-    double fan_in = 0;
-    for (size_t l = 1; l < net->layer_count; l++) fan_in = fmax(fan_in, (double)net->layers[l].view.fan_in + 1);
-    switch (train->algorithm) {
-    case NNT_ALGORITHM_BATCH: return fmin(0.25, 1.5 / fan_in) / (double)rows;
-    case NNT_ALGORITHM_SGD: return train->batch < 16 ? fmin(0.01, 0.3 / fan_in) : fmin(0.02, 4 / fan_in);
-    case NNT_ALGORITHM_RPROP: return 0.01;
-    default: return net->weight_count > 100000 ? 0.001 : 0.003;
-    }
-}
-
-NNTI_FN void nnti_choose_training(nnt_train_options *train, const nnti_net *net, size_t rows, nnt_error *err) {
-    const int adam = train->algorithm == NNT_ALGORITHM_ADAM, shuffles = adam || train->algorithm == NNT_ALGORITHM_SGD;
-    const int rprop = train->algorithm == NNT_ALGORITHM_RPROP;
-    nnti_refuse_setting(!shuffles && train->batch, "batch", train, err);
-    nnti_refuse_setting(rprop && train->momentum > 0, "momentum", train, err);
-    nnti_refuse_setting(rprop && train->schedule > NNT_SCHEDULE_CONSTANT, "schedule", train, err);
-    if (shuffles && !train->batch) train->batch = rows < 2000 ? 32 : rows < 20000 ? 64 : 128;
-    if (train->rate <= 0) train->rate = nnti_choose_rate(train, net, rows);
-    if (train->momentum == 0 && !rprop) train->momentum = adam || train->batch >= 16 ? 0.9 : NNT_OFF;
-    if (!train->schedule && !rprop) train->schedule = adam ? NNT_SCHEDULE_COSINE : NNT_SCHEDULE_CONSTANT;
-    if (train->decay == 0) train->decay = NNT_OFF;
-    if (!train->epochs) {
-        const double affordable = 1e11 / ((double)rows * (double)net->weight_count);
-        const double wanted = shuffles ? 1500000 / (double)rows : rprop ? 3000 : 10000;
-        train->epochs = (long)nnti_clamp(fmin(wanted, affordable), shuffles ? 15 : 100, shuffles ? 1000 : 10000);
-    }
-
-    /* A falling rate gains most near its end, so it is given longer. */
-    const long share = train->epochs / (train->schedule > NNT_SCHEDULE_CONSTANT ? 3 : 10);
-    if (!train->patience && (train->validation > 0 || train->validation_data))
-        train->patience = share > 10 ? share : 10;
-}
-/* The algorithms that follow the gradient: batch-pattern backpropagation, SGD, Rprop and Adam. */
 /* One net in training: its epochs, its best weights and its reasons to stop. */
 #ifndef NNTI_LEARNER_H
 #define NNTI_LEARNER_H
 
+
+/* Levenberg-Marquardt works on the host's copy of the weights. */
+typedef struct nnti_lm {
+    double *w, *trial, *step, *gradient, *extra; /* a value per weight */
+    nnti_loss loss;                              /* at w */
+    double damping, growth;                      /* mu; Nielsen's factor after the next failure */
+    double decay;                                /* lambda, against the summed loss */
+    double freedom;                              /* gamma, the effective number of weights */
+    double largest;                              /* on the diagonal of the latest J'J */
+    long precise_epochs;                         /* that needed double */
+    size_t taken;                                /* of the shuffled rows, by semi-batches */
+} nnti_lm;
 
 typedef struct nnti_learner {
     /* Set before nnti_learner_start. Nothing in the options is left to choose. */
@@ -14625,11 +14642,20 @@ typedef struct nnti_learner {
     size_t *order;                      /* the training samples, for algorithms that shuffle */
     double *vector;                     /* a value per weight, where there is a group */
     uint64_t steps;
+    nnti_lm lm;
 
-    long epoch, best_epoch;
-    nnti_slot best;                     /* where the weights of the best epoch are */
-    double first_loss, best_loss;       /* means of the loss that is minimised: in training; in validation */
-    double train_loss, validation_loss; /* as users see them */
+    long epoch;
+    double first_loss;                  /* the mean of the loss that is minimised, before any step */
+    double train_loss, validation_loss; /* the latest, as users see them */
+    double record;                      /* the lowest mean of the minimised loss in validation */
+    long record_epoch;
+
+    /* The epoch whose weights would go into the model: where they are, their validation loss in both forms, and gamma.
+     */
+    long best_epoch;
+    nnti_slot best;
+    double best_loss, best_shown, best_freedom;
+
     double rate;
     nnt_stop stop;
     nnt_error err; /* its own, since learners run side by side */
@@ -14655,14 +14681,504 @@ NNTI_INLINE nnti_loss nnti_loss_of_group(nnti_learner *learner, nnti_loss loss) 
     return loss;
 }
 
+/* The gradient on some rows, summed over the group, into NNTI_GRADIENT. The loss is this rank's alone. */
+NNTI_FN nnti_loss nnti_learner_gradient(nnti_learner *learner, nnti_rows rows);
+
 NNTI_INLINE int nnti_shuffles(nnt_algorithm algorithm) {
     return algorithm == NNT_ALGORITHM_SGD || algorithm == NNT_ALGORITHM_ADAM;
 }
 
-/* An algorithm's epoch returns the training loss that it met, summed over the group. */
+/* An algorithm's epoch returns the training loss that it met, summed over the group. It sets `stop` where it could
+ * take no step. */
 NNTI_FN nnti_loss nnti_descent_epoch(nnti_learner *learner);
+NNTI_FN nnti_loss nnti_lm_epoch(nnti_learner *learner);
+
+NNTI_FN size_t nnti_lm_rows(const nnti_learner *learner); /* that J'J is formed from */
+NNTI_FN void nnti_lm_start(nnti_learner *learner, nnti_loss loss, nnt_error *err);
 
 #endif
+
+/* The uses of the seed. Each net of a committee has two more streams, from NNTI_STREAM_LEARNERS on. */
+enum { NNTI_STREAM_SPLIT, NNTI_STREAM_LEARNERS };
+
+/* The multiply-adds that a search means to spend: about three seconds on two recent cores. */
+#define NNTI_BUDGET 4e11
+
+typedef struct nnti_committee {
+    nnt_net_options net;
+    nnt_train_options train; /* nothing is left to choose; `members` is the most that there will be */
+    nnti_learner *learners;  /* those of a bank's member lie together */
+    size_t count, finished;  /* learners that have started; those of them from earlier rounds */
+    double epoch_cost;       /* of one net, in multiply-adds */
+    int dropped;
+} nnti_committee;
+
+struct nnt_trainer {
+    nnt_net_options net;
+    nnt_train_options train; /* as given, with what all candidates share settled */
+    nnti_encoding encoding;
+    nnti_samples samples;
+
+    /* Fold f is the samples from bounds[f + 1] to bounds[f], and member m validates on fold m % folds. */
+    size_t folds, *bounds;
+    size_t bank;   /* the nets of a member */
+    int continued; /* the nets come from a model */
+    nnti_engine *engine;
+
+    nnti_committee *candidates;
+    size_t candidate_count;
+
+    nnti_learner **running; /* this round's learners, of which those that have not stopped come first */
+    nnti_state **states;    /* of those */
+    size_t running_count;
+
+    long round, epoch;
+    nnt_stop stop;
+    nnt_error failure; /* of a run, after which it cannot go on; the finished rounds still give a model */
+    double seconds;
+};
+
+/* The samples that some member trains on, which come first. */
+NNTI_INLINE size_t nnti_trainer_train_count(const nnt_trainer *t) { return t->bounds[t->folds > 1 ? 0 : 1]; }
+
+/* committee.c. Starts learners until the committee has so many members. */
+NNTI_FN void nnti_committee_grow(nnt_trainer *t, nnti_committee *committee, size_t members, nnt_error *err);
+NNTI_FN void nnti_committee_free(nnti_committee *committee);
+
+/* The learners that would make its model now: those of the present round count only in the first. */
+NNTI_INLINE size_t nnti_committee_ready(const nnti_committee *c) { return c->finished ? c->finished : c->count; }
+
+NNTI_FN nnt_stop nnti_committee_stop(const nnti_committee *committee);
+
+/* candidates.c. Fills the trainer's list. */
+NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err);
+
+/* search.c. Ends a round, if one has run, and starts the next. Returns 0 where there is none. */
+NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err);
+NNTI_FN nnti_committee *nnti_leader(const nnt_trainer *t);
+NNTI_FN void nnti_search_describe(const nnt_trainer *t, nnti_buffer *text, nnt_error *err);
+
+/* loop.c. Moves a learner's error to the caller's. */
+NNTI_FN nnt_status nnti_trainer_collect_errors(const nnt_trainer *trainer, nnt_error *err);
+
+#endif
+
+/* The most that one member should cost, and the members of a full committee. */
+#define NNTI_ALLOWANCE (NNTI_BUDGET / 12)
+enum { NNTI_FULL_COMMITTEE = 10 };
+
+/* A net that is stopped early suits noisy data; one that is run to the end suits clean data. */
+typedef struct nnti_recipe {
+    int layers, units; /* hidden; halved at most, where the cost demands it */
+    nnt_activation activation;
+    double decay;
+    nnt_keep keep;
+    long epochs, fewest_epochs;
+    size_t fewest_rows;
+} nnti_recipe;
+
+/* Earlier ones have first call on the budget. The first two stand for LM: where neither is affordable, the problem is
+ * large. */
+static const nnti_recipe nnti_recipes[] = {{2, 14, NNT_ACTIVATION_TANH, NNT_BAYESIAN, NNT_KEEP_BEST, 300, 60, 0},
+                                           {1, 20, NNT_ACTIVATION_TANH, NNT_BAYESIAN, NNT_KEEP_BEST, 300, 50, 0},
+                                           {0, 0, NNT_ACTIVATION_TANH, NNT_BAYESIAN, NNT_KEEP_LAST, 40, 15, 0},
+                                           {1, 6, NNT_ACTIVATION_SOFTPLUS, NNT_BAYESIAN, NNT_KEEP_LAST, 200, 60, 0},
+                                           {1, 24, NNT_ACTIVATION_TANH, NNT_BAYESIAN, NNT_KEEP_LAST, 400, 150, 0},
+                                           {3, 12, NNT_ACTIVATION_TANH, NNT_OFF, NNT_KEEP_BEST, 300, 60, 1000},
+                                           {2, 12, NNT_ACTIVATION_SOFTPLUS, NNT_BAYESIAN, NNT_KEEP_LAST, 400, 150, 0},
+                                           {2, 14, NNT_ACTIVATION_TANH, 1e-5, NNT_KEEP_LAST, 200, 150, 100}};
+enum { NNTI_LINEAR_RECIPE = 2 };
+
+/* Work other than large products counts for more, as it runs further from the peak. */
+static double nnti_epoch_cost(const nnti_net *net, const nnt_train_options *train, size_t samples) {
+    const double rows = (double)samples, weights = (double)net->weight_count;
+    const double outputs = (double)nnti_net_output(net)->view.units, residuals = rows * outputs;
+    double units = 0, sources = 0, pairs = weights * weights / 2;
+    for (size_t l = 1; l < net->layer_count; l++) {
+        const double own = (double)(net->layers[l].view.units * net->layers[l].row_length);
+        units += (double)net->layers[l].view.units;
+        sources += (double)net->layers[l].row_length;
+        pairs -= own * own / 4;
+    }
+    if (train->algorithm != NNT_ALGORITHM_LM) return rows * (5 * weights + 40 * units);
+    const double passes = rows * ((4 + outputs) * weights + 100 * units);
+    if (residuals < weights && !net->mask)
+        return passes + residuals * residuals * ((units + sources) / 2 + residuals / 3 + 100);
+    return passes + rows * (pairs + 3 * (outputs * units * units + sources * sources)) +
+           weights * weights * (weights / 3 + 100);
+}
+
+/* Chooses all that is still open, and finds the cost of an epoch. */
+static void nnti_candidate_settle(const nnt_trainer *t, nnti_committee *c, nnt_error *err) {
+    nnti_net own;
+    const nnti_net *net = c->train.from ? &c->train.from->members[0].net : &own;
+    memset(&own, 0, sizeof own);
+    nnti_choose_net(&c->net, &c->train, &t->encoding, t->bounds[1]);
+    if (!c->train.from)
+        nnti_net_preset(&own, &c->net, t->encoding.input_units, t->encoding.output_units / t->bank, err);
+    if (!err->status) nnti_choose_training(&c->train, net, t->bounds[1], err);
+    if (!err->status) c->epoch_cost = nnti_epoch_cost(net, &c->train, t->bounds[1]);
+    nnti_net_free(&own);
+}
+
+/* The next place in the list, with the user's options. It counts once the list's count is raised. */
+static nnti_committee *nnti_candidate_draft(const nnt_trainer *t, nnt_algorithm algorithm, int members) {
+    nnti_committee *c = &t->candidates[t->candidate_count];
+    c->net = t->net;
+    c->train = t->train;
+    c->train.algorithm = algorithm;
+    if (!c->train.members) c->train.members = members;
+    return c;
+}
+
+static double nnti_affordable_epochs(const nnt_trainer *t, const nnti_committee *c) {
+    return NNTI_ALLOWANCE / (c->epoch_cost * (double)t->bank);
+}
+
+/* Returns whether the recipe is affordable. */
+static int nnti_candidate_cook(const nnt_trainer *t, const nnti_recipe *recipe, nnt_error *err) {
+    const int validated = t->bounds[1] < t->bounds[0];
+    const long fewest =
+        t->train.epochs && t->train.epochs < recipe->fewest_epochs ? t->train.epochs : recipe->fewest_epochs;
+    for (int units = recipe->units;; units -= (units + 5) / 6) {
+        nnti_committee *c = nnti_candidate_draft(t, NNT_ALGORITHM_LM, NNTI_FULL_COMMITTEE);
+        for (int l = 0; !t->net.hidden[0] && l < recipe->layers; l++) c->net.hidden[l] = units;
+        if (!c->net.hidden[0]) c->net.hidden[0] = NNT_OFF;
+        if (!c->net.activation) c->net.activation = c->net.hidden[0] > 0 ? recipe->activation : NNT_ACTIVATION_TANH;
+        if (c->train.decay == 0) c->train.decay = recipe->decay;
+        if (!c->train.keep && validated) c->train.keep = recipe->keep;
+        if (!c->train.patience && c->train.keep == NNT_KEEP_BEST) c->train.patience = 20;
+        nnti_candidate_settle(t, c, err);
+        if (err->status) return 0;
+        const double affordable = nnti_affordable_epochs(t, c);
+        if (!t->train.epochs) c->train.epochs = (long)nnti_clamp(affordable, (double)fewest, (double)recipe->epochs);
+        if (affordable >= (double)fewest) return 1;
+        if (2 * units <= recipe->units || t->net.hidden[0]) return 0;
+    }
+}
+
+/* The user's options can make two recipes the same. */
+static int nnti_candidate_is_new(const nnt_trainer *t, nnt_error *err) {
+    nnti_buffer own = {NULL, 0, 0}, other = {NULL, 0, 0};
+    int same = 0;
+    for (size_t i = t->candidate_count + 1; i-- && !same;) {
+        nnt_train_options train = t->candidates[i].train;
+        nnti_buffer *text = i == t->candidate_count ? &own : &other;
+        train.epochs = 0;
+        text->size = 0;
+        if (nnti_options_write(text, &t->candidates[i].net, &train, err)) break;
+        same = text == &other && own.bytes && other.bytes && strcmp(own.bytes, other.bytes) == 0;
+    }
+    nnti_free(own.bytes);
+    nnti_free(other.bytes);
+    return !same && !err->status;
+}
+
+/* What the first round would spend on it. Early stopping mostly comes by epoch 100. */
+static double nnti_opening_cost(const nnt_trainer *t, const nnti_committee *c) {
+    const int early = c->train.algorithm == NNT_ALGORITHM_LM && c->train.keep == NNT_KEEP_BEST;
+    return 2 * c->epoch_cost * (double)t->bank * fmin((double)c->train.epochs, early ? 100 : DBL_MAX);
+}
+
+/* Beside LM's candidates, Adam keeps to their allowance. */
+static void nnti_add_adam(nnt_trainer *t, int rivals, nnt_error *err) {
+    nnti_committee *c = nnti_candidate_draft(t, NNT_ALGORITHM_ADAM, NNTI_FULL_COMMITTEE);
+    nnti_candidate_settle(t, c, err);
+    if (rivals && !err->status && !t->train.epochs && nnti_affordable_epochs(t, c) < (double)c->train.epochs) {
+        const long epochs = (long)fmax(nnti_affordable_epochs(t, c), 15);
+        nnti_candidate_draft(t, NNT_ALGORITHM_ADAM, NNTI_FULL_COMMITTEE)->train.epochs = epochs;
+        nnti_candidate_settle(t, c, err);
+    }
+    t->candidate_count++;
+}
+
+static void nnti_list_rivals(nnt_trainer *t, int adam, nnt_error *err) {
+    double cost = 0;
+    for (size_t r = 0; r < NNTI_COUNT(nnti_recipes); r++) {
+        if (r == NNTI_LINEAR_RECIPE) {
+            const int large = !t->candidate_count;
+            if (adam) nnti_add_adam(t, !large, err);
+            if (adam) cost += nnti_opening_cost(t, &t->candidates[t->candidate_count - 1]);
+            if (large && adam && t->bounds[1] < 20 * t->encoding.input_units) /* wide data may well be linear */
+                t->candidate_count += (size_t)nnti_candidate_cook(t, &nnti_recipes[r], err);
+            if (large) return;
+        }
+        if (t->bounds[1] < nnti_recipes[r].fewest_rows || !nnti_candidate_cook(t, &nnti_recipes[r], err)) continue;
+        const double more = nnti_opening_cost(t, &t->candidates[t->candidate_count]);
+        if ((t->candidate_count && cost + more > 0.6 * NNTI_BUDGET) || !nnti_candidate_is_new(t, err)) continue;
+        cost += more;
+        t->candidate_count++;
+    }
+}
+
+/* With nothing to validate on, the evidence regularises one net of modest size. A handful of rows would tell it that
+ * all is noise. */
+static void nnti_list_alone(nnt_trainer *t, int adam, nnt_error *err) {
+    const size_t rows = t->bounds[1], per_unit = t->encoding.input_units + t->encoding.output_units + 1;
+    const int units = (int)nnti_clamp((double)rows / (double)(3 * per_unit), 6, 24);
+    const nnti_recipe recipe = {1,  units, NNT_ACTIVATION_TANH, rows < 10 ? 1e-4 : NNT_BAYESIAN, NNT_KEEP_AUTO, 300,
+                                50, 0};
+    if (nnti_candidate_cook(t, &recipe, err) || !adam) t->candidate_count++;
+    else nnti_add_adam(t, 0, err);
+}
+
+/* A model goes on under LM where that is affordable, and under the evidence if it was trained so. */
+static void nnti_list_continued(nnt_trainer *t, int adam, int lm, nnt_error *err) {
+    const nnt_model *from = t->train.from;
+    const int members = (int)(from->info.members / t->bank);
+    nnt_algorithm algorithm = t->train.algorithm ? t->train.algorithm : lm ? NNT_ALGORITHM_LM : NNT_ALGORITHM_ADAM;
+    nnti_committee *c = nnti_candidate_draft(t, algorithm, members);
+    if (!t->train.algorithm && lm && adam &&
+        50 * nnti_epoch_cost(&from->members[0].net, &c->train, t->bounds[1]) > NNTI_ALLOWANCE)
+        c->train.algorithm = NNT_ALGORITHM_ADAM;
+    if (!t->train.algorithm && c->train.algorithm == NNT_ALGORITHM_LM && c->train.decay == 0 &&
+        nnti_is_finite(from->report.effective_weights))
+        c->train.decay = NNT_BAYESIAN;
+    nnti_candidate_settle(t, c, err);
+    t->candidate_count++;
+}
+
+NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err) {
+    const nnt_train_options *train = &t->train;
+    const int adam = train->decay != NNT_BAYESIAN && !nnti_has_damping(train) && train->min_gradient <= 0;
+    const int lm = !adam || (train->rate <= 0 && train->momentum == 0 && !train->schedule && !train->batch);
+    t->candidates = NNTI_NEW(nnti_committee, train->algorithm ? 1 : NNTI_COUNT(nnti_recipes) + 2, err);
+    if (!t->candidates) return;
+    if (train->from) {
+        nnti_list_continued(t, adam, lm, err);
+    } else if (train->algorithm) {
+        nnti_candidate_settle(t, nnti_candidate_draft(t, train->algorithm, 1), err);
+        t->candidate_count++;
+    } else if (!lm) {
+        nnti_add_adam(t, 0, err);
+    } else {
+        if (t->bounds[1] < t->bounds[0]) nnti_list_rivals(t, adam, err);
+        if (!t->candidate_count) nnti_list_alone(t, adam, err);
+    }
+}
+
+#undef NNTI_ALLOWANCE
+/* The nets of one committee: their shapes, rows and first weights. */
+
+/* An input that never varies teaches nothing, so its weights would keep their random start, and act on it when it
+ * changes later. */
+static void nnti_silence_constants(const nnti_encoding *encoding, const nnti_net *net, double *weights) {
+    for (size_t i = 0, unit = 0; i < encoding->schema.input_count; i++) {
+        const nnt_column *column = &encoding->schema.columns[i].view;
+        const int constant = column->kind == NNT_KIND_NUMBER ? column->min == column->max : column->category_count == 1;
+        for (size_t k = 0; constant && k < net->link_count; k++) {
+            const nnti_layer *layer = &net->layers[net->links[k].to];
+            for (size_t j = 0; net->links[k].from == 0 && j < layer->view.units; j++)
+                weights[layer->offset + j * layer->row_length + net->links[k].column + unit] = 0;
+        }
+        unit += nnti_column_units(column);
+    }
+}
+
+static void nnti_learner_draw(nnt_trainer *t, const nnt_net_options *options, nnti_learner *learner, size_t index,
+                              nnt_error *err) {
+    nnti_random random = nnti_random_stream(t->train.seed, NNTI_STREAM_LEARNERS + 2 * index + 1);
+    learner->first_output = index % t->bank;
+    nnti_net_preset(&learner->net, options, t->encoding.input_units, t->encoding.output_units / t->bank, err);
+    if (options->density > 0 && options->density < 1) nnti_net_thin(&learner->net, options->density, &random, err);
+    double *weights = NNTI_NEW(double, learner->net.weight_count, err);
+    if (!weights) return;
+    nnti_net_initialise(&learner->net, options, &random, weights);
+    nnti_silence_constants(&t->encoding, &learner->net, weights);
+    nnti_learner_start(learner, t->engine, &t->samples, weights, err);
+    nnti_free(weights);
+}
+
+NNTI_FN void nnti_committee_grow(nnt_trainer *t, nnti_committee *committee, size_t members, nnt_error *err) {
+    if (!committee->learners)
+        committee->learners = NNTI_NEW(nnti_learner, nnti_mul((size_t)committee->train.members, t->bank), err);
+    while (committee->learners && !err->status && committee->count < members * t->bank) {
+        const size_t index = committee->count++, *fold = t->bounds + index / t->bank % t->folds;
+        const nnti_span rest = {0, fold[1], fold[0], t->bounds[0]};
+        nnti_learner *learner = &committee->learners[index];
+        learner->options = &committee->train;
+        learner->train = rest;
+        learner->validation = nnti_span_of(fold[1], fold[0]);
+        learner->random = nnti_random_stream(t->train.seed, NNTI_STREAM_LEARNERS + 2 * index);
+        if (!t->train.from) {
+            nnti_learner_draw(t, &committee->net, learner, index, err);
+            continue;
+        }
+        const nnti_member *member = &t->train.from->members[index];
+        learner->first_output = member->first_output;
+        if (!nnti_net_copy(&learner->net, &member->net, err))
+            nnti_learner_start(learner, t->engine, &t->samples, member->weights, err);
+    }
+}
+
+/* One diverged net spoils the model. Otherwise the net that trained longest speaks for all. */
+NNTI_FN nnt_stop nnti_committee_stop(const nnti_committee *committee) {
+    const nnti_learner *longest = committee->learners;
+    for (size_t i = 0; i < nnti_committee_ready(committee); i++) {
+        const nnti_learner *learner = &committee->learners[i];
+        if (learner->stop == NNT_STOP_DIVERGED) return NNT_STOP_DIVERGED;
+        if (learner->epoch > longest->epoch) longest = learner;
+    }
+    return longest->stop;
+}
+
+NNTI_FN void nnti_committee_free(nnti_committee *committee) {
+    for (size_t i = 0; i < committee->count; i++) nnti_learner_free(&committee->learners[i]);
+    nnti_free(committee->learners);
+}
+/* Choosing the settings that users leave open. */
+
+/* With fewer rows, the few held out would say more about chance than about the fit. */
+enum { NNTI_FEWEST_TO_SPLIT = 30, NNTI_FEWEST_TO_ROTATE = 10 };
+
+static void nnti_refuse_with_from(const nnt_net_options *net, const nnt_train_options *train, nnt_error *err) {
+    int shaped = net->type || net->hidden[0] || net->activation || net->output_activation || net->init ||
+                 net->init_range[0] != 0 || net->init_range[1] != 0 || net->density != 0 || train->scale ||
+                 train->members || train->bank;
+    for (size_t k = 0; k < NNTI_COUNT(net->bias); k++) shaped |= net->bias[k] != 0;
+    if (shaped)
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "--from goes on with that model's nets and scaling; leave out --hidden, --scale and the like");
+}
+
+static void nnti_choose_split(nnt_train_options *train, const nnt_data *data, size_t rows, nnt_error *err) {
+    const int search = !train->algorithm && !train->from && train->members != 1 && train->validation == 0;
+    const nnt_split split = train->split  ? train->split
+                            : data->dated ? NNT_SPLIT_LAST
+                            : search      ? NNT_SPLIT_ROTATE
+                                          : NNT_SPLIT_RANDOM;
+    if (train->validation_data && train->validation != 0)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "give validation rows or a share to hold out, not both");
+    if (!train->validation_data && train->validation == 0)
+        train->validation = split == NNT_SPLIT_ROTATE ? (rows < NNTI_FEWEST_TO_ROTATE ? NNT_OFF : 0.1)
+                                                      : (rows < NNTI_FEWEST_TO_SPLIT ? NNT_OFF : 0.15);
+    if (train->validation > 0) train->split = split;
+}
+
+NNTI_FN void nnti_choose_task(nnt_net_options *net, nnt_train_options *train, const nnt_data *data, size_t rows,
+                              nnt_error *err) {
+    const int classes = (train->from ? train->from->info.task : data->info.task) == NNT_TASK_CLASSIFY;
+    const int entropy = train->loss == NNT_LOSS_CROSS_ENTROPY;
+    const int bank = train->from ? train->from->info.bank : train->bank > 0;
+    nnt_activation output = net->output_activation;
+    if (train->from) {
+        nnti_refuse_with_from(net, train, err);
+        output = nnti_net_output(&train->from->members[0].net)->view.activation;
+    } else if (!output) {
+        output = classes && (entropy || !train->loss) && !bank ? NNT_ACTIVATION_SOFTMAX
+                 : classes || entropy                          ? NNT_ACTIVATION_LOGISTIC
+                                                               : NNT_ACTIVATION_LINEAR;
+    }
+    if (!train->from) net->output_activation = output;
+    if (!train->loss)
+        train->loss = output == NNT_ACTIVATION_SOFTMAX || (classes && bank && output == NNT_ACTIVATION_LOGISTIC)
+                          ? NNT_LOSS_CROSS_ENTROPY
+                          : NNT_LOSS_SQUARED;
+    if (output == NNT_ACTIVATION_SOFTMAX && bank)
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "the nets of a --bank cannot share a softmax; leave out --output-activation");
+    if (output == NNT_ACTIVATION_SOFTMAX && (!classes || train->loss != NNT_LOSS_CROSS_ENTROPY))
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "softmax outputs need --task classify and --loss cross-entropy");
+    if (entropy && output != NNT_ACTIVATION_SOFTMAX && output != NNT_ACTIVATION_LOGISTIC)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "cross-entropy needs an --output-activation of softmax or logistic");
+    if (train->huber > 0 && train->loss != NNT_LOSS_HUBER)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--huber has no use without --loss huber");
+    if (train->loss == NNT_LOSS_HUBER && train->huber <= 0) train->huber = 1;
+    nnti_choose_split(train, data, rows, err);
+}
+
+static int nnti_is_smooth(nnt_activation f) {
+    return f == NNT_ACTIVATION_TANH || f == NNT_ACTIVATION_LOGISTIC || f == NNT_ACTIVATION_BIPOLAR ||
+           f == NNT_ACTIVATION_SOFTPLUS;
+}
+
+NNTI_FN void nnti_choose_net(nnt_net_options *net, const nnt_train_options *train, const nnti_encoding *encoding,
+                             size_t rows) {
+    if (train->from) return;
+    const int adam = train->algorithm == NNT_ALGORITHM_ADAM;
+    if (!net->type) net->type = NNT_NET_MLP;
+    if (!net->hidden[0] && adam) {
+        net->hidden[0] = rows < 500 ? 32 : rows < 10000 ? 64 : encoding->input_units < 256 ? 128 : 256;
+        net->hidden[1] = rows < 10000 ? net->hidden[0] : net->hidden[0] / 2;
+    } else if (!net->hidden[0]) {
+        net->hidden[0] = (int)nnti_clamp(sqrt((double)rows), 6, 32);
+    }
+    if (!net->activation) net->activation = adam ? NNT_ACTIVATION_RELU : NNT_ACTIVATION_TANH;
+    const int ranged = net->init_range[0] != 0 || net->init_range[1] != 0;
+    const int deep = net->hidden[0] > 0 && net->hidden[1] && net->hidden[2] && net->hidden[3];
+    if (!net->init && ranged) net->init = NNT_INIT_UNIFORM;
+    const int spread = train->algorithm == NNT_ALGORITHM_RPROP || train->algorithm == NNT_ALGORITHM_LM;
+    if (!net->init && nnti_is_smooth(net->activation) && spread) net->init = NNT_INIT_NGUYEN_WIDROW;
+    if (!net->init && nnti_is_smooth(net->activation) && net->activation != NNT_ACTIVATION_SOFTPLUS)
+        net->init = NNT_INIT_GLOROT;
+    if (!net->init) net->init = deep && net->activation != NNT_ACTIVATION_LINEAR ? NNT_INIT_HE : NNT_INIT_GLOROT;
+    if (net->init == NNT_INIT_UNIFORM && !ranged) {
+        net->init_range[0] = -0.5;
+        net->init_range[1] = 0.5;
+    }
+}
+
+static void nnti_refuse_setting(int given, const char *name, const nnt_train_options *train, nnt_error *err) {
+    const nnti_word algorithm = nnti_choice(NNTI_ALGORITHMS, (int)train->algorithm);
+    if (given) nnti_fail(err, NNT_ERROR_ARGUMENT, "the algorithm %s has no use for --%s", algorithm.text, name);
+}
+
+/* Plain descent is stable below 2 over the loss's curvature, which grows with the fan-in. */
+static double nnti_choose_rate(const nnt_train_options *train, const nnti_net *net, size_t rows) {
+    double fan_in = 0;
+    for (size_t l = 1; l < net->layer_count; l++) fan_in = fmax(fan_in, (double)net->layers[l].view.fan_in + 1);
+    switch (train->algorithm) {
+    case NNT_ALGORITHM_BATCH: return fmin(0.25, 1.5 / fan_in) / (double)rows;
+    case NNT_ALGORITHM_SGD: return train->batch < 16 ? fmin(0.01, 0.3 / fan_in) : fmin(0.02, 4 / fan_in);
+    case NNT_ALGORITHM_RPROP: return 0.01;
+    default: return net->weight_count > 100000 ? 0.001 : 0.003;
+    }
+}
+
+static void nnti_choose_lm(nnt_train_options *train, nnt_error *err) {
+    nnti_refuse_setting(train->rate > 0, "rate", train, err);
+    nnti_refuse_setting(train->momentum > 0, "momentum", train, err);
+    nnti_refuse_setting(train->schedule != NNT_SCHEDULE_AUTO, "schedule", train, err);
+    if (train->damping_down > 0 && train->damping_up <= 0) train->damping_up = 10;
+    if (train->damping_up > 0 && train->damping_down <= 0) train->damping_down = 0.1;
+    if (train->min_gradient == 0) train->min_gradient = 1e-10;
+    if (!train->epochs) train->epochs = 1000;
+    if (!train->patience && (train->validation > 0 || train->validation_data))
+        train->patience = train->decay == NNT_BAYESIAN ? 50 : 20;
+}
+
+static void nnti_choose_descent(nnt_train_options *train, const nnti_net *net, size_t rows, nnt_error *err) {
+    const int adam = train->algorithm == NNT_ALGORITHM_ADAM, shuffles = adam || train->algorithm == NNT_ALGORITHM_SGD;
+    const int rprop = train->algorithm == NNT_ALGORITHM_RPROP;
+    nnti_refuse_setting(train->decay == NNT_BAYESIAN, "decay auto", train, err);
+    nnti_refuse_setting(nnti_has_damping(train), "damping and its kin", train, err);
+    nnti_refuse_setting(train->min_gradient > 0, "min-gradient", train, err);
+    nnti_refuse_setting(!shuffles && train->batch, "batch", train, err);
+    nnti_refuse_setting(rprop && train->momentum > 0, "momentum", train, err);
+    nnti_refuse_setting(rprop && train->schedule > NNT_SCHEDULE_CONSTANT, "schedule", train, err);
+    if (shuffles && !train->batch) train->batch = rows < 2000 ? 32 : rows < 20000 ? 64 : 128;
+    if (train->rate <= 0) train->rate = nnti_choose_rate(train, net, rows);
+    if (train->momentum == 0 && !rprop) train->momentum = adam || train->batch >= 16 ? 0.9 : NNT_OFF;
+    if (!train->schedule && !rprop) train->schedule = adam ? NNT_SCHEDULE_COSINE : NNT_SCHEDULE_CONSTANT;
+    if (!train->epochs) {
+        const double affordable = 1e11 / ((double)rows * (double)net->weight_count);
+        const double wanted = shuffles ? 1500000 / (double)rows : rprop ? 3000 : 10000;
+        train->epochs = (long)nnti_clamp(fmin(wanted, affordable), shuffles ? 15 : 100, shuffles ? 1000 : 10000);
+    }
+
+    /* A falling rate gains most near its end, so it is given longer. */
+    const long share = train->epochs / (train->schedule > NNT_SCHEDULE_CONSTANT ? 3 : 10);
+    if (!train->patience && (train->validation > 0 || train->validation_data))
+        train->patience = share > 10 ? share : 10;
+}
+
+NNTI_FN void nnti_choose_training(nnt_train_options *train, const nnti_net *net, size_t rows, nnt_error *err) {
+    if (train->decay == 0) train->decay = NNT_OFF;
+    if (!train->patience && train->keep == NNT_KEEP_LAST) train->patience = NNT_OFF;
+    if (train->algorithm == NNT_ALGORITHM_LM) nnti_choose_lm(train, err);
+    else nnti_choose_descent(train, net, rows, err);
+}
+/* The algorithms that follow the gradient: batch-pattern backpropagation, SGD, Rprop and Adam. */
 
 static double nnti_scheduled_rate(const nnt_train_options *options, long epoch) {
     const double done = (double)epoch / (double)options->epochs;
@@ -14673,14 +15189,8 @@ static double nnti_scheduled_rate(const nnt_train_options *options, long epoch) 
 
 /* Every rank takes the same step, on the gradient summed over all of them. */
 static nnti_loss nnti_descent_step(nnti_learner *learner, nnti_rows rows, const nnti_rule *rule) {
-    const nnti_engine_ops *ops = learner->ops;
-    const nnti_loss loss = ops->gradient(learner->state, rows, &learner->err);
-    if (learner->vector) {
-        ops->read(learner->state, NNTI_GRADIENT, learner->vector, &learner->err);
-        nnti_group_sum(learner->options->group, learner->vector, learner->net.weight_count, &learner->err);
-        ops->write(learner->state, NNTI_GRADIENT, learner->vector, &learner->err);
-    }
-    ops->step(learner->state, rule, ++learner->steps, &learner->err);
+    const nnti_loss loss = nnti_learner_gradient(learner, rows);
+    learner->ops->step(learner->state, rule, ++learner->steps, &learner->err);
     return loss;
 }
 
@@ -14731,6 +15241,15 @@ NNTI_FN nnti_loss nnti_learner_loss(nnti_learner *learner, nnti_span span) {
     return nnti_loss_of_group(learner, learner->ops->loss(learner->state, rows, &learner->err));
 }
 
+NNTI_FN nnti_loss nnti_learner_gradient(nnti_learner *learner, nnti_rows rows) {
+    const nnti_loss loss = learner->ops->gradient(learner->state, rows, &learner->err);
+    if (!learner->vector) return loss;
+    learner->ops->read(learner->state, NNTI_GRADIENT, learner->vector, &learner->err);
+    nnti_group_sum(learner->options->group, learner->vector, learner->net.weight_count, &learner->err);
+    learner->ops->write(learner->state, NNTI_GRADIENT, learner->vector, &learner->err);
+    return loss;
+}
+
 static void nnti_learner_weigh(nnti_learner *learner, const nnti_samples *samples, nnt_error *err) {
     const size_t first = learner->first_output, outputs = nnti_net_output(&learner->net)->view.units;
     const nnt_loss loss = learner->options->loss;
@@ -14746,15 +15265,24 @@ static void nnti_learner_weigh(nnti_learner *learner, const nnti_samples *sample
     nnti_free(scratch);
 }
 
+/* Returns the mean of the loss that is minimised, or DBL_MAX where that has no value. */
+static double nnti_learner_validate(nnti_learner *learner) {
+    if (learner->validation_mass <= 0) return DBL_MAX;
+    const nnti_loss loss = nnti_learner_loss(learner, learner->validation);
+    learner->validation_loss = loss.shown / learner->validation_mass;
+    return nnti_is_finite(loss.minimised) ? loss.minimised / learner->validation_mass : DBL_MAX;
+}
+
 NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, const nnti_samples *samples,
                                 const double *weights, nnt_error *err) {
     const nnt_train_options *options = learner->options;
-    const nnti_objective objective = {&learner->net, learner->first_output, options->loss, options->huber, 0,
-                                      options->group};
+    const int lm = options->algorithm == NNT_ALGORITHM_LM;
+    const nnti_objective objective = {&learner->net,  learner->first_output,          options->loss,
+                                      options->huber, lm ? nnti_lm_rows(learner) : 0, options->group};
     const size_t count = nnti_span_count(learner->train);
     learner->ops = engine->ops;
     learner->state = engine->ops->add(engine, &objective, err);
-    if (nnti_shuffles(options->algorithm)) learner->order = NNTI_NEW(size_t, count, err);
+    if (options->batch) learner->order = NNTI_NEW(size_t, count, err);
     if (nnti_group_size(options->group) > 1) learner->vector = NNTI_NEW(double, learner->net.weight_count, err);
     nnti_learner_weigh(learner, samples, err);
     if (err->status) return;
@@ -14763,12 +15291,13 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
     engine->ops->copy(learner->state, NNTI_BEST, NNTI_WEIGHTS, err);
     learner->best = NNTI_BEST;
     learner->train_loss = learner->validation_loss = nnti_nan();
-    learner->first_loss = nnti_learner_loss(learner, learner->train).minimised / learner->train_mass;
+    learner->best_shown = learner->best_freedom = learner->lm.freedom = nnti_nan();
+    const nnti_loss first = nnti_learner_loss(learner, learner->train);
+    learner->first_loss = first.minimised / learner->train_mass;
+    if (lm) nnti_lm_start(learner, first, err);
 
     /* Weights that come from a model must be beaten. Random ones are not worth keeping. */
-    learner->best_loss = DBL_MAX;
-    if (options->from && learner->validation_mass > 0)
-        learner->best_loss = nnti_learner_loss(learner, learner->validation).minimised / learner->validation_mass;
+    learner->record = learner->best_loss = options->from ? nnti_learner_validate(learner) : DBL_MAX;
     if (learner->err.status) nnti_fail(err, learner->err.status, "%s", learner->err.message);
 }
 
@@ -14794,19 +15323,6 @@ NNTI_FN void nnti_learner_settle(nnti_learner *learner) {
         nnti_learner_fall_back(learner, learner->epoch - 1);
 }
 
-static void nnti_learner_validate(nnti_learner *learner) {
-    const nnti_loss loss = nnti_learner_loss(learner, learner->validation);
-    const double mean = loss.minimised / learner->validation_mass;
-    const long patience = learner->options->patience;
-    learner->validation_loss = loss.shown / learner->validation_mass;
-    if (nnti_is_finite(mean) && mean < learner->best_loss) {
-        learner->best_loss = mean;
-        learner->best_epoch = learner->epoch;
-        learner->ops->copy(learner->state, NNTI_BEST, NNTI_WEIGHTS, &learner->err);
-    }
-    if (patience != NNT_OFF && learner->epoch - learner->best_epoch >= patience) learner->stop = NNT_STOP_VALIDATION;
-}
-
 /* The loss met during an epoch belongs to earlier weights, so the goal is checked again on the present ones. */
 static int nnti_learner_at_goal(nnti_learner *learner) {
     const double goal = learner->options->goal;
@@ -14815,21 +15331,42 @@ static int nnti_learner_at_goal(nnti_learner *learner) {
     return nnti_is_finite(loss) && loss <= goal;
 }
 
+static void nnti_learner_keep(nnti_learner *learner, nnti_slot slot, double validation) {
+    learner->ops->copy(learner->state, slot, NNTI_WEIGHTS, &learner->err);
+    learner->best = slot;
+    learner->best_epoch = learner->epoch;
+    learner->best_loss = validation;
+    learner->best_shown = learner->validation_loss;
+    learner->best_freedom = learner->lm.freedom;
+}
+
+static void nnti_learner_judge(nnti_learner *learner) {
+    const nnt_train_options *options = learner->options;
+    const double validation = nnti_learner_validate(learner);
+    if (validation < learner->record) {
+        learner->record = validation;
+        learner->record_epoch = learner->epoch;
+    }
+    if (nnti_learner_at_goal(learner)) learner->stop = NNT_STOP_GOAL;
+    if (learner->stop || learner->validation_mass <= 0 || options->keep == NNT_KEEP_LAST)
+        nnti_learner_keep(learner, NNTI_WEIGHTS, validation);
+    else if (learner->record_epoch == learner->epoch) nnti_learner_keep(learner, NNTI_BEST, validation);
+    if (!learner->stop && learner->validation_mass > 0 && options->patience != NNT_OFF &&
+        learner->epoch - learner->record_epoch >= options->patience)
+        learner->stop = NNT_STOP_VALIDATION;
+}
+
 NNTI_FN void nnti_learner_epoch(nnti_learner *learner) {
     learner->ops->copy(learner->state, nnti_kept_at_start_of(learner->epoch + 1), NNTI_WEIGHTS, &learner->err);
-    const nnti_loss met = nnti_descent_epoch(learner);
-    learner->epoch++;
+    const nnti_loss met = learner->lm.w ? nnti_lm_epoch(learner) : nnti_descent_epoch(learner);
     learner->train_loss = met.shown / learner->train_mass;
+    if (learner->stop) return;
+    learner->epoch++;
     if (!nnti_learner_sound(learner, met)) {
         nnti_learner_fall_back(learner, learner->epoch - 2);
         return;
     }
-    if (learner->validation_mass > 0) nnti_learner_validate(learner);
-    if (nnti_learner_at_goal(learner)) learner->stop = NNT_STOP_GOAL;
-    if (learner->validation_mass <= 0 || learner->stop == NNT_STOP_GOAL) {
-        learner->best = NNTI_WEIGHTS;
-        learner->best_epoch = learner->epoch;
-    }
+    nnti_learner_judge(learner);
     if (learner->stop || learner->epoch < learner->options->epochs) return;
     learner->stop = NNT_STOP_EPOCHS;
     nnti_learner_settle(learner);
@@ -14840,93 +15377,247 @@ NNTI_FN void nnti_learner_free(nnti_learner *learner) {
     nnti_net_free(&learner->net);
     nnti_free(learner->order);
     nnti_free(learner->vector);
+    nnti_free(learner->lm.w);
     memset(learner, 0, sizeof *learner);
 }
-/* The training loop of every algorithm. An epoch of the trainer is an epoch of each net that has not stopped. */
-/* Training in progress: the samples, the engine, and the nets that learn from them. */
-#ifndef NNTI_TRAINER_H
-#define NNTI_TRAINER_H
+/* Levenberg-Marquardt, with weight decay or MacKay's Bayesian regularisation.
+ *
+ * It minimises F = L + lambda / 2 |w|^2, where L is the summed loss, by steps d that solve
+ *     (J'J + (mu + lambda) I) d = -g,  with g the gradient of F.
+ * A semi-batch takes J'J from some of the rows, scaled up. Its gradient and its test of a step use all of them, so it
+ * has the same minima. */
 
-
-/* The uses of the seed. Each learner has two more streams, from NNTI_STREAM_LEARNERS on. */
-enum { NNTI_STREAM_SPLIT, NNTI_STREAM_LEARNERS };
-
-struct nnt_trainer {
-    nnt_net_options net;
-    nnt_train_options train;
-    nnti_encoding encoding;
-    nnti_samples samples;
-    size_t train_count; /* the samples that come first; the rest validate */
-    nnti_engine *engine;
-
-    nnti_learner *learners;
-    size_t learner_count;
-    nnti_learner **running; /* those that have not stopped, and their states */
-    nnti_state **states;
-
-    long epoch;
-    nnt_stop stop;
-    double seconds;
-};
-
-/* Why the learners stopped, as one reason. */
-NNTI_FN nnt_stop nnti_trainer_reason(const nnt_trainer *trainer);
-
-/* Moves a learner's error to the caller's. */
-NNTI_FN nnt_status nnti_trainer_collect_errors(const nnt_trainer *trainer, nnt_error *err);
-
-#endif
-
-NNTI_FN nnt_status nnti_trainer_collect_errors(const nnt_trainer *trainer, nnt_error *err) {
-    for (size_t i = 0; i < trainer->learner_count && !err->status; i++)
-        if (trainer->learners[i].err.status) *err = trainer->learners[i].err;
-    return err->status;
+/* A batch counts rows over the whole group. */
+NNTI_FN size_t nnti_lm_rows(const nnti_learner *learner) {
+    const size_t batch =
+        nnti_ceil_div((size_t)learner->options->batch, (size_t)nnti_group_size(learner->options->group));
+    return nnti_min(nnti_span_count(learner->train), batch ? batch : NNTI_NONE);
 }
 
-/* One diverged net spoils the model. Otherwise the net that trained longest speaks for all. */
-NNTI_FN nnt_stop nnti_trainer_reason(const nnt_trainer *trainer) {
-    const nnti_learner *longest = trainer->learners;
-    int running = 0;
-    for (size_t i = 0; i < trainer->learner_count; i++) {
-        const nnti_learner *learner = &trainer->learners[i];
-        if (learner->stop == NNT_STOP_DIVERGED) return NNT_STOP_DIVERGED;
-        if (learner->epoch > longest->epoch) longest = learner;
-        running |= !learner->stop;
+static int nnti_lm_bayesian(const nnti_learner *learner) { return learner->options->decay == NNT_BAYESIAN; }
+
+NNTI_FN void nnti_lm_start(nnti_learner *learner, nnti_loss loss, nnt_error *err) {
+    const size_t n = learner->net.weight_count;
+    nnti_lm *lm = &learner->lm;
+    lm->w = NNTI_NEW(double, nnti_mul(5, n), err);
+    if (!lm->w) return;
+    lm->trial = lm->w + n;
+    lm->step = lm->trial + n;
+    lm->gradient = lm->step + n;
+    lm->extra = lm->gradient + n;
+    lm->loss = loss;
+    lm->damping = learner->options->damping;
+    lm->growth = 2;
+    lm->decay = nnti_lm_bayesian(learner) ? 0.01 : fmax(learner->options->decay, 0) * learner->train_rows;
+    lm->taken = nnti_span_count(learner->train);
+    learner->ops->read(learner->state, NNTI_WEIGHTS, lm->w, err);
+}
+
+/* Returns the sum of x^2 over the weights that decay, and adds `factor` times x to those of `out`, if given. Biases
+ * decay only under the evidence, which counts them as weights like any other. */
+static double nnti_lm_decayed(const nnti_learner *learner, const double *x, double factor, double *out) {
+    double sum = 0;
+    for (size_t l = 1; l < learner->net.layer_count; l++) {
+        const nnti_layer *layer = &learner->net.layers[l];
+        const size_t count = nnti_lm_bayesian(learner) ? layer->row_length : layer->view.fan_in;
+        for (size_t j = 0, at = layer->offset; j < layer->view.units; j++, at += layer->row_length) {
+            for (size_t i = at; i < at + count; i++) sum += x[i] * x[i];
+            for (size_t i = at; out && i < at + count; i++) out[i] += factor * x[i];
+        }
     }
-    return running ? NNT_STOP_RUNNING : longest->stop;
+    return sum;
+}
+
+static double nnti_lm_squares(const nnti_learner *learner, const double *x) {
+    return nnti_lm_decayed(learner, x, 0, NULL);
+}
+
+static double nnti_dot(const double *x, const double *y, size_t n) {
+    double sum = 0;
+    for (size_t i = 0; i < n; i++) sum += x[i] * y[i];
+    return sum;
+}
+
+/* The linear model of one epoch. J'J and J'r, which is in `extra`, are those of the rows. */
+typedef struct nnti_linear {
+    nnti_rows rows;
+    double share; /* of all rows */
+    int precise;
+} nnti_linear;
+
+static nnti_linear nnti_lm_choose_rows(nnti_learner *learner) {
+    const size_t all = nnti_span_count(learner->train), count = nnti_lm_rows(learner);
+    nnti_lm *lm = &learner->lm;
+    nnti_linear linear = {{NULL, learner->train}, 1, 0};
+    if (!learner->order) return linear;
+    if (lm->taken + count > all) {
+        nnti_shuffle(&learner->random, learner->order, all);
+        lm->taken = 0;
+    }
+    linear.rows.list = learner->order;
+    linear.rows.span = nnti_span_of(lm->taken, lm->taken + count);
+    lm->taken += count;
+    linear.share = (double)count;
+    nnti_group_sum(learner->options->group, &linear.share, 1, &learner->err);
+    linear.share /= learner->train_rows;
+    return linear;
+}
+
+/* Below this shift, rounding in a float J'J would steer the step. */
+static double nnti_lm_float_limit(const nnti_lm *lm) { return 10 * (double)NNTI_EPSILON * lm->largest; }
+
+static int nnti_lm_needs_double(const nnti_lm *lm, const nnti_linear *linear) {
+    return sizeof(nnti_real) < sizeof(double) && (lm->damping + lm->decay) * linear->share < nnti_lm_float_limit(lm);
+}
+
+static void nnti_lm_linearise(nnti_learner *learner, nnti_linear *linear) {
+    nnti_lm *lm = &learner->lm;
+    const nnti_engine_ops *ops = learner->ops;
+    linear->precise = nnti_lm_needs_double(lm, linear);
+    lm->largest = ops->linearise(learner->state, linear->rows, linear->precise, lm->extra, &learner->err);
+    if (lm->damping <= 0) lm->damping = fmax(0.1 * lm->largest / linear->share, DBL_EPSILON);
+    if (!linear->precise && nnti_lm_needs_double(lm, linear)) {
+        linear->precise = 1;
+        lm->largest = ops->linearise(learner->state, linear->rows, 1, lm->extra, &learner->err);
+    }
+    lm->precise_epochs += linear->precise;
+    if (!learner->order) {
+        memcpy(lm->gradient, lm->extra, learner->net.weight_count * sizeof(double));
+        return;
+    }
+    const nnti_rows all = {NULL, learner->train};
+    nnti_learner_gradient(learner, all);
+    ops->read(learner->state, NNTI_GRADIENT, lm->gradient, &learner->err);
+    for (size_t i = 0; learner->net.mask && i < learner->net.weight_count; i++)
+        lm->gradient[i] *= learner->net.mask[i] != 0;
+}
+
+/* MacKay: gamma = trace(J'J (J'J + lambda I)^-1), and lambda = the noise's variance over that of the weights, which
+ * is 2 L / (N - gamma) over |w|^2 / gamma. Cross-entropy has no noise to estimate. The estimate holds only near a
+ * minimum, so lambda moves towards it by a bounded factor, and gamma is renewed only now and then. */
+static void nnti_lm_weigh_evidence(nnti_learner *learner, const nnti_linear *linear) {
+    nnti_lm *lm = &learner->lm;
+    const double least = nnti_lm_float_limit(lm) * (linear->precise ? DBL_EPSILON / (double)NNTI_EPSILON : 1);
+    if (learner->epoch % 4 == 0 &&
+        learner->ops->solve(learner->state, fmax(lm->decay * linear->share, least), NULL, NULL, &learner->err))
+        lm->freedom = fmax(learner->ops->freedom(learner->state, &learner->err), 0);
+    if (!nnti_is_finite(lm->freedom)) return;
+    const double noise = learner->options->loss == NNT_LOSS_CROSS_ENTROPY
+                             ? 1
+                             : 2 * lm->loss.minimised / fmax(learner->train_mass - lm->freedom, 1);
+    const double wanted = noise * lm->freedom / fmax(nnti_lm_squares(learner, lm->w), DBL_MIN);
+    lm->decay = nnti_clamp(wanted, fmax(lm->decay / 2, 1e-20), lm->decay * 1.5);
+}
+
+/* Tries the step of the present damping. Returns the fall in F over the fall that was predicted, or 0 for a failure. */
+static double nnti_lm_try(nnti_learner *learner, const nnti_linear *linear, const double *extra) {
+    const size_t n = learner->net.weight_count;
+    nnti_lm *lm = &learner->lm;
+    const double shift = lm->damping + lm->decay;
+    if (!learner->ops->solve(learner->state, shift * linear->share, extra, lm->step, &learner->err)) return 0;
+    for (size_t i = 0; i < n; i++) lm->trial[i] = lm->w[i] + lm->step[i];
+    const double length = nnti_dot(lm->trial, lm->trial, n);
+    if (!nnti_is_finite(length) || length > 1e30) return 0;
+    learner->ops->write(learner->state, NNTI_WEIGHTS, lm->trial, &learner->err);
+    const nnti_loss loss = nnti_learner_loss(learner, learner->train);
+    const double fall = lm->loss.minimised - loss.minimised +
+                        lm->decay / 2 * (nnti_lm_squares(learner, lm->w) - nnti_lm_squares(learner, lm->trial));
+    const double predicted = (shift * nnti_dot(lm->step, lm->step, n) - lm->decay * nnti_lm_squares(learner, lm->step) -
+                              nnti_dot(lm->step, lm->gradient, n)) /
+                             2;
+    if (!nnti_is_finite(fall) || fall <= 0) return 0;
+    memcpy(lm->w, lm->trial, n * sizeof *lm->w);
+    lm->loss = loss;
+    return predicted > fall ? fall / predicted : 1;
+}
+
+/* By the given factors, or by Nielsen's rule. */
+static void nnti_lm_adapt(nnti_lm *lm, const nnt_train_options *options, double gain) {
+    const double odds = 2 * gain - 1;
+    if (options->damping_up > 0) lm->damping *= gain > 0 ? options->damping_down : options->damping_up;
+    else lm->damping *= gain > 0 ? fmax(1.0 / 3, 1 - odds * odds * odds) : lm->growth;
+    lm->damping = fmax(lm->damping, 1e-30);
+    lm->growth = gain > 0 ? 2 : 2 * lm->growth;
+}
+
+NNTI_FN nnti_loss nnti_lm_epoch(nnti_learner *learner) {
+    const nnt_train_options *options = learner->options;
+    const size_t n = learner->net.weight_count;
+    nnti_lm *lm = &learner->lm;
+    nnti_linear linear = nnti_lm_choose_rows(learner);
+    nnti_lm_linearise(learner, &linear);
+    if (nnti_lm_bayesian(learner)) nnti_lm_weigh_evidence(learner, &linear);
+    nnti_lm_decayed(learner, lm->w, lm->decay, lm->gradient);
+    for (size_t i = 0; i < n; i++) lm->extra[i] = linear.share * lm->gradient[i] - lm->extra[i];
+
+    const double slope = sqrt(nnti_dot(lm->gradient, lm->gradient, n)) / learner->train_mass;
+    const double ceiling = options->damping_max > 0 ? options->damping_max : fmax(1e10, 1e6 * lm->largest);
+    if (!nnti_is_finite(slope + lm->loss.minimised + ceiling)) learner->stop = NNT_STOP_DIVERGED;
+    else if (slope < options->min_gradient) learner->stop = NNT_STOP_GRADIENT;
+    for (double gain = 0; gain <= 0 && !learner->stop && !learner->err.status;) {
+        gain = nnti_lm_try(learner, &linear, lm->decay > 0 || learner->order ? lm->extra : NULL);
+        nnti_lm_adapt(lm, options, gain);
+        if (gain <= 0 && lm->damping > ceiling) learner->stop = NNT_STOP_DAMPING;
+    }
+    if (learner->stop) learner->ops->write(learner->state, NNTI_WEIGHTS, lm->w, &learner->err);
+    learner->rate = lm->damping;
+    return lm->loss;
+}
+/* The training loop of every algorithm. An epoch of the trainer is an epoch of each net that has not stopped. */
+
+NNTI_FN nnt_status nnti_trainer_collect_errors(const nnt_trainer *trainer, nnt_error *err) {
+    for (size_t i = 0; i < trainer->running_count && !err->status; i++)
+        if (trainer->running[i]->err.status) *err = trainer->running[i]->err;
+    return err->status;
 }
 
 static void nnti_epoch_job(void *context, size_t index) { nnti_learner_epoch(((nnti_learner **)context)[index]); }
 
-static void nnti_trainer_epoch(nnt_trainer *t) {
+/* Moves the learners that have not stopped to the front, in their order, and counts them. */
+static size_t nnti_trainer_muster(nnt_trainer *t) {
     size_t count = 0;
-    for (size_t i = 0; i < t->learner_count; i++) {
-        if (t->learners[i].stop) continue;
-        t->running[count] = &t->learners[i];
-        t->states[count++] = t->learners[i].state;
+    for (size_t i = 0; i < t->running_count; i++) {
+        nnti_learner *learner = t->running[i];
+        if (learner->stop) continue;
+        t->running[i] = t->running[count];
+        t->running[count] = learner;
+        t->states[count++] = learner->state;
     }
+    return count;
+}
+
+/* Returns whether any net took a step. */
+static int nnti_trainer_epoch(nnt_trainer *t) {
+    const size_t count = nnti_trainer_muster(t);
+    const long before = t->epoch;
 
     /* A group's calls must come in one order on every rank. */
     if (nnti_group_size(t->train.group) == 1)
         t->engine->ops->each(t->engine, t->states, count, nnti_epoch_job, t->running);
     else
         for (size_t i = 0; i < count; i++) nnti_learner_epoch(t->running[i]);
-    t->epoch++;
-    t->stop = nnti_trainer_reason(t);
+    for (size_t i = 0; i < count; i++) {
+        if (t->running[i]->epoch > t->epoch) t->epoch = t->running[i]->epoch;
+        if (t->running[i]->stop == NNT_STOP_DIVERGED && t->candidate_count == 1) t->stop = NNT_STOP_DIVERGED;
+    }
+    return t->epoch > before;
 }
 
 static int nnti_trainer_call_back(const nnt_trainer *t, double seconds, uint64_t mode) {
+    const nnti_committee *leader = nnti_leader(t);
+    const double count = (double)(leader->count - leader->finished);
     nnt_progress progress;
     memset(&progress, 0, sizeof progress);
+    progress.round = t->round;
+    progress.nets = t->running_count;
     progress.epoch = t->epoch;
-    progress.epochs = t->train.epochs;
     progress.seconds = seconds;
-    progress.members = t->learner_count;
-    for (size_t i = 0; i < t->learner_count; i++) {
-        const nnti_learner *learner = &t->learners[i];
-        progress.train_loss += learner->train_loss / (double)t->learner_count;
-        progress.validation_loss += learner->validation_loss / (double)t->learner_count;
-        progress.rate += learner->rate / (double)t->learner_count;
+    for (size_t i = 0; i < t->running_count; i++)
+        if (t->running[i]->options->epochs > progress.epochs) progress.epochs = t->running[i]->options->epochs;
+    for (size_t i = leader->finished; i < leader->count; i++) {
+        progress.train_loss += leader->learners[i].train_loss / count;
+        progress.validation_loss += leader->learners[i].validation_loss / count;
+        progress.rate += leader->learners[i].rate / count;
     }
     nnti_restore_denormals(mode);
     const int stop = t->train.callback(&progress, t->train.user);
@@ -14934,28 +15625,36 @@ static int nnti_trainer_call_back(const nnt_trainer *t, double seconds, uint64_t
     return stop;
 }
 
+/* The ranks vote, so that all stop together. */
+static nnt_stop nnti_trainer_ask(const nnt_trainer *t, double start, uint64_t mode, nnt_error *err) {
+    const nnt_train_options *train = &t->train;
+    if (!train->callback && train->time_limit <= 0) return NNT_STOP_RUNNING;
+    const double seconds = nnti_seconds() - start;
+    double votes[2] = {(double)(train->time_limit > 0 && seconds >= train->time_limit),
+                       (double)(train->callback && nnti_trainer_call_back(t, seconds, mode))};
+    nnti_group_sum(train->group, votes, 2, err);
+    return votes[0] > 0 ? NNT_STOP_TIME : votes[1] > 0 ? NNT_STOP_CALLBACK : NNT_STOP_RUNNING;
+}
+
 NNT_API nnt_stop nnt_trainer_run(nnt_trainer *trainer, long epochs, nnt_error *err) {
     nnt_error spare;
     err = nnti_enter(err, &spare);
     if (epochs < 0) nnti_fail(err, NNT_ERROR_ARGUMENT, "the number of epochs to run is %ld; give 0 for all", epochs);
     if (!nnti_given(trainer, "trainer", err)) return NNT_STOP_RUNNING;
-    const nnt_train_options *train = &trainer->train;
     const double start = nnti_seconds() - trainer->seconds;
     const uint64_t mode = nnti_flush_denormals();
     if (trainer->stop == NNT_STOP_CALLBACK) trainer->stop = NNT_STOP_RUNNING;
-    for (long done = 0; !trainer->stop && (!epochs || done < epochs); done++) {
-        nnti_trainer_epoch(trainer);
+    if (trainer->failure.status) *err = trainer->failure;
+    for (long done = 0; !trainer->stop && !err->status && (!epochs || done < epochs);) {
+        const int stepped = nnti_trainer_epoch(trainer);
         if (nnti_trainer_collect_errors(trainer, err)) break;
-        if (!train->callback && train->time_limit <= 0) continue;
-
-        /* The ranks vote, so that all stop together. */
-        const double seconds = nnti_seconds() - start;
-        double votes[2] = {(double)(train->time_limit > 0 && seconds >= train->time_limit),
-                           (double)(train->callback && nnti_trainer_call_back(trainer, seconds, mode))};
-        nnti_group_sum(train->group, votes, 2, err);
-        if (!trainer->stop)
-            trainer->stop = votes[0] > 0 ? NNT_STOP_TIME : votes[1] > 0 ? NNT_STOP_CALLBACK : NNT_STOP_RUNNING;
+        const nnt_stop asked = stepped ? nnti_trainer_ask(trainer, start, mode, err) : NNT_STOP_RUNNING;
+        if (!trainer->stop && !nnti_trainer_muster(trainer) && !nnti_next_round(trainer, err))
+            trainer->stop = nnti_committee_stop(nnti_leader(trainer));
+        if (!trainer->stop) trainer->stop = asked;
+        done += stepped;
     }
+    if (err->status) trainer->failure = *err;
     nnti_restore_denormals(mode);
     trainer->seconds = nnti_seconds() - start;
     return trainer->stop;
@@ -14976,20 +15675,23 @@ NNT_API nnt_model *nnt_fit(const nnt_data *data, const nnt_net_options *net, con
 }
 /* A trainer's result: a model of the best weights so far, with its report. */
 
-static void nnti_explain_stop(const nnt_trainer *t, char *text, size_t size) {
-    const nnt_train_options *train = &t->train;
-    switch (t->stop) {
-    case NNT_STOP_RUNNING: nnti_format(text, size, "training had not ended at epoch %ld", t->epoch); break;
-    case NNT_STOP_EPOCHS: nnti_format(text, size, "all %ld epochs were run", t->epoch); break;
+static void nnti_explain_stop(const nnt_train_options *train, nnt_stop stop, long epoch, char *text, size_t size) {
+    switch (stop) {
+    case NNT_STOP_RUNNING: nnti_format(text, size, "training had not ended at epoch %ld", epoch); break;
+    case NNT_STOP_EPOCHS: nnti_format(text, size, "all %ld epochs were run", epoch); break;
     case NNT_STOP_GOAL: nnti_format(text, size, "the training loss reached the goal of %g", train->goal); break;
     case NNT_STOP_VALIDATION:
         nnti_format(text, size, "the validation loss had not improved for %ld epochs", train->patience);
         break;
     case NNT_STOP_TIME: nnti_format(text, size, "the time limit of %g s was reached", train->time_limit); break;
-    case NNT_STOP_CALLBACK: nnti_format(text, size, "training was asked to stop after epoch %ld", t->epoch); break;
+    case NNT_STOP_CALLBACK: nnti_format(text, size, "training was asked to stop after epoch %ld", epoch); break;
+    case NNT_STOP_GRADIENT: nnti_format(text, size, "the gradient fell below %g", train->min_gradient); break;
+    case NNT_STOP_DAMPING: nnti_format(text, size, "no step lowered the loss, up to the damping's ceiling"); break;
     case NNT_STOP_DIVERGED:
-        nnti_format(text, size, "training diverged in epoch %ld; try a --rate below %g%s", t->epoch, train->rate / 10,
-                    train->scale == NNT_SCALE_NONE ? ", or leave the scaling on" : "");
+        if (train->rate <= 0) nnti_format(text, size, "the loss or its derivatives overflowed; scale the data");
+        else
+            nnti_format(text, size, "training diverged in epoch %ld; try a --rate below %g%s", epoch, train->rate / 10,
+                        train->scale == NNT_SCALE_NONE ? ", or leave the scaling on" : "");
         break;
     }
 }
@@ -14998,24 +15700,32 @@ static const char *nnti_report_text(const char *text, nnt_error *err) {
     return nnti_copy_text(text, strlen(text), err);
 }
 
-static void nnti_report_training(const nnt_trainer *t, nnt_model *model, nnt_error *err) {
+static void nnti_report_training(const nnt_trainer *t, const nnti_committee *c, nnt_model *model, nnt_error *err) {
     nnt_report *report = &model->report;
-    const nnti_word algorithm = nnti_choice(NNTI_ALGORITHMS, (int)t->train.algorithm);
+    nnt_train_options used = c->train;
+    const nnti_word algorithm = nnti_choice(NNTI_ALGORITHMS, (int)used.algorithm);
     const nnti_word stop = nnti_choice(NNTI_STOPS, (int)t->stop);
-    nnti_buffer settings = {NULL, 0, 0};
+    const size_t members = model->info.members / t->bank;
+    nnti_buffer settings = {NULL, 0, 0}, search = {NULL, 0, 0};
     char reason[200];
-    nnti_explain_stop(t, reason, sizeof reason);
-    nnti_options_write(&settings, &t->net, &t->train, err);
+    for (size_t i = 0; i < model->info.members; i++) {
+        const nnti_learner *learner = &c->learners[i];
+        if (learner->epoch > report->epochs) report->epochs = learner->epoch;
+        if (learner->best_epoch > report->best_epoch) report->best_epoch = learner->best_epoch;
+        report->effective_weights += learner->best_freedom / (double)members;
+    }
+    used.members = members > 1 && !t->continued ? (int)members : 0;
+    nnti_explain_stop(&used, t->stop, report->epochs, reason, sizeof reason);
+    nnti_options_write(&settings, &c->net, &used, err);
+    nnti_search_describe(t, &search, err);
     report->settings = settings.bytes;
+    report->search = search.bytes;
     report->algorithm = nnti_report_text(algorithm.text, err);
     report->stop = t->stop;
     report->stop_name = nnti_report_text(stop.text, err);
     report->stop_reason = nnti_report_text(reason, err);
     report->rows = t->samples.own;
     report->skipped = t->samples.bindings[0].data->info.rows - t->samples.own;
-    report->epochs = t->epoch;
-    for (size_t i = 0; i < t->learner_count; i++)
-        if (t->learners[i].best_epoch > report->best_epoch) report->best_epoch = t->learners[i].best_epoch;
     model->device = nnti_choice(t->engine->device, 0);
     model->isa = nnti_choice(NNTI_ISAS, (int)t->engine->isa);
     report->threads = t->engine->threads;
@@ -15023,50 +15733,210 @@ static void nnti_report_training(const nnt_trainer *t, nnt_model *model, nnt_err
     report->seconds = t->seconds;
 }
 
-static void nnti_report_scores(const nnt_trainer *t, nnt_model *model, nnt_error *err) {
-    const nnti_samples *samples = &t->samples;
-    nnt_runner *runner = nnti_runner_open(model, samples->count, err);
-    if (!runner) return;
-    model->report.train = nnti_score_rows(runner, &samples->bindings[0], samples->rows, t->train_count, err);
-    if (samples->count > samples->own)
-        model->report.validation =
-            nnti_score_rows(runner, &samples->bindings[1], NULL, samples->bindings[1].data->info.rows, err);
-    else if (samples->count > t->train_count)
-        model->report.validation = nnti_score_rows(runner, &samples->bindings[0], samples->rows + t->train_count,
-                                                   samples->count - t->train_count, err);
-    nnt_runner_free(runner);
-}
-
-NNT_API nnt_model *nnt_trainer_model(nnt_trainer *trainer, nnt_error *err) {
-    nnt_error spare;
-    err = nnti_enter(err, &spare);
-    if (!nnti_given(trainer, "trainer", err)) return NULL;
-    const uint64_t mode = nnti_flush_denormals();
-    for (size_t i = 0; i < trainer->learner_count; i++)
-        if (!trainer->learners[i].stop) nnti_learner_settle(&trainer->learners[i]);
-    nnti_restore_denormals(mode);
-    if (nnti_trainer_reason(trainer) == NNT_STOP_DIVERGED) trainer->stop = NNT_STOP_DIVERGED;
-    nnti_trainer_collect_errors(trainer, err);
-
-    nnt_model *model = nnti_model_create(trainer->learner_count, err);
+/* A model, without a report, of members `first`, first + step and so on. */
+static nnt_model *nnti_committee_model(const nnt_trainer *t, const nnti_committee *c, size_t first, size_t step,
+                                       nnt_error *err) {
+    const size_t members = nnti_ceil_div(nnti_committee_ready(c) / t->bank - first, step);
+    nnt_model *model = nnti_model_create(members * t->bank, err);
     if (!model) return NULL;
-    nnti_encoding_copy(&model->encoding, &trainer->encoding, err);
-    for (size_t i = 0; i < trainer->learner_count && !err->status; i++) {
-        const nnti_learner *learner = &trainer->learners[i];
+    nnti_encoding_copy(&model->encoding, &t->encoding, err);
+    for (size_t i = 0; i < model->info.members && !err->status; i++) {
+        const nnti_learner *learner = &c->learners[(first + i / t->bank * step) * t->bank + i % t->bank];
         nnti_member *member = &model->members[i];
         member->first_output = learner->first_output;
         nnti_net_copy(&member->net, &learner->net, err);
         member->weights = NNTI_NEW(double, learner->net.weight_count, err);
         learner->ops->read(learner->state, learner->best, member->weights, err);
     }
-    if (!err->status) nnti_model_finish(model, trainer->train.isa, err);
-    nnti_report_training(trainer, model, err);
-    nnti_report_scores(trainer, model, err);
+    if (!err->status) nnti_model_finish(model, t->train.isa, err);
+    return model;
+}
+
+static nnti_test nnti_fold_test(const nnt_trainer *t, size_t fold, const nnt_model *model, nnt_error *err) {
+    const nnti_samples *samples = &t->samples;
+    const size_t begin = t->bounds[fold + 1], count = t->bounds[fold] - begin;
+    nnti_test test = {nnti_runner_open(model, count, err), &samples->bindings[0], samples->rows + begin, count};
+    if (samples->count == samples->own) return test;
+    test.binding = &samples->bindings[1];
+    test.rows = NULL;
+    test.count = test.binding->data->info.rows;
+    return test;
+}
+
+/* Each fold is scored by the members that held it out. */
+static void nnti_report_validation(const nnt_trainer *t, const nnti_committee *c, nnt_model *model, nnt_error *err) {
+    const size_t folds = nnti_min(t->folds, model->info.members / t->bank);
+    if (t->bounds[folds] == t->bounds[0]) return;
+    nnti_test *tests = NNTI_NEW(nnti_test, folds, err);
+    nnt_model **parts = NNTI_NEW(nnt_model *, folds, err);
+    for (size_t f = 0; tests && parts && f < folds; f++) {
+        if (folds > 1) parts[f] = nnti_committee_model(t, c, f, t->folds, err);
+        tests[f] = nnti_fold_test(t, f, folds > 1 ? parts[f] : model, err);
+    }
+    if (tests) model->report.validation = nnti_score_tests(tests, folds, err);
+    for (size_t f = 0; tests && parts && f < folds; f++) {
+        nnt_runner_free(tests[f].runner);
+        nnt_model_free(parts[f]);
+    }
+    nnti_free(tests);
+    nnti_free(parts);
+}
+
+static void nnti_report_fit(const nnt_trainer *t, nnt_model *model, nnt_error *err) {
+    const size_t count = model->info.members > t->bank ? nnti_trainer_train_count(t) : t->bounds[1];
+    const nnti_test test = {nnti_runner_open(model, count, err), &t->samples.bindings[0], t->samples.rows, count};
+    model->report.train = nnti_score_tests(&test, 1, err);
+    nnt_runner_free(test.runner);
+}
+
+NNT_API nnt_model *nnt_trainer_model(nnt_trainer *trainer, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(trainer, "trainer", err)) return NULL;
+    const nnti_committee *leader = nnti_leader(trainer);
+    const uint64_t mode = nnti_flush_denormals();
+    for (size_t i = 0; i < nnti_committee_ready(leader); i++)
+        if (!leader->learners[i].stop) nnti_learner_settle(&leader->learners[i]);
+    nnti_restore_denormals(mode);
+    if (nnti_committee_stop(leader) == NNT_STOP_DIVERGED) trainer->stop = NNT_STOP_DIVERGED;
+    nnti_trainer_collect_errors(trainer, err);
+
+    nnt_model *model = nnti_committee_model(trainer, leader, 0, 1, err);
+    if (!model) return NULL;
+    nnti_report_training(trainer, leader, model, err);
+    nnti_report_fit(trainer, model, err);
+    nnti_report_validation(trainer, leader, model, err);
     if (!err->status) return model;
     nnt_model_free(model);
     return NULL;
 }
-/* Making a trainer: the rows, their split and encoding, the engine and the first weights. */
+/* The search: a race among the candidates. In each round those that are left train two more members, on the same
+ * rows as one another. One that falls clearly behind in validation, or that the budget cannot carry, drops out, and
+ * the last one left completes its committee. */
+
+typedef struct nnti_standing {
+    double loss, shown; /* in validation: the loss that is minimised, and as users see it */
+    double mass;        /* of the distinct rows behind them */
+} nnti_standing;
+
+/* A net's best epoch is partly luck with its few validation rows, so that loss gets a handicap. So does Adam's, since
+ * its nets differ less from one another than LM's, and gain less from being averaged. */
+static nnti_standing nnti_standing_of(const nnt_trainer *t, const nnti_committee *c) {
+    nnti_standing s = {0, 0, 0};
+    double total = 0;
+    int sound = 1;
+    for (size_t i = 0; i < nnti_committee_ready(c); i++) {
+        const nnti_learner *learner = &c->learners[i];
+        const double mass = learner->validation_mass, luck = c->train.keep == NNT_KEEP_LAST ? 0 : 4;
+        sound &= learner->stop != NNT_STOP_DIVERGED && (mass <= 0 || learner->best_loss < DBL_MAX);
+        if (!sound || mass <= 0) continue;
+        s.loss += (mass + luck) * learner->best_loss * (c->train.algorithm == NNT_ALGORITHM_ADAM ? 1.15 : 1);
+        s.shown += mass * learner->best_shown;
+        s.mass += i / t->bank < t->folds ? mass : 0;
+        total += mass;
+    }
+    s.loss = sound && total > 0 ? s.loss / total : DBL_MAX;
+    s.shown = sound && total > 0 ? s.shown / total : nnti_nan();
+    return s;
+}
+
+/* The best candidate that is still in the race, less those marked in `passed`; NULL if there is none. */
+static nnti_committee *nnti_best_candidate(const nnt_trainer *t, unsigned passed) {
+    nnti_committee *best = NULL;
+    for (size_t i = 0; i < t->candidate_count; i++) {
+        nnti_committee *c = &t->candidates[i];
+        if (c->dropped || passed >> i & 1) continue;
+        if (!best || nnti_standing_of(t, c).loss < nnti_standing_of(t, best).loss) best = c;
+    }
+    return best;
+}
+
+NNTI_FN nnti_committee *nnti_leader(const nnt_trainer *t) { return nnti_best_candidate(t, 0); }
+
+/* The multiply-adds of its members so far. An epoch in double counts twice. */
+static double nnti_spent_on(const nnti_committee *c) {
+    double epochs = 0;
+    for (size_t i = 0; i < c->count; i++)
+        epochs += (double)(c->learners[i].epoch + c->learners[i].lm.precise_epochs + 1);
+    return epochs * c->epoch_cost;
+}
+
+/* Drops candidates, and returns how many members those that stay are to have. */
+static size_t nnti_search_judge(nnt_trainer *t) {
+    nnti_committee *leader = nnti_leader(t);
+    const size_t have = leader->count / t->bank, most = (size_t)leader->train.members;
+    const nnti_standing lead = nnti_standing_of(t, leader);
+    const double reach = lead.mass < 20 ? 1e9 : exp(7 / sqrt(lead.mass)),
+                 member_cost = nnti_spent_on(leader) / (double)have;
+    double left = NNTI_BUDGET;
+    for (size_t i = 0; i < t->candidate_count; i++) left -= nnti_spent_on(&t->candidates[i]);
+
+    /* The rivals share what the leader's next round and half of its later ones leave. */
+    double spare = left - member_cost * (1 + (double)(most - have) / 2);
+    unsigned passed = 1U << (leader - t->candidates);
+    int rivals = 0;
+    for (nnti_committee *c; (c = nnti_best_candidate(t, passed)) != NULL; passed |= 1U << (c - t->candidates)) {
+        const double cost = 2 * nnti_spent_on(c) / (double)have;
+        c->dropped = have == most || cost > spare || nnti_standing_of(t, c).loss / reach >= lead.loss;
+        spare -= c->dropped ? 0 : cost;
+        rivals += !c->dropped;
+    }
+    if (nnti_committee_stop(leader) == NNT_STOP_DIVERGED) return have;
+    if (rivals) return nnti_min(have + 2, most);
+    if (t->train.members) return most;
+    return nnti_min(have + 2 * (size_t)nnti_clamp(left / (2 * member_cost) + 0.25, 0, (double)most), most);
+}
+
+NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err) {
+    if (err->status || !t->candidates) return 0;
+    size_t members = (size_t)t->candidates->train.members;
+    for (size_t i = 0; i < t->candidate_count; i++) t->candidates[i].finished = t->candidates[i].count;
+    if (t->round) members = nnti_search_judge(t);
+    else if (t->candidate_count > 1 || (!t->train.algorithm && !t->train.members && !t->continued))
+        members = nnti_min(members, 2);
+    if (t->round && members * t->bank == nnti_leader(t)->count) return 0;
+    t->round++;
+    t->epoch = 0;
+    t->running_count = 0;
+    for (size_t i = 0; i < t->candidate_count; i++) {
+        nnti_committee *c = &t->candidates[i];
+        if (!c->dropped) nnti_committee_grow(t, c, members, err);
+        for (size_t k = c->finished; k < c->count; k++) t->running[t->running_count++] = &c->learners[k];
+    }
+    return 1;
+}
+
+static void nnti_candidate_describe(const nnt_trainer *t, const nnti_committee *c, nnti_buffer *text, nnt_error *err) {
+    const nnti_word algorithm = nnti_choice(NNTI_ALGORITHMS, (int)c->train.algorithm);
+    const nnti_net *net = &c->learners->net;
+    const double shown = nnti_standing_of(t, c).shown;
+    const size_t members = nnti_committee_ready(c) / t->bank;
+    nnti_buffer_print(text, err, "%s", algorithm.text);
+    for (size_t l = 0; l < net->layer_count; l++)
+        nnti_buffer_print(text, err, "%c%zu", l ? '-' : ' ', net->layers[l].view.units);
+    if (net->layer_count > 2) nnti_buffer_print(text, err, " %s", net->layers[1].view.activation_name);
+    if (c->train.decay == NNT_BAYESIAN) nnti_buffer_print(text, err, ", Bayesian");
+    if (c->train.decay > 0) nnti_buffer_print(text, err, ", decay %g", c->train.decay);
+    if (c->train.keep != NNT_KEEP_LAST) nnti_buffer_print(text, err, ", best epoch");
+    if (!nnti_is_finite(shown)) nnti_buffer_print(text, err, ": no result");
+    else if (c->train.loss == NNT_LOSS_SQUARED) nnti_buffer_print(text, err, ": RMSE %.4g", sqrt(shown));
+    else nnti_buffer_print(text, err, ": loss %.4g", shown);
+    nnti_buffer_print(text, err, " over %zu member%s", members, members == 1 ? "" : "s");
+}
+
+NNTI_FN void nnti_search_describe(const nnt_trainer *t, nnti_buffer *text, nnt_error *err) {
+    const nnti_committee *leader = nnti_leader(t);
+    nnti_buffer_add(text, "", 0, err);
+    if (t->candidate_count < 2) return;
+    nnti_candidate_describe(t, leader, text, err);
+    nnti_buffer_print(text, err, ", chosen");
+    for (size_t i = 0; i < t->candidate_count; i++) {
+        if (&t->candidates[i] == leader) continue;
+        nnti_buffer_print(text, err, "\n");
+        nnti_candidate_describe(t, &t->candidates[i], text, err);
+    }
+}
+/* Making a trainer: the rows, their split and encoding, the candidates and the engine. */
 
 static void nnti_check_data(const nnt_data *data, nnt_error *err) {
     if (data->refusal) nnti_fail(err, NNT_ERROR_DATA, "%s", data->refusal);
@@ -15112,96 +15982,71 @@ static void nnti_trainer_list_rows(nnt_trainer *t, const nnt_data *data, nnt_err
         nnti_check_classes(&samples->bindings[0], err);
         samples->own = nnti_usable_bound_rows(&samples->bindings[0], samples->rows, err);
     }
-    samples->count = t->train_count = samples->own;
+    samples->count = samples->own;
     if (!samples->own)
         nnti_fail(err, NNT_ERROR_DATA, "none of the %zu rows has an input, a target and a weight above zero",
                   data->info.rows);
+}
+
+/* Moves the rows of each fold in turn to the end of those that are left. */
+static void nnti_trainer_split(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
+    const nnt_train_options *train = &t->train;
+    const size_t count = t->samples.own;
+    nnti_random random = nnti_random_stream(train->seed, NNTI_STREAM_SPLIT);
+    t->folds = 1;
+    if (train->validation > 0 && train->split == NNT_SPLIT_ROTATE && count > 1)
+        t->folds = (size_t)nnti_clamp(1 / train->validation + 0.5, 2, (double)nnti_min(count, 1000));
+    t->bounds = NNTI_NEW(size_t, t->folds + 1, err);
+    if (!t->bounds) return;
+    t->bounds[0] = t->bounds[1] = count;
+    for (size_t f = 0; train->validation > 0 && f < nnti_max(t->folds - 1, 1); f++)
+        t->bounds[f + 1] = t->bounds[f] - nnti_hold_out(data, t->samples.rows, t->bounds[f],
+                                                        t->folds > 1 ? 1 / (double)(t->folds - f) : train->validation,
+                                                        train->split == NNT_SPLIT_LAST ? NULL : &random, err);
 }
 
 static void nnti_trainer_take_rows(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
     nnti_samples *samples = &t->samples;
     nnti_trainer_list_rows(t, data, err);
     nnti_choose_task(&t->net, &t->train, data, samples->own, err);
+    nnti_trainer_split(t, data, err);
     if (err->status) return;
-    if (t->train.validation > 0) {
-        nnti_random random = nnti_random_stream(t->train.seed, NNTI_STREAM_SPLIT);
-        t->train_count -= nnti_hold_out(data, samples->rows, samples->own, t->train.validation,
-                                        t->train.split == NNT_SPLIT_RANDOM ? &random : NULL, err);
-    }
     const nnti_scaling scaling = nnti_scaling_for(&t->net, &t->train);
-    if (!t->train.from && !nnti_encoding_fit(&t->encoding, data, samples->rows, t->train_count, &scaling, err))
+    if (!t->train.from &&
+        !nnti_encoding_fit(&t->encoding, data, samples->rows, nnti_trainer_train_count(t), &scaling, err))
         nnti_binding_open(&samples->bindings[0], &t->encoding, data, 1, 1, err);
     if (t->train.validation_data && !err->status &&
         !nnti_binding_open(&samples->bindings[1], &t->encoding, t->train.validation_data, 0, 1, err)) {
         samples->count += nnti_usable_bound_rows(&samples->bindings[1], samples->rows + samples->own, err);
+        t->bounds[0] = samples->count;
         if (samples->count == samples->own)
             nnti_fail(err, NNT_ERROR_DATA, "no validation row has both an input and a known target");
     }
     if (!err->status) nnti_samples_weigh(samples);
 }
 
-/* An input that never varies teaches nothing, so its weights would keep their random start, and act on it when it
- * changes later. */
-static void nnti_silence_constants(const nnti_encoding *encoding, const nnti_net *net, double *weights) {
-    for (size_t i = 0, unit = 0; i < encoding->schema.input_count; i++) {
-        const nnt_column *column = &encoding->schema.columns[i].view;
-        const int constant = column->kind == NNT_KIND_NUMBER ? column->min == column->max : column->category_count == 1;
-        for (size_t k = 0; constant && k < net->link_count; k++) {
-            const nnti_layer *layer = &net->layers[net->links[k].to];
-            for (size_t j = 0; net->links[k].from == 0 && j < layer->view.units; j++)
-                weights[layer->offset + j * layer->row_length + net->links[k].column + unit] = 0;
-        }
-        unit += nnti_column_units(column);
-    }
-}
-
-static void nnti_trainer_shape(nnt_trainer *t, size_t index, nnt_error *err) {
-    nnti_learner *learner = &t->learners[index];
-    learner->options = &t->train;
-    learner->train = nnti_span_of(0, t->train_count);
-    learner->validation = nnti_span_of(t->train_count, t->samples.count);
-    learner->random = nnti_random_stream(t->train.seed, NNTI_STREAM_LEARNERS + 2 * index);
-    if (t->train.from) {
-        learner->first_output = t->train.from->members[index].first_output;
-        nnti_net_copy(&learner->net, &t->train.from->members[index].net, err);
-    } else {
-        nnti_net_preset(&learner->net, &t->net, t->encoding.input_units, t->encoding.output_units, err);
-    }
-}
-
-static void nnti_trainer_start(nnt_trainer *t, size_t index, nnt_error *err) {
-    nnti_learner *learner = &t->learners[index];
-    if (t->train.from) {
-        nnti_learner_start(learner, t->engine, &t->samples, t->train.from->members[index].weights, err);
-        return;
-    }
-    nnti_random random = nnti_random_stream(t->train.seed, NNTI_STREAM_LEARNERS + 2 * index + 1);
-    double *weights = NNTI_NEW(double, learner->net.weight_count, err);
-    if (!weights) return;
-    nnti_net_initialise(&learner->net, &t->net, &random, weights);
-    nnti_silence_constants(&t->encoding, &learner->net, weights);
-    nnti_learner_start(learner, t->engine, &t->samples, weights, err);
-    nnti_free(weights);
-}
-
 static void nnti_trainer_build(nnt_trainer *t, nnt_error *err) {
-    const size_t count = t->train.from ? t->train.from->info.members : 1;
-    nnti_choose_net(&t->net, &t->train, &t->encoding, t->train_count);
-    t->learners = NNTI_NEW(nnti_learner, count, err);
-    t->running = NNTI_NEW(nnti_learner *, count, err);
-    t->states = NNTI_NEW(nnti_state *, count, err);
-    if (!t->learners) return;
-    t->learner_count = count;
-    for (size_t i = 0; i < count && !err->status; i++) nnti_trainer_shape(t, i, err);
-    if (!err->status) nnti_choose_training(&t->train, &t->learners[0].net, t->train_count, err);
+    const nnt_model *from = t->train.from;
+    nnti_access access = NNTI_IN_ORDER;
+    size_t learners = 0;
+    t->bank = (from ? from->info.bank : t->train.bank > 0) ? t->encoding.output_units : 1;
+    t->continued = from != NULL;
+    nnti_list_candidates(t, err);
+    for (size_t c = 0; c < t->candidate_count; c++) {
+        const nnt_train_options *train = &t->candidates[c].train;
+        learners = nnti_add(learners, nnti_mul((size_t)train->members, t->bank));
+        if (nnti_shuffles(train->algorithm)) access = NNTI_AT_RANDOM;
+        else if (train->algorithm == NNT_ALGORITHM_LM && access == NNTI_IN_ORDER) access = NNTI_AT_LEISURE;
+    }
+    t->running = NNTI_NEW(nnti_learner *, learners, err);
+    t->states = NNTI_NEW(nnti_state *, learners, err);
     if (err->status) return;
     t->engine = t->train.device
                     ? t->train.device->open(t->train.device, err)
                     : nnti_cpu_open(t->train.threads ? (size_t)t->train.threads : nnti_processors(), t->train.isa, err);
     if (!t->engine) return;
-    t->engine->ops->load(t->engine, &t->samples, nnti_shuffles(t->train.algorithm) ? NNTI_AT_RANDOM : NNTI_IN_ORDER,
-                         err);
-    for (size_t i = 0; i < count && !err->status; i++) nnti_trainer_start(t, i, err);
+    t->engine->ops->load(t->engine, &t->samples, access, err);
+    nnti_next_round(t, err);
 }
 
 NNT_API nnt_trainer *nnt_trainer_create(const nnt_data *data, const nnt_net_options *net,
@@ -15226,11 +16071,12 @@ NNT_API nnt_trainer *nnt_trainer_create(const nnt_data *data, const nnt_net_opti
 
 NNT_API void nnt_trainer_free(nnt_trainer *trainer) {
     if (!trainer) return;
-    for (size_t i = 0; i < trainer->learner_count; i++) nnti_learner_free(&trainer->learners[i]);
+    for (size_t c = 0; c < trainer->candidate_count; c++) nnti_committee_free(&trainer->candidates[c]);
     if (trainer->engine) trainer->engine->ops->close(trainer->engine);
     nnti_samples_free(&trainer->samples);
     nnti_encoding_free(&trainer->encoding);
-    nnti_free(trainer->learners);
+    nnti_free(trainer->bounds);
+    nnti_free(trainer->candidates);
     nnti_free(trainer->running);
     nnti_free(trainer->states);
     nnti_free(trainer);

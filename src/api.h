@@ -38,6 +38,7 @@
 
 #define NNT_VERSION "0.1.0"
 #define NNT_OFF (-1)
+#define NNT_BAYESIAN (-2) /* as the weight decay: find it from the evidence */
 
 #if defined(NNTRAIN_STATIC) && defined(__GNUC__)
 #define NNT_API static __attribute__((unused))
@@ -196,6 +197,7 @@ typedef struct nnt_net_options {
     int bias[NNT_MAX_HIDDEN + 1];     /* NNT_OFF at [k] takes the biases from layer k + 1 */
     nnt_init init;
     double init_range[2]; /* low and high, for NNT_INIT_UNIFORM; default -0.5 and 0.5 */
+    double density;       /* the share of connections kept, at random; every unit keeps a way in and out. Default 1 */
 } nnt_net_options;
 
 /* ---- Training ---- */
@@ -205,7 +207,8 @@ typedef enum nnt_algorithm {
     NNT_ALGORITHM_BATCH, /* batch-pattern backpropagation: one step an epoch, on the summed gradient */
     NNT_ALGORITHM_SGD,   /* mini-batch descent on the mean gradient; online when `batch` is 1 */
     NNT_ALGORITHM_RPROP,
-    NNT_ALGORITHM_ADAM
+    NNT_ALGORITHM_ADAM,
+    NNT_ALGORITHM_LM /* Levenberg-Marquardt; an epoch is one accepted step */
 } nnt_algorithm;
 
 typedef enum nnt_loss { NNT_LOSS_AUTO, NNT_LOSS_SQUARED, NNT_LOSS_HUBER, NNT_LOSS_CROSS_ENTROPY } nnt_loss;
@@ -218,7 +221,15 @@ typedef enum nnt_schedule {
 } nnt_schedule;
 
 typedef enum nnt_scale { NNT_SCALE_AUTO, NNT_SCALE_STANDARD, NNT_SCALE_RANGE, NNT_SCALE_NONE } nnt_scale;
-typedef enum nnt_split { NNT_SPLIT_AUTO, NNT_SPLIT_RANDOM, NNT_SPLIT_LAST } nnt_split;
+
+typedef enum nnt_split {
+    NNT_SPLIT_AUTO,
+    NNT_SPLIT_RANDOM,
+    NNT_SPLIT_LAST,
+    NNT_SPLIT_ROTATE /* each member of a committee holds out other random rows, so together they learn from all */
+} nnt_split;
+
+typedef enum nnt_keep { NNT_KEEP_AUTO, NNT_KEEP_BEST, NNT_KEEP_LAST } nnt_keep;
 typedef enum nnt_isa { NNT_ISA_AUTO, NNT_ISA_PORTABLE, NNT_ISA_AVX2, NNT_ISA_AVX512, NNT_ISA_NEON } nnt_isa;
 
 typedef enum nnt_stop {
@@ -228,37 +239,50 @@ typedef enum nnt_stop {
     NNT_STOP_VALIDATION,
     NNT_STOP_TIME,
     NNT_STOP_CALLBACK,
-    NNT_STOP_DIVERGED
+    NNT_STOP_DIVERGED,
+    NNT_STOP_GRADIENT,
+    NNT_STOP_DAMPING
 } nnt_stop;
 
 /* A loss here is the mean squared error in the data's units (Huber's counterpart of it under that
- * loss), or the mean cross-entropy. */
+ * loss), or the mean cross-entropy. Nets train side by side, and the figures are the means of the best committee's. */
 typedef struct nnt_progress {
+    long round;             /* from 1; a search takes several, and counts epochs anew in each */
+    size_t nets;            /* that began this round */
     long epoch, epochs;     /* done, and the most that there will be */
     double train_loss;      /* as met during the epoch */
     double validation_loss; /* after it; NaN without validation rows */
-    double rate;
+    double rate;            /* or the damping of Levenberg-Marquardt */
     double seconds;
-    size_t member, members; /* which net this is, from 0, of how many that are trained */
 } nnt_progress;
 
 /* Called after each epoch, on the caller's thread. Return nonzero to stop with the best model so far. */
 typedef int (*nnt_callback)(const nnt_progress *progress, void *user);
 
+/* With no algorithm named, training searches: it tries several nets, algorithms and regularisations, within what
+ * the other options allow, and makes a committee of the one that validates best. */
 typedef struct nnt_train_options {
     nnt_algorithm algorithm;
-    nnt_loss loss;                   /* default: squared error, or cross-entropy for softmax outputs */
-    double huber;                    /* where Huber's loss turns linear, in scaled units; default 1 */
-    long epochs;                     /* the most to run */
-    long batch;                      /* rows per step of SGD and Adam */
-    double rate;                     /* per pattern for NNT_ALGORITHM_BATCH; the first step size for Rprop */
-    double momentum;                 /* default 0.9 for mini-batch SGD, and as Adam's first beta; else none */
-    nnt_schedule schedule;           /* default: cosine for Adam, else constant */
-    double decay;                    /* adds decay / 2 times the squared weights, less biases, to the mean loss */
+    nnt_loss loss;         /* default: squared error, or cross-entropy for softmax outputs */
+    double huber;          /* where Huber's loss turns linear, in scaled units; default 1 */
+    long epochs;           /* the most to run */
+    long batch;            /* rows per step of SGD and Adam; rows in LM's matrix, by default all */
+    double rate;           /* per pattern for NNT_ALGORITHM_BATCH; the first step size for Rprop */
+    double momentum;       /* default 0.9 for mini-batch SGD, and as Adam's first beta; else none */
+    nnt_schedule schedule; /* default: cosine for Adam, else constant */
+    double decay; /* adds decay / 2 times the squared weights, less biases, to the mean loss; NNT_BAYESIAN lets LM find
+                     it */
+    double damping;                  /* LM's first addition to the diagonal of J'J; default: scaled to that diagonal */
+    double damping_up, damping_down; /* its factors after a failed and a good step; without either, Nielsen's rule */
+    double damping_max;              /* LM stops above this */
+    double min_gradient;             /* LM stops once the mean loss's gradient is shorter; default 1e-10 */
+    int members;                     /* nets whose outputs are averaged; default 1, or a search's choice */
+    int bank;                        /* 1: each member is a net per output, which stops on its own */
     double validation;               /* share of the rows held out; default 0.15; NNT_OFF trains on all */
     const nnt_data *validation_data; /* validate on these rows instead */
-    nnt_split split;                 /* default: random, stratified for classes; last for dated rows */
+    nnt_split split;                 /* default: last for dated rows; else rotate in a search, and random otherwise */
     long patience;                   /* epochs to wait for a better validation loss; NNT_OFF never stops */
+    nnt_keep keep;                   /* the weights of the epoch that validated best, by default, or of the last */
     double goal;                     /* stop at this training loss */
     double time_limit;               /* seconds */
     nnt_scale scale;
@@ -338,13 +362,16 @@ typedef struct nnt_report {
     const char *algorithm;
     const char *settings; /* the values used, as nnt_options_create reads them */
     nnt_stop stop;
-    const char *stop_name;   /* one word */
-    const char *stop_reason; /* a sentence */
-    size_t rows;             /* usable data rows, before the split */
-    size_t skipped;          /* rows with no target, no input, or a weight of zero */
-    long epochs, best_epoch; /* done; whose weights were kept */
+    const char *stop_name;    /* one word */
+    const char *stop_reason;  /* a sentence */
+    size_t rows;              /* usable data rows, before the split */
+    size_t skipped;           /* rows with no target, no input, or a weight of zero */
+    long epochs, best_epoch;  /* done; whose weights were kept. Each is the most among the nets */
+    const char *search;       /* what a search tried and chose, a line for each candidate; "" without one */
+    double effective_weights; /* under NNT_BAYESIAN, how many weights of a member the data determine; else NaN */
     const nnt_score *train;
-    const nnt_score *validation; /* NULL without validation rows */
+    const nnt_score
+        *validation; /* NULL without validation rows. Rotated rows are scored by the members that held them out */
     const char *device, *isa;
     int threads, ranks;
     double seconds; /* training alone */
@@ -357,7 +384,8 @@ typedef struct nnt_model_info {
     size_t classes;                 /* 0 for regression */
     size_t encoded_inputs, outputs; /* units of the first and last layer */
     size_t weights;                 /* in all members */
-    size_t members;                 /* nets, whose outputs are averaged */
+    size_t members;                 /* nets; an output is the mean of those that give it */
+    int bank;                       /* 1 where each net gives one of several outputs: net m gives output m % outputs */
     const nnt_report *report;
 } nnt_model_info;
 

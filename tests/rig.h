@@ -50,8 +50,10 @@ static inline void rig_draw_rows(rig *r, int classes) {
         }
     }
     for (size_t p = 0; p < plan->rows; p++) r->row_weights[p] *= (double)plan->rows / total;
+    nnt_error err = {0};
     r->data = nnt_data_create(plan->rows, r->x, plan->inputs, r->t, plan->outputs, plan->ragged ? r->row_weights : NULL,
-                              classes ? NNT_TASK_CLASSIFY : NNT_TASK_REGRESS, &r->err);
+                              classes ? NNT_TASK_CLASSIFY : NNT_TASK_REGRESS, &err);
+    CHECK_OK(&err);
 }
 
 static inline void rig_draw_weights(rig *r) {

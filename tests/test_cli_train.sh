@@ -165,7 +165,7 @@ log_has_a_line_per_epoch() {
     volumes 100 1 >a.csv
     train_briefly a.csv --log log.csv --json
     parse_json
-    equal "$(line log.csv 1)" member,epoch,train_loss,validation_loss,rate,seconds
+    equal "$(line log.csv 1)" round,epoch,train_loss,validation_loss,rate,seconds
     equal "$(sed 1d log.csv | cut -d, -f2 | xargs)" "1 2 3 4 5"
     near "$(awk -F, -v best="$(value best_epoch)" '$2 == best { print sqrt($4) }' log.csv)" "$(value validation.rmse)"
     train_briefly a.csv --log log.csv --validation 0

@@ -38,7 +38,7 @@ static void add_row(rig *r, size_t p, double *matrix, double *gradient) {
         for (size_t k = 0; k < outputs; k++) jacobian[k * n + i] = (above[k] - below[k]) / 2e-5;
         gradient[i] += rig_slope(r, (nnti_rows){NULL, nnti_span_of(p, p + 1)}, i);
     }
-    for (size_t ab = 0; ab < outputs * outputs; ab++) {
+    for (size_t ab = 0; outputs && ab < outputs * outputs; ab++) {
         const double c = r->row_weights[p] * curvature(r, z, t, ab / outputs, ab % outputs);
         const double *left = jacobian + ab / outputs * n, *right = jacobian + ab % outputs * n;
         for (size_t i = 0; c != 0 && i < n; i++)

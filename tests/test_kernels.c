@@ -159,7 +159,7 @@ static void tanh_keeps_its_relative_precision_near_zero(void) {
 static void check_loss(const nnti_kernels *kernels, nnt_loss loss, nnt_activation f, int weighted) {
     enum { OUTPUTS = 3, N = 48, LD = 50 };
     static const double units[OUTPUTS] = {7, 7, 7};
-    const nnti_outputs o = {loss, f, 0.5, OUTPUTS, N, a, c, LD, b, LD, weighted ? d : NULL, units};
+    const nnti_outputs o = {loss, f, 0.5F, OUTPUTS, N, a, c, LD, b, LD, weighted ? d : NULL, units};
     double total = 0;
     shuffle_all((size_t)OUTPUTS * LD);
     for (size_t p = 0; p < N; p++) {
@@ -282,7 +282,7 @@ static void combine_scales_and_adds(void) {
     FOR_EACH_ISA(isa) {
         shuffle_all(64);
         for (size_t i = 0; i < 48; i++) want[i] = 0.5 * want[i] - 3 * (double)a[i];
-        kernels_of(isa)->combine(48, 0.5, c, -3, a);
+        kernels_of(isa)->combine(48, 0.5F, c, -3, a);
         CHECK_NEAR(worst(c, want, 64), 0, 4 * EPSILON);
     }
 }

@@ -1,6 +1,7 @@
 /* What a model is and how it was trained, in words and as JSON. */
 #include "cli.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -62,6 +63,11 @@ static void print_nets(const nnt_model *model) {
     char **shapes = resize(NULL, info->members, sizeof *shapes);
     for (size_t i = 0; i < info->members; i++) shapes[i] = new_shape(model, i);
     if (info->members == 1) print_field("Net", "%s; %zu weight%s", shapes[0], info->weights, plural(info->weights));
+    else if (info->bank && info->members == info->outputs)
+        print_field("Nets", "%zu, one for each output; %zu weights in all", info->members, info->weights);
+    else if (info->bank)
+        print_field("Nets", "%zu, of which %zu are averaged for each output; %zu weights in all", info->members,
+                    info->members / info->outputs, info->weights);
     else print_field("Nets", "%zu, averaged; %zu weights in all", info->members, info->weights);
     for (size_t i = 0; i < info->members; i++) {
         size_t alike = 1;
@@ -80,6 +86,14 @@ static void print_nets(const nnt_model *model) {
 /* A model from a file has no record of the machine. */
 static int knows_machine(const nnt_report *report) { return report->device && *report->device; }
 
+static void print_search(const char *lines) {
+    for (const char *label = "Search"; *lines; label = "") {
+        const size_t length = strcspn(lines, "\n");
+        print_field(label, "%.*s", (int)length, lines);
+        lines += length + (lines[length] != 0);
+    }
+}
+
 static void print_training(const nnt_model_info *info, int stopped_by_user) {
     const nnt_report *r = info->report;
     char *text = new_text("%s, %ld epoch%s", r->algorithm, r->epochs, plural((size_t)r->epochs));
@@ -88,6 +102,9 @@ static void print_training(const nnt_model_info *info, int stopped_by_user) {
                r->threads, plural((size_t)r->threads));
     if (info->members == 1 && r->best_epoch != r->epochs)
         append(&text, "; the weights are those of epoch %ld", r->best_epoch);
+    if (!isnan(r->effective_weights))
+        append(&text, "; %.1f effective weights%s", r->effective_weights, info->members > 1 ? " per member" : "");
+    print_search(r->search);
     print_field("Training", "%s", text);
     print_field("Settings", "%s", r->settings);
     print_field("Stopped", "%s", stopped_by_user ? interruption : r->stop_reason);
@@ -115,6 +132,8 @@ void json_classes(json *j, const nnt_model *model) {
 static void json_training(json *j, const nnt_report *r, int stopped_by_user) {
     json_text(j, "algorithm", r->algorithm);
     json_text(j, "settings", r->settings);
+    json_text(j, "search", *r->search ? r->search : NULL);
+    json_number(j, "effective_weights", r->effective_weights);
     json_count(j, "rows", r->rows);
     json_count(j, "skipped", r->skipped);
     json_count(j, "epochs", (size_t)r->epochs);
@@ -137,6 +156,7 @@ void json_model(json *j, const nnt_model *model, const nnt_score *test, int stop
     json_count(j, "outputs", info->outputs);
     json_count(j, "weights", info->weights);
     json_count(j, "members", info->members);
+    json_flag(j, "bank", info->bank);
     json_training(j, info->report, stopped_by_user);
     named_score scores[3];
     for (size_t i = 0, count = list_scores(scores, model, test); i < count; i++) {

@@ -9,7 +9,7 @@
 
 static void log_epoch(watcher *w, const nnt_progress *p) {
     const double values[] = {p->train_loss, p->validation_loss, p->rate, p->seconds};
-    put(w->log, "%zu,%ld", p->member + 1, p->epoch);
+    put(w->log, "%ld,%ld", p->round, p->epoch);
     for (size_t i = 0; i < sizeof values / sizeof *values; i++) {
         if (isnan(values[i])) put(w->log, ",");
         else put(w->log, ",%.9g", values[i]);
@@ -20,11 +20,11 @@ static void log_epoch(watcher *w, const nnt_progress *p) {
 
 /* The line is kept short of the terminal's width, because a carriage return cannot undo a wrap. */
 static void show_progress(watcher *w, const nnt_progress *p) {
-    char member[64] = "", validation[48] = "", line[256];
-    if (p->members > 1) (void)snprintf(member, sizeof member, "net %zu of %zu  ", p->member + 1, p->members);
+    char nets[64] = "", validation[48] = "", line[256];
+    if (p->nets > 1) (void)snprintf(nets, sizeof nets, "round %ld, %zu nets  ", p->round, p->nets);
     if (!isnan(p->validation_loss))
         (void)snprintf(validation, sizeof validation, "  validation %#.4g", p->validation_loss);
-    int length = snprintf(line, sizeof line, "%sepoch %ld of %ld  loss %#.4g%s  %.1f s", member, p->epoch, p->epochs,
+    int length = snprintf(line, sizeof line, "%sepoch %ld of %ld  loss %#.4g%s  %.1f s", nets, p->epoch, p->epochs,
                           p->train_loss, validation, p->seconds);
     if (length >= w->width) length = w->width - 1;
     put(stderr, "\r%-*.*s", w->shown, length, line);
@@ -54,7 +54,7 @@ static void open_log(watcher *w, const char *model_path, nnt_error *err) {
         clash = 1;
     }
     if (clash) fail(err, NNT_ERROR_ARGUMENT, "the model and the log cannot both go to %s", model_path);
-    if (w->log) put(w->log, "member,epoch,train_loss,validation_loss,rate,seconds\n");
+    if (w->log) put(w->log, "round,epoch,train_loss,validation_loss,rate,seconds\n");
     if (!w->log || fflush(w->log) != 0) fail(err, NNT_ERROR_FILE, "cannot write %s: %s", w->log_path, strerror(errno));
 }
 

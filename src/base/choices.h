@@ -9,13 +9,14 @@
 #define NNTI_NET_TYPES "auto|mlp|cascade"
 #define NNTI_ACTIVATIONS "auto|linear|tanh|logistic|bipolar|relu|leaky-relu|softplus|softmax"
 #define NNTI_INITS "auto|nguyen-widrow|glorot|he|fan-in|uniform"
-#define NNTI_ALGORITHMS "auto|batch|sgd|rprop|adam"
+#define NNTI_ALGORITHMS "auto|batch|sgd|rprop|adam|lm"
 #define NNTI_LOSSES "auto|squared|huber|cross-entropy"
 #define NNTI_SCHEDULES "auto|constant|cosine|exponential"
 #define NNTI_SCALES "auto|standard|range|none"
-#define NNTI_SPLITS "auto|random|last"
+#define NNTI_SPLITS "auto|random|last|rotate"
+#define NNTI_KEEPS "auto|best|last"
 #define NNTI_ISAS "auto|portable|avx2|avx512|neon"
-#define NNTI_STOPS "running|epochs|goal|validation|time|callback|diverged"
+#define NNTI_STOPS "running|epochs|goal|validation|time|callback|diverged|gradient|damping"
 
 typedef struct nnti_word {
     char text[16];

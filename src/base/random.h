@@ -28,7 +28,7 @@ NNTI_INLINE double nnti_random_between(nnti_random *random, double low, double h
 }
 
 NNTI_INLINE size_t nnti_random_below(nnti_random *random, size_t bound) {
-    return (size_t)(nnti_random_bits(random) % bound);
+    return (size_t)(nnti_random_bits(random) % nnti_max(bound, 1));
 }
 
 NNTI_INLINE void nnti_shuffle(nnti_random *random, size_t *items, size_t count) {

@@ -44,6 +44,7 @@ static size_t nnti_stratum(const nnt_data *data, size_t row, const double *keys,
 /* Selection sampling: a row is taken with the chance wanted / left, which takes exactly as many as are wanted. */
 NNTI_FN size_t nnti_hold_out(const nnt_data *data, size_t *rows, size_t count, double share, nnti_random *random,
                              nnt_error *err) {
+    if (count < 2) return 0;
     const size_t due = nnti_min(nnti_max((size_t)(share * (double)count + 0.5), 1), count - 1);
     const size_t first = random ? 0 : count - due; /* of those that may be taken */
     size_t classes = 0, held = 0, kept = first;

@@ -44,8 +44,8 @@ NNTI_FN void nnti_primal_open(nnti_cpu_state *state, nnt_error *err) {
             const size_t deltas = nnti_pair_count(net, l, m, 1), sources = nnti_pair_count(net, l, m, 0);
 
             /* The side that runs across is padded and transposed, which costs as much as 8 more rows would. */
-            meeting->deltas_across = ceil((double)deltas / NNTI_MAX_LANES) * ((double)sources + 8) <
-                                     ceil((double)sources / NNTI_MAX_LANES) * ((double)deltas + 8);
+            meeting->deltas_across = ceil((double)deltas / (double)NNTI_MAX_LANES) * ((double)sources + 8) <
+                                     ceil((double)sources / (double)NNTI_MAX_LANES) * ((double)deltas + 8);
             meeting->ld = nnti_add(meeting->deltas_across ? deltas : sources, NNTI_MAX_LANES - 1) / NNTI_MAX_LANES *
                           NNTI_MAX_LANES;
             meeting->offset = system->packed;
@@ -88,7 +88,7 @@ static nnti_pairing nnti_pairing_of(const nnti_cpu_state *state, size_t thread) 
 }
 
 static size_t nnti_segments(size_t rows) {
-    size_t segments = rows >= 2 * NNTI_PAIRED_ROWS ? 2 : 1;
+    size_t segments = rows / 2 >= NNTI_PAIRED_ROWS ? 2 : 1;
     while (segments * NNTI_SEGMENT < rows) segments += segments < 16 ? segments : 16;
     return segments;
 }

@@ -28,7 +28,7 @@ NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err) {
     const size_t weights = nnti_net_free_weights(state->net), threads = nnti_pool_size(cpu->pool);
     const size_t residuals = nnti_mul(state->objective.linearised, nnti_net_output(state->net)->view.units);
     const double memory = nnti_memory(),
-                 limit = fmin(memory > 0 ? 0.75 * memory : 32e9, fmin(32e9, (double)(NNTI_NONE / 2)));
+                 limit = fmin(memory > 0 ? 0.75 * memory : 32e9, fmin(32e9, (double)NNTI_NONE / 2));
     nnti_system *system = state->system = NNTI_NEW(nnti_system, 1, err);
     if (!system) return;
     system->dual = residuals < weights && !state->net->mask && nnti_group_size(state->objective.group) == 1;

@@ -167,6 +167,8 @@ NNTI_FN void nnti_wire_report(nnti_wire *wire, nnt_report *report, const nnti_en
     NNTI_SIZE(report->skipped, NNTI_NONE, "count");
     NNTI_SMALL(report->epochs, long, INT32_MAX, "epoch");
     NNTI_SMALL(report->best_epoch, long, INT32_MAX, "epoch");
+    nnti_wire_text(wire, &report->search);
+    NNTI_DOUBLE(report->effective_weights);
     nnti_wire_score(wire, &report->train, encoding);
     nnti_wire_score(wire, &report->validation, encoding);
     if (wire->out || wire->err->status) return;

@@ -71,6 +71,7 @@ static void nnti_member_finish(nnt_model *model, nnti_member *member, nnt_error 
     if (err->status) return;
     nnti_member_prepare(member);
     for (size_t k = 0; k < output->units; k++) model->shares[member->first_output + k]++;
+    model->info.bank |= output->units < outputs;
     model->info.weights += nnti_net_free_weights(net);
 }
 
@@ -153,6 +154,7 @@ NNT_API void nnt_model_free(nnt_model *model) {
     nnti_encoding_free(&model->encoding);
     nnti_free(model->report.algorithm);
     nnti_free(model->report.settings);
+    nnti_free(model->report.search);
     nnti_free(model->report.stop_name);
     nnti_free(model->report.stop_reason);
     nnti_free(model->report.train);

@@ -39,9 +39,16 @@ NNTI_FN void nnti_member_prepare(const nnti_member *member);
 /* Zeroed, with its arrays in place. */
 NNTI_FN nnt_score *nnti_score_create(size_t targets, size_t classes, nnt_error *err);
 
-/* Scores the listed rows, or with no list the first `count`. */
-NNTI_FN nnt_score *nnti_score_rows(nnt_runner *runner, const nnti_binding *binding, const size_t *rows, size_t count,
-                                   nnt_error *err);
+/* Rows for a model to score: those listed, or with no list the first `count`. */
+typedef struct nnti_test {
+    nnt_runner *runner;
+    const nnti_binding *binding;
+    const size_t *rows;
+    size_t count;
+} nnti_test;
+
+/* One score over several tests, whose models have the same encoding. */
+NNTI_FN nnt_score *nnti_score_tests(const nnti_test *tests, size_t count, nnt_error *err);
 
 /* The arrays of a score are const only to its readers. */
 NNTI_INLINE nnt_errors *nnti_score_targets(nnt_score *score) { return (nnt_errors *)(void *)(score + 1); }

@@ -96,8 +96,10 @@ static void nnti_score_row(nnti_scoring *s, double weight, const double *targets
     score->cross_entropy -= weight * log(fmax(result[truth], DBL_MIN));
 }
 
-static void nnti_score_all(nnti_scoring *s, nnt_runner *runner, const nnti_binding *binding, const size_t *rows,
-                           size_t count, nnt_error *err) {
+static void nnti_score_test(nnti_scoring *s, const nnti_test *test, nnt_error *err) {
+    nnt_runner *runner = test->runner;
+    const nnti_binding *binding = test->binding;
+    const size_t *rows = test->rows, count = test->count;
     for (size_t first = 0, n; first < count && !err->status; first += n) {
         n = nnti_min(runner->capacity, count - first);
         for (size_t r = 0; r < n; r++)
@@ -108,14 +110,14 @@ static void nnti_score_all(nnti_scoring *s, nnt_runner *runner, const nnti_bindi
             const double weight = nnti_row_weight(binding->data, row);
             if (runner->present[r] && weight > 0 && nnti_binding_targets(binding, row, runner->raw))
                 nnti_score_row(s, weight, runner->raw, runner->results + r * s->model->info.outputs);
+            else s->score->skipped++;
         }
     }
-    s->score->skipped = count - s->score->rows;
 }
 
-NNTI_FN nnt_score *nnti_score_rows(nnt_runner *runner, const nnti_binding *binding, const size_t *rows, size_t count,
-                                   nnt_error *err) {
-    const nnt_model *model = runner->model;
+NNTI_FN nnt_score *nnti_score_tests(const nnti_test *tests, size_t count, nnt_error *err) {
+    if (err->status) return NULL;
+    const nnt_model *model = tests->runner->model;
     const nnti_unit *units = model->encoding.units + model->encoding.input_units;
     const size_t classes = model->info.classes, targets = classes ? 0 : model->info.targets;
     nnt_score *score = nnti_score_create(targets, classes, err);
@@ -127,7 +129,7 @@ NNTI_FN nnt_score *nnti_score_rows(nnt_runner *runner, const nnti_binding *bindi
             const nnt_column *column = nnt_model_target(model, k);
             s.sums[k].unit = column->max / 2 > column->min / 2 ? column->max / 2 - column->min / 2 : 1;
         }
-        nnti_score_all(&s, runner, binding, rows, count, err);
+        for (size_t i = 0; i < count; i++) nnti_score_test(&s, &tests[i], err);
         nnti_score_errors(score, s.sums);
         score->accuracy = classes && s.weight > 0 ? score->accuracy / s.weight : nnti_nan();
         score->baseline_accuracy = classes && s.weight > 0 ? score->baseline_accuracy / s.weight : nnti_nan();
@@ -147,7 +149,8 @@ NNT_API nnt_score *nnt_evaluate(nnt_runner *runner, const nnt_data *data, nnt_er
     if (!nnti_given(runner, "runner", err) || !nnti_given(data, "data", err)) return NULL;
     nnti_binding binding;
     nnti_binding_open(&binding, &runner->model->encoding, data, 0, 1, err);
-    nnt_score *score = nnti_score_rows(runner, &binding, NULL, data->info.rows, err);
+    const nnti_test test = {runner, &binding, NULL, data->info.rows};
+    nnt_score *score = nnti_score_tests(&test, 1, err);
     nnti_binding_free(&binding);
     return score;
 }

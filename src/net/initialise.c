@@ -1,4 +1,4 @@
-/* First weights. */
+/* First weights, and the connections of a sparse net. */
 #include "net/net.h"
 
 /* Nguyen and Widrow: weight vectors of length 0.7 units^(1 / fan-in), and biases as large, spread the active
@@ -41,4 +41,26 @@ NNTI_FN void nnti_net_initialise(const nnti_net *net, const nnt_net_options *opt
     }
     for (size_t i = 0; net->mask && i < net->weight_count; i++)
         if (!net->mask[i]) weights[i] = 0;
+}
+
+/* A diagonal of each link's matrix is kept, and the rest is filled by selection sampling. */
+NNTI_FN void nnti_net_thin(nnti_net *net, double density, nnti_random *random, nnt_error *err) {
+    net->mask = NNTI_NEW(unsigned char, net->weight_count, err);
+    if (!net->mask) return;
+    memset(net->mask, 1, net->weight_count);
+    for (size_t k = 0; k < net->link_count; k++) {
+        const nnti_layer *layer = &net->layers[net->links[k].to];
+        const size_t units = layer->view.units, sources = net->layers[net->links[k].from].view.units;
+        const size_t needed = nnti_max(units, sources), fewer = nnti_min(units, sources);
+        size_t left = units * sources - needed;
+        size_t wanted = nnti_max((size_t)(density * (double)(units * sources) + 0.5), needed) - needed;
+        for (size_t j = 0; j < units; j++) {
+            unsigned char *row = net->mask + layer->offset + j * layer->row_length + net->links[k].column;
+            for (size_t i = 0; i < sources; i++) {
+                if (i % fewer == j % fewer) continue;
+                row[i] = nnti_random_below(random, left--) < wanted;
+                wanted -= row[i];
+            }
+        }
+    }
 }

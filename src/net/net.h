@@ -43,6 +43,9 @@ NNTI_FN void nnti_net_free(nnti_net *net);
 NNTI_FN nnt_status nnti_net_preset(nnti_net *net, const nnt_net_options *options, size_t inputs, size_t outputs,
                                    nnt_error *err);
 
+/* Masks all but a `density` of the connections. Every unit keeps one way in along each link, and one way out. */
+NNTI_FN void nnti_net_thin(nnti_net *net, double density, nnti_random *random, nnt_error *err);
+
 NNTI_FN void nnti_net_initialise(const nnti_net *net, const nnt_net_options *options, nnti_random *random,
                                  double *weights);
 

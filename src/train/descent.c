@@ -11,14 +11,8 @@ static double nnti_scheduled_rate(const nnt_train_options *options, long epoch) 
 
 /* Every rank takes the same step, on the gradient summed over all of them. */
 static nnti_loss nnti_descent_step(nnti_learner *learner, nnti_rows rows, const nnti_rule *rule) {
-    const nnti_engine_ops *ops = learner->ops;
-    const nnti_loss loss = ops->gradient(learner->state, rows, &learner->err);
-    if (learner->vector) {
-        ops->read(learner->state, NNTI_GRADIENT, learner->vector, &learner->err);
-        nnti_group_sum(learner->options->group, learner->vector, learner->net.weight_count, &learner->err);
-        ops->write(learner->state, NNTI_GRADIENT, learner->vector, &learner->err);
-    }
-    ops->step(learner->state, rule, ++learner->steps, &learner->err);
+    const nnti_loss loss = nnti_learner_gradient(learner, rows);
+    learner->ops->step(learner->state, rule, ++learner->steps, &learner->err);
     return loss;
 }
 

@@ -6,6 +6,15 @@ NNTI_FN nnti_loss nnti_learner_loss(nnti_learner *learner, nnti_span span) {
     return nnti_loss_of_group(learner, learner->ops->loss(learner->state, rows, &learner->err));
 }
 
+NNTI_FN nnti_loss nnti_learner_gradient(nnti_learner *learner, nnti_rows rows) {
+    const nnti_loss loss = learner->ops->gradient(learner->state, rows, &learner->err);
+    if (!learner->vector) return loss;
+    learner->ops->read(learner->state, NNTI_GRADIENT, learner->vector, &learner->err);
+    nnti_group_sum(learner->options->group, learner->vector, learner->net.weight_count, &learner->err);
+    learner->ops->write(learner->state, NNTI_GRADIENT, learner->vector, &learner->err);
+    return loss;
+}
+
 static void nnti_learner_weigh(nnti_learner *learner, const nnti_samples *samples, nnt_error *err) {
     const size_t first = learner->first_output, outputs = nnti_net_output(&learner->net)->view.units;
     const nnt_loss loss = learner->options->loss;
@@ -21,15 +30,24 @@ static void nnti_learner_weigh(nnti_learner *learner, const nnti_samples *sample
     nnti_free(scratch);
 }
 
+/* Returns the mean of the loss that is minimised, or DBL_MAX where that has no value. */
+static double nnti_learner_validate(nnti_learner *learner) {
+    if (learner->validation_mass <= 0) return DBL_MAX;
+    const nnti_loss loss = nnti_learner_loss(learner, learner->validation);
+    learner->validation_loss = loss.shown / learner->validation_mass;
+    return nnti_is_finite(loss.minimised) ? loss.minimised / learner->validation_mass : DBL_MAX;
+}
+
 NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, const nnti_samples *samples,
                                 const double *weights, nnt_error *err) {
     const nnt_train_options *options = learner->options;
-    const nnti_objective objective = {&learner->net, learner->first_output, options->loss, options->huber, 0,
-                                      options->group};
+    const int lm = options->algorithm == NNT_ALGORITHM_LM;
+    const nnti_objective objective = {&learner->net,  learner->first_output,          options->loss,
+                                      options->huber, lm ? nnti_lm_rows(learner) : 0, options->group};
     const size_t count = nnti_span_count(learner->train);
     learner->ops = engine->ops;
     learner->state = engine->ops->add(engine, &objective, err);
-    if (nnti_shuffles(options->algorithm)) learner->order = NNTI_NEW(size_t, count, err);
+    if (options->batch) learner->order = NNTI_NEW(size_t, count, err);
     if (nnti_group_size(options->group) > 1) learner->vector = NNTI_NEW(double, learner->net.weight_count, err);
     nnti_learner_weigh(learner, samples, err);
     if (err->status) return;
@@ -38,12 +56,13 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
     engine->ops->copy(learner->state, NNTI_BEST, NNTI_WEIGHTS, err);
     learner->best = NNTI_BEST;
     learner->train_loss = learner->validation_loss = nnti_nan();
-    learner->first_loss = nnti_learner_loss(learner, learner->train).minimised / learner->train_mass;
+    learner->best_shown = learner->best_freedom = learner->lm.freedom = nnti_nan();
+    const nnti_loss first = nnti_learner_loss(learner, learner->train);
+    learner->first_loss = first.minimised / learner->train_mass;
+    if (lm) nnti_lm_start(learner, first, err);
 
     /* Weights that come from a model must be beaten. Random ones are not worth keeping. */
-    learner->best_loss = DBL_MAX;
-    if (options->from && learner->validation_mass > 0)
-        learner->best_loss = nnti_learner_loss(learner, learner->validation).minimised / learner->validation_mass;
+    learner->record = learner->best_loss = options->from ? nnti_learner_validate(learner) : DBL_MAX;
     if (learner->err.status) nnti_fail(err, learner->err.status, "%s", learner->err.message);
 }
 
@@ -69,19 +88,6 @@ NNTI_FN void nnti_learner_settle(nnti_learner *learner) {
         nnti_learner_fall_back(learner, learner->epoch - 1);
 }
 
-static void nnti_learner_validate(nnti_learner *learner) {
-    const nnti_loss loss = nnti_learner_loss(learner, learner->validation);
-    const double mean = loss.minimised / learner->validation_mass;
-    const long patience = learner->options->patience;
-    learner->validation_loss = loss.shown / learner->validation_mass;
-    if (nnti_is_finite(mean) && mean < learner->best_loss) {
-        learner->best_loss = mean;
-        learner->best_epoch = learner->epoch;
-        learner->ops->copy(learner->state, NNTI_BEST, NNTI_WEIGHTS, &learner->err);
-    }
-    if (patience != NNT_OFF && learner->epoch - learner->best_epoch >= patience) learner->stop = NNT_STOP_VALIDATION;
-}
-
 /* The loss met during an epoch belongs to earlier weights, so the goal is checked again on the present ones. */
 static int nnti_learner_at_goal(nnti_learner *learner) {
     const double goal = learner->options->goal;
@@ -90,21 +96,42 @@ static int nnti_learner_at_goal(nnti_learner *learner) {
     return nnti_is_finite(loss) && loss <= goal;
 }
 
+static void nnti_learner_keep(nnti_learner *learner, nnti_slot slot, double validation) {
+    learner->ops->copy(learner->state, slot, NNTI_WEIGHTS, &learner->err);
+    learner->best = slot;
+    learner->best_epoch = learner->epoch;
+    learner->best_loss = validation;
+    learner->best_shown = learner->validation_loss;
+    learner->best_freedom = learner->lm.freedom;
+}
+
+static void nnti_learner_judge(nnti_learner *learner) {
+    const nnt_train_options *options = learner->options;
+    const double validation = nnti_learner_validate(learner);
+    if (validation < learner->record) {
+        learner->record = validation;
+        learner->record_epoch = learner->epoch;
+    }
+    if (nnti_learner_at_goal(learner)) learner->stop = NNT_STOP_GOAL;
+    if (learner->stop || learner->validation_mass <= 0 || options->keep == NNT_KEEP_LAST)
+        nnti_learner_keep(learner, NNTI_WEIGHTS, validation);
+    else if (learner->record_epoch == learner->epoch) nnti_learner_keep(learner, NNTI_BEST, validation);
+    if (!learner->stop && learner->validation_mass > 0 && options->patience != NNT_OFF &&
+        learner->epoch - learner->record_epoch >= options->patience)
+        learner->stop = NNT_STOP_VALIDATION;
+}
+
 NNTI_FN void nnti_learner_epoch(nnti_learner *learner) {
     learner->ops->copy(learner->state, nnti_kept_at_start_of(learner->epoch + 1), NNTI_WEIGHTS, &learner->err);
-    const nnti_loss met = nnti_descent_epoch(learner);
-    learner->epoch++;
+    const nnti_loss met = learner->lm.w ? nnti_lm_epoch(learner) : nnti_descent_epoch(learner);
     learner->train_loss = met.shown / learner->train_mass;
+    if (learner->stop) return;
+    learner->epoch++;
     if (!nnti_learner_sound(learner, met)) {
         nnti_learner_fall_back(learner, learner->epoch - 2);
         return;
     }
-    if (learner->validation_mass > 0) nnti_learner_validate(learner);
-    if (nnti_learner_at_goal(learner)) learner->stop = NNT_STOP_GOAL;
-    if (learner->validation_mass <= 0 || learner->stop == NNT_STOP_GOAL) {
-        learner->best = NNTI_WEIGHTS;
-        learner->best_epoch = learner->epoch;
-    }
+    nnti_learner_judge(learner);
     if (learner->stop || learner->epoch < learner->options->epochs) return;
     learner->stop = NNT_STOP_EPOCHS;
     nnti_learner_settle(learner);
@@ -115,5 +142,6 @@ NNTI_FN void nnti_learner_free(nnti_learner *learner) {
     nnti_net_free(&learner->net);
     nnti_free(learner->order);
     nnti_free(learner->vector);
+    nnti_free(learner->lm.w);
     memset(learner, 0, sizeof *learner);
 }

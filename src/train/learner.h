@@ -5,6 +5,18 @@
 #include "base/group.h"
 #include "engine/engine.h"
 
+/* Levenberg-Marquardt works on the host's copy of the weights. */
+typedef struct nnti_lm {
+    double *w, *trial, *step, *gradient, *extra; /* a value per weight */
+    nnti_loss loss;                              /* at w */
+    double damping, growth;                      /* mu; Nielsen's factor after the next failure */
+    double decay;                                /* lambda, against the summed loss */
+    double freedom;                              /* gamma, the effective number of weights */
+    double largest;                              /* on the diagonal of the latest J'J */
+    long precise_epochs;                         /* that needed double */
+    size_t taken;                                /* of the shuffled rows, by semi-batches */
+} nnti_lm;
+
 typedef struct nnti_learner {
     /* Set before nnti_learner_start. Nothing in the options is left to choose. */
     const nnt_train_options *options;
@@ -20,11 +32,20 @@ typedef struct nnti_learner {
     size_t *order;                      /* the training samples, for algorithms that shuffle */
     double *vector;                     /* a value per weight, where there is a group */
     uint64_t steps;
+    nnti_lm lm;
 
-    long epoch, best_epoch;
-    nnti_slot best;                     /* where the weights of the best epoch are */
-    double first_loss, best_loss;       /* means of the loss that is minimised: in training; in validation */
-    double train_loss, validation_loss; /* as users see them */
+    long epoch;
+    double first_loss;                  /* the mean of the loss that is minimised, before any step */
+    double train_loss, validation_loss; /* the latest, as users see them */
+    double record;                      /* the lowest mean of the minimised loss in validation */
+    long record_epoch;
+
+    /* The epoch whose weights would go into the model: where they are, their validation loss in both forms, and gamma.
+     */
+    long best_epoch;
+    nnti_slot best;
+    double best_loss, best_shown, best_freedom;
+
     double rate;
     nnt_stop stop;
     nnt_error err; /* its own, since learners run side by side */
@@ -50,11 +71,19 @@ NNTI_INLINE nnti_loss nnti_loss_of_group(nnti_learner *learner, nnti_loss loss) 
     return loss;
 }
 
+/* The gradient on some rows, summed over the group, into NNTI_GRADIENT. The loss is this rank's alone. */
+NNTI_FN nnti_loss nnti_learner_gradient(nnti_learner *learner, nnti_rows rows);
+
 NNTI_INLINE int nnti_shuffles(nnt_algorithm algorithm) {
     return algorithm == NNT_ALGORITHM_SGD || algorithm == NNT_ALGORITHM_ADAM;
 }
 
-/* An algorithm's epoch returns the training loss that it met, summed over the group. */
+/* An algorithm's epoch returns the training loss that it met, summed over the group. It sets `stop` where it could
+ * take no step. */
 NNTI_FN nnti_loss nnti_descent_epoch(nnti_learner *learner);
+NNTI_FN nnti_loss nnti_lm_epoch(nnti_learner *learner);
+
+NNTI_FN size_t nnti_lm_rows(const nnti_learner *learner); /* that J'J is formed from */
+NNTI_FN void nnti_lm_start(nnti_learner *learner, nnti_loss loss, nnt_error *err);
 
 #endif

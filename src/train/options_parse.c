@@ -181,11 +181,14 @@ NNT_API nnt_status nnt_options_set(nnt_options *options, const char *name, const
     while (nnt_option_at(index) && strcmp(nnt_option_at(index)->name, name) != 0) index++;
     const nnti_option *option = nnti_option_row(index);
     if (!option) return nnti_option_unknown(name, err);
+    if (!option->view.value && (!value || !*value)) value = "yes";
     if (!value || (!*value && option->type != NNTI_OPTION_LINES))
         return nnti_fail(err, NNT_ERROR_ARGUMENT, "the option '%s' needs a value: %s", name, option->view.value);
 
     int literal = option->type == NNTI_OPTION_TEXT || option->type == NNTI_OPTION_LINES;
-    if (!literal && strcmp(value, "auto") == 0) memset((char *)options + option->offset, 0, option->size);
+    if (option->flags & NNTI_AUTO_BAYESIAN && strcmp(value, "auto") == 0)
+        nnti_option_put(options, option, NNT_BAYESIAN);
+    else if (!literal && strcmp(value, "auto") == 0) memset((char *)options + option->offset, 0, option->size);
     else if (literal || option->type == NNTI_OPTION_MARK) nnti_option_keep_text(options, option, value, err);
     else if (!nnti_option_read(options, option, value)) nnti_option_refuse(option, value, err);
     return err->status;

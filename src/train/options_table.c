@@ -48,18 +48,21 @@ static const nnti_option nnti_option_table[] = {
                 "How the first weights are drawn. Default: to suit the activation"),
     NNTI_OPTION("net", "init-range", "LOW,HIGH", net.init_range, INTERVAL, 0, 0, 0,
                 "The range of the uniform initialiser. Default: -0.5,0.5"),
+    NNTI_OPTION("net", "density", "SHARE", net.density, REAL, NNTI_UP_TO_HIGH, 0, 1,
+                "The share of connections kept, at random. Default: 1"),
 
     NNTI_OPTION("training", "algorithm", NNTI_ALGORITHMS, train.algorithm, CHOICE, 0, 0, 0,
-                "batch is batch-pattern backpropagation; sgd with a batch of 1 is online. "
-                "Default: chosen from the data"),
+                "batch is batch-pattern backpropagation; sgd with a batch of 1 is online; lm is Levenberg-Marquardt. "
+                "Default: a search, which ends in a committee"),
     NNTI_OPTION("training", "loss", NNTI_LOSSES, train.loss, CHOICE, 0, 0, 0,
                 "Default: squared, or cross-entropy for softmax outputs"),
     NNTI_OPTION("training", "huber", "X", train.huber, REAL, 0, 0, DBL_MAX,
                 "Where Huber's loss turns linear, in scaled units. Default: 1"),
     NNTI_OPTION("training", "epochs", "N", train.epochs, WHOLE, 0, 1, NNTI_MOST,
-                "The most passes over the rows. Default: chosen from the data"),
+                "The most passes over the rows, or accepted steps of lm. Default: chosen from the data"),
     NNTI_OPTION("training", "batch", "N", train.batch, WHOLE, 0, 1, NNTI_MOST,
-                "Rows per step of sgd and adam. Default: chosen from the data"),
+                "Rows per step of sgd and adam, by default chosen from the data. For lm, rows that its matrix is taken "
+                "from: semi-batch, where the default is all"),
     NNTI_OPTION("training", "rate", "X", train.rate, REAL, 0, 0, DBL_MAX,
                 "The learning rate: per pattern for batch, the first step size for rprop. "
                 "Default: to suit the algorithm"),
@@ -67,14 +70,34 @@ static const nnti_option nnti_option_table[] = {
                 "Default: 0.9 for mini-batch sgd and as adam's first beta; else 0"),
     NNTI_OPTION("training", "schedule", NNTI_SCHEDULES, train.schedule, CHOICE, 0, 0, 0,
                 "How the rate falls over the epochs. Default: cosine for adam, else constant"),
-    NNTI_OPTION("training", "decay", "X", train.decay, REAL, NNTI_ZERO_OFF, 0, DBL_MAX,
-                "Adds X / 2 times the squared weights to the mean loss; 0 for none. Default: to suit the algorithm"),
-    NNTI_OPTION("training", "validation", "FRACTION", train.validation, REAL, NNTI_ZERO_OFF, 0, 1,
-                "The share of rows held out to find the best epoch; 0 trains on every row. Default: 0.15"),
+    NNTI_OPTION("training", "decay", "auto|X", train.decay, REAL, NNTI_ZERO_OFF | NNTI_AUTO_BAYESIAN, 0, DBL_MAX,
+                "Adds X / 2 times the squared weights to the mean loss. auto is Bayesian regularisation, for lm. "
+                "Default: 0, or a search's choice"),
+    NNTI_OPTION("training", "damping", "X", train.damping, REAL, 0, 0, DBL_MAX,
+                "What lm first adds to the diagonal of J'J. Default: scaled to that diagonal"),
+    NNTI_OPTION("training", "damping-up", "X", train.damping_up, REAL, 0, 1, DBL_MAX,
+                "The damping's factor after a failed step. Default: Nielsen's rule, or 10 with --damping-down"),
+    NNTI_OPTION("training", "damping-down", "X", train.damping_down, REAL, 0, 0, 1,
+                "The damping's factor after a good step. Default: Nielsen's rule, or 0.1 with --damping-up"),
+    NNTI_OPTION("training", "damping-max", "X", train.damping_max, REAL, 0, 0, DBL_MAX,
+                "lm stops when the damping passes this. Default: 1e10, or more for large values of J'J"),
+    NNTI_OPTION("training", "min-gradient", "X", train.min_gradient, REAL, NNTI_ZERO_OFF, 0, DBL_MAX,
+                "lm stops when the mean loss's gradient is shorter than this. Default: 1e-10"),
+    NNTI_OPTION("training", "members", "N", train.members, WHOLE, 0, 1, 10000,
+                "The nets of a committee, whose outputs are averaged. Default: 1 with a named algorithm; else chosen "
+                "from the data"),
+    NNTI_OPTION("training", "bank", NULL, train.bank, YES_NO, 0, 0, 0,
+                "Trains a net for each target or class, side by side"),
+    NNTI_OPTION(
+        "training", "validation", "FRACTION", train.validation, REAL, NNTI_ZERO_OFF, 0, 1,
+        "The share of rows held out to find the best epoch; 0 trains on every row. Default: 0.15, or 0.1 in rotation"),
     NNTI_OPTION("training", "split", NNTI_SPLITS, train.split, CHOICE, 0, 0, 0,
-                "Which rows are held out. Default: random, stratified for classes; last for dated rows"),
+                "Which rows are held out; under rotate each member holds out others. Random rows are stratified for "
+                "classes. Default: last for dated rows; else rotate in a search, and random otherwise"),
     NNTI_OPTION("training", "patience", "N", train.patience, WHOLE, NNTI_ZERO_OFF, 1, NNTI_MOST,
                 "Epochs to wait for a better validation loss; 0 never stops early. Default: to suit the algorithm"),
+    NNTI_OPTION("training", "keep", NNTI_KEEPS, train.keep, CHOICE, 0, 0, 0,
+                "The weights of the epoch that validated best, or of the last. Default: best, or a search's choice"),
     NNTI_OPTION("training", "goal", "X", train.goal, REAL, NNTI_ZERO_PLAIN, 0, DBL_MAX,
                 "Stop at this training loss: the mean squared error in the data's units, or the mean cross-entropy. "
                 "Default: none"),
@@ -126,7 +149,9 @@ NNTI_FN void nnti_option_put(nnt_options *options, const nnti_option *option, do
 
 NNTI_FN int nnti_option_in_range(const nnti_option *option, double value) {
     if (!nnti_is_finite(value)) return 0;
-    if (option->type == NNTI_OPTION_REAL) return value > option->low && value < option->high;
+    if (option->type == NNTI_OPTION_REAL)
+        return value > option->low &&
+               (value < option->high || (option->flags & NNTI_UP_TO_HIGH && value == option->high));
     if (value < 0 || value > NNTI_MOST || value != floor(value)) return 0;
     if (option->type == NNTI_OPTION_CHOICE) return nnti_choice(option->view.value, (int)value).text[0] != 0;
     return value >= option->low && value <= option->high;
@@ -142,7 +167,9 @@ NNTI_FN nnt_status nnti_option_refuse(const nnti_option *option, const char *val
         break;
     case NNTI_OPTION_REAL:
         if (option->high == DBL_MAX) nnti_format(range, sizeof range, "a number above %g", option->low);
-        else nnti_format(range, sizeof range, "a number above %g and below %g", option->low, option->high);
+        else
+            nnti_format(range, sizeof range, "a number above %g and %s %g", option->low,
+                        option->flags & NNTI_UP_TO_HIGH ? "up to" : "below", option->high);
         break;
     case NNTI_OPTION_LAYERS:
         nnti_format(range, sizeof range, "the sizes of up to %d layers, such as 20,10", NNT_MAX_HIDDEN);
@@ -150,7 +177,7 @@ NNTI_FN nnt_status nnti_option_refuse(const nnti_option *option, const char *val
     case NNTI_OPTION_SEED: takes = "a whole number from 0 to 18446744073709551615"; break;
     case NNTI_OPTION_BIASES: takes = "yes, no, or a list of them by layer"; break;
     case NNTI_OPTION_INTERVAL: takes = "a lower and a higher number, such as -0.5,0.5"; break;
-    default: takes = option->view.value;
+    default: takes = option->view.value ? option->view.value : "yes or no";
     }
     return nnti_fail(err, NNT_ERROR_ARGUMENT, "the option '%s' takes %s%s, not '%s'", option->view.name, takes,
                      may_be_none ? ", or 0 for none" : "", value);

@@ -3,20 +3,23 @@
 #include "train/options.h"
 #include "train/trainer.h"
 
-static void nnti_explain_stop(const nnt_trainer *t, char *text, size_t size) {
-    const nnt_train_options *train = &t->train;
-    switch (t->stop) {
-    case NNT_STOP_RUNNING: nnti_format(text, size, "training had not ended at epoch %ld", t->epoch); break;
-    case NNT_STOP_EPOCHS: nnti_format(text, size, "all %ld epochs were run", t->epoch); break;
+static void nnti_explain_stop(const nnt_train_options *train, nnt_stop stop, long epoch, char *text, size_t size) {
+    switch (stop) {
+    case NNT_STOP_RUNNING: nnti_format(text, size, "training had not ended at epoch %ld", epoch); break;
+    case NNT_STOP_EPOCHS: nnti_format(text, size, "all %ld epochs were run", epoch); break;
     case NNT_STOP_GOAL: nnti_format(text, size, "the training loss reached the goal of %g", train->goal); break;
     case NNT_STOP_VALIDATION:
         nnti_format(text, size, "the validation loss had not improved for %ld epochs", train->patience);
         break;
     case NNT_STOP_TIME: nnti_format(text, size, "the time limit of %g s was reached", train->time_limit); break;
-    case NNT_STOP_CALLBACK: nnti_format(text, size, "training was asked to stop after epoch %ld", t->epoch); break;
+    case NNT_STOP_CALLBACK: nnti_format(text, size, "training was asked to stop after epoch %ld", epoch); break;
+    case NNT_STOP_GRADIENT: nnti_format(text, size, "the gradient fell below %g", train->min_gradient); break;
+    case NNT_STOP_DAMPING: nnti_format(text, size, "no step lowered the loss, up to the damping's ceiling"); break;
     case NNT_STOP_DIVERGED:
-        nnti_format(text, size, "training diverged in epoch %ld; try a --rate below %g%s", t->epoch, train->rate / 10,
-                    train->scale == NNT_SCALE_NONE ? ", or leave the scaling on" : "");
+        if (train->rate <= 0) nnti_format(text, size, "the loss or its derivatives overflowed; scale the data");
+        else
+            nnti_format(text, size, "training diverged in epoch %ld; try a --rate below %g%s", epoch, train->rate / 10,
+                        train->scale == NNT_SCALE_NONE ? ", or leave the scaling on" : "");
         break;
     }
 }
@@ -25,24 +28,32 @@ static const char *nnti_report_text(const char *text, nnt_error *err) {
     return nnti_copy_text(text, strlen(text), err);
 }
 
-static void nnti_report_training(const nnt_trainer *t, nnt_model *model, nnt_error *err) {
+static void nnti_report_training(const nnt_trainer *t, const nnti_committee *c, nnt_model *model, nnt_error *err) {
     nnt_report *report = &model->report;
-    const nnti_word algorithm = nnti_choice(NNTI_ALGORITHMS, (int)t->train.algorithm);
+    nnt_train_options used = c->train;
+    const nnti_word algorithm = nnti_choice(NNTI_ALGORITHMS, (int)used.algorithm);
     const nnti_word stop = nnti_choice(NNTI_STOPS, (int)t->stop);
-    nnti_buffer settings = {NULL, 0, 0};
+    const size_t members = model->info.members / t->bank;
+    nnti_buffer settings = {NULL, 0, 0}, search = {NULL, 0, 0};
     char reason[200];
-    nnti_explain_stop(t, reason, sizeof reason);
-    nnti_options_write(&settings, &t->net, &t->train, err);
+    for (size_t i = 0; i < model->info.members; i++) {
+        const nnti_learner *learner = &c->learners[i];
+        if (learner->epoch > report->epochs) report->epochs = learner->epoch;
+        if (learner->best_epoch > report->best_epoch) report->best_epoch = learner->best_epoch;
+        report->effective_weights += learner->best_freedom / (double)members;
+    }
+    used.members = members > 1 && !t->continued ? (int)members : 0;
+    nnti_explain_stop(&used, t->stop, report->epochs, reason, sizeof reason);
+    nnti_options_write(&settings, &c->net, &used, err);
+    nnti_search_describe(t, &search, err);
     report->settings = settings.bytes;
+    report->search = search.bytes;
     report->algorithm = nnti_report_text(algorithm.text, err);
     report->stop = t->stop;
     report->stop_name = nnti_report_text(stop.text, err);
     report->stop_reason = nnti_report_text(reason, err);
     report->rows = t->samples.own;
     report->skipped = t->samples.bindings[0].data->info.rows - t->samples.own;
-    report->epochs = t->epoch;
-    for (size_t i = 0; i < t->learner_count; i++)
-        if (t->learners[i].best_epoch > report->best_epoch) report->best_epoch = t->learners[i].best_epoch;
     model->device = nnti_choice(t->engine->device, 0);
     model->isa = nnti_choice(NNTI_ISAS, (int)t->engine->isa);
     report->threads = t->engine->threads;
@@ -50,45 +61,79 @@ static void nnti_report_training(const nnt_trainer *t, nnt_model *model, nnt_err
     report->seconds = t->seconds;
 }
 
-static void nnti_report_scores(const nnt_trainer *t, nnt_model *model, nnt_error *err) {
-    const nnti_samples *samples = &t->samples;
-    nnt_runner *runner = nnti_runner_open(model, samples->count, err);
-    if (!runner) return;
-    model->report.train = nnti_score_rows(runner, &samples->bindings[0], samples->rows, t->train_count, err);
-    if (samples->count > samples->own)
-        model->report.validation =
-            nnti_score_rows(runner, &samples->bindings[1], NULL, samples->bindings[1].data->info.rows, err);
-    else if (samples->count > t->train_count)
-        model->report.validation = nnti_score_rows(runner, &samples->bindings[0], samples->rows + t->train_count,
-                                                   samples->count - t->train_count, err);
-    nnt_runner_free(runner);
-}
-
-NNT_API nnt_model *nnt_trainer_model(nnt_trainer *trainer, nnt_error *err) {
-    nnt_error spare;
-    err = nnti_enter(err, &spare);
-    if (!nnti_given(trainer, "trainer", err)) return NULL;
-    const uint64_t mode = nnti_flush_denormals();
-    for (size_t i = 0; i < trainer->learner_count; i++)
-        if (!trainer->learners[i].stop) nnti_learner_settle(&trainer->learners[i]);
-    nnti_restore_denormals(mode);
-    if (nnti_trainer_reason(trainer) == NNT_STOP_DIVERGED) trainer->stop = NNT_STOP_DIVERGED;
-    nnti_trainer_collect_errors(trainer, err);
-
-    nnt_model *model = nnti_model_create(trainer->learner_count, err);
+/* A model, without a report, of members `first`, first + step and so on. */
+static nnt_model *nnti_committee_model(const nnt_trainer *t, const nnti_committee *c, size_t first, size_t step,
+                                       nnt_error *err) {
+    const size_t members = nnti_ceil_div(nnti_committee_ready(c) / t->bank - first, step);
+    nnt_model *model = nnti_model_create(members * t->bank, err);
     if (!model) return NULL;
-    nnti_encoding_copy(&model->encoding, &trainer->encoding, err);
-    for (size_t i = 0; i < trainer->learner_count && !err->status; i++) {
-        const nnti_learner *learner = &trainer->learners[i];
+    nnti_encoding_copy(&model->encoding, &t->encoding, err);
+    for (size_t i = 0; i < model->info.members && !err->status; i++) {
+        const nnti_learner *learner = &c->learners[(first + i / t->bank * step) * t->bank + i % t->bank];
         nnti_member *member = &model->members[i];
         member->first_output = learner->first_output;
         nnti_net_copy(&member->net, &learner->net, err);
         member->weights = NNTI_NEW(double, learner->net.weight_count, err);
         learner->ops->read(learner->state, learner->best, member->weights, err);
     }
-    if (!err->status) nnti_model_finish(model, trainer->train.isa, err);
-    nnti_report_training(trainer, model, err);
-    nnti_report_scores(trainer, model, err);
+    if (!err->status) nnti_model_finish(model, t->train.isa, err);
+    return model;
+}
+
+static nnti_test nnti_fold_test(const nnt_trainer *t, size_t fold, const nnt_model *model, nnt_error *err) {
+    const nnti_samples *samples = &t->samples;
+    const size_t begin = t->bounds[fold + 1], count = t->bounds[fold] - begin;
+    nnti_test test = {nnti_runner_open(model, count, err), &samples->bindings[0], samples->rows + begin, count};
+    if (samples->count == samples->own) return test;
+    test.binding = &samples->bindings[1];
+    test.rows = NULL;
+    test.count = test.binding->data->info.rows;
+    return test;
+}
+
+/* Each fold is scored by the members that held it out. */
+static void nnti_report_validation(const nnt_trainer *t, const nnti_committee *c, nnt_model *model, nnt_error *err) {
+    const size_t folds = nnti_min(t->folds, model->info.members / t->bank);
+    if (t->bounds[folds] == t->bounds[0]) return;
+    nnti_test *tests = NNTI_NEW(nnti_test, folds, err);
+    nnt_model **parts = NNTI_NEW(nnt_model *, folds, err);
+    for (size_t f = 0; tests && parts && f < folds; f++) {
+        if (folds > 1) parts[f] = nnti_committee_model(t, c, f, t->folds, err);
+        tests[f] = nnti_fold_test(t, f, folds > 1 ? parts[f] : model, err);
+    }
+    if (tests) model->report.validation = nnti_score_tests(tests, folds, err);
+    for (size_t f = 0; tests && parts && f < folds; f++) {
+        nnt_runner_free(tests[f].runner);
+        nnt_model_free(parts[f]);
+    }
+    nnti_free(tests);
+    nnti_free(parts);
+}
+
+static void nnti_report_fit(const nnt_trainer *t, nnt_model *model, nnt_error *err) {
+    const size_t count = model->info.members > t->bank ? nnti_trainer_train_count(t) : t->bounds[1];
+    const nnti_test test = {nnti_runner_open(model, count, err), &t->samples.bindings[0], t->samples.rows, count};
+    model->report.train = nnti_score_tests(&test, 1, err);
+    nnt_runner_free(test.runner);
+}
+
+NNT_API nnt_model *nnt_trainer_model(nnt_trainer *trainer, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(trainer, "trainer", err)) return NULL;
+    const nnti_committee *leader = nnti_leader(trainer);
+    const uint64_t mode = nnti_flush_denormals();
+    for (size_t i = 0; i < nnti_committee_ready(leader); i++)
+        if (!leader->learners[i].stop) nnti_learner_settle(&leader->learners[i]);
+    nnti_restore_denormals(mode);
+    if (nnti_committee_stop(leader) == NNT_STOP_DIVERGED) trainer->stop = NNT_STOP_DIVERGED;
+    nnti_trainer_collect_errors(trainer, err);
+
+    nnt_model *model = nnti_committee_model(trainer, leader, 0, 1, err);
+    if (!model) return NULL;
+    nnti_report_training(trainer, leader, model, err);
+    nnti_report_fit(trainer, model, err);
+    nnti_report_validation(trainer, leader, model, err);
     if (!err->status) return model;
     nnt_model_free(model);
     return NULL;

@@ -1,4 +1,4 @@
-/* Making a trainer: the rows, their split and encoding, the engine and the first weights. */
+/* Making a trainer: the rows, their split and encoding, the candidates and the engine. */
 #include "train/defaults.h"
 #include "train/options.h"
 #include "train/trainer.h"
@@ -47,96 +47,71 @@ static void nnti_trainer_list_rows(nnt_trainer *t, const nnt_data *data, nnt_err
         nnti_check_classes(&samples->bindings[0], err);
         samples->own = nnti_usable_bound_rows(&samples->bindings[0], samples->rows, err);
     }
-    samples->count = t->train_count = samples->own;
+    samples->count = samples->own;
     if (!samples->own)
         nnti_fail(err, NNT_ERROR_DATA, "none of the %zu rows has an input, a target and a weight above zero",
                   data->info.rows);
+}
+
+/* Moves the rows of each fold in turn to the end of those that are left. */
+static void nnti_trainer_split(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
+    const nnt_train_options *train = &t->train;
+    const size_t count = t->samples.own;
+    nnti_random random = nnti_random_stream(train->seed, NNTI_STREAM_SPLIT);
+    t->folds = 1;
+    if (train->validation > 0 && train->split == NNT_SPLIT_ROTATE && count > 1)
+        t->folds = (size_t)nnti_clamp(1 / train->validation + 0.5, 2, (double)nnti_min(count, 1000));
+    t->bounds = NNTI_NEW(size_t, t->folds + 1, err);
+    if (!t->bounds) return;
+    t->bounds[0] = t->bounds[1] = count;
+    for (size_t f = 0; train->validation > 0 && f < nnti_max(t->folds - 1, 1); f++)
+        t->bounds[f + 1] = t->bounds[f] - nnti_hold_out(data, t->samples.rows, t->bounds[f],
+                                                        t->folds > 1 ? 1 / (double)(t->folds - f) : train->validation,
+                                                        train->split == NNT_SPLIT_LAST ? NULL : &random, err);
 }
 
 static void nnti_trainer_take_rows(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
     nnti_samples *samples = &t->samples;
     nnti_trainer_list_rows(t, data, err);
     nnti_choose_task(&t->net, &t->train, data, samples->own, err);
+    nnti_trainer_split(t, data, err);
     if (err->status) return;
-    if (t->train.validation > 0) {
-        nnti_random random = nnti_random_stream(t->train.seed, NNTI_STREAM_SPLIT);
-        t->train_count -= nnti_hold_out(data, samples->rows, samples->own, t->train.validation,
-                                        t->train.split == NNT_SPLIT_RANDOM ? &random : NULL, err);
-    }
     const nnti_scaling scaling = nnti_scaling_for(&t->net, &t->train);
-    if (!t->train.from && !nnti_encoding_fit(&t->encoding, data, samples->rows, t->train_count, &scaling, err))
+    if (!t->train.from &&
+        !nnti_encoding_fit(&t->encoding, data, samples->rows, nnti_trainer_train_count(t), &scaling, err))
         nnti_binding_open(&samples->bindings[0], &t->encoding, data, 1, 1, err);
     if (t->train.validation_data && !err->status &&
         !nnti_binding_open(&samples->bindings[1], &t->encoding, t->train.validation_data, 0, 1, err)) {
         samples->count += nnti_usable_bound_rows(&samples->bindings[1], samples->rows + samples->own, err);
+        t->bounds[0] = samples->count;
         if (samples->count == samples->own)
             nnti_fail(err, NNT_ERROR_DATA, "no validation row has both an input and a known target");
     }
     if (!err->status) nnti_samples_weigh(samples);
 }
 
-/* An input that never varies teaches nothing, so its weights would keep their random start, and act on it when it
- * changes later. */
-static void nnti_silence_constants(const nnti_encoding *encoding, const nnti_net *net, double *weights) {
-    for (size_t i = 0, unit = 0; i < encoding->schema.input_count; i++) {
-        const nnt_column *column = &encoding->schema.columns[i].view;
-        const int constant = column->kind == NNT_KIND_NUMBER ? column->min == column->max : column->category_count == 1;
-        for (size_t k = 0; constant && k < net->link_count; k++) {
-            const nnti_layer *layer = &net->layers[net->links[k].to];
-            for (size_t j = 0; net->links[k].from == 0 && j < layer->view.units; j++)
-                weights[layer->offset + j * layer->row_length + net->links[k].column + unit] = 0;
-        }
-        unit += nnti_column_units(column);
-    }
-}
-
-static void nnti_trainer_shape(nnt_trainer *t, size_t index, nnt_error *err) {
-    nnti_learner *learner = &t->learners[index];
-    learner->options = &t->train;
-    learner->train = nnti_span_of(0, t->train_count);
-    learner->validation = nnti_span_of(t->train_count, t->samples.count);
-    learner->random = nnti_random_stream(t->train.seed, NNTI_STREAM_LEARNERS + 2 * index);
-    if (t->train.from) {
-        learner->first_output = t->train.from->members[index].first_output;
-        nnti_net_copy(&learner->net, &t->train.from->members[index].net, err);
-    } else {
-        nnti_net_preset(&learner->net, &t->net, t->encoding.input_units, t->encoding.output_units, err);
-    }
-}
-
-static void nnti_trainer_start(nnt_trainer *t, size_t index, nnt_error *err) {
-    nnti_learner *learner = &t->learners[index];
-    if (t->train.from) {
-        nnti_learner_start(learner, t->engine, &t->samples, t->train.from->members[index].weights, err);
-        return;
-    }
-    nnti_random random = nnti_random_stream(t->train.seed, NNTI_STREAM_LEARNERS + 2 * index + 1);
-    double *weights = NNTI_NEW(double, learner->net.weight_count, err);
-    if (!weights) return;
-    nnti_net_initialise(&learner->net, &t->net, &random, weights);
-    nnti_silence_constants(&t->encoding, &learner->net, weights);
-    nnti_learner_start(learner, t->engine, &t->samples, weights, err);
-    nnti_free(weights);
-}
-
 static void nnti_trainer_build(nnt_trainer *t, nnt_error *err) {
-    const size_t count = t->train.from ? t->train.from->info.members : 1;
-    nnti_choose_net(&t->net, &t->train, &t->encoding, t->train_count);
-    t->learners = NNTI_NEW(nnti_learner, count, err);
-    t->running = NNTI_NEW(nnti_learner *, count, err);
-    t->states = NNTI_NEW(nnti_state *, count, err);
-    if (!t->learners) return;
-    t->learner_count = count;
-    for (size_t i = 0; i < count && !err->status; i++) nnti_trainer_shape(t, i, err);
-    if (!err->status) nnti_choose_training(&t->train, &t->learners[0].net, t->train_count, err);
+    const nnt_model *from = t->train.from;
+    nnti_access access = NNTI_IN_ORDER;
+    size_t learners = 0;
+    t->bank = (from ? from->info.bank : t->train.bank > 0) ? t->encoding.output_units : 1;
+    t->continued = from != NULL;
+    nnti_list_candidates(t, err);
+    for (size_t c = 0; c < t->candidate_count; c++) {
+        const nnt_train_options *train = &t->candidates[c].train;
+        learners = nnti_add(learners, nnti_mul((size_t)train->members, t->bank));
+        if (nnti_shuffles(train->algorithm)) access = NNTI_AT_RANDOM;
+        else if (train->algorithm == NNT_ALGORITHM_LM && access == NNTI_IN_ORDER) access = NNTI_AT_LEISURE;
+    }
+    t->running = NNTI_NEW(nnti_learner *, learners, err);
+    t->states = NNTI_NEW(nnti_state *, learners, err);
     if (err->status) return;
     t->engine = t->train.device
                     ? t->train.device->open(t->train.device, err)
                     : nnti_cpu_open(t->train.threads ? (size_t)t->train.threads : nnti_processors(), t->train.isa, err);
     if (!t->engine) return;
-    t->engine->ops->load(t->engine, &t->samples, nnti_shuffles(t->train.algorithm) ? NNTI_AT_RANDOM : NNTI_IN_ORDER,
-                         err);
-    for (size_t i = 0; i < count && !err->status; i++) nnti_trainer_start(t, i, err);
+    t->engine->ops->load(t->engine, &t->samples, access, err);
+    nnti_next_round(t, err);
 }
 
 NNT_API nnt_trainer *nnt_trainer_create(const nnt_data *data, const nnt_net_options *net,
@@ -161,11 +136,12 @@ NNT_API nnt_trainer *nnt_trainer_create(const nnt_data *data, const nnt_net_opti
 
 NNT_API void nnt_trainer_free(nnt_trainer *trainer) {
     if (!trainer) return;
-    for (size_t i = 0; i < trainer->learner_count; i++) nnti_learner_free(&trainer->learners[i]);
+    for (size_t c = 0; c < trainer->candidate_count; c++) nnti_committee_free(&trainer->candidates[c]);
     if (trainer->engine) trainer->engine->ops->close(trainer->engine);
     nnti_samples_free(&trainer->samples);
     nnti_encoding_free(&trainer->encoding);
-    nnti_free(trainer->learners);
+    nnti_free(trainer->bounds);
+    nnti_free(trainer->candidates);
     nnti_free(trainer->running);
     nnti_free(trainer->states);
     nnti_free(trainer);

@@ -1,35 +1,75 @@
-/* Training in progress: the samples, the engine, and the nets that learn from them. */
+/* Training in progress: the samples, the engine, and the nets that learn from them.
+ *
+ * The nets belong to candidates, each a committee with its own settings. Training goes in rounds, in which the
+ * candidates that are left train some more members. Outside a search there is one candidate and one round. */
 #ifndef NNTI_TRAINER_H
 #define NNTI_TRAINER_H
 
+#include "base/text.h"
 #include "model/model.h"
 #include "train/learner.h"
 
-/* The uses of the seed. Each learner has two more streams, from NNTI_STREAM_LEARNERS on. */
+/* The uses of the seed. Each net of a committee has two more streams, from NNTI_STREAM_LEARNERS on. */
 enum { NNTI_STREAM_SPLIT, NNTI_STREAM_LEARNERS };
+
+/* The multiply-adds that a search means to spend: about three seconds on two recent cores. */
+#define NNTI_BUDGET 4e11
+
+typedef struct nnti_committee {
+    nnt_net_options net;
+    nnt_train_options train; /* nothing is left to choose; `members` is the most that there will be */
+    nnti_learner *learners;  /* those of a bank's member lie together */
+    size_t count, finished;  /* learners that have started; those of them from earlier rounds */
+    double epoch_cost;       /* of one net, in multiply-adds */
+    int dropped;
+} nnti_committee;
 
 struct nnt_trainer {
     nnt_net_options net;
-    nnt_train_options train;
+    nnt_train_options train; /* as given, with what all candidates share settled */
     nnti_encoding encoding;
     nnti_samples samples;
-    size_t train_count; /* the samples that come first; the rest validate */
+
+    /* Fold f is the samples from bounds[f + 1] to bounds[f], and member m validates on fold m % folds. */
+    size_t folds, *bounds;
+    size_t bank;   /* the nets of a member */
+    int continued; /* the nets come from a model */
     nnti_engine *engine;
 
-    nnti_learner *learners;
-    size_t learner_count;
-    nnti_learner **running; /* those that have not stopped, and their states */
-    nnti_state **states;
+    nnti_committee *candidates;
+    size_t candidate_count;
 
-    long epoch;
+    nnti_learner **running; /* this round's learners, of which those that have not stopped come first */
+    nnti_state **states;    /* of those */
+    size_t running_count;
+
+    long round, epoch;
     nnt_stop stop;
+    nnt_error failure; /* of a run, after which it cannot go on; the finished rounds still give a model */
     double seconds;
 };
 
-/* Why the learners stopped, as one reason. */
-NNTI_FN nnt_stop nnti_trainer_reason(const nnt_trainer *trainer);
+/* The samples that some member trains on, which come first. */
+NNTI_INLINE size_t nnti_trainer_train_count(const nnt_trainer *t) { return t->bounds[t->folds > 1 ? 0 : 1]; }
 
-/* Moves a learner's error to the caller's. */
+/* committee.c. Starts learners until the committee has so many members. */
+NNTI_FN void nnti_committee_grow(nnt_trainer *t, nnti_committee *committee, size_t members, nnt_error *err);
+NNTI_FN void nnti_committee_free(nnti_committee *committee);
+
+/* The learners that would make its model now: those of the present round count only in the first. */
+NNTI_INLINE size_t nnti_committee_ready(const nnti_committee *c) { return c->finished ? c->finished : c->count; }
+
+NNTI_FN nnt_stop nnti_committee_stop(const nnti_committee *committee);
+
+/* candidates.c. Fills the trainer's list. */
+NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err);
+
+/* search.c. Ends a round, if one has run, and starts the next. Returns 0 where there is none. */
+NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err);
+NNTI_FN nnti_committee *nnti_leader(const nnt_trainer *t);
+NNTI_FN void nnti_search_describe(const nnt_trainer *t, nnti_buffer *text, nnt_error *err);
+
+/* loop.c. Moves a learner's error to the caller's. */
 NNTI_FN nnt_status nnti_trainer_collect_errors(const nnt_trainer *trainer, nnt_error *err);
 
 #endif

@@ -1,0 +1,127 @@
+/* The search: a race among the candidates. In each round those that are left train two more members, on the same
+ * rows as one another. One that falls clearly behind in validation, or that the budget cannot carry, drops out, and
+ * the last one left completes its committee. */
+#include "train/trainer.h"
+
+typedef struct nnti_standing {
+    double loss, shown; /* in validation: the loss that is minimised, and as users see it */
+    double mass;        /* of the distinct rows behind them */
+} nnti_standing;
+
+/* A net's best epoch is partly luck with its few validation rows, so that loss gets a handicap. So does Adam's, since
+ * its nets differ less from one another than LM's, and gain less from being averaged. */
+static nnti_standing nnti_standing_of(const nnt_trainer *t, const nnti_committee *c) {
+    nnti_standing s = {0, 0, 0};
+    double total = 0;
+    int sound = 1;
+    for (size_t i = 0; i < nnti_committee_ready(c); i++) {
+        const nnti_learner *learner = &c->learners[i];
+        const double mass = learner->validation_mass, luck = c->train.keep == NNT_KEEP_LAST ? 0 : 4;
+        sound &= learner->stop != NNT_STOP_DIVERGED && (mass <= 0 || learner->best_loss < DBL_MAX);
+        if (!sound || mass <= 0) continue;
+        s.loss += (mass + luck) * learner->best_loss * (c->train.algorithm == NNT_ALGORITHM_ADAM ? 1.15 : 1);
+        s.shown += mass * learner->best_shown;
+        s.mass += i / t->bank < t->folds ? mass : 0;
+        total += mass;
+    }
+    s.loss = sound && total > 0 ? s.loss / total : DBL_MAX;
+    s.shown = sound && total > 0 ? s.shown / total : nnti_nan();
+    return s;
+}
+
+/* The best candidate that is still in the race, less those marked in `passed`; NULL if there is none. */
+static nnti_committee *nnti_best_candidate(const nnt_trainer *t, unsigned passed) {
+    nnti_committee *best = NULL;
+    for (size_t i = 0; i < t->candidate_count; i++) {
+        nnti_committee *c = &t->candidates[i];
+        if (c->dropped || passed >> i & 1) continue;
+        if (!best || nnti_standing_of(t, c).loss < nnti_standing_of(t, best).loss) best = c;
+    }
+    return best;
+}
+
+NNTI_FN nnti_committee *nnti_leader(const nnt_trainer *t) { return nnti_best_candidate(t, 0); }
+
+/* The multiply-adds of its members so far. An epoch in double counts twice. */
+static double nnti_spent_on(const nnti_committee *c) {
+    double epochs = 0;
+    for (size_t i = 0; i < c->count; i++)
+        epochs += (double)(c->learners[i].epoch + c->learners[i].lm.precise_epochs + 1);
+    return epochs * c->epoch_cost;
+}
+
+/* Drops candidates, and returns how many members those that stay are to have. */
+static size_t nnti_search_judge(nnt_trainer *t) {
+    nnti_committee *leader = nnti_leader(t);
+    const size_t have = leader->count / t->bank, most = (size_t)leader->train.members;
+    const nnti_standing lead = nnti_standing_of(t, leader);
+    const double reach = lead.mass < 20 ? 1e9 : exp(7 / sqrt(lead.mass)),
+                 member_cost = nnti_spent_on(leader) / (double)have;
+    double left = NNTI_BUDGET;
+    for (size_t i = 0; i < t->candidate_count; i++) left -= nnti_spent_on(&t->candidates[i]);
+
+    /* The rivals share what the leader's next round and half of its later ones leave. */
+    double spare = left - member_cost * (1 + (double)(most - have) / 2);
+    unsigned passed = 1U << (leader - t->candidates);
+    int rivals = 0;
+    for (nnti_committee *c; (c = nnti_best_candidate(t, passed)) != NULL; passed |= 1U << (c - t->candidates)) {
+        const double cost = 2 * nnti_spent_on(c) / (double)have;
+        c->dropped = have == most || cost > spare || nnti_standing_of(t, c).loss / reach >= lead.loss;
+        spare -= c->dropped ? 0 : cost;
+        rivals += !c->dropped;
+    }
+    if (nnti_committee_stop(leader) == NNT_STOP_DIVERGED) return have;
+    if (rivals) return nnti_min(have + 2, most);
+    if (t->train.members) return most;
+    return nnti_min(have + 2 * (size_t)nnti_clamp(left / (2 * member_cost) + 0.25, 0, (double)most), most);
+}
+
+NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err) {
+    if (err->status || !t->candidates) return 0;
+    size_t members = (size_t)t->candidates->train.members;
+    for (size_t i = 0; i < t->candidate_count; i++) t->candidates[i].finished = t->candidates[i].count;
+    if (t->round) members = nnti_search_judge(t);
+    else if (t->candidate_count > 1 || (!t->train.algorithm && !t->train.members && !t->continued))
+        members = nnti_min(members, 2);
+    if (t->round && members * t->bank == nnti_leader(t)->count) return 0;
+    t->round++;
+    t->epoch = 0;
+    t->running_count = 0;
+    for (size_t i = 0; i < t->candidate_count; i++) {
+        nnti_committee *c = &t->candidates[i];
+        if (!c->dropped) nnti_committee_grow(t, c, members, err);
+        for (size_t k = c->finished; k < c->count; k++) t->running[t->running_count++] = &c->learners[k];
+    }
+    return 1;
+}
+
+static void nnti_candidate_describe(const nnt_trainer *t, const nnti_committee *c, nnti_buffer *text, nnt_error *err) {
+    const nnti_word algorithm = nnti_choice(NNTI_ALGORITHMS, (int)c->train.algorithm);
+    const nnti_net *net = &c->learners->net;
+    const double shown = nnti_standing_of(t, c).shown;
+    const size_t members = nnti_committee_ready(c) / t->bank;
+    nnti_buffer_print(text, err, "%s", algorithm.text);
+    for (size_t l = 0; l < net->layer_count; l++)
+        nnti_buffer_print(text, err, "%c%zu", l ? '-' : ' ', net->layers[l].view.units);
+    if (net->layer_count > 2) nnti_buffer_print(text, err, " %s", net->layers[1].view.activation_name);
+    if (c->train.decay == NNT_BAYESIAN) nnti_buffer_print(text, err, ", Bayesian");
+    if (c->train.decay > 0) nnti_buffer_print(text, err, ", decay %g", c->train.decay);
+    if (c->train.keep != NNT_KEEP_LAST) nnti_buffer_print(text, err, ", best epoch");
+    if (!nnti_is_finite(shown)) nnti_buffer_print(text, err, ": no result");
+    else if (c->train.loss == NNT_LOSS_SQUARED) nnti_buffer_print(text, err, ": RMSE %.4g", sqrt(shown));
+    else nnti_buffer_print(text, err, ": loss %.4g", shown);
+    nnti_buffer_print(text, err, " over %zu member%s", members, members == 1 ? "" : "s");
+}
+
+NNTI_FN void nnti_search_describe(const nnt_trainer *t, nnti_buffer *text, nnt_error *err) {
+    const nnti_committee *leader = nnti_leader(t);
+    nnti_buffer_add(text, "", 0, err);
+    if (t->candidate_count < 2) return;
+    nnti_candidate_describe(t, leader, text, err);
+    nnti_buffer_print(text, err, ", chosen");
+    for (size_t i = 0; i < t->candidate_count; i++) {
+        if (&t->candidates[i] == leader) continue;
+        nnti_buffer_print(text, err, "\n");
+        nnti_candidate_describe(t, &t->candidates[i], text, err);
+    }
+}
