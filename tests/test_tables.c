@@ -110,6 +110,20 @@ static void a_header_is_told_from_data(void) {
     CHECK_REFUSES("1,oops,3\n4,5,6\n", "", NNT_ERROR_DATA, "--header yes");
 }
 
+static void numbers_that_name_the_columns_are_not_read_as_a_row(void) {
+    CHECK_READS(",0\n0,1.5\n1,2.5\n", "", ":0:1.5:2.5", "--header no");
+    CHECK_READS(",0,1\n0,7,3\n1,9,2\n", "", "0:1|7:3|9:2", "--header no");
+    CHECK_READS("0,1,2,3,4\n9,0,4,4,1\n", "", "0,1,2,3:4|9,0,4,4:1", "--header no");
+    CHECK_READS("400,410,420,430,440,450,460,470,kind\n1,3,2,4,5,6,7,8,u\n", "inputs=1:2", "400,410:kind|1,3:u",
+                "--header no");
+    CHECK_READS("900,850,700,650,500,450,300,250\n1,2,3,4,5,6,7,8\n", "inputs=1:2", "900,850:250|1,2:8", "--header no");
+    CHECK_READS("0,1\n0.5,1.6\n", "", "column1:column2|0:1|0.5:1.6", "--header yes");
+    CHECK_READS("1.5,ERR,OVF\n2.5,3,4\n", "", "1.5,ERR:OVF|2.5,3:4", "--header no");
+    CHECK_READS("0,1\n1,0\n", "", "column1:column2|0:1|1:0", NULL);
+    CHECK_READS(",0\n1.5,1\n2.5,0\n", "", "column1:column2|?:0|1.5:1|2.5:0", NULL);
+    CHECK_READS("1,2,3,4,5,6,7,8\n2,3,4,5,6,7,8,9\n", "inputs=1", "column1:column8|1:8|2:9", NULL);
+}
+
 static void headers_in_other_forms_are_found(void) {
     CHECK_READS("# a b y\n1.5 2 3\n4 -5.25 6.5\n", "", PLAIN, "from the comment");
     CHECK_READS("#a,b,y\n1.5,2,3\n4,-5.25,6.5\n", "", PLAIN, NULL);
@@ -323,6 +337,7 @@ int main(void) {
     RUN(an_ambiguous_mark_is_asked_about);
     RUN(dressed_numbers_are_read);
     RUN(a_header_is_told_from_data);
+    RUN(numbers_that_name_the_columns_are_not_read_as_a_row);
     RUN(headers_in_other_forms_are_found);
     RUN(titles_comments_and_units_are_passed_over_with_a_note);
     RUN(totals_and_remarks_below_the_table_are_left_out_with_a_note);

@@ -89,12 +89,12 @@ static int nnti_word_recurs(const nnti_overview *s, const nnti_record *record) {
 /* How the numbers of a record run from left to right. */
 typedef struct nnti_series {
     size_t count;
-    double first, last;
-    int rising, consecutive;
+    double first, last, largest, step;
+    int rising, falling, even, consecutive;
 } nnti_series;
 
 static nnti_series nnti_series_of(const nnti_overview *s, const nnti_record *record) {
-    nnti_series series = {0, 0, 0, 1, 1};
+    nnti_series series = {0, 0, 0, 0, 0, 1, 1, 1, 1};
     for (size_t c = 0; c < record->count; c++) {
         int type = nnti_sample_field(s->sample, record, c)->type;
         double x;
@@ -102,25 +102,69 @@ static nnti_series nnti_series_of(const nnti_overview *s, const nnti_record *rec
             !nnti_read_numeral(nnti_sample_text(s, record, c), type == NNTI_CELL_COMMA ? ',' : '.', 1, &x))
             continue;
         if (!series.count++) series.first = x;
+        if (series.count == 2) series.step = x - series.last;
+        if (fabs(x) > series.largest) series.largest = fabs(x);
         series.rising &= series.count == 1 || x > series.last;
+        series.falling &= series.count == 1 || x < series.last;
+        series.even &= series.count == 1 || fabs(x - series.last - series.step) <= 0.1 * fabs(series.step);
         series.consecutive &= type == NNTI_CELL_WHOLE && (series.count == 1 || x == series.last + 1);
         series.last = x;
     }
     return series;
 }
 
-/* Numbers that name columns: years, pandas' 0, 1, 2 above fractions, or a scale such as wavelengths beside a name. */
+/* Whether the rows from `first` on each open with a key of their own: a whole number, a date or a word. */
+static int nnti_rows_open_with_keys(const nnti_overview *s, const nnti_record *first) {
+    nnti_names seen = {NULL, 0, 0, NULL};
+    size_t rows = 0;
+    for (const nnti_record *record = first; record < s->sample->records + s->sample->count; record++) {
+        if (!record->filled) continue;
+        const nnti_field *field = nnti_sample_field(s->sample, record, 0);
+        nnti_slice text = nnti_sample_text(s, record, 0);
+        if (field->type >= NNTI_CELL_WORD && (field->type <= NNTI_CELL_WHOLE || field->quoted))
+            nnti_names_add(&seen, text.text, text.length, s->err);
+        rows++;
+    }
+    int distinct = rows > 1 && seen.count == rows;
+    nnti_names_free(&seen);
+    return distinct;
+}
+
+static size_t nnti_count_fractions(const nnti_overview *s, const nnti_record *record) {
+    size_t fractions = 0;
+    for (size_t c = 0; c < record->count; c++)
+        fractions += nnti_sample_field(s->sample, record, c)->type > NNTI_CELL_WHOLE;
+    return fractions;
+}
+
+/* Numbers that name columns: years, pandas' 0, 1, 2, or a scale such as wavelengths that the next row is unlike. */
 static int nnti_numbers_are_names(const nnti_overview *s, const nnti_record *record, const nnti_census *census) {
     nnti_series series = nnti_series_of(s, record);
-    if (series.count < 2 || !series.rising) return 0;
-    if (census->misfits) return series.count >= 8 || (series.consecutive && (series.first == 0 || series.first > 1800));
+    int from_zero = series.consecutive && series.first == 0;
+    if (!series.count || !(series.rising || series.falling)) return 0;
+    if (census->misfits)
+        return series.count >= 8 || (series.count >= 2 && (from_zero || (series.consecutive && series.first > 1800)));
     const nnti_record *next = record + 1;
-    if (!series.consecutive || next == s->sample->records + s->sample->count) return 0;
+    if (next == s->sample->records + s->sample->count) return 0;
+    if (from_zero && series.count + 1 == record->filled && !nnti_sample_field(s->sample, record, 0)->length &&
+        nnti_rows_open_with_keys(s, next))
+        return 1;
     nnti_series below = nnti_series_of(s, next);
+    int unlike = series.even && !below.rising && !below.falling;
+    if (series.count >= 8 && below.count && (unlike || fmin(series.first, series.last) > 2 * below.largest)) return 1;
+    if (series.count < 2 || !series.consecutive) return 0;
     if (series.first > 1800 && series.last < 2200) return below.count && fabs(below.first - series.first) > 200;
-    size_t fractions = 0;
-    for (size_t c = 0; c < next->count; c++) fractions += nnti_sample_field(s->sample, next, c)->type > NNTI_CELL_WHOLE;
-    return series.first == 0 && series.count >= 3 && !census->words && 2 * fractions > series.count;
+    return from_zero && series.count >= 3 && !census->words &&
+           (2 * nnti_count_fractions(s, next) > series.count || (series.count >= 5 && unlike));
+}
+
+/* A short 0, 1 is as likely to be a first measurement as pandas' names. */
+static int nnti_numbers_may_be_names(const nnti_overview *s, const nnti_record *record) {
+    nnti_series series = nnti_series_of(s, record);
+    if (series.count < 2 || series.count != record->filled || !series.consecutive || series.first != 0 ||
+        record + 1 == s->sample->records + s->sample->count)
+        return 0;
+    return series.count > 2 || nnti_count_fractions(s, record + 1) == 2;
 }
 
 static size_t nnti_count_units(const nnti_overview *s, const nnti_record *record) {
@@ -233,6 +277,8 @@ static int nnti_opens_with_header(const nnti_overview *s, size_t top, nnti_table
         layout->doubt = "the first row's numbers are taken for names; if they are data, give --header no";
         return 1;
     }
+    if (nnti_numbers_may_be_names(s, record))
+        layout->doubt = "the first row, which counts from 0, is read as data; if it holds names, give --header yes";
     return 0;
 }
 
@@ -287,22 +333,6 @@ static void nnti_try_comment_as_header(const nnti_overview *s, size_t r, nnti_ta
     layout->doubt = "the names come from the comment above the first row; to do without them, give --header no";
 }
 
-static int nnti_first_column_is_distinct(const nnti_overview *s, size_t first) {
-    nnti_names seen = {NULL, 0, 0, NULL};
-    size_t rows = 0;
-    for (const nnti_record *record = s->sample->records + first; record < s->sample->records + s->sample->count;
-         record++) {
-        if (!record->filled) continue;
-        nnti_slice text = nnti_sample_text(s, record, 0);
-        if (nnti_sample_field(s->sample, record, 0)->type > NNTI_CELL_WHOLE) continue;
-        nnti_names_add(&seen, text.text, text.length, s->err);
-        rows++;
-    }
-    int distinct = rows > 1 && seen.count == rows;
-    nnti_names_free(&seen);
-    return distinct;
-}
-
 /* Looks at the line above a table that has no header of its own length. */
 static void nnti_judge_line_above(const nnti_overview *s, nnti_table_layout *layout) {
     const nnti_sample *sample = s->sample;
@@ -326,7 +356,7 @@ static void nnti_judge_line_above(const nnti_overview *s, nnti_table_layout *lay
         layout->header = *above;
         layout->top--;
     } else if (above->count + 1 == s->width && nnti_sample_field(sample, first, 0)->quoted &&
-               nnti_first_column_is_distinct(s, layout->top)) {
+               nnti_rows_open_with_keys(s, first)) {
         layout->header = *above;
         layout->unnamed = 1;
         layout->top--;
@@ -349,6 +379,8 @@ static void nnti_place_header(const nnti_overview *s, nnti_table_layout *layout)
         return;
     }
     layout->header = sample->records[header];
+    if (!asked && !layout->doubt && !s->reading->schema && nnti_count_fractions(s, &layout->header))
+        layout->doubt = "the header has fractions among its names; if it is a row of data, give --header no";
     layout->top = header;
     layout->body = header + 1;
     for (size_t r = header + 1; r < nnti_min(sample->count, header + 4); r++) {
