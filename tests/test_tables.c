@@ -132,6 +132,16 @@ static void headers_in_other_forms_are_found(void) {
     CHECK_READS("flow rate   head loss\n1 2\n3 4\n", "", "flow rate:head loss|1:2|3:4", NULL);
 }
 
+static void headers_that_r_and_labview_write_a_field_short_or_long_are_found(void) {
+    CHECK_READS("a\tb\ty\n1\t1.5\t2\t3\n2\t4\t-5.25\t6.5\n", "", PLAIN, "one name short");
+    CHECK_REFUSES("a,y\n1,2,5\n2,3,75\n", "", NNT_ERROR_FORMAT, "line 1 has 2 names, but line 2 has 3");
+    CHECK_REFUSES("a\ty\n0.5\t1\t2\n0.7\t4\t5\n", "", NNT_ERROR_FORMAT, "line 1 has 2 names, but line 2 has 3");
+    CHECK_REFUSES("a,b,y\n0.5,1,2,3\n0.7,4,5,6\n", "", NNT_ERROR_FORMAT, "line 1 has 3 names, but line 2 has 4");
+    CHECK_READS("LabVIEW Measurement\t\nChannels\t1\t\n***End_of_Header***\t\t\nX_Value\tLoad\tComment\n"
+                "0.1\t2\n0.2\t3\n0.3\t5\n",
+                "", "X_Value:Load|0.1:2|0.2:3|0.3:5", "lines 1 to 3");
+}
+
 static void titles_comments_and_units_are_passed_over_with_a_note(void) {
     CHECK_READS("Run 7, March\n\na,b,y\n1.5,2,3\n4,-5.25,6.5\n", "", PLAIN, "line 1, above the table");
     CHECK_READS("Report,,\nRate,100,\n,,\na,b,y\n1.5,2,3\n4,-5.25,6.5\n", "", PLAIN, "lines 1 to 3");
@@ -339,6 +349,7 @@ int main(void) {
     RUN(a_header_is_told_from_data);
     RUN(numbers_that_name_the_columns_are_not_read_as_a_row);
     RUN(headers_in_other_forms_are_found);
+    RUN(headers_that_r_and_labview_write_a_field_short_or_long_are_found);
     RUN(titles_comments_and_units_are_passed_over_with_a_note);
     RUN(totals_and_remarks_below_the_table_are_left_out_with_a_note);
     RUN(rows_of_the_wrong_length_are_refused_by_line);

@@ -333,13 +333,15 @@ static void nnti_try_comment_as_header(const nnti_overview *s, size_t r, nnti_ta
     layout->doubt = "the names come from the comment above the first row; to do without them, give --header no";
 }
 
-/* Looks at the line above a table that has no header of its own length. */
+/* Looks at the line above a table that has no header of its own length. Unquoted row names count only between tabs:
+ * a title's words or a decimal comma would explain a field too many between spaces or commas. */
 static void nnti_judge_line_above(const nnti_overview *s, nnti_table_layout *layout) {
     const nnti_sample *sample = s->sample;
     nnti_record *above = &sample->records[layout->top - 1];
     const nnti_record *first = above + 1;
     const char *name = s->reading->source.name;
     nnti_census census = nnti_take_census(s, above);
+    int quoted = nnti_sample_field(sample, first, 0)->quoted;
     double value;
     if (!census.values) nnti_join_words_of_names(s, above);
     if (above->comment) {
@@ -355,15 +357,29 @@ static void nnti_judge_line_above(const nnti_overview *s, nnti_table_layout *lay
     } else if (above->count == first->count) {
         layout->header = *above;
         layout->top--;
-    } else if (above->count + 1 == s->width && nnti_sample_field(sample, first, 0)->quoted &&
+    } else if (above->count + 1 == s->width && (quoted || sample->separator == '\t') &&
                nnti_rows_open_with_keys(s, first)) {
         layout->header = *above;
         layout->unnamed = 1;
+        if (!quoted)
+            layout->doubt =
+                "the header is one name short, so the first column is taken for row names, as R writes them";
         layout->top--;
     } else if (sample->separator != NNTI_WHITE_SPACE && 2 * census.words >= s->width) {
         nnti_fail(s->err, NNT_ERROR_FORMAT,
                   "%s: line %zu has %zu names, but line %zu has %zu fields; mend it, or pass over it with --skip %zu",
                   name, above->line, above->filled, first->line, first->count, first->line - 1);
+    }
+}
+
+/* LabVIEW ends its header with a column of comments, for which rows without one have no field. */
+static void nnti_drop_comment_name(const nnti_overview *s) {
+    for (size_t r = 0; r < s->sample->count; r++) {
+        nnti_record *record = &s->sample->records[r];
+        if (record->filled != s->sample->usual + 1 || !nnti_slice_is(nnti_sample_text(s, record, 0), "X_Value") ||
+            !nnti_slice_is(nnti_sample_text(s, record, record->filled - 1), "Comment"))
+            continue;
+        record->count = record->filled = s->sample->usual;
     }
 }
 
@@ -404,6 +420,7 @@ NNTI_FN nnt_status nnti_find_layout(const nnti_reading *reading, nnti_sample *sa
     nnti_overview overview = {reading, sample, NNTI_NEW(char, sample->usual, err), 0, 0, err};
     if (!overview.typed) return err->status;
     nnti_find_typed_columns(&overview);
+    nnti_drop_comment_name(&overview);
     nnti_place_header(&overview, layout);
     if (layout->header.broken) { /* the reader of rows reports it */
         memset(&layout->header, 0, sizeof layout->header);
