@@ -163,6 +163,16 @@ static void totals_and_remarks_below_the_table_are_left_out_with_a_note(void) {
     CHECK_READS("a,y\naverage,1\ngood,2\naverage,3\n", "", "a:y|average:1|good:2|average:3", NULL);
 }
 
+static void statistics_below_the_table_are_no_rows(void) {
+    const char *rows = "a:y|u:1|v:2|u:6";
+    CHECK_READS("a,y\nu,1\nv,2\nu,6\nMean,3\nStdDev,2.6\nMin,1\nMax,6\n", "", rows, "from line 5 on");
+    CHECK_READS("a,y\nu,1\nv,2\nu,6\nMin:,1\nMax:,6\n", "", rows, "from line 5 on");
+    CHECK_READS("a,y\nu,1\nv,2\nu,6\n,\nMedian,2\n", "", rows, "from line 6 on");
+    CHECK_READS("a,y\nu,1\nv,2\nu,6\nmax,7\n", "", "a:y|u:1|v:2|u:6|max:7", NULL);
+    CHECK_READS("a,y\nu,1\nv,2\nu,6\nmin,7\nmax,8\nmax,9\n", "", "a:y|u:1|v:2|u:6|min:7|max:8|max:9", NULL);
+    CHECK_READS("a,y\nmin,1\nmax,2\n", "", "a:y|min:1|max:2", NULL);
+}
+
 static void rows_of_the_wrong_length_are_refused_by_line(void) {
     CHECK_REFUSES("a,y\n1,2\n3\n4,5\n", "", NNT_ERROR_FORMAT, "line 3 has 1 field where the table has 2");
     CHECK_REFUSES("a,y\n1,2\n3,4,5\n4,5\n", "", NNT_ERROR_FORMAT, "line 3 has 3 fields");
@@ -352,6 +362,7 @@ int main(void) {
     RUN(headers_that_r_and_labview_write_a_field_short_or_long_are_found);
     RUN(titles_comments_and_units_are_passed_over_with_a_note);
     RUN(totals_and_remarks_below_the_table_are_left_out_with_a_note);
+    RUN(statistics_below_the_table_are_no_rows);
     RUN(rows_of_the_wrong_length_are_refused_by_line);
     RUN(missing_values_have_many_spellings);
     RUN(a_stray_word_is_reported_and_never_makes_categories);

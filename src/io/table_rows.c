@@ -12,6 +12,7 @@ typedef struct nnti_row_reader {
     size_t sure_rows;
     size_t empty_rows, blank_lines; /* since then, and not yet added */
     size_t remark_line;             /* the first total or remark since then, or 0 */
+    size_t signs;                   /* that the table has ended: gaps and remarks, a plain remark counting twice */
     nnt_error misfit;               /* the first of those that cannot be a row */
 
     size_t comments, first_comment, headers, gaps;
@@ -174,8 +175,15 @@ static int nnti_is_commented_out(nnti_row_reader *reader, nnt_error *err) {
            nnti_type_of(text, 0, reader->table->reading->markers) == NNTI_CELL_WORD;
 }
 
-/* Whether a record opens with a new word, and looks like totals or like a remark such as "Source: ...". */
-static int nnti_is_remark(nnti_row_reader *reader, nnt_error *err) {
+static int nnti_labels_statistic(nnti_slice text) {
+    if (text.length && text.text[text.length - 1] == ':') text.length--;
+    return nnti_is_one_of(text, "average|mean|avg|median|min|max|minimum|maximum|count|variance|sd|std|stdev|stddev|"
+                                "std dev|std. dev.|standard deviation|mittelwert");
+}
+
+/* How far a record that opens with a new word looks like totals or like a remark such as "Source: ...": 0 for not at
+ * all, 2 for plainly, and 1 for a label such as "max", which may as well be a category. */
+static size_t nnti_remark_signs(nnti_row_reader *reader, nnt_error *err) {
     const nnti_table *table = reader->table;
     const nnti_field *fields = reader->fields.items;
     size_t c = 0;
@@ -186,16 +194,19 @@ static int nnti_is_remark(nnti_row_reader *reader, nnt_error *err) {
         nnti_record_fits(reader))
         return 0;
     const nnti_column *wanted = c < table->width ? table->reading->wanted[c] : NULL;
-    if (nnti_labels_totals(text) || nnti_is_one_of(text, "average|mean"))
-        return !wanted || nnti_names_find(&wanted->categories, text.text, text.length) == NNTI_NONE;
+    int plainly = nnti_labels_totals(text) || nnti_is_one_of(text, "average|mean");
+    if (plainly || (reader->sure_rows >= 3 && nnti_labels_statistic(text))) {
+        if (wanted && nnti_names_find(&wanted->categories, text.text, text.length) != NNTI_NONE) return 0;
+        return plainly || !nnti_record_fits(reader) ? 2 : 1;
+    }
     if (nnti_record_fits(reader) && (c || reader->record.filled > 1 || table->width == 1)) return 0;
     for (size_t i = c; i < reader->record.filled; i++) {
         nnti_slice cell = nnti_cell_text(&fields[i], &reader->scratch, err);
         int prose = i > c && table->separator == NNTI_WHITE_SPACE && table->columns[0].expected != NNT_KIND_CATEGORY;
         if (cell.length && !prose && nnti_type_of(cell, 0, table->reading->markers) != NNTI_CELL_WORD) return 0;
     }
-    return !nnti_record_fits(reader) || table->columns[0].expected != NNT_KIND_CATEGORY ||
-           memchr(fields[0].text, ':', fields[0].length);
+    if (!nnti_record_fits(reader) || table->columns[0].expected != NNT_KIND_CATEGORY) return 2;
+    return memchr(fields[0].text, ':', fields[0].length) ? 2 : 0;
 }
 
 static void nnti_add_record(nnti_row_reader *reader, nnt_error *err) {
@@ -218,6 +229,7 @@ static int nnti_repeats_header(const nnti_row_reader *reader) {
 
 static void nnti_take_record(nnti_row_reader *reader, nnt_error *err) {
     const nnti_record *record = &reader->record;
+    size_t signs;
     if (record->comment || nnti_is_commented_out(reader, err)) {
         if (!reader->comments++) reader->first_comment = record->line;
     } else if (!record->filled) {
@@ -225,7 +237,8 @@ static void nnti_take_record(nnti_row_reader *reader, nnt_error *err) {
         else reader->blank_lines++;
     } else if (nnti_repeats_header(reader)) {
         reader->headers++;
-    } else if (nnti_is_remark(reader, err)) {
+    } else if ((signs = nnti_remark_signs(reader, err)) != 0) {
+        reader->signs += signs + reader->empty_rows + reader->blank_lines;
         if (!reader->remark_line) reader->remark_line = record->line;
         if (nnti_record_fits(reader)) nnti_add_record(reader, err);
         else nnti_fail_misfit(reader, &reader->misfit);
@@ -237,7 +250,7 @@ static void nnti_take_record(nnti_row_reader *reader, nnt_error *err) {
         nnti_add_record(reader, err);
         if (reader->sure_rows) reader->gaps += reader->blank_lines;
         reader->sure_rows = reader->table->reading->data->info.rows;
-        reader->remark_line = reader->blank_lines = 0;
+        reader->remark_line = reader->blank_lines = reader->signs = 0;
     }
 }
 
@@ -263,8 +276,8 @@ static int nnti_ends_in_sums(const nnti_table *table) {
 static void nnti_finish_rows(const nnti_row_reader *reader, nnt_error *err) {
     nnt_data *data = reader->table->reading->data;
     if (!reader->sure_rows && reader->misfit.status) *err = reader->misfit;
-    data->info.rows = reader->sure_rows;
-    if (reader->remark_line)
+    if (reader->signs != 1) data->info.rows = reader->sure_rows;
+    if (reader->signs > 1)
         nnti_note(data, err, "from line %zu on, totals or remarks below the table are left out", reader->remark_line);
     if (data->info.rows > 4 && nnti_ends_in_sums(reader->table)) {
         data->info.rows--;
