@@ -197,6 +197,8 @@ static void a_stray_word_is_reported_and_never_makes_categories(void) {
     CHECK_REFUSES("y\noops\n1\n2\n", "", NNT_ERROR_DATA, "line 2, column 1");
     CHECK_REFUSES("a,y\n1.5,1\nERR,2\n2.5,3\nERR,4\n", "", NNT_ERROR_DATA, "the first of 2");
     CHECK_REFUSES("a,y\n1,2\n3,inf\n4,5\n", "", NNT_ERROR_DATA, "'inf' is not a finite number");
+    CHECK_REFUSES("a,y\n1,1\nERR,2\n2,3\nERR,4\n1,5\n", "", NNT_ERROR_DATA, "line 3, column 1 ('a'): 'ERR'");
+    CHECK_REFUSES("a,y\n1,2\n3,inf\n4,5\n5,inf\n", "", NNT_ERROR_DATA, "'inf' is not a finite number");
     CHECK_REFUSES("a,y\n1,2\n3,1e999\n4,5\n", "", NNT_ERROR_DATA, "line 3");
     CHECK_READS("a,b,y\n1,2,3\n4,oops,6\n7,8,9\n", "ignore=b", "a:y|1:3|4:6|7:9", "not used: line 3");
 }

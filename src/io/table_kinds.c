@@ -92,6 +92,16 @@ static int nnti_words_share_unit(const nnti_verdict *v) {
     return v->distinct_words > NNTI_MOST_MIXED_CODES;
 }
 
+/* Whether all words are what instruments and programs write where they have no number. */
+static int nnti_words_tell_of_faults(const nnti_verdict *v) {
+    for (size_t i = 0; i < v->state->words.count; i++)
+        if (v->entries[i].count && v->entries[i].sense == NNTI_SENSE_WORD &&
+            !nnti_is_one_of(nnti_word_text(v, i), "inf|+inf|-inf|infinity|+infinity|-infinity|err|error|fault|invalid|"
+                                                  "ovf|overflow|overload|timeout|n.d.|nd|tbd"))
+            return 0;
+    return 1;
+}
+
 static int nnti_first_word_type(const nnti_verdict *v) {
     return (int)nnti_type_of(nnti_word_text(v, v->first_word), 0, v->table->reading->markers);
 }
@@ -102,7 +112,7 @@ static int nnti_words_are_strays(const nnti_verdict *v) {
     if (nnti_words_share_unit(v)) return 1;
     if (nnti_is_number_type(nnti_first_word_type(v)) && (v->numbers >= v->words || !v->state->mark)) return 1;
     if (v->numbers < v->words) return measured && v->distinct_words <= 3 && v->distinct_numbers > v->distinct_words;
-    if (v->words == 1 || 20 * v->words < v->numbers) return 1;
+    if (v->words == 1 || 20 * v->words < v->numbers || nnti_words_tell_of_faults(v)) return 1;
     int keys =
         v->distinct_words >= 10 && 2 * v->distinct_words > v->words && !v->fractions; /* such as ticket numbers */
     return measured && !keys;
