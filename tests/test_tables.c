@@ -287,6 +287,15 @@ static void dates_are_left_out_and_their_order_is_known(void) {
     CHECK_REFUSES("t,y\n2024-01-01,1\n", "inputs=t", NNT_ERROR_DATA, "cannot be an input");
 }
 
+static void indices_and_dates_that_look_like_numbers_are_not_inputs_in_silence(void) {
+    CHECK_READS(",a,y\n0,1,2\n1,3,4\n2,5,6\n0,7,8\n1,9,9\n", "", "a:y|1:2|3:4|5:6|7:8|9:9", "only numbers the rows");
+    CHECK_READS(",Unnamed: 0,a,y\n0,7,1,2\n1,3,3,4\n", "", "a:y|1:2|3:4", "column 2 ('Unnamed: 0') only numbers");
+    CHECK_READS(",a,y\n7,1,2\n7,3,4\n", "", "column1,a:y|7,1:2|7,3:4", "may be an index");
+    CHECK_READS("Column1,Column2\n7,2\n3,4\n", "", "Column1:Column2|7:2|3:4", NULL);
+    CHECK_READS("day,y\n20240131,2\n20240201,4\n", "", "day:y|20240131:2|20240201:4", "may hold dates");
+    CHECK_READS("hz,y\n20240131,2\n20245000,4\n", "", "hz:y|20240131:2|20245000:4", NULL);
+}
+
 static void suspect_numbers_draw_advice(void) {
     nnt_data *data = load_text(numbered_rows("a,y\n", "%d.5,%d.5\n", 20, "9999,1\n9999,2\n"), "");
     CHECK(has_note(data, "2 times in column 1 ('a'); if it means that there is no value, give --missing 9999"));
@@ -373,6 +382,7 @@ int main(void) {
     RUN(identifiers_are_left_out_unless_asked_for);
     RUN(many_keys_are_kept_only_when_asked_for);
     RUN(dates_are_left_out_and_their_order_is_known);
+    RUN(indices_and_dates_that_look_like_numbers_are_not_inputs_in_silence);
     RUN(suspect_numbers_draw_advice);
     RUN(notes_are_bounded);
     RUN(what_is_no_table_is_named);

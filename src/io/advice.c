@@ -1,9 +1,17 @@
 /* Looks over a data set for what its owner would want to know: row indices, codes for "missing", misspellings. */
 #include "io/load.h"
 
+/* An index with no name, or with the one that pandas or R gave it on reading. Excel's Column1 is a name. */
+static int nnti_is_unnamed_index(const nnt_data *data, size_t column) {
+    const char *name = data->columns[column].view.name;
+    if (!data->named || data->info.columns < 2) return 0;
+    if (strncmp(name, "Unnamed: 0", 10) == 0 || strcmp(name, "...1") == 0) return 1;
+    return !column && strcmp(name, "column1") == 0;
+}
+
 static int nnti_is_named_as_key(const char *name, size_t column) {
     nnti_slice text = {name, strlen(name)};
-    if (!column && nnti_is_one_of(text, "column1|unnamed: 0|...1|#|no|no.|nr|nr.|row|rownames|obs")) return 1;
+    if (!column && nnti_is_one_of(text, "#|no|no.|nr|nr.|row|rownames|obs")) return 1;
     if (nnti_is_one_of(text, "id|index|idx")) return 1;
     if (text.length < 3) return 0;
     nnti_slice tail = {name + text.length - 3, 3};
@@ -22,11 +30,22 @@ static int nnti_could_be_keys(const nnt_data *data, size_t column) {
     return nnti_holds_whole_numbers(data, column);
 }
 
+/* Tables that were joined keep their own row numbers, so the count starts again now and then. */
+static int nnti_counts_in_runs(const nnt_data *data, size_t column) {
+    size_t steps = 0;
+    if (!nnti_holds_whole_numbers(data, column) || data->columns[column].view.missing) return 0;
+    for (size_t r = 1; r < data->info.rows; r++)
+        steps += nnti_row(data, r)[column] == nnti_row(data, r - 1)[column] + 1;
+    return 2 * steps > data->info.rows;
+}
+
 NNTI_FN void nnti_mark_row_indices(nnt_data *data) {
     for (size_t c = 0; data->named && data->info.columns > 1 && c < data->info.columns; c++) {
         nnt_column *column = &data->columns[c].view;
-        if (column->kind == NNT_KIND_NUMBER && column->role == NNT_ROLE_IGNORED && c < data->file_columns &&
-            nnti_is_named_as_key(column->name, c) && nnti_could_be_keys(data, c))
+        if (column->kind != NNT_KIND_NUMBER || column->role != NNT_ROLE_IGNORED || c >= data->file_columns) continue;
+        int unnamed = nnti_is_unnamed_index(data, c);
+        if (((unnamed || nnti_is_named_as_key(column->name, c)) && nnti_could_be_keys(data, c)) ||
+            (unnamed && nnti_counts_in_runs(data, c)))
             column->kind = NNT_KIND_IDENTIFIER;
     }
 }
@@ -36,6 +55,19 @@ static int nnti_counts_rows(const nnt_data *data, size_t column) {
     if (view->missing || data->info.rows < 10 || (view->min != 0 && view->min != 1)) return 0;
     for (size_t r = 0; r < data->info.rows; r++)
         if (nnti_row(data, r)[column] != view->min + (double)r) return 0;
+    return 1;
+}
+
+/* Whether every number reads as a date such as 20240131. */
+static int nnti_holds_compact_dates(const nnt_data *data, size_t column) {
+    const nnt_column *view = &data->columns[column].view;
+    if (view->min < 19000101 || view->max > 21001231 || !nnti_holds_whole_numbers(data, column)) return 0;
+    for (size_t r = 0; r < data->info.rows; r++) {
+        double x = nnti_row(data, r)[column];
+        if (nnti_is_nan(x)) continue;
+        long month = (long)x / 100 % 100, day = (long)x % 100;
+        if (month < 1 || month > 12 || day < 1 || day > 31) return 0;
+    }
     return 1;
 }
 
@@ -49,6 +81,8 @@ static void nnti_advise_on_inputs(nnt_data *data, nnt_error *err) {
         else if (column->kind != NNT_KIND_NUMBER) continue;
         else if (nnti_is_one_of(name, "date|datum|datetime|timestamp")) doubt = "may hold dates as serial numbers";
         else if (data->info.inputs > 1 && nnti_counts_rows(data, c)) doubt = "only counts the rows";
+        else if (nnti_holds_compact_dates(data, c)) doubt = "may hold dates, written as in 20240131";
+        else if (nnti_is_unnamed_index(data, c)) doubt = "has no name, and may be an index";
         if (doubt)
             nnti_note(data, err, "%s %s, but is used as an input; --ignore %zu leaves it out",
                       nnti_column_label(data, c).text, doubt, c + 1);
