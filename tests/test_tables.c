@@ -325,6 +325,10 @@ static void what_is_no_table_is_named(void) {
     CHECK_REFUSES("a,y\n", "", NNT_ERROR_DATA, "a header, but no rows");
     CHECK_REFUSES("1,2\n", "skip=5", NNT_ERROR_DATA, "--skip");
     CHECK_REFUSES("\x1f\x8b\x08", "", NNT_ERROR_FORMAT, "gzip");
+    CHECK_REFUSES("\x89NNT\r\n\x1a\n\x01", "", NNT_ERROR_FORMAT, "a model file, not data");
+    CHECK_REFUSES("\"a,b,y\"\n\"1.5,2,3\"\n\"4,5,6\"\n", "", NNT_ERROR_FORMAT,
+                  "line 2: all its values are in one field; remove the quotes");
+    CHECK_REFUSES("1.5,2,3;\n4.5,5,6;\n", "", NNT_ERROR_FORMAT, "remove the separator at the end");
     CHECK_REFUSES("PK\x03\x04\x14", "", NNT_ERROR_FORMAT, "zip archive");
     CHECK_REFUSES("[\n {\"a\": 1}]", "", NNT_ERROR_FORMAT, "JSON");
     CHECK_REFUSES("\x01\x02\x03\x04\x05", "", NNT_ERROR_FORMAT, "binary");

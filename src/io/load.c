@@ -108,6 +108,7 @@ static void nnti_refuse_other_formats(const nnti_source *source, nnt_error *err)
         {"PAR1\x15", "is a Parquet file; export it as CSV or NPY"},
         {"\x89HDF", "is an HDF5 file; export it as CSV or NPY"},
         {"MATLAB 5.0 MAT", "is a MATLAB file; export it as CSV"},
+        {"\x89NNT", "is a model file, not data"},
         {"FANN_F", "is a saved FANN network, not its training data"},
         {"<?xml", "is XML; export the table as CSV"},
         {"<!DOCTYPE", "is a web page, not the table on it; download the raw file"},

@@ -83,7 +83,7 @@ static void nnti_find_usual_length(nnti_sample *sample, nnt_error *err) {
 
 /* Whether a word is really several fields, which another separator would have split: "1.5 2.5", or "a,1". */
 static int nnti_hides_fields(const nnti_field *field) {
-    if (field->type != NNTI_CELL_WORD || field->quoted) return 0;
+    if (field->type != NNTI_CELL_WORD) return 0;
     size_t numbers = 0, pieces = 0;
     int punctuated = 0;
     for (const char *c = field->text, *end = c + field->length; c < end; c++) {
@@ -121,7 +121,7 @@ static double nnti_sample_merit(const nnti_sample *sample) {
         double weight = nnti_line_weight(record->raw), worth = record->count == sample->usual && !record->broken;
         int hides = 0, words = 1;
         for (size_t c = 0; c < record->count && worth > 0; c++) {
-            hides |= nnti_hides_fields(&fields[c]);
+            hides |= !fields[c].quoted && nnti_hides_fields(&fields[c]);
             words &= fields[c].type == NNTI_CELL_WORD;
         }
         if (hides) worth *= sample->separator == NNTI_ONE_COLUMN ? 0.1 : 0.6;
@@ -176,6 +176,23 @@ static char nnti_choose_separator(const nnti_reading *reading, nnti_sample *samp
     return best;
 }
 
+/* A spreadsheet that opened a table as one column saves each line in quotes, or with its own separator after it. */
+static void nnti_refuse_wrapped_lines(const nnti_reading *reading, const nnti_sample *sample, nnt_error *err) {
+    const nnti_record *first = NULL;
+    size_t filled = 0, wrapped = 0;
+    if (reading->separator || reading->as_labels || (reading->schema && reading->schema->input_count == 1)) return;
+    for (const nnti_record *record = sample->records; record < sample->records + sample->count; record++) {
+        filled += record->filled > 0;
+        if (record->filled != 1) continue;
+        const nnti_field *field = nnti_sample_field(sample, record, 0);
+        if ((field->quoted || record->count > 1) && nnti_hides_fields(field) && !wrapped++) first = record;
+    }
+    if (!first || 2 * wrapped <= filled) return;
+    nnti_fail(err, NNT_ERROR_FORMAT, "%s, line %zu: all its values are in one field; remove the %s each line",
+              reading->source.name, first->line,
+              nnti_sample_field(sample, first, 0)->quoted ? "quotes around" : "separator at the end of");
+}
+
 NNTI_FN nnt_status nnti_take_sample(nnti_reading *reading, nnti_sample *sample, nnt_error *err) {
     nnti_source *source = &reading->source;
     char separator = nnti_take_separator_line(source, err);
@@ -189,5 +206,6 @@ NNTI_FN nnt_status nnti_take_sample(nnti_reading *reading, nnti_sample *sample, 
     while (nnti_split_sample(reading, sample, separator, err) < NNTI_SAMPLE_LEAST && !source->ended && !err->status)
         nnti_source_fill(source, 2 * nnti_source_held(source), err);
     nnti_find_usual_length(sample, err);
+    if (!err->status) nnti_refuse_wrapped_lines(reading, sample, err);
     return err->status;
 }
