@@ -118,6 +118,7 @@ static void numbers_that_name_the_columns_are_not_read_as_a_row(void) {
                 "--header no");
     CHECK_READS("900,850,700,650,500,450,300,250\n1,2,3,4,5,6,7,8\n", "inputs=1:2", "900,850:250|1,2:8", "--header no");
     CHECK_READS("0,1\n0.5,1.6\n", "", "column1:column2|0:1|0.5:1.6", "--header yes");
+    CHECK_READS("k,1,2,3\nu,.5,.1,.2\n", "inputs=2", "column2:column4|1:3|0.5:0.2", "--header yes");
     CHECK_READS("1.5,ERR,OVF\n2.5,3,4\n", "", "1.5,ERR:OVF|2.5,3:4", "--header no");
     CHECK_READS("0,1\n1,0\n", "", "column1:column2|0:1|1:0", NULL);
     CHECK_READS(",0\n1.5,1\n2.5,0\n", "", "column1:column2|?:0|1.5:1|2.5:0", NULL);

@@ -158,13 +158,13 @@ static int nnti_numbers_are_names(const nnti_overview *s, const nnti_record *rec
            (2 * nnti_count_fractions(s, next) > series.count || (series.count >= 5 && unlike));
 }
 
-/* A short 0, 1 is as likely to be a first measurement as pandas' names. */
+/* A short 0, 1 is as likely to be a first measurement as pandas' names, and so is 1, 2, 3 above fractions. */
 static int nnti_numbers_may_be_names(const nnti_overview *s, const nnti_record *record) {
     nnti_series series = nnti_series_of(s, record);
-    if (series.count < 2 || series.count != record->filled || !series.consecutive || series.first != 0 ||
-        record + 1 == s->sample->records + s->sample->count)
-        return 0;
-    return series.count > 2 || nnti_count_fractions(s, record + 1) == 2;
+    if (series.count < 2 || !series.consecutive || record + 1 == s->sample->records + s->sample->count) return 0;
+    int above_fractions = nnti_count_fractions(s, record + 1) == series.count;
+    if (series.first == 0) return above_fractions || (series.count > 2 && series.count == record->filled);
+    return series.first == 1 && above_fractions && series.count > 2;
 }
 
 static size_t nnti_count_units(const nnti_overview *s, const nnti_record *record) {
@@ -278,7 +278,7 @@ static int nnti_opens_with_header(const nnti_overview *s, size_t top, nnti_table
         return 1;
     }
     if (nnti_numbers_may_be_names(s, record))
-        layout->doubt = "the first row, which counts from 0, is read as data; if it holds names, give --header yes";
+        layout->doubt = "the first row, whose numbers count up, is read as data; if it holds names, give --header yes";
     return 0;
 }
 
