@@ -294,6 +294,7 @@ static void indices_and_dates_that_look_like_numbers_are_not_inputs_in_silence(v
     CHECK_READS(",a,y\n7,1,2\n7,3,4\n", "", "column1,a:y|7,1:2|7,3:4", "may be an index");
     CHECK_READS("Column1,Column2\n7,2\n3,4\n", "", "Column1:Column2|7:2|3:4", NULL);
     CHECK_READS("day,y\n20240131,2\n20240201,4\n", "", "day:y|20240131:2|20240201:4", "may hold dates");
+    CHECK_READS("time,y\n1700000000,2\n1700000060,4\n", "", "time:y|1700000000:2|1700000060:4", "Unix times");
     CHECK_READS("hz,y\n20240131,2\n20245000,4\n", "", "hz:y|20240131:2|20245000:4", NULL);
 }
 

@@ -80,6 +80,7 @@ static void nnti_advise_on_inputs(nnt_data *data, nnt_error *err) {
         if (column->missing > data->info.rows / 2) doubt = "is mostly empty";
         else if (column->kind != NNT_KIND_NUMBER) continue;
         else if (nnti_is_one_of(name, "date|datum|datetime|timestamp")) doubt = "may hold dates as serial numbers";
+        else if (nnti_is_one_of(name, "time|t|ts|epoch") && column->min > 9e8) doubt = "may hold Unix times";
         else if (data->info.inputs > 1 && nnti_counts_rows(data, c)) doubt = "only counts the rows";
         else if (nnti_holds_compact_dates(data, c)) doubt = "may hold dates, written as in 20240131";
         else if (nnti_is_unnamed_index(data, c)) doubt = "has no name, and may be an index";
