@@ -110,12 +110,37 @@ static void a_header_is_told_from_data(void) {
     CHECK_REFUSES("1,oops,3\n4,5,6\n", "", NNT_ERROR_DATA, "--header yes");
 }
 
+static void numbers_that_name_the_columns_are_not_read_as_a_row(void) {
+    CHECK_READS(",0\n0,1.5\n1,2.5\n", "", ":0:1.5:2.5", "--header no");
+    CHECK_READS(",0,1\n0,7,3\n1,9,2\n", "", "0:1|7:3|9:2", "--header no");
+    CHECK_READS("0,1,2,3,4\n9,0,4,4,1\n", "", "0,1,2,3:4|9,0,4,4:1", "--header no");
+    CHECK_READS("400,410,420,430,440,450,460,470,kind\n1,3,2,4,5,6,7,8,u\n", "inputs=1:2", "400,410:kind|1,3:u",
+                "--header no");
+    CHECK_READS("900,850,700,650,500,450,300,250\n1,2,3,4,5,6,7,8\n", "inputs=1:2", "900,850:250|1,2:8", "--header no");
+    CHECK_READS("0,1\n0.5,1.6\n", "", "column1:column2|0:1|0.5:1.6", "--header yes");
+    CHECK_READS("k,1,2,3\nu,.5,.1,.2\n", "inputs=2", "column2:column4|1:3|0.5:0.2", "--header yes");
+    CHECK_READS("1.5,ERR,OVF\n2.5,3,4\n", "", "1.5,ERR:OVF|2.5,3:4", "--header no");
+    CHECK_READS("0,1\n1,0\n", "", "column1:column2|0:1|1:0", NULL);
+    CHECK_READS(",0\n1.5,1\n2.5,0\n", "", "column1:column2|?:0|1.5:1|2.5:0", NULL);
+    CHECK_READS("1,2,3,4,5,6,7,8\n2,3,4,5,6,7,8,9\n", "inputs=1", "column1:column8|1:8|2:9", NULL);
+}
+
 static void headers_in_other_forms_are_found(void) {
     CHECK_READS("# a b y\n1.5 2 3\n4 -5.25 6.5\n", "", PLAIN, "from the comment");
     CHECK_READS("#a,b,y\n1.5,2,3\n4,-5.25,6.5\n", "", PLAIN, NULL);
     CHECK_READS("\"a\" \"b\" \"y\"\n\"1\" 1.5 2 3\n\"2\" 4 -5.25 6.5\n", "", PLAIN, "only numbers the rows");
     CHECK_READS("time (s) load (N)\n1 2\n3 4\n", "", "time (s):load (N)|1:2|3:4", NULL);
     CHECK_READS("flow rate   head loss\n1 2\n3 4\n", "", "flow rate:head loss|1:2|3:4", NULL);
+}
+
+static void headers_that_r_and_labview_write_a_field_short_or_long_are_found(void) {
+    CHECK_READS("a\tb\ty\n1\t1.5\t2\t3\n2\t4\t-5.25\t6.5\n", "", PLAIN, "one name short");
+    CHECK_REFUSES("a,y\n1,2,5\n2,3,75\n", "", NNT_ERROR_FORMAT, "line 1 has 2 names, but line 2 has 3");
+    CHECK_REFUSES("a\ty\n0.5\t1\t2\n0.7\t4\t5\n", "", NNT_ERROR_FORMAT, "line 1 has 2 names, but line 2 has 3");
+    CHECK_REFUSES("a,b,y\n0.5,1,2,3\n0.7,4,5,6\n", "", NNT_ERROR_FORMAT, "line 1 has 3 names, but line 2 has 4");
+    CHECK_READS("LabVIEW Measurement\t\nChannels\t1\t\n***End_of_Header***\t\t\nX_Value\tLoad\tComment\n"
+                "0.1\t2\n0.2\t3\n0.3\t5\n",
+                "", "X_Value:Load|0.1:2|0.2:3|0.3:5", "lines 1 to 3");
 }
 
 static void titles_comments_and_units_are_passed_over_with_a_note(void) {
@@ -137,6 +162,16 @@ static void totals_and_remarks_below_the_table_are_left_out_with_a_note(void) {
     CHECK_READS("a,y\n1,2\n2,3\n2,4\n3,4\n8,13\n", "", "a:y|1:2|2:3|2:4|3:4", "sums of the others");
     CHECK_READS("a,y\nu,1\nTotal,1\nv,2\n", "", "a:y|u:1|Total:1|v:2", "delete it if it holds totals");
     CHECK_READS("a,y\naverage,1\ngood,2\naverage,3\n", "", "a:y|average:1|good:2|average:3", NULL);
+}
+
+static void statistics_below_the_table_are_no_rows(void) {
+    const char *rows = "a:y|u:1|v:2|u:6";
+    CHECK_READS("a,y\nu,1\nv,2\nu,6\nMean,3\nStdDev,2.6\nMin,1\nMax,6\n", "", rows, "from line 5 on");
+    CHECK_READS("a,y\nu,1\nv,2\nu,6\nMin:,1\nMax:,6\n", "", rows, "from line 5 on");
+    CHECK_READS("a,y\nu,1\nv,2\nu,6\n,\nMedian,2\n", "", rows, "from line 6 on");
+    CHECK_READS("a,y\nu,1\nv,2\nu,6\nmax,7\n", "", "a:y|u:1|v:2|u:6|max:7", NULL);
+    CHECK_READS("a,y\nu,1\nv,2\nu,6\nmin,7\nmax,8\nmax,9\n", "", "a:y|u:1|v:2|u:6|min:7|max:8|max:9", NULL);
+    CHECK_READS("a,y\nmin,1\nmax,2\n", "", "a:y|min:1|max:2", NULL);
 }
 
 static void rows_of_the_wrong_length_are_refused_by_line(void) {
@@ -163,6 +198,8 @@ static void a_stray_word_is_reported_and_never_makes_categories(void) {
     CHECK_REFUSES("y\noops\n1\n2\n", "", NNT_ERROR_DATA, "line 2, column 1");
     CHECK_REFUSES("a,y\n1.5,1\nERR,2\n2.5,3\nERR,4\n", "", NNT_ERROR_DATA, "the first of 2");
     CHECK_REFUSES("a,y\n1,2\n3,inf\n4,5\n", "", NNT_ERROR_DATA, "'inf' is not a finite number");
+    CHECK_REFUSES("a,y\n1,1\nERR,2\n2,3\nERR,4\n1,5\n", "", NNT_ERROR_DATA, "line 3, column 1 ('a'): 'ERR'");
+    CHECK_REFUSES("a,y\n1,2\n3,inf\n4,5\n5,inf\n", "", NNT_ERROR_DATA, "'inf' is not a finite number");
     CHECK_REFUSES("a,y\n1,2\n3,1e999\n4,5\n", "", NNT_ERROR_DATA, "line 3");
     CHECK_READS("a,b,y\n1,2,3\n4,oops,6\n7,8,9\n", "ignore=b", "a:y|1:3|4:6|7:9", "not used: line 3");
 }
@@ -251,6 +288,16 @@ static void dates_are_left_out_and_their_order_is_known(void) {
     CHECK_REFUSES("t,y\n2024-01-01,1\n", "inputs=t", NNT_ERROR_DATA, "cannot be an input");
 }
 
+static void indices_and_dates_that_look_like_numbers_are_not_inputs_in_silence(void) {
+    CHECK_READS(",a,y\n0,1,2\n1,3,4\n2,5,6\n0,7,8\n1,9,9\n", "", "a:y|1:2|3:4|5:6|7:8|9:9", "only numbers the rows");
+    CHECK_READS(",Unnamed: 0,a,y\n0,7,1,2\n1,3,3,4\n", "", "a:y|1:2|3:4", "column 2 ('Unnamed: 0') only numbers");
+    CHECK_READS(",a,y\n7,1,2\n7,3,4\n", "", "column1,a:y|7,1:2|7,3:4", "may be an index");
+    CHECK_READS("Column1,Column2\n7,2\n3,4\n", "", "Column1:Column2|7:2|3:4", NULL);
+    CHECK_READS("day,y\n20240131,2\n20240201,4\n", "", "day:y|20240131:2|20240201:4", "may hold dates");
+    CHECK_READS("time,y\n1700000000,2\n1700000060,4\n", "", "time:y|1700000000:2|1700000060:4", "Unix times");
+    CHECK_READS("hz,y\n20240131,2\n20245000,4\n", "", "hz:y|20240131:2|20245000:4", NULL);
+}
+
 static void suspect_numbers_draw_advice(void) {
     nnt_data *data = load_text(numbered_rows("a,y\n", "%d.5,%d.5\n", 20, "9999,1\n9999,2\n"), "");
     CHECK(has_note(data, "2 times in column 1 ('a'); if it means that there is no value, give --missing 9999"));
@@ -280,6 +327,10 @@ static void what_is_no_table_is_named(void) {
     CHECK_REFUSES("a,y\n", "", NNT_ERROR_DATA, "a header, but no rows");
     CHECK_REFUSES("1,2\n", "skip=5", NNT_ERROR_DATA, "--skip");
     CHECK_REFUSES("\x1f\x8b\x08", "", NNT_ERROR_FORMAT, "gzip");
+    CHECK_REFUSES("\x89NNT\r\n\x1a\n\x01", "", NNT_ERROR_FORMAT, "a model file, not data");
+    CHECK_REFUSES("\"a,b,y\"\n\"1.5,2,3\"\n\"4,5,6\"\n", "", NNT_ERROR_FORMAT,
+                  "line 2: all its values are in one field; remove the quotes");
+    CHECK_REFUSES("1.5,2,3;\n4.5,5,6;\n", "", NNT_ERROR_FORMAT, "remove the separator at the end");
     CHECK_REFUSES("PK\x03\x04\x14", "", NNT_ERROR_FORMAT, "zip archive");
     CHECK_REFUSES("[\n {\"a\": 1}]", "", NNT_ERROR_FORMAT, "JSON");
     CHECK_REFUSES("\x01\x02\x03\x04\x05", "", NNT_ERROR_FORMAT, "binary");
@@ -323,9 +374,12 @@ int main(void) {
     RUN(an_ambiguous_mark_is_asked_about);
     RUN(dressed_numbers_are_read);
     RUN(a_header_is_told_from_data);
+    RUN(numbers_that_name_the_columns_are_not_read_as_a_row);
     RUN(headers_in_other_forms_are_found);
+    RUN(headers_that_r_and_labview_write_a_field_short_or_long_are_found);
     RUN(titles_comments_and_units_are_passed_over_with_a_note);
     RUN(totals_and_remarks_below_the_table_are_left_out_with_a_note);
+    RUN(statistics_below_the_table_are_no_rows);
     RUN(rows_of_the_wrong_length_are_refused_by_line);
     RUN(missing_values_have_many_spellings);
     RUN(a_stray_word_is_reported_and_never_makes_categories);
@@ -334,6 +388,7 @@ int main(void) {
     RUN(identifiers_are_left_out_unless_asked_for);
     RUN(many_keys_are_kept_only_when_asked_for);
     RUN(dates_are_left_out_and_their_order_is_known);
+    RUN(indices_and_dates_that_look_like_numbers_are_not_inputs_in_silence);
     RUN(suspect_numbers_draw_advice);
     RUN(notes_are_bounded);
     RUN(what_is_no_table_is_named);

@@ -89,12 +89,12 @@ static int nnti_word_recurs(const nnti_overview *s, const nnti_record *record) {
 /* How the numbers of a record run from left to right. */
 typedef struct nnti_series {
     size_t count;
-    double first, last;
-    int rising, consecutive;
+    double first, last, largest, step;
+    int rising, falling, even, consecutive;
 } nnti_series;
 
 static nnti_series nnti_series_of(const nnti_overview *s, const nnti_record *record) {
-    nnti_series series = {0, 0, 0, 1, 1};
+    nnti_series series = {0, 0, 0, 0, 0, 1, 1, 1, 1};
     for (size_t c = 0; c < record->count; c++) {
         int type = nnti_sample_field(s->sample, record, c)->type;
         double x;
@@ -102,25 +102,69 @@ static nnti_series nnti_series_of(const nnti_overview *s, const nnti_record *rec
             !nnti_read_numeral(nnti_sample_text(s, record, c), type == NNTI_CELL_COMMA ? ',' : '.', 1, &x))
             continue;
         if (!series.count++) series.first = x;
+        if (series.count == 2) series.step = x - series.last;
+        if (fabs(x) > series.largest) series.largest = fabs(x);
         series.rising &= series.count == 1 || x > series.last;
+        series.falling &= series.count == 1 || x < series.last;
+        series.even &= series.count == 1 || fabs(x - series.last - series.step) <= 0.1 * fabs(series.step);
         series.consecutive &= type == NNTI_CELL_WHOLE && (series.count == 1 || x == series.last + 1);
         series.last = x;
     }
     return series;
 }
 
-/* Numbers that name columns: years, pandas' 0, 1, 2 above fractions, or a scale such as wavelengths beside a name. */
+/* Whether the rows from `first` on each open with a key of their own: a whole number, a date or a word. */
+static int nnti_rows_open_with_keys(const nnti_overview *s, const nnti_record *first) {
+    nnti_names seen = {NULL, 0, 0, NULL};
+    size_t rows = 0;
+    for (const nnti_record *record = first; record < s->sample->records + s->sample->count; record++) {
+        if (!record->filled) continue;
+        const nnti_field *field = nnti_sample_field(s->sample, record, 0);
+        nnti_slice text = nnti_sample_text(s, record, 0);
+        if (field->type >= NNTI_CELL_WORD && (field->type <= NNTI_CELL_WHOLE || field->quoted))
+            nnti_names_add(&seen, text.text, text.length, s->err);
+        rows++;
+    }
+    int distinct = rows > 1 && seen.count == rows;
+    nnti_names_free(&seen);
+    return distinct;
+}
+
+static size_t nnti_count_fractions(const nnti_overview *s, const nnti_record *record) {
+    size_t fractions = 0;
+    for (size_t c = 0; c < record->count; c++)
+        fractions += nnti_sample_field(s->sample, record, c)->type > NNTI_CELL_WHOLE;
+    return fractions;
+}
+
+/* Numbers that name columns: years, pandas' 0, 1, 2, or a scale such as wavelengths that the next row is unlike. */
 static int nnti_numbers_are_names(const nnti_overview *s, const nnti_record *record, const nnti_census *census) {
     nnti_series series = nnti_series_of(s, record);
-    if (series.count < 2 || !series.rising) return 0;
-    if (census->misfits) return series.count >= 8 || (series.consecutive && (series.first == 0 || series.first > 1800));
+    int from_zero = series.consecutive && series.first == 0;
+    if (!series.count || !(series.rising || series.falling)) return 0;
+    if (census->misfits)
+        return series.count >= 8 || (series.count >= 2 && (from_zero || (series.consecutive && series.first > 1800)));
     const nnti_record *next = record + 1;
-    if (!series.consecutive || next == s->sample->records + s->sample->count) return 0;
+    if (next == s->sample->records + s->sample->count) return 0;
+    if (from_zero && series.count + 1 == record->filled && !nnti_sample_field(s->sample, record, 0)->length &&
+        nnti_rows_open_with_keys(s, next))
+        return 1;
     nnti_series below = nnti_series_of(s, next);
+    int unlike = series.even && !below.rising && !below.falling;
+    if (series.count >= 8 && below.count && (unlike || fmin(series.first, series.last) > 2 * below.largest)) return 1;
+    if (series.count < 2 || !series.consecutive) return 0;
     if (series.first > 1800 && series.last < 2200) return below.count && fabs(below.first - series.first) > 200;
-    size_t fractions = 0;
-    for (size_t c = 0; c < next->count; c++) fractions += nnti_sample_field(s->sample, next, c)->type > NNTI_CELL_WHOLE;
-    return series.first == 0 && series.count >= 3 && !census->words && 2 * fractions > series.count;
+    return from_zero && series.count >= 3 && !census->words &&
+           (2 * nnti_count_fractions(s, next) > series.count || (series.count >= 5 && unlike));
+}
+
+/* A short 0, 1 is as likely to be a first measurement as pandas' names, and so is 1, 2, 3 above fractions. */
+static int nnti_numbers_may_be_names(const nnti_overview *s, const nnti_record *record) {
+    nnti_series series = nnti_series_of(s, record);
+    if (series.count < 2 || !series.consecutive || record + 1 == s->sample->records + s->sample->count) return 0;
+    int above_fractions = nnti_count_fractions(s, record + 1) == series.count;
+    if (series.first == 0) return above_fractions || (series.count > 2 && series.count == record->filled);
+    return series.first == 1 && above_fractions && series.count > 2;
 }
 
 static size_t nnti_count_units(const nnti_overview *s, const nnti_record *record) {
@@ -233,6 +277,8 @@ static int nnti_opens_with_header(const nnti_overview *s, size_t top, nnti_table
         layout->doubt = "the first row's numbers are taken for names; if they are data, give --header no";
         return 1;
     }
+    if (nnti_numbers_may_be_names(s, record))
+        layout->doubt = "the first row, whose numbers count up, is read as data; if it holds names, give --header yes";
     return 0;
 }
 
@@ -287,29 +333,15 @@ static void nnti_try_comment_as_header(const nnti_overview *s, size_t r, nnti_ta
     layout->doubt = "the names come from the comment above the first row; to do without them, give --header no";
 }
 
-static int nnti_first_column_is_distinct(const nnti_overview *s, size_t first) {
-    nnti_names seen = {NULL, 0, 0, NULL};
-    size_t rows = 0;
-    for (const nnti_record *record = s->sample->records + first; record < s->sample->records + s->sample->count;
-         record++) {
-        if (!record->filled) continue;
-        nnti_slice text = nnti_sample_text(s, record, 0);
-        if (nnti_sample_field(s->sample, record, 0)->type > NNTI_CELL_WHOLE) continue;
-        nnti_names_add(&seen, text.text, text.length, s->err);
-        rows++;
-    }
-    int distinct = rows > 1 && seen.count == rows;
-    nnti_names_free(&seen);
-    return distinct;
-}
-
-/* Looks at the line above a table that has no header of its own length. */
+/* Looks at the line above a table that has no header of its own length. Unquoted row names count only between tabs:
+ * a title's words or a decimal comma would explain a field too many between spaces or commas. */
 static void nnti_judge_line_above(const nnti_overview *s, nnti_table_layout *layout) {
     const nnti_sample *sample = s->sample;
     nnti_record *above = &sample->records[layout->top - 1];
     const nnti_record *first = above + 1;
     const char *name = s->reading->source.name;
     nnti_census census = nnti_take_census(s, above);
+    int quoted = nnti_sample_field(sample, first, 0)->quoted;
     double value;
     if (!census.values) nnti_join_words_of_names(s, above);
     if (above->comment) {
@@ -325,15 +357,29 @@ static void nnti_judge_line_above(const nnti_overview *s, nnti_table_layout *lay
     } else if (above->count == first->count) {
         layout->header = *above;
         layout->top--;
-    } else if (above->count + 1 == s->width && nnti_sample_field(sample, first, 0)->quoted &&
-               nnti_first_column_is_distinct(s, layout->top)) {
+    } else if (above->count + 1 == s->width && (quoted || sample->separator == '\t') &&
+               nnti_rows_open_with_keys(s, first)) {
         layout->header = *above;
         layout->unnamed = 1;
+        if (!quoted)
+            layout->doubt =
+                "the header is one name short, so the first column is taken for row names, as R writes them";
         layout->top--;
     } else if (sample->separator != NNTI_WHITE_SPACE && 2 * census.words >= s->width) {
         nnti_fail(s->err, NNT_ERROR_FORMAT,
                   "%s: line %zu has %zu names, but line %zu has %zu fields; mend it, or pass over it with --skip %zu",
                   name, above->line, above->filled, first->line, first->count, first->line - 1);
+    }
+}
+
+/* LabVIEW ends its header with a column of comments, for which rows without one have no field. */
+static void nnti_drop_comment_name(const nnti_overview *s) {
+    for (size_t r = 0; r < s->sample->count; r++) {
+        nnti_record *record = &s->sample->records[r];
+        if (record->filled != s->sample->usual + 1 || !nnti_slice_is(nnti_sample_text(s, record, 0), "X_Value") ||
+            !nnti_slice_is(nnti_sample_text(s, record, record->filled - 1), "Comment"))
+            continue;
+        record->count = record->filled = s->sample->usual;
     }
 }
 
@@ -349,6 +395,8 @@ static void nnti_place_header(const nnti_overview *s, nnti_table_layout *layout)
         return;
     }
     layout->header = sample->records[header];
+    if (!asked && !layout->doubt && !s->reading->schema && nnti_count_fractions(s, &layout->header))
+        layout->doubt = "the header has fractions among its names; if it is a row of data, give --header no";
     layout->top = header;
     layout->body = header + 1;
     for (size_t r = header + 1; r < nnti_min(sample->count, header + 4); r++) {
@@ -372,6 +420,7 @@ NNTI_FN nnt_status nnti_find_layout(const nnti_reading *reading, nnti_sample *sa
     nnti_overview overview = {reading, sample, NNTI_NEW(char, sample->usual, err), 0, 0, err};
     if (!overview.typed) return err->status;
     nnti_find_typed_columns(&overview);
+    nnti_drop_comment_name(&overview);
     nnti_place_header(&overview, layout);
     if (layout->header.broken) { /* the reader of rows reports it */
         memset(&layout->header, 0, sizeof layout->header);
