@@ -10663,9 +10663,17 @@ NNTI_FN void nnti_advise(nnt_data *data, nnt_task asked, nnt_error *err);
 
 #endif
 
+/* An index with no name, or with the one that pandas or R gave it on reading. Excel's Column1 is a name. */
+static int nnti_is_unnamed_index(const nnt_data *data, size_t column) {
+    const char *name = data->columns[column].view.name;
+    if (!data->named || data->info.columns < 2) return 0;
+    if (strncmp(name, "Unnamed: 0", 10) == 0 || strcmp(name, "...1") == 0) return 1;
+    return !column && strcmp(name, "column1") == 0;
+}
+
 static int nnti_is_named_as_key(const char *name, size_t column) {
     nnti_slice text = {name, strlen(name)};
-    if (!column && nnti_is_one_of(text, "column1|unnamed: 0|...1|#|no|no.|nr|nr.|row|rownames|obs")) return 1;
+    if (!column && nnti_is_one_of(text, "#|no|no.|nr|nr.|row|rownames|obs")) return 1;
     if (nnti_is_one_of(text, "id|index|idx")) return 1;
     if (text.length < 3) return 0;
     nnti_slice tail = {name + text.length - 3, 3};
@@ -10684,11 +10692,22 @@ static int nnti_could_be_keys(const nnt_data *data, size_t column) {
     return nnti_holds_whole_numbers(data, column);
 }
 
+/* Tables that were joined keep their own row numbers, so the count starts again now and then. */
+static int nnti_counts_in_runs(const nnt_data *data, size_t column) {
+    size_t steps = 0;
+    if (!nnti_holds_whole_numbers(data, column) || data->columns[column].view.missing) return 0;
+    for (size_t r = 1; r < data->info.rows; r++)
+        steps += nnti_row(data, r)[column] == nnti_row(data, r - 1)[column] + 1;
+    return 2 * steps > data->info.rows;
+}
+
 NNTI_FN void nnti_mark_row_indices(nnt_data *data) {
     for (size_t c = 0; data->named && data->info.columns > 1 && c < data->info.columns; c++) {
         nnt_column *column = &data->columns[c].view;
-        if (column->kind == NNT_KIND_NUMBER && column->role == NNT_ROLE_IGNORED && c < data->file_columns &&
-            nnti_is_named_as_key(column->name, c) && nnti_could_be_keys(data, c))
+        if (column->kind != NNT_KIND_NUMBER || column->role != NNT_ROLE_IGNORED || c >= data->file_columns) continue;
+        int unnamed = nnti_is_unnamed_index(data, c);
+        if (((unnamed || nnti_is_named_as_key(column->name, c)) && nnti_could_be_keys(data, c)) ||
+            (unnamed && nnti_counts_in_runs(data, c)))
             column->kind = NNT_KIND_IDENTIFIER;
     }
 }
@@ -10701,6 +10720,19 @@ static int nnti_counts_rows(const nnt_data *data, size_t column) {
     return 1;
 }
 
+/* Whether every number reads as a date such as 20240131. */
+static int nnti_holds_compact_dates(const nnt_data *data, size_t column) {
+    const nnt_column *view = &data->columns[column].view;
+    if (view->min < 19000101 || view->max > 21001231 || !nnti_holds_whole_numbers(data, column)) return 0;
+    for (size_t r = 0; r < data->info.rows; r++) {
+        double x = nnti_row(data, r)[column];
+        if (nnti_is_nan(x)) continue;
+        long month = (long)x / 100 % 100, day = (long)x % 100;
+        if (month < 1 || month > 12 || day < 1 || day > 31) return 0;
+    }
+    return 1;
+}
+
 static void nnti_advise_on_inputs(nnt_data *data, nnt_error *err) {
     for (size_t i = 0; i < data->info.inputs; i++) {
         size_t c = data->inputs[i];
@@ -10710,7 +10742,10 @@ static void nnti_advise_on_inputs(nnt_data *data, nnt_error *err) {
         if (column->missing > data->info.rows / 2) doubt = "is mostly empty";
         else if (column->kind != NNT_KIND_NUMBER) continue;
         else if (nnti_is_one_of(name, "date|datum|datetime|timestamp")) doubt = "may hold dates as serial numbers";
+        else if (nnti_is_one_of(name, "time|t|ts|epoch") && column->min > 9e8) doubt = "may hold Unix times";
         else if (data->info.inputs > 1 && nnti_counts_rows(data, c)) doubt = "only counts the rows";
+        else if (nnti_holds_compact_dates(data, c)) doubt = "may hold dates, written as in 20240131";
+        else if (nnti_is_unnamed_index(data, c)) doubt = "has no name, and may be an index";
         if (doubt)
             nnti_note(data, err, "%s %s, but is used as an input; --ignore %zu leaves it out",
                       nnti_column_label(data, c).text, doubt, c + 1);
@@ -11545,12 +11580,12 @@ static int nnti_word_recurs(const nnti_overview *s, const nnti_record *record) {
 /* How the numbers of a record run from left to right. */
 typedef struct nnti_series {
     size_t count;
-    double first, last;
-    int rising, consecutive;
+    double first, last, largest, step;
+    int rising, falling, even, consecutive;
 } nnti_series;
 
 static nnti_series nnti_series_of(const nnti_overview *s, const nnti_record *record) {
-    nnti_series series = {0, 0, 0, 1, 1};
+    nnti_series series = {0, 0, 0, 0, 0, 1, 1, 1, 1};
     for (size_t c = 0; c < record->count; c++) {
         int type = nnti_sample_field(s->sample, record, c)->type;
         double x;
@@ -11558,25 +11593,69 @@ static nnti_series nnti_series_of(const nnti_overview *s, const nnti_record *rec
             !nnti_read_numeral(nnti_sample_text(s, record, c), type == NNTI_CELL_COMMA ? ',' : '.', 1, &x))
             continue;
         if (!series.count++) series.first = x;
+        if (series.count == 2) series.step = x - series.last;
+        if (fabs(x) > series.largest) series.largest = fabs(x);
         series.rising &= series.count == 1 || x > series.last;
+        series.falling &= series.count == 1 || x < series.last;
+        series.even &= series.count == 1 || fabs(x - series.last - series.step) <= 0.1 * fabs(series.step);
         series.consecutive &= type == NNTI_CELL_WHOLE && (series.count == 1 || x == series.last + 1);
         series.last = x;
     }
     return series;
 }
 
-/* Numbers that name columns: years, pandas' 0, 1, 2 above fractions, or a scale such as wavelengths beside a name. */
+/* Whether the rows from `first` on each open with a key of their own: a whole number, a date or a word. */
+static int nnti_rows_open_with_keys(const nnti_overview *s, const nnti_record *first) {
+    nnti_names seen = {NULL, 0, 0, NULL};
+    size_t rows = 0;
+    for (const nnti_record *record = first; record < s->sample->records + s->sample->count; record++) {
+        if (!record->filled) continue;
+        const nnti_field *field = nnti_sample_field(s->sample, record, 0);
+        nnti_slice text = nnti_sample_text(s, record, 0);
+        if (field->type >= NNTI_CELL_WORD && (field->type <= NNTI_CELL_WHOLE || field->quoted))
+            nnti_names_add(&seen, text.text, text.length, s->err);
+        rows++;
+    }
+    int distinct = rows > 1 && seen.count == rows;
+    nnti_names_free(&seen);
+    return distinct;
+}
+
+static size_t nnti_count_fractions(const nnti_overview *s, const nnti_record *record) {
+    size_t fractions = 0;
+    for (size_t c = 0; c < record->count; c++)
+        fractions += nnti_sample_field(s->sample, record, c)->type > NNTI_CELL_WHOLE;
+    return fractions;
+}
+
+/* Numbers that name columns: years, pandas' 0, 1, 2, or a scale such as wavelengths that the next row is unlike. */
 static int nnti_numbers_are_names(const nnti_overview *s, const nnti_record *record, const nnti_census *census) {
     nnti_series series = nnti_series_of(s, record);
-    if (series.count < 2 || !series.rising) return 0;
-    if (census->misfits) return series.count >= 8 || (series.consecutive && (series.first == 0 || series.first > 1800));
+    int from_zero = series.consecutive && series.first == 0;
+    if (!series.count || !(series.rising || series.falling)) return 0;
+    if (census->misfits)
+        return series.count >= 8 || (series.count >= 2 && (from_zero || (series.consecutive && series.first > 1800)));
     const nnti_record *next = record + 1;
-    if (!series.consecutive || next == s->sample->records + s->sample->count) return 0;
+    if (next == s->sample->records + s->sample->count) return 0;
+    if (from_zero && series.count + 1 == record->filled && !nnti_sample_field(s->sample, record, 0)->length &&
+        nnti_rows_open_with_keys(s, next))
+        return 1;
     nnti_series below = nnti_series_of(s, next);
+    int unlike = series.even && !below.rising && !below.falling;
+    if (series.count >= 8 && below.count && (unlike || fmin(series.first, series.last) > 2 * below.largest)) return 1;
+    if (series.count < 2 || !series.consecutive) return 0;
     if (series.first > 1800 && series.last < 2200) return below.count && fabs(below.first - series.first) > 200;
-    size_t fractions = 0;
-    for (size_t c = 0; c < next->count; c++) fractions += nnti_sample_field(s->sample, next, c)->type > NNTI_CELL_WHOLE;
-    return series.first == 0 && series.count >= 3 && !census->words && 2 * fractions > series.count;
+    return from_zero && series.count >= 3 && !census->words &&
+           (2 * nnti_count_fractions(s, next) > series.count || (series.count >= 5 && unlike));
+}
+
+/* A short 0, 1 is as likely to be a first measurement as pandas' names, and so is 1, 2, 3 above fractions. */
+static int nnti_numbers_may_be_names(const nnti_overview *s, const nnti_record *record) {
+    nnti_series series = nnti_series_of(s, record);
+    if (series.count < 2 || !series.consecutive || record + 1 == s->sample->records + s->sample->count) return 0;
+    int above_fractions = nnti_count_fractions(s, record + 1) == series.count;
+    if (series.first == 0) return above_fractions || (series.count > 2 && series.count == record->filled);
+    return series.first == 1 && above_fractions && series.count > 2;
 }
 
 static size_t nnti_count_units(const nnti_overview *s, const nnti_record *record) {
@@ -11689,6 +11768,8 @@ static int nnti_opens_with_header(const nnti_overview *s, size_t top, nnti_table
         layout->doubt = "the first row's numbers are taken for names; if they are data, give --header no";
         return 1;
     }
+    if (nnti_numbers_may_be_names(s, record))
+        layout->doubt = "the first row, whose numbers count up, is read as data; if it holds names, give --header yes";
     return 0;
 }
 
@@ -11743,29 +11824,15 @@ static void nnti_try_comment_as_header(const nnti_overview *s, size_t r, nnti_ta
     layout->doubt = "the names come from the comment above the first row; to do without them, give --header no";
 }
 
-static int nnti_first_column_is_distinct(const nnti_overview *s, size_t first) {
-    nnti_names seen = {NULL, 0, 0, NULL};
-    size_t rows = 0;
-    for (const nnti_record *record = s->sample->records + first; record < s->sample->records + s->sample->count;
-         record++) {
-        if (!record->filled) continue;
-        nnti_slice text = nnti_sample_text(s, record, 0);
-        if (nnti_sample_field(s->sample, record, 0)->type > NNTI_CELL_WHOLE) continue;
-        nnti_names_add(&seen, text.text, text.length, s->err);
-        rows++;
-    }
-    int distinct = rows > 1 && seen.count == rows;
-    nnti_names_free(&seen);
-    return distinct;
-}
-
-/* Looks at the line above a table that has no header of its own length. */
+/* Looks at the line above a table that has no header of its own length. Unquoted row names count only between tabs:
+ * a title's words or a decimal comma would explain a field too many between spaces or commas. */
 static void nnti_judge_line_above(const nnti_overview *s, nnti_table_layout *layout) {
     const nnti_sample *sample = s->sample;
     nnti_record *above = &sample->records[layout->top - 1];
     const nnti_record *first = above + 1;
     const char *name = s->reading->source.name;
     nnti_census census = nnti_take_census(s, above);
+    int quoted = nnti_sample_field(sample, first, 0)->quoted;
     double value;
     if (!census.values) nnti_join_words_of_names(s, above);
     if (above->comment) {
@@ -11781,15 +11848,29 @@ static void nnti_judge_line_above(const nnti_overview *s, nnti_table_layout *lay
     } else if (above->count == first->count) {
         layout->header = *above;
         layout->top--;
-    } else if (above->count + 1 == s->width && nnti_sample_field(sample, first, 0)->quoted &&
-               nnti_first_column_is_distinct(s, layout->top)) {
+    } else if (above->count + 1 == s->width && (quoted || sample->separator == '\t') &&
+               nnti_rows_open_with_keys(s, first)) {
         layout->header = *above;
         layout->unnamed = 1;
+        if (!quoted)
+            layout->doubt =
+                "the header is one name short, so the first column is taken for row names, as R writes them";
         layout->top--;
     } else if (sample->separator != NNTI_WHITE_SPACE && 2 * census.words >= s->width) {
         nnti_fail(s->err, NNT_ERROR_FORMAT,
                   "%s: line %zu has %zu names, but line %zu has %zu fields; mend it, or pass over it with --skip %zu",
                   name, above->line, above->filled, first->line, first->count, first->line - 1);
+    }
+}
+
+/* LabVIEW ends its header with a column of comments, for which rows without one have no field. */
+static void nnti_drop_comment_name(const nnti_overview *s) {
+    for (size_t r = 0; r < s->sample->count; r++) {
+        nnti_record *record = &s->sample->records[r];
+        if (record->filled != s->sample->usual + 1 || !nnti_slice_is(nnti_sample_text(s, record, 0), "X_Value") ||
+            !nnti_slice_is(nnti_sample_text(s, record, record->filled - 1), "Comment"))
+            continue;
+        record->count = record->filled = s->sample->usual;
     }
 }
 
@@ -11805,6 +11886,8 @@ static void nnti_place_header(const nnti_overview *s, nnti_table_layout *layout)
         return;
     }
     layout->header = sample->records[header];
+    if (!asked && !layout->doubt && !s->reading->schema && nnti_count_fractions(s, &layout->header))
+        layout->doubt = "the header has fractions among its names; if it is a row of data, give --header no";
     layout->top = header;
     layout->body = header + 1;
     for (size_t r = header + 1; r < nnti_min(sample->count, header + 4); r++) {
@@ -11828,6 +11911,7 @@ NNTI_FN nnt_status nnti_find_layout(const nnti_reading *reading, nnti_sample *sa
     nnti_overview overview = {reading, sample, NNTI_NEW(char, sample->usual, err), 0, 0, err};
     if (!overview.typed) return err->status;
     nnti_find_typed_columns(&overview);
+    nnti_drop_comment_name(&overview);
     nnti_place_header(&overview, layout);
     if (layout->header.broken) { /* the reader of rows reports it */
         memset(&layout->header, 0, sizeof layout->header);
@@ -11947,6 +12031,7 @@ static void nnti_refuse_other_formats(const nnti_source *source, nnt_error *err)
         {"PAR1\x15", "is a Parquet file; export it as CSV or NPY"},
         {"\x89HDF", "is an HDF5 file; export it as CSV or NPY"},
         {"MATLAB 5.0 MAT", "is a MATLAB file; export it as CSV"},
+        {"\x89NNT", "is a model file, not data"},
         {"FANN_F", "is a saved FANN network, not its training data"},
         {"<?xml", "is XML; export the table as CSV"},
         {"<!DOCTYPE", "is a web page, not the table on it; download the raw file"},
@@ -12556,7 +12641,7 @@ static void nnti_find_usual_length(nnti_sample *sample, nnt_error *err) {
 
 /* Whether a word is really several fields, which another separator would have split: "1.5 2.5", or "a,1". */
 static int nnti_hides_fields(const nnti_field *field) {
-    if (field->type != NNTI_CELL_WORD || field->quoted) return 0;
+    if (field->type != NNTI_CELL_WORD) return 0;
     size_t numbers = 0, pieces = 0;
     int punctuated = 0;
     for (const char *c = field->text, *end = c + field->length; c < end; c++) {
@@ -12594,7 +12679,7 @@ static double nnti_sample_merit(const nnti_sample *sample) {
         double weight = nnti_line_weight(record->raw), worth = record->count == sample->usual && !record->broken;
         int hides = 0, words = 1;
         for (size_t c = 0; c < record->count && worth > 0; c++) {
-            hides |= nnti_hides_fields(&fields[c]);
+            hides |= !fields[c].quoted && nnti_hides_fields(&fields[c]);
             words &= fields[c].type == NNTI_CELL_WORD;
         }
         if (hides) worth *= sample->separator == NNTI_ONE_COLUMN ? 0.1 : 0.6;
@@ -12649,6 +12734,23 @@ static char nnti_choose_separator(const nnti_reading *reading, nnti_sample *samp
     return best;
 }
 
+/* A spreadsheet that opened a table as one column saves each line in quotes, or with its own separator after it. */
+static void nnti_refuse_wrapped_lines(const nnti_reading *reading, const nnti_sample *sample, nnt_error *err) {
+    const nnti_record *first = NULL;
+    size_t filled = 0, wrapped = 0;
+    if (reading->separator || reading->as_labels || (reading->schema && reading->schema->input_count == 1)) return;
+    for (const nnti_record *record = sample->records; record < sample->records + sample->count; record++) {
+        filled += record->filled > 0;
+        if (record->filled != 1) continue;
+        const nnti_field *field = nnti_sample_field(sample, record, 0);
+        if ((field->quoted || record->count > 1) && nnti_hides_fields(field) && !wrapped++) first = record;
+    }
+    if (!first || 2 * wrapped <= filled) return;
+    nnti_fail(err, NNT_ERROR_FORMAT, "%s, line %zu: all its values are in one field; remove the %s each line",
+              reading->source.name, first->line,
+              nnti_sample_field(sample, first, 0)->quoted ? "quotes around" : "separator at the end of");
+}
+
 NNTI_FN nnt_status nnti_take_sample(nnti_reading *reading, nnti_sample *sample, nnt_error *err) {
     nnti_source *source = &reading->source;
     char separator = nnti_take_separator_line(source, err);
@@ -12662,6 +12764,7 @@ NNTI_FN nnt_status nnti_take_sample(nnti_reading *reading, nnti_sample *sample, 
     while (nnti_split_sample(reading, sample, separator, err) < NNTI_SAMPLE_LEAST && !source->ended && !err->status)
         nnti_source_fill(source, 2 * nnti_source_held(source), err);
     nnti_find_usual_length(sample, err);
+    if (!err->status) nnti_refuse_wrapped_lines(reading, sample, err);
     return err->status;
 }
 /* A window that slides over the bytes of a file or of memory, decoding UTF-16 on the way. */
@@ -13069,6 +13172,16 @@ static int nnti_words_share_unit(const nnti_verdict *v) {
     return v->distinct_words > NNTI_MOST_MIXED_CODES;
 }
 
+/* Whether all words are what instruments and programs write where they have no number. */
+static int nnti_words_tell_of_faults(const nnti_verdict *v) {
+    for (size_t i = 0; i < v->state->words.count; i++)
+        if (v->entries[i].count && v->entries[i].sense == NNTI_SENSE_WORD &&
+            !nnti_is_one_of(nnti_word_text(v, i), "inf|+inf|-inf|infinity|+infinity|-infinity|err|error|fault|invalid|"
+                                                  "ovf|overflow|overload|timeout|n.d.|nd|tbd"))
+            return 0;
+    return 1;
+}
+
 static int nnti_first_word_type(const nnti_verdict *v) {
     return (int)nnti_type_of(nnti_word_text(v, v->first_word), 0, v->table->reading->markers);
 }
@@ -13079,7 +13192,7 @@ static int nnti_words_are_strays(const nnti_verdict *v) {
     if (nnti_words_share_unit(v)) return 1;
     if (nnti_is_number_type(nnti_first_word_type(v)) && (v->numbers >= v->words || !v->state->mark)) return 1;
     if (v->numbers < v->words) return measured && v->distinct_words <= 3 && v->distinct_numbers > v->distinct_words;
-    if (v->words == 1 || 20 * v->words < v->numbers) return 1;
+    if (v->words == 1 || 20 * v->words < v->numbers || nnti_words_tell_of_faults(v)) return 1;
     int keys =
         v->distinct_words >= 10 && 2 * v->distinct_words > v->words && !v->fractions; /* such as ticket numbers */
     return measured && !keys;
@@ -13214,6 +13327,7 @@ typedef struct nnti_row_reader {
     size_t sure_rows;
     size_t empty_rows, blank_lines; /* since then, and not yet added */
     size_t remark_line;             /* the first total or remark since then, or 0 */
+    size_t signs;                   /* that the table has ended: gaps and remarks, a plain remark counting twice */
     nnt_error misfit;               /* the first of those that cannot be a row */
 
     size_t comments, first_comment, headers, gaps;
@@ -13376,8 +13490,15 @@ static int nnti_is_commented_out(nnti_row_reader *reader, nnt_error *err) {
            nnti_type_of(text, 0, reader->table->reading->markers) == NNTI_CELL_WORD;
 }
 
-/* Whether a record opens with a new word, and looks like totals or like a remark such as "Source: ...". */
-static int nnti_is_remark(nnti_row_reader *reader, nnt_error *err) {
+static int nnti_labels_statistic(nnti_slice text) {
+    if (text.length && text.text[text.length - 1] == ':') text.length--;
+    return nnti_is_one_of(text, "average|mean|avg|median|min|max|minimum|maximum|count|variance|sd|std|stdev|stddev|"
+                                "std dev|std. dev.|standard deviation|mittelwert");
+}
+
+/* How far a record that opens with a new word looks like totals or like a remark such as "Source: ...": 0 for not at
+ * all, 2 for plainly, and 1 for a label such as "max", which may as well be a category. */
+static size_t nnti_remark_signs(nnti_row_reader *reader, nnt_error *err) {
     const nnti_table *table = reader->table;
     const nnti_field *fields = reader->fields.items;
     size_t c = 0;
@@ -13388,16 +13509,19 @@ static int nnti_is_remark(nnti_row_reader *reader, nnt_error *err) {
         nnti_record_fits(reader))
         return 0;
     const nnti_column *wanted = c < table->width ? table->reading->wanted[c] : NULL;
-    if (nnti_labels_totals(text) || nnti_is_one_of(text, "average|mean"))
-        return !wanted || nnti_names_find(&wanted->categories, text.text, text.length) == NNTI_NONE;
+    int plainly = nnti_labels_totals(text) || nnti_is_one_of(text, "average|mean");
+    if (plainly || (reader->sure_rows >= 3 && nnti_labels_statistic(text))) {
+        if (wanted && nnti_names_find(&wanted->categories, text.text, text.length) != NNTI_NONE) return 0;
+        return plainly || !nnti_record_fits(reader) ? 2 : 1;
+    }
     if (nnti_record_fits(reader) && (c || reader->record.filled > 1 || table->width == 1)) return 0;
     for (size_t i = c; i < reader->record.filled; i++) {
         nnti_slice cell = nnti_cell_text(&fields[i], &reader->scratch, err);
         int prose = i > c && table->separator == NNTI_WHITE_SPACE && table->columns[0].expected != NNT_KIND_CATEGORY;
         if (cell.length && !prose && nnti_type_of(cell, 0, table->reading->markers) != NNTI_CELL_WORD) return 0;
     }
-    return !nnti_record_fits(reader) || table->columns[0].expected != NNT_KIND_CATEGORY ||
-           memchr(fields[0].text, ':', fields[0].length);
+    if (!nnti_record_fits(reader) || table->columns[0].expected != NNT_KIND_CATEGORY) return 2;
+    return memchr(fields[0].text, ':', fields[0].length) ? 2 : 0;
 }
 
 static void nnti_add_record(nnti_row_reader *reader, nnt_error *err) {
@@ -13420,6 +13544,7 @@ static int nnti_repeats_header(const nnti_row_reader *reader) {
 
 static void nnti_take_record(nnti_row_reader *reader, nnt_error *err) {
     const nnti_record *record = &reader->record;
+    size_t signs;
     if (record->comment || nnti_is_commented_out(reader, err)) {
         if (!reader->comments++) reader->first_comment = record->line;
     } else if (!record->filled) {
@@ -13427,7 +13552,8 @@ static void nnti_take_record(nnti_row_reader *reader, nnt_error *err) {
         else reader->blank_lines++;
     } else if (nnti_repeats_header(reader)) {
         reader->headers++;
-    } else if (nnti_is_remark(reader, err)) {
+    } else if ((signs = nnti_remark_signs(reader, err)) != 0) {
+        reader->signs += signs + reader->empty_rows + reader->blank_lines;
         if (!reader->remark_line) reader->remark_line = record->line;
         if (nnti_record_fits(reader)) nnti_add_record(reader, err);
         else nnti_fail_misfit(reader, &reader->misfit);
@@ -13439,7 +13565,7 @@ static void nnti_take_record(nnti_row_reader *reader, nnt_error *err) {
         nnti_add_record(reader, err);
         if (reader->sure_rows) reader->gaps += reader->blank_lines;
         reader->sure_rows = reader->table->reading->data->info.rows;
-        reader->remark_line = reader->blank_lines = 0;
+        reader->remark_line = reader->blank_lines = reader->signs = 0;
     }
 }
 
@@ -13465,8 +13591,8 @@ static int nnti_ends_in_sums(const nnti_table *table) {
 static void nnti_finish_rows(const nnti_row_reader *reader, nnt_error *err) {
     nnt_data *data = reader->table->reading->data;
     if (!reader->sure_rows && reader->misfit.status) *err = reader->misfit;
-    data->info.rows = reader->sure_rows;
-    if (reader->remark_line)
+    if (reader->signs != 1) data->info.rows = reader->sure_rows;
+    if (reader->signs > 1)
         nnti_note(data, err, "from line %zu on, totals or remarks below the table are left out", reader->remark_line);
     if (data->info.rows > 4 && nnti_ends_in_sums(reader->table)) {
         data->info.rows--;
@@ -14960,16 +15086,33 @@ NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err) {
 #undef NNTI_ALLOWANCE
 /* The nets of one committee: their shapes, rows and first weights. */
 
-/* An input that never varies teaches nothing, so its weights would keep their random start, and act on it when it
- * changes later. */
-static void nnti_silence_constants(const nnti_encoding *encoding, const nnti_net *net, double *weights) {
+/* Multiplies the weights from an input unit by `gain`, as if `middle` were first taken from its value. */
+static void nnti_rescale_input(const nnti_net *net, size_t unit, double middle, double gain, double *weights) {
+    for (size_t k = 0; k < net->link_count; k++) {
+        const nnti_layer *layer = &net->layers[net->links[k].to];
+        for (size_t j = 0; net->links[k].from == 0 && j < layer->view.units; j++) {
+            double *row = weights + layer->offset + j * layer->row_length, *w = row + net->links[k].column + unit;
+            *w *= gain;
+            if (layer->view.bias) row[layer->view.fan_in] -= *w * middle;
+        }
+    }
+}
+
+/* Nguyen and Widrow spread the units over inputs from -1 to 1, so their weights are fitted to the true range, less the
+ * tails of a standardised input. An input that never varies teaches nothing, so its weights would keep their random
+ * start, and act when it changes later. */
+static void nnti_suit_inputs(const nnt_trainer *t, const nnti_net *net, nnt_init init, double *weights) {
+    const nnti_encoding *encoding = &t->encoding;
+    const double tail = t->train.scale == NNT_SCALE_NONE ? NNTI_FARTHEST : 2;
     for (size_t i = 0, unit = 0; i < encoding->schema.input_count; i++) {
         const nnt_column *column = &encoding->schema.columns[i].view;
-        const int constant = column->kind == NNT_KIND_NUMBER ? column->min == column->max : column->category_count == 1;
-        for (size_t k = 0; constant && k < net->link_count; k++) {
-            const nnti_layer *layer = &net->layers[net->links[k].to];
-            for (size_t j = 0; net->links[k].from == 0 && j < layer->view.units; j++)
-                weights[layer->offset + j * layer->row_length + net->links[k].column + unit] = 0;
+        const int number = column->kind == NNT_KIND_NUMBER;
+        if (number ? column->min == column->max : column->category_count == 1) {
+            nnti_rescale_input(net, unit, 0, 0, weights);
+        } else if (number && init == NNT_INIT_NGUYEN_WIDROW) {
+            const double low = fmax((double)nnti_unit_encode(&encoding->units[unit], column->min), -tail);
+            const double high = fmin((double)nnti_unit_encode(&encoding->units[unit], column->max), tail);
+            if (high - low > 1e-20) nnti_rescale_input(net, unit, (low + high) / 2, 2 / (high - low), weights);
         }
         unit += nnti_column_units(column);
     }
@@ -14984,7 +15127,7 @@ static void nnti_learner_draw(nnt_trainer *t, const nnt_net_options *options, nn
     double *weights = NNTI_NEW(double, learner->net.weight_count, err);
     if (!weights) return;
     nnti_net_initialise(&learner->net, options, &random, weights);
-    nnti_silence_constants(&t->encoding, &learner->net, weights);
+    nnti_suit_inputs(t, &learner->net, options->init, weights);
     nnti_learner_start(learner, t->engine, &t->samples, weights, err);
     nnti_free(weights);
 }
@@ -15470,12 +15613,18 @@ static int nnti_lm_needs_double(const nnti_lm *lm, const nnti_linear *linear) {
     return sizeof(nnti_real) < sizeof(double) && (lm->damping + lm->decay) * linear->share < nnti_lm_float_limit(lm);
 }
 
+/* As a share of the largest diagonal entry. Short first steps pass through smooth nets, which is what early stopping
+ * and the evidence need; a plain fit has no use for them. */
+static double nnti_lm_first_damping(const nnti_learner *learner) {
+    return learner->validation_mass > 0 || nnti_lm_bayesian(learner) ? 0.1 : 0.001;
+}
+
 static void nnti_lm_linearise(nnti_learner *learner, nnti_linear *linear) {
     nnti_lm *lm = &learner->lm;
     const nnti_engine_ops *ops = learner->ops;
     linear->precise = nnti_lm_needs_double(lm, linear);
     lm->largest = ops->linearise(learner->state, linear->rows, linear->precise, lm->extra, &learner->err);
-    if (lm->damping <= 0) lm->damping = fmax(0.1 * lm->largest / linear->share, DBL_EPSILON);
+    if (lm->damping <= 0) lm->damping = fmax(nnti_lm_first_damping(learner) * lm->largest / linear->share, DBL_EPSILON);
     if (!linear->precise && nnti_lm_needs_double(lm, linear)) {
         linear->precise = 1;
         lm->largest = ops->linearise(learner->state, linear->rows, 1, lm->extra, &learner->err);
@@ -15819,8 +15968,7 @@ typedef struct nnti_standing {
     double mass;        /* of the distinct rows behind them */
 } nnti_standing;
 
-/* A net's best epoch is partly luck with its few validation rows, so that loss gets a handicap. So does Adam's, since
- * its nets differ less from one another than LM's, and gain less from being averaged. */
+/* A net's best epoch is partly luck with its few validation rows, so that loss gets a handicap. */
 static nnti_standing nnti_standing_of(const nnt_trainer *t, const nnti_committee *c) {
     nnti_standing s = {0, 0, 0};
     double total = 0;
@@ -15830,7 +15978,7 @@ static nnti_standing nnti_standing_of(const nnt_trainer *t, const nnti_committee
         const double mass = learner->validation_mass, luck = c->train.keep == NNT_KEEP_LAST ? 0 : 4;
         sound &= learner->stop != NNT_STOP_DIVERGED && (mass <= 0 || learner->best_loss < DBL_MAX);
         if (!sound || mass <= 0) continue;
-        s.loss += (mass + luck) * learner->best_loss * (c->train.algorithm == NNT_ALGORITHM_ADAM ? 1.15 : 1);
+        s.loss += (mass + luck) * learner->best_loss;
         s.shown += mass * learner->best_shown;
         s.mass += i / t->bank < t->folds ? mass : 0;
         total += mass;

@@ -1,8 +1,9 @@
 # `make bench` runs every benchmark beside its peer, and `make bench-NAME` one. docs/performance.md lists what they need.
 PYTHON ?= python3
 FASHION ?= /usr/share/datasets/fashion-mnist
+DATA ?= ../shared/data
 BENCH := $(BUILD)/bench
-BENCHMARKS := backprop fashion reading
+BENCHMARKS := backprop fashion reading lm lm-peers tables
 
 .PHONY: bench $(BENCHMARKS:%=bench-%)
 
@@ -28,3 +29,25 @@ bench-fashion: $(BENCH)/fashion $(foreach part,train t10k,$(BENCH)/$(part)-image
 
 bench-reading: $(BENCH)/reading
 	@$< $(BENCH)/table.csv
+
+$(BENCH)/lm: PEERS = -lopenblas
+
+# OpenBLAS falls back on its oldest kernels for a processor that is newer than itself.
+bench-lm: $(BENCH)/lm
+	@if grep -qs avx512f /proc/cpuinfo; then export OPENBLAS_CORETYPE=SkylakeX; fi; $<
+
+$(BENCH)/lm_peers: $(BENCH)/lm_alglib.o
+$(BENCH)/lm_peers: PEERS = -lalglib -lstdc++
+
+$(BENCH)/lm_alglib.o: bench/lm_alglib.cpp bench/lm_peers.h
+	@mkdir -p $(@D)
+	$(CXX) -O3 -march=native -c $< -o $@
+
+bench-lm-peers: $(BENCH)/lm_peers
+	@for task in Concrete_Data.csv:3.5 airfoil_self_noise.dat:1.8; do \
+	    $< $(DATA)/tables/$${task%:*} $${task#*:} $(BENCH)/task.txt && $(PYTHON) bench/lm_torch.py $(BENCH)/task.txt || exit; \
+	done
+
+bench-tables: $(CLI)
+	@mkdir -p $(BENCH)
+	@$(PYTHON) bench/tables.py $(CLI) $(DATA)/tables $(BENCH)

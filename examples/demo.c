@@ -1,4 +1,5 @@
-/* Trains two networks on data that it generates, a noisy curve and two spirals, and draws what they have learnt.
+/* Trains on data that it generates: Levenberg-Marquardt beside Adam on a smooth surface, and then the default fit on a
+ * noisy curve and on two spirals, whose results it draws.
  *
  * Build: cc -O2 -I. examples/demo.c -lm -o demo */
 #define NNTRAIN_IMPLEMENTATION
@@ -29,8 +30,8 @@ static void plot(picture *p, double x, double y, char mark) {
 static void show(const picture *p, const nnt_model *model) {
     const nnt_model_info *info = nnt_model_describe(model);
     for (int line = 0; line < p->height; line++) printf("  |%.*s|\n", WIDTH, p->cells[line]);
-    printf("  %zu weights; %ld epochs of %s took %.2f s (%s).\n", info->weights, info->report->epochs,
-           info->report->algorithm, info->report->seconds, info->report->isa);
+    printf("  In %.1f s the search chose %.*s.\n", info->report->seconds, (int)strcspn(info->report->search, ":"),
+           info->report->search);
 }
 
 /* In (0, 1), and the same on every machine. */
@@ -44,6 +45,31 @@ static double uniform(void) {
 static double normal(void) {
     double radius = sqrt(-2 * log(uniform()));
     return radius * cos(2 * PI * uniform());
+}
+
+static void race_algorithms(nnt_error *err) {
+    double x[ROWS][2], y[ROWS];
+    for (int i = 0; i < ROWS; i++) {
+        x[i][0] = 2 * uniform() - 1;
+        x[i][1] = 2 * uniform() - 1;
+        y[i] = sin(3 * x[i][0]) * cos(2 * x[i][1]);
+    }
+    nnt_data *data = nnt_data_create(ROWS, x[0], 2, y, 1, NULL, NNT_TASK_REGRESS, err);
+    const nnt_net_options net = {.hidden = {20}, .activation = NNT_ACTIVATION_TANH};
+    printf("sin(3x) cos(2y) at %d points, learnt by 20 tanh units\n", ROWS);
+    for (int lm = 0; lm < 2; lm++) {
+        const nnt_train_options train = {.algorithm = lm ? NNT_ALGORITHM_LM : NNT_ALGORITHM_ADAM,
+                                         .epochs = lm ? 300 : 3000};
+        nnt_model *model = nnt_fit(data, &net, &train, err);
+        if (!model) break;
+        const nnt_report *report = nnt_model_describe(model)->report;
+        printf("  %-20s %.6f RMSE on held-out points, after %4ld epochs and %.0f ms\n",
+               lm ? "Levenberg-Marquardt:" : "Adam:", report->validation->all.rmse, report->epochs,
+               1000 * report->seconds);
+        nnt_model_free(model);
+    }
+    printf("\n");
+    nnt_data_free(data);
 }
 
 static void fit_curve(nnt_error *err) {
@@ -106,6 +132,7 @@ static void separate_spirals(nnt_error *err) {
 
 int main(void) {
     nnt_error err = {0};
+    race_algorithms(&err);
     fit_curve(&err);
     separate_spirals(&err);
     if (err.status) (void)fprintf(stderr, "demo: %s\n", err.message);

@@ -44,6 +44,7 @@ classify_reads_the_digits() {
 demo_learns_the_curve_and_the_spirals() {
     build_example demo
     example 0 demo
+    between "$(number_after Marquardt:)" 0 0.001
     between "$(number_after samples:)" 0.05 0.11
     between "$(number_after points:)" 93 100
 }

@@ -213,7 +213,7 @@ static void weights_written_in_act_on_raw_inputs(void) {
     double w[3] = {2, -300, 7}, x[2] = {1010, 0.005}, y = 0;
     nnt_error err = {0};
     nnt_data *data = surface_data(20, 0, &err);
-    nnt_model *model = fit(data, "hidden=0 epochs=1", &err);
+    nnt_model *model = fit(data, "hidden=0 epochs=1 members=1", &err);
     nnt_model_set_weights(model, 0, 1, w, 3, &err);
     w[1] = HUGE_VAL;
     nnt_model_set_weights(model, 0, 1, w, 3, &err);

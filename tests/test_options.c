@@ -226,7 +226,7 @@ static void every_listed_option_is_described_and_accepted(void) {
     nnt_options *options = nnt_options_create(NULL, NULL);
     for (size_t i = 0; nnt_option_at(i); i++) {
         const nnt_option *option = nnt_option_at(i);
-        CHECK(*option->value && *option->help && strstr("data net training", option->section));
+        CHECK((!option->value || *option->value) && *option->help && strstr("data net training", option->section));
         CHECK(nnt_options_set(options, option->name, "auto", NULL) == NNT_OK);
         for (size_t j = 0; j < i; j++) CHECK(!same(nnt_option_at(j)->name, option->name));
     }

@@ -1,16 +1,33 @@
 /* The nets of one committee: their shapes, rows and first weights. */
 #include "train/trainer.h"
 
-/* An input that never varies teaches nothing, so its weights would keep their random start, and act on it when it
- * changes later. */
-static void nnti_silence_constants(const nnti_encoding *encoding, const nnti_net *net, double *weights) {
+/* Multiplies the weights from an input unit by `gain`, as if `middle` were first taken from its value. */
+static void nnti_rescale_input(const nnti_net *net, size_t unit, double middle, double gain, double *weights) {
+    for (size_t k = 0; k < net->link_count; k++) {
+        const nnti_layer *layer = &net->layers[net->links[k].to];
+        for (size_t j = 0; net->links[k].from == 0 && j < layer->view.units; j++) {
+            double *row = weights + layer->offset + j * layer->row_length, *w = row + net->links[k].column + unit;
+            *w *= gain;
+            if (layer->view.bias) row[layer->view.fan_in] -= *w * middle;
+        }
+    }
+}
+
+/* Nguyen and Widrow spread the units over inputs from -1 to 1, so their weights are fitted to the true range, less the
+ * tails of a standardised input. An input that never varies teaches nothing, so its weights would keep their random
+ * start, and act when it changes later. */
+static void nnti_suit_inputs(const nnt_trainer *t, const nnti_net *net, nnt_init init, double *weights) {
+    const nnti_encoding *encoding = &t->encoding;
+    const double tail = t->train.scale == NNT_SCALE_NONE ? NNTI_FARTHEST : 2;
     for (size_t i = 0, unit = 0; i < encoding->schema.input_count; i++) {
         const nnt_column *column = &encoding->schema.columns[i].view;
-        const int constant = column->kind == NNT_KIND_NUMBER ? column->min == column->max : column->category_count == 1;
-        for (size_t k = 0; constant && k < net->link_count; k++) {
-            const nnti_layer *layer = &net->layers[net->links[k].to];
-            for (size_t j = 0; net->links[k].from == 0 && j < layer->view.units; j++)
-                weights[layer->offset + j * layer->row_length + net->links[k].column + unit] = 0;
+        const int number = column->kind == NNT_KIND_NUMBER;
+        if (number ? column->min == column->max : column->category_count == 1) {
+            nnti_rescale_input(net, unit, 0, 0, weights);
+        } else if (number && init == NNT_INIT_NGUYEN_WIDROW) {
+            const double low = fmax((double)nnti_unit_encode(&encoding->units[unit], column->min), -tail);
+            const double high = fmin((double)nnti_unit_encode(&encoding->units[unit], column->max), tail);
+            if (high - low > 1e-20) nnti_rescale_input(net, unit, (low + high) / 2, 2 / (high - low), weights);
         }
         unit += nnti_column_units(column);
     }
@@ -25,7 +42,7 @@ static void nnti_learner_draw(nnt_trainer *t, const nnt_net_options *options, nn
     double *weights = NNTI_NEW(double, learner->net.weight_count, err);
     if (!weights) return;
     nnti_net_initialise(&learner->net, options, &random, weights);
-    nnti_silence_constants(&t->encoding, &learner->net, weights);
+    nnti_suit_inputs(t, &learner->net, options->init, weights);
     nnti_learner_start(learner, t->engine, &t->samples, weights, err);
     nnti_free(weights);
 }

@@ -89,12 +89,18 @@ static int nnti_lm_needs_double(const nnti_lm *lm, const nnti_linear *linear) {
     return sizeof(nnti_real) < sizeof(double) && (lm->damping + lm->decay) * linear->share < nnti_lm_float_limit(lm);
 }
 
+/* As a share of the largest diagonal entry. Short first steps pass through smooth nets, which is what early stopping
+ * and the evidence need; a plain fit has no use for them. */
+static double nnti_lm_first_damping(const nnti_learner *learner) {
+    return learner->validation_mass > 0 || nnti_lm_bayesian(learner) ? 0.1 : 0.001;
+}
+
 static void nnti_lm_linearise(nnti_learner *learner, nnti_linear *linear) {
     nnti_lm *lm = &learner->lm;
     const nnti_engine_ops *ops = learner->ops;
     linear->precise = nnti_lm_needs_double(lm, linear);
     lm->largest = ops->linearise(learner->state, linear->rows, linear->precise, lm->extra, &learner->err);
-    if (lm->damping <= 0) lm->damping = fmax(0.1 * lm->largest / linear->share, DBL_EPSILON);
+    if (lm->damping <= 0) lm->damping = fmax(nnti_lm_first_damping(learner) * lm->largest / linear->share, DBL_EPSILON);
     if (!linear->precise && nnti_lm_needs_double(lm, linear)) {
         linear->precise = 1;
         lm->largest = ops->linearise(learner->state, linear->rows, 1, lm->extra, &learner->err);

@@ -8,8 +8,7 @@ typedef struct nnti_standing {
     double mass;        /* of the distinct rows behind them */
 } nnti_standing;
 
-/* A net's best epoch is partly luck with its few validation rows, so that loss gets a handicap. So does Adam's, since
- * its nets differ less from one another than LM's, and gain less from being averaged. */
+/* A net's best epoch is partly luck with its few validation rows, so that loss gets a handicap. */
 static nnti_standing nnti_standing_of(const nnt_trainer *t, const nnti_committee *c) {
     nnti_standing s = {0, 0, 0};
     double total = 0;
@@ -19,7 +18,7 @@ static nnti_standing nnti_standing_of(const nnt_trainer *t, const nnti_committee
         const double mass = learner->validation_mass, luck = c->train.keep == NNT_KEEP_LAST ? 0 : 4;
         sound &= learner->stop != NNT_STOP_DIVERGED && (mass <= 0 || learner->best_loss < DBL_MAX);
         if (!sound || mass <= 0) continue;
-        s.loss += (mass + luck) * learner->best_loss * (c->train.algorithm == NNT_ALGORITHM_ADAM ? 1.15 : 1);
+        s.loss += (mass + luck) * learner->best_loss;
         s.shown += mass * learner->best_shown;
         s.mass += i / t->bank < t->folds ? mass : 0;
         total += mass;
