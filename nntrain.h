@@ -14927,7 +14927,7 @@ static double nnti_epoch_cost(const nnti_net *net, const nnt_train_options *trai
         pairs -= own * own / 4;
     }
     if (train->algorithm != NNT_ALGORITHM_LM) return rows * (5 * weights + 40 * units);
-    const double passes = rows * ((4 + outputs) * weights + 100 * units);
+    const double passes = rows * ((4 + outputs) * weights + 100 * units) + 1000 * weights;
     if (residuals < weights && !net->mask)
         return passes + residuals * residuals * ((units + sources) / 2 + residuals / 3 + 100);
     return passes + rows * (pairs + 3 * (outputs * units * units + sources * sources)) +

@@ -68,7 +68,7 @@ static void classes_are_learnt_by_one_net_and_by_a_bank(void) {
 /* The linear output meets the goal at once, and its net must stop there while the other goes on. */
 static void the_nets_of_a_bank_stop_on_their_own(void) {
     double x[100], y[100][2], w[2][9];
-    for (int i = 0; i < 100; i++) x[i] = uniform(), y[i][0] = 0.01 * x[i], y[i][1] = i % 7 ? sin(6 * x[i]) : nnti_nan();
+    for (int i = 0; i < 100; i++) x[i] = uniform(), y[i][0] = 0.01 * x[i], y[i][1] = i % 7 ? sin(4 * x[i]) : nnti_nan();
     nnt_error err = {0};
     nnt_data *data = nnt_data_create(100, x, 1, y[0], 2, NULL, NNT_TASK_REGRESS, &err);
     nnt_trainer *trainer = start(data, "algorithm=lm hidden=8 bank=yes goal=1e-5 validation=0", &err);

@@ -70,7 +70,8 @@ static void initialisers_draw_within_their_ranges(void) {
     double w[300];
     char text[100];
     nnt_error err = {0};
-    nnt_data *data = cloud_data(20, &err);
+    nnt_data *data =
+        nnt_data_create(2, (const double[]){-1, 1, 1, -1}, 2, (const double[]){0, 1}, 1, NULL, NNT_TASK_REGRESS, &err);
     for (size_t i = 0; i < NNTI_COUNT(cases); i++) {
         CHECK(snprintf(text, sizeof text, "algorithm=adam hidden=100 activation=tanh scale=none %s", cases[i].setting) >
               0);
@@ -82,6 +83,25 @@ static void initialisers_draw_within_their_ranges(void) {
         nnt_trainer_free(trainer);
     }
     CHECK_OK(&err);
+    nnt_data_free(data);
+}
+
+static void nguyen_widrow_spreads_the_units_over_the_inputs_range(void) {
+    static const double x[] = {100, 120, 140, 160, 180};
+    double w[50][2], low = HUGE_VAL, high = -HUGE_VAL;
+    nnt_error err = {0};
+    nnt_data *data = nnt_data_create(5, x, 1, x, 1, NULL, NNT_TASK_REGRESS, &err);
+    nnt_trainer *trainer = start(data, "algorithm=rprop hidden=50 init=nguyen-widrow", &err);
+    nnt_model *model = nnt_trainer_model(trainer, &err);
+    nnt_model_get_weights(model, 0, 1, w[0], 100, &err);
+    for (size_t j = 0; !err.status && j < 50; j++) {
+        low = fmin(low, -w[j][1] / w[j][0]);
+        high = fmax(high, -w[j][1] / w[j][0]);
+    }
+    CHECK_NEAR(low, 103, 3.01);
+    CHECK_NEAR(high, 177, 3.01);
+    nnt_model_free(model);
+    nnt_trainer_free(trainer);
     nnt_data_free(data);
 }
 
@@ -345,6 +365,7 @@ int main(void) {
     RUN(every_algorithm_fits_a_surface_at_its_default_rate);
     RUN(batch_pattern_backpropagation_takes_the_papers_step);
     RUN(initialisers_draw_within_their_ranges);
+    RUN(nguyen_widrow_spreads_the_units_over_the_inputs_range);
     RUN(single_epochs_add_up_to_one_run);
     RUN(the_seed_alone_decides_the_model);
     RUN(early_stopping_restores_the_best_weights);
