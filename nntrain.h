@@ -57,6 +57,7 @@ typedef struct nnt_data nnt_data;       /* rows of named columns, each with a ro
 typedef struct nnt_model nnt_model;     /* trained nets, with their columns and scaling */
 typedef struct nnt_runner nnt_runner;   /* one caller's scratch space for prediction */
 typedef struct nnt_trainer nnt_trainer; /* training in progress */
+typedef struct nnt_online nnt_online;   /* a model that learns a sample at a time */
 typedef struct nnt_options nnt_options; /* the three options structs, filled from text */
 typedef struct nnt_group nnt_group;     /* processes that train together */
 typedef struct nnt_device nnt_device;   /* an engine other than the CPU's */
@@ -91,7 +92,13 @@ typedef enum nnt_kind {
     NNT_KIND_EMPTY
 } nnt_kind;
 
-typedef enum nnt_role { NNT_ROLE_IGNORED, NNT_ROLE_INPUT, NNT_ROLE_TARGET, NNT_ROLE_WEIGHT } nnt_role;
+typedef enum nnt_role {
+    NNT_ROLE_IGNORED,
+    NNT_ROLE_INPUT,
+    NNT_ROLE_TARGET,
+    NNT_ROLE_WEIGHT,
+    NNT_ROLE_SEQUENCE
+} nnt_role;
 
 /* A column of a data set, or of a model, where its figures are those of the training rows. */
 typedef struct nnt_column {
@@ -107,9 +114,10 @@ typedef struct nnt_column {
 /* A column list holds names, column numbers from 1, or ranges A:B, with commas between. */
 typedef struct nnt_load_options {
     const char *targets;    /* column list; default: the last column, or a FANN file's outputs */
-    const char *inputs;     /* column list; default: all others, less dates and identifiers */
+    const char *inputs;     /* column list; default: all others, less dates and identifiers; "none" for a series */
     const char *ignore;     /* column list, left out of the default inputs */
     const char *weight;     /* the column of row weights */
+    const char *sequence;   /* the column that tells separate records apart: one starts wherever it changes */
     const char *labels;     /* path of a second file that holds the targets */
     const char *missing;    /* more values that mean "missing", with line feeds between */
     size_t skip;            /* lines to pass over first */
@@ -127,6 +135,9 @@ typedef struct nnt_data_info {
     nnt_task task;
     size_t note_count; /* what the reader left out, assumed or found suspect */
     const char *const *notes;
+    size_t records;   /* runs of rows that follow one another in time */
+    int dated;        /* 1 where the rows have dates or times that ascend within each record; -1 where they descend */
+    size_t date_gaps; /* places within a record where the dates skip a step */
 } nnt_data_info;
 
 /* Reads delimited text, a FANN training file, IDX or NPY, told apart by content. "-" is standard input. */
@@ -136,16 +147,18 @@ NNT_API nnt_data *nnt_data_load(const char *path, const nnt_load_options *option
 NNT_API nnt_data *nnt_data_load_memory(const void *bytes, size_t size, const nnt_load_options *options, nnt_error *err);
 
 /* Copies the caller's arrays. `weights` has one value per row and may be NULL; so may `targets`, for
- * prediction. To classify, give one column of class codes and NNT_TASK_CLASSIFY, or one-hot rows. */
+ * prediction, or `inputs`, with a width of 0, for a series. To classify, give one column of class codes and
+ * NNT_TASK_CLASSIFY, or one-hot rows. */
 NNT_API nnt_data *nnt_data_create(size_t rows, const double *inputs, size_t input_width, const double *targets,
                                   size_t target_width, const double *weights, nnt_task task, nnt_error *err);
 NNT_API nnt_data *nnt_data_createf(size_t rows, const float *inputs, size_t input_width, const float *targets,
                                    size_t target_width, const float *weights, nnt_task task, nnt_error *err);
 
-/* A new data set of the listed rows, in that order. */
+/* A new data set of the listed rows, in that order. A record starts wherever the list jumps. */
 NNT_API nnt_data *nnt_data_subset(const nnt_data *data, const size_t *rows, size_t count, nnt_error *err);
 
-/* Adds the rows of `more`, which has the same columns; where both have a header, in any order. */
+/* Adds the rows of `more`, which has the same columns; where both have a header, in any order. They start a new
+ * record. */
 NNT_API nnt_status nnt_data_append(nnt_data *data, const nnt_data *more, nnt_error *err);
 
 NNT_API const nnt_data_info *nnt_data_describe(const nnt_data *data);
@@ -153,6 +166,10 @@ NNT_API const nnt_column *nnt_data_column(const nnt_data *data, size_t column); 
 
 /* One value per column, NaN for dates and identifiers; NULL past the last row. */
 NNT_API const double *nnt_data_row(const nnt_data *data, size_t row);
+
+/* Writes a row's date or time in ISO 8601, and returns whether there is one. Rows past the last continue the series. */
+NNT_API int nnt_data_date(const nnt_data *data, size_t row, char text[32]);
+
 NNT_API void nnt_data_free(nnt_data *data);
 
 /* The index of a column's category, or NaN where it has none of that name. */
@@ -162,8 +179,14 @@ NNT_API double nnt_category_index(const nnt_column *column, const char *name);
 
 typedef enum nnt_net_type {
     NNT_NET_AUTO,
-    NNT_NET_MLP,    /* each layer feeds the next */
-    NNT_NET_CASCADE /* each layer feeds all later ones */
+    NNT_NET_MLP,     /* each layer feeds the next */
+    NNT_NET_CASCADE, /* each layer feeds all later ones */
+
+    /* These are dynamic: they read rows as time steps. Without inputs, each takes the targets' past in their place. */
+    NNT_NET_TDNN,   /* an MLP on the inputs and their past */
+    NNT_NET_ELMAN,  /* each hidden layer also takes its own values of the step before */
+    NNT_NET_JORDAN, /* the outputs of the step before are fed back */
+    NNT_NET_NARX    /* the past of both inputs and outputs, to a hidden layer and along a linear link */
 } nnt_net_type;
 
 typedef enum nnt_activation {
@@ -187,6 +210,29 @@ typedef enum nnt_init {
     NNT_INIT_UNIFORM /* uniform over init_range */
 } nnt_init;
 
+/* A net given unit by unit. The encoded inputs are units 0 to input_count - 1, and `units` follow them. */
+typedef struct nnt_unit {
+    nnt_activation activation; /* default: tanh, or linear for an output */
+    int bias;                  /* NNT_OFF for none */
+} nnt_unit;
+
+typedef struct nnt_connection {
+    size_t from, to;
+    size_t delay; /* in time steps. Connections without delay must form no cycle */
+} nnt_connection;
+
+/* In the model each unit is a layer, in an order that lets it follow its sources, and one more layer copies the
+ * outputs. */
+typedef struct nnt_graph {
+    size_t input_count;
+    size_t unit_count;
+    const nnt_unit *units;
+    size_t connection_count;
+    const nnt_connection *connections;
+    size_t output_count;
+    const size_t *outputs; /* the unit for each target, or for each class */
+} nnt_graph;
+
 #define NNT_MAX_HIDDEN 256
 
 /* Layer 0 is the inputs, layer 1 the first hidden one, and the last the outputs. */
@@ -199,6 +245,10 @@ typedef struct nnt_net_options {
     nnt_init init;
     double init_range[2]; /* low and high, for NNT_INIT_UNIFORM; default -0.5 and 0.5 */
     double density;       /* the share of connections kept, at random; every unit keeps a way in and out. Default 1 */
+    const char *input_delays;  /* delays or ranges of them, such as "0:3,12", or "none" */
+    const char *output_delays; /* likewise, from 1: the outputs that are fed back */
+    int linear_link;           /* 1: the output layer also takes all that the first takes. The default for NARX */
+    const nnt_graph *graph;    /* in place of the shape above */
 } nnt_net_options;
 
 /* ---- Training ---- */
@@ -209,7 +259,8 @@ typedef enum nnt_algorithm {
     NNT_ALGORITHM_SGD,   /* mini-batch descent on the mean gradient; online when `batch` is 1 */
     NNT_ALGORITHM_RPROP,
     NNT_ALGORITHM_ADAM,
-    NNT_ALGORITHM_LM /* Levenberg-Marquardt; an epoch is one accepted step */
+    NNT_ALGORITHM_LM, /* Levenberg-Marquardt; an epoch is one accepted step */
+    NNT_ALGORITHM_EKF /* the multistream extended Kalman filter */
 } nnt_algorithm;
 
 typedef enum nnt_loss { NNT_LOSS_AUTO, NNT_LOSS_SQUARED, NNT_LOSS_HUBER, NNT_LOSS_CROSS_ENTROPY } nnt_loss;
@@ -260,6 +311,15 @@ typedef struct nnt_progress {
 /* Called after each epoch, on the caller's thread. Return nonzero to stop with the best model so far. */
 typedef int (*nnt_callback)(const nnt_progress *progress, void *user);
 
+/* The Kalman filter's variances, in scaled units. Only their ratios matter. */
+typedef struct nnt_kalman_options {
+    double p0;     /* of the first weights; default 1, or 0.1 online */
+    double r;      /* of a measurement; default 1 */
+    double q;      /* added to each weight's at each step, for each stream; default 1e-3, or none online */
+    double q_end;  /* what q falls to, geometrically, by the last epoch; default q / 1000 */
+    long decouple; /* keep covariances only within blocks of so many weights; default: where P would be too large */
+} nnt_kalman_options;
+
 /* With no algorithm named, training searches: it tries several nets, algorithms and regularisations, within what
  * the other options allow, and makes a committee of the one that validates best. */
 typedef struct nnt_train_options {
@@ -277,9 +337,15 @@ typedef struct nnt_train_options {
     double damping_up, damping_down; /* its factors after a failed and a good step; without either, Nielsen's rule */
     double damping_max;              /* LM stops above this */
     double min_gradient;             /* LM stops once the mean loss's gradient is shorter; default 1e-10 */
-    int members;                     /* nets whose outputs are averaged; default 1, or a search's choice */
-    int bank;                        /* 1: each member is a net per output, which stops on its own */
-    double validation;               /* share of the rows held out; default 0.15; NNT_OFF trains on all */
+    double noise_decay; /* LM: a weight decay of this times the present mean squared error, against the summed one */
+    nnt_kalman_options kalman;
+    int streams;       /* places in the rows that the Kalman filter, or SGD or Adam on a dynamic net, reads at once */
+    int window;        /* steps of backpropagation through time; default 10 */
+    long warmup;       /* as for nnt_runner_set_feedback */
+    int one_step;      /* 1: train on measured targets throughout, and never on the free run */
+    int members;       /* nets whose outputs are averaged; default 1, or a search's choice */
+    int bank;          /* 1: each member is a net per output, which stops on its own */
+    double validation; /* share of the rows held out; default 0.15; NNT_OFF trains on all */
     const nnt_data *validation_data; /* validate on these rows instead */
     nnt_split split;                 /* default: last for dated rows; else rotate in a search, and random otherwise */
     long patience;                   /* epochs to wait for a better validation loss; NNT_OFF never stops */
@@ -338,6 +404,7 @@ NNT_API void nnt_options_free(nnt_options *options);
 typedef struct nnt_errors {
     size_t count; /* values scored */
     double rmse, mae, r2;
+    double rmse_one_step;               /* of a dynamic net that is fed the measured targets throughout; else NaN */
     double baseline_rmse, baseline_mae; /* of predicting the training rows' mean */
 } nnt_errors;
 
@@ -370,6 +437,7 @@ typedef struct nnt_report {
     long epochs, best_epoch;  /* done; whose weights were kept. Each is the most among the nets */
     const char *search;       /* what a search tried and chose, a line for each candidate; "" without one */
     double effective_weights; /* under NNT_BAYESIAN, how many weights of a member the data determine; else NaN */
+    long resets;              /* of the Kalman filter's P, after rounding had spoilt it */
     const nnt_score *train;
     const nnt_score
         *validation; /* NULL without validation rows. Rotated rows are scored by the members that held them out */
@@ -387,15 +455,18 @@ typedef struct nnt_model_info {
     size_t weights;                 /* in all members */
     size_t members;                 /* nets; an output is the mean of those that give it */
     int bank;                       /* 1 where each net gives one of several outputs: net m gives output m % outputs */
+    size_t longest_delay;           /* above 0 for a dynamic model */
+    int feedback;                   /* 1 where past outputs, or measured targets, reach later steps */
+    size_t state_size;              /* the values of a runner's state */
     const nnt_report *report;
 } nnt_model_info;
 
-/* Sources come in order of layer. Layer 0 has a unit for each number and for each category of a column. */
+/* A layer is a source once for each delay. Layer 0 has a unit for each number and for each category of a column. */
 typedef struct nnt_layer {
     size_t units;
     size_t fan_in; /* the units of all its sources */
     size_t source_count;
-    const size_t *sources;
+    const size_t *sources, *delays;
     nnt_activation activation;
     const char *activation_name;
     int bias;
@@ -433,7 +504,9 @@ NNT_API void nnt_model_free(nnt_model *model);
 
 /* A prediction has one value per target. A classifier gives the class: its code where the target was a
  * column of numbers, and else its index. With an output width of 1 + classes, each class's probability
- * follows. A row with no input at all gives NaN. */
+ * follows. A row with no input at all gives NaN.
+ *
+ * To a dynamic model the rows are time steps of one free run from rest, and a missing input keeps its last value. */
 NNT_API nnt_status nnt_predict(const nnt_model *model, size_t rows, const double *inputs, size_t input_width,
                                double *outputs, size_t output_width, nnt_error *err);
 NNT_API nnt_status nnt_predictf(const nnt_model *model, size_t rows, const float *inputs, size_t input_width,
@@ -442,11 +515,29 @@ NNT_API nnt_status nnt_predictf(const nnt_model *model, size_t rows, const float
 /* A runner borrows its model and serves one thread. */
 NNT_API nnt_runner *nnt_runner_create(const nnt_model *model, nnt_error *err);
 
-/* Predicts one row, with no allocation. */
+/* Predicts one row, with no allocation. A dynamic model moves on by one time step. */
 NNT_API nnt_status nnt_step(nnt_runner *runner, const double *inputs, size_t input_width, double *outputs,
                             size_t output_width, nnt_error *err);
 NNT_API nnt_status nnt_stepf(nnt_runner *runner, const float *inputs, size_t input_width, float *outputs,
                              size_t output_width, nnt_error *err);
+
+/* Feeds the measured targets of the latest step back in place of its outputs. NaN leaves an output as it is. */
+NNT_API nnt_status nnt_runner_measure(nnt_runner *runner, const double *targets, size_t target_width, nnt_error *err);
+
+/* A dynamic model's memory of earlier steps: `state_size` scaled values, which are all zero at rest. */
+NNT_API void nnt_runner_reset(nnt_runner *runner);
+NNT_API nnt_status nnt_runner_get_state(const nnt_runner *runner, double *state, size_t count, nnt_error *err);
+NNT_API nnt_status nnt_runner_set_state(nnt_runner *runner, const double *state, size_t count, nnt_error *err);
+
+/* How the calls below run a dynamic model over a data set. Each record starts from rest. The measured targets of its
+ * first `warmup` rows are fed back and are not scored; the default is the longest delay. The rest is a free run, unless
+ * `one_step` is 1, which is the default for a model with no inputs. No row's prediction uses that row's targets. */
+NNT_API nnt_status nnt_runner_set_feedback(nnt_runner *runner, long warmup, int one_step, nnt_error *err);
+
+/* Follows `history` to its end on its measured targets, and then runs free for `steps`. A model with inputs takes them
+ * from the first rows of `future`; for others it is NULL. */
+NNT_API nnt_status nnt_forecast(nnt_runner *runner, const nnt_data *history, const nnt_data *future, size_t steps,
+                                double *outputs, size_t output_width, nnt_error *err);
 
 /* Predicts every row of a data set. Columns are matched by name where both sides have a header, and
  * else in order; categories by name. */
@@ -459,6 +550,43 @@ NNT_API void nnt_score_free(nnt_score *score);
  * inputs. NULL past the last. The text lasts until the next call on the runner. */
 NNT_API const char *nnt_runner_warning(nnt_runner *runner, size_t index);
 NNT_API void nnt_runner_free(nnt_runner *runner);
+
+/* ---- Online learning ---- */
+
+typedef struct nnt_online_options {
+    nnt_kalman_options kalman; /* q_end has no use here */
+    double forgetting; /* each sample's weight falls by this factor at each later one, such as 0.995; default 1 */
+    int window;        /* steps of backpropagation through time; default 10 */
+} nnt_online_options;
+
+typedef struct nnt_online_info {
+    uint64_t samples, skipped; /* given; of those, not learnt from for a missing or infinite value */
+    uint64_t resets;           /* of P, after rounding had spoilt it */
+    double largest_variance;   /* on P's diagonal. Neither q nor forgetting takes it far past 4 p0 */
+} nnt_online_info;
+
+/* A Kalman filter goes on from a model's weights, with its scaling. It borrows the model, and leaves it unchanged.
+ * Given `memory` of nnt_online_size bytes, in any alignment, it lives there and allocates nothing; given NULL it
+ * allocates once. */
+NNT_API size_t nnt_online_size(const nnt_model *model, const nnt_online_options *options, nnt_error *err);
+NNT_API nnt_online *nnt_online_create(const nnt_model *model, const nnt_online_options *options, void *memory,
+                                      size_t size, nnt_error *err);
+
+/* Predicts with the present weights, as nnt_step does, but a dynamic model stays at its time step. */
+NNT_API nnt_status nnt_online_predict(nnt_online *online, const double *inputs, size_t input_width, double *outputs,
+                                      size_t output_width, nnt_error *err);
+
+/* Learns from one sample. A dynamic model moves on by one time step, and is fed the targets that are finite. */
+NNT_API nnt_status nnt_online_learn(nnt_online *online, const double *inputs, size_t input_width, const double *targets,
+                                    size_t target_width, nnt_error *err);
+
+/* Starts a new record: a dynamic model comes to rest. The weights and P stay. */
+NNT_API void nnt_online_reset(nnt_online *online);
+NNT_API const nnt_online_info *nnt_online_describe(const nnt_online *online);
+
+/* Writes a model file of the present weights, as nnt_model_save_memory does. This call does allocate. */
+NNT_API size_t nnt_online_save_memory(const nnt_online *online, void *buffer, size_t capacity, nnt_error *err);
+NNT_API void nnt_online_free(nnt_online *online);
 
 #ifdef __cplusplus
 }
@@ -5729,7 +5857,8 @@ struct nnt_data {
     double **blocks;
     size_t block_capacity;
     unsigned block_shift;
-    size_t *origins; /* each row's index in the data set that it was taken from, or NULL */
+    size_t *origins;       /* each row's index in the data set that it was taken from, or NULL */
+    unsigned char *breaks; /* for each row, 1 where a record starts; or NULL for one record */
 
     size_t file_columns; /* the columns of the main file, which come before those of a labels file */
     int named;           /* the names come from a header */
@@ -5743,6 +5872,10 @@ struct nnt_data {
 NNTI_INLINE double *nnti_row(const nnt_data *data, size_t row) {
     size_t within = row & (((size_t)1 << data->block_shift) - 1);
     return data->blocks[row >> data->block_shift] + within * data->info.columns;
+}
+
+NNTI_INLINE int nnti_starts_record(const nnt_data *data, size_t row) {
+    return !row || (data->breaks && data->breaks[row]);
 }
 
 /* The number by which a message names a row. */
@@ -7908,8 +8041,8 @@ NNTI_FN nnti_loss nnti_cpu_run(nnti_state *state, nnti_rows rows, size_t batch, 
                                nnt_error *err);
 
 /* cpu_online.c */
-NNTI_FN size_t nnti_online_size(const nnti_cpu_state *state);
-NNTI_FN nnti_loss nnti_online_run(nnti_cpu_state *state, nnti_rows rows, const nnti_rule *rule);
+NNTI_FN size_t nnti_pattern_size(const nnti_cpu_state *state);
+NNTI_FN nnti_loss nnti_pattern_run(nnti_cpu_state *state, nnti_rows rows, const nnti_rule *rule);
 
 #endif
 
@@ -8329,7 +8462,7 @@ NNTI_FN nnti_loss nnti_cpu_run(nnti_state *base, nnti_rows rows, size_t batch, c
     nnti_loss loss = {0, 0};
     if (err->status) return loss;
     if (batch == 1 && rule->method == NNTI_DESCENT && state->cpu->layout == NNTI_BY_ROWS)
-        return nnti_online_run(state, rows, rule);
+        return nnti_pattern_run(state, rows, rule);
     nnti_pass pass = nnti_pass_open(state, state->home);
     nnti_pool *pool = nnti_cpu_sharers(state, batch);
     for (size_t at = rows.span.begin, n; at < rows.span.end; at += n, number++) {
@@ -8584,7 +8717,7 @@ NNTI_FN int nnti_dual_solve(const nnti_cpu_state *state, const double *extra, do
  * are W - rate sum(delta_q x_q'), so its sums for pattern p are W x_p - rate sum(delta_q (x_q . x_p)). That is
  * exact, and turns the passes over W into three matrix products for every NNTI_DEFERRED patterns. */
 
-typedef struct nnti_online {
+typedef struct nnti_patterns {
     nnti_pass pass;
     nnti_rule rule, bias_rule;
     size_t first_layer;                 /* of those that step at once */
@@ -8593,9 +8726,9 @@ typedef struct nnti_online {
     nnti_real *gram, *history;          /* -rate x_q . x_p; the first layer's deltas, a row per pattern */
     nnti_outputs outputs;
     nnti_loss loss;
-} nnti_online;
+} nnti_patterns;
 
-NNTI_FN size_t nnti_online_size(const nnti_cpu_state *state) {
+NNTI_FN size_t nnti_pattern_size(const nnti_cpu_state *state) {
     const nnti_cpu *cpu = state->cpu;
     if (cpu->layout != NNTI_BY_ROWS) return 0;
     const size_t history = nnti_cpu_pad(cpu, state->net->layers[1].view.units) + NNTI_DEFERRED;
@@ -8603,11 +8736,11 @@ NNTI_FN size_t nnti_online_size(const nnti_cpu_state *state) {
            (3 * nnti_net_output(state->net)->view.units + 1) * cpu->kernels->lanes;
 }
 
-static nnti_real *nnti_online_source(const nnti_online *o, const nnti_block *block) {
+static nnti_real *nnti_pattern_source(const nnti_patterns *o, const nnti_block *block) {
     return (block->from ? o->values + o->pass.state->places[block->from].row : o->input) + block->first;
 }
 
-static void nnti_online_forward(const nnti_online *o) {
+static void nnti_pattern_forward(const nnti_patterns *o) {
     const nnti_cpu_state *state = o->pass.state;
     const nnti_kernels *kernels = state->cpu->kernels;
     const nnti_real *weights = state->slots[NNTI_WEIGHTS];
@@ -8620,7 +8753,7 @@ static void nnti_online_forward(const nnti_online *o) {
         for (size_t b = place->first_block; l >= o->first_layer && b < place->end_block; b++) {
             const nnti_block *block = &state->blocks[b];
             kernels->dots(layer->units, 1, block->stride, weights + block->offset, block->stride,
-                          nnti_online_source(o, block), 0, y, 1);
+                          nnti_pattern_source(o, block), 0, y, 1);
         }
         if (l + 1 == state->net->layer_count) break;
         kernels->activate(layer->activation, 1, padded, y, 0);
@@ -8628,7 +8761,7 @@ static void nnti_online_forward(const nnti_online *o) {
     }
 }
 
-static void nnti_online_loss(nnti_online *o, const nnti_real *sample) {
+static void nnti_pattern_loss(nnti_patterns *o, const nnti_real *sample) {
     const nnti_cpu_state *state = o->pass.state;
     const nnti_cpu *cpu = state->cpu;
     const size_t row = state->places[state->net->layer_count - 1].row, lanes = cpu->kernels->lanes;
@@ -8643,7 +8776,7 @@ static void nnti_online_loss(nnti_online *o, const nnti_real *sample) {
     for (size_t k = 0; k < o->outputs.outputs; k++) o->deltas[row + k] = o->outputs.deltas[k * lanes];
 }
 
-static void nnti_online_backward(const nnti_online *o) {
+static void nnti_pattern_backward(const nnti_patterns *o) {
     const nnti_cpu_state *state = o->pass.state;
     const nnti_kernels *kernels = state->cpu->kernels;
     for (size_t l = state->net->layer_count - 1; l > 0; l--) {
@@ -8658,23 +8791,23 @@ static void nnti_online_backward(const nnti_online *o) {
             const nnti_block *block = &state->blocks[b];
             const nnti_parameters p = nnti_cpu_parameters(state, block->offset);
             nnti_real *back = block->from ? o->deltas + state->places[block->from].row + block->first : NULL;
-            kernels->descend(&o->rule, layer->units, block->stride, deltas, nnti_online_source(o, block), back, &p);
+            kernels->descend(&o->rule, layer->units, block->stride, deltas, nnti_pattern_source(o, block), back, &p);
         }
         const nnti_parameters biases = nnti_cpu_parameters(state, place->biases);
         if (layer->bias) kernels->update(&o->bias_rule, padded, deltas, &biases);
     }
 }
 
-static void nnti_online_pattern(nnti_online *o, const size_t *list, size_t place) {
+static void nnti_pattern_step(nnti_patterns *o, const size_t *list, size_t place) {
     const nnti_cpu *cpu = o->pass.state->cpu;
     const nnti_real *sample = cpu->store + (list ? list[place] : place) * cpu->store_ld;
     if (o->first_layer == 1) memcpy(o->input, sample, cpu->inputs * sizeof *sample);
-    nnti_online_forward(o);
-    nnti_online_loss(o, sample);
-    nnti_online_backward(o);
+    nnti_pattern_forward(o);
+    nnti_pattern_loss(o, sample);
+    nnti_pattern_backward(o);
 }
 
-static void nnti_online_deferred(nnti_online *o, const size_t *list, size_t first, size_t count) {
+static void nnti_pattern_deferred(nnti_patterns *o, const size_t *list, size_t first, size_t count) {
     nnti_pass *pass = &o->pass;
     const nnti_cpu_state *state = pass->state;
     const nnti_kernels *kernels = state->cpu->kernels;
@@ -8707,7 +8840,7 @@ static void nnti_online_deferred(nnti_online *o, const size_t *list, size_t firs
         for (size_t j = 0; j < layer->units; j++) o->values[j] = sums[j * state->ld + p];
         const nnti_row_step step = {padded, p, (size_t)(gram - o->values), 0, o->history, NULL, NNT_ACTIVATION_LINEAR};
         kernels->row_steps(&step, 1, o->values);
-        nnti_online_pattern(o, list, first + p);
+        nnti_pattern_step(o, list, first + p);
         memcpy(o->history + p * padded, o->deltas, padded * sizeof *deltas);
     }
     for (size_t j = 0; j < layer->units; j++)
@@ -8716,25 +8849,25 @@ static void nnti_online_deferred(nnti_online *o, const size_t *list, size_t firs
 }
 
 /* Momentum, decay and masks would each need their own algebra, and a small layer stays in cache anyway. */
-static int nnti_online_defers(const nnti_cpu_state *state, const nnti_rule *rule) {
+static int nnti_pattern_defers(const nnti_cpu_state *state, const nnti_rule *rule) {
     const nnt_layer *layer = &state->net->layers[1].view;
     for (size_t b = state->places[0].first_use; b != NNTI_NONE; b = state->blocks[b].next_use)
         if (state->blocks[b].to != 1) return 0;
     return rule->momentum <= 0 && rule->decay <= 0 && !state->mask && layer->fan_in >= 48 && layer->units >= 16;
 }
 
-NNTI_FN nnti_loss nnti_online_run(nnti_cpu_state *state, nnti_rows rows, const nnti_rule *rule) {
+NNTI_FN nnti_loss nnti_pattern_run(nnti_cpu_state *state, nnti_rows rows, const nnti_rule *rule) {
     const size_t lanes = state->cpu->kernels->lanes;
-    nnti_online o;
+    nnti_patterns o;
     memset(&o, 0, sizeof o);
     o.pass = nnti_pass_open(state, state->home);
     o.rule = o.bias_rule = *rule;
     o.bias_rule.decay = 0;
-    o.first_layer = nnti_online_defers(state, rule) ? 2 : 1;
+    o.first_layer = nnti_pattern_defers(state, rule) ? 2 : 1;
     o.outputs = nnti_pass_outputs(&o.pass);
     o.outputs.n = o.outputs.ld = o.outputs.ld_targets = lanes;
 
-    memset(o.pass.rest, 0, nnti_online_size(state) * sizeof(nnti_real));
+    memset(o.pass.rest, 0, nnti_pattern_size(state) * sizeof(nnti_real));
     o.values = o.pass.rest;
     o.deltas = o.values + state->rows;
     o.input = o.deltas + state->rows;
@@ -8747,8 +8880,8 @@ NNTI_FN nnti_loss nnti_online_run(nnti_cpu_state *state, nnti_rows rows, const n
 
     for (size_t at = rows.span.begin, n; at < rows.span.end; at += n) {
         n = o.first_layer == 1 ? 1 : nnti_min(NNTI_DEFERRED, rows.span.end - at);
-        if (o.first_layer == 1) nnti_online_pattern(&o, rows.list, at);
-        else nnti_online_deferred(&o, rows.list, at, n);
+        if (o.first_layer == 1) nnti_pattern_step(&o, rows.list, at);
+        else nnti_pattern_deferred(&o, rows.list, at, n);
     }
     return o.loss;
 }
@@ -8760,7 +8893,7 @@ enum { NNTI_PANEL_SIZE = NNTI_TILE * NNTI_BLOCK, NNTI_HELPER_SIZE = NNTI_PANEL_S
 NNTI_FN size_t nnti_pass_size(const nnti_cpu_state *state) {
     const size_t rows = nnti_add(nnti_mul(2, state->rows), nnti_cpu_pad(state->cpu, state->cpu->width) + 1);
     const size_t chunked = nnti_cpu_chunks(state, state->cpu->samples->count) > 1 ? state->size : 0;
-    return nnti_add(nnti_add(NNTI_HELPER_SIZE, nnti_mul(rows, state->ld)), nnti_max(chunked, nnti_online_size(state)));
+    return nnti_add(nnti_add(NNTI_HELPER_SIZE, nnti_mul(rows, state->ld)), nnti_max(chunked, nnti_pattern_size(state)));
 }
 
 NNTI_FN nnti_pass nnti_pass_open(nnti_cpu_state *state, size_t home) {

@@ -56,6 +56,7 @@ typedef struct nnt_data nnt_data;       /* rows of named columns, each with a ro
 typedef struct nnt_model nnt_model;     /* trained nets, with their columns and scaling */
 typedef struct nnt_runner nnt_runner;   /* one caller's scratch space for prediction */
 typedef struct nnt_trainer nnt_trainer; /* training in progress */
+typedef struct nnt_online nnt_online;   /* a model that learns a sample at a time */
 typedef struct nnt_options nnt_options; /* the three options structs, filled from text */
 typedef struct nnt_group nnt_group;     /* processes that train together */
 typedef struct nnt_device nnt_device;   /* an engine other than the CPU's */
@@ -90,7 +91,13 @@ typedef enum nnt_kind {
     NNT_KIND_EMPTY
 } nnt_kind;
 
-typedef enum nnt_role { NNT_ROLE_IGNORED, NNT_ROLE_INPUT, NNT_ROLE_TARGET, NNT_ROLE_WEIGHT } nnt_role;
+typedef enum nnt_role {
+    NNT_ROLE_IGNORED,
+    NNT_ROLE_INPUT,
+    NNT_ROLE_TARGET,
+    NNT_ROLE_WEIGHT,
+    NNT_ROLE_SEQUENCE
+} nnt_role;
 
 /* A column of a data set, or of a model, where its figures are those of the training rows. */
 typedef struct nnt_column {
@@ -106,9 +113,10 @@ typedef struct nnt_column {
 /* A column list holds names, column numbers from 1, or ranges A:B, with commas between. */
 typedef struct nnt_load_options {
     const char *targets;    /* column list; default: the last column, or a FANN file's outputs */
-    const char *inputs;     /* column list; default: all others, less dates and identifiers */
+    const char *inputs;     /* column list; default: all others, less dates and identifiers; "none" for a series */
     const char *ignore;     /* column list, left out of the default inputs */
     const char *weight;     /* the column of row weights */
+    const char *sequence;   /* the column that tells separate records apart: one starts wherever it changes */
     const char *labels;     /* path of a second file that holds the targets */
     const char *missing;    /* more values that mean "missing", with line feeds between */
     size_t skip;            /* lines to pass over first */
@@ -126,6 +134,9 @@ typedef struct nnt_data_info {
     nnt_task task;
     size_t note_count; /* what the reader left out, assumed or found suspect */
     const char *const *notes;
+    size_t records;   /* runs of rows that follow one another in time */
+    int dated;        /* 1 where the rows have dates or times that ascend within each record; -1 where they descend */
+    size_t date_gaps; /* places within a record where the dates skip a step */
 } nnt_data_info;
 
 /* Reads delimited text, a FANN training file, IDX or NPY, told apart by content. "-" is standard input. */
@@ -135,16 +146,18 @@ NNT_API nnt_data *nnt_data_load(const char *path, const nnt_load_options *option
 NNT_API nnt_data *nnt_data_load_memory(const void *bytes, size_t size, const nnt_load_options *options, nnt_error *err);
 
 /* Copies the caller's arrays. `weights` has one value per row and may be NULL; so may `targets`, for
- * prediction. To classify, give one column of class codes and NNT_TASK_CLASSIFY, or one-hot rows. */
+ * prediction, or `inputs`, with a width of 0, for a series. To classify, give one column of class codes and
+ * NNT_TASK_CLASSIFY, or one-hot rows. */
 NNT_API nnt_data *nnt_data_create(size_t rows, const double *inputs, size_t input_width, const double *targets,
                                   size_t target_width, const double *weights, nnt_task task, nnt_error *err);
 NNT_API nnt_data *nnt_data_createf(size_t rows, const float *inputs, size_t input_width, const float *targets,
                                    size_t target_width, const float *weights, nnt_task task, nnt_error *err);
 
-/* A new data set of the listed rows, in that order. */
+/* A new data set of the listed rows, in that order. A record starts wherever the list jumps. */
 NNT_API nnt_data *nnt_data_subset(const nnt_data *data, const size_t *rows, size_t count, nnt_error *err);
 
-/* Adds the rows of `more`, which has the same columns; where both have a header, in any order. */
+/* Adds the rows of `more`, which has the same columns; where both have a header, in any order. They start a new
+ * record. */
 NNT_API nnt_status nnt_data_append(nnt_data *data, const nnt_data *more, nnt_error *err);
 
 NNT_API const nnt_data_info *nnt_data_describe(const nnt_data *data);
@@ -152,6 +165,10 @@ NNT_API const nnt_column *nnt_data_column(const nnt_data *data, size_t column); 
 
 /* One value per column, NaN for dates and identifiers; NULL past the last row. */
 NNT_API const double *nnt_data_row(const nnt_data *data, size_t row);
+
+/* Writes a row's date or time in ISO 8601, and returns whether there is one. Rows past the last continue the series. */
+NNT_API int nnt_data_date(const nnt_data *data, size_t row, char text[32]);
+
 NNT_API void nnt_data_free(nnt_data *data);
 
 /* The index of a column's category, or NaN where it has none of that name. */
@@ -161,8 +178,14 @@ NNT_API double nnt_category_index(const nnt_column *column, const char *name);
 
 typedef enum nnt_net_type {
     NNT_NET_AUTO,
-    NNT_NET_MLP,    /* each layer feeds the next */
-    NNT_NET_CASCADE /* each layer feeds all later ones */
+    NNT_NET_MLP,     /* each layer feeds the next */
+    NNT_NET_CASCADE, /* each layer feeds all later ones */
+
+    /* These are dynamic: they read rows as time steps. Without inputs, each takes the targets' past in their place. */
+    NNT_NET_TDNN,   /* an MLP on the inputs and their past */
+    NNT_NET_ELMAN,  /* each hidden layer also takes its own values of the step before */
+    NNT_NET_JORDAN, /* the outputs of the step before are fed back */
+    NNT_NET_NARX    /* the past of both inputs and outputs, to a hidden layer and along a linear link */
 } nnt_net_type;
 
 typedef enum nnt_activation {
@@ -186,6 +209,29 @@ typedef enum nnt_init {
     NNT_INIT_UNIFORM /* uniform over init_range */
 } nnt_init;
 
+/* A net given unit by unit. The encoded inputs are units 0 to input_count - 1, and `units` follow them. */
+typedef struct nnt_unit {
+    nnt_activation activation; /* default: tanh, or linear for an output */
+    int bias;                  /* NNT_OFF for none */
+} nnt_unit;
+
+typedef struct nnt_connection {
+    size_t from, to;
+    size_t delay; /* in time steps. Connections without delay must form no cycle */
+} nnt_connection;
+
+/* In the model each unit is a layer, in an order that lets it follow its sources, and one more layer copies the
+ * outputs. */
+typedef struct nnt_graph {
+    size_t input_count;
+    size_t unit_count;
+    const nnt_unit *units;
+    size_t connection_count;
+    const nnt_connection *connections;
+    size_t output_count;
+    const size_t *outputs; /* the unit for each target, or for each class */
+} nnt_graph;
+
 #define NNT_MAX_HIDDEN 256
 
 /* Layer 0 is the inputs, layer 1 the first hidden one, and the last the outputs. */
@@ -198,6 +244,10 @@ typedef struct nnt_net_options {
     nnt_init init;
     double init_range[2]; /* low and high, for NNT_INIT_UNIFORM; default -0.5 and 0.5 */
     double density;       /* the share of connections kept, at random; every unit keeps a way in and out. Default 1 */
+    const char *input_delays;  /* delays or ranges of them, such as "0:3,12", or "none" */
+    const char *output_delays; /* likewise, from 1: the outputs that are fed back */
+    int linear_link;           /* 1: the output layer also takes all that the first takes. The default for NARX */
+    const nnt_graph *graph;    /* in place of the shape above */
 } nnt_net_options;
 
 /* ---- Training ---- */
@@ -208,7 +258,8 @@ typedef enum nnt_algorithm {
     NNT_ALGORITHM_SGD,   /* mini-batch descent on the mean gradient; online when `batch` is 1 */
     NNT_ALGORITHM_RPROP,
     NNT_ALGORITHM_ADAM,
-    NNT_ALGORITHM_LM /* Levenberg-Marquardt; an epoch is one accepted step */
+    NNT_ALGORITHM_LM, /* Levenberg-Marquardt; an epoch is one accepted step */
+    NNT_ALGORITHM_EKF /* the multistream extended Kalman filter */
 } nnt_algorithm;
 
 typedef enum nnt_loss { NNT_LOSS_AUTO, NNT_LOSS_SQUARED, NNT_LOSS_HUBER, NNT_LOSS_CROSS_ENTROPY } nnt_loss;
@@ -259,6 +310,15 @@ typedef struct nnt_progress {
 /* Called after each epoch, on the caller's thread. Return nonzero to stop with the best model so far. */
 typedef int (*nnt_callback)(const nnt_progress *progress, void *user);
 
+/* The Kalman filter's variances, in scaled units. Only their ratios matter. */
+typedef struct nnt_kalman_options {
+    double p0;     /* of the first weights; default 1, or 0.1 online */
+    double r;      /* of a measurement; default 1 */
+    double q;      /* added to each weight's at each step, for each stream; default 1e-3, or none online */
+    double q_end;  /* what q falls to, geometrically, by the last epoch; default q / 1000 */
+    long decouple; /* keep covariances only within blocks of so many weights; default: where P would be too large */
+} nnt_kalman_options;
+
 /* With no algorithm named, training searches: it tries several nets, algorithms and regularisations, within what
  * the other options allow, and makes a committee of the one that validates best. */
 typedef struct nnt_train_options {
@@ -276,9 +336,15 @@ typedef struct nnt_train_options {
     double damping_up, damping_down; /* its factors after a failed and a good step; without either, Nielsen's rule */
     double damping_max;              /* LM stops above this */
     double min_gradient;             /* LM stops once the mean loss's gradient is shorter; default 1e-10 */
-    int members;                     /* nets whose outputs are averaged; default 1, or a search's choice */
-    int bank;                        /* 1: each member is a net per output, which stops on its own */
-    double validation;               /* share of the rows held out; default 0.15; NNT_OFF trains on all */
+    double noise_decay; /* LM: a weight decay of this times the present mean squared error, against the summed one */
+    nnt_kalman_options kalman;
+    int streams;       /* places in the rows that the Kalman filter, or SGD or Adam on a dynamic net, reads at once */
+    int window;        /* steps of backpropagation through time; default 10 */
+    long warmup;       /* as for nnt_runner_set_feedback */
+    int one_step;      /* 1: train on measured targets throughout, and never on the free run */
+    int members;       /* nets whose outputs are averaged; default 1, or a search's choice */
+    int bank;          /* 1: each member is a net per output, which stops on its own */
+    double validation; /* share of the rows held out; default 0.15; NNT_OFF trains on all */
     const nnt_data *validation_data; /* validate on these rows instead */
     nnt_split split;                 /* default: last for dated rows; else rotate in a search, and random otherwise */
     long patience;                   /* epochs to wait for a better validation loss; NNT_OFF never stops */
@@ -337,6 +403,7 @@ NNT_API void nnt_options_free(nnt_options *options);
 typedef struct nnt_errors {
     size_t count; /* values scored */
     double rmse, mae, r2;
+    double rmse_one_step;               /* of a dynamic net that is fed the measured targets throughout; else NaN */
     double baseline_rmse, baseline_mae; /* of predicting the training rows' mean */
 } nnt_errors;
 
@@ -369,6 +436,7 @@ typedef struct nnt_report {
     long epochs, best_epoch;  /* done; whose weights were kept. Each is the most among the nets */
     const char *search;       /* what a search tried and chose, a line for each candidate; "" without one */
     double effective_weights; /* under NNT_BAYESIAN, how many weights of a member the data determine; else NaN */
+    long resets;              /* of the Kalman filter's P, after rounding had spoilt it */
     const nnt_score *train;
     const nnt_score
         *validation; /* NULL without validation rows. Rotated rows are scored by the members that held them out */
@@ -386,15 +454,18 @@ typedef struct nnt_model_info {
     size_t weights;                 /* in all members */
     size_t members;                 /* nets; an output is the mean of those that give it */
     int bank;                       /* 1 where each net gives one of several outputs: net m gives output m % outputs */
+    size_t longest_delay;           /* above 0 for a dynamic model */
+    int feedback;                   /* 1 where past outputs, or measured targets, reach later steps */
+    size_t state_size;              /* the values of a runner's state */
     const nnt_report *report;
 } nnt_model_info;
 
-/* Sources come in order of layer. Layer 0 has a unit for each number and for each category of a column. */
+/* A layer is a source once for each delay. Layer 0 has a unit for each number and for each category of a column. */
 typedef struct nnt_layer {
     size_t units;
     size_t fan_in; /* the units of all its sources */
     size_t source_count;
-    const size_t *sources;
+    const size_t *sources, *delays;
     nnt_activation activation;
     const char *activation_name;
     int bias;
@@ -432,7 +503,9 @@ NNT_API void nnt_model_free(nnt_model *model);
 
 /* A prediction has one value per target. A classifier gives the class: its code where the target was a
  * column of numbers, and else its index. With an output width of 1 + classes, each class's probability
- * follows. A row with no input at all gives NaN. */
+ * follows. A row with no input at all gives NaN.
+ *
+ * To a dynamic model the rows are time steps of one free run from rest, and a missing input keeps its last value. */
 NNT_API nnt_status nnt_predict(const nnt_model *model, size_t rows, const double *inputs, size_t input_width,
                                double *outputs, size_t output_width, nnt_error *err);
 NNT_API nnt_status nnt_predictf(const nnt_model *model, size_t rows, const float *inputs, size_t input_width,
@@ -441,11 +514,29 @@ NNT_API nnt_status nnt_predictf(const nnt_model *model, size_t rows, const float
 /* A runner borrows its model and serves one thread. */
 NNT_API nnt_runner *nnt_runner_create(const nnt_model *model, nnt_error *err);
 
-/* Predicts one row, with no allocation. */
+/* Predicts one row, with no allocation. A dynamic model moves on by one time step. */
 NNT_API nnt_status nnt_step(nnt_runner *runner, const double *inputs, size_t input_width, double *outputs,
                             size_t output_width, nnt_error *err);
 NNT_API nnt_status nnt_stepf(nnt_runner *runner, const float *inputs, size_t input_width, float *outputs,
                              size_t output_width, nnt_error *err);
+
+/* Feeds the measured targets of the latest step back in place of its outputs. NaN leaves an output as it is. */
+NNT_API nnt_status nnt_runner_measure(nnt_runner *runner, const double *targets, size_t target_width, nnt_error *err);
+
+/* A dynamic model's memory of earlier steps: `state_size` scaled values, which are all zero at rest. */
+NNT_API void nnt_runner_reset(nnt_runner *runner);
+NNT_API nnt_status nnt_runner_get_state(const nnt_runner *runner, double *state, size_t count, nnt_error *err);
+NNT_API nnt_status nnt_runner_set_state(nnt_runner *runner, const double *state, size_t count, nnt_error *err);
+
+/* How the calls below run a dynamic model over a data set. Each record starts from rest. The measured targets of its
+ * first `warmup` rows are fed back and are not scored; the default is the longest delay. The rest is a free run, unless
+ * `one_step` is 1, which is the default for a model with no inputs. No row's prediction uses that row's targets. */
+NNT_API nnt_status nnt_runner_set_feedback(nnt_runner *runner, long warmup, int one_step, nnt_error *err);
+
+/* Follows `history` to its end on its measured targets, and then runs free for `steps`. A model with inputs takes them
+ * from the first rows of `future`; for others it is NULL. */
+NNT_API nnt_status nnt_forecast(nnt_runner *runner, const nnt_data *history, const nnt_data *future, size_t steps,
+                                double *outputs, size_t output_width, nnt_error *err);
 
 /* Predicts every row of a data set. Columns are matched by name where both sides have a header, and
  * else in order; categories by name. */
@@ -458,6 +549,43 @@ NNT_API void nnt_score_free(nnt_score *score);
  * inputs. NULL past the last. The text lasts until the next call on the runner. */
 NNT_API const char *nnt_runner_warning(nnt_runner *runner, size_t index);
 NNT_API void nnt_runner_free(nnt_runner *runner);
+
+/* ---- Online learning ---- */
+
+typedef struct nnt_online_options {
+    nnt_kalman_options kalman; /* q_end has no use here */
+    double forgetting; /* each sample's weight falls by this factor at each later one, such as 0.995; default 1 */
+    int window;        /* steps of backpropagation through time; default 10 */
+} nnt_online_options;
+
+typedef struct nnt_online_info {
+    uint64_t samples, skipped; /* given; of those, not learnt from for a missing or infinite value */
+    uint64_t resets;           /* of P, after rounding had spoilt it */
+    double largest_variance;   /* on P's diagonal. Neither q nor forgetting takes it far past 4 p0 */
+} nnt_online_info;
+
+/* A Kalman filter goes on from a model's weights, with its scaling. It borrows the model, and leaves it unchanged.
+ * Given `memory` of nnt_online_size bytes, in any alignment, it lives there and allocates nothing; given NULL it
+ * allocates once. */
+NNT_API size_t nnt_online_size(const nnt_model *model, const nnt_online_options *options, nnt_error *err);
+NNT_API nnt_online *nnt_online_create(const nnt_model *model, const nnt_online_options *options, void *memory,
+                                      size_t size, nnt_error *err);
+
+/* Predicts with the present weights, as nnt_step does, but a dynamic model stays at its time step. */
+NNT_API nnt_status nnt_online_predict(nnt_online *online, const double *inputs, size_t input_width, double *outputs,
+                                      size_t output_width, nnt_error *err);
+
+/* Learns from one sample. A dynamic model moves on by one time step, and is fed the targets that are finite. */
+NNT_API nnt_status nnt_online_learn(nnt_online *online, const double *inputs, size_t input_width, const double *targets,
+                                    size_t target_width, nnt_error *err);
+
+/* Starts a new record: a dynamic model comes to rest. The weights and P stay. */
+NNT_API void nnt_online_reset(nnt_online *online);
+NNT_API const nnt_online_info *nnt_online_describe(const nnt_online *online);
+
+/* Writes a model file of the present weights, as nnt_model_save_memory does. This call does allocate. */
+NNT_API size_t nnt_online_save_memory(const nnt_online *online, void *buffer, size_t capacity, nnt_error *err);
+NNT_API void nnt_online_free(nnt_online *online);
 
 #ifdef __cplusplus
 }

@@ -21,7 +21,8 @@ struct nnt_data {
     double **blocks;
     size_t block_capacity;
     unsigned block_shift;
-    size_t *origins; /* each row's index in the data set that it was taken from, or NULL */
+    size_t *origins;       /* each row's index in the data set that it was taken from, or NULL */
+    unsigned char *breaks; /* for each row, 1 where a record starts; or NULL for one record */
 
     size_t file_columns; /* the columns of the main file, which come before those of a labels file */
     int named;           /* the names come from a header */
@@ -35,6 +36,10 @@ struct nnt_data {
 NNTI_INLINE double *nnti_row(const nnt_data *data, size_t row) {
     size_t within = row & (((size_t)1 << data->block_shift) - 1);
     return data->blocks[row >> data->block_shift] + within * data->info.columns;
+}
+
+NNTI_INLINE int nnti_starts_record(const nnt_data *data, size_t row) {
+    return !row || (data->breaks && data->breaks[row]);
 }
 
 /* The number by which a message names a row. */

@@ -175,7 +175,7 @@ NNTI_FN nnti_loss nnti_cpu_run(nnti_state *state, nnti_rows rows, size_t batch, 
                                nnt_error *err);
 
 /* cpu_online.c */
-NNTI_FN size_t nnti_online_size(const nnti_cpu_state *state);
-NNTI_FN nnti_loss nnti_online_run(nnti_cpu_state *state, nnti_rows rows, const nnti_rule *rule);
+NNTI_FN size_t nnti_pattern_size(const nnti_cpu_state *state);
+NNTI_FN nnti_loss nnti_pattern_run(nnti_cpu_state *state, nnti_rows rows, const nnti_rule *rule);
 
 #endif

@@ -129,7 +129,7 @@ NNTI_FN nnti_loss nnti_cpu_run(nnti_state *base, nnti_rows rows, size_t batch, c
     nnti_loss loss = {0, 0};
     if (err->status) return loss;
     if (batch == 1 && rule->method == NNTI_DESCENT && state->cpu->layout == NNTI_BY_ROWS)
-        return nnti_online_run(state, rows, rule);
+        return nnti_pattern_run(state, rows, rule);
     nnti_pass pass = nnti_pass_open(state, state->home);
     nnti_pool *pool = nnti_cpu_sharers(state, batch);
     for (size_t at = rows.span.begin, n; at < rows.span.end; at += n, number++) {

@@ -5,7 +5,7 @@
  * exact, and turns the passes over W into three matrix products for every NNTI_DEFERRED patterns. */
 #include "engine/cpu.h"
 
-typedef struct nnti_online {
+typedef struct nnti_patterns {
     nnti_pass pass;
     nnti_rule rule, bias_rule;
     size_t first_layer;                 /* of those that step at once */
@@ -14,9 +14,9 @@ typedef struct nnti_online {
     nnti_real *gram, *history;          /* -rate x_q . x_p; the first layer's deltas, a row per pattern */
     nnti_outputs outputs;
     nnti_loss loss;
-} nnti_online;
+} nnti_patterns;
 
-NNTI_FN size_t nnti_online_size(const nnti_cpu_state *state) {
+NNTI_FN size_t nnti_pattern_size(const nnti_cpu_state *state) {
     const nnti_cpu *cpu = state->cpu;
     if (cpu->layout != NNTI_BY_ROWS) return 0;
     const size_t history = nnti_cpu_pad(cpu, state->net->layers[1].view.units) + NNTI_DEFERRED;
@@ -24,11 +24,11 @@ NNTI_FN size_t nnti_online_size(const nnti_cpu_state *state) {
            (3 * nnti_net_output(state->net)->view.units + 1) * cpu->kernels->lanes;
 }
 
-static nnti_real *nnti_online_source(const nnti_online *o, const nnti_block *block) {
+static nnti_real *nnti_pattern_source(const nnti_patterns *o, const nnti_block *block) {
     return (block->from ? o->values + o->pass.state->places[block->from].row : o->input) + block->first;
 }
 
-static void nnti_online_forward(const nnti_online *o) {
+static void nnti_pattern_forward(const nnti_patterns *o) {
     const nnti_cpu_state *state = o->pass.state;
     const nnti_kernels *kernels = state->cpu->kernels;
     const nnti_real *weights = state->slots[NNTI_WEIGHTS];
@@ -41,7 +41,7 @@ static void nnti_online_forward(const nnti_online *o) {
         for (size_t b = place->first_block; l >= o->first_layer && b < place->end_block; b++) {
             const nnti_block *block = &state->blocks[b];
             kernels->dots(layer->units, 1, block->stride, weights + block->offset, block->stride,
-                          nnti_online_source(o, block), 0, y, 1);
+                          nnti_pattern_source(o, block), 0, y, 1);
         }
         if (l + 1 == state->net->layer_count) break;
         kernels->activate(layer->activation, 1, padded, y, 0);
@@ -49,7 +49,7 @@ static void nnti_online_forward(const nnti_online *o) {
     }
 }
 
-static void nnti_online_loss(nnti_online *o, const nnti_real *sample) {
+static void nnti_pattern_loss(nnti_patterns *o, const nnti_real *sample) {
     const nnti_cpu_state *state = o->pass.state;
     const nnti_cpu *cpu = state->cpu;
     const size_t row = state->places[state->net->layer_count - 1].row, lanes = cpu->kernels->lanes;
@@ -64,7 +64,7 @@ static void nnti_online_loss(nnti_online *o, const nnti_real *sample) {
     for (size_t k = 0; k < o->outputs.outputs; k++) o->deltas[row + k] = o->outputs.deltas[k * lanes];
 }
 
-static void nnti_online_backward(const nnti_online *o) {
+static void nnti_pattern_backward(const nnti_patterns *o) {
     const nnti_cpu_state *state = o->pass.state;
     const nnti_kernels *kernels = state->cpu->kernels;
     for (size_t l = state->net->layer_count - 1; l > 0; l--) {
@@ -79,23 +79,23 @@ static void nnti_online_backward(const nnti_online *o) {
             const nnti_block *block = &state->blocks[b];
             const nnti_parameters p = nnti_cpu_parameters(state, block->offset);
             nnti_real *back = block->from ? o->deltas + state->places[block->from].row + block->first : NULL;
-            kernels->descend(&o->rule, layer->units, block->stride, deltas, nnti_online_source(o, block), back, &p);
+            kernels->descend(&o->rule, layer->units, block->stride, deltas, nnti_pattern_source(o, block), back, &p);
         }
         const nnti_parameters biases = nnti_cpu_parameters(state, place->biases);
         if (layer->bias) kernels->update(&o->bias_rule, padded, deltas, &biases);
     }
 }
 
-static void nnti_online_pattern(nnti_online *o, const size_t *list, size_t place) {
+static void nnti_pattern_step(nnti_patterns *o, const size_t *list, size_t place) {
     const nnti_cpu *cpu = o->pass.state->cpu;
     const nnti_real *sample = cpu->store + (list ? list[place] : place) * cpu->store_ld;
     if (o->first_layer == 1) memcpy(o->input, sample, cpu->inputs * sizeof *sample);
-    nnti_online_forward(o);
-    nnti_online_loss(o, sample);
-    nnti_online_backward(o);
+    nnti_pattern_forward(o);
+    nnti_pattern_loss(o, sample);
+    nnti_pattern_backward(o);
 }
 
-static void nnti_online_deferred(nnti_online *o, const size_t *list, size_t first, size_t count) {
+static void nnti_pattern_deferred(nnti_patterns *o, const size_t *list, size_t first, size_t count) {
     nnti_pass *pass = &o->pass;
     const nnti_cpu_state *state = pass->state;
     const nnti_kernels *kernels = state->cpu->kernels;
@@ -128,7 +128,7 @@ static void nnti_online_deferred(nnti_online *o, const size_t *list, size_t firs
         for (size_t j = 0; j < layer->units; j++) o->values[j] = sums[j * state->ld + p];
         const nnti_row_step step = {padded, p, (size_t)(gram - o->values), 0, o->history, NULL, NNT_ACTIVATION_LINEAR};
         kernels->row_steps(&step, 1, o->values);
-        nnti_online_pattern(o, list, first + p);
+        nnti_pattern_step(o, list, first + p);
         memcpy(o->history + p * padded, o->deltas, padded * sizeof *deltas);
     }
     for (size_t j = 0; j < layer->units; j++)
@@ -137,25 +137,25 @@ static void nnti_online_deferred(nnti_online *o, const size_t *list, size_t firs
 }
 
 /* Momentum, decay and masks would each need their own algebra, and a small layer stays in cache anyway. */
-static int nnti_online_defers(const nnti_cpu_state *state, const nnti_rule *rule) {
+static int nnti_pattern_defers(const nnti_cpu_state *state, const nnti_rule *rule) {
     const nnt_layer *layer = &state->net->layers[1].view;
     for (size_t b = state->places[0].first_use; b != NNTI_NONE; b = state->blocks[b].next_use)
         if (state->blocks[b].to != 1) return 0;
     return rule->momentum <= 0 && rule->decay <= 0 && !state->mask && layer->fan_in >= 48 && layer->units >= 16;
 }
 
-NNTI_FN nnti_loss nnti_online_run(nnti_cpu_state *state, nnti_rows rows, const nnti_rule *rule) {
+NNTI_FN nnti_loss nnti_pattern_run(nnti_cpu_state *state, nnti_rows rows, const nnti_rule *rule) {
     const size_t lanes = state->cpu->kernels->lanes;
-    nnti_online o;
+    nnti_patterns o;
     memset(&o, 0, sizeof o);
     o.pass = nnti_pass_open(state, state->home);
     o.rule = o.bias_rule = *rule;
     o.bias_rule.decay = 0;
-    o.first_layer = nnti_online_defers(state, rule) ? 2 : 1;
+    o.first_layer = nnti_pattern_defers(state, rule) ? 2 : 1;
     o.outputs = nnti_pass_outputs(&o.pass);
     o.outputs.n = o.outputs.ld = o.outputs.ld_targets = lanes;
 
-    memset(o.pass.rest, 0, nnti_online_size(state) * sizeof(nnti_real));
+    memset(o.pass.rest, 0, nnti_pattern_size(state) * sizeof(nnti_real));
     o.values = o.pass.rest;
     o.deltas = o.values + state->rows;
     o.input = o.deltas + state->rows;
@@ -168,8 +168,8 @@ NNTI_FN nnti_loss nnti_online_run(nnti_cpu_state *state, nnti_rows rows, const n
 
     for (size_t at = rows.span.begin, n; at < rows.span.end; at += n) {
         n = o.first_layer == 1 ? 1 : nnti_min(NNTI_DEFERRED, rows.span.end - at);
-        if (o.first_layer == 1) nnti_online_pattern(&o, rows.list, at);
-        else nnti_online_deferred(&o, rows.list, at, n);
+        if (o.first_layer == 1) nnti_pattern_step(&o, rows.list, at);
+        else nnti_pattern_deferred(&o, rows.list, at, n);
     }
     return o.loss;
 }

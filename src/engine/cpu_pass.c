@@ -7,7 +7,7 @@ enum { NNTI_PANEL_SIZE = NNTI_TILE * NNTI_BLOCK, NNTI_HELPER_SIZE = NNTI_PANEL_S
 NNTI_FN size_t nnti_pass_size(const nnti_cpu_state *state) {
     const size_t rows = nnti_add(nnti_mul(2, state->rows), nnti_cpu_pad(state->cpu, state->cpu->width) + 1);
     const size_t chunked = nnti_cpu_chunks(state, state->cpu->samples->count) > 1 ? state->size : 0;
-    return nnti_add(nnti_add(NNTI_HELPER_SIZE, nnti_mul(rows, state->ld)), nnti_max(chunked, nnti_online_size(state)));
+    return nnti_add(nnti_add(NNTI_HELPER_SIZE, nnti_mul(rows, state->ld)), nnti_max(chunked, nnti_pattern_size(state)));
 }
 
 NNTI_FN nnti_pass nnti_pass_open(nnti_cpu_state *state, size_t home) {
