@@ -384,7 +384,7 @@ NNT_API void nnt_trainer_free(nnt_trainer *trainer);
 typedef struct nnt_option {
     const char *name;    /* "time-limit" */
     const char *value;   /* "SECONDS", or the choices with | between; NULL for a switch */
-    const char *section; /* "data", "net" or "training" */
+    const char *section; /* "data", "net", "training", or "run" for what prediction shares */
     const char *help;
 } nnt_option;
 
@@ -698,6 +698,26 @@ NNTI_FN void nnti_free(const void *memory);
 NNTI_FN void *nnti_grow(void *items, size_t *capacity, size_t needed, size_t size, nnt_error *err);
 
 #endif
+/* Cuts arrays out of one piece of memory, each on a 64-byte boundary. Without the memory, it only measures. */
+#ifndef NNTI_CARVER_H
+#define NNTI_CARVER_H
+
+
+typedef struct nnti_carver {
+    char *memory;
+    size_t used;
+} nnti_carver;
+
+NNTI_INLINE char *nnti_carve(nnti_carver *carver, size_t count, size_t size) {
+    char *piece = carver->memory ? carver->memory + carver->used : NULL;
+    const size_t end = nnti_add(nnti_add(carver->used, nnti_mul(count, size)), 63);
+    carver->used = end == NNTI_NONE ? end : end / 64 * 64;
+    return piece;
+}
+
+#define NNTI_CARVE(carver, type, count) ((type *)(void *)nnti_carve(carver, count, sizeof(type)))
+
+#endif
 /* The names of the public enums' values, as options, reports and messages spell them. */
 #ifndef NNTI_CHOICES_H
 #define NNTI_CHOICES_H
@@ -705,10 +725,10 @@ NNTI_FN void *nnti_grow(void *items, size_t *capacity, size_t needed, size_t siz
 
 /* Each list is in its enum's order. */
 #define NNTI_TASKS "auto|regress|classify"
-#define NNTI_NET_TYPES "auto|mlp|cascade"
+#define NNTI_NET_TYPES "auto|mlp|cascade|tdnn|elman|jordan|narx"
 #define NNTI_ACTIVATIONS "auto|linear|tanh|logistic|bipolar|relu|leaky-relu|softplus|softmax"
 #define NNTI_INITS "auto|nguyen-widrow|glorot|he|fan-in|uniform"
-#define NNTI_ALGORITHMS "auto|batch|sgd|rprop|adam|lm"
+#define NNTI_ALGORITHMS "auto|batch|sgd|rprop|adam|lm|ekf"
 #define NNTI_LOSSES "auto|squared|huber|cross-entropy"
 #define NNTI_SCHEDULES "auto|constant|cosine|exponential"
 #define NNTI_SCALES "auto|standard|range|none"
@@ -1794,7 +1814,8 @@ enum { NNTI_MAX_LANES = 16, NNTI_TILE_ROWS = 6, NNTI_STRIP = 64 };
 #define NNTI_ABSENT ((nnti_real)1e37)
 
 /* C = start + A B, where C is m x n and B is k x n. A is read one element at a time, so either of its
- * strides may be the short one, and a transposed A costs nothing. The elements are of the table's precision. */
+ * strides may be the short one, and a transposed A costs nothing. The elements are of the table's precision.
+ * Up to two vectors wide, the rows of C are stored in order. */
 typedef struct nnti_product {
     size_t m, n, k;
     const void *a;
@@ -1877,8 +1898,9 @@ typedef struct nnti_dense {
                   void *out, size_t ld);
 
     void (*take_products)(size_t n, const void *x, const void *y, void *out); /* out -= x y */
-    void (*narrow)(size_t n, double factor, const double *x, void *out);      /* out = factor x, for any n */
-    void (*add_to)(size_t n, const void *x, double *total);                   /* for any n */
+    void (*widen)(size_t n, const nnti_real *x, void *out);
+    void (*narrow)(size_t n, double factor, const double *x, void *out); /* out = factor x, for any n */
+    void (*add_to)(size_t n, const void *x, double *total);              /* for any n */
 
     /* Turns a tile of -U'X, with rows NNTI_STRIP apart, into X, where U is the triangle in `diagonal` and
      * `reciprocals` are those of its diagonal. Where the tile is `diagonal` itself, it finds both, and returns 0 if
@@ -2143,6 +2165,10 @@ NNTI_KERNEL void NNTI_K(take_products)(size_t n, const void *x, const void *y, v
     }
 }
 
+NNTI_KERNEL void NNTI_K(widen)(size_t n, const nnti_real *x, void *out) {
+    for (size_t i = 0; i < n; i += NNTI_LANES) NNTI_STORE((NNTI_T *)out + i, NNTI_FETCH(x + i));
+}
+
 /* Compilers turn the fixed inner loops of these two into vector conversions. */
 NNTI_KERNEL void NNTI_K(narrow)(size_t n, double factor, const double *x, void *out) {
     size_t i = 0;
@@ -2208,8 +2234,8 @@ NNTI_KERNEL double NNTI_K(dot)(size_t n, const void *x, const void *y) {
 }
 
 static const nnti_dense NNTI_K(dense) = {
-    sizeof(NNTI_T),        NNTI_LANES,     NNTI_K(product), NNTI_K(transpose), NNTI_K(pairs),
-    NNTI_K(take_products), NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
+    sizeof(NNTI_T), NNTI_LANES,     NNTI_K(product), NNTI_K(transpose), NNTI_K(pairs), NNTI_K(take_products),
+    NNTI_K(widen),  NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
 
 #undef NNTI_FETCH
 #undef NNTI_BY_TYPE
@@ -2344,6 +2370,10 @@ NNTI_KERNEL void NNTI_K(take_products)(size_t n, const void *x, const void *y, v
     }
 }
 
+NNTI_KERNEL void NNTI_K(widen)(size_t n, const nnti_real *x, void *out) {
+    for (size_t i = 0; i < n; i += NNTI_LANES) NNTI_STORE((NNTI_T *)out + i, NNTI_FETCH(x + i));
+}
+
 /* Compilers turn the fixed inner loops of these two into vector conversions. */
 NNTI_KERNEL void NNTI_K(narrow)(size_t n, double factor, const double *x, void *out) {
     size_t i = 0;
@@ -2409,8 +2439,8 @@ NNTI_KERNEL double NNTI_K(dot)(size_t n, const void *x, const void *y) {
 }
 
 static const nnti_dense NNTI_K(dense) = {
-    sizeof(NNTI_T),        NNTI_LANES,     NNTI_K(product), NNTI_K(transpose), NNTI_K(pairs),
-    NNTI_K(take_products), NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
+    sizeof(NNTI_T), NNTI_LANES,     NNTI_K(product), NNTI_K(transpose), NNTI_K(pairs), NNTI_K(take_products),
+    NNTI_K(widen),  NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
 
 /* Dot products, for where one side of a product is narrow. */
 
@@ -3074,6 +3104,10 @@ NNTI_KERNEL void NNTI_K(take_products)(size_t n, const void *x, const void *y, v
     }
 }
 
+NNTI_KERNEL void NNTI_K(widen)(size_t n, const nnti_real *x, void *out) {
+    for (size_t i = 0; i < n; i += NNTI_LANES) NNTI_STORE((NNTI_T *)out + i, NNTI_FETCH(x + i));
+}
+
 /* Compilers turn the fixed inner loops of these two into vector conversions. */
 NNTI_KERNEL void NNTI_K(narrow)(size_t n, double factor, const double *x, void *out) {
     size_t i = 0;
@@ -3139,8 +3173,8 @@ NNTI_KERNEL double NNTI_K(dot)(size_t n, const void *x, const void *y) {
 }
 
 static const nnti_dense NNTI_K(dense) = {
-    sizeof(NNTI_T),        NNTI_LANES,     NNTI_K(product), NNTI_K(transpose), NNTI_K(pairs),
-    NNTI_K(take_products), NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
+    sizeof(NNTI_T), NNTI_LANES,     NNTI_K(product), NNTI_K(transpose), NNTI_K(pairs), NNTI_K(take_products),
+    NNTI_K(widen),  NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
 
 #undef NNTI_FETCH
 #undef NNTI_BY_TYPE
@@ -3275,6 +3309,10 @@ NNTI_KERNEL void NNTI_K(take_products)(size_t n, const void *x, const void *y, v
     }
 }
 
+NNTI_KERNEL void NNTI_K(widen)(size_t n, const nnti_real *x, void *out) {
+    for (size_t i = 0; i < n; i += NNTI_LANES) NNTI_STORE((NNTI_T *)out + i, NNTI_FETCH(x + i));
+}
+
 /* Compilers turn the fixed inner loops of these two into vector conversions. */
 NNTI_KERNEL void NNTI_K(narrow)(size_t n, double factor, const double *x, void *out) {
     size_t i = 0;
@@ -3340,8 +3378,8 @@ NNTI_KERNEL double NNTI_K(dot)(size_t n, const void *x, const void *y) {
 }
 
 static const nnti_dense NNTI_K(dense) = {
-    sizeof(NNTI_T),        NNTI_LANES,     NNTI_K(product), NNTI_K(transpose), NNTI_K(pairs),
-    NNTI_K(take_products), NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
+    sizeof(NNTI_T), NNTI_LANES,     NNTI_K(product), NNTI_K(transpose), NNTI_K(pairs), NNTI_K(take_products),
+    NNTI_K(widen),  NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
 
 /* Dot products, for where one side of a product is narrow. */
 
@@ -3993,6 +4031,10 @@ NNTI_KERNEL void NNTI_K(take_products)(size_t n, const void *x, const void *y, v
     }
 }
 
+NNTI_KERNEL void NNTI_K(widen)(size_t n, const nnti_real *x, void *out) {
+    for (size_t i = 0; i < n; i += NNTI_LANES) NNTI_STORE((NNTI_T *)out + i, NNTI_FETCH(x + i));
+}
+
 /* Compilers turn the fixed inner loops of these two into vector conversions. */
 NNTI_KERNEL void NNTI_K(narrow)(size_t n, double factor, const double *x, void *out) {
     size_t i = 0;
@@ -4058,8 +4100,8 @@ NNTI_KERNEL double NNTI_K(dot)(size_t n, const void *x, const void *y) {
 }
 
 static const nnti_dense NNTI_K(dense) = {
-    sizeof(NNTI_T),        NNTI_LANES,     NNTI_K(product), NNTI_K(transpose), NNTI_K(pairs),
-    NNTI_K(take_products), NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
+    sizeof(NNTI_T), NNTI_LANES,     NNTI_K(product), NNTI_K(transpose), NNTI_K(pairs), NNTI_K(take_products),
+    NNTI_K(widen),  NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
 
 #undef NNTI_FETCH
 #undef NNTI_BY_TYPE
@@ -4194,6 +4236,10 @@ NNTI_KERNEL void NNTI_K(take_products)(size_t n, const void *x, const void *y, v
     }
 }
 
+NNTI_KERNEL void NNTI_K(widen)(size_t n, const nnti_real *x, void *out) {
+    for (size_t i = 0; i < n; i += NNTI_LANES) NNTI_STORE((NNTI_T *)out + i, NNTI_FETCH(x + i));
+}
+
 /* Compilers turn the fixed inner loops of these two into vector conversions. */
 NNTI_KERNEL void NNTI_K(narrow)(size_t n, double factor, const double *x, void *out) {
     size_t i = 0;
@@ -4259,8 +4305,8 @@ NNTI_KERNEL double NNTI_K(dot)(size_t n, const void *x, const void *y) {
 }
 
 static const nnti_dense NNTI_K(dense) = {
-    sizeof(NNTI_T),        NNTI_LANES,     NNTI_K(product), NNTI_K(transpose), NNTI_K(pairs),
-    NNTI_K(take_products), NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
+    sizeof(NNTI_T), NNTI_LANES,     NNTI_K(product), NNTI_K(transpose), NNTI_K(pairs), NNTI_K(take_products),
+    NNTI_K(widen),  NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
 
 /* Dot products, for where one side of a product is narrow. */
 
@@ -4891,6 +4937,10 @@ NNTI_KERNEL void NNTI_K(take_products)(size_t n, const void *x, const void *y, v
     }
 }
 
+NNTI_KERNEL void NNTI_K(widen)(size_t n, const nnti_real *x, void *out) {
+    for (size_t i = 0; i < n; i += NNTI_LANES) NNTI_STORE((NNTI_T *)out + i, NNTI_FETCH(x + i));
+}
+
 /* Compilers turn the fixed inner loops of these two into vector conversions. */
 NNTI_KERNEL void NNTI_K(narrow)(size_t n, double factor, const double *x, void *out) {
     size_t i = 0;
@@ -4956,8 +5006,8 @@ NNTI_KERNEL double NNTI_K(dot)(size_t n, const void *x, const void *y) {
 }
 
 static const nnti_dense NNTI_K(dense) = {
-    sizeof(NNTI_T),        NNTI_LANES,     NNTI_K(product), NNTI_K(transpose), NNTI_K(pairs),
-    NNTI_K(take_products), NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
+    sizeof(NNTI_T), NNTI_LANES,     NNTI_K(product), NNTI_K(transpose), NNTI_K(pairs), NNTI_K(take_products),
+    NNTI_K(widen),  NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
 
 #undef NNTI_FETCH
 #undef NNTI_BY_TYPE
@@ -5092,6 +5142,10 @@ NNTI_KERNEL void NNTI_K(take_products)(size_t n, const void *x, const void *y, v
     }
 }
 
+NNTI_KERNEL void NNTI_K(widen)(size_t n, const nnti_real *x, void *out) {
+    for (size_t i = 0; i < n; i += NNTI_LANES) NNTI_STORE((NNTI_T *)out + i, NNTI_FETCH(x + i));
+}
+
 /* Compilers turn the fixed inner loops of these two into vector conversions. */
 NNTI_KERNEL void NNTI_K(narrow)(size_t n, double factor, const double *x, void *out) {
     size_t i = 0;
@@ -5157,8 +5211,8 @@ NNTI_KERNEL double NNTI_K(dot)(size_t n, const void *x, const void *y) {
 }
 
 static const nnti_dense NNTI_K(dense) = {
-    sizeof(NNTI_T),        NNTI_LANES,     NNTI_K(product), NNTI_K(transpose), NNTI_K(pairs),
-    NNTI_K(take_products), NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
+    sizeof(NNTI_T), NNTI_LANES,     NNTI_K(product), NNTI_K(transpose), NNTI_K(pairs), NNTI_K(take_products),
+    NNTI_K(widen),  NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
 
 /* Dot products, for where one side of a product is narrow. */
 
@@ -5612,13 +5666,13 @@ NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
 #undef NNTI_ZIP_LOW
 #undef NNTI_ZIP_HIGH
 
-/* First weights, and the connections of a sparse net. */
+/* A net given unit by unit. Each unit becomes a layer, and a mask picks the inputs that it takes. */
 /* A net: layers of units joined by links, and the place of each weight in one flat vector. */
 #ifndef NNTI_NET_H
 #define NNTI_NET_H
 
 
-enum { NNTI_MAX_LAYERS = 4096, NNTI_MAX_UNITS = 1 << 24, NNTI_MAX_WEIGHTS = 1 << 30 };
+enum { NNTI_MAX_LAYERS = 4096, NNTI_MAX_UNITS = 1 << 24, NNTI_MAX_WEIGHTS = 1 << 30, NNTI_MAX_DELAY = 4096 };
 
 /* Every unit of `to` takes every unit of `from`, as it was `delay` steps ago. A set of delays is a link for each. */
 typedef struct nnti_link {
@@ -5632,6 +5686,7 @@ typedef struct nnti_layer {
     nnti_word activation_name;
     size_t first_link; /* of view.source_count */
     size_t offset, row_length;
+    size_t reach; /* the longest delay of the links that leave it */
 } nnti_layer;
 
 /* Layer 0 is the inputs and the last layer the outputs. Links are sorted by destination, and those without
@@ -5640,9 +5695,9 @@ typedef struct nnti_net {
     size_t layer_count, link_count, weight_count;
     nnti_layer *layers;
     nnti_link *links;
-    size_t *sources;     /* of each link, for the layers' views */
-    unsigned char *mask; /* per weight, 0 where it is pinned at zero; NULL for a dense net */
-    int delayed;
+    size_t *sources, *delays; /* of each link, for the layers' views */
+    unsigned char *mask; /* per weight, 0 where training must leave it as it is, mostly at zero; NULL for a dense net */
+    size_t reach;        /* the longest delay */
 } nnti_net;
 
 /* To build a net: reserve it, set each layer's units, activation and bias and each link's ends and delay, and
@@ -5652,9 +5707,16 @@ NNTI_FN nnt_status nnti_net_finish(nnti_net *net, nnt_error *err);
 NNTI_FN nnt_status nnti_net_copy(nnti_net *net, const nnti_net *original, nnt_error *err);
 NNTI_FN void nnti_net_free(nnti_net *net);
 
-/* An MLP or a cascade, from options in which nothing is left to choose. */
+/* presets.c. A net of one of the named types, from options in which nothing is left to choose. */
 NNTI_FN nnt_status nnti_net_preset(nnti_net *net, const nnt_net_options *options, size_t inputs, size_t outputs,
                                    nnt_error *err);
+
+/* graph.c. The last layer copies the output units, through weights that nnti_graph_tap sets, and applies `last`. */
+NNTI_FN nnt_status nnti_net_of_graph(nnti_net *net, const nnt_graph *graph, nnt_activation last, nnt_error *err);
+NNTI_FN void nnti_graph_tap(const nnti_net *net, double *weights);
+
+/* An activation whose range every output unit of the graph can reach. */
+NNTI_FN nnt_activation nnti_graph_range(const nnti_net *net);
 
 /* Masks all but a `density` of the connections. Every unit keeps one way in along each link, and one way out. */
 NNTI_FN void nnti_net_thin(nnti_net *net, double density, nnti_random *random, nnt_error *err);
@@ -5667,7 +5729,170 @@ NNTI_FN size_t nnti_net_free_weights(const nnti_net *net);
 
 NNTI_INLINE const nnti_layer *nnti_net_output(const nnti_net *net) { return &net->layers[net->layer_count - 1]; }
 
+NNTI_INLINE int nnti_is_dynamic(nnt_net_type type) { return type >= NNT_NET_TDNN; }
+
 #endif
+
+#include <stdlib.h>
+
+static void nnti_graph_check(const nnt_graph *g, nnt_error *err) {
+    const size_t all = nnti_add(g->input_count, g->unit_count);
+    if (!g->input_count || !g->unit_count || !g->output_count || g->unit_count > NNTI_MAX_LAYERS - 2)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "a graph needs inputs, outputs, and 1 to %d units", NNTI_MAX_LAYERS - 2);
+    if (!nnti_given(g->outputs, "outputs", err) || !nnti_given(g->connections, "connections", err)) return;
+    for (size_t i = 0; i < g->connection_count; i++) {
+        const nnt_connection *c = &g->connections[i];
+        if (c->from >= all || c->to >= all || c->to < g->input_count || c->delay > NNTI_MAX_DELAY)
+            nnti_fail(err, NNT_ERROR_ARGUMENT,
+                      "connections[%zu] leads from unit %zu to unit %zu with a delay of %zu; it must end in one of "
+                      "units %zu to %zu, with a delay up to %d",
+                      i, c->from, c->to, c->delay, g->input_count, all - 1, NNTI_MAX_DELAY);
+    }
+    for (size_t k = 0; k < g->output_count; k++)
+        if (g->outputs[k] < g->input_count || g->outputs[k] >= all)
+            nnti_fail(err, NNT_ERROR_ARGUMENT, "outputs[%zu] is unit %zu; it must be one of units %zu to %zu", k,
+                      g->outputs[k], g->input_count, all - 1);
+    for (size_t u = 0; g->units && u < g->unit_count; u++)
+        if ((unsigned)g->units[u].activation >= NNT_ACTIVATION_SOFTMAX)
+            nnti_fail(err, NNT_ERROR_ARGUMENT, "units[%zu] has no activation that a single unit can have", u);
+}
+
+/* Each unit that has no layer yet waits for another such, so following them back leads into a cycle. */
+static void nnti_graph_name_cycle(const nnt_graph *g, const size_t *waits_for, size_t unit, nnt_error *err) {
+    char text[200];
+    size_t length = 0;
+    for (size_t i = 0; i < g->unit_count; i++) unit = waits_for[unit];
+    for (size_t at = unit; length + 12 < sizeof text && (!length || at != unit); at = waits_for[at]) {
+        nnti_format(text + length, sizeof text - length, "%zu <- ", g->input_count + at);
+        length = strlen(text);
+    }
+    nnti_fail(err, NNT_ERROR_ARGUMENT,
+              "connections without delay form a cycle, of units %s%zu; give one of them a delay", text,
+              g->input_count + unit);
+}
+
+/* Gives each unit a layer after those of its sources, keeping the caller's order where that already does. */
+static void nnti_graph_order(const nnt_graph *g, size_t *layers, nnt_error *err) {
+    size_t *waits_for = NNTI_NEW(size_t, g->unit_count, err);
+    for (size_t l = 1; waits_for && l <= g->unit_count && !err->status; l++) {
+        size_t next = NNTI_NONE, waiting = 0;
+        for (size_t u = 0; u < g->unit_count; u++) waits_for[u] = NNTI_NONE;
+        for (size_t i = 0; i < g->connection_count; i++) {
+            const nnt_connection *c = &g->connections[i];
+            if (!c->delay && c->from >= g->input_count && !layers[c->from - g->input_count])
+                waits_for[c->to - g->input_count] = c->from - g->input_count;
+        }
+        for (size_t u = g->unit_count; u--;) {
+            if (!layers[u] && waits_for[u] == NNTI_NONE) next = u;
+            if (!layers[u]) waiting = u;
+        }
+        if (next == NNTI_NONE) nnti_graph_name_cycle(g, waits_for, waiting, err);
+        else layers[next] = l;
+    }
+    nnti_free(waits_for);
+}
+
+/* Here a link's column is the input that it takes, or NNTI_NONE for none. */
+static int nnti_compare_links(const void *left, const void *right) {
+    const nnti_link *a = (const nnti_link *)left, *b = (const nnti_link *)right;
+    const size_t x[] = {a->to, a->from, a->delay, a->column}, y[] = {b->to, b->from, b->delay, b->column};
+    for (size_t i = 0; i < NNTI_COUNT(x); i++)
+        if (x[i] != y[i]) return x[i] < y[i] ? -1 : 1;
+    return 0;
+}
+
+static int nnti_same_link(const nnti_link *a, const nnti_link *b) {
+    return a->to == b->to && a->from == b->from && a->delay == b->delay;
+}
+
+/* Sorted. A unit that nothing leads to gets an empty link from the inputs. Returns their number. */
+static size_t nnti_graph_wires(const nnt_graph *g, const size_t *layers, nnti_link *wires, nnt_error *err) {
+    unsigned char fed[NNTI_MAX_LAYERS] = {0};
+    size_t count = 0;
+    for (const nnt_connection *c = g->connections; count < g->connection_count; c++) {
+        const int input = c->from < g->input_count;
+        const nnti_link wire = {input ? 0 : layers[c->from - g->input_count], layers[c->to - g->input_count], c->delay,
+                                input ? c->from : 0};
+        wires[count++] = wire;
+        fed[wire.to] = 1;
+    }
+    for (size_t l = 1; l <= g->unit_count; l++) {
+        const nnti_link empty = {0, l, 0, NNTI_NONE};
+        if (!fed[l]) wires[count++] = empty;
+    }
+    qsort(wires, count, sizeof *wires, nnti_compare_links);
+    for (size_t i = 1, u = 0; i < count && !err->status; i++) {
+        if (nnti_compare_links(&wires[i], &wires[i - 1])) continue;
+        while (layers[u] != wires[i].to) u++;
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "unit %zu has the same connection twice", g->input_count + u);
+    }
+    return count;
+}
+
+static void nnti_graph_layers(nnti_net *net, const nnt_graph *g, const size_t *layers, nnt_activation last) {
+    nnt_layer *output = &net->layers[g->unit_count + 1].view;
+    net->layers[0].view.units = g->input_count;
+    net->layers[0].view.activation = NNT_ACTIVATION_LINEAR;
+    output->units = g->output_count;
+    output->activation = last;
+    for (size_t k = 0; k < g->output_count; k++) {
+        const nnti_link tap = {layers[g->outputs[k] - g->input_count], g->unit_count + 1, 0, 0};
+        net->links[net->link_count - g->output_count + k] = tap;
+        net->layers[tap.from].view.activation = NNT_ACTIVATION_LINEAR;
+    }
+    for (size_t u = 0; u < g->unit_count; u++) {
+        nnt_layer *layer = &net->layers[layers[u]].view;
+        layer->units = 1;
+        layer->bias = !g->units || g->units[u].bias != NNT_OFF;
+        if (g->units && g->units[u].activation) layer->activation = g->units[u].activation;
+        if (!layer->activation) layer->activation = NNT_ACTIVATION_TANH;
+    }
+}
+
+static void nnti_graph_build(nnti_net *net, const nnt_graph *g, const size_t *layers, const nnti_link *wires,
+                             size_t count, nnt_activation last, nnt_error *err) {
+    size_t links = g->output_count;
+    for (size_t i = 0; i < count; i++) links += !i || !nnti_same_link(&wires[i], &wires[i - 1]);
+    if (nnti_net_reserve(net, g->unit_count + 2, links, err)) return;
+    for (size_t i = 0, k = 0; i < count; i++)
+        if (!i || !nnti_same_link(&wires[i], &wires[i - 1])) net->links[k++] = wires[i];
+    nnti_graph_layers(net, g, layers, last);
+    nnti_net_finish(net, err);
+    net->mask = NNTI_NEW(unsigned char, net->weight_count, err);
+    for (size_t i = 0, k = 0; net->mask && i < count; i++) {
+        const nnti_layer *layer = &net->layers[wires[i].to];
+        k += i && !nnti_same_link(&wires[i], &wires[i - 1]);
+        if (wires[i].column != NNTI_NONE) net->mask[layer->offset + net->links[k].column + wires[i].column] = 1;
+        if (layer->view.bias) net->mask[layer->offset + layer->view.fan_in] = 1;
+    }
+}
+
+NNTI_FN nnt_status nnti_net_of_graph(nnti_net *net, const nnt_graph *graph, nnt_activation last, nnt_error *err) {
+    nnti_graph_check(graph, err);
+    size_t *layers = NNTI_NEW(size_t, graph->unit_count, err);
+    nnti_link *wires = NNTI_NEW(nnti_link, nnti_add(graph->connection_count, graph->unit_count), err);
+    if (layers && wires) nnti_graph_order(graph, layers, err);
+    if (layers && wires && !err->status)
+        nnti_graph_build(net, graph, layers, wires, nnti_graph_wires(graph, layers, wires, err), last, err);
+    nnti_free(layers);
+    nnti_free(wires);
+    return err->status;
+}
+
+NNTI_FN void nnti_graph_tap(const nnti_net *net, double *weights) {
+    const nnti_layer *output = nnti_net_output(net);
+    for (size_t k = 0; k < output->view.units; k++) weights[output->offset + k * output->row_length + k] = 1;
+}
+
+/* All reach the logistic function's. */
+NNTI_FN nnt_activation nnti_graph_range(const nnti_net *net) {
+    const nnt_layer *output = &nnti_net_output(net)->view;
+    const nnt_activation first = net->layers[output->sources[0]].view.activation;
+    for (size_t k = 1; k < output->units; k++)
+        if (net->layers[output->sources[k]].view.activation != first) return NNT_ACTIVATION_LOGISTIC;
+    return first;
+}
+/* First weights, and the connections of a sparse net. */
 
 /* Nguyen and Widrow: weight vectors of length 0.7 units^(1 / fan-in), and biases as large, spread the active
  * regions of tanh units evenly over the inputs. */
@@ -5741,6 +5966,7 @@ NNTI_FN nnt_status nnti_net_reserve(nnti_net *net, size_t layers, size_t links, 
     net->layers = NNTI_NEW(nnti_layer, layers, err);
     net->links = NNTI_NEW(nnti_link, links, err);
     net->sources = NNTI_NEW(size_t, links, err);
+    net->delays = NNTI_NEW(size_t, links, err);
     if (err->status) return err->status;
     net->layer_count = layers;
     net->link_count = links;
@@ -5749,7 +5975,7 @@ NNTI_FN nnt_status nnti_net_reserve(nnti_net *net, size_t layers, size_t links, 
 
 static nnt_status nnti_check_layer(const nnti_net *net, size_t l, nnt_error *err) {
     const nnt_layer *layer = &net->layers[l].view;
-    if (layer->units < 1 || layer->units > NNTI_MAX_UNITS)
+    if ((l && layer->units < 1) || layer->units > NNTI_MAX_UNITS)
         return nnti_fail(err, NNT_ERROR_ARGUMENT, "layer %zu has %zu units; a layer has 1 to %d", l, layer->units,
                          NNTI_MAX_UNITS);
     if (l && !layer->source_count) return nnti_fail(err, NNT_ERROR_ARGUMENT, "no link leads to layer %zu", l);
@@ -5762,7 +5988,8 @@ NNTI_FN nnt_status nnti_net_finish(nnti_net *net, nnt_error *err) {
     for (size_t k = 0; k < net->link_count && !err->status; k++) {
         nnti_link *link = &net->links[k];
         if (link->from >= net->layer_count || link->to >= net->layer_count || link->to == 0 ||
-            (k && link->to < link[-1].to) || (!link->delay && link->from >= link->to))
+            (k && link->to < link[-1].to) || !net->layers[link->from].view.units || link->delay > NNTI_MAX_DELAY ||
+            (!link->delay && link->from >= link->to))
             return nnti_fail(err, NNT_ERROR_ARGUMENT, "the link from layer %zu to layer %zu is out of order",
                              link->from, link->to);
         nnti_layer *layer = &net->layers[link->to];
@@ -5770,13 +5997,16 @@ NNTI_FN nnt_status nnti_net_finish(nnti_net *net, nnt_error *err) {
         link->column = layer->view.fan_in;
         layer->view.fan_in = nnti_add(layer->view.fan_in, net->layers[link->from].view.units);
         net->sources[k] = link->from;
-        net->delayed |= link->delay != 0;
+        net->delays[k] = link->delay;
+        net->layers[link->from].reach = nnti_max(net->layers[link->from].reach, link->delay);
+        net->reach = nnti_max(net->reach, link->delay);
     }
     for (size_t l = 0; l < net->layer_count && !err->status && !nnti_check_layer(net, l, err); l++) {
         nnti_layer *layer = &net->layers[l];
         layer->activation_name = nnti_choice(NNTI_ACTIVATIONS, (int)layer->view.activation);
         layer->view.activation_name = layer->activation_name.text;
         layer->view.sources = net->sources + layer->first_link;
+        layer->view.delays = net->delays + layer->first_link;
         layer->view.bias = l && layer->view.bias;
         layer->offset = net->weight_count;
         layer->row_length = nnti_add(layer->view.fan_in, (size_t)layer->view.bias);
@@ -5804,35 +6034,421 @@ NNTI_FN void nnti_net_free(nnti_net *net) {
     nnti_free(net->layers);
     nnti_free(net->links);
     nnti_free(net->sources);
+    nnti_free(net->delays);
     nnti_free(net->mask);
     memset(net, 0, sizeof *net);
-}
-
-NNTI_FN nnt_status nnti_net_preset(nnti_net *net, const nnt_net_options *options, size_t inputs, size_t outputs,
-                                   nnt_error *err) {
-    size_t last = 1;
-    while (last <= NNT_MAX_HIDDEN && options->hidden[last - 1] > 0) last++;
-    const int cascade = options->type == NNT_NET_CASCADE;
-    if (nnti_net_reserve(net, last + 1, cascade ? last * (last + 1) / 2 : last, err)) return err->status;
-    net->layers[0].view.units = inputs;
-    net->layers[0].view.activation = NNT_ACTIVATION_LINEAR;
-    for (size_t l = 1, k = 0; l <= last; l++) {
-        nnt_layer *layer = &net->layers[l].view;
-        layer->units = l < last ? (size_t)options->hidden[l - 1] : outputs;
-        layer->activation = l < last ? options->activation : options->output_activation;
-        layer->bias = options->bias[l - 1] != NNT_OFF;
-        for (size_t from = cascade ? 0 : l - 1; from < l; from++, k++) {
-            net->links[k].from = from;
-            net->links[k].to = l;
-        }
-    }
-    return nnti_net_finish(net, err);
 }
 
 NNTI_FN size_t nnti_net_free_weights(const nnti_net *net) {
     size_t count = net->weight_count;
     for (size_t i = 0; net->mask && i < net->weight_count; i++) count -= !net->mask[i];
     return count;
+}
+/* The nets that have names: MLP, cascade, time-delay, Elman, Jordan and NARX. */
+
+/* A set of delays, as a bit for each. */
+typedef struct nnti_delays {
+    unsigned char bits[NNTI_MAX_DELAY / 8 + 1];
+} nnti_delays;
+
+static int nnti_take_delay(const char **at, size_t *delay) {
+    const char *start = *at += strspn(*at, " ");
+    for (*delay = 0; **at >= '0' && **at <= '9' && *delay <= NNTI_MAX_DELAY; ++*at)
+        *delay = *delay * 10 + (size_t)(**at - '0');
+    const int taken = *at != start && *delay <= NNTI_MAX_DELAY;
+    *at += strspn(*at, " ");
+    return taken;
+}
+
+static nnti_delays nnti_parse_delays(const char *text, size_t least, const char *option, nnt_error *err) {
+    nnti_delays delays;
+    memset(&delays, 0, sizeof delays);
+    for (const char *at = text; text && strcmp(text, "none") != 0; at++) {
+        size_t first, last;
+        int good = nnti_take_delay(&at, &first);
+        last = first;
+        if (good && *at == ':') at++, good = nnti_take_delay(&at, &last);
+        if (!good || first < least || last < first || (*at && *at != ',')) {
+            nnti_fail(err, NNT_ERROR_ARGUMENT,
+                      "the option '%s' takes delays from %zu to %d, such as %zu:3 or 1,2,12, or none; not '%s'", option,
+                      least, NNTI_MAX_DELAY, least, text);
+            break;
+        }
+        for (size_t d = first; d <= last; d++) delays.bits[d / 8] |= (unsigned char)(1U << d % 8);
+        if (!*at) break;
+    }
+    return delays;
+}
+
+/* Without `links` it only counts. */
+typedef struct nnti_wiring {
+    nnti_link *links;
+    size_t count;
+} nnti_wiring;
+
+static void nnti_wire_up(nnti_wiring *wiring, size_t from, size_t to, size_t delay) {
+    const nnti_link link = {from, to, delay, 0};
+    if (wiring->links) wiring->links[wiring->count] = link;
+    wiring->count++;
+}
+
+/* `past` holds the delays of the inputs, and then those of the outputs. */
+static void nnti_wire_preset(nnti_wiring *wiring, const nnt_net_options *options, size_t last,
+                             const nnti_delays past[2]) {
+    const int cascade = options->type == NNT_NET_CASCADE;
+    for (size_t l = 1; l <= last; l++) {
+        for (size_t side = 0; side < 2 && (l == 1 || cascade || (l == last && options->linear_link > 0)); side++)
+            for (size_t d = 0; d <= NNTI_MAX_DELAY; d++)
+                if (past[side].bits[d / 8] >> d % 8 & 1) nnti_wire_up(wiring, side ? last : 0, l, d);
+        for (size_t from = cascade ? 1 : nnti_max(l - 1, 1); from < l; from++) nnti_wire_up(wiring, from, l, 0);
+        if (options->type == NNT_NET_ELMAN && l < last) nnti_wire_up(wiring, l, l, 1);
+    }
+}
+
+NNTI_FN nnt_status nnti_net_preset(nnti_net *net, const nnt_net_options *options, size_t inputs, size_t outputs,
+                                   nnt_error *err) {
+    const nnti_delays past[2] = {nnti_parse_delays(options->input_delays ? options->input_delays
+                                                   : inputs              ? "0"
+                                                                         : NULL,
+                                                   0, "input-delays", err),
+                                 nnti_parse_delays(options->output_delays, 1, "output-delays", err)};
+    nnti_wiring wiring = {NULL, 0};
+    size_t last = 1;
+    while (last <= NNT_MAX_HIDDEN && options->hidden[last - 1] > 0) last++;
+    nnti_wire_preset(&wiring, options, last, past);
+    if (nnti_net_reserve(net, last + 1, wiring.count, err)) return err->status;
+    net->layers[0].view.units = inputs;
+    net->layers[0].view.activation = NNT_ACTIVATION_LINEAR;
+    for (size_t l = 1; l <= last; l++) {
+        nnt_layer *layer = &net->layers[l].view;
+        layer->units = l < last ? (size_t)options->hidden[l - 1] : outputs;
+        layer->activation = l < last ? options->activation : options->output_activation;
+        layer->bias = options->bias[l - 1] != NNT_OFF;
+    }
+    wiring.links = net->links;
+    wiring.count = 0;
+    nnti_wire_preset(&wiring, options, last, past);
+    return nnti_net_finish(net, err);
+}
+/* Forward and backward steps of a stream. */
+/* A net run through time, one step after another, and backpropagation through those steps.
+ *
+ * Each step fills a frame, which holds for every layer its gathered sources and its values. A stream is the latest
+ * frames of one run, in order. Here the vector lanes run along a layer's units. */
+#ifndef NNTI_STREAM_H
+#define NNTI_STREAM_H
+
+
+/* A layer's steps, whose x and y are places in a frame. The bias is one more source, which is always 1. */
+typedef struct nnti_stage {
+    nnti_row_step forward;  /* from its sources to its values; to its sums, for the output layer */
+    nnti_row_step backward; /* from its deltas to those of its sources */
+    size_t values;
+    const size_t *taps; /* where each source lies, counted from the frame of `reach` steps ago */
+} nnti_stage;
+
+/* A net laid out for streams, with its weights. */
+typedef struct nnti_course {
+    const nnti_net *net;
+    const nnti_kernels *kernels;
+    nnti_stage *stages;
+    size_t frame;       /* its size */
+    size_t own, loose;  /* in a frame: the outputs before any is replaced by a measurement; 1 for each that was not */
+    size_t outer;       /* the scratch space that nnti_stream_gradient needs */
+    nnti_real *weights; /* of all the steps */
+} nnti_course;
+
+typedef struct nnti_stream {
+    nnti_real *frames;
+    size_t keep;  /* the frames that stay at hand; there is room for twice as many */
+    size_t at;    /* the latest */
+    size_t steps; /* since the last reset, up to `keep` */
+} nnti_stream;
+
+/* The carver's memory must be zeroed. A course that only predicts needs no `learning`; its streams have a depth of 1.
+ */
+NNTI_FN void nnti_course_carve(nnti_course *course, const nnti_net *net, const nnti_kernels *kernels, int learning,
+                               nnti_carver *carver);
+NNTI_FN void nnti_stream_carve(nnti_stream *stream, const nnti_course *course, size_t depth, nnti_carver *carver);
+
+/* Takes weights in the net's order, as floats or doubles. */
+NNTI_FN void nnti_course_set(const nnti_course *course, const void *weights, int floats);
+
+NNTI_FN void nnti_stream_reset(nnti_stream *stream, const nnti_course *course);
+
+/* An input of NNTI_ABSENT keeps its last value. Returns the new frame. */
+NNTI_FN nnti_real *nnti_stream_step(nnti_stream *stream, const nnti_course *course, const nnti_real *inputs);
+
+/* Takes back the step just made. */
+NNTI_INLINE void nnti_stream_undo(nnti_stream *stream, size_t steps_before) {
+    stream->at--;
+    stream->steps = steps_before;
+}
+
+/* Puts the targets that are not NNTI_ABSENT in place of the latest outputs. */
+NNTI_FN void nnti_stream_feed(const nnti_stream *stream, const nnti_course *course, const nnti_real *targets);
+
+NNTI_INLINE nnti_real *nnti_stream_frame(const nnti_stream *stream, const nnti_course *course, size_t ago) {
+    return stream->frames + (stream->at - ago) * course->frame;
+}
+
+NNTI_INLINE const nnti_stage *nnti_course_output(const nnti_course *course) {
+    return &course->stages[course->net->layer_count - 1];
+}
+
+/* Deltas lie in frames too. On entry a layer's values hold derivatives by those, and the output's sums by these. This
+ * turns them all into derivatives by the sums, and adds to those of the sources, in this and earlier frames. */
+NNTI_FN void nnti_frame_backward(const nnti_course *course, const nnti_real *frame, nnti_real *deltas);
+
+/* Writes the gradient of `count` frames in the net's order, and up to a vector of zeros after it. */
+NNTI_FN void nnti_frames_gradient(const nnti_course *course, const nnti_real *frames, const nnti_real *deltas,
+                                  size_t count, nnti_real *outer, nnti_real *gradient);
+
+/* Scratch space for backpropagation through time, of up to `depth` steps. */
+typedef struct nnti_trail {
+    nnti_real *deltas, *outer;
+    size_t depth; /* at present */
+} nnti_trail;
+
+NNTI_FN void nnti_trail_carve(nnti_trail *trail, const nnti_course *course, size_t depth, nnti_carver *carver);
+
+/* Clears the trail for the stream's latest steps. The caller then seeds some, and nnti_stream_gradient does the rest.
+ */
+NNTI_FN void nnti_trail_clear(nnti_trail *trail, const nnti_stream *stream, const nnti_course *course, size_t depth);
+NNTI_FN void nnti_trail_seed(const nnti_trail *trail, const nnti_course *course, size_t ago, const nnti_real *seeds,
+                             size_t stride);
+NNTI_FN void nnti_stream_gradient(const nnti_stream *stream, const nnti_course *course, const nnti_trail *trail,
+                                  nnti_real *gradient);
+
+#endif
+
+/* A run that has become unstable stays finite. */
+#define NNTI_RUNAWAY ((nnti_real)1e6)
+
+static void nnti_course_taps(const nnti_course *course, size_t *taps) {
+    const nnti_net *net = course->net;
+    for (size_t k = 0; k < net->link_count; k++) {
+        const nnti_link *link = &net->links[k];
+        if (k == net->layers[link->to].first_link) course->stages[link->to].taps = taps;
+        for (size_t i = 0; i < net->layers[link->from].view.units; i++)
+            *taps++ = (net->reach - link->delay) * course->frame + course->stages[link->from].values + i;
+    }
+}
+
+NNTI_FN void nnti_course_carve(nnti_course *course, const nnti_net *net, const nnti_kernels *kernels, int learning,
+                               nnti_carver *carver) {
+    size_t taps = 0, weights = 0, widest = 0, padded = 0;
+    course->net = net;
+    course->kernels = kernels;
+    course->stages = NNTI_CARVE(carver, nnti_stage, net->layer_count);
+    course->frame = nnti_round_up(net->layers[0].view.units, kernels->lanes);
+    course->outer = 0;
+    course->weights = NNTI_CARVE(carver, nnti_real, 0);
+    for (size_t l = 1; l < net->layer_count; l++) {
+        const nnti_layer *layer = &net->layers[l];
+        const size_t units = layer->view.units, sources = nnti_round_up(layer->row_length, kernels->lanes);
+        const size_t forward = nnti_mul(layer->row_length, padded = nnti_round_up(units, kernels->lanes));
+        const size_t x = course->frame, y = x + sources, backward = learning ? nnti_mul(units, sources) : 0;
+        const int last = l + 1 == net->layer_count;
+        if (course->stages) {
+            const nnti_stage stage = {{padded, layer->row_length, x, y, course->weights + weights, NULL,
+                                       last ? NNT_ACTIVATION_LINEAR : layer->view.activation},
+                                      {sources, units, y, x, learning ? course->weights + weights + forward : NULL,
+                                       NULL, NNT_ACTIVATION_LINEAR},
+                                      last ? y + padded : y,
+                                      NULL};
+            course->stages[l] = stage;
+        }
+        course->frame = y + padded;
+        course->outer = nnti_max(course->outer, backward);
+        weights = nnti_add(weights, nnti_add(forward, backward));
+        widest = nnti_max(widest, nnti_max(padded, sources));
+        taps = nnti_add(taps, layer->view.fan_in);
+    }
+    course->own = course->frame + padded;
+    course->loose = course->own + padded;
+    course->frame = course->loose + padded;
+    nnti_carve(carver, weights, sizeof(nnti_real));
+    const nnti_real *zeros = NNTI_CARVE(carver, nnti_real, widest);
+    size_t *places = NNTI_CARVE(carver, size_t, taps);
+    if (!course->stages) return;
+    for (size_t l = 1; l < net->layer_count; l++)
+        course->stages[l].forward.start = course->stages[l].backward.start = zeros;
+    nnti_course_taps(course, places);
+}
+
+NNTI_FN void nnti_course_set(const nnti_course *course, const void *weights, int floats) {
+    for (size_t l = 1, at = 0; l < course->net->layer_count; l++) {
+        const nnti_stage *stage = &course->stages[l];
+        nnti_real *forward = course->weights + (stage->forward.b - course->weights);
+        nnti_real *backward = stage->backward.b ? course->weights + (stage->backward.b - course->weights) : NULL;
+        for (size_t j = 0, n = stage->forward.n, length = stage->forward.k; j < stage->backward.k; j++) {
+            for (size_t i = 0; i < length; i++) {
+                const nnti_real w = (nnti_real)nnti_number_at(weights, floats, at++);
+                forward[i * n + j] = w;
+                if (backward) backward[j * stage->backward.n + i] = w;
+            }
+        }
+    }
+}
+
+NNTI_FN void nnti_stream_carve(nnti_stream *stream, const nnti_course *course, size_t depth, nnti_carver *carver) {
+    stream->keep = nnti_add(course->net->reach, nnti_add(depth, 1));
+    stream->frames = NNTI_CARVE(carver, nnti_real, nnti_mul(nnti_mul(2, stream->keep), course->frame));
+    stream->at = course->net->reach;
+    stream->steps = 0;
+}
+
+NNTI_FN void nnti_stream_reset(nnti_stream *stream, const nnti_course *course) {
+    stream->at = course->net->reach;
+    stream->steps = 0;
+    memset(stream->frames, 0, (stream->at + 1) * course->frame * sizeof(nnti_real));
+}
+
+static void nnti_softmax(nnti_real *y, size_t count) {
+    double top = (double)y[0], total = 0;
+    for (size_t k = 1; k < count; k++) top = (double)y[k] > top ? (double)y[k] : top;
+    for (size_t k = 0; k < count; k++) total += (double)(y[k] = (nnti_real)exp((double)y[k] - top));
+    for (size_t k = 0; k < count; k++) y[k] = (nnti_real)((double)y[k] / total);
+}
+
+static void nnti_frame_outputs(const nnti_course *course, nnti_real *frame) {
+    const nnt_layer *layer = &nnti_net_output(course->net)->view;
+    const nnti_stage *stage = nnti_course_output(course);
+    nnti_real *own = frame + course->own;
+    for (size_t k = 0; k < layer->units; k++) own[k] = frame[stage->forward.y + k];
+    if (layer->activation == NNT_ACTIVATION_SOFTMAX) nnti_softmax(own, layer->units);
+    else if (layer->activation != NNT_ACTIVATION_LINEAR)
+        course->kernels->activate(layer->activation, 1, stage->forward.n, own, 0);
+    for (size_t k = 0; k < layer->units; k++) {
+        const int within = own[k] > -NNTI_RUNAWAY && own[k] < NNTI_RUNAWAY;
+        frame[stage->values + k] = within ? own[k] : own[k] < 0 ? -NNTI_RUNAWAY : NNTI_RUNAWAY;
+        frame[course->loose + k] = (nnti_real)within;
+    }
+}
+
+NNTI_FN nnti_real *nnti_stream_step(nnti_stream *stream, const nnti_course *course, const nnti_real *inputs) {
+    const nnti_net *net = course->net;
+    if (++stream->at == 2 * stream->keep) {
+        stream->at = stream->keep;
+        memcpy(stream->frames, stream->frames + stream->keep * course->frame,
+               stream->keep * course->frame * sizeof *inputs);
+    }
+    stream->steps += stream->steps < stream->keep;
+    nnti_real *frame = nnti_stream_frame(stream, course, 0);
+    const nnti_real *before = frame - course->frame, *oldest = nnti_stream_frame(stream, course, net->reach);
+    for (size_t i = 0; i < net->layers[0].view.units; i++) frame[i] = inputs[i] < NNTI_ABSENT ? inputs[i] : before[i];
+    for (size_t l = 1; l < net->layer_count; l++) {
+        const nnti_stage *stage = &course->stages[l];
+        const size_t fan_in = net->layers[l].view.fan_in;
+        nnti_real *sources = frame + stage->forward.x;
+        for (size_t i = 0; i < fan_in; i++) sources[i] = oldest[stage->taps[i]];
+        if (net->layers[l].view.bias) sources[fan_in] = 1;
+        course->kernels->row_steps(&stage->forward, 1, frame);
+    }
+    nnti_frame_outputs(course, frame);
+    return frame;
+}
+
+NNTI_FN void nnti_stream_feed(const nnti_stream *stream, const nnti_course *course, const nnti_real *targets) {
+    nnti_real *frame = nnti_stream_frame(stream, course, 0);
+    for (size_t k = 0; k < nnti_net_output(course->net)->view.units; k++) {
+        if (targets[k] >= NNTI_ABSENT) continue;
+        frame[nnti_course_output(course)->values + k] = targets[k];
+        frame[course->loose + k] = 0;
+    }
+}
+
+/* What comes back to an output stops there if a measurement took its place. Softmax: dz = y (dy - y . dy). */
+static void nnti_outputs_backward(const nnti_course *course, const nnti_real *frame, nnti_real *deltas) {
+    const nnt_layer *layer = &nnti_net_output(course->net)->view;
+    const nnti_stage *stage = nnti_course_output(course);
+    const nnti_real *y = frame + course->own;
+    nnti_real *dy = deltas + stage->values, mean = 0;
+    for (size_t k = 0; k < layer->units; k++) {
+        dy[k] = frame[course->loose + k] > 0 ? dy[k] : 0;
+        mean += y[k] * dy[k];
+    }
+    for (size_t k = 0; layer->activation == NNT_ACTIVATION_SOFTMAX && k < layer->units; k++)
+        dy[k] = y[k] * (dy[k] - mean);
+    if (layer->activation != NNT_ACTIVATION_LINEAR)
+        course->kernels->derive(layer->activation, 1, stage->forward.n, y, dy, 0);
+    for (size_t k = 0; k < layer->units; k++) deltas[stage->forward.y + k] += dy[k];
+}
+
+NNTI_FN void nnti_frame_backward(const nnti_course *course, const nnti_real *frame, nnti_real *deltas) {
+    const nnti_net *net = course->net;
+    nnti_real *oldest = deltas - net->reach * course->frame;
+    if (nnti_net_output(net)->reach) nnti_outputs_backward(course, frame, deltas);
+    for (size_t l = net->layer_count - 1; l > 0; l--) {
+        const nnti_stage *stage = &course->stages[l];
+        const nnti_layer *layer = &net->layers[l];
+        if (l + 1 < net->layer_count)
+            course->kernels->derive(layer->view.activation, 1, stage->forward.n, frame + stage->values,
+                                    deltas + stage->values, 0);
+        size_t k = 0; /* links from the inputs come first, and take nothing back */
+        while (k < layer->view.source_count && !layer->view.sources[k]) k++;
+        if (k == layer->view.source_count) continue;
+        course->kernels->row_steps(&stage->backward, 1, deltas);
+        for (size_t i = net->links[layer->first_link + k].column; i < layer->view.fan_in; i++)
+            oldest[stage->taps[i]] += deltas[stage->backward.y + i];
+    }
+}
+
+/* A product stores the rows of a narrow result in order, so each may overwrite the padding of the one before. */
+NNTI_FN void nnti_frames_gradient(const nnti_course *course, const nnti_real *frames, const nnti_real *deltas,
+                                  size_t count, nnti_real *outer, nnti_real *gradient) {
+    for (size_t l = 1; l < course->net->layer_count; l++) {
+        const nnti_layer *layer = &course->net->layers[l];
+        const nnti_row_step *step = &course->stages[l].backward;
+        const int direct = step->n <= 2 * course->kernels->lanes;
+        const nnti_product p = {step->k,
+                                step->n,
+                                count,
+                                deltas + step->x,
+                                1,
+                                course->frame,
+                                frames + step->y,
+                                course->frame,
+                                direct ? gradient + layer->offset : outer,
+                                direct ? layer->row_length : step->n,
+                                NULL,
+                                0};
+        course->kernels->product(&p);
+        for (size_t j = 0; !direct && j < step->k; j++)
+            memcpy(gradient + layer->offset + j * layer->row_length, outer + j * step->n,
+                   layer->row_length * sizeof *outer);
+    }
+}
+
+NNTI_FN void nnti_trail_carve(nnti_trail *trail, const nnti_course *course, size_t depth, nnti_carver *carver) {
+    trail->deltas = NNTI_CARVE(carver, nnti_real, nnti_mul(nnti_add(course->net->reach, depth), course->frame));
+    trail->outer = NNTI_CARVE(carver, nnti_real, course->outer);
+}
+
+/* The frames before these only catch what falls off the end. */
+static nnti_real *nnti_trail_frame(const nnti_trail *trail, const nnti_course *course, size_t ago) {
+    return trail->deltas + (course->net->reach + trail->depth - 1 - ago) * course->frame;
+}
+
+NNTI_FN void nnti_trail_clear(nnti_trail *trail, const nnti_stream *stream, const nnti_course *course, size_t depth) {
+    trail->depth = nnti_min(depth, stream->steps);
+    memset(trail->deltas + course->net->reach * course->frame, 0, trail->depth * course->frame * sizeof(nnti_real));
+}
+
+NNTI_FN void nnti_trail_seed(const nnti_trail *trail, const nnti_course *course, size_t ago, const nnti_real *seeds,
+                             size_t stride) {
+    nnti_real *deltas = nnti_trail_frame(trail, course, ago) + nnti_course_output(course)->forward.y;
+    for (size_t k = 0; k < nnti_net_output(course->net)->view.units; k++) deltas[k] = seeds[k * stride];
+}
+
+NNTI_FN void nnti_stream_gradient(const nnti_stream *stream, const nnti_course *course, const nnti_trail *trail,
+                                  nnti_real *gradient) {
+    const size_t oldest = trail->depth - 1;
+    for (size_t ago = 0; ago <= oldest; ago++)
+        nnti_frame_backward(course, nnti_stream_frame(stream, course, ago), nnti_trail_frame(trail, course, ago));
+    nnti_frames_gradient(course, nnti_stream_frame(stream, course, oldest), nnti_trail_frame(trail, course, oldest),
+                         trail->depth, trail->outer, gradient);
 }
 
 /* A data set: rows of doubles under named columns, each column with a kind and a role. */
@@ -6865,8 +7481,14 @@ NNTI_INLINE size_t nnti_category_of(const nnt_column *column, double raw) {
     return listed ? (size_t)raw : NNTI_NONE;
 }
 
-/* Writes the input units, `stride` apart. */
-NNTI_FN void nnti_encode_inputs(const nnti_encoding *encoding, const double *raw, nnti_real *out, size_t stride);
+/* These write units, `stride` apart. A missing target is NNTI_ABSENT, and so is a missing input `in_time`, where it
+ * keeps its last value. A classifier has one raw target: the index of its class. */
+NNTI_FN void nnti_encode_inputs(const nnti_encoding *encoding, const double *raw, int in_time, nnti_real *out,
+                                size_t stride);
+NNTI_FN void nnti_encode_targets(const nnti_encoding *encoding, const double *raw, nnti_real *out, size_t stride);
+
+/* The index of a class that is given as predictions give it: NaN if it is missing, or NNTI_UNSEEN. */
+NNTI_FN double nnti_class_of_code(const nnti_encoding *encoding, double code);
 
 /* What tells a row's class from others: the value of its one target, or the place of the 1 among several. NaN
  * where it has none. */
@@ -6886,7 +7508,8 @@ typedef struct nnti_binding {
     const nnt_data *data;
     size_t *columns; /* the data's column for each of the schema's */
     double **maps;   /* for each: the model's index of each of the data's categories, or NULL */
-    int numbers;     /* every column is a number on both sides */
+    int with_targets;
+    int numbers; /* every column is a number on both sides */
 } nnti_binding;
 
 /* Both are borrowed. `own` says that the encoding was learnt from this very data set. Free it whatever happens. */
@@ -6961,6 +7584,7 @@ NNTI_FN nnt_status nnti_binding_open(nnti_binding *binding, const nnti_encoding 
     const size_t count = schema->input_count + schema->target_count;
     binding->encoding = encoding;
     binding->data = data;
+    binding->with_targets = with_targets;
     binding->numbers = 1;
     binding->columns = NNTI_NEW(size_t, count, err);
     binding->maps = NNTI_NEW(double *, count, err);
@@ -7020,28 +7644,44 @@ NNTI_FN size_t nnti_binding_targets(const nnti_binding *binding, size_t row, dou
         raw[k] = nnti_binding_value(binding, first + k, values);
         present += !nnti_is_nan(raw[k]);
     }
-    if (encoding->codes && present) {
-        const size_t place = nnti_key_place(encoding->codes, encoding->output_units, raw[0]);
-        raw[0] = place < encoding->output_units && encoding->codes[place] == raw[0] ? (double)place : NNTI_UNSEEN;
-    }
+    if (encoding->codes) raw[0] = nnti_class_of_code(encoding, raw[0]);
     return present;
 }
 /* Applying, copying and freeing an encoding. */
 
-NNTI_FN void nnti_encode_inputs(const nnti_encoding *encoding, const double *raw, nnti_real *out, size_t stride) {
+NNTI_FN void nnti_encode_inputs(const nnti_encoding *encoding, const double *raw, int in_time, nnti_real *out,
+                                size_t stride) {
     const nnti_unit *unit = encoding->units;
     for (size_t i = 0; i < encoding->schema.input_count; i++) {
         const nnt_column *column = &encoding->schema.columns[i].view;
+        const int held = in_time && nnti_is_nan(raw[i]);
         if (column->kind != NNT_KIND_CATEGORY) {
-            *out = nnti_unit_encode(unit, nnti_is_nan(raw[i]) ? unit->mean : raw[i]);
+            *out = held ? NNTI_ABSENT : nnti_unit_encode(unit, nnti_is_nan(raw[i]) ? unit->mean : raw[i]);
             out += stride;
             unit++;
             continue;
         }
         const size_t category = nnti_category_of(column, raw[i]);
         for (size_t k = 0; k < column->category_count; k++, unit++, out += stride)
-            *out = nnti_unit_encode(unit, category == NNTI_NONE ? unit->mean : (double)(k == category));
+            *out = held ? NNTI_ABSENT
+                        : nnti_unit_encode(unit, category == NNTI_NONE ? unit->mean : (double)(k == category));
     }
+}
+
+NNTI_FN void nnti_encode_targets(const nnti_encoding *encoding, const double *raw, nnti_real *out, size_t stride) {
+    const nnti_unit *units = encoding->units + encoding->input_units;
+    const int classes = nnti_classifies(encoding);
+    for (size_t k = 0; k < encoding->output_units; k++, out += stride) {
+        const int absent = classes ? nnti_is_nan(raw[0]) || raw[0] < 0 : !nnti_is_finite(raw[k]);
+        *out = absent ? NNTI_ABSENT : nnti_unit_encode(&units[k], classes ? (double)(raw[0] == (double)k) : raw[k]);
+    }
+}
+
+NNTI_FN double nnti_class_of_code(const nnti_encoding *encoding, double code) {
+    if (nnti_is_nan(code)) return code;
+    if (!encoding->codes) return nnti_category_of(&encoding->classes.view, code) == NNTI_NONE ? NNTI_UNSEEN : code;
+    const size_t place = nnti_key_place(encoding->codes, encoding->output_units, code);
+    return place < encoding->output_units && encoding->codes[place] == code ? (double)place : NNTI_UNSEEN;
 }
 
 NNTI_FN double nnti_class_key(const double *row, const size_t *targets, size_t count) {
@@ -7154,6 +7794,10 @@ typedef struct nnti_samples {
     size_t own;              /* the first so many come from the first data set */
     double weight_scales[2]; /* make the mean weight 1 */
     int weighted;
+
+    /* Only where the samples are time steps: how far each is into its record, and how many at the start of each
+     * only set the state. */
+    size_t *ages, warmup;
 } nnti_samples;
 
 /* Samples begin to end, less those from gap_begin to gap_end, which lie within them. */
@@ -7173,6 +7817,8 @@ NNTI_INLINE size_t nnti_span_at(nnti_span span, size_t index) {
     return index < span.gap_begin ? index : index + (span.gap_end - span.gap_begin);
 }
 
+NNTI_FN int nnti_has_target(const nnt_data *data, size_t row);
+
 /* Lists the rows that have an input, a target and a weight above zero, and returns how many. */
 NNTI_FN size_t nnti_usable_rows(const nnt_data *data, size_t *rows);
 
@@ -7183,6 +7829,22 @@ NNTI_FN size_t nnti_usable_bound_rows(const nnti_binding *binding, size_t *rows,
  * `random` the last ones. Both parts keep their order, and every class keeps a row in the first. */
 NNTI_FN size_t nnti_hold_out(const nnt_data *data, size_t *rows, size_t count, double share, nnti_random *random,
                              nnt_error *err);
+
+/* Deals each class's rows at random over `folds`, or fewer if they do not go round, and returns how many. Fold f is
+ * then from bounds[f + 1] to bounds[f]. A class's only row comes before them all. */
+NNTI_FN size_t nnti_deal_folds(const nnt_data *data, size_t *rows, size_t count, size_t folds, nnti_random *random,
+                               size_t *bounds, nnt_error *err);
+
+/* Scales the targets by their median and its absolute deviations, which outliers do not move. */
+NNTI_FN void nnti_scale_robustly(nnti_encoding *encoding, const nnt_data *data, const size_t *rows, size_t count,
+                                 nnt_error *err);
+
+/* Makes the samples time steps. A record also starts at sample `cut`. */
+NNTI_FN void nnti_samples_age(nnti_samples *samples, size_t cut, nnt_error *err);
+
+NNTI_INLINE int nnti_sample_warms_up(const nnti_samples *samples, size_t index) {
+    return samples->ages && samples->ages[index] < samples->warmup;
+}
 
 /* Sets `weighted` and the scales, once the rest is in place. */
 NNTI_FN void nnti_samples_weigh(nnti_samples *samples);
@@ -7211,22 +7873,26 @@ NNTI_FN void nnti_samples_free(nnti_samples *samples);
 
 #endif
 
+#include <stdlib.h>
+
 static int nnti_any_present(const double *row, const size_t *columns, size_t count) {
     for (size_t i = 0; i < count; i++)
         if (!nnti_is_nan(row[columns[i]])) return 1;
     return 0;
 }
 
+NNTI_FN int nnti_has_target(const nnt_data *data, size_t row) {
+    if (data->info.task != NNT_TASK_CLASSIFY)
+        return nnti_any_present(nnti_row(data, row), data->targets, data->info.targets);
+    return !nnti_is_nan(nnti_class_key(nnti_row(data, row), data->targets, data->info.targets));
+}
+
 NNTI_FN size_t nnti_usable_rows(const nnt_data *data, size_t *rows) {
     size_t count = 0;
-    for (size_t r = 0; r < data->info.rows; r++) {
-        const double *row = nnti_row(data, r);
-        const int target = data->info.task == NNT_TASK_CLASSIFY
-                               ? !nnti_is_nan(nnti_class_key(row, data->targets, data->info.targets))
-                               : nnti_any_present(row, data->targets, data->info.targets);
-        if (target && nnti_any_present(row, data->inputs, data->info.inputs) && nnti_row_weight(data, r) > 0)
+    for (size_t r = 0; r < data->info.rows; r++)
+        if (nnti_has_target(data, r) && nnti_any_present(nnti_row(data, r), data->inputs, data->info.inputs) &&
+            nnti_row_weight(data, r) > 0)
             rows[count++] = r;
-    }
     return count;
 }
 
@@ -7282,6 +7948,66 @@ NNTI_FN size_t nnti_hold_out(const nnt_data *data, size_t *rows, size_t count, d
     return held;
 }
 
+NNTI_FN size_t nnti_deal_folds(const nnt_data *data, size_t *rows, size_t count, size_t folds, nnti_random *random,
+                               size_t *bounds, nnt_error *err) {
+    size_t classes = 0, dealt = 0, alone = 0;
+    double *keys = data->info.task == NNT_TASK_CLASSIFY ? nnti_class_keys(data, rows, count, &classes, err) : NULL;
+    size_t *turns = NNTI_NEW(size_t, classes + 1, err),
+           *shuffled = (size_t *)nnti_duplicate(rows, count, sizeof *rows, err);
+    if (turns && shuffled) {
+        nnti_shuffle(random, shuffled, count);
+        for (size_t i = 0; i < count; i++) turns[nnti_stratum(data, rows[i], keys, classes)]++;
+        for (size_t k = 0, size; k <= classes; k++, dealt += size > 1 ? size : 0)
+            turns[k] = (size = turns[k]) > 1 ? dealt : NNTI_NONE;
+        folds = nnti_min(folds, dealt);
+        for (size_t f = 0; f < folds; f++) bounds[f + 1] = bounds[f] - nnti_ceil_div(dealt - f, folds);
+        for (size_t i = 0; i < count; i++) {
+            size_t *turn = &turns[nnti_stratum(data, shuffled[i], keys, classes)];
+            if (*turn == NNTI_NONE || !folds) rows[alone++] = shuffled[i];
+            else rows[bounds[*turn % folds + 1] + *turn / folds] = shuffled[i], ++*turn;
+        }
+    }
+    nnti_free(shuffled);
+    nnti_free(turns);
+    nnti_free(keys);
+    return err->status ? 0 : folds;
+}
+
+static int nnti_compare_doubles(const void *left, const void *right) {
+    const double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+static double nnti_median(double *values, size_t count) {
+    qsort(values, count, sizeof *values, nnti_compare_doubles);
+    return count ? values[count / 2] : 0;
+}
+
+/* The deviation of normal values is 1.4826 times their median absolute one. */
+NNTI_FN void nnti_scale_robustly(nnti_encoding *encoding, const nnt_data *data, const size_t *rows, size_t count,
+                                 nnt_error *err) {
+    double *values = NNTI_NEW(double, count, err);
+    for (size_t k = 0; values && k < encoding->output_units; k++) {
+        nnti_unit *unit = &encoding->units[encoding->input_units + k];
+        size_t n = 0;
+        for (size_t i = 0; i < count; i++) n += !nnti_is_nan(values[n] = nnti_row(data, rows[i])[data->targets[k]]);
+        const double middle = nnti_median(values, n);
+        for (size_t i = 0; i < n; i++) values[i] = fabs(values[i] - middle);
+        const double spread = 1.4826 * nnti_median(values, n);
+        if (spread < 1e-9 * unit->scale || spread >= unit->scale) continue;
+        unit->offset = middle;
+        unit->scale = spread;
+    }
+    nnti_free(values);
+}
+
+NNTI_FN void nnti_samples_age(nnti_samples *samples, size_t cut, nnt_error *err) {
+    samples->ages = NNTI_NEW(size_t, samples->count, err);
+    for (size_t i = 1; samples->ages && i < samples->count; i++)
+        if (i != cut && !nnti_starts_record(samples->bindings[i >= samples->own].data, samples->rows[i]))
+            samples->ages[i] = samples->ages[i - 1] + 1;
+}
+
 NNTI_FN void nnti_samples_weigh(nnti_samples *samples) {
     for (size_t set = 0; set < 2 && samples->bindings[set].data; set++) {
         const nnt_data *data = samples->bindings[set].data;
@@ -7302,16 +8028,12 @@ NNTI_FN void nnti_samples_encode(const nnti_samples *samples, size_t index, doub
                                  size_t stride) {
     const nnti_binding *binding = &samples->bindings[index >= samples->own];
     const nnti_encoding *encoding = binding->encoding;
-    const nnti_unit *units = encoding->units + encoding->input_units;
     nnti_binding_inputs(binding, samples->rows[index], scratch);
-    nnti_encode_inputs(encoding, scratch, out, stride);
+    nnti_encode_inputs(encoding, scratch, samples->ages != NULL, out, stride);
     nnti_binding_targets(binding, samples->rows[index], scratch);
-    out += encoding->input_units * stride;
-    for (size_t k = 0; k < encoding->output_units; k++, out += stride) {
-        const double raw = nnti_classifies(encoding) ? (double)(scratch[0] == (double)k) : scratch[k];
-        *out = nnti_is_nan(raw) ? NNTI_ABSENT : nnti_unit_encode(&units[k], raw);
-    }
-    if (samples->weighted) *out = (nnti_real)nnti_sample_weight(samples, index);
+    nnti_encode_targets(encoding, scratch, out + encoding->input_units * stride, stride);
+    if (samples->weighted)
+        out[(encoding->input_units + encoding->output_units) * stride] = (nnti_real)nnti_sample_weight(samples, index);
 }
 
 NNTI_FN double nnti_samples_mass(const nnti_samples *samples, nnti_span span, size_t first, size_t outputs,
@@ -7320,8 +8042,10 @@ NNTI_FN double nnti_samples_mass(const nnti_samples *samples, nnti_span span, si
     double mass = 0;
     for (size_t i = 0, count = nnti_span_count(span); i < count; i++) {
         const size_t index = nnti_span_at(span, i);
-        size_t present = !classes ? 0 : loss == NNT_LOSS_CROSS_ENTROPY ? 1 : outputs;
-        if (!classes) nnti_binding_targets(&samples->bindings[index >= samples->own], samples->rows[index], scratch);
+        if (nnti_sample_warms_up(samples, index)) continue;
+        const size_t given =
+            nnti_binding_targets(&samples->bindings[index >= samples->own], samples->rows[index], scratch);
+        size_t present = !classes || !given || scratch[0] < 0 ? 0 : loss == NNT_LOSS_CROSS_ENTROPY ? 1 : outputs;
         for (size_t k = first; !classes && k < first + outputs; k++) present += !nnti_is_nan(scratch[k]);
         mass += (double)present * nnti_sample_weight(samples, index);
     }
@@ -7332,6 +8056,7 @@ NNTI_FN void nnti_samples_free(nnti_samples *samples) {
     nnti_binding_free(&samples->bindings[0]);
     nnti_binding_free(&samples->bindings[1]);
     nnti_free(samples->rows);
+    nnti_free(samples->ages);
     memset(samples, 0, sizeof *samples);
 }
 /* Learning an encoding from the training rows. */
@@ -7749,10 +8474,11 @@ NNTI_FN double nnti_cholesky_inverse_trace(const nnti_triangle *t, nnti_pool *po
     return trace;
 }
 /* The CPU engine: its table, and the nets that it holds. */
-/* The CPU engine's Gauss-Newton system, in its two forms. The Jacobian is never stored.
+/* The CPU engine's Gauss-Newton system, in its three forms. The Jacobian is never stored.
  *
  * A layer's part of a Jacobian row is delta (x) a: its deltas times its sources' values. The primal form sums J'J
- * from products of pairs of those. The dual form, for fewer residuals than weights, solves with J J' instead. */
+ * from products of pairs of those. The dual form, for fewer residuals than weights, solves with J J' instead. A dynamic
+ * net's rows have no such structure, and are formed a few at a time. */
 #ifndef NNTI_CPU_SYSTEM_H
 #define NNTI_CPU_SYSTEM_H
 
@@ -7801,8 +8527,10 @@ typedef struct nnti_objective {
     size_t first_output; /* among the samples' output units */
     nnt_loss loss;
     double huber;
-    size_t linearised; /* the most rows in a call of `linearise`, or 0 where there is none */
-    nnt_group *group;  /* whose ranks' rows that call sums over */
+    size_t linearised;                /* the most rows in a call of `linearise`, or 0 where there is none */
+    nnt_group *group;                 /* whose ranks' rows that call sums over */
+    size_t streams, window;           /* for `unroll` and `filter` */
+    const nnt_kalman_options *kalman; /* with nothing left to choose; NULL where `filter` is not called */
 } nnti_objective;
 
 /* With a list, the span's numbers are places in it. NNTI_IN_ORDER allows no list. */
@@ -7849,6 +8577,18 @@ typedef struct nnti_engine_ops {
 
     /* The trace of J'J (J'J + shift I)^-1, from the latest factors: the effective number of weights. */
     double (*freedom)(nnti_state *state, nnt_error *err);
+
+    /* Where the samples are time steps, a span of them starts a record, and has no gap and no list. Between stretches
+     * of measured targets the net then runs free for `horizon` steps: from 0, which is one step ahead, to NNTI_NONE. */
+    void (*set_horizon)(nnti_state *state, size_t horizon);
+
+    /* These two read the rows in streams of equal length, the first from place `offset`, wrapping around at the end.
+     * The first takes a step of the rule after each window of time steps. The second is the Kalman filter, whose Q goes
+     * geometrically from q[0] to q[1]; it adds the resets of P to `resets`. Both return the losses met on the way. */
+    nnti_loss (*unroll)(nnti_state *state, nnti_rows rows, size_t offset, const nnti_rule *rule, uint64_t number,
+                        nnt_error *err);
+    nnti_loss (*filter)(nnti_state *state, nnti_rows rows, size_t offset, const double q[2], long *resets,
+                        nnt_error *err);
 } nnti_engine_ops;
 
 struct nnti_engine {
@@ -7942,7 +8682,8 @@ typedef struct nnti_cpu_state {
     size_t rows;             /* of all layers but the inputs, in a tile */
     size_t tile, ld;         /* the most patterns in a tile, and the distance between its rows */
     nnti_real *slots[NNTI_SLOTS], *mask;
-    struct nnti_system *system; /* for Gauss-Newton steps, or NULL */
+    struct nnti_system *system;   /* for Gauss-Newton steps, or NULL */
+    struct nnti_streams *streams; /* for a dynamic net or the Kalman filter, or NULL */
 
     /* While nets train side by side, each has one thread's workspace and no pool. */
     nnti_pool *pool;
@@ -8013,6 +8754,21 @@ NNTI_INLINE nnti_pool *nnti_cpu_sharers(const nnti_cpu_state *state, size_t patt
     return work >= 4e6 && state->size >= 128 * state->rows ? state->pool : NULL;
 }
 
+/* cpu.c. Fills a slot from `in`, or else `out` from the slot. Both are in the order of the net. */
+NNTI_FN void nnti_cpu_transfer(const nnti_cpu_state *state, nnti_real *slot, const double *in, double *out);
+
+/* Work that filled the memory would take hours a step long before it failed, so 32 GB is the most in any case. */
+NNTI_FN double nnti_cpu_memory_limit(void);
+
+/* cpu_streams.c and cpu_filter.c */
+NNTI_FN void nnti_streams_open(nnti_cpu_state *state, nnt_error *err);
+NNTI_FN nnti_loss nnti_streams_sweep(nnti_cpu_state *state, nnti_span span, int gradient);
+NNTI_FN void nnti_cpu_set_horizon(nnti_state *state, size_t horizon);
+NNTI_FN nnti_loss nnti_cpu_unroll(nnti_state *state, nnti_rows rows, size_t offset, const nnti_rule *rule,
+                                  uint64_t number, nnt_error *err);
+NNTI_FN nnti_loss nnti_cpu_filter(nnti_state *state, nnti_rows rows, size_t offset, const double q[2], long *resets,
+                                  nnt_error *err);
+
 /* cpu_samples.c */
 NNTI_FN void nnti_cpu_load(nnti_engine *engine, const nnti_samples *samples, nnti_access access, nnt_error *err);
 
@@ -8024,6 +8780,7 @@ NNTI_FN size_t nnti_pass_size(const nnti_cpu_state *state); /* of a workspace */
 NNTI_FN nnti_pass nnti_pass_open(nnti_cpu_state *state, size_t home);
 NNTI_FN void nnti_pass_sums(const nnti_pass *pass, size_t layer, nnti_pool *pool);
 NNTI_FN void nnti_pass_forward(const nnti_pass *pass, nnti_pool *pool); /* up to the output layer's sums */
+NNTI_FN void nnti_cpu_describe_loss(const nnti_cpu_state *state, nnti_outputs *o);
 NNTI_FN nnti_outputs nnti_pass_outputs(const nnti_pass *pass);
 NNTI_FN void nnti_pass_loss(const nnti_pass *pass, nnti_loss *sum);
 NNTI_FN void nnti_pass_backward(const nnti_pass *pass, nnti_pool *pool);
@@ -8070,24 +8827,8 @@ typedef struct nnti_system {
     char *values, *deltas; /* dual: every layer's, with a column per residual */
     char *wide;            /* dual: scratch space */
     double *residuals;     /* dual; and as many again for the multipliers */
+    char *simulation;      /* dynamic: rows and sensitivities; `total` is a triangle */
 } nnti_system;
-
-/* Cuts arrays out of one piece of memory. Without the memory, it only measures. */
-typedef struct nnti_carver {
-    char *memory;
-    size_t used;
-} nnti_carver;
-
-NNTI_INLINE char *nnti_carve(nnti_carver *carver, size_t count, size_t size) {
-    char *piece = carver->memory ? carver->memory + carver->used : NULL;
-    const size_t end = nnti_add(nnti_add(carver->used, nnti_mul(count, size)), 63);
-    carver->used = end == NNTI_NONE ? end : end / 64 * 64;
-    return piece;
-}
-
-NNTI_INLINE double *nnti_carve_doubles(nnti_carver *carver, size_t count) {
-    return (double *)(void *)nnti_carve(carver, count, sizeof(double));
-}
 
 /* cpu_system.c */
 NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err);
@@ -8102,7 +8843,7 @@ NNTI_FN void nnti_system_forward(nnti_pass *pass, nnti_rows rows, size_t at, siz
 /* Fills the pass's deltas with those of output k's residuals, and writes these. */
 NNTI_FN void nnti_system_backward(const nnti_pass *pass, size_t k, nnti_real *residuals);
 
-/* cpu_primal.c and cpu_dual.c */
+/* cpu_primal.c, cpu_dual.c and cpu_simulation.c */
 NNTI_FN void nnti_primal_open(nnti_cpu_state *state, nnt_error *err);
 NNTI_FN void nnti_primal_carve(const nnti_cpu_state *state, nnti_carver *carver, size_t threads);
 NNTI_FN void nnti_primal_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient, nnt_error *err);
@@ -8110,6 +8851,12 @@ NNTI_FN int nnti_primal_solve(const nnti_cpu_state *state, const double *extra, 
 NNTI_FN void nnti_dual_carve(const nnti_cpu_state *state, nnti_carver *carver);
 NNTI_FN void nnti_dual_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient);
 NNTI_FN int nnti_dual_solve(const nnti_cpu_state *state, const double *extra, double *step);
+NNTI_FN void nnti_simulation_carve(const nnti_cpu_state *state, nnti_carver *carver);
+NNTI_FN void nnti_simulation_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient, nnt_error *err);
+NNTI_FN int nnti_simulation_solve(const nnti_cpu_state *state, const double *extra, double *step);
+
+/* Solves with the factors, and spreads the result over the weights that are not masked. */
+NNTI_FN int nnti_system_finish(const nnti_cpu_state *state, nnti_pool *pool, double *step);
 
 /* The threads that the system has room for, or NULL for one. */
 NNTI_INLINE nnti_pool *nnti_system_pool(const nnti_cpu_state *state) {
@@ -8117,6 +8864,11 @@ NNTI_INLINE nnti_pool *nnti_system_pool(const nnti_cpu_state *state) {
 }
 
 #endif
+
+NNTI_FN double nnti_cpu_memory_limit(void) {
+    const double memory = nnti_memory();
+    return fmin(memory > 0 ? 0.75 * memory : 32e9, fmin(32e9, (double)NNTI_NONE / 2));
+}
 
 static void nnti_cpu_close(nnti_engine *engine) {
     nnti_cpu *cpu = (nnti_cpu *)engine;
@@ -8139,6 +8891,7 @@ static void nnti_cpu_remove(nnti_state *base) {
     nnti_cpu_state *state = (nnti_cpu_state *)base;
     for (size_t slot = 0; slot < NNTI_SLOTS; slot++) nnti_free(state->slots[slot]);
     nnti_system_close(state);
+    nnti_free(state->streams);
     nnti_free(state->mask);
     nnti_free(state->blocks);
     nnti_free(state->places);
@@ -8175,8 +8928,7 @@ static void nnti_cpu_cut_blocks(nnti_cpu_state *state) {
     }
 }
 
-/* Fills a slot from `in`, or else `out` from the slot. Both are in the order of the net. */
-static void nnti_cpu_transfer(const nnti_cpu_state *state, nnti_real *slot, const double *in, double *out) {
+NNTI_FN void nnti_cpu_transfer(const nnti_cpu_state *state, nnti_real *slot, const double *in, double *out) {
     for (size_t l = 1; l < state->net->layer_count; l++) {
         const nnti_layer *layer = &state->net->layers[l];
         const nnti_place *place = &state->places[l];
@@ -8249,7 +9001,6 @@ static void nnti_cpu_make_room(nnti_cpu *cpu, const nnti_cpu_state *state, nnt_e
 
 static nnti_state *nnti_cpu_add(nnti_engine *engine, const nnti_objective *objective, nnt_error *err) {
     const nnti_net *net = objective->net;
-    if (net->delayed) nnti_fail(err, NNT_ERROR_UNSUPPORTED, "this version trains no net with delayed links");
     nnti_cpu_state *state = NNTI_NEW(nnti_cpu_state, 1, err);
     if (!state) return NULL;
     state->base.engine = engine;
@@ -8265,10 +9016,11 @@ static nnti_state *nnti_cpu_add(nnti_engine *engine, const nnti_objective *objec
     state->places = NNTI_NEW(nnti_place, net->layer_count, err);
     if (state->blocks && state->places) {
         nnti_cpu_cut_blocks(state);
+        if (net->reach || objective->kalman) nnti_streams_open(state, err);
         if (objective->linearised) nnti_system_open(state, err);
         for (size_t slot = 0; slot < NNTI_SLOTS; slot++) state->slots[slot] = NNTI_NEW(nnti_real, state->size, err);
         if (net->mask) nnti_cpu_add_mask(state, err);
-        nnti_cpu_make_room(state->cpu, state, err);
+        if (!net->reach) nnti_cpu_make_room(state->cpu, state, err);
     }
     if (!err->status) return &state->base;
     nnti_cpu_remove(&state->base);
@@ -8309,10 +9061,11 @@ static void nnti_cpu_each(nnti_engine *engine, nnti_state *const *states, size_t
 }
 
 NNTI_FN nnti_engine *nnti_cpu_open(size_t threads, nnt_isa isa, nnt_error *err) {
-    static const nnti_engine_ops ops = {nnti_cpu_close, nnti_cpu_load,      nnti_cpu_add,      nnti_cpu_remove,
-                                        nnti_cpu_each,  nnti_cpu_write,     nnti_cpu_read,     nnti_cpu_copy,
-                                        nnti_cpu_norm,  nnti_cpu_loss,      nnti_cpu_gradient, nnti_cpu_step,
-                                        nnti_cpu_run,   nnti_cpu_linearise, nnti_cpu_solve,    nnti_cpu_freedom};
+    static const nnti_engine_ops ops = {nnti_cpu_close,       nnti_cpu_load,      nnti_cpu_add,      nnti_cpu_remove,
+                                        nnti_cpu_each,        nnti_cpu_write,     nnti_cpu_read,     nnti_cpu_copy,
+                                        nnti_cpu_norm,        nnti_cpu_loss,      nnti_cpu_gradient, nnti_cpu_step,
+                                        nnti_cpu_run,         nnti_cpu_linearise, nnti_cpu_solve,    nnti_cpu_freedom,
+                                        nnti_cpu_set_horizon, nnti_cpu_unroll,    nnti_cpu_filter};
     const nnti_kernels *kernels = nnti_kernels_for(isa, err);
     nnti_cpu *cpu = NNTI_NEW(nnti_cpu, 1, err);
     if (!cpu) return NULL;
@@ -8394,6 +9147,7 @@ static void nnti_add_partials(void *context, size_t part, size_t parts) {
 }
 
 static nnti_loss nnti_sweep_rows(nnti_cpu_state *state, nnti_rows rows, int gradient) {
+    if (state->net->reach) return nnti_streams_sweep(state, rows.span, gradient);
     nnti_sweep sweep;
     nnti_real *total = state->slots[NNTI_GRADIENT];
     sweep.state = state;
@@ -8530,7 +9284,7 @@ NNTI_FN void nnti_dual_carve(const nnti_cpu_state *state, nnti_carver *carver) {
     system->values = nnti_carve(carver, nnti_mul(state->cpu->inputs + state->rows + 1, ld), sizeof(double));
     system->deltas = nnti_carve(carver, nnti_mul(state->rows, ld), sizeof(double));
     system->wide = nnti_carve(carver, nnti_dual_half(state), 2 * sizeof(double));
-    system->residuals = nnti_carve_doubles(carver, nnti_mul(2, system->order));
+    system->residuals = NNTI_CARVE(carver, double, nnti_mul(2, system->order));
 }
 
 /* Stores rows in the system's precision. Their padding spills into the next columns, which come later. */
@@ -8538,7 +9292,7 @@ static void nnti_dual_keep(const nnti_pass *pass, const nnti_real *rows, size_t 
     const nnti_system *system = pass->state->system;
     const nnti_dense *dense = system->factors.dense;
     for (size_t i = 0; i < count; i++, rows += ld, out += nnti_dual_ld(system) * dense->size)
-        dense->pairs(1, pass->n, 1, 1, pass->state->cpu->ones, &rows, out, 0);
+        dense->widen(pass->n, rows, out);
 }
 
 static void nnti_dual_collect(nnti_cpu_state *state, nnti_rows rows) {
@@ -8710,6 +9464,220 @@ NNTI_FN int nnti_dual_solve(const nnti_cpu_state *state, const double *extra, do
     nnti_dual_pull(state, x, step);
     for (size_t w = 0; w < state->net->weight_count; w++) step[w] = -step[w] - (extra ? extra[w] / system->shift : 0);
     return 1;
+}
+/* The multistream extended Kalman filter: in each step every stream reads a row, each of its outputs gives a row of
+ * the Jacobian by truncated backpropagation through time, and all of them make one joint update. */
+/* The CPU engine's streams, which serve dynamic nets and the Kalman filter. */
+#ifndef NNTI_CPU_STREAMS_H
+#define NNTI_CPU_STREAMS_H
+
+/* The outputs of some steps of streams, side by side with their targets, as the loss's kernels take them. */
+#ifndef NNTI_SHEET_H
+#define NNTI_SHEET_H
+
+/* The Kalman filter's covariance P and its update. For m measurements with Jacobian H and innovations e:
+ *     X = H P;   R + X H' = L L';   Y = L^-1 X;   w += Y' L^-1 e;   P += Q - Y'Y.
+ *
+ * One triangle of P is stored, in tiles. The latest updates are held back, as P = scale (q I - U'U - N), where N is
+ * what the tiles hold. So a step reads the tiles once, and only now and then writes them, in the same pass. The
+ * decoupled filter is the same with only the tiles of blocks along the diagonal. */
+#ifndef NNTI_KALMAN_H
+#define NNTI_KALMAN_H
+
+
+typedef struct nnti_kalman {
+    const nnti_kernels *kernels;
+    size_t weights, n, ld; /* n is padded to whole vectors; ld is that of H, X and U */
+    size_t block;          /* its side, in tiles */
+    size_t most;           /* measurements in a step */
+    size_t tiles, chunks;  /* the pass over the tiles is cut into chunks by the shape alone */
+    double p0, r;
+
+    nnti_real *h; /* the caller fills its rows, and `e` */
+    double *e;
+
+    nnti_real *stored, *u;
+    size_t held; /* rows of U */
+    double scale, q;
+    nnti_real *diagonal; /* of -U'U - N */
+    uint64_t resets;
+
+    nnti_real *x, *panels, *small, *line, *variances;
+    double *lower, *inverse;
+} nnti_kalman;
+
+/* `decouple` is the weights in a block, or 0 for all. The carver's memory must be zeroed. */
+NNTI_FN void nnti_kalman_carve(nnti_kalman *k, const nnti_kernels *kernels, size_t weights, size_t decouple,
+                               size_t most, nnti_carver *carver);
+NNTI_FN void nnti_kalman_start(nnti_kalman *k, double p0, double r);
+
+/* Moves the weights, which are padded to k->n. Where rounding has spoilt P, it starts again from min(P0, R) I.
+ * Threads change no result. */
+NNTI_FN void nnti_kalman_update(nnti_kalman *k, size_t m, nnti_real *w, nnti_pool *pool);
+
+/* P = P / forgetting + q I */
+NNTI_INLINE void nnti_kalman_age(nnti_kalman *k, double forgetting, double q) {
+    k->scale /= forgetting;
+    k->q += q / k->scale;
+}
+
+NNTI_INLINE double nnti_kalman_variance(const nnti_kalman *k, size_t i) {
+    return k->scale * (k->q + (double)k->diagonal[i]);
+}
+
+#endif
+
+typedef struct nnti_sheet {
+    const nnti_kernels *kernels;
+    nnti_outputs o; /* the caller sets `loss`, `huber` and `units` */
+    nnti_real *targets, *weights;
+    nnti_real *seeds, *residuals; /* for each output: a row for each output; a row */
+} nnti_sheet;
+
+NNTI_INLINE void nnti_sheet_carve(nnti_sheet *s, const nnti_course *course, size_t columns, int seeded,
+                                  nnti_carver *carver) {
+    const nnt_layer *layer = &nnti_net_output(course->net)->view;
+    const size_t ld = nnti_round_up(columns, course->kernels->lanes), size = nnti_mul(layer->units, ld);
+    s->kernels = course->kernels;
+    s->o.activation = layer->activation;
+    s->o.outputs = layer->units;
+    s->o.ld = s->o.ld_targets = ld;
+    s->o.values = NNTI_CARVE(carver, nnti_real, size);
+    s->o.deltas = NNTI_CARVE(carver, nnti_real, size);
+    s->o.targets = s->targets = NNTI_CARVE(carver, nnti_real, size);
+    s->o.weights = s->weights = NNTI_CARVE(carver, nnti_real, ld);
+    s->seeds = NNTI_CARVE(carver, nnti_real, seeded ? nnti_mul(layer->units, size) : 0);
+    s->residuals = NNTI_CARVE(carver, nnti_real, size);
+}
+
+NNTI_INLINE void nnti_sheet_put(const nnti_sheet *s, size_t column, const nnti_real *sums, const nnti_real *targets,
+                                nnti_real weight) {
+    for (size_t k = 0; k < s->o.outputs; k++) {
+        s->o.values[k * s->o.ld + column] = sums && weight > 0 ? sums[k] : 0;
+        s->targets[k * s->o.ld + column] = targets ? targets[k] : 0;
+    }
+    s->weights[column] = weight;
+}
+
+/* Adds the loss of the first `count` columns to `sum`, and finds their deltas. */
+NNTI_INLINE void nnti_sheet_loss(nnti_sheet *s, size_t count, nnti_loss *sum) {
+    s->o.n = nnti_round_up(count, s->kernels->lanes);
+    for (; count < s->o.n; count++) nnti_sheet_put(s, count, NULL, NULL, 0);
+    s->kernels->loss(&s->o, sum);
+}
+
+/* After the loss: each output is a measurement, with a residual and a seed for each output's sum. */
+NNTI_INLINE nnti_real *nnti_sheet_seeds(const nnti_sheet *s, size_t k) { return s->seeds + k * s->o.outputs * s->o.ld; }
+
+NNTI_INLINE void nnti_sheet_measure(const nnti_sheet *s) {
+    for (size_t k = 0; k < s->o.outputs; k++)
+        s->kernels->seeds(&s->o, k, nnti_sheet_seeds(s, k), s->residuals + k * s->o.ld);
+}
+
+NNTI_INLINE int nnti_sheet_has(const nnti_sheet *s, size_t column, size_t k) {
+    return s->weights[column] > 0 && s->targets[k * s->o.ld + column] < NNTI_ABSENT;
+}
+
+/* Makes output k of a stream's latest step, which is in `column`, the filter's measurement `row`. */
+NNTI_INLINE void nnti_sheet_to_filter(const nnti_sheet *s, size_t column, size_t k, const nnti_stream *stream,
+                                      const nnti_course *course, nnti_trail *trail, size_t window,
+                                      const nnti_kalman *filter, size_t row) {
+    nnti_real *h = filter->h + row * filter->ld;
+    nnti_trail_clear(trail, stream, course, window);
+    nnti_trail_seed(trail, course, 0, nnti_sheet_seeds(s, k) + column, s->o.ld);
+    nnti_stream_gradient(stream, course, trail, h);
+    for (size_t i = 0; course->net->mask && i < filter->weights; i++) h[i] = course->net->mask[i] ? h[i] : 0;
+    filter->e[row] = -(double)s->residuals[k * s->o.ld + column];
+}
+
+#endif
+
+enum { NNTI_STRETCH = 64 }; /* time steps whose loss is found at once */
+
+/* It lies at the start of one allocation, with all that it points to. */
+typedef struct nnti_streams {
+    nnti_course course;
+    nnti_sheet sheet;
+    nnti_kalman kalman;
+    size_t horizon;
+    nnti_stream *streams;
+    size_t *places;     /* of each stream's next row */
+    nnti_trail *trails; /* for each thread */
+    size_t *measured;   /* for each of the filter's measurements: its stream times the outputs, plus its output */
+    nnti_real *w, *gradient, *sum; /* in the net's order */
+    double *flat;
+} nnti_streams;
+
+/* Brings the course and `w` up to date with the state's weights. */
+NNTI_FN void nnti_streams_load(const nnti_cpu_state *state);
+
+/* Puts `count` streams at their places, each primed on the rows before. Returns the rows that each has to read. */
+NNTI_FN size_t nnti_streams_place(const nnti_cpu_state *state, nnti_rows rows, size_t offset, size_t count);
+
+/* Takes stream s through its next row, and puts the result in a column of the sheet. */
+NNTI_FN void nnti_streams_read(const nnti_cpu_state *state, nnti_rows rows, size_t s, size_t column);
+
+/* The same for up to `most` rows, short of the next record, and then their loss. Returns how many. */
+NNTI_FN size_t nnti_streams_stretch(const nnti_cpu_state *state, nnti_rows rows, size_t s, size_t most,
+                                    nnti_loss *loss);
+
+#endif
+
+typedef struct nnti_jacobians {
+    const nnti_cpu_state *state;
+    size_t count;
+} nnti_jacobians;
+
+static void nnti_jacobians_part(void *context, size_t part, size_t parts) {
+    const nnti_jacobians *job = (const nnti_jacobians *)context;
+    const nnti_streams *s = job->state->streams;
+    const size_t outputs = s->sheet.o.outputs;
+    nnti_trail trail = s->trails[part];
+    for (size_t row = nnti_share(job->count, 1, part, parts); row < nnti_share(job->count, 1, part + 1, parts); row++) {
+        const size_t i = s->measured[row] / outputs;
+        nnti_sheet_to_filter(&s->sheet, i, s->measured[row] % outputs, &s->streams[i], &s->course, &trail,
+                             job->state->objective.window, &s->kalman, row);
+    }
+}
+
+static void nnti_filter_step(const nnti_cpu_state *state, size_t streams, nnti_loss *loss) {
+    nnti_streams *s = state->streams;
+    const size_t outputs = s->sheet.o.outputs;
+    nnti_jacobians job = {state, 0};
+    nnti_sheet_loss(&s->sheet, streams, loss);
+    nnti_sheet_measure(&s->sheet);
+    for (size_t i = 0; i < streams * outputs; i++)
+        if (nnti_sheet_has(&s->sheet, i / outputs, i % outputs)) s->measured[job.count++] = i;
+    const double work =
+        (double)job.count * (double)state->objective.window * (4 * (double)state->net->weight_count + 5000);
+    nnti_pool_run(state->pool, nnti_min(job.count, nnti_cpu_parts(state->pool, work)), nnti_jacobians_part, &job);
+    nnti_kalman_update(&s->kalman, job.count, s->w, state->pool);
+    nnti_course_set(&s->course, s->w, sizeof(nnti_real) == sizeof(float));
+}
+
+NNTI_FN nnti_loss nnti_cpu_filter(nnti_state *base, nnti_rows rows, size_t offset, const double q[2], long *resets,
+                                  nnt_error *err) {
+    nnti_cpu_state *state = (nnti_cpu_state *)base;
+    nnti_streams *s = state->streams;
+    const size_t count = state->objective.streams, all = nnti_span_count(rows.span);
+    nnti_loss loss = {0, 0};
+    if (err->status) return loss;
+    nnti_streams_load(state);
+    const size_t length = nnti_streams_place(state, rows, offset, count);
+    const double fall = q[0] > 0 ? pow(q[1] / q[0], 1 / (double)length) : 0;
+    double noise = q[0];
+    for (size_t done = 0; done < length; done++) {
+        size_t i = 0;
+        for (; i < count && i * length + done < all; i++) nnti_streams_read(state, rows, i, i);
+        nnti_filter_step(state, i, &loss);
+        nnti_kalman_age(&s->kalman, 1, noise * (double)i);
+        noise *= fall;
+    }
+    for (size_t i = 0; i < state->net->weight_count; i++) s->flat[i] = (double)s->w[i];
+    nnti_cpu_transfer(state, state->slots[NNTI_WEIGHTS], s->flat, NULL);
+    *resets += (long)s->kalman.resets;
+    s->kalman.resets = 0;
+    return loss;
 }
 /* Online backpropagation: a step after every pattern. With one pattern, the lanes run along a layer's units.
  *
@@ -8964,15 +9932,20 @@ NNTI_FN void nnti_pass_forward(const nnti_pass *pass, nnti_pool *pool) {
     for (size_t l = 1; l < layers; l++) nnti_forward_layer(pass, l, l + 1 < layers, pool);
 }
 
+NNTI_FN void nnti_cpu_describe_loss(const nnti_cpu_state *state, nnti_outputs *o) {
+    const nnti_objective *objective = &state->objective;
+    const size_t all = state->cpu->samples->bindings[0].encoding->output_units;
+    o->loss = objective->loss;
+    o->huber = (nnti_real)fmin(objective->huber, (double)NNTI_ABSENT);
+    o->units = state->cpu->units + (o->loss == NNT_LOSS_CROSS_ENTROPY ? all : objective->first_output);
+}
+
 NNTI_FN nnti_outputs nnti_pass_outputs(const nnti_pass *pass) {
     const nnti_cpu_state *state = pass->state;
-    const nnti_objective *objective = &state->objective;
     const size_t last = state->net->layer_count - 1;
-    const size_t all = state->cpu->samples->bindings[0].encoding->output_units;
     nnti_outputs o;
-    o.loss = objective->loss;
+    nnti_cpu_describe_loss(state, &o);
     o.activation = state->net->layers[last].view.activation;
-    o.huber = (nnti_real)fmin(objective->huber, (double)NNTI_ABSENT);
     o.outputs = state->net->layers[last].view.units;
     o.n = pass->n;
     o.values = nnti_pass_values(pass, last);
@@ -8981,7 +9954,6 @@ NNTI_FN nnti_outputs nnti_pass_outputs(const nnti_pass *pass) {
     o.targets = pass->targets;
     o.ld_targets = pass->ld_inputs;
     o.weights = pass->weights;
-    o.units = state->cpu->units + (o.loss == NNT_LOSS_CROSS_ENTROPY ? all : objective->first_output);
     return o;
 }
 
@@ -9206,9 +10178,9 @@ static size_t nnti_segments(size_t rows) {
 NNTI_FN void nnti_primal_carve(const nnti_cpu_state *state, nnti_carver *carver, size_t threads) {
     nnti_carver one = {NULL, 0};
     nnti_pairing_carve(state, &one);
-    state->system->total = nnti_carve_doubles(carver, state->system->packed);
+    state->system->total = NNTI_CARVE(carver, double, state->system->packed);
     state->system->lines =
-        nnti_carve_doubles(carver, nnti_mul(threads, state->net->weight_count + (size_t)2 * NNTI_STRIP));
+        NNTI_CARVE(carver, double, nnti_mul(threads, state->net->weight_count + (size_t)2 * NNTI_STRIP));
     state->system->per_thread =
         nnti_carve(carver, nnti_min(threads, nnti_segments(state->objective.linearised)), one.used);
 }
@@ -9392,15 +10364,10 @@ static void nnti_unpack_part(void *context, size_t part, size_t parts) {
 
 NNTI_FN int nnti_primal_solve(const nnti_cpu_state *state, const double *extra, double *step) {
     const nnti_system *system = state->system;
-    const unsigned char *mask = state->net->mask;
     nnti_pool *pool = system->order > (size_t)2 * NNTI_STRIP ? nnti_system_pool(state) : NULL;
     nnti_unpacking unpacking = {state, extra};
     nnti_pool_run(pool, system->order / NNTI_STRIP, nnti_unpack_part, &unpacking);
-    if (!nnti_cholesky(&system->factors, pool)) return 0;
-    if (!step) return 1;
-    nnti_cholesky_solve(&system->factors, step);
-    for (size_t w = state->net->weight_count, row = system->order; mask && w--;) step[w] = mask[w] ? step[--row] : 0;
-    return 1;
+    return nnti_system_finish(state, pool, step);
 }
 /* The CPU engine's copy of the samples, and tiles taken from it.
  *
@@ -9494,7 +10461,389 @@ NNTI_FN void nnti_pass_fetch(nnti_pass *pass, const size_t *list, size_t first, 
     memset(pass->own_weights + count, 0, (pass->n - count) * sizeof(nnti_real));
     pass->weights = pass->own_weights;
 }
-/* What the two forms of the Gauss-Newton system share: the choice between them, their memory and their rows. */
+/* J'J of a dynamic net, with the exact Jacobian of its simulation error.
+ *
+ * The state is the units that feed a later step. Each has a row of sensitivities to the weights, which moves forward in
+ * time: S(t) = D(t) + C(t) S(earlier). One backward pass within step t gives a unit's D, its derivatives by the
+ * weights, and C, those by the earlier state. So a step costs the same however far back the net remembers. */
+
+enum { NNTI_ROWS_IN_FLOAT = 1024 }; /* summed before they go into the double total */
+
+typedef struct nnti_simulation {
+    const nnti_cpu_state *state;
+    size_t units, depth; /* of the state; the steps for which it is remembered */
+    size_t ld, n;        /* of all rows; the weights, padded */
+    size_t now, count;   /* the place in the ring of the oldest step; the Jacobian's rows so far */
+    nnti_real *ring;     /* `depth` steps of the state's rows */
+    nnti_real *fresh;    /* this step's rows: those of the outputs' sums, then the state's */
+    nnti_real *links;    /* C, in the ring's order */
+    nnti_real *rows;
+    char *wide, *partial;
+} nnti_simulation;
+
+static nnti_simulation nnti_simulation_at(const nnti_cpu_state *state, nnti_carver *carver) {
+    const nnti_net *net = state->net;
+    const size_t outputs = nnti_net_output(net)->view.units, rows = nnti_max(NNTI_STRETCH, outputs);
+    nnti_simulation s;
+    memset(&s, 0, sizeof s);
+    s.state = state;
+    for (size_t l = 1; l < net->layer_count; l++) {
+        s.units += net->layers[l].reach ? net->layers[l].view.units : 0;
+        s.depth = nnti_max(s.depth, net->layers[l].reach);
+    }
+    s.n = nnti_cpu_pad(state->cpu, net->weight_count);
+    s.ld = nnti_odd_lines(net->weight_count + (size_t)2 * NNTI_MAX_LANES);
+    s.ring = NNTI_CARVE(carver, nnti_real, nnti_mul(s.depth * s.units, s.ld));
+    s.fresh = NNTI_CARVE(carver, nnti_real, nnti_mul(outputs + s.units, s.ld));
+    s.links = NNTI_CARVE(carver, nnti_real, nnti_mul(outputs + s.units, s.depth * s.units));
+    s.rows = NNTI_CARVE(carver, nnti_real, nnti_mul(rows, s.ld));
+    s.wide = nnti_carve(carver, nnti_mul(rows, s.ld), sizeof(double));
+    s.partial = nnti_carve(carver, nnti_triangle_size(state->system->order), sizeof(double));
+    return s;
+}
+
+NNTI_FN void nnti_simulation_carve(const nnti_cpu_state *state, nnti_carver *carver) {
+    state->system->total = NNTI_CARVE(carver, double, nnti_triangle_size(state->system->order));
+    state->system->simulation = nnti_carve(carver, 0, 1);
+    nnti_simulation_at(state, carver);
+}
+
+/* Fills a row of D and of C, for the value at `place` in the frame. The trail's earlier frames are left clear. */
+static void nnti_differentiate(const nnti_simulation *s, const nnti_real *frame, size_t place, size_t row) {
+    const nnti_course *course = &s->state->streams->course;
+    const nnti_trail *trail = s->state->streams->trails;
+    const nnti_net *net = course->net;
+    nnti_real *deltas = trail->deltas + net->reach * course->frame, *links = s->links + row * s->depth * s->units;
+    memset(deltas, 0, course->frame * sizeof *deltas);
+    deltas[place] = 1;
+    nnti_frame_backward(course, frame, deltas);
+    nnti_frames_gradient(course, frame, deltas, 1, trail->outer, s->fresh + row * s->ld);
+    for (size_t ago = 1, slot = s->now; ago <= s->depth; ago++) {
+        slot = (slot ? slot : s->depth) - 1;
+        deltas -= course->frame;
+        for (size_t l = 1, u = slot * s->units; l < net->layer_count; l++) {
+            nnti_real *earlier = deltas + course->stages[l].values;
+            for (size_t j = 0; net->layers[l].reach && j < net->layers[l].view.units; j++) {
+                links[u++] = earlier[j];
+                earlier[j] = 0;
+            }
+        }
+    }
+}
+
+/* A linear output's value is its sum, unless it was measured, so it needs no pass of its own. */
+static void nnti_sensitivities(nnti_simulation *s, const nnti_real *frame) {
+    const nnti_course *course = &s->state->streams->course;
+    const nnti_net *net = course->net;
+    const nnti_layer *output = nnti_net_output(net);
+    const size_t outputs = output->view.units, earlier = s->depth * s->units;
+    const int copied = output->reach && output->view.activation == NNT_ACTIVATION_LINEAR;
+    size_t rows = 0;
+    for (; rows < outputs; rows++) nnti_differentiate(s, frame, nnti_course_output(course)->forward.y + rows, rows);
+    for (size_t l = 1; l < net->layer_count - (size_t)copied; l++)
+        for (size_t j = 0; net->layers[l].reach && j < net->layers[l].view.units; j++)
+            nnti_differentiate(s, frame, course->stages[l].values + j, rows++);
+    if (!earlier) return;
+    const nnti_product p = {rows, s->n, earlier, s->links, earlier, 1, s->ring, s->ld, s->fresh, s->ld, NULL, 1};
+    nnti_real *oldest = s->ring + s->now * s->units * s->ld;
+    course->kernels->product(&p);
+    if (rows > outputs) memcpy(oldest, s->fresh + outputs * s->ld, (rows - outputs) * s->ld * sizeof *oldest);
+    for (size_t k = 0; copied && k < outputs; k++) {
+        nnti_real *row = oldest + (rows - outputs + k) * s->ld;
+        if (frame[course->loose + k] > 0) memcpy(row, s->fresh + k * s->ld, s->n * sizeof *row);
+        else memset(row, 0, s->n * sizeof *row);
+    }
+    s->now = s->now + 1 == s->depth ? 0 : s->now + 1;
+}
+
+/* Each row holds the free weights, and then the residual, which makes J'r one more column. */
+static void nnti_add_rows(nnti_simulation *s, size_t column) {
+    const nnti_sheet *sheet = &s->state->streams->sheet;
+    const nnti_net *net = s->state->net;
+    const size_t order = s->state->system->order;
+    const int joint = sheet->o.activation == NNT_ACTIVATION_SOFTMAX;
+    for (size_t k = 0; k < sheet->o.outputs; k++) {
+        if (!nnti_sheet_has(sheet, column, k)) continue;
+        nnti_real *row = s->rows + s->count++ * s->ld;
+        const size_t first = joint ? 0 : k;
+        const nnti_product p = {1,
+                                s->n,
+                                joint ? sheet->o.outputs : 1,
+                                nnti_sheet_seeds(sheet, k) + first * sheet->o.ld + column,
+                                0,
+                                sheet->o.ld,
+                                s->fresh + first * s->ld,
+                                s->ld,
+                                row,
+                                0,
+                                NULL,
+                                0};
+        sheet->kernels->product(&p);
+        for (size_t w = 0, kept = 0; net->mask && w < net->weight_count; w++)
+            if (net->mask[w]) row[kept++] = row[w];
+        if (net->mask) memset(row + order, 0, (s->n - order) * sizeof *row);
+        row[order] = sheet->residuals[k * sheet->o.ld + column];
+    }
+}
+
+static void nnti_square_rows(void *context, size_t part, size_t parts) {
+    const nnti_simulation *s = (const nnti_simulation *)context;
+    nnti_triangle t = s->state->system->factors;
+    const size_t size = t.dense->size;
+    const char *rows = size == sizeof(nnti_real) ? (const char *)s->rows : s->wide;
+    t.strips = s->partial;
+    for (size_t strip = part; strip < nnti_strips(t.n); strip += parts) {
+        const size_t first = strip * NNTI_STRIP;
+        const nnti_product p = {first + nnti_tile_height(&t, strip),
+                                nnti_strip_width(&t, strip),
+                                s->count,
+                                rows,
+                                1,
+                                s->ld,
+                                rows + first * size,
+                                s->ld,
+                                nnti_triangle_at(&t, 0, first),
+                                NNTI_STRIP,
+                                NULL,
+                                1};
+        t.dense->product(&p);
+    }
+}
+
+static void nnti_simulation_sum(nnti_simulation *s, nnti_rows rows) {
+    const nnti_cpu_state *state = s->state;
+    nnti_streams *streams = state->streams;
+    const nnti_dense *dense = state->system->factors.dense;
+    const size_t size = nnti_triangle_size(state->system->order),
+                 most = nnti_max(NNTI_STRETCH / streams->sheet.o.outputs, 1);
+    nnti_loss unused = {0, 0};
+    for (size_t left = nnti_span_count(rows.span), summed = 0, n; left; s->count = 0) {
+        if (!state->cpu->samples->ages[rows.span.end - left])
+            memset(s->ring, 0, s->depth * s->units * s->ld * sizeof(nnti_real));
+        left -= n = nnti_streams_stretch(state, rows, 0, nnti_min(left, most), &unused);
+        nnti_sheet_measure(&streams->sheet);
+        for (size_t t = 0; t < n; t++) {
+            nnti_sensitivities(s, nnti_stream_frame(streams->streams, &streams->course, n - 1 - t));
+            nnti_add_rows(s, t);
+        }
+        for (size_t r = 0; dense->size != sizeof(nnti_real) && r < s->count; r++)
+            dense->widen(nnti_round_up(state->system->order + 1, dense->lanes), s->rows + r * s->ld,
+                         s->wide + r * s->ld * dense->size);
+        nnti_pool_run(nnti_system_pool(state), nnti_cpu_parts(state->pool, (double)(s->count * size) / 8),
+                      nnti_square_rows, s);
+        if ((summed += s->count) < NNTI_ROWS_IN_FLOAT && left) continue;
+        dense->add_to(size, s->partial, state->system->total);
+        memset(s->partial, 0, size * dense->size);
+        summed = 0;
+    }
+}
+
+static double nnti_total_at(const nnti_cpu_state *state, size_t row, size_t column) {
+    const nnti_triangle t = {state->cpu->kernels->precise, state->system->order, (char *)state->system->total, NULL,
+                             NULL};
+    return nnti_dense_get(t.dense, nnti_triangle_at(&t, row, column));
+}
+
+NNTI_FN void nnti_simulation_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient, nnt_error *err) {
+    nnti_system *system = state->system;
+    const size_t size = nnti_triangle_size(system->order);
+    nnti_carver carver = {system->simulation, 0};
+    nnti_simulation s = nnti_simulation_at(state, &carver);
+    memset(system->simulation, 0, carver.used);
+    memset(system->total, 0, size * sizeof(double));
+    memset(state->streams->trails->deltas, 0, state->net->reach * state->streams->course.frame * sizeof(nnti_real));
+    nnti_streams_load(state);
+    state->streams->places[0] = 0;
+    nnti_simulation_sum(&s, rows);
+    nnti_group_sum(state->objective.group, system->total, size, err);
+    for (size_t w = 0, row = 0; w < state->net->weight_count; w++) {
+        gradient[w] = 0;
+        if (state->net->mask && !state->net->mask[w]) continue;
+        gradient[w] = nnti_total_at(state, row, system->order);
+        system->largest = fmax(system->largest, nnti_total_at(state, row, row));
+        row++;
+    }
+}
+
+NNTI_FN int nnti_simulation_solve(const nnti_cpu_state *state, const double *extra, double *step) {
+    const nnti_system *system = state->system;
+    const nnti_triangle *t = &system->factors;
+    t->dense->narrow(nnti_triangle_size(t->n), -1, system->total, t->strips);
+    for (size_t w = 0, row = 0; w < state->net->weight_count; w++) {
+        if (state->net->mask && !state->net->mask[w]) continue;
+        nnti_dense_put(t->dense, nnti_triangle_at(t, row, row), -nnti_total_at(state, row, row) - system->shift);
+        nnti_dense_put(t->dense, nnti_triangle_at(t, row, t->n),
+                       nnti_total_at(state, row, t->n) + (extra ? extra[w] : 0));
+        row++;
+    }
+    return nnti_system_finish(state, t->n > (size_t)2 * NNTI_STRIP ? nnti_system_pool(state) : NULL, step);
+}
+/* Streams on their way through the samples, and truncated backpropagation through time. */
+
+static nnti_streams *nnti_streams_carve(const nnti_cpu_state *state, nnti_carver *carver) {
+    const nnti_objective *objective = &state->objective;
+    const size_t count = nnti_max(objective->streams, 1),
+                 weights = state->net->weight_count + (size_t)2 * NNTI_MAX_LANES;
+    const size_t threads = objective->kalman ? nnti_pool_size(state->cpu->pool) : 1;
+    const size_t depth =
+        objective->linearised ? (size_t)NNTI_STRETCH : nnti_mul(objective->window, objective->kalman ? 1 : 2);
+    const size_t measurements = nnti_mul(count, nnti_net_output(state->net)->view.units);
+    nnti_streams spare, *kept = NNTI_CARVE(carver, nnti_streams, 1), *s = kept ? kept : &spare;
+    nnti_stream stream;
+    nnti_trail trail;
+    nnti_course_carve(&s->course, state->net, state->cpu->kernels, 1, carver);
+    nnti_sheet_carve(&s->sheet, &s->course, nnti_max(NNTI_STRETCH, nnti_max(count, objective->window)),
+                     objective->kalman || objective->linearised, carver);
+    s->streams = NNTI_CARVE(carver, nnti_stream, count);
+    s->places = NNTI_CARVE(carver, size_t, count);
+    s->trails = NNTI_CARVE(carver, nnti_trail, threads);
+    for (size_t i = 0; i < count; i++) nnti_stream_carve(kept ? &s->streams[i] : &stream, &s->course, depth, carver);
+    for (size_t t = 0; t < threads; t++) nnti_trail_carve(kept ? &s->trails[t] : &trail, &s->course, depth, carver);
+    s->w = NNTI_CARVE(carver, nnti_real, weights);
+    s->gradient = NNTI_CARVE(carver, nnti_real, weights);
+    s->sum = NNTI_CARVE(carver, nnti_real, weights);
+    s->flat = NNTI_CARVE(carver, double, weights);
+    if (!objective->kalman) return kept;
+    s->measured = NNTI_CARVE(carver, size_t, measurements);
+    nnti_kalman_carve(&s->kalman, state->cpu->kernels, state->net->weight_count,
+                      objective->kalman->decouple > 0 ? (size_t)objective->kalman->decouple : 0, measurements, carver);
+    return kept;
+}
+
+NNTI_FN void nnti_streams_open(nnti_cpu_state *state, nnt_error *err) {
+    const nnti_objective *objective = &state->objective;
+    nnti_carver carver = {NULL, 0};
+    nnti_streams_carve(state, &carver);
+    if ((double)carver.used > nnti_cpu_memory_limit())
+        nnti_fail(
+            err, NNT_ERROR_MEMORY,
+            "%zu weights in %zu streams need %.15g bytes; use %sfewer --streams, a shorter --window or a smaller net",
+            state->net->weight_count, objective->streams, (double)carver.used,
+            objective->kalman ? "--decouple 1024, " : "");
+    carver.memory = (char *)nnti_alloc(carver.used, 1, err);
+    carver.used = 0;
+    nnti_streams *s = state->streams = nnti_streams_carve(state, &carver);
+    if (!s) return;
+    nnti_cpu_describe_loss(state, &s->sheet.o);
+    if (objective->kalman) nnti_kalman_start(&s->kalman, objective->kalman->p0, objective->kalman->r);
+}
+
+NNTI_FN void nnti_cpu_set_horizon(nnti_state *state, size_t horizon) {
+    ((nnti_cpu_state *)state)->streams->horizon = horizon;
+}
+
+NNTI_FN void nnti_streams_load(const nnti_cpu_state *state) {
+    const nnti_streams *s = state->streams;
+    nnti_cpu_transfer(state, state->slots[NNTI_WEIGHTS], NULL, s->flat);
+    state->cpu->kernels->plain->narrow(state->net->weight_count, 1, s->flat, s->w);
+    nnti_course_set(&s->course, s->flat, 0);
+}
+
+static const nnti_real *nnti_stored_sample(const nnti_cpu *cpu, size_t index) {
+    return cpu->store + index * cpu->store_ld;
+}
+
+NNTI_FN size_t nnti_streams_place(const nnti_cpu_state *state, nnti_rows rows, size_t offset, size_t count) {
+    const nnti_streams *s = state->streams;
+    const nnti_samples *samples = state->cpu->samples;
+    const size_t all = nnti_span_count(rows.span), length = nnti_ceil_div(all, count);
+    const size_t priming = nnti_max(nnti_max(samples->warmup, state->net->reach), state->objective.window);
+    for (size_t i = 0; i < count; i++) {
+        const size_t start = s->places[i] = (offset + i * length) % all;
+        nnti_stream_reset(&s->streams[i], &s->course);
+        for (size_t ago = samples->ages ? nnti_min(priming, samples->ages[rows.span.begin + start]) : 0; ago; ago--) {
+            const nnti_real *sample = nnti_stored_sample(state->cpu, rows.span.begin + start - ago);
+            nnti_stream_step(&s->streams[i], &s->course, sample);
+            nnti_stream_feed(&s->streams[i], &s->course, sample + state->cpu->inputs);
+        }
+    }
+    return length;
+}
+
+NNTI_FN void nnti_streams_read(const nnti_cpu_state *state, nnti_rows rows, size_t i, size_t column) {
+    const nnti_cpu *cpu = state->cpu;
+    const nnti_streams *s = state->streams;
+    const size_t place = rows.span.begin + s->places[i], index = rows.list ? rows.list[place] : place,
+                 reach = state->net->reach;
+    const nnti_real *sample = nnti_stored_sample(cpu, index),
+                    *targets = sample + cpu->inputs + state->objective.first_output;
+    const int warming = nnti_sample_warms_up(cpu->samples, index);
+    if (reach && !cpu->samples->ages[index]) nnti_stream_reset(&s->streams[i], &s->course);
+    const nnti_real *sums =
+        nnti_stream_step(&s->streams[i], &s->course, sample) + nnti_course_output(&s->course)->forward.y;
+    if (reach && (warming || !s->horizon ||
+                  (s->horizon != NNTI_NONE && cpu->samples->ages[index] % (reach + s->horizon) < reach)))
+        nnti_stream_feed(&s->streams[i], &s->course, targets);
+    nnti_sheet_put(&s->sheet, column, sums, targets, warming ? 0 : cpu->samples->weighted ? sample[cpu->width - 1] : 1);
+    s->places[i] = place + 1 == rows.span.end ? 0 : s->places[i] + 1;
+}
+
+NNTI_FN size_t nnti_streams_stretch(const nnti_cpu_state *state, nnti_rows rows, size_t i, size_t most,
+                                    nnti_loss *loss) {
+    size_t n = 0;
+    do nnti_streams_read(state, rows, i, n++);
+    while (n < most && state->cpu->samples->ages[rows.span.begin + state->streams->places[i]]);
+    nnti_sheet_loss(&state->streams->sheet, n, loss);
+    return n;
+}
+
+/* Adds the gradient of a stream's next `count` rows to `sum`. It goes by windows, and the errors of each travel back
+ * through the window before as well, so that every error sees at least a window of its past. */
+static void nnti_streams_backpropagate(const nnti_cpu_state *state, nnti_rows rows, size_t i, size_t count,
+                                       nnti_loss *loss) {
+    const nnti_streams *s = state->streams;
+    const size_t window = state->objective.window;
+    for (size_t n; count; count -= n) {
+        n = nnti_streams_stretch(state, rows, i, nnti_min(count, window), loss);
+        nnti_trail_clear(s->trails, &s->streams[i], &s->course, n + window);
+        for (size_t t = 0; t < n; t++)
+            nnti_trail_seed(s->trails, &s->course, n - 1 - t, s->sheet.o.deltas + t, s->sheet.o.ld);
+        nnti_stream_gradient(&s->streams[i], &s->course, s->trails, s->gradient);
+        state->cpu->kernels->combine(nnti_cpu_pad(state->cpu, state->net->weight_count), 1, s->sum, 1, s->gradient);
+    }
+}
+
+/* Moves `sum` into the state's gradient. One that has exploded is cut down to the length `most`. */
+static void nnti_streams_hand_over(const nnti_cpu_state *state, double most) {
+    const nnti_streams *s = state->streams;
+    const size_t n = nnti_cpu_pad(state->cpu, state->net->weight_count);
+    const double length = sqrt(state->cpu->kernels->plain->dot(n, s->sum, s->sum));
+    for (size_t i = 0; i < n; i++) s->flat[i] = (double)s->sum[i] * (length > most ? most / length : 1);
+    nnti_cpu_transfer(state, state->slots[NNTI_GRADIENT], s->flat, NULL);
+    memset(s->sum, 0, n * sizeof(nnti_real));
+}
+
+NNTI_FN nnti_loss nnti_streams_sweep(nnti_cpu_state *state, nnti_span span, int gradient) {
+    const nnti_rows rows = {NULL, span};
+    nnti_loss loss = {0, 0};
+    size_t left = nnti_span_count(span);
+    nnti_streams_load(state);
+    if (left) nnti_streams_place(state, rows, 0, 1);
+    if (gradient) nnti_streams_backpropagate(state, rows, 0, left, &loss);
+    if (gradient) nnti_streams_hand_over(state, DBL_MAX);
+    while (!gradient && left) left -= nnti_streams_stretch(state, rows, 0, nnti_min(left, NNTI_STRETCH), &loss);
+    return loss;
+}
+
+NNTI_FN nnti_loss nnti_cpu_unroll(nnti_state *base, nnti_rows rows, size_t offset, const nnti_rule *rule,
+                                  uint64_t number, nnt_error *err) {
+    nnti_cpu_state *state = (nnti_cpu_state *)base;
+    const size_t count = state->objective.streams, window = state->objective.window, all = nnti_span_count(rows.span);
+    nnti_loss loss = {0, 0};
+    if (err->status) return loss;
+    nnti_streams_load(state);
+    const size_t length = nnti_streams_place(state, rows, offset, count);
+    for (size_t done = 0; done < length; done += window) {
+        for (size_t i = 0; i < count && i * length + done < all; i++)
+            nnti_streams_backpropagate(state, rows, i,
+                                       nnti_min(nnti_min(window, length - done), all - i * length - done), &loss);
+        nnti_streams_hand_over(state, 5 / rule->gain);
+        nnti_cpu_step(base, rule, number++, err);
+        nnti_streams_load(state);
+    }
+    return loss;
+}
+/* What the forms of the Gauss-Newton system share: the choice between them, their memory and their rows. */
 
 /* Points the system into `memory`, and returns the bytes that it takes. There is always room for doubles. */
 static size_t nnti_system_carve(const nnti_cpu_state *state, char *memory, size_t threads) {
@@ -9502,9 +10851,10 @@ static size_t nnti_system_carve(const nnti_cpu_state *state, char *memory, size_
     nnti_carver carver = {memory, 0};
     const size_t n = system->order;
     system->factors.strips = nnti_carve(&carver, nnti_triangle_size(n), sizeof(double));
-    system->factors.reciprocals = nnti_carve_doubles(&carver, nnti_add(n, nnti_strips(n)));
+    system->factors.reciprocals = NNTI_CARVE(&carver, double, nnti_add(n, nnti_strips(n)));
     system->factors.scratch = nnti_carve(&carver, nnti_mul(nnti_triangle_scratch(n), threads), sizeof(double));
-    if (system->dual) nnti_dual_carve(state, &carver);
+    if (state->net->reach) nnti_simulation_carve(state, &carver);
+    else if (system->dual) nnti_dual_carve(state, &carver);
     else nnti_primal_carve(state, &carver, threads);
     return carver.used;
 }
@@ -9517,24 +10867,24 @@ static void nnti_system_provide(nnti_workspace *workspace, size_t size, nnt_erro
     workspace->system_size = size;
 }
 
-/* A system that fills the memory would take hours a step long before it failed, so 32 GB is the most in any case. */
 NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err) {
     nnti_cpu *cpu = state->cpu;
     const size_t weights = nnti_net_free_weights(state->net), threads = nnti_pool_size(cpu->pool);
     const size_t residuals = nnti_mul(state->objective.linearised, nnti_net_output(state->net)->view.units);
-    const double memory = nnti_memory(),
-                 limit = fmin(memory > 0 ? 0.75 * memory : 32e9, fmin(32e9, (double)NNTI_NONE / 2));
+    const double limit = nnti_cpu_memory_limit();
     nnti_system *system = state->system = NNTI_NEW(nnti_system, 1, err);
     if (!system) return;
-    system->dual = residuals < weights && !state->net->mask && nnti_group_size(state->objective.group) == 1;
+    system->dual =
+        residuals < weights && !state->net->mask && !state->net->reach && nnti_group_size(state->objective.group) == 1;
     system->order = system->dual ? residuals : weights;
-    if (!system->dual) nnti_primal_open(state, err);
+    if (!system->dual && !state->net->reach) nnti_primal_open(state, err);
     const size_t alone = nnti_system_carve(state, NULL, 1), shared = nnti_system_carve(state, NULL, threads);
     if ((double)alone > limit)
         nnti_fail(err, NNT_ERROR_MEMORY,
                   "Levenberg-Marquardt needs %.15g bytes for %zu weights and %zu residuals, and may have %.3g; use "
-                  "--algorithm adam, a smaller net, or a --batch of fewer rows",
-                  (double)alone, weights, residuals, floor(limit));
+                  "--algorithm adam or a smaller net%s",
+                  (double)alone, weights, residuals, floor(limit),
+                  state->net->mask || state->net->reach ? "" : ", or a --batch of fewer rows");
     if (err->status) return;
     system->threads = (double)shared <= limit ? threads : 1;
     nnti_system_provide(&cpu->workspaces[0], system->threads > 1 ? shared : alone, err);
@@ -9576,15 +10926,27 @@ NNTI_FN double nnti_cpu_linearise(nnti_state *base, nnti_rows rows, int precise,
     system->factors.dense = precise ? state->cpu->kernels->precise : state->cpu->kernels->plain;
     system->factors.n = system->order;
     system->largest = 0;
-    if (system->dual) nnti_dual_linearise(state, rows, gradient);
+    if (state->net->reach) nnti_simulation_linearise(state, rows, gradient, err);
+    else if (system->dual) nnti_dual_linearise(state, rows, gradient);
     else nnti_primal_linearise(state, rows, gradient, err);
     return system->largest;
+}
+
+NNTI_FN int nnti_system_finish(const nnti_cpu_state *state, nnti_pool *pool, double *step) {
+    const nnti_system *system = state->system;
+    const unsigned char *mask = state->net->mask;
+    if (!nnti_cholesky(&system->factors, pool)) return 0;
+    if (!step) return 1;
+    nnti_cholesky_solve(&system->factors, step);
+    for (size_t w = state->net->weight_count, row = system->order; mask && w--;) step[w] = mask[w] ? step[--row] : 0;
+    return 1;
 }
 
 NNTI_FN int nnti_cpu_solve(nnti_state *base, double shift, const double *extra, double *step, nnt_error *err) {
     const nnti_cpu_state *state = (nnti_cpu_state *)base;
     if (err->status) return 0;
     state->system->shift = shift;
+    if (state->net->reach) return nnti_simulation_solve(state, extra, step);
     return state->system->dual ? nnti_dual_solve(state, extra, step) : nnti_primal_solve(state, extra, step);
 }
 
@@ -9595,6 +10957,228 @@ NNTI_FN double nnti_cpu_freedom(nnti_state *base, nnt_error *err) {
     if (err->status) return 0;
     return (double)factors->n - state->system->shift * nnti_cholesky_inverse_trace(factors, nnti_system_pool(state));
 }
+/* The Kalman filter's step; kalman.h has the equations. */
+
+enum { NNTI_HELD_BACK = 16, NNTI_KALMAN_CHUNKS = 8 };
+
+/* A tile's place: its first row and column, its shape, and its offset among the stored numbers. */
+typedef struct nnti_tile {
+    size_t row, column, height, width, offset;
+} nnti_tile;
+
+static nnti_tile nnti_first_tile(const nnti_kalman *k) {
+    const nnti_tile tile = {0, 0, nnti_min(NNTI_STRIP, k->n), nnti_min(NNTI_STRIP, k->n), 0};
+    return tile;
+}
+
+/* Tiles run down each strip of columns, from the top of its block to the diagonal. The last is followed by a width of
+ * 0. */
+static void nnti_next_tile(const nnti_kalman *k, nnti_tile *t) {
+    t->offset = nnti_add(t->offset, t->height * t->width);
+    if (t->row == t->column) {
+        t->column += t->width;
+        t->row = t->column / (k->block * NNTI_STRIP) * (k->block * NNTI_STRIP);
+        t->width = nnti_min(NNTI_STRIP, k->n - t->column);
+    } else {
+        t->row += NNTI_STRIP;
+    }
+    t->height = t->row == t->column ? t->width : (size_t)NNTI_STRIP;
+}
+
+NNTI_FN void nnti_kalman_carve(nnti_kalman *k, const nnti_kernels *kernels, size_t weights, size_t decouple,
+                               size_t most, nnti_carver *carver) {
+    const size_t line = 64 / sizeof(nnti_real), n = nnti_round_up(weights, kernels->lanes),
+                 strips = nnti_ceil_div(n, NNTI_STRIP);
+    size_t size = 0;
+    k->kernels = kernels;
+    k->weights = weights;
+    k->n = n;
+    k->ld = (nnti_ceil_div(n + kernels->lanes, line) | 1) * line;
+    k->block = nnti_min(strips, nnti_ceil_div(decouple ? decouple : n, NNTI_STRIP));
+    k->most = most;
+    k->tiles = 0;
+    for (size_t s = 0; s < strips; s++) {
+        const size_t width = nnti_min(NNTI_STRIP, n - s * NNTI_STRIP);
+        k->tiles += s % k->block + 1;
+        size = nnti_add(size, (s % k->block * NNTI_STRIP + width) * width);
+    }
+    k->chunks = 1;
+    while (k->chunks < NNTI_KALMAN_CHUNKS && k->tiles >= (k->chunks > 1 ? 400 : 100) / nnti_min(most, 8) * k->chunks)
+        k->chunks *= 2;
+    k->stored = NNTI_CARVE(carver, nnti_real, size);
+    k->h = NNTI_CARVE(carver, nnti_real, nnti_mul(most, k->ld));
+    k->x = NNTI_CARVE(carver, nnti_real, nnti_mul(nnti_mul(most, k->ld), k->chunks));
+    k->u = NNTI_CARVE(carver, nnti_real, nnti_mul(nnti_add(most, NNTI_HELD_BACK), k->ld));
+    k->panels = NNTI_CARVE(carver, nnti_real, strips > 1 ? k->chunks * NNTI_STRIP * NNTI_STRIP : 0);
+    k->small = NNTI_CARVE(carver, nnti_real, nnti_mul(most, nnti_max(most, NNTI_HELD_BACK)));
+    k->diagonal = NNTI_CARVE(carver, nnti_real, n);
+    k->line = NNTI_CARVE(carver, nnti_real, n);
+    k->variances = NNTI_CARVE(carver, nnti_real, n);
+    k->e = NNTI_CARVE(carver, double, most);
+    k->lower = NNTI_CARVE(carver, double, nnti_mul(most, most));
+    k->inverse = NNTI_CARVE(carver, double, nnti_mul(most, most));
+}
+
+static void nnti_kalman_fill(nnti_kalman *k, double variance) {
+    for (nnti_tile t = nnti_first_tile(k); t.width; nnti_next_tile(k, &t)) {
+        memset(k->stored + t.offset, 0, t.height * t.width * sizeof(nnti_real));
+        for (size_t i = 0; t.row == t.column && i < t.width; i++)
+            k->stored[t.offset + i * t.width + i] = -(k->diagonal[t.row + i] = (nnti_real)variance);
+    }
+    k->held = 0;
+    k->scale = 1;
+    k->q = 0;
+}
+
+NNTI_FN void nnti_kalman_start(nnti_kalman *k, double p0, double r) {
+    k->p0 = p0;
+    k->r = r;
+    k->resets = 0;
+    nnti_kalman_fill(k, p0);
+}
+
+/* N = scale (N + U'U - q I) */
+static void nnti_tile_catch_up(const nnti_kalman *k, const nnti_tile *t) {
+    nnti_real *tile = k->stored + t->offset;
+    const nnti_product p = {t->height,        t->width, k->held, k->u + t->row, 1,    k->ld,
+                            k->u + t->column, k->ld,    tile,    t->width,      NULL, 1};
+    k->kernels->product(&p);
+    for (size_t i = 0; t->row == t->column && i < t->width; i++) tile[i * t->width + i] -= (nnti_real)k->q;
+    if (k->scale != 1) k->kernels->combine(t->height * t->width, (nnti_real)k->scale, tile, 0, tile);
+    for (size_t i = 0; t->row == t->column && i < t->width; i++) k->diagonal[t->row + i] = -tile[i * t->width + i];
+}
+
+/* x += H N, for a tile and its mirror image. A few measurements do not repay transposing it. */
+static void nnti_tile_multiply(const nnti_kalman *k, const nnti_tile *t, size_t m, nnti_real *x, size_t chunk) {
+    const nnti_real *tile = k->stored + t->offset;
+    const nnti_product p = {m,    t->width, t->height,     k->h + t->row, k->ld, 1,
+                            tile, t->width, x + t->column, k->ld,         NULL,  1};
+    k->kernels->product(&p);
+    if (t->row == t->column) return;
+    if (m < 4) {
+        k->kernels->dots(m, t->height, t->width, k->h + t->column, k->ld, tile, t->width, x + t->row, k->ld);
+        return;
+    }
+    const void *rows[NNTI_STRIP];
+    nnti_real *panel = k->panels + chunk * NNTI_STRIP * NNTI_STRIP;
+    const nnti_product mirror = {m,     t->height, t->width, k->h + t->column, k->ld, 1, panel, NNTI_STRIP, x + t->row,
+                                 k->ld, NULL,      1};
+    for (size_t i = 0; i < t->height; i++) rows[i] = tile + i * t->width;
+    k->kernels->transpose(rows, t->height, 0, t->width, panel, NNTI_STRIP);
+    k->kernels->product(&mirror);
+}
+
+typedef struct nnti_kalman_pass {
+    const nnti_kalman *k;
+    size_t m;
+    int catch_up;
+} nnti_kalman_pass;
+
+static void nnti_kalman_pass_part(void *context, size_t part, size_t parts) {
+    const nnti_kalman_pass *pass = (const nnti_kalman_pass *)context;
+    const nnti_kalman *k = pass->k;
+    nnti_tile t = nnti_first_tile(k);
+    size_t index = 0;
+    for (size_t c = nnti_share(k->chunks, 1, part, parts); c < nnti_share(k->chunks, 1, part + 1, parts); c++) {
+        nnti_real *x = k->x + c * k->most * k->ld;
+        memset(x, 0, pass->m * k->ld * sizeof *x);
+        for (const size_t first = nnti_share(k->tiles, 1, c, k->chunks),
+                          end = nnti_share(k->tiles, 1, c + 1, k->chunks);
+             index < end; index++, nnti_next_tile(k, &t)) {
+            if (index < first) continue;
+            if (pass->catch_up) nnti_tile_catch_up(k, &t);
+            nnti_tile_multiply(k, &t, pass->m, x, c);
+        }
+    }
+}
+
+/* x = -H P / scale */
+static void nnti_kalman_multiply(nnti_kalman *k, size_t m, nnti_pool *pool) {
+    const nnti_kernels *kernels = k->kernels;
+    nnti_kalman_pass pass = {k, m, k->held >= NNTI_HELD_BACK};
+    nnti_pool_run(pool, k->chunks, nnti_kalman_pass_part, &pass);
+    for (size_t c = 1; c < k->chunks; c++) kernels->combine(m * k->ld, 1, k->x, 1, k->x + c * k->most * k->ld);
+    if (pass.catch_up) {
+        k->held = 0;
+        k->scale = 1;
+        k->q = 0;
+    }
+    if (k->q > 0) kernels->combine(m * k->ld, 1, k->x, (nnti_real)-k->q, k->h);
+    for (size_t first = 0, side = k->block * NNTI_STRIP; k->held && first < k->n; first += side) {
+        const size_t n = nnti_min(side, k->n - first);
+        const nnti_product p = {m,     n,    k->held, k->small, NNTI_HELD_BACK, 1, k->u + first, k->ld, k->x + first,
+                                k->ld, NULL, 1};
+        memset(k->small, 0, m * NNTI_HELD_BACK * sizeof(nnti_real));
+        kernels->dots(m, k->held, n, k->h + first, k->ld, k->u + first, k->ld, k->small, NNTI_HELD_BACK);
+        kernels->product(&p);
+    }
+}
+
+/* Rounding leaves about 1e-7 of sum(h_i^2 P_ii) in H P H', so a measurement's variance is kept well above that. */
+static double nnti_measurement_variance(const nnti_kalman *k, size_t i) {
+    const nnti_dense *dense = k->kernels->plain;
+    const nnti_real *h = k->h + i * k->ld;
+    dense->pairs(1, k->n, 1, 1, h, &h, k->line, 0);
+    return fmax(k->r, 1e3 * (double)NNTI_EPSILON * k->scale * dense->dot(k->n, k->line, k->variances));
+}
+
+/* Finds L and its inverse. In exact arithmetic no squared pivot is below its measurement's variance. */
+static int nnti_kalman_factor(const nnti_kalman *k, size_t m) {
+    memset(k->small, 0, m * m * sizeof(nnti_real));
+    for (size_t i = 0; i < m; i += 16)
+        k->kernels->dots(nnti_min(16, m - i), nnti_min(i + 16, m), k->n, k->h + i * k->ld, k->ld, k->x, k->ld,
+                         k->small + i * m, m);
+    for (size_t i = 0; i < k->n; i++) k->variances[i] = k->diagonal[i] + (nnti_real)k->q;
+    for (size_t i = 0; i < m; i++) {
+        const double r = nnti_measurement_variance(k, i);
+        double *row = k->lower + i * m, *inverse = k->inverse + i * m;
+        for (size_t j = 0; j <= i; j++) {
+            double sum = (i == j ? r : 0) - k->scale * (double)k->small[i * m + j];
+            for (size_t c = 0; c < j; c++) sum -= row[c] * k->lower[j * m + c];
+            if (i == j && (!nnti_is_finite(sum) || sum < r / 2)) return 0;
+            row[j] = i == j ? sqrt(sum) : sum * k->inverse[j * m + j];
+        }
+        memset(inverse, 0, m * sizeof *inverse);
+        inverse[i] = 1 / row[i];
+        for (size_t j = 0; j < i; j++)
+            for (size_t c = 0; c <= j; c++) inverse[c] -= row[j] * inverse[i] * k->inverse[j * m + c];
+    }
+    return 1;
+}
+
+/* Appends Y over the root of the scale to U. Returns whether P's diagonal is still positive. */
+static int nnti_kalman_downdate(nnti_kalman *k, size_t m) {
+    nnti_real *y = k->u + k->held * k->ld;
+    const nnti_product p = {m, k->n, m, k->small, m, 1, k->x, k->ld, y, k->ld, NULL, 0};
+    int positive = 1;
+    k->kernels->plain->narrow(m * m, -sqrt(k->scale), k->inverse, k->small);
+    k->kernels->product(&p);
+    for (size_t i = 0; i < m; i++) k->kernels->plain->take_products(k->n, y + i * k->ld, y + i * k->ld, k->diagonal);
+    for (size_t i = 0; i < k->n; i++) positive &= k->diagonal[i] > (nnti_real)-k->q;
+    k->held += m;
+    return positive;
+}
+
+static int nnti_kalman_attempt(nnti_kalman *k, size_t m, nnti_real *w, nnti_pool *pool) {
+    nnti_kalman_multiply(k, m, pool);
+    if (!nnti_kalman_factor(k, m) || !nnti_kalman_downdate(k, m)) return 0;
+    for (size_t i = 0; i < m; i++) {
+        double z = 0;
+        for (size_t j = 0; j <= i; j++) z += k->inverse[i * m + j] * k->e[j];
+        k->small[i] = (nnti_real)(sqrt(k->scale) * z);
+    }
+    const nnti_product p = {1, k->n, m, k->small, 0, 1, k->u + (k->held - m) * k->ld, k->ld, w, 0, NULL, 1};
+    k->kernels->product(&p);
+    return 1;
+}
+
+/* Adding to the diagonal would not repair P. Measurements that fail even on a fresh one are dropped. */
+NNTI_FN void nnti_kalman_update(nnti_kalman *k, size_t m, nnti_real *w, nnti_pool *pool) {
+    for (int attempt = 0; m && attempt < 2 && !nnti_kalman_attempt(k, m, w, pool); attempt++) {
+        nnti_kalman_fill(k, fmin(k->p0, k->r));
+        k->resets += !attempt;
+    }
+}
 
 /* Building, describing and freeing models. */
 /* A model: nets whose outputs are averaged, with the encoding of their columns and a report of their training. */
@@ -9602,13 +11186,15 @@ NNTI_FN double nnti_cpu_freedom(nnti_state *base, nnt_error *err) {
 #define NNTI_MODEL_H
 
 
-/* Prediction takes a step for each link, in a row of scratch space that holds every layer, the inputs first. */
+/* Prediction takes a step for each link, in a row of scratch space that holds every layer, the inputs first. A dynamic
+ * net has a course instead. */
 typedef struct nnti_member {
     nnti_net net;
     size_t first_output; /* a member may serve only some of the output units */
     double *weights;     /* what the model file holds; they act on scaled values */
     nnti_row_step *steps;
     nnti_real *prepared; /* for each layer: the biases, then a row per source unit, each padded to whole vectors */
+    nnti_course course;  /* which lies in `prepared` */
 } nnti_member;
 
 struct nnt_model {
@@ -9641,7 +11227,10 @@ typedef struct nnti_test {
     const nnti_binding *binding;
     const size_t *rows;
     size_t count;
+    int continues; /* a dynamic model goes on from its present state */
 } nnti_test;
+
+NNTI_INLINE size_t nnti_test_row(const nnti_test *test, size_t index) { return test->rows ? test->rows[index] : index; }
 
 /* One score over several tests, whose models have the same encoding. */
 NNTI_FN nnt_score *nnti_score_tests(const nnti_test *tests, size_t count, nnt_error *err);
@@ -9668,7 +11257,8 @@ NNTI_FN nnt_model *nnti_model_create(size_t members, nnt_error *err) {
 }
 
 NNTI_FN void nnti_member_prepare(const nnti_member *member) {
-    for (size_t l = 1; l < member->net.layer_count; l++) {
+    if (member->net.reach) nnti_course_set(&member->course, member->weights, 0);
+    for (size_t l = 1; !member->net.reach && l < member->net.layer_count; l++) {
         const nnti_layer *layer = &member->net.layers[l];
         const nnti_row_step *step = &member->steps[layer->first_link];
         nnti_real *prepared = member->prepared + (step->start - member->prepared);
@@ -9709,18 +11299,35 @@ static size_t nnti_member_plan(nnti_member *member, size_t lanes, nnt_error *err
     return values;
 }
 
+/* The state holds the inputs even where they have no delay, since a missing one keeps its last value. */
+static void nnti_member_plan_course(nnt_model *model, nnti_member *member, nnt_error *err) {
+    const nnti_net *net = &member->net;
+    nnti_carver carver = {NULL, 0};
+    nnti_course_carve(&member->course, net, model->kernels, 0, &carver);
+    member->prepared = (nnti_real *)nnti_alloc(carver.used, 1, err);
+    carver.memory = (char *)member->prepared;
+    carver.used = 0;
+    nnti_course_carve(&member->course, net, model->kernels, 0, &carver);
+    model->row_size = net->layers[0].view.units + nnti_net_output(net)->view.units;
+    model->info.longest_delay = nnti_max(model->info.longest_delay, net->reach);
+    model->info.feedback |= nnti_net_output(net)->reach != 0;
+    for (size_t l = 0; l < net->layer_count; l++)
+        model->info.state_size += net->layers[l].view.units * nnti_max(net->layers[l].reach, !l);
+}
+
 static void nnti_member_finish(nnt_model *model, nnti_member *member, nnt_error *err) {
     const nnti_net *net = &member->net;
     const nnt_layer *output = &nnti_net_output(net)->view;
     const size_t outputs = model->encoding.output_units;
-    if (net->delayed) nnti_fail(err, NNT_ERROR_UNSUPPORTED, "this version runs no net with delayed links");
-    if (net->layers[0].view.units != model->encoding.input_units || output->units > outputs ||
+    if (!net->reach != !model->members[0].net.reach || (net->reach && output->units != outputs) ||
+        net->layers[0].view.units != model->encoding.input_units || output->units > outputs ||
         member->first_output > outputs - output->units ||
         (output->activation == NNT_ACTIVATION_SOFTMAX &&
          (!nnti_classifies(&model->encoding) || output->units < outputs)))
         nnti_fail(err, NNT_ERROR_FORMAT, "a net of the model does not fit its columns");
     if (err->status) return;
-    model->row_size = nnti_max(model->row_size, nnti_member_plan(member, model->kernels->lanes, err));
+    if (net->reach) nnti_member_plan_course(model, member, err);
+    else model->row_size = nnti_max(model->row_size, nnti_member_plan(member, model->kernels->lanes, err));
     if (err->status) return;
     nnti_member_prepare(member);
     for (size_t k = 0; k < output->units; k++) model->shares[member->first_output + k]++;
@@ -9842,6 +11449,13 @@ struct nnt_runner {
     double *raw;       /* one row of inputs or of targets */
     nnti_watch *watches;
     size_t empty_rows;
+
+    /* For a dynamic model, whose capacity is one row. */
+    nnti_stream *streams; /* of each member */
+    size_t warmup, age;   /* rows at the start of a record; rows of the present one so far */
+    int one_step;
+    int unmeasured; /* a run with feedback had no targets to start from */
+
     unsigned char present[NNTI_RUNNER_ROWS];
     char warning[400];
 };
@@ -9862,12 +11476,37 @@ NNTI_INLINE void nnti_runner_admit(nnt_runner *runner, size_t slot, const void *
     else nnti_runner_admit_any(runner, slot, raw, floats, number, err);
 }
 
-/* The same for a row of a data set. */
-NNTI_FN void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_binding *binding, size_t row,
-                                   nnt_error *err);
+/* Fills the results of the first places with those of a test's rows from `first` on, and returns how many. */
+NNTI_FN size_t nnti_runner_take(nnt_runner *runner, const nnti_test *test, size_t first, nnt_error *err);
 
 /* Fills the results of the first `rows` places. */
 NNTI_FN void nnti_runner_run(nnt_runner *runner, size_t rows);
+
+/* Outputs that were trained on squared error are only near to probabilities. */
+NNTI_FN void nnti_make_probabilities(double *p, size_t count);
+
+/* A result starts as the outputs' offsets, and each member adds its share. */
+NNTI_INLINE void nnti_start_result(const nnt_model *model, double *result) {
+    for (size_t k = 0; k < model->info.outputs; k++)
+        result[k] = model->encoding.units[model->encoding.input_units + k].offset;
+}
+
+NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_course *course, const nnti_real *frame,
+                              double *result);
+NNTI_FN int nnti_target_width_fits(const nnt_model *model, size_t width, nnt_error *err);
+
+/* series.c */
+NNTI_FN void nnti_runner_add_streams(nnt_runner *runner, nnt_error *err);
+NNTI_FN void nnti_runner_advance(nnt_runner *runner);
+NNTI_FN void nnti_runner_feed(nnt_runner *runner); /* the targets in `raw` */
+
+/* Binds a data set for prediction: with its targets, where it has them and the model can use them. */
+NNTI_FN void nnti_runner_bind(nnt_runner *runner, nnti_binding *binding, const nnt_data *data, nnt_error *err);
+NNTI_FN void nnti_check_time_order(const nnt_data *data, nnt_error *err);
+
+/* predict.c */
+NNTI_FN int nnti_output_width_fits(const nnt_model *model, size_t width, nnt_error *err);
+NNTI_FN void nnti_emit(const nnt_model *model, const double *result, double *outputs, size_t width);
 
 NNTI_INLINE size_t nnti_largest(const double *values, size_t count) {
     size_t best = 0;
@@ -9878,7 +11517,7 @@ NNTI_INLINE size_t nnti_largest(const double *values, size_t count) {
 
 #endif
 
-static int nnti_output_width_fits(const nnt_model *model, size_t width, nnt_error *err) {
+NNTI_FN int nnti_output_width_fits(const nnt_model *model, size_t width, nnt_error *err) {
     const nnt_model_info *info = &model->info;
     if (width == info->targets || (info->classes && width == 1 + info->classes)) return 1;
     if (info->classes)
@@ -9896,7 +11535,7 @@ NNTI_INLINE int nnti_arrays_fit(const nnt_model *model, const void *inputs, size
         nnti_fail(err, NNT_ERROR_ARGUMENT, "the input width is %zu, but the model has %zu inputs", input_width,
                   model->info.inputs);
     return (output_width == model->info.targets || nnti_output_width_fits(model, output_width, err)) &&
-           nnti_given(inputs, "inputs", err) && nnti_given(outputs, "outputs", err);
+           (!input_width || nnti_given(inputs, "inputs", err)) && nnti_given(outputs, "outputs", err);
 }
 
 NNTI_INLINE void nnti_put_number(void *numbers, int floats, size_t i, double value) {
@@ -9904,18 +11543,20 @@ NNTI_INLINE void nnti_put_number(void *numbers, int floats, size_t i, double val
     else ((double *)numbers)[i] = value;
 }
 
-/* Writes the result in place `slot` as row `row` of the outputs. */
-NNTI_INLINE void nnti_runner_emit(const nnt_runner *runner, size_t slot, void *outputs, int floats, size_t row,
-                                  size_t width) {
-    const nnt_model *model = runner->model;
-    const double *result = runner->results + slot * model->info.outputs;
+/* Writes a result as row `row` of the outputs. */
+NNTI_INLINE void nnti_emit_row(const nnt_model *model, const double *result, void *outputs, int floats, size_t row,
+                               size_t width) {
     size_t at = row * width;
     if (model->info.classes) {
         const size_t best = nnti_largest(result, model->info.classes);
         const double code = model->encoding.codes ? model->encoding.codes[best] : (double)best;
-        nnti_put_number(outputs, floats, at++, runner->present[slot] ? code : nnti_nan());
+        nnti_put_number(outputs, floats, at++, nnti_is_nan(*result) ? *result : code);
     }
     for (; at < (row + 1) * width; at++) nnti_put_number(outputs, floats, at, *result++);
+}
+
+NNTI_FN void nnti_emit(const nnt_model *model, const double *result, double *outputs, size_t width) {
+    nnti_emit_row(model, result, outputs, 0, 0, width);
 }
 
 static NNTI_FORCE void nnti_predict_rows(nnt_runner *runner, const size_t rows, const void *inputs, void *outputs,
@@ -9924,10 +11565,13 @@ static NNTI_FORCE void nnti_predict_rows(nnt_runner *runner, const size_t rows, 
     for (size_t first = 0, n; first < rows; first += n) {
         n = rows == 1 ? 1 : nnti_min(runner->capacity, rows - first);
         for (size_t r = 0; r < n; r++)
-            nnti_runner_admit(runner, r, (const char *)inputs + (first + r) * row_size, floats, first + r + 1, err);
+            nnti_runner_admit(runner, r, row_size ? (const char *)inputs + (first + r) * row_size : NULL, floats,
+                              first + r + 1, err);
         if (err->status) return;
         nnti_runner_run(runner, n);
-        for (size_t r = 0; r < n; r++) nnti_runner_emit(runner, r, outputs, floats, first + r, width);
+        for (size_t r = 0; r < n; r++)
+            nnti_emit_row(runner->model, runner->results + r * runner->model->info.outputs, outputs, floats, first + r,
+                          width);
     }
 }
 
@@ -9973,6 +11617,17 @@ NNT_API nnt_status nnt_predictf(const nnt_model *model, size_t rows, const float
     return err->status;
 }
 
+/* Without `outputs` the rows only set the state. */
+static void nnti_predict_test(const nnti_test *test, double *outputs, size_t width, nnt_error *err) {
+    const nnt_runner *runner = test->runner;
+    for (size_t first = 0, n; first < test->count && !err->status; first += n) {
+        n = nnti_runner_take(test->runner, test, first, err);
+        for (size_t r = 0; outputs && r < n; r++)
+            nnti_emit_row(runner->model, runner->results + r * runner->model->info.outputs, outputs, 0, first + r,
+                          width);
+    }
+}
+
 NNT_API nnt_status nnt_predict_data(nnt_runner *runner, const nnt_data *data, double *outputs, size_t output_width,
                                     nnt_error *err) {
     nnt_error spare;
@@ -9981,13 +11636,49 @@ NNT_API nnt_status nnt_predict_data(nnt_runner *runner, const nnt_data *data, do
         !nnti_output_width_fits(runner->model, output_width, err))
         return err->status;
     nnti_binding binding;
-    nnti_binding_open(&binding, &runner->model->encoding, data, 0, 0, err);
-    for (size_t first = 0, n; first < data->info.rows && !err->status; first += n) {
-        n = nnti_min(runner->capacity, data->info.rows - first);
-        for (size_t r = 0; r < n; r++) nnti_runner_admit_row(runner, r, &binding, first + r, err);
-        nnti_runner_run(runner, n);
-        for (size_t r = 0; r < n; r++) nnti_runner_emit(runner, r, outputs, 0, first + r, output_width);
+    const nnti_test test = {runner, &binding, NULL, data->info.rows, 0};
+    nnti_runner_bind(runner, &binding, data, err);
+    nnti_predict_test(&test, outputs, output_width, err);
+    nnti_binding_free(&binding);
+    return err->status;
+}
+
+static void nnti_check_forecast(const nnt_model *model, const nnt_data *future, size_t steps, nnt_error *err) {
+    if (!model->info.longest_delay)
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "a forecast needs a dynamic model; train one with --net narx, or use predict");
+    if (model->info.inputs && !future)
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "the model has inputs, such as '%s'; give their coming values with --future FILE",
+                  nnt_model_input(model, 0)->name);
+    if (model->info.inputs && future && future->info.rows < steps)
+        nnti_fail(err, NNT_ERROR_DATA, "a forecast of %zu steps needs as many rows of future inputs, but there are %zu",
+                  steps, future->info.rows);
+}
+
+NNT_API nnt_status nnt_forecast(nnt_runner *runner, const nnt_data *history, const nnt_data *future, size_t steps,
+                                double *outputs, size_t output_width, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(runner, "runner", err) || !nnti_given(history, "history", err) ||
+        !nnti_given(outputs, "outputs", err) || !nnti_output_width_fits(runner->model, output_width, err))
+        return err->status;
+    nnti_binding binding;
+    const nnti_test past = {runner, &binding, NULL, history->info.rows, 0}, coming = {runner, &binding, NULL, steps, 1};
+    const int one_step = runner->one_step;
+    nnti_check_forecast(runner->model, future, steps, err);
+    runner->one_step = 1;
+    nnti_runner_bind(runner, &binding, history, err);
+    nnti_predict_test(&past, NULL, 0, err);
+    nnti_binding_free(&binding);
+    runner->one_step = one_step;
+    if (err->status) return err->status;
+    if (!runner->model->info.inputs) {
+        nnti_predict_rows(runner, steps, NULL, outputs, 0, output_width, err);
+        return err->status;
     }
+    nnti_binding_open(&binding, &runner->model->encoding, future, 0, 0, err);
+    nnti_predict_test(&coming, outputs, output_width, err);
     nnti_binding_free(&binding);
     return err->status;
 }
@@ -9997,11 +11688,12 @@ NNTI_FN nnt_runner *nnti_runner_open(const nnt_model *model, size_t rows, nnt_er
     nnt_runner *runner = nnti_given(model, "model", err) ? NNTI_NEW(nnt_runner, 1, err) : NULL;
     if (!runner) return NULL;
     runner->model = model;
-    runner->capacity = nnti_max(1, nnti_min(rows, NNTI_RUNNER_ROWS));
+    runner->capacity = model->info.longest_delay ? 1 : nnti_max(1, nnti_min(rows, NNTI_RUNNER_ROWS));
     runner->values = NNTI_NEW(nnti_real, nnti_mul(runner->capacity, model->row_size), err);
     runner->results = NNTI_NEW(double, nnti_mul(runner->capacity, model->info.outputs), err);
     runner->raw = NNTI_NEW(double, nnti_max(model->info.inputs, model->info.outputs + 1), err);
     runner->watches = NNTI_NEW(nnti_watch, model->info.inputs, err);
+    if (model->info.longest_delay) nnti_runner_add_streams(runner, err);
     if (!err->status) return runner;
     nnt_runner_free(runner);
     return NULL;
@@ -10018,13 +11710,14 @@ NNT_API void nnt_runner_free(nnt_runner *runner) {
     nnti_free(runner->results);
     nnti_free(runner->raw);
     nnti_free(runner->watches);
+    nnti_free(runner->streams);
     nnti_free(runner);
 }
 
-/* Counts what is odd about a row, and returns whether it has any input. */
+/* Counts what is odd about a row, and returns whether it gets a prediction. */
 static int nnti_runner_watch(nnt_runner *runner, const double *raw, size_t number, nnt_error *err) {
     const nnt_model *model = runner->model;
-    size_t present = 0;
+    size_t present = model->info.longest_delay;
     for (size_t i = 0; i < model->info.inputs; i++) {
         present += !nnti_is_nan(raw[i]);
         if (!nnti_is_nan(raw[i]) && !nnti_is_finite(raw[i]))
@@ -10052,11 +11745,12 @@ NNTI_FN void nnti_runner_admit_any(nnt_runner *runner, size_t slot, const void *
     const nnt_model *model = runner->model;
     for (size_t i = 0; i < model->info.inputs; i++) runner->raw[i] = nnti_number_at(raw, floats, i);
     runner->present[slot] = (unsigned char)nnti_runner_watch(runner, runner->raw, number, err);
-    nnti_encode_inputs(&model->encoding, runner->raw, runner->values + slot * model->row_size, 1);
+    nnti_encode_inputs(&model->encoding, runner->raw, model->info.longest_delay != 0,
+                       runner->values + slot * model->row_size, 1);
 }
 
-NNTI_FN void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_binding *binding, size_t row,
-                                   nnt_error *err) {
+static void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_binding *binding, size_t row,
+                                  nnt_error *err) {
     const nnt_data *data = binding->data;
     nnti_binding_inputs(binding, row, runner->raw);
     for (size_t i = 0; !binding->numbers && i < runner->model->info.inputs; i++) {
@@ -10097,8 +11791,7 @@ static void nnti_add_softmax(const nnti_real *sums, size_t count, double *scratc
     for (size_t k = 0; k < count; k++) result[k] += scratch[k] / total;
 }
 
-/* Outputs that were trained on squared error are only near to probabilities. */
-static void nnti_make_probabilities(double *p, size_t count) {
+NNTI_FN void nnti_make_probabilities(double *p, size_t count) {
     const size_t best = nnti_largest(p, count);
     double total = 0;
     for (size_t k = 0; k < count; k++) total += p[k] = p[k] > 0 ? p[k] : k == best ? DBL_MIN : 0;
@@ -10108,10 +11801,8 @@ static void nnti_make_probabilities(double *p, size_t count) {
 static NNTI_FORCE void nnti_run_rows(nnt_runner *runner, const size_t rows) {
     const nnt_model *model = runner->model;
     const size_t outputs = model->info.outputs;
-    const nnti_unit *units = model->encoding.units + model->encoding.input_units;
     double *results = runner->results;
-    for (size_t r = 0; r < rows; r++)
-        for (size_t k = 0; k < outputs; k++) results[r * outputs + k] = units[k].offset;
+    for (size_t r = 0; r < rows; r++) nnti_start_result(model, results + r * outputs);
     for (size_t m = 0; m < model->info.members; m++) {
         const nnti_member *member = &model->members[m];
         const nnt_layer *output = &nnti_net_output(&member->net)->view;
@@ -10131,8 +11822,22 @@ static NNTI_FORCE void nnti_run_rows(nnt_runner *runner, const size_t rows) {
 }
 
 NNTI_FN void nnti_runner_run(nnt_runner *runner, size_t rows) {
-    if (rows == 1) nnti_run_rows(runner, 1);
+    if (runner->streams) nnti_runner_advance(runner);
+    else if (rows == 1) nnti_run_rows(runner, 1);
     else nnti_run_rows(runner, rows);
+}
+
+NNTI_FN size_t nnti_runner_take(nnt_runner *runner, const nnti_test *test, size_t first, nnt_error *err) {
+    const size_t n = nnti_min(runner->capacity, test->count - first), row = nnti_test_row(test, first);
+    if (runner->streams && !test->continues && (!first || nnti_starts_record(test->binding->data, row)))
+        nnt_runner_reset(runner);
+    for (size_t r = 0; r < n; r++) nnti_runner_admit_row(runner, r, test->binding, nnti_test_row(test, first + r), err);
+    if (!err->status) nnti_runner_run(runner, n);
+    if (!runner->streams || !test->binding->with_targets || (!runner->one_step && runner->age > runner->warmup))
+        return n;
+    nnti_binding_targets(test->binding, row, runner->raw);
+    nnti_runner_feed(runner);
+    return n;
 }
 /* Scoring a model against known targets. */
 
@@ -10233,24 +11938,20 @@ static void nnti_score_row(nnti_scoring *s, double weight, const double *targets
 
 static void nnti_score_test(nnti_scoring *s, const nnti_test *test, nnt_error *err) {
     nnt_runner *runner = test->runner;
-    const nnti_binding *binding = test->binding;
-    const size_t *rows = test->rows, count = test->count;
-    for (size_t first = 0, n; first < count && !err->status; first += n) {
-        n = nnti_min(runner->capacity, count - first);
-        for (size_t r = 0; r < n; r++)
-            nnti_runner_admit_row(runner, r, binding, rows ? rows[first + r] : first + r, err);
-        nnti_runner_run(runner, n);
+    for (size_t first = 0, n; first < test->count && !err->status; first += n) {
+        n = nnti_runner_take(runner, test, first, err);
+        if (runner->streams && runner->age <= runner->warmup) continue;
         for (size_t r = 0; r < n; r++) {
-            const size_t row = rows ? rows[first + r] : first + r;
-            const double weight = nnti_row_weight(binding->data, row);
-            if (runner->present[r] && weight > 0 && nnti_binding_targets(binding, row, runner->raw))
+            const size_t row = nnti_test_row(test, first + r);
+            const double weight = nnti_row_weight(test->binding->data, row);
+            if (runner->present[r] && weight > 0 && nnti_binding_targets(test->binding, row, runner->raw))
                 nnti_score_row(s, weight, runner->raw, runner->results + r * s->model->info.outputs);
             else s->score->skipped++;
         }
     }
 }
 
-NNTI_FN nnt_score *nnti_score_tests(const nnti_test *tests, size_t count, nnt_error *err) {
+static nnt_score *nnti_score_once(const nnti_test *tests, size_t count, nnt_error *err) {
     if (err->status) return NULL;
     const nnt_model *model = tests->runner->model;
     const nnti_unit *units = model->encoding.units + model->encoding.input_units;
@@ -10269,11 +11970,35 @@ NNTI_FN nnt_score *nnti_score_tests(const nnti_test *tests, size_t count, nnt_er
         score->accuracy = classes && s.weight > 0 ? score->accuracy / s.weight : nnti_nan();
         score->baseline_accuracy = classes && s.weight > 0 ? score->baseline_accuracy / s.weight : nnti_nan();
         score->cross_entropy = s.known_weight > 0 ? score->cross_entropy / s.known_weight : nnti_nan();
+        if (!score->rows && tests->runner->streams)
+            nnti_fail(err, NNT_ERROR_DATA, "no row with a target is left to score, after %zu of warm-up in each record",
+                      tests->runner->warmup);
         if (!score->rows)
             nnti_fail(err, NNT_ERROR_DATA, "no row has both an input and a target, so none can be scored");
     }
     nnti_free(s.sums);
     if (!err->status) return score;
+    nnti_free(score);
+    return NULL;
+}
+
+/* A dynamic model has one test. */
+NNTI_FN nnt_score *nnti_score_tests(const nnti_test *tests, size_t count, nnt_error *err) {
+    nnt_runner *runner = tests->runner;
+    nnt_score *score = nnti_score_once(tests, count, err), *fed = score;
+    if (!score) return NULL;
+    if (runner->model->info.feedback && !runner->one_step && score->target_count) {
+        nnti_test again = *tests; /* on a runner of its own, so that no warning counts twice */
+        again.runner = nnti_runner_open(runner->model, 1, err);
+        nnt_runner_set_feedback(again.runner, runner->warmup ? (long)runner->warmup : NNT_OFF, 1, err);
+        fed = nnti_score_once(&again, 1, err);
+        nnt_runner_free(again.runner);
+    }
+    score->all.rmse_one_step = fed && runner->streams ? fed->all.rmse : nnti_nan();
+    for (size_t k = 0; k < score->target_count; k++)
+        nnti_score_targets(score)[k].rmse_one_step = fed && runner->streams ? fed->targets[k].rmse : nnti_nan();
+    if (fed != score) nnti_free(fed);
+    if (fed) return score;
     nnti_free(score);
     return NULL;
 }
@@ -10284,10 +12009,158 @@ NNT_API nnt_score *nnt_evaluate(nnt_runner *runner, const nnt_data *data, nnt_er
     if (!nnti_given(runner, "runner", err) || !nnti_given(data, "data", err)) return NULL;
     nnti_binding binding;
     nnti_binding_open(&binding, &runner->model->encoding, data, 0, 1, err);
-    const nnti_test test = {runner, &binding, NULL, data->info.rows};
+    if (runner->streams) nnti_check_time_order(data, err);
+    const nnti_test test = {runner, &binding, NULL, data->info.rows, 0};
     nnt_score *score = nnti_score_tests(&test, 1, err);
     nnti_binding_free(&binding);
     return score;
+}
+/* A runner of a dynamic model: its streams, their state, and the measurements that it is fed. Each member of a
+ * committee runs on its own outputs. */
+
+static void nnti_runner_carve(nnt_runner *runner, nnti_carver *carver) {
+    const nnt_model *model = runner->model;
+    nnti_stream spare;
+    runner->streams = NNTI_CARVE(carver, nnti_stream, model->info.members);
+    for (size_t m = 0; m < model->info.members; m++)
+        nnti_stream_carve(runner->streams ? &runner->streams[m] : &spare, &model->members[m].course, 1, carver);
+}
+
+NNTI_FN void nnti_runner_add_streams(nnt_runner *runner, nnt_error *err) {
+    nnti_carver carver = {NULL, 0};
+    nnti_runner_carve(runner, &carver);
+    carver.memory = (char *)nnti_alloc(carver.used, 1, err);
+    carver.used = 0;
+    nnti_runner_carve(runner, &carver);
+    nnt_runner_set_feedback(runner, 0, 0, err);
+}
+
+NNT_API nnt_status nnt_runner_set_feedback(nnt_runner *runner, long warmup, int one_step, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(runner, "runner", err)) return err->status;
+    const nnt_model_info *info = &runner->model->info;
+    if (warmup < NNT_OFF) nnti_fail(err, NNT_ERROR_ARGUMENT, "the warm-up is %ld rows; give NNT_OFF for none", warmup);
+    if (!info->longest_delay && (warmup > 0 || one_step > 0))
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--warmup and --one-step are for dynamic nets, such as --net narx");
+    if (err->status) return err->status;
+    runner->warmup = warmup > 0 ? (size_t)warmup : warmup ? 0 : info->longest_delay;
+    runner->one_step = one_step ? one_step > 0 : !info->inputs;
+    return NNT_OK;
+}
+
+NNT_API void nnt_runner_reset(nnt_runner *runner) {
+    if (!runner || !runner->streams) return;
+    for (size_t m = 0; m < runner->model->info.members; m++)
+        nnti_stream_reset(&runner->streams[m], &runner->model->members[m].course);
+    runner->age = 0;
+}
+
+NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_course *course, const nnti_real *frame,
+                              double *result) {
+    const nnti_real *y = frame + nnti_course_output(course)->values;
+    const size_t first = model->members[member].first_output;
+    for (size_t k = 0; k < nnti_net_output(course->net)->view.units; k++)
+        result[first + k] += model->shares[first + k] * (double)y[k];
+}
+
+NNTI_FN int nnti_target_width_fits(const nnt_model *model, size_t width, nnt_error *err) {
+    if (width != model->info.targets)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the target width is %zu, but the model has %zu targets", width,
+                  model->info.targets);
+    return !err->status;
+}
+
+NNTI_FN void nnti_runner_advance(nnt_runner *runner) {
+    const nnt_model *model = runner->model;
+    nnti_start_result(model, runner->results);
+    for (size_t m = 0; m < model->info.members; m++) {
+        const nnti_course *course = &model->members[m].course;
+        nnti_add_outputs(model, m, course, nnti_stream_step(&runner->streams[m], course, runner->values),
+                         runner->results);
+    }
+    if (model->info.classes) nnti_make_probabilities(runner->results, model->info.outputs);
+    runner->age += runner->age != NNTI_NONE;
+}
+
+NNTI_FN void nnti_runner_feed(nnt_runner *runner) {
+    const nnt_model *model = runner->model;
+    nnti_encode_targets(&model->encoding, runner->raw, runner->values, 1);
+    for (size_t m = 0; m < model->info.members; m++)
+        nnti_stream_feed(&runner->streams[m], &model->members[m].course, runner->values);
+}
+
+NNT_API nnt_status nnt_runner_measure(nnt_runner *runner, const double *targets, size_t target_width, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(runner, "runner", err) || !nnti_given(targets, "targets", err)) return err->status;
+    const nnt_model *model = runner->model;
+    if (!nnti_target_width_fits(model, target_width, err)) return err->status;
+    for (size_t k = 0; k < target_width; k++) {
+        if (!nnti_is_nan(targets[k]) && !nnti_is_finite(targets[k]))
+            return nnti_fail(err, NNT_ERROR_DATA, "target %zu is infinite; use NaN for a missing value", k + 1);
+        runner->raw[k] = model->info.classes ? nnti_class_of_code(&model->encoding, targets[k]) : targets[k];
+    }
+    if (runner->streams) nnti_runner_feed(runner);
+    return NNT_OK;
+}
+
+/* Fills the state from `in`, or else `out` from the state: by member, then by layer, from the latest step back. */
+static nnt_status nnti_runner_transfer(const nnt_runner *runner, const double *in, double *out, size_t count,
+                                       nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(runner, "runner", err) || (count && !nnti_given(in ? in : out, "state", err))) return err->status;
+    const nnt_model *model = runner->model;
+    if (count != model->info.state_size)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the model's state has %zu values, not %zu", model->info.state_size, count);
+    for (size_t i = 0; in && i < count && !err->status; i++)
+        if (!nnti_is_finite(in[i]) || fabs(in[i]) > NNTI_FARTHEST)
+            nnti_fail(err, NNT_ERROR_DATA, "value %zu of the state is too large, or not a number", i + 1);
+    for (size_t m = 0, at = 0; count && m < model->info.members && !err->status; m++) {
+        const nnti_course *course = &model->members[m].course;
+        for (size_t l = 0; l < course->net->layer_count; l++) {
+            const nnti_layer *layer = &course->net->layers[l];
+            for (size_t ago = 0; ago < nnti_max(layer->reach, !l); ago++) {
+                nnti_real *values = nnti_stream_frame(&runner->streams[m], course, ago) + course->stages[l].values;
+                for (size_t j = 0; j < layer->view.units; j++, at++) {
+                    if (in) values[j] = (nnti_real)in[at];
+                    else if (out) out[at] = (double)values[j];
+                }
+            }
+        }
+    }
+    return err->status;
+}
+
+NNT_API nnt_status nnt_runner_get_state(const nnt_runner *runner, double *state, size_t count, nnt_error *err) {
+    return nnti_runner_transfer(runner, NULL, state, count, err);
+}
+
+NNT_API nnt_status nnt_runner_set_state(nnt_runner *runner, const double *state, size_t count, nnt_error *err) {
+    return nnti_runner_transfer(runner, state, NULL, count, err);
+}
+
+NNTI_FN void nnti_check_time_order(const nnt_data *data, nnt_error *err) {
+    if (data->info.dated < 0)
+        nnti_fail(err, NNT_ERROR_DATA,
+                  "the dates descend, but a dynamic net reads rows as time steps; sort them, oldest first");
+}
+
+NNTI_FN void nnti_runner_bind(nnt_runner *runner, nnti_binding *binding, const nnt_data *data, nnt_error *err) {
+    const nnt_model *model = runner->model;
+    nnt_error cause;
+    cause.status = err->status;
+    if (runner->streams) nnti_check_time_order(data, &cause);
+    const int optional = !cause.status && model->info.inputs && !runner->one_step;
+    nnti_binding_open(binding, &model->encoding, data, 0, model->info.feedback, &cause);
+    if (!model->info.feedback || cause.status != NNT_ERROR_DATA || !optional) {
+        if (cause.status && !err->status) *err = cause;
+        return;
+    }
+    nnti_binding_free(binding);
+    nnti_binding_open(binding, &model->encoding, data, 0, 0, err);
+    runner->unmeasured = runner->warmup != 0;
 }
 /* A runner's warnings, in words. */
 
@@ -10308,6 +12181,8 @@ static void nnti_word_oddity(nnt_runner *runner, size_t input, nnti_oddity oddit
         nnti_format(out, size, "'%s' has a category that training did not see%s%s%s in %zu %s; it was taken as missing",
                     name, watch->unseen[0] ? " ('" : "", watch->unseen, watch->unseen[0] ? "')" : "", count,
                     nnti_rows_word(count));
+    else if (runner->streams)
+        nnti_format(out, size, "'%s' is missing in %zu %s; it kept its last value", name, count, nnti_rows_word(count));
     else if (column->kind == NNT_KIND_NUMBER)
         nnti_format(out, size, "'%s' is missing in %zu %s; its training mean of %g stood in", name, count,
                     nnti_rows_word(count), column->mean);
@@ -10330,6 +12205,8 @@ NNT_API const char *nnt_runner_warning(nnt_runner *runner, size_t index) {
         nnti_format(runner->warning, sizeof runner->warning, "%zu inputs in all %s", found, kinds[oddity]);
         return runner->warning;
     }
+    if (runner && runner->unmeasured && !index--)
+        return "there are no measured targets to start from, so the run starts from their training mean";
     if (!runner || !runner->empty_rows || index) return NULL;
     nnti_format(runner->warning, sizeof runner->warning, "%zu %s had no input at all, and got no prediction",
                 runner->empty_rows, nnti_rows_word(runner->empty_rows));
@@ -10360,9 +12237,13 @@ static nnti_unit nnti_folded_output(const nnt_model *model, const nnti_member *m
     return model->encoding.units[model->encoding.input_units + member->first_output + j];
 }
 
-/* How many of a layer's columns, which come first, take the inputs. */
-static size_t nnti_input_columns(const nnti_net *net, const nnti_layer *layer) {
-    return net->links[layer->first_link].from == 0 ? net->layers[0].view.units : 0;
+/* The scaling that a weight's source carries: that of an input, or of a linear output that is fed back. */
+static nnti_unit nnti_folded_source(const nnt_model *model, const nnti_member *member, const nnti_layer *layer,
+                                    size_t column) {
+    const nnti_link *link = &member->net.links[layer->first_link + layer->view.source_count - 1];
+    while (link->column > column) link--;
+    if (!link->from) return model->encoding.units[column - link->column];
+    return nnti_folded_output(model, member, &member->net.layers[link->from], column - link->column);
 }
 
 NNT_API nnt_status nnt_model_get_weights(const nnt_model *model, size_t member, size_t layer, double *weights,
@@ -10372,15 +12253,15 @@ NNT_API nnt_status nnt_model_get_weights(const nnt_model *model, size_t member, 
     const nnti_layer *found = nnti_weights_layer(model, member, layer, weights, count, err);
     if (!found) return err->status;
     const nnti_member *owner = &model->members[member];
-    const size_t fan_in = found->view.fan_in, inputs = nnti_input_columns(&owner->net, found);
+    const size_t fan_in = found->view.fan_in;
     for (size_t j = 0; j < found->view.units; j++, weights += fan_in + 1) {
         const double *w = owner->weights + found->offset + j * found->row_length;
         const nnti_unit out = nnti_folded_output(model, owner, found, j);
         double bias = found->view.bias ? w[fan_in] * out.scale + out.offset : 0;
-        for (size_t i = 0; i < fan_in; i++) weights[i] = w[i] * out.scale;
-        for (size_t i = 0; i < inputs; i++) {
-            weights[i] /= model->encoding.units[i].scale;
-            bias -= weights[i] * model->encoding.units[i].offset;
+        for (size_t i = 0; i < fan_in; i++) {
+            const nnti_unit in = nnti_folded_source(model, owner, found, i);
+            weights[i] = w[i] * out.scale / in.scale;
+            bias -= weights[i] * in.offset;
         }
         weights[fan_in] = bias;
     }
@@ -10396,24 +12277,28 @@ NNT_API nnt_status nnt_model_set_weights(nnt_model *model, size_t member, size_t
     double *scaled = NNTI_NEW(double, size + 1, err);
     if (!found || !scaled) return err->status;
     const nnti_member *owner = &model->members[member];
-    const size_t fan_in = found->view.fan_in, inputs = nnti_input_columns(&owner->net, found);
+    const size_t fan_in = found->view.fan_in;
     for (size_t j = 0; j < found->view.units; j++, weights += fan_in + 1) {
         double *w = scaled + j * found->row_length, bias = weights[fan_in];
         const nnti_unit out = nnti_folded_output(model, owner, found, j);
-        for (size_t i = 0; i < fan_in; i++) w[i] = weights[i] / out.scale;
-        for (size_t i = 0; i < inputs; i++) {
-            w[i] *= model->encoding.units[i].scale;
-            bias += weights[i] * model->encoding.units[i].offset;
+        for (size_t i = 0; i < fan_in; i++) {
+            const nnti_unit in = nnti_folded_source(model, owner, found, i);
+            w[i] = weights[i] / out.scale * in.scale;
+            bias += weights[i] * in.offset;
         }
         if (found->view.bias) w[fan_in] = (bias - out.offset) / out.scale;
-        else if (nnti_bits(weights[fan_in]) << 1)
-            nnti_fail(err, NNT_ERROR_ARGUMENT, "layer %zu has no biases, so each row must end in 0", layer);
+        else if (!(fabs(bias - out.offset) <= 1e-9 * (fabs(weights[fan_in]) + fabs(out.offset))))
+            nnti_fail(err, NNT_ERROR_ARGUMENT, "layer %zu has no biases, so row %zu must end in %.17g", layer, j + 1,
+                      out.offset - (bias - weights[fan_in]));
     }
     for (size_t i = 0; i < size && !err->status; i++) {
         const int cut = owner->net.mask && !owner->net.mask[found->offset + i];
-        if (!nnti_is_finite(scaled[i]) || fabs(scaled[i]) > FLT_MAX || (cut && scaled[i] != 0))
+        const double before = owner->weights[found->offset + i];
+        if (!nnti_is_finite(scaled[i]) || fabs(scaled[i]) > FLT_MAX ||
+            (cut && fabs(scaled[i] - before) > 1e-9 * fabs(before)))
             nnti_fail(err, NNT_ERROR_ARGUMENT, "weight %zu of unit %zu %s", i % found->row_length + 1,
-                      i / found->row_length + 1, cut ? "is masked, and must be 0" : "is too large, or not a number");
+                      i / found->row_length + 1,
+                      cut ? "is masked, and cannot change" : "is too large, or not a number");
     }
     if (!err->status) {
         memcpy(owner->weights + found->offset, scaled, size * sizeof *scaled);
@@ -14056,7 +15941,7 @@ static void nnti_wire_net(nnti_wire *wire, nnti_net *net) {
     for (size_t k = 0; k < links; k++) {
         NNTI_SIZE(net->links[k].from, NNTI_MAX_LAYERS, "link");
         NNTI_SIZE(net->links[k].to, NNTI_MAX_LAYERS, "link");
-        NNTI_SIZE(net->links[k].delay, NNTI_MAX_UNITS, "delay");
+        NNTI_SIZE(net->links[k].delay, NNTI_MAX_DELAY, "delay");
     }
     if (!wire->out) nnti_net_finish(net, wire->err);
 }
@@ -14089,6 +15974,7 @@ static void nnti_wire_errors(nnti_wire *wire, nnt_errors *errors) {
     NNTI_DOUBLE(errors->rmse);
     NNTI_DOUBLE(errors->mae);
     NNTI_DOUBLE(errors->r2);
+    NNTI_DOUBLE(errors->rmse_one_step);
     NNTI_DOUBLE(errors->baseline_rmse);
     NNTI_DOUBLE(errors->baseline_mae);
 }
@@ -14130,6 +16016,7 @@ NNTI_FN void nnti_wire_report(nnti_wire *wire, nnt_report *report, const nnti_en
     NNTI_SMALL(report->best_epoch, long, INT32_MAX, "epoch");
     nnti_wire_text(wire, &report->search);
     NNTI_DOUBLE(report->effective_weights);
+    NNTI_SMALL(report->resets, long, INT32_MAX, "count");
     nnti_wire_score(wire, &report->train, encoding);
     nnti_wire_score(wire, &report->validation, encoding);
     if (wire->out || wire->err->status) return;
@@ -14361,6 +16248,7 @@ static void nnti_option_write_biases(nnti_buffer *text, const nnt_net_options *n
 /* Writes nothing for "choose for me". */
 static void nnti_option_write(nnti_buffer *text, const nnt_options *all, const nnti_option *option, nnt_error *err) {
     const nnt_net_options *net = &all->net;
+    const char *mark;
     double value;
     switch (option->type) {
     case NNTI_OPTION_CHOICE:
@@ -14374,7 +16262,12 @@ static void nnti_option_write(nnti_buffer *text, const nnt_options *all, const n
         else if (value != 0) nnti_buffer_print(text, err, "%.17g", value == NNT_OFF ? 0 : value);
         break;
     case NNTI_OPTION_YES_NO:
-        if (nnti_option_get(all, option) > 0) nnti_buffer_print(text, err, "yes");
+        value = nnti_option_get(all, option);
+        if (value != 0) nnti_buffer_print(text, err, "%s", value > 0 ? "yes" : "no");
+        break;
+    case NNTI_OPTION_MARK:
+        memcpy(&mark, (const char *)all + option->offset, sizeof mark);
+        for (; mark && *mark; mark++) nnti_buffer_add(text, mark, *mark != ' ', err);
         break;
     case NNTI_OPTION_SEED:
         if (all->train.seed) nnti_buffer_print(text, err, "%llu", (unsigned long long)all->train.seed);
@@ -14569,14 +16462,8 @@ static nnt_status nnti_option_unknown(const char *name, nnt_error *err) {
     }
     if (nearest)
         return nnti_fail(err, NNT_ERROR_ARGUMENT, "there is no option '%s'; did you mean '%s'?", name, nearest);
-
-    /* The list is longer than nnti_fail lets an argument be, so it goes straight into the message. */
-    nnti_fail(err, NNT_ERROR_ARGUMENT, "there is no option '%s'; there are", name);
-    for (size_t i = 0; nnt_option_at(i); i++) {
-        size_t used = strlen(err->message);
-        nnti_format(err->message + used, sizeof err->message - used, "%s %s", i ? "," : "", nnt_option_at(i)->name);
-    }
-    return err->status;
+    return nnti_fail(err, NNT_ERROR_ARGUMENT,
+                     "there is no option '%s'; nnt_option_at and `nntrain train --help` list them", name);
 }
 
 NNT_API nnt_status nnt_options_set(nnt_options *options, const char *name, const char *value, nnt_error *err) {
@@ -14691,7 +16578,8 @@ static const nnti_option nnti_option_table[] = {
                 "Whether the first row holds names. Default: detected"),
 
     NNTI_OPTION("net", "net", NNTI_NET_TYPES, net.type, CHOICE, 0, 0, 0,
-                "In an mlp each layer feeds the next; in a cascade, all later ones. Default: mlp"),
+                "In an mlp each layer feeds the next; in a cascade, all later ones. The others read rows as time "
+                "steps. Default: mlp, or narx without inputs"),
     NNTI_OPTION("net", "hidden", "N,N,...", net.hidden, LAYERS, NNTI_ZERO_OFF, 1, NNTI_MOST,
                 "Units in each hidden layer; 0 for no such layer. Default: chosen from the data"),
     NNTI_OPTION("net", "activation", NNTI_ACTIVATIONS, net.activation, CHOICE, 0, 0, 0,
@@ -14706,9 +16594,16 @@ static const nnti_option nnti_option_table[] = {
                 "The range of the uniform initialiser. Default: -0.5,0.5"),
     NNTI_OPTION("net", "density", "SHARE", net.density, REAL, NNTI_UP_TO_HIGH, 0, 1,
                 "The share of connections kept, at random. Default: 1"),
+    NNTI_OPTION("net", "input-delays", "A:B", net.input_delays, MARK, 0, 0, 0,
+                "The inputs' past that a dynamic net takes, such as 0:3 or 0,2,24. Default: to suit the net"),
+    NNTI_OPTION("net", "output-delays", "A:B", net.output_delays, MARK, 0, 0, 0,
+                "The outputs' past that is fed back, such as 1:4, or none. Default: to suit the net"),
+    NNTI_OPTION("net", "linear-link", "auto|yes|no", net.linear_link, YES_NO, 0, 0, 0,
+                "Whether the outputs also take all that the first layer takes. Default: yes for narx"),
 
     NNTI_OPTION("training", "algorithm", NNTI_ALGORITHMS, train.algorithm, CHOICE, 0, 0, 0,
-                "batch is batch-pattern backpropagation; sgd with a batch of 1 is online; lm is Levenberg-Marquardt. "
+                "batch is batch-pattern backpropagation; sgd with a batch of 1 is online; lm is Levenberg-Marquardt; "
+                "ekf is the Kalman filter. "
                 "Default: a search, which ends in a committee"),
     NNTI_OPTION("training", "loss", NNTI_LOSSES, train.loss, CHOICE, 0, 0, 0,
                 "Default: squared, or cross-entropy for softmax outputs"),
@@ -14739,6 +16634,25 @@ static const nnti_option nnti_option_table[] = {
                 "lm stops when the damping passes this. Default: 1e10, or more for large values of J'J"),
     NNTI_OPTION("training", "min-gradient", "X", train.min_gradient, REAL, NNTI_ZERO_OFF, 0, DBL_MAX,
                 "lm stops when the mean loss's gradient is shorter than this. Default: 1e-10"),
+    NNTI_OPTION("training", "noise-decay", "X", train.noise_decay, REAL, NNTI_ZERO_OFF, 0, DBL_MAX,
+                "For lm, a weight decay of X times the present mean squared error. Default: 0, or 30 for a dynamic "
+                "net's default fit"),
+    NNTI_OPTION("training", "p0", "X", train.kalman.p0, REAL, 0, 0, 1e20,
+                "For ekf, the variance of the first weights. Default: 1"),
+    NNTI_OPTION("training", "r", "X", train.kalman.r, REAL, 0, 0, 1e20,
+                "For ekf, the variance of a measurement. Default: 1"),
+    NNTI_OPTION("training", "q", "X", train.kalman.q, REAL, NNTI_ZERO_OFF, 0, 1e20,
+                "For ekf, the variance added to each weight for each row. Default: 0.001"),
+    NNTI_OPTION("training", "q-end", "X", train.kalman.q_end, REAL, 0, 0, 1e20,
+                "What q falls to by the last epoch. Default: q / 1000"),
+    NNTI_OPTION("training", "decouple", "N", train.kalman.decouple, WHOLE, NNTI_ZERO_OFF, 1, NNTI_MOST,
+                "For ekf, keeps covariances only within blocks of N weights; 0 keeps all. Default: 0, or 1024 above "
+                "8192 weights"),
+    NNTI_OPTION("training", "streams", "N", train.streams, WHOLE, 0, 1, 4096,
+                "Places in the rows that are read at once: by ekf, or by sgd and adam on a dynamic net. Default: "
+                "chosen from the data"),
+    NNTI_OPTION("training", "window", "N", train.window, WHOLE, 0, 1, 100000,
+                "Steps of backpropagation through time. Default: 10"),
     NNTI_OPTION("training", "members", "N", train.members, WHOLE, 0, 1, 10000,
                 "The nets of a committee, whose outputs are averaged. Default: 1 with a named algorithm; else chosen "
                 "from the data"),
@@ -14767,6 +16681,13 @@ static const nnti_option nnti_option_table[] = {
                 "The result is the same with any number. Default: the processors that this process may use"),
     NNTI_OPTION("training", "isa", NNTI_ISAS, train.isa, CHOICE, NNTI_OF_MACHINE, 0, 0,
                 "Forces an instruction set. Default: the best that the CPU has"),
+
+    NNTI_OPTION("run", "warmup", "N", train.warmup, WHOLE, NNTI_ZERO_OFF, 1, NNTI_MOST,
+                "Rows at the start of each record whose measured targets set a dynamic net's state, and are not "
+                "scored. Default: the longest delay"),
+    NNTI_OPTION(
+        "run", "one-step", NULL, train.one_step, YES_NO, 0, 0, 0,
+        "Feeds a dynamic net the measured targets throughout, in place of a free run. The default without inputs"),
 };
 
 NNTI_FN const nnti_option *nnti_option_row(size_t index) {
@@ -14846,19 +16767,37 @@ NNTI_FN nnt_status nnti_option_refuse(const nnti_option *option, const char *val
 #define NNTI_DEFAULTS_H
 
 
-/* First, what the split and the scaling depend on. `rows` are the usable ones. */
-NNTI_FN void nnti_choose_task(nnt_net_options *net, nnt_train_options *train, const nnt_data *data, size_t rows,
-                              nnt_error *err);
+/* purpose.c. First the kind of net and the loss, and then the split. `rows` are the usable ones. */
+NNTI_FN void nnti_choose_task(nnt_net_options *net, nnt_train_options *train, const nnt_data *data, nnt_error *err);
+NNTI_FN void nnti_choose_split(nnt_train_options *train, const nnt_data *data, size_t rows, int dynamic,
+                               nnt_error *err);
 
 /* Then the net, for a given algorithm. `rows` are the training rows. */
 NNTI_FN void nnti_choose_net(nnt_net_options *net, const nnt_train_options *train, const nnti_encoding *encoding,
-                             size_t rows);
+                             size_t rows, nnt_error *err);
 
 /* Last, the algorithm's settings. One that it has no use for is an error. */
 NNTI_FN void nnti_choose_training(nnt_train_options *train, const nnti_net *net, size_t rows, nnt_error *err);
 
+/* An epoch's multiply-adds. Work other than large products counts for more, as it runs further from the peak. */
+NNTI_FN double nnti_epoch_cost(const nnti_net *net, const nnt_train_options *train, size_t rows);
+
 NNTI_INLINE int nnti_has_damping(const nnt_train_options *train) {
     return train->damping > 0 || train->damping_up > 0 || train->damping_down > 0 || train->damping_max > 0;
+}
+
+/* Which algorithm's own settings are given. */
+NNTI_INLINE int nnti_asks_for_lm(const nnt_train_options *train) {
+    return train->decay == NNT_BAYESIAN || nnti_has_damping(train) || train->min_gradient > 0 || train->noise_decay > 0;
+}
+
+NNTI_INLINE int nnti_asks_for_descent(const nnt_train_options *train) {
+    return train->rate > 0 || train->momentum != 0 || train->schedule;
+}
+
+NNTI_INLINE int nnti_asks_for_kalman(const nnt_train_options *train) {
+    const nnt_kalman_options *k = &train->kalman;
+    return k->p0 > 0 || k->r > 0 || k->q != 0 || k->q_end > 0 || k->decouple;
 }
 
 #endif
@@ -14902,6 +16841,11 @@ typedef struct nnti_learner {
     double *vector;                     /* a value per weight, where there is a group */
     uint64_t steps;
     nnti_lm lm;
+    long resets; /* of the Kalman filter */
+
+    /* A net with feedback is trained on ever longer runs, and judged only on the last kind. */
+    size_t horizon, last_horizon;
+    long stage_end; /* the epoch */
 
     long epoch;
     double first_loss;                  /* the mean of the loss that is minimised, before any step */
@@ -14951,9 +16895,16 @@ NNTI_INLINE int nnti_shuffles(nnt_algorithm algorithm) {
  * take no step. */
 NNTI_FN nnti_loss nnti_descent_epoch(nnti_learner *learner);
 NNTI_FN nnti_loss nnti_lm_epoch(nnti_learner *learner);
+NNTI_FN nnti_loss nnti_ekf_epoch(nnti_learner *learner);
 
 NNTI_FN size_t nnti_lm_rows(const nnti_learner *learner); /* that J'J is formed from */
-NNTI_FN void nnti_lm_start(nnti_learner *learner, nnti_loss loss, nnt_error *err);
+NNTI_FN void nnti_lm_start(nnti_learner *learner, nnt_error *err);
+NNTI_FN void nnti_lm_restart(nnti_learner *learner, nnti_loss loss); /* on a new loss, with this value */
+
+/* Several streams start elsewhere in each epoch, so that no rows always come last. */
+NNTI_INLINE size_t nnti_learner_offset(nnti_learner *learner) {
+    return learner->options->streams > 1 ? nnti_random_below(&learner->random, nnti_span_count(learner->train)) : 0;
+}
 
 #endif
 
@@ -14969,12 +16920,16 @@ typedef struct nnti_committee {
     nnti_learner *learners;  /* those of a bank's member lie together */
     size_t count, finished;  /* learners that have started; those of them from earlier rounds */
     double epoch_cost;       /* of one net, in multiply-adds */
+    size_t reach;            /* the longest delay of its nets */
     int dropped;
+    double behind; /* its loss over the leader's, when it was dropped */
 } nnti_committee;
 
 struct nnt_trainer {
     nnt_net_options net;
     nnt_train_options train; /* as given, with what all candidates share settled */
+    nnti_net shape;          /* the net of a graph; without layers where there is none */
+    int dynamic;             /* the rows are time steps */
     nnti_encoding encoding;
     nnti_samples samples;
 
@@ -14999,6 +16954,17 @@ struct nnt_trainer {
 
 /* The samples that some member trains on, which come first. */
 NNTI_INLINE size_t nnti_trainer_train_count(const nnt_trainer *t) { return t->bounds[t->folds > 1 ? 0 : 1]; }
+
+/* rows.c. The split is chosen between the two. */
+NNTI_FN void nnti_trainer_list_rows(nnt_trainer *t, const nnt_data *data, nnt_error *err);
+NNTI_FN void nnti_trainer_take_rows(nnt_trainer *t, const nnt_data *data, nnt_error *err);
+
+/* The net that a new member gets. */
+NNTI_INLINE nnt_status nnti_trainer_net(const nnt_trainer *t, const nnt_net_options *options, nnti_net *net,
+                                        nnt_error *err) {
+    if (t->shape.layer_count) return nnti_net_copy(net, &t->shape, err);
+    return nnti_net_preset(net, options, t->encoding.input_units, t->encoding.output_units / t->bank, err);
+}
 
 /* committee.c. Starts learners until the committee has so many members. */
 NNTI_FN void nnti_committee_grow(nnt_trainer *t, nnti_committee *committee, size_t members, nnt_error *err);
@@ -15030,51 +16996,34 @@ enum { NNTI_FULL_COMMITTEE = 10 };
 typedef struct nnti_recipe {
     int layers, units; /* hidden; halved at most, where the cost demands it */
     nnt_activation activation;
-    double decay;
     nnt_keep keep;
+    double decay;
     long epochs, fewest_epochs;
     size_t fewest_rows;
 } nnti_recipe;
 
 /* Earlier ones have first call on the budget. The first two stand for LM: where neither is affordable, the problem is
  * large. */
-static const nnti_recipe nnti_recipes[] = {{2, 14, NNT_ACTIVATION_TANH, NNT_BAYESIAN, NNT_KEEP_BEST, 300, 60, 0},
-                                           {1, 20, NNT_ACTIVATION_TANH, NNT_BAYESIAN, NNT_KEEP_BEST, 300, 50, 0},
-                                           {0, 0, NNT_ACTIVATION_TANH, NNT_BAYESIAN, NNT_KEEP_LAST, 40, 15, 0},
-                                           {1, 6, NNT_ACTIVATION_SOFTPLUS, NNT_BAYESIAN, NNT_KEEP_LAST, 200, 60, 0},
-                                           {1, 24, NNT_ACTIVATION_TANH, NNT_BAYESIAN, NNT_KEEP_LAST, 400, 150, 0},
-                                           {3, 12, NNT_ACTIVATION_TANH, NNT_OFF, NNT_KEEP_BEST, 300, 60, 1000},
-                                           {2, 12, NNT_ACTIVATION_SOFTPLUS, NNT_BAYESIAN, NNT_KEEP_LAST, 400, 150, 0},
-                                           {2, 14, NNT_ACTIVATION_TANH, 1e-5, NNT_KEEP_LAST, 200, 150, 100}};
+static const nnti_recipe nnti_recipes[] = {{2, 14, NNT_ACTIVATION_TANH, NNT_KEEP_BEST, NNT_BAYESIAN, 300, 60, 0},
+                                           {1, 20, NNT_ACTIVATION_TANH, NNT_KEEP_BEST, NNT_BAYESIAN, 300, 50, 0},
+                                           {0, 0, NNT_ACTIVATION_TANH, NNT_KEEP_LAST, NNT_BAYESIAN, 40, 15, 0},
+                                           {1, 6, NNT_ACTIVATION_SOFTPLUS, NNT_KEEP_LAST, NNT_BAYESIAN, 200, 60, 0},
+                                           {1, 24, NNT_ACTIVATION_TANH, NNT_KEEP_LAST, NNT_BAYESIAN, 400, 150, 0},
+                                           {3, 12, NNT_ACTIVATION_TANH, NNT_KEEP_BEST, NNT_OFF, 300, 60, 1000},
+                                           {2, 12, NNT_ACTIVATION_SOFTPLUS, NNT_KEEP_LAST, NNT_BAYESIAN, 400, 150, 0},
+                                           {2, 14, NNT_ACTIVATION_TANH, NNT_KEEP_LAST, 1e-5, 200, 150, 100}};
 enum { NNTI_LINEAR_RECIPE = 2 };
-
-/* Work other than large products counts for more, as it runs further from the peak. */
-static double nnti_epoch_cost(const nnti_net *net, const nnt_train_options *train, size_t samples) {
-    const double rows = (double)samples, weights = (double)net->weight_count;
-    const double outputs = (double)nnti_net_output(net)->view.units, residuals = rows * outputs;
-    double units = 0, sources = 0, pairs = weights * weights / 2;
-    for (size_t l = 1; l < net->layer_count; l++) {
-        const double own = (double)(net->layers[l].view.units * net->layers[l].row_length);
-        units += (double)net->layers[l].view.units;
-        sources += (double)net->layers[l].row_length;
-        pairs -= own * own / 4;
-    }
-    if (train->algorithm != NNT_ALGORITHM_LM) return rows * (5 * weights + 40 * units);
-    const double passes = rows * ((4 + outputs) * weights + 100 * units) + 1000 * weights;
-    if (residuals < weights && !net->mask)
-        return passes + residuals * residuals * ((units + sources) / 2 + residuals / 3 + 100);
-    return passes + rows * (pairs + 3 * (outputs * units * units + sources * sources)) +
-           weights * weights * (weights / 3 + 100);
-}
 
 /* Chooses all that is still open, and finds the cost of an epoch. */
 static void nnti_candidate_settle(const nnt_trainer *t, nnti_committee *c, nnt_error *err) {
     nnti_net own;
     const nnti_net *net = c->train.from ? &c->train.from->members[0].net : &own;
     memset(&own, 0, sizeof own);
-    nnti_choose_net(&c->net, &c->train, &t->encoding, t->bounds[1]);
-    if (!c->train.from)
-        nnti_net_preset(&own, &c->net, t->encoding.input_units, t->encoding.output_units / t->bank, err);
+    nnti_choose_net(&c->net, &c->train, &t->encoding, t->bounds[1], err);
+    if (!c->train.from) nnti_trainer_net(t, &c->net, &own, err);
+    if (t->dynamic && !net->reach)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "a dynamic net needs a delay above 0; without one, use --net mlp");
+    c->reach = net->reach;
     if (!err->status) nnti_choose_training(&c->train, net, t->bounds[1], err);
     if (!err->status) c->epoch_cost = nnti_epoch_cost(net, &c->train, t->bounds[1]);
     nnti_net_free(&own);
@@ -15087,6 +17036,10 @@ static nnti_committee *nnti_candidate_draft(const nnt_trainer *t, nnt_algorithm 
     c->train = t->train;
     c->train.algorithm = algorithm;
     if (!c->train.members) c->train.members = members;
+
+    /* On so few rows, the best epoch would only be where the net happens to pass them. */
+    const size_t held = t->bounds[0] - t->bounds[1];
+    if (!t->train.algorithm && !t->train.keep && held && held < 5) c->train.keep = NNT_KEEP_LAST;
     return c;
 }
 
@@ -15104,7 +17057,7 @@ static int nnti_candidate_cook(const nnt_trainer *t, const nnti_recipe *recipe, 
         for (int l = 0; !t->net.hidden[0] && l < recipe->layers; l++) c->net.hidden[l] = units;
         if (!c->net.hidden[0]) c->net.hidden[0] = NNT_OFF;
         if (!c->net.activation) c->net.activation = c->net.hidden[0] > 0 ? recipe->activation : NNT_ACTIVATION_TANH;
-        if (c->train.decay == 0) c->train.decay = recipe->decay;
+        if (c->train.decay == 0 && c->train.noise_decay <= 0) c->train.decay = recipe->decay;
         if (!c->train.keep && validated) c->train.keep = recipe->keep;
         if (!c->train.patience && c->train.keep == NNT_KEEP_BEST) c->train.patience = 20;
         nnti_candidate_settle(t, c, err);
@@ -15175,39 +17128,72 @@ static void nnti_list_rivals(nnt_trainer *t, int adam, nnt_error *err) {
 static void nnti_list_alone(nnt_trainer *t, int adam, nnt_error *err) {
     const size_t rows = t->bounds[1], per_unit = t->encoding.input_units + t->encoding.output_units + 1;
     const int units = (int)nnti_clamp((double)rows / (double)(3 * per_unit), 6, 24);
-    const nnti_recipe recipe = {1,  units, NNT_ACTIVATION_TANH, rows < 10 ? 1e-4 : NNT_BAYESIAN, NNT_KEEP_AUTO, 300,
-                                50, 0};
+    const double decay = rows < 10 ? 1e-4 : NNT_BAYESIAN;
+    const nnti_recipe recipe = {1, units, NNT_ACTIVATION_TANH, NNT_KEEP_AUTO, decay, 300, 50, 0};
     if (nnti_candidate_cook(t, &recipe, err) || !adam) t->candidate_count++;
     else nnti_add_adam(t, 0, err);
 }
 
-/* A model goes on under LM where that is affordable, and under the evidence if it was trained so. */
-static void nnti_list_continued(nnt_trainer *t, int adam, int lm, nnt_error *err) {
+/* The members of a dynamic net's default committee, and the multiply-adds that one may take. */
+enum { NNTI_DYNAMIC_COMMITTEE = 6 };
+#define NNTI_DYNAMIC_ALLOWANCE 3e11
+
+static int nnti_has_hidden_state(const nnti_net *net) {
+    for (size_t l = 1; l + 1 < net->layer_count; l++)
+        if (net->layers[l].reach) return 1;
+    return 0;
+}
+
+/* Where the net is a given, the algorithm goes by the settings, or else is the first that is affordable: LM, unless a
+ * hidden state makes its exact derivatives dear; the Kalman filter, for a dynamic net; Adam. */
+static nnt_algorithm nnti_choose_algorithm(const nnt_trainer *t, const nnti_net *net) {
+    const double allowance = t->dynamic ? NNTI_DYNAMIC_ALLOWANCE : NNTI_ALLOWANCE;
+    nnt_train_options train = t->train;
+    if (nnti_asks_for_lm(&train)) return NNT_ALGORITHM_LM;
+    if (nnti_asks_for_kalman(&train)) return NNT_ALGORITHM_EKF;
+    if (nnti_asks_for_descent(&train) || train.batch) return NNT_ALGORITHM_ADAM;
+    train.algorithm = NNT_ALGORITHM_LM;
+    if (!train.streams && !train.window && !nnti_has_hidden_state(net) &&
+        30 * nnti_epoch_cost(net, &train, t->bounds[1]) <= allowance)
+        return train.algorithm;
+    train.algorithm = NNT_ALGORITHM_EKF;
+    if ((t->dynamic || train.streams) && train.decay <= 0 && nnti_epoch_cost(net, &train, t->bounds[1]) <= allowance)
+        return train.algorithm;
+    return NNT_ALGORITHM_ADAM;
+}
+
+/* For a model that goes on, a graph, or a dynamic net, on which a search would need more rows than most records have.
+ */
+static void nnti_list_given(nnt_trainer *t, nnt_error *err) {
     const nnt_model *from = t->train.from;
-    const int members = (int)(from->info.members / t->bank);
-    nnt_algorithm algorithm = t->train.algorithm ? t->train.algorithm : lm ? NNT_ALGORITHM_LM : NNT_ALGORITHM_ADAM;
-    nnti_committee *c = nnti_candidate_draft(t, algorithm, members);
-    if (!t->train.algorithm && lm && adam &&
-        50 * nnti_epoch_cost(&from->members[0].net, &c->train, t->bounds[1]) > NNTI_ALLOWANCE)
-        c->train.algorithm = NNT_ALGORITHM_ADAM;
-    if (!t->train.algorithm && c->train.algorithm == NNT_ALGORITHM_LM && c->train.decay == 0 &&
-        nnti_is_finite(from->report.effective_weights))
-        c->train.decay = NNT_BAYESIAN;
+    nnti_committee *c = nnti_candidate_draft(t, NNT_ALGORITHM_LM, from ? (int)(from->info.members / t->bank) : 0);
+    nnti_net own;
+    memset(&own, 0, sizeof own);
+    nnti_choose_net(&c->net, &c->train, &t->encoding, t->bounds[1], err);
+    if (from || !nnti_trainer_net(t, &c->net, &own, err))
+        c->train.algorithm =
+            t->train.algorithm ? t->train.algorithm : nnti_choose_algorithm(t, from ? &from->members[0].net : &own);
+    nnti_net_free(&own);
+    if (!from && c->train.algorithm == NNT_ALGORITHM_LM && c->train.decay == 0 && c->train.noise_decay == 0) {
+        if (t->dynamic && c->train.loss != NNT_LOSS_CROSS_ENTROPY) c->train.noise_decay = 30;
+        else c->train.decay = NNT_BAYESIAN;
+    }
+    if (!c->train.members) c->train.members = c->train.algorithm == NNT_ALGORITHM_LM ? NNTI_DYNAMIC_COMMITTEE : 2;
+    t->train.members = c->train.members;
     nnti_candidate_settle(t, c, err);
     t->candidate_count++;
 }
 
 NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err) {
     const nnt_train_options *train = &t->train;
-    const int adam = train->decay != NNT_BAYESIAN && !nnti_has_damping(train) && train->min_gradient <= 0;
-    const int lm = !adam || (train->rate <= 0 && train->momentum == 0 && !train->schedule && !train->batch);
+    const int adam = !nnti_asks_for_lm(train), lm = !adam || !(nnti_asks_for_descent(train) || train->batch);
     t->candidates = NNTI_NEW(nnti_committee, train->algorithm ? 1 : NNTI_COUNT(nnti_recipes) + 2, err);
     if (!t->candidates) return;
-    if (train->from) {
-        nnti_list_continued(t, adam, lm, err);
-    } else if (train->algorithm) {
+    if (train->algorithm && !train->from) {
         nnti_candidate_settle(t, nnti_candidate_draft(t, train->algorithm, 1), err);
         t->candidate_count++;
+    } else if (train->from || t->net.graph || t->dynamic || nnti_asks_for_kalman(train) || train->streams) {
+        nnti_list_given(t, err);
     } else if (!lm) {
         nnti_add_adam(t, 0, err);
     } else {
@@ -15216,6 +17202,7 @@ NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err) {
     }
 }
 
+#undef NNTI_DYNAMIC_ALLOWANCE
 #undef NNTI_ALLOWANCE
 /* The nets of one committee: their shapes, rows and first weights. */
 
@@ -15255,12 +17242,13 @@ static void nnti_learner_draw(nnt_trainer *t, const nnt_net_options *options, nn
                               nnt_error *err) {
     nnti_random random = nnti_random_stream(t->train.seed, NNTI_STREAM_LEARNERS + 2 * index + 1);
     learner->first_output = index % t->bank;
-    nnti_net_preset(&learner->net, options, t->encoding.input_units, t->encoding.output_units / t->bank, err);
+    nnti_trainer_net(t, options, &learner->net, err);
     if (options->density > 0 && options->density < 1) nnti_net_thin(&learner->net, options->density, &random, err);
     double *weights = NNTI_NEW(double, learner->net.weight_count, err);
     if (!weights) return;
     nnti_net_initialise(&learner->net, options, &random, weights);
     nnti_suit_inputs(t, &learner->net, options->init, weights);
+    if (t->shape.layer_count) nnti_graph_tap(&learner->net, weights);
     nnti_learner_start(learner, t->engine, &t->samples, weights, err);
     nnti_free(weights);
 }
@@ -15284,6 +17272,8 @@ NNTI_FN void nnti_committee_grow(nnt_trainer *t, nnti_committee *committee, size
         learner->first_output = member->first_output;
         if (!nnti_net_copy(&learner->net, &member->net, err))
             nnti_learner_start(learner, t->engine, &t->samples, member->weights, err);
+        if (committee->train.decay == NNT_BAYESIAN)
+            learner->best_freedom = t->train.from->report.effective_weights / (double)t->bank;
     }
 }
 
@@ -15304,75 +17294,40 @@ NNTI_FN void nnti_committee_free(nnti_committee *committee) {
 }
 /* Choosing the settings that users leave open. */
 
-/* With fewer rows, the few held out would say more about chance than about the fit. */
-enum { NNTI_FEWEST_TO_SPLIT = 30, NNTI_FEWEST_TO_ROTATE = 10 };
-
-static void nnti_refuse_with_from(const nnt_net_options *net, const nnt_train_options *train, nnt_error *err) {
-    int shaped = net->type || net->hidden[0] || net->activation || net->output_activation || net->init ||
-                 net->init_range[0] != 0 || net->init_range[1] != 0 || net->density != 0 || train->scale ||
-                 train->members || train->bank;
-    for (size_t k = 0; k < NNTI_COUNT(net->bias); k++) shaped |= net->bias[k] != 0;
-    if (shaped)
-        nnti_fail(err, NNT_ERROR_ARGUMENT,
-                  "--from goes on with that model's nets and scaling; leave out --hidden, --scale and the like");
-}
-
-static void nnti_choose_split(nnt_train_options *train, const nnt_data *data, size_t rows, nnt_error *err) {
-    const int search = !train->algorithm && !train->from && train->members != 1 && train->validation == 0;
-    const nnt_split split = train->split  ? train->split
-                            : data->dated ? NNT_SPLIT_LAST
-                            : search      ? NNT_SPLIT_ROTATE
-                                          : NNT_SPLIT_RANDOM;
-    if (train->validation_data && train->validation != 0)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "give validation rows or a share to hold out, not both");
-    if (!train->validation_data && train->validation == 0)
-        train->validation = split == NNT_SPLIT_ROTATE ? (rows < NNTI_FEWEST_TO_ROTATE ? NNT_OFF : 0.1)
-                                                      : (rows < NNTI_FEWEST_TO_SPLIT ? NNT_OFF : 0.15);
-    if (train->validation > 0) train->split = split;
-}
-
-NNTI_FN void nnti_choose_task(nnt_net_options *net, nnt_train_options *train, const nnt_data *data, size_t rows,
-                              nnt_error *err) {
-    const int classes = (train->from ? train->from->info.task : data->info.task) == NNT_TASK_CLASSIFY;
-    const int entropy = train->loss == NNT_LOSS_CROSS_ENTROPY;
-    const int bank = train->from ? train->from->info.bank : train->bank > 0;
-    nnt_activation output = net->output_activation;
-    if (train->from) {
-        nnti_refuse_with_from(net, train, err);
-        output = nnti_net_output(&train->from->members[0].net)->view.activation;
-    } else if (!output) {
-        output = classes && (entropy || !train->loss) && !bank ? NNT_ACTIVATION_SOFTMAX
-                 : classes || entropy                          ? NNT_ACTIVATION_LOGISTIC
-                                                               : NNT_ACTIVATION_LINEAR;
-    }
-    if (!train->from) net->output_activation = output;
-    if (!train->loss)
-        train->loss = output == NNT_ACTIVATION_SOFTMAX || (classes && bank && output == NNT_ACTIVATION_LOGISTIC)
-                          ? NNT_LOSS_CROSS_ENTROPY
-                          : NNT_LOSS_SQUARED;
-    if (output == NNT_ACTIVATION_SOFTMAX && bank)
-        nnti_fail(err, NNT_ERROR_ARGUMENT,
-                  "the nets of a --bank cannot share a softmax; leave out --output-activation");
-    if (output == NNT_ACTIVATION_SOFTMAX && (!classes || train->loss != NNT_LOSS_CROSS_ENTROPY))
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "softmax outputs need --task classify and --loss cross-entropy");
-    if (entropy && output != NNT_ACTIVATION_SOFTMAX && output != NNT_ACTIVATION_LOGISTIC)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "cross-entropy needs an --output-activation of softmax or logistic");
-    if (train->huber > 0 && train->loss != NNT_LOSS_HUBER)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "--huber has no use without --loss huber");
-    if (train->loss == NNT_LOSS_HUBER && train->huber <= 0) train->huber = 1;
-    nnti_choose_split(train, data, rows, err);
-}
-
 static int nnti_is_smooth(nnt_activation f) {
     return f == NNT_ACTIVATION_TANH || f == NNT_ACTIVATION_LOGISTIC || f == NNT_ACTIVATION_BIPOLAR ||
            f == NNT_ACTIVATION_SOFTPLUS;
 }
 
+/* Without inputs, every kind of net takes the targets' past. A symbol has a unit for each value, so fewer of those. */
+static void nnti_choose_delays(nnt_net_options *net, const nnti_encoding *encoding, size_t rows, nnt_error *err) {
+    const int narx = net->type == NNT_NET_NARX, tapped = narx || net->type == NNT_NET_TDNN;
+    if (!encoding->input_units && net->input_delays && strcmp(net->input_delays, "none") != 0)
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "the data have no inputs to delay; give the targets' past as --output-delays");
+    if (encoding->input_units && !net->input_delays) net->input_delays = narx ? "0:3" : tapped ? "0:9" : "0";
+    if (!net->output_delays && !encoding->input_units && tapped)
+        net->output_delays = nnti_classifies(encoding) || rows < 100 ? "1:3" : "1:12";
+    if (!net->output_delays && (narx || net->type == NNT_NET_JORDAN || !encoding->input_units))
+        net->output_delays = narx ? "1:4" : "1";
+    if (!net->linear_link && narx) net->linear_link = 1;
+    if (!net->hidden[0]) net->hidden[0] = net->type == NNT_NET_ELMAN ? 16 : 10;
+    if (!net->activation) net->activation = NNT_ACTIVATION_TANH;
+}
+
 NNTI_FN void nnti_choose_net(nnt_net_options *net, const nnt_train_options *train, const nnti_encoding *encoding,
-                             size_t rows) {
+                             size_t rows, nnt_error *err) {
     if (train->from) return;
-    const int adam = train->algorithm == NNT_ALGORITHM_ADAM;
-    if (!net->type) net->type = NNT_NET_MLP;
+    const int adam = train->algorithm == NNT_ALGORITHM_ADAM,
+              ranged = net->init_range[0] != 0 || net->init_range[1] != 0;
+    if (!net->init && ranged) net->init = NNT_INIT_UNIFORM;
+    if (net->init == NNT_INIT_UNIFORM && !ranged) {
+        net->init_range[0] = -0.5;
+        net->init_range[1] = 0.5;
+    }
+    if (!net->init && (net->graph || nnti_is_dynamic(net->type))) net->init = NNT_INIT_FAN_IN;
+    if (net->graph) return;
+    if (nnti_is_dynamic(net->type)) nnti_choose_delays(net, encoding, rows, err);
     if (!net->hidden[0] && adam) {
         net->hidden[0] = rows < 500 ? 32 : rows < 10000 ? 64 : encoding->input_units < 256 ? 128 : 256;
         net->hidden[1] = rows < 10000 ? net->hidden[0] : net->hidden[0] / 2;
@@ -15380,18 +17335,12 @@ NNTI_FN void nnti_choose_net(nnt_net_options *net, const nnt_train_options *trai
         net->hidden[0] = (int)nnti_clamp(sqrt((double)rows), 6, 32);
     }
     if (!net->activation) net->activation = adam ? NNT_ACTIVATION_RELU : NNT_ACTIVATION_TANH;
-    const int ranged = net->init_range[0] != 0 || net->init_range[1] != 0;
     const int deep = net->hidden[0] > 0 && net->hidden[1] && net->hidden[2] && net->hidden[3];
-    if (!net->init && ranged) net->init = NNT_INIT_UNIFORM;
     const int spread = train->algorithm == NNT_ALGORITHM_RPROP || train->algorithm == NNT_ALGORITHM_LM;
     if (!net->init && nnti_is_smooth(net->activation) && spread) net->init = NNT_INIT_NGUYEN_WIDROW;
     if (!net->init && nnti_is_smooth(net->activation) && net->activation != NNT_ACTIVATION_SOFTPLUS)
         net->init = NNT_INIT_GLOROT;
     if (!net->init) net->init = deep && net->activation != NNT_ACTIVATION_LINEAR ? NNT_INIT_HE : NNT_INIT_GLOROT;
-    if (net->init == NNT_INIT_UNIFORM && !ranged) {
-        net->init_range[0] = -0.5;
-        net->init_range[1] = 0.5;
-    }
 }
 
 static void nnti_refuse_setting(int given, const char *name, const nnt_train_options *train, nnt_error *err) {
@@ -15405,36 +17354,83 @@ static double nnti_choose_rate(const nnt_train_options *train, const nnti_net *n
     for (size_t l = 1; l < net->layer_count; l++) fan_in = fmax(fan_in, (double)net->layers[l].view.fan_in + 1);
     switch (train->algorithm) {
     case NNT_ALGORITHM_BATCH: return fmin(0.25, 1.5 / fan_in) / (double)rows;
-    case NNT_ALGORITHM_SGD: return train->batch < 16 ? fmin(0.01, 0.3 / fan_in) : fmin(0.02, 4 / fan_in);
+    case NNT_ALGORITHM_SGD: return train->batch < 16 && !net->reach ? fmin(0.01, 0.3 / fan_in) : fmin(0.02, 4 / fan_in);
     case NNT_ALGORITHM_RPROP: return 0.01;
-    default: return net->weight_count > 100000 ? 0.001 : 0.003;
+    default: return net->weight_count > 100000 ? 0.001 : net->reach ? 0.01 : 0.003;
     }
 }
 
-static void nnti_choose_lm(nnt_train_options *train, nnt_error *err) {
-    nnti_refuse_setting(train->rate > 0, "rate", train, err);
-    nnti_refuse_setting(train->momentum > 0, "momentum", train, err);
-    nnti_refuse_setting(train->schedule != NNT_SCHEDULE_AUTO, "schedule", train, err);
+static double nnti_dynamic_cost(const nnti_net *net, const nnt_train_options *train, double rows) {
+    const double weights = (double)net->weight_count, outputs = (double)nnti_net_output(net)->view.units;
+    double state = 0, depth = 0;
+    for (size_t l = 1; l < net->layer_count; l++) {
+        state += net->layers[l].reach ? (double)net->layers[l].view.units : 0;
+        depth = fmax(depth, (double)net->layers[l].reach);
+    }
+    if (train->algorithm != NNT_ALGORITHM_LM) return rows * (30 * weights + 15000);
+    return rows * (outputs * weights * weights + (outputs + state) * ((state * depth + 20) * weights + 5000) + 10000) +
+           weights * weights * weights / 2;
+}
+
+NNTI_FN double nnti_epoch_cost(const nnti_net *net, const nnt_train_options *train, size_t samples) {
+    const double rows = (double)samples, weights = (double)net->weight_count;
+    const double outputs = (double)nnti_net_output(net)->view.units, residuals = rows * outputs;
+    if (train->algorithm == NNT_ALGORITHM_EKF) {
+        const double side = train->kalman.decouple > 0 ? fmin((double)train->kalman.decouple, weights) : weights;
+        return residuals * (weights * (2 * side + 200) + 50000);
+    }
+    if (net->reach) return nnti_dynamic_cost(net, train, rows);
+    double units = 0, sources = 0, pairs = weights * weights / 2;
+    for (size_t l = 1; l < net->layer_count; l++) {
+        const double own = (double)(net->layers[l].view.units * net->layers[l].row_length);
+        units += (double)net->layers[l].view.units;
+        sources += (double)net->layers[l].row_length;
+        pairs -= own * own / 4;
+    }
+    if (train->algorithm != NNT_ALGORITHM_LM) return rows * (5 * weights + 40 * units);
+    const double passes = rows * ((4 + outputs) * weights + 100 * units) + 1000 * weights;
+    if (residuals < weights && !net->mask)
+        return passes + residuals * residuals * ((units + sources) / 2 + residuals / 3 + 100);
+    return passes + rows * (pairs + 3 * (outputs * units * units + sources * sources)) +
+           weights * weights * (weights / 3 + 100);
+}
+
+static void nnti_choose_lm(nnt_train_options *train, const nnti_net *net, size_t rows, nnt_error *err) {
+    const double ceiling = train->damping_max > 0 ? train->damping_max : 1e10;
+    const size_t least = nnti_ceil_div(3 * net->weight_count, nnti_net_output(net)->view.units);
+    nnti_refuse_setting(train->streams, "streams", train, err);
+    nnti_refuse_setting(train->window, "window, since its derivatives are exact", train, err);
+    if (train->damping > ceiling)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--damping %g is above its ceiling of %g; raise --damping-max",
+                  train->damping, ceiling);
+    if (train->noise_decay > 0 && train->decay != NNT_OFF)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "give --decay or --noise-decay, not both");
+    if (train->decay == NNT_BAYESIAN && train->batch && (size_t)train->batch < nnti_min(least, rows))
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "--decay auto cannot weigh %zu weights on a --batch of %ld rows; give at least %zu",
+                  net->weight_count, train->batch, least);
+    if (!train->epochs && net->reach)
+        train->epochs = (long)nnti_clamp(3e11 / nnti_epoch_cost(net, train, rows), 30, 300);
     if (train->damping_down > 0 && train->damping_up <= 0) train->damping_up = 10;
     if (train->damping_up > 0 && train->damping_down <= 0) train->damping_down = 0.1;
     if (train->min_gradient == 0) train->min_gradient = 1e-10;
     if (!train->epochs) train->epochs = 1000;
     if (!train->patience && (train->validation > 0 || train->validation_data))
-        train->patience = train->decay == NNT_BAYESIAN ? 50 : 20;
+        train->patience = train->decay == NNT_BAYESIAN || net->reach ? 50 : 20;
 }
 
 static void nnti_choose_descent(nnt_train_options *train, const nnti_net *net, size_t rows, nnt_error *err) {
     const int adam = train->algorithm == NNT_ALGORITHM_ADAM, shuffles = adam || train->algorithm == NNT_ALGORITHM_SGD;
     const int rprop = train->algorithm == NNT_ALGORITHM_RPROP;
-    nnti_refuse_setting(train->decay == NNT_BAYESIAN, "decay auto", train, err);
-    nnti_refuse_setting(nnti_has_damping(train), "damping and its kin", train, err);
-    nnti_refuse_setting(train->min_gradient > 0, "min-gradient", train, err);
+    nnti_refuse_setting(train->streams && !(shuffles && net->reach), "streams here", train, err);
     nnti_refuse_setting(!shuffles && train->batch, "batch", train, err);
     nnti_refuse_setting(rprop && train->momentum > 0, "momentum", train, err);
     nnti_refuse_setting(rprop && train->schedule > NNT_SCHEDULE_CONSTANT, "schedule", train, err);
-    if (shuffles && !train->batch) train->batch = rows < 2000 ? 32 : rows < 20000 ? 64 : 128;
+    if (shuffles && net->reach && !train->streams)
+        train->streams = (int)nnti_clamp((double)rows / (20.0 * train->window), 1, 8);
+    if (shuffles && !net->reach && !train->batch) train->batch = rows < 2000 ? 32 : rows < 20000 ? 64 : 128;
     if (train->rate <= 0) train->rate = nnti_choose_rate(train, net, rows);
-    if (train->momentum == 0 && !rprop) train->momentum = adam || train->batch >= 16 ? 0.9 : NNT_OFF;
+    if (train->momentum == 0 && !rprop) train->momentum = adam || train->batch >= 16 || train->streams ? 0.9 : NNT_OFF;
     if (!train->schedule && !rprop) train->schedule = adam ? NNT_SCHEDULE_COSINE : NNT_SCHEDULE_CONSTANT;
     if (!train->epochs) {
         const double affordable = 1e11 / ((double)rows * (double)net->weight_count);
@@ -15448,10 +17444,46 @@ static void nnti_choose_descent(nnt_train_options *train, const nnti_net *net, s
         train->patience = share > 10 ? share : 10;
 }
 
+/* Sixteen measurements a step make full use of a pass over P. A stream should be long beside its priming. */
+static void nnti_choose_kalman(nnt_train_options *train, const nnti_net *net, size_t rows, nnt_error *err) {
+    nnt_kalman_options *k = &train->kalman;
+    const double outputs = (double)nnti_net_output(net)->view.units;
+    nnti_refuse_setting(train->decay > 0, "decay", train, err);
+    nnti_refuse_setting(train->batch != 0, "batch; it has --streams", train, err);
+    if (k->p0 <= 0) k->p0 = 1;
+    if (k->r <= 0) k->r = 1;
+    if (k->q == 0) k->q = fmax(1e-3 * k->p0, k->q_end);
+    if (k->q > 0 && k->q_end <= 0) k->q_end = k->q / 1000;
+    if (k->q < 0 && k->q_end > 0) nnti_fail(err, NNT_ERROR_ARGUMENT, "--q-end needs a --q above 0");
+    if (!k->decouple) k->decouple = net->weight_count > 8192 ? 1024 : NNT_OFF;
+    if (!train->streams)
+        train->streams = (int)nnti_clamp(fmin(16 / outputs, (double)rows / (net->reach ? 500 : 20)), 1, 16);
+    if (!train->epochs)
+        train->epochs =
+            (long)nnti_clamp(fmin(2e11 / nnti_epoch_cost(net, train, rows), 100000 / (double)rows + 10), 3, 100);
+    if (!train->patience && (train->validation > 0 || train->validation_data))
+        train->patience = NNT_OFF; /* Q is still falling */
+}
+
 NNTI_FN void nnti_choose_training(nnt_train_options *train, const nnti_net *net, size_t rows, nnt_error *err) {
+    const int lm = train->algorithm == NNT_ALGORITHM_LM, ekf = train->algorithm == NNT_ALGORITHM_EKF;
+    nnti_refuse_setting(!lm && train->decay == NNT_BAYESIAN, "decay auto", train, err);
+    nnti_refuse_setting(!lm && nnti_asks_for_lm(train), "damping, --min-gradient or --noise-decay", train, err);
+    nnti_refuse_setting((lm || ekf) && nnti_asks_for_descent(train), "rate, --momentum or --schedule", train, err);
+    nnti_refuse_setting(!ekf && nnti_asks_for_kalman(train), "p0, --r, --q or --decouple", train, err);
+    if (!net->reach && (train->window || train->warmup > 0 || train->one_step > 0))
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "--window, --warmup and --one-step are for dynamic nets, such as --net narx");
+    if (net->reach && train->batch)
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "a dynamic net has no use for --batch; it reads --streams, a --window at a time");
+    if (nnti_group_size(train->group) > 1 && (ekf || (net->reach && !lm)))
+        nnti_fail(err, NNT_ERROR_UNSUPPORTED, "streams do not spread over a group");
+    if (net->reach && !lm && !train->window) train->window = 10;
     if (train->decay == 0) train->decay = NNT_OFF;
     if (!train->patience && train->keep == NNT_KEEP_LAST) train->patience = NNT_OFF;
-    if (train->algorithm == NNT_ALGORITHM_LM) nnti_choose_lm(train, err);
+    if (lm) nnti_choose_lm(train, net, rows, err);
+    else if (ekf) nnti_choose_kalman(train, net, rows, err);
     else nnti_choose_descent(train, net, rows, err);
 }
 /* The algorithms that follow the gradient: batch-pattern backpropagation, SGD, Rprop and Adam. */
@@ -15492,6 +17524,17 @@ static nnti_loss nnti_descent_in_batches(nnti_learner *learner, nnti_rule *rule)
     return loss;
 }
 
+/* Truncated backpropagation through time: a batch is a window of each stream. */
+static nnti_loss nnti_descent_in_time(nnti_learner *learner, nnti_rule *rule) {
+    const size_t batch = (size_t)learner->options->streams * (size_t)learner->options->window,
+                 count = nnti_span_count(learner->train);
+    const nnti_rows rows = {NULL, learner->train};
+    const uint64_t first = learner->steps + 1;
+    rule->gain = 1 / (double)nnti_min(batch, count);
+    learner->steps += nnti_ceil_div(count, batch);
+    return learner->ops->unroll(learner->state, rows, nnti_learner_offset(learner), rule, first, &learner->err);
+}
+
 NNTI_FN nnti_loss nnti_descent_epoch(nnti_learner *learner) {
     const nnt_train_options *options = learner->options;
     const nnt_algorithm algorithm = options->algorithm;
@@ -15503,12 +17546,29 @@ NNTI_FN nnti_loss nnti_descent_epoch(nnti_learner *learner) {
     rule.rate = learner->rate = nnti_scheduled_rate(options, learner->epoch);
     rule.momentum = fmax(options->momentum, 0);
     rule.decay = fmax(options->decay, 0);
+    if (options->streams) return nnti_descent_in_time(learner, &rule);
     if (nnti_shuffles(algorithm)) return nnti_loss_of_group(learner, nnti_descent_in_batches(learner, &rule));
 
     /* w(t + 1) = w(t) - rate * the sum over patterns of each one's gradient */
     rule.gain = 1;
     rule.decay *= learner->train_rows;
     return nnti_loss_of_group(learner, nnti_descent_step(learner, all, &rule));
+}
+/* The multistream extended Kalman filter. The engine runs its steps; this anneals Q. */
+
+static double nnti_annealed_q(const nnt_train_options *options, long epoch) {
+    const nnt_kalman_options *k = &options->kalman;
+    return k->q > 0 ? k->q * pow(k->q_end / k->q, (double)epoch / (double)options->epochs) : 0;
+}
+
+NNTI_FN nnti_loss nnti_ekf_epoch(nnti_learner *learner) {
+    const double q[2] = {nnti_annealed_q(learner->options, learner->epoch),
+                         nnti_annealed_q(learner->options, learner->epoch + 1)};
+    const size_t count = nnti_span_count(learner->train);
+    const nnti_rows rows = {learner->order, learner->order ? nnti_span_of(0, count) : learner->train};
+    if (learner->order) nnti_shuffle(&learner->random, learner->order, count);
+    learner->rate = q[1];
+    return learner->ops->filter(learner->state, rows, nnti_learner_offset(learner), q, &learner->resets, &learner->err);
 }
 /* What every algorithm's epoch has around it: the watch for divergence, validation, and the reasons to stop. */
 
@@ -15539,6 +17599,32 @@ static void nnti_learner_weigh(nnti_learner *learner, const nnti_samples *sample
     learner->validation_mass = sums[1];
     learner->train_rows = sums[2];
     nnti_free(scratch);
+    if (samples->ages && (sums[0] <= 0 || (sums[1] <= 0 && nnti_span_count(learner->validation))))
+        nnti_fail(err, NNT_ERROR_DATA,
+                  "no %s row with a target is left after %zu of warm-up in each record; use shorter delays or "
+                  "--warmup, or longer records",
+                  sums[0] <= 0 ? "training" : "validation", samples->warmup);
+}
+
+/* Moves on to runs of another length, for so many epochs. */
+static void nnti_learner_stage(nnti_learner *learner, size_t horizon, long epochs) {
+    learner->horizon = horizon;
+    learner->stage_end = learner->epoch + epochs;
+    if (learner->net.reach) learner->ops->set_horizon(learner->state, horizon);
+    const nnti_loss loss = nnti_learner_loss(learner, learner->train);
+    learner->first_loss = loss.minimised / learner->train_mass;
+    nnti_lm_restart(learner, loss);
+}
+
+/* A net that was fitted one step ahead may drift or blow up in a free run, and from there no step would find the way
+ * back. So it goes to the free run only once that is near the targets, and until then by runs four times as long. */
+static void nnti_learner_lengthen(nnti_learner *learner) {
+    const long epochs = learner->options->epochs, each = epochs / 15;
+    const size_t longer = nnti_max(4 * learner->horizon, 8);
+    nnti_learner_stage(learner, NNTI_NONE, 0);
+    if (learner->first_loss > 0.05 && each && learner->epoch + 4 * each < epochs &&
+        longer < nnti_span_count(learner->train) / 2)
+        nnti_learner_stage(learner, longer, each);
 }
 
 /* Returns the mean of the loss that is minimised, or DBL_MAX where that has no value. */
@@ -15553,12 +17639,22 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
                                 const double *weights, nnt_error *err) {
     const nnt_train_options *options = learner->options;
     const int lm = options->algorithm == NNT_ALGORITHM_LM;
-    const nnti_objective objective = {&learner->net,  learner->first_output,          options->loss,
-                                      options->huber, lm ? nnti_lm_rows(learner) : 0, options->group};
+    const int ekf = options->algorithm == NNT_ALGORITHM_EKF;
+    const int free_run = nnti_net_output(&learner->net)->reach &&
+                         (options->one_step ? options->one_step < 0 : learner->net.layers[0].view.units > 0);
+    const nnti_objective objective = {&learner->net,
+                                      learner->first_output,
+                                      options->loss,
+                                      options->huber,
+                                      lm ? nnti_lm_rows(learner) : 0,
+                                      options->group,
+                                      (size_t)options->streams,
+                                      nnti_max((size_t)options->window, 1),
+                                      ekf ? &options->kalman : NULL};
     const size_t count = nnti_span_count(learner->train);
     learner->ops = engine->ops;
     learner->state = engine->ops->add(engine, &objective, err);
-    if (options->batch) learner->order = NNTI_NEW(size_t, count, err);
+    if (options->batch || (ekf && !learner->net.reach)) learner->order = NNTI_NEW(size_t, count, err);
     if (nnti_group_size(options->group) > 1) learner->vector = NNTI_NEW(double, learner->net.weight_count, err);
     nnti_learner_weigh(learner, samples, err);
     if (err->status) return;
@@ -15568,9 +17664,9 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
     learner->best = NNTI_BEST;
     learner->train_loss = learner->validation_loss = nnti_nan();
     learner->best_shown = learner->best_freedom = learner->lm.freedom = nnti_nan();
-    const nnti_loss first = nnti_learner_loss(learner, learner->train);
-    learner->first_loss = first.minimised / learner->train_mass;
-    if (lm) nnti_lm_start(learner, first, err);
+    if (lm) nnti_lm_start(learner, err);
+    learner->last_horizon = free_run ? NNTI_NONE : 0;
+    nnti_learner_stage(learner, options->from || options->epochs < 3 ? learner->last_horizon : 0, options->epochs / 3);
 
     /* Weights that come from a model must be beaten. Random ones are not worth keeping. */
     learner->record = learner->best_loss = options->from ? nnti_learner_validate(learner) : DBL_MAX;
@@ -15634,15 +17730,26 @@ static void nnti_learner_judge(nnti_learner *learner) {
 
 NNTI_FN void nnti_learner_epoch(nnti_learner *learner) {
     learner->ops->copy(learner->state, nnti_kept_at_start_of(learner->epoch + 1), NNTI_WEIGHTS, &learner->err);
-    const nnti_loss met = learner->lm.w ? nnti_lm_epoch(learner) : nnti_descent_epoch(learner);
+    const int preparing = learner->horizon != learner->last_horizon;
+    const nnti_loss met = learner->lm.w                                      ? nnti_lm_epoch(learner)
+                          : learner->options->algorithm == NNT_ALGORITHM_EKF ? nnti_ekf_epoch(learner)
+                                                                             : nnti_descent_epoch(learner);
     learner->train_loss = met.shown / learner->train_mass;
+    if (preparing && learner->stop && learner->stop != NNT_STOP_DIVERGED) {
+        learner->stop = NNT_STOP_RUNNING;
+        nnti_learner_lengthen(learner);
+        return;
+    }
     if (learner->stop) return;
     learner->epoch++;
     if (!nnti_learner_sound(learner, met)) {
         nnti_learner_fall_back(learner, learner->epoch - 2);
         return;
     }
-    nnti_learner_judge(learner);
+    if (preparing) nnti_learner_keep(learner, NNTI_WEIGHTS, DBL_MAX);
+    else nnti_learner_judge(learner);
+    if (preparing) learner->record_epoch = learner->epoch;
+    if (preparing && learner->epoch >= learner->stage_end) nnti_learner_lengthen(learner);
     if (learner->stop || learner->epoch < learner->options->epochs) return;
     learner->stop = NNT_STOP_EPOCHS;
     nnti_learner_settle(learner);
@@ -15672,7 +17779,13 @@ NNTI_FN size_t nnti_lm_rows(const nnti_learner *learner) {
 
 static int nnti_lm_bayesian(const nnti_learner *learner) { return learner->options->decay == NNT_BAYESIAN; }
 
-NNTI_FN void nnti_lm_start(nnti_learner *learner, nnti_loss loss, nnt_error *err) {
+NNTI_FN void nnti_lm_restart(nnti_learner *learner, nnti_loss loss) {
+    learner->lm.loss = loss;
+    learner->lm.damping = learner->options->damping;
+    learner->lm.growth = 2;
+}
+
+NNTI_FN void nnti_lm_start(nnti_learner *learner, nnt_error *err) {
     const size_t n = learner->net.weight_count;
     nnti_lm *lm = &learner->lm;
     lm->w = NNTI_NEW(double, nnti_mul(5, n), err);
@@ -15681,9 +17794,6 @@ NNTI_FN void nnti_lm_start(nnti_learner *learner, nnti_loss loss, nnt_error *err
     lm->step = lm->trial + n;
     lm->gradient = lm->step + n;
     lm->extra = lm->gradient + n;
-    lm->loss = loss;
-    lm->damping = learner->options->damping;
-    lm->growth = 2;
     lm->decay = nnti_lm_bayesian(learner) ? 0.01 : fmax(learner->options->decay, 0) * learner->train_rows;
     lm->taken = nnti_span_count(learner->train);
     learner->ops->read(learner->state, NNTI_WEIGHTS, lm->w, err);
@@ -15697,8 +17807,11 @@ static double nnti_lm_decayed(const nnti_learner *learner, const double *x, doub
         const nnti_layer *layer = &learner->net.layers[l];
         const size_t count = nnti_lm_bayesian(learner) ? layer->row_length : layer->view.fan_in;
         for (size_t j = 0, at = layer->offset; j < layer->view.units; j++, at += layer->row_length) {
-            for (size_t i = at; i < at + count; i++) sum += x[i] * x[i];
-            for (size_t i = at; out && i < at + count; i++) out[i] += factor * x[i];
+            for (size_t i = at; i < at + count; i++) {
+                if (learner->net.mask && !learner->net.mask[i]) continue;
+                sum += x[i] * x[i];
+                if (out) out[i] += factor * x[i];
+            }
         }
     }
     return sum;
@@ -15774,6 +17887,14 @@ static void nnti_lm_linearise(nnti_learner *learner, nnti_linear *linear) {
         lm->gradient[i] *= learner->net.mask[i] != 0;
 }
 
+/* The residuals' variance. Huber's loss grows with its outliers, which are no measure of that, so there it has a cap.
+ */
+static double nnti_lm_noise(const nnti_learner *learner, double freedom) {
+    const double huber = learner->options->huber,
+                 noise = 2 * learner->lm.loss.minimised / fmax(learner->train_mass - freedom, 1);
+    return huber > 0 ? fmin(noise, huber * huber / 10) : noise;
+}
+
 /* MacKay: gamma = trace(J'J (J'J + lambda I)^-1), and lambda = the noise's variance over that of the weights, which
  * is 2 L / (N - gamma) over |w|^2 / gamma. Cross-entropy has no noise to estimate. The estimate holds only near a
  * minimum, so lambda moves towards it by a bounded factor, and gamma is renewed only now and then. */
@@ -15784,9 +17905,7 @@ static void nnti_lm_weigh_evidence(nnti_learner *learner, const nnti_linear *lin
         learner->ops->solve(learner->state, fmax(lm->decay * linear->share, least), NULL, NULL, &learner->err))
         lm->freedom = fmax(learner->ops->freedom(learner->state, &learner->err), 0);
     if (!nnti_is_finite(lm->freedom)) return;
-    const double noise = learner->options->loss == NNT_LOSS_CROSS_ENTROPY
-                             ? 1
-                             : 2 * lm->loss.minimised / fmax(learner->train_mass - lm->freedom, 1);
+    const double noise = learner->options->loss == NNT_LOSS_CROSS_ENTROPY ? 1 : nnti_lm_noise(learner, lm->freedom);
     const double wanted = noise * lm->freedom / fmax(nnti_lm_squares(learner, lm->w), DBL_MIN);
     lm->decay = nnti_clamp(wanted, fmax(lm->decay / 2, 1e-20), lm->decay * 1.5);
 }
@@ -15813,10 +17932,11 @@ static double nnti_lm_try(nnti_learner *learner, const nnti_linear *linear, cons
     return predicted > fall ? fall / predicted : 1;
 }
 
-/* By the given factors, or by Nielsen's rule. */
+/* By the given factors, or by Nielsen's rule. A factor that has failed thirty times in a row is too timid. */
 static void nnti_lm_adapt(nnti_lm *lm, const nnt_train_options *options, double gain) {
     const double odds = 2 * gain - 1;
-    if (options->damping_up > 0) lm->damping *= gain > 0 ? options->damping_down : options->damping_up;
+    if (options->damping_up > 0)
+        lm->damping *= gain > 0 ? options->damping_down : fmax(options->damping_up, lm->growth > 1e9 ? 10 : 1);
     else lm->damping *= gain > 0 ? fmax(1.0 / 3, 1 - odds * odds * odds) : lm->growth;
     lm->damping = fmax(lm->damping, 1e-30);
     lm->growth = gain > 0 ? 2 : 2 * lm->growth;
@@ -15827,6 +17947,7 @@ NNTI_FN nnti_loss nnti_lm_epoch(nnti_learner *learner) {
     const size_t n = learner->net.weight_count;
     nnti_lm *lm = &learner->lm;
     nnti_linear linear = nnti_lm_choose_rows(learner);
+    if (options->noise_decay > 0) lm->decay = options->noise_decay * fmin(nnti_lm_noise(learner, 0), 1);
     nnti_lm_linearise(learner, &linear);
     if (nnti_lm_bayesian(learner)) nnti_lm_weigh_evidence(learner, &linear);
     nnti_lm_decayed(learner, lm->w, lm->decay, lm->gradient);
@@ -15955,6 +18076,385 @@ NNT_API nnt_model *nnt_fit(const nnt_data *data, const nnt_net_options *net, con
     nnt_model_free(model);
     return NULL;
 }
+/* Online learning: a Kalman filter for each of a model's nets, fed one sample at a time, all in one piece of memory.
+ *
+ * Forgetting makes P grow without limit in the directions that the samples do not excite, and a net always has some.
+ * Halting it at a bound would halt the tracking too. So a weight whose variance passes P0 is instead measured, to be
+ * where it is with a variance of P0, which moves nothing and at least halves that variance. */
+
+enum { NNTI_MOST_ANCHORS = 16 };
+
+typedef struct nnti_tracker {
+    nnti_course course;
+    nnti_stream stream;
+    nnti_trail trail;
+    nnti_sheet sheet;
+    nnti_kalman kalman;
+    nnti_real *w;
+} nnti_tracker;
+
+struct nnt_online {
+    nnt_online_info info;
+    nnt_online_options options;
+    const nnt_model *model;
+    void *allocation;
+    nnti_tracker *trackers;
+    nnti_real *sample; /* encoded: the inputs, then the targets */
+    double *raw, *result, *units;
+    size_t age; /* samples of this record, up to the longest delay */
+};
+
+static nnt_online_options nnti_online_settle(const nnt_online_options *given, nnt_error *err) {
+    nnt_online_options o;
+    memset(&o, 0, sizeof o);
+    if (given) o = *given;
+    nnt_kalman_options *k = &o.kalman;
+    if (k->q == NNT_OFF) k->q = 0;
+    if (!nnti_is_finite(k->p0 + k->r + k->q) || fmin(k->p0, fmin(k->r, k->q)) < 0 || k->p0 + k->r + k->q > 1e20 ||
+        k->decouple < NNT_OFF || o.window < 0)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "p0, r, q, decouple and window take numbers from 0 to 1e20");
+    if (k->q_end != 0) nnti_fail(err, NNT_ERROR_ARGUMENT, "online learning has no last epoch, and no use for q_end");
+    if (!nnti_is_finite(o.forgetting) || (o.forgetting != 0 && (o.forgetting < 0.5 || o.forgetting > 1)))
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the forgetting factor is %g; give one from 0.5 to 1, such as 0.995",
+                  o.forgetting);
+    if (k->p0 == 0) k->p0 = 0.1;
+    if (k->r == 0) k->r = 1;
+    if (o.forgetting == 0) o.forgetting = 1;
+    if (!o.window) o.window = 10;
+    return o;
+}
+
+/* Enough anchors to undo a step's growth in every variance, each taking half off one. */
+static size_t nnti_anchors(const nnt_online_options *o, size_t weights) {
+    const double growth = o->kalman.q / o->kalman.p0 - log(o->forgetting);
+    return growth > 0 ? (size_t)fmin(1.5 * growth * (double)weights + 1, NNTI_MOST_ANCHORS) : 0;
+}
+
+static void nnti_tracker_carve(nnti_tracker *t, const nnti_net *net, const nnti_kernels *kernels,
+                               const nnt_online_options *o, nnti_carver *carver) {
+    const size_t weights = net->weight_count, depth = net->reach ? (size_t)o->window : 1;
+    const size_t decouple = o->kalman.decouple > 0                  ? (size_t)o->kalman.decouple
+                            : !o->kalman.decouple && weights > 2048 ? 256
+                                                                    : 0;
+    nnti_course_carve(&t->course, net, kernels, 1, carver);
+    nnti_stream_carve(&t->stream, &t->course, depth, carver);
+    nnti_trail_carve(&t->trail, &t->course, depth, carver);
+    nnti_sheet_carve(&t->sheet, &t->course, 1, 1, carver);
+    nnti_kalman_carve(&t->kalman, kernels, weights, decouple,
+                      nnti_net_output(net)->view.units + nnti_anchors(o, weights), carver);
+    t->w = NNTI_CARVE(carver, nnti_real, t->kalman.n);
+}
+
+static nnt_online *nnti_online_carve(const nnt_model *model, const nnt_online_options *options, nnti_carver *carver) {
+    const nnt_model_info *info = &model->info;
+    nnt_online spare, *kept = NNTI_CARVE(carver, nnt_online, 1), *o = kept ? kept : &spare;
+    nnti_tracker tracker;
+    o->trackers = NNTI_CARVE(carver, nnti_tracker, info->members);
+    o->sample = NNTI_CARVE(carver, nnti_real, info->encoded_inputs + info->outputs);
+    o->raw = NNTI_CARVE(carver, double, info->inputs + 1);
+    o->result = NNTI_CARVE(carver, double, info->outputs);
+    o->units = NNTI_CARVE(carver, double, info->outputs);
+    for (size_t m = 0; m < info->members; m++)
+        nnti_tracker_carve(kept ? &o->trackers[m] : &tracker, &model->members[m].net, model->kernels, options, carver);
+    return kept;
+}
+
+NNT_API size_t nnt_online_size(const nnt_model *model, const nnt_online_options *options, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    const nnt_online_options settled = nnti_online_settle(options, err);
+    nnti_carver carver = {NULL, 0};
+    if (!nnti_given(model, "model", err)) return 0;
+    nnti_online_carve(model, &settled, &carver);
+    return nnti_add(carver.used, 63);
+}
+
+static void nnti_tracker_start(nnti_tracker *t, const nnt_online *o, const nnti_member *member) {
+    const nnt_activation f = nnti_net_output(&member->net)->view.activation;
+    const int entropy = f == NNT_ACTIVATION_SOFTMAX || (o->model->info.classes && f == NNT_ACTIVATION_LOGISTIC);
+    t->sheet.o.loss = entropy ? NNT_LOSS_CROSS_ENTROPY : NNT_LOSS_SQUARED;
+    t->sheet.o.units = o->units;
+    t->course.kernels->plain->narrow(member->net.weight_count, 1, member->weights, t->w);
+    nnti_course_set(&t->course, member->weights, 0);
+    nnti_kalman_start(&t->kalman, o->options.kalman.p0, o->options.kalman.r);
+}
+
+NNT_API nnt_online *nnt_online_create(const nnt_model *model, const nnt_online_options *options, void *memory,
+                                      size_t size, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    const size_t needed = nnt_online_size(model, options, err);
+    if (memory && size < needed)
+        nnti_fail(err, NNT_ERROR_MEMORY, "online learning needs %zu bytes for this model, but has %zu", needed, size);
+    void *allocation = memory ? NULL : nnti_alloc_unset(needed, 1, err);
+    char *start = (char *)(memory ? memory : allocation);
+    if (err->status || !start) return NULL;
+    memset(start, 0, needed);
+    const nnt_online_options settled = nnti_online_settle(options, err);
+    nnti_carver carver = {start + (64 - (uintptr_t)start % 64) % 64, 0};
+    nnt_online *o = nnti_online_carve(model, &settled, &carver);
+    if (!o) return NULL;
+    o->model = model;
+    o->options = settled;
+    o->allocation = allocation;
+    o->info.largest_variance = settled.kalman.p0;
+    for (size_t m = 0; m < model->info.members; m++) nnti_tracker_start(&o->trackers[m], o, &model->members[m]);
+    return o;
+}
+
+/* Encodes the inputs, with any infinite one as missing. Returns whether all are there. */
+static int nnti_online_admit(const nnt_online *o, const double *inputs, size_t width, nnt_error *err) {
+    const nnt_model *model = o->model;
+    int whole = 1;
+    if (width != model->info.inputs)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the input width is %zu, but the model has %zu inputs", width,
+                  model->info.inputs);
+    if (err->status || (width && !nnti_given(inputs, "inputs", err))) return 0;
+    for (size_t i = 0; i < width; i++) {
+        whole &= nnti_is_finite(inputs[i]);
+        o->raw[i] = nnti_is_finite(inputs[i]) ? inputs[i] : nnti_nan();
+    }
+    nnti_encode_inputs(&model->encoding, o->raw, model->info.longest_delay != 0, o->sample, 1);
+    return whole;
+}
+
+NNT_API nnt_status nnt_online_predict(nnt_online *online, const double *inputs, size_t input_width, double *outputs,
+                                      size_t output_width, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(online, "online", err) || !nnti_given(outputs, "outputs", err) ||
+        !nnti_output_width_fits(online->model, output_width, err))
+        return err->status;
+    const nnt_model *model = online->model;
+    nnti_online_admit(online, inputs, input_width, err);
+    if (err->status) return err->status;
+    nnti_start_result(model, online->result);
+    for (size_t m = 0; m < model->info.members; m++) {
+        nnti_tracker *t = &online->trackers[m];
+        const size_t steps = t->stream.steps;
+        nnti_add_outputs(model, m, &t->course, nnti_stream_step(&t->stream, &t->course, online->sample),
+                         online->result);
+        nnti_stream_undo(&t->stream, steps);
+    }
+    if (model->info.classes) nnti_make_probabilities(online->result, model->info.outputs);
+    nnti_emit(model, online->result, outputs, output_width);
+    return NNT_OK;
+}
+
+/* Adds anchors for the largest variances above P0, from `row` on. Returns the rows in all. */
+static size_t nnti_tracker_anchor(const nnti_kalman *k, size_t row) {
+    for (const size_t first = row; row < k->most; row++) {
+        size_t largest = NNTI_NONE;
+        nnti_real top = (nnti_real)(k->p0 / k->scale - k->q);
+        for (size_t i = 0; i < k->weights; i++) {
+            if (k->diagonal[i] <= top) continue;
+            size_t taken = first;
+            while (taken < row && k->h[taken * k->ld + i] == 0) taken++;
+            if (taken == row) top = k->diagonal[largest = i];
+        }
+        if (largest == NNTI_NONE) break;
+        memset(k->h + row * k->ld, 0, k->n * sizeof(nnti_real));
+        k->h[row * k->ld + largest] = (nnti_real)sqrt(k->r / k->p0);
+        k->e[row] = 0;
+    }
+    return row;
+}
+
+static void nnti_tracker_learn(nnti_tracker *t, nnt_online *o, const nnti_real *sums, const nnti_real *targets) {
+    nnti_kalman *k = &t->kalman;
+    nnti_loss unused = {0, 0};
+    size_t rows = 0;
+    double largest = 0;
+    nnti_sheet_put(&t->sheet, 0, sums, targets, 1);
+    nnti_sheet_loss(&t->sheet, 1, &unused);
+    nnti_sheet_measure(&t->sheet);
+    for (size_t j = 0; j < t->sheet.o.outputs; j++)
+        if (nnti_sheet_has(&t->sheet, 0, j))
+            nnti_sheet_to_filter(&t->sheet, 0, j, &t->stream, &t->course, &t->trail,
+                                 t->course.net->reach ? (size_t)o->options.window : 1, k, rows++);
+    if (!rows) return;
+    nnti_kalman_update(k, nnti_anchors(&o->options, k->weights) ? nnti_tracker_anchor(k, rows) : rows, t->w, NULL);
+    nnti_course_set(&t->course, t->w, sizeof(nnti_real) == sizeof(float));
+    for (size_t i = 0; i < k->weights; i++)
+        largest = nnti_kalman_variance(k, i) > largest ? nnti_kalman_variance(k, i) : largest;
+    if (largest < 4 * k->p0) nnti_kalman_age(k, o->options.forgetting, o->options.kalman.q); /* the anchors may lag */
+    o->info.largest_variance = fmax(o->info.largest_variance, largest);
+}
+
+NNT_API nnt_status nnt_online_learn(nnt_online *online, const double *inputs, size_t input_width, const double *targets,
+                                    size_t target_width, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(online, "online", err) || !nnti_given(targets, "targets", err) ||
+        !nnti_target_width_fits(online->model, target_width, err))
+        return err->status;
+    const nnt_model *model = online->model;
+    nnti_real *encoded = online->sample + model->info.encoded_inputs;
+    int usable = nnti_online_admit(online, inputs, input_width, err), measured = 0;
+    if (err->status) return err->status;
+    if (model->info.classes) online->raw[0] = nnti_class_of_code(&model->encoding, targets[0]);
+    nnti_encode_targets(&model->encoding, model->info.classes ? online->raw : targets, encoded, 1);
+    for (size_t k = 0; k < model->info.outputs; k++) measured |= encoded[k] < NNTI_ABSENT;
+    online->info.samples++;
+    online->info.skipped += !usable || !measured;
+    usable &= measured && online->age >= model->info.longest_delay;
+    online->age += online->age < model->info.longest_delay;
+
+    const uint64_t mode = nnti_flush_denormals();
+    if (usable) online->info.largest_variance = 0;
+    online->info.resets = 0;
+    for (size_t m = 0; m < model->info.members; m++) {
+        nnti_tracker *t = &online->trackers[m];
+        const nnti_real *frame = nnti_stream_step(&t->stream, &t->course, online->sample),
+                        *own = encoded + model->members[m].first_output;
+        if (usable) nnti_tracker_learn(t, online, frame + nnti_course_output(&t->course)->forward.y, own);
+        nnti_stream_feed(&t->stream, &t->course, own);
+        online->info.resets += t->kalman.resets;
+    }
+    nnti_restore_denormals(mode);
+    return NNT_OK;
+}
+
+NNT_API void nnt_online_reset(nnt_online *online) {
+    if (!online) return;
+    for (size_t m = 0; m < online->model->info.members; m++)
+        nnti_stream_reset(&online->trackers[m].stream, &online->trackers[m].course);
+    online->age = 0;
+}
+
+NNT_API const nnt_online_info *nnt_online_describe(const nnt_online *online) { return online ? &online->info : NULL; }
+
+/* The file is written from a shallow copy of the model, with other weights and no scores, which were the old ones'. */
+NNT_API size_t nnt_online_save_memory(const nnt_online *online, void *buffer, size_t capacity, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(online, "online", err)) return 0;
+    nnt_model copy = *online->model;
+    copy.members = NNTI_NEW(nnti_member, copy.info.members, err);
+    for (size_t m = 0; copy.members && m < copy.info.members; m++) {
+        copy.members[m] = online->model->members[m];
+        double *weights = copy.members[m].weights = NNTI_NEW(double, copy.members[m].net.weight_count, err);
+        for (size_t i = 0; weights && i < copy.members[m].net.weight_count; i++)
+            weights[i] = (double)online->trackers[m].w[i];
+    }
+    if (online->info.samples > online->info.skipped) copy.report.train = copy.report.validation = NULL;
+    const size_t size = nnt_model_save_memory(&copy, buffer, capacity, err);
+    for (size_t m = 0; copy.members && m < copy.info.members; m++) nnti_free(copy.members[m].weights);
+    nnti_free(copy.members);
+    return size;
+}
+
+NNT_API void nnt_online_free(nnt_online *online) {
+    if (online) nnti_free(online->allocation);
+}
+/* The settings that come before the rows are split: the kind of net, the loss, and the split itself. */
+
+/* With fewer rows, the few held out would say more about chance than about the fit. A stretch of a short record is
+ * too unlike the rest to choose by, and too much to give up. */
+enum { NNTI_FEWEST_TO_SPLIT = 30, NNTI_FEWEST_TO_ROTATE = 10, NNTI_FEWEST_STEPS_TO_SPLIT = 1500 };
+
+static int nnti_has_shape(const nnt_net_options *net, const nnt_train_options *train) {
+    int shaped = net->type || net->hidden[0] || net->activation || net->density != 0 || net->input_delays ||
+                 net->output_delays || net->linear_link || train->bank;
+    for (size_t k = 0; k < NNTI_COUNT(net->bias); k++) shaped |= net->bias[k] != 0;
+    return shaped;
+}
+
+/* A model goes on with its own loss, regularisation and split, so that on the same rows it validates on the same. */
+static void nnti_inherit(const nnt_net_options *net, nnt_train_options *train, nnt_error *err) {
+    if (nnti_has_shape(net, train) || net->graph || net->output_activation || net->init || net->init_range[0] != 0 ||
+        net->init_range[1] != 0 || train->scale || train->members)
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "--from goes on with that model's nets and scaling; leave out --hidden, --scale and the like");
+    nnt_error cause = *err;
+    nnt_options *options = nnt_options_create(train->from->report.settings, &cause);
+    if (cause.status == NNT_ERROR_MEMORY) *err = cause;
+    if (!options) return;
+    const nnt_train_options *before = nnt_options_train(options);
+    const int lm = train->algorithm ? train->algorithm == NNT_ALGORITHM_LM
+                                    : !nnti_asks_for_descent(train) && !nnti_asks_for_kalman(train);
+    if (!train->loss) train->loss = before->loss;
+    if (train->loss == NNT_LOSS_HUBER && train->huber == 0) train->huber = before->huber;
+    if (train->decay == 0 && train->noise_decay == 0 && train->algorithm != NNT_ALGORITHM_EKF) {
+        train->decay = lm || before->decay != NNT_BAYESIAN ? before->decay : 0;
+        train->noise_decay = lm ? before->noise_decay : 0;
+    }
+    if (!train->validation_data && train->validation == 0 && before->validation > 0) {
+        train->validation = before->validation;
+        if (!train->split) train->split = before->split;
+    }
+    if (!train->seed) train->seed = before->seed;
+    nnt_options_free(options);
+}
+
+static void nnti_choose_type(nnt_net_options *net, const nnt_train_options *train, const nnt_data *data,
+                             nnt_error *err) {
+    if (net->graph && nnti_has_shape(net, train))
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "a graph is the whole shape of a net; leave out the type, the hidden layers and the like");
+    if (net->graph) return;
+    if (!net->type)
+        net->type = net->output_delays || !data->info.inputs ? NNT_NET_NARX
+                    : net->input_delays                      ? NNT_NET_TDNN
+                                                             : NNT_NET_MLP;
+    if (!nnti_is_dynamic(net->type) && (net->input_delays || net->output_delays))
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "delays need a dynamic --net: tdnn, elman, jordan or narx");
+    if (nnti_is_dynamic(net->type) && train->bank > 0)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the outputs of a dynamic net share their past, so it cannot be a --bank");
+}
+
+NNTI_FN void nnti_choose_task(nnt_net_options *net, nnt_train_options *train, const nnt_data *data, nnt_error *err) {
+    if (train->from) nnti_inherit(net, train, err);
+    else nnti_choose_type(net, train, data, err);
+    const int classes = (train->from ? train->from->info.task : data->info.task) == NNT_TASK_CLASSIFY;
+    const int entropy = train->loss == NNT_LOSS_CROSS_ENTROPY;
+    const int bank = train->from ? train->from->info.bank : train->bank > 0;
+    nnt_activation output = net->output_activation;
+    if (train->from) {
+        output = nnti_net_output(&train->from->members[0].net)->view.activation;
+    } else if (!output) {
+        output = classes && (entropy || !train->loss) && !bank ? NNT_ACTIVATION_SOFTMAX
+                 : classes || entropy                          ? NNT_ACTIVATION_LOGISTIC
+                                                               : NNT_ACTIVATION_LINEAR;
+    }
+    if (!train->from) net->output_activation = output;
+    if (!train->loss)
+        train->loss = output == NNT_ACTIVATION_SOFTMAX || (classes && bank && output == NNT_ACTIVATION_LOGISTIC)
+                          ? NNT_LOSS_CROSS_ENTROPY
+                          : NNT_LOSS_SQUARED;
+    if (output == NNT_ACTIVATION_SOFTMAX && bank)
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "the nets of a --bank cannot share a softmax; leave out --output-activation");
+    if (output == NNT_ACTIVATION_SOFTMAX && (!classes || train->loss != NNT_LOSS_CROSS_ENTROPY))
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "softmax outputs need --task classify and --loss cross-entropy");
+    if (entropy && output != NNT_ACTIVATION_SOFTMAX && output != NNT_ACTIVATION_LOGISTIC)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "cross-entropy needs an --output-activation of softmax or logistic");
+    if (train->huber > 0 && train->loss != NNT_LOSS_HUBER)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--huber has no use without --loss huber");
+    if (train->loss == NNT_LOSS_HUBER && train->huber <= 0) train->huber = 1;
+}
+
+/* Settings that steer validation lapse where there is none. */
+NNTI_FN void nnti_choose_split(nnt_train_options *train, const nnt_data *data, size_t rows, int dynamic,
+                               nnt_error *err) {
+    const int search = !train->algorithm && !train->from && train->members != 1 && train->validation == 0;
+    if (dynamic && train->split && train->split != NNT_SPLIT_LAST)
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "a dynamic net validates on a stretch of rows in their order; leave out --split");
+    if (train->validation_data && train->validation != 0)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "give validation rows or a share to hold out, not both");
+    if (!train->split)
+        train->split = data->dated || dynamic ? NNT_SPLIT_LAST : search ? NNT_SPLIT_ROTATE : NNT_SPLIT_RANDOM;
+    const int rotate = train->split == NNT_SPLIT_ROTATE;
+    const size_t fewest = dynamic ? NNTI_FEWEST_STEPS_TO_SPLIT : rotate ? NNTI_FEWEST_TO_ROTATE : NNTI_FEWEST_TO_SPLIT;
+    if (!train->validation_data && train->validation == 0)
+        train->validation = rows < fewest ? NNT_OFF : rotate ? 0.1 : 0.15;
+    if (train->validation > 0) return;
+    train->split = NNT_SPLIT_AUTO;
+    if (train->validation_data) return;
+    train->keep = NNT_KEEP_AUTO;
+    train->patience = 0;
+}
 /* A trainer's result: a model of the best weights so far, with its report. */
 
 static void nnti_explain_stop(const nnt_train_options *train, nnt_stop stop, long epoch, char *text, size_t size) {
@@ -15970,7 +18470,9 @@ static void nnti_explain_stop(const nnt_train_options *train, nnt_stop stop, lon
     case NNT_STOP_GRADIENT: nnti_format(text, size, "the gradient fell below %g", train->min_gradient); break;
     case NNT_STOP_DAMPING: nnti_format(text, size, "no step lowered the loss, up to the damping's ceiling"); break;
     case NNT_STOP_DIVERGED:
-        if (train->rate <= 0) nnti_format(text, size, "the loss or its derivatives overflowed; scale the data");
+        if (train->algorithm == NNT_ALGORITHM_EKF)
+            nnti_format(text, size, "training diverged in epoch %ld; try a smaller --p0 and --q", epoch);
+        else if (train->rate <= 0) nnti_format(text, size, "the loss or its derivatives overflowed; scale the data");
         else
             nnti_format(text, size, "training diverged in epoch %ld; try a --rate below %g%s", epoch, train->rate / 10,
                         train->scale == NNT_SCALE_NONE ? ", or leave the scaling on" : "");
@@ -15994,6 +18496,7 @@ static void nnti_report_training(const nnt_trainer *t, const nnti_committee *c, 
         const nnti_learner *learner = &c->learners[i];
         if (learner->epoch > report->epochs) report->epochs = learner->epoch;
         if (learner->best_epoch > report->best_epoch) report->best_epoch = learner->best_epoch;
+        report->resets += learner->resets;
         report->effective_weights += learner->best_freedom / (double)members;
     }
     used.members = members > 1 && !t->continued ? (int)members : 0;
@@ -16034,10 +18537,17 @@ static nnt_model *nnti_committee_model(const nnt_trainer *t, const nnti_committe
     return model;
 }
 
+static nnt_runner *nnti_trainer_runner(const nnt_trainer *t, const nnt_model *model, size_t rows, nnt_error *err) {
+    nnt_runner *runner = nnti_runner_open(model, rows, err);
+    nnt_runner_set_feedback(runner, t->train.warmup, t->train.one_step, err);
+    return runner;
+}
+
 static nnti_test nnti_fold_test(const nnt_trainer *t, size_t fold, const nnt_model *model, nnt_error *err) {
     const nnti_samples *samples = &t->samples;
     const size_t begin = t->bounds[fold + 1], count = t->bounds[fold] - begin;
-    nnti_test test = {nnti_runner_open(model, count, err), &samples->bindings[0], samples->rows + begin, count};
+    nnti_test test = {nnti_trainer_runner(t, model, count, err), &samples->bindings[0], samples->rows + begin, count,
+                      0};
     if (samples->count == samples->own) return test;
     test.binding = &samples->bindings[1];
     test.rows = NULL;
@@ -16066,7 +18576,8 @@ static void nnti_report_validation(const nnt_trainer *t, const nnti_committee *c
 
 static void nnti_report_fit(const nnt_trainer *t, nnt_model *model, nnt_error *err) {
     const size_t count = model->info.members > t->bank ? nnti_trainer_train_count(t) : t->bounds[1];
-    const nnti_test test = {nnti_runner_open(model, count, err), &t->samples.bindings[0], t->samples.rows, count};
+    const nnti_test test = {nnti_trainer_runner(t, model, count, err), &t->samples.bindings[0], t->samples.rows, count,
+                            0};
     model->report.train = nnti_score_tests(&test, 1, err);
     nnt_runner_free(test.runner);
 }
@@ -16091,6 +18602,125 @@ NNT_API nnt_model *nnt_trainer_model(nnt_trainer *trainer, nnt_error *err) {
     if (!err->status) return model;
     nnt_model_free(model);
     return NULL;
+}
+/* A trainer's rows: which are used, which are held out, and their encoding. */
+
+static nnti_scaling nnti_scaling_for(const nnt_net_options *net, const nnt_train_options *train) {
+    nnti_scaling scaling = {train->scale, 1, 1, net->output_activation, train->loss};
+    size_t layers = 0;
+    for (size_t u = 0; net->graph && net->graph->units && u < net->graph->unit_count; u++)
+        if (net->graph->units[u].bias == NNT_OFF) scaling.centre_inputs = scaling.centre_outputs = 0;
+    while (layers < NNT_MAX_HIDDEN && net->hidden[layers] > 0) layers++;
+
+    /* While the hidden layers are still open, the output layer may come to be any of the first three. */
+    const size_t last = net->hidden[0] ? layers : 2;
+    for (size_t k = 0; k <= last; k++) {
+        if (net->bias[k] != NNT_OFF) continue;
+        if (k == 0 || net->type == NNT_NET_CASCADE) scaling.centre_inputs = 0;
+        if (k == last || !net->hidden[0]) scaling.centre_outputs = 0;
+    }
+    return scaling;
+}
+
+/* A model that is trained further cannot take on a class. */
+static void nnti_check_classes(const nnti_binding *binding, nnt_error *err) {
+    double target;
+    for (size_t r = 0; nnti_classifies(binding->encoding) && r < binding->data->info.rows && !err->status; r++)
+        if (nnti_binding_targets(binding, r, &target) && target < 0)
+            nnti_fail(err, NNT_ERROR_DATA,
+                      "row %zu has a class that the model lacks; train a new model, without --from",
+                      nnti_row_number(binding->data, r));
+}
+
+/* Time steps are all kept, since even an empty one takes time. */
+static size_t nnti_list_rows(const nnt_trainer *t, const nnt_data *data, const nnti_binding *binding, size_t *rows,
+                             nnt_error *err) {
+    if (!t->dynamic) return binding ? nnti_usable_bound_rows(binding, rows, err) : nnti_usable_rows(data, rows);
+    nnti_check_time_order(data, err);
+    for (size_t r = 0; r < data->info.rows; r++) rows[r] = r;
+    return data->info.rows;
+}
+
+NNTI_FN void nnti_trainer_list_rows(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
+    const nnt_data *more = t->train.validation_data;
+    nnti_samples *samples = &t->samples;
+    samples->rows = NNTI_NEW(size_t, nnti_add(data->info.rows, more ? more->info.rows : 0), err);
+    if (!samples->rows) return;
+    if (!t->train.from) {
+        samples->own = nnti_list_rows(t, data, NULL, samples->rows, err);
+    } else if (!nnti_encoding_copy(&t->encoding, &t->train.from->encoding, err) &&
+               !nnti_binding_open(&samples->bindings[0], &t->encoding, data, 0, 1, err)) {
+        nnti_check_classes(&samples->bindings[0], err);
+        samples->own = nnti_list_rows(t, data, &samples->bindings[0], samples->rows, err);
+    }
+    samples->count = samples->own;
+    if (!samples->own)
+        nnti_fail(err, NNT_ERROR_DATA, "none of the %zu rows has an input, a target and a weight above zero",
+                  data->info.rows);
+}
+
+/* Time steps are cut where a record starts, if one does near the place. */
+static size_t nnti_cut_in_time(const nnt_data *data, double share) {
+    const size_t count = data->info.rows,
+                 held = nnti_min(nnti_max((size_t)(share * (double)count + 0.5), 1), count - 1), cut = count - held;
+    for (size_t off = 0; off <= held / 2 && off < cut; off++) {
+        if (cut + off < count && nnti_starts_record(data, cut + off)) return cut + off;
+        if (nnti_starts_record(data, cut - off)) return cut - off;
+    }
+    return cut;
+}
+
+static void nnti_trainer_split(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
+    const nnt_train_options *train = &t->train;
+    const size_t count = t->samples.own;
+    const int rotate = train->validation > 0 && train->split == NNT_SPLIT_ROTATE;
+    nnti_random random = nnti_random_stream(train->seed, NNTI_STREAM_SPLIT);
+    t->folds = rotate ? (size_t)nnti_clamp(1 / train->validation + 0.5, 2, 1000) : 1;
+    t->bounds = NNTI_NEW(size_t, t->folds + 1, err);
+    if (!t->bounds) return;
+    t->bounds[0] = t->bounds[1] = count;
+    if (rotate)
+        t->folds = nnti_max(nnti_deal_folds(data, t->samples.rows, count, t->folds, &random, t->bounds, err), 1);
+    else if (train->validation > 0 && t->dynamic) t->bounds[1] = nnti_cut_in_time(data, train->validation);
+    else if (train->validation > 0)
+        t->bounds[1] -= nnti_hold_out(data, t->samples.rows, count, train->validation,
+                                      train->split == NNT_SPLIT_LAST ? NULL : &random, err);
+}
+
+/* Of time steps, only those with a target count. */
+static void nnti_trainer_encode(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
+    nnti_scaling scaling = nnti_scaling_for(&t->net, &t->train);
+    size_t count = nnti_trainer_train_count(t), *own = t->dynamic ? NNTI_NEW(size_t, count, err) : NULL, kept = 0;
+    for (size_t r = 0; own && r < count; r++)
+        if (nnti_has_target(data, r) && nnti_row_weight(data, r) > 0) own[kept++] = r;
+    if (own && !kept)
+        nnti_fail(err, NNT_ERROR_DATA, "none of the %zu training rows has a target and a weight above zero", count);
+    if (t->net.graph && scaling.output == NNT_ACTIVATION_LINEAR) scaling.output = nnti_graph_range(&t->shape);
+    const size_t *rows = own ? own : t->samples.rows;
+    count = own ? kept : count;
+    if (!err->status && !nnti_encoding_fit(&t->encoding, data, rows, count, &scaling, err))
+        nnti_binding_open(&t->samples.bindings[0], &t->encoding, data, 1, 1, err);
+    if (scaling.loss == NNT_LOSS_HUBER && !scaling.scale && scaling.centre_outputs &&
+        scaling.output == NNT_ACTIVATION_LINEAR && !nnti_classifies(&t->encoding))
+        nnti_scale_robustly(&t->encoding, data, rows, count, err);
+    nnti_free(own);
+}
+
+NNTI_FN void nnti_trainer_take_rows(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
+    nnti_samples *samples = &t->samples;
+    const nnt_data *more = t->train.validation_data;
+    nnti_trainer_split(t, data, err);
+    if (err->status) return;
+    if (!t->train.from) nnti_trainer_encode(t, data, err);
+    if (more && !err->status && !nnti_binding_open(&samples->bindings[1], &t->encoding, more, 0, 1, err)) {
+        t->bounds[0] = samples->count +=
+            nnti_list_rows(t, more, &samples->bindings[1], samples->rows + samples->own, err);
+        if (samples->count == samples->own)
+            nnti_fail(err, NNT_ERROR_DATA, "no validation row has both an input and a known target");
+    }
+    if (err->status) return;
+    nnti_samples_weigh(samples);
+    if (t->dynamic) nnti_samples_age(samples, t->bounds[1], err);
 }
 /* The search: a race among the candidates. In each round those that are left train two more members, on the same
  * rows as one another. One that falls clearly behind in validation, or that the budget cannot carry, drops out, and
@@ -16159,6 +18789,7 @@ static size_t nnti_search_judge(nnt_trainer *t) {
     for (nnti_committee *c; (c = nnti_best_candidate(t, passed)) != NULL; passed |= 1U << (c - t->candidates)) {
         const double cost = 2 * nnti_spent_on(c) / (double)have;
         c->dropped = have == most || cost > spare || nnti_standing_of(t, c).loss / reach >= lead.loss;
+        c->behind = nnti_standing_of(t, c).loss / fmax(lead.loss, DBL_MIN);
         spare -= c->dropped ? 0 : cost;
         rivals += !c->dropped;
     }
@@ -16173,8 +18804,7 @@ NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err) {
     size_t members = (size_t)t->candidates->train.members;
     for (size_t i = 0; i < t->candidate_count; i++) t->candidates[i].finished = t->candidates[i].count;
     if (t->round) members = nnti_search_judge(t);
-    else if (t->candidate_count > 1 || (!t->train.algorithm && !t->train.members && !t->continued))
-        members = nnti_min(members, 2);
+    else if (t->candidate_count > 1 || (!t->train.algorithm && !t->train.members)) members = nnti_min(members, 2);
     if (t->round && members * t->bank == nnti_leader(t)->count) return 0;
     t->round++;
     t->epoch = 0;
@@ -16203,6 +18833,7 @@ static void nnti_candidate_describe(const nnt_trainer *t, const nnti_committee *
     else if (c->train.loss == NNT_LOSS_SQUARED) nnti_buffer_print(text, err, ": RMSE %.4g", sqrt(shown));
     else nnti_buffer_print(text, err, ": loss %.4g", shown);
     nnti_buffer_print(text, err, " over %zu member%s", members, members == 1 ? "" : "s");
+    if (c->dropped && c->behind < 1e9) nnti_buffer_print(text, err, ", %.3g times the leader's loss", c->behind);
 }
 
 NNTI_FN void nnti_search_describe(const nnt_trainer *t, nnti_buffer *text, nnt_error *err) {
@@ -16217,93 +18848,38 @@ NNTI_FN void nnti_search_describe(const nnt_trainer *t, nnti_buffer *text, nnt_e
         nnti_candidate_describe(t, &t->candidates[i], text, err);
     }
 }
-/* Making a trainer: the rows, their split and encoding, the candidates and the engine. */
+/* Making a trainer: its own copy of the options, its candidates and its engine. */
 
-static void nnti_check_data(const nnt_data *data, nnt_error *err) {
+static void nnti_check_data(const nnt_trainer *t, const nnt_data *data, nnt_error *err) {
     if (data->refusal) nnti_fail(err, NNT_ERROR_DATA, "%s", data->refusal);
     if (!data->info.targets) nnti_fail(err, NNT_ERROR_DATA, "the data have no target; name one with --target");
-    if (!data->info.inputs) nnti_fail(err, NNT_ERROR_DATA, "the data have no input; name some with --inputs");
+    if (!data->info.inputs && !nnti_is_dynamic(t->net.type))
+        nnti_fail(
+            err, NNT_ERROR_DATA,
+            "the data have no input; name some with --inputs, or predict the targets from their past with --net narx");
 }
 
-static nnti_scaling nnti_scaling_for(const nnt_net_options *net, const nnt_train_options *train) {
-    nnti_scaling scaling = {train->scale, 1, 1, net->output_activation, train->loss};
-    size_t layers = 0;
-    while (layers < NNT_MAX_HIDDEN && net->hidden[layers] > 0) layers++;
-
-    /* While the hidden layers are still open, the output layer may come to be any of the first three. */
-    const size_t last = net->hidden[0] ? layers : 2;
-    for (size_t k = 0; k <= last; k++) {
-        if (net->bias[k] != NNT_OFF) continue;
-        if (k == 0 || net->type == NNT_NET_CASCADE) scaling.centre_inputs = 0;
-        if (k == last || !net->hidden[0]) scaling.centre_outputs = 0;
-    }
-    return scaling;
+static const char *nnti_own_text(const char *text, nnt_error *err) {
+    return text ? nnti_copy_text(text, strlen(text), err) : NULL;
 }
 
-/* A model that is trained further cannot take on a class. */
-static void nnti_check_classes(const nnti_binding *binding, nnt_error *err) {
-    double target;
-    for (size_t r = 0; nnti_classifies(binding->encoding) && r < binding->data->info.rows && !err->status; r++)
-        if (nnti_binding_targets(binding, r, &target) && target < 0)
-            nnti_fail(err, NNT_ERROR_DATA,
-                      "row %zu has a class that the model lacks; train a new model, without --from",
-                      nnti_row_number(binding->data, r));
-}
-
-static void nnti_trainer_list_rows(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
-    const nnt_data *more = t->train.validation_data;
-    nnti_samples *samples = &t->samples;
-    if (!t->train.from) nnti_check_data(data, err);
-    samples->rows = NNTI_NEW(size_t, nnti_add(data->info.rows, more ? more->info.rows : 0), err);
-    if (!samples->rows) return;
-    if (!t->train.from) {
-        samples->own = nnti_usable_rows(data, samples->rows);
-    } else if (!nnti_encoding_copy(&t->encoding, &t->train.from->encoding, err) &&
-               !nnti_binding_open(&samples->bindings[0], &t->encoding, data, 0, 1, err)) {
-        nnti_check_classes(&samples->bindings[0], err);
-        samples->own = nnti_usable_bound_rows(&samples->bindings[0], samples->rows, err);
-    }
-    samples->count = samples->own;
-    if (!samples->own)
-        nnti_fail(err, NNT_ERROR_DATA, "none of the %zu rows has an input, a target and a weight above zero",
-                  data->info.rows);
-}
-
-/* Moves the rows of each fold in turn to the end of those that are left. */
-static void nnti_trainer_split(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
-    const nnt_train_options *train = &t->train;
-    const size_t count = t->samples.own;
-    nnti_random random = nnti_random_stream(train->seed, NNTI_STREAM_SPLIT);
-    t->folds = 1;
-    if (train->validation > 0 && train->split == NNT_SPLIT_ROTATE && count > 1)
-        t->folds = (size_t)nnti_clamp(1 / train->validation + 0.5, 2, (double)nnti_min(count, 1000));
-    t->bounds = NNTI_NEW(size_t, t->folds + 1, err);
-    if (!t->bounds) return;
-    t->bounds[0] = t->bounds[1] = count;
-    for (size_t f = 0; train->validation > 0 && f < nnti_max(t->folds - 1, 1); f++)
-        t->bounds[f + 1] = t->bounds[f] - nnti_hold_out(data, t->samples.rows, t->bounds[f],
-                                                        t->folds > 1 ? 1 / (double)(t->folds - f) : train->validation,
-                                                        train->split == NNT_SPLIT_LAST ? NULL : &random, err);
-}
-
-static void nnti_trainer_take_rows(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
-    nnti_samples *samples = &t->samples;
+static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
+    const nnt_model *from = t->train.from;
+    t->net.input_delays = nnti_own_text(t->net.input_delays, err);
+    t->net.output_delays = nnti_own_text(t->net.output_delays, err);
+    if (nnti_options_check(&t->net, &t->train, err)) return;
+    nnti_choose_task(&t->net, &t->train, data, err);
+    if (!from) nnti_check_data(t, data, err);
+    if (t->net.graph && !err->status) nnti_net_of_graph(&t->shape, t->net.graph, t->net.output_activation, err);
+    t->dynamic = from ? from->info.longest_delay > 0 : nnti_is_dynamic(t->net.type) || t->shape.reach;
     nnti_trainer_list_rows(t, data, err);
-    nnti_choose_task(&t->net, &t->train, data, samples->own, err);
-    nnti_trainer_split(t, data, err);
-    if (err->status) return;
-    const nnti_scaling scaling = nnti_scaling_for(&t->net, &t->train);
-    if (!t->train.from &&
-        !nnti_encoding_fit(&t->encoding, data, samples->rows, nnti_trainer_train_count(t), &scaling, err))
-        nnti_binding_open(&samples->bindings[0], &t->encoding, data, 1, 1, err);
-    if (t->train.validation_data && !err->status &&
-        !nnti_binding_open(&samples->bindings[1], &t->encoding, t->train.validation_data, 0, 1, err)) {
-        samples->count += nnti_usable_bound_rows(&samples->bindings[1], samples->rows + samples->own, err);
-        t->bounds[0] = samples->count;
-        if (samples->count == samples->own)
-            nnti_fail(err, NNT_ERROR_DATA, "no validation row has both an input and a known target");
-    }
-    if (!err->status) nnti_samples_weigh(samples);
+    nnti_choose_split(&t->train, data, t->samples.own, t->dynamic, err);
+    nnti_trainer_take_rows(t, data, err);
+    if (!t->net.graph || err->status) return;
+    if (t->net.graph->input_count != t->encoding.input_units || t->net.graph->output_count != t->encoding.output_units)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the graph has %zu inputs and %zu outputs, but the data need %zu and %zu",
+                  t->net.graph->input_count, t->net.graph->output_count, t->encoding.input_units,
+                  t->encoding.output_units);
 }
 
 static void nnti_trainer_build(nnt_trainer *t, nnt_error *err) {
@@ -16316,9 +18892,12 @@ static void nnti_trainer_build(nnt_trainer *t, nnt_error *err) {
     for (size_t c = 0; c < t->candidate_count; c++) {
         const nnt_train_options *train = &t->candidates[c].train;
         learners = nnti_add(learners, nnti_mul((size_t)train->members, t->bank));
-        if (nnti_shuffles(train->algorithm)) access = NNTI_AT_RANDOM;
+        if (nnti_shuffles(train->algorithm) || train->algorithm == NNT_ALGORITHM_EKF || t->dynamic)
+            access = NNTI_AT_RANDOM;
         else if (train->algorithm == NNT_ALGORITHM_LM && access == NNTI_IN_ORDER) access = NNTI_AT_LEISURE;
     }
+    if (t->candidates)
+        t->samples.warmup = t->train.warmup > 0 ? (size_t)t->train.warmup : t->train.warmup ? 0 : t->candidates->reach;
     t->running = NNTI_NEW(nnti_learner *, learners, err);
     t->states = NNTI_NEW(nnti_state *, learners, err);
     if (err->status) return;
@@ -16339,11 +18918,12 @@ NNT_API nnt_trainer *nnt_trainer_create(const nnt_data *data, const nnt_net_opti
     const double start = nnti_seconds();
     if (net) t->net = *net;
     if (train) t->train = *train;
-    if (!nnti_options_check(&t->net, &t->train, err)) nnti_trainer_take_rows(t, data, err);
+    nnti_trainer_adopt(t, data, err);
     const uint64_t mode = nnti_flush_denormals();
     if (!err->status) nnti_trainer_build(t, err);
     nnti_restore_denormals(mode);
-    t->train.from = NULL; /* it is not borrowed */
+    t->train.from = NULL; /* these are not borrowed */
+    t->net.graph = NULL;
     t->seconds = nnti_seconds() - start;
     if (!err->status) return t;
     nnt_trainer_free(t);
@@ -16356,6 +18936,9 @@ NNT_API void nnt_trainer_free(nnt_trainer *trainer) {
     if (trainer->engine) trainer->engine->ops->close(trainer->engine);
     nnti_samples_free(&trainer->samples);
     nnti_encoding_free(&trainer->encoding);
+    nnti_net_free(&trainer->shape);
+    nnti_free(trainer->net.input_delays);
+    nnti_free(trainer->net.output_delays);
     nnti_free(trainer->bounds);
     nnti_free(trainer->candidates);
     nnti_free(trainer->running);

@@ -383,7 +383,7 @@ NNT_API void nnt_trainer_free(nnt_trainer *trainer);
 typedef struct nnt_option {
     const char *name;    /* "time-limit" */
     const char *value;   /* "SECONDS", or the choices with | between; NULL for a switch */
-    const char *section; /* "data", "net" or "training" */
+    const char *section; /* "data", "net", "training", or "run" for what prediction shares */
     const char *help;
 } nnt_option;
 

@@ -137,8 +137,8 @@ static void broken_syntax_is_explained(void) {
 static void unknown_names_and_choices_get_help(void) {
     check_refused("epoch=3", "did you mean 'epochs'?");
     check_refused("Time_Limit=3", "did you mean 'time-limit'?");
-    check_refused("colour=red", "there are target, inputs,");
-    check_refused("colour=red", "threads, isa");
+    check_refused("colour=red", "nnt_option_at,");
+    check_refused("colour=red", "list them");
     check_refused("algorithm=adamw", "rprop|adam");
 }
 
@@ -226,7 +226,7 @@ static void every_listed_option_is_described_and_accepted(void) {
     nnt_options *options = nnt_options_create(NULL, NULL);
     for (size_t i = 0; nnt_option_at(i); i++) {
         const nnt_option *option = nnt_option_at(i);
-        CHECK((!option->value || *option->value) && *option->help && strstr("data net training", option->section));
+        CHECK((!option->value || *option->value) && *option->help && strstr("data net training run", option->section));
         CHECK(nnt_options_set(options, option->name, "auto", NULL) == NNT_OK);
         for (size_t j = 0; j < i; j++) CHECK(!same(nnt_option_at(j)->name, option->name));
     }

@@ -6,10 +6,10 @@
 
 /* Each list is in its enum's order. */
 #define NNTI_TASKS "auto|regress|classify"
-#define NNTI_NET_TYPES "auto|mlp|cascade"
+#define NNTI_NET_TYPES "auto|mlp|cascade|tdnn|elman|jordan|narx"
 #define NNTI_ACTIVATIONS "auto|linear|tanh|logistic|bipolar|relu|leaky-relu|softplus|softmax"
 #define NNTI_INITS "auto|nguyen-widrow|glorot|he|fan-in|uniform"
-#define NNTI_ALGORITHMS "auto|batch|sgd|rprop|adam|lm"
+#define NNTI_ALGORITHMS "auto|batch|sgd|rprop|adam|lm|ekf"
 #define NNTI_LOSSES "auto|squared|huber|cross-entropy"
 #define NNTI_SCHEDULES "auto|constant|cosine|exponential"
 #define NNTI_SCALES "auto|standard|range|none"

@@ -55,6 +55,7 @@ NNTI_FN nnt_status nnti_binding_open(nnti_binding *binding, const nnti_encoding 
     const size_t count = schema->input_count + schema->target_count;
     binding->encoding = encoding;
     binding->data = data;
+    binding->with_targets = with_targets;
     binding->numbers = 1;
     binding->columns = NNTI_NEW(size_t, count, err);
     binding->maps = NNTI_NEW(double *, count, err);
@@ -114,9 +115,6 @@ NNTI_FN size_t nnti_binding_targets(const nnti_binding *binding, size_t row, dou
         raw[k] = nnti_binding_value(binding, first + k, values);
         present += !nnti_is_nan(raw[k]);
     }
-    if (encoding->codes && present) {
-        const size_t place = nnti_key_place(encoding->codes, encoding->output_units, raw[0]);
-        raw[0] = place < encoding->output_units && encoding->codes[place] == raw[0] ? (double)place : NNTI_UNSEEN;
-    }
+    if (encoding->codes) raw[0] = nnti_class_of_code(encoding, raw[0]);
     return present;
 }

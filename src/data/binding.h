@@ -9,7 +9,8 @@ typedef struct nnti_binding {
     const nnt_data *data;
     size_t *columns; /* the data's column for each of the schema's */
     double **maps;   /* for each: the model's index of each of the data's categories, or NULL */
-    int numbers;     /* every column is a number on both sides */
+    int with_targets;
+    int numbers; /* every column is a number on both sides */
 } nnti_binding;
 
 /* Both are borrowed. `own` says that the encoding was learnt from this very data set. Free it whatever happens. */

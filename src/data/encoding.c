@@ -1,20 +1,39 @@
 /* Applying, copying and freeing an encoding. */
 #include "data/encoding.h"
 
-NNTI_FN void nnti_encode_inputs(const nnti_encoding *encoding, const double *raw, nnti_real *out, size_t stride) {
+NNTI_FN void nnti_encode_inputs(const nnti_encoding *encoding, const double *raw, int in_time, nnti_real *out,
+                                size_t stride) {
     const nnti_unit *unit = encoding->units;
     for (size_t i = 0; i < encoding->schema.input_count; i++) {
         const nnt_column *column = &encoding->schema.columns[i].view;
+        const int held = in_time && nnti_is_nan(raw[i]);
         if (column->kind != NNT_KIND_CATEGORY) {
-            *out = nnti_unit_encode(unit, nnti_is_nan(raw[i]) ? unit->mean : raw[i]);
+            *out = held ? NNTI_ABSENT : nnti_unit_encode(unit, nnti_is_nan(raw[i]) ? unit->mean : raw[i]);
             out += stride;
             unit++;
             continue;
         }
         const size_t category = nnti_category_of(column, raw[i]);
         for (size_t k = 0; k < column->category_count; k++, unit++, out += stride)
-            *out = nnti_unit_encode(unit, category == NNTI_NONE ? unit->mean : (double)(k == category));
+            *out = held ? NNTI_ABSENT
+                        : nnti_unit_encode(unit, category == NNTI_NONE ? unit->mean : (double)(k == category));
     }
+}
+
+NNTI_FN void nnti_encode_targets(const nnti_encoding *encoding, const double *raw, nnti_real *out, size_t stride) {
+    const nnti_unit *units = encoding->units + encoding->input_units;
+    const int classes = nnti_classifies(encoding);
+    for (size_t k = 0; k < encoding->output_units; k++, out += stride) {
+        const int absent = classes ? nnti_is_nan(raw[0]) || raw[0] < 0 : !nnti_is_finite(raw[k]);
+        *out = absent ? NNTI_ABSENT : nnti_unit_encode(&units[k], classes ? (double)(raw[0] == (double)k) : raw[k]);
+    }
+}
+
+NNTI_FN double nnti_class_of_code(const nnti_encoding *encoding, double code) {
+    if (nnti_is_nan(code)) return code;
+    if (!encoding->codes) return nnti_category_of(&encoding->classes.view, code) == NNTI_NONE ? NNTI_UNSEEN : code;
+    const size_t place = nnti_key_place(encoding->codes, encoding->output_units, code);
+    return place < encoding->output_units && encoding->codes[place] == code ? (double)place : NNTI_UNSEEN;
 }
 
 NNTI_FN double nnti_class_key(const double *row, const size_t *targets, size_t count) {

@@ -3,6 +3,7 @@
 #define NNTI_ENCODING_H
 
 #include "data/data.h"
+#include "kernels/kernels.h"
 
 enum { NNTI_MAX_CLASSES = 2048 };
 
@@ -59,8 +60,14 @@ NNTI_INLINE size_t nnti_category_of(const nnt_column *column, double raw) {
     return listed ? (size_t)raw : NNTI_NONE;
 }
 
-/* Writes the input units, `stride` apart. */
-NNTI_FN void nnti_encode_inputs(const nnti_encoding *encoding, const double *raw, nnti_real *out, size_t stride);
+/* These write units, `stride` apart. A missing target is NNTI_ABSENT, and so is a missing input `in_time`, where it
+ * keeps its last value. A classifier has one raw target: the index of its class. */
+NNTI_FN void nnti_encode_inputs(const nnti_encoding *encoding, const double *raw, int in_time, nnti_real *out,
+                                size_t stride);
+NNTI_FN void nnti_encode_targets(const nnti_encoding *encoding, const double *raw, nnti_real *out, size_t stride);
+
+/* The index of a class that is given as predictions give it: NaN if it is missing, or NNTI_UNSEEN. */
+NNTI_FN double nnti_class_of_code(const nnti_encoding *encoding, double code);
 
 /* What tells a row's class from others: the value of its one target, or the place of the 1 among several. NaN
  * where it has none. */

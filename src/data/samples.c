@@ -1,6 +1,7 @@
 /* Choosing, splitting and encoding the rows that training uses. */
 #include "data/samples.h"
-#include "kernels/kernels.h"
+
+#include <stdlib.h>
 
 static int nnti_any_present(const double *row, const size_t *columns, size_t count) {
     for (size_t i = 0; i < count; i++)
@@ -8,16 +9,18 @@ static int nnti_any_present(const double *row, const size_t *columns, size_t cou
     return 0;
 }
 
+NNTI_FN int nnti_has_target(const nnt_data *data, size_t row) {
+    if (data->info.task != NNT_TASK_CLASSIFY)
+        return nnti_any_present(nnti_row(data, row), data->targets, data->info.targets);
+    return !nnti_is_nan(nnti_class_key(nnti_row(data, row), data->targets, data->info.targets));
+}
+
 NNTI_FN size_t nnti_usable_rows(const nnt_data *data, size_t *rows) {
     size_t count = 0;
-    for (size_t r = 0; r < data->info.rows; r++) {
-        const double *row = nnti_row(data, r);
-        const int target = data->info.task == NNT_TASK_CLASSIFY
-                               ? !nnti_is_nan(nnti_class_key(row, data->targets, data->info.targets))
-                               : nnti_any_present(row, data->targets, data->info.targets);
-        if (target && nnti_any_present(row, data->inputs, data->info.inputs) && nnti_row_weight(data, r) > 0)
+    for (size_t r = 0; r < data->info.rows; r++)
+        if (nnti_has_target(data, r) && nnti_any_present(nnti_row(data, r), data->inputs, data->info.inputs) &&
+            nnti_row_weight(data, r) > 0)
             rows[count++] = r;
-    }
     return count;
 }
 
@@ -73,6 +76,66 @@ NNTI_FN size_t nnti_hold_out(const nnt_data *data, size_t *rows, size_t count, d
     return held;
 }
 
+NNTI_FN size_t nnti_deal_folds(const nnt_data *data, size_t *rows, size_t count, size_t folds, nnti_random *random,
+                               size_t *bounds, nnt_error *err) {
+    size_t classes = 0, dealt = 0, alone = 0;
+    double *keys = data->info.task == NNT_TASK_CLASSIFY ? nnti_class_keys(data, rows, count, &classes, err) : NULL;
+    size_t *turns = NNTI_NEW(size_t, classes + 1, err),
+           *shuffled = (size_t *)nnti_duplicate(rows, count, sizeof *rows, err);
+    if (turns && shuffled) {
+        nnti_shuffle(random, shuffled, count);
+        for (size_t i = 0; i < count; i++) turns[nnti_stratum(data, rows[i], keys, classes)]++;
+        for (size_t k = 0, size; k <= classes; k++, dealt += size > 1 ? size : 0)
+            turns[k] = (size = turns[k]) > 1 ? dealt : NNTI_NONE;
+        folds = nnti_min(folds, dealt);
+        for (size_t f = 0; f < folds; f++) bounds[f + 1] = bounds[f] - nnti_ceil_div(dealt - f, folds);
+        for (size_t i = 0; i < count; i++) {
+            size_t *turn = &turns[nnti_stratum(data, shuffled[i], keys, classes)];
+            if (*turn == NNTI_NONE || !folds) rows[alone++] = shuffled[i];
+            else rows[bounds[*turn % folds + 1] + *turn / folds] = shuffled[i], ++*turn;
+        }
+    }
+    nnti_free(shuffled);
+    nnti_free(turns);
+    nnti_free(keys);
+    return err->status ? 0 : folds;
+}
+
+static int nnti_compare_doubles(const void *left, const void *right) {
+    const double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+static double nnti_median(double *values, size_t count) {
+    qsort(values, count, sizeof *values, nnti_compare_doubles);
+    return count ? values[count / 2] : 0;
+}
+
+/* The deviation of normal values is 1.4826 times their median absolute one. */
+NNTI_FN void nnti_scale_robustly(nnti_encoding *encoding, const nnt_data *data, const size_t *rows, size_t count,
+                                 nnt_error *err) {
+    double *values = NNTI_NEW(double, count, err);
+    for (size_t k = 0; values && k < encoding->output_units; k++) {
+        nnti_unit *unit = &encoding->units[encoding->input_units + k];
+        size_t n = 0;
+        for (size_t i = 0; i < count; i++) n += !nnti_is_nan(values[n] = nnti_row(data, rows[i])[data->targets[k]]);
+        const double middle = nnti_median(values, n);
+        for (size_t i = 0; i < n; i++) values[i] = fabs(values[i] - middle);
+        const double spread = 1.4826 * nnti_median(values, n);
+        if (spread < 1e-9 * unit->scale || spread >= unit->scale) continue;
+        unit->offset = middle;
+        unit->scale = spread;
+    }
+    nnti_free(values);
+}
+
+NNTI_FN void nnti_samples_age(nnti_samples *samples, size_t cut, nnt_error *err) {
+    samples->ages = NNTI_NEW(size_t, samples->count, err);
+    for (size_t i = 1; samples->ages && i < samples->count; i++)
+        if (i != cut && !nnti_starts_record(samples->bindings[i >= samples->own].data, samples->rows[i]))
+            samples->ages[i] = samples->ages[i - 1] + 1;
+}
+
 NNTI_FN void nnti_samples_weigh(nnti_samples *samples) {
     for (size_t set = 0; set < 2 && samples->bindings[set].data; set++) {
         const nnt_data *data = samples->bindings[set].data;
@@ -93,16 +156,12 @@ NNTI_FN void nnti_samples_encode(const nnti_samples *samples, size_t index, doub
                                  size_t stride) {
     const nnti_binding *binding = &samples->bindings[index >= samples->own];
     const nnti_encoding *encoding = binding->encoding;
-    const nnti_unit *units = encoding->units + encoding->input_units;
     nnti_binding_inputs(binding, samples->rows[index], scratch);
-    nnti_encode_inputs(encoding, scratch, out, stride);
+    nnti_encode_inputs(encoding, scratch, samples->ages != NULL, out, stride);
     nnti_binding_targets(binding, samples->rows[index], scratch);
-    out += encoding->input_units * stride;
-    for (size_t k = 0; k < encoding->output_units; k++, out += stride) {
-        const double raw = nnti_classifies(encoding) ? (double)(scratch[0] == (double)k) : scratch[k];
-        *out = nnti_is_nan(raw) ? NNTI_ABSENT : nnti_unit_encode(&units[k], raw);
-    }
-    if (samples->weighted) *out = (nnti_real)nnti_sample_weight(samples, index);
+    nnti_encode_targets(encoding, scratch, out + encoding->input_units * stride, stride);
+    if (samples->weighted)
+        out[(encoding->input_units + encoding->output_units) * stride] = (nnti_real)nnti_sample_weight(samples, index);
 }
 
 NNTI_FN double nnti_samples_mass(const nnti_samples *samples, nnti_span span, size_t first, size_t outputs,
@@ -111,8 +170,10 @@ NNTI_FN double nnti_samples_mass(const nnti_samples *samples, nnti_span span, si
     double mass = 0;
     for (size_t i = 0, count = nnti_span_count(span); i < count; i++) {
         const size_t index = nnti_span_at(span, i);
-        size_t present = !classes ? 0 : loss == NNT_LOSS_CROSS_ENTROPY ? 1 : outputs;
-        if (!classes) nnti_binding_targets(&samples->bindings[index >= samples->own], samples->rows[index], scratch);
+        if (nnti_sample_warms_up(samples, index)) continue;
+        const size_t given =
+            nnti_binding_targets(&samples->bindings[index >= samples->own], samples->rows[index], scratch);
+        size_t present = !classes || !given || scratch[0] < 0 ? 0 : loss == NNT_LOSS_CROSS_ENTROPY ? 1 : outputs;
         for (size_t k = first; !classes && k < first + outputs; k++) present += !nnti_is_nan(scratch[k]);
         mass += (double)present * nnti_sample_weight(samples, index);
     }
@@ -123,5 +184,6 @@ NNTI_FN void nnti_samples_free(nnti_samples *samples) {
     nnti_binding_free(&samples->bindings[0]);
     nnti_binding_free(&samples->bindings[1]);
     nnti_free(samples->rows);
+    nnti_free(samples->ages);
     memset(samples, 0, sizeof *samples);
 }

@@ -13,6 +13,10 @@ typedef struct nnti_samples {
     size_t own;              /* the first so many come from the first data set */
     double weight_scales[2]; /* make the mean weight 1 */
     int weighted;
+
+    /* Only where the samples are time steps: how far each is into its record, and how many at the start of each
+     * only set the state. */
+    size_t *ages, warmup;
 } nnti_samples;
 
 /* Samples begin to end, less those from gap_begin to gap_end, which lie within them. */
@@ -32,6 +36,8 @@ NNTI_INLINE size_t nnti_span_at(nnti_span span, size_t index) {
     return index < span.gap_begin ? index : index + (span.gap_end - span.gap_begin);
 }
 
+NNTI_FN int nnti_has_target(const nnt_data *data, size_t row);
+
 /* Lists the rows that have an input, a target and a weight above zero, and returns how many. */
 NNTI_FN size_t nnti_usable_rows(const nnt_data *data, size_t *rows);
 
@@ -42,6 +48,22 @@ NNTI_FN size_t nnti_usable_bound_rows(const nnti_binding *binding, size_t *rows,
  * `random` the last ones. Both parts keep their order, and every class keeps a row in the first. */
 NNTI_FN size_t nnti_hold_out(const nnt_data *data, size_t *rows, size_t count, double share, nnti_random *random,
                              nnt_error *err);
+
+/* Deals each class's rows at random over `folds`, or fewer if they do not go round, and returns how many. Fold f is
+ * then from bounds[f + 1] to bounds[f]. A class's only row comes before them all. */
+NNTI_FN size_t nnti_deal_folds(const nnt_data *data, size_t *rows, size_t count, size_t folds, nnti_random *random,
+                               size_t *bounds, nnt_error *err);
+
+/* Scales the targets by their median and its absolute deviations, which outliers do not move. */
+NNTI_FN void nnti_scale_robustly(nnti_encoding *encoding, const nnt_data *data, const size_t *rows, size_t count,
+                                 nnt_error *err);
+
+/* Makes the samples time steps. A record also starts at sample `cut`. */
+NNTI_FN void nnti_samples_age(nnti_samples *samples, size_t cut, nnt_error *err);
+
+NNTI_INLINE int nnti_sample_warms_up(const nnti_samples *samples, size_t index) {
+    return samples->ages && samples->ages[index] < samples->warmup;
+}
 
 /* Sets `weighted` and the scales, once the rest is in place. */
 NNTI_FN void nnti_samples_weigh(nnti_samples *samples);

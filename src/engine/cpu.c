@@ -1,6 +1,11 @@
 /* The CPU engine: its table, and the nets that it holds. */
 #include "engine/cpu_system.h"
 
+NNTI_FN double nnti_cpu_memory_limit(void) {
+    const double memory = nnti_memory();
+    return fmin(memory > 0 ? 0.75 * memory : 32e9, fmin(32e9, (double)NNTI_NONE / 2));
+}
+
 static void nnti_cpu_close(nnti_engine *engine) {
     nnti_cpu *cpu = (nnti_cpu *)engine;
     for (size_t t = 0; cpu->workspaces && t < nnti_pool_size(cpu->pool); t++) {
@@ -22,6 +27,7 @@ static void nnti_cpu_remove(nnti_state *base) {
     nnti_cpu_state *state = (nnti_cpu_state *)base;
     for (size_t slot = 0; slot < NNTI_SLOTS; slot++) nnti_free(state->slots[slot]);
     nnti_system_close(state);
+    nnti_free(state->streams);
     nnti_free(state->mask);
     nnti_free(state->blocks);
     nnti_free(state->places);
@@ -58,8 +64,7 @@ static void nnti_cpu_cut_blocks(nnti_cpu_state *state) {
     }
 }
 
-/* Fills a slot from `in`, or else `out` from the slot. Both are in the order of the net. */
-static void nnti_cpu_transfer(const nnti_cpu_state *state, nnti_real *slot, const double *in, double *out) {
+NNTI_FN void nnti_cpu_transfer(const nnti_cpu_state *state, nnti_real *slot, const double *in, double *out) {
     for (size_t l = 1; l < state->net->layer_count; l++) {
         const nnti_layer *layer = &state->net->layers[l];
         const nnti_place *place = &state->places[l];
@@ -132,7 +137,6 @@ static void nnti_cpu_make_room(nnti_cpu *cpu, const nnti_cpu_state *state, nnt_e
 
 static nnti_state *nnti_cpu_add(nnti_engine *engine, const nnti_objective *objective, nnt_error *err) {
     const nnti_net *net = objective->net;
-    if (net->delayed) nnti_fail(err, NNT_ERROR_UNSUPPORTED, "this version trains no net with delayed links");
     nnti_cpu_state *state = NNTI_NEW(nnti_cpu_state, 1, err);
     if (!state) return NULL;
     state->base.engine = engine;
@@ -148,10 +152,11 @@ static nnti_state *nnti_cpu_add(nnti_engine *engine, const nnti_objective *objec
     state->places = NNTI_NEW(nnti_place, net->layer_count, err);
     if (state->blocks && state->places) {
         nnti_cpu_cut_blocks(state);
+        if (net->reach || objective->kalman) nnti_streams_open(state, err);
         if (objective->linearised) nnti_system_open(state, err);
         for (size_t slot = 0; slot < NNTI_SLOTS; slot++) state->slots[slot] = NNTI_NEW(nnti_real, state->size, err);
         if (net->mask) nnti_cpu_add_mask(state, err);
-        nnti_cpu_make_room(state->cpu, state, err);
+        if (!net->reach) nnti_cpu_make_room(state->cpu, state, err);
     }
     if (!err->status) return &state->base;
     nnti_cpu_remove(&state->base);
@@ -192,10 +197,11 @@ static void nnti_cpu_each(nnti_engine *engine, nnti_state *const *states, size_t
 }
 
 NNTI_FN nnti_engine *nnti_cpu_open(size_t threads, nnt_isa isa, nnt_error *err) {
-    static const nnti_engine_ops ops = {nnti_cpu_close, nnti_cpu_load,      nnti_cpu_add,      nnti_cpu_remove,
-                                        nnti_cpu_each,  nnti_cpu_write,     nnti_cpu_read,     nnti_cpu_copy,
-                                        nnti_cpu_norm,  nnti_cpu_loss,      nnti_cpu_gradient, nnti_cpu_step,
-                                        nnti_cpu_run,   nnti_cpu_linearise, nnti_cpu_solve,    nnti_cpu_freedom};
+    static const nnti_engine_ops ops = {nnti_cpu_close,       nnti_cpu_load,      nnti_cpu_add,      nnti_cpu_remove,
+                                        nnti_cpu_each,        nnti_cpu_write,     nnti_cpu_read,     nnti_cpu_copy,
+                                        nnti_cpu_norm,        nnti_cpu_loss,      nnti_cpu_gradient, nnti_cpu_step,
+                                        nnti_cpu_run,         nnti_cpu_linearise, nnti_cpu_solve,    nnti_cpu_freedom,
+                                        nnti_cpu_set_horizon, nnti_cpu_unroll,    nnti_cpu_filter};
     const nnti_kernels *kernels = nnti_kernels_for(isa, err);
     nnti_cpu *cpu = NNTI_NEW(nnti_cpu, 1, err);
     if (!cpu) return NULL;

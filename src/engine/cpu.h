@@ -5,6 +5,7 @@
 #ifndef NNTI_CPU_H
 #define NNTI_CPU_H
 
+#include "base/carver.h"
 #include "base/pool.h"
 #include "engine/engine.h"
 
@@ -76,7 +77,8 @@ typedef struct nnti_cpu_state {
     size_t rows;             /* of all layers but the inputs, in a tile */
     size_t tile, ld;         /* the most patterns in a tile, and the distance between its rows */
     nnti_real *slots[NNTI_SLOTS], *mask;
-    struct nnti_system *system; /* for Gauss-Newton steps, or NULL */
+    struct nnti_system *system;   /* for Gauss-Newton steps, or NULL */
+    struct nnti_streams *streams; /* for a dynamic net or the Kalman filter, or NULL */
 
     /* While nets train side by side, each has one thread's workspace and no pool. */
     nnti_pool *pool;
@@ -147,6 +149,21 @@ NNTI_INLINE nnti_pool *nnti_cpu_sharers(const nnti_cpu_state *state, size_t patt
     return work >= 4e6 && state->size >= 128 * state->rows ? state->pool : NULL;
 }
 
+/* cpu.c. Fills a slot from `in`, or else `out` from the slot. Both are in the order of the net. */
+NNTI_FN void nnti_cpu_transfer(const nnti_cpu_state *state, nnti_real *slot, const double *in, double *out);
+
+/* Work that filled the memory would take hours a step long before it failed, so 32 GB is the most in any case. */
+NNTI_FN double nnti_cpu_memory_limit(void);
+
+/* cpu_streams.c and cpu_filter.c */
+NNTI_FN void nnti_streams_open(nnti_cpu_state *state, nnt_error *err);
+NNTI_FN nnti_loss nnti_streams_sweep(nnti_cpu_state *state, nnti_span span, int gradient);
+NNTI_FN void nnti_cpu_set_horizon(nnti_state *state, size_t horizon);
+NNTI_FN nnti_loss nnti_cpu_unroll(nnti_state *state, nnti_rows rows, size_t offset, const nnti_rule *rule,
+                                  uint64_t number, nnt_error *err);
+NNTI_FN nnti_loss nnti_cpu_filter(nnti_state *state, nnti_rows rows, size_t offset, const double q[2], long *resets,
+                                  nnt_error *err);
+
 /* cpu_samples.c */
 NNTI_FN void nnti_cpu_load(nnti_engine *engine, const nnti_samples *samples, nnti_access access, nnt_error *err);
 
@@ -158,6 +175,7 @@ NNTI_FN size_t nnti_pass_size(const nnti_cpu_state *state); /* of a workspace */
 NNTI_FN nnti_pass nnti_pass_open(nnti_cpu_state *state, size_t home);
 NNTI_FN void nnti_pass_sums(const nnti_pass *pass, size_t layer, nnti_pool *pool);
 NNTI_FN void nnti_pass_forward(const nnti_pass *pass, nnti_pool *pool); /* up to the output layer's sums */
+NNTI_FN void nnti_cpu_describe_loss(const nnti_cpu_state *state, nnti_outputs *o);
 NNTI_FN nnti_outputs nnti_pass_outputs(const nnti_pass *pass);
 NNTI_FN void nnti_pass_loss(const nnti_pass *pass, nnti_loss *sum);
 NNTI_FN void nnti_pass_backward(const nnti_pass *pass, nnti_pool *pool);

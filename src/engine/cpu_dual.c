@@ -45,7 +45,7 @@ NNTI_FN void nnti_dual_carve(const nnti_cpu_state *state, nnti_carver *carver) {
     system->values = nnti_carve(carver, nnti_mul(state->cpu->inputs + state->rows + 1, ld), sizeof(double));
     system->deltas = nnti_carve(carver, nnti_mul(state->rows, ld), sizeof(double));
     system->wide = nnti_carve(carver, nnti_dual_half(state), 2 * sizeof(double));
-    system->residuals = nnti_carve_doubles(carver, nnti_mul(2, system->order));
+    system->residuals = NNTI_CARVE(carver, double, nnti_mul(2, system->order));
 }
 
 /* Stores rows in the system's precision. Their padding spills into the next columns, which come later. */
@@ -53,7 +53,7 @@ static void nnti_dual_keep(const nnti_pass *pass, const nnti_real *rows, size_t 
     const nnti_system *system = pass->state->system;
     const nnti_dense *dense = system->factors.dense;
     for (size_t i = 0; i < count; i++, rows += ld, out += nnti_dual_ld(system) * dense->size)
-        dense->pairs(1, pass->n, 1, 1, pass->state->cpu->ones, &rows, out, 0);
+        dense->widen(pass->n, rows, out);
 }
 
 static void nnti_dual_collect(nnti_cpu_state *state, nnti_rows rows) {

@@ -78,15 +78,20 @@ NNTI_FN void nnti_pass_forward(const nnti_pass *pass, nnti_pool *pool) {
     for (size_t l = 1; l < layers; l++) nnti_forward_layer(pass, l, l + 1 < layers, pool);
 }
 
+NNTI_FN void nnti_cpu_describe_loss(const nnti_cpu_state *state, nnti_outputs *o) {
+    const nnti_objective *objective = &state->objective;
+    const size_t all = state->cpu->samples->bindings[0].encoding->output_units;
+    o->loss = objective->loss;
+    o->huber = (nnti_real)fmin(objective->huber, (double)NNTI_ABSENT);
+    o->units = state->cpu->units + (o->loss == NNT_LOSS_CROSS_ENTROPY ? all : objective->first_output);
+}
+
 NNTI_FN nnti_outputs nnti_pass_outputs(const nnti_pass *pass) {
     const nnti_cpu_state *state = pass->state;
-    const nnti_objective *objective = &state->objective;
     const size_t last = state->net->layer_count - 1;
-    const size_t all = state->cpu->samples->bindings[0].encoding->output_units;
     nnti_outputs o;
-    o.loss = objective->loss;
+    nnti_cpu_describe_loss(state, &o);
     o.activation = state->net->layers[last].view.activation;
-    o.huber = (nnti_real)fmin(objective->huber, (double)NNTI_ABSENT);
     o.outputs = state->net->layers[last].view.units;
     o.n = pass->n;
     o.values = nnti_pass_values(pass, last);
@@ -95,7 +100,6 @@ NNTI_FN nnti_outputs nnti_pass_outputs(const nnti_pass *pass) {
     o.targets = pass->targets;
     o.ld_targets = pass->ld_inputs;
     o.weights = pass->weights;
-    o.units = state->cpu->units + (o.loss == NNT_LOSS_CROSS_ENTROPY ? all : objective->first_output);
     return o;
 }
 

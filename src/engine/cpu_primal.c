@@ -96,9 +96,9 @@ static size_t nnti_segments(size_t rows) {
 NNTI_FN void nnti_primal_carve(const nnti_cpu_state *state, nnti_carver *carver, size_t threads) {
     nnti_carver one = {NULL, 0};
     nnti_pairing_carve(state, &one);
-    state->system->total = nnti_carve_doubles(carver, state->system->packed);
+    state->system->total = NNTI_CARVE(carver, double, state->system->packed);
     state->system->lines =
-        nnti_carve_doubles(carver, nnti_mul(threads, state->net->weight_count + (size_t)2 * NNTI_STRIP));
+        NNTI_CARVE(carver, double, nnti_mul(threads, state->net->weight_count + (size_t)2 * NNTI_STRIP));
     state->system->per_thread =
         nnti_carve(carver, nnti_min(threads, nnti_segments(state->objective.linearised)), one.used);
 }
@@ -282,13 +282,8 @@ static void nnti_unpack_part(void *context, size_t part, size_t parts) {
 
 NNTI_FN int nnti_primal_solve(const nnti_cpu_state *state, const double *extra, double *step) {
     const nnti_system *system = state->system;
-    const unsigned char *mask = state->net->mask;
     nnti_pool *pool = system->order > (size_t)2 * NNTI_STRIP ? nnti_system_pool(state) : NULL;
     nnti_unpacking unpacking = {state, extra};
     nnti_pool_run(pool, system->order / NNTI_STRIP, nnti_unpack_part, &unpacking);
-    if (!nnti_cholesky(&system->factors, pool)) return 0;
-    if (!step) return 1;
-    nnti_cholesky_solve(&system->factors, step);
-    for (size_t w = state->net->weight_count, row = system->order; mask && w--;) step[w] = mask[w] ? step[--row] : 0;
-    return 1;
+    return nnti_system_finish(state, pool, step);
 }

@@ -1,4 +1,4 @@
-/* What the two forms of the Gauss-Newton system share: the choice between them, their memory and their rows. */
+/* What the forms of the Gauss-Newton system share: the choice between them, their memory and their rows. */
 #include "engine/cpu_system.h"
 
 /* Points the system into `memory`, and returns the bytes that it takes. There is always room for doubles. */
@@ -7,9 +7,10 @@ static size_t nnti_system_carve(const nnti_cpu_state *state, char *memory, size_
     nnti_carver carver = {memory, 0};
     const size_t n = system->order;
     system->factors.strips = nnti_carve(&carver, nnti_triangle_size(n), sizeof(double));
-    system->factors.reciprocals = nnti_carve_doubles(&carver, nnti_add(n, nnti_strips(n)));
+    system->factors.reciprocals = NNTI_CARVE(&carver, double, nnti_add(n, nnti_strips(n)));
     system->factors.scratch = nnti_carve(&carver, nnti_mul(nnti_triangle_scratch(n), threads), sizeof(double));
-    if (system->dual) nnti_dual_carve(state, &carver);
+    if (state->net->reach) nnti_simulation_carve(state, &carver);
+    else if (system->dual) nnti_dual_carve(state, &carver);
     else nnti_primal_carve(state, &carver, threads);
     return carver.used;
 }
@@ -22,24 +23,24 @@ static void nnti_system_provide(nnti_workspace *workspace, size_t size, nnt_erro
     workspace->system_size = size;
 }
 
-/* A system that fills the memory would take hours a step long before it failed, so 32 GB is the most in any case. */
 NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err) {
     nnti_cpu *cpu = state->cpu;
     const size_t weights = nnti_net_free_weights(state->net), threads = nnti_pool_size(cpu->pool);
     const size_t residuals = nnti_mul(state->objective.linearised, nnti_net_output(state->net)->view.units);
-    const double memory = nnti_memory(),
-                 limit = fmin(memory > 0 ? 0.75 * memory : 32e9, fmin(32e9, (double)NNTI_NONE / 2));
+    const double limit = nnti_cpu_memory_limit();
     nnti_system *system = state->system = NNTI_NEW(nnti_system, 1, err);
     if (!system) return;
-    system->dual = residuals < weights && !state->net->mask && nnti_group_size(state->objective.group) == 1;
+    system->dual =
+        residuals < weights && !state->net->mask && !state->net->reach && nnti_group_size(state->objective.group) == 1;
     system->order = system->dual ? residuals : weights;
-    if (!system->dual) nnti_primal_open(state, err);
+    if (!system->dual && !state->net->reach) nnti_primal_open(state, err);
     const size_t alone = nnti_system_carve(state, NULL, 1), shared = nnti_system_carve(state, NULL, threads);
     if ((double)alone > limit)
         nnti_fail(err, NNT_ERROR_MEMORY,
                   "Levenberg-Marquardt needs %.15g bytes for %zu weights and %zu residuals, and may have %.3g; use "
-                  "--algorithm adam, a smaller net, or a --batch of fewer rows",
-                  (double)alone, weights, residuals, floor(limit));
+                  "--algorithm adam or a smaller net%s",
+                  (double)alone, weights, residuals, floor(limit),
+                  state->net->mask || state->net->reach ? "" : ", or a --batch of fewer rows");
     if (err->status) return;
     system->threads = (double)shared <= limit ? threads : 1;
     nnti_system_provide(&cpu->workspaces[0], system->threads > 1 ? shared : alone, err);
@@ -81,15 +82,27 @@ NNTI_FN double nnti_cpu_linearise(nnti_state *base, nnti_rows rows, int precise,
     system->factors.dense = precise ? state->cpu->kernels->precise : state->cpu->kernels->plain;
     system->factors.n = system->order;
     system->largest = 0;
-    if (system->dual) nnti_dual_linearise(state, rows, gradient);
+    if (state->net->reach) nnti_simulation_linearise(state, rows, gradient, err);
+    else if (system->dual) nnti_dual_linearise(state, rows, gradient);
     else nnti_primal_linearise(state, rows, gradient, err);
     return system->largest;
+}
+
+NNTI_FN int nnti_system_finish(const nnti_cpu_state *state, nnti_pool *pool, double *step) {
+    const nnti_system *system = state->system;
+    const unsigned char *mask = state->net->mask;
+    if (!nnti_cholesky(&system->factors, pool)) return 0;
+    if (!step) return 1;
+    nnti_cholesky_solve(&system->factors, step);
+    for (size_t w = state->net->weight_count, row = system->order; mask && w--;) step[w] = mask[w] ? step[--row] : 0;
+    return 1;
 }
 
 NNTI_FN int nnti_cpu_solve(nnti_state *base, double shift, const double *extra, double *step, nnt_error *err) {
     const nnti_cpu_state *state = (nnti_cpu_state *)base;
     if (err->status) return 0;
     state->system->shift = shift;
+    if (state->net->reach) return nnti_simulation_solve(state, extra, step);
     return state->system->dual ? nnti_dual_solve(state, extra, step) : nnti_primal_solve(state, extra, step);
 }
 

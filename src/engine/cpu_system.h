@@ -1,7 +1,8 @@
-/* The CPU engine's Gauss-Newton system, in its two forms. The Jacobian is never stored.
+/* The CPU engine's Gauss-Newton system, in its three forms. The Jacobian is never stored.
  *
  * A layer's part of a Jacobian row is delta (x) a: its deltas times its sources' values. The primal form sums J'J
- * from products of pairs of those. The dual form, for fewer residuals than weights, solves with J J' instead. */
+ * from products of pairs of those. The dual form, for fewer residuals than weights, solves with J J' instead. A dynamic
+ * net's rows have no such structure, and are formed a few at a time. */
 #ifndef NNTI_CPU_SYSTEM_H
 #define NNTI_CPU_SYSTEM_H
 
@@ -32,24 +33,8 @@ typedef struct nnti_system {
     char *values, *deltas; /* dual: every layer's, with a column per residual */
     char *wide;            /* dual: scratch space */
     double *residuals;     /* dual; and as many again for the multipliers */
+    char *simulation;      /* dynamic: rows and sensitivities; `total` is a triangle */
 } nnti_system;
-
-/* Cuts arrays out of one piece of memory. Without the memory, it only measures. */
-typedef struct nnti_carver {
-    char *memory;
-    size_t used;
-} nnti_carver;
-
-NNTI_INLINE char *nnti_carve(nnti_carver *carver, size_t count, size_t size) {
-    char *piece = carver->memory ? carver->memory + carver->used : NULL;
-    const size_t end = nnti_add(nnti_add(carver->used, nnti_mul(count, size)), 63);
-    carver->used = end == NNTI_NONE ? end : end / 64 * 64;
-    return piece;
-}
-
-NNTI_INLINE double *nnti_carve_doubles(nnti_carver *carver, size_t count) {
-    return (double *)(void *)nnti_carve(carver, count, sizeof(double));
-}
 
 /* cpu_system.c */
 NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err);
@@ -64,7 +49,7 @@ NNTI_FN void nnti_system_forward(nnti_pass *pass, nnti_rows rows, size_t at, siz
 /* Fills the pass's deltas with those of output k's residuals, and writes these. */
 NNTI_FN void nnti_system_backward(const nnti_pass *pass, size_t k, nnti_real *residuals);
 
-/* cpu_primal.c and cpu_dual.c */
+/* cpu_primal.c, cpu_dual.c and cpu_simulation.c */
 NNTI_FN void nnti_primal_open(nnti_cpu_state *state, nnt_error *err);
 NNTI_FN void nnti_primal_carve(const nnti_cpu_state *state, nnti_carver *carver, size_t threads);
 NNTI_FN void nnti_primal_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient, nnt_error *err);
@@ -72,6 +57,12 @@ NNTI_FN int nnti_primal_solve(const nnti_cpu_state *state, const double *extra, 
 NNTI_FN void nnti_dual_carve(const nnti_cpu_state *state, nnti_carver *carver);
 NNTI_FN void nnti_dual_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient);
 NNTI_FN int nnti_dual_solve(const nnti_cpu_state *state, const double *extra, double *step);
+NNTI_FN void nnti_simulation_carve(const nnti_cpu_state *state, nnti_carver *carver);
+NNTI_FN void nnti_simulation_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient, nnt_error *err);
+NNTI_FN int nnti_simulation_solve(const nnti_cpu_state *state, const double *extra, double *step);
+
+/* Solves with the factors, and spreads the result over the weights that are not masked. */
+NNTI_FN int nnti_system_finish(const nnti_cpu_state *state, nnti_pool *pool, double *step);
 
 /* The threads that the system has room for, or NULL for one. */
 NNTI_INLINE nnti_pool *nnti_system_pool(const nnti_cpu_state *state) {

@@ -40,8 +40,10 @@ typedef struct nnti_objective {
     size_t first_output; /* among the samples' output units */
     nnt_loss loss;
     double huber;
-    size_t linearised; /* the most rows in a call of `linearise`, or 0 where there is none */
-    nnt_group *group;  /* whose ranks' rows that call sums over */
+    size_t linearised;                /* the most rows in a call of `linearise`, or 0 where there is none */
+    nnt_group *group;                 /* whose ranks' rows that call sums over */
+    size_t streams, window;           /* for `unroll` and `filter` */
+    const nnt_kalman_options *kalman; /* with nothing left to choose; NULL where `filter` is not called */
 } nnti_objective;
 
 /* With a list, the span's numbers are places in it. NNTI_IN_ORDER allows no list. */
@@ -88,6 +90,18 @@ typedef struct nnti_engine_ops {
 
     /* The trace of J'J (J'J + shift I)^-1, from the latest factors: the effective number of weights. */
     double (*freedom)(nnti_state *state, nnt_error *err);
+
+    /* Where the samples are time steps, a span of them starts a record, and has no gap and no list. Between stretches
+     * of measured targets the net then runs free for `horizon` steps: from 0, which is one step ahead, to NNTI_NONE. */
+    void (*set_horizon)(nnti_state *state, size_t horizon);
+
+    /* These two read the rows in streams of equal length, the first from place `offset`, wrapping around at the end.
+     * The first takes a step of the rule after each window of time steps. The second is the Kalman filter, whose Q goes
+     * geometrically from q[0] to q[1]; it adds the resets of P to `resets`. Both return the losses met on the way. */
+    nnti_loss (*unroll)(nnti_state *state, nnti_rows rows, size_t offset, const nnti_rule *rule, uint64_t number,
+                        nnt_error *err);
+    nnti_loss (*filter)(nnti_state *state, nnti_rows rows, size_t offset, const double q[2], long *resets,
+                        nnt_error *err);
 } nnti_engine_ops;
 
 struct nnti_engine {

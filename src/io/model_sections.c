@@ -95,7 +95,7 @@ static void nnti_wire_net(nnti_wire *wire, nnti_net *net) {
     for (size_t k = 0; k < links; k++) {
         NNTI_SIZE(net->links[k].from, NNTI_MAX_LAYERS, "link");
         NNTI_SIZE(net->links[k].to, NNTI_MAX_LAYERS, "link");
-        NNTI_SIZE(net->links[k].delay, NNTI_MAX_UNITS, "delay");
+        NNTI_SIZE(net->links[k].delay, NNTI_MAX_DELAY, "delay");
     }
     if (!wire->out) nnti_net_finish(net, wire->err);
 }
@@ -128,6 +128,7 @@ static void nnti_wire_errors(nnti_wire *wire, nnt_errors *errors) {
     NNTI_DOUBLE(errors->rmse);
     NNTI_DOUBLE(errors->mae);
     NNTI_DOUBLE(errors->r2);
+    NNTI_DOUBLE(errors->rmse_one_step);
     NNTI_DOUBLE(errors->baseline_rmse);
     NNTI_DOUBLE(errors->baseline_mae);
 }
@@ -169,6 +170,7 @@ NNTI_FN void nnti_wire_report(nnti_wire *wire, nnt_report *report, const nnti_en
     NNTI_SMALL(report->best_epoch, long, INT32_MAX, "epoch");
     nnti_wire_text(wire, &report->search);
     NNTI_DOUBLE(report->effective_weights);
+    NNTI_SMALL(report->resets, long, INT32_MAX, "count");
     nnti_wire_score(wire, &report->train, encoding);
     nnti_wire_score(wire, &report->validation, encoding);
     if (wire->out || wire->err->status) return;

@@ -19,6 +19,10 @@ NNTI_KERNEL void NNTI_K(take_products)(size_t n, const void *x, const void *y, v
     }
 }
 
+NNTI_KERNEL void NNTI_K(widen)(size_t n, const nnti_real *x, void *out) {
+    for (size_t i = 0; i < n; i += NNTI_LANES) NNTI_STORE((NNTI_T *)out + i, NNTI_FETCH(x + i));
+}
+
 /* Compilers turn the fixed inner loops of these two into vector conversions. */
 NNTI_KERNEL void NNTI_K(narrow)(size_t n, double factor, const double *x, void *out) {
     size_t i = 0;
@@ -84,5 +88,5 @@ NNTI_KERNEL double NNTI_K(dot)(size_t n, const void *x, const void *y) {
 }
 
 static const nnti_dense NNTI_K(dense) = {
-    sizeof(NNTI_T),        NNTI_LANES,     NNTI_K(product), NNTI_K(transpose), NNTI_K(pairs),
-    NNTI_K(take_products), NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
+    sizeof(NNTI_T), NNTI_LANES,     NNTI_K(product), NNTI_K(transpose), NNTI_K(pairs), NNTI_K(take_products),
+    NNTI_K(widen),  NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};

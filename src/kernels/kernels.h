@@ -15,7 +15,8 @@ enum { NNTI_MAX_LANES = 16, NNTI_TILE_ROWS = 6, NNTI_STRIP = 64 };
 #define NNTI_ABSENT ((nnti_real)1e37)
 
 /* C = start + A B, where C is m x n and B is k x n. A is read one element at a time, so either of its
- * strides may be the short one, and a transposed A costs nothing. The elements are of the table's precision. */
+ * strides may be the short one, and a transposed A costs nothing. The elements are of the table's precision.
+ * Up to two vectors wide, the rows of C are stored in order. */
 typedef struct nnti_product {
     size_t m, n, k;
     const void *a;
@@ -98,8 +99,9 @@ typedef struct nnti_dense {
                   void *out, size_t ld);
 
     void (*take_products)(size_t n, const void *x, const void *y, void *out); /* out -= x y */
-    void (*narrow)(size_t n, double factor, const double *x, void *out);      /* out = factor x, for any n */
-    void (*add_to)(size_t n, const void *x, double *total);                   /* for any n */
+    void (*widen)(size_t n, const nnti_real *x, void *out);
+    void (*narrow)(size_t n, double factor, const double *x, void *out); /* out = factor x, for any n */
+    void (*add_to)(size_t n, const void *x, double *total);              /* for any n */
 
     /* Turns a tile of -U'X, with rows NNTI_STRIP apart, into X, where U is the triangle in `diagonal` and
      * `reciprocals` are those of its diagonal. Where the tile is `diagonal` itself, it finds both, and returns 0 if

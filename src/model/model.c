@@ -15,7 +15,8 @@ NNTI_FN nnt_model *nnti_model_create(size_t members, nnt_error *err) {
 }
 
 NNTI_FN void nnti_member_prepare(const nnti_member *member) {
-    for (size_t l = 1; l < member->net.layer_count; l++) {
+    if (member->net.reach) nnti_course_set(&member->course, member->weights, 0);
+    for (size_t l = 1; !member->net.reach && l < member->net.layer_count; l++) {
         const nnti_layer *layer = &member->net.layers[l];
         const nnti_row_step *step = &member->steps[layer->first_link];
         nnti_real *prepared = member->prepared + (step->start - member->prepared);
@@ -56,18 +57,35 @@ static size_t nnti_member_plan(nnti_member *member, size_t lanes, nnt_error *err
     return values;
 }
 
+/* The state holds the inputs even where they have no delay, since a missing one keeps its last value. */
+static void nnti_member_plan_course(nnt_model *model, nnti_member *member, nnt_error *err) {
+    const nnti_net *net = &member->net;
+    nnti_carver carver = {NULL, 0};
+    nnti_course_carve(&member->course, net, model->kernels, 0, &carver);
+    member->prepared = (nnti_real *)nnti_alloc(carver.used, 1, err);
+    carver.memory = (char *)member->prepared;
+    carver.used = 0;
+    nnti_course_carve(&member->course, net, model->kernels, 0, &carver);
+    model->row_size = net->layers[0].view.units + nnti_net_output(net)->view.units;
+    model->info.longest_delay = nnti_max(model->info.longest_delay, net->reach);
+    model->info.feedback |= nnti_net_output(net)->reach != 0;
+    for (size_t l = 0; l < net->layer_count; l++)
+        model->info.state_size += net->layers[l].view.units * nnti_max(net->layers[l].reach, !l);
+}
+
 static void nnti_member_finish(nnt_model *model, nnti_member *member, nnt_error *err) {
     const nnti_net *net = &member->net;
     const nnt_layer *output = &nnti_net_output(net)->view;
     const size_t outputs = model->encoding.output_units;
-    if (net->delayed) nnti_fail(err, NNT_ERROR_UNSUPPORTED, "this version runs no net with delayed links");
-    if (net->layers[0].view.units != model->encoding.input_units || output->units > outputs ||
+    if (!net->reach != !model->members[0].net.reach || (net->reach && output->units != outputs) ||
+        net->layers[0].view.units != model->encoding.input_units || output->units > outputs ||
         member->first_output > outputs - output->units ||
         (output->activation == NNT_ACTIVATION_SOFTMAX &&
          (!nnti_classifies(&model->encoding) || output->units < outputs)))
         nnti_fail(err, NNT_ERROR_FORMAT, "a net of the model does not fit its columns");
     if (err->status) return;
-    model->row_size = nnti_max(model->row_size, nnti_member_plan(member, model->kernels->lanes, err));
+    if (net->reach) nnti_member_plan_course(model, member, err);
+    else model->row_size = nnti_max(model->row_size, nnti_member_plan(member, model->kernels->lanes, err));
     if (err->status) return;
     nnti_member_prepare(member);
     for (size_t k = 0; k < output->units; k++) model->shares[member->first_output + k]++;

@@ -3,16 +3,17 @@
 #define NNTI_MODEL_H
 
 #include "data/samples.h"
-#include "kernels/kernels.h"
-#include "net/net.h"
+#include "net/stream.h"
 
-/* Prediction takes a step for each link, in a row of scratch space that holds every layer, the inputs first. */
+/* Prediction takes a step for each link, in a row of scratch space that holds every layer, the inputs first. A dynamic
+ * net has a course instead. */
 typedef struct nnti_member {
     nnti_net net;
     size_t first_output; /* a member may serve only some of the output units */
     double *weights;     /* what the model file holds; they act on scaled values */
     nnti_row_step *steps;
     nnti_real *prepared; /* for each layer: the biases, then a row per source unit, each padded to whole vectors */
+    nnti_course course;  /* which lies in `prepared` */
 } nnti_member;
 
 struct nnt_model {
@@ -45,7 +46,10 @@ typedef struct nnti_test {
     const nnti_binding *binding;
     const size_t *rows;
     size_t count;
+    int continues; /* a dynamic model goes on from its present state */
 } nnti_test;
+
+NNTI_INLINE size_t nnti_test_row(const nnti_test *test, size_t index) { return test->rows ? test->rows[index] : index; }
 
 /* One score over several tests, whose models have the same encoding. */
 NNTI_FN nnt_score *nnti_score_tests(const nnti_test *tests, size_t count, nnt_error *err);

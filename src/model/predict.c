@@ -1,7 +1,7 @@
 /* Prediction, from arrays and from data sets. */
 #include "model/runner.h"
 
-static int nnti_output_width_fits(const nnt_model *model, size_t width, nnt_error *err) {
+NNTI_FN int nnti_output_width_fits(const nnt_model *model, size_t width, nnt_error *err) {
     const nnt_model_info *info = &model->info;
     if (width == info->targets || (info->classes && width == 1 + info->classes)) return 1;
     if (info->classes)
@@ -19,7 +19,7 @@ NNTI_INLINE int nnti_arrays_fit(const nnt_model *model, const void *inputs, size
         nnti_fail(err, NNT_ERROR_ARGUMENT, "the input width is %zu, but the model has %zu inputs", input_width,
                   model->info.inputs);
     return (output_width == model->info.targets || nnti_output_width_fits(model, output_width, err)) &&
-           nnti_given(inputs, "inputs", err) && nnti_given(outputs, "outputs", err);
+           (!input_width || nnti_given(inputs, "inputs", err)) && nnti_given(outputs, "outputs", err);
 }
 
 NNTI_INLINE void nnti_put_number(void *numbers, int floats, size_t i, double value) {
@@ -27,18 +27,20 @@ NNTI_INLINE void nnti_put_number(void *numbers, int floats, size_t i, double val
     else ((double *)numbers)[i] = value;
 }
 
-/* Writes the result in place `slot` as row `row` of the outputs. */
-NNTI_INLINE void nnti_runner_emit(const nnt_runner *runner, size_t slot, void *outputs, int floats, size_t row,
-                                  size_t width) {
-    const nnt_model *model = runner->model;
-    const double *result = runner->results + slot * model->info.outputs;
+/* Writes a result as row `row` of the outputs. */
+NNTI_INLINE void nnti_emit_row(const nnt_model *model, const double *result, void *outputs, int floats, size_t row,
+                               size_t width) {
     size_t at = row * width;
     if (model->info.classes) {
         const size_t best = nnti_largest(result, model->info.classes);
         const double code = model->encoding.codes ? model->encoding.codes[best] : (double)best;
-        nnti_put_number(outputs, floats, at++, runner->present[slot] ? code : nnti_nan());
+        nnti_put_number(outputs, floats, at++, nnti_is_nan(*result) ? *result : code);
     }
     for (; at < (row + 1) * width; at++) nnti_put_number(outputs, floats, at, *result++);
+}
+
+NNTI_FN void nnti_emit(const nnt_model *model, const double *result, double *outputs, size_t width) {
+    nnti_emit_row(model, result, outputs, 0, 0, width);
 }
 
 static NNTI_FORCE void nnti_predict_rows(nnt_runner *runner, const size_t rows, const void *inputs, void *outputs,
@@ -47,10 +49,13 @@ static NNTI_FORCE void nnti_predict_rows(nnt_runner *runner, const size_t rows, 
     for (size_t first = 0, n; first < rows; first += n) {
         n = rows == 1 ? 1 : nnti_min(runner->capacity, rows - first);
         for (size_t r = 0; r < n; r++)
-            nnti_runner_admit(runner, r, (const char *)inputs + (first + r) * row_size, floats, first + r + 1, err);
+            nnti_runner_admit(runner, r, row_size ? (const char *)inputs + (first + r) * row_size : NULL, floats,
+                              first + r + 1, err);
         if (err->status) return;
         nnti_runner_run(runner, n);
-        for (size_t r = 0; r < n; r++) nnti_runner_emit(runner, r, outputs, floats, first + r, width);
+        for (size_t r = 0; r < n; r++)
+            nnti_emit_row(runner->model, runner->results + r * runner->model->info.outputs, outputs, floats, first + r,
+                          width);
     }
 }
 
@@ -96,6 +101,17 @@ NNT_API nnt_status nnt_predictf(const nnt_model *model, size_t rows, const float
     return err->status;
 }
 
+/* Without `outputs` the rows only set the state. */
+static void nnti_predict_test(const nnti_test *test, double *outputs, size_t width, nnt_error *err) {
+    const nnt_runner *runner = test->runner;
+    for (size_t first = 0, n; first < test->count && !err->status; first += n) {
+        n = nnti_runner_take(test->runner, test, first, err);
+        for (size_t r = 0; outputs && r < n; r++)
+            nnti_emit_row(runner->model, runner->results + r * runner->model->info.outputs, outputs, 0, first + r,
+                          width);
+    }
+}
+
 NNT_API nnt_status nnt_predict_data(nnt_runner *runner, const nnt_data *data, double *outputs, size_t output_width,
                                     nnt_error *err) {
     nnt_error spare;
@@ -104,13 +120,49 @@ NNT_API nnt_status nnt_predict_data(nnt_runner *runner, const nnt_data *data, do
         !nnti_output_width_fits(runner->model, output_width, err))
         return err->status;
     nnti_binding binding;
-    nnti_binding_open(&binding, &runner->model->encoding, data, 0, 0, err);
-    for (size_t first = 0, n; first < data->info.rows && !err->status; first += n) {
-        n = nnti_min(runner->capacity, data->info.rows - first);
-        for (size_t r = 0; r < n; r++) nnti_runner_admit_row(runner, r, &binding, first + r, err);
-        nnti_runner_run(runner, n);
-        for (size_t r = 0; r < n; r++) nnti_runner_emit(runner, r, outputs, 0, first + r, output_width);
+    const nnti_test test = {runner, &binding, NULL, data->info.rows, 0};
+    nnti_runner_bind(runner, &binding, data, err);
+    nnti_predict_test(&test, outputs, output_width, err);
+    nnti_binding_free(&binding);
+    return err->status;
+}
+
+static void nnti_check_forecast(const nnt_model *model, const nnt_data *future, size_t steps, nnt_error *err) {
+    if (!model->info.longest_delay)
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "a forecast needs a dynamic model; train one with --net narx, or use predict");
+    if (model->info.inputs && !future)
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "the model has inputs, such as '%s'; give their coming values with --future FILE",
+                  nnt_model_input(model, 0)->name);
+    if (model->info.inputs && future && future->info.rows < steps)
+        nnti_fail(err, NNT_ERROR_DATA, "a forecast of %zu steps needs as many rows of future inputs, but there are %zu",
+                  steps, future->info.rows);
+}
+
+NNT_API nnt_status nnt_forecast(nnt_runner *runner, const nnt_data *history, const nnt_data *future, size_t steps,
+                                double *outputs, size_t output_width, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(runner, "runner", err) || !nnti_given(history, "history", err) ||
+        !nnti_given(outputs, "outputs", err) || !nnti_output_width_fits(runner->model, output_width, err))
+        return err->status;
+    nnti_binding binding;
+    const nnti_test past = {runner, &binding, NULL, history->info.rows, 0}, coming = {runner, &binding, NULL, steps, 1};
+    const int one_step = runner->one_step;
+    nnti_check_forecast(runner->model, future, steps, err);
+    runner->one_step = 1;
+    nnti_runner_bind(runner, &binding, history, err);
+    nnti_predict_test(&past, NULL, 0, err);
+    nnti_binding_free(&binding);
+    runner->one_step = one_step;
+    if (err->status) return err->status;
+    if (!runner->model->info.inputs) {
+        nnti_predict_rows(runner, steps, NULL, outputs, 0, output_width, err);
+        return err->status;
     }
+    nnti_binding_open(&binding, &runner->model->encoding, future, 0, 0, err);
+    nnti_predict_test(&coming, outputs, output_width, err);
     nnti_binding_free(&binding);
     return err->status;
 }

@@ -5,11 +5,12 @@ NNTI_FN nnt_runner *nnti_runner_open(const nnt_model *model, size_t rows, nnt_er
     nnt_runner *runner = nnti_given(model, "model", err) ? NNTI_NEW(nnt_runner, 1, err) : NULL;
     if (!runner) return NULL;
     runner->model = model;
-    runner->capacity = nnti_max(1, nnti_min(rows, NNTI_RUNNER_ROWS));
+    runner->capacity = model->info.longest_delay ? 1 : nnti_max(1, nnti_min(rows, NNTI_RUNNER_ROWS));
     runner->values = NNTI_NEW(nnti_real, nnti_mul(runner->capacity, model->row_size), err);
     runner->results = NNTI_NEW(double, nnti_mul(runner->capacity, model->info.outputs), err);
     runner->raw = NNTI_NEW(double, nnti_max(model->info.inputs, model->info.outputs + 1), err);
     runner->watches = NNTI_NEW(nnti_watch, model->info.inputs, err);
+    if (model->info.longest_delay) nnti_runner_add_streams(runner, err);
     if (!err->status) return runner;
     nnt_runner_free(runner);
     return NULL;
@@ -26,13 +27,14 @@ NNT_API void nnt_runner_free(nnt_runner *runner) {
     nnti_free(runner->results);
     nnti_free(runner->raw);
     nnti_free(runner->watches);
+    nnti_free(runner->streams);
     nnti_free(runner);
 }
 
-/* Counts what is odd about a row, and returns whether it has any input. */
+/* Counts what is odd about a row, and returns whether it gets a prediction. */
 static int nnti_runner_watch(nnt_runner *runner, const double *raw, size_t number, nnt_error *err) {
     const nnt_model *model = runner->model;
-    size_t present = 0;
+    size_t present = model->info.longest_delay;
     for (size_t i = 0; i < model->info.inputs; i++) {
         present += !nnti_is_nan(raw[i]);
         if (!nnti_is_nan(raw[i]) && !nnti_is_finite(raw[i]))
@@ -60,11 +62,12 @@ NNTI_FN void nnti_runner_admit_any(nnt_runner *runner, size_t slot, const void *
     const nnt_model *model = runner->model;
     for (size_t i = 0; i < model->info.inputs; i++) runner->raw[i] = nnti_number_at(raw, floats, i);
     runner->present[slot] = (unsigned char)nnti_runner_watch(runner, runner->raw, number, err);
-    nnti_encode_inputs(&model->encoding, runner->raw, runner->values + slot * model->row_size, 1);
+    nnti_encode_inputs(&model->encoding, runner->raw, model->info.longest_delay != 0,
+                       runner->values + slot * model->row_size, 1);
 }
 
-NNTI_FN void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_binding *binding, size_t row,
-                                   nnt_error *err) {
+static void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_binding *binding, size_t row,
+                                  nnt_error *err) {
     const nnt_data *data = binding->data;
     nnti_binding_inputs(binding, row, runner->raw);
     for (size_t i = 0; !binding->numbers && i < runner->model->info.inputs; i++) {
@@ -105,8 +108,7 @@ static void nnti_add_softmax(const nnti_real *sums, size_t count, double *scratc
     for (size_t k = 0; k < count; k++) result[k] += scratch[k] / total;
 }
 
-/* Outputs that were trained on squared error are only near to probabilities. */
-static void nnti_make_probabilities(double *p, size_t count) {
+NNTI_FN void nnti_make_probabilities(double *p, size_t count) {
     const size_t best = nnti_largest(p, count);
     double total = 0;
     for (size_t k = 0; k < count; k++) total += p[k] = p[k] > 0 ? p[k] : k == best ? DBL_MIN : 0;
@@ -116,10 +118,8 @@ static void nnti_make_probabilities(double *p, size_t count) {
 static NNTI_FORCE void nnti_run_rows(nnt_runner *runner, const size_t rows) {
     const nnt_model *model = runner->model;
     const size_t outputs = model->info.outputs;
-    const nnti_unit *units = model->encoding.units + model->encoding.input_units;
     double *results = runner->results;
-    for (size_t r = 0; r < rows; r++)
-        for (size_t k = 0; k < outputs; k++) results[r * outputs + k] = units[k].offset;
+    for (size_t r = 0; r < rows; r++) nnti_start_result(model, results + r * outputs);
     for (size_t m = 0; m < model->info.members; m++) {
         const nnti_member *member = &model->members[m];
         const nnt_layer *output = &nnti_net_output(&member->net)->view;
@@ -139,6 +139,20 @@ static NNTI_FORCE void nnti_run_rows(nnt_runner *runner, const size_t rows) {
 }
 
 NNTI_FN void nnti_runner_run(nnt_runner *runner, size_t rows) {
-    if (rows == 1) nnti_run_rows(runner, 1);
+    if (runner->streams) nnti_runner_advance(runner);
+    else if (rows == 1) nnti_run_rows(runner, 1);
     else nnti_run_rows(runner, rows);
+}
+
+NNTI_FN size_t nnti_runner_take(nnt_runner *runner, const nnti_test *test, size_t first, nnt_error *err) {
+    const size_t n = nnti_min(runner->capacity, test->count - first), row = nnti_test_row(test, first);
+    if (runner->streams && !test->continues && (!first || nnti_starts_record(test->binding->data, row)))
+        nnt_runner_reset(runner);
+    for (size_t r = 0; r < n; r++) nnti_runner_admit_row(runner, r, test->binding, nnti_test_row(test, first + r), err);
+    if (!err->status) nnti_runner_run(runner, n);
+    if (!runner->streams || !test->binding->with_targets || (!runner->one_step && runner->age > runner->warmup))
+        return n;
+    nnti_binding_targets(test->binding, row, runner->raw);
+    nnti_runner_feed(runner);
+    return n;
 }

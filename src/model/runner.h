@@ -22,6 +22,13 @@ struct nnt_runner {
     double *raw;       /* one row of inputs or of targets */
     nnti_watch *watches;
     size_t empty_rows;
+
+    /* For a dynamic model, whose capacity is one row. */
+    nnti_stream *streams; /* of each member */
+    size_t warmup, age;   /* rows at the start of a record; rows of the present one so far */
+    int one_step;
+    int unmeasured; /* a run with feedback had no targets to start from */
+
     unsigned char present[NNTI_RUNNER_ROWS];
     char warning[400];
 };
@@ -42,12 +49,37 @@ NNTI_INLINE void nnti_runner_admit(nnt_runner *runner, size_t slot, const void *
     else nnti_runner_admit_any(runner, slot, raw, floats, number, err);
 }
 
-/* The same for a row of a data set. */
-NNTI_FN void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_binding *binding, size_t row,
-                                   nnt_error *err);
+/* Fills the results of the first places with those of a test's rows from `first` on, and returns how many. */
+NNTI_FN size_t nnti_runner_take(nnt_runner *runner, const nnti_test *test, size_t first, nnt_error *err);
 
 /* Fills the results of the first `rows` places. */
 NNTI_FN void nnti_runner_run(nnt_runner *runner, size_t rows);
+
+/* Outputs that were trained on squared error are only near to probabilities. */
+NNTI_FN void nnti_make_probabilities(double *p, size_t count);
+
+/* A result starts as the outputs' offsets, and each member adds its share. */
+NNTI_INLINE void nnti_start_result(const nnt_model *model, double *result) {
+    for (size_t k = 0; k < model->info.outputs; k++)
+        result[k] = model->encoding.units[model->encoding.input_units + k].offset;
+}
+
+NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_course *course, const nnti_real *frame,
+                              double *result);
+NNTI_FN int nnti_target_width_fits(const nnt_model *model, size_t width, nnt_error *err);
+
+/* series.c */
+NNTI_FN void nnti_runner_add_streams(nnt_runner *runner, nnt_error *err);
+NNTI_FN void nnti_runner_advance(nnt_runner *runner);
+NNTI_FN void nnti_runner_feed(nnt_runner *runner); /* the targets in `raw` */
+
+/* Binds a data set for prediction: with its targets, where it has them and the model can use them. */
+NNTI_FN void nnti_runner_bind(nnt_runner *runner, nnti_binding *binding, const nnt_data *data, nnt_error *err);
+NNTI_FN void nnti_check_time_order(const nnt_data *data, nnt_error *err);
+
+/* predict.c */
+NNTI_FN int nnti_output_width_fits(const nnt_model *model, size_t width, nnt_error *err);
+NNTI_FN void nnti_emit(const nnt_model *model, const double *result, double *outputs, size_t width);
 
 NNTI_INLINE size_t nnti_largest(const double *values, size_t count) {
     size_t best = 0;

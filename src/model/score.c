@@ -98,24 +98,20 @@ static void nnti_score_row(nnti_scoring *s, double weight, const double *targets
 
 static void nnti_score_test(nnti_scoring *s, const nnti_test *test, nnt_error *err) {
     nnt_runner *runner = test->runner;
-    const nnti_binding *binding = test->binding;
-    const size_t *rows = test->rows, count = test->count;
-    for (size_t first = 0, n; first < count && !err->status; first += n) {
-        n = nnti_min(runner->capacity, count - first);
-        for (size_t r = 0; r < n; r++)
-            nnti_runner_admit_row(runner, r, binding, rows ? rows[first + r] : first + r, err);
-        nnti_runner_run(runner, n);
+    for (size_t first = 0, n; first < test->count && !err->status; first += n) {
+        n = nnti_runner_take(runner, test, first, err);
+        if (runner->streams && runner->age <= runner->warmup) continue;
         for (size_t r = 0; r < n; r++) {
-            const size_t row = rows ? rows[first + r] : first + r;
-            const double weight = nnti_row_weight(binding->data, row);
-            if (runner->present[r] && weight > 0 && nnti_binding_targets(binding, row, runner->raw))
+            const size_t row = nnti_test_row(test, first + r);
+            const double weight = nnti_row_weight(test->binding->data, row);
+            if (runner->present[r] && weight > 0 && nnti_binding_targets(test->binding, row, runner->raw))
                 nnti_score_row(s, weight, runner->raw, runner->results + r * s->model->info.outputs);
             else s->score->skipped++;
         }
     }
 }
 
-NNTI_FN nnt_score *nnti_score_tests(const nnti_test *tests, size_t count, nnt_error *err) {
+static nnt_score *nnti_score_once(const nnti_test *tests, size_t count, nnt_error *err) {
     if (err->status) return NULL;
     const nnt_model *model = tests->runner->model;
     const nnti_unit *units = model->encoding.units + model->encoding.input_units;
@@ -134,11 +130,35 @@ NNTI_FN nnt_score *nnti_score_tests(const nnti_test *tests, size_t count, nnt_er
         score->accuracy = classes && s.weight > 0 ? score->accuracy / s.weight : nnti_nan();
         score->baseline_accuracy = classes && s.weight > 0 ? score->baseline_accuracy / s.weight : nnti_nan();
         score->cross_entropy = s.known_weight > 0 ? score->cross_entropy / s.known_weight : nnti_nan();
+        if (!score->rows && tests->runner->streams)
+            nnti_fail(err, NNT_ERROR_DATA, "no row with a target is left to score, after %zu of warm-up in each record",
+                      tests->runner->warmup);
         if (!score->rows)
             nnti_fail(err, NNT_ERROR_DATA, "no row has both an input and a target, so none can be scored");
     }
     nnti_free(s.sums);
     if (!err->status) return score;
+    nnti_free(score);
+    return NULL;
+}
+
+/* A dynamic model has one test. */
+NNTI_FN nnt_score *nnti_score_tests(const nnti_test *tests, size_t count, nnt_error *err) {
+    nnt_runner *runner = tests->runner;
+    nnt_score *score = nnti_score_once(tests, count, err), *fed = score;
+    if (!score) return NULL;
+    if (runner->model->info.feedback && !runner->one_step && score->target_count) {
+        nnti_test again = *tests; /* on a runner of its own, so that no warning counts twice */
+        again.runner = nnti_runner_open(runner->model, 1, err);
+        nnt_runner_set_feedback(again.runner, runner->warmup ? (long)runner->warmup : NNT_OFF, 1, err);
+        fed = nnti_score_once(&again, 1, err);
+        nnt_runner_free(again.runner);
+    }
+    score->all.rmse_one_step = fed && runner->streams ? fed->all.rmse : nnti_nan();
+    for (size_t k = 0; k < score->target_count; k++)
+        nnti_score_targets(score)[k].rmse_one_step = fed && runner->streams ? fed->targets[k].rmse : nnti_nan();
+    if (fed != score) nnti_free(fed);
+    if (fed) return score;
     nnti_free(score);
     return NULL;
 }
@@ -149,7 +169,8 @@ NNT_API nnt_score *nnt_evaluate(nnt_runner *runner, const nnt_data *data, nnt_er
     if (!nnti_given(runner, "runner", err) || !nnti_given(data, "data", err)) return NULL;
     nnti_binding binding;
     nnti_binding_open(&binding, &runner->model->encoding, data, 0, 1, err);
-    const nnti_test test = {runner, &binding, NULL, data->info.rows};
+    if (runner->streams) nnti_check_time_order(data, err);
+    const nnti_test test = {runner, &binding, NULL, data->info.rows, 0};
     nnt_score *score = nnti_score_tests(&test, 1, err);
     nnti_binding_free(&binding);
     return score;

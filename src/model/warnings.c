@@ -18,6 +18,8 @@ static void nnti_word_oddity(nnt_runner *runner, size_t input, nnti_oddity oddit
         nnti_format(out, size, "'%s' has a category that training did not see%s%s%s in %zu %s; it was taken as missing",
                     name, watch->unseen[0] ? " ('" : "", watch->unseen, watch->unseen[0] ? "')" : "", count,
                     nnti_rows_word(count));
+    else if (runner->streams)
+        nnti_format(out, size, "'%s' is missing in %zu %s; it kept its last value", name, count, nnti_rows_word(count));
     else if (column->kind == NNT_KIND_NUMBER)
         nnti_format(out, size, "'%s' is missing in %zu %s; its training mean of %g stood in", name, count,
                     nnti_rows_word(count), column->mean);
@@ -40,6 +42,8 @@ NNT_API const char *nnt_runner_warning(nnt_runner *runner, size_t index) {
         nnti_format(runner->warning, sizeof runner->warning, "%zu inputs in all %s", found, kinds[oddity]);
         return runner->warning;
     }
+    if (runner && runner->unmeasured && !index--)
+        return "there are no measured targets to start from, so the run starts from their training mean";
     if (!runner || !runner->empty_rows || index) return NULL;
     nnti_format(runner->warning, sizeof runner->warning, "%zu %s had no input at all, and got no prediction",
                 runner->empty_rows, nnti_rows_word(runner->empty_rows));

@@ -24,9 +24,13 @@ static nnti_unit nnti_folded_output(const nnt_model *model, const nnti_member *m
     return model->encoding.units[model->encoding.input_units + member->first_output + j];
 }
 
-/* How many of a layer's columns, which come first, take the inputs. */
-static size_t nnti_input_columns(const nnti_net *net, const nnti_layer *layer) {
-    return net->links[layer->first_link].from == 0 ? net->layers[0].view.units : 0;
+/* The scaling that a weight's source carries: that of an input, or of a linear output that is fed back. */
+static nnti_unit nnti_folded_source(const nnt_model *model, const nnti_member *member, const nnti_layer *layer,
+                                    size_t column) {
+    const nnti_link *link = &member->net.links[layer->first_link + layer->view.source_count - 1];
+    while (link->column > column) link--;
+    if (!link->from) return model->encoding.units[column - link->column];
+    return nnti_folded_output(model, member, &member->net.layers[link->from], column - link->column);
 }
 
 NNT_API nnt_status nnt_model_get_weights(const nnt_model *model, size_t member, size_t layer, double *weights,
@@ -36,15 +40,15 @@ NNT_API nnt_status nnt_model_get_weights(const nnt_model *model, size_t member, 
     const nnti_layer *found = nnti_weights_layer(model, member, layer, weights, count, err);
     if (!found) return err->status;
     const nnti_member *owner = &model->members[member];
-    const size_t fan_in = found->view.fan_in, inputs = nnti_input_columns(&owner->net, found);
+    const size_t fan_in = found->view.fan_in;
     for (size_t j = 0; j < found->view.units; j++, weights += fan_in + 1) {
         const double *w = owner->weights + found->offset + j * found->row_length;
         const nnti_unit out = nnti_folded_output(model, owner, found, j);
         double bias = found->view.bias ? w[fan_in] * out.scale + out.offset : 0;
-        for (size_t i = 0; i < fan_in; i++) weights[i] = w[i] * out.scale;
-        for (size_t i = 0; i < inputs; i++) {
-            weights[i] /= model->encoding.units[i].scale;
-            bias -= weights[i] * model->encoding.units[i].offset;
+        for (size_t i = 0; i < fan_in; i++) {
+            const nnti_unit in = nnti_folded_source(model, owner, found, i);
+            weights[i] = w[i] * out.scale / in.scale;
+            bias -= weights[i] * in.offset;
         }
         weights[fan_in] = bias;
     }
@@ -60,24 +64,28 @@ NNT_API nnt_status nnt_model_set_weights(nnt_model *model, size_t member, size_t
     double *scaled = NNTI_NEW(double, size + 1, err);
     if (!found || !scaled) return err->status;
     const nnti_member *owner = &model->members[member];
-    const size_t fan_in = found->view.fan_in, inputs = nnti_input_columns(&owner->net, found);
+    const size_t fan_in = found->view.fan_in;
     for (size_t j = 0; j < found->view.units; j++, weights += fan_in + 1) {
         double *w = scaled + j * found->row_length, bias = weights[fan_in];
         const nnti_unit out = nnti_folded_output(model, owner, found, j);
-        for (size_t i = 0; i < fan_in; i++) w[i] = weights[i] / out.scale;
-        for (size_t i = 0; i < inputs; i++) {
-            w[i] *= model->encoding.units[i].scale;
-            bias += weights[i] * model->encoding.units[i].offset;
+        for (size_t i = 0; i < fan_in; i++) {
+            const nnti_unit in = nnti_folded_source(model, owner, found, i);
+            w[i] = weights[i] / out.scale * in.scale;
+            bias += weights[i] * in.offset;
         }
         if (found->view.bias) w[fan_in] = (bias - out.offset) / out.scale;
-        else if (nnti_bits(weights[fan_in]) << 1)
-            nnti_fail(err, NNT_ERROR_ARGUMENT, "layer %zu has no biases, so each row must end in 0", layer);
+        else if (!(fabs(bias - out.offset) <= 1e-9 * (fabs(weights[fan_in]) + fabs(out.offset))))
+            nnti_fail(err, NNT_ERROR_ARGUMENT, "layer %zu has no biases, so row %zu must end in %.17g", layer, j + 1,
+                      out.offset - (bias - weights[fan_in]));
     }
     for (size_t i = 0; i < size && !err->status; i++) {
         const int cut = owner->net.mask && !owner->net.mask[found->offset + i];
-        if (!nnti_is_finite(scaled[i]) || fabs(scaled[i]) > FLT_MAX || (cut && scaled[i] != 0))
+        const double before = owner->weights[found->offset + i];
+        if (!nnti_is_finite(scaled[i]) || fabs(scaled[i]) > FLT_MAX ||
+            (cut && fabs(scaled[i] - before) > 1e-9 * fabs(before)))
             nnti_fail(err, NNT_ERROR_ARGUMENT, "weight %zu of unit %zu %s", i % found->row_length + 1,
-                      i / found->row_length + 1, cut ? "is masked, and must be 0" : "is too large, or not a number");
+                      i / found->row_length + 1,
+                      cut ? "is masked, and cannot change" : "is too large, or not a number");
     }
     if (!err->status) {
         memcpy(owner->weights + found->offset, scaled, size * sizeof *scaled);

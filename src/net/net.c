@@ -8,6 +8,7 @@ NNTI_FN nnt_status nnti_net_reserve(nnti_net *net, size_t layers, size_t links, 
     net->layers = NNTI_NEW(nnti_layer, layers, err);
     net->links = NNTI_NEW(nnti_link, links, err);
     net->sources = NNTI_NEW(size_t, links, err);
+    net->delays = NNTI_NEW(size_t, links, err);
     if (err->status) return err->status;
     net->layer_count = layers;
     net->link_count = links;
@@ -16,7 +17,7 @@ NNTI_FN nnt_status nnti_net_reserve(nnti_net *net, size_t layers, size_t links, 
 
 static nnt_status nnti_check_layer(const nnti_net *net, size_t l, nnt_error *err) {
     const nnt_layer *layer = &net->layers[l].view;
-    if (layer->units < 1 || layer->units > NNTI_MAX_UNITS)
+    if ((l && layer->units < 1) || layer->units > NNTI_MAX_UNITS)
         return nnti_fail(err, NNT_ERROR_ARGUMENT, "layer %zu has %zu units; a layer has 1 to %d", l, layer->units,
                          NNTI_MAX_UNITS);
     if (l && !layer->source_count) return nnti_fail(err, NNT_ERROR_ARGUMENT, "no link leads to layer %zu", l);
@@ -29,7 +30,8 @@ NNTI_FN nnt_status nnti_net_finish(nnti_net *net, nnt_error *err) {
     for (size_t k = 0; k < net->link_count && !err->status; k++) {
         nnti_link *link = &net->links[k];
         if (link->from >= net->layer_count || link->to >= net->layer_count || link->to == 0 ||
-            (k && link->to < link[-1].to) || (!link->delay && link->from >= link->to))
+            (k && link->to < link[-1].to) || !net->layers[link->from].view.units || link->delay > NNTI_MAX_DELAY ||
+            (!link->delay && link->from >= link->to))
             return nnti_fail(err, NNT_ERROR_ARGUMENT, "the link from layer %zu to layer %zu is out of order",
                              link->from, link->to);
         nnti_layer *layer = &net->layers[link->to];
@@ -37,13 +39,16 @@ NNTI_FN nnt_status nnti_net_finish(nnti_net *net, nnt_error *err) {
         link->column = layer->view.fan_in;
         layer->view.fan_in = nnti_add(layer->view.fan_in, net->layers[link->from].view.units);
         net->sources[k] = link->from;
-        net->delayed |= link->delay != 0;
+        net->delays[k] = link->delay;
+        net->layers[link->from].reach = nnti_max(net->layers[link->from].reach, link->delay);
+        net->reach = nnti_max(net->reach, link->delay);
     }
     for (size_t l = 0; l < net->layer_count && !err->status && !nnti_check_layer(net, l, err); l++) {
         nnti_layer *layer = &net->layers[l];
         layer->activation_name = nnti_choice(NNTI_ACTIVATIONS, (int)layer->view.activation);
         layer->view.activation_name = layer->activation_name.text;
         layer->view.sources = net->sources + layer->first_link;
+        layer->view.delays = net->delays + layer->first_link;
         layer->view.bias = l && layer->view.bias;
         layer->offset = net->weight_count;
         layer->row_length = nnti_add(layer->view.fan_in, (size_t)layer->view.bias);
@@ -71,29 +76,9 @@ NNTI_FN void nnti_net_free(nnti_net *net) {
     nnti_free(net->layers);
     nnti_free(net->links);
     nnti_free(net->sources);
+    nnti_free(net->delays);
     nnti_free(net->mask);
     memset(net, 0, sizeof *net);
-}
-
-NNTI_FN nnt_status nnti_net_preset(nnti_net *net, const nnt_net_options *options, size_t inputs, size_t outputs,
-                                   nnt_error *err) {
-    size_t last = 1;
-    while (last <= NNT_MAX_HIDDEN && options->hidden[last - 1] > 0) last++;
-    const int cascade = options->type == NNT_NET_CASCADE;
-    if (nnti_net_reserve(net, last + 1, cascade ? last * (last + 1) / 2 : last, err)) return err->status;
-    net->layers[0].view.units = inputs;
-    net->layers[0].view.activation = NNT_ACTIVATION_LINEAR;
-    for (size_t l = 1, k = 0; l <= last; l++) {
-        nnt_layer *layer = &net->layers[l].view;
-        layer->units = l < last ? (size_t)options->hidden[l - 1] : outputs;
-        layer->activation = l < last ? options->activation : options->output_activation;
-        layer->bias = options->bias[l - 1] != NNT_OFF;
-        for (size_t from = cascade ? 0 : l - 1; from < l; from++, k++) {
-            net->links[k].from = from;
-            net->links[k].to = l;
-        }
-    }
-    return nnti_net_finish(net, err);
 }
 
 NNTI_FN size_t nnti_net_free_weights(const nnti_net *net) {

@@ -5,7 +5,7 @@
 #include "base/choices.h"
 #include "base/random.h"
 
-enum { NNTI_MAX_LAYERS = 4096, NNTI_MAX_UNITS = 1 << 24, NNTI_MAX_WEIGHTS = 1 << 30 };
+enum { NNTI_MAX_LAYERS = 4096, NNTI_MAX_UNITS = 1 << 24, NNTI_MAX_WEIGHTS = 1 << 30, NNTI_MAX_DELAY = 4096 };
 
 /* Every unit of `to` takes every unit of `from`, as it was `delay` steps ago. A set of delays is a link for each. */
 typedef struct nnti_link {
@@ -19,6 +19,7 @@ typedef struct nnti_layer {
     nnti_word activation_name;
     size_t first_link; /* of view.source_count */
     size_t offset, row_length;
+    size_t reach; /* the longest delay of the links that leave it */
 } nnti_layer;
 
 /* Layer 0 is the inputs and the last layer the outputs. Links are sorted by destination, and those without
@@ -27,9 +28,9 @@ typedef struct nnti_net {
     size_t layer_count, link_count, weight_count;
     nnti_layer *layers;
     nnti_link *links;
-    size_t *sources;     /* of each link, for the layers' views */
-    unsigned char *mask; /* per weight, 0 where it is pinned at zero; NULL for a dense net */
-    int delayed;
+    size_t *sources, *delays; /* of each link, for the layers' views */
+    unsigned char *mask; /* per weight, 0 where training must leave it as it is, mostly at zero; NULL for a dense net */
+    size_t reach;        /* the longest delay */
 } nnti_net;
 
 /* To build a net: reserve it, set each layer's units, activation and bias and each link's ends and delay, and
@@ -39,9 +40,16 @@ NNTI_FN nnt_status nnti_net_finish(nnti_net *net, nnt_error *err);
 NNTI_FN nnt_status nnti_net_copy(nnti_net *net, const nnti_net *original, nnt_error *err);
 NNTI_FN void nnti_net_free(nnti_net *net);
 
-/* An MLP or a cascade, from options in which nothing is left to choose. */
+/* presets.c. A net of one of the named types, from options in which nothing is left to choose. */
 NNTI_FN nnt_status nnti_net_preset(nnti_net *net, const nnt_net_options *options, size_t inputs, size_t outputs,
                                    nnt_error *err);
+
+/* graph.c. The last layer copies the output units, through weights that nnti_graph_tap sets, and applies `last`. */
+NNTI_FN nnt_status nnti_net_of_graph(nnti_net *net, const nnt_graph *graph, nnt_activation last, nnt_error *err);
+NNTI_FN void nnti_graph_tap(const nnti_net *net, double *weights);
+
+/* An activation whose range every output unit of the graph can reach. */
+NNTI_FN nnt_activation nnti_graph_range(const nnti_net *net);
 
 /* Masks all but a `density` of the connections. Every unit keeps one way in along each link, and one way out. */
 NNTI_FN void nnti_net_thin(nnti_net *net, double density, nnti_random *random, nnt_error *err);
@@ -53,5 +61,7 @@ NNTI_FN void nnti_net_initialise(const nnti_net *net, const nnt_net_options *opt
 NNTI_FN size_t nnti_net_free_weights(const nnti_net *net);
 
 NNTI_INLINE const nnti_layer *nnti_net_output(const nnti_net *net) { return &net->layers[net->layer_count - 1]; }
+
+NNTI_INLINE int nnti_is_dynamic(nnt_net_type type) { return type >= NNT_NET_TDNN; }
 
 #endif

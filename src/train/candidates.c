@@ -12,51 +12,34 @@ enum { NNTI_FULL_COMMITTEE = 10 };
 typedef struct nnti_recipe {
     int layers, units; /* hidden; halved at most, where the cost demands it */
     nnt_activation activation;
-    double decay;
     nnt_keep keep;
+    double decay;
     long epochs, fewest_epochs;
     size_t fewest_rows;
 } nnti_recipe;
 
 /* Earlier ones have first call on the budget. The first two stand for LM: where neither is affordable, the problem is
  * large. */
-static const nnti_recipe nnti_recipes[] = {{2, 14, NNT_ACTIVATION_TANH, NNT_BAYESIAN, NNT_KEEP_BEST, 300, 60, 0},
-                                           {1, 20, NNT_ACTIVATION_TANH, NNT_BAYESIAN, NNT_KEEP_BEST, 300, 50, 0},
-                                           {0, 0, NNT_ACTIVATION_TANH, NNT_BAYESIAN, NNT_KEEP_LAST, 40, 15, 0},
-                                           {1, 6, NNT_ACTIVATION_SOFTPLUS, NNT_BAYESIAN, NNT_KEEP_LAST, 200, 60, 0},
-                                           {1, 24, NNT_ACTIVATION_TANH, NNT_BAYESIAN, NNT_KEEP_LAST, 400, 150, 0},
-                                           {3, 12, NNT_ACTIVATION_TANH, NNT_OFF, NNT_KEEP_BEST, 300, 60, 1000},
-                                           {2, 12, NNT_ACTIVATION_SOFTPLUS, NNT_BAYESIAN, NNT_KEEP_LAST, 400, 150, 0},
-                                           {2, 14, NNT_ACTIVATION_TANH, 1e-5, NNT_KEEP_LAST, 200, 150, 100}};
+static const nnti_recipe nnti_recipes[] = {{2, 14, NNT_ACTIVATION_TANH, NNT_KEEP_BEST, NNT_BAYESIAN, 300, 60, 0},
+                                           {1, 20, NNT_ACTIVATION_TANH, NNT_KEEP_BEST, NNT_BAYESIAN, 300, 50, 0},
+                                           {0, 0, NNT_ACTIVATION_TANH, NNT_KEEP_LAST, NNT_BAYESIAN, 40, 15, 0},
+                                           {1, 6, NNT_ACTIVATION_SOFTPLUS, NNT_KEEP_LAST, NNT_BAYESIAN, 200, 60, 0},
+                                           {1, 24, NNT_ACTIVATION_TANH, NNT_KEEP_LAST, NNT_BAYESIAN, 400, 150, 0},
+                                           {3, 12, NNT_ACTIVATION_TANH, NNT_KEEP_BEST, NNT_OFF, 300, 60, 1000},
+                                           {2, 12, NNT_ACTIVATION_SOFTPLUS, NNT_KEEP_LAST, NNT_BAYESIAN, 400, 150, 0},
+                                           {2, 14, NNT_ACTIVATION_TANH, NNT_KEEP_LAST, 1e-5, 200, 150, 100}};
 enum { NNTI_LINEAR_RECIPE = 2 };
-
-/* Work other than large products counts for more, as it runs further from the peak. */
-static double nnti_epoch_cost(const nnti_net *net, const nnt_train_options *train, size_t samples) {
-    const double rows = (double)samples, weights = (double)net->weight_count;
-    const double outputs = (double)nnti_net_output(net)->view.units, residuals = rows * outputs;
-    double units = 0, sources = 0, pairs = weights * weights / 2;
-    for (size_t l = 1; l < net->layer_count; l++) {
-        const double own = (double)(net->layers[l].view.units * net->layers[l].row_length);
-        units += (double)net->layers[l].view.units;
-        sources += (double)net->layers[l].row_length;
-        pairs -= own * own / 4;
-    }
-    if (train->algorithm != NNT_ALGORITHM_LM) return rows * (5 * weights + 40 * units);
-    const double passes = rows * ((4 + outputs) * weights + 100 * units) + 1000 * weights;
-    if (residuals < weights && !net->mask)
-        return passes + residuals * residuals * ((units + sources) / 2 + residuals / 3 + 100);
-    return passes + rows * (pairs + 3 * (outputs * units * units + sources * sources)) +
-           weights * weights * (weights / 3 + 100);
-}
 
 /* Chooses all that is still open, and finds the cost of an epoch. */
 static void nnti_candidate_settle(const nnt_trainer *t, nnti_committee *c, nnt_error *err) {
     nnti_net own;
     const nnti_net *net = c->train.from ? &c->train.from->members[0].net : &own;
     memset(&own, 0, sizeof own);
-    nnti_choose_net(&c->net, &c->train, &t->encoding, t->bounds[1]);
-    if (!c->train.from)
-        nnti_net_preset(&own, &c->net, t->encoding.input_units, t->encoding.output_units / t->bank, err);
+    nnti_choose_net(&c->net, &c->train, &t->encoding, t->bounds[1], err);
+    if (!c->train.from) nnti_trainer_net(t, &c->net, &own, err);
+    if (t->dynamic && !net->reach)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "a dynamic net needs a delay above 0; without one, use --net mlp");
+    c->reach = net->reach;
     if (!err->status) nnti_choose_training(&c->train, net, t->bounds[1], err);
     if (!err->status) c->epoch_cost = nnti_epoch_cost(net, &c->train, t->bounds[1]);
     nnti_net_free(&own);
@@ -69,6 +52,10 @@ static nnti_committee *nnti_candidate_draft(const nnt_trainer *t, nnt_algorithm 
     c->train = t->train;
     c->train.algorithm = algorithm;
     if (!c->train.members) c->train.members = members;
+
+    /* On so few rows, the best epoch would only be where the net happens to pass them. */
+    const size_t held = t->bounds[0] - t->bounds[1];
+    if (!t->train.algorithm && !t->train.keep && held && held < 5) c->train.keep = NNT_KEEP_LAST;
     return c;
 }
 
@@ -86,7 +73,7 @@ static int nnti_candidate_cook(const nnt_trainer *t, const nnti_recipe *recipe, 
         for (int l = 0; !t->net.hidden[0] && l < recipe->layers; l++) c->net.hidden[l] = units;
         if (!c->net.hidden[0]) c->net.hidden[0] = NNT_OFF;
         if (!c->net.activation) c->net.activation = c->net.hidden[0] > 0 ? recipe->activation : NNT_ACTIVATION_TANH;
-        if (c->train.decay == 0) c->train.decay = recipe->decay;
+        if (c->train.decay == 0 && c->train.noise_decay <= 0) c->train.decay = recipe->decay;
         if (!c->train.keep && validated) c->train.keep = recipe->keep;
         if (!c->train.patience && c->train.keep == NNT_KEEP_BEST) c->train.patience = 20;
         nnti_candidate_settle(t, c, err);
@@ -157,39 +144,72 @@ static void nnti_list_rivals(nnt_trainer *t, int adam, nnt_error *err) {
 static void nnti_list_alone(nnt_trainer *t, int adam, nnt_error *err) {
     const size_t rows = t->bounds[1], per_unit = t->encoding.input_units + t->encoding.output_units + 1;
     const int units = (int)nnti_clamp((double)rows / (double)(3 * per_unit), 6, 24);
-    const nnti_recipe recipe = {1,  units, NNT_ACTIVATION_TANH, rows < 10 ? 1e-4 : NNT_BAYESIAN, NNT_KEEP_AUTO, 300,
-                                50, 0};
+    const double decay = rows < 10 ? 1e-4 : NNT_BAYESIAN;
+    const nnti_recipe recipe = {1, units, NNT_ACTIVATION_TANH, NNT_KEEP_AUTO, decay, 300, 50, 0};
     if (nnti_candidate_cook(t, &recipe, err) || !adam) t->candidate_count++;
     else nnti_add_adam(t, 0, err);
 }
 
-/* A model goes on under LM where that is affordable, and under the evidence if it was trained so. */
-static void nnti_list_continued(nnt_trainer *t, int adam, int lm, nnt_error *err) {
+/* The members of a dynamic net's default committee, and the multiply-adds that one may take. */
+enum { NNTI_DYNAMIC_COMMITTEE = 6 };
+#define NNTI_DYNAMIC_ALLOWANCE 3e11
+
+static int nnti_has_hidden_state(const nnti_net *net) {
+    for (size_t l = 1; l + 1 < net->layer_count; l++)
+        if (net->layers[l].reach) return 1;
+    return 0;
+}
+
+/* Where the net is a given, the algorithm goes by the settings, or else is the first that is affordable: LM, unless a
+ * hidden state makes its exact derivatives dear; the Kalman filter, for a dynamic net; Adam. */
+static nnt_algorithm nnti_choose_algorithm(const nnt_trainer *t, const nnti_net *net) {
+    const double allowance = t->dynamic ? NNTI_DYNAMIC_ALLOWANCE : NNTI_ALLOWANCE;
+    nnt_train_options train = t->train;
+    if (nnti_asks_for_lm(&train)) return NNT_ALGORITHM_LM;
+    if (nnti_asks_for_kalman(&train)) return NNT_ALGORITHM_EKF;
+    if (nnti_asks_for_descent(&train) || train.batch) return NNT_ALGORITHM_ADAM;
+    train.algorithm = NNT_ALGORITHM_LM;
+    if (!train.streams && !train.window && !nnti_has_hidden_state(net) &&
+        30 * nnti_epoch_cost(net, &train, t->bounds[1]) <= allowance)
+        return train.algorithm;
+    train.algorithm = NNT_ALGORITHM_EKF;
+    if ((t->dynamic || train.streams) && train.decay <= 0 && nnti_epoch_cost(net, &train, t->bounds[1]) <= allowance)
+        return train.algorithm;
+    return NNT_ALGORITHM_ADAM;
+}
+
+/* For a model that goes on, a graph, or a dynamic net, on which a search would need more rows than most records have.
+ */
+static void nnti_list_given(nnt_trainer *t, nnt_error *err) {
     const nnt_model *from = t->train.from;
-    const int members = (int)(from->info.members / t->bank);
-    nnt_algorithm algorithm = t->train.algorithm ? t->train.algorithm : lm ? NNT_ALGORITHM_LM : NNT_ALGORITHM_ADAM;
-    nnti_committee *c = nnti_candidate_draft(t, algorithm, members);
-    if (!t->train.algorithm && lm && adam &&
-        50 * nnti_epoch_cost(&from->members[0].net, &c->train, t->bounds[1]) > NNTI_ALLOWANCE)
-        c->train.algorithm = NNT_ALGORITHM_ADAM;
-    if (!t->train.algorithm && c->train.algorithm == NNT_ALGORITHM_LM && c->train.decay == 0 &&
-        nnti_is_finite(from->report.effective_weights))
-        c->train.decay = NNT_BAYESIAN;
+    nnti_committee *c = nnti_candidate_draft(t, NNT_ALGORITHM_LM, from ? (int)(from->info.members / t->bank) : 0);
+    nnti_net own;
+    memset(&own, 0, sizeof own);
+    nnti_choose_net(&c->net, &c->train, &t->encoding, t->bounds[1], err);
+    if (from || !nnti_trainer_net(t, &c->net, &own, err))
+        c->train.algorithm =
+            t->train.algorithm ? t->train.algorithm : nnti_choose_algorithm(t, from ? &from->members[0].net : &own);
+    nnti_net_free(&own);
+    if (!from && c->train.algorithm == NNT_ALGORITHM_LM && c->train.decay == 0 && c->train.noise_decay == 0) {
+        if (t->dynamic && c->train.loss != NNT_LOSS_CROSS_ENTROPY) c->train.noise_decay = 30;
+        else c->train.decay = NNT_BAYESIAN;
+    }
+    if (!c->train.members) c->train.members = c->train.algorithm == NNT_ALGORITHM_LM ? NNTI_DYNAMIC_COMMITTEE : 2;
+    t->train.members = c->train.members;
     nnti_candidate_settle(t, c, err);
     t->candidate_count++;
 }
 
 NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err) {
     const nnt_train_options *train = &t->train;
-    const int adam = train->decay != NNT_BAYESIAN && !nnti_has_damping(train) && train->min_gradient <= 0;
-    const int lm = !adam || (train->rate <= 0 && train->momentum == 0 && !train->schedule && !train->batch);
+    const int adam = !nnti_asks_for_lm(train), lm = !adam || !(nnti_asks_for_descent(train) || train->batch);
     t->candidates = NNTI_NEW(nnti_committee, train->algorithm ? 1 : NNTI_COUNT(nnti_recipes) + 2, err);
     if (!t->candidates) return;
-    if (train->from) {
-        nnti_list_continued(t, adam, lm, err);
-    } else if (train->algorithm) {
+    if (train->algorithm && !train->from) {
         nnti_candidate_settle(t, nnti_candidate_draft(t, train->algorithm, 1), err);
         t->candidate_count++;
+    } else if (train->from || t->net.graph || t->dynamic || nnti_asks_for_kalman(train) || train->streams) {
+        nnti_list_given(t, err);
     } else if (!lm) {
         nnti_add_adam(t, 0, err);
     } else {
@@ -198,4 +218,5 @@ NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err) {
     }
 }
 
+#undef NNTI_DYNAMIC_ALLOWANCE
 #undef NNTI_ALLOWANCE

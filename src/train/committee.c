@@ -37,12 +37,13 @@ static void nnti_learner_draw(nnt_trainer *t, const nnt_net_options *options, nn
                               nnt_error *err) {
     nnti_random random = nnti_random_stream(t->train.seed, NNTI_STREAM_LEARNERS + 2 * index + 1);
     learner->first_output = index % t->bank;
-    nnti_net_preset(&learner->net, options, t->encoding.input_units, t->encoding.output_units / t->bank, err);
+    nnti_trainer_net(t, options, &learner->net, err);
     if (options->density > 0 && options->density < 1) nnti_net_thin(&learner->net, options->density, &random, err);
     double *weights = NNTI_NEW(double, learner->net.weight_count, err);
     if (!weights) return;
     nnti_net_initialise(&learner->net, options, &random, weights);
     nnti_suit_inputs(t, &learner->net, options->init, weights);
+    if (t->shape.layer_count) nnti_graph_tap(&learner->net, weights);
     nnti_learner_start(learner, t->engine, &t->samples, weights, err);
     nnti_free(weights);
 }
@@ -66,6 +67,8 @@ NNTI_FN void nnti_committee_grow(nnt_trainer *t, nnti_committee *committee, size
         learner->first_output = member->first_output;
         if (!nnti_net_copy(&learner->net, &member->net, err))
             nnti_learner_start(learner, t->engine, &t->samples, member->weights, err);
+        if (committee->train.decay == NNT_BAYESIAN)
+            learner->best_freedom = t->train.from->report.effective_weights / (double)t->bank;
     }
 }
 

@@ -1,76 +1,41 @@
 /* Choosing the settings that users leave open. */
 #include "train/defaults.h"
-#include "model/model.h"
-
-/* With fewer rows, the few held out would say more about chance than about the fit. */
-enum { NNTI_FEWEST_TO_SPLIT = 30, NNTI_FEWEST_TO_ROTATE = 10 };
-
-static void nnti_refuse_with_from(const nnt_net_options *net, const nnt_train_options *train, nnt_error *err) {
-    int shaped = net->type || net->hidden[0] || net->activation || net->output_activation || net->init ||
-                 net->init_range[0] != 0 || net->init_range[1] != 0 || net->density != 0 || train->scale ||
-                 train->members || train->bank;
-    for (size_t k = 0; k < NNTI_COUNT(net->bias); k++) shaped |= net->bias[k] != 0;
-    if (shaped)
-        nnti_fail(err, NNT_ERROR_ARGUMENT,
-                  "--from goes on with that model's nets and scaling; leave out --hidden, --scale and the like");
-}
-
-static void nnti_choose_split(nnt_train_options *train, const nnt_data *data, size_t rows, nnt_error *err) {
-    const int search = !train->algorithm && !train->from && train->members != 1 && train->validation == 0;
-    const nnt_split split = train->split  ? train->split
-                            : data->dated ? NNT_SPLIT_LAST
-                            : search      ? NNT_SPLIT_ROTATE
-                                          : NNT_SPLIT_RANDOM;
-    if (train->validation_data && train->validation != 0)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "give validation rows or a share to hold out, not both");
-    if (!train->validation_data && train->validation == 0)
-        train->validation = split == NNT_SPLIT_ROTATE ? (rows < NNTI_FEWEST_TO_ROTATE ? NNT_OFF : 0.1)
-                                                      : (rows < NNTI_FEWEST_TO_SPLIT ? NNT_OFF : 0.15);
-    if (train->validation > 0) train->split = split;
-}
-
-NNTI_FN void nnti_choose_task(nnt_net_options *net, nnt_train_options *train, const nnt_data *data, size_t rows,
-                              nnt_error *err) {
-    const int classes = (train->from ? train->from->info.task : data->info.task) == NNT_TASK_CLASSIFY;
-    const int entropy = train->loss == NNT_LOSS_CROSS_ENTROPY;
-    const int bank = train->from ? train->from->info.bank : train->bank > 0;
-    nnt_activation output = net->output_activation;
-    if (train->from) {
-        nnti_refuse_with_from(net, train, err);
-        output = nnti_net_output(&train->from->members[0].net)->view.activation;
-    } else if (!output) {
-        output = classes && (entropy || !train->loss) && !bank ? NNT_ACTIVATION_SOFTMAX
-                 : classes || entropy                          ? NNT_ACTIVATION_LOGISTIC
-                                                               : NNT_ACTIVATION_LINEAR;
-    }
-    if (!train->from) net->output_activation = output;
-    if (!train->loss)
-        train->loss = output == NNT_ACTIVATION_SOFTMAX || (classes && bank && output == NNT_ACTIVATION_LOGISTIC)
-                          ? NNT_LOSS_CROSS_ENTROPY
-                          : NNT_LOSS_SQUARED;
-    if (output == NNT_ACTIVATION_SOFTMAX && bank)
-        nnti_fail(err, NNT_ERROR_ARGUMENT,
-                  "the nets of a --bank cannot share a softmax; leave out --output-activation");
-    if (output == NNT_ACTIVATION_SOFTMAX && (!classes || train->loss != NNT_LOSS_CROSS_ENTROPY))
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "softmax outputs need --task classify and --loss cross-entropy");
-    if (entropy && output != NNT_ACTIVATION_SOFTMAX && output != NNT_ACTIVATION_LOGISTIC)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "cross-entropy needs an --output-activation of softmax or logistic");
-    if (train->huber > 0 && train->loss != NNT_LOSS_HUBER)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "--huber has no use without --loss huber");
-    if (train->loss == NNT_LOSS_HUBER && train->huber <= 0) train->huber = 1;
-    nnti_choose_split(train, data, rows, err);
-}
+#include "base/group.h"
 
 static int nnti_is_smooth(nnt_activation f) {
     return f == NNT_ACTIVATION_TANH || f == NNT_ACTIVATION_LOGISTIC || f == NNT_ACTIVATION_BIPOLAR ||
            f == NNT_ACTIVATION_SOFTPLUS;
 }
 
+/* Without inputs, every kind of net takes the targets' past. A symbol has a unit for each value, so fewer of those. */
+static void nnti_choose_delays(nnt_net_options *net, const nnti_encoding *encoding, size_t rows, nnt_error *err) {
+    const int narx = net->type == NNT_NET_NARX, tapped = narx || net->type == NNT_NET_TDNN;
+    if (!encoding->input_units && net->input_delays && strcmp(net->input_delays, "none") != 0)
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "the data have no inputs to delay; give the targets' past as --output-delays");
+    if (encoding->input_units && !net->input_delays) net->input_delays = narx ? "0:3" : tapped ? "0:9" : "0";
+    if (!net->output_delays && !encoding->input_units && tapped)
+        net->output_delays = nnti_classifies(encoding) || rows < 100 ? "1:3" : "1:12";
+    if (!net->output_delays && (narx || net->type == NNT_NET_JORDAN || !encoding->input_units))
+        net->output_delays = narx ? "1:4" : "1";
+    if (!net->linear_link && narx) net->linear_link = 1;
+    if (!net->hidden[0]) net->hidden[0] = net->type == NNT_NET_ELMAN ? 16 : 10;
+    if (!net->activation) net->activation = NNT_ACTIVATION_TANH;
+}
+
 NNTI_FN void nnti_choose_net(nnt_net_options *net, const nnt_train_options *train, const nnti_encoding *encoding,
-                             size_t rows) {
+                             size_t rows, nnt_error *err) {
     if (train->from) return;
-    const int adam = train->algorithm == NNT_ALGORITHM_ADAM;
-    if (!net->type) net->type = NNT_NET_MLP;
+    const int adam = train->algorithm == NNT_ALGORITHM_ADAM,
+              ranged = net->init_range[0] != 0 || net->init_range[1] != 0;
+    if (!net->init && ranged) net->init = NNT_INIT_UNIFORM;
+    if (net->init == NNT_INIT_UNIFORM && !ranged) {
+        net->init_range[0] = -0.5;
+        net->init_range[1] = 0.5;
+    }
+    if (!net->init && (net->graph || nnti_is_dynamic(net->type))) net->init = NNT_INIT_FAN_IN;
+    if (net->graph) return;
+    if (nnti_is_dynamic(net->type)) nnti_choose_delays(net, encoding, rows, err);
     if (!net->hidden[0] && adam) {
         net->hidden[0] = rows < 500 ? 32 : rows < 10000 ? 64 : encoding->input_units < 256 ? 128 : 256;
         net->hidden[1] = rows < 10000 ? net->hidden[0] : net->hidden[0] / 2;
@@ -78,18 +43,12 @@ NNTI_FN void nnti_choose_net(nnt_net_options *net, const nnt_train_options *trai
         net->hidden[0] = (int)nnti_clamp(sqrt((double)rows), 6, 32);
     }
     if (!net->activation) net->activation = adam ? NNT_ACTIVATION_RELU : NNT_ACTIVATION_TANH;
-    const int ranged = net->init_range[0] != 0 || net->init_range[1] != 0;
     const int deep = net->hidden[0] > 0 && net->hidden[1] && net->hidden[2] && net->hidden[3];
-    if (!net->init && ranged) net->init = NNT_INIT_UNIFORM;
     const int spread = train->algorithm == NNT_ALGORITHM_RPROP || train->algorithm == NNT_ALGORITHM_LM;
     if (!net->init && nnti_is_smooth(net->activation) && spread) net->init = NNT_INIT_NGUYEN_WIDROW;
     if (!net->init && nnti_is_smooth(net->activation) && net->activation != NNT_ACTIVATION_SOFTPLUS)
         net->init = NNT_INIT_GLOROT;
     if (!net->init) net->init = deep && net->activation != NNT_ACTIVATION_LINEAR ? NNT_INIT_HE : NNT_INIT_GLOROT;
-    if (net->init == NNT_INIT_UNIFORM && !ranged) {
-        net->init_range[0] = -0.5;
-        net->init_range[1] = 0.5;
-    }
 }
 
 static void nnti_refuse_setting(int given, const char *name, const nnt_train_options *train, nnt_error *err) {
@@ -103,36 +62,83 @@ static double nnti_choose_rate(const nnt_train_options *train, const nnti_net *n
     for (size_t l = 1; l < net->layer_count; l++) fan_in = fmax(fan_in, (double)net->layers[l].view.fan_in + 1);
     switch (train->algorithm) {
     case NNT_ALGORITHM_BATCH: return fmin(0.25, 1.5 / fan_in) / (double)rows;
-    case NNT_ALGORITHM_SGD: return train->batch < 16 ? fmin(0.01, 0.3 / fan_in) : fmin(0.02, 4 / fan_in);
+    case NNT_ALGORITHM_SGD: return train->batch < 16 && !net->reach ? fmin(0.01, 0.3 / fan_in) : fmin(0.02, 4 / fan_in);
     case NNT_ALGORITHM_RPROP: return 0.01;
-    default: return net->weight_count > 100000 ? 0.001 : 0.003;
+    default: return net->weight_count > 100000 ? 0.001 : net->reach ? 0.01 : 0.003;
     }
 }
 
-static void nnti_choose_lm(nnt_train_options *train, nnt_error *err) {
-    nnti_refuse_setting(train->rate > 0, "rate", train, err);
-    nnti_refuse_setting(train->momentum > 0, "momentum", train, err);
-    nnti_refuse_setting(train->schedule != NNT_SCHEDULE_AUTO, "schedule", train, err);
+static double nnti_dynamic_cost(const nnti_net *net, const nnt_train_options *train, double rows) {
+    const double weights = (double)net->weight_count, outputs = (double)nnti_net_output(net)->view.units;
+    double state = 0, depth = 0;
+    for (size_t l = 1; l < net->layer_count; l++) {
+        state += net->layers[l].reach ? (double)net->layers[l].view.units : 0;
+        depth = fmax(depth, (double)net->layers[l].reach);
+    }
+    if (train->algorithm != NNT_ALGORITHM_LM) return rows * (30 * weights + 15000);
+    return rows * (outputs * weights * weights + (outputs + state) * ((state * depth + 20) * weights + 5000) + 10000) +
+           weights * weights * weights / 2;
+}
+
+NNTI_FN double nnti_epoch_cost(const nnti_net *net, const nnt_train_options *train, size_t samples) {
+    const double rows = (double)samples, weights = (double)net->weight_count;
+    const double outputs = (double)nnti_net_output(net)->view.units, residuals = rows * outputs;
+    if (train->algorithm == NNT_ALGORITHM_EKF) {
+        const double side = train->kalman.decouple > 0 ? fmin((double)train->kalman.decouple, weights) : weights;
+        return residuals * (weights * (2 * side + 200) + 50000);
+    }
+    if (net->reach) return nnti_dynamic_cost(net, train, rows);
+    double units = 0, sources = 0, pairs = weights * weights / 2;
+    for (size_t l = 1; l < net->layer_count; l++) {
+        const double own = (double)(net->layers[l].view.units * net->layers[l].row_length);
+        units += (double)net->layers[l].view.units;
+        sources += (double)net->layers[l].row_length;
+        pairs -= own * own / 4;
+    }
+    if (train->algorithm != NNT_ALGORITHM_LM) return rows * (5 * weights + 40 * units);
+    const double passes = rows * ((4 + outputs) * weights + 100 * units) + 1000 * weights;
+    if (residuals < weights && !net->mask)
+        return passes + residuals * residuals * ((units + sources) / 2 + residuals / 3 + 100);
+    return passes + rows * (pairs + 3 * (outputs * units * units + sources * sources)) +
+           weights * weights * (weights / 3 + 100);
+}
+
+static void nnti_choose_lm(nnt_train_options *train, const nnti_net *net, size_t rows, nnt_error *err) {
+    const double ceiling = train->damping_max > 0 ? train->damping_max : 1e10;
+    const size_t least = nnti_ceil_div(3 * net->weight_count, nnti_net_output(net)->view.units);
+    nnti_refuse_setting(train->streams, "streams", train, err);
+    nnti_refuse_setting(train->window, "window, since its derivatives are exact", train, err);
+    if (train->damping > ceiling)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--damping %g is above its ceiling of %g; raise --damping-max",
+                  train->damping, ceiling);
+    if (train->noise_decay > 0 && train->decay != NNT_OFF)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "give --decay or --noise-decay, not both");
+    if (train->decay == NNT_BAYESIAN && train->batch && (size_t)train->batch < nnti_min(least, rows))
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "--decay auto cannot weigh %zu weights on a --batch of %ld rows; give at least %zu",
+                  net->weight_count, train->batch, least);
+    if (!train->epochs && net->reach)
+        train->epochs = (long)nnti_clamp(3e11 / nnti_epoch_cost(net, train, rows), 30, 300);
     if (train->damping_down > 0 && train->damping_up <= 0) train->damping_up = 10;
     if (train->damping_up > 0 && train->damping_down <= 0) train->damping_down = 0.1;
     if (train->min_gradient == 0) train->min_gradient = 1e-10;
     if (!train->epochs) train->epochs = 1000;
     if (!train->patience && (train->validation > 0 || train->validation_data))
-        train->patience = train->decay == NNT_BAYESIAN ? 50 : 20;
+        train->patience = train->decay == NNT_BAYESIAN || net->reach ? 50 : 20;
 }
 
 static void nnti_choose_descent(nnt_train_options *train, const nnti_net *net, size_t rows, nnt_error *err) {
     const int adam = train->algorithm == NNT_ALGORITHM_ADAM, shuffles = adam || train->algorithm == NNT_ALGORITHM_SGD;
     const int rprop = train->algorithm == NNT_ALGORITHM_RPROP;
-    nnti_refuse_setting(train->decay == NNT_BAYESIAN, "decay auto", train, err);
-    nnti_refuse_setting(nnti_has_damping(train), "damping and its kin", train, err);
-    nnti_refuse_setting(train->min_gradient > 0, "min-gradient", train, err);
+    nnti_refuse_setting(train->streams && !(shuffles && net->reach), "streams here", train, err);
     nnti_refuse_setting(!shuffles && train->batch, "batch", train, err);
     nnti_refuse_setting(rprop && train->momentum > 0, "momentum", train, err);
     nnti_refuse_setting(rprop && train->schedule > NNT_SCHEDULE_CONSTANT, "schedule", train, err);
-    if (shuffles && !train->batch) train->batch = rows < 2000 ? 32 : rows < 20000 ? 64 : 128;
+    if (shuffles && net->reach && !train->streams)
+        train->streams = (int)nnti_clamp((double)rows / (20.0 * train->window), 1, 8);
+    if (shuffles && !net->reach && !train->batch) train->batch = rows < 2000 ? 32 : rows < 20000 ? 64 : 128;
     if (train->rate <= 0) train->rate = nnti_choose_rate(train, net, rows);
-    if (train->momentum == 0 && !rprop) train->momentum = adam || train->batch >= 16 ? 0.9 : NNT_OFF;
+    if (train->momentum == 0 && !rprop) train->momentum = adam || train->batch >= 16 || train->streams ? 0.9 : NNT_OFF;
     if (!train->schedule && !rprop) train->schedule = adam ? NNT_SCHEDULE_COSINE : NNT_SCHEDULE_CONSTANT;
     if (!train->epochs) {
         const double affordable = 1e11 / ((double)rows * (double)net->weight_count);
@@ -146,9 +152,45 @@ static void nnti_choose_descent(nnt_train_options *train, const nnti_net *net, s
         train->patience = share > 10 ? share : 10;
 }
 
+/* Sixteen measurements a step make full use of a pass over P. A stream should be long beside its priming. */
+static void nnti_choose_kalman(nnt_train_options *train, const nnti_net *net, size_t rows, nnt_error *err) {
+    nnt_kalman_options *k = &train->kalman;
+    const double outputs = (double)nnti_net_output(net)->view.units;
+    nnti_refuse_setting(train->decay > 0, "decay", train, err);
+    nnti_refuse_setting(train->batch != 0, "batch; it has --streams", train, err);
+    if (k->p0 <= 0) k->p0 = 1;
+    if (k->r <= 0) k->r = 1;
+    if (k->q == 0) k->q = fmax(1e-3 * k->p0, k->q_end);
+    if (k->q > 0 && k->q_end <= 0) k->q_end = k->q / 1000;
+    if (k->q < 0 && k->q_end > 0) nnti_fail(err, NNT_ERROR_ARGUMENT, "--q-end needs a --q above 0");
+    if (!k->decouple) k->decouple = net->weight_count > 8192 ? 1024 : NNT_OFF;
+    if (!train->streams)
+        train->streams = (int)nnti_clamp(fmin(16 / outputs, (double)rows / (net->reach ? 500 : 20)), 1, 16);
+    if (!train->epochs)
+        train->epochs =
+            (long)nnti_clamp(fmin(2e11 / nnti_epoch_cost(net, train, rows), 100000 / (double)rows + 10), 3, 100);
+    if (!train->patience && (train->validation > 0 || train->validation_data))
+        train->patience = NNT_OFF; /* Q is still falling */
+}
+
 NNTI_FN void nnti_choose_training(nnt_train_options *train, const nnti_net *net, size_t rows, nnt_error *err) {
+    const int lm = train->algorithm == NNT_ALGORITHM_LM, ekf = train->algorithm == NNT_ALGORITHM_EKF;
+    nnti_refuse_setting(!lm && train->decay == NNT_BAYESIAN, "decay auto", train, err);
+    nnti_refuse_setting(!lm && nnti_asks_for_lm(train), "damping, --min-gradient or --noise-decay", train, err);
+    nnti_refuse_setting((lm || ekf) && nnti_asks_for_descent(train), "rate, --momentum or --schedule", train, err);
+    nnti_refuse_setting(!ekf && nnti_asks_for_kalman(train), "p0, --r, --q or --decouple", train, err);
+    if (!net->reach && (train->window || train->warmup > 0 || train->one_step > 0))
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "--window, --warmup and --one-step are for dynamic nets, such as --net narx");
+    if (net->reach && train->batch)
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "a dynamic net has no use for --batch; it reads --streams, a --window at a time");
+    if (nnti_group_size(train->group) > 1 && (ekf || (net->reach && !lm)))
+        nnti_fail(err, NNT_ERROR_UNSUPPORTED, "streams do not spread over a group");
+    if (net->reach && !lm && !train->window) train->window = 10;
     if (train->decay == 0) train->decay = NNT_OFF;
     if (!train->patience && train->keep == NNT_KEEP_LAST) train->patience = NNT_OFF;
-    if (train->algorithm == NNT_ALGORITHM_LM) nnti_choose_lm(train, err);
+    if (lm) nnti_choose_lm(train, net, rows, err);
+    else if (ekf) nnti_choose_kalman(train, net, rows, err);
     else nnti_choose_descent(train, net, rows, err);
 }

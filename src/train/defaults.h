@@ -5,19 +5,37 @@
 #include "data/encoding.h"
 #include "net/net.h"
 
-/* First, what the split and the scaling depend on. `rows` are the usable ones. */
-NNTI_FN void nnti_choose_task(nnt_net_options *net, nnt_train_options *train, const nnt_data *data, size_t rows,
-                              nnt_error *err);
+/* purpose.c. First the kind of net and the loss, and then the split. `rows` are the usable ones. */
+NNTI_FN void nnti_choose_task(nnt_net_options *net, nnt_train_options *train, const nnt_data *data, nnt_error *err);
+NNTI_FN void nnti_choose_split(nnt_train_options *train, const nnt_data *data, size_t rows, int dynamic,
+                               nnt_error *err);
 
 /* Then the net, for a given algorithm. `rows` are the training rows. */
 NNTI_FN void nnti_choose_net(nnt_net_options *net, const nnt_train_options *train, const nnti_encoding *encoding,
-                             size_t rows);
+                             size_t rows, nnt_error *err);
 
 /* Last, the algorithm's settings. One that it has no use for is an error. */
 NNTI_FN void nnti_choose_training(nnt_train_options *train, const nnti_net *net, size_t rows, nnt_error *err);
 
+/* An epoch's multiply-adds. Work other than large products counts for more, as it runs further from the peak. */
+NNTI_FN double nnti_epoch_cost(const nnti_net *net, const nnt_train_options *train, size_t rows);
+
 NNTI_INLINE int nnti_has_damping(const nnt_train_options *train) {
     return train->damping > 0 || train->damping_up > 0 || train->damping_down > 0 || train->damping_max > 0;
+}
+
+/* Which algorithm's own settings are given. */
+NNTI_INLINE int nnti_asks_for_lm(const nnt_train_options *train) {
+    return train->decay == NNT_BAYESIAN || nnti_has_damping(train) || train->min_gradient > 0 || train->noise_decay > 0;
+}
+
+NNTI_INLINE int nnti_asks_for_descent(const nnt_train_options *train) {
+    return train->rate > 0 || train->momentum != 0 || train->schedule;
+}
+
+NNTI_INLINE int nnti_asks_for_kalman(const nnt_train_options *train) {
+    const nnt_kalman_options *k = &train->kalman;
+    return k->p0 > 0 || k->r > 0 || k->q != 0 || k->q_end > 0 || k->decouple;
 }
 
 #endif

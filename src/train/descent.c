@@ -38,6 +38,17 @@ static nnti_loss nnti_descent_in_batches(nnti_learner *learner, nnti_rule *rule)
     return loss;
 }
 
+/* Truncated backpropagation through time: a batch is a window of each stream. */
+static nnti_loss nnti_descent_in_time(nnti_learner *learner, nnti_rule *rule) {
+    const size_t batch = (size_t)learner->options->streams * (size_t)learner->options->window,
+                 count = nnti_span_count(learner->train);
+    const nnti_rows rows = {NULL, learner->train};
+    const uint64_t first = learner->steps + 1;
+    rule->gain = 1 / (double)nnti_min(batch, count);
+    learner->steps += nnti_ceil_div(count, batch);
+    return learner->ops->unroll(learner->state, rows, nnti_learner_offset(learner), rule, first, &learner->err);
+}
+
 NNTI_FN nnti_loss nnti_descent_epoch(nnti_learner *learner) {
     const nnt_train_options *options = learner->options;
     const nnt_algorithm algorithm = options->algorithm;
@@ -49,6 +60,7 @@ NNTI_FN nnti_loss nnti_descent_epoch(nnti_learner *learner) {
     rule.rate = learner->rate = nnti_scheduled_rate(options, learner->epoch);
     rule.momentum = fmax(options->momentum, 0);
     rule.decay = fmax(options->decay, 0);
+    if (options->streams) return nnti_descent_in_time(learner, &rule);
     if (nnti_shuffles(algorithm)) return nnti_loss_of_group(learner, nnti_descent_in_batches(learner, &rule));
 
     /* w(t + 1) = w(t) - rate * the sum over patterns of each one's gradient */

@@ -28,6 +28,32 @@ static void nnti_learner_weigh(nnti_learner *learner, const nnti_samples *sample
     learner->validation_mass = sums[1];
     learner->train_rows = sums[2];
     nnti_free(scratch);
+    if (samples->ages && (sums[0] <= 0 || (sums[1] <= 0 && nnti_span_count(learner->validation))))
+        nnti_fail(err, NNT_ERROR_DATA,
+                  "no %s row with a target is left after %zu of warm-up in each record; use shorter delays or "
+                  "--warmup, or longer records",
+                  sums[0] <= 0 ? "training" : "validation", samples->warmup);
+}
+
+/* Moves on to runs of another length, for so many epochs. */
+static void nnti_learner_stage(nnti_learner *learner, size_t horizon, long epochs) {
+    learner->horizon = horizon;
+    learner->stage_end = learner->epoch + epochs;
+    if (learner->net.reach) learner->ops->set_horizon(learner->state, horizon);
+    const nnti_loss loss = nnti_learner_loss(learner, learner->train);
+    learner->first_loss = loss.minimised / learner->train_mass;
+    nnti_lm_restart(learner, loss);
+}
+
+/* A net that was fitted one step ahead may drift or blow up in a free run, and from there no step would find the way
+ * back. So it goes to the free run only once that is near the targets, and until then by runs four times as long. */
+static void nnti_learner_lengthen(nnti_learner *learner) {
+    const long epochs = learner->options->epochs, each = epochs / 15;
+    const size_t longer = nnti_max(4 * learner->horizon, 8);
+    nnti_learner_stage(learner, NNTI_NONE, 0);
+    if (learner->first_loss > 0.05 && each && learner->epoch + 4 * each < epochs &&
+        longer < nnti_span_count(learner->train) / 2)
+        nnti_learner_stage(learner, longer, each);
 }
 
 /* Returns the mean of the loss that is minimised, or DBL_MAX where that has no value. */
@@ -42,12 +68,22 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
                                 const double *weights, nnt_error *err) {
     const nnt_train_options *options = learner->options;
     const int lm = options->algorithm == NNT_ALGORITHM_LM;
-    const nnti_objective objective = {&learner->net,  learner->first_output,          options->loss,
-                                      options->huber, lm ? nnti_lm_rows(learner) : 0, options->group};
+    const int ekf = options->algorithm == NNT_ALGORITHM_EKF;
+    const int free_run = nnti_net_output(&learner->net)->reach &&
+                         (options->one_step ? options->one_step < 0 : learner->net.layers[0].view.units > 0);
+    const nnti_objective objective = {&learner->net,
+                                      learner->first_output,
+                                      options->loss,
+                                      options->huber,
+                                      lm ? nnti_lm_rows(learner) : 0,
+                                      options->group,
+                                      (size_t)options->streams,
+                                      nnti_max((size_t)options->window, 1),
+                                      ekf ? &options->kalman : NULL};
     const size_t count = nnti_span_count(learner->train);
     learner->ops = engine->ops;
     learner->state = engine->ops->add(engine, &objective, err);
-    if (options->batch) learner->order = NNTI_NEW(size_t, count, err);
+    if (options->batch || (ekf && !learner->net.reach)) learner->order = NNTI_NEW(size_t, count, err);
     if (nnti_group_size(options->group) > 1) learner->vector = NNTI_NEW(double, learner->net.weight_count, err);
     nnti_learner_weigh(learner, samples, err);
     if (err->status) return;
@@ -57,9 +93,9 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
     learner->best = NNTI_BEST;
     learner->train_loss = learner->validation_loss = nnti_nan();
     learner->best_shown = learner->best_freedom = learner->lm.freedom = nnti_nan();
-    const nnti_loss first = nnti_learner_loss(learner, learner->train);
-    learner->first_loss = first.minimised / learner->train_mass;
-    if (lm) nnti_lm_start(learner, first, err);
+    if (lm) nnti_lm_start(learner, err);
+    learner->last_horizon = free_run ? NNTI_NONE : 0;
+    nnti_learner_stage(learner, options->from || options->epochs < 3 ? learner->last_horizon : 0, options->epochs / 3);
 
     /* Weights that come from a model must be beaten. Random ones are not worth keeping. */
     learner->record = learner->best_loss = options->from ? nnti_learner_validate(learner) : DBL_MAX;
@@ -123,15 +159,26 @@ static void nnti_learner_judge(nnti_learner *learner) {
 
 NNTI_FN void nnti_learner_epoch(nnti_learner *learner) {
     learner->ops->copy(learner->state, nnti_kept_at_start_of(learner->epoch + 1), NNTI_WEIGHTS, &learner->err);
-    const nnti_loss met = learner->lm.w ? nnti_lm_epoch(learner) : nnti_descent_epoch(learner);
+    const int preparing = learner->horizon != learner->last_horizon;
+    const nnti_loss met = learner->lm.w                                      ? nnti_lm_epoch(learner)
+                          : learner->options->algorithm == NNT_ALGORITHM_EKF ? nnti_ekf_epoch(learner)
+                                                                             : nnti_descent_epoch(learner);
     learner->train_loss = met.shown / learner->train_mass;
+    if (preparing && learner->stop && learner->stop != NNT_STOP_DIVERGED) {
+        learner->stop = NNT_STOP_RUNNING;
+        nnti_learner_lengthen(learner);
+        return;
+    }
     if (learner->stop) return;
     learner->epoch++;
     if (!nnti_learner_sound(learner, met)) {
         nnti_learner_fall_back(learner, learner->epoch - 2);
         return;
     }
-    nnti_learner_judge(learner);
+    if (preparing) nnti_learner_keep(learner, NNTI_WEIGHTS, DBL_MAX);
+    else nnti_learner_judge(learner);
+    if (preparing) learner->record_epoch = learner->epoch;
+    if (preparing && learner->epoch >= learner->stage_end) nnti_learner_lengthen(learner);
     if (learner->stop || learner->epoch < learner->options->epochs) return;
     learner->stop = NNT_STOP_EPOCHS;
     nnti_learner_settle(learner);

@@ -33,6 +33,11 @@ typedef struct nnti_learner {
     double *vector;                     /* a value per weight, where there is a group */
     uint64_t steps;
     nnti_lm lm;
+    long resets; /* of the Kalman filter */
+
+    /* A net with feedback is trained on ever longer runs, and judged only on the last kind. */
+    size_t horizon, last_horizon;
+    long stage_end; /* the epoch */
 
     long epoch;
     double first_loss;                  /* the mean of the loss that is minimised, before any step */
@@ -82,8 +87,15 @@ NNTI_INLINE int nnti_shuffles(nnt_algorithm algorithm) {
  * take no step. */
 NNTI_FN nnti_loss nnti_descent_epoch(nnti_learner *learner);
 NNTI_FN nnti_loss nnti_lm_epoch(nnti_learner *learner);
+NNTI_FN nnti_loss nnti_ekf_epoch(nnti_learner *learner);
 
 NNTI_FN size_t nnti_lm_rows(const nnti_learner *learner); /* that J'J is formed from */
-NNTI_FN void nnti_lm_start(nnti_learner *learner, nnti_loss loss, nnt_error *err);
+NNTI_FN void nnti_lm_start(nnti_learner *learner, nnt_error *err);
+NNTI_FN void nnti_lm_restart(nnti_learner *learner, nnti_loss loss); /* on a new loss, with this value */
+
+/* Several streams start elsewhere in each epoch, so that no rows always come last. */
+NNTI_INLINE size_t nnti_learner_offset(nnti_learner *learner) {
+    return learner->options->streams > 1 ? nnti_random_below(&learner->random, nnti_span_count(learner->train)) : 0;
+}
 
 #endif

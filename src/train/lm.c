@@ -15,7 +15,13 @@ NNTI_FN size_t nnti_lm_rows(const nnti_learner *learner) {
 
 static int nnti_lm_bayesian(const nnti_learner *learner) { return learner->options->decay == NNT_BAYESIAN; }
 
-NNTI_FN void nnti_lm_start(nnti_learner *learner, nnti_loss loss, nnt_error *err) {
+NNTI_FN void nnti_lm_restart(nnti_learner *learner, nnti_loss loss) {
+    learner->lm.loss = loss;
+    learner->lm.damping = learner->options->damping;
+    learner->lm.growth = 2;
+}
+
+NNTI_FN void nnti_lm_start(nnti_learner *learner, nnt_error *err) {
     const size_t n = learner->net.weight_count;
     nnti_lm *lm = &learner->lm;
     lm->w = NNTI_NEW(double, nnti_mul(5, n), err);
@@ -24,9 +30,6 @@ NNTI_FN void nnti_lm_start(nnti_learner *learner, nnti_loss loss, nnt_error *err
     lm->step = lm->trial + n;
     lm->gradient = lm->step + n;
     lm->extra = lm->gradient + n;
-    lm->loss = loss;
-    lm->damping = learner->options->damping;
-    lm->growth = 2;
     lm->decay = nnti_lm_bayesian(learner) ? 0.01 : fmax(learner->options->decay, 0) * learner->train_rows;
     lm->taken = nnti_span_count(learner->train);
     learner->ops->read(learner->state, NNTI_WEIGHTS, lm->w, err);
@@ -40,8 +43,11 @@ static double nnti_lm_decayed(const nnti_learner *learner, const double *x, doub
         const nnti_layer *layer = &learner->net.layers[l];
         const size_t count = nnti_lm_bayesian(learner) ? layer->row_length : layer->view.fan_in;
         for (size_t j = 0, at = layer->offset; j < layer->view.units; j++, at += layer->row_length) {
-            for (size_t i = at; i < at + count; i++) sum += x[i] * x[i];
-            for (size_t i = at; out && i < at + count; i++) out[i] += factor * x[i];
+            for (size_t i = at; i < at + count; i++) {
+                if (learner->net.mask && !learner->net.mask[i]) continue;
+                sum += x[i] * x[i];
+                if (out) out[i] += factor * x[i];
+            }
         }
     }
     return sum;
@@ -117,6 +123,14 @@ static void nnti_lm_linearise(nnti_learner *learner, nnti_linear *linear) {
         lm->gradient[i] *= learner->net.mask[i] != 0;
 }
 
+/* The residuals' variance. Huber's loss grows with its outliers, which are no measure of that, so there it has a cap.
+ */
+static double nnti_lm_noise(const nnti_learner *learner, double freedom) {
+    const double huber = learner->options->huber,
+                 noise = 2 * learner->lm.loss.minimised / fmax(learner->train_mass - freedom, 1);
+    return huber > 0 ? fmin(noise, huber * huber / 10) : noise;
+}
+
 /* MacKay: gamma = trace(J'J (J'J + lambda I)^-1), and lambda = the noise's variance over that of the weights, which
  * is 2 L / (N - gamma) over |w|^2 / gamma. Cross-entropy has no noise to estimate. The estimate holds only near a
  * minimum, so lambda moves towards it by a bounded factor, and gamma is renewed only now and then. */
@@ -127,9 +141,7 @@ static void nnti_lm_weigh_evidence(nnti_learner *learner, const nnti_linear *lin
         learner->ops->solve(learner->state, fmax(lm->decay * linear->share, least), NULL, NULL, &learner->err))
         lm->freedom = fmax(learner->ops->freedom(learner->state, &learner->err), 0);
     if (!nnti_is_finite(lm->freedom)) return;
-    const double noise = learner->options->loss == NNT_LOSS_CROSS_ENTROPY
-                             ? 1
-                             : 2 * lm->loss.minimised / fmax(learner->train_mass - lm->freedom, 1);
+    const double noise = learner->options->loss == NNT_LOSS_CROSS_ENTROPY ? 1 : nnti_lm_noise(learner, lm->freedom);
     const double wanted = noise * lm->freedom / fmax(nnti_lm_squares(learner, lm->w), DBL_MIN);
     lm->decay = nnti_clamp(wanted, fmax(lm->decay / 2, 1e-20), lm->decay * 1.5);
 }
@@ -156,10 +168,11 @@ static double nnti_lm_try(nnti_learner *learner, const nnti_linear *linear, cons
     return predicted > fall ? fall / predicted : 1;
 }
 
-/* By the given factors, or by Nielsen's rule. */
+/* By the given factors, or by Nielsen's rule. A factor that has failed thirty times in a row is too timid. */
 static void nnti_lm_adapt(nnti_lm *lm, const nnt_train_options *options, double gain) {
     const double odds = 2 * gain - 1;
-    if (options->damping_up > 0) lm->damping *= gain > 0 ? options->damping_down : options->damping_up;
+    if (options->damping_up > 0)
+        lm->damping *= gain > 0 ? options->damping_down : fmax(options->damping_up, lm->growth > 1e9 ? 10 : 1);
     else lm->damping *= gain > 0 ? fmax(1.0 / 3, 1 - odds * odds * odds) : lm->growth;
     lm->damping = fmax(lm->damping, 1e-30);
     lm->growth = gain > 0 ? 2 : 2 * lm->growth;
@@ -170,6 +183,7 @@ NNTI_FN nnti_loss nnti_lm_epoch(nnti_learner *learner) {
     const size_t n = learner->net.weight_count;
     nnti_lm *lm = &learner->lm;
     nnti_linear linear = nnti_lm_choose_rows(learner);
+    if (options->noise_decay > 0) lm->decay = options->noise_decay * fmin(nnti_lm_noise(learner, 0), 1);
     nnti_lm_linearise(learner, &linear);
     if (nnti_lm_bayesian(learner)) nnti_lm_weigh_evidence(learner, &linear);
     nnti_lm_decayed(learner, lm->w, lm->decay, lm->gradient);

@@ -72,6 +72,7 @@ static void nnti_option_write_biases(nnti_buffer *text, const nnt_net_options *n
 /* Writes nothing for "choose for me". */
 static void nnti_option_write(nnti_buffer *text, const nnt_options *all, const nnti_option *option, nnt_error *err) {
     const nnt_net_options *net = &all->net;
+    const char *mark;
     double value;
     switch (option->type) {
     case NNTI_OPTION_CHOICE:
@@ -85,7 +86,12 @@ static void nnti_option_write(nnti_buffer *text, const nnt_options *all, const n
         else if (value != 0) nnti_buffer_print(text, err, "%.17g", value == NNT_OFF ? 0 : value);
         break;
     case NNTI_OPTION_YES_NO:
-        if (nnti_option_get(all, option) > 0) nnti_buffer_print(text, err, "yes");
+        value = nnti_option_get(all, option);
+        if (value != 0) nnti_buffer_print(text, err, "%s", value > 0 ? "yes" : "no");
+        break;
+    case NNTI_OPTION_MARK:
+        memcpy(&mark, (const char *)all + option->offset, sizeof mark);
+        for (; mark && *mark; mark++) nnti_buffer_add(text, mark, *mark != ' ', err);
         break;
     case NNTI_OPTION_SEED:
         if (all->train.seed) nnti_buffer_print(text, err, "%llu", (unsigned long long)all->train.seed);

@@ -163,14 +163,8 @@ static nnt_status nnti_option_unknown(const char *name, nnt_error *err) {
     }
     if (nearest)
         return nnti_fail(err, NNT_ERROR_ARGUMENT, "there is no option '%s'; did you mean '%s'?", name, nearest);
-
-    /* The list is longer than nnti_fail lets an argument be, so it goes straight into the message. */
-    nnti_fail(err, NNT_ERROR_ARGUMENT, "there is no option '%s'; there are", name);
-    for (size_t i = 0; nnt_option_at(i); i++) {
-        size_t used = strlen(err->message);
-        nnti_format(err->message + used, sizeof err->message - used, "%s %s", i ? "," : "", nnt_option_at(i)->name);
-    }
-    return err->status;
+    return nnti_fail(err, NNT_ERROR_ARGUMENT,
+                     "there is no option '%s'; nnt_option_at and `nntrain train --help` list them", name);
 }
 
 NNT_API nnt_status nnt_options_set(nnt_options *options, const char *name, const char *value, nnt_error *err) {

@@ -35,7 +35,8 @@ static const nnti_option nnti_option_table[] = {
                 "Whether the first row holds names. Default: detected"),
 
     NNTI_OPTION("net", "net", NNTI_NET_TYPES, net.type, CHOICE, 0, 0, 0,
-                "In an mlp each layer feeds the next; in a cascade, all later ones. Default: mlp"),
+                "In an mlp each layer feeds the next; in a cascade, all later ones. The others read rows as time "
+                "steps. Default: mlp, or narx without inputs"),
     NNTI_OPTION("net", "hidden", "N,N,...", net.hidden, LAYERS, NNTI_ZERO_OFF, 1, NNTI_MOST,
                 "Units in each hidden layer; 0 for no such layer. Default: chosen from the data"),
     NNTI_OPTION("net", "activation", NNTI_ACTIVATIONS, net.activation, CHOICE, 0, 0, 0,
@@ -50,9 +51,16 @@ static const nnti_option nnti_option_table[] = {
                 "The range of the uniform initialiser. Default: -0.5,0.5"),
     NNTI_OPTION("net", "density", "SHARE", net.density, REAL, NNTI_UP_TO_HIGH, 0, 1,
                 "The share of connections kept, at random. Default: 1"),
+    NNTI_OPTION("net", "input-delays", "A:B", net.input_delays, MARK, 0, 0, 0,
+                "The inputs' past that a dynamic net takes, such as 0:3 or 0,2,24. Default: to suit the net"),
+    NNTI_OPTION("net", "output-delays", "A:B", net.output_delays, MARK, 0, 0, 0,
+                "The outputs' past that is fed back, such as 1:4, or none. Default: to suit the net"),
+    NNTI_OPTION("net", "linear-link", "auto|yes|no", net.linear_link, YES_NO, 0, 0, 0,
+                "Whether the outputs also take all that the first layer takes. Default: yes for narx"),
 
     NNTI_OPTION("training", "algorithm", NNTI_ALGORITHMS, train.algorithm, CHOICE, 0, 0, 0,
-                "batch is batch-pattern backpropagation; sgd with a batch of 1 is online; lm is Levenberg-Marquardt. "
+                "batch is batch-pattern backpropagation; sgd with a batch of 1 is online; lm is Levenberg-Marquardt; "
+                "ekf is the Kalman filter. "
                 "Default: a search, which ends in a committee"),
     NNTI_OPTION("training", "loss", NNTI_LOSSES, train.loss, CHOICE, 0, 0, 0,
                 "Default: squared, or cross-entropy for softmax outputs"),
@@ -83,6 +91,25 @@ static const nnti_option nnti_option_table[] = {
                 "lm stops when the damping passes this. Default: 1e10, or more for large values of J'J"),
     NNTI_OPTION("training", "min-gradient", "X", train.min_gradient, REAL, NNTI_ZERO_OFF, 0, DBL_MAX,
                 "lm stops when the mean loss's gradient is shorter than this. Default: 1e-10"),
+    NNTI_OPTION("training", "noise-decay", "X", train.noise_decay, REAL, NNTI_ZERO_OFF, 0, DBL_MAX,
+                "For lm, a weight decay of X times the present mean squared error. Default: 0, or 30 for a dynamic "
+                "net's default fit"),
+    NNTI_OPTION("training", "p0", "X", train.kalman.p0, REAL, 0, 0, 1e20,
+                "For ekf, the variance of the first weights. Default: 1"),
+    NNTI_OPTION("training", "r", "X", train.kalman.r, REAL, 0, 0, 1e20,
+                "For ekf, the variance of a measurement. Default: 1"),
+    NNTI_OPTION("training", "q", "X", train.kalman.q, REAL, NNTI_ZERO_OFF, 0, 1e20,
+                "For ekf, the variance added to each weight for each row. Default: 0.001"),
+    NNTI_OPTION("training", "q-end", "X", train.kalman.q_end, REAL, 0, 0, 1e20,
+                "What q falls to by the last epoch. Default: q / 1000"),
+    NNTI_OPTION("training", "decouple", "N", train.kalman.decouple, WHOLE, NNTI_ZERO_OFF, 1, NNTI_MOST,
+                "For ekf, keeps covariances only within blocks of N weights; 0 keeps all. Default: 0, or 1024 above "
+                "8192 weights"),
+    NNTI_OPTION("training", "streams", "N", train.streams, WHOLE, 0, 1, 4096,
+                "Places in the rows that are read at once: by ekf, or by sgd and adam on a dynamic net. Default: "
+                "chosen from the data"),
+    NNTI_OPTION("training", "window", "N", train.window, WHOLE, 0, 1, 100000,
+                "Steps of backpropagation through time. Default: 10"),
     NNTI_OPTION("training", "members", "N", train.members, WHOLE, 0, 1, 10000,
                 "The nets of a committee, whose outputs are averaged. Default: 1 with a named algorithm; else chosen "
                 "from the data"),
@@ -111,6 +138,13 @@ static const nnti_option nnti_option_table[] = {
                 "The result is the same with any number. Default: the processors that this process may use"),
     NNTI_OPTION("training", "isa", NNTI_ISAS, train.isa, CHOICE, NNTI_OF_MACHINE, 0, 0,
                 "Forces an instruction set. Default: the best that the CPU has"),
+
+    NNTI_OPTION("run", "warmup", "N", train.warmup, WHOLE, NNTI_ZERO_OFF, 1, NNTI_MOST,
+                "Rows at the start of each record whose measured targets set a dynamic net's state, and are not "
+                "scored. Default: the longest delay"),
+    NNTI_OPTION(
+        "run", "one-step", NULL, train.one_step, YES_NO, 0, 0, 0,
+        "Feeds a dynamic net the measured targets throughout, in place of a free run. The default without inputs"),
 };
 
 NNTI_FN const nnti_option *nnti_option_row(size_t index) {

@@ -16,7 +16,9 @@ static void nnti_explain_stop(const nnt_train_options *train, nnt_stop stop, lon
     case NNT_STOP_GRADIENT: nnti_format(text, size, "the gradient fell below %g", train->min_gradient); break;
     case NNT_STOP_DAMPING: nnti_format(text, size, "no step lowered the loss, up to the damping's ceiling"); break;
     case NNT_STOP_DIVERGED:
-        if (train->rate <= 0) nnti_format(text, size, "the loss or its derivatives overflowed; scale the data");
+        if (train->algorithm == NNT_ALGORITHM_EKF)
+            nnti_format(text, size, "training diverged in epoch %ld; try a smaller --p0 and --q", epoch);
+        else if (train->rate <= 0) nnti_format(text, size, "the loss or its derivatives overflowed; scale the data");
         else
             nnti_format(text, size, "training diverged in epoch %ld; try a --rate below %g%s", epoch, train->rate / 10,
                         train->scale == NNT_SCALE_NONE ? ", or leave the scaling on" : "");
@@ -40,6 +42,7 @@ static void nnti_report_training(const nnt_trainer *t, const nnti_committee *c, 
         const nnti_learner *learner = &c->learners[i];
         if (learner->epoch > report->epochs) report->epochs = learner->epoch;
         if (learner->best_epoch > report->best_epoch) report->best_epoch = learner->best_epoch;
+        report->resets += learner->resets;
         report->effective_weights += learner->best_freedom / (double)members;
     }
     used.members = members > 1 && !t->continued ? (int)members : 0;
@@ -80,10 +83,17 @@ static nnt_model *nnti_committee_model(const nnt_trainer *t, const nnti_committe
     return model;
 }
 
+static nnt_runner *nnti_trainer_runner(const nnt_trainer *t, const nnt_model *model, size_t rows, nnt_error *err) {
+    nnt_runner *runner = nnti_runner_open(model, rows, err);
+    nnt_runner_set_feedback(runner, t->train.warmup, t->train.one_step, err);
+    return runner;
+}
+
 static nnti_test nnti_fold_test(const nnt_trainer *t, size_t fold, const nnt_model *model, nnt_error *err) {
     const nnti_samples *samples = &t->samples;
     const size_t begin = t->bounds[fold + 1], count = t->bounds[fold] - begin;
-    nnti_test test = {nnti_runner_open(model, count, err), &samples->bindings[0], samples->rows + begin, count};
+    nnti_test test = {nnti_trainer_runner(t, model, count, err), &samples->bindings[0], samples->rows + begin, count,
+                      0};
     if (samples->count == samples->own) return test;
     test.binding = &samples->bindings[1];
     test.rows = NULL;
@@ -112,7 +122,8 @@ static void nnti_report_validation(const nnt_trainer *t, const nnti_committee *c
 
 static void nnti_report_fit(const nnt_trainer *t, nnt_model *model, nnt_error *err) {
     const size_t count = model->info.members > t->bank ? nnti_trainer_train_count(t) : t->bounds[1];
-    const nnti_test test = {nnti_runner_open(model, count, err), &t->samples.bindings[0], t->samples.rows, count};
+    const nnti_test test = {nnti_trainer_runner(t, model, count, err), &t->samples.bindings[0], t->samples.rows, count,
+                            0};
     model->report.train = nnti_score_tests(&test, 1, err);
     nnt_runner_free(test.runner);
 }

@@ -66,6 +66,7 @@ static size_t nnti_search_judge(nnt_trainer *t) {
     for (nnti_committee *c; (c = nnti_best_candidate(t, passed)) != NULL; passed |= 1U << (c - t->candidates)) {
         const double cost = 2 * nnti_spent_on(c) / (double)have;
         c->dropped = have == most || cost > spare || nnti_standing_of(t, c).loss / reach >= lead.loss;
+        c->behind = nnti_standing_of(t, c).loss / fmax(lead.loss, DBL_MIN);
         spare -= c->dropped ? 0 : cost;
         rivals += !c->dropped;
     }
@@ -80,8 +81,7 @@ NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err) {
     size_t members = (size_t)t->candidates->train.members;
     for (size_t i = 0; i < t->candidate_count; i++) t->candidates[i].finished = t->candidates[i].count;
     if (t->round) members = nnti_search_judge(t);
-    else if (t->candidate_count > 1 || (!t->train.algorithm && !t->train.members && !t->continued))
-        members = nnti_min(members, 2);
+    else if (t->candidate_count > 1 || (!t->train.algorithm && !t->train.members)) members = nnti_min(members, 2);
     if (t->round && members * t->bank == nnti_leader(t)->count) return 0;
     t->round++;
     t->epoch = 0;
@@ -110,6 +110,7 @@ static void nnti_candidate_describe(const nnt_trainer *t, const nnti_committee *
     else if (c->train.loss == NNT_LOSS_SQUARED) nnti_buffer_print(text, err, ": RMSE %.4g", sqrt(shown));
     else nnti_buffer_print(text, err, ": loss %.4g", shown);
     nnti_buffer_print(text, err, " over %zu member%s", members, members == 1 ? "" : "s");
+    if (c->dropped && c->behind < 1e9) nnti_buffer_print(text, err, ", %.3g times the leader's loss", c->behind);
 }
 
 NNTI_FN void nnti_search_describe(const nnt_trainer *t, nnti_buffer *text, nnt_error *err) {

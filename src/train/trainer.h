@@ -21,12 +21,16 @@ typedef struct nnti_committee {
     nnti_learner *learners;  /* those of a bank's member lie together */
     size_t count, finished;  /* learners that have started; those of them from earlier rounds */
     double epoch_cost;       /* of one net, in multiply-adds */
+    size_t reach;            /* the longest delay of its nets */
     int dropped;
+    double behind; /* its loss over the leader's, when it was dropped */
 } nnti_committee;
 
 struct nnt_trainer {
     nnt_net_options net;
     nnt_train_options train; /* as given, with what all candidates share settled */
+    nnti_net shape;          /* the net of a graph; without layers where there is none */
+    int dynamic;             /* the rows are time steps */
     nnti_encoding encoding;
     nnti_samples samples;
 
@@ -51,6 +55,17 @@ struct nnt_trainer {
 
 /* The samples that some member trains on, which come first. */
 NNTI_INLINE size_t nnti_trainer_train_count(const nnt_trainer *t) { return t->bounds[t->folds > 1 ? 0 : 1]; }
+
+/* rows.c. The split is chosen between the two. */
+NNTI_FN void nnti_trainer_list_rows(nnt_trainer *t, const nnt_data *data, nnt_error *err);
+NNTI_FN void nnti_trainer_take_rows(nnt_trainer *t, const nnt_data *data, nnt_error *err);
+
+/* The net that a new member gets. */
+NNTI_INLINE nnt_status nnti_trainer_net(const nnt_trainer *t, const nnt_net_options *options, nnti_net *net,
+                                        nnt_error *err) {
+    if (t->shape.layer_count) return nnti_net_copy(net, &t->shape, err);
+    return nnti_net_preset(net, options, t->encoding.input_units, t->encoding.output_units / t->bank, err);
+}
 
 /* committee.c. Starts learners until the committee has so many members. */
 NNTI_FN void nnti_committee_grow(nnt_trainer *t, nnti_committee *committee, size_t members, nnt_error *err);

@@ -1,0 +1,60 @@
+/* The multistream extended Kalman filter: in each step every stream reads a row, each of its outputs gives a row of
+ * the Jacobian by truncated backpropagation through time, and all of them make one joint update. */
+#include "engine/cpu_streams.h"
+
+typedef struct nnti_jacobians {
+    const nnti_cpu_state *state;
+    size_t count;
+} nnti_jacobians;
+
+static void nnti_jacobians_part(void *context, size_t part, size_t parts) {
+    const nnti_jacobians *job = (const nnti_jacobians *)context;
+    const nnti_streams *s = job->state->streams;
+    const size_t outputs = s->sheet.o.outputs;
+    nnti_trail trail = s->trails[part];
+    for (size_t row = nnti_share(job->count, 1, part, parts); row < nnti_share(job->count, 1, part + 1, parts); row++) {
+        const size_t i = s->measured[row] / outputs;
+        nnti_sheet_to_filter(&s->sheet, i, s->measured[row] % outputs, &s->streams[i], &s->course, &trail,
+                             job->state->objective.window, &s->kalman, row);
+    }
+}
+
+static void nnti_filter_step(const nnti_cpu_state *state, size_t streams, nnti_loss *loss) {
+    nnti_streams *s = state->streams;
+    const size_t outputs = s->sheet.o.outputs;
+    nnti_jacobians job = {state, 0};
+    nnti_sheet_loss(&s->sheet, streams, loss);
+    nnti_sheet_measure(&s->sheet);
+    for (size_t i = 0; i < streams * outputs; i++)
+        if (nnti_sheet_has(&s->sheet, i / outputs, i % outputs)) s->measured[job.count++] = i;
+    const double work =
+        (double)job.count * (double)state->objective.window * (4 * (double)state->net->weight_count + 5000);
+    nnti_pool_run(state->pool, nnti_min(job.count, nnti_cpu_parts(state->pool, work)), nnti_jacobians_part, &job);
+    nnti_kalman_update(&s->kalman, job.count, s->w, state->pool);
+    nnti_course_set(&s->course, s->w, sizeof(nnti_real) == sizeof(float));
+}
+
+NNTI_FN nnti_loss nnti_cpu_filter(nnti_state *base, nnti_rows rows, size_t offset, const double q[2], long *resets,
+                                  nnt_error *err) {
+    nnti_cpu_state *state = (nnti_cpu_state *)base;
+    nnti_streams *s = state->streams;
+    const size_t count = state->objective.streams, all = nnti_span_count(rows.span);
+    nnti_loss loss = {0, 0};
+    if (err->status) return loss;
+    nnti_streams_load(state);
+    const size_t length = nnti_streams_place(state, rows, offset, count);
+    const double fall = q[0] > 0 ? pow(q[1] / q[0], 1 / (double)length) : 0;
+    double noise = q[0];
+    for (size_t done = 0; done < length; done++) {
+        size_t i = 0;
+        for (; i < count && i * length + done < all; i++) nnti_streams_read(state, rows, i, i);
+        nnti_filter_step(state, i, &loss);
+        nnti_kalman_age(&s->kalman, 1, noise * (double)i);
+        noise *= fall;
+    }
+    for (size_t i = 0; i < state->net->weight_count; i++) s->flat[i] = (double)s->w[i];
+    nnti_cpu_transfer(state, state->slots[NNTI_WEIGHTS], s->flat, NULL);
+    *resets += (long)s->kalman.resets;
+    s->kalman.resets = 0;
+    return loss;
+}

@@ -1,0 +1,219 @@
+/* J'J of a dynamic net, with the exact Jacobian of its simulation error.
+ *
+ * The state is the units that feed a later step. Each has a row of sensitivities to the weights, which moves forward in
+ * time: S(t) = D(t) + C(t) S(earlier). One backward pass within step t gives a unit's D, its derivatives by the
+ * weights, and C, those by the earlier state. So a step costs the same however far back the net remembers. */
+#include "engine/cpu_streams.h"
+#include "engine/cpu_system.h"
+
+enum { NNTI_ROWS_IN_FLOAT = 1024 }; /* summed before they go into the double total */
+
+typedef struct nnti_simulation {
+    const nnti_cpu_state *state;
+    size_t units, depth; /* of the state; the steps for which it is remembered */
+    size_t ld, n;        /* of all rows; the weights, padded */
+    size_t now, count;   /* the place in the ring of the oldest step; the Jacobian's rows so far */
+    nnti_real *ring;     /* `depth` steps of the state's rows */
+    nnti_real *fresh;    /* this step's rows: those of the outputs' sums, then the state's */
+    nnti_real *links;    /* C, in the ring's order */
+    nnti_real *rows;
+    char *wide, *partial;
+} nnti_simulation;
+
+static nnti_simulation nnti_simulation_at(const nnti_cpu_state *state, nnti_carver *carver) {
+    const nnti_net *net = state->net;
+    const size_t outputs = nnti_net_output(net)->view.units, rows = nnti_max(NNTI_STRETCH, outputs);
+    nnti_simulation s;
+    memset(&s, 0, sizeof s);
+    s.state = state;
+    for (size_t l = 1; l < net->layer_count; l++) {
+        s.units += net->layers[l].reach ? net->layers[l].view.units : 0;
+        s.depth = nnti_max(s.depth, net->layers[l].reach);
+    }
+    s.n = nnti_cpu_pad(state->cpu, net->weight_count);
+    s.ld = nnti_odd_lines(net->weight_count + (size_t)2 * NNTI_MAX_LANES);
+    s.ring = NNTI_CARVE(carver, nnti_real, nnti_mul(s.depth * s.units, s.ld));
+    s.fresh = NNTI_CARVE(carver, nnti_real, nnti_mul(outputs + s.units, s.ld));
+    s.links = NNTI_CARVE(carver, nnti_real, nnti_mul(outputs + s.units, s.depth * s.units));
+    s.rows = NNTI_CARVE(carver, nnti_real, nnti_mul(rows, s.ld));
+    s.wide = nnti_carve(carver, nnti_mul(rows, s.ld), sizeof(double));
+    s.partial = nnti_carve(carver, nnti_triangle_size(state->system->order), sizeof(double));
+    return s;
+}
+
+NNTI_FN void nnti_simulation_carve(const nnti_cpu_state *state, nnti_carver *carver) {
+    state->system->total = NNTI_CARVE(carver, double, nnti_triangle_size(state->system->order));
+    state->system->simulation = nnti_carve(carver, 0, 1);
+    nnti_simulation_at(state, carver);
+}
+
+/* Fills a row of D and of C, for the value at `place` in the frame. The trail's earlier frames are left clear. */
+static void nnti_differentiate(const nnti_simulation *s, const nnti_real *frame, size_t place, size_t row) {
+    const nnti_course *course = &s->state->streams->course;
+    const nnti_trail *trail = s->state->streams->trails;
+    const nnti_net *net = course->net;
+    nnti_real *deltas = trail->deltas + net->reach * course->frame, *links = s->links + row * s->depth * s->units;
+    memset(deltas, 0, course->frame * sizeof *deltas);
+    deltas[place] = 1;
+    nnti_frame_backward(course, frame, deltas);
+    nnti_frames_gradient(course, frame, deltas, 1, trail->outer, s->fresh + row * s->ld);
+    for (size_t ago = 1, slot = s->now; ago <= s->depth; ago++) {
+        slot = (slot ? slot : s->depth) - 1;
+        deltas -= course->frame;
+        for (size_t l = 1, u = slot * s->units; l < net->layer_count; l++) {
+            nnti_real *earlier = deltas + course->stages[l].values;
+            for (size_t j = 0; net->layers[l].reach && j < net->layers[l].view.units; j++) {
+                links[u++] = earlier[j];
+                earlier[j] = 0;
+            }
+        }
+    }
+}
+
+/* A linear output's value is its sum, unless it was measured, so it needs no pass of its own. */
+static void nnti_sensitivities(nnti_simulation *s, const nnti_real *frame) {
+    const nnti_course *course = &s->state->streams->course;
+    const nnti_net *net = course->net;
+    const nnti_layer *output = nnti_net_output(net);
+    const size_t outputs = output->view.units, earlier = s->depth * s->units;
+    const int copied = output->reach && output->view.activation == NNT_ACTIVATION_LINEAR;
+    size_t rows = 0;
+    for (; rows < outputs; rows++) nnti_differentiate(s, frame, nnti_course_output(course)->forward.y + rows, rows);
+    for (size_t l = 1; l < net->layer_count - (size_t)copied; l++)
+        for (size_t j = 0; net->layers[l].reach && j < net->layers[l].view.units; j++)
+            nnti_differentiate(s, frame, course->stages[l].values + j, rows++);
+    if (!earlier) return;
+    const nnti_product p = {rows, s->n, earlier, s->links, earlier, 1, s->ring, s->ld, s->fresh, s->ld, NULL, 1};
+    nnti_real *oldest = s->ring + s->now * s->units * s->ld;
+    course->kernels->product(&p);
+    if (rows > outputs) memcpy(oldest, s->fresh + outputs * s->ld, (rows - outputs) * s->ld * sizeof *oldest);
+    for (size_t k = 0; copied && k < outputs; k++) {
+        nnti_real *row = oldest + (rows - outputs + k) * s->ld;
+        if (frame[course->loose + k] > 0) memcpy(row, s->fresh + k * s->ld, s->n * sizeof *row);
+        else memset(row, 0, s->n * sizeof *row);
+    }
+    s->now = s->now + 1 == s->depth ? 0 : s->now + 1;
+}
+
+/* Each row holds the free weights, and then the residual, which makes J'r one more column. */
+static void nnti_add_rows(nnti_simulation *s, size_t column) {
+    const nnti_sheet *sheet = &s->state->streams->sheet;
+    const nnti_net *net = s->state->net;
+    const size_t order = s->state->system->order;
+    const int joint = sheet->o.activation == NNT_ACTIVATION_SOFTMAX;
+    for (size_t k = 0; k < sheet->o.outputs; k++) {
+        if (!nnti_sheet_has(sheet, column, k)) continue;
+        nnti_real *row = s->rows + s->count++ * s->ld;
+        const size_t first = joint ? 0 : k;
+        const nnti_product p = {1,
+                                s->n,
+                                joint ? sheet->o.outputs : 1,
+                                nnti_sheet_seeds(sheet, k) + first * sheet->o.ld + column,
+                                0,
+                                sheet->o.ld,
+                                s->fresh + first * s->ld,
+                                s->ld,
+                                row,
+                                0,
+                                NULL,
+                                0};
+        sheet->kernels->product(&p);
+        for (size_t w = 0, kept = 0; net->mask && w < net->weight_count; w++)
+            if (net->mask[w]) row[kept++] = row[w];
+        if (net->mask) memset(row + order, 0, (s->n - order) * sizeof *row);
+        row[order] = sheet->residuals[k * sheet->o.ld + column];
+    }
+}
+
+static void nnti_square_rows(void *context, size_t part, size_t parts) {
+    const nnti_simulation *s = (const nnti_simulation *)context;
+    nnti_triangle t = s->state->system->factors;
+    const size_t size = t.dense->size;
+    const char *rows = size == sizeof(nnti_real) ? (const char *)s->rows : s->wide;
+    t.strips = s->partial;
+    for (size_t strip = part; strip < nnti_strips(t.n); strip += parts) {
+        const size_t first = strip * NNTI_STRIP;
+        const nnti_product p = {first + nnti_tile_height(&t, strip),
+                                nnti_strip_width(&t, strip),
+                                s->count,
+                                rows,
+                                1,
+                                s->ld,
+                                rows + first * size,
+                                s->ld,
+                                nnti_triangle_at(&t, 0, first),
+                                NNTI_STRIP,
+                                NULL,
+                                1};
+        t.dense->product(&p);
+    }
+}
+
+static void nnti_simulation_sum(nnti_simulation *s, nnti_rows rows) {
+    const nnti_cpu_state *state = s->state;
+    nnti_streams *streams = state->streams;
+    const nnti_dense *dense = state->system->factors.dense;
+    const size_t size = nnti_triangle_size(state->system->order),
+                 most = nnti_max(NNTI_STRETCH / streams->sheet.o.outputs, 1);
+    nnti_loss unused = {0, 0};
+    for (size_t left = nnti_span_count(rows.span), summed = 0, n; left; s->count = 0) {
+        if (!state->cpu->samples->ages[rows.span.end - left])
+            memset(s->ring, 0, s->depth * s->units * s->ld * sizeof(nnti_real));
+        left -= n = nnti_streams_stretch(state, rows, 0, nnti_min(left, most), &unused);
+        nnti_sheet_measure(&streams->sheet);
+        for (size_t t = 0; t < n; t++) {
+            nnti_sensitivities(s, nnti_stream_frame(streams->streams, &streams->course, n - 1 - t));
+            nnti_add_rows(s, t);
+        }
+        for (size_t r = 0; dense->size != sizeof(nnti_real) && r < s->count; r++)
+            dense->widen(nnti_round_up(state->system->order + 1, dense->lanes), s->rows + r * s->ld,
+                         s->wide + r * s->ld * dense->size);
+        nnti_pool_run(nnti_system_pool(state), nnti_cpu_parts(state->pool, (double)(s->count * size) / 8),
+                      nnti_square_rows, s);
+        if ((summed += s->count) < NNTI_ROWS_IN_FLOAT && left) continue;
+        dense->add_to(size, s->partial, state->system->total);
+        memset(s->partial, 0, size * dense->size);
+        summed = 0;
+    }
+}
+
+static double nnti_total_at(const nnti_cpu_state *state, size_t row, size_t column) {
+    const nnti_triangle t = {state->cpu->kernels->precise, state->system->order, (char *)state->system->total, NULL,
+                             NULL};
+    return nnti_dense_get(t.dense, nnti_triangle_at(&t, row, column));
+}
+
+NNTI_FN void nnti_simulation_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient, nnt_error *err) {
+    nnti_system *system = state->system;
+    const size_t size = nnti_triangle_size(system->order);
+    nnti_carver carver = {system->simulation, 0};
+    nnti_simulation s = nnti_simulation_at(state, &carver);
+    memset(system->simulation, 0, carver.used);
+    memset(system->total, 0, size * sizeof(double));
+    memset(state->streams->trails->deltas, 0, state->net->reach * state->streams->course.frame * sizeof(nnti_real));
+    nnti_streams_load(state);
+    state->streams->places[0] = 0;
+    nnti_simulation_sum(&s, rows);
+    nnti_group_sum(state->objective.group, system->total, size, err);
+    for (size_t w = 0, row = 0; w < state->net->weight_count; w++) {
+        gradient[w] = 0;
+        if (state->net->mask && !state->net->mask[w]) continue;
+        gradient[w] = nnti_total_at(state, row, system->order);
+        system->largest = fmax(system->largest, nnti_total_at(state, row, row));
+        row++;
+    }
+}
+
+NNTI_FN int nnti_simulation_solve(const nnti_cpu_state *state, const double *extra, double *step) {
+    const nnti_system *system = state->system;
+    const nnti_triangle *t = &system->factors;
+    t->dense->narrow(nnti_triangle_size(t->n), -1, system->total, t->strips);
+    for (size_t w = 0, row = 0; w < state->net->weight_count; w++) {
+        if (state->net->mask && !state->net->mask[w]) continue;
+        nnti_dense_put(t->dense, nnti_triangle_at(t, row, row), -nnti_total_at(state, row, row) - system->shift);
+        nnti_dense_put(t->dense, nnti_triangle_at(t, row, t->n),
+                       nnti_total_at(state, row, t->n) + (extra ? extra[w] : 0));
+        row++;
+    }
+    return nnti_system_finish(state, t->n > (size_t)2 * NNTI_STRIP ? nnti_system_pool(state) : NULL, step);
+}

@@ -1,0 +1,166 @@
+/* Streams on their way through the samples, and truncated backpropagation through time. */
+#include "engine/cpu_streams.h"
+
+static nnti_streams *nnti_streams_carve(const nnti_cpu_state *state, nnti_carver *carver) {
+    const nnti_objective *objective = &state->objective;
+    const size_t count = nnti_max(objective->streams, 1),
+                 weights = state->net->weight_count + (size_t)2 * NNTI_MAX_LANES;
+    const size_t threads = objective->kalman ? nnti_pool_size(state->cpu->pool) : 1;
+    const size_t depth =
+        objective->linearised ? (size_t)NNTI_STRETCH : nnti_mul(objective->window, objective->kalman ? 1 : 2);
+    const size_t measurements = nnti_mul(count, nnti_net_output(state->net)->view.units);
+    nnti_streams spare, *kept = NNTI_CARVE(carver, nnti_streams, 1), *s = kept ? kept : &spare;
+    nnti_stream stream;
+    nnti_trail trail;
+    nnti_course_carve(&s->course, state->net, state->cpu->kernels, 1, carver);
+    nnti_sheet_carve(&s->sheet, &s->course, nnti_max(NNTI_STRETCH, nnti_max(count, objective->window)),
+                     objective->kalman || objective->linearised, carver);
+    s->streams = NNTI_CARVE(carver, nnti_stream, count);
+    s->places = NNTI_CARVE(carver, size_t, count);
+    s->trails = NNTI_CARVE(carver, nnti_trail, threads);
+    for (size_t i = 0; i < count; i++) nnti_stream_carve(kept ? &s->streams[i] : &stream, &s->course, depth, carver);
+    for (size_t t = 0; t < threads; t++) nnti_trail_carve(kept ? &s->trails[t] : &trail, &s->course, depth, carver);
+    s->w = NNTI_CARVE(carver, nnti_real, weights);
+    s->gradient = NNTI_CARVE(carver, nnti_real, weights);
+    s->sum = NNTI_CARVE(carver, nnti_real, weights);
+    s->flat = NNTI_CARVE(carver, double, weights);
+    if (!objective->kalman) return kept;
+    s->measured = NNTI_CARVE(carver, size_t, measurements);
+    nnti_kalman_carve(&s->kalman, state->cpu->kernels, state->net->weight_count,
+                      objective->kalman->decouple > 0 ? (size_t)objective->kalman->decouple : 0, measurements, carver);
+    return kept;
+}
+
+NNTI_FN void nnti_streams_open(nnti_cpu_state *state, nnt_error *err) {
+    const nnti_objective *objective = &state->objective;
+    nnti_carver carver = {NULL, 0};
+    nnti_streams_carve(state, &carver);
+    if ((double)carver.used > nnti_cpu_memory_limit())
+        nnti_fail(
+            err, NNT_ERROR_MEMORY,
+            "%zu weights in %zu streams need %.15g bytes; use %sfewer --streams, a shorter --window or a smaller net",
+            state->net->weight_count, objective->streams, (double)carver.used,
+            objective->kalman ? "--decouple 1024, " : "");
+    carver.memory = (char *)nnti_alloc(carver.used, 1, err);
+    carver.used = 0;
+    nnti_streams *s = state->streams = nnti_streams_carve(state, &carver);
+    if (!s) return;
+    nnti_cpu_describe_loss(state, &s->sheet.o);
+    if (objective->kalman) nnti_kalman_start(&s->kalman, objective->kalman->p0, objective->kalman->r);
+}
+
+NNTI_FN void nnti_cpu_set_horizon(nnti_state *state, size_t horizon) {
+    ((nnti_cpu_state *)state)->streams->horizon = horizon;
+}
+
+NNTI_FN void nnti_streams_load(const nnti_cpu_state *state) {
+    const nnti_streams *s = state->streams;
+    nnti_cpu_transfer(state, state->slots[NNTI_WEIGHTS], NULL, s->flat);
+    state->cpu->kernels->plain->narrow(state->net->weight_count, 1, s->flat, s->w);
+    nnti_course_set(&s->course, s->flat, 0);
+}
+
+static const nnti_real *nnti_stored_sample(const nnti_cpu *cpu, size_t index) {
+    return cpu->store + index * cpu->store_ld;
+}
+
+NNTI_FN size_t nnti_streams_place(const nnti_cpu_state *state, nnti_rows rows, size_t offset, size_t count) {
+    const nnti_streams *s = state->streams;
+    const nnti_samples *samples = state->cpu->samples;
+    const size_t all = nnti_span_count(rows.span), length = nnti_ceil_div(all, count);
+    const size_t priming = nnti_max(nnti_max(samples->warmup, state->net->reach), state->objective.window);
+    for (size_t i = 0; i < count; i++) {
+        const size_t start = s->places[i] = (offset + i * length) % all;
+        nnti_stream_reset(&s->streams[i], &s->course);
+        for (size_t ago = samples->ages ? nnti_min(priming, samples->ages[rows.span.begin + start]) : 0; ago; ago--) {
+            const nnti_real *sample = nnti_stored_sample(state->cpu, rows.span.begin + start - ago);
+            nnti_stream_step(&s->streams[i], &s->course, sample);
+            nnti_stream_feed(&s->streams[i], &s->course, sample + state->cpu->inputs);
+        }
+    }
+    return length;
+}
+
+NNTI_FN void nnti_streams_read(const nnti_cpu_state *state, nnti_rows rows, size_t i, size_t column) {
+    const nnti_cpu *cpu = state->cpu;
+    const nnti_streams *s = state->streams;
+    const size_t place = rows.span.begin + s->places[i], index = rows.list ? rows.list[place] : place,
+                 reach = state->net->reach;
+    const nnti_real *sample = nnti_stored_sample(cpu, index),
+                    *targets = sample + cpu->inputs + state->objective.first_output;
+    const int warming = nnti_sample_warms_up(cpu->samples, index);
+    if (reach && !cpu->samples->ages[index]) nnti_stream_reset(&s->streams[i], &s->course);
+    const nnti_real *sums =
+        nnti_stream_step(&s->streams[i], &s->course, sample) + nnti_course_output(&s->course)->forward.y;
+    if (reach && (warming || !s->horizon ||
+                  (s->horizon != NNTI_NONE && cpu->samples->ages[index] % (reach + s->horizon) < reach)))
+        nnti_stream_feed(&s->streams[i], &s->course, targets);
+    nnti_sheet_put(&s->sheet, column, sums, targets, warming ? 0 : cpu->samples->weighted ? sample[cpu->width - 1] : 1);
+    s->places[i] = place + 1 == rows.span.end ? 0 : s->places[i] + 1;
+}
+
+NNTI_FN size_t nnti_streams_stretch(const nnti_cpu_state *state, nnti_rows rows, size_t i, size_t most,
+                                    nnti_loss *loss) {
+    size_t n = 0;
+    do nnti_streams_read(state, rows, i, n++);
+    while (n < most && state->cpu->samples->ages[rows.span.begin + state->streams->places[i]]);
+    nnti_sheet_loss(&state->streams->sheet, n, loss);
+    return n;
+}
+
+/* Adds the gradient of a stream's next `count` rows to `sum`. It goes by windows, and the errors of each travel back
+ * through the window before as well, so that every error sees at least a window of its past. */
+static void nnti_streams_backpropagate(const nnti_cpu_state *state, nnti_rows rows, size_t i, size_t count,
+                                       nnti_loss *loss) {
+    const nnti_streams *s = state->streams;
+    const size_t window = state->objective.window;
+    for (size_t n; count; count -= n) {
+        n = nnti_streams_stretch(state, rows, i, nnti_min(count, window), loss);
+        nnti_trail_clear(s->trails, &s->streams[i], &s->course, n + window);
+        for (size_t t = 0; t < n; t++)
+            nnti_trail_seed(s->trails, &s->course, n - 1 - t, s->sheet.o.deltas + t, s->sheet.o.ld);
+        nnti_stream_gradient(&s->streams[i], &s->course, s->trails, s->gradient);
+        state->cpu->kernels->combine(nnti_cpu_pad(state->cpu, state->net->weight_count), 1, s->sum, 1, s->gradient);
+    }
+}
+
+/* Moves `sum` into the state's gradient. One that has exploded is cut down to the length `most`. */
+static void nnti_streams_hand_over(const nnti_cpu_state *state, double most) {
+    const nnti_streams *s = state->streams;
+    const size_t n = nnti_cpu_pad(state->cpu, state->net->weight_count);
+    const double length = sqrt(state->cpu->kernels->plain->dot(n, s->sum, s->sum));
+    for (size_t i = 0; i < n; i++) s->flat[i] = (double)s->sum[i] * (length > most ? most / length : 1);
+    nnti_cpu_transfer(state, state->slots[NNTI_GRADIENT], s->flat, NULL);
+    memset(s->sum, 0, n * sizeof(nnti_real));
+}
+
+NNTI_FN nnti_loss nnti_streams_sweep(nnti_cpu_state *state, nnti_span span, int gradient) {
+    const nnti_rows rows = {NULL, span};
+    nnti_loss loss = {0, 0};
+    size_t left = nnti_span_count(span);
+    nnti_streams_load(state);
+    if (left) nnti_streams_place(state, rows, 0, 1);
+    if (gradient) nnti_streams_backpropagate(state, rows, 0, left, &loss);
+    if (gradient) nnti_streams_hand_over(state, DBL_MAX);
+    while (!gradient && left) left -= nnti_streams_stretch(state, rows, 0, nnti_min(left, NNTI_STRETCH), &loss);
+    return loss;
+}
+
+NNTI_FN nnti_loss nnti_cpu_unroll(nnti_state *base, nnti_rows rows, size_t offset, const nnti_rule *rule,
+                                  uint64_t number, nnt_error *err) {
+    nnti_cpu_state *state = (nnti_cpu_state *)base;
+    const size_t count = state->objective.streams, window = state->objective.window, all = nnti_span_count(rows.span);
+    nnti_loss loss = {0, 0};
+    if (err->status) return loss;
+    nnti_streams_load(state);
+    const size_t length = nnti_streams_place(state, rows, offset, count);
+    for (size_t done = 0; done < length; done += window) {
+        for (size_t i = 0; i < count && i * length + done < all; i++)
+            nnti_streams_backpropagate(state, rows, i,
+                                       nnti_min(nnti_min(window, length - done), all - i * length - done), &loss);
+        nnti_streams_hand_over(state, 5 / rule->gain);
+        nnti_cpu_step(base, rule, number++, err);
+        nnti_streams_load(state);
+    }
+    return loss;
+}

@@ -1,0 +1,148 @@
+/* A runner of a dynamic model: its streams, their state, and the measurements that it is fed. Each member of a
+ * committee runs on its own outputs. */
+#include "model/runner.h"
+
+static void nnti_runner_carve(nnt_runner *runner, nnti_carver *carver) {
+    const nnt_model *model = runner->model;
+    nnti_stream spare;
+    runner->streams = NNTI_CARVE(carver, nnti_stream, model->info.members);
+    for (size_t m = 0; m < model->info.members; m++)
+        nnti_stream_carve(runner->streams ? &runner->streams[m] : &spare, &model->members[m].course, 1, carver);
+}
+
+NNTI_FN void nnti_runner_add_streams(nnt_runner *runner, nnt_error *err) {
+    nnti_carver carver = {NULL, 0};
+    nnti_runner_carve(runner, &carver);
+    carver.memory = (char *)nnti_alloc(carver.used, 1, err);
+    carver.used = 0;
+    nnti_runner_carve(runner, &carver);
+    nnt_runner_set_feedback(runner, 0, 0, err);
+}
+
+NNT_API nnt_status nnt_runner_set_feedback(nnt_runner *runner, long warmup, int one_step, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(runner, "runner", err)) return err->status;
+    const nnt_model_info *info = &runner->model->info;
+    if (warmup < NNT_OFF) nnti_fail(err, NNT_ERROR_ARGUMENT, "the warm-up is %ld rows; give NNT_OFF for none", warmup);
+    if (!info->longest_delay && (warmup > 0 || one_step > 0))
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--warmup and --one-step are for dynamic nets, such as --net narx");
+    if (err->status) return err->status;
+    runner->warmup = warmup > 0 ? (size_t)warmup : warmup ? 0 : info->longest_delay;
+    runner->one_step = one_step ? one_step > 0 : !info->inputs;
+    return NNT_OK;
+}
+
+NNT_API void nnt_runner_reset(nnt_runner *runner) {
+    if (!runner || !runner->streams) return;
+    for (size_t m = 0; m < runner->model->info.members; m++)
+        nnti_stream_reset(&runner->streams[m], &runner->model->members[m].course);
+    runner->age = 0;
+}
+
+NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_course *course, const nnti_real *frame,
+                              double *result) {
+    const nnti_real *y = frame + nnti_course_output(course)->values;
+    const size_t first = model->members[member].first_output;
+    for (size_t k = 0; k < nnti_net_output(course->net)->view.units; k++)
+        result[first + k] += model->shares[first + k] * (double)y[k];
+}
+
+NNTI_FN int nnti_target_width_fits(const nnt_model *model, size_t width, nnt_error *err) {
+    if (width != model->info.targets)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the target width is %zu, but the model has %zu targets", width,
+                  model->info.targets);
+    return !err->status;
+}
+
+NNTI_FN void nnti_runner_advance(nnt_runner *runner) {
+    const nnt_model *model = runner->model;
+    nnti_start_result(model, runner->results);
+    for (size_t m = 0; m < model->info.members; m++) {
+        const nnti_course *course = &model->members[m].course;
+        nnti_add_outputs(model, m, course, nnti_stream_step(&runner->streams[m], course, runner->values),
+                         runner->results);
+    }
+    if (model->info.classes) nnti_make_probabilities(runner->results, model->info.outputs);
+    runner->age += runner->age != NNTI_NONE;
+}
+
+NNTI_FN void nnti_runner_feed(nnt_runner *runner) {
+    const nnt_model *model = runner->model;
+    nnti_encode_targets(&model->encoding, runner->raw, runner->values, 1);
+    for (size_t m = 0; m < model->info.members; m++)
+        nnti_stream_feed(&runner->streams[m], &model->members[m].course, runner->values);
+}
+
+NNT_API nnt_status nnt_runner_measure(nnt_runner *runner, const double *targets, size_t target_width, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(runner, "runner", err) || !nnti_given(targets, "targets", err)) return err->status;
+    const nnt_model *model = runner->model;
+    if (!nnti_target_width_fits(model, target_width, err)) return err->status;
+    for (size_t k = 0; k < target_width; k++) {
+        if (!nnti_is_nan(targets[k]) && !nnti_is_finite(targets[k]))
+            return nnti_fail(err, NNT_ERROR_DATA, "target %zu is infinite; use NaN for a missing value", k + 1);
+        runner->raw[k] = model->info.classes ? nnti_class_of_code(&model->encoding, targets[k]) : targets[k];
+    }
+    if (runner->streams) nnti_runner_feed(runner);
+    return NNT_OK;
+}
+
+/* Fills the state from `in`, or else `out` from the state: by member, then by layer, from the latest step back. */
+static nnt_status nnti_runner_transfer(const nnt_runner *runner, const double *in, double *out, size_t count,
+                                       nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(runner, "runner", err) || (count && !nnti_given(in ? in : out, "state", err))) return err->status;
+    const nnt_model *model = runner->model;
+    if (count != model->info.state_size)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the model's state has %zu values, not %zu", model->info.state_size, count);
+    for (size_t i = 0; in && i < count && !err->status; i++)
+        if (!nnti_is_finite(in[i]) || fabs(in[i]) > NNTI_FARTHEST)
+            nnti_fail(err, NNT_ERROR_DATA, "value %zu of the state is too large, or not a number", i + 1);
+    for (size_t m = 0, at = 0; count && m < model->info.members && !err->status; m++) {
+        const nnti_course *course = &model->members[m].course;
+        for (size_t l = 0; l < course->net->layer_count; l++) {
+            const nnti_layer *layer = &course->net->layers[l];
+            for (size_t ago = 0; ago < nnti_max(layer->reach, !l); ago++) {
+                nnti_real *values = nnti_stream_frame(&runner->streams[m], course, ago) + course->stages[l].values;
+                for (size_t j = 0; j < layer->view.units; j++, at++) {
+                    if (in) values[j] = (nnti_real)in[at];
+                    else if (out) out[at] = (double)values[j];
+                }
+            }
+        }
+    }
+    return err->status;
+}
+
+NNT_API nnt_status nnt_runner_get_state(const nnt_runner *runner, double *state, size_t count, nnt_error *err) {
+    return nnti_runner_transfer(runner, NULL, state, count, err);
+}
+
+NNT_API nnt_status nnt_runner_set_state(nnt_runner *runner, const double *state, size_t count, nnt_error *err) {
+    return nnti_runner_transfer(runner, state, NULL, count, err);
+}
+
+NNTI_FN void nnti_check_time_order(const nnt_data *data, nnt_error *err) {
+    if (data->info.dated < 0)
+        nnti_fail(err, NNT_ERROR_DATA,
+                  "the dates descend, but a dynamic net reads rows as time steps; sort them, oldest first");
+}
+
+NNTI_FN void nnti_runner_bind(nnt_runner *runner, nnti_binding *binding, const nnt_data *data, nnt_error *err) {
+    const nnt_model *model = runner->model;
+    nnt_error cause;
+    cause.status = err->status;
+    if (runner->streams) nnti_check_time_order(data, &cause);
+    const int optional = !cause.status && model->info.inputs && !runner->one_step;
+    nnti_binding_open(binding, &model->encoding, data, 0, model->info.feedback, &cause);
+    if (!model->info.feedback || cause.status != NNT_ERROR_DATA || !optional) {
+        if (cause.status && !err->status) *err = cause;
+        return;
+    }
+    nnti_binding_free(binding);
+    nnti_binding_open(binding, &model->encoding, data, 0, 0, err);
+    runner->unmeasured = runner->warmup != 0;
+}

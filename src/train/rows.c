@@ -1,0 +1,122 @@
+/* A trainer's rows: which are used, which are held out, and their encoding. */
+#include "model/runner.h"
+#include "train/defaults.h"
+#include "train/trainer.h"
+
+static nnti_scaling nnti_scaling_for(const nnt_net_options *net, const nnt_train_options *train) {
+    nnti_scaling scaling = {train->scale, 1, 1, net->output_activation, train->loss};
+    size_t layers = 0;
+    for (size_t u = 0; net->graph && net->graph->units && u < net->graph->unit_count; u++)
+        if (net->graph->units[u].bias == NNT_OFF) scaling.centre_inputs = scaling.centre_outputs = 0;
+    while (layers < NNT_MAX_HIDDEN && net->hidden[layers] > 0) layers++;
+
+    /* While the hidden layers are still open, the output layer may come to be any of the first three. */
+    const size_t last = net->hidden[0] ? layers : 2;
+    for (size_t k = 0; k <= last; k++) {
+        if (net->bias[k] != NNT_OFF) continue;
+        if (k == 0 || net->type == NNT_NET_CASCADE) scaling.centre_inputs = 0;
+        if (k == last || !net->hidden[0]) scaling.centre_outputs = 0;
+    }
+    return scaling;
+}
+
+/* A model that is trained further cannot take on a class. */
+static void nnti_check_classes(const nnti_binding *binding, nnt_error *err) {
+    double target;
+    for (size_t r = 0; nnti_classifies(binding->encoding) && r < binding->data->info.rows && !err->status; r++)
+        if (nnti_binding_targets(binding, r, &target) && target < 0)
+            nnti_fail(err, NNT_ERROR_DATA,
+                      "row %zu has a class that the model lacks; train a new model, without --from",
+                      nnti_row_number(binding->data, r));
+}
+
+/* Time steps are all kept, since even an empty one takes time. */
+static size_t nnti_list_rows(const nnt_trainer *t, const nnt_data *data, const nnti_binding *binding, size_t *rows,
+                             nnt_error *err) {
+    if (!t->dynamic) return binding ? nnti_usable_bound_rows(binding, rows, err) : nnti_usable_rows(data, rows);
+    nnti_check_time_order(data, err);
+    for (size_t r = 0; r < data->info.rows; r++) rows[r] = r;
+    return data->info.rows;
+}
+
+NNTI_FN void nnti_trainer_list_rows(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
+    const nnt_data *more = t->train.validation_data;
+    nnti_samples *samples = &t->samples;
+    samples->rows = NNTI_NEW(size_t, nnti_add(data->info.rows, more ? more->info.rows : 0), err);
+    if (!samples->rows) return;
+    if (!t->train.from) {
+        samples->own = nnti_list_rows(t, data, NULL, samples->rows, err);
+    } else if (!nnti_encoding_copy(&t->encoding, &t->train.from->encoding, err) &&
+               !nnti_binding_open(&samples->bindings[0], &t->encoding, data, 0, 1, err)) {
+        nnti_check_classes(&samples->bindings[0], err);
+        samples->own = nnti_list_rows(t, data, &samples->bindings[0], samples->rows, err);
+    }
+    samples->count = samples->own;
+    if (!samples->own)
+        nnti_fail(err, NNT_ERROR_DATA, "none of the %zu rows has an input, a target and a weight above zero",
+                  data->info.rows);
+}
+
+/* Time steps are cut where a record starts, if one does near the place. */
+static size_t nnti_cut_in_time(const nnt_data *data, double share) {
+    const size_t count = data->info.rows,
+                 held = nnti_min(nnti_max((size_t)(share * (double)count + 0.5), 1), count - 1), cut = count - held;
+    for (size_t off = 0; off <= held / 2 && off < cut; off++) {
+        if (cut + off < count && nnti_starts_record(data, cut + off)) return cut + off;
+        if (nnti_starts_record(data, cut - off)) return cut - off;
+    }
+    return cut;
+}
+
+static void nnti_trainer_split(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
+    const nnt_train_options *train = &t->train;
+    const size_t count = t->samples.own;
+    const int rotate = train->validation > 0 && train->split == NNT_SPLIT_ROTATE;
+    nnti_random random = nnti_random_stream(train->seed, NNTI_STREAM_SPLIT);
+    t->folds = rotate ? (size_t)nnti_clamp(1 / train->validation + 0.5, 2, 1000) : 1;
+    t->bounds = NNTI_NEW(size_t, t->folds + 1, err);
+    if (!t->bounds) return;
+    t->bounds[0] = t->bounds[1] = count;
+    if (rotate)
+        t->folds = nnti_max(nnti_deal_folds(data, t->samples.rows, count, t->folds, &random, t->bounds, err), 1);
+    else if (train->validation > 0 && t->dynamic) t->bounds[1] = nnti_cut_in_time(data, train->validation);
+    else if (train->validation > 0)
+        t->bounds[1] -= nnti_hold_out(data, t->samples.rows, count, train->validation,
+                                      train->split == NNT_SPLIT_LAST ? NULL : &random, err);
+}
+
+/* Of time steps, only those with a target count. */
+static void nnti_trainer_encode(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
+    nnti_scaling scaling = nnti_scaling_for(&t->net, &t->train);
+    size_t count = nnti_trainer_train_count(t), *own = t->dynamic ? NNTI_NEW(size_t, count, err) : NULL, kept = 0;
+    for (size_t r = 0; own && r < count; r++)
+        if (nnti_has_target(data, r) && nnti_row_weight(data, r) > 0) own[kept++] = r;
+    if (own && !kept)
+        nnti_fail(err, NNT_ERROR_DATA, "none of the %zu training rows has a target and a weight above zero", count);
+    if (t->net.graph && scaling.output == NNT_ACTIVATION_LINEAR) scaling.output = nnti_graph_range(&t->shape);
+    const size_t *rows = own ? own : t->samples.rows;
+    count = own ? kept : count;
+    if (!err->status && !nnti_encoding_fit(&t->encoding, data, rows, count, &scaling, err))
+        nnti_binding_open(&t->samples.bindings[0], &t->encoding, data, 1, 1, err);
+    if (scaling.loss == NNT_LOSS_HUBER && !scaling.scale && scaling.centre_outputs &&
+        scaling.output == NNT_ACTIVATION_LINEAR && !nnti_classifies(&t->encoding))
+        nnti_scale_robustly(&t->encoding, data, rows, count, err);
+    nnti_free(own);
+}
+
+NNTI_FN void nnti_trainer_take_rows(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
+    nnti_samples *samples = &t->samples;
+    const nnt_data *more = t->train.validation_data;
+    nnti_trainer_split(t, data, err);
+    if (err->status) return;
+    if (!t->train.from) nnti_trainer_encode(t, data, err);
+    if (more && !err->status && !nnti_binding_open(&samples->bindings[1], &t->encoding, more, 0, 1, err)) {
+        t->bounds[0] = samples->count +=
+            nnti_list_rows(t, more, &samples->bindings[1], samples->rows + samples->own, err);
+        if (samples->count == samples->own)
+            nnti_fail(err, NNT_ERROR_DATA, "no validation row has both an input and a known target");
+    }
+    if (err->status) return;
+    nnti_samples_weigh(samples);
+    if (t->dynamic) nnti_samples_age(samples, t->bounds[1], err);
+}
