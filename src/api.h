@@ -124,8 +124,9 @@ typedef struct nnt_load_options {
     const char *separator;  /* one character, or "comma", "semicolon", "tab", "space"; default: detected */
     const char *decimal;    /* "." or ","; default: detected */
     int header;             /* 1: the first row holds names; NNT_OFF: it does not; default: detected */
-    const nnt_model *model; /* read the file for this model: its columns, their kinds and its missing
-                               markers. Targets may be absent; `inputs` and `targets` rebind, in order */
+    const nnt_model *model; /* read the file for this model: its columns, their kinds, its missing markers
+                               and its sequence column. Targets may be absent if it has inputs; `inputs` and
+                               `targets` rebind, in order */
 } nnt_load_options;
 
 typedef struct nnt_data_info {
@@ -166,7 +167,8 @@ NNT_API const nnt_column *nnt_data_column(const nnt_data *data, size_t column); 
 /* One value per column, NaN for dates and identifiers; NULL past the last row. */
 NNT_API const double *nnt_data_row(const nnt_data *data, size_t row);
 
-/* Writes a row's date or time in ISO 8601, and returns whether there is one. Rows past the last continue the series. */
+/* Writes a row's date or time in ISO 8601, or else "", and returns whether there is one. Rows past the last continue
+ * the series by its usual step, where the dates are in order. */
 NNT_API int nnt_data_date(const nnt_data *data, size_t row, char text[32]);
 
 NNT_API void nnt_data_free(nnt_data *data);

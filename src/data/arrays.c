@@ -34,13 +34,14 @@ static nnt_data *nnti_data_from_arrays(size_t rows, const void *inputs, size_t i
                                         {weights, weights ? 1U : 0U, NNT_ROLE_WEIGHT, "w", "weights"}};
     nnt_error spare;
     err = nnti_enter(err, &spare);
-    if (!nnti_given(inputs, "inputs", err)) return NULL;
+    const int series = !input_width && targets;
+    if (!nnti_given(series ? targets : inputs, "inputs", err)) return NULL;
     size_t columns = nnti_add(nnti_add(input_width, arrays[1].width), arrays[2].width);
-    if (!rows || !input_width || (targets && !target_width))
+    if (!rows || (inputs && !input_width) || (targets && !target_width))
         nnti_fail(err, NNT_ERROR_ARGUMENT, "the argument '%s' is 0",
-                  !rows          ? "rows"
-                  : !input_width ? "input_width"
-                                 : "target_width");
+                  !rows                    ? "rows"
+                  : inputs && !input_width ? "input_width"
+                                           : "target_width");
     if (nnti_mul(nnti_mul(rows, columns), sizeof(double)) > NNTI_NONE / 2)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "no array can have %zu rows of %zu values", rows, columns);
 

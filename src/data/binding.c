@@ -6,14 +6,16 @@ static void nnti_binding_by_order(nnti_binding *binding, int with_targets, nnt_e
     const nnti_schema *schema = &binding->encoding->schema;
     const nnt_data *data = binding->data;
     const size_t inputs = schema->input_count, targets = schema->target_count;
-    const int by_roles = data->info.inputs == inputs && (!with_targets || data->info.targets == targets);
     int by_places = data->info.columns == schema->file_columns && !data->bound;
     for (size_t i = 0; i < inputs + (with_targets ? targets : 0); i++)
         by_places &= schema->positions[i] < data->info.columns;
+    const int by_roles = (data->info.inputs == inputs || (!inputs && !by_places && data->info.columns != targets)) &&
+                         (!with_targets || data->info.targets == targets);
+    const int alone = data->info.columns == nnti_needed_columns(schema) && (!inputs || !with_targets) && !data->bound;
     for (size_t i = 0; i < inputs + (with_targets ? targets : 0); i++) {
         if (by_roles) binding->columns[i] = i < inputs ? data->inputs[i] : data->targets[i - inputs];
         else if (by_places) binding->columns[i] = schema->positions[i];
-        else if (data->info.columns == inputs && !with_targets && !data->bound) binding->columns[i] = i;
+        else if (alone) binding->columns[i] = i;
         else if (data->info.inputs == inputs && !data->info.targets)
             nnti_fail(err, NNT_ERROR_DATA, "the data hold no target '%s' to compare with; name it with --target",
                       schema->columns[inputs].view.name);

@@ -19,9 +19,9 @@ static nnt_data *nnti_data_like(const nnt_data *data, nnt_error *err) {
     like->info.task = data->info.task;
     like->info.format = nnti_copy_text(data->info.format, strlen(data->info.format), err);
     like->weight = data->weight;
+    like->sequence = data->sequence;
     like->file_columns = data->file_columns;
     like->named = data->named;
-    like->dated = data->dated;
     like->bound = data->bound;
     if (data->refusal) like->refusal = nnti_copy_text(data->refusal, strlen(data->refusal), err);
     nnti_names_add_all(&like->markers, &data->markers, err);
@@ -41,15 +41,17 @@ NNT_API nnt_data *nnt_data_subset(const nnt_data *data, const size_t *rows, size
     nnt_data *subset = nnti_data_like(data, err);
     if (!subset) return NULL;
     subset->origins = NNTI_NEW(size_t, count, err);
-    if (!subset->origins || nnti_data_reserve(subset, count, err)) {
+    if (!nnti_data_reserve(subset, count, err)) {
+        subset->info.rows = count;
+        nnti_subset_time(subset, data, rows, err);
+    }
+    if (!subset->origins || err->status) {
         nnt_data_free(subset);
         return NULL;
     }
-    subset->info.rows = count;
     for (size_t i = 0; i < count; i++) {
         memcpy(nnti_row(subset, i), nnti_row(data, rows[i]), data->info.columns * sizeof(double));
         subset->origins[i] = nnti_row_number(data, rows[i]) - 1;
-        if (i && rows[i] < rows[i - 1]) subset->dated = 0;
     }
     nnti_data_measure(subset);
     return subset;
@@ -70,7 +72,8 @@ static void nnti_pair_columns(const nnt_data *data, const nnt_data *more, size_t
     for (size_t c = 0; c < columns; c++) found[c] = c;
     if (data->bound && more->bound && data->info.inputs == more->info.inputs &&
         data->info.targets == more->info.targets && (data->weight == NNTI_NONE) == (more->weight == NNTI_NONE)) {
-        for (size_t c = 0; c < columns; c++) found[c] = c == data->weight ? more->weight : NNTI_NONE;
+        for (size_t c = 0; c < columns; c++)
+            found[c] = c == data->weight ? more->weight : c == data->sequence ? more->sequence : NNTI_NONE;
         for (size_t i = 0; i < data->info.inputs; i++) found[data->inputs[i]] = more->inputs[i];
         for (size_t t = 0; t < data->info.targets; t++) found[data->targets[t]] = more->targets[t];
     } else if (more->info.columns != columns) {
@@ -106,7 +109,7 @@ static void nnti_plan_merger(nnti_merger *merger, const nnt_data *data, size_t c
         if (source->view.kind == merger->kind ||
             (source->view.kind == NNT_KIND_NUMBER && merger->kind == NNT_KIND_CATEGORY))
             merger->source = source;
-        else if (column->view.role != NNT_ROLE_IGNORED)
+        else if (column->view.role != NNT_ROLE_IGNORED && column->view.role != NNT_ROLE_SEQUENCE)
             nnti_fail(err, NNT_ERROR_DATA,
                       "%s holds %s, but %s in the rows to add; name it with --inputs or --target, or leave it out",
                       nnti_column_label(data, c).text, nnti_kind_words(merger->kind),
@@ -152,6 +155,7 @@ static void nnti_stage_rows(nnt_data *data, const nnt_data *more, const nnti_mer
         for (size_t r = rows; r < rows + added; r++) origins[r] = r;
         data->origins = origins;
     }
+    nnti_stage_time(data, more, err);
     data->info.rows += added;
     nnti_settle_task(data, data->info.task, err);
     data->info.rows = rows;
@@ -169,8 +173,8 @@ static void nnti_commit_rows(nnt_data *data, const nnt_data *more, nnti_merger *
         column->view.missing += mergers[c].source ? mergers[c].source->view.missing : more->info.rows;
     }
     data->info.rows += more->info.rows;
-    data->dated = data->dated && more->dated;
     nnti_data_measure(data);
+    nnti_data_measure_time(data, NULL);
 }
 
 NNT_API nnt_status nnt_data_append(nnt_data *data, const nnt_data *more, nnt_error *err) {

@@ -17,7 +17,8 @@ NNTI_FN nnt_data *nnti_data_new(size_t columns, nnt_error *err) {
     }
     data->info.columns = data->file_columns = columns;
     data->info.task = NNT_TASK_REGRESS;
-    data->weight = NNTI_NONE;
+    data->info.records = 1;
+    data->weight = data->sequence = NNTI_NONE;
     while (nnti_max(columns, 1) << data->block_shift <= NNTI_BLOCK_VALUES / 2) data->block_shift++;
     return data;
 }
@@ -52,6 +53,7 @@ NNTI_FN void nnti_data_give_role(nnt_data *data, size_t column, nnt_role role) {
     if (role == NNT_ROLE_INPUT) data->inputs[data->info.inputs++] = column;
     if (role == NNT_ROLE_TARGET) data->targets[data->info.targets++] = column;
     if (role == NNT_ROLE_WEIGHT) data->weight = column;
+    if (role == NNT_ROLE_SEQUENCE) data->sequence = column;
 }
 
 /* Dates and identifiers keep the count of missing values that their reader made, as their values are gone. */
@@ -177,6 +179,8 @@ NNT_API void nnt_data_free(nnt_data *data) {
     nnti_free(data->targets);
     nnti_free(data->blocks);
     nnti_free(data->origins);
+    nnti_free(data->breaks);
+    nnti_free(data->moments);
     nnti_free(data->refusal);
     nnti_names_free(&data->markers);
     nnti_names_free(&data->notes);

@@ -3,6 +3,7 @@
 #define NNTI_DATA_H
 
 #include "base/text.h"
+#include "data/calendar.h"
 
 typedef struct nnti_column {
     nnt_column view;       /* owns its name; its categories point into the list below */
@@ -14,6 +15,7 @@ struct nnt_data {
     nnti_column *columns;
     size_t *inputs, *targets; /* column indices, in the order that a model takes them */
     size_t weight;            /* the column of row weights, finite and not negative; or NNTI_NONE */
+    size_t sequence;          /* the column that told the records apart when they were read; or NNTI_NONE */
 
     /* Rows lie in blocks of 2^block_shift, so that a data set grows without being copied. A value is finite
      * or NaN in every column that has a role. To classify there is one target, of numbers or categories,
@@ -23,10 +25,12 @@ struct nnt_data {
     unsigned block_shift;
     size_t *origins;       /* each row's index in the data set that it was taken from, or NULL */
     unsigned char *breaks; /* for each row, 1 where a record starts; or NULL for one record */
+    nnti_moment *moments;  /* of each row, or NULL */
+    nnti_rhythm rhythm;    /* of those moments */
 
     size_t file_columns; /* the columns of the main file, which come before those of a labels file */
     int named;           /* the names come from a header */
-    int dated;           /* the rows carry dates, in ascending order */
+    int dated;           /* info.dated is 1 */
     int bound;           /* read for a model: `inputs` and `targets` are that model's, whatever their names */
     nnti_names markers;  /* the user's missing markers */
     nnti_names notes;
@@ -63,6 +67,15 @@ NNTI_FN void nnti_data_give_role(nnt_data *data, size_t column, nnt_role role);
 /* Brings every column's `missing`, `min`, `max` and `mean` up to date. */
 NNTI_FN void nnti_data_measure(nnt_data *data);
 
+/* The same for the count of records and all that is known of the dates. `whole` is as for nnti_find_rhythm. */
+NNTI_FN void nnti_data_measure_time(nnt_data *data, const nnti_rhythm *whole);
+
+/* Gives a subset the breaks and moments of the listed rows. */
+NNTI_FN void nnti_subset_time(nnt_data *subset, const nnt_data *data, const size_t *rows, nnt_error *err);
+
+/* Writes those of `more` past the counted rows. */
+NNTI_FN void nnti_stage_time(nnt_data *data, const nnt_data *more, nnt_error *err);
+
 /* Past NNTI_MOST_NOTES, one last note says that there were more. */
 enum { NNTI_MOST_NOTES = 24 };
 NNTI_FN void nnti_note(nnt_data *data, nnt_error *err, const char *format, ...) NNTI_PRINTF(3);
@@ -92,7 +105,14 @@ typedef struct nnti_schema {
     size_t file_columns;
     int named;
     nnti_names markers;
+    const char *sequence; /* owned: the name of the column that tells records apart, or NULL */
+    size_t sequence_position;
 } nnti_schema;
+
+/* How many of the first columns a file must have: the inputs, or the targets where there are none. */
+NNTI_INLINE size_t nnti_needed_columns(const nnti_schema *schema) {
+    return schema->input_count ? schema->input_count : schema->target_count;
+}
 
 NNTI_FN const nnti_schema *nnti_model_schema(const nnt_model *model);
 

@@ -89,6 +89,8 @@ NNTI_FN nnt_status nnti_encoding_copy(nnti_encoding *encoding, const nnti_encodi
     schema->target_count = from->target_count;
     schema->file_columns = from->file_columns;
     schema->named = from->named;
+    if (from->sequence) schema->sequence = nnti_copy_text(from->sequence, strlen(from->sequence), err);
+    schema->sequence_position = from->sequence_position;
     schema->positions = (size_t *)nnti_duplicate(from->positions, columns, sizeof(size_t), err);
     nnti_names_add_all(&schema->markers, &from->markers, err);
     for (size_t i = 0; i < columns; i++) nnti_column_copy(&schema->columns[i], &from->columns[i], err);
@@ -108,6 +110,7 @@ NNTI_FN void nnti_encoding_free(nnti_encoding *encoding) {
     nnti_column_free(&encoding->classes);
     nnti_free(schema->columns);
     nnti_free(schema->positions);
+    nnti_free(schema->sequence);
     nnti_names_free(&schema->markers);
     nnti_free(encoding->units);
     nnti_free(encoding->codes);

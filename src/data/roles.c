@@ -2,7 +2,8 @@
 #include "data/roles.h"
 
 static const char *nnti_role_words(nnt_role role) {
-    return role == NNT_ROLE_INPUT ? "an input" : role == NNT_ROLE_TARGET ? "a target" : "the weight";
+    static const char *const words[] = {"ignored", "an input", "a target", "the weight", "the sequence"};
+    return words[role];
 }
 
 /* Why a column is not used unless asked for, or NULL. */
@@ -17,8 +18,8 @@ static const char *nnti_unfit_because(const nnt_column *column) {
 
 static void nnti_give_named_role(nnt_data *data, const char *text, const char *option, nnt_role role, nnt_error *err) {
     nnti_column_list list = nnti_parse_columns(data, text, option, err);
-    if (role == NNT_ROLE_WEIGHT && list.count > 1)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "--weight takes one column, not %zu", list.count);
+    if ((role == NNT_ROLE_WEIGHT || role == NNT_ROLE_SEQUENCE) && list.count > 1)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--%s takes one column, not %zu", option, list.count);
     for (size_t i = 0; i < list.count && !err->status; i++) {
         nnt_column *column = &data->columns[list.items[i]].view;
         nnti_label label = nnti_column_label(data, list.items[i]);
@@ -27,7 +28,7 @@ static void nnti_give_named_role(nnt_data *data, const char *text, const char *o
         if (column->role != NNT_ROLE_IGNORED)
             nnti_fail(err, NNT_ERROR_ARGUMENT, "%s cannot be both %s and %s", label.text, nnti_role_words(column->role),
                       nnti_role_words(role));
-        else if (nnti_unfit_because(column))
+        else if (nnti_unfit_because(column) && (role != NNT_ROLE_SEQUENCE || column->kind != NNT_KIND_DATE))
             nnti_fail(err, NNT_ERROR_DATA, "%s %s, so it cannot be %s; take it out of --%s", label.text,
                       nnti_unfit_because(column), nnti_role_words(role), option);
         else nnti_data_give_role(data, list.items[i], role);
@@ -87,6 +88,7 @@ NNTI_FN nnt_status nnti_assign_roles(nnt_data *data, const nnt_load_options *opt
                                      nnt_error *err) {
     nnti_give_named_role(data, options->targets, "target", NNT_ROLE_TARGET, err);
     nnti_give_named_role(data, options->weight, "weight", NNT_ROLE_WEIGHT, err);
+    nnti_give_named_role(data, options->sequence, "sequence", NNT_ROLE_SEQUENCE, err);
     nnti_give_named_role(data, options->inputs, "inputs", NNT_ROLE_INPUT, err);
     nnti_column_list ignore = nnti_parse_columns(data, options->ignore, "ignore", err);
     char *ignored = NNTI_NEW(char, data->info.columns, err);

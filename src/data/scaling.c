@@ -229,6 +229,11 @@ NNTI_FN nnt_status nnti_encoding_fit(nnti_encoding *encoding, const nnt_data *da
     schema->target_count = data->info.targets;
     schema->file_columns = data->file_columns;
     schema->named = data->named;
+    if (data->sequence != NNTI_NONE) {
+        const char *name = data->columns[data->sequence].view.name;
+        schema->sequence = nnti_copy_text(name, strlen(name), err);
+        schema->sequence_position = data->sequence;
+    }
     schema->columns = NNTI_NEW(nnti_column, columns, err);
     schema->positions = NNTI_NEW(size_t, columns, err);
     nnti_names_add_all(&schema->markers, &data->markers, err);

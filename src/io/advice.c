@@ -132,7 +132,8 @@ static void nnti_advise_on_far_values(nnt_data *data, nnt_error *err) {
     size_t told_count = 0;
     for (size_t c = 0; c < data->info.columns && told_count < NNTI_COUNT(told); c++) {
         const nnt_column *column = &data->columns[c].view;
-        if (column->kind != NNT_KIND_NUMBER || column->role == NNT_ROLE_IGNORED || column->missing == data->info.rows)
+        if (column->kind != NNT_KIND_NUMBER || column->role == NNT_ROLE_IGNORED || c == data->sequence ||
+            column->missing == data->info.rows)
             continue;
         double value = nnti_far_off_value(&all[c]);
         size_t at = 0, sharing = 0;
@@ -206,5 +207,6 @@ NNTI_FN void nnti_advise(nnt_data *data, nnt_task asked, nnt_error *err) {
         nnti_advise_on_class_codes(data, err);
     nnti_advise_on_inputs(data, err);
     for (size_t c = 0; c < data->info.columns; c++)
-        if (data->columns[c].view.role != NNT_ROLE_IGNORED) nnti_advise_on_spellings(data, c, err);
+        if (data->columns[c].view.role != NNT_ROLE_IGNORED && c != data->sequence)
+            nnti_advise_on_spellings(data, c, err);
 }

@@ -114,12 +114,13 @@ NNTI_FN int nnti_read_numeral(nnti_slice text, char mark, int spaced, double *va
 
 NNTI_FN nnti_cell_type nnti_type_of(nnti_slice text, int spaced, const nnti_names *markers) {
     if (!text.length) return NNTI_CELL_EMPTY;
-    double with_point = 0, with_comma = 0, keys[2];
+    double with_point = 0, with_comma = 0;
+    nnti_moment moments[2];
     int point = nnti_read_numeral(text, '.', spaced, &with_point);
     int comma = nnti_read_numeral(text, ',', spaced, &with_comma);
     if (point && comma && with_point == with_comma) return NNTI_CELL_WHOLE;
     if (point && comma) return comma & NNTI_GROUPED ? NNTI_CELL_POINT_UNSURE : NNTI_CELL_COMMA_UNSURE;
     if (point || comma) return point ? NNTI_CELL_POINT : NNTI_CELL_COMMA;
     if (nnti_spells_missing(text, markers) || nnti_may_spell_missing(text)) return NNTI_CELL_MISSING;
-    return nnti_read_date(text, keys) ? NNTI_CELL_DATE : NNTI_CELL_WORD;
+    return nnti_read_date(text, moments) ? NNTI_CELL_DATE : NNTI_CELL_WORD;
 }

@@ -2,6 +2,7 @@
 #ifndef NNTI_CELLS_H
 #define NNTI_CELLS_H
 
+#include "data/calendar.h"
 #include "io/records.h"
 
 /* A field's text without the white space around it, no-break spaces included. */
@@ -24,9 +25,9 @@ NNTI_INLINE int nnti_may_be_spaced(const nnti_field *field, char separator) {
     return field->quoted || separator == ';';
 }
 
-/* Reads a date, a time of day or both. The keys sort as the moments do: the first if days come before months,
- * the second if after. A key is NaN where its order gives no date. */
-NNTI_FN int nnti_read_date(nnti_slice text, double keys[2]);
+/* Reads a date, a time of day or both: first as if days come before months, and then as if after. A moment has no
+ * parts where its order gives none. The second order also takes 18.00.00 for a time, and Jan-24 for a day. */
+NNTI_FN int nnti_read_date(nnti_slice text, nnti_moment moments[2]);
 
 typedef enum nnti_cell_type {
     NNTI_CELL_EMPTY,

@@ -1,4 +1,4 @@
-/* Recognises dates and times of day, well enough to tell whether rows are in order. */
+/* Reads dates and times of day, as people and programs write them. */
 #include "base/number.h"
 #include "io/cells.h"
 
@@ -9,6 +9,8 @@ typedef struct nnti_date {
     char joint; /* after the first number */
     int timed;
     double seconds;
+    int zone;
+    unsigned parts; /* of the time */
 } nnti_date;
 
 static int nnti_is_letter(char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; }
@@ -25,14 +27,17 @@ static int nnti_take_whole(const char **c, const char *end, int *value) {
 static int nnti_take_time(const char **c, const char *end, int hour, nnti_date *date) {
     int value = 0;
     date->seconds = hour * 3600.0;
+    date->parts = NNTI_HAS_TIME;
     for (int unit = 60; unit && *c < end && **c == ':'; unit /= 60) {
         ++*c;
         if (nnti_take_whole(c, end, &value) != 2 || value > 60) return 0;
         date->seconds += value * unit;
+        if (unit == 1) date->parts |= NNTI_HAS_SECONDS;
     }
     double fraction = 0;
     const char *after = *c < end && (**c == '.' || **c == ',') ? nnti_parse_number(*c, end, **c, &fraction) : NULL;
     if (after) *c = after;
+    if (!(fraction < 1)) return 0;
     date->seconds += fraction;
     const char *sign = *c + (*c < end && **c == ' ');
     if (sign < end && (*sign == '+' || *sign == '-') && date->count) {
@@ -45,9 +50,10 @@ static int nnti_take_time(const char **c, const char *end, int hour, nnti_date *
             if (nnti_take_whole(c, end, &value) != 2) return 0;
             minutes += value;
         }
-        date->seconds += (*sign == '-' ? 60 : -60) * minutes;
+        date->zone = *sign == '-' ? -minutes : minutes;
+        date->parts |= NNTI_HAS_ZONE;
     }
-    return hour <= 24 && fraction < 1 && !date->timed++;
+    return hour <= 24 && !date->timed++;
 }
 
 static int nnti_take_date_word(const char **c, const char *end, nnti_date *date) {
@@ -58,15 +64,18 @@ static int nnti_take_date_word(const char **c, const char *end, nnti_date *date)
     for (; *c < end && nnti_is_letter(**c); ++*c) word.length++;
     if (nnti_slice_is(word, "Q") && *c < end && **c >= '1' && **c <= '4' &&
         (*c + 1 == end || !nnti_is_digit((*c)[1]))) {
-        date->month = 3 * (*(*c)++ - '0');
+        date->month = 3 * (*(*c)++ - '0') - 2;
         return date->digits[0] == 4 || end - *c == 5;
     }
     if (date->timed && nnti_is_one_of(word, "am|pm")) {
         date->seconds = fmod(date->seconds, 43200) + ((*word.text | 0x20) == 'p' ? 43200 : 0);
         return 1;
     }
-    if (date->timed && word.length <= 4 && (nnti_is_one_of(word, "z|utc") || word.text[word.length - 1] == 'T'))
+    if (date->timed && nnti_is_one_of(word, "z|utc")) {
+        date->parts |= NNTI_HAS_ZONE;
         return 1;
+    }
+    if (date->timed && word.length <= 4 && word.text[word.length - 1] == 'T') return 1;
     if (date->count && nnti_is_one_of(word, "t|st|nd|rd|th")) return 1;
     for (int m = 0; m < 12 && !date->month && word.length >= 3; m++) {
         if (!nnti_is_one_of(word, months[m])) continue;
@@ -98,47 +107,62 @@ static int nnti_take_date_pieces(nnti_slice text, nnti_date *date) {
     return 1;
 }
 
-static double nnti_date_key(int year, int month, int day, double seconds) {
-    if (month < 1 || month > 12 || day < 1 || day > 31) return nnti_nan();
-    if (year < 100) year += year < 69 ? 2000 : 1900;
-    return ((year * 12.0 + month) * 31 + day) * 86400 + seconds;
+static nnti_moment nnti_time_of_day(const nnti_date *date) {
+    nnti_moment moment = {(int64_t)(date->seconds * 1e6 + 0.5), date->zone, date->parts};
+    if (moment.time % NNTI_SECOND) moment.parts |= NNTI_HAS_SECONDS | NNTI_HAS_MILLIS;
+    if (moment.time % 1000) moment.parts |= NNTI_HAS_MICROS;
+    return moment;
+}
+
+/* A year or a day of -1 was not written. */
+static nnti_moment nnti_moment_on(int year, int month, int day, const nnti_date *date) {
+    const nnti_moment none = {0, 0, 0};
+    if (month < 1 || month > 12 || !day || day > 31) return none;
+    nnti_moment moment = nnti_time_of_day(date);
+    moment.parts |= NNTI_HAS_MONTH;
+    if (year >= 0) moment.parts |= NNTI_HAS_YEAR;
+    if (day > 0) moment.parts |= NNTI_HAS_DAY;
+    if (year < 100) year = year < 0 ? 2000 : year + (year < 69 ? 2000 : 1900);
+    moment.time += nnti_days_of(12 * year + month - 1, day > 0 ? day : 1) * NNTI_DAY;
+    return moment;
 }
 
 /* With a month's name, "Jan-24" is a year or a day, and "24-Jan-13" has its year last or first. */
-static void nnti_keys_with_month(const nnti_date *date, double keys[2]) {
+static void nnti_moments_with_month(const nnti_date *date, nnti_moment moments[2]) {
     const int *n = date->numbers;
     if (date->count == 1) {
-        keys[0] = nnti_date_key(n[0], date->month, 1, date->seconds);
-        keys[1] = nnti_date_key(0, date->month, n[0], date->seconds);
+        moments[0] = nnti_moment_on(n[0], date->month, -1, date);
+        moments[1] = nnti_moment_on(-1, date->month, n[0], date);
     } else if (date->count == 2) {
-        keys[0] = nnti_date_key(n[1], date->month, n[0], date->seconds);
-        keys[1] = nnti_date_key(n[0], date->month, n[1], date->seconds);
+        moments[0] = nnti_moment_on(n[1], date->month, n[0], date);
+        moments[1] = nnti_moment_on(n[0], date->month, n[1], date);
     }
 }
 
-static void nnti_keys_of_numbers(const nnti_date *date, double keys[2]) {
+static void nnti_moments_of_numbers(const nnti_date *date, nnti_moment moments[2]) {
     const int *n = date->numbers, *digits = date->digits;
     if (date->joint != '-' && date->joint != '/' && date->joint != '.') return;
     if (date->count == 2 && date->joint != '.') {
         int year = digits[1] == 4;
-        if (n[year] >= 1500 && n[year] <= 2200) keys[0] = keys[1] = nnti_date_key(n[year], n[!year], 1, 0);
+        if (n[year] >= 1500 && n[year] <= 2200) moments[0] = moments[1] = nnti_moment_on(n[year], n[!year], -1, date);
     } else if (date->count == 3 && digits[0] == 4) {
-        keys[0] = keys[1] = nnti_date_key(n[0], n[1], n[2], date->seconds);
+        moments[0] = moments[1] = nnti_moment_on(n[0], n[1], n[2], date);
     } else if (date->count == 3 && digits[2] > 1) {
-        keys[0] = nnti_date_key(n[2], n[1], n[0], date->seconds);
-        keys[1] = nnti_date_key(n[2], n[0], n[1], date->seconds);
-        int clock = date->joint == '.' && digits[1] == 2 && digits[2] == 2 && n[0] <= 24 && n[1] < 60 && n[2] < 60;
-        if (clock) keys[1] = (n[0] * 60.0 + n[1]) * 60 + n[2]; /* 18.00.00; months never come first with dots */
+        moments[0] = nnti_moment_on(n[2], n[1], n[0], date);
+        moments[1] = nnti_moment_on(n[2], n[0], n[1], date);
+        if (date->joint != '.' || digits[1] != 2 || digits[2] != 2 || n[0] > 24 || n[1] >= 60 || n[2] >= 60) return;
+        const nnti_moment clock = {NNTI_SECOND * ((n[0] * 60 + n[1]) * 60 + n[2]), 0, NNTI_HAS_TIME | NNTI_HAS_SECONDS};
+        moments[1] = clock; /* 18.00.00; months never come first with dots */
     }
 }
 
-NNTI_FN int nnti_read_date(nnti_slice text, double keys[2]) {
+NNTI_FN int nnti_read_date(nnti_slice text, nnti_moment moments[2]) {
     nnti_date date;
     memset(&date, 0, sizeof date);
-    keys[0] = keys[1] = nnti_nan();
+    memset(moments, 0, 2 * sizeof *moments);
     if (text.length > 64 || !nnti_take_date_pieces(text, &date)) return 0;
-    if (date.month) nnti_keys_with_month(&date, keys);
-    else if (date.count) nnti_keys_of_numbers(&date, keys);
-    else if (date.timed) keys[0] = keys[1] = date.seconds;
-    return !nnti_is_nan(keys[0]) || !nnti_is_nan(keys[1]);
+    if (date.month) nnti_moments_with_month(&date, moments);
+    else if (date.count) nnti_moments_of_numbers(&date, moments);
+    else if (date.timed) moments[0] = moments[1] = nnti_time_of_day(&date);
+    return moments[0].parts || moments[1].parts;
 }

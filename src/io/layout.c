@@ -199,7 +199,7 @@ static size_t nnti_header_merit(const nnti_overview *s, const nnti_record *recor
     return merit - nnti_min(merit - 1, nnti_count_units(s, record));
 }
 
-/* How many of a model's inputs the record names. */
+/* How many of the columns that a model needs the record names. */
 static size_t nnti_count_model_names(const nnti_overview *s, const nnti_record *record) {
     const nnti_schema *schema = s->reading->schema;
     if (!schema || !schema->named) return 0;
@@ -209,12 +209,20 @@ static size_t nnti_count_model_names(const nnti_overview *s, const nnti_record *
         nnti_names_add(&cells, text.text, text.length, s->err);
     }
     size_t count = 0;
-    for (size_t i = 0; i < schema->input_count; i++) {
+    for (size_t i = 0; i < nnti_needed_columns(schema); i++) {
         const char *name = schema->columns[i].view.name;
         count += nnti_names_find(&cells, name, strlen(name)) != NNTI_NONE;
     }
     nnti_names_free(&cells);
     return count;
+}
+
+/* A short history of symbols may hold its first one only once, but the model knows it. */
+static int nnti_opens_with_symbol(const nnti_overview *s, const nnti_record *record) {
+    const nnti_schema *schema = s->reading->schema;
+    if (!schema || schema->input_count || record->filled != 1) return 0;
+    nnti_slice text = nnti_sample_text(s, record, 0);
+    return nnti_names_find(&schema->columns[0].categories, text.text, text.length) != NNTI_NONE;
 }
 
 /* One word among the numbers may be a stray in the first row of data, so a tie goes to the line above it. In a single
@@ -265,10 +273,11 @@ static int nnti_opens_with_header(const nnti_overview *s, size_t top, nnti_table
     nnti_census census = nnti_take_census(s, record);
     const nnti_schema *schema = s->reading->schema;
     size_t known = nnti_count_model_names(s, record);
-    if (known && (known == schema->input_count || !census.values)) return 1;
+    if (known && (known == nnti_needed_columns(schema) || !census.values)) return 1;
     if (!s->typed_count) {
         int alone = top + 1 == s->sample->count;
         if (census.values || !census.words || nnti_word_recurs(s, record) || (alone && schema)) return 0;
+        if (nnti_opens_with_symbol(s, record)) return 0;
         layout->doubt = "the first row is taken for names, since none of its words comes again; if it is data, "
                         "give --header no";
         return 1;

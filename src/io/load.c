@@ -146,6 +146,7 @@ static void nnti_read_any(nnti_reading *reading, nnt_error *err) {
 /* Frees all but the data set, which it returns unless there was an error. */
 static nnt_data *nnti_reading_end(nnti_reading *reading, const nnt_error *err) {
     for (size_t c = 0; reading->faults && c < reading->data->info.columns; c++) nnti_free(reading->faults[c]);
+    for (size_t i = 0; i < reading->date_count; i++) nnti_free(reading->dates[i].moments);
     nnti_free(reading->faults);
     nnti_free(reading->wanted);
     nnti_source_free(&reading->source);
@@ -271,6 +272,7 @@ static void nnti_settle_data(nnti_reading *reading, nnt_error *err) {
     if (!reading->schema) nnti_assign_roles(data, &reading->options, reading->default_targets, err);
     nnti_raise_faults(reading, err);
     if (err->status) return;
+    nnti_place_in_time(reading, err);
     nnti_clear_unused_values(data);
     nnti_weigh_empty_rows(data);
     nnti_settle_task(data, nnti_task_to_ask(reading), err);

@@ -5,6 +5,15 @@
 #include "data/roles.h"
 #include "io/cells.h"
 
+/* Only the first few columns of dates are kept, to choose the rows' own time from. */
+enum { NNTI_MOST_DATE_COLUMNS = 8 };
+
+typedef struct nnti_date_column {
+    size_t column;
+    nnti_moment *moments; /* two for each row, as nnti_read_date gives them. Rows past the capacity have none */
+    size_t capacity;
+} nnti_date_column;
+
 typedef struct nnti_reading {
     nnti_source source;
     nnt_load_options options;
@@ -20,6 +29,9 @@ typedef struct nnti_reading {
     int single_precision;       /* the file holds floats, so a marker is compared as one */
     const nnti_column **wanted; /* for each column, the model's that it stands for, or NULL */
     const char **faults;        /* for each column, why it cannot be given a role, or NULL */
+    nnti_date_column dates[NNTI_MOST_DATE_COLUMNS];
+    size_t date_count;
+    size_t blank_lines; /* between the rows */
 } nnti_reading;
 
 /* A reader calls these in turn, naming the file's columns between the two. It then adds the rows, filling only
@@ -44,6 +56,9 @@ NNTI_FN void nnti_adopt_categories(nnt_data *data, size_t column, const nnti_nam
 
 /* Gives the columns that are bound to a model the kinds that it expects. */
 NNTI_FN void nnti_conform_to_model(nnti_reading *reading, nnt_error *err);
+
+/* Finds the records and each row's moment, once the columns have their roles. */
+NNTI_FN void nnti_place_in_time(const nnti_reading *reading, nnt_error *err);
 
 /* These look over a measured data set. The first marks identifiers, before there are roles;
  * the second writes notes on what looks suspect, afterwards. */

@@ -14,16 +14,20 @@ static void nnti_rebind(nnt_data *data, const char *text, const char *option, si
 
 static void nnti_find_by_position(const nnti_reading *reading, size_t *found, nnt_error *err) {
     const nnti_schema *schema = reading->schema;
-    size_t width = reading->data->file_columns;
+    size_t width = reading->data->file_columns, needed = nnti_needed_columns(schema);
     for (size_t i = 0; i < schema->input_count + schema->target_count; i++) {
         if (width == schema->file_columns) found[i] = schema->positions[i] < width ? schema->positions[i] : NNTI_NONE;
-        else found[i] = width == schema->input_count && i < width ? i : NNTI_NONE;
+        else found[i] = width == needed && i < width ? i : NNTI_NONE;
     }
-    if (width != schema->file_columns && width != schema->input_count && !reading->options.inputs)
+    const char *role = schema->input_count ? "inputs" : "targets";
+    const int listed =
+        schema->input_count ? reading->options.inputs != NULL : reading->options.targets || reading->labels;
+    if (width != schema->file_columns && width != needed && !listed)
         nnti_fail(err, NNT_ERROR_DATA,
-                  "%s has %zu columns; without names on both sides, the model needs its %zu inputs alone, or all %zu "
-                  "columns of its training file; or list the inputs with --inputs",
-                  reading->source.name, width, schema->input_count, schema->file_columns);
+                  "%s has %zu columns; without names on both sides, the model needs its %zu %s alone, or all %zu "
+                  "columns of its training file; or list the %s with --%s",
+                  reading->source.name, width, needed, role, schema->file_columns, role,
+                  schema->input_count ? "inputs" : "target");
 }
 
 /* A labels file holds exactly the targets, or has them where the model's own labels file did. */
@@ -54,18 +58,19 @@ static void nnti_find_model_columns(const nnti_reading *reading, size_t *found, 
     nnti_rebind(data, reading->options.inputs, "inputs", found, schema->input_count, err);
     if (nnti_wants_targets(reading))
         nnti_rebind(data, reading->options.targets, "target", targets, schema->target_count, err);
-    for (size_t i = 0; i < schema->input_count; i++)
+    for (size_t i = 0; i < (nnti_wants_targets(reading) ? nnti_needed_columns(schema) : schema->input_count); i++)
         if (found[i] == NNTI_NONE)
             nnti_fail(err, NNT_ERROR_DATA,
-                      "%s lacks the model's input '%s'; its columns are %s. To use others, list them with --inputs",
-                      reading->source.name, schema->columns[i].view.name, nnti_some_names(data).text);
+                      "%s lacks the model's %s '%s'; its columns are %s. To use others, list them with --%s",
+                      reading->source.name, schema->input_count ? "input" : "target", schema->columns[i].view.name,
+                      nnti_some_names(data).text, schema->input_count ? "inputs" : "target");
 }
 
 static void nnti_bind_column(nnti_reading *reading, size_t column, nnt_role role, const nnti_column *wanted,
                              nnt_error *err) {
     nnt_data *data = reading->data;
     if (data->columns[column].view.role != NNT_ROLE_IGNORED)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "%s is given two roles; check --inputs, --target and --weight",
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "%s is given two roles; check --inputs, --target, --weight and --sequence",
                   nnti_column_label(data, column).text);
     if (err->status) return;
     nnti_data_give_role(data, column, role);
@@ -94,6 +99,29 @@ static void nnti_bind_targets(nnti_reading *reading, const size_t *targets, nnt_
         nnti_bind_column(reading, targets[t], NNT_ROLE_TARGET, &wanted[t], err);
 }
 
+static void nnti_bind_listed(nnti_reading *reading, const char *text, const char *option, nnt_role role,
+                             nnt_error *err) {
+    nnti_column_list list = nnti_parse_columns(reading->data, text, option, err);
+    if (list.count > 1) nnti_fail(err, NNT_ERROR_ARGUMENT, "--%s takes one column, not %zu", option, list.count);
+    if (list.count) nnti_bind_column(reading, list.items[0], role, NULL, err);
+    nnti_free(list.items);
+}
+
+/* A file without the model's sequence column is one record. */
+static void nnti_bind_model_sequence(nnti_reading *reading, nnt_error *err) {
+    const nnti_schema *schema = reading->schema;
+    nnt_data *data = reading->data;
+    size_t column = data->file_columns == schema->file_columns ? schema->sequence_position : NNTI_NONE;
+    if (schema->named && data->named) {
+        nnti_column wanted;
+        memset(&wanted, 0, sizeof wanted);
+        wanted.view.name = schema->sequence;
+        nnti_match_columns(&wanted, 1, data->columns, data->info.columns, &column, err);
+    }
+    if (column < data->info.columns && data->columns[column].view.role == NNT_ROLE_IGNORED)
+        nnti_bind_column(reading, column, NNT_ROLE_SEQUENCE, NULL, err);
+}
+
 NNTI_FN nnt_status nnti_reading_bind(nnti_reading *reading, nnt_error *err) {
     const nnti_schema *schema = reading->schema;
     size_t *found = schema ? NNTI_NEW(size_t, schema->input_count + schema->target_count, err) : NULL;
@@ -102,11 +130,10 @@ NNTI_FN nnt_status nnti_reading_bind(nnti_reading *reading, nnt_error *err) {
     for (size_t i = 0; i < schema->input_count && !err->status; i++)
         nnti_bind_column(reading, found[i], NNT_ROLE_INPUT, &schema->columns[i], err);
     if (!err->status && nnti_wants_targets(reading)) nnti_bind_targets(reading, found + schema->input_count, err);
-    nnti_column_list weight = nnti_parse_columns(reading->data, reading->options.weight, "weight", err);
-    if (weight.count > 1) nnti_fail(err, NNT_ERROR_ARGUMENT, "--weight takes one column, not %zu", weight.count);
-    if (weight.count) nnti_bind_column(reading, weight.items[0], NNT_ROLE_WEIGHT, NULL, err);
+    nnti_bind_listed(reading, reading->options.weight, "weight", NNT_ROLE_WEIGHT, err);
+    nnti_bind_listed(reading, reading->options.sequence, "sequence", NNT_ROLE_SEQUENCE, err);
+    if (schema->sequence && !reading->options.sequence && !err->status) nnti_bind_model_sequence(reading, err);
     reading->data->bound = 1;
-    nnti_free(weight.items);
     nnti_free(found);
     return err->status;
 }

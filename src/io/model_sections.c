@@ -31,9 +31,13 @@ static void nnti_wire_schema(nnti_wire *wire, nnti_schema *schema) {
     NNTI_SMALL(schema->named, int, 1, "flag");
     NNTI_SIZE(schema->file_columns, NNTI_NONE, "count");
     nnti_wire_names(wire, &schema->markers);
+    if (nnti_wire_size(wire, schema->sequence != NULL, 1, "flag")) {
+        nnti_wire_text(wire, &schema->sequence);
+        NNTI_SIZE(schema->sequence_position, NNTI_NONE - 1, "place of a column");
+    }
     const size_t inputs = nnti_wire_count(wire, schema->input_count, 64, "number of inputs");
     const size_t targets = nnti_wire_count(wire, schema->target_count, 64, "number of targets");
-    if (!nnti_wire_expect(wire, inputs && targets && schema->task != NNT_TASK_AUTO, "list of columns")) return;
+    if (!nnti_wire_expect(wire, targets && schema->task != NNT_TASK_AUTO, "list of columns")) return;
     if (!wire->out) {
         schema->positions = NNTI_NEW(size_t, inputs + targets, wire->err);
         schema->columns = NNTI_NEW(nnti_column, inputs + targets, wire->err);

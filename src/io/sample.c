@@ -180,7 +180,8 @@ static char nnti_choose_separator(const nnti_reading *reading, nnti_sample *samp
 static void nnti_refuse_wrapped_lines(const nnti_reading *reading, const nnti_sample *sample, nnt_error *err) {
     const nnti_record *first = NULL;
     size_t filled = 0, wrapped = 0;
-    if (reading->separator || reading->as_labels || (reading->schema && reading->schema->input_count == 1)) return;
+    if (reading->separator || reading->as_labels || (reading->schema && nnti_needed_columns(reading->schema) == 1))
+        return;
     for (const nnti_record *record = sample->records; record < sample->records + sample->count; record++) {
         filled += record->filled > 0;
         if (record->filled != 1) continue;

@@ -46,13 +46,13 @@ static size_t nnti_width_for_model(const nnti_schema *schema, const nnti_sample 
                                    const nnti_table_layout *layout) {
     if (!schema || layout->header.count) return layout->width;
     if (layout->width <= schema->file_columns && schema->file_columns <= sample->usual) return schema->file_columns;
-    if (layout->width <= schema->input_count && schema->input_count <= sample->usual) return schema->input_count;
-    return layout->width;
+    const size_t needed = nnti_needed_columns(schema);
+    return layout->width <= needed && needed <= sample->usual ? needed : layout->width;
 }
 
 /* A column goes by the decimal mark that its own cells prove, or else by the one that the file's do. */
 static void nnti_expect_columns(nnti_table *table, const nnti_sample *sample, size_t body, nnt_error *err) {
-    const nnti_reading *reading = table->reading;
+    nnti_reading *reading = table->reading;
     size_t points = 0, commas = 0, unsure_points = 0;
     for (size_t c = 0; c < table->width; c++) {
         nnti_table_column *state = &table->columns[c];
@@ -63,6 +63,10 @@ static void nnti_expect_columns(nnti_table *table, const nnti_sample *sample, si
         else if (dates > numbers + words) state->expected = NNT_KIND_DATE;
         else state->expected = 20 * (words + dates) > numbers ? NNT_KIND_CATEGORY : NNT_KIND_NUMBER;
         state->optional = !reading->wanted[c] && !reading->as_labels && !numbers && words > NNTI_MOST_CATEGORIES / 10;
+        if (state->expected == NNT_KIND_DATE && reading->date_count < NNTI_MOST_DATE_COLUMNS) {
+            state->dates = &reading->dates[reading->date_count++];
+            state->dates->column = c;
+        }
         if (numbers < words + dates) continue;
         if (counts[NNTI_CELL_POINT] || counts[NNTI_CELL_COMMA])
             state->mark = counts[NNTI_CELL_COMMA] > counts[NNTI_CELL_POINT] ? ',' : '.';
@@ -84,6 +88,19 @@ static void nnti_keep_listed_whole(nnti_table *table, const char *text, const ch
     nnti_column_list list = nnti_parse_columns(table->reading->data, text, option, err);
     for (size_t i = 0; i < list.count; i++)
         if (list.items[i] < table->width) table->columns[list.items[i]].optional = 0;
+    nnti_free(list.items);
+}
+
+/* Only a file that is read for a model has its roles yet. */
+static void nnti_expect_sequence(nnti_table *table, nnt_error *err) {
+    const nnti_reading *reading = table->reading;
+    nnti_column_list list =
+        nnti_parse_columns(reading->data, reading->schema ? NULL : reading->options.sequence, "sequence", err);
+    const size_t column = list.count ? list.items[0] : reading->data->sequence;
+    if (column < table->width) {
+        table->columns[column].sequence = 1;
+        table->columns[column].optional = 0;
+    }
     nnti_free(list.items);
 }
 
@@ -121,6 +138,7 @@ static void nnti_open_table(nnti_table *table, nnti_sample *sample, nnt_error *e
     nnti_expect_columns(table, sample, layout.body, err);
     nnti_keep_listed_whole(table, reading->options.inputs, "inputs", err);
     nnti_keep_listed_whole(table, reading->options.targets, "target", err);
+    nnti_expect_sequence(table, err);
     if (data->named) nnti_buffer_add(&table->header_line, layout.header.raw.text, layout.header.raw.length, err);
 
     size_t lines = 0;

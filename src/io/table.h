@@ -14,9 +14,9 @@ typedef struct nnti_table_column {
     int flags;         /* of nnti_read_numeral, over all its numbers */
     int optional;      /* text that no option names, so words past NNTI_MOST_CATEGORIES need not be told apart */
     nnti_names words;
-    size_t *lines, line_capacity;       /* where each word first stands */
-    double first_keys[2], last_keys[2]; /* of its dates */
-    int dates_seen, out_of_order[2];
+    size_t *lines, line_capacity; /* where each word first stands */
+    int sequence;                 /* it tells records apart, so any mix of numbers and words will do */
+    nnti_date_column *dates;      /* where its dates are kept, or NULL */
 } nnti_table_column;
 
 typedef struct nnti_table {

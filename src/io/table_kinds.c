@@ -186,7 +186,7 @@ static void nnti_settle_as_categories(const nnti_verdict *v, nnt_error *err) {
     nnti_adopt_categories(v->data, v->column, &names, err);
     nnt_column *view = &v->data->columns[v->column].view;
     view->missing = v->data->info.rows - present;
-    if (!v->table->reading->wanted[v->column]) {
+    if (!v->table->reading->wanted[v->column] && !v->state->sequence) {
         if (names.count > NNTI_MOST_CATEGORIES || (names.count >= 10 && 2 * names.count > present))
             view->kind = NNT_KIND_IDENTIFIER;
         else if (v->numbers >= v->words)
@@ -202,9 +202,6 @@ static void nnti_settle_as_dates(const nnti_verdict *v) {
     nnt_column *view = &v->data->columns[v->column].view;
     view->kind = NNT_KIND_DATE;
     view->missing = v->data->info.rows - v->numbers - v->words;
-    for (int order = 0; order < 2; order++)
-        if (!v->state->out_of_order[order] && v->state->last_keys[order] > v->state->first_keys[order])
-            v->data->dated = 1;
 }
 
 static void nnti_note_subtotals(const nnti_verdict *v, nnt_error *err) {
@@ -228,7 +225,8 @@ NNTI_FN void nnti_settle_column(nnti_table *table, size_t column, nnt_error *err
     nnti_settle_mark(&v);
     nnti_count_cells(&v);
     const nnti_column *wanted = table->reading->wanted[column];
-    int numeric = wanted ? wanted->view.kind == NNT_KIND_NUMBER : !v.words || nnti_words_are_strays(&v);
+    int numeric =
+        wanted ? wanted->view.kind == NNT_KIND_NUMBER : !v.words || (!v.state->sequence && nnti_words_are_strays(&v));
     if (v.state->expected == NNT_KIND_DATE) nnti_settle_as_dates(&v);
     else if (numeric) nnti_settle_as_numbers(&v, err);
     else nnti_settle_as_categories(&v, err);

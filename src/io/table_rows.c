@@ -102,13 +102,16 @@ static double nnti_keep_word(nnti_row_reader *reader, nnti_table_column *state, 
     return nnti_word_value(index);
 }
 
-static void nnti_follow_dates(nnti_table_column *state, const double keys[2]) {
-    for (int order = 0; order < 2; order++) {
-        if (!state->dates_seen) state->first_keys[order] = state->last_keys[order] = keys[order];
-        if (nnti_is_nan(keys[order]) || keys[order] < state->last_keys[order]) state->out_of_order[order] = 1;
-        state->last_keys[order] = keys[order];
+/* The cell's value matters only where it tells records apart. */
+static double nnti_keep_date(const nnti_table_column *state, size_t row, const nnti_moment moments[2], nnt_error *err) {
+    nnti_date_column *dates = state->dates;
+    void *kept = dates ? nnti_grow(dates->moments, &dates->capacity, 2 * row + 2, sizeof *moments, err) : NULL;
+    if (kept) {
+        dates->moments = (nnti_moment *)kept;
+        memcpy(dates->moments + 2 * row, moments, 2 * sizeof *moments);
     }
-    state->dates_seen = 1;
+    if (!state->sequence) return 0;
+    return moments[0].parts ? (double)moments[0].time : -1 - (double)moments[1].time;
 }
 
 /* While the decimal mark is unknown, the first cell to show it settles it. 1,234 shows nothing, and waits as a word. */
@@ -129,7 +132,8 @@ static double nnti_read_cell(nnti_row_reader *reader, size_t column, nnt_error *
     nnti_table_column *state = &reader->table->columns[column];
     const nnti_field *field = &reader->fields.items[column];
     const char *end = field->text + field->length;
-    double value, keys[2];
+    double value;
+    nnti_moment moments[2];
     if (!field->length) return nnti_nan();
     if (state->expected == NNT_KIND_NUMBER && nnti_parse_number(field->text, end, state->mark, &value) == end &&
         nnti_is_finite(value))
@@ -137,10 +141,8 @@ static double nnti_read_cell(nnti_row_reader *reader, size_t column, nnt_error *
     nnti_slice text = nnti_cell_text(field, &reader->scratch, err);
     size_t known = nnti_names_find(&state->words, text.text, text.length);
     if (known != NNTI_NONE) return nnti_word_value(known);
-    if (state->expected == NNT_KIND_DATE && nnti_read_date(text, keys)) {
-        nnti_follow_dates(state, keys);
-        return 0;
-    }
+    if (state->expected == NNT_KIND_DATE && nnti_read_date(text, moments))
+        return nnti_keep_date(state, reader->table->reading->data->info.rows - 1, moments, err);
     if (nnti_spells_missing(text, reader->table->reading->markers)) return nnti_nan();
     if (state->expected == NNT_KIND_NUMBER && nnti_read_cell_number(reader, state, field, text, &value)) return value;
     return nnti_keep_word(reader, state, text, err);
@@ -287,6 +289,7 @@ static void nnti_finish_rows(const nnti_row_reader *reader, nnt_error *err) {
         nnti_note(data, err, "comments are passed over: %zu, from line %zu on", reader->comments,
                   reader->first_comment);
     if (reader->headers) nnti_note(data, err, "repeats of the header are passed over: %zu", reader->headers);
+    reader->table->reading->blank_lines = reader->gaps;
     if (reader->gaps && reader->table->width == 1)
         nnti_note(data, err, "blank lines between the rows are passed over: %zu; write NA for a missing value",
                   reader->gaps);

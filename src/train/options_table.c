@@ -15,10 +15,14 @@ static const nnti_option nnti_option_table[] = {
                 "What to predict: names, column numbers from 1 or ranges A:B, with commas between. "
                 "Default: the last column, or a FANN file's outputs"),
     NNTI_OPTION("data", "inputs", "COLUMNS", load.inputs, TEXT, 0, 0, 0,
-                "What to predict it from. Default: all other columns, less dates and identifiers"),
+                "What to predict it from. Default: all other columns, less dates and identifiers; "
+                "none forecasts from the targets' past"),
     NNTI_OPTION("data", "ignore", "COLUMNS", load.ignore, TEXT, 0, 0, 0, "Columns to leave out of the default inputs"),
     NNTI_OPTION("data", "weight", "COLUMN", load.weight, TEXT, 0, 0, 0,
                 "The column of row weights. Default: all rows count the same"),
+    NNTI_OPTION("data", "sequence", "COLUMN", load.sequence, TEXT, 0, 0, 0,
+                "The column that tells separate records apart: one starts wherever it changes. "
+                "Default: the model's, or one record for each file"),
     NNTI_OPTION("data", "labels", "FILE", load.labels, TEXT, 0, 0, 0,
                 "A second file that holds the targets, as with IDX and NPY"),
     NNTI_OPTION("data", "missing", "VALUE", load.missing, LINES, 0, 0, 0,

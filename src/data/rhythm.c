@@ -1,0 +1,163 @@
+/* Finds the direction and the step of a series of moments, and continues it. */
+#include "data/calendar.h"
+
+/* Visits each row that has a moment, with the one before it in its record. */
+typedef struct nnti_moment_walk {
+    const nnti_moment *moments;
+    const unsigned char *breaks;
+    size_t rows;
+    size_t next, from, to;
+} nnti_moment_walk;
+
+static int nnti_next_moments(nnti_moment_walk *walk) {
+    while (walk->next < walk->rows) {
+        const size_t row = walk->next++;
+        if (walk->breaks && walk->breaks[row]) walk->to = NNTI_NONE;
+        if (!walk->moments[row].parts) continue;
+        walk->from = walk->to;
+        walk->to = row;
+        if (walk->from != NNTI_NONE) return 1;
+    }
+    return 0;
+}
+
+/* Days go by the local clock, which summer time does not stretch. Times of day run on through midnight. */
+static int64_t nnti_time_between(const nnti_moment_walk *walk) {
+    const nnti_moment *from = &walk->moments[walk->from], *to = &walk->moments[walk->to];
+    const int64_t local = to->time - from->time;
+    const int64_t span = local && local % NNTI_DAY == 0 ? local : local - NNTI_SECOND * 60 * (to->zone - from->zone);
+    return span < -NNTI_DAY / 2 && !((from->parts | to->parts) & NNTI_HAS_MONTH) ? span + NNTI_DAY : span;
+}
+
+/* Year 0 starts on a Saturday. Monday is 0. */
+static int64_t nnti_weekday(int64_t days) { return (days + 5) % 7; }
+static int64_t nnti_working_days(int64_t days) { return (days + 5) / 7 * 5 + nnti_weekday(days); }
+
+static int64_t nnti_units_between(const nnti_moment_walk *walk, nnti_step_unit unit) {
+    if (unit == NNTI_STEP_MICROSECONDS) return nnti_time_between(walk);
+    const int64_t from = walk->moments[walk->from].time / NNTI_DAY, to = walk->moments[walk->to].time / NNTI_DAY;
+    if (unit == NNTI_STEP_WORKING_DAYS) return nnti_working_days(to) - nnti_working_days(from);
+    return nnti_civil_of(to).months - nnti_civil_of(from).months;
+}
+
+/* The lower median of the times from row to row, less those of zero. Each pass halves the range that holds it. */
+static int64_t nnti_usual_time(const nnti_moment_walk *start, int direction) {
+    int64_t low = 1, high = INT64_MAX;
+    while (low < high) {
+        const int64_t middle = low + (high - low) / 2;
+        int64_t below = 0, least = INT64_MAX, above = INT64_MAX;
+        size_t shorter = 0, longer = 0;
+        for (nnti_moment_walk walk = *start; nnti_next_moments(&walk);) {
+            int64_t time = direction * nnti_time_between(&walk);
+            if (walk.to - walk.from > 1) time /= (int64_t)(walk.to - walk.from);
+            if (time <= 0) continue;
+            ++*(time <= middle ? &shorter : &longer);
+            if (time < least) least = time;
+            if (time <= middle && time > below) below = time;
+            if (time > middle && time < above) above = time;
+        }
+        if (!shorter && !longer) return 0;
+        if (shorter >= longer) high = below;
+        else low = above;
+        if (least > low) low = least;
+    }
+    return low;
+}
+
+/* The rhythm with this step, and with the places counted that break it. A clock may jitter by half a step. */
+static nnti_rhythm nnti_try_step(const nnti_moment_walk *start, nnti_rhythm rhythm, nnti_step step) {
+    rhythm.step = step;
+    rhythm.gaps = rhythm.irregular = 0;
+    for (nnti_moment_walk walk = *start; step.size && nnti_next_moments(&walk);) {
+        const double steps = (double)(rhythm.direction * nnti_units_between(&walk, step.unit)) / (double)step.size;
+        rhythm.gaps += steps > (double)(walk.to - walk.from) + 0.5;
+        rhythm.irregular += steps != (double)(walk.to - walk.from);
+    }
+    return rhythm;
+}
+
+/* The day of the month that all moments fall on, as far as their months have it; or 0. */
+static int nnti_common_day(const nnti_moment_walk *walk) {
+    int earliest = 31, latest = 1;
+    for (size_t r = 0; r < walk->rows; r++) {
+        if (!walk->moments[r].parts) continue;
+        const int64_t days = walk->moments[r].time / NNTI_DAY;
+        const int day = nnti_civil_of(days).day;
+        if (day > latest) latest = day;
+        if (day < earliest && nnti_civil_of(days + 1).day != 1) earliest = day;
+    }
+    return earliest >= latest ? earliest : 0;
+}
+
+static int nnti_avoids_weekends(const nnti_moment_walk *walk) {
+    for (size_t r = 0; r < walk->rows; r++)
+        if (walk->moments[r].parts && nnti_weekday(walk->moments[r].time / NNTI_DAY) > 4) return 0;
+    return 1;
+}
+
+static nnti_rhythm nnti_choose_step(const nnti_moment_walk *walk, nnti_rhythm rhythm) {
+    const nnti_step fixed = {NNTI_STEP_MICROSECONDS, nnti_usual_time(walk, rhythm.direction), 0};
+    const nnti_step working = {NNTI_STEP_WORKING_DAYS, 1, 0};
+    const int64_t days = fixed.size / NNTI_DAY;
+    nnti_rhythm other = rhythm = nnti_try_step(walk, rhythm, fixed);
+    if (days >= 27) {
+        const nnti_step monthly = {NNTI_STEP_MONTHS, (days * 4800 + 146097 / 2) / 146097, nnti_common_day(walk)};
+        other = nnti_try_step(walk, rhythm, monthly);
+        if (monthly.day) return other;
+    } else if (fixed.size == days * NNTI_DAY && days <= 3 && nnti_avoids_weekends(walk)) {
+        other = nnti_try_step(walk, rhythm, working);
+    }
+    return other.irregular < rhythm.irregular ? other : rhythm;
+}
+
+NNTI_FN nnti_rhythm nnti_find_rhythm(const nnti_moment *moments, const unsigned char *breaks, size_t rows,
+                                     const nnti_rhythm *whole) {
+    nnti_moment_walk start = {moments, breaks, rows, 0, NNTI_NONE, NNTI_NONE}, probe = start;
+    nnti_rhythm rhythm;
+    size_t known = 0, rises = 0, falls = 0;
+    memset(&rhythm, 0, sizeof rhythm);
+    rhythm.parts = whole ? whole->parts : 0;
+    for (size_t r = 0; r < rows; r++) {
+        rhythm.parts |= moments[r].parts;
+        known += moments[r].parts != 0;
+    }
+    if (!nnti_next_moments(&probe)) start.breaks = NULL; /* records of one row can only be compared with each other */
+    for (nnti_moment_walk walk = start; nnti_next_moments(&walk);) {
+        const int64_t time = nnti_time_between(&walk);
+        ++*(time > 0 ? &rises : time < 0 ? &falls : &rhythm.repeats);
+    }
+    if (2 * known < rows) return rhythm;
+    rhythm.direction = known == 1 && whole ? whole->direction : (rises > 0) - (falls > 0);
+    if (!rhythm.direction || rhythm.repeats > rises + falls) return rhythm;
+    rhythm = nnti_choose_step(&start, rhythm);
+    if (whole && whole->step.size) {
+        const nnti_rhythm inherited = nnti_try_step(&start, rhythm, whole->step);
+        if (inherited.irregular <= rhythm.irregular) rhythm = inherited;
+    }
+    if (start.breaks != breaks) rhythm.gaps = 0;
+    return rhythm;
+}
+
+NNTI_FN nnti_moment nnti_moment_after(nnti_moment moment, const nnti_rhythm *rhythm, size_t steps) {
+    const nnti_moment none = {0, 0, 0};
+    const int64_t months = 120000, end = nnti_days_of(months, 1);
+    const nnti_step *step = &rhythm->step;
+    const int64_t most = step->unit == NNTI_STEP_MICROSECONDS ? end * NNTI_DAY : end;
+    if (!step->size || (uint64_t)steps > (uint64_t)(most / step->size)) return none;
+    const int64_t move = rhythm->direction * step->size * (int64_t)steps;
+    int64_t days = moment.time / NNTI_DAY, time = moment.time % NNTI_DAY;
+    if (step->unit == NNTI_STEP_MONTHS) {
+        const nnti_civil civil = nnti_civil_of(days);
+        if (civil.months + move < 0) return none;
+        days = nnti_days_of(civil.months + move, step->day ? step->day : civil.day);
+    } else if (step->unit == NNTI_STEP_WORKING_DAYS) {
+        const int64_t working = nnti_working_days(days) + move;
+        days = working / 5 * 7 + working % 5 - 5;
+    } else {
+        time += move;
+    }
+    if (days < 0 || days >= end) return none;
+    moment.time = days * NNTI_DAY + time;
+    if (!(moment.parts & NNTI_HAS_MONTH)) moment.time = (moment.time % NNTI_DAY + NNTI_DAY) % NNTI_DAY;
+    return moment.time >= 0 && moment.time < end * NNTI_DAY ? moment : none;
+}

@@ -1,0 +1,153 @@
+/* Places a file's rows in time: where its records start, and which of its columns tell when each row was taken. */
+#include "io/load.h"
+
+#include <stdlib.h>
+
+static int nnti_compare_ids(const void *left, const void *right) {
+    const double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+/* A row with no value in the column goes on with the record above it, as where only the first row is labelled. */
+static void nnti_find_breaks(nnt_data *data, nnt_error *err) {
+    double *ids = NULL;
+    size_t count = 0, capacity = 0, recurring = 0;
+    data->breaks = NNTI_NEW(unsigned char, data->info.rows, err);
+    if (!data->breaks) return;
+    data->breaks[0] = 1;
+    for (size_t r = 0; r < data->info.rows; r++) {
+        const double id = nnti_row(data, r)[data->sequence];
+        if (nnti_is_nan(id) || (count && id == ids[count - 1])) continue;
+        double *more = (double *)nnti_grow(ids, &capacity, count + 1, sizeof *ids, err);
+        if (!more) break;
+        ids = more;
+        ids[count++] = id;
+        data->breaks[r] = 1;
+    }
+    if (count) qsort(ids, count, sizeof *ids, nnti_compare_ids);
+    for (size_t i = 1; i < count; i++) recurring += ids[i] == ids[i - 1];
+    if (recurring)
+        nnti_note(data, err,
+                  "values of %s come again after others, so its %zu values make %zu records; "
+                  "if the records are interleaved, sort the rows by that column and then by time",
+                  nnti_column_label(data, data->sequence).text, count - recurring, count);
+    nnti_free(ids);
+}
+
+/* One way to take moments from the columns. */
+typedef struct nnti_dating {
+    size_t column, order;
+    size_t clock; /* a second column, with the time of day; or NNTI_NONE */
+    nnti_rhythm rhythm;
+} nnti_dating;
+
+static nnti_moment nnti_written_moment(const nnti_reading *reading, size_t column, size_t order, size_t row) {
+    const nnti_moment none = {0, 0, 0};
+    const nnti_date_column *dates = &reading->dates[column];
+    return 2 * row + order < dates->capacity ? dates->moments[2 * row + order] : none;
+}
+
+/* The parts that a column's cells have when they are read in this order; none if the other order reads more. */
+static unsigned nnti_written_parts(const nnti_reading *reading, size_t column, size_t order) {
+    size_t these = 0, others = 0;
+    unsigned parts = 0;
+    for (size_t r = 0; r < reading->data->info.rows; r++) {
+        parts |= nnti_written_moment(reading, column, order, r).parts;
+        these += nnti_written_moment(reading, column, order, r).parts != 0;
+        others += nnti_written_moment(reading, column, 1 - order, r).parts != 0;
+    }
+    return these < others ? 0 : parts;
+}
+
+static int nnti_orders_differ(const nnti_reading *reading, size_t column) {
+    for (size_t r = 0; r < reading->data->info.rows; r++) {
+        const nnti_moment a = nnti_written_moment(reading, column, 0, r),
+                          b = nnti_written_moment(reading, column, 1, r);
+        if (a.time != b.time || a.parts != b.parts) return 1;
+    }
+    return 0;
+}
+
+static void nnti_fill_moments(const nnti_reading *reading, const nnti_dating *dating) {
+    for (size_t r = 0; r < reading->data->info.rows; r++) {
+        nnti_moment *moment = &reading->data->moments[r];
+        *moment = nnti_written_moment(reading, dating->column, dating->order, r);
+        if (dating->clock == NNTI_NONE) continue;
+        const nnti_moment clock = nnti_written_moment(reading, dating->clock, 1, r);
+        moment->time += clock.time;
+        moment->zone = clock.zone;
+        moment->parts = moment->parts && clock.parts ? moment->parts | clock.parts : 0;
+    }
+}
+
+/* Above 0 where `a` is likelier to be the rows' own time: in order, with a date, ascending, distinct and regular. */
+static int nnti_compare_rhythms(const nnti_rhythm *a, const nnti_rhythm *b) {
+    if (!a->direction != !b->direction) return a->direction ? 1 : -1;
+    if ((a->parts ^ b->parts) & NNTI_HAS_MONTH) return a->parts & NNTI_HAS_MONTH ? 1 : -1;
+    if (a->direction != b->direction) return a->direction;
+    if (a->repeats != b->repeats) return a->repeats < b->repeats ? 1 : -1;
+    return (a->irregular < b->irregular) - (a->irregular > b->irregular);
+}
+
+/* Keeps the better in `best`. `tied` says that its column, read in the other order, does as well. */
+static void nnti_try_dating(const nnti_reading *reading, nnti_dating dating, nnti_dating *best, int *tied) {
+    const nnt_data *data = reading->data;
+    nnti_fill_moments(reading, &dating);
+    dating.rhythm = nnti_find_rhythm(data->moments, data->breaks, data->info.rows, NULL);
+    const int verdict = best->column == NNTI_NONE ? 1 : nnti_compare_rhythms(&dating.rhythm, &best->rhythm);
+    if (verdict > 0) *best = dating;
+    *tied = verdict > 0 ? 0 : *tied || (!verdict && dating.column == best->column && dating.order != best->order);
+}
+
+static void nnti_find_moments(const nnti_reading *reading, nnt_error *err) {
+    nnt_data *data = reading->data;
+    unsigned parts[NNTI_MOST_DATE_COLUMNS][2];
+    nnti_dating best, dating;
+    int tied = 0;
+    memset(&dating, 0, sizeof dating);
+    best = dating;
+    best.column = NNTI_NONE;
+    data->moments = NNTI_NEW(nnti_moment, data->info.rows, err);
+    if (!data->moments) return;
+    for (size_t c = 0; c < reading->date_count; c++)
+        for (size_t order = 0; order < 2; order++) parts[c][order] = nnti_written_parts(reading, c, order);
+    for (dating.column = 0; dating.column < reading->date_count; dating.column++) {
+        const size_t orders = nnti_orders_differ(reading, dating.column) ? 2 : 1;
+        for (dating.order = 0; dating.order < orders; dating.order++) {
+            const unsigned own = parts[dating.column][dating.order];
+            const int whole_days = (own & (NNTI_HAS_DAY | NNTI_HAS_TIME)) == NNTI_HAS_DAY;
+            for (dating.clock = 0; whole_days && dating.clock < reading->date_count; dating.clock++)
+                if (dating.clock != dating.column &&
+                    (parts[dating.clock][1] & (NNTI_HAS_MONTH | NNTI_HAS_TIME)) == NNTI_HAS_TIME)
+                    nnti_try_dating(reading, dating, &best, &tied);
+            dating.clock = NNTI_NONE;
+            if (own) nnti_try_dating(reading, dating, &best, &tied);
+        }
+    }
+    if (best.column == NNTI_NONE) return;
+    nnti_fill_moments(reading, &best);
+    if (!tied || !best.rhythm.direction) return;
+    char example[32] = "";
+    for (size_t r = data->info.rows; r-- && !*example;)
+        if (data->moments[r].parts) nnti_write_moment(example, data->moments[r], best.rhythm.parts);
+    nnti_note(data, err, "the dates in %s can be read in two ways, and the last is taken for %s; 2024-01-31 is plain",
+              nnti_column_label(data, reading->dates[best.column].column).text, example);
+}
+
+/* A blank line in a table means nothing, but in a series it may stand for a step that was not measured. */
+static void nnti_note_blank_lines(const nnti_reading *reading, nnt_error *err) {
+    nnt_data *data = reading->data;
+    const nnt_model_info *model = reading->options.model ? nnt_model_describe(reading->options.model) : NULL;
+    const int series = model ? model->longest_delay > 0 : !data->info.inputs;
+    if (reading->blank_lines && data->file_columns > 1 && (series || data->sequence != NNTI_NONE))
+        nnti_note(data, err, "blank lines between the rows are passed over: %zu; write NA for a missing value",
+                  reading->blank_lines);
+}
+
+NNTI_FN void nnti_place_in_time(const nnti_reading *reading, nnt_error *err) {
+    nnt_data *data = reading->data;
+    if (data->sequence != NNTI_NONE) nnti_find_breaks(data, err);
+    if (reading->date_count) nnti_find_moments(reading, err);
+    nnti_note_blank_lines(reading, err);
+    nnti_data_measure_time(data, NULL);
+}
