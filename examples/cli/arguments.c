@@ -116,6 +116,14 @@ static row_range parse_range(const cli_call *call, size_t flag, nnt_error *err) 
     return range;
 }
 
+static size_t parse_steps(const cli_call *call, nnt_error *err) {
+    const char *text = call->flags[FLAG_STEPS];
+    size_t steps = 0;
+    if (text && (!parse_row(&text, &steps) || *text))
+        fail(err, NNT_ERROR_ARGUMENT, "--steps takes a whole number from 1, not '%s'", call->flags[FLAG_STEPS]);
+    return steps;
+}
+
 static void check_labels(const cli_call *call, size_t file, size_t labels, nnt_error *err) {
     const char *file_flag = flag_at(file)->name, *labels_flag = flag_at(labels)->name;
     if (call->flags[labels] && !call->flags[file])
@@ -135,6 +143,8 @@ static void check_call(const cli_call *call, nnt_error *err) {
              device);
     if (command->id == TRAIN && call->file_count > 1 && nnt_options_load(call->options)->labels)
         fail(err, NNT_ERROR_ARGUMENT, "--labels goes with one DATA file, not with %zu", call->file_count);
+    if (command->id == FORECAST && !call->steps && !call->flags[FLAG_FUTURE])
+        fail(err, NNT_ERROR_ARGUMENT, "say how far to forecast, with --steps N or --future FILE");
     check_labels(call, FLAG_TEST, FLAG_TEST_LABELS, err);
     check_labels(call, FLAG_VALIDATION, FLAG_VALIDATION_LABELS, err);
 }
@@ -150,6 +160,7 @@ void parse_arguments(cli_call *call, int count, char **words, nnt_error *err) {
     }
     call->rows = parse_range(call, FLAG_ROWS, err);
     call->test_rows = parse_range(call, FLAG_TEST_ROWS, err);
+    call->steps = parse_steps(call, err);
     if (!err->status) check_call(call, err);
 }
 

@@ -12,7 +12,7 @@
 
 typedef struct cli_call cli_call;
 
-enum { TRAIN = 1, PREDICT = 2, EVAL = 4, INFO = 8 };
+enum { TRAIN = 1, PREDICT = 2, EVAL = 4, FORECAST = 8, INFO = 16 };
 
 typedef struct cli_command {
     const char *name, *operands;
@@ -26,6 +26,8 @@ typedef struct cli_command {
 enum {
     FLAG_OUTPUT,
     FLAG_ROWS,
+    FLAG_STEPS,
+    FLAG_FUTURE,
     FLAG_TEST,
     FLAG_TEST_LABELS,
     FLAG_TEST_ROWS,
@@ -63,6 +65,7 @@ struct cli_call {
     size_t file_count;
     const char *flags[FLAG_COUNT]; /* NULL where absent; FLAG_VALIDATION only holds a file */
     row_range rows, test_rows;
+    size_t steps; /* 0 where absent */
     nnt_options *options;
     text_list notes, warnings; /* given so far, for --json */
 };
@@ -106,6 +109,9 @@ nnt_data *load_data(cli_call *call, const char *path, const nnt_load_options *op
 nnt_data *load_all_data(cli_call *call, const nnt_load_options *options, nnt_error *err);
 void check_rows(const nnt_data *data, row_range range, int flag, nnt_error *err);
 
+/* Only a dynamic model minds them. `which` names the rows, or is NULL. */
+void warn_of_gaps(cli_call *call, const nnt_model *model, const nnt_data *data, const char *which);
+
 /* A new data set of the rows in `wanted`, or of all, less those in `except`. */
 nnt_data *copy_rows(const nnt_data *data, row_range wanted, row_range except, nnt_error *err);
 
@@ -142,21 +148,41 @@ void warn_if_useless(cli_call *call, const nnt_model *model, named_score scored)
 
 void print_field(const char *label, const char *format, ...) PRINTF(2);
 const char *task_name(nnt_task task);
+int is_dynamic(const nnt_model *model);
+void print_records(const nnt_data *data); /* where there are several */
 
 /* `stopped_by_user` is for the run that was interrupted: the library knows only of a callback. */
 void print_model(const nnt_model *model, int stopped_by_user);
 void json_model(json *j, const nnt_model *model, const nnt_score *test, int stopped_by_user);
 void json_classes(json *j, const nnt_model *model);
 
-/* ---- The commands: train.c, predict.c, eval.c, info.c ---- */
+/* ---- Predictions as CSV or JSON: predictions.c ---- */
+
+typedef struct predictions {
+    const nnt_model *model;
+    const char *const *classes; /* NULL for regression */
+    size_t rows, width;
+    double *values;        /* the caller fills and frees them */
+    const nnt_data *dated; /* whose dates, from row `first_date` on, follow the values; or NULL */
+    size_t first_date;
+} predictions;
+
+predictions new_predictions(const nnt_model *model, size_t rows);
+void write_predictions(const cli_call *call, const predictions *p, nnt_error *err);
+
+/* ---- The commands: train.c, predict.c, eval.c, forecast.c, info.c ---- */
 
 void run_train(cli_call *call, nnt_error *err);
 void run_predict(cli_call *call, nnt_error *err);
 void run_eval(cli_call *call, nnt_error *err);
+void run_forecast(cli_call *call, nnt_error *err);
 void run_info(cli_call *call, nnt_error *err);
 
-/* The DATA operand of `predict` and `eval`, read for the model. */
+/* The DATA operand of `predict`, `eval` and `forecast`, read for the model. */
 nnt_data *load_for_model(cli_call *call, const nnt_model *model, nnt_error *err);
+
+/* With the feedback that --warmup and --one-step ask for. */
+nnt_runner *start_runner(const cli_call *call, const nnt_model *model, nnt_error *err);
 nnt_score *score_data(cli_call *call, const nnt_model *model, const nnt_data *data, nnt_error *err);
 void take_warnings(cli_call *call, nnt_runner *runner);
 

@@ -11,8 +11,8 @@ void take_notes(cli_call *call, const nnt_data *data, const char *whose) {
 
 nnt_data *load_data(cli_call *call, const char *path, const nnt_load_options *options, nnt_error *err) {
     nnt_data *data = nnt_data_load(path, options, err);
-    int one_of_several =
-        call->command->id == TRAIN && (call->file_count > 1 || call->flags[FLAG_TEST] || call->flags[FLAG_VALIDATION]);
+    int one_of_several = (call->command->id == TRAIN && call->file_count > 1) || call->flags[FLAG_TEST] ||
+                         call->flags[FLAG_VALIDATION] || call->flags[FLAG_FUTURE];
     if (data) take_notes(call, data, one_of_several ? file_name(path) : NULL);
     return data;
 }
@@ -33,7 +33,18 @@ nnt_data *load_all_data(cli_call *call, const nnt_load_options *options, nnt_err
 nnt_data *load_for_model(cli_call *call, const nnt_model *model, nnt_error *err) {
     nnt_load_options options = *nnt_options_load(call->options);
     options.model = model;
-    return keep_rows(load_data(call, call->files[1], &options, err), call->rows, FLAG_ROWS, err);
+    nnt_data *data = keep_rows(load_data(call, call->files[1], &options, err), call->rows, FLAG_ROWS, err);
+    warn_of_gaps(call, model, data, NULL);
+    return data;
+}
+
+void warn_of_gaps(cli_call *call, const nnt_model *model, const nnt_data *data, const char *which) {
+    const size_t gaps = data ? nnt_data_describe(data)->date_gaps : 0;
+    if (gaps && is_dynamic(model))
+        warn_user(call,
+                  "the dates of the %s%srows have %zu gap%s, but each row is taken for the next step; add rows with "
+                  "no values, or mark the records with --sequence",
+                  which ? which : "", which ? " " : "", gaps, plural(gaps));
 }
 
 void check_rows(const nnt_data *data, row_range range, int flag, nnt_error *err) {

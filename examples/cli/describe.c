@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LABEL_WIDTH = 10, MOST_NAMES = 12 };
+enum { LABEL_WIDTH = 10, MOST_NAMES = 12, MOST_DELAY_LINES = 8 };
 
 static const char interruption[] = "it was interrupted, and the best weights so far were kept";
 
@@ -21,6 +21,13 @@ void print_field(const char *label, const char *format, ...) {
 }
 
 const char *task_name(nnt_task task) { return task == NNT_TASK_CLASSIFY ? "classify" : "regress"; }
+
+int is_dynamic(const nnt_model *model) { return nnt_model_describe(model)->longest_delay > 0; }
+
+void print_records(const nnt_data *data) {
+    const size_t records = nnt_data_describe(data)->records;
+    if (records > 1) print_field("Records", "%zu", records);
+}
 
 static void append(char **text, const char *format, ...) PRINTF(2);
 static void append(char **text, const char *format, ...) {
@@ -45,13 +52,24 @@ static void print_columns(const char *label, const nnt_model *model, column_gett
     free(text);
 }
 
+/* As the settings name it; NULL where they do not. */
+static char *new_net_kind(const nnt_model *model) {
+    const char *settings = nnt_model_describe(model)->report->settings;
+    for (const char *at = settings; (at = strstr(at, "net=")) != NULL; at++)
+        if (at == settings || at[-1] == ' ') return new_text("%.*s", (int)strcspn(at + 4, " "), at + 4);
+    return NULL;
+}
+
 static char *new_shape(const nnt_model *model, size_t member) {
     char *text = NULL;
     size_t layers = 0;
     for (; nnt_model_layer(model, member, layers); layers++)
         append(&text, "%s%zu", layers ? "-" : "", nnt_model_layer(model, member, layers)->units);
     const nnt_layer *last = nnt_model_layer(model, member, layers - 1);
-    if (last->source_count > 1) append(&text, " cascade");
+    char *kind = is_dynamic(model) ? new_net_kind(model) : NULL;
+    if (is_dynamic(model)) append(&text, " %s", kind && strcmp(kind, "auto") != 0 ? kind : "dynamic");
+    else if (last->source_count > 1) append(&text, " cascade");
+    free(kind);
     if (layers > 2) append(&text, ", %s hidden units", nnt_model_layer(model, member, 1)->activation_name);
     append(&text, ", %s output%s", last->activation_name, plural(last->units));
     return text;
@@ -83,6 +101,54 @@ static void print_nets(const nnt_model *model) {
     free(shapes);
 }
 
+static void append_layer(char **text, const nnt_model *model, size_t layer) {
+    if (!layer) append(text, "the inputs");
+    else if (!nnt_model_layer(model, 0, layer + 1)) append(text, "the outputs");
+    else append(text, "layer %zu", layer);
+}
+
+static int continues_run(const nnt_layer *layer, size_t k) {
+    return k < layer->source_count && layer->sources[k] == layer->sources[k - 1] &&
+           layer->delays[k] == layer->delays[k - 1] + 1;
+}
+
+/* As in "the inputs at 0:3,12 and the outputs at 1:2". NULL where nothing is delayed. */
+static char *new_sources(const nnt_model *model, const nnt_layer *layer) {
+    char *text = NULL;
+    size_t longest = 0;
+    for (size_t k = 0, last = SIZE_MAX; k < layer->source_count; k++) {
+        const size_t source = layer->sources[k], first = k;
+        if (!nnt_model_layer(model, 0, source)->units) continue;
+        if (source != last) {
+            append(&text, "%s", text ? " and " : "");
+            append_layer(&text, model, source);
+        }
+        append(&text, "%s%zu", source != last ? " at " : ",", layer->delays[k]);
+        while (continues_run(layer, k + 1)) k++;
+        if (k > first) append(&text, ":%zu", layer->delays[k]);
+        if (layer->delays[k] > longest) longest = layer->delays[k];
+        last = source;
+    }
+    if (longest) return text;
+    free(text);
+    return NULL;
+}
+
+static void print_delays(const nnt_model *model) {
+    const nnt_model_info *info = nnt_model_describe(model);
+    print_field("Delays", "up to %zu step%s%s", info->longest_delay, plural(info->longest_delay),
+                info->members > 1 ? "; in the first net:" : "");
+    for (size_t l = 1, lines = 0; nnt_model_layer(model, 0, l) && lines <= MOST_DELAY_LINES; l++) {
+        char *sources = new_sources(model, nnt_model_layer(model, 0, l)), *name = NULL;
+        if (!sources) continue;
+        append_layer(&name, model, l);
+        if (lines++ < MOST_DELAY_LINES) print_field("", "to %s from %s", name, sources);
+        else print_field("", "and more, which `nntrain info --json` lists");
+        free(sources);
+        free(name);
+    }
+}
+
 /* A model from a file has no record of the machine. */
 static int knows_machine(const nnt_report *report) { return report->device && *report->device; }
 
@@ -104,6 +170,7 @@ static void print_training(const nnt_model_info *info, int stopped_by_user) {
         append(&text, "; the weights are those of epoch %ld", r->best_epoch);
     if (!isnan(r->effective_weights))
         append(&text, "; %.1f effective weights%s", r->effective_weights, info->members > 1 ? " per member" : "");
+    if (r->resets) append(&text, "; %ld reset%s of the covariance", r->resets, plural((size_t)r->resets));
     print_search(r->search);
     print_field("Training", "%s", text);
     print_field("Settings", "%s", r->settings);
@@ -118,6 +185,7 @@ void print_model(const nnt_model *model, int stopped_by_user) {
     print_columns(info->targets > 1 ? "Targets" : "Target", model, nnt_model_target, info->targets, classes);
     print_columns(info->inputs > 1 ? "Inputs" : "Input", model, nnt_model_input, info->inputs, "");
     print_nets(model);
+    if (is_dynamic(model)) print_delays(model);
     print_training(info, stopped_by_user);
 }
 
@@ -138,6 +206,7 @@ static void json_training(json *j, const nnt_report *r, int stopped_by_user) {
     json_count(j, "skipped", r->skipped);
     json_count(j, "epochs", (size_t)r->epochs);
     json_count(j, "best_epoch", (size_t)r->best_epoch);
+    json_count(j, "resets", (size_t)r->resets);
     json_text(j, "stop", stopped_by_user ? "interrupted" : r->stop_name);
     json_text(j, "stop_reason", stopped_by_user ? interruption : r->stop_reason);
     if (!knows_machine(r)) return;
@@ -152,6 +221,10 @@ void json_model(json *j, const nnt_model *model, const nnt_score *test, int stop
     const nnt_model_info *info = nnt_model_describe(model);
     json_text(j, "task", task_name(info->task));
     json_classes(j, model);
+    char *kind = new_net_kind(model);
+    json_text(j, "net", kind);
+    free(kind);
+    json_count(j, "longest_delay", info->longest_delay);
     json_count(j, "inputs", info->encoded_inputs);
     json_count(j, "outputs", info->outputs);
     json_count(j, "weights", info->weights);

@@ -2,7 +2,7 @@
 #include "cli.h"
 
 nnt_score *score_data(cli_call *call, const nnt_model *model, const nnt_data *data, nnt_error *err) {
-    nnt_runner *runner = nnt_runner_create(model, err);
+    nnt_runner *runner = start_runner(call, model, err);
     nnt_score *score = nnt_evaluate(runner, data, err);
     take_warnings(call, runner);
     nnt_runner_free(runner);
@@ -11,11 +11,12 @@ nnt_score *score_data(cli_call *call, const nnt_model *model, const nnt_data *da
     return score;
 }
 
-static void print_json(const cli_call *call, const nnt_model *model, const nnt_score *score) {
+static void print_json(const cli_call *call, const nnt_model *model, const nnt_data *data, const nnt_score *score) {
     json j = {.out = stdout};
     json_open(&j, NULL, '{');
     json_text(&j, "task", task_name(nnt_model_describe(model)->task));
     json_classes(&j, model);
+    json_count(&j, "records", nnt_data_describe(data)->records);
     json_score(&j, model, score);
     json_messages(&j, call);
     json_close(&j, '}');
@@ -28,10 +29,11 @@ void run_eval(cli_call *call, nnt_error *err) {
     named_score scored = {"given", score};
     if (score) warn_if_useless(call, model, scored);
     if (score && call->flags[FLAG_JSON]) {
-        print_json(call, model, score);
+        print_json(call, model, data, score);
     } else if (score) {
         print_field("Model", "%s", file_name(call->files[0]));
         print_field("Data", "%s", file_name(call->files[1]));
+        print_records(data);
         print_field("Read as", "%s", nnt_data_describe(data)->format);
         print_scores(model, &scored, 1);
     }

@@ -81,7 +81,8 @@ static void check_input(const cli_call *call, const char *path, int *standard_in
 }
 
 void check_files(cli_call *call, nnt_error *err) {
-    static const int inputs[] = {FLAG_TEST, FLAG_TEST_LABELS, FLAG_VALIDATION, FLAG_VALIDATION_LABELS, FLAG_FROM};
+    static const int inputs[] = {FLAG_TEST, FLAG_TEST_LABELS, FLAG_VALIDATION, FLAG_VALIDATION_LABELS,
+                                 FLAG_FROM, FLAG_FUTURE};
     const char *result = call->flags[FLAG_OUTPUT], *log = call->flags[FLAG_LOG];
     int standard_inputs = 0;
     if (err->status) return;

@@ -13,6 +13,7 @@ static const cli_command commands[] = {
      "  nntrain train concrete.csv -o concrete.nnt\n"
      "  nntrain train cars.csv --target mpg --ignore year --test-rows 301: -o cars.nnt\n"
      "  nntrain train air.csv --target 'CO(GT)' --missing -200 --hidden 20,10 --log epochs.csv\n"
+     "  nntrain train tank.csv --net narx --target level --sequence run -o tank.nnt\n"
      "  nntrain train images.idx --labels labels.idx --algorithm adam --epochs 10 -o digits.nnt\n"},
     {"predict", "MODEL DATA [-o FILE]", PREDICT, 2, 2, run_predict, "Write a model's predictions as CSV",
      "After a header there is one line for each row of DATA, in order: a value for each target, or the class and then "
@@ -24,16 +25,24 @@ static const cli_command commands[] = {
      "The model's columns are found as by predict. --inputs and --target bind them, in order, to other columns.",
      "  nntrain eval concrete.nnt later.csv\n"
      "  nntrain eval digits.nnt test-images.idx --labels test-labels.idx --json\n"},
+    {"forecast", "MODEL DATA --steps N", FORECAST, 2, 2, run_forecast, "Continue a series past its end",
+     "A dynamic model follows DATA to its end on the measured targets, and then runs on its own outputs. After a "
+     "header there is one line for each step: the predictions as predict writes them, and then the date if there is "
+     "one. A model with inputs takes their coming values from --future.",
+     "  nntrain forecast sunspots.nnt sunspots.csv --steps 24\n"
+     "  nntrain forecast tank.nnt so-far.csv --future pump-plan.csv -o levels.csv\n"},
     {"info", "MODEL | DATA", INFO, 1, 1, run_info, "Show what a file holds, and how each column was understood",
      "With DATA it reads the file as train would, so the data options can be tried here first.",
      "  nntrain info concrete.nnt\n"
      "  nntrain info air.csv --target 'CO(GT)' --missing -200\n"}};
 
 static const cli_flag flags[FLAG_COUNT] = {
-    [FLAG_OUTPUT] = {"output", 'o', TRAIN | PREDICT, "FILE",
+    [FLAG_OUTPUT] = {"output", 'o', TRAIN | PREDICT | FORECAST, "FILE",
                      "Where the model or the predictions go. A failure leaves an existing file as it was"},
-    [FLAG_ROWS] = {"rows", 0, TRAIN | PREDICT | EVAL | INFO, "A:B",
+    [FLAG_ROWS] = {"rows", 0, TRAIN | PREDICT | EVAL | FORECAST | INFO, "A:B",
                    "Use only these data rows, from 1, both ends included. Either end may be left out"},
+    [FLAG_STEPS] = {"steps", 0, FORECAST, "N", "How many steps to forecast. Default: one for each row of --future"},
+    [FLAG_FUTURE] = {"future", 0, FORECAST, "FILE", "The inputs of the steps to come, a row for each"},
     [FLAG_TEST] = {"test", 0, TRAIN, "FILE", "Rows to score once, at the end. They never steer the training"},
     [FLAG_TEST_LABELS] = {"test-labels", 0, TRAIN, "FILE", "The targets of the test file"},
     [FLAG_TEST_ROWS] = {"test-rows", 0, TRAIN, "A:B",
@@ -43,8 +52,8 @@ static const cli_flag flags[FLAG_COUNT] = {
     [FLAG_FROM] = {"from", 0, TRAIN, "MODEL", "Go on from this model's nets, weights and scaling"},
     [FLAG_DEVICE] = {"device", 0, TRAIN, "auto|cpu", "Where to train. Default: cpu"},
     [FLAG_LOG] = {"log", 0, TRAIN, "FILE", "Write the losses as CSV, a line per epoch"},
-    [FLAG_JSON] = {"json", 0, TRAIN | PREDICT | EVAL | INFO, NULL, "Print the result as one JSON object"},
-    [FLAG_QUIET] = {"quiet", 'q', TRAIN | PREDICT | EVAL | INFO, NULL,
+    [FLAG_JSON] = {"json", 0, TRAIN | PREDICT | EVAL | FORECAST | INFO, NULL, "Print the result as one JSON object"},
+    [FLAG_QUIET] = {"quiet", 'q', TRAIN | PREDICT | EVAL | FORECAST | INFO, NULL,
                     "Keep progress, notes and warnings off standard error"}};
 
 const cli_command *command_at(size_t index) {
@@ -59,11 +68,13 @@ const cli_command *find_command(const char *name) {
 
 const cli_flag *flag_at(size_t index) { return index < FLAG_COUNT ? &flags[index] : NULL; }
 
-/* A model has settled its task and its columns, and a prediction uses neither targets nor row weights. */
+/* A model has settled its task and its columns, and a prediction needs neither labels nor row weights. */
 int option_applies(const nnt_option *option, const cli_command *command) {
+    if (strcmp(option->section, "run") == 0) return command->id & (TRAIN | PREDICT | EVAL);
     if (strcmp(option->section, "data") != 0) return command->id == TRAIN;
     if (strcmp(option->name, "task") == 0 || strcmp(option->name, "ignore") == 0) return command->id & (TRAIN | INFO);
-    if (strcmp(option->name, "weight") == 0 || strcmp(option->name, "labels") == 0) return command->id != PREDICT;
+    if (strcmp(option->name, "weight") == 0) return command->id & (TRAIN | EVAL | INFO);
+    if (strcmp(option->name, "labels") == 0) return command->id != PREDICT;
     return 1;
 }
 
@@ -80,8 +91,8 @@ static void print_entry(FILE *out, char letter, const char *name, const char *va
 static void print_overview(FILE *out) {
     put(out, "nntrain trains neural networks on tables of data.\n\nUsage:\n");
     for (const cli_command *c = commands; c < commands + sizeof commands / sizeof *commands; c++)
-        put(out, "  nntrain %-7s %-21s %s\n", c->name, c->operands, c->purpose);
-    put(out, "  nntrain %-29s %s\n", "COMMAND --help", "List a command's options");
+        put(out, "  nntrain %-8s %-21s %s\n", c->name, c->operands, c->purpose);
+    put(out, "  nntrain %-30s %s\n", "COMMAND --help", "List a command's options");
     put(out, "  nntrain --version\n\nExamples:\n"
              "  nntrain train concrete.csv --target strength -o concrete.nnt\n"
              "  nntrain predict concrete.nnt mixes.csv\n\n");
@@ -107,7 +118,8 @@ void print_help(FILE *out, const cli_command *command) {
         if (!option_applies(option, command)) continue;
         if (strcmp(option->section, section) != 0) put(out, "\nOptions for the %s:\n", option->section);
         section = option->section;
-        int rebinds = command->id & (PREDICT | EVAL) && option->value && strcmp(option->value, "COLUMNS") == 0;
+        int rebinds =
+            command->id & (PREDICT | EVAL | FORECAST) && option->value && strcmp(option->value, "COLUMNS") == 0;
         print_entry(out, 0, option->name, option->value,
                     rebinds ? "The columns that stand for the model's, in its order. Default: found by name or place"
                             : option->help);

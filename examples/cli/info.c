@@ -10,7 +10,7 @@ enum { DIGITS = 5, MOST_LINES = 64, MOST_CATEGORIES = 5, FIRST_READ = 4096 };
 
 static const char model_magic[] = "\x89NNT\r\n\x1a\n";
 static const char *const kinds[] = {"number", "category", "date", "identifier", "empty"};
-static const char *const roles[] = {"ignored", "input", "target", "weight"};
+static const char *const roles[] = {"ignored", "input", "target", "weight", "sequence"};
 
 /* A model or a data set; the other is NULL. */
 typedef struct contents {
@@ -83,13 +83,27 @@ static void print_columns(contents c) {
     table_print(&t);
 }
 
+static void print_dates(const nnt_data *data) {
+    const nnt_data_info *info = nnt_data_describe(data);
+    char first[32], last[32];
+    if (!info->dated) return;
+    print_field("Dates", "%s to %s, %s, with %zu gap%s", nnt_data_date(data, 0, first) ? first : "unknown",
+                nnt_data_date(data, info->rows - 1, last) ? last : "unknown",
+                info->dated > 0 ? "ascending" : "descending", info->date_gaps, plural(info->date_gaps));
+}
+
 static void print_contents(const char *name, contents c) {
     if (c.data) {
         const nnt_data_info *info = nnt_data_describe(c.data);
         print_field("Data", "%s: %zu row%s, %zu column%s", name, info->rows, plural(info->rows), info->columns,
                     plural(info->columns));
+        print_records(c.data);
+        print_dates(c.data);
         print_field("Read as", "%s", info->format);
         if (!info->targets) print_field("Task", "none, until --target names what to predict");
+        else if (!info->inputs)
+            print_field("Task", "%s: %zu target%s from %s own past", task_name(info->task), info->targets,
+                        plural(info->targets), info->targets > 1 ? "their" : "its");
         else
             print_field("Task", "%s: %zu target%s from %zu input%s", task_name(info->task), info->targets,
                         plural(info->targets), info->inputs, plural(info->inputs));
@@ -134,6 +148,9 @@ static void json_nets(json *j, const nnt_model *model) {
             json_open(j, "sources", '[');
             for (size_t k = 0; k < layer->source_count; k++) json_count(j, NULL, layer->sources[k]);
             json_close(j, ']');
+            json_open(j, "delays", '[');
+            for (size_t k = 0; k < layer->source_count; k++) json_count(j, NULL, layer->delays[k]);
+            json_close(j, ']');
             json_close(j, '}');
         }
         json_close(j, ']');
@@ -150,6 +167,9 @@ static void json_contents(const cli_call *call, contents c) {
         json_text(&j, "format", info->format);
         json_text(&j, "task", task_name(info->task));
         json_count(&j, "rows", info->rows);
+        json_count(&j, "records", info->records);
+        json_number(&j, "dated", info->dated);
+        json_count(&j, "date_gaps", info->date_gaps);
         json_count(&j, "inputs", info->inputs);
         json_count(&j, "targets", info->targets);
     } else {

@@ -20,7 +20,8 @@ static void run(cli_call *call, int count, char **words, nnt_error *err) {
     } else if (is_help(words[0]) || strcmp(words[0], "help") == 0) {
         print_help(stdout, count > 1 ? find_command(words[1]) : NULL);
     } else if (!call->command) {
-        fail(err, NNT_ERROR_ARGUMENT, "there is no command '%s'; there are train, predict, eval and info", words[0]);
+        fail(err, NNT_ERROR_ARGUMENT, "there is no command '%s'; there are train, predict, eval, forecast and info",
+             words[0]);
     } else if (wants_help(count, words)) {
         print_help(stdout, call->command);
     } else {

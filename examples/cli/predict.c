@@ -1,101 +1,22 @@
 /* The predict command. */
 #include "cli.h"
 
-#include <math.h>
 #include <stdlib.h>
 
-/* All that the float arithmetic inside a net can carry. */
-enum { DIGITS = 9 };
-
-typedef struct predictions {
-    const nnt_model *model;
-    const char *const *classes; /* NULL for regression */
-    size_t rows, width;
-    double *values;
-} predictions;
-
-static char *new_heading(const predictions *p, size_t column) {
-    if (p->classes && column) return new_text("p_%s", p->classes[column - 1]);
-    return new_text("%s", nnt_model_target(p->model, column)->name);
-}
-
-/* The first value may be a class's own code rather than its index, so the name goes by the probabilities. */
-static const char *class_name(const predictions *p, const double *row) {
-    size_t best = 1;
-    for (size_t k = 2; k < p->width; k++)
-        if (row[k] > row[best]) best = k;
-    return p->classes[best - 1];
-}
-
-static void put_field(FILE *out, const char *text, int for_terminal) {
-    char *field = new_csv_field(text, for_terminal);
-    put(out, "%s", field);
-    free(field);
-}
-
-/* A target such as a time stamp varies far less than its size, and needs more digits for that. */
-static void put_number(FILE *out, const predictions *p, size_t column, double x) {
-    const nnt_column *target = p->classes ? NULL : nnt_model_target(p->model, column);
-    put(out, "%.*g", target ? digits_for(x, target->max - target->min, DIGITS) : DIGITS, x);
-}
-
-static void write_csv(FILE *out, const predictions *p) {
-    int for_terminal = terminal_width(out) != 0;
-    for (size_t column = 0; column < p->width; column++) {
-        char *heading = new_heading(p, column);
-        put_field(out, heading, for_terminal);
-        put(out, column + 1 < p->width ? "," : "\n");
-        free(heading);
-    }
-    for (size_t i = 0; i < p->rows * p->width && !ferror(out); i++) {
-        size_t column = i % p->width;
-        if (isnan(p->values[i])) put(out, "%s", p->width == 1 ? "\"\"" : ""); /* readers drop a blank line */
-        else if (p->classes && !column) put_field(out, class_name(p, p->values + i), for_terminal);
-        else put_number(out, p, column, p->values[i]);
-        put(out, column + 1 < p->width ? "," : "\n");
-    }
-}
-
-static void write_json(FILE *out, const cli_call *call, const predictions *p) {
-    json j = {.out = out};
-    json_open(&j, NULL, '{');
-    json_open(&j, "columns", '[');
-    for (size_t column = 0; column < p->width; column++) {
-        char *heading = new_heading(p, column);
-        json_text(&j, NULL, heading);
-        free(heading);
-    }
-    json_close(&j, ']');
-    json_open(&j, "predictions", '[');
-    for (size_t row = 0; row < p->rows && !ferror(out); row++) {
-        const double *values = p->values + row * p->width;
-        json_open(&j, NULL, '[');
-        for (size_t column = 0; column < p->width; column++) {
-            if (p->classes && !column && !isnan(*values)) json_text(&j, NULL, class_name(p, values));
-            else json_number(&j, NULL, values[column]);
-        }
-        json_close(&j, ']');
-    }
-    json_close(&j, ']');
-    json_messages(&j, call);
-    json_close(&j, '}');
+nnt_runner *start_runner(const cli_call *call, const nnt_model *model, nnt_error *err) {
+    const nnt_train_options *train = nnt_options_train(call->options);
+    nnt_runner *runner = nnt_runner_create(model, err);
+    if (train->warmup || train->one_step) nnt_runner_set_feedback(runner, train->warmup, train->one_step, err);
+    return runner;
 }
 
 static void predict_and_write(cli_call *call, const nnt_model *model, const nnt_data *data, nnt_error *err) {
-    const nnt_model_info *info = nnt_model_describe(model);
-    predictions p = {.model = model, .rows = nnt_data_describe(data)->rows, .width = info->targets + info->classes};
-    if (info->classes) p.classes = nnt_model_target(model, 0)->categories;
-    p.values = resize(NULL, p.rows, p.width * sizeof *p.values);
-    nnt_runner *runner = nnt_runner_create(model, err);
+    predictions p = new_predictions(model, nnt_data_describe(data)->rows);
+    nnt_runner *runner = start_runner(call, model, err);
     nnt_predict_data(runner, data, p.values, p.width, err);
     take_warnings(call, runner);
     nnt_runner_free(runner);
-
-    output out;
-    open_output(&out, call->flags[FLAG_OUTPUT], err);
-    if (out.file && call->flags[FLAG_JSON]) write_json(out.file, call, &p);
-    else if (out.file) write_csv(out.file, &p);
-    close_output(&out, err);
+    write_predictions(call, &p, err);
     free(p.values);
 }
 

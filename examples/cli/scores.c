@@ -24,10 +24,11 @@ static table start_table(const char *align, size_t columns, const char *const *h
 
 /* Errors in different units do not pool, so each target has its own lines, unless there are too many. */
 static void print_errors(const nnt_model *model, const named_score *scores, size_t count) {
-    static const char *const headings[] = {"target", "", "rows", "RMSE", "MAE", "R2", "RMSE of mean", "MAE of mean"};
+    static const char *const headings[] = {
+        "target", "", "rows", "RMSE", "MAE", "R2", "RMSE of mean", "MAE of mean", "one-step RMSE"};
     size_t targets = nnt_model_describe(model)->targets;
     int pooled = targets > MOST_TARGETS;
-    table t = start_table("ll", sizeof headings / sizeof *headings, headings);
+    table t = start_table("ll", sizeof headings / sizeof *headings - !is_dynamic(model), headings);
     for (size_t k = 0; k < (pooled ? 1 : targets); k++) {
         for (size_t i = 0; i < count; i++) {
             const nnt_errors *e = pooled ? &scores[i].score->all : &scores[i].score->targets[k];
@@ -42,6 +43,7 @@ static void print_errors(const nnt_model *model, const named_score *scores, size
             else table_number(&t, e->r2, DIGITS);
             table_number(&t, e->baseline_rmse, DIGITS);
             table_number(&t, e->baseline_mae, DIGITS);
+            if (is_dynamic(model)) table_number(&t, e->rmse_one_step, DIGITS);
         }
     }
     table_print(&t);
@@ -152,6 +154,7 @@ void print_scores(const nnt_model *model, const named_score *scores, size_t coun
 
 static void json_errors(json *j, const nnt_errors *e) {
     json_number(j, "rmse", e->rmse);
+    json_number(j, "rmse_one_step", e->rmse_one_step);
     json_number(j, "mae", e->mae);
     json_number(j, "r2", e->r2);
     json_number(j, "baseline_rmse", e->baseline_rmse);

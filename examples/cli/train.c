@@ -30,13 +30,13 @@ static void load_rows(cli_call *call, training *t, nnt_error *err) {
     if (call->flags[FLAG_VALIDATION]) t->validation = load_data(call, call->flags[FLAG_VALIDATION], &options, err);
 }
 
-/* The model finds its own columns in the test file. Only under --from do --inputs and --target still speak of it. */
+/* The model finds its own columns in the test file. Only under --from do the options that name columns speak of it. */
 static void load_test_file(cli_call *call, training *t, nnt_error *err) {
     nnt_load_options options = *nnt_options_load(call->options);
     options.model = t->model;
     options.labels = call->flags[FLAG_TEST_LABELS];
     options.ignore = NULL;
-    if (!t->from) options.inputs = options.targets = NULL;
+    if (!t->from) options.inputs = options.targets = options.sequence = NULL;
     t->test = keep_rows(load_data(call, call->flags[FLAG_TEST], &options, err), call->test_rows, FLAG_TEST_ROWS, err);
 }
 
@@ -73,8 +73,17 @@ static void save_model(const cli_call *call, training *t, nnt_error *err) {
 static void score_test(cli_call *call, training *t, nnt_error *err) {
     nnt_error cause = {0};
     if (call->flags[FLAG_TEST]) load_test_file(call, t, &cause);
+    warn_of_gaps(call, t->model, t->test, "test");
     if (t->test) t->test_score = score_data(call, t->model, t->test, &cause);
     if (cause.status) fail(err, cause.status, "the test rows were not scored: %s", cause.message);
+}
+
+static void warn_of_resets(cli_call *call, const nnt_report *report) {
+    if (report->resets > 0)
+        warn_user(call,
+                  "rounding spoilt the Kalman filter's covariance, which was reset %ld time%s; a smaller --p0 or a "
+                  "larger --r avoids that",
+                  report->resets, plural((size_t)report->resets));
 }
 
 static void print_summary(const cli_call *call, const training *t, const named_score *scores, size_t count) {
@@ -87,6 +96,7 @@ static void print_summary(const cli_call *call, const training *t, const named_s
                        report->skipped);
     print_field("Data", "%s%s: %zu row%s used%s", file_name(call->files[0]), more, report->rows, plural(report->rows),
                 skipped);
+    print_records(t->data);
     print_field("Read as", "%s", nnt_data_describe(t->data)->format);
     print_model(t->model, t->stopped_by_user);
     if (t->saved) print_field("Saved", "%s", t->saved);
@@ -98,6 +108,7 @@ static void print_json(const cli_call *call, const training *t) {
     json j = {.out = stdout};
     json_open(&j, NULL, '{');
     json_text(&j, "model", t->saved);
+    json_count(&j, "records", nnt_data_describe(t->data)->records);
     json_model(&j, t->model, t->test_score, t->stopped_by_user);
     json_messages(&j, call);
     json_close(&j, '}');
@@ -108,6 +119,9 @@ static void conclude(cli_call *call, training *t, nnt_error *err) {
     named_score scores[3];
     t->stopped_by_user = nnt_model_describe(t->model)->report->stop == NNT_STOP_CALLBACK;
     save_model(call, t, err);
+    warn_of_gaps(call, t->model, t->data, "training");
+    warn_of_gaps(call, t->model, t->validation, "validation");
+    warn_of_resets(call, nnt_model_describe(t->model)->report);
     score_test(call, t, err);
     size_t count = list_scores(scores, t->model, t->test_score);
     if (count) warn_if_useless(call, t->model, scores[count - 1]);

@@ -1,0 +1,106 @@
+/* Writes predictions and forecasts, as CSV or JSON. */
+#include "cli.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* All that the float arithmetic inside a net can carry. */
+enum { DIGITS = 9 };
+
+predictions new_predictions(const nnt_model *model, size_t rows) {
+    const nnt_model_info *info = nnt_model_describe(model);
+    predictions p = {.model = model, .rows = rows, .width = info->targets + info->classes};
+    if (info->classes) p.classes = nnt_model_target(model, 0)->categories;
+    p.values = resize(NULL, rows, p.width * sizeof *p.values);
+    return p;
+}
+
+static char *new_heading(const predictions *p, size_t column) {
+    if (p->classes && column) return new_text("p_%s", p->classes[column - 1]);
+    return new_text("%s", nnt_model_target(p->model, column)->name);
+}
+
+/* The first value may be a class's own code rather than its index, so the name goes by the probabilities. */
+static const char *class_name(const predictions *p, const double *row) {
+    size_t best = 1;
+    for (size_t k = 2; k < p->width; k++)
+        if (row[k] > row[best]) best = k;
+    return p->classes[best - 1];
+}
+
+static void put_field(FILE *out, const char *text, int for_terminal) {
+    char *field = new_csv_field(text, for_terminal);
+    put(out, "%s", field);
+    free(field);
+}
+
+/* A target such as a time stamp varies far less than its size, and needs more digits for that. */
+static void put_number(FILE *out, const predictions *p, size_t column, double x) {
+    const nnt_column *target = p->classes ? NULL : nnt_model_target(p->model, column);
+    put(out, "%.*g", target ? digits_for(x, target->max - target->min, DIGITS) : DIGITS, x);
+}
+
+static void write_csv(FILE *out, const predictions *p) {
+    int for_terminal = terminal_width(out) != 0, alone = p->width == 1 && !p->dated;
+    for (size_t column = 0; column < p->width; column++) {
+        char *heading = new_heading(p, column);
+        if (column) put(out, ",");
+        put_field(out, heading, for_terminal);
+        free(heading);
+    }
+    put(out, "%s\n", p->dated ? ",date" : "");
+    for (size_t row = 0; row < p->rows && !ferror(out); row++) {
+        const double *values = p->values + row * p->width;
+        char date[32];
+        for (size_t column = 0; column < p->width; column++) {
+            if (column) put(out, ",");
+            if (isnan(values[column])) put(out, "%s", alone ? "\"\"" : ""); /* readers drop a blank line */
+            else if (p->classes && !column) put_field(out, class_name(p, values), for_terminal);
+            else put_number(out, p, column, values[column]);
+        }
+        nnt_data_date(p->dated, p->first_date + row, date);
+        put(out, "%s%s\n", p->dated ? "," : "", date);
+    }
+}
+
+static void json_dates(json *j, const predictions *p) {
+    char date[32];
+    json_open(j, "dates", '[');
+    for (size_t row = 0; row < p->rows; row++)
+        json_text(j, NULL, nnt_data_date(p->dated, p->first_date + row, date) ? date : NULL);
+    json_close(j, ']');
+}
+
+static void write_json(FILE *out, const cli_call *call, const predictions *p) {
+    json j = {.out = out};
+    json_open(&j, NULL, '{');
+    json_open(&j, "columns", '[');
+    for (size_t column = 0; column < p->width; column++) {
+        char *heading = new_heading(p, column);
+        json_text(&j, NULL, heading);
+        free(heading);
+    }
+    json_close(&j, ']');
+    json_open(&j, "predictions", '[');
+    for (size_t row = 0; row < p->rows && !ferror(out); row++) {
+        const double *values = p->values + row * p->width;
+        json_open(&j, NULL, '[');
+        for (size_t column = 0; column < p->width; column++) {
+            if (p->classes && !column && !isnan(*values)) json_text(&j, NULL, class_name(p, values));
+            else json_number(&j, NULL, values[column]);
+        }
+        json_close(&j, ']');
+    }
+    json_close(&j, ']');
+    if (p->dated) json_dates(&j, p);
+    json_messages(&j, call);
+    json_close(&j, '}');
+}
+
+void write_predictions(const cli_call *call, const predictions *p, nnt_error *err) {
+    output out;
+    open_output(&out, call->flags[FLAG_OUTPUT], err);
+    if (out.file && call->flags[FLAG_JSON]) write_json(out.file, call, p);
+    else if (out.file) write_csv(out.file, p);
+    close_output(&out, err);
+}
