@@ -122,6 +122,7 @@ static void a_step_without_a_value_is_kept_or_noted(void) {
     CHECK_READS("u,y\n1,2\n,\n3,4\n", "inputs=none", ":y:2:?:4", NULL);
     CHECK_READS("a\nb\n\na\n", "", ":column1:a:b:a", "blank lines");
     CHECK_READS("u,y\n1,2\n\n3,4\n", "inputs=none", ":y:2:4", "blank lines");
+    CHECK_READS("u,y\n1,2\n3,4\n\n5,6\n7,8\n9,0\n", "", "u:y|1:2|3:4|5:6|7:8|9:0", "blank lines");
     CHECK_READS("r,u,y\n1,1,2\n\n1,3,4\n", "sequence=r", "u:y|1:2|3:4", "blank lines");
 }
 

@@ -134,11 +134,13 @@ static void nnti_find_moments(const nnti_reading *reading, nnt_error *err) {
               nnti_column_label(data, reading->dates[best.column].column).text, example);
 }
 
-/* A blank line in a table means nothing, but in a series it may stand for a step that was not measured. */
+/* A blank line in a table means nothing, but in a series it may stand for a step that was not measured. Rows
+ * with inputs may be either, so there a few draw a note, and double spacing does not. */
 static void nnti_note_blank_lines(const nnti_reading *reading, nnt_error *err) {
     nnt_data *data = reading->data;
     const nnt_model_info *model = reading->options.model ? nnt_model_describe(reading->options.model) : NULL;
-    const int series = model ? model->longest_delay > 0 : !data->info.inputs;
+    const int series =
+        model ? model->longest_delay > 0 : !data->info.inputs || 4 * reading->blank_lines < data->info.rows;
     if (reading->blank_lines && data->file_columns > 1 && (series || data->sequence != NNTI_NONE))
         nnti_note(data, err, "blank lines between the rows are passed over: %zu; write NA for a missing value",
                   reading->blank_lines);
