@@ -125,8 +125,9 @@ typedef struct nnt_load_options {
     const char *separator;  /* one character, or "comma", "semicolon", "tab", "space"; default: detected */
     const char *decimal;    /* "." or ","; default: detected */
     int header;             /* 1: the first row holds names; NNT_OFF: it does not; default: detected */
-    const nnt_model *model; /* read the file for this model: its columns, their kinds and its missing
-                               markers. Targets may be absent; `inputs` and `targets` rebind, in order */
+    const nnt_model *model; /* read the file for this model: its columns, their kinds, its missing markers
+                               and its sequence column. Targets may be absent if it has inputs; `inputs` and
+                               `targets` rebind, in order */
 } nnt_load_options;
 
 typedef struct nnt_data_info {
@@ -167,7 +168,8 @@ NNT_API const nnt_column *nnt_data_column(const nnt_data *data, size_t column); 
 /* One value per column, NaN for dates and identifiers; NULL past the last row. */
 NNT_API const double *nnt_data_row(const nnt_data *data, size_t row);
 
-/* Writes a row's date or time in ISO 8601, and returns whether there is one. Rows past the last continue the series. */
+/* Writes a row's date or time in ISO 8601, or else "", and returns whether there is one. Rows past the last continue
+ * the series by its usual step, where the dates are in order. */
 NNT_API int nnt_data_date(const nnt_data *data, size_t row, char text[32]);
 
 NNT_API void nnt_data_free(nnt_data *data);
@@ -6451,6 +6453,70 @@ NNTI_FN void nnti_stream_gradient(const nnti_stream *stream, const nnti_course *
                          trail->depth, trail->outer, gradient);
 }
 
+/* Dates and times of day, and the step by which a series of them moves. */
+#ifndef NNTI_CALENDAR_H
+#define NNTI_CALENDAR_H
+
+
+#define NNTI_SECOND INT64_C(1000000)
+#define NNTI_DAY (86400 * NNTI_SECOND)
+
+/* The parts of a moment that were written. Every date has a month. */
+enum {
+    NNTI_HAS_YEAR = 1,
+    NNTI_HAS_MONTH = 2,
+    NNTI_HAS_DAY = 4,
+    NNTI_HAS_TIME = 8,
+    NNTI_HAS_SECONDS = 16,
+    NNTI_HAS_MILLIS = 32,
+    NNTI_HAS_MICROS = 64,
+    NNTI_HAS_ZONE = 128
+};
+
+typedef struct nnti_moment {
+    int64_t time;   /* on the local clock, in microseconds from the start of year 0, or of the day if it has no date */
+    int zone;       /* minutes ahead of UTC */
+    unsigned parts; /* 0 where there is no moment */
+} nnti_moment;
+
+typedef struct nnti_civil {
+    int64_t months; /* 12 * year + month, with January as 0 */
+    int day;        /* from 1 */
+} nnti_civil;
+
+/* The Gregorian calendar, in days from the start of year 0. A day past its month's end stands for the last. */
+NNTI_FN int64_t nnti_days_of(int64_t months, int day);
+NNTI_FN nnti_civil nnti_civil_of(int64_t days);
+
+/* Writes the listed parts in ISO 8601. */
+NNTI_FN void nnti_write_moment(char text[32], nnti_moment moment, unsigned parts);
+
+typedef enum nnti_step_unit { NNTI_STEP_MICROSECONDS, NNTI_STEP_WORKING_DAYS, NNTI_STEP_MONTHS } nnti_step_unit;
+
+typedef struct nnti_step {
+    nnti_step_unit unit;
+    int64_t size; /* 0 where there is no step */
+    int day;      /* of the month, for a step in months: 31 for its end, or 0 where it varies */
+} nnti_step;
+
+/* How the moments of a data set's rows follow one another within its records. */
+typedef struct nnti_rhythm {
+    int direction; /* 1, -1, or 0 for neither */
+    nnti_step step;
+    unsigned parts;       /* that any moment has */
+    size_t repeats, gaps; /* places where a moment comes again; where one is skipped */
+    size_t irregular;     /* where the next is not exactly a step away */
+} nnti_rhythm;
+
+/* `breaks` may be NULL. So may `whole`, the rhythm of the rows that these were taken from, which settles what they
+ * leave open. Nothing is allocated. */
+NNTI_FN nnti_rhythm nnti_find_rhythm(const nnti_moment *moments, const unsigned char *breaks, size_t rows,
+                                     const nnti_rhythm *whole);
+
+/* The moment so many steps on, or none where that leaves the years 0 to 9999. */
+NNTI_FN nnti_moment nnti_moment_after(nnti_moment moment, const nnti_rhythm *rhythm, size_t steps);
+
+#endif
 /* A data set: rows of doubles under named columns, each column with a kind and a role. */
 #ifndef NNTI_DATA_H
 #define NNTI_DATA_H
@@ -6466,6 +6532,7 @@ struct nnt_data {
     nnti_column *columns;
     size_t *inputs, *targets; /* column indices, in the order that a model takes them */
     size_t weight;            /* the column of row weights, finite and not negative; or NNTI_NONE */
+    size_t sequence;          /* the column that told the records apart when they were read; or NNTI_NONE */
 
     /* Rows lie in blocks of 2^block_shift, so that a data set grows without being copied. A value is finite
      * or NaN in every column that has a role. To classify there is one target, of numbers or categories,
@@ -6475,10 +6542,12 @@ struct nnt_data {
     unsigned block_shift;
     size_t *origins;       /* each row's index in the data set that it was taken from, or NULL */
     unsigned char *breaks; /* for each row, 1 where a record starts; or NULL for one record */
+    nnti_moment *moments;  /* of each row, or NULL */
+    nnti_rhythm rhythm;    /* of those moments */
 
     size_t file_columns; /* the columns of the main file, which come before those of a labels file */
     int named;           /* the names come from a header */
-    int dated;           /* the rows carry dates, in ascending order */
+    int dated;           /* info.dated is 1 */
     int bound;           /* read for a model: `inputs` and `targets` are that model's, whatever their names */
     nnti_names markers;  /* the user's missing markers */
     nnti_names notes;
@@ -6515,6 +6584,15 @@ NNTI_FN void nnti_data_give_role(nnt_data *data, size_t column, nnt_role role);
 /* Brings every column's `missing`, `min`, `max` and `mean` up to date. */
 NNTI_FN void nnti_data_measure(nnt_data *data);
 
+/* The same for the count of records and all that is known of the dates. `whole` is as for nnti_find_rhythm. */
+NNTI_FN void nnti_data_measure_time(nnt_data *data, const nnti_rhythm *whole);
+
+/* Gives a subset the breaks and moments of the listed rows. */
+NNTI_FN void nnti_subset_time(nnt_data *subset, const nnt_data *data, const size_t *rows, nnt_error *err);
+
+/* Writes those of `more` past the counted rows. */
+NNTI_FN void nnti_stage_time(nnt_data *data, const nnt_data *more, nnt_error *err);
+
 /* Past NNTI_MOST_NOTES, one last note says that there were more. */
 enum { NNTI_MOST_NOTES = 24 };
 NNTI_FN void nnti_note(nnt_data *data, nnt_error *err, const char *format, ...) NNTI_PRINTF(3);
@@ -6544,7 +6622,14 @@ typedef struct nnti_schema {
     size_t file_columns;
     int named;
     nnti_names markers;
+    const char *sequence; /* owned: the name of the column that tells records apart, or NULL */
+    size_t sequence_position;
 } nnti_schema;
+
+/* How many of the first columns a file must have: the inputs, or the targets where there are none. */
+NNTI_INLINE size_t nnti_needed_columns(const nnti_schema *schema) {
+    return schema->input_count ? schema->input_count : schema->target_count;
+}
 
 NNTI_FN const nnti_schema *nnti_model_schema(const nnt_model *model);
 
@@ -6558,7 +6643,7 @@ NNTI_FN nnt_status nnti_match_columns(const nnti_column *wanted, size_t wanted_c
                                       size_t count, size_t *found, nnt_error *err);
 
 #endif
-/* Which columns are inputs, targets and weights, and what task they make. */
+/* Which columns are inputs, targets, weights and the sequence, and what task they make. */
 #ifndef NNTI_ROLES_H
 #define NNTI_ROLES_H
 
@@ -6628,13 +6713,14 @@ static nnt_data *nnti_data_from_arrays(size_t rows, const void *inputs, size_t i
                                         {weights, weights ? 1U : 0U, NNT_ROLE_WEIGHT, "w", "weights"}};
     nnt_error spare;
     err = nnti_enter(err, &spare);
-    if (!nnti_given(inputs, "inputs", err)) return NULL;
+    const int series = !input_width && targets;
+    if (!nnti_given(series ? targets : inputs, "inputs", err)) return NULL;
     size_t columns = nnti_add(nnti_add(input_width, arrays[1].width), arrays[2].width);
-    if (!rows || !input_width || (targets && !target_width))
+    if (!rows || (inputs && !input_width) || (targets && !target_width))
         nnti_fail(err, NNT_ERROR_ARGUMENT, "the argument '%s' is 0",
-                  !rows          ? "rows"
-                  : !input_width ? "input_width"
-                                 : "target_width");
+                  !rows                    ? "rows"
+                  : inputs && !input_width ? "input_width"
+                                           : "target_width");
     if (nnti_mul(nnti_mul(rows, columns), sizeof(double)) > NNTI_NONE / 2)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "no array can have %zu rows of %zu values", rows, columns);
 
@@ -6660,6 +6746,63 @@ NNT_API nnt_data *nnt_data_create(size_t rows, const double *inputs, size_t inpu
 NNT_API nnt_data *nnt_data_createf(size_t rows, const float *inputs, size_t input_width, const float *targets,
                                    size_t target_width, const float *weights, nnt_task task, nnt_error *err) {
     return nnti_data_from_arrays(rows, inputs, input_width, targets, target_width, weights, 1, task, err);
+}
+/* The Gregorian calendar, and moments as text. */
+
+static int64_t nnti_first_of_month(int64_t months) {
+    static const int before[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334};
+    const int64_t year = months / 12, past = year + (months % 12 > 1); /* the years whose February is over */
+    return 365 * year + (past + 3) / 4 - (past + 99) / 100 + (past + 399) / 400 + before[months % 12];
+}
+
+NNTI_FN int64_t nnti_days_of(int64_t months, int day) {
+    const int64_t days = nnti_first_of_month(months) + day - 1, last = nnti_first_of_month(months + 1) - 1;
+    return days < last ? days : last;
+}
+
+NNTI_FN nnti_civil nnti_civil_of(int64_t days) {
+    nnti_civil civil = {days * 4800 / 146097 + 1, 0}; /* 400 years have that many months and days */
+    while (nnti_first_of_month(civil.months) > days) civil.months--;
+    civil.day = (int)(days - nnti_first_of_month(civil.months)) + 1;
+    return civil;
+}
+
+static char *nnti_put_digits(char *out, char before, int64_t value, int digits) {
+    if (before) *out++ = before;
+    for (int i = digits; i--; value /= 10) out[i] = (char)('0' + value % 10);
+    return out + digits;
+}
+
+NNTI_FN void nnti_write_moment(char text[32], nnti_moment moment, unsigned parts) {
+    const int dated = (moment.parts & NNTI_HAS_MONTH) != 0;
+    if (parts & NNTI_HAS_MICROS && moment.time >= NNTI_DAY) { /* there is no room for an offset as well */
+        moment.time -= NNTI_SECOND * 60 * moment.zone;
+        moment.zone = 0;
+    }
+    const nnti_civil civil = nnti_civil_of(moment.time > 0 ? moment.time / NNTI_DAY : 0);
+    const int64_t seconds = moment.time % NNTI_DAY / NNTI_SECOND, fraction = moment.time % NNTI_SECOND;
+    if (dated) {
+        if (moment.parts & NNTI_HAS_YEAR) text = nnti_put_digits(text, 0, civil.months / 12, 4);
+        else *text++ = '-';
+        text = nnti_put_digits(text, '-', civil.months % 12 + 1, 2);
+        if (parts & (NNTI_HAS_DAY | NNTI_HAS_TIME)) text = nnti_put_digits(text, '-', civil.day, 2);
+    }
+    if (parts & NNTI_HAS_TIME) {
+        if (dated) *text++ = 'T';
+        text = nnti_put_digits(text, 0, seconds / 3600, 2);
+        text = nnti_put_digits(text, ':', seconds / 60 % 60, 2);
+        if (parts & NNTI_HAS_SECONDS) text = nnti_put_digits(text, ':', seconds % 60, 2);
+        if (parts & NNTI_HAS_MICROS) text = nnti_put_digits(text, '.', fraction, 6);
+        else if (parts & NNTI_HAS_MILLIS) text = nnti_put_digits(text, '.', fraction / 1000, 3);
+    }
+    if (moment.zone && (!(parts & NNTI_HAS_MICROS) || !dated)) {
+        const int minutes = moment.zone < 0 ? -moment.zone : moment.zone;
+        text = nnti_put_digits(text, moment.zone < 0 ? '-' : '+', minutes / 60, 2);
+        text = nnti_put_digits(text, ':', minutes % 60, 2);
+    } else if (moment.parts & NNTI_HAS_ZONE && !moment.zone) {
+        *text++ = 'Z';
+    }
+    *text = 0;
 }
 /* Reads lists of columns: names, numbers from 1 and ranges A:B, with commas between. */
 
@@ -6786,9 +6929,9 @@ static nnt_data *nnti_data_like(const nnt_data *data, nnt_error *err) {
     like->info.task = data->info.task;
     like->info.format = nnti_copy_text(data->info.format, strlen(data->info.format), err);
     like->weight = data->weight;
+    like->sequence = data->sequence;
     like->file_columns = data->file_columns;
     like->named = data->named;
-    like->dated = data->dated;
     like->bound = data->bound;
     if (data->refusal) like->refusal = nnti_copy_text(data->refusal, strlen(data->refusal), err);
     nnti_names_add_all(&like->markers, &data->markers, err);
@@ -6808,15 +6951,17 @@ NNT_API nnt_data *nnt_data_subset(const nnt_data *data, const size_t *rows, size
     nnt_data *subset = nnti_data_like(data, err);
     if (!subset) return NULL;
     subset->origins = NNTI_NEW(size_t, count, err);
-    if (!subset->origins || nnti_data_reserve(subset, count, err)) {
+    if (!nnti_data_reserve(subset, count, err)) {
+        subset->info.rows = count;
+        nnti_subset_time(subset, data, rows, err);
+    }
+    if (!subset->origins || err->status) {
         nnt_data_free(subset);
         return NULL;
     }
-    subset->info.rows = count;
     for (size_t i = 0; i < count; i++) {
         memcpy(nnti_row(subset, i), nnti_row(data, rows[i]), data->info.columns * sizeof(double));
         subset->origins[i] = nnti_row_number(data, rows[i]) - 1;
-        if (i && rows[i] < rows[i - 1]) subset->dated = 0;
     }
     nnti_data_measure(subset);
     return subset;
@@ -6837,7 +6982,8 @@ static void nnti_pair_columns(const nnt_data *data, const nnt_data *more, size_t
     for (size_t c = 0; c < columns; c++) found[c] = c;
     if (data->bound && more->bound && data->info.inputs == more->info.inputs &&
         data->info.targets == more->info.targets && (data->weight == NNTI_NONE) == (more->weight == NNTI_NONE)) {
-        for (size_t c = 0; c < columns; c++) found[c] = c == data->weight ? more->weight : NNTI_NONE;
+        for (size_t c = 0; c < columns; c++)
+            found[c] = c == data->weight ? more->weight : c == data->sequence ? more->sequence : NNTI_NONE;
         for (size_t i = 0; i < data->info.inputs; i++) found[data->inputs[i]] = more->inputs[i];
         for (size_t t = 0; t < data->info.targets; t++) found[data->targets[t]] = more->targets[t];
     } else if (more->info.columns != columns) {
@@ -6873,7 +7019,7 @@ static void nnti_plan_merger(nnti_merger *merger, const nnt_data *data, size_t c
         if (source->view.kind == merger->kind ||
             (source->view.kind == NNT_KIND_NUMBER && merger->kind == NNT_KIND_CATEGORY))
             merger->source = source;
-        else if (column->view.role != NNT_ROLE_IGNORED)
+        else if (column->view.role != NNT_ROLE_IGNORED && column->view.role != NNT_ROLE_SEQUENCE)
             nnti_fail(err, NNT_ERROR_DATA,
                       "%s holds %s, but %s in the rows to add; name it with --inputs or --target, or leave it out",
                       nnti_column_label(data, c).text, nnti_kind_words(merger->kind),
@@ -6919,6 +7065,7 @@ static void nnti_stage_rows(nnt_data *data, const nnt_data *more, const nnti_mer
         for (size_t r = rows; r < rows + added; r++) origins[r] = r;
         data->origins = origins;
     }
+    nnti_stage_time(data, more, err);
     data->info.rows += added;
     nnti_settle_task(data, data->info.task, err);
     data->info.rows = rows;
@@ -6936,8 +7083,8 @@ static void nnti_commit_rows(nnt_data *data, const nnt_data *more, nnti_merger *
         column->view.missing += mergers[c].source ? mergers[c].source->view.missing : more->info.rows;
     }
     data->info.rows += more->info.rows;
-    data->dated = data->dated && more->dated;
     nnti_data_measure(data);
+    nnti_data_measure_time(data, NULL);
 }
 
 NNT_API nnt_status nnt_data_append(nnt_data *data, const nnt_data *more, nnt_error *err) {
@@ -6978,7 +7125,8 @@ NNTI_FN nnt_data *nnti_data_new(size_t columns, nnt_error *err) {
     }
     data->info.columns = data->file_columns = columns;
     data->info.task = NNT_TASK_REGRESS;
-    data->weight = NNTI_NONE;
+    data->info.records = 1;
+    data->weight = data->sequence = NNTI_NONE;
     while (nnti_max(columns, 1) << data->block_shift <= NNTI_BLOCK_VALUES / 2) data->block_shift++;
     return data;
 }
@@ -7013,6 +7161,7 @@ NNTI_FN void nnti_data_give_role(nnt_data *data, size_t column, nnt_role role) {
     if (role == NNT_ROLE_INPUT) data->inputs[data->info.inputs++] = column;
     if (role == NNT_ROLE_TARGET) data->targets[data->info.targets++] = column;
     if (role == NNT_ROLE_WEIGHT) data->weight = column;
+    if (role == NNT_ROLE_SEQUENCE) data->sequence = column;
 }
 
 /* Dates and identifiers keep the count of missing values that their reader made, as their values are gone. */
@@ -7138,6 +7287,8 @@ NNT_API void nnt_data_free(nnt_data *data) {
     nnti_free(data->targets);
     nnti_free(data->blocks);
     nnti_free(data->origins);
+    nnti_free(data->breaks);
+    nnti_free(data->moments);
     nnti_free(data->refusal);
     nnti_names_free(&data->markers);
     nnti_names_free(&data->notes);
@@ -7217,10 +7368,173 @@ NNTI_FN nnt_status nnti_match_names(const nnti_schema *schema, const nnti_column
                                     nnt_error *err) {
     return nnti_match_columns(schema->columns, schema->input_count + schema->target_count, columns, count, found, err);
 }
+/* Finds the direction and the step of a series of moments, and continues it. */
+
+/* Visits each row that has a moment, with the one before it in its record. */
+typedef struct nnti_moment_walk {
+    const nnti_moment *moments;
+    const unsigned char *breaks;
+    size_t rows;
+    size_t next, from, to;
+} nnti_moment_walk;
+
+static int nnti_next_moments(nnti_moment_walk *walk) {
+    while (walk->next < walk->rows) {
+        const size_t row = walk->next++;
+        if (walk->breaks && walk->breaks[row]) walk->to = NNTI_NONE;
+        if (!walk->moments[row].parts) continue;
+        walk->from = walk->to;
+        walk->to = row;
+        if (walk->from != NNTI_NONE) return 1;
+    }
+    return 0;
+}
+
+/* Days go by the local clock, which summer time does not stretch. Times of day run on through midnight. */
+static int64_t nnti_time_between(const nnti_moment_walk *walk) {
+    const nnti_moment *from = &walk->moments[walk->from], *to = &walk->moments[walk->to];
+    const int64_t local = to->time - from->time;
+    const int64_t span = local && local % NNTI_DAY == 0 ? local : local - NNTI_SECOND * 60 * (to->zone - from->zone);
+    return span < -NNTI_DAY / 2 && !((from->parts | to->parts) & NNTI_HAS_MONTH) ? span + NNTI_DAY : span;
+}
+
+/* Year 0 starts on a Saturday. Monday is 0. */
+static int64_t nnti_weekday(int64_t days) { return (days + 5) % 7; }
+static int64_t nnti_working_days(int64_t days) { return (days + 5) / 7 * 5 + nnti_weekday(days); }
+
+static int64_t nnti_units_between(const nnti_moment_walk *walk, nnti_step_unit unit) {
+    if (unit == NNTI_STEP_MICROSECONDS) return nnti_time_between(walk);
+    const int64_t from = walk->moments[walk->from].time / NNTI_DAY, to = walk->moments[walk->to].time / NNTI_DAY;
+    if (unit == NNTI_STEP_WORKING_DAYS) return nnti_working_days(to) - nnti_working_days(from);
+    return nnti_civil_of(to).months - nnti_civil_of(from).months;
+}
+
+/* The lower median of the times from row to row, less those of zero. Each pass halves the range that holds it. */
+static int64_t nnti_usual_time(const nnti_moment_walk *start, int direction) {
+    int64_t low = 1, high = INT64_MAX;
+    while (low < high) {
+        const int64_t middle = low + (high - low) / 2;
+        int64_t below = 0, least = INT64_MAX, above = INT64_MAX;
+        size_t shorter = 0, longer = 0;
+        for (nnti_moment_walk walk = *start; nnti_next_moments(&walk);) {
+            int64_t time = direction * nnti_time_between(&walk);
+            if (walk.to - walk.from > 1) time /= (int64_t)(walk.to - walk.from);
+            if (time <= 0) continue;
+            ++*(time <= middle ? &shorter : &longer);
+            if (time < least) least = time;
+            if (time <= middle && time > below) below = time;
+            if (time > middle && time < above) above = time;
+        }
+        if (!shorter && !longer) return 0;
+        if (shorter >= longer) high = below;
+        else low = above;
+        if (least > low) low = least;
+    }
+    return low;
+}
+
+/* The rhythm with this step, and with the places counted that break it. A clock may jitter by half a step. */
+static nnti_rhythm nnti_try_step(const nnti_moment_walk *start, nnti_rhythm rhythm, nnti_step step) {
+    rhythm.step = step;
+    rhythm.gaps = rhythm.irregular = 0;
+    for (nnti_moment_walk walk = *start; step.size && nnti_next_moments(&walk);) {
+        const double steps = (double)(rhythm.direction * nnti_units_between(&walk, step.unit)) / (double)step.size;
+        rhythm.gaps += steps > (double)(walk.to - walk.from) + 0.5;
+        rhythm.irregular += steps != (double)(walk.to - walk.from);
+    }
+    return rhythm;
+}
+
+/* The day of the month that all moments fall on, as far as their months have it; or 0. */
+static int nnti_common_day(const nnti_moment_walk *walk) {
+    int earliest = 31, latest = 1;
+    for (size_t r = 0; r < walk->rows; r++) {
+        if (!walk->moments[r].parts) continue;
+        const int64_t days = walk->moments[r].time / NNTI_DAY;
+        const int day = nnti_civil_of(days).day;
+        if (day > latest) latest = day;
+        if (day < earliest && nnti_civil_of(days + 1).day != 1) earliest = day;
+    }
+    return earliest >= latest ? earliest : 0;
+}
+
+static int nnti_avoids_weekends(const nnti_moment_walk *walk) {
+    for (size_t r = 0; r < walk->rows; r++)
+        if (walk->moments[r].parts && nnti_weekday(walk->moments[r].time / NNTI_DAY) > 4) return 0;
+    return 1;
+}
+
+static nnti_rhythm nnti_choose_step(const nnti_moment_walk *walk, nnti_rhythm rhythm) {
+    const nnti_step fixed = {NNTI_STEP_MICROSECONDS, nnti_usual_time(walk, rhythm.direction), 0};
+    const nnti_step working = {NNTI_STEP_WORKING_DAYS, 1, 0};
+    const int64_t days = fixed.size / NNTI_DAY;
+    nnti_rhythm other = rhythm = nnti_try_step(walk, rhythm, fixed);
+    if (days >= 27) {
+        const nnti_step monthly = {NNTI_STEP_MONTHS, (days * 4800 + 146097 / 2) / 146097, nnti_common_day(walk)};
+        other = nnti_try_step(walk, rhythm, monthly);
+        if (monthly.day) return other;
+    } else if (fixed.size == days * NNTI_DAY && days <= 3 && nnti_avoids_weekends(walk)) {
+        other = nnti_try_step(walk, rhythm, working);
+    }
+    return other.irregular < rhythm.irregular ? other : rhythm;
+}
+
+NNTI_FN nnti_rhythm nnti_find_rhythm(const nnti_moment *moments, const unsigned char *breaks, size_t rows,
+                                     const nnti_rhythm *whole) {
+    nnti_moment_walk start = {moments, breaks, rows, 0, NNTI_NONE, NNTI_NONE}, probe = start;
+    nnti_rhythm rhythm;
+    size_t known = 0, rises = 0, falls = 0;
+    memset(&rhythm, 0, sizeof rhythm);
+    rhythm.parts = whole ? whole->parts : 0;
+    for (size_t r = 0; r < rows; r++) {
+        rhythm.parts |= moments[r].parts;
+        known += moments[r].parts != 0;
+    }
+    if (!nnti_next_moments(&probe)) start.breaks = NULL; /* records of one row can only be compared with each other */
+    for (nnti_moment_walk walk = start; nnti_next_moments(&walk);) {
+        const int64_t time = nnti_time_between(&walk);
+        ++*(time > 0 ? &rises : time < 0 ? &falls : &rhythm.repeats);
+    }
+    if (2 * known < rows) return rhythm;
+    rhythm.direction = known == 1 && whole ? whole->direction : (rises > 0) - (falls > 0);
+    if (!rhythm.direction || rhythm.repeats > rises + falls) return rhythm;
+    rhythm = nnti_choose_step(&start, rhythm);
+    if (whole && whole->step.size) {
+        const nnti_rhythm inherited = nnti_try_step(&start, rhythm, whole->step);
+        if (inherited.irregular <= rhythm.irregular) rhythm = inherited;
+    }
+    if (start.breaks != breaks) rhythm.gaps = 0;
+    return rhythm;
+}
+
+NNTI_FN nnti_moment nnti_moment_after(nnti_moment moment, const nnti_rhythm *rhythm, size_t steps) {
+    const nnti_moment none = {0, 0, 0};
+    const int64_t months = 120000, end = nnti_days_of(months, 1);
+    const nnti_step *step = &rhythm->step;
+    const int64_t most = step->unit == NNTI_STEP_MICROSECONDS ? end * NNTI_DAY : end;
+    if (!step->size || (uint64_t)steps > (uint64_t)(most / step->size)) return none;
+    const int64_t move = rhythm->direction * step->size * (int64_t)steps;
+    int64_t days = moment.time / NNTI_DAY, time = moment.time % NNTI_DAY;
+    if (step->unit == NNTI_STEP_MONTHS) {
+        const nnti_civil civil = nnti_civil_of(days);
+        if (civil.months + move < 0) return none;
+        days = nnti_days_of(civil.months + move, step->day ? step->day : civil.day);
+    } else if (step->unit == NNTI_STEP_WORKING_DAYS) {
+        const int64_t working = nnti_working_days(days) + move;
+        days = working / 5 * 7 + working % 5 - 5;
+    } else {
+        time += move;
+    }
+    if (days < 0 || days >= end) return none;
+    moment.time = days * NNTI_DAY + time;
+    if (!(moment.parts & NNTI_HAS_MONTH)) moment.time = (moment.time % NNTI_DAY + NNTI_DAY) % NNTI_DAY;
+    return moment.time >= 0 && moment.time < end * NNTI_DAY ? moment : none;
+}
 /* Gives columns their roles, by the options or by default. */
 
 static const char *nnti_role_words(nnt_role role) {
-    return role == NNT_ROLE_INPUT ? "an input" : role == NNT_ROLE_TARGET ? "a target" : "the weight";
+    static const char *const words[] = {"ignored", "an input", "a target", "the weight", "the sequence"};
+    return words[role];
 }
 
 /* Why a column is not used unless asked for, or NULL. */
@@ -7235,8 +7549,8 @@ static const char *nnti_unfit_because(const nnt_column *column) {
 
 static void nnti_give_named_role(nnt_data *data, const char *text, const char *option, nnt_role role, nnt_error *err) {
     nnti_column_list list = nnti_parse_columns(data, text, option, err);
-    if (role == NNT_ROLE_WEIGHT && list.count > 1)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "--weight takes one column, not %zu", list.count);
+    if ((role == NNT_ROLE_WEIGHT || role == NNT_ROLE_SEQUENCE) && list.count > 1)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--%s takes one column, not %zu", option, list.count);
     for (size_t i = 0; i < list.count && !err->status; i++) {
         nnt_column *column = &data->columns[list.items[i]].view;
         nnti_label label = nnti_column_label(data, list.items[i]);
@@ -7245,7 +7559,7 @@ static void nnti_give_named_role(nnt_data *data, const char *text, const char *o
         if (column->role != NNT_ROLE_IGNORED)
             nnti_fail(err, NNT_ERROR_ARGUMENT, "%s cannot be both %s and %s", label.text, nnti_role_words(column->role),
                       nnti_role_words(role));
-        else if (nnti_unfit_because(column))
+        else if (nnti_unfit_because(column) && (role != NNT_ROLE_SEQUENCE || column->kind != NNT_KIND_DATE))
             nnti_fail(err, NNT_ERROR_DATA, "%s %s, so it cannot be %s; take it out of --%s", label.text,
                       nnti_unfit_because(column), nnti_role_words(role), option);
         else nnti_data_give_role(data, list.items[i], role);
@@ -7305,6 +7619,7 @@ NNTI_FN nnt_status nnti_assign_roles(nnt_data *data, const nnt_load_options *opt
                                      nnt_error *err) {
     nnti_give_named_role(data, options->targets, "target", NNT_ROLE_TARGET, err);
     nnti_give_named_role(data, options->weight, "weight", NNT_ROLE_WEIGHT, err);
+    nnti_give_named_role(data, options->sequence, "sequence", NNT_ROLE_SEQUENCE, err);
     nnti_give_named_role(data, options->inputs, "inputs", NNT_ROLE_INPUT, err);
     nnti_column_list ignore = nnti_parse_columns(data, options->ignore, "ignore", err);
     char *ignored = NNTI_NEW(char, data->info.columns, err);
@@ -7414,6 +7729,58 @@ NNTI_FN nnt_status nnti_settle_task(nnt_data *data, nnt_task task, nnt_error *er
     if (data->info.targets > 1) task = nnti_task_of_several(data, task, err);
     if (!err->status) data->info.task = task == NNT_TASK_AUTO ? NNT_TASK_REGRESS : task;
     return err->status;
+}
+/* A data set's rows in time: its records and its dates. */
+
+NNTI_FN void nnti_data_measure_time(nnt_data *data, const nnti_rhythm *whole) {
+    data->info.records = 1;
+    for (size_t r = 1; data->breaks && r < data->info.rows; r++) data->info.records += data->breaks[r];
+    if (!data->moments) return;
+    data->rhythm = nnti_find_rhythm(data->moments, data->breaks, data->info.rows, whole);
+    data->info.dated = data->rhythm.direction;
+    data->info.date_gaps = data->rhythm.gaps;
+    data->dated = data->info.dated == 1;
+}
+
+NNTI_FN void nnti_subset_time(nnt_data *subset, const nnt_data *data, const size_t *rows, nnt_error *err) {
+    const size_t count = subset->info.rows;
+    for (size_t i = 1; i < count; i++) {
+        if (rows[i] == rows[i - 1] + 1 && !nnti_starts_record(data, rows[i])) continue;
+        if (!subset->breaks) subset->breaks = NNTI_NEW(unsigned char, count, err);
+        if (!subset->breaks) return;
+        subset->breaks[0] = subset->breaks[i] = 1;
+    }
+    if (data->moments) subset->moments = NNTI_NEW(nnti_moment, count, err);
+    for (size_t i = 0; data->moments && subset->moments && i < count; i++) subset->moments[i] = data->moments[rows[i]];
+    nnti_data_measure_time(subset, &data->rhythm);
+}
+
+NNTI_FN void nnti_stage_time(nnt_data *data, const nnt_data *more, nnt_error *err) {
+    const size_t rows = data->info.rows, added = more->info.rows;
+    size_t capacity = data->breaks ? rows : 0;
+    unsigned char *breaks = (unsigned char *)nnti_grow(data->breaks, &capacity, rows + added, 1, err);
+    if (!breaks) return;
+    data->breaks = breaks;
+    breaks[0] = 1;
+    for (size_t r = 0; r < added; r++) breaks[rows + r] = (unsigned char)nnti_starts_record(more, r);
+    if (!data->moments && !more->moments) return;
+    nnti_moment *moments = NNTI_NEW(nnti_moment, rows + added, err);
+    if (!moments) return;
+    if (data->moments) memcpy(moments, data->moments, rows * sizeof *moments);
+    if (more->moments) memcpy(moments + rows, more->moments, added * sizeof *moments);
+    nnti_free(data->moments);
+    data->moments = moments;
+}
+
+NNT_API int nnt_data_date(const nnt_data *data, size_t row, char text[32]) {
+    if (text) *text = 0;
+    if (!text || !data || !data->moments) return 0;
+    size_t last = nnti_min(row, data->info.rows - 1);
+    while (row >= data->info.rows && !data->moments[last].parts && !nnti_starts_record(data, last)) last--;
+    nnti_moment moment = data->moments[last];
+    if (moment.parts && row > last) moment = nnti_moment_after(moment, &data->rhythm, row - last);
+    if (moment.parts) nnti_write_moment(text, moment, data->rhythm.parts);
+    return moment.parts != 0;
 }
 
 /* Finding a model's columns and categories in a data set. */
@@ -7535,14 +7902,16 @@ static void nnti_binding_by_order(nnti_binding *binding, int with_targets, nnt_e
     const nnti_schema *schema = &binding->encoding->schema;
     const nnt_data *data = binding->data;
     const size_t inputs = schema->input_count, targets = schema->target_count;
-    const int by_roles = data->info.inputs == inputs && (!with_targets || data->info.targets == targets);
     int by_places = data->info.columns == schema->file_columns && !data->bound;
     for (size_t i = 0; i < inputs + (with_targets ? targets : 0); i++)
         by_places &= schema->positions[i] < data->info.columns;
+    const int by_roles = (data->info.inputs == inputs || (!inputs && !by_places && data->info.columns != targets)) &&
+                         (!with_targets || data->info.targets == targets);
+    const int alone = data->info.columns == nnti_needed_columns(schema) && (!inputs || !with_targets) && !data->bound;
     for (size_t i = 0; i < inputs + (with_targets ? targets : 0); i++) {
         if (by_roles) binding->columns[i] = i < inputs ? data->inputs[i] : data->targets[i - inputs];
         else if (by_places) binding->columns[i] = schema->positions[i];
-        else if (data->info.columns == inputs && !with_targets && !data->bound) binding->columns[i] = i;
+        else if (alone) binding->columns[i] = i;
         else if (data->info.inputs == inputs && !data->info.targets)
             nnti_fail(err, NNT_ERROR_DATA, "the data hold no target '%s' to compare with; name it with --target",
                       schema->columns[inputs].view.name);
@@ -7756,6 +8125,8 @@ NNTI_FN nnt_status nnti_encoding_copy(nnti_encoding *encoding, const nnti_encodi
     schema->target_count = from->target_count;
     schema->file_columns = from->file_columns;
     schema->named = from->named;
+    if (from->sequence) schema->sequence = nnti_copy_text(from->sequence, strlen(from->sequence), err);
+    schema->sequence_position = from->sequence_position;
     schema->positions = (size_t *)nnti_duplicate(from->positions, columns, sizeof(size_t), err);
     nnti_names_add_all(&schema->markers, &from->markers, err);
     for (size_t i = 0; i < columns; i++) nnti_column_copy(&schema->columns[i], &from->columns[i], err);
@@ -7775,6 +8146,7 @@ NNTI_FN void nnti_encoding_free(nnti_encoding *encoding) {
     nnti_column_free(&encoding->classes);
     nnti_free(schema->columns);
     nnti_free(schema->positions);
+    nnti_free(schema->sequence);
     nnti_names_free(&schema->markers);
     nnti_free(encoding->units);
     nnti_free(encoding->codes);
@@ -8288,6 +8660,11 @@ NNTI_FN nnt_status nnti_encoding_fit(nnti_encoding *encoding, const nnt_data *da
     schema->target_count = data->info.targets;
     schema->file_columns = data->file_columns;
     schema->named = data->named;
+    if (data->sequence != NNTI_NONE) {
+        const char *name = data->columns[data->sequence].view.name;
+        schema->sequence = nnti_copy_text(name, strlen(name), err);
+        schema->sequence_position = data->sequence;
+    }
     schema->columns = NNTI_NEW(nnti_column, columns, err);
     schema->positions = NNTI_NEW(size_t, columns, err);
     nnti_names_add_all(&schema->markers, &data->markers, err);
@@ -12612,9 +12989,9 @@ NNTI_INLINE int nnti_may_be_spaced(const nnti_field *field, char separator) {
     return field->quoted || separator == ';';
 }
 
-/* Reads a date, a time of day or both. The keys sort as the moments do: the first if days come before months,
- * the second if after. A key is NaN where its order gives no date. */
-NNTI_FN int nnti_read_date(nnti_slice text, double keys[2]);
+/* Reads a date, a time of day or both: first as if days come before months, and then as if after. A moment has no
+ * parts where its order gives none. The second order also takes 18.00.00 for a time, and Jan-24 for a day. */
+NNTI_FN int nnti_read_date(nnti_slice text, nnti_moment moments[2]);
 
 typedef enum nnti_cell_type {
     NNTI_CELL_EMPTY,
@@ -12634,6 +13011,15 @@ NNTI_FN nnti_cell_type nnti_type_of(nnti_slice text, int spaced, const nnti_name
 
 #endif
 
+/* Only the first few columns of dates are kept, to choose the rows' own time from. */
+enum { NNTI_MOST_DATE_COLUMNS = 8 };
+
+typedef struct nnti_date_column {
+    size_t column;
+    nnti_moment *moments; /* two for each row, as nnti_read_date gives them. Rows past the capacity have none */
+    size_t capacity;
+} nnti_date_column;
+
 typedef struct nnti_reading {
     nnti_source source;
     nnt_load_options options;
@@ -12649,6 +13035,9 @@ typedef struct nnti_reading {
     int single_precision;       /* the file holds floats, so a marker is compared as one */
     const nnti_column **wanted; /* for each column, the model's that it stands for, or NULL */
     const char **faults;        /* for each column, why it cannot be given a role, or NULL */
+    nnti_date_column dates[NNTI_MOST_DATE_COLUMNS];
+    size_t date_count;
+    size_t blank_lines; /* between the rows */
 } nnti_reading;
 
 /* A reader calls these in turn, naming the file's columns between the two. It then adds the rows, filling only
@@ -12673,6 +13062,9 @@ NNTI_FN void nnti_adopt_categories(nnt_data *data, size_t column, const nnti_nam
 
 /* Gives the columns that are bound to a model the kinds that it expects. */
 NNTI_FN void nnti_conform_to_model(nnti_reading *reading, nnt_error *err);
+
+/* Finds the records and each row's moment, once the columns have their roles. */
+NNTI_FN void nnti_place_in_time(const nnti_reading *reading, nnt_error *err);
 
 /* These look over a measured data set. The first marks identifiers, before there are roles;
  * the second writes notes on what looks suspect, afterwards. */
@@ -12812,7 +13204,8 @@ static void nnti_advise_on_far_values(nnt_data *data, nnt_error *err) {
     size_t told_count = 0;
     for (size_t c = 0; c < data->info.columns && told_count < NNTI_COUNT(told); c++) {
         const nnt_column *column = &data->columns[c].view;
-        if (column->kind != NNT_KIND_NUMBER || column->role == NNT_ROLE_IGNORED || column->missing == data->info.rows)
+        if (column->kind != NNT_KIND_NUMBER || column->role == NNT_ROLE_IGNORED || c == data->sequence ||
+            column->missing == data->info.rows)
             continue;
         double value = nnti_far_off_value(&all[c]);
         size_t at = 0, sharing = 0;
@@ -12886,7 +13279,8 @@ NNTI_FN void nnti_advise(nnt_data *data, nnt_task asked, nnt_error *err) {
         nnti_advise_on_class_codes(data, err);
     nnti_advise_on_inputs(data, err);
     for (size_t c = 0; c < data->info.columns; c++)
-        if (data->columns[c].view.role != NNT_ROLE_IGNORED) nnti_advise_on_spellings(data, c, err);
+        if (data->columns[c].view.role != NNT_ROLE_IGNORED && c != data->sequence)
+            nnti_advise_on_spellings(data, c, err);
 }
 /* Reads arrays of binary numbers: IDX, as MNIST comes, and NumPy's NPY. The first dimension counts the rows. */
 
@@ -13195,16 +13589,17 @@ NNTI_FN int nnti_read_numeral(nnti_slice text, char mark, int spaced, double *va
 
 NNTI_FN nnti_cell_type nnti_type_of(nnti_slice text, int spaced, const nnti_names *markers) {
     if (!text.length) return NNTI_CELL_EMPTY;
-    double with_point = 0, with_comma = 0, keys[2];
+    double with_point = 0, with_comma = 0;
+    nnti_moment moments[2];
     int point = nnti_read_numeral(text, '.', spaced, &with_point);
     int comma = nnti_read_numeral(text, ',', spaced, &with_comma);
     if (point && comma && with_point == with_comma) return NNTI_CELL_WHOLE;
     if (point && comma) return comma & NNTI_GROUPED ? NNTI_CELL_POINT_UNSURE : NNTI_CELL_COMMA_UNSURE;
     if (point || comma) return point ? NNTI_CELL_POINT : NNTI_CELL_COMMA;
     if (nnti_spells_missing(text, markers) || nnti_may_spell_missing(text)) return NNTI_CELL_MISSING;
-    return nnti_read_date(text, keys) ? NNTI_CELL_DATE : NNTI_CELL_WORD;
+    return nnti_read_date(text, moments) ? NNTI_CELL_DATE : NNTI_CELL_WORD;
 }
-/* Recognises dates and times of day, well enough to tell whether rows are in order. */
+/* Reads dates and times of day, as people and programs write them. */
 
 /* The pieces of a date as they were written. */
 typedef struct nnti_date {
@@ -13213,6 +13608,8 @@ typedef struct nnti_date {
     char joint; /* after the first number */
     int timed;
     double seconds;
+    int zone;
+    unsigned parts; /* of the time */
 } nnti_date;
 
 static int nnti_is_letter(char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; }
@@ -13229,14 +13626,17 @@ static int nnti_take_whole(const char **c, const char *end, int *value) {
 static int nnti_take_time(const char **c, const char *end, int hour, nnti_date *date) {
     int value = 0;
     date->seconds = hour * 3600.0;
+    date->parts = NNTI_HAS_TIME;
     for (int unit = 60; unit && *c < end && **c == ':'; unit /= 60) {
         ++*c;
         if (nnti_take_whole(c, end, &value) != 2 || value > 60) return 0;
         date->seconds += value * unit;
+        if (unit == 1) date->parts |= NNTI_HAS_SECONDS;
     }
     double fraction = 0;
     const char *after = *c < end && (**c == '.' || **c == ',') ? nnti_parse_number(*c, end, **c, &fraction) : NULL;
     if (after) *c = after;
+    if (!(fraction < 1)) return 0;
     date->seconds += fraction;
     const char *sign = *c + (*c < end && **c == ' ');
     if (sign < end && (*sign == '+' || *sign == '-') && date->count) {
@@ -13249,9 +13649,10 @@ static int nnti_take_time(const char **c, const char *end, int hour, nnti_date *
             if (nnti_take_whole(c, end, &value) != 2) return 0;
             minutes += value;
         }
-        date->seconds += (*sign == '-' ? 60 : -60) * minutes;
+        date->zone = *sign == '-' ? -minutes : minutes;
+        date->parts |= NNTI_HAS_ZONE;
     }
-    return hour <= 24 && fraction < 1 && !date->timed++;
+    return hour <= 24 && !date->timed++;
 }
 
 static int nnti_take_date_word(const char **c, const char *end, nnti_date *date) {
@@ -13262,15 +13663,18 @@ static int nnti_take_date_word(const char **c, const char *end, nnti_date *date)
     for (; *c < end && nnti_is_letter(**c); ++*c) word.length++;
     if (nnti_slice_is(word, "Q") && *c < end && **c >= '1' && **c <= '4' &&
         (*c + 1 == end || !nnti_is_digit((*c)[1]))) {
-        date->month = 3 * (*(*c)++ - '0');
+        date->month = 3 * (*(*c)++ - '0') - 2;
         return date->digits[0] == 4 || end - *c == 5;
     }
     if (date->timed && nnti_is_one_of(word, "am|pm")) {
         date->seconds = fmod(date->seconds, 43200) + ((*word.text | 0x20) == 'p' ? 43200 : 0);
         return 1;
     }
-    if (date->timed && word.length <= 4 && (nnti_is_one_of(word, "z|utc") || word.text[word.length - 1] == 'T'))
+    if (date->timed && nnti_is_one_of(word, "z|utc")) {
+        date->parts |= NNTI_HAS_ZONE;
         return 1;
+    }
+    if (date->timed && word.length <= 4 && word.text[word.length - 1] == 'T') return 1;
     if (date->count && nnti_is_one_of(word, "t|st|nd|rd|th")) return 1;
     for (int m = 0; m < 12 && !date->month && word.length >= 3; m++) {
         if (!nnti_is_one_of(word, months[m])) continue;
@@ -13302,49 +13706,64 @@ static int nnti_take_date_pieces(nnti_slice text, nnti_date *date) {
     return 1;
 }
 
-static double nnti_date_key(int year, int month, int day, double seconds) {
-    if (month < 1 || month > 12 || day < 1 || day > 31) return nnti_nan();
-    if (year < 100) year += year < 69 ? 2000 : 1900;
-    return ((year * 12.0 + month) * 31 + day) * 86400 + seconds;
+static nnti_moment nnti_time_of_day(const nnti_date *date) {
+    nnti_moment moment = {(int64_t)(date->seconds * 1e6 + 0.5), date->zone, date->parts};
+    if (moment.time % NNTI_SECOND) moment.parts |= NNTI_HAS_SECONDS | NNTI_HAS_MILLIS;
+    if (moment.time % 1000) moment.parts |= NNTI_HAS_MICROS;
+    return moment;
+}
+
+/* A year or a day of -1 was not written. */
+static nnti_moment nnti_moment_on(int year, int month, int day, const nnti_date *date) {
+    const nnti_moment none = {0, 0, 0};
+    if (month < 1 || month > 12 || !day || day > 31) return none;
+    nnti_moment moment = nnti_time_of_day(date);
+    moment.parts |= NNTI_HAS_MONTH;
+    if (year >= 0) moment.parts |= NNTI_HAS_YEAR;
+    if (day > 0) moment.parts |= NNTI_HAS_DAY;
+    if (year < 100) year = year < 0 ? 2000 : year + (year < 69 ? 2000 : 1900);
+    moment.time += nnti_days_of(12 * year + month - 1, day > 0 ? day : 1) * NNTI_DAY;
+    return moment;
 }
 
 /* With a month's name, "Jan-24" is a year or a day, and "24-Jan-13" has its year last or first. */
-static void nnti_keys_with_month(const nnti_date *date, double keys[2]) {
+static void nnti_moments_with_month(const nnti_date *date, nnti_moment moments[2]) {
     const int *n = date->numbers;
     if (date->count == 1) {
-        keys[0] = nnti_date_key(n[0], date->month, 1, date->seconds);
-        keys[1] = nnti_date_key(0, date->month, n[0], date->seconds);
+        moments[0] = nnti_moment_on(n[0], date->month, -1, date);
+        moments[1] = nnti_moment_on(-1, date->month, n[0], date);
     } else if (date->count == 2) {
-        keys[0] = nnti_date_key(n[1], date->month, n[0], date->seconds);
-        keys[1] = nnti_date_key(n[0], date->month, n[1], date->seconds);
+        moments[0] = nnti_moment_on(n[1], date->month, n[0], date);
+        moments[1] = nnti_moment_on(n[0], date->month, n[1], date);
     }
 }
 
-static void nnti_keys_of_numbers(const nnti_date *date, double keys[2]) {
+static void nnti_moments_of_numbers(const nnti_date *date, nnti_moment moments[2]) {
     const int *n = date->numbers, *digits = date->digits;
     if (date->joint != '-' && date->joint != '/' && date->joint != '.') return;
     if (date->count == 2 && date->joint != '.') {
         int year = digits[1] == 4;
-        if (n[year] >= 1500 && n[year] <= 2200) keys[0] = keys[1] = nnti_date_key(n[year], n[!year], 1, 0);
+        if (n[year] >= 1500 && n[year] <= 2200) moments[0] = moments[1] = nnti_moment_on(n[year], n[!year], -1, date);
     } else if (date->count == 3 && digits[0] == 4) {
-        keys[0] = keys[1] = nnti_date_key(n[0], n[1], n[2], date->seconds);
+        moments[0] = moments[1] = nnti_moment_on(n[0], n[1], n[2], date);
     } else if (date->count == 3 && digits[2] > 1) {
-        keys[0] = nnti_date_key(n[2], n[1], n[0], date->seconds);
-        keys[1] = nnti_date_key(n[2], n[0], n[1], date->seconds);
-        int clock = date->joint == '.' && digits[1] == 2 && digits[2] == 2 && n[0] <= 24 && n[1] < 60 && n[2] < 60;
-        if (clock) keys[1] = (n[0] * 60.0 + n[1]) * 60 + n[2]; /* 18.00.00; months never come first with dots */
+        moments[0] = nnti_moment_on(n[2], n[1], n[0], date);
+        moments[1] = nnti_moment_on(n[2], n[0], n[1], date);
+        if (date->joint != '.' || digits[1] != 2 || digits[2] != 2 || n[0] > 24 || n[1] >= 60 || n[2] >= 60) return;
+        const nnti_moment clock = {NNTI_SECOND * ((n[0] * 60 + n[1]) * 60 + n[2]), 0, NNTI_HAS_TIME | NNTI_HAS_SECONDS};
+        moments[1] = clock; /* 18.00.00; months never come first with dots */
     }
 }
 
-NNTI_FN int nnti_read_date(nnti_slice text, double keys[2]) {
+NNTI_FN int nnti_read_date(nnti_slice text, nnti_moment moments[2]) {
     nnti_date date;
     memset(&date, 0, sizeof date);
-    keys[0] = keys[1] = nnti_nan();
+    memset(moments, 0, 2 * sizeof *moments);
     if (text.length > 64 || !nnti_take_date_pieces(text, &date)) return 0;
-    if (date.month) nnti_keys_with_month(&date, keys);
-    else if (date.count) nnti_keys_of_numbers(&date, keys);
-    else if (date.timed) keys[0] = keys[1] = date.seconds;
-    return !nnti_is_nan(keys[0]) || !nnti_is_nan(keys[1]);
+    if (date.month) nnti_moments_with_month(&date, moments);
+    else if (date.count) nnti_moments_of_numbers(&date, moments);
+    else if (date.timed) moments[0] = moments[1] = nnti_time_of_day(&date);
+    return moments[0].parts || moments[1].parts;
 }
 /* Reads FANN's training files: a line "pairs inputs outputs", then each pair's inputs and outputs. */
 
@@ -13708,7 +14127,7 @@ static size_t nnti_header_merit(const nnti_overview *s, const nnti_record *recor
     return merit - nnti_min(merit - 1, nnti_count_units(s, record));
 }
 
-/* How many of a model's inputs the record names. */
+/* How many of the columns that a model needs the record names. */
 static size_t nnti_count_model_names(const nnti_overview *s, const nnti_record *record) {
     const nnti_schema *schema = s->reading->schema;
     if (!schema || !schema->named) return 0;
@@ -13718,12 +14137,20 @@ static size_t nnti_count_model_names(const nnti_overview *s, const nnti_record *
         nnti_names_add(&cells, text.text, text.length, s->err);
     }
     size_t count = 0;
-    for (size_t i = 0; i < schema->input_count; i++) {
+    for (size_t i = 0; i < nnti_needed_columns(schema); i++) {
         const char *name = schema->columns[i].view.name;
         count += nnti_names_find(&cells, name, strlen(name)) != NNTI_NONE;
     }
     nnti_names_free(&cells);
     return count;
+}
+
+/* A short history of symbols may hold its first one only once, but the model knows it. */
+static int nnti_opens_with_symbol(const nnti_overview *s, const nnti_record *record) {
+    const nnti_schema *schema = s->reading->schema;
+    if (!schema || schema->input_count || record->filled != 1) return 0;
+    nnti_slice text = nnti_sample_text(s, record, 0);
+    return nnti_names_find(&schema->columns[0].categories, text.text, text.length) != NNTI_NONE;
 }
 
 /* One word among the numbers may be a stray in the first row of data, so a tie goes to the line above it. In a single
@@ -13774,10 +14201,11 @@ static int nnti_opens_with_header(const nnti_overview *s, size_t top, nnti_table
     nnti_census census = nnti_take_census(s, record);
     const nnti_schema *schema = s->reading->schema;
     size_t known = nnti_count_model_names(s, record);
-    if (known && (known == schema->input_count || !census.values)) return 1;
+    if (known && (known == nnti_needed_columns(schema) || !census.values)) return 1;
     if (!s->typed_count) {
         int alone = top + 1 == s->sample->count;
         if (census.values || !census.words || nnti_word_recurs(s, record) || (alone && schema)) return 0;
+        if (nnti_opens_with_symbol(s, record)) return 0;
         layout->doubt = "the first row is taken for names, since none of its words comes again; if it is data, "
                         "give --header no";
         return 1;
@@ -14087,6 +14515,7 @@ static void nnti_read_any(nnti_reading *reading, nnt_error *err) {
 /* Frees all but the data set, which it returns unless there was an error. */
 static nnt_data *nnti_reading_end(nnti_reading *reading, const nnt_error *err) {
     for (size_t c = 0; reading->faults && c < reading->data->info.columns; c++) nnti_free(reading->faults[c]);
+    for (size_t i = 0; i < reading->date_count; i++) nnti_free(reading->dates[i].moments);
     nnti_free(reading->faults);
     nnti_free(reading->wanted);
     nnti_source_free(&reading->source);
@@ -14212,6 +14641,7 @@ static void nnti_settle_data(nnti_reading *reading, nnt_error *err) {
     if (!reading->schema) nnti_assign_roles(data, &reading->options, reading->default_targets, err);
     nnti_raise_faults(reading, err);
     if (err->status) return;
+    nnti_place_in_time(reading, err);
     nnti_clear_unused_values(data);
     nnti_weigh_empty_rows(data);
     nnti_settle_task(data, nnti_task_to_ask(reading), err);
@@ -14294,16 +14724,20 @@ static void nnti_rebind(nnt_data *data, const char *text, const char *option, si
 
 static void nnti_find_by_position(const nnti_reading *reading, size_t *found, nnt_error *err) {
     const nnti_schema *schema = reading->schema;
-    size_t width = reading->data->file_columns;
+    size_t width = reading->data->file_columns, needed = nnti_needed_columns(schema);
     for (size_t i = 0; i < schema->input_count + schema->target_count; i++) {
         if (width == schema->file_columns) found[i] = schema->positions[i] < width ? schema->positions[i] : NNTI_NONE;
-        else found[i] = width == schema->input_count && i < width ? i : NNTI_NONE;
+        else found[i] = width == needed && i < width ? i : NNTI_NONE;
     }
-    if (width != schema->file_columns && width != schema->input_count && !reading->options.inputs)
+    const char *role = schema->input_count ? "inputs" : "targets";
+    const int listed =
+        schema->input_count ? reading->options.inputs != NULL : reading->options.targets || reading->labels;
+    if (width != schema->file_columns && width != needed && !listed)
         nnti_fail(err, NNT_ERROR_DATA,
-                  "%s has %zu columns; without names on both sides, the model needs its %zu inputs alone, or all %zu "
-                  "columns of its training file; or list the inputs with --inputs",
-                  reading->source.name, width, schema->input_count, schema->file_columns);
+                  "%s has %zu columns; without names on both sides, the model needs its %zu %s alone, or all %zu "
+                  "columns of its training file; or list the %s with --%s",
+                  reading->source.name, width, needed, role, schema->file_columns, role,
+                  schema->input_count ? "inputs" : "target");
 }
 
 /* A labels file holds exactly the targets, or has them where the model's own labels file did. */
@@ -14334,18 +14768,19 @@ static void nnti_find_model_columns(const nnti_reading *reading, size_t *found, 
     nnti_rebind(data, reading->options.inputs, "inputs", found, schema->input_count, err);
     if (nnti_wants_targets(reading))
         nnti_rebind(data, reading->options.targets, "target", targets, schema->target_count, err);
-    for (size_t i = 0; i < schema->input_count; i++)
+    for (size_t i = 0; i < (nnti_wants_targets(reading) ? nnti_needed_columns(schema) : schema->input_count); i++)
         if (found[i] == NNTI_NONE)
             nnti_fail(err, NNT_ERROR_DATA,
-                      "%s lacks the model's input '%s'; its columns are %s. To use others, list them with --inputs",
-                      reading->source.name, schema->columns[i].view.name, nnti_some_names(data).text);
+                      "%s lacks the model's %s '%s'; its columns are %s. To use others, list them with --%s",
+                      reading->source.name, schema->input_count ? "input" : "target", schema->columns[i].view.name,
+                      nnti_some_names(data).text, schema->input_count ? "inputs" : "target");
 }
 
 static void nnti_bind_column(nnti_reading *reading, size_t column, nnt_role role, const nnti_column *wanted,
                              nnt_error *err) {
     nnt_data *data = reading->data;
     if (data->columns[column].view.role != NNT_ROLE_IGNORED)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "%s is given two roles; check --inputs, --target and --weight",
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "%s is given two roles; check --inputs, --target, --weight and --sequence",
                   nnti_column_label(data, column).text);
     if (err->status) return;
     nnti_data_give_role(data, column, role);
@@ -14374,6 +14809,29 @@ static void nnti_bind_targets(nnti_reading *reading, const size_t *targets, nnt_
         nnti_bind_column(reading, targets[t], NNT_ROLE_TARGET, &wanted[t], err);
 }
 
+static void nnti_bind_listed(nnti_reading *reading, const char *text, const char *option, nnt_role role,
+                             nnt_error *err) {
+    nnti_column_list list = nnti_parse_columns(reading->data, text, option, err);
+    if (list.count > 1) nnti_fail(err, NNT_ERROR_ARGUMENT, "--%s takes one column, not %zu", option, list.count);
+    if (list.count) nnti_bind_column(reading, list.items[0], role, NULL, err);
+    nnti_free(list.items);
+}
+
+/* A file without the model's sequence column is one record. */
+static void nnti_bind_model_sequence(nnti_reading *reading, nnt_error *err) {
+    const nnti_schema *schema = reading->schema;
+    nnt_data *data = reading->data;
+    size_t column = data->file_columns == schema->file_columns ? schema->sequence_position : NNTI_NONE;
+    if (schema->named && data->named) {
+        nnti_column wanted;
+        memset(&wanted, 0, sizeof wanted);
+        wanted.view.name = schema->sequence;
+        nnti_match_columns(&wanted, 1, data->columns, data->info.columns, &column, err);
+    }
+    if (column < data->info.columns && data->columns[column].view.role == NNT_ROLE_IGNORED)
+        nnti_bind_column(reading, column, NNT_ROLE_SEQUENCE, NULL, err);
+}
+
 NNTI_FN nnt_status nnti_reading_bind(nnti_reading *reading, nnt_error *err) {
     const nnti_schema *schema = reading->schema;
     size_t *found = schema ? NNTI_NEW(size_t, schema->input_count + schema->target_count, err) : NULL;
@@ -14382,11 +14840,10 @@ NNTI_FN nnt_status nnti_reading_bind(nnti_reading *reading, nnt_error *err) {
     for (size_t i = 0; i < schema->input_count && !err->status; i++)
         nnti_bind_column(reading, found[i], NNT_ROLE_INPUT, &schema->columns[i], err);
     if (!err->status && nnti_wants_targets(reading)) nnti_bind_targets(reading, found + schema->input_count, err);
-    nnti_column_list weight = nnti_parse_columns(reading->data, reading->options.weight, "weight", err);
-    if (weight.count > 1) nnti_fail(err, NNT_ERROR_ARGUMENT, "--weight takes one column, not %zu", weight.count);
-    if (weight.count) nnti_bind_column(reading, weight.items[0], NNT_ROLE_WEIGHT, NULL, err);
+    nnti_bind_listed(reading, reading->options.weight, "weight", NNT_ROLE_WEIGHT, err);
+    nnti_bind_listed(reading, reading->options.sequence, "sequence", NNT_ROLE_SEQUENCE, err);
+    if (schema->sequence && !reading->options.sequence && !err->status) nnti_bind_model_sequence(reading, err);
     reading->data->bound = 1;
-    nnti_free(weight.items);
     nnti_free(found);
     return err->status;
 }
@@ -14756,7 +15213,8 @@ static char nnti_choose_separator(const nnti_reading *reading, nnti_sample *samp
 static void nnti_refuse_wrapped_lines(const nnti_reading *reading, const nnti_sample *sample, nnt_error *err) {
     const nnti_record *first = NULL;
     size_t filled = 0, wrapped = 0;
-    if (reading->separator || reading->as_labels || (reading->schema && reading->schema->input_count == 1)) return;
+    if (reading->separator || reading->as_labels || (reading->schema && nnti_needed_columns(reading->schema) == 1))
+        return;
     for (const nnti_record *record = sample->records; record < sample->records + sample->count; record++) {
         filled += record->filled > 0;
         if (record->filled != 1) continue;
@@ -14887,9 +15345,9 @@ typedef struct nnti_table_column {
     int flags;         /* of nnti_read_numeral, over all its numbers */
     int optional;      /* text that no option names, so words past NNTI_MOST_CATEGORIES need not be told apart */
     nnti_names words;
-    size_t *lines, line_capacity;       /* where each word first stands */
-    double first_keys[2], last_keys[2]; /* of its dates */
-    int dates_seen, out_of_order[2];
+    size_t *lines, line_capacity; /* where each word first stands */
+    int sequence;                 /* it tells records apart, so any mix of numbers and words will do */
+    nnti_date_column *dates;      /* where its dates are kept, or NULL */
 } nnti_table_column;
 
 typedef struct nnti_table {
@@ -14963,13 +15421,13 @@ static size_t nnti_width_for_model(const nnti_schema *schema, const nnti_sample 
                                    const nnti_table_layout *layout) {
     if (!schema || layout->header.count) return layout->width;
     if (layout->width <= schema->file_columns && schema->file_columns <= sample->usual) return schema->file_columns;
-    if (layout->width <= schema->input_count && schema->input_count <= sample->usual) return schema->input_count;
-    return layout->width;
+    const size_t needed = nnti_needed_columns(schema);
+    return layout->width <= needed && needed <= sample->usual ? needed : layout->width;
 }
 
 /* A column goes by the decimal mark that its own cells prove, or else by the one that the file's do. */
 static void nnti_expect_columns(nnti_table *table, const nnti_sample *sample, size_t body, nnt_error *err) {
-    const nnti_reading *reading = table->reading;
+    nnti_reading *reading = table->reading;
     size_t points = 0, commas = 0, unsure_points = 0;
     for (size_t c = 0; c < table->width; c++) {
         nnti_table_column *state = &table->columns[c];
@@ -14980,6 +15438,10 @@ static void nnti_expect_columns(nnti_table *table, const nnti_sample *sample, si
         else if (dates > numbers + words) state->expected = NNT_KIND_DATE;
         else state->expected = 20 * (words + dates) > numbers ? NNT_KIND_CATEGORY : NNT_KIND_NUMBER;
         state->optional = !reading->wanted[c] && !reading->as_labels && !numbers && words > NNTI_MOST_CATEGORIES / 10;
+        if (state->expected == NNT_KIND_DATE && reading->date_count < NNTI_MOST_DATE_COLUMNS) {
+            state->dates = &reading->dates[reading->date_count++];
+            state->dates->column = c;
+        }
         if (numbers < words + dates) continue;
         if (counts[NNTI_CELL_POINT] || counts[NNTI_CELL_COMMA])
             state->mark = counts[NNTI_CELL_COMMA] > counts[NNTI_CELL_POINT] ? ',' : '.';
@@ -15001,6 +15463,19 @@ static void nnti_keep_listed_whole(nnti_table *table, const char *text, const ch
     nnti_column_list list = nnti_parse_columns(table->reading->data, text, option, err);
     for (size_t i = 0; i < list.count; i++)
         if (list.items[i] < table->width) table->columns[list.items[i]].optional = 0;
+    nnti_free(list.items);
+}
+
+/* Only a file that is read for a model has its roles yet. */
+static void nnti_expect_sequence(nnti_table *table, nnt_error *err) {
+    const nnti_reading *reading = table->reading;
+    nnti_column_list list =
+        nnti_parse_columns(reading->data, reading->schema ? NULL : reading->options.sequence, "sequence", err);
+    const size_t column = list.count ? list.items[0] : reading->data->sequence;
+    if (column < table->width) {
+        table->columns[column].sequence = 1;
+        table->columns[column].optional = 0;
+    }
     nnti_free(list.items);
 }
 
@@ -15038,6 +15513,7 @@ static void nnti_open_table(nnti_table *table, nnti_sample *sample, nnt_error *e
     nnti_expect_columns(table, sample, layout.body, err);
     nnti_keep_listed_whole(table, reading->options.inputs, "inputs", err);
     nnti_keep_listed_whole(table, reading->options.targets, "target", err);
+    nnti_expect_sequence(table, err);
     if (data->named) nnti_buffer_add(&table->header_line, layout.header.raw.text, layout.header.raw.length, err);
 
     size_t lines = 0;
@@ -15284,7 +15760,7 @@ static void nnti_settle_as_categories(const nnti_verdict *v, nnt_error *err) {
     nnti_adopt_categories(v->data, v->column, &names, err);
     nnt_column *view = &v->data->columns[v->column].view;
     view->missing = v->data->info.rows - present;
-    if (!v->table->reading->wanted[v->column]) {
+    if (!v->table->reading->wanted[v->column] && !v->state->sequence) {
         if (names.count > NNTI_MOST_CATEGORIES || (names.count >= 10 && 2 * names.count > present))
             view->kind = NNT_KIND_IDENTIFIER;
         else if (v->numbers >= v->words)
@@ -15300,9 +15776,6 @@ static void nnti_settle_as_dates(const nnti_verdict *v) {
     nnt_column *view = &v->data->columns[v->column].view;
     view->kind = NNT_KIND_DATE;
     view->missing = v->data->info.rows - v->numbers - v->words;
-    for (int order = 0; order < 2; order++)
-        if (!v->state->out_of_order[order] && v->state->last_keys[order] > v->state->first_keys[order])
-            v->data->dated = 1;
 }
 
 static void nnti_note_subtotals(const nnti_verdict *v, nnt_error *err) {
@@ -15326,7 +15799,8 @@ NNTI_FN void nnti_settle_column(nnti_table *table, size_t column, nnt_error *err
     nnti_settle_mark(&v);
     nnti_count_cells(&v);
     const nnti_column *wanted = table->reading->wanted[column];
-    int numeric = wanted ? wanted->view.kind == NNT_KIND_NUMBER : !v.words || nnti_words_are_strays(&v);
+    int numeric =
+        wanted ? wanted->view.kind == NNT_KIND_NUMBER : !v.words || (!v.state->sequence && nnti_words_are_strays(&v));
     if (v.state->expected == NNT_KIND_DATE) nnti_settle_as_dates(&v);
     else if (numeric) nnti_settle_as_numbers(&v, err);
     else nnti_settle_as_categories(&v, err);
@@ -15435,13 +15909,16 @@ static double nnti_keep_word(nnti_row_reader *reader, nnti_table_column *state, 
     return nnti_word_value(index);
 }
 
-static void nnti_follow_dates(nnti_table_column *state, const double keys[2]) {
-    for (int order = 0; order < 2; order++) {
-        if (!state->dates_seen) state->first_keys[order] = state->last_keys[order] = keys[order];
-        if (nnti_is_nan(keys[order]) || keys[order] < state->last_keys[order]) state->out_of_order[order] = 1;
-        state->last_keys[order] = keys[order];
+/* The cell's value matters only where it tells records apart. */
+static double nnti_keep_date(const nnti_table_column *state, size_t row, const nnti_moment moments[2], nnt_error *err) {
+    nnti_date_column *dates = state->dates;
+    void *kept = dates ? nnti_grow(dates->moments, &dates->capacity, 2 * row + 2, sizeof *moments, err) : NULL;
+    if (kept) {
+        dates->moments = (nnti_moment *)kept;
+        memcpy(dates->moments + 2 * row, moments, 2 * sizeof *moments);
     }
-    state->dates_seen = 1;
+    if (!state->sequence) return 0;
+    return moments[0].parts ? (double)moments[0].time : -1 - (double)moments[1].time;
 }
 
 /* While the decimal mark is unknown, the first cell to show it settles it. 1,234 shows nothing, and waits as a word. */
@@ -15462,7 +15939,8 @@ static double nnti_read_cell(nnti_row_reader *reader, size_t column, nnt_error *
     nnti_table_column *state = &reader->table->columns[column];
     const nnti_field *field = &reader->fields.items[column];
     const char *end = field->text + field->length;
-    double value, keys[2];
+    double value;
+    nnti_moment moments[2];
     if (!field->length) return nnti_nan();
     if (state->expected == NNT_KIND_NUMBER && nnti_parse_number(field->text, end, state->mark, &value) == end &&
         nnti_is_finite(value))
@@ -15470,10 +15948,8 @@ static double nnti_read_cell(nnti_row_reader *reader, size_t column, nnt_error *
     nnti_slice text = nnti_cell_text(field, &reader->scratch, err);
     size_t known = nnti_names_find(&state->words, text.text, text.length);
     if (known != NNTI_NONE) return nnti_word_value(known);
-    if (state->expected == NNT_KIND_DATE && nnti_read_date(text, keys)) {
-        nnti_follow_dates(state, keys);
-        return 0;
-    }
+    if (state->expected == NNT_KIND_DATE && nnti_read_date(text, moments))
+        return nnti_keep_date(state, reader->table->reading->data->info.rows - 1, moments, err);
     if (nnti_spells_missing(text, reader->table->reading->markers)) return nnti_nan();
     if (state->expected == NNT_KIND_NUMBER && nnti_read_cell_number(reader, state, field, text, &value)) return value;
     return nnti_keep_word(reader, state, text, err);
@@ -15620,6 +16096,7 @@ static void nnti_finish_rows(const nnti_row_reader *reader, nnt_error *err) {
         nnti_note(data, err, "comments are passed over: %zu, from line %zu on", reader->comments,
                   reader->first_comment);
     if (reader->headers) nnti_note(data, err, "repeats of the header are passed over: %zu", reader->headers);
+    reader->table->reading->blank_lines = reader->gaps;
     if (reader->gaps && reader->table->width == 1)
         nnti_note(data, err, "blank lines between the rows are passed over: %zu; write NA for a missing value",
                   reader->gaps);
@@ -15642,6 +16119,160 @@ NNTI_FN void nnti_read_rows(nnti_table *table, nnt_error *err) {
     nnti_free(reader.fields.items);
     nnti_free(reader.scratch.bytes);
     nnti_free(reader.word.bytes);
+}
+/* Places a file's rows in time: where its records start, and which of its columns tell when each row was taken. */
+
+#include <stdlib.h>
+
+static int nnti_compare_ids(const void *left, const void *right) {
+    const double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+/* A row with no value in the column goes on with the record above it, as where only the first row is labelled. */
+static void nnti_find_breaks(nnt_data *data, nnt_error *err) {
+    double *ids = NULL;
+    size_t count = 0, capacity = 0, recurring = 0;
+    data->breaks = NNTI_NEW(unsigned char, data->info.rows, err);
+    if (!data->breaks) return;
+    data->breaks[0] = 1;
+    for (size_t r = 0; r < data->info.rows; r++) {
+        const double id = nnti_row(data, r)[data->sequence];
+        if (nnti_is_nan(id) || (count && id == ids[count - 1])) continue;
+        double *more = (double *)nnti_grow(ids, &capacity, count + 1, sizeof *ids, err);
+        if (!more) break;
+        ids = more;
+        ids[count++] = id;
+        data->breaks[r] = 1;
+    }
+    if (count) qsort(ids, count, sizeof *ids, nnti_compare_ids);
+    for (size_t i = 1; i < count; i++) recurring += ids[i] == ids[i - 1];
+    if (recurring)
+        nnti_note(data, err,
+                  "values of %s come again after others, so its %zu values make %zu records; "
+                  "if the records are interleaved, sort the rows by that column and then by time",
+                  nnti_column_label(data, data->sequence).text, count - recurring, count);
+    nnti_free(ids);
+}
+
+/* One way to take moments from the columns. */
+typedef struct nnti_dating {
+    size_t column, order;
+    size_t clock; /* a second column, with the time of day; or NNTI_NONE */
+    nnti_rhythm rhythm;
+} nnti_dating;
+
+static nnti_moment nnti_written_moment(const nnti_reading *reading, size_t column, size_t order, size_t row) {
+    const nnti_moment none = {0, 0, 0};
+    const nnti_date_column *dates = &reading->dates[column];
+    return 2 * row + order < dates->capacity ? dates->moments[2 * row + order] : none;
+}
+
+/* The parts that a column's cells have when they are read in this order; none if the other order reads more. */
+static unsigned nnti_written_parts(const nnti_reading *reading, size_t column, size_t order) {
+    size_t these = 0, others = 0;
+    unsigned parts = 0;
+    for (size_t r = 0; r < reading->data->info.rows; r++) {
+        parts |= nnti_written_moment(reading, column, order, r).parts;
+        these += nnti_written_moment(reading, column, order, r).parts != 0;
+        others += nnti_written_moment(reading, column, 1 - order, r).parts != 0;
+    }
+    return these < others ? 0 : parts;
+}
+
+static int nnti_orders_differ(const nnti_reading *reading, size_t column) {
+    for (size_t r = 0; r < reading->data->info.rows; r++) {
+        const nnti_moment a = nnti_written_moment(reading, column, 0, r),
+                          b = nnti_written_moment(reading, column, 1, r);
+        if (a.time != b.time || a.parts != b.parts) return 1;
+    }
+    return 0;
+}
+
+static void nnti_fill_moments(const nnti_reading *reading, const nnti_dating *dating) {
+    for (size_t r = 0; r < reading->data->info.rows; r++) {
+        nnti_moment *moment = &reading->data->moments[r];
+        *moment = nnti_written_moment(reading, dating->column, dating->order, r);
+        if (dating->clock == NNTI_NONE) continue;
+        const nnti_moment clock = nnti_written_moment(reading, dating->clock, 1, r);
+        moment->time += clock.time;
+        moment->zone = clock.zone;
+        moment->parts = moment->parts && clock.parts ? moment->parts | clock.parts : 0;
+    }
+}
+
+/* Above 0 where `a` is likelier to be the rows' own time: in order, with a date, ascending, distinct and regular. */
+static int nnti_compare_rhythms(const nnti_rhythm *a, const nnti_rhythm *b) {
+    if (!a->direction != !b->direction) return a->direction ? 1 : -1;
+    if ((a->parts ^ b->parts) & NNTI_HAS_MONTH) return a->parts & NNTI_HAS_MONTH ? 1 : -1;
+    if (a->direction != b->direction) return a->direction;
+    if (a->repeats != b->repeats) return a->repeats < b->repeats ? 1 : -1;
+    return (a->irregular < b->irregular) - (a->irregular > b->irregular);
+}
+
+/* Keeps the better in `best`. `tied` says that its column, read in the other order, does as well. */
+static void nnti_try_dating(const nnti_reading *reading, nnti_dating dating, nnti_dating *best, int *tied) {
+    const nnt_data *data = reading->data;
+    nnti_fill_moments(reading, &dating);
+    dating.rhythm = nnti_find_rhythm(data->moments, data->breaks, data->info.rows, NULL);
+    const int verdict = best->column == NNTI_NONE ? 1 : nnti_compare_rhythms(&dating.rhythm, &best->rhythm);
+    if (verdict > 0) *best = dating;
+    *tied = verdict > 0 ? 0 : *tied || (!verdict && dating.column == best->column && dating.order != best->order);
+}
+
+static void nnti_find_moments(const nnti_reading *reading, nnt_error *err) {
+    nnt_data *data = reading->data;
+    unsigned parts[NNTI_MOST_DATE_COLUMNS][2];
+    nnti_dating best, dating;
+    int tied = 0;
+    memset(&dating, 0, sizeof dating);
+    best = dating;
+    best.column = NNTI_NONE;
+    data->moments = NNTI_NEW(nnti_moment, data->info.rows, err);
+    if (!data->moments) return;
+    for (size_t c = 0; c < reading->date_count; c++)
+        for (size_t order = 0; order < 2; order++) parts[c][order] = nnti_written_parts(reading, c, order);
+    for (dating.column = 0; dating.column < reading->date_count; dating.column++) {
+        const size_t orders = nnti_orders_differ(reading, dating.column) ? 2 : 1;
+        for (dating.order = 0; dating.order < orders; dating.order++) {
+            const unsigned own = parts[dating.column][dating.order];
+            const int whole_days = (own & (NNTI_HAS_DAY | NNTI_HAS_TIME)) == NNTI_HAS_DAY;
+            for (dating.clock = 0; whole_days && dating.clock < reading->date_count; dating.clock++)
+                if (dating.clock != dating.column &&
+                    (parts[dating.clock][1] & (NNTI_HAS_MONTH | NNTI_HAS_TIME)) == NNTI_HAS_TIME)
+                    nnti_try_dating(reading, dating, &best, &tied);
+            dating.clock = NNTI_NONE;
+            if (own) nnti_try_dating(reading, dating, &best, &tied);
+        }
+    }
+    if (best.column == NNTI_NONE) return;
+    nnti_fill_moments(reading, &best);
+    if (!tied || !best.rhythm.direction) return;
+    char example[32] = "";
+    for (size_t r = data->info.rows; r-- && !*example;)
+        if (data->moments[r].parts) nnti_write_moment(example, data->moments[r], best.rhythm.parts);
+    nnti_note(data, err, "the dates in %s can be read in two ways, and the last is taken for %s; 2024-01-31 is plain",
+              nnti_column_label(data, reading->dates[best.column].column).text, example);
+}
+
+/* A blank line in a table means nothing, but in a series it may stand for a step that was not measured. Rows
+ * with inputs may be either, so there a few draw a note, and double spacing does not. */
+static void nnti_note_blank_lines(const nnti_reading *reading, nnt_error *err) {
+    nnt_data *data = reading->data;
+    const nnt_model_info *model = reading->options.model ? nnt_model_describe(reading->options.model) : NULL;
+    const int series =
+        model ? model->longest_delay > 0 : !data->info.inputs || 4 * reading->blank_lines < data->info.rows;
+    if (reading->blank_lines && data->file_columns > 1 && (series || data->sequence != NNTI_NONE))
+        nnti_note(data, err, "blank lines between the rows are passed over: %zu; write NA for a missing value",
+                  reading->blank_lines);
+}
+
+NNTI_FN void nnti_place_in_time(const nnti_reading *reading, nnt_error *err) {
+    nnt_data *data = reading->data;
+    if (data->sequence != NNTI_NONE) nnti_find_breaks(data, err);
+    if (reading->date_count) nnti_find_moments(reading, err);
+    nnti_note_blank_lines(reading, err);
+    nnti_data_measure_time(data, NULL);
 }
 
 /* The model file: a header, tagged sections and a checksum. docs/model-file.md gives the layout. */
@@ -15877,9 +16508,13 @@ static void nnti_wire_schema(nnti_wire *wire, nnti_schema *schema) {
     NNTI_SMALL(schema->named, int, 1, "flag");
     NNTI_SIZE(schema->file_columns, NNTI_NONE, "count");
     nnti_wire_names(wire, &schema->markers);
+    if (nnti_wire_size(wire, schema->sequence != NULL, 1, "flag")) {
+        nnti_wire_text(wire, &schema->sequence);
+        NNTI_SIZE(schema->sequence_position, NNTI_NONE - 1, "place of a column");
+    }
     const size_t inputs = nnti_wire_count(wire, schema->input_count, 64, "number of inputs");
     const size_t targets = nnti_wire_count(wire, schema->target_count, 64, "number of targets");
-    if (!nnti_wire_expect(wire, inputs && targets && schema->task != NNT_TASK_AUTO, "list of columns")) return;
+    if (!nnti_wire_expect(wire, targets && schema->task != NNT_TASK_AUTO, "list of columns")) return;
     if (!wire->out) {
         schema->positions = NNTI_NEW(size_t, inputs + targets, wire->err);
         schema->columns = NNTI_NEW(nnti_column, inputs + targets, wire->err);
@@ -16558,10 +17193,14 @@ static const nnti_option nnti_option_table[] = {
                 "What to predict: names, column numbers from 1 or ranges A:B, with commas between. "
                 "Default: the last column, or a FANN file's outputs"),
     NNTI_OPTION("data", "inputs", "COLUMNS", load.inputs, TEXT, 0, 0, 0,
-                "What to predict it from. Default: all other columns, less dates and identifiers"),
+                "What to predict it from. Default: all other columns, less dates and identifiers; "
+                "none forecasts from the targets' past"),
     NNTI_OPTION("data", "ignore", "COLUMNS", load.ignore, TEXT, 0, 0, 0, "Columns to leave out of the default inputs"),
     NNTI_OPTION("data", "weight", "COLUMN", load.weight, TEXT, 0, 0, 0,
                 "The column of row weights. Default: all rows count the same"),
+    NNTI_OPTION("data", "sequence", "COLUMN", load.sequence, TEXT, 0, 0, 0,
+                "The column that tells separate records apart: one starts wherever it changes. "
+                "Default: the model's, or one record for each file"),
     NNTI_OPTION("data", "labels", "FILE", load.labels, TEXT, 0, 0, 0,
                 "A second file that holds the targets, as with IDX and NPY"),
     NNTI_OPTION("data", "missing", "VALUE", load.missing, LINES, 0, 0, 0,
