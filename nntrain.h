@@ -8959,6 +8959,9 @@ typedef struct nnti_engine_ops {
      * of measured targets the net then runs free for `horizon` steps: from 0, which is one step ahead, to NNTI_NONE. */
     void (*set_horizon)(nnti_state *state, size_t horizon);
 
+    /* The correlation of each residual with the one a step before, in the latest `linearise`; 0 for a static net. */
+    double (*persistence)(nnti_state *state);
+
     /* These two read the rows in streams of equal length, the first from place `offset`, wrapping around at the end.
      * The first takes a step of the rule after each window of time steps. The second is the Kalman filter, whose Q goes
      * geometrically from q[0] to q[1]; it adds the resets of P to `resets`. Both return the losses met on the way. */
@@ -9194,6 +9197,7 @@ typedef struct nnti_system {
     nnti_meeting *meetings;
     size_t packed; /* numbers in all the meetings */
     double largest, shift;
+    double squares, neighbours; /* dynamic: sums over the residuals, times themselves and times those a step before */
 
     /* The rest lies in the memory of the thread that trains the net. */
     nnti_triangle factors;
@@ -9212,6 +9216,7 @@ NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err);
 NNTI_FN void nnti_system_close(nnti_cpu_state *state);
 NNTI_FN double nnti_cpu_linearise(nnti_state *state, nnti_rows rows, int precise, double *gradient, nnt_error *err);
 NNTI_FN int nnti_cpu_solve(nnti_state *state, double shift, const double *extra, double *step, nnt_error *err);
+NNTI_FN double nnti_cpu_persistence(nnti_state *state);
 NNTI_FN double nnti_cpu_freedom(nnti_state *state, nnt_error *err);
 
 /* Takes up rows from place `at` of the span, up to `end` and `most` of them, and runs them forward to their loss. */
@@ -9438,11 +9443,11 @@ static void nnti_cpu_each(nnti_engine *engine, nnti_state *const *states, size_t
 }
 
 NNTI_FN nnti_engine *nnti_cpu_open(size_t threads, nnt_isa isa, nnt_error *err) {
-    static const nnti_engine_ops ops = {nnti_cpu_close,       nnti_cpu_load,      nnti_cpu_add,      nnti_cpu_remove,
-                                        nnti_cpu_each,        nnti_cpu_write,     nnti_cpu_read,     nnti_cpu_copy,
-                                        nnti_cpu_norm,        nnti_cpu_loss,      nnti_cpu_gradient, nnti_cpu_step,
-                                        nnti_cpu_run,         nnti_cpu_linearise, nnti_cpu_solve,    nnti_cpu_freedom,
-                                        nnti_cpu_set_horizon, nnti_cpu_unroll,    nnti_cpu_filter};
+    static const nnti_engine_ops ops = {nnti_cpu_close,       nnti_cpu_load,        nnti_cpu_add,      nnti_cpu_remove,
+                                        nnti_cpu_each,        nnti_cpu_write,       nnti_cpu_read,     nnti_cpu_copy,
+                                        nnti_cpu_norm,        nnti_cpu_loss,        nnti_cpu_gradient, nnti_cpu_step,
+                                        nnti_cpu_run,         nnti_cpu_linearise,   nnti_cpu_solve,    nnti_cpu_freedom,
+                                        nnti_cpu_set_horizon, nnti_cpu_persistence, nnti_cpu_unroll,   nnti_cpu_filter};
     const nnti_kernels *kernels = nnti_kernels_for(isa, err);
     nnti_cpu *cpu = NNTI_NEW(nnti_cpu, 1, err);
     if (!cpu) return NULL;
@@ -9988,7 +9993,8 @@ typedef struct nnti_streams {
 /* Brings the course and `w` up to date with the state's weights. */
 NNTI_FN void nnti_streams_load(const nnti_cpu_state *state);
 
-/* Puts `count` streams at their places, each primed on the rows before. Returns the rows that each has to read. */
+/* Puts `count` streams at their places, each primed on the rows before as a record is by its warm-up, so that training
+ * meets the starts that prediction will. Returns the rows that each has to read. */
 NNTI_FN size_t nnti_streams_place(const nnti_cpu_state *state, nnti_rows rows, size_t offset, size_t count);
 
 /* Takes stream s through its next row, and puts the result in a column of the sheet. */
@@ -10959,7 +10965,12 @@ static void nnti_add_rows(nnti_simulation *s, size_t column) {
         for (size_t w = 0, kept = 0; net->mask && w < net->weight_count; w++)
             if (net->mask[w]) row[kept++] = row[w];
         if (net->mask) memset(row + order, 0, (s->n - order) * sizeof *row);
-        row[order] = sheet->residuals[k * sheet->o.ld + column];
+        const nnti_real *residual = sheet->residuals + k * sheet->o.ld + column;
+        row[order] = *residual;
+        if (!column) continue;
+        s->state->system->squares +=
+            ((double)residual[0] * (double)residual[0] + (double)residual[-1] * (double)residual[-1]) / 2;
+        s->state->system->neighbours += (double)residual[0] * (double)residual[-1];
     }
 }
 
@@ -11124,11 +11135,11 @@ NNTI_FN size_t nnti_streams_place(const nnti_cpu_state *state, nnti_rows rows, s
     const nnti_streams *s = state->streams;
     const nnti_samples *samples = state->cpu->samples;
     const size_t all = nnti_span_count(rows.span), length = nnti_ceil_div(all, count);
-    const size_t priming = nnti_max(nnti_max(samples->warmup, state->net->reach), state->objective.window);
     for (size_t i = 0; i < count; i++) {
         const size_t start = s->places[i] = (offset + i * length) % all;
         nnti_stream_reset(&s->streams[i], &s->course);
-        for (size_t ago = samples->ages ? nnti_min(priming, samples->ages[rows.span.begin + start]) : 0; ago; ago--) {
+        for (size_t ago = samples->ages ? nnti_min(samples->warmup, samples->ages[rows.span.begin + start]) : 0; ago;
+             ago--) {
             const nnti_real *sample = nnti_stored_sample(state->cpu, rows.span.begin + start - ago);
             nnti_stream_step(&s->streams[i], &s->course, sample);
             nnti_stream_feed(&s->streams[i], &s->course, sample + state->cpu->inputs);
@@ -11302,7 +11313,7 @@ NNTI_FN double nnti_cpu_linearise(nnti_state *base, nnti_rows rows, int precise,
     nnti_system_carve(state, state->cpu->workspaces[state->home].system, nnti_pool_size(nnti_system_pool(state)));
     system->factors.dense = precise ? state->cpu->kernels->precise : state->cpu->kernels->plain;
     system->factors.n = system->order;
-    system->largest = 0;
+    system->largest = system->squares = system->neighbours = 0;
     if (state->net->reach) nnti_simulation_linearise(state, rows, gradient, err);
     else if (system->dual) nnti_dual_linearise(state, rows, gradient);
     else nnti_primal_linearise(state, rows, gradient, err);
@@ -11325,6 +11336,11 @@ NNTI_FN int nnti_cpu_solve(nnti_state *base, double shift, const double *extra, 
     state->system->shift = shift;
     if (state->net->reach) return nnti_simulation_solve(state, extra, step);
     return state->system->dual ? nnti_dual_solve(state, extra, step) : nnti_primal_solve(state, extra, step);
+}
+
+NNTI_FN double nnti_cpu_persistence(nnti_state *base) {
+    const nnti_system *system = ((nnti_cpu_state *)base)->system;
+    return system->squares > 0 ? system->neighbours / system->squares : 0;
 }
 
 /* J'J and J J' have the same eigenvalues but for zeros, which add nothing here. */
@@ -11831,7 +11847,8 @@ struct nnt_runner {
     nnti_stream *streams; /* of each member */
     size_t warmup, age;   /* rows at the start of a record; rows of the present one so far */
     int one_step;
-    int unmeasured; /* a run with feedback had no targets to start from */
+    size_t runaways; /* steps in which a member missed the training range by twenty times its width */
+    int unmeasured;  /* a run with feedback had no targets to start from */
 
     unsigned char present[NNTI_RUNNER_ROWS];
     char warning[400];
@@ -12450,12 +12467,21 @@ NNTI_FN int nnti_target_width_fits(const nnt_model *model, size_t width, nnt_err
 
 NNTI_FN void nnti_runner_advance(nnt_runner *runner) {
     const nnt_model *model = runner->model;
+    int runaway = 0;
     nnti_start_result(model, runner->results);
     for (size_t m = 0; m < model->info.members; m++) {
         const nnti_course *course = &model->members[m].course;
-        nnti_add_outputs(model, m, course, nnti_stream_step(&runner->streams[m], course, runner->values),
-                         runner->results);
+        const nnti_real *frame = nnti_stream_step(&runner->streams[m], course, runner->values);
+        nnti_add_outputs(model, m, course, frame, runner->results);
+        for (size_t k = 0; k < model->info.targets; k++) {
+            const nnt_column *target = nnt_model_target(model, k);
+            const nnti_unit *unit = &model->encoding.units[model->encoding.input_units + k];
+            const double y = unit->offset + unit->scale * (double)frame[nnti_course_output(course)->values + k];
+            runaway |= !model->info.classes && fabs(y - target->mean) > 20 * (target->max - target->min) &&
+                       target->max > target->min;
+        }
     }
+    runner->runaways += (size_t)runaway;
     if (model->info.classes) nnti_make_probabilities(runner->results, model->info.outputs);
     runner->age += runner->age != NNTI_NONE;
 }
@@ -12582,6 +12608,8 @@ NNT_API const char *nnt_runner_warning(nnt_runner *runner, size_t index) {
         nnti_format(runner->warning, sizeof runner->warning, "%zu inputs in all %s", found, kinds[oddity]);
         return runner->warning;
     }
+    if (runner && runner->runaways && !index--)
+        return "the outputs ran far outside their training range, so the run may have become unstable";
     if (runner && runner->unmeasured && !index--)
         return "there are no measured targets to start from, so the run starts from their training mean";
     if (!runner || !runner->empty_rows || index) return NULL;
@@ -17274,7 +17302,7 @@ static const nnti_option nnti_option_table[] = {
     NNTI_OPTION("training", "min-gradient", "X", train.min_gradient, REAL, NNTI_ZERO_OFF, 0, DBL_MAX,
                 "lm stops when the mean loss's gradient is shorter than this. Default: 1e-10"),
     NNTI_OPTION("training", "noise-decay", "X", train.noise_decay, REAL, NNTI_ZERO_OFF, 0, DBL_MAX,
-                "For lm, a weight decay of X times the present mean squared error. Default: 0, or 30 for a dynamic "
+                "For lm, a weight decay of X times the present mean squared error. Default: 0, or 10 for a dynamic "
                 "net's default fit"),
     NNTI_OPTION("training", "p0", "X", train.kalman.p0, REAL, 0, 0, 1e20,
                 "For ekf, the variance of the first weights. Default: 1"),
@@ -17484,7 +17512,8 @@ typedef struct nnti_learner {
 
     /* A net with feedback is trained on ever longer runs, and judged only on the last kind. */
     size_t horizon, last_horizon;
-    long stage_end; /* the epoch */
+    nnti_loss one_step; /* met in the latest epoch that ran one step ahead */
+    long stage_end;     /* the epoch */
 
     long epoch;
     double first_loss;                  /* the mean of the loss that is minimised, before any step */
@@ -17560,6 +17589,7 @@ typedef struct nnti_committee {
     size_t count, finished;  /* learners that have started; those of them from earlier rounds */
     double epoch_cost;       /* of one net, in multiply-adds */
     size_t reach;            /* the longest delay of its nets */
+    double handicap;         /* the factor on its loss in a race */
     int dropped;
     double behind; /* its loss over the leader's, when it was dropped */
 } nnti_committee;
@@ -17674,6 +17704,7 @@ static nnti_committee *nnti_candidate_draft(const nnt_trainer *t, nnt_algorithm 
     c->net = t->net;
     c->train = t->train;
     c->train.algorithm = algorithm;
+    c->handicap = 1;
     if (!c->train.members) c->train.members = members;
 
     /* On so few rows, the best epoch would only be where the net happens to pass them. */
@@ -17773,8 +17804,7 @@ static void nnti_list_alone(nnt_trainer *t, int adam, nnt_error *err) {
     else nnti_add_adam(t, 0, err);
 }
 
-/* The members of a dynamic net's default committee, and the multiply-adds that one may take. */
-enum { NNTI_DYNAMIC_COMMITTEE = 6 };
+/* The multiply-adds that a member of a dynamic net's default committee may take. */
 #define NNTI_DYNAMIC_ALLOWANCE 3e11
 
 static int nnti_has_hidden_state(const nnti_net *net) {
@@ -17801,26 +17831,45 @@ static nnt_algorithm nnti_choose_algorithm(const nnt_trainer *t, const nnti_net 
     return NNT_ALGORITHM_ADAM;
 }
 
-/* For a model that goes on, a graph, or a dynamic net, on which a search would need more rows than most records have.
- */
-static void nnti_list_given(nnt_trainer *t, nnt_error *err) {
+/* For a model that goes on, a graph or a dynamic net. `far` gives the last a longer past than its default. */
+static void nnti_add_given(nnt_trainer *t, int far, nnt_error *err) {
     const nnt_model *from = t->train.from;
     nnti_committee *c = nnti_candidate_draft(t, NNT_ALGORITHM_LM, from ? (int)(from->info.members / t->bank) : 0);
     nnti_net own;
     memset(&own, 0, sizeof own);
+    if (far && t->encoding.input_units) c->net.input_delays = c->net.type == NNT_NET_NARX ? "0:11" : "0:29";
+    if (far && !t->encoding.input_units) c->net.output_delays = "1:25";
+    c->handicap = !far ? 1 : t->bounds[1] < t->bounds[0] ? 1.1 : 2;
     nnti_choose_net(&c->net, &c->train, &t->encoding, t->bounds[1], err);
     if (from || !nnti_trainer_net(t, &c->net, &own, err))
         c->train.algorithm =
             t->train.algorithm ? t->train.algorithm : nnti_choose_algorithm(t, from ? &from->members[0].net : &own);
     nnti_net_free(&own);
     if (!from && c->train.algorithm == NNT_ALGORITHM_LM && c->train.decay == 0 && c->train.noise_decay == 0) {
-        if (t->dynamic && c->train.loss != NNT_LOSS_CROSS_ENTROPY) c->train.noise_decay = 30;
+        if (t->dynamic && c->train.loss != NNT_LOSS_CROSS_ENTROPY) c->train.noise_decay = 10;
         else c->train.decay = NNT_BAYESIAN;
     }
-    if (!c->train.members) c->train.members = c->train.algorithm == NNT_ALGORITHM_LM ? NNTI_DYNAMIC_COMMITTEE : 2;
-    t->train.members = c->train.members;
     nnti_candidate_settle(t, c, err);
-    t->candidate_count++;
+    if (!c->train.members)
+        c->train.members = far                                                        ? t->candidates->train.members
+                           : c->train.algorithm != NNT_ALGORITHM_LM                   ? 2
+                           : c->epoch_cost * (double)c->train.epochs < NNTI_ALLOWANCE ? NNTI_FULL_COMMITTEE
+                                                                                      : 6;
+    t->candidate_count += !far || c->train.algorithm == NNT_ALGORITHM_LM;
+}
+
+/* A plant may have a dead time or a slow mode beyond the default delays, so a longer past gets a try, where every
+ * record can spare the longer warm-up. */
+static void nnti_list_given(nnt_trainer *t, nnt_error *err) {
+    const int tapped = t->net.type == NNT_NET_NARX || t->net.type == NNT_NET_TDNN;
+    size_t shortest = NNTI_NONE;
+    nnti_add_given(t, 0, err);
+    for (size_t i = 0; tapped && i < t->samples.count; i++)
+        if (i + 1 == t->samples.count || !t->samples.ages[i + 1]) shortest = nnti_min(shortest, t->samples.ages[i] + 1);
+    if (tapped && !t->net.input_delays && !t->net.output_delays && !nnti_classifies(&t->encoding) &&
+        t->candidates->train.algorithm == NNT_ALGORITHM_LM && shortest >= 100 && t->bounds[1] >= 300)
+        nnti_add_given(t, 1, err);
+    t->train.members = t->candidates->train.members;
 }
 
 NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err) {
@@ -18049,7 +18098,8 @@ static void nnti_choose_lm(nnt_train_options *train, const nnti_net *net, size_t
                   "--decay auto cannot weigh %zu weights on a --batch of %ld rows; give at least %zu",
                   net->weight_count, train->batch, least);
     if (!train->epochs && net->reach)
-        train->epochs = (long)nnti_clamp(3e11 / nnti_epoch_cost(net, train, rows), 30, 300);
+        train->epochs =
+            (long)nnti_clamp(2.5e11 / nnti_epoch_cost(net, train, rows), 30, train->noise_decay > 0 ? 120 : 300);
     if (train->damping_down > 0 && train->damping_up <= 0) train->damping_up = 10;
     if (train->damping_up > 0 && train->damping_down <= 0) train->damping_down = 0.1;
     if (train->min_gradient == 0) train->min_gradient = 1e-10;
@@ -18374,6 +18424,7 @@ NNTI_FN void nnti_learner_epoch(nnti_learner *learner) {
                           : learner->options->algorithm == NNT_ALGORITHM_EKF ? nnti_ekf_epoch(learner)
                                                                              : nnti_descent_epoch(learner);
     learner->train_loss = met.shown / learner->train_mass;
+    if (!learner->horizon) learner->one_step = met;
     if (preparing && learner->stop && learner->stop != NNT_STOP_DIVERGED) {
         learner->stop = NNT_STOP_RUNNING;
         nnti_learner_lengthen(learner);
@@ -18527,11 +18578,13 @@ static void nnti_lm_linearise(nnti_learner *learner, nnti_linear *linear) {
 }
 
 /* The residuals' variance. Huber's loss grows with its outliers, which are no measure of that, so there it has a cap.
+ * Where each residual repeats a share rho of the one before, (1 + rho) / (1 - rho) of them tell as much as one new one.
  */
 static double nnti_lm_noise(const nnti_learner *learner, double freedom) {
     const double huber = learner->options->huber,
                  noise = 2 * learner->lm.loss.minimised / fmax(learner->train_mass - freedom, 1);
-    return huber > 0 ? fmin(noise, huber * huber / 10) : noise;
+    const double rho = nnti_clamp(learner->ops->persistence(learner->state), 0, 0.95);
+    return (huber > 0 ? fmin(noise, huber * huber / 10) : noise) * (1 + rho) / (1 - rho);
 }
 
 /* MacKay: gamma = trace(J'J (J'J + lambda I)^-1), and lambda = the noise's variance over that of the weights, which
@@ -18586,8 +18639,8 @@ NNTI_FN nnti_loss nnti_lm_epoch(nnti_learner *learner) {
     const size_t n = learner->net.weight_count;
     nnti_lm *lm = &learner->lm;
     nnti_linear linear = nnti_lm_choose_rows(learner);
-    if (options->noise_decay > 0) lm->decay = options->noise_decay * fmin(nnti_lm_noise(learner, 0), 1);
     nnti_lm_linearise(learner, &linear);
+    if (options->noise_decay > 0) lm->decay = options->noise_decay * fmin(nnti_lm_noise(learner, 0), 1);
     if (nnti_lm_bayesian(learner)) nnti_lm_weigh_evidence(learner, &linear);
     nnti_lm_decayed(learner, lm->w, lm->decay, lm->gradient);
     for (size_t i = 0; i < n; i++) lm->extra[i] = linear.share * lm->gradient[i] - lm->extra[i];
@@ -19370,18 +19423,23 @@ typedef struct nnti_standing {
     double mass;        /* of the distinct rows behind them */
 } nnti_standing;
 
-/* A net's best epoch is partly luck with its few validation rows, so that loss gets a handicap. */
+/* A net's best epoch is partly luck with its few validation rows, so that loss gets a handicap. With no such
+ * rows, only dynamic nets race, by their training loss one step ahead: that of a free run also falls by learning a
+ * drift. */
 static nnti_standing nnti_standing_of(const nnt_trainer *t, const nnti_committee *c) {
     nnti_standing s = {0, 0, 0};
     double total = 0;
+    const int validated = t->bounds[1] < t->bounds[0];
     int sound = 1;
     for (size_t i = 0; i < nnti_committee_ready(c); i++) {
         const nnti_learner *learner = &c->learners[i];
-        const double mass = learner->validation_mass, luck = c->train.keep == NNT_KEEP_LAST ? 0 : 4;
-        sound &= learner->stop != NNT_STOP_DIVERGED && (mass <= 0 || learner->best_loss < DBL_MAX);
+        const double mass = validated ? learner->validation_mass : learner->train_mass,
+                     luck = c->train.keep == NNT_KEEP_LAST ? 0 : 4;
+        const double loss = validated ? learner->best_loss : learner->one_step.minimised / mass;
+        sound &= learner->stop != NNT_STOP_DIVERGED && (mass <= 0 || loss < DBL_MAX);
         if (!sound || mass <= 0) continue;
-        s.loss += (mass + luck) * learner->best_loss;
-        s.shown += mass * learner->best_shown;
+        s.loss += (mass + luck) * loss * c->handicap;
+        s.shown += mass * (validated ? learner->best_shown : learner->one_step.shown / mass);
         s.mass += i / t->bank < t->folds ? mass : 0;
         total += mass;
     }
@@ -19464,15 +19522,16 @@ static void nnti_candidate_describe(const nnt_trainer *t, const nnti_committee *
     nnti_buffer_print(text, err, "%s", algorithm.text);
     for (size_t l = 0; l < net->layer_count; l++)
         nnti_buffer_print(text, err, "%c%zu", l ? '-' : ' ', net->layers[l].view.units);
+    if (t->dynamic) nnti_buffer_print(text, err, " (delays up to %zu)", net->reach);
     if (net->layer_count > 2) nnti_buffer_print(text, err, " %s", net->layers[1].view.activation_name);
     if (c->train.decay == NNT_BAYESIAN) nnti_buffer_print(text, err, ", Bayesian");
     if (c->train.decay > 0) nnti_buffer_print(text, err, ", decay %g", c->train.decay);
-    if (c->train.keep != NNT_KEEP_LAST) nnti_buffer_print(text, err, ", best epoch");
+    if (c->train.keep != NNT_KEEP_LAST && t->bounds[1] < t->bounds[0]) nnti_buffer_print(text, err, ", best epoch");
     if (!nnti_is_finite(shown)) nnti_buffer_print(text, err, ": no result");
     else if (c->train.loss == NNT_LOSS_SQUARED) nnti_buffer_print(text, err, ": RMSE %.4g", sqrt(shown));
     else nnti_buffer_print(text, err, ": loss %.4g", shown);
     nnti_buffer_print(text, err, " over %zu member%s", members, members == 1 ? "" : "s");
-    if (c->dropped && c->behind < 1e9) nnti_buffer_print(text, err, ", %.3g times the leader's loss", c->behind);
+    if (c->dropped && c->behind < 1e9) nnti_buffer_print(text, err, ", behind by a factor of %.3g", c->behind);
 }
 
 NNTI_FN void nnti_search_describe(const nnt_trainer *t, nnti_buffer *text, nnt_error *err) {
@@ -19535,8 +19594,10 @@ static void nnti_trainer_build(nnt_trainer *t, nnt_error *err) {
             access = NNTI_AT_RANDOM;
         else if (train->algorithm == NNT_ALGORITHM_LM && access == NNTI_IN_ORDER) access = NNTI_AT_LEISURE;
     }
-    if (t->candidates)
-        t->samples.warmup = t->train.warmup > 0 ? (size_t)t->train.warmup : t->train.warmup ? 0 : t->candidates->reach;
+    if (t->candidate_count)
+        t->samples.warmup = t->train.warmup > 0 ? (size_t)t->train.warmup
+                            : t->train.warmup   ? 0
+                                                : t->candidates[t->candidate_count - 1].reach;
     t->running = NNTI_NEW(nnti_learner *, learners, err);
     t->states = NNTI_NEW(nnti_state *, learners, err);
     if (err->status) return;

@@ -54,6 +54,8 @@ static inline timing timing_of(double *seconds, size_t turns) {
     return (timing){seconds[0], middle};
 }
 
+static inline timing per_step(timing t, int steps) { return (timing){t.fastest / steps, t.median / steps}; }
+
 typedef struct rival {
     void (*run)(void *context, long times);
     void *context;

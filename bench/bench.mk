@@ -3,7 +3,7 @@ PYTHON ?= python3
 FASHION ?= /usr/share/datasets/fashion-mnist
 DATA ?= ../shared/data
 BENCH := $(BUILD)/bench
-BENCHMARKS := backprop fashion reading lm lm-peers tables
+BENCHMARKS := backprop fashion reading lm lm-peers tables ekf series
 
 .PHONY: bench $(BENCHMARKS:%=bench-%)
 
@@ -11,7 +11,7 @@ BENCHMARKS := backprop fashion reading lm lm-peers tables
 bench:
 	@for name in $(BENCHMARKS); do $(MAKE) -s -j1 bench-$$name || failed=1; done; [ -z "$$failed" ]
 
-$(BENCH)/%: bench/%.c bench/bench.h $(BUILD)/library.o
+$(BENCH)/%: bench/%.c $(wildcard bench/*.h) $(BUILD)/library.o
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -I. $(filter %.c %.o,$^) -o $@ $(LDFLAGS) $(PEERS) $(LDLIBS)
 
@@ -30,10 +30,10 @@ bench-fashion: $(BENCH)/fashion $(foreach part,train t10k,$(BENCH)/$(part)-image
 bench-reading: $(BENCH)/reading
 	@$< $(BENCH)/table.csv
 
-$(BENCH)/lm: PEERS = -lopenblas
+$(BENCH)/lm $(BENCH)/ekf: PEERS = -lopenblas
 
 # OpenBLAS falls back on its oldest kernels for a processor that is newer than itself.
-bench-lm: $(BENCH)/lm
+bench-lm bench-ekf: bench-%: $(BENCH)/%
 	@if grep -qs avx512f /proc/cpuinfo; then export OPENBLAS_CORETYPE=SkylakeX; fi; $<
 
 $(BENCH)/lm_peers: $(BENCH)/lm_alglib.o
@@ -51,3 +51,6 @@ bench-lm-peers: $(BENCH)/lm_peers
 bench-tables: $(CLI)
 	@mkdir -p $(BENCH)
 	@$(PYTHON) bench/tables.py $(CLI) $(DATA)/tables $(BENCH)
+
+bench-series: $(BENCH)/series
+	@$< $(DATA) && $(PYTHON) bench/laser_torch.py $(DATA)/series/laser.txt

@@ -53,8 +53,6 @@ static void run_steps(void *context, long times) {
     }
 }
 
-static timing per_step(timing t) { return (timing){t.fastest / STEPS, t.median / STEPS}; }
-
 static void race_floor(const char *work, int outputs, double target) {
     float *memory;
     floor_work f = {2562 * outputs, 27 * 30 + 31 * outputs, NULL, NULL};
@@ -65,8 +63,8 @@ static void race_floor(const char *work, int outputs, double target) {
     f.matrix = allocate((size_t)f.weights * (size_t)f.weights, sizeof(float));
     for (size_t i = 0; i < (size_t)f.residuals * (size_t)f.weights; i++) f.jacobian[i] = (float)draw();
     race((const rival[]){{run_steps, &one}, {run_floor, &f}, {run_steps, &two}}, 3, results);
-    print_ratio(work, per_step(results[0]), "the floor", results[1], target);
-    print_ratio("  on two threads", per_step(results[2]), "one thread", per_step(results[0]), 1.7);
+    print_ratio(work, per_step(results[0], STEPS), "the floor", results[1], target);
+    print_ratio("  on two threads", per_step(results[2], STEPS), "one thread", per_step(results[0], STEPS), 1.7);
     free(f.jacobian);
     free(f.matrix);
     free(memory);

@@ -121,7 +121,12 @@ static void nnti_add_rows(nnti_simulation *s, size_t column) {
         for (size_t w = 0, kept = 0; net->mask && w < net->weight_count; w++)
             if (net->mask[w]) row[kept++] = row[w];
         if (net->mask) memset(row + order, 0, (s->n - order) * sizeof *row);
-        row[order] = sheet->residuals[k * sheet->o.ld + column];
+        const nnti_real *residual = sheet->residuals + k * sheet->o.ld + column;
+        row[order] = *residual;
+        if (!column) continue;
+        s->state->system->squares +=
+            ((double)residual[0] * (double)residual[0] + (double)residual[-1] * (double)residual[-1]) / 2;
+        s->state->system->neighbours += (double)residual[0] * (double)residual[-1];
     }
 }
 

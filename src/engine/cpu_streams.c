@@ -68,11 +68,11 @@ NNTI_FN size_t nnti_streams_place(const nnti_cpu_state *state, nnti_rows rows, s
     const nnti_streams *s = state->streams;
     const nnti_samples *samples = state->cpu->samples;
     const size_t all = nnti_span_count(rows.span), length = nnti_ceil_div(all, count);
-    const size_t priming = nnti_max(nnti_max(samples->warmup, state->net->reach), state->objective.window);
     for (size_t i = 0; i < count; i++) {
         const size_t start = s->places[i] = (offset + i * length) % all;
         nnti_stream_reset(&s->streams[i], &s->course);
-        for (size_t ago = samples->ages ? nnti_min(priming, samples->ages[rows.span.begin + start]) : 0; ago; ago--) {
+        for (size_t ago = samples->ages ? nnti_min(samples->warmup, samples->ages[rows.span.begin + start]) : 0; ago;
+             ago--) {
             const nnti_real *sample = nnti_stored_sample(state->cpu, rows.span.begin + start - ago);
             nnti_stream_step(&s->streams[i], &s->course, sample);
             nnti_stream_feed(&s->streams[i], &s->course, sample + state->cpu->inputs);

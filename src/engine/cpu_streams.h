@@ -24,7 +24,8 @@ typedef struct nnti_streams {
 /* Brings the course and `w` up to date with the state's weights. */
 NNTI_FN void nnti_streams_load(const nnti_cpu_state *state);
 
-/* Puts `count` streams at their places, each primed on the rows before. Returns the rows that each has to read. */
+/* Puts `count` streams at their places, each primed on the rows before as a record is by its warm-up, so that training
+ * meets the starts that prediction will. Returns the rows that each has to read. */
 NNTI_FN size_t nnti_streams_place(const nnti_cpu_state *state, nnti_rows rows, size_t offset, size_t count);
 
 /* Takes stream s through its next row, and puts the result in a column of the sheet. */

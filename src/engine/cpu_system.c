@@ -81,7 +81,7 @@ NNTI_FN double nnti_cpu_linearise(nnti_state *base, nnti_rows rows, int precise,
     nnti_system_carve(state, state->cpu->workspaces[state->home].system, nnti_pool_size(nnti_system_pool(state)));
     system->factors.dense = precise ? state->cpu->kernels->precise : state->cpu->kernels->plain;
     system->factors.n = system->order;
-    system->largest = 0;
+    system->largest = system->squares = system->neighbours = 0;
     if (state->net->reach) nnti_simulation_linearise(state, rows, gradient, err);
     else if (system->dual) nnti_dual_linearise(state, rows, gradient);
     else nnti_primal_linearise(state, rows, gradient, err);
@@ -104,6 +104,11 @@ NNTI_FN int nnti_cpu_solve(nnti_state *base, double shift, const double *extra, 
     state->system->shift = shift;
     if (state->net->reach) return nnti_simulation_solve(state, extra, step);
     return state->system->dual ? nnti_dual_solve(state, extra, step) : nnti_primal_solve(state, extra, step);
+}
+
+NNTI_FN double nnti_cpu_persistence(nnti_state *base) {
+    const nnti_system *system = ((nnti_cpu_state *)base)->system;
+    return system->squares > 0 ? system->neighbours / system->squares : 0;
 }
 
 /* J'J and J J' have the same eigenvalues but for zeros, which add nothing here. */

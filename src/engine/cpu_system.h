@@ -23,6 +23,7 @@ typedef struct nnti_system {
     nnti_meeting *meetings;
     size_t packed; /* numbers in all the meetings */
     double largest, shift;
+    double squares, neighbours; /* dynamic: sums over the residuals, times themselves and times those a step before */
 
     /* The rest lies in the memory of the thread that trains the net. */
     nnti_triangle factors;
@@ -41,6 +42,7 @@ NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err);
 NNTI_FN void nnti_system_close(nnti_cpu_state *state);
 NNTI_FN double nnti_cpu_linearise(nnti_state *state, nnti_rows rows, int precise, double *gradient, nnt_error *err);
 NNTI_FN int nnti_cpu_solve(nnti_state *state, double shift, const double *extra, double *step, nnt_error *err);
+NNTI_FN double nnti_cpu_persistence(nnti_state *state);
 NNTI_FN double nnti_cpu_freedom(nnti_state *state, nnt_error *err);
 
 /* Takes up rows from place `at` of the span, up to `end` and `most` of them, and runs them forward to their loss. */

@@ -95,6 +95,9 @@ typedef struct nnti_engine_ops {
      * of measured targets the net then runs free for `horizon` steps: from 0, which is one step ahead, to NNTI_NONE. */
     void (*set_horizon)(nnti_state *state, size_t horizon);
 
+    /* The correlation of each residual with the one a step before, in the latest `linearise`; 0 for a static net. */
+    double (*persistence)(nnti_state *state);
+
     /* These two read the rows in streams of equal length, the first from place `offset`, wrapping around at the end.
      * The first takes a step of the rule after each window of time steps. The second is the Kalman filter, whose Q goes
      * geometrically from q[0] to q[1]; it adds the resets of P to `resets`. Both return the losses met on the way. */

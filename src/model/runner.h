@@ -27,7 +27,8 @@ struct nnt_runner {
     nnti_stream *streams; /* of each member */
     size_t warmup, age;   /* rows at the start of a record; rows of the present one so far */
     int one_step;
-    int unmeasured; /* a run with feedback had no targets to start from */
+    size_t runaways; /* steps in which a member missed the training range by twenty times its width */
+    int unmeasured;  /* a run with feedback had no targets to start from */
 
     unsigned char present[NNTI_RUNNER_ROWS];
     char warning[400];

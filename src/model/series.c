@@ -57,12 +57,21 @@ NNTI_FN int nnti_target_width_fits(const nnt_model *model, size_t width, nnt_err
 
 NNTI_FN void nnti_runner_advance(nnt_runner *runner) {
     const nnt_model *model = runner->model;
+    int runaway = 0;
     nnti_start_result(model, runner->results);
     for (size_t m = 0; m < model->info.members; m++) {
         const nnti_course *course = &model->members[m].course;
-        nnti_add_outputs(model, m, course, nnti_stream_step(&runner->streams[m], course, runner->values),
-                         runner->results);
+        const nnti_real *frame = nnti_stream_step(&runner->streams[m], course, runner->values);
+        nnti_add_outputs(model, m, course, frame, runner->results);
+        for (size_t k = 0; k < model->info.targets; k++) {
+            const nnt_column *target = nnt_model_target(model, k);
+            const nnti_unit *unit = &model->encoding.units[model->encoding.input_units + k];
+            const double y = unit->offset + unit->scale * (double)frame[nnti_course_output(course)->values + k];
+            runaway |= !model->info.classes && fabs(y - target->mean) > 20 * (target->max - target->min) &&
+                       target->max > target->min;
+        }
     }
+    runner->runaways += (size_t)runaway;
     if (model->info.classes) nnti_make_probabilities(runner->results, model->info.outputs);
     runner->age += runner->age != NNTI_NONE;
 }

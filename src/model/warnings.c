@@ -42,6 +42,8 @@ NNT_API const char *nnt_runner_warning(nnt_runner *runner, size_t index) {
         nnti_format(runner->warning, sizeof runner->warning, "%zu inputs in all %s", found, kinds[oddity]);
         return runner->warning;
     }
+    if (runner && runner->runaways && !index--)
+        return "the outputs ran far outside their training range, so the run may have become unstable";
     if (runner && runner->unmeasured && !index--)
         return "there are no measured targets to start from, so the run starts from their training mean";
     if (!runner || !runner->empty_rows || index) return NULL;

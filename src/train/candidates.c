@@ -51,6 +51,7 @@ static nnti_committee *nnti_candidate_draft(const nnt_trainer *t, nnt_algorithm 
     c->net = t->net;
     c->train = t->train;
     c->train.algorithm = algorithm;
+    c->handicap = 1;
     if (!c->train.members) c->train.members = members;
 
     /* On so few rows, the best epoch would only be where the net happens to pass them. */
@@ -150,8 +151,7 @@ static void nnti_list_alone(nnt_trainer *t, int adam, nnt_error *err) {
     else nnti_add_adam(t, 0, err);
 }
 
-/* The members of a dynamic net's default committee, and the multiply-adds that one may take. */
-enum { NNTI_DYNAMIC_COMMITTEE = 6 };
+/* The multiply-adds that a member of a dynamic net's default committee may take. */
 #define NNTI_DYNAMIC_ALLOWANCE 3e11
 
 static int nnti_has_hidden_state(const nnti_net *net) {
@@ -178,26 +178,45 @@ static nnt_algorithm nnti_choose_algorithm(const nnt_trainer *t, const nnti_net 
     return NNT_ALGORITHM_ADAM;
 }
 
-/* For a model that goes on, a graph, or a dynamic net, on which a search would need more rows than most records have.
- */
-static void nnti_list_given(nnt_trainer *t, nnt_error *err) {
+/* For a model that goes on, a graph or a dynamic net. `far` gives the last a longer past than its default. */
+static void nnti_add_given(nnt_trainer *t, int far, nnt_error *err) {
     const nnt_model *from = t->train.from;
     nnti_committee *c = nnti_candidate_draft(t, NNT_ALGORITHM_LM, from ? (int)(from->info.members / t->bank) : 0);
     nnti_net own;
     memset(&own, 0, sizeof own);
+    if (far && t->encoding.input_units) c->net.input_delays = c->net.type == NNT_NET_NARX ? "0:11" : "0:29";
+    if (far && !t->encoding.input_units) c->net.output_delays = "1:25";
+    c->handicap = !far ? 1 : t->bounds[1] < t->bounds[0] ? 1.1 : 2;
     nnti_choose_net(&c->net, &c->train, &t->encoding, t->bounds[1], err);
     if (from || !nnti_trainer_net(t, &c->net, &own, err))
         c->train.algorithm =
             t->train.algorithm ? t->train.algorithm : nnti_choose_algorithm(t, from ? &from->members[0].net : &own);
     nnti_net_free(&own);
     if (!from && c->train.algorithm == NNT_ALGORITHM_LM && c->train.decay == 0 && c->train.noise_decay == 0) {
-        if (t->dynamic && c->train.loss != NNT_LOSS_CROSS_ENTROPY) c->train.noise_decay = 30;
+        if (t->dynamic && c->train.loss != NNT_LOSS_CROSS_ENTROPY) c->train.noise_decay = 10;
         else c->train.decay = NNT_BAYESIAN;
     }
-    if (!c->train.members) c->train.members = c->train.algorithm == NNT_ALGORITHM_LM ? NNTI_DYNAMIC_COMMITTEE : 2;
-    t->train.members = c->train.members;
     nnti_candidate_settle(t, c, err);
-    t->candidate_count++;
+    if (!c->train.members)
+        c->train.members = far                                                        ? t->candidates->train.members
+                           : c->train.algorithm != NNT_ALGORITHM_LM                   ? 2
+                           : c->epoch_cost * (double)c->train.epochs < NNTI_ALLOWANCE ? NNTI_FULL_COMMITTEE
+                                                                                      : 6;
+    t->candidate_count += !far || c->train.algorithm == NNT_ALGORITHM_LM;
+}
+
+/* A plant may have a dead time or a slow mode beyond the default delays, so a longer past gets a try, where every
+ * record can spare the longer warm-up. */
+static void nnti_list_given(nnt_trainer *t, nnt_error *err) {
+    const int tapped = t->net.type == NNT_NET_NARX || t->net.type == NNT_NET_TDNN;
+    size_t shortest = NNTI_NONE;
+    nnti_add_given(t, 0, err);
+    for (size_t i = 0; tapped && i < t->samples.count; i++)
+        if (i + 1 == t->samples.count || !t->samples.ages[i + 1]) shortest = nnti_min(shortest, t->samples.ages[i] + 1);
+    if (tapped && !t->net.input_delays && !t->net.output_delays && !nnti_classifies(&t->encoding) &&
+        t->candidates->train.algorithm == NNT_ALGORITHM_LM && shortest >= 100 && t->bounds[1] >= 300)
+        nnti_add_given(t, 1, err);
+    t->train.members = t->candidates->train.members;
 }
 
 NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err) {

@@ -37,7 +37,8 @@ typedef struct nnti_learner {
 
     /* A net with feedback is trained on ever longer runs, and judged only on the last kind. */
     size_t horizon, last_horizon;
-    long stage_end; /* the epoch */
+    nnti_loss one_step; /* met in the latest epoch that ran one step ahead */
+    long stage_end;     /* the epoch */
 
     long epoch;
     double first_loss;                  /* the mean of the loss that is minimised, before any step */

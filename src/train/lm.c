@@ -124,11 +124,13 @@ static void nnti_lm_linearise(nnti_learner *learner, nnti_linear *linear) {
 }
 
 /* The residuals' variance. Huber's loss grows with its outliers, which are no measure of that, so there it has a cap.
+ * Where each residual repeats a share rho of the one before, (1 + rho) / (1 - rho) of them tell as much as one new one.
  */
 static double nnti_lm_noise(const nnti_learner *learner, double freedom) {
     const double huber = learner->options->huber,
                  noise = 2 * learner->lm.loss.minimised / fmax(learner->train_mass - freedom, 1);
-    return huber > 0 ? fmin(noise, huber * huber / 10) : noise;
+    const double rho = nnti_clamp(learner->ops->persistence(learner->state), 0, 0.95);
+    return (huber > 0 ? fmin(noise, huber * huber / 10) : noise) * (1 + rho) / (1 - rho);
 }
 
 /* MacKay: gamma = trace(J'J (J'J + lambda I)^-1), and lambda = the noise's variance over that of the weights, which
@@ -183,8 +185,8 @@ NNTI_FN nnti_loss nnti_lm_epoch(nnti_learner *learner) {
     const size_t n = learner->net.weight_count;
     nnti_lm *lm = &learner->lm;
     nnti_linear linear = nnti_lm_choose_rows(learner);
-    if (options->noise_decay > 0) lm->decay = options->noise_decay * fmin(nnti_lm_noise(learner, 0), 1);
     nnti_lm_linearise(learner, &linear);
+    if (options->noise_decay > 0) lm->decay = options->noise_decay * fmin(nnti_lm_noise(learner, 0), 1);
     if (nnti_lm_bayesian(learner)) nnti_lm_weigh_evidence(learner, &linear);
     nnti_lm_decayed(learner, lm->w, lm->decay, lm->gradient);
     for (size_t i = 0; i < n; i++) lm->extra[i] = linear.share * lm->gradient[i] - lm->extra[i];

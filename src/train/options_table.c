@@ -96,7 +96,7 @@ static const nnti_option nnti_option_table[] = {
     NNTI_OPTION("training", "min-gradient", "X", train.min_gradient, REAL, NNTI_ZERO_OFF, 0, DBL_MAX,
                 "lm stops when the mean loss's gradient is shorter than this. Default: 1e-10"),
     NNTI_OPTION("training", "noise-decay", "X", train.noise_decay, REAL, NNTI_ZERO_OFF, 0, DBL_MAX,
-                "For lm, a weight decay of X times the present mean squared error. Default: 0, or 30 for a dynamic "
+                "For lm, a weight decay of X times the present mean squared error. Default: 0, or 10 for a dynamic "
                 "net's default fit"),
     NNTI_OPTION("training", "p0", "X", train.kalman.p0, REAL, 0, 0, 1e20,
                 "For ekf, the variance of the first weights. Default: 1"),

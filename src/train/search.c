@@ -8,18 +8,23 @@ typedef struct nnti_standing {
     double mass;        /* of the distinct rows behind them */
 } nnti_standing;
 
-/* A net's best epoch is partly luck with its few validation rows, so that loss gets a handicap. */
+/* A net's best epoch is partly luck with its few validation rows, so that loss gets a handicap. With no such
+ * rows, only dynamic nets race, by their training loss one step ahead: that of a free run also falls by learning a
+ * drift. */
 static nnti_standing nnti_standing_of(const nnt_trainer *t, const nnti_committee *c) {
     nnti_standing s = {0, 0, 0};
     double total = 0;
+    const int validated = t->bounds[1] < t->bounds[0];
     int sound = 1;
     for (size_t i = 0; i < nnti_committee_ready(c); i++) {
         const nnti_learner *learner = &c->learners[i];
-        const double mass = learner->validation_mass, luck = c->train.keep == NNT_KEEP_LAST ? 0 : 4;
-        sound &= learner->stop != NNT_STOP_DIVERGED && (mass <= 0 || learner->best_loss < DBL_MAX);
+        const double mass = validated ? learner->validation_mass : learner->train_mass,
+                     luck = c->train.keep == NNT_KEEP_LAST ? 0 : 4;
+        const double loss = validated ? learner->best_loss : learner->one_step.minimised / mass;
+        sound &= learner->stop != NNT_STOP_DIVERGED && (mass <= 0 || loss < DBL_MAX);
         if (!sound || mass <= 0) continue;
-        s.loss += (mass + luck) * learner->best_loss;
-        s.shown += mass * learner->best_shown;
+        s.loss += (mass + luck) * loss * c->handicap;
+        s.shown += mass * (validated ? learner->best_shown : learner->one_step.shown / mass);
         s.mass += i / t->bank < t->folds ? mass : 0;
         total += mass;
     }
@@ -102,15 +107,16 @@ static void nnti_candidate_describe(const nnt_trainer *t, const nnti_committee *
     nnti_buffer_print(text, err, "%s", algorithm.text);
     for (size_t l = 0; l < net->layer_count; l++)
         nnti_buffer_print(text, err, "%c%zu", l ? '-' : ' ', net->layers[l].view.units);
+    if (t->dynamic) nnti_buffer_print(text, err, " (delays up to %zu)", net->reach);
     if (net->layer_count > 2) nnti_buffer_print(text, err, " %s", net->layers[1].view.activation_name);
     if (c->train.decay == NNT_BAYESIAN) nnti_buffer_print(text, err, ", Bayesian");
     if (c->train.decay > 0) nnti_buffer_print(text, err, ", decay %g", c->train.decay);
-    if (c->train.keep != NNT_KEEP_LAST) nnti_buffer_print(text, err, ", best epoch");
+    if (c->train.keep != NNT_KEEP_LAST && t->bounds[1] < t->bounds[0]) nnti_buffer_print(text, err, ", best epoch");
     if (!nnti_is_finite(shown)) nnti_buffer_print(text, err, ": no result");
     else if (c->train.loss == NNT_LOSS_SQUARED) nnti_buffer_print(text, err, ": RMSE %.4g", sqrt(shown));
     else nnti_buffer_print(text, err, ": loss %.4g", shown);
     nnti_buffer_print(text, err, " over %zu member%s", members, members == 1 ? "" : "s");
-    if (c->dropped && c->behind < 1e9) nnti_buffer_print(text, err, ", %.3g times the leader's loss", c->behind);
+    if (c->dropped && c->behind < 1e9) nnti_buffer_print(text, err, ", behind by a factor of %.3g", c->behind);
 }
 
 NNTI_FN void nnti_search_describe(const nnt_trainer *t, nnti_buffer *text, nnt_error *err) {
