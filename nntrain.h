@@ -315,9 +315,9 @@ typedef int (*nnt_callback)(const nnt_progress *progress, void *user);
 
 /* The Kalman filter's variances, in scaled units. Only their ratios matter. */
 typedef struct nnt_kalman_options {
-    double p0;     /* of the first weights; default 1, or 0.1 online */
+    double p0;     /* of the first weights; default 1; 0.05 under cross-entropy; 0.1 online */
     double r;      /* of a measurement; default 1 */
-    double q;      /* added to each weight's at each step, for each stream; default 1e-3, or none online */
+    double q;      /* added to each weight's at each step, for each stream; default p0 / 1000, or none online */
     double q_end;  /* what q falls to, geometrically, by the last epoch; default q / 1000 */
     long decouple; /* keep covariances only within blocks of so many weights; default: where P would be too large */
 } nnt_kalman_options;
@@ -1983,7 +1983,9 @@ NNTI_FN const nnti_kernels *nnti_neon_kernels(void);
 
 #if defined(__GNUC__)
 #define NNTI_NEEDS(features) __attribute__((target(features)))
+#define NNTI_PREFETCH(address) __builtin_prefetch(address, 0, 2)
 #else
+#define NNTI_PREFETCH(address) (void)(address)
 #define NNTI_NEEDS(features)
 #endif
 
@@ -5720,6 +5722,12 @@ NNTI_FN void nnti_graph_tap(const nnti_net *net, double *weights);
 /* An activation whose range every output unit of the graph can reach. */
 NNTI_FN nnt_activation nnti_graph_range(const nnti_net *net);
 
+/* stability.c. The loop is the linear link from past outputs to the outputs, beside hidden layers. Its order is 0 where
+ * there is none to watch. Its spectral radius needs twice the square of that in scratch space. */
+NNTI_FN size_t nnti_loop_order(const nnti_net *net);
+NNTI_FN int nnti_in_loop(const nnti_net *net, size_t weight);
+NNTI_FN double nnti_loop_radius(const nnti_net *net, const double *weights, double *scratch);
+
 /* Masks all but a `density` of the connections. Every unit keeps one way in along each link, and one way out. */
 NNTI_FN void nnti_net_thin(nnti_net *net, double density, nnti_random *random, nnt_error *err);
 
@@ -5936,6 +5944,8 @@ NNTI_FN void nnti_net_initialise(const nnti_net *net, const nnt_net_options *opt
     }
     for (size_t i = 0; net->mask && i < net->weight_count; i++)
         if (!net->mask[i]) weights[i] = 0;
+    for (size_t i = nnti_loop_order(net) ? nnti_net_output(net)->offset : NNTI_NONE; i < net->weight_count; i++)
+        if (nnti_in_loop(net, i)) weights[i] = 0; /* it starts stable */
 }
 
 /* A diagonal of each link's matrix is kept, and the rest is filled by selection sampling. */
@@ -6131,6 +6141,55 @@ NNTI_FN nnt_status nnti_net_preset(nnti_net *net, const nnt_net_options *options
     wiring.count = 0;
     nnti_wire_preset(&wiring, options, last, past);
     return nnti_net_finish(net, err);
+}
+/* Whether the linear link from a net's past outputs to its outputs is stable by itself. If it is, and the hidden units
+ * are bounded, no free run can blow up, wherever the inputs take it. */
+
+enum { NNTI_LARGEST_LOOP = 128 };
+
+NNTI_FN size_t nnti_loop_order(const nnti_net *net) {
+    const nnti_layer *output = nnti_net_output(net);
+    size_t delay = 0;
+    for (size_t k = output->first_link; k < net->link_count; k++)
+        if (net->links[k].from == net->links[k].to) delay = nnti_max(delay, net->links[k].delay);
+    const int watched = net->layer_count > 2 && output->view.activation == NNT_ACTIVATION_LINEAR;
+    return watched && delay * output->view.units <= NNTI_LARGEST_LOOP ? delay * output->view.units : 0;
+}
+
+NNTI_FN int nnti_in_loop(const nnti_net *net, size_t weight) {
+    const nnti_layer *output = nnti_net_output(net);
+    const size_t column = weight < output->offset ? NNTI_NONE : (weight - output->offset) % output->row_length;
+    for (const nnti_link *link = net->links + output->first_link; link < net->links + net->link_count; link++)
+        if (link->from == link->to && column >= link->column && column < link->column + output->view.units) return 1;
+    return 0;
+}
+
+/* The norm of the 2^k-th power of the loop's companion matrix tends to the radius to that power. */
+NNTI_FN double nnti_loop_radius(const nnti_net *net, const double *weights, double *scratch) {
+    const nnti_layer *output = nnti_net_output(net);
+    const size_t n = nnti_loop_order(net), units = output->view.units;
+    double *a = scratch, *b = scratch + n * n, logarithm = 0;
+    memset(a, 0, n * n * sizeof *a);
+    for (size_t i = units; i < n; i++) a[i * n + i - units] = 1;
+    for (const nnti_link *link = net->links + output->first_link; link < net->links + net->link_count; link++)
+        for (size_t j = 0; link->from == link->to && j < units; j++)
+            memcpy(a + j * n + (link->delay - 1) * units,
+                   weights + output->offset + j * output->row_length + link->column, units * sizeof *a);
+    for (int k = 0; k < 18; k++) {
+        double norm = 0, *const old = a;
+        for (size_t i = 0; i < n * n; i++) norm += fabs(a[i]);
+        if (norm < 1e-100) return 0;
+        logarithm += ldexp(log(norm), -k);
+        memset(b, 0, n * n * sizeof *b);
+        for (size_t i = 0; i < n * n; i++) {
+            const double left = a[i] / (norm * norm), *right = a + i % n * n;
+            double *out = b + i / n * n;
+            for (size_t j = 0; j < n; j++) out[j] += left * right[j];
+        }
+        a = b;
+        b = old;
+    }
+    return exp(logarithm);
 }
 /* Forward and backward steps of a stream. */
 /* A net run through time, one step after another, and backpropagation through those steps.
@@ -8959,6 +9018,9 @@ typedef struct nnti_engine_ops {
      * of measured targets the net then runs free for `horizon` steps: from 0, which is one step ahead, to NNTI_NONE. */
     void (*set_horizon)(nnti_state *state, size_t horizon);
 
+    /* While this is on, `solve` leaves the weights of the net's loop where they are. */
+    void (*hold_loop)(nnti_state *state, int on);
+
     /* The correlation of each residual with the one a step before, in the latest `linearise`; 0 for a static net. */
     double (*persistence)(nnti_state *state);
 
@@ -9191,7 +9253,7 @@ typedef struct nnti_meeting {
 } nnti_meeting;
 
 typedef struct nnti_system {
-    int dual;
+    int dual, held;
     size_t order;   /* of the matrix: the free weights, or the most residuals */
     size_t threads; /* that have scratch space */
     nnti_meeting *meetings;
@@ -9216,6 +9278,7 @@ NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err);
 NNTI_FN void nnti_system_close(nnti_cpu_state *state);
 NNTI_FN double nnti_cpu_linearise(nnti_state *state, nnti_rows rows, int precise, double *gradient, nnt_error *err);
 NNTI_FN int nnti_cpu_solve(nnti_state *state, double shift, const double *extra, double *step, nnt_error *err);
+NNTI_FN void nnti_cpu_hold_loop(nnti_state *state, int on);
 NNTI_FN double nnti_cpu_persistence(nnti_state *state);
 NNTI_FN double nnti_cpu_freedom(nnti_state *state, nnt_error *err);
 
@@ -9443,11 +9506,12 @@ static void nnti_cpu_each(nnti_engine *engine, nnti_state *const *states, size_t
 }
 
 NNTI_FN nnti_engine *nnti_cpu_open(size_t threads, nnt_isa isa, nnt_error *err) {
-    static const nnti_engine_ops ops = {nnti_cpu_close,       nnti_cpu_load,        nnti_cpu_add,      nnti_cpu_remove,
-                                        nnti_cpu_each,        nnti_cpu_write,       nnti_cpu_read,     nnti_cpu_copy,
-                                        nnti_cpu_norm,        nnti_cpu_loss,        nnti_cpu_gradient, nnti_cpu_step,
-                                        nnti_cpu_run,         nnti_cpu_linearise,   nnti_cpu_solve,    nnti_cpu_freedom,
-                                        nnti_cpu_set_horizon, nnti_cpu_persistence, nnti_cpu_unroll,   nnti_cpu_filter};
+    static const nnti_engine_ops ops = {
+        nnti_cpu_close,    nnti_cpu_load,        nnti_cpu_add,       nnti_cpu_remove,      nnti_cpu_each,
+        nnti_cpu_write,    nnti_cpu_read,        nnti_cpu_copy,      nnti_cpu_norm,        nnti_cpu_loss,
+        nnti_cpu_gradient, nnti_cpu_step,        nnti_cpu_run,       nnti_cpu_linearise,   nnti_cpu_solve,
+        nnti_cpu_freedom,  nnti_cpu_set_horizon, nnti_cpu_hold_loop, nnti_cpu_persistence, nnti_cpu_unroll,
+        nnti_cpu_filter};
     const nnti_kernels *kernels = nnti_kernels_for(isa, err);
     nnti_cpu *cpu = NNTI_NEW(nnti_cpu, 1, err);
     if (!cpu) return NULL;
@@ -9879,6 +9943,7 @@ typedef struct nnti_kalman {
     double *e;
 
     nnti_real *stored, *u;
+    size_t size; /* of what is stored */
     size_t held; /* rows of U */
     double scale, q;
     nnti_real *diagonal; /* of -U'U - N */
@@ -11059,7 +11124,8 @@ NNTI_FN int nnti_simulation_solve(const nnti_cpu_state *state, const double *ext
     t->dense->narrow(nnti_triangle_size(t->n), -1, system->total, t->strips);
     for (size_t w = 0, row = 0; w < state->net->weight_count; w++) {
         if (state->net->mask && !state->net->mask[w]) continue;
-        nnti_dense_put(t->dense, nnti_triangle_at(t, row, row), -nnti_total_at(state, row, row) - system->shift);
+        const double shift = system->held && nnti_in_loop(state->net, w) ? 1e30 : system->shift;
+        nnti_dense_put(t->dense, nnti_triangle_at(t, row, row), -nnti_total_at(state, row, row) - shift);
         nnti_dense_put(t->dense, nnti_triangle_at(t, row, t->n),
                        nnti_total_at(state, row, t->n) + (extra ? extra[w] : 0));
         row++;
@@ -11338,6 +11404,8 @@ NNTI_FN int nnti_cpu_solve(nnti_state *base, double shift, const double *extra, 
     return state->system->dual ? nnti_dual_solve(state, extra, step) : nnti_primal_solve(state, extra, step);
 }
 
+NNTI_FN void nnti_cpu_hold_loop(nnti_state *state, int on) { ((nnti_cpu_state *)state)->system->held = on; }
+
 NNTI_FN double nnti_cpu_persistence(nnti_state *base) {
     const nnti_system *system = ((nnti_cpu_state *)base)->system;
     return system->squares > 0 ? system->neighbours / system->squares : 0;
@@ -11398,6 +11466,7 @@ NNTI_FN void nnti_kalman_carve(nnti_kalman *k, const nnti_kernels *kernels, size
     k->chunks = 1;
     while (k->chunks < NNTI_KALMAN_CHUNKS && k->tiles >= (k->chunks > 1 ? 400 : 100) / nnti_min(most, 8) * k->chunks)
         k->chunks *= 2;
+    k->size = size;
     k->stored = NNTI_CARVE(carver, nnti_real, size);
     k->h = NNTI_CARVE(carver, nnti_real, nnti_mul(most, k->ld));
     k->x = NNTI_CARVE(carver, nnti_real, nnti_mul(nnti_mul(most, k->ld), k->chunks));
@@ -11430,12 +11499,33 @@ NNTI_FN void nnti_kalman_start(nnti_kalman *k, double p0, double r) {
     nnti_kalman_fill(k, p0);
 }
 
+/* The products would otherwise wait for each tile in turn. Part `part` of `parts` of the next one is asked for. */
+static void nnti_tile_prefetch(const nnti_kalman *k, const nnti_tile *t, size_t part, size_t parts) {
+    const size_t line = 64 / sizeof(nnti_real), size = (size_t)NNTI_STRIP * NNTI_STRIP;
+    const size_t next = t->offset + t->height * t->width;
+    for (size_t at = next + size * part / parts; at < next + size * (part + 1) / parts && at < k->size; at += line)
+        NNTI_PREFETCH(k->stored + at);
+}
+
 /* N = scale (N + U'U - q I) */
 static void nnti_tile_catch_up(const nnti_kalman *k, const nnti_tile *t) {
     nnti_real *tile = k->stored + t->offset;
-    const nnti_product p = {t->height,        t->width, k->held, k->u + t->row, 1,    k->ld,
-                            k->u + t->column, k->ld,    tile,    t->width,      NULL, 1};
-    k->kernels->product(&p);
+    for (size_t i = 0; i < t->height; i += 6) {
+        const nnti_product p = {nnti_min(6, t->height - i),
+                                t->width,
+                                k->held,
+                                k->u + t->row + i,
+                                1,
+                                k->ld,
+                                k->u + t->column,
+                                k->ld,
+                                tile + i * t->width,
+                                t->width,
+                                NULL,
+                                1};
+        k->kernels->product(&p);
+        nnti_tile_prefetch(k, t, i / 6, 11);
+    }
     for (size_t i = 0; t->row == t->column && i < t->width; i++) tile[i * t->width + i] -= (nnti_real)k->q;
     if (k->scale != 1) k->kernels->combine(t->height * t->width, (nnti_real)k->scale, tile, 0, tile);
     for (size_t i = 0; t->row == t->column && i < t->width; i++) k->diagonal[t->row + i] = -tile[i * t->width + i];
@@ -17305,11 +17395,11 @@ static const nnti_option nnti_option_table[] = {
                 "For lm, a weight decay of X times the present mean squared error. Default: 0, or 10 for a dynamic "
                 "net's default fit"),
     NNTI_OPTION("training", "p0", "X", train.kalman.p0, REAL, 0, 0, 1e20,
-                "For ekf, the variance of the first weights. Default: 1"),
+                "For ekf, the variance of the first weights. Default: 1, or 0.05 under cross-entropy"),
     NNTI_OPTION("training", "r", "X", train.kalman.r, REAL, 0, 0, 1e20,
                 "For ekf, the variance of a measurement. Default: 1"),
     NNTI_OPTION("training", "q", "X", train.kalman.q, REAL, NNTI_ZERO_OFF, 0, 1e20,
-                "For ekf, the variance added to each weight for each row. Default: 0.001"),
+                "For ekf, the variance added to each weight for each row. Default: p0 / 1000"),
     NNTI_OPTION("training", "q-end", "X", train.kalman.q_end, REAL, 0, 0, 1e20,
                 "What q falls to by the last epoch. Default: q / 1000"),
     NNTI_OPTION("training", "decouple", "N", train.kalman.decouple, WHOLE, NNTI_ZERO_OFF, 1, NNTI_MOST,
@@ -17831,44 +17921,51 @@ static nnt_algorithm nnti_choose_algorithm(const nnt_trainer *t, const nnti_net 
     return NNT_ALGORITHM_ADAM;
 }
 
-/* For a model that goes on, a graph or a dynamic net. `far` gives the last a longer past than its default. */
-static void nnti_add_given(nnt_trainer *t, int far, nnt_error *err) {
+typedef enum nnti_variant { NNTI_STANDARD, NNTI_LONGER_PAST, NNTI_WEAKER_DECAY } nnti_variant;
+
+/* For a model that goes on, a graph or a dynamic net. A variant has more room to overfit, so it must win clearly. */
+static void nnti_add_given(nnt_trainer *t, nnti_variant variant, nnt_error *err) {
+    const int far = variant == NNTI_LONGER_PAST;
     const nnt_model *from = t->train.from;
     nnti_committee *c = nnti_candidate_draft(t, NNT_ALGORITHM_LM, from ? (int)(from->info.members / t->bank) : 0);
     nnti_net own;
     memset(&own, 0, sizeof own);
     if (far && t->encoding.input_units) c->net.input_delays = c->net.type == NNT_NET_NARX ? "0:11" : "0:29";
     if (far && !t->encoding.input_units) c->net.output_delays = "1:25";
-    c->handicap = !far ? 1 : t->bounds[1] < t->bounds[0] ? 1.1 : 2;
+    c->handicap = !variant ? 1 : t->bounds[1] < t->bounds[0] ? 1.1 : 2;
     nnti_choose_net(&c->net, &c->train, &t->encoding, t->bounds[1], err);
     if (from || !nnti_trainer_net(t, &c->net, &own, err))
         c->train.algorithm =
             t->train.algorithm ? t->train.algorithm : nnti_choose_algorithm(t, from ? &from->members[0].net : &own);
     nnti_net_free(&own);
     if (!from && c->train.algorithm == NNT_ALGORITHM_LM && c->train.decay == 0 && c->train.noise_decay == 0) {
-        if (t->dynamic && c->train.loss != NNT_LOSS_CROSS_ENTROPY) c->train.noise_decay = 10;
+        if (t->dynamic && c->train.loss != NNT_LOSS_CROSS_ENTROPY)
+            c->train.noise_decay = variant == NNTI_WEAKER_DECAY ? 2 : 10;
         else c->train.decay = NNT_BAYESIAN;
     }
     nnti_candidate_settle(t, c, err);
     if (!c->train.members)
-        c->train.members = far                                                        ? t->candidates->train.members
+        c->train.members = variant                                                    ? t->candidates->train.members
                            : c->train.algorithm != NNT_ALGORITHM_LM                   ? 2
                            : c->epoch_cost * (double)c->train.epochs < NNTI_ALLOWANCE ? NNTI_FULL_COMMITTEE
                                                                                       : 6;
-    t->candidate_count += !far || c->train.algorithm == NNT_ALGORITHM_LM;
+    t->candidate_count += !variant || c->train.algorithm == NNT_ALGORITHM_LM;
 }
 
 /* A plant may have a dead time or a slow mode beyond the default delays, so a longer past gets a try, where every
- * record can spare the longer warm-up. */
+ * record can spare the longer warm-up. On a short and noisy record the decay may flatten a true curve, so a weaker one
+ * does. */
 static void nnti_list_given(nnt_trainer *t, nnt_error *err) {
     const int tapped = t->net.type == NNT_NET_NARX || t->net.type == NNT_NET_TDNN;
     size_t shortest = NNTI_NONE;
-    nnti_add_given(t, 0, err);
+    nnti_add_given(t, NNTI_STANDARD, err);
     for (size_t i = 0; tapped && i < t->samples.count; i++)
         if (i + 1 == t->samples.count || !t->samples.ages[i + 1]) shortest = nnti_min(shortest, t->samples.ages[i] + 1);
-    if (tapped && !t->net.input_delays && !t->net.output_delays && !nnti_classifies(&t->encoding) &&
-        t->candidates->train.algorithm == NNT_ALGORITHM_LM && shortest >= 100 && t->bounds[1] >= 300)
-        nnti_add_given(t, 1, err);
+    if (!t->continued && t->candidates->train.noise_decay > 0 && t->bounds[1] >= 300) {
+        if (t->train.noise_decay == 0 && t->bounds[1] < 5000) nnti_add_given(t, NNTI_WEAKER_DECAY, err);
+        if (tapped && !t->net.input_delays && !t->net.output_delays && shortest >= 100)
+            nnti_add_given(t, NNTI_LONGER_PAST, err);
+    }
     t->train.members = t->candidates->train.members;
 }
 
@@ -18139,7 +18236,8 @@ static void nnti_choose_kalman(nnt_train_options *train, const nnti_net *net, si
     const double outputs = (double)nnti_net_output(net)->view.units;
     nnti_refuse_setting(train->decay > 0, "decay", train, err);
     nnti_refuse_setting(train->batch != 0, "batch; it has --streams", train, err);
-    if (k->p0 <= 0) k->p0 = 1;
+    if (k->p0 <= 0)
+        k->p0 = train->loss == NNT_LOSS_CROSS_ENTROPY ? 0.05 : 1; /* sure mistakes have no curvature to check a step */
     if (k->r <= 0) k->r = 1;
     if (k->q == 0) k->q = fmax(1e-3 * k->p0, k->q_end);
     if (k->q > 0 && k->q_end <= 0) k->q_end = k->q / 1000;
@@ -18476,9 +18574,9 @@ NNTI_FN void nnti_lm_restart(nnti_learner *learner, nnti_loss loss) {
 }
 
 NNTI_FN void nnti_lm_start(nnti_learner *learner, nnt_error *err) {
-    const size_t n = learner->net.weight_count;
+    const size_t n = learner->net.weight_count, loop = nnti_loop_order(&learner->net);
     nnti_lm *lm = &learner->lm;
-    lm->w = NNTI_NEW(double, nnti_mul(5, n), err);
+    lm->w = NNTI_NEW(double, nnti_add(nnti_mul(5, n), 2 * loop * loop), err);
     if (!lm->w) return;
     lm->trial = lm->w + n;
     lm->step = lm->trial + n;
@@ -18602,13 +18700,34 @@ static void nnti_lm_weigh_evidence(nnti_learner *learner, const nnti_linear *lin
     lm->decay = nnti_clamp(wanted, fmax(lm->decay / 2, 1e-20), lm->decay * 1.5);
 }
 
+static int nnti_lm_solve(nnti_learner *learner, double shift, const double *extra) {
+    const nnti_lm *lm = &learner->lm;
+    if (!learner->ops->solve(learner->state, shift, extra, lm->step, &learner->err)) return 0;
+    for (size_t i = 0; i < learner->net.weight_count; i++) lm->trial[i] = lm->w[i] + lm->step[i];
+    return 1;
+}
+
+/* A step that would make the net's loop unstable is found again with the loop held. The hidden units could keep such a
+ * loop in check only where they have been trained. A series without inputs may grow slowly, as a trend does. */
+static int nnti_lm_propose(nnti_learner *learner, double shift, const double *extra) {
+    const nnti_net *net = &learner->net;
+    const nnti_lm *lm = &learner->lm;
+    double *scratch = lm->extra + net->weight_count;
+    if (!nnti_lm_solve(learner, shift, extra)) return 0;
+    const double radius = nnti_loop_order(net) ? nnti_loop_radius(net, lm->trial, scratch) : 0;
+    if (radius <= (net->layers[0].view.units ? 1 : 1.01) || radius < nnti_loop_radius(net, lm->w, scratch)) return 1;
+    learner->ops->hold_loop(learner->state, 1);
+    const int solved = nnti_lm_solve(learner, shift, extra);
+    learner->ops->hold_loop(learner->state, 0);
+    return solved;
+}
+
 /* Tries the step of the present damping. Returns the fall in F over the fall that was predicted, or 0 for a failure. */
 static double nnti_lm_try(nnti_learner *learner, const nnti_linear *linear, const double *extra) {
     const size_t n = learner->net.weight_count;
     nnti_lm *lm = &learner->lm;
     const double shift = lm->damping + lm->decay;
-    if (!learner->ops->solve(learner->state, shift * linear->share, extra, lm->step, &learner->err)) return 0;
-    for (size_t i = 0; i < n; i++) lm->trial[i] = lm->w[i] + lm->step[i];
+    if (!nnti_lm_propose(learner, shift * linear->share, extra)) return 0;
     const double length = nnti_dot(lm->trial, lm->trial, n);
     if (!nnti_is_finite(length) || length > 1e30) return 0;
     learner->ops->write(learner->state, NNTI_WEIGHTS, lm->trial, &learner->err);
@@ -19525,6 +19644,7 @@ static void nnti_candidate_describe(const nnt_trainer *t, const nnti_committee *
     if (t->dynamic) nnti_buffer_print(text, err, " (delays up to %zu)", net->reach);
     if (net->layer_count > 2) nnti_buffer_print(text, err, " %s", net->layers[1].view.activation_name);
     if (c->train.decay == NNT_BAYESIAN) nnti_buffer_print(text, err, ", Bayesian");
+    if (c->train.noise_decay > 0) nnti_buffer_print(text, err, ", noise decay %g", c->train.noise_decay);
     if (c->train.decay > 0) nnti_buffer_print(text, err, ", decay %g", c->train.decay);
     if (c->train.keep != NNT_KEEP_LAST && t->bounds[1] < t->bounds[0]) nnti_buffer_print(text, err, ", best epoch");
     if (!nnti_is_finite(shown)) nnti_buffer_print(text, err, ": no result");

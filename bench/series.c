@@ -127,7 +127,7 @@ static void silverbox(const char *folder) {
 static void grammar(void) {
     double entropy;
     nnt_data *train = tell_story(10000, &entropy), *test = tell_story(50000, &entropy);
-    nnt_model *model = fit(train, getenv("G") ? getenv("G") : "net=elman hidden=16 algorithm=ekf", 0, 2);
+    nnt_model *model = fit(train, "net=elman hidden=16 algorithm=ekf", 0, 2);
     const double loss = score_of(model, test, 0).cross_entropy;
     printf(
         "Grammar, Elman 24-16-24 by EKF on 10,000 words: loss %.4f, %.1f%% above the entropy, in %.1f s (target 5%%)\n",
@@ -140,7 +140,6 @@ static void grammar(void) {
 int main(int argc, char **argv) {
     if (argc < 2) return 2;
     grammar();
-    if (getenv("G")) return 0;
     tanks(argv[1]);
     silverbox(argv[1]);
     laser_forecast(argv[1]);

@@ -314,9 +314,9 @@ typedef int (*nnt_callback)(const nnt_progress *progress, void *user);
 
 /* The Kalman filter's variances, in scaled units. Only their ratios matter. */
 typedef struct nnt_kalman_options {
-    double p0;     /* of the first weights; default 1, or 0.1 online */
+    double p0;     /* of the first weights; default 1; 0.05 under cross-entropy; 0.1 online */
     double r;      /* of a measurement; default 1 */
-    double q;      /* added to each weight's at each step, for each stream; default 1e-3, or none online */
+    double q;      /* added to each weight's at each step, for each stream; default p0 / 1000, or none online */
     double q_end;  /* what q falls to, geometrically, by the last epoch; default q / 1000 */
     long decouple; /* keep covariances only within blocks of so many weights; default: where P would be too large */
 } nnt_kalman_options;

@@ -215,7 +215,8 @@ NNTI_FN int nnti_simulation_solve(const nnti_cpu_state *state, const double *ext
     t->dense->narrow(nnti_triangle_size(t->n), -1, system->total, t->strips);
     for (size_t w = 0, row = 0; w < state->net->weight_count; w++) {
         if (state->net->mask && !state->net->mask[w]) continue;
-        nnti_dense_put(t->dense, nnti_triangle_at(t, row, row), -nnti_total_at(state, row, row) - system->shift);
+        const double shift = system->held && nnti_in_loop(state->net, w) ? 1e30 : system->shift;
+        nnti_dense_put(t->dense, nnti_triangle_at(t, row, row), -nnti_total_at(state, row, row) - shift);
         nnti_dense_put(t->dense, nnti_triangle_at(t, row, t->n),
                        nnti_total_at(state, row, t->n) + (extra ? extra[w] : 0));
         row++;

@@ -106,6 +106,8 @@ NNTI_FN int nnti_cpu_solve(nnti_state *base, double shift, const double *extra, 
     return state->system->dual ? nnti_dual_solve(state, extra, step) : nnti_primal_solve(state, extra, step);
 }
 
+NNTI_FN void nnti_cpu_hold_loop(nnti_state *state, int on) { ((nnti_cpu_state *)state)->system->held = on; }
+
 NNTI_FN double nnti_cpu_persistence(nnti_state *base) {
     const nnti_system *system = ((nnti_cpu_state *)base)->system;
     return system->squares > 0 ? system->neighbours / system->squares : 0;

@@ -17,7 +17,7 @@ typedef struct nnti_meeting {
 } nnti_meeting;
 
 typedef struct nnti_system {
-    int dual;
+    int dual, held;
     size_t order;   /* of the matrix: the free weights, or the most residuals */
     size_t threads; /* that have scratch space */
     nnti_meeting *meetings;
@@ -42,6 +42,7 @@ NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err);
 NNTI_FN void nnti_system_close(nnti_cpu_state *state);
 NNTI_FN double nnti_cpu_linearise(nnti_state *state, nnti_rows rows, int precise, double *gradient, nnt_error *err);
 NNTI_FN int nnti_cpu_solve(nnti_state *state, double shift, const double *extra, double *step, nnt_error *err);
+NNTI_FN void nnti_cpu_hold_loop(nnti_state *state, int on);
 NNTI_FN double nnti_cpu_persistence(nnti_state *state);
 NNTI_FN double nnti_cpu_freedom(nnti_state *state, nnt_error *err);
 

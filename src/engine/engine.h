@@ -95,6 +95,9 @@ typedef struct nnti_engine_ops {
      * of measured targets the net then runs free for `horizon` steps: from 0, which is one step ahead, to NNTI_NONE. */
     void (*set_horizon)(nnti_state *state, size_t horizon);
 
+    /* While this is on, `solve` leaves the weights of the net's loop where they are. */
+    void (*hold_loop)(nnti_state *state, int on);
+
     /* The correlation of each residual with the one a step before, in the latest `linearise`; 0 for a static net. */
     double (*persistence)(nnti_state *state);
 

@@ -47,6 +47,7 @@ NNTI_FN void nnti_kalman_carve(nnti_kalman *k, const nnti_kernels *kernels, size
     k->chunks = 1;
     while (k->chunks < NNTI_KALMAN_CHUNKS && k->tiles >= (k->chunks > 1 ? 400 : 100) / nnti_min(most, 8) * k->chunks)
         k->chunks *= 2;
+    k->size = size;
     k->stored = NNTI_CARVE(carver, nnti_real, size);
     k->h = NNTI_CARVE(carver, nnti_real, nnti_mul(most, k->ld));
     k->x = NNTI_CARVE(carver, nnti_real, nnti_mul(nnti_mul(most, k->ld), k->chunks));
@@ -79,12 +80,33 @@ NNTI_FN void nnti_kalman_start(nnti_kalman *k, double p0, double r) {
     nnti_kalman_fill(k, p0);
 }
 
+/* The products would otherwise wait for each tile in turn. Part `part` of `parts` of the next one is asked for. */
+static void nnti_tile_prefetch(const nnti_kalman *k, const nnti_tile *t, size_t part, size_t parts) {
+    const size_t line = 64 / sizeof(nnti_real), size = (size_t)NNTI_STRIP * NNTI_STRIP;
+    const size_t next = t->offset + t->height * t->width;
+    for (size_t at = next + size * part / parts; at < next + size * (part + 1) / parts && at < k->size; at += line)
+        NNTI_PREFETCH(k->stored + at);
+}
+
 /* N = scale (N + U'U - q I) */
 static void nnti_tile_catch_up(const nnti_kalman *k, const nnti_tile *t) {
     nnti_real *tile = k->stored + t->offset;
-    const nnti_product p = {t->height,        t->width, k->held, k->u + t->row, 1,    k->ld,
-                            k->u + t->column, k->ld,    tile,    t->width,      NULL, 1};
-    k->kernels->product(&p);
+    for (size_t i = 0; i < t->height; i += 6) {
+        const nnti_product p = {nnti_min(6, t->height - i),
+                                t->width,
+                                k->held,
+                                k->u + t->row + i,
+                                1,
+                                k->ld,
+                                k->u + t->column,
+                                k->ld,
+                                tile + i * t->width,
+                                t->width,
+                                NULL,
+                                1};
+        k->kernels->product(&p);
+        nnti_tile_prefetch(k, t, i / 6, 11);
+    }
     for (size_t i = 0; t->row == t->column && i < t->width; i++) tile[i * t->width + i] -= (nnti_real)k->q;
     if (k->scale != 1) k->kernels->combine(t->height * t->width, (nnti_real)k->scale, tile, 0, tile);
     for (size_t i = 0; t->row == t->column && i < t->width; i++) k->diagonal[t->row + i] = -tile[i * t->width + i];

@@ -23,6 +23,7 @@ typedef struct nnti_kalman {
     double *e;
 
     nnti_real *stored, *u;
+    size_t size; /* of what is stored */
     size_t held; /* rows of U */
     double scale, q;
     nnti_real *diagonal; /* of -U'U - N */

@@ -182,7 +182,9 @@ NNTI_FN const nnti_kernels *nnti_neon_kernels(void);
 
 #if defined(__GNUC__)
 #define NNTI_NEEDS(features) __attribute__((target(features)))
+#define NNTI_PREFETCH(address) __builtin_prefetch(address, 0, 2)
 #else
+#define NNTI_PREFETCH(address) (void)(address)
 #define NNTI_NEEDS(features)
 #endif
 

@@ -41,6 +41,8 @@ NNTI_FN void nnti_net_initialise(const nnti_net *net, const nnt_net_options *opt
     }
     for (size_t i = 0; net->mask && i < net->weight_count; i++)
         if (!net->mask[i]) weights[i] = 0;
+    for (size_t i = nnti_loop_order(net) ? nnti_net_output(net)->offset : NNTI_NONE; i < net->weight_count; i++)
+        if (nnti_in_loop(net, i)) weights[i] = 0; /* it starts stable */
 }
 
 /* A diagonal of each link's matrix is kept, and the rest is filled by selection sampling. */

@@ -51,6 +51,12 @@ NNTI_FN void nnti_graph_tap(const nnti_net *net, double *weights);
 /* An activation whose range every output unit of the graph can reach. */
 NNTI_FN nnt_activation nnti_graph_range(const nnti_net *net);
 
+/* stability.c. The loop is the linear link from past outputs to the outputs, beside hidden layers. Its order is 0 where
+ * there is none to watch. Its spectral radius needs twice the square of that in scratch space. */
+NNTI_FN size_t nnti_loop_order(const nnti_net *net);
+NNTI_FN int nnti_in_loop(const nnti_net *net, size_t weight);
+NNTI_FN double nnti_loop_radius(const nnti_net *net, const double *weights, double *scratch);
+
 /* Masks all but a `density` of the connections. Every unit keeps one way in along each link, and one way out. */
 NNTI_FN void nnti_net_thin(nnti_net *net, double density, nnti_random *random, nnt_error *err);
 

@@ -178,44 +178,51 @@ static nnt_algorithm nnti_choose_algorithm(const nnt_trainer *t, const nnti_net 
     return NNT_ALGORITHM_ADAM;
 }
 
-/* For a model that goes on, a graph or a dynamic net. `far` gives the last a longer past than its default. */
-static void nnti_add_given(nnt_trainer *t, int far, nnt_error *err) {
+typedef enum nnti_variant { NNTI_STANDARD, NNTI_LONGER_PAST, NNTI_WEAKER_DECAY } nnti_variant;
+
+/* For a model that goes on, a graph or a dynamic net. A variant has more room to overfit, so it must win clearly. */
+static void nnti_add_given(nnt_trainer *t, nnti_variant variant, nnt_error *err) {
+    const int far = variant == NNTI_LONGER_PAST;
     const nnt_model *from = t->train.from;
     nnti_committee *c = nnti_candidate_draft(t, NNT_ALGORITHM_LM, from ? (int)(from->info.members / t->bank) : 0);
     nnti_net own;
     memset(&own, 0, sizeof own);
     if (far && t->encoding.input_units) c->net.input_delays = c->net.type == NNT_NET_NARX ? "0:11" : "0:29";
     if (far && !t->encoding.input_units) c->net.output_delays = "1:25";
-    c->handicap = !far ? 1 : t->bounds[1] < t->bounds[0] ? 1.1 : 2;
+    c->handicap = !variant ? 1 : t->bounds[1] < t->bounds[0] ? 1.1 : 2;
     nnti_choose_net(&c->net, &c->train, &t->encoding, t->bounds[1], err);
     if (from || !nnti_trainer_net(t, &c->net, &own, err))
         c->train.algorithm =
             t->train.algorithm ? t->train.algorithm : nnti_choose_algorithm(t, from ? &from->members[0].net : &own);
     nnti_net_free(&own);
     if (!from && c->train.algorithm == NNT_ALGORITHM_LM && c->train.decay == 0 && c->train.noise_decay == 0) {
-        if (t->dynamic && c->train.loss != NNT_LOSS_CROSS_ENTROPY) c->train.noise_decay = 10;
+        if (t->dynamic && c->train.loss != NNT_LOSS_CROSS_ENTROPY)
+            c->train.noise_decay = variant == NNTI_WEAKER_DECAY ? 2 : 10;
         else c->train.decay = NNT_BAYESIAN;
     }
     nnti_candidate_settle(t, c, err);
     if (!c->train.members)
-        c->train.members = far                                                        ? t->candidates->train.members
+        c->train.members = variant                                                    ? t->candidates->train.members
                            : c->train.algorithm != NNT_ALGORITHM_LM                   ? 2
                            : c->epoch_cost * (double)c->train.epochs < NNTI_ALLOWANCE ? NNTI_FULL_COMMITTEE
                                                                                       : 6;
-    t->candidate_count += !far || c->train.algorithm == NNT_ALGORITHM_LM;
+    t->candidate_count += !variant || c->train.algorithm == NNT_ALGORITHM_LM;
 }
 
 /* A plant may have a dead time or a slow mode beyond the default delays, so a longer past gets a try, where every
- * record can spare the longer warm-up. */
+ * record can spare the longer warm-up. On a short and noisy record the decay may flatten a true curve, so a weaker one
+ * does. */
 static void nnti_list_given(nnt_trainer *t, nnt_error *err) {
     const int tapped = t->net.type == NNT_NET_NARX || t->net.type == NNT_NET_TDNN;
     size_t shortest = NNTI_NONE;
-    nnti_add_given(t, 0, err);
+    nnti_add_given(t, NNTI_STANDARD, err);
     for (size_t i = 0; tapped && i < t->samples.count; i++)
         if (i + 1 == t->samples.count || !t->samples.ages[i + 1]) shortest = nnti_min(shortest, t->samples.ages[i] + 1);
-    if (tapped && !t->net.input_delays && !t->net.output_delays && !nnti_classifies(&t->encoding) &&
-        t->candidates->train.algorithm == NNT_ALGORITHM_LM && shortest >= 100 && t->bounds[1] >= 300)
-        nnti_add_given(t, 1, err);
+    if (!t->continued && t->candidates->train.noise_decay > 0 && t->bounds[1] >= 300) {
+        if (t->train.noise_decay == 0 && t->bounds[1] < 5000) nnti_add_given(t, NNTI_WEAKER_DECAY, err);
+        if (tapped && !t->net.input_delays && !t->net.output_delays && shortest >= 100)
+            nnti_add_given(t, NNTI_LONGER_PAST, err);
+    }
     t->train.members = t->candidates->train.members;
 }
 

@@ -159,7 +159,8 @@ static void nnti_choose_kalman(nnt_train_options *train, const nnti_net *net, si
     const double outputs = (double)nnti_net_output(net)->view.units;
     nnti_refuse_setting(train->decay > 0, "decay", train, err);
     nnti_refuse_setting(train->batch != 0, "batch; it has --streams", train, err);
-    if (k->p0 <= 0) k->p0 = 1;
+    if (k->p0 <= 0)
+        k->p0 = train->loss == NNT_LOSS_CROSS_ENTROPY ? 0.05 : 1; /* sure mistakes have no curvature to check a step */
     if (k->r <= 0) k->r = 1;
     if (k->q == 0) k->q = fmax(1e-3 * k->p0, k->q_end);
     if (k->q > 0 && k->q_end <= 0) k->q_end = k->q / 1000;

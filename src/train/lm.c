@@ -22,9 +22,9 @@ NNTI_FN void nnti_lm_restart(nnti_learner *learner, nnti_loss loss) {
 }
 
 NNTI_FN void nnti_lm_start(nnti_learner *learner, nnt_error *err) {
-    const size_t n = learner->net.weight_count;
+    const size_t n = learner->net.weight_count, loop = nnti_loop_order(&learner->net);
     nnti_lm *lm = &learner->lm;
-    lm->w = NNTI_NEW(double, nnti_mul(5, n), err);
+    lm->w = NNTI_NEW(double, nnti_add(nnti_mul(5, n), 2 * loop * loop), err);
     if (!lm->w) return;
     lm->trial = lm->w + n;
     lm->step = lm->trial + n;
@@ -148,13 +148,34 @@ static void nnti_lm_weigh_evidence(nnti_learner *learner, const nnti_linear *lin
     lm->decay = nnti_clamp(wanted, fmax(lm->decay / 2, 1e-20), lm->decay * 1.5);
 }
 
+static int nnti_lm_solve(nnti_learner *learner, double shift, const double *extra) {
+    const nnti_lm *lm = &learner->lm;
+    if (!learner->ops->solve(learner->state, shift, extra, lm->step, &learner->err)) return 0;
+    for (size_t i = 0; i < learner->net.weight_count; i++) lm->trial[i] = lm->w[i] + lm->step[i];
+    return 1;
+}
+
+/* A step that would make the net's loop unstable is found again with the loop held. The hidden units could keep such a
+ * loop in check only where they have been trained. A series without inputs may grow slowly, as a trend does. */
+static int nnti_lm_propose(nnti_learner *learner, double shift, const double *extra) {
+    const nnti_net *net = &learner->net;
+    const nnti_lm *lm = &learner->lm;
+    double *scratch = lm->extra + net->weight_count;
+    if (!nnti_lm_solve(learner, shift, extra)) return 0;
+    const double radius = nnti_loop_order(net) ? nnti_loop_radius(net, lm->trial, scratch) : 0;
+    if (radius <= (net->layers[0].view.units ? 1 : 1.01) || radius < nnti_loop_radius(net, lm->w, scratch)) return 1;
+    learner->ops->hold_loop(learner->state, 1);
+    const int solved = nnti_lm_solve(learner, shift, extra);
+    learner->ops->hold_loop(learner->state, 0);
+    return solved;
+}
+
 /* Tries the step of the present damping. Returns the fall in F over the fall that was predicted, or 0 for a failure. */
 static double nnti_lm_try(nnti_learner *learner, const nnti_linear *linear, const double *extra) {
     const size_t n = learner->net.weight_count;
     nnti_lm *lm = &learner->lm;
     const double shift = lm->damping + lm->decay;
-    if (!learner->ops->solve(learner->state, shift * linear->share, extra, lm->step, &learner->err)) return 0;
-    for (size_t i = 0; i < n; i++) lm->trial[i] = lm->w[i] + lm->step[i];
+    if (!nnti_lm_propose(learner, shift * linear->share, extra)) return 0;
     const double length = nnti_dot(lm->trial, lm->trial, n);
     if (!nnti_is_finite(length) || length > 1e30) return 0;
     learner->ops->write(learner->state, NNTI_WEIGHTS, lm->trial, &learner->err);

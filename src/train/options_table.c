@@ -99,11 +99,11 @@ static const nnti_option nnti_option_table[] = {
                 "For lm, a weight decay of X times the present mean squared error. Default: 0, or 10 for a dynamic "
                 "net's default fit"),
     NNTI_OPTION("training", "p0", "X", train.kalman.p0, REAL, 0, 0, 1e20,
-                "For ekf, the variance of the first weights. Default: 1"),
+                "For ekf, the variance of the first weights. Default: 1, or 0.05 under cross-entropy"),
     NNTI_OPTION("training", "r", "X", train.kalman.r, REAL, 0, 0, 1e20,
                 "For ekf, the variance of a measurement. Default: 1"),
     NNTI_OPTION("training", "q", "X", train.kalman.q, REAL, NNTI_ZERO_OFF, 0, 1e20,
-                "For ekf, the variance added to each weight for each row. Default: 0.001"),
+                "For ekf, the variance added to each weight for each row. Default: p0 / 1000"),
     NNTI_OPTION("training", "q-end", "X", train.kalman.q_end, REAL, 0, 0, 1e20,
                 "What q falls to by the last epoch. Default: q / 1000"),
     NNTI_OPTION("training", "decouple", "N", train.kalman.decouple, WHOLE, NNTI_ZERO_OFF, 1, NNTI_MOST,

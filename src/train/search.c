@@ -110,6 +110,7 @@ static void nnti_candidate_describe(const nnt_trainer *t, const nnti_committee *
     if (t->dynamic) nnti_buffer_print(text, err, " (delays up to %zu)", net->reach);
     if (net->layer_count > 2) nnti_buffer_print(text, err, " %s", net->layers[1].view.activation_name);
     if (c->train.decay == NNT_BAYESIAN) nnti_buffer_print(text, err, ", Bayesian");
+    if (c->train.noise_decay > 0) nnti_buffer_print(text, err, ", noise decay %g", c->train.noise_decay);
     if (c->train.decay > 0) nnti_buffer_print(text, err, ", decay %g", c->train.decay);
     if (c->train.keep != NNT_KEEP_LAST && t->bounds[1] < t->bounds[0]) nnti_buffer_print(text, err, ", best epoch");
     if (!nnti_is_finite(shown)) nnti_buffer_print(text, err, ": no result");
