@@ -224,7 +224,7 @@ typedef struct nnt_connection {
 } nnt_connection;
 
 /* In the model each unit is a layer, in an order that lets it follow its sources, and one more layer copies the
- * outputs. */
+ * outputs. In regression, a delayed connection from an output is feedback, which a measured target can stand in for. */
 typedef struct nnt_graph {
     size_t input_count;
     size_t unit_count;
@@ -319,7 +319,8 @@ typedef struct nnt_kalman_options {
     double r;      /* of a measurement; default 1 */
     double q;      /* added to each weight's at each step, for each stream; default p0 / 1000, or none online */
     double q_end;  /* what q falls to, geometrically, by the last epoch; default q / 1000 */
-    long decouple; /* keep covariances only within blocks of so many weights; default: where P would be too large */
+    long decouple; /* keep covariances only within blocks of so many weights, rounded up to 64s; default: where P would
+                      be too large */
 } nnt_kalman_options;
 
 /* With no algorithm named, training searches: it tries several nets, algorithms and regularisations, within what
@@ -562,7 +563,7 @@ typedef struct nnt_online_options {
 } nnt_online_options;
 
 typedef struct nnt_online_info {
-    uint64_t samples, skipped; /* given; of those, not learnt from for a missing or infinite value */
+    uint64_t samples, skipped; /* given; of those, not learnt from for a missing or wild value */
     uint64_t resets;           /* of P, after rounding had spoilt it */
     double largest_variance;   /* on P's diagonal. Neither q nor forgetting takes it far past 4 p0 */
 } nnt_online_info;
@@ -578,7 +579,9 @@ NNT_API nnt_online *nnt_online_create(const nnt_model *model, const nnt_online_o
 NNT_API nnt_status nnt_online_predict(nnt_online *online, const double *inputs, size_t input_width, double *outputs,
                                       size_t output_width, nnt_error *err);
 
-/* Learns from one sample. A dynamic model moves on by one time step, and is fed the targets that are finite. */
+/* Learns from one sample, by squared error or cross-entropy. A dynamic model moves on by one time step, and is fed the
+ * targets. A wild value counts as missing: one that is infinite, or five times its training range from the mean, for an
+ * input, or from the prediction, for a target. */
 NNT_API nnt_status nnt_online_learn(nnt_online *online, const double *inputs, size_t input_width, const double *targets,
                                     size_t target_width, nnt_error *err);
 
@@ -5739,6 +5742,8 @@ NNTI_FN size_t nnti_net_free_weights(const nnti_net *net);
 
 NNTI_INLINE const nnti_layer *nnti_net_output(const nnti_net *net) { return &net->layers[net->layer_count - 1]; }
 
+NNTI_INLINE size_t nnti_warmup(long option, size_t reach) { return option > 0 ? (size_t)option : option ? 0 : reach; }
+
 NNTI_INLINE int nnti_is_dynamic(nnt_net_type type) { return type >= NNT_NET_TDNN; }
 
 #endif
@@ -5802,7 +5807,7 @@ static void nnti_graph_order(const nnt_graph *g, size_t *layers, nnt_error *err)
     nnti_free(waits_for);
 }
 
-/* Here a link's column is the input that it takes, or NNTI_NONE for none. */
+/* Here a link's column is the input or output that it takes, or NNTI_NONE for none. */
 static int nnti_compare_links(const void *left, const void *right) {
     const nnti_link *a = (const nnti_link *)left, *b = (const nnti_link *)right;
     const size_t x[] = {a->to, a->from, a->delay, a->column}, y[] = {b->to, b->from, b->delay, b->column};
@@ -5815,14 +5820,17 @@ static int nnti_same_link(const nnti_link *a, const nnti_link *b) {
     return a->to == b->to && a->from == b->from && a->delay == b->delay;
 }
 
-/* Sorted. A unit that nothing leads to gets an empty link from the inputs. Returns their number. */
-static size_t nnti_graph_wires(const nnt_graph *g, const size_t *layers, nnti_link *wires, nnt_error *err) {
+/* Sorted. Where the last layer is a plain copy, an output's past is taken from there, so that a measurement can stand
+ * in for it. A unit that nothing leads to gets an empty link from the inputs. Returns their number. */
+static size_t nnti_graph_wires(const nnt_graph *g, const size_t *layers, int copied, nnti_link *wires, nnt_error *err) {
     unsigned char fed[NNTI_MAX_LAYERS] = {0};
     size_t count = 0;
     for (const nnt_connection *c = g->connections; count < g->connection_count; c++) {
         const int input = c->from < g->input_count;
-        const nnti_link wire = {input ? 0 : layers[c->from - g->input_count], layers[c->to - g->input_count], c->delay,
-                                input ? c->from : 0};
+        nnti_link wire = {input ? 0 : layers[c->from - g->input_count], layers[c->to - g->input_count], c->delay,
+                          input ? c->from : 0};
+        for (size_t k = 0; copied && c->delay && k < g->output_count; k++)
+            if (g->outputs[k] == c->from) wire.from = g->unit_count + 1, wire.column = k;
         wires[count++] = wire;
         fed[wire.to] = 1;
     }
@@ -5883,7 +5891,8 @@ NNTI_FN nnt_status nnti_net_of_graph(nnti_net *net, const nnt_graph *graph, nnt_
     nnti_link *wires = NNTI_NEW(nnti_link, nnti_add(graph->connection_count, graph->unit_count), err);
     if (layers && wires) nnti_graph_order(graph, layers, err);
     if (layers && wires && !err->status)
-        nnti_graph_build(net, graph, layers, wires, nnti_graph_wires(graph, layers, wires, err), last, err);
+        nnti_graph_build(net, graph, layers, wires,
+                         nnti_graph_wires(graph, layers, last == NNT_ACTIVATION_LINEAR, wires, err), last, err);
     nnti_free(layers);
     nnti_free(wires);
     return err->status;
@@ -6223,7 +6232,7 @@ typedef struct nnti_stream {
     nnti_real *frames;
     size_t keep;  /* the frames that stay at hand; there is room for twice as many */
     size_t at;    /* the latest */
-    size_t steps; /* since the last reset, up to `keep` */
+    size_t steps; /* since the last reset, up to `keep`, which is more than any depth */
 } nnti_stream;
 
 /* The carver's memory must be zeroed. A course that only predicts needs no `learning`; its streams have a depth of 1.
@@ -6241,9 +6250,9 @@ NNTI_FN void nnti_stream_reset(nnti_stream *stream, const nnti_course *course);
 NNTI_FN nnti_real *nnti_stream_step(nnti_stream *stream, const nnti_course *course, const nnti_real *inputs);
 
 /* Takes back the step just made. */
-NNTI_INLINE void nnti_stream_undo(nnti_stream *stream, size_t steps_before) {
+NNTI_INLINE void nnti_stream_undo(nnti_stream *stream) {
     stream->at--;
-    stream->steps = steps_before;
+    stream->steps--;
 }
 
 /* Puts the targets that are not NNTI_ABSENT in place of the latest outputs. */
@@ -8226,9 +8235,7 @@ typedef struct nnti_samples {
     double weight_scales[2]; /* make the mean weight 1 */
     int weighted;
 
-    /* Only where the samples are time steps: how far each is into its record, and how many at the start of each
-     * only set the state. */
-    size_t *ages, warmup;
+    size_t *ages; /* where the samples are time steps: how far each is into its record */
 } nnti_samples;
 
 /* Samples begin to end, less those from gap_begin to gap_end, which lie within them. */
@@ -8273,8 +8280,8 @@ NNTI_FN void nnti_scale_robustly(nnti_encoding *encoding, const nnt_data *data, 
 /* Makes the samples time steps. A record also starts at sample `cut`. */
 NNTI_FN void nnti_samples_age(nnti_samples *samples, size_t cut, nnt_error *err);
 
-NNTI_INLINE int nnti_sample_warms_up(const nnti_samples *samples, size_t index) {
-    return samples->ages && samples->ages[index] < samples->warmup;
+NNTI_INLINE int nnti_sample_warms_up(const nnti_samples *samples, size_t index, size_t warmup) {
+    return samples->ages && samples->ages[index] < warmup;
 }
 
 /* Sets `weighted` and the scales, once the rest is in place. */
@@ -8298,7 +8305,7 @@ NNTI_FN void nnti_samples_encode(const nnti_samples *samples, size_t index, doub
 /* What a sum of losses is divided by: the weight of the targets present among `outputs` from `first`. A class
  * counts as one target under cross-entropy. */
 NNTI_FN double nnti_samples_mass(const nnti_samples *samples, nnti_span span, size_t first, size_t outputs,
-                                 nnt_loss loss, double *scratch);
+                                 nnt_loss loss, size_t warmup, double *scratch);
 
 NNTI_FN void nnti_samples_free(nnti_samples *samples);
 
@@ -8468,12 +8475,12 @@ NNTI_FN void nnti_samples_encode(const nnti_samples *samples, size_t index, doub
 }
 
 NNTI_FN double nnti_samples_mass(const nnti_samples *samples, nnti_span span, size_t first, size_t outputs,
-                                 nnt_loss loss, double *scratch) {
+                                 nnt_loss loss, size_t warmup, double *scratch) {
     const int classes = nnti_classifies(samples->bindings[0].encoding);
     double mass = 0;
     for (size_t i = 0, count = nnti_span_count(span); i < count; i++) {
         const size_t index = nnti_span_at(span, i);
-        if (nnti_sample_warms_up(samples, index)) continue;
+        if (nnti_sample_warms_up(samples, index, warmup)) continue;
         const size_t given =
             nnti_binding_targets(&samples->bindings[index >= samples->own], samples->rows[index], scratch);
         size_t present = !classes || !given || scratch[0] < 0 ? 0 : loss == NNT_LOSS_CROSS_ENTROPY ? 1 : outputs;
@@ -8965,6 +8972,7 @@ typedef struct nnti_objective {
     double huber;
     size_t linearised;                /* the most rows in a call of `linearise`, or 0 where there is none */
     nnt_group *group;                 /* whose ranks' rows that call sums over */
+    size_t warmup;                    /* the time steps at the start of a record that only set the state */
     size_t streams, window;           /* for `unroll` and `filter` */
     const nnt_kalman_options *kalman; /* with nothing left to choose; NULL where `filter` is not called */
 } nnti_objective;
@@ -11204,8 +11212,8 @@ NNTI_FN size_t nnti_streams_place(const nnti_cpu_state *state, nnti_rows rows, s
     for (size_t i = 0; i < count; i++) {
         const size_t start = s->places[i] = (offset + i * length) % all;
         nnti_stream_reset(&s->streams[i], &s->course);
-        for (size_t ago = samples->ages ? nnti_min(samples->warmup, samples->ages[rows.span.begin + start]) : 0; ago;
-             ago--) {
+        for (size_t ago = samples->ages ? nnti_min(state->objective.warmup, samples->ages[rows.span.begin + start]) : 0;
+             ago; ago--) {
             const nnti_real *sample = nnti_stored_sample(state->cpu, rows.span.begin + start - ago);
             nnti_stream_step(&s->streams[i], &s->course, sample);
             nnti_stream_feed(&s->streams[i], &s->course, sample + state->cpu->inputs);
@@ -11221,7 +11229,7 @@ NNTI_FN void nnti_streams_read(const nnti_cpu_state *state, nnti_rows rows, size
                  reach = state->net->reach;
     const nnti_real *sample = nnti_stored_sample(cpu, index),
                     *targets = sample + cpu->inputs + state->objective.first_output;
-    const int warming = nnti_sample_warms_up(cpu->samples, index);
+    const int warming = nnti_sample_warms_up(cpu->samples, index, state->objective.warmup);
     if (reach && !cpu->samples->ages[index]) nnti_stream_reset(&s->streams[i], &s->course);
     const nnti_real *sums =
         nnti_stream_step(&s->streams[i], &s->course, sample) + nnti_course_output(&s->course)->forward.y;
@@ -11481,10 +11489,15 @@ NNTI_FN void nnti_kalman_carve(nnti_kalman *k, const nnti_kernels *kernels, size
     k->inverse = NNTI_CARVE(carver, double, nnti_mul(most, most));
 }
 
+/* How many weights have their variances in a tile. The padding's stay at zero, where forgetting cannot inflate them. */
+static size_t nnti_tile_variances(const nnti_kalman *k, const nnti_tile *t) {
+    return t->row == t->column ? nnti_min(t->width, k->weights - t->row) : 0;
+}
+
 static void nnti_kalman_fill(nnti_kalman *k, double variance) {
     for (nnti_tile t = nnti_first_tile(k); t.width; nnti_next_tile(k, &t)) {
         memset(k->stored + t.offset, 0, t.height * t.width * sizeof(nnti_real));
-        for (size_t i = 0; t.row == t.column && i < t.width; i++)
+        for (size_t i = 0; i < nnti_tile_variances(k, &t); i++)
             k->stored[t.offset + i * t.width + i] = -(k->diagonal[t.row + i] = (nnti_real)variance);
     }
     k->held = 0;
@@ -11526,9 +11539,9 @@ static void nnti_tile_catch_up(const nnti_kalman *k, const nnti_tile *t) {
         k->kernels->product(&p);
         nnti_tile_prefetch(k, t, i / 6, 11);
     }
-    for (size_t i = 0; t->row == t->column && i < t->width; i++) tile[i * t->width + i] -= (nnti_real)k->q;
+    for (size_t i = 0; i < nnti_tile_variances(k, t); i++) tile[i * t->width + i] -= (nnti_real)k->q;
     if (k->scale != 1) k->kernels->combine(t->height * t->width, (nnti_real)k->scale, tile, 0, tile);
-    for (size_t i = 0; t->row == t->column && i < t->width; i++) k->diagonal[t->row + i] = -tile[i * t->width + i];
+    for (size_t i = 0; i < nnti_tile_variances(k, t); i++) k->diagonal[t->row + i] = -tile[i * t->width + i];
 }
 
 /* x += H N, for a tile and its mirror image. A few measurements do not repay transposing it. */
@@ -11637,7 +11650,7 @@ static int nnti_kalman_downdate(nnti_kalman *k, size_t m) {
     k->kernels->plain->narrow(m * m, -sqrt(k->scale), k->inverse, k->small);
     k->kernels->product(&p);
     for (size_t i = 0; i < m; i++) k->kernels->plain->take_products(k->n, y + i * k->ld, y + i * k->ld, k->diagonal);
-    for (size_t i = 0; i < k->n; i++) positive &= k->diagonal[i] > (nnti_real)-k->q;
+    for (size_t i = 0; i < k->weights; i++) positive &= k->diagonal[i] > (nnti_real)-k->q;
     k->held += m;
     return positive;
 }
@@ -11937,8 +11950,9 @@ struct nnt_runner {
     nnti_stream *streams; /* of each member */
     size_t warmup, age;   /* rows at the start of a record; rows of the present one so far */
     int one_step;
-    size_t runaways; /* steps in which a member missed the training range by twenty times its width */
-    int unmeasured;  /* a run with feedback had no targets to start from */
+    size_t runaways;   /* steps in which a member missed the training range by twenty times its width */
+    int short_history; /* a forecast had less of it than the longest delay */
+    int unmeasured;    /* a run with feedback had no targets to start from */
 
     unsigned char present[NNTI_RUNNER_ROWS];
     char warning[400];
@@ -12156,6 +12170,7 @@ NNT_API nnt_status nnt_forecast(nnt_runner *runner, const nnt_data *history, con
     nnti_predict_test(&past, NULL, 0, err);
     nnti_binding_free(&binding);
     runner->one_step = one_step;
+    runner->short_history |= runner->age < runner->model->info.longest_delay;
     if (err->status) return err->status;
     if (!runner->model->info.inputs) {
         nnti_predict_rows(runner, steps, NULL, outputs, 0, output_width, err);
@@ -12528,7 +12543,7 @@ NNT_API nnt_status nnt_runner_set_feedback(nnt_runner *runner, long warmup, int 
     if (!info->longest_delay && (warmup > 0 || one_step > 0))
         nnti_fail(err, NNT_ERROR_ARGUMENT, "--warmup and --one-step are for dynamic nets, such as --net narx");
     if (err->status) return err->status;
-    runner->warmup = warmup > 0 ? (size_t)warmup : warmup ? 0 : info->longest_delay;
+    runner->warmup = nnti_warmup(warmup, info->longest_delay);
     runner->one_step = one_step ? one_step > 0 : !info->inputs;
     return NNT_OK;
 }
@@ -12700,6 +12715,8 @@ NNT_API const char *nnt_runner_warning(nnt_runner *runner, size_t index) {
     }
     if (runner && runner->runaways && !index--)
         return "the outputs ran far outside their training range, so the run may have become unstable";
+    if (runner && runner->short_history && !index--)
+        return "the history is shorter than the longest delay, so the training mean stood in for the rest";
     if (runner && runner->unmeasured && !index--)
         return "there are no measured targets to start from, so the run starts from their training mean";
     if (!runner || !runner->empty_rows || index) return NULL;
@@ -17393,7 +17410,7 @@ static const nnti_option nnti_option_table[] = {
                 "lm stops when the mean loss's gradient is shorter than this. Default: 1e-10"),
     NNTI_OPTION("training", "noise-decay", "X", train.noise_decay, REAL, NNTI_ZERO_OFF, 0, DBL_MAX,
                 "For lm, a weight decay of X times the present mean squared error. Default: 0, or 10 for a dynamic "
-                "net's default fit"),
+                "net"),
     NNTI_OPTION("training", "p0", "X", train.kalman.p0, REAL, 0, 0, 1e20,
                 "For ekf, the variance of the first weights. Default: 1, or 0.05 under cross-entropy"),
     NNTI_OPTION("training", "r", "X", train.kalman.r, REAL, 0, 0, 1e20,
@@ -17403,7 +17420,8 @@ static const nnti_option nnti_option_table[] = {
     NNTI_OPTION("training", "q-end", "X", train.kalman.q_end, REAL, 0, 0, 1e20,
                 "What q falls to by the last epoch. Default: q / 1000"),
     NNTI_OPTION("training", "decouple", "N", train.kalman.decouple, WHOLE, NNTI_ZERO_OFF, 1, NNTI_MOST,
-                "For ekf, keeps covariances only within blocks of N weights; 0 keeps all. Default: 0, or 1024 above "
+                "For ekf, keeps covariances only within blocks of N weights, rounded up to 64s; 0 keeps all. Default: "
+                "0, or 1024 above "
                 "8192 weights"),
     NNTI_OPTION("training", "streams", "N", train.streams, WHOLE, 0, 1, 4096,
                 "Places in the rows that are read at once: by ekf, or by sgd and adam on a dynamic net. Default: "
@@ -17678,7 +17696,6 @@ typedef struct nnti_committee {
     nnti_learner *learners;  /* those of a bank's member lie together */
     size_t count, finished;  /* learners that have started; those of them from earlier rounds */
     double epoch_cost;       /* of one net, in multiply-adds */
-    size_t reach;            /* the longest delay of its nets */
     double handicap;         /* the factor on its loss in a race */
     int dropped;
     double behind; /* its loss over the leader's, when it was dropped */
@@ -17782,7 +17799,6 @@ static void nnti_candidate_settle(const nnt_trainer *t, nnti_committee *c, nnt_e
     if (!c->train.from) nnti_trainer_net(t, &c->net, &own, err);
     if (t->dynamic && !net->reach)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "a dynamic net needs a delay above 0; without one, use --net mlp");
-    c->reach = net->reach;
     if (!err->status) nnti_choose_training(&c->train, net, t->bounds[1], err);
     if (!err->status) c->epoch_cost = nnti_epoch_cost(net, &c->train, t->bounds[1]);
     nnti_net_free(&own);
@@ -17923,7 +17939,22 @@ static nnt_algorithm nnti_choose_algorithm(const nnt_trainer *t, const nnti_net 
 
 typedef enum nnti_variant { NNTI_STANDARD, NNTI_LONGER_PAST, NNTI_WEAKER_DECAY } nnti_variant;
 
-/* For a model that goes on, a graph or a dynamic net. A variant has more room to overfit, so it must win clearly. */
+/* A variant has more room to overfit. It needs three scored targets for each weight, and rows to validate on if any do.
+ */
+static int nnti_data_carry(const nnt_trainer *t, const nnti_net *net, nnt_error *err) {
+    const size_t warmup = nnti_warmup(t->train.warmup, net->reach), outputs = t->encoding.output_units;
+    double *scratch = NNTI_NEW(double, nnti_samples_scratch(&t->samples), err);
+    const int carried =
+        scratch &&
+        nnti_samples_mass(&t->samples, nnti_span_of(0, t->bounds[1]), 0, outputs, t->train.loss, warmup, scratch) >=
+            3 * (double)net->weight_count &&
+        (t->bounds[1] == t->bounds[0] || nnti_samples_mass(&t->samples, nnti_span_of(t->bounds[1], t->bounds[0]), 0,
+                                                           outputs, t->train.loss, warmup, scratch) >= 30);
+    nnti_free(scratch);
+    return carried;
+}
+
+/* For a model that goes on, a graph or a dynamic net. A variant must win clearly. */
 static void nnti_add_given(nnt_trainer *t, nnti_variant variant, nnt_error *err) {
     const int far = variant == NNTI_LONGER_PAST;
     const nnt_model *from = t->train.from;
@@ -17937,34 +17968,30 @@ static void nnti_add_given(nnt_trainer *t, nnti_variant variant, nnt_error *err)
     if (from || !nnti_trainer_net(t, &c->net, &own, err))
         c->train.algorithm =
             t->train.algorithm ? t->train.algorithm : nnti_choose_algorithm(t, from ? &from->members[0].net : &own);
+    const int wanted = !variant || (c->train.algorithm == NNT_ALGORITHM_LM && nnti_data_carry(t, &own, err));
     nnti_net_free(&own);
-    if (!from && c->train.algorithm == NNT_ALGORITHM_LM && c->train.decay == 0 && c->train.noise_decay == 0) {
-        if (t->dynamic && c->train.loss != NNT_LOSS_CROSS_ENTROPY)
-            c->train.noise_decay = variant == NNTI_WEAKER_DECAY ? 2 : 10;
-        else c->train.decay = NNT_BAYESIAN;
-    }
+    if (!wanted) return;
+    if (variant == NNTI_WEAKER_DECAY) c->train.noise_decay = 2;
+    if (!from && c->train.algorithm == NNT_ALGORITHM_LM && c->train.decay == 0 && c->train.noise_decay == 0 &&
+        (!t->dynamic || c->train.loss == NNT_LOSS_CROSS_ENTROPY))
+        c->train.decay = NNT_BAYESIAN;
     nnti_candidate_settle(t, c, err);
     if (!c->train.members)
         c->train.members = variant                                                    ? t->candidates->train.members
                            : c->train.algorithm != NNT_ALGORITHM_LM                   ? 2
                            : c->epoch_cost * (double)c->train.epochs < NNTI_ALLOWANCE ? NNTI_FULL_COMMITTEE
                                                                                       : 6;
-    t->candidate_count += !variant || c->train.algorithm == NNT_ALGORITHM_LM;
+    t->candidate_count++;
 }
 
-/* A plant may have a dead time or a slow mode beyond the default delays, so a longer past gets a try, where every
- * record can spare the longer warm-up. On a short and noisy record the decay may flatten a true curve, so a weaker one
- * does. */
+/* A plant may have a dead time or a slow mode beyond the default delays, so a longer past gets a try. On a short and
+ * noisy record the decay may flatten a true curve, so a weaker one does. */
 static void nnti_list_given(nnt_trainer *t, nnt_error *err) {
     const int tapped = t->net.type == NNT_NET_NARX || t->net.type == NNT_NET_TDNN;
-    size_t shortest = NNTI_NONE;
     nnti_add_given(t, NNTI_STANDARD, err);
-    for (size_t i = 0; tapped && i < t->samples.count; i++)
-        if (i + 1 == t->samples.count || !t->samples.ages[i + 1]) shortest = nnti_min(shortest, t->samples.ages[i] + 1);
-    if (!t->continued && t->candidates->train.noise_decay > 0 && t->bounds[1] >= 300) {
+    if (!err->status && !t->continued && t->candidates->train.noise_decay > 0) {
         if (t->train.noise_decay == 0 && t->bounds[1] < 5000) nnti_add_given(t, NNTI_WEAKER_DECAY, err);
-        if (tapped && !t->net.input_delays && !t->net.output_delays && shortest >= 100)
-            nnti_add_given(t, NNTI_LONGER_PAST, err);
+        if (tapped && !t->net.input_delays && !t->net.output_delays) nnti_add_given(t, NNTI_LONGER_PAST, err);
     }
     t->train.members = t->candidates->train.members;
 }
@@ -18230,7 +18257,8 @@ static void nnti_choose_descent(nnt_train_options *train, const nnti_net *net, s
         train->patience = share > 10 ? share : 10;
 }
 
-/* Sixteen measurements a step make full use of a pass over P. A stream should be long beside its priming. */
+/* Sixteen measurements a step make full use of a pass over P. A stream should be long beside its priming. Each epoch
+ * counts the rows as new evidence, so a net with few rows for its weights gets few. */
 static void nnti_choose_kalman(nnt_train_options *train, const nnti_net *net, size_t rows, nnt_error *err) {
     nnt_kalman_options *k = &train->kalman;
     const double outputs = (double)nnti_net_output(net)->view.units;
@@ -18243,11 +18271,14 @@ static void nnti_choose_kalman(nnt_train_options *train, const nnti_net *net, si
     if (k->q > 0 && k->q_end <= 0) k->q_end = k->q / 1000;
     if (k->q < 0 && k->q_end > 0) nnti_fail(err, NNT_ERROR_ARGUMENT, "--q-end needs a --q above 0");
     if (!k->decouple) k->decouple = net->weight_count > 8192 ? 1024 : NNT_OFF;
+    if (k->decouple > 0 && k->decouple < 1 << 30) k->decouple = (k->decouple + 63) / 64 * 64;
     if (!train->streams)
         train->streams = (int)nnti_clamp(fmin(16 / outputs, (double)rows / (net->reach ? 500 : 20)), 1, 16);
     if (!train->epochs)
         train->epochs =
-            (long)nnti_clamp(fmin(2e11 / nnti_epoch_cost(net, train, rows), 100000 / (double)rows + 10), 3, 100);
+            (long)nnti_clamp(fmin(2e11 / nnti_epoch_cost(net, train, rows),
+                                  fmin(100000 / (double)rows + 10, 5 + 3 * (double)rows / (double)net->weight_count)),
+                             3, 100);
     if (!train->patience && (train->validation > 0 || train->validation_data))
         train->patience = NNT_OFF; /* Q is still falling */
 }
@@ -18267,6 +18298,10 @@ NNTI_FN void nnti_choose_training(nnt_train_options *train, const nnti_net *net,
     if (nnti_group_size(train->group) > 1 && (ekf || (net->reach && !lm)))
         nnti_fail(err, NNT_ERROR_UNSUPPORTED, "streams do not spread over a group");
     if (net->reach && !lm && !train->window) train->window = 10;
+
+    /* A free run can be fitted closely by a net that is all but unstable, so LM is never left unregularised on one. */
+    if (lm && net->reach && train->loss != NNT_LOSS_CROSS_ENTROPY && train->decay == 0 && train->noise_decay == 0)
+        train->noise_decay = 10;
     if (train->decay == 0) train->decay = NNT_OFF;
     if (!train->patience && train->keep == NNT_KEEP_LAST) train->patience = NNT_OFF;
     if (lm) nnti_choose_lm(train, net, rows, err);
@@ -18376,10 +18411,11 @@ NNTI_FN nnti_loss nnti_learner_gradient(nnti_learner *learner, nnti_rows rows) {
 static void nnti_learner_weigh(nnti_learner *learner, const nnti_samples *samples, nnt_error *err) {
     const size_t first = learner->first_output, outputs = nnti_net_output(&learner->net)->view.units;
     const nnt_loss loss = learner->options->loss;
+    const size_t warmup = nnti_warmup(learner->options->warmup, learner->net.reach);
     double *scratch = NNTI_NEW(double, nnti_samples_scratch(samples), err);
     if (!scratch) return;
-    double sums[3] = {nnti_samples_mass(samples, learner->train, first, outputs, loss, scratch),
-                      nnti_samples_mass(samples, learner->validation, first, outputs, loss, scratch),
+    double sums[3] = {nnti_samples_mass(samples, learner->train, first, outputs, loss, warmup, scratch),
+                      nnti_samples_mass(samples, learner->validation, first, outputs, loss, warmup, scratch),
                       (double)nnti_span_count(learner->train)};
     nnti_group_sum(learner->options->group, sums, 3, err);
     learner->train_mass = fmax(sums[0], DBL_MIN);
@@ -18390,7 +18426,7 @@ static void nnti_learner_weigh(nnti_learner *learner, const nnti_samples *sample
         nnti_fail(err, NNT_ERROR_DATA,
                   "no %s row with a target is left after %zu of warm-up in each record; use shorter delays or "
                   "--warmup, or longer records",
-                  sums[0] <= 0 ? "training" : "validation", samples->warmup);
+                  sums[0] <= 0 ? "training" : "validation", warmup);
 }
 
 /* Moves on to runs of another length, for so many epochs. */
@@ -18435,6 +18471,7 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
                                       options->huber,
                                       lm ? nnti_lm_rows(learner) : 0,
                                       options->group,
+                                      nnti_warmup(options->warmup, learner->net.reach),
                                       (size_t)options->streams,
                                       nnti_max((size_t)options->window, 1),
                                       ekf ? &options->kalman : NULL};
@@ -18962,7 +18999,7 @@ static nnt_online *nnti_online_carve(const nnt_model *model, const nnt_online_op
     nnti_tracker tracker;
     o->trackers = NNTI_CARVE(carver, nnti_tracker, info->members);
     o->sample = NNTI_CARVE(carver, nnti_real, info->encoded_inputs + info->outputs);
-    o->raw = NNTI_CARVE(carver, double, info->inputs + 1);
+    o->raw = NNTI_CARVE(carver, double, nnti_max(info->inputs, info->targets));
     o->result = NNTI_CARVE(carver, double, info->outputs);
     o->units = NNTI_CARVE(carver, double, info->outputs);
     for (size_t m = 0; m < info->members; m++)
@@ -19013,7 +19050,13 @@ NNT_API nnt_online *nnt_online_create(const nnt_model *model, const nnt_online_o
     return o;
 }
 
-/* Encodes the inputs, with any infinite one as missing. Returns whether all are there. */
+/* One wild value, such as a sensor's -9999, would undo thousands of samples. */
+static int nnti_is_wild(const nnt_column *column, double value, double expected) {
+    return !nnti_is_finite(value) || (column->kind == NNT_KIND_NUMBER && column->max > column->min &&
+                                      fabs(value - expected) / 5 > column->max - column->min);
+}
+
+/* Encodes the inputs, with any wild one as missing. Returns whether all are there. */
 static int nnti_online_admit(const nnt_online *o, const double *inputs, size_t width, nnt_error *err) {
     const nnt_model *model = o->model;
     int whole = 1;
@@ -19022,11 +19065,21 @@ static int nnti_online_admit(const nnt_online *o, const double *inputs, size_t w
                   model->info.inputs);
     if (err->status || (width && !nnti_given(inputs, "inputs", err))) return 0;
     for (size_t i = 0; i < width; i++) {
-        whole &= nnti_is_finite(inputs[i]);
-        o->raw[i] = nnti_is_finite(inputs[i]) ? inputs[i] : nnti_nan();
+        const nnt_column *column = nnt_model_input(model, i);
+        const int wild = nnti_is_wild(column, inputs[i], column->mean);
+        whole &= !wild;
+        o->raw[i] = wild ? nnti_nan() : inputs[i];
     }
     nnti_encode_inputs(&model->encoding, o->raw, model->info.longest_delay != 0, o->sample, 1);
     return whole;
+}
+
+static void nnti_online_step(const nnt_online *o) {
+    nnti_start_result(o->model, o->result);
+    for (size_t m = 0; m < o->model->info.members; m++) {
+        nnti_tracker *t = &o->trackers[m];
+        nnti_add_outputs(o->model, m, &t->course, nnti_stream_step(&t->stream, &t->course, o->sample), o->result);
+    }
 }
 
 NNT_API nnt_status nnt_online_predict(nnt_online *online, const double *inputs, size_t input_width, double *outputs,
@@ -19039,14 +19092,8 @@ NNT_API nnt_status nnt_online_predict(nnt_online *online, const double *inputs, 
     const nnt_model *model = online->model;
     nnti_online_admit(online, inputs, input_width, err);
     if (err->status) return err->status;
-    nnti_start_result(model, online->result);
-    for (size_t m = 0; m < model->info.members; m++) {
-        nnti_tracker *t = &online->trackers[m];
-        const size_t steps = t->stream.steps;
-        nnti_add_outputs(model, m, &t->course, nnti_stream_step(&t->stream, &t->course, online->sample),
-                         online->result);
-        nnti_stream_undo(&t->stream, steps);
-    }
+    nnti_online_step(online);
+    for (size_t m = 0; m < model->info.members; m++) nnti_stream_undo(&online->trackers[m].stream);
     if (model->info.classes) nnti_make_probabilities(online->result, model->info.outputs);
     nnti_emit(model, online->result, outputs, output_width);
     return NNT_OK;
@@ -19103,8 +19150,12 @@ NNT_API nnt_status nnt_online_learn(nnt_online *online, const double *inputs, si
     nnti_real *encoded = online->sample + model->info.encoded_inputs;
     int usable = nnti_online_admit(online, inputs, input_width, err), measured = 0;
     if (err->status) return err->status;
-    if (model->info.classes) online->raw[0] = nnti_class_of_code(&model->encoding, targets[0]);
-    nnti_encode_targets(&model->encoding, model->info.classes ? online->raw : targets, encoded, 1);
+    nnti_online_step(online);
+    for (size_t k = 0; k < target_width; k++)
+        online->raw[k] = model->info.classes ? nnti_class_of_code(&model->encoding, targets[k])
+                         : nnti_is_wild(nnt_model_target(model, k), targets[k], online->result[k]) ? nnti_nan()
+                                                                                                   : targets[k];
+    nnti_encode_targets(&model->encoding, online->raw, encoded, 1);
     for (size_t k = 0; k < model->info.outputs; k++) measured |= encoded[k] < NNTI_ABSENT;
     online->info.samples++;
     online->info.skipped += !usable || !measured;
@@ -19116,7 +19167,7 @@ NNT_API nnt_status nnt_online_learn(nnt_online *online, const double *inputs, si
     online->info.resets = 0;
     for (size_t m = 0; m < model->info.members; m++) {
         nnti_tracker *t = &online->trackers[m];
-        const nnti_real *frame = nnti_stream_step(&t->stream, &t->course, online->sample),
+        const nnti_real *frame = nnti_stream_frame(&t->stream, &t->course, 0),
                         *own = encoded + model->members[m].first_output;
         if (usable) nnti_tracker_learn(t, online, frame + nnti_course_output(&t->course)->forward.y, own);
         nnti_stream_feed(&t->stream, &t->course, own);
@@ -19186,7 +19237,8 @@ static void nnti_inherit(const nnt_net_options *net, nnt_train_options *train, n
                                     : !nnti_asks_for_descent(train) && !nnti_asks_for_kalman(train);
     if (!train->loss) train->loss = before->loss;
     if (train->loss == NNT_LOSS_HUBER && train->huber == 0) train->huber = before->huber;
-    if (train->decay == 0 && train->noise_decay == 0 && train->algorithm != NNT_ALGORITHM_EKF) {
+    if (train->decay == 0 && train->noise_decay == 0 && train->algorithm != NNT_ALGORITHM_EKF &&
+        (before->algorithm == NNT_ALGORITHM_LM || before->decay > 0)) {
         train->decay = lm || before->decay != NNT_BAYESIAN ? before->decay : 0;
         train->noise_decay = lm ? before->noise_decay : 0;
     }
@@ -19257,7 +19309,10 @@ NNTI_FN void nnti_choose_split(nnt_train_options *train, const nnt_data *data, s
     if (!train->split)
         train->split = data->dated || dynamic ? NNT_SPLIT_LAST : search ? NNT_SPLIT_ROTATE : NNT_SPLIT_RANDOM;
     const int rotate = train->split == NNT_SPLIT_ROTATE;
-    const size_t fewest = dynamic ? NNTI_FEWEST_STEPS_TO_SPLIT : rotate ? NNTI_FEWEST_TO_ROTATE : NNTI_FEWEST_TO_SPLIT;
+    const int asked = train->patience > 0 || train->keep == NNT_KEEP_BEST;
+    const size_t fewest = dynamic && !asked ? NNTI_FEWEST_STEPS_TO_SPLIT
+                          : rotate          ? NNTI_FEWEST_TO_ROTATE
+                                            : NNTI_FEWEST_TO_SPLIT;
     if (!train->validation_data && train->validation == 0)
         train->validation = rows < fewest ? NNT_OFF : rotate ? 0.1 : 0.15;
     if (train->validation > 0) return;
@@ -19348,9 +19403,10 @@ static nnt_model *nnti_committee_model(const nnt_trainer *t, const nnti_committe
     return model;
 }
 
+/* A net that was trained one step ahead is still scored on its free run, which would otherwise go unseen. */
 static nnt_runner *nnti_trainer_runner(const nnt_trainer *t, const nnt_model *model, size_t rows, nnt_error *err) {
     nnt_runner *runner = nnti_runner_open(model, rows, err);
-    nnt_runner_set_feedback(runner, t->train.warmup, t->train.one_step, err);
+    nnt_runner_set_feedback(runner, t->train.warmup, t->train.one_step < 0 ? NNT_OFF : 0, err);
     return runner;
 }
 
@@ -19638,6 +19694,7 @@ static void nnti_candidate_describe(const nnt_trainer *t, const nnti_committee *
     const nnti_net *net = &c->learners->net;
     const double shown = nnti_standing_of(t, c).shown;
     const size_t members = nnti_committee_ready(c) / t->bank;
+    const char *whose = t->bounds[1] < t->bounds[0] ? "" : "one-step training ";
     nnti_buffer_print(text, err, "%s", algorithm.text);
     for (size_t l = 0; l < net->layer_count; l++)
         nnti_buffer_print(text, err, "%c%zu", l ? '-' : ' ', net->layers[l].view.units);
@@ -19648,10 +19705,10 @@ static void nnti_candidate_describe(const nnt_trainer *t, const nnti_committee *
     if (c->train.decay > 0) nnti_buffer_print(text, err, ", decay %g", c->train.decay);
     if (c->train.keep != NNT_KEEP_LAST && t->bounds[1] < t->bounds[0]) nnti_buffer_print(text, err, ", best epoch");
     if (!nnti_is_finite(shown)) nnti_buffer_print(text, err, ": no result");
-    else if (c->train.loss == NNT_LOSS_SQUARED) nnti_buffer_print(text, err, ": RMSE %.4g", sqrt(shown));
-    else nnti_buffer_print(text, err, ": loss %.4g", shown);
+    else if (c->train.loss == NNT_LOSS_SQUARED) nnti_buffer_print(text, err, ": %sRMSE %.4g", whose, sqrt(shown));
+    else nnti_buffer_print(text, err, ": %sloss %.4g", whose, shown);
     nnti_buffer_print(text, err, " over %zu member%s", members, members == 1 ? "" : "s");
-    if (c->dropped && c->behind < 1e9) nnti_buffer_print(text, err, ", behind by a factor of %.3g", c->behind);
+    if (c->dropped && c->behind < 1e9) nnti_buffer_print(text, err, ", handicapped loss %.3gx", c->behind);
 }
 
 NNTI_FN void nnti_search_describe(const nnt_trainer *t, nnti_buffer *text, nnt_error *err) {
@@ -19714,10 +19771,6 @@ static void nnti_trainer_build(nnt_trainer *t, nnt_error *err) {
             access = NNTI_AT_RANDOM;
         else if (train->algorithm == NNT_ALGORITHM_LM && access == NNTI_IN_ORDER) access = NNTI_AT_LEISURE;
     }
-    if (t->candidate_count)
-        t->samples.warmup = t->train.warmup > 0 ? (size_t)t->train.warmup
-                            : t->train.warmup   ? 0
-                                                : t->candidates[t->candidate_count - 1].reach;
     t->running = NNTI_NEW(nnti_learner *, learners, err);
     t->states = NNTI_NEW(nnti_state *, learners, err);
     if (err->status) return;

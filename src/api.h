@@ -223,7 +223,7 @@ typedef struct nnt_connection {
 } nnt_connection;
 
 /* In the model each unit is a layer, in an order that lets it follow its sources, and one more layer copies the
- * outputs. */
+ * outputs. In regression, a delayed connection from an output is feedback, which a measured target can stand in for. */
 typedef struct nnt_graph {
     size_t input_count;
     size_t unit_count;
@@ -318,7 +318,8 @@ typedef struct nnt_kalman_options {
     double r;      /* of a measurement; default 1 */
     double q;      /* added to each weight's at each step, for each stream; default p0 / 1000, or none online */
     double q_end;  /* what q falls to, geometrically, by the last epoch; default q / 1000 */
-    long decouple; /* keep covariances only within blocks of so many weights; default: where P would be too large */
+    long decouple; /* keep covariances only within blocks of so many weights, rounded up to 64s; default: where P would
+                      be too large */
 } nnt_kalman_options;
 
 /* With no algorithm named, training searches: it tries several nets, algorithms and regularisations, within what
@@ -561,7 +562,7 @@ typedef struct nnt_online_options {
 } nnt_online_options;
 
 typedef struct nnt_online_info {
-    uint64_t samples, skipped; /* given; of those, not learnt from for a missing or infinite value */
+    uint64_t samples, skipped; /* given; of those, not learnt from for a missing or wild value */
     uint64_t resets;           /* of P, after rounding had spoilt it */
     double largest_variance;   /* on P's diagonal. Neither q nor forgetting takes it far past 4 p0 */
 } nnt_online_info;
@@ -577,7 +578,9 @@ NNT_API nnt_online *nnt_online_create(const nnt_model *model, const nnt_online_o
 NNT_API nnt_status nnt_online_predict(nnt_online *online, const double *inputs, size_t input_width, double *outputs,
                                       size_t output_width, nnt_error *err);
 
-/* Learns from one sample. A dynamic model moves on by one time step, and is fed the targets that are finite. */
+/* Learns from one sample, by squared error or cross-entropy. A dynamic model moves on by one time step, and is fed the
+ * targets. A wild value counts as missing: one that is infinite, or five times its training range from the mean, for an
+ * input, or from the prediction, for a target. */
 NNT_API nnt_status nnt_online_learn(nnt_online *online, const double *inputs, size_t input_width, const double *targets,
                                     size_t target_width, nnt_error *err);
 

@@ -91,7 +91,7 @@ static inline void rig_open(rig *r, rig_plan plan) {
     nnt_net_options *net = nnt_options_net(options);
     const nnt_loss loss = nnt_options_train(options)->loss;
     const nnti_objective objective = {
-        &r->net, 0, loss ? loss : NNT_LOSS_SQUARED, 0.25, plan.second_order ? plan.rows : 0, NULL, 0, 0, NULL};
+        &r->net, 0, loss ? loss : NNT_LOSS_SQUARED, 0.25, plan.second_order ? plan.rows : 0, NULL, 0, 0, 0, NULL};
     r->objective = objective;
     if (!net->activation) net->activation = NNT_ACTIVATION_TANH;
     if (!net->output_activation) net->output_activation = NNT_ACTIVATION_LINEAR;

@@ -49,6 +49,19 @@ demo_learns_the_curve_and_the_spirals() {
     between "$(number_after points:)" 93 100
 }
 
+identify_simulates_the_tank() {
+    build_example identify
+    example 0 identify
+    between "$(number_after RMSE:)" 0.01 0.02
+}
+
+adapt_follows_the_ageing_sensor() {
+    build_example adapt
+    example 0 adapt
+    between "$(number_after calibration:)" 5 15
+    between "$(number_after adapted:)" 0 0.5
+}
+
 make_leaves_a_current_header_untouched() {
     cp -R "$project/Makefile" "$project/LICENSE" "$project/nntrain.h" "$project/src" "$project/tools" .
     touch -t 200001010000 nntrain.h
@@ -61,4 +74,4 @@ make_leaves_a_current_header_untouched() {
 }
 
 run_tests fit_table_fits_numbers_and_classes classify_reads_the_digits demo_learns_the_curve_and_the_spirals \
-    make_leaves_a_current_header_untouched
+    identify_simulates_the_tank adapt_follows_the_ageing_sensor make_leaves_a_current_header_untouched

@@ -21,6 +21,7 @@ static void every_form_fits_a_surface(void) {
                                            "hidden=8 loss=huber huber=0.05",
                                            "hidden=8 damping=0.001 damping-up=10 damping-down=0.1",
                                            "hidden=8 batch=50",
+                                           "hidden=8 damping=1e-9 damping-up=1.00001 epochs=300",
                                            "hidden=16 batch=30 epochs=500",
                                            "hidden=16 batch=80 density=0.7 decay=1e-7",
                                            "hidden=8 batch=100 decay=auto",
@@ -245,6 +246,8 @@ static void settings_of_other_algorithms_are_refused(void) {
                                            {"algorithm=adam decay=auto", "--decay auto"},
                                            {"algorithm=sgd damping-up=5", "--damping"},
                                            {"algorithm=lm damping-down=2", "below 1"},
+                                           {"algorithm=lm damping=1e20", "--damping-max"},
+                                           {"algorithm=lm decay=auto batch=5", "give at least"},
                                            {"rate=0.1 damping=1", "--rate"}};
     nnt_error err = {0};
     nnt_data *data = surface_data(10, 0, &err);

@@ -164,6 +164,58 @@ static void a_committee_of_banks_is_one_file_and_trains_on(void) {
     nnt_data_free(data);
 }
 
+/* Sixty rows hold twenty classes of two rows, and twenty of one. */
+static void a_class_of_one_row_is_never_held_out(void) {
+    double x[60], y[60];
+    for (int i = 0; i < 60; i++) x[i] = y[i] = i < 40 ? i % 20 : i;
+    nnt_error err = {0};
+    nnt_data *mixed = nnt_data_create(60, x, 1, y, 1, NULL, NNT_TASK_CLASSIFY, &err),
+             *single = nnt_data_create(12, x, 1, y, 1, NULL, NNT_TASK_CLASSIFY, &err);
+    nnt_model *model = fit(mixed, "algorithm=adam hidden=2 epochs=1 split=rotate members=10", &err),
+              *alone = fit(single, "epochs=2", &err);
+    CHECK(CHECK_OK(&err) && report_of(model)->validation->rows == 40 && !report_of(alone)->validation);
+    nnt_model_free(model);
+    nnt_model_free(alone);
+    nnt_data_free(mixed);
+    nnt_data_free(single);
+}
+
+static void a_model_goes_on_with_its_own_split_and_loss(void) {
+    nnt_error err = {0};
+    nnt_data *data = surface_data(60, 3, &err);
+    nnt_model *model =
+        fit(data, "algorithm=lm hidden=6 loss=huber huber=0.5 decay=auto split=rotate members=10 seed=4", &err);
+    nnt_model *further = nnt_fit(data, NULL, &(nnt_train_options){.from = model, .epochs = 10}, &err);
+    if (CHECK_OK(&err)) {
+        CHECK_NEAR(report_of(further)->validation->all.rmse / report_of(model)->validation->all.rmse, 1, 0.03);
+        CHECK_TEXT(report_of(further)->settings, "loss=huber huber=0.5 epochs=10 decay=auto");
+        CHECK(report_of(further)->validation->rows == 60 && report_of(further)->effective_weights > 1);
+    }
+    nnt_model_free(model);
+    nnt_model_free(further);
+    nnt_data_free(data);
+}
+
+static void hubers_loss_ignores_wild_targets(void) {
+    double x[200][2], y[200];
+    for (int i = 0; i < 200; i++) draw_inputs(x[i]), y[i] = i % 25 ? surface(x[i]) : 99999;
+    nnt_error err = {0};
+    nnt_data *data = nnt_data_create(200, x[0], 2, y, 1, NULL, NNT_TASK_REGRESS, &err);
+    nnt_model *model = fit(data, "loss=huber algorithm=lm hidden=6 decay=auto validation=0 epochs=100", &err);
+    if (CHECK_OK(&err)) CHECK_NEAR(surface_error(model), 0, 1.5);
+    nnt_model_free(model);
+    nnt_data_free(data);
+}
+
+static void folds_of_a_row_or_two_pick_no_best_epoch(void) {
+    nnt_error err = {0};
+    nnt_data *data = surface_data(14, 0, &err);
+    nnt_model *model = fit(data, "epochs=20", &err);
+    CHECK(CHECK_OK(&err) && *report_of(model)->search && !strstr(report_of(model)->search, "best epoch"));
+    nnt_model_free(model);
+    nnt_data_free(data);
+}
+
 static void any_failed_allocation_in_a_search_is_an_error(void) {
     nnt_error err = {0};
     nnt_data *data = surface_data(12, 1, &err);
@@ -189,6 +241,10 @@ int main(void) {
     RUN(a_handful_of_rows_is_fitted);
     RUN(a_large_problem_goes_to_adam);
     RUN(a_committee_of_banks_is_one_file_and_trains_on);
+    RUN(a_class_of_one_row_is_never_held_out);
+    RUN(a_model_goes_on_with_its_own_split_and_loss);
+    RUN(hubers_loss_ignores_wild_targets);
+    RUN(folds_of_a_row_or_two_pick_no_best_epoch);
     RUN(any_failed_allocation_in_a_search_is_an_error);
     return finish();
 }

@@ -6,7 +6,8 @@
 nnt_runner *start_runner(const cli_call *call, const nnt_model *model, nnt_error *err) {
     const nnt_train_options *train = nnt_options_train(call->options);
     nnt_runner *runner = nnt_runner_create(model, err);
-    if (train->warmup || train->one_step) nnt_runner_set_feedback(runner, train->warmup, train->one_step, err);
+    const int one_step = call->command->id == TRAIN ? 0 : train->one_step; /* a summary always shows the free run */
+    if (train->warmup || one_step) nnt_runner_set_feedback(runner, train->warmup, one_step, err);
     return runner;
 }
 

@@ -165,12 +165,12 @@ NNTI_FN void nnti_samples_encode(const nnti_samples *samples, size_t index, doub
 }
 
 NNTI_FN double nnti_samples_mass(const nnti_samples *samples, nnti_span span, size_t first, size_t outputs,
-                                 nnt_loss loss, double *scratch) {
+                                 nnt_loss loss, size_t warmup, double *scratch) {
     const int classes = nnti_classifies(samples->bindings[0].encoding);
     double mass = 0;
     for (size_t i = 0, count = nnti_span_count(span); i < count; i++) {
         const size_t index = nnti_span_at(span, i);
-        if (nnti_sample_warms_up(samples, index)) continue;
+        if (nnti_sample_warms_up(samples, index, warmup)) continue;
         const size_t given =
             nnti_binding_targets(&samples->bindings[index >= samples->own], samples->rows[index], scratch);
         size_t present = !classes || !given || scratch[0] < 0 ? 0 : loss == NNT_LOSS_CROSS_ENTROPY ? 1 : outputs;

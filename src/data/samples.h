@@ -14,9 +14,7 @@ typedef struct nnti_samples {
     double weight_scales[2]; /* make the mean weight 1 */
     int weighted;
 
-    /* Only where the samples are time steps: how far each is into its record, and how many at the start of each
-     * only set the state. */
-    size_t *ages, warmup;
+    size_t *ages; /* where the samples are time steps: how far each is into its record */
 } nnti_samples;
 
 /* Samples begin to end, less those from gap_begin to gap_end, which lie within them. */
@@ -61,8 +59,8 @@ NNTI_FN void nnti_scale_robustly(nnti_encoding *encoding, const nnt_data *data, 
 /* Makes the samples time steps. A record also starts at sample `cut`. */
 NNTI_FN void nnti_samples_age(nnti_samples *samples, size_t cut, nnt_error *err);
 
-NNTI_INLINE int nnti_sample_warms_up(const nnti_samples *samples, size_t index) {
-    return samples->ages && samples->ages[index] < samples->warmup;
+NNTI_INLINE int nnti_sample_warms_up(const nnti_samples *samples, size_t index, size_t warmup) {
+    return samples->ages && samples->ages[index] < warmup;
 }
 
 /* Sets `weighted` and the scales, once the rest is in place. */
@@ -86,7 +84,7 @@ NNTI_FN void nnti_samples_encode(const nnti_samples *samples, size_t index, doub
 /* What a sum of losses is divided by: the weight of the targets present among `outputs` from `first`. A class
  * counts as one target under cross-entropy. */
 NNTI_FN double nnti_samples_mass(const nnti_samples *samples, nnti_span span, size_t first, size_t outputs,
-                                 nnt_loss loss, double *scratch);
+                                 nnt_loss loss, size_t warmup, double *scratch);
 
 NNTI_FN void nnti_samples_free(nnti_samples *samples);
 

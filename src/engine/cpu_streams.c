@@ -71,8 +71,8 @@ NNTI_FN size_t nnti_streams_place(const nnti_cpu_state *state, nnti_rows rows, s
     for (size_t i = 0; i < count; i++) {
         const size_t start = s->places[i] = (offset + i * length) % all;
         nnti_stream_reset(&s->streams[i], &s->course);
-        for (size_t ago = samples->ages ? nnti_min(samples->warmup, samples->ages[rows.span.begin + start]) : 0; ago;
-             ago--) {
+        for (size_t ago = samples->ages ? nnti_min(state->objective.warmup, samples->ages[rows.span.begin + start]) : 0;
+             ago; ago--) {
             const nnti_real *sample = nnti_stored_sample(state->cpu, rows.span.begin + start - ago);
             nnti_stream_step(&s->streams[i], &s->course, sample);
             nnti_stream_feed(&s->streams[i], &s->course, sample + state->cpu->inputs);
@@ -88,7 +88,7 @@ NNTI_FN void nnti_streams_read(const nnti_cpu_state *state, nnti_rows rows, size
                  reach = state->net->reach;
     const nnti_real *sample = nnti_stored_sample(cpu, index),
                     *targets = sample + cpu->inputs + state->objective.first_output;
-    const int warming = nnti_sample_warms_up(cpu->samples, index);
+    const int warming = nnti_sample_warms_up(cpu->samples, index, state->objective.warmup);
     if (reach && !cpu->samples->ages[index]) nnti_stream_reset(&s->streams[i], &s->course);
     const nnti_real *sums =
         nnti_stream_step(&s->streams[i], &s->course, sample) + nnti_course_output(&s->course)->forward.y;

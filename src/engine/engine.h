@@ -42,6 +42,7 @@ typedef struct nnti_objective {
     double huber;
     size_t linearised;                /* the most rows in a call of `linearise`, or 0 where there is none */
     nnt_group *group;                 /* whose ranks' rows that call sums over */
+    size_t warmup;                    /* the time steps at the start of a record that only set the state */
     size_t streams, window;           /* for `unroll` and `filter` */
     const nnt_kalman_options *kalman; /* with nothing left to choose; NULL where `filter` is not called */
 } nnti_objective;

@@ -62,10 +62,15 @@ NNTI_FN void nnti_kalman_carve(nnti_kalman *k, const nnti_kernels *kernels, size
     k->inverse = NNTI_CARVE(carver, double, nnti_mul(most, most));
 }
 
+/* How many weights have their variances in a tile. The padding's stay at zero, where forgetting cannot inflate them. */
+static size_t nnti_tile_variances(const nnti_kalman *k, const nnti_tile *t) {
+    return t->row == t->column ? nnti_min(t->width, k->weights - t->row) : 0;
+}
+
 static void nnti_kalman_fill(nnti_kalman *k, double variance) {
     for (nnti_tile t = nnti_first_tile(k); t.width; nnti_next_tile(k, &t)) {
         memset(k->stored + t.offset, 0, t.height * t.width * sizeof(nnti_real));
-        for (size_t i = 0; t.row == t.column && i < t.width; i++)
+        for (size_t i = 0; i < nnti_tile_variances(k, &t); i++)
             k->stored[t.offset + i * t.width + i] = -(k->diagonal[t.row + i] = (nnti_real)variance);
     }
     k->held = 0;
@@ -107,9 +112,9 @@ static void nnti_tile_catch_up(const nnti_kalman *k, const nnti_tile *t) {
         k->kernels->product(&p);
         nnti_tile_prefetch(k, t, i / 6, 11);
     }
-    for (size_t i = 0; t->row == t->column && i < t->width; i++) tile[i * t->width + i] -= (nnti_real)k->q;
+    for (size_t i = 0; i < nnti_tile_variances(k, t); i++) tile[i * t->width + i] -= (nnti_real)k->q;
     if (k->scale != 1) k->kernels->combine(t->height * t->width, (nnti_real)k->scale, tile, 0, tile);
-    for (size_t i = 0; t->row == t->column && i < t->width; i++) k->diagonal[t->row + i] = -tile[i * t->width + i];
+    for (size_t i = 0; i < nnti_tile_variances(k, t); i++) k->diagonal[t->row + i] = -tile[i * t->width + i];
 }
 
 /* x += H N, for a tile and its mirror image. A few measurements do not repay transposing it. */
@@ -218,7 +223,7 @@ static int nnti_kalman_downdate(nnti_kalman *k, size_t m) {
     k->kernels->plain->narrow(m * m, -sqrt(k->scale), k->inverse, k->small);
     k->kernels->product(&p);
     for (size_t i = 0; i < m; i++) k->kernels->plain->take_products(k->n, y + i * k->ld, y + i * k->ld, k->diagonal);
-    for (size_t i = 0; i < k->n; i++) positive &= k->diagonal[i] > (nnti_real)-k->q;
+    for (size_t i = 0; i < k->weights; i++) positive &= k->diagonal[i] > (nnti_real)-k->q;
     k->held += m;
     return positive;
 }

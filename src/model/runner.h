@@ -27,8 +27,9 @@ struct nnt_runner {
     nnti_stream *streams; /* of each member */
     size_t warmup, age;   /* rows at the start of a record; rows of the present one so far */
     int one_step;
-    size_t runaways; /* steps in which a member missed the training range by twenty times its width */
-    int unmeasured;  /* a run with feedback had no targets to start from */
+    size_t runaways;   /* steps in which a member missed the training range by twenty times its width */
+    int short_history; /* a forecast had less of it than the longest delay */
+    int unmeasured;    /* a run with feedback had no targets to start from */
 
     unsigned char present[NNTI_RUNNER_ROWS];
     char warning[400];

@@ -28,7 +28,7 @@ NNT_API nnt_status nnt_runner_set_feedback(nnt_runner *runner, long warmup, int 
     if (!info->longest_delay && (warmup > 0 || one_step > 0))
         nnti_fail(err, NNT_ERROR_ARGUMENT, "--warmup and --one-step are for dynamic nets, such as --net narx");
     if (err->status) return err->status;
-    runner->warmup = warmup > 0 ? (size_t)warmup : warmup ? 0 : info->longest_delay;
+    runner->warmup = nnti_warmup(warmup, info->longest_delay);
     runner->one_step = one_step ? one_step > 0 : !info->inputs;
     return NNT_OK;
 }

@@ -61,7 +61,7 @@ static void nnti_graph_order(const nnt_graph *g, size_t *layers, nnt_error *err)
     nnti_free(waits_for);
 }
 
-/* Here a link's column is the input that it takes, or NNTI_NONE for none. */
+/* Here a link's column is the input or output that it takes, or NNTI_NONE for none. */
 static int nnti_compare_links(const void *left, const void *right) {
     const nnti_link *a = (const nnti_link *)left, *b = (const nnti_link *)right;
     const size_t x[] = {a->to, a->from, a->delay, a->column}, y[] = {b->to, b->from, b->delay, b->column};
@@ -74,14 +74,17 @@ static int nnti_same_link(const nnti_link *a, const nnti_link *b) {
     return a->to == b->to && a->from == b->from && a->delay == b->delay;
 }
 
-/* Sorted. A unit that nothing leads to gets an empty link from the inputs. Returns their number. */
-static size_t nnti_graph_wires(const nnt_graph *g, const size_t *layers, nnti_link *wires, nnt_error *err) {
+/* Sorted. Where the last layer is a plain copy, an output's past is taken from there, so that a measurement can stand
+ * in for it. A unit that nothing leads to gets an empty link from the inputs. Returns their number. */
+static size_t nnti_graph_wires(const nnt_graph *g, const size_t *layers, int copied, nnti_link *wires, nnt_error *err) {
     unsigned char fed[NNTI_MAX_LAYERS] = {0};
     size_t count = 0;
     for (const nnt_connection *c = g->connections; count < g->connection_count; c++) {
         const int input = c->from < g->input_count;
-        const nnti_link wire = {input ? 0 : layers[c->from - g->input_count], layers[c->to - g->input_count], c->delay,
-                                input ? c->from : 0};
+        nnti_link wire = {input ? 0 : layers[c->from - g->input_count], layers[c->to - g->input_count], c->delay,
+                          input ? c->from : 0};
+        for (size_t k = 0; copied && c->delay && k < g->output_count; k++)
+            if (g->outputs[k] == c->from) wire.from = g->unit_count + 1, wire.column = k;
         wires[count++] = wire;
         fed[wire.to] = 1;
     }
@@ -142,7 +145,8 @@ NNTI_FN nnt_status nnti_net_of_graph(nnti_net *net, const nnt_graph *graph, nnt_
     nnti_link *wires = NNTI_NEW(nnti_link, nnti_add(graph->connection_count, graph->unit_count), err);
     if (layers && wires) nnti_graph_order(graph, layers, err);
     if (layers && wires && !err->status)
-        nnti_graph_build(net, graph, layers, wires, nnti_graph_wires(graph, layers, wires, err), last, err);
+        nnti_graph_build(net, graph, layers, wires,
+                         nnti_graph_wires(graph, layers, last == NNT_ACTIVATION_LINEAR, wires, err), last, err);
     nnti_free(layers);
     nnti_free(wires);
     return err->status;

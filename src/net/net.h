@@ -68,6 +68,8 @@ NNTI_FN size_t nnti_net_free_weights(const nnti_net *net);
 
 NNTI_INLINE const nnti_layer *nnti_net_output(const nnti_net *net) { return &net->layers[net->layer_count - 1]; }
 
+NNTI_INLINE size_t nnti_warmup(long option, size_t reach) { return option > 0 ? (size_t)option : option ? 0 : reach; }
+
 NNTI_INLINE int nnti_is_dynamic(nnt_net_type type) { return type >= NNT_NET_TDNN; }
 
 #endif

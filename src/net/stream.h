@@ -32,7 +32,7 @@ typedef struct nnti_stream {
     nnti_real *frames;
     size_t keep;  /* the frames that stay at hand; there is room for twice as many */
     size_t at;    /* the latest */
-    size_t steps; /* since the last reset, up to `keep` */
+    size_t steps; /* since the last reset, up to `keep`, which is more than any depth */
 } nnti_stream;
 
 /* The carver's memory must be zeroed. A course that only predicts needs no `learning`; its streams have a depth of 1.
@@ -50,9 +50,9 @@ NNTI_FN void nnti_stream_reset(nnti_stream *stream, const nnti_course *course);
 NNTI_FN nnti_real *nnti_stream_step(nnti_stream *stream, const nnti_course *course, const nnti_real *inputs);
 
 /* Takes back the step just made. */
-NNTI_INLINE void nnti_stream_undo(nnti_stream *stream, size_t steps_before) {
+NNTI_INLINE void nnti_stream_undo(nnti_stream *stream) {
     stream->at--;
-    stream->steps = steps_before;
+    stream->steps--;
 }
 
 /* Puts the targets that are not NNTI_ABSENT in place of the latest outputs. */

@@ -39,7 +39,6 @@ static void nnti_candidate_settle(const nnt_trainer *t, nnti_committee *c, nnt_e
     if (!c->train.from) nnti_trainer_net(t, &c->net, &own, err);
     if (t->dynamic && !net->reach)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "a dynamic net needs a delay above 0; without one, use --net mlp");
-    c->reach = net->reach;
     if (!err->status) nnti_choose_training(&c->train, net, t->bounds[1], err);
     if (!err->status) c->epoch_cost = nnti_epoch_cost(net, &c->train, t->bounds[1]);
     nnti_net_free(&own);
@@ -180,7 +179,22 @@ static nnt_algorithm nnti_choose_algorithm(const nnt_trainer *t, const nnti_net 
 
 typedef enum nnti_variant { NNTI_STANDARD, NNTI_LONGER_PAST, NNTI_WEAKER_DECAY } nnti_variant;
 
-/* For a model that goes on, a graph or a dynamic net. A variant has more room to overfit, so it must win clearly. */
+/* A variant has more room to overfit. It needs three scored targets for each weight, and rows to validate on if any do.
+ */
+static int nnti_data_carry(const nnt_trainer *t, const nnti_net *net, nnt_error *err) {
+    const size_t warmup = nnti_warmup(t->train.warmup, net->reach), outputs = t->encoding.output_units;
+    double *scratch = NNTI_NEW(double, nnti_samples_scratch(&t->samples), err);
+    const int carried =
+        scratch &&
+        nnti_samples_mass(&t->samples, nnti_span_of(0, t->bounds[1]), 0, outputs, t->train.loss, warmup, scratch) >=
+            3 * (double)net->weight_count &&
+        (t->bounds[1] == t->bounds[0] || nnti_samples_mass(&t->samples, nnti_span_of(t->bounds[1], t->bounds[0]), 0,
+                                                           outputs, t->train.loss, warmup, scratch) >= 30);
+    nnti_free(scratch);
+    return carried;
+}
+
+/* For a model that goes on, a graph or a dynamic net. A variant must win clearly. */
 static void nnti_add_given(nnt_trainer *t, nnti_variant variant, nnt_error *err) {
     const int far = variant == NNTI_LONGER_PAST;
     const nnt_model *from = t->train.from;
@@ -194,34 +208,30 @@ static void nnti_add_given(nnt_trainer *t, nnti_variant variant, nnt_error *err)
     if (from || !nnti_trainer_net(t, &c->net, &own, err))
         c->train.algorithm =
             t->train.algorithm ? t->train.algorithm : nnti_choose_algorithm(t, from ? &from->members[0].net : &own);
+    const int wanted = !variant || (c->train.algorithm == NNT_ALGORITHM_LM && nnti_data_carry(t, &own, err));
     nnti_net_free(&own);
-    if (!from && c->train.algorithm == NNT_ALGORITHM_LM && c->train.decay == 0 && c->train.noise_decay == 0) {
-        if (t->dynamic && c->train.loss != NNT_LOSS_CROSS_ENTROPY)
-            c->train.noise_decay = variant == NNTI_WEAKER_DECAY ? 2 : 10;
-        else c->train.decay = NNT_BAYESIAN;
-    }
+    if (!wanted) return;
+    if (variant == NNTI_WEAKER_DECAY) c->train.noise_decay = 2;
+    if (!from && c->train.algorithm == NNT_ALGORITHM_LM && c->train.decay == 0 && c->train.noise_decay == 0 &&
+        (!t->dynamic || c->train.loss == NNT_LOSS_CROSS_ENTROPY))
+        c->train.decay = NNT_BAYESIAN;
     nnti_candidate_settle(t, c, err);
     if (!c->train.members)
         c->train.members = variant                                                    ? t->candidates->train.members
                            : c->train.algorithm != NNT_ALGORITHM_LM                   ? 2
                            : c->epoch_cost * (double)c->train.epochs < NNTI_ALLOWANCE ? NNTI_FULL_COMMITTEE
                                                                                       : 6;
-    t->candidate_count += !variant || c->train.algorithm == NNT_ALGORITHM_LM;
+    t->candidate_count++;
 }
 
-/* A plant may have a dead time or a slow mode beyond the default delays, so a longer past gets a try, where every
- * record can spare the longer warm-up. On a short and noisy record the decay may flatten a true curve, so a weaker one
- * does. */
+/* A plant may have a dead time or a slow mode beyond the default delays, so a longer past gets a try. On a short and
+ * noisy record the decay may flatten a true curve, so a weaker one does. */
 static void nnti_list_given(nnt_trainer *t, nnt_error *err) {
     const int tapped = t->net.type == NNT_NET_NARX || t->net.type == NNT_NET_TDNN;
-    size_t shortest = NNTI_NONE;
     nnti_add_given(t, NNTI_STANDARD, err);
-    for (size_t i = 0; tapped && i < t->samples.count; i++)
-        if (i + 1 == t->samples.count || !t->samples.ages[i + 1]) shortest = nnti_min(shortest, t->samples.ages[i] + 1);
-    if (!t->continued && t->candidates->train.noise_decay > 0 && t->bounds[1] >= 300) {
+    if (!err->status && !t->continued && t->candidates->train.noise_decay > 0) {
         if (t->train.noise_decay == 0 && t->bounds[1] < 5000) nnti_add_given(t, NNTI_WEAKER_DECAY, err);
-        if (tapped && !t->net.input_delays && !t->net.output_delays && shortest >= 100)
-            nnti_add_given(t, NNTI_LONGER_PAST, err);
+        if (tapped && !t->net.input_delays && !t->net.output_delays) nnti_add_given(t, NNTI_LONGER_PAST, err);
     }
     t->train.members = t->candidates->train.members;
 }

@@ -153,7 +153,8 @@ static void nnti_choose_descent(nnt_train_options *train, const nnti_net *net, s
         train->patience = share > 10 ? share : 10;
 }
 
-/* Sixteen measurements a step make full use of a pass over P. A stream should be long beside its priming. */
+/* Sixteen measurements a step make full use of a pass over P. A stream should be long beside its priming. Each epoch
+ * counts the rows as new evidence, so a net with few rows for its weights gets few. */
 static void nnti_choose_kalman(nnt_train_options *train, const nnti_net *net, size_t rows, nnt_error *err) {
     nnt_kalman_options *k = &train->kalman;
     const double outputs = (double)nnti_net_output(net)->view.units;
@@ -166,11 +167,14 @@ static void nnti_choose_kalman(nnt_train_options *train, const nnti_net *net, si
     if (k->q > 0 && k->q_end <= 0) k->q_end = k->q / 1000;
     if (k->q < 0 && k->q_end > 0) nnti_fail(err, NNT_ERROR_ARGUMENT, "--q-end needs a --q above 0");
     if (!k->decouple) k->decouple = net->weight_count > 8192 ? 1024 : NNT_OFF;
+    if (k->decouple > 0 && k->decouple < 1 << 30) k->decouple = (k->decouple + 63) / 64 * 64;
     if (!train->streams)
         train->streams = (int)nnti_clamp(fmin(16 / outputs, (double)rows / (net->reach ? 500 : 20)), 1, 16);
     if (!train->epochs)
         train->epochs =
-            (long)nnti_clamp(fmin(2e11 / nnti_epoch_cost(net, train, rows), 100000 / (double)rows + 10), 3, 100);
+            (long)nnti_clamp(fmin(2e11 / nnti_epoch_cost(net, train, rows),
+                                  fmin(100000 / (double)rows + 10, 5 + 3 * (double)rows / (double)net->weight_count)),
+                             3, 100);
     if (!train->patience && (train->validation > 0 || train->validation_data))
         train->patience = NNT_OFF; /* Q is still falling */
 }
@@ -190,6 +194,10 @@ NNTI_FN void nnti_choose_training(nnt_train_options *train, const nnti_net *net,
     if (nnti_group_size(train->group) > 1 && (ekf || (net->reach && !lm)))
         nnti_fail(err, NNT_ERROR_UNSUPPORTED, "streams do not spread over a group");
     if (net->reach && !lm && !train->window) train->window = 10;
+
+    /* A free run can be fitted closely by a net that is all but unstable, so LM is never left unregularised on one. */
+    if (lm && net->reach && train->loss != NNT_LOSS_CROSS_ENTROPY && train->decay == 0 && train->noise_decay == 0)
+        train->noise_decay = 10;
     if (train->decay == 0) train->decay = NNT_OFF;
     if (!train->patience && train->keep == NNT_KEEP_LAST) train->patience = NNT_OFF;
     if (lm) nnti_choose_lm(train, net, rows, err);

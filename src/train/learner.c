@@ -18,10 +18,11 @@ NNTI_FN nnti_loss nnti_learner_gradient(nnti_learner *learner, nnti_rows rows) {
 static void nnti_learner_weigh(nnti_learner *learner, const nnti_samples *samples, nnt_error *err) {
     const size_t first = learner->first_output, outputs = nnti_net_output(&learner->net)->view.units;
     const nnt_loss loss = learner->options->loss;
+    const size_t warmup = nnti_warmup(learner->options->warmup, learner->net.reach);
     double *scratch = NNTI_NEW(double, nnti_samples_scratch(samples), err);
     if (!scratch) return;
-    double sums[3] = {nnti_samples_mass(samples, learner->train, first, outputs, loss, scratch),
-                      nnti_samples_mass(samples, learner->validation, first, outputs, loss, scratch),
+    double sums[3] = {nnti_samples_mass(samples, learner->train, first, outputs, loss, warmup, scratch),
+                      nnti_samples_mass(samples, learner->validation, first, outputs, loss, warmup, scratch),
                       (double)nnti_span_count(learner->train)};
     nnti_group_sum(learner->options->group, sums, 3, err);
     learner->train_mass = fmax(sums[0], DBL_MIN);
@@ -32,7 +33,7 @@ static void nnti_learner_weigh(nnti_learner *learner, const nnti_samples *sample
         nnti_fail(err, NNT_ERROR_DATA,
                   "no %s row with a target is left after %zu of warm-up in each record; use shorter delays or "
                   "--warmup, or longer records",
-                  sums[0] <= 0 ? "training" : "validation", samples->warmup);
+                  sums[0] <= 0 ? "training" : "validation", warmup);
 }
 
 /* Moves on to runs of another length, for so many epochs. */
@@ -77,6 +78,7 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
                                       options->huber,
                                       lm ? nnti_lm_rows(learner) : 0,
                                       options->group,
+                                      nnti_warmup(options->warmup, learner->net.reach),
                                       (size_t)options->streams,
                                       nnti_max((size_t)options->window, 1),
                                       ekf ? &options->kalman : NULL};

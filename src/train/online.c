@@ -75,7 +75,7 @@ static nnt_online *nnti_online_carve(const nnt_model *model, const nnt_online_op
     nnti_tracker tracker;
     o->trackers = NNTI_CARVE(carver, nnti_tracker, info->members);
     o->sample = NNTI_CARVE(carver, nnti_real, info->encoded_inputs + info->outputs);
-    o->raw = NNTI_CARVE(carver, double, info->inputs + 1);
+    o->raw = NNTI_CARVE(carver, double, nnti_max(info->inputs, info->targets));
     o->result = NNTI_CARVE(carver, double, info->outputs);
     o->units = NNTI_CARVE(carver, double, info->outputs);
     for (size_t m = 0; m < info->members; m++)
@@ -126,7 +126,13 @@ NNT_API nnt_online *nnt_online_create(const nnt_model *model, const nnt_online_o
     return o;
 }
 
-/* Encodes the inputs, with any infinite one as missing. Returns whether all are there. */
+/* One wild value, such as a sensor's -9999, would undo thousands of samples. */
+static int nnti_is_wild(const nnt_column *column, double value, double expected) {
+    return !nnti_is_finite(value) || (column->kind == NNT_KIND_NUMBER && column->max > column->min &&
+                                      fabs(value - expected) / 5 > column->max - column->min);
+}
+
+/* Encodes the inputs, with any wild one as missing. Returns whether all are there. */
 static int nnti_online_admit(const nnt_online *o, const double *inputs, size_t width, nnt_error *err) {
     const nnt_model *model = o->model;
     int whole = 1;
@@ -135,11 +141,21 @@ static int nnti_online_admit(const nnt_online *o, const double *inputs, size_t w
                   model->info.inputs);
     if (err->status || (width && !nnti_given(inputs, "inputs", err))) return 0;
     for (size_t i = 0; i < width; i++) {
-        whole &= nnti_is_finite(inputs[i]);
-        o->raw[i] = nnti_is_finite(inputs[i]) ? inputs[i] : nnti_nan();
+        const nnt_column *column = nnt_model_input(model, i);
+        const int wild = nnti_is_wild(column, inputs[i], column->mean);
+        whole &= !wild;
+        o->raw[i] = wild ? nnti_nan() : inputs[i];
     }
     nnti_encode_inputs(&model->encoding, o->raw, model->info.longest_delay != 0, o->sample, 1);
     return whole;
+}
+
+static void nnti_online_step(const nnt_online *o) {
+    nnti_start_result(o->model, o->result);
+    for (size_t m = 0; m < o->model->info.members; m++) {
+        nnti_tracker *t = &o->trackers[m];
+        nnti_add_outputs(o->model, m, &t->course, nnti_stream_step(&t->stream, &t->course, o->sample), o->result);
+    }
 }
 
 NNT_API nnt_status nnt_online_predict(nnt_online *online, const double *inputs, size_t input_width, double *outputs,
@@ -152,14 +168,8 @@ NNT_API nnt_status nnt_online_predict(nnt_online *online, const double *inputs, 
     const nnt_model *model = online->model;
     nnti_online_admit(online, inputs, input_width, err);
     if (err->status) return err->status;
-    nnti_start_result(model, online->result);
-    for (size_t m = 0; m < model->info.members; m++) {
-        nnti_tracker *t = &online->trackers[m];
-        const size_t steps = t->stream.steps;
-        nnti_add_outputs(model, m, &t->course, nnti_stream_step(&t->stream, &t->course, online->sample),
-                         online->result);
-        nnti_stream_undo(&t->stream, steps);
-    }
+    nnti_online_step(online);
+    for (size_t m = 0; m < model->info.members; m++) nnti_stream_undo(&online->trackers[m].stream);
     if (model->info.classes) nnti_make_probabilities(online->result, model->info.outputs);
     nnti_emit(model, online->result, outputs, output_width);
     return NNT_OK;
@@ -216,8 +226,12 @@ NNT_API nnt_status nnt_online_learn(nnt_online *online, const double *inputs, si
     nnti_real *encoded = online->sample + model->info.encoded_inputs;
     int usable = nnti_online_admit(online, inputs, input_width, err), measured = 0;
     if (err->status) return err->status;
-    if (model->info.classes) online->raw[0] = nnti_class_of_code(&model->encoding, targets[0]);
-    nnti_encode_targets(&model->encoding, model->info.classes ? online->raw : targets, encoded, 1);
+    nnti_online_step(online);
+    for (size_t k = 0; k < target_width; k++)
+        online->raw[k] = model->info.classes ? nnti_class_of_code(&model->encoding, targets[k])
+                         : nnti_is_wild(nnt_model_target(model, k), targets[k], online->result[k]) ? nnti_nan()
+                                                                                                   : targets[k];
+    nnti_encode_targets(&model->encoding, online->raw, encoded, 1);
     for (size_t k = 0; k < model->info.outputs; k++) measured |= encoded[k] < NNTI_ABSENT;
     online->info.samples++;
     online->info.skipped += !usable || !measured;
@@ -229,7 +243,7 @@ NNT_API nnt_status nnt_online_learn(nnt_online *online, const double *inputs, si
     online->info.resets = 0;
     for (size_t m = 0; m < model->info.members; m++) {
         nnti_tracker *t = &online->trackers[m];
-        const nnti_real *frame = nnti_stream_step(&t->stream, &t->course, online->sample),
+        const nnti_real *frame = nnti_stream_frame(&t->stream, &t->course, 0),
                         *own = encoded + model->members[m].first_output;
         if (usable) nnti_tracker_learn(t, online, frame + nnti_course_output(&t->course)->forward.y, own);
         nnti_stream_feed(&t->stream, &t->course, own);

@@ -97,7 +97,7 @@ static const nnti_option nnti_option_table[] = {
                 "lm stops when the mean loss's gradient is shorter than this. Default: 1e-10"),
     NNTI_OPTION("training", "noise-decay", "X", train.noise_decay, REAL, NNTI_ZERO_OFF, 0, DBL_MAX,
                 "For lm, a weight decay of X times the present mean squared error. Default: 0, or 10 for a dynamic "
-                "net's default fit"),
+                "net"),
     NNTI_OPTION("training", "p0", "X", train.kalman.p0, REAL, 0, 0, 1e20,
                 "For ekf, the variance of the first weights. Default: 1, or 0.05 under cross-entropy"),
     NNTI_OPTION("training", "r", "X", train.kalman.r, REAL, 0, 0, 1e20,
@@ -107,7 +107,8 @@ static const nnti_option nnti_option_table[] = {
     NNTI_OPTION("training", "q-end", "X", train.kalman.q_end, REAL, 0, 0, 1e20,
                 "What q falls to by the last epoch. Default: q / 1000"),
     NNTI_OPTION("training", "decouple", "N", train.kalman.decouple, WHOLE, NNTI_ZERO_OFF, 1, NNTI_MOST,
-                "For ekf, keeps covariances only within blocks of N weights; 0 keeps all. Default: 0, or 1024 above "
+                "For ekf, keeps covariances only within blocks of N weights, rounded up to 64s; 0 keeps all. Default: "
+                "0, or 1024 above "
                 "8192 weights"),
     NNTI_OPTION("training", "streams", "N", train.streams, WHOLE, 0, 1, 4096,
                 "Places in the rows that are read at once: by ekf, or by sgd and adam on a dynamic net. Default: "

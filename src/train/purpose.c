@@ -28,7 +28,8 @@ static void nnti_inherit(const nnt_net_options *net, nnt_train_options *train, n
                                     : !nnti_asks_for_descent(train) && !nnti_asks_for_kalman(train);
     if (!train->loss) train->loss = before->loss;
     if (train->loss == NNT_LOSS_HUBER && train->huber == 0) train->huber = before->huber;
-    if (train->decay == 0 && train->noise_decay == 0 && train->algorithm != NNT_ALGORITHM_EKF) {
+    if (train->decay == 0 && train->noise_decay == 0 && train->algorithm != NNT_ALGORITHM_EKF &&
+        (before->algorithm == NNT_ALGORITHM_LM || before->decay > 0)) {
         train->decay = lm || before->decay != NNT_BAYESIAN ? before->decay : 0;
         train->noise_decay = lm ? before->noise_decay : 0;
     }
@@ -99,7 +100,10 @@ NNTI_FN void nnti_choose_split(nnt_train_options *train, const nnt_data *data, s
     if (!train->split)
         train->split = data->dated || dynamic ? NNT_SPLIT_LAST : search ? NNT_SPLIT_ROTATE : NNT_SPLIT_RANDOM;
     const int rotate = train->split == NNT_SPLIT_ROTATE;
-    const size_t fewest = dynamic ? NNTI_FEWEST_STEPS_TO_SPLIT : rotate ? NNTI_FEWEST_TO_ROTATE : NNTI_FEWEST_TO_SPLIT;
+    const int asked = train->patience > 0 || train->keep == NNT_KEEP_BEST;
+    const size_t fewest = dynamic && !asked ? NNTI_FEWEST_STEPS_TO_SPLIT
+                          : rotate          ? NNTI_FEWEST_TO_ROTATE
+                                            : NNTI_FEWEST_TO_SPLIT;
     if (!train->validation_data && train->validation == 0)
         train->validation = rows < fewest ? NNT_OFF : rotate ? 0.1 : 0.15;
     if (train->validation > 0) return;

@@ -83,9 +83,10 @@ static nnt_model *nnti_committee_model(const nnt_trainer *t, const nnti_committe
     return model;
 }
 
+/* A net that was trained one step ahead is still scored on its free run, which would otherwise go unseen. */
 static nnt_runner *nnti_trainer_runner(const nnt_trainer *t, const nnt_model *model, size_t rows, nnt_error *err) {
     nnt_runner *runner = nnti_runner_open(model, rows, err);
-    nnt_runner_set_feedback(runner, t->train.warmup, t->train.one_step, err);
+    nnt_runner_set_feedback(runner, t->train.warmup, t->train.one_step < 0 ? NNT_OFF : 0, err);
     return runner;
 }
 

@@ -104,6 +104,7 @@ static void nnti_candidate_describe(const nnt_trainer *t, const nnti_committee *
     const nnti_net *net = &c->learners->net;
     const double shown = nnti_standing_of(t, c).shown;
     const size_t members = nnti_committee_ready(c) / t->bank;
+    const char *whose = t->bounds[1] < t->bounds[0] ? "" : "one-step training ";
     nnti_buffer_print(text, err, "%s", algorithm.text);
     for (size_t l = 0; l < net->layer_count; l++)
         nnti_buffer_print(text, err, "%c%zu", l ? '-' : ' ', net->layers[l].view.units);
@@ -114,10 +115,10 @@ static void nnti_candidate_describe(const nnt_trainer *t, const nnti_committee *
     if (c->train.decay > 0) nnti_buffer_print(text, err, ", decay %g", c->train.decay);
     if (c->train.keep != NNT_KEEP_LAST && t->bounds[1] < t->bounds[0]) nnti_buffer_print(text, err, ", best epoch");
     if (!nnti_is_finite(shown)) nnti_buffer_print(text, err, ": no result");
-    else if (c->train.loss == NNT_LOSS_SQUARED) nnti_buffer_print(text, err, ": RMSE %.4g", sqrt(shown));
-    else nnti_buffer_print(text, err, ": loss %.4g", shown);
+    else if (c->train.loss == NNT_LOSS_SQUARED) nnti_buffer_print(text, err, ": %sRMSE %.4g", whose, sqrt(shown));
+    else nnti_buffer_print(text, err, ": %sloss %.4g", whose, shown);
     nnti_buffer_print(text, err, " over %zu member%s", members, members == 1 ? "" : "s");
-    if (c->dropped && c->behind < 1e9) nnti_buffer_print(text, err, ", behind by a factor of %.3g", c->behind);
+    if (c->dropped && c->behind < 1e9) nnti_buffer_print(text, err, ", handicapped loss %.3gx", c->behind);
 }
 
 NNTI_FN void nnti_search_describe(const nnt_trainer *t, nnti_buffer *text, nnt_error *err) {

@@ -49,10 +49,6 @@ static void nnti_trainer_build(nnt_trainer *t, nnt_error *err) {
             access = NNTI_AT_RANDOM;
         else if (train->algorithm == NNT_ALGORITHM_LM && access == NNTI_IN_ORDER) access = NNTI_AT_LEISURE;
     }
-    if (t->candidate_count)
-        t->samples.warmup = t->train.warmup > 0 ? (size_t)t->train.warmup
-                            : t->train.warmup   ? 0
-                                                : t->candidates[t->candidate_count - 1].reach;
     t->running = NNTI_NEW(nnti_learner *, learners, err);
     t->states = NNTI_NEW(nnti_state *, learners, err);
     if (err->status) return;

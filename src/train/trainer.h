@@ -21,7 +21,6 @@ typedef struct nnti_committee {
     nnti_learner *learners;  /* those of a bank's member lie together */
     size_t count, finished;  /* learners that have started; those of them from earlier rounds */
     double epoch_cost;       /* of one net, in multiply-adds */
-    size_t reach;            /* the longest delay of its nets */
     double handicap;         /* the factor on its loss in a race */
     int dropped;
     double behind; /* its loss over the leader's, when it was dropped */
