@@ -232,7 +232,7 @@ static void a_graph_is_trained_and_a_cycle_is_named(void) {
 
 static void steps_threads_files_and_settings_give_the_same_model(void) {
     static const char *const settings[] = {"net=elman hidden=20 algorithm=ekf streams=12 epochs=3",
-                                           "net=narx hidden=3 epochs=6 members=2",
+                                           "net=narx hidden=3 epochs=6 members=2 output-delays=1:3 noise-decay=10",
                                            "net=jordan algorithm=adam epochs=4"};
     char text[100];
     nnt_error err = {0};

@@ -137,7 +137,7 @@ static void broken_syntax_is_explained(void) {
 static void unknown_names_and_choices_get_help(void) {
     check_refused("epoch=3", "did you mean 'epochs'?");
     check_refused("Time_Limit=3", "did you mean 'time-limit'?");
-    check_refused("colour=red", "nnt_option_at,");
+    check_refused("colour=red", "nnt_option_at");
     check_refused("colour=red", "list them");
     check_refused("algorithm=adamw", "rprop|adam");
 }
