@@ -17757,6 +17757,7 @@ NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err);
 /* search.c. Ends a round, if one has run, and starts the next. Returns 0 where there is none. */
 NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err);
 NNTI_FN nnti_committee *nnti_leader(const nnt_trainer *t);
+NNTI_FN const nnti_committee *nnti_partner(const nnt_trainer *t); /* gives the odd members; mostly the leader itself */
 NNTI_FN void nnti_search_describe(const nnt_trainer *t, nnti_buffer *text, nnt_error *err);
 
 /* loop.c. Moves a learner's error to the caller's. */
@@ -18222,8 +18223,10 @@ static void nnti_choose_lm(nnt_train_options *train, const nnti_net *net, size_t
                   "--decay auto cannot weigh %zu weights on a --batch of %ld rows; give at least %zu",
                   net->weight_count, train->batch, least);
     if (!train->epochs && net->reach)
-        train->epochs =
-            (long)nnti_clamp(2.5e11 / nnti_epoch_cost(net, train, rows), 30, train->noise_decay > 0 ? 120 : 300);
+        train->epochs = (long)nnti_clamp(2.5e11 / nnti_epoch_cost(net, train, rows), 30,
+                                         train->noise_decay <= 0                           ? 300
+                                         : train->validation > 0 || train->validation_data ? 120
+                                                                                           : 90);
     if (train->damping_down > 0 && train->damping_up <= 0) train->damping_up = 10;
     if (train->damping_up > 0 && train->damping_down <= 0) train->damping_down = 0.1;
     if (train->min_gradient == 0) train->min_gradient = 1e-10;
@@ -19350,6 +19353,10 @@ static const char *nnti_report_text(const char *text, nnt_error *err) {
     return nnti_copy_text(text, strlen(text), err);
 }
 
+static const nnti_learner *nnti_chosen_learner(const nnt_trainer *t, const nnti_committee *leader, size_t index) {
+    return &(index / t->bank % 2 && t->candidate_count > 1 ? nnti_partner(t) : leader)->learners[index];
+}
+
 static void nnti_report_training(const nnt_trainer *t, const nnti_committee *c, nnt_model *model, nnt_error *err) {
     nnt_report *report = &model->report;
     nnt_train_options used = c->train;
@@ -19359,7 +19366,7 @@ static void nnti_report_training(const nnt_trainer *t, const nnti_committee *c, 
     nnti_buffer settings = {NULL, 0, 0}, search = {NULL, 0, 0};
     char reason[200];
     for (size_t i = 0; i < model->info.members; i++) {
-        const nnti_learner *learner = &c->learners[i];
+        const nnti_learner *learner = nnti_chosen_learner(t, c, i);
         if (learner->epoch > report->epochs) report->epochs = learner->epoch;
         if (learner->best_epoch > report->best_epoch) report->best_epoch = learner->best_epoch;
         report->resets += learner->resets;
@@ -19392,7 +19399,7 @@ static nnt_model *nnti_committee_model(const nnt_trainer *t, const nnti_committe
     if (!model) return NULL;
     nnti_encoding_copy(&model->encoding, &t->encoding, err);
     for (size_t i = 0; i < model->info.members && !err->status; i++) {
-        const nnti_learner *learner = &c->learners[(first + i / t->bank * step) * t->bank + i % t->bank];
+        const nnti_learner *learner = nnti_chosen_learner(t, c, (first + i / t->bank * step) * t->bank + i % t->bank);
         nnti_member *member = &model->members[i];
         member->first_output = learner->first_output;
         nnti_net_copy(&member->net, &learner->net, err);
@@ -19636,6 +19643,20 @@ static nnti_committee *nnti_best_candidate(const nnt_trainer *t, unsigned passed
 
 NNTI_FN nnti_committee *nnti_leader(const nnt_trainer *t) { return nnti_best_candidate(t, 0); }
 
+/* Validation cannot tell a close second from the winner, and unlike nets gain most from being averaged. */
+NNTI_FN const nnti_committee *nnti_partner(const nnt_trainer *t) {
+    const nnti_committee *leader = nnti_leader(t), *partner = leader;
+    double nearest = 1 + 3 / sqrt(fmax(nnti_standing_of(t, leader).mass, 100));
+    for (const nnti_committee *c = t->candidates; c < t->candidates + t->candidate_count; c++) {
+        if (t->dynamic || !c->dropped || c->behind >= nearest || c->train.algorithm != leader->train.algorithm)
+            continue;
+        if (c->count != leader->count || c->count < 2 * t->bank) continue;
+        partner = c;
+        nearest = c->behind;
+    }
+    return partner;
+}
+
 /* The multiply-adds of its members so far. An epoch in double counts twice. */
 static double nnti_spent_on(const nnti_committee *c) {
     double epochs = 0;
@@ -19708,7 +19729,8 @@ static void nnti_candidate_describe(const nnt_trainer *t, const nnti_committee *
     else if (c->train.loss == NNT_LOSS_SQUARED) nnti_buffer_print(text, err, ": %sRMSE %.4g", whose, sqrt(shown));
     else nnti_buffer_print(text, err, ": %sloss %.4g", whose, shown);
     nnti_buffer_print(text, err, " over %zu member%s", members, members == 1 ? "" : "s");
-    if (c->dropped && c->behind < 1e9) nnti_buffer_print(text, err, ", handicapped loss %.3gx", c->behind);
+    if (c->dropped && c == nnti_partner(t)) nnti_buffer_print(text, err, ", chosen for every second member");
+    else if (c->dropped && c->behind < 1e9) nnti_buffer_print(text, err, ", handicapped loss %.3gx", c->behind);
 }
 
 NNTI_FN void nnti_search_describe(const nnt_trainer *t, nnti_buffer *text, nnt_error *err) {

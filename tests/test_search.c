@@ -112,6 +112,24 @@ static void a_search_that_is_stopped_keeps_only_finished_members(void) {
     nnt_data_free(data);
 }
 
+/* On a noisy line every candidate learns the same, so the best two are too close to tell apart. */
+static void a_close_second_gives_every_other_member(void) {
+    double x[400], y[400];
+    for (int i = 0; i < 400; i++) x[i] = uniform(), y[i] = x[i] + uniform();
+    nnt_error err = {0};
+    nnt_data *data = nnt_data_create(400, x, 1, y, 1, NULL, NNT_TASK_REGRESS, &err);
+    nnt_model *model = fit(data, "decay=auto keep=last members=4 epochs=10", &err);
+    if (CHECK_OK(&err)) {
+        size_t sizes[4] = {0};
+        for (size_t m = 0; m < 4; m++)
+            for (size_t l = 1; nnt_model_layer(model, m, l); l++) sizes[m] += nnt_model_layer(model, m, l)->units;
+        CHECK_TEXT(report_of(model)->search, "chosen for every second member");
+        CHECK(sizes[0] == sizes[2] && sizes[1] == sizes[3] && sizes[0] != sizes[1]);
+    }
+    nnt_model_free(model);
+    nnt_data_free(data);
+}
+
 static void a_handful_of_rows_is_fitted(void) {
     static const double x[4][2] = {{0, 0}, {0, 1}, {1, 0}, {1, 1}}, t[4] = {0, 1, 1, 0};
     nnt_error err = {0};
@@ -238,6 +256,7 @@ int main(void) {
     RUN(a_committee_predicts_the_mean_of_its_members);
     RUN(the_users_options_bind_the_search);
     RUN(a_search_that_is_stopped_keeps_only_finished_members);
+    RUN(a_close_second_gives_every_other_member);
     RUN(a_handful_of_rows_is_fitted);
     RUN(a_large_problem_goes_to_adam);
     RUN(a_committee_of_banks_is_one_file_and_trains_on);

@@ -118,8 +118,10 @@ static void nnti_choose_lm(nnt_train_options *train, const nnti_net *net, size_t
                   "--decay auto cannot weigh %zu weights on a --batch of %ld rows; give at least %zu",
                   net->weight_count, train->batch, least);
     if (!train->epochs && net->reach)
-        train->epochs =
-            (long)nnti_clamp(2.5e11 / nnti_epoch_cost(net, train, rows), 30, train->noise_decay > 0 ? 120 : 300);
+        train->epochs = (long)nnti_clamp(2.5e11 / nnti_epoch_cost(net, train, rows), 30,
+                                         train->noise_decay <= 0                           ? 300
+                                         : train->validation > 0 || train->validation_data ? 120
+                                                                                           : 90);
     if (train->damping_down > 0 && train->damping_up <= 0) train->damping_up = 10;
     if (train->damping_up > 0 && train->damping_down <= 0) train->damping_down = 0.1;
     if (train->min_gradient == 0) train->min_gradient = 1e-10;

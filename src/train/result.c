@@ -30,6 +30,10 @@ static const char *nnti_report_text(const char *text, nnt_error *err) {
     return nnti_copy_text(text, strlen(text), err);
 }
 
+static const nnti_learner *nnti_chosen_learner(const nnt_trainer *t, const nnti_committee *leader, size_t index) {
+    return &(index / t->bank % 2 && t->candidate_count > 1 ? nnti_partner(t) : leader)->learners[index];
+}
+
 static void nnti_report_training(const nnt_trainer *t, const nnti_committee *c, nnt_model *model, nnt_error *err) {
     nnt_report *report = &model->report;
     nnt_train_options used = c->train;
@@ -39,7 +43,7 @@ static void nnti_report_training(const nnt_trainer *t, const nnti_committee *c, 
     nnti_buffer settings = {NULL, 0, 0}, search = {NULL, 0, 0};
     char reason[200];
     for (size_t i = 0; i < model->info.members; i++) {
-        const nnti_learner *learner = &c->learners[i];
+        const nnti_learner *learner = nnti_chosen_learner(t, c, i);
         if (learner->epoch > report->epochs) report->epochs = learner->epoch;
         if (learner->best_epoch > report->best_epoch) report->best_epoch = learner->best_epoch;
         report->resets += learner->resets;
@@ -72,7 +76,7 @@ static nnt_model *nnti_committee_model(const nnt_trainer *t, const nnti_committe
     if (!model) return NULL;
     nnti_encoding_copy(&model->encoding, &t->encoding, err);
     for (size_t i = 0; i < model->info.members && !err->status; i++) {
-        const nnti_learner *learner = &c->learners[(first + i / t->bank * step) * t->bank + i % t->bank];
+        const nnti_learner *learner = nnti_chosen_learner(t, c, (first + i / t->bank * step) * t->bank + i % t->bank);
         nnti_member *member = &model->members[i];
         member->first_output = learner->first_output;
         nnti_net_copy(&member->net, &learner->net, err);

@@ -46,6 +46,20 @@ static nnti_committee *nnti_best_candidate(const nnt_trainer *t, unsigned passed
 
 NNTI_FN nnti_committee *nnti_leader(const nnt_trainer *t) { return nnti_best_candidate(t, 0); }
 
+/* Validation cannot tell a close second from the winner, and unlike nets gain most from being averaged. */
+NNTI_FN const nnti_committee *nnti_partner(const nnt_trainer *t) {
+    const nnti_committee *leader = nnti_leader(t), *partner = leader;
+    double nearest = 1 + 3 / sqrt(fmax(nnti_standing_of(t, leader).mass, 100));
+    for (const nnti_committee *c = t->candidates; c < t->candidates + t->candidate_count; c++) {
+        if (t->dynamic || !c->dropped || c->behind >= nearest || c->train.algorithm != leader->train.algorithm)
+            continue;
+        if (c->count != leader->count || c->count < 2 * t->bank) continue;
+        partner = c;
+        nearest = c->behind;
+    }
+    return partner;
+}
+
 /* The multiply-adds of its members so far. An epoch in double counts twice. */
 static double nnti_spent_on(const nnti_committee *c) {
     double epochs = 0;
@@ -118,7 +132,8 @@ static void nnti_candidate_describe(const nnt_trainer *t, const nnti_committee *
     else if (c->train.loss == NNT_LOSS_SQUARED) nnti_buffer_print(text, err, ": %sRMSE %.4g", whose, sqrt(shown));
     else nnti_buffer_print(text, err, ": %sloss %.4g", whose, shown);
     nnti_buffer_print(text, err, " over %zu member%s", members, members == 1 ? "" : "s");
-    if (c->dropped && c->behind < 1e9) nnti_buffer_print(text, err, ", handicapped loss %.3gx", c->behind);
+    if (c->dropped && c == nnti_partner(t)) nnti_buffer_print(text, err, ", chosen for every second member");
+    else if (c->dropped && c->behind < 1e9) nnti_buffer_print(text, err, ", handicapped loss %.3gx", c->behind);
 }
 
 NNTI_FN void nnti_search_describe(const nnt_trainer *t, nnti_buffer *text, nnt_error *err) {

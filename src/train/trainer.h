@@ -82,6 +82,7 @@ NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err);
 /* search.c. Ends a round, if one has run, and starts the next. Returns 0 where there is none. */
 NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err);
 NNTI_FN nnti_committee *nnti_leader(const nnt_trainer *t);
+NNTI_FN const nnti_committee *nnti_partner(const nnt_trainer *t); /* gives the odd members; mostly the leader itself */
 NNTI_FN void nnti_search_describe(const nnt_trainer *t, nnti_buffer *text, nnt_error *err);
 
 /* loop.c. Moves a learner's error to the caller's. */
