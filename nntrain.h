@@ -18222,11 +18222,12 @@ static void nnti_choose_lm(nnt_train_options *train, const nnti_net *net, size_t
         nnti_fail(err, NNT_ERROR_ARGUMENT,
                   "--decay auto cannot weigh %zu weights on a --batch of %ld rows; give at least %zu",
                   net->weight_count, train->batch, least);
+
+    /* A free run that nothing validates overfits late in training. */
+    const int unwatched = net->layers[0].view.units && train->validation <= 0 && !train->validation_data;
+    const double most = train->noise_decay <= 0 ? 300 : unwatched ? 90 : 120;
     if (!train->epochs && net->reach)
-        train->epochs = (long)nnti_clamp(2.5e11 / nnti_epoch_cost(net, train, rows), 30,
-                                         train->noise_decay <= 0                           ? 300
-                                         : train->validation > 0 || train->validation_data ? 120
-                                                                                           : 90);
+        train->epochs = (long)nnti_clamp(2.5e11 / nnti_epoch_cost(net, train, rows), 30, most);
     if (train->damping_down > 0 && train->damping_up <= 0) train->damping_up = 10;
     if (train->damping_up > 0 && train->damping_down <= 0) train->damping_down = 0.1;
     if (train->min_gradient == 0) train->min_gradient = 1e-10;
