@@ -1,37 +1,7 @@
-/* What a search tries. The list goes by the data's shape and by operation counts alone, and the user's options
- * override it. */
-#include "train/defaults.h"
-#include "train/options.h"
-#include "train/trainer.h"
+/* The candidates where the net is a given: by name, by a model or a graph, or as a dynamic net's default. */
+#include "train/candidates.h"
 
-/* The most that one member should cost, and the members of a full committee. */
-#define NNTI_ALLOWANCE (NNTI_BUDGET / 12)
-enum { NNTI_FULL_COMMITTEE = 10 };
-
-/* A net that is stopped early suits noisy data; one that is run to the end suits clean data. */
-typedef struct nnti_recipe {
-    int layers, units; /* hidden; halved at most, where the cost demands it */
-    nnt_activation activation;
-    nnt_keep keep;
-    double decay;
-    long epochs, fewest_epochs;
-    size_t fewest_rows;
-} nnti_recipe;
-
-/* Earlier ones have first call on the budget. The first two stand for LM: where neither is affordable, the problem is
- * large. */
-static const nnti_recipe nnti_recipes[] = {{2, 14, NNT_ACTIVATION_TANH, NNT_KEEP_BEST, NNT_BAYESIAN, 300, 60, 0},
-                                           {1, 20, NNT_ACTIVATION_TANH, NNT_KEEP_BEST, NNT_BAYESIAN, 300, 50, 0},
-                                           {0, 0, NNT_ACTIVATION_TANH, NNT_KEEP_LAST, NNT_BAYESIAN, 40, 15, 0},
-                                           {1, 6, NNT_ACTIVATION_SOFTPLUS, NNT_KEEP_LAST, NNT_BAYESIAN, 200, 60, 0},
-                                           {1, 24, NNT_ACTIVATION_TANH, NNT_KEEP_LAST, NNT_BAYESIAN, 400, 150, 0},
-                                           {3, 12, NNT_ACTIVATION_TANH, NNT_KEEP_BEST, NNT_OFF, 300, 60, 1000},
-                                           {2, 12, NNT_ACTIVATION_SOFTPLUS, NNT_KEEP_LAST, NNT_BAYESIAN, 400, 150, 0},
-                                           {2, 14, NNT_ACTIVATION_TANH, NNT_KEEP_LAST, 1e-5, 200, 150, 100}};
-enum { NNTI_LINEAR_RECIPE = 2 };
-
-/* Chooses all that is still open, and finds the cost of an epoch. */
-static void nnti_candidate_settle(const nnt_trainer *t, nnti_committee *c, nnt_error *err) {
+NNTI_FN void nnti_candidate_settle(const nnt_trainer *t, nnti_committee *c, nnt_error *err) {
     nnti_net own;
     const nnti_net *net = c->train.from ? &c->train.from->members[0].net : &own;
     memset(&own, 0, sizeof own);
@@ -44,8 +14,7 @@ static void nnti_candidate_settle(const nnt_trainer *t, nnti_committee *c, nnt_e
     nnti_net_free(&own);
 }
 
-/* The next place in the list, with the user's options. It counts once the list's count is raised. */
-static nnti_committee *nnti_candidate_draft(const nnt_trainer *t, nnt_algorithm algorithm, int members) {
+NNTI_FN nnti_committee *nnti_candidate_draft(const nnt_trainer *t, nnt_algorithm algorithm, int members) {
     nnti_committee *c = &t->candidates[t->candidate_count];
     c->net = t->net;
     c->train = t->train;
@@ -57,97 +26,6 @@ static nnti_committee *nnti_candidate_draft(const nnt_trainer *t, nnt_algorithm 
     const size_t held = t->bounds[0] - t->bounds[1];
     if (!t->train.algorithm && !t->train.keep && held && held < 5) c->train.keep = NNT_KEEP_LAST;
     return c;
-}
-
-static double nnti_affordable_epochs(const nnt_trainer *t, const nnti_committee *c) {
-    return NNTI_ALLOWANCE / (c->epoch_cost * (double)t->bank);
-}
-
-/* Returns whether the recipe is affordable. */
-static int nnti_candidate_cook(const nnt_trainer *t, const nnti_recipe *recipe, nnt_error *err) {
-    const int validated = t->bounds[1] < t->bounds[0];
-    const long fewest =
-        t->train.epochs && t->train.epochs < recipe->fewest_epochs ? t->train.epochs : recipe->fewest_epochs;
-    for (int units = recipe->units;; units -= (units + 5) / 6) {
-        nnti_committee *c = nnti_candidate_draft(t, NNT_ALGORITHM_LM, NNTI_FULL_COMMITTEE);
-        for (int l = 0; !t->net.hidden[0] && l < recipe->layers; l++) c->net.hidden[l] = units;
-        if (!c->net.hidden[0]) c->net.hidden[0] = NNT_OFF;
-        if (!c->net.activation) c->net.activation = c->net.hidden[0] > 0 ? recipe->activation : NNT_ACTIVATION_TANH;
-        if (c->train.decay == 0 && c->train.noise_decay <= 0) c->train.decay = recipe->decay;
-        if (!c->train.keep && validated) c->train.keep = recipe->keep;
-        if (!c->train.patience && c->train.keep == NNT_KEEP_BEST) c->train.patience = 20;
-        nnti_candidate_settle(t, c, err);
-        if (err->status) return 0;
-        const double affordable = nnti_affordable_epochs(t, c);
-        if (!t->train.epochs) c->train.epochs = (long)nnti_clamp(affordable, (double)fewest, (double)recipe->epochs);
-        if (affordable >= (double)fewest) return 1;
-        if (2 * units <= recipe->units || t->net.hidden[0]) return 0;
-    }
-}
-
-/* The user's options can make two recipes the same. */
-static int nnti_candidate_is_new(const nnt_trainer *t, nnt_error *err) {
-    nnti_buffer own = {NULL, 0, 0}, other = {NULL, 0, 0};
-    int same = 0;
-    for (size_t i = t->candidate_count + 1; i-- && !same;) {
-        nnt_train_options train = t->candidates[i].train;
-        nnti_buffer *text = i == t->candidate_count ? &own : &other;
-        train.epochs = 0;
-        text->size = 0;
-        if (nnti_options_write(text, &t->candidates[i].net, &train, err)) break;
-        same = text == &other && own.bytes && other.bytes && strcmp(own.bytes, other.bytes) == 0;
-    }
-    nnti_free(own.bytes);
-    nnti_free(other.bytes);
-    return !same && !err->status;
-}
-
-/* What the first round would spend on it. Early stopping mostly comes by epoch 100. */
-static double nnti_opening_cost(const nnt_trainer *t, const nnti_committee *c) {
-    const int early = c->train.algorithm == NNT_ALGORITHM_LM && c->train.keep == NNT_KEEP_BEST;
-    return 2 * c->epoch_cost * (double)t->bank * fmin((double)c->train.epochs, early ? 100 : DBL_MAX);
-}
-
-/* Beside LM's candidates, Adam keeps to their allowance. */
-static void nnti_add_adam(nnt_trainer *t, int rivals, nnt_error *err) {
-    nnti_committee *c = nnti_candidate_draft(t, NNT_ALGORITHM_ADAM, NNTI_FULL_COMMITTEE);
-    nnti_candidate_settle(t, c, err);
-    if (rivals && !err->status && !t->train.epochs && nnti_affordable_epochs(t, c) < (double)c->train.epochs) {
-        const long epochs = (long)fmax(nnti_affordable_epochs(t, c), 15);
-        nnti_candidate_draft(t, NNT_ALGORITHM_ADAM, NNTI_FULL_COMMITTEE)->train.epochs = epochs;
-        nnti_candidate_settle(t, c, err);
-    }
-    t->candidate_count++;
-}
-
-static void nnti_list_rivals(nnt_trainer *t, int adam, nnt_error *err) {
-    double cost = 0;
-    for (size_t r = 0; r < NNTI_COUNT(nnti_recipes); r++) {
-        if (r == NNTI_LINEAR_RECIPE) {
-            const int large = !t->candidate_count;
-            if (adam) nnti_add_adam(t, !large, err);
-            if (adam) cost += nnti_opening_cost(t, &t->candidates[t->candidate_count - 1]);
-            if (large && adam && t->bounds[1] < 20 * t->encoding.input_units) /* wide data may well be linear */
-                t->candidate_count += (size_t)nnti_candidate_cook(t, &nnti_recipes[r], err);
-            if (large) return;
-        }
-        if (t->bounds[1] < nnti_recipes[r].fewest_rows || !nnti_candidate_cook(t, &nnti_recipes[r], err)) continue;
-        const double more = nnti_opening_cost(t, &t->candidates[t->candidate_count]);
-        if ((t->candidate_count && cost + more > 0.6 * NNTI_BUDGET) || !nnti_candidate_is_new(t, err)) continue;
-        cost += more;
-        t->candidate_count++;
-    }
-}
-
-/* With nothing to validate on, the evidence regularises one net of modest size. A handful of rows would tell it that
- * all is noise. */
-static void nnti_list_alone(nnt_trainer *t, int adam, nnt_error *err) {
-    const size_t rows = t->bounds[1], per_unit = t->encoding.input_units + t->encoding.output_units + 1;
-    const int units = (int)nnti_clamp((double)rows / (double)(3 * per_unit), 6, 24);
-    const double decay = rows < 10 ? 1e-4 : NNT_BAYESIAN;
-    const nnti_recipe recipe = {1, units, NNT_ACTIVATION_TANH, NNT_KEEP_AUTO, decay, 300, 50, 0};
-    if (nnti_candidate_cook(t, &recipe, err) || !adam) t->candidate_count++;
-    else nnti_add_adam(t, 0, err);
 }
 
 /* The multiply-adds that a member of a dynamic net's default committee may take. */
@@ -179,19 +57,15 @@ static nnt_algorithm nnti_choose_algorithm(const nnt_trainer *t, const nnti_net 
 
 typedef enum nnti_variant { NNTI_STANDARD, NNTI_LONGER_PAST, NNTI_WEAKER_DECAY } nnti_variant;
 
-/* A variant has more room to overfit. It needs three scored targets for each weight, and rows to validate on if any do.
- */
+/* A variant has more room to overfit. It needs three scored targets a weight, and some in any validation rows. */
 static int nnti_data_carry(const nnt_trainer *t, const nnti_net *net, nnt_error *err) {
     const size_t warmup = nnti_warmup(t->train.warmup, net->reach), outputs = t->encoding.output_units;
-    double *scratch = NNTI_NEW(double, nnti_samples_scratch(&t->samples), err);
-    const int carried =
-        scratch &&
-        nnti_samples_mass(&t->samples, nnti_span_of(0, t->bounds[1]), 0, outputs, t->train.loss, warmup, scratch) >=
-            3 * (double)net->weight_count &&
-        (t->bounds[1] == t->bounds[0] || nnti_samples_mass(&t->samples, nnti_span_of(t->bounds[1], t->bounds[0]), 0,
-                                                           outputs, t->train.loss, warmup, scratch) >= 30);
+    const nnti_span spans[] = {nnti_span_of(0, t->bounds[1]), nnti_span_of(t->bounds[1], t->bounds[0])};
+    double *scratch = NNTI_NEW(double, nnti_samples_scratch(&t->samples), err), targets[] = {0, 0};
+    for (size_t i = 0; scratch && i < 2; i++)
+        targets[i] = nnti_samples_mass(&t->samples, spans[i], 0, outputs, t->train.loss, warmup, scratch);
     nnti_free(scratch);
-    return carried;
+    return targets[0] >= 3 * (double)net->weight_count && (targets[1] >= 30 || !nnti_span_count(spans[1]));
 }
 
 /* For a model that goes on, a graph or a dynamic net. A variant must win clearly. */
@@ -238,21 +112,16 @@ static void nnti_list_given(nnt_trainer *t, nnt_error *err) {
 
 NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err) {
     const nnt_train_options *train = &t->train;
-    const int adam = !nnti_asks_for_lm(train), lm = !adam || !(nnti_asks_for_descent(train) || train->batch);
-    t->candidates = NNTI_NEW(nnti_committee, train->algorithm ? 1 : NNTI_COUNT(nnti_recipes) + 2, err);
+    t->candidates = NNTI_NEW(nnti_committee, train->algorithm ? 1 : NNTI_MOST_CANDIDATES, err);
     if (!t->candidates) return;
     if (train->algorithm && !train->from) {
         nnti_candidate_settle(t, nnti_candidate_draft(t, train->algorithm, 1), err);
         t->candidate_count++;
     } else if (train->from || t->net.graph || t->dynamic || nnti_asks_for_kalman(train) || train->streams) {
         nnti_list_given(t, err);
-    } else if (!lm) {
-        nnti_add_adam(t, 0, err);
     } else {
-        if (t->bounds[1] < t->bounds[0]) nnti_list_rivals(t, adam, err);
-        if (!t->candidate_count) nnti_list_alone(t, adam, err);
+        nnti_list_for_table(t, err);
     }
 }
 
 #undef NNTI_DYNAMIC_ALLOWANCE
-#undef NNTI_ALLOWANCE
