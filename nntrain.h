@@ -6235,8 +6235,7 @@ typedef struct nnti_stream {
     size_t steps; /* since the last reset, up to `keep`, which is more than any depth */
 } nnti_stream;
 
-/* The carver's memory must be zeroed. A course that only predicts needs no `learning`; its streams have a depth of 1.
- */
+/* The carver's memory must be zeroed. A course that only predicts needs no `learning`, and streams of depth 1. */
 NNTI_FN void nnti_course_carve(nnti_course *course, const nnti_net *net, const nnti_kernels *kernels, int learning,
                                nnti_carver *carver);
 NNTI_FN void nnti_stream_carve(nnti_stream *stream, const nnti_course *course, size_t depth, nnti_carver *carver);
@@ -6282,8 +6281,7 @@ typedef struct nnti_trail {
 
 NNTI_FN void nnti_trail_carve(nnti_trail *trail, const nnti_course *course, size_t depth, nnti_carver *carver);
 
-/* Clears the trail for the stream's latest steps. The caller then seeds some, and nnti_stream_gradient does the rest.
- */
+/* Clears the trail for the stream's latest steps. The caller seeds some, and then takes the gradient. */
 NNTI_FN void nnti_trail_clear(nnti_trail *trail, const nnti_stream *stream, const nnti_course *course, size_t depth);
 NNTI_FN void nnti_trail_seed(const nnti_trail *trail, const nnti_course *course, size_t ago, const nnti_real *seeds,
                              size_t stride);
@@ -11949,6 +11947,7 @@ struct nnt_runner {
     /* For a dynamic model, whose capacity is one row. */
     nnti_stream *streams; /* of each member */
     size_t warmup, age;   /* rows at the start of a record; rows of the present one so far */
+    size_t measured;      /* those of them whose targets were fed back */
     int one_step;
     size_t runaways;   /* steps in which a member missed the training range by twenty times its width */
     int short_history; /* a forecast had less of it than the longest delay */
@@ -12170,7 +12169,8 @@ NNT_API nnt_status nnt_forecast(nnt_runner *runner, const nnt_data *history, con
     nnti_predict_test(&past, NULL, 0, err);
     nnti_binding_free(&binding);
     runner->one_step = one_step;
-    runner->short_history |= runner->age < runner->model->info.longest_delay;
+    runner->short_history |=
+        (runner->model->info.feedback ? runner->measured : runner->age) < runner->model->info.longest_delay;
     if (err->status) return err->status;
     if (!runner->model->info.inputs) {
         nnti_predict_rows(runner, steps, NULL, outputs, 0, output_width, err);
@@ -12334,7 +12334,7 @@ NNTI_FN size_t nnti_runner_take(nnt_runner *runner, const nnti_test *test, size_
     if (!err->status) nnti_runner_run(runner, n);
     if (!runner->streams || !test->binding->with_targets || (!runner->one_step && runner->age > runner->warmup))
         return n;
-    nnti_binding_targets(test->binding, row, runner->raw);
+    runner->measured += nnti_binding_targets(test->binding, row, runner->raw) != 0;
     nnti_runner_feed(runner);
     return n;
 }
@@ -12552,7 +12552,7 @@ NNT_API void nnt_runner_reset(nnt_runner *runner) {
     if (!runner || !runner->streams) return;
     for (size_t m = 0; m < runner->model->info.members; m++)
         nnti_stream_reset(&runner->streams[m], &runner->model->members[m].course);
-    runner->age = 0;
+    runner->age = runner->measured = 0;
 }
 
 NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_course *course, const nnti_real *frame,
@@ -12716,7 +12716,7 @@ NNT_API const char *nnt_runner_warning(nnt_runner *runner, size_t index) {
     if (runner && runner->runaways && !index--)
         return "the outputs ran far outside their training range, so the run may have become unstable";
     if (runner && runner->short_history && !index--)
-        return "the history is shorter than the longest delay, so the training mean stood in for the rest";
+        return "the history has fewer measured rows than the longest delay, so the forecast starts from a guess";
     if (runner && runner->unmeasured && !index--)
         return "there are no measured targets to start from, so the run starts from their training mean";
     if (!runner || !runner->empty_rows || index) return NULL;
@@ -17633,8 +17633,7 @@ typedef struct nnti_learner {
     double record;                      /* the lowest mean of the minimised loss in validation */
     long record_epoch;
 
-    /* The epoch whose weights would go into the model: where they are, their validation loss in both forms, and gamma.
-     */
+    /* The epoch whose weights the model would get: their slot, their validation loss in both forms, and gamma. */
     long best_epoch;
     nnti_slot best;
     double best_loss, best_shown, best_freedom;
@@ -18609,8 +18608,7 @@ static void nnti_lm_linearise(nnti_learner *learner, nnti_linear *linear) {
 }
 
 /* The residuals' variance. Huber's loss grows with its outliers, which are no measure of that, so there it has a cap.
- * Where each residual repeats a share rho of the one before, (1 + rho) / (1 - rho) of them tell as much as one new one.
- */
+ * Where each residual repeats a share rho of the one before, (1 + rho) / (1 - rho) of them count as one. */
 static double nnti_lm_noise(const nnti_learner *learner, double freedom) {
     const double huber = learner->options->huber,
                  noise = 2 * learner->lm.loss.minimised / fmax(learner->train_mass - freedom, 1);

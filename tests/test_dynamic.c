@@ -169,6 +169,12 @@ static void a_series_is_forecast_from_its_own_past(void) {
     nnt_forecast(runner, data, NULL, 40, forecast, 1, &err);
     if (CHECK_OK(&err)) CHECK_TEXT(report_of(model)->settings, "net=narx");
     CHECK_NEAR(largest_difference(forecast, r.y + 150, 40), 0, 0.1);
+    CHECK(!nnt_runner_warning(runner, 0));
+    for (size_t t = 3; t < 150; t++) r.y[t] = nnti_nan();
+    nnt_data *unmeasured = nnt_data_create(150, NULL, 0, r.y, 1, NULL, NNT_TASK_REGRESS, &err);
+    nnt_forecast(runner, unmeasured, NULL, 1, forecast, 1, &err);
+    if (CHECK_OK(&err)) CHECK_TEXT(nnt_runner_warning(runner, 0), "fewer measured rows");
+    nnt_data_free(unmeasured);
     nnt_runner_free(runner);
     nnt_model_free(model);
     nnt_data_free(data);

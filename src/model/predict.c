@@ -156,7 +156,8 @@ NNT_API nnt_status nnt_forecast(nnt_runner *runner, const nnt_data *history, con
     nnti_predict_test(&past, NULL, 0, err);
     nnti_binding_free(&binding);
     runner->one_step = one_step;
-    runner->short_history |= runner->age < runner->model->info.longest_delay;
+    runner->short_history |=
+        (runner->model->info.feedback ? runner->measured : runner->age) < runner->model->info.longest_delay;
     if (err->status) return err->status;
     if (!runner->model->info.inputs) {
         nnti_predict_rows(runner, steps, NULL, outputs, 0, output_width, err);

@@ -26,6 +26,7 @@ struct nnt_runner {
     /* For a dynamic model, whose capacity is one row. */
     nnti_stream *streams; /* of each member */
     size_t warmup, age;   /* rows at the start of a record; rows of the present one so far */
+    size_t measured;      /* those of them whose targets were fed back */
     int one_step;
     size_t runaways;   /* steps in which a member missed the training range by twenty times its width */
     int short_history; /* a forecast had less of it than the longest delay */

@@ -37,7 +37,7 @@ NNT_API void nnt_runner_reset(nnt_runner *runner) {
     if (!runner || !runner->streams) return;
     for (size_t m = 0; m < runner->model->info.members; m++)
         nnti_stream_reset(&runner->streams[m], &runner->model->members[m].course);
-    runner->age = 0;
+    runner->age = runner->measured = 0;
 }
 
 NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_course *course, const nnti_real *frame,

@@ -45,7 +45,7 @@ NNT_API const char *nnt_runner_warning(nnt_runner *runner, size_t index) {
     if (runner && runner->runaways && !index--)
         return "the outputs ran far outside their training range, so the run may have become unstable";
     if (runner && runner->short_history && !index--)
-        return "the history is shorter than the longest delay, so the training mean stood in for the rest";
+        return "the history has fewer measured rows than the longest delay, so the forecast starts from a guess";
     if (runner && runner->unmeasured && !index--)
         return "there are no measured targets to start from, so the run starts from their training mean";
     if (!runner || !runner->empty_rows || index) return NULL;

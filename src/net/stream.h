@@ -35,8 +35,7 @@ typedef struct nnti_stream {
     size_t steps; /* since the last reset, up to `keep`, which is more than any depth */
 } nnti_stream;
 
-/* The carver's memory must be zeroed. A course that only predicts needs no `learning`; its streams have a depth of 1.
- */
+/* The carver's memory must be zeroed. A course that only predicts needs no `learning`, and streams of depth 1. */
 NNTI_FN void nnti_course_carve(nnti_course *course, const nnti_net *net, const nnti_kernels *kernels, int learning,
                                nnti_carver *carver);
 NNTI_FN void nnti_stream_carve(nnti_stream *stream, const nnti_course *course, size_t depth, nnti_carver *carver);
@@ -82,8 +81,7 @@ typedef struct nnti_trail {
 
 NNTI_FN void nnti_trail_carve(nnti_trail *trail, const nnti_course *course, size_t depth, nnti_carver *carver);
 
-/* Clears the trail for the stream's latest steps. The caller then seeds some, and nnti_stream_gradient does the rest.
- */
+/* Clears the trail for the stream's latest steps. The caller seeds some, and then takes the gradient. */
 NNTI_FN void nnti_trail_clear(nnti_trail *trail, const nnti_stream *stream, const nnti_course *course, size_t depth);
 NNTI_FN void nnti_trail_seed(const nnti_trail *trail, const nnti_course *course, size_t ago, const nnti_real *seeds,
                              size_t stride);

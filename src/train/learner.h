@@ -46,8 +46,7 @@ typedef struct nnti_learner {
     double record;                      /* the lowest mean of the minimised loss in validation */
     long record_epoch;
 
-    /* The epoch whose weights would go into the model: where they are, their validation loss in both forms, and gamma.
-     */
+    /* The epoch whose weights the model would get: their slot, their validation loss in both forms, and gamma. */
     long best_epoch;
     nnti_slot best;
     double best_loss, best_shown, best_freedom;

@@ -124,8 +124,7 @@ static void nnti_lm_linearise(nnti_learner *learner, nnti_linear *linear) {
 }
 
 /* The residuals' variance. Huber's loss grows with its outliers, which are no measure of that, so there it has a cap.
- * Where each residual repeats a share rho of the one before, (1 + rho) / (1 - rho) of them tell as much as one new one.
- */
+ * Where each residual repeats a share rho of the one before, (1 + rho) / (1 - rho) of them count as one. */
 static double nnti_lm_noise(const nnti_learner *learner, double freedom) {
     const double huber = learner->options->huber,
                  noise = 2 * learner->lm.loss.minimised / fmax(learner->train_mass - freedom, 1);
