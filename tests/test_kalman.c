@@ -32,6 +32,7 @@ enum { MOST = 20 };
 /* K = P H' (H P H' + R)^-1;  w += K e;  P -= K H P, within blocks of `side`. Gauss-Jordan turns [S | H P] into K'. */
 static void textbook_update(const nnti_kalman *k, size_t m, size_t side, double *p, double *w) {
     const size_t n = k->weights;
+    if (!n || !side) abort();
     double s[MOST][MOST] = {{0}}, *hp = new_doubles(m * n), *gain = new_doubles(m * n);
     for (size_t a = 0; a < m; a++) {
         for (size_t i = 0; i < n * n; i++)
@@ -140,13 +141,13 @@ static void a_linear_net_ends_at_the_least_squares_fit(void) {
 }
 
 /* One step on a linear model with these true weights. Returns the innovation. */
-static double observe(const filter *f, size_t row, const double *x, const double *truth) {
+static double observe(const filter *f, size_t n, const double *x, const double *truth) {
     double e = 0;
-    for (size_t i = 0; i < f->k.weights; i++) {
-        f->k.h[row * f->k.ld + i] = (nnti_real)x[i];
+    for (size_t i = 0; i < n; i++) {
+        f->k.h[i] = (nnti_real)x[i];
         e += x[i] * (truth[i] - (double)f->w[i]);
     }
-    return f->k.e[row] = e;
+    return f->k.e[0] = e;
 }
 
 static void one_row_ten_thousand_times_leaves_room_to_learn(void) {
@@ -155,7 +156,7 @@ static void one_row_ten_thousand_times_leaves_room_to_learn(void) {
     for (int step = 0; step < 10400; step++) {
         const double x[4] = {step < 10000 ? 0.3 : uniform(), step < 10000 ? -1 : uniform(),
                              step < 10000 ? 0.7 : uniform(), 1};
-        observe(&f, 0, x, truth);
+        observe(&f, NNTI_COUNT(x), x, truth);
         nnti_kalman_update(&f.k, 1, f.w, NULL);
     }
     for (size_t i = 0; i < 4; i++) CHECK_NEAR((double)f.w[i], truth[i], 0.05);
@@ -169,7 +170,7 @@ static void p_stays_healthy_over_a_million_updates(void) {
     for (long step = 0; step < 1000000; step++) {
         const double a = uniform(), b = uniform(), x[6] = {a, a + 1e-3 * b, b, a * b, 0, 1};
         if (step == 980000) truth[2] = -1;
-        const double e = observe(&f, 0, x, truth);
+        const double e = observe(&f, NNTI_COUNT(x), x, truth);
         if (step > 999000) worst = fmax(worst, fabs(e));
         nnti_kalman_update(&f.k, 1, f.w, NULL);
         nnti_kalman_age(&f.k, 1, 1e-6);
@@ -183,7 +184,7 @@ static void a_spoilt_p_is_reset_and_that_is_counted(void) {
     static const double x[2] = {1, 1}, truth[2] = {1, 1};
     filter f = open_filter(NNT_ISA_AUTO, 2, 0, 1, 4, 0.5);
     f.k.stored[1] = f.k.stored[f.k.n] = 100;
-    observe(&f, 0, x, truth);
+    observe(&f, NNTI_COUNT(x), x, truth);
     nnti_kalman_update(&f.k, 1, f.w, NULL);
     CHECK(f.k.resets == 1);
     CHECK_NEAR((double)f.w[0], 2.0 / 3, 1e-6);

@@ -111,7 +111,7 @@ static void a_dynamic_model_tracks_a_drifting_plant(void) {
     run_plant(&r, 1500, 0);
     for (size_t t = 0; t < 1500; t++) {
         const double measured = t % 50 == 49 ? nnti_nan() : r.y[t] + (r.y[t] - 19) * (double)t / 3000;
-        for (int again = 0; again < 2; again++) nnt_online_predict(online, &r.u[t], 1, &y[2 * again], 1, &err);
+        for (size_t again = 0; again < 2; again++) nnt_online_predict(online, &r.u[t], 1, &y[2 * again], 1, &err);
         nnt_online_learn(online, &r.u[t], 1, &measured, 1, &err);
         nnt_step(fixed, &r.u[t], 1, &y[1], 1, &err);
         nnt_runner_measure(fixed, &measured, 1, &err);

@@ -118,7 +118,7 @@ static void check_last_step(const nnti_net *net, nnt_isa isa) {
     for (size_t k = 0; k < OUTPUTS; k++) {
         CHECK_NEAR((double)nnti_stream_frame(&stream, &course, 0)[course.own + k], sums[STEPS - 1][k], 100 * EPSILON);
         nnti_trail_clear(&trail, &stream, &course, STEPS);
-        nnti_trail_seed(&trail, &course, 0, (const nnti_real[]){k == 0, k == 1}, 1);
+        nnti_trail_seed(&trail, &course, 0, (const nnti_real[]){(nnti_real)(k == 0), (nnti_real)(k == 1)}, 1);
         nnti_stream_gradient(&stream, &course, &trail, row);
         for (size_t i = 0; i < net->weight_count; i++)
             worst = fmax(worst, fabs((double)row[i] - slopes[(i * STEPS + STEPS - 1) * OUTPUTS + k]));

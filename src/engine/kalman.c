@@ -53,7 +53,7 @@ NNTI_FN void nnti_kalman_carve(nnti_kalman *k, const nnti_kernels *kernels, size
     k->x = NNTI_CARVE(carver, nnti_real, nnti_mul(nnti_mul(most, k->ld), k->chunks));
     k->u = NNTI_CARVE(carver, nnti_real, nnti_mul(nnti_add(most, NNTI_HELD_BACK), k->ld));
     k->panels = NNTI_CARVE(carver, nnti_real, strips > 1 ? k->chunks * NNTI_STRIP * NNTI_STRIP : 0);
-    k->small = NNTI_CARVE(carver, nnti_real, nnti_mul(most, nnti_max(most, NNTI_HELD_BACK)));
+    k->factors = NNTI_CARVE(carver, nnti_real, nnti_mul(most, nnti_max(most, NNTI_HELD_BACK)));
     k->diagonal = NNTI_CARVE(carver, nnti_real, n);
     k->line = NNTI_CARVE(carver, nnti_real, n);
     k->variances = NNTI_CARVE(carver, nnti_real, n);
@@ -175,10 +175,10 @@ static void nnti_kalman_multiply(nnti_kalman *k, size_t m, nnti_pool *pool) {
     if (k->q > 0) kernels->combine(m * k->ld, 1, k->x, (nnti_real)-k->q, k->h);
     for (size_t first = 0, side = k->block * NNTI_STRIP; k->held && first < k->n; first += side) {
         const size_t n = nnti_min(side, k->n - first);
-        const nnti_product p = {m,     n,    k->held, k->small, NNTI_HELD_BACK, 1, k->u + first, k->ld, k->x + first,
+        const nnti_product p = {m,     n,    k->held, k->factors, NNTI_HELD_BACK, 1, k->u + first, k->ld, k->x + first,
                                 k->ld, NULL, 1};
-        memset(k->small, 0, m * NNTI_HELD_BACK * sizeof(nnti_real));
-        kernels->dots(m, k->held, n, k->h + first, k->ld, k->u + first, k->ld, k->small, NNTI_HELD_BACK);
+        memset(k->factors, 0, m * NNTI_HELD_BACK * sizeof(nnti_real));
+        kernels->dots(m, k->held, n, k->h + first, k->ld, k->u + first, k->ld, k->factors, NNTI_HELD_BACK);
         kernels->product(&p);
     }
 }
@@ -193,16 +193,16 @@ static double nnti_measurement_variance(const nnti_kalman *k, size_t i) {
 
 /* Finds L and its inverse. In exact arithmetic no squared pivot is below its measurement's variance. */
 static int nnti_kalman_factor(const nnti_kalman *k, size_t m) {
-    memset(k->small, 0, m * m * sizeof(nnti_real));
+    memset(k->factors, 0, m * m * sizeof(nnti_real));
     for (size_t i = 0; i < m; i += 16)
         k->kernels->dots(nnti_min(16, m - i), nnti_min(i + 16, m), k->n, k->h + i * k->ld, k->ld, k->x, k->ld,
-                         k->small + i * m, m);
+                         k->factors + i * m, m);
     for (size_t i = 0; i < k->n; i++) k->variances[i] = k->diagonal[i] + (nnti_real)k->q;
     for (size_t i = 0; i < m; i++) {
         const double r = nnti_measurement_variance(k, i);
         double *row = k->lower + i * m, *inverse = k->inverse + i * m;
         for (size_t j = 0; j <= i; j++) {
-            double sum = (i == j ? r : 0) - k->scale * (double)k->small[i * m + j];
+            double sum = (i == j ? r : 0) - k->scale * (double)k->factors[i * m + j];
             for (size_t c = 0; c < j; c++) sum -= row[c] * k->lower[j * m + c];
             if (i == j && (!nnti_is_finite(sum) || sum < r / 2)) return 0;
             row[j] = i == j ? sqrt(sum) : sum * k->inverse[j * m + j];
@@ -218,9 +218,9 @@ static int nnti_kalman_factor(const nnti_kalman *k, size_t m) {
 /* Appends Y over the root of the scale to U. Returns whether P's diagonal is still positive. */
 static int nnti_kalman_downdate(nnti_kalman *k, size_t m) {
     nnti_real *y = k->u + k->held * k->ld;
-    const nnti_product p = {m, k->n, m, k->small, m, 1, k->x, k->ld, y, k->ld, NULL, 0};
+    const nnti_product p = {m, k->n, m, k->factors, m, 1, k->x, k->ld, y, k->ld, NULL, 0};
     int positive = 1;
-    k->kernels->plain->narrow(m * m, -sqrt(k->scale), k->inverse, k->small);
+    k->kernels->plain->narrow(m * m, -sqrt(k->scale), k->inverse, k->factors);
     k->kernels->product(&p);
     for (size_t i = 0; i < m; i++) k->kernels->plain->take_products(k->n, y + i * k->ld, y + i * k->ld, k->diagonal);
     for (size_t i = 0; i < k->weights; i++) positive &= k->diagonal[i] > (nnti_real)-k->q;
@@ -234,9 +234,9 @@ static int nnti_kalman_attempt(nnti_kalman *k, size_t m, nnti_real *w, nnti_pool
     for (size_t i = 0; i < m; i++) {
         double z = 0;
         for (size_t j = 0; j <= i; j++) z += k->inverse[i * m + j] * k->e[j];
-        k->small[i] = (nnti_real)(sqrt(k->scale) * z);
+        k->factors[i] = (nnti_real)(sqrt(k->scale) * z);
     }
-    const nnti_product p = {1, k->n, m, k->small, 0, 1, k->u + (k->held - m) * k->ld, k->ld, w, 0, NULL, 1};
+    const nnti_product p = {1, k->n, m, k->factors, 0, 1, k->u + (k->held - m) * k->ld, k->ld, w, 0, NULL, 1};
     k->kernels->product(&p);
     return 1;
 }

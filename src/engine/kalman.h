@@ -29,7 +29,7 @@ typedef struct nnti_kalman {
     nnti_real *diagonal; /* of -U'U - N */
     uint64_t resets;
 
-    nnti_real *x, *panels, *small, *line, *variances;
+    nnti_real *x, *panels, *factors, *line, *variances;
     double *lower, *inverse;
 } nnti_kalman;
 

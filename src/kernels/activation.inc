@@ -57,8 +57,8 @@ NNTI_PIECE NNTI_V NNTI_K(bipolar)(NNTI_V x) {
 
 /* max(x, 0) + log(1 + e^-|x|) */
 NNTI_PIECE NNTI_V NNTI_K(softplus)(NNTI_V x) {
-    NNTI_V small = NNTI_K(exp_plus)(NNTI_MIN(x, NNTI_K(negate)(x)), 0);
-    return NNTI_ADD(NNTI_MAX(x, NNTI_SET(0)), NNTI_K(log1p)(small));
+    NNTI_V tail = NNTI_K(exp_plus)(NNTI_MIN(x, NNTI_K(negate)(x)), 0);
+    return NNTI_ADD(NNTI_MAX(x, NNTI_SET(0)), NNTI_K(log1p)(tail));
 }
 
 NNTI_PIECE NNTI_V NNTI_K(apply)(nnt_activation f, NNTI_V x) {

@@ -112,7 +112,7 @@ static void nnti_score_test(nnti_scoring *s, const nnti_test *test, nnt_error *e
 }
 
 static nnt_score *nnti_score_once(const nnti_test *tests, size_t count, nnt_error *err) {
-    if (err->status) return NULL;
+    if (err->status || !tests->runner) return NULL;
     const nnt_model *model = tests->runner->model;
     const nnti_unit *units = model->encoding.units + model->encoding.input_units;
     const size_t classes = model->info.classes, targets = classes ? 0 : model->info.targets;

@@ -38,10 +38,11 @@ NNTI_FN double nnti_loop_radius(const nnti_net *net, const double *weights, doub
         if (norm < 1e-100) return 0;
         logarithm += ldexp(log(norm), -k);
         memset(b, 0, n * n * sizeof *b);
-        for (size_t i = 0; i < n * n; i++) {
-            const double left = a[i] / (norm * norm), *right = a + i % n * n;
-            double *out = b + i / n * n;
-            for (size_t j = 0; j < n; j++) out[j] += left * right[j];
+        for (size_t i = 0; i < n; i++) {
+            for (size_t c = 0; c < n; c++) {
+                const double left = a[i * n + c] / (norm * norm);
+                for (size_t j = 0; j < n; j++) b[i * n + j] += left * a[c * n + j];
+            }
         }
         a = b;
         b = old;

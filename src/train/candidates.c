@@ -70,13 +70,13 @@ static int nnti_data_carry(const nnt_trainer *t, const nnti_net *net, nnt_error 
 
 /* For a model that goes on, a graph or a dynamic net. A variant must win clearly. */
 static void nnti_add_given(nnt_trainer *t, nnti_variant variant, nnt_error *err) {
-    const int far = variant == NNTI_LONGER_PAST;
+    const int longer = variant == NNTI_LONGER_PAST;
     const nnt_model *from = t->train.from;
     nnti_committee *c = nnti_candidate_draft(t, NNT_ALGORITHM_LM, from ? (int)(from->info.members / t->bank) : 0);
     nnti_net own;
     memset(&own, 0, sizeof own);
-    if (far && t->encoding.input_units) c->net.input_delays = c->net.type == NNT_NET_NARX ? "0:11" : "0:29";
-    if (far && !t->encoding.input_units) c->net.output_delays = "1:25";
+    if (longer && t->encoding.input_units) c->net.input_delays = c->net.type == NNT_NET_NARX ? "0:11" : "0:29";
+    if (longer && !t->encoding.input_units) c->net.output_delays = "1:25";
     c->handicap = !variant ? 1 : t->bounds[1] < t->bounds[0] ? 1.1 : 2;
     nnti_choose_net(&c->net, &c->train, &t->encoding, t->bounds[1], err);
     if (from || !nnti_trainer_net(t, &c->net, &own, err))
