@@ -13,7 +13,8 @@ SUITES := $(basename $(notdir $(wildcard tests/test_*.c)))
 SCRIPTS := $(wildcard tests/test_*.sh)
 PRECISIONS := float double
 
-SOURCES := $(wildcard src/*.* src/*/*.*) LICENSE
+SOURCES := $(wildcard src/*.* src/*/*.* src/*/*/*.*) LICENSE
+HEADERS := $(patsubst src/%.in,%.h,$(wildcard src/*.in))
 CLI := $(BUILD)/nntrain$(EXE)
 PROGRAMS := $(foreach folder,$(PRECISIONS),$(SUITES:%=$(BUILD)/$(folder)/%$(EXE)))
 PROGRAMS += $(if $(filter tests/test_cli%,$(SCRIPTS)),$(CLI))
@@ -38,13 +39,16 @@ $(BUILD)/demo$(EXE): examples/demo.c nntrain.h
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -I. $< -o $@ $(LDFLAGS) $(LDLIBS)
 
-# A fresh clone's file times say nothing, so the header is replaced only where its bytes would change.
-nntrain.h pack: $(BUILD)/packed.h
-	@cmp -s $< nntrain.h || { echo "cp $< nntrain.h" && cp $< nntrain.h; }
+pack: $(HEADERS)
+
+# A fresh clone's file times say nothing, so a header is replaced only where its bytes would change.
+$(HEADERS): %.h: $(BUILD)/packed/%.h
+	@cmp -s $< $@ || { echo "cp $< $@" && cp $< $@; }
 
 # On Windows the packer's lines end in carriage returns.
-$(BUILD)/packed.h: $(SOURCES) $(BUILD)/pack
-	$(BUILD)/pack src nntrain.in > $@.raw
+$(BUILD)/packed/%.h: $(SOURCES) $(BUILD)/pack
+	@mkdir -p $(@D)
+	$(BUILD)/pack src $*.in $(if $(filter nntrain,$*),,nntrain.in) > $@.raw
 	@tr -d '\r' < $@.raw > $@ && rm $@.raw
 
 $(BUILD)/pack: tools/pack.c
@@ -61,6 +65,9 @@ $(BUILD)/$(1)/test_%$(EXE): $(BUILD)/$(1)/test_%.o $(BUILD)/$(1)/harness.o $(BUI
 endef
 $(eval $(call precision,float,))
 $(eval $(call precision,double,-DNNTRAIN_DOUBLE))
+
+# The companion headers' parts add to PROGRAMS and SCRIPTS.
+-include $(wildcard tests/*/rules.mk)
 
 test-programs: $(PROGRAMS) nntrain.h
 

@@ -38,6 +38,7 @@
 #include <stdint.h>
 
 #define NNT_VERSION "0.1.0"
+#define NNT_VERSION_NUMBER 100 /* 10000 major + 100 minor + patch */
 #define NNT_OFF (-1)
 #define NNT_BAYESIAN (-2) /* as the weight decay: find it from the evidence */
 
@@ -362,8 +363,11 @@ typedef struct nnt_train_options {
     const nnt_model *from; /* go on from this model's nets, weights and scaling */
     nnt_callback callback;
     void *user;
-    nnt_group *group;   /* default: this process alone */
-    nnt_device *device; /* default: the CPU */
+    nnt_group *group;     /* default: this process alone */
+    nnt_device *device;   /* default: the CPU */
+    int tune;             /* 1: time the device's kernel settings on this net, and take the fastest */
+    int work_items;       /* per neuron, in a device's online backpropagation; default: by the fan-in */
+    double device_memory; /* the most to take there, in megabytes; default: most of what is free */
 } nnt_train_options;
 
 /* Trains to the end. Diverged training is an error; a trainer would keep the last sound weights. */
@@ -427,6 +431,14 @@ typedef struct nnt_score {
 
 /* ---- Models ---- */
 
+/* What a device did. Its seconds come from its own events, and add up over nets that train side by side. */
+typedef struct nnt_device_report {
+    char name[128];
+    char note[384]; /* what was chosen, and why; may be empty */
+    double forward, backward, update, transfer;
+    double fused; /* in launches that do the first three at once */
+} nnt_device_report;
+
 /* How a model was trained. A model file leaves out what depends on the machine, from `device` on, so
  * that equal models are equal files. */
 typedef struct nnt_report {
@@ -446,7 +458,8 @@ typedef struct nnt_report {
         *validation; /* NULL without validation rows. Rotated rows are scored by the members that held them out */
     const char *device, *isa;
     int threads, ranks;
-    double seconds; /* training alone */
+    double seconds;                         /* training alone */
+    const nnt_device_report *device_report; /* NULL where no device was given */
 } nnt_report;
 
 typedef struct nnt_model_info {
@@ -536,6 +549,10 @@ NNT_API nnt_status nnt_runner_set_state(nnt_runner *runner, const double *state,
  * first `warmup` rows are fed back and are not scored; the default is the longest delay. The rest is a free run, unless
  * `one_step` is 1, which is the default for a model with no inputs. No row's prediction uses that row's targets. */
 NNT_API nnt_status nnt_runner_set_feedback(nnt_runner *runner, long warmup, int one_step, nnt_error *err);
+
+/* From now on a static model's nets run on the device, which the runner borrows, in nnt_predict_data and nnt_evaluate.
+ */
+NNT_API nnt_status nnt_runner_set_device(nnt_runner *runner, nnt_device *device, nnt_error *err);
 
 /* Follows `history` to its end on its measured targets, and then runs free for `steps`. A model with inputs takes them
  * from the first rows of `future`; for others it is NULL. */
@@ -9045,10 +9062,32 @@ struct nnti_engine {
     const char *device;
     nnt_isa isa;
     int threads;
+    nnt_device_report report; /* without a name where no device was given */
+};
+
+/* What a run is expected to take, over all its nets, for a device to weigh itself against the CPU. */
+typedef struct nnti_workload {
+    const nnt_train_options *options;
+    size_t threads; /* that this process may use */
+    double nets;    /* that train side by side */
+    double multiply_adds, epochs;
+    double steps;      /* that move the weights */
+    double time_steps; /* that dynamic nets must take one after another */
+} nnti_workload;
+
+/* Runs a static model's members on rows of encoded inputs, up to their outputs, which are sums under softmax. */
+typedef struct nnti_predictor nnti_predictor;
+struct nnti_predictor {
+    void (*take)(nnti_predictor *predictor, const nnti_real *inputs, size_t ld, size_t rows, nnt_error *err);
+    void (*run)(nnti_predictor *predictor, size_t member, nnti_real *outputs, size_t ld, nnt_error *err);
+    void (*close)(nnti_predictor *predictor);
 };
 
 struct nnt_device {
-    nnti_engine *(*open)(nnt_device *device, nnt_error *err);
+    nnti_engine *(*open)(nnt_device *device, const nnti_workload *workload, nnt_error *err);
+
+    /* Returns NULL with no error where the device leaves prediction to the CPU. */
+    nnti_predictor *(*predictor)(nnt_device *device, const nnt_model *model, size_t rows, nnt_error *err);
 };
 
 NNTI_FN nnti_engine *nnti_cpu_open(size_t threads, nnt_isa isa, nnt_error *err);
@@ -11696,6 +11735,7 @@ struct nnt_model {
     nnt_model_info info;
     nnt_report report; /* owns its text, but for `device` and `isa`, and its scores */
     nnti_word isa, device;
+    nnt_device_report device_report;
     nnti_encoding encoding;
     nnti_member *members;
     const nnti_kernels *kernels;
@@ -11954,7 +11994,8 @@ struct nnt_runner {
     int short_history; /* a forecast had less of it than the longest delay */
     int unmeasured;    /* a run with feedback had no targets to start from */
 
-    unsigned char present[NNTI_RUNNER_ROWS];
+    unsigned char *present;    /* per row: whether it has an input */
+    nnti_predictor *predictor; /* on a device, or NULL */
     char warning[400];
 };
 
@@ -12184,13 +12225,26 @@ NNT_API nnt_status nnt_forecast(nnt_runner *runner, const nnt_data *history, con
 }
 /* Running a model's nets on rows. Here the vector lanes run along a layer's units, which suits a single row. */
 
+/* A failure leaves the runner with the room that it had. */
+static void nnti_runner_make_room(nnt_runner *runner, size_t rows, nnt_error *err) {
+    const nnt_model *model = runner->model;
+    const size_t values = nnti_round_up(nnti_mul(rows, model->row_size), 16),
+                 results = nnti_mul(rows, model->info.outputs);
+    char *memory = NNTI_NEW(
+        char, nnti_add(nnti_add(nnti_mul(values, sizeof(nnti_real)), nnti_mul(results, sizeof(double))), rows), err);
+    if (!memory) return;
+    nnti_free(runner->values);
+    runner->capacity = rows;
+    runner->values = (nnti_real *)(void *)memory;
+    runner->results = (double *)(void *)(runner->values + values);
+    runner->present = (unsigned char *)(runner->results + results);
+}
+
 NNTI_FN nnt_runner *nnti_runner_open(const nnt_model *model, size_t rows, nnt_error *err) {
     nnt_runner *runner = nnti_given(model, "model", err) ? NNTI_NEW(nnt_runner, 1, err) : NULL;
     if (!runner) return NULL;
     runner->model = model;
-    runner->capacity = model->info.longest_delay ? 1 : nnti_max(1, nnti_min(rows, NNTI_RUNNER_ROWS));
-    runner->values = NNTI_NEW(nnti_real, nnti_mul(runner->capacity, model->row_size), err);
-    runner->results = NNTI_NEW(double, nnti_mul(runner->capacity, model->info.outputs), err);
+    nnti_runner_make_room(runner, model->info.longest_delay ? 1 : nnti_max(1, nnti_min(rows, NNTI_RUNNER_ROWS)), err);
     runner->raw = NNTI_NEW(double, nnti_max(model->info.inputs, model->info.outputs + 1), err);
     runner->watches = NNTI_NEW(nnti_watch, model->info.inputs, err);
     if (model->info.longest_delay) nnti_runner_add_streams(runner, err);
@@ -12204,10 +12258,23 @@ NNT_API nnt_runner *nnt_runner_create(const nnt_model *model, nnt_error *err) {
     return nnti_runner_open(model, NNTI_RUNNER_ROWS, nnti_enter(err, &spare));
 }
 
+NNT_API nnt_status nnt_runner_set_device(nnt_runner *runner, nnt_device *device, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(runner, "runner", err) || !nnti_given(device, "device", err)) return err->status;
+    const size_t rows = nnti_max(runner->capacity, nnti_min(16384, ((size_t)1 << 23) / runner->model->row_size));
+    nnti_predictor *predictor = device->predictor(device, runner->model, rows, err);
+    if (predictor) nnti_runner_make_room(runner, rows, err);
+    nnti_predictor *unused = err->status ? predictor : runner->predictor;
+    if (unused) unused->close(unused);
+    if (!err->status) runner->predictor = predictor;
+    return err->status;
+}
+
 NNT_API void nnt_runner_free(nnt_runner *runner) {
     if (!runner) return;
+    if (runner->predictor) runner->predictor->close(runner->predictor);
     nnti_free(runner->values);
-    nnti_free(runner->results);
     nnti_free(runner->raw);
     nnti_free(runner->watches);
     nnti_free(runner->streams);
@@ -12277,11 +12344,17 @@ static void nnti_step_for_rows(const nnt_runner *runner, const nnti_row_step *st
 }
 
 /* Returns the first row's output units: their sums, under softmax. */
-NNTI_INLINE const nnti_real *nnti_member_run(const nnt_runner *runner, const nnti_member *member, size_t rows) {
+NNTI_INLINE const nnti_real *nnti_member_run(const nnt_runner *runner, size_t m, size_t rows, nnt_error *on_device) {
+    const nnti_member *member = &runner->model->members[m];
     const size_t count = member->net.link_count;
+    nnti_real *outputs = runner->values + member->steps[count - 1].y;
+    if (on_device) {
+        runner->predictor->run(runner->predictor, m, outputs, runner->model->row_size, on_device);
+        return outputs;
+    }
     if (rows == 1) runner->model->kernels->row_steps(member->steps, count, runner->values);
     for (size_t k = 0; rows > 1 && k < count; k++) nnti_step_for_rows(runner, &member->steps[k], rows);
-    return runner->values + member->steps[count - 1].y;
+    return outputs;
 }
 
 static void nnti_add_softmax(const nnti_real *sums, size_t count, double *scratch, double *result) {
@@ -12298,7 +12371,7 @@ NNTI_FN void nnti_make_probabilities(double *p, size_t count) {
     for (size_t k = 0; k < count; k++) p[k] /= total;
 }
 
-static NNTI_FORCE void nnti_run_rows(nnt_runner *runner, const size_t rows) {
+static NNTI_FORCE void nnti_run_rows(nnt_runner *runner, const size_t rows, nnt_error *on_device) {
     const nnt_model *model = runner->model;
     const size_t outputs = model->info.outputs;
     double *results = runner->results;
@@ -12306,7 +12379,7 @@ static NNTI_FORCE void nnti_run_rows(nnt_runner *runner, const size_t rows) {
     for (size_t m = 0; m < model->info.members; m++) {
         const nnti_member *member = &model->members[m];
         const nnt_layer *output = &nnti_net_output(&member->net)->view;
-        const nnti_real *y = nnti_member_run(runner, member, rows);
+        const nnti_real *y = nnti_member_run(runner, m, rows, on_device);
         const double *shares = model->shares + member->first_output;
         for (size_t r = 0; r < rows; r++, y += model->row_size) {
             double *result = results + r * outputs + member->first_output;
@@ -12323,8 +12396,8 @@ static NNTI_FORCE void nnti_run_rows(nnt_runner *runner, const size_t rows) {
 
 NNTI_FN void nnti_runner_run(nnt_runner *runner, size_t rows) {
     if (runner->streams) nnti_runner_advance(runner);
-    else if (rows == 1) nnti_run_rows(runner, 1);
-    else nnti_run_rows(runner, rows);
+    else if (rows == 1) nnti_run_rows(runner, 1, NULL);
+    else nnti_run_rows(runner, rows, NULL);
 }
 
 NNTI_FN size_t nnti_runner_take(nnt_runner *runner, const nnti_test *test, size_t first, nnt_error *err) {
@@ -12332,7 +12405,12 @@ NNTI_FN size_t nnti_runner_take(nnt_runner *runner, const nnti_test *test, size_
     if (runner->streams && !test->continues && (!first || nnti_starts_record(test->binding->data, row)))
         nnt_runner_reset(runner);
     for (size_t r = 0; r < n; r++) nnti_runner_admit_row(runner, r, test->binding, nnti_test_row(test, first + r), err);
-    if (!err->status) nnti_runner_run(runner, n);
+    if (runner->predictor) {
+        runner->predictor->take(runner->predictor, runner->values, runner->model->row_size, n, err);
+        nnti_run_rows(runner, n, err);
+    } else if (!err->status) {
+        nnti_runner_run(runner, n);
+    }
     if (!runner->streams || !test->binding->with_targets || (!runner->one_step && runner->age > runner->warmup))
         return n;
     runner->measured += nnti_binding_targets(test->binding, row, runner->raw) != 0;
@@ -17457,6 +17535,12 @@ static const nnti_option nnti_option_table[] = {
                 "The result is the same with any number. Default: the processors that this process may use"),
     NNTI_OPTION("training", "isa", NNTI_ISAS, train.isa, CHOICE, NNTI_OF_MACHINE, 0, 0,
                 "Forces an instruction set. Default: the best that the CPU has"),
+    NNTI_OPTION("training", "tune", NULL, train.tune, YES_NO, NNTI_OF_MACHINE, 0, 0,
+                "Times a device's kernel settings on this net, and takes the fastest"),
+    NNTI_OPTION("training", "work-items", "N", train.work_items, WHOLE, NNTI_OF_MACHINE, 1, 1024,
+                "Per neuron, in a device's online backpropagation. Default: by the fan-in"),
+    NNTI_OPTION("training", "device-memory", "MB", train.device_memory, REAL, NNTI_OF_MACHINE, 0, 1e12,
+                "The most memory to take on a device. Default: most of what is free"),
 
     NNTI_OPTION("run", "warmup", "N", train.warmup, WHOLE, NNTI_ZERO_OFF, 1, NNTI_MOST,
                 "Rows at the start of each record whose measured targets set a dynamic net's state, and are not "
@@ -19402,6 +19486,8 @@ static void nnti_report_training(const nnt_trainer *t, const nnti_committee *c, 
     report->threads = t->engine->threads;
     report->ranks = nnti_group_size(t->train.group);
     report->seconds = t->seconds;
+    model->device_report = t->engine->report;
+    report->device_report = *model->device_report.name ? &model->device_report : NULL;
 }
 
 /* A model, without a report, of members `first`, first + step and so on. */
@@ -19792,6 +19878,35 @@ static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnt_error *
                   t->encoding.output_units);
 }
 
+/* A run that validation may stop is taken to last a few times its patience. */
+static void nnti_add_workload(const nnt_trainer *t, const nnti_committee *c, nnti_workload *work) {
+    const nnt_train_options *train = &c->train;
+    const double nets = (double)train->members * (double)t->bank, rows = (double)nnti_trainer_train_count(t);
+    const double epochs =
+        nets * fmin((double)train->epochs, train->patience > 0 ? 5.0 * (double)train->patience : 1e18);
+    const double streams = fmax(train->streams, 1);
+    const double batch = train->algorithm == NNT_ALGORITHM_EKF ? streams
+                         : !nnti_shuffles(train->algorithm)    ? rows
+                         : t->dynamic                          ? streams * train->window
+                                                               : (double)train->batch;
+    work->nets = fmax(work->nets, nets);
+    work->multiply_adds += epochs * c->epoch_cost;
+    work->epochs += epochs;
+    work->steps += epochs * ceil(rows / batch);
+    work->time_steps += t->dynamic ? epochs * rows / streams : 0;
+}
+
+static nnti_engine *nnti_trainer_engine(const nnt_trainer *t, nnt_error *err) {
+    const nnt_train_options *train = &t->train;
+    nnti_workload work = {train, train->threads ? (size_t)train->threads : nnti_processors(), 0, 0, 0, 0, 0};
+    for (size_t c = 0; c < t->candidate_count; c++) nnti_add_workload(t, &t->candidates[c], &work);
+    if (train->device) return train->device->open(train->device, &work, err);
+    if (train->tune > 0 || train->work_items || train->device_memory > 0)
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "--tune, --work-items and --device-memory need a --device other than the CPU");
+    return nnti_cpu_open(work.threads, train->isa, err);
+}
+
 static void nnti_trainer_build(nnt_trainer *t, nnt_error *err) {
     const nnt_model *from = t->train.from;
     nnti_access access = NNTI_IN_ORDER;
@@ -19809,9 +19924,7 @@ static void nnti_trainer_build(nnt_trainer *t, nnt_error *err) {
     t->running = NNTI_NEW(nnti_learner *, learners, err);
     t->states = NNTI_NEW(nnti_state *, learners, err);
     if (err->status) return;
-    t->engine = t->train.device
-                    ? t->train.device->open(t->train.device, err)
-                    : nnti_cpu_open(t->train.threads ? (size_t)t->train.threads : nnti_processors(), t->train.isa, err);
+    t->engine = nnti_trainer_engine(t, err);
     if (!t->engine) return;
     t->engine->ops->load(t->engine, &t->samples, access, err);
     nnti_next_round(t, err);

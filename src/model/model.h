@@ -20,6 +20,7 @@ struct nnt_model {
     nnt_model_info info;
     nnt_report report; /* owns its text, but for `device` and `isa`, and its scores */
     nnti_word isa, device;
+    nnt_device_report device_report;
     nnti_encoding encoding;
     nnti_member *members;
     const nnti_kernels *kernels;

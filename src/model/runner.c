@@ -1,13 +1,26 @@
 /* Running a model's nets on rows. Here the vector lanes run along a layer's units, which suits a single row. */
 #include "model/runner.h"
 
+/* A failure leaves the runner with the room that it had. */
+static void nnti_runner_make_room(nnt_runner *runner, size_t rows, nnt_error *err) {
+    const nnt_model *model = runner->model;
+    const size_t values = nnti_round_up(nnti_mul(rows, model->row_size), 16),
+                 results = nnti_mul(rows, model->info.outputs);
+    char *memory = NNTI_NEW(
+        char, nnti_add(nnti_add(nnti_mul(values, sizeof(nnti_real)), nnti_mul(results, sizeof(double))), rows), err);
+    if (!memory) return;
+    nnti_free(runner->values);
+    runner->capacity = rows;
+    runner->values = (nnti_real *)(void *)memory;
+    runner->results = (double *)(void *)(runner->values + values);
+    runner->present = (unsigned char *)(runner->results + results);
+}
+
 NNTI_FN nnt_runner *nnti_runner_open(const nnt_model *model, size_t rows, nnt_error *err) {
     nnt_runner *runner = nnti_given(model, "model", err) ? NNTI_NEW(nnt_runner, 1, err) : NULL;
     if (!runner) return NULL;
     runner->model = model;
-    runner->capacity = model->info.longest_delay ? 1 : nnti_max(1, nnti_min(rows, NNTI_RUNNER_ROWS));
-    runner->values = NNTI_NEW(nnti_real, nnti_mul(runner->capacity, model->row_size), err);
-    runner->results = NNTI_NEW(double, nnti_mul(runner->capacity, model->info.outputs), err);
+    nnti_runner_make_room(runner, model->info.longest_delay ? 1 : nnti_max(1, nnti_min(rows, NNTI_RUNNER_ROWS)), err);
     runner->raw = NNTI_NEW(double, nnti_max(model->info.inputs, model->info.outputs + 1), err);
     runner->watches = NNTI_NEW(nnti_watch, model->info.inputs, err);
     if (model->info.longest_delay) nnti_runner_add_streams(runner, err);
@@ -21,10 +34,23 @@ NNT_API nnt_runner *nnt_runner_create(const nnt_model *model, nnt_error *err) {
     return nnti_runner_open(model, NNTI_RUNNER_ROWS, nnti_enter(err, &spare));
 }
 
+NNT_API nnt_status nnt_runner_set_device(nnt_runner *runner, nnt_device *device, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(runner, "runner", err) || !nnti_given(device, "device", err)) return err->status;
+    const size_t rows = nnti_max(runner->capacity, nnti_min(16384, ((size_t)1 << 23) / runner->model->row_size));
+    nnti_predictor *predictor = device->predictor(device, runner->model, rows, err);
+    if (predictor) nnti_runner_make_room(runner, rows, err);
+    nnti_predictor *unused = err->status ? predictor : runner->predictor;
+    if (unused) unused->close(unused);
+    if (!err->status) runner->predictor = predictor;
+    return err->status;
+}
+
 NNT_API void nnt_runner_free(nnt_runner *runner) {
     if (!runner) return;
+    if (runner->predictor) runner->predictor->close(runner->predictor);
     nnti_free(runner->values);
-    nnti_free(runner->results);
     nnti_free(runner->raw);
     nnti_free(runner->watches);
     nnti_free(runner->streams);
@@ -94,11 +120,17 @@ static void nnti_step_for_rows(const nnt_runner *runner, const nnti_row_step *st
 }
 
 /* Returns the first row's output units: their sums, under softmax. */
-NNTI_INLINE const nnti_real *nnti_member_run(const nnt_runner *runner, const nnti_member *member, size_t rows) {
+NNTI_INLINE const nnti_real *nnti_member_run(const nnt_runner *runner, size_t m, size_t rows, nnt_error *on_device) {
+    const nnti_member *member = &runner->model->members[m];
     const size_t count = member->net.link_count;
+    nnti_real *outputs = runner->values + member->steps[count - 1].y;
+    if (on_device) {
+        runner->predictor->run(runner->predictor, m, outputs, runner->model->row_size, on_device);
+        return outputs;
+    }
     if (rows == 1) runner->model->kernels->row_steps(member->steps, count, runner->values);
     for (size_t k = 0; rows > 1 && k < count; k++) nnti_step_for_rows(runner, &member->steps[k], rows);
-    return runner->values + member->steps[count - 1].y;
+    return outputs;
 }
 
 static void nnti_add_softmax(const nnti_real *sums, size_t count, double *scratch, double *result) {
@@ -115,7 +147,7 @@ NNTI_FN void nnti_make_probabilities(double *p, size_t count) {
     for (size_t k = 0; k < count; k++) p[k] /= total;
 }
 
-static NNTI_FORCE void nnti_run_rows(nnt_runner *runner, const size_t rows) {
+static NNTI_FORCE void nnti_run_rows(nnt_runner *runner, const size_t rows, nnt_error *on_device) {
     const nnt_model *model = runner->model;
     const size_t outputs = model->info.outputs;
     double *results = runner->results;
@@ -123,7 +155,7 @@ static NNTI_FORCE void nnti_run_rows(nnt_runner *runner, const size_t rows) {
     for (size_t m = 0; m < model->info.members; m++) {
         const nnti_member *member = &model->members[m];
         const nnt_layer *output = &nnti_net_output(&member->net)->view;
-        const nnti_real *y = nnti_member_run(runner, member, rows);
+        const nnti_real *y = nnti_member_run(runner, m, rows, on_device);
         const double *shares = model->shares + member->first_output;
         for (size_t r = 0; r < rows; r++, y += model->row_size) {
             double *result = results + r * outputs + member->first_output;
@@ -140,8 +172,8 @@ static NNTI_FORCE void nnti_run_rows(nnt_runner *runner, const size_t rows) {
 
 NNTI_FN void nnti_runner_run(nnt_runner *runner, size_t rows) {
     if (runner->streams) nnti_runner_advance(runner);
-    else if (rows == 1) nnti_run_rows(runner, 1);
-    else nnti_run_rows(runner, rows);
+    else if (rows == 1) nnti_run_rows(runner, 1, NULL);
+    else nnti_run_rows(runner, rows, NULL);
 }
 
 NNTI_FN size_t nnti_runner_take(nnt_runner *runner, const nnti_test *test, size_t first, nnt_error *err) {
@@ -149,7 +181,12 @@ NNTI_FN size_t nnti_runner_take(nnt_runner *runner, const nnti_test *test, size_
     if (runner->streams && !test->continues && (!first || nnti_starts_record(test->binding->data, row)))
         nnt_runner_reset(runner);
     for (size_t r = 0; r < n; r++) nnti_runner_admit_row(runner, r, test->binding, nnti_test_row(test, first + r), err);
-    if (!err->status) nnti_runner_run(runner, n);
+    if (runner->predictor) {
+        runner->predictor->take(runner->predictor, runner->values, runner->model->row_size, n, err);
+        nnti_run_rows(runner, n, err);
+    } else if (!err->status) {
+        nnti_runner_run(runner, n);
+    }
     if (!runner->streams || !test->binding->with_targets || (!runner->one_step && runner->age > runner->warmup))
         return n;
     runner->measured += nnti_binding_targets(test->binding, row, runner->raw) != 0;

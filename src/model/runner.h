@@ -2,6 +2,7 @@
 #ifndef NNTI_RUNNER_H
 #define NNTI_RUNNER_H
 
+#include "engine/engine.h"
 #include "model/model.h"
 
 enum { NNTI_RUNNER_ROWS = 48 };
@@ -32,7 +33,8 @@ struct nnt_runner {
     int short_history; /* a forecast had less of it than the longest delay */
     int unmeasured;    /* a run with feedback had no targets to start from */
 
-    unsigned char present[NNTI_RUNNER_ROWS];
+    unsigned char *present;    /* per row: whether it has an input */
+    nnti_predictor *predictor; /* on a device, or NULL */
     char warning[400];
 };
 

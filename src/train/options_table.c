@@ -143,6 +143,12 @@ static const nnti_option nnti_option_table[] = {
                 "The result is the same with any number. Default: the processors that this process may use"),
     NNTI_OPTION("training", "isa", NNTI_ISAS, train.isa, CHOICE, NNTI_OF_MACHINE, 0, 0,
                 "Forces an instruction set. Default: the best that the CPU has"),
+    NNTI_OPTION("training", "tune", NULL, train.tune, YES_NO, NNTI_OF_MACHINE, 0, 0,
+                "Times a device's kernel settings on this net, and takes the fastest"),
+    NNTI_OPTION("training", "work-items", "N", train.work_items, WHOLE, NNTI_OF_MACHINE, 1, 1024,
+                "Per neuron, in a device's online backpropagation. Default: by the fan-in"),
+    NNTI_OPTION("training", "device-memory", "MB", train.device_memory, REAL, NNTI_OF_MACHINE, 0, 1e12,
+                "The most memory to take on a device. Default: most of what is free"),
 
     NNTI_OPTION("run", "warmup", "N", train.warmup, WHOLE, NNTI_ZERO_OFF, 1, NNTI_MOST,
                 "Rows at the start of each record whose measured targets set a dynamic net's state, and are not "

@@ -66,6 +66,8 @@ static void nnti_report_training(const nnt_trainer *t, const nnti_committee *c, 
     report->threads = t->engine->threads;
     report->ranks = nnti_group_size(t->train.group);
     report->seconds = t->seconds;
+    model->device_report = t->engine->report;
+    report->device_report = *model->device_report.name ? &model->device_report : NULL;
 }
 
 /* A model, without a report, of members `first`, first + step and so on. */

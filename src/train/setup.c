@@ -35,6 +35,35 @@ static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnt_error *
                   t->encoding.output_units);
 }
 
+/* A run that validation may stop is taken to last a few times its patience. */
+static void nnti_add_workload(const nnt_trainer *t, const nnti_committee *c, nnti_workload *work) {
+    const nnt_train_options *train = &c->train;
+    const double nets = (double)train->members * (double)t->bank, rows = (double)nnti_trainer_train_count(t);
+    const double epochs =
+        nets * fmin((double)train->epochs, train->patience > 0 ? 5.0 * (double)train->patience : 1e18);
+    const double streams = fmax(train->streams, 1);
+    const double batch = train->algorithm == NNT_ALGORITHM_EKF ? streams
+                         : !nnti_shuffles(train->algorithm)    ? rows
+                         : t->dynamic                          ? streams * train->window
+                                                               : (double)train->batch;
+    work->nets = fmax(work->nets, nets);
+    work->multiply_adds += epochs * c->epoch_cost;
+    work->epochs += epochs;
+    work->steps += epochs * ceil(rows / batch);
+    work->time_steps += t->dynamic ? epochs * rows / streams : 0;
+}
+
+static nnti_engine *nnti_trainer_engine(const nnt_trainer *t, nnt_error *err) {
+    const nnt_train_options *train = &t->train;
+    nnti_workload work = {train, train->threads ? (size_t)train->threads : nnti_processors(), 0, 0, 0, 0, 0};
+    for (size_t c = 0; c < t->candidate_count; c++) nnti_add_workload(t, &t->candidates[c], &work);
+    if (train->device) return train->device->open(train->device, &work, err);
+    if (train->tune > 0 || train->work_items || train->device_memory > 0)
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "--tune, --work-items and --device-memory need a --device other than the CPU");
+    return nnti_cpu_open(work.threads, train->isa, err);
+}
+
 static void nnti_trainer_build(nnt_trainer *t, nnt_error *err) {
     const nnt_model *from = t->train.from;
     nnti_access access = NNTI_IN_ORDER;
@@ -52,9 +81,7 @@ static void nnti_trainer_build(nnt_trainer *t, nnt_error *err) {
     t->running = NNTI_NEW(nnti_learner *, learners, err);
     t->states = NNTI_NEW(nnti_state *, learners, err);
     if (err->status) return;
-    t->engine = t->train.device
-                    ? t->train.device->open(t->train.device, err)
-                    : nnti_cpu_open(t->train.threads ? (size_t)t->train.threads : nnti_processors(), t->train.isa, err);
+    t->engine = nnti_trainer_engine(t, err);
     if (!t->engine) return;
     t->engine->ops->load(t->engine, &t->samples, access, err);
     nnti_next_round(t, err);

@@ -1,0 +1,96 @@
+/* ---- Data ---- */
+
+typedef enum nnt_task { NNT_TASK_AUTO, NNT_TASK_REGRESS, NNT_TASK_CLASSIFY } nnt_task;
+
+typedef enum nnt_kind {
+    NNT_KIND_NUMBER,
+    NNT_KIND_CATEGORY,
+    NNT_KIND_DATE,       /* dates or times of day */
+    NNT_KIND_IDENTIFIER, /* names, keys, or a row index */
+    NNT_KIND_EMPTY
+} nnt_kind;
+
+typedef enum nnt_role {
+    NNT_ROLE_IGNORED,
+    NNT_ROLE_INPUT,
+    NNT_ROLE_TARGET,
+    NNT_ROLE_WEIGHT,
+    NNT_ROLE_SEQUENCE
+} nnt_role;
+
+/* A column of a data set, or of a model, where its figures are those of the training rows. */
+typedef struct nnt_column {
+    const char *name; /* from the header, or else made up */
+    nnt_kind kind;
+    nnt_role role;
+    size_t missing;        /* rows with no value */
+    double min, max, mean; /* of a number; a model fills a missing input with the mean */
+    size_t category_count;
+    const char *const *categories;
+} nnt_column;
+
+/* A column list holds names, column numbers from 1, or ranges A:B, with commas between. */
+typedef struct nnt_load_options {
+    const char *targets;    /* column list; default: the last column, or a FANN file's outputs */
+    const char *inputs;     /* column list; default: all others, less dates and identifiers; "none" for a series */
+    const char *ignore;     /* column list, left out of the default inputs */
+    const char *weight;     /* the column of row weights */
+    const char *sequence;   /* the column that tells separate records apart: one starts wherever it changes */
+    const char *labels;     /* path of a second file that holds the targets */
+    const char *missing;    /* more values that mean "missing", with line feeds between */
+    size_t skip;            /* lines to pass over first */
+    nnt_task task;          /* default: text, one-hot targets and integer labels classify */
+    const char *separator;  /* one character, or "comma", "semicolon", "tab", "space"; default: detected */
+    const char *decimal;    /* "." or ","; default: detected */
+    int header;             /* 1: the first row holds names; NNT_OFF: it does not; default: detected */
+    const nnt_model *model; /* read the file for this model: its columns, their kinds, its missing markers
+                               and its sequence column. Targets may be absent if it has inputs; `inputs` and
+                               `targets` rebind, in order */
+} nnt_load_options;
+
+typedef struct nnt_data_info {
+    const char *format; /* how it was read, in words */
+    size_t rows, columns, inputs, targets;
+    nnt_task task;
+    size_t note_count; /* what the reader left out, assumed or found suspect */
+    const char *const *notes;
+    size_t records;   /* runs of rows that follow one another in time */
+    int dated;        /* 1 where the rows have dates or times that ascend within each record; -1 where they descend */
+    size_t date_gaps; /* places within a record where the dates skip a step */
+} nnt_data_info;
+
+/* Reads delimited text, a FANN training file, IDX or NPY, told apart by content. "-" is standard input. */
+#ifndef NNTRAIN_NO_STDIO
+NNT_API nnt_data *nnt_data_load(const char *path, const nnt_load_options *options, nnt_error *err);
+#endif
+NNT_API nnt_data *nnt_data_load_memory(const void *bytes, size_t size, const nnt_load_options *options, nnt_error *err);
+
+/* Copies the caller's arrays. `weights` has one value per row and may be NULL; so may `targets`, for
+ * prediction, or `inputs`, with a width of 0, for a series. To classify, give one column of class codes and
+ * NNT_TASK_CLASSIFY, or one-hot rows. */
+NNT_API nnt_data *nnt_data_create(size_t rows, const double *inputs, size_t input_width, const double *targets,
+                                  size_t target_width, const double *weights, nnt_task task, nnt_error *err);
+NNT_API nnt_data *nnt_data_createf(size_t rows, const float *inputs, size_t input_width, const float *targets,
+                                   size_t target_width, const float *weights, nnt_task task, nnt_error *err);
+
+/* A new data set of the listed rows, in that order. A record starts wherever the list jumps. */
+NNT_API nnt_data *nnt_data_subset(const nnt_data *data, const size_t *rows, size_t count, nnt_error *err);
+
+/* Adds the rows of `more`, which has the same columns; where both have a header, in any order. They start a new
+ * record. */
+NNT_API nnt_status nnt_data_append(nnt_data *data, const nnt_data *more, nnt_error *err);
+
+NNT_API const nnt_data_info *nnt_data_describe(const nnt_data *data);
+NNT_API const nnt_column *nnt_data_column(const nnt_data *data, size_t column); /* NULL past the last */
+
+/* One value per column, NaN for dates and identifiers; NULL past the last row. */
+NNT_API const double *nnt_data_row(const nnt_data *data, size_t row);
+
+/* Writes a row's date or time in ISO 8601, or else "", and returns whether there is one. Rows past the last continue
+ * the series by its usual step, where the dates are in order. */
+NNT_API int nnt_data_date(const nnt_data *data, size_t row, char text[32]);
+
+NNT_API void nnt_data_free(nnt_data *data);
+
+/* The index of a column's category, or NaN where it has none of that name. */
+NNT_API double nnt_category_index(const nnt_column *column, const char *name);

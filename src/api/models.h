@@ -1,0 +1,203 @@
+/* ---- Scores ---- */
+
+typedef struct nnt_errors {
+    size_t count; /* values scored */
+    double rmse, mae, r2;
+    double rmse_one_step;               /* of a dynamic net that is fed the measured targets throughout; else NaN */
+    double baseline_rmse, baseline_mae; /* of predicting the training rows' mean */
+} nnt_errors;
+
+/* Row weights count in every figure but `rows`, `count` and `confusion`. Figures of the other task are NaN. */
+typedef struct nnt_score {
+    size_t rows;    /* with a target and at least one input */
+    size_t skipped; /* without */
+    nnt_errors all; /* pooled over the targets; r2 is the mean of theirs */
+    size_t target_count;
+    const nnt_errors *targets;
+    double accuracy, cross_entropy;
+    double baseline_accuracy; /* of predicting the training rows' commonest class */
+    size_t class_count;
+    const size_t *confusion; /* [true class * class_count + predicted class] */
+    size_t unknown;          /* rows of a class that the model lacks: wrong, and outside `confusion` */
+} nnt_score;
+
+/* ---- Models ---- */
+
+/* What a device did. Its seconds come from its own events, and add up over nets that train side by side. */
+typedef struct nnt_device_report {
+    char name[128];
+    char note[384]; /* what was chosen, and why; may be empty */
+    double forward, backward, update, transfer;
+    double fused; /* in launches that do the first three at once */
+} nnt_device_report;
+
+/* How a model was trained. A model file leaves out what depends on the machine, from `device` on, so
+ * that equal models are equal files. */
+typedef struct nnt_report {
+    const char *algorithm;
+    const char *settings; /* the values used, as nnt_options_create reads them */
+    nnt_stop stop;
+    const char *stop_name;    /* one word */
+    const char *stop_reason;  /* a sentence */
+    size_t rows;              /* usable data rows, before the split */
+    size_t skipped;           /* rows with no target, no input, or a weight of zero */
+    long epochs, best_epoch;  /* done; whose weights were kept. Each is the most among the nets */
+    const char *search;       /* what a search tried and chose, a line for each candidate; "" without one */
+    double effective_weights; /* under NNT_BAYESIAN, how many weights of a member the data determine; else NaN */
+    long resets;              /* of the Kalman filter's P, after rounding had spoilt it */
+    const nnt_score *train;
+    const nnt_score
+        *validation; /* NULL without validation rows. Rotated rows are scored by the members that held them out */
+    const char *device, *isa;
+    int threads, ranks;
+    double seconds;                         /* training alone */
+    const nnt_device_report *device_report; /* NULL where no device was given */
+} nnt_report;
+
+typedef struct nnt_model_info {
+    nnt_task task;
+    size_t inputs;                  /* the width of an input row */
+    size_t targets;                 /* the width of a prediction: 1 for a classifier */
+    size_t classes;                 /* 0 for regression */
+    size_t encoded_inputs, outputs; /* units of the first and last layer */
+    size_t weights;                 /* in all members */
+    size_t members;                 /* nets; an output is the mean of those that give it */
+    int bank;                       /* 1 where each net gives one of several outputs: net m gives output m % outputs */
+    size_t longest_delay;           /* above 0 for a dynamic model */
+    int feedback;                   /* 1 where past outputs, or measured targets, reach later steps */
+    size_t state_size;              /* the values of a runner's state */
+    const nnt_report *report;
+} nnt_model_info;
+
+/* A layer is a source once for each delay. Layer 0 has a unit for each number and for each category of a column. */
+typedef struct nnt_layer {
+    size_t units;
+    size_t fan_in; /* the units of all its sources */
+    size_t source_count;
+    const size_t *sources, *delays;
+    nnt_activation activation;
+    const char *activation_name;
+    int bias;
+} nnt_layer;
+
+NNT_API const nnt_model_info *nnt_model_describe(const nnt_model *model);
+NNT_API const nnt_column *nnt_model_input(const nnt_model *model, size_t input);               /* NULL past the last */
+NNT_API const nnt_column *nnt_model_target(const nnt_model *model, size_t target);             /* NULL past the last */
+NNT_API const nnt_layer *nnt_model_layer(const nnt_model *model, size_t member, size_t layer); /* likewise */
+
+/* A layer's weights: `units` rows of fan_in + 1 values, the bias last. The scaling is folded in, so they
+ * act on raw inputs and give raw outputs. Setting them needs the model to itself, with no runner. */
+NNT_API nnt_status nnt_model_get_weights(const nnt_model *model, size_t member, size_t layer, double *weights,
+                                         size_t count, nnt_error *err);
+NNT_API nnt_status nnt_model_set_weights(nnt_model *model, size_t member, size_t layer, const double *weights,
+                                         size_t count, nnt_error *err);
+
+/* Scaling cannot be folded through a nonlinear output layer: its unit's value y stands for
+ * offset + scale * y. In every other case these are 0 and 1. */
+NNT_API nnt_status nnt_model_output_scale(const nnt_model *model, size_t output, double *offset, double *scale,
+                                          nnt_error *err);
+
+/* A failed save leaves an existing file as it was. */
+#ifndef NNTRAIN_NO_STDIO
+NNT_API nnt_status nnt_model_save(const nnt_model *model, const char *path, nnt_error *err);
+NNT_API nnt_model *nnt_model_load(const char *path, nnt_error *err);
+#endif
+
+/* Returns the file's size, or 0 on failure. With a NULL buffer it only measures. */
+NNT_API size_t nnt_model_save_memory(const nnt_model *model, void *buffer, size_t capacity, nnt_error *err);
+NNT_API nnt_model *nnt_model_load_memory(const void *bytes, size_t size, nnt_error *err);
+NNT_API void nnt_model_free(nnt_model *model);
+
+/* ---- Prediction ---- */
+
+/* A prediction has one value per target. A classifier gives the class: its code where the target was a
+ * column of numbers, and else its index. With an output width of 1 + classes, each class's probability
+ * follows. A row with no input at all gives NaN.
+ *
+ * To a dynamic model the rows are time steps of one free run from rest, and a missing input keeps its last value. */
+NNT_API nnt_status nnt_predict(const nnt_model *model, size_t rows, const double *inputs, size_t input_width,
+                               double *outputs, size_t output_width, nnt_error *err);
+NNT_API nnt_status nnt_predictf(const nnt_model *model, size_t rows, const float *inputs, size_t input_width,
+                                float *outputs, size_t output_width, nnt_error *err);
+
+/* A runner borrows its model and serves one thread. */
+NNT_API nnt_runner *nnt_runner_create(const nnt_model *model, nnt_error *err);
+
+/* Predicts one row, with no allocation. A dynamic model moves on by one time step. */
+NNT_API nnt_status nnt_step(nnt_runner *runner, const double *inputs, size_t input_width, double *outputs,
+                            size_t output_width, nnt_error *err);
+NNT_API nnt_status nnt_stepf(nnt_runner *runner, const float *inputs, size_t input_width, float *outputs,
+                             size_t output_width, nnt_error *err);
+
+/* Feeds the measured targets of the latest step back in place of its outputs. NaN leaves an output as it is. */
+NNT_API nnt_status nnt_runner_measure(nnt_runner *runner, const double *targets, size_t target_width, nnt_error *err);
+
+/* A dynamic model's memory of earlier steps: `state_size` scaled values, which are all zero at rest. */
+NNT_API void nnt_runner_reset(nnt_runner *runner);
+NNT_API nnt_status nnt_runner_get_state(const nnt_runner *runner, double *state, size_t count, nnt_error *err);
+NNT_API nnt_status nnt_runner_set_state(nnt_runner *runner, const double *state, size_t count, nnt_error *err);
+
+/* How the calls below run a dynamic model over a data set. Each record starts from rest. The measured targets of its
+ * first `warmup` rows are fed back and are not scored; the default is the longest delay. The rest is a free run, unless
+ * `one_step` is 1, which is the default for a model with no inputs. No row's prediction uses that row's targets. */
+NNT_API nnt_status nnt_runner_set_feedback(nnt_runner *runner, long warmup, int one_step, nnt_error *err);
+
+/* From now on a static model's nets run on the device, which the runner borrows, in nnt_predict_data and nnt_evaluate.
+ */
+NNT_API nnt_status nnt_runner_set_device(nnt_runner *runner, nnt_device *device, nnt_error *err);
+
+/* Follows `history` to its end on its measured targets, and then runs free for `steps`. A model with inputs takes them
+ * from the first rows of `future`; for others it is NULL. */
+NNT_API nnt_status nnt_forecast(nnt_runner *runner, const nnt_data *history, const nnt_data *future, size_t steps,
+                                double *outputs, size_t output_width, nnt_error *err);
+
+/* Predicts every row of a data set. Columns are matched by name where both sides have a header, and
+ * else in order; categories by name. */
+NNT_API nnt_status nnt_predict_data(nnt_runner *runner, const nnt_data *data, double *outputs, size_t output_width,
+                                    nnt_error *err);
+NNT_API nnt_score *nnt_evaluate(nnt_runner *runner, const nnt_data *data, nnt_error *err);
+NNT_API void nnt_score_free(nnt_score *score);
+
+/* What the runner has met so far: unseen categories, inputs far outside the training range, missing
+ * inputs. NULL past the last. The text lasts until the next call on the runner. */
+NNT_API const char *nnt_runner_warning(nnt_runner *runner, size_t index);
+NNT_API void nnt_runner_free(nnt_runner *runner);
+
+/* ---- Online learning ---- */
+
+typedef struct nnt_online_options {
+    nnt_kalman_options kalman; /* q_end has no use here */
+    double forgetting; /* each sample's weight falls by this factor at each later one, such as 0.995; default 1 */
+    int window;        /* steps of backpropagation through time; default 10 */
+} nnt_online_options;
+
+typedef struct nnt_online_info {
+    uint64_t samples, skipped; /* given; of those, not learnt from for a missing or wild value */
+    uint64_t resets;           /* of P, after rounding had spoilt it */
+    double largest_variance;   /* on P's diagonal. Neither q nor forgetting takes it far past 4 p0 */
+} nnt_online_info;
+
+/* A Kalman filter goes on from a model's weights, with its scaling. It borrows the model, and leaves it unchanged.
+ * Given `memory` of nnt_online_size bytes, in any alignment, it lives there and allocates nothing; given NULL it
+ * allocates once. */
+NNT_API size_t nnt_online_size(const nnt_model *model, const nnt_online_options *options, nnt_error *err);
+NNT_API nnt_online *nnt_online_create(const nnt_model *model, const nnt_online_options *options, void *memory,
+                                      size_t size, nnt_error *err);
+
+/* Predicts with the present weights, as nnt_step does, but a dynamic model stays at its time step. */
+NNT_API nnt_status nnt_online_predict(nnt_online *online, const double *inputs, size_t input_width, double *outputs,
+                                      size_t output_width, nnt_error *err);
+
+/* Learns from one sample, by squared error or cross-entropy. A dynamic model moves on by one time step, and is fed the
+ * targets. A wild value counts as missing: one that is infinite, or five times its training range from the mean, for an
+ * input, or from the prediction, for a target. */
+NNT_API nnt_status nnt_online_learn(nnt_online *online, const double *inputs, size_t input_width, const double *targets,
+                                    size_t target_width, nnt_error *err);
+
+/* Starts a new record: a dynamic model comes to rest. The weights and P stay. */
+NNT_API void nnt_online_reset(nnt_online *online);
+NNT_API const nnt_online_info *nnt_online_describe(const nnt_online *online);
+
+/* Writes a model file of the present weights, as nnt_model_save_memory does. This call does allocate. */
+NNT_API size_t nnt_online_save_memory(const nnt_online *online, void *buffer, size_t capacity, nnt_error *err);
+NNT_API void nnt_online_free(nnt_online *online);

@@ -1,0 +1,227 @@
+/* ---- Nets ---- */
+
+typedef enum nnt_net_type {
+    NNT_NET_AUTO,
+    NNT_NET_MLP,     /* each layer feeds the next */
+    NNT_NET_CASCADE, /* each layer feeds all later ones */
+
+    /* These are dynamic: they read rows as time steps. Without inputs, each takes the targets' past in their place. */
+    NNT_NET_TDNN,   /* an MLP on the inputs and their past */
+    NNT_NET_ELMAN,  /* each hidden layer also takes its own values of the step before */
+    NNT_NET_JORDAN, /* the outputs of the step before are fed back */
+    NNT_NET_NARX    /* the past of both inputs and outputs, to a hidden layer and along a linear link */
+} nnt_net_type;
+
+typedef enum nnt_activation {
+    NNT_ACTIVATION_AUTO,
+    NNT_ACTIVATION_LINEAR,
+    NNT_ACTIVATION_TANH,
+    NNT_ACTIVATION_LOGISTIC, /* 1 / (1 + exp(-x)) */
+    NNT_ACTIVATION_BIPOLAR,  /* 2 / (1 + exp(-x)) - 1 */
+    NNT_ACTIVATION_RELU,
+    NNT_ACTIVATION_LEAKY_RELU, /* slope 0.01 below zero */
+    NNT_ACTIVATION_SOFTPLUS,
+    NNT_ACTIVATION_SOFTMAX /* a classifier's output layer only */
+} nnt_activation;
+
+typedef enum nnt_init {
+    NNT_INIT_AUTO,
+    NNT_INIT_NGUYEN_WIDROW,
+    NNT_INIT_GLOROT,
+    NNT_INIT_HE,
+    NNT_INIT_FAN_IN, /* uniform within 1 / sqrt(fan-in) of zero */
+    NNT_INIT_UNIFORM /* uniform over init_range */
+} nnt_init;
+
+/* A net given unit by unit. The encoded inputs are units 0 to input_count - 1, and `units` follow them. */
+typedef struct nnt_unit {
+    nnt_activation activation; /* default: tanh, or linear for an output */
+    int bias;                  /* NNT_OFF for none */
+} nnt_unit;
+
+typedef struct nnt_connection {
+    size_t from, to;
+    size_t delay; /* in time steps. Connections without delay must form no cycle */
+} nnt_connection;
+
+/* In the model each unit is a layer, in an order that lets it follow its sources, and one more layer copies the
+ * outputs. In regression, a delayed connection from an output is feedback, which a measured target can stand in for. */
+typedef struct nnt_graph {
+    size_t input_count;
+    size_t unit_count;
+    const nnt_unit *units;
+    size_t connection_count;
+    const nnt_connection *connections;
+    size_t output_count;
+    const size_t *outputs; /* the unit for each target, or for each class */
+} nnt_graph;
+
+#define NNT_MAX_HIDDEN 256
+
+/* Layer 0 is the inputs, layer 1 the first hidden one, and the last the outputs. */
+typedef struct nnt_net_options {
+    nnt_net_type type;
+    int hidden[NNT_MAX_HIDDEN];       /* units per hidden layer, up to the first 0; {NNT_OFF} for none */
+    nnt_activation activation;        /* of the hidden layers */
+    nnt_activation output_activation; /* default: linear, or softmax for classes */
+    int bias[NNT_MAX_HIDDEN + 1];     /* NNT_OFF at [k] takes the biases from layer k + 1 */
+    nnt_init init;
+    double init_range[2]; /* low and high, for NNT_INIT_UNIFORM; default -0.5 and 0.5 */
+    double density;       /* the share of connections kept, at random; every unit keeps a way in and out. Default 1 */
+    const char *input_delays;  /* delays or ranges of them, such as "0:3,12", or "none" */
+    const char *output_delays; /* likewise, from 1: the outputs that are fed back */
+    int linear_link;           /* 1: the output layer also takes all that the first takes. The default for NARX */
+    const nnt_graph *graph;    /* in place of the shape above */
+} nnt_net_options;
+
+/* ---- Training ---- */
+
+typedef enum nnt_algorithm {
+    NNT_ALGORITHM_AUTO,
+    NNT_ALGORITHM_BATCH, /* batch-pattern backpropagation: one step an epoch, on the summed gradient */
+    NNT_ALGORITHM_SGD,   /* mini-batch descent on the mean gradient; online when `batch` is 1 */
+    NNT_ALGORITHM_RPROP,
+    NNT_ALGORITHM_ADAM,
+    NNT_ALGORITHM_LM, /* Levenberg-Marquardt; an epoch is one accepted step */
+    NNT_ALGORITHM_EKF /* the multistream extended Kalman filter */
+} nnt_algorithm;
+
+typedef enum nnt_loss { NNT_LOSS_AUTO, NNT_LOSS_SQUARED, NNT_LOSS_HUBER, NNT_LOSS_CROSS_ENTROPY } nnt_loss;
+
+typedef enum nnt_schedule {
+    NNT_SCHEDULE_AUTO,
+    NNT_SCHEDULE_CONSTANT,
+    NNT_SCHEDULE_COSINE,     /* half a cosine, from the rate down to zero over `epochs` */
+    NNT_SCHEDULE_EXPONENTIAL /* down to a hundredth of the rate over `epochs` */
+} nnt_schedule;
+
+typedef enum nnt_scale { NNT_SCALE_AUTO, NNT_SCALE_STANDARD, NNT_SCALE_RANGE, NNT_SCALE_NONE } nnt_scale;
+
+typedef enum nnt_split {
+    NNT_SPLIT_AUTO,
+    NNT_SPLIT_RANDOM,
+    NNT_SPLIT_LAST,
+    NNT_SPLIT_ROTATE /* each member of a committee holds out other random rows, so together they learn from all */
+} nnt_split;
+
+typedef enum nnt_keep { NNT_KEEP_AUTO, NNT_KEEP_BEST, NNT_KEEP_LAST } nnt_keep;
+typedef enum nnt_isa { NNT_ISA_AUTO, NNT_ISA_PORTABLE, NNT_ISA_AVX2, NNT_ISA_AVX512, NNT_ISA_NEON } nnt_isa;
+
+typedef enum nnt_stop {
+    NNT_STOP_RUNNING,
+    NNT_STOP_EPOCHS,
+    NNT_STOP_GOAL,
+    NNT_STOP_VALIDATION,
+    NNT_STOP_TIME,
+    NNT_STOP_CALLBACK,
+    NNT_STOP_DIVERGED,
+    NNT_STOP_GRADIENT,
+    NNT_STOP_DAMPING
+} nnt_stop;
+
+/* A loss here is the mean squared error in the data's units (Huber's counterpart of it under that
+ * loss), or the mean cross-entropy. Nets train side by side, and the figures are the means of the best committee's. */
+typedef struct nnt_progress {
+    long round;             /* from 1; a search takes several, and counts epochs anew in each */
+    size_t nets;            /* that began this round */
+    long epoch, epochs;     /* done, and the most that there will be */
+    double train_loss;      /* as met during the epoch */
+    double validation_loss; /* after it; NaN without validation rows */
+    double rate;            /* or the damping of Levenberg-Marquardt */
+    double seconds;
+} nnt_progress;
+
+/* Called after each epoch, on the caller's thread. Return nonzero to stop with the best model so far. */
+typedef int (*nnt_callback)(const nnt_progress *progress, void *user);
+
+/* The Kalman filter's variances, in scaled units. Only their ratios matter. */
+typedef struct nnt_kalman_options {
+    double p0;     /* of the first weights; default 1; 0.05 under cross-entropy; 0.1 online */
+    double r;      /* of a measurement; default 1 */
+    double q;      /* added to each weight's at each step, for each stream; default p0 / 1000, or none online */
+    double q_end;  /* what q falls to, geometrically, by the last epoch; default q / 1000 */
+    long decouple; /* keep covariances only within blocks of so many weights, rounded up to 64s; default: where P would
+                      be too large */
+} nnt_kalman_options;
+
+/* With no algorithm named, training searches: it tries several nets, algorithms and regularisations, within what
+ * the other options allow, and makes a committee of the one that validates best. */
+typedef struct nnt_train_options {
+    nnt_algorithm algorithm;
+    nnt_loss loss;         /* default: squared error, or cross-entropy for softmax outputs */
+    double huber;          /* where Huber's loss turns linear, in scaled units; default 1 */
+    long epochs;           /* the most to run */
+    long batch;            /* rows per step of SGD and Adam; rows in LM's matrix, by default all */
+    double rate;           /* per pattern for NNT_ALGORITHM_BATCH; the first step size for Rprop */
+    double momentum;       /* default 0.9 for mini-batch SGD, and as Adam's first beta; else none */
+    nnt_schedule schedule; /* default: cosine for Adam, else constant */
+    double decay; /* adds decay / 2 times the squared weights, less biases, to the mean loss; NNT_BAYESIAN lets LM find
+                     it */
+    double damping;                  /* LM's first addition to the diagonal of J'J; default: scaled to that diagonal */
+    double damping_up, damping_down; /* its factors after a failed and a good step; without either, Nielsen's rule */
+    double damping_max;              /* LM stops above this */
+    double min_gradient;             /* LM stops once the mean loss's gradient is shorter; default 1e-10 */
+    double noise_decay; /* LM: a weight decay of this times the present mean squared error, against the summed one */
+    nnt_kalman_options kalman;
+    int streams;       /* places in the rows that the Kalman filter, or SGD or Adam on a dynamic net, reads at once */
+    int window;        /* steps of backpropagation through time; default 10 */
+    long warmup;       /* as for nnt_runner_set_feedback */
+    int one_step;      /* 1: train on measured targets throughout, and never on the free run */
+    int members;       /* nets whose outputs are averaged; default 1, or a search's choice */
+    int bank;          /* 1: each member is a net per output, which stops on its own */
+    double validation; /* share of the rows held out; default 0.15; NNT_OFF trains on all */
+    const nnt_data *validation_data; /* validate on these rows instead */
+    nnt_split split;                 /* default: last for dated rows; else rotate in a search, and random otherwise */
+    long patience;                   /* epochs to wait for a better validation loss; NNT_OFF never stops */
+    nnt_keep keep;                   /* the weights of the epoch that validated best, by default, or of the last */
+    double goal;                     /* stop at this training loss */
+    double time_limit;               /* seconds */
+    nnt_scale scale;
+    uint64_t seed;         /* 0 is a seed like any other */
+    int threads;           /* default: the processors that this process may use */
+    nnt_isa isa;           /* force an instruction set; default: the best that the CPU has */
+    const nnt_model *from; /* go on from this model's nets, weights and scaling */
+    nnt_callback callback;
+    void *user;
+    nnt_group *group;     /* default: this process alone */
+    nnt_device *device;   /* default: the CPU */
+    int tune;             /* 1: time the device's kernel settings on this net, and take the fastest */
+    int work_items;       /* per neuron, in a device's online backpropagation; default: by the fan-in */
+    double device_memory; /* the most to take there, in megabytes; default: most of what is free */
+} nnt_train_options;
+
+/* Trains to the end. Diverged training is an error; a trainer would keep the last sound weights. */
+NNT_API nnt_model *nnt_fit(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
+                           nnt_error *err);
+
+/* A trainer borrows its data sets, device and group. */
+NNT_API nnt_trainer *nnt_trainer_create(const nnt_data *data, const nnt_net_options *net,
+                                        const nnt_train_options *train, nnt_error *err);
+
+/* Runs `epochs` more, or to the end when that is 0, and returns why it stopped: NNT_STOP_RUNNING if it
+ * has not. How a run is cut into calls does not change its result. A stop by the callback is not final. */
+NNT_API nnt_stop nnt_trainer_run(nnt_trainer *trainer, long epochs, nnt_error *err);
+
+/* A new model with the best weights so far: by validation loss, or else the latest sound ones. */
+NNT_API nnt_model *nnt_trainer_model(nnt_trainer *trainer, nnt_error *err);
+NNT_API void nnt_trainer_free(nnt_trainer *trainer);
+
+/* ---- Options as text ---- */
+
+typedef struct nnt_option {
+    const char *name;    /* "time-limit" */
+    const char *value;   /* "SECONDS", or the choices with | between; NULL for a switch */
+    const char *section; /* "data", "net", "training", or "run" for what prediction shares */
+    const char *help;
+} nnt_option;
+
+NNT_API const nnt_option *nnt_option_at(size_t index); /* NULL past the last */
+
+/* Parses "algorithm=adam hidden=20,10 target='flow rate'". NULL or "" gives the defaults. A 0 turns a
+ * setting off, as NNT_OFF does. */
+NNT_API nnt_options *nnt_options_create(const char *text, nnt_error *err);
+NNT_API nnt_status nnt_options_set(nnt_options *options, const char *name, const char *value, nnt_error *err);
+NNT_API nnt_load_options *nnt_options_load(nnt_options *options);
+NNT_API nnt_net_options *nnt_options_net(nnt_options *options);
+NNT_API nnt_train_options *nnt_options_train(nnt_options *options);
+NNT_API void nnt_options_free(nnt_options *options);
