@@ -774,27 +774,80 @@ NNTI_INLINE nnti_word nnti_choice(const char *list, int index) {
 }
 
 #endif
-/* The processes that train together. The training loop calls these between engine operations. */
+/* The processes that train together, and the calls that they all make.
+ *
+ * Each call below opens with a meeting: one small message of a fixed size, in which every rank shows its status. So a
+ * rank that has failed may leave out any number of calls. Whichever it makes next, it meets the others, and from then
+ * on all hold the same error and make no more calls until nnti_group_leave. A NULL group is one process alone. */
 #ifndef NNTI_GROUP_H
 #define NNTI_GROUP_H
 
 
-/* Every rank makes the same calls in the same order. Sizes are bytes per rank; the root is rank 0.
- * A NULL group is one process alone. */
+enum { NNTI_CARD_VALUES = 4 };
+
+/* What a rank shows at a meeting. */
+typedef struct nnti_card {
+    uint32_t status, purpose;
+    uint64_t count; /* the same on all ranks */
+    uint64_t own;
+    double values[NNTI_CARD_VALUES];
+} nnti_card;
+
+/* The bare messages, of any size. One that fails sets the group's `failure`. */
+typedef struct nnti_transport {
+    void (*reduce)(nnt_group *group, double *values, size_t count, int largest); /* last bits may differ by rank */
+    void (*show_cards)(nnt_group *group);                                        /* each rank's, to all */
+    void (*gather)(nnt_group *group, void *bytes); /* rank r's lie from offsets[r] to offsets[r + 1] */
+    void (*broadcast)(nnt_group *group, void *bytes, size_t size, int root);
+    void (*pass)(nnt_group *group, void *bytes, size_t size, int from, int to); /* those two ranks call it */
+
+    /* A rank may signal all the others without waiting. Each of them must take that signal later. */
+    void (*signal)(nnt_group *group);
+    int (*signalled)(nnt_group *group);
+    void (*take_signal)(nnt_group *group, int from);
+} nnti_transport;
+
 struct nnt_group {
+    const nnti_transport *transport;
     int rank, size;
     int host_rank, host_size;
-    void (*sum)(nnt_group *group, double *values, size_t count, nnt_error *err);
-    void (*allgather)(nnt_group *group, const void *mine, void *all, size_t size, nnt_error *err);
-    void (*scatter)(nnt_group *group, const void *all, void *mine, size_t size, nnt_error *err);
-    void (*broadcast)(nnt_group *group, void *bytes, size_t size, nnt_error *err);
+    size_t threads;   /* this rank's share of its host's processors */
+    nnti_card *cards; /* one for each rank, from the latest meeting */
+    size_t *offsets;  /* one more than the ranks */
+    nnt_error failure;
+    double seconds; /* in messages, waiting included; the transport counts them */
 };
 
 NNTI_INLINE int nnti_group_size(const nnt_group *group) { return group ? group->size : 1; }
+NNTI_INLINE int nnti_group_rank(const nnt_group *group) { return group ? group->rank : 0; }
 
-NNTI_INLINE void nnti_group_sum(nnt_group *group, double *values, size_t count, nnt_error *err) {
-    if (nnti_group_size(group) > 1) group->sum(group, values, count, err);
-}
+/* A meeting at which a rank shows one number, for all to find in the cards' `own`. Returns whether all is well. */
+NNTI_FN int nnti_group_meet(nnt_group *group, uint64_t own, nnt_error *err);
+
+/* Ends a public call with the same status on all ranks. */
+NNTI_FN nnt_status nnti_group_leave(nnt_group *group, nnt_error *err);
+
+/* Both give every rank the same bits. */
+NNTI_FN void nnti_group_sum(nnt_group *group, double *values, size_t count, nnt_error *err);
+NNTI_FN void nnti_group_max(nnt_group *group, double *values, size_t count, nnt_error *err);
+
+/* Replaces this rank's `count` items with those of all ranks, in their order, and returns how many there are: 0 after
+ * an error. The array must have room for them. */
+NNTI_FN size_t nnti_group_gather(nnt_group *group, void *items, size_t count, size_t size, nnt_error *err);
+
+/* The same into a new array. Rank r's bytes start at the group's offsets[r], until its next call. */
+NNTI_FN void *nnti_group_collect(nnt_group *group, const void *items, size_t *count, size_t size, nnt_error *err);
+
+NNTI_FN void nnti_group_broadcast(nnt_group *group, void *bytes, size_t size, int root, nnt_error *err);
+
+/* Gives rank `to` a new copy of the bytes of rank `from`, and sets `size` there. The others get NULL. */
+NNTI_FN void *nnti_group_pass(nnt_group *group, void *bytes, size_t *size, int from, int to, nnt_error *err);
+
+/* Compares the bytes by their checksums. If any rank's differ, all take rank 0's, and the result is 1. */
+NNTI_FN int nnti_group_concur(nnt_group *group, void *bytes, size_t size, nnt_error *err);
+
+/* Quick enough for every epoch. One fingerprint is the seed of the next. */
+NNTI_FN uint64_t nnti_fingerprint(uint64_t seed, const void *bytes, size_t size);
 
 #endif
 /* What the library asks of the machine: its instruction sets, processors, memory, clock and denormal mode. */
@@ -950,6 +1003,151 @@ NNTI_FN void nnti_names_free(nnti_names *names);
 
 #endif
 
+/* A group's calls, over its transport. */
+
+enum { NNTI_TO_MEET, NNTI_TO_SUM, NNTI_TO_MAX, NNTI_TO_GATHER, NNTI_TO_BROADCAST, NNTI_TO_PASS, NNTI_TO_CONCUR };
+
+static uint64_t nnti_stir(uint64_t state, uint64_t value) {
+    nnti_random random = {state ^ value};
+    return nnti_random_bits(&random);
+}
+
+/* Fletcher's two sums, over four lanes of words. */
+NNTI_FN uint64_t nnti_fingerprint(uint64_t seed, const void *bytes, size_t size) {
+    const unsigned char *at = (const unsigned char *)bytes;
+    uint64_t sums[4] = {0}, moments[4] = {0}, words[4];
+    size_t left = size;
+    for (; left >= sizeof words; left -= sizeof words, at += sizeof words) {
+        memcpy(words, at, sizeof words);
+        for (size_t i = 0; i < 4; i++) moments[i] += sums[i] += words[i] ^ words[i] >> 32;
+    }
+    memset(words, 0, sizeof words);
+    if (left) memcpy(words, at, left);
+    uint64_t print = nnti_stir(seed, size);
+    for (uint64_t i = 0; i < 4; i++) print += nnti_stir(nnti_stir(moments[i] + i, words[i]), sums[i]);
+    return print;
+}
+
+/* All take the error of the first rank that has one. It names that rank, unless all have the same. */
+static void nnti_group_share_failure(nnt_group *group, int first, const nnt_error *err) {
+    nnt_error cause = *err;
+    int alike = 1;
+    for (int r = 0; r < group->size; r++)
+        alike &= group->cards[r].status == group->cards[first].status && group->cards[r].own == group->cards[first].own;
+    group->transport->broadcast(group, &cause, sizeof cause, first);
+    if (alike) group->failure = cause;
+    else nnti_fail(&group->failure, cause.status, "rank %d: %s", first, cause.message);
+}
+
+/* The caller has filled in the values of its card, if they have a use. */
+static int nnti_group_open(nnt_group *group, uint32_t purpose, size_t count, uint64_t own, nnt_error *err) {
+    nnti_card *card = &group->cards[group->rank];
+    card->status = (uint32_t)err->status;
+    card->purpose = purpose;
+    card->count = count;
+    card->own = err->status ? nnti_fingerprint(0, err->message, strlen(err->message)) : own;
+    if (!group->failure.status) group->transport->show_cards(group);
+    for (int r = 0; r < group->size && !group->failure.status; r++)
+        if (group->cards[r].status) nnti_group_share_failure(group, r, err);
+    for (int r = 1; r < group->size; r++)
+        if (group->cards[r].purpose != group->cards->purpose || group->cards[r].count != group->cards->count)
+            nnti_fail(&group->failure, NNT_ERROR_ARGUMENT,
+                      "rank %d is out of step with rank 0; all ranks must make the same calls in the same order", r);
+    if (group->failure.status) *err = group->failure;
+    return !err->status;
+}
+
+NNTI_FN int nnti_group_meet(nnt_group *group, uint64_t own, nnt_error *err) {
+    return group ? nnti_group_open(group, NNTI_TO_MEET, 0, own, err) : !err->status;
+}
+
+NNTI_FN nnt_status nnti_group_leave(nnt_group *group, nnt_error *err) {
+    nnti_group_meet(group, 0, err);
+    if (group) group->failure.status = NNT_OK;
+    return err->status;
+}
+
+/* A few values ride on the cards, and every rank combines them in the same order. */
+static void nnti_group_reduce(nnt_group *group, double *values, size_t count, int largest, nnt_error *err) {
+    if (!group) return;
+    const int few = count <= NNTI_CARD_VALUES;
+    for (size_t i = 0; few && !err->status && i < count; i++) group->cards[group->rank].values[i] = values[i];
+    if (!nnti_group_open(group, largest ? NNTI_TO_MAX : NNTI_TO_SUM, count, 0, err)) return;
+    if (!few) {
+        group->transport->reduce(group, values, count, largest);
+        nnti_group_concur(group, values, count * sizeof *values, err);
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        values[i] = group->cards->values[i];
+        for (int r = 1; r < group->size; r++)
+            values[i] = largest ? fmax(values[i], group->cards[r].values[i]) : values[i] + group->cards[r].values[i];
+    }
+}
+
+NNTI_FN void nnti_group_sum(nnt_group *group, double *values, size_t count, nnt_error *err) {
+    nnti_group_reduce(group, values, count, 0, err);
+}
+
+NNTI_FN void nnti_group_max(nnt_group *group, double *values, size_t count, nnt_error *err) {
+    nnti_group_reduce(group, values, count, 1, err);
+}
+
+/* Finds the offsets, and returns the items of all ranks. */
+static size_t nnti_group_line_up(nnt_group *group, size_t count, size_t size, nnt_error *err) {
+    if (!nnti_group_open(group, NNTI_TO_GATHER, size, count, err)) return 0;
+    for (int r = 0; r < group->size; r++)
+        group->offsets[r + 1] = group->offsets[r] + (size_t)group->cards[r].own * size;
+    return group->offsets[group->size] / size;
+}
+
+NNTI_FN size_t nnti_group_gather(nnt_group *group, void *items, size_t count, size_t size, nnt_error *err) {
+    if (!group) return err->status ? 0 : count;
+    const size_t all = nnti_group_line_up(group, count, size, err);
+    if (!all) return 0;
+    memmove((char *)items + group->offsets[group->rank], items, count * size);
+    group->transport->gather(group, items);
+    if (group->failure.status) *err = group->failure;
+    return err->status ? 0 : all;
+}
+
+NNTI_FN void *nnti_group_collect(nnt_group *group, const void *items, size_t *count, size_t size, nnt_error *err) {
+    void *all = nnti_alloc_unset(group ? nnti_group_line_up(group, *count, size, err) : *count, size, err);
+    if (all && *count) memcpy(all, items, *count * size);
+    *count = nnti_group_gather(group, all, *count, size, err);
+    if (!err->status) return all;
+    nnti_free(all);
+    return NULL;
+}
+
+NNTI_FN void nnti_group_broadcast(nnt_group *group, void *bytes, size_t size, int root, nnt_error *err) {
+    if (!group || !nnti_group_open(group, NNTI_TO_BROADCAST, size, 0, err)) return;
+    group->transport->broadcast(group, bytes, size, root);
+    if (group->failure.status) *err = group->failure;
+}
+
+NNTI_FN void *nnti_group_pass(nnt_group *group, void *bytes, size_t *size, int from, int to, nnt_error *err) {
+    if (!nnti_group_open(group, NNTI_TO_PASS, (size_t)to, *size, err)) return NULL;
+    const size_t sent = (size_t)group->cards[from].own;
+    void *copy = group->rank == to ? nnti_alloc_unset(sent, 1, err) : NULL;
+    if (nnti_group_meet(group, 0, err) && (group->rank == from || group->rank == to))
+        group->transport->pass(group, copy ? copy : bytes, sent, from, to);
+    if (group->failure.status) *err = group->failure;
+    if (copy) *size = sent;
+    if (!err->status) return copy;
+    nnti_free(copy);
+    return NULL;
+}
+
+NNTI_FN int nnti_group_concur(nnt_group *group, void *bytes, size_t size, nnt_error *err) {
+    int differ = 0;
+    if (!group ||
+        !nnti_group_open(group, NNTI_TO_CONCUR, size, err->status ? 0 : nnti_fingerprint(0, bytes, size), err))
+        return 0;
+    for (int r = 1; r < group->size; r++) differ |= group->cards[r].own != group->cards->own;
+    if (differ) nnti_group_broadcast(group, bytes, size, 0, err);
+    return differ;
+}
 /* Instruction sets, processors, memory, the clock and the denormal mode, by platform. */
 
 #include <time.h>
@@ -8987,9 +9185,9 @@ typedef struct nnti_objective {
     nnt_loss loss;
     double huber;
     size_t linearised;                /* the most rows in a call of `linearise`, or 0 where there is none */
-    nnt_group *group;                 /* whose ranks' rows that call sums over */
+    nnt_group *group;                 /* the ranks that share the net's rows, or NULL; see the operations */
     size_t warmup;                    /* the time steps at the start of a record that only set the state */
-    size_t streams, window;           /* for `unroll` and `filter` */
+    size_t streams, window;           /* for `unroll`, `window` and `filter` */
     const nnt_kalman_options *kalman; /* with nothing left to choose; NULL where `filter` is not called */
 } nnti_objective;
 
@@ -9001,7 +9199,12 @@ typedef struct nnti_rows {
 
 typedef void (*nnti_job)(void *context, size_t index);
 
-/* An operation does nothing when the error is set. Vectors cross as doubles, in the net's order. */
+/* An operation does nothing when the error is set. Vectors cross as doubles, in the net's order.
+ *
+ * Under a group, the samples and any rows may be empty: their loss, gradient and system are then zero. Only `linearise`
+ * and `filter` call the group; `run` and `unroll` are not used. An operation that fails may return at once, leaving out
+ * its remaining calls of the group, and the training loop tells the other ranks. A call of the group sets the error
+ * when another rank has failed. */
 typedef struct nnti_engine_ops {
     void (*close)(nnti_engine *engine);
     void (*load)(nnti_engine *engine, const nnti_samples *samples, nnti_access access, nnt_error *err); /* borrows */
@@ -9028,7 +9231,9 @@ typedef struct nnti_engine_ops {
                      nnt_error *err);
 
     /* Forms the Gauss-Newton system J'J and J'r, in double if `precise`. Writes J'r, which is the gradient, and
-     * returns the largest diagonal entry. The system lasts until the job ends, or another state is linearised. */
+     * returns the largest diagonal entry. The system lasts until the job ends, or another state is linearised.
+     * Under a group it is that of all ranks' rows, by nnti_group_sum in any layout that the net alone decides; so there
+     * is no dual form. The sums behind `persistence` are the group's too. */
     double (*linearise)(nnti_state *state, nnti_rows rows, int precise, double *gradient, nnt_error *err);
 
     /* Factors J'J + shift I and solves for the step against J'r + extra. Returns 0 if that is not positive definite.
@@ -9050,11 +9255,22 @@ typedef struct nnti_engine_ops {
 
     /* These two read the rows in streams of equal length, the first from place `offset`, wrapping around at the end.
      * The first takes a step of the rule after each window of time steps. The second is the Kalman filter, whose Q goes
-     * geometrically from q[0] to q[1]; it adds the resets of P to `resets`. Both return the losses met on the way. */
+     * geometrically from q[0] to q[1]; it adds the resets of P to `resets`. Both return the losses met on the way.
+     *
+     * Under a group every rank has all the streams, and the rows are a list with a place for each row of any rank. A
+     * stream passes over a place that holds NNTI_NONE, which another rank reads, and is not primed if it starts at one.
+     * Time steps come back to a rank only where a record starts, and the rows that prime a stream are the samples just
+     * before its first. In each step `filter` gives nnti_group_gather its own measurements, perhaps none, and updates
+     * with all of them. The losses are this rank's alone. */
     nnti_loss (*unroll)(nnti_state *state, nnti_rows rows, size_t offset, const nnti_rule *rule, uint64_t number,
                         nnt_error *err);
     nnti_loss (*filter)(nnti_state *state, nnti_rows rows, size_t offset, const double q[2], long *resets,
                         nnt_error *err);
+
+    /* What `unroll` does for window `index`, short of the step: the gradient, summed and not yet cut to a length, goes
+     * into NNTI_GRADIENT. Window 0 places the streams. The others follow in order, with the weights as they are then,
+     * and with no `loss` or `gradient` between. Only a group needs this, and the rows are then a list as above. */
+    nnti_loss (*window)(nnti_state *state, nnti_rows rows, size_t offset, size_t index, nnt_error *err);
 } nnti_engine_ops;
 
 struct nnti_engine {
@@ -9091,6 +9307,9 @@ struct nnt_device {
 };
 
 NNTI_FN nnti_engine *nnti_cpu_open(size_t threads, nnt_isa isa, nnt_error *err);
+
+/* A window's gradient that has exploded is cut down to this length. */
+NNTI_INLINE double nnti_longest_gradient(const nnti_rule *rule) { return 5 / rule->gain; }
 
 /* The rule of step `number`: Adam's moments start at zero, and its rate makes up for that. */
 NNTI_INLINE nnti_rule nnti_rule_at(const nnti_rule *rule, uint64_t number) {
@@ -9254,6 +9473,7 @@ NNTI_FN nnti_loss nnti_streams_sweep(nnti_cpu_state *state, nnti_span span, int 
 NNTI_FN void nnti_cpu_set_horizon(nnti_state *state, size_t horizon);
 NNTI_FN nnti_loss nnti_cpu_unroll(nnti_state *state, nnti_rows rows, size_t offset, const nnti_rule *rule,
                                   uint64_t number, nnt_error *err);
+NNTI_FN nnti_loss nnti_cpu_window(nnti_state *state, nnti_rows rows, size_t offset, size_t index, nnt_error *err);
 NNTI_FN nnti_loss nnti_cpu_filter(nnti_state *state, nnti_rows rows, size_t offset, const double q[2], long *resets,
                                   nnt_error *err);
 
@@ -9557,7 +9777,7 @@ NNTI_FN nnti_engine *nnti_cpu_open(size_t threads, nnt_isa isa, nnt_error *err) 
         nnti_cpu_write,    nnti_cpu_read,        nnti_cpu_copy,      nnti_cpu_norm,        nnti_cpu_loss,
         nnti_cpu_gradient, nnti_cpu_step,        nnti_cpu_run,       nnti_cpu_linearise,   nnti_cpu_solve,
         nnti_cpu_freedom,  nnti_cpu_set_horizon, nnti_cpu_hold_loop, nnti_cpu_persistence, nnti_cpu_unroll,
-        nnti_cpu_filter};
+        nnti_cpu_filter,   nnti_cpu_window};
     const nnti_kernels *kernels = nnti_kernels_for(isa, err);
     nnti_cpu *cpu = NNTI_NEW(nnti_cpu, 1, err);
     if (!cpu) return NULL;
@@ -10134,7 +10354,19 @@ static void nnti_jacobians_part(void *context, size_t part, size_t parts) {
     }
 }
 
-static void nnti_filter_step(const nnti_cpu_state *state, size_t streams, nnti_loss *loss) {
+/* A measurement's innovation travels in the padding of its row, and loses nothing there. Returns the rows of all ranks.
+ */
+static size_t nnti_gather_measurements(const nnti_kalman *k, size_t count, nnt_group *group, nnt_error *err) {
+    for (size_t i = 0; i < count; i++) k->h[i * k->ld + k->n] = (nnti_real)k->e[i];
+    count = nnti_group_gather(group, k->h, count, k->ld * sizeof(nnti_real), err);
+    for (size_t i = 0; i < count; i++) {
+        k->e[i] = (double)k->h[i * k->ld + k->n];
+        k->h[i * k->ld + k->n] = 0;
+    }
+    return count;
+}
+
+static void nnti_filter_step(const nnti_cpu_state *state, size_t streams, nnti_loss *loss, nnt_error *err) {
     nnti_streams *s = state->streams;
     const size_t outputs = s->sheet.o.outputs;
     nnti_jacobians job = {state, 0};
@@ -10145,6 +10377,8 @@ static void nnti_filter_step(const nnti_cpu_state *state, size_t streams, nnti_l
     const double work =
         (double)job.count * (double)state->objective.window * (4 * (double)state->net->weight_count + 5000);
     nnti_pool_run(state->pool, nnti_min(job.count, nnti_cpu_parts(state->pool, work)), nnti_jacobians_part, &job);
+    if (state->objective.group)
+        job.count = nnti_gather_measurements(&s->kalman, job.count, state->objective.group, err);
     nnti_kalman_update(&s->kalman, job.count, s->w, state->pool);
     nnti_course_set(&s->course, s->w, sizeof(nnti_real) == sizeof(float));
 }
@@ -10160,10 +10394,10 @@ NNTI_FN nnti_loss nnti_cpu_filter(nnti_state *base, nnti_rows rows, size_t offse
     const size_t length = nnti_streams_place(state, rows, offset, count);
     const double fall = q[0] > 0 ? pow(q[1] / q[0], 1 / (double)length) : 0;
     double noise = q[0];
-    for (size_t done = 0; done < length; done++) {
+    for (size_t done = 0; done < length && !err->status; done++) {
         size_t i = 0;
         for (; i < count && i * length + done < all; i++) nnti_streams_read(state, rows, i, i);
-        nnti_filter_step(state, i, &loss);
+        nnti_filter_step(state, i, &loss, err);
         nnti_kalman_age(&s->kalman, 1, noise * (double)i);
         noise *= fall;
     }
@@ -11154,7 +11388,11 @@ NNTI_FN void nnti_simulation_linearise(nnti_cpu_state *state, nnti_rows rows, do
     nnti_streams_load(state);
     state->streams->places[0] = 0;
     nnti_simulation_sum(&s, rows);
+    double sums[2] = {system->squares, system->neighbours};
+    nnti_group_sum(state->objective.group, sums, 2, err);
     nnti_group_sum(state->objective.group, system->total, size, err);
+    system->squares = sums[0];
+    system->neighbours = sums[1];
     for (size_t w = 0, row = 0; w < state->net->weight_count; w++) {
         gradient[w] = 0;
         if (state->net->mask && !state->net->mask[w]) continue;
@@ -11243,16 +11481,28 @@ static const nnti_real *nnti_stored_sample(const nnti_cpu *cpu, size_t index) {
     return cpu->store + index * cpu->store_ld;
 }
 
+/* The sample that stream i reads next, or NNTI_NONE where another rank does. */
+static size_t nnti_next_sample(const nnti_streams *s, nnti_rows rows, size_t i) {
+    const size_t place = rows.span.begin + s->places[i];
+    return rows.list ? rows.list[place] : place;
+}
+
+static void nnti_streams_advance(const nnti_streams *s, nnti_rows rows, size_t i) {
+    s->places[i] = rows.span.begin + s->places[i] + 1 == rows.span.end ? 0 : s->places[i] + 1;
+}
+
 NNTI_FN size_t nnti_streams_place(const nnti_cpu_state *state, nnti_rows rows, size_t offset, size_t count) {
     const nnti_streams *s = state->streams;
     const nnti_samples *samples = state->cpu->samples;
     const size_t all = nnti_span_count(rows.span), length = nnti_ceil_div(all, count);
     for (size_t i = 0; i < count; i++) {
-        const size_t start = s->places[i] = (offset + i * length) % all;
+        s->places[i] = (offset + i * length) % all;
+        const size_t start = nnti_next_sample(s, rows, i);
         nnti_stream_reset(&s->streams[i], &s->course);
-        for (size_t ago = samples->ages ? nnti_min(state->objective.warmup, samples->ages[rows.span.begin + start]) : 0;
+        for (size_t ago = samples->ages && start != NNTI_NONE ? nnti_min(state->objective.warmup, samples->ages[start])
+                                                              : 0;
              ago; ago--) {
-            const nnti_real *sample = nnti_stored_sample(state->cpu, rows.span.begin + start - ago);
+            const nnti_real *sample = nnti_stored_sample(state->cpu, start - ago);
             nnti_stream_step(&s->streams[i], &s->course, sample);
             nnti_stream_feed(&s->streams[i], &s->course, sample + state->cpu->inputs);
         }
@@ -11263,8 +11513,12 @@ NNTI_FN size_t nnti_streams_place(const nnti_cpu_state *state, nnti_rows rows, s
 NNTI_FN void nnti_streams_read(const nnti_cpu_state *state, nnti_rows rows, size_t i, size_t column) {
     const nnti_cpu *cpu = state->cpu;
     const nnti_streams *s = state->streams;
-    const size_t place = rows.span.begin + s->places[i], index = rows.list ? rows.list[place] : place,
-                 reach = state->net->reach;
+    const size_t index = nnti_next_sample(s, rows, i), reach = state->net->reach;
+    nnti_streams_advance(s, rows, i);
+    if (index == NNTI_NONE) {
+        nnti_sheet_put(&s->sheet, column, NULL, NULL, 0);
+        return;
+    }
     const nnti_real *sample = nnti_stored_sample(cpu, index),
                     *targets = sample + cpu->inputs + state->objective.first_output;
     const int warming = nnti_sample_warms_up(cpu->samples, index, state->objective.warmup);
@@ -11275,14 +11529,16 @@ NNTI_FN void nnti_streams_read(const nnti_cpu_state *state, nnti_rows rows, size
                   (s->horizon != NNTI_NONE && cpu->samples->ages[index] % (reach + s->horizon) < reach)))
         nnti_stream_feed(&s->streams[i], &s->course, targets);
     nnti_sheet_put(&s->sheet, column, sums, targets, warming ? 0 : cpu->samples->weighted ? sample[cpu->width - 1] : 1);
-    s->places[i] = place + 1 == rows.span.end ? 0 : s->places[i] + 1;
 }
 
 NNTI_FN size_t nnti_streams_stretch(const nnti_cpu_state *state, nnti_rows rows, size_t i, size_t most,
                                     nnti_loss *loss) {
     size_t n = 0;
-    do nnti_streams_read(state, rows, i, n++);
-    while (n < most && state->cpu->samples->ages[rows.span.begin + state->streams->places[i]]);
+    for (; n < most; n++) {
+        const size_t next = nnti_next_sample(state->streams, rows, i);
+        if (n && (next == NNTI_NONE || !state->cpu->samples->ages[next])) break;
+        nnti_streams_read(state, rows, i, n);
+    }
     nnti_sheet_loss(&state->streams->sheet, n, loss);
     return n;
 }
@@ -11294,6 +11550,11 @@ static void nnti_streams_backpropagate(const nnti_cpu_state *state, nnti_rows ro
     const nnti_streams *s = state->streams;
     const size_t window = state->objective.window;
     for (size_t n; count; count -= n) {
+        if (nnti_next_sample(s, rows, i) == NNTI_NONE) {
+            nnti_streams_advance(s, rows, i);
+            n = 1;
+            continue;
+        }
         n = nnti_streams_stretch(state, rows, i, nnti_min(count, window), loss);
         nnti_trail_clear(s->trails, &s->streams[i], &s->course, n + window);
         for (size_t t = 0; t < n; t++)
@@ -11325,22 +11586,38 @@ NNTI_FN nnti_loss nnti_streams_sweep(nnti_cpu_state *state, nnti_span span, int 
     return loss;
 }
 
+/* Adds the gradient of every stream's window, which starts `done` rows into it. */
+static void nnti_streams_window(const nnti_cpu_state *state, nnti_rows rows, size_t done, nnti_loss *loss) {
+    const size_t count = state->objective.streams, all = nnti_span_count(rows.span), length = nnti_ceil_div(all, count);
+    for (size_t i = 0; done < length && i < count && i * length + done < all; i++)
+        nnti_streams_backpropagate(
+            state, rows, i, nnti_min(nnti_min(state->objective.window, length - done), all - i * length - done), loss);
+}
+
 NNTI_FN nnti_loss nnti_cpu_unroll(nnti_state *base, nnti_rows rows, size_t offset, const nnti_rule *rule,
                                   uint64_t number, nnt_error *err) {
     nnti_cpu_state *state = (nnti_cpu_state *)base;
-    const size_t count = state->objective.streams, window = state->objective.window, all = nnti_span_count(rows.span);
     nnti_loss loss = {0, 0};
     if (err->status) return loss;
     nnti_streams_load(state);
-    const size_t length = nnti_streams_place(state, rows, offset, count);
-    for (size_t done = 0; done < length; done += window) {
-        for (size_t i = 0; i < count && i * length + done < all; i++)
-            nnti_streams_backpropagate(state, rows, i,
-                                       nnti_min(nnti_min(window, length - done), all - i * length - done), &loss);
-        nnti_streams_hand_over(state, 5 / rule->gain);
+    const size_t length = nnti_streams_place(state, rows, offset, state->objective.streams);
+    for (size_t done = 0; done < length; done += state->objective.window) {
+        nnti_streams_window(state, rows, done, &loss);
+        nnti_streams_hand_over(state, nnti_longest_gradient(rule));
         nnti_cpu_step(base, rule, number++, err);
         nnti_streams_load(state);
     }
+    return loss;
+}
+
+NNTI_FN nnti_loss nnti_cpu_window(nnti_state *base, nnti_rows rows, size_t offset, size_t index, nnt_error *err) {
+    const nnti_cpu_state *state = (nnti_cpu_state *)base;
+    nnti_loss loss = {0, 0};
+    if (err->status) return loss;
+    nnti_streams_load(state);
+    if (!index) nnti_streams_place(state, rows, offset, state->objective.streams);
+    nnti_streams_window(state, rows, index * state->objective.window, &loss);
+    nnti_streams_hand_over(state, DBL_MAX);
     return loss;
 }
 /* What the forms of the Gauss-Newton system share: the choice between them, their memory and their rows. */
@@ -11374,8 +11651,7 @@ NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err) {
     const double limit = nnti_cpu_memory_limit();
     nnti_system *system = state->system = NNTI_NEW(nnti_system, 1, err);
     if (!system) return;
-    system->dual =
-        residuals < weights && !state->net->mask && !state->net->reach && nnti_group_size(state->objective.group) == 1;
+    system->dual = residuals < weights && !state->net->mask && !state->net->reach && !state->objective.group;
     system->order = system->dual ? residuals : weights;
     if (!system->dual && !state->net->reach) nnti_primal_open(state, err);
     const size_t alone = nnti_system_carve(state, NULL, 1), shared = nnti_system_carve(state, NULL, threads);

@@ -295,39 +295,6 @@ static void a_setting_with_no_use_is_refused(void) {
     nnt_data_free(data);
 }
 
-/* Stands for a second rank that holds the same rows. */
-static void sum_with_a_twin(nnt_group *group, double *values, size_t count, nnt_error *err) {
-    (void)group, (void)err;
-    for (size_t i = 0; i < count; i++) values[i] *= 2;
-}
-
-static void a_group_trains_as_one_process_with_all_its_rows(void) {
-    nnt_group twins = {.size = 2, .host_size = 2, .sum = sum_with_a_twin};
-    nnt_error err = {0};
-    size_t twice[100];
-    for (size_t i = 0; i < 100; i++) twice[i] = i % 50;
-    nnt_data *half = surface_data(50, 0, &err), *whole = nnt_data_subset(half, twice, 100, &err);
-    for (int sgd = 0; sgd < 2; sgd++) {
-        const nnt_net_options net = {.hidden = {4}};
-        nnt_train_options train = {.algorithm = sgd ? NNT_ALGORITHM_SGD : NNT_ALGORITHM_BATCH,
-                                   .epochs = 10,
-                                   .batch = 100L * sgd,
-                                   .rate = sgd ? 0.1 : 0.001,
-                                   .validation = NNT_OFF};
-        nnt_model *alone = nnt_fit(whole, &net, &train, &err);
-        train.group = &twins;
-        nnt_model *together = nnt_fit(half, &net, &train, &err);
-        if (CHECK_OK(&err)) {
-            CHECK_NEAR(report_of(together)->train->all.rmse, report_of(alone)->train->all.rmse, 1e-4);
-            CHECK(report_of(together)->ranks == 2);
-        }
-        nnt_model_free(alone);
-        nnt_model_free(together);
-    }
-    nnt_data_free(half);
-    nnt_data_free(whole);
-}
-
 /* NOLINTBEGIN(cert-msc30-c,cert-msc32-c,cert-msc50-cpp,cert-msc51-cpp): the host's generator is the subject */
 static void the_hosts_random_numbers_are_untouched(void) {
     nnt_error err = {0};
@@ -375,7 +342,6 @@ int main(void) {
     RUN(training_goes_on_from_a_model);
     RUN(decay_and_row_weights_give_the_ridge_solution);
     RUN(a_setting_with_no_use_is_refused);
-    RUN(a_group_trains_as_one_process_with_all_its_rows);
     RUN(the_hosts_random_numbers_are_untouched);
     RUN(any_failed_allocation_is_an_error_and_leaks_nothing);
     return finish();

@@ -1,24 +1,77 @@
-/* The processes that train together. The training loop calls these between engine operations. */
+/* The processes that train together, and the calls that they all make.
+ *
+ * Each call below opens with a meeting: one small message of a fixed size, in which every rank shows its status. So a
+ * rank that has failed may leave out any number of calls. Whichever it makes next, it meets the others, and from then
+ * on all hold the same error and make no more calls until nnti_group_leave. A NULL group is one process alone. */
 #ifndef NNTI_GROUP_H
 #define NNTI_GROUP_H
 
 #include "base/base.h"
 
-/* Every rank makes the same calls in the same order. Sizes are bytes per rank; the root is rank 0.
- * A NULL group is one process alone. */
+enum { NNTI_CARD_VALUES = 4 };
+
+/* What a rank shows at a meeting. */
+typedef struct nnti_card {
+    uint32_t status, purpose;
+    uint64_t count; /* the same on all ranks */
+    uint64_t own;
+    double values[NNTI_CARD_VALUES];
+} nnti_card;
+
+/* The bare messages, of any size. One that fails sets the group's `failure`. */
+typedef struct nnti_transport {
+    void (*reduce)(nnt_group *group, double *values, size_t count, int largest); /* last bits may differ by rank */
+    void (*show_cards)(nnt_group *group);                                        /* each rank's, to all */
+    void (*gather)(nnt_group *group, void *bytes); /* rank r's lie from offsets[r] to offsets[r + 1] */
+    void (*broadcast)(nnt_group *group, void *bytes, size_t size, int root);
+    void (*pass)(nnt_group *group, void *bytes, size_t size, int from, int to); /* those two ranks call it */
+
+    /* A rank may signal all the others without waiting. Each of them must take that signal later. */
+    void (*signal)(nnt_group *group);
+    int (*signalled)(nnt_group *group);
+    void (*take_signal)(nnt_group *group, int from);
+} nnti_transport;
+
 struct nnt_group {
+    const nnti_transport *transport;
     int rank, size;
     int host_rank, host_size;
-    void (*sum)(nnt_group *group, double *values, size_t count, nnt_error *err);
-    void (*allgather)(nnt_group *group, const void *mine, void *all, size_t size, nnt_error *err);
-    void (*scatter)(nnt_group *group, const void *all, void *mine, size_t size, nnt_error *err);
-    void (*broadcast)(nnt_group *group, void *bytes, size_t size, nnt_error *err);
+    size_t threads;   /* this rank's share of its host's processors */
+    nnti_card *cards; /* one for each rank, from the latest meeting */
+    size_t *offsets;  /* one more than the ranks */
+    nnt_error failure;
+    double seconds; /* in messages, waiting included; the transport counts them */
 };
 
 NNTI_INLINE int nnti_group_size(const nnt_group *group) { return group ? group->size : 1; }
+NNTI_INLINE int nnti_group_rank(const nnt_group *group) { return group ? group->rank : 0; }
 
-NNTI_INLINE void nnti_group_sum(nnt_group *group, double *values, size_t count, nnt_error *err) {
-    if (nnti_group_size(group) > 1) group->sum(group, values, count, err);
-}
+/* A meeting at which a rank shows one number, for all to find in the cards' `own`. Returns whether all is well. */
+NNTI_FN int nnti_group_meet(nnt_group *group, uint64_t own, nnt_error *err);
+
+/* Ends a public call with the same status on all ranks. */
+NNTI_FN nnt_status nnti_group_leave(nnt_group *group, nnt_error *err);
+
+/* Both give every rank the same bits. */
+NNTI_FN void nnti_group_sum(nnt_group *group, double *values, size_t count, nnt_error *err);
+NNTI_FN void nnti_group_max(nnt_group *group, double *values, size_t count, nnt_error *err);
+
+/* Replaces this rank's `count` items with those of all ranks, in their order, and returns how many there are: 0 after
+ * an error. The array must have room for them. */
+NNTI_FN size_t nnti_group_gather(nnt_group *group, void *items, size_t count, size_t size, nnt_error *err);
+
+/* The same into a new array. Rank r's bytes start at the group's offsets[r], until its next call. */
+NNTI_FN void *nnti_group_collect(nnt_group *group, const void *items, size_t *count, size_t size, nnt_error *err);
+
+NNTI_FN void nnti_group_broadcast(nnt_group *group, void *bytes, size_t size, int root, nnt_error *err);
+
+/* Gives rank `to` a new copy of the bytes of rank `from`, and sets `size` there. The others get NULL. */
+NNTI_FN void *nnti_group_pass(nnt_group *group, void *bytes, size_t *size, int from, int to, nnt_error *err);
+
+/* Compares the bytes by their checksums. If any rank's differ, all take rank 0's, and the result is 1. */
+NNTI_FN int nnti_group_concur(nnt_group *group, void *bytes, size_t size, nnt_error *err);
+
+/* Quick enough for every epoch. One fingerprint is the seed of the next. */
+NNTI_FN uint64_t nnti_fingerprint(uint64_t seed, const void *bytes, size_t size);
 
 #endif

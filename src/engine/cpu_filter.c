@@ -19,7 +19,19 @@ static void nnti_jacobians_part(void *context, size_t part, size_t parts) {
     }
 }
 
-static void nnti_filter_step(const nnti_cpu_state *state, size_t streams, nnti_loss *loss) {
+/* A measurement's innovation travels in the padding of its row, and loses nothing there. Returns the rows of all ranks.
+ */
+static size_t nnti_gather_measurements(const nnti_kalman *k, size_t count, nnt_group *group, nnt_error *err) {
+    for (size_t i = 0; i < count; i++) k->h[i * k->ld + k->n] = (nnti_real)k->e[i];
+    count = nnti_group_gather(group, k->h, count, k->ld * sizeof(nnti_real), err);
+    for (size_t i = 0; i < count; i++) {
+        k->e[i] = (double)k->h[i * k->ld + k->n];
+        k->h[i * k->ld + k->n] = 0;
+    }
+    return count;
+}
+
+static void nnti_filter_step(const nnti_cpu_state *state, size_t streams, nnti_loss *loss, nnt_error *err) {
     nnti_streams *s = state->streams;
     const size_t outputs = s->sheet.o.outputs;
     nnti_jacobians job = {state, 0};
@@ -30,6 +42,8 @@ static void nnti_filter_step(const nnti_cpu_state *state, size_t streams, nnti_l
     const double work =
         (double)job.count * (double)state->objective.window * (4 * (double)state->net->weight_count + 5000);
     nnti_pool_run(state->pool, nnti_min(job.count, nnti_cpu_parts(state->pool, work)), nnti_jacobians_part, &job);
+    if (state->objective.group)
+        job.count = nnti_gather_measurements(&s->kalman, job.count, state->objective.group, err);
     nnti_kalman_update(&s->kalman, job.count, s->w, state->pool);
     nnti_course_set(&s->course, s->w, sizeof(nnti_real) == sizeof(float));
 }
@@ -45,10 +59,10 @@ NNTI_FN nnti_loss nnti_cpu_filter(nnti_state *base, nnti_rows rows, size_t offse
     const size_t length = nnti_streams_place(state, rows, offset, count);
     const double fall = q[0] > 0 ? pow(q[1] / q[0], 1 / (double)length) : 0;
     double noise = q[0];
-    for (size_t done = 0; done < length; done++) {
+    for (size_t done = 0; done < length && !err->status; done++) {
         size_t i = 0;
         for (; i < count && i * length + done < all; i++) nnti_streams_read(state, rows, i, i);
-        nnti_filter_step(state, i, &loss);
+        nnti_filter_step(state, i, &loss, err);
         nnti_kalman_age(&s->kalman, 1, noise * (double)i);
         noise *= fall;
     }

@@ -199,7 +199,11 @@ NNTI_FN void nnti_simulation_linearise(nnti_cpu_state *state, nnti_rows rows, do
     nnti_streams_load(state);
     state->streams->places[0] = 0;
     nnti_simulation_sum(&s, rows);
+    double sums[2] = {system->squares, system->neighbours};
+    nnti_group_sum(state->objective.group, sums, 2, err);
     nnti_group_sum(state->objective.group, system->total, size, err);
+    system->squares = sums[0];
+    system->neighbours = sums[1];
     for (size_t w = 0, row = 0; w < state->net->weight_count; w++) {
         gradient[w] = 0;
         if (state->net->mask && !state->net->mask[w]) continue;

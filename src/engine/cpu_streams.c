@@ -64,16 +64,28 @@ static const nnti_real *nnti_stored_sample(const nnti_cpu *cpu, size_t index) {
     return cpu->store + index * cpu->store_ld;
 }
 
+/* The sample that stream i reads next, or NNTI_NONE where another rank does. */
+static size_t nnti_next_sample(const nnti_streams *s, nnti_rows rows, size_t i) {
+    const size_t place = rows.span.begin + s->places[i];
+    return rows.list ? rows.list[place] : place;
+}
+
+static void nnti_streams_advance(const nnti_streams *s, nnti_rows rows, size_t i) {
+    s->places[i] = rows.span.begin + s->places[i] + 1 == rows.span.end ? 0 : s->places[i] + 1;
+}
+
 NNTI_FN size_t nnti_streams_place(const nnti_cpu_state *state, nnti_rows rows, size_t offset, size_t count) {
     const nnti_streams *s = state->streams;
     const nnti_samples *samples = state->cpu->samples;
     const size_t all = nnti_span_count(rows.span), length = nnti_ceil_div(all, count);
     for (size_t i = 0; i < count; i++) {
-        const size_t start = s->places[i] = (offset + i * length) % all;
+        s->places[i] = (offset + i * length) % all;
+        const size_t start = nnti_next_sample(s, rows, i);
         nnti_stream_reset(&s->streams[i], &s->course);
-        for (size_t ago = samples->ages ? nnti_min(state->objective.warmup, samples->ages[rows.span.begin + start]) : 0;
+        for (size_t ago = samples->ages && start != NNTI_NONE ? nnti_min(state->objective.warmup, samples->ages[start])
+                                                              : 0;
              ago; ago--) {
-            const nnti_real *sample = nnti_stored_sample(state->cpu, rows.span.begin + start - ago);
+            const nnti_real *sample = nnti_stored_sample(state->cpu, start - ago);
             nnti_stream_step(&s->streams[i], &s->course, sample);
             nnti_stream_feed(&s->streams[i], &s->course, sample + state->cpu->inputs);
         }
@@ -84,8 +96,12 @@ NNTI_FN size_t nnti_streams_place(const nnti_cpu_state *state, nnti_rows rows, s
 NNTI_FN void nnti_streams_read(const nnti_cpu_state *state, nnti_rows rows, size_t i, size_t column) {
     const nnti_cpu *cpu = state->cpu;
     const nnti_streams *s = state->streams;
-    const size_t place = rows.span.begin + s->places[i], index = rows.list ? rows.list[place] : place,
-                 reach = state->net->reach;
+    const size_t index = nnti_next_sample(s, rows, i), reach = state->net->reach;
+    nnti_streams_advance(s, rows, i);
+    if (index == NNTI_NONE) {
+        nnti_sheet_put(&s->sheet, column, NULL, NULL, 0);
+        return;
+    }
     const nnti_real *sample = nnti_stored_sample(cpu, index),
                     *targets = sample + cpu->inputs + state->objective.first_output;
     const int warming = nnti_sample_warms_up(cpu->samples, index, state->objective.warmup);
@@ -96,14 +112,16 @@ NNTI_FN void nnti_streams_read(const nnti_cpu_state *state, nnti_rows rows, size
                   (s->horizon != NNTI_NONE && cpu->samples->ages[index] % (reach + s->horizon) < reach)))
         nnti_stream_feed(&s->streams[i], &s->course, targets);
     nnti_sheet_put(&s->sheet, column, sums, targets, warming ? 0 : cpu->samples->weighted ? sample[cpu->width - 1] : 1);
-    s->places[i] = place + 1 == rows.span.end ? 0 : s->places[i] + 1;
 }
 
 NNTI_FN size_t nnti_streams_stretch(const nnti_cpu_state *state, nnti_rows rows, size_t i, size_t most,
                                     nnti_loss *loss) {
     size_t n = 0;
-    do nnti_streams_read(state, rows, i, n++);
-    while (n < most && state->cpu->samples->ages[rows.span.begin + state->streams->places[i]]);
+    for (; n < most; n++) {
+        const size_t next = nnti_next_sample(state->streams, rows, i);
+        if (n && (next == NNTI_NONE || !state->cpu->samples->ages[next])) break;
+        nnti_streams_read(state, rows, i, n);
+    }
     nnti_sheet_loss(&state->streams->sheet, n, loss);
     return n;
 }
@@ -115,6 +133,11 @@ static void nnti_streams_backpropagate(const nnti_cpu_state *state, nnti_rows ro
     const nnti_streams *s = state->streams;
     const size_t window = state->objective.window;
     for (size_t n; count; count -= n) {
+        if (nnti_next_sample(s, rows, i) == NNTI_NONE) {
+            nnti_streams_advance(s, rows, i);
+            n = 1;
+            continue;
+        }
         n = nnti_streams_stretch(state, rows, i, nnti_min(count, window), loss);
         nnti_trail_clear(s->trails, &s->streams[i], &s->course, n + window);
         for (size_t t = 0; t < n; t++)
@@ -146,21 +169,37 @@ NNTI_FN nnti_loss nnti_streams_sweep(nnti_cpu_state *state, nnti_span span, int 
     return loss;
 }
 
+/* Adds the gradient of every stream's window, which starts `done` rows into it. */
+static void nnti_streams_window(const nnti_cpu_state *state, nnti_rows rows, size_t done, nnti_loss *loss) {
+    const size_t count = state->objective.streams, all = nnti_span_count(rows.span), length = nnti_ceil_div(all, count);
+    for (size_t i = 0; done < length && i < count && i * length + done < all; i++)
+        nnti_streams_backpropagate(
+            state, rows, i, nnti_min(nnti_min(state->objective.window, length - done), all - i * length - done), loss);
+}
+
 NNTI_FN nnti_loss nnti_cpu_unroll(nnti_state *base, nnti_rows rows, size_t offset, const nnti_rule *rule,
                                   uint64_t number, nnt_error *err) {
     nnti_cpu_state *state = (nnti_cpu_state *)base;
-    const size_t count = state->objective.streams, window = state->objective.window, all = nnti_span_count(rows.span);
     nnti_loss loss = {0, 0};
     if (err->status) return loss;
     nnti_streams_load(state);
-    const size_t length = nnti_streams_place(state, rows, offset, count);
-    for (size_t done = 0; done < length; done += window) {
-        for (size_t i = 0; i < count && i * length + done < all; i++)
-            nnti_streams_backpropagate(state, rows, i,
-                                       nnti_min(nnti_min(window, length - done), all - i * length - done), &loss);
-        nnti_streams_hand_over(state, 5 / rule->gain);
+    const size_t length = nnti_streams_place(state, rows, offset, state->objective.streams);
+    for (size_t done = 0; done < length; done += state->objective.window) {
+        nnti_streams_window(state, rows, done, &loss);
+        nnti_streams_hand_over(state, nnti_longest_gradient(rule));
         nnti_cpu_step(base, rule, number++, err);
         nnti_streams_load(state);
     }
+    return loss;
+}
+
+NNTI_FN nnti_loss nnti_cpu_window(nnti_state *base, nnti_rows rows, size_t offset, size_t index, nnt_error *err) {
+    const nnti_cpu_state *state = (nnti_cpu_state *)base;
+    nnti_loss loss = {0, 0};
+    if (err->status) return loss;
+    nnti_streams_load(state);
+    if (!index) nnti_streams_place(state, rows, offset, state->objective.streams);
+    nnti_streams_window(state, rows, index * state->objective.window, &loss);
+    nnti_streams_hand_over(state, DBL_MAX);
     return loss;
 }

@@ -30,8 +30,7 @@ NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err) {
     const double limit = nnti_cpu_memory_limit();
     nnti_system *system = state->system = NNTI_NEW(nnti_system, 1, err);
     if (!system) return;
-    system->dual =
-        residuals < weights && !state->net->mask && !state->net->reach && nnti_group_size(state->objective.group) == 1;
+    system->dual = residuals < weights && !state->net->mask && !state->net->reach && !state->objective.group;
     system->order = system->dual ? residuals : weights;
     if (!system->dual && !state->net->reach) nnti_primal_open(state, err);
     const size_t alone = nnti_system_carve(state, NULL, 1), shared = nnti_system_carve(state, NULL, threads);

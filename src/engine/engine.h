@@ -41,9 +41,9 @@ typedef struct nnti_objective {
     nnt_loss loss;
     double huber;
     size_t linearised;                /* the most rows in a call of `linearise`, or 0 where there is none */
-    nnt_group *group;                 /* whose ranks' rows that call sums over */
+    nnt_group *group;                 /* the ranks that share the net's rows, or NULL; see the operations */
     size_t warmup;                    /* the time steps at the start of a record that only set the state */
-    size_t streams, window;           /* for `unroll` and `filter` */
+    size_t streams, window;           /* for `unroll`, `window` and `filter` */
     const nnt_kalman_options *kalman; /* with nothing left to choose; NULL where `filter` is not called */
 } nnti_objective;
 
@@ -55,7 +55,12 @@ typedef struct nnti_rows {
 
 typedef void (*nnti_job)(void *context, size_t index);
 
-/* An operation does nothing when the error is set. Vectors cross as doubles, in the net's order. */
+/* An operation does nothing when the error is set. Vectors cross as doubles, in the net's order.
+ *
+ * Under a group, the samples and any rows may be empty: their loss, gradient and system are then zero. Only `linearise`
+ * and `filter` call the group; `run` and `unroll` are not used. An operation that fails may return at once, leaving out
+ * its remaining calls of the group, and the training loop tells the other ranks. A call of the group sets the error
+ * when another rank has failed. */
 typedef struct nnti_engine_ops {
     void (*close)(nnti_engine *engine);
     void (*load)(nnti_engine *engine, const nnti_samples *samples, nnti_access access, nnt_error *err); /* borrows */
@@ -82,7 +87,9 @@ typedef struct nnti_engine_ops {
                      nnt_error *err);
 
     /* Forms the Gauss-Newton system J'J and J'r, in double if `precise`. Writes J'r, which is the gradient, and
-     * returns the largest diagonal entry. The system lasts until the job ends, or another state is linearised. */
+     * returns the largest diagonal entry. The system lasts until the job ends, or another state is linearised.
+     * Under a group it is that of all ranks' rows, by nnti_group_sum in any layout that the net alone decides; so there
+     * is no dual form. The sums behind `persistence` are the group's too. */
     double (*linearise)(nnti_state *state, nnti_rows rows, int precise, double *gradient, nnt_error *err);
 
     /* Factors J'J + shift I and solves for the step against J'r + extra. Returns 0 if that is not positive definite.
@@ -104,11 +111,22 @@ typedef struct nnti_engine_ops {
 
     /* These two read the rows in streams of equal length, the first from place `offset`, wrapping around at the end.
      * The first takes a step of the rule after each window of time steps. The second is the Kalman filter, whose Q goes
-     * geometrically from q[0] to q[1]; it adds the resets of P to `resets`. Both return the losses met on the way. */
+     * geometrically from q[0] to q[1]; it adds the resets of P to `resets`. Both return the losses met on the way.
+     *
+     * Under a group every rank has all the streams, and the rows are a list with a place for each row of any rank. A
+     * stream passes over a place that holds NNTI_NONE, which another rank reads, and is not primed if it starts at one.
+     * Time steps come back to a rank only where a record starts, and the rows that prime a stream are the samples just
+     * before its first. In each step `filter` gives nnti_group_gather its own measurements, perhaps none, and updates
+     * with all of them. The losses are this rank's alone. */
     nnti_loss (*unroll)(nnti_state *state, nnti_rows rows, size_t offset, const nnti_rule *rule, uint64_t number,
                         nnt_error *err);
     nnti_loss (*filter)(nnti_state *state, nnti_rows rows, size_t offset, const double q[2], long *resets,
                         nnt_error *err);
+
+    /* What `unroll` does for window `index`, short of the step: the gradient, summed and not yet cut to a length, goes
+     * into NNTI_GRADIENT. Window 0 places the streams. The others follow in order, with the weights as they are then,
+     * and with no `loss` or `gradient` between. Only a group needs this, and the rows are then a list as above. */
+    nnti_loss (*window)(nnti_state *state, nnti_rows rows, size_t offset, size_t index, nnt_error *err);
 } nnti_engine_ops;
 
 struct nnti_engine {
@@ -145,6 +163,9 @@ struct nnt_device {
 };
 
 NNTI_FN nnti_engine *nnti_cpu_open(size_t threads, nnt_isa isa, nnt_error *err);
+
+/* A window's gradient that has exploded is cut down to this length. */
+NNTI_INLINE double nnti_longest_gradient(const nnti_rule *rule) { return 5 / rule->gain; }
 
 /* The rule of step `number`: Adam's moments start at zero, and its rate makes up for that. */
 NNTI_INLINE nnti_rule nnti_rule_at(const nnti_rule *rule, uint64_t number) {

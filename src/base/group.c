@@ -1,0 +1,147 @@
+/* A group's calls, over its transport. */
+#include "base/group.h"
+#include "base/random.h"
+
+enum { NNTI_TO_MEET, NNTI_TO_SUM, NNTI_TO_MAX, NNTI_TO_GATHER, NNTI_TO_BROADCAST, NNTI_TO_PASS, NNTI_TO_CONCUR };
+
+static uint64_t nnti_stir(uint64_t state, uint64_t value) {
+    nnti_random random = {state ^ value};
+    return nnti_random_bits(&random);
+}
+
+/* Fletcher's two sums, over four lanes of words. */
+NNTI_FN uint64_t nnti_fingerprint(uint64_t seed, const void *bytes, size_t size) {
+    const unsigned char *at = (const unsigned char *)bytes;
+    uint64_t sums[4] = {0}, moments[4] = {0}, words[4];
+    size_t left = size;
+    for (; left >= sizeof words; left -= sizeof words, at += sizeof words) {
+        memcpy(words, at, sizeof words);
+        for (size_t i = 0; i < 4; i++) moments[i] += sums[i] += words[i] ^ words[i] >> 32;
+    }
+    memset(words, 0, sizeof words);
+    if (left) memcpy(words, at, left);
+    uint64_t print = nnti_stir(seed, size);
+    for (uint64_t i = 0; i < 4; i++) print += nnti_stir(nnti_stir(moments[i] + i, words[i]), sums[i]);
+    return print;
+}
+
+/* All take the error of the first rank that has one. It names that rank, unless all have the same. */
+static void nnti_group_share_failure(nnt_group *group, int first, const nnt_error *err) {
+    nnt_error cause = *err;
+    int alike = 1;
+    for (int r = 0; r < group->size; r++)
+        alike &= group->cards[r].status == group->cards[first].status && group->cards[r].own == group->cards[first].own;
+    group->transport->broadcast(group, &cause, sizeof cause, first);
+    if (alike) group->failure = cause;
+    else nnti_fail(&group->failure, cause.status, "rank %d: %s", first, cause.message);
+}
+
+/* The caller has filled in the values of its card, if they have a use. */
+static int nnti_group_open(nnt_group *group, uint32_t purpose, size_t count, uint64_t own, nnt_error *err) {
+    nnti_card *card = &group->cards[group->rank];
+    card->status = (uint32_t)err->status;
+    card->purpose = purpose;
+    card->count = count;
+    card->own = err->status ? nnti_fingerprint(0, err->message, strlen(err->message)) : own;
+    if (!group->failure.status) group->transport->show_cards(group);
+    for (int r = 0; r < group->size && !group->failure.status; r++)
+        if (group->cards[r].status) nnti_group_share_failure(group, r, err);
+    for (int r = 1; r < group->size; r++)
+        if (group->cards[r].purpose != group->cards->purpose || group->cards[r].count != group->cards->count)
+            nnti_fail(&group->failure, NNT_ERROR_ARGUMENT,
+                      "rank %d is out of step with rank 0; all ranks must make the same calls in the same order", r);
+    if (group->failure.status) *err = group->failure;
+    return !err->status;
+}
+
+NNTI_FN int nnti_group_meet(nnt_group *group, uint64_t own, nnt_error *err) {
+    return group ? nnti_group_open(group, NNTI_TO_MEET, 0, own, err) : !err->status;
+}
+
+NNTI_FN nnt_status nnti_group_leave(nnt_group *group, nnt_error *err) {
+    nnti_group_meet(group, 0, err);
+    if (group) group->failure.status = NNT_OK;
+    return err->status;
+}
+
+/* A few values ride on the cards, and every rank combines them in the same order. */
+static void nnti_group_reduce(nnt_group *group, double *values, size_t count, int largest, nnt_error *err) {
+    if (!group) return;
+    const int few = count <= NNTI_CARD_VALUES;
+    for (size_t i = 0; few && !err->status && i < count; i++) group->cards[group->rank].values[i] = values[i];
+    if (!nnti_group_open(group, largest ? NNTI_TO_MAX : NNTI_TO_SUM, count, 0, err)) return;
+    if (!few) {
+        group->transport->reduce(group, values, count, largest);
+        nnti_group_concur(group, values, count * sizeof *values, err);
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        values[i] = group->cards->values[i];
+        for (int r = 1; r < group->size; r++)
+            values[i] = largest ? fmax(values[i], group->cards[r].values[i]) : values[i] + group->cards[r].values[i];
+    }
+}
+
+NNTI_FN void nnti_group_sum(nnt_group *group, double *values, size_t count, nnt_error *err) {
+    nnti_group_reduce(group, values, count, 0, err);
+}
+
+NNTI_FN void nnti_group_max(nnt_group *group, double *values, size_t count, nnt_error *err) {
+    nnti_group_reduce(group, values, count, 1, err);
+}
+
+/* Finds the offsets, and returns the items of all ranks. */
+static size_t nnti_group_line_up(nnt_group *group, size_t count, size_t size, nnt_error *err) {
+    if (!nnti_group_open(group, NNTI_TO_GATHER, size, count, err)) return 0;
+    for (int r = 0; r < group->size; r++)
+        group->offsets[r + 1] = group->offsets[r] + (size_t)group->cards[r].own * size;
+    return group->offsets[group->size] / size;
+}
+
+NNTI_FN size_t nnti_group_gather(nnt_group *group, void *items, size_t count, size_t size, nnt_error *err) {
+    if (!group) return err->status ? 0 : count;
+    const size_t all = nnti_group_line_up(group, count, size, err);
+    if (!all) return 0;
+    memmove((char *)items + group->offsets[group->rank], items, count * size);
+    group->transport->gather(group, items);
+    if (group->failure.status) *err = group->failure;
+    return err->status ? 0 : all;
+}
+
+NNTI_FN void *nnti_group_collect(nnt_group *group, const void *items, size_t *count, size_t size, nnt_error *err) {
+    void *all = nnti_alloc_unset(group ? nnti_group_line_up(group, *count, size, err) : *count, size, err);
+    if (all && *count) memcpy(all, items, *count * size);
+    *count = nnti_group_gather(group, all, *count, size, err);
+    if (!err->status) return all;
+    nnti_free(all);
+    return NULL;
+}
+
+NNTI_FN void nnti_group_broadcast(nnt_group *group, void *bytes, size_t size, int root, nnt_error *err) {
+    if (!group || !nnti_group_open(group, NNTI_TO_BROADCAST, size, 0, err)) return;
+    group->transport->broadcast(group, bytes, size, root);
+    if (group->failure.status) *err = group->failure;
+}
+
+NNTI_FN void *nnti_group_pass(nnt_group *group, void *bytes, size_t *size, int from, int to, nnt_error *err) {
+    if (!nnti_group_open(group, NNTI_TO_PASS, (size_t)to, *size, err)) return NULL;
+    const size_t sent = (size_t)group->cards[from].own;
+    void *copy = group->rank == to ? nnti_alloc_unset(sent, 1, err) : NULL;
+    if (nnti_group_meet(group, 0, err) && (group->rank == from || group->rank == to))
+        group->transport->pass(group, copy ? copy : bytes, sent, from, to);
+    if (group->failure.status) *err = group->failure;
+    if (copy) *size = sent;
+    if (!err->status) return copy;
+    nnti_free(copy);
+    return NULL;
+}
+
+NNTI_FN int nnti_group_concur(nnt_group *group, void *bytes, size_t size, nnt_error *err) {
+    int differ = 0;
+    if (!group ||
+        !nnti_group_open(group, NNTI_TO_CONCUR, size, err->status ? 0 : nnti_fingerprint(0, bytes, size), err))
+        return 0;
+    for (int r = 1; r < group->size; r++) differ |= group->cards[r].own != group->cards->own;
+    if (differ) nnti_group_broadcast(group, bytes, size, 0, err);
+    return differ;
+}
