@@ -72,7 +72,8 @@ typedef enum nnt_status {
     NNT_ERROR_FORMAT,      /* a file's contents are damaged, ambiguous or of an unknown kind */
     NNT_ERROR_DATA,        /* the values cannot serve for what was asked */
     NNT_ERROR_UNSUPPORTED, /* not in this build, this version or this machine */
-    NNT_ERROR_DIVERGED     /* training blew up */
+    NNT_ERROR_DIVERGED,    /* training blew up */
+    NNT_ERROR_DEVICE       /* a call of CUDA or OpenCL failed */
 } nnt_status;
 
 typedef struct nnt_error {

@@ -1,0 +1,98 @@
+/* Products, Cholesky factors and substitution: by the driver's libraries, or else by blocks with the engine's kernels.
+ */
+#include "gpu/lane.h"
+
+enum { NNTI_GPU_BLOCK = 32 };
+
+NNTI_FN void nnti_algebra_need(nnti_lane *lane, size_t order, int precise) {
+    if (lane->ops->prepare) {
+        lane->ops->prepare(lane->queue, order, lane->err);
+        return;
+    }
+    if (order) nnti_lane_need(lane, NNTI_ALGEBRA, precise);
+    for (size_t i = 0; i < 2; i++) nnti_lane_need(lane, NNTI_PRODUCT + lane->lease->tilings[i], precise);
+}
+
+NNTI_FN nnti_gpu_product nnti_product_of(size_t m, size_t n, size_t k) {
+    nnti_gpu_product p;
+    memset(&p, 0, sizeof p);
+    p.m = (int)m;
+    p.ldb = p.ldc = p.n = (int)n;
+    p.lda = p.k = (int)k;
+    p.batch = p.sign = 1;
+    return p;
+}
+
+static size_t nnti_product_tiles(const nnti_gpu_product *p, nnti_tiling t) {
+    return nnti_ceil_div((size_t)p->m, (size_t)t.m) * nnti_ceil_div((size_t)p->n, (size_t)t.n) * (size_t)p->batch;
+}
+
+/* Large tiles pay where there are enough for the device, and they are half full. */
+NNTI_FN void nnti_lane_product(nnti_lane *lane, const nnti_gpu_product *p, void *a, void *b, void *c, void *y) {
+    const size_t count = (size_t)p->batch * (size_t)p->m * (size_t)p->n;
+    if (!count) return;
+    if (lane->ops->product) {
+        lane->ops->product(lane->queue, nnti_wide_size(lane->precise), p, a, b, c, lane->err);
+        if (p->finish) nnti_launch(lane, nnti_k_finish, nnti_over(lane, count), p, c, y ? y : c);
+        return;
+    }
+    const nnti_tiling large = nnti_tiling_at(lane->lease->tilings[0]);
+    const size_t tiles = nnti_product_tiles(p, large);
+    const size_t index =
+        lane->lease->tilings[tiles < nnti_units(lane) || 2 * count < tiles * (size_t)large.m * (size_t)large.n];
+    const nnti_grid grid = {nnti_product_tiles(p, nnti_tiling_at(index)), (size_t)nnti_tiling_at(index).items, 0};
+    nnti_launch(lane, nnti_k_product + index, grid, p, a, b, c, y ? y : c);
+}
+
+static void nnti_substitute_block(nnti_lane *lane, const nnti_gpu_triangle *block, void *u, void *b) {
+    const size_t room = (size_t)block->n * (size_t)(block->n + NNTI_COLUMNS) * nnti_wide_size(lane->precise);
+    const size_t groups = nnti_ceil_div((size_t)block->columns, NNTI_COLUMNS);
+    nnti_launch(lane, nnti_k_substitute, nnti_groups(lane, groups, 256, room), block, u, b);
+}
+
+/* Each block's rows of U are found, and then taken from the rest: A22 -= U12' U12. */
+NNTI_FN void nnti_lane_factor(nnti_lane *lane, nnti_gpu_triangle t, void *u, void *failed) {
+    const size_t size = nnti_wide_size(lane->precise);
+    if (lane->ops->factor) {
+        lane->ops->factor(lane->queue, size, &t, u, failed, lane->err);
+        return;
+    }
+    nnti_lane_zero(lane, failed, 0, sizeof(int));
+    for (int first = 0; first < t.n; first += NNTI_GPU_BLOCK) {
+        const int n = (int)nnti_min(NNTI_GPU_BLOCK, (size_t)(t.n - first)), corner = t.u + first * (t.ld + 1);
+        const nnti_gpu_triangle block = {n, corner, t.ld, t.n - first - n, corner + n, t.ld, 0};
+        nnti_gpu_product p = nnti_product_of((size_t)block.columns, (size_t)block.columns, (size_t)n);
+        p.a = p.b = block.b;
+        p.c = corner + n * (t.ld + 1);
+        p.lda = p.ldb = p.ldc = t.ld;
+        p.a_transposed = p.accumulate = p.upper = 1;
+        p.sign = -1;
+        nnti_launch(lane, nnti_k_factor, nnti_groups(lane, 1, 256, (size_t)n * (size_t)(n + 1) * size), &block, failed,
+                    u);
+        nnti_substitute_block(lane, &block, u, u);
+        nnti_lane_product(lane, &p, u, u, u, NULL);
+    }
+}
+
+NNTI_FN void nnti_lane_substitute(nnti_lane *lane, nnti_gpu_triangle t, void *u, void *b) {
+    if (lane->ops->substitute) {
+        lane->ops->substitute(lane->queue, nnti_wide_size(lane->precise), &t, u, b, lane->err);
+        return;
+    }
+    for (int done = 0, n; done < t.n; done += n) {
+        n = (int)nnti_min(NNTI_GPU_BLOCK, (size_t)(t.n - done));
+        const int left = t.n - done - n, first = t.backward ? left : done, corner = t.u + first * (t.ld + 1);
+        const nnti_gpu_triangle block = {n, corner, t.ld, t.columns, t.b + first * t.ldb, t.ldb, t.backward};
+        nnti_gpu_product p = nnti_product_of((size_t)left, (size_t)t.columns, (size_t)n);
+        p.a = t.backward ? t.u + first : corner + n;
+        p.lda = t.ld;
+        p.a_transposed = !t.backward;
+        p.b = block.b;
+        p.c = t.backward ? t.b : block.b + n * t.ldb;
+        p.ldb = p.ldc = t.ldb;
+        p.accumulate = 1;
+        p.sign = -1;
+        nnti_substitute_block(lane, &block, u, b);
+        nnti_lane_product(lane, &p, u, b, b, NULL);
+    }
+}

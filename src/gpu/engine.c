@@ -1,0 +1,201 @@
+/* The device engine: its table, and the nets that it holds. */
+#include "gpu/gpu.h"
+
+static void nnti_gpu_shut(nnti_engine *engine) {
+    nnti_gpu *gpu = (nnti_gpu *)engine;
+    nnti_pool_free(gpu->pool);
+    for (size_t i = 0; i < NNTI_LANES_MOST; i++) nnti_lane_close(&gpu->lanes[i]);
+    nnti_lease_release(&gpu->lease, &gpu->store);
+    nnti_free(gpu);
+}
+
+static void nnti_gpu_remove(nnti_state *base) {
+    nnti_gpu_state *state = (nnti_gpu_state *)base;
+    for (size_t i = 0; i < NNTI_HOLDINGS; i++) nnti_lease_release(&state->gpu->lease, &state->holdings[i]);
+    nnti_free(state->system.numbers);
+    nnti_free(state->table);
+    nnti_free(state);
+}
+
+static void nnti_gpu_furnish(nnti_gpu_state *state) {
+    const nnti_objective *objective = &state->objective;
+    nnti_lane *lane = state->lane;
+    nnti_gpu_lay_out(state, state->gpu->samples->bindings[0].encoding);
+    if (lane->err->status) return;
+    for (int slot = 0; slot < NNTI_SLOTS; slot++)
+        nnti_lane_reserve_zeros(lane, &state->holdings[slot], objective->net->weight_count, sizeof(nnti_real),
+                                "the weights");
+    nnti_lane_reserve_zeros(lane, &state->holdings[NNTI_CONTROL], 1, sizeof(nnti_gpu_control), "the net");
+    nnti_lane_reserve_zeros(lane, &lane->rooms[NNTI_TALLIES], nnti_max(16 * nnti_units(lane), objective->streams),
+                            sizeof(nnti_gpu_loss), "the --streams");
+    if (objective->linearised) nnti_gpu_system_open(state);
+    nnti_gpu_rows_open(state);
+    nnti_lane_need(lane, NNTI_PASSES, 0);
+    if (!objective->net->reach) nnti_gpu_descent_open(state);
+    if (objective->net->reach || objective->kalman) nnti_gpu_streams_open(state);
+    if (objective->kalman) nnti_gpu_filter_open(state);
+    nnti_lane_phase(lane, NNTI_UNTIMED);
+}
+
+/* Nets go round the lanes. Each lane has scratch space of its own, so a new one opens only while there is ample room.
+ */
+static nnti_lane *nnti_next_lane(nnti_gpu *gpu, nnt_error *err) {
+    nnti_lane *lane = &gpu->lanes[gpu->added % gpu->lane_count];
+    if (!lane->queue && gpu->lease.used - (double)gpu->store.size > gpu->lease.budget / 5) {
+        gpu->lane_count = gpu->added;
+        lane = gpu->lanes;
+    }
+    if (!lane->queue) nnti_lane_open(lane, &gpu->lease, err);
+    gpu->added += !err->status;
+    lane->err = err;
+    lane->precise = 0;
+    return lane;
+}
+
+static nnti_state *nnti_gpu_add(nnti_engine *engine, const nnti_objective *objective, nnt_error *err) {
+    nnti_gpu *gpu = (nnti_gpu *)engine;
+    nnti_gpu_state *state = NNTI_NEW(nnti_gpu_state, 1, err);
+    if (!state) return NULL;
+    state->base.engine = engine;
+    state->gpu = gpu;
+    state->objective = *objective;
+    state->lane = nnti_next_lane(gpu, err);
+    if (!err->status) nnti_gpu_furnish(state);
+    if (!err->status) return &state->base;
+    nnti_gpu_remove(&state->base);
+    return NULL;
+}
+
+typedef struct nnti_gpu_jobs {
+    const nnti_gpu *gpu;
+    nnti_state *const *states;
+    size_t count;
+    nnti_job job;
+    void *context;
+} nnti_gpu_jobs;
+
+static void nnti_gpu_take_jobs(void *context, size_t part, size_t parts) {
+    const nnti_gpu_jobs *jobs = (const nnti_gpu_jobs *)context;
+    for (size_t i = 0; i < jobs->count; i++)
+        if ((size_t)(((nnti_gpu_state *)jobs->states[i])->lane - jobs->gpu->lanes) % parts == part)
+            jobs->job(jobs->context, i);
+}
+
+/* A thread feeds each lane. The tuner needs the device to itself. */
+static void nnti_gpu_each(nnti_engine *engine, nnti_state *const *states, size_t count, nnti_job job, void *context) {
+    nnti_gpu *gpu = (nnti_gpu *)engine;
+    nnti_gpu_jobs jobs = {gpu, states, count, job, context};
+    gpu->side_by_side = count > 1 && !gpu->untuned;
+    nnti_pool_run(gpu->pool, gpu->side_by_side ? nnti_min(gpu->added, gpu->lane_count) : 1, nnti_gpu_take_jobs, &jobs);
+    if (gpu->untuned) nnti_gpu_note(engine, "the tuner has no settings for this algorithm and net");
+    gpu->side_by_side = gpu->untuned = 0;
+}
+
+static void nnti_gpu_write(nnti_state *base, nnti_slot slot, const double *values, nnt_error *err) {
+    const nnti_gpu_state *state = nnti_gpu_enter(base, err);
+    nnti_lane_put(state->lane, nnti_holding(state, slot), values, state->objective.net->weight_count,
+                  sizeof(nnti_real));
+    nnti_lane_phase(state->lane, NNTI_UNTIMED);
+}
+
+static void nnti_gpu_report_seconds(nnti_gpu *gpu, nnt_error *err) {
+    double seconds[NNTI_REPLAY] = {0, 0, 0, 0, 0};
+    for (nnti_lane *lane = gpu->lanes; lane < gpu->lanes + NNTI_LANES_MOST && lane->queue; lane++) {
+        lane->err = err;
+        nnti_lane_settle(lane);
+        for (size_t phase = 0; phase < NNTI_REPLAY; phase++) seconds[phase] += lane->seconds[phase];
+    }
+    gpu->base.report.forward = seconds[NNTI_FORWARD];
+    gpu->base.report.backward = seconds[NNTI_BACKWARD];
+    gpu->base.report.update = seconds[NNTI_UPDATE];
+    gpu->base.report.transfer = seconds[NNTI_TRANSFER];
+    gpu->base.report.fused = seconds[NNTI_FUSED];
+}
+
+/* Weights are read for a model, whose report comes next. */
+static void nnti_gpu_read(nnti_state *base, nnti_slot slot, double *values, nnt_error *err) {
+    const nnti_gpu_state *state = nnti_gpu_enter(base, err);
+    nnti_lane_get(state->lane, nnti_holding(state, slot), values, state->objective.net->weight_count,
+                  sizeof(nnti_real));
+    if (slot != NNTI_GRADIENT && !state->gpu->side_by_side) nnti_gpu_report_seconds(state->gpu, err);
+}
+
+static void nnti_gpu_copy(nnti_state *base, nnti_slot to, nnti_slot from, nnt_error *err) {
+    const nnti_gpu_state *state = nnti_gpu_enter(base, err);
+    if (to != from)
+        state->lane->ops->copy(state->lane->queue, nnti_holding(state, to), nnti_holding(state, from),
+                               state->holdings[to].size, err);
+}
+
+static double nnti_gpu_norm(nnti_state *base, nnti_slot slot, nnt_error *err) {
+    const nnti_gpu_pass pass = nnti_gpu_pass_open(nnti_gpu_enter(base, err));
+    nnti_gpu_squares(&pass, slot);
+    return (double)nnti_gpu_conclude(pass.state, NULL).squares;
+}
+
+static nnti_loss nnti_gpu_find_loss(nnti_state *base, nnti_rows rows, nnt_error *err) {
+    nnti_gpu_state *state = nnti_gpu_enter(base, err);
+    return (state->call.net.reach ? nnti_gpu_simulate : nnti_gpu_sweep)(state, rows, NNTI_FIND_LOSS);
+}
+
+static nnti_loss nnti_gpu_gradient(nnti_state *base, nnti_rows rows, nnt_error *err) {
+    const nnti_probe probe = {nnti_gpu_enter(base, err), rows, 0, NULL};
+    if (probe.state->call.net.reach) return nnti_gpu_simulate(probe.state, rows, NNTI_FIND_GRADIENT);
+    nnti_gpu_tune(probe);
+    return nnti_gpu_sweep(probe.state, rows, NNTI_FIND_GRADIENT);
+}
+
+static void nnti_gpu_step(nnti_state *base, const nnti_rule *rule, uint64_t number, nnt_error *err) {
+    nnti_gpu_pass pass = nnti_gpu_pass_open(nnti_gpu_enter(base, err));
+    nnti_gpu_set_rule(&pass.call, rule, number);
+    nnti_gpu_update(&pass);
+    nnti_lane_phase(pass.state->lane, NNTI_UNTIMED);
+}
+
+static nnti_loss nnti_gpu_run(nnti_state *base, nnti_rows rows, size_t batch, const nnti_rule *rule, uint64_t number,
+                              nnt_error *err) {
+    const nnti_probe probe = {nnti_gpu_enter(base, err), rows, batch, rule};
+    nnti_gpu_tune(probe);
+    return nnti_gpu_steps(probe.state, rows, batch, rule, number);
+}
+
+static void nnti_gpu_set_horizon(nnti_state *state, size_t horizon) {
+    ((nnti_gpu_state *)state)->call.time.horizon = horizon > (size_t)1 << 30 ? -1 : (int)horizon;
+}
+
+static void nnti_gpu_hold_loop(nnti_state *state, int on) { ((nnti_gpu_state *)state)->system.held = on; }
+
+static double nnti_gpu_persistence(nnti_state *state) {
+    const nnti_gpu_system *system = &((nnti_gpu_state *)state)->system;
+    return system->squares > 0 ? system->neighbours / system->squares : 0;
+}
+
+NNTI_FN nnti_engine *nnti_gpu_engine(nnti_gpu_device *device, const nnti_workload *workload, nnt_error *err) {
+    static const nnti_engine_ops ops = {
+        nnti_gpu_shut,     nnti_gpu_load,        nnti_gpu_add,       nnti_gpu_remove,      nnti_gpu_each,
+        nnti_gpu_write,    nnti_gpu_read,        nnti_gpu_copy,      nnti_gpu_norm,        nnti_gpu_find_loss,
+        nnti_gpu_gradient, nnti_gpu_step,        nnti_gpu_run,       nnti_gpu_linearise,   nnti_gpu_solve,
+        nnti_gpu_freedom,  nnti_gpu_set_horizon, nnti_gpu_hold_loop, nnti_gpu_persistence, nnti_gpu_unroll,
+        nnti_gpu_filter,   nnti_gpu_window};
+    const nnt_train_options *options = workload->options;
+    const nnti_driver *driver = device->driver;
+    const nnti_kernels *kernels = nnti_kernels_for(options->isa, err);
+    nnti_gpu *gpu = NNTI_NEW(nnti_gpu, 1, err);
+    if (!gpu) return NULL;
+    gpu->base.ops = &ops;
+    gpu->base.device = driver->info.id;
+    gpu->base.isa = kernels->isa;
+    gpu->settings.team = options->work_items;
+    gpu->untuned = options->tune > 0;
+    nnti_lease_open(&gpu->lease, device, options->device_memory, err);
+    nnti_lane_open(gpu->lanes, &gpu->lease, err);
+    gpu->pool = nnti_pool_create(driver->one_queue ? 1 : nnti_min(workload->threads, NNTI_LANES_MOST), err);
+    gpu->lane_count = nnti_pool_size(gpu->pool);
+    gpu->base.threads = (int)fmin((double)gpu->lane_count, fmax(workload->nets, 1));
+    nnti_format(gpu->base.report.name, sizeof gpu->base.report.name, "%s", driver->info.name);
+    if (!driver->info.doubles)
+        nnti_gpu_note(&gpu->base, "it has no double precision, so Levenberg-Marquardt stays in float");
+    if (!err->status) return &gpu->base;
+    nnti_gpu_shut(&gpu->base);
+    return NULL;
+}

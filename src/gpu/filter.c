@@ -1,0 +1,220 @@
+/* The multistream Kalman filter: an epoch is queued whole, and the host waits only at its end. */
+#include "gpu/gpu.h"
+
+enum { NNTI_FEW_MEASUREMENTS = 24 };
+
+static size_t nnti_pass_room(size_t m) {
+    return (size_t)NNTI_P_STRIP * (2 * m + 2 * nnti_round_up(m, 4) + NNTI_P_STRIP + 1) * sizeof(nnti_real);
+}
+
+/* The measurements whose factor one group finds. */
+static size_t nnti_filter_block(const nnti_gpu_state *state) {
+    return (size_t)64 * 65 * sizeof(nnti_real) <= state->lane->lease->driver->room ? 64 : 32;
+}
+
+static size_t nnti_filter_shares(const nnti_gpu_kalman *k) { return k->m > 256 ? 1 : (size_t)k->n / NNTI_P_STRIP; }
+
+static void nnti_filter_reserve(nnti_gpu_state *state, int which, size_t rows, size_t columns, const char *what) {
+    nnti_lane_reserve_zeros(state->lane, &state->holdings[which], nnti_mul(rows, columns), sizeof(nnti_real), what);
+}
+
+NNTI_FN void nnti_gpu_filter_open(nnti_gpu_state *state) {
+    const nnt_kalman_options *options = state->objective.kalman;
+    const size_t padded = nnti_round_up((size_t)state->call.net.weights, NNTI_P_STRIP);
+    const size_t side =
+        nnti_min(padded, options->decouple > 0 ? nnti_round_up((size_t)options->decouple, NNTI_P_STRIP) : padded);
+    const size_t n = nnti_round_up(padded, side),
+                 m = nnti_mul(state->objective.streams, (size_t)state->call.net.outputs);
+    const size_t x = nnti_round_up(nnti_min(m, 1 << 30), 4), ld = x + n + 4;
+    const char *measurements = "the measurements of the --streams";
+    nnti_gpu_kalman *k = &state->call.kalman;
+    nnti_gpu_control control;
+    nnti_filter_reserve(state, NNTI_COVARIANCE, n, side, "the Kalman filter's P, which --decouple 1024 would shrink,");
+    nnti_filter_reserve(state, NNTI_VARIANCES, 1, n, "the Kalman filter's P");
+    nnti_filter_reserve(state, NNTI_JACOBIAN, m, n + 4, measurements);
+    nnti_filter_reserve(state, NNTI_INNOVATIONS, m, ld, measurements);
+    nnti_filter_reserve(state, NNTI_GAINS, m, ld, measurements);
+    nnti_filter_reserve(state, NNTI_INVERSE, 64, 64, measurements);
+    if (state->lane->err->status) return;
+    k->r = (nnti_real)options->r;
+    k->restart = (nnti_real)fmin(options->p0, options->r);
+    k->m = (int)m;
+    k->n = (int)n;
+    k->side = (int)side;
+    k->x = (int)x;
+    k->ld = (int)ld;
+    state->fused_filter = nnti_pass_room(m) <= state->lane->lease->driver->room &&
+                          (state->gpu->form ? state->gpu->form > 0 : m <= NNTI_FEW_MEASUREMENTS);
+    nnti_filter_reserve(state, NNTI_SHARES, nnti_filter_shares(k), m * m, measurements);
+    nnti_lane_need(state->lane, NNTI_KALMAN, 0);
+    if (state->fused_filter)
+        nnti_gpu_reserve(state, NNTI_PARTIALS, side / NNTI_P_STRIP * m * n, sizeof(nnti_real), measurements);
+    if (!state->fused_filter || m > nnti_filter_block(state)) nnti_algebra_need(state->lane, 0, 0);
+
+    /* P starts as it would after a reset. */
+    memset(&control, 0, sizeof control);
+    control.restart = (nnti_real)options->p0;
+    control.resets = -1;
+    nnti_lane_upload(state->lane, nnti_holding(state, NNTI_CONTROL), 0, &control, sizeof control);
+}
+
+static void nnti_filter_measure(const nnti_gpu_pass *whole) {
+    const nnti_gpu_state *state = whole->state;
+    nnti_lane *lane = state->lane;
+    nnti_gpu_pass pass = *whole;
+    pass.call.task = pass.call.net.outputs == 1 ? NNTI_PROPAGATE : 0;
+    if (!pass.call.task) nnti_gpu_follow(&pass);
+    nnti_lane_phase(lane, NNTI_BACKWARD);
+    nnti_launch(lane, nnti_k_measure, nnti_gpu_stream_grid(state, (size_t)pass.call.kalman.m), &pass.call,
+                nnti_holding(state, NNTI_TABLE), nnti_holding(state, NNTI_CONTROL), pass.store,
+                nnti_scratch_of(lane, NNTI_LIST), nnti_holding(state, NNTI_WEIGHTS), nnti_holding(state, NNTI_FRAMES),
+                nnti_holding(state, NNTI_TRAILS), nnti_holding(state, NNTI_VARIANCES),
+                nnti_holding(state, NNTI_JACOBIAN), nnti_scratch_of(lane, NNTI_TALLIES));
+}
+
+static void nnti_filter_pass_fused(const nnti_gpu_pass *pass) {
+    const nnti_gpu_state *state = pass->state;
+    const nnti_gpu_kalman *k = &pass->call.kalman;
+    const size_t strips = (size_t)k->side / NNTI_P_STRIP, m = (size_t)k->m;
+    nnti_lane *lane = state->lane;
+    void *partials = nnti_scratch_of(lane, NNTI_PARTIALS), *h = nnti_holding(state, NNTI_JACOBIAN);
+    nnti_launch(lane, nnti_k_pass_over_p,
+                nnti_groups(lane, (size_t)(k->n / k->side) * strips * (strips + 1) / 2, 256, nnti_pass_room(m)),
+                &pass->call, nnti_holding(state, NNTI_CONTROL), nnti_holding(state, NNTI_COVARIANCE), h,
+                nnti_holding(state, NNTI_GAINS), partials);
+    nnti_launch(lane, nnti_k_add_strips,
+                nnti_groups(lane, (size_t)k->n / NNTI_P_STRIP * m, 512, (512 + NNTI_P_STRIP) * sizeof(nnti_real)),
+                &pass->call, partials, h, nnti_holding(state, NNTI_INNOVATIONS), nnti_holding(state, NNTI_SHARES));
+}
+
+/* P += Q - Y'Y;  X = H P;  the shares of X H'. */
+static void nnti_filter_pass_by_products(const nnti_gpu_pass *pass) {
+    const nnti_gpu_state *state = pass->state;
+    const nnti_gpu_kalman *k = &pass->call.kalman;
+    const size_t m = (size_t)k->m, side = (size_t)k->side, shares = nnti_filter_shares(k);
+    void *p = nnti_holding(state, NNTI_COVARIANCE), *h = nnti_holding(state, NNTI_JACOBIAN);
+    void *x = nnti_holding(state, NNTI_INNOVATIONS), *y = nnti_holding(state, NNTI_GAINS);
+    nnti_gpu_product down = nnti_product_of(side, side, m), times = nnti_product_of(m, side, side);
+    nnti_gpu_product inner = nnti_product_of(m, m, (size_t)k->n / shares);
+    down.batch = times.batch = k->n / k->side;
+    down.a = down.b = times.c = inner.a = k->x;
+    down.lda = down.ldb = times.ldc = inner.lda = k->ld;
+    down.a_step = down.b_step = times.a_step = times.c_step = k->side;
+    down.c_step = times.b_step = k->side * k->side;
+    down.a_transposed = down.accumulate = inner.b_transposed = 1;
+    down.sign = -1;
+    times.lda = inner.ldb = k->n + 4;
+    inner.batch = (int)shares;
+    inner.a_step = inner.b_step = inner.k;
+    inner.c_step = k->m * k->m;
+    nnti_lane_product(state->lane, &down, y, y, p, NULL);
+    nnti_launch(state->lane, nnti_k_age, nnti_over(state->lane, 4 * (size_t)k->n), &pass->call,
+                nnti_holding(state, NNTI_CONTROL), p);
+    nnti_lane_product(state->lane, &times, h, p, x, NULL);
+    nnti_lane_product(state->lane, &inner, x, h, nnti_holding(state, NNTI_SHARES), NULL);
+}
+
+/* Block elimination on [S X e] leaves [U Y z] in the gains. `correct` itself makes the last step for a few rows. */
+static void nnti_filter_eliminate(const nnti_gpu_pass *pass, int few) {
+    const nnti_gpu_state *state = pass->state;
+    const nnti_gpu_kalman *k = &pass->call.kalman;
+    void *system = nnti_holding(state, NNTI_INNOVATIONS), *gains = nnti_holding(state, NNTI_GAINS);
+    void *inverse = nnti_holding(state, NNTI_INVERSE);
+    for (int first = 0, n; first < k->m; first += n) {
+        n = (int)nnti_min(nnti_filter_block(state), (size_t)(k->m - first));
+        const int next = first + n, from = next < k->m ? next : k->x;
+        const nnti_gpu_triangle block = {n, first * (k->ld + 1), k->ld, 0, first, k->n + 4, 0};
+        nnti_gpu_product own = nnti_product_of((size_t)n, (size_t)(k->ld - from), (size_t)n);
+        nnti_gpu_product rest = nnti_product_of((size_t)(k->m - next), (size_t)own.n, (size_t)n);
+        own.b = own.c = rest.a = rest.b = first * k->ld + from;
+        own.ldb = own.ldc = rest.lda = rest.ldb = rest.ldc = k->ld;
+        rest.c = next * k->ld + from;
+        rest.a_transposed = rest.accumulate = 1;
+        rest.sign = -1;
+        nnti_launch(state->lane, nnti_k_invert,
+                    nnti_groups(state->lane, 1, nnti_min(nnti_round_up((size_t)n * (size_t)n, 32), 1024),
+                                (size_t)n * (size_t)(n + 1) * sizeof(nnti_real)),
+                    &block, nnti_holding(state, NNTI_CONTROL), system, nnti_holding(state, NNTI_JACOBIAN), inverse);
+        if (few) return;
+        nnti_lane_product(state->lane, &own, inverse, system, gains, NULL);
+        nnti_lane_product(state->lane, &rest, gains, gains, system, NULL);
+    }
+}
+
+static void nnti_filter_update(const nnti_gpu_pass *pass) {
+    const nnti_gpu_state *state = pass->state;
+    const size_t m = (size_t)pass->call.kalman.m;
+    const int few = m <= nnti_filter_block(state) && state->fused_filter;
+    nnti_lane *lane = state->lane;
+    nnti_gpu_call call = pass->call;
+    nnti_lane_phase(lane, NNTI_UPDATE);
+    if (state->fused_filter) nnti_filter_pass_fused(pass);
+    else nnti_filter_pass_by_products(pass);
+    call.parts = (int)nnti_filter_shares(&call.kalman);
+    call.team = (int)nnti_min(nnti_ceil_div((size_t)call.parts, 4), 16);
+    nnti_launch(lane, nnti_k_assemble, nnti_over(lane, m * m * (size_t)call.team), &call,
+                nnti_holding(state, NNTI_CONTROL), nnti_holding(state, NNTI_SHARES), nnti_holding(state, NNTI_JACOBIAN),
+                nnti_holding(state, NNTI_INNOVATIONS));
+    nnti_filter_eliminate(pass, few);
+    call.task = few ? NNTI_PROPAGATE : 0;
+    call.team = (int)nnti_min(m, 8);
+    nnti_launch(lane, nnti_k_correct, nnti_over(lane, (size_t)call.net.weights * (size_t)call.team), &call,
+                nnti_holding(state, NNTI_CONTROL), nnti_holding(state, NNTI_INNOVATIONS),
+                nnti_holding(state, NNTI_INVERSE), nnti_holding(state, NNTI_GAINS), nnti_holding(state, NNTI_VARIANCES),
+                nnti_holding(state, NNTI_WEIGHTS));
+}
+
+static void nnti_filter_turn(void *context) {
+    nnti_filter_measure((const nnti_gpu_pass *)context);
+    nnti_filter_update((const nnti_gpu_pass *)context);
+}
+
+/* Replaces this rank's measurements with those of all ranks. Rows of zeros stay behind, and fill up the end. */
+static void nnti_filter_exchange(const nnti_gpu_state *state) {
+    const nnti_gpu_kalman *k = &state->call.kalman;
+    const size_t m = (size_t)k->m, n = (size_t)k->n, size = (n + 4) * sizeof(nnti_real);
+    nnti_lane *lane = state->lane;
+    nnti_real *h = (nnti_real *)nnti_lane_stage(lane, m, size);
+    size_t count = 0;
+    nnti_lane_download(lane, nnti_holding(state, NNTI_JACOBIAN), 0, h, m * size);
+    if (!h || lane->err->status) return;
+    for (size_t row = 0; row < m; row++) {
+        size_t i = 0;
+        while (i <= n && h[row * (n + 4) + i] == 0) i++;
+        if (i <= n) memmove(h + count++ * (n + 4), h + row * (n + 4), size);
+    }
+    for (count = nnti_group_gather(state->objective.group, h, count, size, lane->err); count < m; count++) {
+        memset(h + count * (n + 4), 0, size);
+        h[count * (n + 4) + n + 1] = k->r;
+    }
+    nnti_lane_upload(lane, nnti_holding(state, NNTI_JACOBIAN), 0, h, m * size);
+}
+
+NNTI_FN nnti_loss nnti_gpu_filter(nnti_state *base, nnti_rows rows, size_t offset, const double q[2], long *resets,
+                                  nnt_error *err) {
+    nnti_gpu_state *state = nnti_gpu_enter(base, err);
+    nnti_gpu_pass pass = nnti_gpu_streams_start(state, rows, state->objective.streams);
+    const size_t length = (size_t)pass.call.time.length;
+    nnti_loss loss;
+    pass.call.kalman.q = (nnti_real)q[0];
+    pass.call.kalman.fall = (nnti_real)(q[0] > 0 && length ? log(q[1] / q[0]) / (double)length : 0);
+    nnti_gpu_prime(&pass, rows, offset);
+    pass.call.rows.pace = 1;
+    for (size_t at = 0, n; at < length && !err->status; at += n) {
+        n = nnti_gpu_take_steps(&pass, rows, offset, (long)at, length - at, 1);
+        pass.call.steps = 1;
+        nnti_gpu_restart(state);
+        if (!state->objective.group) nnti_lane_repeat(state->lane, n, nnti_filter_turn, &pass);
+        for (size_t i = 0; state->objective.group && i < n && !err->status; i++) {
+            nnti_filter_measure(&pass);
+            nnti_filter_exchange(state);
+            nnti_filter_update(&pass);
+        }
+    }
+    const int so_far = nnti_gpu_conclude(state, &loss).resets;
+    if (so_far > state->resets) {
+        *resets += so_far - state->resets;
+        state->resets = so_far;
+    }
+    return loss;
+}

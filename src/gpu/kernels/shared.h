@@ -1,0 +1,149 @@
+/* What the host and the kernels both know: the tables of a net, and the kernels' arguments. It is C, OpenCL C and CUDA
+ * C at once. Counts are ints, so no buffer holds 2^31 numbers.
+ *
+ * Every unit has a place: first those of layers 1 and up, then the inputs. Each layer is followed by one more place,
+ * whose value is 1, so a bias is one more column of the layer's last link. */
+#ifndef NNTI_GPU_SHARED_H
+#define NNTI_GPU_SHARED_H
+
+typedef struct nnti_gpu_layer {
+    int units, place, activation;
+    int offset, length, bias; /* of its weights; of a unit's row of them; whether that ends in a bias */
+    int first_link, end_link; /* those that lead to it */
+    int first_use, end_use;   /* those that leave it */
+} nnti_gpu_layer;
+
+/* The place and units are those of the far end. `weight` is the link's first, and `length` that of its matrix's rows.
+ */
+typedef struct nnti_gpu_link {
+    int place, units, delay, weight, length;
+} nnti_gpu_link;
+
+enum { NNTI_TAP_BIAS = 1, NNTI_TAP_MASKED = 2 };
+
+/* One for each weight, and a last one that stands for the residual, which lies in the place after the outputs. */
+typedef struct nnti_gpu_tap {
+    int owner, source;
+    int row; /* in J'J */
+    short delay, flags;
+} nnti_gpu_tap;
+
+typedef struct nnti_gpu_net {
+    nnti_real huber;
+    int loss, activation; /* of the outputs */
+    int layers, weights, masked, reach;
+    int inputs, outputs;
+    int inner, last, places;  /* the place of the inputs; of the outputs; their number */
+    int links, taps, factors; /* where these lie in the table, in ints. A factor turns a loss into the one shown */
+} nnti_gpu_net;
+
+/* A sample is its inputs, all targets, its weight and, for time steps, its age over and modulo NNTI_AGE_BASE. */
+enum { NNTI_AGE_BASE = 4096 };
+
+typedef struct nnti_gpu_rows {
+    int width, target, weight; /* of a sample; the columns of the net's first target, or -1, and of the weight */
+    int begin, gap_begin, gap, listed;
+    int count;
+    int pace; /* the rows that each of the control's steps moves on by */
+} nnti_gpu_rows;
+
+typedef struct nnti_gpu_rule {
+    nnti_real rate, momentum, gain, decay;
+    nnti_real number;  /* of the first step */
+    nnti_real longest; /* a gradient is cut down to this length, unless it is 0 */
+    int method;
+} nnti_gpu_rule;
+
+/* At time t, stream i is in row (offset + i stride + t) % wrap, and counts while i length + t < all. It is primed from
+ * time `first` to 0. Its frames lie in a ring of `keep`, a power of two. */
+typedef struct nnti_gpu_time {
+    int now, first, offset, stride, wrap, length, all;
+    int warmup, horizon, window; /* the horizon is -1 for a free run */
+    int keep, frame;
+} nnti_gpu_time;
+
+/* P is blocks of `side` squared, n weights in all. A row of H is followed by its innovation, its variance and two
+ * spare numbers. A row of the system holds S, from column `x` on X, and then e. */
+enum { NNTI_P_STRIP = 64 };
+
+typedef struct nnti_gpu_kalman {
+    nnti_real r, restart, q, fall; /* Q is q e^(fall t) for each stream */
+    int m, n, side, x, ld;
+    int streams;
+} nnti_gpu_kalman;
+
+typedef struct nnti_gpu_call {
+    nnti_gpu_net net;
+    nnti_gpu_rows rows;
+    nnti_gpu_rule rule;
+    nnti_gpu_time time;
+    nnti_gpu_kalman kalman;
+    int n; /* a tile has a row for each place, of so many patterns; those past the count weigh nothing */
+    int layer, team, parts; /* team: the work-items of a neuron */
+    int steps, task;
+    int ld;                  /* of a matrix that the kernel writes */
+    int accumulate, advance; /* whether to add to the result; and to count a step in the control */
+} nnti_gpu_call;
+
+enum { NNTI_FIND_LOSS, NNTI_FIND_GRADIENT, NNTI_TAKE_STEPS };
+enum { NNTI_SETTLE = 1, NNTI_PROPAGATE = 2 };
+enum { NNTI_AS_IT_IS, NNTI_ACTIVATE, NNTI_DERIVE };
+
+/* A sum with what rounding took from it. */
+typedef struct nnti_gpu_sum {
+    nnti_real high, low;
+} nnti_gpu_sum;
+
+typedef struct nnti_gpu_loss {
+    nnti_gpu_sum minimised, shown;
+} nnti_gpu_loss;
+
+/* The scalars of a net. Since the step is counted here, a launch can be repeated with the same arguments. */
+typedef struct nnti_gpu_control {
+    int failed; /* a factorisation has */
+    int resets;
+    nnti_real restart, fresh; /* the variance that P is to start again from, or 0; that which it did in this step */
+    nnti_real q;              /* still to be added to P */
+
+    /* These start from zero in each operation. */
+    int step, unused;
+    nnti_real squares, neighbours;
+    nnti_gpu_loss loss;
+} nnti_gpu_control;
+
+/* Row-major C = finish(C + sign A B), or without C on the right, for each of a batch. The derivative is found from the
+ * values in Y, which has the shape of one C. */
+typedef struct nnti_gpu_product {
+    int m, n, k;
+    int a, lda, a_transposed;
+    int b, ldb, b_transposed;
+    int c, ldc, y;
+    int batch, a_step, b_step, c_step;
+    int sign, accumulate, finish, activation;
+    int upper; /* what lies below the diagonal does not matter */
+} nnti_gpu_product;
+
+enum { NNTI_COLUMNS = 32 }; /* of B that one group substitutes */
+
+/* A triangle U of order n, and for substitution `columns` right-hand sides B. */
+typedef struct nnti_gpu_triangle {
+    int n, u, ld;
+    int columns, b, ldb;
+    int backward; /* B = U^-1 B, and otherwise U'^-1 B */
+} nnti_gpu_triangle;
+
+/* A run of weights as a layer's matrix, or as plain weights where the length is 1. */
+typedef struct nnti_gpu_side {
+    int first, units, length;
+} nnti_gpu_side;
+
+/* A block of J'J, between the weights x and the weights y. */
+typedef struct nnti_gpu_meeting {
+    nnti_gpu_net net;
+    nnti_gpu_side x, y;
+    int deltas, sources; /* their pairs */
+    int n, parts, ld;    /* patterns; partial sums; the total's rows */
+    int plain;           /* the partial sums are the block itself */
+} nnti_gpu_meeting;
+
+#endif

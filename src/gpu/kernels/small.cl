@@ -1,0 +1,117 @@
+/* A net whose tile fits in local memory: one launch takes any number of patterns through all its layers, and one group
+ * can take a whole epoch of steps. A work-item handles four patterns at once. */
+
+FUNCTION quad quad_plus(quad sum, real factor, quad x) {
+    sum.x += factor * x.x;
+    sum.y += factor * x.y;
+    sum.z += factor * x.z;
+    sum.w += factor * x.w;
+    return sum;
+}
+
+/* Rows of a tile lie an odd number of quads apart, which spreads them over the banks. */
+FUNCTION int quads_apart(const nnti_gpu_call *a) { return a->n / 4 | 1; }
+
+FUNCTION void small_gather(GLOBAL const real *store, table list, LOCAL real *values, int first, int count,
+                           const nnti_gpu_call *a) {
+    const int columns = a->net.inputs + a->net.outputs + 1, ld = 4 * quads_apart(a);
+    SHARE(e, columns * a->n) {
+        const int p = e / columns, c = e % columns, k = c - a->net.inputs;
+        GLOBAL const real *sample = sample_of(store, list, &a->rows, first + min(p, count - 1));
+        if (k < 0) values[(a->net.inner + c) * ld + p] = sample[c];
+        else if (k < a->net.outputs) values[(a->net.places + k) * ld + p] = sample[a->rows.target + k];
+        else values[(a->net.places + k) * ld + p] = p < count ? sample[a->rows.weight] : 0;
+    }
+}
+
+FUNCTION void small_forward(table net, GLOBAL const real *w, LOCAL quad *values, int l, const nnti_gpu_call *a) {
+    const nnti_gpu_layer layer = layer_of(net, l);
+    const int quads = a->n / 4, ld = quads_apart(a), f = layer.place == a->net.last ? LINEAR : layer.activation;
+    SHARE(e, layer.units * quads) {
+        const int j = e / quads, q = e % quads;
+        quad sum = {0, 0, 0, 0};
+        for (int k = layer.first_link; k < layer.end_link; k++) {
+            const nnti_gpu_link link = link_of(net, &a->net, k);
+            const int count = link.units + (layer.bias && k + 1 == layer.end_link);
+            GLOBAL const real *row = w + link.weight + j * link.length;
+#pragma unroll 8
+            for (int i = 0; i < count; i++) sum = quad_plus(sum, row[i], values[(link.place + i) * ld + q]);
+        }
+        const quad y = {activate(f, sum.x), activate(f, sum.y), activate(f, sum.z), activate(f, sum.w)};
+        values[(layer.place + j) * ld + q] = y;
+    }
+}
+
+FUNCTION void small_backward(table net, GLOBAL const real *w, LOCAL const quad *values, LOCAL quad *deltas, int l,
+                             const nnti_gpu_call *a) {
+    const nnti_gpu_layer layer = layer_of(net, l);
+    const int quads = a->n / 4, ld = quads_apart(a), f = layer.activation;
+    SHARE(e, layer.units * quads) {
+        const int i = e / quads, q = e % quads;
+        const quad y = values[(layer.place + i) * ld + q];
+        quad sum = {0, 0, 0, 0};
+        for (int k = layer.first_use; k < layer.end_use; k++) {
+            const nnti_gpu_link use = link_of(net, &a->net, k);
+#pragma unroll 8
+            for (int j = 0; j < use.units; j++)
+                sum = quad_plus(sum, w[use.weight + j * use.length + i], deltas[(use.place + j) * ld + q]);
+        }
+        const quad delta = {sum.x * slope(f, y.x), sum.y * slope(f, y.y), sum.z * slope(f, y.z), sum.w * slope(f, y.w)};
+        deltas[(layer.place + i) * ld + q] = delta;
+    }
+}
+
+FUNCTION real small_dot(LOCAL const quad *deltas, LOCAL const quad *values, int quads) {
+    real sum = 0;
+#pragma unroll 4
+    for (int q = 0; q < quads; q++) {
+        const quad d = deltas[q], x = values[q];
+        sum += (d.x * x.x + d.y * x.y) + (d.z * x.z + d.w * x.w);
+    }
+    return sum;
+}
+
+/* Each of `steps` batches of rows.count rows is shared among the groups, which each leave a partial gradient. To take
+ * the steps as well there is one group. */
+KERNEL small_net(table net, GLOBAL const real *store, table list, GLOBAL real *w, GLOBAL real *m, GLOBAL real *v,
+                 GLOBAL real *partials, GLOBAL nnti_gpu_loss *losses, WITH(nnti_gpu_call a)) {
+    const int ld = quads_apart(&a);
+    LOCAL quad *values = room, *deltas = room + (a.net.places + a.net.outputs + 1) * ld;
+    LOCAL real *y = (LOCAL real *)(values + a.net.last * ld), *targets = (LOCAL real *)(values + a.net.places * ld);
+    GLOBAL real *partial = partials + (a.task == NNTI_FIND_LOSS ? 0 : GROUP * a.net.weights);
+    const quad ones = {1, 1, 1, 1};
+    nnti_gpu_loss loss = no_loss();
+    SHARE(e, a.net.layers * ld)
+    values[(layer_of(net, e / ld).place + layer_of(net, e / ld).units) * ld + e % ld] = ones;
+    for (int step = 0; step < a.steps; step++) {
+        const real rate = rate_of(&a.rule, step);
+        for (int at = GROUP * a.n; at < a.rows.count; at += GROUPS * a.n) {
+            const int moving = a.task == NNTI_TAKE_STEPS && at + a.n >= a.rows.count;
+            small_gather(store, list, (LOCAL real *)values, step * a.rows.count + at, min(a.n, a.rows.count - at), &a);
+            BARRIER;
+            for (int l = 1; l < a.net.layers; l++) {
+                small_forward(net, w, values, l, &a);
+                BARRIER;
+            }
+            SHARE(p, a.n) {
+                loss = pattern_loss(net, &a.net, y + p, (LOCAL real *)(deltas + a.net.last * ld) + p, targets + p,
+                                    4 * ld, targets[a.net.outputs * 4 * ld + p], loss);
+            }
+            BARRIER;
+            for (int l = a.task == NNTI_FIND_LOSS ? 0 : a.net.layers - 2; l > 0; l--) {
+                small_backward(net, w, values, deltas, l, &a);
+                BARRIER;
+            }
+            SHARE(i, a.task == NNTI_FIND_LOSS ? 0 : a.net.weights) {
+                const nnti_gpu_tap tap = tap_of(net, &a.net, i);
+                real sum = small_dot(deltas + tap.owner * ld, values + tap.source * ld, a.n / 4);
+                if (at != GROUP * a.n) sum += partial[i];
+                if (moving) move(&a.rule, rate, tap.flags, sum, w + i, m + i, v + i);
+                else partial[i] = sum;
+            }
+            BARRIER;
+        }
+    }
+    BARRIER;
+    deliver(room, losses + GROUP, loss);
+}

@@ -1,0 +1,76 @@
+/* The exact Jacobian of a dynamic net's run. Each work-item carries the derivatives of all units by one weight forward
+ * through the frames that `follow` has left. They lie in a ring of `parts` steps, a power of two, as a row for each
+ * place with a column for each weight. */
+
+FUNCTION measurement frame_measurement(GLOBAL const real *frame, int k, const nnti_gpu_call *a) {
+    return measurement_of(&a->net, frame[part_of(a, OWN) + k], frame[part_of(a, TARGET) + k],
+                          frame[part_of(a, WEIGHT)]);
+}
+
+FUNCTION GLOBAL real *tangents_at(GLOBAL real *column, int t, int place, const nnti_gpu_call *a) {
+    return column + ((t & (a->parts - 1)) * a->net.inner + place) * a->net.weights;
+}
+
+/* For the outputs this gives the derivatives of their sums. */
+FUNCTION void carry_forward(table net, GLOBAL const real *w, GLOBAL real *frames, GLOBAL real *column, nnti_gpu_tap tap,
+                            int t, const nnti_gpu_call *a) {
+    GLOBAL const real *frame = frame_of(frames, a, t);
+    const int steps = steps_in(frame, a);
+    const real source = tap.delay < steps ? frame_of(frames, a, t - tap.delay)[tap.source] : 0;
+    for (int l = 1; l < a->net.layers; l++) {
+        const nnti_gpu_layer layer = layer_of(net, l);
+        for (int j = 0; j < layer.units; j++) {
+            real sum = tap.owner == layer.place + j ? source : 0;
+            for (int k = layer.first_link; k < layer.end_link; k++) {
+                const nnti_gpu_link link = link_of(net, &a->net, k);
+                if (link.place == a->net.inner || link.delay >= steps) continue;
+                GLOBAL const real *earlier = tangents_at(column, t - link.delay, link.place, a);
+#pragma unroll 4
+                for (int i = 0; i < link.units; i++)
+                    sum += w[link.weight + j * link.length + i] * earlier[i * a->net.weights];
+            }
+            *tangents_at(column, t, layer.place + j, a) =
+                layer.place == a->net.last ? sum : sum * slope(layer.activation, frame[layer.place + j]);
+        }
+    }
+}
+
+/* The last column holds the residuals. The control sums them times themselves, and times those of the step before. */
+FUNCTION void put_residuals(GLOBAL nnti_gpu_control *control, GLOBAL real *frames, GLOBAL wide *rows,
+                            const nnti_gpu_call *a) {
+    real squares = 0, neighbours = 0;
+    for (int e = 0; e < a->steps * a->net.outputs; e++) {
+        const int t = a->time.now + e / a->net.outputs, k = e % a->net.outputs;
+        GLOBAL const real *frame = frame_of(frames, a, t);
+        const real now = frame_measurement(frame, k, a).residual;
+        rows[e * a->ld] = now;
+        if (steps_in(frame, a) < 2 || frame[part_of(a, WEIGHT)] <= 0 || frame[part_of(a, TARGET) + k] >= ABSENT)
+            continue;
+        const real before = frame_measurement(frame_of(frames, a, t - 1), k, a).residual;
+        squares += (now * now + before * before) / 2;
+        neighbours += now * before;
+    }
+    control->squares += squares;
+    control->neighbours += neighbours;
+}
+
+KERNEL tangents(table net, GLOBAL nnti_gpu_control *control, GLOBAL const real *w, GLOBAL real *frames,
+                GLOBAL real *ring, GLOBAL wide *rows, WITH(nnti_gpu_call a)) {
+    EACH(i, a.net.weights + 1) {
+        if (i == a.net.weights) put_residuals(control, frames, rows + i, &a);
+        for (int step = 0; i < a.net.weights && step < a.steps; step++) {
+            const int t = a.time.now + step, joint = a.net.activation == SOFTMAX;
+            GLOBAL const real *frame = frame_of(frames, &a, t), *y = frame + part_of(&a, OWN);
+            GLOBAL real *outputs = tangents_at(ring + i, t, a.net.last, &a);
+            real mean = 0;
+            carry_forward(net, w, frames, ring + i, tap_of(net, &a.net, i), t, &a);
+            for (int k = 0; joint && k < a.net.outputs; k++) mean += y[k] * outputs[k * a.net.weights];
+            for (int k = 0; k < a.net.outputs; k++) {
+                const real change = outputs[k * a.net.weights] - mean, root = frame_measurement(frame, k, &a).root;
+                rows[(step * a.net.outputs + k) * a.ld + i] = root != 0 ? root * change : 0;
+                outputs[k * a.net.weights] =
+                    frame[part_of(&a, LOOSE) + k] > 0 ? change * (joint ? y[k] : slope(a.net.activation, y[k])) : 0;
+            }
+        }
+    }
+}

@@ -1,0 +1,139 @@
+/* A tile's way through a net of any size, a matrix product for each link. */
+#include "gpu/gpu.h"
+
+enum { NNTI_MOST_PARTS = 128 };
+
+static size_t nnti_tile_parts(size_t count) {
+    size_t parts = 1;
+    while (parts < NNTI_MOST_PARTS && count >= 512 * parts) parts *= 2;
+    return parts;
+}
+
+NNTI_FN size_t nnti_gpu_padding(size_t count) { return count + 8 * nnti_tile_parts(count); }
+
+/* A CPU's tile should stay in its cache. */
+NNTI_FN void nnti_gpu_tiles_open(nnti_gpu_state *state, size_t rows) {
+    const nnti_lease *lease = state->lane->lease;
+    const nnti_gpu_net *net = &state->call.net;
+    const size_t height = (size_t)net->places + (size_t)net->outputs + 1;
+    const size_t wanted = lease->driver->info.is_gpu ? (size_t)1 << 26 : nnti_max((size_t)1 << 20, 256 * height);
+    state->tile = nnti_max(nnti_min(rows, nnti_lease_allow(lease, wanted, sizeof(nnti_real), 1.0 / 32) / height), 1);
+    const size_t n = nnti_gpu_padding(state->tile);
+    nnti_lane_need(state->lane, NNTI_PASSES, 0);
+    nnti_algebra_need(state->lane, 0, 0);
+    nnti_gpu_reserve(state, NNTI_VALUES, nnti_mul(n, height), sizeof(nnti_real), "the units' values");
+    nnti_gpu_reserve(state, NNTI_DELTAS, nnti_mul(n, (size_t)net->inner), sizeof(nnti_real), "the units' deltas");
+}
+
+/* Parts fill the device where the result is small, and keep each sum in float short. */
+NNTI_FN size_t nnti_gpu_split(const nnti_lane *lane, size_t most, size_t terms, size_t size, size_t room) {
+    size_t parts = 1;
+    while (parts < most && 2 * parts * size <= room &&
+           (parts * size < 32768 * nnti_units(lane) || terms > 2048 * parts))
+        parts *= 2;
+    return parts;
+}
+
+NNTI_FN void nnti_gpu_gather(nnti_gpu_pass *pass, size_t at, size_t count) {
+    const nnti_gpu_state *state = pass->state;
+    nnti_lane *lane = state->lane;
+    pass->parts = nnti_tile_parts(count);
+    pass->call.n = (int)nnti_round_up(count, 8 * pass->parts);
+    nnti_gpu_call call = pass->call;
+    call.rows.begin += (int)at;
+    call.rows.count = (int)count;
+    nnti_lane_phase(lane, NNTI_FORWARD);
+    nnti_launch(lane, nnti_k_gather, nnti_over(lane, (size_t)call.n * (size_t)(call.net.inputs / 8 + 2)), &call,
+                nnti_holding(state, NNTI_TABLE), nnti_holding(state, NNTI_CONTROL), pass->store,
+                nnti_scratch_of(lane, NNTI_LIST), pass->values);
+}
+
+/* A link's columns, with the bias where it is the layer's last. */
+static size_t nnti_link_columns(const nnti_gpu_state *state, const nnti_gpu_layer *layer, int k) {
+    return (size_t)state->links[k].units + (size_t)(layer->bias && k + 1 == layer->end_link);
+}
+
+NNTI_FN void nnti_gpu_forward(const nnti_gpu_pass *pass) {
+    const nnti_gpu_state *state = pass->state;
+    const int n = pass->call.n, layers = pass->call.net.layers;
+    for (int l = 1; l < layers; l++) {
+        const nnti_gpu_layer *layer = &state->layers[l];
+        for (int k = layer->first_link; k < layer->end_link; k++) {
+            nnti_gpu_product p = nnti_product_of((size_t)layer->units, (size_t)n, nnti_link_columns(state, layer, k));
+            p.a = state->links[k].weight;
+            p.lda = layer->length;
+            p.b = state->links[k].place * n;
+            p.c = layer->place * n;
+            p.accumulate = k > layer->first_link;
+            p.activation = layer->activation;
+            if (k + 1 == layer->end_link && l + 1 < layers && p.activation != NNT_ACTIVATION_LINEAR)
+                p.finish = NNTI_ACTIVATE;
+            nnti_lane_product(state->lane, &p, nnti_holding(state, NNTI_WEIGHTS), pass->values, pass->values, NULL);
+        }
+    }
+}
+
+NNTI_FN void nnti_gpu_score(const nnti_gpu_pass *pass) {
+    nnti_gpu_state *state = pass->state;
+    const nnti_grid grid = nnti_over(state->lane, (size_t)pass->call.n);
+    state->scorers = nnti_max(state->scorers, grid.groups);
+    nnti_launch(state->lane, nnti_k_score, grid, &pass->call, nnti_holding(state, NNTI_TABLE),
+                nnti_holding(state, NNTI_CONTROL), pass->values, pass->deltas,
+                nnti_scratch_of(state->lane, NNTI_TALLIES));
+}
+
+/* There are `terms` tiles of deltas. */
+NNTI_FN void nnti_gpu_backward(const nnti_gpu_pass *pass, size_t terms) {
+    const nnti_gpu_state *state = pass->state;
+    const size_t n = (size_t)pass->call.n, step = (size_t)pass->call.net.inner * n;
+    nnti_lane_phase(state->lane, NNTI_BACKWARD);
+    for (int l = pass->call.net.layers - 2; l > 0; l--) {
+        const nnti_gpu_layer *layer = &state->layers[l];
+        for (size_t term = 0; layer->first_use == layer->end_use && term < terms; term++)
+            nnti_lane_zero(state->lane, pass->deltas, (term * step + (size_t)layer->place * n) * sizeof(nnti_real),
+                           (size_t)layer->units * n * sizeof(nnti_real));
+        for (int k = layer->first_use; k < layer->end_use; k++) {
+            const nnti_gpu_link *use = &state->links[k];
+            nnti_gpu_product p = nnti_product_of((size_t)layer->units, n, (size_t)use->units);
+            p.a = use->weight;
+            p.lda = use->length;
+            p.a_transposed = 1;
+            p.b = use->place * (int)n;
+            p.y = p.c = layer->place * (int)n;
+            p.batch = (int)terms;
+            p.b_step = p.c_step = (int)step;
+            p.accumulate = k > layer->first_use;
+            p.activation = layer->activation;
+            if (k + 1 == layer->end_use && p.activation != NNT_ACTIVATION_LINEAR) p.finish = NNTI_DERIVE;
+            nnti_lane_product(state->lane, &p, nnti_holding(state, NNTI_WEIGHTS), pass->deltas, pass->deltas,
+                              pass->values);
+        }
+    }
+}
+
+NNTI_FN void nnti_gpu_weight_gradient(const nnti_gpu_pass *pass, int accumulate) {
+    const nnti_gpu_state *state = pass->state;
+    nnti_lane *lane = state->lane;
+    const size_t n = (size_t)pass->call.n, weights = (size_t)pass->call.net.weights;
+    const size_t parts =
+        nnti_gpu_split(lane, pass->parts, n, weights, lane->rooms[NNTI_PARTIALS].size / sizeof(nnti_real));
+    void *out = parts > 1 ? nnti_scratch_of(lane, NNTI_PARTIALS) : nnti_holding(state, NNTI_GRADIENT);
+    for (int l = 1; l < pass->call.net.layers; l++) {
+        const nnti_gpu_layer *layer = &state->layers[l];
+        for (int k = layer->first_link; k < layer->end_link; k++) {
+            nnti_gpu_product p = nnti_product_of((size_t)layer->units, nnti_link_columns(state, layer, k), n / parts);
+            p.lda = p.ldb = (int)n;
+            p.a = layer->place * p.lda;
+            p.b = state->links[k].place * p.ldb;
+            p.b_transposed = 1;
+            p.c = state->links[k].weight;
+            p.ldc = layer->length;
+            p.batch = (int)parts;
+            p.a_step = p.b_step = p.k;
+            p.c_step = (int)weights;
+            p.accumulate = accumulate && parts == 1;
+            nnti_lane_product(lane, &p, pass->deltas, pass->values, out, NULL);
+        }
+    }
+    if (parts > 1) nnti_gpu_add_parts(pass, parts, accumulate);
+}

@@ -1,0 +1,153 @@
+/* Streams on their way through the samples, and truncated backpropagation through time. */
+#include "gpu/gpu.h"
+
+enum { NNTI_TIME_IN_A_LAUNCH = 2048 };
+
+NNTI_FN void nnti_gpu_streams_open(nnti_gpu_state *state) {
+    const nnti_objective *objective = &state->objective;
+    const nnti_gpu_net *net = &state->call.net;
+    nnti_gpu_time *time = &state->call.time;
+    nnti_lane *lane = state->lane;
+    const size_t streams = nnti_max(objective->streams, 1),
+                 depth = nnti_mul(objective->window, objective->kalman ? 1 : 2);
+    const size_t trails = objective->kalman ? nnti_mul(streams, (size_t)net->outputs) : streams;
+    size_t keep = 2;
+    while (keep <= (size_t)net->reach + nnti_max(depth, state->system.tile) && keep < (size_t)1 << 30) keep *= 2;
+    time->keep = (int)keep;
+    time->frame = net->places + 4 * net->outputs + 2;
+    time->window = (int)objective->window;
+    time->warmup = net->reach ? (int)nnti_min(objective->warmup, (size_t)1 << 29) : 0;
+    nnti_lane_need(lane, NNTI_STREAMS, 0);
+    nnti_lane_reserve_zeros(lane, &state->holdings[NNTI_FRAMES], nnti_mul(nnti_mul(streams, keep), (size_t)time->frame),
+                            sizeof(nnti_real), "the --streams, each with its --window,");
+    nnti_lane_reserve(lane, &state->holdings[NNTI_TRAILS],
+                      nnti_mul(nnti_mul(trails, nnti_add(depth, 1)), (size_t)net->inner), sizeof(nnti_real),
+                      "the deltas of the --streams");
+    if (!objective->kalman)
+        nnti_gpu_reserve(state, NNTI_PARTIALS, nnti_mul(streams, (size_t)net->weights), sizeof(nnti_real),
+                         "the gradients of the --streams");
+}
+
+NNTI_FN nnti_gpu_pass nnti_gpu_streams_start(nnti_gpu_state *state, nnti_rows rows, size_t streams) {
+    const size_t all = nnti_span_count(rows.span);
+    nnti_gpu_pass pass = nnti_gpu_pass_open(state);
+    if (all > (size_t)1 << 29)
+        nnti_fail(state->lane->err, NNT_ERROR_UNSUPPORTED,
+                  "a device reads streams of up to %d rows, not %zu; use the CPU", 1 << 29, all);
+    pass.call.kalman.streams = (int)streams;
+    pass.call.time.all = (int)all;
+    pass.call.time.length = (int)nnti_ceil_div(all, streams);
+    state->scorers = nnti_max(state->scorers, streams);
+    nnti_gpu_restart(state);
+    return pass;
+}
+
+/* A barrier costs more the more work-items wait at it. */
+NNTI_FN nnti_grid nnti_gpu_stream_grid(const nnti_gpu_state *state, size_t groups) {
+    const int weights = state->call.net.weights;
+    return nnti_groups(state->lane, groups, weights < 128 ? 64 : weights < 1024 ? 256 : 512, 0);
+}
+
+NNTI_FN void nnti_gpu_follow(const nnti_gpu_pass *pass) {
+    const nnti_gpu_state *state = pass->state;
+    nnti_lane *lane = state->lane;
+    nnti_lane_phase(lane, NNTI_FORWARD);
+    nnti_launch(lane, nnti_k_follow, nnti_gpu_stream_grid(state, (size_t)pass->call.kalman.streams), &pass->call,
+                nnti_holding(state, NNTI_TABLE), nnti_holding(state, NNTI_CONTROL), pass->store,
+                nnti_scratch_of(lane, NNTI_LIST), nnti_holding(state, NNTI_WEIGHTS), nnti_holding(state, NNTI_FRAMES),
+                nnti_scratch_of(lane, NNTI_TALLIES));
+}
+
+static void nnti_gpu_follow_from(nnti_gpu_pass *pass, nnti_rows rows, size_t offset, long now, long end) {
+    while (now < end && !pass->state->lane->err->status) {
+        now +=
+            (long)nnti_gpu_take_steps(pass, rows, offset, now, nnti_min((size_t)(end - now), NNTI_TIME_IN_A_LAUNCH), 1);
+        nnti_gpu_follow(pass);
+    }
+}
+
+/* Each stream starts a warm-up early. A record that starts in between puts it to rest again. */
+NNTI_FN void nnti_gpu_prime(nnti_gpu_pass *pass, nnti_rows rows, size_t offset) {
+    pass->call.time.first = -(int)nnti_min((size_t)pass->call.time.warmup, (size_t)pass->call.time.all);
+    nnti_gpu_follow_from(pass, rows, offset, pass->call.time.first, 0);
+}
+
+static void nnti_gpu_backpropagate(const nnti_gpu_pass *pass, int accumulate) {
+    const nnti_gpu_state *state = pass->state;
+    const size_t streams = (size_t)pass->call.kalman.streams;
+    nnti_lane *lane = state->lane;
+    nnti_lane_phase(lane, NNTI_FUSED);
+    nnti_launch(lane, nnti_k_backpropagate, nnti_gpu_stream_grid(state, streams), &pass->call,
+                nnti_holding(state, NNTI_TABLE), nnti_holding(state, NNTI_CONTROL), pass->store,
+                nnti_scratch_of(lane, NNTI_LIST), nnti_holding(state, NNTI_WEIGHTS), nnti_holding(state, NNTI_FRAMES),
+                nnti_holding(state, NNTI_TRAILS), nnti_scratch_of(lane, NNTI_PARTIALS),
+                nnti_scratch_of(lane, NNTI_TALLIES));
+    nnti_gpu_add_parts(pass, streams, accumulate);
+}
+
+/* A launch ends where a window does, and these are counted from the start of a record. */
+NNTI_FN nnti_loss nnti_gpu_simulate(nnti_gpu_state *state, nnti_rows rows, int task) {
+    const size_t all = nnti_span_count(rows.span), window = state->objective.window;
+    nnti_gpu_pass pass = nnti_gpu_streams_start(state, rows, 1);
+    nnti_loss loss;
+    if (!task) nnti_gpu_follow_from(&pass, rows, 0, 0, (long)all);
+    else nnti_lane_zero(state->lane, nnti_holding(state, NNTI_GRADIENT), 0, state->holdings[NNTI_GRADIENT].size);
+    for (size_t at = 0, n; task && at < all && !state->lane->err->status; at += n) {
+        n = nnti_gpu_take_steps(&pass, rows, 0, (long)at, nnti_min(all - at, nnti_max(window, NNTI_TIME_IN_A_LAUNCH)),
+                                1);
+        if (at + n < all) n -= state->gpu->samples->ages[rows.span.begin + at + n] % window;
+        pass.call.steps = (int)n;
+        nnti_gpu_backpropagate(&pass, 1);
+    }
+    nnti_gpu_conclude(state, &loss);
+    return loss;
+}
+
+static void nnti_unroll_turn(void *context) {
+    const nnti_gpu_pass *pass = (const nnti_gpu_pass *)context;
+    nnti_gpu_backpropagate(pass, 0);
+    nnti_gpu_squares(pass, NNTI_GRADIENT);
+    nnti_gpu_update(pass);
+}
+
+NNTI_FN nnti_loss nnti_gpu_unroll(nnti_state *base, nnti_rows rows, size_t offset, const nnti_rule *rule,
+                                  uint64_t number, nnt_error *err) {
+    nnti_gpu_state *state = nnti_gpu_enter(base, err);
+    nnti_gpu_pass pass = nnti_gpu_streams_start(state, rows, state->objective.streams);
+    const size_t window = state->objective.window, length = (size_t)pass.call.time.length;
+    nnti_loss loss;
+    nnti_gpu_prime(&pass, rows, offset);
+    pass.call.rows.pace = (int)window;
+    pass.call.advance = 1;
+    for (size_t at = 0, n; at < length && !err->status; at += n) {
+        n = nnti_gpu_take_steps(&pass, rows, offset, (long)at, length - at, window);
+        pass.call.steps = (int)window;
+        nnti_gpu_set_rule(&pass.call, rule, number + at / window);
+        pass.call.rule.longest = (nnti_real)nnti_longest_gradient(rule);
+        nnti_gpu_restart(state);
+        nnti_lane_repeat(state->lane, nnti_ceil_div(n, window), nnti_unroll_turn, &pass);
+    }
+    nnti_gpu_conclude(state, &loss);
+    return loss;
+}
+
+/* The list is sent once, with the first window. */
+NNTI_FN nnti_loss nnti_gpu_window(nnti_state *base, nnti_rows rows, size_t offset, size_t index, nnt_error *err) {
+    nnti_gpu_state *state = nnti_gpu_enter(base, err);
+    const nnti_gpu_pass fresh = nnti_gpu_streams_start(state, rows, state->objective.streams);
+    nnti_gpu_pass *pass = &state->windows;
+    const size_t window = state->objective.window;
+    nnti_loss loss;
+    if (!index) {
+        *pass = fresh;
+        nnti_gpu_prime(pass, rows, offset);
+    }
+    if (!err->status && pass->call.time.all) {
+        nnti_gpu_take_steps(pass, rows, offset, (long)(index * window), window, 1);
+        nnti_gpu_backpropagate(pass, 0);
+    } else {
+        nnti_lane_zero(state->lane, nnti_holding(state, NNTI_GRADIENT), 0, state->holdings[NNTI_GRADIENT].size);
+    }
+    nnti_gpu_conclude(state, &loss);
+    return loss;
+}
