@@ -11,3 +11,7 @@ CUDA_FLAGS = -DNNTRAIN_CUDA -isystem $(CUDA)/include
 CUDA_LIBS ?= -L$(CUDA_FOLDER) -Wl,-rpath,$(CUDA_FOLDER) -lcudart -lcublas -lcusolver -lnvrtc
 DEVICE_FLAGS = $(if $(OPENCL),-DNNTRAIN_OPENCL) $(if $(CUDA),$(CUDA_FLAGS))
 DEVICE_LIBS = $(OPENCL) $(if $(CUDA),$(CUDA_LIBS))
+
+$(BUILD)/library-gpu.o: nntrain.h nntrain_gpu.h
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(DEVICE_FLAGS) -DNNTRAIN_IMPLEMENTATION -I. -x c -c nntrain_gpu.h -o $@

@@ -54,3 +54,21 @@ bench-tables: $(CLI)
 
 bench-series: $(BENCH)/series
 	@$< $(DATA) && $(PYTHON) bench/laser_torch.py $(DATA)/series/laser.txt
+
+# A device's benchmarks. PoCL's are timings of a CPU.
+DEVICE ?= opencl
+WITH_FANN = $(shell printf '' | $(CC) -include floatfann.h -E -x c - >/dev/null 2>&1 && echo yes)
+
+$(BENCH)/gpu-%: bench/gpu/%.c $(wildcard bench/*.h bench/gpu/*.h) $(BUILD)/library-gpu.o
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -I. $(PEER_FLAGS) $(filter %.c %.o,$^) -o $@ $(LDFLAGS) $(PEERS) $(DEVICE_LIBS) $(LDLIBS)
+
+$(BENCH)/gpu-online: PEER_FLAGS = $(if $(WITH_FANN),-DWITH_FANN)
+$(BENCH)/gpu-online: PEERS = $(if $(WITH_FANN),-lfloatfann)
+
+$(BENCH)/gpu-product: bench/gpu/product.c $(wildcard bench/*.h bench/gpu/*.h) nntrain.h nntrain_gpu.h
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -DNNTRAIN_OPENCL -I. $< -o $@ $(LDFLAGS) -lclblast $(OPENCL) $(LDLIBS)
+
+bench-opencl: $(BENCH)/gpu-product $(BENCH)/gpu-online
+	@$(BENCH)/gpu-product $(DEVICE) && $(BENCH)/gpu-online $(DEVICE)

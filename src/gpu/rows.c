@@ -38,6 +38,7 @@ NNTI_FN void nnti_gpu_load(nnti_engine *engine, const nnti_samples *samples, nnt
     if (nnti_lease_allow(&gpu->lease, all, sizeof(nnti_real), 0.5) < all) {
         gpu->chunk =
             nnti_max(nnti_lease_allow(&gpu->lease, (size_t)1 << 24, sizeof(nnti_real), 1.0 / 32) / gpu->width, 1);
+        nnti_gpu_note(engine, "the data did not fit, and went through in chunks");
         return;
     }
     const size_t most = nnti_min(nnti_ceil_div((size_t)1 << 22, row), samples->count + 1);

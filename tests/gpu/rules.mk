@@ -13,3 +13,8 @@ $(BUILD)/gpu/$(1)/test_%$(EXE): $(BUILD)/gpu/$(1)/test_%.o $(BUILD)/$(1)/harness
 endef
 $(eval $(call gpu_precision,float,))
 $(eval $(call gpu_precision,double,-DNNTRAIN_DOUBLE))
+
+.PHONY: gpu-check
+gpu-check: $(foreach folder,float double,$(BUILD)/gpu/$(folder)/test_operations $(BUILD)/gpu/$(folder)/test_training)
+gpu-check: $(BUILD)/bench/gpu-training $(BUILD)/bench/gpu-online
+	@BUILD='$(BUILD)' PYTHON='$(PYTHON)' sh tests/gpu/check.sh

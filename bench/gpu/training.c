@@ -1,0 +1,169 @@
+/* Training on a device, beside the CPU engine and PyTorch: `training DEVICE PEER-FILE PART...`, where the parts are lm,
+ * ekf, descent and map, and core for LM's long runs on one core. The file is what peer.py printed. Without arguments it
+ * lists the devices. */
+#include "../grammar.h"
+#include "devices.h"
+
+static const char *peer_file;
+
+/* 0 where the peer did not run. */
+static double peer_seconds(const char *work) {
+    FILE *file = fopen(peer_file, "r");
+    char line[200];
+    double seconds = 0;
+    while (file && fgets(line, sizeof line, file))
+        if (strncmp(line, work, strlen(work)) == 0 && line[strlen(work)] == '\t')
+            seconds = strtod(line + strlen(work), NULL);
+    if (file) (void)fclose(file);
+    return seconds;
+}
+
+static void race_lm(nnt_device *device, int on_a_core) {
+    static const struct {
+        size_t inputs;
+        const char *hidden;
+        size_t outputs;
+        int on_a_core; /* each of the largest takes it a minute */
+    } nets[] = {{31, "30", 1, 1},    {26, "30", 11, 1}, {50, "58", 1, 1},
+                {10, "50,50", 1, 1}, {98, "100", 1, 1}, {8, "94,94", 1, 0}};
+    printf("\nA step of Levenberg-Marquardt on 100,000 rows; the targets are 3x and 30x.\n\n"
+           "| Net | Weights | Ours | PyTorch | Gain | One core | Gain |\n|---|---|---|---|---|---|---|\n");
+    for (size_t i = 0; i < sizeof nets / sizeof *nets; i++) {
+        char name[64], settings[100];
+        nnt_data *data = wavy_table(100000, nets[i].inputs, nets[i].outputs);
+        (void)snprintf(name, sizeof name, "%zu-%s-%zu", nets[i].inputs, nets[i].hidden, nets[i].outputs);
+        (void)snprintf(settings, sizeof settings, "algorithm=lm hidden=%s damping=1000", nets[i].hidden);
+        if (strchr(name, ',')) *strchr(name, ',') = '-';
+        trial t = {.data = data, .settings = settings, .device = device};
+        const double ours = epoch_seconds(&t);
+        printf("| %s | %zu |", name, t.weights);
+        put_time(ours);
+        put_peer(peer_seconds(name), ours);
+        put_peer(on_a_core && nets[i].on_a_core ? seconds_on(NULL, 1, data, settings) : 0, ours);
+        printf("\n");
+        nnt_data_free(data);
+    }
+}
+
+static void race_ekf(nnt_device *device, int on_cpu) {
+    static const int grid[][3] = {{1, 16, 1},  {1, 16, 4},  {1, 16, 16}, {1, 16, 64}, {1, 64, 1},
+                                  {1, 64, 4},  {1, 64, 16}, {1, 64, 64}, {24, 16, 1}, {24, 16, 2},
+                                  {24, 16, 4}, {24, 16, 8}, {24, 32, 1}, {24, 32, 2}, {24, 32, 4}};
+    enum { ROWS = 10000 };
+    double *series = allocate(ROWS, sizeof *series), entropy;
+    nnt_error err = {0};
+    for (size_t t = 0; t < ROWS; t++) series[t] = sin(0.3 * (double)t) * sin(0.021 * (double)t) + 0.05 * draw();
+    nnt_data *data[2] = {nnt_data_create(ROWS, NULL, 0, series, 1, NULL, NNT_TASK_REGRESS, &err),
+                         tell_story(ROWS, &entropy)};
+    must(&err);
+    printf("\nAn epoch of the Kalman filter on 10,000 steps of an Elman net; the targets are 3x PyTorch, and 1 s for "
+           "1-64-1 with one stream.\n\n"
+           "| Net, streams | Weights | Ours | PyTorch | Gain | All cores | Gain |\n|---|---|---|---|---|---|---|\n");
+    for (size_t i = 0; i < sizeof grid / sizeof *grid; i++) {
+        char name[64], settings[100];
+        (void)snprintf(name, sizeof name, "%d-%d-%d, %d", grid[i][0], grid[i][1], grid[i][0], grid[i][2]);
+        (void)snprintf(settings, sizeof settings, "net=elman algorithm=ekf window=10 hidden=%d streams=%d", grid[i][1],
+                       grid[i][2]);
+        trial t = {.data = data[grid[i][0] > 1], .settings = settings, .device = device};
+        const double ours = epoch_seconds(&t);
+        printf("| %s | %zu |", name, t.weights);
+        put_time(ours);
+        put_peer(peer_seconds(name), ours);
+        put_peer(on_cpu ? seconds_on(NULL, 0, t.data, settings) : 0, ours);
+        printf("\n");
+    }
+    nnt_data_free(data[0]);
+    nnt_data_free(data[1]);
+    free(series);
+}
+
+static void race_descent(nnt_device *device) {
+    static const struct {
+        const char *name, *settings;
+        size_t rows, inputs, outputs;
+    } runs[] = {
+        {"Batch, 5-10-1, 794 rows", "algorithm=batch hidden=10", 794, 5, 1},
+        {"Rprop, 5-10-1, 1,000,000 rows", "algorithm=rprop hidden=10", 1000000, 5, 1},
+        {"Rprop, 60-60-1, 100,000 rows", "algorithm=rprop hidden=60", 100000, 60, 1},
+        {"Rprop, 100-256-256-1, 100,000 rows", "algorithm=rprop hidden=256,256", 100000, 100, 1},
+        {"Adam 32, 8-64-64-1, 4,000 rows", "algorithm=adam batch=32 hidden=64,64", 4000, 8, 1},
+        {"The same, 8 members", "algorithm=adam batch=32 hidden=64,64 members=8", 4000, 8, 1},
+        {"Adam 128, 784-256-128-10, 20,000 rows", "algorithm=adam batch=128 hidden=256,128", 20000, 784, 10},
+        {"Adam 1024, 784-1024-1024-10, 20,000 rows", "algorithm=adam batch=1024 hidden=1024,1024", 20000, 784, 10},
+        {"LM, 8-20-1, 5,000 rows", "algorithm=lm hidden=20", 5000, 8, 1},
+        {"The same, 8 members", "algorithm=lm hidden=20 members=8", 5000, 8, 1},
+        {"LM in dual form, 200-100-1, 2,000 rows", "algorithm=lm hidden=100", 2000, 200, 1},
+        {"LM, NARX of 10 units, 5,000 steps", "algorithm=lm net=narx", 5000, 1, 1},
+        {"Adam, Elman 1-64-1, 64 streams, 50,000 steps", "algorithm=adam net=elman hidden=64 streams=64", 50000, 1, 1}};
+    printf("\nOther epochs.\n\n| Work | Ours | All cores | Gain |\n|---|---|---|---|\n");
+    for (size_t i = 0; i < sizeof runs / sizeof *runs; i++) {
+        nnt_data *data = wavy_table(runs[i].rows, runs[i].inputs, runs[i].outputs);
+        const double ours = seconds_on(device, 0, data, runs[i].settings);
+        printf("| %s |", runs[i].name);
+        put_time(ours);
+        put_peer(seconds_on(NULL, 0, data, runs[i].settings), ours);
+        printf("\n");
+        nnt_data_free(data);
+    }
+}
+
+static const char *choice_of(nnt_device *automatic, const nnt_data *data, const char *settings) {
+    trial t = {.data = data, .settings = settings, .device = automatic};
+    epoch_seconds(&t);
+    return strcmp(t.where, "cpu") != 0 ? "*" : "";
+}
+
+/* The largest job comes first, which starts the automatic device. */
+static void draw_map(nnt_device *device) {
+    static const int nets[][2] = {{50, 58}, {31, 30}, {13, 20}, {8, 10}, {4, 5}};
+    nnt_error err = {0};
+    nnt_device *automatic = nnt_gpu_open("auto", &err);
+    must(&err);
+    printf("\nA step of Levenberg-Marquardt: the device's time, and that of all cores. A star marks where `auto` takes "
+           "a GPU that has started.\n\n"
+           "| Weights | 100,000 rows | 10,000 | 1,000 | 100 |\n|---|---|---|---|---|\n");
+    for (size_t i = 0; i < sizeof nets / sizeof *nets; i++) {
+        char settings[100];
+        (void)snprintf(settings, sizeof settings, "algorithm=lm hidden=%d", nets[i][1]);
+        printf("| %d |", nets[i][1] * (nets[i][0] + 2) + 1);
+        for (size_t rows = 100000; rows >= 100; rows /= 10) {
+            nnt_data *data = wavy_table(rows, (size_t)nets[i][0], 1);
+            const double ours = seconds_on(device, 0, data, settings), theirs = seconds_on(NULL, 0, data, settings);
+            printf(" %.3g / %.3g ms%s |", 1e3 * ours, 1e3 * theirs, choice_of(automatic, data, settings));
+            nnt_data_free(data);
+        }
+        printf("\n");
+    }
+    nnt_gpu_close(automatic);
+}
+
+static int asked(const char *part, int argc, char **argv) {
+    for (int i = 3; i < argc; i++)
+        if (strcmp(argv[i], part) == 0) return 1;
+    return 0;
+}
+
+static int list_devices(void) {
+    nnt_gpu_info infos[32];
+    const size_t count = nnt_gpu_list(infos, 32);
+    for (size_t i = 0; i < count && i < 32; i++) printf("%s %s\n", infos[i].id, infos[i].is_gpu ? "gpu" : "cpu");
+    return 0;
+}
+
+int main(int argc, char **argv) {
+    nnt_gpu_info info;
+    if (argc < 3) return list_devices();
+    const double start = now();
+    nnt_device *device = announce(argv[1], &info);
+    nnt_data *data = wavy_table(100, 2, 1);
+    seconds_on(device, 0, data, "algorithm=lm hidden=3");
+    printf("\nStarting the device and building the kernels of Levenberg-Marquardt took %.1f s.\n", now() - start);
+    nnt_data_free(data);
+    peer_file = argv[2];
+    if (asked("lm", argc, argv)) race_lm(device, asked("core", argc, argv));
+    if (asked("ekf", argc, argv)) race_ekf(device, asked("core", argc, argv));
+    if (asked("descent", argc, argv)) race_descent(device);
+    if (asked("map", argc, argv)) draw_map(device);
+    nnt_gpu_close(device);
+    return 0;
+}

@@ -1,0 +1,54 @@
+#!/bin/sh
+# `make gpu-check`: the suites on every device, and then the benchmarks on every GPU. It needs no network and no data.
+# The results also go to gpu-check.md in the build folder. PARTS chooses among the benchmarks of bench/gpu/training.c.
+set -u
+build=${BUILD:-build}
+results=$build/gpu-check.md
+logs=$build/gpu-check
+rm -rf "$logs" && mkdir -p "$logs" || exit 1
+"$build/bench/gpu-training" >"$logs/devices"
+if [ ! -s "$logs/devices" ]; then echo "there is no CUDA or OpenCL device" >&2 && exit 1; fi
+
+# suite NAME COMMAND...: writes a row of the table.
+suite() {
+    name=$1 log=$logs/$(echo "$1" | tr -c 'a-z0-9\n' -)
+    shift
+    if "$@" >"$log.log" 2>&1 </dev/null; then verdict=ok; else verdict="FAILED: see $log.log"; fi
+    echo "| $name | $(grep '^[0-9]* passed' "$log.log") | $verdict |" >"$log.row"
+}
+
+sanitized() {
+    suite "$NNTRAIN_DEVICES, compute-sanitizer $1" env NNTRAIN_TINY="$2" NNTRAIN_CAPS=0 compute-sanitizer --tool "$1" \
+        --error-exitcode 1 "$build/gpu/float/test_operations"
+}
+
+# A device's suites run side by side, since most of their time is the host's.
+while read -r NNTRAIN_DEVICES _; do
+    export NNTRAIN_DEVICES
+    for precision in float double; do
+        for name in operations training; do
+            suite "$NNTRAIN_DEVICES, $name, $precision" "$build/gpu/$precision/test_$name" &
+        done
+    done
+    case $NNTRAIN_DEVICES in
+    cuda*) if command -v compute-sanitizer >/dev/null; then for tool in memcheck racecheck initcheck synccheck; do sanitized $tool 1 & done; fi ;;
+    esac
+    wait
+done <"$logs/devices"
+{ printf '# Devices\n\n| Suite | Tests | Result |\n|---|---|---|\n' && cat "$logs"/*.row; } | tee "$results"
+if grep -q FAILED "$results"; then exit 1; fi
+
+: >"$logs/peer"
+if grep -q '^cuda' "$logs/devices"; then
+    ${PYTHON:-python3} bench/gpu/peer.py >"$logs/peer" 2>"$logs/peer.log" || echo "PyTorch did not run: see $logs/peer.log"
+fi
+
+# The CPU and the map are timed once, beside the first GPU. A CPU behind OpenCL would take hours.
+parts=${PARTS:-lm ekf descent map core}
+while read -r id kind; do
+    if [ "$kind" != gpu ]; then continue; fi
+    # shellcheck disable=SC2086 # the parts are words
+    { "$build/bench/gpu-training" "$id" "$logs/peer" $parts && "$build/bench/gpu-online" "$id"; } </dev/null || echo "FAILED on $id"
+    parts="lm ekf"
+done <"$logs/devices" | tee -a "$results"
+! grep -q FAILED "$results"

@@ -1,0 +1,394 @@
+/* Whole runs on a device against the same on the CPU, through the public calls. */
+#include "plants.h"
+#include "twins.h"
+
+static nnt_trainer *start_on(nnt_device *on, const nnt_data *data, const char *text, const nnt_model *from,
+                             nnt_error *err) {
+    nnt_options *options = nnt_options_create(text, err);
+    if (!options) return NULL;
+    nnt_options_train(options)->device = on;
+    nnt_options_train(options)->from = from;
+    nnt_trainer *trainer = nnt_trainer_create(data, nnt_options_net(options), nnt_options_train(options), err);
+    nnt_options_free(options);
+    return trainer;
+}
+
+static nnt_model *finish_run(nnt_trainer *trainer, nnt_error *err) {
+    nnt_trainer_run(trainer, 0, err);
+    nnt_model *model = nnt_trainer_model(trainer, err);
+    nnt_trainer_free(trainer);
+    return model;
+}
+
+static nnt_model *fit_on(nnt_device *on, const nnt_data *data, const char *text, nnt_error *err) {
+    return finish_run(start_on(on, data, text, NULL, err), err);
+}
+
+static double training_error(const nnt_model *model) {
+    const nnt_score *score = report_of(model)->train;
+    return score->class_count ? score->cross_entropy : score->all.rmse;
+}
+
+/* The runs are short, so that rounding has not yet led them apart, but long enough to beat the mean. */
+static void check_runs(nnt_data *data, const char *const *texts, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        nnt_error err = {0};
+        nnt_model *ours = fit_on(&device->base, data, texts[i], &err), *cpus = fit(data, texts[i], &err);
+        if (CHECK_OK(&err)) {
+            const nnt_score *score = report_of(ours)->train;
+            if (!CHECK_NEAR(training_error(ours) / training_error(cpus), 1, FLOATS ? 0.01 : 1e-4))
+                printf("%s: %s\n", setting, texts[i]);
+            CHECK(score->class_count ? score->accuracy > score->baseline_accuracy
+                                     : score->all.rmse < score->all.baseline_rmse);
+            CHECK(report_of(ours)->epochs == report_of(cpus)->epochs);
+            CHECK_TEXT(report_of(ours)->device, device->driver->info.id);
+        }
+        nnt_model_free(ours);
+        nnt_model_free(cpus);
+    }
+    nnt_data_free(data);
+}
+
+static void every_algorithm_fits_a_table_as_on_the_cpu(void) {
+    static const char *const texts[] = {"algorithm=batch hidden=7 epochs=40 momentum=0.5",
+                                        "algorithm=rprop hidden=7 epochs=15",
+                                        "algorithm=sgd batch=1 hidden=5,3 epochs=2",
+                                        "algorithm=sgd batch=1 hidden=5 epochs=1 momentum=0.5",
+                                        "algorithm=adam batch=13 hidden=9,9 activation=tanh epochs=4 density=0.7",
+                                        "algorithm=lm hidden=5,3 epochs=7",
+                                        "algorithm=lm hidden=5 epochs=9 decay=auto",
+                                        "algorithm=lm hidden=5 epochs=7 batch=90 loss=huber",
+                                        "algorithm=lm hidden=31 epochs=6 batch=60 decay=0.001",
+                                        "algorithm=lm hidden=4 epochs=6 members=3 split=rotate threads=3",
+                                        "algorithm=ekf hidden=6 epochs=2 streams=5"};
+    check_runs(surface_data(211, 1, NULL), texts, NNTI_COUNT(texts));
+}
+
+static void classes_are_learnt_as_on_the_cpu(void) {
+    static const char *const texts[] = {"algorithm=lm hidden=4 epochs=3",
+                                        "algorithm=lm hidden=3 epochs=3 bank=yes threads=2",
+                                        "algorithm=ekf hidden=4 epochs=2"};
+    check_runs(cloud_data(157, NULL), texts, NNTI_COUNT(texts));
+}
+
+static void plants_are_identified_as_on_the_cpu(void) {
+    static const char *const texts[] = {
+        "net=narx algorithm=lm hidden=3 epochs=9 members=1 noise-decay=0 decay=0.0001",
+        "net=narx algorithm=ekf hidden=3 epochs=3 streams=3 members=2 validation=0",
+        "net=elman algorithm=adam hidden=6 epochs=6 streams=3 window=5 rate=0.03 validation=0"};
+    check_runs(plant_data(251, 0.05, NULL), texts, NNTI_COUNT(texts));
+}
+
+static void runs_agree_with_the_cpus(void) {
+    RUN(every_algorithm_fits_a_table_as_on_the_cpu);
+    RUN(classes_are_learnt_as_on_the_cpu);
+    RUN(plants_are_identified_as_on_the_cpu);
+}
+
+/* The driver's table, with a count of what goes through it. */
+static const nnti_driver_ops *real_ops;
+static struct traffic { size_t uploads, up, downloads, down, launches; } traffic;
+
+static void count_upload(nnti_queue *queue, void *buffer, size_t offset, const void *bytes, size_t size,
+                         nnt_error *err) {
+    traffic.uploads++;
+    traffic.up += size;
+    real_ops->upload(queue, buffer, offset, bytes, size, err);
+}
+
+static void count_download(nnti_queue *queue, void *buffer, size_t offset, void *bytes, size_t size, nnt_error *err) {
+    traffic.downloads++;
+    traffic.down += size;
+    real_ops->download(queue, buffer, offset, bytes, size, err);
+}
+
+static void count_launch(nnti_queue *queue, void *kernel, nnti_grid grid, void *const *buffers, size_t count,
+                         const void *arguments, size_t size, nnt_error *err) {
+    traffic.launches++;
+    real_ops->launch(queue, kernel, grid, buffers, count, arguments, size, err);
+}
+
+static struct traffic traffic_of_an_epoch(const nnt_data *data, const char *text) {
+    nnti_driver_ops counting = *(real_ops = device->driver->ops);
+    nnt_error err = {0};
+    counting.upload = count_upload;
+    counting.download = count_download;
+    counting.launch = count_launch;
+    device->driver->ops = &counting;
+    nnt_trainer *trainer = start_on(&device->base, data, text, NULL, &err);
+    nnt_trainer_run(trainer, 1, &err);
+    memset(&traffic, 0, sizeof traffic);
+    CHECK(nnt_trainer_run(trainer, 1, &err) == NNT_STOP_RUNNING);
+    CHECK_OK(&err);
+    nnt_trainer_free(trainer);
+    device->driver->ops = real_ops;
+    return traffic;
+}
+
+/* The training loss, the weights' norm and the validation loss come back, and a shuffled order goes out. */
+static void only_scalars_come_back_in_an_epoch(void) {
+    static const char *const texts[] = {"algorithm=batch", "algorithm=rprop", "algorithm=adam batch=16",
+                                        "algorithm=sgd batch=1", "algorithm=ekf streams=8 hidden=5"};
+    nnt_data *data = surface_data(400, 1, NULL);
+    for (size_t i = 0; i < NNTI_COUNT(texts); i++) {
+        const struct traffic t = traffic_of_an_epoch(data, texts[i]);
+        CHECK(t.downloads == 3 && t.down == 3 * sizeof(nnti_gpu_control));
+        CHECK(t.uploads == (i > 1) && t.up == t.uploads * 340 * sizeof(int));
+        CHECK(i == 4 || t.launches <= 8); /* a small net's epoch is one launch, however many steps it has */
+    }
+    nnt_data_free(data);
+}
+
+static void levenberg_marquardt_moves_vectors_and_no_matrix(void) {
+    nnt_data *data = surface_data(1500, 1, NULL);
+    const struct traffic t = traffic_of_an_epoch(data, "algorithm=lm hidden=50 damping=1000");
+    const size_t vector = 201 * sizeof(double);
+    CHECK(t.uploads == 2 && t.up <= 3 * vector);
+    CHECK(t.downloads == 6 && t.down <= 3 * vector + 4 * sizeof(nnti_gpu_control));
+    nnt_data_free(data);
+}
+
+static void data_beyond_the_devices_memory_stream_through(void) {
+    enum { ROWS = 30000, INPUTS = 9 };
+    static double x[ROWS][INPUTS], y[ROWS];
+    static const char *const texts[] = {"algorithm=adam batch=500 hidden=5 epochs=2", "algorithm=lm hidden=3 epochs=3"};
+    nnt_error err = {0};
+    for (size_t i = 0; i < (size_t)ROWS * INPUTS; i++) y[i / INPUTS] += x[i / INPUTS][i % INPUTS] = uniform();
+    nnt_data *data = nnt_data_create(ROWS, x[0], INPUTS, y, 1, NULL, NNT_TASK_REGRESS, &err);
+    for (size_t i = 0; i < NNTI_COUNT(texts); i++) {
+        char text[100];
+        (void)snprintf(text, sizeof text, "%s device-memory=1", texts[i]);
+        nnt_model *whole = fit_on(&device->base, data, texts[i], &err),
+                  *chunked = fit_on(&device->base, data, text, &err);
+        if (CHECK_OK(&err)) {
+            CHECK_NEAR(training_error(chunked) / training_error(whole), 1, 1e-3);
+            CHECK_TEXT(report_of(chunked)->device_report->note, "chunks");
+        }
+        nnt_model_free(whole);
+        nnt_model_free(chunked);
+    }
+    nnt_data_free(data);
+}
+
+static void a_model_moves_between_the_engines(void) {
+    nnt_error err = {0};
+    nnt_data *data = surface_data(300, 0, &err);
+    nnt_model *models[3] = {fit_on(&device->base, data, "algorithm=adam hidden=8 activation=tanh epochs=3", &err), NULL,
+                            NULL};
+    for (size_t i = 1; i < 3; i++)
+        models[i] = finish_run(
+            start_on(i == 2 ? &device->base : NULL, data, "algorithm=lm epochs=8", models[i - 1], &err), &err);
+    if (CHECK_OK(&err))
+        CHECK(training_error(models[2]) < training_error(models[1]) &&
+              training_error(models[1]) < training_error(models[0]));
+    for (size_t i = 0; i < 3; i++) nnt_model_free(models[i]);
+    nnt_data_free(data);
+}
+
+static void a_run_repeats_bit_for_bit_on_any_number_of_lanes(void) {
+    nnt_error err = {0};
+    nnt_data *data = surface_data(300, 1, &err);
+    nnt_model *one = fit_on(&device->base, data, "algorithm=lm hidden=4 epochs=5 members=5 threads=1", &err);
+    nnt_model *three = fit_on(&device->base, data, "algorithm=lm hidden=4 epochs=5 members=5 threads=3", &err);
+    if (CHECK_OK(&err)) CHECK(same_file(one, three) && report_of(three)->threads == 3);
+    nnt_model_free(one);
+    nnt_model_free(three);
+    nnt_data_free(data);
+}
+
+static void check_predictions(nnt_data *data, const char *text, size_t width) {
+    static double outputs[2][MOST_ROWS * 4];
+    const size_t rows = nnt_data_describe(data)->rows;
+    nnt_error err = {0};
+    nnt_model *model = fit(data, text, &err);
+    nnt_runner *runner = nnt_runner_create(model, &err);
+    double worst = 0;
+    nnt_predict_data(runner, data, outputs[0], width, &err);
+    nnt_runner_set_device(runner, &device->base, &err);
+    nnt_predict_data(runner, data, outputs[1], width, &err);
+    for (size_t i = 0; i < rows * width; i++)
+        worst = fmax(worst, nnti_is_nan(outputs[1][i]) ? 1 : fabs(outputs[1][i] - outputs[0][i]));
+    if (CHECK_OK(&err)) CHECK(worst <= 500 * (double)NNTI_EPSILON);
+    nnt_runner_free(runner);
+    nnt_model_free(model);
+    nnt_data_free(data);
+}
+
+static void predictions_are_the_cpus(void) {
+    check_predictions(surface_data(1999, 1, NULL), "algorithm=adam net=cascade hidden=33,7 epochs=2 members=3", 1);
+    check_predictions(cloud_data(333, NULL), "algorithm=adam epochs=5 members=2", 4);
+    check_predictions(cloud_data(333, NULL), "algorithm=rprop epochs=9 bank=yes", 4);
+}
+
+static void the_report_has_the_devices_own_timings(void) {
+    nnt_error err = {0};
+    nnt_data *data = surface_data(700, 1, &err);
+    nnt_model *large = fit_on(&device->base, data, "algorithm=adam hidden=200,200 batch=16 epochs=1", &err);
+    nnt_model *small_one = fit_on(&device->base, data, "algorithm=adam hidden=5 epochs=2", &err);
+    if (CHECK_OK(&err)) {
+        const nnt_device_report *r = report_of(large)->device_report;
+        CHECK_TEXT(r->name, device->driver->info.name);
+        CHECK(r->forward > 0 && r->backward > 0 && r->update > 0 && r->transfer > 0);
+        CHECK(r->forward + r->backward + r->update + r->transfer + r->fused <= report_of(large)->seconds + 0.01);
+        CHECK(report_of(small_one)->device_report->fused > 0);
+    }
+    nnt_model_free(large);
+    nnt_model_free(small_one);
+    nnt_data_free(data);
+}
+
+static void tuning_changes_a_result_only_by_rounding(void) {
+    static const char *const texts[] = {"algorithm=sgd batch=1 hidden=9 epochs=1", "algorithm=adam hidden=9 epochs=2",
+                                        "algorithm=batch hidden=9 epochs=5"};
+    nnt_error err = {0};
+    nnt_data *data = surface_data(120, 1, &err);
+    for (size_t i = 0; i < NNTI_COUNT(texts); i++) {
+        char text[100];
+        (void)snprintf(text, sizeof text, "%s tune=yes", texts[i]);
+        nnt_model *plain = fit_on(&device->base, data, texts[i], &err),
+                  *tuned = fit_on(&device->base, data, text, &err);
+        if (CHECK_OK(&err)) {
+            CHECK_NEAR(training_error(tuned) / training_error(plain), 1, 1e-4);
+            CHECK_TEXT(report_of(tuned)->device_report->note, "rejected 0");
+        }
+        nnt_model_free(plain);
+        nnt_model_free(tuned);
+    }
+    nnt_data_free(data);
+}
+
+/* It does nothing for the layer-by-layer update, which is then very fast, and wrong. */
+static void launch_without_updates(nnti_queue *queue, void *kernel, nnti_grid grid, void *const *buffers, size_t count,
+                                   const void *arguments, size_t size, nnt_error *err) {
+    if (count != nnti_kernel_at(nnti_k_update).buffers)
+        real_ops->launch(queue, kernel, grid, buffers, count, arguments, size, err);
+}
+
+static void the_tuner_rejects_a_setting_with_a_wrong_result(void) {
+    nnti_driver_ops faulty = *(real_ops = device->driver->ops);
+    nnt_error err = {0};
+    nnt_data *data = surface_data(128, 1, &err);
+    faulty.launch = launch_without_updates;
+    device->driver->ops = &faulty;
+    nnt_model *model =
+        fit_on(&device->base, data, "algorithm=adam hidden=9 batch=16 epochs=2 validation=0 tune=yes", &err);
+    device->driver->ops = real_ops;
+    nnt_model *cpus = fit(data, "algorithm=adam hidden=9 batch=16 epochs=2 validation=0", &err);
+    if (CHECK_OK(&err)) {
+        CHECK(!strstr(report_of(model)->device_report->note, "rejected 0"));
+        CHECK_NEAR(training_error(model) / training_error(cpus), 1, 1e-4);
+    }
+    nnt_model_free(model);
+    nnt_model_free(cpus);
+    nnt_data_free(data);
+}
+
+static void what_a_device_cannot_do_is_an_error(void) {
+    nnt_error err = {0};
+    nnt_data *data = plant_data(300, 0, &err);
+    nnt_model *model = fit(data, "net=narx algorithm=lm epochs=3 members=1", &err);
+    const double before = model ? training_error(model) : 0;
+    CHECK(!start_on(&device->base, data, "algorithm=ekf device-memory=0.05", model, &err));
+    CHECK_ERROR(&err, NNT_ERROR_MEMORY, "bytes on");
+    nnt_runner *runner = nnt_runner_create(model, &err);
+    nnt_runner_set_device(runner, &device->base, &err);
+    CHECK_ERROR(&err, NNT_ERROR_UNSUPPORTED, "dynamic");
+    nnt_score *score = nnt_evaluate(runner, data, &err);
+    if (CHECK_OK(&err)) CHECK_NEAR(score->all.rmse, before, before);
+    CHECK(!fit(data, "algorithm=adam tune=yes", &err));
+    CHECK_ERROR(&err, NNT_ERROR_ARGUMENT, "--device");
+    CHECK(!device->driver->ops->build(device->driver, "no such code;", &err));
+    CHECK_ERROR(&err, NNT_ERROR_DEVICE, "did not build");
+    nnt_score_free(score);
+    nnt_runner_free(runner);
+    nnt_model_free(model);
+    nnt_data_free(data);
+}
+
+static void wrong_names_are_refused(void) {
+    static const char *const names[] = {
+        "", "gpu", "cuda:", "opencl:-1", "opencl:0x", "opencl0", "cuda:99999999999999999999"};
+    nnt_error err = {0};
+    char beyond[32];
+    for (size_t i = 0; i < NNTI_COUNT(names); i++) {
+        CHECK(!nnt_gpu_open(names[i], &err));
+        CHECK_ERROR(&err, NNT_ERROR_ARGUMENT, "such as cuda:1");
+    }
+    (void)snprintf(beyond, sizeof beyond, "%s:999", device->platform->name);
+    CHECK(!nnt_gpu_open(beyond, &err));
+    CHECK_ERROR(&err, NNT_ERROR_ARGUMENT, "the last is");
+}
+
+static void auto_leaves_a_small_job_to_the_cpu_and_says_so(void) {
+    nnt_error err = {0};
+    nnt_data *data = surface_data(200, 1, &err);
+    nnt_device *automatic = nnt_gpu_open("auto", &err);
+    nnt_model *model = fit_on(automatic, data, "algorithm=lm epochs=5", &err),
+              *cpus = fit(data, "algorithm=lm epochs=5", &err);
+    if (CHECK_OK(&err)) {
+        CHECK(same_file(model, cpus) && !report_of(cpus)->device_report);
+        CHECK_TEXT(report_of(model)->device, "cpu");
+        CHECK_TEXT(report_of(model)->device_report->note, "auto chose the CPU");
+    }
+    nnt_model_free(model);
+    nnt_model_free(cpus);
+    nnt_gpu_close(automatic);
+    nnt_data_free(data);
+}
+
+static void without_doubles_a_float_build_trains_and_a_double_one_refuses(void) {
+    nnt_error err = {0};
+    nnt_data *data = surface_data(300, 0, &err);
+    nnti_gpu_device *single = (nnti_gpu_device *)nnt_gpu_open(device->driver->info.id, &err);
+    REQUIRE(nnti_gpu_attach(single, NULL, &err));
+    single->driver->info.doubles = 0;
+    nnt_model *model = fit_on(&single->base, data, "algorithm=lm hidden=5 epochs=60 validation=0", &err);
+    if (!FLOATS) {
+        CHECK_ERROR(&err, NNT_ERROR_UNSUPPORTED, "no double precision");
+    } else if (CHECK_OK(&err)) {
+        CHECK(surface_error(model) < 0.2);
+        CHECK_TEXT(report_of(model)->device_report->note, "stays in float");
+    }
+    nnt_model_free(model);
+    nnt_gpu_close(&single->base);
+    nnt_data_free(data);
+}
+
+/* The programs are built by now, so the allocations are those of a run. */
+static void any_failed_allocation_is_an_error_and_leaks_nothing(void) {
+    const char *text = "algorithm=lm hidden=2 epochs=1 decay=auto validation=0 threads=1";
+    nnt_error err = {0};
+    nnt_data *data = surface_data(30, 1, &err);
+    nnt_model_free(fit_on(&device->base, data, text, &err));
+    const size_t before = allocations();
+    nnt_model_free(fit_on(&device->base, data, text, &err));
+    for (size_t n = allocations() - before; n > 0; n--) {
+        fail_allocation(n);
+        nnt_model *model = fit_on(&device->base, data, text, &err);
+        if (!model) CHECK_ERROR(&err, NNT_ERROR_MEMORY, "");
+        nnt_model_free(model);
+    }
+    fail_allocation(0);
+    nnt_data_free(data);
+}
+
+static void suite(void) {
+    runs_agree_with_the_cpus();
+    if (!strstr(setting, "cap 0")) return;
+    RUN(only_scalars_come_back_in_an_epoch);
+    RUN(levenberg_marquardt_moves_vectors_and_no_matrix);
+    RUN(data_beyond_the_devices_memory_stream_through);
+    RUN(a_model_moves_between_the_engines);
+    RUN(a_run_repeats_bit_for_bit_on_any_number_of_lanes);
+    RUN(predictions_are_the_cpus);
+    RUN(the_report_has_the_devices_own_timings);
+    RUN(tuning_changes_a_result_only_by_rounding);
+    RUN(the_tuner_rejects_a_setting_with_a_wrong_result);
+    RUN(what_a_device_cannot_do_is_an_error);
+    RUN(wrong_names_are_refused);
+    RUN(auto_leaves_a_small_job_to_the_cpu_and_says_so);
+    RUN(without_doubles_a_float_build_trains_and_a_double_one_refuses);
+    RUN(any_failed_allocation_is_an_error_and_leaks_nothing);
+}
+
+int main(void) { return on_every_device(suite, 1); }
