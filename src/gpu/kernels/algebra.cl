@@ -32,6 +32,7 @@ KERNEL substitute(GLOBAL const wide *u, GLOBAL wide *b, WITH(nnti_gpu_triangle t
                 x[i * count + c] -= triangle[j * t.n + i] * reciprocal * x[j * count + c];
         BARRIER;
     }
+    REJOIN;
     SHARE(e, t.n * count) {
         const int i = e / count;
         b[t.b + (t.backward ? last - i : i) * t.ldb + first + e % count] = x[e] / triangle[i * t.n + i];

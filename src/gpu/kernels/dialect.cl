@@ -48,6 +48,9 @@ extern __shared__ quad room[];
     for (int run_ = (((n)-1) / GROUPS / 32 + 1) * 32, i = GROUP * run_ + ITEM, end_ = min(n, (GROUP + 1) * run_);      \
          i < end_; i += ITEMS)
 
+/* Follows a loop or branch that holds a barrier. Without it PoCL 3 takes the next branch as the same for all. */
+#define REJOIN BARRIER
+
 #define R(x) ((real)(x))
 #define ABSENT R(1e37)
 
@@ -75,17 +78,20 @@ FUNCTION real slope(int f, real y) {
 }
 
 /* The sum over a team, whose members are `stride` work-items apart, for its member 0. Every work-item of the group
- * calls this, with the same `team`, and the room is free again after the next barrier. */
+ * calls this, with the same `team`, and the room is free again after the next barrier. The two barriers stand outside
+ * any loop or branch, where PoCL 3 would miscompile them. */
 #define TEAM_SUM(name, type)                                                                                           \
     FUNCTION type name(LOCAL quad *space, type value, int member, int team, int stride) {                              \
         LOCAL type *sums = (LOCAL type *)space + ITEM;                                                                 \
-        while (team > 1) {                                                                                             \
-            const int span = (team + 7) / 8;                                                                           \
-            if (member < team) *sums = value;                                                                          \
-            BARRIER;                                                                                                   \
-            for (int c = span; member < span && member + c < team; c += span) value += sums[c * stride];               \
-            team = span;                                                                                               \
+        const int span = team <= 8 ? 1 : team <= 128 ? 8 : 32;                                                         \
+        *sums = value;                                                                                                 \
+        BARRIER;                                                                                                       \
+        if (member < span) {                                                                                           \
+            _Pragma("unroll 4") for (int c = span; member + c < team; c += span) value += sums[c * stride];            \
+            *sums = value;                                                                                             \
         }                                                                                                              \
+        BARRIER;                                                                                                       \
+        _Pragma("unroll 4") for (int c = 1; c < (member ? 0 : span); c++) value += sums[c * stride];                   \
         return value;                                                                                                  \
     }
 TEAM_SUM(team_sum, real)

@@ -15,6 +15,7 @@ FUNCTION void eliminate(LOCAL wide *s, int n) {
         }
         BARRIER;
     }
+    REJOIN;
 }
 
 /* Takes the upper triangle of a. */

@@ -66,6 +66,7 @@ FUNCTION nnti_gpu_loss step_forward(table net, GLOBAL const real *w, GLOBAL cons
     const real weight = warming ? 0 : sample[a->rows.weight];
     BARRIER;
     for (int l = 1; l < a->net.layers; l++) step_layer(net, w, frames, t, steps, l, a, space);
+    REJOIN;
     if (ITEM == 0) {
         frame[part_of(a, WEIGHT)] = weight;
         frame[a->time.frame - 1] = (real)steps;
@@ -125,7 +126,9 @@ FUNCTION void step_back(table net, GLOBAL const real *w, GLOBAL real *frames, GL
             }
             BARRIER;
         }
+        REJOIN;
     }
+    REJOIN;
 }
 
 /* After step_back. */

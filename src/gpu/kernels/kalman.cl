@@ -15,11 +15,13 @@ KERNEL measure(table net, GLOBAL const nnti_gpu_control *control, GLOBAL const r
     GLOBAL real *frames = all_frames + stream * a.time.keep * a.time.frame, *frame = frame_of(frames, &a, t);
     GLOBAL real *trail = trails + GROUP * trail_size(&a, a.time.window);
     GLOBAL real *h = jacobian + GROUP * (a.kalman.n + 4);
-    for (int once = reading && a.task == NNTI_PROPAGATE; once; once--) {
+    if (reading && a.task == NNTI_PROPAGATE) {
         const nnti_gpu_loss loss =
             step_forward(net, w, stream_sample(store, list, &a, stream, t), frames, t, no_loss(), &a, room);
         if (ITEM == 0) add_loss(losses + stream, loss.minimised.high, loss.shown.high);
+        BARRIER;
     }
+    REJOIN;
     GLOBAL const real *y = frame + part_of(&a, OWN);
     const measurement m =
         measurement_of(&a.net, y[k], frame[part_of(&a, TARGET) + k], reading ? frame[part_of(&a, WEIGHT)] : 0);
@@ -140,6 +142,7 @@ KERNEL add_strips(GLOBAL const real *partials, GLOBAL const real *jacobian, GLOB
         if (mine && member == 0) system[c * k.ld + k.x + first + i] = x[i] = sum;
         BARRIER;
     }
+    REJOIN;
     SHARE(other, k.m) {
         real sum = 0;
 #pragma unroll 32
@@ -176,6 +179,7 @@ KERNEL assemble(GLOBAL nnti_gpu_control *control, GLOBAL const real *shares, GLO
         }
         BARRIER;
     }
+    REJOIN;
     if (GROUP + ITEM > 0) return;
     const int t = a.time.now + control->step++;
     control->q = k.q * exp(k.fall * (real)t) * (real)min(k.streams, (a.time.all - t - 1) / a.time.length + 1);
@@ -225,12 +229,12 @@ KERNEL correct(GLOBAL nnti_gpu_control *control, GLOBAL const real *system, GLOB
         change = team_sum(room, change, member, team, teams);
         BARRIER;
         fall = team_sum(room, fall, member, team, teams);
-        BARRIER;
         if (mine && member == 0) {
             const real variance = (control->fresh > 0 ? control->fresh : variances[i]) - fall;
             if (control->failed || !(variance > 0)) control->restart = k.restart;
             if (!control->failed) w[i] += change;
             variances[i] = variance + control->q;
         }
+        BARRIER;
     }
 }

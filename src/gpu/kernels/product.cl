@@ -46,7 +46,7 @@ FUNCTION void multiply(LOCAL const wide *a, LOCAL const wide *b, int cell, int t
     vector sums[CELL_M * CELL_N];
 #pragma unroll
     for (int e = 0; e < CELL_M * CELL_N; e++) sums[e] = kept[e];
-#pragma unroll 8
+#pragma unroll 4
     for (int k = 0; k < terms; k++) {
 #pragma unroll
         for (int e = 0; e < CELL_M * CELL_N; e++)
@@ -57,22 +57,15 @@ FUNCTION void multiply(LOCAL const wide *a, LOCAL const wide *b, int cell, int t
     for (int e = 0; e < CELL_M * CELL_N; e++) kept[e] = sums[e];
 }
 
-FUNCTION void put(GLOBAL wide *c, GLOBAL const real *y, vector sum, int count, const nnti_gpu_product *p) {
-    wide lanes[LANES];
-    sum *= (wide)p->sign;
-    if (count >= LANES && p->finish == NNTI_AS_IT_IS) {
-        STORE(p->accumulate ? sum + LOAD(0, c) : sum, 0, c);
+FUNCTION void put(GLOBAL wide *c, vector sum, int count, int accumulate) {
+    wide spill[LANES];
+    if (count >= LANES) {
+        STORE(accumulate ? sum + LOAD(0, c) : sum, 0, c);
         return;
     }
-    STORE(sum, 0, lanes);
-#pragma unroll
-    for (int i = 0; i < LANES; i++) {
-        if (i >= count) break;
-        const wide x = p->accumulate ? lanes[i] + c[i] : lanes[i];
-        c[i] = p->finish == NNTI_ACTIVATE ? activate(p->activation, (real)x)
-               : p->finish == NNTI_DERIVE ? x * slope(p->activation, y[i])
-                                          : x;
-    }
+    STORE(sum, 0, spill);
+#pragma unroll 1
+    for (int i = 0; i < count; i++) c[i] = accumulate ? spill[i] + c[i] : spill[i];
 }
 
 __attribute__((reqd_work_group_size(TILE_ITEMS, 1, 1))) KERNEL
@@ -102,13 +95,22 @@ product(GLOBAL const wide *a, GLOBAL const wide *b, GLOBAL wide *c, GLOBAL const
         }
         BARRIER;
     }
+    REJOIN;
+    c += p.c + part * p.c_step + row * p.ldc + column;
+    y += p.y + row * p.ldc + column;
     for (int turn = 0; turn < CELLS; turn++) {
 #pragma unroll
         for (int e = 0; e < CELL_M * CELL_N; e++) {
             const int cell = turn * TILE_ITEMS + ITEM, i = cell / ACROSS * CELL_M + e / CELL_N;
-            const int j = column_of(cell, e % CELL_N), at = (row + i) * p.ldc + column + j;
+            const int j = column_of(cell, e % CELL_N);
             if (i < rows && j < columns)
-                put(c + p.c + part * p.c_step + at, y + p.y + at, sums[turn][e], columns - j, &p);
+                put(c + i * p.ldc + j, sums[turn][e] * (wide)p.sign, columns - j, p.accumulate);
         }
     }
+
+    /* While the tile is in the cache. Unrolled into the cells, this would take minutes to compile. */
+    BARRIER;
+    for (int i = ITEM / TILE_N; i < (p.finish ? rows : 0); i += (TILE_ITEMS + TILE_N - 1) / TILE_N)
+        for (int j = i * p.ldc + ITEM % TILE_N; j < i * p.ldc + columns; j += TILE_ITEMS)
+            c[j] = p.finish == NNTI_ACTIVATE ? activate(p.activation, (real)c[j]) : c[j] * slope(p.activation, y[j]);
 }

@@ -93,6 +93,7 @@ KERNEL small_net(table net, GLOBAL const real *store, table list, GLOBAL real *w
                 small_forward(net, w, values, l, &a);
                 BARRIER;
             }
+            REJOIN;
             SHARE(p, a.n) {
                 loss = pattern_loss(net, &a.net, y + p, (LOCAL real *)(deltas + a.net.last * ld) + p, targets + p,
                                     4 * ld, targets[a.net.outputs * 4 * ld + p], loss);
@@ -102,6 +103,7 @@ KERNEL small_net(table net, GLOBAL const real *store, table list, GLOBAL real *w
                 small_backward(net, w, values, deltas, l, &a);
                 BARRIER;
             }
+            REJOIN;
             SHARE(i, a.task == NNTI_FIND_LOSS ? 0 : a.net.weights) {
                 const nnti_gpu_tap tap = tap_of(net, &a.net, i);
                 real sum = small_dot(deltas + tap.owner * ld, values + tap.source * ld, a.n / 4);
@@ -112,6 +114,6 @@ KERNEL small_net(table net, GLOBAL const real *store, table list, GLOBAL real *w
             BARRIER;
         }
     }
-    BARRIER;
+    REJOIN;
     deliver(room, losses + GROUP, loss);
 }

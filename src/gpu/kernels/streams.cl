@@ -7,7 +7,7 @@ KERNEL follow(table net, GLOBAL const nnti_gpu_control *control, GLOBAL const re
     nnti_gpu_loss loss = losses[GROUP];
     for (int t = now; t < end; t++)
         loss = step_forward(net, w, stream_sample(store, list, &a, GROUP, t), frames, t, loss, &a, room);
-    BARRIER;
+    REJOIN;
     if (ITEM == 0) losses[GROUP] = loss;
 }
 
@@ -21,11 +21,13 @@ KERNEL backpropagate(table net, GLOBAL const nnti_gpu_control *control, GLOBAL c
     const int now = a.time.now + control->step * a.rows.pace, end = now + min(a.steps, steps_left(&a, GROUP, now));
     nnti_gpu_loss loss = losses[GROUP];
     SHARE(i, a.net.weights) partial[i] = 0;
+    BARRIER;
     for (int t = now; t < end;) {
         int n = 1;
         while (n < min(a.time.window, end - t) && age_of(stream_sample(store, list, &a, GROUP, t + n), &a)) n++;
         for (const int stop = t + n; t < stop; t++)
             loss = step_forward(net, w, stream_sample(store, list, &a, GROUP, t), frames, t, loss, &a, room);
+        REJOIN;
         const int steps = steps_in(frame_of(frames, &a, t - 1), &a), depth = min(n + a.time.window, steps);
         SHARE(e, depth * a.net.outputs) {
             const int ago = e / a.net.outputs, k = e % a.net.outputs;
@@ -38,6 +40,6 @@ KERNEL backpropagate(table net, GLOBAL const nnti_gpu_control *control, GLOBAL c
         partial[i] += trail_gradient(tap_of(net, &a.net, i), frames, trail, t - 1, depth, steps, &a);
         BARRIER;
     }
-    BARRIER;
+    REJOIN;
     if (ITEM == 0) losses[GROUP] = loss;
 }
