@@ -286,6 +286,10 @@ typedef enum nnt_split {
 } nnt_split;
 
 typedef enum nnt_keep { NNT_KEEP_AUTO, NNT_KEEP_BEST, NNT_KEEP_LAST } nnt_keep;
+
+/* What a group's ranks divide among them: each net's rows, or whole nets, for which each rank takes all the rows. */
+typedef enum nnt_spread { NNT_SPREAD_AUTO, NNT_SPREAD_ROWS, NNT_SPREAD_NETS } nnt_spread;
+
 typedef enum nnt_isa { NNT_ISA_AUTO, NNT_ISA_PORTABLE, NNT_ISA_AVX2, NNT_ISA_AVX512, NNT_ISA_NEON } nnt_isa;
 
 typedef enum nnt_stop {
@@ -359,16 +363,17 @@ typedef struct nnt_train_options {
     double time_limit;               /* seconds */
     nnt_scale scale;
     uint64_t seed;         /* 0 is a seed like any other */
-    int threads;           /* default: the processors that this process may use */
+    int threads;           /* default: the processors that this process may use, less other ranks' shares */
     nnt_isa isa;           /* force an instruction set; default: the best that the CPU has */
     const nnt_model *from; /* go on from this model's nets, weights and scaling */
     nnt_callback callback;
     void *user;
-    nnt_group *group;     /* default: this process alone */
+    nnt_group *group;     /* from nntrain_mpi.h, which has its rules; default: this process alone */
     nnt_device *device;   /* default: the CPU */
     int tune;             /* 1: time the device's kernel settings on this net, and take the fastest */
     int work_items;       /* per neuron, in a device's online backpropagation; default: by the fan-in */
     double device_memory; /* the most to take there, in megabytes; default: most of what is free */
+    nnt_spread spread;    /* default: nets, where there are enough of them and one rank has all the rows */
 } nnt_train_options;
 
 /* Trains to the end. Diverged training is an error; a trainer would keep the last sound weights. */
@@ -461,6 +466,9 @@ typedef struct nnt_report {
     int threads, ranks;
     double seconds;                         /* training alone */
     const nnt_device_report *device_report; /* NULL where no device was given */
+    double communicating; /* the seconds that this rank spent in messages, or waiting for other ranks */
+    nnt_spread spread;    /* NNT_SPREAD_AUTO for one process */
+    long restores;        /* how often the ranks' weights had come to differ, and all took rank 0's */
 } nnt_report;
 
 typedef struct nnt_model_info {
@@ -757,6 +765,7 @@ NNTI_INLINE char *nnti_carve(nnti_carver *carver, size_t count, size_t size) {
 #define NNTI_SCALES "auto|standard|range|none"
 #define NNTI_SPLITS "auto|random|last|rotate"
 #define NNTI_KEEPS "auto|best|last"
+#define NNTI_SPREADS "auto|rows|nets"
 #define NNTI_ISAS "auto|portable|avx2|avx512|neon"
 #define NNTI_STOPS "running|epochs|goal|validation|time|callback|diverged|gradient|damping"
 
@@ -825,12 +834,25 @@ NNTI_INLINE int nnti_group_rank(const nnt_group *group) { return group ? group->
 /* A meeting at which a rank shows one number, for all to find in the cards' `own`. Returns whether all is well. */
 NNTI_FN int nnti_group_meet(nnt_group *group, uint64_t own, nnt_error *err);
 
+/* After a meeting: the first rank whose number is not that of rank 0, or else 0. */
+NNTI_INLINE int nnti_group_dissenter(const nnt_group *group) {
+    for (int r = 1; r < group->size; r++)
+        if (group->cards[r].own != group->cards->own) return r;
+    return 0;
+}
+
 /* Ends a public call with the same status on all ranks. */
 NNTI_FN nnt_status nnti_group_leave(nnt_group *group, nnt_error *err);
 
 /* Both give every rank the same bits. */
 NNTI_FN void nnti_group_sum(nnt_group *group, double *values, size_t count, nnt_error *err);
 NNTI_FN void nnti_group_max(nnt_group *group, double *values, size_t count, nnt_error *err);
+
+NNTI_INLINE size_t nnti_group_count(nnt_group *group, size_t count, nnt_error *err) {
+    double total = (double)count;
+    nnti_group_sum(group, &total, 1, err);
+    return (size_t)total;
+}
 
 /* Replaces this rank's `count` items with those of all ranks, in their order, and returns how many there are: 0 after
  * an error. The array must have room for them. */
@@ -869,7 +891,12 @@ NNTI_FN uint64_t nnti_fingerprint(uint64_t seed, const void *bytes, size_t size)
 NNTI_FN int nnti_isa_usable(nnt_isa isa);
 
 NNTI_FN size_t nnti_processors(void); /* that this process may run on */
-NNTI_FN double nnti_memory(void);     /* bytes, or 0 where that is unknown */
+
+/* Sets `usable[i]` to 1 for each of them, where the system tells which they are, and else for the first so many. */
+enum { NNTI_MOST_PROCESSORS = 8192 };
+NNTI_FN void nnti_list_processors(int usable[NNTI_MOST_PROCESSORS]);
+
+NNTI_FN double nnti_memory(void); /* bytes, or 0 where that is unknown */
 NNTI_FN double nnti_seconds(void);
 
 /* Saturated units breed denormals, which cost a hundred cycles each, so training flushes them to zero. */
@@ -1141,13 +1168,11 @@ NNTI_FN void *nnti_group_pass(nnt_group *group, void *bytes, size_t *size, int f
 }
 
 NNTI_FN int nnti_group_concur(nnt_group *group, void *bytes, size_t size, nnt_error *err) {
-    int differ = 0;
-    if (!group ||
-        !nnti_group_open(group, NNTI_TO_CONCUR, size, err->status ? 0 : nnti_fingerprint(0, bytes, size), err))
-        return 0;
-    for (int r = 1; r < group->size; r++) differ |= group->cards[r].own != group->cards->own;
-    if (differ) nnti_group_broadcast(group, bytes, size, 0, err);
-    return differ;
+    if (!group) return 0;
+    const uint64_t print = err->status ? 0 : nnti_fingerprint(0, bytes, size);
+    if (!nnti_group_open(group, NNTI_TO_CONCUR, size, print, err) || !nnti_group_dissenter(group)) return 0;
+    nnti_group_broadcast(group, bytes, size, 0, err);
+    return 1;
 }
 /* Instruction sets, processors, memory, the clock and the denormal mode, by platform. */
 
@@ -1213,6 +1238,18 @@ NNTI_FN size_t nnti_processors(void) {
     if (online > 0) count = (size_t)online;
 #endif
     return nnti_max(count, 1);
+}
+
+NNTI_FN void nnti_list_processors(int usable[NNTI_MOST_PROCESSORS]) {
+#if defined(__linux__) && defined(__GNUC__)
+    enum { BITS = 8 * sizeof(long) };
+    unsigned long mask[NNTI_MOST_PROCESSORS / BITS];
+    if (nnti_get_affinity(0, sizeof mask, mask) == 0) {
+        for (size_t i = 0; i < NNTI_MOST_PROCESSORS; i++) usable[i] = (int)(mask[i / BITS] >> i % BITS & 1);
+        return;
+    }
+#endif
+    for (size_t i = 0, count = nnti_processors(); i < NNTI_MOST_PROCESSORS; i++) usable[i] = i < count;
 }
 
 NNTI_FN double nnti_memory(void) {
@@ -6835,6 +6872,10 @@ struct nnt_data {
     nnti_names markers;  /* the user's missing markers */
     nnti_names notes;
     const char *refusal; /* owned: why there is no default target, for a trainer to fail with; or NULL */
+
+    /* A trainer's shard has a group, over which all is then summed. It may have no rows. */
+    nnt_group *group;
+    int borrowed; /* the blocks, origins and breaks are another data set's */
 };
 
 NNTI_INLINE double *nnti_row(const nnt_data *data, size_t row) {
@@ -6857,6 +6898,9 @@ NNTI_FN nnt_data *nnti_data_new(size_t columns, nnt_error *err);
 /* Makes room for this many rows in all, without counting them. */
 NNTI_FN nnt_status nnti_data_reserve(nnt_data *data, size_t rows, nnt_error *err);
 NNTI_FN double *nnti_data_add_row(nnt_data *data, nnt_error *err); /* its values are unset */
+
+/* Gives a data set without rows those of a lender with the same columns. */
+NNTI_FN void nnti_data_borrow_rows(nnt_data *data, const nnt_data *lender);
 
 /* Names `count` columns from `first` on as "x1", "x2" and so on. */
 NNTI_FN void nnti_data_number_names(nnt_data *data, size_t first, size_t count, const char *stem, nnt_error *err);
@@ -7431,6 +7475,15 @@ NNTI_FN double *nnti_data_add_row(nnt_data *data, nnt_error *err) {
     return nnti_row(data, row);
 }
 
+NNTI_FN void nnti_data_borrow_rows(nnt_data *data, const nnt_data *lender) {
+    data->borrowed = 1;
+    data->blocks = lender->blocks;
+    data->origins = lender->origins;
+    data->breaks = lender->breaks;
+    data->info.rows = lender->info.rows;
+    if (data->weight != NNTI_NONE) data->columns[data->weight].view.max = lender->columns[data->weight].view.max;
+}
+
 NNTI_FN void nnti_data_number_names(nnt_data *data, size_t first, size_t count, const char *stem, nnt_error *err) {
     for (size_t i = 0; i < count && !err->status; i++) {
         char name[48];
@@ -7568,9 +7621,11 @@ NNT_API void nnt_data_free(nnt_data *data) {
     nnti_free(data->columns);
     nnti_free(data->inputs);
     nnti_free(data->targets);
-    nnti_free(data->blocks);
-    nnti_free(data->origins);
-    nnti_free(data->breaks);
+    if (!data->borrowed) {
+        nnti_free(data->blocks);
+        nnti_free(data->origins);
+        nnti_free(data->breaks);
+    }
     nnti_free(data->moments);
     nnti_free(data->refusal);
     nnti_names_free(&data->markers);
@@ -8106,7 +8161,7 @@ typedef struct nnti_scaling {
     nnt_loss loss;
 } nnti_scaling;
 
-/* Learns from the listed rows alone. Free the encoding whatever happens. */
+/* Learns from the listed rows alone, and those that the other shards list. Free the encoding whatever happens. */
 NNTI_FN nnt_status nnti_encoding_fit(nnti_encoding *encoding, const nnt_data *data, const size_t *rows, size_t count,
                                      const nnti_scaling *scaling, nnt_error *err);
 NNTI_FN nnt_status nnti_encoding_copy(nnti_encoding *encoding, const nnti_encoding *original, nnt_error *err);
@@ -8357,27 +8412,35 @@ NNTI_FN size_t nnti_key_place(const double *keys, size_t count, double key) {
     return low;
 }
 
+static void nnti_add_class_key(const nnt_data *data, double key, double *keys, size_t *classes, nnt_error *err) {
+    const size_t place = nnti_key_place(keys, *classes, key);
+    if (nnti_is_nan(key) || (place < *classes && keys[place] == key)) return;
+    if (*classes == NNTI_MAX_CLASSES) {
+        nnti_fail(err, NNT_ERROR_DATA,
+                  "the target '%s' has more than %d classes; name another with --target, or use --task regress",
+                  data->columns[data->targets[0]].view.name, NNTI_MAX_CLASSES);
+        return;
+    }
+    memmove(keys + place + 1, keys + place, (*classes - place) * sizeof *keys);
+    keys[place] = key;
+    ++*classes;
+}
+
 NNTI_FN double *nnti_class_keys(const nnt_data *data, const size_t *rows, size_t count, size_t *classes,
                                 nnt_error *err) {
     double *keys = NNTI_NEW(double, NNTI_MAX_CLASSES, err);
     *classes = 0;
-    for (size_t i = 0; keys && i < count; i++) {
-        const double key = nnti_class_key(nnti_row(data, rows[i]), data->targets, data->info.targets);
-        if (nnti_is_nan(key)) continue;
-        const size_t place = nnti_key_place(keys, *classes, key);
-        if (place < *classes && keys[place] == key) continue;
-        if (*classes == NNTI_MAX_CLASSES) {
-            nnti_fail(err, NNT_ERROR_DATA,
-                      "the target '%s' has more than %d classes; name another with --target, or use --task regress",
-                      data->columns[data->targets[0]].view.name, NNTI_MAX_CLASSES);
-            nnti_free(keys);
-            return NULL;
-        }
-        memmove(keys + place + 1, keys + place, (*classes - place) * sizeof *keys);
-        keys[place] = key;
-        ++*classes;
-    }
-    return keys;
+    if (!keys) return NULL;
+    for (size_t i = 0; i < count && !err->status; i++)
+        nnti_add_class_key(data, nnti_class_key(nnti_row(data, rows[i]), data->targets, data->info.targets), keys,
+                           classes, err);
+    count = *classes;
+    double *others = data->group ? (double *)nnti_group_collect(data->group, keys, &count, sizeof *keys, err) : NULL;
+    for (size_t i = 0; others && i < count; i++) nnti_add_class_key(data, others[i], keys, classes, err);
+    nnti_free(others);
+    if (!err->status) return keys;
+    nnti_free(keys);
+    return NULL;
 }
 
 static void nnti_show_categories(nnti_column *column) {
@@ -8639,11 +8702,12 @@ static double nnti_median(double *values, size_t count) {
 /* The deviation of normal values is 1.4826 times their median absolute one. */
 NNTI_FN void nnti_scale_robustly(nnti_encoding *encoding, const nnt_data *data, const size_t *rows, size_t count,
                                  nnt_error *err) {
-    double *values = NNTI_NEW(double, count, err);
+    double *values = NNTI_NEW(double, nnti_group_count(data->group, count, err), err);
     for (size_t k = 0; values && k < encoding->output_units; k++) {
         nnti_unit *unit = &encoding->units[encoding->input_units + k];
         size_t n = 0;
         for (size_t i = 0; i < count; i++) n += !nnti_is_nan(values[n] = nnti_row(data, rows[i])[data->targets[k]]);
+        n = nnti_group_gather(data->group, values, n, sizeof *values, err);
         const double middle = nnti_median(values, n);
         for (size_t i = 0; i < n; i++) values[i] = fabs(values[i] - middle);
         const double spread = 1.4826 * nnti_median(values, n);
@@ -8662,12 +8726,14 @@ NNTI_FN void nnti_samples_age(nnti_samples *samples, size_t cut, nnt_error *err)
 }
 
 NNTI_FN void nnti_samples_weigh(nnti_samples *samples) {
+    nnt_error err = {NNT_OK, ""}; /* a group keeps its failure for its next call */
     for (size_t set = 0; set < 2 && samples->bindings[set].data; set++) {
         const nnt_data *data = samples->bindings[set].data;
         const size_t begin = set ? samples->own : 0, end = set ? samples->count : samples->own;
-        double sum = 0;
-        for (size_t i = begin; i < end; i++) sum += nnti_row_weight(data, samples->rows[i]);
-        samples->weight_scales[set] = sum > 0 ? (double)(end - begin) / sum : 1;
+        double sums[2] = {(double)(end - begin), 0};
+        for (size_t i = begin; i < end; i++) sums[1] += nnti_row_weight(data, samples->rows[i]);
+        nnti_group_sum(data->group, sums, 2, &err);
+        samples->weight_scales[set] = sums[1] > 0 ? sums[0] / sums[1] : 1;
         samples->weighted |= data->weight != NNTI_NONE;
     }
 }
@@ -8725,12 +8791,50 @@ typedef struct nnti_tally {
 typedef struct nnti_survey {
     const nnt_data *data;
     const size_t *rows;
-    size_t count;
+    size_t count, total; /* here, and over all shards */
     const nnti_scaling *scaling;
     nnti_tally *tallies;
 } nnti_survey;
 
-static void nnti_survey_ranges(const nnti_survey *s, const size_t *positions, size_t columns) {
+static void nnti_join_ranges(const nnti_survey *s, size_t columns, nnt_error *err) {
+    double *ends = NNTI_NEW(double, 3 * columns, err);
+    if (!ends) return;
+    double *missing = ends + 2 * columns;
+    for (size_t i = 0; i < columns; i++) {
+        ends[2 * i] = -s->tallies[i].min;
+        ends[2 * i + 1] = s->tallies[i].max;
+        missing[i] = (double)s->tallies[i].missing;
+    }
+    nnti_group_max(s->data->group, ends, 2 * columns, err);
+    nnti_group_sum(s->data->group, missing, columns, err);
+    for (size_t i = 0; i < columns; i++) {
+        s->tallies[i].min = -ends[2 * i];
+        s->tallies[i].max = ends[2 * i + 1];
+        s->tallies[i].missing = (size_t)missing[i];
+    }
+    nnti_free(ends);
+}
+
+static void nnti_join_moments(const nnti_survey *s, const size_t *positions, size_t columns, nnt_error *err) {
+    double *sums = NNTI_NEW(double, 3 * columns, err);
+    if (!sums) return;
+    for (size_t i = 0; i < columns; i++) {
+        const nnti_tally *t = &s->tallies[i];
+        sums[3 * i] = t->weight;
+        sums[3 * i + 1] = t->sum;
+        sums[3 * i + 2] = t->squares;
+        if (t->shares) nnti_group_sum(s->data->group, t->shares, s->data->columns[positions[i]].categories.count, err);
+    }
+    nnti_group_sum(s->data->group, sums, 3 * columns, err);
+    for (size_t i = 0; i < columns; i++) {
+        s->tallies[i].weight = sums[3 * i];
+        s->tallies[i].sum = sums[3 * i + 1];
+        s->tallies[i].squares = sums[3 * i + 2];
+    }
+    nnti_free(sums);
+}
+
+static void nnti_survey_ranges(const nnti_survey *s, const size_t *positions, size_t columns, nnt_error *err) {
     for (size_t i = 0; i < columns; i++) {
         s->tallies[i].min = DBL_MAX;
         s->tallies[i].max = -DBL_MAX;
@@ -8748,9 +8852,10 @@ static void nnti_survey_ranges(const nnti_survey *s, const size_t *positions, si
             t->max = x > t->max ? x : t->max;
         }
     }
+    if (s->data->group) nnti_join_ranges(s, columns, err);
     for (size_t i = 0; i < columns; i++) {
         nnti_tally *t = &s->tallies[i];
-        if (t->missing == s->count) t->min = t->max = 0;
+        if (t->missing == s->total) t->min = t->max = 0;
         t->half = t->max / 2 - t->min / 2;
         t->middle = t->min + t->half;
         if (t->half < DBL_MIN * 1e30) t->half = 0; /* too narrow to divide by */
@@ -8860,21 +8965,24 @@ static double *nnti_survey_classes(nnti_encoding *encoding, const nnti_survey *s
     return keys;
 }
 
-static void nnti_scale_classes(nnti_encoding *encoding, const nnti_survey *s, const double *keys) {
+static void nnti_scale_classes(nnti_encoding *encoding, const nnti_survey *s, const double *keys, nnt_error *err) {
     nnti_unit *units = encoding->units + encoding->input_units;
     const int signed_output = s->scaling->output == NNT_ACTIVATION_TANH || s->scaling->output == NNT_ACTIVATION_BIPOLAR;
-    double total = 0;
+    double *weights = NNTI_NEW(double, encoding->output_units + 1, err); /* of each class, and of all */
+    if (!weights) return;
     for (size_t r = 0; r < s->count; r++) {
         const double *row = nnti_row(s->data, s->rows[r]), weight = nnti_row_weight(s->data, s->rows[r]);
         const double key = nnti_class_key(row, s->data->targets, s->data->info.targets);
-        units[nnti_key_place(keys, encoding->output_units, key)].mean += weight;
-        total += weight;
+        weights[nnti_key_place(keys, encoding->output_units, key)] += weight;
+        weights[encoding->output_units] += weight;
     }
+    nnti_group_sum(s->data->group, weights, encoding->output_units + 1, err);
     for (size_t k = 0; k < encoding->output_units; k++) {
         units[k].offset = signed_output ? 0.5 : 0;
         units[k].scale = signed_output ? 0.5 : 1;
-        units[k].mean /= total;
+        units[k].mean = weights[k] / weights[encoding->output_units];
     }
+    nnti_free(weights);
 }
 
 static void nnti_scale_inputs(nnti_encoding *encoding, const nnti_survey *s) {
@@ -8896,7 +9004,7 @@ static void nnti_scale_targets(nnti_encoding *encoding, const nnti_survey *s, nn
     for (size_t k = 0; k < encoding->output_units; k++) {
         const nnti_tally *t = &s->tallies[encoding->schema.input_count + k];
         const char *name = encoding->schema.columns[encoding->schema.input_count + k].view.name;
-        if (t->missing == s->count)
+        if (t->missing == s->total)
             nnti_fail(err, NNT_ERROR_DATA, "the target '%s' has no value in the training rows", name);
         if (s->scaling->loss == NNT_LOSS_CROSS_ENTROPY && (t->min < 0 || t->max > 1))
             nnti_fail(err, NNT_ERROR_DATA, "cross-entropy needs targets from 0 to 1, but '%s' runs from %g to %g", name,
@@ -8916,8 +9024,9 @@ static void nnti_survey_run(nnti_encoding *encoding, const nnti_survey *s, nnt_e
             s->tallies[i].shares = NNTI_NEW(double, column->categories.count, err);
     }
     if (err->status) return;
-    nnti_survey_ranges(s, schema->positions, columns);
+    nnti_survey_ranges(s, schema->positions, columns, err);
     nnti_survey_moments(s, schema->positions, columns);
+    if (data->group) nnti_join_moments(s, schema->positions, columns, err);
     for (size_t i = 0; i < columns; i++)
         nnti_survey_column(&schema->columns[i], &data->columns[schema->positions[i]], &s->tallies[i], err);
     double *keys = nnti_classifies(encoding) && !err->status ? nnti_survey_classes(encoding, s, err) : NULL;
@@ -8925,7 +9034,7 @@ static void nnti_survey_run(nnti_encoding *encoding, const nnti_survey *s, nnt_e
     encoding->units = NNTI_NEW(nnti_unit, encoding->input_units + encoding->output_units, err);
     if (encoding->units) {
         nnti_scale_inputs(encoding, s);
-        if (keys) nnti_scale_classes(encoding, s, keys);
+        if (keys) nnti_scale_classes(encoding, s, keys, err);
         else nnti_scale_targets(encoding, s, err);
     }
     nnti_free(keys);
@@ -8949,7 +9058,8 @@ NNTI_FN nnt_status nnti_encoding_fit(nnti_encoding *encoding, const nnt_data *da
     schema->columns = NNTI_NEW(nnti_column, columns, err);
     schema->positions = NNTI_NEW(size_t, columns, err);
     nnti_names_add_all(&schema->markers, &data->markers, err);
-    const nnti_survey survey = {data, rows, count, scaling, NNTI_NEW(nnti_tally, columns, err)};
+    const size_t total = nnti_group_count(data->group, count, err);
+    const nnti_survey survey = {data, rows, count, total, scaling, NNTI_NEW(nnti_tally, columns, err)};
     if (!survey.tallies || !schema->columns || !schema->positions) return err->status;
     nnti_survey_run(encoding, &survey, err);
     for (size_t i = 0; i < columns; i++) nnti_free(survey.tallies[i].shares);
@@ -12044,7 +12154,7 @@ typedef struct nnti_test {
 
 NNTI_INLINE size_t nnti_test_row(const nnti_test *test, size_t index) { return test->rows ? test->rows[index] : index; }
 
-/* One score over several tests, whose models have the same encoding. */
+/* One score over several tests, whose models have the same encoding. That of a shard is over all shards. */
 NNTI_FN nnt_score *nnti_score_tests(const nnti_test *tests, size_t count, nnt_error *err);
 
 /* The arrays of a score are const only to its readers. */
@@ -12806,6 +12916,45 @@ static void nnti_score_test(nnti_scoring *s, const nnti_test *test, nnt_error *e
     }
 }
 
+/* Counts cross as doubles, which hold them exactly. */
+static void nnti_sum_counts(nnt_group *group, size_t *counts, size_t count, nnt_error *err) {
+    double *values = NNTI_NEW(double, count, err);
+    for (size_t i = 0; values && i < count; i++) values[i] = (double)counts[i];
+    nnti_group_sum(group, values, count, err);
+    for (size_t i = 0; values && i < count; i++) counts[i] = (size_t)values[i];
+    nnti_free(values);
+}
+
+/* Each shard's spread is about its own mean, and grows by that mean's distance from the mean of all. */
+static void nnti_join_sums(nnt_group *group, nnti_sums *s, size_t *count, nnt_error *err) {
+    double first[] = {(double)*count, s->weight, s->weight * s->mean, s->squares};
+    nnti_group_sum(group, first, NNTI_COUNT(first), err);
+    const double mean = first[1] > 0 ? first[2] / first[1] : 0, off = s->mean - mean;
+    const double shift = fabs(off) > 4 * DBL_EPSILON * fabs(mean) ? s->weight * off * off : 0;
+    double rest[] = {s->sizes, s->baseline_squares, s->baseline_sizes, s->spread + shift};
+    nnti_group_sum(group, rest, NNTI_COUNT(rest), err);
+    const nnti_sums all = {s->unit, first[1], first[3], rest[0], rest[1], rest[2], mean, rest[3]};
+    *s = all;
+    *count = (size_t)first[0];
+}
+
+static void nnti_join_scores(nnt_group *group, nnti_scoring *s, nnt_error *err) {
+    nnt_score *score = s->score;
+    double sums[] = {s->weight, s->known_weight, score->accuracy, score->baseline_accuracy, score->cross_entropy};
+    nnti_group_sum(group, sums, NNTI_COUNT(sums), err);
+    s->weight = sums[0];
+    s->known_weight = sums[1];
+    score->accuracy = sums[2];
+    score->baseline_accuracy = sums[3];
+    score->cross_entropy = sums[4];
+    score->rows = nnti_group_count(group, score->rows, err);
+    score->skipped = nnti_group_count(group, score->skipped, err);
+    score->unknown = nnti_group_count(group, score->unknown, err);
+    nnti_sum_counts(group, nnti_score_confusion(score), score->class_count * score->class_count, err);
+    for (size_t k = 0; k < score->target_count; k++)
+        nnti_join_sums(group, &s->sums[k], &nnti_score_targets(score)[k].count, err);
+}
+
 static nnt_score *nnti_score_once(const nnti_test *tests, size_t count, nnt_error *err) {
     if (err->status || !tests->runner) return NULL;
     const nnt_model *model = tests->runner->model;
@@ -12821,6 +12970,7 @@ static nnt_score *nnti_score_once(const nnti_test *tests, size_t count, nnt_erro
             s.sums[k].unit = column->max / 2 > column->min / 2 ? column->max / 2 - column->min / 2 : 1;
         }
         for (size_t i = 0; i < count; i++) nnti_score_test(&s, &tests[i], err);
+        if (tests->binding->data->group) nnti_join_scores(tests->binding->data->group, &s, err);
         nnti_score_errors(score, s.sums);
         score->accuracy = classes && s.weight > 0 ? score->accuracy / s.weight : nnti_nan();
         score->baseline_accuracy = classes && s.weight > 0 ? score->baseline_accuracy / s.weight : nnti_nan();
@@ -16766,11 +16916,10 @@ NNTI_FN void nnti_place_in_time(const nnti_reading *reading, nnt_error *err) {
     nnti_data_measure_time(data, NULL);
 }
 
-/* The model file: a header, tagged sections and a checksum. docs/model-file.md gives the layout. */
-/* The sections of a model file; docs/model-file.md gives their layout. Each call writes or reads, as the wire
- * says. Writing changes nothing in the model. */
-#ifndef NNTI_MODEL_SECTIONS_H
-#define NNTI_MODEL_SECTIONS_H
+/* Writing and reading a data set that travels between ranks. Its values keep the machine's own byte order. */
+/* A data set as bytes, for another rank of the same program. */
+#ifndef NNTI_DATA_WIRE_H
+#define NNTI_DATA_WIRE_H
 
 /* Little-endian values in a stream of bytes. One call serves both directions, so a format is described once. */
 #ifndef NNTI_WIRE_H
@@ -16806,6 +16955,98 @@ NNTI_FN void nnti_wire_names(nnti_wire *wire, nnti_names *names);
 NNTI_FN uint32_t nnti_checksum(const unsigned char *bytes, size_t size);
 
 #endif
+
+/* Appends the columns and `count` rows from `first`. Of the dates only their direction is kept. */
+NNTI_FN void nnti_data_write(nnti_buffer *out, const nnt_data *data, size_t first, size_t count, nnt_error *err);
+
+/* Takes one data set from the wire. It may have no rows. */
+NNTI_FN nnt_data *nnti_data_read(nnti_wire *wire);
+
+#endif
+
+/* NNTI_NONE is a value like any other. */
+static size_t nnti_wire_number(nnti_wire *wire, size_t value) { return (size_t)nnti_wire_bits(wire, value, 8); }
+
+/* An identifier's names are as many as the rows, and training has no use for them. */
+static void nnti_wire_data_column(nnti_wire *wire, nnti_column *column) {
+    nnti_names none = {NULL, 0, 0, NULL};
+    nnti_wire_text(wire, &column->view.name);
+    column->view.kind = (nnt_kind)nnti_wire_number(wire, (size_t)column->view.kind);
+    column->view.role = (nnt_role)nnti_wire_number(wire, (size_t)column->view.role);
+    nnti_wire_names(wire, column->view.kind == NNT_KIND_IDENTIFIER ? &none : &column->categories);
+    column->view.categories = column->categories.items;
+    column->view.category_count = column->categories.count;
+}
+
+/* A writer gives a shallow copy, since the data set itself may be shared between threads. */
+static void nnti_wire_outline(nnti_wire *wire, nnt_data *data) {
+    for (size_t c = 0; c < data->info.columns; c++) {
+        nnti_column column = data->columns[c];
+        nnti_wire_data_column(wire, wire->out ? &column : &data->columns[c]);
+    }
+    data->info.inputs = nnti_wire_number(wire, data->info.inputs);
+    data->info.targets = nnti_wire_number(wire, data->info.targets);
+    for (size_t i = 0; i < data->info.inputs + data->info.targets; i++) {
+        size_t *listed = i < data->info.inputs ? &data->inputs[i] : &data->targets[i - data->info.inputs];
+        const size_t column = nnti_wire_number(wire, *listed);
+        if (!wire->out) *listed = column;
+    }
+    data->info.task = (nnt_task)nnti_wire_number(wire, (size_t)data->info.task);
+    data->weight = nnti_wire_number(wire, data->weight);
+    data->sequence = nnti_wire_number(wire, data->sequence);
+    data->file_columns = nnti_wire_number(wire, data->file_columns);
+    data->named = nnti_wire_number(wire, data->named != 0) != 0;
+    data->bound = nnti_wire_number(wire, data->bound != 0) != 0;
+    data->dated = nnti_wire_number(wire, data->dated != 0) != 0;
+    nnti_wire_names(wire, &data->markers);
+    if (nnti_wire_number(wire, data->refusal != NULL)) nnti_wire_text(wire, &data->refusal);
+}
+
+NNTI_FN void nnti_data_write(nnti_buffer *out, const nnt_data *data, size_t first, size_t count, nnt_error *err) {
+    nnti_wire wire = {out, NULL, NULL, err};
+    nnt_data copy = *data;
+    nnti_wire_number(&wire, data->info.columns);
+    nnti_wire_outline(&wire, &copy);
+    nnti_wire_number(&wire, count);
+    for (size_t r = first; r < first + count && !err->status; r++) {
+        nnti_wire_number(&wire, 2 * (nnti_row_number(data, r) - 1) + (size_t)nnti_starts_record(data, r));
+        nnti_buffer_add(out, nnti_row(data, r), data->info.columns * sizeof(double), err);
+    }
+}
+
+static void nnti_take_rows(nnti_wire *wire, nnt_data *data) {
+    const size_t size = data->info.columns * sizeof(double),
+                 rows = nnti_wire_count(wire, 0, size + 8, "number of rows");
+    if (!rows) return;
+    data->origins = NNTI_NEW(size_t, rows, wire->err);
+    data->breaks = NNTI_NEW(unsigned char, rows, wire->err);
+    if (nnti_data_reserve(data, rows, wire->err) || !data->origins || !data->breaks) return;
+    for (size_t r = 0; r < rows; r++, wire->at += size) {
+        const size_t place = nnti_wire_number(wire, 0);
+        data->origins[r] = place / 2;
+        data->breaks[r] = (unsigned char)(place % 2);
+        memcpy(nnti_row(data, r), wire->at, size);
+    }
+    data->info.rows = rows;
+    nnti_data_measure(data);
+    nnti_data_measure_time(data, NULL);
+}
+
+NNTI_FN nnt_data *nnti_data_read(nnti_wire *wire) {
+    nnt_data *data = nnti_data_new(nnti_wire_count(wire, 0, 8, "number of columns"), wire->err);
+    if (!data) return NULL;
+    nnti_wire_outline(wire, data);
+    nnti_take_rows(wire, data);
+    if (!wire->err->status) return data;
+    nnt_data_free(data);
+    return NULL;
+}
+/* The model file: a header, tagged sections and a checksum. docs/model-file.md gives the layout. */
+/* The sections of a model file; docs/model-file.md gives their layout. Each call writes or reads, as the wire
+ * says. Writing changes nothing in the model. */
+#ifndef NNTI_MODEL_SECTIONS_H
+#define NNTI_MODEL_SECTIONS_H
+
 
 NNTI_FN void nnti_wire_encoding(nnti_wire *wire, nnti_encoding *encoding);
 NNTI_FN void nnti_wire_member(nnti_wire *wire, nnti_member *member);
@@ -17810,6 +18051,9 @@ static const nnti_option nnti_option_table[] = {
                 "For the split, the first weights and the order of the rows. Default: 0, so a run repeats"),
     NNTI_OPTION("training", "threads", "N", train.threads, WHOLE, NNTI_OF_MACHINE, 1, 4096,
                 "The result is the same with any number. Default: the processors that this process may use"),
+    NNTI_OPTION("training", "spread", NNTI_SPREADS, train.spread, CHOICE, NNTI_OF_MACHINE, 0, 0,
+                "What MPI ranks divide among them. Default: whole nets, where there are enough of them and one rank "
+                "has all the rows"),
     NNTI_OPTION("training", "isa", NNTI_ISAS, train.isa, CHOICE, NNTI_OF_MACHINE, 0, 0,
                 "Forces an instruction set. Default: the best that the CPU has"),
     NNTI_OPTION("training", "tune", NULL, train.tune, YES_NO, NNTI_OF_MACHINE, 0, 0,
@@ -17897,6 +18141,484 @@ NNTI_FN nnt_status nnti_option_refuse(const nnti_option *option, const char *val
                      may_be_none ? ", or 0 for none" : "", value);
 }
 
+/* What the ranks of a group settle before they train: that they want the same, and how the work is spread. */
+/* Training in progress: the samples, the engine, and the nets that learn from them.
+ *
+ * The nets belong to candidates, each a committee with its own settings. Training goes in rounds, in which the
+ * candidates that are left train some more members. Outside a search there is one candidate and one round. */
+#ifndef NNTI_TRAINER_H
+#define NNTI_TRAINER_H
+
+/* Who holds a data set's rows, and bringing them to where a group's training needs them. */
+#ifndef NNTI_HOLDINGS_H
+#define NNTI_HOLDINGS_H
+
+
+typedef struct nnti_holding {
+    const nnt_data *given; /* on this rank, or NULL */
+    size_t rows;           /* distinct, over the group */
+    int holders, first;    /* how many ranks have some; the first of them */
+    int everywhere;        /* all ranks have the same */
+    int dated;             /* on all that have some */
+    nnt_data *own;         /* the first holder's columns without rows; later the rows too, where `given` cannot serve */
+} nnti_holding;
+
+/* All three are calls of the group. Free `own` whatever happens; it stays NULL where no rank has data. */
+NNTI_FN void nnti_holding_find(nnti_holding *holding, nnt_group *group, const nnt_data *data, nnt_error *err);
+
+/* Returns all the rows. */
+NNTI_FN const nnt_data *nnti_holding_whole(nnti_holding *holding, nnt_group *group, nnt_error *err);
+
+/* Returns this rank's shard, with the same columns and categories as all the others. Where one rank could give all the
+ * rows, they are dealt out evenly, unless they are time steps. */
+NNTI_FN const nnt_data *nnti_holding_shard(nnti_holding *holding, nnt_group *group, int in_time, nnt_error *err);
+
+#endif
+/* One net in training: its epochs, its best weights and its reasons to stop. */
+#ifndef NNTI_LEARNER_H
+#define NNTI_LEARNER_H
+
+
+/* Levenberg-Marquardt works on the host's copy of the weights. */
+typedef struct nnti_lm {
+    double *w, *trial, *step, *gradient, *extra; /* a value per weight, one after another */
+    nnti_loss loss;                              /* at w */
+    double damping, growth;                      /* mu; Nielsen's factor after the next failure */
+    double decay;                                /* lambda, against the summed loss */
+    double freedom;                              /* gamma, the effective number of weights */
+    double largest;                              /* on the diagonal of the latest J'J */
+    long precise_epochs;                         /* that needed double */
+    size_t taken;                                /* of the shuffled rows, by semi-batches */
+} nnti_lm;
+
+/* The ranks' wishes to stop. One takes effect only after a message has carried it to all. */
+typedef struct nnti_ballot {
+    nnt_stop wish;   /* this rank's */
+    nnt_stop result; /* the first that was carried */
+    int rank;        /* whose that was */
+} nnti_ballot;
+
+NNTI_INLINE void nnti_ballot_count(nnti_ballot *ballot, nnt_stop wish, int voter) {
+    if (!wish || ballot->result) return;
+    ballot->result = wish;
+    ballot->rank = voter;
+}
+
+/* Descent over a group: the latest message, and what it told. */
+typedef struct nnti_ahead {
+    double *message; /* it starts with the summed gradient */
+    nnti_loss train, validation;
+    int finite; /* the weights are */
+    int ready;  /* it is the first of an epoch, on the present weights and horizon */
+    int dealt;  /* that epoch has its order, or its streams */
+    nnti_rows streams;
+    size_t offset;
+} nnti_ahead;
+
+typedef struct nnti_learner {
+    /* Set before nnti_learner_start. Nothing in the options is left to choose. */
+    const nnt_train_options *options;
+    nnti_net net;
+    size_t first_output;
+    nnti_span train, validation; /* among the samples of all shards */
+    nnti_random random;
+    int owner; /* where nets train apart, the rank that has this one; elsewhere it is never started */
+
+    /* Also set before. Without a group, the own spans are the two above. */
+    nnt_group *group; /* whose ranks share the rows */
+    nnti_ballot *ballot;
+    nnti_span own_train, own_validation; /* the samples that this rank sums over */
+    const size_t *places;                /* the trainer's */
+
+    const nnti_engine_ops *ops;
+    nnti_state *state;
+    double train_mass, validation_mass; /* what the sums of losses are divided by, over the whole group */
+    double train_rows;                  /* likewise */
+    size_t *order;                      /* the training samples, for algorithms that shuffle */
+    size_t *picked;                     /* this rank's part of them */
+    double *vector;                     /* a value per weight, for a group's Kalman filter */
+    nnti_ahead ahead;
+    uint64_t steps;
+    nnti_lm lm;
+    long resets;   /* of the Kalman filter */
+    long restores; /* of rank 0's weights on the others */
+
+    /* A net with feedback is trained on ever longer runs, and judged only on the last kind. */
+    size_t horizon, last_horizon;
+    nnti_loss one_step; /* met in the latest epoch that ran one step ahead */
+    long stage_end;     /* the epoch */
+
+    long epoch;
+    double first_loss;                  /* the mean of the loss that is minimised, before any step */
+    double train_loss, validation_loss; /* the latest, as users see them */
+    double record;                      /* the lowest mean of the minimised loss in validation */
+    long record_epoch;
+
+    /* The epoch whose weights the model would get: their slot, their validation loss in both forms, and gamma. */
+    long best_epoch;
+    nnti_slot best;
+    double best_loss, best_shown, best_freedom;
+
+    double rate;
+    nnt_stop stop;
+    nnt_error err; /* its own, since learners run side by side */
+} nnti_learner;
+
+/* Free the learner whatever happens. */
+NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, const nnti_samples *samples,
+                                const double *weights, nnt_error *err);
+NNTI_FN void nnti_learner_epoch(nnti_learner *learner);
+NNTI_FN void nnti_learner_free(nnti_learner *learner);
+
+/* Makes sure that the latest weights are sound, where they are the best. They have met no row yet. */
+NNTI_FN void nnti_learner_settle(nnti_learner *learner);
+
+/* On the training rows of all ranks. */
+NNTI_FN nnti_loss nnti_learner_loss(nnti_learner *learner);
+
+NNTI_INLINE void nnti_loss_add(nnti_loss *sum, nnti_loss loss) {
+    sum->minimised += loss.minimised;
+    sum->shown += loss.shown;
+}
+
+NNTI_INLINE nnti_loss nnti_loss_of_group(nnti_learner *learner, nnti_loss loss) {
+    double values[2] = {loss.minimised, loss.shown};
+    nnti_group_sum(learner->group, values, 2, &learner->err);
+    loss.minimised = values[0];
+    loss.shown = values[1];
+    return loss;
+}
+
+/* shares.c. A rank's part of a span of its own samples; of places in `order`; of the streams from `offset`. */
+NNTI_FN nnti_span nnti_own_span(const nnt_group *group, const nnti_samples *samples, nnti_span span);
+NNTI_FN nnti_rows nnti_own_batch(const nnti_learner *learner, size_t first, size_t count);
+NNTI_FN nnti_rows nnti_own_streams(const nnti_learner *learner, size_t offset);
+
+/* exchange.c */
+NNTI_FN void nnti_exchange_start(nnti_learner *learner, nnt_error *err);
+NNTI_FN nnti_loss nnti_exchange_epoch(nnti_learner *learner, const nnti_rule *rule, size_t steps);
+
+NNTI_INLINE int nnti_shuffles(nnt_algorithm algorithm) {
+    return algorithm == NNT_ALGORITHM_SGD || algorithm == NNT_ALGORITHM_ADAM;
+}
+
+/* An algorithm's epoch returns the training loss that it met, summed over the group. It sets `stop` where it could
+ * take no step. */
+NNTI_FN nnti_loss nnti_descent_epoch(nnti_learner *learner);
+NNTI_FN nnti_loss nnti_lm_epoch(nnti_learner *learner);
+NNTI_FN nnti_loss nnti_ekf_epoch(nnti_learner *learner);
+
+NNTI_FN size_t nnti_lm_rows(const nnti_learner *learner); /* that J'J is formed from, over all ranks */
+NNTI_FN void nnti_lm_start(nnti_learner *learner, nnt_error *err);
+NNTI_FN void nnti_lm_restart(nnti_learner *learner, nnti_loss loss); /* on a new loss, with this value */
+
+/* Several streams start elsewhere in each epoch, so that no rows always come last. */
+NNTI_INLINE size_t nnti_learner_offset(nnti_learner *learner) {
+    return learner->options->streams > 1 ? nnti_random_below(&learner->random, nnti_span_count(learner->train)) : 0;
+}
+
+#endif
+
+/* The uses of the seed. Each net of a committee has two more streams, from NNTI_STREAM_LEARNERS on. */
+enum { NNTI_STREAM_SPLIT, NNTI_STREAM_LEARNERS };
+
+/* The multiply-adds that a search means to spend: about three seconds on two recent cores. */
+#define NNTI_BUDGET 4e11
+
+typedef struct nnti_committee {
+    nnt_net_options net;
+    nnt_train_options train; /* nothing is left to choose; `members` is the most that there will be */
+    nnti_learner *learners;  /* those of a bank's member lie together */
+    size_t count, finished;  /* learners that have started; those of them from earlier rounds */
+    double epoch_cost;       /* of one net, in multiply-adds */
+    int wide;                /* it is LM on a static net with more weights than residuals */
+    double handicap;         /* the factor on its loss in a race */
+    int dropped;
+    double behind; /* its loss over the leader's, when it was dropped */
+} nnti_committee;
+
+struct nnt_trainer {
+    nnt_net_options net;
+    nnt_train_options train; /* as given, with what all candidates share settled */
+    nnti_net shape;          /* the net of a graph; without layers where there is none */
+    int dynamic;             /* the rows are time steps */
+    nnti_encoding encoding;
+    nnti_samples samples;
+
+    /* Fold f is the samples from bounds[f + 1] to bounds[f], and member m validates on fold m % folds. */
+    size_t folds, *bounds;
+    size_t rows, skipped; /* usable, and not */
+
+    /* Those count the samples of all shards, as one process would have them. These count this rank's. */
+    size_t *own_bounds;
+    size_t *places; /* with shards: where each of the samples is on this rank, or NNTI_NONE */
+
+    nnt_group *group;         /* NULL for one process */
+    nnti_holding holdings[2]; /* of the data, and of separate validation data */
+    int by_nets;
+    nnti_ballot ballot;
+    int asker, timekeeper; /* the ranks that asked for the stop, and for the time limit */
+
+    size_t bank;   /* the nets of a member */
+    int continued; /* the nets come from a model */
+    nnti_engine *engine;
+
+    nnti_committee *candidates;
+    size_t candidate_count;
+
+    nnti_learner **running; /* this round's learners, of which those that have not stopped come first */
+    nnti_state **states;    /* of those */
+    size_t running_count;   /* where nets train apart, these are this rank's alone */
+    size_t round_nets;      /* on all ranks */
+
+    long round, epoch;
+    nnt_stop stop;
+    nnt_error failure; /* of a run, after which it cannot go on; one process's finished rounds still give a model */
+    double seconds, communicating;
+};
+
+/* This rank's samples that some member trains on, which come first. */
+NNTI_INLINE size_t nnti_trainer_train_count(const nnt_trainer *t) { return t->own_bounds[t->folds > 1 ? 0 : 1]; }
+
+/* accord.c, for a group. The first returns the data's columns, and the second the data that this rank trains on. */
+NNTI_FN const nnt_data *nnti_trainer_accord(nnt_trainer *t, const nnt_data *data, nnt_error *err);
+NNTI_FN const nnt_data *nnti_trainer_spread(nnt_trainer *t, nnt_error *err);
+NNTI_FN void nnti_trainer_compare_engines(const nnt_trainer *t, nnt_error *err);
+
+/* apart.c. The second ends a stretch of `done` epochs on this rank, and returns the most on any. */
+NNTI_FN void nnti_share_news(nnt_trainer *t, nnt_error *err);
+NNTI_FN long nnti_come_together(nnt_trainer *t, long done, nnt_error *err);
+
+NNTI_INLINE int nnti_trains_here(const nnt_trainer *t, const nnti_learner *learner) {
+    return !t->by_nets || learner->owner == t->group->rank;
+}
+
+NNTI_INLINE double nnti_group_seconds(const nnt_trainer *t) { return t->group ? t->group->seconds : 0; }
+
+/* rows.c. The split is chosen between the two. */
+NNTI_FN void nnti_trainer_list_rows(nnt_trainer *t, const nnt_data *data, nnt_error *err);
+NNTI_FN void nnti_trainer_take_rows(nnt_trainer *t, const nnt_data *data, nnt_error *err);
+
+/* The net that a new member gets. */
+NNTI_INLINE nnt_status nnti_trainer_net(const nnt_trainer *t, const nnt_net_options *options, nnti_net *net,
+                                        nnt_error *err) {
+    if (t->shape.layer_count) return nnti_net_copy(net, &t->shape, err);
+    return nnti_net_preset(net, options, t->encoding.input_units, t->encoding.output_units / t->bank, err);
+}
+
+/* committee.c. Starts learners until the committee has so many members. */
+NNTI_FN void nnti_committee_grow(nnt_trainer *t, nnti_committee *committee, size_t members, nnt_error *err);
+NNTI_FN void nnti_committee_free(nnti_committee *committee);
+
+/* The learners that would make its model now: those of the present round count only in the first. */
+NNTI_INLINE size_t nnti_committee_ready(const nnti_committee *c) { return c->finished ? c->finished : c->count; }
+
+NNTI_FN nnt_stop nnti_committee_stop(const nnti_committee *committee);
+
+/* candidates.c. Fills the trainer's list. */
+NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err);
+
+/* search.c. Ends a round, if one has run, and starts the next. Returns 0 where there is none. */
+NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err);
+NNTI_FN nnti_committee *nnti_leader(const nnt_trainer *t);
+NNTI_FN const nnti_committee *nnti_partner(const nnt_trainer *t); /* gives the odd members; mostly the leader itself */
+NNTI_FN void nnti_search_describe(const nnt_trainer *t, nnti_buffer *text, nnt_error *err);
+
+/* loop.c. Moves a learner's error to the caller's. */
+NNTI_FN nnt_status nnti_trainer_collect_errors(const nnt_trainer *trainer, nnt_error *err);
+
+#endif
+
+/* Values of a data set. Up to so many, a search's nets spread over the ranks; or a committee's, from one rank's data.
+ */
+#define NNTI_FEW_VALUES 1e6
+#define NNTI_SENDABLE_VALUES 3e7
+
+static uint64_t nnti_graph_print(const nnt_graph *graph) {
+    uint64_t print = graph->input_count;
+    if (graph->units) print = nnti_fingerprint(print, graph->units, graph->unit_count * sizeof *graph->units);
+    if (graph->outputs) print = nnti_fingerprint(print, graph->outputs, graph->output_count * sizeof *graph->outputs);
+    return graph->connections
+               ? nnti_fingerprint(print, graph->connections, graph->connection_count * sizeof *graph->connections)
+               : print;
+}
+
+static uint64_t nnti_model_print(const nnt_model *model, nnt_error *err) {
+    const size_t size = nnt_model_save_memory(model, NULL, 0, err);
+    char *file = NNTI_NEW(char, size, err);
+    const uint64_t print = file ? nnti_fingerprint(0, file, nnt_model_save_memory(model, file, size, err)) : 0;
+    nnti_free(file);
+    return print;
+}
+
+/* All that must be the same on every rank, each word between spaces. */
+static void nnti_write_terms(const nnt_trainer *t, nnti_buffer *text, nnt_error *err) {
+    nnt_train_options train = t->train;
+    train.time_limit = 0;
+    nnti_buffer_print(text, err, " version=%s precision=%s spread=%s", NNT_VERSION,
+                      sizeof(nnti_real) == sizeof(float) ? "float" : "double",
+                      nnti_choice(NNTI_SPREADS, (int)train.spread).text);
+    if (t->net.graph) nnti_buffer_print(text, err, " graph=%llu", (unsigned long long)nnti_graph_print(t->net.graph));
+    if (train.from) nnti_buffer_print(text, err, " from=%llu", (unsigned long long)nnti_model_print(train.from, err));
+    nnti_options_write(text, &t->net, &train, err);
+    nnti_buffer_print(text, err, " ");
+}
+
+/* The first word of the terms that the others lack, or NULL. */
+static const char *nnti_odd_term(const char *terms, const char *others) {
+    for (const char *word = terms; word[1]; word = strchr(word + 1, ' ')) {
+        const char *other = others;
+        while (other[1] && strncmp(other, word, strcspn(word + 1, " ") + 2) != 0) other = strchr(other + 1, ' ');
+        if (!other[1]) return word + 1;
+    }
+    return NULL;
+}
+
+static void nnti_compare_terms(const nnt_trainer *t, nnt_error *err) {
+    nnti_buffer own = {NULL, 0, 0};
+    nnti_write_terms(t, &own, err);
+    size_t size = t->group->rank ? 0 : own.size + 1;
+    char *first = (char *)nnti_group_collect(t->group, own.bytes, &size, 1, err);
+    const char *added = first ? nnti_odd_term(own.bytes, first) : NULL;
+    const char *odd = first && !added ? nnti_odd_term(first, own.bytes) : added;
+    if (odd)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "%s %.*s, unlike rank 0; all ranks need the same options and build",
+                  added ? "it has" : "it lacks", (int)strcspn(odd, " "), odd);
+    nnti_free(first);
+    nnti_free(own.bytes);
+}
+
+/* Kernels of different instruction sets round differently, so all take one that all have. */
+static void nnti_agree_on_isa(nnt_trainer *t, nnt_error *err) {
+    const nnti_kernels *kernels = nnti_kernels_for(t->train.isa, err);
+    if (!nnti_group_meet(t->group, kernels ? (uint64_t)kernels->isa : 0, err) || !nnti_group_dissenter(t->group))
+        return;
+    t->train.isa = NNT_ISA_AVX2;
+    for (int r = 0; r < t->group->size; r++)
+        if (t->group->cards[r].own != NNT_ISA_AVX2 && t->group->cards[r].own != NNT_ISA_AVX512)
+            t->train.isa = NNT_ISA_PORTABLE;
+}
+
+/* The shortest holds for all, since a rank that waits for the others cannot look at its clock. */
+static void nnti_agree_on_time_limit(nnt_trainer *t, nnt_error *err) {
+    if (!nnti_group_meet(t->group, nnti_bits(t->train.time_limit), err)) return;
+    t->train.time_limit = 0;
+    for (int r = 0; r < t->group->size; r++) {
+        const double limit = nnti_from_bits(t->group->cards[r].own);
+        if (limit <= 0 || (t->train.time_limit > 0 && limit >= t->train.time_limit)) continue;
+        t->train.time_limit = limit;
+        t->timekeeper = r;
+    }
+}
+
+NNTI_FN const nnt_data *nnti_trainer_accord(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
+    nnti_compare_terms(t, err);
+    nnti_agree_on_isa(t, err);
+    nnti_agree_on_time_limit(t, err);
+    nnti_holding_find(&t->holdings[0], t->group, data, err);
+    nnti_holding_find(&t->holdings[1], t->group, t->train.validation_data, err);
+    if (!t->holdings[0].holders) nnti_fail(err, NNT_ERROR_ARGUMENT, "the argument 'data' is NULL on every rank");
+    t->train.validation_data = t->holdings[1].own; /* all ranks must know whether there are any */
+    return t->holdings[0].own;
+}
+
+/* Whole nets need no traffic, so they are what is spread, if there are enough and all the rows are at hand. */
+static int nnti_spreads_nets(const nnt_trainer *t) {
+    const nnti_holding *h = &t->holdings[0];
+    const nnt_train_options *train = &t->train;
+    const double values = (double)h->rows * (double)h->own->info.columns;
+    if (train->spread) return train->spread == NNT_SPREAD_NETS;
+    if (!h->everywhere && (h->holders > 1 || values > NNTI_SENDABLE_VALUES)) return 0;
+    if (train->from) return train->from->info.members >= (size_t)t->group->size;
+    if (!train->algorithm && !train->members) return values <= NNTI_FEW_VALUES;
+    const size_t outputs = nnti_max(h->own->info.targets, h->own->columns[h->own->targets[0]].categories.count);
+    return nnti_max((size_t)train->members, 1) * (train->bank > 0 ? outputs : 1) >= (size_t)t->group->size;
+}
+
+/* Streams can start anywhere in a record, so one rank's time steps go to all. */
+NNTI_FN const nnt_data *nnti_trainer_spread(nnt_trainer *t, nnt_error *err) {
+    nnti_holding *h = t->holdings;
+    for (size_t i = 0; t->dynamic && i < 2; i++)
+        if (h[i].given) nnti_check_time_order(h[i].given, err);
+    if (err->status) return NULL;
+    t->by_nets = nnti_spreads_nets(t);
+    const int whole = t->by_nets || h->everywhere || (t->dynamic && h->holders == 1);
+    t->train.validation_data =
+        whole ? nnti_holding_whole(&h[1], t->group, err) : nnti_holding_shard(&h[1], t->group, t->dynamic, err);
+    return whole ? nnti_holding_whole(h, t->group, err) : nnti_holding_shard(h, t->group, t->dynamic, err);
+}
+
+/* Engines lay out and round their sums each in its own way. */
+NNTI_FN void nnti_trainer_compare_engines(const nnt_trainer *t, nnt_error *err) {
+    const nnti_word own = nnti_choice(t->engine->device, 0);
+    nnti_word first = own;
+    if (t->by_nets) return;
+    nnti_group_broadcast(t->group, &first, sizeof first, 0, err);
+    if (strncmp(own.text, first.text, strcspn(own.text, ":")) != 0)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "it trains on %s, and rank 0 on %s; name one kind of --device for all",
+                  own.text, first.text);
+}
+
+#undef NNTI_FEW_VALUES
+#undef NNTI_SENDABLE_VALUES
+/* Nets that train apart, each on one rank. The ranks tell one another of them between rounds, and at the end. */
+
+/* What a search and a report need to know of a net. */
+static void nnti_learner_take_news(nnti_learner *learner, const nnti_learner *news) {
+    learner->train_mass = news->train_mass;
+    learner->validation_mass = news->validation_mass;
+    learner->one_step = news->one_step;
+    learner->epoch = news->epoch;
+    learner->best_epoch = news->best_epoch;
+    learner->best_loss = news->best_loss;
+    learner->best_shown = news->best_shown;
+    learner->best_freedom = news->best_freedom;
+    learner->lm.precise_epochs = news->lm.precise_epochs;
+    learner->resets = news->resets;
+    learner->stop = news->stop;
+}
+
+NNTI_FN void nnti_share_news(nnt_trainer *t, nnt_error *err) {
+    nnti_buffer own = {NULL, 0, 0};
+    for (const nnti_committee *c = t->candidates; c < t->candidates + t->candidate_count; c++)
+        for (size_t i = 0; i < c->count; i++)
+            if (c->learners[i].owner == t->group->rank)
+                nnti_buffer_add(&own, &c->learners[i], sizeof(nnti_learner), err);
+    char *all = (char *)nnti_group_collect(t->group, own.bytes, &own.size, 1, err);
+    size_t *next = (size_t *)nnti_duplicate(t->group->offsets, (size_t)t->group->size, sizeof(size_t), err);
+    for (const nnti_committee *c = t->candidates; next && c < t->candidates + t->candidate_count; c++) {
+        for (size_t i = 0; i < c->count; i++) {
+            nnti_learner news, *learner = &c->learners[i];
+            memcpy(&news, all + next[learner->owner], sizeof news);
+            next[learner->owner] += sizeof news;
+            nnti_learner_take_news(learner, &news);
+            if (i >= c->finished && news.epoch > t->epoch) t->epoch = news.epoch;
+            if (news.stop == NNT_STOP_DIVERGED && t->candidate_count == 1) t->stop = NNT_STOP_DIVERGED;
+        }
+    }
+    nnti_free(next);
+    nnti_free(all);
+    nnti_free(own.bytes);
+    nnti_group_meet(t->group, 0, err);
+}
+
+/* A rank that wants to end the run signals the others, which look for that after each epoch. */
+NNTI_FN long nnti_come_together(nnt_trainer *t, long done, nnt_error *err) {
+    nnt_group *group = t->group;
+    const nnt_stop wish = t->stop ? t->stop : t->ballot.wish;
+    double most = (double)done;
+    if (group->failure.status) return done;
+    if (wish || err->status) group->transport->signal(group);
+    nnti_group_meet(group, (uint64_t)wish, err);
+    for (int r = 0; r < group->size; r++) {
+        if (r != group->rank && (group->cards[r].status || group->cards[r].own))
+            group->transport->take_signal(group, r);
+        if (!err->status) nnti_ballot_count(&t->ballot, (nnt_stop)group->cards[r].own, r);
+    }
+    nnti_group_max(group, &most, 1, err);
+    nnti_share_news(t, err);
+    return (long)most;
+}
 /* The candidates where the net is a given: by name, by a model or a graph, or as a dynamic net's default. */
 /* Making the list of candidates. It goes by the data's shape and by operation counts alone, and the user's options
  * override it. */
@@ -17942,193 +18664,6 @@ NNTI_INLINE int nnti_asks_for_kalman(const nnt_train_options *train) {
 }
 
 #endif
-/* Training in progress: the samples, the engine, and the nets that learn from them.
- *
- * The nets belong to candidates, each a committee with its own settings. Training goes in rounds, in which the
- * candidates that are left train some more members. Outside a search there is one candidate and one round. */
-#ifndef NNTI_TRAINER_H
-#define NNTI_TRAINER_H
-
-/* One net in training: its epochs, its best weights and its reasons to stop. */
-#ifndef NNTI_LEARNER_H
-#define NNTI_LEARNER_H
-
-
-/* Levenberg-Marquardt works on the host's copy of the weights. */
-typedef struct nnti_lm {
-    double *w, *trial, *step, *gradient, *extra; /* a value per weight */
-    nnti_loss loss;                              /* at w */
-    double damping, growth;                      /* mu; Nielsen's factor after the next failure */
-    double decay;                                /* lambda, against the summed loss */
-    double freedom;                              /* gamma, the effective number of weights */
-    double largest;                              /* on the diagonal of the latest J'J */
-    long precise_epochs;                         /* that needed double */
-    size_t taken;                                /* of the shuffled rows, by semi-batches */
-} nnti_lm;
-
-typedef struct nnti_learner {
-    /* Set before nnti_learner_start. Nothing in the options is left to choose. */
-    const nnt_train_options *options;
-    nnti_net net;
-    size_t first_output;
-    nnti_span train, validation;
-    nnti_random random;
-
-    const nnti_engine_ops *ops;
-    nnti_state *state;
-    double train_mass, validation_mass; /* what the sums of losses are divided by, over the whole group */
-    double train_rows;                  /* likewise */
-    size_t *order;                      /* the training samples, for algorithms that shuffle */
-    double *vector;                     /* a value per weight, where there is a group */
-    uint64_t steps;
-    nnti_lm lm;
-    long resets; /* of the Kalman filter */
-
-    /* A net with feedback is trained on ever longer runs, and judged only on the last kind. */
-    size_t horizon, last_horizon;
-    nnti_loss one_step; /* met in the latest epoch that ran one step ahead */
-    long stage_end;     /* the epoch */
-
-    long epoch;
-    double first_loss;                  /* the mean of the loss that is minimised, before any step */
-    double train_loss, validation_loss; /* the latest, as users see them */
-    double record;                      /* the lowest mean of the minimised loss in validation */
-    long record_epoch;
-
-    /* The epoch whose weights the model would get: their slot, their validation loss in both forms, and gamma. */
-    long best_epoch;
-    nnti_slot best;
-    double best_loss, best_shown, best_freedom;
-
-    double rate;
-    nnt_stop stop;
-    nnt_error err; /* its own, since learners run side by side */
-} nnti_learner;
-
-/* Free the learner whatever happens. */
-NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, const nnti_samples *samples,
-                                const double *weights, nnt_error *err);
-NNTI_FN void nnti_learner_epoch(nnti_learner *learner);
-NNTI_FN void nnti_learner_free(nnti_learner *learner);
-
-/* Makes sure that the latest weights are sound, where they are the best. They have met no row yet. */
-NNTI_FN void nnti_learner_settle(nnti_learner *learner);
-
-/* The loss on a span, summed over the group. */
-NNTI_FN nnti_loss nnti_learner_loss(nnti_learner *learner, nnti_span span);
-
-NNTI_INLINE nnti_loss nnti_loss_of_group(nnti_learner *learner, nnti_loss loss) {
-    double values[2] = {loss.minimised, loss.shown};
-    nnti_group_sum(learner->options->group, values, 2, &learner->err);
-    loss.minimised = values[0];
-    loss.shown = values[1];
-    return loss;
-}
-
-/* The gradient on some rows, summed over the group, into NNTI_GRADIENT. The loss is this rank's alone. */
-NNTI_FN nnti_loss nnti_learner_gradient(nnti_learner *learner, nnti_rows rows);
-
-NNTI_INLINE int nnti_shuffles(nnt_algorithm algorithm) {
-    return algorithm == NNT_ALGORITHM_SGD || algorithm == NNT_ALGORITHM_ADAM;
-}
-
-/* An algorithm's epoch returns the training loss that it met, summed over the group. It sets `stop` where it could
- * take no step. */
-NNTI_FN nnti_loss nnti_descent_epoch(nnti_learner *learner);
-NNTI_FN nnti_loss nnti_lm_epoch(nnti_learner *learner);
-NNTI_FN nnti_loss nnti_ekf_epoch(nnti_learner *learner);
-
-NNTI_FN size_t nnti_lm_rows(const nnti_learner *learner); /* that J'J is formed from */
-NNTI_FN void nnti_lm_start(nnti_learner *learner, nnt_error *err);
-NNTI_FN void nnti_lm_restart(nnti_learner *learner, nnti_loss loss); /* on a new loss, with this value */
-
-/* Several streams start elsewhere in each epoch, so that no rows always come last. */
-NNTI_INLINE size_t nnti_learner_offset(nnti_learner *learner) {
-    return learner->options->streams > 1 ? nnti_random_below(&learner->random, nnti_span_count(learner->train)) : 0;
-}
-
-#endif
-
-/* The uses of the seed. Each net of a committee has two more streams, from NNTI_STREAM_LEARNERS on. */
-enum { NNTI_STREAM_SPLIT, NNTI_STREAM_LEARNERS };
-
-/* The multiply-adds that a search means to spend: about three seconds on two recent cores. */
-#define NNTI_BUDGET 4e11
-
-typedef struct nnti_committee {
-    nnt_net_options net;
-    nnt_train_options train; /* nothing is left to choose; `members` is the most that there will be */
-    nnti_learner *learners;  /* those of a bank's member lie together */
-    size_t count, finished;  /* learners that have started; those of them from earlier rounds */
-    double epoch_cost;       /* of one net, in multiply-adds */
-    double handicap;         /* the factor on its loss in a race */
-    int dropped;
-    double behind; /* its loss over the leader's, when it was dropped */
-} nnti_committee;
-
-struct nnt_trainer {
-    nnt_net_options net;
-    nnt_train_options train; /* as given, with what all candidates share settled */
-    nnti_net shape;          /* the net of a graph; without layers where there is none */
-    int dynamic;             /* the rows are time steps */
-    nnti_encoding encoding;
-    nnti_samples samples;
-
-    /* Fold f is the samples from bounds[f + 1] to bounds[f], and member m validates on fold m % folds. */
-    size_t folds, *bounds;
-    size_t bank;   /* the nets of a member */
-    int continued; /* the nets come from a model */
-    nnti_engine *engine;
-
-    nnti_committee *candidates;
-    size_t candidate_count;
-
-    nnti_learner **running; /* this round's learners, of which those that have not stopped come first */
-    nnti_state **states;    /* of those */
-    size_t running_count;
-
-    long round, epoch;
-    nnt_stop stop;
-    nnt_error failure; /* of a run, after which it cannot go on; the finished rounds still give a model */
-    double seconds;
-};
-
-/* The samples that some member trains on, which come first. */
-NNTI_INLINE size_t nnti_trainer_train_count(const nnt_trainer *t) { return t->bounds[t->folds > 1 ? 0 : 1]; }
-
-/* rows.c. The split is chosen between the two. */
-NNTI_FN void nnti_trainer_list_rows(nnt_trainer *t, const nnt_data *data, nnt_error *err);
-NNTI_FN void nnti_trainer_take_rows(nnt_trainer *t, const nnt_data *data, nnt_error *err);
-
-/* The net that a new member gets. */
-NNTI_INLINE nnt_status nnti_trainer_net(const nnt_trainer *t, const nnt_net_options *options, nnti_net *net,
-                                        nnt_error *err) {
-    if (t->shape.layer_count) return nnti_net_copy(net, &t->shape, err);
-    return nnti_net_preset(net, options, t->encoding.input_units, t->encoding.output_units / t->bank, err);
-}
-
-/* committee.c. Starts learners until the committee has so many members. */
-NNTI_FN void nnti_committee_grow(nnt_trainer *t, nnti_committee *committee, size_t members, nnt_error *err);
-NNTI_FN void nnti_committee_free(nnti_committee *committee);
-
-/* The learners that would make its model now: those of the present round count only in the first. */
-NNTI_INLINE size_t nnti_committee_ready(const nnti_committee *c) { return c->finished ? c->finished : c->count; }
-
-NNTI_FN nnt_stop nnti_committee_stop(const nnti_committee *committee);
-
-/* candidates.c. Fills the trainer's list. */
-NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err);
-
-/* search.c. Ends a round, if one has run, and starts the next. Returns 0 where there is none. */
-NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err);
-NNTI_FN nnti_committee *nnti_leader(const nnt_trainer *t);
-NNTI_FN const nnti_committee *nnti_partner(const nnt_trainer *t); /* gives the odd members; mostly the leader itself */
-NNTI_FN void nnti_search_describe(const nnt_trainer *t, nnti_buffer *text, nnt_error *err);
-
-/* loop.c. Moves a learner's error to the caller's. */
-NNTI_FN nnt_status nnti_trainer_collect_errors(const nnt_trainer *trainer, nnt_error *err);
-
-#endif
 
 /* The most that one member should cost, and the members of a full committee. */
 #define NNTI_ALLOWANCE (NNTI_BUDGET / 12)
@@ -18156,6 +18691,8 @@ NNTI_FN void nnti_candidate_settle(const nnt_trainer *t, nnti_committee *c, nnt_
         nnti_fail(err, NNT_ERROR_ARGUMENT, "a dynamic net needs a delay above 0; without one, use --net mlp");
     if (!err->status) nnti_choose_training(&c->train, net, t->bounds[1], err);
     if (!err->status) c->epoch_cost = nnti_epoch_cost(net, &c->train, t->bounds[1]);
+    c->wide = !err->status && c->train.algorithm == NNT_ALGORITHM_LM && !net->reach &&
+              nnti_mul(t->bounds[1], nnti_net_output(net)->view.units) < net->weight_count;
     nnti_net_free(&own);
 }
 
@@ -18205,12 +18742,13 @@ typedef enum nnti_variant { NNTI_STANDARD, NNTI_LONGER_PAST, NNTI_WEAKER_DECAY }
 /* A variant has more room to overfit. It needs three scored targets a weight, and some in any validation rows. */
 static int nnti_data_carry(const nnt_trainer *t, const nnti_net *net, nnt_error *err) {
     const size_t warmup = nnti_warmup(t->train.warmup, net->reach), outputs = t->encoding.output_units;
-    const nnti_span spans[] = {nnti_span_of(0, t->bounds[1]), nnti_span_of(t->bounds[1], t->bounds[0])};
+    const nnti_span spans[] = {nnti_span_of(0, t->own_bounds[1]), nnti_span_of(t->own_bounds[1], t->own_bounds[0])};
     double *scratch = NNTI_NEW(double, nnti_samples_scratch(&t->samples), err), targets[] = {0, 0};
     for (size_t i = 0; scratch && i < 2; i++)
         targets[i] = nnti_samples_mass(&t->samples, spans[i], 0, outputs, t->train.loss, warmup, scratch);
     nnti_free(scratch);
-    return targets[0] >= 3 * (double)net->weight_count && (targets[1] >= 30 || !nnti_span_count(spans[1]));
+    nnti_group_sum(t->samples.bindings[0].data->group, targets, 2, err);
+    return targets[0] >= 3 * (double)net->weight_count && (targets[1] >= 30 || t->bounds[1] == t->bounds[0]);
 }
 
 /* For a model that goes on, a graph or a dynamic net. A variant must win clearly. */
@@ -18310,7 +18848,7 @@ static void nnti_learner_draw(nnt_trainer *t, const nnt_net_options *options, nn
     learner->first_output = index % t->bank;
     nnti_trainer_net(t, options, &learner->net, err);
     if (options->density > 0 && options->density < 1) nnti_net_thin(&learner->net, options->density, &random, err);
-    double *weights = NNTI_NEW(double, learner->net.weight_count, err);
+    double *weights = nnti_trains_here(t, learner) ? NNTI_NEW(double, learner->net.weight_count, err) : NULL;
     if (!weights) return;
     nnti_net_initialise(&learner->net, options, &random, weights);
     nnti_suit_inputs(t, &learner->net, options->init, weights);
@@ -18319,16 +18857,34 @@ static void nnti_learner_draw(nnt_trainer *t, const nnt_net_options *options, nn
     nnti_free(weights);
 }
 
+static nnti_span nnti_all_but_fold(const size_t *bounds, size_t fold) {
+    const nnti_span rest = {0, bounds[fold + 1], bounds[fold], bounds[0]};
+    return rest;
+}
+
+/* Nets that train apart go round the ranks. */
+static void nnti_learner_assign(nnt_trainer *t, nnti_learner *learner, size_t fold) {
+    learner->train = nnti_all_but_fold(t->bounds, fold);
+    learner->validation = nnti_span_of(t->bounds[fold + 1], t->bounds[fold]);
+    learner->own_train = nnti_all_but_fold(t->own_bounds, fold);
+    learner->own_validation = nnti_span_of(t->own_bounds[fold + 1], t->own_bounds[fold]);
+    learner->owner = (int)(t->round_nets++ % (size_t)nnti_group_size(t->group));
+    if (!t->group || t->by_nets) return;
+    learner->group = t->group;
+    learner->ballot = &t->ballot;
+    learner->places = t->places;
+    learner->own_train = nnti_own_span(t->group, &t->samples, learner->own_train);
+    learner->own_validation = nnti_own_span(t->group, &t->samples, learner->own_validation);
+}
+
 NNTI_FN void nnti_committee_grow(nnt_trainer *t, nnti_committee *committee, size_t members, nnt_error *err) {
     if (!committee->learners)
         committee->learners = NNTI_NEW(nnti_learner, nnti_mul((size_t)committee->train.members, t->bank), err);
     while (committee->learners && !err->status && committee->count < members * t->bank) {
-        const size_t index = committee->count++, *fold = t->bounds + index / t->bank % t->folds;
-        const nnti_span rest = {0, fold[1], fold[0], t->bounds[0]};
+        const size_t index = committee->count++;
         nnti_learner *learner = &committee->learners[index];
         learner->options = &committee->train;
-        learner->train = rest;
-        learner->validation = nnti_span_of(fold[1], fold[0]);
+        nnti_learner_assign(t, learner, index / t->bank % t->folds);
         learner->random = nnti_random_stream(t->train.seed, NNTI_STREAM_LEARNERS + 2 * index);
         if (!t->train.from) {
             nnti_learner_draw(t, &committee->net, learner, index, err);
@@ -18336,7 +18892,7 @@ NNTI_FN void nnti_committee_grow(nnt_trainer *t, nnti_committee *committee, size
         }
         const nnti_member *member = &t->train.from->members[index];
         learner->first_output = member->first_output;
-        if (!nnti_net_copy(&learner->net, &member->net, err))
+        if (!nnti_net_copy(&learner->net, &member->net, err) && nnti_trains_here(t, learner))
             nnti_learner_start(learner, t->engine, &t->samples, member->weights, err);
         if (committee->train.decay == NNT_BAYESIAN)
             learner->best_freedom = t->train.from->report.effective_weights / (double)t->bank;
@@ -18552,8 +19108,6 @@ NNTI_FN void nnti_choose_training(nnt_train_options *train, const nnti_net *net,
     if (net->reach && train->batch)
         nnti_fail(err, NNT_ERROR_ARGUMENT,
                   "a dynamic net has no use for --batch; it reads --streams, a --window at a time");
-    if (nnti_group_size(train->group) > 1 && (ekf || (net->reach && !lm)))
-        nnti_fail(err, NNT_ERROR_UNSUPPORTED, "streams do not spread over a group");
     if (net->reach && !lm && !train->window) train->window = 10;
 
     /* A free run can be fitted closely by a net that is all but unstable, so LM is never left unregularised on one. */
@@ -18574,50 +19128,33 @@ static double nnti_scheduled_rate(const nnt_train_options *options, long epoch) 
     return options->rate;
 }
 
-/* Every rank takes the same step, on the gradient summed over all of them. */
-static nnti_loss nnti_descent_step(nnti_learner *learner, nnti_rows rows, const nnti_rule *rule) {
-    const nnti_loss loss = nnti_learner_gradient(learner, rows);
-    learner->ops->step(learner->state, rule, ++learner->steps, &learner->err);
-    return loss;
+/* The rows of a step. A dynamic net's are a window of each stream, for truncated backpropagation through time. */
+static size_t nnti_descent_batch(const nnt_train_options *options, size_t rows) {
+    const size_t batch = options->streams ? (size_t)options->streams * (size_t)options->window : (size_t)options->batch;
+    return batch ? nnti_min(batch, rows) : rows;
 }
 
-/* A short last batch keeps the others' gain, so that its rows count no more than theirs. */
-static nnti_loss nnti_descent_in_batches(nnti_learner *learner, nnti_rule *rule) {
+static nnti_loss nnti_descent_alone(nnti_learner *learner, const nnti_rule *rule, size_t batch, size_t steps) {
     const size_t count = nnti_span_count(learner->train);
-    const size_t batch = (size_t)fmin((double)learner->options->batch, learner->train_rows);
-    const size_t steps = nnti_ceil_div((size_t)learner->train_rows, batch);
-    nnti_rows rows = {learner->order, nnti_span_of(0, count)};
-    nnti_loss loss = {0, 0};
-    rule->gain = 1 / (double)batch;
-    nnti_shuffle(&learner->random, learner->order, count);
-    if (!learner->vector) {
-        loss = learner->ops->run(learner->state, rows, batch, rule, learner->steps + 1, &learner->err);
-        learner->steps += steps;
-    }
-    for (size_t s = 0; learner->vector && s < steps; s++) {
-        rows.span = nnti_span_of(nnti_share(count, 1, s, steps), nnti_share(count, 1, s + 1, steps));
-        const nnti_loss met = nnti_descent_step(learner, rows, rule);
-        loss.minimised += met.minimised;
-        loss.shown += met.shown;
-    }
-    return loss;
-}
-
-/* Truncated backpropagation through time: a batch is a window of each stream. */
-static nnti_loss nnti_descent_in_time(nnti_learner *learner, nnti_rule *rule) {
-    const size_t batch = (size_t)learner->options->streams * (size_t)learner->options->window,
-                 count = nnti_span_count(learner->train);
-    const nnti_rows rows = {NULL, learner->train};
+    const nnti_rows all = {NULL, learner->train}, shuffled = {learner->order, nnti_span_of(0, count)};
     const uint64_t first = learner->steps + 1;
-    rule->gain = 1 / (double)nnti_min(batch, count);
-    learner->steps += nnti_ceil_div(count, batch);
-    return learner->ops->unroll(learner->state, rows, nnti_learner_offset(learner), rule, first, &learner->err);
+    learner->steps += steps;
+    if (learner->options->streams)
+        return learner->ops->unroll(learner->state, all, nnti_learner_offset(learner), rule, first, &learner->err);
+    if (learner->order) {
+        nnti_shuffle(&learner->random, learner->order, count);
+        return learner->ops->run(learner->state, shuffled, batch, rule, first, &learner->err);
+    }
+    const nnti_loss loss = learner->ops->gradient(learner->state, all, &learner->err);
+    learner->ops->step(learner->state, rule, first, &learner->err);
+    return loss;
 }
 
 NNTI_FN nnti_loss nnti_descent_epoch(nnti_learner *learner) {
     const nnt_train_options *options = learner->options;
     const nnt_algorithm algorithm = options->algorithm;
-    const nnti_rows all = {NULL, learner->train};
+    const size_t rows = nnti_span_count(learner->train), batch = nnti_descent_batch(options, rows),
+                 steps = nnti_ceil_div(rows, batch);
     nnti_rule rule;
     rule.method = algorithm == NNT_ALGORITHM_ADAM    ? NNTI_ADAM
                   : algorithm == NNT_ALGORITHM_RPROP ? NNTI_RPROP
@@ -18625,13 +19162,13 @@ NNTI_FN nnti_loss nnti_descent_epoch(nnti_learner *learner) {
     rule.rate = learner->rate = nnti_scheduled_rate(options, learner->epoch);
     rule.momentum = fmax(options->momentum, 0);
     rule.decay = fmax(options->decay, 0);
-    if (options->streams) return nnti_descent_in_time(learner, &rule);
-    if (nnti_shuffles(algorithm)) return nnti_loss_of_group(learner, nnti_descent_in_batches(learner, &rule));
 
-    /* w(t + 1) = w(t) - rate * the sum over patterns of each one's gradient */
-    rule.gain = 1;
-    rule.decay *= learner->train_rows;
-    return nnti_loss_of_group(learner, nnti_descent_step(learner, all, &rule));
+    /* The batch-pattern step is w(t + 1) = w(t) - rate * the sum over patterns of each one's gradient. The others take
+     * the mean, and a short last batch keeps their gain, so that its rows count no more than the rest. */
+    rule.gain = nnti_shuffles(algorithm) ? 1 / (double)batch : 1;
+    if (!nnti_shuffles(algorithm)) rule.decay *= learner->train_rows;
+    return learner->group ? nnti_exchange_epoch(learner, &rule, steps)
+                          : nnti_descent_alone(learner, &rule, batch, steps);
 }
 /* The multistream extended Kalman filter. The engine runs its steps; this anneals Q. */
 
@@ -18640,29 +19177,317 @@ static double nnti_annealed_q(const nnt_train_options *options, long epoch) {
     return k->q > 0 ? k->q * pow(k->q_end / k->q, (double)epoch / (double)options->epochs) : 0;
 }
 
+/* All ranks make the same updates, but unlike machines may round them differently. */
+static void nnti_ekf_concur(nnti_learner *learner) {
+    learner->ops->read(learner->state, NNTI_WEIGHTS, learner->vector, &learner->err);
+    if (!nnti_group_concur(learner->group, learner->vector, learner->net.weight_count * sizeof(double), &learner->err))
+        return;
+    learner->ops->write(learner->state, NNTI_WEIGHTS, learner->vector, &learner->err);
+    nnti_group_broadcast(learner->group, &learner->resets, sizeof learner->resets, 0, &learner->err);
+    learner->restores++;
+}
+
 NNTI_FN nnti_loss nnti_ekf_epoch(nnti_learner *learner) {
     const double q[2] = {nnti_annealed_q(learner->options, learner->epoch),
                          nnti_annealed_q(learner->options, learner->epoch + 1)};
     const size_t count = nnti_span_count(learner->train);
-    const nnti_rows rows = {learner->order, learner->order ? nnti_span_of(0, count) : learner->train};
+    nnti_rows rows = {learner->order, learner->order ? nnti_span_of(0, count) : learner->train};
     if (learner->order) nnti_shuffle(&learner->random, learner->order, count);
     learner->rate = q[1];
-    return learner->ops->filter(learner->state, rows, nnti_learner_offset(learner), q, &learner->resets, &learner->err);
+    const size_t offset = nnti_learner_offset(learner);
+    if (learner->group) rows = nnti_own_streams(learner, offset);
+    const nnti_loss loss = learner->ops->filter(learner->state, rows, offset, q, &learner->resets, &learner->err);
+    if (learner->group) nnti_ekf_concur(learner);
+    return nnti_loss_of_group(learner, loss);
+}
+/* Descent over a group, with one message for each step: the batch-pattern algorithm of Turchenko and others.
+ *
+ * The message sums the gradient. After it each rank has a few places of its own, where the others put zeros, for its
+ * losses, its flags and a checksum of its weights. Adding zeros is exact in any order, so all ranks read the same bits
+ * there, and take the same decisions, even under an MPI whose sums differ by rank.
+ *
+ * An epoch ends with the first gradient of the next. That message belongs to the epoch's last weights, so their
+ * validation loss rides in it, and is judged no later than in one process.
+ *
+ * This message has no meeting before it. So from one to the next, nothing may steer a rank that the others lack: one
+ * that has failed goes through the motions, and raises its flag. */
+
+typedef struct nnti_tag {
+    nnti_loss train, validation;
+    double word; /* a whole number: the flags, the wish above them, and the checksum above that */
+} nnti_tag;
+
+enum { NNTI_FAILED = 1, NNTI_OVERFLOWED = 2, NNTI_WISH_SHIFT = 2, NNTI_PRINT_SHIFT = 8 };
+
+static size_t nnti_message_length(const nnti_learner *learner) {
+    return learner->net.weight_count + (size_t)learner->group->size * (sizeof(nnti_tag) / sizeof(double));
+}
+
+NNTI_FN void nnti_exchange_start(nnti_learner *learner, nnt_error *err) {
+    learner->ahead.message = NNTI_NEW(double, nnti_message_length(learner), err);
+}
+
+/* This rank's part of step `index`. The rows are dealt once for each epoch, however often it is begun. */
+static nnti_loss nnti_own_gradient(nnti_learner *learner, size_t index) {
+    const size_t count = nnti_span_count(learner->train), batch = (size_t)learner->options->batch;
+    nnti_ahead *ahead = &learner->ahead;
+    nnti_rows rows = {NULL, learner->own_train};
+    if (!ahead->dealt && batch) nnti_shuffle(&learner->random, learner->order, count);
+    if (!ahead->dealt && learner->options->streams) {
+        ahead->offset = nnti_learner_offset(learner);
+        ahead->streams = nnti_own_streams(learner, ahead->offset);
+    }
+    ahead->dealt = 1;
+    if (learner->options->streams)
+        return learner->ops->window(learner->state, ahead->streams, ahead->offset, index, &learner->err);
+    if (batch) rows = nnti_own_batch(learner, index * batch, nnti_min(batch, count - index * batch));
+    return learner->ops->gradient(learner->state, rows, &learner->err);
+}
+
+static void nnti_write_message(nnti_learner *learner, size_t index) {
+    const size_t n = learner->net.weight_count;
+    double *message = learner->ahead.message;
+    nnti_tag tag = {{0, 0}, {0, 0}, 0};
+    uint64_t word = (uint64_t)learner->ballot->wish << NNTI_WISH_SHIFT;
+    if (!index) {
+        const nnti_rows validation = {NULL, learner->own_validation};
+        if (nnti_span_count(validation.span))
+            tag.validation = learner->ops->loss(learner->state, validation, &learner->err);
+        if (!nnti_is_finite(learner->ops->norm(learner->state, NNTI_WEIGHTS, &learner->err))) word |= NNTI_OVERFLOWED;
+        learner->ops->read(learner->state, NNTI_WEIGHTS, message, &learner->err);
+        word |= nnti_fingerprint(0, message, n * sizeof *message) >> 20 << NNTI_PRINT_SHIFT;
+    }
+    tag.train = nnti_own_gradient(learner, index);
+    learner->ops->read(learner->state, NNTI_GRADIENT, message, &learner->err);
+    tag.word = (double)(int64_t)(word | (learner->err.status ? NNTI_FAILED : 0));
+    memset(message + n, 0, (size_t)learner->group->size * sizeof tag);
+    memcpy((char *)(message + n) + (size_t)learner->group->rank * sizeof tag, &tag, sizeof tag);
+}
+
+/* Returns whether all ranks have the same weights. */
+static int nnti_read_message(nnti_learner *learner) {
+    nnti_ahead *ahead = &learner->ahead;
+    const nnti_loss none = {0, 0};
+    uint64_t flags = 0, first = 0, differences = 0;
+    ahead->train = ahead->validation = none;
+    for (int r = 0; r < learner->group->size; r++) {
+        nnti_tag tag;
+        memcpy(&tag, (char *)(ahead->message + learner->net.weight_count) + (size_t)r * sizeof tag, sizeof tag);
+        const uint64_t word = (uint64_t)(int64_t)tag.word;
+        nnti_loss_add(&ahead->train, tag.train);
+        nnti_loss_add(&ahead->validation, tag.validation);
+        nnti_ballot_count(learner->ballot, (nnt_stop)(word % (1U << NNTI_PRINT_SHIFT) >> NNTI_WISH_SHIFT), r);
+        first = r ? first : word;
+        flags |= word;
+        differences |= word ^ first;
+    }
+    ahead->finite = !(flags & NNTI_OVERFLOWED);
+    if (flags & NNTI_FAILED) nnti_group_meet(learner->group, 0, &learner->err);
+    return !(differences >> NNTI_PRINT_SHIFT);
+}
+
+static void nnti_restore(nnti_learner *learner) {
+    static const nnti_slot slots[] = {NNTI_WEIGHTS, NNTI_MOMENT, NNTI_SQUARES};
+    double *scratch = learner->ahead.message;
+    for (size_t i = 0; i < NNTI_COUNT(slots); i++) {
+        learner->ops->read(learner->state, slots[i], scratch, &learner->err);
+        nnti_group_broadcast(learner->group, scratch, learner->net.weight_count * sizeof *scratch, 0, &learner->err);
+        learner->ops->write(learner->state, slots[i], scratch, &learner->err);
+    }
+    learner->restores++;
+}
+
+/* A gradient from weights that have drifted apart is found again. */
+static void nnti_exchange(nnti_learner *learner, size_t index) {
+    nnt_group *group = learner->group;
+    for (int attempt = 0; attempt < 2 && !group->failure.status; attempt++) {
+        nnti_write_message(learner, index);
+        group->transport->reduce(group, learner->ahead.message, nnti_message_length(learner), 0);
+        if (group->failure.status || nnti_read_message(learner) || attempt) break;
+        nnti_restore(learner);
+    }
+    learner->ahead.ready = !index;
+}
+
+static void nnti_cut_gradient(double *gradient, size_t n, double most) {
+    double squares = 0;
+    for (size_t i = 0; i < n; i++) squares += gradient[i] * gradient[i];
+    const double length = sqrt(squares);
+    for (size_t i = 0; length > most && i < n; i++) gradient[i] *= most / length;
+}
+
+NNTI_FN nnti_loss nnti_exchange_epoch(nnti_learner *learner, const nnti_rule *rule, size_t steps) {
+    nnti_ahead *ahead = &learner->ahead;
+    nnti_loss met = {0, 0};
+    if (!ahead->ready) nnti_exchange(learner, 0);
+    for (size_t s = 1; s <= steps && !learner->group->failure.status; s++) {
+        nnti_loss_add(&met, ahead->train);
+        if (learner->options->streams)
+            nnti_cut_gradient(ahead->message, learner->net.weight_count, nnti_longest_gradient(rule));
+        learner->ops->write(learner->state, NNTI_GRADIENT, ahead->message, &learner->err);
+        learner->ops->step(learner->state, rule, ++learner->steps, &learner->err);
+        ahead->dealt = s < steps;
+        nnti_exchange(learner, s < steps ? s : 0);
+    }
+    return met;
+}
+/* Moving data sets between ranks. Shards join as nnt_data_append would join them, in the order of the ranks. */
+
+static nnti_wire nnti_wire_over(const void *bytes, size_t size, nnt_error *err) {
+    const unsigned char *at = (const unsigned char *)bytes;
+    const nnti_wire wire = {NULL, at, at ? at + size : at, err};
+    return wire;
+}
+
+/* The first `rows` of the data of every rank that gives some, one after another. The caller frees `bytes`. */
+static nnti_wire nnti_collect_data(nnt_group *group, const nnt_data *data, size_t rows, void **bytes, nnt_error *err) {
+    nnti_buffer own = {NULL, 0, 0};
+    if (data) nnti_data_write(&own, data, 0, rows, err);
+    *bytes = nnti_group_collect(group, own.bytes, &own.size, 1, err);
+    nnti_free(own.bytes);
+    return nnti_wire_over(*bytes, own.size, err);
+}
+
+static uint64_t nnti_outline_print(const nnt_data *data, nnt_error *err) {
+    nnti_buffer bytes = {NULL, 0, 0};
+    nnti_data_write(&bytes, data, 0, 0, err);
+    const uint64_t print = nnti_fingerprint(0, bytes.bytes, bytes.size);
+    nnti_free(bytes.bytes);
+    return print;
+}
+
+static uint64_t nnti_data_print(const nnt_data *data, nnt_error *err) {
+    const size_t rows = data->info.rows, block = (size_t)1 << data->block_shift;
+    uint64_t print = nnti_outline_print(data, err);
+    for (size_t r = 0; r < rows; r += block)
+        print =
+            nnti_fingerprint(print, nnti_row(data, r), nnti_min(block, rows - r) * data->info.columns * sizeof(double));
+    for (size_t r = 1; r < rows; r++)
+        if (nnti_starts_record(data, r)) print = nnti_fingerprint(print, &r, sizeof r);
+    return print;
+}
+
+NNTI_FN void nnti_holding_find(nnti_holding *h, nnt_group *group, const nnt_data *data, nnt_error *err) {
+    void *bytes;
+    h->given = data;
+    if (!nnti_group_meet(group, data ? data->info.rows : 0, err)) return;
+    for (int r = group->size; r--;) {
+        h->rows += (size_t)group->cards[r].own;
+        h->holders += group->cards[r].own > 0;
+        if (group->cards[r].own) h->first = r;
+    }
+    if (!h->holders) return;
+    h->dated = !nnti_group_count(group, data && !data->dated, err);
+    h->everywhere = data && h->holders == group->size && nnti_group_meet(group, nnti_data_print(data, err), err) &&
+                    !nnti_group_dissenter(group);
+    if (h->everywhere) h->rows /= (size_t)group->size;
+    nnti_wire wire = nnti_collect_data(group, group->rank == h->first ? data : NULL, 0, &bytes, err);
+    if (bytes) h->own = nnti_data_read(&wire);
+    nnti_free(bytes);
+}
+
+static void nnti_holding_add(const nnti_holding *h, const nnt_data *more, nnt_error *err) {
+    nnt_error cause = *err;
+    if (nnt_data_append(h->own, more, &cause))
+        nnti_fail(err, cause.status, "the data cannot follow those of rank %d: %s", h->first, cause.message);
+}
+
+NNTI_FN const nnt_data *nnti_holding_whole(nnti_holding *h, nnt_group *group, nnt_error *err) {
+    void *bytes;
+    if (h->everywhere || !h->own) return h->given;
+    const int has_all = h->given && h->holders == 1;
+    nnti_wire wire = nnti_collect_data(group, h->given, h->given ? h->given->info.rows : 0, &bytes, err);
+    if (bytes && !has_all) {
+        nnt_data_free(h->own);
+        h->own = nnti_data_read(&wire);
+    }
+    while (!has_all && !err->status && wire.at < wire.end) {
+        nnt_data *more = nnti_data_read(&wire);
+        nnti_holding_add(h, more, err);
+        nnt_data_free(more);
+    }
+    nnti_free(bytes);
+    if (h->own) h->own->dated = h->dated;
+    return has_all ? h->given : h->own;
+}
+
+static void nnti_holding_deal(nnti_holding *h, nnt_group *group, nnt_error *err) {
+    for (int r = 0; r < group->size && !err->status; r++) {
+        const int from = h->everywhere ? r : h->first;
+        const size_t first = nnti_share(h->rows, 1, (size_t)r, (size_t)group->size);
+        const size_t end = nnti_share(h->rows, 1, (size_t)r + 1, (size_t)group->size);
+        nnti_buffer part = {NULL, 0, 0};
+        if (group->rank == from) nnti_data_write(&part, h->given, first, end - first, err);
+        void *passed = from == r ? NULL : nnti_group_pass(group, part.bytes, &part.size, from, r, err);
+        if (group->rank == r && !err->status) {
+            nnti_wire wire = nnti_wire_over(passed ? passed : part.bytes, part.size, err);
+            nnt_data_free(h->own);
+            h->own = nnti_data_read(&wire);
+        }
+        nnti_free(passed);
+        nnti_free(part.bytes);
+    }
+}
+
+/* Adds the categories that `other` has in the column, and renumbers the rows. */
+static void nnti_widen_categories(nnt_data *data, size_t c, const nnt_data *other, nnt_error *err) {
+    nnti_column *column = &data->columns[c];
+    nnti_names both = {NULL, 0, 0, NULL}, sorted = {NULL, 0, 0, NULL};
+    nnti_names_add_all(&both, &column->categories, err);
+    nnti_names_add_all(&both, &other->columns[c].categories, err);
+    if (both.count > column->categories.count && !nnti_names_sort(&sorted, &both, err)) {
+        for (size_t r = 0; r < data->info.rows; r++) {
+            double *value = nnti_row(data, r) + c;
+            if (nnti_is_nan(*value)) continue;
+            const char *name = column->categories.items[(size_t)*value];
+            *value = (double)nnti_names_find(&sorted, name, strlen(name));
+        }
+        nnti_column_take_categories(column, &sorted);
+    }
+    nnti_names_free(&sorted);
+    nnti_names_free(&both);
+}
+
+/* Rows whose columns are already the same on all ranks stay where they are. */
+static void nnti_holding_align(const nnti_holding *h, nnt_group *group, nnt_error *err) {
+    const nnt_data *given = h->everywhere && group->rank ? NULL : h->given;
+    void *bytes;
+    if (!nnti_group_count(group, given && nnti_outline_print(given, err) != nnti_outline_print(h->own, err), err)) {
+        if (given) nnti_data_borrow_rows(h->own, given);
+        return;
+    }
+    if (given) nnti_holding_add(h, given, err);
+    for (nnti_wire wire = nnti_collect_data(group, h->own, 0, &bytes, err); !err->status && wire.at < wire.end;) {
+        nnt_data *other = nnti_data_read(&wire);
+        for (size_t c = 0; other && c < other->info.columns; c++)
+            if (h->own->columns[c].view.kind == NNT_KIND_CATEGORY) nnti_widen_categories(h->own, c, other, err);
+        nnt_data_free(other);
+    }
+    nnti_free(bytes);
+}
+
+NNTI_FN const nnt_data *nnti_holding_shard(nnti_holding *h, nnt_group *group, int in_time, nnt_error *err) {
+    if (!h->own) return NULL;
+    if (!in_time && (h->everywhere || h->holders == 1)) nnti_holding_deal(h, group, err);
+    else nnti_holding_align(h, group, err);
+    if (err->status) return NULL;
+    nnt_data *shard = h->own;
+    shard->group = group;
+    shard->dated = h->dated;
+    if (shard->weight != NNTI_NONE) nnti_group_max(group, &shard->columns[shard->weight].view.max, 1, err);
+    return shard;
 }
 /* What every algorithm's epoch has around it: the watch for divergence, validation, and the reasons to stop. */
 
-NNTI_FN nnti_loss nnti_learner_loss(nnti_learner *learner, nnti_span span) {
-    const nnti_rows rows = {NULL, span};
+static nnti_loss nnti_learner_loss_on(nnti_learner *learner, nnti_span own) {
+    const nnti_rows rows = {NULL, own};
+    if (learner->options->streams) learner->ahead.ready = 0; /* this moves them */
     return nnti_loss_of_group(learner, learner->ops->loss(learner->state, rows, &learner->err));
 }
 
-NNTI_FN nnti_loss nnti_learner_gradient(nnti_learner *learner, nnti_rows rows) {
-    const nnti_loss loss = learner->ops->gradient(learner->state, rows, &learner->err);
-    if (!learner->vector) return loss;
-    learner->ops->read(learner->state, NNTI_GRADIENT, learner->vector, &learner->err);
-    nnti_group_sum(learner->options->group, learner->vector, learner->net.weight_count, &learner->err);
-    learner->ops->write(learner->state, NNTI_GRADIENT, learner->vector, &learner->err);
-    return loss;
+NNTI_FN nnti_loss nnti_learner_loss(nnti_learner *learner) {
+    if (learner->ahead.ready && !nnti_shuffles(learner->options->algorithm)) return learner->ahead.train;
+    return nnti_learner_loss_on(learner, learner->own_train);
 }
 
 static void nnti_learner_weigh(nnti_learner *learner, const nnti_samples *samples, nnt_error *err) {
@@ -18671,13 +19496,12 @@ static void nnti_learner_weigh(nnti_learner *learner, const nnti_samples *sample
     const size_t warmup = nnti_warmup(learner->options->warmup, learner->net.reach);
     double *scratch = NNTI_NEW(double, nnti_samples_scratch(samples), err);
     if (!scratch) return;
-    double sums[3] = {nnti_samples_mass(samples, learner->train, first, outputs, loss, warmup, scratch),
-                      nnti_samples_mass(samples, learner->validation, first, outputs, loss, warmup, scratch),
-                      (double)nnti_span_count(learner->train)};
-    nnti_group_sum(learner->options->group, sums, 3, err);
+    double sums[2] = {nnti_samples_mass(samples, learner->own_train, first, outputs, loss, warmup, scratch),
+                      nnti_samples_mass(samples, learner->own_validation, first, outputs, loss, warmup, scratch)};
+    nnti_group_sum(learner->group, sums, 2, err);
     learner->train_mass = fmax(sums[0], DBL_MIN);
     learner->validation_mass = sums[1];
-    learner->train_rows = sums[2];
+    learner->train_rows = (double)nnti_span_count(learner->train);
     nnti_free(scratch);
     if (samples->ages && (sums[0] <= 0 || (sums[1] <= 0 && nnti_span_count(learner->validation))))
         nnti_fail(err, NNT_ERROR_DATA,
@@ -18691,7 +19515,8 @@ static void nnti_learner_stage(nnti_learner *learner, size_t horizon, long epoch
     learner->horizon = horizon;
     learner->stage_end = learner->epoch + epochs;
     if (learner->net.reach) learner->ops->set_horizon(learner->state, horizon);
-    const nnti_loss loss = nnti_learner_loss(learner, learner->train);
+    learner->ahead.ready = 0;
+    const nnti_loss loss = nnti_learner_loss(learner);
     learner->first_loss = loss.minimised / learner->train_mass;
     nnti_lm_restart(learner, loss);
 }
@@ -18710,7 +19535,8 @@ static void nnti_learner_lengthen(nnti_learner *learner) {
 /* Returns the mean of the loss that is minimised, or DBL_MAX where that has no value. */
 static double nnti_learner_validate(nnti_learner *learner) {
     if (learner->validation_mass <= 0) return DBL_MAX;
-    const nnti_loss loss = nnti_learner_loss(learner, learner->validation);
+    const nnti_loss loss =
+        learner->ahead.ready ? learner->ahead.validation : nnti_learner_loss_on(learner, learner->own_validation);
     learner->validation_loss = loss.shown / learner->validation_mass;
     return nnti_is_finite(loss.minimised) ? loss.minimised / learner->validation_mass : DBL_MAX;
 }
@@ -18726,8 +19552,8 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
                                       learner->first_output,
                                       options->loss,
                                       options->huber,
-                                      lm ? nnti_lm_rows(learner) : 0,
-                                      options->group,
+                                      lm ? nnti_max(nnti_min(nnti_lm_rows(learner), samples->count), 1) : 0,
+                                      learner->group,
                                       nnti_warmup(options->warmup, learner->net.reach),
                                       (size_t)options->streams,
                                       nnti_max((size_t)options->window, 1),
@@ -18736,7 +19562,11 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
     learner->ops = engine->ops;
     learner->state = engine->ops->add(engine, &objective, err);
     if (options->batch || (ekf && !learner->net.reach)) learner->order = NNTI_NEW(size_t, count, err);
-    if (nnti_group_size(options->group) > 1) learner->vector = NNTI_NEW(double, learner->net.weight_count, err);
+    if (learner->group) {
+        learner->picked = NNTI_NEW(size_t, options->streams ? count : nnti_min((size_t)options->batch, count), err);
+        if (ekf) learner->vector = NNTI_NEW(double, learner->net.weight_count, err);
+        else if (!lm) nnti_exchange_start(learner, err);
+    }
     nnti_learner_weigh(learner, samples, err);
     if (err->status) return;
     for (size_t i = 0; learner->order && i < count; i++) learner->order[i] = nnti_span_at(learner->train, i);
@@ -18757,8 +19587,9 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
 /* Saturating units can keep the loss finite while the weights run away, so both are watched. */
 static int nnti_learner_sound(nnti_learner *learner, nnti_loss loss) {
     const double mean = loss.minimised / learner->train_mass;
-    return nnti_is_finite(mean) && mean <= 1e6 * fmax(learner->first_loss, 1) &&
-           nnti_is_finite(learner->ops->norm(learner->state, NNTI_WEIGHTS, &learner->err));
+    if (!nnti_is_finite(mean) || mean > 1e6 * fmax(learner->first_loss, 1)) return 0;
+    return learner->ahead.message ? learner->ahead.finite
+                                  : nnti_is_finite(learner->ops->norm(learner->state, NNTI_WEIGHTS, &learner->err));
 }
 
 /* The weights that an epoch starts from are kept for two epochs, since a step's harm shows only in the next. */
@@ -18772,7 +19603,7 @@ static void nnti_learner_fall_back(nnti_learner *learner, long sound_epoch) {
 }
 
 NNTI_FN void nnti_learner_settle(nnti_learner *learner) {
-    if (learner->best == NNTI_WEIGHTS && !nnti_learner_sound(learner, nnti_learner_loss(learner, learner->train)))
+    if (learner->best == NNTI_WEIGHTS && !nnti_learner_sound(learner, nnti_learner_loss(learner)))
         nnti_learner_fall_back(learner, learner->epoch - 1);
 }
 
@@ -18780,7 +19611,7 @@ NNTI_FN void nnti_learner_settle(nnti_learner *learner) {
 static int nnti_learner_at_goal(nnti_learner *learner) {
     const double goal = learner->options->goal;
     if (goal <= 0 || learner->train_loss > goal) return 0;
-    const double loss = nnti_learner_loss(learner, learner->train).shown / learner->train_mass;
+    const double loss = nnti_learner_loss(learner).shown / learner->train_mass;
     return nnti_is_finite(loss) && loss <= goal;
 }
 
@@ -18841,7 +19672,9 @@ NNTI_FN void nnti_learner_free(nnti_learner *learner) {
     if (learner->state) learner->ops->remove(learner->state);
     nnti_net_free(&learner->net);
     nnti_free(learner->order);
+    nnti_free(learner->picked);
     nnti_free(learner->vector);
+    nnti_free(learner->ahead.message);
     nnti_free(learner->lm.w);
     memset(learner, 0, sizeof *learner);
 }
@@ -18850,12 +19683,12 @@ NNTI_FN void nnti_learner_free(nnti_learner *learner) {
  * It minimises F = L + lambda / 2 |w|^2, where L is the summed loss, by steps d that solve
  *     (J'J + (mu + lambda) I) d = -g,  with g the gradient of F.
  * A semi-batch takes J'J from some of the rows, scaled up. Its gradient and its test of a step use all of them, so it
- * has the same minima. */
+ * has the same minima.
+ *
+ * Under a group every rank solves the summed system. Their results are compared before any decision rests on them. */
 
-/* A batch counts rows over the whole group. */
 NNTI_FN size_t nnti_lm_rows(const nnti_learner *learner) {
-    const size_t batch =
-        nnti_ceil_div((size_t)learner->options->batch, (size_t)nnti_group_size(learner->options->group));
+    const size_t batch = (size_t)learner->options->batch;
     return nnti_min(nnti_span_count(learner->train), batch ? batch : NNTI_NONE);
 }
 
@@ -18919,18 +19752,15 @@ typedef struct nnti_linear {
 static nnti_linear nnti_lm_choose_rows(nnti_learner *learner) {
     const size_t all = nnti_span_count(learner->train), count = nnti_lm_rows(learner);
     nnti_lm *lm = &learner->lm;
-    nnti_linear linear = {{NULL, learner->train}, 1, 0};
+    nnti_linear linear = {{NULL, learner->own_train}, 1, 0};
     if (!learner->order) return linear;
     if (lm->taken + count > all) {
         nnti_shuffle(&learner->random, learner->order, all);
         lm->taken = 0;
     }
-    linear.rows.list = learner->order;
-    linear.rows.span = nnti_span_of(lm->taken, lm->taken + count);
+    linear.rows = nnti_own_batch(learner, lm->taken, count);
     lm->taken += count;
-    linear.share = (double)count;
-    nnti_group_sum(learner->options->group, &linear.share, 1, &learner->err);
-    linear.share /= learner->train_rows;
+    linear.share = (double)count / learner->train_rows;
     return linear;
 }
 
@@ -18962,9 +19792,10 @@ static void nnti_lm_linearise(nnti_learner *learner, nnti_linear *linear) {
         memcpy(lm->gradient, lm->extra, learner->net.weight_count * sizeof(double));
         return;
     }
-    const nnti_rows all = {NULL, learner->train};
-    nnti_learner_gradient(learner, all);
+    const nnti_rows all = {NULL, learner->own_train};
+    ops->gradient(learner->state, all, &learner->err);
     ops->read(learner->state, NNTI_GRADIENT, lm->gradient, &learner->err);
+    nnti_group_sum(learner->group, lm->gradient, learner->net.weight_count, &learner->err);
     for (size_t i = 0; learner->net.mask && i < learner->net.weight_count; i++)
         lm->gradient[i] *= learner->net.mask[i] != 0;
 }
@@ -18987,6 +19818,7 @@ static void nnti_lm_weigh_evidence(nnti_learner *learner, const nnti_linear *lin
     if (learner->epoch % 4 == 0 &&
         learner->ops->solve(learner->state, fmax(lm->decay * linear->share, least), NULL, NULL, &learner->err))
         lm->freedom = fmax(learner->ops->freedom(learner->state, &learner->err), 0);
+    if (learner->epoch % 4 == 0) nnti_group_concur(learner->group, &lm->freedom, sizeof lm->freedom, &learner->err);
     if (!nnti_is_finite(lm->freedom)) return;
     const double noise = learner->options->loss == NNT_LOSS_CROSS_ENTROPY ? 1 : nnti_lm_noise(learner, lm->freedom);
     const double wanted = noise * lm->freedom / fmax(nnti_lm_squares(learner, lm->w), DBL_MIN);
@@ -19020,11 +19852,13 @@ static double nnti_lm_try(nnti_learner *learner, const nnti_linear *linear, cons
     const size_t n = learner->net.weight_count;
     nnti_lm *lm = &learner->lm;
     const double shift = lm->damping + lm->decay;
-    if (!nnti_lm_propose(learner, shift * linear->share, extra)) return 0;
+    if (!nnti_lm_propose(learner, shift * linear->share, extra))
+        for (size_t i = 0; i < n; i++) lm->trial[i] = lm->step[i] = nnti_nan();
+    learner->restores += nnti_group_concur(learner->group, lm->trial, 2 * n * sizeof(double), &learner->err);
     const double length = nnti_dot(lm->trial, lm->trial, n);
     if (!nnti_is_finite(length) || length > 1e30) return 0;
     learner->ops->write(learner->state, NNTI_WEIGHTS, lm->trial, &learner->err);
-    const nnti_loss loss = nnti_learner_loss(learner, learner->train);
+    const nnti_loss loss = nnti_learner_loss(learner);
     const double fall = lm->loss.minimised - loss.minimised +
                         lm->decay / 2 * (nnti_lm_squares(learner, lm->w) - nnti_lm_squares(learner, lm->trial));
     const double predicted = (shift * nnti_dot(lm->step, lm->step, n) - lm->decay * nnti_lm_squares(learner, lm->step) -
@@ -19093,78 +19927,139 @@ static size_t nnti_trainer_muster(nnt_trainer *t) {
     return count;
 }
 
+static void nnti_trainer_vote(nnt_trainer *t, nnt_error *err) {
+    if (!nnti_group_meet(t->group, (uint64_t)t->ballot.wish, err)) return;
+    for (int r = 0; r < t->group->size; r++) nnti_ballot_count(&t->ballot, (nnt_stop)t->group->cards[r].own, r);
+}
+
+/* Ranks that share the rows take the nets in turn, so that their messages come in one order. An error on one rank rides
+ * in the next message, whichever net sends that. Only descent has room there for the votes. */
+static void nnti_epoch_together(nnt_trainer *t, size_t count, nnt_error *err) {
+    for (size_t i = 0; i < count && !t->group->failure.status; i++) {
+        nnti_learner *learner = t->running[i];
+        if (err->status) learner->err = *err;
+        nnti_learner_epoch(learner);
+        if (!learner->ahead.message) nnti_trainer_vote(t, &learner->err);
+        if (learner->err.status) *err = learner->err;
+    }
+}
+
 /* Returns whether any net took a step. */
-static int nnti_trainer_epoch(nnt_trainer *t) {
+static int nnti_trainer_epoch(nnt_trainer *t, nnt_error *err) {
     const size_t count = nnti_trainer_muster(t);
     const long before = t->epoch;
-
-    /* A group's calls must come in one order on every rank. */
-    if (nnti_group_size(t->train.group) == 1)
-        t->engine->ops->each(t->engine, t->states, count, nnti_epoch_job, t->running);
-    else
-        for (size_t i = 0; i < count; i++) nnti_learner_epoch(t->running[i]);
+    if (t->group && !t->by_nets) nnti_epoch_together(t, count, err);
+    else t->engine->ops->each(t->engine, t->states, count, nnti_epoch_job, t->running);
     for (size_t i = 0; i < count; i++) {
         if (t->running[i]->epoch > t->epoch) t->epoch = t->running[i]->epoch;
         if (t->running[i]->stop == NNT_STOP_DIVERGED && t->candidate_count == 1) t->stop = NNT_STOP_DIVERGED;
     }
+    nnti_trainer_collect_errors(t, err);
     return t->epoch > before;
 }
 
+static void nnti_progress_add(nnt_progress *progress, const nnti_learner *learner, double count) {
+    progress->train_loss += learner->train_loss / count;
+    progress->validation_loss += learner->validation_loss / count;
+    progress->rate += learner->rate / count;
+}
+
+/* A rank that has none of the leader's nets tells of one of its own. */
 static int nnti_trainer_call_back(const nnt_trainer *t, double seconds, uint64_t mode) {
     const nnti_committee *leader = nnti_leader(t);
-    const double count = (double)(leader->count - leader->finished);
+    double count = 0;
     nnt_progress progress;
     memset(&progress, 0, sizeof progress);
     progress.round = t->round;
-    progress.nets = t->running_count;
+    progress.nets = t->round_nets;
     progress.epoch = t->epoch;
     progress.seconds = seconds;
     for (size_t i = 0; i < t->running_count; i++)
         if (t->running[i]->options->epochs > progress.epochs) progress.epochs = t->running[i]->options->epochs;
-    for (size_t i = leader->finished; i < leader->count; i++) {
-        progress.train_loss += leader->learners[i].train_loss / count;
-        progress.validation_loss += leader->learners[i].validation_loss / count;
-        progress.rate += leader->learners[i].rate / count;
-    }
+    for (size_t i = leader->finished; i < leader->count; i++) count += nnti_trains_here(t, &leader->learners[i]);
+    for (size_t i = leader->finished; i < leader->count; i++)
+        if (nnti_trains_here(t, &leader->learners[i])) nnti_progress_add(&progress, &leader->learners[i], count);
+    if (count == 0) nnti_progress_add(&progress, t->running[0], 1);
     nnti_restore_denormals(mode);
     const int stop = t->train.callback(&progress, t->train.user);
     nnti_flush_denormals();
     return stop;
 }
 
-/* The ranks vote, so that all stop together. */
-static nnt_stop nnti_trainer_ask(const nnt_trainer *t, double start, uint64_t mode, nnt_error *err) {
+/* An epoch, and then this process's wish to stop. Returns whether any net took a step. */
+static int nnti_trainer_advance(nnt_trainer *t, double start, uint64_t mode, nnt_error *err) {
     const nnt_train_options *train = &t->train;
-    if (!train->callback && train->time_limit <= 0) return NNT_STOP_RUNNING;
+    const int stepped = nnti_trainer_epoch(t, err);
+    if (!stepped || err->status || (!train->callback && train->time_limit <= 0)) return stepped;
     const double seconds = nnti_seconds() - start;
-    double votes[2] = {(double)(train->time_limit > 0 && seconds >= train->time_limit),
-                       (double)(train->callback && nnti_trainer_call_back(t, seconds, mode))};
-    nnti_group_sum(train->group, votes, 2, err);
-    return votes[0] > 0 ? NNT_STOP_TIME : votes[1] > 0 ? NNT_STOP_CALLBACK : NNT_STOP_RUNNING;
+    if (train->callback && nnti_trainer_call_back(t, seconds, mode)) t->ballot.wish = NNT_STOP_CALLBACK;
+    if (train->time_limit > 0 && seconds >= train->time_limit) t->ballot.wish = NNT_STOP_TIME;
+    if (!t->group) t->ballot.result = t->ballot.wish;
+    return 1;
+}
+
+/* Up to `epochs` of this rank's own nets, or all if that is 0, with no message until they end. */
+static long nnti_trainer_advance_apart(nnt_trainer *t, long epochs, double start, uint64_t mode, nnt_error *err) {
+    long done = 0;
+    while (!t->stop && !t->ballot.wish && !err->status && (!epochs || done < epochs) && nnti_trainer_muster(t) &&
+           !t->group->transport->signalled(t->group))
+        done += nnti_trainer_advance(t, start, mode, err);
+    return nnti_come_together(t, done, err);
+}
+
+static int nnti_round_is_over(const nnt_trainer *t) {
+    for (const nnti_committee *c = t->candidates; c < t->candidates + t->candidate_count; c++)
+        for (size_t i = c->finished; i < c->count; i++)
+            if (!c->learners[i].stop) return 0;
+    return 1;
+}
+
+static void nnti_trainer_heed(nnt_trainer *t) {
+    if (t->stop || !t->ballot.result) return;
+    t->stop = t->ballot.result;
+    t->asker = t->ballot.rank;
+}
+
+/* In a group, an error ends the loop only once all ranks have it. */
+static void nnti_trainer_loop(nnt_trainer *t, long epochs, double start, nnt_error *err) {
+    const uint64_t mode = nnti_flush_denormals();
+    const nnt_error *common = t->group ? &t->group->failure : err;
+    memset(&t->ballot, 0, sizeof t->ballot);
+    for (long done = 0; !t->stop && !common->status && (!epochs || done < epochs);) {
+        done += t->by_nets ? nnti_trainer_advance_apart(t, epochs ? epochs - done : 0, start, mode, err)
+                           : nnti_trainer_advance(t, start, mode, err);
+        if (common->status) break;
+        if (!t->stop && nnti_round_is_over(t) && !nnti_next_round(t, err))
+            t->stop = nnti_committee_stop(nnti_leader(t));
+        nnti_trainer_heed(t);
+    }
+    if (t->group) nnti_trainer_vote(t, err);
+    nnti_trainer_heed(t);
+    nnti_restore_denormals(mode);
 }
 
 NNT_API nnt_stop nnt_trainer_run(nnt_trainer *trainer, long epochs, nnt_error *err) {
     nnt_error spare;
     err = nnti_enter(err, &spare);
     if (epochs < 0) nnti_fail(err, NNT_ERROR_ARGUMENT, "the number of epochs to run is %ld; give 0 for all", epochs);
-    if (!nnti_given(trainer, "trainer", err)) return NNT_STOP_RUNNING;
-    const double start = nnti_seconds() - trainer->seconds;
-    const uint64_t mode = nnti_flush_denormals();
+    nnti_given(trainer, "trainer", err);
+    if (!trainer) return NNT_STOP_RUNNING;
+    nnt_group *group = trainer->group;
+    if (nnti_group_meet(group, (uint64_t)epochs, err) && group && nnti_group_dissenter(group))
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "rank %d is to run another number of epochs than rank 0",
+                  nnti_group_dissenter(group));
+    if (err->status) {
+        nnti_group_leave(group, err);
+        return NNT_STOP_RUNNING;
+    }
+    const double start = nnti_seconds() - trainer->seconds, waited = nnti_group_seconds(trainer);
     if (trainer->stop == NNT_STOP_CALLBACK) trainer->stop = NNT_STOP_RUNNING;
     if (trainer->failure.status) *err = trainer->failure;
-    for (long done = 0; !trainer->stop && !err->status && (!epochs || done < epochs);) {
-        const int stepped = nnti_trainer_epoch(trainer);
-        if (nnti_trainer_collect_errors(trainer, err)) break;
-        const nnt_stop asked = stepped ? nnti_trainer_ask(trainer, start, mode, err) : NNT_STOP_RUNNING;
-        if (!trainer->stop && !nnti_trainer_muster(trainer) && !nnti_next_round(trainer, err))
-            trainer->stop = nnti_committee_stop(nnti_leader(trainer));
-        if (!trainer->stop) trainer->stop = asked;
-        done += stepped;
-    }
-    if (err->status) trainer->failure = *err;
-    nnti_restore_denormals(mode);
+    else nnti_trainer_loop(trainer, epochs, start, err);
+    if (nnti_group_leave(group, err)) trainer->failure = *err;
+    trainer->communicating += nnti_group_seconds(trainer) - waited;
     trainer->seconds = nnti_seconds() - start;
-    return trainer->stop;
+    return group && err->status ? NNT_STOP_RUNNING : trainer->stop;
 }
 
 NNT_API nnt_model *nnt_fit(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
@@ -19744,10 +20639,14 @@ static void nnti_report_training(const nnt_trainer *t, const nnti_committee *c, 
         if (learner->epoch > report->epochs) report->epochs = learner->epoch;
         if (learner->best_epoch > report->best_epoch) report->best_epoch = learner->best_epoch;
         report->resets += learner->resets;
+        report->restores += learner->restores;
         report->effective_weights += learner->best_freedom / (double)members;
     }
     used.members = members > 1 && !t->continued ? (int)members : 0;
     nnti_explain_stop(&used, t->stop, report->epochs, reason, sizeof reason);
+    if (t->group && (t->stop == NNT_STOP_TIME || t->stop == NNT_STOP_CALLBACK))
+        nnti_format(reason + strlen(reason), sizeof reason - strlen(reason), ", on rank %d",
+                    t->stop == NNT_STOP_TIME ? t->timekeeper : t->asker);
     nnti_options_write(&settings, &c->net, &used, err);
     nnti_search_describe(t, &search, err);
     report->settings = settings.bytes;
@@ -19756,13 +20655,15 @@ static void nnti_report_training(const nnt_trainer *t, const nnti_committee *c, 
     report->stop = t->stop;
     report->stop_name = nnti_report_text(stop.text, err);
     report->stop_reason = nnti_report_text(reason, err);
-    report->rows = t->samples.own;
-    report->skipped = t->samples.bindings[0].data->info.rows - t->samples.own;
+    report->rows = t->rows;
+    report->skipped = t->skipped;
     model->device = nnti_choice(t->engine->device, 0);
     model->isa = nnti_choice(NNTI_ISAS, (int)t->engine->isa);
     report->threads = t->engine->threads;
     report->ranks = nnti_group_size(t->train.group);
     report->seconds = t->seconds;
+    report->communicating = t->communicating;
+    if (t->group) report->spread = t->by_nets ? NNT_SPREAD_NETS : NNT_SPREAD_ROWS;
     model->device_report = t->engine->report;
     report->device_report = *model->device_report.name ? &model->device_report : NULL;
 }
@@ -19780,7 +20681,10 @@ static nnt_model *nnti_committee_model(const nnt_trainer *t, const nnti_committe
         member->first_output = learner->first_output;
         nnti_net_copy(&member->net, &learner->net, err);
         member->weights = NNTI_NEW(double, learner->net.weight_count, err);
-        learner->ops->read(learner->state, learner->best, member->weights, err);
+        if (nnti_trains_here(t, learner)) learner->ops->read(learner->state, learner->best, member->weights, err);
+        if (t->by_nets)
+            nnti_group_broadcast(t->group, member->weights, learner->net.weight_count * sizeof(double), learner->owner,
+                                 err);
     }
     if (!err->status) nnti_model_finish(model, t->train.isa, err);
     return model;
@@ -19795,10 +20699,10 @@ static nnt_runner *nnti_trainer_runner(const nnt_trainer *t, const nnt_model *mo
 
 static nnti_test nnti_fold_test(const nnt_trainer *t, size_t fold, const nnt_model *model, nnt_error *err) {
     const nnti_samples *samples = &t->samples;
-    const size_t begin = t->bounds[fold + 1], count = t->bounds[fold] - begin;
+    const size_t begin = t->own_bounds[fold + 1], count = t->own_bounds[fold] - begin;
     nnti_test test = {nnti_trainer_runner(t, model, count, err), &samples->bindings[0], samples->rows + begin, count,
                       0};
-    if (samples->count == samples->own) return test;
+    if (!samples->bindings[1].data) return test;
     test.binding = &samples->bindings[1];
     test.rows = NULL;
     test.count = test.binding->data->info.rows;
@@ -19825,31 +20729,40 @@ static void nnti_report_validation(const nnt_trainer *t, const nnti_committee *c
 }
 
 static void nnti_report_fit(const nnt_trainer *t, nnt_model *model, nnt_error *err) {
-    const size_t count = model->info.members > t->bank ? nnti_trainer_train_count(t) : t->bounds[1];
+    const size_t count = model->info.members > t->bank ? nnti_trainer_train_count(t) : t->own_bounds[1];
     const nnti_test test = {nnti_trainer_runner(t, model, count, err), &t->samples.bindings[0], t->samples.rows, count,
                             0};
     model->report.train = nnti_score_tests(&test, 1, err);
     nnt_runner_free(test.runner);
 }
 
+static nnt_model *nnti_trainer_result(nnt_trainer *t, nnt_error *err) {
+    const nnti_committee *leader = nnti_leader(t);
+    const uint64_t mode = nnti_flush_denormals();
+    for (size_t i = 0; i < nnti_committee_ready(leader); i++)
+        if (!leader->learners[i].stop && nnti_trains_here(t, &leader->learners[i]))
+            nnti_learner_settle(&leader->learners[i]);
+    nnti_restore_denormals(mode);
+    nnti_trainer_collect_errors(t, err);
+    if (t->by_nets) nnti_share_news(t, err);
+    if (nnti_committee_stop(leader) == NNT_STOP_DIVERGED) t->stop = NNT_STOP_DIVERGED;
+
+    nnt_model *model = nnti_committee_model(t, leader, 0, 1, err);
+    if (!model) return NULL;
+    nnti_report_training(t, leader, model, err);
+    nnti_report_fit(t, model, err);
+    nnti_report_validation(t, leader, model, err);
+    return model;
+}
+
 NNT_API nnt_model *nnt_trainer_model(nnt_trainer *trainer, nnt_error *err) {
     nnt_error spare;
     err = nnti_enter(err, &spare);
-    if (!nnti_given(trainer, "trainer", err)) return NULL;
-    const nnti_committee *leader = nnti_leader(trainer);
-    const uint64_t mode = nnti_flush_denormals();
-    for (size_t i = 0; i < nnti_committee_ready(leader); i++)
-        if (!leader->learners[i].stop) nnti_learner_settle(&leader->learners[i]);
-    nnti_restore_denormals(mode);
-    if (nnti_committee_stop(leader) == NNT_STOP_DIVERGED) trainer->stop = NNT_STOP_DIVERGED;
-    nnti_trainer_collect_errors(trainer, err);
-
-    nnt_model *model = nnti_committee_model(trainer, leader, 0, 1, err);
-    if (!model) return NULL;
-    nnti_report_training(trainer, leader, model, err);
-    nnti_report_fit(trainer, model, err);
-    nnti_report_validation(trainer, leader, model, err);
-    if (!err->status) return model;
+    nnti_given(trainer, "trainer", err);
+    if (!trainer) return NULL;
+    if (trainer->group && !err->status) *err = trainer->failure; /* which may have left the ranks' nets unlike */
+    nnt_model *model = nnti_group_meet(trainer->group, 0, err) ? nnti_trainer_result(trainer, err) : NULL;
+    if (!nnti_group_leave(trainer->group, err)) return model;
     nnt_model_free(model);
     return NULL;
 }
@@ -19904,9 +20817,11 @@ NNTI_FN void nnti_trainer_list_rows(nnt_trainer *t, const nnt_data *data, nnt_er
         samples->own = nnti_list_rows(t, data, &samples->bindings[0], samples->rows, err);
     }
     samples->count = samples->own;
-    if (!samples->own)
+    t->rows = nnti_group_count(data->group, samples->own, err);
+    t->skipped = nnti_group_count(data->group, data->info.rows - samples->own, err);
+    if (!t->rows)
         nnti_fail(err, NNT_ERROR_DATA, "none of the %zu rows has an input, a target and a weight above zero",
-                  data->info.rows);
+                  t->skipped);
 }
 
 /* Time steps are cut where a record starts, if one does near the place. */
@@ -19920,21 +20835,68 @@ static size_t nnti_cut_in_time(const nnt_data *data, double share) {
     return cut;
 }
 
-static void nnti_trainer_split(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
+static void nnti_trainer_split(nnt_trainer *t, const nnt_data *data, size_t *rows, nnt_error *err) {
     const nnt_train_options *train = &t->train;
-    const size_t count = t->samples.own;
+    const size_t count = t->rows;
     const int rotate = train->validation > 0 && train->split == NNT_SPLIT_ROTATE;
     nnti_random random = nnti_random_stream(train->seed, NNTI_STREAM_SPLIT);
     t->folds = rotate ? (size_t)nnti_clamp(1 / train->validation + 0.5, 2, 1000) : 1;
-    t->bounds = NNTI_NEW(size_t, t->folds + 1, err);
+    t->bounds = NNTI_NEW(size_t, 2 * (t->folds + 1), err);
     if (!t->bounds) return;
+    t->own_bounds = t->bounds + t->folds + 1;
     t->bounds[0] = t->bounds[1] = count;
-    if (rotate)
-        t->folds = nnti_max(nnti_deal_folds(data, t->samples.rows, count, t->folds, &random, t->bounds, err), 1);
+    if (rotate) t->folds = nnti_max(nnti_deal_folds(data, rows, count, t->folds, &random, t->bounds, err), 1);
     else if (train->validation > 0 && t->dynamic) t->bounds[1] = nnti_cut_in_time(data, train->validation);
     else if (train->validation > 0)
-        t->bounds[1] -= nnti_hold_out(data, t->samples.rows, count, train->validation,
-                                      train->split == NNT_SPLIT_LAST ? NULL : &random, err);
+        t->bounds[1] -=
+            nnti_hold_out(data, rows, count, train->validation, train->split == NNT_SPLIT_LAST ? NULL : &random, err);
+    memcpy(t->own_bounds, t->bounds, (t->folds + 1) * sizeof *t->bounds);
+}
+
+/* All that a split looks at in the usable rows of all shards: where records start, or each row's class. */
+static nnt_data *nnti_skeleton_of(const nnt_trainer *t, const nnt_data *shard, nnt_error *err) {
+    const size_t own = t->samples.own, *rows = t->samples.rows;
+    nnt_data *skeleton = nnti_data_new(1, err);
+    if (!skeleton || t->train.validation <= 0) return skeleton;
+    skeleton->info.rows = t->dynamic ? t->rows : 0;
+    if (t->dynamic) {
+        unsigned char *breaks = skeleton->breaks = NNTI_NEW(unsigned char, t->rows, err);
+        for (size_t i = 0; breaks && i < own; i++) breaks[i] = (unsigned char)nnti_starts_record(shard, i);
+        nnti_group_gather(shard->group, breaks, own, 1, err);
+    } else if (shard->info.task == NNT_TASK_CLASSIFY) {
+        const char *name = shard->columns[shard->targets[0]].view.name;
+        double *keys = NNTI_NEW(double, t->rows, err), *row;
+        skeleton->columns->view.name = nnti_copy_text(name, strlen(name), err);
+        skeleton->info.task = NNT_TASK_CLASSIFY;
+        nnti_data_give_role(skeleton, 0, NNT_ROLE_TARGET);
+        for (size_t i = 0; keys && i < own; i++)
+            keys[i] = nnti_class_key(nnti_row(shard, rows[i]), shard->targets, shard->info.targets);
+        const size_t count = nnti_group_gather(shard->group, keys, own, sizeof *keys, err);
+        for (size_t i = 0; keys && i < count && (row = nnti_data_add_row(skeleton, err)) != NULL; i++) *row = keys[i];
+        nnti_free(keys);
+    }
+    return skeleton;
+}
+
+/* Every rank makes the split of all the rows, and keeps its own in the order that this gives them. */
+static void nnti_split_shards(nnt_trainer *t, const nnt_data *shard, nnt_error *err) {
+    nnti_samples *samples = &t->samples;
+    size_t first = 0, *listed = (size_t *)nnti_duplicate(samples->rows, samples->own, sizeof(size_t), err);
+    nnti_group_meet(shard->group, samples->own, err);
+    for (int r = 0; r < shard->group->rank; r++) first += (size_t)shard->group->cards[r].own;
+    nnt_data *skeleton = nnti_skeleton_of(t, shard, err);
+    size_t *places = t->places = NNTI_NEW(size_t, t->rows, err);
+    for (size_t i = 0; places && i < t->rows; i++) places[i] = i;
+    if (places) nnti_trainer_split(t, skeleton, places, err);
+    for (size_t i = 0, own = 0, f = t->folds + 1; places && !err->status && i <= t->rows; i++) {
+        while (f && t->bounds[f - 1] == i) t->own_bounds[--f] = own;
+        if (i == t->rows) break;
+        const int here = places[i] >= first && places[i] - first < samples->own;
+        if (here) samples->rows[own] = listed[places[i] - first];
+        places[i] = here ? own++ : NNTI_NONE;
+    }
+    nnt_data_free(skeleton);
+    nnti_free(listed);
 }
 
 /* Of time steps, only those with a target count. */
@@ -19943,8 +20905,9 @@ static void nnti_trainer_encode(nnt_trainer *t, const nnt_data *data, nnt_error 
     size_t count = nnti_trainer_train_count(t), *own = t->dynamic ? NNTI_NEW(size_t, count, err) : NULL, kept = 0;
     for (size_t r = 0; own && r < count; r++)
         if (nnti_has_target(data, r) && nnti_row_weight(data, r) > 0) own[kept++] = r;
-    if (own && !kept)
-        nnti_fail(err, NNT_ERROR_DATA, "none of the %zu training rows has a target and a weight above zero", count);
+    if (own && !nnti_group_count(data->group, kept, err))
+        nnti_fail(err, NNT_ERROR_DATA, "none of the %zu training rows has a target and a weight above zero",
+                  t->bounds[1]);
     if (t->net.graph && scaling.output == NNT_ACTIVATION_LINEAR) scaling.output = nnti_graph_range(&t->shape);
     const size_t *rows = own ? own : t->samples.rows;
     count = own ? kept : count;
@@ -19959,18 +20922,20 @@ static void nnti_trainer_encode(nnt_trainer *t, const nnt_data *data, nnt_error 
 NNTI_FN void nnti_trainer_take_rows(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
     nnti_samples *samples = &t->samples;
     const nnt_data *more = t->train.validation_data;
-    nnti_trainer_split(t, data, err);
+    if (data->group) nnti_split_shards(t, data, err);
+    else nnti_trainer_split(t, data, samples->rows, err);
     if (err->status) return;
     if (!t->train.from) nnti_trainer_encode(t, data, err);
     if (more && !err->status && !nnti_binding_open(&samples->bindings[1], &t->encoding, more, 0, 1, err)) {
-        t->bounds[0] = samples->count +=
+        t->own_bounds[0] = samples->count +=
             nnti_list_rows(t, more, &samples->bindings[1], samples->rows + samples->own, err);
-        if (samples->count == samples->own)
+        t->bounds[0] += nnti_group_count(data->group, samples->count - samples->own, err);
+        if (t->bounds[0] == t->rows)
             nnti_fail(err, NNT_ERROR_DATA, "no validation row has both an input and a known target");
     }
     if (err->status) return;
     nnti_samples_weigh(samples);
-    if (t->dynamic) nnti_samples_age(samples, t->bounds[1], err);
+    if (t->dynamic) nnti_samples_age(samples, t->own_bounds[1], err);
 }
 /* The search: a race among the candidates. In each round those that are left train two more members, on the same
  * rows as one another. One that falls clearly behind in validation, or that the budget cannot carry, drops out, and
@@ -20077,12 +21042,15 @@ NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err) {
     if (t->round && members * t->bank == nnti_leader(t)->count) return 0;
     t->round++;
     t->epoch = 0;
-    t->running_count = 0;
+    t->running_count = t->round_nets = 0;
     for (size_t i = 0; i < t->candidate_count; i++) {
         nnti_committee *c = &t->candidates[i];
         if (!c->dropped) nnti_committee_grow(t, c, members, err);
-        for (size_t k = c->finished; k < c->count; k++) t->running[t->running_count++] = &c->learners[k];
+        for (size_t k = c->finished; k < c->count; k++)
+            if (nnti_trains_here(t, &c->learners[k])) t->running[t->running_count++] = &c->learners[k];
     }
+    if (t->by_nets) nnti_share_news(t, err);
+    else nnti_group_meet(t->group, 0, err);
     return 1;
 }
 
@@ -20141,12 +21109,16 @@ static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnt_error *
     t->net.input_delays = nnti_own_text(t->net.input_delays, err);
     t->net.output_delays = nnti_own_text(t->net.output_delays, err);
     if (nnti_options_check(&t->net, &t->train, err)) return;
+    if (t->group) data = nnti_trainer_accord(t, data, err);
+    if (!data || err->status) return;
     nnti_choose_task(&t->net, &t->train, data, err);
     if (!from) nnti_check_data(t, data, err);
     if (t->net.graph && !err->status) nnti_net_of_graph(&t->shape, t->net.graph, t->net.output_activation, err);
     t->dynamic = from ? from->info.longest_delay > 0 : nnti_is_dynamic(t->net.type) || t->shape.reach;
+    if (t->group) data = nnti_trainer_spread(t, err);
+    if (!data || err->status) return;
     nnti_trainer_list_rows(t, data, err);
-    nnti_choose_split(&t->train, data, t->samples.own, t->dynamic, err);
+    nnti_choose_split(&t->train, data, t->rows, t->dynamic, err);
     nnti_trainer_take_rows(t, data, err);
     if (!t->net.graph || err->status) return;
     if (t->net.graph->input_count != t->encoding.input_units || t->net.graph->output_count != t->encoding.output_units)
@@ -20158,7 +21130,7 @@ static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnt_error *
 /* A run that validation may stop is taken to last a few times its patience. */
 static void nnti_add_workload(const nnt_trainer *t, const nnti_committee *c, nnti_workload *work) {
     const nnt_train_options *train = &c->train;
-    const double nets = (double)train->members * (double)t->bank, rows = (double)nnti_trainer_train_count(t);
+    const double nets = (double)train->members * (double)t->bank, rows = (double)t->bounds[t->folds > 1 ? 0 : 1];
     const double epochs =
         nets * fmin((double)train->epochs, train->patience > 0 ? 5.0 * (double)train->patience : 1e18);
     const double streams = fmax(train->streams, 1);
@@ -20173,10 +21145,24 @@ static void nnti_add_workload(const nnt_trainer *t, const nnti_committee *c, nnt
     work->time_steps += t->dynamic ? epochs * rows / streams : 0;
 }
 
+/* Ranks that share the rows all take every step. */
+static void nnti_divide_workload(const nnt_trainer *t, nnti_workload *work) {
+    const double ranks = t->group->size, apart = t->by_nets ? ranks : 1;
+    work->multiply_adds /= ranks;
+    work->nets = t->by_nets ? ceil(work->nets / ranks) : 1;
+    work->epochs /= apart;
+    work->steps /= apart;
+    work->time_steps /= apart;
+}
+
 static nnti_engine *nnti_trainer_engine(const nnt_trainer *t, nnt_error *err) {
     const nnt_train_options *train = &t->train;
-    nnti_workload work = {train, train->threads ? (size_t)train->threads : nnti_processors(), 0, 0, 0, 0, 0};
+    const size_t threads = train->threads ? (size_t)train->threads
+                           : train->group ? train->group->threads
+                                          : nnti_processors();
+    nnti_workload work = {train, threads, 0, 0, 0, 0, 0};
     for (size_t c = 0; c < t->candidate_count; c++) nnti_add_workload(t, &t->candidates[c], &work);
+    if (t->group) nnti_divide_workload(t, &work);
     if (train->device) return train->device->open(train->device, &work, err);
     if (train->tune > 0 || train->work_items || train->device_memory > 0)
         nnti_fail(err, NNT_ERROR_ARGUMENT,
@@ -20185,47 +21171,83 @@ static nnti_engine *nnti_trainer_engine(const nnt_trainer *t, nnt_error *err) {
 }
 
 static void nnti_trainer_build(nnt_trainer *t, nnt_error *err) {
-    const nnt_model *from = t->train.from;
     nnti_access access = NNTI_IN_ORDER;
     size_t learners = 0;
-    t->bank = (from ? from->info.bank : t->train.bank > 0) ? t->encoding.output_units : 1;
-    t->continued = from != NULL;
-    nnti_list_candidates(t, err);
+    int lists_rows = 0;
     for (size_t c = 0; c < t->candidate_count; c++) {
         const nnt_train_options *train = &t->candidates[c].train;
         learners = nnti_add(learners, nnti_mul((size_t)train->members, t->bank));
+        lists_rows |= train->batch || train->streams;
         if (nnti_shuffles(train->algorithm) || train->algorithm == NNT_ALGORITHM_EKF || t->dynamic)
             access = NNTI_AT_RANDOM;
         else if (train->algorithm == NNT_ALGORITHM_LM && access == NNTI_IN_ORDER) access = NNTI_AT_LEISURE;
+    }
+    if (!lists_rows) {
+        nnti_free(t->places);
+        t->places = NULL;
     }
     t->running = NNTI_NEW(nnti_learner *, learners, err);
     t->states = NNTI_NEW(nnti_state *, learners, err);
     if (err->status) return;
     t->engine = nnti_trainer_engine(t, err);
     if (!t->engine) return;
+    if (t->group) nnti_trainer_compare_engines(t, err);
     t->engine->ops->load(t->engine, &t->samples, access, err);
     nnti_next_round(t, err);
+}
+
+/* Returns a trainer to free, whatever happens, if there was memory for one. */
+static nnt_trainer *nnti_trainer_plan(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
+                                      nnt_group *group, nnt_error *err) {
+    nnt_trainer *t = group || nnti_given(data, "data", err) ? NNTI_NEW(nnt_trainer, 1, err) : NULL;
+    if (!t) return NULL;
+    const nnt_model *from = train->from;
+    if (net) t->net = *net;
+    t->train = *train;
+    t->group = group;
+    nnti_trainer_adopt(t, data, err);
+    if (err->status) return t;
+    t->bank = (from ? from->info.bank : t->train.bank > 0) ? t->encoding.output_units : 1;
+    t->continued = from != NULL;
+    nnti_list_candidates(t, err);
+    return t;
+}
+
+/* A wide net's system is solved in its dual form, which is far smaller, but needs all the rows in one place. */
+static int nnti_rows_are_too_few_to_spread(const nnt_trainer *t) {
+    int wide = 0;
+    for (size_t c = 0; c < t->candidate_count; c++) wide |= t->candidates[c].wide;
+    return wide && t->group && !t->by_nets && !t->train.spread;
 }
 
 NNT_API nnt_trainer *nnt_trainer_create(const nnt_data *data, const nnt_net_options *net,
                                         const nnt_train_options *train, nnt_error *err) {
     nnt_error spare;
+    nnt_train_options options;
     err = nnti_enter(err, &spare);
-    nnt_trainer *t = nnti_given(data, "data", err) ? NNTI_NEW(nnt_trainer, 1, err) : NULL;
-    if (!t) return NULL;
-    const double start = nnti_seconds();
-    if (net) t->net = *net;
-    if (train) t->train = *train;
-    nnti_trainer_adopt(t, data, err);
+    memset(&options, 0, sizeof options);
+    if (train) options = *train;
+    nnt_group *group = nnti_group_size(options.group) > 1 ? options.group : NULL;
+    nnti_group_meet(group, 0, err); /* the clocks start together */
+    const double start = nnti_seconds(), waited = group ? group->seconds : 0;
+    nnt_trainer *t = nnti_trainer_plan(data, net, &options, group, err);
+    if (t && !err->status && nnti_rows_are_too_few_to_spread(t)) {
+        nnt_trainer_free(t);
+        options.spread = NNT_SPREAD_NETS;
+        t = nnti_trainer_plan(data, net, &options, group, err);
+    }
     const uint64_t mode = nnti_flush_denormals();
-    if (!err->status) nnti_trainer_build(t, err);
+    if (t && !err->status) nnti_trainer_build(t, err);
     nnti_restore_denormals(mode);
+    if (nnti_group_leave(group, err) || !t) {
+        nnt_trainer_free(t);
+        return NULL;
+    }
     t->train.from = NULL; /* these are not borrowed */
     t->net.graph = NULL;
+    t->communicating = nnti_group_seconds(t) - waited;
     t->seconds = nnti_seconds() - start;
-    if (!err->status) return t;
-    nnt_trainer_free(t);
-    return NULL;
+    return t;
 }
 
 NNT_API void nnt_trainer_free(nnt_trainer *trainer) {
@@ -20237,11 +21259,73 @@ NNT_API void nnt_trainer_free(nnt_trainer *trainer) {
     nnti_net_free(&trainer->shape);
     nnti_free(trainer->net.input_delays);
     nnti_free(trainer->net.output_delays);
+    for (size_t i = 0; i < NNTI_COUNT(trainer->holdings); i++) nnt_data_free(trainer->holdings[i].own);
     nnti_free(trainer->bounds);
+    nnti_free(trainer->places);
     nnti_free(trainer->candidates);
     nnti_free(trainer->running);
     nnti_free(trainer->states);
     nnti_free(trainer);
+}
+/* Which of a net's rows this rank reads. The split, the shuffles and the streams are those of one process that holds
+ * all the rows, so the number of ranks changes only the order of the sums. */
+
+/* Places `first` to `end` of a span. */
+static nnti_span nnti_span_part(nnti_span span, size_t first, size_t end) {
+    if (first == end) return nnti_span_of(0, 0);
+    const nnti_span part = {nnti_span_at(span, first), span.gap_begin, span.gap_end, nnti_span_at(span, end - 1) + 1};
+    return part.begin < part.gap_begin && part.gap_end < part.end ? part : nnti_span_of(part.begin, part.end);
+}
+
+static size_t nnti_rank_start(const nnt_group *group, int rank, size_t count) {
+    return nnti_share(count, 1, (size_t)rank, (size_t)group->size);
+}
+
+/* A record stays in one piece, so time steps are cut at the nearest start of one. */
+static size_t nnti_rank_cut(const nnt_group *group, int rank, const nnti_samples *samples, nnti_span span) {
+    const size_t count = nnti_span_count(span), even = nnti_rank_start(group, rank, count);
+    if (!samples->ages || even == count) return even;
+    const size_t age = samples->ages[span.begin + even];
+    size_t next = even;
+    while (next < count && samples->ages[span.begin + next]) next++;
+    return age <= next - even ? even - age : next;
+}
+
+NNTI_FN nnti_span nnti_own_span(const nnt_group *group, const nnti_samples *samples, nnti_span span) {
+    if (samples->bindings[0].data->group) return nnti_span_part(span, 0, nnti_span_count(span));
+    return nnti_span_part(span, nnti_rank_cut(group, group->rank, samples, span),
+                          nnti_rank_cut(group, group->rank + 1, samples, span));
+}
+
+NNTI_FN nnti_rows nnti_own_batch(const nnti_learner *learner, size_t first, size_t count) {
+    const nnt_group *group = learner->group;
+    nnti_rows rows = {learner->order, nnti_span_of(first, first + count)};
+    if (!group) return rows;
+    if (!learner->places) {
+        rows.span = nnti_span_of(first + nnti_rank_start(group, group->rank, count),
+                                 first + nnti_rank_start(group, group->rank + 1, count));
+        return rows;
+    }
+    size_t own = 0;
+    for (size_t i = first; i < first + count; i++)
+        own += (learner->picked[own] = learner->places[learner->order[i]]) != NNTI_NONE;
+    rows.list = learner->picked;
+    rows.span = nnti_span_of(0, own);
+    return rows;
+}
+
+/* With shards a row is read where it lies. Otherwise each rank has some of the streams. */
+NNTI_FN nnti_rows nnti_own_streams(const nnti_learner *learner, size_t offset) {
+    const nnt_group *group = learner->group;
+    const size_t count = nnti_span_count(learner->train), streams = (size_t)learner->options->streams;
+    const size_t length = nnti_ceil_div(count, streams), first = length * nnti_rank_start(group, group->rank, streams),
+                 end = length * nnti_rank_start(group, group->rank + 1, streams);
+    for (size_t i = 0, place = offset; i < count; i++, place = place + 1 < count ? place + 1 : 0) {
+        const size_t sample = learner->order ? learner->order[place] : nnti_span_at(learner->train, place);
+        learner->picked[place] = learner->places ? learner->places[sample] : i >= first && i < end ? sample : NNTI_NONE;
+    }
+    const nnti_rows rows = {learner->picked, nnti_span_of(0, count)};
+    return rows;
 }
 
 #endif

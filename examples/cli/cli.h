@@ -78,6 +78,22 @@ void parse_arguments(cli_call *call, int count, char **words, nnt_error *err);
 void free_call(cli_call *call);
 void print_help(FILE *out, const cli_command *command); /* NULL for the overview */
 
+/* ---- MPI: ranks.c. Only rank 0 prints and writes. ---- */
+
+int own_rank(void);
+int rank_count(void);
+nnt_group *ranks_group(void);
+int reads_file(const cli_call *call, size_t index); /* whether this rank does */
+
+/* All ranks call these together, whatever has gone wrong. */
+void ranks_start(int *argc, char ***argv, nnt_error *err);
+void ranks_end(void);
+void ranks_agree(nnt_error *err);
+size_t sum_over_ranks(size_t own);
+char *bytes_of_rank(int root, const char *bytes, size_t *count); /* a new copy, with a NUL after it */
+void gather_notes(cli_call *call);
+nnt_model *share_model(nnt_model *model, nnt_error *err); /* rank 0's, or NULL */
+
 /* ---- Messages on standard error: messages.c ---- */
 
 void fail(nnt_error *err, nnt_status status, const char *format, ...) PRINTF(3);
@@ -106,11 +122,12 @@ void finish_stream(FILE *file, const char *name, nnt_error *err);
 /* With `whose`, the notes say which file they are about. */
 void take_notes(cli_call *call, const nnt_data *data, const char *whose);
 nnt_data *load_data(cli_call *call, const char *path, const nnt_load_options *options, nnt_error *err);
-nnt_data *load_all_data(cli_call *call, const nnt_load_options *options, nnt_error *err);
+nnt_data *load_all_data(cli_call *call, const nnt_load_options *options, nnt_error *err); /* of this rank's files */
 void check_rows(const nnt_data *data, row_range range, int flag, nnt_error *err);
 
 /* Only a dynamic model minds them. `which` names the rows, or is NULL. */
-void warn_of_gaps(cli_call *call, const nnt_model *model, const nnt_data *data, const char *which);
+void warn_of_gaps(cli_call *call, const nnt_model *model, size_t gaps, const char *which);
+size_t count_gaps(const nnt_data *data); /* which may be NULL */
 
 /* A new data set of the rows in `wanted`, or of all, less those in `except`. */
 nnt_data *copy_rows(const nnt_data *data, row_range wanted, row_range except, nnt_error *err);
@@ -149,7 +166,7 @@ void warn_if_useless(cli_call *call, const nnt_model *model, named_score scored)
 void print_field(const char *label, const char *format, ...) PRINTF(2);
 const char *task_name(nnt_task task);
 int is_dynamic(const nnt_model *model);
-void print_records(const nnt_data *data); /* where there are several */
+void print_records(size_t records); /* where there are several */
 
 /* `stopped_by_user` is for the run that was interrupted: the library knows only of a callback. */
 void print_model(const nnt_model *model, int stopped_by_user);

@@ -18,12 +18,14 @@ nnt_data *load_data(cli_call *call, const char *path, const nnt_load_options *op
 }
 
 nnt_data *load_all_data(cli_call *call, const nnt_load_options *options, nnt_error *err) {
-    nnt_data *data = load_data(call, call->files[0], options, err);
-    for (size_t i = 1; i < call->file_count && !err->status; i++) {
+    size_t first = 0;
+    while (first < call->file_count && !reads_file(call, first)) first++;
+    nnt_data *data = first < call->file_count ? load_data(call, call->files[first], options, err) : NULL;
+    for (size_t i = first + 1; i < call->file_count && reads_file(call, i) && !err->status; i++) {
         nnt_error cause = {0};
         nnt_data *more = load_data(call, call->files[i], options, err);
         if (more && nnt_data_append(data, more, &cause))
-            fail(err, cause.status, "%s cannot follow %s: %s", file_name(call->files[i]), file_name(call->files[0]),
+            fail(err, cause.status, "%s cannot follow %s: %s", file_name(call->files[i]), file_name(call->files[first]),
                  cause.message);
         nnt_data_free(more);
     }
@@ -34,12 +36,13 @@ nnt_data *load_for_model(cli_call *call, const nnt_model *model, nnt_error *err)
     nnt_load_options options = *nnt_options_load(call->options);
     options.model = model;
     nnt_data *data = keep_rows(load_data(call, call->files[1], &options, err), call->rows, FLAG_ROWS, err);
-    warn_of_gaps(call, model, data, NULL);
+    warn_of_gaps(call, model, count_gaps(data), NULL);
     return data;
 }
 
-void warn_of_gaps(cli_call *call, const nnt_model *model, const nnt_data *data, const char *which) {
-    const size_t gaps = data ? nnt_data_describe(data)->date_gaps : 0;
+size_t count_gaps(const nnt_data *data) { return data ? nnt_data_describe(data)->date_gaps : 0; }
+
+void warn_of_gaps(cli_call *call, const nnt_model *model, size_t gaps, const char *which) {
     if (gaps && is_dynamic(model))
         warn_user(call,
                   "the dates of the %s%srows have %zu gap%s, but each row is taken for the next step; add rows with "

@@ -24,8 +24,7 @@ const char *task_name(nnt_task task) { return task == NNT_TASK_CLASSIFY ? "class
 
 int is_dynamic(const nnt_model *model) { return nnt_model_describe(model)->longest_delay > 0; }
 
-void print_records(const nnt_data *data) {
-    const size_t records = nnt_data_describe(data)->records;
+void print_records(size_t records) {
     if (records > 1) print_field("Records", "%zu", records);
 }
 
@@ -160,6 +159,8 @@ static void print_search(const char *lines) {
     }
 }
 
+static const char *spread_name(const nnt_report *r) { return r->spread == NNT_SPREAD_NETS ? "nets" : "rows"; }
+
 static void print_training(const nnt_model_info *info, int stopped_by_user) {
     const nnt_report *r = info->report;
     char *text = new_text("%s, %ld epoch%s", r->algorithm, r->epochs, plural((size_t)r->epochs));
@@ -173,6 +174,12 @@ static void print_training(const nnt_model_info *info, int stopped_by_user) {
     if (r->resets) append(&text, "; %ld reset%s of the covariance", r->resets, plural((size_t)r->resets));
     print_search(r->search);
     print_field("Training", "%s", text);
+    if (r->ranks > 1)
+        print_field("Ranks", "%d, dividing the %s; %.3f s computing and %.3f s communicating on rank 0", r->ranks,
+                    spread_name(r), r->seconds - r->communicating, r->communicating);
+    if (r->restores)
+        print_field("", "their weights came to differ %ld time%s, and all took rank 0's", r->restores,
+                    plural((size_t)r->restores));
     print_field("Settings", "%s", r->settings);
     print_field("Stopped", "%s", stopped_by_user ? interruption : r->stop_reason);
     free(text);
@@ -215,6 +222,11 @@ static void json_training(json *j, const nnt_report *r, int stopped_by_user) {
     json_count(j, "threads", (size_t)r->threads);
     json_count(j, "ranks", (size_t)r->ranks);
     json_number(j, "seconds", r->seconds);
+    if (r->ranks == 1) return;
+    json_text(j, "spread", spread_name(r));
+    json_number(j, "seconds_computing", r->seconds - r->communicating);
+    json_number(j, "seconds_communicating", r->communicating);
+    json_count(j, "restores", (size_t)r->restores);
 }
 
 void json_model(json *j, const nnt_model *model, const nnt_score *test, int stopped_by_user) {

@@ -33,7 +33,7 @@ void run_eval(cli_call *call, nnt_error *err) {
     } else if (score) {
         print_field("Model", "%s", file_name(call->files[0]));
         print_field("Data", "%s", file_name(call->files[1]));
-        print_records(data);
+        print_records(nnt_data_describe(data)->records);
         print_field("Read as", "%s", nnt_data_describe(data)->format);
         print_scores(model, &scored, 1);
     }

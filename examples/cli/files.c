@@ -67,11 +67,12 @@ static void check_writable(const char *path, int by_draft, nnt_error *err) {
     free(real);
 }
 
-static void check_input(const cli_call *call, const char *path, int *standard_inputs, nnt_error *err) {
+static void check_input(const cli_call *call, const char *path, int here, int *standard_inputs, nnt_error *err) {
     static const int outputs[] = {FLAG_OUTPUT, FLAG_LOG};
     if (!path) return;
-    if (!is_standard(path)) check_readable(path, err);
-    else if (++*standard_inputs > 1) fail(err, NNT_ERROR_ARGUMENT, "only one file can be '-', the standard input");
+    if (!is_standard(path) && here) check_readable(path, err);
+    if (is_standard(path) && ++*standard_inputs > 1)
+        fail(err, NNT_ERROR_ARGUMENT, "only one file can be '-', the standard input");
     for (size_t i = 0; i < sizeof outputs / sizeof *outputs; i++) {
         const char *written = call->flags[outputs[i]];
         if (written && !is_standard(written) && same_regular_file(written, path))
@@ -84,14 +85,17 @@ void check_files(cli_call *call, nnt_error *err) {
     static const int inputs[] = {FLAG_TEST, FLAG_TEST_LABELS, FLAG_VALIDATION, FLAG_VALIDATION_LABELS,
                                  FLAG_FROM, FLAG_FUTURE};
     const char *result = call->flags[FLAG_OUTPUT], *log = call->flags[FLAG_LOG];
+    const int first = own_rank() == 0;
     int standard_inputs = 0;
     if (err->status) return;
     if (call->command->id == TRAIN && ((result && is_standard(result)) || (log && is_standard(log))))
         fail(err, NNT_ERROR_ARGUMENT, "the model and the log need files: standard output carries the summary");
-    for (size_t i = 0; i < call->file_count; i++) check_input(call, call->files[i], &standard_inputs, err);
+    for (size_t i = 0; i < call->file_count; i++)
+        check_input(call, call->files[i], reads_file(call, i), &standard_inputs, err);
     for (size_t i = 0; i < sizeof inputs / sizeof *inputs; i++)
-        check_input(call, call->flags[inputs[i]], &standard_inputs, err);
-    check_input(call, nnt_options_load(call->options)->labels, &standard_inputs, err);
+        check_input(call, call->flags[inputs[i]], first, &standard_inputs, err);
+    check_input(call, nnt_options_load(call->options)->labels, first, &standard_inputs, err);
+    if (!first) return;
     if (result && !is_standard(result)) check_writable(result, 1, err);
     if (log) check_writable(log, 0, err);
 }

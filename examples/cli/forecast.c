@@ -30,7 +30,7 @@ static nnt_data *load_future(cli_call *call, const nnt_model *model, nnt_error *
     if (future && nnt_data_describe(future)->rows < call->steps)
         fail(err, NNT_ERROR_DATA, "--steps %zu needs as many rows, but %s has %zu", call->steps, file_name(path),
              nnt_data_describe(future)->rows);
-    if (!err->status) warn_of_gaps(call, model, future, "future");
+    if (!err->status) warn_of_gaps(call, model, count_gaps(future), "future");
     return future;
 }
 

@@ -97,7 +97,7 @@ static void print_contents(const char *name, contents c) {
         const nnt_data_info *info = nnt_data_describe(c.data);
         print_field("Data", "%s: %zu row%s, %zu column%s", name, info->rows, plural(info->rows), info->columns,
                     plural(info->columns));
-        print_records(c.data);
+        print_records(nnt_data_describe(c.data)->records);
         print_dates(c.data);
         print_field("Read as", "%s", info->format);
         if (!info->targets) print_field("Task", "none, until --target names what to predict");

@@ -1,3 +1,7 @@
 /* The library's implementation, compiled once for the whole program. */
 #define NNTRAIN_IMPLEMENTATION
 #include "nntrain.h"
+
+#ifdef CLI_MPI
+#include "nntrain_mpi.h"
+#endif

@@ -19,7 +19,7 @@ void fail(nnt_error *err, nnt_status status, const char *format, ...) {
 }
 
 static void tell(const cli_call *call, text_list *list, const char *label, char *text) {
-    if (!call->flags[FLAG_QUIET]) say(stderr, "%s: %s", label, text);
+    if (!call->flags[FLAG_QUIET] && own_rank() == 0) say(stderr, "%s: %s", label, text);
     list->items = resize(list->items, list->count + 1, sizeof *list->items);
     list->items[list->count++] = text;
 }

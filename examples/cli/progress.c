@@ -60,6 +60,7 @@ static void open_log(watcher *w, const char *model_path, nnt_error *err) {
 
 void start_watching(watcher *w, const cli_call *call, nnt_train_options *train, nnt_error *err) {
     *w = (watcher){.log_path = call->flags[FLAG_LOG], .width = call->flags[FLAG_QUIET] ? 0 : terminal_width(stderr)};
+    if (own_rank() != 0) *w = (watcher){0};
     if (err->status) return;
     catch_interrupts();
     if (w->log_path) open_log(w, call->flags[FLAG_OUTPUT], err);

@@ -9,25 +9,31 @@ typedef struct training {
     nnt_score *test_score;
     const char *saved; /* where the model is */
     char *rescue;
+    size_t records, gaps; /* on all ranks */
     int stopped_by_user;
 } training;
 
 static void load_rows(cli_call *call, training *t, nnt_error *err) {
-    if (call->flags[FLAG_FROM]) t->from = nnt_model_load(call->flags[FLAG_FROM], err);
+    if (call->flags[FLAG_FROM] && own_rank() == 0) t->from = nnt_model_load(call->flags[FLAG_FROM], err);
+    t->from = share_model(t->from, err);
     nnt_load_options options = *nnt_options_load(call->options);
     options.model = t->from;
     nnt_data *all = load_all_data(call, &options, err);
-    if (call->test_rows.first && !call->flags[FLAG_TEST]) {
+    if (all && call->test_rows.first && !call->flags[FLAG_TEST]) {
         check_rows(all, call->rows, FLAG_ROWS, err);
         check_rows(all, call->test_rows, FLAG_TEST_ROWS, err);
         t->test = copy_rows(all, call->test_rows, (row_range){0, 0}, err);
         t->data = copy_rows(all, call->rows, call->test_rows, err);
         nnt_data_free(all);
-    } else {
+    } else if (all) {
         t->data = keep_rows(all, call->rows, FLAG_ROWS, err);
     }
     options.labels = call->flags[FLAG_VALIDATION_LABELS];
-    if (call->flags[FLAG_VALIDATION]) t->validation = load_data(call, call->flags[FLAG_VALIDATION], &options, err);
+    if (call->flags[FLAG_VALIDATION] && own_rank() == 0)
+        t->validation = load_data(call, call->flags[FLAG_VALIDATION], &options, err);
+    t->records = sum_over_ranks(t->data ? nnt_data_describe(t->data)->records : 0);
+    t->gaps = sum_over_ranks(count_gaps(t->data));
+    gather_notes(call);
 }
 
 /* The model finds its own columns in the test file. Only under --from do the options that name columns speak of it. */
@@ -73,7 +79,7 @@ static void save_model(const cli_call *call, training *t, nnt_error *err) {
 static void score_test(cli_call *call, training *t, nnt_error *err) {
     nnt_error cause = {0};
     if (call->flags[FLAG_TEST]) load_test_file(call, t, &cause);
-    warn_of_gaps(call, t->model, t->test, "test");
+    warn_of_gaps(call, t->model, count_gaps(t->test), "test");
     if (t->test) t->test_score = score_data(call, t->model, t->test, &cause);
     if (cause.status) fail(err, cause.status, "the test rows were not scored: %s", cause.message);
 }
@@ -96,7 +102,7 @@ static void print_summary(const cli_call *call, const training *t, const named_s
                        report->skipped);
     print_field("Data", "%s%s: %zu row%s used%s", file_name(call->files[0]), more, report->rows, plural(report->rows),
                 skipped);
-    print_records(t->data);
+    print_records(t->records);
     print_field("Read as", "%s", nnt_data_describe(t->data)->format);
     print_model(t->model, t->stopped_by_user);
     if (t->saved) print_field("Saved", "%s", t->saved);
@@ -108,7 +114,7 @@ static void print_json(const cli_call *call, const training *t) {
     json j = {.out = stdout};
     json_open(&j, NULL, '{');
     json_text(&j, "model", t->saved);
-    json_count(&j, "records", nnt_data_describe(t->data)->records);
+    json_count(&j, "records", t->records);
     json_model(&j, t->model, t->test_score, t->stopped_by_user);
     json_messages(&j, call);
     json_close(&j, '}');
@@ -119,8 +125,8 @@ static void conclude(cli_call *call, training *t, nnt_error *err) {
     named_score scores[3];
     t->stopped_by_user = nnt_model_describe(t->model)->report->stop == NNT_STOP_CALLBACK;
     save_model(call, t, err);
-    warn_of_gaps(call, t->model, t->data, "training");
-    warn_of_gaps(call, t->model, t->validation, "validation");
+    warn_of_gaps(call, t->model, t->gaps, "training");
+    warn_of_gaps(call, t->model, count_gaps(t->validation), "validation");
     warn_of_resets(call, nnt_model_describe(t->model)->report);
     score_test(call, t, err);
     size_t count = list_scores(scores, t->model, t->test_score);
@@ -140,12 +146,13 @@ void run_train(cli_call *call, nnt_error *err) {
     load_rows(call, &t, err);
 
     nnt_train_options options = *nnt_options_train(call->options);
+    options.group = ranks_group();
     options.from = t.from;
     options.validation_data = t.validation;
     start_watching(&w, call, &options, err);
     t.model = nnt_fit(t.data, nnt_options_net(call->options), &options, err);
     clear_progress(&w);
-    if (t.model) conclude(call, &t, err);
+    if (t.model && own_rank() == 0) conclude(call, &t, err);
     close_log(&w, err);
 
     free(t.rescue);

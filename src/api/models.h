@@ -52,6 +52,9 @@ typedef struct nnt_report {
     int threads, ranks;
     double seconds;                         /* training alone */
     const nnt_device_report *device_report; /* NULL where no device was given */
+    double communicating; /* the seconds that this rank spent in messages, or waiting for other ranks */
+    nnt_spread spread;    /* NNT_SPREAD_AUTO for one process */
+    long restores;        /* how often the ranks' weights had come to differ, and all took rank 0's */
 } nnt_report;
 
 typedef struct nnt_model_info {

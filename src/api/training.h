@@ -105,6 +105,10 @@ typedef enum nnt_split {
 } nnt_split;
 
 typedef enum nnt_keep { NNT_KEEP_AUTO, NNT_KEEP_BEST, NNT_KEEP_LAST } nnt_keep;
+
+/* What a group's ranks divide among them: each net's rows, or whole nets, for which each rank takes all the rows. */
+typedef enum nnt_spread { NNT_SPREAD_AUTO, NNT_SPREAD_ROWS, NNT_SPREAD_NETS } nnt_spread;
+
 typedef enum nnt_isa { NNT_ISA_AUTO, NNT_ISA_PORTABLE, NNT_ISA_AVX2, NNT_ISA_AVX512, NNT_ISA_NEON } nnt_isa;
 
 typedef enum nnt_stop {
@@ -178,16 +182,17 @@ typedef struct nnt_train_options {
     double time_limit;               /* seconds */
     nnt_scale scale;
     uint64_t seed;         /* 0 is a seed like any other */
-    int threads;           /* default: the processors that this process may use */
+    int threads;           /* default: the processors that this process may use, less other ranks' shares */
     nnt_isa isa;           /* force an instruction set; default: the best that the CPU has */
     const nnt_model *from; /* go on from this model's nets, weights and scaling */
     nnt_callback callback;
     void *user;
-    nnt_group *group;     /* default: this process alone */
+    nnt_group *group;     /* from nntrain_mpi.h, which has its rules; default: this process alone */
     nnt_device *device;   /* default: the CPU */
     int tune;             /* 1: time the device's kernel settings on this net, and take the fastest */
     int work_items;       /* per neuron, in a device's online backpropagation; default: by the fan-in */
     double device_memory; /* the most to take there, in megabytes; default: most of what is free */
+    nnt_spread spread;    /* default: nets, where there are enough of them and one rank has all the rows */
 } nnt_train_options;
 
 /* Trains to the end. Diverged training is an error; a trainer would keep the last sound weights. */

@@ -15,6 +15,7 @@
 #define NNTI_SCALES "auto|standard|range|none"
 #define NNTI_SPLITS "auto|random|last|rotate"
 #define NNTI_KEEPS "auto|best|last"
+#define NNTI_SPREADS "auto|rows|nets"
 #define NNTI_ISAS "auto|portable|avx2|avx512|neon"
 #define NNTI_STOPS "running|epochs|goal|validation|time|callback|diverged|gradient|damping"
 

@@ -137,11 +137,9 @@ NNTI_FN void *nnti_group_pass(nnt_group *group, void *bytes, size_t *size, int f
 }
 
 NNTI_FN int nnti_group_concur(nnt_group *group, void *bytes, size_t size, nnt_error *err) {
-    int differ = 0;
-    if (!group ||
-        !nnti_group_open(group, NNTI_TO_CONCUR, size, err->status ? 0 : nnti_fingerprint(0, bytes, size), err))
-        return 0;
-    for (int r = 1; r < group->size; r++) differ |= group->cards[r].own != group->cards->own;
-    if (differ) nnti_group_broadcast(group, bytes, size, 0, err);
-    return differ;
+    if (!group) return 0;
+    const uint64_t print = err->status ? 0 : nnti_fingerprint(0, bytes, size);
+    if (!nnti_group_open(group, NNTI_TO_CONCUR, size, print, err) || !nnti_group_dissenter(group)) return 0;
+    nnti_group_broadcast(group, bytes, size, 0, err);
+    return 1;
 }

@@ -49,12 +49,25 @@ NNTI_INLINE int nnti_group_rank(const nnt_group *group) { return group ? group->
 /* A meeting at which a rank shows one number, for all to find in the cards' `own`. Returns whether all is well. */
 NNTI_FN int nnti_group_meet(nnt_group *group, uint64_t own, nnt_error *err);
 
+/* After a meeting: the first rank whose number is not that of rank 0, or else 0. */
+NNTI_INLINE int nnti_group_dissenter(const nnt_group *group) {
+    for (int r = 1; r < group->size; r++)
+        if (group->cards[r].own != group->cards->own) return r;
+    return 0;
+}
+
 /* Ends a public call with the same status on all ranks. */
 NNTI_FN nnt_status nnti_group_leave(nnt_group *group, nnt_error *err);
 
 /* Both give every rank the same bits. */
 NNTI_FN void nnti_group_sum(nnt_group *group, double *values, size_t count, nnt_error *err);
 NNTI_FN void nnti_group_max(nnt_group *group, double *values, size_t count, nnt_error *err);
+
+NNTI_INLINE size_t nnti_group_count(nnt_group *group, size_t count, nnt_error *err) {
+    double total = (double)count;
+    nnti_group_sum(group, &total, 1, err);
+    return (size_t)total;
+}
 
 /* Replaces this rank's `count` items with those of all ranks, in their order, and returns how many there are: 0 after
  * an error. The array must have room for them. */

@@ -65,6 +65,18 @@ NNTI_FN size_t nnti_processors(void) {
     return nnti_max(count, 1);
 }
 
+NNTI_FN void nnti_list_processors(int usable[NNTI_MOST_PROCESSORS]) {
+#if defined(__linux__) && defined(__GNUC__)
+    enum { BITS = 8 * sizeof(long) };
+    unsigned long mask[NNTI_MOST_PROCESSORS / BITS];
+    if (nnti_get_affinity(0, sizeof mask, mask) == 0) {
+        for (size_t i = 0; i < NNTI_MOST_PROCESSORS; i++) usable[i] = (int)(mask[i / BITS] >> i % BITS & 1);
+        return;
+    }
+#endif
+    for (size_t i = 0, count = nnti_processors(); i < NNTI_MOST_PROCESSORS; i++) usable[i] = i < count;
+}
+
 NNTI_FN double nnti_memory(void) {
 #if defined(_WIN32)
     MEMORYSTATUSEX status;

@@ -17,7 +17,12 @@
 NNTI_FN int nnti_isa_usable(nnt_isa isa);
 
 NNTI_FN size_t nnti_processors(void); /* that this process may run on */
-NNTI_FN double nnti_memory(void);     /* bytes, or 0 where that is unknown */
+
+/* Sets `usable[i]` to 1 for each of them, where the system tells which they are, and else for the first so many. */
+enum { NNTI_MOST_PROCESSORS = 8192 };
+NNTI_FN void nnti_list_processors(int usable[NNTI_MOST_PROCESSORS]);
+
+NNTI_FN double nnti_memory(void); /* bytes, or 0 where that is unknown */
 NNTI_FN double nnti_seconds(void);
 
 /* Saturated units breed denormals, which cost a hundred cycles each, so training flushes them to zero. */

@@ -40,6 +40,15 @@ NNTI_FN double *nnti_data_add_row(nnt_data *data, nnt_error *err) {
     return nnti_row(data, row);
 }
 
+NNTI_FN void nnti_data_borrow_rows(nnt_data *data, const nnt_data *lender) {
+    data->borrowed = 1;
+    data->blocks = lender->blocks;
+    data->origins = lender->origins;
+    data->breaks = lender->breaks;
+    data->info.rows = lender->info.rows;
+    if (data->weight != NNTI_NONE) data->columns[data->weight].view.max = lender->columns[data->weight].view.max;
+}
+
 NNTI_FN void nnti_data_number_names(nnt_data *data, size_t first, size_t count, const char *stem, nnt_error *err) {
     for (size_t i = 0; i < count && !err->status; i++) {
         char name[48];
@@ -177,9 +186,11 @@ NNT_API void nnt_data_free(nnt_data *data) {
     nnti_free(data->columns);
     nnti_free(data->inputs);
     nnti_free(data->targets);
-    nnti_free(data->blocks);
-    nnti_free(data->origins);
-    nnti_free(data->breaks);
+    if (!data->borrowed) {
+        nnti_free(data->blocks);
+        nnti_free(data->origins);
+        nnti_free(data->breaks);
+    }
     nnti_free(data->moments);
     nnti_free(data->refusal);
     nnti_names_free(&data->markers);

@@ -2,6 +2,7 @@
 #ifndef NNTI_DATA_H
 #define NNTI_DATA_H
 
+#include "base/group.h"
 #include "base/text.h"
 #include "data/calendar.h"
 
@@ -35,6 +36,10 @@ struct nnt_data {
     nnti_names markers;  /* the user's missing markers */
     nnti_names notes;
     const char *refusal; /* owned: why there is no default target, for a trainer to fail with; or NULL */
+
+    /* A trainer's shard has a group, over which all is then summed. It may have no rows. */
+    nnt_group *group;
+    int borrowed; /* the blocks, origins and breaks are another data set's */
 };
 
 NNTI_INLINE double *nnti_row(const nnt_data *data, size_t row) {
@@ -57,6 +62,9 @@ NNTI_FN nnt_data *nnti_data_new(size_t columns, nnt_error *err);
 /* Makes room for this many rows in all, without counting them. */
 NNTI_FN nnt_status nnti_data_reserve(nnt_data *data, size_t rows, nnt_error *err);
 NNTI_FN double *nnti_data_add_row(nnt_data *data, nnt_error *err); /* its values are unset */
+
+/* Gives a data set without rows those of a lender with the same columns. */
+NNTI_FN void nnti_data_borrow_rows(nnt_data *data, const nnt_data *lender);
 
 /* Names `count` columns from `first` on as "x1", "x2" and so on. */
 NNTI_FN void nnti_data_number_names(nnt_data *data, size_t first, size_t count, const char *stem, nnt_error *err);

@@ -57,27 +57,35 @@ NNTI_FN size_t nnti_key_place(const double *keys, size_t count, double key) {
     return low;
 }
 
+static void nnti_add_class_key(const nnt_data *data, double key, double *keys, size_t *classes, nnt_error *err) {
+    const size_t place = nnti_key_place(keys, *classes, key);
+    if (nnti_is_nan(key) || (place < *classes && keys[place] == key)) return;
+    if (*classes == NNTI_MAX_CLASSES) {
+        nnti_fail(err, NNT_ERROR_DATA,
+                  "the target '%s' has more than %d classes; name another with --target, or use --task regress",
+                  data->columns[data->targets[0]].view.name, NNTI_MAX_CLASSES);
+        return;
+    }
+    memmove(keys + place + 1, keys + place, (*classes - place) * sizeof *keys);
+    keys[place] = key;
+    ++*classes;
+}
+
 NNTI_FN double *nnti_class_keys(const nnt_data *data, const size_t *rows, size_t count, size_t *classes,
                                 nnt_error *err) {
     double *keys = NNTI_NEW(double, NNTI_MAX_CLASSES, err);
     *classes = 0;
-    for (size_t i = 0; keys && i < count; i++) {
-        const double key = nnti_class_key(nnti_row(data, rows[i]), data->targets, data->info.targets);
-        if (nnti_is_nan(key)) continue;
-        const size_t place = nnti_key_place(keys, *classes, key);
-        if (place < *classes && keys[place] == key) continue;
-        if (*classes == NNTI_MAX_CLASSES) {
-            nnti_fail(err, NNT_ERROR_DATA,
-                      "the target '%s' has more than %d classes; name another with --target, or use --task regress",
-                      data->columns[data->targets[0]].view.name, NNTI_MAX_CLASSES);
-            nnti_free(keys);
-            return NULL;
-        }
-        memmove(keys + place + 1, keys + place, (*classes - place) * sizeof *keys);
-        keys[place] = key;
-        ++*classes;
-    }
-    return keys;
+    if (!keys) return NULL;
+    for (size_t i = 0; i < count && !err->status; i++)
+        nnti_add_class_key(data, nnti_class_key(nnti_row(data, rows[i]), data->targets, data->info.targets), keys,
+                           classes, err);
+    count = *classes;
+    double *others = data->group ? (double *)nnti_group_collect(data->group, keys, &count, sizeof *keys, err) : NULL;
+    for (size_t i = 0; others && i < count; i++) nnti_add_class_key(data, others[i], keys, classes, err);
+    nnti_free(others);
+    if (!err->status) return keys;
+    nnti_free(keys);
+    return NULL;
 }
 
 static void nnti_show_categories(nnti_column *column) {

@@ -35,7 +35,7 @@ typedef struct nnti_scaling {
     nnt_loss loss;
 } nnti_scaling;
 
-/* Learns from the listed rows alone. Free the encoding whatever happens. */
+/* Learns from the listed rows alone, and those that the other shards list. Free the encoding whatever happens. */
 NNTI_FN nnt_status nnti_encoding_fit(nnti_encoding *encoding, const nnt_data *data, const size_t *rows, size_t count,
                                      const nnti_scaling *scaling, nnt_error *err);
 NNTI_FN nnt_status nnti_encoding_copy(nnti_encoding *encoding, const nnti_encoding *original, nnt_error *err);

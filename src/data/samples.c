@@ -114,11 +114,12 @@ static double nnti_median(double *values, size_t count) {
 /* The deviation of normal values is 1.4826 times their median absolute one. */
 NNTI_FN void nnti_scale_robustly(nnti_encoding *encoding, const nnt_data *data, const size_t *rows, size_t count,
                                  nnt_error *err) {
-    double *values = NNTI_NEW(double, count, err);
+    double *values = NNTI_NEW(double, nnti_group_count(data->group, count, err), err);
     for (size_t k = 0; values && k < encoding->output_units; k++) {
         nnti_unit *unit = &encoding->units[encoding->input_units + k];
         size_t n = 0;
         for (size_t i = 0; i < count; i++) n += !nnti_is_nan(values[n] = nnti_row(data, rows[i])[data->targets[k]]);
+        n = nnti_group_gather(data->group, values, n, sizeof *values, err);
         const double middle = nnti_median(values, n);
         for (size_t i = 0; i < n; i++) values[i] = fabs(values[i] - middle);
         const double spread = 1.4826 * nnti_median(values, n);
@@ -137,12 +138,14 @@ NNTI_FN void nnti_samples_age(nnti_samples *samples, size_t cut, nnt_error *err)
 }
 
 NNTI_FN void nnti_samples_weigh(nnti_samples *samples) {
+    nnt_error err = {NNT_OK, ""}; /* a group keeps its failure for its next call */
     for (size_t set = 0; set < 2 && samples->bindings[set].data; set++) {
         const nnt_data *data = samples->bindings[set].data;
         const size_t begin = set ? samples->own : 0, end = set ? samples->count : samples->own;
-        double sum = 0;
-        for (size_t i = begin; i < end; i++) sum += nnti_row_weight(data, samples->rows[i]);
-        samples->weight_scales[set] = sum > 0 ? (double)(end - begin) / sum : 1;
+        double sums[2] = {(double)(end - begin), 0};
+        for (size_t i = begin; i < end; i++) sums[1] += nnti_row_weight(data, samples->rows[i]);
+        nnti_group_sum(data->group, sums, 2, &err);
+        samples->weight_scales[set] = sums[1] > 0 ? sums[0] / sums[1] : 1;
         samples->weighted |= data->weight != NNTI_NONE;
     }
 }

@@ -13,12 +13,50 @@ typedef struct nnti_tally {
 typedef struct nnti_survey {
     const nnt_data *data;
     const size_t *rows;
-    size_t count;
+    size_t count, total; /* here, and over all shards */
     const nnti_scaling *scaling;
     nnti_tally *tallies;
 } nnti_survey;
 
-static void nnti_survey_ranges(const nnti_survey *s, const size_t *positions, size_t columns) {
+static void nnti_join_ranges(const nnti_survey *s, size_t columns, nnt_error *err) {
+    double *ends = NNTI_NEW(double, 3 * columns, err);
+    if (!ends) return;
+    double *missing = ends + 2 * columns;
+    for (size_t i = 0; i < columns; i++) {
+        ends[2 * i] = -s->tallies[i].min;
+        ends[2 * i + 1] = s->tallies[i].max;
+        missing[i] = (double)s->tallies[i].missing;
+    }
+    nnti_group_max(s->data->group, ends, 2 * columns, err);
+    nnti_group_sum(s->data->group, missing, columns, err);
+    for (size_t i = 0; i < columns; i++) {
+        s->tallies[i].min = -ends[2 * i];
+        s->tallies[i].max = ends[2 * i + 1];
+        s->tallies[i].missing = (size_t)missing[i];
+    }
+    nnti_free(ends);
+}
+
+static void nnti_join_moments(const nnti_survey *s, const size_t *positions, size_t columns, nnt_error *err) {
+    double *sums = NNTI_NEW(double, 3 * columns, err);
+    if (!sums) return;
+    for (size_t i = 0; i < columns; i++) {
+        const nnti_tally *t = &s->tallies[i];
+        sums[3 * i] = t->weight;
+        sums[3 * i + 1] = t->sum;
+        sums[3 * i + 2] = t->squares;
+        if (t->shares) nnti_group_sum(s->data->group, t->shares, s->data->columns[positions[i]].categories.count, err);
+    }
+    nnti_group_sum(s->data->group, sums, 3 * columns, err);
+    for (size_t i = 0; i < columns; i++) {
+        s->tallies[i].weight = sums[3 * i];
+        s->tallies[i].sum = sums[3 * i + 1];
+        s->tallies[i].squares = sums[3 * i + 2];
+    }
+    nnti_free(sums);
+}
+
+static void nnti_survey_ranges(const nnti_survey *s, const size_t *positions, size_t columns, nnt_error *err) {
     for (size_t i = 0; i < columns; i++) {
         s->tallies[i].min = DBL_MAX;
         s->tallies[i].max = -DBL_MAX;
@@ -36,9 +74,10 @@ static void nnti_survey_ranges(const nnti_survey *s, const size_t *positions, si
             t->max = x > t->max ? x : t->max;
         }
     }
+    if (s->data->group) nnti_join_ranges(s, columns, err);
     for (size_t i = 0; i < columns; i++) {
         nnti_tally *t = &s->tallies[i];
-        if (t->missing == s->count) t->min = t->max = 0;
+        if (t->missing == s->total) t->min = t->max = 0;
         t->half = t->max / 2 - t->min / 2;
         t->middle = t->min + t->half;
         if (t->half < DBL_MIN * 1e30) t->half = 0; /* too narrow to divide by */
@@ -148,21 +187,24 @@ static double *nnti_survey_classes(nnti_encoding *encoding, const nnti_survey *s
     return keys;
 }
 
-static void nnti_scale_classes(nnti_encoding *encoding, const nnti_survey *s, const double *keys) {
+static void nnti_scale_classes(nnti_encoding *encoding, const nnti_survey *s, const double *keys, nnt_error *err) {
     nnti_unit *units = encoding->units + encoding->input_units;
     const int signed_output = s->scaling->output == NNT_ACTIVATION_TANH || s->scaling->output == NNT_ACTIVATION_BIPOLAR;
-    double total = 0;
+    double *weights = NNTI_NEW(double, encoding->output_units + 1, err); /* of each class, and of all */
+    if (!weights) return;
     for (size_t r = 0; r < s->count; r++) {
         const double *row = nnti_row(s->data, s->rows[r]), weight = nnti_row_weight(s->data, s->rows[r]);
         const double key = nnti_class_key(row, s->data->targets, s->data->info.targets);
-        units[nnti_key_place(keys, encoding->output_units, key)].mean += weight;
-        total += weight;
+        weights[nnti_key_place(keys, encoding->output_units, key)] += weight;
+        weights[encoding->output_units] += weight;
     }
+    nnti_group_sum(s->data->group, weights, encoding->output_units + 1, err);
     for (size_t k = 0; k < encoding->output_units; k++) {
         units[k].offset = signed_output ? 0.5 : 0;
         units[k].scale = signed_output ? 0.5 : 1;
-        units[k].mean /= total;
+        units[k].mean = weights[k] / weights[encoding->output_units];
     }
+    nnti_free(weights);
 }
 
 static void nnti_scale_inputs(nnti_encoding *encoding, const nnti_survey *s) {
@@ -184,7 +226,7 @@ static void nnti_scale_targets(nnti_encoding *encoding, const nnti_survey *s, nn
     for (size_t k = 0; k < encoding->output_units; k++) {
         const nnti_tally *t = &s->tallies[encoding->schema.input_count + k];
         const char *name = encoding->schema.columns[encoding->schema.input_count + k].view.name;
-        if (t->missing == s->count)
+        if (t->missing == s->total)
             nnti_fail(err, NNT_ERROR_DATA, "the target '%s' has no value in the training rows", name);
         if (s->scaling->loss == NNT_LOSS_CROSS_ENTROPY && (t->min < 0 || t->max > 1))
             nnti_fail(err, NNT_ERROR_DATA, "cross-entropy needs targets from 0 to 1, but '%s' runs from %g to %g", name,
@@ -204,8 +246,9 @@ static void nnti_survey_run(nnti_encoding *encoding, const nnti_survey *s, nnt_e
             s->tallies[i].shares = NNTI_NEW(double, column->categories.count, err);
     }
     if (err->status) return;
-    nnti_survey_ranges(s, schema->positions, columns);
+    nnti_survey_ranges(s, schema->positions, columns, err);
     nnti_survey_moments(s, schema->positions, columns);
+    if (data->group) nnti_join_moments(s, schema->positions, columns, err);
     for (size_t i = 0; i < columns; i++)
         nnti_survey_column(&schema->columns[i], &data->columns[schema->positions[i]], &s->tallies[i], err);
     double *keys = nnti_classifies(encoding) && !err->status ? nnti_survey_classes(encoding, s, err) : NULL;
@@ -213,7 +256,7 @@ static void nnti_survey_run(nnti_encoding *encoding, const nnti_survey *s, nnt_e
     encoding->units = NNTI_NEW(nnti_unit, encoding->input_units + encoding->output_units, err);
     if (encoding->units) {
         nnti_scale_inputs(encoding, s);
-        if (keys) nnti_scale_classes(encoding, s, keys);
+        if (keys) nnti_scale_classes(encoding, s, keys, err);
         else nnti_scale_targets(encoding, s, err);
     }
     nnti_free(keys);
@@ -237,7 +280,8 @@ NNTI_FN nnt_status nnti_encoding_fit(nnti_encoding *encoding, const nnt_data *da
     schema->columns = NNTI_NEW(nnti_column, columns, err);
     schema->positions = NNTI_NEW(size_t, columns, err);
     nnti_names_add_all(&schema->markers, &data->markers, err);
-    const nnti_survey survey = {data, rows, count, scaling, NNTI_NEW(nnti_tally, columns, err)};
+    const size_t total = nnti_group_count(data->group, count, err);
+    const nnti_survey survey = {data, rows, count, total, scaling, NNTI_NEW(nnti_tally, columns, err)};
     if (!survey.tallies || !schema->columns || !schema->positions) return err->status;
     nnti_survey_run(encoding, &survey, err);
     for (size_t i = 0; i < columns; i++) nnti_free(survey.tallies[i].shares);

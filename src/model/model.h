@@ -52,7 +52,7 @@ typedef struct nnti_test {
 
 NNTI_INLINE size_t nnti_test_row(const nnti_test *test, size_t index) { return test->rows ? test->rows[index] : index; }
 
-/* One score over several tests, whose models have the same encoding. */
+/* One score over several tests, whose models have the same encoding. That of a shard is over all shards. */
 NNTI_FN nnt_score *nnti_score_tests(const nnti_test *tests, size_t count, nnt_error *err);
 
 /* The arrays of a score are const only to its readers. */

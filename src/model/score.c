@@ -111,6 +111,45 @@ static void nnti_score_test(nnti_scoring *s, const nnti_test *test, nnt_error *e
     }
 }
 
+/* Counts cross as doubles, which hold them exactly. */
+static void nnti_sum_counts(nnt_group *group, size_t *counts, size_t count, nnt_error *err) {
+    double *values = NNTI_NEW(double, count, err);
+    for (size_t i = 0; values && i < count; i++) values[i] = (double)counts[i];
+    nnti_group_sum(group, values, count, err);
+    for (size_t i = 0; values && i < count; i++) counts[i] = (size_t)values[i];
+    nnti_free(values);
+}
+
+/* Each shard's spread is about its own mean, and grows by that mean's distance from the mean of all. */
+static void nnti_join_sums(nnt_group *group, nnti_sums *s, size_t *count, nnt_error *err) {
+    double first[] = {(double)*count, s->weight, s->weight * s->mean, s->squares};
+    nnti_group_sum(group, first, NNTI_COUNT(first), err);
+    const double mean = first[1] > 0 ? first[2] / first[1] : 0, off = s->mean - mean;
+    const double shift = fabs(off) > 4 * DBL_EPSILON * fabs(mean) ? s->weight * off * off : 0;
+    double rest[] = {s->sizes, s->baseline_squares, s->baseline_sizes, s->spread + shift};
+    nnti_group_sum(group, rest, NNTI_COUNT(rest), err);
+    const nnti_sums all = {s->unit, first[1], first[3], rest[0], rest[1], rest[2], mean, rest[3]};
+    *s = all;
+    *count = (size_t)first[0];
+}
+
+static void nnti_join_scores(nnt_group *group, nnti_scoring *s, nnt_error *err) {
+    nnt_score *score = s->score;
+    double sums[] = {s->weight, s->known_weight, score->accuracy, score->baseline_accuracy, score->cross_entropy};
+    nnti_group_sum(group, sums, NNTI_COUNT(sums), err);
+    s->weight = sums[0];
+    s->known_weight = sums[1];
+    score->accuracy = sums[2];
+    score->baseline_accuracy = sums[3];
+    score->cross_entropy = sums[4];
+    score->rows = nnti_group_count(group, score->rows, err);
+    score->skipped = nnti_group_count(group, score->skipped, err);
+    score->unknown = nnti_group_count(group, score->unknown, err);
+    nnti_sum_counts(group, nnti_score_confusion(score), score->class_count * score->class_count, err);
+    for (size_t k = 0; k < score->target_count; k++)
+        nnti_join_sums(group, &s->sums[k], &nnti_score_targets(score)[k].count, err);
+}
+
 static nnt_score *nnti_score_once(const nnti_test *tests, size_t count, nnt_error *err) {
     if (err->status || !tests->runner) return NULL;
     const nnt_model *model = tests->runner->model;
@@ -126,6 +165,7 @@ static nnt_score *nnti_score_once(const nnti_test *tests, size_t count, nnt_erro
             s.sums[k].unit = column->max / 2 > column->min / 2 ? column->max / 2 - column->min / 2 : 1;
         }
         for (size_t i = 0; i < count; i++) nnti_score_test(&s, &tests[i], err);
+        if (tests->binding->data->group) nnti_join_scores(tests->binding->data->group, &s, err);
         nnti_score_errors(score, s.sums);
         score->accuracy = classes && s.weight > 0 ? score->accuracy / s.weight : nnti_nan();
         score->baseline_accuracy = classes && s.weight > 0 ? score->baseline_accuracy / s.weight : nnti_nan();

@@ -11,6 +11,8 @@ NNTI_FN void nnti_candidate_settle(const nnt_trainer *t, nnti_committee *c, nnt_
         nnti_fail(err, NNT_ERROR_ARGUMENT, "a dynamic net needs a delay above 0; without one, use --net mlp");
     if (!err->status) nnti_choose_training(&c->train, net, t->bounds[1], err);
     if (!err->status) c->epoch_cost = nnti_epoch_cost(net, &c->train, t->bounds[1]);
+    c->wide = !err->status && c->train.algorithm == NNT_ALGORITHM_LM && !net->reach &&
+              nnti_mul(t->bounds[1], nnti_net_output(net)->view.units) < net->weight_count;
     nnti_net_free(&own);
 }
 
@@ -60,12 +62,13 @@ typedef enum nnti_variant { NNTI_STANDARD, NNTI_LONGER_PAST, NNTI_WEAKER_DECAY }
 /* A variant has more room to overfit. It needs three scored targets a weight, and some in any validation rows. */
 static int nnti_data_carry(const nnt_trainer *t, const nnti_net *net, nnt_error *err) {
     const size_t warmup = nnti_warmup(t->train.warmup, net->reach), outputs = t->encoding.output_units;
-    const nnti_span spans[] = {nnti_span_of(0, t->bounds[1]), nnti_span_of(t->bounds[1], t->bounds[0])};
+    const nnti_span spans[] = {nnti_span_of(0, t->own_bounds[1]), nnti_span_of(t->own_bounds[1], t->own_bounds[0])};
     double *scratch = NNTI_NEW(double, nnti_samples_scratch(&t->samples), err), targets[] = {0, 0};
     for (size_t i = 0; scratch && i < 2; i++)
         targets[i] = nnti_samples_mass(&t->samples, spans[i], 0, outputs, t->train.loss, warmup, scratch);
     nnti_free(scratch);
-    return targets[0] >= 3 * (double)net->weight_count && (targets[1] >= 30 || !nnti_span_count(spans[1]));
+    nnti_group_sum(t->samples.bindings[0].data->group, targets, 2, err);
+    return targets[0] >= 3 * (double)net->weight_count && (targets[1] >= 30 || t->bounds[1] == t->bounds[0]);
 }
 
 /* For a model that goes on, a graph or a dynamic net. A variant must win clearly. */

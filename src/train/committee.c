@@ -39,7 +39,7 @@ static void nnti_learner_draw(nnt_trainer *t, const nnt_net_options *options, nn
     learner->first_output = index % t->bank;
     nnti_trainer_net(t, options, &learner->net, err);
     if (options->density > 0 && options->density < 1) nnti_net_thin(&learner->net, options->density, &random, err);
-    double *weights = NNTI_NEW(double, learner->net.weight_count, err);
+    double *weights = nnti_trains_here(t, learner) ? NNTI_NEW(double, learner->net.weight_count, err) : NULL;
     if (!weights) return;
     nnti_net_initialise(&learner->net, options, &random, weights);
     nnti_suit_inputs(t, &learner->net, options->init, weights);
@@ -48,16 +48,34 @@ static void nnti_learner_draw(nnt_trainer *t, const nnt_net_options *options, nn
     nnti_free(weights);
 }
 
+static nnti_span nnti_all_but_fold(const size_t *bounds, size_t fold) {
+    const nnti_span rest = {0, bounds[fold + 1], bounds[fold], bounds[0]};
+    return rest;
+}
+
+/* Nets that train apart go round the ranks. */
+static void nnti_learner_assign(nnt_trainer *t, nnti_learner *learner, size_t fold) {
+    learner->train = nnti_all_but_fold(t->bounds, fold);
+    learner->validation = nnti_span_of(t->bounds[fold + 1], t->bounds[fold]);
+    learner->own_train = nnti_all_but_fold(t->own_bounds, fold);
+    learner->own_validation = nnti_span_of(t->own_bounds[fold + 1], t->own_bounds[fold]);
+    learner->owner = (int)(t->round_nets++ % (size_t)nnti_group_size(t->group));
+    if (!t->group || t->by_nets) return;
+    learner->group = t->group;
+    learner->ballot = &t->ballot;
+    learner->places = t->places;
+    learner->own_train = nnti_own_span(t->group, &t->samples, learner->own_train);
+    learner->own_validation = nnti_own_span(t->group, &t->samples, learner->own_validation);
+}
+
 NNTI_FN void nnti_committee_grow(nnt_trainer *t, nnti_committee *committee, size_t members, nnt_error *err) {
     if (!committee->learners)
         committee->learners = NNTI_NEW(nnti_learner, nnti_mul((size_t)committee->train.members, t->bank), err);
     while (committee->learners && !err->status && committee->count < members * t->bank) {
-        const size_t index = committee->count++, *fold = t->bounds + index / t->bank % t->folds;
-        const nnti_span rest = {0, fold[1], fold[0], t->bounds[0]};
+        const size_t index = committee->count++;
         nnti_learner *learner = &committee->learners[index];
         learner->options = &committee->train;
-        learner->train = rest;
-        learner->validation = nnti_span_of(fold[1], fold[0]);
+        nnti_learner_assign(t, learner, index / t->bank % t->folds);
         learner->random = nnti_random_stream(t->train.seed, NNTI_STREAM_LEARNERS + 2 * index);
         if (!t->train.from) {
             nnti_learner_draw(t, &committee->net, learner, index, err);
@@ -65,7 +83,7 @@ NNTI_FN void nnti_committee_grow(nnt_trainer *t, nnti_committee *committee, size
         }
         const nnti_member *member = &t->train.from->members[index];
         learner->first_output = member->first_output;
-        if (!nnti_net_copy(&learner->net, &member->net, err))
+        if (!nnti_net_copy(&learner->net, &member->net, err) && nnti_trains_here(t, learner))
             nnti_learner_start(learner, t->engine, &t->samples, member->weights, err);
         if (committee->train.decay == NNT_BAYESIAN)
             learner->best_freedom = t->train.from->report.effective_weights / (double)t->bank;

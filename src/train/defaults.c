@@ -1,6 +1,5 @@
 /* Choosing the settings that users leave open. */
 #include "train/defaults.h"
-#include "base/group.h"
 
 static int nnti_is_smooth(nnt_activation f) {
     return f == NNT_ACTIVATION_TANH || f == NNT_ACTIVATION_LOGISTIC || f == NNT_ACTIVATION_BIPOLAR ||
@@ -194,8 +193,6 @@ NNTI_FN void nnti_choose_training(nnt_train_options *train, const nnti_net *net,
     if (net->reach && train->batch)
         nnti_fail(err, NNT_ERROR_ARGUMENT,
                   "a dynamic net has no use for --batch; it reads --streams, a --window at a time");
-    if (nnti_group_size(train->group) > 1 && (ekf || (net->reach && !lm)))
-        nnti_fail(err, NNT_ERROR_UNSUPPORTED, "streams do not spread over a group");
     if (net->reach && !lm && !train->window) train->window = 10;
 
     /* A free run can be fitted closely by a net that is all but unstable, so LM is never left unregularised on one. */

@@ -1,5 +1,4 @@
 /* The algorithms that follow the gradient: batch-pattern backpropagation, SGD, Rprop and Adam. */
-#include "base/pool.h"
 #include "train/learner.h"
 
 static double nnti_scheduled_rate(const nnt_train_options *options, long epoch) {
@@ -9,50 +8,33 @@ static double nnti_scheduled_rate(const nnt_train_options *options, long epoch) 
     return options->rate;
 }
 
-/* Every rank takes the same step, on the gradient summed over all of them. */
-static nnti_loss nnti_descent_step(nnti_learner *learner, nnti_rows rows, const nnti_rule *rule) {
-    const nnti_loss loss = nnti_learner_gradient(learner, rows);
-    learner->ops->step(learner->state, rule, ++learner->steps, &learner->err);
-    return loss;
+/* The rows of a step. A dynamic net's are a window of each stream, for truncated backpropagation through time. */
+static size_t nnti_descent_batch(const nnt_train_options *options, size_t rows) {
+    const size_t batch = options->streams ? (size_t)options->streams * (size_t)options->window : (size_t)options->batch;
+    return batch ? nnti_min(batch, rows) : rows;
 }
 
-/* A short last batch keeps the others' gain, so that its rows count no more than theirs. */
-static nnti_loss nnti_descent_in_batches(nnti_learner *learner, nnti_rule *rule) {
+static nnti_loss nnti_descent_alone(nnti_learner *learner, const nnti_rule *rule, size_t batch, size_t steps) {
     const size_t count = nnti_span_count(learner->train);
-    const size_t batch = (size_t)fmin((double)learner->options->batch, learner->train_rows);
-    const size_t steps = nnti_ceil_div((size_t)learner->train_rows, batch);
-    nnti_rows rows = {learner->order, nnti_span_of(0, count)};
-    nnti_loss loss = {0, 0};
-    rule->gain = 1 / (double)batch;
-    nnti_shuffle(&learner->random, learner->order, count);
-    if (!learner->vector) {
-        loss = learner->ops->run(learner->state, rows, batch, rule, learner->steps + 1, &learner->err);
-        learner->steps += steps;
-    }
-    for (size_t s = 0; learner->vector && s < steps; s++) {
-        rows.span = nnti_span_of(nnti_share(count, 1, s, steps), nnti_share(count, 1, s + 1, steps));
-        const nnti_loss met = nnti_descent_step(learner, rows, rule);
-        loss.minimised += met.minimised;
-        loss.shown += met.shown;
-    }
-    return loss;
-}
-
-/* Truncated backpropagation through time: a batch is a window of each stream. */
-static nnti_loss nnti_descent_in_time(nnti_learner *learner, nnti_rule *rule) {
-    const size_t batch = (size_t)learner->options->streams * (size_t)learner->options->window,
-                 count = nnti_span_count(learner->train);
-    const nnti_rows rows = {NULL, learner->train};
+    const nnti_rows all = {NULL, learner->train}, shuffled = {learner->order, nnti_span_of(0, count)};
     const uint64_t first = learner->steps + 1;
-    rule->gain = 1 / (double)nnti_min(batch, count);
-    learner->steps += nnti_ceil_div(count, batch);
-    return learner->ops->unroll(learner->state, rows, nnti_learner_offset(learner), rule, first, &learner->err);
+    learner->steps += steps;
+    if (learner->options->streams)
+        return learner->ops->unroll(learner->state, all, nnti_learner_offset(learner), rule, first, &learner->err);
+    if (learner->order) {
+        nnti_shuffle(&learner->random, learner->order, count);
+        return learner->ops->run(learner->state, shuffled, batch, rule, first, &learner->err);
+    }
+    const nnti_loss loss = learner->ops->gradient(learner->state, all, &learner->err);
+    learner->ops->step(learner->state, rule, first, &learner->err);
+    return loss;
 }
 
 NNTI_FN nnti_loss nnti_descent_epoch(nnti_learner *learner) {
     const nnt_train_options *options = learner->options;
     const nnt_algorithm algorithm = options->algorithm;
-    const nnti_rows all = {NULL, learner->train};
+    const size_t rows = nnti_span_count(learner->train), batch = nnti_descent_batch(options, rows),
+                 steps = nnti_ceil_div(rows, batch);
     nnti_rule rule;
     rule.method = algorithm == NNT_ALGORITHM_ADAM    ? NNTI_ADAM
                   : algorithm == NNT_ALGORITHM_RPROP ? NNTI_RPROP
@@ -60,11 +42,11 @@ NNTI_FN nnti_loss nnti_descent_epoch(nnti_learner *learner) {
     rule.rate = learner->rate = nnti_scheduled_rate(options, learner->epoch);
     rule.momentum = fmax(options->momentum, 0);
     rule.decay = fmax(options->decay, 0);
-    if (options->streams) return nnti_descent_in_time(learner, &rule);
-    if (nnti_shuffles(algorithm)) return nnti_loss_of_group(learner, nnti_descent_in_batches(learner, &rule));
 
-    /* w(t + 1) = w(t) - rate * the sum over patterns of each one's gradient */
-    rule.gain = 1;
-    rule.decay *= learner->train_rows;
-    return nnti_loss_of_group(learner, nnti_descent_step(learner, all, &rule));
+    /* The batch-pattern step is w(t + 1) = w(t) - rate * the sum over patterns of each one's gradient. The others take
+     * the mean, and a short last batch keeps their gain, so that its rows count no more than the rest. */
+    rule.gain = nnti_shuffles(algorithm) ? 1 / (double)batch : 1;
+    if (!nnti_shuffles(algorithm)) rule.decay *= learner->train_rows;
+    return learner->group ? nnti_exchange_epoch(learner, &rule, steps)
+                          : nnti_descent_alone(learner, &rule, batch, steps);
 }

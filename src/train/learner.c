@@ -1,18 +1,15 @@
 /* What every algorithm's epoch has around it: the watch for divergence, validation, and the reasons to stop. */
 #include "train/learner.h"
 
-NNTI_FN nnti_loss nnti_learner_loss(nnti_learner *learner, nnti_span span) {
-    const nnti_rows rows = {NULL, span};
+static nnti_loss nnti_learner_loss_on(nnti_learner *learner, nnti_span own) {
+    const nnti_rows rows = {NULL, own};
+    if (learner->options->streams) learner->ahead.ready = 0; /* this moves them */
     return nnti_loss_of_group(learner, learner->ops->loss(learner->state, rows, &learner->err));
 }
 
-NNTI_FN nnti_loss nnti_learner_gradient(nnti_learner *learner, nnti_rows rows) {
-    const nnti_loss loss = learner->ops->gradient(learner->state, rows, &learner->err);
-    if (!learner->vector) return loss;
-    learner->ops->read(learner->state, NNTI_GRADIENT, learner->vector, &learner->err);
-    nnti_group_sum(learner->options->group, learner->vector, learner->net.weight_count, &learner->err);
-    learner->ops->write(learner->state, NNTI_GRADIENT, learner->vector, &learner->err);
-    return loss;
+NNTI_FN nnti_loss nnti_learner_loss(nnti_learner *learner) {
+    if (learner->ahead.ready && !nnti_shuffles(learner->options->algorithm)) return learner->ahead.train;
+    return nnti_learner_loss_on(learner, learner->own_train);
 }
 
 static void nnti_learner_weigh(nnti_learner *learner, const nnti_samples *samples, nnt_error *err) {
@@ -21,13 +18,12 @@ static void nnti_learner_weigh(nnti_learner *learner, const nnti_samples *sample
     const size_t warmup = nnti_warmup(learner->options->warmup, learner->net.reach);
     double *scratch = NNTI_NEW(double, nnti_samples_scratch(samples), err);
     if (!scratch) return;
-    double sums[3] = {nnti_samples_mass(samples, learner->train, first, outputs, loss, warmup, scratch),
-                      nnti_samples_mass(samples, learner->validation, first, outputs, loss, warmup, scratch),
-                      (double)nnti_span_count(learner->train)};
-    nnti_group_sum(learner->options->group, sums, 3, err);
+    double sums[2] = {nnti_samples_mass(samples, learner->own_train, first, outputs, loss, warmup, scratch),
+                      nnti_samples_mass(samples, learner->own_validation, first, outputs, loss, warmup, scratch)};
+    nnti_group_sum(learner->group, sums, 2, err);
     learner->train_mass = fmax(sums[0], DBL_MIN);
     learner->validation_mass = sums[1];
-    learner->train_rows = sums[2];
+    learner->train_rows = (double)nnti_span_count(learner->train);
     nnti_free(scratch);
     if (samples->ages && (sums[0] <= 0 || (sums[1] <= 0 && nnti_span_count(learner->validation))))
         nnti_fail(err, NNT_ERROR_DATA,
@@ -41,7 +37,8 @@ static void nnti_learner_stage(nnti_learner *learner, size_t horizon, long epoch
     learner->horizon = horizon;
     learner->stage_end = learner->epoch + epochs;
     if (learner->net.reach) learner->ops->set_horizon(learner->state, horizon);
-    const nnti_loss loss = nnti_learner_loss(learner, learner->train);
+    learner->ahead.ready = 0;
+    const nnti_loss loss = nnti_learner_loss(learner);
     learner->first_loss = loss.minimised / learner->train_mass;
     nnti_lm_restart(learner, loss);
 }
@@ -60,7 +57,8 @@ static void nnti_learner_lengthen(nnti_learner *learner) {
 /* Returns the mean of the loss that is minimised, or DBL_MAX where that has no value. */
 static double nnti_learner_validate(nnti_learner *learner) {
     if (learner->validation_mass <= 0) return DBL_MAX;
-    const nnti_loss loss = nnti_learner_loss(learner, learner->validation);
+    const nnti_loss loss =
+        learner->ahead.ready ? learner->ahead.validation : nnti_learner_loss_on(learner, learner->own_validation);
     learner->validation_loss = loss.shown / learner->validation_mass;
     return nnti_is_finite(loss.minimised) ? loss.minimised / learner->validation_mass : DBL_MAX;
 }
@@ -76,8 +74,8 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
                                       learner->first_output,
                                       options->loss,
                                       options->huber,
-                                      lm ? nnti_lm_rows(learner) : 0,
-                                      options->group,
+                                      lm ? nnti_max(nnti_min(nnti_lm_rows(learner), samples->count), 1) : 0,
+                                      learner->group,
                                       nnti_warmup(options->warmup, learner->net.reach),
                                       (size_t)options->streams,
                                       nnti_max((size_t)options->window, 1),
@@ -86,7 +84,11 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
     learner->ops = engine->ops;
     learner->state = engine->ops->add(engine, &objective, err);
     if (options->batch || (ekf && !learner->net.reach)) learner->order = NNTI_NEW(size_t, count, err);
-    if (nnti_group_size(options->group) > 1) learner->vector = NNTI_NEW(double, learner->net.weight_count, err);
+    if (learner->group) {
+        learner->picked = NNTI_NEW(size_t, options->streams ? count : nnti_min((size_t)options->batch, count), err);
+        if (ekf) learner->vector = NNTI_NEW(double, learner->net.weight_count, err);
+        else if (!lm) nnti_exchange_start(learner, err);
+    }
     nnti_learner_weigh(learner, samples, err);
     if (err->status) return;
     for (size_t i = 0; learner->order && i < count; i++) learner->order[i] = nnti_span_at(learner->train, i);
@@ -107,8 +109,9 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
 /* Saturating units can keep the loss finite while the weights run away, so both are watched. */
 static int nnti_learner_sound(nnti_learner *learner, nnti_loss loss) {
     const double mean = loss.minimised / learner->train_mass;
-    return nnti_is_finite(mean) && mean <= 1e6 * fmax(learner->first_loss, 1) &&
-           nnti_is_finite(learner->ops->norm(learner->state, NNTI_WEIGHTS, &learner->err));
+    if (!nnti_is_finite(mean) || mean > 1e6 * fmax(learner->first_loss, 1)) return 0;
+    return learner->ahead.message ? learner->ahead.finite
+                                  : nnti_is_finite(learner->ops->norm(learner->state, NNTI_WEIGHTS, &learner->err));
 }
 
 /* The weights that an epoch starts from are kept for two epochs, since a step's harm shows only in the next. */
@@ -122,7 +125,7 @@ static void nnti_learner_fall_back(nnti_learner *learner, long sound_epoch) {
 }
 
 NNTI_FN void nnti_learner_settle(nnti_learner *learner) {
-    if (learner->best == NNTI_WEIGHTS && !nnti_learner_sound(learner, nnti_learner_loss(learner, learner->train)))
+    if (learner->best == NNTI_WEIGHTS && !nnti_learner_sound(learner, nnti_learner_loss(learner)))
         nnti_learner_fall_back(learner, learner->epoch - 1);
 }
 
@@ -130,7 +133,7 @@ NNTI_FN void nnti_learner_settle(nnti_learner *learner) {
 static int nnti_learner_at_goal(nnti_learner *learner) {
     const double goal = learner->options->goal;
     if (goal <= 0 || learner->train_loss > goal) return 0;
-    const double loss = nnti_learner_loss(learner, learner->train).shown / learner->train_mass;
+    const double loss = nnti_learner_loss(learner).shown / learner->train_mass;
     return nnti_is_finite(loss) && loss <= goal;
 }
 
@@ -191,7 +194,9 @@ NNTI_FN void nnti_learner_free(nnti_learner *learner) {
     if (learner->state) learner->ops->remove(learner->state);
     nnti_net_free(&learner->net);
     nnti_free(learner->order);
+    nnti_free(learner->picked);
     nnti_free(learner->vector);
+    nnti_free(learner->ahead.message);
     nnti_free(learner->lm.w);
     memset(learner, 0, sizeof *learner);
 }

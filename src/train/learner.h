@@ -7,7 +7,7 @@
 
 /* Levenberg-Marquardt works on the host's copy of the weights. */
 typedef struct nnti_lm {
-    double *w, *trial, *step, *gradient, *extra; /* a value per weight */
+    double *w, *trial, *step, *gradient, *extra; /* a value per weight, one after another */
     nnti_loss loss;                              /* at w */
     double damping, growth;                      /* mu; Nielsen's factor after the next failure */
     double decay;                                /* lambda, against the summed loss */
@@ -17,23 +17,57 @@ typedef struct nnti_lm {
     size_t taken;                                /* of the shuffled rows, by semi-batches */
 } nnti_lm;
 
+/* The ranks' wishes to stop. One takes effect only after a message has carried it to all. */
+typedef struct nnti_ballot {
+    nnt_stop wish;   /* this rank's */
+    nnt_stop result; /* the first that was carried */
+    int rank;        /* whose that was */
+} nnti_ballot;
+
+NNTI_INLINE void nnti_ballot_count(nnti_ballot *ballot, nnt_stop wish, int voter) {
+    if (!wish || ballot->result) return;
+    ballot->result = wish;
+    ballot->rank = voter;
+}
+
+/* Descent over a group: the latest message, and what it told. */
+typedef struct nnti_ahead {
+    double *message; /* it starts with the summed gradient */
+    nnti_loss train, validation;
+    int finite; /* the weights are */
+    int ready;  /* it is the first of an epoch, on the present weights and horizon */
+    int dealt;  /* that epoch has its order, or its streams */
+    nnti_rows streams;
+    size_t offset;
+} nnti_ahead;
+
 typedef struct nnti_learner {
     /* Set before nnti_learner_start. Nothing in the options is left to choose. */
     const nnt_train_options *options;
     nnti_net net;
     size_t first_output;
-    nnti_span train, validation;
+    nnti_span train, validation; /* among the samples of all shards */
     nnti_random random;
+    int owner; /* where nets train apart, the rank that has this one; elsewhere it is never started */
+
+    /* Also set before. Without a group, the own spans are the two above. */
+    nnt_group *group; /* whose ranks share the rows */
+    nnti_ballot *ballot;
+    nnti_span own_train, own_validation; /* the samples that this rank sums over */
+    const size_t *places;                /* the trainer's */
 
     const nnti_engine_ops *ops;
     nnti_state *state;
     double train_mass, validation_mass; /* what the sums of losses are divided by, over the whole group */
     double train_rows;                  /* likewise */
     size_t *order;                      /* the training samples, for algorithms that shuffle */
-    double *vector;                     /* a value per weight, where there is a group */
+    size_t *picked;                     /* this rank's part of them */
+    double *vector;                     /* a value per weight, for a group's Kalman filter */
+    nnti_ahead ahead;
     uint64_t steps;
     nnti_lm lm;
-    long resets; /* of the Kalman filter */
+    long resets;   /* of the Kalman filter */
+    long restores; /* of rank 0's weights on the others */
 
     /* A net with feedback is trained on ever longer runs, and judged only on the last kind. */
     size_t horizon, last_horizon;
@@ -65,19 +99,30 @@ NNTI_FN void nnti_learner_free(nnti_learner *learner);
 /* Makes sure that the latest weights are sound, where they are the best. They have met no row yet. */
 NNTI_FN void nnti_learner_settle(nnti_learner *learner);
 
-/* The loss on a span, summed over the group. */
-NNTI_FN nnti_loss nnti_learner_loss(nnti_learner *learner, nnti_span span);
+/* On the training rows of all ranks. */
+NNTI_FN nnti_loss nnti_learner_loss(nnti_learner *learner);
+
+NNTI_INLINE void nnti_loss_add(nnti_loss *sum, nnti_loss loss) {
+    sum->minimised += loss.minimised;
+    sum->shown += loss.shown;
+}
 
 NNTI_INLINE nnti_loss nnti_loss_of_group(nnti_learner *learner, nnti_loss loss) {
     double values[2] = {loss.minimised, loss.shown};
-    nnti_group_sum(learner->options->group, values, 2, &learner->err);
+    nnti_group_sum(learner->group, values, 2, &learner->err);
     loss.minimised = values[0];
     loss.shown = values[1];
     return loss;
 }
 
-/* The gradient on some rows, summed over the group, into NNTI_GRADIENT. The loss is this rank's alone. */
-NNTI_FN nnti_loss nnti_learner_gradient(nnti_learner *learner, nnti_rows rows);
+/* shares.c. A rank's part of a span of its own samples; of places in `order`; of the streams from `offset`. */
+NNTI_FN nnti_span nnti_own_span(const nnt_group *group, const nnti_samples *samples, nnti_span span);
+NNTI_FN nnti_rows nnti_own_batch(const nnti_learner *learner, size_t first, size_t count);
+NNTI_FN nnti_rows nnti_own_streams(const nnti_learner *learner, size_t offset);
+
+/* exchange.c */
+NNTI_FN void nnti_exchange_start(nnti_learner *learner, nnt_error *err);
+NNTI_FN nnti_loss nnti_exchange_epoch(nnti_learner *learner, const nnti_rule *rule, size_t steps);
 
 NNTI_INLINE int nnti_shuffles(nnt_algorithm algorithm) {
     return algorithm == NNT_ALGORITHM_SGD || algorithm == NNT_ALGORITHM_ADAM;
@@ -89,7 +134,7 @@ NNTI_FN nnti_loss nnti_descent_epoch(nnti_learner *learner);
 NNTI_FN nnti_loss nnti_lm_epoch(nnti_learner *learner);
 NNTI_FN nnti_loss nnti_ekf_epoch(nnti_learner *learner);
 
-NNTI_FN size_t nnti_lm_rows(const nnti_learner *learner); /* that J'J is formed from */
+NNTI_FN size_t nnti_lm_rows(const nnti_learner *learner); /* that J'J is formed from, over all ranks */
 NNTI_FN void nnti_lm_start(nnti_learner *learner, nnt_error *err);
 NNTI_FN void nnti_lm_restart(nnti_learner *learner, nnti_loss loss); /* on a new loss, with this value */
 

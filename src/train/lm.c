@@ -3,13 +3,13 @@
  * It minimises F = L + lambda / 2 |w|^2, where L is the summed loss, by steps d that solve
  *     (J'J + (mu + lambda) I) d = -g,  with g the gradient of F.
  * A semi-batch takes J'J from some of the rows, scaled up. Its gradient and its test of a step use all of them, so it
- * has the same minima. */
+ * has the same minima.
+ *
+ * Under a group every rank solves the summed system. Their results are compared before any decision rests on them. */
 #include "train/learner.h"
 
-/* A batch counts rows over the whole group. */
 NNTI_FN size_t nnti_lm_rows(const nnti_learner *learner) {
-    const size_t batch =
-        nnti_ceil_div((size_t)learner->options->batch, (size_t)nnti_group_size(learner->options->group));
+    const size_t batch = (size_t)learner->options->batch;
     return nnti_min(nnti_span_count(learner->train), batch ? batch : NNTI_NONE);
 }
 
@@ -73,18 +73,15 @@ typedef struct nnti_linear {
 static nnti_linear nnti_lm_choose_rows(nnti_learner *learner) {
     const size_t all = nnti_span_count(learner->train), count = nnti_lm_rows(learner);
     nnti_lm *lm = &learner->lm;
-    nnti_linear linear = {{NULL, learner->train}, 1, 0};
+    nnti_linear linear = {{NULL, learner->own_train}, 1, 0};
     if (!learner->order) return linear;
     if (lm->taken + count > all) {
         nnti_shuffle(&learner->random, learner->order, all);
         lm->taken = 0;
     }
-    linear.rows.list = learner->order;
-    linear.rows.span = nnti_span_of(lm->taken, lm->taken + count);
+    linear.rows = nnti_own_batch(learner, lm->taken, count);
     lm->taken += count;
-    linear.share = (double)count;
-    nnti_group_sum(learner->options->group, &linear.share, 1, &learner->err);
-    linear.share /= learner->train_rows;
+    linear.share = (double)count / learner->train_rows;
     return linear;
 }
 
@@ -116,9 +113,10 @@ static void nnti_lm_linearise(nnti_learner *learner, nnti_linear *linear) {
         memcpy(lm->gradient, lm->extra, learner->net.weight_count * sizeof(double));
         return;
     }
-    const nnti_rows all = {NULL, learner->train};
-    nnti_learner_gradient(learner, all);
+    const nnti_rows all = {NULL, learner->own_train};
+    ops->gradient(learner->state, all, &learner->err);
     ops->read(learner->state, NNTI_GRADIENT, lm->gradient, &learner->err);
+    nnti_group_sum(learner->group, lm->gradient, learner->net.weight_count, &learner->err);
     for (size_t i = 0; learner->net.mask && i < learner->net.weight_count; i++)
         lm->gradient[i] *= learner->net.mask[i] != 0;
 }
@@ -141,6 +139,7 @@ static void nnti_lm_weigh_evidence(nnti_learner *learner, const nnti_linear *lin
     if (learner->epoch % 4 == 0 &&
         learner->ops->solve(learner->state, fmax(lm->decay * linear->share, least), NULL, NULL, &learner->err))
         lm->freedom = fmax(learner->ops->freedom(learner->state, &learner->err), 0);
+    if (learner->epoch % 4 == 0) nnti_group_concur(learner->group, &lm->freedom, sizeof lm->freedom, &learner->err);
     if (!nnti_is_finite(lm->freedom)) return;
     const double noise = learner->options->loss == NNT_LOSS_CROSS_ENTROPY ? 1 : nnti_lm_noise(learner, lm->freedom);
     const double wanted = noise * lm->freedom / fmax(nnti_lm_squares(learner, lm->w), DBL_MIN);
@@ -174,11 +173,13 @@ static double nnti_lm_try(nnti_learner *learner, const nnti_linear *linear, cons
     const size_t n = learner->net.weight_count;
     nnti_lm *lm = &learner->lm;
     const double shift = lm->damping + lm->decay;
-    if (!nnti_lm_propose(learner, shift * linear->share, extra)) return 0;
+    if (!nnti_lm_propose(learner, shift * linear->share, extra))
+        for (size_t i = 0; i < n; i++) lm->trial[i] = lm->step[i] = nnti_nan();
+    learner->restores += nnti_group_concur(learner->group, lm->trial, 2 * n * sizeof(double), &learner->err);
     const double length = nnti_dot(lm->trial, lm->trial, n);
     if (!nnti_is_finite(length) || length > 1e30) return 0;
     learner->ops->write(learner->state, NNTI_WEIGHTS, lm->trial, &learner->err);
-    const nnti_loss loss = nnti_learner_loss(learner, learner->train);
+    const nnti_loss loss = nnti_learner_loss(learner);
     const double fall = lm->loss.minimised - loss.minimised +
                         lm->decay / 2 * (nnti_lm_squares(learner, lm->w) - nnti_lm_squares(learner, lm->trial));
     const double predicted = (shift * nnti_dot(lm->step, lm->step, n) - lm->decay * nnti_lm_squares(learner, lm->step) -

@@ -22,78 +22,139 @@ static size_t nnti_trainer_muster(nnt_trainer *t) {
     return count;
 }
 
+static void nnti_trainer_vote(nnt_trainer *t, nnt_error *err) {
+    if (!nnti_group_meet(t->group, (uint64_t)t->ballot.wish, err)) return;
+    for (int r = 0; r < t->group->size; r++) nnti_ballot_count(&t->ballot, (nnt_stop)t->group->cards[r].own, r);
+}
+
+/* Ranks that share the rows take the nets in turn, so that their messages come in one order. An error on one rank rides
+ * in the next message, whichever net sends that. Only descent has room there for the votes. */
+static void nnti_epoch_together(nnt_trainer *t, size_t count, nnt_error *err) {
+    for (size_t i = 0; i < count && !t->group->failure.status; i++) {
+        nnti_learner *learner = t->running[i];
+        if (err->status) learner->err = *err;
+        nnti_learner_epoch(learner);
+        if (!learner->ahead.message) nnti_trainer_vote(t, &learner->err);
+        if (learner->err.status) *err = learner->err;
+    }
+}
+
 /* Returns whether any net took a step. */
-static int nnti_trainer_epoch(nnt_trainer *t) {
+static int nnti_trainer_epoch(nnt_trainer *t, nnt_error *err) {
     const size_t count = nnti_trainer_muster(t);
     const long before = t->epoch;
-
-    /* A group's calls must come in one order on every rank. */
-    if (nnti_group_size(t->train.group) == 1)
-        t->engine->ops->each(t->engine, t->states, count, nnti_epoch_job, t->running);
-    else
-        for (size_t i = 0; i < count; i++) nnti_learner_epoch(t->running[i]);
+    if (t->group && !t->by_nets) nnti_epoch_together(t, count, err);
+    else t->engine->ops->each(t->engine, t->states, count, nnti_epoch_job, t->running);
     for (size_t i = 0; i < count; i++) {
         if (t->running[i]->epoch > t->epoch) t->epoch = t->running[i]->epoch;
         if (t->running[i]->stop == NNT_STOP_DIVERGED && t->candidate_count == 1) t->stop = NNT_STOP_DIVERGED;
     }
+    nnti_trainer_collect_errors(t, err);
     return t->epoch > before;
 }
 
+static void nnti_progress_add(nnt_progress *progress, const nnti_learner *learner, double count) {
+    progress->train_loss += learner->train_loss / count;
+    progress->validation_loss += learner->validation_loss / count;
+    progress->rate += learner->rate / count;
+}
+
+/* A rank that has none of the leader's nets tells of one of its own. */
 static int nnti_trainer_call_back(const nnt_trainer *t, double seconds, uint64_t mode) {
     const nnti_committee *leader = nnti_leader(t);
-    const double count = (double)(leader->count - leader->finished);
+    double count = 0;
     nnt_progress progress;
     memset(&progress, 0, sizeof progress);
     progress.round = t->round;
-    progress.nets = t->running_count;
+    progress.nets = t->round_nets;
     progress.epoch = t->epoch;
     progress.seconds = seconds;
     for (size_t i = 0; i < t->running_count; i++)
         if (t->running[i]->options->epochs > progress.epochs) progress.epochs = t->running[i]->options->epochs;
-    for (size_t i = leader->finished; i < leader->count; i++) {
-        progress.train_loss += leader->learners[i].train_loss / count;
-        progress.validation_loss += leader->learners[i].validation_loss / count;
-        progress.rate += leader->learners[i].rate / count;
-    }
+    for (size_t i = leader->finished; i < leader->count; i++) count += nnti_trains_here(t, &leader->learners[i]);
+    for (size_t i = leader->finished; i < leader->count; i++)
+        if (nnti_trains_here(t, &leader->learners[i])) nnti_progress_add(&progress, &leader->learners[i], count);
+    if (count == 0) nnti_progress_add(&progress, t->running[0], 1);
     nnti_restore_denormals(mode);
     const int stop = t->train.callback(&progress, t->train.user);
     nnti_flush_denormals();
     return stop;
 }
 
-/* The ranks vote, so that all stop together. */
-static nnt_stop nnti_trainer_ask(const nnt_trainer *t, double start, uint64_t mode, nnt_error *err) {
+/* An epoch, and then this process's wish to stop. Returns whether any net took a step. */
+static int nnti_trainer_advance(nnt_trainer *t, double start, uint64_t mode, nnt_error *err) {
     const nnt_train_options *train = &t->train;
-    if (!train->callback && train->time_limit <= 0) return NNT_STOP_RUNNING;
+    const int stepped = nnti_trainer_epoch(t, err);
+    if (!stepped || err->status || (!train->callback && train->time_limit <= 0)) return stepped;
     const double seconds = nnti_seconds() - start;
-    double votes[2] = {(double)(train->time_limit > 0 && seconds >= train->time_limit),
-                       (double)(train->callback && nnti_trainer_call_back(t, seconds, mode))};
-    nnti_group_sum(train->group, votes, 2, err);
-    return votes[0] > 0 ? NNT_STOP_TIME : votes[1] > 0 ? NNT_STOP_CALLBACK : NNT_STOP_RUNNING;
+    if (train->callback && nnti_trainer_call_back(t, seconds, mode)) t->ballot.wish = NNT_STOP_CALLBACK;
+    if (train->time_limit > 0 && seconds >= train->time_limit) t->ballot.wish = NNT_STOP_TIME;
+    if (!t->group) t->ballot.result = t->ballot.wish;
+    return 1;
+}
+
+/* Up to `epochs` of this rank's own nets, or all if that is 0, with no message until they end. */
+static long nnti_trainer_advance_apart(nnt_trainer *t, long epochs, double start, uint64_t mode, nnt_error *err) {
+    long done = 0;
+    while (!t->stop && !t->ballot.wish && !err->status && (!epochs || done < epochs) && nnti_trainer_muster(t) &&
+           !t->group->transport->signalled(t->group))
+        done += nnti_trainer_advance(t, start, mode, err);
+    return nnti_come_together(t, done, err);
+}
+
+static int nnti_round_is_over(const nnt_trainer *t) {
+    for (const nnti_committee *c = t->candidates; c < t->candidates + t->candidate_count; c++)
+        for (size_t i = c->finished; i < c->count; i++)
+            if (!c->learners[i].stop) return 0;
+    return 1;
+}
+
+static void nnti_trainer_heed(nnt_trainer *t) {
+    if (t->stop || !t->ballot.result) return;
+    t->stop = t->ballot.result;
+    t->asker = t->ballot.rank;
+}
+
+/* In a group, an error ends the loop only once all ranks have it. */
+static void nnti_trainer_loop(nnt_trainer *t, long epochs, double start, nnt_error *err) {
+    const uint64_t mode = nnti_flush_denormals();
+    const nnt_error *common = t->group ? &t->group->failure : err;
+    memset(&t->ballot, 0, sizeof t->ballot);
+    for (long done = 0; !t->stop && !common->status && (!epochs || done < epochs);) {
+        done += t->by_nets ? nnti_trainer_advance_apart(t, epochs ? epochs - done : 0, start, mode, err)
+                           : nnti_trainer_advance(t, start, mode, err);
+        if (common->status) break;
+        if (!t->stop && nnti_round_is_over(t) && !nnti_next_round(t, err))
+            t->stop = nnti_committee_stop(nnti_leader(t));
+        nnti_trainer_heed(t);
+    }
+    if (t->group) nnti_trainer_vote(t, err);
+    nnti_trainer_heed(t);
+    nnti_restore_denormals(mode);
 }
 
 NNT_API nnt_stop nnt_trainer_run(nnt_trainer *trainer, long epochs, nnt_error *err) {
     nnt_error spare;
     err = nnti_enter(err, &spare);
     if (epochs < 0) nnti_fail(err, NNT_ERROR_ARGUMENT, "the number of epochs to run is %ld; give 0 for all", epochs);
-    if (!nnti_given(trainer, "trainer", err)) return NNT_STOP_RUNNING;
-    const double start = nnti_seconds() - trainer->seconds;
-    const uint64_t mode = nnti_flush_denormals();
+    nnti_given(trainer, "trainer", err);
+    if (!trainer) return NNT_STOP_RUNNING;
+    nnt_group *group = trainer->group;
+    if (nnti_group_meet(group, (uint64_t)epochs, err) && group && nnti_group_dissenter(group))
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "rank %d is to run another number of epochs than rank 0",
+                  nnti_group_dissenter(group));
+    if (err->status) {
+        nnti_group_leave(group, err);
+        return NNT_STOP_RUNNING;
+    }
+    const double start = nnti_seconds() - trainer->seconds, waited = nnti_group_seconds(trainer);
     if (trainer->stop == NNT_STOP_CALLBACK) trainer->stop = NNT_STOP_RUNNING;
     if (trainer->failure.status) *err = trainer->failure;
-    for (long done = 0; !trainer->stop && !err->status && (!epochs || done < epochs);) {
-        const int stepped = nnti_trainer_epoch(trainer);
-        if (nnti_trainer_collect_errors(trainer, err)) break;
-        const nnt_stop asked = stepped ? nnti_trainer_ask(trainer, start, mode, err) : NNT_STOP_RUNNING;
-        if (!trainer->stop && !nnti_trainer_muster(trainer) && !nnti_next_round(trainer, err))
-            trainer->stop = nnti_committee_stop(nnti_leader(trainer));
-        if (!trainer->stop) trainer->stop = asked;
-        done += stepped;
-    }
-    if (err->status) trainer->failure = *err;
-    nnti_restore_denormals(mode);
+    else nnti_trainer_loop(trainer, epochs, start, err);
+    if (nnti_group_leave(group, err)) trainer->failure = *err;
+    trainer->communicating += nnti_group_seconds(trainer) - waited;
     trainer->seconds = nnti_seconds() - start;
-    return trainer->stop;
+    return group && err->status ? NNT_STOP_RUNNING : trainer->stop;
 }
 
 NNT_API nnt_model *nnt_fit(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,

@@ -141,6 +141,9 @@ static const nnti_option nnti_option_table[] = {
                 "For the split, the first weights and the order of the rows. Default: 0, so a run repeats"),
     NNTI_OPTION("training", "threads", "N", train.threads, WHOLE, NNTI_OF_MACHINE, 1, 4096,
                 "The result is the same with any number. Default: the processors that this process may use"),
+    NNTI_OPTION("training", "spread", NNTI_SPREADS, train.spread, CHOICE, NNTI_OF_MACHINE, 0, 0,
+                "What MPI ranks divide among them. Default: whole nets, where there are enough of them and one rank "
+                "has all the rows"),
     NNTI_OPTION("training", "isa", NNTI_ISAS, train.isa, CHOICE, NNTI_OF_MACHINE, 0, 0,
                 "Forces an instruction set. Default: the best that the CPU has"),
     NNTI_OPTION("training", "tune", NULL, train.tune, YES_NO, NNTI_OF_MACHINE, 0, 0,

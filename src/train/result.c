@@ -47,10 +47,14 @@ static void nnti_report_training(const nnt_trainer *t, const nnti_committee *c, 
         if (learner->epoch > report->epochs) report->epochs = learner->epoch;
         if (learner->best_epoch > report->best_epoch) report->best_epoch = learner->best_epoch;
         report->resets += learner->resets;
+        report->restores += learner->restores;
         report->effective_weights += learner->best_freedom / (double)members;
     }
     used.members = members > 1 && !t->continued ? (int)members : 0;
     nnti_explain_stop(&used, t->stop, report->epochs, reason, sizeof reason);
+    if (t->group && (t->stop == NNT_STOP_TIME || t->stop == NNT_STOP_CALLBACK))
+        nnti_format(reason + strlen(reason), sizeof reason - strlen(reason), ", on rank %d",
+                    t->stop == NNT_STOP_TIME ? t->timekeeper : t->asker);
     nnti_options_write(&settings, &c->net, &used, err);
     nnti_search_describe(t, &search, err);
     report->settings = settings.bytes;
@@ -59,13 +63,15 @@ static void nnti_report_training(const nnt_trainer *t, const nnti_committee *c, 
     report->stop = t->stop;
     report->stop_name = nnti_report_text(stop.text, err);
     report->stop_reason = nnti_report_text(reason, err);
-    report->rows = t->samples.own;
-    report->skipped = t->samples.bindings[0].data->info.rows - t->samples.own;
+    report->rows = t->rows;
+    report->skipped = t->skipped;
     model->device = nnti_choice(t->engine->device, 0);
     model->isa = nnti_choice(NNTI_ISAS, (int)t->engine->isa);
     report->threads = t->engine->threads;
     report->ranks = nnti_group_size(t->train.group);
     report->seconds = t->seconds;
+    report->communicating = t->communicating;
+    if (t->group) report->spread = t->by_nets ? NNT_SPREAD_NETS : NNT_SPREAD_ROWS;
     model->device_report = t->engine->report;
     report->device_report = *model->device_report.name ? &model->device_report : NULL;
 }
@@ -83,7 +89,10 @@ static nnt_model *nnti_committee_model(const nnt_trainer *t, const nnti_committe
         member->first_output = learner->first_output;
         nnti_net_copy(&member->net, &learner->net, err);
         member->weights = NNTI_NEW(double, learner->net.weight_count, err);
-        learner->ops->read(learner->state, learner->best, member->weights, err);
+        if (nnti_trains_here(t, learner)) learner->ops->read(learner->state, learner->best, member->weights, err);
+        if (t->by_nets)
+            nnti_group_broadcast(t->group, member->weights, learner->net.weight_count * sizeof(double), learner->owner,
+                                 err);
     }
     if (!err->status) nnti_model_finish(model, t->train.isa, err);
     return model;
@@ -98,10 +107,10 @@ static nnt_runner *nnti_trainer_runner(const nnt_trainer *t, const nnt_model *mo
 
 static nnti_test nnti_fold_test(const nnt_trainer *t, size_t fold, const nnt_model *model, nnt_error *err) {
     const nnti_samples *samples = &t->samples;
-    const size_t begin = t->bounds[fold + 1], count = t->bounds[fold] - begin;
+    const size_t begin = t->own_bounds[fold + 1], count = t->own_bounds[fold] - begin;
     nnti_test test = {nnti_trainer_runner(t, model, count, err), &samples->bindings[0], samples->rows + begin, count,
                       0};
-    if (samples->count == samples->own) return test;
+    if (!samples->bindings[1].data) return test;
     test.binding = &samples->bindings[1];
     test.rows = NULL;
     test.count = test.binding->data->info.rows;
@@ -128,31 +137,40 @@ static void nnti_report_validation(const nnt_trainer *t, const nnti_committee *c
 }
 
 static void nnti_report_fit(const nnt_trainer *t, nnt_model *model, nnt_error *err) {
-    const size_t count = model->info.members > t->bank ? nnti_trainer_train_count(t) : t->bounds[1];
+    const size_t count = model->info.members > t->bank ? nnti_trainer_train_count(t) : t->own_bounds[1];
     const nnti_test test = {nnti_trainer_runner(t, model, count, err), &t->samples.bindings[0], t->samples.rows, count,
                             0};
     model->report.train = nnti_score_tests(&test, 1, err);
     nnt_runner_free(test.runner);
 }
 
+static nnt_model *nnti_trainer_result(nnt_trainer *t, nnt_error *err) {
+    const nnti_committee *leader = nnti_leader(t);
+    const uint64_t mode = nnti_flush_denormals();
+    for (size_t i = 0; i < nnti_committee_ready(leader); i++)
+        if (!leader->learners[i].stop && nnti_trains_here(t, &leader->learners[i]))
+            nnti_learner_settle(&leader->learners[i]);
+    nnti_restore_denormals(mode);
+    nnti_trainer_collect_errors(t, err);
+    if (t->by_nets) nnti_share_news(t, err);
+    if (nnti_committee_stop(leader) == NNT_STOP_DIVERGED) t->stop = NNT_STOP_DIVERGED;
+
+    nnt_model *model = nnti_committee_model(t, leader, 0, 1, err);
+    if (!model) return NULL;
+    nnti_report_training(t, leader, model, err);
+    nnti_report_fit(t, model, err);
+    nnti_report_validation(t, leader, model, err);
+    return model;
+}
+
 NNT_API nnt_model *nnt_trainer_model(nnt_trainer *trainer, nnt_error *err) {
     nnt_error spare;
     err = nnti_enter(err, &spare);
-    if (!nnti_given(trainer, "trainer", err)) return NULL;
-    const nnti_committee *leader = nnti_leader(trainer);
-    const uint64_t mode = nnti_flush_denormals();
-    for (size_t i = 0; i < nnti_committee_ready(leader); i++)
-        if (!leader->learners[i].stop) nnti_learner_settle(&leader->learners[i]);
-    nnti_restore_denormals(mode);
-    if (nnti_committee_stop(leader) == NNT_STOP_DIVERGED) trainer->stop = NNT_STOP_DIVERGED;
-    nnti_trainer_collect_errors(trainer, err);
-
-    nnt_model *model = nnti_committee_model(trainer, leader, 0, 1, err);
-    if (!model) return NULL;
-    nnti_report_training(trainer, leader, model, err);
-    nnti_report_fit(trainer, model, err);
-    nnti_report_validation(trainer, leader, model, err);
-    if (!err->status) return model;
+    nnti_given(trainer, "trainer", err);
+    if (!trainer) return NULL;
+    if (trainer->group && !err->status) *err = trainer->failure; /* which may have left the ranks' nets unlike */
+    nnt_model *model = nnti_group_meet(trainer->group, 0, err) ? nnti_trainer_result(trainer, err) : NULL;
+    if (!nnti_group_leave(trainer->group, err)) return model;
     nnt_model_free(model);
     return NULL;
 }

@@ -104,12 +104,15 @@ NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err) {
     if (t->round && members * t->bank == nnti_leader(t)->count) return 0;
     t->round++;
     t->epoch = 0;
-    t->running_count = 0;
+    t->running_count = t->round_nets = 0;
     for (size_t i = 0; i < t->candidate_count; i++) {
         nnti_committee *c = &t->candidates[i];
         if (!c->dropped) nnti_committee_grow(t, c, members, err);
-        for (size_t k = c->finished; k < c->count; k++) t->running[t->running_count++] = &c->learners[k];
+        for (size_t k = c->finished; k < c->count; k++)
+            if (nnti_trains_here(t, &c->learners[k])) t->running[t->running_count++] = &c->learners[k];
     }
+    if (t->by_nets) nnti_share_news(t, err);
+    else nnti_group_meet(t->group, 0, err);
     return 1;
 }
 

@@ -21,12 +21,16 @@ static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnt_error *
     t->net.input_delays = nnti_own_text(t->net.input_delays, err);
     t->net.output_delays = nnti_own_text(t->net.output_delays, err);
     if (nnti_options_check(&t->net, &t->train, err)) return;
+    if (t->group) data = nnti_trainer_accord(t, data, err);
+    if (!data || err->status) return;
     nnti_choose_task(&t->net, &t->train, data, err);
     if (!from) nnti_check_data(t, data, err);
     if (t->net.graph && !err->status) nnti_net_of_graph(&t->shape, t->net.graph, t->net.output_activation, err);
     t->dynamic = from ? from->info.longest_delay > 0 : nnti_is_dynamic(t->net.type) || t->shape.reach;
+    if (t->group) data = nnti_trainer_spread(t, err);
+    if (!data || err->status) return;
     nnti_trainer_list_rows(t, data, err);
-    nnti_choose_split(&t->train, data, t->samples.own, t->dynamic, err);
+    nnti_choose_split(&t->train, data, t->rows, t->dynamic, err);
     nnti_trainer_take_rows(t, data, err);
     if (!t->net.graph || err->status) return;
     if (t->net.graph->input_count != t->encoding.input_units || t->net.graph->output_count != t->encoding.output_units)
@@ -38,7 +42,7 @@ static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnt_error *
 /* A run that validation may stop is taken to last a few times its patience. */
 static void nnti_add_workload(const nnt_trainer *t, const nnti_committee *c, nnti_workload *work) {
     const nnt_train_options *train = &c->train;
-    const double nets = (double)train->members * (double)t->bank, rows = (double)nnti_trainer_train_count(t);
+    const double nets = (double)train->members * (double)t->bank, rows = (double)t->bounds[t->folds > 1 ? 0 : 1];
     const double epochs =
         nets * fmin((double)train->epochs, train->patience > 0 ? 5.0 * (double)train->patience : 1e18);
     const double streams = fmax(train->streams, 1);
@@ -53,10 +57,24 @@ static void nnti_add_workload(const nnt_trainer *t, const nnti_committee *c, nnt
     work->time_steps += t->dynamic ? epochs * rows / streams : 0;
 }
 
+/* Ranks that share the rows all take every step. */
+static void nnti_divide_workload(const nnt_trainer *t, nnti_workload *work) {
+    const double ranks = t->group->size, apart = t->by_nets ? ranks : 1;
+    work->multiply_adds /= ranks;
+    work->nets = t->by_nets ? ceil(work->nets / ranks) : 1;
+    work->epochs /= apart;
+    work->steps /= apart;
+    work->time_steps /= apart;
+}
+
 static nnti_engine *nnti_trainer_engine(const nnt_trainer *t, nnt_error *err) {
     const nnt_train_options *train = &t->train;
-    nnti_workload work = {train, train->threads ? (size_t)train->threads : nnti_processors(), 0, 0, 0, 0, 0};
+    const size_t threads = train->threads ? (size_t)train->threads
+                           : train->group ? train->group->threads
+                                          : nnti_processors();
+    nnti_workload work = {train, threads, 0, 0, 0, 0, 0};
     for (size_t c = 0; c < t->candidate_count; c++) nnti_add_workload(t, &t->candidates[c], &work);
+    if (t->group) nnti_divide_workload(t, &work);
     if (train->device) return train->device->open(train->device, &work, err);
     if (train->tune > 0 || train->work_items || train->device_memory > 0)
         nnti_fail(err, NNT_ERROR_ARGUMENT,
@@ -65,47 +83,83 @@ static nnti_engine *nnti_trainer_engine(const nnt_trainer *t, nnt_error *err) {
 }
 
 static void nnti_trainer_build(nnt_trainer *t, nnt_error *err) {
-    const nnt_model *from = t->train.from;
     nnti_access access = NNTI_IN_ORDER;
     size_t learners = 0;
-    t->bank = (from ? from->info.bank : t->train.bank > 0) ? t->encoding.output_units : 1;
-    t->continued = from != NULL;
-    nnti_list_candidates(t, err);
+    int lists_rows = 0;
     for (size_t c = 0; c < t->candidate_count; c++) {
         const nnt_train_options *train = &t->candidates[c].train;
         learners = nnti_add(learners, nnti_mul((size_t)train->members, t->bank));
+        lists_rows |= train->batch || train->streams;
         if (nnti_shuffles(train->algorithm) || train->algorithm == NNT_ALGORITHM_EKF || t->dynamic)
             access = NNTI_AT_RANDOM;
         else if (train->algorithm == NNT_ALGORITHM_LM && access == NNTI_IN_ORDER) access = NNTI_AT_LEISURE;
+    }
+    if (!lists_rows) {
+        nnti_free(t->places);
+        t->places = NULL;
     }
     t->running = NNTI_NEW(nnti_learner *, learners, err);
     t->states = NNTI_NEW(nnti_state *, learners, err);
     if (err->status) return;
     t->engine = nnti_trainer_engine(t, err);
     if (!t->engine) return;
+    if (t->group) nnti_trainer_compare_engines(t, err);
     t->engine->ops->load(t->engine, &t->samples, access, err);
     nnti_next_round(t, err);
+}
+
+/* Returns a trainer to free, whatever happens, if there was memory for one. */
+static nnt_trainer *nnti_trainer_plan(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
+                                      nnt_group *group, nnt_error *err) {
+    nnt_trainer *t = group || nnti_given(data, "data", err) ? NNTI_NEW(nnt_trainer, 1, err) : NULL;
+    if (!t) return NULL;
+    const nnt_model *from = train->from;
+    if (net) t->net = *net;
+    t->train = *train;
+    t->group = group;
+    nnti_trainer_adopt(t, data, err);
+    if (err->status) return t;
+    t->bank = (from ? from->info.bank : t->train.bank > 0) ? t->encoding.output_units : 1;
+    t->continued = from != NULL;
+    nnti_list_candidates(t, err);
+    return t;
+}
+
+/* A wide net's system is solved in its dual form, which is far smaller, but needs all the rows in one place. */
+static int nnti_rows_are_too_few_to_spread(const nnt_trainer *t) {
+    int wide = 0;
+    for (size_t c = 0; c < t->candidate_count; c++) wide |= t->candidates[c].wide;
+    return wide && t->group && !t->by_nets && !t->train.spread;
 }
 
 NNT_API nnt_trainer *nnt_trainer_create(const nnt_data *data, const nnt_net_options *net,
                                         const nnt_train_options *train, nnt_error *err) {
     nnt_error spare;
+    nnt_train_options options;
     err = nnti_enter(err, &spare);
-    nnt_trainer *t = nnti_given(data, "data", err) ? NNTI_NEW(nnt_trainer, 1, err) : NULL;
-    if (!t) return NULL;
-    const double start = nnti_seconds();
-    if (net) t->net = *net;
-    if (train) t->train = *train;
-    nnti_trainer_adopt(t, data, err);
+    memset(&options, 0, sizeof options);
+    if (train) options = *train;
+    nnt_group *group = nnti_group_size(options.group) > 1 ? options.group : NULL;
+    nnti_group_meet(group, 0, err); /* the clocks start together */
+    const double start = nnti_seconds(), waited = group ? group->seconds : 0;
+    nnt_trainer *t = nnti_trainer_plan(data, net, &options, group, err);
+    if (t && !err->status && nnti_rows_are_too_few_to_spread(t)) {
+        nnt_trainer_free(t);
+        options.spread = NNT_SPREAD_NETS;
+        t = nnti_trainer_plan(data, net, &options, group, err);
+    }
     const uint64_t mode = nnti_flush_denormals();
-    if (!err->status) nnti_trainer_build(t, err);
+    if (t && !err->status) nnti_trainer_build(t, err);
     nnti_restore_denormals(mode);
+    if (nnti_group_leave(group, err) || !t) {
+        nnt_trainer_free(t);
+        return NULL;
+    }
     t->train.from = NULL; /* these are not borrowed */
     t->net.graph = NULL;
+    t->communicating = nnti_group_seconds(t) - waited;
     t->seconds = nnti_seconds() - start;
-    if (!err->status) return t;
-    nnt_trainer_free(t);
-    return NULL;
+    return t;
 }
 
 NNT_API void nnt_trainer_free(nnt_trainer *trainer) {
@@ -117,7 +171,9 @@ NNT_API void nnt_trainer_free(nnt_trainer *trainer) {
     nnti_net_free(&trainer->shape);
     nnti_free(trainer->net.input_delays);
     nnti_free(trainer->net.output_delays);
+    for (size_t i = 0; i < NNTI_COUNT(trainer->holdings); i++) nnt_data_free(trainer->holdings[i].own);
     nnti_free(trainer->bounds);
+    nnti_free(trainer->places);
     nnti_free(trainer->candidates);
     nnti_free(trainer->running);
     nnti_free(trainer->states);

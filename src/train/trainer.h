@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "model/model.h"
+#include "train/holdings.h"
 #include "train/learner.h"
 
 /* The uses of the seed. Each net of a committee has two more streams, from NNTI_STREAM_LEARNERS on. */
@@ -21,6 +22,7 @@ typedef struct nnti_committee {
     nnti_learner *learners;  /* those of a bank's member lie together */
     size_t count, finished;  /* learners that have started; those of them from earlier rounds */
     double epoch_cost;       /* of one net, in multiply-adds */
+    int wide;                /* it is LM on a static net with more weights than residuals */
     double handicap;         /* the factor on its loss in a race */
     int dropped;
     double behind; /* its loss over the leader's, when it was dropped */
@@ -36,6 +38,18 @@ struct nnt_trainer {
 
     /* Fold f is the samples from bounds[f + 1] to bounds[f], and member m validates on fold m % folds. */
     size_t folds, *bounds;
+    size_t rows, skipped; /* usable, and not */
+
+    /* Those count the samples of all shards, as one process would have them. These count this rank's. */
+    size_t *own_bounds;
+    size_t *places; /* with shards: where each of the samples is on this rank, or NNTI_NONE */
+
+    nnt_group *group;         /* NULL for one process */
+    nnti_holding holdings[2]; /* of the data, and of separate validation data */
+    int by_nets;
+    nnti_ballot ballot;
+    int asker, timekeeper; /* the ranks that asked for the stop, and for the time limit */
+
     size_t bank;   /* the nets of a member */
     int continued; /* the nets come from a model */
     nnti_engine *engine;
@@ -45,16 +59,32 @@ struct nnt_trainer {
 
     nnti_learner **running; /* this round's learners, of which those that have not stopped come first */
     nnti_state **states;    /* of those */
-    size_t running_count;
+    size_t running_count;   /* where nets train apart, these are this rank's alone */
+    size_t round_nets;      /* on all ranks */
 
     long round, epoch;
     nnt_stop stop;
-    nnt_error failure; /* of a run, after which it cannot go on; the finished rounds still give a model */
-    double seconds;
+    nnt_error failure; /* of a run, after which it cannot go on; one process's finished rounds still give a model */
+    double seconds, communicating;
 };
 
-/* The samples that some member trains on, which come first. */
-NNTI_INLINE size_t nnti_trainer_train_count(const nnt_trainer *t) { return t->bounds[t->folds > 1 ? 0 : 1]; }
+/* This rank's samples that some member trains on, which come first. */
+NNTI_INLINE size_t nnti_trainer_train_count(const nnt_trainer *t) { return t->own_bounds[t->folds > 1 ? 0 : 1]; }
+
+/* accord.c, for a group. The first returns the data's columns, and the second the data that this rank trains on. */
+NNTI_FN const nnt_data *nnti_trainer_accord(nnt_trainer *t, const nnt_data *data, nnt_error *err);
+NNTI_FN const nnt_data *nnti_trainer_spread(nnt_trainer *t, nnt_error *err);
+NNTI_FN void nnti_trainer_compare_engines(const nnt_trainer *t, nnt_error *err);
+
+/* apart.c. The second ends a stretch of `done` epochs on this rank, and returns the most on any. */
+NNTI_FN void nnti_share_news(nnt_trainer *t, nnt_error *err);
+NNTI_FN long nnti_come_together(nnt_trainer *t, long done, nnt_error *err);
+
+NNTI_INLINE int nnti_trains_here(const nnt_trainer *t, const nnti_learner *learner) {
+    return !t->by_nets || learner->owner == t->group->rank;
+}
+
+NNTI_INLINE double nnti_group_seconds(const nnt_trainer *t) { return t->group ? t->group->seconds : 0; }
 
 /* rows.c. The split is chosen between the two. */
 NNTI_FN void nnti_trainer_list_rows(nnt_trainer *t, const nnt_data *data, nnt_error *err);

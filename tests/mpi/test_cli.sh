@@ -1,0 +1,78 @@
+#!/bin/sh
+# The command line under mpirun.
+. tests/mpi/launch.sh
+
+one_file() {
+    volumes 300 1 >a.csv
+    volumes 50 2 >b.csv
+    for ranks in 1 2 3 4; do as_serial $ranks a.csv --algorithm batch --epochs 50; done
+    equal "$(value spread) $(value restores)" "rows 0"
+    between "$(value seconds_communicating)" 1e-7 "$(value seconds)"
+    between "$(value seconds_computing)" 1e-7 "$(value seconds)"
+    as_serial 2 a.csv --algorithm adam --hidden 8 --activation tanh --epochs 5 --validation b.csv --test b.csv
+    between "$(value test.rmse)" 0 100
+    as_serial 3 a.csv b.csv --algorithm ekf --hidden 4 --epochs 2 --rows 21:340 --test-rows 291:310
+
+    nntrain train a.csv --epochs 10 -o serial.nnt
+    on 3 0 train - --epochs 10 -o ranks.nnt --log log.csv <a.csv
+    same serial.nnt ranks.nnt
+    has out "3, dividing the nets; "
+    equal "$(grep -c '^Saved' out) $(grep -c '^round' log.csv)" "1 1"
+    as_serial 2 b.csv --from serial.nnt --algorithm rprop --epochs 3
+
+    on 2 0 predict ranks.nnt b.csv
+    equal "$(lines out)" 51
+    on 2 0 --version
+    equal "$(lines out)" 1
+}
+
+several_files() {
+    volumes 200 1 >a.csv
+    volumes 20 2 | awk -F, -v OFS=, '{ print $2, $1, $3 }' >b.csv
+    { volumes 90 3 && echo 2,NA,; } | tr ,. ';,' >c.csv
+    for ranks in 2 4; do as_serial $ranks a.csv b.csv c.csv --target volume --algorithm lm --hidden 4 --epochs 4; done
+    as_serial 2 a.csv b.csv c.csv --target volume --net narx --hidden 3 --algorithm rprop --epochs 5
+
+    fruit 60 1 | grep -v plum >d.csv
+    fruit 60 2 | grep -v apple >e.csv
+    on 2 0 train d.csv e.csv --epochs 10 --json -o fruit.nnt
+    parse_json
+    equal "$(value classes.0) $(value classes.2) $(value spread)" '"apple" "plum" "rows"'
+    between "$(value validation.accuracy)" 0.95 1
+
+    for seed in 1 2; do generate 40 $seed day,x,y 'print "2020-01-01", uniform(), uniform()' >day$seed.csv; done
+    on 2 0 train day1.csv day2.csv --algorithm lm --epochs 1
+    equal "$(grep -c "^note: day2.csv: column 1 ('day')" err)" 1
+}
+
+faults() {
+    volumes 100 1 >a.csv
+    fruit 30 1 >other.csv
+    printf '\000\001\002\003' >damaged.csv
+    cli=$built/$mpi/nntrain-mpi
+    on 2 1 train a.csv absent.csv
+    has err "nntrain: rank 1: cannot open absent.csv"
+    on 3 1 train a.csv a.csv damaged.csv -o model.nnt
+    has err "nntrain: rank 2: damaged.csv"
+    absent model.nnt
+    on 2 1 train a.csv other.csv
+    has err "nntrain: rank 1: the data cannot follow those of rank 0"
+    on 2 1 train a.csv --log absent/log.csv
+    has err "nntrain: rank 0: cannot write absent/log.csv"
+    on 4 2 train a.csv --hiden 3
+    equal "$(grep -c nntrain: err) $(grep -c rank err)" "1 0"
+    launch 2 -n 2 "$cli" train a.csv --seed 1 : -n 1 "$cli" train a.csv --seed 2
+    has err "nntrain: rank 2: it has seed=2, unlike rank 0"
+    launch 2 -n 1 "$cli" train a.csv : -n 1 "$cli" info a.csv
+    has err "nntrain: rank 1: other ranks are to train"
+    empty out
+    set -- train a.csv --algorithm batch --epochs 2000000000 --validation 0
+    launch 0 -n 1 "$cli" "$@" : -n 1 "$cli" "$@" --time-limit 0.1
+    has out "the time limit of 0.1 s was reached, on rank 1"
+}
+
+one_file_is_read_by_rank_0() { under_each_mpi one_file; }
+several_files_are_dealt_across_the_ranks() { under_each_mpi several_files; }
+a_fault_on_one_rank_is_told_once() { under_each_mpi faults; }
+
+run_tests one_file_is_read_by_rank_0 several_files_are_dealt_across_the_ranks a_fault_on_one_rank_is_told_once
