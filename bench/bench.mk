@@ -3,7 +3,7 @@ PYTHON ?= python3
 FASHION ?= /usr/share/datasets/fashion-mnist
 DATA ?= ../shared/data
 BENCH := $(BUILD)/bench
-BENCHMARKS := backprop fashion reading lm lm-peers tables ekf series
+BENCHMARKS := backprop fashion reading lm lm-peers tables ekf series mpi
 
 .PHONY: bench $(BENCHMARKS:%=bench-%)
 
@@ -72,3 +72,30 @@ $(BENCH)/gpu-product: bench/gpu/product.c $(wildcard bench/*.h bench/gpu/*.h) nn
 
 bench-opencl: $(BENCH)/gpu-product $(BENCH)/gpu-online
 	@$(BENCH)/gpu-product $(DEVICE) && $(BENCH)/gpu-online $(DEVICE)
+
+# No more ranks than cores: the program refuses them.
+RANKS ?= 2
+MPI_BENCH := bench/mpi.c $(wildcard bench/*.h) $(BENCH)/mpi_serial.o
+OPEN_MPI := OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 timeout 600 mpirun.openmpi -n $(RANKS)
+MPICH := timeout 600 mpirun.mpich -bind-to core -n $(RANKS)
+
+$(BENCH)/mpi_serial.o: bench/mpi_serial.c $(wildcard bench/*.h) nntrain.h
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -I. -c $< -o $@
+
+$(BENCH)/mpi-float: $(MPI_BENCH) nntrain_mpi.h
+	mpicc.openmpi $(CFLAGS) -I. $(filter %.c %.o,$^) -o $@ $(LDFLAGS) $(LDLIBS)
+
+$(BENCH)/mpi-openmpi $(BENCH)/mpi-mpich: $(BENCH)/mpi-%: $(MPI_BENCH) nntrain_mpi.h
+	mpicc.$* $(CFLAGS) -DNNTRAIN_DOUBLE -I. $(filter %.c %.o,$^) -o $@ $(LDFLAGS) $(LDLIBS)
+
+bench-mpi: $(BENCH)/mpi-float $(BENCH)/mpi-openmpi $(BENCH)/mpi-mpich
+	@$(OPEN_MPI) $(BENCH)/mpi-float targets
+	@$(OPEN_MPI) $(BENCH)/mpi-openmpi small
+	@$(OPEN_MPI) $(BENCH)/mpi-openmpi long
+	@$(OPEN_MPI) $(BENCH)/mpi-openmpi allreduce 'Open MPI, its own choice' heading
+	@for way in '1 basic linear' '2 nonoverlapping' '3 recursive doubling' '4 ring' '5 segmented ring'; do \
+	    $(OPEN_MPI) --mca coll_tuned_use_dynamic_rules 1 --mca coll_tuned_allreduce_algorithm $${way%% *} \
+	        $(BENCH)/mpi-openmpi allreduce "  $$way" || exit; \
+	done
+	@$(MPICH) $(BENCH)/mpi-mpich allreduce MPICH

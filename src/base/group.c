@@ -9,20 +9,23 @@ static uint64_t nnti_stir(uint64_t state, uint64_t value) {
     return nnti_random_bits(&random);
 }
 
-/* Fletcher's two sums, over four lanes of words. */
+/* Fletcher's two sums over 16 bytes at a time, which compilers keep in vector registers. Each word is folded first,
+ * since a sum would let two changes of sign cancel. */
 NNTI_FN uint64_t nnti_fingerprint(uint64_t seed, const void *bytes, size_t size) {
     const unsigned char *at = (const unsigned char *)bytes;
-    uint64_t sums[4] = {0}, moments[4] = {0}, words[4];
+    uint64_t sums[2] = {0, 0}, moments[2] = {0, 0}, last[2] = {0, 0};
     size_t left = size;
-    for (; left >= sizeof words; left -= sizeof words, at += sizeof words) {
+    for (; left >= sizeof last; left -= sizeof last, at += sizeof last) {
+        uint64_t words[2];
         memcpy(words, at, sizeof words);
-        for (size_t i = 0; i < 4; i++) moments[i] += sums[i] += words[i] ^ words[i] >> 32;
+        sums[0] += words[0] ^ words[0] >> 32;
+        sums[1] += words[1] ^ words[1] >> 32;
+        moments[0] += sums[0];
+        moments[1] += sums[1];
     }
-    memset(words, 0, sizeof words);
-    if (left) memcpy(words, at, left);
-    uint64_t print = nnti_stir(seed, size);
-    for (uint64_t i = 0; i < 4; i++) print += nnti_stir(nnti_stir(moments[i] + i, words[i]), sums[i]);
-    return print;
+    if (left) memcpy(last, at, left);
+    return nnti_stir(nnti_stir(seed + size, sums[0]) + moments[0], last[0]) ^
+           nnti_stir(nnti_stir(~seed, sums[1]) + moments[1], last[1]);
 }
 
 /* All take the error of the first rank that has one. It names that rank, unless all have the same. */

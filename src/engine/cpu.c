@@ -64,21 +64,41 @@ static void nnti_cpu_cut_blocks(nnti_cpu_state *state) {
     }
 }
 
+/* Runs of a fixed length, through a copy, become vector instructions at -O2. */
+static void nnti_take_doubles(nnti_real *to, const double *from, size_t count) {
+    size_t i = 0;
+    for (; i + 4 <= count; i += 4) {
+        const nnti_real run[4] = {(nnti_real)from[i], (nnti_real)from[i + 1], (nnti_real)from[i + 2],
+                                  (nnti_real)from[i + 3]};
+        memcpy(to + i, run, sizeof run);
+    }
+    for (; i < count; i++) to[i] = (nnti_real)from[i];
+}
+
+static void nnti_give_doubles(double *to, const nnti_real *from, size_t count) {
+    size_t i = 0;
+    for (; i + 4 <= count; i += 4) {
+        const double run[4] = {(double)from[i], (double)from[i + 1], (double)from[i + 2], (double)from[i + 3]};
+        memcpy(to + i, run, sizeof run);
+    }
+    for (; i < count; i++) to[i] = (double)from[i];
+}
+
 NNTI_FN void nnti_cpu_transfer(const nnti_cpu_state *state, nnti_real *slot, const double *in, double *out) {
     for (size_t l = 1; l < state->net->layer_count; l++) {
         const nnti_layer *layer = &state->net->layers[l];
         const nnti_place *place = &state->places[l];
-        for (size_t j = 0; j < layer->view.units; j++) {
-            size_t at = layer->offset + j * layer->row_length;
-            for (size_t b = place->first_block; b < place->end_block + (size_t)layer->view.bias; b++) {
-                const int bias = b == place->end_block;
-                nnti_real *w =
-                    slot + (bias ? place->biases + j : state->blocks[b].offset + j * state->blocks[b].stride);
-                for (size_t i = 0, width = bias ? 1 : state->blocks[b].width; i < width; i++, at++) {
-                    if (in) w[i] = (nnti_real)in[at];
-                    else out[at] = (double)w[i];
-                }
-            }
+        const size_t units = layer->view.units, length = layer->row_length;
+        size_t at = layer->offset;
+        for (size_t b = place->first_block; b < place->end_block; at += state->blocks[b++].width) {
+            const size_t width = state->blocks[b].width, stride = state->blocks[b].stride;
+            nnti_real *w = slot + state->blocks[b].offset;
+            for (size_t j = 0; in && j < units; j++) nnti_take_doubles(w + j * stride, in + at + j * length, width);
+            for (size_t j = 0; !in && j < units; j++) nnti_give_doubles(out + at + j * length, w + j * stride, width);
+        }
+        for (size_t j = 0; layer->view.bias && j < units; j++, at += length) {
+            if (in) slot[place->biases + j] = (nnti_real)in[at];
+            else out[at] = (double)slot[place->biases + j];
         }
     }
 }

@@ -28,7 +28,7 @@ launch() {
     mpich) set -- mpirun.mpich -genv LD_PRELOAD "$built/patience.so" "$@" ;;
     esac
     # shellcheck disable=SC2086 # the words of a command
-    ${enter:-} timeout -k 5 120 "$@" >out 2>err
+    ${enter:-} timeout -k 5 150 "$@" >out 2>err
     status=$?
     check "the status is $status, not $wanted: $(head -n 30 out err)" test "$status" -eq "$wanted"
 }

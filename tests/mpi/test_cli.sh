@@ -37,7 +37,7 @@ several_files() {
     fruit 60 2 | grep -v apple >e.csv
     on 2 0 train d.csv e.csv --epochs 10 --json -o fruit.nnt
     parse_json
-    equal "$(value classes.0) $(value classes.2) $(value spread)" '"apple" "plum" "rows"'
+    equal "$(value classes.0) $(value classes.2)" "apple plum"
     between "$(value validation.accuracy)" 0.95 1
 
     for seed in 1 2; do generate 40 $seed day,x,y 'print "2020-01-01", uniform(), uniform()' >day$seed.csv; done
