@@ -1,4 +1,4 @@
-# `make` builds the command line; `make demo`, `make test` and `make bench` do as they say.
+# `make` builds the command line; `make demo`, `make mpi`, `make test` and `make bench` do as they say.
 CFLAGS ?= -O2
 LDLIBS ?= -lm -pthread
 BUILD ?= build

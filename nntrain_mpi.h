@@ -261,6 +261,7 @@ static void nnti_mpi_pass(nnt_group *group, void *bytes, size_t size, int from, 
 }
 
 /* A signal is an empty message, so nothing has to outlive its request. */
+/* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it does not know MPI_Request_free */
 static void nnti_mpi_signal(nnt_group *group) {
     for (int r = 0; r < group->size; r++) {
         MPI_Request request;
@@ -270,6 +271,8 @@ static void nnti_mpi_signal(nnt_group *group) {
             MPI_Request_free(&request);
     }
 }
+
+/* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
 
 static int nnti_mpi_signalled(nnt_group *group) {
     int waiting = 0;

@@ -4,7 +4,7 @@ MPIS ?= openmpi mpich
 export MPIS
 
 CLI_SOURCES := $(wildcard examples/cli/*.c)
-MPI_CLI_PARTS := $(CLI_SOURCES) $(wildcard examples/cli/*.h) $(HEADERS)
+MPI_CLI_PARTS := $(CLI_SOURCES) $(wildcard examples/cli/*.h) nntrain.h nntrain_mpi.h
 
 # $(1) is the compiler. GPU_FLAGS and GPU_LIBS add a device's engines.
 build_mpi_cli = $(1) $(CFLAGS) -DCLI_MPI $(2) -I. $(CLI_SOURCES) -o $@ $(LDFLAGS) $(3) $(LDLIBS)
@@ -12,7 +12,7 @@ build_mpi_cli = $(1) $(CFLAGS) -DCLI_MPI $(2) -I. $(CLI_SOURCES) -o $@ $(LDFLAGS
 .PHONY: mpi
 mpi: $(BUILD)/nntrain-mpi$(EXE)
 
-$(BUILD)/nntrain-mpi$(EXE): $(MPI_CLI_PARTS)
+$(BUILD)/nntrain-mpi$(EXE): $(MPI_CLI_PARTS) $(HEADERS)
 	@command -v $(firstword $(MPICC)) >/dev/null || { echo "there is no $(MPICC): install Open MPI or MPICH, or set MPICC" && exit 1; }
 	@mkdir -p $(@D)
 	$(call build_mpi_cli,$(MPICC),$(GPU_FLAGS),$(GPU_LIBS))
@@ -34,8 +34,8 @@ $(BUILD)/mpi/patience.so: tests/mpi/patience.c
 	@mkdir -p $(@D)
 	$(HOST_CC) -O2 -shared -fPIC $< -o $@ -ldl
 
-# A call that names its own SCRIPTS, as one for another compiler or machine does, builds none of this.
-SCRIPTS += $(wildcard tests/mpi/test_*.sh)
+# A call that names its own SCRIPTS, or that builds for another machine, builds none of this.
+SCRIPTS += $(if $(RUNNER)$(EXE),,$(wildcard tests/mpi/test_*.sh))
 INSTALLED_MPIS := $(foreach mpi,$(MPIS),$(if $(shell command -v mpicc.$(mpi)),$(mpi)))
 ifneq ($(filter tests/mpi/%,$(SCRIPTS)),)
 test-programs: $(CLI) $(if $(INSTALLED_MPIS),$(BUILD)/mpi/patience.so)
