@@ -130,6 +130,7 @@ typedef struct nnt_load_options {
     const nnt_model *model; /* read the file for this model: its columns, their kinds, its missing markers
                                and its sequence column. Targets may be absent if it has inputs; `inputs` and
                                `targets` rebind, in order */
+    int optional;           /* 1: a file without rows, such as an empty shard, gives NULL and no error */
 } nnt_load_options;
 
 typedef struct nnt_data_info {
@@ -9756,6 +9757,7 @@ static void nnti_cpu_cut_blocks(nnti_cpu_state *state) {
 /* Runs of a fixed length, through a copy, become vector instructions at -O2. */
 static void nnti_take_doubles(nnti_real *to, const double *from, size_t count) {
     size_t i = 0;
+    if (sizeof *to == sizeof *from) memcpy(to, from, (i = count) * sizeof *to);
     for (; i + 4 <= count; i += 4) {
         const nnti_real run[4] = {(nnti_real)from[i], (nnti_real)from[i + 1], (nnti_real)from[i + 2],
                                   (nnti_real)from[i + 3]};
@@ -9766,6 +9768,7 @@ static void nnti_take_doubles(nnti_real *to, const double *from, size_t count) {
 
 static void nnti_give_doubles(double *to, const nnti_real *from, size_t count) {
     size_t i = 0;
+    if (sizeof *to == sizeof *from) memcpy(to, from, (i = count) * sizeof *to);
     for (; i + 4 <= count; i += 4) {
         const double run[4] = {(double)from[i], (double)from[i + 1], (double)from[i + 2], (double)from[i + 3]};
         memcpy(to + i, run, sizeof run);
@@ -13702,7 +13705,13 @@ typedef struct nnti_reading {
     nnti_date_column dates[NNTI_MOST_DATE_COLUMNS];
     size_t date_count;
     size_t blank_lines; /* between the rows */
+    int rowless;        /* the error is that the file has no rows */
 } nnti_reading;
+
+NNTI_INLINE nnt_status nnti_fail_rowless(nnti_reading *reading, const char *words, nnt_error *err) {
+    reading->rowless = !err->status;
+    return nnti_fail(err, NNT_ERROR_DATA, "%s %s", reading->source.name, words);
+}
 
 /* A reader calls these in turn, naming the file's columns between the two. It then adds the rows, filling only
  * the file's own columns, with finite values or NaN, and sets the format. */
@@ -14032,7 +14041,7 @@ static void nnti_read_array(nnti_reading *reading, const nnti_array_file *file, 
     nnti_source *source = &reading->source;
     size_t rows = file->dimensions ? file->shape[0] : 0, width = 1;
     for (size_t d = 1; d < file->dimensions; d++) width = nnti_mul(width, file->shape[d]);
-    if (!rows || !width) nnti_fail(err, NNT_ERROR_DATA, "%s holds no rows of data", source->name);
+    if (!rows || !width) nnti_fail_rowless(reading, "holds no rows of data", err);
     if (reading->options.skip)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "--skip passes over lines of text, and %s is an %s file", source->name,
                   file->format);
@@ -14589,7 +14598,7 @@ typedef struct nnti_table_layout {
     const char *doubt;  /* a note on the choice of header, or NULL */
 } nnti_table_layout;
 
-NNTI_FN nnt_status nnti_find_layout(const nnti_reading *reading, nnti_sample *sample, nnti_table_layout *layout,
+NNTI_FN nnt_status nnti_find_layout(nnti_reading *reading, nnti_sample *sample, nnti_table_layout *layout,
                                     nnt_error *err);
 
 #endif
@@ -15008,7 +15017,7 @@ static void nnti_place_header(const nnti_overview *s, nnti_table_layout *layout)
     }
 }
 
-NNTI_FN nnt_status nnti_find_layout(const nnti_reading *reading, nnti_sample *sample, nnti_table_layout *layout,
+NNTI_FN nnt_status nnti_find_layout(nnti_reading *reading, nnti_sample *sample, nnti_table_layout *layout,
                                     nnt_error *err) {
     memset(layout, 0, sizeof *layout);
     for (size_t r = 0; r < sample->count && !sample->usual; r++)
@@ -15016,8 +15025,10 @@ NNTI_FN nnt_status nnti_find_layout(const nnti_reading *reading, nnti_sample *sa
             nnti_fail(err, NNT_ERROR_FORMAT, "%s, line %zu: a quote opens and is not closed", reading->source.name,
                       sample->records[r].line);
     if (!sample->usual)
-        return nnti_fail(err, NNT_ERROR_DATA, "%s holds no rows of data%s", reading->source.name,
-                         reading->options.skip ? " after the lines that --skip passes over" : "");
+        return nnti_fail_rowless(reading,
+                                 reading->options.skip ? "holds no rows of data after the lines that --skip passes over"
+                                                       : "holds no rows of data",
+                                 err);
     nnti_overview overview = {reading, sample, NNTI_NEW(char, sample->usual, err), 0, 0, err};
     if (!overview.typed) return err->status;
     nnti_find_typed_columns(&overview);
@@ -15166,7 +15177,7 @@ static void nnti_refuse_other_formats(const nnti_source *source, nnt_error *err)
 
 static void nnti_read_any(nnti_reading *reading, nnt_error *err) {
     nnti_source *source = &reading->source;
-    if (!nnti_source_fill(source, 1, err)) nnti_fail(err, NNT_ERROR_DATA, "%s is empty", source->name);
+    if (!nnti_source_fill(source, 1, err)) nnti_fail_rowless(reading, "is empty", err);
     if (!err->status && !nnti_read_idx(reading, err) && !nnti_read_npy(reading, err)) {
         nnti_source_start_text(source, err);
         nnti_skip_lines(source, reading->options.skip, err);
@@ -15344,7 +15355,9 @@ static nnt_data *nnti_load_data(const nnti_source *source, const nnt_load_option
     if (!err->status) nnti_settle_data(&reading, err);
     nnt_data_free(labels);
     nnti_names_free(&markers);
-    return nnti_reading_end(&reading, err);
+    nnt_data *data = nnti_reading_end(&reading, err);
+    if (reading.rowless && reading.options.optional > 0) memset(err, 0, sizeof *err);
+    return data;
 }
 
 #ifndef NNTRAIN_NO_STDIO
@@ -16225,8 +16238,8 @@ NNTI_FN void nnti_read_table(nnti_reading *reading, nnt_error *err) {
     nnti_sample_free(&sample);
     if (!err->status) nnti_read_rows(&table, err);
     if (!err->status && !reading->data->info.rows)
-        nnti_fail(err, NNT_ERROR_DATA, "%s holds %sno rows of data", reading->source.name,
-                  reading->data->named ? "a header, but " : "");
+        nnti_fail_rowless(reading,
+                          reading->data->named ? "holds a header, but no rows of data" : "holds no rows of data", err);
     for (size_t c = 0; c < table.width && !table.mark; c++)
         if (table.columns[c].expected == NNT_KIND_NUMBER) table.mark = table.columns[c].mark;
     for (size_t c = 0; c < table.width; c++) {
@@ -19267,6 +19280,14 @@ static nnti_loss nnti_own_gradient(nnti_learner *learner, size_t index) {
     return learner->ops->gradient(learner->state, rows, &learner->err);
 }
 
+/* The norm is at hand, and shows any difference beyond rounding. To read the weights for the rest would cost a small
+ * net a fifth as much as its message, so that is done only now and then. */
+static uint64_t nnti_weights_print(nnti_learner *learner, double norm) {
+    if (learner->epoch % 16) return nnti_bits(norm) * UINT64_C(0x9e3779b97f4a7c15);
+    learner->ops->read(learner->state, NNTI_WEIGHTS, learner->ahead.message, &learner->err);
+    return nnti_fingerprint(0, learner->ahead.message, learner->net.weight_count * sizeof(double));
+}
+
 static void nnti_write_message(nnti_learner *learner, size_t index) {
     const size_t n = learner->net.weight_count;
     double *message = learner->ahead.message;
@@ -19276,9 +19297,9 @@ static void nnti_write_message(nnti_learner *learner, size_t index) {
         const nnti_rows validation = {NULL, learner->own_validation};
         if (nnti_span_count(validation.span))
             tag.validation = learner->ops->loss(learner->state, validation, &learner->err);
-        if (!nnti_is_finite(learner->ops->norm(learner->state, NNTI_WEIGHTS, &learner->err))) word |= NNTI_OVERFLOWED;
-        learner->ops->read(learner->state, NNTI_WEIGHTS, message, &learner->err);
-        word |= nnti_fingerprint(0, message, n * sizeof *message) >> 20 << NNTI_PRINT_SHIFT;
+        const double norm = learner->ops->norm(learner->state, NNTI_WEIGHTS, &learner->err);
+        word |=
+            (nnti_is_finite(norm) ? 0U : NNTI_OVERFLOWED) | nnti_weights_print(learner, norm) >> 20 << NNTI_PRINT_SHIFT;
     }
     tag.train = nnti_own_gradient(learner, index);
     learner->ops->read(learner->state, NNTI_GRADIENT, message, &learner->err);
@@ -20705,9 +20726,9 @@ static nnt_model *nnti_committee_model(const nnt_trainer *t, const nnti_committe
         nnti_net_copy(&member->net, &learner->net, err);
         member->weights = NNTI_NEW(double, learner->net.weight_count, err);
         if (nnti_trains_here(t, learner)) learner->ops->read(learner->state, learner->best, member->weights, err);
-        if (t->by_nets)
-            nnti_group_broadcast(t->group, member->weights, learner->net.weight_count * sizeof(double), learner->owner,
-                                 err);
+        const size_t size = learner->net.weight_count * sizeof(double);
+        if (t->by_nets) nnti_group_broadcast(t->group, member->weights, size, learner->owner, err);
+        else nnti_group_concur(t->group, member->weights, size, err);
     }
     if (!err->status) nnti_model_finish(model, t->train.isa, err);
     return model;
@@ -20784,8 +20805,10 @@ NNT_API nnt_model *nnt_trainer_model(nnt_trainer *trainer, nnt_error *err) {
     nnti_given(trainer, "trainer", err);
     if (!trainer) return NULL;
     if (trainer->group && !err->status) *err = trainer->failure; /* which may have left the ranks' nets unlike */
-    nnt_model *model = nnti_group_meet(trainer->group, 0, err) ? nnti_trainer_result(trainer, err) : NULL;
+    const int begun = nnti_group_meet(trainer->group, 0, err);
+    nnt_model *model = begun ? nnti_trainer_result(trainer, err) : NULL;
     if (!nnti_group_leave(trainer->group, err)) return model;
+    if (begun && trainer->group) trainer->failure = *err;
     nnt_model_free(model);
     return NULL;
 }

@@ -18,12 +18,19 @@ nnt_data *load_data(cli_call *call, const char *path, const nnt_load_options *op
 }
 
 nnt_data *load_all_data(cli_call *call, const nnt_load_options *options, nnt_error *err) {
-    size_t first = 0;
-    while (first < call->file_count && !reads_file(call, first)) first++;
-    nnt_data *data = first < call->file_count ? load_data(call, call->files[first], options, err) : NULL;
-    for (size_t i = first + 1; i < call->file_count && reads_file(call, i) && !err->status; i++) {
+    nnt_load_options each = *options;
+    nnt_data *data = NULL;
+    each.optional = call->file_count > 1;
+    for (size_t i = 0, first = 0; i < call->file_count && !err->status; i++) {
+        if (!reads_file(call, i)) continue;
         nnt_error cause = {0};
-        nnt_data *more = load_data(call, call->files[i], options, err);
+        nnt_data *more = load_data(call, call->files[i], &each, err);
+        if (!more && !err->status) note(call, "%s holds no rows of data, and is left out", file_name(call->files[i]));
+        if (!data) {
+            data = more;
+            first = i;
+            continue;
+        }
         if (more && nnt_data_append(data, more, &cause))
             fail(err, cause.status, "%s cannot follow %s: %s", file_name(call->files[i]), file_name(call->files[first]),
                  cause.message);

@@ -34,6 +34,8 @@ static void load_rows(cli_call *call, training *t, nnt_error *err) {
     t->records = sum_over_ranks(t->data ? nnt_data_describe(t->data)->records : 0);
     t->gaps = sum_over_ranks(count_gaps(t->data));
     gather_notes(call);
+    ranks_agree(err);
+    if (!t->records) fail(err, NNT_ERROR_DATA, "none of the files holds a row of data");
 }
 
 /* The model finds its own columns in the test file. Only under --from do the options that name columns speak of it. */

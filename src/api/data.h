@@ -46,6 +46,7 @@ typedef struct nnt_load_options {
     const nnt_model *model; /* read the file for this model: its columns, their kinds, its missing markers
                                and its sequence column. Targets may be absent if it has inputs; `inputs` and
                                `targets` rebind, in order */
+    int optional;           /* 1: a file without rows, such as an empty shard, gives NULL and no error */
 } nnt_load_options;
 
 typedef struct nnt_data_info {

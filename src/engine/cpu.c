@@ -67,6 +67,7 @@ static void nnti_cpu_cut_blocks(nnti_cpu_state *state) {
 /* Runs of a fixed length, through a copy, become vector instructions at -O2. */
 static void nnti_take_doubles(nnti_real *to, const double *from, size_t count) {
     size_t i = 0;
+    if (sizeof *to == sizeof *from) memcpy(to, from, (i = count) * sizeof *to);
     for (; i + 4 <= count; i += 4) {
         const nnti_real run[4] = {(nnti_real)from[i], (nnti_real)from[i + 1], (nnti_real)from[i + 2],
                                   (nnti_real)from[i + 3]};
@@ -77,6 +78,7 @@ static void nnti_take_doubles(nnti_real *to, const double *from, size_t count) {
 
 static void nnti_give_doubles(double *to, const nnti_real *from, size_t count) {
     size_t i = 0;
+    if (sizeof *to == sizeof *from) memcpy(to, from, (i = count) * sizeof *to);
     for (; i + 4 <= count; i += 4) {
         const double run[4] = {(double)from[i], (double)from[i + 1], (double)from[i + 2], (double)from[i + 3]};
         memcpy(to + i, run, sizeof run);

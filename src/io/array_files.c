@@ -86,7 +86,7 @@ static void nnti_read_array(nnti_reading *reading, const nnti_array_file *file, 
     nnti_source *source = &reading->source;
     size_t rows = file->dimensions ? file->shape[0] : 0, width = 1;
     for (size_t d = 1; d < file->dimensions; d++) width = nnti_mul(width, file->shape[d]);
-    if (!rows || !width) nnti_fail(err, NNT_ERROR_DATA, "%s holds no rows of data", source->name);
+    if (!rows || !width) nnti_fail_rowless(reading, "holds no rows of data", err);
     if (reading->options.skip)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "--skip passes over lines of text, and %s is an %s file", source->name,
                   file->format);

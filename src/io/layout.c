@@ -416,7 +416,7 @@ static void nnti_place_header(const nnti_overview *s, nnti_table_layout *layout)
     }
 }
 
-NNTI_FN nnt_status nnti_find_layout(const nnti_reading *reading, nnti_sample *sample, nnti_table_layout *layout,
+NNTI_FN nnt_status nnti_find_layout(nnti_reading *reading, nnti_sample *sample, nnti_table_layout *layout,
                                     nnt_error *err) {
     memset(layout, 0, sizeof *layout);
     for (size_t r = 0; r < sample->count && !sample->usual; r++)
@@ -424,8 +424,10 @@ NNTI_FN nnt_status nnti_find_layout(const nnti_reading *reading, nnti_sample *sa
             nnti_fail(err, NNT_ERROR_FORMAT, "%s, line %zu: a quote opens and is not closed", reading->source.name,
                       sample->records[r].line);
     if (!sample->usual)
-        return nnti_fail(err, NNT_ERROR_DATA, "%s holds no rows of data%s", reading->source.name,
-                         reading->options.skip ? " after the lines that --skip passes over" : "");
+        return nnti_fail_rowless(reading,
+                                 reading->options.skip ? "holds no rows of data after the lines that --skip passes over"
+                                                       : "holds no rows of data",
+                                 err);
     nnti_overview overview = {reading, sample, NNTI_NEW(char, sample->usual, err), 0, 0, err};
     if (!overview.typed) return err->status;
     nnti_find_typed_columns(&overview);

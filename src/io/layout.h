@@ -38,7 +38,7 @@ typedef struct nnti_table_layout {
     const char *doubt;  /* a note on the choice of header, or NULL */
 } nnti_table_layout;
 
-NNTI_FN nnt_status nnti_find_layout(const nnti_reading *reading, nnti_sample *sample, nnti_table_layout *layout,
+NNTI_FN nnt_status nnti_find_layout(nnti_reading *reading, nnti_sample *sample, nnti_table_layout *layout,
                                     nnt_error *err);
 
 #endif

@@ -133,7 +133,7 @@ static void nnti_refuse_other_formats(const nnti_source *source, nnt_error *err)
 
 static void nnti_read_any(nnti_reading *reading, nnt_error *err) {
     nnti_source *source = &reading->source;
-    if (!nnti_source_fill(source, 1, err)) nnti_fail(err, NNT_ERROR_DATA, "%s is empty", source->name);
+    if (!nnti_source_fill(source, 1, err)) nnti_fail_rowless(reading, "is empty", err);
     if (!err->status && !nnti_read_idx(reading, err) && !nnti_read_npy(reading, err)) {
         nnti_source_start_text(source, err);
         nnti_skip_lines(source, reading->options.skip, err);
@@ -311,7 +311,9 @@ static nnt_data *nnti_load_data(const nnti_source *source, const nnt_load_option
     if (!err->status) nnti_settle_data(&reading, err);
     nnt_data_free(labels);
     nnti_names_free(&markers);
-    return nnti_reading_end(&reading, err);
+    nnt_data *data = nnti_reading_end(&reading, err);
+    if (reading.rowless && reading.options.optional > 0) memset(err, 0, sizeof *err);
+    return data;
 }
 
 #ifndef NNTRAIN_NO_STDIO

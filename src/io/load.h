@@ -32,7 +32,13 @@ typedef struct nnti_reading {
     nnti_date_column dates[NNTI_MOST_DATE_COLUMNS];
     size_t date_count;
     size_t blank_lines; /* between the rows */
+    int rowless;        /* the error is that the file has no rows */
 } nnti_reading;
+
+NNTI_INLINE nnt_status nnti_fail_rowless(nnti_reading *reading, const char *words, nnt_error *err) {
+    reading->rowless = !err->status;
+    return nnti_fail(err, NNT_ERROR_DATA, "%s %s", reading->source.name, words);
+}
 
 /* A reader calls these in turn, naming the file's columns between the two. It then adds the rows, filling only
  * the file's own columns, with finite values or NaN, and sets the format. */

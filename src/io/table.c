@@ -186,8 +186,8 @@ NNTI_FN void nnti_read_table(nnti_reading *reading, nnt_error *err) {
     nnti_sample_free(&sample);
     if (!err->status) nnti_read_rows(&table, err);
     if (!err->status && !reading->data->info.rows)
-        nnti_fail(err, NNT_ERROR_DATA, "%s holds %sno rows of data", reading->source.name,
-                  reading->data->named ? "a header, but " : "");
+        nnti_fail_rowless(reading,
+                          reading->data->named ? "holds a header, but no rows of data" : "holds no rows of data", err);
     for (size_t c = 0; c < table.width && !table.mark; c++)
         if (table.columns[c].expected == NNT_KIND_NUMBER) table.mark = table.columns[c].mark;
     for (size_t c = 0; c < table.width; c++) {

@@ -43,6 +43,14 @@ static nnti_loss nnti_own_gradient(nnti_learner *learner, size_t index) {
     return learner->ops->gradient(learner->state, rows, &learner->err);
 }
 
+/* The norm is at hand, and shows any difference beyond rounding. To read the weights for the rest would cost a small
+ * net a fifth as much as its message, so that is done only now and then. */
+static uint64_t nnti_weights_print(nnti_learner *learner, double norm) {
+    if (learner->epoch % 16) return nnti_bits(norm) * UINT64_C(0x9e3779b97f4a7c15);
+    learner->ops->read(learner->state, NNTI_WEIGHTS, learner->ahead.message, &learner->err);
+    return nnti_fingerprint(0, learner->ahead.message, learner->net.weight_count * sizeof(double));
+}
+
 static void nnti_write_message(nnti_learner *learner, size_t index) {
     const size_t n = learner->net.weight_count;
     double *message = learner->ahead.message;
@@ -52,9 +60,9 @@ static void nnti_write_message(nnti_learner *learner, size_t index) {
         const nnti_rows validation = {NULL, learner->own_validation};
         if (nnti_span_count(validation.span))
             tag.validation = learner->ops->loss(learner->state, validation, &learner->err);
-        if (!nnti_is_finite(learner->ops->norm(learner->state, NNTI_WEIGHTS, &learner->err))) word |= NNTI_OVERFLOWED;
-        learner->ops->read(learner->state, NNTI_WEIGHTS, message, &learner->err);
-        word |= nnti_fingerprint(0, message, n * sizeof *message) >> 20 << NNTI_PRINT_SHIFT;
+        const double norm = learner->ops->norm(learner->state, NNTI_WEIGHTS, &learner->err);
+        word |=
+            (nnti_is_finite(norm) ? 0U : NNTI_OVERFLOWED) | nnti_weights_print(learner, norm) >> 20 << NNTI_PRINT_SHIFT;
     }
     tag.train = nnti_own_gradient(learner, index);
     learner->ops->read(learner->state, NNTI_GRADIENT, message, &learner->err);

@@ -90,9 +90,9 @@ static nnt_model *nnti_committee_model(const nnt_trainer *t, const nnti_committe
         nnti_net_copy(&member->net, &learner->net, err);
         member->weights = NNTI_NEW(double, learner->net.weight_count, err);
         if (nnti_trains_here(t, learner)) learner->ops->read(learner->state, learner->best, member->weights, err);
-        if (t->by_nets)
-            nnti_group_broadcast(t->group, member->weights, learner->net.weight_count * sizeof(double), learner->owner,
-                                 err);
+        const size_t size = learner->net.weight_count * sizeof(double);
+        if (t->by_nets) nnti_group_broadcast(t->group, member->weights, size, learner->owner, err);
+        else nnti_group_concur(t->group, member->weights, size, err);
     }
     if (!err->status) nnti_model_finish(model, t->train.isa, err);
     return model;
@@ -169,8 +169,10 @@ NNT_API nnt_model *nnt_trainer_model(nnt_trainer *trainer, nnt_error *err) {
     nnti_given(trainer, "trainer", err);
     if (!trainer) return NULL;
     if (trainer->group && !err->status) *err = trainer->failure; /* which may have left the ranks' nets unlike */
-    nnt_model *model = nnti_group_meet(trainer->group, 0, err) ? nnti_trainer_result(trainer, err) : NULL;
+    const int begun = nnti_group_meet(trainer->group, 0, err);
+    nnt_model *model = begun ? nnti_trainer_result(trainer, err) : NULL;
     if (!nnti_group_leave(trainer->group, err)) return model;
+    if (begun && trainer->group) trainer->failure = *err;
     nnt_model_free(model);
     return NULL;
 }

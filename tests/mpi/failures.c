@@ -135,6 +135,7 @@ static void any_failed_allocation_on_one_rank_fails_all_and_leaks_nothing(void) 
 static const nnti_engine_ops *sound;
 static long operations_left;
 static const char *device_name;
+static double flaw = 1; /* the factor on its damping and its Q */
 
 static nnt_error *wear(nnt_error *err) {
     if (--operations_left == 0) nnti_fail(err, NNT_ERROR_UNSUPPORTED, "the device was lost");
@@ -156,12 +157,13 @@ static double frail_linearise(nnti_state *s, nnti_rows rows, int precise, double
 }
 
 static int frail_solve(nnti_state *s, double shift, const double *extra, double *step, nnt_error *err) {
-    return sound->solve(s, shift, extra, step, wear(err));
+    return sound->solve(s, shift * flaw, extra, step, wear(err));
 }
 
 static nnti_loss frail_filter(nnti_state *s, nnti_rows rows, size_t offset, const double q[2], long *resets,
                               nnt_error *err) {
-    return sound->filter(s, rows, offset, q, resets, wear(err));
+    const double flawed[2] = {q[0] * flaw, q[1] * flaw};
+    return sound->filter(s, rows, offset, flawed, resets, wear(err));
 }
 
 static nnti_engine *open_frail(nnt_device *device, const nnti_workload *workload, nnt_error *err) {
@@ -209,6 +211,30 @@ static void a_device_that_fails_at_any_operation_fails_all(void) {
     device_name = rank == 1 ? "other" : "frail";
     nnt_model_free(fit_with(data, "algorithm=lm epochs=1", extra, &err));
     if (ranks > 1) check_failure(&err, 1, NNT_ERROR_ARGUMENT, "it trains on other, and rank 0 on frail");
+    nnt_data_free(data);
+}
+
+/* A negative damping makes rank 1's factorisation fail where the others' succeeds. */
+static void a_device_that_computes_otherwise_follows_rank_0(void) {
+    static const char *const settings[] = {"algorithm=lm hidden=2 epochs=9 decay=auto",
+                                           "algorithm=lm hidden=2 epochs=4", "algorithm=ekf hidden=2 epochs=3"};
+    nnt_device device = {.open = open_frail};
+    const nnt_train_options extra = {.group = world, .device = &device};
+    nnt_error err = {0};
+    nnt_data *data = surface_data(60, 2, &err);
+    device_name = "frail";
+    for (size_t i = 0; i < NNTI_COUNT(settings); i++) {
+        nnt_model *wanted = fit_with(data, settings[i], extra, &err);
+        flaw = rank != 1 ? 1 : i == 1 ? -100 : 1.01;
+        nnt_model *model = fit_with(data, settings[i], extra, &err);
+        flaw = 1;
+        if (CHECK_OK(&err)) {
+            CHECK(same_model_on_all_ranks(model) && (report_of(model)->restores > 0) == (ranks > 1));
+            CHECK(i == 2 || same_file(model, wanted));
+        }
+        nnt_model_free(model);
+        nnt_model_free(wanted);
+    }
     nnt_data_free(data);
 }
 
@@ -275,6 +301,7 @@ void test_failures(void) {
     RUN(an_error_that_all_have_names_no_rank);
     RUN(any_failed_allocation_on_one_rank_fails_all_and_leaks_nothing);
     RUN(a_device_that_fails_at_any_operation_fails_all);
+    RUN(a_device_that_computes_otherwise_follows_rank_0);
     RUN(a_callback_on_one_rank_stops_all_within_an_epoch);
     RUN(a_time_limit_on_one_rank_stops_all);
 }

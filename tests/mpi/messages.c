@@ -140,6 +140,32 @@ static void sums_that_differ_by_rank_are_mended(void) {
     nnt_data_free(all);
 }
 
+/* Too slight for the norm to show: the bits of all the weights find it, or else those of the model. */
+static void a_difference_in_the_last_bits_is_mended_too(void) {
+    nnt_error err = {0};
+    nnt_data *all = surface_data(100, 4, &err);
+    for (long epochs = 2; epochs <= 20; epochs += 18) {
+        nnt_trainer *t =
+            start_with(all, "algorithm=batch hidden=40 validation=0", (nnt_train_options){.group = world}, &err);
+        double weights[161];
+        nnt_trainer_run(t, 2, &err);
+        REQUIRE(CHECK_OK(&err));
+        const nnti_learner *learner = t->running[0];
+        learner->ops->read(learner->state, NNTI_WEIGHTS, weights, &err);
+        size_t least = 0;
+        for (size_t i = 0; i < NNTI_COUNT(weights); i++) least = fabs(weights[i]) < fabs(weights[least]) ? i : least;
+        weights[least] += rank == 1 ? 1e-15 : 0;
+        learner->ops->write(learner->state, NNTI_WEIGHTS, weights, &err);
+        nnt_trainer_run(t, epochs, &err);
+        nnt_model *model = nnt_trainer_model(t, &err);
+        if (CHECK_OK(&err))
+            CHECK(same_model_on_all_ranks(model) && (epochs < 16 || report_of(model)->restores == (ranks > 1)));
+        nnt_model_free(model);
+        nnt_trainer_free(t);
+    }
+    nnt_data_free(all);
+}
+
 static int dawdle(const nnt_progress *progress, void *user) {
     for (const double end = MPI_Wtime() + 0.05; MPI_Wtime() < end;) continue;
     return go_on(progress, user);
@@ -183,6 +209,7 @@ void test_messages(void) {
     RUN(rows_from_one_rank_are_dealt_evenly_and_shards_stay_put);
     RUN(messages_past_the_limit_are_split);
     RUN(sums_that_differ_by_rank_are_mended);
+    RUN(a_difference_in_the_last_bits_is_mended_too);
     RUN(waiting_for_a_slow_rank_counts_as_communicating);
     RUN(the_ranks_of_a_host_share_its_processors);
 }

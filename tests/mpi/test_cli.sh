@@ -31,6 +31,12 @@ several_files() {
     volumes 20 2 | awk -F, -v OFS=, '{ print $2, $1, $3 }' >b.csv
     { volumes 90 3 && echo 2,NA,; } | tr ,. ';,' >c.csv
     for ranks in 2 4; do as_serial $ranks a.csv b.csv c.csv --target volume --algorithm lm --hidden 4 --epochs 4; done
+    head -n 1 a.csv >header.csv
+    : >nothing.csv
+    as_serial 3 header.csv a.csv nothing.csv --algorithm rprop --epochs 5
+    has err "nothing.csv holds no rows of data, and is left out"
+    on 2 1 train header.csv nothing.csv
+    has err "nntrain: none of the files holds a row of data"
     as_serial 2 a.csv b.csv c.csv --target volume --net narx --hidden 3 --algorithm rprop --epochs 5
 
     fruit 60 1 | grep -v plum >d.csv
