@@ -61,12 +61,12 @@ static void nnti_write_message(nnti_learner *learner, size_t index) {
         if (nnti_span_count(validation.span))
             tag.validation = learner->ops->loss(learner->state, validation, &learner->err);
         const double norm = learner->ops->norm(learner->state, NNTI_WEIGHTS, &learner->err);
-        word |=
-            (nnti_is_finite(norm) ? 0U : NNTI_OVERFLOWED) | nnti_weights_print(learner, norm) >> 20 << NNTI_PRINT_SHIFT;
+        if (!nnti_is_finite(norm)) word |= NNTI_OVERFLOWED;
+        word |= nnti_weights_print(learner, norm) >> 20 << NNTI_PRINT_SHIFT;
     }
     tag.train = nnti_own_gradient(learner, index);
     learner->ops->read(learner->state, NNTI_GRADIENT, message, &learner->err);
-    tag.word = (double)(int64_t)(word | (learner->err.status ? NNTI_FAILED : 0));
+    tag.word = (double)(int64_t)(learner->err.status ? word | NNTI_FAILED : word);
     memset(message + n, 0, (size_t)learner->group->size * sizeof tag);
     memcpy((char *)(message + n) + (size_t)learner->group->rank * sizeof tag, &tag, sizeof tag);
 }
