@@ -1146,7 +1146,8 @@ NNTI_FN size_t nnti_group_gather(nnt_group *group, void *items, size_t count, si
 NNTI_FN void *nnti_group_collect(nnt_group *group, const void *items, size_t *count, size_t size, nnt_error *err) {
     void *all = nnti_alloc_unset(group ? nnti_group_line_up(group, *count, size, err) : *count, size, err);
     if (all && *count) memcpy(all, items, *count * size);
-    *count = nnti_group_gather(group, all, *count, size, err);
+    if (!all) nnti_group_meet(group, 0, err);
+    *count = all ? nnti_group_gather(group, all, *count, size, err) : 0;
     if (!err->status) return all;
     nnti_free(all);
     return NULL;
@@ -18426,7 +18427,7 @@ NNTI_FN void nnti_share_news(nnt_trainer *t, nnt_error *err);
 NNTI_FN long nnti_come_together(nnt_trainer *t, long done, nnt_error *err);
 
 NNTI_INLINE int nnti_trains_here(const nnt_trainer *t, const nnti_learner *learner) {
-    return !t->by_nets || learner->owner == t->group->rank;
+    return !t->by_nets || learner->owner == nnti_group_rank(t->group);
 }
 
 NNTI_INLINE double nnti_group_seconds(const nnt_trainer *t) { return t->group ? t->group->seconds : 0; }

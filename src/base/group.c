@@ -114,7 +114,8 @@ NNTI_FN size_t nnti_group_gather(nnt_group *group, void *items, size_t count, si
 NNTI_FN void *nnti_group_collect(nnt_group *group, const void *items, size_t *count, size_t size, nnt_error *err) {
     void *all = nnti_alloc_unset(group ? nnti_group_line_up(group, *count, size, err) : *count, size, err);
     if (all && *count) memcpy(all, items, *count * size);
-    *count = nnti_group_gather(group, all, *count, size, err);
+    if (!all) nnti_group_meet(group, 0, err);
+    *count = all ? nnti_group_gather(group, all, *count, size, err) : 0;
     if (!err->status) return all;
     nnti_free(all);
     return NULL;

@@ -81,7 +81,7 @@ NNTI_FN void nnti_share_news(nnt_trainer *t, nnt_error *err);
 NNTI_FN long nnti_come_together(nnt_trainer *t, long done, nnt_error *err);
 
 NNTI_INLINE int nnti_trains_here(const nnt_trainer *t, const nnti_learner *learner) {
-    return !t->by_nets || learner->owner == t->group->rank;
+    return !t->by_nets || learner->owner == nnti_group_rank(t->group);
 }
 
 NNTI_INLINE double nnti_group_seconds(const nnt_trainer *t) { return t->group ? t->group->seconds : 0; }
