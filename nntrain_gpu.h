@@ -140,22 +140,27 @@ typedef struct nnti_gpu_rule {
     int method;
 } nnti_gpu_rule;
 
+enum { NNTI_STREAM_ITEMS = 256 }; /* the most in a group */
+
 /* At time t, stream i is in row (offset + i stride + t) % wrap, and counts while i length + t < all. It is primed from
  * time `first` to 0. Its frames lie in a ring of `keep`, a power of two. */
 typedef struct nnti_gpu_time {
     int now, first, offset, stride, wrap, length, all;
     int warmup, horizon, window; /* the horizon is -1 for a free run */
-    int keep, frame;
+    int keep, ring;              /* a group works on the latest `ring` of them */
+    int frame, trail;            /* their sizes */
+    int looped;                  /* the outputs are fed back */
 } nnti_gpu_time;
 
-/* P is blocks of `side` squared, n weights in all. A row of H is followed by its innovation, its variance and two
- * spare numbers. A row of the system holds S, from column `x` on X, and then e. */
-enum { NNTI_P_STRIP = 64 };
+/* A row of H is followed by its innovation, its variance, and the parts of that which each slice of its weights gives.
+ */
+enum { NNTI_P_STRIP = 64, NNTI_SLICES = 10, NNTI_H_TAIL = 2 + NNTI_SLICES };
 
+/* P is blocks of `side` squared, n weights in all. A row of the system holds S, from column `x` on X, and then e. */
 typedef struct nnti_gpu_kalman {
     nnti_real r, restart, q, fall; /* Q is q e^(fall t) for each stream */
     int m, n, side, x, ld;
-    int streams;
+    int streams, slices;
 } nnti_gpu_kalman;
 
 typedef struct nnti_gpu_call {
@@ -223,13 +228,16 @@ typedef struct nnti_gpu_side {
     int first, units, length;
 } nnti_gpu_side;
 
+enum { NNTI_PAIRED_RUN = 512 }; /* of patterns that a group pairs */
+
 /* A block of J'J, between the weights x and the weights y. */
 typedef struct nnti_gpu_meeting {
     nnti_gpu_net net;
     nnti_gpu_side x, y;
     int deltas, sources; /* their pairs */
     int n, parts, ld;    /* patterns; partial sums; the total's rows */
-    int plain;           /* the partial sums are the block itself */
+    int packed;          /* where its sums lie among those of all blocks */
+    int square;          /* its partial sums are a whole square, of which the upper triangle counts */
 } nnti_gpu_meeting;
 
 #endif
@@ -301,6 +309,7 @@ struct nnti_driver {
     size_t room;          /* bytes of local memory */
     double largest;       /* bytes in one buffer */
     size_t lanes;         /* floats in a CPU's vector */
+    int quick_doubles;    /* large products take no longer in double */
     int one_queue;        /* the caller's */
 };
 
@@ -349,12 +358,12 @@ typedef enum nnti_program {
     X(tally, PASSES, 2, call) X(add_parts, PASSES, 2, call) X(squares, PASSES, 2, call) X(update, PASSES, 6, call) \
     X(online_forward, PASSES, 8, call) X(online_score, PASSES, 7, call) X(online_backward, PASSES, 5, call) \
     X(small_net, SMALL, 8, call) \
-    X(pair_up, SYSTEM, 4, meeting) X(spell_out, SYSTEM, 4, meeting) X(collect, SYSTEM, 3, meeting) \
-    X(summarise, SYSTEM, 2, triangle) X(pack, SYSTEM, 2, triangle) X(damp, SYSTEM, 3, triangle) \
+    X(pair_up, SYSTEM, 4, meeting) X(spell_out, SYSTEM, 4, meeting) X(add_up, SYSTEM, 2, meeting) \
+    X(summarise, SYSTEM, 2, triangle) X(unpack, SYSTEM, 3, meeting) X(damp, SYSTEM, 3, triangle) \
     X(identity, SYSTEM, 1, triangle) X(add_squares, SYSTEM, 2, triangle) \
     X(gram, SYSTEM, 4, call) X(push, SYSTEM, 5, call) X(pull, SYSTEM, 5, call) \
     X(follow, STREAMS, 7, call) X(backpropagate, STREAMS, 9, call) X(tangents, TANGENTS, 6, call) \
-    X(measure, KALMAN, 10, call) X(pass_over_p, KALMAN, 5, call) X(add_strips, KALMAN, 4, call) X(age, KALMAN, 2, call) \
+    X(measure, KALMAN, 10, call) X(pass_over_p, KALMAN, 5, call) X(add_strips, KALMAN, 2, call) X(age, KALMAN, 2, call) \
     X(assemble, KALMAN, 4, call) X(invert, KALMAN, 4, triangle) X(correct, KALMAN, 6, call) \
     X(factor, ALGEBRA, 2, triangle) X(substitute, ALGEBRA, 2, triangle) X(product, PRODUCT, 4, product)
 /* clang-format on */
@@ -377,8 +386,16 @@ typedef struct nnti_tiling {
 NNTI_FN nnti_tiling nnti_tiling_at(size_t index);
 NNTI_FN int nnti_tiling_fits(const nnti_driver *driver, size_t index, int precise);
 
-/* A program's whole text. A precise one has its products and factors in double. */
-NNTI_FN char *nnti_program_source(size_t program, int precise, int doubles, nnt_error *err);
+/* A program has a second variant. For those of streams it works in local memory, and that of small nets always does.
+ * For the others it has its products and factors in double. */
+enum { NNTI_NEAR = 1, NNTI_PRECISE = 1 };
+
+NNTI_INLINE int nnti_may_be_near(size_t program) {
+    return program == NNTI_SMALL || program == NNTI_STREAMS || program == NNTI_KALMAN;
+}
+
+/* Its whole text. */
+NNTI_FN char *nnti_program_source(size_t program, int variant, int doubles, nnt_error *err);
 
 NNTI_INLINE size_t nnti_wide_size(int precise) { return precise ? sizeof(double) : sizeof(nnti_real); }
 
@@ -443,7 +460,7 @@ typedef struct nnti_lane {
     const nnti_driver_ops *ops;
     nnti_queue *queue;
     nnt_error *err;
-    int precise; /* which of the programs launches take */
+    int precise, near_streams; /* which of the programs' variants launches take */
     void *kernels[NNTI_KERNELS][2];
     size_t items[NNTI_KERNELS][2];
     nnti_room rooms[NNTI_SCRATCHES];
@@ -465,7 +482,7 @@ NNTI_FN void nnti_lane_open(nnti_lane *lane, nnti_lease *lease, nnt_error *err);
 NNTI_FN void nnti_lane_close(nnti_lane *lane);
 
 /* Not while lanes run side by side. A room only grows, and then loses its contents; `what` is for the error. */
-NNTI_FN void nnti_lane_need(nnti_lane *lane, size_t program, int precise);
+NNTI_FN void nnti_lane_need(nnti_lane *lane, size_t program, int variant);
 NNTI_FN void nnti_lane_reserve(nnti_lane *lane, nnti_room *room, size_t count, size_t size, const char *what);
 NNTI_FN void nnti_lane_reserve_zeros(nnti_lane *lane, nnti_room *room, size_t count, size_t size, const char *what);
 NNTI_FN void nnti_lease_release(nnti_lease *lease, nnti_room *room);
@@ -550,8 +567,11 @@ enum {
 
 typedef enum nnti_gpu_form { NNTI_PAIRED, NNTI_SPELLED_OUT, NNTI_DUAL, NNTI_SIMULATED } nnti_gpu_form;
 
+#define NNTI_MATRIX_NAME "Levenberg-Marquardt's matrix, which --algorithm adam does without,"
+
 typedef struct nnti_gpu_system {
     nnti_gpu_form form;
+    size_t packed;          /* numbers in the sums of all meetings */
     size_t order, ld, tile; /* the tile is of patterns, or of time steps */
     int precise, held;
     double shift;
@@ -583,11 +603,12 @@ typedef struct nnti_gpu_state {
     nnti_room holdings[NNTI_HOLDINGS];
     nnti_gpu_system system;
     nnti_gpu_pass windows; /* between calls of `window` */
+    int near_streams;      /* a stream works in local memory, of so many bytes */
     int fused_filter;      /* one kernel makes the pass over P, and not matrix products */
     int resets;            /* of P, that have been reported */
 } nnti_gpu_state;
 
-NNTI_INLINE void *nnti_holding(const nnti_gpu_state *state, int which) { return state->holdings[which].buffer; }
+NNTI_INLINE void *nnti_buffer_of(const nnti_gpu_state *state, int which) { return state->holdings[which].buffer; }
 
 NNTI_INLINE void nnti_gpu_reserve(nnti_gpu_state *state, nnti_scratch scratch, size_t count, size_t size,
                                   const char *what) {
@@ -598,11 +619,17 @@ NNTI_INLINE nnti_gpu_settings nnti_settings_of(const nnti_gpu_state *state) {
     return state->call.net.weights == state->gpu->tuned_weights ? state->gpu->tuned : state->gpu->settings;
 }
 
+/* The bytes of local memory that hold a net's weights and the head of its table. */
+NNTI_INLINE size_t nnti_near_net_size(const nnti_gpu_net *net) {
+    return (size_t)net->taps * sizeof(int) + (size_t)net->weights * sizeof(nnti_real);
+}
+
 /* Every operation starts here. */
 NNTI_INLINE nnti_gpu_state *nnti_gpu_enter(nnti_state *base, nnt_error *err) {
     nnti_gpu_state *state = (nnti_gpu_state *)base;
     state->lane->err = err;
     state->lane->precise = 0;
+    state->lane->near_streams = state->near_streams;
     return state;
 }
 
@@ -1574,7 +1601,7 @@ NNTI_FN void nnti_lane_factor(nnti_lane *lane, nnti_gpu_triangle t, void *u, voi
         p.lda = p.ldb = p.ldc = t.ld;
         p.a_transposed = p.accumulate = p.upper = 1;
         p.sign = -1;
-        nnti_launch(lane, nnti_k_factor, nnti_groups(lane, 1, 256, (size_t)n * (size_t)(n + 1) * size), &block, failed,
+        nnti_launch(lane, nnti_k_factor, nnti_groups(lane, 1, 256, (size_t)n * (size_t)(n + 3) * size), &block, failed,
                     u);
         nnti_substitute_block(lane, &block, u, u);
         nnti_lane_product(lane, &p, u, u, u, NULL);
@@ -1647,11 +1674,11 @@ NNTI_FN void nnti_lane_close(nnti_lane *lane) {
     memset(lane, 0, sizeof *lane);
 }
 
-NNTI_FN void nnti_lane_need(nnti_lane *lane, size_t program, int precise) {
+NNTI_FN void nnti_lane_need(nnti_lane *lane, size_t program, int variant) {
     nnti_driver *driver = lane->lease->driver;
-    void **built = &lane->lease->device->programs[program][precise];
+    void **built = &lane->lease->device->programs[program][variant];
     if (*built) return;
-    char *source = nnti_program_source(program, precise, driver->info.doubles, lane->err);
+    char *source = nnti_program_source(program, variant, driver->info.doubles, lane->err);
     if (source) *built = lane->ops->build(driver, source, lane->err);
     nnti_free(source);
 }
@@ -1684,16 +1711,16 @@ NNTI_FN void nnti_lane_reserve_zeros(nnti_lane *lane, nnti_room *room, size_t co
 /* Every kernel may use its room for a sum over the group. */
 NNTI_FN void nnti_launch(nnti_lane *lane, size_t kernel, nnti_grid grid, const void *arguments, ...) {
     const nnti_kernel_row row = nnti_kernel_at(kernel);
-    const int precise =
-        lane->precise && (row.program == NNTI_SYSTEM || row.program == NNTI_TANGENTS || row.program >= NNTI_ALGEBRA);
-    void **handle = &lane->kernels[kernel][precise], *buffers[NNTI_MOST_BUFFERS];
-    size_t *most = &lane->items[kernel][precise];
+    const int variant = nnti_may_be_near(row.program) ? row.program == NNTI_SMALL || lane->near_streams
+                                                      : lane->precise && row.program != NNTI_PASSES;
+    void **handle = &lane->kernels[kernel][variant], *buffers[NNTI_MOST_BUFFERS];
+    size_t *most = &lane->items[kernel][variant];
     va_list more;
     va_start(more, arguments);
     for (size_t i = 0; i < row.buffers; i++) buffers[i] = va_arg(more, void *);
     va_end(more);
     if (!*handle)
-        *handle = lane->ops->find(lane->queue, lane->lease->device->programs[row.program][precise], row.name, most,
+        *handle = lane->ops->find(lane->queue, lane->lease->device->programs[row.program][variant], row.name, most,
                                   lane->err);
     if (lane->err->status || !grid.groups) return;
     if (kernel < nnti_k_product) {
@@ -1861,22 +1888,27 @@ static const char *const nnti_shared_text[] = {
 "    int method;\n",
 "} nnti_gpu_rule;\n",
 "\n",
+"enum { NNTI_STREAM_ITEMS = 256 }; /* the most in a group */\n",
+"\n",
 "/* At time t, stream i is in row (offset + i stride + t) % wrap, and counts while i length + t < all. It is primed from\n",
 " * time `first` to 0. Its frames lie in a ring of `keep`, a power of two. */\n",
 "typedef struct nnti_gpu_time {\n",
 "    int now, first, offset, stride, wrap, length, all;\n",
 "    int warmup, horizon, window; /* the horizon is -1 for a free run */\n",
-"    int keep, frame;\n",
+"    int keep, ring;              /* a group works on the latest `ring` of them */\n",
+"    int frame, trail;            /* their sizes */\n",
+"    int looped;                  /* the outputs are fed back */\n",
 "} nnti_gpu_time;\n",
 "\n",
-"/* P is blocks of `side` squared, n weights in all. A row of H is followed by its innovation, its variance and two\n",
-" * spare numbers. A row of the system holds S, from column `x` on X, and then e. */\n",
-"enum { NNTI_P_STRIP = 64 };\n",
+"/* A row of H is followed by its innovation, its variance, and the parts of that which each slice of its weights gives.\n",
+" */\n",
+"enum { NNTI_P_STRIP = 64, NNTI_SLICES = 10, NNTI_H_TAIL = 2 + NNTI_SLICES };\n",
 "\n",
+"/* P is blocks of `side` squared, n weights in all. A row of the system holds S, from column `x` on X, and then e. */\n",
 "typedef struct nnti_gpu_kalman {\n",
 "    nnti_real r, restart, q, fall; /* Q is q e^(fall t) for each stream */\n",
 "    int m, n, side, x, ld;\n",
-"    int streams;\n",
+"    int streams, slices;\n",
 "} nnti_gpu_kalman;\n",
 "\n",
 "typedef struct nnti_gpu_call {\n",
@@ -1944,13 +1976,16 @@ static const char *const nnti_shared_text[] = {
 "    int first, units, length;\n",
 "} nnti_gpu_side;\n",
 "\n",
+"enum { NNTI_PAIRED_RUN = 512 }; /* of patterns that a group pairs */\n",
+"\n",
 "/* A block of J'J, between the weights x and the weights y. */\n",
 "typedef struct nnti_gpu_meeting {\n",
 "    nnti_gpu_net net;\n",
 "    nnti_gpu_side x, y;\n",
 "    int deltas, sources; /* their pairs */\n",
 "    int n, parts, ld;    /* patterns; partial sums; the total's rows */\n",
-"    int plain;           /* the partial sums are the block itself */\n",
+"    int packed;          /* where its sums lie among those of all blocks */\n",
+"    int square;          /* its partial sums are a whole square, of which the upper triangle counts */\n",
 "} nnti_gpu_meeting;\n",
 "\n",
 "#endif\n",
@@ -1959,7 +1994,9 @@ static const char *const nnti_dialect_text[] = {
 "/* The words in which OpenCL C and CUDA C differ, and what every kernel shares.\n",
 " *\n",
 " * A kernel is right with any number of work-items in a group and of groups. Each gets its arguments as one struct, and\n",
-" * `room`, which is all its local memory. The host defines the types, and SPACE, where a program's tiles lie. */\n",
+" * `room`, which is all its local memory. The host defines the types, and NEAR, which puts a net and its values there.\n",
+" *\n",
+" * Unroll only by powers of two: with other factors NVIDIA's compilers of CUDA 13.0 drop the loop's remainder. */\n",
 "#if defined(__OPENCL_VERSION__)\n",
 "#if NNTI_DOUBLES\n",
 "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n",
@@ -1967,6 +2004,7 @@ static const char *const nnti_dialect_text[] = {
 "#define KERNEL __kernel void\n",
 "#define FUNCTION static inline\n",
 "#define GLOBAL __global\n",
+"#define RESTRICT restrict\n",
 "#define LOCAL __local\n",
 "#define ITEM ((int)get_local_id(0))\n",
 "#define ITEMS ((int)get_local_size(0))\n",
@@ -1978,6 +2016,7 @@ static const char *const nnti_dialect_text[] = {
 "#define KERNEL extern \"C\" __global__ void\n",
 "#define FUNCTION static __device__ __forceinline__\n",
 "#define GLOBAL\n",
+"#define RESTRICT __restrict__\n",
 "#define LOCAL\n",
 "#define ITEM ((int)threadIdx.x)\n",
 "#define ITEMS ((int)blockDim.x)\n",
@@ -1985,6 +2024,12 @@ static const char *const nnti_dialect_text[] = {
 "#define GROUPS ((int)gridDim.x)\n",
 "#define BARRIER __syncthreads()\n",
 "#define WITH(arguments) const arguments\n",
+"#endif\n",
+"\n",
+"#if NEAR\n",
+"#define SPACE LOCAL\n",
+"#else\n",
+"#define SPACE GLOBAL\n",
 "#endif\n",
 "\n",
 "typedef NNTI_REAL nnti_real;\n",
@@ -1995,6 +2040,10 @@ static const char *const nnti_dialect_text[] = {
 "typedef struct __attribute__((aligned(16))) quad {\n",
 "    real x, y, z, w;\n",
 "} quad;\n",
+"\n",
+"typedef struct __attribute__((aligned(16))) wide_quad {\n",
+"    wide x, y, z, w;\n",
+"} wide_quad;\n",
 "\n",
 "#if !defined(__OPENCL_VERSION__)\n",
 "extern __shared__ quad room[];\n",
@@ -2011,6 +2060,16 @@ static const char *const nnti_dialect_text[] = {
 "\n",
 "#define R(x) ((real)(x))\n",
 "#define ABSENT R(1e37)\n",
+"\n",
+"FUNCTION quad quad_plus(quad sum, real factor, quad x) {\n",
+"    sum.x += factor * x.x;\n",
+"    sum.y += factor * x.y;\n",
+"    sum.z += factor * x.z;\n",
+"    sum.w += factor * x.w;\n",
+"    return sum;\n",
+"}\n",
+"\n",
+"FUNCTION real plus_dot(real sum, quad x, quad y) { return sum + x.x * y.x + x.y * y.y + x.z * y.z + x.w * y.w; }\n",
 "\n",
 "/* As in the public enums, and nnti_method. */\n",
 "enum { LINEAR = 1, TANH, LOGISTIC, BIPOLAR, RELU, LEAKY_RELU, SOFTPLUS, SOFTMAX };\n",
@@ -2066,11 +2125,23 @@ static const char *const nnti_net_text[] = {
 "/* What the kernels that run a net share: its tables, the losses and the rules. kernels.h has the equations. */\n",
 "\n",
 "typedef GLOBAL const int *table;\n",
+"typedef SPACE const int *head; /* the table up to its taps */\n",
 "\n",
-"FUNCTION nnti_gpu_layer layer_of(table net, int l) { return ((GLOBAL const nnti_gpu_layer *)net)[l]; }\n",
+"FUNCTION nnti_gpu_layer layer_of(head net, int l) { return ((SPACE const nnti_gpu_layer *)net)[l]; }\n",
 "\n",
-"FUNCTION nnti_gpu_link link_of(table net, const nnti_gpu_net *shape, int k) {\n",
-"    return ((GLOBAL const nnti_gpu_link *)(net + shape->links))[k];\n",
+"FUNCTION nnti_gpu_link link_of(head net, const nnti_gpu_net *shape, int k) {\n",
+"    return ((SPACE const nnti_gpu_link *)(net + shape->links))[k];\n",
+"}\n",
+"\n",
+"/* Copies the head to `copy`, and the weights after it, whose place it returns. */\n",
+"FUNCTION LOCAL real *bring_net(table net, GLOBAL const real *w, const nnti_gpu_net *shape, LOCAL int *copy) {\n",
+"    LOCAL quad *quads = (LOCAL quad *)(copy + shape->taps);\n",
+"    const int whole = shape->weights / 4;\n",
+"    SHARE(i, shape->taps) copy[i] = net[i];\n",
+"#pragma unroll 4\n",
+"    SHARE(i, whole) quads[i] = ((GLOBAL const quad *)w)[i];\n",
+"    SHARE(i, shape->weights % 4)((LOCAL real *)quads)[4 * whole + i] = w[4 * whole + i];\n",
+"    return (LOCAL real *)quads;\n",
 "}\n",
 "\n",
 "FUNCTION nnti_gpu_tap tap_of(table net, const nnti_gpu_net *shape, int weight) {\n",
@@ -2095,53 +2166,65 @@ static const char *const nnti_net_text[] = {
 "    return loss;\n",
 "}\n",
 "\n",
-"FUNCTION void add_loss(GLOBAL nnti_gpu_loss *to, real minimised, real shown) {\n",
-"    to->minimised = plus(to->minimised, minimised);\n",
-"    to->shown = plus(to->shown, shown);\n",
+"FUNCTION nnti_gpu_loss add_loss(nnti_gpu_loss loss, real minimised, real shown) {\n",
+"    loss.minimised = plus(loss.minimised, minimised);\n",
+"    loss.shown = plus(loss.shown, shown);\n",
+"    return loss;\n",
 "}\n",
 "\n",
 "/* Adds the work-items' losses to `to`. */\n",
 "FUNCTION void deliver(LOCAL quad *space, GLOBAL nnti_gpu_loss *to, nnti_gpu_loss loss) {\n",
 "    const real minimised = group_sum(space, loss.minimised.high + loss.minimised.low);\n",
 "    const real shown = group_sum(space, loss.shown.high + loss.shown.low);\n",
-"    if (ITEM == 0) add_loss(to, minimised, shown);\n",
+"    if (ITEM == 0) *to = add_loss(*to, minimised, shown);\n",
 "}\n",
 "\n",
-"FUNCTION real softmax_loss(int outputs, SPACE real *y, SPACE real *deltas, SPACE const real *targets, int ld,\n",
-"                           real weight) {\n",
-"    real top = y[0], all = 0, shortfall = 0;\n",
-"    for (int k = 1; k < outputs; k++) top = fmax(top, y[k * ld]);\n",
-"    for (int k = 0; k < outputs; k++) {\n",
-"        const real below = top - y[k * ld];\n",
-"        shortfall += targets[k * ld] < ABSENT \? targets[k * ld] * below : 0;\n",
-"        all += y[k * ld] = exp(-below);\n",
+"/* Softmax's outputs are e^(z - top) / all. */\n",
+"typedef struct scale {\n",
+"    real top, all;\n",
+"} scale;\n",
+"\n",
+"FUNCTION scale scale_of(const nnti_gpu_net *shape, SPACE const real *sums, int ld) {\n",
+"    const int count = shape->activation == SOFTMAX \? shape->outputs : 0;\n",
+"    scale n = {-ABSENT, 0};\n",
+"#pragma unroll 8\n",
+"    for (int k = 0; k < count; k++) n.top = fmax(n.top, sums[k * ld]);\n",
+"#pragma unroll 8\n",
+"    for (int k = 0; k < count; k++) n.all += exp(sums[k * ld] - n.top);\n",
+"    return n;\n",
+"}\n",
+"\n",
+"typedef struct outcome {\n",
+"    real value, delta, loss, shown;\n",
+"} outcome;\n",
+"\n",
+"/* Of output k, with sum z. A class's targets add up to 1, so softmax's loss too is a sum over the outputs. */\n",
+"FUNCTION outcome outcome_of(head net, const nnti_gpu_net *shape, scale n, int k, real z, real target, real weight) {\n",
+"    const int joint = shape->activation == SOFTMAX;\n",
+"    outcome o = {joint \? exp(z - n.top) / n.all : activate(shape->activation, z), 0, 0, 0};\n",
+"    if (weight <= 0 || target >= ABSENT) return o;\n",
+"    const real e = o.value - target, c = e > shape->huber \? shape->huber : e < -shape->huber \? -shape->huber : e;\n",
+"    if (shape->loss == CROSS_ENTROPY) {\n",
+"        o.delta = weight * e;\n",
+"        o.loss = weight * (joint \? target * (log(n.all) + (n.top - z)) : softplus(z) - target * z);\n",
+"    } else {\n",
+"        o.delta = weight * c * slope(shape->activation, o.value);\n",
+"        o.loss = weight * c * (e - c / 2);\n",
 "    }\n",
-"    weight = targets[0] < ABSENT \? weight : 0;\n",
-"    for (int k = 0; k < outputs; k++) {\n",
-"        y[k * ld] /= all;\n",
-"        deltas[k * ld] = weight > 0 \? weight * (y[k * ld] - targets[k * ld]) : 0;\n",
-"    }\n",
-"    return weight > 0 \? weight * (log(all) + shortfall) : 0;\n",
+"    o.shown = o.loss * ((SPACE const real *)(net + shape->factors))[k];\n",
+"    return o;\n",
 "}\n",
 "\n",
 "/* Turns one pattern's output sums, `ld` apart, into values, writes their deltas, and adds their loss. */\n",
-"FUNCTION nnti_gpu_loss pattern_loss(table net, const nnti_gpu_net *shape, SPACE real *y, SPACE real *deltas,\n",
+"FUNCTION nnti_gpu_loss pattern_loss(head net, const nnti_gpu_net *shape, SPACE real *y, SPACE real *deltas,\n",
 "                                    SPACE const real *targets, int ld, real weight, nnti_gpu_loss loss) {\n",
-"    GLOBAL const real *factors = (GLOBAL const real *)(net + shape->factors);\n",
-"    real minimised = 0, shown = 0;\n",
-"    if (shape->activation == SOFTMAX) shown = minimised = softmax_loss(shape->outputs, y, deltas, targets, ld, weight);\n",
-"    for (int k = 0; shape->activation != SOFTMAX && k < shape->outputs; k++) {\n",
-"        const real z = y[k * ld], value = activate(shape->activation, z), t = targets[k * ld], e = value - t;\n",
-"        const int counts = weight > 0 && t < ABSENT, entropy = shape->loss == CROSS_ENTROPY;\n",
-"        const real c = e > shape->huber \? shape->huber : e < -shape->huber \? -shape->huber : e;\n",
-"        const real own = !counts \? 0 : weight * (entropy \? softplus(z) - t * z : c * (e - c / 2));\n",
-"        y[k * ld] = value;\n",
-"        deltas[k * ld] = !counts \? 0 : weight * (entropy \? e : c * slope(shape->activation, value));\n",
-"        minimised += own;\n",
-"        shown += own * factors[k];\n",
+"    const scale n = scale_of(shape, y, ld);\n",
+"    for (int k = 0; k < shape->outputs; k++) {\n",
+"        const outcome o = outcome_of(net, shape, n, k, y[k * ld], targets[k * ld], weight);\n",
+"        y[k * ld] = o.value;\n",
+"        deltas[k * ld] = o.delta;\n",
+"        loss = add_loss(loss, o.loss, o.shown);\n",
 "    }\n",
-"    loss.minimised = plus(loss.minimised, minimised);\n",
-"    loss.shown = plus(loss.shown, shown);\n",
 "    return loss;\n",
 "}\n",
 "\n",
@@ -2174,7 +2257,7 @@ static const char *const nnti_net_text[] = {
 "    return rule->rate * sqrt(-expm1(number * R(-1.0005003335835335e-3))) / first;\n",
 "}\n",
 "\n",
-"FUNCTION void move(const nnti_gpu_rule *rule, real rate, int flags, real gradient, GLOBAL real *w, GLOBAL real *m,\n",
+"FUNCTION void move(const nnti_gpu_rule *rule, real rate, int flags, real gradient, SPACE real *w, GLOBAL real *m,\n",
 "                   GLOBAL real *v) {\n",
 "    const real g = flags & NNTI_TAP_MASKED \? 0 : rule->gain * gradient + (flags \? 0 : rule->decay * *w);\n",
 "    if (rule->method == DESCENT) {\n",
@@ -2341,14 +2424,21 @@ static const char *const nnti_online_text[] = {
 "    }\n",
 "}\n",
 "\n",
-"/* One work-item. */\n",
+"/* One group, in which each work-item has a loss of its own. */\n",
 "KERNEL online_score(table net, GLOBAL nnti_gpu_control *control, GLOBAL const real *store, table list,\n",
-"                    GLOBAL real *values, GLOBAL real *deltas, GLOBAL nnti_gpu_loss *losses, WITH(nnti_gpu_call a)) {\n",
-"    GLOBAL const real *sample = sample_of(store, list, &a.rows, control->step);\n",
-"    GLOBAL real *y = values + pattern_values(&a.net, control->step) + a.net.last;\n",
-"    *losses =\n",
-"        pattern_loss(net, &a.net, y, deltas + a.net.last, sample + a.rows.target, 1, sample[a.rows.weight], *losses);\n",
-"    control->step++;\n",
+"                    GLOBAL const real *values, GLOBAL real *deltas, GLOBAL nnti_gpu_loss *losses,\n",
+"                    WITH(nnti_gpu_call a)) {\n",
+"    const int step = control->step;\n",
+"    GLOBAL const real *sample = sample_of(store, list, &a.rows, step),\n",
+"                      *z = values + pattern_values(&a.net, step) + a.net.last;\n",
+"    const scale n = scale_of(&a.net, z, 1);\n",
+"    SHARE(k, a.net.outputs) {\n",
+"        const outcome o = outcome_of(net, &a.net, n, k, z[k], sample[a.rows.target + k], sample[a.rows.weight]);\n",
+"        deltas[a.net.last + k] = o.delta;\n",
+"        losses[ITEM] = add_loss(losses[ITEM], o.loss, o.shown);\n",
+"    }\n",
+"    BARRIER;\n",
+"    if (ITEM == 0) control->step = step + 1;\n",
 "}\n",
 "\n",
 "/* Here neighbouring work-items take neighbouring neurons, whose outgoing weights lie side by side. */\n",
@@ -2373,16 +2463,8 @@ static const char *const nnti_online_text[] = {
 "}\n",
     NULL};
 static const char *const nnti_small_text[] = {
-"/* A net whose tile fits in local memory: one launch takes any number of patterns through all its layers, and one group\n",
-" * can take a whole epoch of steps. A work-item handles four patterns at once. */\n",
-"\n",
-"FUNCTION quad quad_plus(quad sum, real factor, quad x) {\n",
-"    sum.x += factor * x.x;\n",
-"    sum.y += factor * x.y;\n",
-"    sum.z += factor * x.z;\n",
-"    sum.w += factor * x.w;\n",
-"    return sum;\n",
-"}\n",
+"/* A net that fits in local memory with a tile: one launch takes any number of patterns through all its layers, and one\n",
+" * group can take a whole epoch of steps. A work-item handles four patterns at once. */\n",
 "\n",
 "/* Rows of a tile lie an odd number of quads apart, which spreads them over the banks. */\n",
 "FUNCTION int quads_apart(const nnti_gpu_call *a) { return a->n / 4 | 1; }\n",
@@ -2399,7 +2481,7 @@ static const char *const nnti_small_text[] = {
 "    }\n",
 "}\n",
 "\n",
-"FUNCTION void small_forward(table net, GLOBAL const real *w, LOCAL quad *values, int l, const nnti_gpu_call *a) {\n",
+"FUNCTION void small_forward(head net, LOCAL const real *w, LOCAL quad *values, int l, const nnti_gpu_call *a) {\n",
 "    const nnti_gpu_layer layer = layer_of(net, l);\n",
 "    const int quads = a->n / 4, ld = quads_apart(a), f = layer.place == a->net.last \? LINEAR : layer.activation;\n",
 "    SHARE(e, layer.units * quads) {\n",
@@ -2408,7 +2490,7 @@ static const char *const nnti_small_text[] = {
 "        for (int k = layer.first_link; k < layer.end_link; k++) {\n",
 "            const nnti_gpu_link link = link_of(net, &a->net, k);\n",
 "            const int count = link.units + (layer.bias && k + 1 == layer.end_link);\n",
-"            GLOBAL const real *row = w + link.weight + j * link.length;\n",
+"            LOCAL const real *row = w + link.weight + j * link.length;\n",
 "#pragma unroll 8\n",
 "            for (int i = 0; i < count; i++) sum = quad_plus(sum, row[i], values[(link.place + i) * ld + q]);\n",
 "        }\n",
@@ -2417,7 +2499,7 @@ static const char *const nnti_small_text[] = {
 "    }\n",
 "}\n",
 "\n",
-"FUNCTION void small_backward(table net, GLOBAL const real *w, LOCAL const quad *values, LOCAL quad *deltas, int l,\n",
+"FUNCTION void small_backward(head net, LOCAL const real *w, LOCAL const quad *values, LOCAL quad *deltas, int l,\n",
 "                             const nnti_gpu_call *a) {\n",
 "    const nnti_gpu_layer layer = layer_of(net, l);\n",
 "    const int quads = a->n / 4, ld = quads_apart(a), f = layer.activation;\n",
@@ -2439,25 +2521,28 @@ static const char *const nnti_small_text[] = {
 "FUNCTION real small_dot(LOCAL const quad *deltas, LOCAL const quad *values, int quads) {\n",
 "    real sum = 0;\n",
 "#pragma unroll 4\n",
-"    for (int q = 0; q < quads; q++) {\n",
-"        const quad d = deltas[q], x = values[q];\n",
-"        sum += (d.x * x.x + d.y * x.y) + (d.z * x.z + d.w * x.w);\n",
-"    }\n",
+"    for (int q = 0; q < quads; q++) sum = plus_dot(sum, deltas[q], values[q]);\n",
 "    return sum;\n",
 "}\n",
 "\n",
 "/* Each of `steps` batches of rows.count rows is shared among the groups, which each leave a partial gradient. To take\n",
 " * the steps as well there is one group. */\n",
-"KERNEL small_net(table net, GLOBAL const real *store, table list, GLOBAL real *w, GLOBAL real *m, GLOBAL real *v,\n",
-"                 GLOBAL real *partials, GLOBAL nnti_gpu_loss *losses, WITH(nnti_gpu_call a)) {\n",
+"KERNEL small_net(table whole, GLOBAL const real *store, table list, GLOBAL real *weights, GLOBAL real *m,\n",
+"                 GLOBAL real *v, GLOBAL real *partials, GLOBAL nnti_gpu_loss *losses, WITH(nnti_gpu_call a)) {\n",
 "    const int ld = quads_apart(&a);\n",
 "    LOCAL quad *values = room, *deltas = room + (a.net.places + a.net.outputs + 1) * ld;\n",
 "    LOCAL real *y = (LOCAL real *)(values + a.net.last * ld), *targets = (LOCAL real *)(values + a.net.places * ld);\n",
 "    GLOBAL real *partial = partials + (a.task == NNTI_FIND_LOSS \? 0 : GROUP * a.net.weights);\n",
+"    LOCAL int *net = (LOCAL int *)(deltas + a.net.inner * ld);\n",
+"    LOCAL real *w = bring_net(whole, weights, &a.net, net);\n",
 "    const quad ones = {1, 1, 1, 1};\n",
 "    nnti_gpu_loss loss = no_loss();\n",
-"    SHARE(e, a.net.layers * ld)\n",
-"    values[(layer_of(net, e / ld).place + layer_of(net, e / ld).units) * ld + e % ld] = ones;\n",
+"    BARRIER;\n",
+"    SHARE(e, a.net.layers * ld) {\n",
+"        const nnti_gpu_layer layer = layer_of(net, e / ld);\n",
+"        values[(layer.place + layer.units) * ld + e % ld] = ones;\n",
+"    }\n",
+"    BARRIER;\n",
 "    for (int step = 0; step < a.steps; step++) {\n",
 "        const real rate = rate_of(&a.rule, step);\n",
 "        for (int at = GROUP * a.n; at < a.rows.count; at += GROUPS * a.n) {\n",
@@ -2480,7 +2565,7 @@ static const char *const nnti_small_text[] = {
 "            }\n",
 "            REJOIN;\n",
 "            SHARE(i, a.task == NNTI_FIND_LOSS \? 0 : a.net.weights) {\n",
-"                const nnti_gpu_tap tap = tap_of(net, &a.net, i);\n",
+"                const nnti_gpu_tap tap = tap_of(whole, &a.net, i);\n",
 "                real sum = small_dot(deltas + tap.owner * ld, values + tap.source * ld, a.n / 4);\n",
 "                if (at != GROUP * a.n) sum += partial[i];\n",
 "                if (moving) move(&a.rule, rate, tap.flags, sum, w + i, m + i, v + i);\n",
@@ -2490,6 +2575,8 @@ static const char *const nnti_small_text[] = {
 "        }\n",
 "    }\n",
 "    REJOIN;\n",
+"    SHARE(i, a.task == NNTI_TAKE_STEPS \? a.net.weights : 0) { weights[i] = w[i]; }\n",
+"    BARRIER;\n",
 "    deliver(room, losses + GROUP, loss);\n",
 "}\n",
     NULL};
@@ -2497,38 +2584,44 @@ static const char *const nnti_system_text[] = {
 "/* The Gauss-Newton system. cpu_primal.c and cpu_dual.c have the equations. The deltas are a tile for each output. The\n",
 " * total is the upper triangle of J'J with J'r as one more column, or that of J J'. */\n",
 "\n",
-"enum { PATTERNS = 256 }; /* that a group pairs */\n",
-"\n",
 "FUNCTION int pair_index(int x, int y, int y_count, int same) {\n",
 "    return !same \? x * y_count + y : x < y \? y * (y + 1) / 2 + x : x * (x + 1) / 2 + y;\n",
 "}\n",
 "\n",
-"/* Writes a row for each pair of deltas, and then for each pair of sources. A group takes one of x's with all of y's. */\n",
-"KERNEL pair_up(table net, GLOBAL const real *values, GLOBAL const real *deltas, GLOBAL wide *pairs,\n",
-"               WITH(nnti_gpu_meeting a)) {\n",
-"    const int same = a.x.first == a.y.first, firsts = a.x.units + a.x.length, runs = (a.n + PATTERNS - 1) / PATTERNS;\n",
-"    for (int job = GROUP; job < firsts * runs; job += GROUPS) {\n",
-"        const int first = job / firsts * PATTERNS, end = min(first + PATTERNS, a.n), x = job % firsts;\n",
-"        if (x < a.x.units) {\n",
-"            GLOBAL const real *xs = deltas + tap_of(net, &a.net, a.x.first + x * a.x.length).owner * a.n;\n",
-"            GLOBAL const real *ys = deltas + tap_of(net, &a.net, a.y.first).owner * a.n;\n",
-"            GLOBAL wide *out = pairs + pair_index(x, 0, a.y.units, same) * a.n;\n",
+"FUNCTION wide_quad plus_pair(wide_quad sum, quad x, quad y) {\n",
+"    sum.x += (wide)x.x * (wide)y.x;\n",
+"    sum.y += (wide)x.y * (wide)y.y;\n",
+"    sum.z += (wide)x.z * (wide)y.z;\n",
+"    sum.w += (wide)x.w * (wide)y.w;\n",
+"    return sum;\n",
+"}\n",
+"\n",
+"/* Writes a row for each pair of deltas, and then for each pair of sources. A group takes one of x's with all of y's,\n",
+" * over a run of patterns, and a work-item four patterns. */\n",
+"KERNEL pair_up(table net, GLOBAL const quad *RESTRICT values, GLOBAL const quad *RESTRICT deltas,\n",
+"               GLOBAL wide_quad *RESTRICT pairs, WITH(nnti_gpu_meeting a)) {\n",
+"    const int same = a.x.first == a.y.first, firsts = a.x.units + a.x.length, n = a.n / 4, run = NNTI_PAIRED_RUN / 4;\n",
+"    const wide_quad zeros = {0, 0, 0, 0};\n",
+"    for (int job = GROUP; job < firsts * ((n + run - 1) / run); job += GROUPS) {\n",
+"        const int x = firsts - 1 - job % firsts, i = x - a.x.units, first = job / firsts * run;\n",
+"        for (int p = first + ITEM; i < 0 && p < min(first + run, n); p += ITEMS) {\n",
+"            const int xs = tap_of(net, &a.net, a.x.first + x * a.x.length).owner * n + p;\n",
+"            const int ys = tap_of(net, &a.net, a.y.first).owner * n + p;\n",
+"            GLOBAL wide_quad *out = pairs + pair_index(x, 0, a.y.units, same) * n + p;\n",
+"#pragma unroll 4\n",
 "            for (int y = 0; y < (same \? x + 1 : a.y.units); y++) {\n",
-"                for (int p = first + ITEM; p < end; p += ITEMS) {\n",
-"                    wide sum = 0;\n",
-"                    for (int k = 0, at = p; k < a.net.outputs; k++, at += a.net.inner * a.n)\n",
-"                        sum += (wide)xs[at] * (wide)ys[y * a.n + at];\n",
-"                    out[y * a.n + p] = sum;\n",
-"                }\n",
+"                wide_quad sum = plus_pair(zeros, deltas[xs], deltas[ys + y * n]);\n",
+"                for (int k = 1; k < a.net.outputs; k++)\n",
+"                    sum = plus_pair(sum, deltas[xs + k * a.net.inner * n], deltas[ys + (k * a.net.inner + y) * n]);\n",
+"                out[y * n] = sum;\n",
 "            }\n",
-"            continue;\n",
 "        }\n",
-"        const int i = x - a.x.units;\n",
-"        GLOBAL const real *xs = values + tap_of(net, &a.net, a.x.first + i).source * a.n;\n",
-"        GLOBAL wide *out = pairs + (a.deltas + pair_index(i, 0, a.y.length, same)) * a.n;\n",
-"        for (int y = 0; y < (same \? i + 1 : a.y.length); y++) {\n",
-"            GLOBAL const real *ys = values + tap_of(net, &a.net, a.y.first + y).source * a.n;\n",
-"            for (int p = first + ITEM; p < end; p += ITEMS) out[y * a.n + p] = (wide)xs[p] * (wide)ys[p];\n",
+"        for (int p = first + ITEM; i >= 0 && p < min(first + run, n); p += ITEMS) {\n",
+"            const quad own = values[tap_of(net, &a.net, a.x.first + i).source * n + p];\n",
+"            GLOBAL wide_quad *out = pairs + (a.deltas + pair_index(i, 0, a.y.length, same)) * n + p;\n",
+"#pragma unroll 4\n",
+"            for (int y = 0; y < (same \? i + 1 : a.y.length); y++)\n",
+"                out[y * n] = plus_pair(zeros, own, values[tap_of(net, &a.net, a.y.first + y).source * n + p]);\n",
 "        }\n",
 "    }\n",
 "}\n",
@@ -2543,39 +2636,39 @@ static const char *const nnti_system_text[] = {
 "    }\n",
 "}\n",
 "\n",
-"/* Adds a meeting's partial sums to the total. */\n",
-"KERNEL collect(table net, GLOBAL const wide *partials, GLOBAL total *sums, WITH(nnti_gpu_meeting a)) {\n",
-"    const int same = a.x.first == a.y.first, across = a.y.units * a.y.length;\n",
-"    EACH(e, a.x.units * a.x.length * across) {\n",
-"        const int x = e / across, y = e % across;\n",
-"        if (same && y < x) continue;\n",
-"        const nnti_gpu_tap row = tap_of(net, &a.net, a.x.first + x), column = tap_of(net, &a.net, a.y.first + y);\n",
-"        if ((row.flags | column.flags) & NNTI_TAP_MASKED) continue;\n",
-"        const int at = a.plain \? e\n",
-"                               : pair_index(x / a.x.length, y / a.y.length, a.y.units, same) * a.sources +\n",
-"                                     pair_index(x % a.x.length, y % a.y.length, a.y.length, same);\n",
+"/* Adds a meeting's partial sums to its packed ones. */\n",
+"KERNEL add_up(GLOBAL const wide *partials, GLOBAL total *packed, WITH(nnti_gpu_meeting a)) {\n",
+"    const int size = a.deltas * a.sources;\n",
+"    EACH(e, size) {\n",
+"        if (a.square && e % a.sources < e / a.sources) continue;\n",
 "        total sum = 0;\n",
 "#pragma unroll 8\n",
-"        for (int part = 0; part < a.parts; part++) sum += partials[part * a.deltas * a.sources + at];\n",
-"        sums[row.row * a.ld + column.row] += sum;\n",
+"        for (int part = 0; part < a.parts; part++) sum += partials[part * size + e];\n",
+"        packed[a.packed + (a.square \? pair_index(e / a.sources, e % a.sources, 0, 1) : e)] += sum;\n",
 "    }\n",
 "}\n",
 "\n",
-"/* The diagonal, and then the last column. */\n",
+"/* Spreads a meeting's packed sums over its block of the total, a group for each row. */\n",
+"KERNEL unpack(table net, GLOBAL const total *RESTRICT packed, GLOBAL total *RESTRICT sums, WITH(nnti_gpu_meeting a)) {\n",
+"    const int same = a.x.first == a.y.first, sources = a.square \? 1 : a.sources;\n",
+"    for (int x = GROUP; x < a.x.units * a.x.length; x += GROUPS) {\n",
+"        const nnti_gpu_tap row = tap_of(net, &a.net, a.x.first + x);\n",
+"        const int j = x / a.x.length, i = x % a.x.length;\n",
+"#pragma unroll 4\n",
+"        for (int y = (same \? x : 0) + ITEM; y < a.y.units * a.y.length; y += ITEMS) {\n",
+"            const nnti_gpu_tap column = tap_of(net, &a.net, a.y.first + y);\n",
+"            const total sum = packed[a.packed + pair_index(j, y / a.y.length, a.y.units, same) * sources +\n",
+"                                     pair_index(i, y % a.y.length, a.y.length, same)];\n",
+"            if (!((row.flags | column.flags) & NNTI_TAP_MASKED)) sums[row.row * a.ld + column.row] = sum;\n",
+"        }\n",
+"    }\n",
+"}\n",
+"\n",
+"/* The diagonal, and then the last column if `columns` is 1. */\n",
 "KERNEL summarise(GLOBAL const total *sums, GLOBAL total *out, WITH(nnti_gpu_triangle t)) {\n",
 "    EACH(i, t.n) {\n",
 "        out[i] = sums[i * t.ld + i];\n",
-"        out[t.n + i] = sums[i * t.ld + t.n];\n",
-"    }\n",
-"}\n",
-"\n",
-"/* Moves the triangle and its last column into consecutive numbers, or back. */\n",
-"KERNEL pack(GLOBAL total *sums, GLOBAL total *packed, WITH(nnti_gpu_triangle t)) {\n",
-"    EACH(e, t.n * t.ld) {\n",
-"        const int row = e / t.ld, column = e % t.ld, at = column * (column + 1) / 2 + row;\n",
-"        if (column < row || column > t.n) continue;\n",
-"        if (t.backward) sums[e] = packed[at];\n",
-"        else packed[at] = sums[e];\n",
+"        out[t.n + i] = t.columns \? sums[i * t.ld + t.n] : 0;\n",
 "    }\n",
 "}\n",
 "\n",
@@ -2649,38 +2742,80 @@ static const char *const nnti_system_text[] = {
 "    }\n",
 "}\n",
 "\n",
-"/* out = J'x */\n",
+"/* out = J'x, by a team for each weight. */\n",
 "KERNEL pull(table net, GLOBAL const real *values, GLOBAL const real *deltas, GLOBAL const wide *x, GLOBAL total *out,\n",
 "            WITH(nnti_gpu_call a)) {\n",
-"    EACH(i, a.net.weights) {\n",
-"        const nnti_gpu_tap tap = tap_of(net, &a.net, i);\n",
+"    const int team = min(32, ITEMS), teams = ITEMS / team, member = ITEM < teams * team \? ITEM % team : team;\n",
+"    for (int first = GROUP * teams; first < a.net.weights; first += GROUPS * teams) {\n",
+"        const int i = first + ITEM / team, mine = member < team && i < a.net.weights;\n",
+"        const nnti_gpu_tap tap = tap_of(net, &a.net, mine \? i : 0);\n",
 "        total sum = 0;\n",
-"        for (int k = 0; k < a.net.outputs; k++) {\n",
+"        for (int k = 0; mine && k < a.net.outputs; k++) {\n",
 "            GLOBAL const real *own = deltas + (k * a.net.inner + tap.owner) * a.n, *source = values + tap.source * a.n;\n",
 "#pragma unroll 4\n",
-"            for (int p = 0; p < a.rows.count; p++) sum += (total)x[k * a.rows.count + p] * own[p] * source[p];\n",
+"            for (int p = member; p < a.rows.count; p += team)\n",
+"                sum += (total)x[k * a.rows.count + p] * own[p] * source[p];\n",
 "        }\n",
-"        out[i] = sum;\n",
+"        sum = team_total(room, sum, member, team, 1);\n",
+"        if (mine && member == 0) out[i] = sum;\n",
+"        BARRIER;\n",
 "    }\n",
 "}\n",
     NULL};
 static const char *const nnti_frames_text[] = {
 "/* Streams: one group takes a stream a step forward in time, or back through its latest steps.\n",
 " *\n",
-" * A frame holds a step's values by their places. Then come four numbers for each output: its value before any\n",
+" * A frame holds a step's values by their places. Then come five numbers for each output: its sum; its value before any\n",
 " * measurement took its place; 1 if none did; the loss's derivative by its sum; and its target. Last come the step's\n",
 " * weight, and the number of steps since the stream was at rest. */\n",
 "\n",
-"enum { OWN, LOOSE, ERROR, TARGET, WEIGHT };\n",
+"enum { SUM, OWN, LOOSE, ERROR, TARGET, WEIGHT };\n",
 "\n",
 "#define RUNAWAY R(1e6)\n",
 "\n",
-"FUNCTION GLOBAL real *frame_of(GLOBAL real *frames, const nnti_gpu_call *a, int t) {\n",
-"    return frames + (t & (a->time.keep - 1)) * a->time.frame;\n",
-"}\n",
+"/* A step is a chain of short phases, each of which reads what the one before wrote. That takes a tenth of the time in\n",
+" * local memory, so with NEAR the group works on copies, and only writes each new frame back to `kept`. */\n",
+"typedef struct stage {\n",
+"    head net;\n",
+"    SPACE const real *w;\n",
+"    SPACE real *frames, *trail;\n",
+"    GLOBAL real *kept;\n",
+"} stage;\n",
 "\n",
+"FUNCTION int slot_of(const nnti_gpu_call *a, int length, int t) { return (t & (length - 1)) * a->time.frame; }\n",
+"FUNCTION SPACE real *frame_of(const stage *s, const nnti_gpu_call *a, int t) {\n",
+"    return s->frames + slot_of(a, a->time.ring, t);\n",
+"}\n",
 "FUNCTION int part_of(const nnti_gpu_call *a, int part) { return a->net.places + part * a->net.outputs; }\n",
-"FUNCTION int steps_in(GLOBAL const real *frame, const nnti_gpu_call *a) { return (int)frame[a->time.frame - 1]; }\n",
+"FUNCTION int steps_in(SPACE const real *frame, const nnti_gpu_call *a) { return (int)frame[a->time.frame - 1]; }\n",
+"\n",
+"/* For a stream that has come as far as time t - 1. The room starts with that of team_sum. */\n",
+"FUNCTION stage open_stage(table net, GLOBAL const real *w, GLOBAL real *frames, GLOBAL real *trails, int stream, int t,\n",
+"                          const nnti_gpu_call *a, LOCAL quad *space) {\n",
+"    stage s;\n",
+"    s.kept = frames + stream * a->time.keep * a->time.frame;\n",
+"#if NEAR\n",
+"    LOCAL int *copy = (LOCAL int *)(space + NNTI_STREAM_ITEMS / 4);\n",
+"#pragma unroll 4\n",
+"    SHARE(e, (a->time.ring - 1) * a->time.frame) {\n",
+"        const int then = t - 1 - e / a->time.frame, i = e % a->time.frame;\n",
+"        ((LOCAL real *)(copy + a->net.taps))[a->net.weights + slot_of(a, a->time.ring, then) + i] =\n",
+"            s.kept[slot_of(a, a->time.keep, then) + i];\n",
+"    }\n",
+"    LOCAL real *weights = bring_net(net, w, &a->net, copy);\n",
+"    s.net = copy;\n",
+"    s.w = weights;\n",
+"    s.frames = weights + a->net.weights;\n",
+"    s.trail = s.frames + a->time.ring * a->time.frame;\n",
+"    BARRIER;\n",
+"#else\n",
+"    s.net = net;\n",
+"    s.w = w;\n",
+"    s.frames = s.kept;\n",
+"    s.trail = trails + GROUP * a->time.trail;\n",
+"#endif\n",
+"    return s;\n",
+"}\n",
 "\n",
 "FUNCTION GLOBAL const real *stream_sample(GLOBAL const real *store, table list, const nnti_gpu_call *a, int stream,\n",
 "                                          int t) {\n",
@@ -2696,100 +2831,120 @@ static const char *const nnti_frames_text[] = {
 "    return min(a->time.length, a->time.all - stream * a->time.length) - t;\n",
 "}\n",
 "\n",
-"FUNCTION void step_layer(table net, GLOBAL const real *w, GLOBAL real *frames, int t, int steps, int l,\n",
-"                         const nnti_gpu_call *a, LOCAL quad *space) {\n",
-"    const nnti_gpu_layer layer = layer_of(net, l);\n",
-"    const int team = max(min(min(ITEMS / layer.units, layer.length / 4), 8), 1), teams = ITEMS / team;\n",
-"    const int member = ITEM < teams * team \? ITEM % team : team, last = layer.place == a->net.last;\n",
-"    GLOBAL real *out = frame_of(frames, a, t) + (last \? part_of(a, OWN) : layer.place);\n",
+"/* A team is a power of two, which spares the divisions. */\n",
+"FUNCTION void step_layer(const stage *s, int t, int steps, int l, const nnti_gpu_call *a, LOCAL quad *space) {\n",
+"    const nnti_gpu_layer layer = layer_of(s->net, l);\n",
+"    const int bits = (2 * layer.units <= ITEMS) + (4 * layer.units <= ITEMS) + (8 * layer.units <= ITEMS);\n",
+"    const int team = 1 << bits, teams = ITEMS >> bits, member = ITEM >> bits < teams \? ITEM & (team - 1) : team;\n",
+"    const int last = layer.place == a->net.last;\n",
+"    SPACE real *out = frame_of(s, a, t) + (last \? part_of(a, SUM) : layer.place);\n",
 "    for (int first = 0; first < layer.units; first += teams) {\n",
-"        const int j = first + ITEM / team, mine = member < team && j < layer.units;\n",
-"        real sum = 0;\n",
+"        const int j = first + (ITEM >> bits), mine = member < team && j < layer.units;\n",
+"        real sum = mine && layer.bias && member == 0 \? s->w[layer.offset + (j + 1) * layer.length - 1] : 0;\n",
+"        for (int k = mine \? layer.first_link : layer.end_link; k < layer.end_link; k++) {\n",
+"            const nnti_gpu_link link = link_of(s->net, &a->net, k);\n",
+"            SPACE const real *x = frame_of(s, a, t - link.delay) + link.place,\n",
+"                             *row = s->w + link.weight + j * link.length;\n",
 "#pragma unroll 4\n",
-"        for (int i = mine \? member : layer.length; i < layer.length; i += team) {\n",
-"            const nnti_gpu_tap tap = tap_of(net, &a->net, layer.offset + i);\n",
-"            const real x = frame_of(frames, a, t - tap.delay)[tap.source];\n",
-"            sum += w[layer.offset + j * layer.length + i] * (tap.delay < steps \? x : 0);\n",
+"            for (int i = link.delay < steps \? member : link.units; i < link.units; i += team) sum += row[i] * x[i];\n",
 "        }\n",
 "        sum = team_sum(space, sum, member, team, 1);\n",
 "        if (mine && member == 0) out[j] = last \? sum : activate(layer.activation, sum);\n",
 "        BARRIER;\n",
 "    }\n",
+"    REJOIN;\n",
 "}\n",
 "\n",
-"/* Fills the frame of time t. Work-item 0 adds its loss. */\n",
-"FUNCTION nnti_gpu_loss step_forward(table net, GLOBAL const real *w, GLOBAL const real *sample, GLOBAL real *frames,\n",
-"                                    int t, nnti_gpu_loss loss, const nnti_gpu_call *a, LOCAL quad *space) {\n",
-"    GLOBAL real *frame = frame_of(frames, a, t), *before = frame_of(frames, a, t - 1);\n",
-"    const int age = age_of(sample, a), horizon = a->time.horizon, warming = t < 0 || age < a->time.warmup;\n",
+"/* Fills the frame of time t. The first work-items add the losses of their outputs. */\n",
+"FUNCTION nnti_gpu_loss step_forward(const stage *s, GLOBAL const real *sample, int t, nnti_gpu_loss loss,\n",
+"                                    const nnti_gpu_call *a, LOCAL quad *space) {\n",
+"    SPACE real *frame = frame_of(s, a, t), *before = frame_of(s, a, t - 1);\n",
+"    const int age = age_of(sample, a), horizon = a->time.horizon, reach = a->net.reach;\n",
+"    const int warming = t < 0 || age < a->time.warmup;\n",
 "    const int steps = age == 0 || t == a->time.first \? 1 : min(steps_in(before, a) + 1, a->time.keep);\n",
-"    const int fed =\n",
-"        a->net.reach && (warming || horizon == 0 || (horizon > 0 && age % (a->net.reach + horizon) < a->net.reach));\n",
+"    const int fed = reach && (warming || horizon == 0 || (horizon > 0 && age % (reach + horizon) < reach));\n",
+"    const real weight = warming \? 0 : sample[a->rows.weight];\n",
 "    SHARE(i, a->net.inputs) {\n",
 "        frame[a->net.inner + i] = sample[i] < ABSENT \? sample[i] : steps > 1 \? before[a->net.inner + i] : 0;\n",
 "    }\n",
-"    SHARE(l, a->net.layers) frame[layer_of(net, l).place + layer_of(net, l).units] = 1;\n",
-"    SHARE(k, a->net.outputs) frame[part_of(a, TARGET) + k] = sample[a->rows.target + k];\n",
-"    const real weight = warming \? 0 : sample[a->rows.weight];\n",
-"    BARRIER;\n",
-"    for (int l = 1; l < a->net.layers; l++) step_layer(net, w, frames, t, steps, l, a, space);\n",
-"    REJOIN;\n",
+"    SHARE(l, a->net.layers) { frame[layer_of(s->net, l).place + layer_of(s->net, l).units] = 1; }\n",
+"    SHARE(k, a->net.outputs) { frame[part_of(a, TARGET) + k] = sample[a->rows.target + k]; }\n",
 "    if (ITEM == 0) {\n",
 "        frame[part_of(a, WEIGHT)] = weight;\n",
 "        frame[a->time.frame - 1] = (real)steps;\n",
-"        loss = pattern_loss(net, &a->net, frame + part_of(a, OWN), frame + part_of(a, ERROR),\n",
-"                            frame + part_of(a, TARGET), 1, weight, loss);\n",
 "    }\n",
 "    BARRIER;\n",
+"    for (int l = 1; l < a->net.layers; l++) step_layer(s, t, steps, l, a, space);\n",
+"    REJOIN;\n",
 "    SHARE(k, a->net.outputs) {\n",
-"        const real y = frame[part_of(a, OWN) + k], target = sample[a->rows.target + k];\n",
-"        const int within = fabs(y) < RUNAWAY, measured = fed && target < ABSENT;\n",
-"        frame[a->net.last + k] = measured \? target : within \? y : y < 0 \? -RUNAWAY : RUNAWAY;\n",
+"        SPACE const real *sums = frame + part_of(a, SUM);\n",
+"        const real target = frame[part_of(a, TARGET) + k];\n",
+"        const outcome o = outcome_of(s->net, &a->net, scale_of(&a->net, sums, 1), k, sums[k], target, weight);\n",
+"        const int within = fabs(o.value) < RUNAWAY, measured = fed && target < ABSENT;\n",
+"        frame[a->net.last + k] = measured \? target : within \? o.value : o.value < 0 \? -RUNAWAY : RUNAWAY;\n",
+"        frame[part_of(a, OWN) + k] = o.value;\n",
 "        frame[part_of(a, LOOSE) + k] = (real)(within && !measured);\n",
+"        frame[part_of(a, ERROR) + k] = o.delta;\n",
+"        loss = add_loss(loss, o.loss, o.shown);\n",
 "    }\n",
 "    BARRIER;\n",
 "    return loss;\n",
 "}\n",
 "\n",
+"FUNCTION void keep_frame(const stage *s, int t, const nnti_gpu_call *a) {\n",
+"    SHARE(i, NEAR \? a->time.frame : 0) { s->kept[slot_of(a, a->time.keep, t) + i] = frame_of(s, a, t)[i]; }\n",
+"}\n",
+"\n",
+"/* A stream has a loss for each output. */\n",
+"FUNCTION void keep_loss(GLOBAL nnti_gpu_loss *losses, int stream, nnti_gpu_loss loss, const nnti_gpu_call *a) {\n",
+"    if (ITEM >= a->net.outputs) return;\n",
+"    losses += stream * a->net.outputs + ITEM;\n",
+"    *losses = add_loss(*losses, loss.minimised.high + loss.minimised.low, loss.shown.high + loss.shown.low);\n",
+"}\n",
+"\n",
 "/* What comes back to unit i of a layer, `ago` steps before the latest. */\n",
-"FUNCTION real coming_back(table net, GLOBAL const real *w, GLOBAL const real *trail, const nnti_gpu_layer *layer, int i,\n",
-"                          int ago, const nnti_gpu_call *a) {\n",
+"FUNCTION real coming_back(const stage *s, const nnti_gpu_layer *layer, int i, int ago, const nnti_gpu_call *a) {\n",
 "    real sum = 0;\n",
 "    for (int k = layer->first_use; k < layer->end_use; k++) {\n",
-"        const nnti_gpu_link use = link_of(net, &a->net, k);\n",
+"        const nnti_gpu_link use = link_of(s->net, &a->net, k);\n",
 "        if (use.delay > ago) continue;\n",
-"        GLOBAL const real *deltas = trail + (ago - use.delay) * a->net.inner + use.place, *column = w + use.weight + i;\n",
-"#pragma unroll 16\n",
+"        SPACE const real *deltas = s->trail + (ago - use.delay) * a->net.inner + use.place,\n",
+"                         *column = s->w + use.weight + i;\n",
+"#pragma unroll 8\n",
 "        for (int j = 0; j < use.units; j++) sum += column[j * use.length] * deltas[j];\n",
 "    }\n",
 "    return sum;\n",
 "}\n",
 "\n",
+"/* Adds what later steps send back to the outputs' deltas. That stops where a measurement took an output's place. */\n",
+"FUNCTION void outputs_back(const stage *s, SPACE const real *frame, int ago, int depth, const nnti_gpu_call *a) {\n",
+"    const nnti_gpu_layer output = layer_of(s->net, a->net.layers - 1);\n",
+"    SPACE const real *y = frame + part_of(a, OWN);\n",
+"    SPACE real *returned = s->trail + depth * a->net.inner;\n",
+"    SHARE(k, output.units) { returned[k] = frame[part_of(a, LOOSE) + k] > 0 \? coming_back(s, &output, k, ago, a) : 0; }\n",
+"    BARRIER;\n",
+"    SHARE(k, output.units) {\n",
+"        real mean = 0;\n",
+"#pragma unroll 8\n",
+"        for (int j = 0; j < (output.activation == SOFTMAX \? output.units : 0); j++) mean += y[j] * returned[j];\n",
+"        s->trail[ago * a->net.inner + output.place + k] +=\n",
+"            (returned[k] - mean) * (output.activation == SOFTMAX \? y[k] : slope(output.activation, y[k]));\n",
+"    }\n",
+"    BARRIER;\n",
+"}\n",
+"\n",
 "/* The trail has the deltas of `depth` steps, the latest first, and then room for the outputs. On entry it holds the\n",
 " * outputs' own deltas. */\n",
-"FUNCTION void step_back(table net, GLOBAL const real *w, GLOBAL real *frames, GLOBAL real *trail, int t, int depth,\n",
-"                        const nnti_gpu_call *a) {\n",
-"    const nnti_gpu_layer output = layer_of(net, a->net.layers - 1);\n",
-"    GLOBAL real *returned = trail + depth * a->net.inner;\n",
+"FUNCTION void step_back(const stage *s, int t, int depth, const nnti_gpu_call *a) {\n",
 "    for (int ago = 0; ago < depth; ago++) {\n",
-"        GLOBAL const real *frame = frame_of(frames, a, t - ago), *y = frame + part_of(a, OWN);\n",
-"        GLOBAL real *deltas = trail + ago * a->net.inner;\n",
-"        const int looped = output.first_use < output.end_use \? output.units : 0;\n",
-"        SHARE(k, looped)\n",
-"        returned[k] = frame[part_of(a, LOOSE) + k] > 0 \? coming_back(net, w, trail, &output, k, ago, a) : 0;\n",
-"        BARRIER;\n",
-"        SHARE(k, looped) {\n",
-"            real mean = 0;\n",
-"            for (int j = 0; output.activation == SOFTMAX && j < looped; j++) mean += y[j] * returned[j];\n",
-"            deltas[output.place + k] +=\n",
-"                (returned[k] - mean) * (output.activation == SOFTMAX \? y[k] : slope(output.activation, y[k]));\n",
-"        }\n",
-"        BARRIER;\n",
+"        SPACE const real *frame = frame_of(s, a, t - ago);\n",
+"        if (a->time.looped) outputs_back(s, frame, ago, depth, a);\n",
+"        REJOIN;\n",
 "        for (int l = a->net.layers - 2; l > 0; l--) {\n",
-"            const nnti_gpu_layer layer = layer_of(net, l);\n",
+"            const nnti_gpu_layer layer = layer_of(s->net, l);\n",
 "            SHARE(i, layer.units) {\n",
 "                const real own = slope(layer.activation, frame[layer.place + i]);\n",
-"                deltas[layer.place + i] = own * coming_back(net, w, trail, &layer, i, ago, a);\n",
+"                s->trail[ago * a->net.inner + layer.place + i] = own * coming_back(s, &layer, i, ago, a);\n",
 "            }\n",
 "            BARRIER;\n",
 "        }\n",
@@ -2799,68 +2954,78 @@ static const char *const nnti_frames_text[] = {
 "}\n",
 "\n",
 "/* After step_back. */\n",
-"FUNCTION real trail_gradient(nnti_gpu_tap tap, GLOBAL real *frames, GLOBAL const real *trail, int t, int depth,\n",
-"                             int steps, const nnti_gpu_call *a) {\n",
+"FUNCTION real trail_gradient(const stage *s, nnti_gpu_tap tap, int t, int depth, int steps, const nnti_gpu_call *a) {\n",
+"    const int count = min(depth, steps - tap.delay);\n",
 "    real sum = 0;\n",
-"#pragma unroll 5\n",
-"    for (int ago = 0; ago < min(depth, steps - tap.delay); ago++)\n",
-"        sum += trail[ago * a->net.inner + tap.owner] * frame_of(frames, a, t - ago - tap.delay)[tap.source];\n",
+"#pragma unroll 4\n",
+"    for (int ago = 0; ago < count; ago++)\n",
+"        sum += s->trail[ago * a->net.inner + tap.owner] * frame_of(s, a, t - ago - tap.delay)[tap.source];\n",
 "    return sum;\n",
 "}\n",
-"\n",
-"FUNCTION int trail_size(const nnti_gpu_call *a, int depth) { return (depth + 1) * a->net.inner; }\n",
     NULL};
 static const char *const nnti_streams_text[] = {
 "/* Runs of dynamic nets, a group for each stream. The control's step counts on from time.now by rows.pace. */\n",
 "\n",
 "KERNEL follow(table net, GLOBAL const nnti_gpu_control *control, GLOBAL const real *store, table list,\n",
-"              GLOBAL const real *w, GLOBAL real *all_frames, GLOBAL nnti_gpu_loss *losses, WITH(nnti_gpu_call a)) {\n",
-"    GLOBAL real *frames = all_frames + GROUP * a.time.keep * a.time.frame;\n",
+"              GLOBAL const real *w, GLOBAL real *frames, GLOBAL nnti_gpu_loss *losses, WITH(nnti_gpu_call a)) {\n",
 "    const int now = a.time.now + control->step * a.rows.pace, end = now + min(a.steps, steps_left(&a, GROUP, now));\n",
-"    nnti_gpu_loss loss = losses[GROUP];\n",
-"    for (int t = now; t < end; t++)\n",
-"        loss = step_forward(net, w, stream_sample(store, list, &a, GROUP, t), frames, t, loss, &a, room);\n",
+"    const stage s = open_stage(net, w, frames, frames, GROUP, now, &a, room);\n",
+"    nnti_gpu_loss loss = no_loss();\n",
+"    for (int t = now; t < end; t++) {\n",
+"        loss = step_forward(&s, stream_sample(store, list, &a, GROUP, t), t, loss, &a, room);\n",
+"        keep_frame(&s, t, &a);\n",
+"        BARRIER;\n",
+"    }\n",
 "    REJOIN;\n",
-"    if (ITEM == 0) losses[GROUP] = loss;\n",
+"    keep_loss(losses, GROUP, loss, &a);\n",
 "}\n",
 "\n",
 "/* Leaves each stream's gradient. It goes by windows, short of the next record, and the errors of each travel back\n",
 " * through the window before as well. */\n",
 "KERNEL backpropagate(table net, GLOBAL const nnti_gpu_control *control, GLOBAL const real *store, table list,\n",
-"                     GLOBAL const real *w, GLOBAL real *all_frames, GLOBAL real *trails, GLOBAL real *partials,\n",
+"                     GLOBAL const real *w, GLOBAL real *frames, GLOBAL real *trails, GLOBAL real *partials,\n",
 "                     GLOBAL nnti_gpu_loss *losses, WITH(nnti_gpu_call a)) {\n",
-"    GLOBAL real *frames = all_frames + GROUP * a.time.keep * a.time.frame, *partial = partials + GROUP * a.net.weights;\n",
-"    GLOBAL real *trail = trails + GROUP * trail_size(&a, 2 * a.time.window);\n",
 "    const int now = a.time.now + control->step * a.rows.pace, end = now + min(a.steps, steps_left(&a, GROUP, now));\n",
-"    nnti_gpu_loss loss = losses[GROUP];\n",
-"    SHARE(i, a.net.weights) partial[i] = 0;\n",
+"    const stage s = open_stage(net, w, frames, trails, GROUP, now, &a, room);\n",
+"    GLOBAL real *partial = partials + GROUP * a.net.weights;\n",
+"    nnti_gpu_loss loss = no_loss();\n",
+"    SHARE(i, now < end \? 0 : a.net.weights) { partial[i] = 0; }\n",
 "    BARRIER;\n",
 "    for (int t = now; t < end;) {\n",
 "        int n = 1;\n",
 "        while (n < min(a.time.window, end - t) && age_of(stream_sample(store, list, &a, GROUP, t + n), &a)) n++;\n",
-"        for (const int stop = t + n; t < stop; t++)\n",
-"            loss = step_forward(net, w, stream_sample(store, list, &a, GROUP, t), frames, t, loss, &a, room);\n",
+"        for (const int stop = t + n; t < stop; t++) {\n",
+"            loss = step_forward(&s, stream_sample(store, list, &a, GROUP, t), t, loss, &a, room);\n",
+"            keep_frame(&s, t, &a);\n",
+"            BARRIER;\n",
+"        }\n",
 "        REJOIN;\n",
-"        const int steps = steps_in(frame_of(frames, &a, t - 1), &a), depth = min(n + a.time.window, steps);\n",
+"        const int steps = steps_in(frame_of(&s, &a, t - 1), &a), depth = min(n + a.time.window, steps);\n",
 "        SHARE(e, depth * a.net.outputs) {\n",
 "            const int ago = e / a.net.outputs, k = e % a.net.outputs;\n",
-"            trail[ago * a.net.inner + a.net.last + k] =\n",
-"                ago < n \? frame_of(frames, &a, t - 1 - ago)[part_of(&a, ERROR) + k] : 0;\n",
+"            s.trail[ago * a.net.inner + a.net.last + k] =\n",
+"                ago < n \? frame_of(&s, &a, t - 1 - ago)[part_of(&a, ERROR) + k] : 0;\n",
 "        }\n",
 "        BARRIER;\n",
-"        step_back(net, w, frames, trail, t - 1, depth, &a);\n",
-"        SHARE(i, a.net.weights)\n",
-"        partial[i] += trail_gradient(tap_of(net, &a.net, i), frames, trail, t - 1, depth, steps, &a);\n",
+"        step_back(&s, t - 1, depth, &a);\n",
+"        SHARE(i, a.net.weights) {\n",
+"            partial[i] =\n",
+"                (t - n > now \? partial[i] : 0) + trail_gradient(&s, tap_of(net, &a.net, i), t - 1, depth, steps, &a);\n",
+"        }\n",
 "        BARRIER;\n",
 "    }\n",
 "    REJOIN;\n",
-"    if (ITEM == 0) losses[GROUP] = loss;\n",
+"    keep_loss(losses, GROUP, loss, &a);\n",
 "}\n",
     NULL};
 static const char *const nnti_tangents_text[] = {
 "/* The exact Jacobian of a dynamic net's run. Each work-item carries the derivatives of all units by one weight forward\n",
 " * through the frames that `follow` has left. They lie in a ring of `parts` steps, a power of two, as a row for each\n",
 " * place with a column for each weight. */\n",
+"\n",
+"FUNCTION GLOBAL const real *kept_frame(GLOBAL const real *frames, const nnti_gpu_call *a, int t) {\n",
+"    return frames + slot_of(a, a->time.keep, t);\n",
+"}\n",
 "\n",
 "FUNCTION measurement frame_measurement(GLOBAL const real *frame, int k, const nnti_gpu_call *a) {\n",
 "    return measurement_of(&a->net, frame[part_of(a, OWN) + k], frame[part_of(a, TARGET) + k],\n",
@@ -2872,11 +3037,11 @@ static const char *const nnti_tangents_text[] = {
 "}\n",
 "\n",
 "/* For the outputs this gives the derivatives of their sums. */\n",
-"FUNCTION void carry_forward(table net, GLOBAL const real *w, GLOBAL real *frames, GLOBAL real *column, nnti_gpu_tap tap,\n",
-"                            int t, const nnti_gpu_call *a) {\n",
-"    GLOBAL const real *frame = frame_of(frames, a, t);\n",
+"FUNCTION void carry_forward(table net, GLOBAL const real *w, GLOBAL const real *frames, GLOBAL real *column,\n",
+"                            nnti_gpu_tap tap, int t, const nnti_gpu_call *a) {\n",
+"    GLOBAL const real *frame = kept_frame(frames, a, t);\n",
 "    const int steps = steps_in(frame, a);\n",
-"    const real source = tap.delay < steps \? frame_of(frames, a, t - tap.delay)[tap.source] : 0;\n",
+"    const real source = tap.delay < steps \? kept_frame(frames, a, t - tap.delay)[tap.source] : 0;\n",
 "    for (int l = 1; l < a->net.layers; l++) {\n",
 "        const nnti_gpu_layer layer = layer_of(net, l);\n",
 "        for (int j = 0; j < layer.units; j++) {\n",
@@ -2896,17 +3061,17 @@ static const char *const nnti_tangents_text[] = {
 "}\n",
 "\n",
 "/* The last column holds the residuals. The control sums them times themselves, and times those of the step before. */\n",
-"FUNCTION void put_residuals(GLOBAL nnti_gpu_control *control, GLOBAL real *frames, GLOBAL wide *rows,\n",
+"FUNCTION void put_residuals(GLOBAL nnti_gpu_control *control, GLOBAL const real *frames, GLOBAL wide *rows,\n",
 "                            const nnti_gpu_call *a) {\n",
 "    real squares = 0, neighbours = 0;\n",
 "    for (int e = 0; e < a->steps * a->net.outputs; e++) {\n",
 "        const int t = a->time.now + e / a->net.outputs, k = e % a->net.outputs;\n",
-"        GLOBAL const real *frame = frame_of(frames, a, t);\n",
+"        GLOBAL const real *frame = kept_frame(frames, a, t);\n",
 "        const real now = frame_measurement(frame, k, a).residual;\n",
 "        rows[e * a->ld] = now;\n",
 "        if (steps_in(frame, a) < 2 || frame[part_of(a, WEIGHT)] <= 0 || frame[part_of(a, TARGET) + k] >= ABSENT)\n",
 "            continue;\n",
-"        const real before = frame_measurement(frame_of(frames, a, t - 1), k, a).residual;\n",
+"        const real before = frame_measurement(kept_frame(frames, a, t - 1), k, a).residual;\n",
 "        squares += (now * now + before * before) / 2;\n",
 "        neighbours += now * before;\n",
 "    }\n",
@@ -2914,13 +3079,13 @@ static const char *const nnti_tangents_text[] = {
 "    control->neighbours += neighbours;\n",
 "}\n",
 "\n",
-"KERNEL tangents(table net, GLOBAL nnti_gpu_control *control, GLOBAL const real *w, GLOBAL real *frames,\n",
+"KERNEL tangents(table net, GLOBAL nnti_gpu_control *control, GLOBAL const real *w, GLOBAL const real *frames,\n",
 "                GLOBAL real *ring, GLOBAL wide *rows, WITH(nnti_gpu_call a)) {\n",
 "    EACH(i, a.net.weights + 1) {\n",
 "        if (i == a.net.weights) put_residuals(control, frames, rows + i, &a);\n",
 "        for (int step = 0; i < a.net.weights && step < a.steps; step++) {\n",
 "            const int t = a.time.now + step, joint = a.net.activation == SOFTMAX;\n",
-"            GLOBAL const real *frame = frame_of(frames, &a, t), *y = frame + part_of(&a, OWN);\n",
+"            GLOBAL const real *frame = kept_frame(frames, &a, t), *y = frame + part_of(&a, OWN);\n",
 "            GLOBAL real *outputs = tangents_at(ring + i, t, a.net.last, &a);\n",
 "            real mean = 0;\n",
 "            carry_forward(net, w, frames, ring + i, tap_of(net, &a.net, i), t, &a);\n",
@@ -2938,18 +3103,31 @@ static const char *const nnti_tangents_text[] = {
 static const char *const nnti_factor_text[] = {
 "/* One group's Cholesky factorisation of a small matrix, A = U'U, with the inverse of L = U'. */\n",
 "\n",
-"FUNCTION int odd(int n) { return n | 1; }\n",
+"FUNCTION int quads_in_row(int n) { return (n + 3) / 4; }\n",
+"FUNCTION wide entry_of(LOCAL const wide *s, int n, int i, int k) { return s[i * 4 * quads_in_row(n) + k]; }\n",
 "\n",
-"/* Gaussian elimination on the lower triangle of s. The same steps turn the identity into the inverse of the unit\n",
-" * triangle, which grows transposed above the diagonal, from zeros. Column j does not change in step j. */\n",
+"/* Gaussian elimination on A beside the identity, in one square: step j turns column j of the first into that of the\n",
+" * second. Row i ends as row i of the inverse and then of U, both times U's diagonal entry. Row j does not change in\n",
+" * step j, and by symmetry holds the multipliers. */\n",
 "FUNCTION void eliminate(LOCAL wide *s, int n) {\n",
-"    const int ld = odd(n), across = min(n, ITEMS), down = ITEMS / across, first = ITEM / across;\n",
+"    const int quads = quads_in_row(n), across = min(quads, ITEMS), down = ITEMS / across, below = ITEM / across;\n",
+"    const int first = below < down \? ITEM % across : quads;\n",
+"    LOCAL wide_quad *rows = (LOCAL wide_quad *)s;\n",
 "    for (int j = 0; j + 1 < n; j++) {\n",
-"        const wide reciprocal = 1 / s[j * ld + j];\n",
-"        for (int k = first < down \? ITEM % across : n; k < n; k += across) {\n",
-"            const wide own = reciprocal * (k == j \? 1 : s[k * ld + j]);\n",
-"            for (int i = j + 1 + first; i < n; i += down)\n",
-"                if (k <= i) s[k > j \? i * ld + k : k * ld + i] -= own * s[i * ld + j];\n",
+"        LOCAL const wide *pivots = s + 4 * j * quads;\n",
+"        const wide reciprocal = 1 / pivots[j];\n",
+"        for (int q = first; q < quads; q += across) {\n",
+"            const wide_quad x = rows[j * quads + q];\n",
+"            const int own = j - 4 * q;\n",
+"            for (int i = j + 1 + below; i < n; i += down) {\n",
+"                const wide factor = -pivots[i] * reciprocal;\n",
+"                wide_quad y = rows[i * quads + q];\n",
+"                y.x = own == 0 \? factor : y.x + factor * x.x;\n",
+"                y.y = own == 1 \? factor : y.y + factor * x.y;\n",
+"                y.z = own == 2 \? factor : y.z + factor * x.z;\n",
+"                y.w = own == 3 \? factor : y.w + factor * x.w;\n",
+"                rows[i * quads + q] = y;\n",
+"            }\n",
 "        }\n",
 "        BARRIER;\n",
 "    }\n",
@@ -2958,15 +3136,15 @@ static const char *const nnti_factor_text[] = {
 "\n",
 "/* Takes the upper triangle of a. */\n",
 "FUNCTION void factor_block(GLOBAL const wide *a, int ld, LOCAL wide *s, int n) {\n",
-"    SHARE(e, n * n) s[e % n * odd(n) + e / n] = e % n >= e / n \? a[e / n * ld + e % n] : 0;\n",
+"    const int length = 4 * quads_in_row(n);\n",
+"#pragma unroll 8\n",
+"    SHARE(e, n * length) { s[e] = e % length >= e / length && e % length < n \? a[e / length * ld + e % length] : 0; }\n",
 "    BARRIER;\n",
 "    eliminate(s, n);\n",
 "}\n",
 "\n",
-"FUNCTION wide pivot_of(LOCAL const wide *s, int n, int i) { return s[i * odd(n) + i]; } /* squared */\n",
-"\n",
 "FUNCTION wide inverse_of(LOCAL const wide *s, int n, int i, int k) {\n",
-"    return k > i \? 0 : (k == i \? 1 : s[k * odd(n) + i]) / sqrt(pivot_of(s, n, i));\n",
+"    return k > i \? 0 : (k == i \? 1 : entry_of(s, n, i, k)) * rsqrt(entry_of(s, n, i, i));\n",
 "}\n",
     NULL};
 static const char *const nnti_kalman_text[] = {
@@ -2975,155 +3153,50 @@ static const char *const nnti_kalman_text[] = {
 " * A step's change to P, which is Q - Y'Y, waits for the next step's pass over it. `variances` is its diagonal with that\n",
 " * change made. Where rounding has spoilt P, the control says so, and the next pass starts it again. */\n",
 "\n",
-"enum { STRIP = NNTI_P_STRIP };\n",
-"\n",
-"/* A group for each measurement finds its row of H, which is followed by its innovation. With NNTI_PROPAGATE there is\n",
-" * one output, and the group first takes its stream's step. */\n",
+"/* A group finds a slice of one measurement's row of H. With NEAR each first takes its stream's step for itself, which\n",
+" * is quicker than a launch of `follow`. */\n",
 "KERNEL measure(table net, GLOBAL const nnti_gpu_control *control, GLOBAL const real *store, table list,\n",
-"               GLOBAL const real *w, GLOBAL real *all_frames, GLOBAL real *trails, GLOBAL const real *variances,\n",
+"               GLOBAL const real *w, GLOBAL real *frames, GLOBAL real *trails, GLOBAL const real *variances,\n",
 "               GLOBAL real *jacobian, GLOBAL nnti_gpu_loss *losses, WITH(nnti_gpu_call a)) {\n",
-"    const int stream = GROUP / a.net.outputs, k = GROUP % a.net.outputs, t = a.time.now + control->step;\n",
-"    const int reading = steps_left(&a, stream, t) > 0;\n",
-"    GLOBAL real *frames = all_frames + stream * a.time.keep * a.time.frame, *frame = frame_of(frames, &a, t);\n",
-"    GLOBAL real *trail = trails + GROUP * trail_size(&a, a.time.window);\n",
-"    GLOBAL real *h = jacobian + GROUP * (a.kalman.n + 4);\n",
-"    if (reading && a.task == NNTI_PROPAGATE) {\n",
-"        const nnti_gpu_loss loss =\n",
-"            step_forward(net, w, stream_sample(store, list, &a, stream, t), frames, t, no_loss(), &a, room);\n",
-"        if (ITEM == 0) add_loss(losses + stream, loss.minimised.high, loss.shown.high);\n",
-"        BARRIER;\n",
-"    }\n",
-"    REJOIN;\n",
-"    GLOBAL const real *y = frame + part_of(&a, OWN);\n",
+"    const int row = GROUP / a.kalman.slices, slice = GROUP % a.kalman.slices, t = a.time.now + control->step;\n",
+"    const int stream = row / a.net.outputs, k = row % a.net.outputs, reading = steps_left(&a, stream, t) > 0;\n",
+"    const int run = (a.net.weights - 1) / a.kalman.slices + 1;\n",
+"    const real restart = control->restart;\n",
+"    GLOBAL const real *sample = stream_sample(store, list, &a, stream, t);\n",
+"    const stage s = open_stage(net, w, frames, trails, stream, t, &a, room);\n",
+"#if NEAR\n",
+"    const nnti_gpu_loss loss = step_forward(&s, sample, t, no_loss(), &a, room);\n",
+"#endif\n",
+"    SPACE const real *frame = frame_of(&s, &a, t), *y = frame + part_of(&a, OWN);\n",
 "    const measurement m =\n",
-"        measurement_of(&a.net, y[k], frame[part_of(&a, TARGET) + k], reading \? frame[part_of(&a, WEIGHT)] : 0);\n",
+"        measurement_of(&a.net, y[k], sample[a.rows.target + k], reading \? frame[part_of(&a, WEIGHT)] : 0);\n",
 "    const int steps = steps_in(frame, &a), depth = m.root != 0 \? min(a.time.window, steps) : 0;\n",
+"    GLOBAL real *h = jacobian + row * (a.kalman.n + NNTI_H_TAIL);\n",
 "    SHARE(e, depth * a.net.outputs) {\n",
 "        const int ago = e / a.net.outputs, j = e % a.net.outputs;\n",
-"        trail[ago * a.net.inner + a.net.last + j] = ago \? 0 : seed_of(&a.net, m, j == k, y[j]);\n",
+"        s.trail[ago * a.net.inner + a.net.last + j] = ago \? 0 : seed_of(&a.net, m, j == k, y[j]);\n",
 "    }\n",
 "    BARRIER;\n",
-"    step_back(net, w, frames, trail, t, depth, &a);\n",
+"    step_back(&s, t, depth, &a);\n",
 "    real spread = 0;\n",
-"    SHARE(i, a.net.weights) {\n",
+"    for (int i = slice * run + ITEM; i < min(slice * run + run, a.net.weights); i += ITEMS) {\n",
 "        const nnti_gpu_tap tap = tap_of(net, &a.net, i);\n",
-"        const real variance = control->restart > 0 \? control->restart : variances[i];\n",
-"        const real own = tap.flags & NNTI_TAP_MASKED \? 0 : trail_gradient(tap, frames, trail, t, depth, steps, &a);\n",
+"        const real variance = restart > 0 \? restart : variances[i];\n",
+"        const real own = tap.flags & NNTI_TAP_MASKED \? 0 : trail_gradient(&s, tap, t, depth, steps, &a);\n",
 "        spread += own * own * variance;\n",
 "        h[i] = own;\n",
 "    }\n",
 "    spread = group_sum(room, spread);\n",
-"    if (ITEM > 0) return;\n",
-"\n",
-"    /* Rounding leaves about epsilon times the spread in H P H', so the measurement's variance is kept well above that.\n",
-"     */\n",
-"    h[a.kalman.n] = -m.residual;\n",
-"    h[a.kalman.n + 1] = fmax(a.kalman.r, R(1e3) * R(NNTI_EPSILON) * spread);\n",
+"    if (ITEM == 0) h[a.kalman.n + 2 + slice] = spread;\n",
+"    if (ITEM + slice == 0) h[a.kalman.n] = -m.residual;\n",
+"#if NEAR\n",
+"    if (!reading || k + slice > 0) return;\n",
+"    keep_frame(&s, t, &a);\n",
+"    keep_loss(losses, stream, loss, &a);\n",
+"#endif\n",
 "}\n",
 "\n",
-"FUNCTION quad quad_less(quad sum, real factor, quad x) {\n",
-"    sum.x -= factor * x.x;\n",
-"    sum.y -= factor * x.y;\n",
-"    sum.z -= factor * x.z;\n",
-"    sum.w -= factor * x.w;\n",
-"    return sum;\n",
-"}\n",
-"\n",
-"/* Brings four rows by four columns of a tile up to date, in P and in the local copy. `ys` has a row for each\n",
-" * measurement: Y at the tile's rows, and then at its columns. */\n",
-"FUNCTION void catch_up(GLOBAL quad *p, LOCAL real *tile, LOCAL const quad *ys, int i, int j, int diagonal, real restart,\n",
-"                       real q, const nnti_gpu_kalman *k) {\n",
-"    const quad zeros = {0, 0, 0, 0};\n",
-"    const real added = !diagonal || i != j \? 0 : restart > 0 \? restart : q;\n",
-"    quad rows[4];\n",
-"#pragma unroll\n",
-"    for (int r = 0; r < 4; r++) rows[r] = restart > 0 \? zeros : p[(4 * i + r) * (k->side / 4) + j];\n",
-"    for (int c = 0; c < (restart > 0 \? 0 : k->m); c++) {\n",
-"        const quad down = ys[c * STRIP / 2 + i], across = ys[c * STRIP / 2 + STRIP / 4 + j];\n",
-"        rows[0] = quad_less(rows[0], down.x, across);\n",
-"        rows[1] = quad_less(rows[1], down.y, across);\n",
-"        rows[2] = quad_less(rows[2], down.z, across);\n",
-"        rows[3] = quad_less(rows[3], down.w, across);\n",
-"    }\n",
-"    rows[0].x += added;\n",
-"    rows[1].y += added;\n",
-"    rows[2].z += added;\n",
-"    rows[3].w += added;\n",
-"#pragma unroll\n",
-"    for (int r = 0; r < 4; r++) {\n",
-"        LOCAL real *out = tile + (4 * i + r) * (STRIP + 1) + 4 * j;\n",
-"        p[(4 * i + r) * (k->side / 4) + j] = rows[r];\n",
-"        out[0] = rows[r].x;\n",
-"        out[1] = rows[r].y;\n",
-"        out[2] = rows[r].z;\n",
-"        out[3] = rows[r].w;\n",
-"    }\n",
-"}\n",
-"\n",
-"/* With few measurements the time is that of moving P. So only its lower tiles are kept, and a group brings one up to\n",
-" * date and multiplies H by it and by its mirror image. That leaves a partial X for each strip of a block. */\n",
-"KERNEL pass_over_p(GLOBAL const nnti_gpu_control *control, GLOBAL real *p, GLOBAL const real *jacobian,\n",
-"                   GLOBAL const real *gains, GLOBAL real *partials, WITH(nnti_gpu_call a)) {\n",
-"    const nnti_gpu_kalman k = a.kalman;\n",
-"    const int strips = k.side / STRIP, tiles = strips * (strips + 1) / 2, fours = (k.m + 3) / 4;\n",
-"    const int block = GROUP / tiles, index = GROUP % tiles;\n",
-"    int row = (int)((sqrt(8 * (float)index + 1) - 1) / 2);\n",
-"    row += ((row + 1) * (row + 2) / 2 <= index) - (row * (row + 1) / 2 > index);\n",
-"    const int column = index - row * (row + 1) / 2, first = block * k.side;\n",
-"    LOCAL quad *ys = room, *hs = ys + k.m * STRIP / 2;\n",
-"    LOCAL real *tile = (LOCAL real *)(hs + 2 * STRIP * fours);\n",
-"    SHARE(e, 2 * STRIP * 4 * fours) {\n",
-"        const int c = e / (2 * STRIP), i = e % (2 * STRIP), at = first + (i < STRIP \? row : column - 1) * STRIP + i;\n",
-"        if (c < k.m) ((LOCAL real *)ys)[e] = gains[c * k.ld + k.x + at];\n",
-"        ((LOCAL real *)hs)[(c / 4 * 2 * STRIP + i) * 4 + c % 4] = c < k.m \? jacobian[c * (k.n + 4) + at] : 0;\n",
-"    }\n",
-"    BARRIER;\n",
-"    GLOBAL quad *corner = (GLOBAL quad *)(p + (first + row * STRIP) * k.side + column * STRIP);\n",
-"    SHARE(e, STRIP * STRIP / 16)\n",
-"    catch_up(corner, tile, ys, e / 16, e % 16, row == column, control->restart, control->q, &k);\n",
-"    BARRIER;\n",
-"    SHARE(e, 2 * STRIP * fours) {\n",
-"        const int i = e % STRIP, mirror = e / STRIP % 2, c = e / (2 * STRIP) * 4;\n",
-"        if (mirror && row == column) continue;\n",
-"        LOCAL const real *line = tile + (mirror \? i : i * (STRIP + 1));\n",
-"        LOCAL const quad *h = hs + c / 4 * 2 * STRIP + (mirror \? 0 : STRIP);\n",
-"        GLOBAL real *out =\n",
-"            partials + ((mirror \? row : column) * k.m + c) * k.n + first + (mirror \? column : row) * STRIP + i;\n",
-"        quad sum = {0, 0, 0, 0};\n",
-"#pragma unroll 16\n",
-"        for (int j = 0; j < STRIP; j++) sum = quad_less(sum, -line[mirror \? j * (STRIP + 1) : j], h[j]);\n",
-"        out[0] = sum.x;\n",
-"        if (c + 1 < k.m) out[k.n] = sum.y;\n",
-"        if (c + 2 < k.m) out[2 * k.n] = sum.z;\n",
-"        if (c + 3 < k.m) out[3 * k.n] = sum.w;\n",
-"    }\n",
-"}\n",
-"\n",
-"/* After that pass, a group adds up one measurement's X over one strip, and finds the strip's share of its row of S. */\n",
-"KERNEL add_strips(GLOBAL const real *partials, GLOBAL const real *jacobian, GLOBAL real *system, GLOBAL real *shares,\n",
-"                  WITH(nnti_gpu_call a)) {\n",
-"    const nnti_gpu_kalman k = a.kalman;\n",
-"    const int c = GROUP % k.m, first = GROUP / k.m * STRIP, teams = min(ITEMS, STRIP), team = ITEMS / teams;\n",
-"    LOCAL real *x = (LOCAL real *)room + ITEMS;\n",
-"    for (int start = 0; start < STRIP; start += teams) {\n",
-"        const int i = start + ITEM % teams, member = ITEM / teams, mine = member < team && i < STRIP;\n",
-"        real sum = 0;\n",
-"#pragma unroll 8\n",
-"        for (int s = member; mine && s < k.side / STRIP; s += team) sum += partials[(s * k.m + c) * k.n + first + i];\n",
-"        sum = team_sum(room, sum, member, team, teams);\n",
-"        if (mine && member == 0) system[c * k.ld + k.x + first + i] = x[i] = sum;\n",
-"        BARRIER;\n",
-"    }\n",
-"    REJOIN;\n",
-"    SHARE(other, k.m) {\n",
-"        real sum = 0;\n",
-"#pragma unroll 32\n",
-"        for (int i = 0; i < STRIP; i++) sum += x[i] * jacobian[other * (k.n + 4) + first + i];\n",
-"        shares[GROUP * k.m + other] = sum;\n",
-"    }\n",
-"}\n",
-"\n",
-"/* With many measurements P is whole, and matrix products do all but this. */\n",
+"/* Where matrix products make the pass over P, it is whole, and this adds Q. */\n",
 "KERNEL age(GLOBAL const nnti_gpu_control *control, GLOBAL real *p, WITH(nnti_gpu_call a)) {\n",
 "    const int side = a.kalman.side;\n",
 "    const real restart = control->restart;\n",
@@ -3133,21 +3206,36 @@ static const char *const nnti_kalman_text[] = {
 "    }\n",
 "}\n",
 "\n",
-"/* S = R + X H', from its shares. This also counts the step. */\n",
-"KERNEL assemble(GLOBAL nnti_gpu_control *control, GLOBAL const real *shares, GLOBAL const real *jacobian,\n",
-"                GLOBAL real *system, WITH(nnti_gpu_call a)) {\n",
+"/* Rounding leaves about epsilon times the sum of h^2 P_ii in H P H', so a measurement's variance is kept well above\n",
+" * that. */\n",
+"FUNCTION real variance_of(GLOBAL const real *tail, real r) {\n",
+"    real spread = 0;\n",
+"#pragma unroll\n",
+"    for (int slice = 0; slice < NNTI_SLICES; slice++) spread += tail[2 + slice];\n",
+"    return fmax(r, R(1e3) * R(NNTI_EPSILON) * spread);\n",
+"}\n",
+"\n",
+"/* The upper triangle of S = R + X H', by a team for each entry: from its shares, or where there are no `parts` from X\n",
+" * and H themselves. This also counts the step. */\n",
+"KERNEL assemble(GLOBAL nnti_gpu_control *control, GLOBAL const real *shares, GLOBAL real *jacobian, GLOBAL real *system,\n",
+"                WITH(nnti_gpu_call a)) {\n",
 "    const nnti_gpu_kalman k = a.kalman;\n",
 "    const int team = min(a.team, ITEMS), teams = ITEMS / team, member = ITEM / teams;\n",
 "    for (int first = GROUP * teams; first < k.m * k.m; first += GROUPS * teams) {\n",
-"        const int e = first + ITEM % teams, mine = member < team && e < k.m * k.m, c = e / k.m;\n",
-"        real sum = 0;\n",
+"        const int e = first + ITEM % teams, c = e / k.m, other = e % k.m, mine = member < team && c <= other;\n",
+"        GLOBAL real *x = system + c * k.ld + k.x, *h = jacobian + other * (k.n + NNTI_H_TAIL);\n",
+"        const real variance = mine && member == 0 && c == other \? variance_of(h + k.n, k.r) : 0;\n",
+"        real sum = variance;\n",
 "#pragma unroll 8\n",
-"        for (int part = member; mine && part < a.parts; part += team) sum += shares[part * k.m * k.m + e];\n",
+"        for (int part = mine \? member : a.parts; part < a.parts; part += team) sum += shares[part * k.m * k.m + e];\n",
+"#pragma unroll 4\n",
+"        for (int i = mine && !a.parts \? member : k.n; i < k.n / 4; i += team)\n",
+"            sum = plus_dot(sum, ((GLOBAL const quad *)x)[i], ((GLOBAL const quad *)h)[i]);\n",
 "        sum = team_sum(room, sum, member, team, teams);\n",
-"        if (mine && member == 0) {\n",
-"            GLOBAL const real *after = jacobian + c * (k.n + 4) + k.n;\n",
-"            system[c * k.ld + e % k.m] = c == e % k.m \? sum + after[1] : sum;\n",
-"            if (c == e % k.m) system[c * k.ld + k.x + k.n] = after[0];\n",
+"        if (mine && member == 0) system[c * k.ld + other] = sum;\n",
+"        if (variance > 0) {\n",
+"            h[k.n + 1] = variance;\n",
+"            x[k.n] = h[k.n];\n",
 "        }\n",
 "        BARRIER;\n",
 "    }\n",
@@ -3168,8 +3256,8 @@ static const char *const nnti_kalman_text[] = {
 "    LOCAL real *s = (LOCAL real *)room;\n",
 "    factor_block(system + t.u, t.ld, s, t.n);\n",
 "    SHARE(i, t.n) {\n",
-"        const real pivot = pivot_of(s, t.n, i);\n",
-"        if (!(pivot >= jacobian[(t.b + i + 1) * t.ldb - 3] / 2 && pivot < ABSENT)) control->failed = 1;\n",
+"        const real pivot = entry_of(s, t.n, i, i);\n",
+"        if (!(pivot >= jacobian[(t.b + i + 1) * t.ldb - NNTI_H_TAIL + 1] / 2 && pivot < ABSENT)) control->failed = 1;\n",
 "    }\n",
 "    SHARE(e, t.n * t.n) inverse[e] = inverse_of(s, t.n, e / t.n, e % t.n);\n",
 "}\n",
@@ -3211,6 +3299,132 @@ static const char *const nnti_kalman_text[] = {
 "    }\n",
 "}\n",
     NULL};
+static const char *const nnti_covariance_text[] = {
+"/* The Kalman filter's pass over P in one kernel. Only its lower tiles are kept. A group brings one up to date, and\n",
+" * multiplies H by it and by its mirror image, which leaves a partial X for each strip of a block. A work-item takes\n",
+" * four by four numbers at a time, so that each read of local memory serves several multiplications. */\n",
+"\n",
+"enum { STRIP = NNTI_P_STRIP, QUADS = STRIP / 4, TILE_LD = QUADS + 1 };\n",
+"\n",
+"/* For each measurement, copies its numbers at a tile's rows, and then those at its columns. */\n",
+"FUNCTION void bring_edges(GLOBAL const real *from, int ld, int m, int row, int column, LOCAL quad *edges) {\n",
+"#pragma unroll 4\n",
+"    SHARE(e, 2 * QUADS * m) {\n",
+"        const int i = e % (2 * QUADS);\n",
+"        edges[e] = ((GLOBAL const quad *)(from + e / (2 * QUADS) * ld + (i < QUADS \? row : column)))[i % QUADS];\n",
+"    }\n",
+"}\n",
+"\n",
+"/* P += Q - Y'Y for rows 4i on and columns 4j on, there and in the local tile. */\n",
+"FUNCTION void catch_up(GLOBAL quad *p, LOCAL quad *tile, LOCAL const quad *ys, int i, int j, real added, int restart,\n",
+"                       const nnti_gpu_kalman *k) {\n",
+"    const quad zeros = {0, 0, 0, 0};\n",
+"    quad rows[4];\n",
+"#pragma unroll\n",
+"    for (int r = 0; r < 4; r++) rows[r] = restart \? zeros : p[(4 * i + r) * (k->side / 4) + j];\n",
+"#pragma unroll 4\n",
+"    for (int c = 0; c < (restart \? 0 : k->m); c++) {\n",
+"        const quad down = ys[2 * QUADS * c + i], across = ys[2 * QUADS * c + QUADS + j];\n",
+"        rows[0] = quad_plus(rows[0], -down.x, across);\n",
+"        rows[1] = quad_plus(rows[1], -down.y, across);\n",
+"        rows[2] = quad_plus(rows[2], -down.z, across);\n",
+"        rows[3] = quad_plus(rows[3], -down.w, across);\n",
+"    }\n",
+"    rows[0].x += added;\n",
+"    rows[1].y += added;\n",
+"    rows[2].z += added;\n",
+"    rows[3].w += added;\n",
+"#pragma unroll\n",
+"    for (int r = 0; r < 4; r++) p[(4 * i + r) * (k->side / 4) + j] = tile[(4 * i + r) * TILE_LD + j] = rows[r];\n",
+"}\n",
+"\n",
+"/* X at rows i, i + 16 and so on of the tile, for up to four measurements. */\n",
+"FUNCTION void times_tile(LOCAL const quad *tile, LOCAL const quad *hs, int i, int count, GLOBAL real *out, int n) {\n",
+"    real sums[16];\n",
+"#pragma unroll\n",
+"    for (int e = 0; e < 16; e++) sums[e] = 0;\n",
+"#pragma unroll 2\n",
+"    for (int j = 0; j < QUADS; j++) {\n",
+"        quad rows[4];\n",
+"#pragma unroll\n",
+"        for (int r = 0; r < 4; r++) rows[r] = tile[(i + QUADS * r) * TILE_LD + j];\n",
+"#pragma unroll\n",
+"        for (int c = 0; c < 4; c++) {\n",
+"            const quad h = hs[2 * QUADS * min(c, count - 1) + QUADS + j];\n",
+"#pragma unroll\n",
+"            for (int r = 0; r < 4; r++) sums[4 * c + r] = plus_dot(sums[4 * c + r], rows[r], h);\n",
+"        }\n",
+"    }\n",
+"#pragma unroll\n",
+"    for (int e = 0; e < 16; e++)\n",
+"        if (e / 4 < count) out[e / 4 * n + i + QUADS * (e % 4)] = sums[e];\n",
+"}\n",
+"\n",
+"/* X at columns 4j on. */\n",
+"FUNCTION void times_mirror(LOCAL const quad *tile, LOCAL const quad *hs, int j, int count, GLOBAL real *out, int n) {\n",
+"    const quad zeros = {0, 0, 0, 0};\n",
+"    quad sums[4] = {zeros, zeros, zeros, zeros};\n",
+"#pragma unroll 2\n",
+"    for (int i = 0; i < QUADS; i++) {\n",
+"        quad rows[4];\n",
+"#pragma unroll\n",
+"        for (int r = 0; r < 4; r++) rows[r] = tile[(4 * i + r) * TILE_LD + j];\n",
+"#pragma unroll\n",
+"        for (int c = 0; c < 4; c++) {\n",
+"            const quad h = hs[2 * QUADS * min(c, count - 1) + i];\n",
+"            sums[c] = quad_plus(quad_plus(quad_plus(quad_plus(sums[c], h.x, rows[0]), h.y, rows[1]), h.z, rows[2]), h.w,\n",
+"                                rows[3]);\n",
+"        }\n",
+"    }\n",
+"#pragma unroll\n",
+"    for (int c = 0; c < 4; c++)\n",
+"        if (c < count) ((GLOBAL quad *)(out + c * n))[j] = sums[c];\n",
+"}\n",
+"\n",
+"/* Every other step goes through the tiles backwards, and so starts with those that are still in the cache. */\n",
+"KERNEL pass_over_p(GLOBAL const nnti_gpu_control *control, GLOBAL real *p, GLOBAL const real *jacobian,\n",
+"                   GLOBAL const real *gains, GLOBAL real *partials, WITH(nnti_gpu_call a)) {\n",
+"    const nnti_gpu_kalman k = a.kalman;\n",
+"    const int strips = k.side / STRIP, tiles = strips * (strips + 1) / 2, half_of = (k.m + 7) / 8 * 2 * QUADS;\n",
+"    const int job = control->step % 2 \? GROUPS - 1 - GROUP : GROUP, first = job / tiles * k.side, index = job % tiles;\n",
+"    const real restart = control->restart, added = restart > 0 \? restart : control->q;\n",
+"    int row = (int)((sqrt(8 * (float)index + 1) - 1) / 2);\n",
+"    row += ((row + 1) * (row + 2) / 2 <= index) - (row * (row + 1) / 2 > index);\n",
+"    const int column = index - row * (row + 1) / 2, down = first + row * STRIP, across = first + column * STRIP;\n",
+"    LOCAL quad *tile = room, *edges = tile + STRIP * TILE_LD;\n",
+"    bring_edges(gains + k.x, k.ld, k.m, down, across, edges);\n",
+"    BARRIER;\n",
+"    SHARE(e, QUADS * QUADS) {\n",
+"        catch_up((GLOBAL quad *)(p + down * k.side + column * STRIP), tile, edges, e / QUADS, e % QUADS,\n",
+"                 row == column && e / QUADS == e % QUADS \? added : 0, restart > 0, &k);\n",
+"    }\n",
+"    BARRIER;\n",
+"    bring_edges(jacobian, k.n + NNTI_H_TAIL, k.m, down, across, edges);\n",
+"    BARRIER;\n",
+"    SHARE(e, row == column \? half_of : 2 * half_of) {\n",
+"        const int mirror = e >= half_of, c = (e - mirror * half_of) / QUADS * 4;\n",
+"        LOCAL const quad *hs = edges + 2 * QUADS * c;\n",
+"        if (c >= k.m) continue;\n",
+"        if (mirror) times_mirror(tile, hs, e % QUADS, k.m - c, partials + (row * k.m + c) * k.n + across, k.n);\n",
+"        else times_tile(tile, hs, e % QUADS, k.m - c, partials + (column * k.m + c) * k.n + down, k.n);\n",
+"    }\n",
+"}\n",
+"\n",
+"/* Adds up X, by a team for each number. */\n",
+"KERNEL add_strips(GLOBAL const real *partials, GLOBAL real *system, WITH(nnti_gpu_call a)) {\n",
+"    const nnti_gpu_kalman k = a.kalman;\n",
+"    const int team = min(a.team, ITEMS), teams = ITEMS / team, member = ITEM / teams, count = k.m * k.n;\n",
+"    for (int first = GROUP * teams; first < count; first += GROUPS * teams) {\n",
+"        const int e = first + ITEM % teams, mine = member < team && e < count;\n",
+"        real sum = 0;\n",
+"#pragma unroll 8\n",
+"        for (int s = mine \? member : k.side; s < k.side / STRIP; s += team) sum += partials[s * count + e];\n",
+"        sum = team_sum(room, sum, member, team, teams);\n",
+"        if (mine && member == 0) system[e / k.n * k.ld + k.x + e % k.n] = sum;\n",
+"        BARRIER;\n",
+"    }\n",
+"}\n",
+    NULL};
 static const char *const nnti_algebra_text[] = {
 "/* Matrix products and Cholesky factors, for OpenCL, which has no library of its own. */\n",
 "\n",
@@ -3220,9 +3434,9 @@ static const char *const nnti_algebra_text[] = {
 "    factor_block(a + t.u, t.ld, s, t.n);\n",
 "    SHARE(e, t.n * t.n) {\n",
 "        const int row = e / t.n, column = e % t.n;\n",
-"        const wide pivot = pivot_of(s, t.n, row);\n",
+"        const wide pivot = entry_of(s, t.n, row, row);\n",
 "        if (!(pivot > 0 && isfinite(pivot))) *failed = 1;\n",
-"        if (column >= row) a[t.u + row * t.ld + column] = s[column * odd(t.n) + row] / sqrt(pivot);\n",
+"        if (column >= row) a[t.u + row * t.ld + column] = entry_of(s, t.n, row, column) / sqrt(pivot);\n",
 "    }\n",
 "}\n",
 "\n",
@@ -3275,8 +3489,8 @@ static const char *const nnti_product_text[] = {
 "\n",
 "/* out[k * ld_out + i] = x(i, k), and zero past the edges. `along` says that x's rows run along k. */\n",
 "#define TAKE(name, SIDE, LD)                                                                                           \\\n",
-"    FUNCTION void name(GLOBAL const wide *restrict x, int ld, int along, int count, int terms,                         \\\n",
-"                       LOCAL wide *restrict out) {                                                                     \\\n",
+"    FUNCTION void name(GLOBAL const wide *RESTRICT x, int ld, int along, int count, int terms,                         \\\n",
+"                       LOCAL wide *RESTRICT out) {                                                                     \\\n",
 "        if (TILE_ITEMS == 1) {                                                                                         \\\n",
 "            for (int i = 0; along && i < count; i++)                                                                   \\\n",
 "                for (int k = 0; k < terms; k++) out[k * LD + i] = x[i * ld + k];                                       \\\n",
@@ -3401,7 +3615,7 @@ NNTI_FN int nnti_tiling_fits(const nnti_driver *driver, size_t index, int precis
 }
 
 static void nnti_add_text(nnti_buffer *source, const char *const *lines, nnt_error *err) {
-    for (; lines && *lines; lines++) nnti_buffer_add(source, *lines, strlen(*lines), err);
+    for (; *lines; lines++) nnti_buffer_add(source, *lines, strlen(*lines), err);
 }
 
 static void nnti_define_tiling(nnti_buffer *source, nnti_tiling t, int precise, nnt_error *err) {
@@ -3411,26 +3625,28 @@ static void nnti_define_tiling(nnti_buffer *source, nnti_tiling t, int precise, 
                       t.items == 1 && nnti_wide_size(precise) == sizeof(double) ? t.lanes / 2 : t.lanes, t.items);
 }
 
-NNTI_FN char *nnti_program_source(size_t program, int precise, int doubles, nnt_error *err) {
-    static const char *const *const parts[NNTI_PRODUCT + 1][4] = {
-        {nnti_net_text, nnti_passes_text, nnti_online_text, NULL},
-        {nnti_net_text, nnti_small_text, NULL, NULL},
-        {nnti_net_text, nnti_system_text, NULL, NULL},
-        {nnti_net_text, nnti_frames_text, nnti_streams_text, NULL},
-        {nnti_net_text, nnti_frames_text, nnti_tangents_text, NULL},
-        {nnti_net_text, nnti_frames_text, nnti_factor_text, nnti_kalman_text},
-        {nnti_factor_text, nnti_algebra_text, NULL, NULL},
-        {nnti_product_text, NULL, NULL, NULL}};
+NNTI_FN char *nnti_program_source(size_t program, int variant, int doubles, nnt_error *err) {
+    static const char *const *const parts[NNTI_PRODUCT + 1][6] = {
+        {nnti_net_text, nnti_passes_text, nnti_online_text},
+        {nnti_net_text, nnti_small_text},
+        {nnti_net_text, nnti_system_text},
+        {nnti_net_text, nnti_frames_text, nnti_streams_text},
+        {nnti_net_text, nnti_frames_text, nnti_tangents_text},
+        {nnti_net_text, nnti_frames_text, nnti_factor_text, nnti_covariance_text, nnti_kalman_text},
+        {nnti_factor_text, nnti_algebra_text},
+        {nnti_product_text}};
     const char *real = sizeof(nnti_real) == sizeof(float) ? "float" : "double";
+    const int precise = variant && !nnti_may_be_near(program);
     nnti_buffer source = {NULL, 0, 0};
     nnti_buffer_print(&source, err, "#define NNTI_REAL %s\n#define NNTI_WIDE %s\n#define NNTI_TOTAL %s\n", real,
                       precise ? "double" : real, doubles ? "double" : real);
-    nnti_buffer_print(&source, err, "#define NNTI_DOUBLES %d\n#define NNTI_EPSILON %.9g\n#define SPACE %s\n", doubles,
-                      (double)NNTI_EPSILON, program == NNTI_SMALL ? "LOCAL" : "GLOBAL");
+    nnti_buffer_print(&source, err, "#define NNTI_DOUBLES %d\n#define NNTI_EPSILON %.9g\n#define NEAR %d\n", doubles,
+                      (double)NNTI_EPSILON, program == NNTI_SMALL || (variant && !precise));
     if (program >= NNTI_PRODUCT) nnti_define_tiling(&source, nnti_tiling_at(program - NNTI_PRODUCT), precise, err);
     nnti_add_text(&source, nnti_dialect_text, err);
     nnti_add_text(&source, nnti_shared_text, err);
-    for (size_t i = 0; i < 4; i++) nnti_add_text(&source, parts[nnti_min(program, NNTI_PRODUCT)][i], err);
+    for (const char *const *const *part = parts[nnti_min(program, NNTI_PRODUCT)]; *part; part++)
+        nnti_add_text(&source, *part, err);
     if (!err->status) return source.bytes;
     nnti_free(source.bytes);
     return NULL;
@@ -3442,7 +3658,8 @@ enum { NNTI_STEPS_IN_A_LAUNCH = 2048 }; /* few enough for a display's watchdog *
 
 static size_t nnti_small_room(const nnti_gpu_net *net, size_t patterns) {
     return ((size_t)net->places + (size_t)net->outputs + 1 + (size_t)net->inner) * (patterns / 4 | 1) * 4 *
-           sizeof(nnti_real);
+               sizeof(nnti_real) +
+           nnti_near_net_size(net);
 }
 
 /* The most patterns, of those wanted, that fit so much local memory: a multiple of 4, and perhaps 0. */
@@ -3464,14 +3681,14 @@ NNTI_FN void nnti_gpu_descent_open(nnti_gpu_state *state) {
     const size_t parts =
         nnti_lease_allow(state->lane->lease, nnti_min(128 * weights, (size_t)1 << 24), sizeof(nnti_real), 1.0 / 64);
     nnti_gpu_tiles_open(state, state->gpu->samples->count);
-    if (nnti_small_tile(state, 4, NNTI_NONE)) nnti_lane_need(state->lane, NNTI_SMALL, 0);
+    if (nnti_small_tile(state, 4, NNTI_NONE)) nnti_lane_need(state->lane, NNTI_SMALL, NNTI_NEAR);
     nnti_gpu_reserve(state, NNTI_PARTIALS, nnti_max(nnti_small_groups(state) * weights, parts), sizeof(nnti_real),
                      "partial gradients");
 }
 
 NNTI_FN void nnti_gpu_restart(nnti_gpu_state *state) {
     const size_t first = offsetof(nnti_gpu_control, step);
-    nnti_lane_zero(state->lane, nnti_holding(state, NNTI_CONTROL), first, sizeof(nnti_gpu_control) - first);
+    nnti_lane_zero(state->lane, nnti_buffer_of(state, NNTI_CONTROL), first, sizeof(nnti_gpu_control) - first);
 }
 
 NNTI_FN nnti_gpu_control nnti_gpu_conclude(nnti_gpu_state *state, nnti_loss *loss) {
@@ -3481,9 +3698,9 @@ NNTI_FN nnti_gpu_control nnti_gpu_conclude(nnti_gpu_state *state, nnti_loss *los
     memset(&control, 0, sizeof control);
     call.parts = (int)state->scorers;
     nnti_launch(lane, nnti_k_tally, nnti_groups(lane, state->scorers > 0, 256, 0), &call,
-                nnti_holding(state, NNTI_CONTROL), nnti_scratch_of(lane, NNTI_TALLIES));
+                nnti_buffer_of(state, NNTI_CONTROL), nnti_scratch_of(lane, NNTI_TALLIES));
     state->scorers = 0;
-    nnti_lane_download(lane, nnti_holding(state, NNTI_CONTROL), 0, &control, sizeof control);
+    nnti_lane_download(lane, nnti_buffer_of(state, NNTI_CONTROL), 0, &control, sizeof control);
     if (!loss) return control;
     loss->minimised = (double)control.loss.minimised.high + (double)control.loss.minimised.low;
     loss->shown = state->shown * ((double)control.loss.shown.high + (double)control.loss.shown.low);
@@ -3504,22 +3721,23 @@ NNTI_FN void nnti_gpu_add_parts(const nnti_gpu_pass *pass, size_t parts, int acc
     call.accumulate = accumulate;
     call.team = (int)nnti_min(nnti_ceil_div(parts, 8), 16);
     nnti_launch(lane, nnti_k_add_parts, nnti_over(lane, (size_t)call.net.weights * (size_t)call.team), &call,
-                nnti_scratch_of(lane, NNTI_PARTIALS), nnti_holding(pass->state, NNTI_GRADIENT));
+                nnti_scratch_of(lane, NNTI_PARTIALS), nnti_buffer_of(pass->state, NNTI_GRADIENT));
 }
 
 NNTI_FN void nnti_gpu_squares(const nnti_gpu_pass *pass, nnti_slot slot) {
     const nnti_gpu_state *state = pass->state;
     nnti_lane_phase(state->lane, NNTI_UPDATE);
     nnti_launch(state->lane, nnti_k_squares, nnti_groups(state->lane, 1, 1024, 0), &pass->call,
-                nnti_holding(state, NNTI_CONTROL), nnti_holding(state, slot));
+                nnti_buffer_of(state, NNTI_CONTROL), nnti_buffer_of(state, slot));
 }
 
 NNTI_FN void nnti_gpu_update(const nnti_gpu_pass *pass) {
     const nnti_gpu_state *state = pass->state;
     nnti_lane_phase(state->lane, NNTI_UPDATE);
     nnti_launch(state->lane, nnti_k_update, nnti_over(state->lane, (size_t)pass->call.net.weights), &pass->call,
-                nnti_holding(state, NNTI_TABLE), nnti_holding(state, NNTI_CONTROL), nnti_holding(state, NNTI_GRADIENT),
-                nnti_holding(state, NNTI_WEIGHTS), nnti_holding(state, NNTI_MOMENT), nnti_holding(state, NNTI_SQUARES));
+                nnti_buffer_of(state, NNTI_TABLE), nnti_buffer_of(state, NNTI_CONTROL),
+                nnti_buffer_of(state, NNTI_GRADIENT), nnti_buffer_of(state, NNTI_WEIGHTS),
+                nnti_buffer_of(state, NNTI_MOMENT), nnti_buffer_of(state, NNTI_SQUARES));
 }
 
 static void nnti_launch_small(const nnti_gpu_pass *pass, const nnti_gpu_call *call, size_t groups, size_t items) {
@@ -3528,9 +3746,10 @@ static void nnti_launch_small(const nnti_gpu_pass *pass, const nnti_gpu_call *ca
     state->scorers = nnti_max(state->scorers, groups);
     nnti_lane_phase(lane, call->task == NNTI_FIND_LOSS ? NNTI_FORWARD : NNTI_FUSED);
     nnti_launch(lane, nnti_k_small_net, nnti_groups(lane, groups, items, nnti_small_room(&call->net, (size_t)call->n)),
-                call, nnti_holding(state, NNTI_TABLE), pass->store, nnti_scratch_of(lane, NNTI_LIST),
-                nnti_holding(state, NNTI_WEIGHTS), nnti_holding(state, NNTI_MOMENT), nnti_holding(state, NNTI_SQUARES),
-                nnti_scratch_of(lane, NNTI_PARTIALS), nnti_scratch_of(lane, NNTI_TALLIES));
+                call, nnti_buffer_of(state, NNTI_TABLE), pass->store, nnti_scratch_of(lane, NNTI_LIST),
+                nnti_buffer_of(state, NNTI_WEIGHTS), nnti_buffer_of(state, NNTI_MOMENT),
+                nnti_buffer_of(state, NNTI_SQUARES), nnti_scratch_of(lane, NNTI_PARTIALS),
+                nnti_scratch_of(lane, NNTI_TALLIES));
 }
 
 /* Whether the layers are fused, given the patterns that would fit and whether that should pay. */
@@ -3543,7 +3762,7 @@ static int nnti_fuses(const nnti_gpu_state *state, size_t patterns, int pays) {
 static void nnti_sweep_chunk_on(const nnti_gpu_pass *whole, int task, int accumulate) {
     const nnti_gpu_state *state = whole->state;
     const size_t count = (size_t)whole->call.rows.count, groups = nnti_small_groups(state);
-    const size_t patterns = nnti_small_tile(state, nnti_max(count / groups + 1, nnti_min(count, 32)), 49152);
+    const size_t patterns = nnti_small_tile(state, nnti_max(count / groups + 1, nnti_min(count, 32)), 57000);
     const int pays = whole->call.net.weights <= 4096 && patterns >= nnti_min(count, 16);
     nnti_gpu_pass pass = *whole;
     pass.call.task = task;
@@ -3570,7 +3789,7 @@ static void nnti_sweep_chunk_on(const nnti_gpu_pass *whole, int task, int accumu
 static void nnti_sweep_some(nnti_gpu_pass *pass, nnti_rows rows, size_t first, size_t count, int task) {
     const nnti_gpu_state *state = pass->state;
     if (task && !count)
-        nnti_lane_zero(state->lane, nnti_holding(state, NNTI_GRADIENT), 0, state->holdings[NNTI_GRADIENT].size);
+        nnti_lane_zero(state->lane, nnti_buffer_of(state, NNTI_GRADIENT), 0, state->holdings[NNTI_GRADIENT].size);
     for (size_t at = 0, n; at < count && !state->lane->err->status; at += n) {
         n = nnti_gpu_take_rows(pass, rows, first + at, count - at);
         nnti_sweep_chunk_on(pass, task, at > 0);
@@ -3670,8 +3889,10 @@ static void nnti_gpu_furnish(nnti_gpu_state *state) {
         nnti_lane_reserve_zeros(lane, &state->holdings[slot], objective->net->weight_count, sizeof(nnti_real),
                                 "the weights");
     nnti_lane_reserve_zeros(lane, &state->holdings[NNTI_CONTROL], 1, sizeof(nnti_gpu_control), "the net");
-    nnti_lane_reserve_zeros(lane, &lane->rooms[NNTI_TALLIES], nnti_max(16 * nnti_units(lane), objective->streams),
-                            sizeof(nnti_gpu_loss), "the --streams");
+    nnti_lane_reserve_zeros(
+        lane, &lane->rooms[NNTI_TALLIES],
+        nnti_max(16 * nnti_units(lane), nnti_mul(nnti_max(objective->streams, 1), (size_t)state->call.net.outputs)),
+        sizeof(nnti_gpu_loss), "the --streams");
     if (objective->linearised) nnti_gpu_system_open(state);
     nnti_gpu_rows_open(state);
     nnti_lane_need(lane, NNTI_PASSES, 0);
@@ -3737,7 +3958,7 @@ static void nnti_gpu_each(nnti_engine *engine, nnti_state *const *states, size_t
 
 static void nnti_gpu_write(nnti_state *base, nnti_slot slot, const double *values, nnt_error *err) {
     const nnti_gpu_state *state = nnti_gpu_enter(base, err);
-    nnti_lane_put(state->lane, nnti_holding(state, slot), values, state->objective.net->weight_count,
+    nnti_lane_put(state->lane, nnti_buffer_of(state, slot), values, state->objective.net->weight_count,
                   sizeof(nnti_real));
     nnti_lane_phase(state->lane, NNTI_UNTIMED);
 }
@@ -3759,7 +3980,7 @@ static void nnti_gpu_report_seconds(nnti_gpu *gpu, nnt_error *err) {
 /* Weights are read for a model, whose report comes next. */
 static void nnti_gpu_read(nnti_state *base, nnti_slot slot, double *values, nnt_error *err) {
     const nnti_gpu_state *state = nnti_gpu_enter(base, err);
-    nnti_lane_get(state->lane, nnti_holding(state, slot), values, state->objective.net->weight_count,
+    nnti_lane_get(state->lane, nnti_buffer_of(state, slot), values, state->objective.net->weight_count,
                   sizeof(nnti_real));
     if (slot != NNTI_GRADIENT && !state->gpu->side_by_side) nnti_gpu_report_seconds(state->gpu, err);
 }
@@ -3767,7 +3988,7 @@ static void nnti_gpu_read(nnti_state *base, nnti_slot slot, double *values, nnt_
 static void nnti_gpu_copy(nnti_state *base, nnti_slot to, nnti_slot from, nnt_error *err) {
     const nnti_gpu_state *state = nnti_gpu_enter(base, err);
     if (to != from)
-        state->lane->ops->copy(state->lane->queue, nnti_holding(state, to), nnti_holding(state, from),
+        state->lane->ops->copy(state->lane->queue, nnti_buffer_of(state, to), nnti_buffer_of(state, from),
                                state->holdings[to].size, err);
 }
 
@@ -3845,18 +4066,19 @@ NNTI_FN nnti_engine *nnti_gpu_engine(nnti_gpu_device *device, const nnti_workloa
 }
 /* The multistream Kalman filter: an epoch is queued whole, and the host waits only at its end. */
 
-enum { NNTI_FEW_MEASUREMENTS = 24 };
+/* Up to the first, kernels find S and Y without a matrix product. Up to the second, one makes the pass over P. */
+enum { NNTI_FEW_MEASUREMENTS = 24, NNTI_FUSED_MEASUREMENTS = 96 };
 
-static size_t nnti_pass_room(size_t m) {
-    return (size_t)NNTI_P_STRIP * (2 * m + 2 * nnti_round_up(m, 4) + NNTI_P_STRIP + 1) * sizeof(nnti_real);
-}
+static size_t nnti_pass_room(size_t m) { return (size_t)NNTI_P_STRIP * (2 * m + NNTI_P_STRIP + 4) * sizeof(nnti_real); }
 
 /* The measurements whose factor one group finds. */
 static size_t nnti_filter_block(const nnti_gpu_state *state) {
-    return (size_t)64 * 65 * sizeof(nnti_real) <= state->lane->lease->driver->room ? 64 : 32;
+    return (size_t)64 * 67 * sizeof(nnti_real) <= state->lane->lease->driver->room ? 64 : 32;
 }
 
-static size_t nnti_filter_shares(const nnti_gpu_kalman *k) { return k->m > 256 ? 1 : (size_t)k->n / NNTI_P_STRIP; }
+static size_t nnti_filter_shares(const nnti_gpu_kalman *k) {
+    return k->m <= NNTI_FEW_MEASUREMENTS ? 0 : k->m > 256 ? 1 : (size_t)k->n / NNTI_P_STRIP;
+}
 
 static void nnti_filter_reserve(nnti_gpu_state *state, int which, size_t rows, size_t columns, const char *what) {
     nnti_lane_reserve_zeros(state->lane, &state->holdings[which], nnti_mul(rows, columns), sizeof(nnti_real), what);
@@ -3875,7 +4097,7 @@ NNTI_FN void nnti_gpu_filter_open(nnti_gpu_state *state) {
     nnti_gpu_control control;
     nnti_filter_reserve(state, NNTI_COVARIANCE, n, side, "the Kalman filter's P, which --decouple 1024 would shrink,");
     nnti_filter_reserve(state, NNTI_VARIANCES, 1, n, "the Kalman filter's P");
-    nnti_filter_reserve(state, NNTI_JACOBIAN, m, n + 4, measurements);
+    nnti_filter_reserve(state, NNTI_JACOBIAN, m, n + NNTI_H_TAIL, measurements);
     nnti_filter_reserve(state, NNTI_INNOVATIONS, m, ld, measurements);
     nnti_filter_reserve(state, NNTI_GAINS, m, ld, measurements);
     nnti_filter_reserve(state, NNTI_INVERSE, 64, 64, measurements);
@@ -3888,32 +4110,37 @@ NNTI_FN void nnti_gpu_filter_open(nnti_gpu_state *state) {
     k->x = (int)x;
     k->ld = (int)ld;
     state->fused_filter = nnti_pass_room(m) <= state->lane->lease->driver->room &&
-                          (state->gpu->form ? state->gpu->form > 0 : m <= NNTI_FEW_MEASUREMENTS);
+                          (state->gpu->form ? state->gpu->form > 0 : m <= NNTI_FUSED_MEASUREMENTS);
     nnti_filter_reserve(state, NNTI_SHARES, nnti_filter_shares(k), m * m, measurements);
-    nnti_lane_need(state->lane, NNTI_KALMAN, 0);
+    k->slices =
+        state->near_streams && state->lane->lease->driver->usual > 1
+            ? (int)nnti_clamp(fmin(state->call.net.weights / 256.0, (double)nnti_units(state->lane) / (double)m), 1,
+                              NNTI_SLICES)
+            : 1;
+    nnti_lane_need(state->lane, NNTI_KALMAN, state->near_streams > 0);
     if (state->fused_filter)
         nnti_gpu_reserve(state, NNTI_PARTIALS, side / NNTI_P_STRIP * m * n, sizeof(nnti_real), measurements);
-    if (!state->fused_filter || m > nnti_filter_block(state)) nnti_algebra_need(state->lane, 0, 0);
+    if (!state->fused_filter || m > NNTI_FEW_MEASUREMENTS) nnti_algebra_need(state->lane, 0, 0);
 
     /* P starts as it would after a reset. */
     memset(&control, 0, sizeof control);
     control.restart = (nnti_real)options->p0;
     control.resets = -1;
-    nnti_lane_upload(state->lane, nnti_holding(state, NNTI_CONTROL), 0, &control, sizeof control);
+    nnti_lane_upload(state->lane, nnti_buffer_of(state, NNTI_CONTROL), 0, &control, sizeof control);
 }
 
-static void nnti_filter_measure(const nnti_gpu_pass *whole) {
-    const nnti_gpu_state *state = whole->state;
+static void nnti_filter_measure(const nnti_gpu_pass *pass) {
+    const nnti_gpu_state *state = pass->state;
     nnti_lane *lane = state->lane;
-    nnti_gpu_pass pass = *whole;
-    pass.call.task = pass.call.net.outputs == 1 ? NNTI_PROPAGATE : 0;
-    if (!pass.call.task) nnti_gpu_follow(&pass);
+    if (!state->near_streams) nnti_gpu_follow(pass);
     nnti_lane_phase(lane, NNTI_BACKWARD);
-    nnti_launch(lane, nnti_k_measure, nnti_gpu_stream_grid(state, (size_t)pass.call.kalman.m), &pass.call,
-                nnti_holding(state, NNTI_TABLE), nnti_holding(state, NNTI_CONTROL), pass.store,
-                nnti_scratch_of(lane, NNTI_LIST), nnti_holding(state, NNTI_WEIGHTS), nnti_holding(state, NNTI_FRAMES),
-                nnti_holding(state, NNTI_TRAILS), nnti_holding(state, NNTI_VARIANCES),
-                nnti_holding(state, NNTI_JACOBIAN), nnti_scratch_of(lane, NNTI_TALLIES));
+    nnti_launch(lane, nnti_k_measure,
+                nnti_gpu_stream_grid(state, (size_t)pass->call.kalman.m * (size_t)pass->call.kalman.slices),
+                &pass->call, nnti_buffer_of(state, NNTI_TABLE), nnti_buffer_of(state, NNTI_CONTROL), pass->store,
+                nnti_scratch_of(lane, NNTI_LIST), nnti_buffer_of(state, NNTI_WEIGHTS),
+                nnti_buffer_of(state, NNTI_FRAMES), nnti_buffer_of(state, NNTI_TRAILS),
+                nnti_buffer_of(state, NNTI_VARIANCES), nnti_buffer_of(state, NNTI_JACOBIAN),
+                nnti_scratch_of(lane, NNTI_TALLIES));
 }
 
 static void nnti_filter_pass_fused(const nnti_gpu_pass *pass) {
@@ -3921,53 +4148,70 @@ static void nnti_filter_pass_fused(const nnti_gpu_pass *pass) {
     const nnti_gpu_kalman *k = &pass->call.kalman;
     const size_t strips = (size_t)k->side / NNTI_P_STRIP, m = (size_t)k->m;
     nnti_lane *lane = state->lane;
-    void *partials = nnti_scratch_of(lane, NNTI_PARTIALS), *h = nnti_holding(state, NNTI_JACOBIAN);
+    void *partials = nnti_scratch_of(lane, NNTI_PARTIALS), *h = nnti_buffer_of(state, NNTI_JACOBIAN);
     nnti_launch(lane, nnti_k_pass_over_p,
                 nnti_groups(lane, (size_t)(k->n / k->side) * strips * (strips + 1) / 2, 256, nnti_pass_room(m)),
-                &pass->call, nnti_holding(state, NNTI_CONTROL), nnti_holding(state, NNTI_COVARIANCE), h,
-                nnti_holding(state, NNTI_GAINS), partials);
-    nnti_launch(lane, nnti_k_add_strips,
-                nnti_groups(lane, (size_t)k->n / NNTI_P_STRIP * m, 512, (512 + NNTI_P_STRIP) * sizeof(nnti_real)),
-                &pass->call, partials, h, nnti_holding(state, NNTI_INNOVATIONS), nnti_holding(state, NNTI_SHARES));
+                &pass->call, nnti_buffer_of(state, NNTI_CONTROL), nnti_buffer_of(state, NNTI_COVARIANCE), h,
+                nnti_buffer_of(state, NNTI_GAINS), partials);
+    nnti_gpu_call call = pass->call;
+    call.team = (int)nnti_clamp(fmin((double)strips / 4, 1024 * (double)nnti_units(lane) / ((double)m * k->n)), 1, 8);
+    nnti_launch(lane, nnti_k_add_strips, nnti_over(lane, m * (size_t)k->n * (size_t)call.team), &call, partials,
+                nnti_buffer_of(state, NNTI_INNOVATIONS));
 }
 
-/* P += Q - Y'Y;  X = H P;  the shares of X H'. */
+/* P += Q - Y'Y;  X = H P */
 static void nnti_filter_pass_by_products(const nnti_gpu_pass *pass) {
     const nnti_gpu_state *state = pass->state;
     const nnti_gpu_kalman *k = &pass->call.kalman;
-    const size_t m = (size_t)k->m, side = (size_t)k->side, shares = nnti_filter_shares(k);
-    void *p = nnti_holding(state, NNTI_COVARIANCE), *h = nnti_holding(state, NNTI_JACOBIAN);
-    void *x = nnti_holding(state, NNTI_INNOVATIONS), *y = nnti_holding(state, NNTI_GAINS);
+    const size_t m = (size_t)k->m, side = (size_t)k->side;
+    void *p = nnti_buffer_of(state, NNTI_COVARIANCE), *y = nnti_buffer_of(state, NNTI_GAINS);
     nnti_gpu_product down = nnti_product_of(side, side, m), times = nnti_product_of(m, side, side);
-    nnti_gpu_product inner = nnti_product_of(m, m, (size_t)k->n / shares);
     down.batch = times.batch = k->n / k->side;
-    down.a = down.b = times.c = inner.a = k->x;
-    down.lda = down.ldb = times.ldc = inner.lda = k->ld;
+    down.a = down.b = times.c = k->x;
+    down.lda = down.ldb = times.ldc = k->ld;
     down.a_step = down.b_step = times.a_step = times.c_step = k->side;
     down.c_step = times.b_step = k->side * k->side;
-    down.a_transposed = down.accumulate = inner.b_transposed = 1;
+    down.a_transposed = down.accumulate = 1;
     down.sign = -1;
-    times.lda = inner.ldb = k->n + 4;
-    inner.batch = (int)shares;
-    inner.a_step = inner.b_step = inner.k;
-    inner.c_step = k->m * k->m;
+    times.lda = k->n + NNTI_H_TAIL;
     nnti_lane_product(state->lane, &down, y, y, p, NULL);
     nnti_launch(state->lane, nnti_k_age, nnti_over(state->lane, 4 * (size_t)k->n), &pass->call,
-                nnti_holding(state, NNTI_CONTROL), p);
-    nnti_lane_product(state->lane, &times, h, p, x, NULL);
-    nnti_lane_product(state->lane, &inner, x, h, nnti_holding(state, NNTI_SHARES), NULL);
+                nnti_buffer_of(state, NNTI_CONTROL), p);
+    nnti_lane_product(state->lane, &times, nnti_buffer_of(state, NNTI_JACOBIAN), p,
+                      nnti_buffer_of(state, NNTI_INNOVATIONS), NULL);
+}
+
+/* S = R + X H' */
+static void nnti_filter_assemble(const nnti_gpu_pass *pass) {
+    const nnti_gpu_state *state = pass->state;
+    const nnti_gpu_kalman *k = &pass->call.kalman;
+    const size_t m = (size_t)k->m, shares = nnti_filter_shares(k);
+    void *h = nnti_buffer_of(state, NNTI_JACOBIAN), *x = nnti_buffer_of(state, NNTI_INNOVATIONS);
+    nnti_gpu_product inner = nnti_product_of(m, m, (size_t)k->n / nnti_max(shares, 1));
+    nnti_gpu_call call = pass->call;
+    inner.a = k->x;
+    inner.lda = k->ld;
+    inner.ldb = k->n + NNTI_H_TAIL;
+    inner.b_transposed = 1;
+    inner.a_step = inner.b_step = inner.k;
+    inner.c_step = k->m * k->m;
+    call.parts = inner.batch = (int)shares;
+    call.team = shares ? (int)nnti_min(nnti_ceil_div(shares, 8), 8) : 256;
+    nnti_lane_product(state->lane, &inner, x, h, nnti_buffer_of(state, NNTI_SHARES), NULL);
+    nnti_launch(state->lane, nnti_k_assemble, nnti_over(state->lane, m * m * (size_t)call.team), &call,
+                nnti_buffer_of(state, NNTI_CONTROL), nnti_buffer_of(state, NNTI_SHARES), h, x);
 }
 
 /* Block elimination on [S X e] leaves [U Y z] in the gains. `correct` itself makes the last step for a few rows. */
 static void nnti_filter_eliminate(const nnti_gpu_pass *pass, int few) {
     const nnti_gpu_state *state = pass->state;
     const nnti_gpu_kalman *k = &pass->call.kalman;
-    void *system = nnti_holding(state, NNTI_INNOVATIONS), *gains = nnti_holding(state, NNTI_GAINS);
-    void *inverse = nnti_holding(state, NNTI_INVERSE);
+    void *system = nnti_buffer_of(state, NNTI_INNOVATIONS), *gains = nnti_buffer_of(state, NNTI_GAINS);
+    void *inverse = nnti_buffer_of(state, NNTI_INVERSE);
     for (int first = 0, n; first < k->m; first += n) {
         n = (int)nnti_min(nnti_filter_block(state), (size_t)(k->m - first));
         const int next = first + n, from = next < k->m ? next : k->x;
-        const nnti_gpu_triangle block = {n, first * (k->ld + 1), k->ld, 0, first, k->n + 4, 0};
+        const nnti_gpu_triangle block = {n, first * (k->ld + 1), k->ld, 0, first, k->n + NNTI_H_TAIL, 0};
         nnti_gpu_product own = nnti_product_of((size_t)n, (size_t)(k->ld - from), (size_t)n);
         nnti_gpu_product rest = nnti_product_of((size_t)(k->m - next), (size_t)own.n, (size_t)n);
         own.b = own.c = rest.a = rest.b = first * k->ld + from;
@@ -3976,9 +4220,9 @@ static void nnti_filter_eliminate(const nnti_gpu_pass *pass, int few) {
         rest.a_transposed = rest.accumulate = 1;
         rest.sign = -1;
         nnti_launch(state->lane, nnti_k_invert,
-                    nnti_groups(state->lane, 1, nnti_min(nnti_round_up((size_t)n * (size_t)n, 32), 1024),
-                                (size_t)n * (size_t)(n + 1) * sizeof(nnti_real)),
-                    &block, nnti_holding(state, NNTI_CONTROL), system, nnti_holding(state, NNTI_JACOBIAN), inverse);
+                    nnti_groups(state->lane, 1, nnti_min(nnti_round_up((size_t)n * (size_t)(n + 3) / 4, 32), 512),
+                                (size_t)n * (size_t)(n + 3) * sizeof(nnti_real)),
+                    &block, nnti_buffer_of(state, NNTI_CONTROL), system, nnti_buffer_of(state, NNTI_JACOBIAN), inverse);
         if (few) return;
         nnti_lane_product(state->lane, &own, inverse, system, gains, NULL);
         nnti_lane_product(state->lane, &rest, gains, gains, system, NULL);
@@ -3988,24 +4232,20 @@ static void nnti_filter_eliminate(const nnti_gpu_pass *pass, int few) {
 static void nnti_filter_update(const nnti_gpu_pass *pass) {
     const nnti_gpu_state *state = pass->state;
     const size_t m = (size_t)pass->call.kalman.m;
-    const int few = m <= nnti_filter_block(state) && state->fused_filter;
+    const int few = m <= NNTI_FEW_MEASUREMENTS;
     nnti_lane *lane = state->lane;
     nnti_gpu_call call = pass->call;
     nnti_lane_phase(lane, NNTI_UPDATE);
     if (state->fused_filter) nnti_filter_pass_fused(pass);
     else nnti_filter_pass_by_products(pass);
-    call.parts = (int)nnti_filter_shares(&call.kalman);
-    call.team = (int)nnti_min(nnti_ceil_div((size_t)call.parts, 4), 16);
-    nnti_launch(lane, nnti_k_assemble, nnti_over(lane, m * m * (size_t)call.team), &call,
-                nnti_holding(state, NNTI_CONTROL), nnti_holding(state, NNTI_SHARES), nnti_holding(state, NNTI_JACOBIAN),
-                nnti_holding(state, NNTI_INNOVATIONS));
+    nnti_filter_assemble(pass);
     nnti_filter_eliminate(pass, few);
     call.task = few ? NNTI_PROPAGATE : 0;
     call.team = (int)nnti_min(m, 8);
     nnti_launch(lane, nnti_k_correct, nnti_over(lane, (size_t)call.net.weights * (size_t)call.team), &call,
-                nnti_holding(state, NNTI_CONTROL), nnti_holding(state, NNTI_INNOVATIONS),
-                nnti_holding(state, NNTI_INVERSE), nnti_holding(state, NNTI_GAINS), nnti_holding(state, NNTI_VARIANCES),
-                nnti_holding(state, NNTI_WEIGHTS));
+                nnti_buffer_of(state, NNTI_CONTROL), nnti_buffer_of(state, NNTI_INNOVATIONS),
+                nnti_buffer_of(state, NNTI_INVERSE), nnti_buffer_of(state, NNTI_GAINS),
+                nnti_buffer_of(state, NNTI_VARIANCES), nnti_buffer_of(state, NNTI_WEIGHTS));
 }
 
 static void nnti_filter_turn(void *context) {
@@ -4016,22 +4256,20 @@ static void nnti_filter_turn(void *context) {
 /* Replaces this rank's measurements with those of all ranks. Rows of zeros stay behind, and fill up the end. */
 static void nnti_filter_exchange(const nnti_gpu_state *state) {
     const nnti_gpu_kalman *k = &state->call.kalman;
-    const size_t m = (size_t)k->m, n = (size_t)k->n, size = (n + 4) * sizeof(nnti_real);
+    const size_t m = (size_t)k->m, n = (size_t)k->n, size = (n + NNTI_H_TAIL) * sizeof(nnti_real);
     nnti_lane *lane = state->lane;
     nnti_real *h = (nnti_real *)nnti_lane_stage(lane, m, size);
     size_t count = 0;
-    nnti_lane_download(lane, nnti_holding(state, NNTI_JACOBIAN), 0, h, m * size);
+    nnti_lane_download(lane, nnti_buffer_of(state, NNTI_JACOBIAN), 0, h, m * size);
     if (!h || lane->err->status) return;
     for (size_t row = 0; row < m; row++) {
         size_t i = 0;
-        while (i <= n && h[row * (n + 4) + i] == 0) i++;
-        if (i <= n) memmove(h + count++ * (n + 4), h + row * (n + 4), size);
+        while (i <= n && h[row * (n + NNTI_H_TAIL) + i] == 0) i++;
+        if (i <= n) memmove(h + count++ * (n + NNTI_H_TAIL), h + row * (n + NNTI_H_TAIL), size);
     }
-    for (count = nnti_group_gather(state->objective.group, h, count, size, lane->err); count < m; count++) {
-        memset(h + count * (n + 4), 0, size);
-        h[count * (n + 4) + n + 1] = k->r;
-    }
-    nnti_lane_upload(lane, nnti_holding(state, NNTI_JACOBIAN), 0, h, m * size);
+    count = nnti_group_gather(state->objective.group, h, count, size, lane->err);
+    memset(h + count * (n + NNTI_H_TAIL), 0, (m - count) * size);
+    nnti_lane_upload(lane, nnti_buffer_of(state, NNTI_JACOBIAN), 0, h, m * size);
 }
 
 NNTI_FN nnti_loss nnti_gpu_filter(nnti_state *base, nnti_rows rows, size_t offset, const double q[2], long *resets,
@@ -4077,13 +4315,40 @@ static nnti_gpu_side nnti_side_of(const nnti_gpu_state *state, int l) {
 
 static double nnti_pairs_of(int x, int y, int same) { return same ? (double)x * (x + 1) / 2 : (double)x * y; }
 
+/* That of layers l and m. Without pairs there is one alone, of all weights with all. */
+static nnti_gpu_meeting nnti_meeting_of(const nnti_gpu_state *state, int l, int m, int packed) {
+    const nnti_gpu_side all = {0, state->call.net.weights + 1, 1};
+    const int square = state->system.form != NNTI_PAIRED;
+    nnti_gpu_meeting meeting = {state->call.net,       all,    all,   all.units, all.units, 0, 1,
+                                (int)state->system.ld, packed, square};
+    if (square) return meeting;
+    meeting.x = nnti_side_of(state, l);
+    meeting.y = nnti_side_of(state, m);
+    meeting.deltas = (int)nnti_pairs_of(meeting.x.units, meeting.y.units, l == m);
+    meeting.sources = (int)nnti_pairs_of(meeting.x.length, meeting.y.length, l == m);
+    return meeting;
+}
+
+static void nnti_visit_meetings(const nnti_gpu_pass *pass,
+                                void (*visit)(const nnti_gpu_pass *pass, nnti_gpu_meeting meeting)) {
+    for (int l = 1, packed = 0; l < pass->call.net.layers; l++) {
+        for (int m = l; m <= pass->call.net.layers; m++) {
+            const nnti_gpu_meeting meeting = nnti_meeting_of(pass->state, l, m, packed);
+            visit(pass, meeting);
+            if (meeting.square) return;
+            packed += meeting.deltas * meeting.sources;
+        }
+    }
+}
+
 typedef struct nnti_pairing_cost {
     double meetings, multiply_adds; /* the second for each pattern */
     double pairs, sums;             /* the most in one meeting */
+    double packed;
 } nnti_pairing_cost;
 
 static nnti_pairing_cost nnti_cost_of_pairs(const nnti_gpu_state *state) {
-    nnti_pairing_cost cost = {0, 0, 0, 0};
+    nnti_pairing_cost cost = {0, 0, 0, 0, 0};
     for (int l = 1; l < state->call.net.layers; l++) {
         for (int m = l; m <= state->call.net.layers; m++) {
             const nnti_gpu_side x = nnti_side_of(state, l), y = nnti_side_of(state, m);
@@ -4093,17 +4358,20 @@ static nnti_pairing_cost nnti_cost_of_pairs(const nnti_gpu_state *state) {
             cost.multiply_adds += deltas * sources + 64 * (deltas + sources);
             cost.pairs = fmax(cost.pairs, deltas + sources);
             cost.sums = fmax(cost.sums, deltas * sources);
+            cost.packed += deltas * sources;
         }
     }
     return cost;
 }
 
-/* Pairs save work and cost launches, each worth about 300,000 multiply-adds on every unit of the device. */
+/* Pairs save work and cost launches, each worth about 500,000 multiply-adds on every unit of the device. The ranks of a
+ * group sum the same layout, so there the net alone decides. */
 static nnti_gpu_form nnti_choose_form(const nnti_gpu_state *state, nnti_pairing_cost paired) {
     const nnti_objective *objective = &state->objective;
-    const double weights = state->call.net.weights, rows = (double)objective->linearised,
-                 outputs = state->call.net.outputs;
-    const double launches = 3 * (paired.meetings - 1) * 3e5 * (double)nnti_units(state->lane);
+    const double weights = state->call.net.weights, outputs = state->call.net.outputs;
+    const double rows = objective->group ? 1e4 : (double)objective->linearised;
+    const double launches =
+        4 * (paired.meetings - 1) * 5e5 * (objective->group ? 100 : (double)nnti_units(state->lane));
     const int form = state->gpu->form;
     if (objective->net->reach) return NNTI_SIMULATED;
     if (rows * outputs < weights && !objective->net->mask && !objective->group) return NNTI_DUAL;
@@ -4126,16 +4394,19 @@ NNTI_FN void nnti_gpu_jacobian_open(nnti_gpu_state *state) {
     const size_t size = nnti_total_size(state->lane), columns = (size_t)net->weights + 1,
                  outputs = (size_t)net->outputs;
     const size_t height = (size_t)net->places + outputs + 1, depth = nnti_mul(outputs, (size_t)net->inner);
-    const size_t room = nnti_lease_allow(lease, (size_t)1 << (lease->driver->info.is_gpu ? 27 : 22), size, 1.0 / 16);
+    const size_t room = nnti_lease_allow(lease, (size_t)1 << (lease->driver->info.is_gpu ? 28 : 22), size, 1.0 / 16);
     const char *what = "Levenberg-Marquardt's Jacobian";
     nnti_gpu_system *system = &state->system;
     system->form = nnti_choose_form(state, paired);
     const size_t pairs = system->form == NNTI_PAIRED ? (size_t)paired.pairs : nnti_mul(columns, outputs);
     const size_t sums = system->form == NNTI_PAIRED ? (size_t)fmin(paired.sums, 1e18) : nnti_mul(columns, columns);
+    system->packed =
+        system->form == NNTI_PAIRED ? (size_t)fmin(paired.packed, 1e18) : nnti_mul(columns, columns + 1) / 2;
     system->tile = nnti_min(state->objective.linearised, net->reach ? 512 : NNTI_NONE);
     if (system->form != NNTI_DUAL) {
         system->tile = nnti_max(nnti_min(system->tile, room / nnti_max(pairs, nnti_max(height, depth))), 1);
         const size_t parts = nnti_ceil_div(system->tile, 256);
+        nnti_gpu_reserve(state, NNTI_FACTORS, system->packed, size, NNTI_MATRIX_NAME);
         nnti_gpu_reserve(state, NNTI_PAIRS, nnti_mul(pairs, nnti_gpu_padding(system->tile)), size, what);
         nnti_gpu_reserve(state, NNTI_PARTIALS, nnti_max(sums, nnti_min(nnti_mul(sums, parts), room)), size, what);
     }
@@ -4145,64 +4416,50 @@ NNTI_FN void nnti_gpu_jacobian_open(nnti_gpu_state *state) {
                      sizeof(nnti_real), what);
 }
 
-/* Multiplies two sets of rows in the lane's pairs, of `terms` numbers each, and adds the result to the total. A
- * simulation's lie the other way round. */
-static void nnti_add_meeting_on(const nnti_gpu_pass *pass, nnti_gpu_meeting *meeting, size_t terms) {
-    const nnti_gpu_state *state = pass->state;
-    const size_t size = (size_t)meeting->deltas * (size_t)meeting->sources;
-    nnti_lane *lane = state->lane;
+/* Multiplies two sets of rows in the lane's pairs, of `terms` numbers each, and adds the result to the packed sums,
+ * which borrow the factors' room. A simulation's rows lie the other way round. */
+static void nnti_multiply_meeting(const nnti_gpu_pass *pass, nnti_gpu_meeting meeting, size_t terms) {
+    const size_t size = (size_t)meeting.deltas * (size_t)meeting.sources;
+    nnti_lane *lane = pass->state->lane;
+    const size_t room = lane->rooms[NNTI_PARTIALS].size / nnti_wide_size(lane->precise);
     const size_t parts =
-        nnti_gpu_split(lane, pass->parts, terms, size, lane->rooms[NNTI_PARTIALS].size / nnti_wide_size(lane->precise));
-    nnti_gpu_product p = nnti_product_of((size_t)meeting->deltas, (size_t)meeting->sources, terms / parts);
+        nnti_gpu_split(lane, pass->parts, nnti_wide_size(lane->precise) == sizeof(double) ? 0 : terms, size, room);
+    nnti_gpu_product p = nnti_product_of((size_t)meeting.deltas, (size_t)meeting.sources, terms / parts);
     void *pairs = nnti_scratch_of(lane, NNTI_PAIRS), *partials = nnti_scratch_of(lane, NNTI_PARTIALS);
-    p.a_transposed = state->system.form == NNTI_SIMULATED;
+    p.a_transposed = pass->state->system.form == NNTI_SIMULATED;
     p.b_transposed = !p.a_transposed;
-    p.lda = p.ldb = p.a_transposed ? meeting->deltas : (int)terms;
-    p.b = meeting->plain ? 0 : meeting->deltas * p.lda;
-    p.batch = meeting->parts = (int)parts;
+    p.lda = p.ldb = p.a_transposed ? meeting.deltas : (int)terms;
+    p.b = meeting.square ? 0 : meeting.deltas * p.lda;
+    p.batch = meeting.parts = (int)parts;
     p.a_step = p.b_step = p.k;
     p.c_step = (int)size;
-    p.upper = meeting->plain;
+    p.upper = meeting.square;
     nnti_lane_product(lane, &p, pairs, pairs, partials, NULL);
-    nnti_launch(lane, nnti_k_collect,
-                nnti_over(lane, (size_t)meeting->x.units * (size_t)meeting->x.length * (size_t)meeting->y.units *
-                                    (size_t)meeting->y.length),
-                meeting, nnti_holding(state, NNTI_TABLE), partials, nnti_scratch_of(lane, NNTI_TOTAL));
+    nnti_launch(lane, nnti_k_add_up, nnti_over(lane, size), &meeting, partials, nnti_scratch_of(lane, NNTI_FACTORS));
 }
 
-/* The meeting of all weights with all. */
-static nnti_gpu_meeting nnti_plain_meeting(const nnti_gpu_pass *pass) {
-    const nnti_gpu_side all = {0, pass->call.net.weights + 1, 1};
-    const nnti_gpu_meeting meeting = {
-        pass->call.net, all, all, all.units, all.units, pass->call.n, 1, (int)pass->state->system.ld, 1};
-    return meeting;
-}
-
-static void nnti_add_tile(const nnti_gpu_pass *pass) {
+/* Where double is as quick, it serves all products that are not bound by the memory. */
+static void nnti_add_tile(const nnti_gpu_pass *pass, nnti_gpu_meeting meeting) {
     const nnti_gpu_state *state = pass->state;
-    const size_t n = (size_t)pass->call.n, terms = n * (size_t)pass->call.net.outputs;
+    const size_t n = (size_t)pass->call.n, terms = meeting.square ? n * (size_t)meeting.net.outputs : n;
+    const size_t jobs = (size_t)(meeting.x.units + meeting.x.length) * nnti_ceil_div(n, NNTI_PAIRED_RUN);
+    const int quick = state->lane->lease->driver->quick_doubles && meeting.deltas >= 300 && meeting.sources >= 300;
     nnti_lane *lane = state->lane;
-    void *table = nnti_holding(state, NNTI_TABLE), *pairs = nnti_scratch_of(lane, NNTI_PAIRS);
-    nnti_gpu_meeting meeting = nnti_plain_meeting(pass);
-    if (state->system.form == NNTI_SPELLED_OUT) {
-        nnti_launch(lane, nnti_k_spell_out, nnti_over(lane, terms * (size_t)meeting.deltas), &meeting, table,
-                    pass->values, pass->deltas, pairs);
-        nnti_add_meeting_on(pass, &meeting, terms);
-        return;
-    }
-    meeting.plain = 0;
-    for (int l = 1; l < meeting.net.layers; l++) {
-        for (int m = l; m <= meeting.net.layers; m++) {
-            meeting.x = nnti_side_of(state, l);
-            meeting.y = nnti_side_of(state, m);
-            meeting.deltas = (int)nnti_pairs_of(meeting.x.units, meeting.y.units, l == m);
-            meeting.sources = (int)nnti_pairs_of(meeting.x.length, meeting.y.length, l == m);
-            const size_t jobs = (size_t)(meeting.x.units + meeting.x.length) * nnti_ceil_div(n, 256);
-            nnti_launch(lane, nnti_k_pair_up, nnti_groups(lane, nnti_min(jobs, 1024 * nnti_units(lane)), 256, 0),
-                        &meeting, table, pass->values, pass->deltas, pairs);
-            nnti_add_meeting_on(pass, &meeting, n);
-        }
-    }
+    const nnti_grid grid = meeting.square
+                               ? nnti_over(lane, terms * (size_t)meeting.deltas)
+                               : nnti_groups(lane, nnti_min(jobs, 1024 * nnti_units(lane)), NNTI_PAIRED_RUN / 4, 0);
+    meeting.n = (int)n;
+    lane->precise = state->system.precise || (quick && sizeof(nnti_real) < sizeof(double));
+    nnti_launch(lane, meeting.square ? nnti_k_spell_out : nnti_k_pair_up, grid, &meeting,
+                nnti_buffer_of(state, NNTI_TABLE), pass->values, pass->deltas, nnti_scratch_of(lane, NNTI_PAIRS));
+    nnti_multiply_meeting(pass, meeting, terms);
+}
+
+static void nnti_unpack_meeting(const nnti_gpu_pass *pass, nnti_gpu_meeting meeting) {
+    nnti_lane *lane = pass->state->lane;
+    nnti_launch(lane, nnti_k_unpack, nnti_groups(lane, (size_t)meeting.x.units * (size_t)meeting.x.length, 256, 0),
+                &meeting, nnti_buffer_of(pass->state, NNTI_TABLE), nnti_scratch_of(lane, NNTI_FACTORS),
+                nnti_scratch_of(lane, NNTI_TOTAL));
 }
 
 static void nnti_sum_tiles(nnti_gpu_state *state, nnti_rows rows) {
@@ -4223,7 +4480,7 @@ static void nnti_sum_tiles(nnti_gpu_state *state, nnti_rows rows) {
                     pass.deltas);
         nnti_gpu_backward(&pass, outputs);
         lane->precise = system->precise;
-        if (system->form != NNTI_DUAL) nnti_add_tile(&pass);
+        if (system->form != NNTI_DUAL) nnti_visit_meetings(&pass, nnti_add_tile);
     }
     if (system->form != NNTI_DUAL) return;
     system->call = pass.call;
@@ -4231,7 +4488,7 @@ static void nnti_sum_tiles(nnti_gpu_state *state, nnti_rows rows) {
     system->call.ld = (int)system->ld;
     system->order = count * outputs;
     nnti_launch(lane, nnti_k_gram, nnti_over(lane, system->order * system->order), &system->call,
-                nnti_holding(state, NNTI_TABLE), pass.values, pass.deltas, nnti_scratch_of(lane, NNTI_TOTAL));
+                nnti_buffer_of(state, NNTI_TABLE), pass.values, pass.deltas, nnti_scratch_of(lane, NNTI_TOTAL));
 }
 
 static void nnti_sum_simulation(nnti_gpu_state *state, nnti_rows rows) {
@@ -4242,31 +4499,52 @@ static void nnti_sum_simulation(nnti_gpu_state *state, nnti_rows rows) {
     pass.call.ld = pass.call.net.weights + 1;
     lane->precise = state->system.precise;
     for (size_t at = 0, n; at < count && !lane->err->status; at += n) {
-        nnti_gpu_meeting meeting = nnti_plain_meeting(&pass);
+
         n = nnti_gpu_take_steps(&pass, rows, 0, (long)at, nnti_min(count - at, state->system.tile), 1);
         nnti_gpu_follow(&pass);
         nnti_lane_phase(lane, NNTI_BACKWARD);
         nnti_launch(lane, nnti_k_tangents, nnti_groups(lane, nnti_ceil_div((size_t)pass.call.ld, 32), 32, 0),
-                    &pass.call, nnti_holding(state, NNTI_TABLE), nnti_holding(state, NNTI_CONTROL),
-                    nnti_holding(state, NNTI_WEIGHTS), nnti_holding(state, NNTI_FRAMES),
+                    &pass.call, nnti_buffer_of(state, NNTI_TABLE), nnti_buffer_of(state, NNTI_CONTROL),
+                    nnti_buffer_of(state, NNTI_WEIGHTS), nnti_buffer_of(state, NNTI_FRAMES),
                     nnti_scratch_of(lane, NNTI_HELD_DELTAS), nnti_scratch_of(lane, NNTI_PAIRS));
-        nnti_add_meeting_on(&pass, &meeting, n * (size_t)pass.call.net.outputs);
+        nnti_multiply_meeting(&pass, nnti_meeting_of(state, 0, 0, 0), n * (size_t)pass.call.net.outputs);
     }
     const nnti_gpu_control control = nnti_gpu_conclude(state, NULL);
     state->system.squares = (double)control.squares;
     state->system.neighbours = (double)control.neighbours;
 }
 
+static void nnti_sum_over_ranks(nnti_gpu_state *state) {
+    nnti_gpu_system *system = &state->system;
+    nnti_lane *lane = state->lane;
+    const size_t count = system->packed;
+    double *sums = NNTI_NEW(double, count + 2, lane->err);
+    if (!sums) return;
+    nnti_lane_get(lane, nnti_scratch_of(lane, NNTI_FACTORS), sums, count, nnti_total_size(lane));
+    sums[count] = system->squares;
+    sums[count + 1] = system->neighbours;
+    nnti_group_sum(state->objective.group, sums, count + 2, lane->err);
+    system->squares = sums[count];
+    system->neighbours = sums[count + 1];
+    nnti_lane_put(lane, nnti_scratch_of(lane, NNTI_FACTORS), sums, count, nnti_total_size(lane));
+    nnti_free(sums);
+}
+
 /* The losses on the way are not wanted. */
 NNTI_FN void nnti_gpu_sum_system(nnti_gpu_state *state, nnti_rows rows) {
+    const nnti_gpu_system *system = &state->system;
+    const nnti_gpu_pass pass = nnti_gpu_pass_open(state);
     nnti_lane *lane = state->lane;
-    nnti_lane_phase(lane, NNTI_BACKWARD);
-    nnti_lane_zero(lane, nnti_scratch_of(lane, NNTI_TOTAL), 0,
-                   state->system.ld * state->system.ld * nnti_total_size(lane));
-    if (state->system.form == NNTI_SIMULATED) nnti_sum_simulation(state, rows);
+    if (system->form != NNTI_DUAL)
+        nnti_lane_zero(lane, nnti_scratch_of(lane, NNTI_FACTORS), 0, system->packed * nnti_total_size(lane));
+    if (system->form == NNTI_SIMULATED) nnti_sum_simulation(state, rows);
     else nnti_sum_tiles(state, rows);
     nnti_lane_zero(lane, nnti_scratch_of(lane, NNTI_TALLIES), 0, state->scorers * sizeof(nnti_gpu_loss));
     state->scorers = 0;
+    lane->precise = system->precise;
+    if (state->objective.group) nnti_sum_over_ranks(state);
+    nnti_lane_phase(lane, NNTI_BACKWARD);
+    if (system->form != NNTI_DUAL) nnti_visit_meetings(&pass, nnti_unpack_meeting);
 }
 /* Online backpropagation in launches of one layer each; kernels/online.cl has the scheme. */
 
@@ -4291,9 +4569,10 @@ static void nnti_online_forward(const nnti_gpu_pass *pass, int task) {
     for (call.layer = 1; call.layer < call.net.layers; call.layer++) {
         const nnti_gpu_layer *layer = &state->layers[call.layer];
         const nnti_grid grid = nnti_team_grid(state, layer->units, layer->length, &call);
-        nnti_launch(state->lane, nnti_k_online_forward, grid, &call, nnti_holding(state, NNTI_TABLE),
-                    nnti_holding(state, NNTI_CONTROL), pass->store, nnti_scratch_of(state->lane, NNTI_LIST),
-                    pass->values, pass->deltas, nnti_holding(state, NNTI_WEIGHTS), nnti_holding(state, NNTI_MOMENT));
+        nnti_launch(state->lane, nnti_k_online_forward, grid, &call, nnti_buffer_of(state, NNTI_TABLE),
+                    nnti_buffer_of(state, NNTI_CONTROL), pass->store, nnti_scratch_of(state->lane, NNTI_LIST),
+                    pass->values, pass->deltas, nnti_buffer_of(state, NNTI_WEIGHTS),
+                    nnti_buffer_of(state, NNTI_MOMENT));
     }
 }
 
@@ -4303,20 +4582,21 @@ static void nnti_online_turn(void *context) {
     nnti_lane *lane = state->lane;
     nnti_gpu_call call = pass->call;
     nnti_online_forward(pass, NNTI_SETTLE | NNTI_PROPAGATE);
-    nnti_launch(lane, nnti_k_online_score, nnti_groups(lane, 1, 1, 0), &call, nnti_holding(state, NNTI_TABLE),
-                nnti_holding(state, NNTI_CONTROL), pass->store, nnti_scratch_of(lane, NNTI_LIST), pass->values,
+    nnti_launch(lane, nnti_k_online_score, nnti_groups(lane, 1, 64, 0), &call, nnti_buffer_of(state, NNTI_TABLE),
+                nnti_buffer_of(state, NNTI_CONTROL), pass->store, nnti_scratch_of(lane, NNTI_LIST), pass->values,
                 pass->deltas, nnti_scratch_of(lane, NNTI_TALLIES));
     nnti_lane_phase(lane, NNTI_BACKWARD);
     for (call.layer = call.net.layers - 2; call.layer > 0; call.layer--) {
         const nnti_gpu_layer *layer = &state->layers[call.layer];
         const nnti_grid grid = nnti_team_grid(state, layer->units, layer[1].units, &call);
-        nnti_launch(lane, nnti_k_online_backward, grid, &call, nnti_holding(state, NNTI_TABLE),
-                    nnti_holding(state, NNTI_CONTROL), pass->values, pass->deltas, nnti_holding(state, NNTI_WEIGHTS));
+        nnti_launch(lane, nnti_k_online_backward, grid, &call, nnti_buffer_of(state, NNTI_TABLE),
+                    nnti_buffer_of(state, NNTI_CONTROL), pass->values, pass->deltas,
+                    nnti_buffer_of(state, NNTI_WEIGHTS));
     }
 }
 
 NNTI_FN void nnti_gpu_online(nnti_gpu_pass *pass) {
-    pass->state->scorers = nnti_max(pass->state->scorers, 1);
+    pass->state->scorers = nnti_max(pass->state->scorers, (size_t)pass->call.net.outputs);
     nnti_lane_repeat(pass->state->lane, (size_t)pass->call.rows.count, nnti_online_turn, pass);
     nnti_online_forward(pass, NNTI_SETTLE);
 }
@@ -4365,7 +4645,7 @@ NNTI_FN void nnti_gpu_gather(nnti_gpu_pass *pass, size_t at, size_t count) {
     call.rows.count = (int)count;
     nnti_lane_phase(lane, NNTI_FORWARD);
     nnti_launch(lane, nnti_k_gather, nnti_over(lane, (size_t)call.n * (size_t)(call.net.inputs / 8 + 2)), &call,
-                nnti_holding(state, NNTI_TABLE), nnti_holding(state, NNTI_CONTROL), pass->store,
+                nnti_buffer_of(state, NNTI_TABLE), nnti_buffer_of(state, NNTI_CONTROL), pass->store,
                 nnti_scratch_of(lane, NNTI_LIST), pass->values);
 }
 
@@ -4389,7 +4669,7 @@ NNTI_FN void nnti_gpu_forward(const nnti_gpu_pass *pass) {
             p.activation = layer->activation;
             if (k + 1 == layer->end_link && l + 1 < layers && p.activation != NNT_ACTIVATION_LINEAR)
                 p.finish = NNTI_ACTIVATE;
-            nnti_lane_product(state->lane, &p, nnti_holding(state, NNTI_WEIGHTS), pass->values, pass->values, NULL);
+            nnti_lane_product(state->lane, &p, nnti_buffer_of(state, NNTI_WEIGHTS), pass->values, pass->values, NULL);
         }
     }
 }
@@ -4398,8 +4678,8 @@ NNTI_FN void nnti_gpu_score(const nnti_gpu_pass *pass) {
     nnti_gpu_state *state = pass->state;
     const nnti_grid grid = nnti_over(state->lane, (size_t)pass->call.n);
     state->scorers = nnti_max(state->scorers, grid.groups);
-    nnti_launch(state->lane, nnti_k_score, grid, &pass->call, nnti_holding(state, NNTI_TABLE),
-                nnti_holding(state, NNTI_CONTROL), pass->values, pass->deltas,
+    nnti_launch(state->lane, nnti_k_score, grid, &pass->call, nnti_buffer_of(state, NNTI_TABLE),
+                nnti_buffer_of(state, NNTI_CONTROL), pass->values, pass->deltas,
                 nnti_scratch_of(state->lane, NNTI_TALLIES));
 }
 
@@ -4426,7 +4706,7 @@ NNTI_FN void nnti_gpu_backward(const nnti_gpu_pass *pass, size_t terms) {
             p.accumulate = k > layer->first_use;
             p.activation = layer->activation;
             if (k + 1 == layer->end_use && p.activation != NNT_ACTIVATION_LINEAR) p.finish = NNTI_DERIVE;
-            nnti_lane_product(state->lane, &p, nnti_holding(state, NNTI_WEIGHTS), pass->deltas, pass->deltas,
+            nnti_lane_product(state->lane, &p, nnti_buffer_of(state, NNTI_WEIGHTS), pass->deltas, pass->deltas,
                               pass->values);
         }
     }
@@ -4438,7 +4718,7 @@ NNTI_FN void nnti_gpu_weight_gradient(const nnti_gpu_pass *pass, int accumulate)
     const size_t n = (size_t)pass->call.n, weights = (size_t)pass->call.net.weights;
     const size_t parts =
         nnti_gpu_split(lane, pass->parts, n, weights, lane->rooms[NNTI_PARTIALS].size / sizeof(nnti_real));
-    void *out = parts > 1 ? nnti_scratch_of(lane, NNTI_PARTIALS) : nnti_holding(state, NNTI_GRADIENT);
+    void *out = parts > 1 ? nnti_scratch_of(lane, NNTI_PARTIALS) : nnti_buffer_of(state, NNTI_GRADIENT);
     for (int l = 1; l < pass->call.net.layers; l++) {
         const nnti_gpu_layer *layer = &state->layers[l];
         for (int k = layer->first_link; k < layer->end_link; k++) {
@@ -4621,6 +4901,12 @@ NNTI_FN size_t nnti_gpu_take_steps(nnti_gpu_pass *pass, nnti_rows rows, size_t o
 
 enum { NNTI_TIME_IN_A_LAUNCH = 2048 };
 
+static size_t nnti_ring_above(size_t count) {
+    size_t length = 2;
+    while (length <= count && length < (size_t)1 << 30) length *= 2;
+    return length;
+}
+
 NNTI_FN void nnti_gpu_streams_open(nnti_gpu_state *state) {
     const nnti_objective *objective = &state->objective;
     const nnti_gpu_net *net = &state->call.net;
@@ -4628,19 +4914,27 @@ NNTI_FN void nnti_gpu_streams_open(nnti_gpu_state *state) {
     nnti_lane *lane = state->lane;
     const size_t streams = nnti_max(objective->streams, 1),
                  depth = nnti_mul(objective->window, objective->kalman ? 1 : 2);
+    const size_t frame = (size_t)net->places + 5 * (size_t)net->outputs + 2,
+                 trail = nnti_mul(nnti_add(depth, 1), (size_t)net->inner);
+    const size_t ring = nnti_ring_above(nnti_add((size_t)net->reach, depth));
+    const size_t keep = nnti_max(ring, nnti_ring_above((size_t)net->reach + state->system.tile * (net->reach > 0)));
+    const double room = (double)nnti_near_net_size(net) +
+                        (NNTI_STREAM_ITEMS + (double)ring * (double)frame + (double)trail) * sizeof(nnti_real);
     const size_t trails = objective->kalman ? nnti_mul(streams, (size_t)net->outputs) : streams;
-    size_t keep = 2;
-    while (keep <= (size_t)net->reach + nnti_max(depth, state->system.tile) && keep < (size_t)1 << 30) keep *= 2;
+    state->near_streams =
+        room <= (double)lane->lease->driver->room && state->gpu->settings.fusing != NNT_OFF ? (int)room : 0;
     time->keep = (int)keep;
-    time->frame = net->places + 4 * net->outputs + 2;
+    time->ring = (int)(state->near_streams ? ring : keep);
+    time->frame = (int)frame;
+    time->trail = (int)nnti_min(trail, NNTI_MOST_NUMBERS);
+    time->looped = nnti_net_output(objective->net)->reach > 0;
     time->window = (int)objective->window;
     time->warmup = net->reach ? (int)nnti_min(objective->warmup, (size_t)1 << 29) : 0;
-    nnti_lane_need(lane, NNTI_STREAMS, 0);
-    nnti_lane_reserve_zeros(lane, &state->holdings[NNTI_FRAMES], nnti_mul(nnti_mul(streams, keep), (size_t)time->frame),
+    if (net->reach || !state->near_streams) nnti_lane_need(lane, NNTI_STREAMS, state->near_streams > 0);
+    nnti_lane_reserve_zeros(lane, &state->holdings[NNTI_FRAMES], nnti_mul(nnti_mul(streams, keep), frame),
                             sizeof(nnti_real), "the --streams, each with its --window,");
-    nnti_lane_reserve(lane, &state->holdings[NNTI_TRAILS],
-                      nnti_mul(nnti_mul(trails, nnti_add(depth, 1)), (size_t)net->inner), sizeof(nnti_real),
-                      "the deltas of the --streams");
+    nnti_lane_reserve(lane, &state->holdings[NNTI_TRAILS], state->near_streams ? 1 : nnti_mul(trails, trail),
+                      sizeof(nnti_real), "the deltas of the --streams");
     if (!objective->kalman)
         nnti_gpu_reserve(state, NNTI_PARTIALS, nnti_mul(streams, (size_t)net->weights), sizeof(nnti_real),
                          "the gradients of the --streams");
@@ -4655,7 +4949,7 @@ NNTI_FN nnti_gpu_pass nnti_gpu_streams_start(nnti_gpu_state *state, nnti_rows ro
     pass.call.kalman.streams = (int)streams;
     pass.call.time.all = (int)all;
     pass.call.time.length = (int)nnti_ceil_div(all, streams);
-    state->scorers = nnti_max(state->scorers, streams);
+    state->scorers = nnti_max(state->scorers, streams * (size_t)state->call.net.outputs);
     nnti_gpu_restart(state);
     return pass;
 }
@@ -4663,7 +4957,11 @@ NNTI_FN nnti_gpu_pass nnti_gpu_streams_start(nnti_gpu_state *state, nnti_rows ro
 /* A barrier costs more the more work-items wait at it. */
 NNTI_FN nnti_grid nnti_gpu_stream_grid(const nnti_gpu_state *state, size_t groups) {
     const int weights = state->call.net.weights;
-    return nnti_groups(state->lane, groups, weights < 128 ? 64 : weights < 1024 ? 256 : 512, 0);
+    return nnti_groups(state->lane, groups,
+                       weights < 128   ? 64
+                       : weights < 512 ? 128
+                                       : NNTI_STREAM_ITEMS,
+                       (size_t)state->near_streams);
 }
 
 NNTI_FN void nnti_gpu_follow(const nnti_gpu_pass *pass) {
@@ -4671,9 +4969,9 @@ NNTI_FN void nnti_gpu_follow(const nnti_gpu_pass *pass) {
     nnti_lane *lane = state->lane;
     nnti_lane_phase(lane, NNTI_FORWARD);
     nnti_launch(lane, nnti_k_follow, nnti_gpu_stream_grid(state, (size_t)pass->call.kalman.streams), &pass->call,
-                nnti_holding(state, NNTI_TABLE), nnti_holding(state, NNTI_CONTROL), pass->store,
-                nnti_scratch_of(lane, NNTI_LIST), nnti_holding(state, NNTI_WEIGHTS), nnti_holding(state, NNTI_FRAMES),
-                nnti_scratch_of(lane, NNTI_TALLIES));
+                nnti_buffer_of(state, NNTI_TABLE), nnti_buffer_of(state, NNTI_CONTROL), pass->store,
+                nnti_scratch_of(lane, NNTI_LIST), nnti_buffer_of(state, NNTI_WEIGHTS),
+                nnti_buffer_of(state, NNTI_FRAMES), nnti_scratch_of(lane, NNTI_TALLIES));
 }
 
 static void nnti_gpu_follow_from(nnti_gpu_pass *pass, nnti_rows rows, size_t offset, long now, long end) {
@@ -4696,10 +4994,10 @@ static void nnti_gpu_backpropagate(const nnti_gpu_pass *pass, int accumulate) {
     nnti_lane *lane = state->lane;
     nnti_lane_phase(lane, NNTI_FUSED);
     nnti_launch(lane, nnti_k_backpropagate, nnti_gpu_stream_grid(state, streams), &pass->call,
-                nnti_holding(state, NNTI_TABLE), nnti_holding(state, NNTI_CONTROL), pass->store,
-                nnti_scratch_of(lane, NNTI_LIST), nnti_holding(state, NNTI_WEIGHTS), nnti_holding(state, NNTI_FRAMES),
-                nnti_holding(state, NNTI_TRAILS), nnti_scratch_of(lane, NNTI_PARTIALS),
-                nnti_scratch_of(lane, NNTI_TALLIES));
+                nnti_buffer_of(state, NNTI_TABLE), nnti_buffer_of(state, NNTI_CONTROL), pass->store,
+                nnti_scratch_of(lane, NNTI_LIST), nnti_buffer_of(state, NNTI_WEIGHTS),
+                nnti_buffer_of(state, NNTI_FRAMES), nnti_buffer_of(state, NNTI_TRAILS),
+                nnti_scratch_of(lane, NNTI_PARTIALS), nnti_scratch_of(lane, NNTI_TALLIES));
     nnti_gpu_add_parts(pass, streams, accumulate);
 }
 
@@ -4709,7 +5007,7 @@ NNTI_FN nnti_loss nnti_gpu_simulate(nnti_gpu_state *state, nnti_rows rows, int t
     nnti_gpu_pass pass = nnti_gpu_streams_start(state, rows, 1);
     nnti_loss loss;
     if (!task) nnti_gpu_follow_from(&pass, rows, 0, 0, (long)all);
-    else nnti_lane_zero(state->lane, nnti_holding(state, NNTI_GRADIENT), 0, state->holdings[NNTI_GRADIENT].size);
+    else nnti_lane_zero(state->lane, nnti_buffer_of(state, NNTI_GRADIENT), 0, state->holdings[NNTI_GRADIENT].size);
     for (size_t at = 0, n; task && at < all && !state->lane->err->status; at += n) {
         n = nnti_gpu_take_steps(&pass, rows, 0, (long)at, nnti_min(all - at, nnti_max(window, NNTI_TIME_IN_A_LAUNCH)),
                                 1);
@@ -4764,7 +5062,7 @@ NNTI_FN nnti_loss nnti_gpu_window(nnti_state *base, nnti_rows rows, size_t offse
         nnti_gpu_take_steps(pass, rows, offset, (long)(index * window), window, 1);
         nnti_gpu_backpropagate(pass, 0);
     } else {
-        nnti_lane_zero(state->lane, nnti_holding(state, NNTI_GRADIENT), 0, state->holdings[NNTI_GRADIENT].size);
+        nnti_lane_zero(state->lane, nnti_buffer_of(state, NNTI_GRADIENT), 0, state->holdings[NNTI_GRADIENT].size);
     }
     nnti_gpu_conclude(state, &loss);
     return loss;
@@ -4779,7 +5077,7 @@ static size_t nnti_panel_columns(const nnti_gpu_system *system) {
 
 NNTI_FN void nnti_gpu_system_open(nnti_gpu_state *state) {
     const size_t size = nnti_total_size(state->lane), weights = (size_t)state->call.net.weights;
-    const char *what = "Levenberg-Marquardt's matrix, which --algorithm adam does without,";
+    const char *what = NNTI_MATRIX_NAME;
     nnti_gpu_system *system = &state->system;
     nnti_lane *lane = state->lane;
     nnti_gpu_jacobian_open(state);
@@ -4805,36 +5103,13 @@ static nnti_gpu_triangle nnti_triangle_of(const nnti_gpu_system *system) {
     return t;
 }
 
-/* The ranks sum the packed triangle, which passes through the factors' room. */
-static void nnti_sum_over_ranks(nnti_gpu_state *state) {
-    nnti_gpu_system *system = &state->system;
-    nnti_lane *lane = state->lane;
-    nnti_gpu_triangle t = nnti_triangle_of(system);
-    const size_t count = (system->order + 1) * (system->order + 2) / 2 - 1;
-    const nnti_grid grid = nnti_over(lane, system->order * system->ld);
-    void *total = nnti_scratch_of(lane, NNTI_TOTAL), *packed = nnti_scratch_of(lane, NNTI_FACTORS);
-    double *sums = NNTI_NEW(double, count + 2, lane->err);
-    if (!sums) return;
-    nnti_launch(lane, nnti_k_pack, grid, &t, total, packed);
-    nnti_lane_get(lane, packed, sums, count, nnti_total_size(lane));
-    sums[count] = system->squares;
-    sums[count + 1] = system->neighbours;
-    nnti_group_sum(state->objective.group, sums, count + 2, lane->err);
-    system->squares = sums[count];
-    system->neighbours = sums[count + 1];
-    nnti_lane_put(lane, packed, sums, count, nnti_total_size(lane));
-    t.backward = 1;
-    nnti_launch(lane, nnti_k_pack, grid, &t, total, packed);
-    nnti_free(sums);
-}
-
 /* The line becomes r - J v, where v is in the lane's vector, or else r. */
 static void nnti_dual_push_on(const nnti_gpu_state *state, int with_vector) {
     nnti_lane *lane = state->lane;
     nnti_gpu_call call = state->system.call;
     call.accumulate = with_vector;
     nnti_launch(lane, nnti_k_push, nnti_groups(lane, state->system.order, with_vector ? 256 : 1, 0), &call,
-                nnti_holding(state, NNTI_TABLE), nnti_scratch_of(lane, NNTI_HELD_VALUES),
+                nnti_buffer_of(state, NNTI_TABLE), nnti_scratch_of(lane, NNTI_HELD_VALUES),
                 nnti_scratch_of(lane, NNTI_HELD_DELTAS), nnti_scratch_of(lane, NNTI_VECTOR),
                 nnti_scratch_of(lane, NNTI_LINE));
 }
@@ -4843,10 +5118,10 @@ static void nnti_dual_push_on(const nnti_gpu_state *state, int with_vector) {
 static void nnti_dual_pull_on(const nnti_gpu_state *state, double *out) {
     const size_t weights = (size_t)state->call.net.weights;
     nnti_lane *lane = state->lane;
-    nnti_launch(lane, nnti_k_pull, nnti_groups(lane, nnti_ceil_div(weights, 64), 64, 0), &state->system.call,
-                nnti_holding(state, NNTI_TABLE), nnti_scratch_of(lane, NNTI_HELD_VALUES),
-                nnti_scratch_of(lane, NNTI_HELD_DELTAS), nnti_scratch_of(lane, NNTI_LINE),
-                nnti_scratch_of(lane, NNTI_VECTOR));
+    nnti_launch(
+        lane, nnti_k_pull, nnti_groups(lane, nnti_min(nnti_ceil_div(weights, 8), 64 * nnti_units(lane)), 256, 0),
+        &state->system.call, nnti_buffer_of(state, NNTI_TABLE), nnti_scratch_of(lane, NNTI_HELD_VALUES),
+        nnti_scratch_of(lane, NNTI_HELD_DELTAS), nnti_scratch_of(lane, NNTI_LINE), nnti_scratch_of(lane, NNTI_VECTOR));
     nnti_lane_get(lane, nnti_scratch_of(lane, NNTI_VECTOR), out, weights, nnti_total_size(lane));
 }
 
@@ -4863,9 +5138,8 @@ NNTI_FN double nnti_gpu_linearise(nnti_state *base, nnti_rows rows, int precise,
     if (err->status) return 0;
     system->precise = precise && nnti_total_size(lane) > sizeof(nnti_real);
     nnti_gpu_sum_system(state, rows);
-    lane->precise = system->precise;
-    if (state->objective.group) nnti_sum_over_ranks(state);
-    const nnti_gpu_triangle t = nnti_triangle_of(system);
+    nnti_gpu_triangle t = nnti_triangle_of(system);
+    t.columns = system->form != NNTI_DUAL;
     nnti_launch(lane, nnti_k_summarise, nnti_over(lane, system->order), &t, nnti_scratch_of(lane, NNTI_TOTAL),
                 nnti_scratch_of(lane, NNTI_VECTOR));
     nnti_lane_get(lane, nnti_scratch_of(lane, NNTI_VECTOR), system->numbers, 2 * system->order, nnti_total_size(lane));
@@ -4913,9 +5187,9 @@ NNTI_FN int nnti_gpu_solve(nnti_state *base, double shift, const double *extra, 
     nnti_lane_phase(lane, NNTI_UPDATE);
     nnti_launch(lane, nnti_k_damp, nnti_over(lane, system->order * system->ld), &t, nnti_scratch_of(lane, NNTI_TOTAL),
                 line, factors);
-    nnti_lane_factor(lane, t, factors, nnti_holding(state, NNTI_CONTROL));
+    nnti_lane_factor(lane, t, factors, nnti_buffer_of(state, NNTI_CONTROL));
     for (t.backward = 0; step && t.backward < 2; t.backward++) nnti_lane_substitute(lane, t, factors, line);
-    nnti_lane_download(lane, nnti_holding(state, NNTI_CONTROL), 0, &failed, sizeof failed);
+    nnti_lane_download(lane, nnti_buffer_of(state, NNTI_CONTROL), 0, &failed, sizeof failed);
     if (failed || !step) return !failed;
     if (system->form == NNTI_DUAL) {
         nnti_dual_pull_on(state, step);
@@ -5061,7 +5335,7 @@ NNTI_FN void nnti_gpu_lay_out(nnti_gpu_state *state, const nnti_encoding *encodi
     nnti_list_links(net, layers, links);
     nnti_list_taps(net, layers, links, (nnti_gpu_tap *)(table + shape->taps));
     nnti_list_factors(state, encoding, (nnti_real *)(void *)(table + shape->factors));
-    nnti_lane_upload(lane, nnti_holding(state, NNTI_TABLE), 0, table, carver.used);
+    nnti_lane_upload(lane, nnti_buffer_of(state, NNTI_TABLE), 0, table, carver.used);
     state->table = (int *)nnti_duplicate(table, (size_t)shape->factors, sizeof(int), lane->err);
     state->layers = (const nnti_gpu_layer *)state->table;
     state->links = state->table ? (const nnti_gpu_link *)(state->table + shape->links) : NULL;
@@ -5107,7 +5381,7 @@ static void nnti_move_slots(const nnti_gpu_state *state, nnti_room *kept, int ba
     static const nnti_slot slots[] = {NNTI_WEIGHTS, NNTI_MOMENT, NNTI_SQUARES};
     nnti_lane *lane = state->lane;
     for (size_t i = 0; i < NNTI_COUNT(slots); i++) {
-        void *slot = nnti_holding(state, slots[i]);
+        void *slot = nnti_buffer_of(state, slots[i]);
         nnti_lane_reserve(lane, &kept[i], state->holdings[slots[i]].size, 1, "the tuner's copy of the weights");
         lane->ops->copy(lane->queue, back ? slot : kept[i].buffer, back ? kept[i].buffer : slot, kept[i].size,
                         lane->err);
@@ -5174,7 +5448,7 @@ NNTI_FN void nnti_gpu_tune(nnti_probe probe) {
     nnti_room kept[3] = {{NULL, 0}, {NULL, 0}, {NULL, 0}};
     double *vectors = NNTI_NEW(double, 3 * n, lane->err), shortest = DBL_MAX, shortest_few = DBL_MAX;
     size_t count = nnti_list_trials(&probe, trials), best = 0, rejected = 0;
-    void *result = nnti_holding(state, probe.rule ? NNTI_WEIGHTS : NNTI_GRADIENT);
+    void *result = nnti_buffer_of(state, probe.rule ? NNTI_WEIGHTS : NNTI_GRADIENT);
     state->gpu->untuned = 0;
     if (!vectors) return;
     nnti_move_slots(state, kept, 0);
@@ -5455,7 +5729,7 @@ static void nnti_predictor_add(nnti_gpu_state *state, const nnti_member *member,
     state->call.rows.target = -1;
     nnti_lane_reserve(lane, &state->holdings[NNTI_WEIGHTS], member->net.weight_count, sizeof(nnti_real), "the weights");
     nnti_lane_reserve_zeros(lane, &state->holdings[NNTI_CONTROL], 1, sizeof(nnti_gpu_control), "the net");
-    nnti_lane_put(lane, nnti_holding(state, NNTI_WEIGHTS), member->weights, member->net.weight_count,
+    nnti_lane_put(lane, nnti_buffer_of(state, NNTI_WEIGHTS), member->weights, member->net.weight_count,
                   sizeof(nnti_real));
     nnti_gpu_tiles_open(state, rows);
     nnti_gpu_reserve(state, NNTI_LIST, 1, sizeof(int), "the rows");

@@ -67,7 +67,7 @@ NNTI_FN void nnti_lane_factor(nnti_lane *lane, nnti_gpu_triangle t, void *u, voi
         p.lda = p.ldb = p.ldc = t.ld;
         p.a_transposed = p.accumulate = p.upper = 1;
         p.sign = -1;
-        nnti_launch(lane, nnti_k_factor, nnti_groups(lane, 1, 256, (size_t)n * (size_t)(n + 1) * size), &block, failed,
+        nnti_launch(lane, nnti_k_factor, nnti_groups(lane, 1, 256, (size_t)n * (size_t)(n + 3) * size), &block, failed,
                     u);
         nnti_substitute_block(lane, &block, u, u);
         nnti_lane_product(lane, &p, u, u, u, NULL);

@@ -5,7 +5,8 @@ enum { NNTI_STEPS_IN_A_LAUNCH = 2048 }; /* few enough for a display's watchdog *
 
 static size_t nnti_small_room(const nnti_gpu_net *net, size_t patterns) {
     return ((size_t)net->places + (size_t)net->outputs + 1 + (size_t)net->inner) * (patterns / 4 | 1) * 4 *
-           sizeof(nnti_real);
+               sizeof(nnti_real) +
+           nnti_near_net_size(net);
 }
 
 /* The most patterns, of those wanted, that fit so much local memory: a multiple of 4, and perhaps 0. */
@@ -27,14 +28,14 @@ NNTI_FN void nnti_gpu_descent_open(nnti_gpu_state *state) {
     const size_t parts =
         nnti_lease_allow(state->lane->lease, nnti_min(128 * weights, (size_t)1 << 24), sizeof(nnti_real), 1.0 / 64);
     nnti_gpu_tiles_open(state, state->gpu->samples->count);
-    if (nnti_small_tile(state, 4, NNTI_NONE)) nnti_lane_need(state->lane, NNTI_SMALL, 0);
+    if (nnti_small_tile(state, 4, NNTI_NONE)) nnti_lane_need(state->lane, NNTI_SMALL, NNTI_NEAR);
     nnti_gpu_reserve(state, NNTI_PARTIALS, nnti_max(nnti_small_groups(state) * weights, parts), sizeof(nnti_real),
                      "partial gradients");
 }
 
 NNTI_FN void nnti_gpu_restart(nnti_gpu_state *state) {
     const size_t first = offsetof(nnti_gpu_control, step);
-    nnti_lane_zero(state->lane, nnti_holding(state, NNTI_CONTROL), first, sizeof(nnti_gpu_control) - first);
+    nnti_lane_zero(state->lane, nnti_buffer_of(state, NNTI_CONTROL), first, sizeof(nnti_gpu_control) - first);
 }
 
 NNTI_FN nnti_gpu_control nnti_gpu_conclude(nnti_gpu_state *state, nnti_loss *loss) {
@@ -44,9 +45,9 @@ NNTI_FN nnti_gpu_control nnti_gpu_conclude(nnti_gpu_state *state, nnti_loss *los
     memset(&control, 0, sizeof control);
     call.parts = (int)state->scorers;
     nnti_launch(lane, nnti_k_tally, nnti_groups(lane, state->scorers > 0, 256, 0), &call,
-                nnti_holding(state, NNTI_CONTROL), nnti_scratch_of(lane, NNTI_TALLIES));
+                nnti_buffer_of(state, NNTI_CONTROL), nnti_scratch_of(lane, NNTI_TALLIES));
     state->scorers = 0;
-    nnti_lane_download(lane, nnti_holding(state, NNTI_CONTROL), 0, &control, sizeof control);
+    nnti_lane_download(lane, nnti_buffer_of(state, NNTI_CONTROL), 0, &control, sizeof control);
     if (!loss) return control;
     loss->minimised = (double)control.loss.minimised.high + (double)control.loss.minimised.low;
     loss->shown = state->shown * ((double)control.loss.shown.high + (double)control.loss.shown.low);
@@ -67,22 +68,23 @@ NNTI_FN void nnti_gpu_add_parts(const nnti_gpu_pass *pass, size_t parts, int acc
     call.accumulate = accumulate;
     call.team = (int)nnti_min(nnti_ceil_div(parts, 8), 16);
     nnti_launch(lane, nnti_k_add_parts, nnti_over(lane, (size_t)call.net.weights * (size_t)call.team), &call,
-                nnti_scratch_of(lane, NNTI_PARTIALS), nnti_holding(pass->state, NNTI_GRADIENT));
+                nnti_scratch_of(lane, NNTI_PARTIALS), nnti_buffer_of(pass->state, NNTI_GRADIENT));
 }
 
 NNTI_FN void nnti_gpu_squares(const nnti_gpu_pass *pass, nnti_slot slot) {
     const nnti_gpu_state *state = pass->state;
     nnti_lane_phase(state->lane, NNTI_UPDATE);
     nnti_launch(state->lane, nnti_k_squares, nnti_groups(state->lane, 1, 1024, 0), &pass->call,
-                nnti_holding(state, NNTI_CONTROL), nnti_holding(state, slot));
+                nnti_buffer_of(state, NNTI_CONTROL), nnti_buffer_of(state, slot));
 }
 
 NNTI_FN void nnti_gpu_update(const nnti_gpu_pass *pass) {
     const nnti_gpu_state *state = pass->state;
     nnti_lane_phase(state->lane, NNTI_UPDATE);
     nnti_launch(state->lane, nnti_k_update, nnti_over(state->lane, (size_t)pass->call.net.weights), &pass->call,
-                nnti_holding(state, NNTI_TABLE), nnti_holding(state, NNTI_CONTROL), nnti_holding(state, NNTI_GRADIENT),
-                nnti_holding(state, NNTI_WEIGHTS), nnti_holding(state, NNTI_MOMENT), nnti_holding(state, NNTI_SQUARES));
+                nnti_buffer_of(state, NNTI_TABLE), nnti_buffer_of(state, NNTI_CONTROL),
+                nnti_buffer_of(state, NNTI_GRADIENT), nnti_buffer_of(state, NNTI_WEIGHTS),
+                nnti_buffer_of(state, NNTI_MOMENT), nnti_buffer_of(state, NNTI_SQUARES));
 }
 
 static void nnti_launch_small(const nnti_gpu_pass *pass, const nnti_gpu_call *call, size_t groups, size_t items) {
@@ -91,9 +93,10 @@ static void nnti_launch_small(const nnti_gpu_pass *pass, const nnti_gpu_call *ca
     state->scorers = nnti_max(state->scorers, groups);
     nnti_lane_phase(lane, call->task == NNTI_FIND_LOSS ? NNTI_FORWARD : NNTI_FUSED);
     nnti_launch(lane, nnti_k_small_net, nnti_groups(lane, groups, items, nnti_small_room(&call->net, (size_t)call->n)),
-                call, nnti_holding(state, NNTI_TABLE), pass->store, nnti_scratch_of(lane, NNTI_LIST),
-                nnti_holding(state, NNTI_WEIGHTS), nnti_holding(state, NNTI_MOMENT), nnti_holding(state, NNTI_SQUARES),
-                nnti_scratch_of(lane, NNTI_PARTIALS), nnti_scratch_of(lane, NNTI_TALLIES));
+                call, nnti_buffer_of(state, NNTI_TABLE), pass->store, nnti_scratch_of(lane, NNTI_LIST),
+                nnti_buffer_of(state, NNTI_WEIGHTS), nnti_buffer_of(state, NNTI_MOMENT),
+                nnti_buffer_of(state, NNTI_SQUARES), nnti_scratch_of(lane, NNTI_PARTIALS),
+                nnti_scratch_of(lane, NNTI_TALLIES));
 }
 
 /* Whether the layers are fused, given the patterns that would fit and whether that should pay. */
@@ -106,7 +109,7 @@ static int nnti_fuses(const nnti_gpu_state *state, size_t patterns, int pays) {
 static void nnti_sweep_chunk_on(const nnti_gpu_pass *whole, int task, int accumulate) {
     const nnti_gpu_state *state = whole->state;
     const size_t count = (size_t)whole->call.rows.count, groups = nnti_small_groups(state);
-    const size_t patterns = nnti_small_tile(state, nnti_max(count / groups + 1, nnti_min(count, 32)), 49152);
+    const size_t patterns = nnti_small_tile(state, nnti_max(count / groups + 1, nnti_min(count, 32)), 57000);
     const int pays = whole->call.net.weights <= 4096 && patterns >= nnti_min(count, 16);
     nnti_gpu_pass pass = *whole;
     pass.call.task = task;
@@ -133,7 +136,7 @@ static void nnti_sweep_chunk_on(const nnti_gpu_pass *whole, int task, int accumu
 static void nnti_sweep_some(nnti_gpu_pass *pass, nnti_rows rows, size_t first, size_t count, int task) {
     const nnti_gpu_state *state = pass->state;
     if (task && !count)
-        nnti_lane_zero(state->lane, nnti_holding(state, NNTI_GRADIENT), 0, state->holdings[NNTI_GRADIENT].size);
+        nnti_lane_zero(state->lane, nnti_buffer_of(state, NNTI_GRADIENT), 0, state->holdings[NNTI_GRADIENT].size);
     for (size_t at = 0, n; at < count && !state->lane->err->status; at += n) {
         n = nnti_gpu_take_rows(pass, rows, first + at, count - at);
         nnti_sweep_chunk_on(pass, task, at > 0);

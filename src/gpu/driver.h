@@ -74,6 +74,7 @@ struct nnti_driver {
     size_t room;          /* bytes of local memory */
     double largest;       /* bytes in one buffer */
     size_t lanes;         /* floats in a CPU's vector */
+    int quick_doubles;    /* large products take no longer in double */
     int one_queue;        /* the caller's */
 };
 

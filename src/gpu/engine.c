@@ -26,8 +26,10 @@ static void nnti_gpu_furnish(nnti_gpu_state *state) {
         nnti_lane_reserve_zeros(lane, &state->holdings[slot], objective->net->weight_count, sizeof(nnti_real),
                                 "the weights");
     nnti_lane_reserve_zeros(lane, &state->holdings[NNTI_CONTROL], 1, sizeof(nnti_gpu_control), "the net");
-    nnti_lane_reserve_zeros(lane, &lane->rooms[NNTI_TALLIES], nnti_max(16 * nnti_units(lane), objective->streams),
-                            sizeof(nnti_gpu_loss), "the --streams");
+    nnti_lane_reserve_zeros(
+        lane, &lane->rooms[NNTI_TALLIES],
+        nnti_max(16 * nnti_units(lane), nnti_mul(nnti_max(objective->streams, 1), (size_t)state->call.net.outputs)),
+        sizeof(nnti_gpu_loss), "the --streams");
     if (objective->linearised) nnti_gpu_system_open(state);
     nnti_gpu_rows_open(state);
     nnti_lane_need(lane, NNTI_PASSES, 0);
@@ -93,7 +95,7 @@ static void nnti_gpu_each(nnti_engine *engine, nnti_state *const *states, size_t
 
 static void nnti_gpu_write(nnti_state *base, nnti_slot slot, const double *values, nnt_error *err) {
     const nnti_gpu_state *state = nnti_gpu_enter(base, err);
-    nnti_lane_put(state->lane, nnti_holding(state, slot), values, state->objective.net->weight_count,
+    nnti_lane_put(state->lane, nnti_buffer_of(state, slot), values, state->objective.net->weight_count,
                   sizeof(nnti_real));
     nnti_lane_phase(state->lane, NNTI_UNTIMED);
 }
@@ -115,7 +117,7 @@ static void nnti_gpu_report_seconds(nnti_gpu *gpu, nnt_error *err) {
 /* Weights are read for a model, whose report comes next. */
 static void nnti_gpu_read(nnti_state *base, nnti_slot slot, double *values, nnt_error *err) {
     const nnti_gpu_state *state = nnti_gpu_enter(base, err);
-    nnti_lane_get(state->lane, nnti_holding(state, slot), values, state->objective.net->weight_count,
+    nnti_lane_get(state->lane, nnti_buffer_of(state, slot), values, state->objective.net->weight_count,
                   sizeof(nnti_real));
     if (slot != NNTI_GRADIENT && !state->gpu->side_by_side) nnti_gpu_report_seconds(state->gpu, err);
 }
@@ -123,7 +125,7 @@ static void nnti_gpu_read(nnti_state *base, nnti_slot slot, double *values, nnt_
 static void nnti_gpu_copy(nnti_state *base, nnti_slot to, nnti_slot from, nnt_error *err) {
     const nnti_gpu_state *state = nnti_gpu_enter(base, err);
     if (to != from)
-        state->lane->ops->copy(state->lane->queue, nnti_holding(state, to), nnti_holding(state, from),
+        state->lane->ops->copy(state->lane->queue, nnti_buffer_of(state, to), nnti_buffer_of(state, from),
                                state->holdings[to].size, err);
 }
 

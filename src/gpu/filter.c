@@ -1,18 +1,19 @@
 /* The multistream Kalman filter: an epoch is queued whole, and the host waits only at its end. */
 #include "gpu/gpu.h"
 
-enum { NNTI_FEW_MEASUREMENTS = 24 };
+/* Up to the first, kernels find S and Y without a matrix product. Up to the second, one makes the pass over P. */
+enum { NNTI_FEW_MEASUREMENTS = 24, NNTI_FUSED_MEASUREMENTS = 96 };
 
-static size_t nnti_pass_room(size_t m) {
-    return (size_t)NNTI_P_STRIP * (2 * m + 2 * nnti_round_up(m, 4) + NNTI_P_STRIP + 1) * sizeof(nnti_real);
-}
+static size_t nnti_pass_room(size_t m) { return (size_t)NNTI_P_STRIP * (2 * m + NNTI_P_STRIP + 4) * sizeof(nnti_real); }
 
 /* The measurements whose factor one group finds. */
 static size_t nnti_filter_block(const nnti_gpu_state *state) {
-    return (size_t)64 * 65 * sizeof(nnti_real) <= state->lane->lease->driver->room ? 64 : 32;
+    return (size_t)64 * 67 * sizeof(nnti_real) <= state->lane->lease->driver->room ? 64 : 32;
 }
 
-static size_t nnti_filter_shares(const nnti_gpu_kalman *k) { return k->m > 256 ? 1 : (size_t)k->n / NNTI_P_STRIP; }
+static size_t nnti_filter_shares(const nnti_gpu_kalman *k) {
+    return k->m <= NNTI_FEW_MEASUREMENTS ? 0 : k->m > 256 ? 1 : (size_t)k->n / NNTI_P_STRIP;
+}
 
 static void nnti_filter_reserve(nnti_gpu_state *state, int which, size_t rows, size_t columns, const char *what) {
     nnti_lane_reserve_zeros(state->lane, &state->holdings[which], nnti_mul(rows, columns), sizeof(nnti_real), what);
@@ -31,7 +32,7 @@ NNTI_FN void nnti_gpu_filter_open(nnti_gpu_state *state) {
     nnti_gpu_control control;
     nnti_filter_reserve(state, NNTI_COVARIANCE, n, side, "the Kalman filter's P, which --decouple 1024 would shrink,");
     nnti_filter_reserve(state, NNTI_VARIANCES, 1, n, "the Kalman filter's P");
-    nnti_filter_reserve(state, NNTI_JACOBIAN, m, n + 4, measurements);
+    nnti_filter_reserve(state, NNTI_JACOBIAN, m, n + NNTI_H_TAIL, measurements);
     nnti_filter_reserve(state, NNTI_INNOVATIONS, m, ld, measurements);
     nnti_filter_reserve(state, NNTI_GAINS, m, ld, measurements);
     nnti_filter_reserve(state, NNTI_INVERSE, 64, 64, measurements);
@@ -44,32 +45,37 @@ NNTI_FN void nnti_gpu_filter_open(nnti_gpu_state *state) {
     k->x = (int)x;
     k->ld = (int)ld;
     state->fused_filter = nnti_pass_room(m) <= state->lane->lease->driver->room &&
-                          (state->gpu->form ? state->gpu->form > 0 : m <= NNTI_FEW_MEASUREMENTS);
+                          (state->gpu->form ? state->gpu->form > 0 : m <= NNTI_FUSED_MEASUREMENTS);
     nnti_filter_reserve(state, NNTI_SHARES, nnti_filter_shares(k), m * m, measurements);
-    nnti_lane_need(state->lane, NNTI_KALMAN, 0);
+    k->slices =
+        state->near_streams && state->lane->lease->driver->usual > 1
+            ? (int)nnti_clamp(fmin(state->call.net.weights / 256.0, (double)nnti_units(state->lane) / (double)m), 1,
+                              NNTI_SLICES)
+            : 1;
+    nnti_lane_need(state->lane, NNTI_KALMAN, state->near_streams > 0);
     if (state->fused_filter)
         nnti_gpu_reserve(state, NNTI_PARTIALS, side / NNTI_P_STRIP * m * n, sizeof(nnti_real), measurements);
-    if (!state->fused_filter || m > nnti_filter_block(state)) nnti_algebra_need(state->lane, 0, 0);
+    if (!state->fused_filter || m > NNTI_FEW_MEASUREMENTS) nnti_algebra_need(state->lane, 0, 0);
 
     /* P starts as it would after a reset. */
     memset(&control, 0, sizeof control);
     control.restart = (nnti_real)options->p0;
     control.resets = -1;
-    nnti_lane_upload(state->lane, nnti_holding(state, NNTI_CONTROL), 0, &control, sizeof control);
+    nnti_lane_upload(state->lane, nnti_buffer_of(state, NNTI_CONTROL), 0, &control, sizeof control);
 }
 
-static void nnti_filter_measure(const nnti_gpu_pass *whole) {
-    const nnti_gpu_state *state = whole->state;
+static void nnti_filter_measure(const nnti_gpu_pass *pass) {
+    const nnti_gpu_state *state = pass->state;
     nnti_lane *lane = state->lane;
-    nnti_gpu_pass pass = *whole;
-    pass.call.task = pass.call.net.outputs == 1 ? NNTI_PROPAGATE : 0;
-    if (!pass.call.task) nnti_gpu_follow(&pass);
+    if (!state->near_streams) nnti_gpu_follow(pass);
     nnti_lane_phase(lane, NNTI_BACKWARD);
-    nnti_launch(lane, nnti_k_measure, nnti_gpu_stream_grid(state, (size_t)pass.call.kalman.m), &pass.call,
-                nnti_holding(state, NNTI_TABLE), nnti_holding(state, NNTI_CONTROL), pass.store,
-                nnti_scratch_of(lane, NNTI_LIST), nnti_holding(state, NNTI_WEIGHTS), nnti_holding(state, NNTI_FRAMES),
-                nnti_holding(state, NNTI_TRAILS), nnti_holding(state, NNTI_VARIANCES),
-                nnti_holding(state, NNTI_JACOBIAN), nnti_scratch_of(lane, NNTI_TALLIES));
+    nnti_launch(lane, nnti_k_measure,
+                nnti_gpu_stream_grid(state, (size_t)pass->call.kalman.m * (size_t)pass->call.kalman.slices),
+                &pass->call, nnti_buffer_of(state, NNTI_TABLE), nnti_buffer_of(state, NNTI_CONTROL), pass->store,
+                nnti_scratch_of(lane, NNTI_LIST), nnti_buffer_of(state, NNTI_WEIGHTS),
+                nnti_buffer_of(state, NNTI_FRAMES), nnti_buffer_of(state, NNTI_TRAILS),
+                nnti_buffer_of(state, NNTI_VARIANCES), nnti_buffer_of(state, NNTI_JACOBIAN),
+                nnti_scratch_of(lane, NNTI_TALLIES));
 }
 
 static void nnti_filter_pass_fused(const nnti_gpu_pass *pass) {
@@ -77,53 +83,70 @@ static void nnti_filter_pass_fused(const nnti_gpu_pass *pass) {
     const nnti_gpu_kalman *k = &pass->call.kalman;
     const size_t strips = (size_t)k->side / NNTI_P_STRIP, m = (size_t)k->m;
     nnti_lane *lane = state->lane;
-    void *partials = nnti_scratch_of(lane, NNTI_PARTIALS), *h = nnti_holding(state, NNTI_JACOBIAN);
+    void *partials = nnti_scratch_of(lane, NNTI_PARTIALS), *h = nnti_buffer_of(state, NNTI_JACOBIAN);
     nnti_launch(lane, nnti_k_pass_over_p,
                 nnti_groups(lane, (size_t)(k->n / k->side) * strips * (strips + 1) / 2, 256, nnti_pass_room(m)),
-                &pass->call, nnti_holding(state, NNTI_CONTROL), nnti_holding(state, NNTI_COVARIANCE), h,
-                nnti_holding(state, NNTI_GAINS), partials);
-    nnti_launch(lane, nnti_k_add_strips,
-                nnti_groups(lane, (size_t)k->n / NNTI_P_STRIP * m, 512, (512 + NNTI_P_STRIP) * sizeof(nnti_real)),
-                &pass->call, partials, h, nnti_holding(state, NNTI_INNOVATIONS), nnti_holding(state, NNTI_SHARES));
+                &pass->call, nnti_buffer_of(state, NNTI_CONTROL), nnti_buffer_of(state, NNTI_COVARIANCE), h,
+                nnti_buffer_of(state, NNTI_GAINS), partials);
+    nnti_gpu_call call = pass->call;
+    call.team = (int)nnti_clamp(fmin((double)strips / 4, 1024 * (double)nnti_units(lane) / ((double)m * k->n)), 1, 8);
+    nnti_launch(lane, nnti_k_add_strips, nnti_over(lane, m * (size_t)k->n * (size_t)call.team), &call, partials,
+                nnti_buffer_of(state, NNTI_INNOVATIONS));
 }
 
-/* P += Q - Y'Y;  X = H P;  the shares of X H'. */
+/* P += Q - Y'Y;  X = H P */
 static void nnti_filter_pass_by_products(const nnti_gpu_pass *pass) {
     const nnti_gpu_state *state = pass->state;
     const nnti_gpu_kalman *k = &pass->call.kalman;
-    const size_t m = (size_t)k->m, side = (size_t)k->side, shares = nnti_filter_shares(k);
-    void *p = nnti_holding(state, NNTI_COVARIANCE), *h = nnti_holding(state, NNTI_JACOBIAN);
-    void *x = nnti_holding(state, NNTI_INNOVATIONS), *y = nnti_holding(state, NNTI_GAINS);
+    const size_t m = (size_t)k->m, side = (size_t)k->side;
+    void *p = nnti_buffer_of(state, NNTI_COVARIANCE), *y = nnti_buffer_of(state, NNTI_GAINS);
     nnti_gpu_product down = nnti_product_of(side, side, m), times = nnti_product_of(m, side, side);
-    nnti_gpu_product inner = nnti_product_of(m, m, (size_t)k->n / shares);
     down.batch = times.batch = k->n / k->side;
-    down.a = down.b = times.c = inner.a = k->x;
-    down.lda = down.ldb = times.ldc = inner.lda = k->ld;
+    down.a = down.b = times.c = k->x;
+    down.lda = down.ldb = times.ldc = k->ld;
     down.a_step = down.b_step = times.a_step = times.c_step = k->side;
     down.c_step = times.b_step = k->side * k->side;
-    down.a_transposed = down.accumulate = inner.b_transposed = 1;
+    down.a_transposed = down.accumulate = 1;
     down.sign = -1;
-    times.lda = inner.ldb = k->n + 4;
-    inner.batch = (int)shares;
-    inner.a_step = inner.b_step = inner.k;
-    inner.c_step = k->m * k->m;
+    times.lda = k->n + NNTI_H_TAIL;
     nnti_lane_product(state->lane, &down, y, y, p, NULL);
     nnti_launch(state->lane, nnti_k_age, nnti_over(state->lane, 4 * (size_t)k->n), &pass->call,
-                nnti_holding(state, NNTI_CONTROL), p);
-    nnti_lane_product(state->lane, &times, h, p, x, NULL);
-    nnti_lane_product(state->lane, &inner, x, h, nnti_holding(state, NNTI_SHARES), NULL);
+                nnti_buffer_of(state, NNTI_CONTROL), p);
+    nnti_lane_product(state->lane, &times, nnti_buffer_of(state, NNTI_JACOBIAN), p,
+                      nnti_buffer_of(state, NNTI_INNOVATIONS), NULL);
+}
+
+/* S = R + X H' */
+static void nnti_filter_assemble(const nnti_gpu_pass *pass) {
+    const nnti_gpu_state *state = pass->state;
+    const nnti_gpu_kalman *k = &pass->call.kalman;
+    const size_t m = (size_t)k->m, shares = nnti_filter_shares(k);
+    void *h = nnti_buffer_of(state, NNTI_JACOBIAN), *x = nnti_buffer_of(state, NNTI_INNOVATIONS);
+    nnti_gpu_product inner = nnti_product_of(m, m, (size_t)k->n / nnti_max(shares, 1));
+    nnti_gpu_call call = pass->call;
+    inner.a = k->x;
+    inner.lda = k->ld;
+    inner.ldb = k->n + NNTI_H_TAIL;
+    inner.b_transposed = 1;
+    inner.a_step = inner.b_step = inner.k;
+    inner.c_step = k->m * k->m;
+    call.parts = inner.batch = (int)shares;
+    call.team = shares ? (int)nnti_min(nnti_ceil_div(shares, 8), 8) : 256;
+    nnti_lane_product(state->lane, &inner, x, h, nnti_buffer_of(state, NNTI_SHARES), NULL);
+    nnti_launch(state->lane, nnti_k_assemble, nnti_over(state->lane, m * m * (size_t)call.team), &call,
+                nnti_buffer_of(state, NNTI_CONTROL), nnti_buffer_of(state, NNTI_SHARES), h, x);
 }
 
 /* Block elimination on [S X e] leaves [U Y z] in the gains. `correct` itself makes the last step for a few rows. */
 static void nnti_filter_eliminate(const nnti_gpu_pass *pass, int few) {
     const nnti_gpu_state *state = pass->state;
     const nnti_gpu_kalman *k = &pass->call.kalman;
-    void *system = nnti_holding(state, NNTI_INNOVATIONS), *gains = nnti_holding(state, NNTI_GAINS);
-    void *inverse = nnti_holding(state, NNTI_INVERSE);
+    void *system = nnti_buffer_of(state, NNTI_INNOVATIONS), *gains = nnti_buffer_of(state, NNTI_GAINS);
+    void *inverse = nnti_buffer_of(state, NNTI_INVERSE);
     for (int first = 0, n; first < k->m; first += n) {
         n = (int)nnti_min(nnti_filter_block(state), (size_t)(k->m - first));
         const int next = first + n, from = next < k->m ? next : k->x;
-        const nnti_gpu_triangle block = {n, first * (k->ld + 1), k->ld, 0, first, k->n + 4, 0};
+        const nnti_gpu_triangle block = {n, first * (k->ld + 1), k->ld, 0, first, k->n + NNTI_H_TAIL, 0};
         nnti_gpu_product own = nnti_product_of((size_t)n, (size_t)(k->ld - from), (size_t)n);
         nnti_gpu_product rest = nnti_product_of((size_t)(k->m - next), (size_t)own.n, (size_t)n);
         own.b = own.c = rest.a = rest.b = first * k->ld + from;
@@ -132,9 +155,9 @@ static void nnti_filter_eliminate(const nnti_gpu_pass *pass, int few) {
         rest.a_transposed = rest.accumulate = 1;
         rest.sign = -1;
         nnti_launch(state->lane, nnti_k_invert,
-                    nnti_groups(state->lane, 1, nnti_min(nnti_round_up((size_t)n * (size_t)n, 32), 1024),
-                                (size_t)n * (size_t)(n + 1) * sizeof(nnti_real)),
-                    &block, nnti_holding(state, NNTI_CONTROL), system, nnti_holding(state, NNTI_JACOBIAN), inverse);
+                    nnti_groups(state->lane, 1, nnti_min(nnti_round_up((size_t)n * (size_t)(n + 3) / 4, 32), 512),
+                                (size_t)n * (size_t)(n + 3) * sizeof(nnti_real)),
+                    &block, nnti_buffer_of(state, NNTI_CONTROL), system, nnti_buffer_of(state, NNTI_JACOBIAN), inverse);
         if (few) return;
         nnti_lane_product(state->lane, &own, inverse, system, gains, NULL);
         nnti_lane_product(state->lane, &rest, gains, gains, system, NULL);
@@ -144,24 +167,20 @@ static void nnti_filter_eliminate(const nnti_gpu_pass *pass, int few) {
 static void nnti_filter_update(const nnti_gpu_pass *pass) {
     const nnti_gpu_state *state = pass->state;
     const size_t m = (size_t)pass->call.kalman.m;
-    const int few = m <= nnti_filter_block(state) && state->fused_filter;
+    const int few = m <= NNTI_FEW_MEASUREMENTS;
     nnti_lane *lane = state->lane;
     nnti_gpu_call call = pass->call;
     nnti_lane_phase(lane, NNTI_UPDATE);
     if (state->fused_filter) nnti_filter_pass_fused(pass);
     else nnti_filter_pass_by_products(pass);
-    call.parts = (int)nnti_filter_shares(&call.kalman);
-    call.team = (int)nnti_min(nnti_ceil_div((size_t)call.parts, 4), 16);
-    nnti_launch(lane, nnti_k_assemble, nnti_over(lane, m * m * (size_t)call.team), &call,
-                nnti_holding(state, NNTI_CONTROL), nnti_holding(state, NNTI_SHARES), nnti_holding(state, NNTI_JACOBIAN),
-                nnti_holding(state, NNTI_INNOVATIONS));
+    nnti_filter_assemble(pass);
     nnti_filter_eliminate(pass, few);
     call.task = few ? NNTI_PROPAGATE : 0;
     call.team = (int)nnti_min(m, 8);
     nnti_launch(lane, nnti_k_correct, nnti_over(lane, (size_t)call.net.weights * (size_t)call.team), &call,
-                nnti_holding(state, NNTI_CONTROL), nnti_holding(state, NNTI_INNOVATIONS),
-                nnti_holding(state, NNTI_INVERSE), nnti_holding(state, NNTI_GAINS), nnti_holding(state, NNTI_VARIANCES),
-                nnti_holding(state, NNTI_WEIGHTS));
+                nnti_buffer_of(state, NNTI_CONTROL), nnti_buffer_of(state, NNTI_INNOVATIONS),
+                nnti_buffer_of(state, NNTI_INVERSE), nnti_buffer_of(state, NNTI_GAINS),
+                nnti_buffer_of(state, NNTI_VARIANCES), nnti_buffer_of(state, NNTI_WEIGHTS));
 }
 
 static void nnti_filter_turn(void *context) {
@@ -172,22 +191,20 @@ static void nnti_filter_turn(void *context) {
 /* Replaces this rank's measurements with those of all ranks. Rows of zeros stay behind, and fill up the end. */
 static void nnti_filter_exchange(const nnti_gpu_state *state) {
     const nnti_gpu_kalman *k = &state->call.kalman;
-    const size_t m = (size_t)k->m, n = (size_t)k->n, size = (n + 4) * sizeof(nnti_real);
+    const size_t m = (size_t)k->m, n = (size_t)k->n, size = (n + NNTI_H_TAIL) * sizeof(nnti_real);
     nnti_lane *lane = state->lane;
     nnti_real *h = (nnti_real *)nnti_lane_stage(lane, m, size);
     size_t count = 0;
-    nnti_lane_download(lane, nnti_holding(state, NNTI_JACOBIAN), 0, h, m * size);
+    nnti_lane_download(lane, nnti_buffer_of(state, NNTI_JACOBIAN), 0, h, m * size);
     if (!h || lane->err->status) return;
     for (size_t row = 0; row < m; row++) {
         size_t i = 0;
-        while (i <= n && h[row * (n + 4) + i] == 0) i++;
-        if (i <= n) memmove(h + count++ * (n + 4), h + row * (n + 4), size);
+        while (i <= n && h[row * (n + NNTI_H_TAIL) + i] == 0) i++;
+        if (i <= n) memmove(h + count++ * (n + NNTI_H_TAIL), h + row * (n + NNTI_H_TAIL), size);
     }
-    for (count = nnti_group_gather(state->objective.group, h, count, size, lane->err); count < m; count++) {
-        memset(h + count * (n + 4), 0, size);
-        h[count * (n + 4) + n + 1] = k->r;
-    }
-    nnti_lane_upload(lane, nnti_holding(state, NNTI_JACOBIAN), 0, h, m * size);
+    count = nnti_group_gather(state->objective.group, h, count, size, lane->err);
+    memset(h + count * (n + NNTI_H_TAIL), 0, (m - count) * size);
+    nnti_lane_upload(lane, nnti_buffer_of(state, NNTI_JACOBIAN), 0, h, m * size);
 }
 
 NNTI_FN nnti_loss nnti_gpu_filter(nnti_state *base, nnti_rows rows, size_t offset, const double q[2], long *resets,

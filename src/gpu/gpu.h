@@ -49,8 +49,11 @@ enum {
 
 typedef enum nnti_gpu_form { NNTI_PAIRED, NNTI_SPELLED_OUT, NNTI_DUAL, NNTI_SIMULATED } nnti_gpu_form;
 
+#define NNTI_MATRIX_NAME "Levenberg-Marquardt's matrix, which --algorithm adam does without,"
+
 typedef struct nnti_gpu_system {
     nnti_gpu_form form;
+    size_t packed;          /* numbers in the sums of all meetings */
     size_t order, ld, tile; /* the tile is of patterns, or of time steps */
     int precise, held;
     double shift;
@@ -82,11 +85,12 @@ typedef struct nnti_gpu_state {
     nnti_room holdings[NNTI_HOLDINGS];
     nnti_gpu_system system;
     nnti_gpu_pass windows; /* between calls of `window` */
+    int near_streams;      /* a stream works in local memory, of so many bytes */
     int fused_filter;      /* one kernel makes the pass over P, and not matrix products */
     int resets;            /* of P, that have been reported */
 } nnti_gpu_state;
 
-NNTI_INLINE void *nnti_holding(const nnti_gpu_state *state, int which) { return state->holdings[which].buffer; }
+NNTI_INLINE void *nnti_buffer_of(const nnti_gpu_state *state, int which) { return state->holdings[which].buffer; }
 
 NNTI_INLINE void nnti_gpu_reserve(nnti_gpu_state *state, nnti_scratch scratch, size_t count, size_t size,
                                   const char *what) {
@@ -97,11 +101,17 @@ NNTI_INLINE nnti_gpu_settings nnti_settings_of(const nnti_gpu_state *state) {
     return state->call.net.weights == state->gpu->tuned_weights ? state->gpu->tuned : state->gpu->settings;
 }
 
+/* The bytes of local memory that hold a net's weights and the head of its table. */
+NNTI_INLINE size_t nnti_near_net_size(const nnti_gpu_net *net) {
+    return (size_t)net->taps * sizeof(int) + (size_t)net->weights * sizeof(nnti_real);
+}
+
 /* Every operation starts here. */
 NNTI_INLINE nnti_gpu_state *nnti_gpu_enter(nnti_state *base, nnt_error *err) {
     nnti_gpu_state *state = (nnti_gpu_state *)base;
     state->lane->err = err;
     state->lane->precise = 0;
+    state->lane->near_streams = state->near_streams;
     return state;
 }
 

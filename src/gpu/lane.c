@@ -43,11 +43,11 @@ NNTI_FN void nnti_lane_close(nnti_lane *lane) {
     memset(lane, 0, sizeof *lane);
 }
 
-NNTI_FN void nnti_lane_need(nnti_lane *lane, size_t program, int precise) {
+NNTI_FN void nnti_lane_need(nnti_lane *lane, size_t program, int variant) {
     nnti_driver *driver = lane->lease->driver;
-    void **built = &lane->lease->device->programs[program][precise];
+    void **built = &lane->lease->device->programs[program][variant];
     if (*built) return;
-    char *source = nnti_program_source(program, precise, driver->info.doubles, lane->err);
+    char *source = nnti_program_source(program, variant, driver->info.doubles, lane->err);
     if (source) *built = lane->ops->build(driver, source, lane->err);
     nnti_free(source);
 }
@@ -80,16 +80,16 @@ NNTI_FN void nnti_lane_reserve_zeros(nnti_lane *lane, nnti_room *room, size_t co
 /* Every kernel may use its room for a sum over the group. */
 NNTI_FN void nnti_launch(nnti_lane *lane, size_t kernel, nnti_grid grid, const void *arguments, ...) {
     const nnti_kernel_row row = nnti_kernel_at(kernel);
-    const int precise =
-        lane->precise && (row.program == NNTI_SYSTEM || row.program == NNTI_TANGENTS || row.program >= NNTI_ALGEBRA);
-    void **handle = &lane->kernels[kernel][precise], *buffers[NNTI_MOST_BUFFERS];
-    size_t *most = &lane->items[kernel][precise];
+    const int variant = nnti_may_be_near(row.program) ? row.program == NNTI_SMALL || lane->near_streams
+                                                      : lane->precise && row.program != NNTI_PASSES;
+    void **handle = &lane->kernels[kernel][variant], *buffers[NNTI_MOST_BUFFERS];
+    size_t *most = &lane->items[kernel][variant];
     va_list more;
     va_start(more, arguments);
     for (size_t i = 0; i < row.buffers; i++) buffers[i] = va_arg(more, void *);
     va_end(more);
     if (!*handle)
-        *handle = lane->ops->find(lane->queue, lane->lease->device->programs[row.program][precise], row.name, most,
+        *handle = lane->ops->find(lane->queue, lane->lease->device->programs[row.program][variant], row.name, most,
                                   lane->err);
     if (lane->err->status || !grid.groups) return;
     if (kernel < nnti_k_product) {

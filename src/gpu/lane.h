@@ -67,7 +67,7 @@ typedef struct nnti_lane {
     const nnti_driver_ops *ops;
     nnti_queue *queue;
     nnt_error *err;
-    int precise; /* which of the programs launches take */
+    int precise, near_streams; /* which of the programs' variants launches take */
     void *kernels[NNTI_KERNELS][2];
     size_t items[NNTI_KERNELS][2];
     nnti_room rooms[NNTI_SCRATCHES];
@@ -89,7 +89,7 @@ NNTI_FN void nnti_lane_open(nnti_lane *lane, nnti_lease *lease, nnt_error *err);
 NNTI_FN void nnti_lane_close(nnti_lane *lane);
 
 /* Not while lanes run side by side. A room only grows, and then loses its contents; `what` is for the error. */
-NNTI_FN void nnti_lane_need(nnti_lane *lane, size_t program, int precise);
+NNTI_FN void nnti_lane_need(nnti_lane *lane, size_t program, int variant);
 NNTI_FN void nnti_lane_reserve(nnti_lane *lane, nnti_room *room, size_t count, size_t size, const char *what);
 NNTI_FN void nnti_lane_reserve_zeros(nnti_lane *lane, nnti_room *room, size_t count, size_t size, const char *what);
 NNTI_FN void nnti_lease_release(nnti_lease *lease, nnti_room *room);

@@ -22,9 +22,10 @@ static void nnti_online_forward(const nnti_gpu_pass *pass, int task) {
     for (call.layer = 1; call.layer < call.net.layers; call.layer++) {
         const nnti_gpu_layer *layer = &state->layers[call.layer];
         const nnti_grid grid = nnti_team_grid(state, layer->units, layer->length, &call);
-        nnti_launch(state->lane, nnti_k_online_forward, grid, &call, nnti_holding(state, NNTI_TABLE),
-                    nnti_holding(state, NNTI_CONTROL), pass->store, nnti_scratch_of(state->lane, NNTI_LIST),
-                    pass->values, pass->deltas, nnti_holding(state, NNTI_WEIGHTS), nnti_holding(state, NNTI_MOMENT));
+        nnti_launch(state->lane, nnti_k_online_forward, grid, &call, nnti_buffer_of(state, NNTI_TABLE),
+                    nnti_buffer_of(state, NNTI_CONTROL), pass->store, nnti_scratch_of(state->lane, NNTI_LIST),
+                    pass->values, pass->deltas, nnti_buffer_of(state, NNTI_WEIGHTS),
+                    nnti_buffer_of(state, NNTI_MOMENT));
     }
 }
 
@@ -34,20 +35,21 @@ static void nnti_online_turn(void *context) {
     nnti_lane *lane = state->lane;
     nnti_gpu_call call = pass->call;
     nnti_online_forward(pass, NNTI_SETTLE | NNTI_PROPAGATE);
-    nnti_launch(lane, nnti_k_online_score, nnti_groups(lane, 1, 1, 0), &call, nnti_holding(state, NNTI_TABLE),
-                nnti_holding(state, NNTI_CONTROL), pass->store, nnti_scratch_of(lane, NNTI_LIST), pass->values,
+    nnti_launch(lane, nnti_k_online_score, nnti_groups(lane, 1, 64, 0), &call, nnti_buffer_of(state, NNTI_TABLE),
+                nnti_buffer_of(state, NNTI_CONTROL), pass->store, nnti_scratch_of(lane, NNTI_LIST), pass->values,
                 pass->deltas, nnti_scratch_of(lane, NNTI_TALLIES));
     nnti_lane_phase(lane, NNTI_BACKWARD);
     for (call.layer = call.net.layers - 2; call.layer > 0; call.layer--) {
         const nnti_gpu_layer *layer = &state->layers[call.layer];
         const nnti_grid grid = nnti_team_grid(state, layer->units, layer[1].units, &call);
-        nnti_launch(lane, nnti_k_online_backward, grid, &call, nnti_holding(state, NNTI_TABLE),
-                    nnti_holding(state, NNTI_CONTROL), pass->values, pass->deltas, nnti_holding(state, NNTI_WEIGHTS));
+        nnti_launch(lane, nnti_k_online_backward, grid, &call, nnti_buffer_of(state, NNTI_TABLE),
+                    nnti_buffer_of(state, NNTI_CONTROL), pass->values, pass->deltas,
+                    nnti_buffer_of(state, NNTI_WEIGHTS));
     }
 }
 
 NNTI_FN void nnti_gpu_online(nnti_gpu_pass *pass) {
-    pass->state->scorers = nnti_max(pass->state->scorers, 1);
+    pass->state->scorers = nnti_max(pass->state->scorers, (size_t)pass->call.net.outputs);
     nnti_lane_repeat(pass->state->lane, (size_t)pass->call.rows.count, nnti_online_turn, pass);
     nnti_online_forward(pass, NNTI_SETTLE);
 }

@@ -44,7 +44,7 @@ NNTI_FN void nnti_gpu_gather(nnti_gpu_pass *pass, size_t at, size_t count) {
     call.rows.count = (int)count;
     nnti_lane_phase(lane, NNTI_FORWARD);
     nnti_launch(lane, nnti_k_gather, nnti_over(lane, (size_t)call.n * (size_t)(call.net.inputs / 8 + 2)), &call,
-                nnti_holding(state, NNTI_TABLE), nnti_holding(state, NNTI_CONTROL), pass->store,
+                nnti_buffer_of(state, NNTI_TABLE), nnti_buffer_of(state, NNTI_CONTROL), pass->store,
                 nnti_scratch_of(lane, NNTI_LIST), pass->values);
 }
 
@@ -68,7 +68,7 @@ NNTI_FN void nnti_gpu_forward(const nnti_gpu_pass *pass) {
             p.activation = layer->activation;
             if (k + 1 == layer->end_link && l + 1 < layers && p.activation != NNT_ACTIVATION_LINEAR)
                 p.finish = NNTI_ACTIVATE;
-            nnti_lane_product(state->lane, &p, nnti_holding(state, NNTI_WEIGHTS), pass->values, pass->values, NULL);
+            nnti_lane_product(state->lane, &p, nnti_buffer_of(state, NNTI_WEIGHTS), pass->values, pass->values, NULL);
         }
     }
 }
@@ -77,8 +77,8 @@ NNTI_FN void nnti_gpu_score(const nnti_gpu_pass *pass) {
     nnti_gpu_state *state = pass->state;
     const nnti_grid grid = nnti_over(state->lane, (size_t)pass->call.n);
     state->scorers = nnti_max(state->scorers, grid.groups);
-    nnti_launch(state->lane, nnti_k_score, grid, &pass->call, nnti_holding(state, NNTI_TABLE),
-                nnti_holding(state, NNTI_CONTROL), pass->values, pass->deltas,
+    nnti_launch(state->lane, nnti_k_score, grid, &pass->call, nnti_buffer_of(state, NNTI_TABLE),
+                nnti_buffer_of(state, NNTI_CONTROL), pass->values, pass->deltas,
                 nnti_scratch_of(state->lane, NNTI_TALLIES));
 }
 
@@ -105,7 +105,7 @@ NNTI_FN void nnti_gpu_backward(const nnti_gpu_pass *pass, size_t terms) {
             p.accumulate = k > layer->first_use;
             p.activation = layer->activation;
             if (k + 1 == layer->end_use && p.activation != NNT_ACTIVATION_LINEAR) p.finish = NNTI_DERIVE;
-            nnti_lane_product(state->lane, &p, nnti_holding(state, NNTI_WEIGHTS), pass->deltas, pass->deltas,
+            nnti_lane_product(state->lane, &p, nnti_buffer_of(state, NNTI_WEIGHTS), pass->deltas, pass->deltas,
                               pass->values);
         }
     }
@@ -117,7 +117,7 @@ NNTI_FN void nnti_gpu_weight_gradient(const nnti_gpu_pass *pass, int accumulate)
     const size_t n = (size_t)pass->call.n, weights = (size_t)pass->call.net.weights;
     const size_t parts =
         nnti_gpu_split(lane, pass->parts, n, weights, lane->rooms[NNTI_PARTIALS].size / sizeof(nnti_real));
-    void *out = parts > 1 ? nnti_scratch_of(lane, NNTI_PARTIALS) : nnti_holding(state, NNTI_GRADIENT);
+    void *out = parts > 1 ? nnti_scratch_of(lane, NNTI_PARTIALS) : nnti_buffer_of(state, NNTI_GRADIENT);
     for (int l = 1; l < pass->call.net.layers; l++) {
         const nnti_gpu_layer *layer = &state->layers[l];
         for (int k = layer->first_link; k < layer->end_link; k++) {

@@ -64,7 +64,7 @@ static void nnti_predictor_add(nnti_gpu_state *state, const nnti_member *member,
     state->call.rows.target = -1;
     nnti_lane_reserve(lane, &state->holdings[NNTI_WEIGHTS], member->net.weight_count, sizeof(nnti_real), "the weights");
     nnti_lane_reserve_zeros(lane, &state->holdings[NNTI_CONTROL], 1, sizeof(nnti_gpu_control), "the net");
-    nnti_lane_put(lane, nnti_holding(state, NNTI_WEIGHTS), member->weights, member->net.weight_count,
+    nnti_lane_put(lane, nnti_buffer_of(state, NNTI_WEIGHTS), member->weights, member->net.weight_count,
                   sizeof(nnti_real));
     nnti_gpu_tiles_open(state, rows);
     nnti_gpu_reserve(state, NNTI_LIST, 1, sizeof(int), "the rows");

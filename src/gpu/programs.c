@@ -41,6 +41,9 @@ static const char *const nnti_factor_text[] = {
 static const char *const nnti_kalman_text[] = {
     NNTI_LINES_OF("gpu/kernels/kalman.cl")
     NULL};
+static const char *const nnti_covariance_text[] = {
+    NNTI_LINES_OF("gpu/kernels/covariance.cl")
+    NULL};
 static const char *const nnti_algebra_text[] = {
     NNTI_LINES_OF("gpu/kernels/algebra.cl")
     NULL};
@@ -77,7 +80,7 @@ NNTI_FN int nnti_tiling_fits(const nnti_driver *driver, size_t index, int precis
 }
 
 static void nnti_add_text(nnti_buffer *source, const char *const *lines, nnt_error *err) {
-    for (; lines && *lines; lines++) nnti_buffer_add(source, *lines, strlen(*lines), err);
+    for (; *lines; lines++) nnti_buffer_add(source, *lines, strlen(*lines), err);
 }
 
 static void nnti_define_tiling(nnti_buffer *source, nnti_tiling t, int precise, nnt_error *err) {
@@ -87,26 +90,28 @@ static void nnti_define_tiling(nnti_buffer *source, nnti_tiling t, int precise, 
                       t.items == 1 && nnti_wide_size(precise) == sizeof(double) ? t.lanes / 2 : t.lanes, t.items);
 }
 
-NNTI_FN char *nnti_program_source(size_t program, int precise, int doubles, nnt_error *err) {
-    static const char *const *const parts[NNTI_PRODUCT + 1][4] = {
-        {nnti_net_text, nnti_passes_text, nnti_online_text, NULL},
-        {nnti_net_text, nnti_small_text, NULL, NULL},
-        {nnti_net_text, nnti_system_text, NULL, NULL},
-        {nnti_net_text, nnti_frames_text, nnti_streams_text, NULL},
-        {nnti_net_text, nnti_frames_text, nnti_tangents_text, NULL},
-        {nnti_net_text, nnti_frames_text, nnti_factor_text, nnti_kalman_text},
-        {nnti_factor_text, nnti_algebra_text, NULL, NULL},
-        {nnti_product_text, NULL, NULL, NULL}};
+NNTI_FN char *nnti_program_source(size_t program, int variant, int doubles, nnt_error *err) {
+    static const char *const *const parts[NNTI_PRODUCT + 1][6] = {
+        {nnti_net_text, nnti_passes_text, nnti_online_text},
+        {nnti_net_text, nnti_small_text},
+        {nnti_net_text, nnti_system_text},
+        {nnti_net_text, nnti_frames_text, nnti_streams_text},
+        {nnti_net_text, nnti_frames_text, nnti_tangents_text},
+        {nnti_net_text, nnti_frames_text, nnti_factor_text, nnti_covariance_text, nnti_kalman_text},
+        {nnti_factor_text, nnti_algebra_text},
+        {nnti_product_text}};
     const char *real = sizeof(nnti_real) == sizeof(float) ? "float" : "double";
+    const int precise = variant && !nnti_may_be_near(program);
     nnti_buffer source = {NULL, 0, 0};
     nnti_buffer_print(&source, err, "#define NNTI_REAL %s\n#define NNTI_WIDE %s\n#define NNTI_TOTAL %s\n", real,
                       precise ? "double" : real, doubles ? "double" : real);
-    nnti_buffer_print(&source, err, "#define NNTI_DOUBLES %d\n#define NNTI_EPSILON %.9g\n#define SPACE %s\n", doubles,
-                      (double)NNTI_EPSILON, program == NNTI_SMALL ? "LOCAL" : "GLOBAL");
+    nnti_buffer_print(&source, err, "#define NNTI_DOUBLES %d\n#define NNTI_EPSILON %.9g\n#define NEAR %d\n", doubles,
+                      (double)NNTI_EPSILON, program == NNTI_SMALL || (variant && !precise));
     if (program >= NNTI_PRODUCT) nnti_define_tiling(&source, nnti_tiling_at(program - NNTI_PRODUCT), precise, err);
     nnti_add_text(&source, nnti_dialect_text, err);
     nnti_add_text(&source, nnti_shared_text, err);
-    for (size_t i = 0; i < 4; i++) nnti_add_text(&source, parts[nnti_min(program, NNTI_PRODUCT)][i], err);
+    for (const char *const *const *part = parts[nnti_min(program, NNTI_PRODUCT)]; *part; part++)
+        nnti_add_text(&source, *part, err);
     if (!err->status) return source.bytes;
     nnti_free(source.bytes);
     return NULL;

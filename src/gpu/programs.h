@@ -26,12 +26,12 @@ typedef enum nnti_program {
     X(tally, PASSES, 2, call) X(add_parts, PASSES, 2, call) X(squares, PASSES, 2, call) X(update, PASSES, 6, call) \
     X(online_forward, PASSES, 8, call) X(online_score, PASSES, 7, call) X(online_backward, PASSES, 5, call) \
     X(small_net, SMALL, 8, call) \
-    X(pair_up, SYSTEM, 4, meeting) X(spell_out, SYSTEM, 4, meeting) X(collect, SYSTEM, 3, meeting) \
-    X(summarise, SYSTEM, 2, triangle) X(pack, SYSTEM, 2, triangle) X(damp, SYSTEM, 3, triangle) \
+    X(pair_up, SYSTEM, 4, meeting) X(spell_out, SYSTEM, 4, meeting) X(add_up, SYSTEM, 2, meeting) \
+    X(summarise, SYSTEM, 2, triangle) X(unpack, SYSTEM, 3, meeting) X(damp, SYSTEM, 3, triangle) \
     X(identity, SYSTEM, 1, triangle) X(add_squares, SYSTEM, 2, triangle) \
     X(gram, SYSTEM, 4, call) X(push, SYSTEM, 5, call) X(pull, SYSTEM, 5, call) \
     X(follow, STREAMS, 7, call) X(backpropagate, STREAMS, 9, call) X(tangents, TANGENTS, 6, call) \
-    X(measure, KALMAN, 10, call) X(pass_over_p, KALMAN, 5, call) X(add_strips, KALMAN, 4, call) X(age, KALMAN, 2, call) \
+    X(measure, KALMAN, 10, call) X(pass_over_p, KALMAN, 5, call) X(add_strips, KALMAN, 2, call) X(age, KALMAN, 2, call) \
     X(assemble, KALMAN, 4, call) X(invert, KALMAN, 4, triangle) X(correct, KALMAN, 6, call) \
     X(factor, ALGEBRA, 2, triangle) X(substitute, ALGEBRA, 2, triangle) X(product, PRODUCT, 4, product)
 /* clang-format on */
@@ -54,8 +54,16 @@ typedef struct nnti_tiling {
 NNTI_FN nnti_tiling nnti_tiling_at(size_t index);
 NNTI_FN int nnti_tiling_fits(const nnti_driver *driver, size_t index, int precise);
 
-/* A program's whole text. A precise one has its products and factors in double. */
-NNTI_FN char *nnti_program_source(size_t program, int precise, int doubles, nnt_error *err);
+/* A program has a second variant. For those of streams it works in local memory, and that of small nets always does.
+ * For the others it has its products and factors in double. */
+enum { NNTI_NEAR = 1, NNTI_PRECISE = 1 };
+
+NNTI_INLINE int nnti_may_be_near(size_t program) {
+    return program == NNTI_SMALL || program == NNTI_STREAMS || program == NNTI_KALMAN;
+}
+
+/* Its whole text. */
+NNTI_FN char *nnti_program_source(size_t program, int variant, int doubles, nnt_error *err);
 
 NNTI_INLINE size_t nnti_wide_size(int precise) { return precise ? sizeof(double) : sizeof(nnti_real); }
 

@@ -3,6 +3,12 @@
 
 enum { NNTI_TIME_IN_A_LAUNCH = 2048 };
 
+static size_t nnti_ring_above(size_t count) {
+    size_t length = 2;
+    while (length <= count && length < (size_t)1 << 30) length *= 2;
+    return length;
+}
+
 NNTI_FN void nnti_gpu_streams_open(nnti_gpu_state *state) {
     const nnti_objective *objective = &state->objective;
     const nnti_gpu_net *net = &state->call.net;
@@ -10,19 +16,27 @@ NNTI_FN void nnti_gpu_streams_open(nnti_gpu_state *state) {
     nnti_lane *lane = state->lane;
     const size_t streams = nnti_max(objective->streams, 1),
                  depth = nnti_mul(objective->window, objective->kalman ? 1 : 2);
+    const size_t frame = (size_t)net->places + 5 * (size_t)net->outputs + 2,
+                 trail = nnti_mul(nnti_add(depth, 1), (size_t)net->inner);
+    const size_t ring = nnti_ring_above(nnti_add((size_t)net->reach, depth));
+    const size_t keep = nnti_max(ring, nnti_ring_above((size_t)net->reach + state->system.tile * (net->reach > 0)));
+    const double room = (double)nnti_near_net_size(net) +
+                        (NNTI_STREAM_ITEMS + (double)ring * (double)frame + (double)trail) * sizeof(nnti_real);
     const size_t trails = objective->kalman ? nnti_mul(streams, (size_t)net->outputs) : streams;
-    size_t keep = 2;
-    while (keep <= (size_t)net->reach + nnti_max(depth, state->system.tile) && keep < (size_t)1 << 30) keep *= 2;
+    state->near_streams =
+        room <= (double)lane->lease->driver->room && state->gpu->settings.fusing != NNT_OFF ? (int)room : 0;
     time->keep = (int)keep;
-    time->frame = net->places + 4 * net->outputs + 2;
+    time->ring = (int)(state->near_streams ? ring : keep);
+    time->frame = (int)frame;
+    time->trail = (int)nnti_min(trail, NNTI_MOST_NUMBERS);
+    time->looped = nnti_net_output(objective->net)->reach > 0;
     time->window = (int)objective->window;
     time->warmup = net->reach ? (int)nnti_min(objective->warmup, (size_t)1 << 29) : 0;
-    nnti_lane_need(lane, NNTI_STREAMS, 0);
-    nnti_lane_reserve_zeros(lane, &state->holdings[NNTI_FRAMES], nnti_mul(nnti_mul(streams, keep), (size_t)time->frame),
+    if (net->reach || !state->near_streams) nnti_lane_need(lane, NNTI_STREAMS, state->near_streams > 0);
+    nnti_lane_reserve_zeros(lane, &state->holdings[NNTI_FRAMES], nnti_mul(nnti_mul(streams, keep), frame),
                             sizeof(nnti_real), "the --streams, each with its --window,");
-    nnti_lane_reserve(lane, &state->holdings[NNTI_TRAILS],
-                      nnti_mul(nnti_mul(trails, nnti_add(depth, 1)), (size_t)net->inner), sizeof(nnti_real),
-                      "the deltas of the --streams");
+    nnti_lane_reserve(lane, &state->holdings[NNTI_TRAILS], state->near_streams ? 1 : nnti_mul(trails, trail),
+                      sizeof(nnti_real), "the deltas of the --streams");
     if (!objective->kalman)
         nnti_gpu_reserve(state, NNTI_PARTIALS, nnti_mul(streams, (size_t)net->weights), sizeof(nnti_real),
                          "the gradients of the --streams");
@@ -37,7 +51,7 @@ NNTI_FN nnti_gpu_pass nnti_gpu_streams_start(nnti_gpu_state *state, nnti_rows ro
     pass.call.kalman.streams = (int)streams;
     pass.call.time.all = (int)all;
     pass.call.time.length = (int)nnti_ceil_div(all, streams);
-    state->scorers = nnti_max(state->scorers, streams);
+    state->scorers = nnti_max(state->scorers, streams * (size_t)state->call.net.outputs);
     nnti_gpu_restart(state);
     return pass;
 }
@@ -45,7 +59,11 @@ NNTI_FN nnti_gpu_pass nnti_gpu_streams_start(nnti_gpu_state *state, nnti_rows ro
 /* A barrier costs more the more work-items wait at it. */
 NNTI_FN nnti_grid nnti_gpu_stream_grid(const nnti_gpu_state *state, size_t groups) {
     const int weights = state->call.net.weights;
-    return nnti_groups(state->lane, groups, weights < 128 ? 64 : weights < 1024 ? 256 : 512, 0);
+    return nnti_groups(state->lane, groups,
+                       weights < 128   ? 64
+                       : weights < 512 ? 128
+                                       : NNTI_STREAM_ITEMS,
+                       (size_t)state->near_streams);
 }
 
 NNTI_FN void nnti_gpu_follow(const nnti_gpu_pass *pass) {
@@ -53,9 +71,9 @@ NNTI_FN void nnti_gpu_follow(const nnti_gpu_pass *pass) {
     nnti_lane *lane = state->lane;
     nnti_lane_phase(lane, NNTI_FORWARD);
     nnti_launch(lane, nnti_k_follow, nnti_gpu_stream_grid(state, (size_t)pass->call.kalman.streams), &pass->call,
-                nnti_holding(state, NNTI_TABLE), nnti_holding(state, NNTI_CONTROL), pass->store,
-                nnti_scratch_of(lane, NNTI_LIST), nnti_holding(state, NNTI_WEIGHTS), nnti_holding(state, NNTI_FRAMES),
-                nnti_scratch_of(lane, NNTI_TALLIES));
+                nnti_buffer_of(state, NNTI_TABLE), nnti_buffer_of(state, NNTI_CONTROL), pass->store,
+                nnti_scratch_of(lane, NNTI_LIST), nnti_buffer_of(state, NNTI_WEIGHTS),
+                nnti_buffer_of(state, NNTI_FRAMES), nnti_scratch_of(lane, NNTI_TALLIES));
 }
 
 static void nnti_gpu_follow_from(nnti_gpu_pass *pass, nnti_rows rows, size_t offset, long now, long end) {
@@ -78,10 +96,10 @@ static void nnti_gpu_backpropagate(const nnti_gpu_pass *pass, int accumulate) {
     nnti_lane *lane = state->lane;
     nnti_lane_phase(lane, NNTI_FUSED);
     nnti_launch(lane, nnti_k_backpropagate, nnti_gpu_stream_grid(state, streams), &pass->call,
-                nnti_holding(state, NNTI_TABLE), nnti_holding(state, NNTI_CONTROL), pass->store,
-                nnti_scratch_of(lane, NNTI_LIST), nnti_holding(state, NNTI_WEIGHTS), nnti_holding(state, NNTI_FRAMES),
-                nnti_holding(state, NNTI_TRAILS), nnti_scratch_of(lane, NNTI_PARTIALS),
-                nnti_scratch_of(lane, NNTI_TALLIES));
+                nnti_buffer_of(state, NNTI_TABLE), nnti_buffer_of(state, NNTI_CONTROL), pass->store,
+                nnti_scratch_of(lane, NNTI_LIST), nnti_buffer_of(state, NNTI_WEIGHTS),
+                nnti_buffer_of(state, NNTI_FRAMES), nnti_buffer_of(state, NNTI_TRAILS),
+                nnti_scratch_of(lane, NNTI_PARTIALS), nnti_scratch_of(lane, NNTI_TALLIES));
     nnti_gpu_add_parts(pass, streams, accumulate);
 }
 
@@ -91,7 +109,7 @@ NNTI_FN nnti_loss nnti_gpu_simulate(nnti_gpu_state *state, nnti_rows rows, int t
     nnti_gpu_pass pass = nnti_gpu_streams_start(state, rows, 1);
     nnti_loss loss;
     if (!task) nnti_gpu_follow_from(&pass, rows, 0, 0, (long)all);
-    else nnti_lane_zero(state->lane, nnti_holding(state, NNTI_GRADIENT), 0, state->holdings[NNTI_GRADIENT].size);
+    else nnti_lane_zero(state->lane, nnti_buffer_of(state, NNTI_GRADIENT), 0, state->holdings[NNTI_GRADIENT].size);
     for (size_t at = 0, n; task && at < all && !state->lane->err->status; at += n) {
         n = nnti_gpu_take_steps(&pass, rows, 0, (long)at, nnti_min(all - at, nnti_max(window, NNTI_TIME_IN_A_LAUNCH)),
                                 1);
@@ -146,7 +164,7 @@ NNTI_FN nnti_loss nnti_gpu_window(nnti_state *base, nnti_rows rows, size_t offse
         nnti_gpu_take_steps(pass, rows, offset, (long)(index * window), window, 1);
         nnti_gpu_backpropagate(pass, 0);
     } else {
-        nnti_lane_zero(state->lane, nnti_holding(state, NNTI_GRADIENT), 0, state->holdings[NNTI_GRADIENT].size);
+        nnti_lane_zero(state->lane, nnti_buffer_of(state, NNTI_GRADIENT), 0, state->holdings[NNTI_GRADIENT].size);
     }
     nnti_gpu_conclude(state, &loss);
     return loss;

@@ -9,7 +9,7 @@ static size_t nnti_panel_columns(const nnti_gpu_system *system) {
 
 NNTI_FN void nnti_gpu_system_open(nnti_gpu_state *state) {
     const size_t size = nnti_total_size(state->lane), weights = (size_t)state->call.net.weights;
-    const char *what = "Levenberg-Marquardt's matrix, which --algorithm adam does without,";
+    const char *what = NNTI_MATRIX_NAME;
     nnti_gpu_system *system = &state->system;
     nnti_lane *lane = state->lane;
     nnti_gpu_jacobian_open(state);
@@ -35,36 +35,13 @@ static nnti_gpu_triangle nnti_triangle_of(const nnti_gpu_system *system) {
     return t;
 }
 
-/* The ranks sum the packed triangle, which passes through the factors' room. */
-static void nnti_sum_over_ranks(nnti_gpu_state *state) {
-    nnti_gpu_system *system = &state->system;
-    nnti_lane *lane = state->lane;
-    nnti_gpu_triangle t = nnti_triangle_of(system);
-    const size_t count = (system->order + 1) * (system->order + 2) / 2 - 1;
-    const nnti_grid grid = nnti_over(lane, system->order * system->ld);
-    void *total = nnti_scratch_of(lane, NNTI_TOTAL), *packed = nnti_scratch_of(lane, NNTI_FACTORS);
-    double *sums = NNTI_NEW(double, count + 2, lane->err);
-    if (!sums) return;
-    nnti_launch(lane, nnti_k_pack, grid, &t, total, packed);
-    nnti_lane_get(lane, packed, sums, count, nnti_total_size(lane));
-    sums[count] = system->squares;
-    sums[count + 1] = system->neighbours;
-    nnti_group_sum(state->objective.group, sums, count + 2, lane->err);
-    system->squares = sums[count];
-    system->neighbours = sums[count + 1];
-    nnti_lane_put(lane, packed, sums, count, nnti_total_size(lane));
-    t.backward = 1;
-    nnti_launch(lane, nnti_k_pack, grid, &t, total, packed);
-    nnti_free(sums);
-}
-
 /* The line becomes r - J v, where v is in the lane's vector, or else r. */
 static void nnti_dual_push_on(const nnti_gpu_state *state, int with_vector) {
     nnti_lane *lane = state->lane;
     nnti_gpu_call call = state->system.call;
     call.accumulate = with_vector;
     nnti_launch(lane, nnti_k_push, nnti_groups(lane, state->system.order, with_vector ? 256 : 1, 0), &call,
-                nnti_holding(state, NNTI_TABLE), nnti_scratch_of(lane, NNTI_HELD_VALUES),
+                nnti_buffer_of(state, NNTI_TABLE), nnti_scratch_of(lane, NNTI_HELD_VALUES),
                 nnti_scratch_of(lane, NNTI_HELD_DELTAS), nnti_scratch_of(lane, NNTI_VECTOR),
                 nnti_scratch_of(lane, NNTI_LINE));
 }
@@ -73,10 +50,10 @@ static void nnti_dual_push_on(const nnti_gpu_state *state, int with_vector) {
 static void nnti_dual_pull_on(const nnti_gpu_state *state, double *out) {
     const size_t weights = (size_t)state->call.net.weights;
     nnti_lane *lane = state->lane;
-    nnti_launch(lane, nnti_k_pull, nnti_groups(lane, nnti_ceil_div(weights, 64), 64, 0), &state->system.call,
-                nnti_holding(state, NNTI_TABLE), nnti_scratch_of(lane, NNTI_HELD_VALUES),
-                nnti_scratch_of(lane, NNTI_HELD_DELTAS), nnti_scratch_of(lane, NNTI_LINE),
-                nnti_scratch_of(lane, NNTI_VECTOR));
+    nnti_launch(
+        lane, nnti_k_pull, nnti_groups(lane, nnti_min(nnti_ceil_div(weights, 8), 64 * nnti_units(lane)), 256, 0),
+        &state->system.call, nnti_buffer_of(state, NNTI_TABLE), nnti_scratch_of(lane, NNTI_HELD_VALUES),
+        nnti_scratch_of(lane, NNTI_HELD_DELTAS), nnti_scratch_of(lane, NNTI_LINE), nnti_scratch_of(lane, NNTI_VECTOR));
     nnti_lane_get(lane, nnti_scratch_of(lane, NNTI_VECTOR), out, weights, nnti_total_size(lane));
 }
 
@@ -93,9 +70,8 @@ NNTI_FN double nnti_gpu_linearise(nnti_state *base, nnti_rows rows, int precise,
     if (err->status) return 0;
     system->precise = precise && nnti_total_size(lane) > sizeof(nnti_real);
     nnti_gpu_sum_system(state, rows);
-    lane->precise = system->precise;
-    if (state->objective.group) nnti_sum_over_ranks(state);
-    const nnti_gpu_triangle t = nnti_triangle_of(system);
+    nnti_gpu_triangle t = nnti_triangle_of(system);
+    t.columns = system->form != NNTI_DUAL;
     nnti_launch(lane, nnti_k_summarise, nnti_over(lane, system->order), &t, nnti_scratch_of(lane, NNTI_TOTAL),
                 nnti_scratch_of(lane, NNTI_VECTOR));
     nnti_lane_get(lane, nnti_scratch_of(lane, NNTI_VECTOR), system->numbers, 2 * system->order, nnti_total_size(lane));
@@ -143,9 +119,9 @@ NNTI_FN int nnti_gpu_solve(nnti_state *base, double shift, const double *extra, 
     nnti_lane_phase(lane, NNTI_UPDATE);
     nnti_launch(lane, nnti_k_damp, nnti_over(lane, system->order * system->ld), &t, nnti_scratch_of(lane, NNTI_TOTAL),
                 line, factors);
-    nnti_lane_factor(lane, t, factors, nnti_holding(state, NNTI_CONTROL));
+    nnti_lane_factor(lane, t, factors, nnti_buffer_of(state, NNTI_CONTROL));
     for (t.backward = 0; step && t.backward < 2; t.backward++) nnti_lane_substitute(lane, t, factors, line);
-    nnti_lane_download(lane, nnti_holding(state, NNTI_CONTROL), 0, &failed, sizeof failed);
+    nnti_lane_download(lane, nnti_buffer_of(state, NNTI_CONTROL), 0, &failed, sizeof failed);
     if (failed || !step) return !failed;
     if (system->form == NNTI_DUAL) {
         nnti_dual_pull_on(state, step);

@@ -39,7 +39,7 @@ static void nnti_move_slots(const nnti_gpu_state *state, nnti_room *kept, int ba
     static const nnti_slot slots[] = {NNTI_WEIGHTS, NNTI_MOMENT, NNTI_SQUARES};
     nnti_lane *lane = state->lane;
     for (size_t i = 0; i < NNTI_COUNT(slots); i++) {
-        void *slot = nnti_holding(state, slots[i]);
+        void *slot = nnti_buffer_of(state, slots[i]);
         nnti_lane_reserve(lane, &kept[i], state->holdings[slots[i]].size, 1, "the tuner's copy of the weights");
         lane->ops->copy(lane->queue, back ? slot : kept[i].buffer, back ? kept[i].buffer : slot, kept[i].size,
                         lane->err);
@@ -106,7 +106,7 @@ NNTI_FN void nnti_gpu_tune(nnti_probe probe) {
     nnti_room kept[3] = {{NULL, 0}, {NULL, 0}, {NULL, 0}};
     double *vectors = NNTI_NEW(double, 3 * n, lane->err), shortest = DBL_MAX, shortest_few = DBL_MAX;
     size_t count = nnti_list_trials(&probe, trials), best = 0, rejected = 0;
-    void *result = nnti_holding(state, probe.rule ? NNTI_WEIGHTS : NNTI_GRADIENT);
+    void *result = nnti_buffer_of(state, probe.rule ? NNTI_WEIGHTS : NNTI_GRADIENT);
     state->gpu->untuned = 0;
     if (!vectors) return;
     nnti_move_slots(state, kept, 0);

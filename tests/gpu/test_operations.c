@@ -181,11 +181,15 @@ static const char *const dynamic_nets[] = {
     "net=jordan hidden=4 input-delays=0,1 output-delays=1 output-activation=softmax loss=cross-entropy",
     "net=tdnn hidden=3 input-delays=1:4 activation=logistic"};
 
+/* NNT_OFF keeps two of the nets out of local memory. */
+static int far_away;
+
 static twin_plan dynamic_plan(size_t net) {
     const twin_plan plan = {.rig = {dynamic_nets[net], sized(163, 23), 2, net == 0 ? 1 : 3, net < 3, net == 1},
                             .record = sized(59, 11),
                             .window = sized(6, 3),
                             .warmup = net,
+                            .fusing = net == 1 || net == 2 ? far_away : 0,
                             .chunked = net == 1 ? (int)sized(37, 7) : 0};
     return plan;
 }
@@ -297,7 +301,7 @@ static void the_filter_takes_static_nets_blocks_and_many_measurements(void) {
     for (size_t i = 0; i < 4; i++) {
         twin_plan plan = static_plan(i % 2, i < 2 ? sized(101, 9) : sized(173, 29));
         plan.rig.inputs = sized(23, 8);
-        plan.streams = i < 2 ? 3 : sized(47, 23);
+        plan.streams = i < 2 ? 3 : i == 2 ? sized(47, 23) : 9;
         plan.form = i % 2 ? 1 : NNT_OFF;
         check_filter(plan, i == 2 ? NNT_OFF : (long)sized(128, 64));
     }
@@ -319,13 +323,22 @@ static void a_spoilt_covariance_is_reset_and_counted(void) {
         for (size_t i = 0; i < 64; i++) spoilt[65 * i] = -100;
         ops->filter(t.states[1], rig_all(&t.cpu), 0, q, &resets, t.err);
         CHECK(resets == 0);
-        nnti_lane_put(state->lane, nnti_holding(state, NNTI_COVARIANCE), spoilt, (size_t)64 * 64, sizeof(nnti_real));
+        nnti_lane_put(state->lane, nnti_buffer_of(state, NNTI_COVARIANCE), spoilt, (size_t)64 * 64, sizeof(nnti_real));
         ops->filter(t.states[1], rig_all(&t.cpu), 0, q, &resets, t.err);
         CHECK(resets == 1);
         CHECK(ops->loss(t.states[1], rig_all(&t.cpu), t.err).minimised < first);
         twins_close(&t);
         free(spoilt);
     }
+}
+
+static void streams_in_global_memory_do_the_same(void) {
+    far_away = NNT_OFF;
+    runs_through_time_have_the_cpus_loss_and_gradient();
+    simulations_have_the_cpus_gauss_newton_steps();
+    streams_unroll_as_on_the_cpu();
+    the_filter_moves_weights_as_on_the_cpu();
+    far_away = 0;
 }
 
 static void suite(void) {
@@ -344,6 +357,7 @@ static void suite(void) {
     RUN(the_filter_moves_weights_as_on_the_cpu);
     RUN(the_filter_takes_static_nets_blocks_and_many_measurements);
     RUN(a_spoilt_covariance_is_reset_and_counted);
+    RUN(streams_in_global_memory_do_the_same);
 }
 
 int main(void) { return on_every_device(suite, 1); }

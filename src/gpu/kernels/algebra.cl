@@ -6,9 +6,9 @@ KERNEL factor(GLOBAL int *failed, GLOBAL wide *a, WITH(nnti_gpu_triangle t)) {
     factor_block(a + t.u, t.ld, s, t.n);
     SHARE(e, t.n * t.n) {
         const int row = e / t.n, column = e % t.n;
-        const wide pivot = pivot_of(s, t.n, row);
+        const wide pivot = entry_of(s, t.n, row, row);
         if (!(pivot > 0 && isfinite(pivot))) *failed = 1;
-        if (column >= row) a[t.u + row * t.ld + column] = s[column * odd(t.n) + row] / sqrt(pivot);
+        if (column >= row) a[t.u + row * t.ld + column] = entry_of(s, t.n, row, column) / sqrt(pivot);
     }
 }
 

@@ -1,7 +1,9 @@
 /* The words in which OpenCL C and CUDA C differ, and what every kernel shares.
  *
  * A kernel is right with any number of work-items in a group and of groups. Each gets its arguments as one struct, and
- * `room`, which is all its local memory. The host defines the types, and SPACE, where a program's tiles lie. */
+ * `room`, which is all its local memory. The host defines the types, and NEAR, which puts a net and its values there.
+ *
+ * Unroll only by powers of two: with other factors NVIDIA's compilers of CUDA 13.0 drop the loop's remainder. */
 #if defined(__OPENCL_VERSION__)
 #if NNTI_DOUBLES
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
@@ -9,6 +11,7 @@
 #define KERNEL __kernel void
 #define FUNCTION static inline
 #define GLOBAL __global
+#define RESTRICT restrict
 #define LOCAL __local
 #define ITEM ((int)get_local_id(0))
 #define ITEMS ((int)get_local_size(0))
@@ -20,6 +23,7 @@
 #define KERNEL extern "C" __global__ void
 #define FUNCTION static __device__ __forceinline__
 #define GLOBAL
+#define RESTRICT __restrict__
 #define LOCAL
 #define ITEM ((int)threadIdx.x)
 #define ITEMS ((int)blockDim.x)
@@ -27,6 +31,12 @@
 #define GROUPS ((int)gridDim.x)
 #define BARRIER __syncthreads()
 #define WITH(arguments) const arguments
+#endif
+
+#if NEAR
+#define SPACE LOCAL
+#else
+#define SPACE GLOBAL
 #endif
 
 typedef NNTI_REAL nnti_real;
@@ -37,6 +47,10 @@ typedef NNTI_TOTAL total; /* of its sums: double where there is such a thing */
 typedef struct __attribute__((aligned(16))) quad {
     real x, y, z, w;
 } quad;
+
+typedef struct __attribute__((aligned(16))) wide_quad {
+    wide x, y, z, w;
+} wide_quad;
 
 #if !defined(__OPENCL_VERSION__)
 extern __shared__ quad room[];
@@ -53,6 +67,16 @@ extern __shared__ quad room[];
 
 #define R(x) ((real)(x))
 #define ABSENT R(1e37)
+
+FUNCTION quad quad_plus(quad sum, real factor, quad x) {
+    sum.x += factor * x.x;
+    sum.y += factor * x.y;
+    sum.z += factor * x.z;
+    sum.w += factor * x.w;
+    return sum;
+}
+
+FUNCTION real plus_dot(real sum, quad x, quad y) { return sum + x.x * y.x + x.y * y.y + x.z * y.z + x.w * y.w; }
 
 /* As in the public enums, and nnti_method. */
 enum { LINEAR = 1, TANH, LOGISTIC, BIPOLAR, RELU, LEAKY_RELU, SOFTPLUS, SOFTMAX };

@@ -1,19 +1,56 @@
 /* Streams: one group takes a stream a step forward in time, or back through its latest steps.
  *
- * A frame holds a step's values by their places. Then come four numbers for each output: its value before any
+ * A frame holds a step's values by their places. Then come five numbers for each output: its sum; its value before any
  * measurement took its place; 1 if none did; the loss's derivative by its sum; and its target. Last come the step's
  * weight, and the number of steps since the stream was at rest. */
 
-enum { OWN, LOOSE, ERROR, TARGET, WEIGHT };
+enum { SUM, OWN, LOOSE, ERROR, TARGET, WEIGHT };
 
 #define RUNAWAY R(1e6)
 
-FUNCTION GLOBAL real *frame_of(GLOBAL real *frames, const nnti_gpu_call *a, int t) {
-    return frames + (t & (a->time.keep - 1)) * a->time.frame;
-}
+/* A step is a chain of short phases, each of which reads what the one before wrote. That takes a tenth of the time in
+ * local memory, so with NEAR the group works on copies, and only writes each new frame back to `kept`. */
+typedef struct stage {
+    head net;
+    SPACE const real *w;
+    SPACE real *frames, *trail;
+    GLOBAL real *kept;
+} stage;
 
+FUNCTION int slot_of(const nnti_gpu_call *a, int length, int t) { return (t & (length - 1)) * a->time.frame; }
+FUNCTION SPACE real *frame_of(const stage *s, const nnti_gpu_call *a, int t) {
+    return s->frames + slot_of(a, a->time.ring, t);
+}
 FUNCTION int part_of(const nnti_gpu_call *a, int part) { return a->net.places + part * a->net.outputs; }
-FUNCTION int steps_in(GLOBAL const real *frame, const nnti_gpu_call *a) { return (int)frame[a->time.frame - 1]; }
+FUNCTION int steps_in(SPACE const real *frame, const nnti_gpu_call *a) { return (int)frame[a->time.frame - 1]; }
+
+/* For a stream that has come as far as time t - 1. The room starts with that of team_sum. */
+FUNCTION stage open_stage(table net, GLOBAL const real *w, GLOBAL real *frames, GLOBAL real *trails, int stream, int t,
+                          const nnti_gpu_call *a, LOCAL quad *space) {
+    stage s;
+    s.kept = frames + stream * a->time.keep * a->time.frame;
+#if NEAR
+    LOCAL int *copy = (LOCAL int *)(space + NNTI_STREAM_ITEMS / 4);
+#pragma unroll 4
+    SHARE(e, (a->time.ring - 1) * a->time.frame) {
+        const int then = t - 1 - e / a->time.frame, i = e % a->time.frame;
+        ((LOCAL real *)(copy + a->net.taps))[a->net.weights + slot_of(a, a->time.ring, then) + i] =
+            s.kept[slot_of(a, a->time.keep, then) + i];
+    }
+    LOCAL real *weights = bring_net(net, w, &a->net, copy);
+    s.net = copy;
+    s.w = weights;
+    s.frames = weights + a->net.weights;
+    s.trail = s.frames + a->time.ring * a->time.frame;
+    BARRIER;
+#else
+    s.net = net;
+    s.w = w;
+    s.frames = s.kept;
+    s.trail = trails + GROUP * a->time.trail;
+#endif
+    return s;
+}
 
 FUNCTION GLOBAL const real *stream_sample(GLOBAL const real *store, table list, const nnti_gpu_call *a, int stream,
                                           int t) {
@@ -29,100 +66,120 @@ FUNCTION int steps_left(const nnti_gpu_call *a, int stream, int t) {
     return min(a->time.length, a->time.all - stream * a->time.length) - t;
 }
 
-FUNCTION void step_layer(table net, GLOBAL const real *w, GLOBAL real *frames, int t, int steps, int l,
-                         const nnti_gpu_call *a, LOCAL quad *space) {
-    const nnti_gpu_layer layer = layer_of(net, l);
-    const int team = max(min(min(ITEMS / layer.units, layer.length / 4), 8), 1), teams = ITEMS / team;
-    const int member = ITEM < teams * team ? ITEM % team : team, last = layer.place == a->net.last;
-    GLOBAL real *out = frame_of(frames, a, t) + (last ? part_of(a, OWN) : layer.place);
+/* A team is a power of two, which spares the divisions. */
+FUNCTION void step_layer(const stage *s, int t, int steps, int l, const nnti_gpu_call *a, LOCAL quad *space) {
+    const nnti_gpu_layer layer = layer_of(s->net, l);
+    const int bits = (2 * layer.units <= ITEMS) + (4 * layer.units <= ITEMS) + (8 * layer.units <= ITEMS);
+    const int team = 1 << bits, teams = ITEMS >> bits, member = ITEM >> bits < teams ? ITEM & (team - 1) : team;
+    const int last = layer.place == a->net.last;
+    SPACE real *out = frame_of(s, a, t) + (last ? part_of(a, SUM) : layer.place);
     for (int first = 0; first < layer.units; first += teams) {
-        const int j = first + ITEM / team, mine = member < team && j < layer.units;
-        real sum = 0;
+        const int j = first + (ITEM >> bits), mine = member < team && j < layer.units;
+        real sum = mine && layer.bias && member == 0 ? s->w[layer.offset + (j + 1) * layer.length - 1] : 0;
+        for (int k = mine ? layer.first_link : layer.end_link; k < layer.end_link; k++) {
+            const nnti_gpu_link link = link_of(s->net, &a->net, k);
+            SPACE const real *x = frame_of(s, a, t - link.delay) + link.place,
+                             *row = s->w + link.weight + j * link.length;
 #pragma unroll 4
-        for (int i = mine ? member : layer.length; i < layer.length; i += team) {
-            const nnti_gpu_tap tap = tap_of(net, &a->net, layer.offset + i);
-            const real x = frame_of(frames, a, t - tap.delay)[tap.source];
-            sum += w[layer.offset + j * layer.length + i] * (tap.delay < steps ? x : 0);
+            for (int i = link.delay < steps ? member : link.units; i < link.units; i += team) sum += row[i] * x[i];
         }
         sum = team_sum(space, sum, member, team, 1);
         if (mine && member == 0) out[j] = last ? sum : activate(layer.activation, sum);
         BARRIER;
     }
+    REJOIN;
 }
 
-/* Fills the frame of time t. Work-item 0 adds its loss. */
-FUNCTION nnti_gpu_loss step_forward(table net, GLOBAL const real *w, GLOBAL const real *sample, GLOBAL real *frames,
-                                    int t, nnti_gpu_loss loss, const nnti_gpu_call *a, LOCAL quad *space) {
-    GLOBAL real *frame = frame_of(frames, a, t), *before = frame_of(frames, a, t - 1);
-    const int age = age_of(sample, a), horizon = a->time.horizon, warming = t < 0 || age < a->time.warmup;
+/* Fills the frame of time t. The first work-items add the losses of their outputs. */
+FUNCTION nnti_gpu_loss step_forward(const stage *s, GLOBAL const real *sample, int t, nnti_gpu_loss loss,
+                                    const nnti_gpu_call *a, LOCAL quad *space) {
+    SPACE real *frame = frame_of(s, a, t), *before = frame_of(s, a, t - 1);
+    const int age = age_of(sample, a), horizon = a->time.horizon, reach = a->net.reach;
+    const int warming = t < 0 || age < a->time.warmup;
     const int steps = age == 0 || t == a->time.first ? 1 : min(steps_in(before, a) + 1, a->time.keep);
-    const int fed =
-        a->net.reach && (warming || horizon == 0 || (horizon > 0 && age % (a->net.reach + horizon) < a->net.reach));
+    const int fed = reach && (warming || horizon == 0 || (horizon > 0 && age % (reach + horizon) < reach));
+    const real weight = warming ? 0 : sample[a->rows.weight];
     SHARE(i, a->net.inputs) {
         frame[a->net.inner + i] = sample[i] < ABSENT ? sample[i] : steps > 1 ? before[a->net.inner + i] : 0;
     }
-    SHARE(l, a->net.layers) frame[layer_of(net, l).place + layer_of(net, l).units] = 1;
-    SHARE(k, a->net.outputs) frame[part_of(a, TARGET) + k] = sample[a->rows.target + k];
-    const real weight = warming ? 0 : sample[a->rows.weight];
-    BARRIER;
-    for (int l = 1; l < a->net.layers; l++) step_layer(net, w, frames, t, steps, l, a, space);
-    REJOIN;
+    SHARE(l, a->net.layers) { frame[layer_of(s->net, l).place + layer_of(s->net, l).units] = 1; }
+    SHARE(k, a->net.outputs) { frame[part_of(a, TARGET) + k] = sample[a->rows.target + k]; }
     if (ITEM == 0) {
         frame[part_of(a, WEIGHT)] = weight;
         frame[a->time.frame - 1] = (real)steps;
-        loss = pattern_loss(net, &a->net, frame + part_of(a, OWN), frame + part_of(a, ERROR),
-                            frame + part_of(a, TARGET), 1, weight, loss);
     }
     BARRIER;
+    for (int l = 1; l < a->net.layers; l++) step_layer(s, t, steps, l, a, space);
+    REJOIN;
     SHARE(k, a->net.outputs) {
-        const real y = frame[part_of(a, OWN) + k], target = sample[a->rows.target + k];
-        const int within = fabs(y) < RUNAWAY, measured = fed && target < ABSENT;
-        frame[a->net.last + k] = measured ? target : within ? y : y < 0 ? -RUNAWAY : RUNAWAY;
+        SPACE const real *sums = frame + part_of(a, SUM);
+        const real target = frame[part_of(a, TARGET) + k];
+        const outcome o = outcome_of(s->net, &a->net, scale_of(&a->net, sums, 1), k, sums[k], target, weight);
+        const int within = fabs(o.value) < RUNAWAY, measured = fed && target < ABSENT;
+        frame[a->net.last + k] = measured ? target : within ? o.value : o.value < 0 ? -RUNAWAY : RUNAWAY;
+        frame[part_of(a, OWN) + k] = o.value;
         frame[part_of(a, LOOSE) + k] = (real)(within && !measured);
+        frame[part_of(a, ERROR) + k] = o.delta;
+        loss = add_loss(loss, o.loss, o.shown);
     }
     BARRIER;
     return loss;
 }
 
+FUNCTION void keep_frame(const stage *s, int t, const nnti_gpu_call *a) {
+    SHARE(i, NEAR ? a->time.frame : 0) { s->kept[slot_of(a, a->time.keep, t) + i] = frame_of(s, a, t)[i]; }
+}
+
+/* A stream has a loss for each output. */
+FUNCTION void keep_loss(GLOBAL nnti_gpu_loss *losses, int stream, nnti_gpu_loss loss, const nnti_gpu_call *a) {
+    if (ITEM >= a->net.outputs) return;
+    losses += stream * a->net.outputs + ITEM;
+    *losses = add_loss(*losses, loss.minimised.high + loss.minimised.low, loss.shown.high + loss.shown.low);
+}
+
 /* What comes back to unit i of a layer, `ago` steps before the latest. */
-FUNCTION real coming_back(table net, GLOBAL const real *w, GLOBAL const real *trail, const nnti_gpu_layer *layer, int i,
-                          int ago, const nnti_gpu_call *a) {
+FUNCTION real coming_back(const stage *s, const nnti_gpu_layer *layer, int i, int ago, const nnti_gpu_call *a) {
     real sum = 0;
     for (int k = layer->first_use; k < layer->end_use; k++) {
-        const nnti_gpu_link use = link_of(net, &a->net, k);
+        const nnti_gpu_link use = link_of(s->net, &a->net, k);
         if (use.delay > ago) continue;
-        GLOBAL const real *deltas = trail + (ago - use.delay) * a->net.inner + use.place, *column = w + use.weight + i;
-#pragma unroll 16
+        SPACE const real *deltas = s->trail + (ago - use.delay) * a->net.inner + use.place,
+                         *column = s->w + use.weight + i;
+#pragma unroll 8
         for (int j = 0; j < use.units; j++) sum += column[j * use.length] * deltas[j];
     }
     return sum;
 }
 
+/* Adds what later steps send back to the outputs' deltas. That stops where a measurement took an output's place. */
+FUNCTION void outputs_back(const stage *s, SPACE const real *frame, int ago, int depth, const nnti_gpu_call *a) {
+    const nnti_gpu_layer output = layer_of(s->net, a->net.layers - 1);
+    SPACE const real *y = frame + part_of(a, OWN);
+    SPACE real *returned = s->trail + depth * a->net.inner;
+    SHARE(k, output.units) { returned[k] = frame[part_of(a, LOOSE) + k] > 0 ? coming_back(s, &output, k, ago, a) : 0; }
+    BARRIER;
+    SHARE(k, output.units) {
+        real mean = 0;
+#pragma unroll 8
+        for (int j = 0; j < (output.activation == SOFTMAX ? output.units : 0); j++) mean += y[j] * returned[j];
+        s->trail[ago * a->net.inner + output.place + k] +=
+            (returned[k] - mean) * (output.activation == SOFTMAX ? y[k] : slope(output.activation, y[k]));
+    }
+    BARRIER;
+}
+
 /* The trail has the deltas of `depth` steps, the latest first, and then room for the outputs. On entry it holds the
  * outputs' own deltas. */
-FUNCTION void step_back(table net, GLOBAL const real *w, GLOBAL real *frames, GLOBAL real *trail, int t, int depth,
-                        const nnti_gpu_call *a) {
-    const nnti_gpu_layer output = layer_of(net, a->net.layers - 1);
-    GLOBAL real *returned = trail + depth * a->net.inner;
+FUNCTION void step_back(const stage *s, int t, int depth, const nnti_gpu_call *a) {
     for (int ago = 0; ago < depth; ago++) {
-        GLOBAL const real *frame = frame_of(frames, a, t - ago), *y = frame + part_of(a, OWN);
-        GLOBAL real *deltas = trail + ago * a->net.inner;
-        const int looped = output.first_use < output.end_use ? output.units : 0;
-        SHARE(k, looped)
-        returned[k] = frame[part_of(a, LOOSE) + k] > 0 ? coming_back(net, w, trail, &output, k, ago, a) : 0;
-        BARRIER;
-        SHARE(k, looped) {
-            real mean = 0;
-            for (int j = 0; output.activation == SOFTMAX && j < looped; j++) mean += y[j] * returned[j];
-            deltas[output.place + k] +=
-                (returned[k] - mean) * (output.activation == SOFTMAX ? y[k] : slope(output.activation, y[k]));
-        }
-        BARRIER;
+        SPACE const real *frame = frame_of(s, a, t - ago);
+        if (a->time.looped) outputs_back(s, frame, ago, depth, a);
+        REJOIN;
         for (int l = a->net.layers - 2; l > 0; l--) {
-            const nnti_gpu_layer layer = layer_of(net, l);
+            const nnti_gpu_layer layer = layer_of(s->net, l);
             SHARE(i, layer.units) {
                 const real own = slope(layer.activation, frame[layer.place + i]);
-                deltas[layer.place + i] = own * coming_back(net, w, trail, &layer, i, ago, a);
+                s->trail[ago * a->net.inner + layer.place + i] = own * coming_back(s, &layer, i, ago, a);
             }
             BARRIER;
         }
@@ -132,13 +189,11 @@ FUNCTION void step_back(table net, GLOBAL const real *w, GLOBAL real *frames, GL
 }
 
 /* After step_back. */
-FUNCTION real trail_gradient(nnti_gpu_tap tap, GLOBAL real *frames, GLOBAL const real *trail, int t, int depth,
-                             int steps, const nnti_gpu_call *a) {
+FUNCTION real trail_gradient(const stage *s, nnti_gpu_tap tap, int t, int depth, int steps, const nnti_gpu_call *a) {
+    const int count = min(depth, steps - tap.delay);
     real sum = 0;
-#pragma unroll 5
-    for (int ago = 0; ago < min(depth, steps - tap.delay); ago++)
-        sum += trail[ago * a->net.inner + tap.owner] * frame_of(frames, a, t - ago - tap.delay)[tap.source];
+#pragma unroll 4
+    for (int ago = 0; ago < count; ago++)
+        sum += s->trail[ago * a->net.inner + tap.owner] * frame_of(s, a, t - ago - tap.delay)[tap.source];
     return sum;
 }
-
-FUNCTION int trail_size(const nnti_gpu_call *a, int depth) { return (depth + 1) * a->net.inner; }

@@ -3,155 +3,50 @@
  * A step's change to P, which is Q - Y'Y, waits for the next step's pass over it. `variances` is its diagonal with that
  * change made. Where rounding has spoilt P, the control says so, and the next pass starts it again. */
 
-enum { STRIP = NNTI_P_STRIP };
-
-/* A group for each measurement finds its row of H, which is followed by its innovation. With NNTI_PROPAGATE there is
- * one output, and the group first takes its stream's step. */
+/* A group finds a slice of one measurement's row of H. With NEAR each first takes its stream's step for itself, which
+ * is quicker than a launch of `follow`. */
 KERNEL measure(table net, GLOBAL const nnti_gpu_control *control, GLOBAL const real *store, table list,
-               GLOBAL const real *w, GLOBAL real *all_frames, GLOBAL real *trails, GLOBAL const real *variances,
+               GLOBAL const real *w, GLOBAL real *frames, GLOBAL real *trails, GLOBAL const real *variances,
                GLOBAL real *jacobian, GLOBAL nnti_gpu_loss *losses, WITH(nnti_gpu_call a)) {
-    const int stream = GROUP / a.net.outputs, k = GROUP % a.net.outputs, t = a.time.now + control->step;
-    const int reading = steps_left(&a, stream, t) > 0;
-    GLOBAL real *frames = all_frames + stream * a.time.keep * a.time.frame, *frame = frame_of(frames, &a, t);
-    GLOBAL real *trail = trails + GROUP * trail_size(&a, a.time.window);
-    GLOBAL real *h = jacobian + GROUP * (a.kalman.n + 4);
-    if (reading && a.task == NNTI_PROPAGATE) {
-        const nnti_gpu_loss loss =
-            step_forward(net, w, stream_sample(store, list, &a, stream, t), frames, t, no_loss(), &a, room);
-        if (ITEM == 0) add_loss(losses + stream, loss.minimised.high, loss.shown.high);
-        BARRIER;
-    }
-    REJOIN;
-    GLOBAL const real *y = frame + part_of(&a, OWN);
+    const int row = GROUP / a.kalman.slices, slice = GROUP % a.kalman.slices, t = a.time.now + control->step;
+    const int stream = row / a.net.outputs, k = row % a.net.outputs, reading = steps_left(&a, stream, t) > 0;
+    const int run = (a.net.weights - 1) / a.kalman.slices + 1;
+    const real restart = control->restart;
+    GLOBAL const real *sample = stream_sample(store, list, &a, stream, t);
+    const stage s = open_stage(net, w, frames, trails, stream, t, &a, room);
+#if NEAR
+    const nnti_gpu_loss loss = step_forward(&s, sample, t, no_loss(), &a, room);
+#endif
+    SPACE const real *frame = frame_of(&s, &a, t), *y = frame + part_of(&a, OWN);
     const measurement m =
-        measurement_of(&a.net, y[k], frame[part_of(&a, TARGET) + k], reading ? frame[part_of(&a, WEIGHT)] : 0);
+        measurement_of(&a.net, y[k], sample[a.rows.target + k], reading ? frame[part_of(&a, WEIGHT)] : 0);
     const int steps = steps_in(frame, &a), depth = m.root != 0 ? min(a.time.window, steps) : 0;
+    GLOBAL real *h = jacobian + row * (a.kalman.n + NNTI_H_TAIL);
     SHARE(e, depth * a.net.outputs) {
         const int ago = e / a.net.outputs, j = e % a.net.outputs;
-        trail[ago * a.net.inner + a.net.last + j] = ago ? 0 : seed_of(&a.net, m, j == k, y[j]);
+        s.trail[ago * a.net.inner + a.net.last + j] = ago ? 0 : seed_of(&a.net, m, j == k, y[j]);
     }
     BARRIER;
-    step_back(net, w, frames, trail, t, depth, &a);
+    step_back(&s, t, depth, &a);
     real spread = 0;
-    SHARE(i, a.net.weights) {
+    for (int i = slice * run + ITEM; i < min(slice * run + run, a.net.weights); i += ITEMS) {
         const nnti_gpu_tap tap = tap_of(net, &a.net, i);
-        const real variance = control->restart > 0 ? control->restart : variances[i];
-        const real own = tap.flags & NNTI_TAP_MASKED ? 0 : trail_gradient(tap, frames, trail, t, depth, steps, &a);
+        const real variance = restart > 0 ? restart : variances[i];
+        const real own = tap.flags & NNTI_TAP_MASKED ? 0 : trail_gradient(&s, tap, t, depth, steps, &a);
         spread += own * own * variance;
         h[i] = own;
     }
     spread = group_sum(room, spread);
-    if (ITEM > 0) return;
-
-    /* Rounding leaves about epsilon times the spread in H P H', so the measurement's variance is kept well above that.
-     */
-    h[a.kalman.n] = -m.residual;
-    h[a.kalman.n + 1] = fmax(a.kalman.r, R(1e3) * R(NNTI_EPSILON) * spread);
+    if (ITEM == 0) h[a.kalman.n + 2 + slice] = spread;
+    if (ITEM + slice == 0) h[a.kalman.n] = -m.residual;
+#if NEAR
+    if (!reading || k + slice > 0) return;
+    keep_frame(&s, t, &a);
+    keep_loss(losses, stream, loss, &a);
+#endif
 }
 
-FUNCTION quad quad_less(quad sum, real factor, quad x) {
-    sum.x -= factor * x.x;
-    sum.y -= factor * x.y;
-    sum.z -= factor * x.z;
-    sum.w -= factor * x.w;
-    return sum;
-}
-
-/* Brings four rows by four columns of a tile up to date, in P and in the local copy. `ys` has a row for each
- * measurement: Y at the tile's rows, and then at its columns. */
-FUNCTION void catch_up(GLOBAL quad *p, LOCAL real *tile, LOCAL const quad *ys, int i, int j, int diagonal, real restart,
-                       real q, const nnti_gpu_kalman *k) {
-    const quad zeros = {0, 0, 0, 0};
-    const real added = !diagonal || i != j ? 0 : restart > 0 ? restart : q;
-    quad rows[4];
-#pragma unroll
-    for (int r = 0; r < 4; r++) rows[r] = restart > 0 ? zeros : p[(4 * i + r) * (k->side / 4) + j];
-    for (int c = 0; c < (restart > 0 ? 0 : k->m); c++) {
-        const quad down = ys[c * STRIP / 2 + i], across = ys[c * STRIP / 2 + STRIP / 4 + j];
-        rows[0] = quad_less(rows[0], down.x, across);
-        rows[1] = quad_less(rows[1], down.y, across);
-        rows[2] = quad_less(rows[2], down.z, across);
-        rows[3] = quad_less(rows[3], down.w, across);
-    }
-    rows[0].x += added;
-    rows[1].y += added;
-    rows[2].z += added;
-    rows[3].w += added;
-#pragma unroll
-    for (int r = 0; r < 4; r++) {
-        LOCAL real *out = tile + (4 * i + r) * (STRIP + 1) + 4 * j;
-        p[(4 * i + r) * (k->side / 4) + j] = rows[r];
-        out[0] = rows[r].x;
-        out[1] = rows[r].y;
-        out[2] = rows[r].z;
-        out[3] = rows[r].w;
-    }
-}
-
-/* With few measurements the time is that of moving P. So only its lower tiles are kept, and a group brings one up to
- * date and multiplies H by it and by its mirror image. That leaves a partial X for each strip of a block. */
-KERNEL pass_over_p(GLOBAL const nnti_gpu_control *control, GLOBAL real *p, GLOBAL const real *jacobian,
-                   GLOBAL const real *gains, GLOBAL real *partials, WITH(nnti_gpu_call a)) {
-    const nnti_gpu_kalman k = a.kalman;
-    const int strips = k.side / STRIP, tiles = strips * (strips + 1) / 2, fours = (k.m + 3) / 4;
-    const int block = GROUP / tiles, index = GROUP % tiles;
-    int row = (int)((sqrt(8 * (float)index + 1) - 1) / 2);
-    row += ((row + 1) * (row + 2) / 2 <= index) - (row * (row + 1) / 2 > index);
-    const int column = index - row * (row + 1) / 2, first = block * k.side;
-    LOCAL quad *ys = room, *hs = ys + k.m * STRIP / 2;
-    LOCAL real *tile = (LOCAL real *)(hs + 2 * STRIP * fours);
-    SHARE(e, 2 * STRIP * 4 * fours) {
-        const int c = e / (2 * STRIP), i = e % (2 * STRIP), at = first + (i < STRIP ? row : column - 1) * STRIP + i;
-        if (c < k.m) ((LOCAL real *)ys)[e] = gains[c * k.ld + k.x + at];
-        ((LOCAL real *)hs)[(c / 4 * 2 * STRIP + i) * 4 + c % 4] = c < k.m ? jacobian[c * (k.n + 4) + at] : 0;
-    }
-    BARRIER;
-    GLOBAL quad *corner = (GLOBAL quad *)(p + (first + row * STRIP) * k.side + column * STRIP);
-    SHARE(e, STRIP * STRIP / 16)
-    catch_up(corner, tile, ys, e / 16, e % 16, row == column, control->restart, control->q, &k);
-    BARRIER;
-    SHARE(e, 2 * STRIP * fours) {
-        const int i = e % STRIP, mirror = e / STRIP % 2, c = e / (2 * STRIP) * 4;
-        if (mirror && row == column) continue;
-        LOCAL const real *line = tile + (mirror ? i : i * (STRIP + 1));
-        LOCAL const quad *h = hs + c / 4 * 2 * STRIP + (mirror ? 0 : STRIP);
-        GLOBAL real *out =
-            partials + ((mirror ? row : column) * k.m + c) * k.n + first + (mirror ? column : row) * STRIP + i;
-        quad sum = {0, 0, 0, 0};
-#pragma unroll 16
-        for (int j = 0; j < STRIP; j++) sum = quad_less(sum, -line[mirror ? j * (STRIP + 1) : j], h[j]);
-        out[0] = sum.x;
-        if (c + 1 < k.m) out[k.n] = sum.y;
-        if (c + 2 < k.m) out[2 * k.n] = sum.z;
-        if (c + 3 < k.m) out[3 * k.n] = sum.w;
-    }
-}
-
-/* After that pass, a group adds up one measurement's X over one strip, and finds the strip's share of its row of S. */
-KERNEL add_strips(GLOBAL const real *partials, GLOBAL const real *jacobian, GLOBAL real *system, GLOBAL real *shares,
-                  WITH(nnti_gpu_call a)) {
-    const nnti_gpu_kalman k = a.kalman;
-    const int c = GROUP % k.m, first = GROUP / k.m * STRIP, teams = min(ITEMS, STRIP), team = ITEMS / teams;
-    LOCAL real *x = (LOCAL real *)room + ITEMS;
-    for (int start = 0; start < STRIP; start += teams) {
-        const int i = start + ITEM % teams, member = ITEM / teams, mine = member < team && i < STRIP;
-        real sum = 0;
-#pragma unroll 8
-        for (int s = member; mine && s < k.side / STRIP; s += team) sum += partials[(s * k.m + c) * k.n + first + i];
-        sum = team_sum(room, sum, member, team, teams);
-        if (mine && member == 0) system[c * k.ld + k.x + first + i] = x[i] = sum;
-        BARRIER;
-    }
-    REJOIN;
-    SHARE(other, k.m) {
-        real sum = 0;
-#pragma unroll 32
-        for (int i = 0; i < STRIP; i++) sum += x[i] * jacobian[other * (k.n + 4) + first + i];
-        shares[GROUP * k.m + other] = sum;
-    }
-}
-
-/* With many measurements P is whole, and matrix products do all but this. */
+/* Where matrix products make the pass over P, it is whole, and this adds Q. */
 KERNEL age(GLOBAL const nnti_gpu_control *control, GLOBAL real *p, WITH(nnti_gpu_call a)) {
     const int side = a.kalman.side;
     const real restart = control->restart;
@@ -161,21 +56,36 @@ KERNEL age(GLOBAL const nnti_gpu_control *control, GLOBAL real *p, WITH(nnti_gpu
     }
 }
 
-/* S = R + X H', from its shares. This also counts the step. */
-KERNEL assemble(GLOBAL nnti_gpu_control *control, GLOBAL const real *shares, GLOBAL const real *jacobian,
-                GLOBAL real *system, WITH(nnti_gpu_call a)) {
+/* Rounding leaves about epsilon times the sum of h^2 P_ii in H P H', so a measurement's variance is kept well above
+ * that. */
+FUNCTION real variance_of(GLOBAL const real *tail, real r) {
+    real spread = 0;
+#pragma unroll
+    for (int slice = 0; slice < NNTI_SLICES; slice++) spread += tail[2 + slice];
+    return fmax(r, R(1e3) * R(NNTI_EPSILON) * spread);
+}
+
+/* The upper triangle of S = R + X H', by a team for each entry: from its shares, or where there are no `parts` from X
+ * and H themselves. This also counts the step. */
+KERNEL assemble(GLOBAL nnti_gpu_control *control, GLOBAL const real *shares, GLOBAL real *jacobian, GLOBAL real *system,
+                WITH(nnti_gpu_call a)) {
     const nnti_gpu_kalman k = a.kalman;
     const int team = min(a.team, ITEMS), teams = ITEMS / team, member = ITEM / teams;
     for (int first = GROUP * teams; first < k.m * k.m; first += GROUPS * teams) {
-        const int e = first + ITEM % teams, mine = member < team && e < k.m * k.m, c = e / k.m;
-        real sum = 0;
+        const int e = first + ITEM % teams, c = e / k.m, other = e % k.m, mine = member < team && c <= other;
+        GLOBAL real *x = system + c * k.ld + k.x, *h = jacobian + other * (k.n + NNTI_H_TAIL);
+        const real variance = mine && member == 0 && c == other ? variance_of(h + k.n, k.r) : 0;
+        real sum = variance;
 #pragma unroll 8
-        for (int part = member; mine && part < a.parts; part += team) sum += shares[part * k.m * k.m + e];
+        for (int part = mine ? member : a.parts; part < a.parts; part += team) sum += shares[part * k.m * k.m + e];
+#pragma unroll 4
+        for (int i = mine && !a.parts ? member : k.n; i < k.n / 4; i += team)
+            sum = plus_dot(sum, ((GLOBAL const quad *)x)[i], ((GLOBAL const quad *)h)[i]);
         sum = team_sum(room, sum, member, team, teams);
-        if (mine && member == 0) {
-            GLOBAL const real *after = jacobian + c * (k.n + 4) + k.n;
-            system[c * k.ld + e % k.m] = c == e % k.m ? sum + after[1] : sum;
-            if (c == e % k.m) system[c * k.ld + k.x + k.n] = after[0];
+        if (mine && member == 0) system[c * k.ld + other] = sum;
+        if (variance > 0) {
+            h[k.n + 1] = variance;
+            x[k.n] = h[k.n];
         }
         BARRIER;
     }
@@ -196,8 +106,8 @@ KERNEL invert(GLOBAL nnti_gpu_control *control, GLOBAL const real *system, GLOBA
     LOCAL real *s = (LOCAL real *)room;
     factor_block(system + t.u, t.ld, s, t.n);
     SHARE(i, t.n) {
-        const real pivot = pivot_of(s, t.n, i);
-        if (!(pivot >= jacobian[(t.b + i + 1) * t.ldb - 3] / 2 && pivot < ABSENT)) control->failed = 1;
+        const real pivot = entry_of(s, t.n, i, i);
+        if (!(pivot >= jacobian[(t.b + i + 1) * t.ldb - NNTI_H_TAIL + 1] / 2 && pivot < ABSENT)) control->failed = 1;
     }
     SHARE(e, t.n * t.n) inverse[e] = inverse_of(s, t.n, e / t.n, e % t.n);
 }

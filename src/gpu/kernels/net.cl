@@ -1,11 +1,23 @@
 /* What the kernels that run a net share: its tables, the losses and the rules. kernels.h has the equations. */
 
 typedef GLOBAL const int *table;
+typedef SPACE const int *head; /* the table up to its taps */
 
-FUNCTION nnti_gpu_layer layer_of(table net, int l) { return ((GLOBAL const nnti_gpu_layer *)net)[l]; }
+FUNCTION nnti_gpu_layer layer_of(head net, int l) { return ((SPACE const nnti_gpu_layer *)net)[l]; }
 
-FUNCTION nnti_gpu_link link_of(table net, const nnti_gpu_net *shape, int k) {
-    return ((GLOBAL const nnti_gpu_link *)(net + shape->links))[k];
+FUNCTION nnti_gpu_link link_of(head net, const nnti_gpu_net *shape, int k) {
+    return ((SPACE const nnti_gpu_link *)(net + shape->links))[k];
+}
+
+/* Copies the head to `copy`, and the weights after it, whose place it returns. */
+FUNCTION LOCAL real *bring_net(table net, GLOBAL const real *w, const nnti_gpu_net *shape, LOCAL int *copy) {
+    LOCAL quad *quads = (LOCAL quad *)(copy + shape->taps);
+    const int whole = shape->weights / 4;
+    SHARE(i, shape->taps) copy[i] = net[i];
+#pragma unroll 4
+    SHARE(i, whole) quads[i] = ((GLOBAL const quad *)w)[i];
+    SHARE(i, shape->weights % 4)((LOCAL real *)quads)[4 * whole + i] = w[4 * whole + i];
+    return (LOCAL real *)quads;
 }
 
 FUNCTION nnti_gpu_tap tap_of(table net, const nnti_gpu_net *shape, int weight) {
@@ -30,53 +42,65 @@ FUNCTION nnti_gpu_loss no_loss(void) {
     return loss;
 }
 
-FUNCTION void add_loss(GLOBAL nnti_gpu_loss *to, real minimised, real shown) {
-    to->minimised = plus(to->minimised, minimised);
-    to->shown = plus(to->shown, shown);
+FUNCTION nnti_gpu_loss add_loss(nnti_gpu_loss loss, real minimised, real shown) {
+    loss.minimised = plus(loss.minimised, minimised);
+    loss.shown = plus(loss.shown, shown);
+    return loss;
 }
 
 /* Adds the work-items' losses to `to`. */
 FUNCTION void deliver(LOCAL quad *space, GLOBAL nnti_gpu_loss *to, nnti_gpu_loss loss) {
     const real minimised = group_sum(space, loss.minimised.high + loss.minimised.low);
     const real shown = group_sum(space, loss.shown.high + loss.shown.low);
-    if (ITEM == 0) add_loss(to, minimised, shown);
+    if (ITEM == 0) *to = add_loss(*to, minimised, shown);
 }
 
-FUNCTION real softmax_loss(int outputs, SPACE real *y, SPACE real *deltas, SPACE const real *targets, int ld,
-                           real weight) {
-    real top = y[0], all = 0, shortfall = 0;
-    for (int k = 1; k < outputs; k++) top = fmax(top, y[k * ld]);
-    for (int k = 0; k < outputs; k++) {
-        const real below = top - y[k * ld];
-        shortfall += targets[k * ld] < ABSENT ? targets[k * ld] * below : 0;
-        all += y[k * ld] = exp(-below);
+/* Softmax's outputs are e^(z - top) / all. */
+typedef struct scale {
+    real top, all;
+} scale;
+
+FUNCTION scale scale_of(const nnti_gpu_net *shape, SPACE const real *sums, int ld) {
+    const int count = shape->activation == SOFTMAX ? shape->outputs : 0;
+    scale n = {-ABSENT, 0};
+#pragma unroll 8
+    for (int k = 0; k < count; k++) n.top = fmax(n.top, sums[k * ld]);
+#pragma unroll 8
+    for (int k = 0; k < count; k++) n.all += exp(sums[k * ld] - n.top);
+    return n;
+}
+
+typedef struct outcome {
+    real value, delta, loss, shown;
+} outcome;
+
+/* Of output k, with sum z. A class's targets add up to 1, so softmax's loss too is a sum over the outputs. */
+FUNCTION outcome outcome_of(head net, const nnti_gpu_net *shape, scale n, int k, real z, real target, real weight) {
+    const int joint = shape->activation == SOFTMAX;
+    outcome o = {joint ? exp(z - n.top) / n.all : activate(shape->activation, z), 0, 0, 0};
+    if (weight <= 0 || target >= ABSENT) return o;
+    const real e = o.value - target, c = e > shape->huber ? shape->huber : e < -shape->huber ? -shape->huber : e;
+    if (shape->loss == CROSS_ENTROPY) {
+        o.delta = weight * e;
+        o.loss = weight * (joint ? target * (log(n.all) + (n.top - z)) : softplus(z) - target * z);
+    } else {
+        o.delta = weight * c * slope(shape->activation, o.value);
+        o.loss = weight * c * (e - c / 2);
     }
-    weight = targets[0] < ABSENT ? weight : 0;
-    for (int k = 0; k < outputs; k++) {
-        y[k * ld] /= all;
-        deltas[k * ld] = weight > 0 ? weight * (y[k * ld] - targets[k * ld]) : 0;
-    }
-    return weight > 0 ? weight * (log(all) + shortfall) : 0;
+    o.shown = o.loss * ((SPACE const real *)(net + shape->factors))[k];
+    return o;
 }
 
 /* Turns one pattern's output sums, `ld` apart, into values, writes their deltas, and adds their loss. */
-FUNCTION nnti_gpu_loss pattern_loss(table net, const nnti_gpu_net *shape, SPACE real *y, SPACE real *deltas,
+FUNCTION nnti_gpu_loss pattern_loss(head net, const nnti_gpu_net *shape, SPACE real *y, SPACE real *deltas,
                                     SPACE const real *targets, int ld, real weight, nnti_gpu_loss loss) {
-    GLOBAL const real *factors = (GLOBAL const real *)(net + shape->factors);
-    real minimised = 0, shown = 0;
-    if (shape->activation == SOFTMAX) shown = minimised = softmax_loss(shape->outputs, y, deltas, targets, ld, weight);
-    for (int k = 0; shape->activation != SOFTMAX && k < shape->outputs; k++) {
-        const real z = y[k * ld], value = activate(shape->activation, z), t = targets[k * ld], e = value - t;
-        const int counts = weight > 0 && t < ABSENT, entropy = shape->loss == CROSS_ENTROPY;
-        const real c = e > shape->huber ? shape->huber : e < -shape->huber ? -shape->huber : e;
-        const real own = !counts ? 0 : weight * (entropy ? softplus(z) - t * z : c * (e - c / 2));
-        y[k * ld] = value;
-        deltas[k * ld] = !counts ? 0 : weight * (entropy ? e : c * slope(shape->activation, value));
-        minimised += own;
-        shown += own * factors[k];
+    const scale n = scale_of(shape, y, ld);
+    for (int k = 0; k < shape->outputs; k++) {
+        const outcome o = outcome_of(net, shape, n, k, y[k * ld], targets[k * ld], weight);
+        y[k * ld] = o.value;
+        deltas[k * ld] = o.delta;
+        loss = add_loss(loss, o.loss, o.shown);
     }
-    loss.minimised = plus(loss.minimised, minimised);
-    loss.shown = plus(loss.shown, shown);
     return loss;
 }
 
@@ -109,7 +133,7 @@ FUNCTION real rate_of(const nnti_gpu_rule *rule, int step) {
     return rule->rate * sqrt(-expm1(number * R(-1.0005003335835335e-3))) / first;
 }
 
-FUNCTION void move(const nnti_gpu_rule *rule, real rate, int flags, real gradient, GLOBAL real *w, GLOBAL real *m,
+FUNCTION void move(const nnti_gpu_rule *rule, real rate, int flags, real gradient, SPACE real *w, GLOBAL real *m,
                    GLOBAL real *v) {
     const real g = flags & NNTI_TAP_MASKED ? 0 : rule->gain * gradient + (flags ? 0 : rule->decay * *w);
     if (rule->method == DESCENT) {

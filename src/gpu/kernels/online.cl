@@ -44,14 +44,21 @@ KERNEL online_forward(table net, GLOBAL const nnti_gpu_control *control, GLOBAL 
     }
 }
 
-/* One work-item. */
+/* One group, in which each work-item has a loss of its own. */
 KERNEL online_score(table net, GLOBAL nnti_gpu_control *control, GLOBAL const real *store, table list,
-                    GLOBAL real *values, GLOBAL real *deltas, GLOBAL nnti_gpu_loss *losses, WITH(nnti_gpu_call a)) {
-    GLOBAL const real *sample = sample_of(store, list, &a.rows, control->step);
-    GLOBAL real *y = values + pattern_values(&a.net, control->step) + a.net.last;
-    *losses =
-        pattern_loss(net, &a.net, y, deltas + a.net.last, sample + a.rows.target, 1, sample[a.rows.weight], *losses);
-    control->step++;
+                    GLOBAL const real *values, GLOBAL real *deltas, GLOBAL nnti_gpu_loss *losses,
+                    WITH(nnti_gpu_call a)) {
+    const int step = control->step;
+    GLOBAL const real *sample = sample_of(store, list, &a.rows, step),
+                      *z = values + pattern_values(&a.net, step) + a.net.last;
+    const scale n = scale_of(&a.net, z, 1);
+    SHARE(k, a.net.outputs) {
+        const outcome o = outcome_of(net, &a.net, n, k, z[k], sample[a.rows.target + k], sample[a.rows.weight]);
+        deltas[a.net.last + k] = o.delta;
+        losses[ITEM] = add_loss(losses[ITEM], o.loss, o.shown);
+    }
+    BARRIER;
+    if (ITEM == 0) control->step = step + 1;
 }
 
 /* Here neighbouring work-items take neighbouring neurons, whose outgoing weights lie side by side. */

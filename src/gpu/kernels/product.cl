@@ -19,8 +19,8 @@ enum {
 
 /* out[k * ld_out + i] = x(i, k), and zero past the edges. `along` says that x's rows run along k. */
 #define TAKE(name, SIDE, LD)                                                                                           \
-    FUNCTION void name(GLOBAL const wide *restrict x, int ld, int along, int count, int terms,                         \
-                       LOCAL wide *restrict out) {                                                                     \
+    FUNCTION void name(GLOBAL const wide *RESTRICT x, int ld, int along, int count, int terms,                         \
+                       LOCAL wide *RESTRICT out) {                                                                     \
         if (TILE_ITEMS == 1) {                                                                                         \
             for (int i = 0; along && i < count; i++)                                                                   \
                 for (int k = 0; k < terms; k++) out[k * LD + i] = x[i * ld + k];                                       \

@@ -54,22 +54,27 @@ typedef struct nnti_gpu_rule {
     int method;
 } nnti_gpu_rule;
 
+enum { NNTI_STREAM_ITEMS = 256 }; /* the most in a group */
+
 /* At time t, stream i is in row (offset + i stride + t) % wrap, and counts while i length + t < all. It is primed from
  * time `first` to 0. Its frames lie in a ring of `keep`, a power of two. */
 typedef struct nnti_gpu_time {
     int now, first, offset, stride, wrap, length, all;
     int warmup, horizon, window; /* the horizon is -1 for a free run */
-    int keep, frame;
+    int keep, ring;              /* a group works on the latest `ring` of them */
+    int frame, trail;            /* their sizes */
+    int looped;                  /* the outputs are fed back */
 } nnti_gpu_time;
 
-/* P is blocks of `side` squared, n weights in all. A row of H is followed by its innovation, its variance and two
- * spare numbers. A row of the system holds S, from column `x` on X, and then e. */
-enum { NNTI_P_STRIP = 64 };
+/* A row of H is followed by its innovation, its variance, and the parts of that which each slice of its weights gives.
+ */
+enum { NNTI_P_STRIP = 64, NNTI_SLICES = 10, NNTI_H_TAIL = 2 + NNTI_SLICES };
 
+/* P is blocks of `side` squared, n weights in all. A row of the system holds S, from column `x` on X, and then e. */
 typedef struct nnti_gpu_kalman {
     nnti_real r, restart, q, fall; /* Q is q e^(fall t) for each stream */
     int m, n, side, x, ld;
-    int streams;
+    int streams, slices;
 } nnti_gpu_kalman;
 
 typedef struct nnti_gpu_call {
@@ -137,13 +142,16 @@ typedef struct nnti_gpu_side {
     int first, units, length;
 } nnti_gpu_side;
 
+enum { NNTI_PAIRED_RUN = 512 }; /* of patterns that a group pairs */
+
 /* A block of J'J, between the weights x and the weights y. */
 typedef struct nnti_gpu_meeting {
     nnti_gpu_net net;
     nnti_gpu_side x, y;
     int deltas, sources; /* their pairs */
     int n, parts, ld;    /* patterns; partial sums; the total's rows */
-    int plain;           /* the partial sums are the block itself */
+    int packed;          /* where its sums lie among those of all blocks */
+    int square;          /* its partial sums are a whole square, of which the upper triangle counts */
 } nnti_gpu_meeting;
 
 #endif

@@ -1,13 +1,5 @@
-/* A net whose tile fits in local memory: one launch takes any number of patterns through all its layers, and one group
- * can take a whole epoch of steps. A work-item handles four patterns at once. */
-
-FUNCTION quad quad_plus(quad sum, real factor, quad x) {
-    sum.x += factor * x.x;
-    sum.y += factor * x.y;
-    sum.z += factor * x.z;
-    sum.w += factor * x.w;
-    return sum;
-}
+/* A net that fits in local memory with a tile: one launch takes any number of patterns through all its layers, and one
+ * group can take a whole epoch of steps. A work-item handles four patterns at once. */
 
 /* Rows of a tile lie an odd number of quads apart, which spreads them over the banks. */
 FUNCTION int quads_apart(const nnti_gpu_call *a) { return a->n / 4 | 1; }
@@ -24,7 +16,7 @@ FUNCTION void small_gather(GLOBAL const real *store, table list, LOCAL real *val
     }
 }
 
-FUNCTION void small_forward(table net, GLOBAL const real *w, LOCAL quad *values, int l, const nnti_gpu_call *a) {
+FUNCTION void small_forward(head net, LOCAL const real *w, LOCAL quad *values, int l, const nnti_gpu_call *a) {
     const nnti_gpu_layer layer = layer_of(net, l);
     const int quads = a->n / 4, ld = quads_apart(a), f = layer.place == a->net.last ? LINEAR : layer.activation;
     SHARE(e, layer.units * quads) {
@@ -33,7 +25,7 @@ FUNCTION void small_forward(table net, GLOBAL const real *w, LOCAL quad *values,
         for (int k = layer.first_link; k < layer.end_link; k++) {
             const nnti_gpu_link link = link_of(net, &a->net, k);
             const int count = link.units + (layer.bias && k + 1 == layer.end_link);
-            GLOBAL const real *row = w + link.weight + j * link.length;
+            LOCAL const real *row = w + link.weight + j * link.length;
 #pragma unroll 8
             for (int i = 0; i < count; i++) sum = quad_plus(sum, row[i], values[(link.place + i) * ld + q]);
         }
@@ -42,7 +34,7 @@ FUNCTION void small_forward(table net, GLOBAL const real *w, LOCAL quad *values,
     }
 }
 
-FUNCTION void small_backward(table net, GLOBAL const real *w, LOCAL const quad *values, LOCAL quad *deltas, int l,
+FUNCTION void small_backward(head net, LOCAL const real *w, LOCAL const quad *values, LOCAL quad *deltas, int l,
                              const nnti_gpu_call *a) {
     const nnti_gpu_layer layer = layer_of(net, l);
     const int quads = a->n / 4, ld = quads_apart(a), f = layer.activation;
@@ -64,25 +56,28 @@ FUNCTION void small_backward(table net, GLOBAL const real *w, LOCAL const quad *
 FUNCTION real small_dot(LOCAL const quad *deltas, LOCAL const quad *values, int quads) {
     real sum = 0;
 #pragma unroll 4
-    for (int q = 0; q < quads; q++) {
-        const quad d = deltas[q], x = values[q];
-        sum += (d.x * x.x + d.y * x.y) + (d.z * x.z + d.w * x.w);
-    }
+    for (int q = 0; q < quads; q++) sum = plus_dot(sum, deltas[q], values[q]);
     return sum;
 }
 
 /* Each of `steps` batches of rows.count rows is shared among the groups, which each leave a partial gradient. To take
  * the steps as well there is one group. */
-KERNEL small_net(table net, GLOBAL const real *store, table list, GLOBAL real *w, GLOBAL real *m, GLOBAL real *v,
-                 GLOBAL real *partials, GLOBAL nnti_gpu_loss *losses, WITH(nnti_gpu_call a)) {
+KERNEL small_net(table whole, GLOBAL const real *store, table list, GLOBAL real *weights, GLOBAL real *m,
+                 GLOBAL real *v, GLOBAL real *partials, GLOBAL nnti_gpu_loss *losses, WITH(nnti_gpu_call a)) {
     const int ld = quads_apart(&a);
     LOCAL quad *values = room, *deltas = room + (a.net.places + a.net.outputs + 1) * ld;
     LOCAL real *y = (LOCAL real *)(values + a.net.last * ld), *targets = (LOCAL real *)(values + a.net.places * ld);
     GLOBAL real *partial = partials + (a.task == NNTI_FIND_LOSS ? 0 : GROUP * a.net.weights);
+    LOCAL int *net = (LOCAL int *)(deltas + a.net.inner * ld);
+    LOCAL real *w = bring_net(whole, weights, &a.net, net);
     const quad ones = {1, 1, 1, 1};
     nnti_gpu_loss loss = no_loss();
-    SHARE(e, a.net.layers * ld)
-    values[(layer_of(net, e / ld).place + layer_of(net, e / ld).units) * ld + e % ld] = ones;
+    BARRIER;
+    SHARE(e, a.net.layers * ld) {
+        const nnti_gpu_layer layer = layer_of(net, e / ld);
+        values[(layer.place + layer.units) * ld + e % ld] = ones;
+    }
+    BARRIER;
     for (int step = 0; step < a.steps; step++) {
         const real rate = rate_of(&a.rule, step);
         for (int at = GROUP * a.n; at < a.rows.count; at += GROUPS * a.n) {
@@ -105,7 +100,7 @@ KERNEL small_net(table net, GLOBAL const real *store, table list, GLOBAL real *w
             }
             REJOIN;
             SHARE(i, a.task == NNTI_FIND_LOSS ? 0 : a.net.weights) {
-                const nnti_gpu_tap tap = tap_of(net, &a.net, i);
+                const nnti_gpu_tap tap = tap_of(whole, &a.net, i);
                 real sum = small_dot(deltas + tap.owner * ld, values + tap.source * ld, a.n / 4);
                 if (at != GROUP * a.n) sum += partial[i];
                 if (moving) move(&a.rule, rate, tap.flags, sum, w + i, m + i, v + i);
@@ -115,5 +110,7 @@ KERNEL small_net(table net, GLOBAL const real *store, table list, GLOBAL real *w
         }
     }
     REJOIN;
+    SHARE(i, a.task == NNTI_TAKE_STEPS ? a.net.weights : 0) { weights[i] = w[i]; }
+    BARRIER;
     deliver(room, losses + GROUP, loss);
 }

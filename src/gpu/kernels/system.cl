@@ -1,38 +1,44 @@
 /* The Gauss-Newton system. cpu_primal.c and cpu_dual.c have the equations. The deltas are a tile for each output. The
  * total is the upper triangle of J'J with J'r as one more column, or that of J J'. */
 
-enum { PATTERNS = 256 }; /* that a group pairs */
-
 FUNCTION int pair_index(int x, int y, int y_count, int same) {
     return !same ? x * y_count + y : x < y ? y * (y + 1) / 2 + x : x * (x + 1) / 2 + y;
 }
 
-/* Writes a row for each pair of deltas, and then for each pair of sources. A group takes one of x's with all of y's. */
-KERNEL pair_up(table net, GLOBAL const real *values, GLOBAL const real *deltas, GLOBAL wide *pairs,
-               WITH(nnti_gpu_meeting a)) {
-    const int same = a.x.first == a.y.first, firsts = a.x.units + a.x.length, runs = (a.n + PATTERNS - 1) / PATTERNS;
-    for (int job = GROUP; job < firsts * runs; job += GROUPS) {
-        const int first = job / firsts * PATTERNS, end = min(first + PATTERNS, a.n), x = job % firsts;
-        if (x < a.x.units) {
-            GLOBAL const real *xs = deltas + tap_of(net, &a.net, a.x.first + x * a.x.length).owner * a.n;
-            GLOBAL const real *ys = deltas + tap_of(net, &a.net, a.y.first).owner * a.n;
-            GLOBAL wide *out = pairs + pair_index(x, 0, a.y.units, same) * a.n;
+FUNCTION wide_quad plus_pair(wide_quad sum, quad x, quad y) {
+    sum.x += (wide)x.x * (wide)y.x;
+    sum.y += (wide)x.y * (wide)y.y;
+    sum.z += (wide)x.z * (wide)y.z;
+    sum.w += (wide)x.w * (wide)y.w;
+    return sum;
+}
+
+/* Writes a row for each pair of deltas, and then for each pair of sources. A group takes one of x's with all of y's,
+ * over a run of patterns, and a work-item four patterns. */
+KERNEL pair_up(table net, GLOBAL const quad *RESTRICT values, GLOBAL const quad *RESTRICT deltas,
+               GLOBAL wide_quad *RESTRICT pairs, WITH(nnti_gpu_meeting a)) {
+    const int same = a.x.first == a.y.first, firsts = a.x.units + a.x.length, n = a.n / 4, run = NNTI_PAIRED_RUN / 4;
+    const wide_quad zeros = {0, 0, 0, 0};
+    for (int job = GROUP; job < firsts * ((n + run - 1) / run); job += GROUPS) {
+        const int x = firsts - 1 - job % firsts, i = x - a.x.units, first = job / firsts * run;
+        for (int p = first + ITEM; i < 0 && p < min(first + run, n); p += ITEMS) {
+            const int xs = tap_of(net, &a.net, a.x.first + x * a.x.length).owner * n + p;
+            const int ys = tap_of(net, &a.net, a.y.first).owner * n + p;
+            GLOBAL wide_quad *out = pairs + pair_index(x, 0, a.y.units, same) * n + p;
+#pragma unroll 4
             for (int y = 0; y < (same ? x + 1 : a.y.units); y++) {
-                for (int p = first + ITEM; p < end; p += ITEMS) {
-                    wide sum = 0;
-                    for (int k = 0, at = p; k < a.net.outputs; k++, at += a.net.inner * a.n)
-                        sum += (wide)xs[at] * (wide)ys[y * a.n + at];
-                    out[y * a.n + p] = sum;
-                }
+                wide_quad sum = plus_pair(zeros, deltas[xs], deltas[ys + y * n]);
+                for (int k = 1; k < a.net.outputs; k++)
+                    sum = plus_pair(sum, deltas[xs + k * a.net.inner * n], deltas[ys + (k * a.net.inner + y) * n]);
+                out[y * n] = sum;
             }
-            continue;
         }
-        const int i = x - a.x.units;
-        GLOBAL const real *xs = values + tap_of(net, &a.net, a.x.first + i).source * a.n;
-        GLOBAL wide *out = pairs + (a.deltas + pair_index(i, 0, a.y.length, same)) * a.n;
-        for (int y = 0; y < (same ? i + 1 : a.y.length); y++) {
-            GLOBAL const real *ys = values + tap_of(net, &a.net, a.y.first + y).source * a.n;
-            for (int p = first + ITEM; p < end; p += ITEMS) out[y * a.n + p] = (wide)xs[p] * (wide)ys[p];
+        for (int p = first + ITEM; i >= 0 && p < min(first + run, n); p += ITEMS) {
+            const quad own = values[tap_of(net, &a.net, a.x.first + i).source * n + p];
+            GLOBAL wide_quad *out = pairs + (a.deltas + pair_index(i, 0, a.y.length, same)) * n + p;
+#pragma unroll 4
+            for (int y = 0; y < (same ? i + 1 : a.y.length); y++)
+                out[y * n] = plus_pair(zeros, own, values[tap_of(net, &a.net, a.y.first + y).source * n + p]);
         }
     }
 }
@@ -47,39 +53,39 @@ KERNEL spell_out(table net, GLOBAL const real *values, GLOBAL const real *deltas
     }
 }
 
-/* Adds a meeting's partial sums to the total. */
-KERNEL collect(table net, GLOBAL const wide *partials, GLOBAL total *sums, WITH(nnti_gpu_meeting a)) {
-    const int same = a.x.first == a.y.first, across = a.y.units * a.y.length;
-    EACH(e, a.x.units * a.x.length * across) {
-        const int x = e / across, y = e % across;
-        if (same && y < x) continue;
-        const nnti_gpu_tap row = tap_of(net, &a.net, a.x.first + x), column = tap_of(net, &a.net, a.y.first + y);
-        if ((row.flags | column.flags) & NNTI_TAP_MASKED) continue;
-        const int at = a.plain ? e
-                               : pair_index(x / a.x.length, y / a.y.length, a.y.units, same) * a.sources +
-                                     pair_index(x % a.x.length, y % a.y.length, a.y.length, same);
+/* Adds a meeting's partial sums to its packed ones. */
+KERNEL add_up(GLOBAL const wide *partials, GLOBAL total *packed, WITH(nnti_gpu_meeting a)) {
+    const int size = a.deltas * a.sources;
+    EACH(e, size) {
+        if (a.square && e % a.sources < e / a.sources) continue;
         total sum = 0;
 #pragma unroll 8
-        for (int part = 0; part < a.parts; part++) sum += partials[part * a.deltas * a.sources + at];
-        sums[row.row * a.ld + column.row] += sum;
+        for (int part = 0; part < a.parts; part++) sum += partials[part * size + e];
+        packed[a.packed + (a.square ? pair_index(e / a.sources, e % a.sources, 0, 1) : e)] += sum;
     }
 }
 
-/* The diagonal, and then the last column. */
+/* Spreads a meeting's packed sums over its block of the total, a group for each row. */
+KERNEL unpack(table net, GLOBAL const total *RESTRICT packed, GLOBAL total *RESTRICT sums, WITH(nnti_gpu_meeting a)) {
+    const int same = a.x.first == a.y.first, sources = a.square ? 1 : a.sources;
+    for (int x = GROUP; x < a.x.units * a.x.length; x += GROUPS) {
+        const nnti_gpu_tap row = tap_of(net, &a.net, a.x.first + x);
+        const int j = x / a.x.length, i = x % a.x.length;
+#pragma unroll 4
+        for (int y = (same ? x : 0) + ITEM; y < a.y.units * a.y.length; y += ITEMS) {
+            const nnti_gpu_tap column = tap_of(net, &a.net, a.y.first + y);
+            const total sum = packed[a.packed + pair_index(j, y / a.y.length, a.y.units, same) * sources +
+                                     pair_index(i, y % a.y.length, a.y.length, same)];
+            if (!((row.flags | column.flags) & NNTI_TAP_MASKED)) sums[row.row * a.ld + column.row] = sum;
+        }
+    }
+}
+
+/* The diagonal, and then the last column if `columns` is 1. */
 KERNEL summarise(GLOBAL const total *sums, GLOBAL total *out, WITH(nnti_gpu_triangle t)) {
     EACH(i, t.n) {
         out[i] = sums[i * t.ld + i];
-        out[t.n + i] = sums[i * t.ld + t.n];
-    }
-}
-
-/* Moves the triangle and its last column into consecutive numbers, or back. */
-KERNEL pack(GLOBAL total *sums, GLOBAL total *packed, WITH(nnti_gpu_triangle t)) {
-    EACH(e, t.n * t.ld) {
-        const int row = e / t.ld, column = e % t.ld, at = column * (column + 1) / 2 + row;
-        if (column < row || column > t.n) continue;
-        if (t.backward) sums[e] = packed[at];
-        else packed[at] = sums[e];
+        out[t.n + i] = t.columns ? sums[i * t.ld + t.n] : 0;
     }
 }
 
@@ -153,17 +159,22 @@ KERNEL push(table net, GLOBAL const real *values, GLOBAL const real *deltas, GLO
     }
 }
 
-/* out = J'x */
+/* out = J'x, by a team for each weight. */
 KERNEL pull(table net, GLOBAL const real *values, GLOBAL const real *deltas, GLOBAL const wide *x, GLOBAL total *out,
             WITH(nnti_gpu_call a)) {
-    EACH(i, a.net.weights) {
-        const nnti_gpu_tap tap = tap_of(net, &a.net, i);
+    const int team = min(32, ITEMS), teams = ITEMS / team, member = ITEM < teams * team ? ITEM % team : team;
+    for (int first = GROUP * teams; first < a.net.weights; first += GROUPS * teams) {
+        const int i = first + ITEM / team, mine = member < team && i < a.net.weights;
+        const nnti_gpu_tap tap = tap_of(net, &a.net, mine ? i : 0);
         total sum = 0;
-        for (int k = 0; k < a.net.outputs; k++) {
+        for (int k = 0; mine && k < a.net.outputs; k++) {
             GLOBAL const real *own = deltas + (k * a.net.inner + tap.owner) * a.n, *source = values + tap.source * a.n;
 #pragma unroll 4
-            for (int p = 0; p < a.rows.count; p++) sum += (total)x[k * a.rows.count + p] * own[p] * source[p];
+            for (int p = member; p < a.rows.count; p += team)
+                sum += (total)x[k * a.rows.count + p] * own[p] * source[p];
         }
-        out[i] = sum;
+        sum = team_total(room, sum, member, team, 1);
+        if (mine && member == 0) out[i] = sum;
+        BARRIER;
     }
 }

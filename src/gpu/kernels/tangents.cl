@@ -2,6 +2,10 @@
  * through the frames that `follow` has left. They lie in a ring of `parts` steps, a power of two, as a row for each
  * place with a column for each weight. */
 
+FUNCTION GLOBAL const real *kept_frame(GLOBAL const real *frames, const nnti_gpu_call *a, int t) {
+    return frames + slot_of(a, a->time.keep, t);
+}
+
 FUNCTION measurement frame_measurement(GLOBAL const real *frame, int k, const nnti_gpu_call *a) {
     return measurement_of(&a->net, frame[part_of(a, OWN) + k], frame[part_of(a, TARGET) + k],
                           frame[part_of(a, WEIGHT)]);
@@ -12,11 +16,11 @@ FUNCTION GLOBAL real *tangents_at(GLOBAL real *column, int t, int place, const n
 }
 
 /* For the outputs this gives the derivatives of their sums. */
-FUNCTION void carry_forward(table net, GLOBAL const real *w, GLOBAL real *frames, GLOBAL real *column, nnti_gpu_tap tap,
-                            int t, const nnti_gpu_call *a) {
-    GLOBAL const real *frame = frame_of(frames, a, t);
+FUNCTION void carry_forward(table net, GLOBAL const real *w, GLOBAL const real *frames, GLOBAL real *column,
+                            nnti_gpu_tap tap, int t, const nnti_gpu_call *a) {
+    GLOBAL const real *frame = kept_frame(frames, a, t);
     const int steps = steps_in(frame, a);
-    const real source = tap.delay < steps ? frame_of(frames, a, t - tap.delay)[tap.source] : 0;
+    const real source = tap.delay < steps ? kept_frame(frames, a, t - tap.delay)[tap.source] : 0;
     for (int l = 1; l < a->net.layers; l++) {
         const nnti_gpu_layer layer = layer_of(net, l);
         for (int j = 0; j < layer.units; j++) {
@@ -36,17 +40,17 @@ FUNCTION void carry_forward(table net, GLOBAL const real *w, GLOBAL real *frames
 }
 
 /* The last column holds the residuals. The control sums them times themselves, and times those of the step before. */
-FUNCTION void put_residuals(GLOBAL nnti_gpu_control *control, GLOBAL real *frames, GLOBAL wide *rows,
+FUNCTION void put_residuals(GLOBAL nnti_gpu_control *control, GLOBAL const real *frames, GLOBAL wide *rows,
                             const nnti_gpu_call *a) {
     real squares = 0, neighbours = 0;
     for (int e = 0; e < a->steps * a->net.outputs; e++) {
         const int t = a->time.now + e / a->net.outputs, k = e % a->net.outputs;
-        GLOBAL const real *frame = frame_of(frames, a, t);
+        GLOBAL const real *frame = kept_frame(frames, a, t);
         const real now = frame_measurement(frame, k, a).residual;
         rows[e * a->ld] = now;
         if (steps_in(frame, a) < 2 || frame[part_of(a, WEIGHT)] <= 0 || frame[part_of(a, TARGET) + k] >= ABSENT)
             continue;
-        const real before = frame_measurement(frame_of(frames, a, t - 1), k, a).residual;
+        const real before = frame_measurement(kept_frame(frames, a, t - 1), k, a).residual;
         squares += (now * now + before * before) / 2;
         neighbours += now * before;
     }
@@ -54,13 +58,13 @@ FUNCTION void put_residuals(GLOBAL nnti_gpu_control *control, GLOBAL real *frame
     control->neighbours += neighbours;
 }
 
-KERNEL tangents(table net, GLOBAL nnti_gpu_control *control, GLOBAL const real *w, GLOBAL real *frames,
+KERNEL tangents(table net, GLOBAL nnti_gpu_control *control, GLOBAL const real *w, GLOBAL const real *frames,
                 GLOBAL real *ring, GLOBAL wide *rows, WITH(nnti_gpu_call a)) {
     EACH(i, a.net.weights + 1) {
         if (i == a.net.weights) put_residuals(control, frames, rows + i, &a);
         for (int step = 0; i < a.net.weights && step < a.steps; step++) {
             const int t = a.time.now + step, joint = a.net.activation == SOFTMAX;
-            GLOBAL const real *frame = frame_of(frames, &a, t), *y = frame + part_of(&a, OWN);
+            GLOBAL const real *frame = kept_frame(frames, &a, t), *y = frame + part_of(&a, OWN);
             GLOBAL real *outputs = tangents_at(ring + i, t, a.net.last, &a);
             real mean = 0;
             carry_forward(net, w, frames, ring + i, tap_of(net, &a.net, i), t, &a);
