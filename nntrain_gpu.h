@@ -739,7 +739,9 @@ NNTI_FN nnti_predictor *nnti_gpu_predictor(nnti_gpu_device *device, const nnt_mo
 #ifndef CL_TARGET_OPENCL_VERSION
 #define CL_TARGET_OPENCL_VERSION 120
 #endif
+#ifndef CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
+#endif
 #ifdef __APPLE__
 #include <OpenCL/opencl.h>
 #else
@@ -921,9 +923,11 @@ static void *nnti_cl_find(nnti_queue *queue, void *program, const char *name, si
     cl_int status = CL_SUCCESS;
     cl_kernel kernel = err->status ? NULL : clCreateKernel((cl_program)program, name, &status);
     if (!nnti_cl_check(status, "clCreateKernel", err)) return NULL;
-    (void)NNTI_CL(clGetKernelWorkGroupInfo, (kernel, ((nnti_opencl *)queue->driver)->device, CL_KERNEL_WORK_GROUP_SIZE,
-                                             sizeof *items, items, NULL));
-    return kernel;
+    if (NNTI_CL(clGetKernelWorkGroupInfo, (kernel, ((nnti_opencl *)queue->driver)->device, CL_KERNEL_WORK_GROUP_SIZE,
+                                           sizeof *items, items, NULL)))
+        return kernel;
+    clReleaseKernel(kernel);
+    return NULL;
 }
 
 static void nnti_cl_drop_kernel(void *kernel) { clReleaseKernel((cl_kernel)kernel); }
@@ -999,6 +1003,16 @@ static void nnti_cl_ask_limits(nnti_opencl *cl, nnt_error *err) {
     driver->lanes = lanes;
 }
 
+/* A context that names no platform gets one of the implementation's choosing, which need not be the device's. */
+static cl_context nnti_cl_new_context(cl_device_id device, nnt_error *err) {
+    cl_platform_id platform = NULL;
+    cl_int status = CL_SUCCESS;
+    if (!NNTI_CL(clGetDeviceInfo, (device, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL))) return NULL;
+    const cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)platform, 0};
+    cl_context context = clCreateContext(properties, 1, &device, NULL, NULL, &status);
+    return nnti_cl_check(status, "clCreateContext", err) ? context : NULL;
+}
+
 static nnti_driver *nnti_cl_start(cl_device_id device, cl_command_queue adopted, nnt_error *err) {
     static const nnti_driver_ops ops = {nnti_cl_close,
                                         nnti_cl_free_memory,
@@ -1026,18 +1040,17 @@ static nnti_driver *nnti_cl_start(cl_device_id device, cl_command_queue adopted,
                                         NULL};
     nnti_opencl *cl = NNTI_NEW(nnti_opencl, 1, err);
     cl_context context = NULL;
-    cl_int status = CL_SUCCESS;
     if (!cl) return NULL;
     cl->base.ops = &ops;
     cl->base.one_queue = adopted != NULL;
     cl->device = device;
     nnti_cl_ask_limits(cl, err);
-    if (!adopted && !err->status) cl->context = clCreateContext(NULL, 1, &device, NULL, NULL, &status);
+    if (!adopted) cl->context = nnti_cl_new_context(device, err);
     if (adopted && NNTI_CL(clGetCommandQueueInfo, (adopted, CL_QUEUE_CONTEXT, sizeof(cl_context), &context, NULL))) {
         if (NNTI_CL(clRetainContext, (context))) cl->context = context;
         if (NNTI_CL(clRetainCommandQueue, (adopted))) cl->adopted = adopted;
     }
-    if (nnti_cl_check(status, "clCreateContext", err)) return &cl->base;
+    if (!err->status) return &cl->base;
     nnti_cl_close(&cl->base);
     return NULL;
 }
@@ -1101,6 +1114,11 @@ NNTI_FN int nnti_cuda_enter(const nnti_driver *driver, nnt_error *err); /* makes
 
 #define NNTI_CUDA(call, arguments) (!err->status && nnti_cuda_check(call arguments, #call, err))
 
+/* For a call that releases something. Its failure has no cure, and is not left for the caller to find. */
+NNTI_INLINE void nnti_cuda_let_go(cudaError_t status) {
+    if (status != cudaSuccess) (void)cudaGetLastError();
+}
+
 /* Returns the kernels' machine code for the architecture, or their PTX if NVRTC is older than that. Needs no GPU. */
 NNTI_FN char *nnti_cuda_compile(const char *source, int architecture, size_t *size, nnt_error *err);
 
@@ -1144,9 +1162,12 @@ static size_t nnti_cuda_count(nnt_error *err) {
         nnti_fail(err, NNT_ERROR_UNSUPPORTED,
                   "the NVIDIA driver is for CUDA %d.%d, and this build needs %d.0; update it", version / 1000,
                   version % 1000 / 10, CUDART_VERSION / 1000);
+    else if (status != cudaSuccess && status != cudaErrorNoDevice)
+        nnti_fail(err, NNT_ERROR_UNSUPPORTED, "there is no CUDA device: cudaGetDeviceCount failed: %s",
+                  cudaGetErrorString(status));
     else if (status != cudaSuccess || count < 1)
-        nnti_fail(err, NNT_ERROR_UNSUPPORTED, "there is no CUDA device: %s",
-                  cudaGetErrorString(status ? status : cudaErrorNoDevice));
+        nnti_fail(err, NNT_ERROR_UNSUPPORTED,
+                  "there is no CUDA device: the NVIDIA driver finds no GPU, or CUDA_VISIBLE_DEVICES hides them all");
     return err->status ? 0 : (size_t)count;
 }
 
@@ -1191,7 +1212,7 @@ static void *nnti_cuda_build(nnti_driver *driver, const char *source, nnt_error 
     return err->status ? NULL : library;
 }
 
-static void nnti_cuda_drop_program(void *program) { cudaLibraryUnload((cudaLibrary_t)program); }
+static void nnti_cuda_drop_program(void *program) { nnti_cuda_let_go(cudaLibraryUnload((cudaLibrary_t)program)); }
 
 static void *nnti_cuda_allocate(nnti_driver *driver, size_t size, nnt_error *err) {
     void *buffer = NULL;
@@ -1201,7 +1222,7 @@ static void *nnti_cuda_allocate(nnti_driver *driver, size_t size, nnt_error *err
 static void nnti_cuda_release(nnti_driver *driver, void *buffer) {
     nnt_error unused = {NNT_OK, ""};
     nnti_cuda_enter(driver, &unused);
-    nnti_cuda_check(cudaFree(buffer), "cudaFree", &unused);
+    nnti_cuda_let_go(cudaFree(buffer));
 }
 
 /* The queue's stream, on a thread that has its device. */
@@ -1221,8 +1242,8 @@ static void nnti_cuda_close_queue(nnti_queue *queue) {
     nnti_cuda_wait(queue, &unused);
     nnti_cuda_unprepare(q);
     for (size_t i = 0; i < NNTI_MARKS; i++)
-        if (q->marks[i]) cudaEventDestroy(q->marks[i]);
-    if (!queue->driver->one_queue) cudaStreamDestroy(q->stream);
+        if (q->marks[i]) nnti_cuda_let_go(cudaEventDestroy(q->marks[i]));
+    if (!queue->driver->one_queue) nnti_cuda_let_go(cudaStreamDestroy(q->stream));
     nnti_free(q);
 }
 
@@ -1247,7 +1268,8 @@ static void *nnti_cuda_find(nnti_queue *queue, void *program, const char *name, 
         !NNTI_CUDA(cudaLibraryGetKernel, (&kernel, (cudaLibrary_t)program, name)) ||
         !NNTI_CUDA(cudaFuncGetAttributes, (&attributes, (const void *)kernel)) ||
         !NNTI_CUDA(cudaKernelSetAttributeForDevice,
-                   (kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, (int)cuda->base.room, cuda->ordinal)))
+                   (kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                    (int)(cuda->base.room - attributes.sharedSizeBytes), cuda->ordinal)))
         return NULL;
     *items = (size_t)attributes.maxThreadsPerBlock;
     return kernel;
@@ -1266,11 +1288,12 @@ static void nnti_cuda_launch(nnti_queue *queue, void *kernel, nnti_grid grid, vo
     (void)NNTI_CUDA(cudaLaunchKernel, (kernel, blocks, threads, parameters, grid.room, stream));
 }
 
-/* From pageable memory, the call returns once the bytes have been staged. */
+/* A copy from pageable memory only might be done with it on return, and one from a pinned NNTRAIN_MALLOC is not. */
 static void nnti_cuda_upload(nnti_queue *queue, void *buffer, size_t offset, const void *bytes, size_t size,
                              nnt_error *err) {
     cudaStream_t stream = nnti_cuda_stream(queue, err);
     (void)NNTI_CUDA(cudaMemcpyAsync, ((char *)buffer + offset, bytes, size, cudaMemcpyHostToDevice, stream));
+    (void)NNTI_CUDA(cudaStreamSynchronize, (stream));
 }
 
 static void nnti_cuda_download(nnti_queue *queue, void *buffer, size_t offset, void *bytes, size_t size,
@@ -1401,8 +1424,9 @@ NNTI_FN void nnti_cuda_prepare(nnti_queue *queue, size_t order, nnt_error *err) 
     nnti_cuda_queue *q = (nnti_cuda_queue *)queue;
     cublasHandle_t blas = NULL;
     cusolverDnHandle_t solver = NULL;
+    void *space = NULL;
     nnti_cuda_enter(queue->driver, err);
-    if (!q->blas_space) (void)NNTI_CUDA(cudaMalloc, (&q->blas_space, NNTI_BLAS_SPACE));
+    if (!q->blas_space && NNTI_CUDA(cudaMalloc, (&space, NNTI_BLAS_SPACE))) q->blas_space = space;
     if (!q->blas && NNTI_BLAS(cublasCreate, (&blas))) q->blas = blas;
     (void)NNTI_BLAS(cublasSetStream, (q->blas, q->stream));
     (void)NNTI_BLAS(cublasSetWorkspace, (q->blas, q->blas_space, NNTI_BLAS_SPACE));
@@ -1417,8 +1441,8 @@ NNTI_FN void nnti_cuda_prepare(nnti_queue *queue, size_t order, nnt_error *err) 
 NNTI_FN void nnti_cuda_unprepare(nnti_cuda_queue *q) {
     if (q->solver) cusolverDnDestroy(q->solver);
     if (q->blas) cublasDestroy(q->blas);
-    cudaFree(q->solver_space);
-    cudaFree(q->blas_space);
+    nnti_cuda_let_go(cudaFree(q->solver_space));
+    nnti_cuda_let_go(cudaFree(q->blas_space));
 }
 
 NNTI_FN void nnti_cuda_product(nnti_queue *queue, size_t size, const nnti_gpu_product *p, void *a, void *b, void *c,
@@ -1523,7 +1547,10 @@ NNTI_FN char *nnti_cuda_compile(const char *source, int architecture, size_t *si
     nnti_format(option, sizeof option, "--gpu-architecture=%s_%d", exact ? "sm" : "compute", target);
     if (!NNTI_NVRTC(nvrtcCreateProgram, (&program, source, "nntrain.cu", 0, NULL, NULL))) return NULL;
     const nvrtcResult status = nvrtcCompileProgram(program, (int)NNTI_COUNT(options), options);
-    if (status != NVRTC_SUCCESS) nnti_nvrtc_explain(program, status, err);
+    if (status == NVRTC_ERROR_COMPILATION || status == NVRTC_ERROR_INVALID_OPTION ||
+        status == NVRTC_ERROR_BUILTIN_OPERATION_FAILURE)
+        nnti_nvrtc_explain(program, status, err);
+    else nnti_nvrtc_check(status, "nvrtcCompileProgram", err);
     if (exact ? NNTI_NVRTC(nvrtcGetCUBINSize, (program, size)) : NNTI_NVRTC(nvrtcGetPTXSize, (program, size)))
         image = NNTI_NEW(char, *size, err);
     (void)(exact ? NNTI_NVRTC(nvrtcGetCUBIN, (program, image)) : NNTI_NVRTC(nvrtcGetPTX, (program, image)));

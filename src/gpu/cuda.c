@@ -29,9 +29,12 @@ static size_t nnti_cuda_count(nnt_error *err) {
         nnti_fail(err, NNT_ERROR_UNSUPPORTED,
                   "the NVIDIA driver is for CUDA %d.%d, and this build needs %d.0; update it", version / 1000,
                   version % 1000 / 10, CUDART_VERSION / 1000);
+    else if (status != cudaSuccess && status != cudaErrorNoDevice)
+        nnti_fail(err, NNT_ERROR_UNSUPPORTED, "there is no CUDA device: cudaGetDeviceCount failed: %s",
+                  cudaGetErrorString(status));
     else if (status != cudaSuccess || count < 1)
-        nnti_fail(err, NNT_ERROR_UNSUPPORTED, "there is no CUDA device: %s",
-                  cudaGetErrorString(status ? status : cudaErrorNoDevice));
+        nnti_fail(err, NNT_ERROR_UNSUPPORTED,
+                  "there is no CUDA device: the NVIDIA driver finds no GPU, or CUDA_VISIBLE_DEVICES hides them all");
     return err->status ? 0 : (size_t)count;
 }
 
@@ -76,7 +79,7 @@ static void *nnti_cuda_build(nnti_driver *driver, const char *source, nnt_error 
     return err->status ? NULL : library;
 }
 
-static void nnti_cuda_drop_program(void *program) { cudaLibraryUnload((cudaLibrary_t)program); }
+static void nnti_cuda_drop_program(void *program) { nnti_cuda_let_go(cudaLibraryUnload((cudaLibrary_t)program)); }
 
 static void *nnti_cuda_allocate(nnti_driver *driver, size_t size, nnt_error *err) {
     void *buffer = NULL;
@@ -86,7 +89,7 @@ static void *nnti_cuda_allocate(nnti_driver *driver, size_t size, nnt_error *err
 static void nnti_cuda_release(nnti_driver *driver, void *buffer) {
     nnt_error unused = {NNT_OK, ""};
     nnti_cuda_enter(driver, &unused);
-    nnti_cuda_check(cudaFree(buffer), "cudaFree", &unused);
+    nnti_cuda_let_go(cudaFree(buffer));
 }
 
 /* The queue's stream, on a thread that has its device. */
@@ -106,8 +109,8 @@ static void nnti_cuda_close_queue(nnti_queue *queue) {
     nnti_cuda_wait(queue, &unused);
     nnti_cuda_unprepare(q);
     for (size_t i = 0; i < NNTI_MARKS; i++)
-        if (q->marks[i]) cudaEventDestroy(q->marks[i]);
-    if (!queue->driver->one_queue) cudaStreamDestroy(q->stream);
+        if (q->marks[i]) nnti_cuda_let_go(cudaEventDestroy(q->marks[i]));
+    if (!queue->driver->one_queue) nnti_cuda_let_go(cudaStreamDestroy(q->stream));
     nnti_free(q);
 }
 
@@ -132,7 +135,8 @@ static void *nnti_cuda_find(nnti_queue *queue, void *program, const char *name, 
         !NNTI_CUDA(cudaLibraryGetKernel, (&kernel, (cudaLibrary_t)program, name)) ||
         !NNTI_CUDA(cudaFuncGetAttributes, (&attributes, (const void *)kernel)) ||
         !NNTI_CUDA(cudaKernelSetAttributeForDevice,
-                   (kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, (int)cuda->base.room, cuda->ordinal)))
+                   (kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                    (int)(cuda->base.room - attributes.sharedSizeBytes), cuda->ordinal)))
         return NULL;
     *items = (size_t)attributes.maxThreadsPerBlock;
     return kernel;
@@ -151,11 +155,12 @@ static void nnti_cuda_launch(nnti_queue *queue, void *kernel, nnti_grid grid, vo
     (void)NNTI_CUDA(cudaLaunchKernel, (kernel, blocks, threads, parameters, grid.room, stream));
 }
 
-/* From pageable memory, the call returns once the bytes have been staged. */
+/* A copy from pageable memory only might be done with it on return, and one from a pinned NNTRAIN_MALLOC is not. */
 static void nnti_cuda_upload(nnti_queue *queue, void *buffer, size_t offset, const void *bytes, size_t size,
                              nnt_error *err) {
     cudaStream_t stream = nnti_cuda_stream(queue, err);
     (void)NNTI_CUDA(cudaMemcpyAsync, ((char *)buffer + offset, bytes, size, cudaMemcpyHostToDevice, stream));
+    (void)NNTI_CUDA(cudaStreamSynchronize, (stream));
 }
 
 static void nnti_cuda_download(nnti_queue *queue, void *buffer, size_t offset, void *bytes, size_t size,

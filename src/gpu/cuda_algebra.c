@@ -44,8 +44,9 @@ NNTI_FN void nnti_cuda_prepare(nnti_queue *queue, size_t order, nnt_error *err) 
     nnti_cuda_queue *q = (nnti_cuda_queue *)queue;
     cublasHandle_t blas = NULL;
     cusolverDnHandle_t solver = NULL;
+    void *space = NULL;
     nnti_cuda_enter(queue->driver, err);
-    if (!q->blas_space) (void)NNTI_CUDA(cudaMalloc, (&q->blas_space, NNTI_BLAS_SPACE));
+    if (!q->blas_space && NNTI_CUDA(cudaMalloc, (&space, NNTI_BLAS_SPACE))) q->blas_space = space;
     if (!q->blas && NNTI_BLAS(cublasCreate, (&blas))) q->blas = blas;
     (void)NNTI_BLAS(cublasSetStream, (q->blas, q->stream));
     (void)NNTI_BLAS(cublasSetWorkspace, (q->blas, q->blas_space, NNTI_BLAS_SPACE));
@@ -60,8 +61,8 @@ NNTI_FN void nnti_cuda_prepare(nnti_queue *queue, size_t order, nnt_error *err) 
 NNTI_FN void nnti_cuda_unprepare(nnti_cuda_queue *q) {
     if (q->solver) cusolverDnDestroy(q->solver);
     if (q->blas) cublasDestroy(q->blas);
-    cudaFree(q->solver_space);
-    cudaFree(q->blas_space);
+    nnti_cuda_let_go(cudaFree(q->solver_space));
+    nnti_cuda_let_go(cudaFree(q->blas_space));
 }
 
 NNTI_FN void nnti_cuda_product(nnti_queue *queue, size_t size, const nnti_gpu_product *p, void *a, void *b, void *c,

@@ -46,7 +46,10 @@ NNTI_FN char *nnti_cuda_compile(const char *source, int architecture, size_t *si
     nnti_format(option, sizeof option, "--gpu-architecture=%s_%d", exact ? "sm" : "compute", target);
     if (!NNTI_NVRTC(nvrtcCreateProgram, (&program, source, "nntrain.cu", 0, NULL, NULL))) return NULL;
     const nvrtcResult status = nvrtcCompileProgram(program, (int)NNTI_COUNT(options), options);
-    if (status != NVRTC_SUCCESS) nnti_nvrtc_explain(program, status, err);
+    if (status == NVRTC_ERROR_COMPILATION || status == NVRTC_ERROR_INVALID_OPTION ||
+        status == NVRTC_ERROR_BUILTIN_OPERATION_FAILURE)
+        nnti_nvrtc_explain(program, status, err);
+    else nnti_nvrtc_check(status, "nvrtcCompileProgram", err);
     if (exact ? NNTI_NVRTC(nvrtcGetCUBINSize, (program, size)) : NNTI_NVRTC(nvrtcGetPTXSize, (program, size)))
         image = NNTI_NEW(char, *size, err);
     (void)(exact ? NNTI_NVRTC(nvrtcGetCUBIN, (program, image)) : NNTI_NVRTC(nvrtcGetPTX, (program, image)));

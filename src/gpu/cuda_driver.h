@@ -35,6 +35,11 @@ NNTI_FN int nnti_cuda_enter(const nnti_driver *driver, nnt_error *err); /* makes
 
 #define NNTI_CUDA(call, arguments) (!err->status && nnti_cuda_check(call arguments, #call, err))
 
+/* For a call that releases something. Its failure has no cure, and is not left for the caller to find. */
+NNTI_INLINE void nnti_cuda_let_go(cudaError_t status) {
+    if (status != cudaSuccess) (void)cudaGetLastError();
+}
+
 /* Returns the kernels' machine code for the architecture, or their PTX if NVRTC is older than that. Needs no GPU. */
 NNTI_FN char *nnti_cuda_compile(const char *source, int architecture, size_t *size, nnt_error *err);
 

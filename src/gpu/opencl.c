@@ -4,7 +4,9 @@
 #ifndef CL_TARGET_OPENCL_VERSION
 #define CL_TARGET_OPENCL_VERSION 120
 #endif
+#ifndef CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
+#endif
 #ifdef __APPLE__
 #include <OpenCL/opencl.h>
 #else
@@ -186,9 +188,11 @@ static void *nnti_cl_find(nnti_queue *queue, void *program, const char *name, si
     cl_int status = CL_SUCCESS;
     cl_kernel kernel = err->status ? NULL : clCreateKernel((cl_program)program, name, &status);
     if (!nnti_cl_check(status, "clCreateKernel", err)) return NULL;
-    (void)NNTI_CL(clGetKernelWorkGroupInfo, (kernel, ((nnti_opencl *)queue->driver)->device, CL_KERNEL_WORK_GROUP_SIZE,
-                                             sizeof *items, items, NULL));
-    return kernel;
+    if (NNTI_CL(clGetKernelWorkGroupInfo, (kernel, ((nnti_opencl *)queue->driver)->device, CL_KERNEL_WORK_GROUP_SIZE,
+                                           sizeof *items, items, NULL)))
+        return kernel;
+    clReleaseKernel(kernel);
+    return NULL;
 }
 
 static void nnti_cl_drop_kernel(void *kernel) { clReleaseKernel((cl_kernel)kernel); }
@@ -264,6 +268,16 @@ static void nnti_cl_ask_limits(nnti_opencl *cl, nnt_error *err) {
     driver->lanes = lanes;
 }
 
+/* A context that names no platform gets one of the implementation's choosing, which need not be the device's. */
+static cl_context nnti_cl_new_context(cl_device_id device, nnt_error *err) {
+    cl_platform_id platform = NULL;
+    cl_int status = CL_SUCCESS;
+    if (!NNTI_CL(clGetDeviceInfo, (device, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL))) return NULL;
+    const cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)platform, 0};
+    cl_context context = clCreateContext(properties, 1, &device, NULL, NULL, &status);
+    return nnti_cl_check(status, "clCreateContext", err) ? context : NULL;
+}
+
 static nnti_driver *nnti_cl_start(cl_device_id device, cl_command_queue adopted, nnt_error *err) {
     static const nnti_driver_ops ops = {nnti_cl_close,
                                         nnti_cl_free_memory,
@@ -291,18 +305,17 @@ static nnti_driver *nnti_cl_start(cl_device_id device, cl_command_queue adopted,
                                         NULL};
     nnti_opencl *cl = NNTI_NEW(nnti_opencl, 1, err);
     cl_context context = NULL;
-    cl_int status = CL_SUCCESS;
     if (!cl) return NULL;
     cl->base.ops = &ops;
     cl->base.one_queue = adopted != NULL;
     cl->device = device;
     nnti_cl_ask_limits(cl, err);
-    if (!adopted && !err->status) cl->context = clCreateContext(NULL, 1, &device, NULL, NULL, &status);
+    if (!adopted) cl->context = nnti_cl_new_context(device, err);
     if (adopted && NNTI_CL(clGetCommandQueueInfo, (adopted, CL_QUEUE_CONTEXT, sizeof(cl_context), &context, NULL))) {
         if (NNTI_CL(clRetainContext, (context))) cl->context = context;
         if (NNTI_CL(clRetainCommandQueue, (adopted))) cl->adopted = adopted;
     }
-    if (nnti_cl_check(status, "clCreateContext", err)) return &cl->base;
+    if (!err->status) return &cl->base;
     nnti_cl_close(&cl->base);
     return NULL;
 }
