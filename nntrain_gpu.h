@@ -1803,6 +1803,7 @@ NNTI_FN void nnti_lane_get(nnti_lane *lane, void *buffer, double *values, size_t
 
 static void nnti_lane_mark(nnti_lane *lane, nnti_phase phase) {
     lane->ops->mark(lane->queue, lane->marks, lane->err);
+    if (lane->err->status) return;
     lane->turns[lane->marks] = lane->turn;
     lane->phases[lane->marks++] = (unsigned char)(lane->phase = phase);
 }
