@@ -166,6 +166,9 @@ NNTI_FN const nnti_kernels *nnti_neon_kernels(void);
 /* Register tiles must be unrolled and inlined whatever the optimiser would choose. */
 #if defined(__clang__)
 #define NNTI_UNROLL _Pragma("clang loop unroll(full)")
+#elif defined(__GNUC__) && __GNUC__ >= 8 && defined(__NVCC_DIAG_PRAGMA_SUPPORT__) /* nvcc warns, but passes it on */
+#define NNTI_HUSH_NVCC _Pragma("nv_diagnostic push") _Pragma("nv_diag_suppress 1675")
+#define NNTI_UNROLL NNTI_HUSH_NVCC _Pragma("GCC unroll 16") _Pragma("nv_diagnostic pop")
 #elif defined(__GNUC__) && __GNUC__ >= 8
 #define NNTI_UNROLL _Pragma("GCC unroll 16")
 #else
