@@ -1,0 +1,124 @@
+/* Every kernel at the least cost, for a simulator: a few of the operations suite's cases, and what that leaves out. */
+int whole_suite(void);
+
+#define main whole_suite
+#include "../test_operations.c" /* NOLINT(bugprone-suspicious-include) */
+#undef main
+
+static void gradients(void) {
+    for (size_t i = 0; i < 2; i++) {
+        twin_plan plan = static_plan(1 + i, 9);
+        plan.fusing = i ? 1 : NNT_OFF;
+        check_gradient(plan);
+    }
+}
+
+static void steps(void) {
+    for (size_t i = 0; i < 4; i++) {
+        twin_plan plan = static_plan(i < 2 ? 3 : 5, i < 2 ? 3 : 7);
+        plan.fusing = i % 2 ? 1 : NNT_OFF;
+        plan.team = 3;
+        check_run(plan, i < 2 ? 1 : 4, &rules[i < 2 ? 1 : 2]);
+    }
+}
+
+static void no_meeting(nnt_group *group) { (void)group; }
+
+static void no_sum(nnt_group *group, double *values, size_t count, int largest) {
+    (void)group, (void)values, (void)count, (void)largest;
+}
+
+/* The paired, spelled-out, dual and simulated forms. The first is summed over a group of one. */
+static void systems(void) {
+    static const nnti_transport alone = {.reduce = no_sum, .show_cards = no_meeting};
+    nnti_card card;
+    nnt_group group = {.transport = &alone, .size = 1, .host_size = 1, .cards = &card};
+    for (size_t i = 0; i < 4; i++) {
+        twin_plan plan = {.rig = {i < 3 ? "hidden=2" : "net=narx hidden=1 input-delays=0,1 output-delays=1",
+                                  i == 2 ? 3 : 13, 2, i < 3 ? 2 : 1, 1},
+                          .record = i < 3 ? 0 : 7,
+                          .form = i ? 1 : NNT_OFF};
+        twins t;
+        plan.linearised = plan.rig.rows;
+        twins_open(&t, plan);
+        if (!i) ((nnti_gpu_state *)t.states[1])->objective.group = &group;
+        if (plan.record) set_horizon(&t, NNTI_NONE);
+        check_system(&t, rig_all(&t.cpu), i == 1);
+        twins_close(&t);
+    }
+}
+
+static void streams(void) {
+    twin_plan plan = dynamic_plan(1);
+    nnti_loss losses[2];
+    twins t;
+    plan.rig.rows = 9;
+    plan.streams = 2;
+    twins_open(&t, plan);
+    BOTH losses[side] = ops_of(&t, side)->unroll(t.states[side], rig_all(&t.cpu), 1, &rules[1], 3, t.err);
+    losses_agree(&t, losses, 300);
+    slots_agree(&t, NNTI_WEIGHTS, 2000);
+    twins_close(&t);
+}
+
+/* Two steps in each form. The fused one has a tile of P off the diagonal. */
+static void filters(void) {
+    check_filter((twin_plan){.rig = {"hidden=9", 4, 6, 1}, .streams = 2, .form = 1}, NNT_OFF);
+    check_filter(
+        (twin_plan){.rig = {"net=elman hidden=2", 4, 1, 2}, .record = 4, .streams = 2, .window = 2, .form = NNT_OFF},
+        NNT_OFF);
+}
+
+/* One more term than a GPU's tile holds, so that its local memory is filled again. */
+static void check_tiling(nnti_lane *lane, size_t tiling) {
+    enum { M = 3, N = 5, MOST_K = 33 };
+    const nnti_tiling shape = nnti_tiling_at(tiling);
+    const size_t terms = nnti_min((size_t)shape.k + 1, MOST_K);
+    nnti_gpu_product p = nnti_product_of(M, N, terms);
+    double numbers[(M + N) * MOST_K + M * N] = {0}, *a = numbers, *b = a + M * terms, *c = b + N * terms;
+    nnti_room *room = &lane->rooms[NNTI_VALUES];
+    for (double *x = a; x < c; x++) *x = coarse_uniform();
+    p.b = (int)(b - a);
+    p.c = (int)(c - a);
+    lane->lease->tilings[0] = lane->lease->tilings[1] = tiling;
+    nnti_algebra_need(lane, 0, 0);
+    nnti_lane_reserve(lane, room, NNTI_COUNT(numbers), sizeof(nnti_real), "the matrices");
+    nnti_lane_put(lane, room->buffer, numbers, (size_t)p.c, sizeof(nnti_real));
+    nnti_lane_product(lane, &p, room->buffer, room->buffer, room->buffer, NULL);
+
+    /* Only prediction and a library's products have the activation in a launch of its own. */
+    p.finish = NNTI_ACTIVATE;
+    p.activation = NNT_ACTIVATION_TANH;
+    nnti_lane_need(lane, NNTI_PASSES, 0);
+    nnti_launch(lane, nnti_k_finish, nnti_over(lane, (size_t)M * N), &p, room->buffer, room->buffer);
+    nnti_lane_get(lane, room->buffer, numbers, (size_t)p.c + (size_t)M * N, sizeof(nnti_real));
+    for (size_t e = 0; e < (size_t)M * N; e++) {
+        double sum = 0;
+        for (size_t k = 0; k < terms; k++) sum += a[e / N * terms + k] * b[k * N + e % N];
+        CHECK_NEAR(c[e], tanh(sum), 1e-5);
+    }
+}
+
+static void tilings(void) {
+    for (size_t tiling = 0; tiling < NNTI_TILINGS; tiling++) {
+        nnt_error err = {0};
+        nnti_lease lease = {0};
+        nnti_lane lane = {0};
+        nnti_lease_open(&lease, device, 0, &err);
+        nnti_lane_open(&lane, &lease, &err);
+        check_tiling(&lane, tiling);
+        nnti_lane_close(&lane);
+        CHECK_OK(&err);
+    }
+}
+
+static void brief_suite(void) {
+    RUN(gradients);
+    RUN(steps);
+    RUN(systems);
+    RUN(streams);
+    RUN(filters);
+    RUN(tilings);
+}
+
+int main(void) { return on_every_device(brief_suite, 1); }
