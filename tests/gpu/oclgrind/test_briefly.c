@@ -48,12 +48,13 @@ static void systems(void) {
     }
 }
 
-static void streams(void) {
+static void check_unrolling(int fusing) {
     twin_plan plan = dynamic_plan(1);
     nnti_loss losses[2];
     twins t;
     plan.rig.rows = 9;
     plan.streams = 2;
+    plan.fusing = fusing;
     twins_open(&t, plan);
     BOTH losses[side] = ops_of(&t, side)->unroll(t.states[side], rig_all(&t.cpu), 1, &rules[1], 3, t.err);
     losses_agree(&t, losses, 300);
@@ -61,12 +62,21 @@ static void streams(void) {
     twins_close(&t);
 }
 
+static void streams(void) {
+    check_unrolling(0);
+    check_unrolling(NNT_OFF);
+}
+
 /* Two steps in each form. The fused one has a tile of P off the diagonal. */
 static void filters(void) {
     check_filter((twin_plan){.rig = {"hidden=9", 4, 6, 1}, .streams = 2, .form = 1}, NNT_OFF);
-    check_filter(
-        (twin_plan){.rig = {"net=elman hidden=2", 4, 1, 2}, .record = 4, .streams = 2, .window = 2, .form = NNT_OFF},
-        NNT_OFF);
+    check_filter((twin_plan){.rig = {"net=elman hidden=2", 4, 1, 2},
+                             .record = 4,
+                             .streams = 2,
+                             .window = 2,
+                             .fusing = NNT_OFF,
+                             .form = NNT_OFF},
+                 NNT_OFF);
 }
 
 /* One more term than a GPU's tile holds, so that its local memory is filled again. */

@@ -19,9 +19,9 @@ static char *compile(const char *source, int target, nnt_error *err) {
     return image;
 }
 
-static void check_program(size_t program, int precise) {
+static void check_program(size_t program, int variant, const char *source) {
     nnt_error err = {0};
-    char *source = nnti_program_source(program, precise, 1, &err), *cubin = compile(source, architecture, &err);
+    char *cubin = compile(source, architecture, &err);
     REQUIRE(CHECK_OK(&err) && memcmp(cubin, ELFMAG, SELFMAG) == 0);
     for (size_t kernel = 0; kernel < NNTI_KERNELS; kernel++) {
         const nnti_kernel_row row = nnti_kernel_at(kernel);
@@ -33,18 +33,21 @@ static void check_program(size_t program, int precise) {
         CHECK(r.parameters == (long)(row.buffers * sizeof(void *) + row.size));
         if (!fits || getenv("NNTRAIN_VERBOSE"))
             printf("sm_%d %s%s: %ld registers, %ld bytes of local memory\n", architecture, row.name,
-                   precise ? " (precise)" : "", r.registers, r.frame);
+                   variant ? " (variant)" : "", r.registers, r.frame);
     }
     nnti_free(cubin);
-    nnti_free(source);
 }
 
-/* Launches take a precise program only for a Gauss-Newton system, and in double it is the same text. */
+/* The passes have no use for a second variant, and some programs have the same text for both. */
 static void kernels_compile_and_stay_in_registers(void) {
     for (size_t program = 0; program < NNTI_ALGEBRA; program++) {
-        check_program(program, 0);
-        if (nnti_wide_size(1) > nnti_wide_size(0) && (program == NNTI_SYSTEM || program == NNTI_TANGENTS))
-            check_program(program, 1);
+        nnt_error err = {0};
+        char *plain = nnti_program_source(program, 0, 1, &err), *other = nnti_program_source(program, 1, 1, &err);
+        REQUIRE(CHECK_OK(&err));
+        check_program(program, 0, plain);
+        if (program != NNTI_PASSES && strcmp(plain, other) != 0) check_program(program, 1, other);
+        nnti_free(plain);
+        nnti_free(other);
     }
 }
 
