@@ -40,8 +40,10 @@ endef
 $(eval $(call double_precision,float,))
 $(eval $(call double_precision,double,-DNNTRAIN_DOUBLE))
 
+# A cap of 256 would add little but time, since most launches are of that size without it.
 test-cuda-double: $(if $(DOUBLE_TOOLS),$(DOUBLE_PROGRAMS),tests/gpu/missing.sh)
-	@MISSING='the CUDA Toolkit, OpenBLAS or a C++ compiler' $(RUN_GPU_SUITES) $^
+	@NNTRAIN_CAPS="$${NNTRAIN_CAPS:-0 1 64}" MISSING='the CUDA Toolkit, OpenBLAS or a C++ compiler' \
+	    $(RUN_GPU_SUITES) $^
 
 # ---- The real toolkit ----
 
@@ -67,4 +69,5 @@ $(BUILD)/oclgrind/test_%: $(BUILD)/gpu/float/test_%.o $(BUILD)/float/harness.o $
 OCLGRIND_TOOLS := $(and $(OPENCL),$(shell command -v oclgrind))
 
 test-oclgrind: $(if $(OCLGRIND_TOOLS),$(BUILD)/oclgrind/test_briefly $(BUILD)/oclgrind/test_operations)
-	@MISSING=Oclgrind $(RUN_GPU_SUITES) tests/gpu/$(if $(OCLGRIND_TOOLS),oclgrind/test_kernels.sh,missing.sh)
+	@MISSING='OpenCL or Oclgrind' $(RUN_GPU_SUITES) \
+	    tests/gpu/$(if $(OCLGRIND_TOOLS),oclgrind/test_kernels.sh,missing.sh)

@@ -5,6 +5,11 @@ int whole_suite(void);
 #include "../test_operations.c" /* NOLINT(bugprone-suspicious-include) */
 #undef main
 
+static twin_plan plan_of(const char *net, size_t rows, size_t inputs, size_t outputs) {
+    const twin_plan plan = {.rig = {.net = net, .rows = rows, .inputs = inputs, .outputs = outputs}};
+    return plan;
+}
+
 static void gradients(void) {
     for (size_t i = 0; i < 2; i++) {
         twin_plan plan = static_plan(1 + i, 9);
@@ -34,11 +39,12 @@ static void systems(void) {
     nnti_card card;
     nnt_group group = {.transport = &alone, .size = 1, .host_size = 1, .cards = &card};
     for (size_t i = 0; i < 4; i++) {
-        twin_plan plan = {.rig = {i < 3 ? "hidden=2" : "net=narx hidden=1 input-delays=0,1 output-delays=1",
-                                  i == 2 ? 3 : 13, 2, i < 3 ? 2 : 1, 1},
-                          .record = i < 3 ? 0 : 7,
-                          .form = i ? 1 : NNT_OFF};
+        twin_plan plan = i < 3 ? plan_of("hidden=2", i == 2 ? 3 : 13, 2, 2)
+                               : plan_of("net=narx hidden=1 input-delays=0,1 output-delays=1", 13, 2, 1);
         twins t;
+        plan.rig.ragged = 1;
+        plan.record = i < 3 ? 0 : 7;
+        plan.form = i ? 1 : NNT_OFF;
         plan.linearised = plan.rig.rows;
         twins_open(&t, plan);
         if (!i) ((nnti_gpu_state *)t.states[1])->objective.group = &group;
@@ -69,14 +75,13 @@ static void streams(void) {
 
 /* Two steps in each form. The fused one has a tile of P off the diagonal. */
 static void filters(void) {
-    check_filter((twin_plan){.rig = {"hidden=9", 4, 6, 1}, .streams = 2, .form = 1}, NNT_OFF);
-    check_filter((twin_plan){.rig = {"net=elman hidden=2", 4, 1, 2},
-                             .record = 4,
-                             .streams = 2,
-                             .window = 2,
-                             .fusing = NNT_OFF,
-                             .form = NNT_OFF},
-                 NNT_OFF);
+    twin_plan fused = plan_of("hidden=9", 4, 6, 1), by_products = plan_of("net=elman hidden=2", 4, 1, 2);
+    fused.streams = by_products.streams = by_products.window = 2;
+    fused.form = 1;
+    by_products.form = by_products.fusing = NNT_OFF;
+    by_products.record = 4;
+    check_filter(fused, NNT_OFF);
+    check_filter(by_products, NNT_OFF);
 }
 
 /* One more term than a GPU's tile holds, so that its local memory is filled again. */
