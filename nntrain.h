@@ -18897,9 +18897,10 @@ static void nnti_learner_draw(nnt_trainer *t, const nnt_net_options *options, nn
     nnti_free(weights);
 }
 
+/* Streams wrap around at a span's end, so the rows of the last fold are cut off, rather than left as a gap. */
 static nnti_span nnti_all_but_fold(const size_t *bounds, size_t fold) {
     const nnti_span rest = {0, bounds[fold + 1], bounds[fold], bounds[0]};
-    return rest;
+    return fold ? rest : nnti_span_of(0, bounds[1]);
 }
 
 /* Nets that train apart go round the ranks. */

@@ -305,12 +305,31 @@ static void any_failed_allocation_is_an_error(void) {
     nnt_data_free(data);
 }
 
+static void no_stream_runs_into_the_validation_rows(void) {
+    static const char *const settings[] = {"net=elman algorithm=adam epochs=3 streams=4 validation=0.25 keep=last",
+                                           "net=elman algorithm=ekf epochs=2 streams=4 validation=0.25 keep=last"};
+    nnt_error err = {0};
+    run_plant(&r, 200, 0.05);
+    nnt_data *data = record_data(&r, 200, &err);
+    for (size_t t = 150; t < 200; t++) r.y[t] = 40 - r.y[t];
+    nnt_data *other = record_data(&r, 200, &err);
+    for (size_t i = 0; i < 2; i++) {
+        nnt_model *a = fit(data, settings[i], &err), *b = fit(other, settings[i], &err);
+        if (CHECK_OK(&err)) CHECK(report_of(a)->train->all.rmse == report_of(b)->train->all.rmse);
+        nnt_model_free(a);
+        nnt_model_free(b);
+    }
+    nnt_data_free(other);
+    nnt_data_free(data);
+}
+
 int main(void) {
     RUN(every_net_and_algorithm_identifies_a_plant_in_free_run);
     RUN(the_default_trains_for_the_free_run_and_reports_both_errors);
     RUN(a_dead_time_wins_the_longer_past);
     RUN(the_settings_of_a_races_winner_give_the_same_model);
     RUN(validation_is_the_last_stretch);
+    RUN(no_stream_runs_into_the_validation_rows);
     RUN(no_target_reaches_its_own_row_nor_a_free_run);
     RUN(stepping_allocates_nothing_and_its_state_can_be_moved);
     RUN(records_and_gaps_do_not_spoil_the_fit);

@@ -50,13 +50,14 @@ static void every_algorithm_gives_the_serial_model(void) {
 }
 
 static void dynamic_nets_give_the_serial_model(void) {
-    static const char *const settings[] = {"net=elman hidden=4 algorithm=batch epochs=6 validation=0.25",
-                                           "net=narx hidden=3 algorithm=rprop epochs=9 validation=0.25",
-                                           "net=elman hidden=4 algorithm=adam epochs=3 streams=3 window=7",
-                                           "net=narx hidden=3 algorithm=sgd epochs=6 streams=5 goal=0.4",
-                                           "net=narx hidden=2 algorithm=lm epochs=6",
-                                           "net=elman hidden=3 algorithm=ekf epochs=2 streams=5",
-                                           "net=jordan hidden=3 algorithm=ekf epochs=1 streams=1 validation=0.6"};
+    static const char *const settings[] = {
+        "net=elman hidden=4 algorithm=batch epochs=6 validation=0.25",
+        "net=narx hidden=3 algorithm=rprop epochs=9 validation=0.25",
+        "net=elman hidden=4 algorithm=adam epochs=3 streams=3 window=7 validation=0.25",
+        "net=narx hidden=3 algorithm=sgd epochs=6 streams=5 goal=0.4",
+        "net=narx hidden=2 algorithm=lm epochs=6 validation=0.25",
+        "net=elman hidden=3 algorithm=ekf epochs=2 streams=5 validation=0.25",
+        "net=jordan hidden=3 algorithm=ekf epochs=1 streams=1 validation=0.6"};
     nnt_error err = {0};
     nnt_data *records = records_data(5, 40, &err), *one = records_data(1, 200, &err);
     check_holdings(records, 40, settings, NNTI_COUNT(settings));
