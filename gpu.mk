@@ -12,6 +12,17 @@ CUDA_LIBS ?= -L$(CUDA_FOLDER) -Wl,-rpath,$(CUDA_FOLDER) -lcudart -lcublas -lcuso
 DEVICE_FLAGS = $(if $(OPENCL),-DNNTRAIN_OPENCL) $(if $(CUDA),$(CUDA_FLAGS))
 DEVICE_LIBS = $(OPENCL) $(if $(CUDA),$(CUDA_LIBS))
 
-$(BUILD)/library-gpu.o: nntrain.h nntrain_gpu.h
+# `make mpi GPU=1` adds them to that build.
+GPU_FLAGS = $(if $(GPU),$(DEVICE_FLAGS))
+GPU_LIBS = $(if $(GPU),$(DEVICE_LIBS))
+
+.PHONY: gpu
+gpu: $(BUILD)/nntrain-gpu$(EXE)
+
+$(BUILD)/nntrain-gpu$(EXE): $(filter-out %/library.c,$(wildcard examples/cli/*.[ch])) $(BUILD)/library-gpu.o
+	$(CC) $(CFLAGS) $(DEVICE_FLAGS) -I. $(filter %.c %.o,$^) -o $@ $(LDFLAGS) $(DEVICE_LIBS) $(LDLIBS)
+
+$(BUILD)/library-gpu.o: examples/cli/library.c nntrain.h nntrain_gpu.h
+	@test -n '$(OPENCL)$(CUDA)' || { echo 'there is neither OpenCL nor CUDA: install ocl-icd-opencl-dev, or set CUDA to the toolkit' && exit 1; }
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(DEVICE_FLAGS) -DNNTRAIN_IMPLEMENTATION -I. -x c -c nntrain_gpu.h -o $@
+	$(CC) $(CFLAGS) $(DEVICE_FLAGS) -I. -c $< -o $@

@@ -134,13 +134,11 @@ static void check_labels(const cli_call *call, size_t file, size_t labels, nnt_e
 
 static void check_call(const cli_call *call, nnt_error *err) {
     const cli_command *command = call->command;
-    const char *device = call->flags[FLAG_DEVICE];
+
     if (call->file_count < command->least_files || call->file_count > command->most_files)
-        fail(err, NNT_ERROR_ARGUMENT, "too %s files; the call is: nntrain %s %s [options]",
-             call->file_count < command->least_files ? "few" : "many", command->name, command->operands);
-    if (device && strcmp(device, "cpu") != 0 && strcmp(device, "auto") != 0)
-        fail(err, NNT_ERROR_ARGUMENT, "this build trains on the CPU alone: --device takes cpu or auto, not '%s'",
-             device);
+        fail(err, NNT_ERROR_ARGUMENT, "too %s files; the call is: nntrain %s%s%s [options]",
+             call->file_count < command->least_files ? "few" : "many", command->name, *command->operands ? " " : "",
+             command->operands);
     if (command->id == TRAIN && call->file_count > 1 && nnt_options_load(call->options)->labels)
         fail(err, NNT_ERROR_ARGUMENT, "--labels goes with one DATA file, not with %zu", call->file_count);
     if (command->id == FORECAST && !call->steps && !call->flags[FLAG_FUTURE])
@@ -165,6 +163,7 @@ void parse_arguments(cli_call *call, int count, char **words, nnt_error *err) {
 }
 
 void free_call(cli_call *call) {
+    close_device(call);
     free_messages(call);
     nnt_options_free(call->options);
     free(call->files);

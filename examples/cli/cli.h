@@ -12,7 +12,7 @@
 
 typedef struct cli_call cli_call;
 
-enum { TRAIN = 1, PREDICT = 2, EVAL = 4, FORECAST = 8, INFO = 16 };
+enum { TRAIN = 1, PREDICT = 2, EVAL = 4, FORECAST = 8, INFO = 16, DEVICES = 32 };
 
 typedef struct cli_command {
     const char *name, *operands;
@@ -67,6 +67,7 @@ struct cli_call {
     row_range rows, test_rows;
     size_t steps; /* 0 where absent */
     nnt_options *options;
+    nnt_device *device;        /* NULL for the CPU */
     text_list notes, warnings; /* given so far, for --json */
 };
 
@@ -93,6 +94,12 @@ size_t sum_over_ranks(size_t own);
 char *bytes_of_rank(int root, const char *bytes, size_t *count); /* a new copy, with a NUL after it */
 void gather_notes(cli_call *call);
 nnt_model *share_model(nnt_model *model, nnt_error *err); /* rank 0's, or NULL */
+
+/* ---- GPUs: devices.c ---- */
+
+void open_device(cli_call *call, nnt_error *err); /* that --device names */
+void close_device(cli_call *call);
+void run_devices(cli_call *call, nnt_error *err);
 
 /* ---- Messages on standard error: messages.c ---- */
 

@@ -161,6 +161,28 @@ static void print_search(const char *lines) {
 
 static const char *spread_name(const nnt_report *r) { return r->spread == NNT_SPREAD_NETS ? "nets" : "rows"; }
 
+static void print_device(const nnt_device_report *d) {
+    char *text = new_text("%s", d->name);
+    if (d->transfer > 0)
+        append(&text, ": %.3f s forward, %.3f backward, %.3f updating, %.3f in fused launches and %.3f in transfers",
+               d->forward, d->backward, d->update, d->fused, d->transfer);
+    print_field("Device", "%s", text);
+    if (*d->note) print_field("", "%s", d->note);
+    free(text);
+}
+
+static void json_device(json *j, const nnt_device_report *d) {
+    json_text(j, "device_name", d->name);
+    json_text(j, "device_note", d->note);
+    json_open(j, "device_seconds", '{');
+    json_number(j, "forward", d->forward);
+    json_number(j, "backward", d->backward);
+    json_number(j, "update", d->update);
+    json_number(j, "fused", d->fused);
+    json_number(j, "transfer", d->transfer);
+    json_close(j, '}');
+}
+
 static void print_training(const nnt_model_info *info, int stopped_by_user) {
     const nnt_report *r = info->report;
     char *text = new_text("%s, %ld epoch%s", r->algorithm, r->epochs, plural((size_t)r->epochs));
@@ -174,6 +196,7 @@ static void print_training(const nnt_model_info *info, int stopped_by_user) {
     if (r->resets) append(&text, "; %ld reset%s of the covariance", r->resets, plural((size_t)r->resets));
     print_search(r->search);
     print_field("Training", "%s", text);
+    if (r->device_report) print_device(r->device_report);
     if (r->ranks > 1)
         print_field("Ranks", "%d, dividing the %s; %.3f s computing and %.3f s communicating on rank 0", r->ranks,
                     spread_name(r), r->seconds - r->communicating, r->communicating);
@@ -218,6 +241,7 @@ static void json_training(json *j, const nnt_report *r, int stopped_by_user) {
     json_text(j, "stop_reason", stopped_by_user ? interruption : r->stop_reason);
     if (!knows_machine(r)) return;
     json_text(j, "device", r->device);
+    if (r->device_report) json_device(j, r->device_report);
     json_text(j, "isa", r->isa);
     json_count(j, "threads", (size_t)r->threads);
     json_count(j, "ranks", (size_t)r->ranks);

@@ -34,7 +34,9 @@ static const cli_command commands[] = {
     {"info", "MODEL | DATA", INFO, 1, 1, run_info, "Show what a file holds, and how each column was understood",
      "With DATA it reads the file as train would, so the data options can be tried here first.",
      "  nntrain info concrete.nnt\n"
-     "  nntrain info air.csv --target 'CO(GT)' --missing -200\n"}};
+     "  nntrain info air.csv --target 'CO(GT)' --missing -200\n"},
+    {"devices", "", DEVICES, 0, 0, run_devices, "List the CUDA and OpenCL devices",
+     "Each has the name that --device takes. A note says why a kind has none.", "  nntrain devices\n"}};
 
 static const cli_flag flags[FLAG_COUNT] = {
     [FLAG_OUTPUT] = {"output", 'o', TRAIN | PREDICT | FORECAST, "FILE",
@@ -50,10 +52,12 @@ static const cli_flag flags[FLAG_COUNT] = {
     [FLAG_VALIDATION] = {"validation", 0, TRAIN, "FILE", "Validate on this file, in place of a FRACTION of DATA"},
     [FLAG_VALIDATION_LABELS] = {"validation-labels", 0, TRAIN, "FILE", "The targets of the validation file"},
     [FLAG_FROM] = {"from", 0, TRAIN, "MODEL", "Go on from this model's nets, weights and scaling"},
-    [FLAG_DEVICE] = {"device", 0, TRAIN, "auto|cpu", "Where to train. Default: cpu"},
+    [FLAG_DEVICE] = {"device", 0, TRAIN | PREDICT | EVAL, "auto|cpu|cuda[:N]|opencl[:N]",
+                     "Where the nets run. auto takes whichever should be faster. Default: cpu"},
     [FLAG_LOG] = {"log", 0, TRAIN, "FILE", "Write the losses as CSV, a line per epoch"},
-    [FLAG_JSON] = {"json", 0, TRAIN | PREDICT | EVAL | FORECAST | INFO, NULL, "Print the result as one JSON object"},
-    [FLAG_QUIET] = {"quiet", 'q', TRAIN | PREDICT | EVAL | FORECAST | INFO, NULL,
+    [FLAG_JSON] = {"json", 0, TRAIN | PREDICT | EVAL | FORECAST | INFO | DEVICES, NULL,
+                   "Print the result as one JSON object"},
+    [FLAG_QUIET] = {"quiet", 'q', TRAIN | PREDICT | EVAL | FORECAST | INFO | DEVICES, NULL,
                     "Keep progress, notes and warnings off standard error"}};
 
 const cli_command *command_at(size_t index) {
@@ -70,6 +74,7 @@ const cli_flag *flag_at(size_t index) { return index < FLAG_COUNT ? &flags[index
 
 /* A model has settled its task and its columns, and a prediction needs neither labels nor row weights. */
 int option_applies(const nnt_option *option, const cli_command *command) {
+    if (command->id == DEVICES) return 0;
     if (strcmp(option->section, "run") == 0) return command->id & (TRAIN | PREDICT | EVAL);
     if (strcmp(option->section, "data") != 0) return command->id == TRAIN;
     if (strcmp(option->name, "task") == 0 || strcmp(option->name, "ignore") == 0) return command->id & (TRAIN | INFO);
@@ -106,7 +111,8 @@ void print_help(FILE *out, const cli_command *command) {
         print_overview(out);
         return;
     }
-    put(out, "Usage: nntrain %s %s [options]\n\n%s.\n\n", command->name, command->operands, command->purpose);
+    put(out, "Usage: nntrain %s%s%s [options]\n\n%s.\n\n", command->name, *command->operands ? " " : "",
+        command->operands, command->purpose);
     put_wrapped(out, 0, command->details);
     put(out, "\nExamples:\n%s\nOptions, as --name VALUE or --name=VALUE:\n", command->examples);
     for (const cli_flag *flag = flags; flag < flags + FLAG_COUNT; flag++)

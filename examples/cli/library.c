@@ -5,3 +5,7 @@
 #ifdef CLI_MPI
 #include "nntrain_mpi.h"
 #endif
+
+#if defined(NNTRAIN_OPENCL) || defined(NNTRAIN_CUDA)
+#include "nntrain_gpu.h"
+#endif

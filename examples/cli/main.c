@@ -25,13 +25,14 @@ static int prepare(cli_call *call, int count, char **words, nnt_error *err) {
     } else if (is_help(words[0]) || strcmp(words[0], "help") == 0) {
         if (speaks) print_help(stdout, count > 1 ? find_command(words[1]) : NULL);
     } else if (!call->command) {
-        fail(err, NNT_ERROR_ARGUMENT, "there is no command '%s'; there are train, predict, eval, forecast and info",
-             words[0]);
+        fail(err, NNT_ERROR_ARGUMENT,
+             "there is no command '%s'; there are train, predict, eval, forecast, info and devices", words[0]);
     } else if (wants_help(count, words)) {
         if (speaks) print_help(stdout, call->command);
     } else {
         parse_arguments(call, count - 1, words + 1, err);
         check_files(call, err);
+        open_device(call, err);
         return 1;
     }
     return 0;

@@ -8,6 +8,7 @@ nnt_runner *start_runner(const cli_call *call, const nnt_model *model, nnt_error
     nnt_runner *runner = nnt_runner_create(model, err);
     const int one_step = call->command->id == TRAIN ? 0 : train->one_step; /* a summary always shows the free run */
     if (train->warmup || one_step) nnt_runner_set_feedback(runner, train->warmup, one_step, err);
+    if (call->device && call->command->id != TRAIN) nnt_runner_set_device(runner, call->device, err);
     return runner;
 }
 

@@ -149,6 +149,7 @@ void run_train(cli_call *call, nnt_error *err) {
 
     nnt_train_options options = *nnt_options_train(call->options);
     options.group = ranks_group();
+    options.device = call->device;
     options.from = t.from;
     options.validation_data = t.validation;
     start_watching(&w, call, &options, err);

@@ -14,6 +14,20 @@ endef
 $(eval $(call gpu_precision,float,))
 $(eval $(call gpu_precision,double,-DNNTRAIN_DOUBLE))
 
+$(BUILD)/mpi/gpu/nntrain-mpi: $(wildcard examples/cli/*.[ch]) $(HEADERS)
+	@mkdir -p $(@D)
+	$(call build_mpi_cli,mpicc.openmpi,-DNNTRAIN_OPENCL,$(OPENCL))
+
+include tests/gpu/double/rules.mk
+
+# `make test` takes in the suites on this machine's devices, unless it names its own SCRIPTS or builds for another.
+GPU_PROGRAMS := $(foreach folder,$(PRECISIONS),$(GPU_SUITES:%=$(BUILD)/gpu/$(folder)/%))
+SCRIPTS += $(if $(RUNNER)$(EXE),,tests/gpu/test_cli.sh)
+ifneq ($(and $(filter tests/gpu/%,$(SCRIPTS)),$(OPENCL)$(CUDA)),)
+PROGRAMS += $(GPU_PROGRAMS)
+test-programs: $(BUILD)/nntrain-gpu $(if $(and $(OPENCL),$(shell command -v mpicc.openmpi)),$(BUILD)/mpi/gpu/nntrain-mpi)
+endif
+
 .PHONY: gpu-check
 gpu-check: $(foreach folder,float double,$(BUILD)/gpu/$(folder)/test_operations $(BUILD)/gpu/$(folder)/test_training)
 gpu-check: $(BUILD)/bench/gpu-training $(BUILD)/bench/gpu-online
