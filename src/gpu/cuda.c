@@ -226,6 +226,11 @@ static nnti_driver *nnti_cuda_open(size_t index, nnt_error *err) {
     cuda->base.ops = &ops;
     cuda->ordinal = (int)index;
     nnti_cuda_inspect(cuda, err);
+
+    /* From compute capability 8, a card with full double precision has matrix units that make it as fast as float. */
+    int ratio = 0;
+    if (NNTI_CUDA(cudaDeviceGetAttribute, (&ratio, cudaDevAttrSingleToDoublePrecisionPerfRatio, cuda->ordinal)))
+        cuda->base.quick_doubles = cuda->architecture >= 80 && ratio <= 2;
     if (!err->status) return &cuda->base;
     nnti_free(cuda);
     return NULL;

@@ -11,8 +11,18 @@ static const char *const static_nets[] = {
     "hidden=0 output-activation=tanh",
     "hidden=3 activation=logistic linear-link=yes"};
 
+static rig_plan plain_rig(const char *net, size_t rows, size_t inputs, size_t outputs) {
+    const rig_plan plan = {.net = net, .rows = rows, .inputs = inputs, .outputs = outputs};
+    return plan;
+}
+
 static twin_plan static_plan(size_t net, size_t rows) {
-    const twin_plan plan = {.rig = {static_nets[net], rows, 5, 3, net % 2 || !net, net == 3}};
+    const twin_plan plan = {.rig = {.net = static_nets[net],
+                                    .rows = rows,
+                                    .inputs = 5,
+                                    .outputs = 3,
+                                    .ragged = net % 2 || !net,
+                                    .masked = net == 3}};
     return plan;
 }
 
@@ -44,7 +54,8 @@ static void losses_and_gradients_are_the_cpus(void) {
 }
 
 static void wide_layers_cross_the_tiles_edges(void) {
-    const twin_plan plan = {.rig = {sized(1, 0) ? "hidden=131,197" : "hidden=33", sized(1543, 37), sized(259, 35), 2}};
+    const twin_plan plan = {
+        .rig = plain_rig(sized(1, 0) ? "hidden=131,197" : "hidden=33", sized(1543, 37), sized(259, 35), 2)};
     check_gradient(plan);
 }
 
@@ -167,7 +178,8 @@ static void gauss_newton_steps_are_the_cpus_in_each_form(void) {
 }
 
 static void a_large_system_crosses_the_blocks_edges(void) {
-    twin_plan plan = {.rig = {sized(1, 0) ? "hidden=37,13" : "hidden=7", sized(1201, 71), sized(17, 7), 1}};
+    twin_plan plan = {.rig = plain_rig(sized(1, 0) ? "hidden=37,13" : "hidden=7", sized(1601, 71), sized(27, 7), 1),
+                      .form = NNT_OFF};
     twins t;
     plan.linearised = plan.rig.rows;
     twins_open(&t, plan);
@@ -185,7 +197,12 @@ static const char *const dynamic_nets[] = {
 static int far_away;
 
 static twin_plan dynamic_plan(size_t net) {
-    const twin_plan plan = {.rig = {dynamic_nets[net], sized(163, 23), 2, net == 0 ? 1 : 3, net < 3, net == 1},
+    const twin_plan plan = {.rig = {.net = dynamic_nets[net],
+                                    .rows = sized(163, 23),
+                                    .inputs = 2,
+                                    .outputs = net == 0 ? 1 : 3,
+                                    .ragged = net < 3,
+                                    .masked = net == 1},
                             .record = sized(59, 11),
                             .window = sized(6, 3),
                             .warmup = net,
@@ -223,7 +240,7 @@ static void simulations_have_the_cpus_gauss_newton_steps(void) {
         plan.linearised = plan.rig.rows;
         twins_open(&t, plan);
         set_horizon(&t, net == 2 ? 3 : NNTI_NONE);
-        check_system(&t, rig_all(&t.cpu), net % 2);
+        check_system(&t, rig_all(&t.cpu), net % 2 != 0);
         CHECK_NEAR(ops_of(&t, 1)->persistence(t.states[1]), ops_of(&t, 0)->persistence(t.states[0]), 0.05);
         twins_close(&t);
     }
@@ -312,7 +329,8 @@ static void a_spoilt_covariance_is_reset_and_counted(void) {
     for (int form = -1; form < 2; form += 2) {
         const nnt_kalman_options kalman = {1, 1, 0, 0, NNT_OFF};
         const double q[] = {0, 0};
-        twin_plan plan = {.rig = {"hidden=4", sized(60, 12), 3, 1}, .streams = 2, .kalman = &kalman, .form = form};
+        twin_plan plan = {
+            .rig = plain_rig("hidden=4", sized(60, 12), 3, 1), .streams = 2, .kalman = &kalman, .form = form};
         long resets = 0;
         twins t;
         twins_open(&t, plan);

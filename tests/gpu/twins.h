@@ -49,7 +49,7 @@ static inline int on_every_device(void (*suite)(void), int capped) {
         char *end = NULL;
         for (const char *at = !capped ? "0" : caps ? caps : "0 1 64 256"; *at; at = end) {
             const size_t cap = strtoul(at, &end, 10);
-            (void)snprintf(setting, sizeof setting, "%s, cap %zu", infos[d].id, cap);
+            (void)snprintf(setting, sizeof setting, "%.15s, cap %zu", infos[d].id, cap);
             cap_device(&whole, cap);
             suite();
         }
@@ -81,10 +81,10 @@ typedef struct twins {
 static inline const nnti_engine_ops *ops_of(const twins *t, int side) { return t->states[side]->engine->ops; }
 
 /* Records of uneven length, in which some inputs are missing. */
-static inline void make_time_steps(rig *r, size_t record) {
+static inline void make_time_steps(rig *r, size_t length) {
     r->samples.ages = NNTI_NEW(size_t, r->samples.count, &r->err);
     for (size_t i = 1; i < r->samples.count; i++) {
-        r->samples.ages[i] = i % record && i != record + 2 ? r->samples.ages[i - 1] + 1 : 0;
+        r->samples.ages[i] = i % length && i != length + 2 ? r->samples.ages[i - 1] + 1 : 0;
         if (i % 7 == 3 && r->plan.ragged) ((double *)nnti_row(r->data, i))[0] = nnti_nan();
     }
 }
@@ -155,7 +155,7 @@ static inline void slots_agree(twins *t, nnti_slot slot, double ulps) {
         for (size_t i = 0; i < t->weights; i++) {
             if (slot == NNTI_WEIGHTS) values[side][i] -= t->cpu.w[i];
             if (!t->cpu.net.mask || t->cpu.net.mask[i]) continue;
-            if (slot == NNTI_WEIGHTS && values[side][i] != 0) CHECK(!"a masked weight has moved");
+            if (slot == NNTI_WEIGHTS) CHECK(values[side][i] == 0);
             values[side][i] = 0;
         }
     }

@@ -163,6 +163,14 @@ cudaError_t cudaSetDevice(int device) {
 }
 
 /* Few multiprocessors keep the grids small. */
+cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attr, int device) {
+    if (enter("cudaDeviceGetAttribute") && is_device(device)) {
+        if (attr != cudaDevAttrSingleToDoublePrecisionPerfRatio) abort();
+        *value = 2;
+    }
+    return leave();
+}
+
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device) {
     if (enter("cudaGetDeviceProperties") && is_device(device)) {
         memset(prop, 0, sizeof *prop);
