@@ -3,7 +3,7 @@ PYTHON ?= python3
 FASHION ?= /usr/share/datasets/fashion-mnist
 DATA ?= ../shared/data
 BENCH := $(BUILD)/bench
-BENCHMARKS := backprop fashion reading lm lm-peers tables ekf series mpi
+BENCHMARKS := backprop fashion reading lm lm-peers tables ekf series mpi opencl
 
 .PHONY: bench $(BENCHMARKS:%=bench-%)
 
