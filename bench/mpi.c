@@ -139,6 +139,7 @@ typedef struct relay {
 
 static double time_of_epochs(relay r, long epochs) {
     nnt_trainer *trainer = start(r.data, r.task->settings, (nnt_train_options){.group = r.group});
+    if (!r.alone || !own_rank) run_epochs(trainer, 1); /* ranks work a gradient ahead, so their first epoch has two */
     const double seconds = time_of((entrant){{run_epochs, trainer}, r.alone}, epochs);
     nnt_trainer_free(trainer);
     return seconds / (double)epochs;

@@ -86,15 +86,6 @@ static void nnti_give_doubles(double *to, const nnti_real *from, size_t count) {
     for (; i < count; i++) to[i] = (double)from[i];
 }
 
-/* Ranks move a gradient out and in at every step, so this is worth a fast way. */
-static void nnti_cpu_move(const nnti_cpu *cpu, nnti_real *w, size_t count, const double *in, double *out) {
-    if (sizeof(nnti_real) == sizeof(double))
-        memcpy(in ? (void *)w : out, in ? (const void *)in : w, count * sizeof(double));
-    else if (in) cpu->kernels->plain->narrow(count, 1, in, w);
-    else
-        for (size_t i = 0; i < count; i++) out[i] = (double)w[i];
-}
-
 NNTI_FN void nnti_cpu_transfer(const nnti_cpu_state *state, nnti_real *slot, const double *in, double *out) {
     for (size_t l = 1; l < state->net->layer_count; l++) {
         const nnti_layer *layer = &state->net->layers[l];
