@@ -32,9 +32,9 @@ typedef struct trial {
     const char *settings;
     nnt_device *device;
     int threads;
-    double setup; /* the seconds before the first timed epoch */
+
     size_t weights;
-    char where[16], note[400];
+    char where[16];
 } trial;
 
 /* The median of up to nine epochs, or as many as take a second. The first only warms up, unless it took longer. */
@@ -42,7 +42,7 @@ static inline double epoch_seconds(trial *t) {
     nnt_error err = {0};
     double seconds[10];
     size_t count = 0;
-    const double begun = now();
+
     nnt_options *options = nnt_options_create(t->settings, &err);
     nnt_options_set(options, "validation", "0", &err);
     nnt_options_set(options, "epochs", "1000", &err);
@@ -55,7 +55,6 @@ static inline double epoch_seconds(trial *t) {
         if (nnt_trainer_run(trainer, 1, &err) != NNT_STOP_RUNNING) break;
         seconds[count] = now() - start;
         spent += count || !t->device ? seconds[count] : 0;
-        if (!count) t->setup = now() - begun;
     }
     nnt_model *model = nnt_trainer_model(trainer, &err);
     must(&err);
@@ -63,7 +62,6 @@ static inline double epoch_seconds(trial *t) {
     if (!count) abort();
     t->weights = nnt_model_describe(model)->weights;
     (void)snprintf(t->where, sizeof t->where, "%s", report->device);
-    (void)snprintf(t->note, sizeof t->note, "%s", report->device_report ? report->device_report->note : "");
     nnt_model_free(model);
     nnt_trainer_free(trainer);
     nnt_options_free(options);

@@ -5,7 +5,7 @@
 #include <floatfann.h>
 #endif
 
-enum { INPUTS = 5381, OUTPUTS = 10, ROWS = 500 };
+enum { INPUTS = 5381, OUTPUTS = 10, ROWS = 300 };
 
 static double fann_seconds(unsigned units) {
 #ifdef WITH_FANN
@@ -32,22 +32,58 @@ static double fann_seconds(unsigned units) {
 #endif
 }
 
-static trial online_trial(const nnt_data *data, nnt_device *device, unsigned units, const char *more, double *seconds) {
-    char settings[256];
-    (void)snprintf(settings, sizeof settings,
-                   "algorithm=sgd batch=1 rate=0.01 activation=logistic output-activation=logistic scale=none "
-                   "init-range=-0.1,0.1 hidden=%u,%u,%u %s",
-                   units, units, units, more);
-    trial t = {.data = data, .settings = settings, .device = device, .threads = 1};
-    *seconds = epoch_seconds(&t);
-    t.settings = NULL;
-    put_time(*seconds / ROWS);
-    return t;
+static nnt_trainer *start_online(const nnt_data *data, nnt_device *device, unsigned units, int team, int tune) {
+    const nnt_net_options net = {.hidden = {(int)units, (int)units, (int)units},
+                                 .activation = NNT_ACTIVATION_LOGISTIC,
+                                 .output_activation = NNT_ACTIVATION_LOGISTIC,
+                                 .init_range = {-0.1, 0.1}};
+    const nnt_train_options train = {.algorithm = NNT_ALGORITHM_SGD,
+                                     .batch = 1,
+                                     .rate = 0.01,
+                                     .epochs = 1000,
+                                     .validation = NNT_OFF,
+                                     .scale = NNT_SCALE_NONE,
+                                     .threads = 1,
+                                     .device = device,
+                                     .work_items = team,
+                                     .tune = tune};
+    nnt_error err = {0};
+    nnt_trainer *trainer = nnt_trainer_create(data, &net, &train, &err);
+    must(&err);
+    return trainer;
+}
+
+/* The settings take turns, and each one's fastest counts. Tuning is what it adds to the first epoch. */
+static void sweep(const nnt_data *data, nnt_device *device, unsigned units) {
+    enum { FIXED = 5, USUAL = FIXED, TUNED, CPU, RIVALS };
+    static const int teams[RIVALS] = {1, 8, 64, 256, 1024};
+    nnt_trainer *trainers[RIVALS];
+    double first[RIVALS], fastest[RIVALS], best = HUGE_VAL;
+    for (int r = 0; r < RIVALS; r++)
+        trainers[r] = start_online(data, r == CPU ? NULL : device, units, teams[r], r == TUNED);
+    for (int turn = 0; turn < 8; turn++) {
+        for (int r = 0; r < RIVALS; r++) {
+            if (turn > 1 && r < FIXED && fastest[r] > 3 * best) continue;
+            const double start = now();
+            run_epochs(trainers[r], 1);
+            const double seconds = now() - start;
+            if (!turn) first[r] = seconds;
+            fastest[r] = turn ? fmin(fastest[r], seconds) : seconds;
+            if (r < FIXED) best = fmin(best, seconds);
+        }
+    }
+    printf("| %u |", units);
+    for (int r = 0; r <= TUNED; r++) put_time(fastest[r] / ROWS);
+    printf(" %.2f |", fastest[TUNED] / best);
+    put_time(first[TUNED] - fastest[TUNED]);
+    put_time(fastest[CPU] / ROWS);
+    put_time(fann_seconds(units) / ROWS);
+    printf("\n");
+    for (int r = 0; r < RIVALS; r++) nnt_trainer_free(trainers[r]);
 }
 
 int main(int argc, char **argv) {
     static const unsigned sizes[] = {10, 50, 150, 300};
-    static const int teams[] = {1, 8, 64, 256, 1024};
     nnt_gpu_info info;
     if (argc < 2) return 2;
     nnt_device *device = announce(argv[1], &info);
@@ -56,23 +92,7 @@ int main(int argc, char **argv) {
         "\nOne pattern of online backpropagation on 5381 inputs and three hidden layers, by work-items per neuron.\n\n"
         "| Units | 1 | 8 | 64 | 256 | 1024 | Default | Tuned | Over the best fixed | Tuning | One core | FANN |\n"
         "|---|---|---|---|---|---|---|---|---|---|---|---|\n");
-    for (size_t s = 0; s < sizeof sizes / sizeof *sizes; s++) {
-        double seconds, best = HUGE_VAL;
-        printf("| %u |", sizes[s]);
-        for (size_t t = 0; t < sizeof teams / sizeof *teams; t++) {
-            char more[32];
-            (void)snprintf(more, sizeof more, "work-items=%d", teams[t]);
-            online_trial(data, device, sizes[s], more, &seconds);
-            best = fmin(best, seconds);
-        }
-        const trial plain = online_trial(data, device, sizes[s], "", &seconds);
-        const trial tuned = online_trial(data, device, sizes[s], "tune=yes", &seconds);
-        printf(" %.2f |", seconds / best);
-        put_time(tuned.setup - plain.setup);
-        online_trial(data, NULL, sizes[s], "", &seconds);
-        put_time(fann_seconds(sizes[s]) / ROWS);
-        printf("\n");
-    }
+    for (size_t s = 0; s < sizeof sizes / sizeof *sizes; s++) sweep(data, device, sizes[s]);
     nnt_data_free(data);
     nnt_gpu_close(device);
     return 0;
