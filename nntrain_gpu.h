@@ -5468,14 +5468,14 @@ static void nnti_describe_trial(nnti_gpu *gpu, const nnti_trial *trial, size_t c
 }
 
 /* A short probe warms a setting up and shows its result, before rounding has had time to grow. One that is then far
- * behind is not timed at length. */
+ * behind is not timed at length, which is for up to 30 ms or a hundred steps. */
 NNTI_FN void nnti_gpu_tune(nnti_probe probe) {
     nnti_gpu_state *state = probe.state;
     nnti_lane *lane = state->lane;
     const size_t n = (size_t)state->call.net.weights, all = nnti_span_count(probe.rows.span);
     if (!state->gpu->untuned || !all) return;
-    const size_t few = nnti_min(all, probe.rule ? 3 * probe.batch : state->tile),
-                 many = nnti_min(all, probe.rule ? 97 * probe.batch : few);
+    const size_t few = nnti_min(all, probe.rule ? 3 * probe.batch : state->tile);
+    size_t many = few;
     const double start = nnti_seconds();
     nnti_trial trials[NNTI_MOST_TRIALS];
     nnti_room kept[3] = {{NULL, 0}, {NULL, 0}, {NULL, 0}};
@@ -5493,6 +5493,7 @@ NNTI_FN void nnti_gpu_tune(nnti_probe probe) {
         const int agrees = !i || nnti_trial_agrees(vectors, n);
         const double brief = agrees ? nnti_time_probe(&probe, few, kept) : DBL_MAX;
         rejected += !agrees;
+        if (!i && probe.rule) many = nnti_min(all, few * (size_t)nnti_clamp(0.03 / fmax(brief, 1e-9), 1, 33));
         if (brief / 2 > (shortest_few = fmin(shortest_few, brief))) continue;
         const double seconds = fmin(nnti_time_probe(&probe, many, kept), nnti_time_probe(&probe, many, kept));
         if (seconds > 0.98 * shortest) continue;
