@@ -6831,9 +6831,10 @@ typedef struct nnti_step {
 typedef struct nnti_rhythm {
     int direction; /* 1, -1, or 0 for neither */
     nnti_step step;
-    unsigned parts;       /* that any moment has */
-    size_t repeats, gaps; /* places where a moment comes again; where one is skipped */
-    size_t irregular;     /* where the next is not exactly a step away */
+    unsigned parts;             /* that any moment has */
+    size_t known, rises, falls; /* moments; places where the next is later; earlier */
+    size_t repeats, gaps;       /* places where a moment comes again; where one is skipped */
+    size_t irregular;           /* where the next is not exactly a step away */
 } nnti_rhythm;
 
 /* `breaks` may be NULL. So may `whole`, the rhythm of the rows that these were taken from, which settles what they
@@ -7345,11 +7346,34 @@ static const char *nnti_kind_words(nnt_kind kind) {
     return words[kind];
 }
 
+/* Whether a column of numbers turns into the categories that follow it. An input does only if it holds their codes. */
+static int nnti_numbers_are_codes(const nnt_data *data, size_t c, const nnti_column *source) {
+    const nnti_column *column = &data->columns[c];
+    if (column->view.kind != NNT_KIND_NUMBER || source->view.kind != NNT_KIND_CATEGORY) return 0;
+    for (size_t r = 0; column->view.role == NNT_ROLE_INPUT && r < data->info.rows; r++) {
+        char number[NNTI_NUMBER_SIZE];
+        if (nnti_is_nan(nnti_row(data, r)[c])) continue;
+        const char *name = nnti_category_text(column, nnti_row(data, r)[c], number);
+        if (nnti_names_find(&source->categories, name, strlen(name)) == NNTI_NONE) return 0;
+    }
+    return column->view.role == NNT_ROLE_INPUT || column->view.role == NNT_ROLE_IGNORED;
+}
+
+static void nnti_add_values(nnti_names *names, const nnt_data *data, size_t c, nnt_error *err) {
+    for (size_t r = 0; r < data->info.rows && !err->status; r++) {
+        char number[NNTI_NUMBER_SIZE];
+        if (nnti_is_nan(nnti_row(data, r)[c])) continue;
+        const char *name = nnti_category_text(&data->columns[c], nnti_row(data, r)[c], number);
+        nnti_names_add(names, name, strlen(name), err);
+    }
+}
+
 static void nnti_plan_merger(nnti_merger *merger, const nnt_data *data, size_t c, const nnt_data *more, size_t from,
                              nnt_error *err) {
     const nnti_column *column = &data->columns[c], *source = from == NNTI_NONE ? NULL : &more->columns[from];
     merger->from = from;
     merger->kind = source && column->view.kind == NNT_KIND_EMPTY ? source->view.kind : column->view.kind;
+    if (source && nnti_numbers_are_codes(data, c, source)) merger->kind = NNT_KIND_CATEGORY;
     if (source && source->view.kind != NNT_KIND_EMPTY) {
         if (source->view.kind == merger->kind ||
             (source->view.kind == NNT_KIND_NUMBER && merger->kind == NNT_KIND_CATEGORY))
@@ -7363,13 +7387,8 @@ static void nnti_plan_merger(nnti_merger *merger, const nnt_data *data, size_t c
     if (merger->kind != NNT_KIND_CATEGORY) return;
     nnti_names both = {NULL, 0, 0, NULL};
     nnti_names_add_all(&both, &column->categories, err);
-    for (size_t r = 0; merger->source && r < more->info.rows && !err->status; r++) {
-        char number[NNTI_NUMBER_SIZE];
-        double x = nnti_row(more, r)[from];
-        if (nnti_is_nan(x)) continue;
-        const char *name = nnti_category_text(merger->source, x, number);
-        nnti_names_add(&both, name, strlen(name), err);
-    }
+    if (column->view.kind == NNT_KIND_NUMBER) nnti_add_values(&both, data, c, err);
+    if (merger->source) nnti_add_values(&both, more, from, err);
     nnti_names_sort(&merger->categories, &both, err);
     nnti_names_free(&both);
 }
@@ -7829,21 +7848,21 @@ NNTI_FN nnti_rhythm nnti_find_rhythm(const nnti_moment *moments, const unsigned 
                                      const nnti_rhythm *whole) {
     nnti_moment_walk start = {moments, breaks, rows, 0, NNTI_NONE, NNTI_NONE}, probe = start;
     nnti_rhythm rhythm;
-    size_t known = 0, rises = 0, falls = 0;
+
     memset(&rhythm, 0, sizeof rhythm);
     rhythm.parts = whole ? whole->parts : 0;
     for (size_t r = 0; r < rows; r++) {
         rhythm.parts |= moments[r].parts;
-        known += moments[r].parts != 0;
+        rhythm.known += moments[r].parts != 0;
     }
     if (!nnti_next_moments(&probe)) start.breaks = NULL; /* records of one row can only be compared with each other */
     for (nnti_moment_walk walk = start; nnti_next_moments(&walk);) {
         const int64_t time = nnti_time_between(&walk);
-        ++*(time > 0 ? &rises : time < 0 ? &falls : &rhythm.repeats);
+        ++*(time > 0 ? &rhythm.rises : time < 0 ? &rhythm.falls : &rhythm.repeats);
     }
-    if (2 * known < rows) return rhythm;
-    rhythm.direction = known == 1 && whole ? whole->direction : (rises > 0) - (falls > 0);
-    if (!rhythm.direction || rhythm.repeats > rises + falls) return rhythm;
+    if (2 * rhythm.known < rows) return rhythm;
+    rhythm.direction = rhythm.known == 1 && whole ? whole->direction : (rhythm.rises > 0) - (rhythm.falls > 0);
+    if (!rhythm.direction || rhythm.repeats > rhythm.rises + rhythm.falls) return rhythm;
     rhythm = nnti_choose_step(&start, rhythm);
     if (whole && whole->step.size) {
         const nnti_rhythm inherited = nnti_try_step(&start, rhythm, whole->step);
@@ -19416,6 +19435,15 @@ static uint64_t nnti_data_print(const nnt_data *data, nnt_error *err) {
     return print;
 }
 
+/* Whether the dates of all the rows ascend, as nnti_find_rhythm would judge them. One shard's may say nothing. */
+static int nnti_all_dated(nnt_group *group, const nnt_data *data, size_t rows, nnt_error *err) {
+    const nnti_rhythm *own = data && data->moments ? &data->rhythm : NULL;
+    double sums[4] = {data && !data->dated, own ? (double)own->known : 0, own ? (double)own->rises : 0,
+                      own ? (double)own->falls : 0};
+    nnti_group_sum(group, sums, NNTI_COUNT(sums), err);
+    return sums[0] == 0 || (2 * sums[1] >= (double)rows && sums[2] > 0 && sums[3] == 0);
+}
+
 NNTI_FN void nnti_holding_find(nnti_holding *h, nnt_group *group, const nnt_data *data, nnt_error *err) {
     void *bytes;
     h->given = data;
@@ -19426,7 +19454,7 @@ NNTI_FN void nnti_holding_find(nnti_holding *h, nnt_group *group, const nnt_data
         if (group->cards[r].own) h->first = r;
     }
     if (!h->holders) return;
-    h->dated = !nnti_group_count(group, data && !data->dated, err);
+    h->dated = nnti_all_dated(group, data, h->rows, err);
     h->everywhere = data && h->holders == group->size && nnti_group_meet(group, nnti_data_print(data, err), err) &&
                     !nnti_group_dissenter(group);
     if (h->everywhere) h->rows /= (size_t)group->size;
@@ -19435,10 +19463,10 @@ NNTI_FN void nnti_holding_find(nnti_holding *h, nnt_group *group, const nnt_data
     nnti_free(bytes);
 }
 
-static void nnti_holding_add(const nnti_holding *h, const nnt_data *more, nnt_error *err) {
+static void nnti_holding_add(const nnti_holding *h, const nnt_data *more, const char *whose, nnt_error *err) {
     nnt_error cause = *err;
     if (nnt_data_append(h->own, more, &cause))
-        nnti_fail(err, cause.status, "the data cannot follow those of rank %d: %s", h->first, cause.message);
+        nnti_fail(err, cause.status, "the data%s cannot follow those of rank %d: %s", whose, h->first, cause.message);
 }
 
 NNTI_FN const nnt_data *nnti_holding_whole(nnti_holding *h, nnt_group *group, nnt_error *err) {
@@ -19450,9 +19478,12 @@ NNTI_FN const nnt_data *nnti_holding_whole(nnti_holding *h, nnt_group *group, nn
         nnt_data_free(h->own);
         h->own = nnti_data_read(&wire);
     }
-    while (!has_all && !err->status && wire.at < wire.end) {
+    for (int r = h->first; !has_all && !err->status && wire.at < wire.end;) {
+        char whose[32];
+        while ((const unsigned char *)bytes + group->offsets[r + 1] <= wire.at) r++;
+        nnti_format(whose, sizeof whose, " of rank %d", r);
         nnt_data *more = nnti_data_read(&wire);
-        nnti_holding_add(h, more, err);
+        nnti_holding_add(h, more, whose, err);
         nnt_data_free(more);
     }
     nnti_free(bytes);
@@ -19505,7 +19536,7 @@ static void nnti_holding_align(const nnti_holding *h, nnt_group *group, nnt_erro
         if (given) nnti_data_borrow_rows(h->own, given);
         return;
     }
-    if (given) nnti_holding_add(h, given, err);
+    if (given) nnti_holding_add(h, given, "", err);
     for (nnti_wire wire = nnti_collect_data(group, h->own, 0, &bytes, err); !err->status && wire.at < wire.end;) {
         nnt_data *other = nnti_data_read(&wire);
         for (size_t c = 0; other && c < other->info.columns; c++)
@@ -20047,11 +20078,14 @@ static int nnti_trainer_advance(nnt_trainer *t, double start, uint64_t mode, nnt
     return 1;
 }
 
-/* Up to `epochs` of this rank's own nets, or all if that is 0, with no message until they end. */
+/* Up to `epochs` of this rank's own nets, or all if that is 0, with no message until they end. They may be behind other
+ * ranks' nets. As in one process, no stop comes before an epoch. */
 static long nnti_trainer_advance_apart(nnt_trainer *t, long epochs, double start, uint64_t mode, nnt_error *err) {
     long done = 0;
+    for (size_t i = 0, count = nnti_trainer_muster(t); i < count; i++)
+        if (!i || t->running[i]->epoch > t->epoch) t->epoch = t->running[i]->epoch;
     while (!t->stop && !t->ballot.wish && !err->status && (!epochs || done < epochs) && nnti_trainer_muster(t) &&
-           !t->group->transport->signalled(t->group))
+           (!done || !t->group->transport->signalled(t->group)))
         done += nnti_trainer_advance(t, start, mode, err);
     return nnti_come_together(t, done, err);
 }

@@ -105,7 +105,7 @@ static void print_summary(const cli_call *call, const training *t, const named_s
     print_field("Data", "%s%s: %zu row%s used%s", file_name(call->files[0]), more, report->rows, plural(report->rows),
                 skipped);
     print_records(t->records);
-    print_field("Read as", "%s", nnt_data_describe(t->data)->format);
+    if (t->data) print_field("Read as", "%s", nnt_data_describe(t->data)->format); /* rank 0 may have no rows */
     print_model(t->model, t->stopped_by_user);
     if (t->saved) print_field("Saved", "%s", t->saved);
     else print_field("Saved", "nothing%s", call->flags[FLAG_OUTPUT] ? "" : ": -o MODEL would keep the model");

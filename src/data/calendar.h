@@ -49,9 +49,10 @@ typedef struct nnti_step {
 typedef struct nnti_rhythm {
     int direction; /* 1, -1, or 0 for neither */
     nnti_step step;
-    unsigned parts;       /* that any moment has */
-    size_t repeats, gaps; /* places where a moment comes again; where one is skipped */
-    size_t irregular;     /* where the next is not exactly a step away */
+    unsigned parts;             /* that any moment has */
+    size_t known, rises, falls; /* moments; places where the next is later; earlier */
+    size_t repeats, gaps;       /* places where a moment comes again; where one is skipped */
+    size_t irregular;           /* where the next is not exactly a step away */
 } nnti_rhythm;
 
 /* `breaks` may be NULL. So may `whole`, the rhythm of the rows that these were taken from, which settles what they

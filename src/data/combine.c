@@ -100,11 +100,34 @@ static const char *nnti_kind_words(nnt_kind kind) {
     return words[kind];
 }
 
+/* Whether a column of numbers turns into the categories that follow it. An input does only if it holds their codes. */
+static int nnti_numbers_are_codes(const nnt_data *data, size_t c, const nnti_column *source) {
+    const nnti_column *column = &data->columns[c];
+    if (column->view.kind != NNT_KIND_NUMBER || source->view.kind != NNT_KIND_CATEGORY) return 0;
+    for (size_t r = 0; column->view.role == NNT_ROLE_INPUT && r < data->info.rows; r++) {
+        char number[NNTI_NUMBER_SIZE];
+        if (nnti_is_nan(nnti_row(data, r)[c])) continue;
+        const char *name = nnti_category_text(column, nnti_row(data, r)[c], number);
+        if (nnti_names_find(&source->categories, name, strlen(name)) == NNTI_NONE) return 0;
+    }
+    return column->view.role == NNT_ROLE_INPUT || column->view.role == NNT_ROLE_IGNORED;
+}
+
+static void nnti_add_values(nnti_names *names, const nnt_data *data, size_t c, nnt_error *err) {
+    for (size_t r = 0; r < data->info.rows && !err->status; r++) {
+        char number[NNTI_NUMBER_SIZE];
+        if (nnti_is_nan(nnti_row(data, r)[c])) continue;
+        const char *name = nnti_category_text(&data->columns[c], nnti_row(data, r)[c], number);
+        nnti_names_add(names, name, strlen(name), err);
+    }
+}
+
 static void nnti_plan_merger(nnti_merger *merger, const nnt_data *data, size_t c, const nnt_data *more, size_t from,
                              nnt_error *err) {
     const nnti_column *column = &data->columns[c], *source = from == NNTI_NONE ? NULL : &more->columns[from];
     merger->from = from;
     merger->kind = source && column->view.kind == NNT_KIND_EMPTY ? source->view.kind : column->view.kind;
+    if (source && nnti_numbers_are_codes(data, c, source)) merger->kind = NNT_KIND_CATEGORY;
     if (source && source->view.kind != NNT_KIND_EMPTY) {
         if (source->view.kind == merger->kind ||
             (source->view.kind == NNT_KIND_NUMBER && merger->kind == NNT_KIND_CATEGORY))
@@ -118,13 +141,8 @@ static void nnti_plan_merger(nnti_merger *merger, const nnt_data *data, size_t c
     if (merger->kind != NNT_KIND_CATEGORY) return;
     nnti_names both = {NULL, 0, 0, NULL};
     nnti_names_add_all(&both, &column->categories, err);
-    for (size_t r = 0; merger->source && r < more->info.rows && !err->status; r++) {
-        char number[NNTI_NUMBER_SIZE];
-        double x = nnti_row(more, r)[from];
-        if (nnti_is_nan(x)) continue;
-        const char *name = nnti_category_text(merger->source, x, number);
-        nnti_names_add(&both, name, strlen(name), err);
-    }
+    if (column->view.kind == NNT_KIND_NUMBER) nnti_add_values(&both, data, c, err);
+    if (merger->source) nnti_add_values(&both, more, from, err);
     nnti_names_sort(&merger->categories, &both, err);
     nnti_names_free(&both);
 }

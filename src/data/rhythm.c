@@ -114,21 +114,21 @@ NNTI_FN nnti_rhythm nnti_find_rhythm(const nnti_moment *moments, const unsigned 
                                      const nnti_rhythm *whole) {
     nnti_moment_walk start = {moments, breaks, rows, 0, NNTI_NONE, NNTI_NONE}, probe = start;
     nnti_rhythm rhythm;
-    size_t known = 0, rises = 0, falls = 0;
+
     memset(&rhythm, 0, sizeof rhythm);
     rhythm.parts = whole ? whole->parts : 0;
     for (size_t r = 0; r < rows; r++) {
         rhythm.parts |= moments[r].parts;
-        known += moments[r].parts != 0;
+        rhythm.known += moments[r].parts != 0;
     }
     if (!nnti_next_moments(&probe)) start.breaks = NULL; /* records of one row can only be compared with each other */
     for (nnti_moment_walk walk = start; nnti_next_moments(&walk);) {
         const int64_t time = nnti_time_between(&walk);
-        ++*(time > 0 ? &rises : time < 0 ? &falls : &rhythm.repeats);
+        ++*(time > 0 ? &rhythm.rises : time < 0 ? &rhythm.falls : &rhythm.repeats);
     }
-    if (2 * known < rows) return rhythm;
-    rhythm.direction = known == 1 && whole ? whole->direction : (rises > 0) - (falls > 0);
-    if (!rhythm.direction || rhythm.repeats > rises + falls) return rhythm;
+    if (2 * rhythm.known < rows) return rhythm;
+    rhythm.direction = rhythm.known == 1 && whole ? whole->direction : (rhythm.rises > 0) - (rhythm.falls > 0);
+    if (!rhythm.direction || rhythm.repeats > rhythm.rises + rhythm.falls) return rhythm;
     rhythm = nnti_choose_step(&start, rhythm);
     if (whole && whole->step.size) {
         const nnti_rhythm inherited = nnti_try_step(&start, rhythm, whole->step);

@@ -37,6 +37,15 @@ static uint64_t nnti_data_print(const nnt_data *data, nnt_error *err) {
     return print;
 }
 
+/* Whether the dates of all the rows ascend, as nnti_find_rhythm would judge them. One shard's may say nothing. */
+static int nnti_all_dated(nnt_group *group, const nnt_data *data, size_t rows, nnt_error *err) {
+    const nnti_rhythm *own = data && data->moments ? &data->rhythm : NULL;
+    double sums[4] = {data && !data->dated, own ? (double)own->known : 0, own ? (double)own->rises : 0,
+                      own ? (double)own->falls : 0};
+    nnti_group_sum(group, sums, NNTI_COUNT(sums), err);
+    return sums[0] == 0 || (2 * sums[1] >= (double)rows && sums[2] > 0 && sums[3] == 0);
+}
+
 NNTI_FN void nnti_holding_find(nnti_holding *h, nnt_group *group, const nnt_data *data, nnt_error *err) {
     void *bytes;
     h->given = data;
@@ -47,7 +56,7 @@ NNTI_FN void nnti_holding_find(nnti_holding *h, nnt_group *group, const nnt_data
         if (group->cards[r].own) h->first = r;
     }
     if (!h->holders) return;
-    h->dated = !nnti_group_count(group, data && !data->dated, err);
+    h->dated = nnti_all_dated(group, data, h->rows, err);
     h->everywhere = data && h->holders == group->size && nnti_group_meet(group, nnti_data_print(data, err), err) &&
                     !nnti_group_dissenter(group);
     if (h->everywhere) h->rows /= (size_t)group->size;
@@ -56,10 +65,10 @@ NNTI_FN void nnti_holding_find(nnti_holding *h, nnt_group *group, const nnt_data
     nnti_free(bytes);
 }
 
-static void nnti_holding_add(const nnti_holding *h, const nnt_data *more, nnt_error *err) {
+static void nnti_holding_add(const nnti_holding *h, const nnt_data *more, const char *whose, nnt_error *err) {
     nnt_error cause = *err;
     if (nnt_data_append(h->own, more, &cause))
-        nnti_fail(err, cause.status, "the data cannot follow those of rank %d: %s", h->first, cause.message);
+        nnti_fail(err, cause.status, "the data%s cannot follow those of rank %d: %s", whose, h->first, cause.message);
 }
 
 NNTI_FN const nnt_data *nnti_holding_whole(nnti_holding *h, nnt_group *group, nnt_error *err) {
@@ -71,9 +80,12 @@ NNTI_FN const nnt_data *nnti_holding_whole(nnti_holding *h, nnt_group *group, nn
         nnt_data_free(h->own);
         h->own = nnti_data_read(&wire);
     }
-    while (!has_all && !err->status && wire.at < wire.end) {
+    for (int r = h->first; !has_all && !err->status && wire.at < wire.end;) {
+        char whose[32];
+        while ((const unsigned char *)bytes + group->offsets[r + 1] <= wire.at) r++;
+        nnti_format(whose, sizeof whose, " of rank %d", r);
         nnt_data *more = nnti_data_read(&wire);
-        nnti_holding_add(h, more, err);
+        nnti_holding_add(h, more, whose, err);
         nnt_data_free(more);
     }
     nnti_free(bytes);
@@ -126,7 +138,7 @@ static void nnti_holding_align(const nnti_holding *h, nnt_group *group, nnt_erro
         if (given) nnti_data_borrow_rows(h->own, given);
         return;
     }
-    if (given) nnti_holding_add(h, given, err);
+    if (given) nnti_holding_add(h, given, "", err);
     for (nnti_wire wire = nnti_collect_data(group, h->own, 0, &bytes, err); !err->status && wire.at < wire.end;) {
         nnt_data *other = nnti_data_read(&wire);
         for (size_t c = 0; other && c < other->info.columns; c++)

@@ -93,11 +93,14 @@ static int nnti_trainer_advance(nnt_trainer *t, double start, uint64_t mode, nnt
     return 1;
 }
 
-/* Up to `epochs` of this rank's own nets, or all if that is 0, with no message until they end. */
+/* Up to `epochs` of this rank's own nets, or all if that is 0, with no message until they end. They may be behind other
+ * ranks' nets. As in one process, no stop comes before an epoch. */
 static long nnti_trainer_advance_apart(nnt_trainer *t, long epochs, double start, uint64_t mode, nnt_error *err) {
     long done = 0;
+    for (size_t i = 0, count = nnti_trainer_muster(t); i < count; i++)
+        if (!i || t->running[i]->epoch > t->epoch) t->epoch = t->running[i]->epoch;
     while (!t->stop && !t->ballot.wish && !err->status && (!epochs || done < epochs) && nnti_trainer_muster(t) &&
-           !t->group->transport->signalled(t->group))
+           (!done || !t->group->transport->signalled(t->group)))
         done += nnti_trainer_advance(t, start, mode, err);
     return nnti_come_together(t, done, err);
 }

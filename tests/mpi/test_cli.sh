@@ -26,6 +26,9 @@ one_file() {
     equal "$(lines out)" 1
 }
 
+# graded ROWS SEED GRADES
+graded() { generate "$1" "$2" x,grade,y "split($3, grades, \" \"); x = uniform(); print x, grades[i % 3 + 1], x + i % 3"; }
+
 several_files() {
     volumes 200 1 >a.csv
     volumes 20 2 | awk -F, -v OFS=, '{ print $2, $1, $3 }' >b.csv
@@ -35,6 +38,8 @@ several_files() {
     : >nothing.csv
     as_serial 3 header.csv a.csv nothing.csv --algorithm rprop --epochs 5
     has err "nothing.csv holds no rows of data, and is left out"
+    on 2 0 train header.csv a.csv --algorithm rprop --epochs 2
+    has out "200 rows used"
     on 2 1 train header.csv nothing.csv
     has err "nntrain: none of the files holds a row of data"
     as_serial 2 a.csv b.csv c.csv --target volume --net narx --hidden 3 --algorithm rprop --epochs 5
@@ -45,6 +50,20 @@ several_files() {
     parse_json
     equal "$(value classes.0) $(value classes.2)" "apple plum"
     between "$(value validation.accuracy)" 0.95 1
+
+    # A rank's own files need not show what a column holds.
+    graded 60 1 '"1 2 3+"' >grades.csv
+    graded 30 2 '"1 2 2"' >codes.csv
+    graded 30 3 '""' >blank.csv
+    for first in blank codes; do
+        as_serial 2 grades.csv codes.csv codes.csv $first.csv codes.csv grades.csv --algorithm lm --hidden 3 --epochs 3
+    done
+
+    # Nor need they show that the dates ascend.
+    generate 28 1 day,x,y 'x = uniform(); printf "2020-01-%02d,%g,%g\n", i, x, x + i / 28' >month.csv
+    printf 'day,x,y\n2020-02-01,0.5,1.5\n' >last.csv
+    as_serial 2 month.csv last.csv --algorithm lm --hidden 2 --epochs 2
+    has flat split=last
 
     for seed in 1 2; do generate 40 $seed day,x,y 'print "2020-01-01", uniform(), uniform()' >day$seed.csv; done
     on 2 0 train day1.csv day2.csv --algorithm lm --epochs 1
@@ -63,6 +82,8 @@ faults() {
     absent model.nnt
     on 2 1 train a.csv other.csv
     has err "nntrain: rank 1: the data cannot follow those of rank 0"
+    on 3 1 train a.csv a.csv other.csv --spread nets
+    has err "the data of rank 2 cannot follow those of rank 0"
     on 2 1 train a.csv --log absent/log.csv
     has err "nntrain: rank 0: cannot write absent/log.csv"
     on 4 2 train a.csv --hiden 3
