@@ -16,13 +16,18 @@ DEVICE_LIBS = $(OPENCL) $(if $(CUDA),$(CUDA_LIBS))
 GPU_FLAGS = $(if $(GPU),$(DEVICE_FLAGS))
 GPU_LIBS = $(if $(GPU),$(DEVICE_LIBS))
 
-.PHONY: gpu
+.PHONY: gpu FORCE
 gpu: $(BUILD)/nntrain-gpu$(EXE)
 
 $(BUILD)/nntrain-gpu$(EXE): $(filter-out %/library.c,$(wildcard examples/cli/*.[ch])) $(BUILD)/library-gpu.o
 	$(CC) $(CFLAGS) $(DEVICE_FLAGS) -I. $(filter %.c %.o,$^) -o $@ $(LDFLAGS) $(DEVICE_LIBS) $(LDLIBS)
 
-$(BUILD)/library-gpu.o: examples/cli/library.c nntrain.h nntrain_gpu.h
+# It changes only when the choice of drivers does.
+$(BUILD)/drivers: FORCE
+	@mkdir -p $(@D)
+	@echo '$(DEVICE_FLAGS) $(DEVICE_LIBS)' | cmp -s - $@ || echo '$(DEVICE_FLAGS) $(DEVICE_LIBS)' > $@
+
+$(BUILD)/library-gpu.o: examples/cli/library.c nntrain.h nntrain_gpu.h $(BUILD)/drivers
 	@test -n '$(OPENCL)$(CUDA)' || { echo 'there is neither OpenCL nor CUDA: install ocl-icd-opencl-dev, or set CUDA to the toolkit' && exit 1; }
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(DEVICE_FLAGS) -I. -c $< -o $@

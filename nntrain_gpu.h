@@ -9,9 +9,10 @@
  *
  * In the file that defines NNTRAIN_IMPLEMENTATION, also define one or both of these, and include this header:
  *   NNTRAIN_OPENCL   OpenCL 1.2:         cc -O2 app.c -lOpenCL -lm
- *   NNTRAIN_CUDA     CUDA 12.8 or later: cc -O2 app.c -I$CUDA/include -L$CUDA/lib64 -lcudart -lcublas -lcusolver
- * -lnvrtc -lm The kernels are compiled when the program runs. It starts, and trains on the CPU, where there is no
- * device or driver.
+ *   NNTRAIN_CUDA     CUDA 12.8 or later: cc -O2 app.c -I$CUDA/include -L$CUDA/lib64
+ *                                           -lcudart -lcublas -lcusolver -lnvrtc -lm
+ *
+ * The kernels are compiled when the program runs. It starts, and trains on the CPU, where there is no device or driver.
  *
  *     nnt_device *gpu = nnt_gpu_open("cuda", &err);
  *     nnt_model *model = nnt_fit(data, NULL, &(nnt_train_options){.device = gpu}, &err);
@@ -149,7 +150,8 @@ typedef struct nnti_gpu_time {
     int warmup, horizon, window; /* the horizon is -1 for a free run */
     int keep, ring;              /* a group works on the latest `ring` of them */
     int frame, trail;            /* their sizes */
-    int looped;                  /* the outputs are fed back */
+    int staged; /* the host has put the priming rows in place. Otherwise they are the samples before the first */
+    int looped; /* the outputs are fed back */
 } nnti_gpu_time;
 
 /* A row of H is followed by its innovation, its variance, and the parts of that which each slice of its weights gives.
@@ -608,7 +610,7 @@ typedef struct nnti_gpu_state {
     int resets;            /* of P, that have been reported */
 } nnti_gpu_state;
 
-NNTI_INLINE void *nnti_buffer_of(const nnti_gpu_state *state, int which) { return state->holdings[which].buffer; }
+NNTI_INLINE void *nnti_buffer_of(const nnti_gpu_state *state, size_t which) { return state->holdings[which].buffer; }
 
 NNTI_INLINE void nnti_gpu_reserve(nnti_gpu_state *state, nnti_scratch scratch, size_t count, size_t size,
                                   const char *what) {
@@ -650,6 +652,7 @@ NNTI_FN void nnti_gpu_lay_out(nnti_gpu_state *state, const nnti_encoding *encodi
 
 /* rows.c */
 NNTI_FN void nnti_gpu_load(nnti_engine *engine, const nnti_samples *samples, nnti_access access, nnt_error *err);
+NNTI_FN void nnti_gpu_use_chunks(nnti_gpu *gpu); /* before there is any net */
 NNTI_FN void nnti_gpu_rows_open(nnti_gpu_state *state);
 NNTI_FN nnti_gpu_pass nnti_gpu_pass_open(nnti_gpu_state *state);
 
@@ -1572,6 +1575,7 @@ enum { NNTI_GPU_BLOCK = 32 };
 
 NNTI_FN void nnti_algebra_need(nnti_lane *lane, size_t order, int precise) {
     if (lane->ops->prepare) {
+        nnti_lane_phase(lane, NNTI_UNTIMED);
         lane->ops->prepare(lane->queue, order, lane->err);
         return;
     }
@@ -1710,6 +1714,7 @@ NNTI_FN void nnti_lane_need(nnti_lane *lane, size_t program, int variant) {
     nnti_driver *driver = lane->lease->driver;
     void **built = &lane->lease->device->programs[program][variant];
     if (*built) return;
+    nnti_lane_phase(lane, NNTI_UNTIMED);
     char *source = nnti_program_source(program, variant, driver->info.doubles, lane->err);
     if (source) *built = lane->ops->build(driver, source, lane->err);
     nnti_free(source);
@@ -1930,7 +1935,8 @@ static const char *const nnti_shared_text[] = {
 "    int warmup, horizon, window; /* the horizon is -1 for a free run */\n",
 "    int keep, ring;              /* a group works on the latest `ring` of them */\n",
 "    int frame, trail;            /* their sizes */\n",
-"    int looped;                  /* the outputs are fed back */\n",
+"    int staged; /* the host has put the priming rows in place. Otherwise they are the samples before the first */\n",
+"    int looped; /* the outputs are fed back */\n",
 "} nnti_gpu_time;\n",
 "\n",
 "/* A row of H is followed by its innovation, its variance, and the parts of that which each slice of its weights gives.\n",
@@ -2181,10 +2187,14 @@ static const char *const nnti_net_text[] = {
 "    return ((GLOBAL const nnti_gpu_tap *)(net + shape->taps))[weight];\n",
 "}\n",
 "\n",
-"FUNCTION GLOBAL const real *sample_of(GLOBAL const real *store, table list, const nnti_gpu_rows *rows, int index) {\n",
+"FUNCTION int sample_number(table list, const nnti_gpu_rows *rows, int index) {\n",
 "    index += rows->begin;\n",
 "    if (index >= rows->gap_begin) index += rows->gap;\n",
-"    return store + (rows->listed \? list[index] : index) * rows->width;\n",
+"    return rows->listed \? list[index] : index;\n",
+"}\n",
+"\n",
+"FUNCTION GLOBAL const real *sample_of(GLOBAL const real *store, table list, const nnti_gpu_rows *rows, int index) {\n",
+"    return store + sample_number(list, rows, index) * rows->width;\n",
 "}\n",
 "\n",
 "FUNCTION nnti_gpu_sum plus(nnti_gpu_sum sum, real x) {\n",
@@ -2852,8 +2862,9 @@ static const char *const nnti_frames_text[] = {
 "\n",
 "FUNCTION GLOBAL const real *stream_sample(GLOBAL const real *store, table list, const nnti_gpu_call *a, int stream,\n",
 "                                          int t) {\n",
-"    const int row = (a->time.offset + stream * a->time.stride + t) % a->time.wrap;\n",
-"    return sample_of(store, list, &a->rows, row < 0 \? row + a->time.wrap : row);\n",
+"    const int ago = a->time.staged \? 0 : max(-t, 0),\n",
+"              row = (a->time.offset + stream * a->time.stride + t + ago) % a->time.wrap;\n",
+"    return store + max(sample_number(list, &a->rows, row) - ago, 0) * a->rows.width;\n",
 "}\n",
 "\n",
 "FUNCTION int age_of(GLOBAL const real *sample, const nnti_gpu_call *a) {\n",
@@ -3950,7 +3961,7 @@ static nnti_lane *nnti_next_lane(nnti_gpu *gpu, nnt_error *err) {
     return lane;
 }
 
-static nnti_state *nnti_gpu_add(nnti_engine *engine, const nnti_objective *objective, nnt_error *err) {
+static nnti_state *nnti_gpu_try_to_add(nnti_engine *engine, const nnti_objective *objective, nnt_error *err) {
     nnti_gpu *gpu = (nnti_gpu *)engine;
     nnti_gpu_state *state = NNTI_NEW(nnti_gpu_state, 1, err);
     if (!state) return NULL;
@@ -3962,6 +3973,20 @@ static nnti_state *nnti_gpu_add(nnti_engine *engine, const nnti_objective *objec
     if (!err->status) return &state->base;
     nnti_gpu_remove(&state->base);
     return NULL;
+}
+
+/* The data make way for a first net that does not fit beside them. */
+static nnti_state *nnti_gpu_add(nnti_engine *engine, const nnti_objective *objective, nnt_error *err) {
+    nnti_gpu *gpu = (nnti_gpu *)engine;
+    if (err->status) return NULL;
+    const int may_make_way = !gpu->added && (double)gpu->store.size > gpu->lease.budget / 16;
+    nnti_state *state = nnti_gpu_try_to_add(engine, objective, err);
+    if (!may_make_way || err->status != NNT_ERROR_MEMORY) return state;
+    err->status = NNT_OK;
+    *err->message = 0;
+    gpu->added = 0;
+    nnti_gpu_use_chunks(gpu);
+    return nnti_gpu_try_to_add(engine, objective, err);
 }
 
 typedef struct nnti_gpu_jobs {
@@ -4113,7 +4138,7 @@ static size_t nnti_filter_shares(const nnti_gpu_kalman *k) {
     return k->m <= NNTI_FEW_MEASUREMENTS ? 0 : k->m > 256 ? 1 : (size_t)k->n / NNTI_P_STRIP;
 }
 
-static void nnti_filter_reserve(nnti_gpu_state *state, int which, size_t rows, size_t columns, const char *what) {
+static void nnti_filter_reserve(nnti_gpu_state *state, size_t which, size_t rows, size_t columns, const char *what) {
     nnti_lane_reserve_zeros(state->lane, &state->holdings[which], nnti_mul(rows, columns), sizeof(nnti_real), what);
 }
 
@@ -4799,6 +4824,12 @@ static double *nnti_stage_samples(const nnti_gpu *gpu, nnti_lane *lane, size_t c
     return memory;
 }
 
+NNTI_FN void nnti_gpu_use_chunks(nnti_gpu *gpu) {
+    nnti_lease_release(&gpu->lease, &gpu->store);
+    gpu->chunk = nnti_max(nnti_lease_allow(&gpu->lease, (size_t)1 << 24, sizeof(nnti_real), 1.0 / 32) / gpu->width, 1);
+    nnti_gpu_note(&gpu->base, "the data did not fit, and went through in chunks");
+}
+
 NNTI_FN void nnti_gpu_load(nnti_engine *engine, const nnti_samples *samples, nnti_access access, nnt_error *err) {
     nnti_gpu *gpu = (nnti_gpu *)engine;
     nnti_lane *lane = gpu->lanes;
@@ -4808,9 +4839,7 @@ NNTI_FN void nnti_gpu_load(nnti_engine *engine, const nnti_samples *samples, nnt
     gpu->width = nnti_samples_width(samples) + !samples->weighted + (samples->ages ? 2 : 0);
     const size_t all = nnti_mul(samples->count + 1, gpu->width), row = gpu->width * sizeof(nnti_real);
     if (nnti_lease_allow(&gpu->lease, all, sizeof(nnti_real), 0.5) < all) {
-        gpu->chunk =
-            nnti_max(nnti_lease_allow(&gpu->lease, (size_t)1 << 24, sizeof(nnti_real), 1.0 / 32) / gpu->width, 1);
-        nnti_gpu_note(engine, "the data did not fit, and went through in chunks");
+        nnti_gpu_use_chunks(gpu);
         return;
     }
     const size_t most = nnti_min(nnti_ceil_div((size_t)1 << 22, row), samples->count + 1);
@@ -4880,8 +4909,15 @@ static void nnti_view_store(nnti_gpu_pass *pass, nnti_rows rows) {
     nnti_lane_upload(state->lane, nnti_scratch_of(state->lane, NNTI_LIST), 0, list, count * sizeof(int));
 }
 
-/* Sends `runs` runs of `count` rows, which start `stride` apart and wrap around at the end. */
-static void nnti_send_chunk(nnti_gpu_pass *pass, nnti_rows rows, size_t first, size_t runs, size_t stride,
+/* Row t of a run that starts at `place` and wraps around at the end. Those before it are the samples before its first.
+ */
+static size_t nnti_sample_in_run(nnti_rows rows, size_t place, long t) {
+    const size_t sample = nnti_sample_at(rows, (place + (t > 0 ? (size_t)t : 0)) % nnti_span_count(rows.span));
+    return t >= 0 || sample == NNTI_NONE ? sample : sample - nnti_min(sample, (size_t)-t);
+}
+
+/* Sends `count` rows, from row `now`, of runs that start `stride` apart. */
+static void nnti_send_chunk(nnti_gpu_pass *pass, nnti_rows rows, size_t first, size_t runs, size_t stride, long now,
                             size_t count) {
     const nnti_gpu *gpu = pass->state->gpu;
     nnti_lane *lane = pass->state->lane;
@@ -4889,9 +4925,8 @@ static void nnti_send_chunk(nnti_gpu_pass *pass, nnti_rows rows, size_t first, s
     nnti_lane_phase(lane, NNTI_UNTIMED);
     double *scratch = nnti_stage_samples(gpu, lane, runs * count, &out);
     for (size_t i = 0; out && i < runs * count; i++)
-        nnti_gpu_encode(gpu,
-                        nnti_sample_at(rows, (first + i / count * stride + i % count) % nnti_span_count(rows.span)),
-                        scratch, out + i * gpu->width);
+        nnti_gpu_encode(gpu, nnti_sample_in_run(rows, first + i / count * stride, now + (long)(i % count)), scratch,
+                        out + i * gpu->width);
     nnti_view_rows(pass, nnti_scratch_of(lane, NNTI_CHUNK), nnti_span_of(0, runs * count), 0);
     nnti_lane_upload(lane, pass->store, 0, out, runs * count * gpu->width * sizeof(nnti_real));
 }
@@ -4899,7 +4934,7 @@ static void nnti_send_chunk(nnti_gpu_pass *pass, nnti_rows rows, size_t first, s
 NNTI_FN size_t nnti_gpu_take_rows(nnti_gpu_pass *pass, nnti_rows rows, size_t at, size_t count) {
     if (pass->state->gpu->chunk) {
         count = nnti_min(count, nnti_chunk_rows(pass->state));
-        nnti_send_chunk(pass, rows, at, 1, 0, count);
+        nnti_send_chunk(pass, rows, at, 1, 0, 0, count);
         return count;
     }
     if (!pass->store) nnti_view_store(pass, rows);
@@ -4911,14 +4946,14 @@ NNTI_FN size_t nnti_gpu_take_rows(nnti_gpu_pass *pass, nnti_rows rows, size_t at
 NNTI_FN size_t nnti_gpu_take_steps(nnti_gpu_pass *pass, nnti_rows rows, size_t offset, long now, size_t count,
                                    size_t grain) {
     nnti_gpu_time *time = &pass->call.time;
-    const size_t all = (size_t)time->all, streams = (size_t)pass->call.kalman.streams;
+    const size_t streams = (size_t)pass->call.kalman.streams;
     const size_t most = pass->state->gpu->chunk ? nnti_chunk_rows(pass->state) / streams / grain * grain : count;
     count = nnti_min(count, most);
     time->now = (int)now;
     pass->call.steps = (int)count;
     if (pass->state->gpu->chunk) {
-        const size_t first = offset + (now < 0 ? all - (size_t)-now % all : (size_t)now);
-        nnti_send_chunk(pass, rows, first, streams, (size_t)time->length, count);
+        nnti_send_chunk(pass, rows, offset, streams, (size_t)time->length, now, count);
+        time->staged = 1;
         time->offset = -time->now;
         time->stride = (int)count;
         time->wrap = (int)(streams * count);
@@ -5080,7 +5115,7 @@ NNTI_FN nnti_loss nnti_gpu_unroll(nnti_state *base, nnti_rows rows, size_t offse
     return loss;
 }
 
-/* The list is sent once, with the first window. */
+/* The list is sent with the first window, and again with the second: other nets may have had the lane in between. */
 NNTI_FN nnti_loss nnti_gpu_window(nnti_state *base, nnti_rows rows, size_t offset, size_t index, nnt_error *err) {
     nnti_gpu_state *state = nnti_gpu_enter(base, err);
     const nnti_gpu_pass fresh = nnti_gpu_streams_start(state, rows, state->objective.streams);
@@ -5091,6 +5126,7 @@ NNTI_FN nnti_loss nnti_gpu_window(nnti_state *base, nnti_rows rows, size_t offse
         *pass = fresh;
         nnti_gpu_prime(pass, rows, offset);
     }
+    if (index == 1) pass->store = NULL;
     if (!err->status && pass->call.time.all) {
         nnti_gpu_take_steps(pass, rows, offset, (long)(index * window), window, 1);
         nnti_gpu_backpropagate(pass, 0);
@@ -5369,6 +5405,7 @@ NNTI_FN void nnti_gpu_lay_out(nnti_gpu_state *state, const nnti_encoding *encodi
     nnti_list_taps(net, layers, links, (nnti_gpu_tap *)(table + shape->taps));
     nnti_list_factors(state, encoding, (nnti_real *)(void *)(table + shape->factors));
     nnti_lane_upload(lane, nnti_buffer_of(state, NNTI_TABLE), 0, table, carver.used);
+    nnti_lane_phase(lane, NNTI_UNTIMED);
     state->table = (int *)nnti_duplicate(table, (size_t)shape->factors, sizeof(int), lane->err);
     state->layers = (const nnti_gpu_layer *)state->table;
     state->links = state->table ? (const nnti_gpu_link *)(state->table + shape->links) : NULL;
@@ -5615,6 +5652,11 @@ static int nnti_prefers_device(nnti_gpu_device *device, const nnti_workload *wor
         const double on_device = nnti_device_estimate(work, info.units, device->driver != NULL);
         against = on_device >= on_cpu;
         nnti_format(reason, size, "auto expected %.2g s on the CPU and %.2g s on %s", on_cpu, on_device, info.name);
+    }
+    nnt_error cause = {NNT_OK, ""};
+    if (against <= 0 && !nnti_gpu_attach(device, work->options->group, &cause)) {
+        nnti_format(reason, size, "auto chose the CPU, since %s", cause.message);
+        against = 1;
     }
     const double own = against;
     nnti_group_max(work->options->group, &against, 1, err);

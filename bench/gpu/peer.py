@@ -54,7 +54,9 @@ def lm_step(sizes: list[int]) -> float:
             deltas = torch.eye(outputs).expand(len(rows), -1, -1)
             blocks = jacobian[: len(rows)].split(counts, dim=2)
             for layer in reversed(range(len(shapes))):
-                torch.mul(deltas[..., None], sources[layer][:, None, None], out=blocks[layer].unflatten(2, shapes[layer]))
+                torch.mul(
+                    deltas[..., None], sources[layer][:, None, None], out=blocks[layer].unflatten(2, shapes[layer])
+                )
                 if layer:
                     matrix = w.split(counts)[layer].view(shapes[layer])
                     deltas = deltas @ matrix[:, :-1] * (1 - sources[layer][:, None, :-1] ** 2)

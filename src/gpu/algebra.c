@@ -6,6 +6,7 @@ enum { NNTI_GPU_BLOCK = 32 };
 
 NNTI_FN void nnti_algebra_need(nnti_lane *lane, size_t order, int precise) {
     if (lane->ops->prepare) {
+        nnti_lane_phase(lane, NNTI_UNTIMED);
         lane->ops->prepare(lane->queue, order, lane->err);
         return;
     }

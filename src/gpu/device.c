@@ -108,6 +108,11 @@ static int nnti_prefers_device(nnti_gpu_device *device, const nnti_workload *wor
         against = on_device >= on_cpu;
         nnti_format(reason, size, "auto expected %.2g s on the CPU and %.2g s on %s", on_cpu, on_device, info.name);
     }
+    nnt_error cause = {NNT_OK, ""};
+    if (against <= 0 && !nnti_gpu_attach(device, work->options->group, &cause)) {
+        nnti_format(reason, size, "auto chose the CPU, since %s", cause.message);
+        against = 1;
+    }
     const double own = against;
     nnti_group_max(work->options->group, &against, 1, err);
     if (against > own) nnti_format(reason, size, "auto chose the CPU, as another rank did");

@@ -54,7 +54,7 @@ static nnti_lane *nnti_next_lane(nnti_gpu *gpu, nnt_error *err) {
     return lane;
 }
 
-static nnti_state *nnti_gpu_add(nnti_engine *engine, const nnti_objective *objective, nnt_error *err) {
+static nnti_state *nnti_gpu_try_to_add(nnti_engine *engine, const nnti_objective *objective, nnt_error *err) {
     nnti_gpu *gpu = (nnti_gpu *)engine;
     nnti_gpu_state *state = NNTI_NEW(nnti_gpu_state, 1, err);
     if (!state) return NULL;
@@ -66,6 +66,20 @@ static nnti_state *nnti_gpu_add(nnti_engine *engine, const nnti_objective *objec
     if (!err->status) return &state->base;
     nnti_gpu_remove(&state->base);
     return NULL;
+}
+
+/* The data make way for a first net that does not fit beside them. */
+static nnti_state *nnti_gpu_add(nnti_engine *engine, const nnti_objective *objective, nnt_error *err) {
+    nnti_gpu *gpu = (nnti_gpu *)engine;
+    if (err->status) return NULL;
+    const int may_make_way = !gpu->added && (double)gpu->store.size > gpu->lease.budget / 16;
+    nnti_state *state = nnti_gpu_try_to_add(engine, objective, err);
+    if (!may_make_way || err->status != NNT_ERROR_MEMORY) return state;
+    err->status = NNT_OK;
+    *err->message = 0;
+    gpu->added = 0;
+    nnti_gpu_use_chunks(gpu);
+    return nnti_gpu_try_to_add(engine, objective, err);
 }
 
 typedef struct nnti_gpu_jobs {

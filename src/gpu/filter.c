@@ -15,7 +15,7 @@ static size_t nnti_filter_shares(const nnti_gpu_kalman *k) {
     return k->m <= NNTI_FEW_MEASUREMENTS ? 0 : k->m > 256 ? 1 : (size_t)k->n / NNTI_P_STRIP;
 }
 
-static void nnti_filter_reserve(nnti_gpu_state *state, int which, size_t rows, size_t columns, const char *what) {
+static void nnti_filter_reserve(nnti_gpu_state *state, size_t which, size_t rows, size_t columns, const char *what) {
     nnti_lane_reserve_zeros(state->lane, &state->holdings[which], nnti_mul(rows, columns), sizeof(nnti_real), what);
 }
 

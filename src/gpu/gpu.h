@@ -90,7 +90,7 @@ typedef struct nnti_gpu_state {
     int resets;            /* of P, that have been reported */
 } nnti_gpu_state;
 
-NNTI_INLINE void *nnti_buffer_of(const nnti_gpu_state *state, int which) { return state->holdings[which].buffer; }
+NNTI_INLINE void *nnti_buffer_of(const nnti_gpu_state *state, size_t which) { return state->holdings[which].buffer; }
 
 NNTI_INLINE void nnti_gpu_reserve(nnti_gpu_state *state, nnti_scratch scratch, size_t count, size_t size,
                                   const char *what) {
@@ -132,6 +132,7 @@ NNTI_FN void nnti_gpu_lay_out(nnti_gpu_state *state, const nnti_encoding *encodi
 
 /* rows.c */
 NNTI_FN void nnti_gpu_load(nnti_engine *engine, const nnti_samples *samples, nnti_access access, nnt_error *err);
+NNTI_FN void nnti_gpu_use_chunks(nnti_gpu *gpu); /* before there is any net */
 NNTI_FN void nnti_gpu_rows_open(nnti_gpu_state *state);
 NNTI_FN nnti_gpu_pass nnti_gpu_pass_open(nnti_gpu_state *state);
 

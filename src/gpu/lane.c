@@ -47,6 +47,7 @@ NNTI_FN void nnti_lane_need(nnti_lane *lane, size_t program, int variant) {
     nnti_driver *driver = lane->lease->driver;
     void **built = &lane->lease->device->programs[program][variant];
     if (*built) return;
+    nnti_lane_phase(lane, NNTI_UNTIMED);
     char *source = nnti_program_source(program, variant, driver->info.doubles, lane->err);
     if (source) *built = lane->ops->build(driver, source, lane->err);
     nnti_free(source);

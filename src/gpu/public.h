@@ -2,9 +2,10 @@
  *
  * In the file that defines NNTRAIN_IMPLEMENTATION, also define one or both of these, and include this header:
  *   NNTRAIN_OPENCL   OpenCL 1.2:         cc -O2 app.c -lOpenCL -lm
- *   NNTRAIN_CUDA     CUDA 12.8 or later: cc -O2 app.c -I$CUDA/include -L$CUDA/lib64 -lcudart -lcublas -lcusolver
- * -lnvrtc -lm The kernels are compiled when the program runs. It starts, and trains on the CPU, where there is no
- * device or driver.
+ *   NNTRAIN_CUDA     CUDA 12.8 or later: cc -O2 app.c -I$CUDA/include -L$CUDA/lib64
+ *                                           -lcudart -lcublas -lcusolver -lnvrtc -lm
+ *
+ * The kernels are compiled when the program runs. It starts, and trains on the CPU, where there is no device or driver.
  *
  *     nnt_device *gpu = nnt_gpu_open("cuda", &err);
  *     nnt_model *model = nnt_fit(data, NULL, &(nnt_train_options){.device = gpu}, &err);

@@ -27,6 +27,12 @@ static double *nnti_stage_samples(const nnti_gpu *gpu, nnti_lane *lane, size_t c
     return memory;
 }
 
+NNTI_FN void nnti_gpu_use_chunks(nnti_gpu *gpu) {
+    nnti_lease_release(&gpu->lease, &gpu->store);
+    gpu->chunk = nnti_max(nnti_lease_allow(&gpu->lease, (size_t)1 << 24, sizeof(nnti_real), 1.0 / 32) / gpu->width, 1);
+    nnti_gpu_note(&gpu->base, "the data did not fit, and went through in chunks");
+}
+
 NNTI_FN void nnti_gpu_load(nnti_engine *engine, const nnti_samples *samples, nnti_access access, nnt_error *err) {
     nnti_gpu *gpu = (nnti_gpu *)engine;
     nnti_lane *lane = gpu->lanes;
@@ -36,9 +42,7 @@ NNTI_FN void nnti_gpu_load(nnti_engine *engine, const nnti_samples *samples, nnt
     gpu->width = nnti_samples_width(samples) + !samples->weighted + (samples->ages ? 2 : 0);
     const size_t all = nnti_mul(samples->count + 1, gpu->width), row = gpu->width * sizeof(nnti_real);
     if (nnti_lease_allow(&gpu->lease, all, sizeof(nnti_real), 0.5) < all) {
-        gpu->chunk =
-            nnti_max(nnti_lease_allow(&gpu->lease, (size_t)1 << 24, sizeof(nnti_real), 1.0 / 32) / gpu->width, 1);
-        nnti_gpu_note(engine, "the data did not fit, and went through in chunks");
+        nnti_gpu_use_chunks(gpu);
         return;
     }
     const size_t most = nnti_min(nnti_ceil_div((size_t)1 << 22, row), samples->count + 1);
@@ -108,8 +112,15 @@ static void nnti_view_store(nnti_gpu_pass *pass, nnti_rows rows) {
     nnti_lane_upload(state->lane, nnti_scratch_of(state->lane, NNTI_LIST), 0, list, count * sizeof(int));
 }
 
-/* Sends `runs` runs of `count` rows, which start `stride` apart and wrap around at the end. */
-static void nnti_send_chunk(nnti_gpu_pass *pass, nnti_rows rows, size_t first, size_t runs, size_t stride,
+/* Row t of a run that starts at `place` and wraps around at the end. Those before it are the samples before its first.
+ */
+static size_t nnti_sample_in_run(nnti_rows rows, size_t place, long t) {
+    const size_t sample = nnti_sample_at(rows, (place + (t > 0 ? (size_t)t : 0)) % nnti_span_count(rows.span));
+    return t >= 0 || sample == NNTI_NONE ? sample : sample - nnti_min(sample, (size_t)-t);
+}
+
+/* Sends `count` rows, from row `now`, of runs that start `stride` apart. */
+static void nnti_send_chunk(nnti_gpu_pass *pass, nnti_rows rows, size_t first, size_t runs, size_t stride, long now,
                             size_t count) {
     const nnti_gpu *gpu = pass->state->gpu;
     nnti_lane *lane = pass->state->lane;
@@ -117,9 +128,8 @@ static void nnti_send_chunk(nnti_gpu_pass *pass, nnti_rows rows, size_t first, s
     nnti_lane_phase(lane, NNTI_UNTIMED);
     double *scratch = nnti_stage_samples(gpu, lane, runs * count, &out);
     for (size_t i = 0; out && i < runs * count; i++)
-        nnti_gpu_encode(gpu,
-                        nnti_sample_at(rows, (first + i / count * stride + i % count) % nnti_span_count(rows.span)),
-                        scratch, out + i * gpu->width);
+        nnti_gpu_encode(gpu, nnti_sample_in_run(rows, first + i / count * stride, now + (long)(i % count)), scratch,
+                        out + i * gpu->width);
     nnti_view_rows(pass, nnti_scratch_of(lane, NNTI_CHUNK), nnti_span_of(0, runs * count), 0);
     nnti_lane_upload(lane, pass->store, 0, out, runs * count * gpu->width * sizeof(nnti_real));
 }
@@ -127,7 +137,7 @@ static void nnti_send_chunk(nnti_gpu_pass *pass, nnti_rows rows, size_t first, s
 NNTI_FN size_t nnti_gpu_take_rows(nnti_gpu_pass *pass, nnti_rows rows, size_t at, size_t count) {
     if (pass->state->gpu->chunk) {
         count = nnti_min(count, nnti_chunk_rows(pass->state));
-        nnti_send_chunk(pass, rows, at, 1, 0, count);
+        nnti_send_chunk(pass, rows, at, 1, 0, 0, count);
         return count;
     }
     if (!pass->store) nnti_view_store(pass, rows);
@@ -139,14 +149,14 @@ NNTI_FN size_t nnti_gpu_take_rows(nnti_gpu_pass *pass, nnti_rows rows, size_t at
 NNTI_FN size_t nnti_gpu_take_steps(nnti_gpu_pass *pass, nnti_rows rows, size_t offset, long now, size_t count,
                                    size_t grain) {
     nnti_gpu_time *time = &pass->call.time;
-    const size_t all = (size_t)time->all, streams = (size_t)pass->call.kalman.streams;
+    const size_t streams = (size_t)pass->call.kalman.streams;
     const size_t most = pass->state->gpu->chunk ? nnti_chunk_rows(pass->state) / streams / grain * grain : count;
     count = nnti_min(count, most);
     time->now = (int)now;
     pass->call.steps = (int)count;
     if (pass->state->gpu->chunk) {
-        const size_t first = offset + (now < 0 ? all - (size_t)-now % all : (size_t)now);
-        nnti_send_chunk(pass, rows, first, streams, (size_t)time->length, count);
+        nnti_send_chunk(pass, rows, offset, streams, (size_t)time->length, now, count);
+        time->staged = 1;
         time->offset = -time->now;
         time->stride = (int)count;
         time->wrap = (int)(streams * count);

@@ -149,7 +149,7 @@ NNTI_FN nnti_loss nnti_gpu_unroll(nnti_state *base, nnti_rows rows, size_t offse
     return loss;
 }
 
-/* The list is sent once, with the first window. */
+/* The list is sent with the first window, and again with the second: other nets may have had the lane in between. */
 NNTI_FN nnti_loss nnti_gpu_window(nnti_state *base, nnti_rows rows, size_t offset, size_t index, nnt_error *err) {
     nnti_gpu_state *state = nnti_gpu_enter(base, err);
     const nnti_gpu_pass fresh = nnti_gpu_streams_start(state, rows, state->objective.streams);
@@ -160,6 +160,7 @@ NNTI_FN nnti_loss nnti_gpu_window(nnti_state *base, nnti_rows rows, size_t offse
         *pass = fresh;
         nnti_gpu_prime(pass, rows, offset);
     }
+    if (index == 1) pass->store = NULL;
     if (!err->status && pass->call.time.all) {
         nnti_gpu_take_steps(pass, rows, offset, (long)(index * window), window, 1);
         nnti_gpu_backpropagate(pass, 0);

@@ -110,6 +110,7 @@ NNTI_FN void nnti_gpu_lay_out(nnti_gpu_state *state, const nnti_encoding *encodi
     nnti_list_taps(net, layers, links, (nnti_gpu_tap *)(table + shape->taps));
     nnti_list_factors(state, encoding, (nnti_real *)(void *)(table + shape->factors));
     nnti_lane_upload(lane, nnti_buffer_of(state, NNTI_TABLE), 0, table, carver.used);
+    nnti_lane_phase(lane, NNTI_UNTIMED);
     state->table = (int *)nnti_duplicate(table, (size_t)shape->factors, sizeof(int), lane->err);
     state->layers = (const nnti_gpu_layer *)state->table;
     state->links = state->table ? (const nnti_gpu_link *)(state->table + shape->links) : NULL;

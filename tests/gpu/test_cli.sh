@@ -84,6 +84,8 @@ every_algorithm_runs_on_a_device_under_mpi() {
         # shellcheck disable=SC2086 # the words of options
         ranks_as_serial a.csv b.csv --net narx --hidden 3 --members 1 --epochs 3 --algorithm $algorithm
     done
+    ranks_as_serial a.csv --net narx --hidden 3 --algorithm adam --streams 4 --window 3 --epochs 4 --members 2 --spread rows \
+        --threads 1 --validation 0
     launch 1 -n 1 "$built/gpu/nntrain-mpi" train a.csv --algorithm lm --device opencl : \
         -n 1 "$built/gpu/nntrain-mpi" train a.csv --algorithm lm --device opencl --device-memory 0.01
     has err "rank 1"

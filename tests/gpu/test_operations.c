@@ -263,19 +263,22 @@ static void streams_unroll_as_on_the_cpu(void) {
     }
 }
 
-/* As under a group, where the first record is another rank's. */
+/* As under a group. Another rank reads the first record, or else all before the place where a stream starts. */
 static void windows_pass_over_the_rows_of_others(void) {
-    for (size_t net = 0; net < 2; net++) {
-        twin_plan plan = dynamic_plan(net);
+    for (size_t turn = 0; turn < 4; turn++) {
+        twin_plan plan = dynamic_plan(turn % 2);
+        const size_t first = plan.record + (turn < 2 ? 0 : 4);
         size_t *list = shuffled_list(plan.rig.rows);
         const nnti_rows rows = {list, nnti_span_of(0, plan.rig.rows)};
         nnti_loss losses[2];
         twins t;
         plan.streams = 3;
-        for (size_t i = 0; i < plan.rig.rows; i++) list[i] = i < plan.record ? NNTI_NONE : i;
+        plan.warmup = 3;
+        for (size_t i = 0; i < plan.rig.rows; i++) list[i] = i < first ? NNTI_NONE : i;
         twins_open(&t, plan);
         for (size_t index = 0; index < 2; index++) {
-            BOTH losses[side] = ops_of(&t, side)->window(t.states[side], rows, plan.record - 2, index, t.err);
+            BOTH losses[side] =
+                ops_of(&t, side)->window(t.states[side], rows, turn < 2 ? first - 4 : first, index, t.err);
             losses_agree(&t, losses, 100);
             slots_agree(&t, NNTI_GRADIENT, 200);
         }

@@ -170,6 +170,21 @@ static void data_beyond_the_devices_memory_stream_through(void) {
     nnt_data_free(data);
 }
 
+static void more_memory_never_makes_a_run_fail(void) {
+    nnt_data *data = surface_data(2000, 1, NULL);
+    int fitted = 0;
+    for (int kilobytes = 30; kilobytes < 200; kilobytes += 5) {
+        nnt_error err = {0};
+        char text[100];
+        (void)snprintf(text, sizeof text, "algorithm=lm hidden=9 device-memory=%de-3", kilobytes * (FLOATS ? 1 : 2));
+        nnt_trainer *trainer = start_on(&device->base, data, text, NULL, &err);
+        CHECK(trainer ? (fitted = 1) : !fitted && err.status == NNT_ERROR_MEMORY);
+        nnt_trainer_free(trainer);
+    }
+    CHECK(fitted);
+    nnt_data_free(data);
+}
+
 static void a_model_moves_between_the_engines(void) {
     nnt_error err = {0};
     nnt_data *data = surface_data(300, 0, &err);
@@ -378,6 +393,7 @@ static void suite(void) {
     RUN(only_scalars_come_back_in_an_epoch);
     RUN(levenberg_marquardt_moves_vectors_and_no_matrix);
     RUN(data_beyond_the_devices_memory_stream_through);
+    RUN(more_memory_never_makes_a_run_fail);
     RUN(a_model_moves_between_the_engines);
     RUN(a_run_repeats_bit_for_bit_on_any_number_of_lanes);
     RUN(predictions_are_the_cpus);

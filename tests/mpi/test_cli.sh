@@ -62,7 +62,7 @@ several_files() {
     # Nor need they show that the dates ascend.
     generate 28 1 day,x,y 'x = uniform(); printf "2020-01-%02d,%g,%g\n", i, x, x + i / 28' >month.csv
     printf 'day,x,y\n2020-02-01,0.5,1.5\n' >last.csv
-    as_serial 2 month.csv last.csv --algorithm lm --hidden 2 --epochs 2
+    as_serial 2 month.csv last.csv --algorithm lm --hidden 2 --epochs 2 --validation 0.2
     has flat split=last
 
     for seed in 1 2; do generate 40 $seed day,x,y 'print "2020-01-01", uniform(), uniform()' >day$seed.csv; done

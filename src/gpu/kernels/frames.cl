@@ -54,8 +54,9 @@ FUNCTION stage open_stage(table net, GLOBAL const real *w, GLOBAL real *frames, 
 
 FUNCTION GLOBAL const real *stream_sample(GLOBAL const real *store, table list, const nnti_gpu_call *a, int stream,
                                           int t) {
-    const int row = (a->time.offset + stream * a->time.stride + t) % a->time.wrap;
-    return sample_of(store, list, &a->rows, row < 0 ? row + a->time.wrap : row);
+    const int ago = a->time.staged ? 0 : max(-t, 0),
+              row = (a->time.offset + stream * a->time.stride + t + ago) % a->time.wrap;
+    return store + max(sample_number(list, &a->rows, row) - ago, 0) * a->rows.width;
 }
 
 FUNCTION int age_of(GLOBAL const real *sample, const nnti_gpu_call *a) {

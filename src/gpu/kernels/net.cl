@@ -24,10 +24,14 @@ FUNCTION nnti_gpu_tap tap_of(table net, const nnti_gpu_net *shape, int weight) {
     return ((GLOBAL const nnti_gpu_tap *)(net + shape->taps))[weight];
 }
 
-FUNCTION GLOBAL const real *sample_of(GLOBAL const real *store, table list, const nnti_gpu_rows *rows, int index) {
+FUNCTION int sample_number(table list, const nnti_gpu_rows *rows, int index) {
     index += rows->begin;
     if (index >= rows->gap_begin) index += rows->gap;
-    return store + (rows->listed ? list[index] : index) * rows->width;
+    return rows->listed ? list[index] : index;
+}
+
+FUNCTION GLOBAL const real *sample_of(GLOBAL const real *store, table list, const nnti_gpu_rows *rows, int index) {
+    return store + sample_number(list, rows, index) * rows->width;
 }
 
 FUNCTION nnti_gpu_sum plus(nnti_gpu_sum sum, real x) {

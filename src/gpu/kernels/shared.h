@@ -63,7 +63,8 @@ typedef struct nnti_gpu_time {
     int warmup, horizon, window; /* the horizon is -1 for a free run */
     int keep, ring;              /* a group works on the latest `ring` of them */
     int frame, trail;            /* their sizes */
-    int looped;                  /* the outputs are fed back */
+    int staged; /* the host has put the priming rows in place. Otherwise they are the samples before the first */
+    int looped; /* the outputs are fed back */
 } nnti_gpu_time;
 
 /* A row of H is followed by its innovation, its variance, and the parts of that which each slice of its weights gives.
