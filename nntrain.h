@@ -7359,11 +7359,12 @@ static int nnti_numbers_are_codes(const nnt_data *data, size_t c, const nnti_col
     return column->view.role == NNT_ROLE_INPUT || column->view.role == NNT_ROLE_IGNORED;
 }
 
-static void nnti_add_values(nnti_names *names, const nnt_data *data, size_t c, nnt_error *err) {
+static void nnti_add_values(nnti_names *names, const nnt_data *data, const nnti_column *column, size_t c,
+                            nnt_error *err) {
     for (size_t r = 0; r < data->info.rows && !err->status; r++) {
         char number[NNTI_NUMBER_SIZE];
         if (nnti_is_nan(nnti_row(data, r)[c])) continue;
-        const char *name = nnti_category_text(&data->columns[c], nnti_row(data, r)[c], number);
+        const char *name = nnti_category_text(column, nnti_row(data, r)[c], number);
         nnti_names_add(names, name, strlen(name), err);
     }
 }
@@ -7387,8 +7388,8 @@ static void nnti_plan_merger(nnti_merger *merger, const nnt_data *data, size_t c
     if (merger->kind != NNT_KIND_CATEGORY) return;
     nnti_names both = {NULL, 0, 0, NULL};
     nnti_names_add_all(&both, &column->categories, err);
-    if (column->view.kind == NNT_KIND_NUMBER) nnti_add_values(&both, data, c, err);
-    if (merger->source) nnti_add_values(&both, more, from, err);
+    if (column->view.kind == NNT_KIND_NUMBER) nnti_add_values(&both, data, column, c, err);
+    if (merger->source) nnti_add_values(&both, more, merger->source, from, err);
     nnti_names_sort(&merger->categories, &both, err);
     nnti_names_free(&both);
 }
@@ -19438,7 +19439,7 @@ static uint64_t nnti_data_print(const nnt_data *data, nnt_error *err) {
 /* Whether the dates of all the rows ascend, as nnti_find_rhythm would judge them. One shard's may say nothing. */
 static int nnti_all_dated(nnt_group *group, const nnt_data *data, size_t rows, nnt_error *err) {
     const nnti_rhythm *own = data && data->moments ? &data->rhythm : NULL;
-    double sums[4] = {data && !data->dated, own ? (double)own->known : 0, own ? (double)own->rises : 0,
+    double sums[4] = {data && !data->dated ? 1.0 : 0.0, own ? (double)own->known : 0, own ? (double)own->rises : 0,
                       own ? (double)own->falls : 0};
     nnti_group_sum(group, sums, NNTI_COUNT(sums), err);
     return sums[0] == 0 || (2 * sums[1] >= (double)rows && sums[2] > 0 && sums[3] == 0);

@@ -4139,7 +4139,8 @@ static size_t nnti_filter_shares(const nnti_gpu_kalman *k) {
 }
 
 static void nnti_filter_reserve(nnti_gpu_state *state, size_t which, size_t rows, size_t columns, const char *what) {
-    nnti_lane_reserve_zeros(state->lane, &state->holdings[which], nnti_mul(rows, columns), sizeof(nnti_real), what);
+    const size_t count = (size_t)fmin((double)rows * (double)columns, (double)(NNTI_NONE / 2));
+    nnti_lane_reserve_zeros(state->lane, &state->holdings[which], count, sizeof(nnti_real), what);
 }
 
 NNTI_FN void nnti_gpu_filter_open(nnti_gpu_state *state) {
@@ -4462,7 +4463,8 @@ NNTI_FN void nnti_gpu_jacobian_open(nnti_gpu_state *state) {
         system->form == NNTI_PAIRED ? (size_t)fmin(paired.packed, 1e18) : nnti_mul(columns, columns + 1) / 2;
     system->tile = nnti_min(state->objective.linearised, net->reach ? 512 : NNTI_NONE);
     if (system->form != NNTI_DUAL) {
-        system->tile = nnti_max(nnti_min(system->tile, room / nnti_max(pairs, nnti_max(height, depth))), 1);
+        const double fitting = (double)room / (double)nnti_max(pairs, nnti_max(height, depth));
+        system->tile = (size_t)fmax(fmin((double)system->tile, fitting), 1);
         const size_t parts = nnti_ceil_div(system->tile, 256);
         nnti_gpu_reserve(state, NNTI_FACTORS, system->packed, size, NNTI_MATRIX_NAME);
         nnti_gpu_reserve(state, NNTI_PAIRS, nnti_mul(pairs, nnti_gpu_padding(system->tile)), size, what);
@@ -4842,7 +4844,7 @@ NNTI_FN void nnti_gpu_load(nnti_engine *engine, const nnti_samples *samples, nnt
         nnti_gpu_use_chunks(gpu);
         return;
     }
-    const size_t most = nnti_min(nnti_ceil_div((size_t)1 << 22, row), samples->count + 1);
+    const size_t most = nnti_min(((size_t)1 << 22) / (row + 1) + 1, samples->count + 1);
     nnti_real *out;
     double *scratch = nnti_stage_samples(gpu, lane, most, &out);
     nnti_lane_reserve(lane, &gpu->store, all, sizeof(nnti_real), "the data");
@@ -5425,7 +5427,7 @@ typedef struct nnti_trial {
 static size_t nnti_list_trials(const nnti_probe *probe, nnti_trial *trials) {
     const nnti_gpu *gpu = probe->state->gpu;
     const nnti_driver *driver = gpu->lease.driver;
-    const int online = probe->batch == 1 && probe->rule->method == NNTI_DESCENT;
+    const int online = probe->rule && probe->batch == 1 && probe->rule->method == NNTI_DESCENT;
     const nnti_trial usual = {gpu->settings, {gpu->lease.tilings[0], gpu->lease.tilings[1]}};
     size_t count = 0;
     for (size_t i = 0; i < NNTI_MOST_TRIALS; i++) trials[i] = usual;
@@ -5604,7 +5606,7 @@ static void nnti_check_precision(const nnti_driver *driver, nnt_error *err) {
 }
 
 NNTI_FN nnti_driver *nnti_gpu_attach(nnti_gpu_device *device, const nnt_group *group, nnt_error *err) {
-    if (!device->driver && !err->status) {
+    if (!device->driver && device->platform && !err->status) {
         const size_t gpus = nnti_max(nnti_list_devices(device->platform, 1, NULL, 0), 1);
         const size_t index = device->index != NNTI_NONE ? device->index : group ? (size_t)group->host_rank % gpus : 0;
         device->driver = device->platform->open(index, err);
@@ -5616,18 +5618,18 @@ NNTI_FN nnti_driver *nnti_gpu_attach(nnti_gpu_device *device, const nnt_group *g
     return err->status ? NULL : device->driver;
 }
 
-/* Seconds, from rates that docs/performance.md maps. A device pays for starting, for each wait of the host, for each
- * chain of launches, and for each time step, which is a chain of barriers. */
+/* Seconds, from rates that were fitted to the figures in docs/performance.md. A core does about 4e10 multiply-adds a
+ * second, and threads help a net as far as its steps are large. A device pays for starting, for the host's waits in
+ * each epoch, for each step's chain of launches, and for each time step outside those. */
 static double nnti_cpu_estimate(const nnti_workload *work) {
-    const double shared = work->multiply_adds / fmax(work->steps, 1) / 2e6;
-    return work->multiply_adds / 5e10 /
-           nnti_clamp(fmax(work->nets, 0.7 * fmin(shared, (double)work->threads)), 1, (double)work->threads);
+    const double shared = sqrt(work->multiply_adds / fmax(work->steps, 1) / 2e7);
+    return work->multiply_adds / 4e10 / nnti_clamp(fmax(work->nets, shared), 1, (double)work->threads);
 }
 
 static double nnti_device_estimate(const nnti_workload *work, int units, int started) {
     const double lanes = nnti_clamp(fmin(work->nets, (double)work->threads), 1, NNTI_LANES_MOST);
-    return (started ? 0 : NNTI_GPU_START) + work->multiply_adds / (1e11 * units) +
-           (2e-4 * work->epochs + 3e-5 * work->steps + 1e-5 * work->time_steps) / sqrt(lanes);
+    const double waits = 4e-4 * work->epochs + 3.5e-5 * work->steps + 1.8e-5 * fmax(work->time_steps - work->steps, 0);
+    return (started ? 0 : NNTI_GPU_START) + work->multiply_adds / (1.5e11 * units) + waits / sqrt(lanes);
 }
 
 /* Takes the first platform that has a GPU. Asking loads its driver, so that is left until the answer could matter. */
@@ -5736,7 +5738,7 @@ NNT_API nnt_device *nnt_gpu_from_opencl(void *queue, nnt_error *err) { return nn
 NNT_API void nnt_gpu_close(nnt_device *base) {
     nnti_gpu_device *device = (nnti_gpu_device *)base;
     if (!device) return;
-    for (size_t i = 0; i < (size_t)2 * NNTI_PROGRAMS; i++)
+    for (size_t i = 0; device->driver && i < (size_t)2 * NNTI_PROGRAMS; i++)
         if (device->programs[i / 2][i % 2]) device->driver->ops->drop_program(device->programs[i / 2][i % 2]);
     if (device->driver) device->driver->ops->close(device->driver);
     nnti_free(device);

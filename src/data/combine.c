@@ -113,11 +113,12 @@ static int nnti_numbers_are_codes(const nnt_data *data, size_t c, const nnti_col
     return column->view.role == NNT_ROLE_INPUT || column->view.role == NNT_ROLE_IGNORED;
 }
 
-static void nnti_add_values(nnti_names *names, const nnt_data *data, size_t c, nnt_error *err) {
+static void nnti_add_values(nnti_names *names, const nnt_data *data, const nnti_column *column, size_t c,
+                            nnt_error *err) {
     for (size_t r = 0; r < data->info.rows && !err->status; r++) {
         char number[NNTI_NUMBER_SIZE];
         if (nnti_is_nan(nnti_row(data, r)[c])) continue;
-        const char *name = nnti_category_text(&data->columns[c], nnti_row(data, r)[c], number);
+        const char *name = nnti_category_text(column, nnti_row(data, r)[c], number);
         nnti_names_add(names, name, strlen(name), err);
     }
 }
@@ -141,8 +142,8 @@ static void nnti_plan_merger(nnti_merger *merger, const nnt_data *data, size_t c
     if (merger->kind != NNT_KIND_CATEGORY) return;
     nnti_names both = {NULL, 0, 0, NULL};
     nnti_names_add_all(&both, &column->categories, err);
-    if (column->view.kind == NNT_KIND_NUMBER) nnti_add_values(&both, data, c, err);
-    if (merger->source) nnti_add_values(&both, more, from, err);
+    if (column->view.kind == NNT_KIND_NUMBER) nnti_add_values(&both, data, column, c, err);
+    if (merger->source) nnti_add_values(&both, more, merger->source, from, err);
     nnti_names_sort(&merger->categories, &both, err);
     nnti_names_free(&both);
 }

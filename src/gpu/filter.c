@@ -16,7 +16,8 @@ static size_t nnti_filter_shares(const nnti_gpu_kalman *k) {
 }
 
 static void nnti_filter_reserve(nnti_gpu_state *state, size_t which, size_t rows, size_t columns, const char *what) {
-    nnti_lane_reserve_zeros(state->lane, &state->holdings[which], nnti_mul(rows, columns), sizeof(nnti_real), what);
+    const size_t count = (size_t)fmin((double)rows * (double)columns, (double)(NNTI_NONE / 2));
+    nnti_lane_reserve_zeros(state->lane, &state->holdings[which], count, sizeof(nnti_real), what);
 }
 
 NNTI_FN void nnti_gpu_filter_open(nnti_gpu_state *state) {

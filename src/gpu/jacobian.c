@@ -103,7 +103,8 @@ NNTI_FN void nnti_gpu_jacobian_open(nnti_gpu_state *state) {
         system->form == NNTI_PAIRED ? (size_t)fmin(paired.packed, 1e18) : nnti_mul(columns, columns + 1) / 2;
     system->tile = nnti_min(state->objective.linearised, net->reach ? 512 : NNTI_NONE);
     if (system->form != NNTI_DUAL) {
-        system->tile = nnti_max(nnti_min(system->tile, room / nnti_max(pairs, nnti_max(height, depth))), 1);
+        const double fitting = (double)room / (double)nnti_max(pairs, nnti_max(height, depth));
+        system->tile = (size_t)fmax(fmin((double)system->tile, fitting), 1);
         const size_t parts = nnti_ceil_div(system->tile, 256);
         nnti_gpu_reserve(state, NNTI_FACTORS, system->packed, size, NNTI_MATRIX_NAME);
         nnti_gpu_reserve(state, NNTI_PAIRS, nnti_mul(pairs, nnti_gpu_padding(system->tile)), size, what);

@@ -45,7 +45,7 @@ NNTI_FN void nnti_gpu_load(nnti_engine *engine, const nnti_samples *samples, nnt
         nnti_gpu_use_chunks(gpu);
         return;
     }
-    const size_t most = nnti_min(nnti_ceil_div((size_t)1 << 22, row), samples->count + 1);
+    const size_t most = nnti_min(((size_t)1 << 22) / (row + 1) + 1, samples->count + 1);
     nnti_real *out;
     double *scratch = nnti_stage_samples(gpu, lane, most, &out);
     nnti_lane_reserve(lane, &gpu->store, all, sizeof(nnti_real), "the data");

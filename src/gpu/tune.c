@@ -13,7 +13,7 @@ typedef struct nnti_trial {
 static size_t nnti_list_trials(const nnti_probe *probe, nnti_trial *trials) {
     const nnti_gpu *gpu = probe->state->gpu;
     const nnti_driver *driver = gpu->lease.driver;
-    const int online = probe->batch == 1 && probe->rule->method == NNTI_DESCENT;
+    const int online = probe->rule && probe->batch == 1 && probe->rule->method == NNTI_DESCENT;
     const nnti_trial usual = {gpu->settings, {gpu->lease.tilings[0], gpu->lease.tilings[1]}};
     size_t count = 0;
     for (size_t i = 0; i < NNTI_MOST_TRIALS; i++) trials[i] = usual;

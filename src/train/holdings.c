@@ -40,7 +40,7 @@ static uint64_t nnti_data_print(const nnt_data *data, nnt_error *err) {
 /* Whether the dates of all the rows ascend, as nnti_find_rhythm would judge them. One shard's may say nothing. */
 static int nnti_all_dated(nnt_group *group, const nnt_data *data, size_t rows, nnt_error *err) {
     const nnti_rhythm *own = data && data->moments ? &data->rhythm : NULL;
-    double sums[4] = {data && !data->dated, own ? (double)own->known : 0, own ? (double)own->rises : 0,
+    double sums[4] = {data && !data->dated ? 1.0 : 0.0, own ? (double)own->known : 0, own ? (double)own->rises : 0,
                       own ? (double)own->falls : 0};
     nnti_group_sum(group, sums, NNTI_COUNT(sums), err);
     return sums[0] == 0 || (2 * sums[1] >= (double)rows && sums[2] > 0 && sums[3] == 0);

@@ -23,8 +23,10 @@ sanitized() {
 }
 
 # A device's suites run side by side, since most of their time is the host's.
-while read -r NNTRAIN_DEVICES _; do
-    export NNTRAIN_DEVICES
+# A CPU behind OpenCL takes minutes to compile for each cap on the work-group, so it gets none.
+while read -r NNTRAIN_DEVICES kind; do
+    if [ "$kind" = gpu ]; then NNTRAIN_CAPS='0 1 64 256'; else NNTRAIN_CAPS=0; fi
+    export NNTRAIN_DEVICES NNTRAIN_CAPS
     for precision in float double; do
         for name in operations training; do
             suite "$NNTRAIN_DEVICES, $name, $precision" "$build/gpu/$precision/test_$name" &
