@@ -4139,7 +4139,7 @@ static size_t nnti_filter_shares(const nnti_gpu_kalman *k) {
 }
 
 static void nnti_filter_reserve(nnti_gpu_state *state, size_t which, size_t rows, size_t columns, const char *what) {
-    const size_t count = (size_t)fmin((double)rows * (double)columns, (double)(NNTI_NONE / 2));
+    const size_t count = (size_t)fmin((double)rows * (double)columns, (double)NNTI_NONE / 2);
     nnti_lane_reserve_zeros(state->lane, &state->holdings[which], count, sizeof(nnti_real), what);
 }
 
