@@ -39,11 +39,14 @@ $(BUILD)/demo$(EXE): examples/demo.c nntrain.h
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -I. $< -o $@ $(LDFLAGS) $(LDLIBS)
 
-pack: $(HEADERS)
-
 # A fresh clone's file times say nothing, so a header is replaced only where its bytes would change.
+renew = cmp -s $(BUILD)/packed/$(1) $(1) || { echo "cp $(BUILD)/packed/$(1) $(1)" && cp $(BUILD)/packed/$(1) $(1); }
+
+pack: $(HEADERS:%=$(BUILD)/packed/%)
+	@for header in $(HEADERS); do $(call renew,$$header) || exit; done
+
 $(HEADERS): %.h: $(BUILD)/packed/%.h
-	@cmp -s $< $@ || { echo "cp $< $@" && cp $< $@; }
+	@$(call renew,$@)
 
 # On Windows the packer's lines end in carriage returns.
 $(BUILD)/packed/%.h: $(SOURCES) $(BUILD)/pack
