@@ -17101,6 +17101,8 @@ NNTI_FN nnt_data *nnti_data_read(nnti_wire *wire) {
     nnt_data_free(data);
     return NULL;
 }
+/* Reads the text of a FANN net file. */
+/* Makes a model of a FANN net. */
 /* The model file: a header, tagged sections and a checksum. docs/model-file.md gives the layout. */
 /* The sections of a model file; docs/model-file.md gives their layout. Each call writes or reads, as the wire
  * says. Writing changes nothing in the model. */
