@@ -203,7 +203,15 @@ typedef enum nnt_activation {
     NNT_ACTIVATION_RELU,
     NNT_ACTIVATION_LEAKY_RELU, /* slope 0.01 below zero */
     NNT_ACTIVATION_SOFTPLUS,
-    NNT_ACTIVATION_SOFTMAX /* a classifier's output layer only */
+    NNT_ACTIVATION_SOFTMAX, /* a classifier's output layer only */
+
+    /* These complete FANN's set. They are computed one number at a time, and so are slower. */
+    NNT_ACTIVATION_THRESHOLD, /* 0 below zero, else 1. It has no slope, so a net with one cannot be trained */
+    NNT_ACTIVATION_STEPWISE,  /* lines between the points where tanh is 0, +-0.5, +-0.9 and +-0.99; beyond them +-1 */
+    NNT_ACTIVATION_GAUSSIAN,  /* exp(-x^2) */
+    NNT_ACTIVATION_ELLIOT,    /* x / (1 + |x|) */
+    NNT_ACTIVATION_CLIPPED,   /* min(max(x, -1), 1) */
+    NNT_ACTIVATION_SINE       /* sin(x) */
 } nnt_activation;
 
 typedef enum nnt_init {
@@ -758,7 +766,9 @@ NNTI_INLINE char *nnti_carve(nnti_carver *carver, size_t count, size_t size) {
 /* Each list is in its enum's order. */
 #define NNTI_TASKS "auto|regress|classify"
 #define NNTI_NET_TYPES "auto|mlp|cascade|tdnn|elman|jordan|narx"
-#define NNTI_ACTIVATIONS "auto|linear|tanh|logistic|bipolar|relu|leaky-relu|softplus|softmax"
+#define NNTI_ACTIVATIONS                                                                                               \
+    "auto|linear|tanh|logistic|bipolar|relu|leaky-relu|softplus|softmax|threshold|stepwise|gaussian|elliot|clipped|"   \
+    "sine"
 #define NNTI_INITS "auto|nguyen-widrow|glorot|he|fan-in|uniform"
 #define NNTI_ALGORITHMS "auto|batch|sgd|rprop|adam|lm|ekf"
 #define NNTI_LOSSES "auto|squared|huber|cross-entropy"
@@ -769,6 +779,8 @@ NNTI_INLINE char *nnti_carve(nnti_carver *carver, size_t count, size_t size) {
 #define NNTI_SPREADS "auto|rows|nets"
 #define NNTI_ISAS "auto|portable|avx2|avx512|neon"
 #define NNTI_STOPS "running|epochs|goal|validation|time|callback|diverged|gradient|damping"
+
+#define NNTI_LAST_ACTIVATION NNT_ACTIVATION_SINE
 
 typedef struct nnti_word {
     char text[16];
@@ -2073,6 +2085,12 @@ enum { NNTI_MAX_LANES = 16, NNTI_TILE_ROWS = 6, NNTI_STRIP = 64 };
 
 #define NNTI_LEAK 0.01
 
+#if defined(__GNUC__)
+#define NNTI_APART __attribute__((noinline))
+#else
+#define NNTI_APART
+#endif
+
 /* A target at or above this is missing. NaN would not survive -ffast-math. */
 #define NNTI_ABSENT ((nnti_real)1e37)
 
@@ -2213,6 +2231,15 @@ typedef struct nnti_kernels {
 
     const nnti_dense *plain, *precise; /* in the net's own precision, and in double */
 } nnti_kernels;
+
+/* f(x) in double, with f'(x) in `slope` unless that is NULL. Softmax leaves the sum as it is, with a slope of 1. */
+NNTI_FN double nnti_activation_at(nnt_activation f, double x, double *slope);
+
+/* Every instruction set leaves the activations after softmax to these. */
+NNTI_INLINE int nnti_is_scalar(nnt_activation f) { return f > NNT_ACTIVATION_SOFTMAX; }
+NNTI_FN NNTI_APART void nnti_scalar_activate(nnt_activation f, size_t rows, size_t n, nnti_real *y, size_t ld);
+NNTI_FN NNTI_APART void nnti_scalar_derive(nnt_activation f, size_t rows, size_t n, const nnti_real *y,
+                                           nnti_real *deltas, size_t ld);
 
 /* NNT_ISA_AUTO gives the best that runs here; one that does not run is an error. */
 NNTI_FN const nnti_kernels *nnti_kernels_for(nnt_isa isa, nnt_error *err);
@@ -2840,7 +2867,8 @@ NNTI_KERNEL void NNTI_K(activate)(nnt_activation f, size_t rows, size_t n, nnti_
     case NNT_ACTIVATION_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_RELU, x));
     case NNT_ACTIVATION_LEAKY_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_LEAKY_RELU, x));
     case NNT_ACTIVATION_SOFTPLUS: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_SOFTPLUS, x));
-    default: break;
+    default:
+        if (nnti_is_scalar(f)) nnti_scalar_activate(f, rows, n, y, ld);
     }
 }
 
@@ -2856,7 +2884,8 @@ NNTI_KERNEL void NNTI_K(derive)(nnt_activation f, size_t rows, size_t n, const n
     case NNT_ACTIVATION_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, zero));
     case NNT_ACTIVATION_LEAKY_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, NNTI_SET(NNTI_LEAK)));
     case NNT_ACTIVATION_SOFTPLUS: NNTI_SLOPE(NNTI_K(negate)(NNTI_K(exp_plus)(NNTI_K(negate)(x), -1)));
-    default: break;
+    default:
+        if (nnti_is_scalar(f)) nnti_scalar_derive(f, rows, n, y, deltas, ld);
     }
 }
 
@@ -2928,6 +2957,7 @@ NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti
         size_t j = 0;
         for (; j + pair <= step->n; j += pair) NNTI_K(row_tile)(2, step, j, values);
         if (j < step->n) NNTI_K(row_tile)(1, step, j, values);
+        if (nnti_is_scalar(step->f)) nnti_scalar_activate(step->f, 1, step->n, values + step->y, 0);
     }
 }
 
@@ -3779,7 +3809,8 @@ NNTI_KERNEL void NNTI_K(activate)(nnt_activation f, size_t rows, size_t n, nnti_
     case NNT_ACTIVATION_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_RELU, x));
     case NNT_ACTIVATION_LEAKY_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_LEAKY_RELU, x));
     case NNT_ACTIVATION_SOFTPLUS: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_SOFTPLUS, x));
-    default: break;
+    default:
+        if (nnti_is_scalar(f)) nnti_scalar_activate(f, rows, n, y, ld);
     }
 }
 
@@ -3795,7 +3826,8 @@ NNTI_KERNEL void NNTI_K(derive)(nnt_activation f, size_t rows, size_t n, const n
     case NNT_ACTIVATION_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, zero));
     case NNT_ACTIVATION_LEAKY_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, NNTI_SET(NNTI_LEAK)));
     case NNT_ACTIVATION_SOFTPLUS: NNTI_SLOPE(NNTI_K(negate)(NNTI_K(exp_plus)(NNTI_K(negate)(x), -1)));
-    default: break;
+    default:
+        if (nnti_is_scalar(f)) nnti_scalar_derive(f, rows, n, y, deltas, ld);
     }
 }
 
@@ -3867,6 +3899,7 @@ NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti
         size_t j = 0;
         for (; j + pair <= step->n; j += pair) NNTI_K(row_tile)(2, step, j, values);
         if (j < step->n) NNTI_K(row_tile)(1, step, j, values);
+        if (nnti_is_scalar(step->f)) nnti_scalar_activate(step->f, 1, step->n, values + step->y, 0);
     }
 }
 
@@ -4706,7 +4739,8 @@ NNTI_KERNEL void NNTI_K(activate)(nnt_activation f, size_t rows, size_t n, nnti_
     case NNT_ACTIVATION_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_RELU, x));
     case NNT_ACTIVATION_LEAKY_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_LEAKY_RELU, x));
     case NNT_ACTIVATION_SOFTPLUS: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_SOFTPLUS, x));
-    default: break;
+    default:
+        if (nnti_is_scalar(f)) nnti_scalar_activate(f, rows, n, y, ld);
     }
 }
 
@@ -4722,7 +4756,8 @@ NNTI_KERNEL void NNTI_K(derive)(nnt_activation f, size_t rows, size_t n, const n
     case NNT_ACTIVATION_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, zero));
     case NNT_ACTIVATION_LEAKY_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, NNTI_SET(NNTI_LEAK)));
     case NNT_ACTIVATION_SOFTPLUS: NNTI_SLOPE(NNTI_K(negate)(NNTI_K(exp_plus)(NNTI_K(negate)(x), -1)));
-    default: break;
+    default:
+        if (nnti_is_scalar(f)) nnti_scalar_derive(f, rows, n, y, deltas, ld);
     }
 }
 
@@ -4794,6 +4829,7 @@ NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti
         size_t j = 0;
         for (; j + pair <= step->n; j += pair) NNTI_K(row_tile)(2, step, j, values);
         if (j < step->n) NNTI_K(row_tile)(1, step, j, values);
+        if (nnti_is_scalar(step->f)) nnti_scalar_activate(step->f, 1, step->n, values + step->y, 0);
     }
 }
 
@@ -5029,6 +5065,128 @@ NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
 #undef NNTI_ZIP_HIGH
 #endif
 /* The kernels in plain C, as vectors of one lane. This file also explains what an instruction set defines. */
+
+/* The activations one number at a time: the definition of each, and the kernels of those that have no vector form.
+ *
+ * Engines keep only a unit's value, and find its slope from that. The value of a Gaussian or a sine gives the size of
+ * the slope but not its sign, so the value's last bit is set where the function falls. The slope is then that of a sum
+ * with the stored value: it is off by an epsilon over its own size, which at a crest is the root of an epsilon. */
+
+/* The stepwise function's corners: x, and tanh(x). */
+static const double nnti_corners[4][2] = {
+    {0, 0}, {0.54930614433405485, 0.5}, {1.4722194895832202, 0.9}, {2.6466524123622462, 0.99}};
+
+static double nnti_piece_slope(size_t piece) {
+    const double *low = nnti_corners[piece], *high = nnti_corners[piece + 1];
+    return (high[1] - low[1]) / (high[0] - low[0]);
+}
+
+static double nnti_stepwise(double x, double *slope) {
+    const double size = fabs(x);
+    const size_t piece = size < nnti_corners[1][0] ? 0 : size < nnti_corners[2][0] ? 1 : 2;
+    const int within = size < nnti_corners[3][0];
+    *slope = within ? nnti_piece_slope(piece) : 0;
+    return copysign(within ? nnti_corners[piece][1] + *slope * (size - nnti_corners[piece][0]) : 1, x);
+}
+
+NNTI_FN double nnti_activation_at(nnt_activation f, double x, double *slope) {
+    double y = x, spare;
+    if (!slope) slope = &spare;
+    *slope = 1;
+    switch (f) {
+    case NNT_ACTIVATION_TANH:
+        y = tanh(x);
+        *slope = 1 - y * y;
+        break;
+    case NNT_ACTIVATION_LOGISTIC:
+        y = 1 / (1 + exp(fmin(-x, 700)));
+        *slope = y * (1 - y);
+        break;
+    case NNT_ACTIVATION_BIPOLAR:
+        y = tanh(x / 2);
+        *slope = (1 - y * y) / 2;
+        break;
+    case NNT_ACTIVATION_RELU:
+        *slope = x > 0;
+        y = x > 0 ? x : 0;
+        break;
+    case NNT_ACTIVATION_LEAKY_RELU:
+        *slope = x > 0 ? 1 : NNTI_LEAK;
+        y = *slope * x;
+        break;
+    case NNT_ACTIVATION_SOFTPLUS:
+        y = fmax(x, 0) + log1p(exp(-fabs(x)));
+        *slope = -expm1(-y);
+        break;
+    case NNT_ACTIVATION_THRESHOLD:
+        y = x >= 0;
+        *slope = 0;
+        break;
+    case NNT_ACTIVATION_STEPWISE: y = nnti_stepwise(x, slope); break;
+    case NNT_ACTIVATION_GAUSSIAN:
+        x = nnti_clamp(x, -30, 30);
+        y = exp(-x * x);
+        *slope = -2 * x * y;
+        break;
+    case NNT_ACTIVATION_ELLIOT:
+        x = nnti_clamp(x, -1e30, 1e30);
+        y = x / (1 + fabs(x));
+        *slope = 1 / ((1 + fabs(x)) * (1 + fabs(x)));
+        break;
+    case NNT_ACTIVATION_CLIPPED:
+        y = nnti_clamp(x, -1, 1);
+        *slope = fabs(x) < 1;
+        break;
+    case NNT_ACTIVATION_SINE:
+        y = sin(x);
+        *slope = cos(x);
+        break;
+    default: break;
+    }
+    return y;
+}
+
+#ifdef NNTRAIN_DOUBLE
+typedef uint64_t nnti_real_bits;
+#else
+typedef uint32_t nnti_real_bits;
+#endif
+
+NNTI_FN void nnti_scalar_activate(nnt_activation f, size_t rows, size_t n, nnti_real *y, size_t ld) {
+    const int turns = f == NNT_ACTIVATION_GAUSSIAN || f == NNT_ACTIVATION_SINE;
+    for (size_t row = 0; row < rows; row++) {
+        for (nnti_real *at = y + row * ld, *end = at + n; at < end; at++) {
+            double slope;
+            nnti_real_bits bits;
+            *at = (nnti_real)nnti_activation_at(f, (double)*at, &slope);
+            if (!turns || *at == 0 || *at == 1 || *at == -1) continue;
+            memcpy(&bits, at, sizeof bits);
+            bits = bits >> 1 << 1 | (nnti_real_bits)(slope < 0);
+            memcpy(at, &bits, sizeof bits);
+        }
+    }
+}
+
+static double nnti_slope_of_value(nnt_activation f, nnti_real value) {
+    nnti_real_bits bits;
+    memcpy(&bits, &value, sizeof bits);
+    const double y = fabs((double)value), sign = bits & 1 ? -1 : 1;
+    if (y >= 1) return 0;
+    switch (f) {
+    case NNT_ACTIVATION_STEPWISE: return nnti_piece_slope(y < nnti_corners[1][1] ? 0 : y < nnti_corners[2][1] ? 1 : 2);
+    case NNT_ACTIVATION_GAUSSIAN: return y >= DBL_MIN ? sign * 2 * y * sqrt(-log(y)) : 0;
+    case NNT_ACTIVATION_ELLIOT: return (1 - y) * (1 - y);
+    case NNT_ACTIVATION_CLIPPED: return 1;
+    case NNT_ACTIVATION_SINE: return sign * sqrt((1 - y) * (1 + y));
+    default: return 0;
+    }
+}
+
+NNTI_FN void nnti_scalar_derive(nnt_activation f, size_t rows, size_t n, const nnti_real *y, nnti_real *deltas,
+                                size_t ld) {
+    for (size_t row = 0; row < rows; row++)
+        for (size_t at = row * ld, end = at + n; at < end; at++) deltas[at] *= (nnti_real)nnti_slope_of_value(f, y[at]);
+}
 
 #define NNTI_NAME(name) nnti_portable_##name
 #define NNTI_ISA NNT_ISA_PORTABLE
@@ -5612,7 +5770,8 @@ NNTI_KERNEL void NNTI_K(activate)(nnt_activation f, size_t rows, size_t n, nnti_
     case NNT_ACTIVATION_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_RELU, x));
     case NNT_ACTIVATION_LEAKY_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_LEAKY_RELU, x));
     case NNT_ACTIVATION_SOFTPLUS: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_SOFTPLUS, x));
-    default: break;
+    default:
+        if (nnti_is_scalar(f)) nnti_scalar_activate(f, rows, n, y, ld);
     }
 }
 
@@ -5628,7 +5787,8 @@ NNTI_KERNEL void NNTI_K(derive)(nnt_activation f, size_t rows, size_t n, const n
     case NNT_ACTIVATION_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, zero));
     case NNT_ACTIVATION_LEAKY_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, NNTI_SET(NNTI_LEAK)));
     case NNT_ACTIVATION_SOFTPLUS: NNTI_SLOPE(NNTI_K(negate)(NNTI_K(exp_plus)(NNTI_K(negate)(x), -1)));
-    default: break;
+    default:
+        if (nnti_is_scalar(f)) nnti_scalar_derive(f, rows, n, y, deltas, ld);
     }
 }
 
@@ -5700,6 +5860,7 @@ NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti
         size_t j = 0;
         for (; j + pair <= step->n; j += pair) NNTI_K(row_tile)(2, step, j, values);
         if (j < step->n) NNTI_K(row_tile)(1, step, j, values);
+        if (nnti_is_scalar(step->f)) nnti_scalar_activate(step->f, 1, step->n, values + step->y, 0);
     }
 }
 
@@ -5998,6 +6159,9 @@ NNTI_FN void nnti_net_thin(nnti_net *net, double density, nnti_random *random, n
 NNTI_FN void nnti_net_initialise(const nnti_net *net, const nnt_net_options *options, nnti_random *random,
                                  double *weights);
 
+/* Fails for a net that has a threshold, which no algorithm can train. */
+NNTI_FN nnt_status nnti_net_check_slopes(const nnti_net *net, nnt_error *err);
+
 /* The weights that training may move. */
 NNTI_FN size_t nnti_net_free_weights(const nnti_net *net);
 
@@ -6029,7 +6193,7 @@ static void nnti_graph_check(const nnt_graph *g, nnt_error *err) {
             nnti_fail(err, NNT_ERROR_ARGUMENT, "outputs[%zu] is unit %zu; it must be one of units %zu to %zu", k,
                       g->outputs[k], g->input_count, all - 1);
     for (size_t u = 0; g->units && u < g->unit_count; u++)
-        if ((unsigned)g->units[u].activation >= NNT_ACTIVATION_SOFTMAX)
+        if ((unsigned)g->units[u].activation > NNTI_LAST_ACTIVATION || g->units[u].activation == NNT_ACTIVATION_SOFTMAX)
             nnti_fail(err, NNT_ERROR_ARGUMENT, "units[%zu] has no activation that a single unit can have", u);
 }
 
@@ -6319,6 +6483,16 @@ NNTI_FN void nnti_net_free(nnti_net *net) {
     nnti_free(net->delays);
     nnti_free(net->mask);
     memset(net, 0, sizeof *net);
+}
+
+NNTI_FN nnt_status nnti_net_check_slopes(const nnti_net *net, nnt_error *err) {
+    for (size_t l = 1; l < net->layer_count; l++)
+        if (net->layers[l].view.activation == NNT_ACTIVATION_THRESHOLD)
+            nnti_fail(err, NNT_ERROR_ARGUMENT,
+                      "layer %zu has threshold units, which have no slope to learn by; train a net with another "
+                      "activation, such as logistic",
+                      l);
+    return err->status;
 }
 
 NNTI_FN size_t nnti_net_free_weights(const nnti_net *net) {
@@ -8927,6 +9101,11 @@ static nnti_unit nnti_scale_number(const nnti_tally *t, nnt_scale scale, int cen
     return unit;
 }
 
+static int nnti_spans_both_signs(nnt_activation f) {
+    return f == NNT_ACTIVATION_TANH || f == NNT_ACTIVATION_BIPOLAR || f == NNT_ACTIVATION_STEPWISE ||
+           f == NNT_ACTIVATION_ELLIOT || f == NNT_ACTIVATION_CLIPPED || f == NNT_ACTIVATION_SINE;
+}
+
 /* Targets go where the output layer can reach them, short of where it saturates. */
 static nnti_unit nnti_scale_target(const nnti_tally *t, const nnti_scaling *scaling) {
     const nnt_activation f = scaling->output;
@@ -8936,10 +9115,10 @@ static nnti_unit nnti_scale_target(const nnti_tally *t, const nnti_scaling *scal
     nnti_unit unit = nnti_scale_number(t, scale, scaling->centre_outputs || f != NNT_ACTIVATION_LINEAR);
     if (scale == NNT_SCALE_NONE || f == NNT_ACTIVATION_LINEAR) return unit;
     const double half = t->half > 0 ? fmin(t->half, DBL_MAX / 4) : 1;
-    if (f == NNT_ACTIVATION_LOGISTIC) {
+    if (f == NNT_ACTIVATION_LOGISTIC || f == NNT_ACTIVATION_GAUSSIAN) {
         unit.scale = half / 0.4;
         unit.offset = t->middle - unit.scale / 2;
-    } else if (f == NNT_ACTIVATION_TANH || f == NNT_ACTIVATION_BIPOLAR) {
+    } else if (nnti_spans_both_signs(f)) {
         unit.scale = half / 0.8;
         unit.offset = t->middle;
     } else {
@@ -8995,7 +9174,7 @@ static double *nnti_survey_classes(nnti_encoding *encoding, const nnti_survey *s
 
 static void nnti_scale_classes(nnti_encoding *encoding, const nnti_survey *s, const double *keys, nnt_error *err) {
     nnti_unit *units = encoding->units + encoding->input_units;
-    const int signed_output = s->scaling->output == NNT_ACTIVATION_TANH || s->scaling->output == NNT_ACTIVATION_BIPOLAR;
+    const int signed_output = nnti_spans_both_signs(s->scaling->output);
     double *weights = NNTI_NEW(double, encoding->output_units + 1, err); /* of each class, and of all */
     if (!weights) return;
     for (size_t r = 0; r < s->count; r++) {
@@ -18981,7 +19160,8 @@ NNTI_FN void nnti_committee_free(nnti_committee *committee) {
 
 static int nnti_is_smooth(nnt_activation f) {
     return f == NNT_ACTIVATION_TANH || f == NNT_ACTIVATION_LOGISTIC || f == NNT_ACTIVATION_BIPOLAR ||
-           f == NNT_ACTIVATION_SOFTPLUS;
+           f == NNT_ACTIVATION_SOFTPLUS || f == NNT_ACTIVATION_STEPWISE || f == NNT_ACTIVATION_ELLIOT ||
+           f == NNT_ACTIVATION_CLIPPED;
 }
 
 /* Without inputs, every kind of net takes the targets' past. A symbol has a unit for each value, so fewer of those. */
@@ -19161,6 +19341,7 @@ static void nnti_choose_kalman(nnt_train_options *train, const nnti_net *net, si
 
 NNTI_FN void nnti_choose_training(nnt_train_options *train, const nnti_net *net, size_t rows, nnt_error *err) {
     const int lm = train->algorithm == NNT_ALGORITHM_LM, ekf = train->algorithm == NNT_ALGORITHM_EKF;
+    nnti_net_check_slopes(net, err);
     nnti_refuse_setting(!lm && train->decay == NNT_BAYESIAN, "decay auto", train, err);
     nnti_refuse_setting(!lm && nnti_asks_for_lm(train), "damping, --min-gradient or --noise-decay", train, err);
     nnti_refuse_setting((lm || ekf) && nnti_asks_for_descent(train), "rate, --momentum or --schedule", train, err);
@@ -20250,6 +20431,8 @@ NNT_API size_t nnt_online_size(const nnt_model *model, const nnt_online_options 
     const nnt_online_options settled = nnti_online_settle(options, err);
     nnti_carver carver = {NULL, 0};
     if (!nnti_given(model, "model", err)) return 0;
+    for (size_t m = 0; m < model->info.members; m++)
+        if (nnti_net_check_slopes(&model->members[m].net, err)) return 0;
     nnti_online_carve(model, &settled, &carver);
     return nnti_add(carver.used, 63);
 }

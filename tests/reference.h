@@ -17,6 +17,18 @@
 
 static inline double plain_softplus(double x) { return fmax(x, 0) + log1p(exp(-fabs(x))); }
 
+/* Runs the statement after it for every activation of a single unit, which softmax is not. */
+#define FOR_EACH_ACTIVATION(f)                                                                                         \
+    for (nnt_activation f = NNT_ACTIVATION_LINEAR; (f) <= NNTI_LAST_ACTIVATION; (f) = (nnt_activation)((f) + 1))       \
+        if ((f) != NNT_ACTIVATION_SOFTMAX)
+
+static inline double plain_stepwise(double x) {
+    static const double y[] = {-0.99, -0.9, -0.5, 0.5, 0.9, 0.99};
+    for (int i = 0; i < 5 && x > atanh(y[0]); i++)
+        if (x < atanh(y[i + 1])) return y[i] + (y[i + 1] - y[i]) * (x - atanh(y[i])) / (atanh(y[i + 1]) - atanh(y[i]));
+    return x < 0 ? -1 : 1;
+}
+
 static inline double plain_activation(nnt_activation f, double x) {
     switch (f) {
     case NNT_ACTIVATION_TANH: return tanh(x);
@@ -25,6 +37,12 @@ static inline double plain_activation(nnt_activation f, double x) {
     case NNT_ACTIVATION_RELU: return fmax(x, 0);
     case NNT_ACTIVATION_LEAKY_RELU: return x > 0 ? x : 0.01 * x;
     case NNT_ACTIVATION_SOFTPLUS: return plain_softplus(x);
+    case NNT_ACTIVATION_THRESHOLD: return x < 0 ? 0 : 1;
+    case NNT_ACTIVATION_STEPWISE: return plain_stepwise(x);
+    case NNT_ACTIVATION_GAUSSIAN: return exp(-x * x);
+    case NNT_ACTIVATION_ELLIOT: return x / (1 + fabs(x));
+    case NNT_ACTIVATION_CLIPPED: return fmin(fmax(x, -1), 1);
+    case NNT_ACTIVATION_SINE: return sin(x);
     default: return x;
     }
 }

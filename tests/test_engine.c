@@ -34,8 +34,8 @@ static const nnti_span all = {0, 0, 0, 0};
 
 static void every_activation_has_the_right_gradient(void) {
     char net[200];
-    for (int f = NNT_ACTIVATION_LINEAR; f < NNT_ACTIVATION_SOFTMAX; f++) {
-        const nnti_word name = nnti_choice(NNTI_ACTIVATIONS, f);
+    FOR_EACH_ACTIVATION(f) {
+        const nnti_word name = nnti_choice(NNTI_ACTIVATIONS, (int)f);
         CHECK(snprintf(net, sizeof net, "hidden=7,3 activation=%s output-activation=%s", name.text, name.text) > 0);
         check_gradient((rig_plan){.net = net, .rows = 21, .inputs = 4, .outputs = 2}, all, 1);
     }

@@ -148,6 +148,55 @@ static void activations_and_slopes_match_libm_and_saturate(void) {
     }
 }
 
+static double plain_slope(nnt_activation f, double x) {
+    return (plain_activation(f, x + 1e-7) - plain_activation(f, x - 1e-7)) / 2e-7;
+}
+
+static void the_scalar_definitions_match_libm_and_finite_differences(void) {
+    FOR_EACH_ACTIVATION(f) {
+        double slope;
+        for (int i = -200; i < 200; i++) {
+            const double x = (i + 0.37) / 25;
+            CHECK_NEAR(nnti_activation_at(f, x, &slope), plain_activation(f, x), 1e-14);
+            CHECK_NEAR(slope, plain_slope(f, x), 1e-7);
+        }
+        for (int sign = -1; sign <= 1; sign += 2) {
+            const double y = plain_activation(f, sign * 1e30);
+            CHECK_NEAR(nnti_activation_at(f, sign * 1e30, &slope), y, 1e-15 * fmax(1, fabs(y)));
+            CHECK(fabs(slope) <= 1 &&
+                  nnti_activation_at(f, sign * 1e30, NULL) == nnti_activation_at(f, sign * 1e30, &slope));
+        }
+    }
+}
+
+/* A Gaussian's or a sine's slope is as good as its value allows: an epsilon over its size, or the root of one. */
+static void check_scalar_activation(const nnti_kernels *kernels, nnt_activation f) {
+    static const double extremes[] = {1e30, -1e30, 100, -100, 1e-6, -1e-6, 1e-3, -1e-3, 1.5707, 1.5709, -4.7124, 9.9};
+    enum { ROWS = 3, N = 160, LD = 170, USED = ROWS * LD };
+    const int turns = f == NNT_ACTIVATION_GAUSSIAN || f == NNT_ACTIVATION_SINE;
+    shuffle_all(USED);
+    for (size_t i = 0; i < USED; i++) d[i] = a[i] = i < NNTI_COUNT(extremes) ? (nnti_real)extremes[i] : 5 * a[i];
+    kernels->activate(f, ROWS, N, a, LD);
+    kernels->derive(f, ROWS, N, a, c, LD);
+    for (size_t i = 0; i < USED; i++) {
+        const double x = (double)d[i], slope = f == NNT_ACTIVATION_SINE && i < 4 ? cos(x) : plain_slope(f, x);
+        const double blur = turns ? fmin(4 * EPSILON / fabs(slope), 2 * sqrt(EPSILON)) : 0;
+        CHECK_NEAR((double)a[i], i % LD < N ? plain_activation(f, x) : x, 4 * EPSILON);
+        CHECK_NEAR((double)c[i], want[i] * (i % LD < N ? slope : 1), 1e-8 + 4 * EPSILON + blur);
+    }
+    const nnti_row_step step = {N, 0, 0, 0, b, d, f};
+    kernels->row_steps(&step, 1, c);
+    for (size_t i = 0; i < N; i++) CHECK(c[i] == a[i]);
+}
+
+static void scalar_activations_find_their_slopes_from_their_values(void) {
+    FOR_EACH_ISA(isa) {
+        FOR_EACH_ACTIVATION(f) {
+            if (nnti_is_scalar(f)) check_scalar_activation(kernels_of(isa), f);
+        }
+    }
+}
+
 static void tanh_keeps_its_relative_precision_near_zero(void) {
     FOR_EACH_ISA(isa) {
         for (int i = 0; i < 32; i++) d[i] = a[i] = (nnti_real)pow(-0.4, i);
@@ -300,6 +349,8 @@ int main(void) {
     RUN(admit_scales_inputs_and_notices_any_beyond_reach);
     RUN(transpose_gathers_rows);
     RUN(activations_and_slopes_match_libm_and_saturate);
+    RUN(the_scalar_definitions_match_libm_and_finite_differences);
+    RUN(scalar_activations_find_their_slopes_from_their_values);
     RUN(tanh_keeps_its_relative_precision_near_zero);
     RUN(losses_and_their_slopes_match_finite_differences);
     RUN(a_certain_wrong_answer_has_a_finite_loss);

@@ -21,7 +21,15 @@ typedef enum nnt_activation {
     NNT_ACTIVATION_RELU,
     NNT_ACTIVATION_LEAKY_RELU, /* slope 0.01 below zero */
     NNT_ACTIVATION_SOFTPLUS,
-    NNT_ACTIVATION_SOFTMAX /* a classifier's output layer only */
+    NNT_ACTIVATION_SOFTMAX, /* a classifier's output layer only */
+
+    /* These complete FANN's set. They are computed one number at a time, and so are slower. */
+    NNT_ACTIVATION_THRESHOLD, /* 0 below zero, else 1. It has no slope, so a net with one cannot be trained */
+    NNT_ACTIVATION_STEPWISE,  /* lines between the points where tanh is 0, +-0.5, +-0.9 and +-0.99; beyond them +-1 */
+    NNT_ACTIVATION_GAUSSIAN,  /* exp(-x^2) */
+    NNT_ACTIVATION_ELLIOT,    /* x / (1 + |x|) */
+    NNT_ACTIVATION_CLIPPED,   /* min(max(x, -1), 1) */
+    NNT_ACTIVATION_SINE       /* sin(x) */
 } nnt_activation;
 
 typedef enum nnt_init {

@@ -7,7 +7,9 @@
 /* Each list is in its enum's order. */
 #define NNTI_TASKS "auto|regress|classify"
 #define NNTI_NET_TYPES "auto|mlp|cascade|tdnn|elman|jordan|narx"
-#define NNTI_ACTIVATIONS "auto|linear|tanh|logistic|bipolar|relu|leaky-relu|softplus|softmax"
+#define NNTI_ACTIVATIONS                                                                                               \
+    "auto|linear|tanh|logistic|bipolar|relu|leaky-relu|softplus|softmax|threshold|stepwise|gaussian|elliot|clipped|"   \
+    "sine"
 #define NNTI_INITS "auto|nguyen-widrow|glorot|he|fan-in|uniform"
 #define NNTI_ALGORITHMS "auto|batch|sgd|rprop|adam|lm|ekf"
 #define NNTI_LOSSES "auto|squared|huber|cross-entropy"
@@ -18,6 +20,8 @@
 #define NNTI_SPREADS "auto|rows|nets"
 #define NNTI_ISAS "auto|portable|avx2|avx512|neon"
 #define NNTI_STOPS "running|epochs|goal|validation|time|callback|diverged|gradient|damping"
+
+#define NNTI_LAST_ACTIVATION NNT_ACTIVATION_SINE
 
 typedef struct nnti_word {
     char text[16];

@@ -121,6 +121,11 @@ static nnti_unit nnti_scale_number(const nnti_tally *t, nnt_scale scale, int cen
     return unit;
 }
 
+static int nnti_spans_both_signs(nnt_activation f) {
+    return f == NNT_ACTIVATION_TANH || f == NNT_ACTIVATION_BIPOLAR || f == NNT_ACTIVATION_STEPWISE ||
+           f == NNT_ACTIVATION_ELLIOT || f == NNT_ACTIVATION_CLIPPED || f == NNT_ACTIVATION_SINE;
+}
+
 /* Targets go where the output layer can reach them, short of where it saturates. */
 static nnti_unit nnti_scale_target(const nnti_tally *t, const nnti_scaling *scaling) {
     const nnt_activation f = scaling->output;
@@ -130,10 +135,10 @@ static nnti_unit nnti_scale_target(const nnti_tally *t, const nnti_scaling *scal
     nnti_unit unit = nnti_scale_number(t, scale, scaling->centre_outputs || f != NNT_ACTIVATION_LINEAR);
     if (scale == NNT_SCALE_NONE || f == NNT_ACTIVATION_LINEAR) return unit;
     const double half = t->half > 0 ? fmin(t->half, DBL_MAX / 4) : 1;
-    if (f == NNT_ACTIVATION_LOGISTIC) {
+    if (f == NNT_ACTIVATION_LOGISTIC || f == NNT_ACTIVATION_GAUSSIAN) {
         unit.scale = half / 0.4;
         unit.offset = t->middle - unit.scale / 2;
-    } else if (f == NNT_ACTIVATION_TANH || f == NNT_ACTIVATION_BIPOLAR) {
+    } else if (nnti_spans_both_signs(f)) {
         unit.scale = half / 0.8;
         unit.offset = t->middle;
     } else {
@@ -189,7 +194,7 @@ static double *nnti_survey_classes(nnti_encoding *encoding, const nnti_survey *s
 
 static void nnti_scale_classes(nnti_encoding *encoding, const nnti_survey *s, const double *keys, nnt_error *err) {
     nnti_unit *units = encoding->units + encoding->input_units;
-    const int signed_output = s->scaling->output == NNT_ACTIVATION_TANH || s->scaling->output == NNT_ACTIVATION_BIPOLAR;
+    const int signed_output = nnti_spans_both_signs(s->scaling->output);
     double *weights = NNTI_NEW(double, encoding->output_units + 1, err); /* of each class, and of all */
     if (!weights) return;
     for (size_t r = 0; r < s->count; r++) {

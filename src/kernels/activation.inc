@@ -87,7 +87,8 @@ NNTI_KERNEL void NNTI_K(activate)(nnt_activation f, size_t rows, size_t n, nnti_
     case NNT_ACTIVATION_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_RELU, x));
     case NNT_ACTIVATION_LEAKY_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_LEAKY_RELU, x));
     case NNT_ACTIVATION_SOFTPLUS: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_SOFTPLUS, x));
-    default: break;
+    default:
+        if (nnti_is_scalar(f)) nnti_scalar_activate(f, rows, n, y, ld);
     }
 }
 
@@ -103,7 +104,8 @@ NNTI_KERNEL void NNTI_K(derive)(nnt_activation f, size_t rows, size_t n, const n
     case NNT_ACTIVATION_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, zero));
     case NNT_ACTIVATION_LEAKY_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, NNTI_SET(NNTI_LEAK)));
     case NNT_ACTIVATION_SOFTPLUS: NNTI_SLOPE(NNTI_K(negate)(NNTI_K(exp_plus)(NNTI_K(negate)(x), -1)));
-    default: break;
+    default:
+        if (nnti_is_scalar(f)) nnti_scalar_derive(f, rows, n, y, deltas, ld);
     }
 }
 

@@ -11,6 +11,12 @@ enum { NNTI_MAX_LANES = 16, NNTI_TILE_ROWS = 6, NNTI_STRIP = 64 };
 
 #define NNTI_LEAK 0.01
 
+#if defined(__GNUC__)
+#define NNTI_APART __attribute__((noinline))
+#else
+#define NNTI_APART
+#endif
+
 /* A target at or above this is missing. NaN would not survive -ffast-math. */
 #define NNTI_ABSENT ((nnti_real)1e37)
 
@@ -151,6 +157,15 @@ typedef struct nnti_kernels {
 
     const nnti_dense *plain, *precise; /* in the net's own precision, and in double */
 } nnti_kernels;
+
+/* f(x) in double, with f'(x) in `slope` unless that is NULL. Softmax leaves the sum as it is, with a slope of 1. */
+NNTI_FN double nnti_activation_at(nnt_activation f, double x, double *slope);
+
+/* Every instruction set leaves the activations after softmax to these. */
+NNTI_INLINE int nnti_is_scalar(nnt_activation f) { return f > NNT_ACTIVATION_SOFTMAX; }
+NNTI_FN NNTI_APART void nnti_scalar_activate(nnt_activation f, size_t rows, size_t n, nnti_real *y, size_t ld);
+NNTI_FN NNTI_APART void nnti_scalar_derive(nnt_activation f, size_t rows, size_t n, const nnti_real *y,
+                                           nnti_real *deltas, size_t ld);
 
 /* NNT_ISA_AUTO gives the best that runs here; one that does not run is an error. */
 NNTI_FN const nnti_kernels *nnti_kernels_for(nnt_isa isa, nnt_error *err);

@@ -22,7 +22,7 @@ static void nnti_graph_check(const nnt_graph *g, nnt_error *err) {
             nnti_fail(err, NNT_ERROR_ARGUMENT, "outputs[%zu] is unit %zu; it must be one of units %zu to %zu", k,
                       g->outputs[k], g->input_count, all - 1);
     for (size_t u = 0; g->units && u < g->unit_count; u++)
-        if ((unsigned)g->units[u].activation >= NNT_ACTIVATION_SOFTMAX)
+        if ((unsigned)g->units[u].activation > NNTI_LAST_ACTIVATION || g->units[u].activation == NNT_ACTIVATION_SOFTMAX)
             nnti_fail(err, NNT_ERROR_ARGUMENT, "units[%zu] has no activation that a single unit can have", u);
 }
 

@@ -81,6 +81,16 @@ NNTI_FN void nnti_net_free(nnti_net *net) {
     memset(net, 0, sizeof *net);
 }
 
+NNTI_FN nnt_status nnti_net_check_slopes(const nnti_net *net, nnt_error *err) {
+    for (size_t l = 1; l < net->layer_count; l++)
+        if (net->layers[l].view.activation == NNT_ACTIVATION_THRESHOLD)
+            nnti_fail(err, NNT_ERROR_ARGUMENT,
+                      "layer %zu has threshold units, which have no slope to learn by; train a net with another "
+                      "activation, such as logistic",
+                      l);
+    return err->status;
+}
+
 NNTI_FN size_t nnti_net_free_weights(const nnti_net *net) {
     size_t count = net->weight_count;
     for (size_t i = 0; net->mask && i < net->weight_count; i++) count -= !net->mask[i];

@@ -63,6 +63,9 @@ NNTI_FN void nnti_net_thin(nnti_net *net, double density, nnti_random *random, n
 NNTI_FN void nnti_net_initialise(const nnti_net *net, const nnt_net_options *options, nnti_random *random,
                                  double *weights);
 
+/* Fails for a net that has a threshold, which no algorithm can train. */
+NNTI_FN nnt_status nnti_net_check_slopes(const nnti_net *net, nnt_error *err);
+
 /* The weights that training may move. */
 NNTI_FN size_t nnti_net_free_weights(const nnti_net *net);
 

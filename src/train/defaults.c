@@ -3,7 +3,8 @@
 
 static int nnti_is_smooth(nnt_activation f) {
     return f == NNT_ACTIVATION_TANH || f == NNT_ACTIVATION_LOGISTIC || f == NNT_ACTIVATION_BIPOLAR ||
-           f == NNT_ACTIVATION_SOFTPLUS;
+           f == NNT_ACTIVATION_SOFTPLUS || f == NNT_ACTIVATION_STEPWISE || f == NNT_ACTIVATION_ELLIOT ||
+           f == NNT_ACTIVATION_CLIPPED;
 }
 
 /* Without inputs, every kind of net takes the targets' past. A symbol has a unit for each value, so fewer of those. */
@@ -183,6 +184,7 @@ static void nnti_choose_kalman(nnt_train_options *train, const nnti_net *net, si
 
 NNTI_FN void nnti_choose_training(nnt_train_options *train, const nnti_net *net, size_t rows, nnt_error *err) {
     const int lm = train->algorithm == NNT_ALGORITHM_LM, ekf = train->algorithm == NNT_ALGORITHM_EKF;
+    nnti_net_check_slopes(net, err);
     nnti_refuse_setting(!lm && train->decay == NNT_BAYESIAN, "decay auto", train, err);
     nnti_refuse_setting(!lm && nnti_asks_for_lm(train), "damping, --min-gradient or --noise-decay", train, err);
     nnti_refuse_setting((lm || ekf) && nnti_asks_for_descent(train), "rate, --momentum or --schedule", train, err);
