@@ -628,6 +628,34 @@ NNT_API const nnt_online_info *nnt_online_describe(const nnt_online *online);
 NNT_API size_t nnt_online_save_memory(const nnt_online *online, void *buffer, size_t capacity, nnt_error *err);
 NNT_API void nnt_online_free(nnt_online *online);
 
+/* ---- Export ---- */
+
+typedef enum nnt_format {
+    NNT_FORMAT_AUTO,  /* by the path's extension: .c, .h, .onnx, .json or .nnt */
+    NNT_FORMAT_C,     /* C99 source that predicts, and needs only math.h */
+    NNT_FORMAT_ONNX,  /* one graph, from raw inputs to raw outputs */
+    NNT_FORMAT_JSON,  /* the weights, scaling and columns, with the formula that uses them */
+    NNT_FORMAT_BYTES, /* the model file as a C array, for nnt_model_load_memory */
+    NNT_FORMAT_NNT    /* the model file */
+} nnt_format;
+
+typedef struct nnt_export_options {
+    nnt_format format;
+    const char *name;  /* made into an identifier, which starts each name in C; default: the file's, or "model" */
+    int floats;        /* 1: C or ONNX that uses no doubles */
+    int static_inline; /* 1: all is private to the file that includes it; the default for a path that ends in .h */
+} nnt_export_options;
+
+/* A failed export leaves an existing file as it was. */
+#ifndef NNTRAIN_NO_STDIO
+NNT_API nnt_status nnt_model_export(const nnt_model *model, const char *path, const nnt_export_options *options,
+                                    nnt_error *err);
+#endif
+
+/* Returns the file's size, or 0 on failure. With a NULL buffer it only measures. No NUL follows text. */
+NNT_API size_t nnt_model_export_memory(const nnt_model *model, void *buffer, size_t capacity,
+                                       const nnt_export_options *options, nnt_error *err);
+
 #ifdef __cplusplus
 }
 #endif
@@ -17714,6 +17742,456 @@ NNTI_FN uint32_t nnti_checksum(const unsigned char *bytes, size_t size) {
     }
     for (size_t i = 0; i < size; i++) sum = sum >> 8 ^ table[(sum ^ bytes[i]) & 0xff];
     return ~sum;
+}
+
+/* To come. */
+/* An export in progress, and what the writers of all formats share. */
+#ifndef NNTI_EXPORT_H
+#define NNTI_EXPORT_H
+
+
+/* After an error nothing more is written, so a writer need not look for one. */
+typedef struct nnti_export {
+    const nnt_model *model;
+    const char *name; /* an identifier */
+    int floats, static_inline;
+    nnti_buffer out;
+    nnt_error *err;
+} nnti_export;
+
+/* Where a stream holds the outputs of a run that has become unstable. */
+#define NNTI_EXPORT_RUNAWAY 1e6
+
+/* The steps of a layer that a dynamic model's state holds, as in nnt_runner_get_state. */
+NNTI_INLINE size_t nnti_kept_steps(const nnti_net *net, size_t l) {
+    return net->reach ? nnti_max(net->layers[l].reach, !l) : 0;
+}
+
+/* Column `fan_in` is the bias. */
+NNTI_INLINE double nnti_weight_at(const nnti_member *member, const nnti_layer *layer, size_t unit, size_t column) {
+    return column < layer->row_length ? member->weights[layer->offset + unit * layer->row_length + column] : 0;
+}
+
+/* nnti_unit_encode, at the same precision in every build. */
+NNTI_INLINE double nnti_scaled(const nnti_unit *unit, double raw) {
+    return nnti_clamp((raw - unit->offset) / unit->scale, -NNTI_FARTHEST, NNTI_FARTHEST);
+}
+
+/* What rounding an offset to float loses. Subtracted apart, it keeps a column that lies far from zero accurate. */
+NNTI_INLINE double nnti_float_rest(double x) { return x - (double)(float)x; }
+
+/* export.c */
+NNTI_FN int nnti_uses_activation(const nnt_model *model, nnt_activation f);
+NNTI_FN void nnti_export_lacks(nnti_export *e, nnt_activation f, const char *format);
+
+/* writing.c. In a template, @ is the name, $ the type of a number, and ~ the suffix of its constants and functions. A
+ * line that starts as "dC|" is written only if each lower-case letter holds, and no capital does:
+ *   c classes   d dynamic   f floats   h static inline   i input units   k category inputs   m feedback   x softmax */
+NNTI_FN void nnti_write_template(nnti_export *e, const char *text);
+NNTI_FN void nnti_write(nnti_export *e, const char *format, ...) NNTI_PRINTF(2); /* a short template; no user's text */
+
+typedef enum nnti_quoting { NNTI_IN_JSON, NNTI_IN_STRING, NNTI_IN_COMMENT } nnti_quoting;
+
+/* The user's text in double quotes, whatever bytes it holds. A comment gets only the start of a long one. */
+NNTI_FN void nnti_write_quoted(nnti_export *e, const char *text, nnti_quoting where);
+
+/* Before item `index` of a list: a comma, and a new line wherever one is full. */
+NNTI_FN void nnti_write_comma(nnti_export *e, size_t index, const char *indent);
+
+/* json.c. An array of the inputs, or of the targets. */
+NNTI_FN void nnti_json_columns(nnti_export *e, int targets);
+
+NNTI_FN void nnti_export_c(nnti_export *e);
+NNTI_FN void nnti_export_onnx(nnti_export *e);
+NNTI_FN void nnti_export_json(nnti_export *e);
+
+#endif
+/* To come. */
+
+NNTI_FN void nnti_export_c(nnti_export *e) { nnti_fail(e->err, NNT_ERROR_UNSUPPORTED, "not in this version"); }
+/* Export: settling the options, and the two formats that only wrap the model file. */
+
+NNTI_FN int nnti_uses_activation(const nnt_model *model, nnt_activation f) {
+    for (size_t m = 0; m < model->info.members; m++)
+        for (size_t l = 1; l < model->members[m].net.layer_count; l++)
+            if (model->members[m].net.layers[l].view.activation == f) return 1;
+    return 0;
+}
+
+NNTI_FN void nnti_export_lacks(nnti_export *e, nnt_activation f, const char *format) {
+    const nnti_word name = nnti_choice(NNTI_ACTIVATIONS, (int)f);
+    nnti_fail(e->err, NNT_ERROR_UNSUPPORTED, "the activation '%s' cannot be written as %s", name.text, format);
+}
+
+static void nnti_export_nnt(nnti_export *e) {
+    const size_t size = nnt_model_save_memory(e->model, NULL, 0, e->err);
+    e->out.bytes = NNTI_NEW(char, size, e->err);
+    e->out.size = e->out.capacity = nnt_model_save_memory(e->model, e->out.bytes, size, e->err);
+}
+
+static void nnti_export_bytes(nnti_export *e) {
+    nnti_export file = *e;
+    nnti_export_nnt(&file);
+    nnti_write(e,
+               "/* A model file of nntrain. Read it with nnt_model_load_memory(@_bytes, @_SIZE, &err). */\n"
+               "#ifndef @_SIZE\n"
+               "#define @_SIZE %zu\n"
+               "H|#ifdef __cplusplus\n"
+               "H|extern \"C\" const unsigned char @_bytes[@_SIZE];\n"
+               "H|#endif\n"
+               "%sconst unsigned char @_bytes[@_SIZE] = {\n    ",
+               file.out.size, e->static_inline ? "static " : "");
+    for (size_t i = 0; i < file.out.size; i++) {
+        nnti_write_comma(e, i, "    ");
+        nnti_write(e, "%d", (unsigned char)file.out.bytes[i]);
+    }
+    nnti_write_template(e, "};\n#endif\n");
+    nnti_free(file.out.bytes);
+}
+
+static int nnti_is_ascii_letter(char c) { return (c | ' ') >= 'a' && (c | ' ') <= 'z'; }
+
+/* Whatever an identifier cannot hold becomes one underscore, or at either end nothing. */
+static void nnti_make_identifier(nnti_buffer *name, const char *text, size_t length, nnt_error *err) {
+    for (size_t i = 0, gap = 0; i < length; i++) {
+        if (!nnti_is_ascii_letter(text[i]) && !nnti_is_digit(text[i]) && text[i] != '_') {
+            gap = name->size;
+            continue;
+        }
+        const char *prefix = name->size || nnti_is_ascii_letter(text[i]) ? "" : text[i] == '_' ? "model" : "model_";
+        nnti_buffer_print(name, err, "%s%c", gap ? "_" : prefix, text[i]);
+        gap = 0;
+    }
+    if (!name->size) nnti_buffer_print(name, err, "model");
+}
+
+/* A float must hold each offset, and each scale with all its digits. */
+static void nnti_check_floats(const nnt_model *model, nnt_error *err) {
+    const nnti_unit *unit = model->encoding.units;
+    for (size_t i = 0; i < model->info.inputs + model->info.targets; i++) {
+        const nnt_column *column =
+            i < model->info.inputs ? nnt_model_input(model, i) : nnt_model_target(model, i - model->info.inputs);
+        const size_t units =
+            i >= model->info.inputs && model->info.classes ? model->info.classes : nnti_column_units(column);
+        for (size_t k = 0; k < units; k++, unit++) {
+            const double code = i >= model->info.inputs && model->encoding.codes ? model->encoding.codes[k] : 0;
+            if (fmax(fmax(fabs(unit->offset), fabs(code)), unit->scale) > FLT_MAX || unit->scale < FLT_MIN)
+                nnti_fail(err, NNT_ERROR_DATA, "the values of '%s' are beyond a float's range; export without --float",
+                          column->name);
+        }
+    }
+}
+
+/* `stem` is the name to fall back on. */
+static nnti_buffer nnti_export_run(const nnt_model *model, const nnt_export_options *options, const char *stem,
+                                   size_t length, nnt_error *err) {
+    static void (*const writers[])(nnti_export *) = {nnti_export_c, nnti_export_onnx, nnti_export_json,
+                                                     nnti_export_bytes, nnti_export_nnt};
+    const size_t writer = (size_t)options->format - NNT_FORMAT_C;
+    nnti_export e = {model, NULL, options->floats > 0, options->static_inline > 0, {NULL, 0, 0}, err};
+    nnti_buffer name = {NULL, 0, 0};
+    if (!nnti_given(model, "model", err)) return e.out;
+    if (writer >= NNTI_COUNT(writers)) {
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "name the format to export, or give a path that ends in .c, .h, .onnx, .json or .nnt");
+        return e.out;
+    }
+    if (e.floats && options->format > NNT_FORMAT_ONNX)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--float is for C and ONNX; the other formats hold each number exactly");
+    if (e.floats) nnti_check_floats(model, err);
+    if (options->name && *options->name) length = strlen(stem = options->name);
+    nnti_make_identifier(&name, stem, length, err);
+    e.name = name.bytes;
+    if (!err->status) writers[writer](&e);
+    nnti_free(name.bytes);
+    return e.out;
+}
+
+static const nnt_export_options nnti_export_defaults = {NNT_FORMAT_AUTO, NULL, 0, 0};
+
+NNT_API size_t nnt_model_export_memory(const nnt_model *model, void *buffer, size_t capacity,
+                                       const nnt_export_options *options, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    const nnti_buffer file = nnti_export_run(model, options ? options : &nnti_export_defaults, "", 0, err);
+    if (buffer && capacity < file.size)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the export needs %zu bytes, but the buffer has %zu", file.size, capacity);
+    if (buffer && file.bytes && !err->status) memcpy(buffer, file.bytes, file.size);
+    nnti_free(file.bytes);
+    return err->status ? 0 : file.size;
+}
+
+#ifndef NNTRAIN_NO_STDIO
+static int nnti_is_extension(const char *text, const char *lower) {
+    while (*lower && (*text | ' ') == *lower) text++, lower++;
+    return !*text && !*lower;
+}
+
+NNT_API nnt_status nnt_model_export(const nnt_model *model, const char *path, const nnt_export_options *options,
+                                    nnt_error *err) {
+    static const struct {
+        const char *extension;
+        nnt_format format;
+    } kinds[] = {{".c", NNT_FORMAT_C},
+                 {".h", NNT_FORMAT_C},
+                 {".onnx", NNT_FORMAT_ONNX},
+                 {".json", NNT_FORMAT_JSON},
+                 {".nnt", NNT_FORMAT_NNT}};
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(path, "path", err)) return err->status;
+    nnt_export_options chosen = options ? *options : nnti_export_defaults;
+    const char *stem = path + strlen(path);
+    while (stem > path && stem[-1] != '/' && stem[-1] != '\\') stem--;
+    const char *dot = strchr(stem, '.') ? strrchr(stem, '.') : stem + strlen(stem);
+    for (size_t i = 0; !chosen.format && i < NNTI_COUNT(kinds); i++)
+        if (nnti_is_extension(dot, kinds[i].extension)) chosen.format = kinds[i].format;
+    if (!chosen.static_inline) chosen.static_inline = nnti_is_extension(dot, ".h");
+    const nnti_buffer file = nnti_export_run(model, &chosen, stem, (size_t)(dot - stem), err);
+    if (!err->status) nnti_file_replace(path, file.bytes, file.size, err);
+    nnti_free(file.bytes);
+    return err->status;
+}
+#endif
+/* A model as JSON, with the formula that uses it. */
+
+static const struct {
+    nnt_activation f;
+    const char *formula;
+} nnti_json_activations[] = {{NNT_ACTIVATION_LINEAR, "x"},
+                             {NNT_ACTIVATION_TANH, "tanh(x)"},
+                             {NNT_ACTIVATION_LOGISTIC, "1 / (1 + exp(-x))"},
+                             {NNT_ACTIVATION_BIPOLAR, "tanh(x / 2)"},
+                             {NNT_ACTIVATION_RELU, "max(x, 0)"},
+                             {NNT_ACTIVATION_LEAKY_RELU, "max(x, 0.01 * x)"},
+                             {NNT_ACTIVATION_SOFTPLUS, "max(x, 0) + log(1 + exp(-abs(x)))"},
+                             {NNT_ACTIVATION_SOFTMAX, "exp(x - largest(x)) / sum(exp(x - largest(x)))"}};
+
+static const char nnti_json_formula[] =
+    "  \"formula\": [\n"
+    "    \"The inputs give raw units, in order. A number gives one, which is the number itself.\",\n"
+    "k|    \"A category gives one for each of the column's categories: 1 for its own, and 0 for the others.\",\n"
+    "k|    \"An unknown category gives each of them its mean, by input_units.\",\n"
+    "D|    \"A missing input gives each of its units its mean. A row with no input at all has no prediction.\",\n"
+    "    \"Layer 0 of each net is (raw - offset) / scale, by input_units, held between -1e15 and 1e15.\",\n"
+    "d|    \"Rows are time steps. The units of a missing input keep the values that they had in layer 0.\",\n"
+    "    \"Each later layer is activation(x), where x = weights * s + biases and s is its sources, joined.\",\n"
+    "d|    \"A source is that layer of the same net as it was delay steps ago, or zeros before the first step.\",\n"
+    "d|    \"The last layer is held between -1e6 and 1e6.\",\n"
+    "    \"Unit j of a net's last layer gives output first_output + j.\",\n"
+    "    \"An output is offset + scale * the mean of the units that give it, by output_units.\",\n"
+    "c|    \"Each category of the target has an output. Its probability is p / sum(p), with p = max(output, 0).\",\n"
+    "c|    \"Where that sum is 0, the largest output has all of the probability.\",\n"
+    "cm|    \"A measured class gives raw outputs of 1 for its own and 0 for the others.\",\n"
+    "m|    \"After a step, a measured output's (raw - offset) / scale takes its place in each net's last layer.\",\n"
+    "    \"Everything counts from 0.\"\n"
+    "  ],\n";
+
+static void nnti_json_number(nnti_export *e, const char *before, double x) {
+    if (nnti_is_finite(x)) nnti_write(e, "%s%.17g", before, x);
+    else nnti_write(e, "%snull", before);
+}
+
+NNTI_FN void nnti_json_columns(nnti_export *e, int targets) {
+    const nnt_column *column;
+    nnti_write_template(e, "[");
+    for (size_t i = 0; (column = targets ? nnt_model_target(e->model, i) : nnt_model_input(e->model, i)) != NULL; i++) {
+        nnti_write(e, "%s\n    {\"name\": ", i ? "," : "");
+        nnti_write_quoted(e, column->name, NNTI_IN_JSON);
+        if (column->kind == NNT_KIND_NUMBER && !column->category_count) {
+            nnti_json_number(e, ", \"kind\": \"number\", \"min\": ", column->min);
+            nnti_json_number(e, ", \"max\": ", column->max);
+            nnti_write_template(e, "}");
+            continue;
+        }
+        nnti_write_template(e, ", \"kind\": \"category\", \"categories\": [");
+        for (size_t k = 0; k < column->category_count; k++) {
+            nnti_write_comma(e, k, "      ");
+            nnti_write_quoted(e, column->categories[k], NNTI_IN_JSON);
+        }
+        for (size_t k = 0; targets && e->model->encoding.codes && k < column->category_count; k++) {
+            nnti_write_comma(e, k, "      ");
+            nnti_json_number(e, k ? "" : "], \"codes\": [", e->model->encoding.codes[k]);
+        }
+        nnti_write_template(e, "]}");
+    }
+    nnti_write_template(e, "]");
+}
+
+static void nnti_json_units(nnti_export *e, const char *key, const nnti_unit *units, size_t count) {
+    nnti_write(e, ",\n  \"%s\": [", key);
+    for (size_t i = 0; i < count; i++)
+        nnti_write(e, "%s\n    {\"offset\": %.17g, \"scale\": %.17g, \"mean\": %.17g}", i ? "," : "", units[i].offset,
+                   units[i].scale, units[i].mean);
+    nnti_write_template(e, "]");
+}
+
+static void nnti_json_layer(nnti_export *e, const nnti_member *member, const nnti_layer *layer) {
+    const nnt_layer *view = &layer->view;
+    nnti_write(e, ",\n      {\"units\": %zu, \"activation\": \"%s\",\n       \"sources\": [", view->units,
+               view->activation_name);
+    for (size_t k = 0; k < view->source_count; k++) {
+        nnti_write_comma(e, k, "         ");
+        nnti_write(e, "{\"layer\": %zu, \"delay\": %zu}", view->sources[k], view->delays[k]);
+    }
+    for (size_t j = 0; j < view->units; j++) {
+        nnti_write(e, "],\n%s         [", j ? "" : "       \"weights\": [\n");
+        for (size_t i = 0; i < view->fan_in; i++) {
+            nnti_write_comma(e, i, "          ");
+            nnti_json_number(e, "", nnti_weight_at(member, layer, j, i));
+        }
+    }
+    nnti_write_template(e, "]],\n       \"biases\": [");
+    for (size_t j = 0; j < view->units; j++) {
+        nnti_write_comma(e, j, "         ");
+        nnti_json_number(e, "", nnti_weight_at(member, layer, j, view->fan_in));
+    }
+    nnti_write_template(e, "]}");
+}
+
+static void nnti_json_used_activations(nnti_export *e) {
+    nnti_write_template(e, "  \"activations\": {");
+    for (int f = NNT_ACTIVATION_LINEAR, count = 0; *nnti_choice(NNTI_ACTIVATIONS, f).text; f++) {
+        const nnti_word name = nnti_choice(NNTI_ACTIVATIONS, f);
+        size_t i = 0;
+        if (!nnti_uses_activation(e->model, (nnt_activation)f)) continue;
+        while (i < NNTI_COUNT(nnti_json_activations) && (int)nnti_json_activations[i].f != f) i++;
+        if (i == NNTI_COUNT(nnti_json_activations)) nnti_export_lacks(e, (nnt_activation)f, "JSON");
+        else nnti_write(e, "%s\n    \"%s\": \"%s\"", count++ ? "," : "", name.text, nnti_json_activations[i].formula);
+    }
+    nnti_write_template(e, "},\n");
+}
+
+NNTI_FN void nnti_export_json(nnti_export *e) {
+    const nnt_model *model = e->model;
+    const nnti_encoding *encoding = &model->encoding;
+    nnti_write(e,
+               "{\n  \"format\": \"nntrain\",\n  \"version\": 1,\n  \"name\": \"@\",\n  \"task\": \"%s\",\n"
+               "  \"longest_delay\": %zu,\n",
+               model->info.classes ? "classify" : "regress", model->info.longest_delay);
+    nnti_write_template(e, nnti_json_formula);
+    nnti_json_used_activations(e);
+    nnti_write_template(e, "  \"inputs\": ");
+    nnti_json_columns(e, 0);
+    nnti_write_template(e, ",\n  \"targets\": ");
+    nnti_json_columns(e, 1);
+    nnti_json_units(e, "input_units", encoding->units, encoding->input_units);
+    nnti_json_units(e, "output_units", encoding->units + encoding->input_units, encoding->output_units);
+    nnti_write_template(e, ",\n  \"nets\": [");
+    for (size_t m = 0; m < model->info.members; m++) {
+        const nnti_member *member = &model->members[m];
+        nnti_write(e, "%s\n    {\"first_output\": %zu, \"layers\": [\n      {\"units\": %zu}", m ? "," : "",
+                   member->first_output, encoding->input_units);
+        for (size_t l = 1; l < member->net.layer_count; l++) nnti_json_layer(e, member, &member->net.layers[l]);
+        nnti_write_template(e, "]}");
+    }
+    nnti_write_template(e, "]\n}\n");
+}
+/* To come. */
+
+NNTI_FN void nnti_export_onnx(nnti_export *e) { nnti_fail(e->err, NNT_ERROR_UNSUPPORTED, "not in this version"); }
+/* To come. */
+/* Writing an export's text: templates, lists, and the user's names. */
+
+static int nnti_condition_holds(const nnti_export *e, char letter) {
+    const nnt_model_info *info = &e->model->info;
+    size_t categories = 0;
+    switch (letter) {
+    case 'c': return info->classes != 0;
+    case 'd': return info->longest_delay != 0;
+    case 'f': return e->floats;
+    case 'h': return e->static_inline;
+    case 'i': return info->encoded_inputs != 0;
+    case 'm': return info->feedback;
+    case 'x': return nnti_uses_activation(e->model, NNT_ACTIVATION_SOFTMAX);
+    default:
+        for (size_t i = 0; i < info->inputs; i++) categories += nnt_model_input(e->model, i)->category_count;
+        return categories != 0;
+    }
+}
+
+NNTI_FN void nnti_write_template(nnti_export *e, const char *text) {
+    while (*text) {
+        const size_t letters = strspn(text, "cdfhikmxCDFHIKMX"), conditions = text[letters] == '|' ? letters : 0;
+        const char *end = strchr(text, '\n') ? strchr(text, '\n') + 1 : text + strlen(text);
+        int wanted = 1;
+        for (size_t i = 0; i < conditions; i++)
+            wanted &= nnti_condition_holds(e, (char)(text[i] | ' ')) == (text[i] >= 'a');
+        for (text += conditions + !!conditions; wanted && text < end; text++) {
+            const char *word = *text == '@'   ? e->name
+                               : *text == '$' ? (e->floats ? "float" : "double")
+                               : *text == '~' ? (e->floats ? "f" : "")
+                                              : NULL;
+            nnti_buffer_add(&e->out, word ? word : text, word ? strlen(word) : 1, e->err);
+        }
+        text = end;
+    }
+}
+
+NNTI_FN void nnti_write(nnti_export *e, const char *format, ...) {
+    char text[1024];
+    va_list args;
+    va_start(args, format);
+    nnti_vformat(text, sizeof text, NNTI_NONE, format, args);
+    va_end(args);
+    nnti_write_template(e, text);
+}
+
+static int nnti_line_is_full(const nnti_export *e) {
+    enum { FULL = 92 };
+    return e->out.size >= FULL && !memchr(e->out.bytes + e->out.size - FULL, '\n', FULL);
+}
+
+NNTI_FN void nnti_write_comma(nnti_export *e, size_t index, const char *indent) {
+    if (index && nnti_line_is_full(e)) nnti_write(e, ",\n%s", indent);
+    else if (index) nnti_write_template(e, ", ");
+}
+
+/* The length of the character of two or more bytes that starts here, or 0 where this is not well-formed UTF-8. */
+static size_t nnti_wide_character(const unsigned char *c, unsigned long *code) {
+    static const unsigned long least[] = {0x80, 0x800, 0x10000};
+    if (*c < 0xc0 || *c >= 0xf8) return 0;
+    const size_t length = *c < 0xe0 ? 2 : *c < 0xf0 ? 3 : 4;
+    *code = *c & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((c[i] & 0xc0) != 0x80) return 0;
+        *code = *code << 6 | (c[i] & 0x3fU);
+    }
+    return *code >= least[length - 2] && *code <= 0x10ffff && (*code < 0xd800 || *code > 0xdfff) ? length : 0;
+}
+
+/* Control characters, line breaks and changes of direction can disguise the code around them. */
+static int nnti_is_visible(unsigned long code) {
+    return code >= 0xa0 && code != 0x61c && (code < 0x200b || code > 0x200f) && (code < 0x2028 || code > 0x202e) &&
+           (code < 0x2060 || code > 0x206f) && code != 0xfeff;
+}
+
+/* A C string holds only ASCII, so that it has the same bytes under any compiler's character set. In C two question
+ * marks could start a trigraph, and a star beside a slash could open or close a comment. JSON must be Unicode, so there
+ * a stray byte is taken for Latin-1. */
+NNTI_FN void nnti_write_quoted(nnti_export *e, const char *text, nnti_quoting where) {
+    const unsigned char *start = (const unsigned char *)text, *c = start;
+    const int json = where == NNTI_IN_JSON;
+    nnti_write_template(e, "\"");
+    for (; *c && (where != NNTI_IN_COMMENT || c - start < 60); c++) {
+        unsigned long code = 0;
+        const size_t length = where == NNTI_IN_STRING ? 0 : nnti_wide_character(c, &code);
+        const int before = c > start ? c[-1] : 0;
+        if (where == NNTI_IN_STRING && c - start > 20 && nnti_line_is_full(e)) nnti_write_template(e, "\"\n        \"");
+        if (length && (json || nnti_is_visible(code))) {
+            nnti_buffer_add(&e->out, c, length, e->err);
+            c += length - 1;
+        } else if (*c == '"' || *c == '\\' || (!json && *c == '?' && before == '?')) {
+            nnti_write(e, "\\%c", *c);
+        } else if (*c >= ' ' && *c < 0x7f && (json || *c != '/' || (before != '*' && c[1] != '*'))) {
+            nnti_buffer_add(&e->out, c, 1, e->err);
+        } else if (json) {
+            nnti_write(e, "\\u00%c%c", "0123456789abcdef"[*c >> 4], "0123456789abcdef"[*c & 15]);
+        } else {
+            nnti_write(e, "\\%d%d%d", *c >> 6, *c >> 3 & 7, *c & 7);
+        }
+    }
+    nnti_write_template(e, *c ? "\"..." : "\"");
 }
 
 /* The table of options, by the command line's names. */

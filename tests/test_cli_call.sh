@@ -10,7 +10,7 @@ version_is_the_headers() {
 help_shows_commands_and_examples() {
     nntrain --help
     mv out overview
-    for command in train predict eval forecast info; do
+    for command in train predict eval forecast info export; do
         has overview "nntrain $command"
         nntrain $command --help
         has out "Examples:"
@@ -30,8 +30,10 @@ help_lists_only_what_applies() {
 }
 
 manual_names_every_option() {
-    nntrain train --help
-    sed -n 's/^  \(-., \)\{0,1\}\(--[a-z0-9-]*\).*/\2/p' out >options
+    for command in train export; do
+        nntrain $command --help
+        sed -n 's/^  \(-., \)\{0,1\}\(--[a-z0-9-]*\).*/\2/p' out >>options
+    done
     between "$(lines options)" 40 200
     while read -r option; do
         check "the manual lacks $option" grep -qE -e "\`${option}[ \`]" "$project/docs/command-line.md"

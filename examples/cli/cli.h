@@ -12,7 +12,7 @@
 
 typedef struct cli_call cli_call;
 
-enum { TRAIN = 1, PREDICT = 2, EVAL = 4, FORECAST = 8, INFO = 16, DEVICES = 32 };
+enum { TRAIN = 1, PREDICT = 2, EVAL = 4, FORECAST = 8, INFO = 16, DEVICES = 32, EXPORT = 64 };
 
 typedef struct cli_command {
     const char *name, *operands;
@@ -36,6 +36,9 @@ enum {
     FLAG_FROM,
     FLAG_DEVICE,
     FLAG_LOG,
+    FLAG_TO,
+    FLAG_NAME,
+    FLAG_FLOAT,
     FLAG_JSON,
     FLAG_QUIET,
     FLAG_COUNT
@@ -194,13 +197,14 @@ typedef struct predictions {
 predictions new_predictions(const nnt_model *model, size_t rows);
 void write_predictions(const cli_call *call, const predictions *p, nnt_error *err);
 
-/* ---- The commands: train.c, predict.c, eval.c, forecast.c, info.c ---- */
+/* ---- The commands: train.c, predict.c, eval.c, forecast.c, info.c, export.c ---- */
 
 void run_train(cli_call *call, nnt_error *err);
 void run_predict(cli_call *call, nnt_error *err);
 void run_eval(cli_call *call, nnt_error *err);
 void run_forecast(cli_call *call, nnt_error *err);
 void run_info(cli_call *call, nnt_error *err);
+void run_export(cli_call *call, nnt_error *err);
 
 /* The DATA operand of `predict`, `eval` and `forecast`, read for the model. */
 nnt_data *load_for_model(cli_call *call, const nnt_model *model, nnt_error *err);

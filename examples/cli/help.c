@@ -35,11 +35,19 @@ static const cli_command commands[] = {
      "With DATA it reads the file as train would, so the data options can be tried here first.",
      "  nntrain info concrete.nnt\n"
      "  nntrain info air.csv --target 'CO(GT)' --missing -200\n"},
+    {"export", "MODEL [-o FILE]", EXPORT, 1, 1, run_export, "Write a model as C, ONNX or JSON",
+     "Each takes inputs and gives outputs in the data's own units. c is one C99 file that needs only math.h: its "
+     "functions are static inline in a .h, and else external. bytes is the model file as a C array, and nnt the model "
+     "file itself. Without -o, text goes to standard output.",
+     "  nntrain export concrete.nnt -o concrete.h\n"
+     "  nntrain export tank.nnt --float --name tank -o firmware/model.c\n"
+     "  nntrain export iris.nnt -o iris.onnx\n"
+     "  nntrain export iris.nnt --to bytes -o iris_model.h\n"},
     {"devices", "", DEVICES, 0, 0, run_devices, "List the CUDA and OpenCL devices",
      "Each has the name that --device takes. A note says why a kind has none.", "  nntrain devices\n"}};
 
 static const cli_flag flags[FLAG_COUNT] = {
-    [FLAG_OUTPUT] = {"output", 'o', TRAIN | PREDICT | FORECAST, "FILE",
+    [FLAG_OUTPUT] = {"output", 'o', TRAIN | PREDICT | FORECAST | EXPORT, "FILE",
                      "Where the model or the predictions go. A failure leaves an existing file as it was"},
     [FLAG_ROWS] = {"rows", 0, TRAIN | PREDICT | EVAL | FORECAST | INFO, "A:B",
                    "Use only these data rows, from 1, both ends included. Either end may be left out"},
@@ -55,9 +63,13 @@ static const cli_flag flags[FLAG_COUNT] = {
     [FLAG_DEVICE] = {"device", 0, TRAIN | PREDICT | EVAL, "auto|cpu|cuda[:N]|opencl[:N]",
                      "Where the nets run. auto takes whichever should be faster. Default: cpu"},
     [FLAG_LOG] = {"log", 0, TRAIN, "FILE", "Write the losses as CSV, a line per epoch"},
+    [FLAG_TO] = {"to", 0, EXPORT, "c|onnx|json|bytes|nnt", "The format. Default: by the extension of FILE"},
+    [FLAG_NAME] = {"name", 0, EXPORT, "NAME",
+                   "What each name in the C code starts with. Default: from the name of FILE, or else of MODEL"},
+    [FLAG_FLOAT] = {"float", 0, EXPORT, NULL, "Write C or ONNX that uses no doubles"},
     [FLAG_JSON] = {"json", 0, TRAIN | PREDICT | EVAL | FORECAST | INFO | DEVICES, NULL,
                    "Print the result as one JSON object"},
-    [FLAG_QUIET] = {"quiet", 'q', TRAIN | PREDICT | EVAL | FORECAST | INFO | DEVICES, NULL,
+    [FLAG_QUIET] = {"quiet", 'q', TRAIN | PREDICT | EVAL | FORECAST | INFO | EXPORT | DEVICES, NULL,
                     "Keep progress, notes and warnings off standard error"}};
 
 const cli_command *command_at(size_t index) {
@@ -74,7 +86,7 @@ const cli_flag *flag_at(size_t index) { return index < FLAG_COUNT ? &flags[index
 
 /* A model has settled its task and its columns, and a prediction needs neither labels nor row weights. */
 int option_applies(const nnt_option *option, const cli_command *command) {
-    if (command->id == DEVICES) return 0;
+    if (command->id & (EXPORT | DEVICES)) return 0;
     if (strcmp(option->section, "run") == 0) return command->id & (TRAIN | PREDICT | EVAL);
     if (strcmp(option->section, "data") != 0) return command->id == TRAIN;
     if (strcmp(option->name, "task") == 0 || strcmp(option->name, "ignore") == 0) return command->id & (TRAIN | INFO);

@@ -26,7 +26,7 @@ static int prepare(cli_call *call, int count, char **words, nnt_error *err) {
         if (speaks) print_help(stdout, count > 1 ? find_command(words[1]) : NULL);
     } else if (!call->command) {
         fail(err, NNT_ERROR_ARGUMENT,
-             "there is no command '%s'; there are train, predict, eval, forecast, info and devices", words[0]);
+             "there is no command '%s'; there are train, predict, eval, forecast, info, export and devices", words[0]);
     } else if (wants_help(count, words)) {
         if (speaks) print_help(stdout, call->command);
     } else {

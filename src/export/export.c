@@ -1,0 +1,147 @@
+/* Export: settling the options, and the two formats that only wrap the model file. */
+#include "export/export.h"
+#include "base/number.h"
+#include "io/file.h"
+
+NNTI_FN int nnti_uses_activation(const nnt_model *model, nnt_activation f) {
+    for (size_t m = 0; m < model->info.members; m++)
+        for (size_t l = 1; l < model->members[m].net.layer_count; l++)
+            if (model->members[m].net.layers[l].view.activation == f) return 1;
+    return 0;
+}
+
+NNTI_FN void nnti_export_lacks(nnti_export *e, nnt_activation f, const char *format) {
+    const nnti_word name = nnti_choice(NNTI_ACTIVATIONS, (int)f);
+    nnti_fail(e->err, NNT_ERROR_UNSUPPORTED, "the activation '%s' cannot be written as %s", name.text, format);
+}
+
+static void nnti_export_nnt(nnti_export *e) {
+    const size_t size = nnt_model_save_memory(e->model, NULL, 0, e->err);
+    e->out.bytes = NNTI_NEW(char, size, e->err);
+    e->out.size = e->out.capacity = nnt_model_save_memory(e->model, e->out.bytes, size, e->err);
+}
+
+static void nnti_export_bytes(nnti_export *e) {
+    nnti_export file = *e;
+    nnti_export_nnt(&file);
+    nnti_write(e,
+               "/* A model file of nntrain. Read it with nnt_model_load_memory(@_bytes, @_SIZE, &err). */\n"
+               "#ifndef @_SIZE\n"
+               "#define @_SIZE %zu\n"
+               "H|#ifdef __cplusplus\n"
+               "H|extern \"C\" const unsigned char @_bytes[@_SIZE];\n"
+               "H|#endif\n"
+               "%sconst unsigned char @_bytes[@_SIZE] = {\n    ",
+               file.out.size, e->static_inline ? "static " : "");
+    for (size_t i = 0; i < file.out.size; i++) {
+        nnti_write_comma(e, i, "    ");
+        nnti_write(e, "%d", (unsigned char)file.out.bytes[i]);
+    }
+    nnti_write_template(e, "};\n#endif\n");
+    nnti_free(file.out.bytes);
+}
+
+static int nnti_is_ascii_letter(char c) { return (c | ' ') >= 'a' && (c | ' ') <= 'z'; }
+
+/* Whatever an identifier cannot hold becomes one underscore, or at either end nothing. */
+static void nnti_make_identifier(nnti_buffer *name, const char *text, size_t length, nnt_error *err) {
+    for (size_t i = 0, gap = 0; i < length; i++) {
+        if (!nnti_is_ascii_letter(text[i]) && !nnti_is_digit(text[i]) && text[i] != '_') {
+            gap = name->size;
+            continue;
+        }
+        const char *prefix = name->size || nnti_is_ascii_letter(text[i]) ? "" : text[i] == '_' ? "model" : "model_";
+        nnti_buffer_print(name, err, "%s%c", gap ? "_" : prefix, text[i]);
+        gap = 0;
+    }
+    if (!name->size) nnti_buffer_print(name, err, "model");
+}
+
+/* A float must hold each offset, and each scale with all its digits. */
+static void nnti_check_floats(const nnt_model *model, nnt_error *err) {
+    const nnti_unit *unit = model->encoding.units;
+    for (size_t i = 0; i < model->info.inputs + model->info.targets; i++) {
+        const nnt_column *column =
+            i < model->info.inputs ? nnt_model_input(model, i) : nnt_model_target(model, i - model->info.inputs);
+        const size_t units =
+            i >= model->info.inputs && model->info.classes ? model->info.classes : nnti_column_units(column);
+        for (size_t k = 0; k < units; k++, unit++) {
+            const double code = i >= model->info.inputs && model->encoding.codes ? model->encoding.codes[k] : 0;
+            if (fmax(fmax(fabs(unit->offset), fabs(code)), unit->scale) > FLT_MAX || unit->scale < FLT_MIN)
+                nnti_fail(err, NNT_ERROR_DATA, "the values of '%s' are beyond a float's range; export without --float",
+                          column->name);
+        }
+    }
+}
+
+/* `stem` is the name to fall back on. */
+static nnti_buffer nnti_export_run(const nnt_model *model, const nnt_export_options *options, const char *stem,
+                                   size_t length, nnt_error *err) {
+    static void (*const writers[])(nnti_export *) = {nnti_export_c, nnti_export_onnx, nnti_export_json,
+                                                     nnti_export_bytes, nnti_export_nnt};
+    const size_t writer = (size_t)options->format - NNT_FORMAT_C;
+    nnti_export e = {model, NULL, options->floats > 0, options->static_inline > 0, {NULL, 0, 0}, err};
+    nnti_buffer name = {NULL, 0, 0};
+    if (!nnti_given(model, "model", err)) return e.out;
+    if (writer >= NNTI_COUNT(writers)) {
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "name the format to export, or give a path that ends in .c, .h, .onnx, .json or .nnt");
+        return e.out;
+    }
+    if (e.floats && options->format > NNT_FORMAT_ONNX)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--float is for C and ONNX; the other formats hold each number exactly");
+    if (e.floats) nnti_check_floats(model, err);
+    if (options->name && *options->name) length = strlen(stem = options->name);
+    nnti_make_identifier(&name, stem, length, err);
+    e.name = name.bytes;
+    if (!err->status) writers[writer](&e);
+    nnti_free(name.bytes);
+    return e.out;
+}
+
+static const nnt_export_options nnti_export_defaults = {NNT_FORMAT_AUTO, NULL, 0, 0};
+
+NNT_API size_t nnt_model_export_memory(const nnt_model *model, void *buffer, size_t capacity,
+                                       const nnt_export_options *options, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    const nnti_buffer file = nnti_export_run(model, options ? options : &nnti_export_defaults, "", 0, err);
+    if (buffer && capacity < file.size)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the export needs %zu bytes, but the buffer has %zu", file.size, capacity);
+    if (buffer && file.bytes && !err->status) memcpy(buffer, file.bytes, file.size);
+    nnti_free(file.bytes);
+    return err->status ? 0 : file.size;
+}
+
+#ifndef NNTRAIN_NO_STDIO
+static int nnti_is_extension(const char *text, const char *lower) {
+    while (*lower && (*text | ' ') == *lower) text++, lower++;
+    return !*text && !*lower;
+}
+
+NNT_API nnt_status nnt_model_export(const nnt_model *model, const char *path, const nnt_export_options *options,
+                                    nnt_error *err) {
+    static const struct {
+        const char *extension;
+        nnt_format format;
+    } kinds[] = {{".c", NNT_FORMAT_C},
+                 {".h", NNT_FORMAT_C},
+                 {".onnx", NNT_FORMAT_ONNX},
+                 {".json", NNT_FORMAT_JSON},
+                 {".nnt", NNT_FORMAT_NNT}};
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(path, "path", err)) return err->status;
+    nnt_export_options chosen = options ? *options : nnti_export_defaults;
+    const char *stem = path + strlen(path);
+    while (stem > path && stem[-1] != '/' && stem[-1] != '\\') stem--;
+    const char *dot = strchr(stem, '.') ? strrchr(stem, '.') : stem + strlen(stem);
+    for (size_t i = 0; !chosen.format && i < NNTI_COUNT(kinds); i++)
+        if (nnti_is_extension(dot, kinds[i].extension)) chosen.format = kinds[i].format;
+    if (!chosen.static_inline) chosen.static_inline = nnti_is_extension(dot, ".h");
+    const nnti_buffer file = nnti_export_run(model, &chosen, stem, (size_t)(dot - stem), err);
+    if (!err->status) nnti_file_replace(path, file.bytes, file.size, err);
+    nnti_free(file.bytes);
+    return err->status;
+}
+#endif

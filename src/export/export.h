@@ -1,0 +1,63 @@
+/* An export in progress, and what the writers of all formats share. */
+#ifndef NNTI_EXPORT_H
+#define NNTI_EXPORT_H
+
+#include "base/text.h"
+#include "model/model.h"
+
+/* After an error nothing more is written, so a writer need not look for one. */
+typedef struct nnti_export {
+    const nnt_model *model;
+    const char *name; /* an identifier */
+    int floats, static_inline;
+    nnti_buffer out;
+    nnt_error *err;
+} nnti_export;
+
+/* Where a stream holds the outputs of a run that has become unstable. */
+#define NNTI_EXPORT_RUNAWAY 1e6
+
+/* The steps of a layer that a dynamic model's state holds, as in nnt_runner_get_state. */
+NNTI_INLINE size_t nnti_kept_steps(const nnti_net *net, size_t l) {
+    return net->reach ? nnti_max(net->layers[l].reach, !l) : 0;
+}
+
+/* Column `fan_in` is the bias. */
+NNTI_INLINE double nnti_weight_at(const nnti_member *member, const nnti_layer *layer, size_t unit, size_t column) {
+    return column < layer->row_length ? member->weights[layer->offset + unit * layer->row_length + column] : 0;
+}
+
+/* nnti_unit_encode, at the same precision in every build. */
+NNTI_INLINE double nnti_scaled(const nnti_unit *unit, double raw) {
+    return nnti_clamp((raw - unit->offset) / unit->scale, -NNTI_FARTHEST, NNTI_FARTHEST);
+}
+
+/* What rounding an offset to float loses. Subtracted apart, it keeps a column that lies far from zero accurate. */
+NNTI_INLINE double nnti_float_rest(double x) { return x - (double)(float)x; }
+
+/* export.c */
+NNTI_FN int nnti_uses_activation(const nnt_model *model, nnt_activation f);
+NNTI_FN void nnti_export_lacks(nnti_export *e, nnt_activation f, const char *format);
+
+/* writing.c. In a template, @ is the name, $ the type of a number, and ~ the suffix of its constants and functions. A
+ * line that starts as "dC|" is written only if each lower-case letter holds, and no capital does:
+ *   c classes   d dynamic   f floats   h static inline   i input units   k category inputs   m feedback   x softmax */
+NNTI_FN void nnti_write_template(nnti_export *e, const char *text);
+NNTI_FN void nnti_write(nnti_export *e, const char *format, ...) NNTI_PRINTF(2); /* a short template; no user's text */
+
+typedef enum nnti_quoting { NNTI_IN_JSON, NNTI_IN_STRING, NNTI_IN_COMMENT } nnti_quoting;
+
+/* The user's text in double quotes, whatever bytes it holds. A comment gets only the start of a long one. */
+NNTI_FN void nnti_write_quoted(nnti_export *e, const char *text, nnti_quoting where);
+
+/* Before item `index` of a list: a comma, and a new line wherever one is full. */
+NNTI_FN void nnti_write_comma(nnti_export *e, size_t index, const char *indent);
+
+/* json.c. An array of the inputs, or of the targets. */
+NNTI_FN void nnti_json_columns(nnti_export *e, int targets);
+
+NNTI_FN void nnti_export_c(nnti_export *e);
+NNTI_FN void nnti_export_onnx(nnti_export *e);
+NNTI_FN void nnti_export_json(nnti_export *e);
+
+#endif

@@ -1,0 +1,103 @@
+/* Writing an export's text: templates, lists, and the user's names. */
+#include "export/export.h"
+
+static int nnti_condition_holds(const nnti_export *e, char letter) {
+    const nnt_model_info *info = &e->model->info;
+    size_t categories = 0;
+    switch (letter) {
+    case 'c': return info->classes != 0;
+    case 'd': return info->longest_delay != 0;
+    case 'f': return e->floats;
+    case 'h': return e->static_inline;
+    case 'i': return info->encoded_inputs != 0;
+    case 'm': return info->feedback;
+    case 'x': return nnti_uses_activation(e->model, NNT_ACTIVATION_SOFTMAX);
+    default:
+        for (size_t i = 0; i < info->inputs; i++) categories += nnt_model_input(e->model, i)->category_count;
+        return categories != 0;
+    }
+}
+
+NNTI_FN void nnti_write_template(nnti_export *e, const char *text) {
+    while (*text) {
+        const size_t letters = strspn(text, "cdfhikmxCDFHIKMX"), conditions = text[letters] == '|' ? letters : 0;
+        const char *end = strchr(text, '\n') ? strchr(text, '\n') + 1 : text + strlen(text);
+        int wanted = 1;
+        for (size_t i = 0; i < conditions; i++)
+            wanted &= nnti_condition_holds(e, (char)(text[i] | ' ')) == (text[i] >= 'a');
+        for (text += conditions + !!conditions; wanted && text < end; text++) {
+            const char *word = *text == '@'   ? e->name
+                               : *text == '$' ? (e->floats ? "float" : "double")
+                               : *text == '~' ? (e->floats ? "f" : "")
+                                              : NULL;
+            nnti_buffer_add(&e->out, word ? word : text, word ? strlen(word) : 1, e->err);
+        }
+        text = end;
+    }
+}
+
+NNTI_FN void nnti_write(nnti_export *e, const char *format, ...) {
+    char text[1024];
+    va_list args;
+    va_start(args, format);
+    nnti_vformat(text, sizeof text, NNTI_NONE, format, args);
+    va_end(args);
+    nnti_write_template(e, text);
+}
+
+static int nnti_line_is_full(const nnti_export *e) {
+    enum { FULL = 92 };
+    return e->out.size >= FULL && !memchr(e->out.bytes + e->out.size - FULL, '\n', FULL);
+}
+
+NNTI_FN void nnti_write_comma(nnti_export *e, size_t index, const char *indent) {
+    if (index && nnti_line_is_full(e)) nnti_write(e, ",\n%s", indent);
+    else if (index) nnti_write_template(e, ", ");
+}
+
+/* The length of the character of two or more bytes that starts here, or 0 where this is not well-formed UTF-8. */
+static size_t nnti_wide_character(const unsigned char *c, unsigned long *code) {
+    static const unsigned long least[] = {0x80, 0x800, 0x10000};
+    if (*c < 0xc0 || *c >= 0xf8) return 0;
+    const size_t length = *c < 0xe0 ? 2 : *c < 0xf0 ? 3 : 4;
+    *code = *c & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((c[i] & 0xc0) != 0x80) return 0;
+        *code = *code << 6 | (c[i] & 0x3fU);
+    }
+    return *code >= least[length - 2] && *code <= 0x10ffff && (*code < 0xd800 || *code > 0xdfff) ? length : 0;
+}
+
+/* Control characters, line breaks and changes of direction can disguise the code around them. */
+static int nnti_is_visible(unsigned long code) {
+    return code >= 0xa0 && code != 0x61c && (code < 0x200b || code > 0x200f) && (code < 0x2028 || code > 0x202e) &&
+           (code < 0x2060 || code > 0x206f) && code != 0xfeff;
+}
+
+/* A C string holds only ASCII, so that it has the same bytes under any compiler's character set. In C two question
+ * marks could start a trigraph, and a star beside a slash could open or close a comment. JSON must be Unicode, so there
+ * a stray byte is taken for Latin-1. */
+NNTI_FN void nnti_write_quoted(nnti_export *e, const char *text, nnti_quoting where) {
+    const unsigned char *start = (const unsigned char *)text, *c = start;
+    const int json = where == NNTI_IN_JSON;
+    nnti_write_template(e, "\"");
+    for (; *c && (where != NNTI_IN_COMMENT || c - start < 60); c++) {
+        unsigned long code = 0;
+        const size_t length = where == NNTI_IN_STRING ? 0 : nnti_wide_character(c, &code);
+        const int before = c > start ? c[-1] : 0;
+        if (where == NNTI_IN_STRING && c - start > 20 && nnti_line_is_full(e)) nnti_write_template(e, "\"\n        \"");
+        if (length && (json || nnti_is_visible(code))) {
+            nnti_buffer_add(&e->out, c, length, e->err);
+            c += length - 1;
+        } else if (*c == '"' || *c == '\\' || (!json && *c == '?' && before == '?')) {
+            nnti_write(e, "\\%c", *c);
+        } else if (*c >= ' ' && *c < 0x7f && (json || *c != '/' || (before != '*' && c[1] != '*'))) {
+            nnti_buffer_add(&e->out, c, 1, e->err);
+        } else if (json) {
+            nnti_write(e, "\\u00%c%c", "0123456789abcdef"[*c >> 4], "0123456789abcdef"[*c & 15]);
+        } else {
+            nnti_write(e, "\\%d%d%d", *c >> 6, *c >> 3 & 7, *c & 7);
+        }
+    }
+    nnti_write_template(e, *c ? "\"..." : "\"");
+}
