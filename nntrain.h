@@ -9514,8 +9514,28 @@ typedef enum nnti_slot {
     NNTI_BEST,
     NNTI_KEPT,
     NNTI_KEPT_BEFORE,
-    NNTI_SLOTS
+    NNTI_SLOTS,
+
+    /* A net that is linearised has these too, in the widest precision that the engine has. */
+    NNTI_ORIGIN = NNTI_SLOTS, /* the weights that steps start from */
+    NNTI_TRIAL,
+    NNTI_STEP,
+    NNTI_SLOPE,
+    NNTI_EXTRA,
+    NNTI_ALL_SLOTS,
+    NNTI_ZEROS = NNTI_ALL_SLOTS
 } nnti_slot;
+
+typedef enum nnti_part { NNTI_ALL_WEIGHTS, NNTI_FREE_WEIGHTS, NNTI_FREE_LESS_BIASES } nnti_part;
+
+/* Sums over the wide slots: w is the origin, t the trial, d the step and g the slope. */
+typedef struct nnti_measures {
+    double tt, dd, gg, dg;            /* over all weights */
+    double part_ww, part_tt, part_dd; /* over a part of them */
+} nnti_measures;
+
+/* What `solve` finds a step against. */
+typedef enum nnti_side { NNTI_NO_STEP, NNTI_PLAIN_STEP, NNTI_EXTRA_STEP } nnti_side;
 
 /* How the samples will be visited, so that an engine can lay them out for it. */
 typedef enum nnti_access {
@@ -9564,7 +9584,14 @@ typedef struct nnti_engine_ops {
     void (*write)(nnti_state *state, nnti_slot slot, const double *values, nnt_error *err);
     void (*read)(nnti_state *state, nnti_slot slot, double *values, nnt_error *err);
     void (*copy)(nnti_state *state, nnti_slot to, nnti_slot from, nnt_error *err);
-    double (*norm)(nnti_state *state, nnti_slot slot, nnt_error *err); /* the sum of squares */
+    double (*norm)(nnti_state *state, nnti_slot slot, nnt_error *err); /* the sum of squares, of a narrow slot */
+
+    /* For the wide slots. The first makes to = x + factor y, where y counts only in `part`, and x may be NNTI_ZEROS.
+     * The last reads the values of a span of weights into their places. */
+    void (*combine)(nnti_state *state, nnti_slot to, nnti_slot x, double factor, nnti_slot y, nnti_part part,
+                    nnt_error *err);
+    nnti_measures (*measure)(nnti_state *state, nnti_part part, nnt_error *err);
+    void (*peek)(nnti_state *state, nnti_slot slot, size_t first, size_t count, double *values, nnt_error *err);
 
     nnti_loss (*loss)(nnti_state *state, nnti_rows rows, nnt_error *err);
     nnti_loss (*gradient)(nnti_state *state, nnti_rows rows, nnt_error *err); /* summed, into NNTI_GRADIENT */
@@ -9576,15 +9603,15 @@ typedef struct nnti_engine_ops {
     nnti_loss (*run)(nnti_state *state, nnti_rows rows, size_t batch, const nnti_rule *rule, uint64_t number,
                      nnt_error *err);
 
-    /* Forms the Gauss-Newton system J'J and J'r, in double if `precise`. Writes J'r, which is the gradient, and
+    /* Forms the Gauss-Newton system J'J and J'r, in double if `precise`. Puts J'r, the gradient, in NNTI_SLOPE, and
      * returns the largest diagonal entry. The system lasts until the job ends, or another state is linearised.
      * Under a group it is that of all ranks' rows, by nnti_group_sum in any layout that the net alone decides; so there
      * is no dual form. The sums behind `persistence` are the group's too. */
-    double (*linearise)(nnti_state *state, nnti_rows rows, int precise, double *gradient, nnt_error *err);
+    double (*linearise)(nnti_state *state, nnti_rows rows, int precise, nnt_error *err);
 
-    /* Factors J'J + shift I and solves for the step against J'r + extra. Returns 0 if that is not positive definite.
-     * With NULL for both it only factors. */
-    int (*solve)(nnti_state *state, double shift, const double *extra, double *step, nnt_error *err);
+    /* Factors J'J + shift I, and returns 0 if that is not positive definite. NNTI_STEP becomes the step against J'r, or
+     * against J'r + NNTI_EXTRA. */
+    int (*solve)(nnti_state *state, double shift, nnti_side side, nnt_error *err);
 
     /* The trace of J'J (J'J + shift I)^-1, from the latest factors: the effective number of weights. */
     double (*freedom)(nnti_state *state, nnt_error *err);
@@ -9735,6 +9762,7 @@ typedef struct nnti_cpu_state {
     size_t rows;             /* of all layers but the inputs, in a tile */
     size_t tile, ld;         /* the most patterns in a tile, and the distance between its rows */
     nnti_real *slots[NNTI_SLOTS], *mask;
+    double *wide;                 /* the other slots, one after another and in the net's order */
     struct nnti_system *system;   /* for Gauss-Newton steps, or NULL */
     struct nnti_streams *streams; /* for a dynamic net or the Kalman filter, or NULL */
 
@@ -9755,6 +9783,10 @@ typedef struct nnti_pass {
     size_t copies;   /* how many threads have gathered the tile, each into its own workspace */
     nnti_real *rest; /* a vector of weights, or the online pass's arrays */
 } nnti_pass;
+
+NNTI_INLINE double *nnti_cpu_wide(const nnti_cpu_state *state, nnti_slot slot) {
+    return state->wide + (size_t)(slot - NNTI_SLOTS) * state->net->weight_count;
+}
 
 NNTI_INLINE size_t nnti_cpu_pad(const nnti_cpu *cpu, size_t count) { return nnti_round_up(count, cpu->kernels->lanes); }
 
@@ -9888,8 +9920,13 @@ typedef struct nnti_system {
 /* cpu_system.c */
 NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err);
 NNTI_FN void nnti_system_close(nnti_cpu_state *state);
-NNTI_FN double nnti_cpu_linearise(nnti_state *state, nnti_rows rows, int precise, double *gradient, nnt_error *err);
-NNTI_FN int nnti_cpu_solve(nnti_state *state, double shift, const double *extra, double *step, nnt_error *err);
+NNTI_FN double nnti_cpu_linearise(nnti_state *state, nnti_rows rows, int precise, nnt_error *err);
+NNTI_FN int nnti_cpu_solve(nnti_state *state, double shift, nnti_side side, nnt_error *err);
+NNTI_FN void nnti_cpu_combine(nnti_state *state, nnti_slot to, nnti_slot x, double factor, nnti_slot y, nnti_part part,
+                              nnt_error *err);
+NNTI_FN nnti_measures nnti_cpu_measure(nnti_state *state, nnti_part part, nnt_error *err);
+NNTI_FN void nnti_cpu_peek(nnti_state *state, nnti_slot slot, size_t first, size_t count, double *values,
+                           nnt_error *err);
 NNTI_FN void nnti_cpu_hold_loop(nnti_state *state, int on);
 NNTI_FN double nnti_cpu_persistence(nnti_state *state);
 NNTI_FN double nnti_cpu_freedom(nnti_state *state, nnt_error *err);
@@ -9948,6 +9985,7 @@ static void nnti_cpu_remove(nnti_state *base) {
     nnti_cpu_state *state = (nnti_cpu_state *)base;
     for (size_t slot = 0; slot < NNTI_SLOTS; slot++) nnti_free(state->slots[slot]);
     nnti_system_close(state);
+    nnti_free(state->wide);
     nnti_free(state->streams);
     nnti_free(state->mask);
     nnti_free(state->blocks);
@@ -10028,17 +10066,23 @@ NNTI_FN void nnti_cpu_transfer(const nnti_cpu_state *state, nnti_real *slot, con
 
 static void nnti_cpu_write(nnti_state *base, nnti_slot slot, const double *values, nnt_error *err) {
     nnti_cpu_state *state = (nnti_cpu_state *)base;
-    if (!err->status) nnti_cpu_transfer(state, state->slots[slot], values, NULL);
+    if (err->status) return;
+    if (slot < NNTI_SLOTS) nnti_cpu_transfer(state, state->slots[slot], values, NULL);
+    else memcpy(nnti_cpu_wide(state, slot), values, state->net->weight_count * sizeof *values);
 }
 
 static void nnti_cpu_read(nnti_state *base, nnti_slot slot, double *values, nnt_error *err) {
     nnti_cpu_state *state = (nnti_cpu_state *)base;
-    if (!err->status) nnti_cpu_transfer(state, state->slots[slot], NULL, values);
+    if (slot >= NNTI_SLOTS) nnti_cpu_peek(base, slot, 0, state->net->weight_count, values, err);
+    else if (!err->status) nnti_cpu_transfer(state, state->slots[slot], NULL, values);
 }
 
 static void nnti_cpu_copy(nnti_state *base, nnti_slot to, nnti_slot from, nnt_error *err) {
     nnti_cpu_state *state = (nnti_cpu_state *)base;
-    if (!err->status && to != from) memcpy(state->slots[to], state->slots[from], state->size * sizeof(nnti_real));
+    if (err->status || to == from) return;
+    if (to >= NNTI_SLOTS) nnti_cpu_read(base, from, nnti_cpu_wide(state, to), err);
+    else if (from >= NNTI_SLOTS) nnti_cpu_write(base, to, nnti_cpu_wide(state, from), err);
+    else memcpy(state->slots[to], state->slots[from], state->size * sizeof(nnti_real));
 }
 
 static double nnti_cpu_norm(nnti_state *base, nnti_slot slot, nnt_error *err) {
@@ -10141,11 +10185,11 @@ static void nnti_cpu_each(nnti_engine *engine, nnti_state *const *states, size_t
 
 NNTI_FN nnti_engine *nnti_cpu_open(size_t threads, nnt_isa isa, nnt_error *err) {
     static const nnti_engine_ops ops = {
-        nnti_cpu_close,    nnti_cpu_load,        nnti_cpu_add,       nnti_cpu_remove,      nnti_cpu_each,
-        nnti_cpu_write,    nnti_cpu_read,        nnti_cpu_copy,      nnti_cpu_norm,        nnti_cpu_loss,
-        nnti_cpu_gradient, nnti_cpu_step,        nnti_cpu_run,       nnti_cpu_linearise,   nnti_cpu_solve,
-        nnti_cpu_freedom,  nnti_cpu_set_horizon, nnti_cpu_hold_loop, nnti_cpu_persistence, nnti_cpu_unroll,
-        nnti_cpu_filter,   nnti_cpu_window};
+        nnti_cpu_close,     nnti_cpu_load,        nnti_cpu_add,    nnti_cpu_remove,   nnti_cpu_each,
+        nnti_cpu_write,     nnti_cpu_read,        nnti_cpu_copy,   nnti_cpu_norm,     nnti_cpu_combine,
+        nnti_cpu_measure,   nnti_cpu_peek,        nnti_cpu_loss,   nnti_cpu_gradient, nnti_cpu_step,
+        nnti_cpu_run,       nnti_cpu_linearise,   nnti_cpu_solve,  nnti_cpu_freedom,  nnti_cpu_set_horizon,
+        nnti_cpu_hold_loop, nnti_cpu_persistence, nnti_cpu_unroll, nnti_cpu_filter,   nnti_cpu_window};
     const nnti_kernels *kernels = nnti_kernels_for(isa, err);
     nnti_cpu *cpu = NNTI_NEW(nnti_cpu, 1, err);
     if (!cpu) return NULL;
@@ -11988,7 +12032,7 @@ NNTI_FN nnti_loss nnti_cpu_window(nnti_state *base, nnti_rows rows, size_t offse
     nnti_streams_hand_over(state, DBL_MAX);
     return loss;
 }
-/* What the forms of the Gauss-Newton system share: the choice between them, their memory and their rows. */
+/* What the forms of the Gauss-Newton system share: the choice between them, their memory, rows and vectors. */
 
 /* Points the system into `memory`, and returns the bytes that it takes. There is always room for doubles. */
 static size_t nnti_system_carve(const nnti_cpu_state *state, char *memory, size_t threads) {
@@ -12019,6 +12063,7 @@ NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err) {
     const double limit = nnti_cpu_memory_limit();
     nnti_system *system = state->system = NNTI_NEW(nnti_system, 1, err);
     if (!system) return;
+    state->wide = NNTI_NEW(double, nnti_mul(NNTI_ALL_SLOTS - NNTI_SLOTS, state->net->weight_count), err);
     system->dual = residuals < weights && !state->net->mask && !state->net->reach && !state->objective.group;
     system->order = system->dual ? residuals : weights;
     if (!system->dual && !state->net->reach) nnti_primal_open(state, err);
@@ -12062,9 +12107,10 @@ NNTI_FN void nnti_system_backward(const nnti_pass *pass, size_t k, nnti_real *re
     nnti_pass_backward(pass, NULL);
 }
 
-NNTI_FN double nnti_cpu_linearise(nnti_state *base, nnti_rows rows, int precise, double *gradient, nnt_error *err) {
+NNTI_FN double nnti_cpu_linearise(nnti_state *base, nnti_rows rows, int precise, nnt_error *err) {
     nnti_cpu_state *state = (nnti_cpu_state *)base;
     nnti_system *system = state->system;
+    double *gradient = nnti_cpu_wide(state, NNTI_SLOPE);
     if (err->status) return 0;
     nnti_system_carve(state, state->cpu->workspaces[state->home].system, nnti_pool_size(nnti_system_pool(state)));
     system->factors.dense = precise ? state->cpu->kernels->precise : state->cpu->kernels->plain;
@@ -12086,8 +12132,10 @@ NNTI_FN int nnti_system_finish(const nnti_cpu_state *state, nnti_pool *pool, dou
     return 1;
 }
 
-NNTI_FN int nnti_cpu_solve(nnti_state *base, double shift, const double *extra, double *step, nnt_error *err) {
+NNTI_FN int nnti_cpu_solve(nnti_state *base, double shift, nnti_side side, nnt_error *err) {
     const nnti_cpu_state *state = (nnti_cpu_state *)base;
+    const double *extra = side == NNTI_EXTRA_STEP ? nnti_cpu_wide(state, NNTI_EXTRA) : NULL;
+    double *step = side == NNTI_NO_STEP ? NULL : nnti_cpu_wide(state, NNTI_STEP);
     if (err->status) return 0;
     state->system->shift = shift;
     if (state->net->reach) return nnti_simulation_solve(state, extra, step);
@@ -12107,6 +12155,53 @@ NNTI_FN double nnti_cpu_freedom(nnti_state *base, nnt_error *err) {
     const nnti_triangle *factors = &state->system->factors;
     if (err->status) return 0;
     return (double)factors->n - state->system->shift * nnti_cholesky_inverse_trace(factors, nnti_system_pool(state));
+}
+
+/* `column` is the weight's place in its unit's row. */
+static int nnti_is_part(const nnti_net *net, const nnti_layer *layer, size_t weight, size_t column, nnti_part part) {
+    if (part != NNTI_ALL_WEIGHTS && net->mask && !net->mask[weight]) return 0;
+    return part != NNTI_FREE_LESS_BIASES || column < layer->view.fan_in;
+}
+
+NNTI_FN void nnti_cpu_combine(nnti_state *base, nnti_slot to, nnti_slot x, double factor, nnti_slot y, nnti_part part,
+                              nnt_error *err) {
+    const nnti_cpu_state *state = (nnti_cpu_state *)base;
+    const nnti_net *net = state->net;
+    const double *first = x == NNTI_ZEROS ? NULL : nnti_cpu_wide(state, x), *second = nnti_cpu_wide(state, y);
+    double *out = nnti_cpu_wide(state, to);
+    for (const nnti_layer *layer = net->layers + 1; !err->status && layer < net->layers + net->layer_count; layer++)
+        for (size_t j = 0, i = layer->offset; j < layer->view.units; j++)
+            for (size_t c = 0; c < layer->row_length; c++, i++)
+                out[i] = (first ? first[i] : 0) + (nnti_is_part(net, layer, i, c, part) ? factor * second[i] : 0);
+}
+
+NNTI_FN nnti_measures nnti_cpu_measure(nnti_state *base, nnti_part part, nnt_error *err) {
+    const nnti_cpu_state *state = (nnti_cpu_state *)base;
+    const nnti_net *net = state->net;
+    const double *w = nnti_cpu_wide(state, NNTI_ORIGIN), *t = nnti_cpu_wide(state, NNTI_TRIAL);
+    const double *d = nnti_cpu_wide(state, NNTI_STEP), *g = nnti_cpu_wide(state, NNTI_SLOPE);
+    nnti_measures m = {0, 0, 0, 0, 0, 0, 0};
+    for (const nnti_layer *layer = net->layers + 1; !err->status && layer < net->layers + net->layer_count; layer++) {
+        for (size_t j = 0, i = layer->offset; j < layer->view.units; j++) {
+            for (size_t c = 0; c < layer->row_length; c++, i++) {
+                m.tt += t[i] * t[i];
+                m.dd += d[i] * d[i];
+                m.gg += g[i] * g[i];
+                m.dg += d[i] * g[i];
+                if (!nnti_is_part(net, layer, i, c, part)) continue;
+                m.part_ww += w[i] * w[i];
+                m.part_tt += t[i] * t[i];
+                m.part_dd += d[i] * d[i];
+            }
+        }
+    }
+    return m;
+}
+
+NNTI_FN void nnti_cpu_peek(nnti_state *state, nnti_slot slot, size_t first, size_t count, double *values,
+                           nnt_error *err) {
+    if (!err->status)
+        memcpy(values + first, nnti_cpu_wide((nnti_cpu_state *)state, slot) + first, count * sizeof *values);
 }
 /* The Kalman filter's step; kalman.h has the equations. */
 
@@ -18898,16 +18993,15 @@ NNTI_FN const nnt_data *nnti_holding_shard(nnti_holding *holding, nnt_group *gro
 #define NNTI_LEARNER_H
 
 
-/* Levenberg-Marquardt works on the host's copy of the weights. */
+/* The scalars of Levenberg-Marquardt. Its vectors are the engine's wide slots. */
 typedef struct nnti_lm {
-    double *w, *trial, *step, *gradient, *extra; /* a value per weight, one after another */
-    nnti_loss loss;                              /* at w */
-    double damping, growth;                      /* mu; Nielsen's factor after the next failure */
-    double decay;                                /* lambda, against the summed loss */
-    double freedom;                              /* gamma, the effective number of weights */
-    double largest;                              /* on the diagonal of the latest J'J */
-    long precise_epochs;                         /* that needed double */
-    size_t taken;                                /* of the shuffled rows, by semi-batches */
+    nnti_loss loss;         /* at the origin */
+    double damping, growth; /* mu; Nielsen's factor after the next failure */
+    double decay;           /* lambda, against the summed loss */
+    double freedom;         /* gamma, the effective number of weights */
+    double largest;         /* on the diagonal of the latest J'J */
+    long precise_epochs;    /* that needed double */
+    size_t taken;           /* of the shuffled rows, by semi-batches */
 } nnti_lm;
 
 /* The ranks' wishes to stop. One takes effect only after a message has carried it to all. */
@@ -18955,7 +19049,7 @@ typedef struct nnti_learner {
     double train_rows;                  /* likewise */
     size_t *order;                      /* the training samples, for algorithms that shuffle */
     size_t *picked;                     /* this rank's part of them */
-    double *vector;                     /* a value per weight, for a group's Kalman filter */
+    double *vector;                     /* room on the host, for what a group compares and for a net's loop */
     nnti_ahead ahead;
     uint64_t steps;
     nnti_lm lm;
@@ -20385,7 +20479,7 @@ static void nnti_learner_judge(nnti_learner *learner) {
 NNTI_FN void nnti_learner_epoch(nnti_learner *learner) {
     learner->ops->copy(learner->state, nnti_kept_at_start_of(learner->epoch + 1), NNTI_WEIGHTS, &learner->err);
     const int preparing = learner->horizon != learner->last_horizon;
-    const nnti_loss met = learner->lm.w                                      ? nnti_lm_epoch(learner)
+    const nnti_loss met = learner->options->algorithm == NNT_ALGORITHM_LM    ? nnti_lm_epoch(learner)
                           : learner->options->algorithm == NNT_ALGORITHM_EKF ? nnti_ekf_epoch(learner)
                                                                              : nnti_descent_epoch(learner);
     learner->train_loss = met.shown / learner->train_mass;
@@ -20417,7 +20511,7 @@ NNTI_FN void nnti_learner_free(nnti_learner *learner) {
     nnti_free(learner->picked);
     nnti_free(learner->vector);
     nnti_free(learner->ahead.message);
-    nnti_free(learner->lm.w);
+
     memset(learner, 0, sizeof *learner);
 }
 /* Levenberg-Marquardt, with weight decay or MacKay's Bayesian regularisation.
@@ -20427,7 +20521,8 @@ NNTI_FN void nnti_learner_free(nnti_learner *learner) {
  * A semi-batch takes J'J from some of the rows, scaled up. Its gradient and its test of a step use all of them, so it
  * has the same minima.
  *
- * Under a group every rank solves the summed system. Their results are compared before any decision rests on them. */
+ * The vectors stay in the engine, which hands back only their sums. Under a group every rank solves the summed system.
+ * Their results are compared before any decision rests on them. */
 
 NNTI_FN size_t nnti_lm_rows(const nnti_learner *learner) {
     const size_t batch = (size_t)learner->options->batch;
@@ -20445,46 +20540,31 @@ NNTI_FN void nnti_lm_restart(nnti_learner *learner, nnti_loss loss) {
 NNTI_FN void nnti_lm_start(nnti_learner *learner, nnt_error *err) {
     const size_t n = learner->net.weight_count, loop = nnti_loop_order(&learner->net);
     nnti_lm *lm = &learner->lm;
-    lm->w = NNTI_NEW(double, nnti_add(nnti_mul(5, n), 2 * loop * loop), err);
-    if (!lm->w) return;
-    lm->trial = lm->w + n;
-    lm->step = lm->trial + n;
-    lm->gradient = lm->step + n;
-    lm->extra = lm->gradient + n;
+    if (loop || learner->group)
+        learner->vector = NNTI_NEW(double, n + 2 * loop * loop + sizeof(nnti_measures) / sizeof(double), err);
     lm->decay = nnti_lm_bayesian(learner) ? 0.01 : fmax(learner->options->decay, 0) * learner->train_rows;
     lm->taken = nnti_span_count(learner->train);
-    learner->ops->read(learner->state, NNTI_WEIGHTS, lm->w, err);
+    learner->ops->copy(learner->state, NNTI_ORIGIN, NNTI_WEIGHTS, err);
 }
 
-/* Returns the sum of x^2 over the weights that decay, and adds `factor` times x to those of `out`, if given. Biases
- * decay only under the evidence, which counts them as weights like any other. */
-static double nnti_lm_decayed(const nnti_learner *learner, const double *x, double factor, double *out) {
-    double sum = 0;
-    for (size_t l = 1; l < learner->net.layer_count; l++) {
-        const nnti_layer *layer = &learner->net.layers[l];
-        const size_t count = nnti_lm_bayesian(learner) ? layer->row_length : layer->view.fan_in;
-        for (size_t j = 0, at = layer->offset; j < layer->view.units; j++, at += layer->row_length) {
-            for (size_t i = at; i < at + count; i++) {
-                if (learner->net.mask && !learner->net.mask[i]) continue;
-                sum += x[i] * x[i];
-                if (out) out[i] += factor * x[i];
-            }
-        }
-    }
-    return sum;
+/* Biases decay only under the evidence, which counts them as weights like any other. */
+static nnti_part nnti_lm_decaying(const nnti_learner *learner) {
+    return nnti_lm_bayesian(learner) ? NNTI_FREE_WEIGHTS : NNTI_FREE_LESS_BIASES;
 }
 
-static double nnti_lm_squares(const nnti_learner *learner, const double *x) {
-    return nnti_lm_decayed(learner, x, 0, NULL);
+/* to = x + factor y */
+static void nnti_lm_combine(nnti_learner *learner, nnti_slot to, nnti_slot x, double factor, nnti_slot y) {
+    learner->ops->combine(learner->state, to, x, factor, y, NNTI_ALL_WEIGHTS, &learner->err);
 }
 
-static double nnti_dot(const double *x, const double *y, size_t n) {
-    double sum = 0;
-    for (size_t i = 0; i < n; i++) sum += x[i] * y[i];
-    return sum;
+/* Unlike devices may add in another order. */
+static nnti_measures nnti_lm_measure(nnti_learner *learner) {
+    nnti_measures m = learner->ops->measure(learner->state, nnti_lm_decaying(learner), &learner->err);
+    nnti_group_concur(learner->group, &m, sizeof m, &learner->err);
+    return m;
 }
 
-/* The linear model of one epoch. J'J and J'r, which is in `extra`, are those of the rows. */
+/* The linear model of one epoch. J'J and J'r are those of the rows. */
 typedef struct nnti_linear {
     nnti_rows rows;
     double share; /* of all rows */
@@ -20519,27 +20599,30 @@ static double nnti_lm_first_damping(const nnti_learner *learner) {
     return learner->validation_mass > 0 || nnti_lm_bayesian(learner) ? 0.1 : 0.001;
 }
 
+/* Leaves the gradient of L in the slope, and -J'r in the extra. */
 static void nnti_lm_linearise(nnti_learner *learner, nnti_linear *linear) {
     nnti_lm *lm = &learner->lm;
     const nnti_engine_ops *ops = learner->ops;
     linear->precise = nnti_lm_needs_double(lm, linear);
-    lm->largest = ops->linearise(learner->state, linear->rows, linear->precise, lm->extra, &learner->err);
+    lm->largest = ops->linearise(learner->state, linear->rows, linear->precise, &learner->err);
     if (lm->damping <= 0) lm->damping = fmax(nnti_lm_first_damping(learner) * lm->largest / linear->share, DBL_EPSILON);
     if (!linear->precise && nnti_lm_needs_double(lm, linear)) {
         linear->precise = 1;
-        lm->largest = ops->linearise(learner->state, linear->rows, 1, lm->extra, &learner->err);
+        lm->largest = ops->linearise(learner->state, linear->rows, 1, &learner->err);
     }
     lm->precise_epochs += linear->precise;
-    if (!learner->order) {
-        memcpy(lm->gradient, lm->extra, learner->net.weight_count * sizeof(double));
-        return;
-    }
+    nnti_lm_combine(learner, NNTI_EXTRA, NNTI_ZEROS, -1, NNTI_SLOPE);
+    if (!learner->order) return;
     const nnti_rows all = {NULL, learner->own_train};
     ops->gradient(learner->state, all, &learner->err);
-    ops->read(learner->state, NNTI_GRADIENT, lm->gradient, &learner->err);
-    nnti_group_sum(learner->group, lm->gradient, learner->net.weight_count, &learner->err);
-    for (size_t i = 0; learner->net.mask && i < learner->net.weight_count; i++)
-        lm->gradient[i] *= learner->net.mask[i] != 0;
+    ops->copy(learner->state, NNTI_SLOPE, NNTI_GRADIENT, &learner->err);
+    if (learner->group) {
+        ops->read(learner->state, NNTI_SLOPE, learner->vector, &learner->err);
+        nnti_group_sum(learner->group, learner->vector, learner->net.weight_count, &learner->err);
+        ops->write(learner->state, NNTI_SLOPE, learner->vector, &learner->err);
+    }
+    if (learner->net.mask)
+        ops->combine(learner->state, NNTI_SLOPE, NNTI_ZEROS, 1, NNTI_SLOPE, NNTI_FREE_WEIGHTS, &learner->err);
 }
 
 /* The residuals' variance. Huber's loss grows with its outliers, which are no measure of that, so there it has a cap.
@@ -20558,56 +20641,70 @@ static void nnti_lm_weigh_evidence(nnti_learner *learner, const nnti_linear *lin
     nnti_lm *lm = &learner->lm;
     const double least = nnti_lm_float_limit(lm) * (linear->precise ? DBL_EPSILON / (double)NNTI_EPSILON : 1);
     if (learner->epoch % 4 == 0 &&
-        learner->ops->solve(learner->state, fmax(lm->decay * linear->share, least), NULL, NULL, &learner->err))
+        learner->ops->solve(learner->state, fmax(lm->decay * linear->share, least), NNTI_NO_STEP, &learner->err))
         lm->freedom = fmax(learner->ops->freedom(learner->state, &learner->err), 0);
     if (learner->epoch % 4 == 0) nnti_group_concur(learner->group, &lm->freedom, sizeof lm->freedom, &learner->err);
     if (!nnti_is_finite(lm->freedom)) return;
     const double noise = learner->options->loss == NNT_LOSS_CROSS_ENTROPY ? 1 : nnti_lm_noise(learner, lm->freedom);
-    const double wanted = noise * lm->freedom / fmax(nnti_lm_squares(learner, lm->w), DBL_MIN);
+    const double wanted = noise * lm->freedom / fmax(nnti_lm_measure(learner).part_ww, DBL_MIN);
     lm->decay = nnti_clamp(wanted, fmax(lm->decay / 2, 1e-20), lm->decay * 1.5);
 }
 
-static int nnti_lm_solve(nnti_learner *learner, double shift, const double *extra) {
-    const nnti_lm *lm = &learner->lm;
-    if (!learner->ops->solve(learner->state, shift, extra, lm->step, &learner->err)) return 0;
-    for (size_t i = 0; i < learner->net.weight_count; i++) lm->trial[i] = lm->w[i] + lm->step[i];
+static int nnti_lm_solve(nnti_learner *learner, double shift) {
+    const nnti_side side = learner->lm.decay > 0 || learner->order ? NNTI_EXTRA_STEP : NNTI_PLAIN_STEP;
+    if (!learner->ops->solve(learner->state, shift, side, &learner->err)) return 0;
+    nnti_lm_combine(learner, NNTI_TRIAL, NNTI_ORIGIN, 1, NNTI_STEP);
     return 1;
+}
+
+static double nnti_lm_radius(nnti_learner *learner, nnti_slot slot) {
+    const nnti_net *net = &learner->net;
+    size_t first = nnti_net_output(net)->offset, end = net->weight_count;
+    while (!nnti_in_loop(net, first)) first++;
+    while (!nnti_in_loop(net, end - 1)) end--;
+    learner->ops->peek(learner->state, slot, first, end - first, learner->vector, &learner->err);
+    return nnti_loop_radius(net, learner->vector, learner->vector + net->weight_count);
 }
 
 /* A step that would make the net's loop unstable is found again with the loop held. The hidden units could keep such a
  * loop in check only where they have been trained. A series without inputs may grow slowly, as a trend does. */
-static int nnti_lm_propose(nnti_learner *learner, double shift, const double *extra) {
+static int nnti_lm_propose(nnti_learner *learner, double shift) {
     const nnti_net *net = &learner->net;
-    const nnti_lm *lm = &learner->lm;
-    double *scratch = lm->extra + net->weight_count;
-    if (!nnti_lm_solve(learner, shift, extra)) return 0;
-    const double radius = nnti_loop_order(net) ? nnti_loop_radius(net, lm->trial, scratch) : 0;
-    if (radius <= (net->layers[0].view.units ? 1 : 1.01) || radius < nnti_loop_radius(net, lm->w, scratch)) return 1;
+    if (!nnti_lm_solve(learner, shift)) return 0;
+    const double radius = nnti_loop_order(net) ? nnti_lm_radius(learner, NNTI_TRIAL) : 0;
+    if (radius <= (net->layers[0].view.units ? 1 : 1.01) || radius < nnti_lm_radius(learner, NNTI_ORIGIN)) return 1;
     learner->ops->hold_loop(learner->state, 1);
-    const int solved = nnti_lm_solve(learner, shift, extra);
+    const int solved = nnti_lm_solve(learner, shift);
     learner->ops->hold_loop(learner->state, 0);
     return solved;
 }
 
-/* Tries the step of the present damping. Returns the fall in F over the fall that was predicted, or 0 for a failure. */
-static double nnti_lm_try(nnti_learner *learner, const nnti_linear *linear, const double *extra) {
+/* Where the ranks' trials or their measures differ, all take rank 0's. */
+static void nnti_lm_concur(nnti_learner *learner, nnti_measures *m) {
     const size_t n = learner->net.weight_count;
+    learner->ops->read(learner->state, NNTI_TRIAL, learner->vector, &learner->err);
+    memcpy(learner->vector + n, m, sizeof *m);
+    if (!nnti_group_concur(learner->group, learner->vector, n * sizeof(double) + sizeof *m, &learner->err)) return;
+    learner->ops->write(learner->state, NNTI_TRIAL, learner->vector, &learner->err);
+    memcpy(m, learner->vector + n, sizeof *m);
+    learner->restores++;
+}
+
+/* Tries the step of the present damping. Returns the fall in F over the fall that was predicted, or 0 for a failure. */
+static double nnti_lm_try(nnti_learner *learner, const nnti_linear *linear) {
     nnti_lm *lm = &learner->lm;
     const double shift = lm->damping + lm->decay;
-    if (!nnti_lm_propose(learner, shift * linear->share, extra))
-        for (size_t i = 0; i < n; i++) lm->trial[i] = lm->step[i] = nnti_nan();
-    learner->restores += nnti_group_concur(learner->group, lm->trial, 2 * n * sizeof(double), &learner->err);
-    const double length = nnti_dot(lm->trial, lm->trial, n);
-    if (!nnti_is_finite(length) || length > 1e30) return 0;
-    learner->ops->write(learner->state, NNTI_WEIGHTS, lm->trial, &learner->err);
+    nnti_measures m = {DBL_MAX, 0, 0, 0, 0, 0, 0};
+    if (nnti_lm_propose(learner, shift * linear->share))
+        m = learner->ops->measure(learner->state, nnti_lm_decaying(learner), &learner->err);
+    if (learner->group) nnti_lm_concur(learner, &m);
+    if (!nnti_is_finite(m.tt) || m.tt > 1e30) return 0;
+    learner->ops->copy(learner->state, NNTI_WEIGHTS, NNTI_TRIAL, &learner->err);
     const nnti_loss loss = nnti_learner_loss(learner);
-    const double fall = lm->loss.minimised - loss.minimised +
-                        lm->decay / 2 * (nnti_lm_squares(learner, lm->w) - nnti_lm_squares(learner, lm->trial));
-    const double predicted = (shift * nnti_dot(lm->step, lm->step, n) - lm->decay * nnti_lm_squares(learner, lm->step) -
-                              nnti_dot(lm->step, lm->gradient, n)) /
-                             2;
+    const double fall = lm->loss.minimised - loss.minimised + lm->decay / 2 * (m.part_ww - m.part_tt);
+    const double predicted = (shift * m.dd - lm->decay * m.part_dd - m.dg) / 2;
     if (!nnti_is_finite(fall) || fall <= 0) return 0;
-    memcpy(lm->w, lm->trial, n * sizeof *lm->w);
+    learner->ops->copy(learner->state, NNTI_ORIGIN, NNTI_TRIAL, &learner->err);
     lm->loss = loss;
     return predicted > fall ? fall / predicted : 1;
 }
@@ -20624,25 +20721,26 @@ static void nnti_lm_adapt(nnti_lm *lm, const nnt_train_options *options, double 
 
 NNTI_FN nnti_loss nnti_lm_epoch(nnti_learner *learner) {
     const nnt_train_options *options = learner->options;
-    const size_t n = learner->net.weight_count;
     nnti_lm *lm = &learner->lm;
     nnti_linear linear = nnti_lm_choose_rows(learner);
     nnti_lm_linearise(learner, &linear);
     if (options->noise_decay > 0) lm->decay = options->noise_decay * fmin(nnti_lm_noise(learner, 0), 1);
     if (nnti_lm_bayesian(learner)) nnti_lm_weigh_evidence(learner, &linear);
-    nnti_lm_decayed(learner, lm->w, lm->decay, lm->gradient);
-    for (size_t i = 0; i < n; i++) lm->extra[i] = linear.share * lm->gradient[i] - lm->extra[i];
+    if (lm->decay > 0)
+        learner->ops->combine(learner->state, NNTI_SLOPE, NNTI_SLOPE, lm->decay, NNTI_ORIGIN, nnti_lm_decaying(learner),
+                              &learner->err);
+    nnti_lm_combine(learner, NNTI_EXTRA, NNTI_EXTRA, linear.share, NNTI_SLOPE);
 
-    const double slope = sqrt(nnti_dot(lm->gradient, lm->gradient, n)) / learner->train_mass;
+    const double slope = sqrt(nnti_lm_measure(learner).gg) / learner->train_mass;
     const double ceiling = options->damping_max > 0 ? options->damping_max : fmax(1e10, 1e6 * lm->largest);
     if (!nnti_is_finite(slope + lm->loss.minimised + ceiling)) learner->stop = NNT_STOP_DIVERGED;
     else if (slope < options->min_gradient) learner->stop = NNT_STOP_GRADIENT;
     for (double gain = 0; gain <= 0 && !learner->stop && !learner->err.status;) {
-        gain = nnti_lm_try(learner, &linear, lm->decay > 0 || learner->order ? lm->extra : NULL);
+        gain = nnti_lm_try(learner, &linear);
         nnti_lm_adapt(lm, options, gain);
         if (gain <= 0 && lm->damping > ceiling) learner->stop = NNT_STOP_DAMPING;
     }
-    if (learner->stop) learner->ops->write(learner->state, NNTI_WEIGHTS, lm->w, &learner->err);
+    if (learner->stop) learner->ops->copy(learner->state, NNTI_WEIGHTS, NNTI_ORIGIN, &learner->err);
     learner->rate = lm->damping;
     return lm->loss;
 }

@@ -225,6 +225,15 @@ typedef struct nnti_gpu_triangle {
     int backward; /* B = U^-1 B, and otherwise U'^-1 B */
 } nnti_gpu_triangle;
 
+/* For the kernels of vectors.cl, which say what their option is. */
+typedef struct nnti_gpu_vectors {
+    nnti_gpu_net net;
+    nnti_gpu_sum factor;
+    int outside;         /* the flags of the weights that do not count */
+    int order, ld, dual; /* of the system */
+    int held, option;
+} nnti_gpu_vectors;
+
 /* A run of weights as a layer's matrix, or as plain weights where the length is 1. */
 typedef struct nnti_gpu_side {
     int first, units, length;
@@ -361,7 +370,9 @@ typedef enum nnti_program {
     X(online_forward, PASSES, 8, call) X(online_score, PASSES, 7, call) X(online_backward, PASSES, 5, call) \
     X(small_net, SMALL, 8, call) \
     X(pair_up, SYSTEM, 4, meeting) X(spell_out, SYSTEM, 4, meeting) X(add_up, SYSTEM, 2, meeting) \
-    X(summarise, SYSTEM, 2, triangle) X(unpack, SYSTEM, 3, meeting) X(damp, SYSTEM, 3, triangle) \
+    X(convert, SYSTEM, 2, vectors) X(combine, SYSTEM, 4, vectors) X(take_measures, SYSTEM, 6, vectors) \
+    X(summarise, SYSTEM, 4, vectors) X(pose, SYSTEM, 4, vectors) X(spread, SYSTEM, 3, vectors) \
+    X(unpack, SYSTEM, 3, meeting) X(damp, SYSTEM, 3, triangle) \
     X(identity, SYSTEM, 1, triangle) X(add_squares, SYSTEM, 2, triangle) \
     X(gram, SYSTEM, 4, call) X(push, SYSTEM, 5, call) X(pull, SYSTEM, 5, call) \
     X(follow, STREAMS, 7, call) X(backpropagate, STREAMS, 9, call) X(tangents, TANGENTS, 6, call) \
@@ -503,7 +514,7 @@ NNTI_FN void nnti_lane_download(nnti_lane *lane, void *buffer, size_t offset, vo
 
 /* The same for doubles, which on the device have `size` bytes. */
 NNTI_FN void nnti_lane_put(nnti_lane *lane, void *buffer, const double *values, size_t count, size_t size);
-NNTI_FN void nnti_lane_get(nnti_lane *lane, void *buffer, double *values, size_t count, size_t size);
+NNTI_FN void nnti_lane_get(nnti_lane *lane, void *buffer, size_t first, double *values, size_t count, size_t size);
 
 /* Runs a turn of launches so many times. It must queue the very same ones each time. */
 NNTI_FN void nnti_lane_repeat(nnti_lane *lane, size_t times, void (*turn)(void *context), void *context);
@@ -553,7 +564,7 @@ typedef struct nnti_gpu {
 
 /* After the slots, a net has these buffers. */
 enum {
-    NNTI_TABLE = NNTI_SLOTS,
+    NNTI_TABLE = NNTI_ALL_SLOTS,
     NNTI_CONTROL,
     NNTI_FRAMES,
     NNTI_TRAILS,
@@ -578,7 +589,7 @@ typedef struct nnti_gpu_system {
     int precise, held;
     double shift;
     nnti_gpu_call call; /* of the dual form's one tile */
-    double *numbers;    /* the diagonal and J'r by the system's rows, and then room for two more such vectors */
+
     double squares, neighbours;
 } nnti_gpu_system;
 
@@ -723,12 +734,25 @@ NNTI_FN void nnti_gpu_sum_system(nnti_gpu_state *state, nnti_rows rows);
 
 /* system.c */
 NNTI_FN void nnti_gpu_system_open(nnti_gpu_state *state);
-NNTI_FN double nnti_gpu_linearise(nnti_state *state, nnti_rows rows, int precise, double *gradient, nnt_error *err);
-NNTI_FN int nnti_gpu_solve(nnti_state *state, double shift, const double *extra, double *step, nnt_error *err);
+NNTI_FN double nnti_gpu_linearise(nnti_state *state, nnti_rows rows, int precise, nnt_error *err);
+NNTI_FN int nnti_gpu_solve(nnti_state *state, double shift, nnti_side side, nnt_error *err);
 NNTI_FN double nnti_gpu_freedom(nnti_state *state, nnt_error *err);
+
+/* vectors.c, for the wide slots */
+NNTI_FN nnti_gpu_vectors nnti_gpu_vectors_of(const nnti_gpu_state *state, double factor);
+NNTI_FN void nnti_gpu_convert(const nnti_gpu_state *state, nnti_slot to, nnti_slot from);
+NNTI_FN void nnti_gpu_combine(nnti_state *state, nnti_slot to, nnti_slot x, double factor, nnti_slot y, nnti_part part,
+                              nnt_error *err);
+NNTI_FN nnti_measures nnti_gpu_measure(nnti_state *state, nnti_part part, nnt_error *err);
+NNTI_FN void nnti_gpu_peek(nnti_state *state, nnti_slot slot, size_t first, size_t count, double *values,
+                           nnt_error *err);
 
 /* The bytes in a number of the total, and of the widest factors. */
 NNTI_INLINE size_t nnti_total_size(const nnti_lane *lane) { return nnti_wide_size(lane->lease->driver->info.doubles); }
+
+NNTI_INLINE size_t nnti_slot_size(const nnti_lane *lane, nnti_slot slot) {
+    return slot < NNTI_SLOTS ? sizeof(nnti_real) : nnti_total_size(lane);
+}
 
 /* predictor.c */
 NNTI_FN nnti_predictor *nnti_gpu_predictor(nnti_gpu_device *device, const nnt_model *model, size_t rows,
@@ -1805,9 +1829,9 @@ NNTI_FN void nnti_lane_put(nnti_lane *lane, void *buffer, const double *values, 
     nnti_lane_upload(lane, buffer, 0, floats ? (const void *)floats : values, count * size);
 }
 
-NNTI_FN void nnti_lane_get(nnti_lane *lane, void *buffer, double *values, size_t count, size_t size) {
+NNTI_FN void nnti_lane_get(nnti_lane *lane, void *buffer, size_t first, double *values, size_t count, size_t size) {
     float *floats = size == sizeof(float) ? (float *)nnti_lane_stage(lane, count, size) : NULL;
-    nnti_lane_download(lane, buffer, 0, floats ? (void *)floats : values, count * size);
+    nnti_lane_download(lane, buffer, first * size, floats ? (void *)floats : values, count * size);
     for (size_t i = 0; floats && !lane->err->status && i < count; i++) values[i] = (double)floats[i];
 }
 
@@ -2009,6 +2033,15 @@ static const char *const nnti_shared_text[] = {
 "    int columns, b, ldb;\n",
 "    int backward; /* B = U^-1 B, and otherwise U'^-1 B */\n",
 "} nnti_gpu_triangle;\n",
+"\n",
+"/* For the kernels of vectors.cl, which say what their option is. */\n",
+"typedef struct nnti_gpu_vectors {\n",
+"    nnti_gpu_net net;\n",
+"    nnti_gpu_sum factor;\n",
+"    int outside;         /* the flags of the weights that do not count */\n",
+"    int order, ld, dual; /* of the system */\n",
+"    int held, option;\n",
+"} nnti_gpu_vectors;\n",
 "\n",
 "/* A run of weights as a layer's matrix, or as plain weights where the length is 1. */\n",
 "typedef struct nnti_gpu_side {\n",
@@ -2762,14 +2795,6 @@ static const char *const nnti_system_text[] = {
 "    }\n",
 "}\n",
 "\n",
-"/* The diagonal, and then the last column if `columns` is 1. */\n",
-"KERNEL summarise(GLOBAL const total *sums, GLOBAL total *out, WITH(nnti_gpu_triangle t)) {\n",
-"    EACH(i, t.n) {\n",
-"        out[i] = sums[i * t.ld + i];\n",
-"        out[t.n + i] = t.columns \? sums[i * t.ld + t.n] : 0;\n",
-"    }\n",
-"}\n",
-"\n",
 "/* The line holds the right-hand side, and then what to add to the diagonal. */\n",
 "KERNEL damp(GLOBAL const total *sums, GLOBAL const wide *line, GLOBAL wide *factors, WITH(nnti_gpu_triangle t)) {\n",
 "    EACH(e, t.n * t.ld) {\n",
@@ -2840,7 +2865,7 @@ static const char *const nnti_system_text[] = {
 "    }\n",
 "}\n",
 "\n",
-"/* out = J'x, by a team for each weight. */\n",
+"/* out = J'x, by a team for each weight; as a task -J'x, less what it was where `accumulate` is set. */\n",
 "KERNEL pull(table net, GLOBAL const real *values, GLOBAL const real *deltas, GLOBAL const wide *x, GLOBAL total *out,\n",
 "            WITH(nnti_gpu_call a)) {\n",
 "    const int team = min(32, ITEMS), teams = ITEMS / team, member = ITEM < teams * team \? ITEM % team : team;\n",
@@ -2855,8 +2880,74 @@ static const char *const nnti_system_text[] = {
 "                sum += (total)x[k * a.rows.count + p] * own[p] * source[p];\n",
 "        }\n",
 "        sum = team_total(room, sum, member, team, 1);\n",
-"        if (mine && member == 0) out[i] = sum;\n",
+"        if (mine && member == 0) out[i] = a.task \? -sum - (a.accumulate \? out[i] : 0) : sum;\n",
 "        BARRIER;\n",
+"    }\n",
+"}\n",
+    NULL};
+static const char *const nnti_vectors_text[] = {
+"/* Levenberg-Marquardt's vectors, which have a total for each weight, and their way into and out of the system. */\n",
+"\n",
+"FUNCTION total factor_of(const nnti_gpu_vectors *a) { return (total)a->factor.high + (total)a->factor.low; }\n",
+"\n",
+"/* With the option to the narrow one, and otherwise from it. */\n",
+"KERNEL convert(GLOBAL real *narrow, GLOBAL total *vector, WITH(nnti_gpu_vectors a)) {\n",
+"    EACH(i, a.net.weights) {\n",
+"        if (a.option) narrow[i] = (real)vector[i];\n",
+"        else vector[i] = narrow[i];\n",
+"    }\n",
+"}\n",
+"\n",
+"/* x counts with the option. */\n",
+"KERNEL combine(table net, GLOBAL const total *x, GLOBAL const total *y, GLOBAL total *out, WITH(nnti_gpu_vectors a)) {\n",
+"    EACH(i, a.net.weights)\n",
+"    out[i] = (a.option \? x[i] : 0) + (tap_of(net, &a.net, i).flags & a.outside \? 0 : factor_of(&a) * y[i]);\n",
+"}\n",
+"\n",
+"/* A group for each of the seven in nnti_measures. */\n",
+"KERNEL take_measures(table net, GLOBAL const total *w, GLOBAL const total *t, GLOBAL const total *d,\n",
+"                     GLOBAL const total *g, GLOBAL total *out, WITH(nnti_gpu_vectors a)) {\n",
+"    GLOBAL const total *x = GROUP % 5 == 0 \? t : GROUP == 2 \? g : GROUP == 4 \? w : d, *y = GROUP == 3 \? g : x;\n",
+"    total sum = 0;\n",
+"    SHARE(i, a.net.weights) sum += GROUP > 3 && tap_of(net, &a.net, i).flags & a.outside \? 0 : x[i] * y[i];\n",
+"    sum = team_total(room, sum, ITEM, ITEMS, 1);\n",
+"    if (ITEM == 0) out[GROUP] = sum;\n",
+"}\n",
+"\n",
+"/* One group finds the largest on the diagonal. The last column is the primal form's slope. */\n",
+"KERNEL summarise(table net, GLOBAL const total *sums, GLOBAL total *slope, GLOBAL total *out,\n",
+"                 WITH(nnti_gpu_vectors a)) {\n",
+"    LOCAL total *largest = (LOCAL total *)room;\n",
+"    total own = 0;\n",
+"    EACH(i, a.dual \? 0 : a.net.weights) {\n",
+"        const nnti_gpu_tap tap = tap_of(net, &a.net, i);\n",
+"        slope[i] = tap.flags & NNTI_TAP_MASKED \? 0 : sums[tap.row * a.ld + a.order];\n",
+"    }\n",
+"    EACH(i, a.order) own = fmax(own, sums[i * a.ld + i]);\n",
+"    largest[ITEM] = own;\n",
+"    BARRIER;\n",
+"    for (int i = 1; i < (ITEM \? 0 : ITEMS); i++) own = fmax(own, largest[i]);\n",
+"    if (ITEM == 0) *out = own;\n",
+"}\n",
+"\n",
+"/* Fills the line with the primal form's right-hand side, in which the extra counts with the option, and then with the\n",
+" * shifts, of which a held loop's are huge. */\n",
+"KERNEL pose(table net, GLOBAL const total *sums, GLOBAL const total *extra, GLOBAL wide *line,\n",
+"            WITH(nnti_gpu_vectors a)) {\n",
+"    EACH(i, a.dual \? a.order : a.net.weights) {\n",
+"        const nnti_gpu_tap tap = tap_of(net, &a.net, i);\n",
+"        const int looped = min(tap.owner, tap.source) >= a.net.last && tap.source < a.net.last + a.net.outputs;\n",
+"        if (tap.flags & NNTI_TAP_MASKED) continue;\n",
+"        if (!a.dual) line[tap.row] = (wide)(-sums[tap.row * a.ld + a.order] - (a.option \? extra[i] : 0));\n",
+"        line[a.order + tap.row] = (wide)(a.held && looped \? (total)1e30F : factor_of(&a));\n",
+"    }\n",
+"}\n",
+"\n",
+"/* From the system's rows to all weights. */\n",
+"KERNEL spread(table net, GLOBAL const wide *line, GLOBAL total *step, WITH(nnti_gpu_vectors a)) {\n",
+"    EACH(i, a.net.weights) {\n",
+"        const nnti_gpu_tap tap = tap_of(net, &a.net, i);\n",
+"        step[i] = tap.flags & NNTI_TAP_MASKED \? 0 : line[tap.row];\n",
 "    }\n",
 "}\n",
     NULL};
@@ -3653,8 +3744,9 @@ static const char *const nnti_product_text[] = {
 "#pragma unroll\n",
 "        for (int e = 0; e < CELL_M * CELL_N; e++) sums[turn][e] = 0;\n",
 "    }\n",
-"    for (int k = 0; k < (wanted \? p.k : 0); k += TILE_K) {\n",
-"        const int terms = min(p.k - k, (int)TILE_K);\n",
+"    /* Every group takes a first turn, if only of no terms: PoCL 5 miscompiles barriers that some groups pass by. */\n",
+"    for (int k = 0, all = wanted \? p.k : 0; k == 0 || k < all; k += TILE_K) {\n",
+"        const int terms = min(all - k, (int)TILE_K);\n",
 "        take_a(a + (p.a_transposed \? k * p.lda : k), p.lda, !p.a_transposed, rows, terms, as);\n",
 "        take_b(b + (p.b_transposed \? k : k * p.ldb), p.ldb, p.b_transposed, columns, terms, bs);\n",
 "        BARRIER;\n",
@@ -3728,7 +3820,7 @@ NNTI_FN char *nnti_program_source(size_t program, int variant, int doubles, nnt_
     static const char *const *const parts[NNTI_PRODUCT + 1][6] = {
         {nnti_net_text, nnti_passes_text, nnti_online_text},
         {nnti_net_text, nnti_small_text},
-        {nnti_net_text, nnti_system_text},
+        {nnti_net_text, nnti_system_text, nnti_vectors_text},
         {nnti_net_text, nnti_frames_text, nnti_streams_text},
         {nnti_net_text, nnti_frames_text, nnti_tangents_text},
         {nnti_net_text, nnti_frames_text, nnti_factor_text, nnti_covariance_text, nnti_kalman_text},
@@ -3974,7 +4066,7 @@ static void nnti_gpu_shut(nnti_engine *engine) {
 static void nnti_gpu_remove(nnti_state *base) {
     nnti_gpu_state *state = (nnti_gpu_state *)base;
     for (size_t i = 0; i < NNTI_HOLDINGS; i++) nnti_lease_release(&state->gpu->lease, &state->holdings[i]);
-    nnti_free(state->system.numbers);
+
     nnti_free(state->table);
     nnti_free(state);
 }
@@ -3984,9 +4076,9 @@ static void nnti_gpu_furnish(nnti_gpu_state *state) {
     nnti_lane *lane = state->lane;
     nnti_gpu_lay_out(state, state->gpu->samples->bindings[0].encoding);
     if (lane->err->status) return;
-    for (int slot = 0; slot < NNTI_SLOTS; slot++)
-        nnti_lane_reserve_zeros(lane, &state->holdings[slot], objective->net->weight_count, sizeof(nnti_real),
-                                "the weights");
+    for (int slot = 0; slot < (objective->linearised ? NNTI_ALL_SLOTS : NNTI_SLOTS); slot++)
+        nnti_lane_reserve_zeros(lane, &state->holdings[slot], objective->net->weight_count,
+                                nnti_slot_size(lane, (nnti_slot)slot), "the weights");
     nnti_lane_reserve_zeros(lane, &state->holdings[NNTI_CONTROL], 1, sizeof(nnti_gpu_control), "the net");
     nnti_lane_reserve_zeros(
         lane, &lane->rooms[NNTI_TALLIES],
@@ -4072,7 +4164,7 @@ static void nnti_gpu_each(nnti_engine *engine, nnti_state *const *states, size_t
 static void nnti_gpu_write(nnti_state *base, nnti_slot slot, const double *values, nnt_error *err) {
     const nnti_gpu_state *state = nnti_gpu_enter(base, err);
     nnti_lane_put(state->lane, nnti_buffer_of(state, slot), values, state->objective.net->weight_count,
-                  sizeof(nnti_real));
+                  nnti_slot_size(state->lane, slot));
     nnti_lane_phase(state->lane, NNTI_UNTIMED);
 }
 
@@ -4093,14 +4185,15 @@ static void nnti_gpu_report_seconds(nnti_gpu *gpu, nnt_error *err) {
 /* Weights are read for a model, whose report comes next. */
 static void nnti_gpu_read(nnti_state *base, nnti_slot slot, double *values, nnt_error *err) {
     const nnti_gpu_state *state = nnti_gpu_enter(base, err);
-    nnti_lane_get(state->lane, nnti_buffer_of(state, slot), values, state->objective.net->weight_count,
-                  sizeof(nnti_real));
-    if (slot != NNTI_GRADIENT && !state->gpu->side_by_side) nnti_gpu_report_seconds(state->gpu, err);
+    nnti_gpu_peek(base, slot, 0, state->objective.net->weight_count, values, err);
+    if (slot != NNTI_GRADIENT && slot < NNTI_SLOTS && !state->gpu->side_by_side)
+        nnti_gpu_report_seconds(state->gpu, err);
 }
 
 static void nnti_gpu_copy(nnti_state *base, nnti_slot to, nnti_slot from, nnt_error *err) {
     const nnti_gpu_state *state = nnti_gpu_enter(base, err);
-    if (to != from)
+    if (nnti_slot_size(state->lane, to) != nnti_slot_size(state->lane, from)) nnti_gpu_convert(state, to, from);
+    else if (to != from)
         state->lane->ops->copy(state->lane->queue, nnti_buffer_of(state, to), nnti_buffer_of(state, from),
                                state->holdings[to].size, err);
 }
@@ -4150,11 +4243,11 @@ static double nnti_gpu_persistence(nnti_state *state) {
 
 NNTI_FN nnti_engine *nnti_gpu_engine(nnti_gpu_device *device, const nnti_workload *workload, nnt_error *err) {
     static const nnti_engine_ops ops = {
-        nnti_gpu_shut,     nnti_gpu_load,        nnti_gpu_add,       nnti_gpu_remove,      nnti_gpu_each,
-        nnti_gpu_write,    nnti_gpu_read,        nnti_gpu_copy,      nnti_gpu_norm,        nnti_gpu_find_loss,
-        nnti_gpu_gradient, nnti_gpu_step,        nnti_gpu_run,       nnti_gpu_linearise,   nnti_gpu_solve,
-        nnti_gpu_freedom,  nnti_gpu_set_horizon, nnti_gpu_hold_loop, nnti_gpu_persistence, nnti_gpu_unroll,
-        nnti_gpu_filter,   nnti_gpu_window};
+        nnti_gpu_shut,      nnti_gpu_load,        nnti_gpu_add,       nnti_gpu_remove,   nnti_gpu_each,
+        nnti_gpu_write,     nnti_gpu_read,        nnti_gpu_copy,      nnti_gpu_norm,     nnti_gpu_combine,
+        nnti_gpu_measure,   nnti_gpu_peek,        nnti_gpu_find_loss, nnti_gpu_gradient, nnti_gpu_step,
+        nnti_gpu_run,       nnti_gpu_linearise,   nnti_gpu_solve,     nnti_gpu_freedom,  nnti_gpu_set_horizon,
+        nnti_gpu_hold_loop, nnti_gpu_persistence, nnti_gpu_unroll,    nnti_gpu_filter,   nnti_gpu_window};
     const nnt_train_options *options = workload->options;
     const nnti_driver *driver = device->driver;
     const nnti_kernels *kernels = nnti_kernels_for(options->isa, err);
@@ -4635,7 +4728,7 @@ static void nnti_sum_over_ranks(nnti_gpu_state *state) {
     const size_t count = system->packed;
     double *sums = NNTI_NEW(double, count + 2, lane->err);
     if (!sums) return;
-    nnti_lane_get(lane, nnti_scratch_of(lane, NNTI_FACTORS), sums, count, nnti_total_size(lane));
+    nnti_lane_get(lane, nnti_scratch_of(lane, NNTI_FACTORS), 0, sums, count, nnti_total_size(lane));
     sums[count] = system->squares;
     sums[count + 1] = system->neighbours;
     nnti_group_sum(state->objective.group, sums, count + 2, lane->err);
@@ -5193,7 +5286,7 @@ NNTI_FN nnti_loss nnti_gpu_window(nnti_state *base, nnti_rows rows, size_t offse
     nnti_gpu_conclude(state, &loss);
     return loss;
 }
-/* Solving the Gauss-Newton system. The matrix and its factors stay on the device, and only vectors cross. */
+/* Solving the Gauss-Newton system. All of it stays on the device, and only scalars come back. */
 
 enum { NNTI_PANEL = 512 }; /* columns of the inverse that are found at once */
 
@@ -5202,7 +5295,7 @@ static size_t nnti_panel_columns(const nnti_gpu_system *system) {
 }
 
 NNTI_FN void nnti_gpu_system_open(nnti_gpu_state *state) {
-    const size_t size = nnti_total_size(state->lane), weights = (size_t)state->call.net.weights;
+    const size_t size = nnti_total_size(state->lane);
     const char *what = NNTI_MATRIX_NAME;
     nnti_gpu_system *system = &state->system;
     nnti_lane *lane = state->lane;
@@ -5210,12 +5303,12 @@ NNTI_FN void nnti_gpu_system_open(nnti_gpu_state *state) {
     system->order = system->form == NNTI_DUAL ? state->objective.linearised * (size_t)state->call.net.outputs
                                               : nnti_net_free_weights(state->objective.net);
     system->ld = nnti_round_up(system->order + 1, 16);
-    system->numbers = NNTI_NEW(double, 4 * weights, lane->err);
+
     nnti_gpu_reserve(state, NNTI_TOTAL, nnti_mul(system->ld, system->ld), size, what);
     nnti_gpu_reserve(state, NNTI_FACTORS, nnti_mul(system->ld, system->ld), size, what);
     nnti_gpu_reserve(state, NNTI_PAIRS, system->order * nnti_panel_columns(system), size, what);
     nnti_gpu_reserve(state, NNTI_LINE, 2 * system->order, size, what);
-    nnti_gpu_reserve(state, NNTI_VECTOR, nnti_max(2 * weights, 16 * nnti_units(lane)), size, what);
+    nnti_gpu_reserve(state, NNTI_VECTOR, 16 * nnti_units(lane), size, what);
     for (int precise = 0; precise <= (size > sizeof(nnti_real)); precise++) {
         nnti_lane_need(lane, NNTI_SYSTEM, precise);
         if (system->form == NNTI_SIMULATED) nnti_lane_need(lane, NNTI_TANGENTS, precise);
@@ -5229,102 +5322,77 @@ static nnti_gpu_triangle nnti_triangle_of(const nnti_gpu_system *system) {
     return t;
 }
 
-/* The line becomes r - J v, where v is in the lane's vector, or else r. */
-static void nnti_dual_push_on(const nnti_gpu_state *state, int with_vector) {
+/* The line becomes r, less J times the step if `with_step`. */
+static void nnti_dual_push_on(const nnti_gpu_state *state, int with_step) {
     nnti_lane *lane = state->lane;
     nnti_gpu_call call = state->system.call;
-    call.accumulate = with_vector;
-    nnti_launch(lane, nnti_k_push, nnti_groups(lane, state->system.order, with_vector ? 256 : 1, 0), &call,
+    call.accumulate = with_step;
+    nnti_launch(lane, nnti_k_push, nnti_groups(lane, state->system.order, with_step ? 256 : 1, 0), &call,
                 nnti_buffer_of(state, NNTI_TABLE), nnti_scratch_of(lane, NNTI_HELD_VALUES),
-                nnti_scratch_of(lane, NNTI_HELD_DELTAS), nnti_scratch_of(lane, NNTI_VECTOR),
+                nnti_scratch_of(lane, NNTI_HELD_DELTAS), nnti_buffer_of(state, NNTI_STEP),
                 nnti_scratch_of(lane, NNTI_LINE));
 }
 
-/* out = J' times the line */
-static void nnti_dual_pull_on(const nnti_gpu_state *state, double *out) {
+/* The slope becomes J' times the line. The step becomes the opposite, less what it was if `with_step`. */
+static void nnti_dual_pull_on(const nnti_gpu_state *state, nnti_slot slot, int with_step) {
     const size_t weights = (size_t)state->call.net.weights;
     nnti_lane *lane = state->lane;
-    nnti_launch(
-        lane, nnti_k_pull, nnti_groups(lane, nnti_min(nnti_ceil_div(weights, 8), 64 * nnti_units(lane)), 256, 0),
-        &state->system.call, nnti_buffer_of(state, NNTI_TABLE), nnti_scratch_of(lane, NNTI_HELD_VALUES),
-        nnti_scratch_of(lane, NNTI_HELD_DELTAS), nnti_scratch_of(lane, NNTI_LINE), nnti_scratch_of(lane, NNTI_VECTOR));
-    nnti_lane_get(lane, nnti_scratch_of(lane, NNTI_VECTOR), out, weights, nnti_total_size(lane));
+    nnti_gpu_call call = state->system.call;
+    call.task = slot == NNTI_STEP;
+    call.accumulate = with_step;
+    nnti_launch(lane, nnti_k_pull,
+                nnti_groups(lane, nnti_min(nnti_ceil_div(weights, 8), 64 * nnti_units(lane)), 256, 0), &call,
+                nnti_buffer_of(state, NNTI_TABLE), nnti_scratch_of(lane, NNTI_HELD_VALUES),
+                nnti_scratch_of(lane, NNTI_HELD_DELTAS), nnti_scratch_of(lane, NNTI_LINE), nnti_buffer_of(state, slot));
 }
 
-/* From the system's rows to all weights. */
-static void nnti_spread(const nnti_net *net, const double *rows, double *out) {
-    for (size_t w = 0; w < net->weight_count; w++) out[w] = net->mask && !net->mask[w] ? 0 : *rows++;
-}
-
-NNTI_FN double nnti_gpu_linearise(nnti_state *base, nnti_rows rows, int precise, double *gradient, nnt_error *err) {
+NNTI_FN double nnti_gpu_linearise(nnti_state *base, nnti_rows rows, int precise, nnt_error *err) {
     nnti_gpu_state *state = nnti_gpu_enter(base, err);
     nnti_gpu_system *system = &state->system;
     nnti_lane *lane = state->lane;
+    const nnti_gpu_vectors v = nnti_gpu_vectors_of(state, 1);
     double largest = 0;
     if (err->status) return 0;
     system->precise = precise && nnti_total_size(lane) > sizeof(nnti_real);
     nnti_gpu_sum_system(state, rows);
-    nnti_gpu_triangle t = nnti_triangle_of(system);
-    t.columns = system->form != NNTI_DUAL;
-    nnti_launch(lane, nnti_k_summarise, nnti_over(lane, system->order), &t, nnti_scratch_of(lane, NNTI_TOTAL),
+    nnti_launch(lane, nnti_k_summarise, nnti_groups(lane, 1, 256, 0), &v, nnti_buffer_of(state, NNTI_TABLE),
+                nnti_scratch_of(lane, NNTI_TOTAL), nnti_buffer_of(state, NNTI_SLOPE),
                 nnti_scratch_of(lane, NNTI_VECTOR));
-    nnti_lane_get(lane, nnti_scratch_of(lane, NNTI_VECTOR), system->numbers, 2 * system->order, nnti_total_size(lane));
-    for (size_t i = 0; i < system->order; i++) largest = fmax(largest, system->numbers[i]);
-    if (system->form == NNTI_DUAL) {
+    if (v.dual) {
         nnti_dual_push_on(state, 0);
-        nnti_dual_pull_on(state, gradient);
-    } else {
-        nnti_spread(state->objective.net, system->numbers + system->order, gradient);
+        nnti_dual_pull_on(state, NNTI_SLOPE, 0);
     }
+    nnti_lane_get(lane, nnti_scratch_of(lane, NNTI_VECTOR), 0, &largest, 1, nnti_total_size(lane));
     return largest;
 }
 
-/* Fills the line with the right-hand side and the shifts, of which a held loop's are huge. */
-static void nnti_pose(const nnti_gpu_state *state, const double *extra) {
-    const nnti_gpu_system *system = &state->system;
-    const nnti_net *net = state->objective.net;
-    const size_t n = system->order;
-    nnti_lane *lane = state->lane;
-    double *line = system->numbers + 2 * net->weight_count;
-    for (size_t w = 0, row = 0; row < n; w++) {
-        if (net->mask && !net->mask[w]) continue;
-        line[row] = -(system->numbers[n + row] + (extra ? extra[w] : 0));
-        line[n + row++] = system->held && nnti_in_loop(net, w) ? 1e30 : system->shift;
-    }
-    nnti_lane_put(lane, nnti_scratch_of(lane, NNTI_LINE), line, 2 * n, nnti_wide_size(lane->precise));
-    if (system->form != NNTI_DUAL) return;
-    for (size_t w = 0; extra && w < net->weight_count; w++) line[w] = extra[w] / system->shift;
-    if (extra) nnti_lane_put(lane, nnti_scratch_of(lane, NNTI_VECTOR), line, net->weight_count, nnti_total_size(lane));
-    nnti_dual_push_on(state, extra != NULL);
-}
-
-NNTI_FN int nnti_gpu_solve(nnti_state *base, double shift, const double *extra, double *step, nnt_error *err) {
+/* In the dual form the step is -J' (J J' + shift I)^-1 (r - J v) - v, where v is the extra over the shift. */
+NNTI_FN int nnti_gpu_solve(nnti_state *base, double shift, nnti_side side, nnt_error *err) {
     nnti_gpu_state *state = nnti_gpu_enter(base, err);
     nnti_gpu_system *system = &state->system;
     nnti_lane *lane = state->lane;
     nnti_gpu_triangle t = nnti_triangle_of(system);
-    const size_t weights = (size_t)state->call.net.weights;
+    nnti_gpu_vectors v = nnti_gpu_vectors_of(state, shift);
+    const nnti_grid grid = nnti_over(lane, (size_t)v.net.weights);
     void *factors = nnti_scratch_of(lane, NNTI_FACTORS), *line = nnti_scratch_of(lane, NNTI_LINE);
+    void *table = nnti_buffer_of(state, NNTI_TABLE), *total = nnti_scratch_of(lane, NNTI_TOTAL);
     int failed = 1;
     if (err->status) return 0;
     system->shift = shift;
+    v.held = system->held;
+    v.option = side == NNTI_EXTRA_STEP;
+    if (v.dual && v.option) nnti_gpu_combine(base, NNTI_STEP, NNTI_ZEROS, 1 / shift, NNTI_EXTRA, NNTI_ALL_WEIGHTS, err);
     lane->precise = system->precise;
-    nnti_pose(state, extra);
     nnti_lane_phase(lane, NNTI_UPDATE);
-    nnti_launch(lane, nnti_k_damp, nnti_over(lane, system->order * system->ld), &t, nnti_scratch_of(lane, NNTI_TOTAL),
-                line, factors);
+    nnti_launch(lane, nnti_k_pose, grid, &v, table, total, nnti_buffer_of(state, NNTI_EXTRA), line);
+    if (v.dual && side) nnti_dual_push_on(state, v.option);
+    nnti_launch(lane, nnti_k_damp, nnti_over(lane, system->order * system->ld), &t, total, line, factors);
     nnti_lane_factor(lane, t, factors, nnti_buffer_of(state, NNTI_CONTROL));
-    for (t.backward = 0; step && t.backward < 2; t.backward++) nnti_lane_substitute(lane, t, factors, line);
+    for (t.backward = 0; side && t.backward < 2; t.backward++) nnti_lane_substitute(lane, t, factors, line);
+    if (side && v.dual) nnti_dual_pull_on(state, NNTI_STEP, v.option);
+    else if (side) nnti_launch(lane, nnti_k_spread, grid, &v, table, line, nnti_buffer_of(state, NNTI_STEP));
     nnti_lane_download(lane, nnti_buffer_of(state, NNTI_CONTROL), 0, &failed, sizeof failed);
-    if (failed || !step) return !failed;
-    if (system->form == NNTI_DUAL) {
-        nnti_dual_pull_on(state, step);
-        for (size_t w = 0; w < weights; w++) step[w] = -step[w] - (extra ? extra[w] / shift : 0);
-    } else {
-        nnti_lane_get(lane, line, system->numbers + 2 * weights, system->order, nnti_wide_size(lane->precise));
-        nnti_spread(state->objective.net, system->numbers + 2 * weights, step);
-    }
-    return !err->status;
+    return !failed && !err->status;
 }
 
 /* The inverse's trace is the sum of the squares in L^-1, whose columns are zero above the diagonal. */
@@ -5347,7 +5415,7 @@ NNTI_FN double nnti_gpu_freedom(nnti_state *base, nnt_error *err) {
         nnti_lane_substitute(lane, t, nnti_scratch_of(lane, NNTI_FACTORS), panel);
         nnti_launch(lane, nnti_k_add_squares, grid, &t, panel, sums);
     }
-    nnti_lane_get(lane, sums, parts, grid.groups, nnti_total_size(lane));
+    nnti_lane_get(lane, sums, 0, parts, grid.groups, nnti_total_size(lane));
     for (size_t i = 0; i < grid.groups; i++) trace += parts[i];
     nnti_free(parts);
     return (double)system->order - system->shift * trace;
@@ -5579,11 +5647,11 @@ NNTI_FN void nnti_gpu_tune(nnti_probe probe) {
     state->gpu->untuned = 0;
     if (!vectors) return;
     nnti_move_slots(state, kept, 0);
-    if (probe.rule) nnti_lane_get(lane, result, vectors, n, sizeof(nnti_real));
+    if (probe.rule) nnti_lane_get(lane, result, 0, vectors, n, sizeof(nnti_real));
     for (size_t i = 0; i < count && !lane->err->status; i++) {
         nnti_adopt_trial(state, &trials[i], 0);
         nnti_time_probe(&probe, few, kept);
-        nnti_lane_get(lane, result, vectors + (i ? 2 * n : n), n, sizeof(nnti_real));
+        nnti_lane_get(lane, result, 0, vectors + (i ? 2 * n : n), n, sizeof(nnti_real));
         const int agrees = !i || nnti_trial_agrees(vectors, n);
         const double brief = agrees ? nnti_time_probe(&probe, few, kept) : DBL_MAX;
         rejected += !agrees;
@@ -5600,6 +5668,65 @@ NNTI_FN void nnti_gpu_tune(nnti_probe probe) {
     for (size_t i = 0; i < NNTI_COUNT(kept); i++) nnti_lease_release(lane->lease, &kept[i]);
     nnti_free(vectors);
     nnti_describe_trial(state->gpu, &trials[best], count, rejected, nnti_seconds() - start);
+}
+/* Sums and combinations of a net's wide slots, on the device. */
+
+NNTI_FN nnti_gpu_vectors nnti_gpu_vectors_of(const nnti_gpu_state *state, double factor) {
+    nnti_gpu_vectors v;
+    memset(&v, 0, sizeof v);
+    v.net = state->call.net;
+    v.factor.high = (nnti_real)nnti_clamp(factor, -1e38, 1e38);
+    v.factor.low = (nnti_real)nnti_clamp(factor - (double)v.factor.high, -1e38, 1e38);
+    v.order = (int)state->system.order;
+    v.ld = (int)state->system.ld;
+    v.dual = state->system.form == NNTI_DUAL;
+    return v;
+}
+
+static int nnti_flags_outside(nnti_part part) {
+    return (part == NNTI_ALL_WEIGHTS ? 0 : NNTI_TAP_MASKED) | (part == NNTI_FREE_LESS_BIASES ? NNTI_TAP_BIAS : 0);
+}
+
+NNTI_FN void nnti_gpu_convert(const nnti_gpu_state *state, nnti_slot to, nnti_slot from) {
+    nnti_gpu_vectors v = nnti_gpu_vectors_of(state, 1);
+    v.option = to < NNTI_SLOTS;
+    nnti_launch(state->lane, nnti_k_convert, nnti_over(state->lane, (size_t)v.net.weights), &v,
+                nnti_buffer_of(state, v.option ? to : from), nnti_buffer_of(state, v.option ? from : to));
+}
+
+NNTI_FN void nnti_gpu_combine(nnti_state *base, nnti_slot to, nnti_slot x, double factor, nnti_slot y, nnti_part part,
+                              nnt_error *err) {
+    const nnti_gpu_state *state = nnti_gpu_enter(base, err);
+    nnti_gpu_vectors v = nnti_gpu_vectors_of(state, factor);
+    v.outside = nnti_flags_outside(part);
+    v.option = x != NNTI_ZEROS;
+    nnti_lane_phase(state->lane, NNTI_UPDATE);
+    nnti_launch(state->lane, nnti_k_combine, nnti_over(state->lane, (size_t)v.net.weights), &v,
+                nnti_buffer_of(state, NNTI_TABLE), nnti_buffer_of(state, v.option ? x : y), nnti_buffer_of(state, y),
+                nnti_buffer_of(state, to));
+}
+
+NNTI_FN nnti_measures nnti_gpu_measure(nnti_state *base, nnti_part part, nnt_error *err) {
+    const nnti_gpu_state *state = nnti_gpu_enter(base, err);
+    nnti_lane *lane = state->lane;
+    nnti_gpu_vectors v = nnti_gpu_vectors_of(state, 1);
+    double sums[sizeof(nnti_measures) / sizeof(double)] = {0};
+    nnti_measures m;
+    v.outside = nnti_flags_outside(part);
+    nnti_launch(lane, nnti_k_take_measures, nnti_groups(lane, NNTI_COUNT(sums), 256, 0), &v,
+                nnti_buffer_of(state, NNTI_TABLE), nnti_buffer_of(state, NNTI_ORIGIN),
+                nnti_buffer_of(state, NNTI_TRIAL), nnti_buffer_of(state, NNTI_STEP), nnti_buffer_of(state, NNTI_SLOPE),
+                nnti_scratch_of(lane, NNTI_VECTOR));
+    nnti_lane_get(lane, nnti_scratch_of(lane, NNTI_VECTOR), 0, sums, NNTI_COUNT(sums), nnti_total_size(lane));
+    memcpy(&m, sums, sizeof m);
+    return m;
+}
+
+NNTI_FN void nnti_gpu_peek(nnti_state *base, nnti_slot slot, size_t first, size_t count, double *values,
+                           nnt_error *err) {
+    const nnti_gpu_state *state = nnti_gpu_enter(base, err);
+    nnti_lane_get(state->lane, nnti_buffer_of(state, slot), first, values + first, count,
+                  nnti_slot_size(state->lane, slot));
 }
 
 /* Finding devices by name, and weighing one against the CPU. */

@@ -83,9 +83,12 @@ static answer explicit_answer(rig *r, nnti_span span, double shift, const double
 
 static answer engine_answer(rig *r, nnti_span span, int precise, double shift, const double *extra) {
     answer got = {new_doubles(r->net.weight_count), new_doubles(r->net.weight_count), 0};
-    CHECK(r->ops->linearise(r->state, (nnti_rows){NULL, span}, precise, got.gradient, &r->err) > 0);
-    CHECK(r->ops->solve(r->state, 100 * shift, NULL, got.step, &r->err)); /* a refused step leaves the system whole */
-    CHECK(r->ops->solve(r->state, shift, extra, got.step, &r->err));
+    CHECK(r->ops->linearise(r->state, (nnti_rows){NULL, span}, precise, &r->err) > 0);
+    r->ops->read(r->state, NNTI_SLOPE, got.gradient, &r->err);
+    if (extra) r->ops->write(r->state, NNTI_EXTRA, extra, &r->err);
+    CHECK(r->ops->solve(r->state, 100 * shift, NNTI_PLAIN_STEP, &r->err)); /* a refused step leaves the system whole */
+    CHECK(r->ops->solve(r->state, shift, extra ? NNTI_EXTRA_STEP : NNTI_PLAIN_STEP, &r->err));
+    r->ops->read(r->state, NNTI_STEP, got.step, &r->err);
     got.freedom = r->ops->freedom(r->state, &r->err);
     return got;
 }
@@ -168,12 +171,12 @@ static void threads_change_no_bit(void) {
 }
 
 static void a_matrix_that_is_not_positive_definite_is_reported(void) {
-    double gradient[200], step[200];
+
     rig r;
     rig_open(&r, (rig_plan){.net = "hidden=20", .rows = 300, .inputs = 5, .outputs = 1, .second_order = 1});
-    r.ops->linearise(r.state, rig_all(&r), 0, gradient, &r.err);
-    CHECK(!r.ops->solve(r.state, -0.01, NULL, step, &r.err));
-    CHECK(r.ops->solve(r.state, 0.01, NULL, step, &r.err));
+    r.ops->linearise(r.state, rig_all(&r), 0, &r.err);
+    CHECK(!r.ops->solve(r.state, -0.01, NNTI_PLAIN_STEP, &r.err));
+    CHECK(r.ops->solve(r.state, 0.01, NNTI_PLAIN_STEP, &r.err));
     rig_close(&r);
 }
 

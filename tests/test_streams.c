@@ -180,7 +180,8 @@ static double plain_delta(const nnti_learner *learner, size_t t, size_t k) {
 static void check_step(nnti_learner *learner, const double *slopes, const double *gradient, double tolerance) {
     const size_t n = learner->net.weight_count, size = (size_t)STEPS * OUTPUTS;
     double *step = new_doubles(n), change[STEPS * OUTPUTS] = {0}, worst = 0;
-    CHECK(learner->ops->solve(learner->state, 1, NULL, step, &learner->err));
+    CHECK(learner->ops->solve(learner->state, 1, NNTI_PLAIN_STEP, &learner->err));
+    learner->ops->read(learner->state, NNTI_STEP, step, &learner->err);
     for (size_t i = 0; i < n * size; i++)
         change[i % size] += is_scored(i % size / OUTPUTS, i % OUTPUTS) * slopes[i] * step[i / size];
     for (size_t i = 0; i < n; i++) {
@@ -206,9 +207,9 @@ static void check_engine(const char *shape, const nnt_graph *graph, int lm, size
     double *want = new_doubles(net->weight_count), *got = new_doubles(net->weight_count);
     learner->ops->write(learner->state, NNTI_WEIGHTS, w, &err);
     learner->ops->set_horizon(learner->state, horizon);
-    if (lm) learner->ops->linearise(learner->state, rows, horizon != 0, got, &err);
+    if (lm) learner->ops->linearise(learner->state, rows, horizon != 0, &err);
     if (!lm) learner->ops->gradient(learner->state, rows, &err);
-    if (!lm) learner->ops->read(learner->state, NNTI_GRADIENT, got, &err);
+    learner->ops->read(learner->state, lm ? NNTI_SLOPE : NNTI_GRADIENT, got, &err);
     for (size_t i = 0; i < net->weight_count; i++) {
         for (size_t r = 0; r < (size_t)STEPS * OUTPUTS; r++)
             want[i] += plain_delta(learner, r / OUTPUTS, r % OUTPUTS) * slopes[i * STEPS * OUTPUTS + r];

@@ -34,10 +34,10 @@ static void their_products(void *context, long times) {
 static void compare(work *w, size_t count) {
     double *ours = allocate(2 * count, sizeof *ours), *theirs = ours + count;
     our_products(w, 1);
-    nnti_lane_get(w->lane, w->rooms[2].buffer, ours, count, sizeof(float));
+    nnti_lane_get(w->lane, w->rooms[2].buffer, 0, ours, count, sizeof(float));
     nnti_lane_zero(w->lane, w->rooms[2].buffer, 0, count * sizeof(float));
     their_products(w, 1);
-    nnti_lane_get(w->lane, w->rooms[2].buffer, theirs, count, sizeof(float));
+    nnti_lane_get(w->lane, w->rooms[2].buffer, 0, theirs, count, sizeof(float));
     for (size_t i = 0; i < count; i++)
         if (!(fabs(ours[i] - theirs[i]) < 1e-2)) abort();
     free(ours);

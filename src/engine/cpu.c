@@ -27,6 +27,7 @@ static void nnti_cpu_remove(nnti_state *base) {
     nnti_cpu_state *state = (nnti_cpu_state *)base;
     for (size_t slot = 0; slot < NNTI_SLOTS; slot++) nnti_free(state->slots[slot]);
     nnti_system_close(state);
+    nnti_free(state->wide);
     nnti_free(state->streams);
     nnti_free(state->mask);
     nnti_free(state->blocks);
@@ -107,17 +108,23 @@ NNTI_FN void nnti_cpu_transfer(const nnti_cpu_state *state, nnti_real *slot, con
 
 static void nnti_cpu_write(nnti_state *base, nnti_slot slot, const double *values, nnt_error *err) {
     nnti_cpu_state *state = (nnti_cpu_state *)base;
-    if (!err->status) nnti_cpu_transfer(state, state->slots[slot], values, NULL);
+    if (err->status) return;
+    if (slot < NNTI_SLOTS) nnti_cpu_transfer(state, state->slots[slot], values, NULL);
+    else memcpy(nnti_cpu_wide(state, slot), values, state->net->weight_count * sizeof *values);
 }
 
 static void nnti_cpu_read(nnti_state *base, nnti_slot slot, double *values, nnt_error *err) {
     nnti_cpu_state *state = (nnti_cpu_state *)base;
-    if (!err->status) nnti_cpu_transfer(state, state->slots[slot], NULL, values);
+    if (slot >= NNTI_SLOTS) nnti_cpu_peek(base, slot, 0, state->net->weight_count, values, err);
+    else if (!err->status) nnti_cpu_transfer(state, state->slots[slot], NULL, values);
 }
 
 static void nnti_cpu_copy(nnti_state *base, nnti_slot to, nnti_slot from, nnt_error *err) {
     nnti_cpu_state *state = (nnti_cpu_state *)base;
-    if (!err->status && to != from) memcpy(state->slots[to], state->slots[from], state->size * sizeof(nnti_real));
+    if (err->status || to == from) return;
+    if (to >= NNTI_SLOTS) nnti_cpu_read(base, from, nnti_cpu_wide(state, to), err);
+    else if (from >= NNTI_SLOTS) nnti_cpu_write(base, to, nnti_cpu_wide(state, from), err);
+    else memcpy(state->slots[to], state->slots[from], state->size * sizeof(nnti_real));
 }
 
 static double nnti_cpu_norm(nnti_state *base, nnti_slot slot, nnt_error *err) {
@@ -220,11 +227,11 @@ static void nnti_cpu_each(nnti_engine *engine, nnti_state *const *states, size_t
 
 NNTI_FN nnti_engine *nnti_cpu_open(size_t threads, nnt_isa isa, nnt_error *err) {
     static const nnti_engine_ops ops = {
-        nnti_cpu_close,    nnti_cpu_load,        nnti_cpu_add,       nnti_cpu_remove,      nnti_cpu_each,
-        nnti_cpu_write,    nnti_cpu_read,        nnti_cpu_copy,      nnti_cpu_norm,        nnti_cpu_loss,
-        nnti_cpu_gradient, nnti_cpu_step,        nnti_cpu_run,       nnti_cpu_linearise,   nnti_cpu_solve,
-        nnti_cpu_freedom,  nnti_cpu_set_horizon, nnti_cpu_hold_loop, nnti_cpu_persistence, nnti_cpu_unroll,
-        nnti_cpu_filter,   nnti_cpu_window};
+        nnti_cpu_close,     nnti_cpu_load,        nnti_cpu_add,    nnti_cpu_remove,   nnti_cpu_each,
+        nnti_cpu_write,     nnti_cpu_read,        nnti_cpu_copy,   nnti_cpu_norm,     nnti_cpu_combine,
+        nnti_cpu_measure,   nnti_cpu_peek,        nnti_cpu_loss,   nnti_cpu_gradient, nnti_cpu_step,
+        nnti_cpu_run,       nnti_cpu_linearise,   nnti_cpu_solve,  nnti_cpu_freedom,  nnti_cpu_set_horizon,
+        nnti_cpu_hold_loop, nnti_cpu_persistence, nnti_cpu_unroll, nnti_cpu_filter,   nnti_cpu_window};
     const nnti_kernels *kernels = nnti_kernels_for(isa, err);
     nnti_cpu *cpu = NNTI_NEW(nnti_cpu, 1, err);
     if (!cpu) return NULL;

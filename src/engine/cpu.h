@@ -77,6 +77,7 @@ typedef struct nnti_cpu_state {
     size_t rows;             /* of all layers but the inputs, in a tile */
     size_t tile, ld;         /* the most patterns in a tile, and the distance between its rows */
     nnti_real *slots[NNTI_SLOTS], *mask;
+    double *wide;                 /* the other slots, one after another and in the net's order */
     struct nnti_system *system;   /* for Gauss-Newton steps, or NULL */
     struct nnti_streams *streams; /* for a dynamic net or the Kalman filter, or NULL */
 
@@ -97,6 +98,10 @@ typedef struct nnti_pass {
     size_t copies;   /* how many threads have gathered the tile, each into its own workspace */
     nnti_real *rest; /* a vector of weights, or the online pass's arrays */
 } nnti_pass;
+
+NNTI_INLINE double *nnti_cpu_wide(const nnti_cpu_state *state, nnti_slot slot) {
+    return state->wide + (size_t)(slot - NNTI_SLOTS) * state->net->weight_count;
+}
 
 NNTI_INLINE size_t nnti_cpu_pad(const nnti_cpu *cpu, size_t count) { return nnti_round_up(count, cpu->kernels->lanes); }
 

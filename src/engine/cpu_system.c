@@ -1,4 +1,4 @@
-/* What the forms of the Gauss-Newton system share: the choice between them, their memory and their rows. */
+/* What the forms of the Gauss-Newton system share: the choice between them, their memory, rows and vectors. */
 #include "engine/cpu_system.h"
 
 /* Points the system into `memory`, and returns the bytes that it takes. There is always room for doubles. */
@@ -30,6 +30,7 @@ NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err) {
     const double limit = nnti_cpu_memory_limit();
     nnti_system *system = state->system = NNTI_NEW(nnti_system, 1, err);
     if (!system) return;
+    state->wide = NNTI_NEW(double, nnti_mul(NNTI_ALL_SLOTS - NNTI_SLOTS, state->net->weight_count), err);
     system->dual = residuals < weights && !state->net->mask && !state->net->reach && !state->objective.group;
     system->order = system->dual ? residuals : weights;
     if (!system->dual && !state->net->reach) nnti_primal_open(state, err);
@@ -73,9 +74,10 @@ NNTI_FN void nnti_system_backward(const nnti_pass *pass, size_t k, nnti_real *re
     nnti_pass_backward(pass, NULL);
 }
 
-NNTI_FN double nnti_cpu_linearise(nnti_state *base, nnti_rows rows, int precise, double *gradient, nnt_error *err) {
+NNTI_FN double nnti_cpu_linearise(nnti_state *base, nnti_rows rows, int precise, nnt_error *err) {
     nnti_cpu_state *state = (nnti_cpu_state *)base;
     nnti_system *system = state->system;
+    double *gradient = nnti_cpu_wide(state, NNTI_SLOPE);
     if (err->status) return 0;
     nnti_system_carve(state, state->cpu->workspaces[state->home].system, nnti_pool_size(nnti_system_pool(state)));
     system->factors.dense = precise ? state->cpu->kernels->precise : state->cpu->kernels->plain;
@@ -97,8 +99,10 @@ NNTI_FN int nnti_system_finish(const nnti_cpu_state *state, nnti_pool *pool, dou
     return 1;
 }
 
-NNTI_FN int nnti_cpu_solve(nnti_state *base, double shift, const double *extra, double *step, nnt_error *err) {
+NNTI_FN int nnti_cpu_solve(nnti_state *base, double shift, nnti_side side, nnt_error *err) {
     const nnti_cpu_state *state = (nnti_cpu_state *)base;
+    const double *extra = side == NNTI_EXTRA_STEP ? nnti_cpu_wide(state, NNTI_EXTRA) : NULL;
+    double *step = side == NNTI_NO_STEP ? NULL : nnti_cpu_wide(state, NNTI_STEP);
     if (err->status) return 0;
     state->system->shift = shift;
     if (state->net->reach) return nnti_simulation_solve(state, extra, step);
@@ -118,4 +122,51 @@ NNTI_FN double nnti_cpu_freedom(nnti_state *base, nnt_error *err) {
     const nnti_triangle *factors = &state->system->factors;
     if (err->status) return 0;
     return (double)factors->n - state->system->shift * nnti_cholesky_inverse_trace(factors, nnti_system_pool(state));
+}
+
+/* `column` is the weight's place in its unit's row. */
+static int nnti_is_part(const nnti_net *net, const nnti_layer *layer, size_t weight, size_t column, nnti_part part) {
+    if (part != NNTI_ALL_WEIGHTS && net->mask && !net->mask[weight]) return 0;
+    return part != NNTI_FREE_LESS_BIASES || column < layer->view.fan_in;
+}
+
+NNTI_FN void nnti_cpu_combine(nnti_state *base, nnti_slot to, nnti_slot x, double factor, nnti_slot y, nnti_part part,
+                              nnt_error *err) {
+    const nnti_cpu_state *state = (nnti_cpu_state *)base;
+    const nnti_net *net = state->net;
+    const double *first = x == NNTI_ZEROS ? NULL : nnti_cpu_wide(state, x), *second = nnti_cpu_wide(state, y);
+    double *out = nnti_cpu_wide(state, to);
+    for (const nnti_layer *layer = net->layers + 1; !err->status && layer < net->layers + net->layer_count; layer++)
+        for (size_t j = 0, i = layer->offset; j < layer->view.units; j++)
+            for (size_t c = 0; c < layer->row_length; c++, i++)
+                out[i] = (first ? first[i] : 0) + (nnti_is_part(net, layer, i, c, part) ? factor * second[i] : 0);
+}
+
+NNTI_FN nnti_measures nnti_cpu_measure(nnti_state *base, nnti_part part, nnt_error *err) {
+    const nnti_cpu_state *state = (nnti_cpu_state *)base;
+    const nnti_net *net = state->net;
+    const double *w = nnti_cpu_wide(state, NNTI_ORIGIN), *t = nnti_cpu_wide(state, NNTI_TRIAL);
+    const double *d = nnti_cpu_wide(state, NNTI_STEP), *g = nnti_cpu_wide(state, NNTI_SLOPE);
+    nnti_measures m = {0, 0, 0, 0, 0, 0, 0};
+    for (const nnti_layer *layer = net->layers + 1; !err->status && layer < net->layers + net->layer_count; layer++) {
+        for (size_t j = 0, i = layer->offset; j < layer->view.units; j++) {
+            for (size_t c = 0; c < layer->row_length; c++, i++) {
+                m.tt += t[i] * t[i];
+                m.dd += d[i] * d[i];
+                m.gg += g[i] * g[i];
+                m.dg += d[i] * g[i];
+                if (!nnti_is_part(net, layer, i, c, part)) continue;
+                m.part_ww += w[i] * w[i];
+                m.part_tt += t[i] * t[i];
+                m.part_dd += d[i] * d[i];
+            }
+        }
+    }
+    return m;
+}
+
+NNTI_FN void nnti_cpu_peek(nnti_state *state, nnti_slot slot, size_t first, size_t count, double *values,
+                           nnt_error *err) {
+    if (!err->status)
+        memcpy(values + first, nnti_cpu_wide((nnti_cpu_state *)state, slot) + first, count * sizeof *values);
 }

@@ -24,8 +24,28 @@ typedef enum nnti_slot {
     NNTI_BEST,
     NNTI_KEPT,
     NNTI_KEPT_BEFORE,
-    NNTI_SLOTS
+    NNTI_SLOTS,
+
+    /* A net that is linearised has these too, in the widest precision that the engine has. */
+    NNTI_ORIGIN = NNTI_SLOTS, /* the weights that steps start from */
+    NNTI_TRIAL,
+    NNTI_STEP,
+    NNTI_SLOPE,
+    NNTI_EXTRA,
+    NNTI_ALL_SLOTS,
+    NNTI_ZEROS = NNTI_ALL_SLOTS
 } nnti_slot;
+
+typedef enum nnti_part { NNTI_ALL_WEIGHTS, NNTI_FREE_WEIGHTS, NNTI_FREE_LESS_BIASES } nnti_part;
+
+/* Sums over the wide slots: w is the origin, t the trial, d the step and g the slope. */
+typedef struct nnti_measures {
+    double tt, dd, gg, dg;            /* over all weights */
+    double part_ww, part_tt, part_dd; /* over a part of them */
+} nnti_measures;
+
+/* What `solve` finds a step against. */
+typedef enum nnti_side { NNTI_NO_STEP, NNTI_PLAIN_STEP, NNTI_EXTRA_STEP } nnti_side;
 
 /* How the samples will be visited, so that an engine can lay them out for it. */
 typedef enum nnti_access {
@@ -74,7 +94,14 @@ typedef struct nnti_engine_ops {
     void (*write)(nnti_state *state, nnti_slot slot, const double *values, nnt_error *err);
     void (*read)(nnti_state *state, nnti_slot slot, double *values, nnt_error *err);
     void (*copy)(nnti_state *state, nnti_slot to, nnti_slot from, nnt_error *err);
-    double (*norm)(nnti_state *state, nnti_slot slot, nnt_error *err); /* the sum of squares */
+    double (*norm)(nnti_state *state, nnti_slot slot, nnt_error *err); /* the sum of squares, of a narrow slot */
+
+    /* For the wide slots. The first makes to = x + factor y, where y counts only in `part`, and x may be NNTI_ZEROS.
+     * The last reads the values of a span of weights into their places. */
+    void (*combine)(nnti_state *state, nnti_slot to, nnti_slot x, double factor, nnti_slot y, nnti_part part,
+                    nnt_error *err);
+    nnti_measures (*measure)(nnti_state *state, nnti_part part, nnt_error *err);
+    void (*peek)(nnti_state *state, nnti_slot slot, size_t first, size_t count, double *values, nnt_error *err);
 
     nnti_loss (*loss)(nnti_state *state, nnti_rows rows, nnt_error *err);
     nnti_loss (*gradient)(nnti_state *state, nnti_rows rows, nnt_error *err); /* summed, into NNTI_GRADIENT */
@@ -86,15 +113,15 @@ typedef struct nnti_engine_ops {
     nnti_loss (*run)(nnti_state *state, nnti_rows rows, size_t batch, const nnti_rule *rule, uint64_t number,
                      nnt_error *err);
 
-    /* Forms the Gauss-Newton system J'J and J'r, in double if `precise`. Writes J'r, which is the gradient, and
+    /* Forms the Gauss-Newton system J'J and J'r, in double if `precise`. Puts J'r, the gradient, in NNTI_SLOPE, and
      * returns the largest diagonal entry. The system lasts until the job ends, or another state is linearised.
      * Under a group it is that of all ranks' rows, by nnti_group_sum in any layout that the net alone decides; so there
      * is no dual form. The sums behind `persistence` are the group's too. */
-    double (*linearise)(nnti_state *state, nnti_rows rows, int precise, double *gradient, nnt_error *err);
+    double (*linearise)(nnti_state *state, nnti_rows rows, int precise, nnt_error *err);
 
-    /* Factors J'J + shift I and solves for the step against J'r + extra. Returns 0 if that is not positive definite.
-     * With NULL for both it only factors. */
-    int (*solve)(nnti_state *state, double shift, const double *extra, double *step, nnt_error *err);
+    /* Factors J'J + shift I, and returns 0 if that is not positive definite. NNTI_STEP becomes the step against J'r, or
+     * against J'r + NNTI_EXTRA. */
+    int (*solve)(nnti_state *state, double shift, nnti_side side, nnt_error *err);
 
     /* The trace of J'J (J'J + shift I)^-1, from the latest factors: the effective number of weights. */
     double (*freedom)(nnti_state *state, nnt_error *err);

@@ -12,7 +12,7 @@ static void nnti_gpu_shut(nnti_engine *engine) {
 static void nnti_gpu_remove(nnti_state *base) {
     nnti_gpu_state *state = (nnti_gpu_state *)base;
     for (size_t i = 0; i < NNTI_HOLDINGS; i++) nnti_lease_release(&state->gpu->lease, &state->holdings[i]);
-    nnti_free(state->system.numbers);
+
     nnti_free(state->table);
     nnti_free(state);
 }
@@ -22,9 +22,9 @@ static void nnti_gpu_furnish(nnti_gpu_state *state) {
     nnti_lane *lane = state->lane;
     nnti_gpu_lay_out(state, state->gpu->samples->bindings[0].encoding);
     if (lane->err->status) return;
-    for (int slot = 0; slot < NNTI_SLOTS; slot++)
-        nnti_lane_reserve_zeros(lane, &state->holdings[slot], objective->net->weight_count, sizeof(nnti_real),
-                                "the weights");
+    for (int slot = 0; slot < (objective->linearised ? NNTI_ALL_SLOTS : NNTI_SLOTS); slot++)
+        nnti_lane_reserve_zeros(lane, &state->holdings[slot], objective->net->weight_count,
+                                nnti_slot_size(lane, (nnti_slot)slot), "the weights");
     nnti_lane_reserve_zeros(lane, &state->holdings[NNTI_CONTROL], 1, sizeof(nnti_gpu_control), "the net");
     nnti_lane_reserve_zeros(
         lane, &lane->rooms[NNTI_TALLIES],
@@ -110,7 +110,7 @@ static void nnti_gpu_each(nnti_engine *engine, nnti_state *const *states, size_t
 static void nnti_gpu_write(nnti_state *base, nnti_slot slot, const double *values, nnt_error *err) {
     const nnti_gpu_state *state = nnti_gpu_enter(base, err);
     nnti_lane_put(state->lane, nnti_buffer_of(state, slot), values, state->objective.net->weight_count,
-                  sizeof(nnti_real));
+                  nnti_slot_size(state->lane, slot));
     nnti_lane_phase(state->lane, NNTI_UNTIMED);
 }
 
@@ -131,14 +131,15 @@ static void nnti_gpu_report_seconds(nnti_gpu *gpu, nnt_error *err) {
 /* Weights are read for a model, whose report comes next. */
 static void nnti_gpu_read(nnti_state *base, nnti_slot slot, double *values, nnt_error *err) {
     const nnti_gpu_state *state = nnti_gpu_enter(base, err);
-    nnti_lane_get(state->lane, nnti_buffer_of(state, slot), values, state->objective.net->weight_count,
-                  sizeof(nnti_real));
-    if (slot != NNTI_GRADIENT && !state->gpu->side_by_side) nnti_gpu_report_seconds(state->gpu, err);
+    nnti_gpu_peek(base, slot, 0, state->objective.net->weight_count, values, err);
+    if (slot != NNTI_GRADIENT && slot < NNTI_SLOTS && !state->gpu->side_by_side)
+        nnti_gpu_report_seconds(state->gpu, err);
 }
 
 static void nnti_gpu_copy(nnti_state *base, nnti_slot to, nnti_slot from, nnt_error *err) {
     const nnti_gpu_state *state = nnti_gpu_enter(base, err);
-    if (to != from)
+    if (nnti_slot_size(state->lane, to) != nnti_slot_size(state->lane, from)) nnti_gpu_convert(state, to, from);
+    else if (to != from)
         state->lane->ops->copy(state->lane->queue, nnti_buffer_of(state, to), nnti_buffer_of(state, from),
                                state->holdings[to].size, err);
 }
@@ -188,11 +189,11 @@ static double nnti_gpu_persistence(nnti_state *state) {
 
 NNTI_FN nnti_engine *nnti_gpu_engine(nnti_gpu_device *device, const nnti_workload *workload, nnt_error *err) {
     static const nnti_engine_ops ops = {
-        nnti_gpu_shut,     nnti_gpu_load,        nnti_gpu_add,       nnti_gpu_remove,      nnti_gpu_each,
-        nnti_gpu_write,    nnti_gpu_read,        nnti_gpu_copy,      nnti_gpu_norm,        nnti_gpu_find_loss,
-        nnti_gpu_gradient, nnti_gpu_step,        nnti_gpu_run,       nnti_gpu_linearise,   nnti_gpu_solve,
-        nnti_gpu_freedom,  nnti_gpu_set_horizon, nnti_gpu_hold_loop, nnti_gpu_persistence, nnti_gpu_unroll,
-        nnti_gpu_filter,   nnti_gpu_window};
+        nnti_gpu_shut,      nnti_gpu_load,        nnti_gpu_add,       nnti_gpu_remove,   nnti_gpu_each,
+        nnti_gpu_write,     nnti_gpu_read,        nnti_gpu_copy,      nnti_gpu_norm,     nnti_gpu_combine,
+        nnti_gpu_measure,   nnti_gpu_peek,        nnti_gpu_find_loss, nnti_gpu_gradient, nnti_gpu_step,
+        nnti_gpu_run,       nnti_gpu_linearise,   nnti_gpu_solve,     nnti_gpu_freedom,  nnti_gpu_set_horizon,
+        nnti_gpu_hold_loop, nnti_gpu_persistence, nnti_gpu_unroll,    nnti_gpu_filter,   nnti_gpu_window};
     const nnt_train_options *options = workload->options;
     const nnti_driver *driver = device->driver;
     const nnti_kernels *kernels = nnti_kernels_for(options->isa, err);

@@ -33,7 +33,7 @@ typedef struct nnti_gpu {
 
 /* After the slots, a net has these buffers. */
 enum {
-    NNTI_TABLE = NNTI_SLOTS,
+    NNTI_TABLE = NNTI_ALL_SLOTS,
     NNTI_CONTROL,
     NNTI_FRAMES,
     NNTI_TRAILS,
@@ -58,7 +58,7 @@ typedef struct nnti_gpu_system {
     int precise, held;
     double shift;
     nnti_gpu_call call; /* of the dual form's one tile */
-    double *numbers;    /* the diagonal and J'r by the system's rows, and then room for two more such vectors */
+
     double squares, neighbours;
 } nnti_gpu_system;
 
@@ -203,12 +203,25 @@ NNTI_FN void nnti_gpu_sum_system(nnti_gpu_state *state, nnti_rows rows);
 
 /* system.c */
 NNTI_FN void nnti_gpu_system_open(nnti_gpu_state *state);
-NNTI_FN double nnti_gpu_linearise(nnti_state *state, nnti_rows rows, int precise, double *gradient, nnt_error *err);
-NNTI_FN int nnti_gpu_solve(nnti_state *state, double shift, const double *extra, double *step, nnt_error *err);
+NNTI_FN double nnti_gpu_linearise(nnti_state *state, nnti_rows rows, int precise, nnt_error *err);
+NNTI_FN int nnti_gpu_solve(nnti_state *state, double shift, nnti_side side, nnt_error *err);
 NNTI_FN double nnti_gpu_freedom(nnti_state *state, nnt_error *err);
+
+/* vectors.c, for the wide slots */
+NNTI_FN nnti_gpu_vectors nnti_gpu_vectors_of(const nnti_gpu_state *state, double factor);
+NNTI_FN void nnti_gpu_convert(const nnti_gpu_state *state, nnti_slot to, nnti_slot from);
+NNTI_FN void nnti_gpu_combine(nnti_state *state, nnti_slot to, nnti_slot x, double factor, nnti_slot y, nnti_part part,
+                              nnt_error *err);
+NNTI_FN nnti_measures nnti_gpu_measure(nnti_state *state, nnti_part part, nnt_error *err);
+NNTI_FN void nnti_gpu_peek(nnti_state *state, nnti_slot slot, size_t first, size_t count, double *values,
+                           nnt_error *err);
 
 /* The bytes in a number of the total, and of the widest factors. */
 NNTI_INLINE size_t nnti_total_size(const nnti_lane *lane) { return nnti_wide_size(lane->lease->driver->info.doubles); }
+
+NNTI_INLINE size_t nnti_slot_size(const nnti_lane *lane, nnti_slot slot) {
+    return slot < NNTI_SLOTS ? sizeof(nnti_real) : nnti_total_size(lane);
+}
 
 /* predictor.c */
 NNTI_FN nnti_predictor *nnti_gpu_predictor(nnti_gpu_device *device, const nnt_model *model, size_t rows,

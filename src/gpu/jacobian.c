@@ -220,7 +220,7 @@ static void nnti_sum_over_ranks(nnti_gpu_state *state) {
     const size_t count = system->packed;
     double *sums = NNTI_NEW(double, count + 2, lane->err);
     if (!sums) return;
-    nnti_lane_get(lane, nnti_scratch_of(lane, NNTI_FACTORS), sums, count, nnti_total_size(lane));
+    nnti_lane_get(lane, nnti_scratch_of(lane, NNTI_FACTORS), 0, sums, count, nnti_total_size(lane));
     sums[count] = system->squares;
     sums[count + 1] = system->neighbours;
     nnti_group_sum(state->objective.group, sums, count + 2, lane->err);

@@ -138,9 +138,9 @@ NNTI_FN void nnti_lane_put(nnti_lane *lane, void *buffer, const double *values, 
     nnti_lane_upload(lane, buffer, 0, floats ? (const void *)floats : values, count * size);
 }
 
-NNTI_FN void nnti_lane_get(nnti_lane *lane, void *buffer, double *values, size_t count, size_t size) {
+NNTI_FN void nnti_lane_get(nnti_lane *lane, void *buffer, size_t first, double *values, size_t count, size_t size) {
     float *floats = size == sizeof(float) ? (float *)nnti_lane_stage(lane, count, size) : NULL;
-    nnti_lane_download(lane, buffer, 0, floats ? (void *)floats : values, count * size);
+    nnti_lane_download(lane, buffer, first * size, floats ? (void *)floats : values, count * size);
     for (size_t i = 0; floats && !lane->err->status && i < count; i++) values[i] = (double)floats[i];
 }
 

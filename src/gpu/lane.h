@@ -108,7 +108,7 @@ NNTI_FN void nnti_lane_download(nnti_lane *lane, void *buffer, size_t offset, vo
 
 /* The same for doubles, which on the device have `size` bytes. */
 NNTI_FN void nnti_lane_put(nnti_lane *lane, void *buffer, const double *values, size_t count, size_t size);
-NNTI_FN void nnti_lane_get(nnti_lane *lane, void *buffer, double *values, size_t count, size_t size);
+NNTI_FN void nnti_lane_get(nnti_lane *lane, void *buffer, size_t first, double *values, size_t count, size_t size);
 
 /* Runs a turn of launches so many times. It must queue the very same ones each time. */
 NNTI_FN void nnti_lane_repeat(nnti_lane *lane, size_t times, void (*turn)(void *context), void *context);

@@ -26,6 +26,9 @@ static const char *const nnti_small_text[] = {
 static const char *const nnti_system_text[] = {
     NNTI_LINES_OF("gpu/kernels/system.cl")
     NULL};
+static const char *const nnti_vectors_text[] = {
+    NNTI_LINES_OF("gpu/kernels/vectors.cl")
+    NULL};
 static const char *const nnti_frames_text[] = {
     NNTI_LINES_OF("gpu/kernels/frames.cl")
     NULL};
@@ -94,7 +97,7 @@ NNTI_FN char *nnti_program_source(size_t program, int variant, int doubles, nnt_
     static const char *const *const parts[NNTI_PRODUCT + 1][6] = {
         {nnti_net_text, nnti_passes_text, nnti_online_text},
         {nnti_net_text, nnti_small_text},
-        {nnti_net_text, nnti_system_text},
+        {nnti_net_text, nnti_system_text, nnti_vectors_text},
         {nnti_net_text, nnti_frames_text, nnti_streams_text},
         {nnti_net_text, nnti_frames_text, nnti_tangents_text},
         {nnti_net_text, nnti_frames_text, nnti_factor_text, nnti_covariance_text, nnti_kalman_text},

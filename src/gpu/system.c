@@ -1,4 +1,4 @@
-/* Solving the Gauss-Newton system. The matrix and its factors stay on the device, and only vectors cross. */
+/* Solving the Gauss-Newton system. All of it stays on the device, and only scalars come back. */
 #include "gpu/gpu.h"
 
 enum { NNTI_PANEL = 512 }; /* columns of the inverse that are found at once */
@@ -8,7 +8,7 @@ static size_t nnti_panel_columns(const nnti_gpu_system *system) {
 }
 
 NNTI_FN void nnti_gpu_system_open(nnti_gpu_state *state) {
-    const size_t size = nnti_total_size(state->lane), weights = (size_t)state->call.net.weights;
+    const size_t size = nnti_total_size(state->lane);
     const char *what = NNTI_MATRIX_NAME;
     nnti_gpu_system *system = &state->system;
     nnti_lane *lane = state->lane;
@@ -16,12 +16,12 @@ NNTI_FN void nnti_gpu_system_open(nnti_gpu_state *state) {
     system->order = system->form == NNTI_DUAL ? state->objective.linearised * (size_t)state->call.net.outputs
                                               : nnti_net_free_weights(state->objective.net);
     system->ld = nnti_round_up(system->order + 1, 16);
-    system->numbers = NNTI_NEW(double, 4 * weights, lane->err);
+
     nnti_gpu_reserve(state, NNTI_TOTAL, nnti_mul(system->ld, system->ld), size, what);
     nnti_gpu_reserve(state, NNTI_FACTORS, nnti_mul(system->ld, system->ld), size, what);
     nnti_gpu_reserve(state, NNTI_PAIRS, system->order * nnti_panel_columns(system), size, what);
     nnti_gpu_reserve(state, NNTI_LINE, 2 * system->order, size, what);
-    nnti_gpu_reserve(state, NNTI_VECTOR, nnti_max(2 * weights, 16 * nnti_units(lane)), size, what);
+    nnti_gpu_reserve(state, NNTI_VECTOR, 16 * nnti_units(lane), size, what);
     for (int precise = 0; precise <= (size > sizeof(nnti_real)); precise++) {
         nnti_lane_need(lane, NNTI_SYSTEM, precise);
         if (system->form == NNTI_SIMULATED) nnti_lane_need(lane, NNTI_TANGENTS, precise);
@@ -35,102 +35,77 @@ static nnti_gpu_triangle nnti_triangle_of(const nnti_gpu_system *system) {
     return t;
 }
 
-/* The line becomes r - J v, where v is in the lane's vector, or else r. */
-static void nnti_dual_push_on(const nnti_gpu_state *state, int with_vector) {
+/* The line becomes r, less J times the step if `with_step`. */
+static void nnti_dual_push_on(const nnti_gpu_state *state, int with_step) {
     nnti_lane *lane = state->lane;
     nnti_gpu_call call = state->system.call;
-    call.accumulate = with_vector;
-    nnti_launch(lane, nnti_k_push, nnti_groups(lane, state->system.order, with_vector ? 256 : 1, 0), &call,
+    call.accumulate = with_step;
+    nnti_launch(lane, nnti_k_push, nnti_groups(lane, state->system.order, with_step ? 256 : 1, 0), &call,
                 nnti_buffer_of(state, NNTI_TABLE), nnti_scratch_of(lane, NNTI_HELD_VALUES),
-                nnti_scratch_of(lane, NNTI_HELD_DELTAS), nnti_scratch_of(lane, NNTI_VECTOR),
+                nnti_scratch_of(lane, NNTI_HELD_DELTAS), nnti_buffer_of(state, NNTI_STEP),
                 nnti_scratch_of(lane, NNTI_LINE));
 }
 
-/* out = J' times the line */
-static void nnti_dual_pull_on(const nnti_gpu_state *state, double *out) {
+/* The slope becomes J' times the line. The step becomes the opposite, less what it was if `with_step`. */
+static void nnti_dual_pull_on(const nnti_gpu_state *state, nnti_slot slot, int with_step) {
     const size_t weights = (size_t)state->call.net.weights;
     nnti_lane *lane = state->lane;
-    nnti_launch(
-        lane, nnti_k_pull, nnti_groups(lane, nnti_min(nnti_ceil_div(weights, 8), 64 * nnti_units(lane)), 256, 0),
-        &state->system.call, nnti_buffer_of(state, NNTI_TABLE), nnti_scratch_of(lane, NNTI_HELD_VALUES),
-        nnti_scratch_of(lane, NNTI_HELD_DELTAS), nnti_scratch_of(lane, NNTI_LINE), nnti_scratch_of(lane, NNTI_VECTOR));
-    nnti_lane_get(lane, nnti_scratch_of(lane, NNTI_VECTOR), out, weights, nnti_total_size(lane));
+    nnti_gpu_call call = state->system.call;
+    call.task = slot == NNTI_STEP;
+    call.accumulate = with_step;
+    nnti_launch(lane, nnti_k_pull,
+                nnti_groups(lane, nnti_min(nnti_ceil_div(weights, 8), 64 * nnti_units(lane)), 256, 0), &call,
+                nnti_buffer_of(state, NNTI_TABLE), nnti_scratch_of(lane, NNTI_HELD_VALUES),
+                nnti_scratch_of(lane, NNTI_HELD_DELTAS), nnti_scratch_of(lane, NNTI_LINE), nnti_buffer_of(state, slot));
 }
 
-/* From the system's rows to all weights. */
-static void nnti_spread(const nnti_net *net, const double *rows, double *out) {
-    for (size_t w = 0; w < net->weight_count; w++) out[w] = net->mask && !net->mask[w] ? 0 : *rows++;
-}
-
-NNTI_FN double nnti_gpu_linearise(nnti_state *base, nnti_rows rows, int precise, double *gradient, nnt_error *err) {
+NNTI_FN double nnti_gpu_linearise(nnti_state *base, nnti_rows rows, int precise, nnt_error *err) {
     nnti_gpu_state *state = nnti_gpu_enter(base, err);
     nnti_gpu_system *system = &state->system;
     nnti_lane *lane = state->lane;
+    const nnti_gpu_vectors v = nnti_gpu_vectors_of(state, 1);
     double largest = 0;
     if (err->status) return 0;
     system->precise = precise && nnti_total_size(lane) > sizeof(nnti_real);
     nnti_gpu_sum_system(state, rows);
-    nnti_gpu_triangle t = nnti_triangle_of(system);
-    t.columns = system->form != NNTI_DUAL;
-    nnti_launch(lane, nnti_k_summarise, nnti_over(lane, system->order), &t, nnti_scratch_of(lane, NNTI_TOTAL),
+    nnti_launch(lane, nnti_k_summarise, nnti_groups(lane, 1, 256, 0), &v, nnti_buffer_of(state, NNTI_TABLE),
+                nnti_scratch_of(lane, NNTI_TOTAL), nnti_buffer_of(state, NNTI_SLOPE),
                 nnti_scratch_of(lane, NNTI_VECTOR));
-    nnti_lane_get(lane, nnti_scratch_of(lane, NNTI_VECTOR), system->numbers, 2 * system->order, nnti_total_size(lane));
-    for (size_t i = 0; i < system->order; i++) largest = fmax(largest, system->numbers[i]);
-    if (system->form == NNTI_DUAL) {
+    if (v.dual) {
         nnti_dual_push_on(state, 0);
-        nnti_dual_pull_on(state, gradient);
-    } else {
-        nnti_spread(state->objective.net, system->numbers + system->order, gradient);
+        nnti_dual_pull_on(state, NNTI_SLOPE, 0);
     }
+    nnti_lane_get(lane, nnti_scratch_of(lane, NNTI_VECTOR), 0, &largest, 1, nnti_total_size(lane));
     return largest;
 }
 
-/* Fills the line with the right-hand side and the shifts, of which a held loop's are huge. */
-static void nnti_pose(const nnti_gpu_state *state, const double *extra) {
-    const nnti_gpu_system *system = &state->system;
-    const nnti_net *net = state->objective.net;
-    const size_t n = system->order;
-    nnti_lane *lane = state->lane;
-    double *line = system->numbers + 2 * net->weight_count;
-    for (size_t w = 0, row = 0; row < n; w++) {
-        if (net->mask && !net->mask[w]) continue;
-        line[row] = -(system->numbers[n + row] + (extra ? extra[w] : 0));
-        line[n + row++] = system->held && nnti_in_loop(net, w) ? 1e30 : system->shift;
-    }
-    nnti_lane_put(lane, nnti_scratch_of(lane, NNTI_LINE), line, 2 * n, nnti_wide_size(lane->precise));
-    if (system->form != NNTI_DUAL) return;
-    for (size_t w = 0; extra && w < net->weight_count; w++) line[w] = extra[w] / system->shift;
-    if (extra) nnti_lane_put(lane, nnti_scratch_of(lane, NNTI_VECTOR), line, net->weight_count, nnti_total_size(lane));
-    nnti_dual_push_on(state, extra != NULL);
-}
-
-NNTI_FN int nnti_gpu_solve(nnti_state *base, double shift, const double *extra, double *step, nnt_error *err) {
+/* In the dual form the step is -J' (J J' + shift I)^-1 (r - J v) - v, where v is the extra over the shift. */
+NNTI_FN int nnti_gpu_solve(nnti_state *base, double shift, nnti_side side, nnt_error *err) {
     nnti_gpu_state *state = nnti_gpu_enter(base, err);
     nnti_gpu_system *system = &state->system;
     nnti_lane *lane = state->lane;
     nnti_gpu_triangle t = nnti_triangle_of(system);
-    const size_t weights = (size_t)state->call.net.weights;
+    nnti_gpu_vectors v = nnti_gpu_vectors_of(state, shift);
+    const nnti_grid grid = nnti_over(lane, (size_t)v.net.weights);
     void *factors = nnti_scratch_of(lane, NNTI_FACTORS), *line = nnti_scratch_of(lane, NNTI_LINE);
+    void *table = nnti_buffer_of(state, NNTI_TABLE), *total = nnti_scratch_of(lane, NNTI_TOTAL);
     int failed = 1;
     if (err->status) return 0;
     system->shift = shift;
+    v.held = system->held;
+    v.option = side == NNTI_EXTRA_STEP;
+    if (v.dual && v.option) nnti_gpu_combine(base, NNTI_STEP, NNTI_ZEROS, 1 / shift, NNTI_EXTRA, NNTI_ALL_WEIGHTS, err);
     lane->precise = system->precise;
-    nnti_pose(state, extra);
     nnti_lane_phase(lane, NNTI_UPDATE);
-    nnti_launch(lane, nnti_k_damp, nnti_over(lane, system->order * system->ld), &t, nnti_scratch_of(lane, NNTI_TOTAL),
-                line, factors);
+    nnti_launch(lane, nnti_k_pose, grid, &v, table, total, nnti_buffer_of(state, NNTI_EXTRA), line);
+    if (v.dual && side) nnti_dual_push_on(state, v.option);
+    nnti_launch(lane, nnti_k_damp, nnti_over(lane, system->order * system->ld), &t, total, line, factors);
     nnti_lane_factor(lane, t, factors, nnti_buffer_of(state, NNTI_CONTROL));
-    for (t.backward = 0; step && t.backward < 2; t.backward++) nnti_lane_substitute(lane, t, factors, line);
+    for (t.backward = 0; side && t.backward < 2; t.backward++) nnti_lane_substitute(lane, t, factors, line);
+    if (side && v.dual) nnti_dual_pull_on(state, NNTI_STEP, v.option);
+    else if (side) nnti_launch(lane, nnti_k_spread, grid, &v, table, line, nnti_buffer_of(state, NNTI_STEP));
     nnti_lane_download(lane, nnti_buffer_of(state, NNTI_CONTROL), 0, &failed, sizeof failed);
-    if (failed || !step) return !failed;
-    if (system->form == NNTI_DUAL) {
-        nnti_dual_pull_on(state, step);
-        for (size_t w = 0; w < weights; w++) step[w] = -step[w] - (extra ? extra[w] / shift : 0);
-    } else {
-        nnti_lane_get(lane, line, system->numbers + 2 * weights, system->order, nnti_wide_size(lane->precise));
-        nnti_spread(state->objective.net, system->numbers + 2 * weights, step);
-    }
-    return !err->status;
+    return !failed && !err->status;
 }
 
 /* The inverse's trace is the sum of the squares in L^-1, whose columns are zero above the diagonal. */
@@ -153,7 +128,7 @@ NNTI_FN double nnti_gpu_freedom(nnti_state *base, nnt_error *err) {
         nnti_lane_substitute(lane, t, nnti_scratch_of(lane, NNTI_FACTORS), panel);
         nnti_launch(lane, nnti_k_add_squares, grid, &t, panel, sums);
     }
-    nnti_lane_get(lane, sums, parts, grid.groups, nnti_total_size(lane));
+    nnti_lane_get(lane, sums, 0, parts, grid.groups, nnti_total_size(lane));
     for (size_t i = 0; i < grid.groups; i++) trace += parts[i];
     nnti_free(parts);
     return (double)system->order - system->shift * trace;

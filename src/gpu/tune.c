@@ -110,11 +110,11 @@ NNTI_FN void nnti_gpu_tune(nnti_probe probe) {
     state->gpu->untuned = 0;
     if (!vectors) return;
     nnti_move_slots(state, kept, 0);
-    if (probe.rule) nnti_lane_get(lane, result, vectors, n, sizeof(nnti_real));
+    if (probe.rule) nnti_lane_get(lane, result, 0, vectors, n, sizeof(nnti_real));
     for (size_t i = 0; i < count && !lane->err->status; i++) {
         nnti_adopt_trial(state, &trials[i], 0);
         nnti_time_probe(&probe, few, kept);
-        nnti_lane_get(lane, result, vectors + (i ? 2 * n : n), n, sizeof(nnti_real));
+        nnti_lane_get(lane, result, 0, vectors + (i ? 2 * n : n), n, sizeof(nnti_real));
         const int agrees = !i || nnti_trial_agrees(vectors, n);
         const double brief = agrees ? nnti_time_probe(&probe, few, kept) : DBL_MAX;
         rejected += !agrees;

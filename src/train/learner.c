@@ -165,7 +165,7 @@ static void nnti_learner_judge(nnti_learner *learner) {
 NNTI_FN void nnti_learner_epoch(nnti_learner *learner) {
     learner->ops->copy(learner->state, nnti_kept_at_start_of(learner->epoch + 1), NNTI_WEIGHTS, &learner->err);
     const int preparing = learner->horizon != learner->last_horizon;
-    const nnti_loss met = learner->lm.w                                      ? nnti_lm_epoch(learner)
+    const nnti_loss met = learner->options->algorithm == NNT_ALGORITHM_LM    ? nnti_lm_epoch(learner)
                           : learner->options->algorithm == NNT_ALGORITHM_EKF ? nnti_ekf_epoch(learner)
                                                                              : nnti_descent_epoch(learner);
     learner->train_loss = met.shown / learner->train_mass;
@@ -197,6 +197,6 @@ NNTI_FN void nnti_learner_free(nnti_learner *learner) {
     nnti_free(learner->picked);
     nnti_free(learner->vector);
     nnti_free(learner->ahead.message);
-    nnti_free(learner->lm.w);
+
     memset(learner, 0, sizeof *learner);
 }

@@ -5,16 +5,15 @@
 #include "base/group.h"
 #include "engine/engine.h"
 
-/* Levenberg-Marquardt works on the host's copy of the weights. */
+/* The scalars of Levenberg-Marquardt. Its vectors are the engine's wide slots. */
 typedef struct nnti_lm {
-    double *w, *trial, *step, *gradient, *extra; /* a value per weight, one after another */
-    nnti_loss loss;                              /* at w */
-    double damping, growth;                      /* mu; Nielsen's factor after the next failure */
-    double decay;                                /* lambda, against the summed loss */
-    double freedom;                              /* gamma, the effective number of weights */
-    double largest;                              /* on the diagonal of the latest J'J */
-    long precise_epochs;                         /* that needed double */
-    size_t taken;                                /* of the shuffled rows, by semi-batches */
+    nnti_loss loss;         /* at the origin */
+    double damping, growth; /* mu; Nielsen's factor after the next failure */
+    double decay;           /* lambda, against the summed loss */
+    double freedom;         /* gamma, the effective number of weights */
+    double largest;         /* on the diagonal of the latest J'J */
+    long precise_epochs;    /* that needed double */
+    size_t taken;           /* of the shuffled rows, by semi-batches */
 } nnti_lm;
 
 /* The ranks' wishes to stop. One takes effect only after a message has carried it to all. */
@@ -62,7 +61,7 @@ typedef struct nnti_learner {
     double train_rows;                  /* likewise */
     size_t *order;                      /* the training samples, for algorithms that shuffle */
     size_t *picked;                     /* this rank's part of them */
-    double *vector;                     /* a value per weight, for a group's Kalman filter */
+    double *vector;                     /* room on the host, for what a group compares and for a net's loop */
     nnti_ahead ahead;
     uint64_t steps;
     nnti_lm lm;

@@ -5,7 +5,8 @@
  * A semi-batch takes J'J from some of the rows, scaled up. Its gradient and its test of a step use all of them, so it
  * has the same minima.
  *
- * Under a group every rank solves the summed system. Their results are compared before any decision rests on them. */
+ * The vectors stay in the engine, which hands back only their sums. Under a group every rank solves the summed system.
+ * Their results are compared before any decision rests on them. */
 #include "train/learner.h"
 
 NNTI_FN size_t nnti_lm_rows(const nnti_learner *learner) {
@@ -24,46 +25,31 @@ NNTI_FN void nnti_lm_restart(nnti_learner *learner, nnti_loss loss) {
 NNTI_FN void nnti_lm_start(nnti_learner *learner, nnt_error *err) {
     const size_t n = learner->net.weight_count, loop = nnti_loop_order(&learner->net);
     nnti_lm *lm = &learner->lm;
-    lm->w = NNTI_NEW(double, nnti_add(nnti_mul(5, n), 2 * loop * loop), err);
-    if (!lm->w) return;
-    lm->trial = lm->w + n;
-    lm->step = lm->trial + n;
-    lm->gradient = lm->step + n;
-    lm->extra = lm->gradient + n;
+    if (loop || learner->group)
+        learner->vector = NNTI_NEW(double, n + 2 * loop * loop + sizeof(nnti_measures) / sizeof(double), err);
     lm->decay = nnti_lm_bayesian(learner) ? 0.01 : fmax(learner->options->decay, 0) * learner->train_rows;
     lm->taken = nnti_span_count(learner->train);
-    learner->ops->read(learner->state, NNTI_WEIGHTS, lm->w, err);
+    learner->ops->copy(learner->state, NNTI_ORIGIN, NNTI_WEIGHTS, err);
 }
 
-/* Returns the sum of x^2 over the weights that decay, and adds `factor` times x to those of `out`, if given. Biases
- * decay only under the evidence, which counts them as weights like any other. */
-static double nnti_lm_decayed(const nnti_learner *learner, const double *x, double factor, double *out) {
-    double sum = 0;
-    for (size_t l = 1; l < learner->net.layer_count; l++) {
-        const nnti_layer *layer = &learner->net.layers[l];
-        const size_t count = nnti_lm_bayesian(learner) ? layer->row_length : layer->view.fan_in;
-        for (size_t j = 0, at = layer->offset; j < layer->view.units; j++, at += layer->row_length) {
-            for (size_t i = at; i < at + count; i++) {
-                if (learner->net.mask && !learner->net.mask[i]) continue;
-                sum += x[i] * x[i];
-                if (out) out[i] += factor * x[i];
-            }
-        }
-    }
-    return sum;
+/* Biases decay only under the evidence, which counts them as weights like any other. */
+static nnti_part nnti_lm_decaying(const nnti_learner *learner) {
+    return nnti_lm_bayesian(learner) ? NNTI_FREE_WEIGHTS : NNTI_FREE_LESS_BIASES;
 }
 
-static double nnti_lm_squares(const nnti_learner *learner, const double *x) {
-    return nnti_lm_decayed(learner, x, 0, NULL);
+/* to = x + factor y */
+static void nnti_lm_combine(nnti_learner *learner, nnti_slot to, nnti_slot x, double factor, nnti_slot y) {
+    learner->ops->combine(learner->state, to, x, factor, y, NNTI_ALL_WEIGHTS, &learner->err);
 }
 
-static double nnti_dot(const double *x, const double *y, size_t n) {
-    double sum = 0;
-    for (size_t i = 0; i < n; i++) sum += x[i] * y[i];
-    return sum;
+/* Unlike devices may add in another order. */
+static nnti_measures nnti_lm_measure(nnti_learner *learner) {
+    nnti_measures m = learner->ops->measure(learner->state, nnti_lm_decaying(learner), &learner->err);
+    nnti_group_concur(learner->group, &m, sizeof m, &learner->err);
+    return m;
 }
 
-/* The linear model of one epoch. J'J and J'r, which is in `extra`, are those of the rows. */
+/* The linear model of one epoch. J'J and J'r are those of the rows. */
 typedef struct nnti_linear {
     nnti_rows rows;
     double share; /* of all rows */
@@ -98,27 +84,30 @@ static double nnti_lm_first_damping(const nnti_learner *learner) {
     return learner->validation_mass > 0 || nnti_lm_bayesian(learner) ? 0.1 : 0.001;
 }
 
+/* Leaves the gradient of L in the slope, and -J'r in the extra. */
 static void nnti_lm_linearise(nnti_learner *learner, nnti_linear *linear) {
     nnti_lm *lm = &learner->lm;
     const nnti_engine_ops *ops = learner->ops;
     linear->precise = nnti_lm_needs_double(lm, linear);
-    lm->largest = ops->linearise(learner->state, linear->rows, linear->precise, lm->extra, &learner->err);
+    lm->largest = ops->linearise(learner->state, linear->rows, linear->precise, &learner->err);
     if (lm->damping <= 0) lm->damping = fmax(nnti_lm_first_damping(learner) * lm->largest / linear->share, DBL_EPSILON);
     if (!linear->precise && nnti_lm_needs_double(lm, linear)) {
         linear->precise = 1;
-        lm->largest = ops->linearise(learner->state, linear->rows, 1, lm->extra, &learner->err);
+        lm->largest = ops->linearise(learner->state, linear->rows, 1, &learner->err);
     }
     lm->precise_epochs += linear->precise;
-    if (!learner->order) {
-        memcpy(lm->gradient, lm->extra, learner->net.weight_count * sizeof(double));
-        return;
-    }
+    nnti_lm_combine(learner, NNTI_EXTRA, NNTI_ZEROS, -1, NNTI_SLOPE);
+    if (!learner->order) return;
     const nnti_rows all = {NULL, learner->own_train};
     ops->gradient(learner->state, all, &learner->err);
-    ops->read(learner->state, NNTI_GRADIENT, lm->gradient, &learner->err);
-    nnti_group_sum(learner->group, lm->gradient, learner->net.weight_count, &learner->err);
-    for (size_t i = 0; learner->net.mask && i < learner->net.weight_count; i++)
-        lm->gradient[i] *= learner->net.mask[i] != 0;
+    ops->copy(learner->state, NNTI_SLOPE, NNTI_GRADIENT, &learner->err);
+    if (learner->group) {
+        ops->read(learner->state, NNTI_SLOPE, learner->vector, &learner->err);
+        nnti_group_sum(learner->group, learner->vector, learner->net.weight_count, &learner->err);
+        ops->write(learner->state, NNTI_SLOPE, learner->vector, &learner->err);
+    }
+    if (learner->net.mask)
+        ops->combine(learner->state, NNTI_SLOPE, NNTI_ZEROS, 1, NNTI_SLOPE, NNTI_FREE_WEIGHTS, &learner->err);
 }
 
 /* The residuals' variance. Huber's loss grows with its outliers, which are no measure of that, so there it has a cap.
@@ -137,56 +126,70 @@ static void nnti_lm_weigh_evidence(nnti_learner *learner, const nnti_linear *lin
     nnti_lm *lm = &learner->lm;
     const double least = nnti_lm_float_limit(lm) * (linear->precise ? DBL_EPSILON / (double)NNTI_EPSILON : 1);
     if (learner->epoch % 4 == 0 &&
-        learner->ops->solve(learner->state, fmax(lm->decay * linear->share, least), NULL, NULL, &learner->err))
+        learner->ops->solve(learner->state, fmax(lm->decay * linear->share, least), NNTI_NO_STEP, &learner->err))
         lm->freedom = fmax(learner->ops->freedom(learner->state, &learner->err), 0);
     if (learner->epoch % 4 == 0) nnti_group_concur(learner->group, &lm->freedom, sizeof lm->freedom, &learner->err);
     if (!nnti_is_finite(lm->freedom)) return;
     const double noise = learner->options->loss == NNT_LOSS_CROSS_ENTROPY ? 1 : nnti_lm_noise(learner, lm->freedom);
-    const double wanted = noise * lm->freedom / fmax(nnti_lm_squares(learner, lm->w), DBL_MIN);
+    const double wanted = noise * lm->freedom / fmax(nnti_lm_measure(learner).part_ww, DBL_MIN);
     lm->decay = nnti_clamp(wanted, fmax(lm->decay / 2, 1e-20), lm->decay * 1.5);
 }
 
-static int nnti_lm_solve(nnti_learner *learner, double shift, const double *extra) {
-    const nnti_lm *lm = &learner->lm;
-    if (!learner->ops->solve(learner->state, shift, extra, lm->step, &learner->err)) return 0;
-    for (size_t i = 0; i < learner->net.weight_count; i++) lm->trial[i] = lm->w[i] + lm->step[i];
+static int nnti_lm_solve(nnti_learner *learner, double shift) {
+    const nnti_side side = learner->lm.decay > 0 || learner->order ? NNTI_EXTRA_STEP : NNTI_PLAIN_STEP;
+    if (!learner->ops->solve(learner->state, shift, side, &learner->err)) return 0;
+    nnti_lm_combine(learner, NNTI_TRIAL, NNTI_ORIGIN, 1, NNTI_STEP);
     return 1;
+}
+
+static double nnti_lm_radius(nnti_learner *learner, nnti_slot slot) {
+    const nnti_net *net = &learner->net;
+    size_t first = nnti_net_output(net)->offset, end = net->weight_count;
+    while (!nnti_in_loop(net, first)) first++;
+    while (!nnti_in_loop(net, end - 1)) end--;
+    learner->ops->peek(learner->state, slot, first, end - first, learner->vector, &learner->err);
+    return nnti_loop_radius(net, learner->vector, learner->vector + net->weight_count);
 }
 
 /* A step that would make the net's loop unstable is found again with the loop held. The hidden units could keep such a
  * loop in check only where they have been trained. A series without inputs may grow slowly, as a trend does. */
-static int nnti_lm_propose(nnti_learner *learner, double shift, const double *extra) {
+static int nnti_lm_propose(nnti_learner *learner, double shift) {
     const nnti_net *net = &learner->net;
-    const nnti_lm *lm = &learner->lm;
-    double *scratch = lm->extra + net->weight_count;
-    if (!nnti_lm_solve(learner, shift, extra)) return 0;
-    const double radius = nnti_loop_order(net) ? nnti_loop_radius(net, lm->trial, scratch) : 0;
-    if (radius <= (net->layers[0].view.units ? 1 : 1.01) || radius < nnti_loop_radius(net, lm->w, scratch)) return 1;
+    if (!nnti_lm_solve(learner, shift)) return 0;
+    const double radius = nnti_loop_order(net) ? nnti_lm_radius(learner, NNTI_TRIAL) : 0;
+    if (radius <= (net->layers[0].view.units ? 1 : 1.01) || radius < nnti_lm_radius(learner, NNTI_ORIGIN)) return 1;
     learner->ops->hold_loop(learner->state, 1);
-    const int solved = nnti_lm_solve(learner, shift, extra);
+    const int solved = nnti_lm_solve(learner, shift);
     learner->ops->hold_loop(learner->state, 0);
     return solved;
 }
 
-/* Tries the step of the present damping. Returns the fall in F over the fall that was predicted, or 0 for a failure. */
-static double nnti_lm_try(nnti_learner *learner, const nnti_linear *linear, const double *extra) {
+/* Where the ranks' trials or their measures differ, all take rank 0's. */
+static void nnti_lm_concur(nnti_learner *learner, nnti_measures *m) {
     const size_t n = learner->net.weight_count;
+    learner->ops->read(learner->state, NNTI_TRIAL, learner->vector, &learner->err);
+    memcpy(learner->vector + n, m, sizeof *m);
+    if (!nnti_group_concur(learner->group, learner->vector, n * sizeof(double) + sizeof *m, &learner->err)) return;
+    learner->ops->write(learner->state, NNTI_TRIAL, learner->vector, &learner->err);
+    memcpy(m, learner->vector + n, sizeof *m);
+    learner->restores++;
+}
+
+/* Tries the step of the present damping. Returns the fall in F over the fall that was predicted, or 0 for a failure. */
+static double nnti_lm_try(nnti_learner *learner, const nnti_linear *linear) {
     nnti_lm *lm = &learner->lm;
     const double shift = lm->damping + lm->decay;
-    if (!nnti_lm_propose(learner, shift * linear->share, extra))
-        for (size_t i = 0; i < n; i++) lm->trial[i] = lm->step[i] = nnti_nan();
-    learner->restores += nnti_group_concur(learner->group, lm->trial, 2 * n * sizeof(double), &learner->err);
-    const double length = nnti_dot(lm->trial, lm->trial, n);
-    if (!nnti_is_finite(length) || length > 1e30) return 0;
-    learner->ops->write(learner->state, NNTI_WEIGHTS, lm->trial, &learner->err);
+    nnti_measures m = {DBL_MAX, 0, 0, 0, 0, 0, 0};
+    if (nnti_lm_propose(learner, shift * linear->share))
+        m = learner->ops->measure(learner->state, nnti_lm_decaying(learner), &learner->err);
+    if (learner->group) nnti_lm_concur(learner, &m);
+    if (!nnti_is_finite(m.tt) || m.tt > 1e30) return 0;
+    learner->ops->copy(learner->state, NNTI_WEIGHTS, NNTI_TRIAL, &learner->err);
     const nnti_loss loss = nnti_learner_loss(learner);
-    const double fall = lm->loss.minimised - loss.minimised +
-                        lm->decay / 2 * (nnti_lm_squares(learner, lm->w) - nnti_lm_squares(learner, lm->trial));
-    const double predicted = (shift * nnti_dot(lm->step, lm->step, n) - lm->decay * nnti_lm_squares(learner, lm->step) -
-                              nnti_dot(lm->step, lm->gradient, n)) /
-                             2;
+    const double fall = lm->loss.minimised - loss.minimised + lm->decay / 2 * (m.part_ww - m.part_tt);
+    const double predicted = (shift * m.dd - lm->decay * m.part_dd - m.dg) / 2;
     if (!nnti_is_finite(fall) || fall <= 0) return 0;
-    memcpy(lm->w, lm->trial, n * sizeof *lm->w);
+    learner->ops->copy(learner->state, NNTI_ORIGIN, NNTI_TRIAL, &learner->err);
     lm->loss = loss;
     return predicted > fall ? fall / predicted : 1;
 }
@@ -203,25 +206,26 @@ static void nnti_lm_adapt(nnti_lm *lm, const nnt_train_options *options, double 
 
 NNTI_FN nnti_loss nnti_lm_epoch(nnti_learner *learner) {
     const nnt_train_options *options = learner->options;
-    const size_t n = learner->net.weight_count;
     nnti_lm *lm = &learner->lm;
     nnti_linear linear = nnti_lm_choose_rows(learner);
     nnti_lm_linearise(learner, &linear);
     if (options->noise_decay > 0) lm->decay = options->noise_decay * fmin(nnti_lm_noise(learner, 0), 1);
     if (nnti_lm_bayesian(learner)) nnti_lm_weigh_evidence(learner, &linear);
-    nnti_lm_decayed(learner, lm->w, lm->decay, lm->gradient);
-    for (size_t i = 0; i < n; i++) lm->extra[i] = linear.share * lm->gradient[i] - lm->extra[i];
+    if (lm->decay > 0)
+        learner->ops->combine(learner->state, NNTI_SLOPE, NNTI_SLOPE, lm->decay, NNTI_ORIGIN, nnti_lm_decaying(learner),
+                              &learner->err);
+    nnti_lm_combine(learner, NNTI_EXTRA, NNTI_EXTRA, linear.share, NNTI_SLOPE);
 
-    const double slope = sqrt(nnti_dot(lm->gradient, lm->gradient, n)) / learner->train_mass;
+    const double slope = sqrt(nnti_lm_measure(learner).gg) / learner->train_mass;
     const double ceiling = options->damping_max > 0 ? options->damping_max : fmax(1e10, 1e6 * lm->largest);
     if (!nnti_is_finite(slope + lm->loss.minimised + ceiling)) learner->stop = NNT_STOP_DIVERGED;
     else if (slope < options->min_gradient) learner->stop = NNT_STOP_GRADIENT;
     for (double gain = 0; gain <= 0 && !learner->stop && !learner->err.status;) {
-        gain = nnti_lm_try(learner, &linear, lm->decay > 0 || learner->order ? lm->extra : NULL);
+        gain = nnti_lm_try(learner, &linear);
         nnti_lm_adapt(lm, options, gain);
         if (gain <= 0 && lm->damping > ceiling) learner->stop = NNT_STOP_DAMPING;
     }
-    if (learner->stop) learner->ops->write(learner->state, NNTI_WEIGHTS, lm->w, &learner->err);
+    if (learner->stop) learner->ops->copy(learner->state, NNTI_WEIGHTS, NNTI_ORIGIN, &learner->err);
     learner->rate = lm->damping;
     return lm->loss;
 }

@@ -131,27 +131,46 @@ static void online_steps_are_the_cpus_for_any_team(void) {
     }
 }
 
+static void check_vectors(twins *t) {
+    for (nnti_part part = NNTI_ALL_WEIGHTS; part <= NNTI_FREE_LESS_BIASES; part++) {
+        double sums[2][sizeof(nnti_measures) / sizeof(double)];
+        BOTH {
+            const nnti_engine_ops *ops = ops_of(t, side);
+            ops->copy(t->states[side], NNTI_ORIGIN, NNTI_WEIGHTS, t->err);
+            ops->combine(t->states[side], NNTI_STEP, NNTI_ZEROS, -0.3, NNTI_EXTRA, part, t->err);
+            ops->combine(t->states[side], NNTI_TRIAL, NNTI_ORIGIN, 2, NNTI_EXTRA, part, t->err);
+            ops->combine(t->states[side], NNTI_SLOPE, NNTI_STEP, 0.1, NNTI_ORIGIN, NNTI_ALL_WEIGHTS, t->err);
+            ops->copy(t->states[side], NNTI_KEPT, NNTI_TRIAL, t->err);
+            const nnti_measures m = ops->measure(t->states[side], part, t->err);
+            memcpy(sums[side], &m, sizeof m);
+        }
+        slots_agree(t, NNTI_STEP, 4);
+        slots_agree(t, NNTI_KEPT, 4);
+        for (size_t i = 0; i < NNTI_COUNT(sums[0]); i++) agree(t, "a measure", &sums[0][i], &sums[1][i], 1, 100);
+    }
+}
+
 /* The shift keeps the system well conditioned, so that its solution can be held to rounding. */
 static void check_system(twins *t, nnti_rows rows, int precise) {
-    double *vectors[2] = {new_doubles(t->weights), new_doubles(t->weights)}, *extra = new_doubles(t->weights), found[2];
+    double *extra = new_doubles(t->weights), found[2];
     for (size_t i = 0; i < t->weights; i++) extra[i] = uniform();
-    BOTH found[side] = ops_of(t, side)->linearise(t->states[side], rows, precise, vectors[side], t->err);
+    BOTH ops_of(t, side)->write(t->states[side], NNTI_EXTRA, extra, t->err);
+    BOTH found[side] = ops_of(t, side)->linearise(t->states[side], rows, precise, t->err);
     agree(t, "the largest entry", &found[0], &found[1], 1, 100);
-    agree(t, "J'r", vectors[0], vectors[1], t->weights, 200);
+    slots_agree(t, NNTI_SLOPE, 200);
     const double shift = found[0] / 10;
     for (int turn = 0; turn < 2; turn++) {
         BOTH ops_of(t, side)->hold_loop(t->states[side], turn && t->plan.record);
-        BOTH CHECK(ops_of(t, side)->solve(t->states[side], shift, turn ? extra : NULL, vectors[side], t->err));
-        agree(t, "the step", vectors[0], vectors[1], t->weights, 1000);
+        BOTH CHECK(ops_of(t, side)->solve(t->states[side], shift, turn ? NNTI_EXTRA_STEP : NNTI_PLAIN_STEP, t->err));
+        slots_agree(t, NNTI_STEP, 1000);
         ops_of(t, 1)->loss(t->states[1], rows, t->err);
     }
     BOTH ops_of(t, side)->hold_loop(t->states[side], 0);
-    BOTH CHECK(ops_of(t, side)->solve(t->states[side], shift, NULL, NULL, t->err));
+    BOTH CHECK(ops_of(t, side)->solve(t->states[side], shift, NNTI_NO_STEP, t->err));
     BOTH found[side] = ops_of(t, side)->freedom(t->states[side], t->err);
     agree(t, "the effective weights", &found[0], &found[1], 1, 100 + 10 * (double)t->weights);
-    CHECK(!ops_of(t, 1)->solve(t->states[1], -20 * shift, NULL, vectors[1], t->err));
-    free(vectors[0]);
-    free(vectors[1]);
+    CHECK(!ops_of(t, 1)->solve(t->states[1], -20 * shift, NNTI_PLAIN_STEP, t->err));
+    check_vectors(t);
     free(extra);
 }
 

@@ -139,12 +139,18 @@ static void only_scalars_come_back_in_an_epoch(void) {
     nnt_data_free(data);
 }
 
-static void levenberg_marquardt_moves_vectors_and_no_matrix(void) {
-    nnt_data *data = surface_data(1500, 1, NULL);
-    const struct traffic t = traffic_of_an_epoch(data, "algorithm=lm hidden=50 damping=1000");
-    const size_t vector = 201 * sizeof(double);
-    CHECK(t.uploads == 2 && t.up <= 3 * vector);
-    CHECK(t.downloads == 6 && t.down <= 3 * vector + 4 * sizeof(nnti_gpu_control));
+/* The dual form, a semi-batch and a net with a loop to watch are among these. */
+static void levenberg_marquardt_moves_no_vector(void) {
+    static const char *const texts[] = {"hidden=50", "hidden=50 decay=auto", "hidden=120", "hidden=50 batch=250",
+                                        "hidden=20 net=narx"};
+    nnt_data *data = surface_data(400, 1, NULL);
+    for (size_t i = 0; i < NNTI_COUNT(texts); i++) {
+        char text[100];
+        (void)snprintf(text, sizeof text, "algorithm=lm damping=1000 %s", texts[i]);
+        const struct traffic t = traffic_of_an_epoch(data, text);
+        CHECK(t.uploads == (i == 3) && t.up == t.uploads * 250 * sizeof(int));
+        CHECK(t.downloads <= 10 && t.down <= t.downloads * sizeof(nnti_gpu_control));
+    }
     nnt_data_free(data);
 }
 
@@ -391,7 +397,7 @@ static void suite(void) {
     runs_agree_with_the_cpus();
     if (!strstr(setting, "cap 0")) return;
     RUN(only_scalars_come_back_in_an_epoch);
-    RUN(levenberg_marquardt_moves_vectors_and_no_matrix);
+    RUN(levenberg_marquardt_moves_no_vector);
     RUN(data_beyond_the_devices_memory_stream_through);
     RUN(more_memory_never_makes_a_run_fail);
     RUN(a_model_moves_between_the_engines);

@@ -150,14 +150,14 @@ static void frail_read(nnti_state *s, nnti_slot slot, double *values, nnt_error 
 }
 static nnti_loss frail_loss(nnti_state *s, nnti_rows rows, nnt_error *err) { return sound->loss(s, rows, wear(err)); }
 
-static double frail_linearise(nnti_state *s, nnti_rows rows, int precise, double *gradient, nnt_error *err) {
-    const double largest = sound->linearise(s, rows, precise, gradient, wear(err));
+static double frail_linearise(nnti_state *s, nnti_rows rows, int precise, nnt_error *err) {
+    const double largest = sound->linearise(s, rows, precise, wear(err));
     wear(err);
     return largest;
 }
 
-static int frail_solve(nnti_state *s, double shift, const double *extra, double *step, nnt_error *err) {
-    return sound->solve(s, shift * flaw, extra, step, wear(err));
+static int frail_solve(nnti_state *s, double shift, nnti_side side, nnt_error *err) {
+    return sound->solve(s, shift * flaw, side, wear(err));
 }
 
 static nnti_loss frail_filter(nnti_state *s, nnti_rows rows, size_t offset, const double q[2], long *resets,

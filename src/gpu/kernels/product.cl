@@ -84,8 +84,9 @@ product(GLOBAL const wide *a, GLOBAL const wide *b, GLOBAL wide *c, GLOBAL const
 #pragma unroll
         for (int e = 0; e < CELL_M * CELL_N; e++) sums[turn][e] = 0;
     }
-    for (int k = 0; k < (wanted ? p.k : 0); k += TILE_K) {
-        const int terms = min(p.k - k, (int)TILE_K);
+    /* Every group takes a first turn, if only of no terms: PoCL 5 miscompiles barriers that some groups pass by. */
+    for (int k = 0, all = wanted ? p.k : 0; k == 0 || k < all; k += TILE_K) {
+        const int terms = min(all - k, (int)TILE_K);
         take_a(a + (p.a_transposed ? k * p.lda : k), p.lda, !p.a_transposed, rows, terms, as);
         take_b(b + (p.b_transposed ? k : k * p.ldb), p.ldb, p.b_transposed, columns, terms, bs);
         BARRIER;

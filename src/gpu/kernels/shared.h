@@ -138,6 +138,15 @@ typedef struct nnti_gpu_triangle {
     int backward; /* B = U^-1 B, and otherwise U'^-1 B */
 } nnti_gpu_triangle;
 
+/* For the kernels of vectors.cl, which say what their option is. */
+typedef struct nnti_gpu_vectors {
+    nnti_gpu_net net;
+    nnti_gpu_sum factor;
+    int outside;         /* the flags of the weights that do not count */
+    int order, ld, dual; /* of the system */
+    int held, option;
+} nnti_gpu_vectors;
+
 /* A run of weights as a layer's matrix, or as plain weights where the length is 1. */
 typedef struct nnti_gpu_side {
     int first, units, length;

@@ -81,14 +81,6 @@ KERNEL unpack(table net, GLOBAL const total *RESTRICT packed, GLOBAL total *REST
     }
 }
 
-/* The diagonal, and then the last column if `columns` is 1. */
-KERNEL summarise(GLOBAL const total *sums, GLOBAL total *out, WITH(nnti_gpu_triangle t)) {
-    EACH(i, t.n) {
-        out[i] = sums[i * t.ld + i];
-        out[t.n + i] = t.columns ? sums[i * t.ld + t.n] : 0;
-    }
-}
-
 /* The line holds the right-hand side, and then what to add to the diagonal. */
 KERNEL damp(GLOBAL const total *sums, GLOBAL const wide *line, GLOBAL wide *factors, WITH(nnti_gpu_triangle t)) {
     EACH(e, t.n * t.ld) {
@@ -159,7 +151,7 @@ KERNEL push(table net, GLOBAL const real *values, GLOBAL const real *deltas, GLO
     }
 }
 
-/* out = J'x, by a team for each weight. */
+/* out = J'x, by a team for each weight; as a task -J'x, less what it was where `accumulate` is set. */
 KERNEL pull(table net, GLOBAL const real *values, GLOBAL const real *deltas, GLOBAL const wide *x, GLOBAL total *out,
             WITH(nnti_gpu_call a)) {
     const int team = min(32, ITEMS), teams = ITEMS / team, member = ITEM < teams * team ? ITEM % team : team;
@@ -174,7 +166,7 @@ KERNEL pull(table net, GLOBAL const real *values, GLOBAL const real *deltas, GLO
                 sum += (total)x[k * a.rows.count + p] * own[p] * source[p];
         }
         sum = team_total(room, sum, member, team, 1);
-        if (mine && member == 0) out[i] = sum;
+        if (mine && member == 0) out[i] = a.task ? -sum - (a.accumulate ? out[i] : 0) : sum;
         BARRIER;
     }
 }

@@ -106,7 +106,7 @@ static void check_tiling(nnti_lane *lane, size_t tiling) {
     p.activation = NNT_ACTIVATION_TANH;
     nnti_lane_need(lane, NNTI_PASSES, 0);
     nnti_launch(lane, nnti_k_finish, nnti_over(lane, (size_t)M * N), &p, room->buffer, room->buffer);
-    nnti_lane_get(lane, room->buffer, numbers, (size_t)p.c + (size_t)M * N, sizeof(nnti_real));
+    nnti_lane_get(lane, room->buffer, 0, numbers, (size_t)p.c + (size_t)M * N, sizeof(nnti_real));
     for (size_t e = 0; e < (size_t)M * N; e++) {
         double sum = 0;
         for (size_t k = 0; k < terms; k++) sum += a[e / N * terms + k] * b[k * N + e % N];
