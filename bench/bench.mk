@@ -3,7 +3,7 @@ PYTHON ?= python3
 FASHION ?= /usr/share/datasets/fashion-mnist
 DATA ?= ../shared/data
 BENCH := $(BUILD)/bench
-BENCHMARKS := backprop fashion reading lm lm-peers tables ekf series mpi opencl
+BENCHMARKS := backprop fashion reading lm lm-peers tables ekf series mpi opencl digits
 
 .PHONY: bench $(BENCHMARKS:%=bench-%)
 
@@ -72,6 +72,12 @@ $(BENCH)/gpu-product: bench/gpu/product.c $(wildcard bench/*.h bench/gpu/*.h) nn
 
 bench-opencl: $(BENCH)/gpu-product $(BENCH)/gpu-online
 	@$(BENCH)/gpu-product $(DEVICE) && $(BENCH)/gpu-online $(DEVICE)
+
+bench-digits: $(BENCH)/gpu-digits
+	@for part in training testing; do \
+	    $(PYTHON) -m zipfile -e $(DATA)/digits/bangla-numerals/$$part-images.npz $(BENCH)/digits/$$part || exit; \
+	done
+	@$< $(DEVICE) $(BENCH)/digits
 
 # No more ranks than cores: the program refuses them.
 RANKS ?= 2

@@ -18,6 +18,13 @@ static double peer_seconds(const char *work) {
     return seconds;
 }
 
+/* The CPU's epochs take longest, so a table gets no more of them once they have had a minute. */
+static double cpu_seconds(double *spent, int threads, const nnt_data *data, const char *settings) {
+    const double start = now(), seconds = *spent < 60 ? seconds_on(NULL, threads, data, settings) : 0;
+    *spent += now() - start;
+    return seconds;
+}
+
 static void race_lm(nnt_device *device, int on_a_core) {
     static const struct {
         size_t inputs;
@@ -26,6 +33,7 @@ static void race_lm(nnt_device *device, int on_a_core) {
         int on_a_core; /* each of the largest takes it a minute */
     } nets[] = {{31, "30", 1, 1},    {26, "30", 11, 1}, {50, "58", 1, 1},
                 {10, "50,50", 1, 1}, {98, "100", 1, 1}, {8, "94,94", 1, 0}};
+    double spent = 0;
     printf("\nA step of Levenberg-Marquardt on 100,000 rows; the targets are 3x and 30x.\n\n"
            "| Net | Weights | Ours | PyTorch | Gain | One core | Gain |\n|---|---|---|---|---|---|---|\n");
     for (size_t i = 0; i < sizeof nets / sizeof *nets; i++) {
@@ -39,7 +47,7 @@ static void race_lm(nnt_device *device, int on_a_core) {
         printf("| %s | %zu |", name, t.weights);
         put_time(ours);
         put_peer(peer_seconds(name), ours);
-        put_peer(on_a_core && nets[i].on_a_core ? seconds_on(NULL, 1, data, settings) : 0, ours);
+        put_peer(on_a_core && nets[i].on_a_core ? cpu_seconds(&spent, 1, data, settings) : 0, ours);
         printf("\n");
         nnt_data_free(data);
     }
@@ -50,7 +58,7 @@ static void race_ekf(nnt_device *device, int on_cpu) {
                                   {1, 64, 4},  {1, 64, 16}, {1, 64, 64}, {24, 16, 1}, {24, 16, 2},
                                   {24, 16, 4}, {24, 16, 8}, {24, 32, 1}, {24, 32, 2}, {24, 32, 4}};
     enum { ROWS = 10000 };
-    double *series = allocate(ROWS, sizeof *series), entropy;
+    double *series = allocate(ROWS, sizeof *series), entropy, spent = 0;
     nnt_error err = {0};
     for (size_t t = 0; t < ROWS; t++) series[t] = sin(0.3 * (double)t) * sin(0.021 * (double)t) + 0.05 * draw();
     nnt_data *data[2] = {nnt_data_create(ROWS, NULL, 0, series, 1, NULL, NNT_TASK_REGRESS, &err),
@@ -69,7 +77,7 @@ static void race_ekf(nnt_device *device, int on_cpu) {
         printf("| %s | %zu |", name, t.weights);
         put_time(ours);
         put_peer(peer_seconds(name), ours);
-        put_peer(on_cpu ? seconds_on(NULL, 0, t.data, settings) : 0, ours);
+        put_peer(on_cpu ? cpu_seconds(&spent, 0, t.data, settings) : 0, ours);
         printf("\n");
     }
     nnt_data_free(data[0]);
