@@ -92,7 +92,7 @@ static void nnti_wire_net(nnti_wire *wire, nnti_net *net) {
     for (size_t l = 0; l < layers; l++) {
         nnt_layer *layer = &net->layers[l].view;
         NNTI_SIZE(layer->units, NNTI_MAX_UNITS, "layer size");
-        NNTI_SMALL(layer->activation, nnt_activation, NNT_ACTIVATION_SOFTMAX, "activation");
+        NNTI_SMALL(layer->activation, nnt_activation, NNTI_LAST_ACTIVATION, "activation");
         NNTI_SMALL(layer->bias, int, 1, "flag");
         nnti_wire_expect(wire, layer->activation != NNT_ACTIVATION_AUTO, "activation");
     }
