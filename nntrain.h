@@ -8402,6 +8402,9 @@ NNTI_FN void nnti_encoding_count(nnti_encoding *encoding);
 
 NNTI_INLINE int nnti_classifies(const nnti_encoding *encoding) { return encoding->schema.task == NNT_TASK_CLASSIFY; }
 
+/* An imported model has no record of its training rows, so the least, greatest and mean of its numbers are NaN. */
+NNTI_INLINE int nnti_has_figures(const nnt_column *column) { return !nnti_is_nan(column->mean); }
+
 NNTI_INLINE size_t nnti_column_units(const nnt_column *column) {
     return column->kind == NNT_KIND_CATEGORY ? column->category_count : 1;
 }
@@ -8451,6 +8454,11 @@ typedef struct nnti_binding {
 NNTI_FN nnt_status nnti_binding_open(nnti_binding *binding, const nnti_encoding *encoding, const nnt_data *data,
                                      int own, int with_targets, nnt_error *err);
 NNTI_FN void nnti_binding_free(nnti_binding *binding);
+
+/* For a model that goes on: widens the ranges of the bound encoding's numbers to take in the listed rows, and those
+ * that the other shards list. A column with no figures gets them all, and its fill value. The scaling stays. */
+NNTI_FN nnt_status nnti_encoding_widen(nnti_encoding *encoding, const nnti_binding *binding, const size_t *rows,
+                                       size_t count, nnt_error *err);
 
 /* Both write raw values, with NaN for a missing one and NNTI_UNSEEN for a category or class that the model
  * lacks, and return how many are not missing. A classifier has one target. */
@@ -9299,6 +9307,35 @@ NNTI_FN nnt_status nnti_encoding_fit(nnti_encoding *encoding, const nnt_data *da
     nnti_survey_run(encoding, &survey, err);
     for (size_t i = 0; i < columns; i++) nnti_free(survey.tallies[i].shares);
     nnti_free(survey.tallies);
+    return err->status;
+}
+
+static void nnti_widen_column(nnt_column *column, const nnti_tally *t, nnti_unit *unit) {
+    const int known = nnti_has_figures(column);
+    column->min = known ? fmin(column->min, t->min) : t->min;
+    column->max = known ? fmax(column->max, t->max) : t->max;
+    if (known) return;
+    column->missing = t->missing;
+    column->mean = unit->mean = nnti_tally_mean(t);
+}
+
+NNTI_FN nnt_status nnti_encoding_widen(nnti_encoding *encoding, const nnti_binding *binding, const size_t *rows,
+                                       size_t count, nnt_error *err) {
+    const nnt_data *data = binding->data;
+    const size_t columns = encoding->schema.input_count + (nnti_classifies(encoding) ? 0 : encoding->output_units);
+    const size_t total = nnti_group_count(data->group, count, err);
+    const nnti_survey s = {data, rows, count, total, NULL, NNTI_NEW(nnti_tally, columns, err)};
+    if (!s.tallies) return err->status;
+    nnti_survey_ranges(&s, binding->columns, columns, err);
+    nnti_survey_moments(&s, binding->columns, columns);
+    if (data->group) nnti_join_moments(&s, binding->columns, columns, err);
+    for (size_t i = 0, unit = 0; i < columns && !err->status; i++) {
+        nnt_column *column = &encoding->schema.columns[i].view;
+        if (column->kind == NNT_KIND_NUMBER && s.tallies[i].missing < total)
+            nnti_widen_column(column, &s.tallies[i], &encoding->units[unit]);
+        unit += nnti_column_units(column);
+    }
+    nnti_free(s.tallies);
     return err->status;
 }
 
@@ -12609,7 +12646,8 @@ static void nnti_member_finish(nnt_model *model, nnti_member *member, nnt_error 
     model->info.weights += nnti_net_free_weights(net);
 }
 
-/* An input is far outside its training range when it misses it by more than half the range. */
+/* An input is far outside its training range when it misses it by more than half the range. Without a range, the gate
+ * only turns away what would be huge, and no warning comes of that. */
 static void nnti_model_gates(nnt_model *model, nnt_error *err) {
     const size_t inputs = model->info.inputs;
     const nnti_unit *unit = model->encoding.units;
@@ -12622,7 +12660,11 @@ static void nnti_model_gates(nnt_model *model, nnt_error *err) {
     model->gated = 1;
     for (size_t i = 0; i < inputs; i++) {
         const nnt_column *column = &model->encoding.schema.columns[i].view;
-        if (column->kind == NNT_KIND_NUMBER) {
+        if (column->kind == NNT_KIND_NUMBER && !nnti_has_figures(column)) {
+            gates->offsets[i] = gates->middles[i] = unit->offset;
+            gates->gains[i] = 1 / unit->scale;
+            gates->reaches[i] = nnti_bits(fmin(unit->scale, 1e290) * NNTI_FARTHEST);
+        } else if (column->kind == NNT_KIND_NUMBER) {
             const double half = column->max / 2 - column->min / 2, reach = fmin(fabs(half), DBL_MAX / 2) * 2;
             gates->offsets[i] = unit->offset;
             gates->gains[i] = 1 / unit->scale;
@@ -13549,6 +13591,10 @@ static void nnti_word_oddity(nnt_runner *runner, size_t input, nnti_oddity oddit
                     nnti_rows_word(count));
     else if (runner->streams)
         nnti_format(out, size, "'%s' is missing in %zu %s; it kept its last value", name, count, nnti_rows_word(count));
+    else if (column->kind == NNT_KIND_NUMBER && !nnti_has_figures(column)) /* then every input is one unit */
+        nnti_format(out, size,
+                    "'%s' is missing in %zu %s; %g stood in, as the model has no record of its training rows", name,
+                    count, nnti_rows_word(count), runner->model->encoding.units[input].mean);
     else if (column->kind == NNT_KIND_NUMBER)
         nnti_format(out, size, "'%s' is missing in %zu %s; its training mean of %g stood in", name, count,
                     nnti_rows_word(count), column->mean);
@@ -13563,6 +13609,7 @@ NNT_API const char *nnt_runner_warning(nnt_runner *runner, size_t index) {
     for (int oddity = 0; runner && oddity < NNTI_ODDITIES; oddity++) {
         size_t found = 0;
         for (size_t i = 0; i < runner->model->info.inputs; i++) {
+            if (oddity == NNTI_ODD_FAR && !nnti_has_figures(nnt_model_input(runner->model, i))) continue;
             if (!runner->watches[i].counts[oddity] || ++found > NNTI_WARNINGS_OF_A_KIND || index--) continue;
             nnti_word_oddity(runner, i, (nnti_oddity)oddity);
             return runner->warning;
@@ -13627,7 +13674,7 @@ NNT_API nnt_status nnt_model_get_weights(const nnt_model *model, size_t member, 
     for (size_t j = 0; j < found->view.units; j++, weights += fan_in + 1) {
         const double *w = owner->weights + found->offset + j * found->row_length;
         const nnti_unit out = nnti_folded_output(model, owner, found, j);
-        double bias = found->view.bias ? w[fan_in] * out.scale + out.offset : 0;
+        double bias = (found->view.bias ? w[fan_in] * out.scale : 0) + out.offset;
         for (size_t i = 0; i < fan_in; i++) {
             const nnti_unit in = nnti_folded_source(model, owner, found, i);
             weights[i] = w[i] * out.scale / in.scale;
@@ -17403,8 +17450,676 @@ NNTI_FN nnt_data *nnti_data_read(nnti_wire *wire) {
     nnt_data_free(data);
     return NULL;
 }
-/* Reads the text of a FANN net file. */
-/* Makes a model of a FANN net. */
+/* Reads the text of a net that FANN saved.
+ *
+ * After the version come the settings, which from 2.0 on are lines of name=value; the layers' sizes, with their bias
+ * neurons; perhaps the scaling; the neurons; and their connections, in the same order. */
+/* A net as FANN saves it, and the way from its file to a model. */
+#ifndef NNTI_FANN_H
+#define NNTI_FANN_H
+
+
+enum { NNTI_FANN_ACTIVATIONS = 18 };
+
+/* A neuron's value is its activation of steepness times the weighted sum. One with no connections is a bias: 1. */
+typedef struct nnti_fann_neuron {
+    size_t first, count; /* of its connections */
+    size_t activation;
+    double steepness;
+} nnti_fann_neuron;
+
+typedef struct nnti_fann_connection {
+    size_t from; /* a neuron of an earlier layer */
+    double weight;
+} nnti_fann_connection;
+
+/* The net sees ((raw - mean) / deviation + 1) factor + low. */
+typedef struct nnti_fann_scale {
+    double mean, deviation, low, factor;
+} nnti_fann_scale;
+
+/* The inputs are the first neurons of the first layer, and the outputs those of the last. */
+typedef struct nnti_fann {
+    size_t layer_count, inputs, outputs, connection_count;
+    size_t *starts; /* each layer's first neuron, and then the number of neurons */
+    nnti_fann_neuron *neurons;
+    nnti_fann_connection *connections;
+    nnti_fann_scale *scales; /* the inputs', then the outputs'; or NULL */
+} nnti_fann;
+
+/* fann_text.c. The first bytes of a file tell. Free the net whatever happens. */
+NNTI_FN int nnti_is_fann_net(const void *bytes, size_t size);
+NNTI_FN nnt_status nnti_fann_parse(nnti_fann *fann, const void *bytes, size_t size, nnt_error *err);
+NNTI_FN void nnti_fann_free(nnti_fann *fann);
+
+/* fann_net.c. After a failure the model, if there is one, must still be freed. */
+NNTI_FN nnt_model *nnti_fann_model(const void *bytes, size_t size, nnt_error *err);
+
+#endif
+
+typedef struct nnti_fann_text {
+    const char *start, *at, *end;
+    nnt_error *err;
+    int old;      /* version 1.1, with no names, and one activation for the hidden layers and one for the outputs */
+    int shortcut; /* only the first layer has a bias neuron */
+    int dense;    /* FANN then takes a neuron's sources to be consecutive, whatever the file says */
+    double unit;  /* of weights and steepness: below 1 in a fixed-point file */
+    nnti_fann_neuron hidden, output; /* of version 1.1 */
+} nnti_fann_text;
+
+static int nnti_fann_is_blank(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+
+static void nnti_fann_skip_blanks(nnti_fann_text *t) {
+    while (t->at < t->end && nnti_fann_is_blank(*t->at)) t->at++;
+}
+
+/* Takes `word` if it comes next. A space in it stands for any blanks, or none. */
+static int nnti_fann_take(nnti_fann_text *t, const char *word) {
+    nnti_fann_skip_blanks(t);
+    nnti_fann_text ahead = *t;
+    for (; *word; word++) {
+        if (*word == ' ') nnti_fann_skip_blanks(&ahead);
+        else if (ahead.at == ahead.end || *ahead.at++ != *word) return 0;
+    }
+    t->at = ahead.at;
+    return 1;
+}
+
+static nnti_fann_text nnti_fann_open(const void *bytes, size_t size, nnt_error *err) {
+    nnti_fann_text t;
+    memset(&t, 0, sizeof t);
+    t.start = t.at = (const char *)bytes;
+    t.end = t.at + size;
+    t.err = err;
+    t.unit = 1;
+    nnti_fann_take(&t, "\xef\xbb\xbf");
+    nnti_fann_skip_blanks(&t);
+    return t;
+}
+
+NNTI_FN int nnti_is_fann_net(const void *bytes, size_t size) {
+    if (!size) return 0;
+    const nnti_fann_text t = nnti_fann_open(bytes, size, NULL);
+    return t.at < t.end && memcmp(t.at, "FANN_", nnti_min((size_t)(t.end - t.at), 5)) == 0;
+}
+
+static void nnti_fann_fail(const nnti_fann_text *t, const char *format, ...) NNTI_PRINTF(2);
+static void nnti_fann_fail(const nnti_fann_text *t, const char *format, ...) {
+    char cause[256];
+    size_t line = 1;
+    va_list args;
+    if (t->err->status) return;
+    for (const char *at = t->start; at < t->at; at++)
+        line += *at == '\n' || (*at == '\r' && (at + 1 == t->end || at[1] != '\n'));
+    va_start(args, format);
+    nnti_vformat(cause, sizeof cause, 100, format, args);
+    va_end(args);
+    nnti_fail(t->err, NNT_ERROR_FORMAT, "line %zu: %s", line, cause);
+}
+
+/* A last word that runs into the end of the file is only part of one. */
+static void nnti_fann_unexpected(const nnti_fann_text *t, const char *due) {
+    const char *end = t->at;
+    while (end < t->end && !nnti_fann_is_blank(*end)) end++;
+    if (end == t->end) nnti_fann_fail(t, "the file is cut short where %s is due", due);
+    else nnti_fann_fail(t, "'%.*s' stands where %s is due", (int)nnti_min((size_t)(end - t->at), 30), t->at, due);
+}
+
+static void nnti_fann_expect(nnti_fann_text *t, const char *word, const char *due) {
+    if (!nnti_fann_take(t, word)) nnti_fann_unexpected(t, due);
+}
+
+/* After an error, both of these give 0. */
+static size_t nnti_fann_count(nnti_fann_text *t, const char *due) {
+    size_t count = 0;
+    nnti_fann_skip_blanks(t);
+    const char *at = t->at;
+    for (; at < t->end && nnti_is_digit(*at); at++) count = nnti_add(nnti_mul(count, 10), (size_t)(*at - '0'));
+    if (at == t->at || at == t->end || !(nnti_fann_is_blank(*at) || *at == ',' || *at == ')') || count == NNTI_NONE)
+        nnti_fann_unexpected(t, due);
+    if (t->err->status) return 0;
+    t->at = at;
+    return count;
+}
+
+/* FANN writes by the locale, so the decimal mark may be a comma. No real number is followed by one. */
+static double nnti_fann_real(nnti_fann_text *t, const char *due) {
+    double value = 0;
+    nnti_fann_skip_blanks(t);
+    const char *end = nnti_parse_number(t->at, t->end, '.', &value);
+    if (end && end < t->end && *end == ',') end = nnti_parse_number(t->at, t->end, ',', &value);
+    if (!end || end == t->end || !(nnti_fann_is_blank(*end) || *end == ')') || !nnti_is_finite(value) ||
+        fabs(value) > FLT_MAX)
+        nnti_fann_unexpected(t, due);
+    if (t->err->status) return 0;
+    t->at = end;
+    return value;
+}
+
+/* Each thing takes `least` bytes or more, so no file can ask for much more memory than its own size. */
+static int nnti_fann_has_room(const nnti_fann_text *t, size_t count, size_t least, const char *things) {
+    const size_t left = (size_t)(t->end - t->at);
+    if (count > left / least)
+        nnti_fann_fail(t, "%zu %s cannot fit in the %zu bytes that remain; the file is cut short, or a count is wrong",
+                       count, things, left);
+    return !t->err->status;
+}
+
+static void nnti_fann_decimal_point(nnti_fann_text *t) {
+    const size_t bits = nnti_fann_count(t, "the place of the decimal point");
+    if (bits > 31) nnti_fann_fail(t, "a decimal point after %zu bits does not fit FANN's integers", bits);
+    else t->unit = ldexp(1, -(int)bits);
+}
+
+static void nnti_fann_version(nnti_fann_text *t) {
+    const nnti_fann_text before = *t;
+    const int fixed = nnti_fann_take(t, "FANN_FIX_"), known = fixed || nnti_fann_take(t, "FANN_FLO_");
+    t->old = nnti_fann_take(t, "1.1");
+    if (!known || !(t->old || nnti_fann_take(t, "2.0") || nnti_fann_take(t, "2.1")) || t->at == t->end ||
+        !nnti_fann_is_blank(*t->at))
+        nnti_fann_unexpected(&before, "FANN_FLO_ or FANN_FIX_ with a version of 1.1, 2.0 or 2.1");
+    if (fixed && !t->old) nnti_fann_expect(t, "decimal_point =", "decimal_point=");
+    if (fixed) nnti_fann_decimal_point(t);
+}
+
+static void nnti_fann_network_type(nnti_fann_text *t) {
+    const size_t type = nnti_fann_count(t, "the network type");
+    if (type > 1) nnti_fann_fail(t, "the network type is %zu, but FANN has only 0, layered, and 1, shortcut", type);
+    t->shortcut = type == 1;
+}
+
+static void nnti_fann_old_settings(nnti_fann_text *t, nnti_fann *fann) {
+    fann->layer_count = nnti_fann_count(t, "the number of layers");
+    nnti_fann_real(t, "the learning rate");
+    t->dense = nnti_fann_real(t, "the connection rate") >= 1;
+    nnti_fann_network_type(t);
+    t->hidden.activation = nnti_fann_count(t, "an activation's number");
+    t->output.activation = nnti_fann_count(t, "an activation's number");
+    t->hidden.steepness = nnti_fann_real(t, "a steepness") * t->unit;
+    t->output.steepness = nnti_fann_real(t, "a steepness") * t->unit;
+}
+
+/* The others steer FANN's training. Its releases differ in which they write. */
+static void nnti_fann_settings(nnti_fann_text *t, nnti_fann *fann) {
+    int layers = 0, type = 0;
+    while (!t->err->status && !nnti_fann_take(t, "layer_sizes =")) {
+        if (t->at == t->end) {
+            nnti_fann_fail(t, "the file is cut short before layer_sizes=");
+        } else if (nnti_fann_take(t, "num_layers =")) {
+            fann->layer_count = nnti_fann_count(t, "the number of layers");
+            layers = 1;
+        } else if (nnti_fann_take(t, "connection_rate =")) {
+            t->dense = nnti_fann_real(t, "the connection rate") >= 1;
+        } else if (nnti_fann_take(t, "network_type =") || nnti_fann_take(t, "shortcut_connections =")) {
+            nnti_fann_network_type(t);
+            type = 1;
+        } else {
+            while (t->at < t->end && *t->at != '\n' && *t->at != '\r') t->at++;
+        }
+    }
+    if (!layers || !type)
+        nnti_fann_fail(t, "%s= must come before layer_sizes=", layers ? "network_type" : "num_layers");
+}
+
+static void nnti_fann_layers(nnti_fann_text *t, nnti_fann *fann) {
+    const size_t count = fann->layer_count;
+    if (count < 2 || count > NNTI_MAX_LAYERS)
+        nnti_fann_fail(t, "the number of layers is %zu, but a net has 2 to %d", count, NNTI_MAX_LAYERS);
+    if (nnti_fann_has_room(t, count, 2, "layers")) fann->starts = NNTI_NEW(size_t, count + 1, t->err);
+    for (size_t l = 0; fann->starts && l < count && !t->err->status; l++) {
+        const size_t size = nnti_fann_count(t, "a layer's size"), bias = !l || !t->shortcut;
+        if (size <= bias)
+            nnti_fann_fail(t, "layer %zu has a size of %zu, but needs a neuron%s", l, size,
+                           bias ? " and its bias" : "");
+        fann->starts[l + 1] = nnti_add(fann->starts[l], size);
+        if (!l) fann->inputs = size - bias;
+        fann->outputs = size - bias;
+    }
+    if (fann->starts) nnti_fann_has_room(t, fann->starts[count], t->old ? 2 : 7, "neurons");
+}
+
+/* FANN holds these as floats, in every build. */
+static void nnti_fann_scaling(nnti_fann_text *t, nnti_fann *fann) {
+    static const char *const names[] = {"mean", "deviation", "new_min", "factor"};
+    const size_t included = nnti_fann_take(t, "scale_included =") ? nnti_fann_count(t, "0 or 1") : 0;
+    if (included > 1) nnti_fann_fail(t, "scale_included is %zu, where 0 or 1 is due", included);
+    if (included) fann->scales = NNTI_NEW(nnti_fann_scale, fann->inputs + fann->outputs, t->err);
+    for (size_t list = 0; fann->scales && list < 8; list++) {
+        const size_t out = list / 4, count = out ? fann->outputs : fann->inputs;
+        char name[32], due[64];
+        nnti_format(name, sizeof name, "scale_%s_%s", names[list % 4], out ? "out" : "in");
+        nnti_format(due, sizeof due, "a finite number for %s", name);
+        nnti_fann_expect(t, name, name);
+        nnti_fann_expect(t, "=", "'='");
+        for (size_t i = 0; i < count && !t->err->status; i++) {
+            nnti_fann_scale *scale = &fann->scales[out * fann->inputs + i];
+            double *const fields[] = {&scale->mean, &scale->deviation, &scale->low, &scale->factor};
+            *fields[list % 4] = (double)(float)nnti_fann_real(t, due);
+        }
+    }
+}
+
+static nnti_fann_neuron nnti_fann_read_neuron(nnti_fann_text *t, int last_layer) {
+    nnti_fann_neuron neuron = last_layer ? t->output : t->hidden;
+    if (!t->old) nnti_fann_expect(t, "(", "the '(' of a neuron");
+    neuron.count = nnti_fann_count(t, "a neuron's number of connections");
+    if (t->old) return neuron;
+    nnti_fann_expect(t, ",", "a comma");
+    neuron.activation = nnti_fann_count(t, "an activation's number");
+    nnti_fann_expect(t, ",", "a comma");
+    neuron.steepness = nnti_fann_real(t, "a finite steepness") * t->unit;
+    nnti_fann_expect(t, ")", "the ')' of a neuron");
+    return neuron;
+}
+
+static void nnti_fann_neurons(nnti_fann_text *t, nnti_fann *fann) {
+    const size_t last = fann->layer_count - 1, first_output = fann->starts[last];
+    if (!t->old)
+        nnti_fann_expect(
+            t, "neurons ( num_inputs , activation_function , activation_steepness ) =", "the heading of the neurons");
+    fann->neurons = NNTI_NEW(nnti_fann_neuron, fann->starts[last + 1], t->err);
+    for (size_t n = 0; fann->neurons && n < fann->starts[last + 1] && !t->err->status; n++) {
+        nnti_fann_neuron *neuron = &fann->neurons[n];
+        *neuron = nnti_fann_read_neuron(t, n >= first_output);
+        neuron->first = fann->connection_count;
+        fann->connection_count = nnti_add(fann->connection_count, neuron->count);
+        if (neuron->count && n < fann->starts[1]) nnti_fann_fail(t, "neuron %zu is an input, but has connections", n);
+        if (!neuron->count && n >= first_output && n - first_output < fann->outputs)
+            nnti_fann_fail(t, "neuron %zu is an output, but has no connections", n);
+        if (neuron->count && neuron->activation >= NNTI_FANN_ACTIVATIONS)
+            nnti_fann_fail(t, "neuron %zu has the activation %zu, but FANN's are 0 to %d", n, neuron->activation,
+                           NNTI_FANN_ACTIVATIONS - 1);
+        if (neuron->count && neuron->steepness < 0)
+            nnti_fann_fail(t,
+                           "neuron %zu has a steepness of %g, at which FANN's limit on sums turns inside out; "
+                           "negate it and the neuron's weights",
+                           n, neuron->steepness);
+    }
+}
+
+static void nnti_fann_read_connections(nnti_fann_text *t, const nnti_fann *fann, size_t l, size_t n) {
+    const nnti_fann_neuron *neuron = &fann->neurons[n];
+    for (size_t i = 0; i < neuron->count && !t->err->status; i++) {
+        nnti_fann_connection *connection = &fann->connections[neuron->first + i];
+        nnti_fann_expect(t, "(", "the '(' of a connection");
+        const size_t stated = nnti_fann_count(t, "a neuron's number");
+        connection->from = t->dense ? fann->starts[t->shortcut ? 0 : l - 1] + i : stated;
+        if (nnti_max(stated, connection->from) >= fann->starts[l])
+            nnti_fann_fail(t, "neuron %zu takes neuron %zu, which is not in an earlier layer", n,
+                           nnti_max(stated, connection->from));
+        if (!t->old) nnti_fann_expect(t, ",", "a comma");
+        connection->weight = nnti_fann_real(t, "a finite weight") * t->unit;
+        nnti_fann_expect(t, ")", "the ')' of a connection");
+    }
+}
+
+static void nnti_fann_connections(nnti_fann_text *t, nnti_fann *fann) {
+    if (!t->old)
+        nnti_fann_expect(t, "connections ( connected_to_neuron , weight ) =", "the heading of the connections");
+    if (!nnti_fann_has_room(t, fann->connection_count, 5, "connections")) return;
+    fann->connections = NNTI_NEW(nnti_fann_connection, fann->connection_count, t->err);
+    for (size_t l = 1; fann->connections && l < fann->layer_count; l++)
+        for (size_t n = fann->starts[l]; n < fann->starts[l + 1]; n++) nnti_fann_read_connections(t, fann, l, n);
+    if (nnti_fann_take(t, "("))
+        nnti_fann_fail(t, "there are more connections than the %zu that the neurons have", fann->connection_count);
+}
+
+NNTI_FN nnt_status nnti_fann_parse(nnti_fann *fann, const void *bytes, size_t size, nnt_error *err) {
+    nnti_fann_text t = nnti_fann_open(bytes, size, err);
+    memset(fann, 0, sizeof *fann);
+    nnti_fann_version(&t);
+    if (t.old) nnti_fann_old_settings(&t, fann);
+    else nnti_fann_settings(&t, fann);
+    nnti_fann_layers(&t, fann);
+    if (!fann->starts || err->status) return err->status;
+    nnti_fann_scaling(&t, fann);
+    nnti_fann_neurons(&t, fann);
+    if (fann->neurons) nnti_fann_connections(&t, fann);
+    return err->status;
+}
+
+NNTI_FN void nnti_fann_free(nnti_fann *fann) {
+    nnti_free(fann->starts);
+    nnti_free(fann->neurons);
+    nnti_free(fann->connections);
+    nnti_free(fann->scales);
+}
+/* Makes a model of a FANN net.
+ *
+ * A layer here has one activation, so the neurons of one of FANN's go into a band for each. Outputs that lie in several
+ * bands are gathered by one more layer. FANN holds steepness times sum within L = 150 / steepness. A band in which that
+ * can show is three layers: its sums z, then clipped(z / L), then the activation of L times that. Only the first of
+ * them has weights that training may move. */
+
+/* FANN's activation of z is gain f(pace z + phase) + shift. */
+typedef struct nnti_fann_form {
+    nnt_activation f;
+    double pace, phase, gain, shift;
+} nnti_fann_form;
+
+#define NNTI_QUARTER_TURN 1.5707963267948966
+
+static const nnti_fann_form nnti_fann_forms[NNTI_FANN_ACTIVATIONS] = {
+    {NNT_ACTIVATION_LINEAR, 1, 0, 1, 0},
+    {NNT_ACTIVATION_THRESHOLD, 1, 0, 1, 0},
+    {NNT_ACTIVATION_THRESHOLD, 1, 0, 2, -1},
+    {NNT_ACTIVATION_LOGISTIC, 2, 0, 1, 0},
+    {NNT_ACTIVATION_STEPWISE, 1, 0, 0.5, 0.5},
+    {NNT_ACTIVATION_TANH, 1, 0, 1, 0},
+    {NNT_ACTIVATION_STEPWISE, 1, 0, 1, 0},
+    {NNT_ACTIVATION_GAUSSIAN, 1, 0, 1, 0},
+    {NNT_ACTIVATION_GAUSSIAN, 1, 0, 2, -1},
+    {NNT_ACTIVATION_GAUSSIAN, 1, 0, 0, 0}, /* FANN names a stepwise Gaussian, but gives 0 for it */
+    {NNT_ACTIVATION_ELLIOT, 1, 0, 0.5, 0.5},
+    {NNT_ACTIVATION_ELLIOT, 1, 0, 1, 0},
+    {NNT_ACTIVATION_CLIPPED, 2, -1, 0.5, 0.5},
+    {NNT_ACTIVATION_CLIPPED, 1, 0, 1, 0},
+    {NNT_ACTIVATION_SINE, 1, 0, 1, 0},
+    {NNT_ACTIVATION_SINE, 1, NNTI_QUARTER_TURN, 1, 0},
+    {NNT_ACTIVATION_SINE, 1, 0, 0.5, 0.5},
+    {NNT_ACTIVATION_SINE, 1, NNTI_QUARTER_TURN, 0.5, 0.5}};
+
+#undef NNTI_QUARTER_TURN
+
+/* A neuron's value is gain times a unit of a band, plus shift. A bias neuron has no band. */
+typedef struct nnti_fann_place {
+    size_t band, unit;
+    double gain, shift;
+    double most; /* the size of its value; 0 for an input, which has no bound */
+} nnti_fann_place;
+
+/* Band 0 is the inputs. */
+typedef struct nnti_fann_band {
+    nnt_activation f;
+    size_t source, units; /* FANN's layer, and how many of its neurons */
+    size_t sums, values;  /* layers, which differ where the sums are limited */
+    int limited;
+    size_t taker, column; /* the latest band seen to take this one, and where in its rows */
+} nnti_fann_band;
+
+typedef struct nnti_fann_plan {
+    const nnti_fann *fann;
+    nnti_fann_place *places;
+    nnti_fann_band *bands;
+    size_t band_count;
+    int gathered;
+} nnti_fann_plan;
+
+static size_t nnti_fann_layer_end(const nnti_fann *fann, size_t l) {
+    return l + 1 < fann->layer_count ? fann->starts[l + 1] : fann->starts[l] + fann->outputs;
+}
+
+/* With no steepness there is no limit, and no sum either, so any will do. */
+static double nnti_fann_limit(const nnti_fann_neuron *neuron) {
+    return 150 / (neuron->steepness > 0 ? fmax(neuron->steepness, 1e-20) : 1);
+}
+
+/* Every Elliot or sine on the inputs could reach its limit, and the layers for that grow with the square of the units.
+ * So for these two, inputs are taken to stay within 10 of zero, once scaled. */
+static double nnti_fann_largest_sum(const nnti_fann_plan *plan, const nnti_fann_neuron *neuron, nnt_activation f) {
+    const double input = f == NNT_ACTIVATION_ELLIOT || f == NNT_ACTIVATION_SINE ? 10 : NNTI_FARTHEST;
+    double sum = 0;
+    for (size_t i = 0; i < neuron->count; i++) {
+        const nnti_fann_connection *c = &plan->fann->connections[neuron->first + i];
+        sum += fabs(c->weight) * (c->from < plan->fann->inputs ? input : plan->places[c->from].most);
+    }
+    return sum * neuron->steepness;
+}
+
+static int nnti_fann_saturates(const nnti_fann_form *form, double limit) {
+    const double there = nnti_activation_at(form->f, form->pace * limit + form->phase, NULL);
+    return form->f != NNT_ACTIVATION_SINE && fabs(there - nnti_activation_at(form->f, 1e300, NULL)) < 1e-15;
+}
+
+static void nnti_fann_place_neuron(nnti_fann_plan *plan, size_t l, size_t n, size_t first_band) {
+    const nnti_fann_neuron *neuron = &plan->fann->neurons[n];
+    const nnti_fann_form *form = &nnti_fann_forms[neuron->activation];
+    const double limit = nnti_fann_limit(neuron), largest = nnti_fann_largest_sum(plan, neuron, form->f);
+    size_t b = first_band;
+    while (b < plan->band_count && plan->bands[b].f != form->f) b++;
+    plan->band_count += b == plan->band_count;
+    nnti_fann_band *band = &plan->bands[b];
+    const nnti_fann_place place = {b, band->units++, form->gain, form->shift,
+                                   form->f == NNT_ACTIVATION_LINEAR ? fmin(largest, limit) : 1};
+    plan->places[n] = place;
+    band->f = form->f;
+    band->source = l;
+    band->limited |= largest > limit && !nnti_fann_saturates(form, limit);
+}
+
+static void nnti_fann_place_neurons(nnti_fann_plan *plan) {
+    const nnti_fann *fann = plan->fann;
+    const nnti_fann_place bias = {NNTI_NONE, 0, 0, 1, 1};
+    for (size_t n = 0; n < fann->starts[fann->layer_count]; n++) {
+        const nnti_fann_place input = {0, n, 1, 0, 0};
+        plan->places[n] = n < fann->inputs ? input : bias;
+    }
+    plan->bands[0].f = NNT_ACTIVATION_LINEAR;
+    plan->bands[0].units = fann->inputs;
+    plan->band_count = 1;
+    for (size_t l = 1; l < fann->layer_count; l++) {
+        const size_t first_band = plan->band_count;
+        for (size_t n = fann->starts[l]; n < nnti_fann_layer_end(fann, l); n++)
+            if (fann->neurons[n].count) nnti_fann_place_neuron(plan, l, n, first_band);
+        plan->gathered = plan->band_count > first_band + 1;
+    }
+    for (size_t b = 1; b < plan->band_count; b++) {
+        nnti_fann_band *band = &plan->bands[b];
+        band->sums = band[-1].values + 1;
+        band->values = band->sums + (band->limited ? 2 : 0);
+    }
+}
+
+/* A scale must be positive, so its sign goes into the gain. A deviation of zero, which FANN 2.2 would divide by, is
+ * taken as 1, which is what later versions store for it. */
+static nnti_unit nnti_fann_input_unit(const nnti_fann_scale *s, nnti_fann_place *place) {
+    const double gain = s->factor / (s->deviation != 0 ? s->deviation : 1);
+    nnti_unit unit = {s->mean, 1, s->mean};
+    place->gain = (gain > 0) - (gain < 0);
+    if (gain == 0) place->shift = s->low;
+    else unit.offset -= (s->factor + s->low) / gain;
+    if (gain != 0) unit.scale = 1 / fabs(gain);
+    return unit;
+}
+
+/* Leaves as the gain what the gathering layer must apply: 1, -1 or 0. */
+static nnti_unit nnti_fann_output_unit(const nnti_fann_scale *s, nnti_fann_place *place) {
+    const double spread = s->deviation != 0 ? s->deviation / s->factor : 0, scale = spread * place->gain;
+    const nnti_unit unit = {s->mean - s->deviation + spread * (place->shift - s->low), scale != 0 ? fabs(scale) : 1,
+                            s->mean};
+    place->gain = (scale > 0) - (scale < 0);
+    return unit;
+}
+
+/* Columns are named as those of FANN's data files. The net's file has none of their figures. */
+static void nnti_fann_encode(nnti_fann_plan *plan, nnti_encoding *encoding, nnt_error *err) {
+    const nnti_fann *fann = plan->fann;
+    const nnti_fann_scale unscaled = {0, 1, -1, 1};
+    const size_t count = fann->inputs + fann->outputs;
+    nnti_schema *schema = &encoding->schema;
+    schema->columns = NNTI_NEW(nnti_column, count, err);
+    schema->positions = NNTI_NEW(size_t, count, err);
+    encoding->units = NNTI_NEW(nnti_unit, count, err);
+    if (!schema->columns || !schema->positions || !encoding->units) return;
+    schema->task = NNT_TASK_REGRESS;
+    schema->input_count = fann->inputs;
+    schema->target_count = fann->outputs;
+    schema->file_columns = count;
+    for (size_t i = 0; i < count && !err->status; i++) {
+        const int input = i < fann->inputs;
+        const size_t k = input ? i : i - fann->inputs;
+        const nnti_fann_scale *scale = fann->scales ? &fann->scales[i] : &unscaled;
+        nnti_fann_place *place = &plan->places[input ? k : fann->starts[fann->layer_count - 1] + k];
+        nnt_column *column = &schema->columns[i].view;
+        char name[32];
+        column->name = nnti_copy_text(name, nnti_format(name, sizeof name, "%c%zu", input ? 'x' : 'y', k + 1), err);
+        column->role = input ? NNT_ROLE_INPUT : NNT_ROLE_TARGET;
+        column->min = column->max = column->mean = nnti_nan();
+        schema->positions[i] = i;
+        if (!input && scale->factor == 0 && scale->deviation != 0)
+            nnti_fail(err, NNT_ERROR_FORMAT, "scale_factor_out is 0 for output %zu, so it cannot be descaled", k + 1);
+        else encoding->units[i] = input ? nnti_fann_input_unit(scale, place) : nnti_fann_output_unit(scale, place);
+        plan->gathered |= !input && place->gain != 1;
+    }
+    nnti_encoding_count(encoding);
+}
+
+static size_t nnti_fann_link(nnti_link *links, size_t count, size_t from, size_t to) {
+    const nnti_link link = {from, to, 0, 0};
+    if (links) links[count] = link;
+    return count + 1;
+}
+
+/* Marks the bands that band b takes, and gives each its column. A band with only biases takes the inputs, masked. */
+static void nnti_fann_find_sources(const nnti_fann_plan *plan, size_t b) {
+    const nnti_fann *fann = plan->fann;
+    const size_t l = plan->bands[b].source;
+    size_t column = 0;
+    for (size_t s = 0; s < b; s++) plan->bands[s].taker = 0;
+    for (size_t n = fann->starts[l]; n < nnti_fann_layer_end(fann, l); n++) {
+        for (size_t i = 0; plan->places[n].band == b && i < fann->neurons[n].count; i++) {
+            const size_t from = plan->places[fann->connections[fann->neurons[n].first + i].from].band;
+            if (from != NNTI_NONE) plan->bands[from].taker = b;
+        }
+    }
+    for (size_t s = 0; s < b; s++) {
+        plan->bands[s].column = column;
+        column += plan->bands[s].taker ? plan->bands[s].units : 0;
+    }
+    if (!column) plan->bands[0].taker = b;
+}
+
+/* Returns their number. With no `links` it only counts. */
+static size_t nnti_fann_links(const nnti_fann_plan *plan, nnti_link *links) {
+    const nnti_fann_band *bands = plan->bands, *last = &bands[plan->band_count - 1];
+    size_t count = 0;
+    for (size_t b = 1; b < plan->band_count; b++) {
+        nnti_fann_find_sources(plan, b);
+        for (size_t s = 0; s < b; s++)
+            if (bands[s].taker) count = nnti_fann_link(links, count, bands[s].values, bands[b].sums);
+        for (size_t l = bands[b].sums; l < bands[b].values; l++) count = nnti_fann_link(links, count, l, l + 1);
+    }
+    for (size_t b = 1; plan->gathered && b < plan->band_count; b++)
+        if (bands[b].source == last->source) count = nnti_fann_link(links, count, bands[b].values, last->values + 1);
+    return count;
+}
+
+static void nnti_fann_set_layer(nnti_net *net, size_t l, size_t units, nnt_activation f, int bias) {
+    net->layers[l].view.units = units;
+    net->layers[l].view.activation = f;
+    net->layers[l].view.bias = bias;
+}
+
+/* A sparse net is held as a dense one, so a small file could otherwise ask for gigabytes. */
+static void nnti_fann_shape(const nnti_fann_plan *plan, nnti_net *net, nnt_error *err) {
+    const size_t layers = plan->bands[plan->band_count - 1].values + 1 + (size_t)plan->gathered;
+    if (nnti_net_reserve(net, layers, layers > NNTI_MAX_LAYERS ? 0 : nnti_fann_links(plan, NULL), err)) return;
+    nnti_fann_links(plan, net->links);
+    for (const nnti_fann_band *band = plan->bands; band < plan->bands + plan->band_count; band++) {
+        nnti_fann_set_layer(net, band->values, band->units, band->f, 1);
+        if (!band->limited) continue;
+        nnti_fann_set_layer(net, band->sums, band->units, NNT_ACTIVATION_LINEAR, 1);
+        nnti_fann_set_layer(net, band->sums + 1, band->units, NNT_ACTIVATION_CLIPPED, 0);
+    }
+    if (plan->gathered) nnti_fann_set_layer(net, layers - 1, plan->fann->outputs, NNT_ACTIVATION_LINEAR, 0);
+    if (!nnti_net_finish(net, err) && net->weight_count / 256 > plan->fann->connection_count + 65536)
+        nnti_fail(err, NNT_ERROR_UNSUPPORTED, "its %zu connections are too sparse to hold among the %zu possible ones",
+                  plan->fann->connection_count, net->weight_count);
+}
+
+static double *nnti_fann_row(const nnti_member *member, size_t l, size_t unit) {
+    const nnti_layer *layer = &member->net.layers[l];
+    return member->weights + layer->offset + unit * layer->row_length;
+}
+
+static void nnti_fann_weigh_neuron(const nnti_fann_plan *plan, const nnti_member *member, size_t n) {
+    const nnti_fann_neuron *neuron = &plan->fann->neurons[n];
+    const nnti_fann_form *form = &nnti_fann_forms[neuron->activation];
+    const nnti_fann_band *band = &plan->bands[plan->places[n].band];
+    const size_t unit = plan->places[n].unit, bias = member->net.layers[band->sums].view.fan_in;
+    const double gain = neuron->steepness * (band->limited ? 1 : form->pace);
+    double *row = nnti_fann_row(member, band->sums, unit);
+    unsigned char *mask = member->net.mask + (row - member->weights);
+    for (size_t i = 0; i < neuron->count; i++) {
+        const nnti_fann_connection *c = &plan->fann->connections[neuron->first + i];
+        const nnti_fann_place *from = &plan->places[c->from];
+        const size_t column = from->band == NNTI_NONE ? bias : plan->bands[from->band].column + from->unit;
+        row[column] += gain * c->weight * from->gain;
+        row[bias] += gain * c->weight * from->shift;
+        mask[column] = 1;
+    }
+    double *last = nnti_fann_row(member, band->values, unit);
+    last[member->net.layers[band->values].view.fan_in] += form->phase;
+    if (!band->limited) return;
+    nnti_fann_row(member, band->sums + 1, unit)[unit] = 1 / nnti_fann_limit(neuron);
+    last[unit] = nnti_fann_limit(neuron) * form->pace;
+}
+
+static void nnti_fann_gather(const nnti_fann_plan *plan, const nnti_member *member) {
+    const nnti_net *net = &member->net;
+    for (size_t k = 0; k < plan->fann->outputs; k++) {
+        const nnti_fann_place *place = &plan->places[plan->fann->starts[plan->fann->layer_count - 1] + k];
+        const nnti_link *link = &net->links[nnti_net_output(net)->first_link];
+        while (link->from != plan->bands[place->band].values) link++;
+        nnti_fann_row(member, link->to, k)[link->column + place->unit] = place->gain;
+    }
+}
+
+static void nnti_fann_weigh(const nnti_fann_plan *plan, nnti_member *member, nnt_error *err) {
+    const nnti_fann *fann = plan->fann;
+    nnti_net *net = &member->net;
+    member->weights = NNTI_NEW(double, net->weight_count, err);
+    net->mask = NNTI_NEW(unsigned char, net->weight_count, err);
+    if (!member->weights || !net->mask) return;
+    for (size_t b = 1; b < plan->band_count; b++) {
+        const size_t l = plan->bands[b].source;
+        nnti_fann_find_sources(plan, b);
+        for (size_t n = fann->starts[l]; n < nnti_fann_layer_end(fann, l); n++)
+            if (plan->places[n].band == b) nnti_fann_weigh_neuron(plan, member, n);
+    }
+    if (plan->gathered) nnti_fann_gather(plan, member);
+    for (size_t i = 0; i < net->weight_count; i++)
+        if (fabs(member->weights[i]) > FLT_MAX)
+            nnti_fail(err, NNT_ERROR_FORMAT, "a weight times its neuron's steepness is too large for a float");
+    if (nnti_net_free_weights(net) < net->weight_count) return;
+    nnti_free(net->mask);
+    net->mask = NULL;
+}
+
+static void nnti_fann_report(nnt_report *report, nnt_error *err) {
+    static const char reason[] = "it was imported from FANN, whose file keeps no record of the training";
+    report->algorithm = nnti_copy_text("fann", 4, err);
+    report->settings = nnti_copy_text("", 0, err);
+    report->search = nnti_copy_text("", 0, err);
+    report->stop_name = nnti_copy_text("imported", 8, err);
+    report->stop_reason = nnti_copy_text(reason, sizeof reason - 1, err);
+    report->effective_weights = nnti_nan();
+}
+
+static void nnti_fann_build(const nnti_fann *fann, nnt_model *model, nnt_error *err) {
+    const size_t neurons = fann->starts[fann->layer_count];
+    nnti_fann_plan plan = {fann, NULL, NULL, 0, 0};
+    plan.places = NNTI_NEW(nnti_fann_place, neurons, err);
+    plan.bands = NNTI_NEW(nnti_fann_band, nnti_min(neurons, fann->layer_count * NNTI_FANN_ACTIVATIONS), err);
+    if (plan.places && plan.bands) {
+        nnti_fann_place_neurons(&plan);
+        nnti_fann_encode(&plan, &model->encoding, err);
+        if (!err->status) nnti_fann_shape(&plan, &model->members->net, err);
+        if (!err->status) nnti_fann_weigh(&plan, model->members, err);
+        nnti_fann_report(&model->report, err);
+        if (!err->status) nnti_model_finish(model, NNT_ISA_AUTO, err);
+    }
+    nnti_free(plan.places);
+    nnti_free(plan.bands);
+}
+
+NNTI_FN nnt_model *nnti_fann_model(const void *bytes, size_t size, nnt_error *err) {
+    nnti_fann fann;
+    nnt_model *model = nnti_fann_parse(&fann, bytes, size, err) ? NULL : nnti_model_create(1, err);
+    if (model) nnti_fann_build(&fann, model, err);
+    nnti_fann_free(&fann);
+    return model;
+}
 /* The model file: a header, tagged sections and a checksum. docs/model-file.md gives the layout. */
 /* The sections of a model file; docs/model-file.md gives their layout. Each call writes or reads, as the wire
  * says. Writing changes nothing in the model. */
@@ -17524,13 +18239,15 @@ static nnt_model *nnti_model_sections(nnti_wire file) {
 
 static nnt_model *nnti_model_read(const void *bytes, size_t size, const char *name, nnt_error *err) {
     nnt_error cause;
-    nnti_wire file = nnti_model_open((const unsigned char *)bytes, size, name, err);
+    const int fann = nnti_is_fann_net(bytes, size);
+    nnti_wire file = {NULL, NULL, NULL, NULL};
+    if (!fann) file = nnti_model_open((const unsigned char *)bytes, size, name, err);
     if (err->status) return NULL;
     file.err = nnti_enter(NULL, &cause);
-    nnt_model *model = nnti_model_sections(file);
+    nnt_model *model = fann ? nnti_fann_model(bytes, size, &cause) : nnti_model_sections(file);
     if (!cause.status) return model;
-    nnti_fail(err, cause.status == NNT_ERROR_ARGUMENT ? NNT_ERROR_FORMAT : cause.status, "%s cannot be read: %s", name,
-              cause.message);
+    nnti_fail(err, cause.status == NNT_ERROR_ARGUMENT ? NNT_ERROR_FORMAT : cause.status, "%s cannot be read%s: %s",
+              name, fann ? " as a FANN net" : "", cause.message);
     nnt_model_free(model);
     return NULL;
 }
@@ -17563,7 +18280,7 @@ NNT_API nnt_model *nnt_model_load(const char *path, nnt_error *err) {
     do {
         got = nnti_file_read(file, path, piece, sizeof piece, err);
     } while (!nnti_buffer_add(&bytes, piece, got, err) && got == sizeof piece &&
-             nnti_has_magic(bytes.bytes, bytes.size));
+             (nnti_has_magic(bytes.bytes, bytes.size) || nnti_is_fann_net(bytes.bytes, bytes.size)));
     nnti_file_close(file);
     nnti_buffer_print(&name, err, "'%s'", path);
     nnt_model *model = err->status ? NULL : nnti_model_read(bytes.bytes, bytes.size, name.bytes, err);
@@ -21048,8 +21765,9 @@ NNT_API nnt_online *nnt_online_create(const nnt_model *model, const nnt_online_o
 
 /* One wild value, such as a sensor's -9999, would undo thousands of samples. */
 static int nnti_is_wild(const nnt_column *column, double value, double expected) {
-    return !nnti_is_finite(value) || (column->kind == NNT_KIND_NUMBER && column->max > column->min &&
-                                      fabs(value - expected) / 5 > column->max - column->min);
+    return !nnti_is_finite(value) ||
+           (column->kind == NNT_KIND_NUMBER && nnti_has_figures(column) && column->max > column->min &&
+            fabs(value - expected) / 5 > column->max - column->min);
 }
 
 /* Encodes the inputs, with any wild one as missing. Returns whether all are there. */

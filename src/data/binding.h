@@ -18,6 +18,11 @@ NNTI_FN nnt_status nnti_binding_open(nnti_binding *binding, const nnti_encoding 
                                      int own, int with_targets, nnt_error *err);
 NNTI_FN void nnti_binding_free(nnti_binding *binding);
 
+/* For a model that goes on: widens the ranges of the bound encoding's numbers to take in the listed rows, and those
+ * that the other shards list. A column with no figures gets them all, and its fill value. The scaling stays. */
+NNTI_FN nnt_status nnti_encoding_widen(nnti_encoding *encoding, const nnti_binding *binding, const size_t *rows,
+                                       size_t count, nnt_error *err);
+
 /* Both write raw values, with NaN for a missing one and NNTI_UNSEEN for a category or class that the model
  * lacks, and return how many are not missing. A classifier has one target. */
 NNTI_FN size_t nnti_binding_inputs(const nnti_binding *binding, size_t row, double *raw);

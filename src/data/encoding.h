@@ -46,6 +46,9 @@ NNTI_FN void nnti_encoding_count(nnti_encoding *encoding);
 
 NNTI_INLINE int nnti_classifies(const nnti_encoding *encoding) { return encoding->schema.task == NNT_TASK_CLASSIFY; }
 
+/* An imported model has no record of its training rows, so the least, greatest and mean of its numbers are NaN. */
+NNTI_INLINE int nnti_has_figures(const nnt_column *column) { return !nnti_is_nan(column->mean); }
+
 NNTI_INLINE size_t nnti_column_units(const nnt_column *column) {
     return column->kind == NNT_KIND_CATEGORY ? column->category_count : 1;
 }

@@ -293,3 +293,32 @@ NNTI_FN nnt_status nnti_encoding_fit(nnti_encoding *encoding, const nnt_data *da
     nnti_free(survey.tallies);
     return err->status;
 }
+
+static void nnti_widen_column(nnt_column *column, const nnti_tally *t, nnti_unit *unit) {
+    const int known = nnti_has_figures(column);
+    column->min = known ? fmin(column->min, t->min) : t->min;
+    column->max = known ? fmax(column->max, t->max) : t->max;
+    if (known) return;
+    column->missing = t->missing;
+    column->mean = unit->mean = nnti_tally_mean(t);
+}
+
+NNTI_FN nnt_status nnti_encoding_widen(nnti_encoding *encoding, const nnti_binding *binding, const size_t *rows,
+                                       size_t count, nnt_error *err) {
+    const nnt_data *data = binding->data;
+    const size_t columns = encoding->schema.input_count + (nnti_classifies(encoding) ? 0 : encoding->output_units);
+    const size_t total = nnti_group_count(data->group, count, err);
+    const nnti_survey s = {data, rows, count, total, NULL, NNTI_NEW(nnti_tally, columns, err)};
+    if (!s.tallies) return err->status;
+    nnti_survey_ranges(&s, binding->columns, columns, err);
+    nnti_survey_moments(&s, binding->columns, columns);
+    if (data->group) nnti_join_moments(&s, binding->columns, columns, err);
+    for (size_t i = 0, unit = 0; i < columns && !err->status; i++) {
+        nnt_column *column = &encoding->schema.columns[i].view;
+        if (column->kind == NNT_KIND_NUMBER && s.tallies[i].missing < total)
+            nnti_widen_column(column, &s.tallies[i], &encoding->units[unit]);
+        unit += nnti_column_units(column);
+    }
+    nnti_free(s.tallies);
+    return err->status;
+}

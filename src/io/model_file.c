@@ -1,4 +1,5 @@
 /* The model file: a header, tagged sections and a checksum. docs/model-file.md gives the layout. */
+#include "io/fann.h"
 #include "io/file.h"
 #include "io/model_sections.h"
 
@@ -108,13 +109,15 @@ static nnt_model *nnti_model_sections(nnti_wire file) {
 
 static nnt_model *nnti_model_read(const void *bytes, size_t size, const char *name, nnt_error *err) {
     nnt_error cause;
-    nnti_wire file = nnti_model_open((const unsigned char *)bytes, size, name, err);
+    const int fann = nnti_is_fann_net(bytes, size);
+    nnti_wire file = {NULL, NULL, NULL, NULL};
+    if (!fann) file = nnti_model_open((const unsigned char *)bytes, size, name, err);
     if (err->status) return NULL;
     file.err = nnti_enter(NULL, &cause);
-    nnt_model *model = nnti_model_sections(file);
+    nnt_model *model = fann ? nnti_fann_model(bytes, size, &cause) : nnti_model_sections(file);
     if (!cause.status) return model;
-    nnti_fail(err, cause.status == NNT_ERROR_ARGUMENT ? NNT_ERROR_FORMAT : cause.status, "%s cannot be read: %s", name,
-              cause.message);
+    nnti_fail(err, cause.status == NNT_ERROR_ARGUMENT ? NNT_ERROR_FORMAT : cause.status, "%s cannot be read%s: %s",
+              name, fann ? " as a FANN net" : "", cause.message);
     nnt_model_free(model);
     return NULL;
 }
@@ -147,7 +150,7 @@ NNT_API nnt_model *nnt_model_load(const char *path, nnt_error *err) {
     do {
         got = nnti_file_read(file, path, piece, sizeof piece, err);
     } while (!nnti_buffer_add(&bytes, piece, got, err) && got == sizeof piece &&
-             nnti_has_magic(bytes.bytes, bytes.size));
+             (nnti_has_magic(bytes.bytes, bytes.size) || nnti_is_fann_net(bytes.bytes, bytes.size)));
     nnti_file_close(file);
     nnti_buffer_print(&name, err, "'%s'", path);
     nnt_model *model = err->status ? NULL : nnti_model_read(bytes.bytes, bytes.size, name.bytes, err);

@@ -93,7 +93,8 @@ static void nnti_member_finish(nnt_model *model, nnti_member *member, nnt_error 
     model->info.weights += nnti_net_free_weights(net);
 }
 
-/* An input is far outside its training range when it misses it by more than half the range. */
+/* An input is far outside its training range when it misses it by more than half the range. Without a range, the gate
+ * only turns away what would be huge, and no warning comes of that. */
 static void nnti_model_gates(nnt_model *model, nnt_error *err) {
     const size_t inputs = model->info.inputs;
     const nnti_unit *unit = model->encoding.units;
@@ -106,7 +107,11 @@ static void nnti_model_gates(nnt_model *model, nnt_error *err) {
     model->gated = 1;
     for (size_t i = 0; i < inputs; i++) {
         const nnt_column *column = &model->encoding.schema.columns[i].view;
-        if (column->kind == NNT_KIND_NUMBER) {
+        if (column->kind == NNT_KIND_NUMBER && !nnti_has_figures(column)) {
+            gates->offsets[i] = gates->middles[i] = unit->offset;
+            gates->gains[i] = 1 / unit->scale;
+            gates->reaches[i] = nnti_bits(fmin(unit->scale, 1e290) * NNTI_FARTHEST);
+        } else if (column->kind == NNT_KIND_NUMBER) {
             const double half = column->max / 2 - column->min / 2, reach = fmin(fabs(half), DBL_MAX / 2) * 2;
             gates->offsets[i] = unit->offset;
             gates->gains[i] = 1 / unit->scale;

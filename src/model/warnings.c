@@ -20,6 +20,10 @@ static void nnti_word_oddity(nnt_runner *runner, size_t input, nnti_oddity oddit
                     nnti_rows_word(count));
     else if (runner->streams)
         nnti_format(out, size, "'%s' is missing in %zu %s; it kept its last value", name, count, nnti_rows_word(count));
+    else if (column->kind == NNT_KIND_NUMBER && !nnti_has_figures(column)) /* then every input is one unit */
+        nnti_format(out, size,
+                    "'%s' is missing in %zu %s; %g stood in, as the model has no record of its training rows", name,
+                    count, nnti_rows_word(count), runner->model->encoding.units[input].mean);
     else if (column->kind == NNT_KIND_NUMBER)
         nnti_format(out, size, "'%s' is missing in %zu %s; its training mean of %g stood in", name, count,
                     nnti_rows_word(count), column->mean);
@@ -34,6 +38,7 @@ NNT_API const char *nnt_runner_warning(nnt_runner *runner, size_t index) {
     for (int oddity = 0; runner && oddity < NNTI_ODDITIES; oddity++) {
         size_t found = 0;
         for (size_t i = 0; i < runner->model->info.inputs; i++) {
+            if (oddity == NNTI_ODD_FAR && !nnti_has_figures(nnt_model_input(runner->model, i))) continue;
             if (!runner->watches[i].counts[oddity] || ++found > NNTI_WARNINGS_OF_A_KIND || index--) continue;
             nnti_word_oddity(runner, i, (nnti_oddity)oddity);
             return runner->warning;

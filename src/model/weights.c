@@ -44,7 +44,7 @@ NNT_API nnt_status nnt_model_get_weights(const nnt_model *model, size_t member, 
     for (size_t j = 0; j < found->view.units; j++, weights += fan_in + 1) {
         const double *w = owner->weights + found->offset + j * found->row_length;
         const nnti_unit out = nnti_folded_output(model, owner, found, j);
-        double bias = found->view.bias ? w[fan_in] * out.scale + out.offset : 0;
+        double bias = (found->view.bias ? w[fan_in] * out.scale : 0) + out.offset;
         for (size_t i = 0; i < fan_in; i++) {
             const nnti_unit in = nnti_folded_source(model, owner, found, i);
             weights[i] = w[i] * out.scale / in.scale;

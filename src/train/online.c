@@ -130,8 +130,9 @@ NNT_API nnt_online *nnt_online_create(const nnt_model *model, const nnt_online_o
 
 /* One wild value, such as a sensor's -9999, would undo thousands of samples. */
 static int nnti_is_wild(const nnt_column *column, double value, double expected) {
-    return !nnti_is_finite(value) || (column->kind == NNT_KIND_NUMBER && column->max > column->min &&
-                                      fabs(value - expected) / 5 > column->max - column->min);
+    return !nnti_is_finite(value) ||
+           (column->kind == NNT_KIND_NUMBER && nnti_has_figures(column) && column->max > column->min &&
+            fabs(value - expected) / 5 > column->max - column->min);
 }
 
 /* Encodes the inputs, with any wild one as missing. Returns whether all are there. */
