@@ -17786,10 +17786,12 @@ NNTI_FN void nnti_fann_free(nnti_fann *fann) {
 }
 /* Makes a model of a FANN net.
  *
- * A layer here has one activation, so the neurons of one of FANN's go into a band for each. Outputs that lie in several
- * bands are gathered by one more layer. FANN holds steepness times sum within L = 150 / steepness. A band in which that
- * can show is three layers: its sums z, then clipped(z / L), then the activation of L times that. Only the first of
- * them has weights that training may move. */
+ * A layer here has one activation, so the neurons of one of FANN's go into a band for each. A band is mostly one layer,
+ * but two things give it more, whose weights are fixed:
+ *   limited   FANN holds z = steepness * sum within L = 150 / steepness. Where that can show, the layers are z, then
+ *             clipped(z / L), then the activation of L times that.
+ *   lifted    A last layer applies the gain and shift, which otherwise go into the weights that take the band.
+ * Outputs that lie in several bands are gathered by one more layer. */
 
 /* FANN's activation of z is gain f(pace z + phase) + shift. */
 typedef struct nnti_fann_form {
@@ -17831,9 +17833,9 @@ typedef struct nnti_fann_place {
 /* Band 0 is the inputs. */
 typedef struct nnti_fann_band {
     nnt_activation f;
-    size_t source, units; /* FANN's layer, and how many of its neurons */
-    size_t sums, values;  /* layers, which differ where the sums are limited */
-    int limited;
+    size_t source, units;        /* FANN's layer, and how many of its neurons */
+    size_t sums, active, values; /* layers: the first, that of the activation, and the last */
+    int limited, lifted;
     size_t taker, column; /* the latest band seen to take this one, and where in its rows */
 } nnti_fann_band;
 
@@ -17887,6 +17889,22 @@ static void nnti_fann_place_neuron(nnti_fann_plan *plan, size_t l, size_t n, siz
     band->limited |= largest > limit && !nnti_fann_saturates(form, limit);
 }
 
+/* A source that rests at 0 in FANN rests at -1 here, and its weight then cancels against the bias. With weights in the
+ * hundreds, float would lose digits there that FANN keeps. */
+static void nnti_fann_lift_sources(const nnti_fann_plan *plan, const nnti_fann_neuron *neuron) {
+    double cancelled = 0;
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < neuron->count; i++) {
+            const nnti_fann_connection *c = &plan->fann->connections[neuron->first + i];
+            const nnti_fann_place *from = &plan->places[c->from];
+            nnti_fann_band *band = &plan->bands[from->band == NNTI_NONE ? 0 : from->band];
+            if (from->shift <= 0 || (band->f != NNT_ACTIVATION_STEPWISE && band->f != NNT_ACTIVATION_CLIPPED)) continue;
+            if (!pass) cancelled += neuron->steepness * fabs(c->weight) * from->shift;
+            else band->lifted |= cancelled > 100;
+        }
+    }
+}
+
 static void nnti_fann_place_neurons(nnti_fann_plan *plan) {
     const nnti_fann *fann = plan->fann;
     const nnti_fann_place bias = {NNTI_NONE, 0, 0, 1, 1};
@@ -17903,10 +17921,18 @@ static void nnti_fann_place_neurons(nnti_fann_plan *plan) {
             if (fann->neurons[n].count) nnti_fann_place_neuron(plan, l, n, first_band);
         plan->gathered = plan->band_count > first_band + 1;
     }
+    const size_t neurons = nnti_fann_layer_end(fann, fann->layer_count - 1);
+    for (size_t n = 0; n < neurons; n++) nnti_fann_lift_sources(plan, &fann->neurons[n]);
+    for (nnti_fann_place *place = plan->places; place < plan->places + neurons; place++) {
+        if (place->band == NNTI_NONE || !plan->bands[place->band].lifted) continue;
+        place->gain = 1;
+        place->shift = 0;
+    }
     for (size_t b = 1; b < plan->band_count; b++) {
         nnti_fann_band *band = &plan->bands[b];
         band->sums = band[-1].values + 1;
-        band->values = band->sums + (band->limited ? 2 : 0);
+        band->active = band->sums + (band->limited ? 2 : 0);
+        band->values = band->active + (size_t)band->lifted;
     }
 }
 
@@ -18004,10 +18030,10 @@ static size_t nnti_fann_links(const nnti_fann_plan *plan, nnti_link *links) {
     return count;
 }
 
-static void nnti_fann_set_layer(nnti_net *net, size_t l, size_t units, nnt_activation f, int bias) {
+static void nnti_fann_set_layer(nnti_net *net, size_t l, size_t units, nnt_activation f) {
     net->layers[l].view.units = units;
     net->layers[l].view.activation = f;
-    net->layers[l].view.bias = bias;
+    net->layers[l].view.bias = 1;
 }
 
 /* A sparse net is held as a dense one, so a small file could otherwise ask for gigabytes. */
@@ -18016,12 +18042,12 @@ static void nnti_fann_shape(const nnti_fann_plan *plan, nnti_net *net, nnt_error
     if (nnti_net_reserve(net, layers, layers > NNTI_MAX_LAYERS ? 0 : nnti_fann_links(plan, NULL), err)) return;
     nnti_fann_links(plan, net->links);
     for (const nnti_fann_band *band = plan->bands; band < plan->bands + plan->band_count; band++) {
-        nnti_fann_set_layer(net, band->values, band->units, band->f, 1);
-        if (!band->limited) continue;
-        nnti_fann_set_layer(net, band->sums, band->units, NNT_ACTIVATION_LINEAR, 1);
-        nnti_fann_set_layer(net, band->sums + 1, band->units, NNT_ACTIVATION_CLIPPED, 0);
+        for (size_t l = band->sums; l <= band->values; l++)
+            nnti_fann_set_layer(net, l, band->units, NNT_ACTIVATION_LINEAR);
+        if (band->limited) net->layers[band->sums + 1].view.activation = NNT_ACTIVATION_CLIPPED;
+        net->layers[band->active].view.activation = band->f;
     }
-    if (plan->gathered) nnti_fann_set_layer(net, layers - 1, plan->fann->outputs, NNT_ACTIVATION_LINEAR, 0);
+    if (plan->gathered) nnti_fann_set_layer(net, layers - 1, plan->fann->outputs, NNT_ACTIVATION_LINEAR);
     if (!nnti_net_finish(net, err) && net->weight_count / 256 > plan->fann->connection_count + 65536)
         nnti_fail(err, NNT_ERROR_UNSUPPORTED, "its %zu connections are too sparse to hold among the %zu possible ones",
                   plan->fann->connection_count, net->weight_count);
@@ -18030,6 +18056,13 @@ static void nnti_fann_shape(const nnti_fann_plan *plan, nnti_net *net, nnt_error
 static double *nnti_fann_row(const nnti_member *member, size_t l, size_t unit) {
     const nnti_layer *layer = &member->net.layers[l];
     return member->weights + layer->offset + unit * layer->row_length;
+}
+
+/* In a fixed layer, each unit takes only its own of the layer before. */
+static void nnti_fann_pass_on(const nnti_member *member, size_t l, size_t unit, double weight, double bias) {
+    double *row = nnti_fann_row(member, l, unit);
+    row[unit] = weight;
+    row[member->net.layers[l].view.fan_in] = bias;
 }
 
 static void nnti_fann_weigh_neuron(const nnti_fann_plan *plan, const nnti_member *member, size_t n) {
@@ -18048,11 +18081,13 @@ static void nnti_fann_weigh_neuron(const nnti_fann_plan *plan, const nnti_member
         row[bias] += gain * c->weight * from->shift;
         mask[column] = 1;
     }
-    double *last = nnti_fann_row(member, band->values, unit);
-    last[member->net.layers[band->values].view.fan_in] += form->phase;
-    if (!band->limited) return;
-    nnti_fann_row(member, band->sums + 1, unit)[unit] = 1 / nnti_fann_limit(neuron);
-    last[unit] = nnti_fann_limit(neuron) * form->pace;
+    if (band->limited) {
+        nnti_fann_pass_on(member, band->sums + 1, unit, 1 / nnti_fann_limit(neuron), 0);
+        nnti_fann_pass_on(member, band->active, unit, nnti_fann_limit(neuron) * form->pace, form->phase);
+    } else {
+        row[bias] += form->phase;
+    }
+    if (band->lifted) nnti_fann_pass_on(member, band->values, unit, form->gain, form->shift);
 }
 
 static void nnti_fann_gather(const nnti_fann_plan *plan, const nnti_member *member) {

@@ -32,18 +32,15 @@ nets_of_every_kind_and_activation_predict_as_in_fann() {
 }
 
 # Two of these files are from before FANN 2.2, which reads them only with two more settings.
-# Their weights reach 1500, and there FANN's own float build is as far from its double one.
 published_nets_predict_as_in_fann() {
     need_real_data && need_peers || return
     for net in xor_float robot_float scaling cascade_train net_2; do
         awk '/^cascade_min_/ { next } { print } /^cascade_max_(out|cand)_epochs=/ { sub(/max/, "min"); print }' \
             "$real_data/fann/nets/$net.net" >"$net"
-        case $net in cascade_train | net_2) group=steep ;; *) group=mild ;; esac
-        "$scratch/float" "$net" "$real_data/fann/nets/$net.net" >>"$group"
+        "$scratch/float" "$net" "$real_data/fann/nets/$net.net" >>float
         "$scratch/double" "$net" "$real_data/fann/nets/$net.net" >>double
     done
-    agree mild 3 1e-6
-    agree steep 2 2e-3
+    agree float 5 2e-5
     agree double 5 1e-6
 }
 
