@@ -17699,6 +17699,14 @@ static void nnti_fann_scaling(nnti_fann_text *t, nnti_fann *fann) {
     }
 }
 
+/* The word is followed by the names of the fields, up to an equals sign. */
+static void nnti_fann_heading(nnti_fann_text *t, const char *word, const char *due) {
+    if (t->old) return;
+    nnti_fann_expect(t, word, due);
+    while (t->at < t->end && *t->at != '=' && *t->at != '\n') t->at++;
+    nnti_fann_expect(t, "=", "'='");
+}
+
 static nnti_fann_neuron nnti_fann_read_neuron(nnti_fann_text *t, int last_layer) {
     nnti_fann_neuron neuron = last_layer ? t->output : t->hidden;
     if (!t->old) nnti_fann_expect(t, "(", "the '(' of a neuron");
@@ -17714,9 +17722,7 @@ static nnti_fann_neuron nnti_fann_read_neuron(nnti_fann_text *t, int last_layer)
 
 static void nnti_fann_neurons(nnti_fann_text *t, nnti_fann *fann) {
     const size_t last = fann->layer_count - 1, first_output = fann->starts[last];
-    if (!t->old)
-        nnti_fann_expect(
-            t, "neurons ( num_inputs , activation_function , activation_steepness ) =", "the heading of the neurons");
+    nnti_fann_heading(t, "neurons", "the heading of the neurons");
     fann->neurons = NNTI_NEW(nnti_fann_neuron, fann->starts[last + 1], t->err);
     for (size_t n = 0; fann->neurons && n < fann->starts[last + 1] && !t->err->status; n++) {
         nnti_fann_neuron *neuron = &fann->neurons[n];
@@ -17754,8 +17760,7 @@ static void nnti_fann_read_connections(nnti_fann_text *t, const nnti_fann *fann,
 }
 
 static void nnti_fann_connections(nnti_fann_text *t, nnti_fann *fann) {
-    if (!t->old)
-        nnti_fann_expect(t, "connections ( connected_to_neuron , weight ) =", "the heading of the connections");
+    nnti_fann_heading(t, "connections", "the heading of the connections");
     if (!nnti_fann_has_room(t, fann->connection_count, 5, "connections")) return;
     fann->connections = NNTI_NEW(nnti_fann_connection, fann->connection_count, t->err);
     for (size_t l = 1; fann->connections && l < fann->layer_count; l++)
@@ -20622,7 +20627,10 @@ static void nnti_choose_descent(nnt_train_options *train, const nnti_net *net, s
     if (shuffles && net->reach && !train->streams)
         train->streams = (int)nnti_clamp((double)rows / (20.0 * train->window), 1, 8);
     if (shuffles && !net->reach && !train->batch) train->batch = rows < 2000 ? 32 : rows < 20000 ? 64 : 128;
-    if (train->rate <= 0) train->rate = nnti_choose_rate(train, net, rows);
+
+    /* A trained dynamic net starts on the free run, whose loss is far steeper than a new net's. */
+    const int steep = train->from && net->reach && !rprop;
+    if (train->rate <= 0) train->rate = nnti_choose_rate(train, net, rows) / (!steep ? 1 : adam ? 10 : 100);
     if (train->momentum == 0 && !rprop) train->momentum = adam || train->batch >= 16 || train->streams ? 0.9 : NNT_OFF;
     if (!train->schedule && !rprop) train->schedule = adam ? NNT_SCHEDULE_COSINE : NNT_SCHEDULE_CONSTANT;
     if (!train->epochs) {
@@ -22064,6 +22072,7 @@ NNTI_FN void nnti_choose_split(nnt_train_options *train, const nnt_data *data, s
                                             : NNTI_FEWEST_TO_SPLIT;
     if (!train->validation_data && train->validation == 0)
         train->validation = rows < fewest ? NNT_OFF : rotate ? 0.1 : 0.15;
+    if (train->from && !train->keep) train->keep = NNT_KEEP_BEST; /* however few the rows, the start must be beaten */
     if (train->validation > 0) return;
     train->split = NNT_SPLIT_AUTO;
     if (train->validation_data) return;

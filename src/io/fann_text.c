@@ -207,6 +207,14 @@ static void nnti_fann_scaling(nnti_fann_text *t, nnti_fann *fann) {
     }
 }
 
+/* The word is followed by the names of the fields, up to an equals sign. */
+static void nnti_fann_heading(nnti_fann_text *t, const char *word, const char *due) {
+    if (t->old) return;
+    nnti_fann_expect(t, word, due);
+    while (t->at < t->end && *t->at != '=' && *t->at != '\n') t->at++;
+    nnti_fann_expect(t, "=", "'='");
+}
+
 static nnti_fann_neuron nnti_fann_read_neuron(nnti_fann_text *t, int last_layer) {
     nnti_fann_neuron neuron = last_layer ? t->output : t->hidden;
     if (!t->old) nnti_fann_expect(t, "(", "the '(' of a neuron");
@@ -222,9 +230,7 @@ static nnti_fann_neuron nnti_fann_read_neuron(nnti_fann_text *t, int last_layer)
 
 static void nnti_fann_neurons(nnti_fann_text *t, nnti_fann *fann) {
     const size_t last = fann->layer_count - 1, first_output = fann->starts[last];
-    if (!t->old)
-        nnti_fann_expect(
-            t, "neurons ( num_inputs , activation_function , activation_steepness ) =", "the heading of the neurons");
+    nnti_fann_heading(t, "neurons", "the heading of the neurons");
     fann->neurons = NNTI_NEW(nnti_fann_neuron, fann->starts[last + 1], t->err);
     for (size_t n = 0; fann->neurons && n < fann->starts[last + 1] && !t->err->status; n++) {
         nnti_fann_neuron *neuron = &fann->neurons[n];
@@ -262,8 +268,7 @@ static void nnti_fann_read_connections(nnti_fann_text *t, const nnti_fann *fann,
 }
 
 static void nnti_fann_connections(nnti_fann_text *t, nnti_fann *fann) {
-    if (!t->old)
-        nnti_fann_expect(t, "connections ( connected_to_neuron , weight ) =", "the heading of the connections");
+    nnti_fann_heading(t, "connections", "the heading of the connections");
     if (!nnti_fann_has_room(t, fann->connection_count, 5, "connections")) return;
     fann->connections = NNTI_NEW(nnti_fann_connection, fann->connection_count, t->err);
     for (size_t l = 1; fann->connections && l < fann->layer_count; l++)

@@ -141,7 +141,10 @@ static void nnti_choose_descent(nnt_train_options *train, const nnti_net *net, s
     if (shuffles && net->reach && !train->streams)
         train->streams = (int)nnti_clamp((double)rows / (20.0 * train->window), 1, 8);
     if (shuffles && !net->reach && !train->batch) train->batch = rows < 2000 ? 32 : rows < 20000 ? 64 : 128;
-    if (train->rate <= 0) train->rate = nnti_choose_rate(train, net, rows);
+
+    /* A trained dynamic net starts on the free run, whose loss is far steeper than a new net's. */
+    const int steep = train->from && net->reach && !rprop;
+    if (train->rate <= 0) train->rate = nnti_choose_rate(train, net, rows) / (!steep ? 1 : adam ? 10 : 100);
     if (train->momentum == 0 && !rprop) train->momentum = adam || train->batch >= 16 || train->streams ? 0.9 : NNT_OFF;
     if (!train->schedule && !rprop) train->schedule = adam ? NNT_SCHEDULE_COSINE : NNT_SCHEDULE_CONSTANT;
     if (!train->epochs) {

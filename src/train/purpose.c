@@ -106,6 +106,7 @@ NNTI_FN void nnti_choose_split(nnt_train_options *train, const nnt_data *data, s
                                             : NNTI_FEWEST_TO_SPLIT;
     if (!train->validation_data && train->validation == 0)
         train->validation = rows < fewest ? NNT_OFF : rotate ? 0.1 : 0.15;
+    if (train->from && !train->keep) train->keep = NNT_KEEP_BEST; /* however few the rows, the start must be beaten */
     if (train->validation > 0) return;
     train->split = NNT_SPLIT_AUTO;
     if (train->validation_data) return;
