@@ -18596,7 +18596,7 @@ NNTI_FN uint32_t nnti_checksum(const unsigned char *bytes, size_t size) {
     return ~sum;
 }
 
-/* To come. */
+/* The declarations and functions of an exported C file, as templates. They run the tables of c_tables.c. */
 /* An export in progress, and what the writers of all formats share. */
 #ifndef NNTI_EXPORT_H
 #define NNTI_EXPORT_H
@@ -18611,8 +18611,8 @@ typedef struct nnti_export {
     nnt_error *err;
 } nnti_export;
 
-/* Where a stream holds the outputs of a run that has become unstable. */
-#define NNTI_EXPORT_RUNAWAY 1e6
+/* A new activation stops the build until each format's table has it. */
+#define NNTI_COVERS_ACTIVATIONS(table) typedef char table##_covered[NNTI_COUNT(table) == NNTI_LAST_ACTIVATION ? 1 : -1]
 
 /* The steps of a layer that a dynamic model's state holds, as in nnt_runner_get_state. */
 NNTI_INLINE size_t nnti_kept_steps(const nnti_net *net, size_t l) {
@@ -18633,12 +18633,13 @@ NNTI_INLINE double nnti_scaled(const nnti_unit *unit, double raw) {
 NNTI_INLINE double nnti_float_rest(double x) { return x - (double)(float)x; }
 
 /* export.c */
+NNTI_FN size_t nnti_servers(const nnt_model *model, size_t output); /* the nets that give it */
 NNTI_FN int nnti_uses_activation(const nnt_model *model, nnt_activation f);
-NNTI_FN void nnti_export_lacks(nnti_export *e, nnt_activation f, const char *format);
 
 /* writing.c. In a template, @ is the name, $ the type of a number, and ~ the suffix of its constants and functions. A
  * line that starts as "dC|" is written only if each lower-case letter holds, and no capital does:
- *   c classes   d dynamic   f floats   h static inline   i input units   k category inputs   m feedback   x softmax */
+ *   c classes   d dynamic   f floats   h static inline   i input units   k category inputs   m feedback
+ *   x softmax   e input units or feedback */
 NNTI_FN void nnti_write_template(nnti_export *e, const char *text);
 NNTI_FN void nnti_write(nnti_export *e, const char *format, ...) NNTI_PRINTF(2); /* a short template; no user's text */
 
@@ -18653,26 +18654,594 @@ NNTI_FN void nnti_write_comma(nnti_export *e, size_t index, const char *indent);
 /* json.c. An array of the inputs, or of the targets. */
 NNTI_FN void nnti_json_columns(nnti_export *e, int targets);
 
+/* c_code.c: the parts of a C file that come before and after the tables of c_tables.c. */
+NNTI_FN void nnti_c_interface(nnti_export *e);
+NNTI_FN void nnti_c_functions(nnti_export *e);
+NNTI_FN void nnti_c_activation_name(nnti_export *e, nnt_activation f);
+
 NNTI_FN void nnti_export_c(nnti_export *e);
 NNTI_FN void nnti_export_onnx(nnti_export *e);
 NNTI_FN void nnti_export_json(nnti_export *e);
 
 #endif
-/* To come. */
 
-NNTI_FN void nnti_export_c(nnti_export *e) { nnti_fail(e->err, NNT_ERROR_UNSUPPORTED, "not in this version"); }
+/* In the order of nnt_activation, from linear on: y from the sum x, and its derivative from both. */
+static const char *const nnti_c_activations[][2] = {
+    {"x", "1"},
+    {"tanh~(x)", "1 - y * y"},
+    {"x < 0 ? exp~(x) / (1 + exp~(x)) : 1 / (1 + exp~(-x))", "y * (1 - y)"},
+    {"tanh~(x / 2)", "(1 - y * y) / 2"},
+    {"x > 0 ? x : 0", "x > 0 ? 1 : 0"},
+    {"x > 0 ? x : 0.01~ * x", "x > 0 ? 1 : 0.01~"},
+    {"(x > 0 ? x : 0) + log1p~(exp~(-fabs~(x)))", "-expm1~(-y)"},
+    {"x", "1"}, /* softmax comes after, over the whole layer */
+    {"x >= 0 ? 1 : 0", "0"},
+    {"copysign~(fabs~(x) < 0.5493061443340548~ ? 0.9102392266268373~ * fabs~(x)\n"
+     "               : fabs~(x) < 1.4722194895832202~ ? 0.43341013764624814~ * fabs~(x) + 0.2619251483742474~\n"
+     "               : fabs~(x) < 2.6466524123622462~ ? 0.07663272908514487~ * fabs~(x) + 0.7871798027008988~ : 1, x)",
+     "fabs~(y) < 0.5~ ? 0.9102392266268373~ : fabs~(y) < 0.9~ ? 0.43341013764624814~\n"
+     "               : fabs~(y) < 1 ? 0.07663272908514487~ : 0"},
+    {"exp~(-x * x)", "-2 * x * y"},
+    {"x / (1 + fabs~(x))", "1 / (1 + fabs~(x)) / (1 + fabs~(x))"},
+    {"x < -1 ? -1 : x > 1 ? 1 : x", "fabs~(x) < 1 ? 1 : 0"},
+    {"sin~(x)", "cos~(x)"}};
+NNTI_COVERS_ACTIVATIONS(nnti_c_activations);
+
+static const char nnti_c_declarations[] =
+    "\n"
+    "#ifdef __cplusplus\n"
+    "extern \"C\" {\n"
+    "#endif\n"
+    "\n"
+    "d|/* The memory of earlier steps. A zeroed one is at rest. */\n"
+    "d|typedef struct @_state {\n"
+    "d|    $ past[@_STATE_SIZE];\n"
+    "d|} @_state;\n"
+    "d|\n"
+    "d|@_API void @_reset(@_state *state);\n"
+    "d|\n"
+    "d|/* Moves on by one time step, and writes its outputs.\n"
+    "di| * A missing input keeps its last value.\n"
+    "dI| * This model has no inputs, so `in` may be NULL.\n"
+    "mC| * `measured` is NULL, or this step's true outputs, which are fed back in place of the predicted ones.\n"
+    "mC| * They do not change this step's `out`. A NaN among them leaves that output to run free. */\n"
+    "mc| * `measured` is NULL, or this step's true class, which is fed back in place of the prediction: its\n"
+    "mc| * number where the classes are numbers, and else its index. It does not change this step's `out`. */\n"
+    "dM| * This model feeds no outputs back, so it does not read `measured`. */\n"
+    "d|@_API void @_step(@_state *state, const $ *in, const $ *measured, $ *out);\n"
+    "D|/* A missing input counts as its training mean. With no input at all the outputs are NaN. */\n"
+    "D|@_API void @_predict(const $ *in, $ *out);\n"
+    "D|\n"
+    "D|/* jacobian[k * @_INPUTS + i] is the derivative of output k by input i.\n"
+    "D| * It is 0 for a category, and for a missing input. */\n"
+    "D|@_API void @_jacobian(const $ *in, $ *jacobian);\n"
+    "c|\n"
+    "c|/* The index of the likeliest class, or -1 where there is no prediction. */\n"
+    "c|@_API int @_class(const $ *out);\n"
+    "k|\n"
+    "k|/* The value that stands for a category of an input, or -1, which the model takes for an unknown one. */\n"
+    "k|@_API $ @_category(size_t input, const char *name);\n"
+    "\n"
+    "C|/* NULL past the last. */\n"
+    "c|/* NULL past the last. An output has the name of its class. */\n"
+    "i|@_API const char *@_input_name(size_t input);\n"
+    "@_API const char *@_output_name(size_t output);\n"
+    "\n"
+    "#ifdef __cplusplus\n"
+    "}\n"
+    "#endif\n"
+    "H|#endif\n"
+    "\n"
+    "H|#if !defined(@_INTERFACE_ONLY) && !defined(@_DEFINED)\n"
+    "H|#define @_DEFINED\n"
+    "#include <math.h>\n"
+    "\n"
+    "/* A raw value is offset + scale * the unit's. A category has a unit whose raw value is 0 or 1. */\n"
+    "typedef struct @_unit {\n"
+    "    $ offset, scale;\n"
+    "f|    float rest; /* of the offset, beyond the digits of one float */\n"
+    "    $ mean; /* of the unit's value, over the training rows */\n"
+    "} @_unit;\n"
+    "\n"
+    "/* Every unit of a layer takes every unit of `layer`, as it was `delay` steps ago. */\n"
+    "typedef struct @_source {\n"
+    "    size_t layer, delay;\n"
+    "} @_source;\n"
+    "\n"
+    "typedef struct @_layer {\n"
+    "    size_t units, place; /* the place is that of its first unit among the net's values */\n"
+    "d|    size_t steps, past;  /* how many steps of it the state holds, from the latest back, and where */\n"
+    "    int activation;\n"
+    "    size_t source_count;\n"
+    "    const @_source *sources;\n"
+    "    const @_weight *weights; /* for each unit: those of its sources in order, and then the bias */\n"
+    "} @_layer;\n"
+    "\n"
+    "/* Layer 0 is the inputs. Layer `last` gives the outputs from `first_output` on. */\n"
+    "typedef struct @_net {\n"
+    "    const @_layer *layers;\n"
+    "    size_t last, first_output;\n"
+    "} @_net;\n";
+
+static const char nnti_c_forward[] =
+    "e|\n"
+    "e|/* Scaled values are held within 1e15, so that no sum overflows. */\n"
+    "e|static inline $ @_scale(const @_unit *unit, $ raw) {\n"
+    "eF|    const $ x = (raw - unit->offset) / unit->scale;\n"
+    "ef|    const $ x = (raw - unit->offset - unit->rest) / unit->scale;\n"
+    "e|    return x < -1e15~ ? -1e15~ : x > 1e15~ ? 1e15~ : x;\n"
+    "e|}\n"
+    "i|\n"
+    "i|/* Turns the inputs into the units of layer 0. Only NaN differs from itself. */\n"
+    "iD|static inline void @_encode(const $ *in, $ *x) {\n"
+    "id|static inline void @_encode(const $ *in, const $ *before, $ *x) {\n"
+    "i|    for (size_t i = 0, u = 0; i < @_INPUTS; i++) {\n"
+    "i|        const $ raw = in[i];\n"
+    "i|        const int category = @_inputs[i].is_category;\n"
+    "i|        const size_t units = @_inputs[i].units;\n"
+    "i|        const int known = category ? raw >= 0 && raw < ($)units && raw == ($)(size_t)raw : raw == raw;\n"
+    "i|        for (size_t k = 0; k < units; k++, u++) {\n"
+    "i|            const @_unit *unit = &@_input_units[u];\n"
+    "i|            if (known) x[u] = @_scale(unit, category ? ($)(k == (size_t)raw) : raw);\n"
+    "iD|            else x[u] = unit->mean;\n"
+    "id|            else x[u] = raw != raw ? before[u] : unit->mean;\n"
+    "i|        }\n"
+    "i|    }\n"
+    "i|}\n"
+    "x|\n"
+    "x|static inline void @_softmax($ *y, size_t count) {\n"
+    "x|    $ top = y[0], total = 0;\n"
+    "x|    for (size_t k = 1; k < count; k++) top = y[k] > top ? y[k] : top;\n"
+    "x|    for (size_t k = 0; k < count; k++) total += y[k] = exp~(y[k] - top);\n"
+    "x|    for (size_t k = 0; k < count; k++) y[k] /= total;\n"
+    "x|}\n"
+    "\n"
+    "/* Fills the values of every layer after layer 0, and returns those of the last. */\n"
+    "D|static inline $ *@_run(const @_net *net, $ *values, $ *slopes) {\n"
+    "d|static inline $ *@_run(const @_net *net, $ *values, const $ *past) {\n"
+    "    for (size_t l = 1; l <= net->last; l++) {\n"
+    "        const @_layer *layer = &net->layers[l];\n"
+    "        const @_weight *w = layer->weights;\n"
+    "        $ *y = values + layer->place;\n"
+    "        for (size_t j = 0; j < layer->units; j++) {\n"
+    "            $ sum = 0;\n"
+    "            for (size_t s = 0; s < layer->source_count; s++) {\n"
+    "                const @_layer *from = &net->layers[layer->sources[s].layer];\n"
+    "D|                const $ *x = values + from->place;\n"
+    "d|                const size_t delay = layer->sources[s].delay;\n"
+    "d|                const $ *x = delay ? past + from->past + (delay - 1) * from->units : values + from->place;\n"
+    "                for (size_t i = 0; i < from->units; i++) sum += ($)*w++ * x[i];\n"
+    "            }\n"
+    "            sum += ($)*w++;\n"
+    "            y[j] = @_activate(layer->activation, sum);\n"
+    "D|            if (slopes) *slopes++ = @_slope(layer->activation, sum, y[j]);\n"
+    "        }\n"
+    "x|        if (layer->activation == @_SOFTMAX) @_softmax(y, layer->units);\n"
+    "    }\n"
+    "    return values + net->layers[net->last].place;\n"
+    "}\n"
+    "\n"
+    "/* An output is the mean of the nets that give it. */\n"
+    "static inline $ @_unscale(size_t k, $ sum) {\n"
+    "    const @_unit *unit = &@_output_units[k];\n"
+    "F|    return unit->offset + unit->scale * (sum / @_servers[k]);\n"
+    "f|    return unit->offset + (unit->rest + unit->scale * (sum / @_servers[k]));\n"
+    "}\n"
+    "c|\n"
+    "c|@_API int @_class(const $ *out) {\n"
+    "c|    int best = 0;\n"
+    "c|    for (int k = 1; k < @_OUTPUTS; k++) best = out[k] > out[best] ? k : best;\n"
+    "c|    return out[best] == out[best] ? best : -1;\n"
+    "c|}\n"
+    "c|\n"
+    "c|/* Outputs that were trained on squared error are only near to probabilities. Returns the divisor. */\n"
+    "c|static inline $ @_normalise($ *p) {\n"
+    "c|    const int best = @_class(p);\n"
+    "c|    $ total = 0;\n"
+    "c|    for (int k = 0; k < @_OUTPUTS; k++) total += p[k] = p[k] > 0 ? p[k] : 0;\n"
+    "c|    for (int k = 0; k < @_OUTPUTS; k++) p[k] = total > 0 ? p[k] / total : ($)(k == best);\n"
+    "c|    return total;\n"
+    "c|}\n";
+
+static const char nnti_c_static[] =
+    "\n"
+    "@_API void @_predict(const $ *in, $ *out) {\n"
+    "    $ values[@_VALUES], sums[@_OUTPUTS] = {0};\n"
+    "    int present = 0;\n"
+    "    for (size_t i = 0; i < @_INPUTS; i++) present |= in[i] == in[i];\n"
+    "    @_encode(in, values);\n"
+    "    for (const @_net *net = @_nets; net < @_nets + @_NETS; net++) {\n"
+    "        const $ *y = @_run(net, values, NULL);\n"
+    "        for (size_t k = 0; k < net->layers[net->last].units; k++) sums[net->first_output + k] += y[k];\n"
+    "    }\n"
+    "    for (size_t k = 0; k < @_OUTPUTS; k++) out[k] = @_unscale(k, sums[k]);\n"
+    "c|    @_normalise(out);\n"
+    "    for (size_t k = 0; !present && k < @_OUTPUTS; k++) out[k] = ($)NAN;\n"
+    "}\n"
+    "\n"
+    "/* Backpropagation: from derivatives by the last layer's values, finds those by the values of layer 0. */\n"
+    "static inline void @_back(const @_net *net, const $ *slopes, $ *deltas) {\n"
+    "    for (size_t l = net->last; l > 0; l--) {\n"
+    "        const @_layer *layer = &net->layers[l];\n"
+    "        const @_weight *w = layer->weights;\n"
+    "        for (size_t at = layer->place; at < layer->place + layer->units; at++, w++) {\n"
+    "            const $ delta = deltas[at] * slopes[at - @_INPUT_UNITS];\n"
+    "            for (size_t s = 0; s < layer->source_count; s++) {\n"
+    "                const @_layer *from = &net->layers[layer->sources[s].layer];\n"
+    "                for (size_t i = 0; i < from->units; i++) deltas[from->place + i] += delta * ($)*w++;\n"
+    "            }\n"
+    "        }\n"
+    "    }\n"
+    "}\n"
+    "\n"
+    "@_API void @_jacobian(const $ *in, $ *jacobian) {\n"
+    "    $ values[@_VALUES], deltas[@_VALUES], slopes[@_VALUES - @_INPUT_UNITS];\n"
+    "c|    $ p[@_OUTPUTS] = {0};\n"
+    "    for (size_t i = 0; i < (size_t)@_OUTPUTS * @_INPUTS; i++) jacobian[i] = 0;\n"
+    "    @_encode(in, values);\n"
+    "    for (const @_net *net = @_nets; net < @_nets + @_NETS; net++) {\n"
+    "        const @_layer *last = &net->layers[net->last];\n"
+    "c|        const $ *y = @_run(net, values, slopes);\n"
+    "C|        @_run(net, values, slopes);\n"
+    "        for (size_t j = 0, k = net->first_output; j < last->units; j++, k++) {\n"
+    "            const $ share = @_output_units[k].scale / @_servers[k];\n"
+    "            for (size_t u = 0; u < @_VALUES; u++) deltas[u] = 0;\n"
+    "            deltas[last->place + j] = 1;\n"
+    "x|            for (size_t u = 0; last->activation == @_SOFTMAX && u < last->units; u++)\n"
+    "x|                deltas[last->place + u] = y[j] * (($)(u == j) - y[u]);\n"
+    "            @_back(net, slopes, deltas);\n"
+    "            for (size_t i = 0, u = 0; i < @_INPUTS; u += @_inputs[i++].units)\n"
+    "                if (!@_inputs[i].is_category && in[i] == in[i] && fabs~(values[u]) < 1e15~)\n"
+    "                    jacobian[k * @_INPUTS + i] += deltas[u] * share / @_input_units[u].scale;\n"
+    "c|            p[k] += y[j];\n"
+    "        }\n"
+    "    }\n"
+    "c|\n"
+    "c|    /* With p = r / sum(r) over the positive outputs r, dp = (dr - p sum(dr)) / sum(r). */\n"
+    "c|    for (size_t k = 0; k < @_OUTPUTS; k++) p[k] = @_unscale(k, p[k]);\n"
+    "c|    const $ total = @_normalise(p);\n"
+    "c|    for ($ *d = jacobian; d < jacobian + @_INPUTS; d++) {\n"
+    "c|        $ sum = 0;\n"
+    "c|        for (size_t k = 0; k < @_OUTPUTS; k++) sum += p[k] > 0 ? d[k * @_INPUTS] : 0;\n"
+    "c|        for (size_t k = 0; k < @_OUTPUTS; k++)\n"
+    "c|            d[k * @_INPUTS] = p[k] > 0 && total > 0 ? (d[k * @_INPUTS] - p[k] * sum) / total : 0;\n"
+    "c|    }\n"
+    "}\n";
+
+static const char nnti_c_dynamic[] =
+    "\n"
+    "@_API void @_reset(@_state *state) {\n"
+    "    for (size_t i = 0; i < @_STATE_SIZE; i++) state->past[i] = 0;\n"
+    "}\n"
+    "m|\n"
+    "m|/* Puts what was measured in place of a net's outputs. */\n"
+    "m|static inline void @_measure(const $ *measured, $ *y) {\n"
+    "mC|    for (size_t k = 0; k < @_OUTPUTS; k++)\n"
+    "mC|        if (measured[k] == measured[k]) y[k] = @_scale(&@_output_units[k], measured[k]);\n"
+    "mc|    for (size_t hot = 0; hot < @_OUTPUTS; hot++)\n"
+    "mc|        for (size_t k = 0; *measured == @_codes[hot] && k < @_OUTPUTS; k++)\n"
+    "mc|            y[k] = @_scale(&@_output_units[k], ($)(k == hot));\n"
+    "m|}\n"
+    "\n"
+    "/* Each net runs on its own outputs. Held within 1e6, they stay finite in an unstable run. */\n"
+    "@_API void @_step(@_state *state, const $ *in, const $ *measured, $ *out) {\n"
+    "    $ values[@_VALUES] = {0}, sums[@_OUTPUTS] = {0};\n"
+    "I|    (void)in;\n"
+    "M|    (void)measured;\n"
+    "    for (const @_net *net = @_nets; net < @_nets + @_NETS; net++) {\n"
+    "i|        @_encode(in, state->past + net->layers[0].past, values);\n"
+    "        $ *y = @_run(net, values, state->past);\n"
+    "        for (size_t k = 0; k < @_OUTPUTS; k++) {\n"
+    "            y[k] = y[k] < -1e6~ ? -1e6~ : y[k] < 1e6~ ? y[k] : 1e6~;\n"
+    "            sums[k] += y[k];\n"
+    "        }\n"
+    "m|        if (measured) @_measure(measured, y);\n"
+    "        for (const @_layer *layer = net->layers; layer <= net->layers + net->last; layer++) {\n"
+    "            $ *past = state->past + layer->past;\n"
+    "            for (size_t i = layer->steps * layer->units; i > 0; i--)\n"
+    "                past[i - 1] = i > layer->units ? past[i - 1 - layer->units] : values[layer->place + i - 1];\n"
+    "        }\n"
+    "    }\n"
+    "    for (size_t k = 0; k < @_OUTPUTS; k++) out[k] = @_unscale(k, sums[k]);\n"
+    "c|    @_normalise(out);\n"
+    "}\n";
+
+static const char nnti_c_names[] =
+    "k|\n"
+    "k|@_API $ @_category(size_t input, const char *name) {\n"
+    "k|    const char *const *names = @_names + @_OUTPUTS + @_INPUTS;\n"
+    "k|    if (input >= @_INPUTS || !@_inputs[input].is_category || !name) return -1;\n"
+    "k|    for (size_t i = 0; i < input; i++) names += @_inputs[i].is_category ? @_inputs[i].units : 0;\n"
+    "k|    for (size_t k = 0; k < @_inputs[input].units; k++) {\n"
+    "k|        size_t at = 0;\n"
+    "k|        while (name[at] && name[at] == names[k][at]) at++;\n"
+    "k|        if (name[at] == names[k][at]) return ($)k;\n"
+    "k|    }\n"
+    "k|    return -1;\n"
+    "k|}\n"
+    "i|\n"
+    "i|@_API const char *@_input_name(size_t input) {\n"
+    "i|    return input < @_INPUTS ? @_names[@_OUTPUTS + input] : NULL;\n"
+    "i|}\n"
+    "\n"
+    "@_API const char *@_output_name(size_t output) {\n"
+    "    return output < @_OUTPUTS ? @_names[output] : NULL;\n"
+    "}\n"
+    "\n"
+    "#endif\n";
+
+NNTI_FN void nnti_c_activation_name(nnti_export *e, nnt_activation f) {
+    nnti_word name = nnti_choice(NNTI_ACTIVATIONS, (int)f);
+    for (char *c = name.text; *c; c++) *c = (char)(*c == '-' ? '_' : *c & ~' ');
+    nnti_write(e, "@_%s", name.text);
+}
+
+NNTI_FN void nnti_c_interface(nnti_export *e) {
+    nnti_write_template(e, nnti_c_declarations);
+    nnti_write_template(e, "\nenum { @_LINEAR");
+    for (int f = NNT_ACTIVATION_LINEAR + 1; f <= NNTI_LAST_ACTIVATION; f++) {
+        if (!nnti_uses_activation(e->model, (nnt_activation)f)) continue;
+        nnti_write_comma(e, 1, "       ");
+        nnti_c_activation_name(e, (nnt_activation)f);
+    }
+    nnti_write_template(e, " };\n");
+}
+
+static void nnti_c_switch(nnti_export *e, const char *head, size_t side) {
+    nnti_write(e, "\nstatic inline $ %s    switch (activation) {\n", head);
+    for (int f = NNT_ACTIVATION_LINEAR + 1; f <= NNTI_LAST_ACTIVATION; f++) {
+        if (f == NNT_ACTIVATION_SOFTMAX || !nnti_uses_activation(e->model, (nnt_activation)f)) continue;
+        nnti_write_template(e, "    case ");
+        nnti_c_activation_name(e, (nnt_activation)f);
+        nnti_write(e, ":\n        return %s;\n", nnti_c_activations[f - 1][side]);
+    }
+    nnti_write(e, "    default:\n        return %s;\n    }\n}\n", nnti_c_activations[0][side]);
+}
+
+NNTI_FN void nnti_c_functions(nnti_export *e) {
+    const int dynamic = e->model->info.longest_delay != 0;
+    nnti_c_switch(e, "@_activate(int activation, $ x) {\n", 0);
+    if (!dynamic) nnti_c_switch(e, "@_slope(int activation, $ x, $ y) {\n    (void)x;\n    (void)y;\n", 1);
+    nnti_write_template(e, nnti_c_forward);
+    nnti_write_template(e, dynamic ? nnti_c_dynamic : nnti_c_static);
+    nnti_write_template(e, nnti_c_names);
+}
+/* A model as a C file: its head comment, and the constant tables that the functions of c_code.c run. */
+
+/* The longest string literal that C99 promises. */
+enum { NNTI_LONGEST_LITERAL = 4095 };
+
+typedef struct nnti_c_sizes {
+    size_t values;  /* the units of the largest net */
+    size_t weights; /* with a bias for every unit */
+    int narrow;     /* the weights are floats: as asked, or because that loses nothing */
+} nnti_c_sizes;
+
+static nnti_c_sizes nnti_c_measure(const nnti_export *e) {
+    nnti_c_sizes sizes = {0, 0, 1};
+    for (size_t m = 0; m < e->model->info.members; m++) {
+        const nnti_member *member = &e->model->members[m];
+        size_t values = 0;
+        for (size_t l = 0; l < member->net.layer_count; l++) {
+            const nnt_layer *layer = &member->net.layers[l].view;
+            values += layer->units;
+            sizes.weights += l ? layer->units * (layer->fan_in + 1) : 0;
+        }
+        sizes.values = nnti_max(sizes.values, values);
+        for (size_t i = 0; !e->floats && i < member->net.weight_count; i++)
+            sizes.narrow &= nnti_float_rest(member->weights[i]) == 0;
+    }
+    return sizes;
+}
+
+/* Nine digits tell any two floats apart. */
+static void nnti_c_number(nnti_export *e, const char *before, double x, int narrow) {
+    char text[NNTI_NUMBER_SIZE];
+    nnti_format_number(text, narrow ? (double)(float)x : x, narrow ? 9 : 0);
+    nnti_write(e, "%s%s%s%s", before, text, strpbrk(text, ".e") ? "" : ".0", narrow ? "f" : "");
+}
+
+static void nnti_c_describe(nnti_export *e, const char *array, size_t index, const nnt_column *column) {
+    enum { SHOWN = 12 };
+    nnti_write(e, " *   %s[%zu]  ", array, index);
+    nnti_write_quoted(e, column->name, NNTI_IN_COMMENT);
+    if (column->kind == NNT_KIND_NUMBER) nnti_write(e, ", %.10g to %.10g", column->min, column->max);
+    else nnti_write_template(e, ", a category: ");
+    for (size_t k = 0; k < nnti_min(column->category_count, SHOWN); k++) {
+        nnti_write_comma(e, k, " *       ");
+        nnti_write(e, "%zu ", k);
+        nnti_write_quoted(e, column->categories[k], NNTI_IN_COMMENT);
+    }
+    if (column->category_count > SHOWN) nnti_write(e, " and %zu more", column->category_count - SHOWN);
+    nnti_write_template(e, "\n");
+}
+
+static void nnti_c_head(nnti_export *e, nnti_c_sizes sizes) {
+    const nnt_model_info *info = &e->model->info;
+    const size_t real = e->floats ? 4 : 8, units = info->encoded_inputs + info->outputs;
+    nnti_write_template(e,
+                        "/* @: a model exported by nntrain " NNT_VERSION ". It is C99 or C++, and needs only math.h.\n"
+                        "H| * For the declarations alone, define @_INTERFACE_ONLY and include this file.\n"
+                        " *\n"
+                        " * Values are in the data's own units. The ranges are those of the training rows.\n"
+                        " * NaN is a missing value, so do not compile with -ffast-math if there can be any.\n");
+    for (size_t i = 0; i < info->inputs; i++) nnti_c_describe(e, "in", i, nnt_model_input(e->model, i));
+    for (size_t k = 0; !info->classes && k < info->outputs; k++)
+        nnti_c_describe(e, "out", k, nnt_model_target(e->model, k));
+    for (size_t k = 0; k < info->classes; k++) {
+        nnti_write(e, " *   out[%zu]  the probability that ", k);
+        nnti_write_quoted(e, nnt_model_target(e->model, 0)->name, NNTI_IN_COMMENT);
+        nnti_write_template(e, " is ");
+        nnti_write_quoted(e, nnt_model_target(e->model, 0)->categories[k], NNTI_IN_COMMENT);
+        nnti_write_template(e, "\n");
+    }
+    nnti_write(e,
+               " *\n"
+               " * Memory, in bytes. Nothing is allocated, and threads may call at once.\n"
+               " *   constant  %zu of weights and %zu of scaling, beside the names and the tables of layers\n"
+               "D| *   stack     arrays of %zu in @_predict, and of %zu in @_jacobian */\n",
+               sizes.weights * (sizes.narrow ? 4 : 8), (units * (e->floats ? 4 : 3) + info->outputs) * real,
+               (sizes.values + info->outputs) * real, (3 * sizes.values - info->encoded_inputs + info->classes) * real);
+    nnti_write(e,
+               "d| *   stack     arrays of %zu in @_step\n"
+               "d| *   state     %zu */\n"
+               "#ifndef @_INPUTS\n"
+               "#include <stddef.h>\n\n"
+               "#define @_INPUTS %zu\n"
+               "#define @_OUTPUTS %zu\n"
+               "d|#define @_STATE_SIZE %zu\n"
+               "h|#define @_API static inline\n"
+               "H|#define @_API\n",
+               (sizes.values + info->outputs) * real, info->state_size * real, info->inputs, info->outputs,
+               info->state_size);
+}
+
+/* The outputs' names, then the inputs', then those of the inputs' categories. NULL past the last. */
+static const char *nnti_c_next_name(const nnt_model *model, size_t *list, size_t *at) {
+    for (; *list < 2 + model->info.inputs; ++*list, *at = 0) {
+        const nnt_column *column = *list > 1 ? nnt_model_input(model, *list - 2)
+                                   : *list   ? nnt_model_input(model, *at)
+                                             : nnt_model_target(model, model->info.classes ? 0 : *at);
+        const int categories = *list > 1 || (!*list && model->info.classes);
+        if (!column || (categories && *at == column->category_count)) continue;
+        ++*at;
+        return categories ? column->categories[*at - 1] : column->name;
+    }
+    return NULL;
+}
+
+static void nnti_c_name_table(nnti_export *e) {
+    const char *name;
+    for (size_t list = 0, at = 0, i = 0; (name = nnti_c_next_name(e->model, &list, &at)) != NULL; i++) {
+        const size_t length = strlen(name);
+        if (length < NNTI_LONGEST_LITERAL) continue;
+        nnti_write(e, "\nstatic const char @_name_%zu[] = {\n    ", i);
+        for (size_t k = 0; k <= length; k++) {
+            const int c = (unsigned char)name[k];
+            nnti_write_comma(e, k, "    ");
+            nnti_write(e, "'\\%d%d%d'", c >> 6, c >> 3 & 7, c & 7);
+        }
+        nnti_write_template(e, "};\n");
+    }
+    nnti_write_template(e, "\n/* Of the outputs, of the inputs, and of the inputs' categories. */\n"
+                           "static const char *const @_names[] = {");
+    for (size_t list = 0, at = 0, i = 0; (name = nnti_c_next_name(e->model, &list, &at)) != NULL; i++) {
+        nnti_write(e, "%s\n    ", i ? "," : "");
+        if (strlen(name) < NNTI_LONGEST_LITERAL) nnti_write_quoted(e, name, NNTI_IN_STRING);
+        else nnti_write(e, "@_name_%zu", i);
+    }
+    nnti_write_template(e, "};\n");
+}
+
+static void nnti_c_units(nnti_export *e, const char *side, const nnti_unit *units, size_t count) {
+    for (size_t u = 0; u < count; u++) {
+        if (!u) nnti_write(e, "\nstatic const @_unit @_%s_units[] = {", side);
+        nnti_c_number(e, "\n    {", units[u].offset, e->floats);
+        nnti_c_number(e, ", ", units[u].scale, e->floats);
+        if (e->floats) nnti_c_number(e, ", ", nnti_float_rest(units[u].offset), 1);
+        nnti_c_number(e, ", ", nnti_scaled(&units[u], units[u].mean), e->floats);
+        nnti_write_template(e, u + 1 < count ? "}," : "}};\n");
+    }
+}
+
+static void nnti_c_columns(nnti_export *e) {
+    const nnt_model *model = e->model;
+    const nnti_encoding *encoding = &model->encoding;
+    for (size_t i = 0; encoding->input_units && i < model->info.inputs; i++) {
+        const nnt_column *column = nnt_model_input(model, i);
+        if (!i)
+            nnti_write_template(e, "\nstatic const struct @_input {\n    int is_category;\n    size_t units;\n"
+                                   "} @_inputs[] = {");
+        nnti_write_comma(e, i, "    ");
+        nnti_write(e, "{%d, %zu}%s", column->kind == NNT_KIND_CATEGORY, nnti_column_units(column),
+                   i + 1 < model->info.inputs ? "" : "};\n");
+    }
+    nnti_c_units(e, "input", encoding->units, encoding->input_units);
+    nnti_c_units(e, "output", encoding->units + encoding->input_units, encoding->output_units);
+    nnti_write_template(e, "\n/* How many nets give each output. */\nstatic const $ @_servers[] = {");
+    for (size_t k = 0; k < encoding->output_units; k++) {
+        nnti_write_comma(e, k, "    ");
+        nnti_write(e, "%zu", nnti_servers(model, k));
+    }
+    for (size_t k = 0; model->info.feedback && k < model->info.classes; k++) {
+        nnti_write_comma(e, k, "    ");
+        nnti_c_number(e,
+                      k ? "" : "};\n\n/* What stands for each class in a measurement. */\nstatic const $ @_codes[] = {",
+                      encoding->codes ? encoding->codes[k] : (double)k, e->floats);
+    }
+    nnti_write_template(e, "};\n");
+}
+
+static void nnti_c_weights(nnti_export *e, size_t m, size_t l, int narrow) {
+    const nnti_member *member = &e->model->members[m];
+    const nnti_layer *layer = &member->net.layers[l];
+    nnti_write(e, "\nstatic const @_source @_sources_%zu_%zu[] = {", m, l);
+    for (size_t k = 0; k < layer->view.source_count; k++) {
+        nnti_write_comma(e, k, "    ");
+        nnti_write(e, "{%zu, %zu}", layer->view.sources[k], layer->view.delays[k]);
+    }
+    nnti_write(e, "};\nstatic const @_weight @_weights_%zu_%zu[] = {", m, l);
+    for (size_t j = 0; j < layer->view.units; j++) {
+        nnti_write(e, "%s\n    ", j ? "," : "");
+        for (size_t i = 0; i <= layer->view.fan_in; i++) {
+            nnti_write_comma(e, i, "        ");
+            nnti_c_number(e, "", nnti_weight_at(member, layer, j, i), narrow);
+        }
+    }
+    nnti_write_template(e, "};\n");
+}
+
+static void nnti_c_nets(nnti_export *e, nnti_c_sizes sizes) {
+    const nnt_model *model = e->model;
+    for (size_t m = 0, past = 0; m < model->info.members; m++) {
+        const nnti_net *net = &model->members[m].net;
+        for (size_t l = 1; l < net->layer_count; l++) nnti_c_weights(e, m, l, sizes.narrow);
+        nnti_write(e, "\nstatic const @_layer @_layers_%zu[] = {", m);
+        for (size_t l = 0, place = 0; l < net->layer_count; l++) {
+            const nnt_layer *layer = &net->layers[l].view;
+            nnti_write(e, "%s\n    {%zu, %zu, ", l ? "," : "", layer->units, place);
+            nnti_write(e, "d|%zu, %zu, ", nnti_kept_steps(net, l), past);
+            nnti_c_activation_name(e, l ? layer->activation : NNT_ACTIVATION_LINEAR);
+            if (l) nnti_write(e, ", %zu, @_sources_%zu_%zu, @_weights_%zu_%zu}", layer->source_count, m, l, m, l);
+            else nnti_write_template(e, ", 0, NULL, NULL}");
+            place += layer->units;
+            past += layer->units * nnti_kept_steps(net, l);
+        }
+        nnti_write_template(e, "};\n");
+    }
+    nnti_write_template(e, "\nstatic const @_net @_nets[] = {");
+    for (size_t m = 0; m < model->info.members; m++)
+        nnti_write(e, "%s\n    {@_layers_%zu, %zu, %zu}", m ? "," : "", m, model->members[m].net.layer_count - 1,
+                   model->members[m].first_output);
+    nnti_write(e, "};\n\nenum { @_NETS = %zu, @_INPUT_UNITS = %zu, @_VALUES = %zu };\n", model->info.members,
+               model->info.encoded_inputs, sizes.values);
+}
+
+NNTI_FN void nnti_export_c(nnti_export *e) {
+    const nnti_c_sizes sizes = nnti_c_measure(e);
+    nnti_c_head(e, sizes);
+    nnti_write(e, "\ntypedef %s @_weight;\n", sizes.narrow ? "float" : "double");
+    nnti_c_interface(e);
+    nnti_c_name_table(e);
+    nnti_c_columns(e);
+    nnti_c_nets(e, sizes);
+    nnti_c_functions(e);
+}
 /* Export: settling the options, and the two formats that only wrap the model file. */
+
+NNTI_FN size_t nnti_servers(const nnt_model *model, size_t output) {
+    size_t count = 0;
+    for (const nnti_member *member = model->members; member < model->members + model->info.members; member++)
+        count +=
+            output >= member->first_output && output - member->first_output < nnti_net_output(&member->net)->view.units;
+    return count;
+}
 
 NNTI_FN int nnti_uses_activation(const nnt_model *model, nnt_activation f) {
     for (size_t m = 0; m < model->info.members; m++)
         for (size_t l = 1; l < model->members[m].net.layer_count; l++)
             if (model->members[m].net.layers[l].view.activation == f) return 1;
     return 0;
-}
-
-NNTI_FN void nnti_export_lacks(nnti_export *e, nnt_activation f, const char *format) {
-    const nnti_word name = nnti_choice(NNTI_ACTIVATIONS, (int)f);
-    nnti_fail(e->err, NNT_ERROR_UNSUPPORTED, "the activation '%s' cannot be written as %s", name.text, format);
 }
 
 static void nnti_export_nnt(nnti_export *e) {
@@ -18690,7 +19259,11 @@ static void nnti_export_bytes(nnti_export *e) {
                "#define @_SIZE %zu\n"
                "H|#ifdef __cplusplus\n"
                "H|extern \"C\" const unsigned char @_bytes[@_SIZE];\n"
+               "H|#else\n"
+               "H|extern const unsigned char @_bytes[@_SIZE];\n"
                "H|#endif\n"
+               "H|#endif\n\n"
+               "H|#ifndef @_INTERFACE_ONLY /* define it to include the declaration alone */\n"
                "%sconst unsigned char @_bytes[@_SIZE] = {\n    ",
                file.out.size, e->static_inline ? "static " : "");
     for (size_t i = 0; i < file.out.size; i++) {
@@ -18807,17 +19380,25 @@ NNT_API nnt_status nnt_model_export(const nnt_model *model, const char *path, co
 #endif
 /* A model as JSON, with the formula that uses it. */
 
-static const struct {
-    nnt_activation f;
-    const char *formula;
-} nnti_json_activations[] = {{NNT_ACTIVATION_LINEAR, "x"},
-                             {NNT_ACTIVATION_TANH, "tanh(x)"},
-                             {NNT_ACTIVATION_LOGISTIC, "1 / (1 + exp(-x))"},
-                             {NNT_ACTIVATION_BIPOLAR, "tanh(x / 2)"},
-                             {NNT_ACTIVATION_RELU, "max(x, 0)"},
-                             {NNT_ACTIVATION_LEAKY_RELU, "max(x, 0.01 * x)"},
-                             {NNT_ACTIVATION_SOFTPLUS, "max(x, 0) + log(1 + exp(-abs(x)))"},
-                             {NNT_ACTIVATION_SOFTMAX, "exp(x - largest(x)) / sum(exp(x - largest(x)))"}};
+/* In the order of nnt_activation, from linear on. */
+static const char *const nnti_json_activations[] = {
+    "x",
+    "tanh(x)",
+    "1 / (1 + exp(-x))",
+    "tanh(x / 2)",
+    "max(x, 0)",
+    "max(x, 0.01 * x)",
+    "max(x, 0) + log(1 + exp(-abs(x)))",
+    "exp(x - largest(x)) / sum(exp(x - largest(x)))",
+    "1 if x >= 0 else 0",
+    "sign(x) * (1 if abs(x) >= atanh(0.99) else min(0.5 * abs(x) / atanh(0.5), "
+    "0.5 + 0.4 * (abs(x) - atanh(0.5)) / (atanh(0.9) - atanh(0.5)), "
+    "0.9 + 0.09 * (abs(x) - atanh(0.9)) / (atanh(0.99) - atanh(0.9))))",
+    "exp(-x * x)",
+    "x / (1 + abs(x))",
+    "min(max(x, -1), 1)",
+    "sin(x)"};
+NNTI_COVERS_ACTIVATIONS(nnti_json_activations);
 
 static const char nnti_json_formula[] =
     "  \"formula\": [\n"
@@ -18903,13 +19484,10 @@ static void nnti_json_layer(nnti_export *e, const nnti_member *member, const nnt
 
 static void nnti_json_used_activations(nnti_export *e) {
     nnti_write_template(e, "  \"activations\": {");
-    for (int f = NNT_ACTIVATION_LINEAR, count = 0; *nnti_choice(NNTI_ACTIVATIONS, f).text; f++) {
+    for (int f = 1, count = 0; f <= NNTI_LAST_ACTIVATION; f++) {
         const nnti_word name = nnti_choice(NNTI_ACTIVATIONS, f);
-        size_t i = 0;
-        if (!nnti_uses_activation(e->model, (nnt_activation)f)) continue;
-        while (i < NNTI_COUNT(nnti_json_activations) && (int)nnti_json_activations[i].f != f) i++;
-        if (i == NNTI_COUNT(nnti_json_activations)) nnti_export_lacks(e, (nnt_activation)f, "JSON");
-        else nnti_write(e, "%s\n    \"%s\": \"%s\"", count++ ? "," : "", name.text, nnti_json_activations[i].formula);
+        if (nnti_uses_activation(e->model, (nnt_activation)f))
+            nnti_write(e, "%s\n    \"%s\": \"%s\"", count++ ? "," : "", name.text, nnti_json_activations[f - 1]);
     }
     nnti_write_template(e, "},\n");
 }
@@ -18939,10 +19517,473 @@ NNTI_FN void nnti_export_json(nnti_export *e) {
     }
     nnti_write_template(e, "]\n}\n");
 }
-/* To come. */
+/* A model as an ONNX graph. As in the library, the scaling is done in double and the nets run in float. */
+/* An ONNX graph in the making, and the protocol buffers that hold it. The field numbers are those of onnx.proto. */
+#ifndef NNTI_ONNX_GRAPH_H
+#define NNTI_ONNX_GRAPH_H
 
-NNTI_FN void nnti_export_onnx(nnti_export *e) { nnti_fail(e->err, NNT_ERROR_UNSUPPORTED, "not in this version"); }
-/* To come. */
+
+/* TensorProto.DataType */
+typedef enum nnti_onnx_type { NNTI_ONNX_FLOAT = 1, NNTI_ONNX_INT64 = 7, NNTI_ONNX_DOUBLE = 11 } nnti_onnx_type;
+
+/* Tensors are known by number. The first few are the graph's inputs and outputs, and have these names. */
+#define NNTI_ONNX_PORTS "input|state|measured|output|next_state|class"
+enum {
+    NNTI_PORT_INPUT,
+    NNTI_PORT_STATE,
+    NNTI_PORT_MEASURED,
+    NNTI_PORT_OUTPUT,
+    NNTI_PORT_NEXT_STATE,
+    NNTI_PORT_CLASS,
+    NNTI_PORTS
+};
+
+typedef struct nnti_onnx {
+    nnti_export *e;
+    nnti_onnx_type wide; /* of the ports and the scaling; the nets run in float */
+    size_t tensors;      /* so far */
+    size_t named[26];    /* the tensor for which each lower-case letter stands in a formula */
+} nnti_onnx;
+
+NNTI_FN void nnti_proto_number(nnti_export *e, size_t field, uint64_t value);
+NNTI_FN void nnti_proto_text(nnti_export *e, size_t field, const char *text);
+
+/* Makes all that was written since `start` the contents of a field. */
+NNTI_FN void nnti_proto_wrap(nnti_export *e, size_t field, size_t start);
+
+/* Declares an input or an output, of `width` values for each row of the batch. */
+NNTI_FN void nnti_onnx_port(nnti_onnx *o, size_t port, size_t width);
+
+/* A constant matrix, a vector where `rows` is 0, or a scalar where `columns` is too. Its values follow by
+ * nnti_onnx_value, and nnti_onnx_close ends it. */
+typedef struct nnti_onnx_constant {
+    nnti_onnx_type type;
+    size_t start, data;
+} nnti_onnx_constant;
+
+NNTI_FN nnti_onnx_constant nnti_onnx_open(nnti_onnx *o, nnti_onnx_type type, size_t rows, size_t columns);
+NNTI_FN void nnti_onnx_value(nnti_onnx *o, nnti_onnx_constant constant, double value);
+NNTI_FN size_t nnti_onnx_close(nnti_onnx *o, nnti_onnx_constant constant);
+
+/* Returns the node's result: `port`, or a new tensor where that is NNTI_NONE. */
+NNTI_FN size_t nnti_onnx_node(nnti_onnx *o, const char *op, const size_t *inputs, size_t count, size_t port);
+
+/* Adds the nodes of a formula in reverse Polish, and returns its last value. A word is an operator, a letter of
+ * `named`, a float or "nan"; "=x" takes a value off the stack into a letter. Every axis is 1, the one along a row.
+ * Narrow and Widen cast to float and to `wide`, Pick gathers from a vector, and Gemm is a b' + c. */
+NNTI_FN size_t nnti_onnx_formula(nnti_onnx *o, const char *formula);
+
+#endif
+
+/* Those of ONNX 1.6. Equal takes floats from this opset on. */
+enum { NNTI_ONNX_IR = 6, NNTI_ONNX_OPSET = 11 };
+
+/* In the order of nnt_activation, from linear on. Some runtimes' Softplus overflows. */
+static const char *const nnti_onnx_activations[] = {
+    "x",
+    "x Tanh",
+    "x Sigmoid",
+    "x 0.5 Mul Tanh",
+    "x Relu",
+    "x LeakyRelu",
+    "x Relu x Abs Neg Softplus Add",
+    "x Softmax",
+    "x 0 Less 0 1 Where",
+    ("x Abs =a a 2.64665241 Less a 0.910239227 Mul a 0.433410138 Mul 0.261925148 Add Min "
+     "a 0.0766327291 Mul 0.787179803 Add Min 1 Where x Sign Mul"),
+    "x x Mul Neg Exp",
+    "x x Abs 1 Add Div",
+    "x -1 1 Clip",
+    "x Sin"};
+NNTI_COVERS_ACTIVATIONS(nnti_onnx_activations);
+
+static void nnti_onnx_let(nnti_onnx *o, char letter, size_t tensor) { o->named[letter - 'a'] = tensor; }
+
+static size_t nnti_onnx_indices(nnti_onnx *o, const size_t *values, size_t count) {
+    const nnti_onnx_constant constant = nnti_onnx_open(o, NNTI_ONNX_INT64, 0, count);
+    for (size_t i = 0; i < count; i++) nnti_onnx_value(o, constant, (double)values[i]);
+    return nnti_onnx_close(o, constant);
+}
+
+/* What a letter stands for, for the kth unit of the column at `place`, which has `count` categories. */
+static double nnti_onnx_fact(const nnti_onnx *o, char letter, const nnti_unit *unit, size_t place, size_t k,
+                             size_t count) {
+    const nnt_model *model = o->e->model;
+    switch (letter) {
+    case 'o': return unit->offset;
+    case 'r': return nnti_float_rest(unit->offset);
+    case 's': return unit->scale;
+    case 'f': return nnti_scaled(unit, unit->mean);
+    case 'u': return nnti_scaled(unit, 0);
+    case 'v': return nnti_scaled(unit, 1);
+    case 'g': return (double)place;
+    case 'l': return (double)count - 1;
+    case 'h': return unit->scale / (double)nnti_servers(model, k);
+    case 'c': return model->encoding.codes ? model->encoding.codes[k] : (double)k;
+    default: return (double)k;
+    }
+}
+
+/* Makes each of the letters a vector over the units of the inputs, or of the outputs:
+ *   o offset      r what a float loses of it      s scale      h scale, over the nets that give the output
+ *   f, u, v       the scaled values of the mean, of 0 and of 1
+ *   g its column  k its category or class         l its column's last category, or -1      c its class's code */
+static void nnti_onnx_facts(nnti_onnx *o, const char *letters, int outputs) {
+    const nnt_model *model = o->e->model;
+    const nnti_encoding *encoding = &model->encoding;
+    for (; *letters; letters++) {
+        if (*letters == 'r' && !o->e->floats) continue;
+        const nnti_onnx_type type = *letters == 'g'            ? NNTI_ONNX_INT64
+                                    : strchr("oshc", *letters) ? o->wide
+                                                               : NNTI_ONNX_FLOAT;
+        const nnti_unit *unit = encoding->units + (outputs ? encoding->input_units : 0);
+        const nnti_onnx_constant constant =
+            nnti_onnx_open(o, type, 0, outputs ? encoding->output_units : encoding->input_units);
+        for (size_t i = 0; i < (outputs ? 1 : model->info.inputs); i++) {
+            const nnt_column *column = outputs ? nnt_model_target(model, 0) : nnt_model_input(model, i);
+            for (size_t k = 0; k < (outputs ? encoding->output_units : nnti_column_units(column)); k++, unit++)
+                nnti_onnx_value(o, constant, nnti_onnx_fact(o, *letters, unit, i, k, column->category_count));
+        }
+        nnti_onnx_let(o, *letters, nnti_onnx_close(o, constant));
+    }
+}
+
+/* From raw values x to scaled ones z. */
+static void nnti_onnx_scale(nnti_onnx *o, int outputs) {
+    nnti_onnx_facts(o, "ors", outputs);
+    nnti_onnx_formula(o, o->e->floats ? "x o Sub r Sub s Div =z" : "x o Sub s Div Narrow =z");
+    nnti_onnx_formula(o, "z -1e15 1e15 Clip =z");
+}
+
+/* Leaves the units of layer 0 in i, and in m whether each is missing. A category is known if it is the nearest index
+ * to itself. */
+static void nnti_onnx_inputs(nnti_onnx *o) {
+    const nnt_model *model = o->e->model;
+    int categories = 0;
+    for (size_t i = 0; i < model->info.inputs; i++) categories |= nnt_model_input(model, i)->kind == NNT_KIND_CATEGORY;
+    nnti_onnx_let(o, 'x', NNTI_PORT_INPUT);
+    nnti_onnx_facts(o, categories ? "fgkluv" : model->info.longest_delay ? "" : "f", 0);
+    if (categories) nnti_onnx_formula(o, "x g Gather =x");
+    nnti_onnx_scale(o, 0);
+    nnti_onnx_formula(o, "x Narrow =x x IsNaN =m z =i");
+    if (categories) nnti_onnx_formula(o, "l 0 Less z x Floor 0 Max l Min x Equal x k Equal v u Where f Where Where =i");
+    if (!model->info.longest_delay) nnti_onnx_formula(o, "m f i Where =i");
+}
+
+/* Leaves the measured outputs in t, scaled, and in q whether each is missing. */
+static void nnti_onnx_measured(nnti_onnx *o) {
+    nnti_onnx_let(o, 'x', NNTI_PORT_MEASURED);
+    if (o->e->model->info.classes) {
+        nnti_onnx_facts(o, "cuv", 1);
+        nnti_onnx_formula(o, "x c Sub Narrow 0 Equal =z z v u Where =t z Narrow ReduceSum 1 Less =q");
+    } else {
+        nnti_onnx_scale(o, 1);
+        nnti_onnx_formula(o, "z =t x Narrow IsNaN =q");
+    }
+}
+
+static size_t nnti_onnx_past(nnti_onnx *o, size_t first, size_t count) {
+    const size_t end = first + count, axis = 1;
+    nnti_onnx_let(o, 'a', nnti_onnx_indices(o, &first, 1));
+    nnti_onnx_let(o, 'b', nnti_onnx_indices(o, &end, 1));
+    nnti_onnx_let(o, 'd', nnti_onnx_indices(o, &axis, 1));
+    return nnti_onnx_formula(o, "p a b d Slice");
+}
+
+static size_t nnti_onnx_layer(nnti_onnx *o, const nnti_member *member, const nnti_layer *layer, size_t sources) {
+    const size_t units = layer->view.units, fan_in = layer->view.fan_in;
+    nnti_onnx_constant constant = nnti_onnx_open(o, NNTI_ONNX_FLOAT, units, fan_in);
+    for (size_t j = 0; j < units; j++)
+        for (size_t i = 0; i < fan_in; i++) nnti_onnx_value(o, constant, nnti_weight_at(member, layer, j, i));
+    nnti_onnx_let(o, 'w', nnti_onnx_close(o, constant));
+    constant = nnti_onnx_open(o, NNTI_ONNX_FLOAT, 0, units);
+    for (size_t j = 0; j < units; j++) nnti_onnx_value(o, constant, nnti_weight_at(member, layer, j, fan_in));
+    nnti_onnx_let(o, 'b', nnti_onnx_close(o, constant));
+    nnti_onnx_let(o, 'x', sources);
+    nnti_onnx_formula(o, "x w b Gemm =x");
+    return nnti_onnx_formula(o, nnti_onnx_activations[layer->view.activation - 1]);
+}
+
+/* Returns the member's outputs. Its part of the state p starts at `*past`, which moves on; its part of the next state
+ * is joined to n. */
+static size_t nnti_onnx_member(nnti_onnx *o, const nnti_member *member, size_t *past) {
+    const nnti_net *net = &member->net;
+    const size_t layers = net->layer_count, first = *past;
+    size_t *values = NNTI_NEW(size_t, 4 * layers + net->link_count + 1, o->e->err), count = 0;
+    if (!values) return 0;
+    size_t *places = values + layers, *parts = places + layers;
+    for (size_t l = 0; l < layers; l++) {
+        places[l] = *past;
+        *past += net->layers[l].view.units * nnti_kept_steps(net, l);
+    }
+    values[0] = o->named['i' - 'a'];
+    if (net->reach && net->layers[0].view.units) {
+        nnti_onnx_let(o, 'x', nnti_onnx_past(o, first, net->layers[0].view.units));
+        values[0] = nnti_onnx_formula(o, "m x i Where");
+    }
+    for (size_t l = 1; l < layers; l++) {
+        const nnt_layer *layer = &net->layers[l].view;
+        for (size_t k = 0; k < layer->source_count; k++) {
+            const size_t from = layer->sources[k], units = net->layers[from].view.units, delay = layer->delays[k];
+            parts[k] = delay ? nnti_onnx_past(o, places[from] + (delay - 1) * units, units) : values[from];
+        }
+        values[l] = nnti_onnx_layer(o, member, &net->layers[l],
+                                    nnti_onnx_node(o, "Concat", parts, layer->source_count, NNTI_NONE));
+    }
+    nnti_onnx_let(o, 'x', values[layers - 1]);
+    const size_t outputs = values[layers - 1] = nnti_onnx_formula(o, net->reach ? "x -1e6 1e6 Clip =x x" : "x");
+    if (nnti_net_output(net)->reach) values[layers - 1] = nnti_onnx_formula(o, "q x t Where");
+    if (first) parts[count++] = o->named['n' - 'a'];
+    for (size_t l = 0; l < layers; l++) {
+        const size_t units = net->layers[l].view.units, steps = units ? nnti_kept_steps(net, l) : 0;
+        if (steps) parts[count++] = values[l];
+        if (steps > 1) parts[count++] = nnti_onnx_past(o, places[l], (steps - 1) * units);
+    }
+    if (count) nnti_onnx_let(o, 'n', nnti_onnx_node(o, "Concat", parts, count, NNTI_NONE));
+    nnti_free(values);
+    return outputs;
+}
+
+static void nnti_onnx_give(nnti_onnx *o, const char *formula, size_t port, size_t width) {
+    const size_t result = nnti_onnx_formula(o, formula);
+    nnti_onnx_node(o, "Widen", &result, 1, port);
+    nnti_onnx_port(o, port, width);
+}
+
+/* From the sum y of the nets' outputs. e is NaN for a row with no input at all, and else 0. */
+static void nnti_onnx_outputs(nnti_onnx *o) {
+    const nnt_model_info *info = &o->e->model->info;
+    nnti_onnx_let(o, 'x', NNTI_PORT_INPUT);
+    nnti_onnx_formula(o, info->longest_delay ? "0 =e" : "x Narrow IsNaN Not Narrow ReduceSum 1 Less nan 0 Where =e");
+    nnti_onnx_facts(o, "hor", 1);
+    nnti_onnx_formula(o, o->e->floats ? "y h Mul r Add o Add =y" : "y Widen h Mul o Add =y");
+    if (info->classes) {
+        nnti_onnx_facts(o, "ck", 1);
+        nnti_onnx_formula(o, "y Narrow =y y ArgMax =b y Relu =y y ReduceSum =d "
+                             "d 0 Greater y d Div b Narrow k Equal Narrow Where Widen =y");
+    }
+    nnti_onnx_give(o, "e Widen =e y e Add", NNTI_PORT_OUTPUT, info->outputs);
+    if (info->classes) nnti_onnx_give(o, "c b Pick e Add", NNTI_PORT_CLASS, 1);
+    if (info->longest_delay) nnti_onnx_give(o, "n", NNTI_PORT_NEXT_STATE, info->state_size);
+}
+
+static void nnti_onnx_graph(nnti_export *e) {
+    const nnt_model_info *info = &e->model->info;
+    nnti_onnx graph = {e, e->floats ? NNTI_ONNX_FLOAT : NNTI_ONNX_DOUBLE, NNTI_PORTS, {0}}, *o = &graph;
+    nnti_proto_text(e, 2, e->name);
+    if (info->inputs) nnti_onnx_port(o, NNTI_PORT_INPUT, info->inputs);
+    if (info->encoded_inputs) nnti_onnx_inputs(o);
+    if (info->longest_delay) {
+        nnti_onnx_port(o, NNTI_PORT_STATE, info->state_size);
+        nnti_onnx_let(o, 'p', NNTI_PORT_STATE);
+        nnti_onnx_formula(o, "p Narrow =p");
+    }
+    if (info->feedback) {
+        nnti_onnx_port(o, NNTI_PORT_MEASURED, info->targets);
+        nnti_onnx_measured(o);
+    }
+    for (size_t m = 0, past = 0; m < info->members; m++) {
+        const nnti_member *member = &e->model->members[m];
+        const size_t units = nnti_net_output(&member->net)->view.units;
+        const size_t pads[] = {0, member->first_output, 0, info->outputs - member->first_output - units};
+        nnti_onnx_let(o, 'x', nnti_onnx_member(o, member, &past));
+        if (units < info->outputs) {
+            nnti_onnx_let(o, 'a', nnti_onnx_indices(o, pads, NNTI_COUNT(pads)));
+            nnti_onnx_formula(o, "x a Pad =x");
+        }
+        nnti_onnx_formula(o, m ? "y x Add =y" : "x =y");
+    }
+    nnti_onnx_outputs(o);
+}
+
+/* ModelProto {ir_version, producer_name, producer_version, doc_string, graph, opset_import {version},
+ * metadata_props {key, value}} */
+NNTI_FN void nnti_export_onnx(nnti_export *e) {
+    nnti_proto_number(e, 1, NNTI_ONNX_IR);
+    nnti_proto_text(e, 2, "nntrain");
+    nnti_proto_text(e, 3, NNT_VERSION);
+    size_t start = e->out.size;
+    nnti_write_template(e, "Values are in the data's own units. A category is its index, and NaN is a missing value.\n"
+                           "The metadata list the columns and their categories, as JSON.\n"
+                           "c|output has each class's probability. class has the likeliest one's code, or else index.\n"
+                           "d|A run is one time step. state starts as zeros, and is then the last run's next_state.\n"
+                           "m|measured has this step's true targets, to be fed back, or NaN for a free run.\n");
+    nnti_proto_wrap(e, 6, start);
+    start = e->out.size;
+    nnti_onnx_graph(e);
+    nnti_proto_wrap(e, 7, start);
+    start = e->out.size;
+    nnti_proto_text(e, 1, "");
+    nnti_proto_number(e, 2, NNTI_ONNX_OPSET);
+    nnti_proto_wrap(e, 8, start);
+    for (int targets = 0; targets < 2; targets++) {
+        start = e->out.size;
+        nnti_proto_text(e, 1, targets ? "targets" : "inputs");
+        const size_t value = e->out.size;
+        nnti_json_columns(e, targets);
+        nnti_proto_wrap(e, 2, value);
+        nnti_proto_wrap(e, 14, start);
+    }
+    if (e->out.size > INT32_MAX)
+        nnti_fail(e->err, NNT_ERROR_UNSUPPORTED, "the model takes %zu bytes as ONNX, whose files end at 2 GB",
+                  e->out.size);
+}
+/* Writing protocol buffers, and the nodes and constants of an ONNX graph in them. */
+
+static void nnti_proto_varint(nnti_export *e, uint64_t value) {
+    do {
+        const unsigned char byte = (unsigned char)((value & 0x7f) | (value > 0x7f ? 0x80 : 0));
+        nnti_buffer_add(&e->out, &byte, 1, e->err);
+    } while (value >>= 7);
+}
+
+NNTI_FN void nnti_proto_number(nnti_export *e, size_t field, uint64_t value) {
+    nnti_proto_varint(e, field << 3);
+    nnti_proto_varint(e, value);
+}
+
+/* The key and the length are known only now, so they are written after the contents and then moved before them. */
+NNTI_FN void nnti_proto_wrap(nnti_export *e, size_t field, size_t start) {
+    const size_t end = e->out.size;
+    char head[20];
+    nnti_proto_varint(e, field << 3 | 2);
+    nnti_proto_varint(e, end - start);
+    if (e->err->status) return;
+    const size_t length = e->out.size - end;
+    memcpy(head, e->out.bytes + end, length);
+    memmove(e->out.bytes + start + length, e->out.bytes + start, end - start);
+    memcpy(e->out.bytes + start, head, length);
+}
+
+NNTI_FN void nnti_proto_text(nnti_export *e, size_t field, const char *text) {
+    const size_t start = e->out.size;
+    nnti_buffer_add(&e->out, text, strlen(text), e->err);
+    nnti_proto_wrap(e, field, start);
+}
+
+static void nnti_onnx_name(nnti_onnx *o, size_t field, size_t tensor) {
+    nnti_word name = nnti_choice(NNTI_ONNX_PORTS, (int)nnti_min(tensor, NNTI_PORTS));
+    if (tensor >= NNTI_PORTS) nnti_format(name.text, sizeof name.text, "t%zu", tensor);
+    nnti_proto_text(o->e, field, name.text);
+}
+
+/* ValueInfoProto {name, type {tensor_type {elem_type, shape {dim {dim_param}, dim {dim_value}}}}} */
+NNTI_FN void nnti_onnx_port(nnti_onnx *o, size_t port, size_t width) {
+    nnti_export *e = o->e;
+    const size_t start = e->out.size;
+    nnti_onnx_name(o, 1, port);
+    const size_t type = e->out.size;
+    nnti_proto_number(e, 1, o->wide);
+    const size_t shape = e->out.size;
+    nnti_proto_text(e, 2, "batch");
+    nnti_proto_wrap(e, 1, shape);
+    const size_t second = e->out.size;
+    nnti_proto_number(e, 1, width);
+    nnti_proto_wrap(e, 1, second);
+    nnti_proto_wrap(e, 2, shape);
+    nnti_proto_wrap(e, 1, type);
+    nnti_proto_wrap(e, 2, type);
+    nnti_proto_wrap(e, port < NNTI_PORT_OUTPUT ? 11 : 12, start);
+}
+
+/* TensorProto {dims, data_type, name, raw_data}, as an initializer of the graph */
+NNTI_FN nnti_onnx_constant nnti_onnx_open(nnti_onnx *o, nnti_onnx_type type, size_t rows, size_t columns) {
+    nnti_onnx_constant constant = {type, o->e->out.size, 0};
+    if (rows) nnti_proto_number(o->e, 1, rows);
+    if (columns) nnti_proto_number(o->e, 1, columns);
+    nnti_proto_number(o->e, 2, type);
+    nnti_onnx_name(o, 8, o->tensors);
+    constant.data = o->e->out.size;
+    return constant;
+}
+
+NNTI_FN void nnti_onnx_value(nnti_onnx *o, nnti_onnx_constant constant, double value) {
+    uint64_t bits = constant.type == NNTI_ONNX_INT64 ? (uint64_t)value : nnti_bits(value);
+    unsigned char bytes[8];
+    if (constant.type == NNTI_ONNX_FLOAT) {
+        const float narrow = (float)value;
+        uint32_t half;
+        memcpy(&half, &narrow, sizeof half);
+        bits = half;
+    }
+    for (size_t i = 0; i < sizeof bytes; i++) bytes[i] = (unsigned char)(bits >> 8 * i);
+    nnti_buffer_add(&o->e->out, bytes, constant.type == NNTI_ONNX_FLOAT ? 4 : 8, o->e->err);
+}
+
+NNTI_FN size_t nnti_onnx_close(nnti_onnx *o, nnti_onnx_constant constant) {
+    nnti_proto_wrap(o->e, 9, constant.data);
+    nnti_proto_wrap(o->e, 5, constant.start);
+    return o->tensors++;
+}
+
+/* The operators that take several inputs, or an attribute, as opset 11 has them. All others take one input. */
+typedef struct nnti_onnx_operator {
+    const char *word;
+    size_t inputs;
+    const char *op, *attribute; /* its value is 1, but for a cast */
+} nnti_onnx_operator;
+
+static nnti_onnx_operator nnti_onnx_find(const char *word) {
+    static const nnti_onnx_operator operators[] = {
+        {"Add", 2, NULL, NULL},      {"ArgMax", 1, NULL, "axis"},    {"Clip", 3, NULL, NULL},
+        {"Concat", 2, NULL, "axis"}, {"Div", 2, NULL, NULL},         {"Equal", 2, NULL, NULL},
+        {"Gather", 2, NULL, "axis"}, {"Gemm", 3, NULL, "transB"},    {"Greater", 2, NULL, NULL},
+        {"Less", 2, NULL, NULL},     {"Max", 2, NULL, NULL},         {"Min", 2, NULL, NULL},
+        {"Mul", 2, NULL, NULL},      {"Narrow", 1, "Cast", "to"},    {"Pad", 2, NULL, NULL},
+        {"Pick", 2, "Gather", NULL}, {"ReduceSum", 1, NULL, "axes"}, {"Slice", 4, NULL, NULL},
+        {"Sub", 2, NULL, NULL},      {"Where", 3, NULL, NULL},       {"Widen", 1, "Cast", "to"}};
+    const nnti_onnx_operator plain = {word, 1, NULL, NULL};
+    for (size_t i = 0; i < NNTI_COUNT(operators); i++)
+        if (strcmp(operators[i].word, word) == 0) return operators[i];
+    return plain;
+}
+
+/* NodeProto {input, output, op_type, attribute {name, i or ints, type}} */
+NNTI_FN size_t nnti_onnx_node(nnti_onnx *o, const char *op, const size_t *inputs, size_t count, size_t port) {
+    enum { INT = 2, INTS = 7 };
+    nnti_export *e = o->e;
+    const nnti_onnx_operator found = nnti_onnx_find(op);
+    if (port == NNTI_NONE && count == 1 && strcmp(op, "Concat") == 0) return *inputs;
+    const size_t start = e->out.size, result = port == NNTI_NONE ? o->tensors++ : port;
+    for (size_t i = 0; i < count; i++) nnti_onnx_name(o, 1, inputs[i]);
+    nnti_onnx_name(o, 2, result);
+    nnti_proto_text(e, 4, found.op ? found.op : op);
+    if (found.attribute) {
+        const size_t attribute = e->out.size;
+        const int list = strcmp(found.attribute, "axes") == 0;
+        nnti_proto_text(e, 1, found.attribute);
+        nnti_proto_number(e, list ? 8 : 3, strcmp(op, "Widen") == 0 ? (uint64_t)o->wide : 1);
+        nnti_proto_number(e, 20, list ? INTS : INT);
+        nnti_proto_wrap(e, 5, attribute);
+    }
+    nnti_proto_wrap(e, 1, start);
+    return result;
+}
+
+NNTI_FN size_t nnti_onnx_formula(nnti_onnx *o, const char *formula) {
+    size_t stack[16] = {0}, depth = 0;
+    for (size_t length; *formula; formula += length + (formula[length] == ' ')) {
+        nnti_word word = {{0}};
+        double number = nnti_nan();
+        length = strcspn(formula, " ");
+        if (*formula == '=') {
+            o->named[formula[1] - 'a'] = stack[depth -= depth != 0];
+        } else if (length == 1 && *formula >= 'a') {
+            stack[depth++] = o->named[*formula - 'a'];
+        } else if (*formula == 'n' || nnti_parse_number(formula, formula + length, '.', &number)) {
+            const nnti_onnx_constant constant = nnti_onnx_open(o, NNTI_ONNX_FLOAT, 0, 0);
+            nnti_onnx_value(o, constant, number);
+            stack[depth++] = nnti_onnx_close(o, constant);
+        } else {
+            memcpy(word.text, formula, nnti_min(length, sizeof word.text - 1));
+            const size_t count = nnti_min(nnti_onnx_find(word.text).inputs, depth);
+            depth -= count;
+            stack[depth] = nnti_onnx_node(o, word.text, stack + depth, count, NNTI_NONE);
+            depth++;
+        }
+    }
+    return stack[depth - (depth != 0)];
+}
 /* Writing an export's text: templates, lists, and the user's names. */
 
 static int nnti_condition_holds(const nnti_export *e, char letter) {
@@ -18951,6 +19992,7 @@ static int nnti_condition_holds(const nnti_export *e, char letter) {
     switch (letter) {
     case 'c': return info->classes != 0;
     case 'd': return info->longest_delay != 0;
+    case 'e': return info->encoded_inputs || info->feedback;
     case 'f': return e->floats;
     case 'h': return e->static_inline;
     case 'i': return info->encoded_inputs != 0;
@@ -18964,7 +20006,7 @@ static int nnti_condition_holds(const nnti_export *e, char letter) {
 
 NNTI_FN void nnti_write_template(nnti_export *e, const char *text) {
     while (*text) {
-        const size_t letters = strspn(text, "cdfhikmxCDFHIKMX"), conditions = text[letters] == '|' ? letters : 0;
+        const size_t letters = strspn(text, "cdefhikmxCDEFHIKMX"), conditions = text[letters] == '|' ? letters : 0;
         const char *end = strchr(text, '\n') ? strchr(text, '\n') + 1 : text + strlen(text);
         int wanted = 1;
         for (size_t i = 0; i < conditions; i++)

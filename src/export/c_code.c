@@ -1,2 +1,344 @@
-/* To come. */
+/* The declarations and functions of an exported C file, as templates. They run the tables of c_tables.c. */
 #include "export/export.h"
+
+/* In the order of nnt_activation, from linear on: y from the sum x, and its derivative from both. */
+static const char *const nnti_c_activations[][2] = {
+    {"x", "1"},
+    {"tanh~(x)", "1 - y * y"},
+    {"x < 0 ? exp~(x) / (1 + exp~(x)) : 1 / (1 + exp~(-x))", "y * (1 - y)"},
+    {"tanh~(x / 2)", "(1 - y * y) / 2"},
+    {"x > 0 ? x : 0", "x > 0 ? 1 : 0"},
+    {"x > 0 ? x : 0.01~ * x", "x > 0 ? 1 : 0.01~"},
+    {"(x > 0 ? x : 0) + log1p~(exp~(-fabs~(x)))", "-expm1~(-y)"},
+    {"x", "1"}, /* softmax comes after, over the whole layer */
+    {"x >= 0 ? 1 : 0", "0"},
+    {"copysign~(fabs~(x) < 0.5493061443340548~ ? 0.9102392266268373~ * fabs~(x)\n"
+     "               : fabs~(x) < 1.4722194895832202~ ? 0.43341013764624814~ * fabs~(x) + 0.2619251483742474~\n"
+     "               : fabs~(x) < 2.6466524123622462~ ? 0.07663272908514487~ * fabs~(x) + 0.7871798027008988~ : 1, x)",
+     "fabs~(y) < 0.5~ ? 0.9102392266268373~ : fabs~(y) < 0.9~ ? 0.43341013764624814~\n"
+     "               : fabs~(y) < 1 ? 0.07663272908514487~ : 0"},
+    {"exp~(-x * x)", "-2 * x * y"},
+    {"x / (1 + fabs~(x))", "1 / (1 + fabs~(x)) / (1 + fabs~(x))"},
+    {"x < -1 ? -1 : x > 1 ? 1 : x", "fabs~(x) < 1 ? 1 : 0"},
+    {"sin~(x)", "cos~(x)"}};
+NNTI_COVERS_ACTIVATIONS(nnti_c_activations);
+
+static const char nnti_c_declarations[] =
+    "\n"
+    "#ifdef __cplusplus\n"
+    "extern \"C\" {\n"
+    "#endif\n"
+    "\n"
+    "d|/* The memory of earlier steps. A zeroed one is at rest. */\n"
+    "d|typedef struct @_state {\n"
+    "d|    $ past[@_STATE_SIZE];\n"
+    "d|} @_state;\n"
+    "d|\n"
+    "d|@_API void @_reset(@_state *state);\n"
+    "d|\n"
+    "d|/* Moves on by one time step, and writes its outputs.\n"
+    "di| * A missing input keeps its last value.\n"
+    "dI| * This model has no inputs, so `in` may be NULL.\n"
+    "mC| * `measured` is NULL, or this step's true outputs, which are fed back in place of the predicted ones.\n"
+    "mC| * They do not change this step's `out`. A NaN among them leaves that output to run free. */\n"
+    "mc| * `measured` is NULL, or this step's true class, which is fed back in place of the prediction: its\n"
+    "mc| * number where the classes are numbers, and else its index. It does not change this step's `out`. */\n"
+    "dM| * This model feeds no outputs back, so it does not read `measured`. */\n"
+    "d|@_API void @_step(@_state *state, const $ *in, const $ *measured, $ *out);\n"
+    "D|/* A missing input counts as its training mean. With no input at all the outputs are NaN. */\n"
+    "D|@_API void @_predict(const $ *in, $ *out);\n"
+    "D|\n"
+    "D|/* jacobian[k * @_INPUTS + i] is the derivative of output k by input i.\n"
+    "D| * It is 0 for a category, and for a missing input. */\n"
+    "D|@_API void @_jacobian(const $ *in, $ *jacobian);\n"
+    "c|\n"
+    "c|/* The index of the likeliest class, or -1 where there is no prediction. */\n"
+    "c|@_API int @_class(const $ *out);\n"
+    "k|\n"
+    "k|/* The value that stands for a category of an input, or -1, which the model takes for an unknown one. */\n"
+    "k|@_API $ @_category(size_t input, const char *name);\n"
+    "\n"
+    "C|/* NULL past the last. */\n"
+    "c|/* NULL past the last. An output has the name of its class. */\n"
+    "i|@_API const char *@_input_name(size_t input);\n"
+    "@_API const char *@_output_name(size_t output);\n"
+    "\n"
+    "#ifdef __cplusplus\n"
+    "}\n"
+    "#endif\n"
+    "H|#endif\n"
+    "\n"
+    "H|#if !defined(@_INTERFACE_ONLY) && !defined(@_DEFINED)\n"
+    "H|#define @_DEFINED\n"
+    "#include <math.h>\n"
+    "\n"
+    "/* A raw value is offset + scale * the unit's. A category has a unit whose raw value is 0 or 1. */\n"
+    "typedef struct @_unit {\n"
+    "    $ offset, scale;\n"
+    "f|    float rest; /* of the offset, beyond the digits of one float */\n"
+    "    $ mean; /* of the unit's value, over the training rows */\n"
+    "} @_unit;\n"
+    "\n"
+    "/* Every unit of a layer takes every unit of `layer`, as it was `delay` steps ago. */\n"
+    "typedef struct @_source {\n"
+    "    size_t layer, delay;\n"
+    "} @_source;\n"
+    "\n"
+    "typedef struct @_layer {\n"
+    "    size_t units, place; /* the place is that of its first unit among the net's values */\n"
+    "d|    size_t steps, past;  /* how many steps of it the state holds, from the latest back, and where */\n"
+    "    int activation;\n"
+    "    size_t source_count;\n"
+    "    const @_source *sources;\n"
+    "    const @_weight *weights; /* for each unit: those of its sources in order, and then the bias */\n"
+    "} @_layer;\n"
+    "\n"
+    "/* Layer 0 is the inputs. Layer `last` gives the outputs from `first_output` on. */\n"
+    "typedef struct @_net {\n"
+    "    const @_layer *layers;\n"
+    "    size_t last, first_output;\n"
+    "} @_net;\n";
+
+static const char nnti_c_forward[] =
+    "e|\n"
+    "e|/* Scaled values are held within 1e15, so that no sum overflows. */\n"
+    "e|static inline $ @_scale(const @_unit *unit, $ raw) {\n"
+    "eF|    const $ x = (raw - unit->offset) / unit->scale;\n"
+    "ef|    const $ x = (raw - unit->offset - unit->rest) / unit->scale;\n"
+    "e|    return x < -1e15~ ? -1e15~ : x > 1e15~ ? 1e15~ : x;\n"
+    "e|}\n"
+    "i|\n"
+    "i|/* Turns the inputs into the units of layer 0. Only NaN differs from itself. */\n"
+    "iD|static inline void @_encode(const $ *in, $ *x) {\n"
+    "id|static inline void @_encode(const $ *in, const $ *before, $ *x) {\n"
+    "i|    for (size_t i = 0, u = 0; i < @_INPUTS; i++) {\n"
+    "i|        const $ raw = in[i];\n"
+    "i|        const int category = @_inputs[i].is_category;\n"
+    "i|        const size_t units = @_inputs[i].units;\n"
+    "i|        const int known = category ? raw >= 0 && raw < ($)units && raw == ($)(size_t)raw : raw == raw;\n"
+    "i|        for (size_t k = 0; k < units; k++, u++) {\n"
+    "i|            const @_unit *unit = &@_input_units[u];\n"
+    "i|            if (known) x[u] = @_scale(unit, category ? ($)(k == (size_t)raw) : raw);\n"
+    "iD|            else x[u] = unit->mean;\n"
+    "id|            else x[u] = raw != raw ? before[u] : unit->mean;\n"
+    "i|        }\n"
+    "i|    }\n"
+    "i|}\n"
+    "x|\n"
+    "x|static inline void @_softmax($ *y, size_t count) {\n"
+    "x|    $ top = y[0], total = 0;\n"
+    "x|    for (size_t k = 1; k < count; k++) top = y[k] > top ? y[k] : top;\n"
+    "x|    for (size_t k = 0; k < count; k++) total += y[k] = exp~(y[k] - top);\n"
+    "x|    for (size_t k = 0; k < count; k++) y[k] /= total;\n"
+    "x|}\n"
+    "\n"
+    "/* Fills the values of every layer after layer 0, and returns those of the last. */\n"
+    "D|static inline $ *@_run(const @_net *net, $ *values, $ *slopes) {\n"
+    "d|static inline $ *@_run(const @_net *net, $ *values, const $ *past) {\n"
+    "    for (size_t l = 1; l <= net->last; l++) {\n"
+    "        const @_layer *layer = &net->layers[l];\n"
+    "        const @_weight *w = layer->weights;\n"
+    "        $ *y = values + layer->place;\n"
+    "        for (size_t j = 0; j < layer->units; j++) {\n"
+    "            $ sum = 0;\n"
+    "            for (size_t s = 0; s < layer->source_count; s++) {\n"
+    "                const @_layer *from = &net->layers[layer->sources[s].layer];\n"
+    "D|                const $ *x = values + from->place;\n"
+    "d|                const size_t delay = layer->sources[s].delay;\n"
+    "d|                const $ *x = delay ? past + from->past + (delay - 1) * from->units : values + from->place;\n"
+    "                for (size_t i = 0; i < from->units; i++) sum += ($)*w++ * x[i];\n"
+    "            }\n"
+    "            sum += ($)*w++;\n"
+    "            y[j] = @_activate(layer->activation, sum);\n"
+    "D|            if (slopes) *slopes++ = @_slope(layer->activation, sum, y[j]);\n"
+    "        }\n"
+    "x|        if (layer->activation == @_SOFTMAX) @_softmax(y, layer->units);\n"
+    "    }\n"
+    "    return values + net->layers[net->last].place;\n"
+    "}\n"
+    "\n"
+    "/* An output is the mean of the nets that give it. */\n"
+    "static inline $ @_unscale(size_t k, $ sum) {\n"
+    "    const @_unit *unit = &@_output_units[k];\n"
+    "F|    return unit->offset + unit->scale * (sum / @_servers[k]);\n"
+    "f|    return unit->offset + (unit->rest + unit->scale * (sum / @_servers[k]));\n"
+    "}\n"
+    "c|\n"
+    "c|@_API int @_class(const $ *out) {\n"
+    "c|    int best = 0;\n"
+    "c|    for (int k = 1; k < @_OUTPUTS; k++) best = out[k] > out[best] ? k : best;\n"
+    "c|    return out[best] == out[best] ? best : -1;\n"
+    "c|}\n"
+    "c|\n"
+    "c|/* Outputs that were trained on squared error are only near to probabilities. Returns the divisor. */\n"
+    "c|static inline $ @_normalise($ *p) {\n"
+    "c|    const int best = @_class(p);\n"
+    "c|    $ total = 0;\n"
+    "c|    for (int k = 0; k < @_OUTPUTS; k++) total += p[k] = p[k] > 0 ? p[k] : 0;\n"
+    "c|    for (int k = 0; k < @_OUTPUTS; k++) p[k] = total > 0 ? p[k] / total : ($)(k == best);\n"
+    "c|    return total;\n"
+    "c|}\n";
+
+static const char nnti_c_static[] =
+    "\n"
+    "@_API void @_predict(const $ *in, $ *out) {\n"
+    "    $ values[@_VALUES], sums[@_OUTPUTS] = {0};\n"
+    "    int present = 0;\n"
+    "    for (size_t i = 0; i < @_INPUTS; i++) present |= in[i] == in[i];\n"
+    "    @_encode(in, values);\n"
+    "    for (const @_net *net = @_nets; net < @_nets + @_NETS; net++) {\n"
+    "        const $ *y = @_run(net, values, NULL);\n"
+    "        for (size_t k = 0; k < net->layers[net->last].units; k++) sums[net->first_output + k] += y[k];\n"
+    "    }\n"
+    "    for (size_t k = 0; k < @_OUTPUTS; k++) out[k] = @_unscale(k, sums[k]);\n"
+    "c|    @_normalise(out);\n"
+    "    for (size_t k = 0; !present && k < @_OUTPUTS; k++) out[k] = ($)NAN;\n"
+    "}\n"
+    "\n"
+    "/* Backpropagation: from derivatives by the last layer's values, finds those by the values of layer 0. */\n"
+    "static inline void @_back(const @_net *net, const $ *slopes, $ *deltas) {\n"
+    "    for (size_t l = net->last; l > 0; l--) {\n"
+    "        const @_layer *layer = &net->layers[l];\n"
+    "        const @_weight *w = layer->weights;\n"
+    "        for (size_t at = layer->place; at < layer->place + layer->units; at++, w++) {\n"
+    "            const $ delta = deltas[at] * slopes[at - @_INPUT_UNITS];\n"
+    "            for (size_t s = 0; s < layer->source_count; s++) {\n"
+    "                const @_layer *from = &net->layers[layer->sources[s].layer];\n"
+    "                for (size_t i = 0; i < from->units; i++) deltas[from->place + i] += delta * ($)*w++;\n"
+    "            }\n"
+    "        }\n"
+    "    }\n"
+    "}\n"
+    "\n"
+    "@_API void @_jacobian(const $ *in, $ *jacobian) {\n"
+    "    $ values[@_VALUES], deltas[@_VALUES], slopes[@_VALUES - @_INPUT_UNITS];\n"
+    "c|    $ p[@_OUTPUTS] = {0};\n"
+    "    for (size_t i = 0; i < (size_t)@_OUTPUTS * @_INPUTS; i++) jacobian[i] = 0;\n"
+    "    @_encode(in, values);\n"
+    "    for (const @_net *net = @_nets; net < @_nets + @_NETS; net++) {\n"
+    "        const @_layer *last = &net->layers[net->last];\n"
+    "c|        const $ *y = @_run(net, values, slopes);\n"
+    "C|        @_run(net, values, slopes);\n"
+    "        for (size_t j = 0, k = net->first_output; j < last->units; j++, k++) {\n"
+    "            const $ share = @_output_units[k].scale / @_servers[k];\n"
+    "            for (size_t u = 0; u < @_VALUES; u++) deltas[u] = 0;\n"
+    "            deltas[last->place + j] = 1;\n"
+    "x|            for (size_t u = 0; last->activation == @_SOFTMAX && u < last->units; u++)\n"
+    "x|                deltas[last->place + u] = y[j] * (($)(u == j) - y[u]);\n"
+    "            @_back(net, slopes, deltas);\n"
+    "            for (size_t i = 0, u = 0; i < @_INPUTS; u += @_inputs[i++].units)\n"
+    "                if (!@_inputs[i].is_category && in[i] == in[i] && fabs~(values[u]) < 1e15~)\n"
+    "                    jacobian[k * @_INPUTS + i] += deltas[u] * share / @_input_units[u].scale;\n"
+    "c|            p[k] += y[j];\n"
+    "        }\n"
+    "    }\n"
+    "c|\n"
+    "c|    /* With p = r / sum(r) over the positive outputs r, dp = (dr - p sum(dr)) / sum(r). */\n"
+    "c|    for (size_t k = 0; k < @_OUTPUTS; k++) p[k] = @_unscale(k, p[k]);\n"
+    "c|    const $ total = @_normalise(p);\n"
+    "c|    for ($ *d = jacobian; d < jacobian + @_INPUTS; d++) {\n"
+    "c|        $ sum = 0;\n"
+    "c|        for (size_t k = 0; k < @_OUTPUTS; k++) sum += p[k] > 0 ? d[k * @_INPUTS] : 0;\n"
+    "c|        for (size_t k = 0; k < @_OUTPUTS; k++)\n"
+    "c|            d[k * @_INPUTS] = p[k] > 0 && total > 0 ? (d[k * @_INPUTS] - p[k] * sum) / total : 0;\n"
+    "c|    }\n"
+    "}\n";
+
+static const char nnti_c_dynamic[] =
+    "\n"
+    "@_API void @_reset(@_state *state) {\n"
+    "    for (size_t i = 0; i < @_STATE_SIZE; i++) state->past[i] = 0;\n"
+    "}\n"
+    "m|\n"
+    "m|/* Puts what was measured in place of a net's outputs. */\n"
+    "m|static inline void @_measure(const $ *measured, $ *y) {\n"
+    "mC|    for (size_t k = 0; k < @_OUTPUTS; k++)\n"
+    "mC|        if (measured[k] == measured[k]) y[k] = @_scale(&@_output_units[k], measured[k]);\n"
+    "mc|    for (size_t hot = 0; hot < @_OUTPUTS; hot++)\n"
+    "mc|        for (size_t k = 0; *measured == @_codes[hot] && k < @_OUTPUTS; k++)\n"
+    "mc|            y[k] = @_scale(&@_output_units[k], ($)(k == hot));\n"
+    "m|}\n"
+    "\n"
+    "/* Each net runs on its own outputs. Held within 1e6, they stay finite in an unstable run. */\n"
+    "@_API void @_step(@_state *state, const $ *in, const $ *measured, $ *out) {\n"
+    "    $ values[@_VALUES] = {0}, sums[@_OUTPUTS] = {0};\n"
+    "I|    (void)in;\n"
+    "M|    (void)measured;\n"
+    "    for (const @_net *net = @_nets; net < @_nets + @_NETS; net++) {\n"
+    "i|        @_encode(in, state->past + net->layers[0].past, values);\n"
+    "        $ *y = @_run(net, values, state->past);\n"
+    "        for (size_t k = 0; k < @_OUTPUTS; k++) {\n"
+    "            y[k] = y[k] < -1e6~ ? -1e6~ : y[k] < 1e6~ ? y[k] : 1e6~;\n"
+    "            sums[k] += y[k];\n"
+    "        }\n"
+    "m|        if (measured) @_measure(measured, y);\n"
+    "        for (const @_layer *layer = net->layers; layer <= net->layers + net->last; layer++) {\n"
+    "            $ *past = state->past + layer->past;\n"
+    "            for (size_t i = layer->steps * layer->units; i > 0; i--)\n"
+    "                past[i - 1] = i > layer->units ? past[i - 1 - layer->units] : values[layer->place + i - 1];\n"
+    "        }\n"
+    "    }\n"
+    "    for (size_t k = 0; k < @_OUTPUTS; k++) out[k] = @_unscale(k, sums[k]);\n"
+    "c|    @_normalise(out);\n"
+    "}\n";
+
+static const char nnti_c_names[] =
+    "k|\n"
+    "k|@_API $ @_category(size_t input, const char *name) {\n"
+    "k|    const char *const *names = @_names + @_OUTPUTS + @_INPUTS;\n"
+    "k|    if (input >= @_INPUTS || !@_inputs[input].is_category || !name) return -1;\n"
+    "k|    for (size_t i = 0; i < input; i++) names += @_inputs[i].is_category ? @_inputs[i].units : 0;\n"
+    "k|    for (size_t k = 0; k < @_inputs[input].units; k++) {\n"
+    "k|        size_t at = 0;\n"
+    "k|        while (name[at] && name[at] == names[k][at]) at++;\n"
+    "k|        if (name[at] == names[k][at]) return ($)k;\n"
+    "k|    }\n"
+    "k|    return -1;\n"
+    "k|}\n"
+    "i|\n"
+    "i|@_API const char *@_input_name(size_t input) {\n"
+    "i|    return input < @_INPUTS ? @_names[@_OUTPUTS + input] : NULL;\n"
+    "i|}\n"
+    "\n"
+    "@_API const char *@_output_name(size_t output) {\n"
+    "    return output < @_OUTPUTS ? @_names[output] : NULL;\n"
+    "}\n"
+    "\n"
+    "#endif\n";
+
+NNTI_FN void nnti_c_activation_name(nnti_export *e, nnt_activation f) {
+    nnti_word name = nnti_choice(NNTI_ACTIVATIONS, (int)f);
+    for (char *c = name.text; *c; c++) *c = (char)(*c == '-' ? '_' : *c & ~' ');
+    nnti_write(e, "@_%s", name.text);
+}
+
+NNTI_FN void nnti_c_interface(nnti_export *e) {
+    nnti_write_template(e, nnti_c_declarations);
+    nnti_write_template(e, "\nenum { @_LINEAR");
+    for (int f = NNT_ACTIVATION_LINEAR + 1; f <= NNTI_LAST_ACTIVATION; f++) {
+        if (!nnti_uses_activation(e->model, (nnt_activation)f)) continue;
+        nnti_write_comma(e, 1, "       ");
+        nnti_c_activation_name(e, (nnt_activation)f);
+    }
+    nnti_write_template(e, " };\n");
+}
+
+static void nnti_c_switch(nnti_export *e, const char *head, size_t side) {
+    nnti_write(e, "\nstatic inline $ %s    switch (activation) {\n", head);
+    for (int f = NNT_ACTIVATION_LINEAR + 1; f <= NNTI_LAST_ACTIVATION; f++) {
+        if (f == NNT_ACTIVATION_SOFTMAX || !nnti_uses_activation(e->model, (nnt_activation)f)) continue;
+        nnti_write_template(e, "    case ");
+        nnti_c_activation_name(e, (nnt_activation)f);
+        nnti_write(e, ":\n        return %s;\n", nnti_c_activations[f - 1][side]);
+    }
+    nnti_write(e, "    default:\n        return %s;\n    }\n}\n", nnti_c_activations[0][side]);
+}
+
+NNTI_FN void nnti_c_functions(nnti_export *e) {
+    const int dynamic = e->model->info.longest_delay != 0;
+    nnti_c_switch(e, "@_activate(int activation, $ x) {\n", 0);
+    if (!dynamic) nnti_c_switch(e, "@_slope(int activation, $ x, $ y) {\n    (void)x;\n    (void)y;\n", 1);
+    nnti_write_template(e, nnti_c_forward);
+    nnti_write_template(e, dynamic ? nnti_c_dynamic : nnti_c_static);
+    nnti_write_template(e, nnti_c_names);
+}

@@ -1,4 +1,223 @@
-/* To come. */
+/* A model as a C file: its head comment, and the constant tables that the functions of c_code.c run. */
+#include "base/number.h"
 #include "export/export.h"
 
-NNTI_FN void nnti_export_c(nnti_export *e) { nnti_fail(e->err, NNT_ERROR_UNSUPPORTED, "not in this version"); }
+/* The longest string literal that C99 promises. */
+enum { NNTI_LONGEST_LITERAL = 4095 };
+
+typedef struct nnti_c_sizes {
+    size_t values;  /* the units of the largest net */
+    size_t weights; /* with a bias for every unit */
+    int narrow;     /* the weights are floats: as asked, or because that loses nothing */
+} nnti_c_sizes;
+
+static nnti_c_sizes nnti_c_measure(const nnti_export *e) {
+    nnti_c_sizes sizes = {0, 0, 1};
+    for (size_t m = 0; m < e->model->info.members; m++) {
+        const nnti_member *member = &e->model->members[m];
+        size_t values = 0;
+        for (size_t l = 0; l < member->net.layer_count; l++) {
+            const nnt_layer *layer = &member->net.layers[l].view;
+            values += layer->units;
+            sizes.weights += l ? layer->units * (layer->fan_in + 1) : 0;
+        }
+        sizes.values = nnti_max(sizes.values, values);
+        for (size_t i = 0; !e->floats && i < member->net.weight_count; i++)
+            sizes.narrow &= nnti_float_rest(member->weights[i]) == 0;
+    }
+    return sizes;
+}
+
+/* Nine digits tell any two floats apart. */
+static void nnti_c_number(nnti_export *e, const char *before, double x, int narrow) {
+    char text[NNTI_NUMBER_SIZE];
+    nnti_format_number(text, narrow ? (double)(float)x : x, narrow ? 9 : 0);
+    nnti_write(e, "%s%s%s%s", before, text, strpbrk(text, ".e") ? "" : ".0", narrow ? "f" : "");
+}
+
+static void nnti_c_describe(nnti_export *e, const char *array, size_t index, const nnt_column *column) {
+    enum { SHOWN = 12 };
+    nnti_write(e, " *   %s[%zu]  ", array, index);
+    nnti_write_quoted(e, column->name, NNTI_IN_COMMENT);
+    if (column->kind == NNT_KIND_NUMBER) nnti_write(e, ", %.10g to %.10g", column->min, column->max);
+    else nnti_write_template(e, ", a category: ");
+    for (size_t k = 0; k < nnti_min(column->category_count, SHOWN); k++) {
+        nnti_write_comma(e, k, " *       ");
+        nnti_write(e, "%zu ", k);
+        nnti_write_quoted(e, column->categories[k], NNTI_IN_COMMENT);
+    }
+    if (column->category_count > SHOWN) nnti_write(e, " and %zu more", column->category_count - SHOWN);
+    nnti_write_template(e, "\n");
+}
+
+static void nnti_c_head(nnti_export *e, nnti_c_sizes sizes) {
+    const nnt_model_info *info = &e->model->info;
+    const size_t real = e->floats ? 4 : 8, units = info->encoded_inputs + info->outputs;
+    nnti_write_template(e,
+                        "/* @: a model exported by nntrain " NNT_VERSION ". It is C99 or C++, and needs only math.h.\n"
+                        "H| * For the declarations alone, define @_INTERFACE_ONLY and include this file.\n"
+                        " *\n"
+                        " * Values are in the data's own units. The ranges are those of the training rows.\n"
+                        " * NaN is a missing value, so do not compile with -ffast-math if there can be any.\n");
+    for (size_t i = 0; i < info->inputs; i++) nnti_c_describe(e, "in", i, nnt_model_input(e->model, i));
+    for (size_t k = 0; !info->classes && k < info->outputs; k++)
+        nnti_c_describe(e, "out", k, nnt_model_target(e->model, k));
+    for (size_t k = 0; k < info->classes; k++) {
+        nnti_write(e, " *   out[%zu]  the probability that ", k);
+        nnti_write_quoted(e, nnt_model_target(e->model, 0)->name, NNTI_IN_COMMENT);
+        nnti_write_template(e, " is ");
+        nnti_write_quoted(e, nnt_model_target(e->model, 0)->categories[k], NNTI_IN_COMMENT);
+        nnti_write_template(e, "\n");
+    }
+    nnti_write(e,
+               " *\n"
+               " * Memory, in bytes. Nothing is allocated, and threads may call at once.\n"
+               " *   constant  %zu of weights and %zu of scaling, beside the names and the tables of layers\n"
+               "D| *   stack     arrays of %zu in @_predict, and of %zu in @_jacobian */\n",
+               sizes.weights * (sizes.narrow ? 4 : 8), (units * (e->floats ? 4 : 3) + info->outputs) * real,
+               (sizes.values + info->outputs) * real, (3 * sizes.values - info->encoded_inputs + info->classes) * real);
+    nnti_write(e,
+               "d| *   stack     arrays of %zu in @_step\n"
+               "d| *   state     %zu */\n"
+               "#ifndef @_INPUTS\n"
+               "#include <stddef.h>\n\n"
+               "#define @_INPUTS %zu\n"
+               "#define @_OUTPUTS %zu\n"
+               "d|#define @_STATE_SIZE %zu\n"
+               "h|#define @_API static inline\n"
+               "H|#define @_API\n",
+               (sizes.values + info->outputs) * real, info->state_size * real, info->inputs, info->outputs,
+               info->state_size);
+}
+
+/* The outputs' names, then the inputs', then those of the inputs' categories. NULL past the last. */
+static const char *nnti_c_next_name(const nnt_model *model, size_t *list, size_t *at) {
+    for (; *list < 2 + model->info.inputs; ++*list, *at = 0) {
+        const nnt_column *column = *list > 1 ? nnt_model_input(model, *list - 2)
+                                   : *list   ? nnt_model_input(model, *at)
+                                             : nnt_model_target(model, model->info.classes ? 0 : *at);
+        const int categories = *list > 1 || (!*list && model->info.classes);
+        if (!column || (categories && *at == column->category_count)) continue;
+        ++*at;
+        return categories ? column->categories[*at - 1] : column->name;
+    }
+    return NULL;
+}
+
+static void nnti_c_name_table(nnti_export *e) {
+    const char *name;
+    for (size_t list = 0, at = 0, i = 0; (name = nnti_c_next_name(e->model, &list, &at)) != NULL; i++) {
+        const size_t length = strlen(name);
+        if (length < NNTI_LONGEST_LITERAL) continue;
+        nnti_write(e, "\nstatic const char @_name_%zu[] = {\n    ", i);
+        for (size_t k = 0; k <= length; k++) {
+            const int c = (unsigned char)name[k];
+            nnti_write_comma(e, k, "    ");
+            nnti_write(e, "'\\%d%d%d'", c >> 6, c >> 3 & 7, c & 7);
+        }
+        nnti_write_template(e, "};\n");
+    }
+    nnti_write_template(e, "\n/* Of the outputs, of the inputs, and of the inputs' categories. */\n"
+                           "static const char *const @_names[] = {");
+    for (size_t list = 0, at = 0, i = 0; (name = nnti_c_next_name(e->model, &list, &at)) != NULL; i++) {
+        nnti_write(e, "%s\n    ", i ? "," : "");
+        if (strlen(name) < NNTI_LONGEST_LITERAL) nnti_write_quoted(e, name, NNTI_IN_STRING);
+        else nnti_write(e, "@_name_%zu", i);
+    }
+    nnti_write_template(e, "};\n");
+}
+
+static void nnti_c_units(nnti_export *e, const char *side, const nnti_unit *units, size_t count) {
+    for (size_t u = 0; u < count; u++) {
+        if (!u) nnti_write(e, "\nstatic const @_unit @_%s_units[] = {", side);
+        nnti_c_number(e, "\n    {", units[u].offset, e->floats);
+        nnti_c_number(e, ", ", units[u].scale, e->floats);
+        if (e->floats) nnti_c_number(e, ", ", nnti_float_rest(units[u].offset), 1);
+        nnti_c_number(e, ", ", nnti_scaled(&units[u], units[u].mean), e->floats);
+        nnti_write_template(e, u + 1 < count ? "}," : "}};\n");
+    }
+}
+
+static void nnti_c_columns(nnti_export *e) {
+    const nnt_model *model = e->model;
+    const nnti_encoding *encoding = &model->encoding;
+    for (size_t i = 0; encoding->input_units && i < model->info.inputs; i++) {
+        const nnt_column *column = nnt_model_input(model, i);
+        if (!i)
+            nnti_write_template(e, "\nstatic const struct @_input {\n    int is_category;\n    size_t units;\n"
+                                   "} @_inputs[] = {");
+        nnti_write_comma(e, i, "    ");
+        nnti_write(e, "{%d, %zu}%s", column->kind == NNT_KIND_CATEGORY, nnti_column_units(column),
+                   i + 1 < model->info.inputs ? "" : "};\n");
+    }
+    nnti_c_units(e, "input", encoding->units, encoding->input_units);
+    nnti_c_units(e, "output", encoding->units + encoding->input_units, encoding->output_units);
+    nnti_write_template(e, "\n/* How many nets give each output. */\nstatic const $ @_servers[] = {");
+    for (size_t k = 0; k < encoding->output_units; k++) {
+        nnti_write_comma(e, k, "    ");
+        nnti_write(e, "%zu", nnti_servers(model, k));
+    }
+    for (size_t k = 0; model->info.feedback && k < model->info.classes; k++) {
+        nnti_write_comma(e, k, "    ");
+        nnti_c_number(e,
+                      k ? "" : "};\n\n/* What stands for each class in a measurement. */\nstatic const $ @_codes[] = {",
+                      encoding->codes ? encoding->codes[k] : (double)k, e->floats);
+    }
+    nnti_write_template(e, "};\n");
+}
+
+static void nnti_c_weights(nnti_export *e, size_t m, size_t l, int narrow) {
+    const nnti_member *member = &e->model->members[m];
+    const nnti_layer *layer = &member->net.layers[l];
+    nnti_write(e, "\nstatic const @_source @_sources_%zu_%zu[] = {", m, l);
+    for (size_t k = 0; k < layer->view.source_count; k++) {
+        nnti_write_comma(e, k, "    ");
+        nnti_write(e, "{%zu, %zu}", layer->view.sources[k], layer->view.delays[k]);
+    }
+    nnti_write(e, "};\nstatic const @_weight @_weights_%zu_%zu[] = {", m, l);
+    for (size_t j = 0; j < layer->view.units; j++) {
+        nnti_write(e, "%s\n    ", j ? "," : "");
+        for (size_t i = 0; i <= layer->view.fan_in; i++) {
+            nnti_write_comma(e, i, "        ");
+            nnti_c_number(e, "", nnti_weight_at(member, layer, j, i), narrow);
+        }
+    }
+    nnti_write_template(e, "};\n");
+}
+
+static void nnti_c_nets(nnti_export *e, nnti_c_sizes sizes) {
+    const nnt_model *model = e->model;
+    for (size_t m = 0, past = 0; m < model->info.members; m++) {
+        const nnti_net *net = &model->members[m].net;
+        for (size_t l = 1; l < net->layer_count; l++) nnti_c_weights(e, m, l, sizes.narrow);
+        nnti_write(e, "\nstatic const @_layer @_layers_%zu[] = {", m);
+        for (size_t l = 0, place = 0; l < net->layer_count; l++) {
+            const nnt_layer *layer = &net->layers[l].view;
+            nnti_write(e, "%s\n    {%zu, %zu, ", l ? "," : "", layer->units, place);
+            nnti_write(e, "d|%zu, %zu, ", nnti_kept_steps(net, l), past);
+            nnti_c_activation_name(e, l ? layer->activation : NNT_ACTIVATION_LINEAR);
+            if (l) nnti_write(e, ", %zu, @_sources_%zu_%zu, @_weights_%zu_%zu}", layer->source_count, m, l, m, l);
+            else nnti_write_template(e, ", 0, NULL, NULL}");
+            place += layer->units;
+            past += layer->units * nnti_kept_steps(net, l);
+        }
+        nnti_write_template(e, "};\n");
+    }
+    nnti_write_template(e, "\nstatic const @_net @_nets[] = {");
+    for (size_t m = 0; m < model->info.members; m++)
+        nnti_write(e, "%s\n    {@_layers_%zu, %zu, %zu}", m ? "," : "", m, model->members[m].net.layer_count - 1,
+                   model->members[m].first_output);
+    nnti_write(e, "};\n\nenum { @_NETS = %zu, @_INPUT_UNITS = %zu, @_VALUES = %zu };\n", model->info.members,
+               model->info.encoded_inputs, sizes.values);
+}
+
+NNTI_FN void nnti_export_c(nnti_export *e) {
+    const nnti_c_sizes sizes = nnti_c_measure(e);
+    nnti_c_head(e, sizes);
+    nnti_write(e, "\ntypedef %s @_weight;\n", sizes.narrow ? "float" : "double");
+    nnti_c_interface(e);
+    nnti_c_name_table(e);
+    nnti_c_columns(e);
+    nnti_c_nets(e, sizes);
+    nnti_c_functions(e);
+}

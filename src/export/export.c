@@ -3,16 +3,19 @@
 #include "base/number.h"
 #include "io/file.h"
 
+NNTI_FN size_t nnti_servers(const nnt_model *model, size_t output) {
+    size_t count = 0;
+    for (const nnti_member *member = model->members; member < model->members + model->info.members; member++)
+        count +=
+            output >= member->first_output && output - member->first_output < nnti_net_output(&member->net)->view.units;
+    return count;
+}
+
 NNTI_FN int nnti_uses_activation(const nnt_model *model, nnt_activation f) {
     for (size_t m = 0; m < model->info.members; m++)
         for (size_t l = 1; l < model->members[m].net.layer_count; l++)
             if (model->members[m].net.layers[l].view.activation == f) return 1;
     return 0;
-}
-
-NNTI_FN void nnti_export_lacks(nnti_export *e, nnt_activation f, const char *format) {
-    const nnti_word name = nnti_choice(NNTI_ACTIVATIONS, (int)f);
-    nnti_fail(e->err, NNT_ERROR_UNSUPPORTED, "the activation '%s' cannot be written as %s", name.text, format);
 }
 
 static void nnti_export_nnt(nnti_export *e) {
@@ -30,7 +33,11 @@ static void nnti_export_bytes(nnti_export *e) {
                "#define @_SIZE %zu\n"
                "H|#ifdef __cplusplus\n"
                "H|extern \"C\" const unsigned char @_bytes[@_SIZE];\n"
+               "H|#else\n"
+               "H|extern const unsigned char @_bytes[@_SIZE];\n"
                "H|#endif\n"
+               "H|#endif\n\n"
+               "H|#ifndef @_INTERFACE_ONLY /* define it to include the declaration alone */\n"
                "%sconst unsigned char @_bytes[@_SIZE] = {\n    ",
                file.out.size, e->static_inline ? "static " : "");
     for (size_t i = 0; i < file.out.size; i++) {

@@ -14,8 +14,8 @@ typedef struct nnti_export {
     nnt_error *err;
 } nnti_export;
 
-/* Where a stream holds the outputs of a run that has become unstable. */
-#define NNTI_EXPORT_RUNAWAY 1e6
+/* A new activation stops the build until each format's table has it. */
+#define NNTI_COVERS_ACTIVATIONS(table) typedef char table##_covered[NNTI_COUNT(table) == NNTI_LAST_ACTIVATION ? 1 : -1]
 
 /* The steps of a layer that a dynamic model's state holds, as in nnt_runner_get_state. */
 NNTI_INLINE size_t nnti_kept_steps(const nnti_net *net, size_t l) {
@@ -36,12 +36,13 @@ NNTI_INLINE double nnti_scaled(const nnti_unit *unit, double raw) {
 NNTI_INLINE double nnti_float_rest(double x) { return x - (double)(float)x; }
 
 /* export.c */
+NNTI_FN size_t nnti_servers(const nnt_model *model, size_t output); /* the nets that give it */
 NNTI_FN int nnti_uses_activation(const nnt_model *model, nnt_activation f);
-NNTI_FN void nnti_export_lacks(nnti_export *e, nnt_activation f, const char *format);
 
 /* writing.c. In a template, @ is the name, $ the type of a number, and ~ the suffix of its constants and functions. A
  * line that starts as "dC|" is written only if each lower-case letter holds, and no capital does:
- *   c classes   d dynamic   f floats   h static inline   i input units   k category inputs   m feedback   x softmax */
+ *   c classes   d dynamic   f floats   h static inline   i input units   k category inputs   m feedback
+ *   x softmax   e input units or feedback */
 NNTI_FN void nnti_write_template(nnti_export *e, const char *text);
 NNTI_FN void nnti_write(nnti_export *e, const char *format, ...) NNTI_PRINTF(2); /* a short template; no user's text */
 
@@ -55,6 +56,11 @@ NNTI_FN void nnti_write_comma(nnti_export *e, size_t index, const char *indent);
 
 /* json.c. An array of the inputs, or of the targets. */
 NNTI_FN void nnti_json_columns(nnti_export *e, int targets);
+
+/* c_code.c: the parts of a C file that come before and after the tables of c_tables.c. */
+NNTI_FN void nnti_c_interface(nnti_export *e);
+NNTI_FN void nnti_c_functions(nnti_export *e);
+NNTI_FN void nnti_c_activation_name(nnti_export *e, nnt_activation f);
 
 NNTI_FN void nnti_export_c(nnti_export *e);
 NNTI_FN void nnti_export_onnx(nnti_export *e);

@@ -1,17 +1,25 @@
 /* A model as JSON, with the formula that uses it. */
 #include "export/export.h"
 
-static const struct {
-    nnt_activation f;
-    const char *formula;
-} nnti_json_activations[] = {{NNT_ACTIVATION_LINEAR, "x"},
-                             {NNT_ACTIVATION_TANH, "tanh(x)"},
-                             {NNT_ACTIVATION_LOGISTIC, "1 / (1 + exp(-x))"},
-                             {NNT_ACTIVATION_BIPOLAR, "tanh(x / 2)"},
-                             {NNT_ACTIVATION_RELU, "max(x, 0)"},
-                             {NNT_ACTIVATION_LEAKY_RELU, "max(x, 0.01 * x)"},
-                             {NNT_ACTIVATION_SOFTPLUS, "max(x, 0) + log(1 + exp(-abs(x)))"},
-                             {NNT_ACTIVATION_SOFTMAX, "exp(x - largest(x)) / sum(exp(x - largest(x)))"}};
+/* In the order of nnt_activation, from linear on. */
+static const char *const nnti_json_activations[] = {
+    "x",
+    "tanh(x)",
+    "1 / (1 + exp(-x))",
+    "tanh(x / 2)",
+    "max(x, 0)",
+    "max(x, 0.01 * x)",
+    "max(x, 0) + log(1 + exp(-abs(x)))",
+    "exp(x - largest(x)) / sum(exp(x - largest(x)))",
+    "1 if x >= 0 else 0",
+    "sign(x) * (1 if abs(x) >= atanh(0.99) else min(0.5 * abs(x) / atanh(0.5), "
+    "0.5 + 0.4 * (abs(x) - atanh(0.5)) / (atanh(0.9) - atanh(0.5)), "
+    "0.9 + 0.09 * (abs(x) - atanh(0.9)) / (atanh(0.99) - atanh(0.9))))",
+    "exp(-x * x)",
+    "x / (1 + abs(x))",
+    "min(max(x, -1), 1)",
+    "sin(x)"};
+NNTI_COVERS_ACTIVATIONS(nnti_json_activations);
 
 static const char nnti_json_formula[] =
     "  \"formula\": [\n"
@@ -97,13 +105,10 @@ static void nnti_json_layer(nnti_export *e, const nnti_member *member, const nnt
 
 static void nnti_json_used_activations(nnti_export *e) {
     nnti_write_template(e, "  \"activations\": {");
-    for (int f = NNT_ACTIVATION_LINEAR, count = 0; *nnti_choice(NNTI_ACTIVATIONS, f).text; f++) {
+    for (int f = 1, count = 0; f <= NNTI_LAST_ACTIVATION; f++) {
         const nnti_word name = nnti_choice(NNTI_ACTIVATIONS, f);
-        size_t i = 0;
-        if (!nnti_uses_activation(e->model, (nnt_activation)f)) continue;
-        while (i < NNTI_COUNT(nnti_json_activations) && (int)nnti_json_activations[i].f != f) i++;
-        if (i == NNTI_COUNT(nnti_json_activations)) nnti_export_lacks(e, (nnt_activation)f, "JSON");
-        else nnti_write(e, "%s\n    \"%s\": \"%s\"", count++ ? "," : "", name.text, nnti_json_activations[i].formula);
+        if (nnti_uses_activation(e->model, (nnt_activation)f))
+            nnti_write(e, "%s\n    \"%s\": \"%s\"", count++ ? "," : "", name.text, nnti_json_activations[f - 1]);
     }
     nnti_write_template(e, "},\n");
 }

@@ -1,4 +1,256 @@
-/* To come. */
-#include "export/export.h"
+/* A model as an ONNX graph. As in the library, the scaling is done in double and the nets run in float. */
+#include "export/onnx_graph.h"
 
-NNTI_FN void nnti_export_onnx(nnti_export *e) { nnti_fail(e->err, NNT_ERROR_UNSUPPORTED, "not in this version"); }
+/* Those of ONNX 1.6. Equal takes floats from this opset on. */
+enum { NNTI_ONNX_IR = 6, NNTI_ONNX_OPSET = 11 };
+
+/* In the order of nnt_activation, from linear on. Some runtimes' Softplus overflows. */
+static const char *const nnti_onnx_activations[] = {
+    "x",
+    "x Tanh",
+    "x Sigmoid",
+    "x 0.5 Mul Tanh",
+    "x Relu",
+    "x LeakyRelu",
+    "x Relu x Abs Neg Softplus Add",
+    "x Softmax",
+    "x 0 Less 0 1 Where",
+    ("x Abs =a a 2.64665241 Less a 0.910239227 Mul a 0.433410138 Mul 0.261925148 Add Min "
+     "a 0.0766327291 Mul 0.787179803 Add Min 1 Where x Sign Mul"),
+    "x x Mul Neg Exp",
+    "x x Abs 1 Add Div",
+    "x -1 1 Clip",
+    "x Sin"};
+NNTI_COVERS_ACTIVATIONS(nnti_onnx_activations);
+
+static void nnti_onnx_let(nnti_onnx *o, char letter, size_t tensor) { o->named[letter - 'a'] = tensor; }
+
+static size_t nnti_onnx_indices(nnti_onnx *o, const size_t *values, size_t count) {
+    const nnti_onnx_constant constant = nnti_onnx_open(o, NNTI_ONNX_INT64, 0, count);
+    for (size_t i = 0; i < count; i++) nnti_onnx_value(o, constant, (double)values[i]);
+    return nnti_onnx_close(o, constant);
+}
+
+/* What a letter stands for, for the kth unit of the column at `place`, which has `count` categories. */
+static double nnti_onnx_fact(const nnti_onnx *o, char letter, const nnti_unit *unit, size_t place, size_t k,
+                             size_t count) {
+    const nnt_model *model = o->e->model;
+    switch (letter) {
+    case 'o': return unit->offset;
+    case 'r': return nnti_float_rest(unit->offset);
+    case 's': return unit->scale;
+    case 'f': return nnti_scaled(unit, unit->mean);
+    case 'u': return nnti_scaled(unit, 0);
+    case 'v': return nnti_scaled(unit, 1);
+    case 'g': return (double)place;
+    case 'l': return (double)count - 1;
+    case 'h': return unit->scale / (double)nnti_servers(model, k);
+    case 'c': return model->encoding.codes ? model->encoding.codes[k] : (double)k;
+    default: return (double)k;
+    }
+}
+
+/* Makes each of the letters a vector over the units of the inputs, or of the outputs:
+ *   o offset      r what a float loses of it      s scale      h scale, over the nets that give the output
+ *   f, u, v       the scaled values of the mean, of 0 and of 1
+ *   g its column  k its category or class         l its column's last category, or -1      c its class's code */
+static void nnti_onnx_facts(nnti_onnx *o, const char *letters, int outputs) {
+    const nnt_model *model = o->e->model;
+    const nnti_encoding *encoding = &model->encoding;
+    for (; *letters; letters++) {
+        if (*letters == 'r' && !o->e->floats) continue;
+        const nnti_onnx_type type = *letters == 'g'            ? NNTI_ONNX_INT64
+                                    : strchr("oshc", *letters) ? o->wide
+                                                               : NNTI_ONNX_FLOAT;
+        const nnti_unit *unit = encoding->units + (outputs ? encoding->input_units : 0);
+        const nnti_onnx_constant constant =
+            nnti_onnx_open(o, type, 0, outputs ? encoding->output_units : encoding->input_units);
+        for (size_t i = 0; i < (outputs ? 1 : model->info.inputs); i++) {
+            const nnt_column *column = outputs ? nnt_model_target(model, 0) : nnt_model_input(model, i);
+            for (size_t k = 0; k < (outputs ? encoding->output_units : nnti_column_units(column)); k++, unit++)
+                nnti_onnx_value(o, constant, nnti_onnx_fact(o, *letters, unit, i, k, column->category_count));
+        }
+        nnti_onnx_let(o, *letters, nnti_onnx_close(o, constant));
+    }
+}
+
+/* From raw values x to scaled ones z. */
+static void nnti_onnx_scale(nnti_onnx *o, int outputs) {
+    nnti_onnx_facts(o, "ors", outputs);
+    nnti_onnx_formula(o, o->e->floats ? "x o Sub r Sub s Div =z" : "x o Sub s Div Narrow =z");
+    nnti_onnx_formula(o, "z -1e15 1e15 Clip =z");
+}
+
+/* Leaves the units of layer 0 in i, and in m whether each is missing. A category is known if it is the nearest index
+ * to itself. */
+static void nnti_onnx_inputs(nnti_onnx *o) {
+    const nnt_model *model = o->e->model;
+    int categories = 0;
+    for (size_t i = 0; i < model->info.inputs; i++) categories |= nnt_model_input(model, i)->kind == NNT_KIND_CATEGORY;
+    nnti_onnx_let(o, 'x', NNTI_PORT_INPUT);
+    nnti_onnx_facts(o, categories ? "fgkluv" : model->info.longest_delay ? "" : "f", 0);
+    if (categories) nnti_onnx_formula(o, "x g Gather =x");
+    nnti_onnx_scale(o, 0);
+    nnti_onnx_formula(o, "x Narrow =x x IsNaN =m z =i");
+    if (categories) nnti_onnx_formula(o, "l 0 Less z x Floor 0 Max l Min x Equal x k Equal v u Where f Where Where =i");
+    if (!model->info.longest_delay) nnti_onnx_formula(o, "m f i Where =i");
+}
+
+/* Leaves the measured outputs in t, scaled, and in q whether each is missing. */
+static void nnti_onnx_measured(nnti_onnx *o) {
+    nnti_onnx_let(o, 'x', NNTI_PORT_MEASURED);
+    if (o->e->model->info.classes) {
+        nnti_onnx_facts(o, "cuv", 1);
+        nnti_onnx_formula(o, "x c Sub Narrow 0 Equal =z z v u Where =t z Narrow ReduceSum 1 Less =q");
+    } else {
+        nnti_onnx_scale(o, 1);
+        nnti_onnx_formula(o, "z =t x Narrow IsNaN =q");
+    }
+}
+
+static size_t nnti_onnx_past(nnti_onnx *o, size_t first, size_t count) {
+    const size_t end = first + count, axis = 1;
+    nnti_onnx_let(o, 'a', nnti_onnx_indices(o, &first, 1));
+    nnti_onnx_let(o, 'b', nnti_onnx_indices(o, &end, 1));
+    nnti_onnx_let(o, 'd', nnti_onnx_indices(o, &axis, 1));
+    return nnti_onnx_formula(o, "p a b d Slice");
+}
+
+static size_t nnti_onnx_layer(nnti_onnx *o, const nnti_member *member, const nnti_layer *layer, size_t sources) {
+    const size_t units = layer->view.units, fan_in = layer->view.fan_in;
+    nnti_onnx_constant constant = nnti_onnx_open(o, NNTI_ONNX_FLOAT, units, fan_in);
+    for (size_t j = 0; j < units; j++)
+        for (size_t i = 0; i < fan_in; i++) nnti_onnx_value(o, constant, nnti_weight_at(member, layer, j, i));
+    nnti_onnx_let(o, 'w', nnti_onnx_close(o, constant));
+    constant = nnti_onnx_open(o, NNTI_ONNX_FLOAT, 0, units);
+    for (size_t j = 0; j < units; j++) nnti_onnx_value(o, constant, nnti_weight_at(member, layer, j, fan_in));
+    nnti_onnx_let(o, 'b', nnti_onnx_close(o, constant));
+    nnti_onnx_let(o, 'x', sources);
+    nnti_onnx_formula(o, "x w b Gemm =x");
+    return nnti_onnx_formula(o, nnti_onnx_activations[layer->view.activation - 1]);
+}
+
+/* Returns the member's outputs. Its part of the state p starts at `*past`, which moves on; its part of the next state
+ * is joined to n. */
+static size_t nnti_onnx_member(nnti_onnx *o, const nnti_member *member, size_t *past) {
+    const nnti_net *net = &member->net;
+    const size_t layers = net->layer_count, first = *past;
+    size_t *values = NNTI_NEW(size_t, 4 * layers + net->link_count + 1, o->e->err), count = 0;
+    if (!values) return 0;
+    size_t *places = values + layers, *parts = places + layers;
+    for (size_t l = 0; l < layers; l++) {
+        places[l] = *past;
+        *past += net->layers[l].view.units * nnti_kept_steps(net, l);
+    }
+    values[0] = o->named['i' - 'a'];
+    if (net->reach && net->layers[0].view.units) {
+        nnti_onnx_let(o, 'x', nnti_onnx_past(o, first, net->layers[0].view.units));
+        values[0] = nnti_onnx_formula(o, "m x i Where");
+    }
+    for (size_t l = 1; l < layers; l++) {
+        const nnt_layer *layer = &net->layers[l].view;
+        for (size_t k = 0; k < layer->source_count; k++) {
+            const size_t from = layer->sources[k], units = net->layers[from].view.units, delay = layer->delays[k];
+            parts[k] = delay ? nnti_onnx_past(o, places[from] + (delay - 1) * units, units) : values[from];
+        }
+        values[l] = nnti_onnx_layer(o, member, &net->layers[l],
+                                    nnti_onnx_node(o, "Concat", parts, layer->source_count, NNTI_NONE));
+    }
+    nnti_onnx_let(o, 'x', values[layers - 1]);
+    const size_t outputs = values[layers - 1] = nnti_onnx_formula(o, net->reach ? "x -1e6 1e6 Clip =x x" : "x");
+    if (nnti_net_output(net)->reach) values[layers - 1] = nnti_onnx_formula(o, "q x t Where");
+    if (first) parts[count++] = o->named['n' - 'a'];
+    for (size_t l = 0; l < layers; l++) {
+        const size_t units = net->layers[l].view.units, steps = units ? nnti_kept_steps(net, l) : 0;
+        if (steps) parts[count++] = values[l];
+        if (steps > 1) parts[count++] = nnti_onnx_past(o, places[l], (steps - 1) * units);
+    }
+    if (count) nnti_onnx_let(o, 'n', nnti_onnx_node(o, "Concat", parts, count, NNTI_NONE));
+    nnti_free(values);
+    return outputs;
+}
+
+static void nnti_onnx_give(nnti_onnx *o, const char *formula, size_t port, size_t width) {
+    const size_t result = nnti_onnx_formula(o, formula);
+    nnti_onnx_node(o, "Widen", &result, 1, port);
+    nnti_onnx_port(o, port, width);
+}
+
+/* From the sum y of the nets' outputs. e is NaN for a row with no input at all, and else 0. */
+static void nnti_onnx_outputs(nnti_onnx *o) {
+    const nnt_model_info *info = &o->e->model->info;
+    nnti_onnx_let(o, 'x', NNTI_PORT_INPUT);
+    nnti_onnx_formula(o, info->longest_delay ? "0 =e" : "x Narrow IsNaN Not Narrow ReduceSum 1 Less nan 0 Where =e");
+    nnti_onnx_facts(o, "hor", 1);
+    nnti_onnx_formula(o, o->e->floats ? "y h Mul r Add o Add =y" : "y Widen h Mul o Add =y");
+    if (info->classes) {
+        nnti_onnx_facts(o, "ck", 1);
+        nnti_onnx_formula(o, "y Narrow =y y ArgMax =b y Relu =y y ReduceSum =d "
+                             "d 0 Greater y d Div b Narrow k Equal Narrow Where Widen =y");
+    }
+    nnti_onnx_give(o, "e Widen =e y e Add", NNTI_PORT_OUTPUT, info->outputs);
+    if (info->classes) nnti_onnx_give(o, "c b Pick e Add", NNTI_PORT_CLASS, 1);
+    if (info->longest_delay) nnti_onnx_give(o, "n", NNTI_PORT_NEXT_STATE, info->state_size);
+}
+
+static void nnti_onnx_graph(nnti_export *e) {
+    const nnt_model_info *info = &e->model->info;
+    nnti_onnx graph = {e, e->floats ? NNTI_ONNX_FLOAT : NNTI_ONNX_DOUBLE, NNTI_PORTS, {0}}, *o = &graph;
+    nnti_proto_text(e, 2, e->name);
+    if (info->inputs) nnti_onnx_port(o, NNTI_PORT_INPUT, info->inputs);
+    if (info->encoded_inputs) nnti_onnx_inputs(o);
+    if (info->longest_delay) {
+        nnti_onnx_port(o, NNTI_PORT_STATE, info->state_size);
+        nnti_onnx_let(o, 'p', NNTI_PORT_STATE);
+        nnti_onnx_formula(o, "p Narrow =p");
+    }
+    if (info->feedback) {
+        nnti_onnx_port(o, NNTI_PORT_MEASURED, info->targets);
+        nnti_onnx_measured(o);
+    }
+    for (size_t m = 0, past = 0; m < info->members; m++) {
+        const nnti_member *member = &e->model->members[m];
+        const size_t units = nnti_net_output(&member->net)->view.units;
+        const size_t pads[] = {0, member->first_output, 0, info->outputs - member->first_output - units};
+        nnti_onnx_let(o, 'x', nnti_onnx_member(o, member, &past));
+        if (units < info->outputs) {
+            nnti_onnx_let(o, 'a', nnti_onnx_indices(o, pads, NNTI_COUNT(pads)));
+            nnti_onnx_formula(o, "x a Pad =x");
+        }
+        nnti_onnx_formula(o, m ? "y x Add =y" : "x =y");
+    }
+    nnti_onnx_outputs(o);
+}
+
+/* ModelProto {ir_version, producer_name, producer_version, doc_string, graph, opset_import {version},
+ * metadata_props {key, value}} */
+NNTI_FN void nnti_export_onnx(nnti_export *e) {
+    nnti_proto_number(e, 1, NNTI_ONNX_IR);
+    nnti_proto_text(e, 2, "nntrain");
+    nnti_proto_text(e, 3, NNT_VERSION);
+    size_t start = e->out.size;
+    nnti_write_template(e, "Values are in the data's own units. A category is its index, and NaN is a missing value.\n"
+                           "The metadata list the columns and their categories, as JSON.\n"
+                           "c|output has each class's probability. class has the likeliest one's code, or else index.\n"
+                           "d|A run is one time step. state starts as zeros, and is then the last run's next_state.\n"
+                           "m|measured has this step's true targets, to be fed back, or NaN for a free run.\n");
+    nnti_proto_wrap(e, 6, start);
+    start = e->out.size;
+    nnti_onnx_graph(e);
+    nnti_proto_wrap(e, 7, start);
+    start = e->out.size;
+    nnti_proto_text(e, 1, "");
+    nnti_proto_number(e, 2, NNTI_ONNX_OPSET);
+    nnti_proto_wrap(e, 8, start);
+    for (int targets = 0; targets < 2; targets++) {
+        start = e->out.size;
+        nnti_proto_text(e, 1, targets ? "targets" : "inputs");
+        const size_t value = e->out.size;
+        nnti_json_columns(e, targets);
+        nnti_proto_wrap(e, 2, value);
+        nnti_proto_wrap(e, 14, start);
+    }
+    if (e->out.size > INT32_MAX)
+        nnti_fail(e->err, NNT_ERROR_UNSUPPORTED, "the model takes %zu bytes as ONNX, whose files end at 2 GB",
+                  e->out.size);
+}

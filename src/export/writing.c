@@ -7,6 +7,7 @@ static int nnti_condition_holds(const nnti_export *e, char letter) {
     switch (letter) {
     case 'c': return info->classes != 0;
     case 'd': return info->longest_delay != 0;
+    case 'e': return info->encoded_inputs || info->feedback;
     case 'f': return e->floats;
     case 'h': return e->static_inline;
     case 'i': return info->encoded_inputs != 0;
@@ -20,7 +21,7 @@ static int nnti_condition_holds(const nnti_export *e, char letter) {
 
 NNTI_FN void nnti_write_template(nnti_export *e, const char *text) {
     while (*text) {
-        const size_t letters = strspn(text, "cdfhikmxCDFHIKMX"), conditions = text[letters] == '|' ? letters : 0;
+        const size_t letters = strspn(text, "cdefhikmxCDEFHIKMX"), conditions = text[letters] == '|' ? letters : 0;
         const char *end = strchr(text, '\n') ? strchr(text, '\n') + 1 : text + strlen(text);
         int wanted = 1;
         for (size_t i = 0; i < conditions; i++)

@@ -1,0 +1,246 @@
+/* Makes a model of every kind, with rows that the library has predicted, for exports to be held against.
+ *
+ * For each it prints "NAME static" or "NAME dynamic", and writes NAME.nnt, NAME.rows and NAME.names. The rows start
+ * with their count and the numbers of inputs, targets and outputs. Each then has its inputs, its measured targets, its
+ * outputs, and its class or else 0. The names are the outputs', the inputs' and the inputs' categories', a NUL after
+ * each. Given pairs of a name and a model's path, it takes those models instead. */
+#include "model/model.h" /* no public call gives a model any name whatever, or an activation that cannot be trained */
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { ROWS = 60, WIDEST = 128, LONG_NAME = 5000 };
+
+static nnt_error err;
+
+static void require(int ok, const char *what) {
+    if (ok && !err.status) return;
+    (void)fprintf(stderr, "%s: %s\n", what, err.message);
+    exit(1);
+}
+
+static double uniform(void) {
+    static uint64_t state = 1;
+    state = state * 48271 % 2147483647;
+    return (double)state / 2147483647;
+}
+
+static const char *path_of(const char *name, const char *extension) {
+    static char path[256];
+    (void)snprintf(path, sizeof path, "%s.%s", name, extension);
+    return path;
+}
+
+/* A value that a float holds, so that one row serves both precisions. */
+static double draw(const nnt_column *column) {
+    if (column->category_count) return floor(uniform() * (double)column->category_count);
+    if (column->max <= column->min) return (float)(column->min + 2 * uniform() - 1);
+    return (float)(column->min + (column->max - column->min) * uniform());
+}
+
+/* Some inputs are missing or unknown, and a static model meets a row with none. Targets are measured at first, then
+ * not at all, and then now and again. */
+static void draw_row(const nnt_model *model, size_t row, double *in, double *measured) {
+    static const double unknown[] = {-1, 0.5, 1000};
+    const nnt_model_info *info = nnt_model_describe(model);
+    for (size_t i = 0; i < info->inputs; i++) {
+        in[i] = row == 7 || uniform() < 0.1 ? (double)NAN : draw(nnt_model_input(model, i));
+        if (row % 10 == 3 && nnt_model_input(model, i)->category_count) in[i] = unknown[row / 10 % 3];
+    }
+    for (size_t k = 0; k < info->targets; k++) {
+        measured[k] = draw(nnt_model_target(model, k));
+        if (model->encoding.codes) measured[k] = model->encoding.codes[(size_t)measured[k]];
+        if (info->classes && row == 5) measured[k] = 77;
+        if (row >= 10 && (row < 35 || uniform() < 0.5)) measured[k] = (double)NAN;
+    }
+}
+
+static void put_numbers(FILE *file, const double *numbers, size_t count) {
+    for (size_t i = 0; i < count; i++) (void)fprintf(file, "%.17g ", numbers[i]);
+}
+
+static void write_rows(const nnt_model *model, const char *name) {
+    const nnt_model_info *info = nnt_model_describe(model);
+    const size_t first = info->classes != 0;
+    double in[WIDEST], measured[WIDEST], out[WIDEST];
+    nnt_runner *runner = nnt_runner_create(model, &err);
+    FILE *file = fopen(path_of(name, "rows"), "w");
+    require(file && info->inputs < WIDEST && info->outputs < WIDEST, name);
+    (void)fprintf(file, "%d %zu %zu %zu\n", ROWS, info->inputs, info->targets, info->outputs);
+    for (size_t row = 0; row < ROWS; row++) {
+        draw_row(model, row, in, measured);
+        nnt_step(runner, in, info->inputs, out, first + info->outputs, &err);
+        nnt_runner_measure(runner, measured, info->targets, &err);
+        put_numbers(file, in, info->inputs);
+        put_numbers(file, measured, info->targets);
+        put_numbers(file, out + first, info->outputs);
+        (void)fprintf(file, "%.17g\n", first ? out[0] : 0);
+    }
+    require(fclose(file) == 0, name);
+    nnt_runner_free(runner);
+}
+
+static void put_names(FILE *file, const char *const *names, size_t count) {
+    for (size_t i = 0; i < count; i++) (void)fwrite(names[i], 1, strlen(names[i]) + 1, file);
+}
+
+static void write_names(const nnt_model *model, const char *name) {
+    const nnt_model_info *info = nnt_model_describe(model);
+    FILE *file = fopen(path_of(name, "names"), "wb");
+    require(file != NULL, name);
+    put_names(file, nnt_model_target(model, 0)->categories, info->classes);
+    for (size_t k = 0; !info->classes && k < info->targets; k++) put_names(file, &nnt_model_target(model, k)->name, 1);
+    for (size_t i = 0; i < info->inputs; i++) put_names(file, &nnt_model_input(model, i)->name, 1);
+    for (size_t i = 0; i < info->inputs; i++)
+        put_names(file, nnt_model_input(model, i)->categories, nnt_model_input(model, i)->category_count);
+    require(fclose(file) == 0, name);
+}
+
+/* Frees the model. What is predicted is the file, which has whatever was changed behind the library's back. */
+static void publish(nnt_model *model, const char *name) {
+    nnt_model_save(model, path_of(name, "nnt"), &err);
+    nnt_model_free(model);
+    model = nnt_model_load(path_of(name, "nnt"), &err);
+    require(model != NULL, name);
+    write_rows(model, name);
+    write_names(model, name);
+    printf("%s %s\n", name, nnt_model_describe(model)->longest_delay ? "dynamic" : "static");
+    nnt_model_free(model);
+}
+
+/* A plant with memory. `far` lies where floats are 1/16 apart, and `fixed` never varies. */
+static const char *table(void) {
+    static char text[1 << 15];
+    static const char *const colours[] = {"red", "green", "greenish"}, *const grades[] = {"low", "mid", "high"};
+    if (*text) return text;
+    char *at = text + sprintf(text, "far,colour,small,fixed,shape,y,z,grade,code\n");
+    double y = 0;
+    for (int i = 0; i < 200; i++) {
+        const double a = 2 * uniform() - 1, b = 2 * uniform() - 1;
+        const int colour = (int)(3 * uniform()), shape = uniform() < 0.3;
+        y = 0.5 * y + sin(2 * a) + 0.5 * b + 0.3 * colour - 0.4 * shape;
+        const int grade = y < -0.3 ? 0 : y < 0.8 ? 1 : 2;
+        at += sprintf(at, "%.4f,%s,%.6f,5,%s,%.4f,%.6f,%s,%d\n", 1e6 + 4 * a, colours[colour], 0.01 * b,
+                      shape ? "round" : "flat", 300 + 10 * y, 0.01 * (a * b + y), grades[grade], 10 + 15 * grade);
+    }
+    return text;
+}
+
+static nnt_model *train(const char *settings, const nnt_graph *graph) {
+    char text[512];
+    (void)snprintf(text, sizeof text, "inputs=1:5 target=y algorithm=lm epochs=6 hidden=4 validation=0 threads=1 %s",
+                   settings);
+    nnt_options *options = nnt_options_create(text, &err);
+    require(options != NULL, settings);
+    nnt_net_options net = *nnt_options_net(options);
+    if (graph) net.hidden[0] = 0;
+    net.graph = graph;
+    nnt_data *data = nnt_data_load_memory(table(), strlen(table()), nnt_options_load(options), &err);
+    nnt_model *model = nnt_fit(data, &net, nnt_options_train(options), &err);
+    require(model != NULL, settings);
+    nnt_data_free(data);
+    nnt_options_free(options);
+    return model;
+}
+
+static void publish_presets(void) {
+    static const char *const cases[][2] = {
+        {"plain", "inputs=far,small"},
+        {"committee", "target=y,z members=3 hidden=4,3"},
+        {"bank", "target=y,z bank=yes members=2"},
+        {"cascade", "net=cascade hidden=2,2 bias=no,yes,no output-activation=tanh"},
+        {"sparse", "hidden=6 density=0.5 scale=range"},
+        {"classes", "target=grade members=2"},
+        {"coded", "target=code task=classify bank=yes loss=squared output-activation=linear"},
+        {"tdnn", "net=tdnn input-delays=0:2,5"},
+        {"elman", "net=elman target=y,z hidden=3,2"},
+        {"jordan", "net=jordan output-activation=tanh"},
+        {"narx", "net=narx target=y,z members=2 input-delays=1:2 output-delays=1,3"},
+        {"narx_classes", "net=narx target=code task=classify input-delays=0 output-delays=1:2"},
+        {"jordan_classes", "net=jordan target=grade loss=squared output-activation=tanh"},
+        {"tdnn_series", "net=tdnn inputs=none"},
+        {"elman_series", "net=elman inputs=none"},
+        {"jordan_series", "net=jordan inputs=none"},
+        {"narx_series", "net=narx inputs=none target=y,z members=2"}};
+    for (size_t i = 0; i < NNTI_COUNT(cases); i++) publish(train(cases[i][1], NULL), cases[i][0]);
+}
+
+/* The last two connections have delays. */
+static void publish_graphs(void) {
+    static const nnt_unit units[] = {
+        {NNT_ACTIVATION_AUTO, 0}, {NNT_ACTIVATION_LOGISTIC, NNT_OFF}, {NNT_ACTIVATION_AUTO, 0}};
+    static const nnt_connection connections[] = {{0, 3, 0}, {1, 3, 0}, {3, 2, 0}, {0, 2, 0},
+                                                 {2, 4, 0}, {1, 4, 0}, {2, 3, 2}, {4, 4, 1}};
+    static const size_t output = 4;
+    nnt_graph graph = {2, 3, units, NNTI_COUNT(connections), connections, 1, &output};
+    publish(train("inputs=far,small", &graph), "graph_in_time");
+    graph.connection_count -= 2;
+    publish(train("inputs=far,small", &graph), "graph");
+}
+
+/* The weights are tripled, so that the sums reach every piece of each function. */
+static void publish_activations(void) {
+    for (int f = NNT_ACTIVATION_LINEAR; f <= NNTI_LAST_ACTIVATION; f++) {
+        char name[32];
+        if (f == NNT_ACTIVATION_SOFTMAX) continue; /* the classifiers have it */
+        nnt_model *model = train("inputs=far,small,colour", NULL);
+        nnti_net *net = &model->members[0].net;
+        net->layers[1].view.activation = (nnt_activation)f;
+        for (size_t i = 0; i < net->layers[2].offset; i++) model->members[0].weights[i] *= 3;
+        (void)snprintf(name, sizeof name, "activation%d", f);
+        publish(model, name);
+    }
+}
+
+static void publish_names(void) {
+    static char long_name[LONG_NAME + 1], longest_literal[4095];
+    const char *const names[] = {"*/ x /* y /*/ **//",
+                                 "\"quoted\" \\",
+                                 "?\?/\n?\?\?=?\?/",
+                                 "line\nbreak\r\n#error\\\n",
+                                 "\0017\t\033[2J\177",
+                                 "\302\260C \346\270\251\345\272\246 \360\237\214\241 \342\200\256\342\200\250\302\205",
+                                 "\377\376 \303 \355\240\200 \300\257 \364\220\200\200 \342\202",
+                                 "%s%n%zu @ $ ~\nd|x",
+                                 long_name,
+                                 "",
+                                 longest_literal,
+                                 "\\u0041 \\x4 */",
+                                 "*",
+                                 "/"};
+    for (size_t i = 0; i < LONG_NAME; i++) long_name[i] = "\303\251*/?\?'\\\""[i % 9];
+    memset(longest_literal, '?', sizeof longest_literal - 1);
+    nnt_model *model = train("target=grade", NULL);
+    const char **places[NNTI_COUNT(names)], *kept[NNTI_COUNT(names)];
+    size_t count = 0;
+    for (size_t i = 0; i <= model->info.inputs; i++) {
+        nnti_column *column = i < model->info.inputs ? &model->encoding.schema.columns[i] : &model->encoding.classes;
+        places[count++] = &column->view.name;
+        for (size_t k = 0; k < column->categories.count; k++) places[count++] = &column->categories.items[k];
+    }
+    require(count == NNTI_COUNT(names), "a place for each name");
+    for (size_t i = 0; i < count; i++) kept[i] = *places[i], *places[i] = names[i];
+    nnt_model_save(model, "names.nnt", &err);
+    for (size_t i = 0; i < count; i++) *places[i] = kept[i];
+    nnt_model_free(model);
+    publish(nnt_model_load("names.nnt", &err), "names");
+}
+
+/* Its output grows tenfold at each free step. */
+static void publish_runaway(void) {
+    const double weights[] = {10, -2700};
+    nnt_model *model = train("net=narx inputs=none hidden=none output-delays=1", NULL);
+    nnt_model_set_weights(model, 0, 1, weights, NNTI_COUNT(weights), &err);
+    publish(model, "runaway");
+}
+
+int main(int argc, char **argv) {
+    for (int i = 1; i + 1 < argc; i += 2) publish(nnt_model_load(argv[i + 1], &err), argv[i]);
+    if (argc > 1) return 0;
+    publish_presets();
+    publish_graphs();
+    publish_activations();
+    publish_names();
+    publish_runaway();
+    return 0;
+}

@@ -1,0 +1,89 @@
+"""Evaluates NAME.json, for each NAME given, by the formula that it states and nothing else."""
+
+import json
+import math
+import sys
+from pathlib import Path
+
+import numpy as np
+from rows import check_names, check_outputs, read_rows
+
+FUNCTIONS = {name: getattr(math, name) for name in ("tanh", "atanh", "log", "sin")}
+FUNCTIONS.update(exp=np.exp, sign=np.sign, largest=np.max)
+
+
+def activate(model, name, sums):
+    formula = model["activations"][name]
+    if name == "softmax":
+        return eval(formula, FUNCTIONS, {"x": sums})
+    return np.array([eval(formula, FUNCTIONS, {"x": x}) for x in sums])
+
+
+def field(units, key):
+    return np.array([unit[key] for unit in units])
+
+
+def scale(units, raw):
+    return np.clip((raw - field(units, "offset")) / field(units, "scale"), -1e15, 1e15)
+
+
+def raw_units(columns, values):
+    """NaN where the value is missing, or is no category of its column; and which units are missing."""
+    raw, missing = [], []
+    for column, value in zip(columns, values):
+        if column["kind"] == "number":
+            units = [value]
+        else:
+            codes = column.get("codes", range(len(column["categories"])))
+            units = [float(value == code) if value in codes else math.nan for code in codes]
+        raw += units
+        missing += [math.isnan(value)] * len(units)
+    return np.array(raw), np.array(missing, dtype=bool)
+
+
+def step(model, net, history, inputs):
+    """Appends the values of the net's layers to its history."""
+    units, layers = model["input_units"], net["layers"]
+    raw, missing = raw_units(model["inputs"], inputs)
+    values = [scale(units, np.where(np.isnan(raw), field(units, "mean"), raw))]
+    if model["longest_delay"]:
+        values[0] = np.where(missing, history[-1][0] if history else 0, values[0])
+    history.append(values)
+    for layer in layers[1:]:
+        sources = [
+            history[-1 - s["delay"]][s["layer"]] if s["delay"] < len(history) else np.zeros(layers[s["layer"]]["units"])
+            for s in layer["sources"]
+        ]
+        sums = np.dot(layer["weights"], np.concatenate(sources)) + layer["biases"]
+        values.append(activate(model, layer["activation"], sums))
+    if model["longest_delay"]:
+        values[-1] = np.clip(values[-1], -1e6, 1e6)
+
+
+def predict(model, histories, inputs, measured):
+    units = model["output_units"]
+    given: list[list[float]] = [[] for _ in units]
+    for net, history in zip(model["nets"], histories):
+        step(model, net, history, inputs)
+        for j, y in enumerate(history[-1][-1]):
+            given[net["first_output"] + j].append(y)
+        if model["longest_delay"]:
+            raw, _ = raw_units(model["targets"], measured)
+            history[-1][-1] = np.where(np.isnan(raw), history[-1][-1], scale(units, raw))
+    outputs = field(units, "offset") + field(units, "scale") * [np.mean(ys) for ys in given]
+    if model["task"] == "classify":
+        p = np.maximum(outputs, 0)
+        outputs = p / p.sum() if p.sum() else np.eye(len(p))[np.argmax(outputs)]
+    return outputs if model["longest_delay"] or not np.isnan(inputs).all() else outputs * math.nan
+
+
+def check(name):
+    model, rows = json.loads(Path(f"{name}.json").read_text(encoding="utf-8")), read_rows(name)
+    histories: list[list] = [[] for _ in model["nets"]]
+    got = np.array([predict(model, histories, *row) for row in zip(rows.inputs, rows.measured)])
+    check_outputs(name, got, rows.outputs)
+    check_names(name, model["inputs"], model["targets"])
+
+
+for case in sys.argv[1:]:
+    check(case)
