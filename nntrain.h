@@ -19045,8 +19045,9 @@ static void nnti_c_describe(nnti_export *e, const char *array, size_t index, con
     enum { SHOWN = 12 };
     nnti_write(e, " *   %s[%zu]  ", array, index);
     nnti_write_quoted(e, column->name, NNTI_IN_COMMENT);
-    if (column->kind == NNT_KIND_NUMBER) nnti_write(e, ", %.10g to %.10g", column->min, column->max);
-    else nnti_write_template(e, ", a category: ");
+    if (column->kind != NNT_KIND_NUMBER) nnti_write_template(e, ", a category: ");
+    else if (nnti_has_figures(column)) nnti_write(e, ", %.10g to %.10g", column->min, column->max);
+    else nnti_write_template(e, ", of unknown range");
     for (size_t k = 0; k < nnti_min(column->category_count, SHOWN); k++) {
         nnti_write_comma(e, k, " *       ");
         nnti_write(e, "%zu ", k);
@@ -19391,9 +19392,9 @@ static const char *const nnti_json_activations[] = {
     "max(x, 0) + log(1 + exp(-abs(x)))",
     "exp(x - largest(x)) / sum(exp(x - largest(x)))",
     "1 if x >= 0 else 0",
-    "sign(x) * (1 if abs(x) >= atanh(0.99) else min(0.5 * abs(x) / atanh(0.5), "
-    "0.5 + 0.4 * (abs(x) - atanh(0.5)) / (atanh(0.9) - atanh(0.5)), "
-    "0.9 + 0.09 * (abs(x) - atanh(0.9)) / (atanh(0.99) - atanh(0.9))))",
+    ("sign(x) * (1 if abs(x) >= atanh(0.99) else min(0.5 * abs(x) / atanh(0.5), "
+     "0.5 + 0.4 * (abs(x) - atanh(0.5)) / (atanh(0.9) - atanh(0.5)), "
+     "0.9 + 0.09 * (abs(x) - atanh(0.9)) / (atanh(0.99) - atanh(0.9))))"),
     "exp(-x * x)",
     "x / (1 + abs(x))",
     "min(max(x, -1), 1)",

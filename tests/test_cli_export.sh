@@ -3,7 +3,7 @@
 . tests/harness.sh
 python=${PYTHON:-python3}
 tools=$project/tests/export
-cases=$(dirname "$program")/export/cases
+cases=$(dirname "$program")/export/cases${EXE:-}
 strict='-Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wdouble-promotion -Werror'
 
 need_tools() {
@@ -25,11 +25,11 @@ compiles() { succeeds "$@" $strict; }
 
 # Makes the cases here, and exports each as C, ONNX and JSON. models.h includes all of the C, and floats.h the floats.
 export_cases() {
-    "$cases" "$@" >list
+    ${RUNNER:-} "$cases" "$@" >list
     equal $? 0
-    while read -r name _; do
-        for file in "$name.h" "$name.onnx" "$name.json"; do nntrain export "$name.nnt" -o "$file"; done
-        for file in "${name}_f.h" "${name}_f.onnx"; do nntrain export "$name.nnt" --float -o "$file"; done
+    while read -r name _ model; do
+        for file in "$name.h" "$name.onnx" "$name.json"; do nntrain export "$model" -o "$file"; done
+        for file in "${name}_f.h" "${name}_f.onnx"; do nntrain export "$model" --float -o "$file"; done
         printf '#include "%s.h"\n' "$name" "${name}_f" >>models.h
         printf '#include "%s_f.h"\n' "$name" >>floats.h
     done <list
@@ -44,7 +44,7 @@ enter_cases() {
 }
 
 run_driver() {
-    compiles "${CC:-cc}" -std=c99 -I. "$tools/driver.c" -o driver -lm
+    compiles cc -std=c99 -I. "$tools/driver.c" -o driver -lm
     succeeds ./driver
 }
 
@@ -65,7 +65,9 @@ c_compiles_without_warnings_as_c_and_cxx() {
 
     # Some warnings need the optimiser, and others a function that nothing else could call.
     for name in plain coded narx_classes tdnn elman_series; do nntrain export $name.nnt -o $name.c; done
-    for compiler in gcc clang; do compiles $compiler -std=c99 -O2 -c plain.c coded.c narx_classes.c tdnn.c elman_series.c; done
+    for compiler in gcc clang; do
+        compiles $compiler -std=c99 -O2 -c plain.c coded.c narx_classes.c tdnn.c elman_series.c
+    done
 }
 
 floats_need_no_doubles_on_a_cortex_m() {
@@ -76,7 +78,7 @@ floats_need_no_doubles_on_a_cortex_m() {
     arm-none-eabi-nm floats.o >symbols
     has symbols " narx_f_step"
     has symbols "U tanhf"
-    equal "$(grep -E ' U ' symbols | grep -vE ' U ((tanh|exp|expm1|log1p|sin|cos)f|memset)$')" ""
+    equal "$(grep -E ' U ' symbols | grep -vE ' U ((tanh|exp|expm1|log1p|sin|cos|copysign)f|memset)$')" ""
     equal "$(grep -E ' [bBdD] ' symbols)" ""
 
     nntrain export classes.nnt -o doubles.c
@@ -97,6 +99,18 @@ json_matches_by_its_own_formula() {
     run_python check_json.py
 }
 
+fann_nets_match_as_c_onnx_and_json() {
+    [ -d "$real_data/fann/nets" ] || skip "FANN's nets are absent; NNTRAIN_DATA names their folder" || return
+    need_modules 'numpy, onnx, onnxruntime' || return
+    for path in "$real_data"/fann/nets/*.net; do
+        set -- "$@" "$(basename "$path" .net)" "$path"
+    done
+    export_cases "$@"
+    run_driver
+    run_python check_onnx.py
+    run_python check_json.py
+}
+
 a_c_file_links_to_cxx_and_matches_predict() {
     need_tools g++ || return
     volumes 100 1 >a.csv
@@ -114,7 +128,7 @@ int main() {
     printf("%.9g\n", out[0]);
 }
 PROGRAM
-    compiles "${CC:-cc}" -std=c99 -c '3 boxes (v2).c' -o model.o
+    compiles cc -std=c99 -c '3 boxes (v2).c' -o model.o
     compiles g++ main.cpp model.o -o main
     echo 2.5,17 >row.csv
     nntrain predict a.nnt row.csv
@@ -135,7 +149,7 @@ bytes_and_nnt_are_the_model_file() {
 #include <stdio.h>
 int main(void) { return !fwrite(one_bytes, one_SIZE, 1, stdout) || !fwrite(two_bytes, two_SIZE, 1, stdout); }
 PROGRAM
-    compiles "${CC:-cc}" -std=c99 main.c two.c -o main
+    compiles cc -std=c99 main.c two.c -o main
     ./main >written
     cat a.nnt a.nnt >twice
     same written twice
@@ -195,5 +209,6 @@ wrong_exports_are_refused_and_leave_old_files() {
 
 run_tests c_matches_the_library_and_finite_differences c_compiles_without_warnings_as_c_and_cxx \
     floats_need_no_doubles_on_a_cortex_m onnx_passes_the_checker_and_matches_in_onnx_runtime \
-    json_matches_by_its_own_formula a_c_file_links_to_cxx_and_matches_predict bytes_and_nnt_are_the_model_file \
-    format_and_name_follow_the_file floats_warn_of_a_column_far_from_zero wrong_exports_are_refused_and_leave_old_files
+    json_matches_by_its_own_formula fann_nets_match_as_c_onnx_and_json a_c_file_links_to_cxx_and_matches_predict \
+    bytes_and_nnt_are_the_model_file format_and_name_follow_the_file floats_warn_of_a_column_far_from_zero \
+    wrong_exports_are_refused_and_leave_old_files

@@ -39,8 +39,9 @@ static void nnti_c_describe(nnti_export *e, const char *array, size_t index, con
     enum { SHOWN = 12 };
     nnti_write(e, " *   %s[%zu]  ", array, index);
     nnti_write_quoted(e, column->name, NNTI_IN_COMMENT);
-    if (column->kind == NNT_KIND_NUMBER) nnti_write(e, ", %.10g to %.10g", column->min, column->max);
-    else nnti_write_template(e, ", a category: ");
+    if (column->kind != NNT_KIND_NUMBER) nnti_write_template(e, ", a category: ");
+    else if (nnti_has_figures(column)) nnti_write(e, ", %.10g to %.10g", column->min, column->max);
+    else nnti_write_template(e, ", of unknown range");
     for (size_t k = 0; k < nnti_min(column->category_count, SHOWN); k++) {
         nnti_write_comma(e, k, " *       ");
         nnti_write(e, "%zu ", k);

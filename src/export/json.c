@@ -12,9 +12,9 @@ static const char *const nnti_json_activations[] = {
     "max(x, 0) + log(1 + exp(-abs(x)))",
     "exp(x - largest(x)) / sum(exp(x - largest(x)))",
     "1 if x >= 0 else 0",
-    "sign(x) * (1 if abs(x) >= atanh(0.99) else min(0.5 * abs(x) / atanh(0.5), "
-    "0.5 + 0.4 * (abs(x) - atanh(0.5)) / (atanh(0.9) - atanh(0.5)), "
-    "0.9 + 0.09 * (abs(x) - atanh(0.9)) / (atanh(0.99) - atanh(0.9))))",
+    ("sign(x) * (1 if abs(x) >= atanh(0.99) else min(0.5 * abs(x) / atanh(0.5), "
+     "0.5 + 0.4 * (abs(x) - atanh(0.5)) / (atanh(0.9) - atanh(0.5)), "
+     "0.9 + 0.09 * (abs(x) - atanh(0.9)) / (atanh(0.99) - atanh(0.9))))"),
     "exp(-x * x)",
     "x / (1 + abs(x))",
     "min(max(x, -1), 1)",

@@ -1,6 +1,6 @@
 /* Makes a model of every kind, with rows that the library has predicted, for exports to be held against.
  *
- * For each it prints "NAME static" or "NAME dynamic", and writes NAME.nnt, NAME.rows and NAME.names. The rows start
+ * For each it prints its name, "static" or "dynamic", and its path, and writes NAME.rows and NAME.names. The rows start
  * with their count and the numbers of inputs, targets and outputs. Each then has its inputs, its measured targets, its
  * outputs, and its class or else 0. The names are the outputs', the inputs' and the inputs' categories', a NUL after
  * each. Given pairs of a name and a model's path, it takes those models instead. */
@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { ROWS = 60, WIDEST = 128, LONG_NAME = 5000 };
+enum { ROWS = 60, WIDEST = 256, LONG_NAME = 5000 };
 
 static nnt_error err;
 
@@ -31,9 +31,11 @@ static const char *path_of(const char *name, const char *extension) {
     return path;
 }
 
-/* A value that a float holds, so that one row serves both precisions. */
-static double draw(const nnt_column *column) {
+/* A value that a float holds, so that one row serves both precisions. An imported model has no ranges, and a unit for
+ * each column. */
+static double draw(const nnt_column *column, const nnti_unit *unit) {
     if (column->category_count) return floor(uniform() * (double)column->category_count);
+    if (isnan(column->min)) return (float)(unit->offset + unit->scale * (2 * uniform() - 1));
     if (column->max <= column->min) return (float)(column->min + 2 * uniform() - 1);
     return (float)(column->min + (column->max - column->min) * uniform());
 }
@@ -44,11 +46,11 @@ static void draw_row(const nnt_model *model, size_t row, double *in, double *mea
     static const double unknown[] = {-1, 0.5, 1000};
     const nnt_model_info *info = nnt_model_describe(model);
     for (size_t i = 0; i < info->inputs; i++) {
-        in[i] = row == 7 || uniform() < 0.1 ? (double)NAN : draw(nnt_model_input(model, i));
+        in[i] = row == 7 || uniform() < 0.1 ? (double)NAN : draw(nnt_model_input(model, i), &model->encoding.units[i]);
         if (row % 10 == 3 && nnt_model_input(model, i)->category_count) in[i] = unknown[row / 10 % 3];
     }
     for (size_t k = 0; k < info->targets; k++) {
-        measured[k] = draw(nnt_model_target(model, k));
+        measured[k] = draw(nnt_model_target(model, k), &model->encoding.units[info->encoded_inputs + k]);
         if (model->encoding.codes) measured[k] = model->encoding.codes[(size_t)measured[k]];
         if (info->classes && row == 5) measured[k] = 77;
         if (row >= 10 && (row < 35 || uniform() < 0.5)) measured[k] = (double)NAN;
@@ -62,7 +64,7 @@ static void put_numbers(FILE *file, const double *numbers, size_t count) {
 static void write_rows(const nnt_model *model, const char *name) {
     const nnt_model_info *info = nnt_model_describe(model);
     const size_t first = info->classes != 0;
-    double in[WIDEST], measured[WIDEST], out[WIDEST];
+    double in[WIDEST] = {0}, measured[WIDEST] = {0}, out[WIDEST] = {0}, least = HUGE_VAL, most = -HUGE_VAL;
     nnt_runner *runner = nnt_runner_create(model, &err);
     FILE *file = fopen(path_of(name, "rows"), "w");
     require(file && info->inputs < WIDEST && info->outputs < WIDEST, name);
@@ -75,7 +77,10 @@ static void write_rows(const nnt_model *model, const char *name) {
         put_numbers(file, measured, info->targets);
         put_numbers(file, out + first, info->outputs);
         (void)fprintf(file, "%.17g\n", first ? out[0] : 0);
+        least = fmin(least, out[first]);
+        most = fmax(most, out[first]);
     }
+    require(most - least > 1e-3, "outputs that vary");
     require(fclose(file) == 0, name);
     nnt_runner_free(runner);
 }
@@ -96,19 +101,26 @@ static void write_names(const nnt_model *model, const char *name) {
     require(fclose(file) == 0, name);
 }
 
-/* Frees the model. What is predicted is the file, which has whatever was changed behind the library's back. */
-static void publish(nnt_model *model, const char *name) {
-    nnt_model_save(model, path_of(name, "nnt"), &err);
-    nnt_model_free(model);
-    model = nnt_model_load(path_of(name, "nnt"), &err);
+static void publish_file(const char *name, const char *path) {
+    nnt_model *model = nnt_model_load(path, &err);
     require(model != NULL, name);
     write_rows(model, name);
     write_names(model, name);
-    printf("%s %s\n", name, nnt_model_describe(model)->longest_delay ? "dynamic" : "static");
+    printf("%s %s %s\n", name, nnt_model_describe(model)->longest_delay ? "dynamic" : "static", path);
     nnt_model_free(model);
 }
 
-/* A plant with memory. `far` lies where floats are 1/16 apart, and `fixed` never varies. */
+/* Frees the model. What is predicted is the file, which has whatever was changed behind the library's back. */
+static void publish(nnt_model *model, const char *name) {
+    char path[64];
+    (void)snprintf(path, sizeof path, "%s.nnt", name);
+    nnt_model_save(model, path, &err);
+    nnt_model_free(model);
+    publish_file(name, path);
+}
+
+/* A plant with memory. `far` lies where floats are 1/16 apart, and `fixed` never varies. A net that
+ * lacks biases cannot centre its inputs, and so learns nothing from `far`. */
 static const char *table(void) {
     static char text[1 << 15];
     static const char *const colours[] = {"red", "green", "greenish"}, *const grades[] = {"low", "mid", "high"};
@@ -148,7 +160,7 @@ static void publish_presets(void) {
         {"plain", "inputs=far,small"},
         {"committee", "target=y,z members=3 hidden=4,3"},
         {"bank", "target=y,z bank=yes members=2"},
-        {"cascade", "net=cascade hidden=2,2 bias=no,yes,no output-activation=tanh"},
+        {"cascade", "inputs=2:5 net=cascade hidden=2,2 bias=no,yes,no output-activation=tanh"},
         {"sparse", "hidden=6 density=0.5 scale=range"},
         {"classes", "target=grade members=2"},
         {"coded", "target=code task=classify bank=yes loss=squared output-activation=linear"},
@@ -173,9 +185,9 @@ static void publish_graphs(void) {
                                                  {2, 4, 0}, {1, 4, 0}, {2, 3, 2}, {4, 4, 1}};
     static const size_t output = 4;
     nnt_graph graph = {2, 3, units, NNTI_COUNT(connections), connections, 1, &output};
-    publish(train("inputs=far,small", &graph), "graph_in_time");
+    publish(train("inputs=z,small", &graph), "graph_in_time");
     graph.connection_count -= 2;
-    publish(train("inputs=far,small", &graph), "graph");
+    publish(train("inputs=z,small", &graph), "graph");
 }
 
 /* The weights are tripled, so that the sums reach every piece of each function. */
@@ -194,20 +206,21 @@ static void publish_activations(void) {
 
 static void publish_names(void) {
     static char long_name[LONG_NAME + 1], longest_literal[4095];
-    const char *const names[] = {"*/ x /* y /*/ **//",
-                                 "\"quoted\" \\",
-                                 "?\?/\n?\?\?=?\?/",
-                                 "line\nbreak\r\n#error\\\n",
-                                 "\0017\t\033[2J\177",
-                                 "\302\260C \346\270\251\345\272\246 \360\237\214\241 \342\200\256\342\200\250\302\205",
-                                 "\377\376 \303 \355\240\200 \300\257 \364\220\200\200 \342\202",
-                                 "%s%n%zu @ $ ~\nd|x",
-                                 long_name,
-                                 "",
-                                 longest_literal,
-                                 "\\u0041 \\x4 */",
-                                 "*",
-                                 "/"};
+    const char *const names[] = {
+        "*/ x /* y /*/ **//",
+        "\"quoted\" \\",
+        "?\?/\n?\?\?=?\?/",
+        "line\nbreak\r\n#error\\\n",
+        "\0017\t\033[2J\177",
+        "\302\260C \346\270\251\345\272\246 \360\237\214\241 \342\200\256\342\200\254\342\200\250\302\205",
+        "\377\376 \303 \355\240\200 \300\257 \364\220\200\200 \342\202",
+        "%s%n%zu @ $ ~\nd|x",
+        long_name,
+        "",
+        longest_literal,
+        "\\u0041 \\x4 */",
+        "*",
+        "/"};
     for (size_t i = 0; i < LONG_NAME; i++) long_name[i] = "\303\251*/?\?'\\\""[i % 9];
     memset(longest_literal, '?', sizeof longest_literal - 1);
     nnt_model *model = train("target=grade", NULL);
@@ -223,7 +236,7 @@ static void publish_names(void) {
     nnt_model_save(model, "names.nnt", &err);
     for (size_t i = 0; i < count; i++) *places[i] = kept[i];
     nnt_model_free(model);
-    publish(nnt_model_load("names.nnt", &err), "names");
+    publish_file("names", "names.nnt");
 }
 
 /* Its output grows tenfold at each free step. */
@@ -235,7 +248,7 @@ static void publish_runaway(void) {
 }
 
 int main(int argc, char **argv) {
-    for (int i = 1; i + 1 < argc; i += 2) publish(nnt_model_load(argv[i + 1], &err), argv[i]);
+    for (int i = 1; i + 1 < argc; i += 2) publish_file(argv[i], argv[i + 1]);
     if (argc > 1) return 0;
     publish_presets();
     publish_graphs();

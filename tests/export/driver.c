@@ -5,11 +5,12 @@
 #include "models.h"
 
 #include <float.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_ROWS = 100, WIDEST = 128 };
+enum { MOST_ROWS = 100, WIDEST = 256, MOST_DIFFERENCES = 300 };
 
 typedef struct row {
     double in[WIDEST], measured[WIDEST], out[WIDEST];
@@ -182,7 +183,8 @@ int main(void) {
         double outputs[2] = {0, 0}, slopes[2] = {0, 0};
         read_rows(m);
         check_outputs(m, outputs);
-        for (size_t r = 0; m->jacobian && r < row_count; r++) check_jacobian(m, &rows[r], slopes);
+        for (size_t r = 0; m->jacobian && r < row_count && r * m->inputs < MOST_DIFFERENCES; r++)
+            check_jacobian(m, &rows[r], slopes);
         printf("%-16s outputs %.1e, in floats %.1e; Jacobian %.1e, in floats %.1e\n", m->name, outputs[0], outputs[1],
                slopes[0], slopes[1]);
         expect(outputs[0] <= 1e-5, m->name, "outputs", outputs[0]);

@@ -6,7 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-codecs.register_error("latin", lambda e: (chr(e.object[e.start]), e.start + 1))  # type: ignore[attr-defined]
+
+def as_latin_1(error):
+    return chr(error.object[error.start]), error.start + 1
+
+
+codecs.register_error("latin", as_latin_1)
 
 
 @dataclass
@@ -29,7 +34,7 @@ def check_outputs(name, got, want):
     assert np.array_equal(np.isnan(got), np.isnan(want)), name
     slack = np.abs(want) * np.finfo(got.dtype).eps / 2
     spread = np.nanstd(want, axis=0)
-    miss = np.nanmax((np.abs(got - want) - slack) / np.where(spread > 0, spread, 1))
+    miss = np.nanmax((np.abs(got - want) - slack) / np.where(spread > 0, spread, 1), initial=0)
     print(f"{name:24} {miss:.1e}")
     assert miss <= 1e-5, name
 
