@@ -401,6 +401,23 @@ NNT_API nnt_stop nnt_trainer_run(nnt_trainer *trainer, long epochs, nnt_error *e
 NNT_API nnt_model *nnt_trainer_model(nnt_trainer *trainer, nnt_error *err);
 NNT_API void nnt_trainer_free(nnt_trainer *trainer);
 
+/* A checkpoint holds all of a trainer's state. A failed or interrupted save leaves an existing file as it was.
+ *
+ * Resuming takes the place of nnt_trainer_create, and leads to the same bits as a run that never stopped. The data and
+ * options must be those of that run, apart from the epochs, the time limit, which counts anew, and what concerns only
+ * the machine. Where the file does not exist, or `bytes` is NULL, training starts afresh.
+ *
+ * In a group all ranks make these calls. Rank 0's file or bytes are the ones written and read. */
+#ifndef NNTRAIN_NO_STDIO
+NNT_API nnt_status nnt_trainer_save(nnt_trainer *trainer, const char *path, nnt_error *err);
+NNT_API nnt_trainer *nnt_trainer_resume(const char *path, const nnt_data *data, const nnt_net_options *net,
+                                        const nnt_train_options *train, nnt_error *err);
+#endif
+NNT_API size_t nnt_trainer_save_memory(nnt_trainer *trainer, void *buffer, size_t capacity, nnt_error *err);
+NNT_API nnt_trainer *nnt_trainer_resume_memory(const void *bytes, size_t size, const nnt_data *data,
+                                               const nnt_net_options *net, const nnt_train_options *train,
+                                               nnt_error *err);
+
 /* ---- Options as text ---- */
 
 typedef struct nnt_option {
@@ -493,6 +510,7 @@ typedef struct nnt_model_info {
     int feedback;                   /* 1 where past outputs, or measured targets, reach later steps */
     size_t state_size;              /* the values of a runner's state */
     const nnt_report *report;
+    size_t calibration_rows; /* that its intervals rest on; 0 where it has none */
 } nnt_model_info;
 
 /* A layer is a source once for each delay. Layer 0 has a unit for each number and for each category of a column. */
@@ -512,7 +530,8 @@ NNT_API const nnt_column *nnt_model_target(const nnt_model *model, size_t target
 NNT_API const nnt_layer *nnt_model_layer(const nnt_model *model, size_t member, size_t layer); /* likewise */
 
 /* A layer's weights: `units` rows of fan_in + 1 values, the bias last. The scaling is folded in, so they
- * act on raw inputs and give raw outputs. Setting them needs the model to itself, with no runner. */
+ * act on raw inputs and give raw outputs. Setting them needs the model to itself, with no runner, and takes its
+ * intervals away. */
 NNT_API nnt_status nnt_model_get_weights(const nnt_model *model, size_t member, size_t layer, double *weights,
                                          size_t count, nnt_error *err);
 NNT_API nnt_status nnt_model_set_weights(nnt_model *model, size_t member, size_t layer, const double *weights,
@@ -628,6 +647,73 @@ NNT_API const nnt_online_info *nnt_online_describe(const nnt_online *online);
 NNT_API size_t nnt_online_save_memory(const nnt_online *online, void *buffer, size_t capacity, nnt_error *err);
 NNT_API void nnt_online_free(nnt_online *online);
 
+/* ---- How far to trust a model ---- */
+
+/* Writes a margin for each target: a share `level` of new rows lies within it of the prediction, if they are like the
+ * rows that the model was calibrated on. A classifier has one number, the least probability that a class needs to be
+ * among the answers. A dynamic model has margins for a free run and for one step ahead, and the runner's feedback says
+ * which. Training calibrates a model on its validation rows. */
+NNT_API nnt_status nnt_interval(const nnt_runner *runner, double level, double *margins, size_t count, nnt_error *err);
+
+/* Calibrates the intervals anew, on rows that the nets did not fit. It needs the model to itself. `warmup` is as for
+ * nnt_runner_set_feedback. */
+NNT_API nnt_status nnt_model_calibrate(nnt_model *model, const nnt_data *data, long warmup, nnt_error *err);
+
+/* Exact derivatives in the data's units, found in double: a row for each output, which for a classifier is a class's
+ * probability, and a column for each input. That of a category, or of a missing input, holds zeros. `outputs` gets
+ * their values, and may be NULL. Most callers give one step.
+ *
+ * A dynamic model runs free for so many steps from the runner's state, which stays as it is. The Jacobian then has a
+ * row for each output of each step, and a column for each input of each step. `count` is the number of its entries.
+ * Only the first call, or one with more steps than before, allocates. */
+NNT_API nnt_status nnt_jacobian(nnt_runner *runner, size_t steps, const double *inputs, size_t input_width,
+                                double *outputs, double *jacobian, size_t count, nnt_error *err);
+
+/* The Jacobian of one step for every row of a data set, each of `width` entries, as nnt_predict_data goes through it.
+ */
+NNT_API nnt_status nnt_jacobian_data(nnt_runner *runner, const nnt_data *data, double *jacobians, size_t width,
+                                     nnt_error *err);
+
+/* For each input, the share of the predictions' variance over the data that depends on it, alone or with others: an
+ * estimate of its total Sobol index. It needs no targets. */
+NNT_API nnt_status nnt_importance(const nnt_runner *runner, const nnt_data *data, double *importance, size_t count,
+                                  nnt_error *err);
+
+/* Figures that do not apply are NaN. */
+typedef struct nnt_figures {
+    double rmse, mae, r2, rmse_one_step, accuracy, cross_entropy;
+} nnt_figures;
+
+typedef struct nnt_folds {
+    size_t count; /* fewer than were asked for, if the callback stopped one */
+    int in_time;  /* 1 where each fold was trained on the rows before it alone */
+    const nnt_score *const *scores;
+    nnt_figures mean, deviation; /* over the folds */
+} nnt_folds;
+
+/* Trains as nnt_fit does, once for each fold, and scores each model on the rows that it never saw. Classes are spread
+ * evenly over the folds. Series, dated rows and NNT_SPLIT_LAST are cut into folds + 1 stretches, and go forward in
+ * time. */
+NNT_API nnt_folds *nnt_cross_validate(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
+                                      size_t folds, nnt_error *err);
+NNT_API void nnt_folds_free(nnt_folds *folds);
+
+typedef struct nnt_page_options {
+    const char *title;
+    const char *rows;       /* what the data are, such as "test rows" */
+    const char *command;    /* that repeats the run */
+    const nnt_folds *folds; /* to show as well */
+} nnt_page_options;
+
+/* One self-contained HTML page on how the runner's model does on the data. It has learning curves where the model comes
+ * straight from training. The second call is like nnt_model_save_memory. */
+#ifndef NNTRAIN_NO_STDIO
+NNT_API nnt_status nnt_page_save(const nnt_runner *runner, const nnt_data *data, const char *path,
+                                 const nnt_page_options *options, nnt_error *err);
+#endif
+NNT_API size_t nnt_page_save_memory(const nnt_runner *runner, const nnt_data *data, void *buffer, size_t capacity,
+                                    const nnt_page_options *options, nnt_error *err);
+
 /* ---- Export ---- */
 
 typedef enum nnt_format {
@@ -736,6 +822,11 @@ NNTI_INLINE double nnti_from_bits(uint64_t bits) {
 NNTI_INLINE int nnti_is_nan(double x) { return nnti_bits(x) << 1 > UINT64_C(0x7ff) << 53; }
 NNTI_INLINE int nnti_is_finite(double x) { return nnti_bits(x) << 1 < UINT64_C(0x7ff) << 53; }
 NNTI_INLINE double nnti_nan(void) { return nnti_from_bits(UINT64_C(0x7ff8) << 48); }
+
+NNTI_INLINE int nnti_compare_doubles(const void *left, const void *right) {
+    const double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
 
 /* Private functions always get an error to write to. A public one starts with
  * `nnt_error spare; err = nnti_enter(err, &spare);`. */
@@ -1056,6 +1147,11 @@ typedef struct nnti_buffer {
 
 NNTI_FN nnt_status nnti_buffer_add(nnti_buffer *buffer, const void *bytes, size_t size, nnt_error *err);
 NNTI_FN nnt_status nnti_buffer_print(nnti_buffer *buffer, nnt_error *err, const char *format, ...) NNTI_PRINTF(3);
+
+/* Ends a call that fills a caller's buffer, or only measures where that is NULL. Frees the bytes, and returns their
+ * number, or 0 on failure. */
+NNTI_FN size_t nnti_buffer_hand_over(nnti_buffer *bytes, void *buffer, size_t capacity, const char *what,
+                                     nnt_error *err);
 
 /* Distinct strings in order of arrival, with a hash table over them. Zeroed is empty. */
 typedef struct nnti_names {
@@ -2099,6 +2195,16 @@ NNTI_FN nnt_status nnti_buffer_print(nnti_buffer *buffer, nnt_error *err, const 
     nnti_vformat(room, length + 1, NNTI_NONE, format, args);
     va_end(args);
     return NNT_OK;
+}
+
+NNTI_FN size_t nnti_buffer_hand_over(nnti_buffer *bytes, void *buffer, size_t capacity, const char *what,
+                                     nnt_error *err) {
+    if (buffer && capacity < bytes->size)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the %s needs %zu bytes, but the buffer has %zu", what, bytes->size,
+                  capacity);
+    if (buffer && bytes->bytes && !err->status) memcpy(buffer, bytes->bytes, bytes->size);
+    nnti_free(bytes->bytes);
+    return err->status ? 0 : bytes->size;
 }
 
 /* The table of vector kernels, of which there is one per instruction set.
@@ -7098,6 +7204,15 @@ NNTI_INLINE int nnti_starts_record(const nnt_data *data, size_t row) {
     return !row || (data->breaks && data->breaks[row]);
 }
 
+/* The start of a record within `slack` rows of a place, or else the place. Neither end of the data counts. */
+NNTI_INLINE size_t nnti_nearest_start(const nnt_data *data, size_t place, size_t slack) {
+    for (size_t off = 0; off <= slack && off < place; off++) {
+        if (place + off < data->info.rows && nnti_starts_record(data, place + off)) return place + off;
+        if (nnti_starts_record(data, place - off)) return place - off;
+    }
+    return place;
+}
+
 /* The number by which a message names a row. */
 NNTI_INLINE size_t nnti_row_number(const nnt_data *data, size_t row) {
     return (data->origins ? data->origins[row] : row) + 1;
@@ -8927,11 +9042,6 @@ NNTI_FN size_t nnti_deal_folds(const nnt_data *data, size_t *rows, size_t count,
     return err->status ? 0 : folds;
 }
 
-static int nnti_compare_doubles(const void *left, const void *right) {
-    const double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 static double nnti_median(double *values, size_t count) {
     qsort(values, count, sizeof *values, nnti_compare_doubles);
     return count ? values[count / 2] : 0;
@@ -9513,6 +9623,65 @@ NNTI_FN double nnti_cholesky_inverse_trace(const nnti_triangle *t, nnti_pool *po
     for (size_t s = 0; s < strips; s++) trace += t->reciprocals[t->n + s];
     return trace;
 }
+/* The Kalman filter's P on its way between an engine and a checkpoint. */
+/* The Kalman filter's P outside any engine, with the updates that an engine was holding back:
+ *     P = p - u'u + q I,  or  fresh I  where that is above zero. */
+#ifndef NNTI_COVARIANCE_H
+#define NNTI_COVARIANCE_H
+
+
+typedef struct nnti_covariance {
+    size_t weights;
+    size_t side;   /* of the blocks along the diagonal */
+    size_t held;   /* rows of u */
+    int of_device; /* its variances include q, and the CPU's do not */
+    double q, fresh;
+    nnti_real *p; /* a row for each weight, with the columns of its block. The other two follow it */
+    nnti_real *u, *variances;
+} nnti_covariance;
+
+/* Allocates for the sizes that are set. Free `p` whatever happens. */
+NNTI_FN nnt_status nnti_covariance_open(nnti_covariance *c, nnt_error *err);
+
+/* Leaves all of P in p. That changes its last bits, so an engine does this only with what another one wrote. */
+NNTI_FN void nnti_covariance_settle(nnti_covariance *c);
+
+NNTI_INLINE size_t nnti_covariance_side(size_t weights, long decouple) {
+    return decouple > 0 ? nnti_min(nnti_round_up((size_t)decouple, 64), weights) : weights;
+}
+
+NNTI_INLINE nnti_real *nnti_covariance_at(const nnti_covariance *c, size_t row, size_t column) {
+    return c->p + row * c->side + column % c->side;
+}
+
+/* The end of the block that a weight is in. */
+NNTI_INLINE size_t nnti_covariance_end(const nnti_covariance *c, size_t row) {
+    return nnti_min((row / c->side + 1) * c->side, c->weights);
+}
+
+#endif
+
+NNTI_FN nnt_status nnti_covariance_open(nnti_covariance *c, nnt_error *err) {
+    c->p = NNTI_NEW(nnti_real, nnti_mul(c->weights, nnti_add(nnti_add(c->side, c->held), 1)), err);
+    if (!c->p) return err->status;
+    c->u = c->p + c->weights * c->side;
+    c->variances = c->u + c->weights * c->held;
+    return NNT_OK;
+}
+
+NNTI_FN void nnti_covariance_settle(nnti_covariance *c) {
+    for (size_t i = 0; i < c->weights; i++) {
+        for (size_t j = i, end = nnti_covariance_end(c, i); j < end; j++) {
+            double sum = (double)*nnti_covariance_at(c, i, j) + (i == j ? c->q : 0);
+            for (const nnti_real *u = c->u; u < c->variances; u += c->weights) sum -= (double)u[i] * (double)u[j];
+            if (c->fresh > 0) sum = i == j ? c->fresh : 0;
+            *nnti_covariance_at(c, i, j) = *nnti_covariance_at(c, j, i) = (nnti_real)sum;
+        }
+        c->variances[i] = *nnti_covariance_at(c, i, i);
+    }
+    c->held = 0;
+    c->q = c->fresh = 0;
+}
 /* The CPU engine: its table, and the nets that it holds. */
 /* The CPU engine's Gauss-Newton system, in its three forms. The Jacobian is never stored.
  *
@@ -9681,6 +9850,10 @@ typedef struct nnti_engine_ops {
      * into NNTI_GRADIENT. Window 0 places the streams. The others follow in order, with the weights as they are then,
      * and with no `loss` or `gradient` between. Only a group needs this, and the rows are then a list as above. */
     nnti_loss (*window)(nnti_state *state, nnti_rows rows, size_t offset, size_t index, nnt_error *err);
+
+    /* The filter's P, after an epoch. `c` comes with its weights and side; the first call opens it. */
+    void (*give_covariance)(nnti_state *state, nnti_covariance *c, nnt_error *err);
+    void (*take_covariance)(nnti_state *state, nnti_covariance *c, nnt_error *err);
 } nnti_engine_ops;
 
 struct nnti_engine {
@@ -9889,6 +10062,8 @@ NNTI_FN void nnti_cpu_set_horizon(nnti_state *state, size_t horizon);
 NNTI_FN nnti_loss nnti_cpu_unroll(nnti_state *state, nnti_rows rows, size_t offset, const nnti_rule *rule,
                                   uint64_t number, nnt_error *err);
 NNTI_FN nnti_loss nnti_cpu_window(nnti_state *state, nnti_rows rows, size_t offset, size_t index, nnt_error *err);
+NNTI_FN void nnti_cpu_give_covariance(nnti_state *state, nnti_covariance *c, nnt_error *err);
+NNTI_FN void nnti_cpu_take_covariance(nnti_state *state, nnti_covariance *c, nnt_error *err);
 NNTI_FN nnti_loss nnti_cpu_filter(nnti_state *state, nnti_rows rows, size_t offset, const double q[2], long *resets,
                                   nnt_error *err);
 
@@ -10221,12 +10396,33 @@ static void nnti_cpu_each(nnti_engine *engine, nnti_state *const *states, size_t
 }
 
 NNTI_FN nnti_engine *nnti_cpu_open(size_t threads, nnt_isa isa, nnt_error *err) {
-    static const nnti_engine_ops ops = {
-        nnti_cpu_close,     nnti_cpu_load,        nnti_cpu_add,    nnti_cpu_remove,   nnti_cpu_each,
-        nnti_cpu_write,     nnti_cpu_read,        nnti_cpu_copy,   nnti_cpu_norm,     nnti_cpu_combine,
-        nnti_cpu_measure,   nnti_cpu_peek,        nnti_cpu_loss,   nnti_cpu_gradient, nnti_cpu_step,
-        nnti_cpu_run,       nnti_cpu_linearise,   nnti_cpu_solve,  nnti_cpu_freedom,  nnti_cpu_set_horizon,
-        nnti_cpu_hold_loop, nnti_cpu_persistence, nnti_cpu_unroll, nnti_cpu_filter,   nnti_cpu_window};
+    static const nnti_engine_ops ops = {nnti_cpu_close,
+                                        nnti_cpu_load,
+                                        nnti_cpu_add,
+                                        nnti_cpu_remove,
+                                        nnti_cpu_each,
+                                        nnti_cpu_write,
+                                        nnti_cpu_read,
+                                        nnti_cpu_copy,
+                                        nnti_cpu_norm,
+                                        nnti_cpu_combine,
+                                        nnti_cpu_measure,
+                                        nnti_cpu_peek,
+                                        nnti_cpu_loss,
+                                        nnti_cpu_gradient,
+                                        nnti_cpu_step,
+                                        nnti_cpu_run,
+                                        nnti_cpu_linearise,
+                                        nnti_cpu_solve,
+                                        nnti_cpu_freedom,
+                                        nnti_cpu_set_horizon,
+                                        nnti_cpu_hold_loop,
+                                        nnti_cpu_persistence,
+                                        nnti_cpu_unroll,
+                                        nnti_cpu_filter,
+                                        nnti_cpu_window,
+                                        nnti_cpu_give_covariance,
+                                        nnti_cpu_take_covariance};
     const nnti_kernels *kernels = nnti_kernels_for(isa, err);
     nnti_cpu *cpu = NNTI_NEW(nnti_cpu, 1, err);
     if (!cpu) return NULL;
@@ -10677,6 +10873,10 @@ NNTI_FN void nnti_kalman_start(nnti_kalman *k, double p0, double r);
  * Threads change no result. */
 NNTI_FN void nnti_kalman_update(nnti_kalman *k, size_t m, nnti_real *w, nnti_pool *pool);
 
+/* For a filter that forgets nothing. `c` has its weights and side. */
+NNTI_FN void nnti_kalman_give(const nnti_kalman *k, nnti_covariance *c, nnt_error *err);
+NNTI_FN void nnti_kalman_take(nnti_kalman *k, nnti_covariance *c);
+
 /* P = P / forgetting + q I */
 NNTI_INLINE void nnti_kalman_age(nnti_kalman *k, double forgetting, double q) {
     k->scale /= forgetting;
@@ -10855,6 +11055,14 @@ NNTI_FN nnti_loss nnti_cpu_filter(nnti_state *base, nnti_rows rows, size_t offse
     *resets += (long)s->kalman.resets;
     s->kalman.resets = 0;
     return loss;
+}
+
+NNTI_FN void nnti_cpu_give_covariance(nnti_state *state, nnti_covariance *c, nnt_error *err) {
+    nnti_kalman_give(&((nnti_cpu_state *)state)->streams->kalman, c, err);
+}
+
+NNTI_FN void nnti_cpu_take_covariance(nnti_state *state, nnti_covariance *c, nnt_error *err) {
+    if (!err->status) nnti_kalman_take(&((nnti_cpu_state *)state)->streams->kalman, c);
 }
 /* Online backpropagation: a step after every pattern. With one pattern, the lanes run along a layer's units.
  *
@@ -12490,11 +12698,76 @@ NNTI_FN void nnti_kalman_update(nnti_kalman *k, size_t m, nnti_real *w, nnti_poo
     }
 }
 
-/* Building, describing and freeing models. */
+static void nnti_kalman_transfer(const nnti_kalman *k, const nnti_covariance *c, int taking) {
+    for (nnti_tile t = nnti_first_tile(k); t.width; nnti_next_tile(k, &t)) {
+        for (size_t i = t.row; i < nnti_min(t.row + t.height, c->weights); i++) {
+            for (size_t j = t.column; j < nnti_min(t.column + t.width, c->weights); j++) {
+                nnti_real *own = k->stored + t.offset + (i - t.row) * t.width + j - t.column;
+                if (taking) *own = -*nnti_covariance_at(c, i, j);
+                else *nnti_covariance_at(c, i, j) = -*own;
+                if (!taking && t.row != t.column) *nnti_covariance_at(c, j, i) = -*own;
+            }
+        }
+    }
+    for (size_t r = 0; r <= c->held; r++) {
+        nnti_real *own = r < c->held ? k->u + r * k->ld : k->diagonal;
+        nnti_real *other = r < c->held ? c->u + r * c->weights : c->variances;
+        memcpy(taking ? own : other, taking ? other : own, c->weights * sizeof *own);
+    }
+}
+
+NNTI_FN void nnti_kalman_give(const nnti_kalman *k, nnti_covariance *c, nnt_error *err) {
+    c->held = k->held;
+    c->q = k->q;
+    if (!nnti_covariance_open(c, err)) nnti_kalman_transfer(k, c, 0);
+}
+
+NNTI_FN void nnti_kalman_take(nnti_kalman *k, nnti_covariance *c) {
+    if (c->of_device || c->fresh > 0 || c->held >= k->most + NNTI_HELD_BACK) nnti_covariance_settle(c);
+    k->held = c->held;
+    k->q = c->q;
+    nnti_kalman_transfer(k, c, 1);
+}
+
+/* Derivatives of a model's outputs by its inputs, by backpropagation in double.
+ *
+ * A net's tape has a frame for each time step, after `reach` frames of its past. A frame holds every unit's value, then
+ * every unit's slope, and then the derivative of one output by every unit's value. */
+/* A caller's scratch space for prediction, and what it has met. */
+#ifndef NNTI_RUNNER_H
+#define NNTI_RUNNER_H
+
 /* A model: nets whose outputs are averaged, with the encoding of their columns and a report of their training. */
 #ifndef NNTI_MODEL_H
 #define NNTI_MODEL_H
 
+/* A net's losses over its epochs, in a fixed room: the points lie ever further apart. */
+#ifndef NNTI_CURVE_H
+#define NNTI_CURVE_H
+
+
+enum { NNTI_CURVE_POINTS = 200 };
+
+typedef struct nnti_curve {
+    size_t count;
+    struct {
+        long epoch;
+        double train, validation;
+    } points[NNTI_CURVE_POINTS];
+} nnti_curve;
+
+/* The latest point gives way to the next, unless it is 6% further on than the one before it. */
+NNTI_INLINE void nnti_curve_add(nnti_curve *curve, long epoch, double train, double validation) {
+    const size_t n = curve->count;
+    if (n < 2 ||
+        (n < NNTI_CURVE_POINTS && (double)curve->points[n - 1].epoch >= 1.06 * (double)curve->points[n - 2].epoch))
+        curve->count++;
+    curve->points[curve->count - 1].epoch = epoch;
+    curve->points[curve->count - 1].train = train;
+    curve->points[curve->count - 1].validation = validation;
+}
+
+#endif
 
 /* Prediction takes a step for each link, in a row of scratch space that holds every layer, the inputs first. A dynamic
  * net has a course instead. */
@@ -12507,6 +12780,15 @@ typedef struct nnti_member {
     nnti_course course;  /* which lies in `prepared` */
 } nnti_member;
 
+/* Some of a target's calibration errors, in ascending order: pairs of a rank, from 1, and the error of that rank. The
+ * last is the largest. A classifier's error is minus the true class's probability. */
+typedef struct nnti_ladder {
+    size_t count;
+    double *rungs;
+} nnti_ladder;
+
+enum { NNTI_MOST_CURVES = 10 };
+
 struct nnt_model {
     nnt_model_info info;
     nnt_report report; /* owns its text, but for `device` and `isa`, and its scores */
@@ -12516,9 +12798,12 @@ struct nnt_model {
     nnti_member *members;
     const nnti_kernels *kernels;
     nnti_gates gates;
-    int gated;       /* all inputs are numbers, whose gates lead to no huge value */
-    double *shares;  /* per output unit: its scale, over the number of members that serve it */
-    size_t row_size; /* of a row of scratch space */
+    int gated;            /* all inputs are numbers, whose gates lead to no huge value */
+    double *shares;       /* per output unit: its scale, over the number of members that serve it */
+    size_t row_size;      /* of a row of scratch space */
+    nnti_ladder *ladders; /* for each target, and then again for one step ahead; or NULL */
+    nnti_curve *curves;   /* of the first nets, where the model comes straight from training */
+    size_t curve_count;
 };
 
 /* To build a model: create it, fill in the encoding, the report and each member's net, first output and weights,
@@ -12546,6 +12831,18 @@ NNTI_INLINE size_t nnti_test_row(const nnti_test *test, size_t index) { return t
 /* One score over several tests, whose models have the same encoding. That of a shard is over all shards. */
 NNTI_FN nnt_score *nnti_score_tests(const nnti_test *tests, size_t count, nnt_error *err);
 
+/* Shows `visit` each of a test's rows that can be scored, and returns how many could not. */
+typedef void (*nnti_visitor)(void *context, double weight, const double *targets, const double *result);
+NNTI_FN size_t nnti_visit_test(const nnti_test *test, nnti_visitor visit, void *context, nnt_error *err);
+
+/* intervals.c. The first changes the runners' feedback. The second takes the ladders over, and frees the old ones. */
+NNTI_FN void nnti_calibrate(nnt_model *model, const nnti_test *tests, size_t count, nnt_error *err);
+NNTI_FN void nnti_model_set_ladders(nnt_model *model, nnti_ladder *ladders, size_t rows);
+
+NNTI_INLINE size_t nnti_ladder_count(const nnt_model *model) {
+    return model->info.targets * (model->info.feedback ? 2 : 1);
+}
+
 /* The arrays of a score are const only to its readers. */
 NNTI_INLINE nnt_errors *nnti_score_targets(nnt_score *score) { return (nnt_errors *)(void *)(score + 1); }
 NNTI_INLINE size_t *nnti_score_confusion(nnt_score *score) {
@@ -12553,6 +12850,552 @@ NNTI_INLINE size_t *nnti_score_confusion(nnt_score *score) {
 }
 
 #endif
+
+enum { NNTI_RUNNER_ROWS = 48 };
+
+typedef enum nnti_oddity { NNTI_ODD_UNSEEN, NNTI_ODD_FAR, NNTI_ODD_MISSING, NNTI_ODDITIES } nnti_oddity;
+
+typedef struct nnti_watch {
+    size_t counts[NNTI_ODDITIES];
+    double farthest;
+    char unseen[40]; /* the first unseen category's name, where it is known */
+} nnti_watch;
+
+struct nnt_runner {
+    const nnt_model *model;
+    size_t capacity;   /* rows at once */
+    nnti_real *values; /* per row: the units of every layer */
+    double *results;   /* per row: each output in the data's units, or each class's probability; NaN without input */
+    double *raw;       /* one row of inputs or of targets */
+    nnti_watch *watches;
+    size_t empty_rows;
+
+    /* For a dynamic model, whose capacity is one row. */
+    nnti_stream *streams; /* of each member */
+    size_t warmup, age;   /* rows at the start of a record; rows of the present one so far */
+    size_t measured;      /* those of them whose targets were fed back */
+    int one_step;
+    size_t runaways;   /* steps in which a member missed the training range by twenty times its width */
+    int short_history; /* a forecast had less of it than the longest delay */
+    int unmeasured;    /* a run with feedback had no targets to start from */
+
+    /* While importance is measured, one input takes these values, by the row's place in its test. */
+    const double *stand_ins;
+    size_t replaced;
+
+    double *tape; /* for derivatives */
+    size_t tape_size;
+
+    unsigned char *present;    /* per row: whether it has an input */
+    nnti_predictor *predictor; /* on a device, or NULL */
+    char warning[400];
+};
+
+NNTI_FN nnt_runner *nnti_runner_open(const nnt_model *model, size_t rows, nnt_error *err);
+
+/* A new one on the CPU, with the same model and feedback. */
+NNTI_FN nnt_runner *nnti_runner_like(const nnt_runner *original, nnt_error *err);
+
+/* Encodes a row of floats or doubles into place `slot`, whatever it holds. An error names it by `number`. */
+NNTI_FN void nnti_runner_admit_any(nnt_runner *runner, size_t slot, const void *raw, int floats, size_t number,
+                                   nnt_error *err);
+
+/* The same, by the short way where nothing about the row is odd. */
+NNTI_INLINE void nnti_runner_admit(nnt_runner *runner, size_t slot, const void *raw, int floats, size_t number,
+                                   nnt_error *err) {
+    const nnt_model *model = runner->model;
+    nnti_real *x = runner->values + slot * model->row_size;
+    if (model->gated && model->kernels->admit(&model->gates, model->info.inputs, raw, floats, x))
+        runner->present[slot] = 1;
+    else nnti_runner_admit_any(runner, slot, raw, floats, number, err);
+}
+
+/* Fills the results of the first places with those of a test's rows from `first` on, and returns how many. */
+NNTI_FN size_t nnti_runner_take(nnt_runner *runner, const nnti_test *test, size_t first, nnt_error *err);
+
+/* Brings a dynamic model to rest if place `first` of the test starts a record. */
+NNTI_INLINE void nnti_runner_begin(const nnti_test *test, size_t first) {
+    if (!test->continues && (!first || nnti_starts_record(test->binding->data, nnti_test_row(test, first))))
+        nnt_runner_reset(test->runner);
+}
+
+/* Fills the results of the first `rows` places. */
+NNTI_FN void nnti_runner_run(nnt_runner *runner, size_t rows);
+
+/* Outputs that were trained on squared error are only near to probabilities. */
+NNTI_FN void nnti_make_probabilities(double *p, size_t count);
+
+/* A result starts as the outputs' offsets, and each member adds its share. */
+NNTI_INLINE void nnti_start_result(const nnt_model *model, double *result) {
+    for (size_t k = 0; k < model->info.outputs; k++)
+        result[k] = model->encoding.units[model->encoding.input_units + k].offset;
+}
+
+NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_course *course, const nnti_real *frame,
+                              double *result);
+NNTI_FN int nnti_target_width_fits(const nnt_model *model, size_t width, nnt_error *err);
+
+/* series.c */
+NNTI_FN void nnti_runner_add_streams(nnt_runner *runner, nnt_error *err);
+NNTI_FN void nnti_runner_advance(nnt_runner *runner);
+NNTI_FN void nnti_runner_feed(nnt_runner *runner); /* the targets in `raw` */
+
+/* Binds a data set for prediction: with its targets, where it has them and the model can use them. */
+NNTI_FN void nnti_runner_bind(nnt_runner *runner, nnti_binding *binding, const nnt_data *data, nnt_error *err);
+NNTI_FN void nnti_check_time_order(const nnt_data *data, nnt_error *err);
+
+/* predict.c */
+NNTI_FN int nnti_output_width_fits(const nnt_model *model, size_t width, nnt_error *err);
+NNTI_FN int nnti_arrays_fit(const nnt_model *model, const void *inputs, size_t input_width, const void *outputs,
+                            size_t output_width, nnt_error *err);
+NNTI_FN void nnti_emit(const nnt_model *model, const double *result, double *outputs, size_t width);
+
+NNTI_INLINE size_t nnti_largest(const double *values, size_t count) {
+    size_t best = 0;
+    for (size_t k = 1; k < count; k++)
+        if (values[k] > values[best]) best = k;
+    return best;
+}
+
+#endif
+
+typedef struct nnti_tape {
+    const nnt_model *model;
+    const nnti_member *member;
+    size_t steps, units; /* of all layers */
+    const double *inputs;
+    double *frames; /* of step 0 */
+} nnti_tape;
+
+static size_t nnti_units_before(const nnti_net *net, size_t layer) {
+    size_t units = 0;
+    for (size_t l = 0; l < layer; l++) units += net->layers[l].view.units;
+    return units;
+}
+
+static double *nnti_tape_frame(const nnti_tape *t, size_t step, size_t delay) {
+    return t->frames + step * 3 * t->units - delay * 3 * t->units;
+}
+
+/* An input's slope is that of its unit by its raw value. In a dynamic net a missing one keeps its last value. */
+static void nnti_tape_take_inputs(const nnti_tape *t, size_t step) {
+    const nnti_encoding *encoding = &t->model->encoding;
+    const double *before = t->member->net.reach ? nnti_tape_frame(t, step, 1) : NULL;
+    double *y = nnti_tape_frame(t, step, 0);
+    for (size_t i = 0, u = 0; i < t->model->info.inputs; i++) {
+        const nnt_column *column = &encoding->schema.columns[i].view;
+        const double raw = t->inputs[step * t->model->info.inputs + i];
+        const int number = column->kind == NNT_KIND_NUMBER;
+        const size_t category = number ? 0 : nnti_category_of(column, raw);
+        for (size_t c = 0; c < nnti_column_units(column); c++, u++) {
+            const nnti_unit *unit = &encoding->units[u];
+            const double x = nnti_is_nan(raw) || category == NNTI_NONE ? unit->mean : number ? raw : c == category;
+            y[u] = nnti_is_nan(raw) && before
+                       ? before[u]
+                       : nnti_clamp((x - unit->offset) / unit->scale, -NNTI_FARTHEST, NNTI_FARTHEST);
+            y[t->units + u] = number && !nnti_is_nan(raw) ? 1 / unit->scale : 0;
+        }
+    }
+}
+
+static void nnti_tape_forward(const nnti_tape *t, size_t step, const size_t *places) {
+    const nnti_net *net = &t->member->net;
+    nnti_tape_take_inputs(t, step);
+    for (size_t l = 1; l < net->layer_count; l++) {
+        const nnti_layer *layer = &net->layers[l];
+        const nnti_link *links = net->links + layer->first_link;
+        double *y = nnti_tape_frame(t, step, 0) + places[l], top = -DBL_MAX, total = 0;
+        for (size_t j = 0; j < layer->view.units; j++) {
+            const double *w = t->member->weights + layer->offset + j * layer->row_length;
+            double sum = layer->view.bias ? w[layer->view.fan_in] : 0;
+            for (const nnti_link *link = links; link < links + layer->view.source_count; link++) {
+                const double *x = nnti_tape_frame(t, step, link->delay) + places[link->from];
+                for (size_t i = 0; i < net->layers[link->from].view.units; i++) sum += *w++ * x[i];
+            }
+            top = fmax(top, y[j] = nnti_activation_at(layer->view.activation, sum, &y[t->units + j]));
+        }
+        if (layer->view.activation != NNT_ACTIVATION_SOFTMAX) continue;
+        for (size_t j = 0; j < layer->view.units; j++) total += y[j] = exp(y[j] - top);
+        for (size_t j = 0; j < layer->view.units; j++) y[j] /= total;
+    }
+}
+
+/* Softmax: dz = y (dy - y . dy). */
+static void nnti_tape_backward(const nnti_tape *t, size_t step, const size_t *places) {
+    const nnti_net *net = &t->member->net;
+    for (size_t l = net->layer_count - 1; l > 0; l--) {
+        const nnti_layer *layer = &net->layers[l];
+        const nnti_link *links = net->links + layer->first_link;
+        const double *y = nnti_tape_frame(t, step, 0) + places[l], *slopes = y + t->units, *dy = slopes + t->units;
+        const int softmax = layer->view.activation == NNT_ACTIVATION_SOFTMAX;
+        double mean = 0;
+        for (size_t j = 0; softmax && j < layer->view.units; j++) mean += y[j] * dy[j];
+        for (size_t j = 0; j < layer->view.units; j++) {
+            const double *w = t->member->weights + layer->offset + j * layer->row_length;
+            const double dz = softmax ? y[j] * (dy[j] - mean) : slopes[j] * dy[j];
+            for (const nnti_link *link = links; dz != 0 && link < links + layer->view.source_count; link++) {
+                double *dx = nnti_tape_frame(t, step, link->delay) + 2 * t->units + places[link->from];
+                for (size_t i = 0; i < net->layers[link->from].view.units; i++) dx[i] += *w++ * dz;
+            }
+        }
+    }
+}
+
+/* Adds to a row of the Jacobian, from the derivatives by the input units. */
+static void nnti_tape_give(const nnti_tape *t, size_t step, double *row) {
+    const size_t inputs = t->model->info.inputs;
+    const double *slopes = nnti_tape_frame(t, step, 0) + t->units, *dx = slopes + t->units;
+    for (size_t i = 0, u = 0; i < inputs; u += nnti_column_units(nnt_model_input(t->model, i++))) {
+        row[step * inputs + i] += slopes[u] * dx[u];
+        if (step && t->member->net.reach && nnti_is_nan(t->inputs[step * inputs + i]))
+            nnti_tape_frame(t, step, 1)[2 * t->units + u] += dx[u];
+    }
+}
+
+static void nnti_member_derive(const nnt_runner *runner, size_t m, nnti_tape *t, size_t *places, double *values,
+                               double *jacobian) {
+    const nnt_model *model = runner->model;
+    const nnti_net *net = &t->member->net;
+    const size_t last = net->layer_count - 1, outputs = model->info.outputs, columns = t->steps * model->info.inputs;
+    places[0] = 0;
+    for (size_t l = 0; l < last; l++) places[l + 1] = places[l] + net->layers[l].view.units;
+    for (size_t ago = 0; ago < net->reach; ago++) {
+        const nnti_course *course = &t->member->course;
+        const nnti_real *frame = nnti_stream_frame(&runner->streams[m], course, ago);
+        for (size_t l = 0; l <= last; l++)
+            for (size_t j = 0; j < net->layers[l].view.units; j++)
+                nnti_tape_frame(t, 0, ago + 1)[places[l] + j] = (double)frame[course->stages[l].values + j];
+    }
+    for (size_t step = 0; step < t->steps; step++) {
+        const size_t oldest = net->reach ? 0 : step;
+        nnti_tape_forward(t, step, places);
+        for (size_t k = 0, output = t->member->first_output; k < net->layers[last].view.units; k++, output++) {
+            double *frame = nnti_tape_frame(t, step, 0);
+            values[step * outputs + output] += model->shares[output] * frame[places[last] + k];
+            for (double *f = nnti_tape_frame(t, oldest, net->reach); f <= frame; f += 3 * t->units)
+                memset(f + 2 * t->units, 0, t->units * sizeof *f);
+            frame[2 * t->units + places[last] + k] = model->shares[output];
+            for (size_t s = step + 1; s-- > oldest;) {
+                nnti_tape_backward(t, s, places);
+                nnti_tape_give(t, s, jacobian + (step * outputs + output) * columns);
+            }
+        }
+    }
+}
+
+/* As nnti_make_probabilities: p = y / sum(y) over those above zero. */
+static void nnti_derive_probabilities(double *y, size_t classes, double *jacobian, size_t columns) {
+    double total = 0;
+    for (size_t k = 0; k < classes; k++) total += fmax(y[k], 0);
+    for (size_t c = 0; c < columns; c++) {
+        double change = 0;
+        for (size_t k = 0; k < classes; k++) change += y[k] > 0 ? jacobian[k * columns + c] : 0;
+        for (size_t k = 0; k < classes; k++)
+            jacobian[k * columns + c] = y[k] > 0 ? (jacobian[k * columns + c] - y[k] / total * change) / total : 0;
+    }
+    nnti_make_probabilities(y, classes);
+}
+
+/* The runner's tape starts with the outputs, and then the places of a net's layers. Returns the outputs. */
+static const double *nnti_derive(nnt_runner *runner, size_t steps, const double *inputs, double *jacobian,
+                                 nnt_error *err) {
+    const nnt_model *model = runner->model;
+    const size_t outputs = model->info.outputs, columns = steps * model->info.inputs, head = nnti_mul(steps, outputs);
+    size_t layers = 0, frames = 0;
+    for (const nnti_member *m = model->members; m < model->members + model->info.members; m++) {
+        layers = nnti_max(layers, m->net.layer_count);
+        frames = nnti_max(frames,
+                          nnti_mul(nnti_add(m->net.reach, steps), 3 * nnti_units_before(&m->net, m->net.layer_count)));
+    }
+    for (size_t i = 0; i < columns; i++)
+        if (!nnti_is_nan(inputs[i]) && !nnti_is_finite(inputs[i]))
+            nnti_fail(err, NNT_ERROR_DATA, "row %zu, column %zu is infinite; use NaN for a missing value",
+                      i / model->info.inputs + 1, i % model->info.inputs + 1);
+    double *values = (double *)nnti_grow(runner->tape, &runner->tape_size, nnti_add(nnti_add(head, layers), frames),
+                                         sizeof(double), err);
+    if (values) runner->tape = values;
+    if (!values || err->status) return NULL;
+    memset(jacobian, 0, head * columns * sizeof *jacobian);
+    for (size_t step = 0; step < steps; step++) nnti_start_result(model, values + step * outputs);
+    for (size_t m = 0; m < model->info.members; m++) {
+        const nnti_net *net = &model->members[m].net;
+        nnti_tape t = {model, &model->members[m], steps, nnti_units_before(net, net->layer_count), inputs, NULL};
+        t.frames = values + head + layers + net->reach * 3 * t.units;
+        nnti_member_derive(runner, m, &t, (size_t *)(void *)(values + head), values, jacobian);
+    }
+    for (size_t step = 0; model->info.classes && step < steps; step++)
+        nnti_derive_probabilities(values + step * outputs, outputs, jacobian + step * outputs * columns, columns);
+    return values;
+}
+
+static int nnti_jacobian_fits(const nnt_model *model, size_t steps, size_t count, nnt_error *err) {
+    const size_t rows = nnti_mul(steps, model->info.outputs), columns = nnti_mul(steps, model->info.inputs);
+    if (!model->info.inputs) nnti_fail(err, NNT_ERROR_ARGUMENT, "the model has no inputs to take derivatives by");
+    if (count != nnti_mul(rows, columns) || !steps)
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "the Jacobian of %zu step%s has %zu rows of %zu entries, not %zu entries in all", steps,
+                  steps == 1 ? "" : "s", rows, columns, count);
+    return !err->status;
+}
+
+NNT_API nnt_status nnt_jacobian(nnt_runner *runner, size_t steps, const double *inputs, size_t input_width,
+                                double *outputs, double *jacobian, size_t count, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(runner, "runner", err) || !nnti_given(jacobian, "jacobian", err)) return err->status;
+    const nnt_model *model = runner->model;
+    if (!nnti_jacobian_fits(model, steps, count, err) ||
+        !nnti_arrays_fit(model, inputs, input_width, jacobian, model->info.targets, err))
+        return err->status;
+    const double *values = nnti_derive(runner, steps, inputs, jacobian, err);
+    if (values && outputs) memcpy(outputs, values, steps * model->info.outputs * sizeof *outputs);
+    return err->status;
+}
+
+NNT_API nnt_status nnt_jacobian_data(nnt_runner *runner, const nnt_data *data, double *jacobians, size_t width,
+                                     nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(runner, "runner", err) || !nnti_given(data, "data", err) ||
+        !nnti_given(jacobians, "jacobians", err) || !nnti_jacobian_fits(runner->model, 1, width, err))
+        return err->status;
+    nnti_binding binding;
+    const nnti_test test = {runner, &binding, NULL, data->info.rows, 0};
+    nnti_runner_bind(runner, &binding, data, err);
+    for (size_t r = 0; r < test.count && !err->status; r++, jacobians += width) {
+        nnti_runner_begin(&test, r);
+        const size_t present = nnti_binding_inputs(&binding, r, runner->raw);
+        nnti_derive(runner, 1, runner->raw, jacobians, err);
+        if (runner->streams) nnti_runner_take(runner, &test, r, err);
+        for (size_t i = 0; !present && !runner->streams && i < width; i++) jacobians[i] = nnti_nan();
+    }
+    nnti_binding_free(&binding);
+    return err->status;
+}
+/* The importance of inputs, by Jansen's estimate of the total Sobol index: half the mean squared change in a prediction
+ * when one input is taken from another row, over the predictions' variance. A dynamic model's input is shifted in time
+ * instead, which keeps its spectrum. */
+
+/* The multiply-adds to spend, within so many rows. */
+#define NNTI_IMPORTANCE_BUDGET 1e10
+enum { NNTI_FEWEST_PROBES = 32, NNTI_MOST_PROBES = 8192 };
+
+/* Rows that warm up, or have no input, get NaN. */
+static void nnti_probe_rows(const nnti_test *test, double *results, nnt_error *err) {
+    const nnt_runner *runner = test->runner;
+    const size_t outputs = runner->model->info.outputs;
+    for (size_t first = 0, n; first < test->count && !err->status; first += n) {
+        n = nnti_runner_take(test->runner, test, first, err);
+        memcpy(results + first * outputs, runner->results, n * outputs * sizeof *results);
+        if (runner->streams && runner->age <= runner->warmup) results[first * outputs] = nnti_nan();
+    }
+}
+
+/* The targets count alike. A classifier's probabilities count together. */
+static double nnti_share_of_variance(const nnt_model *model, const double *before, const double *after, size_t rows) {
+    const size_t outputs = model->info.outputs;
+    double shares = 0, counted = 0;
+    for (size_t k = 0; k < outputs; k++) {
+        const double scale = model->encoding.units[model->encoding.input_units + k].scale;
+        double n = 0, mean = 0, spread = 0, change = 0;
+        for (size_t at = 0; at < rows * outputs; at += outputs) {
+            if (nnti_is_nan(before[at]) || nnti_is_nan(after[at])) continue;
+            const double y = before[at + k] / scale, step = y - mean, moved = after[at + k] / scale - y;
+            mean += step / ++n;
+            spread += step * (y - mean);
+            change += moved * moved / 2;
+        }
+        shares += model->info.classes ? change : spread > 0 ? change / spread : 0;
+        counted += model->info.classes ? spread : spread > 0;
+    }
+    return counted > 0 ? shares / counted : 0;
+}
+
+static void nnti_weigh_inputs(nnti_test *test, double *importance, nnt_error *err) {
+    const nnt_model *model = test->runner->model;
+    const size_t inputs = model->info.inputs, all = test->count, dynamic = model->info.longest_delay != 0;
+    const double affordable =
+        NNTI_IMPORTANCE_BUDGET / ((double)inputs * ((double)model->info.weights + 50.0 * (double)inputs));
+    const size_t wanted =
+        (size_t)nnti_clamp(affordable, dynamic ? 16 * NNTI_FEWEST_PROBES : NNTI_FEWEST_PROBES, NNTI_MOST_PROBES);
+    const size_t n = dynamic ? nnti_min(nnti_add(wanted, test->runner->warmup), all) : nnti_min(wanted, 16 * all);
+    size_t *rows = NNTI_NEW(size_t, nnti_max(all, n), err);
+    double *donors = NNTI_NEW(double, nnti_mul(n, inputs + 1), err),
+           *before = NNTI_NEW(double, nnti_mul(2 * n, model->info.outputs), err);
+    nnti_random random = nnti_random_stream(0, 0);
+    if (rows && donors && before) {
+        double *stand_ins = donors + n * inputs, *after = before + n * model->info.outputs;
+        for (size_t r = 0; r < nnti_max(all, n); r++) rows[r] = r % all;
+        if (!dynamic) nnti_shuffle(&random, rows, nnti_max(all, n));
+        for (size_t r = 0; r < n; r++)
+            nnti_binding_inputs(test->binding,
+                                dynamic ? (r + (size_t)(0.382 * (double)all)) % all : nnti_random_below(&random, all),
+                                donors + r * inputs);
+        test->rows = rows;
+        test->count = n;
+        nnti_probe_rows(test, before, err);
+        test->runner->stand_ins = stand_ins;
+        for (size_t i = 0; i < inputs; i++) {
+            for (size_t r = 0; r < n; r++) stand_ins[r] = donors[r * inputs + i];
+            test->runner->replaced = i;
+            nnti_probe_rows(test, after, err);
+            importance[i] = nnti_share_of_variance(model, before, after, n);
+        }
+    }
+    nnti_free(before);
+    nnti_free(donors);
+    nnti_free(rows);
+}
+
+NNT_API nnt_status nnt_importance(const nnt_runner *runner, const nnt_data *data, double *importance, size_t count,
+                                  nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(runner, "runner", err) || !nnti_given(data, "data", err)) return err->status;
+    if (count != runner->model->info.inputs)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the model has %zu inputs, not %zu", runner->model->info.inputs, count);
+    if (!count || !nnti_given(importance, "importance", err)) return err->status;
+    nnti_binding binding;
+    nnti_test test = {nnti_runner_like(runner, err), &binding, NULL, data->info.rows, 0};
+    if (!test.runner) return err->status;
+    if (test.runner->streams) test.runner->one_step = 0; /* measured targets would hide what the inputs do */
+    nnti_runner_bind(test.runner, &binding, data, err);
+    if (!err->status) nnti_weigh_inputs(&test, importance, err);
+    nnti_binding_free(&binding);
+    nnt_runner_free(test.runner);
+    return err->status;
+}
+
+#undef NNTI_IMPORTANCE_BUDGET
+/* Prediction intervals by split conformal prediction. Among n errors of rows that the nets did not fit, that of rank
+ * (n + 1) level is not exceeded by a share `level` of new rows, whatever their distribution. */
+
+#include <stdlib.h>
+
+typedef struct nnti_misses {
+    const nnt_model *model;
+    nnti_buffer *lists; /* of doubles, for each target */
+    size_t rows;
+    nnt_error *err;
+} nnti_misses;
+
+static void nnti_note_misses(void *context, double weight, const double *targets, const double *result) {
+    nnti_misses *m = (nnti_misses *)context;
+    (void)weight;
+    m->rows++;
+    for (size_t k = 0; k < m->model->info.targets; k++) {
+        if (nnti_is_nan(targets[k])) continue;
+        const double miss = !m->model->info.classes ? fabs(targets[k] - result[k])
+                            : targets[k] < 0        ? 0
+                                                    : -result[(size_t)targets[k]];
+        const double kept = nnti_is_finite(miss) ? miss : DBL_MAX;
+        nnti_buffer_add(&m->lists[k], &kept, sizeof kept, m->err);
+    }
+}
+
+/* The rungs lie a fifth further apart as they go down from the largest error, up to a twentieth of all. */
+static size_t nnti_rank_below(size_t rank, size_t n) {
+    const size_t step = nnti_max(nnti_min((n - rank) / 5, n / 20), 1);
+    return rank > step ? rank - step : rank > 1;
+}
+
+static void nnti_ladder_build(nnti_ladder *ladder, const nnti_buffer *list, nnt_group *group, nnt_error *err) {
+    size_t n = list->size / sizeof(double), count = 0;
+    double *misses = (double *)nnti_group_collect(group, list->bytes, &n, sizeof(double), err);
+    if (!misses) return;
+    qsort(misses, n, sizeof *misses, nnti_compare_doubles);
+    for (size_t rank = n; rank; rank = nnti_rank_below(rank, n)) count++;
+    ladder->rungs = NNTI_NEW(double, 2 * count, err);
+    ladder->count = count;
+    for (size_t rank = n; rank && ladder->rungs; rank = nnti_rank_below(rank, n)) {
+        ladder->rungs[2 * --count] = (double)rank;
+        ladder->rungs[2 * count + 1] = misses[rank - 1];
+    }
+    nnti_free(misses);
+}
+
+static void nnti_ladders_free(const nnt_model *model, const nnti_ladder *ladders) {
+    for (size_t i = 0; ladders && i < nnti_ladder_count(model); i++) nnti_free(ladders[i].rungs);
+    nnti_free(ladders);
+}
+
+NNTI_FN void nnti_model_set_ladders(nnt_model *model, nnti_ladder *ladders, size_t rows) {
+    nnti_ladders_free(model, model->ladders);
+    model->ladders = ladders;
+    model->info.calibration_rows = rows;
+}
+
+NNTI_FN void nnti_calibrate(nnt_model *model, const nnti_test *tests, size_t count, nnt_error *err) {
+    const size_t targets = model->info.targets;
+    nnt_group *group = err->status ? NULL : tests->binding->data->group;
+    nnti_ladder *ladders = NNTI_NEW(nnti_ladder, nnti_ladder_count(model), err);
+    nnti_misses m = {model, NNTI_NEW(nnti_buffer, targets, err), 0, err};
+    for (size_t first = 0; ladders && m.lists && first < nnti_ladder_count(model); first += targets) {
+        m.rows = 0;
+        for (size_t i = 0; i < count; i++) {
+            tests[i].runner->one_step = first > 0;
+            nnti_visit_test(&tests[i], nnti_note_misses, &m, err);
+        }
+        for (size_t k = 0; k < targets; k++) {
+            nnti_ladder_build(&ladders[first + k], &m.lists[k], group, err);
+            m.lists[k].size = 0;
+        }
+    }
+    for (size_t k = 0; m.lists && k < targets; k++) nnti_free(m.lists[k].bytes);
+    nnti_free(m.lists);
+    m.rows = nnti_group_count(group, m.rows, err);
+    if (!m.rows) nnti_fail(err, NNT_ERROR_DATA, "no row that has an input and a target is left to calibrate on");
+    if (err->status) nnti_ladders_free(model, ladders);
+    else nnti_model_set_ladders(model, ladders, m.rows);
+}
+
+NNT_API nnt_status nnt_model_calibrate(nnt_model *model, const nnt_data *data, long warmup, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(model, "model", err) || !nnti_given(data, "data", err)) return err->status;
+    nnti_binding binding;
+    const nnti_test test = {nnt_runner_create(model, err), &binding, NULL, data->info.rows, 0};
+    nnt_runner_set_feedback(test.runner, warmup, 0, err);
+    if (model->info.longest_delay) nnti_check_time_order(data, err);
+    if (!nnti_binding_open(&binding, &model->encoding, data, 0, 1, err)) nnti_calibrate(model, &test, 1, err);
+    nnti_binding_free(&binding);
+    nnt_runner_free(test.runner);
+    return err->status;
+}
+
+static double nnti_ladder_read(const nnti_ladder *ladder, double level, const char *target, nnt_error *err) {
+    const double n = ladder->count ? ladder->rungs[2 * ladder->count - 2] : 0, rank = ceil((n + 1) * level - 1e-9);
+    const double *rung = ladder->rungs;
+    if (rank > n || !ladder->count) {
+        nnti_fail(err, NNT_ERROR_DATA,
+                  "a level of %g needs %.15g calibration rows, and the model has %.15g for '%s'; ask for less, or "
+                  "--calibrate on more rows",
+                  level, ceil(level / (1 - level) - 1e-9), n, target);
+        return 0;
+    }
+    while (*rung < rank) rung += 2;
+    if (rung == ladder->rungs) return rung[1];
+    return rung[1] - (rung[1] - rung[-1]) * ((*rung - rank) / (*rung - rung[-2]));
+}
+
+NNT_API nnt_status nnt_interval(const nnt_runner *runner, double level, double *margins, size_t count, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(runner, "runner", err) || !nnti_given(margins, "margins", err)) return err->status;
+    const nnt_model *model = runner->model;
+    if (!nnti_is_finite(level) || level <= 0 || level >= 1)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "an interval's level lies between 0 and 1, such as 0.9; %g does not", level);
+    if (!nnti_target_width_fits(model, count, err)) return err->status;
+    if (!model->ladders)
+        return nnti_fail(err, NNT_ERROR_DATA,
+                         "the model has no intervals, for want of rows that it did not fit; train it "
+                         "with --validation 0.15, or --calibrate on other rows");
+    const nnti_ladder *ladders = model->ladders + (model->info.feedback && runner->one_step ? count : 0);
+    for (size_t k = 0; k < count; k++)
+        margins[k] = fabs(nnti_ladder_read(&ladders[k], level, nnt_model_target(model, k)->name, err));
+    return err->status;
+}
+/* Building, describing and freeing models. */
 
 NNTI_FN nnt_model *nnti_model_create(size_t members, nnt_error *err) {
     nnt_model *model = NNTI_NEW(nnt_model, 1, err);
@@ -12727,6 +13570,8 @@ NNT_API void nnt_model_free(nnt_model *model) {
         nnti_free(model->members[m].steps);
         nnti_free(model->members[m].prepared);
     }
+    nnti_model_set_ladders(model, NULL, 0);
+    nnti_free(model->curves);
     nnti_encoding_free(&model->encoding);
     nnti_free(model->report.algorithm);
     nnti_free(model->report.settings);
@@ -12742,100 +13587,6 @@ NNT_API void nnt_model_free(nnt_model *model) {
     nnti_free(model);
 }
 /* Prediction, from arrays and from data sets. */
-/* A caller's scratch space for prediction, and what it has met. */
-#ifndef NNTI_RUNNER_H
-#define NNTI_RUNNER_H
-
-
-enum { NNTI_RUNNER_ROWS = 48 };
-
-typedef enum nnti_oddity { NNTI_ODD_UNSEEN, NNTI_ODD_FAR, NNTI_ODD_MISSING, NNTI_ODDITIES } nnti_oddity;
-
-typedef struct nnti_watch {
-    size_t counts[NNTI_ODDITIES];
-    double farthest;
-    char unseen[40]; /* the first unseen category's name, where it is known */
-} nnti_watch;
-
-struct nnt_runner {
-    const nnt_model *model;
-    size_t capacity;   /* rows at once */
-    nnti_real *values; /* per row: the units of every layer */
-    double *results;   /* per row: each output in the data's units, or each class's probability; NaN without input */
-    double *raw;       /* one row of inputs or of targets */
-    nnti_watch *watches;
-    size_t empty_rows;
-
-    /* For a dynamic model, whose capacity is one row. */
-    nnti_stream *streams; /* of each member */
-    size_t warmup, age;   /* rows at the start of a record; rows of the present one so far */
-    size_t measured;      /* those of them whose targets were fed back */
-    int one_step;
-    size_t runaways;   /* steps in which a member missed the training range by twenty times its width */
-    int short_history; /* a forecast had less of it than the longest delay */
-    int unmeasured;    /* a run with feedback had no targets to start from */
-
-    unsigned char *present;    /* per row: whether it has an input */
-    nnti_predictor *predictor; /* on a device, or NULL */
-    char warning[400];
-};
-
-NNTI_FN nnt_runner *nnti_runner_open(const nnt_model *model, size_t rows, nnt_error *err);
-
-/* Encodes a row of floats or doubles into place `slot`, whatever it holds. An error names it by `number`. */
-NNTI_FN void nnti_runner_admit_any(nnt_runner *runner, size_t slot, const void *raw, int floats, size_t number,
-                                   nnt_error *err);
-
-/* The same, by the short way where nothing about the row is odd. */
-NNTI_INLINE void nnti_runner_admit(nnt_runner *runner, size_t slot, const void *raw, int floats, size_t number,
-                                   nnt_error *err) {
-    const nnt_model *model = runner->model;
-    nnti_real *x = runner->values + slot * model->row_size;
-    if (model->gated && model->kernels->admit(&model->gates, model->info.inputs, raw, floats, x))
-        runner->present[slot] = 1;
-    else nnti_runner_admit_any(runner, slot, raw, floats, number, err);
-}
-
-/* Fills the results of the first places with those of a test's rows from `first` on, and returns how many. */
-NNTI_FN size_t nnti_runner_take(nnt_runner *runner, const nnti_test *test, size_t first, nnt_error *err);
-
-/* Fills the results of the first `rows` places. */
-NNTI_FN void nnti_runner_run(nnt_runner *runner, size_t rows);
-
-/* Outputs that were trained on squared error are only near to probabilities. */
-NNTI_FN void nnti_make_probabilities(double *p, size_t count);
-
-/* A result starts as the outputs' offsets, and each member adds its share. */
-NNTI_INLINE void nnti_start_result(const nnt_model *model, double *result) {
-    for (size_t k = 0; k < model->info.outputs; k++)
-        result[k] = model->encoding.units[model->encoding.input_units + k].offset;
-}
-
-NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_course *course, const nnti_real *frame,
-                              double *result);
-NNTI_FN int nnti_target_width_fits(const nnt_model *model, size_t width, nnt_error *err);
-
-/* series.c */
-NNTI_FN void nnti_runner_add_streams(nnt_runner *runner, nnt_error *err);
-NNTI_FN void nnti_runner_advance(nnt_runner *runner);
-NNTI_FN void nnti_runner_feed(nnt_runner *runner); /* the targets in `raw` */
-
-/* Binds a data set for prediction: with its targets, where it has them and the model can use them. */
-NNTI_FN void nnti_runner_bind(nnt_runner *runner, nnti_binding *binding, const nnt_data *data, nnt_error *err);
-NNTI_FN void nnti_check_time_order(const nnt_data *data, nnt_error *err);
-
-/* predict.c */
-NNTI_FN int nnti_output_width_fits(const nnt_model *model, size_t width, nnt_error *err);
-NNTI_FN void nnti_emit(const nnt_model *model, const double *result, double *outputs, size_t width);
-
-NNTI_INLINE size_t nnti_largest(const double *values, size_t count) {
-    size_t best = 0;
-    for (size_t k = 1; k < count; k++)
-        if (values[k] > values[best]) best = k;
-    return best;
-}
-
-#endif
 
 NNTI_FN int nnti_output_width_fits(const nnt_model *model, size_t width, nnt_error *err) {
     const nnt_model_info *info = &model->info;
@@ -13034,6 +13785,14 @@ NNTI_FN nnt_runner *nnti_runner_open(const nnt_model *model, size_t rows, nnt_er
     return NULL;
 }
 
+NNTI_FN nnt_runner *nnti_runner_like(const nnt_runner *original, nnt_error *err) {
+    nnt_runner *runner = nnti_runner_open(original->model, NNTI_RUNNER_ROWS, err);
+    if (!runner) return NULL;
+    runner->warmup = original->warmup;
+    runner->one_step = original->one_step;
+    return runner;
+}
+
 NNT_API nnt_runner *nnt_runner_create(const nnt_model *model, nnt_error *err) {
     nnt_error spare;
     return nnti_runner_open(model, NNTI_RUNNER_ROWS, nnti_enter(err, &spare));
@@ -13057,6 +13816,7 @@ NNT_API void nnt_runner_free(nnt_runner *runner) {
     if (runner->predictor) runner->predictor->close(runner->predictor);
     nnti_free(runner->values);
     nnti_free(runner->raw);
+    nnti_free(runner->tape);
     nnti_free(runner->watches);
     nnti_free(runner->streams);
     nnti_free(runner);
@@ -13097,9 +13857,11 @@ NNTI_FN void nnti_runner_admit_any(nnt_runner *runner, size_t slot, const void *
                        runner->values + slot * model->row_size, 1);
 }
 
-static void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_binding *binding, size_t row,
+static void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_test *test, size_t place,
                                   nnt_error *err) {
+    const nnti_binding *binding = test->binding;
     const nnt_data *data = binding->data;
+    const size_t row = nnti_test_row(test, place);
     nnti_binding_inputs(binding, row, runner->raw);
     for (size_t i = 0; !binding->numbers && i < runner->model->info.inputs; i++) {
         nnti_watch *watch = &runner->watches[i];
@@ -13108,6 +13870,7 @@ static void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_bi
         nnti_format(watch->unseen, sizeof watch->unseen, "%s",
                     data->columns[column].categories.items[(size_t)nnti_row(data, row)[column]]);
     }
+    if (runner->stand_ins) runner->raw[runner->replaced] = runner->stand_ins[place];
     nnti_runner_admit(runner, slot, runner->raw, 0, nnti_row_number(data, row), err);
 }
 
@@ -13183,9 +13946,8 @@ NNTI_FN void nnti_runner_run(nnt_runner *runner, size_t rows) {
 
 NNTI_FN size_t nnti_runner_take(nnt_runner *runner, const nnti_test *test, size_t first, nnt_error *err) {
     const size_t n = nnti_min(runner->capacity, test->count - first), row = nnti_test_row(test, first);
-    if (runner->streams && !test->continues && (!first || nnti_starts_record(test->binding->data, row)))
-        nnt_runner_reset(runner);
-    for (size_t r = 0; r < n; r++) nnti_runner_admit_row(runner, r, test->binding, nnti_test_row(test, first + r), err);
+    if (runner->streams) nnti_runner_begin(test, first);
+    for (size_t r = 0; r < n; r++) nnti_runner_admit_row(runner, r, test, first + r, err);
     if (runner->predictor) {
         runner->predictor->take(runner->predictor, runner->values, runner->model->row_size, n, err);
         nnti_run_rows(runner, n, err);
@@ -13272,7 +14034,8 @@ typedef struct nnti_scoring {
     double weight, known_weight; /* of all rows, and of those whose class the model has */
 } nnti_scoring;
 
-static void nnti_score_row(nnti_scoring *s, double weight, const double *targets, const double *result) {
+static void nnti_score_row(void *context, double weight, const double *targets, const double *result) {
+    nnti_scoring *s = (nnti_scoring *)context;
     const nnti_unit *units = s->model->encoding.units + s->model->encoding.input_units;
     nnt_score *score = s->score;
     score->rows++;
@@ -13295,7 +14058,8 @@ static void nnti_score_row(nnti_scoring *s, double weight, const double *targets
     score->cross_entropy -= weight * log(fmax(result[truth], DBL_MIN));
 }
 
-static void nnti_score_test(nnti_scoring *s, const nnti_test *test, nnt_error *err) {
+NNTI_FN size_t nnti_visit_test(const nnti_test *test, nnti_visitor visit, void *context, nnt_error *err) {
+    size_t skipped = 0;
     nnt_runner *runner = test->runner;
     for (size_t first = 0, n; first < test->count && !err->status; first += n) {
         n = nnti_runner_take(runner, test, first, err);
@@ -13304,10 +14068,11 @@ static void nnti_score_test(nnti_scoring *s, const nnti_test *test, nnt_error *e
             const size_t row = nnti_test_row(test, first + r);
             const double weight = nnti_row_weight(test->binding->data, row);
             if (runner->present[r] && weight > 0 && nnti_binding_targets(test->binding, row, runner->raw))
-                nnti_score_row(s, weight, runner->raw, runner->results + r * s->model->info.outputs);
-            else s->score->skipped++;
+                visit(context, weight, runner->raw, runner->results + r * runner->model->info.outputs);
+            else skipped++;
         }
     }
+    return skipped;
 }
 
 /* Counts cross as doubles, which hold them exactly. */
@@ -13363,7 +14128,7 @@ static nnt_score *nnti_score_once(const nnti_test *tests, size_t count, nnt_erro
             const nnt_column *column = nnt_model_target(model, k);
             s.sums[k].unit = column->max / 2 > column->min / 2 ? column->max / 2 - column->min / 2 : 1;
         }
-        for (size_t i = 0; i < count; i++) nnti_score_test(&s, &tests[i], err);
+        for (size_t i = 0; i < count; i++) score->skipped += nnti_visit_test(&tests[i], nnti_score_row, &s, err);
         if (tests->binding->data->group) nnti_join_scores(tests->binding->data->group, &s, err);
         nnti_score_errors(score, s.sums);
         score->accuracy = classes && s.weight > 0 ? score->accuracy / s.weight : nnti_nan();
@@ -13388,8 +14153,8 @@ NNTI_FN nnt_score *nnti_score_tests(const nnti_test *tests, size_t count, nnt_er
     if (!score) return NULL;
     if (runner->model->info.feedback && !runner->one_step && score->target_count) {
         nnti_test again = *tests; /* on a runner of its own, so that no warning counts twice */
-        again.runner = nnti_runner_open(runner->model, 1, err);
-        nnt_runner_set_feedback(again.runner, runner->warmup ? (long)runner->warmup : NNT_OFF, 1, err);
+        again.runner = nnti_runner_like(runner, err);
+        if (again.runner) again.runner->one_step = 1;
         fed = nnti_score_once(&again, 1, err);
         nnt_runner_free(again.runner);
     }
@@ -13720,6 +14485,7 @@ NNT_API nnt_status nnt_model_set_weights(nnt_model *model, size_t member, size_t
     if (!err->status) {
         memcpy(owner->weights + found->offset, scaled, size * sizeof *scaled);
         nnti_member_prepare(owner);
+        nnti_model_set_ladders(model, NULL, 0);
     }
     nnti_free(scaled);
     return err->status;
@@ -13755,6 +14521,13 @@ NNTI_FN void nnti_file_close(FILE *file);
 
 /* Returns the bytes read: fewer than `size` at the end of the file, or on an error. */
 NNTI_FN size_t nnti_file_read(FILE *file, const char *path, void *bytes, size_t size, nnt_error *err);
+
+/* Whether nothing has that name. A file that cannot be opened for another reason is not absent. */
+NNTI_FN int nnti_file_absent(const char *path);
+
+/* Reads all of a file, or only its start once `wanted` says no to that. */
+NNTI_FN void nnti_file_load(const char *path, nnti_buffer *bytes, int (*wanted)(const void *start, size_t size),
+                            nnt_error *err);
 
 /* Gives `path` these contents, or leaves it as it was. */
 NNTI_FN nnt_status nnti_file_replace(const char *path, const void *bytes, size_t size, nnt_error *err);
@@ -13879,6 +14652,24 @@ NNTI_FN size_t nnti_file_read(FILE *file, const char *path, void *bytes, size_t 
     size_t got = fread(bytes, 1, size, file);
     if (got < size && ferror(file)) nnti_fail(err, NNT_ERROR_FILE, "cannot read %s: %s", path, strerror(errno));
     return got;
+}
+
+NNTI_FN int nnti_file_absent(const char *path) {
+    FILE *file = strcmp(path, "-") == 0 ? stdin : nnti_fopen(path, "rb");
+    const int absent = !file && errno == ENOENT;
+    nnti_file_close(file);
+    return absent;
+}
+
+NNTI_FN void nnti_file_load(const char *path, nnti_buffer *bytes, int (*wanted)(const void *start, size_t size),
+                            nnt_error *err) {
+    char piece[4096];
+    FILE *file = nnti_file_open(path, err);
+    for (size_t got = sizeof piece; file && got == sizeof piece && !err->status;) {
+        got = nnti_file_read(file, path, piece, sizeof piece, err);
+        if (!nnti_buffer_add(bytes, piece, got, err) && bytes->size == got && !wanted(piece, got)) break;
+    }
+    nnti_file_close(file);
 }
 
 /* The bytes go to a draft beside the file, which is then renamed. The process number and the bytes' address
@@ -17325,10 +18116,11 @@ NNTI_FN void nnti_place_in_time(const nnti_reading *reading, nnt_error *err) {
     nnti_data_measure_time(data, NULL);
 }
 
-/* Writing and reading a data set that travels between ranks. Its values keep the machine's own byte order. */
-/* A data set as bytes, for another rank of the same program. */
-#ifndef NNTI_DATA_WIRE_H
-#define NNTI_DATA_WIRE_H
+/* The frame around a file's sections. */
+/* What a model file and a checkpoint share: a header, tagged sections and a checksum. docs/file-formats.md gives the
+ * layout. */
+#ifndef NNTI_CONTAINER_H
+#define NNTI_CONTAINER_H
 
 /* Little-endian values in a stream of bytes. One call serves both directions, so a format is described once. */
 #ifndef NNTI_WIRE_H
@@ -17342,6 +18134,12 @@ typedef struct nnti_wire {
     const unsigned char *at, *end;
     nnt_error *err;
 } nnti_wire;
+
+NNTI_INLINE nnti_wire nnti_wire_over(const void *bytes, size_t size, nnt_error *err) {
+    const unsigned char *at = (const unsigned char *)bytes;
+    const nnti_wire wire = {NULL, at, at ? at + size : at, err};
+    return wire;
+}
 
 /* Fails a reader, naming `what`, unless `sound`. Returns whether all is still well. */
 NNTI_FN int nnti_wire_expect(nnti_wire *wire, int sound, const char *what);
@@ -17360,10 +18158,134 @@ NNTI_FN size_t nnti_wire_count(nnti_wire *wire, size_t value, size_t least, cons
 NNTI_FN void nnti_wire_text(nnti_wire *wire, const char **text);
 NNTI_FN void nnti_wire_names(nnti_wire *wire, nnti_names *names);
 
+/* These move a field through the `wire` in scope. Threads may save one model at once, so writing must not even store a
+ * field's own value in it. */
+#define NNTI_FIELD(field, value)                                                                                       \
+    do {                                                                                                               \
+        if (wire->out) (void)(value);                                                                                  \
+        else (field) = (value);                                                                                        \
+    } while (0)
+#define NNTI_SIZE(field, most, what) NNTI_FIELD(field, nnti_wire_size(wire, field, most, what))
+#define NNTI_SMALL(field, type, most, what) NNTI_FIELD(field, (type)nnti_wire_size(wire, (size_t)(field), most, what))
+#define NNTI_DOUBLE(field) NNTI_FIELD(field, nnti_wire_double(wire, field))
+
 /* CRC-32, as in zip and PNG. */
 NNTI_FN uint32_t nnti_checksum(const unsigned char *bytes, size_t size);
 
 #endif
+
+typedef enum nnti_container { NNTI_MODEL_FILE, NNTI_CHECKPOINT } nnti_container;
+
+/* A section starts where the call that opens it says, and is closed with that place. */
+NNTI_FN void nnti_container_begin(nnti_wire *file, nnti_container kind);
+NNTI_FN size_t nnti_section_open(nnti_wire *file, const char *tag);
+NNTI_FN void nnti_section_close(const nnti_wire *file, size_t start);
+NNTI_FN void nnti_container_end(nnti_wire *file);
+
+/* Whether the bytes could be the start of such a file. */
+NNTI_FN int nnti_container_is(nnti_container kind, const void *bytes, size_t size);
+
+/* Checks all that surrounds the sections, and returns a wire over them. `name` is for messages. */
+NNTI_FN nnti_wire nnti_container_open(nnti_container kind, const void *bytes, size_t size, const char *name,
+                                      nnt_error *err);
+
+/* Takes the next section off the file's wire. Returns its tag, or NULL after the last. */
+NNTI_FN const char *nnti_next_section(nnti_wire *file, nnti_wire *section);
+
+/* Fails unless a section that is not known may be passed over. */
+NNTI_FN void nnti_section_unknown(const char *tag, nnt_error *err);
+
+#endif
+
+enum { NNTI_FORMAT = 1, NNTI_MAGIC_SIZE = 8, NNTI_HEADER_SIZE = 20, NNTI_CHECKSUM_SIZE = 4 };
+
+static const char *nnti_magic(nnti_container kind) { return kind ? "\x89NNC\r\n\x1a\n" : "\x89NNT\r\n\x1a\n"; }
+
+static void nnti_patch_size(const nnti_wire *file, size_t at, size_t size) {
+    for (size_t i = 0; !file->err->status && i < 8; i++)
+        ((unsigned char *)file->out->bytes)[at + i] = (unsigned char)((uint64_t)size >> 8 * i);
+}
+
+NNTI_FN void nnti_container_begin(nnti_wire *file, nnti_container kind) {
+    nnti_buffer_add(file->out, nnti_magic(kind), NNTI_MAGIC_SIZE, file->err);
+    nnti_wire_bits(file, NNTI_FORMAT, 4);
+    nnti_wire_bits(file, 0, 8);
+}
+
+NNTI_FN size_t nnti_section_open(nnti_wire *file, const char *tag) {
+    nnti_buffer_add(file->out, tag, 4, file->err);
+    nnti_wire_bits(file, 0, 8);
+    return file->out->size;
+}
+
+NNTI_FN void nnti_section_close(const nnti_wire *file, size_t start) {
+    nnti_patch_size(file, start - 8, file->out->size - start);
+}
+
+NNTI_FN void nnti_container_end(nnti_wire *file) {
+    const nnti_buffer *out = file->out;
+    nnti_patch_size(file, NNTI_HEADER_SIZE - 8, out->size + NNTI_CHECKSUM_SIZE);
+    nnti_wire_bits(file, nnti_checksum((const unsigned char *)out->bytes, out->size), NNTI_CHECKSUM_SIZE);
+}
+
+NNTI_FN int nnti_container_is(nnti_container kind, const void *bytes, size_t size) {
+    return size && memcmp(bytes, nnti_magic(kind), nnti_min(size, NNTI_MAGIC_SIZE)) == 0;
+}
+
+static void nnti_refuse_kind(nnti_container kind, const void *bytes, size_t size, const char *name, nnt_error *err) {
+    if (!size) nnti_fail(err, NNT_ERROR_FORMAT, "%s is empty", name);
+    else if (nnti_container_is(kind ? NNTI_MODEL_FILE : NNTI_CHECKPOINT, bytes, size))
+        nnti_fail(err, NNT_ERROR_FORMAT, "%s is a %s", name,
+                  kind ? "model, not a checkpoint; --from goes on from a model"
+                       : "checkpoint, not a model; train --resume makes a model of it");
+    else
+        nnti_fail(err, NNT_ERROR_FORMAT, "%s is not a %s, or was copied as text", name,
+                  kind ? "checkpoint" : "model file");
+}
+
+NNTI_FN nnti_wire nnti_container_open(nnti_container kind, const void *bytes, size_t size, const char *name,
+                                      nnt_error *err) {
+    const unsigned char *start = (const unsigned char *)bytes;
+    nnti_wire wire = {NULL, start, start, err};
+    if (!nnti_container_is(kind, bytes, size)) nnti_refuse_kind(kind, bytes, size, name, err);
+    if (size < NNTI_HEADER_SIZE + NNTI_CHECKSUM_SIZE) nnti_fail(err, NNT_ERROR_FORMAT, "%s is cut short", name);
+    if (err->status) return wire;
+    wire.at = start + NNTI_MAGIC_SIZE;
+    wire.end = start + size;
+    const unsigned long long format = nnti_wire_bits(&wire, 0, 4), stated = nnti_wire_bits(&wire, 0, 8);
+    if (format > NNTI_FORMAT)
+        nnti_fail(err, NNT_ERROR_UNSUPPORTED, "%s is in format %llu, but nntrain %s reads up to format %d; upgrade it",
+                  name, format, NNT_VERSION, NNTI_FORMAT);
+    if (stated != size)
+        nnti_fail(err, NNT_ERROR_FORMAT, "%s %s: it has %zu bytes, where its header says %llu", name,
+                  stated > size ? "is cut short" : "is too long", size, stated);
+    nnti_wire tail = {NULL, wire.end - NNTI_CHECKSUM_SIZE, wire.end, err};
+    wire.end = tail.at;
+    if (nnti_wire_bits(&tail, 0, NNTI_CHECKSUM_SIZE) != nnti_checksum(start, size - NNTI_CHECKSUM_SIZE) || !format)
+        nnti_fail(err, NNT_ERROR_FORMAT, "%s is damaged: its checksum does not match", name);
+    return wire;
+}
+
+NNTI_FN const char *nnti_next_section(nnti_wire *file, nnti_wire *section) {
+    const char *tag = (const char *)file->at;
+    if (file->at == file->end) return NULL;
+    nnti_wire_bits(file, 0, 4);
+    const size_t size = nnti_wire_count(file, 0, 1, "section length");
+    *section = *file;
+    section->end = file->at += size;
+    return file->err->status ? NULL : tag;
+}
+
+NNTI_FN void nnti_section_unknown(const char *tag, nnt_error *err) {
+    if (tag[0] < 'a' || tag[0] > 'z')
+        nnti_fail(err, NNT_ERROR_UNSUPPORTED, "it has a section '%.*s' that nntrain %s does not know; upgrade it", 4,
+                  tag, NNT_VERSION);
+}
+/* Writing and reading a data set that travels between ranks. Its values keep the machine's own byte order. */
+/* A data set as bytes, for another rank of the same program. */
+#ifndef NNTI_DATA_WIRE_H
+#define NNTI_DATA_WIRE_H
+
 
 /* Appends the columns and `count` rows from `first`. Of the dates only their direction is kept. */
 NNTI_FN void nnti_data_write(nnti_buffer *out, const nnt_data *data, size_t first, size_t count, nnt_error *err);
@@ -18160,7 +19082,7 @@ NNTI_FN nnt_model *nnti_fann_model(const void *bytes, size_t size, nnt_error *er
     nnti_fann_free(&fann);
     return model;
 }
-/* The model file: a header, tagged sections and a checksum. docs/model-file.md gives the layout. */
+/* The model file: which sections it has. docs/file-formats.md gives the layout. */
 /* The sections of a model file; docs/model-file.md gives their layout. Each call writes or reads, as the wire
  * says. Writing changes nothing in the model. */
 #ifndef NNTI_MODEL_SECTIONS_H
@@ -18171,35 +19093,29 @@ NNTI_FN void nnti_wire_encoding(nnti_wire *wire, nnti_encoding *encoding);
 NNTI_FN void nnti_wire_member(nnti_wire *wire, nnti_member *member);
 NNTI_FN void nnti_wire_report(nnti_wire *wire, nnt_report *report, const nnti_encoding *encoding);
 
+/* For a model that is finished. */
+NNTI_FN void nnti_wire_intervals(nnti_wire *wire, nnt_model *model);
+
 #endif
-
-#define NNTI_MAGIC "\x89NNT\r\n\x1a\n"
-enum { NNTI_FORMAT = 1, NNTI_MAGIC_SIZE = 8, NNTI_HEADER_SIZE = 20, NNTI_CHECKSUM_SIZE = 4 };
-
-static void nnti_patch_size(nnti_buffer *file, size_t at, size_t size) {
-    for (size_t i = 0; i < 8; i++) ((unsigned char *)file->bytes)[at + i] = (unsigned char)((uint64_t)size >> 8 * i);
-}
 
 static void nnti_model_write(const nnt_model *constant, nnti_buffer *file, nnt_error *err) {
     nnti_wire wire = {file, NULL, NULL, err};
     nnt_model *model;
     if (!nnti_given(constant, "model", err)) return;
     memcpy(&model, &constant, sizeof(nnt_model *)); /* the sections' code also reads, so it takes no const */
-    nnti_buffer_add(file, NNTI_MAGIC, NNTI_MAGIC_SIZE, err);
-    nnti_wire_bits(&wire, NNTI_FORMAT, 4);
-    nnti_wire_bits(&wire, 0, 8);
-    for (size_t s = 0, members = model->info.members; s < members + 2; s++) {
-        nnti_buffer_add(file, s == 0 ? "COLS" : s <= members ? "NETW" : "REPT", 4, err);
-        nnti_wire_bits(&wire, 0, 8);
-        const size_t start = file->size;
+    nnti_container_begin(&wire, NNTI_MODEL_FILE);
+    for (size_t s = 0, members = model->info.members; s < members + 2 + (model->ladders != NULL); s++) {
+        const size_t start = nnti_section_open(&wire, s == 0             ? "COLS"
+                                                      : s <= members     ? "NETW"
+                                                      : s == members + 1 ? "REPT"
+                                                                         : "ivls");
         if (s == 0) nnti_wire_encoding(&wire, &model->encoding);
         else if (s <= members) nnti_wire_member(&wire, &model->members[s - 1]);
-        else nnti_wire_report(&wire, &model->report, &model->encoding);
-        if (err->status) return;
-        nnti_patch_size(file, start - 8, file->size - start);
+        else if (s == members + 1) nnti_wire_report(&wire, &model->report, &model->encoding);
+        else nnti_wire_intervals(&wire, model);
+        nnti_section_close(&wire, start);
     }
-    nnti_patch_size(file, NNTI_HEADER_SIZE - 8, file->size + NNTI_CHECKSUM_SIZE);
-    nnti_wire_bits(&wire, nnti_checksum((const unsigned char *)file->bytes, file->size), NNTI_CHECKSUM_SIZE);
+    nnti_container_end(&wire);
 }
 
 NNT_API size_t nnt_model_save_memory(const nnt_model *model, void *buffer, size_t capacity, nnt_error *err) {
@@ -18207,54 +19123,11 @@ NNT_API size_t nnt_model_save_memory(const nnt_model *model, void *buffer, size_
     nnti_buffer file = {NULL, 0, 0};
     err = nnti_enter(err, &spare);
     nnti_model_write(model, &file, err);
-    if (buffer && capacity < file.size)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "the model needs %zu bytes, but the buffer has %zu", file.size, capacity);
-    if (buffer && file.bytes && !err->status) memcpy(buffer, file.bytes, file.size);
-    nnti_free(file.bytes);
-    return err->status ? 0 : file.size;
-}
-
-static int nnti_has_magic(const void *bytes, size_t size) {
-    return size && memcmp(bytes, NNTI_MAGIC, nnti_min(size, NNTI_MAGIC_SIZE)) == 0;
-}
-
-/* Checks all that surrounds the sections, and returns a wire over them. */
-static nnti_wire nnti_model_open(const unsigned char *bytes, size_t size, const char *name, nnt_error *err) {
-    nnti_wire wire = {NULL, bytes, bytes, err};
-    if (!size) nnti_fail(err, NNT_ERROR_FORMAT, "%s is empty", name);
-    if (!nnti_has_magic(bytes, size))
-        nnti_fail(err, NNT_ERROR_FORMAT, "%s is not a model file, or was copied as text", name);
-    if (size < NNTI_HEADER_SIZE + NNTI_CHECKSUM_SIZE) nnti_fail(err, NNT_ERROR_FORMAT, "%s is cut short", name);
-    if (err->status) return wire;
-    wire.at = bytes + NNTI_MAGIC_SIZE;
-    wire.end = bytes + size;
-    const unsigned long long format = nnti_wire_bits(&wire, 0, 4), stated = nnti_wire_bits(&wire, 0, 8);
-    if (format > NNTI_FORMAT)
-        nnti_fail(err, NNT_ERROR_UNSUPPORTED, "%s is in format %llu, but nntrain %s reads up to format %d; upgrade it",
-                  name, format, NNT_VERSION, NNTI_FORMAT);
-    if (stated != size)
-        nnti_fail(err, NNT_ERROR_FORMAT, "%s %s: it has %zu bytes, where its header says %llu", name,
-                  stated > size ? "is cut short" : "is too long", size, stated);
-    nnti_wire tail = {NULL, wire.end - NNTI_CHECKSUM_SIZE, wire.end, err};
-    wire.end = tail.at;
-    if (nnti_wire_bits(&tail, 0, NNTI_CHECKSUM_SIZE) != nnti_checksum(bytes, size - NNTI_CHECKSUM_SIZE) || !format)
-        nnti_fail(err, NNT_ERROR_FORMAT, "%s is damaged: its checksum does not match", name);
-    return wire;
-}
-
-/* Takes the next section off the file's wire. Returns its tag, or NULL after the last. */
-static const char *nnti_next_section(nnti_wire *file, nnti_wire *section) {
-    const char *tag = (const char *)file->at;
-    if (file->at == file->end) return NULL;
-    nnti_wire_bits(file, 0, 4);
-    const size_t size = nnti_wire_count(file, 0, 1, "section length");
-    *section = *file;
-    section->end = file->at += size;
-    return file->err->status ? NULL : tag;
+    return nnti_buffer_hand_over(&file, buffer, capacity, "model", err);
 }
 
 static nnt_model *nnti_model_sections(nnti_wire file) {
-    nnti_wire section, ahead = file;
+    nnti_wire section, ahead = file, intervals = nnti_wire_over(NULL, 0, file.err);
     size_t members = 0, columns = 0, reports = 0, m = 0;
     for (const char *tag; (tag = nnti_next_section(&ahead, &section)) != NULL;)
         members += memcmp(tag, "NETW", 4) == 0 && nnti_wire_expect(&file, section.end - section.at >= 96, "net");
@@ -18267,13 +19140,15 @@ static nnt_model *nnti_model_sections(nnti_wire file) {
         } else if (memcmp(tag, "REPT", 4) == 0) {
             if (nnti_wire_expect(&file, columns && !reports++, "list of sections"))
                 nnti_wire_report(&section, &model->report, &model->encoding);
-        } else if (tag[0] < 'a' || tag[0] > 'z') {
-            nnti_fail(file.err, NNT_ERROR_UNSUPPORTED,
-                      "it has a section '%.*s' that nntrain %s does not know; upgrade it", 4, tag, NNT_VERSION);
+        } else if (memcmp(tag, "ivls", 4) == 0) {
+            intervals = section;
+        } else {
+            nnti_section_unknown(tag, file.err);
         }
     }
-    if (model && nnti_wire_expect(&file, members && reports, "list of sections"))
-        nnti_model_finish(model, NNT_ISA_AUTO, file.err);
+    if (model && nnti_wire_expect(&file, members && reports, "list of sections") &&
+        !nnti_model_finish(model, NNT_ISA_AUTO, file.err) && intervals.at)
+        nnti_wire_intervals(&intervals, model);
     return model;
 }
 
@@ -18281,7 +19156,7 @@ static nnt_model *nnti_model_read(const void *bytes, size_t size, const char *na
     nnt_error cause;
     const int fann = nnti_is_fann_net(bytes, size);
     nnti_wire file = {NULL, NULL, NULL, NULL};
-    if (!fann) file = nnti_model_open((const unsigned char *)bytes, size, name, err);
+    if (!fann) file = nnti_container_open(NNTI_MODEL_FILE, bytes, size, name, err);
     if (err->status) return NULL;
     file.err = nnti_enter(NULL, &cause);
     nnt_model *model = fann ? nnti_fann_model(bytes, size, &cause) : nnti_model_sections(file);
@@ -18309,19 +19184,16 @@ NNT_API nnt_status nnt_model_save(const nnt_model *model, const char *path, nnt_
     return err->status;
 }
 
+static int nnti_starts_model(const void *start, size_t size) {
+    return nnti_container_is(NNTI_MODEL_FILE, start, size) || nnti_is_fann_net(start, size);
+}
+
 NNT_API nnt_model *nnt_model_load(const char *path, nnt_error *err) {
     nnt_error spare;
     nnti_buffer bytes = {NULL, 0, 0}, name = {NULL, 0, 0};
-    char piece[4096];
     err = nnti_enter(err, &spare);
-    FILE *file = nnti_given(path, "path", err) ? nnti_file_open(path, err) : NULL;
-    if (!file) return NULL;
-    size_t got;
-    do {
-        got = nnti_file_read(file, path, piece, sizeof piece, err);
-    } while (!nnti_buffer_add(&bytes, piece, got, err) && got == sizeof piece &&
-             (nnti_has_magic(bytes.bytes, bytes.size) || nnti_is_fann_net(bytes.bytes, bytes.size)));
-    nnti_file_close(file);
+    if (!nnti_given(path, "path", err)) return NULL;
+    nnti_file_load(path, &bytes, nnti_starts_model, err);
     nnti_buffer_print(&name, err, "'%s'", path);
     nnt_model *model = err->status ? NULL : nnti_model_read(bytes.bytes, bytes.size, name.bytes, err);
     nnti_free(bytes.bytes);
@@ -18330,16 +19202,6 @@ NNT_API nnt_model *nnt_model_load(const char *path, nnt_error *err) {
 }
 #endif
 /* The contents of a model file's sections. */
-
-/* Threads may save one model at once, so writing must not even store a field's own value in it. */
-#define NNTI_FIELD(field, value)                                                                                       \
-    do {                                                                                                               \
-        if (wire->out) (void)(value);                                                                                  \
-        else (field) = (value);                                                                                        \
-    } while (0)
-#define NNTI_SIZE(field, most, what) NNTI_FIELD(field, nnti_wire_size(wire, field, most, what))
-#define NNTI_SMALL(field, type, most, what) NNTI_FIELD(field, (type)nnti_wire_size(wire, (size_t)(field), most, what))
-#define NNTI_DOUBLE(field) NNTI_FIELD(field, nnti_wire_double(wire, field))
 
 static void nnti_wire_column(nnti_wire *wire, nnti_column *column, nnt_role role) {
     nnt_column *view = &column->view;
@@ -18514,10 +19376,20 @@ NNTI_FN void nnti_wire_report(nnti_wire *wire, nnt_report *report, const nnti_en
     }
 }
 
-#undef NNTI_FIELD
-#undef NNTI_SIZE
-#undef NNTI_SMALL
-#undef NNTI_DOUBLE
+NNTI_FN void nnti_wire_intervals(nnti_wire *wire, nnt_model *model) {
+    const size_t rows = nnti_wire_size(wire, model->info.calibration_rows, NNTI_NONE, "count");
+    if (!wire->out) nnti_model_set_ladders(model, NNTI_NEW(nnti_ladder, nnti_ladder_count(model), wire->err), rows);
+    for (size_t i = 0; model->ladders && i < nnti_ladder_count(model); i++) {
+        nnti_ladder *ladder = &model->ladders[i];
+        NNTI_FIELD(ladder->count, nnti_wire_count(wire, ladder->count, 16, "number of errors"));
+        if (!wire->out) ladder->rungs = NNTI_NEW(double, 2 * ladder->count, wire->err);
+        for (size_t j = 0; ladder->rungs && j < 2 * ladder->count; j++) {
+            NNTI_DOUBLE(ladder->rungs[j]);
+            const double x = ladder->rungs[j];
+            nnti_wire_expect(wire, nnti_is_finite(x) && (j % 2 || x > (j ? ladder->rungs[j - 2] : 0)), "interval");
+        }
+    }
+}
 /* Values to and from little-endian bytes. */
 
 NNTI_FN int nnti_wire_expect(nnti_wire *wire, int sound, const char *what) {
@@ -19227,6 +20099,177 @@ NNTI_FN void nnti_export_c(nnti_export *e) {
     nnti_c_columns(e);
     nnti_c_nets(e, sizes);
     nnti_c_functions(e);
+}
+/* Draws charts. */
+/* Charts as SVG inside a page. Their size does not grow with the number of points. */
+#ifndef NNTI_CHART_H
+#define NNTI_CHART_H
+
+
+/* It starts with `low` above `high`, and is stretched over the values. */
+typedef struct nnti_axis {
+    double low, high;
+    int powers; /* the values are logarithms to base 10 */
+} nnti_axis;
+
+typedef struct nnti_chart {
+    nnti_export *e;
+    nnti_axis x, y;
+    int width; /* of the plot, in pixels */
+} nnti_chart;
+
+enum { NNTI_CHART_WIDTH = 270, NNTI_CHART_HEIGHT = 210 };
+
+NNTI_INLINE nnti_chart nnti_chart_of(nnti_export *e, int width) {
+    const nnti_chart chart = {e, {DBL_MAX, -DBL_MAX, 0}, {DBL_MAX, -DBL_MAX, 0}, width};
+    return chart;
+}
+
+/* Here and below, a value that is not finite is passed over. */
+NNTI_INLINE void nnti_axis_take(nnti_axis *axis, double value) {
+    if (!nnti_is_finite(value)) return;
+    axis->low = fmin(axis->low, value);
+    axis->high = fmax(axis->high, value);
+}
+
+/* The user's text, as text. */
+NNTI_FN void nnti_write_html(nnti_export *e, const char *text);
+
+/* Opens a figure, and draws the axes. The caption may hold markup. */
+NNTI_FN void nnti_chart_open(nnti_chart *chart, const char *caption, const char *across, const char *up);
+NNTI_FN void nnti_chart_close(const nnti_chart *chart);
+
+/* Each draws `count` points, in the style of that class. A line's x must not fall; without one it counts from 1. */
+NNTI_FN void nnti_chart_line(const nnti_chart *chart, const char *style, const double *x, const double *y,
+                             size_t count);
+NNTI_FN void nnti_chart_dots(const nnti_chart *chart, const double *x, const double *y, size_t count);
+NNTI_FN void nnti_chart_bars(const nnti_chart *chart, const double *edges, const double *heights, size_t count);
+
+#endif
+
+enum { NNTI_CHART_LEFT = 68, NNTI_CHART_TOP = 8, NNTI_DOT = 3 /* pixels across a cell of dots */ };
+
+NNTI_FN void nnti_write_html(nnti_export *e, const char *text) {
+    for (; *text; text++) {
+        const int byte = (unsigned char)*text;
+        if (strchr("&<>\"'", byte)) nnti_write(e, "&#%d;", byte);
+        else if (byte < ' ' && byte != '\n') nnti_write(e, "&#%d;", 0x2400 + byte); /* the control's picture */
+        else nnti_buffer_add(&e->out, text, 1, e->err);
+    }
+}
+
+static int nnti_pixel(const nnti_axis *axis, double value, int length) {
+    return (int)(nnti_clamp((value / 2 - axis->low / 2) / (axis->high / 2 - axis->low / 2), 0, 1) * length + 0.5);
+}
+
+static int nnti_across(const nnti_chart *c, double x) { return NNTI_CHART_LEFT + nnti_pixel(&c->x, x, c->width); }
+
+static int nnti_down(const nnti_chart *c, double y) {
+    return NNTI_CHART_TOP + NNTI_CHART_HEIGHT - nnti_pixel(&c->y, y, NNTI_CHART_HEIGHT);
+}
+
+/* Leaves a margin, and some room where all values are the same. */
+static void nnti_axis_pad(nnti_axis *axis) {
+    if (axis->low > axis->high) axis->low = axis->high = 0;
+    const double size = fmax(fabs(axis->low), fabs(axis->high));
+    const double pad = axis->high > axis->low ? fmax(axis->high / 40 - axis->low / 40, fmax(1e-12 * size, 1e-300))
+                                              : fmax(size / 100, 1);
+    axis->low = fmax(axis->low - pad, -DBL_MAX);
+    axis->high = fmin(axis->high + pad, DBL_MAX);
+}
+
+/* Ticks lie 1, 2 or 5 times a power of ten apart. On an axis of powers they are such numbers themselves, if whole
+ * powers would be too few. */
+static void nnti_draw_ticks(const nnti_chart *c, const nnti_axis *axis, int most) {
+    const double rough = axis->high / most - axis->low / most, power = pow(10, floor(log10(rough)));
+    const double step = fmax(power * (rough > 5 * power ? 10 : rough > 2 * power ? 5 : 2), axis->powers && rough > 0.3);
+    const int thirds = axis->powers && step < 1 && rough > 0.12;
+    for (int i = 0; i <= most + 3; i++) {
+        double at = (ceil(axis->low / step) + i) * step + 0.0;
+        if (thirds) at = floor(axis->low) + floor(i / 3.0) + log10(i % 3 == 2 ? 5 : 1 + i % 3);
+        if (at < axis->low || at > axis->high) continue;
+        const int digits = axis->powers ? 3 : 13, x = nnti_across(c, at), y = nnti_down(c, at);
+        char label[32];
+        nnti_format(label, sizeof label, digits == 3 ? "%.3g" : "%.13g", axis->powers ? pow(10, at) : at);
+        if (axis == &c->x)
+            nnti_write(c->e, "<path class=g d='M%d %dv%d'/><text x=%d y=%d>%s</text>", x, NNTI_CHART_TOP,
+                       NNTI_CHART_HEIGHT, x, NNTI_CHART_TOP + NNTI_CHART_HEIGHT + 15, label);
+        else
+            nnti_write(c->e, "<path class=g d='M%d %dh%d'/><text class=r x=%d y=%d>%s</text>", NNTI_CHART_LEFT, y,
+                       c->width, NNTI_CHART_LEFT - 5, y + 4, label);
+    }
+}
+
+NNTI_FN void nnti_chart_open(nnti_chart *c, const char *caption, const char *across, const char *up) {
+    const int width = NNTI_CHART_LEFT + c->width + 16, height = NNTI_CHART_TOP + NNTI_CHART_HEIGHT + 38;
+    nnti_axis_pad(&c->x);
+    nnti_axis_pad(&c->y);
+    nnti_write(c->e, "<figure><figcaption>%s</figcaption>\n", caption);
+    nnti_write(c->e, "<svg role=img width=%d viewBox='0 0 %d %d'>", width, width, height);
+    nnti_draw_ticks(c, &c->x, (int)fmin(c->width / 45.0, 12));
+    nnti_draw_ticks(c, &c->y, 7);
+    nnti_write(c->e, "<text x=%d y=%d>%s</text>", NNTI_CHART_LEFT + c->width / 2, height - 5, across);
+    nnti_write(c->e, "<text transform='translate(11 %d) rotate(-90)'>%s</text>\n",
+               NNTI_CHART_TOP + NNTI_CHART_HEIGHT / 2, up);
+}
+
+NNTI_FN void nnti_chart_close(const nnti_chart *c) { nnti_write(c->e, "</svg></figure>\n"); }
+
+/* Points in one column of pixels become a stroke from their lowest to their highest. */
+NNTI_FN void nnti_chart_line(const nnti_chart *c, const char *style, const double *x, const double *y, size_t count) {
+    int column = -1, low = 0, high = 0, last = 0;
+    nnti_write(c->e, "<path class=%s d='", style);
+    for (size_t i = 0; i <= count; i++) {
+        if (i < count && !nnti_is_finite(y[i])) continue;
+        const int at = i < count ? nnti_across(c, x ? x[i] : (double)(i + 1)) : -2;
+        if (at != column && low < high) nnti_write(c->e, "V%dV%dV%d", low, high, last);
+        if (i == count) break;
+        last = nnti_down(c, y[i]);
+        if (at != column) nnti_write(c->e, column < 0 ? "M%d %dh0" : "L%d %d", at, low = high = last);
+        low = last < low ? last : low;
+        high = last > high ? last : high;
+        column = at;
+    }
+    nnti_write(c->e, "'/>\n");
+}
+
+/* A dot stands for all the points in its cell, and is darker for more. So every outlier shows. */
+NNTI_FN void nnti_chart_dots(const nnti_chart *c, const double *x, const double *y, size_t count) {
+    const size_t ld = (size_t)(NNTI_CHART_LEFT + c->width) / NNTI_DOT + 1,
+                 rows = (NNTI_CHART_TOP + NNTI_CHART_HEIGHT) / NNTI_DOT + 1;
+    struct nnti_cell {
+        double points;
+        int x, y;
+    } *cells = NNTI_NEW(struct nnti_cell, ld * rows, c->e->err);
+    double most = 16;
+    for (size_t i = 0; cells && i < count; i++) {
+        if (!nnti_is_finite(x[i]) || !nnti_is_finite(y[i])) continue;
+        const int across = nnti_across(c, x[i]), down = nnti_down(c, y[i]);
+        struct nnti_cell *cell = &cells[(size_t)(down / NNTI_DOT) * ld + (size_t)(across / NNTI_DOT)];
+        most = fmax(most, ++cell->points);
+        cell->x = across;
+        cell->y = down;
+    }
+    for (int shade = 0; cells && shade < 4; shade++) {
+        nnti_write(c->e, "<path class=d opacity=%g d='", (most > 100 ? 0.2 : 0.55) * (1 - shade / 3.0) + shade / 3.0);
+        for (const struct nnti_cell *cell = cells; cell < cells + ld * rows; cell++)
+            if (cell->points > 0 && (int)(3.99 * log(cell->points) / log(most)) == shade)
+                nnti_write(c->e, "M%d %dh0", cell->x, cell->y);
+        nnti_write(c->e, "'/>\n");
+    }
+    nnti_free(cells);
+}
+
+NNTI_FN void nnti_chart_bars(const nnti_chart *c, const double *edges, const double *heights, size_t count) {
+    const int base = nnti_down(c, 0);
+    nnti_write(c->e, "<path class=f d='");
+    for (size_t i = 0; i < count; i++) {
+        const int top = nnti_down(c, heights[i]);
+        if (heights[i] > 0)
+            nnti_write(c->e, "M%d %dV%dH%dV%d", nnti_across(c, edges[i]), base, top - (top == base),
+                       nnti_across(c, edges[i + 1]) - 1, base);
+    }
+    nnti_write(c->e, "'/>\n");
 }
 /* Export: settling the options, and the two formats that only wrap the model file. */
 
@@ -19985,6 +21028,362 @@ NNTI_FN size_t nnti_onnx_formula(nnti_onnx *o, const char *formula) {
     }
     return stack[depth - (depth != 0)];
 }
+/* The page that shows how a model does: HTML with no script, and nothing to fetch. */
+
+enum { NNTI_SHOWN_TARGETS = 6, NNTI_SHOWN_CLASSES = 24, NNTI_SHOWN_ROWS = 20, NNTI_BINS = 35 };
+
+static const char nnti_page_style[] =
+    "<style>\n"
+    "body{font:15px/1.45 system-ui,sans-serif;color:#1f2630;background:#fff;max-width:1080px;margin:2em auto;padding:0 "
+    "1em}\n"
+    "h1{font-size:1.6em;margin:0}h2{font-size:1.15em;margin:1.5em 0 .4em;border-bottom:1px solid #d8dde3}\n"
+    "h1,h2,p,pre{overflow-wrap:anywhere}p{margin:.3em 0;color:#556}\n"
+    "table{border-collapse:collapse;display:block;overflow-x:auto;font-variant-numeric:tabular-nums}\n"
+    "td,th{padding:2px "
+    "10px;text-align:right;white-space:nowrap;max-width:22em;overflow:hidden;text-overflow:ellipsis}\n"
+    "td:first-child,th:first-child{text-align:left}th{font-weight:600}\n"
+    "pre{background:#f3f5f7;padding:.8em;white-space:pre-wrap}.s{display:flex;flex-wrap:wrap;column-gap:2.5em}.s>*{max-"
+    "width:100%}\n"
+    "figure{display:inline-block;margin:.3em "
+    "0;vertical-align:top;max-width:100%}figcaption{margin-left:68px}svg{max-width:100%}\n"
+    "text{font-size:11px;fill:#556;text-anchor:middle}.r{text-anchor:end}path{fill:none;stroke-linecap:round;stroke-"
+    "linejoin:round}\n"
+    ".g{stroke:#e4e8ec}.k{stroke:#556;stroke-dasharray:4 4}.a,.d{stroke:#1769aa;color:#1769aa}.d{stroke-width:4}\n"
+    ".b{stroke:#d95f02;color:#d95f02}path.a,path.b{opacity:.8}.f{fill:#1769aa}td div{height:.8em;background:#1769aa}\n"
+    "</style>\n";
+
+typedef struct nnti_page {
+    nnti_export e;
+    nnti_test test;
+    nnt_page_options options;
+    const nnt_score *score;
+    size_t shown, count; /* targets that get charts; their rows so far */
+    double *points;      /* for each of those targets, a column of measured values and one of predictions */
+} nnti_page;
+
+static void nnti_page_element(nnti_export *e, const char *tag, const char *text) {
+    nnti_write(e, "<%s>", tag);
+    nnti_write_html(e, text);
+    nnti_write(e, "</%s>\n", tag);
+}
+
+static void nnti_page_summary(nnti_page *p) {
+    nnti_export *e = &p->e;
+    const nnt_model *model = e->model;
+    const nnti_net *net = &model->members[0].net;
+    nnti_write(e, "<p>%zu net%s of ", model->info.members, model->info.members > 1 ? "s" : "");
+    for (size_t l = 0; l < net->layer_count && l < 12; l++)
+        nnti_write(e, "%s%zu", l ? "-" : "", net->layers[l].view.units);
+    nnti_write(e, "%s units, with %zu weights", net->layer_count > 12 ? "-..." : "", model->info.weights);
+    if (net->reach) nnti_write(e, " and delays up to %zu", model->info.longest_delay);
+    nnti_write(e, ". ");
+    if (model->report.rows) {
+        nnti_write(e, "Trained on %zu rows by ", model->report.rows);
+        nnti_write_html(e, model->report.algorithm);
+        nnti_write(e, ": ");
+        nnti_write_html(e, model->report.stop_reason);
+        nnti_write(e, ". ");
+    }
+    nnti_write(e, "The charts show the ");
+    nnti_write_html(e, p->options.rows);
+    nnti_write(e, ".</p>\n");
+}
+
+/* Of the figures of nnt_figures, in their order. */
+static int nnti_page_shows(const nnti_page *p, size_t figure) {
+    const nnt_model_info *info = &p->e.model->info;
+    return info->classes ? figure > 3 : figure < 3 || (figure == 3 && info->feedback);
+}
+
+static void nnti_page_figures(nnti_page *p, const nnt_figures *f, const nnt_figures *spread) {
+    double x[6], plus[6] = {0};
+    memcpy(x, f, sizeof x);
+    if (spread) memcpy(plus, spread, sizeof plus);
+    for (size_t i = 0; i < NNTI_COUNT(x); i++) {
+        if (!nnti_page_shows(p, i)) continue;
+        nnti_write(&p->e, "<td>");
+        if (nnti_is_finite(x[i])) nnti_write(&p->e, i == 4 ? "%.4g%%" : "%.4g", i == 4 ? 100 * x[i] : x[i]);
+        if (spread && nnti_is_finite(plus[i])) nnti_write(&p->e, " &plusmn; %.2g", i == 4 ? 100 * plus[i] : plus[i]);
+    }
+    nnti_write(&p->e, "\n");
+}
+
+static void nnti_page_scores(nnti_page *p) {
+    static const char *const headings[] = {"RMSE", "MAE", "R&sup2;", "RMSE, one step", "Accuracy", "Cross-entropy"};
+    nnti_export *e = &p->e;
+    const nnt_score *scores[] = {e->model->report.train, e->model->report.validation, p->score};
+    const char *names[] = {"training", "validation", p->options.rows};
+    nnti_write(e, "<h2>Errors</h2>\n<table><tr><th><th>Rows");
+    for (size_t i = 0; i < NNTI_COUNT(headings); i++)
+        if (nnti_page_shows(p, i)) nnti_write(e, "<th>%s", headings[i]);
+    for (size_t i = 0; i < NNTI_COUNT(scores); i++) {
+        const nnt_score *s = scores[i];
+        if (!s) continue;
+        const nnt_figures figures = {s->all.rmse,          s->all.mae,  s->all.r2,
+                                     s->all.rmse_one_step, s->accuracy, s->cross_entropy};
+        nnti_write(e, "<tr>");
+        nnti_page_element(e, "td", names[i]);
+        nnti_write(e, "<td>%zu", s->rows);
+        nnti_page_figures(p, &figures, NULL);
+    }
+    if (p->options.folds) {
+        nnti_write(e, "<tr><td>%zu folds<td>", p->options.folds->count);
+        nnti_page_figures(p, &p->options.folds->mean, &p->options.folds->deviation);
+    }
+    nnti_write(e, "</table>\n");
+}
+
+/* The place of the largest value, which then counts for nothing. NNTI_NONE once all have been taken. */
+static size_t nnti_take_largest(double *values, size_t count, double *value) {
+    const size_t best = nnti_largest(values, count);
+    *value = values[best];
+    values[best] = -1;
+    return *value < 0 ? NNTI_NONE : best;
+}
+
+static void nnti_page_importance(nnti_page *p) {
+    nnti_export *e = &p->e;
+    const size_t inputs = e->model->info.inputs;
+    double *importance = inputs ? NNTI_NEW(double, inputs, e->err) : NULL, share, most = DBL_MIN;
+    if (importance && !nnt_importance(p->test.runner, p->test.binding->data, importance, inputs, e->err)) {
+        nnti_write(
+            e,
+            "<div><h2>Importance of the inputs</h2>\n<p>The share of the predictions' variance that depends on each");
+        if (inputs > NNTI_SHOWN_ROWS) nnti_write(e, ": the first %d of %zu", NNTI_SHOWN_ROWS, inputs);
+        nnti_write(e, ".</p>\n<table>");
+        for (size_t n = 0, i; n < NNTI_SHOWN_ROWS && (i = nnti_take_largest(importance, inputs, &share)) != NNTI_NONE;
+             n++) {
+            most = fmax(most, share);
+            nnti_write(e, "<tr>");
+            nnti_page_element(e, "td", nnt_model_input(e->model, i)->name);
+            nnti_write(e, "<td>%g%%<td><div style='width:%gpx'></div>", floor(1000 * share + 0.5) / 10,
+                       ceil(180 * (share / most)));
+        }
+        nnti_write(e, "</table></div>\n");
+    }
+    nnti_free(importance);
+}
+
+static void nnti_page_curves(nnti_page *p) {
+    const nnt_model *model = p->e.model;
+    nnti_chart chart = nnti_chart_of(&p->e, 3 * NNTI_CHART_WIDTH / 2);
+    double x[NNTI_CURVE_POINTS], y[NNTI_CURVE_POINTS];
+    chart.x.powers = chart.y.powers = 1;
+    if (!model->curve_count) return;
+    nnti_write(&p->e, "<div><h2>Learning curves</h2>\n");
+    for (int draws = 0; draws < 2; draws++) {
+        if (draws)
+            nnti_chart_open(&chart,
+                            model->report.validation
+                                ? "<b class=a>training</b> and <b class=b>validation</b> loss of each net"
+                                : "<b class=a>training</b> loss of each net",
+                            "epoch", "loss");
+        for (size_t line = 0; line < 2 * model->curve_count; line++) {
+            const nnti_curve *curve = &model->curves[line / 2];
+            for (size_t i = 0; i < curve->count; i++) {
+                x[i] = log10(fmax((double)curve->points[i].epoch, 1));
+                y[i] = log10(line % 2 ? curve->points[i].validation : curve->points[i].train);
+                if (!draws) nnti_axis_take(&chart.x, x[i]);
+                if (!draws) nnti_axis_take(&chart.y, y[i]);
+            }
+            if (draws) nnti_chart_line(&chart, line % 2 ? "b" : "a", x, y, curve->count);
+        }
+    }
+    nnti_chart_close(&chart);
+    nnti_write(&p->e, "</div>\n");
+}
+
+static void nnti_page_trace(nnti_page *p, const double *measured, const double *predicted, nnti_axis range) {
+    nnti_chart chart = nnti_chart_of(&p->e, 3 * NNTI_CHART_WIDTH + 168);
+    chart.y = range;
+    nnti_axis_take(&chart.x, 1);
+    nnti_axis_take(&chart.x, (double)p->count);
+    nnti_chart_open(&chart,
+                    p->test.runner->one_step && p->e.model->info.feedback
+                        ? "<b class=a>measured</b>, and <b class=b>predicted one step ahead</b>"
+                        : "<b class=a>measured</b>, and the <b class=b>free run</b>",
+                    "scored time step", "");
+    nnti_chart_line(&chart, "a", NULL, measured, p->count);
+    nnti_chart_line(&chart, "b", NULL, predicted, p->count);
+    nnti_chart_close(&chart);
+}
+
+static void nnti_page_scatter(nnti_chart chart, const char *caption, const char *up, const double *x, const double *y,
+                              size_t count) {
+    const int diagonal = chart.x.low == chart.y.low && chart.x.high == chart.y.high;
+    const double ends[] = {chart.x.low, chart.x.high}, zeros[] = {0, 0};
+    nnti_chart_open(&chart, caption, "predicted", up);
+    nnti_chart_dots(&chart, x, y, count);
+    nnti_chart_line(&chart, "k", ends, diagonal ? ends : zeros, 2);
+    nnti_chart_close(&chart);
+}
+
+static void nnti_page_histogram(nnti_page *p, const double *residuals, nnti_axis range) {
+    nnti_chart chart = nnti_chart_of(&p->e, NNTI_CHART_WIDTH);
+    const double width = fmax(range.high / NNTI_BINS - range.low / NNTI_BINS, DBL_MIN);
+    double edges[NNTI_BINS + 1], heights[NNTI_BINS] = {0};
+    chart.x = range;
+    for (size_t i = 0; i <= NNTI_BINS; i++) edges[i] = range.low + (double)i * width;
+    nnti_axis_take(&chart.y, 0);
+    for (size_t i = 0; i < p->count; i++)
+        if (nnti_is_finite(residuals[i]))
+            nnti_axis_take(&chart.y,
+                           ++heights[(size_t)nnti_clamp(residuals[i] / width - range.low / width, 0, NNTI_BINS - 1)]);
+    nnti_chart_open(&chart, "Their distribution", "measured less predicted", "rows");
+    nnti_chart_bars(&chart, edges, heights, NNTI_BINS);
+    nnti_chart_close(&chart);
+}
+
+static void nnti_page_target(nnti_page *p, size_t k) {
+    double *y = p->points + 2 * k * p->test.count;
+    const double *predicted = y + p->test.count;
+    const nnt_errors *errors = &p->score->targets[k];
+    nnti_chart chart = nnti_chart_of(&p->e, NNTI_CHART_WIDTH), residuals = chart;
+    nnti_page_element(&p->e, "h2", nnt_model_target(p->e.model, k)->name);
+    if (p->shown > 1 && errors->count) nnti_write(&p->e, "<p>RMSE %.4g, MAE %.4g.</p>\n", errors->rmse, errors->mae);
+    for (size_t i = 0; i < p->count; i++) {
+        nnti_axis_take(&chart.x, y[i]);
+        nnti_axis_take(&chart.x, predicted[i]);
+    }
+    chart.y = chart.x;
+    if (p->e.model->info.longest_delay) nnti_page_trace(p, y, predicted, chart.y);
+    nnti_page_scatter(chart, "Predicted against measured", "measured", predicted, y, p->count);
+    nnti_axis_take(&residuals.y, 0);
+    for (size_t i = 0; i < p->count; i++) {
+        nnti_axis_take(&residuals.x, predicted[i]);
+        nnti_axis_take(&residuals.y, y[i] -= predicted[i]);
+    }
+    nnti_page_scatter(residuals, "Residuals", "measured less predicted", predicted, y, p->count);
+    nnti_page_histogram(p, y, residuals.y);
+}
+
+static void nnti_page_take_row(void *context, double weight, const double *targets, const double *result) {
+    nnti_page *p = (nnti_page *)context;
+    (void)weight;
+    for (size_t k = 0; k < p->shown; k++) {
+        p->points[2 * k * p->test.count + p->count] = targets[k];
+        p->points[(2 * k + 1) * p->test.count + p->count] = result[k];
+    }
+    p->count++;
+}
+
+static void nnti_page_targets(nnti_page *p) {
+    const size_t targets = p->e.model->info.targets;
+    p->shown = nnti_min(targets, NNTI_SHOWN_TARGETS);
+    p->points = NNTI_NEW(double, nnti_mul(2 * p->shown, p->test.count), p->e.err);
+    if (p->points) nnti_visit_test(&p->test, nnti_page_take_row, p, p->e.err);
+    for (size_t k = 0; p->points && k < p->shown; k++) nnti_page_target(p, k);
+    if (targets > p->shown) nnti_write(&p->e, "<p>These are the first %zu of %zu targets.</p>\n", p->shown, targets);
+    nnti_free(p->points);
+}
+
+static void nnti_page_matrix(nnti_page *p, const char *const *names, size_t classes) {
+    nnti_export *e = &p->e;
+    nnti_write(e, "<h2>Confusion matrix</h2>\n<table><tr><th>true \\ predicted");
+    for (size_t j = 0; j < classes; j++) nnti_page_element(e, "th", names[j]);
+    for (size_t i = 0; i < classes; i++) {
+        const size_t *row = p->score->confusion + i * classes;
+        double total = 0;
+        for (size_t j = 0; j < classes; j++) total += (double)row[j];
+        nnti_write(e, "<tr>");
+        nnti_page_element(e, "th", names[i]);
+        for (size_t j = 0; j < classes; j++) {
+            if (!row[j]) nnti_write(e, "<td>&middot;");
+            else
+                nnti_write(e, "<td style='background:rgba(%s,%.2g)'>%zu", i == j ? "23,105,170" : "217,95,2",
+                           0.1 + 0.4 * sqrt((double)row[j] / total), row[j]);
+        }
+    }
+    nnti_write(e, "</table>\n");
+}
+
+/* In place of a matrix too large to read. */
+static void nnti_page_confusions(nnti_page *p, const char *const *names, size_t classes) {
+    nnti_export *e = &p->e;
+    double *cells = NNTI_NEW(double, classes *classes, e->err), rows = 0;
+    for (size_t i = 0; cells && i < classes * classes; i++)
+        cells[i] = i % (classes + 1) ? (double)p->score->confusion[i] : 0;
+    nnti_write(e, "<h2>The commonest confusions</h2>\n<table><tr><th>True<th>Predicted<th>Rows");
+    for (size_t n = 0; cells && n < NNTI_SHOWN_ROWS; n++) {
+        const size_t i = nnti_take_largest(cells, classes * classes, &rows);
+        if (rows <= 0) break;
+        nnti_write(e, "<tr>");
+        nnti_page_element(e, "td", names[i / classes]);
+        nnti_page_element(e, "td", names[i % classes]);
+        nnti_write(e, "<td>%.15g", rows);
+    }
+    nnti_write(e, "</table>\n");
+    nnti_free(cells);
+}
+
+static void nnti_page_write(nnti_page *p) {
+    nnti_export *e = &p->e;
+    const size_t classes = e->model->info.classes;
+    const char *const *names = nnt_model_target(e->model, 0)->categories;
+    nnti_write(
+        e,
+        "<!DOCTYPE html>\n<html lang=en>\n<meta charset=utf-8>\n<meta name=viewport content='width=device-width'>\n");
+    nnti_page_element(e, "title", p->options.title);
+    nnti_buffer_add(&e->out, nnti_page_style, sizeof nnti_page_style - 1, e->err);
+    nnti_page_element(e, "h1", p->options.title);
+    nnti_page_summary(p);
+    nnti_page_scores(p);
+    if (!classes) nnti_page_targets(p);
+    else (classes > NNTI_SHOWN_CLASSES ? nnti_page_confusions : nnti_page_matrix)(p, names, classes);
+    nnti_write(e, "<div class=s>");
+    nnti_page_curves(p);
+    nnti_page_importance(p);
+    nnti_write(e, "</div>\n");
+    if (p->options.command) nnti_write(e, "<h2>To repeat this</h2>\n");
+    if (p->options.command) nnti_page_element(e, "pre", p->options.command);
+    if (*e->model->report.settings) nnti_write(e, "<h2>Settings</h2>\n");
+    if (*e->model->report.settings) nnti_page_element(e, "pre", e->model->report.settings);
+    nnti_write(e, "<p>Made by nntrain %s.</p>\n</html>\n", NNT_VERSION);
+}
+
+static nnti_buffer nnti_page_of(const nnt_runner *runner, const nnt_data *data, const nnt_page_options *options,
+                                nnt_error *err) {
+    nnti_binding binding;
+    nnti_page p;
+    memset(&p, 0, sizeof p);
+    if (!nnti_given(runner, "runner", err) || !nnti_given(data, "data", err)) return p.e.out;
+    if (options) p.options = *options;
+    if (!p.options.title) p.options.title = nnt_model_target(runner->model, 0)->name;
+    if (!p.options.rows) p.options.rows = "given rows";
+    p.e.model = runner->model;
+    p.e.name = "";
+    p.e.err = err;
+    p.test.runner = nnti_runner_like(runner, err);
+    p.test.binding = &binding;
+    p.test.count = data->info.rows;
+    p.score = nnt_evaluate(p.test.runner, data, err);
+    if (!nnti_binding_open(&binding, &runner->model->encoding, data, 0, 1, err) && p.score) nnti_page_write(&p);
+    nnti_binding_free(&binding);
+    nnti_free(p.score);
+    nnt_runner_free(p.test.runner);
+    return p.e.out;
+}
+
+NNT_API size_t nnt_page_save_memory(const nnt_runner *runner, const nnt_data *data, void *buffer, size_t capacity,
+                                    const nnt_page_options *options, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    nnti_buffer page = nnti_page_of(runner, data, options, err);
+    return nnti_buffer_hand_over(&page, buffer, capacity, "page", err);
+}
+
+#ifndef NNTRAIN_NO_STDIO
+NNT_API nnt_status nnt_page_save(const nnt_runner *runner, const nnt_data *data, const char *path,
+                                 const nnt_page_options *options, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(path, "path", err)) return err->status;
+    const nnti_buffer page = nnti_page_of(runner, data, options, err);
+    if (!err->status) nnti_file_replace(path, page.bytes, page.size, err);
+    nnti_free(page.bytes);
+    return err->status;
+}
+#endif
 /* Writing an export's text: templates, lists, and the user's names. */
 
 static int nnti_condition_holds(const nnti_export *e, char letter) {
@@ -20101,6 +21500,10 @@ NNTI_FN nnt_status nnti_options_check(const nnt_net_options *net, const nnt_trai
  * change a model's meaning, the threads and the instruction set, are left out. */
 NNTI_FN nnt_status nnti_options_write(nnti_buffer *text, const nnt_net_options *net, const nnt_train_options *train,
                                       nnt_error *err);
+
+/* Replaces those same settings with what the text says. Returns what holds their strings, for the caller to free. */
+NNTI_FN nnt_options *nnti_options_impose(const char *text, nnt_net_options *net, nnt_train_options *train,
+                                         nnt_error *err);
 
 #endif
 /* The rows of the option table, and access to the fields that they describe. */
@@ -20280,6 +21683,21 @@ NNTI_FN nnt_status nnti_options_write(nnti_buffer *text, const nnt_net_options *
     }
     nnti_free(value.bytes);
     return err->status;
+}
+
+NNTI_FN nnt_options *nnti_options_impose(const char *text, nnt_net_options *net, nnt_train_options *train,
+                                         nnt_error *err) {
+    nnt_options all, *read = nnt_options_create(text, err);
+    if (!read) return NULL;
+    nnti_options_gather(&all, net, train);
+    for (size_t i = 0; nnti_option_row(i); i++) {
+        const nnti_option *option = nnti_option_row(i);
+        if (!(option->flags & NNTI_OF_MACHINE))
+            memcpy((char *)&all + option->offset, (const char *)read + option->offset, option->size);
+    }
+    *net = all.net;
+    *train = all.train;
+    return read;
 }
 /* Fills the option structs from text, by the table. */
 
@@ -20756,6 +22174,7 @@ NNTI_FN nnt_status nnti_option_refuse(const nnti_option *option, const char *val
 }
 
 /* What the ranks of a group settle before they train: that they want the same, and how the work is spread. */
+
 /* Training in progress: the samples, the engine, and the nets that learn from them.
  *
  * The nets belong to candidates, each a committee with its own settings. Training goes in rounds, in which the
@@ -20823,7 +22242,7 @@ typedef struct nnti_ahead {
     nnti_loss train, validation;
     int finite; /* the weights are */
     int ready;  /* it is the first of an epoch, on the present weights and horizon */
-    int dealt;  /* that epoch has its order, or its streams */
+    int dealt;  /* that epoch has its order, or its streams' offset. One process may find this in a checkpoint */
     nnti_rows streams;
     size_t offset;
 } nnti_ahead;
@@ -20873,6 +22292,7 @@ typedef struct nnti_learner {
     double best_loss, best_shown, best_freedom;
 
     double rate;
+    nnti_curve curve;
     nnt_stop stop;
     nnt_error err; /* its own, since learners run side by side */
 } nnti_learner;
@@ -20930,6 +22350,15 @@ NNTI_INLINE size_t nnti_learner_offset(nnti_learner *learner) {
     return learner->options->streams > 1 ? nnti_random_below(&learner->random, nnti_span_count(learner->train)) : 0;
 }
 
+/* Gives the coming epoch of descent its order, or its streams, unless it has them. */
+NNTI_INLINE void nnti_learner_deal(nnti_learner *learner) {
+    if (learner->ahead.dealt) return;
+    if (learner->order) nnti_shuffle(&learner->random, learner->order, nnti_span_count(learner->train));
+    learner->ahead.offset = nnti_learner_offset(learner);
+    learner->ahead.streams.list = NULL;
+    learner->ahead.dealt = 1;
+}
+
 #endif
 
 /* The uses of the seed. Each net of a committee has two more streams, from NNTI_STREAM_LEARNERS on. */
@@ -20943,16 +22372,19 @@ typedef struct nnti_committee {
     nnt_train_options train; /* nothing is left to choose; `members` is the most that there will be */
     nnti_learner *learners;  /* those of a bank's member lie together */
     size_t count, finished;  /* learners that have started; those of them from earlier rounds */
+    size_t due;              /* those that a checkpoint has */
     double epoch_cost;       /* of one net, in multiply-adds */
     int wide;                /* it is LM on a static net with more weights than residuals */
     double handicap;         /* the factor on its loss in a race */
     int dropped;
-    double behind; /* its loss over the leader's, when it was dropped */
+    double behind;       /* its loss over the leader's, when it was dropped */
+    nnt_options *stored; /* holds the text of settings that come from a checkpoint */
 } nnti_committee;
 
 struct nnt_trainer {
     nnt_net_options net;
     nnt_train_options train; /* as given, with what all candidates share settled */
+    nnti_buffer terms;       /* what was given that decides the result, short of the epochs: words between spaces */
     nnti_net shape;          /* the net of a graph; without layers where there is none */
     int dynamic;             /* the rows are time steps */
     nnti_encoding encoding;
@@ -20988,10 +22420,25 @@ struct nnt_trainer {
     nnt_stop stop;
     nnt_error failure; /* of a run, after which it cannot go on; one process's finished rounds still give a model */
     double seconds, communicating;
+    double earlier_seconds; /* before the checkpoint that it resumed from */
 };
 
 /* This rank's samples that some member trains on, which come first. */
 NNTI_INLINE size_t nnti_trainer_train_count(const nnt_trainer *t) { return t->own_bounds[t->folds > 1 ? 0 : 1]; }
+
+/* setup.c. `checkpoint` is a wire over its sections, or NULL. */
+NNTI_FN nnt_trainer *nnti_trainer_open(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
+                                       const nnti_wire *checkpoint, nnt_error *err);
+
+NNTI_INLINE nnt_group *nnti_group_of(const nnt_train_options *train) {
+    return train && nnti_group_size(train->group) > 1 ? train->group : NULL;
+}
+
+/* terms.c. The second returns the first word of the terms that the others lack, or NULL. The third is a call of the
+ * group, and gives the same for the same rows however they are spread. */
+NNTI_FN void nnti_trainer_state_terms(nnt_trainer *t, nnt_error *err);
+NNTI_FN const char *nnti_odd_term(const char *terms, const char *others);
+NNTI_FN uint64_t nnti_rows_print(const nnt_trainer *t, const nnti_binding *binding, nnt_error *err);
 
 /* accord.c, for a group. The first returns the data's columns, and the second the data that this rank trains on. */
 NNTI_FN const nnt_data *nnti_trainer_accord(nnt_trainer *t, const nnt_data *data, nnt_error *err);
@@ -21031,7 +22478,9 @@ NNTI_FN nnt_stop nnti_committee_stop(const nnti_committee *committee);
 /* candidates.c. Fills the trainer's list. */
 NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err);
 
-/* search.c. Ends a round, if one has run, and starts the next. Returns 0 where there is none. */
+/* search.c. The first lists this rank's learners of the present round. The second ends a round, if one has run, and
+ * starts the next; it returns 0 where there is none. */
+NNTI_FN void nnti_list_running(nnt_trainer *t);
 NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err);
 NNTI_FN nnti_committee *nnti_leader(const nnt_trainer *t);
 NNTI_FN const nnti_committee *nnti_partner(const nnt_trainer *t); /* gives the odd members; mostly the leader itself */
@@ -21047,49 +22496,13 @@ NNTI_FN nnt_status nnti_trainer_collect_errors(const nnt_trainer *trainer, nnt_e
 #define NNTI_FEW_VALUES 1e6
 #define NNTI_SENDABLE_VALUES 3e7
 
-static uint64_t nnti_graph_print(const nnt_graph *graph) {
-    uint64_t print = graph->input_count;
-    if (graph->units) print = nnti_fingerprint(print, graph->units, graph->unit_count * sizeof *graph->units);
-    if (graph->outputs) print = nnti_fingerprint(print, graph->outputs, graph->output_count * sizeof *graph->outputs);
-    return graph->connections
-               ? nnti_fingerprint(print, graph->connections, graph->connection_count * sizeof *graph->connections)
-               : print;
-}
-
-static uint64_t nnti_model_print(const nnt_model *model, nnt_error *err) {
-    const size_t size = nnt_model_save_memory(model, NULL, 0, err);
-    char *file = NNTI_NEW(char, size, err);
-    const uint64_t print = file ? nnti_fingerprint(0, file, nnt_model_save_memory(model, file, size, err)) : 0;
-    nnti_free(file);
-    return print;
-}
-
-/* All that must be the same on every rank, each word between spaces. */
-static void nnti_write_terms(const nnt_trainer *t, nnti_buffer *text, nnt_error *err) {
-    nnt_train_options train = t->train;
-    train.time_limit = 0;
-    nnti_buffer_print(text, err, " version=%s precision=%s spread=%s", NNT_VERSION,
-                      sizeof(nnti_real) == sizeof(float) ? "float" : "double",
-                      nnti_choice(NNTI_SPREADS, (int)train.spread).text);
-    if (t->net.graph) nnti_buffer_print(text, err, " graph=%llu", (unsigned long long)nnti_graph_print(t->net.graph));
-    if (train.from) nnti_buffer_print(text, err, " from=%llu", (unsigned long long)nnti_model_print(train.from, err));
-    nnti_options_write(text, &t->net, &train, err);
-    nnti_buffer_print(text, err, " ");
-}
-
-/* The first word of the terms that the others lack, or NULL. */
-static const char *nnti_odd_term(const char *terms, const char *others) {
-    for (const char *word = terms; word[1]; word = strchr(word + 1, ' ')) {
-        const char *other = others;
-        while (other[1] && strncmp(other, word, strcspn(word + 1, " ") + 2) != 0) other = strchr(other + 1, ' ');
-        if (!other[1]) return word + 1;
-    }
-    return NULL;
-}
-
 static void nnti_compare_terms(const nnt_trainer *t, nnt_error *err) {
     nnti_buffer own = {NULL, 0, 0};
-    nnti_write_terms(t, &own, err);
+    nnti_buffer_print(&own, err, " version=%s precision=%s spread=%s", NNT_VERSION,
+                      sizeof(nnti_real) == sizeof(float) ? "float" : "double",
+                      nnti_choice(NNTI_SPREADS, (int)t->train.spread).text);
+    if (t->train.epochs) nnti_buffer_print(&own, err, " epochs=%ld", t->train.epochs);
+    nnti_buffer_add(&own, t->terms.bytes, t->terms.size, err);
     size_t size = t->group->rank ? 0 : own.size + 1;
     char *first = (char *)nnti_group_collect(t->group, own.bytes, &size, 1, err);
     const char *added = first ? nnti_odd_term(own.bytes, first) : NULL;
@@ -21188,6 +22601,7 @@ static void nnti_learner_take_news(nnti_learner *learner, const nnti_learner *ne
     learner->best_freedom = news->best_freedom;
     learner->lm.precise_epochs = news->lm.precise_epochs;
     learner->resets = news->resets;
+    learner->curve = news->curve;
     learner->stop = news->stop;
 }
 
@@ -21254,6 +22668,8 @@ NNTI_FN void nnti_choose_net(nnt_net_options *net, const nnt_train_options *trai
 
 /* Last, the algorithm's settings. One that it has no use for is an error. */
 NNTI_FN void nnti_choose_training(nnt_train_options *train, const nnti_net *net, size_t rows, nnt_error *err);
+
+NNTI_FN long nnti_descent_patience(const nnt_train_options *train);
 
 /* An epoch's multiply-adds. Work other than large products counts for more, as it runs further from the peak. */
 NNTI_FN double nnti_epoch_cost(const nnti_net *net, const nnt_train_options *train, size_t rows);
@@ -21421,6 +22837,338 @@ NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err) {
 }
 
 #undef NNTI_DYNAMIC_ALLOWANCE
+/* Saving a trainer, and resuming one. A checkpoint holds the candidates with all their settings, so a run goes on as it
+ * was planned even where the defaults have changed since. */
+/* A checkpoint's sections; docs/file-formats.md gives their layout. */
+#ifndef NNTI_CHECKPOINT_H
+#define NNTI_CHECKPOINT_H
+
+
+/* checkpoint.c. The first refuses a checkpoint of another run, and takes its candidates in place of listing them. The
+ * second goes on along the same wire, and starts their nets as they were. */
+NNTI_FN void nnti_checkpoint_plan(nnt_trainer *t, nnti_wire *file);
+NNTI_FN void nnti_checkpoint_restore(nnt_trainer *t, nnti_wire *file);
+
+/* learner_wire.c. Writes or reads, as the wire says. A learner of another rank gets only its scalars. */
+NNTI_FN void nnti_wire_learner(nnti_wire *wire, nnti_learner *learner);
+
+#endif
+
+/* Of the data, and then of separate validation data. */
+typedef struct nnti_stamp {
+    uint64_t rows[2], prints[2];
+} nnti_stamp;
+
+static nnti_stamp nnti_stamp_of(const nnt_trainer *t, nnt_error *err) {
+    nnti_stamp stamp = {{t->rows, t->bounds[0] - t->rows}, {0, 0}};
+    for (size_t i = 0; i < 2; i++) stamp.prints[i] = nnti_rows_print(t, &t->samples.bindings[i], err);
+    return stamp;
+}
+
+static void nnti_wire_run(nnti_wire *wire, nnt_trainer *t, const char **terms, nnti_stamp *stamp) {
+    double seconds = t->earlier_seconds + t->seconds;
+    nnti_wire_text(wire, terms);
+    for (size_t i = 0; i < 2; i++) {
+        stamp->rows[i] = nnti_wire_bits(wire, stamp->rows[i], 8);
+        stamp->prints[i] = nnti_wire_bits(wire, stamp->prints[i], 8);
+    }
+    NNTI_SMALL(t->train.members, int, 10000, "number of members");
+    NNTI_SMALL(t->round, long, 10000, "round");
+    NNTI_SMALL(t->stop, nnt_stop, NNT_STOP_DAMPING, "reason to stop");
+    NNTI_FIELD(t->earlier_seconds, nnti_wire_double(wire, seconds));
+}
+
+/* Until its nets are started, a candidate that is read has the count that it is to reach in `due`. */
+static void nnti_wire_candidate(nnti_wire *wire, nnti_committee *c, const char **settings) {
+    nnti_wire_text(wire, settings);
+    NNTI_FIELD(c->due, nnti_wire_size(wire, c->count, NNTI_NONE, "number of nets"));
+    NNTI_SIZE(c->finished, c->count + c->due, "number of nets");
+    NNTI_SMALL(c->dropped, int, 1, "flag");
+    NNTI_DOUBLE(c->handicap);
+    NNTI_DOUBLE(c->behind);
+}
+
+/* Where nets train apart, each one's bytes come from its rank. */
+static void nnti_write_learner(const nnt_trainer *t, nnti_learner *learner, nnti_wire *file) {
+    nnti_buffer own = {NULL, 0, 0};
+    nnti_wire wire = {t->by_nets ? &own : file->out, NULL, NULL, file->err};
+    const size_t start = nnti_section_open(file, "LRNR");
+    if (nnti_trains_here(t, learner)) nnti_wire_learner(&wire, learner);
+    void *bytes = t->by_nets ? nnti_group_collect(t->group, own.bytes, &own.size, 1, file->err) : NULL;
+    if (bytes) nnti_buffer_add(file->out, bytes, own.size, file->err);
+    nnti_section_close(file, start);
+    nnti_free(bytes);
+    nnti_free(own.bytes);
+}
+
+static void nnti_checkpoint_write(nnt_trainer *t, nnti_buffer *bytes, nnt_error *err) {
+    nnti_wire file = {bytes, NULL, NULL, err};
+    nnti_buffer settings = {NULL, 0, 0};
+    if (!err->status) *err = t->failure;
+    if (!nnti_group_meet(t->group, 0, err)) return;
+    nnti_stamp stamp = nnti_stamp_of(t, err);
+    const char *text = t->terms.bytes;
+    nnti_container_begin(&file, NNTI_CHECKPOINT);
+    size_t start = nnti_section_open(&file, "TRNR");
+    nnti_wire_run(&file, t, &text, &stamp);
+    nnti_wire_size(&file, t->candidate_count, NNTI_NONE, "number of candidates");
+    nnti_section_close(&file, start);
+    start = nnti_section_open(&file, "COLS");
+    nnti_wire_encoding(&file, &t->encoding);
+    nnti_section_close(&file, start);
+    for (nnti_committee *c = t->candidates; c < t->candidates + t->candidate_count; c++) {
+        settings.size = 0;
+        if (nnti_options_write(&settings, &c->net, &c->train, err)) break;
+        text = settings.bytes;
+        start = nnti_section_open(&file, "CAND");
+        nnti_wire_candidate(&file, c, &text);
+        nnti_section_close(&file, start);
+    }
+    for (nnti_committee *c = t->candidates; c < t->candidates + t->candidate_count; c++)
+        for (size_t i = 0; i < c->count && !err->status; i++) nnti_write_learner(t, &c->learners[i], &file);
+    nnti_container_end(&file);
+    nnti_free(settings.bytes);
+}
+
+/* The next section that is not optional, which must be this one; NULL for the end. */
+static nnti_wire nnti_expect_section(nnti_wire *file, const char *wanted) {
+    nnti_wire section = *file;
+    const char *tag;
+    while ((tag = nnti_next_section(file, &section)) != NULL && (!wanted || memcmp(tag, wanted, 4) != 0))
+        nnti_section_unknown(tag, file->err);
+    nnti_wire_expect(file, tag || !wanted, "list of sections");
+    return section;
+}
+
+#define NNTI_OTHER_RUN "the checkpoint is of another run: "
+
+static void nnti_compare_options(nnti_wire *wire, const char *own, const char *stored) {
+    if (!stored || !nnti_wire_expect(wire, *stored == ' ' && stored[strlen(stored) - 1] == ' ', "list of options"))
+        return;
+    const char *odd[2] = {nnti_odd_term(stored, own), nnti_odd_term(own, stored)};
+    if (odd[0] && odd[1] && strncmp(odd[0], odd[1], strcspn(odd[0], "= ") + 1) == 0)
+        nnti_fail(wire->err, NNT_ERROR_DATA, NNTI_OTHER_RUN "it has %.*s, where this one has %.*s",
+                  (int)strcspn(odd[0], " "), odd[0], (int)strcspn(odd[1], " "), odd[1]);
+    for (size_t i = 0; i < 2; i++)
+        if (odd[i])
+            nnti_fail(wire->err, NNT_ERROR_DATA, NNTI_OTHER_RUN "it %s %.*s, unlike this one", i ? "lacks" : "has",
+                      (int)strcspn(odd[i], " "), odd[i]);
+}
+
+static void nnti_compare_columns(const nnti_encoding *own, const nnti_encoding *stored, nnt_error *err) {
+    const nnti_schema *a = &stored->schema, *b = &own->schema;
+    if (a->input_count != b->input_count || a->target_count != b->target_count)
+        nnti_fail(err, NNT_ERROR_DATA,
+                  NNTI_OTHER_RUN "it has %zu inputs and %zu targets, where these data have %zu and %zu", a->input_count,
+                  a->target_count, b->input_count, b->target_count);
+    for (size_t i = 0; i < a->input_count + a->target_count && !err->status; i++) {
+        const nnt_column *x = &a->columns[i].view, *y = &b->columns[i].view;
+        if (strcmp(x->name, y->name) != 0)
+            nnti_fail(err, NNT_ERROR_DATA, NNTI_OTHER_RUN "it has the %s '%s', where these data have '%s'",
+                      i < a->input_count ? "input" : "target", x->name, y->name);
+    }
+    if (a->task != b->task)
+        nnti_fail(err, NNT_ERROR_DATA, NNTI_OTHER_RUN "it %s",
+                  nnti_classifies(stored) ? "classifies" : "does not classify");
+}
+
+static void nnti_compare_stamps(nnti_stamp own, nnti_stamp stored, nnt_error *err) {
+    for (size_t i = 0; i < 2; i++) {
+        if (own.rows[i] != stored.rows[i])
+            nnti_fail(err, NNT_ERROR_DATA, NNTI_OTHER_RUN "it has %llu %srows, where these data have %llu",
+                      (unsigned long long)stored.rows[i], i ? "separate validation " : "usable ",
+                      (unsigned long long)own.rows[i]);
+        if (own.prints[i] != stored.prints[i])
+            nnti_fail(err, NNT_ERROR_DATA, NNTI_OTHER_RUN "its %srows have other values, or another order",
+                      i ? "validation " : "");
+    }
+}
+
+#undef NNTI_OTHER_RUN
+
+/* Other epochs bring the patience that goes with them. */
+static void nnti_candidate_adapt(const nnt_trainer *t, nnt_train_options *train) {
+    const int descends = train->algorithm != NNT_ALGORITHM_LM && train->algorithm != NNT_ALGORITHM_EKF;
+    train->time_limit = t->train.time_limit;
+    if (!t->train.epochs || t->train.epochs == train->epochs) return;
+    train->epochs = t->train.epochs;
+    if (descends && !t->train.patience && train->patience > 0) train->patience = nnti_descent_patience(train);
+}
+
+/* Every net has its best weights in the file, so no count there can ask for much more memory than the file's size. */
+static void nnti_read_candidate(nnt_trainer *t, nnti_wire *file) {
+    nnti_wire wire = nnti_expect_section(file, "CAND");
+    nnti_committee *c = nnti_candidate_draft(t, NNT_ALGORITHM_AUTO, 1);
+    const char *settings = NULL;
+    nnt_error cause = *file->err;
+    nnti_net net;
+    memset(&net, 0, sizeof net);
+    t->candidate_count++;
+    nnti_wire_candidate(&wire, c, &settings);
+    if (settings) c->stored = nnti_options_impose(settings, &c->net, &c->train, &cause);
+    nnti_free(settings);
+    nnti_candidate_adapt(t, &c->train);
+    nnti_wire_expect(file,
+                     cause.status ||
+                         (c->train.algorithm && c->train.loss == t->train.loss && c->net.type == t->net.type &&
+                          c->net.output_activation == t->net.output_activation),
+                     "algorithm");
+    if (c->stored && !file->err->status) nnti_candidate_settle(t, c, &cause);
+    if (!t->continued) nnti_trainer_net(t, &c->net, &net, &cause);
+    if (cause.status)
+        nnti_fail(file->err, cause.status == NNT_ERROR_MEMORY ? cause.status : NNT_ERROR_FORMAT, "%s", cause.message);
+    const size_t most = (size_t)c->train.members * t->bank;
+    nnti_wire_expect(file,
+                     c->due && c->due <= most && c->due % t->bank == 0 && c->finished % t->bank == 0 &&
+                         c->train.members == t->candidates->train.members &&
+                         (!t->continued || (c->due == most && most == t->train.from->info.members)) &&
+                         nnti_mul(c->due, nnti_add(nnti_mul(4, net.weight_count), 200)) <=
+                             (size_t)(file->end - file->at),
+                     "number of nets");
+    nnti_net_free(&net);
+}
+
+NNTI_FN void nnti_checkpoint_plan(nnt_trainer *t, nnti_wire *file) {
+    nnt_error *err = file->err;
+    nnti_wire run = nnti_expect_section(file, "TRNR"), columns = nnti_expect_section(file, "COLS");
+    nnti_stamp stamp = {{0, 0}, {0, 0}};
+    const char *terms = NULL;
+    nnti_encoding encoding;
+    memset(&encoding, 0, sizeof encoding);
+    nnti_wire_run(&run, t, &terms, &stamp);
+    const size_t count = nnti_wire_size(&run, 0, NNTI_MOST_CANDIDATES, "number of candidates");
+    nnti_wire_encoding(&columns, &encoding);
+    nnti_compare_options(file, t->terms.bytes, terms);
+    if (!err->status) nnti_compare_columns(&t->encoding, &encoding, err);
+    if (!err->status) nnti_compare_stamps(nnti_stamp_of(t, err), stamp, err);
+
+    /* Other ranks would have rounded the scaling differently. */
+    if (nnti_wire_expect(
+            file, encoding.input_units == t->encoding.input_units && encoding.output_units == t->encoding.output_units,
+            "number of categories"))
+        memcpy(t->encoding.units, encoding.units,
+               (encoding.input_units + encoding.output_units) * sizeof *encoding.units);
+    nnti_encoding_free(&encoding);
+    nnti_free(terms);
+    t->candidates = NNTI_NEW(nnti_committee, count, err);
+    size_t racing = 0;
+    for (size_t i = 0; t->candidates && i < count && !err->status; i++) {
+        nnti_read_candidate(t, file);
+        racing += !t->candidates[i].dropped;
+    }
+    nnti_wire_expect(file, racing && t->round, "list of candidates");
+}
+
+/* Nets that ran out of epochs go on if there are more now, and those that are past them stop. */
+static void nnti_candidate_extend(nnt_trainer *t, nnti_committee *c) {
+    for (nnti_learner *learner = c->learners; learner < c->learners + c->count; learner++) {
+        if (!learner->stop && learner->epoch >= c->train.epochs) learner->stop = NNT_STOP_EPOCHS;
+        if (learner->stop != NNT_STOP_EPOCHS || learner->epoch >= c->train.epochs) continue;
+        learner->stop = NNT_STOP_RUNNING;
+        c->finished = 0;
+        if (t->stop != NNT_STOP_DIVERGED) t->stop = NNT_STOP_RUNNING;
+    }
+}
+
+NNTI_FN void nnti_checkpoint_restore(nnt_trainer *t, nnti_wire *file) {
+    nnti_committee *const end = t->candidates + t->candidate_count;
+    nnt_error *err = file->err;
+    for (nnti_committee *c = t->candidates; c < end; c++) nnti_committee_grow(t, c, c->finished / t->bank, err);
+    t->round_nets = 0;
+    for (nnti_committee *c = t->candidates; c < end; c++) nnti_committee_grow(t, c, c->due / t->bank, err);
+    for (nnti_committee *c = t->candidates; c < end; c++) {
+        for (size_t i = 0; i < c->count && !err->status; i++) {
+            nnti_wire wire = nnti_expect_section(file, "LRNR");
+            nnti_wire_learner(&wire, &c->learners[i]);
+        }
+    }
+    nnti_expect_section(file, NULL);
+    if (!nnti_group_meet(t->group, 0, err)) return;
+    if (t->stop == NNT_STOP_TIME || t->stop == NNT_STOP_CALLBACK) t->stop = NNT_STOP_RUNNING;
+    const nnti_committee *partner = nnti_partner(t);
+    t->round_nets = 0;
+    for (nnti_committee *c = t->candidates; c < end; c++) {
+        if (!c->dropped || c == partner) nnti_candidate_extend(t, c);
+        t->round_nets += c->count - c->finished;
+        for (size_t i = c->finished; i < c->count; i++)
+            if (c->learners[i].epoch > t->epoch) t->epoch = c->learners[i].epoch;
+    }
+    nnti_list_running(t);
+}
+
+/* `bytes` are rank 0's, or NULL. */
+static nnt_trainer *nnti_resume(const void *bytes, size_t size, const char *name, const nnt_data *data,
+                                const nnt_net_options *net, const nnt_train_options *train, nnt_error *err) {
+    nnt_group *group = nnti_group_of(train);
+    void *copy = NULL;
+    if (group) {
+        const int found = nnti_group_meet(group, bytes != NULL, err) && group->cards->own;
+        size = group->rank ? 0 : size;
+        bytes = copy = found ? nnti_group_collect(group, bytes, &size, 1, err) : NULL;
+    }
+    const nnti_wire file =
+        bytes ? nnti_container_open(NNTI_CHECKPOINT, bytes, size, name, err) : nnti_wire_over(NULL, 0, err);
+    const int opened = bytes && !err->status;
+    nnt_trainer *t = nnti_trainer_open(data, net, train, opened ? &file : NULL, err);
+    nnti_free(copy);
+    if (opened && (err->status == NNT_ERROR_FORMAT || err->status == NNT_ERROR_UNSUPPORTED)) {
+        const nnt_error cause = *err;
+        err->status = NNT_OK;
+        nnti_fail(err, cause.status, "%s cannot be resumed: %s", name, cause.message);
+    }
+    return t;
+}
+
+NNT_API nnt_trainer *nnt_trainer_resume_memory(const void *bytes, size_t size, const nnt_data *data,
+                                               const nnt_net_options *net, const nnt_train_options *train,
+                                               nnt_error *err) {
+    nnt_error spare;
+    return nnti_resume(bytes, size, "the buffer", data, net, train, nnti_enter(err, &spare));
+}
+
+NNT_API size_t nnt_trainer_save_memory(nnt_trainer *trainer, void *buffer, size_t capacity, nnt_error *err) {
+    nnt_error spare;
+    nnti_buffer bytes = {NULL, 0, 0};
+    err = nnti_enter(err, &spare);
+    nnti_given(trainer, "trainer", err);
+    if (!trainer) return 0;
+    nnti_checkpoint_write(trainer, &bytes, err);
+    const size_t size = nnti_buffer_hand_over(&bytes, buffer, capacity, "checkpoint", err);
+    return nnti_group_leave(trainer->group, err) ? 0 : size;
+}
+
+#ifndef NNTRAIN_NO_STDIO
+NNT_API nnt_status nnt_trainer_save(nnt_trainer *trainer, const char *path, nnt_error *err) {
+    nnt_error spare;
+    nnti_buffer bytes = {NULL, 0, 0};
+    err = nnti_enter(err, &spare);
+    nnti_given(trainer, "trainer", err);
+    if (!trainer) return err->status;
+    nnti_checkpoint_write(trainer, &bytes, err);
+    if (!nnti_group_rank(trainer->group) && nnti_given(path, "path", err))
+        nnti_file_replace(path, bytes.bytes, bytes.size, err);
+    nnti_free(bytes.bytes);
+    return nnti_group_leave(trainer->group, err);
+}
+
+static int nnti_starts_checkpoint(const void *start, size_t size) {
+    return nnti_container_is(NNTI_CHECKPOINT, start, size);
+}
+
+NNT_API nnt_trainer *nnt_trainer_resume(const char *path, const nnt_data *data, const nnt_net_options *net,
+                                        const nnt_train_options *train, nnt_error *err) {
+    nnt_error spare;
+    nnti_buffer bytes = {NULL, 0, 0}, name = {NULL, 0, 0};
+    err = nnti_enter(err, &spare);
+    if (!nnti_group_rank(nnti_group_of(train)) && nnti_given(path, "path", err) && !nnti_file_absent(path))
+        nnti_file_load(path, &bytes, nnti_starts_checkpoint, err);
+    nnti_buffer_print(&name, err, "'%s'", path ? path : "");
+    nnt_trainer *t = nnti_resume(err->status ? NULL : bytes.bytes, bytes.size, name.bytes, data, net, train, err);
+    nnti_free(bytes.bytes);
+    nnti_free(name.bytes);
+    return t;
+}
+#endif
 /* The nets of one committee: their shapes, rows and first weights. */
 
 /* Multiplies the weights from an input unit by `gain`, as if `middle` were first taken from its value. */
@@ -21527,6 +23275,7 @@ NNTI_FN nnt_stop nnti_committee_stop(const nnti_committee *committee) {
 NNTI_FN void nnti_committee_free(nnti_committee *committee) {
     for (size_t i = 0; i < committee->count; i++) nnti_learner_free(&committee->learners[i]);
     nnti_free(committee->learners);
+    nnt_options_free(committee->stored);
 }
 /* Choosing the settings that users leave open. */
 
@@ -21660,6 +23409,12 @@ static void nnti_choose_lm(nnt_train_options *train, const nnti_net *net, size_t
         train->patience = train->decay == NNT_BAYESIAN || net->reach ? 50 : 20;
 }
 
+/* A falling rate gains most near its end, so it is given longer. */
+NNTI_FN long nnti_descent_patience(const nnt_train_options *train) {
+    const long share = train->epochs / (train->schedule > NNT_SCHEDULE_CONSTANT ? 3 : 10);
+    return share > 10 ? share : 10;
+}
+
 static void nnti_choose_descent(nnt_train_options *train, const nnti_net *net, size_t rows, nnt_error *err) {
     const int adam = train->algorithm == NNT_ALGORITHM_ADAM, shuffles = adam || train->algorithm == NNT_ALGORITHM_SGD;
     const int rprop = train->algorithm == NNT_ALGORITHM_RPROP;
@@ -21682,10 +23437,8 @@ static void nnti_choose_descent(nnt_train_options *train, const nnti_net *net, s
         train->epochs = (long)nnti_clamp(fmin(wanted, affordable), shuffles ? 15 : 100, shuffles ? 1000 : 10000);
     }
 
-    /* A falling rate gains most near its end, so it is given longer. */
-    const long share = train->epochs / (train->schedule > NNT_SCHEDULE_CONSTANT ? 3 : 10);
     if (!train->patience && (train->validation > 0 || train->validation_data))
-        train->patience = share > 10 ? share : 10;
+        train->patience = nnti_descent_patience(train);
 }
 
 /* Sixteen measurements a step make full use of a pass over P. A stream should be long beside its priming. Each epoch
@@ -21758,12 +23511,11 @@ static nnti_loss nnti_descent_alone(nnti_learner *learner, const nnti_rule *rule
     const nnti_rows all = {NULL, learner->train}, shuffled = {learner->order, nnti_span_of(0, count)};
     const uint64_t first = learner->steps + 1;
     learner->steps += steps;
+    nnti_learner_deal(learner);
+    learner->ahead.dealt = 0;
     if (learner->options->streams)
-        return learner->ops->unroll(learner->state, all, nnti_learner_offset(learner), rule, first, &learner->err);
-    if (learner->order) {
-        nnti_shuffle(&learner->random, learner->order, count);
-        return learner->ops->run(learner->state, shuffled, batch, rule, first, &learner->err);
-    }
+        return learner->ops->unroll(learner->state, all, learner->ahead.offset, rule, first, &learner->err);
+    if (learner->order) return learner->ops->run(learner->state, shuffled, batch, rule, first, &learner->err);
     const nnti_loss loss = learner->ops->gradient(learner->state, all, &learner->err);
     learner->ops->step(learner->state, rule, first, &learner->err);
     return loss;
@@ -21851,12 +23603,8 @@ static nnti_loss nnti_own_gradient(nnti_learner *learner, size_t index) {
     const size_t count = nnti_span_count(learner->train), batch = (size_t)learner->options->batch;
     nnti_ahead *ahead = &learner->ahead;
     nnti_rows rows = {NULL, learner->own_train};
-    if (!ahead->dealt && batch) nnti_shuffle(&learner->random, learner->order, count);
-    if (!ahead->dealt && learner->options->streams) {
-        ahead->offset = nnti_learner_offset(learner);
-        ahead->streams = nnti_own_streams(learner, ahead->offset);
-    }
-    ahead->dealt = 1;
+    nnti_learner_deal(learner);
+    if (learner->options->streams && !ahead->streams.list) ahead->streams = nnti_own_streams(learner, ahead->offset);
     if (learner->options->streams)
         return learner->ops->window(learner->state, ahead->streams, ahead->offset, index, &learner->err);
     if (batch) rows = nnti_own_batch(learner, index * batch, nnti_min(batch, count - index * batch));
@@ -21958,13 +23706,159 @@ NNTI_FN nnti_loss nnti_exchange_epoch(nnti_learner *learner, const nnti_rule *ru
     }
     return met;
 }
-/* Moving data sets between ranks. Shards join as nnt_data_append would join them, in the order of the ranks. */
+/* Cross-validation. */
 
-static nnti_wire nnti_wire_over(const void *bytes, size_t size, nnt_error *err) {
-    const unsigned char *at = (const unsigned char *)bytes;
-    const nnti_wire wire = {NULL, at, at ? at + size : at, err};
-    return wire;
+enum { NNTI_MOST_FOLDS = 100000 };
+
+/* Fold f is the rows from bounds[f + 1] to bounds[f]. */
+typedef struct nnti_folding {
+    const nnt_data *data;
+    size_t *rows, *bounds, *others;
+    size_t count, folds;
+    int in_time;
+} nnti_folding;
+
+static int nnti_goes_in_time(const nnt_data *data, const nnt_net_options *given, nnt_train_options train, int *dynamic,
+                             nnt_error *err) {
+    nnt_net_options net;
+    const nnt_split split = train.split;
+    memset(&net, 0, sizeof net);
+    if (given) net = *given;
+    if (nnti_options_check(&net, &train, err)) return 0;
+    nnti_choose_task(&net, &train, data, err);
+    *dynamic = train.from ? train.from->info.longest_delay > 0 : nnti_is_dynamic(net.type);
+    for (size_t i = 0; net.graph && net.graph->connections && i < net.graph->connection_count; i++)
+        *dynamic |= net.graph->connections[i].delay > 0;
+    return *dynamic || (split ? split == NNT_SPLIT_LAST : data->dated);
 }
+
+/* Time steps are cut where a record starts, if one does near the place. */
+static void nnti_cut_stretches(const nnti_folding *f, int dynamic) {
+    const size_t slack = f->count / (f->folds + 1) / 3;
+    for (size_t k = 1; k <= f->folds; k++) {
+        const size_t even = (size_t)((uint64_t)f->count * (f->folds + 1 - k) / (f->folds + 1));
+        f->bounds[k] = dynamic ? nnti_nearest_start(f->data, even, slack) : even;
+    }
+}
+
+static void nnti_folding_plan(nnti_folding *f, int dynamic, uint64_t seed, nnt_error *err) {
+    const size_t all = f->data->info.rows;
+    nnti_random random = nnti_random_stream(~seed, NNTI_STREAM_SPLIT);
+    if (f->data->refusal) nnti_fail(err, NNT_ERROR_DATA, "%s", f->data->refusal);
+    if (!f->data->info.targets) nnti_fail(err, NNT_ERROR_DATA, "the data have no target; name one with --target");
+    f->rows = NNTI_NEW(size_t, nnti_add(nnti_mul(2, all), f->folds + 1), err);
+    if (!f->rows) return;
+    f->others = f->rows + all;
+    f->bounds = f->others + all;
+    for (size_t r = 0; r < all; r++) f->rows[r] = r;
+    f->count = f->bounds[0] = dynamic ? all : nnti_usable_rows(f->data, f->rows);
+    if (f->in_time && f->count > f->folds) nnti_cut_stretches(f, dynamic);
+    else if (f->in_time || nnti_deal_folds(f->data, f->rows, f->count, f->folds, &random, f->bounds, err) < f->folds)
+        nnti_fail(err, NNT_ERROR_DATA, "%zu usable rows do not make %zu folds", f->count, f->folds);
+}
+
+/* The training rows keep their order. */
+static nnt_data *nnti_rows_outside(const nnti_folding *f, size_t k, nnt_error *err) {
+    size_t count = 0;
+    memset(f->others, 0, f->data->info.rows * sizeof *f->others);
+    for (size_t i = 0; i < f->count; i++)
+        f->others[f->rows[i]] = i < f->bounds[k + 1] || (i >= f->bounds[k] && !f->in_time);
+    for (size_t r = 0; r < f->data->info.rows; r++)
+        if (f->others[r]) f->others[count++] = r;
+    return nnt_data_subset(f->data, f->others, count, err);
+}
+
+/* NULL, with no error, where the callback stopped the training. */
+static nnt_score *nnti_score_fold(const nnti_folding *f, size_t k, const nnt_net_options *net,
+                                  const nnt_train_options *train, nnt_error *err) {
+    nnt_data *rest = nnti_rows_outside(f, k, err);
+    nnt_model *model = nnt_fit(rest, net, train, err);
+    nnt_score *score = NULL;
+    nnt_data_free(rest);
+    if (model && model->report.stop != NNT_STOP_CALLBACK) {
+        nnt_data *fold = nnt_data_subset(f->data, f->rows + f->bounds[k + 1], f->bounds[k] - f->bounds[k + 1], err);
+        nnt_runner *runner = nnt_runner_create(model, err);
+        nnt_runner_set_feedback(runner, train->warmup, train->one_step < 0 ? NNT_OFF : 0, err);
+        score = nnt_evaluate(runner, fold, err);
+        nnt_runner_free(runner);
+        nnt_data_free(fold);
+    }
+    nnt_model_free(model);
+    return score;
+}
+
+static void nnti_summarise_folds(nnt_folds *folds) {
+    enum { FIGURES = sizeof(nnt_figures) / sizeof(double) };
+    double counts[FIGURES] = {0}, means[FIGURES] = {0}, spreads[FIGURES] = {0};
+    for (size_t k = 0; k < folds->count; k++) {
+        const nnt_score *s = folds->scores[k];
+        const double x[FIGURES] = {s->all.rmse,          s->all.mae,  s->all.r2,
+                                   s->all.rmse_one_step, s->accuracy, s->cross_entropy};
+        for (size_t i = 0; i < FIGURES; i++) {
+            if (nnti_is_nan(x[i])) continue;
+            const double step = x[i] - means[i];
+            means[i] += step / ++counts[i];
+            spreads[i] += step * (x[i] - means[i]);
+        }
+    }
+    for (size_t i = 0; i < FIGURES; i++) {
+        means[i] = counts[i] > 0 ? means[i] : nnti_nan();
+        spreads[i] = counts[i] > 1 ? sqrt(spreads[i] / (counts[i] - 1)) : nnti_nan();
+    }
+    memcpy(&folds->mean, means, sizeof means);
+    memcpy(&folds->deviation, spreads, sizeof spreads);
+}
+
+static void nnti_run_folds(nnt_folds *result, const nnti_folding *f, const nnt_net_options *net,
+                           const nnt_train_options *train, nnt_error *err) {
+    nnt_score **scores = (nnt_score **)(void *)(result + 1);
+    result->scores = (const nnt_score *const *)scores;
+    result->in_time = f->in_time;
+    for (size_t k = f->folds; k-- && !err->status; result->count++) {
+        nnt_error cause = *err;
+        scores[result->count] = nnti_score_fold(f, k, net, train, &cause);
+        if (nnti_group_leave(nnti_group_of(train), &cause))
+            nnti_fail(err, cause.status, "fold %zu of %zu: %s", result->count + 1, f->folds, cause.message);
+        if (!scores[result->count]) break;
+    }
+    nnti_summarise_folds(result);
+}
+
+/* In a group every rank gets all the rows. */
+NNT_API nnt_folds *nnt_cross_validate(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
+                                      size_t folds, nnt_error *err) {
+    nnt_error spare;
+    nnt_train_options options;
+    nnti_holding holding;
+    nnt_group *group = nnti_group_of(train);
+    nnti_folding f = {data, NULL, NULL, NULL, 0, folds, 0};
+    int dynamic = 0;
+    err = nnti_enter(err, &spare);
+    memset(&options, 0, sizeof options);
+    memset(&holding, 0, sizeof holding);
+    if (train) options = *train;
+    if (folds < 2 || folds > NNTI_MOST_FOLDS)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "cross-validation takes 2 to %d folds, not %zu", NNTI_MOST_FOLDS, folds);
+    if (nnti_group_meet(group, folds, err) && group && nnti_group_dissenter(group))
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "rank %d asks for other folds than rank 0", nnti_group_dissenter(group));
+    if (group) nnti_holding_find(&holding, group, data, err);
+    if (group) f.data = nnti_holding_whole(&holding, group, err);
+    if (nnti_given(f.data, "data", err)) f.in_time = nnti_goes_in_time(f.data, net, options, &dynamic, err);
+    if (f.data && !err->status) nnti_folding_plan(&f, dynamic, options.seed, err);
+    nnt_folds *result = (nnt_folds *)nnti_alloc(1, sizeof *result + folds * sizeof(nnt_score *), err);
+    if (!nnti_group_leave(group, err) && result && f.rows) nnti_run_folds(result, &f, net, &options, err);
+    nnti_free(f.rows);
+    nnt_data_free(holding.own);
+    if (!err->status) return result;
+    nnt_folds_free(result);
+    return NULL;
+}
+
+NNT_API void nnt_folds_free(nnt_folds *folds) {
+    for (size_t k = 0; folds && k < folds->count; k++) nnti_free(folds->scores[k]);
+    nnti_free(folds);
+}
+/* Moving data sets between ranks. Shards join as nnt_data_append would join them, in the order of the ranks. */
 
 /* The first `rows` of the data of every rank that gives some, one after another. The caller frees `bytes`. */
 static nnti_wire nnti_collect_data(nnt_group *group, const nnt_data *data, size_t rows, void **bytes, nnt_error *err) {
@@ -22300,6 +24194,7 @@ NNTI_FN void nnti_learner_epoch(nnti_learner *learner) {
     }
     if (preparing) nnti_learner_keep(learner, NNTI_WEIGHTS, DBL_MAX);
     else nnti_learner_judge(learner);
+    nnti_curve_add(&learner->curve, learner->epoch, learner->train_loss, learner->validation_loss);
     if (preparing) learner->record_epoch = learner->epoch;
     if (preparing && learner->epoch >= learner->stage_end) nnti_learner_lengthen(learner);
     if (learner->stop || learner->epoch < learner->options->epochs) return;
@@ -22316,6 +24211,136 @@ NNTI_FN void nnti_learner_free(nnti_learner *learner) {
     nnti_free(learner->ahead.message);
 
     memset(learner, 0, sizeof *learner);
+}
+/* A learner's state, to and from a checkpoint. */
+
+static const nnti_slot nnti_saved_slots[] = {NNTI_WEIGHTS, NNTI_BEST,    NNTI_KEPT,  NNTI_KEPT_BEFORE,
+                                             NNTI_MOMENT,  NNTI_SQUARES, NNTI_ORIGIN};
+
+static void nnti_wire_epoch(nnti_wire *wire, long *epoch) {
+    const size_t read = nnti_wire_size(wire, (size_t)(*epoch > 0 ? *epoch : 0), INT32_MAX - 1, "epoch");
+    if (!wire->out) *epoch = (long)read;
+}
+
+static void nnti_wire_scalars(nnti_wire *wire, nnti_learner *l) {
+    nnti_lm *lm = &l->lm;
+    double *const reals[] = {&l->train_mass,      &l->validation_mass, &l->one_step.minimised,
+                             &l->one_step.shown,  &l->first_loss,      &l->train_loss,
+                             &l->validation_loss, &l->record,          &l->best_loss,
+                             &l->best_shown,      &l->best_freedom,    &l->rate,
+                             &lm->loss.minimised, &lm->loss.shown,     &lm->damping,
+                             &lm->growth,         &lm->decay,          &lm->freedom,
+                             &lm->largest};
+    long *const counts[] = {&l->epoch,  &l->record_epoch, &l->best_epoch,     &l->stage_end,
+                            &l->resets, &l->restores,     &lm->precise_epochs};
+    const size_t rows = nnti_span_count(l->train);
+    size_t best = 0, horizon = l->horizon + 1; /* 0 for a free run */
+    while (best < 3 && nnti_saved_slots[best] != l->best) best++;
+    for (size_t i = 0; i < NNTI_COUNT(reals); i++) NNTI_DOUBLE(*reals[i]);
+    for (size_t i = 0; i < NNTI_COUNT(counts); i++) nnti_wire_epoch(wire, counts[i]);
+    NNTI_FIELD(l->random.state, nnti_wire_bits(wire, l->random.state, 8));
+    NNTI_FIELD(l->steps, nnti_wire_bits(wire, l->steps, 8));
+    NNTI_SMALL(l->stop, nnt_stop, NNT_STOP_DAMPING, "reason to stop");
+    NNTI_SIZE(best, 3, "slot");
+    NNTI_SIZE(horizon, l->net.reach ? rows + 1 : 1, "horizon");
+    NNTI_SIZE(lm->taken, rows, "place in the rows");
+    NNTI_SMALL(l->ahead.dealt, int, 1, "flag");
+    NNTI_SIZE(l->ahead.offset, rows - 1, "place in the rows");
+    NNTI_SIZE(l->curve.count, NNTI_CURVE_POINTS, "curve");
+    for (size_t i = 0; i < l->curve.count; i++) {
+        nnti_wire_epoch(wire, &l->curve.points[i].epoch);
+        NNTI_DOUBLE(l->curve.points[i].train);
+        NNTI_DOUBLE(l->curve.points[i].validation);
+    }
+    if (l->options->algorithm == NNT_ALGORITHM_LM && !l->stop)
+        nnti_wire_expect(wire, lm->growth >= 2 && lm->damping >= 0, "damping");
+    l->best = nnti_saved_slots[best];
+    l->horizon = horizon - 1;
+}
+
+static double nnti_wire_real(nnti_wire *wire, double value, size_t bytes) {
+    return bytes == 4 ? nnti_wire_float(wire, value) : bytes ? nnti_wire_double(wire, value) : 0;
+}
+
+static size_t nnti_wire_width(nnti_wire *wire, size_t bytes) {
+    bytes = nnti_wire_size(wire, bytes, 8, "size of a number");
+    return nnti_wire_expect(wire, bytes % 4 == 0, "size of a number") ? bytes : 0;
+}
+
+/* In 4 bytes a number where that loses nothing, and in none where all are zero, unless they are the best weights. */
+static void nnti_wire_slot(nnti_wire *wire, nnti_learner *l, nnti_slot slot, double *values) {
+    const size_t n = l->net.weight_count;
+    size_t bytes = slot == l->best ? 4 : 0;
+    if (wire->out) l->ops->read(l->state, slot, values, wire->err);
+    for (size_t i = 0; wire->out && i < n && bytes < 8; i++)
+        if (nnti_bits(values[i])) bytes = fabs(values[i]) <= FLT_MAX && (double)(float)values[i] == values[i] ? 4 : 8;
+    bytes = nnti_wire_width(wire, bytes);
+    for (size_t i = 0; i < n && !wire->err->status; i++) {
+        values[i] = nnti_wire_real(wire, values[i], bytes);
+        if (slot == l->best && l->stop != NNT_STOP_DIVERGED)
+            nnti_wire_expect(wire, nnti_is_finite(values[i]) && fabs(values[i]) <= FLT_MAX, "weight");
+    }
+    if (!wire->out) l->ops->write(l->state, slot, values, wire->err);
+}
+
+static void nnti_wire_order(nnti_wire *wire, nnti_learner *l) {
+    const nnti_span span = l->train;
+    for (size_t i = 0, count = nnti_span_count(span); i < count && !wire->err->status; i++) {
+        const uint64_t at = nnti_wire_bits(wire, l->order[i], (uint64_t)span.end >> 32 ? 8 : 4);
+        if (nnti_wire_expect(wire, at < span.end && (at < span.gap_begin || at >= span.gap_end), "order of rows"))
+            l->order[i] = (size_t)at;
+    }
+}
+
+static int nnti_is_symmetric(const nnti_covariance *c) {
+    for (size_t i = 0; i < c->weights; i++)
+        for (size_t j = i + 1, end = nnti_covariance_end(c, i); j < end; j++)
+            if (*nnti_covariance_at(c, i, j) != *nnti_covariance_at(c, j, i)) return 0;
+    return 1;
+}
+
+/* One triangle of P serves, unless a library's products have rounded the two differently. */
+static void nnti_wire_covariance(nnti_wire *wire, nnti_learner *l) {
+    nnti_covariance c;
+    memset(&c, 0, sizeof c);
+    c.weights = l->net.weight_count;
+    c.side = nnti_covariance_side(c.weights, l->options->kalman.decouple);
+    if (wire->out) l->ops->give_covariance(l->state, &c, wire->err);
+    const size_t bytes = nnti_wire_width(wire, sizeof(nnti_real));
+    const size_t mirrored = nnti_wire_size(wire, c.p && nnti_is_symmetric(&c), 1, "flag");
+    NNTI_SMALL(c.of_device, int, 1, "flag");
+    NNTI_FIELD(c.held, nnti_wire_count(wire, c.held, nnti_mul(4, c.weights), "number of updates"));
+    NNTI_DOUBLE(c.q);
+    NNTI_DOUBLE(c.fresh);
+    if (!wire->out && nnti_wire_expect(wire, bytes != 0, "size of a number")) nnti_covariance_open(&c, wire->err);
+    for (size_t i = 0; c.p && i < c.weights && !wire->err->status; i++) {
+        for (size_t j = mirrored ? i : i / c.side * c.side, end = nnti_covariance_end(&c, i); j < end; j++) {
+            nnti_real *entry = nnti_covariance_at(&c, i, j);
+            *entry = (nnti_real)nnti_wire_real(wire, (double)*entry, bytes);
+            if (mirrored && !wire->out) *nnti_covariance_at(&c, j, i) = *entry;
+        }
+    }
+    for (size_t i = 0; c.p && i < (c.held + 1) * c.weights; i++)
+        c.u[i] = (nnti_real)nnti_wire_real(wire, (double)c.u[i], bytes);
+    if (!wire->out) l->ops->take_covariance(l->state, &c, wire->err);
+    nnti_free(c.p);
+}
+
+/* A net that has stopped for good keeps only its best weights. One that ran out of epochs may be given more. */
+NNTI_FN void nnti_wire_learner(nnti_wire *wire, nnti_learner *learner) {
+    const nnt_algorithm algorithm = learner->options->algorithm;
+    nnti_wire_scalars(wire, learner);
+    double *values = learner->state ? NNTI_NEW(double, learner->net.weight_count, wire->err) : NULL;
+    if (!values) return;
+    const int live = !learner->stop || learner->stop == NNT_STOP_EPOCHS;
+    for (size_t i = 0; i < NNTI_COUNT(nnti_saved_slots) - (algorithm != NNT_ALGORITHM_LM); i++)
+        if (live || nnti_saved_slots[i] == learner->best) nnti_wire_slot(wire, learner, nnti_saved_slots[i], values);
+    nnti_free(values);
+    if (live && learner->order) nnti_wire_order(wire, learner);
+    if (live && learner->epoch && algorithm == NNT_ALGORITHM_EKF) nnti_wire_covariance(wire, learner);
+    if (wire->out) return;
+    if (learner->net.reach) learner->ops->set_horizon(learner->state, learner->horizon);
+    learner->ahead.finite = 1;
 }
 /* Levenberg-Marquardt, with weight decay or MacKay's Bayesian regularisation.
  *
@@ -22592,7 +24617,7 @@ static int nnti_trainer_epoch(nnt_trainer *t, nnt_error *err) {
     const size_t count = nnti_trainer_muster(t);
     const long before = t->epoch;
     if (t->group && !t->by_nets) nnti_epoch_together(t, count, err);
-    else t->engine->ops->each(t->engine, t->states, count, nnti_epoch_job, t->running);
+    else if (count) t->engine->ops->each(t->engine, t->states, count, nnti_epoch_job, t->running);
     for (size_t i = 0; i < count; i++) {
         if (t->running[i]->epoch > t->epoch) t->epoch = t->running[i]->epoch;
         if (t->running[i]->stop == NNT_STOP_DIVERGED && t->candidate_count == 1) t->stop = NNT_STOP_DIVERGED;
@@ -22616,7 +24641,7 @@ static int nnti_trainer_call_back(const nnt_trainer *t, double seconds, uint64_t
     progress.round = t->round;
     progress.nets = t->round_nets;
     progress.epoch = t->epoch;
-    progress.seconds = seconds;
+    progress.seconds = t->earlier_seconds + seconds;
     for (size_t i = 0; i < t->running_count; i++)
         if (t->running[i]->options->epochs > progress.epochs) progress.epochs = t->running[i]->options->epochs;
     for (size_t i = leader->finished; i < leader->count; i++) count += nnti_trains_here(t, &leader->learners[i]);
@@ -22999,7 +25024,10 @@ NNT_API size_t nnt_online_save_memory(const nnt_online *online, void *buffer, si
         for (size_t i = 0; weights && i < copy.members[m].net.weight_count; i++)
             weights[i] = (double)online->trackers[m].w[i];
     }
-    if (online->info.samples > online->info.skipped) copy.report.train = copy.report.validation = NULL;
+    if (online->info.samples > online->info.skipped) {
+        copy.report.train = copy.report.validation = NULL;
+        copy.ladders = NULL;
+    }
     const size_t size = nnt_model_save_memory(&copy, buffer, capacity, err);
     for (size_t m = 0; copy.members && m < copy.info.members; m++) nnti_free(copy.members[m].weights);
     nnti_free(copy.members);
@@ -23311,7 +25339,7 @@ static void nnti_report_training(const nnt_trainer *t, const nnti_committee *c, 
     model->isa = nnti_choice(NNTI_ISAS, (int)t->engine->isa);
     report->threads = t->engine->threads;
     report->ranks = nnti_group_size(t->train.group);
-    report->seconds = t->seconds;
+    report->seconds = t->earlier_seconds + t->seconds;
     report->communicating = t->communicating;
     if (t->group) report->spread = t->by_nets ? NNT_SPREAD_NETS : NNT_SPREAD_ROWS;
     model->device_report = t->engine->report;
@@ -23370,6 +25398,7 @@ static void nnti_report_validation(const nnt_trainer *t, const nnti_committee *c
         tests[f] = nnti_fold_test(t, f, folds > 1 ? parts[f] : model, err);
     }
     if (tests) model->report.validation = nnti_score_tests(tests, folds, err);
+    if (model->report.validation) nnti_calibrate(model, tests, folds, err);
     for (size_t f = 0; tests && parts && f < folds; f++) {
         nnt_runner_free(tests[f].runner);
         nnt_model_free(parts[f]);
@@ -23386,6 +25415,15 @@ static void nnti_report_fit(const nnt_trainer *t, nnt_model *model, nnt_error *e
     nnt_runner_free(test.runner);
 }
 
+static void nnti_report_curves(const nnt_trainer *t, const nnti_committee *c, nnt_model *model, nnt_error *err) {
+    const size_t count = nnti_min(model->info.members, NNTI_MOST_CURVES);
+    model->curves = NNTI_NEW(nnti_curve, count, err);
+    while (model->curves && model->curve_count < count) {
+        model->curves[model->curve_count] = nnti_chosen_learner(t, c, model->curve_count)->curve;
+        model->curve_count++;
+    }
+}
+
 static nnt_model *nnti_trainer_result(nnt_trainer *t, nnt_error *err) {
     const nnti_committee *leader = nnti_leader(t);
     const uint64_t mode = nnti_flush_denormals();
@@ -23400,6 +25438,7 @@ static nnt_model *nnti_trainer_result(nnt_trainer *t, nnt_error *err) {
     nnt_model *model = nnti_committee_model(t, leader, 0, 1, err);
     if (!model) return NULL;
     nnti_report_training(t, leader, model, err);
+    nnti_report_curves(t, leader, model, err);
     nnti_report_fit(t, model, err);
     nnti_report_validation(t, leader, model, err);
     return model;
@@ -23479,12 +25518,8 @@ NNTI_FN void nnti_trainer_list_rows(nnt_trainer *t, const nnt_data *data, nnt_er
 /* Time steps are cut where a record starts, if one does near the place. */
 static size_t nnti_cut_in_time(const nnt_data *data, double share) {
     const size_t count = data->info.rows,
-                 held = nnti_min(nnti_max((size_t)(share * (double)count + 0.5), 1), count - 1), cut = count - held;
-    for (size_t off = 0; off <= held / 2 && off < cut; off++) {
-        if (cut + off < count && nnti_starts_record(data, cut + off)) return cut + off;
-        if (nnti_starts_record(data, cut - off)) return cut - off;
-    }
-    return cut;
+                 held = nnti_min(nnti_max((size_t)(share * (double)count + 0.5), 1), count - 1);
+    return nnti_nearest_start(data, count - held, held / 2);
 }
 
 static void nnti_trainer_split(nnt_trainer *t, const nnt_data *data, size_t *rows, nnt_error *err) {
@@ -23685,6 +25720,13 @@ static size_t nnti_search_judge(nnt_trainer *t) {
     return nnti_min(have + 2 * (size_t)nnti_clamp(left / (2 * member_cost) + 0.25, 0, (double)most), most);
 }
 
+NNTI_FN void nnti_list_running(nnt_trainer *t) {
+    t->running_count = 0;
+    for (const nnti_committee *c = t->candidates; c < t->candidates + t->candidate_count; c++)
+        for (size_t k = c->finished; k < c->count; k++)
+            if (nnti_trains_here(t, &c->learners[k])) t->running[t->running_count++] = &c->learners[k];
+}
+
 NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err) {
     if (err->status || !t->candidates) return 0;
     size_t members = (size_t)t->candidates->train.members;
@@ -23694,13 +25736,10 @@ NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err) {
     if (t->round && members * t->bank == nnti_leader(t)->count) return 0;
     t->round++;
     t->epoch = 0;
-    t->running_count = t->round_nets = 0;
-    for (size_t i = 0; i < t->candidate_count; i++) {
-        nnti_committee *c = &t->candidates[i];
+    t->round_nets = 0;
+    for (nnti_committee *c = t->candidates; c < t->candidates + t->candidate_count; c++)
         if (!c->dropped) nnti_committee_grow(t, c, members, err);
-        for (size_t k = c->finished; k < c->count; k++)
-            if (nnti_trains_here(t, &c->learners[k])) t->running[t->running_count++] = &c->learners[k];
-    }
+    nnti_list_running(t);
     if (t->by_nets) nnti_share_news(t, err);
     else nnti_group_meet(t->group, 0, err);
     return 1;
@@ -23761,6 +25800,7 @@ static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnt_error *
     t->net.input_delays = nnti_own_text(t->net.input_delays, err);
     t->net.output_delays = nnti_own_text(t->net.output_delays, err);
     if (nnti_options_check(&t->net, &t->train, err)) return;
+    nnti_trainer_state_terms(t, err);
     if (t->group) data = nnti_trainer_accord(t, data, err);
     if (!data || err->status) return;
     nnti_choose_task(&t->net, &t->train, data, err);
@@ -23822,7 +25862,7 @@ static nnti_engine *nnti_trainer_engine(const nnt_trainer *t, nnt_error *err) {
     return nnti_cpu_open(work.threads, train->isa, err);
 }
 
-static void nnti_trainer_build(nnt_trainer *t, nnt_error *err) {
+static void nnti_trainer_build(nnt_trainer *t, nnti_wire *checkpoint, nnt_error *err) {
     nnti_access access = NNTI_IN_ORDER;
     size_t learners = 0;
     int lists_rows = 0;
@@ -23845,12 +25885,14 @@ static void nnti_trainer_build(nnt_trainer *t, nnt_error *err) {
     if (!t->engine) return;
     if (t->group) nnti_trainer_compare_engines(t, err);
     t->engine->ops->load(t->engine, &t->samples, access, err);
-    nnti_next_round(t, err);
+    if (checkpoint) nnti_checkpoint_restore(t, checkpoint);
+    else nnti_next_round(t, err);
 }
 
 /* Returns a trainer to free, whatever happens, if there was memory for one. */
 static nnt_trainer *nnti_trainer_plan(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
-                                      nnt_group *group, nnt_error *err) {
+                                      nnti_wire *checkpoint, nnt_error *err) {
+    nnt_group *group = nnti_group_of(train);
     nnt_trainer *t = group || nnti_given(data, "data", err) ? NNTI_NEW(nnt_trainer, 1, err) : NULL;
     if (!t) return NULL;
     const nnt_model *from = train->from;
@@ -23861,7 +25903,8 @@ static nnt_trainer *nnti_trainer_plan(const nnt_data *data, const nnt_net_option
     if (err->status) return t;
     t->bank = (from ? from->info.bank : t->train.bank > 0) ? t->encoding.output_units : 1;
     t->continued = from != NULL;
-    nnti_list_candidates(t, err);
+    if (checkpoint) nnti_checkpoint_plan(t, checkpoint);
+    else nnti_list_candidates(t, err);
     return t;
 }
 
@@ -23872,24 +25915,25 @@ static int nnti_rows_are_too_few_to_spread(const nnt_trainer *t) {
     return wide && t->group && !t->by_nets && !t->train.spread;
 }
 
-NNT_API nnt_trainer *nnt_trainer_create(const nnt_data *data, const nnt_net_options *net,
-                                        const nnt_train_options *train, nnt_error *err) {
-    nnt_error spare;
+NNTI_FN nnt_trainer *nnti_trainer_open(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
+                                       const nnti_wire *checkpoint, nnt_error *err) {
     nnt_train_options options;
-    err = nnti_enter(err, &spare);
+    nnti_wire copy, *rest = checkpoint ? &copy : NULL;
+    nnt_group *group = nnti_group_of(train);
     memset(&options, 0, sizeof options);
     if (train) options = *train;
-    nnt_group *group = nnti_group_size(options.group) > 1 ? options.group : NULL;
+    if (checkpoint) copy = *checkpoint;
     nnti_group_meet(group, 0, err); /* the clocks start together */
     const double start = nnti_seconds(), waited = group ? group->seconds : 0;
-    nnt_trainer *t = nnti_trainer_plan(data, net, &options, group, err);
+    nnt_trainer *t = nnti_trainer_plan(data, net, &options, rest, err);
     if (t && !err->status && nnti_rows_are_too_few_to_spread(t)) {
         nnt_trainer_free(t);
         options.spread = NNT_SPREAD_NETS;
-        t = nnti_trainer_plan(data, net, &options, group, err);
+        if (checkpoint) copy = *checkpoint;
+        t = nnti_trainer_plan(data, net, &options, rest, err);
     }
     const uint64_t mode = nnti_flush_denormals();
-    if (t && !err->status) nnti_trainer_build(t, err);
+    if (t && !err->status) nnti_trainer_build(t, rest, err);
     nnti_restore_denormals(mode);
     if (nnti_group_leave(group, err) || !t) {
         nnt_trainer_free(t);
@@ -23902,6 +25946,12 @@ NNT_API nnt_trainer *nnt_trainer_create(const nnt_data *data, const nnt_net_opti
     return t;
 }
 
+NNT_API nnt_trainer *nnt_trainer_create(const nnt_data *data, const nnt_net_options *net,
+                                        const nnt_train_options *train, nnt_error *err) {
+    nnt_error spare;
+    return nnti_trainer_open(data, net, train, NULL, nnti_enter(err, &spare));
+}
+
 NNT_API void nnt_trainer_free(nnt_trainer *trainer) {
     if (!trainer) return;
     for (size_t c = 0; c < trainer->candidate_count; c++) nnti_committee_free(&trainer->candidates[c]);
@@ -23912,6 +25962,7 @@ NNT_API void nnt_trainer_free(nnt_trainer *trainer) {
     nnti_free(trainer->net.input_delays);
     nnti_free(trainer->net.output_delays);
     for (size_t i = 0; i < NNTI_COUNT(trainer->holdings); i++) nnt_data_free(trainer->holdings[i].own);
+    nnti_free(trainer->terms.bytes);
     nnti_free(trainer->bounds);
     nnti_free(trainer->places);
     nnti_free(trainer->candidates);
@@ -23978,6 +26029,87 @@ NNTI_FN nnti_rows nnti_own_streams(const nnti_learner *learner, size_t offset) {
     }
     const nnti_rows rows = {learner->picked, nnti_span_of(0, count)};
     return rows;
+}
+/* What tells one run from another, for the ranks of a group and for a checkpoint to compare. Checkpoints keep these
+ * prints, so they are the same on every platform and must not change. */
+
+static uint64_t nnti_print_add(uint64_t print, uint64_t value) {
+    nnti_random random = {print ^ value};
+    return nnti_random_bits(&random);
+}
+
+static uint64_t nnti_print_numbers(uint64_t print, const double *values, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        print = nnti_print_add(print, nnti_is_nan(values[i]) ? 1 : values[i] == 0 ? 0 : nnti_bits(values[i]));
+    return print;
+}
+
+static unsigned long long nnti_graph_print(const nnt_graph *g) {
+    uint64_t print = g->input_count;
+    for (size_t i = 0; g->units && i < g->unit_count; i++)
+        print = nnti_print_add(print, 2 * (uint64_t)g->units[i].activation + (g->units[i].bias == NNT_OFF));
+    for (size_t i = 0; g->outputs && i < g->output_count; i++) print = nnti_print_add(print, g->outputs[i]);
+    for (const nnt_connection *c = g->connections; c && c < g->connections + g->connection_count; c++)
+        print = nnti_print_add(nnti_print_add(nnti_print_add(print, c->from), c->to), c->delay);
+    return print;
+}
+
+static unsigned long long nnti_model_print(const nnt_model *model) {
+    uint64_t print = 0;
+    for (const nnti_member *m = model->members; m < model->members + model->info.members; m++) {
+        for (size_t l = 0; l < m->net.layer_count; l++)
+            print =
+                nnti_print_add(nnti_print_add(print, m->net.layers[l].view.units), m->net.layers[l].view.activation);
+        print = nnti_print_numbers(print, m->weights, m->net.weight_count);
+    }
+    for (size_t i = 0; i < model->encoding.input_units + model->encoding.output_units; i++)
+        print = nnti_print_numbers(nnti_print_numbers(print, &model->encoding.units[i].offset, 1),
+                                   &model->encoding.units[i].scale, 1);
+    return print;
+}
+
+NNTI_FN void nnti_trainer_state_terms(nnt_trainer *t, nnt_error *err) {
+    nnt_train_options train = t->train;
+    nnti_buffer options = {NULL, 0, 0};
+    train.time_limit = 0;
+    train.epochs = 0;
+    if (t->net.graph) nnti_buffer_print(&t->terms, err, " graph=%llu", nnti_graph_print(t->net.graph));
+    if (train.from) nnti_buffer_print(&t->terms, err, " from=%llu", nnti_model_print(train.from));
+    if (!nnti_options_write(&options, &t->net, &train, err))
+        nnti_buffer_print(&t->terms, err, " %s%s", options.bytes, options.size ? " " : "");
+    nnti_free(options.bytes);
+}
+
+NNTI_FN const char *nnti_odd_term(const char *terms, const char *others) {
+    for (const char *word = terms; word[1]; word = strchr(word + 1, ' ')) {
+        const char *other = others;
+        while (other[1] && strncmp(other, word, strcspn(word + 1, " ") + 2) != 0) other = strchr(other + 1, ' ');
+        if (!other[1]) return word + 1;
+    }
+    return NULL;
+}
+
+/* A sum over the rows, each of which knows its place among those of all shards. */
+NNTI_FN uint64_t nnti_rows_print(const nnt_trainer *t, const nnti_binding *binding, nnt_error *err) {
+    const nnt_data *data = binding->data;
+    const size_t targets = nnti_classifies(&t->encoding) ? 1 : t->encoding.schema.target_count;
+    uint64_t sum = 0, first = 0;
+    if (!data) return 0;
+    double *raw = NNTI_NEW(double, nnti_samples_scratch(&t->samples), err);
+    nnti_group_meet(data->group, data->info.rows, err);
+    for (int r = 0; r < nnti_group_rank(data->group); r++) first += data->group->cards[r].own;
+    for (size_t r = 0; raw && r < data->info.rows; r++) {
+        uint64_t print = nnti_print_add(0, 2 * (first + r) + (t->dynamic && nnti_starts_record(data, r)));
+        nnti_binding_inputs(binding, r, raw);
+        print = nnti_print_numbers(print, raw, t->encoding.schema.input_count);
+        nnti_binding_targets(binding, r, raw);
+        print = nnti_print_numbers(print, raw, targets);
+        sum += data->weight == NNTI_NONE ? print : nnti_print_numbers(print, nnti_row(data, r) + data->weight, 1);
+    }
+    nnti_free(raw);
+    if (!data->group || !nnti_group_meet(data->group, sum, err)) return sum;
+    for (int r = 0; r < data->group->size; r++) sum += r == data->group->rank ? 0 : data->group->cards[r].own;
+    return sum;
 }
 
 #endif

@@ -87,6 +87,8 @@ typedef struct nnt_error {
 
 #include "api/models.h"
 
+#include "api/trust.h"
+
 #include "api/export.h"
 
 #ifdef __cplusplus

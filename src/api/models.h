@@ -70,6 +70,7 @@ typedef struct nnt_model_info {
     int feedback;                   /* 1 where past outputs, or measured targets, reach later steps */
     size_t state_size;              /* the values of a runner's state */
     const nnt_report *report;
+    size_t calibration_rows; /* that its intervals rest on; 0 where it has none */
 } nnt_model_info;
 
 /* A layer is a source once for each delay. Layer 0 has a unit for each number and for each category of a column. */
@@ -89,7 +90,8 @@ NNT_API const nnt_column *nnt_model_target(const nnt_model *model, size_t target
 NNT_API const nnt_layer *nnt_model_layer(const nnt_model *model, size_t member, size_t layer); /* likewise */
 
 /* A layer's weights: `units` rows of fan_in + 1 values, the bias last. The scaling is folded in, so they
- * act on raw inputs and give raw outputs. Setting them needs the model to itself, with no runner. */
+ * act on raw inputs and give raw outputs. Setting them needs the model to itself, with no runner, and takes its
+ * intervals away. */
 NNT_API nnt_status nnt_model_get_weights(const nnt_model *model, size_t member, size_t layer, double *weights,
                                          size_t count, nnt_error *err);
 NNT_API nnt_status nnt_model_set_weights(nnt_model *model, size_t member, size_t layer, const double *weights,

@@ -219,6 +219,23 @@ NNT_API nnt_stop nnt_trainer_run(nnt_trainer *trainer, long epochs, nnt_error *e
 NNT_API nnt_model *nnt_trainer_model(nnt_trainer *trainer, nnt_error *err);
 NNT_API void nnt_trainer_free(nnt_trainer *trainer);
 
+/* A checkpoint holds all of a trainer's state. A failed or interrupted save leaves an existing file as it was.
+ *
+ * Resuming takes the place of nnt_trainer_create, and leads to the same bits as a run that never stopped. The data and
+ * options must be those of that run, apart from the epochs, the time limit, which counts anew, and what concerns only
+ * the machine. Where the file does not exist, or `bytes` is NULL, training starts afresh.
+ *
+ * In a group all ranks make these calls. Rank 0's file or bytes are the ones written and read. */
+#ifndef NNTRAIN_NO_STDIO
+NNT_API nnt_status nnt_trainer_save(nnt_trainer *trainer, const char *path, nnt_error *err);
+NNT_API nnt_trainer *nnt_trainer_resume(const char *path, const nnt_data *data, const nnt_net_options *net,
+                                        const nnt_train_options *train, nnt_error *err);
+#endif
+NNT_API size_t nnt_trainer_save_memory(nnt_trainer *trainer, void *buffer, size_t capacity, nnt_error *err);
+NNT_API nnt_trainer *nnt_trainer_resume_memory(const void *bytes, size_t size, const nnt_data *data,
+                                               const nnt_net_options *net, const nnt_train_options *train,
+                                               nnt_error *err);
+
 /* ---- Options as text ---- */
 
 typedef struct nnt_option {

@@ -65,6 +65,11 @@ NNTI_INLINE int nnti_is_nan(double x) { return nnti_bits(x) << 1 > UINT64_C(0x7f
 NNTI_INLINE int nnti_is_finite(double x) { return nnti_bits(x) << 1 < UINT64_C(0x7ff) << 53; }
 NNTI_INLINE double nnti_nan(void) { return nnti_from_bits(UINT64_C(0x7ff8) << 48); }
 
+NNTI_INLINE int nnti_compare_doubles(const void *left, const void *right) {
+    const double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
 /* Private functions always get an error to write to. A public one starts with
  * `nnt_error spare; err = nnti_enter(err, &spare);`. */
 NNTI_INLINE nnt_error *nnti_enter(nnt_error *err, nnt_error *spare) {

@@ -144,3 +144,13 @@ NNTI_FN nnt_status nnti_buffer_print(nnti_buffer *buffer, nnt_error *err, const 
     va_end(args);
     return NNT_OK;
 }
+
+NNTI_FN size_t nnti_buffer_hand_over(nnti_buffer *bytes, void *buffer, size_t capacity, const char *what,
+                                     nnt_error *err) {
+    if (buffer && capacity < bytes->size)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the %s needs %zu bytes, but the buffer has %zu", what, bytes->size,
+                  capacity);
+    if (buffer && bytes->bytes && !err->status) memcpy(buffer, bytes->bytes, bytes->size);
+    nnti_free(bytes->bytes);
+    return err->status ? 0 : bytes->size;
+}

@@ -22,6 +22,11 @@ typedef struct nnti_buffer {
 NNTI_FN nnt_status nnti_buffer_add(nnti_buffer *buffer, const void *bytes, size_t size, nnt_error *err);
 NNTI_FN nnt_status nnti_buffer_print(nnti_buffer *buffer, nnt_error *err, const char *format, ...) NNTI_PRINTF(3);
 
+/* Ends a call that fills a caller's buffer, or only measures where that is NULL. Frees the bytes, and returns their
+ * number, or 0 on failure. */
+NNTI_FN size_t nnti_buffer_hand_over(nnti_buffer *bytes, void *buffer, size_t capacity, const char *what,
+                                     nnt_error *err);
+
 /* Distinct strings in order of arrival, with a hash table over them. Zeroed is empty. */
 typedef struct nnti_names {
     const char **items;

@@ -51,6 +51,15 @@ NNTI_INLINE int nnti_starts_record(const nnt_data *data, size_t row) {
     return !row || (data->breaks && data->breaks[row]);
 }
 
+/* The start of a record within `slack` rows of a place, or else the place. Neither end of the data counts. */
+NNTI_INLINE size_t nnti_nearest_start(const nnt_data *data, size_t place, size_t slack) {
+    for (size_t off = 0; off <= slack && off < place; off++) {
+        if (place + off < data->info.rows && nnti_starts_record(data, place + off)) return place + off;
+        if (nnti_starts_record(data, place - off)) return place - off;
+    }
+    return place;
+}
+
 /* The number by which a message names a row. */
 NNTI_INLINE size_t nnti_row_number(const nnt_data *data, size_t row) {
     return (data->origins ? data->origins[row] : row) + 1;

@@ -101,11 +101,6 @@ NNTI_FN size_t nnti_deal_folds(const nnt_data *data, size_t *rows, size_t count,
     return err->status ? 0 : folds;
 }
 
-static int nnti_compare_doubles(const void *left, const void *right) {
-    const double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 static double nnti_median(double *values, size_t count) {
     qsort(values, count, sizeof *values, nnti_compare_doubles);
     return count ? values[count / 2] : 0;

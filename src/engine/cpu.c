@@ -226,12 +226,33 @@ static void nnti_cpu_each(nnti_engine *engine, nnti_state *const *states, size_t
 }
 
 NNTI_FN nnti_engine *nnti_cpu_open(size_t threads, nnt_isa isa, nnt_error *err) {
-    static const nnti_engine_ops ops = {
-        nnti_cpu_close,     nnti_cpu_load,        nnti_cpu_add,    nnti_cpu_remove,   nnti_cpu_each,
-        nnti_cpu_write,     nnti_cpu_read,        nnti_cpu_copy,   nnti_cpu_norm,     nnti_cpu_combine,
-        nnti_cpu_measure,   nnti_cpu_peek,        nnti_cpu_loss,   nnti_cpu_gradient, nnti_cpu_step,
-        nnti_cpu_run,       nnti_cpu_linearise,   nnti_cpu_solve,  nnti_cpu_freedom,  nnti_cpu_set_horizon,
-        nnti_cpu_hold_loop, nnti_cpu_persistence, nnti_cpu_unroll, nnti_cpu_filter,   nnti_cpu_window};
+    static const nnti_engine_ops ops = {nnti_cpu_close,
+                                        nnti_cpu_load,
+                                        nnti_cpu_add,
+                                        nnti_cpu_remove,
+                                        nnti_cpu_each,
+                                        nnti_cpu_write,
+                                        nnti_cpu_read,
+                                        nnti_cpu_copy,
+                                        nnti_cpu_norm,
+                                        nnti_cpu_combine,
+                                        nnti_cpu_measure,
+                                        nnti_cpu_peek,
+                                        nnti_cpu_loss,
+                                        nnti_cpu_gradient,
+                                        nnti_cpu_step,
+                                        nnti_cpu_run,
+                                        nnti_cpu_linearise,
+                                        nnti_cpu_solve,
+                                        nnti_cpu_freedom,
+                                        nnti_cpu_set_horizon,
+                                        nnti_cpu_hold_loop,
+                                        nnti_cpu_persistence,
+                                        nnti_cpu_unroll,
+                                        nnti_cpu_filter,
+                                        nnti_cpu_window,
+                                        nnti_cpu_give_covariance,
+                                        nnti_cpu_take_covariance};
     const nnti_kernels *kernels = nnti_kernels_for(isa, err);
     nnti_cpu *cpu = NNTI_NEW(nnti_cpu, 1, err);
     if (!cpu) return NULL;

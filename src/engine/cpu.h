@@ -167,6 +167,8 @@ NNTI_FN void nnti_cpu_set_horizon(nnti_state *state, size_t horizon);
 NNTI_FN nnti_loss nnti_cpu_unroll(nnti_state *state, nnti_rows rows, size_t offset, const nnti_rule *rule,
                                   uint64_t number, nnt_error *err);
 NNTI_FN nnti_loss nnti_cpu_window(nnti_state *state, nnti_rows rows, size_t offset, size_t index, nnt_error *err);
+NNTI_FN void nnti_cpu_give_covariance(nnti_state *state, nnti_covariance *c, nnt_error *err);
+NNTI_FN void nnti_cpu_take_covariance(nnti_state *state, nnti_covariance *c, nnt_error *err);
 NNTI_FN nnti_loss nnti_cpu_filter(nnti_state *state, nnti_rows rows, size_t offset, const double q[2], long *resets,
                                   nnt_error *err);
 

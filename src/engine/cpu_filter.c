@@ -72,3 +72,11 @@ NNTI_FN nnti_loss nnti_cpu_filter(nnti_state *base, nnti_rows rows, size_t offse
     s->kalman.resets = 0;
     return loss;
 }
+
+NNTI_FN void nnti_cpu_give_covariance(nnti_state *state, nnti_covariance *c, nnt_error *err) {
+    nnti_kalman_give(&((nnti_cpu_state *)state)->streams->kalman, c, err);
+}
+
+NNTI_FN void nnti_cpu_take_covariance(nnti_state *state, nnti_covariance *c, nnt_error *err) {
+    if (!err->status) nnti_kalman_take(&((nnti_cpu_state *)state)->streams->kalman, c);
+}

@@ -5,6 +5,7 @@
 
 #include "base/group.h"
 #include "data/samples.h"
+#include "engine/covariance.h"
 #include "kernels/kernels.h"
 #include "net/net.h"
 
@@ -154,6 +155,10 @@ typedef struct nnti_engine_ops {
      * into NNTI_GRADIENT. Window 0 places the streams. The others follow in order, with the weights as they are then,
      * and with no `loss` or `gradient` between. Only a group needs this, and the rows are then a list as above. */
     nnti_loss (*window)(nnti_state *state, nnti_rows rows, size_t offset, size_t index, nnt_error *err);
+
+    /* The filter's P, after an epoch. `c` comes with its weights and side; the first call opens it. */
+    void (*give_covariance)(nnti_state *state, nnti_covariance *c, nnt_error *err);
+    void (*take_covariance)(nnti_state *state, nnti_covariance *c, nnt_error *err);
 } nnti_engine_ops;
 
 struct nnti_engine {

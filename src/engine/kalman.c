@@ -248,3 +248,34 @@ NNTI_FN void nnti_kalman_update(nnti_kalman *k, size_t m, nnti_real *w, nnti_poo
         k->resets += !attempt;
     }
 }
+
+static void nnti_kalman_transfer(const nnti_kalman *k, const nnti_covariance *c, int taking) {
+    for (nnti_tile t = nnti_first_tile(k); t.width; nnti_next_tile(k, &t)) {
+        for (size_t i = t.row; i < nnti_min(t.row + t.height, c->weights); i++) {
+            for (size_t j = t.column; j < nnti_min(t.column + t.width, c->weights); j++) {
+                nnti_real *own = k->stored + t.offset + (i - t.row) * t.width + j - t.column;
+                if (taking) *own = -*nnti_covariance_at(c, i, j);
+                else *nnti_covariance_at(c, i, j) = -*own;
+                if (!taking && t.row != t.column) *nnti_covariance_at(c, j, i) = -*own;
+            }
+        }
+    }
+    for (size_t r = 0; r <= c->held; r++) {
+        nnti_real *own = r < c->held ? k->u + r * k->ld : k->diagonal;
+        nnti_real *other = r < c->held ? c->u + r * c->weights : c->variances;
+        memcpy(taking ? own : other, taking ? other : own, c->weights * sizeof *own);
+    }
+}
+
+NNTI_FN void nnti_kalman_give(const nnti_kalman *k, nnti_covariance *c, nnt_error *err) {
+    c->held = k->held;
+    c->q = k->q;
+    if (!nnti_covariance_open(c, err)) nnti_kalman_transfer(k, c, 0);
+}
+
+NNTI_FN void nnti_kalman_take(nnti_kalman *k, nnti_covariance *c) {
+    if (c->of_device || c->fresh > 0 || c->held >= k->most + NNTI_HELD_BACK) nnti_covariance_settle(c);
+    k->held = c->held;
+    k->q = c->q;
+    nnti_kalman_transfer(k, c, 1);
+}

@@ -9,6 +9,7 @@
 
 #include "base/carver.h"
 #include "base/pool.h"
+#include "engine/covariance.h"
 #include "kernels/kernels.h"
 
 typedef struct nnti_kalman {
@@ -41,6 +42,10 @@ NNTI_FN void nnti_kalman_start(nnti_kalman *k, double p0, double r);
 /* Moves the weights, which are padded to k->n. Where rounding has spoilt P, it starts again from min(P0, R) I.
  * Threads change no result. */
 NNTI_FN void nnti_kalman_update(nnti_kalman *k, size_t m, nnti_real *w, nnti_pool *pool);
+
+/* For a filter that forgets nothing. `c` has its weights and side. */
+NNTI_FN void nnti_kalman_give(const nnti_kalman *k, nnti_covariance *c, nnt_error *err);
+NNTI_FN void nnti_kalman_take(nnti_kalman *k, nnti_covariance *c);
 
 /* P = P / forgetting + q I */
 NNTI_INLINE void nnti_kalman_age(nnti_kalman *k, double forgetting, double q) {

@@ -188,12 +188,33 @@ static double nnti_gpu_persistence(nnti_state *state) {
 }
 
 NNTI_FN nnti_engine *nnti_gpu_engine(nnti_gpu_device *device, const nnti_workload *workload, nnt_error *err) {
-    static const nnti_engine_ops ops = {
-        nnti_gpu_shut,      nnti_gpu_load,        nnti_gpu_add,       nnti_gpu_remove,   nnti_gpu_each,
-        nnti_gpu_write,     nnti_gpu_read,        nnti_gpu_copy,      nnti_gpu_norm,     nnti_gpu_combine,
-        nnti_gpu_measure,   nnti_gpu_peek,        nnti_gpu_find_loss, nnti_gpu_gradient, nnti_gpu_step,
-        nnti_gpu_run,       nnti_gpu_linearise,   nnti_gpu_solve,     nnti_gpu_freedom,  nnti_gpu_set_horizon,
-        nnti_gpu_hold_loop, nnti_gpu_persistence, nnti_gpu_unroll,    nnti_gpu_filter,   nnti_gpu_window};
+    static const nnti_engine_ops ops = {nnti_gpu_shut,
+                                        nnti_gpu_load,
+                                        nnti_gpu_add,
+                                        nnti_gpu_remove,
+                                        nnti_gpu_each,
+                                        nnti_gpu_write,
+                                        nnti_gpu_read,
+                                        nnti_gpu_copy,
+                                        nnti_gpu_norm,
+                                        nnti_gpu_combine,
+                                        nnti_gpu_measure,
+                                        nnti_gpu_peek,
+                                        nnti_gpu_find_loss,
+                                        nnti_gpu_gradient,
+                                        nnti_gpu_step,
+                                        nnti_gpu_run,
+                                        nnti_gpu_linearise,
+                                        nnti_gpu_solve,
+                                        nnti_gpu_freedom,
+                                        nnti_gpu_set_horizon,
+                                        nnti_gpu_hold_loop,
+                                        nnti_gpu_persistence,
+                                        nnti_gpu_unroll,
+                                        nnti_gpu_filter,
+                                        nnti_gpu_window,
+                                        nnti_gpu_give_covariance,
+                                        nnti_gpu_take_covariance};
     const nnt_train_options *options = workload->options;
     const nnti_driver *driver = device->driver;
     const nnti_kernels *kernels = nnti_kernels_for(options->isa, err);

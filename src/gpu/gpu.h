@@ -197,6 +197,10 @@ NNTI_FN void nnti_gpu_filter_open(nnti_gpu_state *state);
 NNTI_FN nnti_loss nnti_gpu_filter(nnti_state *state, nnti_rows rows, size_t offset, const double q[2], long *resets,
                                   nnt_error *err);
 
+/* covariance.c */
+NNTI_FN void nnti_gpu_give_covariance(nnti_state *state, nnti_covariance *c, nnt_error *err);
+NNTI_FN void nnti_gpu_take_covariance(nnti_state *state, nnti_covariance *c, nnt_error *err);
+
 /* jacobian.c. Fills the lane's total. */
 NNTI_FN void nnti_gpu_jacobian_open(nnti_gpu_state *state);
 NNTI_FN void nnti_gpu_sum_system(nnti_gpu_state *state, nnti_rows rows);

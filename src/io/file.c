@@ -119,6 +119,24 @@ NNTI_FN size_t nnti_file_read(FILE *file, const char *path, void *bytes, size_t 
     return got;
 }
 
+NNTI_FN int nnti_file_absent(const char *path) {
+    FILE *file = strcmp(path, "-") == 0 ? stdin : nnti_fopen(path, "rb");
+    const int absent = !file && errno == ENOENT;
+    nnti_file_close(file);
+    return absent;
+}
+
+NNTI_FN void nnti_file_load(const char *path, nnti_buffer *bytes, int (*wanted)(const void *start, size_t size),
+                            nnt_error *err) {
+    char piece[4096];
+    FILE *file = nnti_file_open(path, err);
+    for (size_t got = sizeof piece; file && got == sizeof piece && !err->status;) {
+        got = nnti_file_read(file, path, piece, sizeof piece, err);
+        if (!nnti_buffer_add(bytes, piece, got, err) && bytes->size == got && !wanted(piece, got)) break;
+    }
+    nnti_file_close(file);
+}
+
 /* The bytes go to a draft beside the file, which is then renamed. The process number and the bytes' address
  * keep the drafts of simultaneous writers apart. */
 NNTI_FN nnt_status nnti_file_replace(const char *path, const void *bytes, size_t size, nnt_error *err) {

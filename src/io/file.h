@@ -14,6 +14,13 @@ NNTI_FN void nnti_file_close(FILE *file);
 /* Returns the bytes read: fewer than `size` at the end of the file, or on an error. */
 NNTI_FN size_t nnti_file_read(FILE *file, const char *path, void *bytes, size_t size, nnt_error *err);
 
+/* Whether nothing has that name. A file that cannot be opened for another reason is not absent. */
+NNTI_FN int nnti_file_absent(const char *path);
+
+/* Reads all of a file, or only its start once `wanted` says no to that. */
+NNTI_FN void nnti_file_load(const char *path, nnti_buffer *bytes, int (*wanted)(const void *start, size_t size),
+                            nnt_error *err);
+
 /* Gives `path` these contents, or leaves it as it was. */
 NNTI_FN nnt_status nnti_file_replace(const char *path, const void *bytes, size_t size, nnt_error *err);
 #endif

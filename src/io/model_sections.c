@@ -1,16 +1,6 @@
 /* The contents of a model file's sections. */
 #include "io/model_sections.h"
 
-/* Threads may save one model at once, so writing must not even store a field's own value in it. */
-#define NNTI_FIELD(field, value)                                                                                       \
-    do {                                                                                                               \
-        if (wire->out) (void)(value);                                                                                  \
-        else (field) = (value);                                                                                        \
-    } while (0)
-#define NNTI_SIZE(field, most, what) NNTI_FIELD(field, nnti_wire_size(wire, field, most, what))
-#define NNTI_SMALL(field, type, most, what) NNTI_FIELD(field, (type)nnti_wire_size(wire, (size_t)(field), most, what))
-#define NNTI_DOUBLE(field) NNTI_FIELD(field, nnti_wire_double(wire, field))
-
 static void nnti_wire_column(nnti_wire *wire, nnti_column *column, nnt_role role) {
     nnt_column *view = &column->view;
     if (!wire->out) view->role = role;
@@ -184,7 +174,17 @@ NNTI_FN void nnti_wire_report(nnti_wire *wire, nnt_report *report, const nnti_en
     }
 }
 
-#undef NNTI_FIELD
-#undef NNTI_SIZE
-#undef NNTI_SMALL
-#undef NNTI_DOUBLE
+NNTI_FN void nnti_wire_intervals(nnti_wire *wire, nnt_model *model) {
+    const size_t rows = nnti_wire_size(wire, model->info.calibration_rows, NNTI_NONE, "count");
+    if (!wire->out) nnti_model_set_ladders(model, NNTI_NEW(nnti_ladder, nnti_ladder_count(model), wire->err), rows);
+    for (size_t i = 0; model->ladders && i < nnti_ladder_count(model); i++) {
+        nnti_ladder *ladder = &model->ladders[i];
+        NNTI_FIELD(ladder->count, nnti_wire_count(wire, ladder->count, 16, "number of errors"));
+        if (!wire->out) ladder->rungs = NNTI_NEW(double, 2 * ladder->count, wire->err);
+        for (size_t j = 0; ladder->rungs && j < 2 * ladder->count; j++) {
+            NNTI_DOUBLE(ladder->rungs[j]);
+            const double x = ladder->rungs[j];
+            nnti_wire_expect(wire, nnti_is_finite(x) && (j % 2 || x > (j ? ladder->rungs[j - 2] : 0)), "interval");
+        }
+    }
+}

@@ -10,4 +10,7 @@ NNTI_FN void nnti_wire_encoding(nnti_wire *wire, nnti_encoding *encoding);
 NNTI_FN void nnti_wire_member(nnti_wire *wire, nnti_member *member);
 NNTI_FN void nnti_wire_report(nnti_wire *wire, nnt_report *report, const nnti_encoding *encoding);
 
+/* For a model that is finished. */
+NNTI_FN void nnti_wire_intervals(nnti_wire *wire, nnt_model *model);
+
 #endif

@@ -174,6 +174,8 @@ NNT_API void nnt_model_free(nnt_model *model) {
         nnti_free(model->members[m].steps);
         nnti_free(model->members[m].prepared);
     }
+    nnti_model_set_ladders(model, NULL, 0);
+    nnti_free(model->curves);
     nnti_encoding_free(&model->encoding);
     nnti_free(model->report.algorithm);
     nnti_free(model->report.settings);

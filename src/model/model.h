@@ -3,6 +3,7 @@
 #define NNTI_MODEL_H
 
 #include "data/samples.h"
+#include "model/curve.h"
 #include "net/stream.h"
 
 /* Prediction takes a step for each link, in a row of scratch space that holds every layer, the inputs first. A dynamic
@@ -16,6 +17,15 @@ typedef struct nnti_member {
     nnti_course course;  /* which lies in `prepared` */
 } nnti_member;
 
+/* Some of a target's calibration errors, in ascending order: pairs of a rank, from 1, and the error of that rank. The
+ * last is the largest. A classifier's error is minus the true class's probability. */
+typedef struct nnti_ladder {
+    size_t count;
+    double *rungs;
+} nnti_ladder;
+
+enum { NNTI_MOST_CURVES = 10 };
+
 struct nnt_model {
     nnt_model_info info;
     nnt_report report; /* owns its text, but for `device` and `isa`, and its scores */
@@ -25,9 +35,12 @@ struct nnt_model {
     nnti_member *members;
     const nnti_kernels *kernels;
     nnti_gates gates;
-    int gated;       /* all inputs are numbers, whose gates lead to no huge value */
-    double *shares;  /* per output unit: its scale, over the number of members that serve it */
-    size_t row_size; /* of a row of scratch space */
+    int gated;            /* all inputs are numbers, whose gates lead to no huge value */
+    double *shares;       /* per output unit: its scale, over the number of members that serve it */
+    size_t row_size;      /* of a row of scratch space */
+    nnti_ladder *ladders; /* for each target, and then again for one step ahead; or NULL */
+    nnti_curve *curves;   /* of the first nets, where the model comes straight from training */
+    size_t curve_count;
 };
 
 /* To build a model: create it, fill in the encoding, the report and each member's net, first output and weights,
@@ -54,6 +67,18 @@ NNTI_INLINE size_t nnti_test_row(const nnti_test *test, size_t index) { return t
 
 /* One score over several tests, whose models have the same encoding. That of a shard is over all shards. */
 NNTI_FN nnt_score *nnti_score_tests(const nnti_test *tests, size_t count, nnt_error *err);
+
+/* Shows `visit` each of a test's rows that can be scored, and returns how many could not. */
+typedef void (*nnti_visitor)(void *context, double weight, const double *targets, const double *result);
+NNTI_FN size_t nnti_visit_test(const nnti_test *test, nnti_visitor visit, void *context, nnt_error *err);
+
+/* intervals.c. The first changes the runners' feedback. The second takes the ladders over, and frees the old ones. */
+NNTI_FN void nnti_calibrate(nnt_model *model, const nnti_test *tests, size_t count, nnt_error *err);
+NNTI_FN void nnti_model_set_ladders(nnt_model *model, nnti_ladder *ladders, size_t rows);
+
+NNTI_INLINE size_t nnti_ladder_count(const nnt_model *model) {
+    return model->info.targets * (model->info.feedback ? 2 : 1);
+}
 
 /* The arrays of a score are const only to its readers. */
 NNTI_INLINE nnt_errors *nnti_score_targets(nnt_score *score) { return (nnt_errors *)(void *)(score + 1); }

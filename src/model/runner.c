@@ -29,6 +29,14 @@ NNTI_FN nnt_runner *nnti_runner_open(const nnt_model *model, size_t rows, nnt_er
     return NULL;
 }
 
+NNTI_FN nnt_runner *nnti_runner_like(const nnt_runner *original, nnt_error *err) {
+    nnt_runner *runner = nnti_runner_open(original->model, NNTI_RUNNER_ROWS, err);
+    if (!runner) return NULL;
+    runner->warmup = original->warmup;
+    runner->one_step = original->one_step;
+    return runner;
+}
+
 NNT_API nnt_runner *nnt_runner_create(const nnt_model *model, nnt_error *err) {
     nnt_error spare;
     return nnti_runner_open(model, NNTI_RUNNER_ROWS, nnti_enter(err, &spare));
@@ -52,6 +60,7 @@ NNT_API void nnt_runner_free(nnt_runner *runner) {
     if (runner->predictor) runner->predictor->close(runner->predictor);
     nnti_free(runner->values);
     nnti_free(runner->raw);
+    nnti_free(runner->tape);
     nnti_free(runner->watches);
     nnti_free(runner->streams);
     nnti_free(runner);
@@ -92,9 +101,11 @@ NNTI_FN void nnti_runner_admit_any(nnt_runner *runner, size_t slot, const void *
                        runner->values + slot * model->row_size, 1);
 }
 
-static void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_binding *binding, size_t row,
+static void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_test *test, size_t place,
                                   nnt_error *err) {
+    const nnti_binding *binding = test->binding;
     const nnt_data *data = binding->data;
+    const size_t row = nnti_test_row(test, place);
     nnti_binding_inputs(binding, row, runner->raw);
     for (size_t i = 0; !binding->numbers && i < runner->model->info.inputs; i++) {
         nnti_watch *watch = &runner->watches[i];
@@ -103,6 +114,7 @@ static void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_bi
         nnti_format(watch->unseen, sizeof watch->unseen, "%s",
                     data->columns[column].categories.items[(size_t)nnti_row(data, row)[column]]);
     }
+    if (runner->stand_ins) runner->raw[runner->replaced] = runner->stand_ins[place];
     nnti_runner_admit(runner, slot, runner->raw, 0, nnti_row_number(data, row), err);
 }
 
@@ -178,9 +190,8 @@ NNTI_FN void nnti_runner_run(nnt_runner *runner, size_t rows) {
 
 NNTI_FN size_t nnti_runner_take(nnt_runner *runner, const nnti_test *test, size_t first, nnt_error *err) {
     const size_t n = nnti_min(runner->capacity, test->count - first), row = nnti_test_row(test, first);
-    if (runner->streams && !test->continues && (!first || nnti_starts_record(test->binding->data, row)))
-        nnt_runner_reset(runner);
-    for (size_t r = 0; r < n; r++) nnti_runner_admit_row(runner, r, test->binding, nnti_test_row(test, first + r), err);
+    if (runner->streams) nnti_runner_begin(test, first);
+    for (size_t r = 0; r < n; r++) nnti_runner_admit_row(runner, r, test, first + r, err);
     if (runner->predictor) {
         runner->predictor->take(runner->predictor, runner->values, runner->model->row_size, n, err);
         nnti_run_rows(runner, n, err);

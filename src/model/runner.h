@@ -33,12 +33,22 @@ struct nnt_runner {
     int short_history; /* a forecast had less of it than the longest delay */
     int unmeasured;    /* a run with feedback had no targets to start from */
 
+    /* While importance is measured, one input takes these values, by the row's place in its test. */
+    const double *stand_ins;
+    size_t replaced;
+
+    double *tape; /* for derivatives */
+    size_t tape_size;
+
     unsigned char *present;    /* per row: whether it has an input */
     nnti_predictor *predictor; /* on a device, or NULL */
     char warning[400];
 };
 
 NNTI_FN nnt_runner *nnti_runner_open(const nnt_model *model, size_t rows, nnt_error *err);
+
+/* A new one on the CPU, with the same model and feedback. */
+NNTI_FN nnt_runner *nnti_runner_like(const nnt_runner *original, nnt_error *err);
 
 /* Encodes a row of floats or doubles into place `slot`, whatever it holds. An error names it by `number`. */
 NNTI_FN void nnti_runner_admit_any(nnt_runner *runner, size_t slot, const void *raw, int floats, size_t number,
@@ -56,6 +66,12 @@ NNTI_INLINE void nnti_runner_admit(nnt_runner *runner, size_t slot, const void *
 
 /* Fills the results of the first places with those of a test's rows from `first` on, and returns how many. */
 NNTI_FN size_t nnti_runner_take(nnt_runner *runner, const nnti_test *test, size_t first, nnt_error *err);
+
+/* Brings a dynamic model to rest if place `first` of the test starts a record. */
+NNTI_INLINE void nnti_runner_begin(const nnti_test *test, size_t first) {
+    if (!test->continues && (!first || nnti_starts_record(test->binding->data, nnti_test_row(test, first))))
+        nnt_runner_reset(test->runner);
+}
 
 /* Fills the results of the first `rows` places. */
 NNTI_FN void nnti_runner_run(nnt_runner *runner, size_t rows);
@@ -84,6 +100,8 @@ NNTI_FN void nnti_check_time_order(const nnt_data *data, nnt_error *err);
 
 /* predict.c */
 NNTI_FN int nnti_output_width_fits(const nnt_model *model, size_t width, nnt_error *err);
+NNTI_FN int nnti_arrays_fit(const nnt_model *model, const void *inputs, size_t input_width, const void *outputs,
+                            size_t output_width, nnt_error *err);
 NNTI_FN void nnti_emit(const nnt_model *model, const double *result, double *outputs, size_t width);
 
 NNTI_INLINE size_t nnti_largest(const double *values, size_t count) {

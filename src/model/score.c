@@ -73,7 +73,8 @@ typedef struct nnti_scoring {
     double weight, known_weight; /* of all rows, and of those whose class the model has */
 } nnti_scoring;
 
-static void nnti_score_row(nnti_scoring *s, double weight, const double *targets, const double *result) {
+static void nnti_score_row(void *context, double weight, const double *targets, const double *result) {
+    nnti_scoring *s = (nnti_scoring *)context;
     const nnti_unit *units = s->model->encoding.units + s->model->encoding.input_units;
     nnt_score *score = s->score;
     score->rows++;
@@ -96,7 +97,8 @@ static void nnti_score_row(nnti_scoring *s, double weight, const double *targets
     score->cross_entropy -= weight * log(fmax(result[truth], DBL_MIN));
 }
 
-static void nnti_score_test(nnti_scoring *s, const nnti_test *test, nnt_error *err) {
+NNTI_FN size_t nnti_visit_test(const nnti_test *test, nnti_visitor visit, void *context, nnt_error *err) {
+    size_t skipped = 0;
     nnt_runner *runner = test->runner;
     for (size_t first = 0, n; first < test->count && !err->status; first += n) {
         n = nnti_runner_take(runner, test, first, err);
@@ -105,10 +107,11 @@ static void nnti_score_test(nnti_scoring *s, const nnti_test *test, nnt_error *e
             const size_t row = nnti_test_row(test, first + r);
             const double weight = nnti_row_weight(test->binding->data, row);
             if (runner->present[r] && weight > 0 && nnti_binding_targets(test->binding, row, runner->raw))
-                nnti_score_row(s, weight, runner->raw, runner->results + r * s->model->info.outputs);
-            else s->score->skipped++;
+                visit(context, weight, runner->raw, runner->results + r * runner->model->info.outputs);
+            else skipped++;
         }
     }
+    return skipped;
 }
 
 /* Counts cross as doubles, which hold them exactly. */
@@ -164,7 +167,7 @@ static nnt_score *nnti_score_once(const nnti_test *tests, size_t count, nnt_erro
             const nnt_column *column = nnt_model_target(model, k);
             s.sums[k].unit = column->max / 2 > column->min / 2 ? column->max / 2 - column->min / 2 : 1;
         }
-        for (size_t i = 0; i < count; i++) nnti_score_test(&s, &tests[i], err);
+        for (size_t i = 0; i < count; i++) score->skipped += nnti_visit_test(&tests[i], nnti_score_row, &s, err);
         if (tests->binding->data->group) nnti_join_scores(tests->binding->data->group, &s, err);
         nnti_score_errors(score, s.sums);
         score->accuracy = classes && s.weight > 0 ? score->accuracy / s.weight : nnti_nan();
@@ -189,8 +192,8 @@ NNTI_FN nnt_score *nnti_score_tests(const nnti_test *tests, size_t count, nnt_er
     if (!score) return NULL;
     if (runner->model->info.feedback && !runner->one_step && score->target_count) {
         nnti_test again = *tests; /* on a runner of its own, so that no warning counts twice */
-        again.runner = nnti_runner_open(runner->model, 1, err);
-        nnt_runner_set_feedback(again.runner, runner->warmup ? (long)runner->warmup : NNT_OFF, 1, err);
+        again.runner = nnti_runner_like(runner, err);
+        if (again.runner) again.runner->one_step = 1;
         fed = nnti_score_once(&again, 1, err);
         nnt_runner_free(again.runner);
     }

@@ -90,6 +90,7 @@ NNT_API nnt_status nnt_model_set_weights(nnt_model *model, size_t member, size_t
     if (!err->status) {
         memcpy(owner->weights + found->offset, scaled, size * sizeof *scaled);
         nnti_member_prepare(owner);
+        nnti_model_set_ladders(model, NULL, 0);
     }
     nnti_free(scaled);
     return err->status;

@@ -1,6 +1,6 @@
 /* What the ranks of a group settle before they train: that they want the same, and how the work is spread. */
 #include "model/runner.h"
-#include "train/options.h"
+
 #include "train/trainer.h"
 
 /* Values of a data set. Up to so many, a search's nets spread over the ranks; or a committee's, from one rank's data.
@@ -8,49 +8,13 @@
 #define NNTI_FEW_VALUES 1e6
 #define NNTI_SENDABLE_VALUES 3e7
 
-static uint64_t nnti_graph_print(const nnt_graph *graph) {
-    uint64_t print = graph->input_count;
-    if (graph->units) print = nnti_fingerprint(print, graph->units, graph->unit_count * sizeof *graph->units);
-    if (graph->outputs) print = nnti_fingerprint(print, graph->outputs, graph->output_count * sizeof *graph->outputs);
-    return graph->connections
-               ? nnti_fingerprint(print, graph->connections, graph->connection_count * sizeof *graph->connections)
-               : print;
-}
-
-static uint64_t nnti_model_print(const nnt_model *model, nnt_error *err) {
-    const size_t size = nnt_model_save_memory(model, NULL, 0, err);
-    char *file = NNTI_NEW(char, size, err);
-    const uint64_t print = file ? nnti_fingerprint(0, file, nnt_model_save_memory(model, file, size, err)) : 0;
-    nnti_free(file);
-    return print;
-}
-
-/* All that must be the same on every rank, each word between spaces. */
-static void nnti_write_terms(const nnt_trainer *t, nnti_buffer *text, nnt_error *err) {
-    nnt_train_options train = t->train;
-    train.time_limit = 0;
-    nnti_buffer_print(text, err, " version=%s precision=%s spread=%s", NNT_VERSION,
-                      sizeof(nnti_real) == sizeof(float) ? "float" : "double",
-                      nnti_choice(NNTI_SPREADS, (int)train.spread).text);
-    if (t->net.graph) nnti_buffer_print(text, err, " graph=%llu", (unsigned long long)nnti_graph_print(t->net.graph));
-    if (train.from) nnti_buffer_print(text, err, " from=%llu", (unsigned long long)nnti_model_print(train.from, err));
-    nnti_options_write(text, &t->net, &train, err);
-    nnti_buffer_print(text, err, " ");
-}
-
-/* The first word of the terms that the others lack, or NULL. */
-static const char *nnti_odd_term(const char *terms, const char *others) {
-    for (const char *word = terms; word[1]; word = strchr(word + 1, ' ')) {
-        const char *other = others;
-        while (other[1] && strncmp(other, word, strcspn(word + 1, " ") + 2) != 0) other = strchr(other + 1, ' ');
-        if (!other[1]) return word + 1;
-    }
-    return NULL;
-}
-
 static void nnti_compare_terms(const nnt_trainer *t, nnt_error *err) {
     nnti_buffer own = {NULL, 0, 0};
-    nnti_write_terms(t, &own, err);
+    nnti_buffer_print(&own, err, " version=%s precision=%s spread=%s", NNT_VERSION,
+                      sizeof(nnti_real) == sizeof(float) ? "float" : "double",
+                      nnti_choice(NNTI_SPREADS, (int)t->train.spread).text);
+    if (t->train.epochs) nnti_buffer_print(&own, err, " epochs=%ld", t->train.epochs);
+    nnti_buffer_add(&own, t->terms.bytes, t->terms.size, err);
     size_t size = t->group->rank ? 0 : own.size + 1;
     char *first = (char *)nnti_group_collect(t->group, own.bytes, &size, 1, err);
     const char *added = first ? nnti_odd_term(own.bytes, first) : NULL;

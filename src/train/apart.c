@@ -13,6 +13,7 @@ static void nnti_learner_take_news(nnti_learner *learner, const nnti_learner *ne
     learner->best_freedom = news->best_freedom;
     learner->lm.precise_epochs = news->lm.precise_epochs;
     learner->resets = news->resets;
+    learner->curve = news->curve;
     learner->stop = news->stop;
 }
 

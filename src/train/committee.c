@@ -105,4 +105,5 @@ NNTI_FN nnt_stop nnti_committee_stop(const nnti_committee *committee) {
 NNTI_FN void nnti_committee_free(nnti_committee *committee) {
     for (size_t i = 0; i < committee->count; i++) nnti_learner_free(&committee->learners[i]);
     nnti_free(committee->learners);
+    nnt_options_free(committee->stored);
 }

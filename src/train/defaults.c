@@ -131,6 +131,12 @@ static void nnti_choose_lm(nnt_train_options *train, const nnti_net *net, size_t
         train->patience = train->decay == NNT_BAYESIAN || net->reach ? 50 : 20;
 }
 
+/* A falling rate gains most near its end, so it is given longer. */
+NNTI_FN long nnti_descent_patience(const nnt_train_options *train) {
+    const long share = train->epochs / (train->schedule > NNT_SCHEDULE_CONSTANT ? 3 : 10);
+    return share > 10 ? share : 10;
+}
+
 static void nnti_choose_descent(nnt_train_options *train, const nnti_net *net, size_t rows, nnt_error *err) {
     const int adam = train->algorithm == NNT_ALGORITHM_ADAM, shuffles = adam || train->algorithm == NNT_ALGORITHM_SGD;
     const int rprop = train->algorithm == NNT_ALGORITHM_RPROP;
@@ -153,10 +159,8 @@ static void nnti_choose_descent(nnt_train_options *train, const nnti_net *net, s
         train->epochs = (long)nnti_clamp(fmin(wanted, affordable), shuffles ? 15 : 100, shuffles ? 1000 : 10000);
     }
 
-    /* A falling rate gains most near its end, so it is given longer. */
-    const long share = train->epochs / (train->schedule > NNT_SCHEDULE_CONSTANT ? 3 : 10);
     if (!train->patience && (train->validation > 0 || train->validation_data))
-        train->patience = share > 10 ? share : 10;
+        train->patience = nnti_descent_patience(train);
 }
 
 /* Sixteen measurements a step make full use of a pass over P. A stream should be long beside its priming. Each epoch

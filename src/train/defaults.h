@@ -17,6 +17,8 @@ NNTI_FN void nnti_choose_net(nnt_net_options *net, const nnt_train_options *trai
 /* Last, the algorithm's settings. One that it has no use for is an error. */
 NNTI_FN void nnti_choose_training(nnt_train_options *train, const nnti_net *net, size_t rows, nnt_error *err);
 
+NNTI_FN long nnti_descent_patience(const nnt_train_options *train);
+
 /* An epoch's multiply-adds. Work other than large products counts for more, as it runs further from the peak. */
 NNTI_FN double nnti_epoch_cost(const nnti_net *net, const nnt_train_options *train, size_t rows);
 

@@ -19,12 +19,11 @@ static nnti_loss nnti_descent_alone(nnti_learner *learner, const nnti_rule *rule
     const nnti_rows all = {NULL, learner->train}, shuffled = {learner->order, nnti_span_of(0, count)};
     const uint64_t first = learner->steps + 1;
     learner->steps += steps;
+    nnti_learner_deal(learner);
+    learner->ahead.dealt = 0;
     if (learner->options->streams)
-        return learner->ops->unroll(learner->state, all, nnti_learner_offset(learner), rule, first, &learner->err);
-    if (learner->order) {
-        nnti_shuffle(&learner->random, learner->order, count);
-        return learner->ops->run(learner->state, shuffled, batch, rule, first, &learner->err);
-    }
+        return learner->ops->unroll(learner->state, all, learner->ahead.offset, rule, first, &learner->err);
+    if (learner->order) return learner->ops->run(learner->state, shuffled, batch, rule, first, &learner->err);
     const nnti_loss loss = learner->ops->gradient(learner->state, all, &learner->err);
     learner->ops->step(learner->state, rule, first, &learner->err);
     return loss;

@@ -31,12 +31,8 @@ static nnti_loss nnti_own_gradient(nnti_learner *learner, size_t index) {
     const size_t count = nnti_span_count(learner->train), batch = (size_t)learner->options->batch;
     nnti_ahead *ahead = &learner->ahead;
     nnti_rows rows = {NULL, learner->own_train};
-    if (!ahead->dealt && batch) nnti_shuffle(&learner->random, learner->order, count);
-    if (!ahead->dealt && learner->options->streams) {
-        ahead->offset = nnti_learner_offset(learner);
-        ahead->streams = nnti_own_streams(learner, ahead->offset);
-    }
-    ahead->dealt = 1;
+    nnti_learner_deal(learner);
+    if (learner->options->streams && !ahead->streams.list) ahead->streams = nnti_own_streams(learner, ahead->offset);
     if (learner->options->streams)
         return learner->ops->window(learner->state, ahead->streams, ahead->offset, index, &learner->err);
     if (batch) rows = nnti_own_batch(learner, index * batch, nnti_min(batch, count - index * batch));

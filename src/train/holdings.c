@@ -3,12 +3,6 @@
 #include "base/pool.h"
 #include "io/data_wire.h"
 
-static nnti_wire nnti_wire_over(const void *bytes, size_t size, nnt_error *err) {
-    const unsigned char *at = (const unsigned char *)bytes;
-    const nnti_wire wire = {NULL, at, at ? at + size : at, err};
-    return wire;
-}
-
 /* The first `rows` of the data of every rank that gives some, one after another. The caller frees `bytes`. */
 static nnti_wire nnti_collect_data(nnt_group *group, const nnt_data *data, size_t rows, void **bytes, nnt_error *err) {
     nnti_buffer own = {NULL, 0, 0};

@@ -183,6 +183,7 @@ NNTI_FN void nnti_learner_epoch(nnti_learner *learner) {
     }
     if (preparing) nnti_learner_keep(learner, NNTI_WEIGHTS, DBL_MAX);
     else nnti_learner_judge(learner);
+    nnti_curve_add(&learner->curve, learner->epoch, learner->train_loss, learner->validation_loss);
     if (preparing) learner->record_epoch = learner->epoch;
     if (preparing && learner->epoch >= learner->stage_end) nnti_learner_lengthen(learner);
     if (learner->stop || learner->epoch < learner->options->epochs) return;

@@ -4,6 +4,7 @@
 
 #include "base/group.h"
 #include "engine/engine.h"
+#include "model/curve.h"
 
 /* The scalars of Levenberg-Marquardt. Its vectors are the engine's wide slots. */
 typedef struct nnti_lm {
@@ -35,7 +36,7 @@ typedef struct nnti_ahead {
     nnti_loss train, validation;
     int finite; /* the weights are */
     int ready;  /* it is the first of an epoch, on the present weights and horizon */
-    int dealt;  /* that epoch has its order, or its streams */
+    int dealt;  /* that epoch has its order, or its streams' offset. One process may find this in a checkpoint */
     nnti_rows streams;
     size_t offset;
 } nnti_ahead;
@@ -85,6 +86,7 @@ typedef struct nnti_learner {
     double best_loss, best_shown, best_freedom;
 
     double rate;
+    nnti_curve curve;
     nnt_stop stop;
     nnt_error err; /* its own, since learners run side by side */
 } nnti_learner;
@@ -140,6 +142,15 @@ NNTI_FN void nnti_lm_restart(nnti_learner *learner, nnti_loss loss); /* on a new
 /* Several streams start elsewhere in each epoch, so that no rows always come last. */
 NNTI_INLINE size_t nnti_learner_offset(nnti_learner *learner) {
     return learner->options->streams > 1 ? nnti_random_below(&learner->random, nnti_span_count(learner->train)) : 0;
+}
+
+/* Gives the coming epoch of descent its order, or its streams, unless it has them. */
+NNTI_INLINE void nnti_learner_deal(nnti_learner *learner) {
+    if (learner->ahead.dealt) return;
+    if (learner->order) nnti_shuffle(&learner->random, learner->order, nnti_span_count(learner->train));
+    learner->ahead.offset = nnti_learner_offset(learner);
+    learner->ahead.streams.list = NULL;
+    learner->ahead.dealt = 1;
 }
 
 #endif

@@ -44,7 +44,7 @@ static int nnti_trainer_epoch(nnt_trainer *t, nnt_error *err) {
     const size_t count = nnti_trainer_muster(t);
     const long before = t->epoch;
     if (t->group && !t->by_nets) nnti_epoch_together(t, count, err);
-    else t->engine->ops->each(t->engine, t->states, count, nnti_epoch_job, t->running);
+    else if (count) t->engine->ops->each(t->engine, t->states, count, nnti_epoch_job, t->running);
     for (size_t i = 0; i < count; i++) {
         if (t->running[i]->epoch > t->epoch) t->epoch = t->running[i]->epoch;
         if (t->running[i]->stop == NNT_STOP_DIVERGED && t->candidate_count == 1) t->stop = NNT_STOP_DIVERGED;
@@ -68,7 +68,7 @@ static int nnti_trainer_call_back(const nnt_trainer *t, double seconds, uint64_t
     progress.round = t->round;
     progress.nets = t->round_nets;
     progress.epoch = t->epoch;
-    progress.seconds = seconds;
+    progress.seconds = t->earlier_seconds + seconds;
     for (size_t i = 0; i < t->running_count; i++)
         if (t->running[i]->options->epochs > progress.epochs) progress.epochs = t->running[i]->options->epochs;
     for (size_t i = leader->finished; i < leader->count; i++) count += nnti_trains_here(t, &leader->learners[i]);

@@ -278,7 +278,10 @@ NNT_API size_t nnt_online_save_memory(const nnt_online *online, void *buffer, si
         for (size_t i = 0; weights && i < copy.members[m].net.weight_count; i++)
             weights[i] = (double)online->trackers[m].w[i];
     }
-    if (online->info.samples > online->info.skipped) copy.report.train = copy.report.validation = NULL;
+    if (online->info.samples > online->info.skipped) {
+        copy.report.train = copy.report.validation = NULL;
+        copy.ladders = NULL;
+    }
     const size_t size = nnt_model_save_memory(&copy, buffer, capacity, err);
     for (size_t m = 0; copy.members && m < copy.info.members; m++) nnti_free(copy.members[m].weights);
     nnti_free(copy.members);

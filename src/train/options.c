@@ -124,3 +124,18 @@ NNTI_FN nnt_status nnti_options_write(nnti_buffer *text, const nnt_net_options *
     nnti_free(value.bytes);
     return err->status;
 }
+
+NNTI_FN nnt_options *nnti_options_impose(const char *text, nnt_net_options *net, nnt_train_options *train,
+                                         nnt_error *err) {
+    nnt_options all, *read = nnt_options_create(text, err);
+    if (!read) return NULL;
+    nnti_options_gather(&all, net, train);
+    for (size_t i = 0; nnti_option_row(i); i++) {
+        const nnti_option *option = nnti_option_row(i);
+        if (!(option->flags & NNTI_OF_MACHINE))
+            memcpy((char *)&all + option->offset, (const char *)read + option->offset, option->size);
+    }
+    *net = all.net;
+    *train = all.train;
+    return read;
+}

@@ -12,4 +12,8 @@ NNTI_FN nnt_status nnti_options_check(const nnt_net_options *net, const nnt_trai
 NNTI_FN nnt_status nnti_options_write(nnti_buffer *text, const nnt_net_options *net, const nnt_train_options *train,
                                       nnt_error *err);
 
+/* Replaces those same settings with what the text says. Returns what holds their strings, for the caller to free. */
+NNTI_FN nnt_options *nnti_options_impose(const char *text, nnt_net_options *net, nnt_train_options *train,
+                                         nnt_error *err);
+
 #endif

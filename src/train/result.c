@@ -69,7 +69,7 @@ static void nnti_report_training(const nnt_trainer *t, const nnti_committee *c, 
     model->isa = nnti_choice(NNTI_ISAS, (int)t->engine->isa);
     report->threads = t->engine->threads;
     report->ranks = nnti_group_size(t->train.group);
-    report->seconds = t->seconds;
+    report->seconds = t->earlier_seconds + t->seconds;
     report->communicating = t->communicating;
     if (t->group) report->spread = t->by_nets ? NNT_SPREAD_NETS : NNT_SPREAD_ROWS;
     model->device_report = t->engine->report;
@@ -128,6 +128,7 @@ static void nnti_report_validation(const nnt_trainer *t, const nnti_committee *c
         tests[f] = nnti_fold_test(t, f, folds > 1 ? parts[f] : model, err);
     }
     if (tests) model->report.validation = nnti_score_tests(tests, folds, err);
+    if (model->report.validation) nnti_calibrate(model, tests, folds, err);
     for (size_t f = 0; tests && parts && f < folds; f++) {
         nnt_runner_free(tests[f].runner);
         nnt_model_free(parts[f]);
@@ -144,6 +145,15 @@ static void nnti_report_fit(const nnt_trainer *t, nnt_model *model, nnt_error *e
     nnt_runner_free(test.runner);
 }
 
+static void nnti_report_curves(const nnt_trainer *t, const nnti_committee *c, nnt_model *model, nnt_error *err) {
+    const size_t count = nnti_min(model->info.members, NNTI_MOST_CURVES);
+    model->curves = NNTI_NEW(nnti_curve, count, err);
+    while (model->curves && model->curve_count < count) {
+        model->curves[model->curve_count] = nnti_chosen_learner(t, c, model->curve_count)->curve;
+        model->curve_count++;
+    }
+}
+
 static nnt_model *nnti_trainer_result(nnt_trainer *t, nnt_error *err) {
     const nnti_committee *leader = nnti_leader(t);
     const uint64_t mode = nnti_flush_denormals();
@@ -158,6 +168,7 @@ static nnt_model *nnti_trainer_result(nnt_trainer *t, nnt_error *err) {
     nnt_model *model = nnti_committee_model(t, leader, 0, 1, err);
     if (!model) return NULL;
     nnti_report_training(t, leader, model, err);
+    nnti_report_curves(t, leader, model, err);
     nnti_report_fit(t, model, err);
     nnti_report_validation(t, leader, model, err);
     return model;

@@ -62,12 +62,8 @@ NNTI_FN void nnti_trainer_list_rows(nnt_trainer *t, const nnt_data *data, nnt_er
 /* Time steps are cut where a record starts, if one does near the place. */
 static size_t nnti_cut_in_time(const nnt_data *data, double share) {
     const size_t count = data->info.rows,
-                 held = nnti_min(nnti_max((size_t)(share * (double)count + 0.5), 1), count - 1), cut = count - held;
-    for (size_t off = 0; off <= held / 2 && off < cut; off++) {
-        if (cut + off < count && nnti_starts_record(data, cut + off)) return cut + off;
-        if (nnti_starts_record(data, cut - off)) return cut - off;
-    }
-    return cut;
+                 held = nnti_min(nnti_max((size_t)(share * (double)count + 0.5), 1), count - 1);
+    return nnti_nearest_start(data, count - held, held / 2);
 }
 
 static void nnti_trainer_split(nnt_trainer *t, const nnt_data *data, size_t *rows, nnt_error *err) {

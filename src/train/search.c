@@ -95,6 +95,13 @@ static size_t nnti_search_judge(nnt_trainer *t) {
     return nnti_min(have + 2 * (size_t)nnti_clamp(left / (2 * member_cost) + 0.25, 0, (double)most), most);
 }
 
+NNTI_FN void nnti_list_running(nnt_trainer *t) {
+    t->running_count = 0;
+    for (const nnti_committee *c = t->candidates; c < t->candidates + t->candidate_count; c++)
+        for (size_t k = c->finished; k < c->count; k++)
+            if (nnti_trains_here(t, &c->learners[k])) t->running[t->running_count++] = &c->learners[k];
+}
+
 NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err) {
     if (err->status || !t->candidates) return 0;
     size_t members = (size_t)t->candidates->train.members;
@@ -104,13 +111,10 @@ NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err) {
     if (t->round && members * t->bank == nnti_leader(t)->count) return 0;
     t->round++;
     t->epoch = 0;
-    t->running_count = t->round_nets = 0;
-    for (size_t i = 0; i < t->candidate_count; i++) {
-        nnti_committee *c = &t->candidates[i];
+    t->round_nets = 0;
+    for (nnti_committee *c = t->candidates; c < t->candidates + t->candidate_count; c++)
         if (!c->dropped) nnti_committee_grow(t, c, members, err);
-        for (size_t k = c->finished; k < c->count; k++)
-            if (nnti_trains_here(t, &c->learners[k])) t->running[t->running_count++] = &c->learners[k];
-    }
+    nnti_list_running(t);
     if (t->by_nets) nnti_share_news(t, err);
     else nnti_group_meet(t->group, 0, err);
     return 1;

@@ -1,4 +1,5 @@
 /* Making a trainer: its own copy of the options, its candidates and its engine. */
+#include "train/checkpoint.h"
 #include "train/defaults.h"
 #include "train/options.h"
 #include "train/trainer.h"
@@ -21,6 +22,7 @@ static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnt_error *
     t->net.input_delays = nnti_own_text(t->net.input_delays, err);
     t->net.output_delays = nnti_own_text(t->net.output_delays, err);
     if (nnti_options_check(&t->net, &t->train, err)) return;
+    nnti_trainer_state_terms(t, err);
     if (t->group) data = nnti_trainer_accord(t, data, err);
     if (!data || err->status) return;
     nnti_choose_task(&t->net, &t->train, data, err);
@@ -82,7 +84,7 @@ static nnti_engine *nnti_trainer_engine(const nnt_trainer *t, nnt_error *err) {
     return nnti_cpu_open(work.threads, train->isa, err);
 }
 
-static void nnti_trainer_build(nnt_trainer *t, nnt_error *err) {
+static void nnti_trainer_build(nnt_trainer *t, nnti_wire *checkpoint, nnt_error *err) {
     nnti_access access = NNTI_IN_ORDER;
     size_t learners = 0;
     int lists_rows = 0;
@@ -105,12 +107,14 @@ static void nnti_trainer_build(nnt_trainer *t, nnt_error *err) {
     if (!t->engine) return;
     if (t->group) nnti_trainer_compare_engines(t, err);
     t->engine->ops->load(t->engine, &t->samples, access, err);
-    nnti_next_round(t, err);
+    if (checkpoint) nnti_checkpoint_restore(t, checkpoint);
+    else nnti_next_round(t, err);
 }
 
 /* Returns a trainer to free, whatever happens, if there was memory for one. */
 static nnt_trainer *nnti_trainer_plan(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
-                                      nnt_group *group, nnt_error *err) {
+                                      nnti_wire *checkpoint, nnt_error *err) {
+    nnt_group *group = nnti_group_of(train);
     nnt_trainer *t = group || nnti_given(data, "data", err) ? NNTI_NEW(nnt_trainer, 1, err) : NULL;
     if (!t) return NULL;
     const nnt_model *from = train->from;
@@ -121,7 +125,8 @@ static nnt_trainer *nnti_trainer_plan(const nnt_data *data, const nnt_net_option
     if (err->status) return t;
     t->bank = (from ? from->info.bank : t->train.bank > 0) ? t->encoding.output_units : 1;
     t->continued = from != NULL;
-    nnti_list_candidates(t, err);
+    if (checkpoint) nnti_checkpoint_plan(t, checkpoint);
+    else nnti_list_candidates(t, err);
     return t;
 }
 
@@ -132,24 +137,25 @@ static int nnti_rows_are_too_few_to_spread(const nnt_trainer *t) {
     return wide && t->group && !t->by_nets && !t->train.spread;
 }
 
-NNT_API nnt_trainer *nnt_trainer_create(const nnt_data *data, const nnt_net_options *net,
-                                        const nnt_train_options *train, nnt_error *err) {
-    nnt_error spare;
+NNTI_FN nnt_trainer *nnti_trainer_open(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
+                                       const nnti_wire *checkpoint, nnt_error *err) {
     nnt_train_options options;
-    err = nnti_enter(err, &spare);
+    nnti_wire copy, *rest = checkpoint ? &copy : NULL;
+    nnt_group *group = nnti_group_of(train);
     memset(&options, 0, sizeof options);
     if (train) options = *train;
-    nnt_group *group = nnti_group_size(options.group) > 1 ? options.group : NULL;
+    if (checkpoint) copy = *checkpoint;
     nnti_group_meet(group, 0, err); /* the clocks start together */
     const double start = nnti_seconds(), waited = group ? group->seconds : 0;
-    nnt_trainer *t = nnti_trainer_plan(data, net, &options, group, err);
+    nnt_trainer *t = nnti_trainer_plan(data, net, &options, rest, err);
     if (t && !err->status && nnti_rows_are_too_few_to_spread(t)) {
         nnt_trainer_free(t);
         options.spread = NNT_SPREAD_NETS;
-        t = nnti_trainer_plan(data, net, &options, group, err);
+        if (checkpoint) copy = *checkpoint;
+        t = nnti_trainer_plan(data, net, &options, rest, err);
     }
     const uint64_t mode = nnti_flush_denormals();
-    if (t && !err->status) nnti_trainer_build(t, err);
+    if (t && !err->status) nnti_trainer_build(t, rest, err);
     nnti_restore_denormals(mode);
     if (nnti_group_leave(group, err) || !t) {
         nnt_trainer_free(t);
@@ -162,6 +168,12 @@ NNT_API nnt_trainer *nnt_trainer_create(const nnt_data *data, const nnt_net_opti
     return t;
 }
 
+NNT_API nnt_trainer *nnt_trainer_create(const nnt_data *data, const nnt_net_options *net,
+                                        const nnt_train_options *train, nnt_error *err) {
+    nnt_error spare;
+    return nnti_trainer_open(data, net, train, NULL, nnti_enter(err, &spare));
+}
+
 NNT_API void nnt_trainer_free(nnt_trainer *trainer) {
     if (!trainer) return;
     for (size_t c = 0; c < trainer->candidate_count; c++) nnti_committee_free(&trainer->candidates[c]);
@@ -172,6 +184,7 @@ NNT_API void nnt_trainer_free(nnt_trainer *trainer) {
     nnti_free(trainer->net.input_delays);
     nnti_free(trainer->net.output_delays);
     for (size_t i = 0; i < NNTI_COUNT(trainer->holdings); i++) nnt_data_free(trainer->holdings[i].own);
+    nnti_free(trainer->terms.bytes);
     nnti_free(trainer->bounds);
     nnti_free(trainer->places);
     nnti_free(trainer->candidates);

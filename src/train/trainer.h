@@ -6,6 +6,7 @@
 #define NNTI_TRAINER_H
 
 #include "base/text.h"
+#include "io/wire.h"
 #include "model/model.h"
 #include "train/holdings.h"
 #include "train/learner.h"
@@ -21,16 +22,19 @@ typedef struct nnti_committee {
     nnt_train_options train; /* nothing is left to choose; `members` is the most that there will be */
     nnti_learner *learners;  /* those of a bank's member lie together */
     size_t count, finished;  /* learners that have started; those of them from earlier rounds */
+    size_t due;              /* those that a checkpoint has */
     double epoch_cost;       /* of one net, in multiply-adds */
     int wide;                /* it is LM on a static net with more weights than residuals */
     double handicap;         /* the factor on its loss in a race */
     int dropped;
-    double behind; /* its loss over the leader's, when it was dropped */
+    double behind;       /* its loss over the leader's, when it was dropped */
+    nnt_options *stored; /* holds the text of settings that come from a checkpoint */
 } nnti_committee;
 
 struct nnt_trainer {
     nnt_net_options net;
     nnt_train_options train; /* as given, with what all candidates share settled */
+    nnti_buffer terms;       /* what was given that decides the result, short of the epochs: words between spaces */
     nnti_net shape;          /* the net of a graph; without layers where there is none */
     int dynamic;             /* the rows are time steps */
     nnti_encoding encoding;
@@ -66,10 +70,25 @@ struct nnt_trainer {
     nnt_stop stop;
     nnt_error failure; /* of a run, after which it cannot go on; one process's finished rounds still give a model */
     double seconds, communicating;
+    double earlier_seconds; /* before the checkpoint that it resumed from */
 };
 
 /* This rank's samples that some member trains on, which come first. */
 NNTI_INLINE size_t nnti_trainer_train_count(const nnt_trainer *t) { return t->own_bounds[t->folds > 1 ? 0 : 1]; }
+
+/* setup.c. `checkpoint` is a wire over its sections, or NULL. */
+NNTI_FN nnt_trainer *nnti_trainer_open(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
+                                       const nnti_wire *checkpoint, nnt_error *err);
+
+NNTI_INLINE nnt_group *nnti_group_of(const nnt_train_options *train) {
+    return train && nnti_group_size(train->group) > 1 ? train->group : NULL;
+}
+
+/* terms.c. The second returns the first word of the terms that the others lack, or NULL. The third is a call of the
+ * group, and gives the same for the same rows however they are spread. */
+NNTI_FN void nnti_trainer_state_terms(nnt_trainer *t, nnt_error *err);
+NNTI_FN const char *nnti_odd_term(const char *terms, const char *others);
+NNTI_FN uint64_t nnti_rows_print(const nnt_trainer *t, const nnti_binding *binding, nnt_error *err);
 
 /* accord.c, for a group. The first returns the data's columns, and the second the data that this rank trains on. */
 NNTI_FN const nnt_data *nnti_trainer_accord(nnt_trainer *t, const nnt_data *data, nnt_error *err);
@@ -109,7 +128,9 @@ NNTI_FN nnt_stop nnti_committee_stop(const nnti_committee *committee);
 /* candidates.c. Fills the trainer's list. */
 NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err);
 
-/* search.c. Ends a round, if one has run, and starts the next. Returns 0 where there is none. */
+/* search.c. The first lists this rank's learners of the present round. The second ends a round, if one has run, and
+ * starts the next; it returns 0 where there is none. */
+NNTI_FN void nnti_list_running(nnt_trainer *t);
 NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err);
 NNTI_FN nnti_committee *nnti_leader(const nnt_trainer *t);
 NNTI_FN const nnti_committee *nnti_partner(const nnt_trainer *t); /* gives the odd members; mostly the leader itself */

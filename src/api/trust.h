@@ -1,0 +1,66 @@
+/* ---- How far to trust a model ---- */
+
+/* Writes a margin for each target: a share `level` of new rows lies within it of the prediction, if they are like the
+ * rows that the model was calibrated on. A classifier has one number, the least probability that a class needs to be
+ * among the answers. A dynamic model has margins for a free run and for one step ahead, and the runner's feedback says
+ * which. Training calibrates a model on its validation rows. */
+NNT_API nnt_status nnt_interval(const nnt_runner *runner, double level, double *margins, size_t count, nnt_error *err);
+
+/* Calibrates the intervals anew, on rows that the nets did not fit. It needs the model to itself. `warmup` is as for
+ * nnt_runner_set_feedback. */
+NNT_API nnt_status nnt_model_calibrate(nnt_model *model, const nnt_data *data, long warmup, nnt_error *err);
+
+/* Exact derivatives in the data's units, found in double: a row for each output, which for a classifier is a class's
+ * probability, and a column for each input. That of a category, or of a missing input, holds zeros. `outputs` gets
+ * their values, and may be NULL. Most callers give one step.
+ *
+ * A dynamic model runs free for so many steps from the runner's state, which stays as it is. The Jacobian then has a
+ * row for each output of each step, and a column for each input of each step. `count` is the number of its entries.
+ * Only the first call, or one with more steps than before, allocates. */
+NNT_API nnt_status nnt_jacobian(nnt_runner *runner, size_t steps, const double *inputs, size_t input_width,
+                                double *outputs, double *jacobian, size_t count, nnt_error *err);
+
+/* The Jacobian of one step for every row of a data set, each of `width` entries, as nnt_predict_data goes through it.
+ */
+NNT_API nnt_status nnt_jacobian_data(nnt_runner *runner, const nnt_data *data, double *jacobians, size_t width,
+                                     nnt_error *err);
+
+/* For each input, the share of the predictions' variance over the data that depends on it, alone or with others: an
+ * estimate of its total Sobol index. It needs no targets. */
+NNT_API nnt_status nnt_importance(const nnt_runner *runner, const nnt_data *data, double *importance, size_t count,
+                                  nnt_error *err);
+
+/* Figures that do not apply are NaN. */
+typedef struct nnt_figures {
+    double rmse, mae, r2, rmse_one_step, accuracy, cross_entropy;
+} nnt_figures;
+
+typedef struct nnt_folds {
+    size_t count; /* fewer than were asked for, if the callback stopped one */
+    int in_time;  /* 1 where each fold was trained on the rows before it alone */
+    const nnt_score *const *scores;
+    nnt_figures mean, deviation; /* over the folds */
+} nnt_folds;
+
+/* Trains as nnt_fit does, once for each fold, and scores each model on the rows that it never saw. Classes are spread
+ * evenly over the folds. Series, dated rows and NNT_SPLIT_LAST are cut into folds + 1 stretches, and go forward in
+ * time. */
+NNT_API nnt_folds *nnt_cross_validate(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
+                                      size_t folds, nnt_error *err);
+NNT_API void nnt_folds_free(nnt_folds *folds);
+
+typedef struct nnt_page_options {
+    const char *title;
+    const char *rows;       /* what the data are, such as "test rows" */
+    const char *command;    /* that repeats the run */
+    const nnt_folds *folds; /* to show as well */
+} nnt_page_options;
+
+/* One self-contained HTML page on how the runner's model does on the data. It has learning curves where the model comes
+ * straight from training. The second call is like nnt_model_save_memory. */
+#ifndef NNTRAIN_NO_STDIO
+NNT_API nnt_status nnt_page_save(const nnt_runner *runner, const nnt_data *data, const char *path,
+                                 const nnt_page_options *options, nnt_error *err);
+#endif
+NNT_API size_t nnt_page_save_memory(const nnt_runner *runner, const nnt_data *data, void *buffer, size_t capacity,
+                                    const nnt_page_options *options, nnt_error *err);

@@ -1,0 +1,129 @@
+/* Prediction intervals by split conformal prediction. Among n errors of rows that the nets did not fit, that of rank
+ * (n + 1) level is not exceeded by a share `level` of new rows, whatever their distribution. */
+#include "model/runner.h"
+
+#include <stdlib.h>
+
+typedef struct nnti_misses {
+    const nnt_model *model;
+    nnti_buffer *lists; /* of doubles, for each target */
+    size_t rows;
+    nnt_error *err;
+} nnti_misses;
+
+static void nnti_note_misses(void *context, double weight, const double *targets, const double *result) {
+    nnti_misses *m = (nnti_misses *)context;
+    (void)weight;
+    m->rows++;
+    for (size_t k = 0; k < m->model->info.targets; k++) {
+        if (nnti_is_nan(targets[k])) continue;
+        const double miss = !m->model->info.classes ? fabs(targets[k] - result[k])
+                            : targets[k] < 0        ? 0
+                                                    : -result[(size_t)targets[k]];
+        const double kept = nnti_is_finite(miss) ? miss : DBL_MAX;
+        nnti_buffer_add(&m->lists[k], &kept, sizeof kept, m->err);
+    }
+}
+
+/* The rungs lie a fifth further apart as they go down from the largest error, up to a twentieth of all. */
+static size_t nnti_rank_below(size_t rank, size_t n) {
+    const size_t step = nnti_max(nnti_min((n - rank) / 5, n / 20), 1);
+    return rank > step ? rank - step : rank > 1;
+}
+
+static void nnti_ladder_build(nnti_ladder *ladder, const nnti_buffer *list, nnt_group *group, nnt_error *err) {
+    size_t n = list->size / sizeof(double), count = 0;
+    double *misses = (double *)nnti_group_collect(group, list->bytes, &n, sizeof(double), err);
+    if (!misses) return;
+    qsort(misses, n, sizeof *misses, nnti_compare_doubles);
+    for (size_t rank = n; rank; rank = nnti_rank_below(rank, n)) count++;
+    ladder->rungs = NNTI_NEW(double, 2 * count, err);
+    ladder->count = count;
+    for (size_t rank = n; rank && ladder->rungs; rank = nnti_rank_below(rank, n)) {
+        ladder->rungs[2 * --count] = (double)rank;
+        ladder->rungs[2 * count + 1] = misses[rank - 1];
+    }
+    nnti_free(misses);
+}
+
+static void nnti_ladders_free(const nnt_model *model, const nnti_ladder *ladders) {
+    for (size_t i = 0; ladders && i < nnti_ladder_count(model); i++) nnti_free(ladders[i].rungs);
+    nnti_free(ladders);
+}
+
+NNTI_FN void nnti_model_set_ladders(nnt_model *model, nnti_ladder *ladders, size_t rows) {
+    nnti_ladders_free(model, model->ladders);
+    model->ladders = ladders;
+    model->info.calibration_rows = rows;
+}
+
+NNTI_FN void nnti_calibrate(nnt_model *model, const nnti_test *tests, size_t count, nnt_error *err) {
+    const size_t targets = model->info.targets;
+    nnt_group *group = err->status ? NULL : tests->binding->data->group;
+    nnti_ladder *ladders = NNTI_NEW(nnti_ladder, nnti_ladder_count(model), err);
+    nnti_misses m = {model, NNTI_NEW(nnti_buffer, targets, err), 0, err};
+    for (size_t first = 0; ladders && m.lists && first < nnti_ladder_count(model); first += targets) {
+        m.rows = 0;
+        for (size_t i = 0; i < count; i++) {
+            tests[i].runner->one_step = first > 0;
+            nnti_visit_test(&tests[i], nnti_note_misses, &m, err);
+        }
+        for (size_t k = 0; k < targets; k++) {
+            nnti_ladder_build(&ladders[first + k], &m.lists[k], group, err);
+            m.lists[k].size = 0;
+        }
+    }
+    for (size_t k = 0; m.lists && k < targets; k++) nnti_free(m.lists[k].bytes);
+    nnti_free(m.lists);
+    m.rows = nnti_group_count(group, m.rows, err);
+    if (!m.rows) nnti_fail(err, NNT_ERROR_DATA, "no row that has an input and a target is left to calibrate on");
+    if (err->status) nnti_ladders_free(model, ladders);
+    else nnti_model_set_ladders(model, ladders, m.rows);
+}
+
+NNT_API nnt_status nnt_model_calibrate(nnt_model *model, const nnt_data *data, long warmup, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(model, "model", err) || !nnti_given(data, "data", err)) return err->status;
+    nnti_binding binding;
+    const nnti_test test = {nnt_runner_create(model, err), &binding, NULL, data->info.rows, 0};
+    nnt_runner_set_feedback(test.runner, warmup, 0, err);
+    if (model->info.longest_delay) nnti_check_time_order(data, err);
+    if (!nnti_binding_open(&binding, &model->encoding, data, 0, 1, err)) nnti_calibrate(model, &test, 1, err);
+    nnti_binding_free(&binding);
+    nnt_runner_free(test.runner);
+    return err->status;
+}
+
+static double nnti_ladder_read(const nnti_ladder *ladder, double level, const char *target, nnt_error *err) {
+    const double n = ladder->count ? ladder->rungs[2 * ladder->count - 2] : 0, rank = ceil((n + 1) * level - 1e-9);
+    const double *rung = ladder->rungs;
+    if (rank > n || !ladder->count) {
+        nnti_fail(err, NNT_ERROR_DATA,
+                  "a level of %g needs %.15g calibration rows, and the model has %.15g for '%s'; ask for less, or "
+                  "--calibrate on more rows",
+                  level, ceil(level / (1 - level) - 1e-9), n, target);
+        return 0;
+    }
+    while (*rung < rank) rung += 2;
+    if (rung == ladder->rungs) return rung[1];
+    return rung[1] - (rung[1] - rung[-1]) * ((*rung - rank) / (*rung - rung[-2]));
+}
+
+NNT_API nnt_status nnt_interval(const nnt_runner *runner, double level, double *margins, size_t count, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(runner, "runner", err) || !nnti_given(margins, "margins", err)) return err->status;
+    const nnt_model *model = runner->model;
+    if (!nnti_is_finite(level) || level <= 0 || level >= 1)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "an interval's level lies between 0 and 1, such as 0.9; %g does not", level);
+    if (!nnti_target_width_fits(model, count, err)) return err->status;
+    if (!model->ladders)
+        return nnti_fail(err, NNT_ERROR_DATA,
+                         "the model has no intervals, for want of rows that it did not fit; train it "
+                         "with --validation 0.15, or --calibrate on other rows");
+    const nnti_ladder *ladders = model->ladders + (model->info.feedback && runner->one_step ? count : 0);
+    for (size_t k = 0; k < count; k++)
+        margins[k] = fabs(nnti_ladder_read(&ladders[k], level, nnt_model_target(model, k)->name, err));
+    return err->status;
+}

@@ -1,0 +1,324 @@
+/* Saving a trainer, and resuming one. A checkpoint holds the candidates with all their settings, so a run goes on as it
+ * was planned even where the defaults have changed since. */
+#include "train/checkpoint.h"
+#include "io/container.h"
+#include "io/file.h"
+#include "io/model_sections.h"
+#include "train/candidates.h"
+#include "train/options.h"
+
+/* Of the data, and then of separate validation data. */
+typedef struct nnti_stamp {
+    uint64_t rows[2], prints[2];
+} nnti_stamp;
+
+static nnti_stamp nnti_stamp_of(const nnt_trainer *t, nnt_error *err) {
+    nnti_stamp stamp = {{t->rows, t->bounds[0] - t->rows}, {0, 0}};
+    for (size_t i = 0; i < 2; i++) stamp.prints[i] = nnti_rows_print(t, &t->samples.bindings[i], err);
+    return stamp;
+}
+
+static void nnti_wire_run(nnti_wire *wire, nnt_trainer *t, const char **terms, nnti_stamp *stamp) {
+    double seconds = t->earlier_seconds + t->seconds;
+    nnti_wire_text(wire, terms);
+    for (size_t i = 0; i < 2; i++) {
+        stamp->rows[i] = nnti_wire_bits(wire, stamp->rows[i], 8);
+        stamp->prints[i] = nnti_wire_bits(wire, stamp->prints[i], 8);
+    }
+    NNTI_SMALL(t->train.members, int, 10000, "number of members");
+    NNTI_SMALL(t->round, long, 10000, "round");
+    NNTI_SMALL(t->stop, nnt_stop, NNT_STOP_DAMPING, "reason to stop");
+    NNTI_FIELD(t->earlier_seconds, nnti_wire_double(wire, seconds));
+}
+
+/* Until its nets are started, a candidate that is read has the count that it is to reach in `due`. */
+static void nnti_wire_candidate(nnti_wire *wire, nnti_committee *c, const char **settings) {
+    nnti_wire_text(wire, settings);
+    NNTI_FIELD(c->due, nnti_wire_size(wire, c->count, NNTI_NONE, "number of nets"));
+    NNTI_SIZE(c->finished, c->count + c->due, "number of nets");
+    NNTI_SMALL(c->dropped, int, 1, "flag");
+    NNTI_DOUBLE(c->handicap);
+    NNTI_DOUBLE(c->behind);
+}
+
+/* Where nets train apart, each one's bytes come from its rank. */
+static void nnti_write_learner(const nnt_trainer *t, nnti_learner *learner, nnti_wire *file) {
+    nnti_buffer own = {NULL, 0, 0};
+    nnti_wire wire = {t->by_nets ? &own : file->out, NULL, NULL, file->err};
+    const size_t start = nnti_section_open(file, "LRNR");
+    if (nnti_trains_here(t, learner)) nnti_wire_learner(&wire, learner);
+    void *bytes = t->by_nets ? nnti_group_collect(t->group, own.bytes, &own.size, 1, file->err) : NULL;
+    if (bytes) nnti_buffer_add(file->out, bytes, own.size, file->err);
+    nnti_section_close(file, start);
+    nnti_free(bytes);
+    nnti_free(own.bytes);
+}
+
+static void nnti_checkpoint_write(nnt_trainer *t, nnti_buffer *bytes, nnt_error *err) {
+    nnti_wire file = {bytes, NULL, NULL, err};
+    nnti_buffer settings = {NULL, 0, 0};
+    if (!err->status) *err = t->failure;
+    if (!nnti_group_meet(t->group, 0, err)) return;
+    nnti_stamp stamp = nnti_stamp_of(t, err);
+    const char *text = t->terms.bytes;
+    nnti_container_begin(&file, NNTI_CHECKPOINT);
+    size_t start = nnti_section_open(&file, "TRNR");
+    nnti_wire_run(&file, t, &text, &stamp);
+    nnti_wire_size(&file, t->candidate_count, NNTI_NONE, "number of candidates");
+    nnti_section_close(&file, start);
+    start = nnti_section_open(&file, "COLS");
+    nnti_wire_encoding(&file, &t->encoding);
+    nnti_section_close(&file, start);
+    for (nnti_committee *c = t->candidates; c < t->candidates + t->candidate_count; c++) {
+        settings.size = 0;
+        if (nnti_options_write(&settings, &c->net, &c->train, err)) break;
+        text = settings.bytes;
+        start = nnti_section_open(&file, "CAND");
+        nnti_wire_candidate(&file, c, &text);
+        nnti_section_close(&file, start);
+    }
+    for (nnti_committee *c = t->candidates; c < t->candidates + t->candidate_count; c++)
+        for (size_t i = 0; i < c->count && !err->status; i++) nnti_write_learner(t, &c->learners[i], &file);
+    nnti_container_end(&file);
+    nnti_free(settings.bytes);
+}
+
+/* The next section that is not optional, which must be this one; NULL for the end. */
+static nnti_wire nnti_expect_section(nnti_wire *file, const char *wanted) {
+    nnti_wire section = *file;
+    const char *tag;
+    while ((tag = nnti_next_section(file, &section)) != NULL && (!wanted || memcmp(tag, wanted, 4) != 0))
+        nnti_section_unknown(tag, file->err);
+    nnti_wire_expect(file, tag || !wanted, "list of sections");
+    return section;
+}
+
+#define NNTI_OTHER_RUN "the checkpoint is of another run: "
+
+static void nnti_compare_options(nnti_wire *wire, const char *own, const char *stored) {
+    if (!stored || !nnti_wire_expect(wire, *stored == ' ' && stored[strlen(stored) - 1] == ' ', "list of options"))
+        return;
+    const char *odd[2] = {nnti_odd_term(stored, own), nnti_odd_term(own, stored)};
+    if (odd[0] && odd[1] && strncmp(odd[0], odd[1], strcspn(odd[0], "= ") + 1) == 0)
+        nnti_fail(wire->err, NNT_ERROR_DATA, NNTI_OTHER_RUN "it has %.*s, where this one has %.*s",
+                  (int)strcspn(odd[0], " "), odd[0], (int)strcspn(odd[1], " "), odd[1]);
+    for (size_t i = 0; i < 2; i++)
+        if (odd[i])
+            nnti_fail(wire->err, NNT_ERROR_DATA, NNTI_OTHER_RUN "it %s %.*s, unlike this one", i ? "lacks" : "has",
+                      (int)strcspn(odd[i], " "), odd[i]);
+}
+
+static void nnti_compare_columns(const nnti_encoding *own, const nnti_encoding *stored, nnt_error *err) {
+    const nnti_schema *a = &stored->schema, *b = &own->schema;
+    if (a->input_count != b->input_count || a->target_count != b->target_count)
+        nnti_fail(err, NNT_ERROR_DATA,
+                  NNTI_OTHER_RUN "it has %zu inputs and %zu targets, where these data have %zu and %zu", a->input_count,
+                  a->target_count, b->input_count, b->target_count);
+    for (size_t i = 0; i < a->input_count + a->target_count && !err->status; i++) {
+        const nnt_column *x = &a->columns[i].view, *y = &b->columns[i].view;
+        if (strcmp(x->name, y->name) != 0)
+            nnti_fail(err, NNT_ERROR_DATA, NNTI_OTHER_RUN "it has the %s '%s', where these data have '%s'",
+                      i < a->input_count ? "input" : "target", x->name, y->name);
+    }
+    if (a->task != b->task)
+        nnti_fail(err, NNT_ERROR_DATA, NNTI_OTHER_RUN "it %s",
+                  nnti_classifies(stored) ? "classifies" : "does not classify");
+}
+
+static void nnti_compare_stamps(nnti_stamp own, nnti_stamp stored, nnt_error *err) {
+    for (size_t i = 0; i < 2; i++) {
+        if (own.rows[i] != stored.rows[i])
+            nnti_fail(err, NNT_ERROR_DATA, NNTI_OTHER_RUN "it has %llu %srows, where these data have %llu",
+                      (unsigned long long)stored.rows[i], i ? "separate validation " : "usable ",
+                      (unsigned long long)own.rows[i]);
+        if (own.prints[i] != stored.prints[i])
+            nnti_fail(err, NNT_ERROR_DATA, NNTI_OTHER_RUN "its %srows have other values, or another order",
+                      i ? "validation " : "");
+    }
+}
+
+#undef NNTI_OTHER_RUN
+
+/* Other epochs bring the patience that goes with them. */
+static void nnti_candidate_adapt(const nnt_trainer *t, nnt_train_options *train) {
+    const int descends = train->algorithm != NNT_ALGORITHM_LM && train->algorithm != NNT_ALGORITHM_EKF;
+    train->time_limit = t->train.time_limit;
+    if (!t->train.epochs || t->train.epochs == train->epochs) return;
+    train->epochs = t->train.epochs;
+    if (descends && !t->train.patience && train->patience > 0) train->patience = nnti_descent_patience(train);
+}
+
+/* Every net has its best weights in the file, so no count there can ask for much more memory than the file's size. */
+static void nnti_read_candidate(nnt_trainer *t, nnti_wire *file) {
+    nnti_wire wire = nnti_expect_section(file, "CAND");
+    nnti_committee *c = nnti_candidate_draft(t, NNT_ALGORITHM_AUTO, 1);
+    const char *settings = NULL;
+    nnt_error cause = *file->err;
+    nnti_net net;
+    memset(&net, 0, sizeof net);
+    t->candidate_count++;
+    nnti_wire_candidate(&wire, c, &settings);
+    if (settings) c->stored = nnti_options_impose(settings, &c->net, &c->train, &cause);
+    nnti_free(settings);
+    nnti_candidate_adapt(t, &c->train);
+    nnti_wire_expect(file,
+                     cause.status ||
+                         (c->train.algorithm && c->train.loss == t->train.loss && c->net.type == t->net.type &&
+                          c->net.output_activation == t->net.output_activation),
+                     "algorithm");
+    if (c->stored && !file->err->status) nnti_candidate_settle(t, c, &cause);
+    if (!t->continued) nnti_trainer_net(t, &c->net, &net, &cause);
+    if (cause.status)
+        nnti_fail(file->err, cause.status == NNT_ERROR_MEMORY ? cause.status : NNT_ERROR_FORMAT, "%s", cause.message);
+    const size_t most = (size_t)c->train.members * t->bank;
+    nnti_wire_expect(file,
+                     c->due && c->due <= most && c->due % t->bank == 0 && c->finished % t->bank == 0 &&
+                         c->train.members == t->candidates->train.members &&
+                         (!t->continued || (c->due == most && most == t->train.from->info.members)) &&
+                         nnti_mul(c->due, nnti_add(nnti_mul(4, net.weight_count), 200)) <=
+                             (size_t)(file->end - file->at),
+                     "number of nets");
+    nnti_net_free(&net);
+}
+
+NNTI_FN void nnti_checkpoint_plan(nnt_trainer *t, nnti_wire *file) {
+    nnt_error *err = file->err;
+    nnti_wire run = nnti_expect_section(file, "TRNR"), columns = nnti_expect_section(file, "COLS");
+    nnti_stamp stamp = {{0, 0}, {0, 0}};
+    const char *terms = NULL;
+    nnti_encoding encoding;
+    memset(&encoding, 0, sizeof encoding);
+    nnti_wire_run(&run, t, &terms, &stamp);
+    const size_t count = nnti_wire_size(&run, 0, NNTI_MOST_CANDIDATES, "number of candidates");
+    nnti_wire_encoding(&columns, &encoding);
+    nnti_compare_options(file, t->terms.bytes, terms);
+    if (!err->status) nnti_compare_columns(&t->encoding, &encoding, err);
+    if (!err->status) nnti_compare_stamps(nnti_stamp_of(t, err), stamp, err);
+
+    /* Other ranks would have rounded the scaling differently. */
+    if (nnti_wire_expect(
+            file, encoding.input_units == t->encoding.input_units && encoding.output_units == t->encoding.output_units,
+            "number of categories"))
+        memcpy(t->encoding.units, encoding.units,
+               (encoding.input_units + encoding.output_units) * sizeof *encoding.units);
+    nnti_encoding_free(&encoding);
+    nnti_free(terms);
+    t->candidates = NNTI_NEW(nnti_committee, count, err);
+    size_t racing = 0;
+    for (size_t i = 0; t->candidates && i < count && !err->status; i++) {
+        nnti_read_candidate(t, file);
+        racing += !t->candidates[i].dropped;
+    }
+    nnti_wire_expect(file, racing && t->round, "list of candidates");
+}
+
+/* Nets that ran out of epochs go on if there are more now, and those that are past them stop. */
+static void nnti_candidate_extend(nnt_trainer *t, nnti_committee *c) {
+    for (nnti_learner *learner = c->learners; learner < c->learners + c->count; learner++) {
+        if (!learner->stop && learner->epoch >= c->train.epochs) learner->stop = NNT_STOP_EPOCHS;
+        if (learner->stop != NNT_STOP_EPOCHS || learner->epoch >= c->train.epochs) continue;
+        learner->stop = NNT_STOP_RUNNING;
+        c->finished = 0;
+        if (t->stop != NNT_STOP_DIVERGED) t->stop = NNT_STOP_RUNNING;
+    }
+}
+
+NNTI_FN void nnti_checkpoint_restore(nnt_trainer *t, nnti_wire *file) {
+    nnti_committee *const end = t->candidates + t->candidate_count;
+    nnt_error *err = file->err;
+    for (nnti_committee *c = t->candidates; c < end; c++) nnti_committee_grow(t, c, c->finished / t->bank, err);
+    t->round_nets = 0;
+    for (nnti_committee *c = t->candidates; c < end; c++) nnti_committee_grow(t, c, c->due / t->bank, err);
+    for (nnti_committee *c = t->candidates; c < end; c++) {
+        for (size_t i = 0; i < c->count && !err->status; i++) {
+            nnti_wire wire = nnti_expect_section(file, "LRNR");
+            nnti_wire_learner(&wire, &c->learners[i]);
+        }
+    }
+    nnti_expect_section(file, NULL);
+    if (!nnti_group_meet(t->group, 0, err)) return;
+    if (t->stop == NNT_STOP_TIME || t->stop == NNT_STOP_CALLBACK) t->stop = NNT_STOP_RUNNING;
+    const nnti_committee *partner = nnti_partner(t);
+    t->round_nets = 0;
+    for (nnti_committee *c = t->candidates; c < end; c++) {
+        if (!c->dropped || c == partner) nnti_candidate_extend(t, c);
+        t->round_nets += c->count - c->finished;
+        for (size_t i = c->finished; i < c->count; i++)
+            if (c->learners[i].epoch > t->epoch) t->epoch = c->learners[i].epoch;
+    }
+    nnti_list_running(t);
+}
+
+/* `bytes` are rank 0's, or NULL. */
+static nnt_trainer *nnti_resume(const void *bytes, size_t size, const char *name, const nnt_data *data,
+                                const nnt_net_options *net, const nnt_train_options *train, nnt_error *err) {
+    nnt_group *group = nnti_group_of(train);
+    void *copy = NULL;
+    if (group) {
+        const int found = nnti_group_meet(group, bytes != NULL, err) && group->cards->own;
+        size = group->rank ? 0 : size;
+        bytes = copy = found ? nnti_group_collect(group, bytes, &size, 1, err) : NULL;
+    }
+    const nnti_wire file =
+        bytes ? nnti_container_open(NNTI_CHECKPOINT, bytes, size, name, err) : nnti_wire_over(NULL, 0, err);
+    const int opened = bytes && !err->status;
+    nnt_trainer *t = nnti_trainer_open(data, net, train, opened ? &file : NULL, err);
+    nnti_free(copy);
+    if (opened && (err->status == NNT_ERROR_FORMAT || err->status == NNT_ERROR_UNSUPPORTED)) {
+        const nnt_error cause = *err;
+        err->status = NNT_OK;
+        nnti_fail(err, cause.status, "%s cannot be resumed: %s", name, cause.message);
+    }
+    return t;
+}
+
+NNT_API nnt_trainer *nnt_trainer_resume_memory(const void *bytes, size_t size, const nnt_data *data,
+                                               const nnt_net_options *net, const nnt_train_options *train,
+                                               nnt_error *err) {
+    nnt_error spare;
+    return nnti_resume(bytes, size, "the buffer", data, net, train, nnti_enter(err, &spare));
+}
+
+NNT_API size_t nnt_trainer_save_memory(nnt_trainer *trainer, void *buffer, size_t capacity, nnt_error *err) {
+    nnt_error spare;
+    nnti_buffer bytes = {NULL, 0, 0};
+    err = nnti_enter(err, &spare);
+    nnti_given(trainer, "trainer", err);
+    if (!trainer) return 0;
+    nnti_checkpoint_write(trainer, &bytes, err);
+    const size_t size = nnti_buffer_hand_over(&bytes, buffer, capacity, "checkpoint", err);
+    return nnti_group_leave(trainer->group, err) ? 0 : size;
+}
+
+#ifndef NNTRAIN_NO_STDIO
+NNT_API nnt_status nnt_trainer_save(nnt_trainer *trainer, const char *path, nnt_error *err) {
+    nnt_error spare;
+    nnti_buffer bytes = {NULL, 0, 0};
+    err = nnti_enter(err, &spare);
+    nnti_given(trainer, "trainer", err);
+    if (!trainer) return err->status;
+    nnti_checkpoint_write(trainer, &bytes, err);
+    if (!nnti_group_rank(trainer->group) && nnti_given(path, "path", err))
+        nnti_file_replace(path, bytes.bytes, bytes.size, err);
+    nnti_free(bytes.bytes);
+    return nnti_group_leave(trainer->group, err);
+}
+
+static int nnti_starts_checkpoint(const void *start, size_t size) {
+    return nnti_container_is(NNTI_CHECKPOINT, start, size);
+}
+
+NNT_API nnt_trainer *nnt_trainer_resume(const char *path, const nnt_data *data, const nnt_net_options *net,
+                                        const nnt_train_options *train, nnt_error *err) {
+    nnt_error spare;
+    nnti_buffer bytes = {NULL, 0, 0}, name = {NULL, 0, 0};
+    err = nnti_enter(err, &spare);
+    if (!nnti_group_rank(nnti_group_of(train)) && nnti_given(path, "path", err) && !nnti_file_absent(path))
+        nnti_file_load(path, &bytes, nnti_starts_checkpoint, err);
+    nnti_buffer_print(&name, err, "'%s'", path ? path : "");
+    nnt_trainer *t = nnti_resume(err->status ? NULL : bytes.bytes, bytes.size, name.bytes, data, net, train, err);
+    nnti_free(bytes.bytes);
+    nnti_free(name.bytes);
+    return t;
+}
+#endif
