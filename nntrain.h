@@ -108,7 +108,7 @@ typedef struct nnt_column {
     nnt_kind kind;
     nnt_role role;
     size_t missing;        /* rows with no value */
-    double min, max, mean; /* of a number; a model fills a missing input with the mean */
+    double min, max, mean; /* of a number; a model fills a missing input with the mean. NaN in an imported net */
     size_t category_count;
     const char *const *categories;
 } nnt_column;
@@ -12946,9 +12946,17 @@ NNTI_FN void nnti_check_time_order(const nnt_data *data, nnt_error *err);
 
 /* predict.c */
 NNTI_FN int nnti_output_width_fits(const nnt_model *model, size_t width, nnt_error *err);
-NNTI_FN int nnti_arrays_fit(const nnt_model *model, const void *inputs, size_t input_width, const void *outputs,
-                            size_t output_width, nnt_error *err);
+
 NNTI_FN void nnti_emit(const nnt_model *model, const double *result, double *outputs, size_t width);
+
+NNTI_INLINE int nnti_arrays_fit(const nnt_model *model, const void *inputs, size_t input_width, const void *outputs,
+                                size_t output_width, nnt_error *err) {
+    if (input_width != model->info.inputs)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the input width is %zu, but the model has %zu inputs", input_width,
+                  model->info.inputs);
+    return (output_width == model->info.targets || nnti_output_width_fits(model, output_width, err)) &&
+           (!input_width || nnti_given(inputs, "inputs", err)) && nnti_given(outputs, "outputs", err);
+}
 
 NNTI_INLINE size_t nnti_largest(const double *values, size_t count) {
     size_t best = 0;
@@ -13600,15 +13608,6 @@ NNTI_FN int nnti_output_width_fits(const nnt_model *model, size_t width, nnt_err
     return 0;
 }
 
-NNTI_INLINE int nnti_arrays_fit(const nnt_model *model, const void *inputs, size_t input_width, const void *outputs,
-                                size_t output_width, nnt_error *err) {
-    if (input_width != model->info.inputs)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "the input width is %zu, but the model has %zu inputs", input_width,
-                  model->info.inputs);
-    return (output_width == model->info.targets || nnti_output_width_fits(model, output_width, err)) &&
-           (!input_width || nnti_given(inputs, "inputs", err)) && nnti_given(outputs, "outputs", err);
-}
-
 NNTI_INLINE void nnti_put_number(void *numbers, int floats, size_t i, double value) {
     if (floats) ((float *)numbers)[i] = (float)value;
     else ((double *)numbers)[i] = value;
@@ -14126,10 +14125,14 @@ static nnt_score *nnti_score_once(const nnti_test *tests, size_t count, nnt_erro
             if (units[k].mean > units[s.commonest].mean) s.commonest = k;
         for (size_t k = 0; k < targets; k++) {
             const nnt_column *column = nnt_model_target(model, k);
-            s.sums[k].unit = column->max / 2 > column->min / 2 ? column->max / 2 - column->min / 2 : 1;
+            const int ranged = nnti_has_figures(column) && column->max / 2 > column->min / 2;
+            s.sums[k].unit = ranged ? column->max / 2 - column->min / 2 : 1;
         }
         for (size_t i = 0; i < count; i++) score->skipped += nnti_visit_test(&tests[i], nnti_score_row, &s, err);
         if (tests->binding->data->group) nnti_join_scores(tests->binding->data->group, &s, err);
+        for (size_t k = 0; k < targets; k++)
+            if (!nnti_has_figures(nnt_model_target(model, k)))
+                s.sums[k].baseline_squares = s.sums[k].baseline_sizes = nnti_nan();
         nnti_score_errors(score, s.sums);
         score->accuracy = classes && s.weight > 0 ? score->accuracy / s.weight : nnti_nan();
         score->baseline_accuracy = classes && s.weight > 0 ? score->baseline_accuracy / s.weight : nnti_nan();
@@ -19083,7 +19086,7 @@ NNTI_FN nnt_model *nnti_fann_model(const void *bytes, size_t size, nnt_error *er
     return model;
 }
 /* The model file: which sections it has. docs/file-formats.md gives the layout. */
-/* The sections of a model file; docs/model-file.md gives their layout. Each call writes or reads, as the wire
+/* The sections of a model file; docs/file-formats.md gives their layout. Each call writes or reads, as the wire
  * says. Writing changes nothing in the model. */
 #ifndef NNTI_MODEL_SECTIONS_H
 #define NNTI_MODEL_SECTIONS_H
@@ -19213,9 +19216,9 @@ static void nnti_wire_column(nnti_wire *wire, nnti_column *column, nnt_role role
     NNTI_DOUBLE(view->max);
     NNTI_DOUBLE(view->mean);
     nnti_wire_names(wire, &column->categories);
+    const int ranged = nnti_is_finite(view->min) && nnti_is_finite(view->max);
     if (view->kind == NNT_KIND_NUMBER)
-        nnti_wire_expect(wire, nnti_is_finite(view->min) && nnti_is_finite(view->max) && !column->categories.count,
-                         "numeric column");
+        nnti_wire_expect(wire, (ranged || !nnti_has_figures(view)) && !column->categories.count, "numeric column");
 }
 
 static void nnti_wire_schema(nnti_wire *wire, nnti_schema *schema) {
@@ -20188,9 +20191,9 @@ static void nnti_draw_ticks(const nnti_chart *c, const nnti_axis *axis, int most
         double at = (ceil(axis->low / step) + i) * step + 0.0;
         if (thirds) at = floor(axis->low) + floor(i / 3.0) + log10(i % 3 == 2 ? 5 : 1 + i % 3);
         if (at < axis->low || at > axis->high) continue;
-        const int digits = axis->powers ? 3 : 13, x = nnti_across(c, at), y = nnti_down(c, at);
+        const int x = nnti_across(c, at), y = nnti_down(c, at);
         char label[32];
-        nnti_format(label, sizeof label, digits == 3 ? "%.3g" : "%.13g", axis->powers ? pow(10, at) : at);
+        nnti_format(label, sizeof label, axis->powers ? "%.3g" : "%.13g", axis->powers ? pow(10, at) : at);
         if (axis == &c->x)
             nnti_write(c->e, "<path class=g d='M%d %dv%d'/><text x=%d y=%d>%s</text>", x, NNTI_CHART_TOP,
                        NNTI_CHART_HEIGHT, x, NNTI_CHART_TOP + NNTI_CHART_HEIGHT + 15, label);
@@ -20382,12 +20385,8 @@ NNT_API size_t nnt_model_export_memory(const nnt_model *model, void *buffer, siz
                                        const nnt_export_options *options, nnt_error *err) {
     nnt_error spare;
     err = nnti_enter(err, &spare);
-    const nnti_buffer file = nnti_export_run(model, options ? options : &nnti_export_defaults, "", 0, err);
-    if (buffer && capacity < file.size)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "the export needs %zu bytes, but the buffer has %zu", file.size, capacity);
-    if (buffer && file.bytes && !err->status) memcpy(buffer, file.bytes, file.size);
-    nnti_free(file.bytes);
-    return err->status ? 0 : file.size;
+    nnti_buffer file = nnti_export_run(model, options ? options : &nnti_export_defaults, "", 0, err);
+    return nnti_buffer_hand_over(&file, buffer, capacity, "export", err);
 }
 
 #ifndef NNTRAIN_NO_STDIO
@@ -22268,6 +22267,7 @@ typedef struct nnti_learner {
     double train_rows;                  /* likewise */
     size_t *order;                      /* the training samples, for algorithms that shuffle */
     size_t *picked;                     /* this rank's part of them */
+    double *start;                      /* the weights of the model that it goes on from, or NULL */
     double *vector;                     /* room on the host, for what a group compares and for a net's loop */
     nnti_ahead ahead;
     uint64_t steps;
@@ -23254,6 +23254,7 @@ NNTI_FN void nnti_committee_grow(nnt_trainer *t, nnti_committee *committee, size
         }
         const nnti_member *member = &t->train.from->members[index];
         learner->first_output = member->first_output;
+        learner->start = (double *)nnti_duplicate(member->weights, member->net.weight_count, sizeof(double), err);
         if (!nnti_net_copy(&learner->net, &member->net, err) && nnti_trains_here(t, learner))
             nnti_learner_start(learner, t->engine, &t->samples, member->weights, err);
         if (committee->train.decay == NNT_BAYESIAN)
@@ -24208,6 +24209,7 @@ NNTI_FN void nnti_learner_free(nnti_learner *learner) {
     nnti_free(learner->order);
     nnti_free(learner->picked);
     nnti_free(learner->vector);
+    nnti_free(learner->start);
     nnti_free(learner->ahead.message);
 
     memset(learner, 0, sizeof *learner);
@@ -25346,9 +25348,9 @@ static void nnti_report_training(const nnt_trainer *t, const nnti_committee *c, 
     report->device_report = *model->device_report.name ? &model->device_report : NULL;
 }
 
-/* A model, without a report, of members `first`, first + step and so on. */
+/* A model, without a report, of members `first`, first + step and so on: at their best, or as they started. */
 static nnt_model *nnti_committee_model(const nnt_trainer *t, const nnti_committee *c, size_t first, size_t step,
-                                       nnt_error *err) {
+                                       int at_start, nnt_error *err) {
     const size_t members = nnti_ceil_div(nnti_committee_ready(c) / t->bank - first, step);
     nnt_model *model = nnti_model_create(members * t->bank, err);
     if (!model) return NULL;
@@ -25358,9 +25360,11 @@ static nnt_model *nnti_committee_model(const nnt_trainer *t, const nnti_committe
         nnti_member *member = &model->members[i];
         member->first_output = learner->first_output;
         nnti_net_copy(&member->net, &learner->net, err);
-        member->weights = NNTI_NEW(double, learner->net.weight_count, err);
+        const size_t count = learner->net.weight_count, size = count * sizeof(double);
+        member->weights = at_start ? (double *)nnti_duplicate(learner->start, count, sizeof(double), err)
+                                   : NNTI_NEW(double, count, err);
+        if (at_start) continue;
         if (nnti_trains_here(t, learner)) learner->ops->read(learner->state, learner->best, member->weights, err);
-        const size_t size = learner->net.weight_count * sizeof(double);
         if (t->by_nets) nnti_group_broadcast(t->group, member->weights, size, learner->owner, err);
         else nnti_group_concur(t->group, member->weights, size, err);
     }
@@ -25388,13 +25392,14 @@ static nnti_test nnti_fold_test(const nnt_trainer *t, size_t fold, const nnt_mod
 }
 
 /* Each fold is scored by the members that held it out. */
-static void nnti_report_validation(const nnt_trainer *t, const nnti_committee *c, nnt_model *model, nnt_error *err) {
+static void nnti_report_validation(const nnt_trainer *t, const nnti_committee *c, int at_start, nnt_model *model,
+                                   nnt_error *err) {
     const size_t folds = nnti_min(t->folds, model->info.members / t->bank);
     if (t->bounds[folds] == t->bounds[0]) return;
     nnti_test *tests = NNTI_NEW(nnti_test, folds, err);
     nnt_model **parts = NNTI_NEW(nnt_model *, folds, err);
     for (size_t f = 0; tests && parts && f < folds; f++) {
-        if (folds > 1) parts[f] = nnti_committee_model(t, c, f, t->folds, err);
+        if (folds > 1) parts[f] = nnti_committee_model(t, c, f, t->folds, at_start, err);
         tests[f] = nnti_fold_test(t, f, folds > 1 ? parts[f] : model, err);
     }
     if (tests) model->report.validation = nnti_score_tests(tests, folds, err);
@@ -25424,6 +25429,36 @@ static void nnti_report_curves(const nnt_trainer *t, const nnti_committee *c, nn
     }
 }
 
+static nnt_model *nnti_reported_model(const nnt_trainer *t, const nnti_committee *c, int at_start, nnt_error *err) {
+    nnt_model *model = nnti_committee_model(t, c, 0, 1, at_start, err);
+    if (!model) return NULL;
+    nnti_report_training(t, c, model, err);
+    nnti_report_curves(t, c, model, err);
+    nnti_report_fit(t, model, err);
+    nnti_report_validation(t, c, at_start, model, err);
+    return model;
+}
+
+/* Each net has beaten its own start, or kept it. But their mean, in the data's units, may still validate worse. Under
+ * Huber's loss no score of the report can tell. */
+static nnt_model *nnti_unless_start_is_better(const nnt_trainer *t, const nnti_committee *c, nnt_model *model,
+                                              nnt_error *err) {
+    if (!model || err->status || c->train.loss == NNT_LOSS_HUBER) return model;
+    nnt_model *start = nnti_reported_model(t, c, 1, err);
+    const nnt_score *now = model->report.validation, *before = start ? start->report.validation : NULL;
+    int back = now && before &&
+               (model->info.classes ? before->cross_entropy < now->cross_entropy : before->all.rmse < now->all.rmse);
+    nnti_group_concur(t->group, &back, sizeof back, err);
+    if (!back || !start) {
+        nnt_model_free(start);
+        return model;
+    }
+    start->report.best_epoch = 0;
+    start->report.effective_weights = nnti_nan();
+    nnt_model_free(model);
+    return start;
+}
+
 static nnt_model *nnti_trainer_result(nnt_trainer *t, nnt_error *err) {
     const nnti_committee *leader = nnti_leader(t);
     const uint64_t mode = nnti_flush_denormals();
@@ -25435,13 +25470,9 @@ static nnt_model *nnti_trainer_result(nnt_trainer *t, nnt_error *err) {
     if (t->by_nets) nnti_share_news(t, err);
     if (nnti_committee_stop(leader) == NNT_STOP_DIVERGED) t->stop = NNT_STOP_DIVERGED;
 
-    nnt_model *model = nnti_committee_model(t, leader, 0, 1, err);
-    if (!model) return NULL;
-    nnti_report_training(t, leader, model, err);
-    nnti_report_curves(t, leader, model, err);
-    nnti_report_fit(t, model, err);
-    nnti_report_validation(t, leader, model, err);
-    return model;
+    nnt_model *model = nnti_reported_model(t, leader, 0, err);
+    const int must_win = t->continued && leader->train.keep == NNT_KEEP_BEST && t->stop != NNT_STOP_GOAL;
+    return must_win ? nnti_unless_start_is_better(t, leader, model, err) : model;
 }
 
 NNT_API nnt_model *nnt_trainer_model(nnt_trainer *trainer, nnt_error *err) {
@@ -25613,6 +25644,7 @@ NNTI_FN void nnti_trainer_take_rows(nnt_trainer *t, const nnt_data *data, nnt_er
     else nnti_trainer_split(t, data, samples->rows, err);
     if (err->status) return;
     if (!t->train.from) nnti_trainer_encode(t, data, err);
+    else nnti_encoding_widen(&t->encoding, &samples->bindings[0], samples->rows, nnti_trainer_train_count(t), err);
     if (more && !err->status && !nnti_binding_open(&samples->bindings[1], &t->encoding, more, 0, 1, err)) {
         t->own_bounds[0] = samples->count +=
             nnti_list_rows(t, more, &samples->bindings[1], samples->rows + samples->own, err);

@@ -116,18 +116,36 @@ static row_range parse_range(const cli_call *call, size_t flag, nnt_error *err) 
     return range;
 }
 
-static size_t parse_steps(const cli_call *call, nnt_error *err) {
-    const char *text = call->flags[FLAG_STEPS];
-    size_t steps = 0;
-    if (text && (!parse_row(&text, &steps) || *text))
-        fail(err, NNT_ERROR_ARGUMENT, "--steps takes a whole number from 1, not '%s'", call->flags[FLAG_STEPS]);
-    return steps;
+static size_t parse_count(const cli_call *call, size_t flag, size_t least, nnt_error *err) {
+    const char *text = call->flags[flag];
+    size_t count = 0;
+    if (text && (!parse_row(&text, &count) || *text || count < least))
+        fail(err, NNT_ERROR_ARGUMENT, "--%s takes a whole number from %zu, not '%s'", flag_at(flag)->name, least,
+             call->flags[flag]);
+    return count;
+}
+
+static void parse_reals(cli_call *call, nnt_error *err) {
+    const char *level = call->flags[FLAG_INTERVAL], *seconds = call->flags[FLAG_CHECKPOINT_EVERY];
+    char *end = NULL;
+    if (level) call->level = strtod(level, &end);
+    if (level && *end == '%') call->level /= 100;
+    if (level && (end[*end == '%'] || !(call->level > 0 && call->level < 1)))
+        fail(err, NNT_ERROR_ARGUMENT, "--interval takes a level between 0 and 1, such as 0.9, not '%s'", level);
+    call->checkpoint_seconds = seconds ? strtod(seconds, &end) : 60;
+    if (seconds && (*end || !(call->checkpoint_seconds >= 0)))
+        fail(err, NNT_ERROR_ARGUMENT, "--checkpoint-every takes a number of seconds, not '%s'", seconds);
+}
+
+static void check_needs(const cli_call *call, size_t flag, size_t needed, nnt_error *err) {
+    if (call->flags[flag] && !call->flags[needed])
+        fail(err, NNT_ERROR_ARGUMENT, "--%s needs --%s %s", flag_at(flag)->name, flag_at(needed)->name,
+             flag_at(needed)->value);
 }
 
 static void check_labels(const cli_call *call, size_t file, size_t labels, nnt_error *err) {
     const char *file_flag = flag_at(file)->name, *labels_flag = flag_at(labels)->name;
-    if (call->flags[labels] && !call->flags[file])
-        fail(err, NNT_ERROR_ARGUMENT, "--%s needs --%s FILE", labels_flag, file_flag);
+    check_needs(call, labels, file, err);
     if (call->flags[file] && !call->flags[labels] && nnt_options_load(call->options)->labels)
         fail(err, NNT_ERROR_ARGUMENT, "with --labels, --%s FILE needs --%s", file_flag, labels_flag);
 }
@@ -143,6 +161,8 @@ static void check_call(const cli_call *call, nnt_error *err) {
         fail(err, NNT_ERROR_ARGUMENT, "--labels goes with one DATA file, not with %zu", call->file_count);
     if (command->id == FORECAST && !call->steps && !call->flags[FLAG_FUTURE])
         fail(err, NNT_ERROR_ARGUMENT, "say how far to forecast, with --steps N or --future FILE");
+    check_needs(call, FLAG_CHECKPOINT_EVERY, FLAG_CHECKPOINT, err);
+    check_needs(call, FLAG_CALIBRATE, FLAG_INTERVAL, err);
     check_labels(call, FLAG_TEST, FLAG_TEST_LABELS, err);
     check_labels(call, FLAG_VALIDATION, FLAG_VALIDATION_LABELS, err);
 }
@@ -150,6 +170,8 @@ static void check_call(const cli_call *call, nnt_error *err) {
 void parse_arguments(cli_call *call, int count, char **words, nnt_error *err) {
     call->options = nnt_options_create(NULL, err);
     call->files = resize(NULL, (size_t)count, sizeof *call->files);
+    call->words = words;
+    call->word_count = (size_t)count;
     int only_files = 0;
     for (int i = 0; i < count && !err->status; i++) {
         if (only_files || words[i][0] != '-' || !words[i][1]) call->files[call->file_count++] = words[i];
@@ -158,7 +180,9 @@ void parse_arguments(cli_call *call, int count, char **words, nnt_error *err) {
     }
     call->rows = parse_range(call, FLAG_ROWS, err);
     call->test_rows = parse_range(call, FLAG_TEST_ROWS, err);
-    call->steps = parse_steps(call, err);
+    call->steps = parse_count(call, FLAG_STEPS, 1, err);
+    call->folds = parse_count(call, FLAG_FOLDS, 2, err);
+    parse_reals(call, err);
     if (!err->status) check_call(call, err);
 }
 

@@ -36,6 +36,15 @@ enum {
     FLAG_FROM,
     FLAG_DEVICE,
     FLAG_LOG,
+    FLAG_CHECKPOINT,
+    FLAG_CHECKPOINT_EVERY,
+    FLAG_RESUME,
+    FLAG_FOLDS,
+    FLAG_REPORT,
+    FLAG_IMPORTANCE,
+    FLAG_INTERVAL,
+    FLAG_CALIBRATE,
+    FLAG_DERIVATIVES,
     FLAG_TO,
     FLAG_NAME,
     FLAG_FLOAT,
@@ -68,7 +77,10 @@ struct cli_call {
     size_t file_count;
     const char *flags[FLAG_COUNT]; /* NULL where absent; FLAG_VALIDATION only holds a file */
     row_range rows, test_rows;
-    size_t steps; /* 0 where absent */
+    size_t steps, folds; /* 0 where absent */
+    double level, checkpoint_seconds;
+    char *const *words; /* as typed, after the command */
+    size_t word_count;
     nnt_options *options;
     nnt_device *device;        /* NULL for the CPU */
     text_list notes, warnings; /* given so far, for --json */
@@ -125,6 +137,8 @@ const char *file_name(const char *path);                         /* for messages
 void check_files(cli_call *call, nnt_error *err);                /* finds, before any work, those that cannot serve */
 void open_output(output *out, const char *path, nnt_error *err); /* NULL or "-" is standard output */
 void close_output(output *out, nnt_error *err);                  /* keeps the file only if all went well */
+/* All of a file, or else its start, with a NUL after it. */
+char *read_bytes(const char *path, int all, size_t *size, nnt_error *err);
 void finish_stream(FILE *file, const char *name, nnt_error *err);
 
 /* ---- Data sets: data.c ---- */
@@ -150,15 +164,37 @@ nnt_data *keep_rows(nnt_data *data, row_range wanted, int flag, nnt_error *err);
 typedef struct watcher {
     FILE *log;
     const char *log_path;
-    int log_error;   /* the errno of the first failed write */
-    int width;       /* of the terminal; 0 for no progress line */
-    int shown;       /* the length of the line on it */
-    double shown_at; /* in seconds of training */
+    int log_error;             /* the errno of the first failed write */
+    char *earlier;             /* the lines of a resumed run's log, until it is known how many of them still hold */
+    int width;                 /* of the terminal; 0 for no progress line */
+    int shown;                 /* the length of the line on it */
+    double shown_at;           /* in seconds of training */
+    double interval, saved_at; /* of checkpoints; negative for none, and before the first epoch */
 } watcher;
 
+/* The callback stops the training when that is asked for, and when a checkpoint is due. */
 void start_watching(watcher *w, const cli_call *call, nnt_train_options *train, nnt_error *err);
 void clear_progress(watcher *w);
 void close_log(watcher *w, nnt_error *err);
+
+/* checkpoints.c. As nnt_fit. A checkpoint that cannot be written ends no training: its error goes to `unsaved`. */
+nnt_model *train_with_checkpoints(cli_call *call, const nnt_data *data, const nnt_train_options *options,
+                                  nnt_error *unsaved, nnt_error *err);
+int resumes(const cli_call *call); /* there is a checkpoint to go on from; only rank 0 knows */
+
+/* ---- What --folds, --importance and --report add: findings.c ---- */
+
+typedef struct findings {
+    nnt_folds *folds;
+    double *importance;
+} findings;
+
+/* Finds the importance, and writes the page. `rows` says what the data are. */
+void study_model(const cli_call *call, const nnt_model *model, const nnt_data *data, const char *rows, findings *f,
+                 nnt_error *err);
+void print_findings(const nnt_model *model, const findings *f);
+void json_findings(json *j, const nnt_model *model, const findings *f);
+void free_findings(findings *f);
 
 /* ---- Results: scores.c, describe.c ---- */
 
@@ -189,12 +225,18 @@ typedef struct predictions {
     const nnt_model *model;
     const char *const *classes; /* NULL for regression */
     size_t rows, width;
-    double *values;        /* the caller fills and frees them */
+    double *values;        /* the caller fills them */
+    text_list headings;    /* of further columns */
+    double *further;       /* their values, column by column */
     const nnt_data *dated; /* whose dates, from row `first_date` on, follow the values; or NULL */
     size_t first_date;
 } predictions;
 
 predictions new_predictions(const nnt_model *model, size_t rows);
+void free_predictions(predictions *p);
+
+/* Adds a column after the others, and returns its values to fill. It takes the heading over. */
+double *add_prediction_column(predictions *p, char *heading);
 void write_predictions(const cli_call *call, const predictions *p, nnt_error *err);
 
 /* ---- The commands: train.c, predict.c, eval.c, forecast.c, info.c, export.c ---- */

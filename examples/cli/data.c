@@ -12,7 +12,7 @@ void take_notes(cli_call *call, const nnt_data *data, const char *whose) {
 nnt_data *load_data(cli_call *call, const char *path, const nnt_load_options *options, nnt_error *err) {
     nnt_data *data = nnt_data_load(path, options, err);
     int one_of_several = (call->command->id == TRAIN && call->file_count > 1) || call->flags[FLAG_TEST] ||
-                         call->flags[FLAG_VALIDATION] || call->flags[FLAG_FUTURE];
+                         call->flags[FLAG_VALIDATION] || call->flags[FLAG_FUTURE] || call->flags[FLAG_CALIBRATE];
     if (data) take_notes(call, data, one_of_several ? file_name(path) : NULL);
     return data;
 }

@@ -65,11 +65,18 @@ static char *new_shape(const nnt_model *model, size_t member) {
     for (; nnt_model_layer(model, member, layers); layers++)
         append(&text, "%s%zu", layers ? "-" : "", nnt_model_layer(model, member, layers)->units);
     const nnt_layer *last = nnt_model_layer(model, member, layers - 1);
+    int skips = 0, mixed = 0;
+    for (size_t l = 2; l < layers; l++) {
+        const nnt_layer *layer = nnt_model_layer(model, member, l);
+        skips |= layer->source_count > 1 && layer->sources[0] == 0;
+        mixed |= layer != last && layer->activation != nnt_model_layer(model, member, 1)->activation;
+    }
     char *kind = is_dynamic(model) ? new_net_kind(model) : NULL;
     if (is_dynamic(model)) append(&text, " %s", kind && strcmp(kind, "auto") != 0 ? kind : "dynamic");
-    else if (last->source_count > 1) append(&text, " cascade");
+    else if (skips) append(&text, " cascade");
     free(kind);
-    if (layers > 2) append(&text, ", %s hidden units", nnt_model_layer(model, member, 1)->activation_name);
+    if (layers > 2)
+        append(&text, ", %s hidden units", mixed ? "mixed" : nnt_model_layer(model, member, 1)->activation_name);
     append(&text, ", %s output%s", last->activation_name, plural(last->units));
     return text;
 }
@@ -216,7 +223,8 @@ void print_model(const nnt_model *model, int stopped_by_user) {
     print_columns(info->inputs > 1 ? "Inputs" : "Input", model, nnt_model_input, info->inputs, "");
     print_nets(model);
     if (is_dynamic(model)) print_delays(model);
-    print_training(info, stopped_by_user);
+    if (info->report->rows) print_training(info, stopped_by_user);
+    else print_field("Training", "%s", info->report->stop_reason);
 }
 
 void json_classes(json *j, const nnt_model *model) {
@@ -266,6 +274,7 @@ void json_model(json *j, const nnt_model *model, const nnt_score *test, int stop
     json_count(j, "weights", info->weights);
     json_count(j, "members", info->members);
     json_flag(j, "bank", info->bank);
+    json_count(j, "calibration_rows", info->calibration_rows);
     json_training(j, info->report, stopped_by_user);
     named_score scores[3];
     for (size_t i = 0, count = list_scores(scores, model, test); i < count; i++) {

@@ -67,35 +67,88 @@ static void check_writable(const char *path, int by_draft, nnt_error *err) {
     free(real);
 }
 
+static const size_t written_flags[] = {FLAG_OUTPUT, FLAG_LOG, FLAG_CHECKPOINT, FLAG_REPORT};
+enum { WRITTEN_FLAGS = sizeof written_flags / sizeof *written_flags };
+
 static void check_input(const cli_call *call, const char *path, int here, int *standard_inputs, nnt_error *err) {
-    static const int outputs[] = {FLAG_OUTPUT, FLAG_LOG};
+
     if (!path) return;
     if (!is_standard(path) && here) check_readable(path, err);
     if (is_standard(path) && ++*standard_inputs > 1)
         fail(err, NNT_ERROR_ARGUMENT, "only one file can be '-', the standard input");
-    for (size_t i = 0; i < sizeof outputs / sizeof *outputs; i++) {
-        const char *written = call->flags[outputs[i]];
+    for (size_t i = 0; i < WRITTEN_FLAGS; i++) {
+        const char *written = call->flags[written_flags[i]];
         if (written && !is_standard(written) && same_regular_file(written, path))
             fail(err, NNT_ERROR_ARGUMENT, "--%s %s would overwrite a file that is read; choose another name",
-                 flag_at((size_t)outputs[i])->name, written);
+                 flag_at(written_flags[i])->name, written);
+    }
+}
+
+/* With the folder's links followed, since the file itself may not exist yet. */
+static char *new_full_path(const char *path) {
+    const char *slash = strrchr(path, '/');
+    char *folder = new_text("%.*s.", slash ? (int)(slash + 1 - path) : 0, path), *real = follow_links(folder);
+    char *full = new_text("%s/%s", real, slash ? slash + 1 : path);
+    free(real);
+    free(folder);
+    return full;
+}
+
+static int is_same_place(const char *a, const char *b) {
+    char *x = new_full_path(a), *y = new_full_path(b);
+    const int same = same_regular_file(a, b) || (strcmp(x, y) == 0 && path_type(a) != TYPE_STREAM);
+    free(x);
+    free(y);
+    return same;
+}
+
+static void check_outputs(const cli_call *call, nnt_error *err) {
+    for (size_t i = 0; i < WRITTEN_FLAGS; i++) {
+        const size_t flag = written_flags[i];
+        const char *path = call->flags[flag];
+        if (!path || is_standard(path)) continue;
+        for (size_t k = 0; k <= i; k++) {
+            const size_t other = k < i ? written_flags[k] : FLAG_RESUME;
+            if (call->flags[other] && (k < i || flag != FLAG_CHECKPOINT) && is_same_place(path, call->flags[other]))
+                fail(err, NNT_ERROR_ARGUMENT, "--%s and --%s cannot both go to %s", flag_at(other)->name,
+                     flag_at(flag)->name, path);
+        }
+        check_writable(path, flag != FLAG_LOG, err);
     }
 }
 
 void check_files(cli_call *call, nnt_error *err) {
     static const int inputs[] = {FLAG_TEST, FLAG_TEST_LABELS, FLAG_VALIDATION, FLAG_VALIDATION_LABELS,
-                                 FLAG_FROM, FLAG_FUTURE};
-    const char *result = call->flags[FLAG_OUTPUT], *log = call->flags[FLAG_LOG];
+                                 FLAG_FROM, FLAG_FUTURE,      FLAG_CALIBRATE};
+
     const int first = own_rank() == 0;
     int standard_inputs = 0;
     if (err->status) return;
-    if (call->command->id == TRAIN && ((result && is_standard(result)) || (log && is_standard(log))))
-        fail(err, NNT_ERROR_ARGUMENT, "the model and the log need files: standard output carries the summary");
+    for (size_t i = 0; i < WRITTEN_FLAGS; i++) {
+        const char *path = call->flags[written_flags[i]];
+        if (path && is_standard(path) && (i || call->command->id == TRAIN))
+            fail(err, NNT_ERROR_ARGUMENT, "--%s needs a file: standard output carries the summary",
+                 flag_at(written_flags[i])->name);
+    }
     for (size_t i = 0; i < call->file_count; i++)
         check_input(call, call->files[i], reads_file(call, i), &standard_inputs, err);
     for (size_t i = 0; i < sizeof inputs / sizeof *inputs; i++)
         check_input(call, call->flags[inputs[i]], first, &standard_inputs, err);
     check_input(call, nnt_options_load(call->options)->labels, first, &standard_inputs, err);
-    if (!first) return;
-    if (result && !is_standard(result)) check_writable(result, 1, err);
-    if (log) check_writable(log, 0, err);
+    if (first) check_outputs(call, err);
+}
+
+char *read_bytes(const char *path, int all, size_t *size, nnt_error *err) {
+    FILE *file = strcmp(path, "-") == 0 ? stdin : open_file(path, 0);
+    char *bytes = NULL;
+    *size = 0;
+    for (size_t room = 4096; file; room *= 2) {
+        bytes = resize(bytes, room + 1, 1);
+        *size += fread(bytes + *size, 1, room - *size, file);
+        bytes[*size] = 0;
+        if (*size < room || !all) break;
+    }
+    if (!file || ferror(file)) fail(err, NNT_ERROR_FILE, "cannot read %s: %s", file_name(path), strerror(errno));
+    if (file && file != stdin) (void)fclose(file);
+    return bytes;
 }

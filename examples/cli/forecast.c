@@ -1,7 +1,6 @@
 /* The forecast command. */
 #include "cli.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static void check_model(const cli_call *call, const nnt_model *model, nnt_error *err) {
@@ -58,7 +57,7 @@ static void forecast_and_write(cli_call *call, const nnt_model *model, const nnt
     nnt_runner_free(runner);
     if (!err->status) choose_dates(call, &p, history, future);
     write_predictions(call, &p, err);
-    free(p.values);
+    free_predictions(&p);
 }
 
 void run_forecast(cli_call *call, nnt_error *err) {

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { HELP_COLUMN = 26 };
+enum { HELP_COLUMN = 26, HELP_WIDTH = 90 };
 
 static const cli_command commands[] = {
     {"train", "DATA... [-o MODEL]", TRAIN, 1, SIZE_MAX, run_train, "Train a network, and report how well it does",
@@ -63,6 +63,25 @@ static const cli_flag flags[FLAG_COUNT] = {
     [FLAG_DEVICE] = {"device", 0, TRAIN | PREDICT | EVAL, "auto|cpu|cuda[:N]|opencl[:N]",
                      "Where the nets run. auto takes whichever should be faster. Default: cpu"},
     [FLAG_LOG] = {"log", 0, TRAIN, "FILE", "Write the losses as CSV, a line per epoch"},
+    [FLAG_CHECKPOINT] = {"checkpoint", 0, TRAIN, "FILE",
+                         "Save all of the training's state here: now and then, on SIGTERM or Ctrl-C, and at the end"},
+    [FLAG_CHECKPOINT_EVERY] = {"checkpoint-every", 0, TRAIN, "SECONDS", "Of training between checkpoints. Default: 60"},
+    [FLAG_RESUME] =
+        {"resume", 0, TRAIN, "FILE",
+         "Go on from this checkpoint, with the same data and options. Where it does not exist, start afresh"},
+    [FLAG_FOLDS] =
+        {"folds", 0, TRAIN, "K",
+         "Also cross-validate, which trains K more times: stratified for classes, forward in time for series"},
+    [FLAG_REPORT] = {"report", 0, TRAIN | EVAL, "FILE.html",
+                     "Write a page of charts: on the test rows where there are any, and else on DATA"},
+    [FLAG_IMPORTANCE] = {"importance", 0, TRAIN | EVAL, NULL,
+                         "Rank the inputs by the share of the predictions' variance that depends on each"},
+    [FLAG_INTERVAL] = {"interval", 0, PREDICT, "LEVEL",
+                       "Add the bounds that this share of rows lies within, such as 0.9; or the classes to allow for"},
+    [FLAG_CALIBRATE] =
+        {"calibrate", 0, PREDICT, "FILE",
+         "Take the intervals from these rows, which the model did not fit. Default: from its validation rows"},
+    [FLAG_DERIVATIVES] = {"derivatives", 0, PREDICT, NULL, "Add the derivative of each output by each numeric input"},
     [FLAG_TO] = {"to", 0, EXPORT, "c|onnx|json|bytes|nnt", "The format. Default: by the extension of FILE"},
     [FLAG_NAME] = {"name", 0, EXPORT, "NAME",
                    "What each name in the C code starts with. Default: from the name of FILE, or else of MODEL"},
@@ -98,7 +117,14 @@ int option_applies(const nnt_option *option, const cli_command *command) {
 static void print_entry(FILE *out, char letter, const char *name, const char *value, const char *help) {
     char *start = letter ? new_text("  -%c, --%s", letter, name) : new_text("  --%s", name);
     char *usage = new_text("%s%s%s", start, value ? " " : "", value ? value : "");
-    if (strlen(usage) + 2 > HELP_COLUMN) put(out, "%s\n%*s", usage, HELP_COLUMN, "");
+    const char *rest = usage;
+    while (strlen(rest) > HELP_WIDTH) { /* a long list of choices */
+        int length = HELP_WIDTH;
+        while (length > 1 && rest[length - 1] != '|') length--;
+        put(out, "%.*s\n      ", length, rest);
+        rest += length;
+    }
+    if (strlen(usage) + 2 > HELP_COLUMN) put(out, "%s\n%*s", rest, HELP_COLUMN, "");
     else put(out, "%-*s", HELP_COLUMN, usage);
     put_wrapped(out, HELP_COLUMN, help);
     free(usage);

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DIGITS = 5, MOST_LINES = 64, MOST_CATEGORIES = 5, FIRST_READ = 4096 };
+enum { DIGITS = 5, MOST_LINES = 64, MOST_CATEGORIES = 5 };
 
 static const char model_magic[] = "\x89NNT\r\n\x1a\n";
 static const char *const kinds[] = {"number", "category", "date", "identifier", "empty"};
@@ -42,7 +42,8 @@ static void add_column(table *t, size_t index, const nnt_column *column) {
     table_cell(t, "%s", column->name);
     table_cell(t, "%s", roles[column->role]);
     table_cell(t, "%s", kinds[column->kind]);
-    table_cell(t, "%zu", column->missing);
+    if (column->kind == NNT_KIND_NUMBER && isnan(column->mean) && !column->missing) table_cell(t, "%s", "");
+    else table_cell(t, "%zu", column->missing);
     if (column->kind == NNT_KIND_CATEGORY) add_categories(t, column);
     else if (column->kind != NNT_KIND_NUMBER || isnan(column->mean)) table_cell(t, "%s", "");
     else if (spread == 0) table_cell(t, "always %.15g", column->min);
@@ -183,19 +184,11 @@ static void json_contents(const cli_call *call, contents c) {
     json_close(&j, '}');
 }
 
-/* Reads the start of a file, or all of it. */
-static char *read_bytes(const char *path, int all, size_t *size, nnt_error *err) {
-    FILE *file = strcmp(path, "-") == 0 ? stdin : open_file(path, 0);
-    char *bytes = NULL;
-    *size = 0;
-    for (size_t room = FIRST_READ; file; room *= 2) {
-        bytes = resize(bytes, room, 1);
-        *size += fread(bytes + *size, 1, room - *size, file);
-        if (*size < room || !all) break;
-    }
-    if (!file || ferror(file)) fail(err, NNT_ERROR_FILE, "cannot read %s: %s", file_name(path), strerror(errno));
-    if (file && file != stdin) (void)fclose(file);
-    return bytes;
+/* A saved FANN net is text, which an editor may have given a byte-order mark or blank lines. */
+static int is_fann_net(const char *bytes, size_t size) {
+    size_t at = size >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    while (at < size && bytes[at] && strchr(" \t\r\n", bytes[at])) at++;
+    return size - at >= 9 && (memcmp(bytes + at, "FANN_FLO_", 9) == 0 || memcmp(bytes + at, "FANN_FIX_", 9) == 0);
 }
 
 /* A pipe cannot be read twice, so it is held in memory while its start is looked at. */
@@ -206,7 +199,7 @@ static contents load_contents(cli_call *call, nnt_error *err) {
     size_t size, magic_size = sizeof model_magic - 1;
     char *bytes = read_bytes(path, held, &size, err);
     contents c = {NULL, NULL};
-    if (size >= magic_size && memcmp(bytes, model_magic, magic_size) == 0) {
+    if ((size >= magic_size && memcmp(bytes, model_magic, magic_size) == 0) || is_fann_net(bytes, size)) {
         c.model = held ? nnt_model_load_memory(bytes, size, err) : nnt_model_load(path, err);
     } else {
         c.data = held ? nnt_data_load_memory(bytes, size, options, err) : nnt_data_load(path, options, err);

@@ -1,6 +1,7 @@
 /* The predict command. */
 #include "cli.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 nnt_runner *start_runner(const cli_call *call, const nnt_model *model, nnt_error *err) {
@@ -12,18 +13,77 @@ nnt_runner *start_runner(const cli_call *call, const nnt_model *model, nnt_error
     return runner;
 }
 
+/* The class that is predicted is always allowed for. */
+static void add_class_sets(predictions *p, double least) {
+    for (size_t k = 1; k < p->width; k++) add_prediction_column(p, new_text("in_%s", p->classes[k - 1]));
+    for (size_t row = 0; row < p->rows; row++) {
+        const double *probabilities = p->values + row * p->width + 1;
+        double top = 0;
+        for (size_t k = 0; k + 1 < p->width; k++) top = fmax(top, probabilities[k]);
+        for (size_t k = 0; k + 1 < p->width; k++)
+            p->further[k * p->rows + row] =
+                isnan(probabilities[k]) ? (double)NAN : probabilities[k] >= fmin(least, top);
+    }
+}
+
+static void add_bounds(predictions *p, const double *margins) {
+    for (size_t i = 0; i < 2 * p->width; i++) {
+        double *bounds = add_prediction_column(
+            p, new_text("%s_%s", nnt_model_target(p->model, i / 2)->name, i % 2 ? "high" : "low"));
+        for (size_t row = 0; row < p->rows; row++)
+            bounds[row] = p->values[row * p->width + i / 2] + (i % 2 ? margins[i / 2] : -margins[i / 2]);
+    }
+}
+
+static void add_derivatives(const cli_call *call, predictions *p, const nnt_data *data, nnt_error *err) {
+    const nnt_model_info *info = nnt_model_describe(p->model);
+    const size_t width = info->outputs * info->inputs;
+    double *jacobians = resize(NULL, p->rows, width * sizeof *jacobians);
+    nnt_runner *runner = start_runner(call, p->model, err);
+    nnt_jacobian_data(runner, data, jacobians, width, err);
+    for (size_t i = 0; i < width && !err->status; i++) {
+        const nnt_column *input = nnt_model_input(p->model, i % info->inputs);
+        const size_t k = i / info->inputs;
+        if (input->kind != NNT_KIND_NUMBER) continue;
+        double *column = add_prediction_column(
+            p, new_text("d(%s%s)/d(%s)", p->classes ? "p_" : "",
+                        p->classes ? p->classes[k] : nnt_model_target(p->model, k)->name, input->name));
+        for (size_t row = 0; row < p->rows; row++) column[row] = jacobians[row * width + i];
+    }
+    nnt_runner_free(runner);
+    free(jacobians);
+}
+
 static void predict_and_write(cli_call *call, const nnt_model *model, const nnt_data *data, nnt_error *err) {
+    const size_t targets = nnt_model_describe(model)->targets;
     predictions p = new_predictions(model, nnt_data_describe(data)->rows);
+    double *margins = resize(NULL, targets, sizeof *margins);
     nnt_runner *runner = start_runner(call, model, err);
+    if (call->flags[FLAG_INTERVAL]) nnt_interval(runner, call->level, margins, targets, err);
     nnt_predict_data(runner, data, p.values, p.width, err);
     take_warnings(call, runner);
     nnt_runner_free(runner);
+    if (call->flags[FLAG_INTERVAL] && !err->status && p.classes) add_class_sets(&p, *margins);
+    if (call->flags[FLAG_INTERVAL] && !err->status && !p.classes) add_bounds(&p, margins);
+    if (call->flags[FLAG_DERIVATIVES]) add_derivatives(call, &p, data, err);
     write_predictions(call, &p, err);
-    free(p.values);
+    free(margins);
+    free_predictions(&p);
+}
+
+static void calibrate(cli_call *call, nnt_model *model, nnt_error *err) {
+    nnt_load_options options = *nnt_options_load(call->options);
+    nnt_error cause = *err;
+    options.model = model;
+    nnt_data *data = load_data(call, call->flags[FLAG_CALIBRATE], &options, &cause);
+    if (nnt_model_calibrate(model, data, nnt_options_train(call->options)->warmup, &cause))
+        fail(err, cause.status, "cannot calibrate on %s: %s", file_name(call->flags[FLAG_CALIBRATE]), cause.message);
+    nnt_data_free(data);
 }
 
 void run_predict(cli_call *call, nnt_error *err) {
     nnt_model *model = nnt_model_load(call->files[0], err);
+    if (call->flags[FLAG_CALIBRATE]) calibrate(call, model, err);
     nnt_data *data = load_for_model(call, model, err);
     if (!err->status) predict_and_write(call, model, data, err);
     nnt_data_free(data);

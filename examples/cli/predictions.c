@@ -15,7 +15,30 @@ predictions new_predictions(const nnt_model *model, size_t rows) {
     return p;
 }
 
+void free_predictions(predictions *p) {
+    for (size_t i = 0; i < p->headings.count; i++) free(p->headings.items[i]);
+    free(p->headings.items);
+    free(p->further);
+    free(p->values);
+}
+
+/* The room doubles whenever the count reaches a power of two. */
+double *add_prediction_column(predictions *p, char *heading) {
+    const size_t count = p->headings.count++;
+    if (!(count & (count - 1))) {
+        p->headings.items = resize(p->headings.items, 2 * count + 1, sizeof heading);
+        p->further = resize(p->further, 2 * count + 1, p->rows * sizeof *p->further);
+    }
+    p->headings.items[count] = heading;
+    return p->further + count * p->rows;
+}
+
+static double value_at(const predictions *p, size_t row, size_t column) {
+    return column < p->width ? p->values[row * p->width + column] : p->further[(column - p->width) * p->rows + row];
+}
+
 static char *new_heading(const predictions *p, size_t column) {
+    if (column >= p->width) return new_text("%s", p->headings.items[column - p->width]);
     if (p->classes && column) return new_text("p_%s", p->classes[column - 1]);
     return new_text("%s", nnt_model_target(p->model, column)->name);
 }
@@ -34,15 +57,17 @@ static void put_field(FILE *out, const char *text, int for_terminal) {
     free(field);
 }
 
-/* A target such as a time stamp varies far less than its size, and needs more digits for that. */
+/* A target such as a time stamp varies far less than its size, and needs more digits for that. So do its two
+ * bounds, which come first among the further columns. */
 static void put_number(FILE *out, const predictions *p, size_t column, double x) {
-    const nnt_column *target = p->classes ? NULL : nnt_model_target(p->model, column);
+    const nnt_column *target =
+        p->classes ? NULL : nnt_model_target(p->model, column < p->width ? column : (column - p->width) / 2);
     put(out, "%.*g", target ? digits_for(x, target->max - target->min, DIGITS) : DIGITS, x);
 }
 
 static void write_csv(FILE *out, const predictions *p) {
-    int for_terminal = terminal_width(out) != 0, alone = p->width == 1 && !p->dated;
-    for (size_t column = 0; column < p->width; column++) {
+    int for_terminal = terminal_width(out) != 0, alone = p->width + p->headings.count == 1 && !p->dated;
+    for (size_t column = 0; column < p->width + p->headings.count; column++) {
         char *heading = new_heading(p, column);
         if (column) put(out, ",");
         put_field(out, heading, for_terminal);
@@ -52,11 +77,11 @@ static void write_csv(FILE *out, const predictions *p) {
     for (size_t row = 0; row < p->rows && !ferror(out); row++) {
         const double *values = p->values + row * p->width;
         char date[32];
-        for (size_t column = 0; column < p->width; column++) {
+        for (size_t column = 0; column < p->width + p->headings.count; column++) {
             if (column) put(out, ",");
-            if (isnan(values[column])) put(out, "%s", alone ? "\"\"" : ""); /* readers drop a blank line */
+            if (isnan(value_at(p, row, column))) put(out, "%s", alone ? "\"\"" : ""); /* readers drop a blank line */
             else if (p->classes && !column) put_field(out, class_name(p, values), for_terminal);
-            else put_number(out, p, column, values[column]);
+            else put_number(out, p, column, value_at(p, row, column));
         }
         nnt_data_date(p->dated, p->first_date + row, date);
         put(out, "%s%s\n", p->dated ? "," : "", date);
@@ -75,7 +100,7 @@ static void write_json(FILE *out, const cli_call *call, const predictions *p) {
     json j = {.out = out};
     json_open(&j, NULL, '{');
     json_open(&j, "columns", '[');
-    for (size_t column = 0; column < p->width; column++) {
+    for (size_t column = 0; column < p->width + p->headings.count; column++) {
         char *heading = new_heading(p, column);
         json_text(&j, NULL, heading);
         free(heading);
@@ -85,9 +110,9 @@ static void write_json(FILE *out, const cli_call *call, const predictions *p) {
     for (size_t row = 0; row < p->rows && !ferror(out); row++) {
         const double *values = p->values + row * p->width;
         json_open(&j, NULL, '[');
-        for (size_t column = 0; column < p->width; column++) {
+        for (size_t column = 0; column < p->width + p->headings.count; column++) {
             if (p->classes && !column && !isnan(*values)) json_text(&j, NULL, class_name(p, values));
-            else json_number(&j, NULL, values[column]);
+            else json_number(&j, NULL, value_at(p, row, column));
         }
         json_close(&j, ']');
     }

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define REFRESH_SECONDS 0.1
@@ -16,6 +17,25 @@ static void log_epoch(watcher *w, const nnt_progress *p) {
     }
     put(w->log, "\n");
     if (ferror(w->log)) w->log_error = errno;
+}
+
+static void open_log(watcher *w) {
+    w->log = open_file(w->log_path, 1);
+    if (w->log) put(w->log, "round,epoch,train_loss,validation_loss,rate,seconds\n");
+    if (!w->log || fflush(w->log) != 0) w->log_error = errno;
+}
+
+/* The lines after the checkpoint are about to come again. */
+static void reopen_log(watcher *w, const nnt_progress *first) {
+    open_log(w);
+    for (char *line = strchr(w->earlier, '\n'), *end, *next; w->log && line && (next = strchr(line + 1, '\n'));
+         line = next) {
+        const long round = strtol(line + 1, &end, 10), epoch = *end == ',' ? strtol(end + 1, NULL, 10) : 0;
+        if (round < first->round || (round == first->round && epoch < first->epoch))
+            put(w->log, "%.*s", (int)(next - line), line + 1);
+    }
+    free(w->earlier);
+    w->earlier = NULL;
 }
 
 /* The line is kept short of the terminal's width, because a carriage return cannot undo a wrap. */
@@ -34,46 +54,44 @@ static void show_progress(watcher *w, const nnt_progress *p) {
 /* An epoch can take microseconds, so all but the log's line waits for the library's clock to move on. */
 static int on_epoch(const nnt_progress *progress, void *user) {
     watcher *w = user;
+    if (w->earlier) reopen_log(w, progress);
     if (w->log && !w->log_error) log_epoch(w, progress);
-    if (fabs(progress->seconds - w->shown_at) >= REFRESH_SECONDS) {
-        w->shown_at = progress->seconds;
-        if (w->width) show_progress(w, progress);
-        if (w->log && !w->log_error && fflush(w->log) != 0) w->log_error = errno;
-    }
-    return interrupted();
-}
-
-static void open_log(watcher *w, const char *model_path, nnt_error *err) {
-    /* Two spellings of one path can be told only once the file exists, so a new log is looked at again. */
-    int clash = model_path && same_regular_file(w->log_path, model_path);
-    w->log = clash ? NULL : open_file(w->log_path, 1);
-    if (w->log && model_path && same_regular_file(w->log_path, model_path)) {
-        (void)fclose(w->log);
-        remove_file(w->log_path);
-        w->log = NULL;
-        clash = 1;
-    }
-    if (clash) fail(err, NNT_ERROR_ARGUMENT, "the model and the log cannot both go to %s", model_path);
-    if (w->log) put(w->log, "round,epoch,train_loss,validation_loss,rate,seconds\n");
-    if (!w->log || fflush(w->log) != 0) fail(err, NNT_ERROR_FILE, "cannot write %s: %s", w->log_path, strerror(errno));
+    if (w->saved_at < 0) w->saved_at = progress->seconds;
+    const int due = w->interval >= 0 && progress->seconds - w->saved_at >= w->interval;
+    if (due) w->saved_at = progress->seconds;
+    const int refreshes = fabs(progress->seconds - w->shown_at) >= REFRESH_SECONDS;
+    if (refreshes) w->shown_at = progress->seconds;
+    if (refreshes && w->width) show_progress(w, progress);
+    if ((refreshes || due) && w->log && !w->log_error && fflush(w->log) != 0) w->log_error = errno;
+    return due || interrupted();
 }
 
 void start_watching(watcher *w, const cli_call *call, nnt_train_options *train, nnt_error *err) {
-    *w = (watcher){.log_path = call->flags[FLAG_LOG], .width = call->flags[FLAG_QUIET] ? 0 : terminal_width(stderr)};
-    if (own_rank() != 0) *w = (watcher){0};
+    *w = (watcher){.interval = -1, .saved_at = -1};
     if (err->status) return;
     catch_interrupts();
-    if (w->log_path) open_log(w, call->flags[FLAG_OUTPUT], err);
     train->callback = on_epoch;
     train->user = w;
+    if (own_rank() != 0) return;
+    w->log_path = call->flags[FLAG_LOG];
+    w->width = call->flags[FLAG_QUIET] ? 0 : terminal_width(stderr);
+    if (call->flags[FLAG_CHECKPOINT]) w->interval = call->checkpoint_seconds;
+    size_t size;
+    if (w->log_path && resumes(call) && path_type(w->log_path) == TYPE_REGULAR)
+        w->earlier = read_bytes(w->log_path, 1, &size, err);
+    else if (w->log_path) open_log(w);
+    if (w->log_error) close_log(w, err);
 }
 
 void clear_progress(watcher *w) {
     int echo = interrupted() ? 2 : 0; /* the terminal's ^C */
     if (w->shown) put(stderr, "\r%*s\r", w->shown + echo < w->width ? w->shown + echo : w->shown, "");
+    w->shown = 0;
 }
 
 void close_log(watcher *w, nnt_error *err) {
     if (w->log && fclose(w->log) != 0 && !w->log_error) w->log_error = errno;
     if (w->log_error) fail(err, NNT_ERROR_FILE, "cannot write %s: %s", w->log_path, strerror(w->log_error));
+    free(w->earlier);
+    *w = (watcher){.width = w->width, .shown = w->shown, .interval = -1};
 }

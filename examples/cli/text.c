@@ -9,7 +9,7 @@
 enum { LINE_WIDTH = 100 };
 
 void *resize(void *items, size_t count, size_t size) {
-    void *resized = count < SIZE_MAX / size ? realloc(items, count * size + 1) : NULL;
+    void *resized = !size || count < SIZE_MAX / size ? realloc(items, count * size + 1) : NULL;
     if (resized) return resized;
     put(stderr, "nntrain: out of memory: %.0f bytes are needed\n", (double)count * (double)size);
     exit(1);

@@ -7,6 +7,7 @@ typedef struct training {
     nnt_model *from, *model;
     nnt_data *data, *validation, *test;
     nnt_score *test_score;
+    findings found;
     const char *saved; /* where the model is */
     char *rescue;
     size_t records, gaps; /* on all ranks */
@@ -110,6 +111,7 @@ static void print_summary(const cli_call *call, const training *t, const named_s
     if (t->saved) print_field("Saved", "%s", t->saved);
     else print_field("Saved", "nothing%s", call->flags[FLAG_OUTPUT] ? "" : ": -o MODEL would keep the model");
     print_scores(t->model, scores, count);
+    print_findings(t->model, &t->found);
 }
 
 static void print_json(const cli_call *call, const training *t) {
@@ -118,19 +120,42 @@ static void print_json(const cli_call *call, const training *t) {
     json_text(&j, "model", t->saved);
     json_count(&j, "records", t->records);
     json_model(&j, t->model, t->test_score, t->stopped_by_user);
+    json_findings(&j, t->model, &t->found);
     json_messages(&j, call);
     json_close(&j, '}');
 }
 
-/* The model is saved before anything else can fail, and is reported whatever does. */
+/* The ranks go on together whatever has become of rank 0's model. */
+static void cross_validate(cli_call *call, training *t, const nnt_train_options *options, nnt_error *err) {
+    nnt_error cause = {0};
+    if (!sum_over_ranks((size_t)interrupted()))
+        t->found.folds = nnt_cross_validate(t->data, nnt_options_net(call->options), options, call->folds, &cause);
+    const size_t done = t->found.folds ? t->found.folds->count : 0;
+    if (cause.status) fail(err, cause.status, "the cross-validation failed: %s", cause.message);
+    else if (done < call->folds && own_rank() == 0)
+        warn_user(call, "the cross-validation was stopped after %zu of %zu folds", done, call->folds);
+}
+
+static void study(cli_call *call, training *t, nnt_error *err) {
+    nnt_error cause = {0};
+    const nnt_data *data = t->test_score ? t->test : t->validation ? t->validation : t->data;
+    const char *rows = t->test_score                              ? "test rows"
+                       : t->validation                            ? "validation rows"
+                       : rank_count() > 1 && call->file_count > 1 ? "first rank's rows, which were trained on"
+                                                                  : "rows that were trained on";
+    study_model(call, t->model, data, rows, &t->found, &cause);
+    if (cause.status) fail(err, cause.status, "%s", cause.message);
+}
+
+/* The model is reported whatever has failed. */
 static void conclude(cli_call *call, training *t, nnt_error *err) {
     named_score scores[3];
     t->stopped_by_user = nnt_model_describe(t->model)->report->stop == NNT_STOP_CALLBACK;
-    save_model(call, t, err);
     warn_of_gaps(call, t->model, t->gaps, "training");
     warn_of_gaps(call, t->model, count_gaps(t->validation), "validation");
     warn_of_resets(call, nnt_model_describe(t->model)->report);
     score_test(call, t, err);
+    study(call, t, err);
     size_t count = list_scores(scores, t->model, t->test_score);
     if (count) warn_if_useless(call, t->model, scores[count - 1]);
     if (!call->flags[FLAG_JSON]) {
@@ -143,6 +168,7 @@ static void conclude(cli_call *call, training *t, nnt_error *err) {
 
 void run_train(cli_call *call, nnt_error *err) {
     training t = {0};
+    nnt_error unsaved = {0};
     watcher w;
     warn_if_tested_on_training_rows(call);
     load_rows(call, &t, err);
@@ -153,11 +179,16 @@ void run_train(cli_call *call, nnt_error *err) {
     options.from = t.from;
     options.validation_data = t.validation;
     start_watching(&w, call, &options, err);
-    t.model = nnt_fit(t.data, nnt_options_net(call->options), &options, err);
+    t.model = train_with_checkpoints(call, t.data, &options, &unsaved, err);
+    clear_progress(&w);
+    if (t.model && own_rank() == 0) save_model(call, &t, err);
+    close_log(&w, err);
+    if (unsaved.status) fail(err, unsaved.status, "the last checkpoint was not saved: %s", unsaved.message);
+    if (t.model && call->folds) cross_validate(call, &t, &options, err);
     clear_progress(&w);
     if (t.model && own_rank() == 0) conclude(call, &t, err);
-    close_log(&w, err);
 
+    free_findings(&t.found);
     free(t.rescue);
     nnt_score_free(t.test_score);
     nnt_data_free(t.test);

@@ -24,7 +24,7 @@ typedef struct nnt_column {
     nnt_kind kind;
     nnt_role role;
     size_t missing;        /* rows with no value */
-    double min, max, mean; /* of a number; a model fills a missing input with the mean */
+    double min, max, mean; /* of a number; a model fills a missing input with the mean. NaN in an imported net */
     size_t category_count;
     const char *const *categories;
 } nnt_column;

@@ -42,9 +42,9 @@ static void nnti_draw_ticks(const nnti_chart *c, const nnti_axis *axis, int most
         double at = (ceil(axis->low / step) + i) * step + 0.0;
         if (thirds) at = floor(axis->low) + floor(i / 3.0) + log10(i % 3 == 2 ? 5 : 1 + i % 3);
         if (at < axis->low || at > axis->high) continue;
-        const int digits = axis->powers ? 3 : 13, x = nnti_across(c, at), y = nnti_down(c, at);
+        const int x = nnti_across(c, at), y = nnti_down(c, at);
         char label[32];
-        nnti_format(label, sizeof label, digits == 3 ? "%.3g" : "%.13g", axis->powers ? pow(10, at) : at);
+        nnti_format(label, sizeof label, axis->powers ? "%.3g" : "%.13g", axis->powers ? pow(10, at) : at);
         if (axis == &c->x)
             nnti_write(c->e, "<path class=g d='M%d %dv%d'/><text x=%d y=%d>%s</text>", x, NNTI_CHART_TOP,
                        NNTI_CHART_HEIGHT, x, NNTI_CHART_TOP + NNTI_CHART_HEIGHT + 15, label);

@@ -112,12 +112,8 @@ NNT_API size_t nnt_model_export_memory(const nnt_model *model, void *buffer, siz
                                        const nnt_export_options *options, nnt_error *err) {
     nnt_error spare;
     err = nnti_enter(err, &spare);
-    const nnti_buffer file = nnti_export_run(model, options ? options : &nnti_export_defaults, "", 0, err);
-    if (buffer && capacity < file.size)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "the export needs %zu bytes, but the buffer has %zu", file.size, capacity);
-    if (buffer && file.bytes && !err->status) memcpy(buffer, file.bytes, file.size);
-    nnti_free(file.bytes);
-    return err->status ? 0 : file.size;
+    nnti_buffer file = nnti_export_run(model, options ? options : &nnti_export_defaults, "", 0, err);
+    return nnti_buffer_hand_over(&file, buffer, capacity, "export", err);
 }
 
 #ifndef NNTRAIN_NO_STDIO

@@ -11,9 +11,9 @@ static void nnti_wire_column(nnti_wire *wire, nnti_column *column, nnt_role role
     NNTI_DOUBLE(view->max);
     NNTI_DOUBLE(view->mean);
     nnti_wire_names(wire, &column->categories);
+    const int ranged = nnti_is_finite(view->min) && nnti_is_finite(view->max);
     if (view->kind == NNT_KIND_NUMBER)
-        nnti_wire_expect(wire, nnti_is_finite(view->min) && nnti_is_finite(view->max) && !column->categories.count,
-                         "numeric column");
+        nnti_wire_expect(wire, (ranged || !nnti_has_figures(view)) && !column->categories.count, "numeric column");
 }
 
 static void nnti_wire_schema(nnti_wire *wire, nnti_schema *schema) {

@@ -1,4 +1,4 @@
-/* The sections of a model file; docs/model-file.md gives their layout. Each call writes or reads, as the wire
+/* The sections of a model file; docs/file-formats.md gives their layout. Each call writes or reads, as the wire
  * says. Writing changes nothing in the model. */
 #ifndef NNTI_MODEL_SECTIONS_H
 #define NNTI_MODEL_SECTIONS_H

@@ -13,15 +13,6 @@ NNTI_FN int nnti_output_width_fits(const nnt_model *model, size_t width, nnt_err
     return 0;
 }
 
-NNTI_INLINE int nnti_arrays_fit(const nnt_model *model, const void *inputs, size_t input_width, const void *outputs,
-                                size_t output_width, nnt_error *err) {
-    if (input_width != model->info.inputs)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "the input width is %zu, but the model has %zu inputs", input_width,
-                  model->info.inputs);
-    return (output_width == model->info.targets || nnti_output_width_fits(model, output_width, err)) &&
-           (!input_width || nnti_given(inputs, "inputs", err)) && nnti_given(outputs, "outputs", err);
-}
-
 NNTI_INLINE void nnti_put_number(void *numbers, int floats, size_t i, double value) {
     if (floats) ((float *)numbers)[i] = (float)value;
     else ((double *)numbers)[i] = value;

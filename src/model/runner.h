@@ -100,9 +100,17 @@ NNTI_FN void nnti_check_time_order(const nnt_data *data, nnt_error *err);
 
 /* predict.c */
 NNTI_FN int nnti_output_width_fits(const nnt_model *model, size_t width, nnt_error *err);
-NNTI_FN int nnti_arrays_fit(const nnt_model *model, const void *inputs, size_t input_width, const void *outputs,
-                            size_t output_width, nnt_error *err);
+
 NNTI_FN void nnti_emit(const nnt_model *model, const double *result, double *outputs, size_t width);
+
+NNTI_INLINE int nnti_arrays_fit(const nnt_model *model, const void *inputs, size_t input_width, const void *outputs,
+                                size_t output_width, nnt_error *err) {
+    if (input_width != model->info.inputs)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the input width is %zu, but the model has %zu inputs", input_width,
+                  model->info.inputs);
+    return (output_width == model->info.targets || nnti_output_width_fits(model, output_width, err)) &&
+           (!input_width || nnti_given(inputs, "inputs", err)) && nnti_given(outputs, "outputs", err);
+}
 
 NNTI_INLINE size_t nnti_largest(const double *values, size_t count) {
     size_t best = 0;

@@ -165,10 +165,14 @@ static nnt_score *nnti_score_once(const nnti_test *tests, size_t count, nnt_erro
             if (units[k].mean > units[s.commonest].mean) s.commonest = k;
         for (size_t k = 0; k < targets; k++) {
             const nnt_column *column = nnt_model_target(model, k);
-            s.sums[k].unit = column->max / 2 > column->min / 2 ? column->max / 2 - column->min / 2 : 1;
+            const int ranged = nnti_has_figures(column) && column->max / 2 > column->min / 2;
+            s.sums[k].unit = ranged ? column->max / 2 - column->min / 2 : 1;
         }
         for (size_t i = 0; i < count; i++) score->skipped += nnti_visit_test(&tests[i], nnti_score_row, &s, err);
         if (tests->binding->data->group) nnti_join_scores(tests->binding->data->group, &s, err);
+        for (size_t k = 0; k < targets; k++)
+            if (!nnti_has_figures(nnt_model_target(model, k)))
+                s.sums[k].baseline_squares = s.sums[k].baseline_sizes = nnti_nan();
         nnti_score_errors(score, s.sums);
         score->accuracy = classes && s.weight > 0 ? score->accuracy / s.weight : nnti_nan();
         score->baseline_accuracy = classes && s.weight > 0 ? score->baseline_accuracy / s.weight : nnti_nan();

@@ -84,6 +84,7 @@ NNTI_FN void nnti_committee_grow(nnt_trainer *t, nnti_committee *committee, size
         }
         const nnti_member *member = &t->train.from->members[index];
         learner->first_output = member->first_output;
+        learner->start = (double *)nnti_duplicate(member->weights, member->net.weight_count, sizeof(double), err);
         if (!nnti_net_copy(&learner->net, &member->net, err) && nnti_trains_here(t, learner))
             nnti_learner_start(learner, t->engine, &t->samples, member->weights, err);
         if (committee->train.decay == NNT_BAYESIAN)

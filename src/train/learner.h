@@ -62,6 +62,7 @@ typedef struct nnti_learner {
     double train_rows;                  /* likewise */
     size_t *order;                      /* the training samples, for algorithms that shuffle */
     size_t *picked;                     /* this rank's part of them */
+    double *start;                      /* the weights of the model that it goes on from, or NULL */
     double *vector;                     /* room on the host, for what a group compares and for a net's loop */
     nnti_ahead ahead;
     uint64_t steps;

@@ -76,9 +76,9 @@ static void nnti_report_training(const nnt_trainer *t, const nnti_committee *c, 
     report->device_report = *model->device_report.name ? &model->device_report : NULL;
 }
 
-/* A model, without a report, of members `first`, first + step and so on. */
+/* A model, without a report, of members `first`, first + step and so on: at their best, or as they started. */
 static nnt_model *nnti_committee_model(const nnt_trainer *t, const nnti_committee *c, size_t first, size_t step,
-                                       nnt_error *err) {
+                                       int at_start, nnt_error *err) {
     const size_t members = nnti_ceil_div(nnti_committee_ready(c) / t->bank - first, step);
     nnt_model *model = nnti_model_create(members * t->bank, err);
     if (!model) return NULL;
@@ -88,9 +88,11 @@ static nnt_model *nnti_committee_model(const nnt_trainer *t, const nnti_committe
         nnti_member *member = &model->members[i];
         member->first_output = learner->first_output;
         nnti_net_copy(&member->net, &learner->net, err);
-        member->weights = NNTI_NEW(double, learner->net.weight_count, err);
+        const size_t count = learner->net.weight_count, size = count * sizeof(double);
+        member->weights = at_start ? (double *)nnti_duplicate(learner->start, count, sizeof(double), err)
+                                   : NNTI_NEW(double, count, err);
+        if (at_start) continue;
         if (nnti_trains_here(t, learner)) learner->ops->read(learner->state, learner->best, member->weights, err);
-        const size_t size = learner->net.weight_count * sizeof(double);
         if (t->by_nets) nnti_group_broadcast(t->group, member->weights, size, learner->owner, err);
         else nnti_group_concur(t->group, member->weights, size, err);
     }
@@ -118,13 +120,14 @@ static nnti_test nnti_fold_test(const nnt_trainer *t, size_t fold, const nnt_mod
 }
 
 /* Each fold is scored by the members that held it out. */
-static void nnti_report_validation(const nnt_trainer *t, const nnti_committee *c, nnt_model *model, nnt_error *err) {
+static void nnti_report_validation(const nnt_trainer *t, const nnti_committee *c, int at_start, nnt_model *model,
+                                   nnt_error *err) {
     const size_t folds = nnti_min(t->folds, model->info.members / t->bank);
     if (t->bounds[folds] == t->bounds[0]) return;
     nnti_test *tests = NNTI_NEW(nnti_test, folds, err);
     nnt_model **parts = NNTI_NEW(nnt_model *, folds, err);
     for (size_t f = 0; tests && parts && f < folds; f++) {
-        if (folds > 1) parts[f] = nnti_committee_model(t, c, f, t->folds, err);
+        if (folds > 1) parts[f] = nnti_committee_model(t, c, f, t->folds, at_start, err);
         tests[f] = nnti_fold_test(t, f, folds > 1 ? parts[f] : model, err);
     }
     if (tests) model->report.validation = nnti_score_tests(tests, folds, err);
@@ -154,6 +157,36 @@ static void nnti_report_curves(const nnt_trainer *t, const nnti_committee *c, nn
     }
 }
 
+static nnt_model *nnti_reported_model(const nnt_trainer *t, const nnti_committee *c, int at_start, nnt_error *err) {
+    nnt_model *model = nnti_committee_model(t, c, 0, 1, at_start, err);
+    if (!model) return NULL;
+    nnti_report_training(t, c, model, err);
+    nnti_report_curves(t, c, model, err);
+    nnti_report_fit(t, model, err);
+    nnti_report_validation(t, c, at_start, model, err);
+    return model;
+}
+
+/* Each net has beaten its own start, or kept it. But their mean, in the data's units, may still validate worse. Under
+ * Huber's loss no score of the report can tell. */
+static nnt_model *nnti_unless_start_is_better(const nnt_trainer *t, const nnti_committee *c, nnt_model *model,
+                                              nnt_error *err) {
+    if (!model || err->status || c->train.loss == NNT_LOSS_HUBER) return model;
+    nnt_model *start = nnti_reported_model(t, c, 1, err);
+    const nnt_score *now = model->report.validation, *before = start ? start->report.validation : NULL;
+    int back = now && before &&
+               (model->info.classes ? before->cross_entropy < now->cross_entropy : before->all.rmse < now->all.rmse);
+    nnti_group_concur(t->group, &back, sizeof back, err);
+    if (!back || !start) {
+        nnt_model_free(start);
+        return model;
+    }
+    start->report.best_epoch = 0;
+    start->report.effective_weights = nnti_nan();
+    nnt_model_free(model);
+    return start;
+}
+
 static nnt_model *nnti_trainer_result(nnt_trainer *t, nnt_error *err) {
     const nnti_committee *leader = nnti_leader(t);
     const uint64_t mode = nnti_flush_denormals();
@@ -165,13 +198,9 @@ static nnt_model *nnti_trainer_result(nnt_trainer *t, nnt_error *err) {
     if (t->by_nets) nnti_share_news(t, err);
     if (nnti_committee_stop(leader) == NNT_STOP_DIVERGED) t->stop = NNT_STOP_DIVERGED;
 
-    nnt_model *model = nnti_committee_model(t, leader, 0, 1, err);
-    if (!model) return NULL;
-    nnti_report_training(t, leader, model, err);
-    nnti_report_curves(t, leader, model, err);
-    nnti_report_fit(t, model, err);
-    nnti_report_validation(t, leader, model, err);
-    return model;
+    nnt_model *model = nnti_reported_model(t, leader, 0, err);
+    const int must_win = t->continued && leader->train.keep == NNT_KEEP_BEST && t->stop != NNT_STOP_GOAL;
+    return must_win ? nnti_unless_start_is_better(t, leader, model, err) : model;
 }
 
 NNT_API nnt_model *nnt_trainer_model(nnt_trainer *trainer, nnt_error *err) {

@@ -157,6 +157,7 @@ NNTI_FN void nnti_trainer_take_rows(nnt_trainer *t, const nnt_data *data, nnt_er
     else nnti_trainer_split(t, data, samples->rows, err);
     if (err->status) return;
     if (!t->train.from) nnti_trainer_encode(t, data, err);
+    else nnti_encoding_widen(&t->encoding, &samples->bindings[0], samples->rows, nnti_trainer_train_count(t), err);
     if (more && !err->status && !nnti_binding_open(&samples->bindings[1], &t->encoding, more, 0, 1, err)) {
         t->own_bounds[0] = samples->count +=
             nnti_list_rows(t, more, &samples->bindings[1], samples->rows + samples->own, err);

@@ -9,7 +9,10 @@ static const char *const static_nets[] = {
     "net=cascade hidden=5,3 activation=softplus output-activation=logistic loss=cross-entropy",
     "hidden=6,6 activation=leaky-relu output-activation=bipolar loss=huber bias=yes,no,no",
     "hidden=0 output-activation=tanh",
-    "hidden=3 activation=logistic linear-link=yes"};
+    "hidden=3 activation=logistic linear-link=yes",
+    "hidden=7,5 activation=sine output-activation=gaussian",
+    "hidden=6 activation=stepwise output-activation=clipped",
+    "hidden=4 activation=gaussian output-activation=elliot"};
 
 static rig_plan plain_rig(const char *net, size_t rows, size_t inputs, size_t outputs) {
     const rig_plan plan = {.net = net, .rows = rows, .inputs = inputs, .outputs = outputs};
@@ -210,7 +213,8 @@ static const char *const dynamic_nets[] = {
     "net=narx hidden=5 input-delays=0:2 output-delays=1,3 linear-link=yes",
     "net=elman hidden=7,3 input-delays=0 output-activation=tanh loss=huber",
     "net=jordan hidden=4 input-delays=0,1 output-delays=1 output-activation=softmax loss=cross-entropy",
-    "net=tdnn hidden=3 input-delays=1:4 activation=logistic"};
+    "net=tdnn hidden=3 input-delays=1:4 activation=logistic",
+    "net=elman hidden=4 input-delays=0 activation=sine output-activation=elliot"};
 
 /* NNT_OFF keeps two of the nets out of local memory. */
 static int far_away;
