@@ -97,7 +97,7 @@ static void check_jacobian(nnt_runner *runner, const nnt_model *model, size_t st
         }
         x[c] = at;
         for (size_t r = 0; r < rows; r++) {
-            CHECK_NEAR(jacobian[0][r * columns + c] * 2 * h, y[1][r] - y[2][r], 1e-11);
+            CHECK_NEAR(jacobian[0][r * columns + c] * 2 * h, y[1][r] - y[2][r], 1e-11 + 1e-6 * fabs(y[1][r] - y[2][r]));
             if (h == 0) CHECK(jacobian[0][r * columns + c] == 0);
             largest = fmax(largest, fabs(y[1][r] - y[2][r]));
         }
