@@ -14708,6 +14708,11 @@ NNTI_FN nnt_status nnti_file_replace(const char *path, const void *bytes, size_t
 #define NNTI_SOURCE_H
 
 
+/* The fuzzers make this small, so that short inputs slide the window too. */
+#ifndef NNTI_READ_SIZE
+#define NNTI_READ_SIZE 65536
+#endif
+
 typedef enum nnti_charset { NNTI_BYTES, NNTI_UTF16_LITTLE, NNTI_UTF16_BIG } nnti_charset;
 
 /* To start one, set `name`, and `file` or `memory` and `memory_left`, in a zeroed struct. */
@@ -15626,7 +15631,7 @@ static int nnti_field_as_count(const nnti_field *field, size_t *count) {
  * do not add up to what the first line promises. */
 static int nnti_looks_like_fann(nnti_fann_file *file, nnt_error *err) {
     nnti_source *source = &file->reading->source;
-    nnti_source_fill(source, (size_t)1 << 16, err);
+    nnti_source_fill(source, NNTI_READ_SIZE, err);
     const char *text = nnti_source_next(source), *end = nnti_source_end(source);
     size_t lines = 0, triples = 0;
     while (text && text < end && !err->status) {
@@ -16879,7 +16884,7 @@ NNTI_FN nnti_slice nnti_field_text(const nnti_field *field, nnti_buffer *scratch
 }
 /* Samples the start of a table, and chooses the separator that explains it best. */
 
-enum { NNTI_SAMPLE_BYTES = 1 << 17, NNTI_SAMPLE_RECORDS = 1000, NNTI_SAMPLE_LEAST = 16 };
+enum { NNTI_SAMPLE_BYTES = 2 * NNTI_READ_SIZE, NNTI_SAMPLE_RECORDS = 1000, NNTI_SAMPLE_LEAST = 16 };
 
 NNTI_FN void nnti_sample_free(nnti_sample *sample) {
     nnti_free(sample->fields.items);
@@ -17059,7 +17064,8 @@ static void nnti_refuse_wrapped_lines(const nnti_reading *reading, const nnti_sa
     size_t filled = 0, wrapped = 0;
     if (reading->separator || reading->as_labels || (reading->schema && nnti_needed_columns(reading->schema) == 1))
         return;
-    for (const nnti_record *record = sample->records; record < sample->records + sample->count; record++) {
+    for (size_t r = 0; r < sample->count; r++) {
+        const nnti_record *record = &sample->records[r];
         filled += record->filled > 0;
         if (record->filled != 1) continue;
         const nnti_field *field = nnti_sample_field(sample, record, 0);
@@ -17088,8 +17094,6 @@ NNTI_FN nnt_status nnti_take_sample(nnti_reading *reading, nnti_sample *sample, 
     return err->status;
 }
 /* A window that slides over the bytes of a file or of memory, decoding UTF-16 on the way. */
-
-enum { NNTI_READ_SIZE = 1 << 16 };
 
 NNTI_FN size_t nnti_put_utf8(char out[4], uint32_t code) {
     size_t length = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;

@@ -21,7 +21,7 @@ static int nnti_field_as_count(const nnti_field *field, size_t *count) {
  * do not add up to what the first line promises. */
 static int nnti_looks_like_fann(nnti_fann_file *file, nnt_error *err) {
     nnti_source *source = &file->reading->source;
-    nnti_source_fill(source, (size_t)1 << 16, err);
+    nnti_source_fill(source, NNTI_READ_SIZE, err);
     const char *text = nnti_source_next(source), *end = nnti_source_end(source);
     size_t lines = 0, triples = 0;
     while (text && text < end && !err->status) {

@@ -2,7 +2,7 @@
 #include "base/number.h"
 #include "io/layout.h"
 
-enum { NNTI_SAMPLE_BYTES = 1 << 17, NNTI_SAMPLE_RECORDS = 1000, NNTI_SAMPLE_LEAST = 16 };
+enum { NNTI_SAMPLE_BYTES = 2 * NNTI_READ_SIZE, NNTI_SAMPLE_RECORDS = 1000, NNTI_SAMPLE_LEAST = 16 };
 
 NNTI_FN void nnti_sample_free(nnti_sample *sample) {
     nnti_free(sample->fields.items);
@@ -182,7 +182,8 @@ static void nnti_refuse_wrapped_lines(const nnti_reading *reading, const nnti_sa
     size_t filled = 0, wrapped = 0;
     if (reading->separator || reading->as_labels || (reading->schema && nnti_needed_columns(reading->schema) == 1))
         return;
-    for (const nnti_record *record = sample->records; record < sample->records + sample->count; record++) {
+    for (size_t r = 0; r < sample->count; r++) {
+        const nnti_record *record = &sample->records[r];
         filled += record->filled > 0;
         if (record->filled != 1) continue;
         const nnti_field *field = nnti_sample_field(sample, record, 0);

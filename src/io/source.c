@@ -2,8 +2,6 @@
 #include "io/source.h"
 #include "io/file.h"
 
-enum { NNTI_READ_SIZE = 1 << 16 };
-
 NNTI_FN size_t nnti_put_utf8(char out[4], uint32_t code) {
     size_t length = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
     for (size_t i = length - 1; i; i--, code >>= 6) out[i] = (char)(0x80 | (code & 0x3f));

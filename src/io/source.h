@@ -4,6 +4,11 @@
 
 #include "base/text.h"
 
+/* The fuzzers make this small, so that short inputs slide the window too. */
+#ifndef NNTI_READ_SIZE
+#define NNTI_READ_SIZE 65536
+#endif
+
 typedef enum nnti_charset { NNTI_BYTES, NNTI_UTF16_LITTLE, NNTI_UTF16_BIG } nnti_charset;
 
 /* To start one, set `name`, and `file` or `memory` and `memory_left`, in a zeroed struct. */
