@@ -7158,6 +7158,19 @@ NNTI_FN nnti_moment nnti_moment_after(nnti_moment moment, const nnti_rhythm *rhy
 #ifndef NNTI_DATA_H
 #define NNTI_DATA_H
 
+/* The limits on data files. docs/limits.md gives them beside those on nets. */
+#ifndef NNTI_BOUNDS_H
+#define NNTI_BOUNDS_H
+
+enum {
+    NNTI_MAX_COLUMNS = 2000000,
+    NNTI_MAX_CATEGORIES = 100000,  /* of an input, each of which is a unit */
+    NNTI_MAX_LINE = 64 << 20,      /* bytes, with those of any line breaks in quotes */
+    NNTI_MAX_PREAMBLE = 128 << 20, /* bytes of blank lines and comments before the first row */
+    NNTI_MAX_NPY_HEADER = 1 << 20
+};
+
+#endif
 
 typedef struct nnti_column {
     nnt_column view;       /* owns its name; its categories point into the list below */
@@ -7310,8 +7323,20 @@ typedef struct nnti_column_list {
 /* Reads the column list that the named option gave; NULL is an empty one. The caller frees `items`. */
 NNTI_FN nnti_column_list nnti_parse_columns(nnt_data *data, const char *text, const char *option, nnt_error *err);
 
-/* The only column of that name, overlooking case, spaces and punctuation; or NNTI_NONE. */
-NNTI_FN size_t nnti_find_loosely(const nnt_data *data, const char *name, size_t length);
+/* Finds columns by name in constant time. An exact one gives the first of that name. A loose one overlooks case,
+ * spaces and punctuation, and gives a column only where no other is so named. Free it whatever happens. */
+typedef struct nnti_directory {
+    int loose;
+    nnti_names keys;
+    size_t *owners; /* the column of each key */
+    nnti_buffer key;
+} nnti_directory;
+
+/* `left_out` has a flag for each column, or is NULL. */
+NNTI_FN void nnti_directory_open(nnti_directory *directory, const nnti_column *columns, size_t count,
+                                 const char *left_out, int loose, nnt_error *err);
+NNTI_FN size_t nnti_directory_find(nnti_directory *directory, const char *name, size_t length, nnt_error *err);
+NNTI_FN void nnti_directory_free(nnti_directory *directory);
 
 /* The first few column names with commas between, for a message. */
 NNTI_FN nnti_label nnti_some_names(const nnt_data *data);
@@ -7321,6 +7346,9 @@ NNTI_FN nnti_label nnti_some_names(const nnt_data *data);
  * options name becomes a number or a category again. */
 NNTI_FN nnt_status nnti_assign_roles(nnt_data *data, const nnt_load_options *options, size_t default_targets,
                                      nnt_error *err);
+
+/* Fails where an input would have too many categories. */
+NNTI_FN nnt_status nnti_check_categories(const nnt_data *data, size_t column, size_t count, nnt_error *err);
 
 /* Counts the distinct values of a column, up to `most`, which is at most NNTI_MOST_CODES. */
 enum { NNTI_MOST_CODES = 64 };
@@ -7476,53 +7504,72 @@ static void nnti_trim_spaces(const char **text, const char **end) {
     while (*text < *end && (*end)[-1] == ' ') --*end;
 }
 
-static size_t nnti_find_exactly(const nnt_data *data, const char *text, const char *end) {
+typedef struct nnti_list_reader {
+    nnt_data *data;
+    nnti_directory exact, loose; /* the second is opened at need */
+    size_t most_commas;          /* in one name */
+    nnt_error *err;
+} nnti_list_reader;
+
+static size_t nnti_find_exactly(nnti_list_reader *reader, const char *text, const char *end) {
     nnti_trim_spaces(&text, &end);
-    size_t length = (size_t)(end - text);
-    for (size_t c = 0; c < data->info.columns; c++) {
-        const char *name = data->columns[c].view.name;
-        if (strncmp(name, text, length) == 0 && !name[length]) return c;
-    }
-    return NNTI_NONE;
+    return nnti_directory_find(&reader->exact, text, (size_t)(end - text), reader->err);
+}
+
+static size_t nnti_find_loosely(nnti_list_reader *reader, const char *text, const char *end) {
+    const nnt_data *data = reader->data;
+    if (!reader->loose.loose)
+        nnti_directory_open(&reader->loose, data->columns, data->info.columns, NULL, 1, reader->err);
+    return nnti_directory_find(&reader->loose, text, (size_t)(end - text), reader->err);
 }
 
 /* The column that one name or number stands for, or NNTI_NONE. */
-static size_t nnti_find_column(nnt_data *data, const char *text, const char *end, nnt_error *err) {
+static size_t nnti_find_column(nnti_list_reader *reader, const char *text, const char *end) {
     nnti_trim_spaces(&text, &end);
-    size_t named = nnti_find_exactly(data, text, end), number = 0;
+    size_t named = nnti_find_exactly(reader, text, end), number = 0;
     const char *c = text;
     for (; c < end && nnti_is_digit(*c); c++) number = nnti_add(nnti_mul(number, 10), (size_t)(*c - '0'));
-    if (c < end) return named != NNTI_NONE ? named : nnti_find_loosely(data, text, (size_t)(end - text));
-    size_t numbered = number && number <= data->info.columns ? number - 1 : NNTI_NONE;
+    if (c < end) return named != NNTI_NONE ? named : nnti_find_loosely(reader, text, end);
+    size_t numbered = number && number <= reader->data->info.columns ? number - 1 : NNTI_NONE;
     if (named != NNTI_NONE && numbered != NNTI_NONE && named != numbered)
-        nnti_note(data, err, "'%zu' is taken as the name of column %zu, not as a column's number", number, named + 1);
+        nnti_note(reader->data, reader->err, "'%zu' is taken as the name of column %zu, not as a column's number",
+                  number, named + 1);
     return named != NNTI_NONE ? named : numbered;
 }
 
 /* Finds the ends of one item of a list. Names may hold colons, so each colon is tried. */
-static int nnti_find_range(nnt_data *data, const char *text, const char *end, size_t range[2], nnt_error *err) {
+static int nnti_find_range(nnti_list_reader *reader, const char *text, const char *end, size_t range[2]) {
     nnti_trim_spaces(&text, &end);
-    range[0] = range[1] = nnti_find_exactly(data, text, end);
+    range[0] = range[1] = nnti_find_exactly(reader, text, end);
     for (const char *colon = text; colon < end && (range[0] == NNTI_NONE || range[1] == NNTI_NONE); colon++) {
         if (*colon != ':') continue;
-        range[0] = colon == text ? 0 : nnti_find_column(data, text, colon, err);
-        range[1] = colon + 1 == end ? data->info.columns - 1 : nnti_find_column(data, colon + 1, end, err);
+        range[0] = colon == text ? 0 : nnti_find_column(reader, text, colon);
+        range[1] = colon + 1 == end ? reader->data->info.columns - 1 : nnti_find_column(reader, colon + 1, end);
     }
-    if (!memchr(text, ':', (size_t)(end - text))) range[0] = range[1] = nnti_find_column(data, text, end, err);
+    if (!memchr(text, ':', (size_t)(end - text))) range[0] = range[1] = nnti_find_column(reader, text, end);
     return range[0] != NNTI_NONE && range[1] != NNTI_NONE;
 }
 
 /* Names may hold commas too: an item runs to the end of the longest name that it starts, or else to a comma. */
-static const char *nnti_item_end(const nnt_data *data, const char *text) {
-    const char *end = text + strcspn(text, ",");
+static const char *nnti_item_end(nnti_list_reader *reader, const char *text) {
+    const char *end = text + strcspn(text, ","), *further = end;
     while (*text == ' ') text++;
-    for (size_t c = 0; c < data->info.columns; c++) {
-        const char *name = data->columns[c].view.name;
-        size_t length = strlen(name);
-        if (strncmp(name, text, length) == 0 && text + length > end && (!text[length] || text[length] == ','))
-            end = text + length;
+    for (size_t commas = 0; commas < reader->most_commas && *further; commas++) {
+        further += 1 + strcspn(further + 1, ",");
+        if (nnti_directory_find(&reader->exact, text, (size_t)(further - text), reader->err) != NNTI_NONE)
+            end = further;
     }
     return end;
+}
+
+static size_t nnti_most_commas(const nnt_data *data) {
+    size_t most = 0;
+    for (size_t c = 0; c < data->info.columns; c++) {
+        size_t commas = 0;
+        for (const char *at = data->columns[c].view.name; *at; at++) commas += *at == ',';
+        most = nnti_max(most, commas);
+    }
+    return most;
 }
 
 static void nnti_fail_unknown_column(const nnt_data *data, const char *option, const char *text, const char *end,
@@ -7537,16 +7584,15 @@ static void nnti_fail_unknown_column(const nnt_data *data, const char *option, c
                   data->info.columns);
 }
 
-NNTI_FN nnti_column_list nnti_parse_columns(nnt_data *data, const char *text, const char *option, nnt_error *err) {
-    nnti_column_list list = {NULL, 0};
-    if (!text) return list;
-    if (strcmp(text, "none") == 0 && nnti_find_exactly(data, text, text + 4) == NNTI_NONE) return list;
-    list.items = NNTI_NEW(size_t, data->info.columns, err);
+static nnti_column_list nnti_read_list(nnti_list_reader *reader, const char *text, const char *option) {
+    const nnt_data *data = reader->data;
+    nnt_error *err = reader->err;
+    nnti_column_list list = {NNTI_NEW(size_t, data->info.columns, err), 0};
     char *listed = NNTI_NEW(char, data->info.columns, err);
     while (list.items && listed && !err->status) {
-        const char *end = nnti_item_end(data, text);
+        const char *end = nnti_item_end(reader, text);
         size_t range[2];
-        if (!nnti_find_range(data, text, end, range, err)) nnti_fail_unknown_column(data, option, text, end, err);
+        if (!nnti_find_range(reader, text, end, range)) nnti_fail_unknown_column(data, option, text, end, err);
         else if (range[0] > range[1])
             nnti_fail(err, NNT_ERROR_ARGUMENT, "--%s: the range from column %zu to column %zu runs backwards", option,
                       range[0] + 1, range[1] + 1);
@@ -7561,6 +7607,22 @@ NNTI_FN nnti_column_list nnti_parse_columns(nnt_data *data, const char *text, co
     }
     nnti_free(listed);
     if (err->status) list.count = 0;
+    return list;
+}
+
+NNTI_FN nnti_column_list nnti_parse_columns(nnt_data *data, const char *text, const char *option, nnt_error *err) {
+    nnti_column_list list = {NULL, 0};
+    if (!text || err->status) return list;
+    nnti_list_reader reader;
+    memset(&reader, 0, sizeof reader);
+    reader.data = data;
+    reader.most_commas = nnti_most_commas(data);
+    reader.err = err;
+    nnti_directory_open(&reader.exact, data->columns, data->info.columns, NULL, 0, err);
+    if (strcmp(text, "none") != 0 || nnti_find_exactly(&reader, text, text + 4) != NNTI_NONE)
+        list = nnti_read_list(&reader, text, option);
+    nnti_directory_free(&reader.exact);
+    nnti_directory_free(&reader.loose);
     return list;
 }
 /* Data sets made of the rows of others: subsets, and one appended to another. */
@@ -7707,6 +7769,7 @@ static void nnti_plan_merger(nnti_merger *merger, const nnt_data *data, size_t c
     nnti_names_add_all(&both, &column->categories, err);
     if (column->view.kind == NNT_KIND_NUMBER) nnti_add_values(&both, data, column, c, err);
     if (merger->source) nnti_add_values(&both, more, merger->source, from, err);
+    if (column->view.role == NNT_ROLE_INPUT && !data->bound) nnti_check_categories(data, c, both.count, err);
     nnti_names_sort(&merger->categories, &both, err);
     nnti_names_free(&both);
 }
@@ -7979,69 +8042,82 @@ NNT_API void nnt_data_free(nnt_data *data) {
 }
 /* Finds columns by name, forgiving the ways in which a header gets retyped. */
 
-/* The next character that counts in a loose comparison, in lower case; 0 at the end. */
-static char nnti_next_significant(const char **text, const char *end) {
-    while (*text < end) {
-        char c = *(*text)++;
-        if (c >= 'A' && c <= 'Z') return (char)(c - 'A' + 'a');
-        if ((c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || (unsigned char)c >= 0x80) return c;
-    }
-    return 0;
-}
-
-static int nnti_loosely_equal(const char *a, size_t a_length, const char *b) {
-    const char *a_end = a + a_length, *b_end = b + strlen(b);
-    for (int matched = 0;; matched = 1) {
-        char c = nnti_next_significant(&a, a_end);
-        if (c != nnti_next_significant(&b, b_end)) return 0;
-        if (!c) return matched;
+/* What counts of a name in a loose comparison: its letters, in lower case, and its digits. */
+static void nnti_loose_key(nnti_buffer *key, const char *name, size_t length, nnt_error *err) {
+    key->size = 0;
+    if (nnti_buffer_add(key, name, length, err)) return;
+    key->size = 0;
+    for (size_t i = 0; i < length; i++) {
+        const char c = (char)(name[i] >= 'A' && name[i] <= 'Z' ? name[i] - 'A' + 'a' : name[i]);
+        if ((c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || (unsigned char)c >= 0x80) key->bytes[key->size++] = c;
     }
 }
 
-/* Counts the columns that are loosely so named and not `taken`, which may be NULL; `*last` gets the last. */
-static size_t nnti_count_alike(const nnti_column *columns, size_t count, const char *taken, const char *name,
-                               size_t length, size_t *last) {
-    size_t alike = 0;
-    for (size_t c = 0; c < count; c++) {
-        if ((taken && taken[c]) || !nnti_loosely_equal(name, length, columns[c].view.name)) continue;
-        *last = c;
-        alike++;
+NNTI_FN void nnti_directory_open(nnti_directory *directory, const nnti_column *columns, size_t count,
+                                 const char *left_out, int loose, nnt_error *err) {
+    memset(directory, 0, sizeof *directory);
+    directory->loose = loose;
+    directory->owners = NNTI_NEW(size_t, count, err);
+    for (size_t c = 0; directory->owners && c < count && !err->status; c++) {
+        if (left_out && left_out[c]) continue;
+        const char *name = columns[c].view.name;
+        const size_t known = directory->keys.count;
+        if (loose) nnti_loose_key(&directory->key, name, strlen(name), err);
+        const size_t length = loose ? directory->key.size : strlen(name);
+        if (loose && !length) continue;
+        const size_t index = nnti_names_add(&directory->keys, loose ? directory->key.bytes : name, length, err);
+        if (index == known) directory->owners[index] = c;
+        else if (loose && index < known) directory->owners[index] = NNTI_NONE;
     }
-    return alike;
 }
 
-NNTI_FN size_t nnti_find_loosely(const nnt_data *data, const char *name, size_t length) {
-    size_t found = NNTI_NONE;
-    return nnti_count_alike(data->columns, data->info.columns, NULL, name, length, &found) == 1 ? found : NNTI_NONE;
+NNTI_FN size_t nnti_directory_find(nnti_directory *directory, const char *name, size_t length, nnt_error *err) {
+    if (directory->loose) nnti_loose_key(&directory->key, name, length, err);
+    if (err->status || (directory->loose && !directory->key.size)) return NNTI_NONE;
+    const size_t index = directory->loose ? nnti_names_find(&directory->keys, directory->key.bytes, directory->key.size)
+                                          : nnti_names_find(&directory->keys, name, length);
+    return index == NNTI_NONE ? index : directory->owners[index];
+}
+
+NNTI_FN void nnti_directory_free(nnti_directory *directory) {
+    nnti_names_free(&directory->keys);
+    nnti_free(directory->owners);
+    nnti_free(directory->key.bytes);
+}
+
+/* A loose match must be the only one among the columns that are left, on both sides. */
+static void nnti_match_loosely(const nnti_column *wanted, size_t wanted_count, const char *exact,
+                               const nnti_column *columns, size_t count, const char *taken, size_t *found,
+                               nnt_error *err) {
+    nnti_directory offered, rivals;
+    nnti_directory_open(&offered, columns, count, taken, 1, err);
+    nnti_directory_open(&rivals, wanted, wanted_count, exact, 1, err);
+    for (size_t i = 0; i < wanted_count; i++) {
+        const char *name = wanted[i].view.name;
+        if (!exact[i] && nnti_directory_find(&rivals, name, strlen(name), err) == i)
+            found[i] = nnti_directory_find(&offered, name, strlen(name), err);
+    }
+    nnti_directory_free(&offered);
+    nnti_directory_free(&rivals);
 }
 
 NNTI_FN nnt_status nnti_match_columns(const nnti_column *wanted, size_t wanted_count, const nnti_column *columns,
                                       size_t count, size_t *found, nnt_error *err) {
-    nnti_names names = {NULL, 0, 0, NULL};
-    size_t *owners = NNTI_NEW(size_t, count, err); /* the first column to bear each distinct name */
+    nnti_directory names;
+    nnti_directory_open(&names, columns, count, NULL, 0, err);
     char *taken = NNTI_NEW(char, count, err), *exact = NNTI_NEW(char, wanted_count, err);
+    size_t matched = 0;
     for (size_t i = 0; i < wanted_count; i++) found[i] = NNTI_NONE;
-    if (owners && taken && exact) {
-        for (size_t c = count; c--;) {
-            size_t index = nnti_names_add(&names, columns[c].view.name, strlen(columns[c].view.name), err);
-            if (index != NNTI_NONE) owners[index] = c;
-        }
-        for (size_t i = 0; i < wanted_count; i++) {
-            size_t index = nnti_names_find(&names, wanted[i].view.name, strlen(wanted[i].view.name));
-            if (index == NNTI_NONE || taken[owners[index]]) continue;
-            found[i] = owners[index];
-            taken[found[i]] = exact[i] = 1;
-        }
-        for (size_t i = 0; i < wanted_count; i++) {
-            const char *name = wanted[i].view.name;
-            size_t column = NNTI_NONE, rival;
-            if (!exact[i] && nnti_count_alike(columns, count, taken, name, strlen(name), &column) == 1 &&
-                nnti_count_alike(wanted, wanted_count, exact, name, strlen(name), &rival) == 1)
-                found[i] = column;
-        }
+    for (size_t i = 0; taken && exact && i < wanted_count; i++) {
+        const size_t column = nnti_directory_find(&names, wanted[i].view.name, strlen(wanted[i].view.name), err);
+        if (column == NNTI_NONE || taken[column]) continue;
+        found[i] = column;
+        taken[column] = exact[i] = 1;
+        matched++;
     }
-    nnti_names_free(&names);
-    nnti_free(owners);
+    nnti_directory_free(&names);
+    if (taken && exact && matched < wanted_count)
+        nnti_match_loosely(wanted, wanted_count, exact, columns, count, taken, found, err);
     nnti_free(taken);
     nnti_free(exact);
     return err->status;
@@ -8230,6 +8306,13 @@ static const char *nnti_unfit_because(const nnt_column *column) {
     }
 }
 
+NNTI_FN nnt_status nnti_check_categories(const nnt_data *data, size_t column, size_t count, nnt_error *err) {
+    if (count <= NNTI_MAX_CATEGORIES) return err->status;
+    return nnti_fail(err, NNT_ERROR_UNSUPPORTED,
+                     "%s has %zu categories, past the limit of %d for an input; group the rare ones, or leave it out",
+                     nnti_column_label(data, column).text, count, NNTI_MAX_CATEGORIES);
+}
+
 static void nnti_give_named_role(nnt_data *data, const char *text, const char *option, nnt_role role, nnt_error *err) {
     nnti_column_list list = nnti_parse_columns(data, text, option, err);
     if ((role == NNT_ROLE_WEIGHT || role == NNT_ROLE_SEQUENCE) && list.count > 1)
@@ -8245,7 +8328,8 @@ static void nnti_give_named_role(nnt_data *data, const char *text, const char *o
         else if (nnti_unfit_because(column) && (role != NNT_ROLE_SEQUENCE || column->kind != NNT_KIND_DATE))
             nnti_fail(err, NNT_ERROR_DATA, "%s %s, so it cannot be %s; take it out of --%s", label.text,
                       nnti_unfit_because(column), nnti_role_words(role), option);
-        else nnti_data_give_role(data, list.items[i], role);
+        else if (role != NNT_ROLE_INPUT || !nnti_check_categories(data, list.items[i], column->category_count, err))
+            nnti_data_give_role(data, list.items[i], role);
     }
     nnti_free(list.items);
 }
@@ -14736,6 +14820,11 @@ NNTI_INLINE const char *nnti_source_end(const nnti_source *source) {
 }
 NNTI_INLINE size_t nnti_source_held(const nnti_source *source) { return source->window.size - source->at; }
 
+/* Whether it is known already that so many bytes will not come. That is then a file's fault, rather than any limit. */
+NNTI_INLINE int nnti_source_is_short(const nnti_source *source, size_t wanted) {
+    return source->ended && nnti_source_held(source) < wanted;
+}
+
 /* Whether `wanted` unread bytes could be brought into the window, which may move. It grows only as bytes
  * arrive, so a size that a damaged file claims is safe to ask for. */
 NNTI_FN int nnti_source_fill(nnti_source *source, size_t wanted, nnt_error *err);
@@ -14793,9 +14882,19 @@ NNTI_INLINE int nnti_has_comment_mark(const nnti_field *field) {
 }
 
 /* Adds the fields of the record at `text` to the list, sets all of `record` but `line`, and returns where the next
- * starts. Unless the text is `final`, a record that may go on past `end` gives NULL, as does a failure. */
+ * starts. Unless the text is `final`, a record that may go on past `end` gives NULL, as does a failure. Splitting
+ * stops at one field more than NNTI_MAX_COLUMNS. */
 NNTI_FN const char *nnti_split_record(const char *text, const char *end, int final, char separator, nnti_fields *fields,
                                       nnti_record *record, nnt_error *err);
+
+/* The window to try for a record that outruns this one. It stops on the way at the size that shows a line too long. */
+NNTI_INLINE size_t nnti_longer_window(const nnti_source *source) {
+    const size_t held = nnti_source_held(source);
+    return held < NNTI_MAX_LINE + 2 ? nnti_min(2 * held, NNTI_MAX_LINE + 2) : 2 * held;
+}
+
+/* Fails where a record, or as much of it as has been split, is past the limits on a line. */
+NNTI_FN nnt_status nnti_check_record(const nnti_source *source, const nnti_record *record, nnt_error *err);
 
 /* Takes the next record from a source, in place of the list's fields. Returns 0 at the end and on failure. */
 NNTI_FN int nnti_next_record(nnti_source *source, char separator, nnti_fields *fields, nnti_record *record,
@@ -14884,6 +14983,9 @@ NNTI_INLINE nnt_status nnti_fail_rowless(nnti_reading *reading, const char *word
     reading->rowless = !err->status;
     return nnti_fail(err, NNT_ERROR_DATA, "%s %s", reading->source.name, words);
 }
+
+/* Holds the width that a header declares to the limit, before any of the rows is waited for. */
+NNTI_FN nnt_status nnti_check_columns(const nnti_reading *reading, size_t columns, nnt_error *err);
 
 /* A reader calls these in turn, naming the file's columns between the two. It then adds the rows, filling only
  * the file's own columns, with finite values or NaN, and sets the format. */
@@ -15217,6 +15319,7 @@ static void nnti_read_array(nnti_reading *reading, const nnti_array_file *file, 
     if (reading->options.skip)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "--skip passes over lines of text, and %s is an %s file", source->name,
                   file->format);
+    if (nnti_check_columns(reading, width, err)) return;
     size_t needed = nnti_mul(nnti_mul(width, file->size), file->fortran ? rows : 1);
     if (!nnti_source_fill(source, needed, err)) nnti_fail_cut_array(reading, file, width, err);
     nnt_data *data = nnti_reading_start(reading, width, err);
@@ -15309,6 +15412,9 @@ NNTI_FN int nnti_read_npy(nnti_reading *reading, nnt_error *err) {
         if (version == 1) start = 10;
         length = (size_t)nnti_unsigned_at(nnti_source_next(source) + 8, start - 8, 0);
     }
+    if (length > NNTI_MAX_NPY_HEADER && !nnti_source_is_short(source, length))
+        nnti_fail(err, NNT_ERROR_FORMAT, "%s has a damaged NPY header: %zu bytes are past the limit of %d",
+                  source->name, length, NNTI_MAX_NPY_HEADER);
     if (!nnti_source_fill(source, nnti_add(start, length), err))
         nnti_fail(err, NNT_ERROR_FORMAT, "%s is cut short within its NPY header", source->name);
     char *header = err->status ? NULL : nnti_copy_text(nnti_source_next(source) + start, length, err);
@@ -15710,6 +15816,7 @@ static void nnti_read_fann_file(nnti_fann_file *file, nnt_error *err) {
     nnti_record record;
     while (nnti_next_record(&reading->source, NNTI_WHITE_SPACE, &file->fields, &record, err) && !record.count) continue;
     size_t width = nnti_add(file->inputs, file->outputs);
+    if (nnti_check_columns(reading, width, err)) return;
     if (!file->pairs || !file->inputs || !nnti_source_fill(&reading->source, nnti_mul(width, 2) - 1, err))
         nnti_fail(err, NNT_ERROR_FORMAT,
                   "%s starts like a FANN file, but does not hold %zu pairs of %zu inputs and %zu outputs",
@@ -15745,6 +15852,7 @@ typedef struct nnti_sample {
     size_t count, capacity;
     size_t usual; /* the commonest number of fields */
     nnti_buffer scratch;
+    nnt_error excess; /* set where the next record is past a limit */
 } nnti_sample;
 
 NNTI_INLINE const nnti_field *nnti_sample_field(const nnti_sample *sample, const nnti_record *record, size_t column) {
@@ -16226,6 +16334,12 @@ NNTI_FN void nnti_set_format(nnt_data *data, nnt_error *err, const char *format,
     nnti_vformat(text, sizeof text, sizeof text, format, args);
     va_end(args);
     data->info.format = nnti_copy_text(text, strlen(text), err);
+}
+
+NNTI_FN nnt_status nnti_check_columns(const nnti_reading *reading, size_t columns, nnt_error *err) {
+    if (columns <= NNTI_MAX_COLUMNS || nnti_source_is_short(&reading->source, columns)) return err->status;
+    return nnti_fail(err, NNT_ERROR_UNSUPPORTED, "%s says that it has %zu%s columns, past the limit of %d",
+                     reading->source.name, columns, columns == NNTI_NONE ? " or more" : "", NNTI_MAX_COLUMNS);
 }
 
 NNTI_FN nnt_data *nnti_reading_start(nnti_reading *reading, size_t columns, nnt_error *err) {
@@ -16797,7 +16911,7 @@ NNTI_FN const char *nnti_split_record(const char *text, const char *end, int fin
         c = nnti_take_field(c, end, separator, field, record);
         record->count++;
         if (field->length) record->filled = record->count;
-        more = c < end && !nnti_is_line_end(*c);
+        more = c < end && !nnti_is_line_end(*c) && record->count <= NNTI_MAX_COLUMNS;
         if (more) c = nnti_pass_padding(c + 1, end, separator);
         if (more && separator == NNTI_WHITE_SPACE)
             more = c < end && !nnti_is_line_end(*c) && !(*c == '#' && end - c > 1 && c[1] == ' ' && record->count > 1);
@@ -16808,18 +16922,28 @@ NNTI_FN const char *nnti_split_record(const char *text, const char *end, int fin
     return nnti_pass_line_end(c, end, final);
 }
 
+NNTI_FN nnt_status nnti_check_record(const nnti_source *source, const nnti_record *record, nnt_error *err) {
+    if (record->count > NNTI_MAX_COLUMNS)
+        nnti_fail(err, NNT_ERROR_UNSUPPORTED, "%s, line %zu has more than the limit of %d columns", source->name,
+                  record->line, NNTI_MAX_COLUMNS);
+    if (record->raw.length > NNTI_MAX_LINE)
+        nnti_fail(err, NNT_ERROR_UNSUPPORTED, "%s, line %zu is longer than the limit of %d MiB%s", source->name,
+                  record->line, NNTI_MAX_LINE >> 20, record->broken ? ", since a quote opens and is not closed" : "");
+    return err->status;
+}
+
 NNTI_FN int nnti_next_record(nnti_source *source, char separator, nnti_fields *fields, nnti_record *record,
                              nnt_error *err) {
     /* A record that outruns the window is split again in one twice as long, which keeps the work linear. */
-    for (size_t wanted = 1;; wanted = 2 * nnti_source_held(source)) {
+    for (size_t wanted = 1;; wanted = nnti_longer_window(source)) {
         nnti_source_fill(source, wanted, err);
         if (err->status || !nnti_source_held(source)) return 0;
         fields->count = 0;
         const char *text = nnti_source_next(source);
         const char *next =
             nnti_split_record(text, nnti_source_end(source), source->ended, separator, fields, record, err);
-        if (!next) continue;
         record->line = source->line + 1;
+        if (nnti_check_record(source, record, err) || !next) continue;
         source->line += record->lines;
         source->at += (size_t)(next - text);
         if (record->broken)
@@ -16836,9 +16960,9 @@ NNTI_FN void nnti_skip_lines(nnti_source *source, size_t lines, nnt_error *err) 
         if (err->status || !nnti_source_held(source)) return;
         const char *text = nnti_source_next(source), *end = nnti_source_end(source);
         const char *next = nnti_pass_line_end(nnti_find_line_end(text, end), end, source->ended);
-        wanted = next ? 1 : 2 * nnti_source_held(source);
+        wanted = next ? 1 : 2; /* of a line that goes on, the last byte is kept: it may be the CR of a CRLF */
+        source->at += (size_t)((next ? next : end - 1) - text);
         if (!next) continue;
-        source->at += (size_t)(next - text);
         source->line++;
         lines--;
     }
@@ -16919,27 +17043,58 @@ NNTI_FN size_t nnti_count_numbers(const size_t counts[NNTI_CELL_TYPES]) {
     return numbers;
 }
 
-/* Splits the window into records, and returns how many of them hold anything. */
+/* A spreadsheet may save a million empty rows. In a long run of lines without values, the latest takes the place of
+ * the one before it, whose lines are counted with the one before that. */
+static void nnti_fold_empty_record(nnti_sample *sample) {
+    nnti_record *latest = &sample->records[--sample->count], *before = latest - 1;
+    if (latest->count)
+        memmove(sample->fields.items + before->first, sample->fields.items + latest->first,
+                latest->count * sizeof(nnti_field));
+    latest->first = before->first;
+    sample->fields.count = latest->first + latest->count;
+    before[-1].lines += before->lines;
+    *before = *latest;
+}
+
+/* Splits the window into records, and returns how many of them hold anything. It stops at one that is past a limit. */
 static size_t nnti_split_sample(const nnti_reading *reading, nnti_sample *sample, char separator, nnt_error *err) {
     const nnti_source *source = &reading->source;
-    const char *text = nnti_source_next(source), *end = nnti_source_end(source);
-    size_t line = source->line + 1, filled = 0;
+    const char *start = nnti_source_next(source), *text = start, *end = nnti_source_end(source);
+    size_t line = source->line + 1, filled = 0, empty = 0;
     sample->separator = separator;
     sample->count = sample->fields.count = 0;
+    sample->excess.status = NNT_OK;
     while (text < end && filled < NNTI_SAMPLE_RECORDS) {
+        if (filled >= NNTI_SAMPLE_LEAST && text - start > 2 * (ptrdiff_t)NNTI_SAMPLE_BYTES) break;
         void *records = nnti_grow(sample->records, &sample->capacity, sample->count + 1, sizeof(nnti_record), err);
         if (!records) break;
         sample->records = (nnti_record *)records;
         nnti_record *record = &sample->records[sample->count];
         text = nnti_split_record(text, end, source->ended, separator, &sample->fields, record, err);
-        if (!text) break;
         record->line = line;
+        if (nnti_check_record(source, record, &sample->excess) || !text) break;
         line += record->lines;
         nnti_type_fields(sample, record, reading->markers, err);
         filled += record->filled > 0;
+        empty = record->filled ? 0 : empty + 1;
         sample->count++;
+        if (empty > NNTI_SAMPLE_LEAST) nnti_fold_empty_record(sample);
     }
     return filled;
+}
+
+/* Widens the window until it has enough rows to judge by, or as many as the limits allow. */
+static void nnti_widen_sample(nnti_reading *reading, nnti_sample *sample, char separator, nnt_error *err) {
+    nnti_source *source = &reading->source;
+    for (size_t filled; (filled = nnti_split_sample(reading, sample, separator, err)) < NNTI_SAMPLE_LEAST;) {
+        const int full = nnti_source_held(source) >= NNTI_MAX_PREAMBLE;
+        if (full && !filled && !sample->excess.status)
+            nnti_fail(err, NNT_ERROR_UNSUPPORTED,
+                      "%s has no row within the limit of %d MiB from its start; pass over those lines with --skip",
+                      source->name, NNTI_MAX_PREAMBLE >> 20);
+        if (full || source->ended || sample->excess.status || err->status) return;
+        nnti_source_fill(source, nnti_min(nnti_longer_window(source), NNTI_MAX_PREAMBLE), err);
+    }
 }
 
 /* Records that are mostly numbers outvote the prose above and below a table. */
@@ -17045,6 +17200,7 @@ static char nnti_choose_separator(const nnti_reading *reading, nnti_sample *samp
         int literal = candidates[i] != NNTI_ONE_COLUMN && candidates[i] != NNTI_WHITE_SPACE;
         if (literal && !memchr(nnti_source_next(source), candidates[i], nnti_source_held(source))) continue;
         nnti_split_sample(reading, sample, candidates[i], err);
+        if (sample->excess.status && sample->count < 2) return candidates[i]; /* too wide, and not one long cell */
         nnti_find_usual_length(sample, err);
         if (reading->decimal == ',' && nnti_may_be_one_column(sample)) continue;
         double merit = nnti_sample_merit(sample);
@@ -17082,13 +17238,11 @@ NNTI_FN nnt_status nnti_take_sample(nnti_reading *reading, nnti_sample *sample, 
     char separator = nnti_take_separator_line(source, err);
     if (reading->separator) separator = reading->separator;
     nnti_source_fill(source, NNTI_SAMPLE_BYTES, err);
-    while (!err->status && !source->ended &&
-           nnti_split_sample(reading, sample, NNTI_ONE_COLUMN, err) < NNTI_SAMPLE_LEAST)
-        nnti_source_fill(source, 2 * nnti_source_held(source), err);
+    if (!err->status && !source->ended) nnti_widen_sample(reading, sample, NNTI_ONE_COLUMN, err);
     if (err->status) return err->status;
     if (!separator) separator = nnti_choose_separator(reading, sample, err);
-    while (nnti_split_sample(reading, sample, separator, err) < NNTI_SAMPLE_LEAST && !source->ended && !err->status)
-        nnti_source_fill(source, 2 * nnti_source_held(source), err);
+    nnti_widen_sample(reading, sample, separator, err);
+    if (sample->excess.status && !err->status) *err = sample->excess;
     nnti_find_usual_length(sample, err);
     if (!err->status) nnti_refuse_wrapped_lines(reading, sample, err);
     return err->status;
@@ -17192,6 +17346,8 @@ typedef struct nnti_table_column {
     char mark;         /* the decimal mark, or 0 while no cell has shown it */
     int flags;         /* of nnti_read_numeral, over all its numbers */
     int optional;      /* text that no option names, so words past NNTI_MOST_CATEGORIES need not be told apart */
+    int listed;        /* --inputs or --target names it */
+    int like_dates;    /* it is read as categories only because it is listed */
     nnti_names words;
     size_t *lines, line_capacity; /* where each word first stands */
     int sequence;                 /* it tells records apart, so any mix of numbers and words will do */
@@ -17283,9 +17439,11 @@ static void nnti_expect_columns(nnti_table *table, const nnti_sample *sample, si
         nnti_count_types(sample, body, c, counts);
         size_t numbers = nnti_count_numbers(counts), words = counts[NNTI_CELL_WORD], dates = counts[NNTI_CELL_DATE];
         if (reading->wanted[c]) state->expected = reading->wanted[c]->view.kind;
-        else if (dates > numbers + words) state->expected = NNT_KIND_DATE;
+        else if (dates > numbers + words) state->expected = state->listed ? NNT_KIND_CATEGORY : NNT_KIND_DATE;
         else state->expected = 20 * (words + dates) > numbers ? NNT_KIND_CATEGORY : NNT_KIND_NUMBER;
-        state->optional = !reading->wanted[c] && !reading->as_labels && !numbers && words > NNTI_MOST_CATEGORIES / 10;
+        state->like_dates = !reading->wanted[c] && state->listed && dates > numbers + words;
+        state->optional = !reading->wanted[c] && !state->listed && !reading->as_labels && !numbers &&
+                          words > NNTI_MOST_CATEGORIES / 10;
         if (state->expected == NNT_KIND_DATE && reading->date_count < NNTI_MOST_DATE_COLUMNS) {
             state->dates = &reading->dates[reading->date_count++];
             state->dates->column = c;
@@ -17307,10 +17465,10 @@ static void nnti_expect_columns(nnti_table *table, const nnti_sample *sample, si
                   "points as in 1.234 are taken for decimal marks; if they mark thousands, give --decimal ,");
 }
 
-static void nnti_keep_listed_whole(nnti_table *table, const char *text, const char *option, nnt_error *err) {
+static void nnti_mark_listed(nnti_table *table, const char *text, const char *option, nnt_error *err) {
     nnti_column_list list = nnti_parse_columns(table->reading->data, text, option, err);
     for (size_t i = 0; i < list.count; i++)
-        if (list.items[i] < table->width) table->columns[list.items[i]].optional = 0;
+        if (list.items[i] < table->width) table->columns[list.items[i]].listed = 1;
     nnti_free(list.items);
 }
 
@@ -17358,9 +17516,9 @@ static void nnti_open_table(nnti_table *table, nnti_sample *sample, nnt_error *e
     nnti_note_layout(data, sample, &layout, err);
     nnti_name_columns(data, sample, &layout, err);
     if (nnti_reading_bind(reading, err)) return;
+    nnti_mark_listed(table, reading->options.inputs, "inputs", err);
+    nnti_mark_listed(table, reading->options.targets, "target", err);
     nnti_expect_columns(table, sample, layout.body, err);
-    nnti_keep_listed_whole(table, reading->options.inputs, "inputs", err);
-    nnti_keep_listed_whole(table, reading->options.targets, "target", err);
     nnti_expect_sequence(table, err);
     if (data->named) nnti_buffer_add(&table->header_line, layout.header.raw.text, layout.header.raw.length, err);
 
@@ -17626,6 +17784,23 @@ static void nnti_settle_as_dates(const nnti_verdict *v) {
     view->missing = v->data->info.rows - v->numbers - v->words;
 }
 
+/* A ratio such as 1:10 reads as a time of day, and a few dates may name batches. Dates that mostly differ stay dates,
+ * which can have no role, since a model could learn nothing for the next one. */
+static void nnti_settle_like_dates(const nnti_verdict *v, nnt_error *err) {
+    nnt_column *view = &v->data->columns[v->column].view;
+    nnti_moment moments[2];
+    int calendar = 0;
+    for (size_t i = 0; i < v->state->words.count && !calendar; i++)
+        calendar = v->entries[i].count && nnti_read_date(nnti_word_text(v, i), moments) &&
+                   ((moments[0].parts | moments[1].parts) & NNTI_HAS_MONTH);
+    nnti_settle_as_categories(v, err);
+    if (view->kind == NNT_KIND_IDENTIFIER || (calendar && 2 * view->category_count > v->numbers + v->words))
+        view->kind = NNT_KIND_DATE;
+    else
+        nnti_note(v->data, err, "%s looks like dates or times, and is read as categories since an option names it",
+                  nnti_column_label(v->data, v->column).text);
+}
+
 static void nnti_note_subtotals(const nnti_verdict *v, nnt_error *err) {
     for (size_t i = 0; i < v->state->words.count; i++)
         if (v->entries[i].count && nnti_labels_totals(nnti_word_text(v, i)))
@@ -17650,6 +17825,7 @@ NNTI_FN void nnti_settle_column(nnti_table *table, size_t column, nnt_error *err
     int numeric =
         wanted ? wanted->view.kind == NNT_KIND_NUMBER : !v.words || (!v.state->sequence && nnti_words_are_strays(&v));
     if (v.state->expected == NNT_KIND_DATE) nnti_settle_as_dates(&v);
+    else if (v.state->like_dates) nnti_settle_like_dates(&v, err);
     else if (numeric) nnti_settle_as_numbers(&v, err);
     else nnti_settle_as_categories(&v, err);
     if (!column && !wanted && v.data->columns[0].view.kind != NNT_KIND_NUMBER) nnti_note_subtotals(&v, err);
@@ -19419,7 +19595,10 @@ NNTI_FN uint64_t nnti_wire_bits(nnti_wire *wire, uint64_t value, size_t bytes) {
 
 NNTI_FN size_t nnti_wire_size(nnti_wire *wire, size_t value, size_t most, const char *what) {
     const uint64_t bits = nnti_wire_bits(wire, value, 8);
-    return nnti_wire_expect(wire, bits <= most, what) || wire->out ? (size_t)bits : 0;
+    if (bits > most && !wire->out)
+        nnti_fail(wire->err, NNT_ERROR_FORMAT, "it has a wrong %s: %llu is past the limit of %zu", what,
+                  (unsigned long long)bits, most);
+    return !wire->err->status || wire->out ? (size_t)bits : 0;
 }
 
 NNTI_FN size_t nnti_wire_count(nnti_wire *wire, size_t value, size_t least, const char *what) {

@@ -144,6 +144,7 @@ static void nnti_plan_merger(nnti_merger *merger, const nnt_data *data, size_t c
     nnti_names_add_all(&both, &column->categories, err);
     if (column->view.kind == NNT_KIND_NUMBER) nnti_add_values(&both, data, column, c, err);
     if (merger->source) nnti_add_values(&both, more, merger->source, from, err);
+    if (column->view.role == NNT_ROLE_INPUT && !data->bound) nnti_check_categories(data, c, both.count, err);
     nnti_names_sort(&merger->categories, &both, err);
     nnti_names_free(&both);
 }

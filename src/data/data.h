@@ -4,6 +4,7 @@
 
 #include "base/group.h"
 #include "base/text.h"
+#include "data/bounds.h"
 #include "data/calendar.h"
 
 typedef struct nnti_column {

@@ -16,6 +16,13 @@ static const char *nnti_unfit_because(const nnt_column *column) {
     }
 }
 
+NNTI_FN nnt_status nnti_check_categories(const nnt_data *data, size_t column, size_t count, nnt_error *err) {
+    if (count <= NNTI_MAX_CATEGORIES) return err->status;
+    return nnti_fail(err, NNT_ERROR_UNSUPPORTED,
+                     "%s has %zu categories, past the limit of %d for an input; group the rare ones, or leave it out",
+                     nnti_column_label(data, column).text, count, NNTI_MAX_CATEGORIES);
+}
+
 static void nnti_give_named_role(nnt_data *data, const char *text, const char *option, nnt_role role, nnt_error *err) {
     nnti_column_list list = nnti_parse_columns(data, text, option, err);
     if ((role == NNT_ROLE_WEIGHT || role == NNT_ROLE_SEQUENCE) && list.count > 1)
@@ -31,7 +38,8 @@ static void nnti_give_named_role(nnt_data *data, const char *text, const char *o
         else if (nnti_unfit_because(column) && (role != NNT_ROLE_SEQUENCE || column->kind != NNT_KIND_DATE))
             nnti_fail(err, NNT_ERROR_DATA, "%s %s, so it cannot be %s; take it out of --%s", label.text,
                       nnti_unfit_because(column), nnti_role_words(role), option);
-        else nnti_data_give_role(data, list.items[i], role);
+        else if (role != NNT_ROLE_INPUT || !nnti_check_categories(data, list.items[i], column->category_count, err))
+            nnti_data_give_role(data, list.items[i], role);
     }
     nnti_free(list.items);
 }

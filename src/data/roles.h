@@ -13,8 +13,20 @@ typedef struct nnti_column_list {
 /* Reads the column list that the named option gave; NULL is an empty one. The caller frees `items`. */
 NNTI_FN nnti_column_list nnti_parse_columns(nnt_data *data, const char *text, const char *option, nnt_error *err);
 
-/* The only column of that name, overlooking case, spaces and punctuation; or NNTI_NONE. */
-NNTI_FN size_t nnti_find_loosely(const nnt_data *data, const char *name, size_t length);
+/* Finds columns by name in constant time. An exact one gives the first of that name. A loose one overlooks case,
+ * spaces and punctuation, and gives a column only where no other is so named. Free it whatever happens. */
+typedef struct nnti_directory {
+    int loose;
+    nnti_names keys;
+    size_t *owners; /* the column of each key */
+    nnti_buffer key;
+} nnti_directory;
+
+/* `left_out` has a flag for each column, or is NULL. */
+NNTI_FN void nnti_directory_open(nnti_directory *directory, const nnti_column *columns, size_t count,
+                                 const char *left_out, int loose, nnt_error *err);
+NNTI_FN size_t nnti_directory_find(nnti_directory *directory, const char *name, size_t length, nnt_error *err);
+NNTI_FN void nnti_directory_free(nnti_directory *directory);
 
 /* The first few column names with commas between, for a message. */
 NNTI_FN nnti_label nnti_some_names(const nnt_data *data);
@@ -24,6 +36,9 @@ NNTI_FN nnti_label nnti_some_names(const nnt_data *data);
  * options name becomes a number or a category again. */
 NNTI_FN nnt_status nnti_assign_roles(nnt_data *data, const nnt_load_options *options, size_t default_targets,
                                      nnt_error *err);
+
+/* Fails where an input would have too many categories. */
+NNTI_FN nnt_status nnti_check_categories(const nnt_data *data, size_t column, size_t count, nnt_error *err);
 
 /* Counts the distinct values of a column, up to `most`, which is at most NNTI_MOST_CODES. */
 enum { NNTI_MOST_CODES = 64 };

@@ -90,6 +90,7 @@ static void nnti_read_array(nnti_reading *reading, const nnti_array_file *file, 
     if (reading->options.skip)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "--skip passes over lines of text, and %s is an %s file", source->name,
                   file->format);
+    if (nnti_check_columns(reading, width, err)) return;
     size_t needed = nnti_mul(nnti_mul(width, file->size), file->fortran ? rows : 1);
     if (!nnti_source_fill(source, needed, err)) nnti_fail_cut_array(reading, file, width, err);
     nnt_data *data = nnti_reading_start(reading, width, err);
@@ -182,6 +183,9 @@ NNTI_FN int nnti_read_npy(nnti_reading *reading, nnt_error *err) {
         if (version == 1) start = 10;
         length = (size_t)nnti_unsigned_at(nnti_source_next(source) + 8, start - 8, 0);
     }
+    if (length > NNTI_MAX_NPY_HEADER && !nnti_source_is_short(source, length))
+        nnti_fail(err, NNT_ERROR_FORMAT, "%s has a damaged NPY header: %zu bytes are past the limit of %d",
+                  source->name, length, NNTI_MAX_NPY_HEADER);
     if (!nnti_source_fill(source, nnti_add(start, length), err))
         nnti_fail(err, NNT_ERROR_FORMAT, "%s is cut short within its NPY header", source->name);
     char *header = err->status ? NULL : nnti_copy_text(nnti_source_next(source) + start, length, err);

@@ -100,6 +100,7 @@ static void nnti_read_fann_file(nnti_fann_file *file, nnt_error *err) {
     nnti_record record;
     while (nnti_next_record(&reading->source, NNTI_WHITE_SPACE, &file->fields, &record, err) && !record.count) continue;
     size_t width = nnti_add(file->inputs, file->outputs);
+    if (nnti_check_columns(reading, width, err)) return;
     if (!file->pairs || !file->inputs || !nnti_source_fill(&reading->source, nnti_mul(width, 2) - 1, err))
         nnti_fail(err, NNT_ERROR_FORMAT,
                   "%s starts like a FANN file, but does not hold %zu pairs of %zu inputs and %zu outputs",

@@ -13,6 +13,7 @@ typedef struct nnti_sample {
     size_t count, capacity;
     size_t usual; /* the commonest number of fields */
     nnti_buffer scratch;
+    nnt_error excess; /* set where the next record is past a limit */
 } nnti_sample;
 
 NNTI_INLINE const nnti_field *nnti_sample_field(const nnti_sample *sample, const nnti_record *record, size_t column) {

@@ -12,6 +12,12 @@ NNTI_FN void nnti_set_format(nnt_data *data, nnt_error *err, const char *format,
     data->info.format = nnti_copy_text(text, strlen(text), err);
 }
 
+NNTI_FN nnt_status nnti_check_columns(const nnti_reading *reading, size_t columns, nnt_error *err) {
+    if (columns <= NNTI_MAX_COLUMNS || nnti_source_is_short(&reading->source, columns)) return err->status;
+    return nnti_fail(err, NNT_ERROR_UNSUPPORTED, "%s says that it has %zu%s columns, past the limit of %d",
+                     reading->source.name, columns, columns == NNTI_NONE ? " or more" : "", NNTI_MAX_COLUMNS);
+}
+
 NNTI_FN nnt_data *nnti_reading_start(nnti_reading *reading, size_t columns, nnt_error *err) {
     const nnt_data *labels = reading->labels;
     size_t all = nnti_add(columns, labels ? labels->info.columns : 0);

@@ -40,6 +40,9 @@ NNTI_INLINE nnt_status nnti_fail_rowless(nnti_reading *reading, const char *word
     return nnti_fail(err, NNT_ERROR_DATA, "%s %s", reading->source.name, words);
 }
 
+/* Holds the width that a header declares to the limit, before any of the rows is waited for. */
+NNTI_FN nnt_status nnti_check_columns(const nnti_reading *reading, size_t columns, nnt_error *err);
+
 /* A reader calls these in turn, naming the file's columns between the two. It then adds the rows, filling only
  * the file's own columns, with finite values or NaN, and sets the format. */
 NNTI_FN nnt_data *nnti_reading_start(nnti_reading *reading, size_t columns, nnt_error *err);

@@ -86,7 +86,7 @@ NNTI_FN const char *nnti_split_record(const char *text, const char *end, int fin
         c = nnti_take_field(c, end, separator, field, record);
         record->count++;
         if (field->length) record->filled = record->count;
-        more = c < end && !nnti_is_line_end(*c);
+        more = c < end && !nnti_is_line_end(*c) && record->count <= NNTI_MAX_COLUMNS;
         if (more) c = nnti_pass_padding(c + 1, end, separator);
         if (more && separator == NNTI_WHITE_SPACE)
             more = c < end && !nnti_is_line_end(*c) && !(*c == '#' && end - c > 1 && c[1] == ' ' && record->count > 1);
@@ -97,18 +97,28 @@ NNTI_FN const char *nnti_split_record(const char *text, const char *end, int fin
     return nnti_pass_line_end(c, end, final);
 }
 
+NNTI_FN nnt_status nnti_check_record(const nnti_source *source, const nnti_record *record, nnt_error *err) {
+    if (record->count > NNTI_MAX_COLUMNS)
+        nnti_fail(err, NNT_ERROR_UNSUPPORTED, "%s, line %zu has more than the limit of %d columns", source->name,
+                  record->line, NNTI_MAX_COLUMNS);
+    if (record->raw.length > NNTI_MAX_LINE)
+        nnti_fail(err, NNT_ERROR_UNSUPPORTED, "%s, line %zu is longer than the limit of %d MiB%s", source->name,
+                  record->line, NNTI_MAX_LINE >> 20, record->broken ? ", since a quote opens and is not closed" : "");
+    return err->status;
+}
+
 NNTI_FN int nnti_next_record(nnti_source *source, char separator, nnti_fields *fields, nnti_record *record,
                              nnt_error *err) {
     /* A record that outruns the window is split again in one twice as long, which keeps the work linear. */
-    for (size_t wanted = 1;; wanted = 2 * nnti_source_held(source)) {
+    for (size_t wanted = 1;; wanted = nnti_longer_window(source)) {
         nnti_source_fill(source, wanted, err);
         if (err->status || !nnti_source_held(source)) return 0;
         fields->count = 0;
         const char *text = nnti_source_next(source);
         const char *next =
             nnti_split_record(text, nnti_source_end(source), source->ended, separator, fields, record, err);
-        if (!next) continue;
         record->line = source->line + 1;
+        if (nnti_check_record(source, record, err) || !next) continue;
         source->line += record->lines;
         source->at += (size_t)(next - text);
         if (record->broken)
@@ -125,9 +135,9 @@ NNTI_FN void nnti_skip_lines(nnti_source *source, size_t lines, nnt_error *err) 
         if (err->status || !nnti_source_held(source)) return;
         const char *text = nnti_source_next(source), *end = nnti_source_end(source);
         const char *next = nnti_pass_line_end(nnti_find_line_end(text, end), end, source->ended);
-        wanted = next ? 1 : 2 * nnti_source_held(source);
+        wanted = next ? 1 : 2; /* of a line that goes on, the last byte is kept: it may be the CR of a CRLF */
+        source->at += (size_t)((next ? next : end - 1) - text);
         if (!next) continue;
-        source->at += (size_t)(next - text);
         source->line++;
         lines--;
     }

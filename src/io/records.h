@@ -2,6 +2,7 @@
 #ifndef NNTI_RECORDS_H
 #define NNTI_RECORDS_H
 
+#include "data/bounds.h"
 #include "io/source.h"
 
 /* Two separators stand for more than themselves: runs of spaces and tabs, and none at all. */
@@ -48,9 +49,19 @@ NNTI_INLINE int nnti_has_comment_mark(const nnti_field *field) {
 }
 
 /* Adds the fields of the record at `text` to the list, sets all of `record` but `line`, and returns where the next
- * starts. Unless the text is `final`, a record that may go on past `end` gives NULL, as does a failure. */
+ * starts. Unless the text is `final`, a record that may go on past `end` gives NULL, as does a failure. Splitting
+ * stops at one field more than NNTI_MAX_COLUMNS. */
 NNTI_FN const char *nnti_split_record(const char *text, const char *end, int final, char separator, nnti_fields *fields,
                                       nnti_record *record, nnt_error *err);
+
+/* The window to try for a record that outruns this one. It stops on the way at the size that shows a line too long. */
+NNTI_INLINE size_t nnti_longer_window(const nnti_source *source) {
+    const size_t held = nnti_source_held(source);
+    return held < NNTI_MAX_LINE + 2 ? nnti_min(2 * held, NNTI_MAX_LINE + 2) : 2 * held;
+}
+
+/* Fails where a record, or as much of it as has been split, is past the limits on a line. */
+NNTI_FN nnt_status nnti_check_record(const nnti_source *source, const nnti_record *record, nnt_error *err);
 
 /* Takes the next record from a source, in place of the list's fields. Returns 0 at the end and on failure. */
 NNTI_FN int nnti_next_record(nnti_source *source, char separator, nnti_fields *fields, nnti_record *record,

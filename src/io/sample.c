@@ -37,27 +37,58 @@ NNTI_FN size_t nnti_count_numbers(const size_t counts[NNTI_CELL_TYPES]) {
     return numbers;
 }
 
-/* Splits the window into records, and returns how many of them hold anything. */
+/* A spreadsheet may save a million empty rows. In a long run of lines without values, the latest takes the place of
+ * the one before it, whose lines are counted with the one before that. */
+static void nnti_fold_empty_record(nnti_sample *sample) {
+    nnti_record *latest = &sample->records[--sample->count], *before = latest - 1;
+    if (latest->count)
+        memmove(sample->fields.items + before->first, sample->fields.items + latest->first,
+                latest->count * sizeof(nnti_field));
+    latest->first = before->first;
+    sample->fields.count = latest->first + latest->count;
+    before[-1].lines += before->lines;
+    *before = *latest;
+}
+
+/* Splits the window into records, and returns how many of them hold anything. It stops at one that is past a limit. */
 static size_t nnti_split_sample(const nnti_reading *reading, nnti_sample *sample, char separator, nnt_error *err) {
     const nnti_source *source = &reading->source;
-    const char *text = nnti_source_next(source), *end = nnti_source_end(source);
-    size_t line = source->line + 1, filled = 0;
+    const char *start = nnti_source_next(source), *text = start, *end = nnti_source_end(source);
+    size_t line = source->line + 1, filled = 0, empty = 0;
     sample->separator = separator;
     sample->count = sample->fields.count = 0;
+    sample->excess.status = NNT_OK;
     while (text < end && filled < NNTI_SAMPLE_RECORDS) {
+        if (filled >= NNTI_SAMPLE_LEAST && text - start > 2 * (ptrdiff_t)NNTI_SAMPLE_BYTES) break;
         void *records = nnti_grow(sample->records, &sample->capacity, sample->count + 1, sizeof(nnti_record), err);
         if (!records) break;
         sample->records = (nnti_record *)records;
         nnti_record *record = &sample->records[sample->count];
         text = nnti_split_record(text, end, source->ended, separator, &sample->fields, record, err);
-        if (!text) break;
         record->line = line;
+        if (nnti_check_record(source, record, &sample->excess) || !text) break;
         line += record->lines;
         nnti_type_fields(sample, record, reading->markers, err);
         filled += record->filled > 0;
+        empty = record->filled ? 0 : empty + 1;
         sample->count++;
+        if (empty > NNTI_SAMPLE_LEAST) nnti_fold_empty_record(sample);
     }
     return filled;
+}
+
+/* Widens the window until it has enough rows to judge by, or as many as the limits allow. */
+static void nnti_widen_sample(nnti_reading *reading, nnti_sample *sample, char separator, nnt_error *err) {
+    nnti_source *source = &reading->source;
+    for (size_t filled; (filled = nnti_split_sample(reading, sample, separator, err)) < NNTI_SAMPLE_LEAST;) {
+        const int full = nnti_source_held(source) >= NNTI_MAX_PREAMBLE;
+        if (full && !filled && !sample->excess.status)
+            nnti_fail(err, NNT_ERROR_UNSUPPORTED,
+                      "%s has no row within the limit of %d MiB from its start; pass over those lines with --skip",
+                      source->name, NNTI_MAX_PREAMBLE >> 20);
+        if (full || source->ended || sample->excess.status || err->status) return;
+        nnti_source_fill(source, nnti_min(nnti_longer_window(source), NNTI_MAX_PREAMBLE), err);
+    }
 }
 
 /* Records that are mostly numbers outvote the prose above and below a table. */
@@ -163,6 +194,7 @@ static char nnti_choose_separator(const nnti_reading *reading, nnti_sample *samp
         int literal = candidates[i] != NNTI_ONE_COLUMN && candidates[i] != NNTI_WHITE_SPACE;
         if (literal && !memchr(nnti_source_next(source), candidates[i], nnti_source_held(source))) continue;
         nnti_split_sample(reading, sample, candidates[i], err);
+        if (sample->excess.status && sample->count < 2) return candidates[i]; /* too wide, and not one long cell */
         nnti_find_usual_length(sample, err);
         if (reading->decimal == ',' && nnti_may_be_one_column(sample)) continue;
         double merit = nnti_sample_merit(sample);
@@ -200,13 +232,11 @@ NNTI_FN nnt_status nnti_take_sample(nnti_reading *reading, nnti_sample *sample, 
     char separator = nnti_take_separator_line(source, err);
     if (reading->separator) separator = reading->separator;
     nnti_source_fill(source, NNTI_SAMPLE_BYTES, err);
-    while (!err->status && !source->ended &&
-           nnti_split_sample(reading, sample, NNTI_ONE_COLUMN, err) < NNTI_SAMPLE_LEAST)
-        nnti_source_fill(source, 2 * nnti_source_held(source), err);
+    if (!err->status && !source->ended) nnti_widen_sample(reading, sample, NNTI_ONE_COLUMN, err);
     if (err->status) return err->status;
     if (!separator) separator = nnti_choose_separator(reading, sample, err);
-    while (nnti_split_sample(reading, sample, separator, err) < NNTI_SAMPLE_LEAST && !source->ended && !err->status)
-        nnti_source_fill(source, 2 * nnti_source_held(source), err);
+    nnti_widen_sample(reading, sample, separator, err);
+    if (sample->excess.status && !err->status) *err = sample->excess;
     nnti_find_usual_length(sample, err);
     if (!err->status) nnti_refuse_wrapped_lines(reading, sample, err);
     return err->status;

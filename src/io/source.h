@@ -32,6 +32,11 @@ NNTI_INLINE const char *nnti_source_end(const nnti_source *source) {
 }
 NNTI_INLINE size_t nnti_source_held(const nnti_source *source) { return source->window.size - source->at; }
 
+/* Whether it is known already that so many bytes will not come. That is then a file's fault, rather than any limit. */
+NNTI_INLINE int nnti_source_is_short(const nnti_source *source, size_t wanted) {
+    return source->ended && nnti_source_held(source) < wanted;
+}
+
 /* Whether `wanted` unread bytes could be brought into the window, which may move. It grows only as bytes
  * arrive, so a size that a damaged file claims is safe to ask for. */
 NNTI_FN int nnti_source_fill(nnti_source *source, size_t wanted, nnt_error *err);

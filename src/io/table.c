@@ -60,9 +60,11 @@ static void nnti_expect_columns(nnti_table *table, const nnti_sample *sample, si
         nnti_count_types(sample, body, c, counts);
         size_t numbers = nnti_count_numbers(counts), words = counts[NNTI_CELL_WORD], dates = counts[NNTI_CELL_DATE];
         if (reading->wanted[c]) state->expected = reading->wanted[c]->view.kind;
-        else if (dates > numbers + words) state->expected = NNT_KIND_DATE;
+        else if (dates > numbers + words) state->expected = state->listed ? NNT_KIND_CATEGORY : NNT_KIND_DATE;
         else state->expected = 20 * (words + dates) > numbers ? NNT_KIND_CATEGORY : NNT_KIND_NUMBER;
-        state->optional = !reading->wanted[c] && !reading->as_labels && !numbers && words > NNTI_MOST_CATEGORIES / 10;
+        state->like_dates = !reading->wanted[c] && state->listed && dates > numbers + words;
+        state->optional = !reading->wanted[c] && !state->listed && !reading->as_labels && !numbers &&
+                          words > NNTI_MOST_CATEGORIES / 10;
         if (state->expected == NNT_KIND_DATE && reading->date_count < NNTI_MOST_DATE_COLUMNS) {
             state->dates = &reading->dates[reading->date_count++];
             state->dates->column = c;
@@ -84,10 +86,10 @@ static void nnti_expect_columns(nnti_table *table, const nnti_sample *sample, si
                   "points as in 1.234 are taken for decimal marks; if they mark thousands, give --decimal ,");
 }
 
-static void nnti_keep_listed_whole(nnti_table *table, const char *text, const char *option, nnt_error *err) {
+static void nnti_mark_listed(nnti_table *table, const char *text, const char *option, nnt_error *err) {
     nnti_column_list list = nnti_parse_columns(table->reading->data, text, option, err);
     for (size_t i = 0; i < list.count; i++)
-        if (list.items[i] < table->width) table->columns[list.items[i]].optional = 0;
+        if (list.items[i] < table->width) table->columns[list.items[i]].listed = 1;
     nnti_free(list.items);
 }
 
@@ -135,9 +137,9 @@ static void nnti_open_table(nnti_table *table, nnti_sample *sample, nnt_error *e
     nnti_note_layout(data, sample, &layout, err);
     nnti_name_columns(data, sample, &layout, err);
     if (nnti_reading_bind(reading, err)) return;
+    nnti_mark_listed(table, reading->options.inputs, "inputs", err);
+    nnti_mark_listed(table, reading->options.targets, "target", err);
     nnti_expect_columns(table, sample, layout.body, err);
-    nnti_keep_listed_whole(table, reading->options.inputs, "inputs", err);
-    nnti_keep_listed_whole(table, reading->options.targets, "target", err);
     nnti_expect_sequence(table, err);
     if (data->named) nnti_buffer_add(&table->header_line, layout.header.raw.text, layout.header.raw.length, err);
 

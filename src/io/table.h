@@ -13,6 +13,8 @@ typedef struct nnti_table_column {
     char mark;         /* the decimal mark, or 0 while no cell has shown it */
     int flags;         /* of nnti_read_numeral, over all its numbers */
     int optional;      /* text that no option names, so words past NNTI_MOST_CATEGORIES need not be told apart */
+    int listed;        /* --inputs or --target names it */
+    int like_dates;    /* it is read as categories only because it is listed */
     nnti_names words;
     size_t *lines, line_capacity; /* where each word first stands */
     int sequence;                 /* it tells records apart, so any mix of numbers and words will do */

@@ -204,6 +204,23 @@ static void nnti_settle_as_dates(const nnti_verdict *v) {
     view->missing = v->data->info.rows - v->numbers - v->words;
 }
 
+/* A ratio such as 1:10 reads as a time of day, and a few dates may name batches. Dates that mostly differ stay dates,
+ * which can have no role, since a model could learn nothing for the next one. */
+static void nnti_settle_like_dates(const nnti_verdict *v, nnt_error *err) {
+    nnt_column *view = &v->data->columns[v->column].view;
+    nnti_moment moments[2];
+    int calendar = 0;
+    for (size_t i = 0; i < v->state->words.count && !calendar; i++)
+        calendar = v->entries[i].count && nnti_read_date(nnti_word_text(v, i), moments) &&
+                   ((moments[0].parts | moments[1].parts) & NNTI_HAS_MONTH);
+    nnti_settle_as_categories(v, err);
+    if (view->kind == NNT_KIND_IDENTIFIER || (calendar && 2 * view->category_count > v->numbers + v->words))
+        view->kind = NNT_KIND_DATE;
+    else
+        nnti_note(v->data, err, "%s looks like dates or times, and is read as categories since an option names it",
+                  nnti_column_label(v->data, v->column).text);
+}
+
 static void nnti_note_subtotals(const nnti_verdict *v, nnt_error *err) {
     for (size_t i = 0; i < v->state->words.count; i++)
         if (v->entries[i].count && nnti_labels_totals(nnti_word_text(v, i)))
@@ -228,6 +245,7 @@ NNTI_FN void nnti_settle_column(nnti_table *table, size_t column, nnt_error *err
     int numeric =
         wanted ? wanted->view.kind == NNT_KIND_NUMBER : !v.words || (!v.state->sequence && nnti_words_are_strays(&v));
     if (v.state->expected == NNT_KIND_DATE) nnti_settle_as_dates(&v);
+    else if (v.state->like_dates) nnti_settle_like_dates(&v, err);
     else if (numeric) nnti_settle_as_numbers(&v, err);
     else nnti_settle_as_categories(&v, err);
     if (!column && !wanted && v.data->columns[0].view.kind != NNT_KIND_NUMBER) nnti_note_subtotals(&v, err);

@@ -21,7 +21,10 @@ NNTI_FN uint64_t nnti_wire_bits(nnti_wire *wire, uint64_t value, size_t bytes) {
 
 NNTI_FN size_t nnti_wire_size(nnti_wire *wire, size_t value, size_t most, const char *what) {
     const uint64_t bits = nnti_wire_bits(wire, value, 8);
-    return nnti_wire_expect(wire, bits <= most, what) || wire->out ? (size_t)bits : 0;
+    if (bits > most && !wire->out)
+        nnti_fail(wire->err, NNT_ERROR_FORMAT, "it has a wrong %s: %llu is past the limit of %zu", what,
+                  (unsigned long long)bits, most);
+    return !wire->err->status || wire->out ? (size_t)bits : 0;
 }
 
 NNTI_FN size_t nnti_wire_count(nnti_wire *wire, size_t value, size_t least, const char *what) {
