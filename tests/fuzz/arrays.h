@@ -1,4 +1,5 @@
-/* What the targets for IDX and NPY share. An input's first byte picks the options; the file follows its magic number. */
+/* What the targets for IDX and NPY share. An input's first byte picks the options; the file follows its magic number.
+ */
 #ifndef ARRAYS_H
 #define ARRAYS_H
 

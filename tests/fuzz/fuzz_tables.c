@@ -4,7 +4,8 @@
 
 static const char *const tables[][2] = {
     {"", "a,b,y\n1,2.5,3\n4,-5e1,6\n7,.8,9\n"},
-    {"", "\xef\xbb\xbfsep=;\r\nTitle;;\r\n;;\r\nt (s);mass;price\r\n[s];kg;EUR\r\n1;1.234,5;3 \xe2\x82\xac\r\n2;(2,5);4%\r\n"
+    {"", "\xef\xbb\xbfsep=;\r\nTitle;;\r\n;;\r\nt (s);mass;price\r\n[s];kg;EUR\r\n1;1.234,5;3 "
+         "\xe2\x82\xac\r\n2;(2,5);4%\r\n"
          "3;1 234,5;#DIV/0!\r\n4;1,5;2-\r\nTotal;1;2\r\n"},
     {"target=kind ignore=id", "id,name,kind\n1,\"a \"\"b\"\"\",x\n2,\"c\nd\",y\n3,caf\xe9,x\n4,NA,X.\n"},
     {"inputs=none target=2", "day\tlevel\n31/01/2024\t1\n01/02/2024\t2\n02/02/2024\tNA\n\n05/02/2024\t4\n"},

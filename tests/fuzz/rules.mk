@@ -2,7 +2,9 @@
 FUZZ_CC ?= clang
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
-FUZZ_FLAGS := -O1 -gline-tables-only -fsanitize=address,undefined -fno-sanitize-recover=all
+FUZZ_OPTIMISE := -O1
+FUZZ_FLAGS = $(FUZZ_OPTIMISE) -fno-inline -gline-tables-only
+FUZZ_FLAGS += -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 FUZZ_COVERAGE := -fsanitize=fuzzer-no-link -fsanitize-coverage-ignorelist=tests/fuzz/uncounted.txt
 
 $(BUILD)/fuzz/library.o: tests/fuzz/library.c tests/fuzz/uncounted.txt nntrain.h
@@ -22,8 +24,11 @@ fuzz-programs: $(FUZZ_TARGETS:%=$(BUILD)/fuzz/fuzz_%)
 fuzz: fuzz-programs
 	@sh tests/fuzz/run.sh $(BUILD)/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
+# The optimiser would take longer than these few runs.
 test-fuzz:
-	@mkdir -p $(BUILD)/fuzz
-	@if echo | $(FUZZ_CC) $(FUZZ_FLAGS) -fsanitize=fuzzer -Wl,--defsym=LLVMFuzzerTestOneInput=0 -x c - -o $(BUILD)/fuzz/probe 2>/dev/null; \
-	then $(MAKE) --no-print-directory fuzz-programs && sh tests/fuzz/run.sh $(BUILD)/fuzz brief $(FUZZ_TARGETS); \
+	@mkdir -p $(BUILD)/brief
+	@if echo 'int LLVMFuzzerTestOneInput(void) { return 0; }' | \
+	    $(FUZZ_CC) -fsanitize=address,fuzzer -x c - -o $(BUILD)/brief/probe 2>/dev/null; then \
+	    $(MAKE) --no-print-directory fuzz-programs BUILD=$(BUILD)/brief FUZZ_OPTIMISE=-O0 && \
+	    sh tests/fuzz/run.sh $(BUILD)/brief/fuzz brief $(FUZZ_TARGETS); \
 	else echo "SKIP test-fuzz: $(FUZZ_CC) with libFuzzer is missing" && test -z "$$CI"; fi

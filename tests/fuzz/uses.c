@@ -134,8 +134,8 @@ static void run_model(const nnt_model *model, nnt_runner *runner) {
     nnt_jacobian(runner, 1, inputs, info->inputs, NULL, jacobian, slopes, &err);
     went_well(&err);
     for (size_t i = 0; i < ROWS * info->targets; i++) targets[i] = (double)(i % 2);
-    nnt_data *data =
-        nnt_data_create(ROWS, info->inputs ? inputs : NULL, info->inputs, targets, info->targets, NULL, info->task, &err);
+    nnt_data *data = nnt_data_create(ROWS, info->inputs ? inputs : NULL, info->inputs, targets, info->targets, NULL,
+                                     info->task, &err);
     if (went_well(&err)) {
         predict_data(runner, model, data);
         train_briefly(data, model);
