@@ -74,7 +74,7 @@ static void a_file_cut_or_changed_at_any_byte_is_refused(void) {
 /* With the checksum right, only the checks on the contents stand between a wild size and the allocator. */
 static void wild_sizes_are_refused_before_any_large_allocation(void) {
     static const uint64_t wild[] = {0, 3, 65536, UINT64_MAX};
-    size_t size, refused = 0;
+    size_t size, refused = 0, layers = 0, delays = 0;
     nnt_model *model = small_model(1, NULL);
     REQUIRE(model);
     unsigned char *file = file_of(model, &size), kept[8];
@@ -91,11 +91,13 @@ static void wild_sizes_are_refused_before_any_large_allocation(void) {
                   (odd || err.status == NNT_ERROR_FORMAT || err.status == NNT_ERROR_UNSUPPORTED));
             if (odd) CHECK(nnt_predict(odd, 1, x, 2, y, 1, NULL) == NNT_OK);
             refused += !odd;
+            layers += strstr(err.message, "layer size: 18446744073709551615 is past the limit of 16777216") != NULL;
+            delays += strstr(err.message, "delay: 65536 is past the limit of 4096") != NULL;
             nnt_model_free(odd);
             memcpy(file + i, kept, 8);
         }
     }
-    CHECK(refused > size);
+    CHECK(refused > size && layers && delays);
     free(file);
     nnt_model_free(model);
 }
