@@ -7175,6 +7175,7 @@ enum {
 typedef struct nnti_column {
     nnt_column view;       /* owns its name; its categories point into the list below */
     nnti_names categories; /* sorted, so that an index does not depend on the order of the rows */
+    double sum;            /* in a data set, of the measured values, shrunk so that it stays finite */
 } nnti_column;
 
 struct nnt_data {
@@ -7249,6 +7250,7 @@ NNTI_FN void nnti_data_give_role(nnt_data *data, size_t column, nnt_role role);
 
 /* Brings every column's `missing`, `min`, `max` and `mean` up to date. */
 NNTI_FN void nnti_data_measure(nnt_data *data);
+NNTI_FN void nnti_data_measure_from(nnt_data *data, size_t first); /* where the rows before that have been measured */
 
 /* The same for the count of records and all that is known of the dates. `whole` is as for nnti_find_rhythm. */
 NNTI_FN void nnti_data_measure_time(nnt_data *data, const nnti_rhythm *whole);
@@ -7806,19 +7808,24 @@ static void nnti_stage_rows(nnt_data *data, const nnt_data *more, const nnti_mer
     data->info.rows = rows;
 }
 
+/* The earlier rows are left alone unless a category is new, or many files would take the square of the time. */
 static void nnti_commit_rows(nnt_data *data, const nnt_data *more, nnti_merger *mergers) {
+    const size_t rows = data->info.rows;
     for (size_t c = 0; c < data->info.columns; c++) {
         nnti_column *column = &data->columns[c];
-        if (mergers[c].kind == NNT_KIND_CATEGORY) {
-            for (size_t r = 0; r < data->info.rows; r++)
+        const nnt_kind kind = mergers[c].kind;
+        if (kind == NNT_KIND_CATEGORY) {
+            const int same = column->view.kind == kind && column->categories.count == mergers[c].categories.count;
+            for (size_t r = 0; !same && r < rows; r++)
                 nnti_row(data, r)[c] = nnti_merged_value(&mergers[c], column, nnti_row(data, r)[c]);
             nnti_column_take_categories(column, &mergers[c].categories);
         }
-        column->view.kind = mergers[c].kind;
-        column->view.missing += mergers[c].source ? mergers[c].source->view.missing : more->info.rows;
+        column->view.kind = kind;
+        if (kind == NNT_KIND_DATE || kind == NNT_KIND_IDENTIFIER)
+            column->view.missing += mergers[c].source ? mergers[c].source->view.missing : more->info.rows;
     }
     data->info.rows += more->info.rows;
-    nnti_data_measure(data);
+    nnti_data_measure_from(data, rows);
     nnti_data_measure_time(data, NULL);
 }
 
@@ -7913,17 +7920,20 @@ static int nnti_keeps_values(const nnt_column *column) {
     return column->kind != NNT_KIND_DATE && column->kind != NNT_KIND_IDENTIFIER;
 }
 
-NNTI_FN void nnti_data_measure(nnt_data *data) {
+NNTI_FN void nnti_data_measure(nnt_data *data) { nnti_data_measure_from(data, 0); }
+
+NNTI_FN void nnti_data_measure_from(nnt_data *data, size_t first) {
     const double shrink = 1.0 / 4294967296.0; /* exact, and keeps a sum of huge values finite */
     size_t rows = data->info.rows, columns = data->info.columns;
     for (size_t c = 0; c < columns; c++) {
         nnt_column *column = &data->columns[c].view;
-        column->missing = nnti_keeps_values(column) ? 0 : nnti_min(column->missing, rows);
+        column->missing = !first && nnti_keeps_values(column) ? 0 : nnti_min(column->missing, rows);
+        if (first && !nnti_is_nan(column->mean)) continue;
         column->min = DBL_MAX;
         column->max = -DBL_MAX;
-        column->mean = 0;
+        data->columns[c].sum = 0;
     }
-    for (size_t r = 0; r < rows; r++) {
+    for (size_t r = first; r < rows; r++) {
         const double *row = nnti_row(data, r);
         for (size_t c = 0; c < columns; c++) {
             nnt_column *column = &data->columns[c].view;
@@ -7933,7 +7943,7 @@ NNTI_FN void nnti_data_measure(nnt_data *data) {
             }
             column->min = row[c] < column->min ? row[c] : column->min;
             column->max = row[c] > column->max ? row[c] : column->max;
-            column->mean += row[c] * shrink;
+            data->columns[c].sum += row[c] * shrink;
         }
     }
     for (size_t c = 0; c < columns; c++) {
@@ -7942,7 +7952,7 @@ NNTI_FN void nnti_data_measure(nnt_data *data) {
             column->min = column->max = column->mean = nnti_nan();
         else
             column->mean =
-                nnti_clamp(column->mean / (double)(rows - column->missing) / shrink, column->min, column->max);
+                nnti_clamp(data->columns[c].sum / (double)(rows - column->missing) / shrink, column->min, column->max);
     }
 }
 
@@ -15847,6 +15857,7 @@ NNTI_FN int nnti_read_fann_data(nnti_reading *reading, nnt_error *err) {
  * window, so it lasts until that moves. */
 typedef struct nnti_sample {
     char separator;
+    int tentative; /* the separator is only being tried */
     nnti_fields fields;
     nnti_record *records;
     size_t count, capacity;
@@ -16572,6 +16583,7 @@ static void nnti_weigh_empty_rows(nnt_data *data) {
         while (c < data->info.columns && nnti_is_nan(row[c])) c++;
         if (c == data->info.columns) row[data->weight] = 0;
     }
+    nnti_data_measure(data);
 }
 
 /* Whole numbers in a labels file are classes, unless they are nearly all different, as prices or counts are. */
@@ -17056,6 +17068,13 @@ static void nnti_fold_empty_record(nnti_sample *sample) {
     *before = *latest;
 }
 
+/* A spreadsheet's empty row, such as ",,,", must not pass for a value under another separator. */
+static int nnti_is_bare_line(nnti_slice line) {
+    for (size_t i = 0; i < line.length; i++)
+        if (!line.text[i] || !strchr(",;|\t ", line.text[i])) return 0;
+    return 1;
+}
+
 /* Splits the window into records, and returns how many of them hold anything. It stops at one that is past a limit. */
 static size_t nnti_split_sample(const nnti_reading *reading, nnti_sample *sample, char separator, nnt_error *err) {
     const nnti_source *source = &reading->source;
@@ -17074,6 +17093,7 @@ static size_t nnti_split_sample(const nnti_reading *reading, nnti_sample *sample
         record->line = line;
         if (nnti_check_record(source, record, &sample->excess) || !text) break;
         line += record->lines;
+        if (sample->tentative && nnti_is_bare_line(record->raw)) record->filled = 0;
         nnti_type_fields(sample, record, reading->markers, err);
         filled += record->filled > 0;
         empty = record->filled ? 0 : empty + 1;
@@ -17238,9 +17258,11 @@ NNTI_FN nnt_status nnti_take_sample(nnti_reading *reading, nnti_sample *sample, 
     char separator = nnti_take_separator_line(source, err);
     if (reading->separator) separator = reading->separator;
     nnti_source_fill(source, NNTI_SAMPLE_BYTES, err);
+    sample->tentative = 1;
     if (!err->status && !source->ended) nnti_widen_sample(reading, sample, NNTI_ONE_COLUMN, err);
     if (err->status) return err->status;
     if (!separator) separator = nnti_choose_separator(reading, sample, err);
+    sample->tentative = 0;
     nnti_widen_sample(reading, sample, separator, err);
     if (sample->excess.status && !err->status) *err = sample->excess;
     nnti_find_usual_length(sample, err);

@@ -197,6 +197,39 @@ static void every_failed_allocation_is_reported_when_reading_for_a_model(void) {
     nnt_model_free(model);
 }
 
+static void appended_figures_are_those_of_the_whole_file(void) {
+    nnt_data *whole = load_text("a,b,k,y\n0.1,,p,1\n0.7,,q,2\n-3,5,q,3\n,8,p,4\n0.3,1,a,5\n", "");
+    nnt_data *data = load_text("a,b,k,y\n0.1,,p,1\n0.7,,q,2\n", "");
+    nnt_data *more[] = {load_text("a,b,k,y\n-3,5,q,3\n,8,p,4\n", ""), load_text("a,b,k,y\n0.3,1,a,5\n", "")};
+    nnt_error err = {0};
+    for (size_t i = 0; i < 2; i++) nnt_data_append(data, more[i], &err);
+    for (size_t c = 0; CHECK_OK(&err) && c < 4; c++) {
+        const nnt_column *got = nnt_data_column(data, c), *want = nnt_data_column(whole, c);
+        CHECK(got->missing == want->missing && nnti_bits(got->mean) == nnti_bits(want->mean));
+        CHECK(nnti_bits(got->min) == nnti_bits(want->min) && nnti_bits(got->max) == nnti_bits(want->max));
+    }
+    CHECK_LOADED(data, "a,k:y|0.1,p:1|0.7,q:2|-3,q:3|?,p:4|0.3,a:5", "is empty");
+    for (size_t i = 0; i < 2; i++) nnt_data_free(more[i]);
+    nnt_data_free(whole);
+}
+
+static void listed_times_are_categories(void) {
+    static const char ratios[] = "mix,x,y\n1:10,1,2.5\n1:20,2,3\n1:10,3,5\n";
+    CHECK_READS(ratios, "", "x:y|1:2.5|2:3|3:5", "dates or times");
+    CHECK_READS(ratios, "inputs=mix,x", "mix,x:y|1:10,1:2.5|1:20,2:3|1:10,3:5", "is read as categories");
+    CHECK_READS(ratios, "target=mix", "x,y:mix|1,2.5:1:10|2,3:1:20|3,5:1:10", "is read as categories");
+    CHECK_READS("lot,y\n2024-01-31,1.5\n2024-01-31,2\n", "inputs=lot", "lot:y|2024-01-31:1.5|2024-01-31:2",
+                "is read as categories");
+    CHECK_REFUSES("day,y\n2024-01-30,1\n2024-01-31,2\n", "inputs=day", NNT_ERROR_DATA, "holds dates or times");
+
+    nnt_error err = {0};
+    nnt_data *data = load_text(ratios, "inputs=mix");
+    nnt_model *model = nnt_fit(data, NULL, &(nnt_train_options){.algorithm = NNT_ALGORITHM_ADAM, .epochs = 1}, &err);
+    CHECK_LOADED(load_bytes("mix\n1:20\n1:10\n", 14, "", model, &err), "mix|1:20|1:10", NULL);
+    nnt_model_free(model);
+    nnt_data_free(data);
+}
+
 int main(void) {
     RUN(lists_hold_names_numbers_and_ranges);
     RUN(wrong_lists_are_refused_with_the_choices);
@@ -209,5 +242,7 @@ int main(void) {
     RUN(appending_matches_names_and_merges_categories);
     RUN(a_failed_allocation_leaves_an_appended_data_set_as_it_was);
     RUN(every_failed_allocation_is_reported_when_reading_for_a_model);
+    RUN(appended_figures_are_those_of_the_whole_file);
+    RUN(listed_times_are_categories);
     return finish();
 }

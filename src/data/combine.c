@@ -181,19 +181,24 @@ static void nnti_stage_rows(nnt_data *data, const nnt_data *more, const nnti_mer
     data->info.rows = rows;
 }
 
+/* The earlier rows are left alone unless a category is new, or many files would take the square of the time. */
 static void nnti_commit_rows(nnt_data *data, const nnt_data *more, nnti_merger *mergers) {
+    const size_t rows = data->info.rows;
     for (size_t c = 0; c < data->info.columns; c++) {
         nnti_column *column = &data->columns[c];
-        if (mergers[c].kind == NNT_KIND_CATEGORY) {
-            for (size_t r = 0; r < data->info.rows; r++)
+        const nnt_kind kind = mergers[c].kind;
+        if (kind == NNT_KIND_CATEGORY) {
+            const int same = column->view.kind == kind && column->categories.count == mergers[c].categories.count;
+            for (size_t r = 0; !same && r < rows; r++)
                 nnti_row(data, r)[c] = nnti_merged_value(&mergers[c], column, nnti_row(data, r)[c]);
             nnti_column_take_categories(column, &mergers[c].categories);
         }
-        column->view.kind = mergers[c].kind;
-        column->view.missing += mergers[c].source ? mergers[c].source->view.missing : more->info.rows;
+        column->view.kind = kind;
+        if (kind == NNT_KIND_DATE || kind == NNT_KIND_IDENTIFIER)
+            column->view.missing += mergers[c].source ? mergers[c].source->view.missing : more->info.rows;
     }
     data->info.rows += more->info.rows;
-    nnti_data_measure(data);
+    nnti_data_measure_from(data, rows);
     nnti_data_measure_time(data, NULL);
 }
 

@@ -70,17 +70,20 @@ static int nnti_keeps_values(const nnt_column *column) {
     return column->kind != NNT_KIND_DATE && column->kind != NNT_KIND_IDENTIFIER;
 }
 
-NNTI_FN void nnti_data_measure(nnt_data *data) {
+NNTI_FN void nnti_data_measure(nnt_data *data) { nnti_data_measure_from(data, 0); }
+
+NNTI_FN void nnti_data_measure_from(nnt_data *data, size_t first) {
     const double shrink = 1.0 / 4294967296.0; /* exact, and keeps a sum of huge values finite */
     size_t rows = data->info.rows, columns = data->info.columns;
     for (size_t c = 0; c < columns; c++) {
         nnt_column *column = &data->columns[c].view;
-        column->missing = nnti_keeps_values(column) ? 0 : nnti_min(column->missing, rows);
+        column->missing = !first && nnti_keeps_values(column) ? 0 : nnti_min(column->missing, rows);
+        if (first && !nnti_is_nan(column->mean)) continue;
         column->min = DBL_MAX;
         column->max = -DBL_MAX;
-        column->mean = 0;
+        data->columns[c].sum = 0;
     }
-    for (size_t r = 0; r < rows; r++) {
+    for (size_t r = first; r < rows; r++) {
         const double *row = nnti_row(data, r);
         for (size_t c = 0; c < columns; c++) {
             nnt_column *column = &data->columns[c].view;
@@ -90,7 +93,7 @@ NNTI_FN void nnti_data_measure(nnt_data *data) {
             }
             column->min = row[c] < column->min ? row[c] : column->min;
             column->max = row[c] > column->max ? row[c] : column->max;
-            column->mean += row[c] * shrink;
+            data->columns[c].sum += row[c] * shrink;
         }
     }
     for (size_t c = 0; c < columns; c++) {
@@ -99,7 +102,7 @@ NNTI_FN void nnti_data_measure(nnt_data *data) {
             column->min = column->max = column->mean = nnti_nan();
         else
             column->mean =
-                nnti_clamp(column->mean / (double)(rows - column->missing) / shrink, column->min, column->max);
+                nnti_clamp(data->columns[c].sum / (double)(rows - column->missing) / shrink, column->min, column->max);
     }
 }
 

@@ -10,6 +10,7 @@
 typedef struct nnti_column {
     nnt_column view;       /* owns its name; its categories point into the list below */
     nnti_names categories; /* sorted, so that an index does not depend on the order of the rows */
+    double sum;            /* in a data set, of the measured values, shrunk so that it stays finite */
 } nnti_column;
 
 struct nnt_data {
@@ -84,6 +85,7 @@ NNTI_FN void nnti_data_give_role(nnt_data *data, size_t column, nnt_role role);
 
 /* Brings every column's `missing`, `min`, `max` and `mean` up to date. */
 NNTI_FN void nnti_data_measure(nnt_data *data);
+NNTI_FN void nnti_data_measure_from(nnt_data *data, size_t first); /* where the rows before that have been measured */
 
 /* The same for the count of records and all that is known of the dates. `whole` is as for nnti_find_rhythm. */
 NNTI_FN void nnti_data_measure_time(nnt_data *data, const nnti_rhythm *whole);

@@ -8,6 +8,7 @@
  * window, so it lasts until that moves. */
 typedef struct nnti_sample {
     char separator;
+    int tentative; /* the separator is only being tried */
     nnti_fields fields;
     nnti_record *records;
     size_t count, capacity;

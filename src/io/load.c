@@ -248,6 +248,7 @@ static void nnti_weigh_empty_rows(nnt_data *data) {
         while (c < data->info.columns && nnti_is_nan(row[c])) c++;
         if (c == data->info.columns) row[data->weight] = 0;
     }
+    nnti_data_measure(data);
 }
 
 /* Whole numbers in a labels file are classes, unless they are nearly all different, as prices or counts are. */

@@ -50,6 +50,13 @@ static void nnti_fold_empty_record(nnti_sample *sample) {
     *before = *latest;
 }
 
+/* A spreadsheet's empty row, such as ",,,", must not pass for a value under another separator. */
+static int nnti_is_bare_line(nnti_slice line) {
+    for (size_t i = 0; i < line.length; i++)
+        if (!line.text[i] || !strchr(",;|\t ", line.text[i])) return 0;
+    return 1;
+}
+
 /* Splits the window into records, and returns how many of them hold anything. It stops at one that is past a limit. */
 static size_t nnti_split_sample(const nnti_reading *reading, nnti_sample *sample, char separator, nnt_error *err) {
     const nnti_source *source = &reading->source;
@@ -68,6 +75,7 @@ static size_t nnti_split_sample(const nnti_reading *reading, nnti_sample *sample
         record->line = line;
         if (nnti_check_record(source, record, &sample->excess) || !text) break;
         line += record->lines;
+        if (sample->tentative && nnti_is_bare_line(record->raw)) record->filled = 0;
         nnti_type_fields(sample, record, reading->markers, err);
         filled += record->filled > 0;
         empty = record->filled ? 0 : empty + 1;
@@ -232,9 +240,11 @@ NNTI_FN nnt_status nnti_take_sample(nnti_reading *reading, nnti_sample *sample, 
     char separator = nnti_take_separator_line(source, err);
     if (reading->separator) separator = reading->separator;
     nnti_source_fill(source, NNTI_SAMPLE_BYTES, err);
+    sample->tentative = 1;
     if (!err->status && !source->ended) nnti_widen_sample(reading, sample, NNTI_ONE_COLUMN, err);
     if (err->status) return err->status;
     if (!separator) separator = nnti_choose_separator(reading, sample, err);
+    sample->tentative = 0;
     nnti_widen_sample(reading, sample, separator, err);
     if (sample->excess.status && !err->status) *err = sample->excess;
     nnti_find_usual_length(sample, err);
