@@ -757,6 +757,17 @@ NNT_API size_t nnt_model_export_memory(const nnt_model *model, void *buffer, siz
 #define NNTI_FN static
 #endif
 
+/* ---- What runs for each cell, row, weight or epoch ---- */
+
+/* A group's calls, over its transport. */
+/* The processes that train together, and the calls that they all make.
+ *
+ * Each call below opens with a meeting: one small message of a fixed size, in which every rank shows its status. So a
+ * rank that has failed may leave out any number of calls. Whichever it makes next, it meets the others, and from then
+ * on all hold the same error and make no more calls until nnti_group_leave. A NULL group is one process alone. */
+#ifndef NNTI_GROUP_H
+#define NNTI_GROUP_H
+
 /* What every source file shares: linkage, the arithmetic type, errors and memory. */
 #ifndef NNTI_BASE_H
 #define NNTI_BASE_H
@@ -775,8 +786,12 @@ NNT_API size_t nnt_model_export_memory(const nnt_model *model, void *buffer, siz
 
 #if defined(__GNUC__)
 #define NNTI_INLINE static inline __attribute__((unused))
+#define NNTI_APART __attribute__((noinline))
+#define NNTI_SHARED static __attribute__((unused, noinline)) /* in a header, but too common and too cold to inline */
 #else
 #define NNTI_INLINE static inline
+#define NNTI_APART
+#define NNTI_SHARED static inline
 #endif
 
 #if defined(__GNUC__) && defined(__MINGW32__) && !defined(__clang__)
@@ -806,7 +821,14 @@ NNTI_INLINE double nnti_clamp(double x, double low, double high) { return x < lo
 
 /* Sizes saturate at NNTI_NONE, which no allocation can satisfy, so one check at the end serves. */
 NNTI_INLINE size_t nnti_add(size_t a, size_t b) { return a > NNTI_NONE - b ? NNTI_NONE : a + b; }
-NNTI_INLINE size_t nnti_mul(size_t a, size_t b) { return b && a > NNTI_NONE / b ? NNTI_NONE : a * b; }
+NNTI_INLINE size_t nnti_mul(size_t a, size_t b) {
+#if (defined(__clang__) || (defined(__GNUC__) && __GNUC__ >= 5)) && !defined(__CUDACC__)
+    size_t product;
+    return __builtin_mul_overflow(a, b, &product) ? NNTI_NONE : product;
+#else
+    return b && a > NNTI_NONE / b ? NNTI_NONE : a * b;
+#endif
+}
 
 /* These read the bits, because -ffast-math folds isnan and isfinite to constants. */
 NNTI_INLINE uint64_t nnti_bits(double x) {
@@ -846,10 +868,10 @@ NNTI_INLINE int nnti_given(const void *argument, const char *name, nnt_error *er
 }
 
 /* Zeroed memory on a 64-byte boundary. NULL on failure, and whenever the error is already set. */
-NNTI_FN void *nnti_alloc(size_t count, size_t size, nnt_error *err);
-NNTI_FN void *nnti_alloc_unset(size_t count, size_t size, nnt_error *err); /* the same, not zeroed */
-NNTI_FN void *nnti_duplicate(const void *items, size_t count, size_t size, nnt_error *err);
-NNTI_FN void nnti_free(const void *memory);
+NNTI_FN NNTI_APART void *nnti_alloc(size_t count, size_t size, nnt_error *err);
+NNTI_FN NNTI_APART void *nnti_alloc_unset(size_t count, size_t size, nnt_error *err); /* the same, not zeroed */
+NNTI_FN NNTI_APART void *nnti_duplicate(const void *items, size_t count, size_t size, nnt_error *err);
+NNTI_FN NNTI_APART void nnti_free(const void *memory);
 #define NNTI_NEW(type, count, err) ((type *)nnti_alloc(count, sizeof(type), err))
 
 /* Returns `items`, or a larger copy with room for `needed`, the rest zeroed. On failure it returns NULL
@@ -857,73 +879,6 @@ NNTI_FN void nnti_free(const void *memory);
 NNTI_FN void *nnti_grow(void *items, size_t *capacity, size_t needed, size_t size, nnt_error *err);
 
 #endif
-/* Cuts arrays out of one piece of memory, each on a 64-byte boundary. Without the memory, it only measures. */
-#ifndef NNTI_CARVER_H
-#define NNTI_CARVER_H
-
-
-typedef struct nnti_carver {
-    char *memory;
-    size_t used;
-} nnti_carver;
-
-NNTI_INLINE char *nnti_carve(nnti_carver *carver, size_t count, size_t size) {
-    char *piece = carver->memory ? carver->memory + carver->used : NULL;
-    const size_t end = nnti_add(nnti_add(carver->used, nnti_mul(count, size)), 63);
-    carver->used = end == NNTI_NONE ? end : end / 64 * 64;
-    return piece;
-}
-
-#define NNTI_CARVE(carver, type, count) ((type *)(void *)nnti_carve(carver, count, sizeof(type)))
-
-#endif
-/* The names of the public enums' values, as options, reports and messages spell them. */
-#ifndef NNTI_CHOICES_H
-#define NNTI_CHOICES_H
-
-
-/* Each list is in its enum's order. */
-#define NNTI_TASKS "auto|regress|classify"
-#define NNTI_NET_TYPES "auto|mlp|cascade|tdnn|elman|jordan|narx"
-#define NNTI_ACTIVATIONS                                                                                               \
-    "auto|linear|tanh|logistic|bipolar|relu|leaky-relu|softplus|softmax|threshold|stepwise|gaussian|elliot|clipped|"   \
-    "sine"
-#define NNTI_INITS "auto|nguyen-widrow|glorot|he|fan-in|uniform"
-#define NNTI_ALGORITHMS "auto|batch|sgd|rprop|adam|lm|ekf"
-#define NNTI_LOSSES "auto|squared|huber|cross-entropy"
-#define NNTI_SCHEDULES "auto|constant|cosine|exponential"
-#define NNTI_SCALES "auto|standard|range|none"
-#define NNTI_SPLITS "auto|random|last|rotate"
-#define NNTI_KEEPS "auto|best|last"
-#define NNTI_SPREADS "auto|rows|nets"
-#define NNTI_ISAS "auto|portable|avx2|avx512|neon"
-#define NNTI_STOPS "running|epochs|goal|validation|time|callback|diverged|gradient|damping"
-
-#define NNTI_LAST_ACTIVATION NNT_ACTIVATION_SINE
-
-typedef struct nnti_word {
-    char text[16];
-} nnti_word;
-
-/* The name at `index` of such a list; empty where there is none. */
-NNTI_INLINE nnti_word nnti_choice(const char *list, int index) {
-    nnti_word word = {{0}};
-    for (size_t length = 0; *list && index >= 0; list++) {
-        if (*list == '|') index--;
-        else if (index == 0 && length + 1 < sizeof word.text) word.text[length++] = *list;
-    }
-    return word;
-}
-
-#endif
-/* The processes that train together, and the calls that they all make.
- *
- * Each call below opens with a meeting: one small message of a fixed size, in which every rank shows its status. So a
- * rank that has failed may leave out any number of calls. Whichever it makes next, it meets the others, and from then
- * on all hold the same error and make no more calls until nnti_group_leave. A NULL group is one process alone. */
-#ifndef NNTI_GROUP_H
-#define NNTI_GROUP_H
-
 
 enum { NNTI_CARD_VALUES = 4 };
 
@@ -1005,85 +960,6 @@ NNTI_FN int nnti_group_concur(nnt_group *group, void *bytes, size_t size, nnt_er
 NNTI_FN uint64_t nnti_fingerprint(uint64_t seed, const void *bytes, size_t size);
 
 #endif
-/* What the library asks of the machine: its instruction sets, processors, memory, clock and denormal mode. */
-#ifndef NNTI_MACHINE_H
-#define NNTI_MACHINE_H
-
-
-/* tcc has no intrinsics, and MinGW's gcc spills AVX registers to misaligned addresses. */
-#if defined(NNTRAIN_NO_SIMD) || defined(__TINYC__)
-#elif defined(__MINGW32__) && !defined(__clang__)
-#elif (defined(__GNUC__) && defined(__x86_64__)) || (defined(_MSC_VER) && defined(_M_X64) && !defined(__clang__))
-#define NNTI_X86
-#elif (defined(__aarch64__) && defined(__ARM_NEON) && !defined(__AARCH64EB__)) || defined(_M_ARM64)
-#define NNTI_NEON
-#endif
-
-/* Whether this build has kernels for the instruction set and this CPU runs them. */
-NNTI_FN int nnti_isa_usable(nnt_isa isa);
-
-NNTI_FN size_t nnti_processors(void); /* that this process may run on */
-
-/* Sets `usable[i]` to 1 for each of them, where the system tells which they are, and else for the first so many. */
-enum { NNTI_MOST_PROCESSORS = 8192 };
-NNTI_FN void nnti_list_processors(int usable[NNTI_MOST_PROCESSORS]);
-
-NNTI_FN double nnti_memory(void); /* bytes, or 0 where that is unknown */
-NNTI_FN double nnti_seconds(void);
-
-/* Saturated units breed denormals, which cost a hundred cycles each, so training flushes them to zero. */
-NNTI_FN uint64_t nnti_flush_denormals(void); /* returns the mode to restore */
-NNTI_FN void nnti_restore_denormals(uint64_t mode);
-
-#endif
-/* Numbers to and from text, exactly and whatever the locale. */
-#ifndef NNTI_NUMBER_H
-#define NNTI_NUMBER_H
-
-
-NNTI_INLINE int nnti_is_digit(char c) { return c >= '0' && c <= '9'; }
-
-/* Reads the decimal number that starts at `text`, with `point` as its decimal mark, correctly rounded.
- * Returns its end, or NULL where there is none. What is too large becomes infinity; a `point` of 0 allows
- * no fraction. */
-NNTI_FN const char *nnti_parse_number(const char *text, const char *end, char point, double *value);
-
-/* Writes x as %.*g would under the C locale, and returns the length. With 0 digits it uses the fewest
- * that read back as x, and no exponent for whole numbers below 1e15. */
-enum { NNTI_NUMBER_SIZE = 32 };
-NNTI_FN size_t nnti_format_number(char out[NNTI_NUMBER_SIZE], double x, int digits);
-
-#endif
-/* A pool of threads that share one piece of work at a time. */
-#ifndef NNTI_POOL_H
-#define NNTI_POOL_H
-
-
-typedef struct nnti_pool nnti_pool;
-typedef void (*nnti_task)(void *context, size_t part, size_t parts);
-
-/* `threads` counts the caller. The others start when first needed, with denormals flushed; one that cannot
- * start leaves its parts to the caller. A NULL pool is the caller alone. */
-NNTI_FN nnti_pool *nnti_pool_create(size_t threads, nnt_error *err);
-NNTI_FN size_t nnti_pool_size(const nnti_pool *pool);
-NNTI_FN void nnti_pool_free(nnti_pool *pool);
-
-/* Runs every part once and waits for them all, with `parts` cut to the pool's size. Part k goes to thread k,
- * whose cache holds what part k touched last time, unless the caller is free before that thread has begun.
- * So parts must not wait for one another. */
-NNTI_FN void nnti_pool_run(nnti_pool *pool, size_t parts, nnti_task task, void *context);
-
-/* A counter or flag that the parts share. nnti_shared_add returns the value before the addition. */
-typedef volatile long nnti_shared;
-NNTI_FN long nnti_shared_add(nnti_shared *value, long amount);
-
-/* Where part `part` of `count` items starts, on a multiple of `grain`. */
-NNTI_INLINE size_t nnti_share(size_t count, size_t grain, size_t part, size_t parts) {
-    if (part == 0 || part == parts) return part ? count : 0;
-    return nnti_min(count, (size_t)((uint64_t)nnti_ceil_div(count, grain) * part / parts) * grain);
-}
-
-#endif
 /* Seeded random numbers (SplitMix64), the same on every platform. */
 #ifndef NNTI_RANDOM_H
 #define NNTI_RANDOM_H
@@ -1125,50 +1001,6 @@ NNTI_INLINE void nnti_shuffle(nnti_random *random, size_t *items, size_t count) 
 }
 
 #endif
-/* Formatted text, growing buffers and lists of names, without stdio or the locale. */
-#ifndef NNTI_TEXT_H
-#define NNTI_TEXT_H
-
-
-/* As snprintf, for %s, %.*s, %c, %d, %ld, %zu, %llu, %g, %.Ng and %%. %.17g gives the shortest text that
- * reads back exactly. Text is cut at a whole character. Returns the uncut length. */
-NNTI_FN size_t nnti_format(char *out, size_t size, const char *format, ...) NNTI_PRINTF(3);
-
-/* The same, keeping at most `longest` bytes of each %s. */
-NNTI_FN size_t nnti_vformat(char *out, size_t size, size_t longest, const char *format, va_list args);
-
-NNTI_FN char *nnti_copy_text(const char *text, size_t length, nnt_error *err);
-
-/* Bytes that grow at the end, followed by a NUL once there are any. Zeroed is empty. */
-typedef struct nnti_buffer {
-    char *bytes;
-    size_t size, capacity;
-} nnti_buffer;
-
-NNTI_FN nnt_status nnti_buffer_add(nnti_buffer *buffer, const void *bytes, size_t size, nnt_error *err);
-NNTI_FN nnt_status nnti_buffer_print(nnti_buffer *buffer, nnt_error *err, const char *format, ...) NNTI_PRINTF(3);
-
-/* Ends a call that fills a caller's buffer, or only measures where that is NULL. Frees the bytes, and returns their
- * number, or 0 on failure. */
-NNTI_FN size_t nnti_buffer_hand_over(nnti_buffer *bytes, void *buffer, size_t capacity, const char *what,
-                                     nnt_error *err);
-
-/* Distinct strings in order of arrival, with a hash table over them. Zeroed is empty. */
-typedef struct nnti_names {
-    const char **items;
-    size_t count, capacity;
-    size_t *table; /* index + 1, or 0 where free; twice the capacity, which is a power of two */
-} nnti_names;
-
-/* Both return the name's index, or NNTI_NONE: where it is absent, or on failure. A name holds no NUL. */
-NNTI_FN size_t nnti_names_find(const nnti_names *names, const char *text, size_t length);
-NNTI_FN size_t nnti_names_add(nnti_names *names, const char *text, size_t length, nnt_error *err);
-NNTI_FN nnt_status nnti_names_add_all(nnti_names *names, const nnti_names *more, nnt_error *err);
-NNTI_FN void nnti_names_free(nnti_names *names);
-
-#endif
-
-/* A group's calls, over its transport. */
 
 enum { NNTI_TO_MEET, NNTI_TO_SUM, NNTI_TO_MAX, NNTI_TO_GATHER, NNTI_TO_BROADCAST, NNTI_TO_PASS, NNTI_TO_CONCUR };
 
@@ -1316,6 +1148,37 @@ NNTI_FN int nnti_group_concur(nnt_group *group, void *bytes, size_t size, nnt_er
     return 1;
 }
 /* Instruction sets, processors, memory, the clock and the denormal mode, by platform. */
+/* What the library asks of the machine: its instruction sets, processors, memory, clock and denormal mode. */
+#ifndef NNTI_MACHINE_H
+#define NNTI_MACHINE_H
+
+
+/* tcc has no intrinsics, and MinGW's gcc spills AVX registers to misaligned addresses. */
+#if defined(NNTRAIN_NO_SIMD) || defined(__TINYC__)
+#elif defined(__MINGW32__) && !defined(__clang__)
+#elif (defined(__GNUC__) && defined(__x86_64__)) || (defined(_MSC_VER) && defined(_M_X64) && !defined(__clang__))
+#define NNTI_X86
+#elif (defined(__aarch64__) && defined(__ARM_NEON) && !defined(__AARCH64EB__)) || defined(_M_ARM64)
+#define NNTI_NEON
+#endif
+
+/* Whether this build has kernels for the instruction set and this CPU runs them. */
+NNTI_FN int nnti_isa_usable(nnt_isa isa);
+
+NNTI_FN size_t nnti_processors(void); /* that this process may run on */
+
+/* Sets `usable[i]` to 1 for each of them, where the system tells which they are, and else for the first so many. */
+enum { NNTI_MOST_PROCESSORS = 8192 };
+NNTI_FN void nnti_list_processors(int usable[NNTI_MOST_PROCESSORS]);
+
+NNTI_FN double nnti_memory(void); /* bytes, or 0 where that is unknown */
+NNTI_FN double nnti_seconds(void);
+
+/* Saturated units breed denormals, which cost a hundred cycles each, so training flushes them to zero. */
+NNTI_FN uint64_t nnti_flush_denormals(void); /* returns the mode to restore */
+NNTI_FN void nnti_restore_denormals(uint64_t mode);
+
+#endif
 
 #include <time.h>
 
@@ -1459,7 +1322,7 @@ NNTI_FN uint64_t nnti_flush_denormals(void) { return 0; }
 enum { NNTI_ALIGNMENT = 64 };
 
 /* The byte before the aligned block holds its distance from the allocator's own pointer. */
-NNTI_FN void *nnti_alloc_unset(size_t count, size_t size, nnt_error *err) {
+NNTI_FN NNTI_APART void *nnti_alloc_unset(size_t count, size_t size, nnt_error *err) {
     if (err->status) return NULL;
     size_t bytes = nnti_add(nnti_mul(count, size), NNTI_ALIGNMENT);
     unsigned char *raw = bytes > NNTI_NONE / 2 ? NULL : (unsigned char *)NNTRAIN_MALLOC(bytes);
@@ -1472,19 +1335,19 @@ NNTI_FN void *nnti_alloc_unset(size_t count, size_t size, nnt_error *err) {
     return raw + shift;
 }
 
-NNTI_FN void *nnti_alloc(size_t count, size_t size, nnt_error *err) {
+NNTI_FN NNTI_APART void *nnti_alloc(size_t count, size_t size, nnt_error *err) {
     void *memory = nnti_alloc_unset(count, size, err);
     if (memory && count * size <= NNTI_NONE / 2) memset(memory, 0, count * size); /* the bound quiets gcc */
     return memory;
 }
 
-NNTI_FN void *nnti_duplicate(const void *items, size_t count, size_t size, nnt_error *err) {
+NNTI_FN NNTI_APART void *nnti_duplicate(const void *items, size_t count, size_t size, nnt_error *err) {
     void *memory = nnti_alloc_unset(count, size, err);
     if (memory && count) memcpy(memory, items, count * size);
     return memory;
 }
 
-NNTI_FN void nnti_free(const void *memory) {
+NNTI_FN NNTI_APART void nnti_free(const void *memory) {
     if (!memory) return;
     unsigned char *aligned;
     memcpy(&aligned, &memory, sizeof aligned); /* drops const, which only keeps users from writing */
@@ -1503,6 +1366,48 @@ NNTI_FN void *nnti_grow(void *items, size_t *capacity, size_t needed, size_t siz
     return larger;
 }
 /* Lists of distinct strings with constant-time look-up. */
+/* Formatted text, growing buffers and lists of names, without stdio or the locale. */
+#ifndef NNTI_TEXT_H
+#define NNTI_TEXT_H
+
+
+/* As snprintf, for %s, %.*s, %c, %d, %ld, %zu, %llu, %g, %.Ng and %%. %.17g gives the shortest text that
+ * reads back exactly. Text is cut at a whole character. Returns the uncut length. */
+NNTI_FN size_t nnti_format(char *out, size_t size, const char *format, ...) NNTI_PRINTF(3);
+
+/* The same, keeping at most `longest` bytes of each %s. */
+NNTI_FN size_t nnti_vformat(char *out, size_t size, size_t longest, const char *format, va_list args);
+
+NNTI_FN char *nnti_copy_text(const char *text, size_t length, nnt_error *err);
+
+/* Bytes that grow at the end, followed by a NUL once there are any. Zeroed is empty. */
+typedef struct nnti_buffer {
+    char *bytes;
+    size_t size, capacity;
+} nnti_buffer;
+
+NNTI_FN nnt_status nnti_buffer_add(nnti_buffer *buffer, const void *bytes, size_t size, nnt_error *err);
+NNTI_FN nnt_status nnti_buffer_print(nnti_buffer *buffer, nnt_error *err, const char *format, ...) NNTI_PRINTF(3);
+
+/* Ends a call that fills a caller's buffer, or only measures where that is NULL. Frees the bytes, and returns their
+ * number, or 0 on failure. */
+NNTI_FN size_t nnti_buffer_hand_over(nnti_buffer *bytes, void *buffer, size_t capacity, const char *what,
+                                     nnt_error *err);
+
+/* Distinct strings in order of arrival, with a hash table over them. Zeroed is empty. */
+typedef struct nnti_names {
+    const char **items;
+    size_t count, capacity;
+    size_t *table; /* index + 1, or 0 where free; twice the capacity, which is a power of two */
+} nnti_names;
+
+/* Both return the name's index, or NNTI_NONE: where it is absent, or on failure. A name holds no NUL. */
+NNTI_FN size_t nnti_names_find(const nnti_names *names, const char *text, size_t length);
+NNTI_FN size_t nnti_names_add(nnti_names *names, const char *text, size_t length, nnt_error *err);
+NNTI_FN nnt_status nnti_names_add_all(nnti_names *names, const nnti_names *more, nnt_error *err);
+NNTI_FN void nnti_names_free(nnti_names *names);
+
+#endif
 
 /* The table slot that holds the name, or the free one where it belongs: FNV-1a with linear probing. */
 static size_t nnti_names_slot(const nnti_names *names, const char *text, size_t length) {
@@ -1561,6 +1466,24 @@ NNTI_FN void nnti_names_free(nnti_names *names) {
     memset(names, 0, sizeof *names);
 }
 /* Numbers to and from text, exactly and whatever the locale. */
+/* Numbers to and from text, exactly and whatever the locale. */
+#ifndef NNTI_NUMBER_H
+#define NNTI_NUMBER_H
+
+
+NNTI_INLINE int nnti_is_digit(char c) { return c >= '0' && c <= '9'; }
+
+/* Reads the decimal number that starts at `text`, with `point` as its decimal mark, correctly rounded.
+ * Returns its end, or NULL where there is none. What is too large becomes infinity; a `point` of 0 allows
+ * no fraction. */
+NNTI_FN const char *nnti_parse_number(const char *text, const char *end, char point, double *value);
+
+/* Writes x as %.*g would under the C locale, and returns the length. With 0 digits it uses the fewest
+ * that read back as x, and no exponent for whole numbers below 1e15. */
+enum { NNTI_NUMBER_SIZE = 32 };
+NNTI_FN size_t nnti_format_number(char out[NNTI_NUMBER_SIZE], double x, int digits);
+
+#endif
 
 /* The value mantissa * 2^exponent. */
 typedef struct nnti_binary {
@@ -1829,6 +1752,36 @@ NNTI_FN size_t nnti_format_number(char out[NNTI_NUMBER_SIZE], double x, int digi
     }
 }
 /* The thread pool, on POSIX and Windows threads. */
+/* A pool of threads that share one piece of work at a time. */
+#ifndef NNTI_POOL_H
+#define NNTI_POOL_H
+
+
+typedef struct nnti_pool nnti_pool;
+typedef void (*nnti_task)(void *context, size_t part, size_t parts);
+
+/* `threads` counts the caller. The others start when first needed, with denormals flushed; one that cannot
+ * start leaves its parts to the caller. A NULL pool is the caller alone. */
+NNTI_FN nnti_pool *nnti_pool_create(size_t threads, nnt_error *err);
+NNTI_FN size_t nnti_pool_size(const nnti_pool *pool);
+NNTI_FN void nnti_pool_free(nnti_pool *pool);
+
+/* Runs every part once and waits for them all, with `parts` cut to the pool's size. Part k goes to thread k,
+ * whose cache holds what part k touched last time, unless the caller is free before that thread has begun.
+ * So parts must not wait for one another. */
+NNTI_FN void nnti_pool_run(nnti_pool *pool, size_t parts, nnti_task task, void *context);
+
+/* A counter or flag that the parts share. nnti_shared_add returns the value before the addition. */
+typedef volatile long nnti_shared;
+NNTI_FN long nnti_shared_add(nnti_shared *value, long amount);
+
+/* Where part `part` of `count` items starts, on a multiple of `grain`. */
+NNTI_INLINE size_t nnti_share(size_t count, size_t grain, size_t part, size_t parts) {
+    if (part == 0 || part == parts) return part ? count : 0;
+    return nnti_min(count, (size_t)((uint64_t)nnti_ceil_div(count, grain) * part / parts) * grain);
+}
+
+#endif
 
 #if defined(NNTRAIN_NO_THREADS) || defined(__TINYC__)
 #elif defined(_WIN32)
@@ -2207,6 +2160,7 @@ NNTI_FN size_t nnti_buffer_hand_over(nnti_buffer *bytes, void *buffer, size_t ca
     return err->status ? 0 : bytes->size;
 }
 
+/* The kernels on AVX2 with FMA. portable.c explains the macros. */
 /* The table of vector kernels, of which there is one per instruction set.
  *
  * Matrices are row-major, and `ld` is the distance between rows. Where a kernel runs along a row, that
@@ -2218,12 +2172,6 @@ NNTI_FN size_t nnti_buffer_hand_over(nnti_buffer *bytes, void *buffer, size_t ca
 enum { NNTI_MAX_LANES = 16, NNTI_TILE_ROWS = 6, NNTI_STRIP = 64 };
 
 #define NNTI_LEAK 0.01
-
-#if defined(__GNUC__)
-#define NNTI_APART __attribute__((noinline))
-#else
-#define NNTI_APART
-#endif
 
 /* A target at or above this is missing. NaN would not survive -ffast-math. */
 #define NNTI_ABSENT ((nnti_real)1e37)
@@ -2415,8 +2363,6 @@ NNTI_FN const nnti_kernels *nnti_neon_kernels(void);
 #endif
 
 #endif
-
-/* The kernels on AVX2 with FMA. portable.c explains the macros. */
 
 #ifdef NNTI_X86
 #include <immintrin.h>
@@ -4273,6 +4219,45 @@ NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
 #undef NNTI_ZIP
 #endif
 /* Picks the kernels for this CPU. */
+/* The names of the public enums' values, as options, reports and messages spell them. */
+#ifndef NNTI_CHOICES_H
+#define NNTI_CHOICES_H
+
+
+/* Each list is in its enum's order. */
+#define NNTI_TASKS "auto|regress|classify"
+#define NNTI_NET_TYPES "auto|mlp|cascade|tdnn|elman|jordan|narx"
+#define NNTI_ACTIVATIONS                                                                                               \
+    "auto|linear|tanh|logistic|bipolar|relu|leaky-relu|softplus|softmax|threshold|stepwise|gaussian|elliot|clipped|"   \
+    "sine"
+#define NNTI_INITS "auto|nguyen-widrow|glorot|he|fan-in|uniform"
+#define NNTI_ALGORITHMS "auto|batch|sgd|rprop|adam|lm|ekf"
+#define NNTI_LOSSES "auto|squared|huber|cross-entropy"
+#define NNTI_SCHEDULES "auto|constant|cosine|exponential"
+#define NNTI_SCALES "auto|standard|range|none"
+#define NNTI_SPLITS "auto|random|last|rotate"
+#define NNTI_KEEPS "auto|best|last"
+#define NNTI_SPREADS "auto|rows|nets"
+#define NNTI_ISAS "auto|portable|avx2|avx512|neon"
+#define NNTI_STOPS "running|epochs|goal|validation|time|callback|diverged|gradient|damping"
+
+#define NNTI_LAST_ACTIVATION NNT_ACTIVATION_SINE
+
+typedef struct nnti_word {
+    char text[16];
+} nnti_word;
+
+/* The name at `index` of such a list; empty where there is none. */
+NNTI_INLINE nnti_word nnti_choice(const char *list, int index) {
+    nnti_word word = {{0}};
+    for (size_t length = 0; *list && index >= 0; list++) {
+        if (*list == '|') index--;
+        else if (index == 0 && length + 1 < sizeof word.text) word.text[length++] = *list;
+    }
+    return word;
+}
+
+#endif
 
 NNTI_FN const nnti_kernels *nnti_kernels_for(nnt_isa isa, nnt_error *err) {
     static const nnt_isa best_first[] = {NNT_ISA_AVX512, NNT_ISA_AVX2, NNT_ISA_NEON, NNT_ISA_PORTABLE};
@@ -6229,7 +6214,34 @@ NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
 #undef NNTI_ZIP_LOW
 #undef NNTI_ZIP_HIGH
 
-/* A net given unit by unit. Each unit becomes a layer, and a mask picks the inputs that it takes. */
+/* Forward and backward steps of a stream. */
+/* A net run through time, one step after another, and backpropagation through those steps.
+ *
+ * Each step fills a frame, which holds for every layer its gathered sources and its values. A stream is the latest
+ * frames of one run, in order. Here the vector lanes run along a layer's units. */
+#ifndef NNTI_STREAM_H
+#define NNTI_STREAM_H
+
+/* Cuts arrays out of one piece of memory, each on a 64-byte boundary. Without the memory, it only measures. */
+#ifndef NNTI_CARVER_H
+#define NNTI_CARVER_H
+
+
+typedef struct nnti_carver {
+    char *memory;
+    size_t used;
+} nnti_carver;
+
+NNTI_SHARED char *nnti_carve(nnti_carver *carver, size_t count, size_t size) {
+    char *piece = carver->memory ? carver->memory + carver->used : NULL;
+    const size_t end = nnti_add(nnti_add(carver->used, nnti_mul(count, size)), 63);
+    carver->used = end == NNTI_NONE ? end : end / 64 * 64;
+    return piece;
+}
+
+#define NNTI_CARVE(carver, type, count) ((type *)(void *)nnti_carve(carver, count, sizeof(type)))
+
+#endif
 /* A net: layers of units joined by links, and the place of each weight in one flat vector. */
 #ifndef NNTI_NET_H
 #define NNTI_NET_H
@@ -6306,478 +6318,6 @@ NNTI_INLINE size_t nnti_warmup(long option, size_t reach) { return option > 0 ? 
 NNTI_INLINE int nnti_is_dynamic(nnt_net_type type) { return type >= NNT_NET_TDNN; }
 
 #endif
-
-#include <stdlib.h>
-
-static void nnti_graph_check(const nnt_graph *g, nnt_error *err) {
-    const size_t all = nnti_add(g->input_count, g->unit_count);
-    if (!g->input_count || !g->unit_count || !g->output_count || g->unit_count > NNTI_MAX_LAYERS - 2)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "a graph needs inputs, outputs, and 1 to %d units", NNTI_MAX_LAYERS - 2);
-    if (!nnti_given(g->outputs, "outputs", err) || !nnti_given(g->connections, "connections", err)) return;
-    for (size_t i = 0; i < g->connection_count; i++) {
-        const nnt_connection *c = &g->connections[i];
-        if (c->from >= all || c->to >= all || c->to < g->input_count || c->delay > NNTI_MAX_DELAY)
-            nnti_fail(err, NNT_ERROR_ARGUMENT,
-                      "connections[%zu] leads from unit %zu to unit %zu with a delay of %zu; it must end in one of "
-                      "units %zu to %zu, with a delay up to %d",
-                      i, c->from, c->to, c->delay, g->input_count, all - 1, NNTI_MAX_DELAY);
-    }
-    for (size_t k = 0; k < g->output_count; k++)
-        if (g->outputs[k] < g->input_count || g->outputs[k] >= all)
-            nnti_fail(err, NNT_ERROR_ARGUMENT, "outputs[%zu] is unit %zu; it must be one of units %zu to %zu", k,
-                      g->outputs[k], g->input_count, all - 1);
-    for (size_t u = 0; g->units && u < g->unit_count; u++)
-        if ((unsigned)g->units[u].activation > NNTI_LAST_ACTIVATION || g->units[u].activation == NNT_ACTIVATION_SOFTMAX)
-            nnti_fail(err, NNT_ERROR_ARGUMENT, "units[%zu] has no activation that a single unit can have", u);
-}
-
-/* Each unit that has no layer yet waits for another such, so following them back leads into a cycle. */
-static void nnti_graph_name_cycle(const nnt_graph *g, const size_t *waits_for, size_t unit, nnt_error *err) {
-    char text[200];
-    size_t length = 0;
-    for (size_t i = 0; i < g->unit_count; i++) unit = waits_for[unit];
-    for (size_t at = unit; length + 12 < sizeof text && (!length || at != unit); at = waits_for[at]) {
-        nnti_format(text + length, sizeof text - length, "%zu <- ", g->input_count + at);
-        length = strlen(text);
-    }
-    nnti_fail(err, NNT_ERROR_ARGUMENT,
-              "connections without delay form a cycle, of units %s%zu; give one of them a delay", text,
-              g->input_count + unit);
-}
-
-/* Gives each unit a layer after those of its sources, keeping the caller's order where that already does. */
-static void nnti_graph_order(const nnt_graph *g, size_t *layers, nnt_error *err) {
-    size_t *waits_for = NNTI_NEW(size_t, g->unit_count, err);
-    for (size_t l = 1; waits_for && l <= g->unit_count && !err->status; l++) {
-        size_t next = NNTI_NONE, waiting = 0;
-        for (size_t u = 0; u < g->unit_count; u++) waits_for[u] = NNTI_NONE;
-        for (size_t i = 0; i < g->connection_count; i++) {
-            const nnt_connection *c = &g->connections[i];
-            if (!c->delay && c->from >= g->input_count && !layers[c->from - g->input_count])
-                waits_for[c->to - g->input_count] = c->from - g->input_count;
-        }
-        for (size_t u = g->unit_count; u--;) {
-            if (!layers[u] && waits_for[u] == NNTI_NONE) next = u;
-            if (!layers[u]) waiting = u;
-        }
-        if (next == NNTI_NONE) nnti_graph_name_cycle(g, waits_for, waiting, err);
-        else layers[next] = l;
-    }
-    nnti_free(waits_for);
-}
-
-/* Here a link's column is the input or output that it takes, or NNTI_NONE for none. */
-static int nnti_compare_links(const void *left, const void *right) {
-    const nnti_link *a = (const nnti_link *)left, *b = (const nnti_link *)right;
-    const size_t x[] = {a->to, a->from, a->delay, a->column}, y[] = {b->to, b->from, b->delay, b->column};
-    for (size_t i = 0; i < NNTI_COUNT(x); i++)
-        if (x[i] != y[i]) return x[i] < y[i] ? -1 : 1;
-    return 0;
-}
-
-static int nnti_same_link(const nnti_link *a, const nnti_link *b) {
-    return a->to == b->to && a->from == b->from && a->delay == b->delay;
-}
-
-/* Sorted. Where the last layer is a plain copy, an output's past is taken from there, so that a measurement can stand
- * in for it. A unit that nothing leads to gets an empty link from the inputs. Returns their number. */
-static size_t nnti_graph_wires(const nnt_graph *g, const size_t *layers, int copied, nnti_link *wires, nnt_error *err) {
-    unsigned char fed[NNTI_MAX_LAYERS] = {0};
-    size_t count = 0;
-    for (const nnt_connection *c = g->connections; count < g->connection_count; c++) {
-        const int input = c->from < g->input_count;
-        nnti_link wire = {input ? 0 : layers[c->from - g->input_count], layers[c->to - g->input_count], c->delay,
-                          input ? c->from : 0};
-        for (size_t k = 0; copied && c->delay && k < g->output_count; k++)
-            if (g->outputs[k] == c->from) wire.from = g->unit_count + 1, wire.column = k;
-        wires[count++] = wire;
-        fed[wire.to] = 1;
-    }
-    for (size_t l = 1; l <= g->unit_count; l++) {
-        const nnti_link empty = {0, l, 0, NNTI_NONE};
-        if (!fed[l]) wires[count++] = empty;
-    }
-    qsort(wires, count, sizeof *wires, nnti_compare_links);
-    for (size_t i = 1, u = 0; i < count && !err->status; i++) {
-        if (nnti_compare_links(&wires[i], &wires[i - 1])) continue;
-        while (layers[u] != wires[i].to) u++;
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "unit %zu has the same connection twice", g->input_count + u);
-    }
-    return count;
-}
-
-static void nnti_graph_layers(nnti_net *net, const nnt_graph *g, const size_t *layers, nnt_activation last) {
-    nnt_layer *output = &net->layers[g->unit_count + 1].view;
-    net->layers[0].view.units = g->input_count;
-    net->layers[0].view.activation = NNT_ACTIVATION_LINEAR;
-    output->units = g->output_count;
-    output->activation = last;
-    for (size_t k = 0; k < g->output_count; k++) {
-        const nnti_link tap = {layers[g->outputs[k] - g->input_count], g->unit_count + 1, 0, 0};
-        net->links[net->link_count - g->output_count + k] = tap;
-        net->layers[tap.from].view.activation = NNT_ACTIVATION_LINEAR;
-    }
-    for (size_t u = 0; u < g->unit_count; u++) {
-        nnt_layer *layer = &net->layers[layers[u]].view;
-        layer->units = 1;
-        layer->bias = !g->units || g->units[u].bias != NNT_OFF;
-        if (g->units && g->units[u].activation) layer->activation = g->units[u].activation;
-        if (!layer->activation) layer->activation = NNT_ACTIVATION_TANH;
-    }
-}
-
-static void nnti_graph_build(nnti_net *net, const nnt_graph *g, const size_t *layers, const nnti_link *wires,
-                             size_t count, nnt_activation last, nnt_error *err) {
-    size_t links = g->output_count;
-    for (size_t i = 0; i < count; i++) links += !i || !nnti_same_link(&wires[i], &wires[i - 1]);
-    if (nnti_net_reserve(net, g->unit_count + 2, links, err)) return;
-    for (size_t i = 0, k = 0; i < count; i++)
-        if (!i || !nnti_same_link(&wires[i], &wires[i - 1])) net->links[k++] = wires[i];
-    nnti_graph_layers(net, g, layers, last);
-    nnti_net_finish(net, err);
-    net->mask = NNTI_NEW(unsigned char, net->weight_count, err);
-    for (size_t i = 0, k = 0; net->mask && i < count; i++) {
-        const nnti_layer *layer = &net->layers[wires[i].to];
-        k += i && !nnti_same_link(&wires[i], &wires[i - 1]);
-        if (wires[i].column != NNTI_NONE) net->mask[layer->offset + net->links[k].column + wires[i].column] = 1;
-        if (layer->view.bias) net->mask[layer->offset + layer->view.fan_in] = 1;
-    }
-}
-
-NNTI_FN nnt_status nnti_net_of_graph(nnti_net *net, const nnt_graph *graph, nnt_activation last, nnt_error *err) {
-    nnti_graph_check(graph, err);
-    size_t *layers = NNTI_NEW(size_t, graph->unit_count, err);
-    nnti_link *wires = NNTI_NEW(nnti_link, nnti_add(graph->connection_count, graph->unit_count), err);
-    if (layers && wires) nnti_graph_order(graph, layers, err);
-    if (layers && wires && !err->status)
-        nnti_graph_build(net, graph, layers, wires,
-                         nnti_graph_wires(graph, layers, last == NNT_ACTIVATION_LINEAR, wires, err), last, err);
-    nnti_free(layers);
-    nnti_free(wires);
-    return err->status;
-}
-
-NNTI_FN void nnti_graph_tap(const nnti_net *net, double *weights) {
-    const nnti_layer *output = nnti_net_output(net);
-    for (size_t k = 0; k < output->view.units; k++) weights[output->offset + k * output->row_length + k] = 1;
-}
-
-/* All reach the logistic function's. */
-NNTI_FN nnt_activation nnti_graph_range(const nnti_net *net) {
-    const nnt_layer *output = &nnti_net_output(net)->view;
-    const nnt_activation first = net->layers[output->sources[0]].view.activation;
-    for (size_t k = 1; k < output->units; k++)
-        if (net->layers[output->sources[k]].view.activation != first) return NNT_ACTIVATION_LOGISTIC;
-    return first;
-}
-/* First weights, and the connections of a sparse net. */
-
-/* Nguyen and Widrow: weight vectors of length 0.7 units^(1 / fan-in), and biases as large, spread the active
- * regions of tanh units evenly over the inputs. */
-static void nnti_spread_unit(const nnt_layer *layer, nnti_random *random, double *w) {
-    double length = 0.7 * pow((double)layer->units, 1 / (double)layer->fan_in), squares = DBL_MIN;
-    if (layer->activation == NNT_ACTIVATION_LOGISTIC || layer->activation == NNT_ACTIVATION_BIPOLAR)
-        length *= 2; /* these are tanh(x / 2) in shape */
-    for (size_t i = 0; i < layer->fan_in; i++) {
-        w[i] = nnti_random_between(random, -1, 1);
-        squares += w[i] * w[i];
-    }
-    for (size_t i = 0; i < layer->fan_in; i++) w[i] *= length / sqrt(squares);
-    if (layer->bias) w[layer->fan_in] = nnti_random_between(random, -length, length);
-}
-
-static void nnti_draw_unit(const nnt_layer *layer, nnt_init init, const double range[2], nnti_random *random,
-                           double *w) {
-    const double fan_in = (double)layer->fan_in;
-    double high = init == NNT_INIT_GLOROT    ? sqrt(6 / (fan_in + (double)layer->units))
-                  : init == NNT_INIT_HE      ? sqrt(6 / fan_in)
-                  : init == NNT_INIT_UNIFORM ? range[1]
-                                             : 1 / sqrt(fan_in);
-    double low = init == NNT_INIT_UNIFORM ? range[0] : -high;
-    for (size_t i = 0; i < layer->fan_in; i++) w[i] = nnti_random_between(random, low, high);
-    if (layer->bias)
-        w[layer->fan_in] = init == NNT_INIT_GLOROT || init == NNT_INIT_HE ? 0 : nnti_random_between(random, low, high);
-}
-
-NNTI_FN void nnti_net_initialise(const nnti_net *net, const nnt_net_options *options, nnti_random *random,
-                                 double *weights) {
-    for (size_t l = 1; l < net->layer_count; l++) {
-        const nnti_layer *layer = &net->layers[l];
-        for (size_t j = 0; j < layer->view.units; j++) {
-            double *w = weights + layer->offset + j * layer->row_length;
-            if (options->init == NNT_INIT_NGUYEN_WIDROW && l + 1 < net->layer_count)
-                nnti_spread_unit(&layer->view, random, w);
-            else nnti_draw_unit(&layer->view, options->init, options->init_range, random, w);
-        }
-    }
-    for (size_t i = 0; net->mask && i < net->weight_count; i++)
-        if (!net->mask[i]) weights[i] = 0;
-    for (size_t i = nnti_loop_order(net) ? nnti_net_output(net)->offset : NNTI_NONE; i < net->weight_count; i++)
-        if (nnti_in_loop(net, i)) weights[i] = 0; /* it starts stable */
-}
-
-/* A diagonal of each link's matrix is kept, and the rest is filled by selection sampling. */
-NNTI_FN void nnti_net_thin(nnti_net *net, double density, nnti_random *random, nnt_error *err) {
-    net->mask = NNTI_NEW(unsigned char, net->weight_count, err);
-    if (!net->mask) return;
-    memset(net->mask, 1, net->weight_count);
-    for (size_t k = 0; k < net->link_count; k++) {
-        const nnti_layer *layer = &net->layers[net->links[k].to];
-        const size_t units = layer->view.units, sources = net->layers[net->links[k].from].view.units;
-        const size_t needed = nnti_max(units, sources), fewer = nnti_min(units, sources);
-        size_t left = units * sources - needed;
-        size_t wanted = nnti_max((size_t)(density * (double)(units * sources) + 0.5), needed) - needed;
-        for (size_t j = 0; j < units; j++) {
-            unsigned char *row = net->mask + layer->offset + j * layer->row_length + net->links[k].column;
-            for (size_t i = 0; i < sources; i++) {
-                if (i % fewer == j % fewer) continue;
-                row[i] = nnti_random_below(random, left--) < wanted;
-                wanted -= row[i];
-            }
-        }
-    }
-}
-/* Building, checking and copying nets. */
-
-NNTI_FN nnt_status nnti_net_reserve(nnti_net *net, size_t layers, size_t links, nnt_error *err) {
-    memset(net, 0, sizeof *net);
-    if (layers < 2 || layers > NNTI_MAX_LAYERS)
-        return nnti_fail(err, NNT_ERROR_ARGUMENT, "a net has 2 to %d layers, not %zu", NNTI_MAX_LAYERS, layers);
-    net->layers = NNTI_NEW(nnti_layer, layers, err);
-    net->links = NNTI_NEW(nnti_link, links, err);
-    net->sources = NNTI_NEW(size_t, links, err);
-    net->delays = NNTI_NEW(size_t, links, err);
-    if (err->status) return err->status;
-    net->layer_count = layers;
-    net->link_count = links;
-    return NNT_OK;
-}
-
-static nnt_status nnti_check_layer(const nnti_net *net, size_t l, nnt_error *err) {
-    const nnt_layer *layer = &net->layers[l].view;
-    if ((l && layer->units < 1) || layer->units > NNTI_MAX_UNITS)
-        return nnti_fail(err, NNT_ERROR_ARGUMENT, "layer %zu has %zu units; a layer has 1 to %d", l, layer->units,
-                         NNTI_MAX_UNITS);
-    if (l && !layer->source_count) return nnti_fail(err, NNT_ERROR_ARGUMENT, "no link leads to layer %zu", l);
-    if (layer->activation == NNT_ACTIVATION_SOFTMAX && l + 1 != net->layer_count)
-        return nnti_fail(err, NNT_ERROR_ARGUMENT, "softmax is for the output layer only; choose another --activation");
-    return NNT_OK;
-}
-
-NNTI_FN nnt_status nnti_net_finish(nnti_net *net, nnt_error *err) {
-    for (size_t k = 0; k < net->link_count && !err->status; k++) {
-        nnti_link *link = &net->links[k];
-        if (link->from >= net->layer_count || link->to >= net->layer_count || link->to == 0 ||
-            (k && link->to < link[-1].to) || !net->layers[link->from].view.units || link->delay > NNTI_MAX_DELAY ||
-            (!link->delay && link->from >= link->to))
-            return nnti_fail(err, NNT_ERROR_ARGUMENT, "the link from layer %zu to layer %zu is out of order",
-                             link->from, link->to);
-        nnti_layer *layer = &net->layers[link->to];
-        if (!layer->view.source_count++) layer->first_link = k;
-        link->column = layer->view.fan_in;
-        layer->view.fan_in = nnti_add(layer->view.fan_in, net->layers[link->from].view.units);
-        net->sources[k] = link->from;
-        net->delays[k] = link->delay;
-        net->layers[link->from].reach = nnti_max(net->layers[link->from].reach, link->delay);
-        net->reach = nnti_max(net->reach, link->delay);
-    }
-    for (size_t l = 0; l < net->layer_count && !err->status && !nnti_check_layer(net, l, err); l++) {
-        nnti_layer *layer = &net->layers[l];
-        layer->activation_name = nnti_choice(NNTI_ACTIVATIONS, (int)layer->view.activation);
-        layer->view.activation_name = layer->activation_name.text;
-        layer->view.sources = net->sources + layer->first_link;
-        layer->view.delays = net->delays + layer->first_link;
-        layer->view.bias = l && layer->view.bias;
-        layer->offset = net->weight_count;
-        layer->row_length = nnti_add(layer->view.fan_in, (size_t)layer->view.bias);
-        net->weight_count = nnti_add(net->weight_count, nnti_mul(layer->view.units, layer->row_length));
-        if (net->weight_count > NNTI_MAX_WEIGHTS)
-            nnti_fail(err, NNT_ERROR_ARGUMENT, "layer %zu takes the net past the limit of %d weights", l,
-                      NNTI_MAX_WEIGHTS);
-    }
-    return err->status;
-}
-
-NNTI_FN nnt_status nnti_net_copy(nnti_net *net, const nnti_net *original, nnt_error *err) {
-    if (nnti_net_reserve(net, original->layer_count, original->link_count, err)) return err->status;
-    for (size_t l = 0; l < net->layer_count; l++) {
-        net->layers[l].view.units = original->layers[l].view.units;
-        net->layers[l].view.activation = original->layers[l].view.activation;
-        net->layers[l].view.bias = original->layers[l].view.bias;
-    }
-    for (size_t k = 0; k < net->link_count; k++) net->links[k] = original->links[k];
-    if (original->mask) net->mask = (unsigned char *)nnti_duplicate(original->mask, original->weight_count, 1, err);
-    return nnti_net_finish(net, err);
-}
-
-NNTI_FN void nnti_net_free(nnti_net *net) {
-    nnti_free(net->layers);
-    nnti_free(net->links);
-    nnti_free(net->sources);
-    nnti_free(net->delays);
-    nnti_free(net->mask);
-    memset(net, 0, sizeof *net);
-}
-
-NNTI_FN nnt_status nnti_net_check_slopes(const nnti_net *net, nnt_error *err) {
-    for (size_t l = 1; l < net->layer_count; l++)
-        if (net->layers[l].view.activation == NNT_ACTIVATION_THRESHOLD)
-            nnti_fail(err, NNT_ERROR_ARGUMENT,
-                      "layer %zu has threshold units, which have no slope to learn by; train a net with another "
-                      "activation, such as logistic",
-                      l);
-    return err->status;
-}
-
-NNTI_FN size_t nnti_net_free_weights(const nnti_net *net) {
-    size_t count = net->weight_count;
-    for (size_t i = 0; net->mask && i < net->weight_count; i++) count -= !net->mask[i];
-    return count;
-}
-/* The nets that have names: MLP, cascade, time-delay, Elman, Jordan and NARX. */
-
-/* A set of delays, as a bit for each. */
-typedef struct nnti_delays {
-    unsigned char bits[NNTI_MAX_DELAY / 8 + 1];
-} nnti_delays;
-
-static int nnti_take_delay(const char **at, size_t *delay) {
-    const char *start = *at += strspn(*at, " ");
-    for (*delay = 0; **at >= '0' && **at <= '9' && *delay <= NNTI_MAX_DELAY; ++*at)
-        *delay = *delay * 10 + (size_t)(**at - '0');
-    const int taken = *at != start && *delay <= NNTI_MAX_DELAY;
-    *at += strspn(*at, " ");
-    return taken;
-}
-
-static nnti_delays nnti_parse_delays(const char *text, size_t least, const char *option, nnt_error *err) {
-    nnti_delays delays;
-    memset(&delays, 0, sizeof delays);
-    for (const char *at = text; text && strcmp(text, "none") != 0; at++) {
-        size_t first, last;
-        int good = nnti_take_delay(&at, &first);
-        last = first;
-        if (good && *at == ':') at++, good = nnti_take_delay(&at, &last);
-        if (!good || first < least || last < first || (*at && *at != ',')) {
-            nnti_fail(err, NNT_ERROR_ARGUMENT,
-                      "the option '%s' takes delays from %zu to %d, such as %zu:3 or 1,2,12, or none; not '%s'", option,
-                      least, NNTI_MAX_DELAY, least, text);
-            break;
-        }
-        for (size_t d = first; d <= last; d++) delays.bits[d / 8] |= (unsigned char)(1U << d % 8);
-        if (!*at) break;
-    }
-    return delays;
-}
-
-/* Without `links` it only counts. */
-typedef struct nnti_wiring {
-    nnti_link *links;
-    size_t count;
-} nnti_wiring;
-
-static void nnti_wire_up(nnti_wiring *wiring, size_t from, size_t to, size_t delay) {
-    const nnti_link link = {from, to, delay, 0};
-    if (wiring->links) wiring->links[wiring->count] = link;
-    wiring->count++;
-}
-
-/* `past` holds the delays of the inputs, and then those of the outputs. */
-static void nnti_wire_preset(nnti_wiring *wiring, const nnt_net_options *options, size_t last,
-                             const nnti_delays past[2]) {
-    const int cascade = options->type == NNT_NET_CASCADE;
-    for (size_t l = 1; l <= last; l++) {
-        for (size_t side = 0; side < 2 && (l == 1 || cascade || (l == last && options->linear_link > 0)); side++)
-            for (size_t d = 0; d <= NNTI_MAX_DELAY; d++)
-                if (past[side].bits[d / 8] >> d % 8 & 1) nnti_wire_up(wiring, side ? last : 0, l, d);
-        for (size_t from = cascade ? 1 : nnti_max(l - 1, 1); from < l; from++) nnti_wire_up(wiring, from, l, 0);
-        if (options->type == NNT_NET_ELMAN && l < last) nnti_wire_up(wiring, l, l, 1);
-    }
-}
-
-NNTI_FN nnt_status nnti_net_preset(nnti_net *net, const nnt_net_options *options, size_t inputs, size_t outputs,
-                                   nnt_error *err) {
-    const nnti_delays past[2] = {nnti_parse_delays(options->input_delays ? options->input_delays
-                                                   : inputs              ? "0"
-                                                                         : NULL,
-                                                   0, "input-delays", err),
-                                 nnti_parse_delays(options->output_delays, 1, "output-delays", err)};
-    nnti_wiring wiring = {NULL, 0};
-    size_t last = 1;
-    while (last <= NNT_MAX_HIDDEN && options->hidden[last - 1] > 0) last++;
-    nnti_wire_preset(&wiring, options, last, past);
-    if (nnti_net_reserve(net, last + 1, wiring.count, err)) return err->status;
-    net->layers[0].view.units = inputs;
-    net->layers[0].view.activation = NNT_ACTIVATION_LINEAR;
-    for (size_t l = 1; l <= last; l++) {
-        nnt_layer *layer = &net->layers[l].view;
-        layer->units = l < last ? (size_t)options->hidden[l - 1] : outputs;
-        layer->activation = l < last ? options->activation : options->output_activation;
-        layer->bias = options->bias[l - 1] != NNT_OFF;
-    }
-    wiring.links = net->links;
-    wiring.count = 0;
-    nnti_wire_preset(&wiring, options, last, past);
-    return nnti_net_finish(net, err);
-}
-/* Whether the linear link from a net's past outputs to its outputs is stable by itself. If it is, and the hidden units
- * are bounded, no free run can blow up, wherever the inputs take it. */
-
-enum { NNTI_LARGEST_LOOP = 128 };
-
-NNTI_FN size_t nnti_loop_order(const nnti_net *net) {
-    const nnti_layer *output = nnti_net_output(net);
-    size_t delay = 0;
-    for (size_t k = output->first_link; k < net->link_count; k++)
-        if (net->links[k].from == net->links[k].to) delay = nnti_max(delay, net->links[k].delay);
-    const int watched = net->layer_count > 2 && output->view.activation == NNT_ACTIVATION_LINEAR;
-    return watched && delay * output->view.units <= NNTI_LARGEST_LOOP ? delay * output->view.units : 0;
-}
-
-NNTI_FN int nnti_in_loop(const nnti_net *net, size_t weight) {
-    const nnti_layer *output = nnti_net_output(net);
-    const size_t column = weight < output->offset ? NNTI_NONE : (weight - output->offset) % output->row_length;
-    for (const nnti_link *link = net->links + output->first_link; link < net->links + net->link_count; link++)
-        if (link->from == link->to && column >= link->column && column < link->column + output->view.units) return 1;
-    return 0;
-}
-
-/* The norm of the 2^k-th power of the loop's companion matrix tends to the radius to that power. */
-NNTI_FN double nnti_loop_radius(const nnti_net *net, const double *weights, double *scratch) {
-    const nnti_layer *output = nnti_net_output(net);
-    const size_t n = nnti_loop_order(net), units = output->view.units;
-    double *a = scratch, *b = scratch + n * n, logarithm = 0;
-    memset(a, 0, n * n * sizeof *a);
-    for (size_t i = units; i < n; i++) a[i * n + i - units] = 1;
-    for (const nnti_link *link = net->links + output->first_link; link < net->links + net->link_count; link++)
-        for (size_t j = 0; link->from == link->to && j < units; j++)
-            memcpy(a + j * n + (link->delay - 1) * units,
-                   weights + output->offset + j * output->row_length + link->column, units * sizeof *a);
-    for (int k = 0; k < 18; k++) {
-        double norm = 0, *const old = a;
-        for (size_t i = 0; i < n * n; i++) norm += fabs(a[i]);
-        if (norm < 1e-100) return 0;
-        logarithm += ldexp(log(norm), -k);
-        memset(b, 0, n * n * sizeof *b);
-        for (size_t i = 0; i < n; i++) {
-            for (size_t c = 0; c < n; c++) {
-                const double left = a[i * n + c] / (norm * norm);
-                for (size_t j = 0; j < n; j++) b[i * n + j] += left * a[c * n + j];
-            }
-        }
-        a = b;
-        b = old;
-    }
-    return exp(logarithm);
-}
-/* Forward and backward steps of a stream. */
-/* A net run through time, one step after another, and backpropagation through those steps.
- *
- * Each step fills a frame, which holds for every layer its gathered sources and its values. A stream is the latest
- * frames of one run, in order. Here the vector lanes run along a layer's units. */
-#ifndef NNTI_STREAM_H
-#define NNTI_STREAM_H
-
 
 /* A layer's steps, whose x and y are places in a frame. The bias is one more source, which is always 1. */
 typedef struct nnti_stage {
@@ -7089,6 +6629,28 @@ NNTI_FN void nnti_stream_gradient(const nnti_stream *stream, const nnti_course *
                          trail->depth, trail->outer, gradient);
 }
 
+/* Data sets made from the caller's arrays. */
+/* Which columns are inputs, targets, weights and the sequence, and what task they make. */
+#ifndef NNTI_ROLES_H
+#define NNTI_ROLES_H
+
+/* A data set: rows of doubles under named columns, each column with a kind and a role. */
+#ifndef NNTI_DATA_H
+#define NNTI_DATA_H
+
+/* The limits on data files. docs/limits.md gives them beside those on nets. */
+#ifndef NNTI_BOUNDS_H
+#define NNTI_BOUNDS_H
+
+enum {
+    NNTI_MAX_COLUMNS = 2000000,
+    NNTI_MAX_CATEGORIES = 100000,  /* of an input, each of which is a unit */
+    NNTI_MAX_LINE = 64 << 20,      /* bytes, with those of any line breaks in quotes */
+    NNTI_MAX_PREAMBLE = 128 << 20, /* bytes of blank lines and comments before the first row */
+    NNTI_MAX_NPY_HEADER = 1 << 20
+};
+
+#endif
 /* Dates and times of day, and the step by which a series of them moves. */
 #ifndef NNTI_CALENDAR_H
 #define NNTI_CALENDAR_H
@@ -7152,23 +6714,6 @@ NNTI_FN nnti_rhythm nnti_find_rhythm(const nnti_moment *moments, const unsigned 
 
 /* The moment so many steps on, or none where that leaves the years 0 to 9999. */
 NNTI_FN nnti_moment nnti_moment_after(nnti_moment moment, const nnti_rhythm *rhythm, size_t steps);
-
-#endif
-/* A data set: rows of doubles under named columns, each column with a kind and a role. */
-#ifndef NNTI_DATA_H
-#define NNTI_DATA_H
-
-/* The limits on data files. docs/limits.md gives them beside those on nets. */
-#ifndef NNTI_BOUNDS_H
-#define NNTI_BOUNDS_H
-
-enum {
-    NNTI_MAX_COLUMNS = 2000000,
-    NNTI_MAX_CATEGORIES = 100000,  /* of an input, each of which is a unit */
-    NNTI_MAX_LINE = 64 << 20,      /* bytes, with those of any line breaks in quotes */
-    NNTI_MAX_PREAMBLE = 128 << 20, /* bytes of blank lines and comments before the first row */
-    NNTI_MAX_NPY_HEADER = 1 << 20
-};
 
 #endif
 
@@ -7311,10 +6856,6 @@ NNTI_FN nnt_status nnti_match_columns(const nnti_column *wanted, size_t wanted_c
                                       size_t count, size_t *found, nnt_error *err);
 
 #endif
-/* Which columns are inputs, targets, weights and the sequence, and what task they make. */
-#ifndef NNTI_ROLES_H
-#define NNTI_ROLES_H
-
 
 /* Column indices, each at most once. */
 typedef struct nnti_column_list {
@@ -7361,7 +6902,6 @@ NNTI_FN int nnti_holds_whole_numbers(const nnt_data *data, size_t column);
 NNTI_FN nnt_status nnti_settle_task(nnt_data *data, nnt_task task, nnt_error *err);
 
 #endif
-/* Data sets made from the caller's arrays. */
 
 /* One of the caller's arrays, of floats or doubles. */
 typedef struct nnti_caller_array {
@@ -7430,1136 +6970,6 @@ NNT_API nnt_data *nnt_data_createf(size_t rows, const float *inputs, size_t inpu
                                    size_t target_width, const float *weights, nnt_task task, nnt_error *err) {
     return nnti_data_from_arrays(rows, inputs, input_width, targets, target_width, weights, 1, task, err);
 }
-/* The Gregorian calendar, and moments as text. */
-
-static int64_t nnti_first_of_month(int64_t months) {
-    static const int before[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334};
-    const int64_t year = months / 12, past = year + (months % 12 > 1); /* the years whose February is over */
-    return 365 * year + (past + 3) / 4 - (past + 99) / 100 + (past + 399) / 400 + before[months % 12];
-}
-
-NNTI_FN int64_t nnti_days_of(int64_t months, int day) {
-    const int64_t days = nnti_first_of_month(months) + day - 1, last = nnti_first_of_month(months + 1) - 1;
-    return days < last ? days : last;
-}
-
-NNTI_FN nnti_civil nnti_civil_of(int64_t days) {
-    nnti_civil civil = {days * 4800 / 146097 + 1, 0}; /* 400 years have that many months and days */
-    while (nnti_first_of_month(civil.months) > days) civil.months--;
-    civil.day = (int)(days - nnti_first_of_month(civil.months)) + 1;
-    return civil;
-}
-
-static char *nnti_put_digits(char *out, char before, int64_t value, int digits) {
-    if (before) *out++ = before;
-    for (int i = digits; i--; value /= 10) out[i] = (char)('0' + value % 10);
-    return out + digits;
-}
-
-NNTI_FN void nnti_write_moment(char text[32], nnti_moment moment, unsigned parts) {
-    const int dated = (moment.parts & NNTI_HAS_MONTH) != 0;
-    if (parts & NNTI_HAS_MICROS && moment.time >= NNTI_DAY) { /* there is no room for an offset as well */
-        moment.time -= NNTI_SECOND * 60 * moment.zone;
-        moment.zone = 0;
-    }
-    const nnti_civil civil = nnti_civil_of(moment.time > 0 ? moment.time / NNTI_DAY : 0);
-    const int64_t seconds = moment.time % NNTI_DAY / NNTI_SECOND, fraction = moment.time % NNTI_SECOND;
-    if (dated) {
-        if (moment.parts & NNTI_HAS_YEAR) text = nnti_put_digits(text, 0, civil.months / 12, 4);
-        else *text++ = '-';
-        text = nnti_put_digits(text, '-', civil.months % 12 + 1, 2);
-        if (parts & (NNTI_HAS_DAY | NNTI_HAS_TIME)) text = nnti_put_digits(text, '-', civil.day, 2);
-    }
-    if (parts & NNTI_HAS_TIME) {
-        if (dated) *text++ = 'T';
-        text = nnti_put_digits(text, 0, seconds / 3600, 2);
-        text = nnti_put_digits(text, ':', seconds / 60 % 60, 2);
-        if (parts & NNTI_HAS_SECONDS) text = nnti_put_digits(text, ':', seconds % 60, 2);
-        if (parts & NNTI_HAS_MICROS) text = nnti_put_digits(text, '.', fraction, 6);
-        else if (parts & NNTI_HAS_MILLIS) text = nnti_put_digits(text, '.', fraction / 1000, 3);
-    }
-    if (moment.zone && (!(parts & NNTI_HAS_MICROS) || !dated)) {
-        const int minutes = moment.zone < 0 ? -moment.zone : moment.zone;
-        text = nnti_put_digits(text, moment.zone < 0 ? '-' : '+', minutes / 60, 2);
-        text = nnti_put_digits(text, ':', minutes % 60, 2);
-    } else if (moment.parts & NNTI_HAS_ZONE && !moment.zone) {
-        *text++ = 'Z';
-    }
-    *text = 0;
-}
-/* Reads lists of columns: names, numbers from 1 and ranges A:B, with commas between. */
-
-NNTI_FN nnti_label nnti_some_names(const nnt_data *data) {
-    nnti_label label = {{0}};
-    size_t used = 0, room = sizeof label.text - sizeof ", ...";
-    for (size_t c = 0; c < data->info.columns; c++) {
-        const char *name = data->columns[c].view.name;
-        int fits = used + strlen(name) + 2 <= room;
-        used += nnti_format(label.text + used, sizeof label.text - used, "%s%s", c ? ", " : "", fits ? name : "...");
-        if (!fits) break;
-    }
-    return label;
-}
-
-static void nnti_trim_spaces(const char **text, const char **end) {
-    while (*text < *end && **text == ' ') ++*text;
-    while (*text < *end && (*end)[-1] == ' ') --*end;
-}
-
-typedef struct nnti_list_reader {
-    nnt_data *data;
-    nnti_directory exact, loose; /* the second is opened at need */
-    size_t most_commas;          /* in one name */
-    nnt_error *err;
-} nnti_list_reader;
-
-static size_t nnti_find_exactly(nnti_list_reader *reader, const char *text, const char *end) {
-    nnti_trim_spaces(&text, &end);
-    return nnti_directory_find(&reader->exact, text, (size_t)(end - text), reader->err);
-}
-
-static size_t nnti_find_loosely(nnti_list_reader *reader, const char *text, const char *end) {
-    const nnt_data *data = reader->data;
-    if (!reader->loose.loose)
-        nnti_directory_open(&reader->loose, data->columns, data->info.columns, NULL, 1, reader->err);
-    return nnti_directory_find(&reader->loose, text, (size_t)(end - text), reader->err);
-}
-
-/* The column that one name or number stands for, or NNTI_NONE. */
-static size_t nnti_find_column(nnti_list_reader *reader, const char *text, const char *end) {
-    nnti_trim_spaces(&text, &end);
-    size_t named = nnti_find_exactly(reader, text, end), number = 0;
-    const char *c = text;
-    for (; c < end && nnti_is_digit(*c); c++) number = nnti_add(nnti_mul(number, 10), (size_t)(*c - '0'));
-    if (c < end) return named != NNTI_NONE ? named : nnti_find_loosely(reader, text, end);
-    size_t numbered = number && number <= reader->data->info.columns ? number - 1 : NNTI_NONE;
-    if (named != NNTI_NONE && numbered != NNTI_NONE && named != numbered)
-        nnti_note(reader->data, reader->err, "'%zu' is taken as the name of column %zu, not as a column's number",
-                  number, named + 1);
-    return named != NNTI_NONE ? named : numbered;
-}
-
-/* Finds the ends of one item of a list. Names may hold colons, so each colon is tried. */
-static int nnti_find_range(nnti_list_reader *reader, const char *text, const char *end, size_t range[2]) {
-    nnti_trim_spaces(&text, &end);
-    range[0] = range[1] = nnti_find_exactly(reader, text, end);
-    for (const char *colon = text; colon < end && (range[0] == NNTI_NONE || range[1] == NNTI_NONE); colon++) {
-        if (*colon != ':') continue;
-        range[0] = colon == text ? 0 : nnti_find_column(reader, text, colon);
-        range[1] = colon + 1 == end ? reader->data->info.columns - 1 : nnti_find_column(reader, colon + 1, end);
-    }
-    if (!memchr(text, ':', (size_t)(end - text))) range[0] = range[1] = nnti_find_column(reader, text, end);
-    return range[0] != NNTI_NONE && range[1] != NNTI_NONE;
-}
-
-/* Names may hold commas too: an item runs to the end of the longest name that it starts, or else to a comma. */
-static const char *nnti_item_end(nnti_list_reader *reader, const char *text) {
-    const char *end = text + strcspn(text, ","), *further = end;
-    while (*text == ' ') text++;
-    for (size_t commas = 0; commas < reader->most_commas && *further; commas++) {
-        further += 1 + strcspn(further + 1, ",");
-        if (nnti_directory_find(&reader->exact, text, (size_t)(further - text), reader->err) != NNTI_NONE)
-            end = further;
-    }
-    return end;
-}
-
-static size_t nnti_most_commas(const nnt_data *data) {
-    size_t most = 0;
-    for (size_t c = 0; c < data->info.columns; c++) {
-        size_t commas = 0;
-        for (const char *at = data->columns[c].view.name; *at; at++) commas += *at == ',';
-        most = nnti_max(most, commas);
-    }
-    return most;
-}
-
-static void nnti_fail_unknown_column(const nnt_data *data, const char *option, const char *text, const char *end,
-                                     nnt_error *err) {
-    int length = (int)nnti_min((size_t)(end - text), 100);
-    if (data->named)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "--%s: there is no column '%.*s'; the %zu columns are %s", option, length,
-                  text, data->info.columns, nnti_some_names(data).text);
-    else
-        nnti_fail(err, NNT_ERROR_ARGUMENT,
-                  "--%s: there is no column '%.*s'; with no header, give numbers from 1 to %zu", option, length, text,
-                  data->info.columns);
-}
-
-static nnti_column_list nnti_read_list(nnti_list_reader *reader, const char *text, const char *option) {
-    const nnt_data *data = reader->data;
-    nnt_error *err = reader->err;
-    nnti_column_list list = {NNTI_NEW(size_t, data->info.columns, err), 0};
-    char *listed = NNTI_NEW(char, data->info.columns, err);
-    while (list.items && listed && !err->status) {
-        const char *end = nnti_item_end(reader, text);
-        size_t range[2];
-        if (!nnti_find_range(reader, text, end, range)) nnti_fail_unknown_column(data, option, text, end, err);
-        else if (range[0] > range[1])
-            nnti_fail(err, NNT_ERROR_ARGUMENT, "--%s: the range from column %zu to column %zu runs backwards", option,
-                      range[0] + 1, range[1] + 1);
-        for (size_t c = range[0]; c <= range[1] && !err->status; c++) {
-            if (listed[c])
-                nnti_fail(err, NNT_ERROR_ARGUMENT, "--%s names %s twice", option, nnti_column_label(data, c).text);
-            else list.items[list.count++] = c;
-            listed[c] = 1;
-        }
-        if (!*end) break;
-        text = end + 1;
-    }
-    nnti_free(listed);
-    if (err->status) list.count = 0;
-    return list;
-}
-
-NNTI_FN nnti_column_list nnti_parse_columns(nnt_data *data, const char *text, const char *option, nnt_error *err) {
-    nnti_column_list list = {NULL, 0};
-    if (!text || err->status) return list;
-    nnti_list_reader reader;
-    memset(&reader, 0, sizeof reader);
-    reader.data = data;
-    reader.most_commas = nnti_most_commas(data);
-    reader.err = err;
-    nnti_directory_open(&reader.exact, data->columns, data->info.columns, NULL, 0, err);
-    if (strcmp(text, "none") != 0 || nnti_find_exactly(&reader, text, text + 4) != NNTI_NONE)
-        list = nnti_read_list(&reader, text, option);
-    nnti_directory_free(&reader.exact);
-    nnti_directory_free(&reader.loose);
-    return list;
-}
-/* Data sets made of the rows of others: subsets, and one appended to another. */
-
-static void nnti_copy_notes(nnt_data *to, const nnt_data *from, nnt_error *err) {
-    for (size_t i = 0; i < from->notes.count; i++) nnti_note(to, err, "%s", from->notes.items[i]);
-}
-
-/* A data set of no rows that is like `data` in all else. */
-static nnt_data *nnti_data_like(const nnt_data *data, nnt_error *err) {
-    size_t columns = data->info.columns;
-    nnt_data *like = nnti_data_new(columns, err);
-    if (!like) return NULL;
-    for (size_t c = 0; c < columns && !err->status; c++) nnti_column_copy(&like->columns[c], &data->columns[c], err);
-    memcpy(like->inputs, data->inputs, data->info.inputs * sizeof(size_t));
-    memcpy(like->targets, data->targets, data->info.targets * sizeof(size_t));
-    like->info.inputs = data->info.inputs;
-    like->info.targets = data->info.targets;
-    like->info.task = data->info.task;
-    like->info.format = nnti_copy_text(data->info.format, strlen(data->info.format), err);
-    like->weight = data->weight;
-    like->sequence = data->sequence;
-    like->file_columns = data->file_columns;
-    like->named = data->named;
-    like->bound = data->bound;
-    if (data->refusal) like->refusal = nnti_copy_text(data->refusal, strlen(data->refusal), err);
-    nnti_names_add_all(&like->markers, &data->markers, err);
-    nnti_copy_notes(like, data, err);
-    return like;
-}
-
-NNT_API nnt_data *nnt_data_subset(const nnt_data *data, const size_t *rows, size_t count, nnt_error *err) {
-    nnt_error spare;
-    err = nnti_enter(err, &spare);
-    if (!nnti_given(data, "data", err) || !nnti_given(rows, "rows", err)) return NULL;
-    if (!count) nnti_fail(err, NNT_ERROR_ARGUMENT, "a subset needs at least one row");
-    for (size_t i = 0; i < count && !err->status; i++)
-        if (rows[i] >= data->info.rows)
-            nnti_fail(err, NNT_ERROR_ARGUMENT, "rows[%zu] is %zu, but the data have %zu rows, counted from 0", i,
-                      rows[i], data->info.rows);
-    nnt_data *subset = nnti_data_like(data, err);
-    if (!subset) return NULL;
-    subset->origins = NNTI_NEW(size_t, count, err);
-    if (!nnti_data_reserve(subset, count, err)) {
-        subset->info.rows = count;
-        nnti_subset_time(subset, data, rows, err);
-    }
-    if (!subset->origins || err->status) {
-        nnt_data_free(subset);
-        return NULL;
-    }
-    for (size_t i = 0; i < count; i++) {
-        memcpy(nnti_row(subset, i), nnti_row(data, rows[i]), data->info.columns * sizeof(double));
-        subset->origins[i] = nnti_row_number(data, rows[i]) - 1;
-    }
-    nnti_data_measure(subset);
-    return subset;
-}
-
-/* ---- Appending. All that can fail comes first, so that a failure leaves the data set as it was. ---- */
-
-/* How one column takes in the values of its counterpart. */
-typedef struct nnti_merger {
-    const nnti_column *source; /* NULL where the new rows get no value */
-    size_t from;
-    nnt_kind kind;
-    nnti_names categories; /* of both, sorted */
-} nnti_merger;
-
-static void nnti_pair_columns(const nnt_data *data, const nnt_data *more, size_t *found, nnt_error *err) {
-    size_t columns = data->info.columns;
-    for (size_t c = 0; c < columns; c++) found[c] = c;
-    if (data->bound && more->bound && data->info.inputs == more->info.inputs &&
-        data->info.targets == more->info.targets && (data->weight == NNTI_NONE) == (more->weight == NNTI_NONE)) {
-        for (size_t c = 0; c < columns; c++)
-            found[c] = c == data->weight ? more->weight : c == data->sequence ? more->sequence : NNTI_NONE;
-        for (size_t i = 0; i < data->info.inputs; i++) found[data->inputs[i]] = more->inputs[i];
-        for (size_t t = 0; t < data->info.targets; t++) found[data->targets[t]] = more->targets[t];
-    } else if (more->info.columns != columns) {
-        nnti_fail(err, NNT_ERROR_DATA, "rows of %zu columns cannot be added to rows of %zu", more->info.columns,
-                  columns);
-    } else if (data->named && more->named) {
-        nnti_match_columns(data->columns, columns, more->columns, columns, found, err);
-        for (size_t c = 0; c < columns; c++)
-            if (found[c] == NNTI_NONE)
-                nnti_fail(err, NNT_ERROR_DATA, "the rows to add lack %s; their columns are %s",
-                          nnti_column_label(data, c).text, nnti_some_names(more).text);
-    }
-}
-
-/* A value as a category's name. A short file may hold only those categories that look like numbers. */
-static const char *nnti_category_text(const nnti_column *column, double value, char number[NNTI_NUMBER_SIZE]) {
-    if (column->view.kind == NNT_KIND_CATEGORY) return column->categories.items[(size_t)value];
-    nnti_format_number(number, value, 0);
-    return number;
-}
-
-static const char *nnti_kind_words(nnt_kind kind) {
-    static const char *const words[] = {"numbers", "categories", "dates", "names or keys", "nothing"};
-    return words[kind];
-}
-
-/* Whether a column of numbers turns into the categories that follow it. An input does only if it holds their codes. */
-static int nnti_numbers_are_codes(const nnt_data *data, size_t c, const nnti_column *source) {
-    const nnti_column *column = &data->columns[c];
-    if (column->view.kind != NNT_KIND_NUMBER || source->view.kind != NNT_KIND_CATEGORY) return 0;
-    for (size_t r = 0; column->view.role == NNT_ROLE_INPUT && r < data->info.rows; r++) {
-        char number[NNTI_NUMBER_SIZE];
-        if (nnti_is_nan(nnti_row(data, r)[c])) continue;
-        const char *name = nnti_category_text(column, nnti_row(data, r)[c], number);
-        if (nnti_names_find(&source->categories, name, strlen(name)) == NNTI_NONE) return 0;
-    }
-    return column->view.role == NNT_ROLE_INPUT || column->view.role == NNT_ROLE_IGNORED;
-}
-
-static void nnti_add_values(nnti_names *names, const nnt_data *data, const nnti_column *column, size_t c,
-                            nnt_error *err) {
-    for (size_t r = 0; r < data->info.rows && !err->status; r++) {
-        char number[NNTI_NUMBER_SIZE];
-        if (nnti_is_nan(nnti_row(data, r)[c])) continue;
-        const char *name = nnti_category_text(column, nnti_row(data, r)[c], number);
-        nnti_names_add(names, name, strlen(name), err);
-    }
-}
-
-static void nnti_plan_merger(nnti_merger *merger, const nnt_data *data, size_t c, const nnt_data *more, size_t from,
-                             nnt_error *err) {
-    const nnti_column *column = &data->columns[c], *source = from == NNTI_NONE ? NULL : &more->columns[from];
-    merger->from = from;
-    merger->kind = source && column->view.kind == NNT_KIND_EMPTY ? source->view.kind : column->view.kind;
-    if (source && nnti_numbers_are_codes(data, c, source)) merger->kind = NNT_KIND_CATEGORY;
-    if (source && source->view.kind != NNT_KIND_EMPTY) {
-        if (source->view.kind == merger->kind ||
-            (source->view.kind == NNT_KIND_NUMBER && merger->kind == NNT_KIND_CATEGORY))
-            merger->source = source;
-        else if (column->view.role != NNT_ROLE_IGNORED && column->view.role != NNT_ROLE_SEQUENCE)
-            nnti_fail(err, NNT_ERROR_DATA,
-                      "%s holds %s, but %s in the rows to add; name it with --inputs or --target, or leave it out",
-                      nnti_column_label(data, c).text, nnti_kind_words(merger->kind),
-                      nnti_kind_words(source->view.kind));
-    }
-    if (merger->kind != NNT_KIND_CATEGORY) return;
-    nnti_names both = {NULL, 0, 0, NULL};
-    nnti_names_add_all(&both, &column->categories, err);
-    if (column->view.kind == NNT_KIND_NUMBER) nnti_add_values(&both, data, column, c, err);
-    if (merger->source) nnti_add_values(&both, more, merger->source, from, err);
-    if (column->view.role == NNT_ROLE_INPUT && !data->bound) nnti_check_categories(data, c, both.count, err);
-    nnti_names_sort(&merger->categories, &both, err);
-    nnti_names_free(&both);
-}
-
-static double nnti_merged_value(const nnti_merger *merger, const nnti_column *column, double value) {
-    if (merger->kind != NNT_KIND_CATEGORY || nnti_is_nan(value)) return value;
-    char number[NNTI_NUMBER_SIZE];
-    const char *name = nnti_category_text(column, value, number);
-    return (double)nnti_names_find(&merger->categories, name, strlen(name));
-}
-
-/* Writes the new rows past the counted ones, and checks them as weights and targets. */
-static void nnti_stage_rows(nnt_data *data, const nnt_data *more, const nnti_merger *mergers, nnt_error *err) {
-    size_t rows = data->info.rows, added = more->info.rows;
-    if (nnti_data_reserve(data, rows + added, err)) return;
-    for (size_t r = 0; r < added; r++) {
-        const double *from = nnti_row(more, r);
-        double *to = nnti_row(data, rows + r);
-        for (size_t c = 0; c < data->info.columns; c++) {
-            const nnti_merger *merger = &mergers[c];
-            to[c] = merger->source ? nnti_merged_value(merger, merger->source, from[merger->from]) : nnti_nan();
-        }
-    }
-    if (data->origins) {
-        size_t capacity = rows;
-        size_t *origins = (size_t *)nnti_grow(data->origins, &capacity, rows + added, sizeof(size_t), err);
-        if (!origins) return;
-        for (size_t r = rows; r < rows + added; r++) origins[r] = r;
-        data->origins = origins;
-    }
-    nnti_stage_time(data, more, err);
-    data->info.rows += added;
-    nnti_settle_task(data, data->info.task, err);
-    data->info.rows = rows;
-}
-
-/* The earlier rows are left alone unless a category is new, or many files would take the square of the time. */
-static void nnti_commit_rows(nnt_data *data, const nnt_data *more, nnti_merger *mergers) {
-    const size_t rows = data->info.rows;
-    for (size_t c = 0; c < data->info.columns; c++) {
-        nnti_column *column = &data->columns[c];
-        const nnt_kind kind = mergers[c].kind;
-        if (kind == NNT_KIND_CATEGORY) {
-            const int same = column->view.kind == kind && column->categories.count == mergers[c].categories.count;
-            for (size_t r = 0; !same && r < rows; r++)
-                nnti_row(data, r)[c] = nnti_merged_value(&mergers[c], column, nnti_row(data, r)[c]);
-            nnti_column_take_categories(column, &mergers[c].categories);
-        }
-        column->view.kind = kind;
-        if (kind == NNT_KIND_DATE || kind == NNT_KIND_IDENTIFIER)
-            column->view.missing += mergers[c].source ? mergers[c].source->view.missing : more->info.rows;
-    }
-    data->info.rows += more->info.rows;
-    nnti_data_measure_from(data, rows);
-    nnti_data_measure_time(data, NULL);
-}
-
-NNT_API nnt_status nnt_data_append(nnt_data *data, const nnt_data *more, nnt_error *err) {
-    nnt_error spare;
-    err = nnti_enter(err, &spare);
-    if (!nnti_given(data, "data", err) || !nnti_given(more, "more", err)) return err->status;
-    size_t columns = data->info.columns, *found = NNTI_NEW(size_t, columns, err);
-    nnti_merger *mergers = NNTI_NEW(nnti_merger, columns, err);
-    if (found && mergers) {
-        nnti_pair_columns(data, more, found, err);
-        for (size_t c = 0; c < columns && !err->status; c++)
-            nnti_plan_merger(&mergers[c], data, c, more, found[c], err);
-        nnti_stage_rows(data, more, mergers, err);
-        if (!err->status) nnti_names_add_all(&data->markers, &more->markers, err);
-        if (data != more) nnti_copy_notes(data, more, err);
-        if (!err->status) nnti_commit_rows(data, more, mergers);
-        for (size_t c = 0; c < columns; c++) nnti_names_free(&mergers[c].categories);
-    }
-    nnti_free(found);
-    nnti_free(mergers);
-    return err->status;
-}
-/* The life of a data set: its rows, its columns' names and figures, and its notes. */
-
-#include <stdlib.h>
-
-enum { NNTI_BLOCK_VALUES = 1 << 15 };
-
-NNTI_FN nnt_data *nnti_data_new(size_t columns, nnt_error *err) {
-    nnt_data *data = NNTI_NEW(nnt_data, 1, err);
-    if (!data) return NULL;
-    data->columns = NNTI_NEW(nnti_column, columns, err);
-    data->inputs = NNTI_NEW(size_t, columns, err);
-    data->targets = NNTI_NEW(size_t, columns, err);
-    if (!data->columns || !data->inputs || !data->targets) {
-        nnt_data_free(data);
-        return NULL;
-    }
-    data->info.columns = data->file_columns = columns;
-    data->info.task = NNT_TASK_REGRESS;
-    data->info.records = 1;
-    data->weight = data->sequence = NNTI_NONE;
-    while (nnti_max(columns, 1) << data->block_shift <= NNTI_BLOCK_VALUES / 2) data->block_shift++;
-    return data;
-}
-
-NNTI_FN nnt_status nnti_data_reserve(nnt_data *data, size_t rows, nnt_error *err) {
-    size_t block_rows = (size_t)1 << data->block_shift, needed = nnti_ceil_div(rows, block_rows);
-    double **blocks = (double **)nnti_grow(data->blocks, &data->block_capacity, needed, sizeof(double *), err);
-    if (!blocks) return err->status;
-    data->blocks = blocks;
-    for (size_t i = data->info.rows >> data->block_shift; i < needed && !err->status; i++)
-        if (!blocks[i]) blocks[i] = (double *)nnti_alloc_unset(block_rows * data->info.columns, sizeof(double), err);
-    return err->status;
-}
-
-NNTI_FN double *nnti_data_add_row(nnt_data *data, nnt_error *err) {
-    size_t row = data->info.rows, block = row >> data->block_shift;
-    if ((block >= data->block_capacity || !data->blocks[block]) && nnti_data_reserve(data, row + 1, err)) return NULL;
-    data->info.rows++;
-    return nnti_row(data, row);
-}
-
-NNTI_FN void nnti_data_borrow_rows(nnt_data *data, const nnt_data *lender) {
-    data->borrowed = 1;
-    data->blocks = lender->blocks;
-    data->origins = lender->origins;
-    data->breaks = lender->breaks;
-    data->info.rows = lender->info.rows;
-    if (data->weight != NNTI_NONE) data->columns[data->weight].view.max = lender->columns[data->weight].view.max;
-}
-
-NNTI_FN void nnti_data_number_names(nnt_data *data, size_t first, size_t count, const char *stem, nnt_error *err) {
-    for (size_t i = 0; i < count && !err->status; i++) {
-        char name[48];
-        nnti_format(name, sizeof name, "%s%zu", stem, i + 1);
-        data->columns[first + i].view.name = nnti_copy_text(name, strlen(name), err);
-    }
-}
-
-NNTI_FN void nnti_data_give_role(nnt_data *data, size_t column, nnt_role role) {
-    data->columns[column].view.role = role;
-    if (role == NNT_ROLE_INPUT) data->inputs[data->info.inputs++] = column;
-    if (role == NNT_ROLE_TARGET) data->targets[data->info.targets++] = column;
-    if (role == NNT_ROLE_WEIGHT) data->weight = column;
-    if (role == NNT_ROLE_SEQUENCE) data->sequence = column;
-}
-
-/* Dates and identifiers keep the count of missing values that their reader made, as their values are gone. */
-static int nnti_keeps_values(const nnt_column *column) {
-    return column->kind != NNT_KIND_DATE && column->kind != NNT_KIND_IDENTIFIER;
-}
-
-NNTI_FN void nnti_data_measure(nnt_data *data) { nnti_data_measure_from(data, 0); }
-
-NNTI_FN void nnti_data_measure_from(nnt_data *data, size_t first) {
-    const double shrink = 1.0 / 4294967296.0; /* exact, and keeps a sum of huge values finite */
-    size_t rows = data->info.rows, columns = data->info.columns;
-    for (size_t c = 0; c < columns; c++) {
-        nnt_column *column = &data->columns[c].view;
-        column->missing = !first && nnti_keeps_values(column) ? 0 : nnti_min(column->missing, rows);
-        if (first && !nnti_is_nan(column->mean)) continue;
-        column->min = DBL_MAX;
-        column->max = -DBL_MAX;
-        data->columns[c].sum = 0;
-    }
-    for (size_t r = first; r < rows; r++) {
-        const double *row = nnti_row(data, r);
-        for (size_t c = 0; c < columns; c++) {
-            nnt_column *column = &data->columns[c].view;
-            if (nnti_is_nan(row[c])) {
-                column->missing += (size_t)nnti_keeps_values(column);
-                continue;
-            }
-            column->min = row[c] < column->min ? row[c] : column->min;
-            column->max = row[c] > column->max ? row[c] : column->max;
-            data->columns[c].sum += row[c] * shrink;
-        }
-    }
-    for (size_t c = 0; c < columns; c++) {
-        nnt_column *column = &data->columns[c].view;
-        if (column->kind != NNT_KIND_NUMBER || column->missing == rows)
-            column->min = column->max = column->mean = nnti_nan();
-        else
-            column->mean =
-                nnti_clamp(data->columns[c].sum / (double)(rows - column->missing) / shrink, column->min, column->max);
-    }
-}
-
-NNTI_FN void nnti_note(nnt_data *data, nnt_error *err, const char *format, ...) {
-    if (err->status || data->notes.count > NNTI_MOST_NOTES) return;
-    char note[sizeof err->message] = "further notes are left out";
-    va_list args;
-    va_start(args, format);
-    if (data->notes.count < NNTI_MOST_NOTES) nnti_vformat(note, sizeof note, sizeof note, format, args);
-    va_end(args);
-    for (char *c = note; *c; c++)
-        if ((unsigned char)*c < ' ') *c = ' ';
-    nnti_names_add(&data->notes, note, strlen(note), err);
-    data->info.notes = data->notes.items;
-    data->info.note_count = data->notes.count;
-}
-
-NNTI_FN nnti_label nnti_column_label(const nnt_data *data, size_t column) {
-    nnti_label label;
-    char name[64];
-    nnti_format(name, sizeof name, "%s", data->columns[column].view.name);
-    if (column >= data->file_columns) nnti_format(label.text, sizeof label.text, "the labels' column '%s'", name);
-    else if (data->named) nnti_format(label.text, sizeof label.text, "column %zu ('%s')", column + 1, name);
-    else nnti_format(label.text, sizeof label.text, "column %zu", column + 1);
-    return label;
-}
-
-NNTI_FN void nnti_column_take_categories(nnti_column *column, nnti_names *categories) {
-    nnti_names_free(&column->categories);
-    column->categories = *categories;
-    column->view.categories = categories->items;
-    column->view.category_count = categories->count;
-    memset(categories, 0, sizeof *categories);
-}
-
-NNTI_FN nnt_status nnti_column_copy(nnti_column *to, const nnti_column *from, nnt_error *err) {
-    nnti_names categories = {NULL, 0, 0, NULL};
-    to->view = from->view;
-    to->view.name = nnti_copy_text(from->view.name, strlen(from->view.name), err);
-    nnti_names_add_all(&categories, &from->categories, err);
-    nnti_column_take_categories(to, &categories);
-    return err->status;
-}
-
-NNTI_FN void nnti_column_free(nnti_column *column) {
-    nnti_free(column->view.name);
-    nnti_names_free(&column->categories);
-}
-
-static int nnti_compare_names(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-NNTI_FN nnt_status nnti_names_sort(nnti_names *sorted, const nnti_names *names, nnt_error *err) {
-    const char **order = (const char **)nnti_duplicate(names->items, names->count, sizeof(const char *), err);
-    if (!order) return err->status;
-    qsort(order, names->count, sizeof(const char *), nnti_compare_names);
-    for (size_t i = 0; i < names->count && !err->status; i++) nnti_names_add(sorted, order[i], strlen(order[i]), err);
-    nnti_free(order);
-    return err->status;
-}
-
-NNT_API const nnt_data_info *nnt_data_describe(const nnt_data *data) { return data ? &data->info : NULL; }
-
-NNT_API const nnt_column *nnt_data_column(const nnt_data *data, size_t column) {
-    return data && column < data->info.columns ? &data->columns[column].view : NULL;
-}
-
-NNT_API const double *nnt_data_row(const nnt_data *data, size_t row) {
-    return data && row < data->info.rows ? nnti_row(data, row) : NULL;
-}
-
-NNT_API double nnt_category_index(const nnt_column *column, const char *name) {
-    for (size_t i = 0; column && name && i < column->category_count; i++)
-        if (strcmp(column->categories[i], name) == 0) return (double)i;
-    return nnti_nan();
-}
-
-NNT_API void nnt_data_free(nnt_data *data) {
-    if (!data) return;
-    for (size_t c = 0; c < data->info.columns; c++) nnti_column_free(&data->columns[c]);
-    for (size_t i = 0; i < data->block_capacity; i++) nnti_free(data->blocks[i]);
-    nnti_free(data->info.format);
-    nnti_free(data->columns);
-    nnti_free(data->inputs);
-    nnti_free(data->targets);
-    if (!data->borrowed) {
-        nnti_free(data->blocks);
-        nnti_free(data->origins);
-        nnti_free(data->breaks);
-    }
-    nnti_free(data->moments);
-    nnti_free(data->refusal);
-    nnti_names_free(&data->markers);
-    nnti_names_free(&data->notes);
-    nnti_free(data);
-}
-/* Finds columns by name, forgiving the ways in which a header gets retyped. */
-
-/* What counts of a name in a loose comparison: its letters, in lower case, and its digits. */
-static void nnti_loose_key(nnti_buffer *key, const char *name, size_t length, nnt_error *err) {
-    key->size = 0;
-    if (nnti_buffer_add(key, name, length, err)) return;
-    key->size = 0;
-    for (size_t i = 0; i < length; i++) {
-        const char c = (char)(name[i] >= 'A' && name[i] <= 'Z' ? name[i] - 'A' + 'a' : name[i]);
-        if ((c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || (unsigned char)c >= 0x80) key->bytes[key->size++] = c;
-    }
-}
-
-NNTI_FN void nnti_directory_open(nnti_directory *directory, const nnti_column *columns, size_t count,
-                                 const char *left_out, int loose, nnt_error *err) {
-    memset(directory, 0, sizeof *directory);
-    directory->loose = loose;
-    directory->owners = NNTI_NEW(size_t, count, err);
-    for (size_t c = 0; directory->owners && c < count && !err->status; c++) {
-        if (left_out && left_out[c]) continue;
-        const char *name = columns[c].view.name;
-        const size_t known = directory->keys.count;
-        if (loose) nnti_loose_key(&directory->key, name, strlen(name), err);
-        const size_t length = loose ? directory->key.size : strlen(name);
-        if (loose && !length) continue;
-        const size_t index = nnti_names_add(&directory->keys, loose ? directory->key.bytes : name, length, err);
-        if (index == known) directory->owners[index] = c;
-        else if (loose && index < known) directory->owners[index] = NNTI_NONE;
-    }
-}
-
-NNTI_FN size_t nnti_directory_find(nnti_directory *directory, const char *name, size_t length, nnt_error *err) {
-    if (directory->loose) nnti_loose_key(&directory->key, name, length, err);
-    if (err->status || (directory->loose && !directory->key.size)) return NNTI_NONE;
-    const size_t index = directory->loose ? nnti_names_find(&directory->keys, directory->key.bytes, directory->key.size)
-                                          : nnti_names_find(&directory->keys, name, length);
-    return index == NNTI_NONE ? index : directory->owners[index];
-}
-
-NNTI_FN void nnti_directory_free(nnti_directory *directory) {
-    nnti_names_free(&directory->keys);
-    nnti_free(directory->owners);
-    nnti_free(directory->key.bytes);
-}
-
-/* A loose match must be the only one among the columns that are left, on both sides. */
-static void nnti_match_loosely(const nnti_column *wanted, size_t wanted_count, const char *exact,
-                               const nnti_column *columns, size_t count, const char *taken, size_t *found,
-                               nnt_error *err) {
-    nnti_directory offered, rivals;
-    nnti_directory_open(&offered, columns, count, taken, 1, err);
-    nnti_directory_open(&rivals, wanted, wanted_count, exact, 1, err);
-    for (size_t i = 0; i < wanted_count; i++) {
-        const char *name = wanted[i].view.name;
-        if (!exact[i] && nnti_directory_find(&rivals, name, strlen(name), err) == i)
-            found[i] = nnti_directory_find(&offered, name, strlen(name), err);
-    }
-    nnti_directory_free(&offered);
-    nnti_directory_free(&rivals);
-}
-
-NNTI_FN nnt_status nnti_match_columns(const nnti_column *wanted, size_t wanted_count, const nnti_column *columns,
-                                      size_t count, size_t *found, nnt_error *err) {
-    nnti_directory names;
-    nnti_directory_open(&names, columns, count, NULL, 0, err);
-    char *taken = NNTI_NEW(char, count, err), *exact = NNTI_NEW(char, wanted_count, err);
-    size_t matched = 0;
-    for (size_t i = 0; i < wanted_count; i++) found[i] = NNTI_NONE;
-    for (size_t i = 0; taken && exact && i < wanted_count; i++) {
-        const size_t column = nnti_directory_find(&names, wanted[i].view.name, strlen(wanted[i].view.name), err);
-        if (column == NNTI_NONE || taken[column]) continue;
-        found[i] = column;
-        taken[column] = exact[i] = 1;
-        matched++;
-    }
-    nnti_directory_free(&names);
-    if (taken && exact && matched < wanted_count)
-        nnti_match_loosely(wanted, wanted_count, exact, columns, count, taken, found, err);
-    nnti_free(taken);
-    nnti_free(exact);
-    return err->status;
-}
-
-NNTI_FN nnt_status nnti_match_names(const nnti_schema *schema, const nnti_column *columns, size_t count, size_t *found,
-                                    nnt_error *err) {
-    return nnti_match_columns(schema->columns, schema->input_count + schema->target_count, columns, count, found, err);
-}
-/* Finds the direction and the step of a series of moments, and continues it. */
-
-/* Visits each row that has a moment, with the one before it in its record. */
-typedef struct nnti_moment_walk {
-    const nnti_moment *moments;
-    const unsigned char *breaks;
-    size_t rows;
-    size_t next, from, to;
-} nnti_moment_walk;
-
-static int nnti_next_moments(nnti_moment_walk *walk) {
-    while (walk->next < walk->rows) {
-        const size_t row = walk->next++;
-        if (walk->breaks && walk->breaks[row]) walk->to = NNTI_NONE;
-        if (!walk->moments[row].parts) continue;
-        walk->from = walk->to;
-        walk->to = row;
-        if (walk->from != NNTI_NONE) return 1;
-    }
-    return 0;
-}
-
-/* Days go by the local clock, which summer time does not stretch. Times of day run on through midnight. */
-static int64_t nnti_time_between(const nnti_moment_walk *walk) {
-    const nnti_moment *from = &walk->moments[walk->from], *to = &walk->moments[walk->to];
-    const int64_t local = to->time - from->time;
-    const int64_t span = local && local % NNTI_DAY == 0 ? local : local - NNTI_SECOND * 60 * (to->zone - from->zone);
-    return span < -NNTI_DAY / 2 && !((from->parts | to->parts) & NNTI_HAS_MONTH) ? span + NNTI_DAY : span;
-}
-
-/* Year 0 starts on a Saturday. Monday is 0. */
-static int64_t nnti_weekday(int64_t days) { return (days + 5) % 7; }
-static int64_t nnti_working_days(int64_t days) { return (days + 5) / 7 * 5 + nnti_weekday(days); }
-
-static int64_t nnti_units_between(const nnti_moment_walk *walk, nnti_step_unit unit) {
-    if (unit == NNTI_STEP_MICROSECONDS) return nnti_time_between(walk);
-    const int64_t from = walk->moments[walk->from].time / NNTI_DAY, to = walk->moments[walk->to].time / NNTI_DAY;
-    if (unit == NNTI_STEP_WORKING_DAYS) return nnti_working_days(to) - nnti_working_days(from);
-    return nnti_civil_of(to).months - nnti_civil_of(from).months;
-}
-
-/* The lower median of the times from row to row, less those of zero. Each pass halves the range that holds it. */
-static int64_t nnti_usual_time(const nnti_moment_walk *start, int direction) {
-    int64_t low = 1, high = INT64_MAX;
-    while (low < high) {
-        const int64_t middle = low + (high - low) / 2;
-        int64_t below = 0, least = INT64_MAX, above = INT64_MAX;
-        size_t shorter = 0, longer = 0;
-        for (nnti_moment_walk walk = *start; nnti_next_moments(&walk);) {
-            int64_t time = direction * nnti_time_between(&walk);
-            if (walk.to - walk.from > 1) time /= (int64_t)(walk.to - walk.from);
-            if (time <= 0) continue;
-            ++*(time <= middle ? &shorter : &longer);
-            if (time < least) least = time;
-            if (time <= middle && time > below) below = time;
-            if (time > middle && time < above) above = time;
-        }
-        if (!shorter && !longer) return 0;
-        if (shorter >= longer) high = below;
-        else low = above;
-        if (least > low) low = least;
-    }
-    return low;
-}
-
-/* The rhythm with this step, and with the places counted that break it. A clock may jitter by half a step. */
-static nnti_rhythm nnti_try_step(const nnti_moment_walk *start, nnti_rhythm rhythm, nnti_step step) {
-    rhythm.step = step;
-    rhythm.gaps = rhythm.irregular = 0;
-    for (nnti_moment_walk walk = *start; step.size && nnti_next_moments(&walk);) {
-        const double steps = (double)(rhythm.direction * nnti_units_between(&walk, step.unit)) / (double)step.size;
-        rhythm.gaps += steps > (double)(walk.to - walk.from) + 0.5;
-        rhythm.irregular += steps != (double)(walk.to - walk.from);
-    }
-    return rhythm;
-}
-
-/* The day of the month that all moments fall on, as far as their months have it; or 0. */
-static int nnti_common_day(const nnti_moment_walk *walk) {
-    int earliest = 31, latest = 1;
-    for (size_t r = 0; r < walk->rows; r++) {
-        if (!walk->moments[r].parts) continue;
-        const int64_t days = walk->moments[r].time / NNTI_DAY;
-        const int day = nnti_civil_of(days).day;
-        if (day > latest) latest = day;
-        if (day < earliest && nnti_civil_of(days + 1).day != 1) earliest = day;
-    }
-    return earliest >= latest ? earliest : 0;
-}
-
-static int nnti_avoids_weekends(const nnti_moment_walk *walk) {
-    for (size_t r = 0; r < walk->rows; r++)
-        if (walk->moments[r].parts && nnti_weekday(walk->moments[r].time / NNTI_DAY) > 4) return 0;
-    return 1;
-}
-
-static nnti_rhythm nnti_choose_step(const nnti_moment_walk *walk, nnti_rhythm rhythm) {
-    const nnti_step fixed = {NNTI_STEP_MICROSECONDS, nnti_usual_time(walk, rhythm.direction), 0};
-    const nnti_step working = {NNTI_STEP_WORKING_DAYS, 1, 0};
-    const int64_t days = fixed.size / NNTI_DAY;
-    nnti_rhythm other = rhythm = nnti_try_step(walk, rhythm, fixed);
-    if (days >= 27) {
-        const nnti_step monthly = {NNTI_STEP_MONTHS, (days * 4800 + 146097 / 2) / 146097, nnti_common_day(walk)};
-        other = nnti_try_step(walk, rhythm, monthly);
-        if (monthly.day) return other;
-    } else if (fixed.size == days * NNTI_DAY && days <= 3 && nnti_avoids_weekends(walk)) {
-        other = nnti_try_step(walk, rhythm, working);
-    }
-    return other.irregular < rhythm.irregular ? other : rhythm;
-}
-
-NNTI_FN nnti_rhythm nnti_find_rhythm(const nnti_moment *moments, const unsigned char *breaks, size_t rows,
-                                     const nnti_rhythm *whole) {
-    nnti_moment_walk start = {moments, breaks, rows, 0, NNTI_NONE, NNTI_NONE}, probe = start;
-    nnti_rhythm rhythm;
-
-    memset(&rhythm, 0, sizeof rhythm);
-    rhythm.parts = whole ? whole->parts : 0;
-    for (size_t r = 0; r < rows; r++) {
-        rhythm.parts |= moments[r].parts;
-        rhythm.known += moments[r].parts != 0;
-    }
-    if (!nnti_next_moments(&probe)) start.breaks = NULL; /* records of one row can only be compared with each other */
-    for (nnti_moment_walk walk = start; nnti_next_moments(&walk);) {
-        const int64_t time = nnti_time_between(&walk);
-        ++*(time > 0 ? &rhythm.rises : time < 0 ? &rhythm.falls : &rhythm.repeats);
-    }
-    if (2 * rhythm.known < rows) return rhythm;
-    rhythm.direction = rhythm.known == 1 && whole ? whole->direction : (rhythm.rises > 0) - (rhythm.falls > 0);
-    if (!rhythm.direction || rhythm.repeats > rhythm.rises + rhythm.falls) return rhythm;
-    rhythm = nnti_choose_step(&start, rhythm);
-    if (whole && whole->step.size) {
-        const nnti_rhythm inherited = nnti_try_step(&start, rhythm, whole->step);
-        if (inherited.irregular <= rhythm.irregular) rhythm = inherited;
-    }
-    if (start.breaks != breaks) rhythm.gaps = 0;
-    return rhythm;
-}
-
-NNTI_FN nnti_moment nnti_moment_after(nnti_moment moment, const nnti_rhythm *rhythm, size_t steps) {
-    const nnti_moment none = {0, 0, 0};
-    const int64_t months = 120000, end = nnti_days_of(months, 1);
-    const nnti_step *step = &rhythm->step;
-    const int64_t most = step->unit == NNTI_STEP_MICROSECONDS ? end * NNTI_DAY : end;
-    if (!step->size || (uint64_t)steps > (uint64_t)(most / step->size)) return none;
-    const int64_t move = rhythm->direction * step->size * (int64_t)steps;
-    int64_t days = moment.time / NNTI_DAY, time = moment.time % NNTI_DAY;
-    if (step->unit == NNTI_STEP_MONTHS) {
-        const nnti_civil civil = nnti_civil_of(days);
-        if (civil.months + move < 0) return none;
-        days = nnti_days_of(civil.months + move, step->day ? step->day : civil.day);
-    } else if (step->unit == NNTI_STEP_WORKING_DAYS) {
-        const int64_t working = nnti_working_days(days) + move;
-        days = working / 5 * 7 + working % 5 - 5;
-    } else {
-        time += move;
-    }
-    if (days < 0 || days >= end) return none;
-    moment.time = days * NNTI_DAY + time;
-    if (!(moment.parts & NNTI_HAS_MONTH)) moment.time = (moment.time % NNTI_DAY + NNTI_DAY) % NNTI_DAY;
-    return moment.time >= 0 && moment.time < end * NNTI_DAY ? moment : none;
-}
-/* Gives columns their roles, by the options or by default. */
-
-static const char *nnti_role_words(nnt_role role) {
-    static const char *const words[] = {"ignored", "an input", "a target", "the weight", "the sequence"};
-    return words[role];
-}
-
-/* Why a column is not used unless asked for, or NULL. */
-static const char *nnti_unfit_because(const nnt_column *column) {
-    switch (column->kind) {
-    case NNT_KIND_DATE: return "holds dates or times";
-    case NNT_KIND_IDENTIFIER: return column->category_count ? "looks like names or keys" : "only numbers the rows";
-    case NNT_KIND_EMPTY: return "is empty";
-    default: return NULL;
-    }
-}
-
-NNTI_FN nnt_status nnti_check_categories(const nnt_data *data, size_t column, size_t count, nnt_error *err) {
-    if (count <= NNTI_MAX_CATEGORIES) return err->status;
-    return nnti_fail(err, NNT_ERROR_UNSUPPORTED,
-                     "%s has %zu categories, past the limit of %d for an input; group the rare ones, or leave it out",
-                     nnti_column_label(data, column).text, count, NNTI_MAX_CATEGORIES);
-}
-
-static void nnti_give_named_role(nnt_data *data, const char *text, const char *option, nnt_role role, nnt_error *err) {
-    nnti_column_list list = nnti_parse_columns(data, text, option, err);
-    if ((role == NNT_ROLE_WEIGHT || role == NNT_ROLE_SEQUENCE) && list.count > 1)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "--%s takes one column, not %zu", option, list.count);
-    for (size_t i = 0; i < list.count && !err->status; i++) {
-        nnt_column *column = &data->columns[list.items[i]].view;
-        nnti_label label = nnti_column_label(data, list.items[i]);
-        if (column->kind == NNT_KIND_IDENTIFIER)
-            column->kind = column->category_count ? NNT_KIND_CATEGORY : NNT_KIND_NUMBER;
-        if (column->role != NNT_ROLE_IGNORED)
-            nnti_fail(err, NNT_ERROR_ARGUMENT, "%s cannot be both %s and %s", label.text, nnti_role_words(column->role),
-                      nnti_role_words(role));
-        else if (nnti_unfit_because(column) && (role != NNT_ROLE_SEQUENCE || column->kind != NNT_KIND_DATE))
-            nnti_fail(err, NNT_ERROR_DATA, "%s %s, so it cannot be %s; take it out of --%s", label.text,
-                      nnti_unfit_because(column), nnti_role_words(role), option);
-        else if (role != NNT_ROLE_INPUT || !nnti_check_categories(data, list.items[i], column->category_count, err))
-            nnti_data_give_role(data, list.items[i], role);
-    }
-    nnti_free(list.items);
-}
-
-static void nnti_refuse(nnt_data *data, const char *refusal, nnt_error *err) {
-    data->refusal = nnti_copy_text(refusal, strlen(refusal), err);
-    nnti_note(data, err, "%s", refusal);
-}
-
-/* A column that is refused as the target joins the ignored ones. */
-static void nnti_give_default_targets(nnt_data *data, char *ignored, size_t count, nnt_error *err) {
-    if (!count) {
-        nnti_refuse(data, "the file holds no targets; give them with --labels FILE, or name them with --target", err);
-        return;
-    }
-    size_t columns = data->info.columns, last = columns;
-    while (last && (ignored[last - 1] || data->columns[last - 1].view.role != NNT_ROLE_IGNORED)) last--;
-    if (last <= columns - count && (!last || count > 1 || data->file_columns < columns)) {
-        nnti_refuse(data, "no column is left to be the target; name one with --target", err);
-        return;
-    }
-    size_t first = nnti_min(columns - count, last - 1);
-    for (size_t c = first; c < last; c++) {
-        const nnt_column *column = &data->columns[c].view;
-        const char *reason = nnti_unfit_because(column);
-        if (!reason && count == 1 && column->missing > data->info.rows / 2) reason = "is mostly empty";
-        if (!reason || ignored[c]) continue;
-        char refusal[256];
-        nnti_format(refusal, sizeof refusal, "the default target, %s, %s; name the target with --target",
-                    nnti_column_label(data, c).text, reason);
-        nnti_refuse(data, refusal, err);
-        ignored[c] = 1;
-        return;
-    }
-    for (size_t c = first; c < last; c++)
-        if (!ignored[c] && data->columns[c].view.role == NNT_ROLE_IGNORED)
-            nnti_data_give_role(data, c, NNT_ROLE_TARGET);
-    if (count == 1 && last < columns)
-        nnti_note(data, err, "the target is %s, the last that the options leave", nnti_column_label(data, first).text);
-}
-
-/* The last `outputs` columns are a FANN file's outputs or a labels file, so they are never inputs by default. */
-static void nnti_give_default_inputs(nnt_data *data, const char *ignored, size_t outputs, nnt_error *err) {
-    for (size_t c = 0; c < data->info.columns - outputs; c++) {
-        const nnt_column *column = &data->columns[c].view;
-        if (ignored[c] || column->role != NNT_ROLE_IGNORED) continue;
-        const char *reason = nnti_unfit_because(column);
-        if (reason) nnti_note(data, err, "%s %s, and is left out", nnti_column_label(data, c).text, reason);
-        else nnti_data_give_role(data, c, NNT_ROLE_INPUT);
-    }
-}
-
-NNTI_FN nnt_status nnti_assign_roles(nnt_data *data, const nnt_load_options *options, size_t default_targets,
-                                     nnt_error *err) {
-    nnti_give_named_role(data, options->targets, "target", NNT_ROLE_TARGET, err);
-    nnti_give_named_role(data, options->weight, "weight", NNT_ROLE_WEIGHT, err);
-    nnti_give_named_role(data, options->sequence, "sequence", NNT_ROLE_SEQUENCE, err);
-    nnti_give_named_role(data, options->inputs, "inputs", NNT_ROLE_INPUT, err);
-    nnti_column_list ignore = nnti_parse_columns(data, options->ignore, "ignore", err);
-    char *ignored = NNTI_NEW(char, data->info.columns, err);
-    if (ignored) {
-        size_t outputs = default_targets > 1 ? default_targets : data->info.columns - data->file_columns;
-        for (size_t i = 0; i < ignore.count; i++) ignored[ignore.items[i]] = 1;
-        if (!options->targets) nnti_give_default_targets(data, ignored, default_targets, err);
-        if (!options->inputs) nnti_give_default_inputs(data, ignored, outputs, err);
-    }
-    nnti_free(ignore.items);
-    nnti_free(ignored);
-    return err->status;
-}
-/* Tells regression from classification, and checks that targets and weights can serve. */
-
-NNTI_FN size_t nnti_count_distinct(const nnt_data *data, size_t column, size_t most) {
-    double seen[NNTI_MOST_CODES];
-    size_t count = 0;
-    for (size_t r = 0; r < data->info.rows && count < most; r++) {
-        double x = nnti_row(data, r)[column];
-        if (nnti_is_nan(x)) continue;
-        size_t at = 0;
-        while (at < count && seen[at] != x) at++;
-        if (at == count) seen[count++] = x;
-    }
-    return count;
-}
-
-NNTI_FN int nnti_holds_whole_numbers(const nnt_data *data, size_t column) {
-    for (size_t r = 0; r < data->info.rows; r++) {
-        double x = nnti_row(data, r)[column];
-        if (!nnti_is_nan(x) && x != floor(x)) return 0;
-    }
-    return 1;
-}
-
-/* The first row whose targets are neither one-hot nor all missing, or NNTI_NONE. */
-static size_t nnti_first_not_one_hot(const nnt_data *data) {
-    size_t count = data->info.targets;
-    for (size_t r = 0; r < data->info.rows; r++) {
-        const double *row = nnti_row(data, r);
-        size_t missing = 0, ones = 0, zeros = 0;
-        for (size_t t = 0; t < count; t++) {
-            double x = row[data->targets[t]];
-            if (nnti_is_nan(x)) missing++;
-            else if (x == 1) ones++;
-            else if (x == 0) zeros++;
-        }
-        if (missing < count && (ones != 1 || zeros != count - 1)) return r;
-    }
-    return NNTI_NONE;
-}
-
-static void nnti_check_weights(const nnt_data *data, nnt_error *err) {
-    if (data->weight == NNTI_NONE) return;
-    nnti_label label = nnti_column_label(data, data->weight);
-    if (data->columns[data->weight].view.kind != NNT_KIND_NUMBER)
-        nnti_fail(err, NNT_ERROR_DATA, "weights must be numbers, and %s holds text", label.text);
-    for (size_t r = 0; r < data->info.rows && !err->status; r++) {
-        double x = nnti_row(data, r)[data->weight];
-        if (!nnti_is_finite(x) || x < 0)
-            nnti_fail(err, NNT_ERROR_DATA, "the weight of row %zu is %s; give a number of 0 or more",
-                      nnti_row_number(data, r), nnti_is_nan(x) ? "missing" : "negative");
-    }
-}
-
-static nnt_task nnti_task_of_one(const nnt_data *data, nnt_task task, nnt_error *err) {
-    size_t target = data->targets[0];
-    nnti_label label = nnti_column_label(data, target);
-    if (data->columns[target].view.kind == NNT_KIND_CATEGORY) {
-        if (task == NNT_TASK_REGRESS)
-            nnti_fail(err, NNT_ERROR_DATA, "regression needs numbers, and the target, %s, holds text such as '%s'",
-                      label.text,
-                      data->columns[target].categories.count ? data->columns[target].categories.items[0] : "");
-        return NNT_TASK_CLASSIFY;
-    }
-    if (task != NNT_TASK_CLASSIFY) return NNT_TASK_REGRESS;
-    if (!nnti_holds_whole_numbers(data, target) &&
-        nnti_count_distinct(data, target, NNTI_MOST_CODES) == NNTI_MOST_CODES)
-        nnti_fail(err, NNT_ERROR_DATA, "the target, %s, holds measurements rather than class codes; use --task regress",
-                  label.text);
-    return NNT_TASK_CLASSIFY;
-}
-
-static nnt_task nnti_task_of_several(const nnt_data *data, nnt_task task, nnt_error *err) {
-    for (size_t t = 0; t < data->info.targets; t++)
-        if (data->columns[data->targets[t]].view.kind == NNT_KIND_CATEGORY)
-            nnti_fail(err, NNT_ERROR_DATA, "%s holds text, and so must be the only target; train one model for each",
-                      nnti_column_label(data, data->targets[t]).text);
-    if (task == NNT_TASK_REGRESS) return task;
-    size_t row = nnti_first_not_one_hot(data);
-    if (row == NNTI_NONE) return NNT_TASK_CLASSIFY;
-    if (task == NNT_TASK_CLASSIFY)
-        nnti_fail(err, NNT_ERROR_DATA,
-                  "to classify with several targets, each row needs one 1 among 0s, which row %zu lacks; "
-                  "give one column of classes, or use --task regress",
-                  nnti_row_number(data, row));
-    return NNT_TASK_REGRESS;
-}
-
-NNTI_FN nnt_status nnti_settle_task(nnt_data *data, nnt_task task, nnt_error *err) {
-    if (task != NNT_TASK_AUTO && task != NNT_TASK_REGRESS && task != NNT_TASK_CLASSIFY)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "%d is no task; use a value of nnt_task", (int)task);
-    if (err->status) return err->status;
-    nnti_check_weights(data, err);
-    if (data->info.targets == 1) task = nnti_task_of_one(data, task, err);
-    if (data->info.targets > 1) task = nnti_task_of_several(data, task, err);
-    if (!err->status) data->info.task = task == NNT_TASK_AUTO ? NNT_TASK_REGRESS : task;
-    return err->status;
-}
-/* A data set's rows in time: its records and its dates. */
-
-NNTI_FN void nnti_data_measure_time(nnt_data *data, const nnti_rhythm *whole) {
-    data->info.records = 1;
-    for (size_t r = 1; data->breaks && r < data->info.rows; r++) data->info.records += data->breaks[r];
-    if (!data->moments) return;
-    data->rhythm = nnti_find_rhythm(data->moments, data->breaks, data->info.rows, whole);
-    data->info.dated = data->rhythm.direction;
-    data->info.date_gaps = data->rhythm.gaps;
-    data->dated = data->info.dated == 1;
-}
-
-NNTI_FN void nnti_subset_time(nnt_data *subset, const nnt_data *data, const size_t *rows, nnt_error *err) {
-    const size_t count = subset->info.rows;
-    for (size_t i = 1; i < count; i++) {
-        if (rows[i] == rows[i - 1] + 1 && !nnti_starts_record(data, rows[i])) continue;
-        if (!subset->breaks) subset->breaks = NNTI_NEW(unsigned char, count, err);
-        if (!subset->breaks) return;
-        subset->breaks[0] = subset->breaks[i] = 1;
-    }
-    if (data->moments) subset->moments = NNTI_NEW(nnti_moment, count, err);
-    for (size_t i = 0; data->moments && subset->moments && i < count; i++) subset->moments[i] = data->moments[rows[i]];
-    nnti_data_measure_time(subset, &data->rhythm);
-}
-
-NNTI_FN void nnti_stage_time(nnt_data *data, const nnt_data *more, nnt_error *err) {
-    const size_t rows = data->info.rows, added = more->info.rows;
-    size_t capacity = data->breaks ? rows : 0;
-    unsigned char *breaks = (unsigned char *)nnti_grow(data->breaks, &capacity, rows + added, 1, err);
-    if (!breaks) return;
-    data->breaks = breaks;
-    breaks[0] = 1;
-    for (size_t r = 0; r < added; r++) breaks[rows + r] = (unsigned char)nnti_starts_record(more, r);
-    if (!data->moments && !more->moments) return;
-    nnti_moment *moments = NNTI_NEW(nnti_moment, rows + added, err);
-    if (!moments) return;
-    if (data->moments) memcpy(moments, data->moments, rows * sizeof *moments);
-    if (more->moments) memcpy(moments + rows, more->moments, added * sizeof *moments);
-    nnti_free(data->moments);
-    data->moments = moments;
-}
-
-NNT_API int nnt_data_date(const nnt_data *data, size_t row, char text[32]) {
-    if (text) *text = 0;
-    if (!text || !data || !data->moments) return 0;
-    size_t last = nnti_min(row, data->info.rows - 1);
-    while (row >= data->info.rows && !data->moments[last].parts && !nnti_starts_record(data, last)) last--;
-    nnti_moment moment = data->moments[last];
-    if (moment.parts && row > last) moment = nnti_moment_after(moment, &data->rhythm, row - last);
-    if (moment.parts) nnti_write_moment(text, moment, data->rhythm.parts);
-    return moment.parts != 0;
-}
-
 /* Finding a model's columns and categories in a data set. */
 /* A data set's rows in a model's terms: its columns, in its order, with its categories and classes. */
 #ifndef NNTI_BINDING_H
@@ -8801,6 +7211,264 @@ NNTI_FN size_t nnti_binding_targets(const nnti_binding *binding, size_t row, dou
     if (encoding->codes) raw[0] = nnti_class_of_code(encoding, raw[0]);
     return present;
 }
+/* The Gregorian calendar, and moments as text. */
+
+static int64_t nnti_first_of_month(int64_t months) {
+    static const int before[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334};
+    const int64_t year = months / 12, past = year + (months % 12 > 1); /* the years whose February is over */
+    return 365 * year + (past + 3) / 4 - (past + 99) / 100 + (past + 399) / 400 + before[months % 12];
+}
+
+NNTI_FN int64_t nnti_days_of(int64_t months, int day) {
+    const int64_t days = nnti_first_of_month(months) + day - 1, last = nnti_first_of_month(months + 1) - 1;
+    return days < last ? days : last;
+}
+
+NNTI_FN nnti_civil nnti_civil_of(int64_t days) {
+    nnti_civil civil = {days * 4800 / 146097 + 1, 0}; /* 400 years have that many months and days */
+    while (nnti_first_of_month(civil.months) > days) civil.months--;
+    civil.day = (int)(days - nnti_first_of_month(civil.months)) + 1;
+    return civil;
+}
+
+static char *nnti_put_digits(char *out, char before, int64_t value, int digits) {
+    if (before) *out++ = before;
+    for (int i = digits; i--; value /= 10) out[i] = (char)('0' + value % 10);
+    return out + digits;
+}
+
+NNTI_FN void nnti_write_moment(char text[32], nnti_moment moment, unsigned parts) {
+    const int dated = (moment.parts & NNTI_HAS_MONTH) != 0;
+    if (parts & NNTI_HAS_MICROS && moment.time >= NNTI_DAY) { /* there is no room for an offset as well */
+        moment.time -= NNTI_SECOND * 60 * moment.zone;
+        moment.zone = 0;
+    }
+    const nnti_civil civil = nnti_civil_of(moment.time > 0 ? moment.time / NNTI_DAY : 0);
+    const int64_t seconds = moment.time % NNTI_DAY / NNTI_SECOND, fraction = moment.time % NNTI_SECOND;
+    if (dated) {
+        if (moment.parts & NNTI_HAS_YEAR) text = nnti_put_digits(text, 0, civil.months / 12, 4);
+        else *text++ = '-';
+        text = nnti_put_digits(text, '-', civil.months % 12 + 1, 2);
+        if (parts & (NNTI_HAS_DAY | NNTI_HAS_TIME)) text = nnti_put_digits(text, '-', civil.day, 2);
+    }
+    if (parts & NNTI_HAS_TIME) {
+        if (dated) *text++ = 'T';
+        text = nnti_put_digits(text, 0, seconds / 3600, 2);
+        text = nnti_put_digits(text, ':', seconds / 60 % 60, 2);
+        if (parts & NNTI_HAS_SECONDS) text = nnti_put_digits(text, ':', seconds % 60, 2);
+        if (parts & NNTI_HAS_MICROS) text = nnti_put_digits(text, '.', fraction, 6);
+        else if (parts & NNTI_HAS_MILLIS) text = nnti_put_digits(text, '.', fraction / 1000, 3);
+    }
+    if (moment.zone && (!(parts & NNTI_HAS_MICROS) || !dated)) {
+        const int minutes = moment.zone < 0 ? -moment.zone : moment.zone;
+        text = nnti_put_digits(text, moment.zone < 0 ? '-' : '+', minutes / 60, 2);
+        text = nnti_put_digits(text, ':', minutes % 60, 2);
+    } else if (moment.parts & NNTI_HAS_ZONE && !moment.zone) {
+        *text++ = 'Z';
+    }
+    *text = 0;
+}
+/* The life of a data set: its rows, its columns' names and figures, and its notes. */
+
+#include <stdlib.h>
+
+enum { NNTI_BLOCK_VALUES = 1 << 15 };
+
+NNTI_FN nnt_data *nnti_data_new(size_t columns, nnt_error *err) {
+    nnt_data *data = NNTI_NEW(nnt_data, 1, err);
+    if (!data) return NULL;
+    data->columns = NNTI_NEW(nnti_column, columns, err);
+    data->inputs = NNTI_NEW(size_t, columns, err);
+    data->targets = NNTI_NEW(size_t, columns, err);
+    if (!data->columns || !data->inputs || !data->targets) {
+        nnt_data_free(data);
+        return NULL;
+    }
+    data->info.columns = data->file_columns = columns;
+    data->info.task = NNT_TASK_REGRESS;
+    data->info.records = 1;
+    data->weight = data->sequence = NNTI_NONE;
+    while (nnti_max(columns, 1) << data->block_shift <= NNTI_BLOCK_VALUES / 2) data->block_shift++;
+    return data;
+}
+
+NNTI_FN nnt_status nnti_data_reserve(nnt_data *data, size_t rows, nnt_error *err) {
+    size_t block_rows = (size_t)1 << data->block_shift, needed = nnti_ceil_div(rows, block_rows);
+    double **blocks = (double **)nnti_grow(data->blocks, &data->block_capacity, needed, sizeof(double *), err);
+    if (!blocks) return err->status;
+    data->blocks = blocks;
+    for (size_t i = data->info.rows >> data->block_shift; i < needed && !err->status; i++)
+        if (!blocks[i]) blocks[i] = (double *)nnti_alloc_unset(block_rows * data->info.columns, sizeof(double), err);
+    return err->status;
+}
+
+NNTI_FN double *nnti_data_add_row(nnt_data *data, nnt_error *err) {
+    size_t row = data->info.rows, block = row >> data->block_shift;
+    if ((block >= data->block_capacity || !data->blocks[block]) && nnti_data_reserve(data, row + 1, err)) return NULL;
+    data->info.rows++;
+    return nnti_row(data, row);
+}
+
+NNTI_FN void nnti_data_borrow_rows(nnt_data *data, const nnt_data *lender) {
+    data->borrowed = 1;
+    data->blocks = lender->blocks;
+    data->origins = lender->origins;
+    data->breaks = lender->breaks;
+    data->info.rows = lender->info.rows;
+    if (data->weight != NNTI_NONE) data->columns[data->weight].view.max = lender->columns[data->weight].view.max;
+}
+
+NNTI_FN void nnti_data_number_names(nnt_data *data, size_t first, size_t count, const char *stem, nnt_error *err) {
+    for (size_t i = 0; i < count && !err->status; i++) {
+        char name[48];
+        nnti_format(name, sizeof name, "%s%zu", stem, i + 1);
+        data->columns[first + i].view.name = nnti_copy_text(name, strlen(name), err);
+    }
+}
+
+NNTI_FN void nnti_data_give_role(nnt_data *data, size_t column, nnt_role role) {
+    data->columns[column].view.role = role;
+    if (role == NNT_ROLE_INPUT) data->inputs[data->info.inputs++] = column;
+    if (role == NNT_ROLE_TARGET) data->targets[data->info.targets++] = column;
+    if (role == NNT_ROLE_WEIGHT) data->weight = column;
+    if (role == NNT_ROLE_SEQUENCE) data->sequence = column;
+}
+
+/* Dates and identifiers keep the count of missing values that their reader made, as their values are gone. */
+static int nnti_keeps_values(const nnt_column *column) {
+    return column->kind != NNT_KIND_DATE && column->kind != NNT_KIND_IDENTIFIER;
+}
+
+NNTI_FN void nnti_data_measure(nnt_data *data) { nnti_data_measure_from(data, 0); }
+
+NNTI_FN void nnti_data_measure_from(nnt_data *data, size_t first) {
+    const double shrink = 1.0 / 4294967296.0; /* exact, and keeps a sum of huge values finite */
+    size_t rows = data->info.rows, columns = data->info.columns;
+    for (size_t c = 0; c < columns; c++) {
+        nnt_column *column = &data->columns[c].view;
+        column->missing = !first && nnti_keeps_values(column) ? 0 : nnti_min(column->missing, rows);
+        if (first && !nnti_is_nan(column->mean)) continue;
+        column->min = DBL_MAX;
+        column->max = -DBL_MAX;
+        data->columns[c].sum = 0;
+    }
+    for (size_t r = first; r < rows; r++) {
+        const double *row = nnti_row(data, r);
+        for (size_t c = 0; c < columns; c++) {
+            nnt_column *column = &data->columns[c].view;
+            if (nnti_is_nan(row[c])) {
+                column->missing += (size_t)nnti_keeps_values(column);
+                continue;
+            }
+            column->min = row[c] < column->min ? row[c] : column->min;
+            column->max = row[c] > column->max ? row[c] : column->max;
+            data->columns[c].sum += row[c] * shrink;
+        }
+    }
+    for (size_t c = 0; c < columns; c++) {
+        nnt_column *column = &data->columns[c].view;
+        if (column->kind != NNT_KIND_NUMBER || column->missing == rows)
+            column->min = column->max = column->mean = nnti_nan();
+        else
+            column->mean =
+                nnti_clamp(data->columns[c].sum / (double)(rows - column->missing) / shrink, column->min, column->max);
+    }
+}
+
+NNTI_FN void nnti_note(nnt_data *data, nnt_error *err, const char *format, ...) {
+    if (err->status || data->notes.count > NNTI_MOST_NOTES) return;
+    char note[sizeof err->message] = "further notes are left out";
+    va_list args;
+    va_start(args, format);
+    if (data->notes.count < NNTI_MOST_NOTES) nnti_vformat(note, sizeof note, sizeof note, format, args);
+    va_end(args);
+    for (char *c = note; *c; c++)
+        if ((unsigned char)*c < ' ') *c = ' ';
+    nnti_names_add(&data->notes, note, strlen(note), err);
+    data->info.notes = data->notes.items;
+    data->info.note_count = data->notes.count;
+}
+
+NNTI_FN nnti_label nnti_column_label(const nnt_data *data, size_t column) {
+    nnti_label label;
+    char name[64];
+    nnti_format(name, sizeof name, "%s", data->columns[column].view.name);
+    if (column >= data->file_columns) nnti_format(label.text, sizeof label.text, "the labels' column '%s'", name);
+    else if (data->named) nnti_format(label.text, sizeof label.text, "column %zu ('%s')", column + 1, name);
+    else nnti_format(label.text, sizeof label.text, "column %zu", column + 1);
+    return label;
+}
+
+NNTI_FN void nnti_column_take_categories(nnti_column *column, nnti_names *categories) {
+    nnti_names_free(&column->categories);
+    column->categories = *categories;
+    column->view.categories = categories->items;
+    column->view.category_count = categories->count;
+    memset(categories, 0, sizeof *categories);
+}
+
+NNTI_FN nnt_status nnti_column_copy(nnti_column *to, const nnti_column *from, nnt_error *err) {
+    nnti_names categories = {NULL, 0, 0, NULL};
+    to->view = from->view;
+    to->view.name = nnti_copy_text(from->view.name, strlen(from->view.name), err);
+    nnti_names_add_all(&categories, &from->categories, err);
+    nnti_column_take_categories(to, &categories);
+    return err->status;
+}
+
+NNTI_FN void nnti_column_free(nnti_column *column) {
+    nnti_free(column->view.name);
+    nnti_names_free(&column->categories);
+}
+
+static int nnti_compare_names(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+NNTI_FN nnt_status nnti_names_sort(nnti_names *sorted, const nnti_names *names, nnt_error *err) {
+    const char **order = (const char **)nnti_duplicate(names->items, names->count, sizeof(const char *), err);
+    if (!order) return err->status;
+    qsort(order, names->count, sizeof(const char *), nnti_compare_names);
+    for (size_t i = 0; i < names->count && !err->status; i++) nnti_names_add(sorted, order[i], strlen(order[i]), err);
+    nnti_free(order);
+    return err->status;
+}
+
+NNT_API const nnt_data_info *nnt_data_describe(const nnt_data *data) { return data ? &data->info : NULL; }
+
+NNT_API const nnt_column *nnt_data_column(const nnt_data *data, size_t column) {
+    return data && column < data->info.columns ? &data->columns[column].view : NULL;
+}
+
+NNT_API const double *nnt_data_row(const nnt_data *data, size_t row) {
+    return data && row < data->info.rows ? nnti_row(data, row) : NULL;
+}
+
+NNT_API double nnt_category_index(const nnt_column *column, const char *name) {
+    for (size_t i = 0; column && name && i < column->category_count; i++)
+        if (strcmp(column->categories[i], name) == 0) return (double)i;
+    return nnti_nan();
+}
+
+NNT_API void nnt_data_free(nnt_data *data) {
+    if (!data) return;
+    for (size_t c = 0; c < data->info.columns; c++) nnti_column_free(&data->columns[c]);
+    for (size_t i = 0; i < data->block_capacity; i++) nnti_free(data->blocks[i]);
+    nnti_free(data->info.format);
+    nnti_free(data->columns);
+    nnti_free(data->inputs);
+    nnti_free(data->targets);
+    if (!data->borrowed) {
+        nnti_free(data->blocks);
+        nnti_free(data->origins);
+        nnti_free(data->breaks);
+    }
+    nnti_free(data->moments);
+    nnti_free(data->refusal);
+    nnti_names_free(&data->markers);
+    nnti_names_free(&data->notes);
+    nnti_free(data);
+}
 /* Applying, copying and freeing an encoding. */
 
 NNTI_FN void nnti_encode_inputs(const nnti_encoding *encoding, const double *raw, int in_time, nnti_real *out,
@@ -8944,6 +7612,168 @@ NNTI_FN void nnti_encoding_free(nnti_encoding *encoding) {
     nnti_free(encoding->units);
     nnti_free(encoding->codes);
     memset(encoding, 0, sizeof *encoding);
+}
+/* Finds the direction and the step of a series of moments, and continues it. */
+
+/* Visits each row that has a moment, with the one before it in its record. */
+typedef struct nnti_moment_walk {
+    const nnti_moment *moments;
+    const unsigned char *breaks;
+    size_t rows;
+    size_t next, from, to;
+} nnti_moment_walk;
+
+static int nnti_next_moments(nnti_moment_walk *walk) {
+    while (walk->next < walk->rows) {
+        const size_t row = walk->next++;
+        if (walk->breaks && walk->breaks[row]) walk->to = NNTI_NONE;
+        if (!walk->moments[row].parts) continue;
+        walk->from = walk->to;
+        walk->to = row;
+        if (walk->from != NNTI_NONE) return 1;
+    }
+    return 0;
+}
+
+/* Days go by the local clock, which summer time does not stretch. Times of day run on through midnight. */
+static int64_t nnti_time_between(const nnti_moment_walk *walk) {
+    const nnti_moment *from = &walk->moments[walk->from], *to = &walk->moments[walk->to];
+    const int64_t local = to->time - from->time;
+    const int64_t span = local && local % NNTI_DAY == 0 ? local : local - NNTI_SECOND * 60 * (to->zone - from->zone);
+    return span < -NNTI_DAY / 2 && !((from->parts | to->parts) & NNTI_HAS_MONTH) ? span + NNTI_DAY : span;
+}
+
+/* Year 0 starts on a Saturday. Monday is 0. */
+static int64_t nnti_weekday(int64_t days) { return (days + 5) % 7; }
+static int64_t nnti_working_days(int64_t days) { return (days + 5) / 7 * 5 + nnti_weekday(days); }
+
+static int64_t nnti_units_between(const nnti_moment_walk *walk, nnti_step_unit unit) {
+    if (unit == NNTI_STEP_MICROSECONDS) return nnti_time_between(walk);
+    const int64_t from = walk->moments[walk->from].time / NNTI_DAY, to = walk->moments[walk->to].time / NNTI_DAY;
+    if (unit == NNTI_STEP_WORKING_DAYS) return nnti_working_days(to) - nnti_working_days(from);
+    return nnti_civil_of(to).months - nnti_civil_of(from).months;
+}
+
+/* The lower median of the times from row to row, less those of zero. Each pass halves the range that holds it. */
+static int64_t nnti_usual_time(const nnti_moment_walk *start, int direction) {
+    int64_t low = 1, high = INT64_MAX;
+    while (low < high) {
+        const int64_t middle = low + (high - low) / 2;
+        int64_t below = 0, least = INT64_MAX, above = INT64_MAX;
+        size_t shorter = 0, longer = 0;
+        for (nnti_moment_walk walk = *start; nnti_next_moments(&walk);) {
+            int64_t time = direction * nnti_time_between(&walk);
+            if (walk.to - walk.from > 1) time /= (int64_t)(walk.to - walk.from);
+            if (time <= 0) continue;
+            ++*(time <= middle ? &shorter : &longer);
+            if (time < least) least = time;
+            if (time <= middle && time > below) below = time;
+            if (time > middle && time < above) above = time;
+        }
+        if (!shorter && !longer) return 0;
+        if (shorter >= longer) high = below;
+        else low = above;
+        if (least > low) low = least;
+    }
+    return low;
+}
+
+/* The rhythm with this step, and with the places counted that break it. A clock may jitter by half a step. */
+static nnti_rhythm nnti_try_step(const nnti_moment_walk *start, nnti_rhythm rhythm, nnti_step step) {
+    rhythm.step = step;
+    rhythm.gaps = rhythm.irregular = 0;
+    for (nnti_moment_walk walk = *start; step.size && nnti_next_moments(&walk);) {
+        const double steps = (double)(rhythm.direction * nnti_units_between(&walk, step.unit)) / (double)step.size;
+        rhythm.gaps += steps > (double)(walk.to - walk.from) + 0.5;
+        rhythm.irregular += steps != (double)(walk.to - walk.from);
+    }
+    return rhythm;
+}
+
+/* The day of the month that all moments fall on, as far as their months have it; or 0. */
+static int nnti_common_day(const nnti_moment_walk *walk) {
+    int earliest = 31, latest = 1;
+    for (size_t r = 0; r < walk->rows; r++) {
+        if (!walk->moments[r].parts) continue;
+        const int64_t days = walk->moments[r].time / NNTI_DAY;
+        const int day = nnti_civil_of(days).day;
+        if (day > latest) latest = day;
+        if (day < earliest && nnti_civil_of(days + 1).day != 1) earliest = day;
+    }
+    return earliest >= latest ? earliest : 0;
+}
+
+static int nnti_avoids_weekends(const nnti_moment_walk *walk) {
+    for (size_t r = 0; r < walk->rows; r++)
+        if (walk->moments[r].parts && nnti_weekday(walk->moments[r].time / NNTI_DAY) > 4) return 0;
+    return 1;
+}
+
+static nnti_rhythm nnti_choose_step(const nnti_moment_walk *walk, nnti_rhythm rhythm) {
+    const nnti_step fixed = {NNTI_STEP_MICROSECONDS, nnti_usual_time(walk, rhythm.direction), 0};
+    const nnti_step working = {NNTI_STEP_WORKING_DAYS, 1, 0};
+    const int64_t days = fixed.size / NNTI_DAY;
+    nnti_rhythm other = rhythm = nnti_try_step(walk, rhythm, fixed);
+    if (days >= 27) {
+        const nnti_step monthly = {NNTI_STEP_MONTHS, (days * 4800 + 146097 / 2) / 146097, nnti_common_day(walk)};
+        other = nnti_try_step(walk, rhythm, monthly);
+        if (monthly.day) return other;
+    } else if (fixed.size == days * NNTI_DAY && days <= 3 && nnti_avoids_weekends(walk)) {
+        other = nnti_try_step(walk, rhythm, working);
+    }
+    return other.irregular < rhythm.irregular ? other : rhythm;
+}
+
+NNTI_FN nnti_rhythm nnti_find_rhythm(const nnti_moment *moments, const unsigned char *breaks, size_t rows,
+                                     const nnti_rhythm *whole) {
+    nnti_moment_walk start = {moments, breaks, rows, 0, NNTI_NONE, NNTI_NONE}, probe = start;
+    nnti_rhythm rhythm;
+
+    memset(&rhythm, 0, sizeof rhythm);
+    rhythm.parts = whole ? whole->parts : 0;
+    for (size_t r = 0; r < rows; r++) {
+        rhythm.parts |= moments[r].parts;
+        rhythm.known += moments[r].parts != 0;
+    }
+    if (!nnti_next_moments(&probe)) start.breaks = NULL; /* records of one row can only be compared with each other */
+    for (nnti_moment_walk walk = start; nnti_next_moments(&walk);) {
+        const int64_t time = nnti_time_between(&walk);
+        ++*(time > 0 ? &rhythm.rises : time < 0 ? &rhythm.falls : &rhythm.repeats);
+    }
+    if (2 * rhythm.known < rows) return rhythm;
+    rhythm.direction = rhythm.known == 1 && whole ? whole->direction : (rhythm.rises > 0) - (rhythm.falls > 0);
+    if (!rhythm.direction || rhythm.repeats > rhythm.rises + rhythm.falls) return rhythm;
+    rhythm = nnti_choose_step(&start, rhythm);
+    if (whole && whole->step.size) {
+        const nnti_rhythm inherited = nnti_try_step(&start, rhythm, whole->step);
+        if (inherited.irregular <= rhythm.irregular) rhythm = inherited;
+    }
+    if (start.breaks != breaks) rhythm.gaps = 0;
+    return rhythm;
+}
+
+NNTI_FN nnti_moment nnti_moment_after(nnti_moment moment, const nnti_rhythm *rhythm, size_t steps) {
+    const nnti_moment none = {0, 0, 0};
+    const int64_t months = 120000, end = nnti_days_of(months, 1);
+    const nnti_step *step = &rhythm->step;
+    const int64_t most = step->unit == NNTI_STEP_MICROSECONDS ? end * NNTI_DAY : end;
+    if (!step->size || (uint64_t)steps > (uint64_t)(most / step->size)) return none;
+    const int64_t move = rhythm->direction * step->size * (int64_t)steps;
+    int64_t days = moment.time / NNTI_DAY, time = moment.time % NNTI_DAY;
+    if (step->unit == NNTI_STEP_MONTHS) {
+        const nnti_civil civil = nnti_civil_of(days);
+        if (civil.months + move < 0) return none;
+        days = nnti_days_of(civil.months + move, step->day ? step->day : civil.day);
+    } else if (step->unit == NNTI_STEP_WORKING_DAYS) {
+        const int64_t working = nnti_working_days(days) + move;
+        days = working / 5 * 7 + working % 5 - 5;
+    } else {
+        time += move;
+    }
+    if (days < 0 || days >= end) return none;
+    moment.time = days * NNTI_DAY + time;
+    if (!(moment.parts & NNTI_HAS_MONTH)) moment.time = (moment.time % NNTI_DAY + NNTI_DAY) % NNTI_DAY;
+    return moment.time >= 0 && moment.time < end * NNTI_DAY ? moment : none;
 }
 /* Choosing, splitting and encoding the rows that training uses. */
 /* The rows that training uses: which they are, how they are split, and their values as a net takes them. */
@@ -13274,229 +12104,6 @@ NNT_API nnt_status nnt_jacobian_data(nnt_runner *runner, const nnt_data *data, d
     nnti_binding_free(&binding);
     return err->status;
 }
-/* The importance of inputs, by Jansen's estimate of the total Sobol index: half the mean squared change in a prediction
- * when one input is taken from another row, over the predictions' variance. A dynamic model's input is shifted in time
- * instead, which keeps its spectrum. */
-
-/* The multiply-adds to spend, within so many rows. */
-#define NNTI_IMPORTANCE_BUDGET 1e10
-enum { NNTI_FEWEST_PROBES = 32, NNTI_MOST_PROBES = 8192 };
-
-/* Rows that warm up, or have no input, get NaN. */
-static void nnti_probe_rows(const nnti_test *test, double *results, nnt_error *err) {
-    const nnt_runner *runner = test->runner;
-    const size_t outputs = runner->model->info.outputs;
-    for (size_t first = 0, n; first < test->count && !err->status; first += n) {
-        n = nnti_runner_take(test->runner, test, first, err);
-        memcpy(results + first * outputs, runner->results, n * outputs * sizeof *results);
-        if (runner->streams && runner->age <= runner->warmup) results[first * outputs] = nnti_nan();
-    }
-}
-
-/* The targets count alike. A classifier's probabilities count together. */
-static double nnti_share_of_variance(const nnt_model *model, const double *before, const double *after, size_t rows) {
-    const size_t outputs = model->info.outputs;
-    double shares = 0, counted = 0;
-    for (size_t k = 0; k < outputs; k++) {
-        const double scale = model->encoding.units[model->encoding.input_units + k].scale;
-        double n = 0, mean = 0, spread = 0, change = 0;
-        for (size_t at = 0; at < rows * outputs; at += outputs) {
-            if (nnti_is_nan(before[at]) || nnti_is_nan(after[at])) continue;
-            const double y = before[at + k] / scale, step = y - mean, moved = after[at + k] / scale - y;
-            mean += step / ++n;
-            spread += step * (y - mean);
-            change += moved * moved / 2;
-        }
-        shares += model->info.classes ? change : spread > 0 ? change / spread : 0;
-        counted += model->info.classes ? spread : spread > 0;
-    }
-    return counted > 0 ? shares / counted : 0;
-}
-
-static void nnti_weigh_inputs(nnti_test *test, double *importance, nnt_error *err) {
-    const nnt_model *model = test->runner->model;
-    const size_t inputs = model->info.inputs, all = test->count, dynamic = model->info.longest_delay != 0;
-    const double affordable =
-        NNTI_IMPORTANCE_BUDGET / ((double)inputs * ((double)model->info.weights + 50.0 * (double)inputs));
-    const size_t wanted =
-        (size_t)nnti_clamp(affordable, dynamic ? 16 * NNTI_FEWEST_PROBES : NNTI_FEWEST_PROBES, NNTI_MOST_PROBES);
-    const size_t n = dynamic ? nnti_min(nnti_add(wanted, test->runner->warmup), all) : nnti_min(wanted, 16 * all);
-    size_t *rows = NNTI_NEW(size_t, nnti_max(all, n), err);
-    double *donors = NNTI_NEW(double, nnti_mul(n, inputs + 1), err),
-           *before = NNTI_NEW(double, nnti_mul(2 * n, model->info.outputs), err);
-    nnti_random random = nnti_random_stream(0, 0);
-    if (rows && donors && before) {
-        double *stand_ins = donors + n * inputs, *after = before + n * model->info.outputs;
-        for (size_t r = 0; r < nnti_max(all, n); r++) rows[r] = r % all;
-        if (!dynamic) nnti_shuffle(&random, rows, nnti_max(all, n));
-        for (size_t r = 0; r < n; r++)
-            nnti_binding_inputs(test->binding,
-                                dynamic ? (r + (size_t)(0.382 * (double)all)) % all : nnti_random_below(&random, all),
-                                donors + r * inputs);
-        test->rows = rows;
-        test->count = n;
-        nnti_probe_rows(test, before, err);
-        test->runner->stand_ins = stand_ins;
-        for (size_t i = 0; i < inputs; i++) {
-            for (size_t r = 0; r < n; r++) stand_ins[r] = donors[r * inputs + i];
-            test->runner->replaced = i;
-            nnti_probe_rows(test, after, err);
-            importance[i] = nnti_share_of_variance(model, before, after, n);
-        }
-    }
-    nnti_free(before);
-    nnti_free(donors);
-    nnti_free(rows);
-}
-
-NNT_API nnt_status nnt_importance(const nnt_runner *runner, const nnt_data *data, double *importance, size_t count,
-                                  nnt_error *err) {
-    nnt_error spare;
-    err = nnti_enter(err, &spare);
-    if (!nnti_given(runner, "runner", err) || !nnti_given(data, "data", err)) return err->status;
-    if (count != runner->model->info.inputs)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "the model has %zu inputs, not %zu", runner->model->info.inputs, count);
-    if (!count || !nnti_given(importance, "importance", err)) return err->status;
-    nnti_binding binding;
-    nnti_test test = {nnti_runner_like(runner, err), &binding, NULL, data->info.rows, 0};
-    if (!test.runner) return err->status;
-    if (test.runner->streams) test.runner->one_step = 0; /* measured targets would hide what the inputs do */
-    nnti_runner_bind(test.runner, &binding, data, err);
-    if (!err->status) nnti_weigh_inputs(&test, importance, err);
-    nnti_binding_free(&binding);
-    nnt_runner_free(test.runner);
-    return err->status;
-}
-
-#undef NNTI_IMPORTANCE_BUDGET
-/* Prediction intervals by split conformal prediction. Among n errors of rows that the nets did not fit, that of rank
- * (n + 1) level is not exceeded by a share `level` of new rows, whatever their distribution. */
-
-#include <stdlib.h>
-
-typedef struct nnti_misses {
-    const nnt_model *model;
-    nnti_buffer *lists; /* of doubles, for each target */
-    size_t rows;
-    nnt_error *err;
-} nnti_misses;
-
-static void nnti_note_misses(void *context, double weight, const double *targets, const double *result) {
-    nnti_misses *m = (nnti_misses *)context;
-    (void)weight;
-    m->rows++;
-    for (size_t k = 0; k < m->model->info.targets; k++) {
-        if (nnti_is_nan(targets[k])) continue;
-        const double miss = !m->model->info.classes ? fabs(targets[k] - result[k])
-                            : targets[k] < 0        ? 0
-                                                    : -result[(size_t)targets[k]];
-        const double kept = nnti_is_finite(miss) ? miss : DBL_MAX;
-        nnti_buffer_add(&m->lists[k], &kept, sizeof kept, m->err);
-    }
-}
-
-/* The rungs lie a fifth further apart as they go down from the largest error, up to a twentieth of all. */
-static size_t nnti_rank_below(size_t rank, size_t n) {
-    const size_t step = nnti_max(nnti_min((n - rank) / 5, n / 20), 1);
-    return rank > step ? rank - step : rank > 1;
-}
-
-static void nnti_ladder_build(nnti_ladder *ladder, const nnti_buffer *list, nnt_group *group, nnt_error *err) {
-    size_t n = list->size / sizeof(double), count = 0;
-    double *misses = (double *)nnti_group_collect(group, list->bytes, &n, sizeof(double), err);
-    if (!misses) return;
-    qsort(misses, n, sizeof *misses, nnti_compare_doubles);
-    for (size_t rank = n; rank; rank = nnti_rank_below(rank, n)) count++;
-    ladder->rungs = NNTI_NEW(double, 2 * count, err);
-    ladder->count = count;
-    for (size_t rank = n; rank && ladder->rungs; rank = nnti_rank_below(rank, n)) {
-        ladder->rungs[2 * --count] = (double)rank;
-        ladder->rungs[2 * count + 1] = misses[rank - 1];
-    }
-    nnti_free(misses);
-}
-
-static void nnti_ladders_free(const nnt_model *model, const nnti_ladder *ladders) {
-    for (size_t i = 0; ladders && i < nnti_ladder_count(model); i++) nnti_free(ladders[i].rungs);
-    nnti_free(ladders);
-}
-
-NNTI_FN void nnti_model_set_ladders(nnt_model *model, nnti_ladder *ladders, size_t rows) {
-    nnti_ladders_free(model, model->ladders);
-    model->ladders = ladders;
-    model->info.calibration_rows = rows;
-}
-
-NNTI_FN void nnti_calibrate(nnt_model *model, const nnti_test *tests, size_t count, nnt_error *err) {
-    const size_t targets = model->info.targets;
-    nnt_group *group = err->status ? NULL : tests->binding->data->group;
-    nnti_ladder *ladders = NNTI_NEW(nnti_ladder, nnti_ladder_count(model), err);
-    nnti_misses m = {model, NNTI_NEW(nnti_buffer, targets, err), 0, err};
-    for (size_t first = 0; ladders && m.lists && first < nnti_ladder_count(model); first += targets) {
-        m.rows = 0;
-        for (size_t i = 0; i < count; i++) {
-            tests[i].runner->one_step = first > 0;
-            nnti_visit_test(&tests[i], nnti_note_misses, &m, err);
-        }
-        for (size_t k = 0; k < targets; k++) {
-            nnti_ladder_build(&ladders[first + k], &m.lists[k], group, err);
-            m.lists[k].size = 0;
-        }
-    }
-    for (size_t k = 0; m.lists && k < targets; k++) nnti_free(m.lists[k].bytes);
-    nnti_free(m.lists);
-    m.rows = nnti_group_count(group, m.rows, err);
-    if (!m.rows) nnti_fail(err, NNT_ERROR_DATA, "no row that has an input and a target is left to calibrate on");
-    if (err->status) nnti_ladders_free(model, ladders);
-    else nnti_model_set_ladders(model, ladders, m.rows);
-}
-
-NNT_API nnt_status nnt_model_calibrate(nnt_model *model, const nnt_data *data, long warmup, nnt_error *err) {
-    nnt_error spare;
-    err = nnti_enter(err, &spare);
-    if (!nnti_given(model, "model", err) || !nnti_given(data, "data", err)) return err->status;
-    nnti_binding binding;
-    const nnti_test test = {nnt_runner_create(model, err), &binding, NULL, data->info.rows, 0};
-    nnt_runner_set_feedback(test.runner, warmup, 0, err);
-    if (model->info.longest_delay) nnti_check_time_order(data, err);
-    if (!nnti_binding_open(&binding, &model->encoding, data, 0, 1, err)) nnti_calibrate(model, &test, 1, err);
-    nnti_binding_free(&binding);
-    nnt_runner_free(test.runner);
-    return err->status;
-}
-
-static double nnti_ladder_read(const nnti_ladder *ladder, double level, const char *target, nnt_error *err) {
-    const double n = ladder->count ? ladder->rungs[2 * ladder->count - 2] : 0, rank = ceil((n + 1) * level - 1e-9);
-    const double *rung = ladder->rungs;
-    if (rank > n || !ladder->count) {
-        nnti_fail(err, NNT_ERROR_DATA,
-                  "a level of %g needs %.15g calibration rows, and the model has %.15g for '%s'; ask for less, or "
-                  "--calibrate on more rows",
-                  level, ceil(level / (1 - level) - 1e-9), n, target);
-        return 0;
-    }
-    while (*rung < rank) rung += 2;
-    if (rung == ladder->rungs) return rung[1];
-    return rung[1] - (rung[1] - rung[-1]) * ((*rung - rank) / (*rung - rung[-2]));
-}
-
-NNT_API nnt_status nnt_interval(const nnt_runner *runner, double level, double *margins, size_t count, nnt_error *err) {
-    nnt_error spare;
-    err = nnti_enter(err, &spare);
-    if (!nnti_given(runner, "runner", err) || !nnti_given(margins, "margins", err)) return err->status;
-    const nnt_model *model = runner->model;
-    if (!nnti_is_finite(level) || level <= 0 || level >= 1)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "an interval's level lies between 0 and 1, such as 0.9; %g does not", level);
-    if (!nnti_target_width_fits(model, count, err)) return err->status;
-    if (!model->ladders)
-        return nnti_fail(err, NNT_ERROR_DATA,
-                         "the model has no intervals, for want of rows that it did not fit; train it "
-                         "with --validation 0.15, or --calibrate on other rows");
-    const nnti_ladder *ladders = model->ladders + (model->info.feedback && runner->one_step ? count : 0);
-    for (size_t k = 0; k < count; k++)
-        margins[k] = fabs(nnti_ladder_read(&ladders[k], level, nnt_model_target(model, k)->name, err));
-    return err->status;
-}
 /* Building, describing and freeing models. */
 
 NNTI_FN nnt_model *nnti_model_create(size_t members, nnt_error *err) {
@@ -14432,357 +13039,6 @@ NNTI_FN void nnti_runner_bind(nnt_runner *runner, nnti_binding *binding, const n
     nnti_binding_open(binding, &model->encoding, data, 0, 0, err);
     runner->unmeasured = runner->warmup != 0;
 }
-/* A runner's warnings, in words. */
-
-enum { NNTI_WARNINGS_OF_A_KIND = 5 };
-
-static const char *nnti_rows_word(size_t count) { return count == 1 ? "row" : "rows"; }
-
-static void nnti_word_oddity(nnt_runner *runner, size_t input, nnti_oddity oddity) {
-    const nnt_column *column = nnt_model_input(runner->model, input);
-    const nnti_watch *watch = &runner->watches[input];
-    const size_t count = watch->counts[oddity], size = sizeof runner->warning;
-    char name[100], *out = runner->warning;
-    nnti_format(name, sizeof name, "%s", column->name);
-    if (oddity == NNTI_ODD_FAR)
-        nnti_format(out, size, "'%s' is far outside its training range of %g to %g in %zu %s, reaching %g", name,
-                    column->min, column->max, count, nnti_rows_word(count), watch->farthest);
-    else if (oddity == NNTI_ODD_UNSEEN)
-        nnti_format(out, size, "'%s' has a category that training did not see%s%s%s in %zu %s; it was taken as missing",
-                    name, watch->unseen[0] ? " ('" : "", watch->unseen, watch->unseen[0] ? "')" : "", count,
-                    nnti_rows_word(count));
-    else if (runner->streams)
-        nnti_format(out, size, "'%s' is missing in %zu %s; it kept its last value", name, count, nnti_rows_word(count));
-    else if (column->kind == NNT_KIND_NUMBER && !nnti_has_figures(column)) /* then every input is one unit */
-        nnti_format(out, size,
-                    "'%s' is missing in %zu %s; %g stood in, as the model has no record of its training rows", name,
-                    count, nnti_rows_word(count), runner->model->encoding.units[input].mean);
-    else if (column->kind == NNT_KIND_NUMBER)
-        nnti_format(out, size, "'%s' is missing in %zu %s; its training mean of %g stood in", name, count,
-                    nnti_rows_word(count), column->mean);
-    else
-        nnti_format(out, size, "'%s' is missing in %zu %s; the training rows' mix of categories stood in", name, count,
-                    nnti_rows_word(count));
-}
-
-NNT_API const char *nnt_runner_warning(nnt_runner *runner, size_t index) {
-    static const char *const kinds[] = {"had unseen categories", "went far outside their training range",
-                                        "had missing values"};
-    for (int oddity = 0; runner && oddity < NNTI_ODDITIES; oddity++) {
-        size_t found = 0;
-        for (size_t i = 0; i < runner->model->info.inputs; i++) {
-            if (oddity == NNTI_ODD_FAR && !nnti_has_figures(nnt_model_input(runner->model, i))) continue;
-            if (!runner->watches[i].counts[oddity] || ++found > NNTI_WARNINGS_OF_A_KIND || index--) continue;
-            nnti_word_oddity(runner, i, (nnti_oddity)oddity);
-            return runner->warning;
-        }
-        if (found <= NNTI_WARNINGS_OF_A_KIND || index--) continue;
-        nnti_format(runner->warning, sizeof runner->warning, "%zu inputs in all %s", found, kinds[oddity]);
-        return runner->warning;
-    }
-    if (runner && runner->runaways && !index--)
-        return "the outputs ran far outside their training range, so the run may have become unstable";
-    if (runner && runner->short_history && !index--)
-        return "the history has fewer measured rows than the longest delay, so the forecast starts from a guess";
-    if (runner && runner->unmeasured && !index--)
-        return "there are no measured targets to start from, so the run starts from their training mean";
-    if (!runner || !runner->empty_rows || index) return NULL;
-    nnti_format(runner->warning, sizeof runner->warning, "%zu %s had no input at all, and got no prediction",
-                runner->empty_rows, nnti_rows_word(runner->empty_rows));
-    return runner->warning;
-}
-/* Reading and writing a layer's weights, with the scaling folded in. */
-
-static const nnti_layer *nnti_weights_layer(const nnt_model *model, size_t member, size_t l, const double *weights,
-                                            size_t count, nnt_error *err) {
-    if (!nnti_given(model, "model", err) || !nnti_given(weights, "weights", err)) return NULL;
-    const nnt_layer *layer = nnt_model_layer(model, member, l);
-    if (!layer || l == 0) {
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "the model has no weights in layer %zu of member %zu; layer 0 is the inputs",
-                  l, member);
-        return NULL;
-    }
-    if (count == layer->units * (layer->fan_in + 1)) return &model->members[member].net.layers[l];
-    nnti_fail(err, NNT_ERROR_ARGUMENT, "layer %zu has %zu rows of %zu weights and a bias, which is %zu values, not %zu",
-              l, layer->units, layer->fan_in, layer->units * (layer->fan_in + 1), count);
-    return NULL;
-}
-
-/* The scaling that unit j's weights can take in. */
-static nnti_unit nnti_folded_output(const nnt_model *model, const nnti_member *member, const nnti_layer *layer,
-                                    size_t j) {
-    const nnti_unit none = {0, 1, 0};
-    if (layer != nnti_net_output(&member->net) || layer->view.activation != NNT_ACTIVATION_LINEAR) return none;
-    return model->encoding.units[model->encoding.input_units + member->first_output + j];
-}
-
-/* The scaling that a weight's source carries: that of an input, or of a linear output that is fed back. */
-static nnti_unit nnti_folded_source(const nnt_model *model, const nnti_member *member, const nnti_layer *layer,
-                                    size_t column) {
-    const nnti_link *link = &member->net.links[layer->first_link + layer->view.source_count - 1];
-    while (link->column > column) link--;
-    if (!link->from) return model->encoding.units[column - link->column];
-    return nnti_folded_output(model, member, &member->net.layers[link->from], column - link->column);
-}
-
-NNT_API nnt_status nnt_model_get_weights(const nnt_model *model, size_t member, size_t layer, double *weights,
-                                         size_t count, nnt_error *err) {
-    nnt_error spare;
-    err = nnti_enter(err, &spare);
-    const nnti_layer *found = nnti_weights_layer(model, member, layer, weights, count, err);
-    if (!found) return err->status;
-    const nnti_member *owner = &model->members[member];
-    const size_t fan_in = found->view.fan_in;
-    for (size_t j = 0; j < found->view.units; j++, weights += fan_in + 1) {
-        const double *w = owner->weights + found->offset + j * found->row_length;
-        const nnti_unit out = nnti_folded_output(model, owner, found, j);
-        double bias = (found->view.bias ? w[fan_in] * out.scale : 0) + out.offset;
-        for (size_t i = 0; i < fan_in; i++) {
-            const nnti_unit in = nnti_folded_source(model, owner, found, i);
-            weights[i] = w[i] * out.scale / in.scale;
-            bias -= weights[i] * in.offset;
-        }
-        weights[fan_in] = bias;
-    }
-    return NNT_OK;
-}
-
-NNT_API nnt_status nnt_model_set_weights(nnt_model *model, size_t member, size_t layer, const double *weights,
-                                         size_t count, nnt_error *err) {
-    nnt_error spare;
-    err = nnti_enter(err, &spare);
-    const nnti_layer *found = nnti_weights_layer(model, member, layer, weights, count, err);
-    const size_t size = found ? found->view.units * found->row_length : 0;
-    double *scaled = NNTI_NEW(double, size + 1, err);
-    if (!found || !scaled) return err->status;
-    const nnti_member *owner = &model->members[member];
-    const size_t fan_in = found->view.fan_in;
-    for (size_t j = 0; j < found->view.units; j++, weights += fan_in + 1) {
-        double *w = scaled + j * found->row_length, bias = weights[fan_in];
-        const nnti_unit out = nnti_folded_output(model, owner, found, j);
-        for (size_t i = 0; i < fan_in; i++) {
-            const nnti_unit in = nnti_folded_source(model, owner, found, i);
-            w[i] = weights[i] / out.scale * in.scale;
-            bias += weights[i] * in.offset;
-        }
-        if (found->view.bias) w[fan_in] = (bias - out.offset) / out.scale;
-        else if (!(fabs(bias - out.offset) <= 1e-9 * (fabs(weights[fan_in]) + fabs(out.offset))))
-            nnti_fail(err, NNT_ERROR_ARGUMENT, "layer %zu has no biases, so row %zu must end in %.17g", layer, j + 1,
-                      out.offset - (bias - weights[fan_in]));
-    }
-    for (size_t i = 0; i < size && !err->status; i++) {
-        const int cut = owner->net.mask && !owner->net.mask[found->offset + i];
-        const double before = owner->weights[found->offset + i];
-        if (!nnti_is_finite(scaled[i]) || fabs(scaled[i]) > FLT_MAX ||
-            (cut && fabs(scaled[i] - before) > 1e-9 * fabs(before)))
-            nnti_fail(err, NNT_ERROR_ARGUMENT, "weight %zu of unit %zu %s", i % found->row_length + 1,
-                      i / found->row_length + 1,
-                      cut ? "is masked, and cannot change" : "is too large, or not a number");
-    }
-    if (!err->status) {
-        memcpy(owner->weights + found->offset, scaled, size * sizeof *scaled);
-        nnti_member_prepare(owner);
-        nnti_model_set_ladders(model, NULL, 0);
-    }
-    nnti_free(scaled);
-    return err->status;
-}
-
-NNT_API nnt_status nnt_model_output_scale(const nnt_model *model, size_t output, double *offset, double *scale,
-                                          nnt_error *err) {
-    nnt_error spare;
-    err = nnti_enter(err, &spare);
-    if (!nnti_given(model, "model", err) || !nnti_given(offset, "offset", err) || !nnti_given(scale, "scale", err))
-        return err->status;
-    if (output >= model->info.outputs)
-        return nnti_fail(err, NNT_ERROR_ARGUMENT, "the model has %zu outputs, numbered from 0, and no output %zu",
-                         model->info.outputs, output);
-    const nnti_unit *unit = &model->encoding.units[model->encoding.input_units + output];
-    const int folded = nnti_net_output(&model->members[0].net)->view.activation == NNT_ACTIVATION_LINEAR;
-    *offset = folded ? 0 : unit->offset;
-    *scale = folded ? 1 : unit->scale;
-    return NNT_OK;
-}
-
-/* Opening and safely replacing files, by UTF-8 path. */
-#ifndef NNTI_FILE_H
-#define NNTI_FILE_H
-
-
-#ifndef NNTRAIN_NO_STDIO
-#include <stdio.h>
-
-/* Opens for binary reading; "-" is standard input, which nnti_file_close leaves open. */
-NNTI_FN FILE *nnti_file_open(const char *path, nnt_error *err);
-NNTI_FN void nnti_file_close(FILE *file);
-
-/* Returns the bytes read: fewer than `size` at the end of the file, or on an error. */
-NNTI_FN size_t nnti_file_read(FILE *file, const char *path, void *bytes, size_t size, nnt_error *err);
-
-/* Whether nothing has that name. A file that cannot be opened for another reason is not absent. */
-NNTI_FN int nnti_file_absent(const char *path);
-
-/* Reads all of a file, or only its start once `wanted` says no to that. */
-NNTI_FN void nnti_file_load(const char *path, nnti_buffer *bytes, int (*wanted)(const void *start, size_t size),
-                            nnt_error *err);
-
-/* Gives `path` these contents, or leaves it as it was. */
-NNTI_FN nnt_status nnti_file_replace(const char *path, const void *bytes, size_t size, nnt_error *err);
-#endif
-
-#endif
-/* Opening and safely replacing files, on POSIX, Windows and plain C. */
-
-#ifndef NNTRAIN_NO_STDIO
-#include <errno.h>
-
-#if defined(_WIN32)
-#include <fcntl.h>
-#include <io.h>
-#include <windows.h>
-
-enum { NNTI_PATH_SIZE = 4096 };
-
-static int nnti_widen(const char *text, wchar_t wide[NNTI_PATH_SIZE]) {
-    if (MultiByteToWideChar(CP_UTF8, MB_ERR_INVALID_CHARS, text, -1, wide, NNTI_PATH_SIZE)) return 1;
-    errno = EINVAL;
-    return MultiByteToWideChar(CP_ACP, 0, text, -1, wide, NNTI_PATH_SIZE) != 0; /* as main() gets its arguments */
-}
-
-static FILE *nnti_fopen(const char *path, const char *mode) {
-    wchar_t wide[NNTI_PATH_SIZE];
-    return nnti_widen(path, wide) ? _wfopen(wide, *mode == 'r' ? L"rb" : L"wb") : NULL;
-}
-
-static int nnti_replace_whole(const char *path, const char *draft, const void *bytes, size_t size) {
-    wchar_t from[NNTI_PATH_SIZE], to[NNTI_PATH_SIZE];
-    FILE *file = nnti_widen(draft, from) && nnti_widen(path, to) ? _wfopen(from, L"wb") : NULL;
-    if (!file) return 0;
-    int ok = fwrite(bytes, 1, size, file) == size && fflush(file) == 0 && _commit(_fileno(file)) == 0;
-    ok = fclose(file) == 0 && ok;
-    if (ok && MoveFileExW(from, to, MOVEFILE_REPLACE_EXISTING | MOVEFILE_WRITE_THROUGH)) return 1;
-    int cause = ok ? EACCES : errno;
-    DeleteFileW(from);
-    errno = cause;
-    return 0;
-}
-
-static long nnti_process_id(void) { return (long)GetCurrentProcessId(); }
-
-#elif defined(__unix__) || defined(__APPLE__)
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-static FILE *nnti_fopen(const char *path, const char *mode) { return fopen(path, mode); }
-
-/* Writes everything and closes the descriptor. */
-static int nnti_write_out(int file, const void *bytes, size_t size, int to_disk) {
-    size_t done = 0;
-    while (done < size) {
-        ssize_t written = write(file, (const char *)bytes + done, nnti_min(size - done, (size_t)1 << 30));
-        if (written > 0) done += (size_t)written;
-        else if (errno != EINTR) break;
-    }
-    int ok = done == size && (!to_disk || fsync(file) == 0 || errno == EINVAL), cause = errno;
-    if (close(file) != 0) return 0;
-    errno = cause;
-    return ok;
-}
-
-static int nnti_replace_whole(const char *path, const char *draft, const void *bytes, size_t size) {
-    struct stat old;
-    int exists = stat(path, &old) == 0;
-    if (exists && !S_ISREG(old.st_mode)) { /* a device or a pipe is written to, never renamed over */
-        int file = open(path, O_WRONLY);
-        return file >= 0 && nnti_write_out(file, bytes, size, 0);
-    }
-    if (exists && access(path, W_OK) != 0) return 0;
-    (void)unlink(draft); /* left by a killed process that had this one's number */
-    int file = open(draft, O_WRONLY | O_CREAT | O_EXCL, exists ? old.st_mode & 0777 : 0666);
-    if (file < 0) return 0;
-    if (exists) (void)chmod(draft, old.st_mode & 0777);
-    if (nnti_write_out(file, bytes, size, 1) && rename(draft, path) == 0) return 1;
-    int cause = errno;
-    (void)unlink(draft);
-    errno = cause;
-    return 0;
-}
-
-static long nnti_process_id(void) { return (long)getpid(); }
-
-#else
-static FILE *nnti_fopen(const char *path, const char *mode) { return fopen(path, mode); }
-
-static int nnti_replace_whole(const char *path, const char *draft, const void *bytes, size_t size) {
-    FILE *file = fopen(draft, "wb");
-    if (!file) return 0;
-    int ok = fwrite(bytes, 1, size, file) == size;
-    if (fclose(file) == 0 && ok && rename(draft, path) == 0) return 1;
-    int cause = errno;
-    (void)remove(draft);
-    errno = cause;
-    return 0;
-}
-
-static long nnti_process_id(void) { return 0; }
-#endif
-
-NNTI_FN FILE *nnti_file_open(const char *path, nnt_error *err) {
-    if (err->status) return NULL;
-    if (strcmp(path, "-") == 0) {
-#ifdef _WIN32
-        _setmode(_fileno(stdin), _O_BINARY);
-#endif
-        return stdin;
-    }
-    FILE *file = nnti_fopen(path, "rb");
-    if (!file) nnti_fail(err, NNT_ERROR_FILE, "cannot open %s: %s", path, strerror(errno));
-    return file;
-}
-
-NNTI_FN void nnti_file_close(FILE *file) {
-    if (file && file != stdin) (void)fclose(file);
-}
-
-NNTI_FN size_t nnti_file_read(FILE *file, const char *path, void *bytes, size_t size, nnt_error *err) {
-    size_t got = fread(bytes, 1, size, file);
-    if (got < size && ferror(file)) nnti_fail(err, NNT_ERROR_FILE, "cannot read %s: %s", path, strerror(errno));
-    return got;
-}
-
-NNTI_FN int nnti_file_absent(const char *path) {
-    FILE *file = strcmp(path, "-") == 0 ? stdin : nnti_fopen(path, "rb");
-    const int absent = !file && errno == ENOENT;
-    nnti_file_close(file);
-    return absent;
-}
-
-NNTI_FN void nnti_file_load(const char *path, nnti_buffer *bytes, int (*wanted)(const void *start, size_t size),
-                            nnt_error *err) {
-    char piece[4096];
-    FILE *file = nnti_file_open(path, err);
-    for (size_t got = sizeof piece; file && got == sizeof piece && !err->status;) {
-        got = nnti_file_read(file, path, piece, sizeof piece, err);
-        if (!nnti_buffer_add(bytes, piece, got, err) && bytes->size == got && !wanted(piece, got)) break;
-    }
-    nnti_file_close(file);
-}
-
-/* The bytes go to a draft beside the file, which is then renamed. The process number and the bytes' address
- * keep the drafts of simultaneous writers apart. */
-NNTI_FN nnt_status nnti_file_replace(const char *path, const void *bytes, size_t size, nnt_error *err) {
-    size_t folder = strlen(path);
-    while (folder && path[folder - 1] != '/' && path[folder - 1] != '\\') folder--;
-    nnti_buffer draft = {NULL, 0, 0};
-    nnti_buffer_add(&draft, path, folder, err);
-    nnti_buffer_print(&draft, err, "nntrain-%ld-%zu.tmp", nnti_process_id(), (size_t)(uintptr_t)bytes);
-    if (!err->status && !nnti_replace_whole(path, draft.bytes, bytes, size))
-        nnti_fail(err, NNT_ERROR_FILE, "cannot write %s: %s", path, strerror(errno));
-    nnti_free(draft.bytes);
-    return err->status;
-}
-#endif
 
 /* Looks over a data set for what its owner would want to know: row indices, codes for "missing", misspellings. */
 /* What the readers of data files share: one file on its way to becoming a data set. */
@@ -15560,6 +13816,171 @@ NNTI_FN nnti_cell_type nnti_type_of(nnti_slice text, int spaced, const nnti_name
     if (nnti_spells_missing(text, markers) || nnti_may_spell_missing(text)) return NNTI_CELL_MISSING;
     return nnti_read_date(text, moments) ? NNTI_CELL_DATE : NNTI_CELL_WORD;
 }
+/* The frame around a file's sections. */
+/* What a model file and a checkpoint share: a header, tagged sections and a checksum. docs/file-formats.md gives the
+ * layout. */
+#ifndef NNTI_CONTAINER_H
+#define NNTI_CONTAINER_H
+
+/* Little-endian values in a stream of bytes. One call serves both directions, so a format is described once. */
+#ifndef NNTI_WIRE_H
+#define NNTI_WIRE_H
+
+
+/* Writing appends to `out`; reading, where that is NULL, takes from `at`. After an error nothing is written, and
+ * whatever is read is zero. */
+typedef struct nnti_wire {
+    nnti_buffer *out;
+    const unsigned char *at, *end;
+    nnt_error *err;
+} nnti_wire;
+
+NNTI_INLINE nnti_wire nnti_wire_over(const void *bytes, size_t size, nnt_error *err) {
+    const unsigned char *at = (const unsigned char *)bytes;
+    const nnti_wire wire = {NULL, at, at ? at + size : at, err};
+    return wire;
+}
+
+/* Fails a reader, naming `what`, unless `sound`. Returns whether all is still well. */
+NNTI_FN int nnti_wire_expect(nnti_wire *wire, int sound, const char *what);
+
+/* Each takes the value to write, and returns the value read or written. */
+NNTI_FN uint64_t nnti_wire_bits(nnti_wire *wire, uint64_t value, size_t bytes);
+NNTI_FN size_t nnti_wire_size(nnti_wire *wire, size_t value, size_t most, const char *what);
+NNTI_FN double nnti_wire_double(nnti_wire *wire, double value);
+NNTI_FN double nnti_wire_float(nnti_wire *wire, double value);
+
+/* A count of things that follow, each of `least` bytes or more. So no file can ask for much more memory than its
+ * own size. */
+NNTI_FN size_t nnti_wire_count(nnti_wire *wire, size_t value, size_t least, const char *what);
+
+/* Reading allocates the text, or fills the empty list. */
+NNTI_FN void nnti_wire_text(nnti_wire *wire, const char **text);
+NNTI_FN void nnti_wire_names(nnti_wire *wire, nnti_names *names);
+
+/* These move a field through the `wire` in scope. Threads may save one model at once, so writing must not even store a
+ * field's own value in it. */
+#define NNTI_FIELD(field, value)                                                                                       \
+    do {                                                                                                               \
+        if (wire->out) (void)(value);                                                                                  \
+        else (field) = (value);                                                                                        \
+    } while (0)
+#define NNTI_SIZE(field, most, what) NNTI_FIELD(field, nnti_wire_size(wire, field, most, what))
+#define NNTI_SMALL(field, type, most, what) NNTI_FIELD(field, (type)nnti_wire_size(wire, (size_t)(field), most, what))
+#define NNTI_DOUBLE(field) NNTI_FIELD(field, nnti_wire_double(wire, field))
+
+/* CRC-32, as in zip and PNG. */
+NNTI_FN uint32_t nnti_checksum(const unsigned char *bytes, size_t size);
+
+#endif
+
+typedef enum nnti_container { NNTI_MODEL_FILE, NNTI_CHECKPOINT } nnti_container;
+
+/* A section starts where the call that opens it says, and is closed with that place. */
+NNTI_FN void nnti_container_begin(nnti_wire *file, nnti_container kind);
+NNTI_FN size_t nnti_section_open(nnti_wire *file, const char *tag);
+NNTI_FN void nnti_section_close(const nnti_wire *file, size_t start);
+NNTI_FN void nnti_container_end(nnti_wire *file);
+
+/* Whether the bytes could be the start of such a file. */
+NNTI_FN int nnti_container_is(nnti_container kind, const void *bytes, size_t size);
+
+/* Checks all that surrounds the sections, and returns a wire over them. `name` is for messages. */
+NNTI_FN nnti_wire nnti_container_open(nnti_container kind, const void *bytes, size_t size, const char *name,
+                                      nnt_error *err);
+
+/* Takes the next section off the file's wire. Returns its tag, or NULL after the last. */
+NNTI_FN const char *nnti_next_section(nnti_wire *file, nnti_wire *section);
+
+/* Fails unless a section that is not known may be passed over. */
+NNTI_FN void nnti_section_unknown(const char *tag, nnt_error *err);
+
+#endif
+
+enum { NNTI_FORMAT = 1, NNTI_MAGIC_SIZE = 8, NNTI_HEADER_SIZE = 20, NNTI_CHECKSUM_SIZE = 4 };
+
+static const char *nnti_magic(nnti_container kind) { return kind ? "\x89NNC\r\n\x1a\n" : "\x89NNT\r\n\x1a\n"; }
+
+static void nnti_patch_size(const nnti_wire *file, size_t at, size_t size) {
+    for (size_t i = 0; !file->err->status && i < 8; i++)
+        ((unsigned char *)file->out->bytes)[at + i] = (unsigned char)((uint64_t)size >> 8 * i);
+}
+
+NNTI_FN void nnti_container_begin(nnti_wire *file, nnti_container kind) {
+    nnti_buffer_add(file->out, nnti_magic(kind), NNTI_MAGIC_SIZE, file->err);
+    nnti_wire_bits(file, NNTI_FORMAT, 4);
+    nnti_wire_bits(file, 0, 8);
+}
+
+NNTI_FN size_t nnti_section_open(nnti_wire *file, const char *tag) {
+    nnti_buffer_add(file->out, tag, 4, file->err);
+    nnti_wire_bits(file, 0, 8);
+    return file->out->size;
+}
+
+NNTI_FN void nnti_section_close(const nnti_wire *file, size_t start) {
+    nnti_patch_size(file, start - 8, file->out->size - start);
+}
+
+NNTI_FN void nnti_container_end(nnti_wire *file) {
+    const nnti_buffer *out = file->out;
+    nnti_patch_size(file, NNTI_HEADER_SIZE - 8, out->size + NNTI_CHECKSUM_SIZE);
+    nnti_wire_bits(file, nnti_checksum((const unsigned char *)out->bytes, out->size), NNTI_CHECKSUM_SIZE);
+}
+
+NNTI_FN int nnti_container_is(nnti_container kind, const void *bytes, size_t size) {
+    return size && memcmp(bytes, nnti_magic(kind), nnti_min(size, NNTI_MAGIC_SIZE)) == 0;
+}
+
+static void nnti_refuse_kind(nnti_container kind, const void *bytes, size_t size, const char *name, nnt_error *err) {
+    if (!size) nnti_fail(err, NNT_ERROR_FORMAT, "%s is empty", name);
+    else if (nnti_container_is(kind ? NNTI_MODEL_FILE : NNTI_CHECKPOINT, bytes, size))
+        nnti_fail(err, NNT_ERROR_FORMAT, "%s is a %s", name,
+                  kind ? "model, not a checkpoint; --from goes on from a model"
+                       : "checkpoint, not a model; train --resume makes a model of it");
+    else
+        nnti_fail(err, NNT_ERROR_FORMAT, "%s is not a %s, or was copied as text", name,
+                  kind ? "checkpoint" : "model file");
+}
+
+NNTI_FN nnti_wire nnti_container_open(nnti_container kind, const void *bytes, size_t size, const char *name,
+                                      nnt_error *err) {
+    const unsigned char *start = (const unsigned char *)bytes;
+    nnti_wire wire = {NULL, start, start, err};
+    if (!nnti_container_is(kind, bytes, size)) nnti_refuse_kind(kind, bytes, size, name, err);
+    if (size < NNTI_HEADER_SIZE + NNTI_CHECKSUM_SIZE) nnti_fail(err, NNT_ERROR_FORMAT, "%s is cut short", name);
+    if (err->status) return wire;
+    wire.at = start + NNTI_MAGIC_SIZE;
+    wire.end = start + size;
+    const unsigned long long format = nnti_wire_bits(&wire, 0, 4), stated = nnti_wire_bits(&wire, 0, 8);
+    if (format > NNTI_FORMAT)
+        nnti_fail(err, NNT_ERROR_UNSUPPORTED, "%s is in format %llu, but nntrain %s reads up to format %d; upgrade it",
+                  name, format, NNT_VERSION, NNTI_FORMAT);
+    if (stated != size)
+        nnti_fail(err, NNT_ERROR_FORMAT, "%s %s: it has %zu bytes, where its header says %llu", name,
+                  stated > size ? "is cut short" : "is too long", size, stated);
+    nnti_wire tail = {NULL, wire.end - NNTI_CHECKSUM_SIZE, wire.end, err};
+    wire.end = tail.at;
+    if (nnti_wire_bits(&tail, 0, NNTI_CHECKSUM_SIZE) != nnti_checksum(start, size - NNTI_CHECKSUM_SIZE) || !format)
+        nnti_fail(err, NNT_ERROR_FORMAT, "%s is damaged: its checksum does not match", name);
+    return wire;
+}
+
+NNTI_FN const char *nnti_next_section(nnti_wire *file, nnti_wire *section) {
+    const char *tag = (const char *)file->at;
+    if (file->at == file->end) return NULL;
+    nnti_wire_bits(file, 0, 4);
+    const size_t size = nnti_wire_count(file, 0, 1, "section length");
+    *section = *file;
+    section->end = file->at += size;
+    return file->err->status ? NULL : tag;
+}
+
+NNTI_FN void nnti_section_unknown(const char *tag, nnt_error *err) {
+    if (tag[0] < 'a' || tag[0] > 'z')
+        nnti_fail(err, NNT_ERROR_UNSUPPORTED, "it has a section '%.*s' that nntrain %s does not know; upgrade it", 4,
+                  tag, NNT_VERSION);
+}
 /* Reads dates and times of day, as people and programs write them. */
 
 /* The pieces of a date as they were written. */
@@ -15846,6 +14267,5148 @@ NNTI_FN int nnti_read_fann_data(nnti_reading *reading, nnt_error *err) {
     if (fann) nnti_read_fann_file(&file, err);
     nnti_free(file.fields.items);
     return fann;
+}
+/* Opening and safely replacing files, on POSIX, Windows and plain C. */
+/* Opening and safely replacing files, by UTF-8 path. */
+#ifndef NNTI_FILE_H
+#define NNTI_FILE_H
+
+
+#ifndef NNTRAIN_NO_STDIO
+#include <stdio.h>
+
+/* Opens for binary reading; "-" is standard input, which nnti_file_close leaves open. */
+NNTI_FN FILE *nnti_file_open(const char *path, nnt_error *err);
+NNTI_FN void nnti_file_close(FILE *file);
+
+/* Returns the bytes read: fewer than `size` at the end of the file, or on an error. */
+NNTI_FN size_t nnti_file_read(FILE *file, const char *path, void *bytes, size_t size, nnt_error *err);
+
+/* Whether nothing has that name. A file that cannot be opened for another reason is not absent. */
+NNTI_FN int nnti_file_absent(const char *path);
+
+/* Reads all of a file, or only its start once `wanted` says no to that. */
+NNTI_FN void nnti_file_load(const char *path, nnti_buffer *bytes, int (*wanted)(const void *start, size_t size),
+                            nnt_error *err);
+
+/* Gives `path` these contents, or leaves it as it was. */
+NNTI_FN nnt_status nnti_file_replace(const char *path, const void *bytes, size_t size, nnt_error *err);
+#endif
+
+#endif
+
+#ifndef NNTRAIN_NO_STDIO
+#include <errno.h>
+
+#if defined(_WIN32)
+#include <fcntl.h>
+#include <io.h>
+#include <windows.h>
+
+enum { NNTI_PATH_SIZE = 4096 };
+
+static int nnti_widen(const char *text, wchar_t wide[NNTI_PATH_SIZE]) {
+    if (MultiByteToWideChar(CP_UTF8, MB_ERR_INVALID_CHARS, text, -1, wide, NNTI_PATH_SIZE)) return 1;
+    errno = EINVAL;
+    return MultiByteToWideChar(CP_ACP, 0, text, -1, wide, NNTI_PATH_SIZE) != 0; /* as main() gets its arguments */
+}
+
+static FILE *nnti_fopen(const char *path, const char *mode) {
+    wchar_t wide[NNTI_PATH_SIZE];
+    return nnti_widen(path, wide) ? _wfopen(wide, *mode == 'r' ? L"rb" : L"wb") : NULL;
+}
+
+static int nnti_replace_whole(const char *path, const char *draft, const void *bytes, size_t size) {
+    wchar_t from[NNTI_PATH_SIZE], to[NNTI_PATH_SIZE];
+    FILE *file = nnti_widen(draft, from) && nnti_widen(path, to) ? _wfopen(from, L"wb") : NULL;
+    if (!file) return 0;
+    int ok = fwrite(bytes, 1, size, file) == size && fflush(file) == 0 && _commit(_fileno(file)) == 0;
+    ok = fclose(file) == 0 && ok;
+    if (ok && MoveFileExW(from, to, MOVEFILE_REPLACE_EXISTING | MOVEFILE_WRITE_THROUGH)) return 1;
+    int cause = ok ? EACCES : errno;
+    DeleteFileW(from);
+    errno = cause;
+    return 0;
+}
+
+static long nnti_process_id(void) { return (long)GetCurrentProcessId(); }
+
+#elif defined(__unix__) || defined(__APPLE__)
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static FILE *nnti_fopen(const char *path, const char *mode) { return fopen(path, mode); }
+
+/* Writes everything and closes the descriptor. */
+static int nnti_write_out(int file, const void *bytes, size_t size, int to_disk) {
+    size_t done = 0;
+    while (done < size) {
+        ssize_t written = write(file, (const char *)bytes + done, nnti_min(size - done, (size_t)1 << 30));
+        if (written > 0) done += (size_t)written;
+        else if (errno != EINTR) break;
+    }
+    int ok = done == size && (!to_disk || fsync(file) == 0 || errno == EINVAL), cause = errno;
+    if (close(file) != 0) return 0;
+    errno = cause;
+    return ok;
+}
+
+static int nnti_replace_whole(const char *path, const char *draft, const void *bytes, size_t size) {
+    struct stat old;
+    int exists = stat(path, &old) == 0;
+    if (exists && !S_ISREG(old.st_mode)) { /* a device or a pipe is written to, never renamed over */
+        int file = open(path, O_WRONLY);
+        return file >= 0 && nnti_write_out(file, bytes, size, 0);
+    }
+    if (exists && access(path, W_OK) != 0) return 0;
+    (void)unlink(draft); /* left by a killed process that had this one's number */
+    int file = open(draft, O_WRONLY | O_CREAT | O_EXCL, exists ? old.st_mode & 0777 : 0666);
+    if (file < 0) return 0;
+    if (exists) (void)chmod(draft, old.st_mode & 0777);
+    if (nnti_write_out(file, bytes, size, 1) && rename(draft, path) == 0) return 1;
+    int cause = errno;
+    (void)unlink(draft);
+    errno = cause;
+    return 0;
+}
+
+static long nnti_process_id(void) { return (long)getpid(); }
+
+#else
+static FILE *nnti_fopen(const char *path, const char *mode) { return fopen(path, mode); }
+
+static int nnti_replace_whole(const char *path, const char *draft, const void *bytes, size_t size) {
+    FILE *file = fopen(draft, "wb");
+    if (!file) return 0;
+    int ok = fwrite(bytes, 1, size, file) == size;
+    if (fclose(file) == 0 && ok && rename(draft, path) == 0) return 1;
+    int cause = errno;
+    (void)remove(draft);
+    errno = cause;
+    return 0;
+}
+
+static long nnti_process_id(void) { return 0; }
+#endif
+
+NNTI_FN FILE *nnti_file_open(const char *path, nnt_error *err) {
+    if (err->status) return NULL;
+    if (strcmp(path, "-") == 0) {
+#ifdef _WIN32
+        _setmode(_fileno(stdin), _O_BINARY);
+#endif
+        return stdin;
+    }
+    FILE *file = nnti_fopen(path, "rb");
+    if (!file) nnti_fail(err, NNT_ERROR_FILE, "cannot open %s: %s", path, strerror(errno));
+    return file;
+}
+
+NNTI_FN void nnti_file_close(FILE *file) {
+    if (file && file != stdin) (void)fclose(file);
+}
+
+NNTI_FN size_t nnti_file_read(FILE *file, const char *path, void *bytes, size_t size, nnt_error *err) {
+    size_t got = fread(bytes, 1, size, file);
+    if (got < size && ferror(file)) nnti_fail(err, NNT_ERROR_FILE, "cannot read %s: %s", path, strerror(errno));
+    return got;
+}
+
+NNTI_FN int nnti_file_absent(const char *path) {
+    FILE *file = strcmp(path, "-") == 0 ? stdin : nnti_fopen(path, "rb");
+    const int absent = !file && errno == ENOENT;
+    nnti_file_close(file);
+    return absent;
+}
+
+NNTI_FN void nnti_file_load(const char *path, nnti_buffer *bytes, int (*wanted)(const void *start, size_t size),
+                            nnt_error *err) {
+    char piece[4096];
+    FILE *file = nnti_file_open(path, err);
+    for (size_t got = sizeof piece; file && got == sizeof piece && !err->status;) {
+        got = nnti_file_read(file, path, piece, sizeof piece, err);
+        if (!nnti_buffer_add(bytes, piece, got, err) && bytes->size == got && !wanted(piece, got)) break;
+    }
+    nnti_file_close(file);
+}
+
+/* The bytes go to a draft beside the file, which is then renamed. The process number and the bytes' address
+ * keep the drafts of simultaneous writers apart. */
+NNTI_FN nnt_status nnti_file_replace(const char *path, const void *bytes, size_t size, nnt_error *err) {
+    size_t folder = strlen(path);
+    while (folder && path[folder - 1] != '/' && path[folder - 1] != '\\') folder--;
+    nnti_buffer draft = {NULL, 0, 0};
+    nnti_buffer_add(&draft, path, folder, err);
+    nnti_buffer_print(&draft, err, "nntrain-%ld-%zu.tmp", nnti_process_id(), (size_t)(uintptr_t)bytes);
+    if (!err->status && !nnti_replace_whole(path, draft.bytes, bytes, size))
+        nnti_fail(err, NNT_ERROR_FILE, "cannot write %s: %s", path, strerror(errno));
+    nnti_free(draft.bytes);
+    return err->status;
+}
+#endif
+/* Splits delimited text into records and fields, by RFC 4180 and what writers do beside it. */
+
+/* Padding is spaces and tabs, and the NULs and Ctrl-Z that old exporters leave. */
+static int nnti_is_padding(char c, char separator) {
+    return (c == ' ' || c == '\t' || c == 0 || c == 0x1a) && (c != separator || separator == NNTI_WHITE_SPACE);
+}
+
+static const char *nnti_pass_padding(const char *c, const char *end, char separator) {
+    while (c < end && nnti_is_padding(*c, separator)) c++;
+    return c;
+}
+
+static const char *nnti_find_line_end(const char *c, const char *end) {
+    while (c < end && !nnti_is_line_end(*c)) c++;
+    return c;
+}
+
+static const char *nnti_find_field_end(const char *c, const char *end, char separator) {
+    int other = separator == NNTI_WHITE_SPACE ? '\t' : separator;
+    while (c < end && *c != separator && *c != other && !nnti_is_line_end(*c)) c++;
+    return c;
+}
+
+/* Where the next line starts, given the end of this one; NULL where the text so far cannot tell. */
+static const char *nnti_pass_line_end(const char *c, const char *end, int final) {
+    if (c == end || (*c == '\r' && c + 1 == end)) return final ? end : NULL;
+    return c + 1 + (c[0] == '\r' && c[1] == '\n');
+}
+
+/* Only what no value starts with: "#1" and "#N/A" are left for the reader of the table to judge. */
+static int nnti_starts_comment(const char *c, const char *end) {
+    if (c == end) return 0;
+    char next = (char)(c + 1 < end ? c[1] : '\n');
+    if (*c == '/' || *c == '`') return next == *c;
+    return (*c == '#' || *c == '%') && (next == ' ' || nnti_is_line_end(next) || next == '-' || next == '=' ||
+                                        (next == *c && (end - c < 4 || c[2] != '#' || c[3] != '#')));
+}
+
+/* Reads a field from its opening quote. One such as "5" wide, whose quotes do not enclose it, is plain text. */
+static const char *nnti_take_quoted(const char *open, const char *end, char separator, nnti_field *field,
+                                    nnti_record *record) {
+    const char *c = open + 1;
+    size_t breaks = 0;
+    for (; c < end && (*c != '"' || (c + 1 < end && c[1] == '"')); c += 1 + (*c == '"'))
+        breaks += *c == '\r' || (*c == '\n' && c[-1] != '\r');
+    record->lines += breaks;
+    if (c == end) {
+        record->broken = 1;
+        return end;
+    }
+    const char *after = separator == NNTI_WHITE_SPACE ? c + 1 : nnti_pass_padding(c + 1, end, separator);
+    const char *stop = nnti_find_field_end(after, end, separator);
+    field->quoted = stop == after;
+    field->text = open + field->quoted;
+    field->length = (size_t)((field->quoted ? c : stop) - field->text);
+    if (!field->quoted && breaks) record->broken = 1;
+    return stop;
+}
+
+static const char *nnti_take_field(const char *c, const char *end, char separator, nnti_field *field,
+                                   nnti_record *record) {
+    memset(field, 0, sizeof *field);
+    field->text = c;
+    if (c < end && *c == '"') return nnti_take_quoted(c, end, separator, field, record);
+    const char *stop = nnti_find_field_end(c, end, separator), *last = stop;
+    while (last > c && nnti_is_padding(last[-1], separator)) last--;
+    field->length = (size_t)(last - c);
+    return stop;
+}
+
+NNTI_FN const char *nnti_split_record(const char *text, const char *end, int final, char separator, nnti_fields *fields,
+                                      nnti_record *record, nnt_error *err) {
+    memset(record, 0, sizeof *record);
+    record->first = fields->count;
+    record->lines = 1;
+    const char *c = nnti_pass_padding(text, end, separator);
+    record->comment = nnti_starts_comment(c, end);
+    for (int more = !record->comment && c < end && !nnti_is_line_end(*c); more;) {
+        if (fields->count == fields->capacity) {
+            void *items = nnti_grow(fields->items, &fields->capacity, fields->count + 1, sizeof(nnti_field), err);
+            if (!items) return NULL;
+            fields->items = (nnti_field *)items;
+        }
+        nnti_field *field = &fields->items[fields->count++];
+        c = nnti_take_field(c, end, separator, field, record);
+        record->count++;
+        if (field->length) record->filled = record->count;
+        more = c < end && !nnti_is_line_end(*c) && record->count <= NNTI_MAX_COLUMNS;
+        if (more) c = nnti_pass_padding(c + 1, end, separator);
+        if (more && separator == NNTI_WHITE_SPACE)
+            more = c < end && !nnti_is_line_end(*c) && !(*c == '#' && end - c > 1 && c[1] == ' ' && record->count > 1);
+    }
+    c = nnti_find_line_end(c, end);
+    record->raw.text = text;
+    record->raw.length = (size_t)(c - text);
+    return nnti_pass_line_end(c, end, final);
+}
+
+NNTI_FN nnt_status nnti_check_record(const nnti_source *source, const nnti_record *record, nnt_error *err) {
+    if (record->count > NNTI_MAX_COLUMNS)
+        nnti_fail(err, NNT_ERROR_UNSUPPORTED, "%s, line %zu has more than the limit of %d columns", source->name,
+                  record->line, NNTI_MAX_COLUMNS);
+    if (record->raw.length > NNTI_MAX_LINE)
+        nnti_fail(err, NNT_ERROR_UNSUPPORTED, "%s, line %zu is longer than the limit of %d MiB%s", source->name,
+                  record->line, NNTI_MAX_LINE >> 20, record->broken ? ", since a quote opens and is not closed" : "");
+    return err->status;
+}
+
+NNTI_FN int nnti_next_record(nnti_source *source, char separator, nnti_fields *fields, nnti_record *record,
+                             nnt_error *err) {
+    /* A record that outruns the window is split again in one twice as long, which keeps the work linear. */
+    for (size_t wanted = 1;; wanted = nnti_longer_window(source)) {
+        nnti_source_fill(source, wanted, err);
+        if (err->status || !nnti_source_held(source)) return 0;
+        fields->count = 0;
+        const char *text = nnti_source_next(source);
+        const char *next =
+            nnti_split_record(text, nnti_source_end(source), source->ended, separator, fields, record, err);
+        record->line = source->line + 1;
+        if (nnti_check_record(source, record, err) || !next) continue;
+        source->line += record->lines;
+        source->at += (size_t)(next - text);
+        if (record->broken)
+            nnti_fail(err, NNT_ERROR_FORMAT,
+                      "%s, line %zu: a quote opens and is not closed; close it, or remove it if it is stray",
+                      source->name, record->line);
+        return !err->status;
+    }
+}
+
+NNTI_FN void nnti_skip_lines(nnti_source *source, size_t lines, nnt_error *err) {
+    for (size_t wanted = 1; lines;) {
+        nnti_source_fill(source, wanted, err);
+        if (err->status || !nnti_source_held(source)) return;
+        const char *text = nnti_source_next(source), *end = nnti_source_end(source);
+        const char *next = nnti_pass_line_end(nnti_find_line_end(text, end), end, source->ended);
+        wanted = next ? 1 : 2; /* of a line that goes on, the last byte is kept: it may be the CR of a CRLF */
+        source->at += (size_t)((next ? next : end - 1) - text);
+        if (!next) continue;
+        source->line++;
+        lines--;
+    }
+}
+
+static int nnti_is_utf8(const unsigned char *c, const unsigned char *end) {
+    while (c < end) {
+        unsigned lead = *c++;
+        if (lead < 0x80) continue;
+        int rest = lead < 0xe0 ? 1 : lead < 0xf0 ? 2 : 3;
+        unsigned low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
+        unsigned high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
+        if (lead < 0xc2 || lead > 0xf4 || end - c < rest || *c < low || *c > high) return 0;
+        while (rest--)
+            if (*c++ >> 6 != 2) return 0;
+    }
+    return 1;
+}
+
+static uint32_t nnti_from_windows_1252(unsigned char byte) {
+    static const uint16_t from_0x80[32] = {0x20ac, 0x81,   0x201a, 0x192,  0x201e, 0x2026, 0x2020, 0x2021,
+                                           0x2c6,  0x2030, 0x160,  0x2039, 0x152,  0x8d,   0x17d,  0x8f,
+                                           0x90,   0x2018, 0x2019, 0x201c, 0x201d, 0x2022, 0x2013, 0x2014,
+                                           0x2dc,  0x2122, 0x161,  0x203a, 0x153,  0x9d,   0x17e,  0x178};
+    return byte >> 5 == 4 ? from_0x80[byte - 0x80] : byte;
+}
+
+NNTI_FN nnti_slice nnti_field_text(const nnti_field *field, nnti_buffer *scratch, nnt_error *err) {
+    const unsigned char *text = (const unsigned char *)field->text, *end = text + field->length;
+    nnti_slice slice = {field->text, field->length};
+    int utf8 = nnti_is_utf8(text, end), plain = utf8;
+    for (const unsigned char *c = text; c < end; c++) plain &= *c && *c != '"';
+    if (plain) return slice;
+    scratch->size = 0;
+    for (const unsigned char *c = text; c < end; c += 1 + (*c == '"' && field->quoted)) {
+        char character[4] = {(char)*c};
+        size_t length = utf8 ? 1 : nnti_put_utf8(character, nnti_from_windows_1252(*c));
+        nnti_buffer_add(scratch, character, *c ? length : 0, err);
+    }
+    slice.text = err->status ? "" : scratch->bytes;
+    slice.length = err->status ? 0 : scratch->size;
+    return slice;
+}
+/* A window that slides over the bytes of a file or of memory, decoding UTF-16 on the way. */
+
+NNTI_FN size_t nnti_put_utf8(char out[4], uint32_t code) {
+    size_t length = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
+    for (size_t i = length - 1; i; i--, code >>= 6) out[i] = (char)(0x80 | (code & 0x3f));
+    out[0] = (char)(length == 1 ? code : (0xf00U >> length & 0xff) | code);
+    return length;
+}
+
+/* Adds the next stretch of the input to a buffer. */
+static void nnti_source_read(nnti_source *source, nnti_buffer *buffer, nnt_error *err) {
+    size_t size = source->file ? (size_t)NNTI_READ_SIZE : nnti_min(source->memory_left, NNTI_READ_SIZE), got = size;
+    char *bytes = (char *)nnti_grow(buffer->bytes, &buffer->capacity, buffer->size + size + 1, 1, err);
+    if (!bytes) return;
+    buffer->bytes = bytes;
+#ifndef NNTRAIN_NO_STDIO
+    if (source->file) got = nnti_file_read((FILE *)source->file, source->name, bytes + buffer->size, size, err);
+#endif
+    if (!source->file && size) {
+        memcpy(bytes + buffer->size, source->memory, size);
+        source->memory += size;
+        source->memory_left -= size;
+    }
+    buffer->size += got;
+    bytes[buffer->size] = 0;
+    source->ended = got < NNTI_READ_SIZE;
+}
+
+static uint32_t nnti_utf16_unit(const nnti_source *source, size_t at) {
+    const unsigned char *bytes = (const unsigned char *)source->undecoded.bytes + at;
+    int big = source->charset == NNTI_UTF16_BIG;
+    return (uint32_t)bytes[!big] << 8 | bytes[big];
+}
+
+static void nnti_source_decode(nnti_source *source, nnt_error *err) {
+    nnti_buffer *raw = &source->undecoded;
+    size_t at = 0;
+    while (at + 2 <= raw->size && !err->status) {
+        uint32_t code = nnti_utf16_unit(source, at);
+        if (code >> 10 == 0x36 && at + 4 > raw->size) break; /* the first half of a surrogate pair */
+        at += 2;
+        if (code >> 10 == 0x36 && nnti_utf16_unit(source, at) >> 10 == 0x37) {
+            code = 0x10000 + ((code & 0x3ff) << 10 | (nnti_utf16_unit(source, at) & 0x3ff));
+            at += 2;
+        }
+        char character[4];
+        nnti_buffer_add(&source->window, character, nnti_put_utf8(character, code >> 11 == 0x1b ? 0xfffd : code), err);
+    }
+    raw->size -= at;
+    if (at) memmove(raw->bytes, raw->bytes + at, raw->size);
+    if (source->ended && raw->size)
+        nnti_fail(err, NNT_ERROR_FORMAT, "%s ends in the middle of a UTF-16 character; it was cut short", source->name);
+}
+
+NNTI_FN int nnti_source_fill(nnti_source *source, size_t wanted, nnt_error *err) {
+    while (nnti_source_held(source) < wanted && !source->ended && !err->status) {
+        if (source->at) memmove(source->window.bytes, nnti_source_next(source), nnti_source_held(source));
+        source->window.size -= source->at;
+        source->at = 0;
+        nnti_source_read(source, source->charset == NNTI_BYTES ? &source->window : &source->undecoded, err);
+        if (source->charset != NNTI_BYTES) nnti_source_decode(source, err);
+    }
+    return nnti_source_held(source) >= wanted && !err->status;
+}
+
+NNTI_FN void nnti_source_start_text(nnti_source *source, nnt_error *err) {
+    if (!nnti_source_fill(source, 4, err) && (err->status || nnti_source_held(source) < 2)) return;
+    const unsigned char *b = (const unsigned char *)nnti_source_next(source);
+    int four = nnti_source_held(source) >= 4; /* without a mark, two ASCII characters show the byte order */
+    if ((b[0] == 0xff && b[1] == 0xfe) || (four && b[0] && !b[1] && b[2] && !b[3])) source->charset = NNTI_UTF16_LITTLE;
+    if ((b[0] == 0xfe && b[1] == 0xff) || (four && !b[0] && b[1] && !b[2] && b[3])) source->charset = NNTI_UTF16_BIG;
+    if (source->charset != NNTI_BYTES) {
+        nnti_buffer_add(&source->undecoded, b, nnti_source_held(source), err);
+        source->window.size = source->at = 0;
+        nnti_source_decode(source, err);
+    }
+    while (nnti_source_fill(source, 3, err) && memcmp(nnti_source_next(source), "\xef\xbb\xbf", 3) == 0)
+        source->at += 3;
+}
+
+NNTI_FN void nnti_source_free(nnti_source *source) {
+    nnti_free(source->window.bytes);
+    nnti_free(source->undecoded.bytes);
+}
+/* Settles what kind each column of a table is, once all its cells have been seen. */
+/* A table of delimited text while it is read. A column's kind is settled only at the end, when all of it has been
+ * seen; until then a word lies in the rows as a NaN that carries its index in the column's list. */
+#ifndef NNTI_TABLE_H
+#define NNTI_TABLE_H
+
+
+/* With more distinct words, a column is used only where the options name it. */
+enum { NNTI_MOST_CATEGORIES = 1000 };
+
+typedef struct nnti_table_column {
+    nnt_kind expected; /* numbers, categories or dates: what to try first. A category keeps a number's spelling */
+    char mark;         /* the decimal mark, or 0 while no cell has shown it */
+    int flags;         /* of nnti_read_numeral, over all its numbers */
+    int optional;      /* text that no option names, so words past NNTI_MOST_CATEGORIES need not be told apart */
+    int listed;        /* --inputs or --target names it */
+    int like_dates;    /* it is read as categories only because it is listed */
+    nnti_names words;
+    size_t *lines, line_capacity; /* where each word first stands */
+    int sequence;                 /* it tells records apart, so any mix of numbers and words will do */
+    nnti_date_column *dates;      /* where its dates are kept, or NULL */
+} nnti_table_column;
+
+typedef struct nnti_table {
+    nnti_reading *reading;
+    char separator;
+    char mark; /* the first decimal mark that any column of numbers has shown, or 0 */
+    size_t width;
+    nnti_table_column *columns;
+    nnti_buffer header_line; /* to know it again where files were joined */
+    size_t first_line;       /* of the rows */
+} nnti_table;
+
+NNTI_INLINE double nnti_word_value(size_t index) { return nnti_from_bits(nnti_bits(nnti_nan()) + index + 1); }
+
+/* NNTI_NONE for a number or a missing value. */
+NNTI_INLINE size_t nnti_word_index(double value) {
+    return nnti_is_nan(value) ? (size_t)(nnti_bits(value) - nnti_bits(nnti_nan())) - 1 : NNTI_NONE;
+}
+
+NNTI_FN int nnti_labels_totals(nnti_slice text);
+
+/* Adds all the rows that the source has left to the data set. */
+NNTI_FN void nnti_read_rows(nnti_table *table, nnt_error *err);
+
+/* Settles a column's kind, and turns its words into categories, numbers, missing values or a fault. */
+NNTI_FN void nnti_settle_column(nnti_table *table, size_t column, nnt_error *err);
+
+#endif
+
+/* How many distinct numbers may be codes among words, as in 2, 3, 4 and "5 or more". */
+enum { NNTI_MOST_MIXED_CODES = 12 };
+
+typedef enum nnti_sense { NNTI_SENSE_WORD, NNTI_SENSE_NUMBER, NNTI_SENSE_GAP, NNTI_SENSE_MARKER } nnti_sense;
+
+/* One distinct word of a column. A gap is missing among numbers, but a category among words. */
+typedef struct nnti_entry {
+    size_t count;
+    nnti_sense sense;
+    double value;
+} nnti_entry;
+
+typedef struct nnti_verdict {
+    nnti_table *table;
+    nnt_data *data;
+    size_t column;
+    nnti_table_column *state;
+    nnti_entry *entries;
+    size_t numbers, words, gaps; /* cells */
+    size_t distinct_words, first_word;
+    size_t distinct_numbers; /* up to one more than NNTI_MOST_MIXED_CODES */
+    double codes[NNTI_MOST_MIXED_CODES + 1];
+    int fractions;
+} nnti_verdict;
+
+static nnti_slice nnti_word_text(const nnti_verdict *v, size_t index) {
+    nnti_slice text = {v->state->words.items[index], strlen(v->state->words.items[index])};
+    return text;
+}
+
+static void nnti_count_number(nnti_verdict *v, double x, size_t cells) {
+    v->numbers += cells;
+    if (v->distinct_numbers > NNTI_MOST_MIXED_CODES) return;
+    v->fractions |= x != floor(x);
+    size_t at = 0;
+    while (at < v->distinct_numbers && v->codes[at] != x) at++;
+    if (at == v->distinct_numbers) v->codes[v->distinct_numbers++] = x;
+}
+
+/* A column that has not shown its decimal mark goes by its words, or by another column. */
+static void nnti_settle_mark(const nnti_verdict *v) {
+    for (size_t i = 0; i < v->state->words.count && !v->state->mark; i++) {
+        nnti_cell_type type = nnti_type_of(nnti_word_text(v, i), 0, v->table->reading->markers);
+        if (type > NNTI_CELL_WHOLE && type != NNTI_CELL_COMMA_UNSURE)
+            v->state->mark = type == NNTI_CELL_COMMA ? ',' : '.';
+    }
+    if (!v->state->mark) v->state->mark = v->table->mark;
+}
+
+static nnti_sense nnti_sense_of(const nnti_verdict *v, nnti_slice text, double *value) {
+    const nnti_names *markers = v->table->reading->markers;
+    char mark = v->state->mark;
+    int flags = 0;
+    if (mark || nnti_type_of(text, 1, markers) == NNTI_CELL_WHOLE)
+        flags = nnti_read_numeral(text, (char)(mark ? mark : '.'), v->table->separator == ';', value);
+    v->state->flags |= flags;
+    if (flags) return nnti_is_marker(markers, *value) ? NNTI_SENSE_MARKER : NNTI_SENSE_NUMBER;
+    return nnti_may_spell_missing(text) ? NNTI_SENSE_GAP : NNTI_SENSE_WORD;
+}
+
+static void nnti_count_cells(nnti_verdict *v) {
+    for (size_t r = 0; r < v->data->info.rows; r++) {
+        double x = nnti_row(v->data, r)[v->column];
+        if (!nnti_is_nan(x)) nnti_count_number(v, x, 1);
+        else if (nnti_word_index(x) != NNTI_NONE) v->entries[nnti_word_index(x)].count++;
+    }
+    for (size_t i = 0; i < v->state->words.count; i++) {
+        nnti_entry *entry = &v->entries[i];
+        if (!entry->count) continue; /* it stood below the table */
+        entry->sense = nnti_sense_of(v, nnti_word_text(v, i), &entry->value);
+        if (entry->sense == NNTI_SENSE_NUMBER) nnti_count_number(v, entry->value, entry->count);
+        if (entry->sense == NNTI_SENSE_GAP) v->gaps += entry->count;
+        if (entry->sense != NNTI_SENSE_WORD) continue;
+        v->words += entry->count;
+        if (!v->distinct_words++) v->first_word = i;
+    }
+}
+
+/* Whether many words are all numbers with the same unit after them, such as "12 kg". */
+static int nnti_words_share_unit(const nnti_verdict *v) {
+    const char *unit = NULL;
+    for (size_t i = 0; i < v->state->words.count; i++) {
+        if (!v->entries[i].count || v->entries[i].sense != NNTI_SENSE_WORD) continue;
+        const char *word = v->state->words.items[i], *rest = word + strspn(word, "+-0123456789.,");
+        if (rest == word || !*rest || (unit && strcmp(unit, rest) != 0)) return 0;
+        unit = rest;
+    }
+    return v->distinct_words > NNTI_MOST_MIXED_CODES;
+}
+
+/* Whether all words are what instruments and programs write where they have no number. */
+static int nnti_words_tell_of_faults(const nnti_verdict *v) {
+    for (size_t i = 0; i < v->state->words.count; i++)
+        if (v->entries[i].count && v->entries[i].sense == NNTI_SENSE_WORD &&
+            !nnti_is_one_of(nnti_word_text(v, i), "inf|+inf|-inf|infinity|+infinity|-infinity|err|error|fault|invalid|"
+                                                  "ovf|overflow|overload|timeout|n.d.|nd|tbd"))
+            return 0;
+    return 1;
+}
+
+static int nnti_first_word_type(const nnti_verdict *v) {
+    return (int)nnti_type_of(nnti_word_text(v, v->first_word), 0, v->table->reading->markers);
+}
+
+/* Whether a column with words in it is one of numbers, so that the words are strays. */
+static int nnti_words_are_strays(const nnti_verdict *v) {
+    int measured = v->fractions || v->distinct_numbers > NNTI_MOST_MIXED_CODES;
+    if (nnti_words_share_unit(v)) return 1;
+    if (nnti_is_number_type(nnti_first_word_type(v)) && (v->numbers >= v->words || !v->state->mark)) return 1;
+    if (v->numbers < v->words) return measured && v->distinct_words <= 3 && v->distinct_numbers > v->distinct_words;
+    if (v->words == 1 || 20 * v->words < v->numbers || nnti_words_tell_of_faults(v)) return 1;
+    int keys =
+        v->distinct_words >= 10 && 2 * v->distinct_words > v->words && !v->fractions; /* such as ticket numbers */
+    return measured && !keys;
+}
+
+static void nnti_record_fault(const nnti_verdict *v, nnt_error *err) {
+    nnti_reading *reading = v->table->reading;
+    size_t line = v->state->lines[v->first_word];
+    char word[64], others[64] = "", cure[160], fault[sizeof err->message];
+    const char *what = "is not a number";
+    nnti_format(word, sizeof word, "%s", v->state->words.items[v->first_word]);
+    nnti_format(cure, sizeof cure, "correct it, or give --missing '%s' if it means that there is none", word);
+    if (v->words > 1) nnti_format(others, sizeof others, " (the first of %zu such cells)", v->words);
+    if (nnti_is_number_type(nnti_first_word_type(v))) {
+        what = v->state->mark ? "does not go with the decimal mark of the other numbers"
+                              : "may have a decimal comma or a thousands mark";
+        nnti_format(cure, sizeof cure, "%s",
+                    v->state->mark ? "correct it, or give --decimal" : "give --decimal , or --decimal .");
+    } else if (nnti_is_one_of(nnti_word_text(v, v->first_word), "inf|+inf|-inf|infinity|+infinity|-infinity")) {
+        what = "is not a finite number";
+    } else if (nnti_words_share_unit(v)) {
+        nnti_format(cure, sizeof cure, "take the unit out of the cells, or leave the column out with --ignore");
+    } else if (line == v->table->first_line && !v->data->named && !reading->options.header) {
+        nnti_format(cure, sizeof cure, "correct it, or give --header yes if this line holds names");
+    }
+    nnti_format(fault, sizeof fault, "line %zu, %s: '%s' %s%s; %s", line, nnti_column_label(v->data, v->column).text,
+                word, what, others, cure);
+    reading->faults[v->column] = nnti_copy_text(fault, strlen(fault), err);
+}
+
+static void nnti_settle_as_numbers(const nnti_verdict *v, nnt_error *err) {
+    for (size_t r = 0; r < v->data->info.rows; r++) {
+        double *cell = &nnti_row(v->data, r)[v->column];
+        size_t index = nnti_word_index(*cell);
+        if (index != NNTI_NONE)
+            *cell = v->entries[index].sense == NNTI_SENSE_NUMBER ? v->entries[index].value : nnti_nan();
+    }
+    for (size_t i = 0; i < v->state->words.count; i++)
+        if (v->entries[i].sense == NNTI_SENSE_GAP)
+            nnti_note(v->data, err, "'%s' among numbers is read as a missing value", v->state->words.items[i]);
+    if (v->words) nnti_record_fault(v, err);
+}
+
+/* A category's name: the word itself, unless it is a number that the model knows by its shortest text. */
+static const char *nnti_category_name(const nnti_verdict *v, size_t index, char number[NNTI_NUMBER_SIZE]) {
+    const nnti_column *wanted = v->table->reading->wanted[v->column];
+    nnti_slice word = nnti_word_text(v, index);
+    if (!wanted || v->entries[index].sense != NNTI_SENSE_NUMBER ||
+        nnti_names_find(&wanted->categories, word.text, word.length) != NNTI_NONE)
+        return word.text;
+    size_t length = nnti_format_number(number, v->entries[index].value, 0);
+    return nnti_names_find(&wanted->categories, number, length) == NNTI_NONE ? word.text : number;
+}
+
+static void nnti_settle_as_categories(const nnti_verdict *v, nnt_error *err) {
+    nnti_names names = {NULL, 0, 0, NULL};
+    char number[NNTI_NUMBER_SIZE];
+    size_t present = 0;
+    for (size_t i = 0; i < v->state->words.count && !err->status; i++) {
+        nnti_entry *entry = &v->entries[i];
+        const char *name = entry->count && entry->sense != NNTI_SENSE_MARKER ? nnti_category_name(v, i, number) : NULL;
+        entry->value = name ? (double)nnti_names_add(&names, name, strlen(name), err) : nnti_nan();
+    }
+    for (size_t r = 0; r < v->data->info.rows && !err->status; r++) {
+        double *cell = &nnti_row(v->data, r)[v->column];
+        if (nnti_word_index(*cell) != NNTI_NONE) *cell = v->entries[nnti_word_index(*cell)].value;
+        else if (nnti_is_nan(*cell) || nnti_is_marker(v->table->reading->markers, *cell)) *cell = nnti_nan();
+        else *cell = (double)nnti_names_add(&names, number, nnti_format_number(number, *cell, 0), err);
+        present += !nnti_is_nan(*cell);
+    }
+    nnti_adopt_categories(v->data, v->column, &names, err);
+    nnt_column *view = &v->data->columns[v->column].view;
+    view->missing = v->data->info.rows - present;
+    if (!v->table->reading->wanted[v->column] && !v->state->sequence) {
+        if (names.count > NNTI_MOST_CATEGORIES || (names.count >= 10 && 2 * names.count > present))
+            view->kind = NNT_KIND_IDENTIFIER;
+        else if (v->numbers >= v->words)
+            nnti_note(v->data, err,
+                      "%s mixes numbers with words such as '%s', and is read as categories; "
+                      "if the words mean that there is no value, give --missing",
+                      nnti_column_label(v->data, v->column).text, v->state->words.items[v->first_word]);
+    }
+    nnti_names_free(&names);
+}
+
+static void nnti_settle_as_dates(const nnti_verdict *v) {
+    nnt_column *view = &v->data->columns[v->column].view;
+    view->kind = NNT_KIND_DATE;
+    view->missing = v->data->info.rows - v->numbers - v->words;
+}
+
+/* A ratio such as 1:10 reads as a time of day, and a few dates may name batches. Dates that mostly differ stay dates,
+ * which can have no role, since a model could learn nothing for the next one. */
+static void nnti_settle_like_dates(const nnti_verdict *v, nnt_error *err) {
+    nnt_column *view = &v->data->columns[v->column].view;
+    nnti_moment moments[2];
+    int calendar = 0;
+    for (size_t i = 0; i < v->state->words.count && !calendar; i++)
+        calendar = v->entries[i].count && nnti_read_date(nnti_word_text(v, i), moments) &&
+                   ((moments[0].parts | moments[1].parts) & NNTI_HAS_MONTH);
+    nnti_settle_as_categories(v, err);
+    if (view->kind == NNT_KIND_IDENTIFIER || (calendar && 2 * view->category_count > v->numbers + v->words))
+        view->kind = NNT_KIND_DATE;
+    else
+        nnti_note(v->data, err, "%s looks like dates or times, and is read as categories since an option names it",
+                  nnti_column_label(v->data, v->column).text);
+}
+
+static void nnti_note_subtotals(const nnti_verdict *v, nnt_error *err) {
+    for (size_t i = 0; i < v->state->words.count; i++)
+        if (v->entries[i].count && nnti_labels_totals(nnti_word_text(v, i)))
+            nnti_note(v->data, err,
+                      "line %zu has '%s' in %s, and is read as a row like the others; delete it if it holds totals",
+                      v->state->lines[i], v->state->words.items[i], nnti_column_label(v->data, v->column).text);
+}
+
+NNTI_FN void nnti_settle_column(nnti_table *table, size_t column, nnt_error *err) {
+    nnti_verdict v;
+    memset(&v, 0, sizeof v);
+    v.table = table;
+    v.data = table->reading->data;
+    v.column = column;
+    v.state = &table->columns[column];
+    if (v.state->expected == NNT_KIND_NUMBER && !v.state->words.count) return;
+    v.entries = NNTI_NEW(nnti_entry, v.state->words.count, err);
+    if (!v.entries) return;
+    nnti_settle_mark(&v);
+    nnti_count_cells(&v);
+    const nnti_column *wanted = table->reading->wanted[column];
+    int numeric =
+        wanted ? wanted->view.kind == NNT_KIND_NUMBER : !v.words || (!v.state->sequence && nnti_words_are_strays(&v));
+    if (v.state->expected == NNT_KIND_DATE) nnti_settle_as_dates(&v);
+    else if (v.state->like_dates) nnti_settle_like_dates(&v, err);
+    else if (numeric) nnti_settle_as_numbers(&v, err);
+    else nnti_settle_as_categories(&v, err);
+    if (!column && !wanted && v.data->columns[0].view.kind != NNT_KIND_NUMBER) nnti_note_subtotals(&v, err);
+    nnti_free(v.entries);
+}
+/* Reads the rows of a table, telling them from the comments, totals and remarks among and below them. */
+
+typedef struct nnti_row_reader {
+    nnti_table *table;
+    nnti_fields fields;
+    nnti_record record;
+    nnti_buffer scratch, word;
+
+    /* What follows the last sure row belongs to the table only if another sure row comes. */
+    size_t sure_rows;
+    size_t empty_rows, blank_lines; /* since then, and not yet added */
+    size_t remark_line;             /* the first total or remark since then, or 0 */
+    size_t signs;                   /* that the table has ended: gaps and remarks, a plain remark counting twice */
+    nnt_error misfit;               /* the first of those that cannot be a row */
+
+    size_t comments, first_comment, headers, gaps;
+} nnti_row_reader;
+
+NNTI_FN int nnti_labels_totals(nnti_slice text) {
+    if (text.length && text.text[text.length - 1] == ':') text.length--;
+    return nnti_is_one_of(text, "total|totals|grand total|subtotal|sum|summe|gesamt|totale|totaal|somme");
+}
+
+static int nnti_is_spacing(char c, char separator) { return c == ' ' || (c == '\t' && separator != '\t'); }
+
+/* Reads a plain number, a category met before, or nothing after the first cell. Returns its end, or NULL. */
+static const char *nnti_read_plain_cell(const nnti_table *table, size_t column, const char *c, const char *end,
+                                        double *value) {
+    const nnti_table_column *state = &table->columns[column];
+    char separator = table->separator;
+    if (state->expected == NNT_KIND_NUMBER) {
+        const char *after = nnti_parse_number(c, end, state->mark, value);
+        if (after) return nnti_is_finite(*value) ? after : NULL;
+        *value = nnti_nan();
+        return column && separator != NNTI_WHITE_SPACE ? c : NULL;
+    }
+    const char *after = c;
+    while (*after && *after != separator && *after != '"' && *after != '\t' && !nnti_is_line_end(*after)) after++;
+    size_t index = nnti_names_find(&state->words, c, (size_t)(after - c));
+    *value = nnti_word_value(index);
+    return index == NNTI_NONE ? NULL : after;
+}
+
+/* The common case in one pass: a whole line of plain cells. Returns the next line, or NULL for anything else. */
+static const char *nnti_read_plain_line(const nnti_table *table, const char *c, const char *end, double *row) {
+    char separator = table->separator;
+    for (size_t column = 0;;) {
+        while (nnti_is_spacing(*c, separator)) c++; /* the window ends in a NUL */
+        c = nnti_read_plain_cell(table, column, c, end, &row[column]);
+        if (!c) return NULL;
+        if (++column == table->width) break;
+        if (*c == separator) {
+            c++;
+            continue;
+        }
+        if (!nnti_is_spacing(*c, separator)) return NULL;
+        while (nnti_is_spacing(*c, separator)) c++;
+        if (separator != NNTI_WHITE_SPACE && *c++ != separator) return NULL;
+    }
+    while (!nnti_is_line_end(*c) && (nnti_is_spacing(*c, separator) || *c == separator)) c++;
+    if (end - c < 2 || !nnti_is_line_end(*c)) return NULL;
+    return c + 1 + (c[0] == '\r' && c[1] == '\n');
+}
+
+static void nnti_read_plain_lines(nnti_table *table, nnt_error *err) {
+    nnti_source *source = &table->reading->source;
+    nnt_data *data = table->reading->data;
+    const char *text = nnti_source_next(source), *end = nnti_source_end(source);
+    for (double *row; (row = nnti_data_add_row(data, err)) != NULL; source->line++) {
+        const char *next = nnti_read_plain_line(table, text, end, row);
+        if (!next) {
+            data->info.rows--;
+            break;
+        }
+        text = next;
+    }
+    source->at = (size_t)(text - source->window.bytes);
+}
+
+static double nnti_keep_word(nnti_row_reader *reader, nnti_table_column *state, nnti_slice text, nnt_error *err) {
+    if (state->optional && state->words.count > NNTI_MOST_CATEGORIES) return nnti_word_value(0);
+    if (memchr(text.text, '\xa0', text.length)) { /* a no-break space makes no new category */
+        reader->word.size = 0;
+        for (size_t i = 0; i < text.length; i++) {
+            int no_break = text.text[i] == '\xc2' && i + 1 < text.length && text.text[i + 1] == '\xa0';
+            nnti_buffer_add(&reader->word, no_break ? " " : &text.text[i], 1, err);
+            i += (size_t)no_break;
+        }
+        if (err->status) return nnti_nan();
+        text.text = reader->word.bytes;
+        text.length = reader->word.size;
+    }
+    size_t known = state->words.count, index = nnti_names_add(&state->words, text.text, text.length, err);
+    if (index == known) {
+        size_t *lines = (size_t *)nnti_grow(state->lines, &state->line_capacity, known + 1, sizeof(size_t), err);
+        if (!lines) return nnti_nan();
+        state->lines = lines;
+        lines[index] = reader->record.line;
+    }
+    return nnti_word_value(index);
+}
+
+/* The cell's value matters only where it tells records apart. */
+static double nnti_keep_date(const nnti_table_column *state, size_t row, const nnti_moment moments[2], nnt_error *err) {
+    nnti_date_column *dates = state->dates;
+    void *kept = dates ? nnti_grow(dates->moments, &dates->capacity, 2 * row + 2, sizeof *moments, err) : NULL;
+    if (kept) {
+        dates->moments = (nnti_moment *)kept;
+        memcpy(dates->moments + 2 * row, moments, 2 * sizeof *moments);
+    }
+    if (!state->sequence) return 0;
+    return moments[0].parts ? (double)moments[0].time : -1 - (double)moments[1].time;
+}
+
+/* While the decimal mark is unknown, the first cell to show it settles it. 1,234 shows nothing, and waits as a word. */
+static int nnti_read_cell_number(nnti_row_reader *reader, nnti_table_column *state, const nnti_field *field,
+                                 nnti_slice text, double *value) {
+    int spaced = nnti_may_be_spaced(field, reader->table->separator);
+    if (!state->mark) {
+        nnti_cell_type type = nnti_type_of(text, spaced, reader->table->reading->markers);
+        if (type == NNTI_CELL_COMMA_UNSURE) return 0;
+        if (type > NNTI_CELL_WHOLE) state->mark = type == NNTI_CELL_COMMA ? ',' : '.';
+    }
+    int flags = nnti_read_numeral(text, (char)(state->mark ? state->mark : '.'), spaced, value);
+    state->flags |= flags;
+    return flags;
+}
+
+static double nnti_read_cell(nnti_row_reader *reader, size_t column, nnt_error *err) {
+    nnti_table_column *state = &reader->table->columns[column];
+    const nnti_field *field = &reader->fields.items[column];
+    const char *end = field->text + field->length;
+    double value;
+    nnti_moment moments[2];
+    if (!field->length) return nnti_nan();
+    if (state->expected == NNT_KIND_NUMBER && nnti_parse_number(field->text, end, state->mark, &value) == end &&
+        nnti_is_finite(value))
+        return value;
+    nnti_slice text = nnti_cell_text(field, &reader->scratch, err);
+    size_t known = nnti_names_find(&state->words, text.text, text.length);
+    if (known != NNTI_NONE) return nnti_word_value(known);
+    if (state->expected == NNT_KIND_DATE && nnti_read_date(text, moments))
+        return nnti_keep_date(state, reader->table->reading->data->info.rows - 1, moments, err);
+    if (nnti_spells_missing(text, reader->table->reading->markers)) return nnti_nan();
+    if (state->expected == NNT_KIND_NUMBER && nnti_read_cell_number(reader, state, field, text, &value)) return value;
+    return nnti_keep_word(reader, state, text, err);
+}
+
+static int nnti_record_fits(const nnti_row_reader *reader) {
+    return reader->record.count >= reader->table->width && reader->record.filled <= reader->table->width;
+}
+
+static void nnti_fail_misfit(const nnti_row_reader *reader, nnt_error *err) {
+    const nnti_table *table = reader->table;
+    const nnti_record *record = &reader->record;
+    int few = record->count < table->width;
+    size_t count = few ? record->count : record->filled;
+    const char *cure = "put quotes around text that holds the separator, or give --separator";
+    if (few)
+        cure = table->separator == NNTI_WHITE_SPACE ? "write NA for a missing value"
+                                                    : "a missing value needs its separator too";
+
+    nnti_fail(err, NNT_ERROR_FORMAT, "%s, line %zu has %zu field%s where the table has %zu; %s%s",
+              table->reading->source.name, record->line, count, count == 1 ? "" : "s", table->width, cure,
+              reader->sure_rows < 3 ? ". If the table starts further down, give --skip" : "");
+}
+
+/* "#1,2,3" is a row that was commented out, unless the first column holds text; "#N/A,2,3" is a row. */
+static int nnti_is_commented_out(nnti_row_reader *reader, nnt_error *err) {
+    const nnti_field *first = reader->fields.items;
+    if (!reader->record.count || !nnti_has_comment_mark(first)) return 0;
+    if (!nnti_record_fits(reader)) return 1;
+    nnti_slice text = nnti_cell_text(first, &reader->scratch, err);
+    return reader->table->columns[0].expected != NNT_KIND_CATEGORY && first->text[first->length - 1] != '#' &&
+           nnti_type_of(text, 0, reader->table->reading->markers) == NNTI_CELL_WORD;
+}
+
+static int nnti_labels_statistic(nnti_slice text) {
+    if (text.length && text.text[text.length - 1] == ':') text.length--;
+    return nnti_is_one_of(text, "average|mean|avg|median|min|max|minimum|maximum|count|variance|sd|std|stdev|stddev|"
+                                "std dev|std. dev.|standard deviation|mittelwert");
+}
+
+/* How far a record that opens with a new word looks like totals or like a remark such as "Source: ...": 0 for not at
+ * all, 2 for plainly, and 1 for a label such as "max", which may as well be a category. */
+static size_t nnti_remark_signs(nnti_row_reader *reader, nnt_error *err) {
+    const nnti_table *table = reader->table;
+    const nnti_field *fields = reader->fields.items;
+    size_t c = 0;
+    while (!fields[c].length) c++;
+    if (nnti_is_digit(*fields[c].text) && nnti_record_fits(reader)) return 0;
+    nnti_slice text = nnti_cell_text(&fields[c], &reader->scratch, err);
+    if (c < table->width && nnti_names_find(&table->columns[c].words, text.text, text.length) != NNTI_NONE &&
+        nnti_record_fits(reader))
+        return 0;
+    const nnti_column *wanted = c < table->width ? table->reading->wanted[c] : NULL;
+    int plainly = nnti_labels_totals(text) || nnti_is_one_of(text, "average|mean");
+    if (plainly || (reader->sure_rows >= 3 && nnti_labels_statistic(text))) {
+        if (wanted && nnti_names_find(&wanted->categories, text.text, text.length) != NNTI_NONE) return 0;
+        return plainly || !nnti_record_fits(reader) ? 2 : 1;
+    }
+    if (nnti_record_fits(reader) && (c || reader->record.filled > 1 || table->width == 1)) return 0;
+    for (size_t i = c; i < reader->record.filled; i++) {
+        nnti_slice cell = nnti_cell_text(&fields[i], &reader->scratch, err);
+        int prose = i > c && table->separator == NNTI_WHITE_SPACE && table->columns[0].expected != NNT_KIND_CATEGORY;
+        if (cell.length && !prose && nnti_type_of(cell, 0, table->reading->markers) != NNTI_CELL_WORD) return 0;
+    }
+    if (!nnti_record_fits(reader) || table->columns[0].expected != NNT_KIND_CATEGORY) return 2;
+    return memchr(fields[0].text, ':', fields[0].length) ? 2 : 0;
+}
+
+static void nnti_add_record(nnti_row_reader *reader, nnt_error *err) {
+    nnt_data *data = reader->table->reading->data;
+    for (size_t rows = reader->empty_rows + 1; rows--;) {
+        double *row = nnti_data_add_row(data, err);
+        for (size_t c = 0; row && c < reader->table->width; c++)
+            row[c] = rows ? nnti_nan() : nnti_read_cell(reader, c, err);
+    }
+    reader->empty_rows = 0;
+}
+
+static int nnti_repeats_header(const nnti_row_reader *reader) {
+    const nnti_buffer *header = &reader->table->header_line;
+    nnti_slice line = reader->record.raw;
+    size_t mark = line.length > 3 && memcmp(line.text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    return header->size && header->size == line.length - mark &&
+           memcmp(header->bytes, line.text + mark, header->size) == 0;
+}
+
+static void nnti_take_record(nnti_row_reader *reader, nnt_error *err) {
+    const nnti_record *record = &reader->record;
+    size_t signs;
+    if (record->comment || nnti_is_commented_out(reader, err)) {
+        if (!reader->comments++) reader->first_comment = record->line;
+    } else if (!record->filled) {
+        if (record->count >= reader->table->width) reader->empty_rows++;
+        else reader->blank_lines++;
+    } else if (nnti_repeats_header(reader)) {
+        reader->headers++;
+    } else if ((signs = nnti_remark_signs(reader, err)) != 0) {
+        reader->signs += signs + reader->empty_rows + reader->blank_lines;
+        if (!reader->remark_line) reader->remark_line = record->line;
+        if (nnti_record_fits(reader)) nnti_add_record(reader, err);
+        else nnti_fail_misfit(reader, &reader->misfit);
+    } else if (reader->misfit.status) {
+        if (!err->status) *err = reader->misfit;
+    } else if (!nnti_record_fits(reader)) {
+        nnti_fail_misfit(reader, err);
+    } else {
+        nnti_add_record(reader, err);
+        if (reader->sure_rows) reader->gaps += reader->blank_lines;
+        reader->sure_rows = reader->table->reading->data->info.rows;
+        reader->remark_line = reader->blank_lines = reader->signs = 0;
+    }
+}
+
+/* Whether the last row holds the sums of the rows above. Two sums that exceed their terms rule out chance. */
+static int nnti_ends_in_sums(const nnti_table *table) {
+    const nnt_data *data = table->reading->data;
+    size_t last = data->info.rows - 1, telling = 0;
+    for (size_t c = 0; c < table->width; c++) {
+        double total = nnti_row(data, last)[c], sum = 0, largest = 0;
+        if (nnti_is_nan(total)) continue;
+        for (size_t r = 0; r < last; r++) {
+            double x = nnti_row(data, r)[c];
+            if (nnti_is_nan(x)) continue;
+            sum += x;
+            if (fabs(x) > largest) largest = fabs(x);
+        }
+        if (!nnti_is_finite(sum) || fabs(sum - total) > 1e-6 * (fabs(total) + largest)) return 0;
+        telling += fabs(total) > 2 * largest;
+    }
+    return telling >= 2;
+}
+
+static void nnti_finish_rows(const nnti_row_reader *reader, nnt_error *err) {
+    nnt_data *data = reader->table->reading->data;
+    if (!reader->sure_rows && reader->misfit.status) *err = reader->misfit;
+    if (reader->signs != 1) data->info.rows = reader->sure_rows;
+    if (reader->signs > 1)
+        nnti_note(data, err, "from line %zu on, totals or remarks below the table are left out", reader->remark_line);
+    if (data->info.rows > 4 && nnti_ends_in_sums(reader->table)) {
+        data->info.rows--;
+        nnti_note(data, err, "the last row holds the sums of the others, and is left out");
+    }
+    if (reader->comments)
+        nnti_note(data, err, "comments are passed over: %zu, from line %zu on", reader->comments,
+                  reader->first_comment);
+    if (reader->headers) nnti_note(data, err, "repeats of the header are passed over: %zu", reader->headers);
+    reader->table->reading->blank_lines = reader->gaps;
+    if (reader->gaps && reader->table->width == 1)
+        nnti_note(data, err, "blank lines between the rows are passed over: %zu; write NA for a missing value",
+                  reader->gaps);
+}
+
+NNTI_FN void nnti_read_rows(nnti_table *table, nnt_error *err) {
+    nnti_row_reader reader;
+    memset(&reader, 0, sizeof reader);
+    reader.table = table;
+    int plain = 1;
+    for (size_t c = 0; c < table->width; c++)
+        plain &= table->columns[c].expected != NNT_KIND_DATE && table->columns[c].mark != table->separator;
+    while (nnti_next_record(&table->reading->source, table->separator, &reader.fields, &reader.record, err)) {
+        nnti_take_record(&reader, err);
+        if (!plain || err->status || reader.remark_line || reader.empty_rows || reader.blank_lines) continue;
+        nnti_read_plain_lines(table, err);
+        reader.sure_rows = table->reading->data->info.rows;
+    }
+    if (!err->status) nnti_finish_rows(&reader, err);
+    nnti_free(reader.fields.items);
+    nnti_free(reader.scratch.bytes);
+    nnti_free(reader.word.bytes);
+}
+/* Places a file's rows in time: where its records start, and which of its columns tell when each row was taken. */
+
+#include <stdlib.h>
+
+static int nnti_compare_ids(const void *left, const void *right) {
+    const double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+/* A row with no value in the column goes on with the record above it, as where only the first row is labelled. */
+static void nnti_find_breaks(nnt_data *data, nnt_error *err) {
+    double *ids = NULL;
+    size_t count = 0, capacity = 0, recurring = 0;
+    data->breaks = NNTI_NEW(unsigned char, data->info.rows, err);
+    if (!data->breaks) return;
+    data->breaks[0] = 1;
+    for (size_t r = 0; r < data->info.rows; r++) {
+        const double id = nnti_row(data, r)[data->sequence];
+        if (nnti_is_nan(id) || (count && id == ids[count - 1])) continue;
+        double *more = (double *)nnti_grow(ids, &capacity, count + 1, sizeof *ids, err);
+        if (!more) break;
+        ids = more;
+        ids[count++] = id;
+        data->breaks[r] = 1;
+    }
+    if (count) qsort(ids, count, sizeof *ids, nnti_compare_ids);
+    for (size_t i = 1; i < count; i++) recurring += ids[i] == ids[i - 1];
+    if (recurring)
+        nnti_note(data, err,
+                  "values of %s come again after others, so its %zu values make %zu records; "
+                  "if the records are interleaved, sort the rows by that column and then by time",
+                  nnti_column_label(data, data->sequence).text, count - recurring, count);
+    nnti_free(ids);
+}
+
+/* One way to take moments from the columns. */
+typedef struct nnti_dating {
+    size_t column, order;
+    size_t clock; /* a second column, with the time of day; or NNTI_NONE */
+    nnti_rhythm rhythm;
+} nnti_dating;
+
+static nnti_moment nnti_written_moment(const nnti_reading *reading, size_t column, size_t order, size_t row) {
+    const nnti_moment none = {0, 0, 0};
+    const nnti_date_column *dates = &reading->dates[column];
+    return 2 * row + order < dates->capacity ? dates->moments[2 * row + order] : none;
+}
+
+/* The parts that a column's cells have when they are read in this order; none if the other order reads more. */
+static unsigned nnti_written_parts(const nnti_reading *reading, size_t column, size_t order) {
+    size_t these = 0, others = 0;
+    unsigned parts = 0;
+    for (size_t r = 0; r < reading->data->info.rows; r++) {
+        parts |= nnti_written_moment(reading, column, order, r).parts;
+        these += nnti_written_moment(reading, column, order, r).parts != 0;
+        others += nnti_written_moment(reading, column, 1 - order, r).parts != 0;
+    }
+    return these < others ? 0 : parts;
+}
+
+static int nnti_orders_differ(const nnti_reading *reading, size_t column) {
+    for (size_t r = 0; r < reading->data->info.rows; r++) {
+        const nnti_moment a = nnti_written_moment(reading, column, 0, r),
+                          b = nnti_written_moment(reading, column, 1, r);
+        if (a.time != b.time || a.parts != b.parts) return 1;
+    }
+    return 0;
+}
+
+static void nnti_fill_moments(const nnti_reading *reading, const nnti_dating *dating) {
+    for (size_t r = 0; r < reading->data->info.rows; r++) {
+        nnti_moment *moment = &reading->data->moments[r];
+        *moment = nnti_written_moment(reading, dating->column, dating->order, r);
+        if (dating->clock == NNTI_NONE) continue;
+        const nnti_moment clock = nnti_written_moment(reading, dating->clock, 1, r);
+        moment->time += clock.time;
+        moment->zone = clock.zone;
+        moment->parts = moment->parts && clock.parts ? moment->parts | clock.parts : 0;
+    }
+}
+
+/* Above 0 where `a` is likelier to be the rows' own time: in order, with a date, ascending, distinct and regular. */
+static int nnti_compare_rhythms(const nnti_rhythm *a, const nnti_rhythm *b) {
+    if (!a->direction != !b->direction) return a->direction ? 1 : -1;
+    if ((a->parts ^ b->parts) & NNTI_HAS_MONTH) return a->parts & NNTI_HAS_MONTH ? 1 : -1;
+    if (a->direction != b->direction) return a->direction;
+    if (a->repeats != b->repeats) return a->repeats < b->repeats ? 1 : -1;
+    return (a->irregular < b->irregular) - (a->irregular > b->irregular);
+}
+
+/* Keeps the better in `best`. `tied` says that its column, read in the other order, does as well. */
+static void nnti_try_dating(const nnti_reading *reading, nnti_dating dating, nnti_dating *best, int *tied) {
+    const nnt_data *data = reading->data;
+    nnti_fill_moments(reading, &dating);
+    dating.rhythm = nnti_find_rhythm(data->moments, data->breaks, data->info.rows, NULL);
+    const int verdict = best->column == NNTI_NONE ? 1 : nnti_compare_rhythms(&dating.rhythm, &best->rhythm);
+    if (verdict > 0) *best = dating;
+    *tied = verdict > 0 ? 0 : *tied || (!verdict && dating.column == best->column && dating.order != best->order);
+}
+
+static void nnti_find_moments(const nnti_reading *reading, nnt_error *err) {
+    nnt_data *data = reading->data;
+    unsigned parts[NNTI_MOST_DATE_COLUMNS][2];
+    nnti_dating best, dating;
+    int tied = 0;
+    memset(&dating, 0, sizeof dating);
+    best = dating;
+    best.column = NNTI_NONE;
+    data->moments = NNTI_NEW(nnti_moment, data->info.rows, err);
+    if (!data->moments) return;
+    for (size_t c = 0; c < reading->date_count; c++)
+        for (size_t order = 0; order < 2; order++) parts[c][order] = nnti_written_parts(reading, c, order);
+    for (dating.column = 0; dating.column < reading->date_count; dating.column++) {
+        const size_t orders = nnti_orders_differ(reading, dating.column) ? 2 : 1;
+        for (dating.order = 0; dating.order < orders; dating.order++) {
+            const unsigned own = parts[dating.column][dating.order];
+            const int whole_days = (own & (NNTI_HAS_DAY | NNTI_HAS_TIME)) == NNTI_HAS_DAY;
+            for (dating.clock = 0; whole_days && dating.clock < reading->date_count; dating.clock++)
+                if (dating.clock != dating.column &&
+                    (parts[dating.clock][1] & (NNTI_HAS_MONTH | NNTI_HAS_TIME)) == NNTI_HAS_TIME)
+                    nnti_try_dating(reading, dating, &best, &tied);
+            dating.clock = NNTI_NONE;
+            if (own) nnti_try_dating(reading, dating, &best, &tied);
+        }
+    }
+    if (best.column == NNTI_NONE) return;
+    nnti_fill_moments(reading, &best);
+    if (!tied || !best.rhythm.direction) return;
+    char example[32] = "";
+    for (size_t r = data->info.rows; r-- && !*example;)
+        if (data->moments[r].parts) nnti_write_moment(example, data->moments[r], best.rhythm.parts);
+    nnti_note(data, err, "the dates in %s can be read in two ways, and the last is taken for %s; 2024-01-31 is plain",
+              nnti_column_label(data, reading->dates[best.column].column).text, example);
+}
+
+/* A blank line in a table means nothing, but in a series it may stand for a step that was not measured. Rows
+ * with inputs may be either, so there a few draw a note, and double spacing does not. */
+static void nnti_note_blank_lines(const nnti_reading *reading, nnt_error *err) {
+    nnt_data *data = reading->data;
+    const nnt_model_info *model = reading->options.model ? nnt_model_describe(reading->options.model) : NULL;
+    const int series =
+        model ? model->longest_delay > 0 : !data->info.inputs || 4 * reading->blank_lines < data->info.rows;
+    if (reading->blank_lines && data->file_columns > 1 && (series || data->sequence != NNTI_NONE))
+        nnti_note(data, err, "blank lines between the rows are passed over: %zu; write NA for a missing value",
+                  reading->blank_lines);
+}
+
+NNTI_FN void nnti_place_in_time(const nnti_reading *reading, nnt_error *err) {
+    nnt_data *data = reading->data;
+    if (data->sequence != NNTI_NONE) nnti_find_breaks(data, err);
+    if (reading->date_count) nnti_find_moments(reading, err);
+    nnti_note_blank_lines(reading, err);
+    nnti_data_measure_time(data, NULL);
+}
+/* Values to and from little-endian bytes. */
+
+NNTI_FN int nnti_wire_expect(nnti_wire *wire, int sound, const char *what) {
+    if (!sound && !wire->out) nnti_fail(wire->err, NNT_ERROR_FORMAT, "it has a wrong %s", what);
+    return !wire->err->status;
+}
+
+NNTI_FN uint64_t nnti_wire_bits(nnti_wire *wire, uint64_t value, size_t bytes) {
+    if (wire->out) {
+        unsigned char little[8];
+        for (size_t i = 0; i < bytes; i++) little[i] = (unsigned char)(value >> 8 * i);
+        nnti_buffer_add(wire->out, little, bytes, wire->err);
+        return value;
+    }
+    if (!nnti_wire_expect(wire, (size_t)(wire->end - wire->at) >= bytes, "section length")) return 0;
+    value = 0;
+    for (size_t i = 0; i < bytes; i++) value |= (uint64_t)*wire->at++ << 8 * i;
+    return value;
+}
+
+NNTI_FN size_t nnti_wire_size(nnti_wire *wire, size_t value, size_t most, const char *what) {
+    const uint64_t bits = nnti_wire_bits(wire, value, 8);
+    if (bits > most && !wire->out)
+        nnti_fail(wire->err, NNT_ERROR_FORMAT, "it has a wrong %s: %llu is past the limit of %zu", what,
+                  (unsigned long long)bits, most);
+    return !wire->err->status || wire->out ? (size_t)bits : 0;
+}
+
+NNTI_FN size_t nnti_wire_count(nnti_wire *wire, size_t value, size_t least, const char *what) {
+    const size_t count = nnti_wire_size(wire, value, NNTI_NONE, what);
+    if (wire->out) return count;
+    return nnti_wire_expect(wire, count <= (size_t)(wire->end - wire->at) / least, what) ? count : 0;
+}
+
+/* Every NaN is written alike, since processors differ in the one that they make. */
+NNTI_FN double nnti_wire_double(nnti_wire *wire, double value) {
+    return nnti_from_bits(nnti_wire_bits(wire, nnti_bits(nnti_is_nan(value) ? nnti_nan() : value), 8));
+}
+
+NNTI_FN double nnti_wire_float(nnti_wire *wire, double value) {
+    float narrow = (float)value;
+    uint32_t bits;
+    memcpy(&bits, &narrow, sizeof bits);
+    bits = (uint32_t)nnti_wire_bits(wire, bits, 4);
+    memcpy(&narrow, &bits, sizeof bits);
+    return (double)narrow;
+}
+
+/* Returns the text's bytes where they lie, or NULL. */
+static const char *nnti_wire_bytes(nnti_wire *wire, const char *text, size_t *length) {
+    *length = nnti_wire_count(wire, wire->out ? strlen(text) : 0, 1, "length of text");
+    if (wire->out) nnti_buffer_add(wire->out, text, *length, wire->err);
+    if (wire->out || !nnti_wire_expect(wire, !memchr(wire->at, 0, *length), "character in a name")) return NULL;
+    wire->at += *length;
+    return (const char *)wire->at - *length;
+}
+
+NNTI_FN void nnti_wire_text(nnti_wire *wire, const char **text) {
+    size_t length;
+    const char *bytes = nnti_wire_bytes(wire, *text, &length);
+    if (bytes) *text = nnti_copy_text(bytes, length, wire->err);
+}
+
+NNTI_FN void nnti_wire_names(nnti_wire *wire, nnti_names *names) {
+    const size_t count = nnti_wire_count(wire, names->count, 8, "number of names");
+    for (size_t i = 0, length; i < count && !wire->err->status; i++) {
+        const char *bytes = nnti_wire_bytes(wire, wire->out ? names->items[i] : "", &length);
+        if (bytes) nnti_wire_expect(wire, nnti_names_add(names, bytes, length, wire->err) == i, "list of names");
+    }
+}
+
+NNTI_FN uint32_t nnti_checksum(const unsigned char *bytes, size_t size) {
+    uint32_t table[256], sum = UINT32_MAX;
+    for (uint32_t i = 0; i < 256; i++) {
+        table[i] = i;
+        for (int bit = 0; bit < 8; bit++) table[i] = table[i] >> 1 ^ (table[i] & 1 ? UINT32_C(0xedb88320) : 0);
+    }
+    for (size_t i = 0; i < size; i++) sum = sum >> 8 ^ table[(sum ^ bytes[i]) & 0xff];
+    return ~sum;
+}
+
+/* The algorithms that follow the gradient: batch-pattern backpropagation, SGD, Rprop and Adam. */
+/* One net in training: its epochs, its best weights and its reasons to stop. */
+#ifndef NNTI_LEARNER_H
+#define NNTI_LEARNER_H
+
+
+/* The scalars of Levenberg-Marquardt. Its vectors are the engine's wide slots. */
+typedef struct nnti_lm {
+    nnti_loss loss;         /* at the origin */
+    double damping, growth; /* mu; Nielsen's factor after the next failure */
+    double decay;           /* lambda, against the summed loss */
+    double freedom;         /* gamma, the effective number of weights */
+    double largest;         /* on the diagonal of the latest J'J */
+    long precise_epochs;    /* that needed double */
+    size_t taken;           /* of the shuffled rows, by semi-batches */
+} nnti_lm;
+
+/* The ranks' wishes to stop. One takes effect only after a message has carried it to all. */
+typedef struct nnti_ballot {
+    nnt_stop wish;   /* this rank's */
+    nnt_stop result; /* the first that was carried */
+    int rank;        /* whose that was */
+} nnti_ballot;
+
+NNTI_INLINE void nnti_ballot_count(nnti_ballot *ballot, nnt_stop wish, int voter) {
+    if (!wish || ballot->result) return;
+    ballot->result = wish;
+    ballot->rank = voter;
+}
+
+/* Descent over a group: the latest message, and what it told. */
+typedef struct nnti_ahead {
+    double *message; /* it starts with the summed gradient */
+    nnti_loss train, validation;
+    int finite; /* the weights are */
+    int ready;  /* it is the first of an epoch, on the present weights and horizon */
+    int dealt;  /* that epoch has its order, or its streams' offset. One process may find this in a checkpoint */
+    nnti_rows streams;
+    size_t offset;
+} nnti_ahead;
+
+typedef struct nnti_learner {
+    /* Set before nnti_learner_start. Nothing in the options is left to choose. */
+    const nnt_train_options *options;
+    nnti_net net;
+    size_t first_output;
+    nnti_span train, validation; /* among the samples of all shards */
+    nnti_random random;
+    int owner; /* where nets train apart, the rank that has this one; elsewhere it is never started */
+
+    /* Also set before. Without a group, the own spans are the two above. */
+    nnt_group *group; /* whose ranks share the rows */
+    nnti_ballot *ballot;
+    nnti_span own_train, own_validation; /* the samples that this rank sums over */
+    const size_t *places;                /* the trainer's */
+
+    const nnti_engine_ops *ops;
+    nnti_state *state;
+    double train_mass, validation_mass; /* what the sums of losses are divided by, over the whole group */
+    double train_rows;                  /* likewise */
+    size_t *order;                      /* the training samples, for algorithms that shuffle */
+    size_t *picked;                     /* this rank's part of them */
+    double *start;                      /* the weights of the model that it goes on from, or NULL */
+    double *vector;                     /* room on the host, for what a group compares and for a net's loop */
+    nnti_ahead ahead;
+    uint64_t steps;
+    nnti_lm lm;
+    long resets;   /* of the Kalman filter */
+    long restores; /* of rank 0's weights on the others */
+
+    /* A net with feedback is trained on ever longer runs, and judged only on the last kind. */
+    size_t horizon, last_horizon;
+    nnti_loss one_step; /* met in the latest epoch that ran one step ahead */
+    long stage_end;     /* the epoch */
+
+    long epoch;
+    double first_loss;                  /* the mean of the loss that is minimised, before any step */
+    double train_loss, validation_loss; /* the latest, as users see them */
+    double record;                      /* the lowest mean of the minimised loss in validation */
+    long record_epoch;
+
+    /* The epoch whose weights the model would get: their slot, their validation loss in both forms, and gamma. */
+    long best_epoch;
+    nnti_slot best;
+    double best_loss, best_shown, best_freedom;
+
+    double rate;
+    nnti_curve curve;
+    nnt_stop stop;
+    nnt_error err; /* its own, since learners run side by side */
+} nnti_learner;
+
+/* Free the learner whatever happens. */
+NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, const nnti_samples *samples,
+                                const double *weights, nnt_error *err);
+NNTI_FN void nnti_learner_epoch(nnti_learner *learner);
+NNTI_FN void nnti_learner_free(nnti_learner *learner);
+
+/* Makes sure that the latest weights are sound, where they are the best. They have met no row yet. */
+NNTI_FN void nnti_learner_settle(nnti_learner *learner);
+
+/* On the training rows of all ranks. */
+NNTI_FN nnti_loss nnti_learner_loss(nnti_learner *learner);
+
+NNTI_INLINE void nnti_loss_add(nnti_loss *sum, nnti_loss loss) {
+    sum->minimised += loss.minimised;
+    sum->shown += loss.shown;
+}
+
+NNTI_INLINE nnti_loss nnti_loss_of_group(nnti_learner *learner, nnti_loss loss) {
+    double values[2] = {loss.minimised, loss.shown};
+    nnti_group_sum(learner->group, values, 2, &learner->err);
+    loss.minimised = values[0];
+    loss.shown = values[1];
+    return loss;
+}
+
+/* shares.c. A rank's part of a span of its own samples; of places in `order`; of the streams from `offset`. */
+NNTI_FN nnti_span nnti_own_span(const nnt_group *group, const nnti_samples *samples, nnti_span span);
+NNTI_FN nnti_rows nnti_own_batch(const nnti_learner *learner, size_t first, size_t count);
+NNTI_FN nnti_rows nnti_own_streams(const nnti_learner *learner, size_t offset);
+
+/* exchange.c */
+NNTI_FN void nnti_exchange_start(nnti_learner *learner, nnt_error *err);
+NNTI_FN nnti_loss nnti_exchange_epoch(nnti_learner *learner, const nnti_rule *rule, size_t steps);
+
+NNTI_INLINE int nnti_shuffles(nnt_algorithm algorithm) {
+    return algorithm == NNT_ALGORITHM_SGD || algorithm == NNT_ALGORITHM_ADAM;
+}
+
+/* An algorithm's epoch returns the training loss that it met, summed over the group. It sets `stop` where it could
+ * take no step. */
+NNTI_FN nnti_loss nnti_descent_epoch(nnti_learner *learner);
+NNTI_FN nnti_loss nnti_lm_epoch(nnti_learner *learner);
+NNTI_FN nnti_loss nnti_ekf_epoch(nnti_learner *learner);
+
+NNTI_FN size_t nnti_lm_rows(const nnti_learner *learner); /* that J'J is formed from, over all ranks */
+NNTI_FN void nnti_lm_start(nnti_learner *learner, nnt_error *err);
+NNTI_FN void nnti_lm_restart(nnti_learner *learner, nnti_loss loss); /* on a new loss, with this value */
+
+/* Several streams start elsewhere in each epoch, so that no rows always come last. */
+NNTI_INLINE size_t nnti_learner_offset(nnti_learner *learner) {
+    return learner->options->streams > 1 ? nnti_random_below(&learner->random, nnti_span_count(learner->train)) : 0;
+}
+
+/* Gives the coming epoch of descent its order, or its streams, unless it has them. */
+NNTI_INLINE void nnti_learner_deal(nnti_learner *learner) {
+    if (learner->ahead.dealt) return;
+    if (learner->order) nnti_shuffle(&learner->random, learner->order, nnti_span_count(learner->train));
+    learner->ahead.offset = nnti_learner_offset(learner);
+    learner->ahead.streams.list = NULL;
+    learner->ahead.dealt = 1;
+}
+
+#endif
+
+static double nnti_scheduled_rate(const nnt_train_options *options, long epoch) {
+    const double done = (double)epoch / (double)options->epochs;
+    if (options->schedule == NNT_SCHEDULE_COSINE) return options->rate * (1 + cos(3.141592653589793 * done)) / 2;
+    if (options->schedule == NNT_SCHEDULE_EXPONENTIAL) return options->rate * pow(0.01, done);
+    return options->rate;
+}
+
+/* The rows of a step. A dynamic net's are a window of each stream, for truncated backpropagation through time. */
+static size_t nnti_descent_batch(const nnt_train_options *options, size_t rows) {
+    const size_t batch = options->streams ? (size_t)options->streams * (size_t)options->window : (size_t)options->batch;
+    return batch ? nnti_min(batch, rows) : rows;
+}
+
+static nnti_loss nnti_descent_alone(nnti_learner *learner, const nnti_rule *rule, size_t batch, size_t steps) {
+    const size_t count = nnti_span_count(learner->train);
+    const nnti_rows all = {NULL, learner->train}, shuffled = {learner->order, nnti_span_of(0, count)};
+    const uint64_t first = learner->steps + 1;
+    learner->steps += steps;
+    nnti_learner_deal(learner);
+    learner->ahead.dealt = 0;
+    if (learner->options->streams)
+        return learner->ops->unroll(learner->state, all, learner->ahead.offset, rule, first, &learner->err);
+    if (learner->order) return learner->ops->run(learner->state, shuffled, batch, rule, first, &learner->err);
+    const nnti_loss loss = learner->ops->gradient(learner->state, all, &learner->err);
+    learner->ops->step(learner->state, rule, first, &learner->err);
+    return loss;
+}
+
+NNTI_FN nnti_loss nnti_descent_epoch(nnti_learner *learner) {
+    const nnt_train_options *options = learner->options;
+    const nnt_algorithm algorithm = options->algorithm;
+    const size_t rows = nnti_span_count(learner->train), batch = nnti_descent_batch(options, rows),
+                 steps = nnti_ceil_div(rows, batch);
+    nnti_rule rule;
+    rule.method = algorithm == NNT_ALGORITHM_ADAM    ? NNTI_ADAM
+                  : algorithm == NNT_ALGORITHM_RPROP ? NNTI_RPROP
+                                                     : NNTI_DESCENT;
+    rule.rate = learner->rate = nnti_scheduled_rate(options, learner->epoch);
+    rule.momentum = fmax(options->momentum, 0);
+    rule.decay = fmax(options->decay, 0);
+
+    /* The batch-pattern step is w(t + 1) = w(t) - rate * the sum over patterns of each one's gradient. The others take
+     * the mean, and a short last batch keeps their gain, so that its rows count no more than the rest. */
+    rule.gain = nnti_shuffles(algorithm) ? 1 / (double)batch : 1;
+    if (!nnti_shuffles(algorithm)) rule.decay *= learner->train_rows;
+    return learner->group ? nnti_exchange_epoch(learner, &rule, steps)
+                          : nnti_descent_alone(learner, &rule, batch, steps);
+}
+/* Descent over a group, with one message for each step: the batch-pattern algorithm of Turchenko and others.
+ *
+ * The message sums the gradient. After it each rank has a few places of its own, where the others put zeros, for its
+ * losses, its flags and a checksum of its weights. Adding zeros is exact in any order, so all ranks read the same bits
+ * there, and take the same decisions, even under an MPI whose sums differ by rank.
+ *
+ * An epoch ends with the first gradient of the next. That message belongs to the epoch's last weights, so their
+ * validation loss rides in it, and is judged no later than in one process.
+ *
+ * This message has no meeting before it. So from one to the next, nothing may steer a rank that the others lack: one
+ * that has failed goes through the motions, and raises its flag. */
+
+typedef struct nnti_tag {
+    nnti_loss train, validation;
+    double word; /* a whole number: the flags, the wish above them, and the checksum above that */
+} nnti_tag;
+
+enum { NNTI_FAILED = 1, NNTI_OVERFLOWED = 2, NNTI_WISH_SHIFT = 2, NNTI_PRINT_SHIFT = 8 };
+
+static size_t nnti_message_length(const nnti_learner *learner) {
+    return learner->net.weight_count + (size_t)learner->group->size * (sizeof(nnti_tag) / sizeof(double));
+}
+
+NNTI_FN void nnti_exchange_start(nnti_learner *learner, nnt_error *err) {
+    learner->ahead.message = NNTI_NEW(double, nnti_message_length(learner), err);
+}
+
+/* This rank's part of step `index`. The rows are dealt once for each epoch, however often it is begun. */
+static nnti_loss nnti_own_gradient(nnti_learner *learner, size_t index) {
+    const size_t count = nnti_span_count(learner->train), batch = (size_t)learner->options->batch;
+    nnti_ahead *ahead = &learner->ahead;
+    nnti_rows rows = {NULL, learner->own_train};
+    nnti_learner_deal(learner);
+    if (learner->options->streams && !ahead->streams.list) ahead->streams = nnti_own_streams(learner, ahead->offset);
+    if (learner->options->streams)
+        return learner->ops->window(learner->state, ahead->streams, ahead->offset, index, &learner->err);
+    if (batch) rows = nnti_own_batch(learner, index * batch, nnti_min(batch, count - index * batch));
+    return learner->ops->gradient(learner->state, rows, &learner->err);
+}
+
+/* The norm is at hand, and shows any difference beyond rounding. To read the weights for the rest would cost a small
+ * net a fifth as much as its message, so that is done only now and then. */
+static uint64_t nnti_weights_print(nnti_learner *learner, double norm) {
+    if (learner->epoch % 16) return nnti_bits(norm) * UINT64_C(0x9e3779b97f4a7c15);
+    learner->ops->read(learner->state, NNTI_WEIGHTS, learner->ahead.message, &learner->err);
+    return nnti_fingerprint(0, learner->ahead.message, learner->net.weight_count * sizeof(double));
+}
+
+static void nnti_write_message(nnti_learner *learner, size_t index) {
+    const size_t n = learner->net.weight_count;
+    double *message = learner->ahead.message;
+    nnti_tag tag = {{0, 0}, {0, 0}, 0};
+    uint64_t word = (uint64_t)learner->ballot->wish << NNTI_WISH_SHIFT;
+    if (!index) {
+        const nnti_rows validation = {NULL, learner->own_validation};
+        if (nnti_span_count(validation.span))
+            tag.validation = learner->ops->loss(learner->state, validation, &learner->err);
+        const double norm = learner->ops->norm(learner->state, NNTI_WEIGHTS, &learner->err);
+        if (!nnti_is_finite(norm)) word |= NNTI_OVERFLOWED;
+        word |= nnti_weights_print(learner, norm) >> 20 << NNTI_PRINT_SHIFT;
+    }
+    tag.train = nnti_own_gradient(learner, index);
+    learner->ops->read(learner->state, NNTI_GRADIENT, message, &learner->err);
+    tag.word = (double)(int64_t)(learner->err.status ? word | NNTI_FAILED : word);
+    memset(message + n, 0, (size_t)learner->group->size * sizeof tag);
+    memcpy((char *)(message + n) + (size_t)learner->group->rank * sizeof tag, &tag, sizeof tag);
+}
+
+/* Returns whether all ranks have the same weights. */
+static int nnti_read_message(nnti_learner *learner) {
+    nnti_ahead *ahead = &learner->ahead;
+    const nnti_loss none = {0, 0};
+    uint64_t flags = 0, first = 0, differences = 0;
+    ahead->train = ahead->validation = none;
+    for (int r = 0; r < learner->group->size; r++) {
+        nnti_tag tag;
+        memcpy(&tag, (char *)(ahead->message + learner->net.weight_count) + (size_t)r * sizeof tag, sizeof tag);
+        const uint64_t word = (uint64_t)(int64_t)tag.word;
+        nnti_loss_add(&ahead->train, tag.train);
+        nnti_loss_add(&ahead->validation, tag.validation);
+        nnti_ballot_count(learner->ballot, (nnt_stop)(word % (1U << NNTI_PRINT_SHIFT) >> NNTI_WISH_SHIFT), r);
+        first = r ? first : word;
+        flags |= word;
+        differences |= word ^ first;
+    }
+    ahead->finite = !(flags & NNTI_OVERFLOWED);
+    if (flags & NNTI_FAILED) nnti_group_meet(learner->group, 0, &learner->err);
+    return !(differences >> NNTI_PRINT_SHIFT);
+}
+
+static void nnti_restore(nnti_learner *learner) {
+    static const nnti_slot slots[] = {NNTI_WEIGHTS, NNTI_MOMENT, NNTI_SQUARES};
+    double *scratch = learner->ahead.message;
+    for (size_t i = 0; i < NNTI_COUNT(slots); i++) {
+        learner->ops->read(learner->state, slots[i], scratch, &learner->err);
+        nnti_group_broadcast(learner->group, scratch, learner->net.weight_count * sizeof *scratch, 0, &learner->err);
+        learner->ops->write(learner->state, slots[i], scratch, &learner->err);
+    }
+    learner->restores++;
+}
+
+/* A gradient from weights that have drifted apart is found again. */
+static void nnti_exchange(nnti_learner *learner, size_t index) {
+    nnt_group *group = learner->group;
+    for (int attempt = 0; attempt < 2 && !group->failure.status; attempt++) {
+        nnti_write_message(learner, index);
+        group->transport->reduce(group, learner->ahead.message, nnti_message_length(learner), 0);
+        if (group->failure.status || nnti_read_message(learner) || attempt) break;
+        nnti_restore(learner);
+    }
+    learner->ahead.ready = !index;
+}
+
+static void nnti_cut_gradient(double *gradient, size_t n, double most) {
+    double squares = 0;
+    for (size_t i = 0; i < n; i++) squares += gradient[i] * gradient[i];
+    const double length = sqrt(squares);
+    for (size_t i = 0; length > most && i < n; i++) gradient[i] *= most / length;
+}
+
+NNTI_FN nnti_loss nnti_exchange_epoch(nnti_learner *learner, const nnti_rule *rule, size_t steps) {
+    nnti_ahead *ahead = &learner->ahead;
+    nnti_loss met = {0, 0};
+    if (!ahead->ready) nnti_exchange(learner, 0);
+    for (size_t s = 1; s <= steps && !learner->group->failure.status; s++) {
+        nnti_loss_add(&met, ahead->train);
+        if (learner->options->streams)
+            nnti_cut_gradient(ahead->message, learner->net.weight_count, nnti_longest_gradient(rule));
+        learner->ops->write(learner->state, NNTI_GRADIENT, ahead->message, &learner->err);
+        learner->ops->step(learner->state, rule, ++learner->steps, &learner->err);
+        ahead->dealt = s < steps;
+        nnti_exchange(learner, s < steps ? s : 0);
+    }
+    return met;
+}
+/* What every algorithm's epoch has around it: the watch for divergence, validation, and the reasons to stop. */
+
+static nnti_loss nnti_learner_loss_on(nnti_learner *learner, nnti_span own) {
+    const nnti_rows rows = {NULL, own};
+    if (learner->options->streams) learner->ahead.ready = 0; /* this moves them */
+    return nnti_loss_of_group(learner, learner->ops->loss(learner->state, rows, &learner->err));
+}
+
+NNTI_FN nnti_loss nnti_learner_loss(nnti_learner *learner) {
+    if (learner->ahead.ready && !nnti_shuffles(learner->options->algorithm)) return learner->ahead.train;
+    return nnti_learner_loss_on(learner, learner->own_train);
+}
+
+static void nnti_learner_weigh(nnti_learner *learner, const nnti_samples *samples, nnt_error *err) {
+    const size_t first = learner->first_output, outputs = nnti_net_output(&learner->net)->view.units;
+    const nnt_loss loss = learner->options->loss;
+    const size_t warmup = nnti_warmup(learner->options->warmup, learner->net.reach);
+    double *scratch = NNTI_NEW(double, nnti_samples_scratch(samples), err);
+    if (!scratch) return;
+    double sums[2] = {nnti_samples_mass(samples, learner->own_train, first, outputs, loss, warmup, scratch),
+                      nnti_samples_mass(samples, learner->own_validation, first, outputs, loss, warmup, scratch)};
+    nnti_group_sum(learner->group, sums, 2, err);
+    learner->train_mass = fmax(sums[0], DBL_MIN);
+    learner->validation_mass = sums[1];
+    learner->train_rows = (double)nnti_span_count(learner->train);
+    nnti_free(scratch);
+    if (samples->ages && (sums[0] <= 0 || (sums[1] <= 0 && nnti_span_count(learner->validation))))
+        nnti_fail(err, NNT_ERROR_DATA,
+                  "no %s row with a target is left after %zu of warm-up in each record; use shorter delays or "
+                  "--warmup, or longer records",
+                  sums[0] <= 0 ? "training" : "validation", warmup);
+}
+
+/* Moves on to runs of another length, for so many epochs. */
+static void nnti_learner_stage(nnti_learner *learner, size_t horizon, long epochs) {
+    learner->horizon = horizon;
+    learner->stage_end = learner->epoch + epochs;
+    if (learner->net.reach) learner->ops->set_horizon(learner->state, horizon);
+    learner->ahead.ready = 0;
+    const nnti_loss loss = nnti_learner_loss(learner);
+    learner->first_loss = loss.minimised / learner->train_mass;
+    nnti_lm_restart(learner, loss);
+}
+
+/* A net that was fitted one step ahead may drift or blow up in a free run, and from there no step would find the way
+ * back. So it goes to the free run only once that is near the targets, and until then by runs four times as long. */
+static void nnti_learner_lengthen(nnti_learner *learner) {
+    const long epochs = learner->options->epochs, each = epochs / 15;
+    const size_t longer = nnti_max(4 * learner->horizon, 8);
+    nnti_learner_stage(learner, NNTI_NONE, 0);
+    if (learner->first_loss > 0.05 && each && learner->epoch + 4 * each < epochs &&
+        longer < nnti_span_count(learner->train) / 2)
+        nnti_learner_stage(learner, longer, each);
+}
+
+/* Returns the mean of the loss that is minimised, or DBL_MAX where that has no value. */
+static double nnti_learner_validate(nnti_learner *learner) {
+    if (learner->validation_mass <= 0) return DBL_MAX;
+    const nnti_loss loss =
+        learner->ahead.ready ? learner->ahead.validation : nnti_learner_loss_on(learner, learner->own_validation);
+    learner->validation_loss = loss.shown / learner->validation_mass;
+    return nnti_is_finite(loss.minimised) ? loss.minimised / learner->validation_mass : DBL_MAX;
+}
+
+NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, const nnti_samples *samples,
+                                const double *weights, nnt_error *err) {
+    const nnt_train_options *options = learner->options;
+    const int lm = options->algorithm == NNT_ALGORITHM_LM;
+    const int ekf = options->algorithm == NNT_ALGORITHM_EKF;
+    const int free_run = nnti_net_output(&learner->net)->reach &&
+                         (options->one_step ? options->one_step < 0 : learner->net.layers[0].view.units > 0);
+    const nnti_objective objective = {&learner->net,
+                                      learner->first_output,
+                                      options->loss,
+                                      options->huber,
+                                      lm ? nnti_max(nnti_min(nnti_lm_rows(learner), samples->count), 1) : 0,
+                                      learner->group,
+                                      nnti_warmup(options->warmup, learner->net.reach),
+                                      (size_t)options->streams,
+                                      nnti_max((size_t)options->window, 1),
+                                      ekf ? &options->kalman : NULL};
+    const size_t count = nnti_span_count(learner->train);
+    learner->ops = engine->ops;
+    learner->state = engine->ops->add(engine, &objective, err);
+    if (options->batch || (ekf && !learner->net.reach)) learner->order = NNTI_NEW(size_t, count, err);
+    if (learner->group) {
+        learner->picked = NNTI_NEW(size_t, options->streams ? count : nnti_min((size_t)options->batch, count), err);
+        if (ekf) learner->vector = NNTI_NEW(double, learner->net.weight_count, err);
+        else if (!lm) nnti_exchange_start(learner, err);
+    }
+    nnti_learner_weigh(learner, samples, err);
+    if (err->status) return;
+    for (size_t i = 0; learner->order && i < count; i++) learner->order[i] = nnti_span_at(learner->train, i);
+    engine->ops->write(learner->state, NNTI_WEIGHTS, weights, err);
+    engine->ops->copy(learner->state, NNTI_BEST, NNTI_WEIGHTS, err);
+    learner->best = NNTI_BEST;
+    learner->train_loss = learner->validation_loss = nnti_nan();
+    learner->best_shown = learner->best_freedom = learner->lm.freedom = nnti_nan();
+    if (lm) nnti_lm_start(learner, err);
+    learner->last_horizon = free_run ? NNTI_NONE : 0;
+    nnti_learner_stage(learner, options->from || options->epochs < 3 ? learner->last_horizon : 0, options->epochs / 3);
+
+    /* Weights that come from a model must be beaten. Random ones are not worth keeping. */
+    learner->record = learner->best_loss = options->from ? nnti_learner_validate(learner) : DBL_MAX;
+    if (learner->err.status) nnti_fail(err, learner->err.status, "%s", learner->err.message);
+}
+
+/* Saturating units can keep the loss finite while the weights run away, so both are watched. */
+static int nnti_learner_sound(nnti_learner *learner, nnti_loss loss) {
+    const double mean = loss.minimised / learner->train_mass;
+    if (!nnti_is_finite(mean) || mean > 1e6 * fmax(learner->first_loss, 1)) return 0;
+    return learner->ahead.message ? learner->ahead.finite
+                                  : nnti_is_finite(learner->ops->norm(learner->state, NNTI_WEIGHTS, &learner->err));
+}
+
+/* The weights that an epoch starts from are kept for two epochs, since a step's harm shows only in the next. */
+static nnti_slot nnti_kept_at_start_of(long epoch) { return epoch % 2 ? NNTI_KEPT : NNTI_KEPT_BEFORE; }
+
+static void nnti_learner_fall_back(nnti_learner *learner, long sound_epoch) {
+    learner->stop = NNT_STOP_DIVERGED;
+    if (learner->best != NNTI_WEIGHTS) return;
+    learner->best = nnti_kept_at_start_of(sound_epoch + 1);
+    learner->best_epoch = sound_epoch;
+}
+
+NNTI_FN void nnti_learner_settle(nnti_learner *learner) {
+    if (learner->best == NNTI_WEIGHTS && !nnti_learner_sound(learner, nnti_learner_loss(learner)))
+        nnti_learner_fall_back(learner, learner->epoch - 1);
+}
+
+/* The loss met during an epoch belongs to earlier weights, so the goal is checked again on the present ones. */
+static int nnti_learner_at_goal(nnti_learner *learner) {
+    const double goal = learner->options->goal;
+    if (goal <= 0 || learner->train_loss > goal) return 0;
+    const double loss = nnti_learner_loss(learner).shown / learner->train_mass;
+    return nnti_is_finite(loss) && loss <= goal;
+}
+
+static void nnti_learner_keep(nnti_learner *learner, nnti_slot slot, double validation) {
+    learner->ops->copy(learner->state, slot, NNTI_WEIGHTS, &learner->err);
+    learner->best = slot;
+    learner->best_epoch = learner->epoch;
+    learner->best_loss = validation;
+    learner->best_shown = learner->validation_loss;
+    learner->best_freedom = learner->lm.freedom;
+}
+
+static void nnti_learner_judge(nnti_learner *learner) {
+    const nnt_train_options *options = learner->options;
+    const double validation = nnti_learner_validate(learner);
+    if (validation < learner->record) {
+        learner->record = validation;
+        learner->record_epoch = learner->epoch;
+    }
+    if (nnti_learner_at_goal(learner)) learner->stop = NNT_STOP_GOAL;
+    if (learner->stop || learner->validation_mass <= 0 || options->keep == NNT_KEEP_LAST)
+        nnti_learner_keep(learner, NNTI_WEIGHTS, validation);
+    else if (learner->record_epoch == learner->epoch) nnti_learner_keep(learner, NNTI_BEST, validation);
+    if (!learner->stop && learner->validation_mass > 0 && options->patience != NNT_OFF &&
+        learner->epoch - learner->record_epoch >= options->patience)
+        learner->stop = NNT_STOP_VALIDATION;
+}
+
+NNTI_FN void nnti_learner_epoch(nnti_learner *learner) {
+    learner->ops->copy(learner->state, nnti_kept_at_start_of(learner->epoch + 1), NNTI_WEIGHTS, &learner->err);
+    const int preparing = learner->horizon != learner->last_horizon;
+    const nnti_loss met = learner->options->algorithm == NNT_ALGORITHM_LM    ? nnti_lm_epoch(learner)
+                          : learner->options->algorithm == NNT_ALGORITHM_EKF ? nnti_ekf_epoch(learner)
+                                                                             : nnti_descent_epoch(learner);
+    learner->train_loss = met.shown / learner->train_mass;
+    if (!learner->horizon) learner->one_step = met;
+    if (preparing && learner->stop && learner->stop != NNT_STOP_DIVERGED) {
+        learner->stop = NNT_STOP_RUNNING;
+        nnti_learner_lengthen(learner);
+        return;
+    }
+    if (learner->stop) return;
+    learner->epoch++;
+    if (!nnti_learner_sound(learner, met)) {
+        nnti_learner_fall_back(learner, learner->epoch - 2);
+        return;
+    }
+    if (preparing) nnti_learner_keep(learner, NNTI_WEIGHTS, DBL_MAX);
+    else nnti_learner_judge(learner);
+    nnti_curve_add(&learner->curve, learner->epoch, learner->train_loss, learner->validation_loss);
+    if (preparing) learner->record_epoch = learner->epoch;
+    if (preparing && learner->epoch >= learner->stage_end) nnti_learner_lengthen(learner);
+    if (learner->stop || learner->epoch < learner->options->epochs) return;
+    learner->stop = NNT_STOP_EPOCHS;
+    nnti_learner_settle(learner);
+}
+
+NNTI_FN void nnti_learner_free(nnti_learner *learner) {
+    if (learner->state) learner->ops->remove(learner->state);
+    nnti_net_free(&learner->net);
+    nnti_free(learner->order);
+    nnti_free(learner->picked);
+    nnti_free(learner->vector);
+    nnti_free(learner->start);
+    nnti_free(learner->ahead.message);
+
+    memset(learner, 0, sizeof *learner);
+}
+/* Levenberg-Marquardt, with weight decay or MacKay's Bayesian regularisation.
+ *
+ * It minimises F = L + lambda / 2 |w|^2, where L is the summed loss, by steps d that solve
+ *     (J'J + (mu + lambda) I) d = -g,  with g the gradient of F.
+ * A semi-batch takes J'J from some of the rows, scaled up. Its gradient and its test of a step use all of them, so it
+ * has the same minima.
+ *
+ * The vectors stay in the engine, which hands back only their sums. Under a group every rank solves the summed system.
+ * Their results are compared before any decision rests on them. */
+
+NNTI_FN size_t nnti_lm_rows(const nnti_learner *learner) {
+    const size_t batch = (size_t)learner->options->batch;
+    return nnti_min(nnti_span_count(learner->train), batch ? batch : NNTI_NONE);
+}
+
+static int nnti_lm_bayesian(const nnti_learner *learner) { return learner->options->decay == NNT_BAYESIAN; }
+
+NNTI_FN void nnti_lm_restart(nnti_learner *learner, nnti_loss loss) {
+    learner->lm.loss = loss;
+    learner->lm.damping = learner->options->damping;
+    learner->lm.growth = 2;
+}
+
+NNTI_FN void nnti_lm_start(nnti_learner *learner, nnt_error *err) {
+    const size_t n = learner->net.weight_count, loop = nnti_loop_order(&learner->net);
+    nnti_lm *lm = &learner->lm;
+    if (loop || learner->group)
+        learner->vector = NNTI_NEW(double, n + 2 * loop * loop + sizeof(nnti_measures) / sizeof(double), err);
+    lm->decay = nnti_lm_bayesian(learner) ? 0.01 : fmax(learner->options->decay, 0) * learner->train_rows;
+    lm->taken = nnti_span_count(learner->train);
+    learner->ops->copy(learner->state, NNTI_ORIGIN, NNTI_WEIGHTS, err);
+}
+
+/* Biases decay only under the evidence, which counts them as weights like any other. */
+static nnti_part nnti_lm_decaying(const nnti_learner *learner) {
+    return nnti_lm_bayesian(learner) ? NNTI_FREE_WEIGHTS : NNTI_FREE_LESS_BIASES;
+}
+
+/* to = x + factor y */
+static void nnti_lm_combine(nnti_learner *learner, nnti_slot to, nnti_slot x, double factor, nnti_slot y) {
+    learner->ops->combine(learner->state, to, x, factor, y, NNTI_ALL_WEIGHTS, &learner->err);
+}
+
+/* Unlike devices may add in another order. */
+static nnti_measures nnti_lm_measure(nnti_learner *learner) {
+    nnti_measures m = learner->ops->measure(learner->state, nnti_lm_decaying(learner), &learner->err);
+    nnti_group_concur(learner->group, &m, sizeof m, &learner->err);
+    return m;
+}
+
+/* The linear model of one epoch. J'J and J'r are those of the rows. */
+typedef struct nnti_linear {
+    nnti_rows rows;
+    double share; /* of all rows */
+    int precise;
+} nnti_linear;
+
+static nnti_linear nnti_lm_choose_rows(nnti_learner *learner) {
+    const size_t all = nnti_span_count(learner->train), count = nnti_lm_rows(learner);
+    nnti_lm *lm = &learner->lm;
+    nnti_linear linear = {{NULL, learner->own_train}, 1, 0};
+    if (!learner->order) return linear;
+    if (lm->taken + count > all) {
+        nnti_shuffle(&learner->random, learner->order, all);
+        lm->taken = 0;
+    }
+    linear.rows = nnti_own_batch(learner, lm->taken, count);
+    lm->taken += count;
+    linear.share = (double)count / learner->train_rows;
+    return linear;
+}
+
+/* Below this shift, rounding in a float J'J would steer the step. */
+static double nnti_lm_float_limit(const nnti_lm *lm) { return 10 * (double)NNTI_EPSILON * lm->largest; }
+
+static int nnti_lm_needs_double(const nnti_lm *lm, const nnti_linear *linear) {
+    return sizeof(nnti_real) < sizeof(double) && (lm->damping + lm->decay) * linear->share < nnti_lm_float_limit(lm);
+}
+
+/* As a share of the largest diagonal entry. Short first steps pass through smooth nets, which is what early stopping
+ * and the evidence need; a plain fit has no use for them. */
+static double nnti_lm_first_damping(const nnti_learner *learner) {
+    return learner->validation_mass > 0 || nnti_lm_bayesian(learner) ? 0.1 : 0.001;
+}
+
+/* Leaves the gradient of L in the slope, and -J'r in the extra. */
+static void nnti_lm_linearise(nnti_learner *learner, nnti_linear *linear) {
+    nnti_lm *lm = &learner->lm;
+    const nnti_engine_ops *ops = learner->ops;
+    linear->precise = nnti_lm_needs_double(lm, linear);
+    lm->largest = ops->linearise(learner->state, linear->rows, linear->precise, &learner->err);
+    if (lm->damping <= 0) lm->damping = fmax(nnti_lm_first_damping(learner) * lm->largest / linear->share, DBL_EPSILON);
+    if (!linear->precise && nnti_lm_needs_double(lm, linear)) {
+        linear->precise = 1;
+        lm->largest = ops->linearise(learner->state, linear->rows, 1, &learner->err);
+    }
+    lm->precise_epochs += linear->precise;
+    nnti_lm_combine(learner, NNTI_EXTRA, NNTI_ZEROS, -1, NNTI_SLOPE);
+    if (!learner->order) return;
+    const nnti_rows all = {NULL, learner->own_train};
+    ops->gradient(learner->state, all, &learner->err);
+    ops->copy(learner->state, NNTI_SLOPE, NNTI_GRADIENT, &learner->err);
+    if (learner->group) {
+        ops->read(learner->state, NNTI_SLOPE, learner->vector, &learner->err);
+        nnti_group_sum(learner->group, learner->vector, learner->net.weight_count, &learner->err);
+        ops->write(learner->state, NNTI_SLOPE, learner->vector, &learner->err);
+    }
+    if (learner->net.mask)
+        ops->combine(learner->state, NNTI_SLOPE, NNTI_ZEROS, 1, NNTI_SLOPE, NNTI_FREE_WEIGHTS, &learner->err);
+}
+
+/* The residuals' variance. Huber's loss grows with its outliers, which are no measure of that, so there it has a cap.
+ * Where each residual repeats a share rho of the one before, (1 + rho) / (1 - rho) of them count as one. */
+static double nnti_lm_noise(const nnti_learner *learner, double freedom) {
+    const double huber = learner->options->huber,
+                 noise = 2 * learner->lm.loss.minimised / fmax(learner->train_mass - freedom, 1);
+    const double rho = nnti_clamp(learner->ops->persistence(learner->state), 0, 0.95);
+    return (huber > 0 ? fmin(noise, huber * huber / 10) : noise) * (1 + rho) / (1 - rho);
+}
+
+/* MacKay: gamma = trace(J'J (J'J + lambda I)^-1), and lambda = the noise's variance over that of the weights, which
+ * is 2 L / (N - gamma) over |w|^2 / gamma. Cross-entropy has no noise to estimate. The estimate holds only near a
+ * minimum, so lambda moves towards it by a bounded factor, and gamma is renewed only now and then. */
+static void nnti_lm_weigh_evidence(nnti_learner *learner, const nnti_linear *linear) {
+    nnti_lm *lm = &learner->lm;
+    const double least = nnti_lm_float_limit(lm) * (linear->precise ? DBL_EPSILON / (double)NNTI_EPSILON : 1);
+    if (learner->epoch % 4 == 0 &&
+        learner->ops->solve(learner->state, fmax(lm->decay * linear->share, least), NNTI_NO_STEP, &learner->err))
+        lm->freedom = fmax(learner->ops->freedom(learner->state, &learner->err), 0);
+    if (learner->epoch % 4 == 0) nnti_group_concur(learner->group, &lm->freedom, sizeof lm->freedom, &learner->err);
+    if (!nnti_is_finite(lm->freedom)) return;
+    const double noise = learner->options->loss == NNT_LOSS_CROSS_ENTROPY ? 1 : nnti_lm_noise(learner, lm->freedom);
+    const double wanted = noise * lm->freedom / fmax(nnti_lm_measure(learner).part_ww, DBL_MIN);
+    lm->decay = nnti_clamp(wanted, fmax(lm->decay / 2, 1e-20), lm->decay * 1.5);
+}
+
+static int nnti_lm_solve(nnti_learner *learner, double shift) {
+    const nnti_side side = learner->lm.decay > 0 || learner->order ? NNTI_EXTRA_STEP : NNTI_PLAIN_STEP;
+    if (!learner->ops->solve(learner->state, shift, side, &learner->err)) return 0;
+    nnti_lm_combine(learner, NNTI_TRIAL, NNTI_ORIGIN, 1, NNTI_STEP);
+    return 1;
+}
+
+static double nnti_lm_radius(nnti_learner *learner, nnti_slot slot) {
+    const nnti_net *net = &learner->net;
+    size_t first = nnti_net_output(net)->offset, end = net->weight_count;
+    while (!nnti_in_loop(net, first)) first++;
+    while (!nnti_in_loop(net, end - 1)) end--;
+    learner->ops->peek(learner->state, slot, first, end - first, learner->vector, &learner->err);
+    return nnti_loop_radius(net, learner->vector, learner->vector + net->weight_count);
+}
+
+/* A step that would make the net's loop unstable is found again with the loop held. The hidden units could keep such a
+ * loop in check only where they have been trained. A series without inputs may grow slowly, as a trend does. */
+static int nnti_lm_propose(nnti_learner *learner, double shift) {
+    const nnti_net *net = &learner->net;
+    if (!nnti_lm_solve(learner, shift)) return 0;
+    const double radius = nnti_loop_order(net) ? nnti_lm_radius(learner, NNTI_TRIAL) : 0;
+    if (radius <= (net->layers[0].view.units ? 1 : 1.01) || radius < nnti_lm_radius(learner, NNTI_ORIGIN)) return 1;
+    learner->ops->hold_loop(learner->state, 1);
+    const int solved = nnti_lm_solve(learner, shift);
+    learner->ops->hold_loop(learner->state, 0);
+    return solved;
+}
+
+/* Where the ranks' trials or their measures differ, all take rank 0's. */
+static void nnti_lm_concur(nnti_learner *learner, nnti_measures *m) {
+    const size_t n = learner->net.weight_count;
+    learner->ops->read(learner->state, NNTI_TRIAL, learner->vector, &learner->err);
+    memcpy(learner->vector + n, m, sizeof *m);
+    if (!nnti_group_concur(learner->group, learner->vector, n * sizeof(double) + sizeof *m, &learner->err)) return;
+    learner->ops->write(learner->state, NNTI_TRIAL, learner->vector, &learner->err);
+    memcpy(m, learner->vector + n, sizeof *m);
+    learner->restores++;
+}
+
+/* Tries the step of the present damping. Returns the fall in F over the fall that was predicted, or 0 for a failure. */
+static double nnti_lm_try(nnti_learner *learner, const nnti_linear *linear) {
+    nnti_lm *lm = &learner->lm;
+    const double shift = lm->damping + lm->decay;
+    nnti_measures m = {DBL_MAX, 0, 0, 0, 0, 0, 0};
+    if (nnti_lm_propose(learner, shift * linear->share))
+        m = learner->ops->measure(learner->state, nnti_lm_decaying(learner), &learner->err);
+    if (learner->group) nnti_lm_concur(learner, &m);
+    if (!nnti_is_finite(m.tt) || m.tt > 1e30) return 0;
+    learner->ops->copy(learner->state, NNTI_WEIGHTS, NNTI_TRIAL, &learner->err);
+    const nnti_loss loss = nnti_learner_loss(learner);
+    const double fall = lm->loss.minimised - loss.minimised + lm->decay / 2 * (m.part_ww - m.part_tt);
+    const double predicted = (shift * m.dd - lm->decay * m.part_dd - m.dg) / 2;
+    if (!nnti_is_finite(fall) || fall <= 0) return 0;
+    learner->ops->copy(learner->state, NNTI_ORIGIN, NNTI_TRIAL, &learner->err);
+    lm->loss = loss;
+    return predicted > fall ? fall / predicted : 1;
+}
+
+/* By the given factors, or by Nielsen's rule. A factor that has failed thirty times in a row is too timid. */
+static void nnti_lm_adapt(nnti_lm *lm, const nnt_train_options *options, double gain) {
+    const double odds = 2 * gain - 1;
+    if (options->damping_up > 0)
+        lm->damping *= gain > 0 ? options->damping_down : fmax(options->damping_up, lm->growth > 1e9 ? 10 : 1);
+    else lm->damping *= gain > 0 ? fmax(1.0 / 3, 1 - odds * odds * odds) : lm->growth;
+    lm->damping = fmax(lm->damping, 1e-30);
+    lm->growth = gain > 0 ? 2 : 2 * lm->growth;
+}
+
+NNTI_FN nnti_loss nnti_lm_epoch(nnti_learner *learner) {
+    const nnt_train_options *options = learner->options;
+    nnti_lm *lm = &learner->lm;
+    nnti_linear linear = nnti_lm_choose_rows(learner);
+    nnti_lm_linearise(learner, &linear);
+    if (options->noise_decay > 0) lm->decay = options->noise_decay * fmin(nnti_lm_noise(learner, 0), 1);
+    if (nnti_lm_bayesian(learner)) nnti_lm_weigh_evidence(learner, &linear);
+    if (lm->decay > 0)
+        learner->ops->combine(learner->state, NNTI_SLOPE, NNTI_SLOPE, lm->decay, NNTI_ORIGIN, nnti_lm_decaying(learner),
+                              &learner->err);
+    nnti_lm_combine(learner, NNTI_EXTRA, NNTI_EXTRA, linear.share, NNTI_SLOPE);
+
+    const double slope = sqrt(nnti_lm_measure(learner).gg) / learner->train_mass;
+    const double ceiling = options->damping_max > 0 ? options->damping_max : fmax(1e10, 1e6 * lm->largest);
+    if (!nnti_is_finite(slope + lm->loss.minimised + ceiling)) learner->stop = NNT_STOP_DIVERGED;
+    else if (slope < options->min_gradient) learner->stop = NNT_STOP_GRADIENT;
+    for (double gain = 0; gain <= 0 && !learner->stop && !learner->err.status;) {
+        gain = nnti_lm_try(learner, &linear);
+        nnti_lm_adapt(lm, options, gain);
+        if (gain <= 0 && lm->damping > ceiling) learner->stop = NNT_STOP_DAMPING;
+    }
+    if (learner->stop) learner->ops->copy(learner->state, NNTI_WEIGHTS, NNTI_ORIGIN, &learner->err);
+    learner->rate = lm->damping;
+    return lm->loss;
+}
+/* The training loop of every algorithm. An epoch of the trainer is an epoch of each net that has not stopped. */
+/* Training in progress: the samples, the engine, and the nets that learn from them.
+ *
+ * The nets belong to candidates, each a committee with its own settings. Training goes in rounds, in which the
+ * candidates that are left train some more members. Outside a search there is one candidate and one round. */
+#ifndef NNTI_TRAINER_H
+#define NNTI_TRAINER_H
+
+/* Who holds a data set's rows, and bringing them to where a group's training needs them. */
+#ifndef NNTI_HOLDINGS_H
+#define NNTI_HOLDINGS_H
+
+
+typedef struct nnti_holding {
+    const nnt_data *given; /* on this rank, or NULL */
+    size_t rows;           /* distinct, over the group */
+    int holders, first;    /* how many ranks have some; the first of them */
+    int everywhere;        /* all ranks have the same */
+    int dated;             /* on all that have some */
+    nnt_data *own;         /* the first holder's columns without rows; later the rows too, where `given` cannot serve */
+} nnti_holding;
+
+/* All three are calls of the group. Free `own` whatever happens; it stays NULL where no rank has data. */
+NNTI_FN void nnti_holding_find(nnti_holding *holding, nnt_group *group, const nnt_data *data, nnt_error *err);
+
+/* Returns all the rows. */
+NNTI_FN const nnt_data *nnti_holding_whole(nnti_holding *holding, nnt_group *group, nnt_error *err);
+
+/* Returns this rank's shard, with the same columns and categories as all the others. Where one rank could give all the
+ * rows, they are dealt out evenly, unless they are time steps. */
+NNTI_FN const nnt_data *nnti_holding_shard(nnti_holding *holding, nnt_group *group, int in_time, nnt_error *err);
+
+#endif
+
+/* The uses of the seed. Each net of a committee has two more streams, from NNTI_STREAM_LEARNERS on. */
+enum { NNTI_STREAM_SPLIT, NNTI_STREAM_LEARNERS };
+
+/* The multiply-adds that a search means to spend: about three seconds on two recent cores. */
+#define NNTI_BUDGET 4e11
+
+typedef struct nnti_committee {
+    nnt_net_options net;
+    nnt_train_options train; /* nothing is left to choose; `members` is the most that there will be */
+    nnti_learner *learners;  /* those of a bank's member lie together */
+    size_t count, finished;  /* learners that have started; those of them from earlier rounds */
+    size_t due;              /* those that a checkpoint has */
+    double epoch_cost;       /* of one net, in multiply-adds */
+    int wide;                /* it is LM on a static net with more weights than residuals */
+    double handicap;         /* the factor on its loss in a race */
+    int dropped;
+    double behind;       /* its loss over the leader's, when it was dropped */
+    nnt_options *stored; /* holds the text of settings that come from a checkpoint */
+} nnti_committee;
+
+struct nnt_trainer {
+    nnt_net_options net;
+    nnt_train_options train; /* as given, with what all candidates share settled */
+    nnti_buffer terms;       /* what was given that decides the result, short of the epochs: words between spaces */
+    nnti_net shape;          /* the net of a graph; without layers where there is none */
+    int dynamic;             /* the rows are time steps */
+    nnti_encoding encoding;
+    nnti_samples samples;
+
+    /* Fold f is the samples from bounds[f + 1] to bounds[f], and member m validates on fold m % folds. */
+    size_t folds, *bounds;
+    size_t rows, skipped; /* usable, and not */
+
+    /* Those count the samples of all shards, as one process would have them. These count this rank's. */
+    size_t *own_bounds;
+    size_t *places; /* with shards: where each of the samples is on this rank, or NNTI_NONE */
+
+    nnt_group *group;         /* NULL for one process */
+    nnti_holding holdings[2]; /* of the data, and of separate validation data */
+    int by_nets;
+    nnti_ballot ballot;
+    int asker, timekeeper; /* the ranks that asked for the stop, and for the time limit */
+
+    size_t bank;   /* the nets of a member */
+    int continued; /* the nets come from a model */
+    nnti_engine *engine;
+
+    nnti_committee *candidates;
+    size_t candidate_count;
+
+    nnti_learner **running; /* this round's learners, of which those that have not stopped come first */
+    nnti_state **states;    /* of those */
+    size_t running_count;   /* where nets train apart, these are this rank's alone */
+    size_t round_nets;      /* on all ranks */
+
+    long round, epoch;
+    nnt_stop stop;
+    nnt_error failure; /* of a run, after which it cannot go on; one process's finished rounds still give a model */
+    double seconds, communicating;
+    double earlier_seconds; /* before the checkpoint that it resumed from */
+};
+
+/* This rank's samples that some member trains on, which come first. */
+NNTI_INLINE size_t nnti_trainer_train_count(const nnt_trainer *t) { return t->own_bounds[t->folds > 1 ? 0 : 1]; }
+
+/* setup.c. `checkpoint` is a wire over its sections, or NULL. */
+NNTI_FN nnt_trainer *nnti_trainer_open(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
+                                       const nnti_wire *checkpoint, nnt_error *err);
+
+NNTI_INLINE nnt_group *nnti_group_of(const nnt_train_options *train) {
+    return train && nnti_group_size(train->group) > 1 ? train->group : NULL;
+}
+
+/* terms.c. The second returns the first word of the terms that the others lack, or NULL. The third is a call of the
+ * group, and gives the same for the same rows however they are spread. */
+NNTI_FN void nnti_trainer_state_terms(nnt_trainer *t, nnt_error *err);
+NNTI_FN const char *nnti_odd_term(const char *terms, const char *others);
+NNTI_FN uint64_t nnti_rows_print(const nnt_trainer *t, const nnti_binding *binding, nnt_error *err);
+
+/* accord.c, for a group. The first returns the data's columns, and the second the data that this rank trains on. */
+NNTI_FN const nnt_data *nnti_trainer_accord(nnt_trainer *t, const nnt_data *data, nnt_error *err);
+NNTI_FN const nnt_data *nnti_trainer_spread(nnt_trainer *t, nnt_error *err);
+NNTI_FN void nnti_trainer_compare_engines(const nnt_trainer *t, nnt_error *err);
+
+/* apart.c. The second ends a stretch of `done` epochs on this rank, and returns the most on any. */
+NNTI_FN void nnti_share_news(nnt_trainer *t, nnt_error *err);
+NNTI_FN long nnti_come_together(nnt_trainer *t, long done, nnt_error *err);
+
+NNTI_INLINE int nnti_trains_here(const nnt_trainer *t, const nnti_learner *learner) {
+    return !t->by_nets || learner->owner == nnti_group_rank(t->group);
+}
+
+NNTI_INLINE double nnti_group_seconds(const nnt_trainer *t) { return t->group ? t->group->seconds : 0; }
+
+/* rows.c. The split is chosen between the two. */
+NNTI_FN void nnti_trainer_list_rows(nnt_trainer *t, const nnt_data *data, nnt_error *err);
+NNTI_FN void nnti_trainer_take_rows(nnt_trainer *t, const nnt_data *data, nnt_error *err);
+
+/* The net that a new member gets. */
+NNTI_INLINE nnt_status nnti_trainer_net(const nnt_trainer *t, const nnt_net_options *options, nnti_net *net,
+                                        nnt_error *err) {
+    if (t->shape.layer_count) return nnti_net_copy(net, &t->shape, err);
+    return nnti_net_preset(net, options, t->encoding.input_units, t->encoding.output_units / t->bank, err);
+}
+
+/* committee.c. Starts learners until the committee has so many members. */
+NNTI_FN void nnti_committee_grow(nnt_trainer *t, nnti_committee *committee, size_t members, nnt_error *err);
+NNTI_FN void nnti_committee_free(nnti_committee *committee);
+
+/* The learners that would make its model now: those of the present round count only in the first. */
+NNTI_INLINE size_t nnti_committee_ready(const nnti_committee *c) { return c->finished ? c->finished : c->count; }
+
+NNTI_FN nnt_stop nnti_committee_stop(const nnti_committee *committee);
+
+/* candidates.c. Fills the trainer's list. */
+NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err);
+
+/* search.c. The first lists this rank's learners of the present round. The second ends a round, if one has run, and
+ * starts the next; it returns 0 where there is none. */
+NNTI_FN void nnti_list_running(nnt_trainer *t);
+NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err);
+NNTI_FN nnti_committee *nnti_leader(const nnt_trainer *t);
+NNTI_FN const nnti_committee *nnti_partner(const nnt_trainer *t); /* gives the odd members; mostly the leader itself */
+NNTI_FN void nnti_search_describe(const nnt_trainer *t, nnti_buffer *text, nnt_error *err);
+
+/* loop.c. Moves a learner's error to the caller's. */
+NNTI_FN nnt_status nnti_trainer_collect_errors(const nnt_trainer *trainer, nnt_error *err);
+
+#endif
+
+NNTI_FN nnt_status nnti_trainer_collect_errors(const nnt_trainer *trainer, nnt_error *err) {
+    for (size_t i = 0; i < trainer->running_count && !err->status; i++)
+        if (trainer->running[i]->err.status) *err = trainer->running[i]->err;
+    return err->status;
+}
+
+static void nnti_epoch_job(void *context, size_t index) { nnti_learner_epoch(((nnti_learner **)context)[index]); }
+
+/* Moves the learners that have not stopped to the front, in their order, and counts them. */
+static size_t nnti_trainer_muster(nnt_trainer *t) {
+    size_t count = 0;
+    for (size_t i = 0; i < t->running_count; i++) {
+        nnti_learner *learner = t->running[i];
+        if (learner->stop) continue;
+        t->running[i] = t->running[count];
+        t->running[count] = learner;
+        t->states[count++] = learner->state;
+    }
+    return count;
+}
+
+static void nnti_trainer_vote(nnt_trainer *t, nnt_error *err) {
+    if (!nnti_group_meet(t->group, (uint64_t)t->ballot.wish, err)) return;
+    for (int r = 0; r < t->group->size; r++) nnti_ballot_count(&t->ballot, (nnt_stop)t->group->cards[r].own, r);
+}
+
+/* Ranks that share the rows take the nets in turn, so that their messages come in one order. An error on one rank rides
+ * in the next message, whichever net sends that. Only descent has room there for the votes. */
+static void nnti_epoch_together(nnt_trainer *t, size_t count, nnt_error *err) {
+    for (size_t i = 0; i < count && !t->group->failure.status; i++) {
+        nnti_learner *learner = t->running[i];
+        if (err->status) learner->err = *err;
+        nnti_learner_epoch(learner);
+        if (!learner->ahead.message) nnti_trainer_vote(t, &learner->err);
+        if (learner->err.status) *err = learner->err;
+    }
+}
+
+/* Returns whether any net took a step. */
+static int nnti_trainer_epoch(nnt_trainer *t, nnt_error *err) {
+    const size_t count = nnti_trainer_muster(t);
+    const long before = t->epoch;
+    if (t->group && !t->by_nets) nnti_epoch_together(t, count, err);
+    else if (count) t->engine->ops->each(t->engine, t->states, count, nnti_epoch_job, t->running);
+    for (size_t i = 0; i < count; i++) {
+        if (t->running[i]->epoch > t->epoch) t->epoch = t->running[i]->epoch;
+        if (t->running[i]->stop == NNT_STOP_DIVERGED && t->candidate_count == 1) t->stop = NNT_STOP_DIVERGED;
+    }
+    nnti_trainer_collect_errors(t, err);
+    return t->epoch > before;
+}
+
+static void nnti_progress_add(nnt_progress *progress, const nnti_learner *learner, double count) {
+    progress->train_loss += learner->train_loss / count;
+    progress->validation_loss += learner->validation_loss / count;
+    progress->rate += learner->rate / count;
+}
+
+/* A rank that has none of the leader's nets tells of one of its own. */
+static int nnti_trainer_call_back(const nnt_trainer *t, double seconds, uint64_t mode) {
+    const nnti_committee *leader = nnti_leader(t);
+    double count = 0;
+    nnt_progress progress;
+    memset(&progress, 0, sizeof progress);
+    progress.round = t->round;
+    progress.nets = t->round_nets;
+    progress.epoch = t->epoch;
+    progress.seconds = t->earlier_seconds + seconds;
+    for (size_t i = 0; i < t->running_count; i++)
+        if (t->running[i]->options->epochs > progress.epochs) progress.epochs = t->running[i]->options->epochs;
+    for (size_t i = leader->finished; i < leader->count; i++) count += nnti_trains_here(t, &leader->learners[i]);
+    for (size_t i = leader->finished; i < leader->count; i++)
+        if (nnti_trains_here(t, &leader->learners[i])) nnti_progress_add(&progress, &leader->learners[i], count);
+    if (count == 0) nnti_progress_add(&progress, t->running[0], 1);
+    nnti_restore_denormals(mode);
+    const int stop = t->train.callback(&progress, t->train.user);
+    nnti_flush_denormals();
+    return stop;
+}
+
+/* An epoch, and then this process's wish to stop. Returns whether any net took a step. */
+static int nnti_trainer_advance(nnt_trainer *t, double start, uint64_t mode, nnt_error *err) {
+    const nnt_train_options *train = &t->train;
+    const int stepped = nnti_trainer_epoch(t, err);
+    if (!stepped || err->status || (!train->callback && train->time_limit <= 0)) return stepped;
+    const double seconds = nnti_seconds() - start;
+    if (train->callback && nnti_trainer_call_back(t, seconds, mode)) t->ballot.wish = NNT_STOP_CALLBACK;
+    if (train->time_limit > 0 && seconds >= train->time_limit) t->ballot.wish = NNT_STOP_TIME;
+    if (!t->group) t->ballot.result = t->ballot.wish;
+    return 1;
+}
+
+/* Up to `epochs` of this rank's own nets, or all if that is 0, with no message until they end. They may be behind other
+ * ranks' nets. As in one process, no stop comes before an epoch. */
+static long nnti_trainer_advance_apart(nnt_trainer *t, long epochs, double start, uint64_t mode, nnt_error *err) {
+    long done = 0;
+    for (size_t i = 0, count = nnti_trainer_muster(t); i < count; i++)
+        if (!i || t->running[i]->epoch > t->epoch) t->epoch = t->running[i]->epoch;
+    while (!t->stop && !t->ballot.wish && !err->status && (!epochs || done < epochs) && nnti_trainer_muster(t) &&
+           (!done || !t->group->transport->signalled(t->group)))
+        done += nnti_trainer_advance(t, start, mode, err);
+    return nnti_come_together(t, done, err);
+}
+
+static int nnti_round_is_over(const nnt_trainer *t) {
+    for (const nnti_committee *c = t->candidates; c < t->candidates + t->candidate_count; c++)
+        for (size_t i = c->finished; i < c->count; i++)
+            if (!c->learners[i].stop) return 0;
+    return 1;
+}
+
+static void nnti_trainer_heed(nnt_trainer *t) {
+    if (t->stop || !t->ballot.result) return;
+    t->stop = t->ballot.result;
+    t->asker = t->ballot.rank;
+}
+
+/* In a group, an error ends the loop only once all ranks have it. */
+static void nnti_trainer_loop(nnt_trainer *t, long epochs, double start, nnt_error *err) {
+    const uint64_t mode = nnti_flush_denormals();
+    const nnt_error *common = t->group ? &t->group->failure : err;
+    memset(&t->ballot, 0, sizeof t->ballot);
+    for (long done = 0; !t->stop && !common->status && (!epochs || done < epochs);) {
+        done += t->by_nets ? nnti_trainer_advance_apart(t, epochs ? epochs - done : 0, start, mode, err)
+                           : nnti_trainer_advance(t, start, mode, err);
+        if (common->status) break;
+        if (!t->stop && nnti_round_is_over(t) && !nnti_next_round(t, err))
+            t->stop = nnti_committee_stop(nnti_leader(t));
+        nnti_trainer_heed(t);
+    }
+    if (t->group) nnti_trainer_vote(t, err);
+    nnti_trainer_heed(t);
+    nnti_restore_denormals(mode);
+}
+
+NNT_API nnt_stop nnt_trainer_run(nnt_trainer *trainer, long epochs, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (epochs < 0) nnti_fail(err, NNT_ERROR_ARGUMENT, "the number of epochs to run is %ld; give 0 for all", epochs);
+    nnti_given(trainer, "trainer", err);
+    if (!trainer) return NNT_STOP_RUNNING;
+    nnt_group *group = trainer->group;
+    if (nnti_group_meet(group, (uint64_t)epochs, err) && group && nnti_group_dissenter(group))
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "rank %d is to run another number of epochs than rank 0",
+                  nnti_group_dissenter(group));
+    if (err->status) {
+        nnti_group_leave(group, err);
+        return NNT_STOP_RUNNING;
+    }
+    const double start = nnti_seconds() - trainer->seconds, waited = nnti_group_seconds(trainer);
+    if (trainer->stop == NNT_STOP_CALLBACK) trainer->stop = NNT_STOP_RUNNING;
+    if (trainer->failure.status) *err = trainer->failure;
+    else nnti_trainer_loop(trainer, epochs, start, err);
+    if (nnti_group_leave(group, err)) trainer->failure = *err;
+    trainer->communicating += nnti_group_seconds(trainer) - waited;
+    trainer->seconds = nnti_seconds() - start;
+    return group && err->status ? NNT_STOP_RUNNING : trainer->stop;
+}
+
+NNT_API nnt_model *nnt_fit(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
+                           nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    nnt_trainer *trainer = nnt_trainer_create(data, net, train, err);
+    nnt_trainer_run(trainer, 0, err);
+    nnt_model *model = nnt_trainer_model(trainer, err);
+    nnt_trainer_free(trainer);
+    if (!model || model->report.stop != NNT_STOP_DIVERGED) return model;
+    nnti_fail(err, NNT_ERROR_DIVERGED, "%s", model->report.stop_reason);
+    nnt_model_free(model);
+    return NULL;
+}
+/* Online learning: a Kalman filter for each of a model's nets, fed one sample at a time, all in one piece of memory.
+ *
+ * Forgetting makes P grow without limit in the directions that the samples do not excite, and a net always has some.
+ * Halting it at a bound would halt the tracking too. So a weight whose variance passes P0 is instead measured, to be
+ * where it is with a variance of P0, which moves nothing and at least halves that variance. */
+
+enum { NNTI_MOST_ANCHORS = 16 };
+
+typedef struct nnti_tracker {
+    nnti_course course;
+    nnti_stream stream;
+    nnti_trail trail;
+    nnti_sheet sheet;
+    nnti_kalman kalman;
+    nnti_real *w;
+} nnti_tracker;
+
+struct nnt_online {
+    nnt_online_info info;
+    nnt_online_options options;
+    const nnt_model *model;
+    void *allocation;
+    nnti_tracker *trackers;
+    nnti_real *sample; /* encoded: the inputs, then the targets */
+    double *raw, *result, *units;
+    size_t age; /* samples of this record, up to the longest delay */
+};
+
+static nnt_online_options nnti_online_settle(const nnt_online_options *given, nnt_error *err) {
+    nnt_online_options o;
+    memset(&o, 0, sizeof o);
+    if (given) o = *given;
+    nnt_kalman_options *k = &o.kalman;
+    if (k->q == NNT_OFF) k->q = 0;
+    if (!nnti_is_finite(k->p0 + k->r + k->q) || fmin(k->p0, fmin(k->r, k->q)) < 0 || k->p0 + k->r + k->q > 1e20 ||
+        k->decouple < NNT_OFF || o.window < 0)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "p0, r, q, decouple and window take numbers from 0 to 1e20");
+    if (k->q_end != 0) nnti_fail(err, NNT_ERROR_ARGUMENT, "online learning has no last epoch, and no use for q_end");
+    if (!nnti_is_finite(o.forgetting) || (o.forgetting != 0 && (o.forgetting < 0.5 || o.forgetting > 1)))
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the forgetting factor is %g; give one from 0.5 to 1, such as 0.995",
+                  o.forgetting);
+    if (k->p0 == 0) k->p0 = 0.1;
+    if (k->r == 0) k->r = 1;
+    if (o.forgetting == 0) o.forgetting = 1;
+    if (!o.window) o.window = 10;
+    return o;
+}
+
+/* Enough anchors to undo a step's growth in every variance, each taking half off one. */
+static size_t nnti_anchors(const nnt_online_options *o, size_t weights) {
+    const double growth = o->kalman.q / o->kalman.p0 - log(o->forgetting);
+    return growth > 0 ? (size_t)fmin(1.5 * growth * (double)weights + 1, NNTI_MOST_ANCHORS) : 0;
+}
+
+static void nnti_tracker_carve(nnti_tracker *t, const nnti_net *net, const nnti_kernels *kernels,
+                               const nnt_online_options *o, nnti_carver *carver) {
+    const size_t weights = net->weight_count, depth = net->reach ? (size_t)o->window : 1;
+    const size_t decouple = o->kalman.decouple > 0                  ? (size_t)o->kalman.decouple
+                            : !o->kalman.decouple && weights > 2048 ? 256
+                                                                    : 0;
+    nnti_course_carve(&t->course, net, kernels, 1, carver);
+    nnti_stream_carve(&t->stream, &t->course, depth, carver);
+    nnti_trail_carve(&t->trail, &t->course, depth, carver);
+    nnti_sheet_carve(&t->sheet, &t->course, 1, 1, carver);
+    nnti_kalman_carve(&t->kalman, kernels, weights, decouple,
+                      nnti_net_output(net)->view.units + nnti_anchors(o, weights), carver);
+    t->w = NNTI_CARVE(carver, nnti_real, t->kalman.n);
+}
+
+static nnt_online *nnti_online_carve(const nnt_model *model, const nnt_online_options *options, nnti_carver *carver) {
+    const nnt_model_info *info = &model->info;
+    nnt_online spare, *kept = NNTI_CARVE(carver, nnt_online, 1), *o = kept ? kept : &spare;
+    nnti_tracker tracker;
+    o->trackers = NNTI_CARVE(carver, nnti_tracker, info->members);
+    o->sample = NNTI_CARVE(carver, nnti_real, info->encoded_inputs + info->outputs);
+    o->raw = NNTI_CARVE(carver, double, nnti_max(info->inputs, info->targets));
+    o->result = NNTI_CARVE(carver, double, info->outputs);
+    o->units = NNTI_CARVE(carver, double, info->outputs);
+    for (size_t m = 0; m < info->members; m++)
+        nnti_tracker_carve(kept ? &o->trackers[m] : &tracker, &model->members[m].net, model->kernels, options, carver);
+    return kept;
+}
+
+NNT_API size_t nnt_online_size(const nnt_model *model, const nnt_online_options *options, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    const nnt_online_options settled = nnti_online_settle(options, err);
+    nnti_carver carver = {NULL, 0};
+    if (!nnti_given(model, "model", err)) return 0;
+    for (size_t m = 0; m < model->info.members; m++)
+        if (nnti_net_check_slopes(&model->members[m].net, err)) return 0;
+    nnti_online_carve(model, &settled, &carver);
+    return nnti_add(carver.used, 63);
+}
+
+static void nnti_tracker_start(nnti_tracker *t, const nnt_online *o, const nnti_member *member) {
+    const nnt_activation f = nnti_net_output(&member->net)->view.activation;
+    const int entropy = f == NNT_ACTIVATION_SOFTMAX || (o->model->info.classes && f == NNT_ACTIVATION_LOGISTIC);
+    t->sheet.o.loss = entropy ? NNT_LOSS_CROSS_ENTROPY : NNT_LOSS_SQUARED;
+    t->sheet.o.units = o->units;
+    t->course.kernels->plain->narrow(member->net.weight_count, 1, member->weights, t->w);
+    nnti_course_set(&t->course, member->weights, 0);
+    nnti_kalman_start(&t->kalman, o->options.kalman.p0, o->options.kalman.r);
+}
+
+NNT_API nnt_online *nnt_online_create(const nnt_model *model, const nnt_online_options *options, void *memory,
+                                      size_t size, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    const size_t needed = nnt_online_size(model, options, err);
+    if (memory && size < needed)
+        nnti_fail(err, NNT_ERROR_MEMORY, "online learning needs %zu bytes for this model, but has %zu", needed, size);
+    void *allocation = memory ? NULL : nnti_alloc_unset(needed, 1, err);
+    char *start = (char *)(memory ? memory : allocation);
+    if (err->status || !start) return NULL;
+    memset(start, 0, needed);
+    const nnt_online_options settled = nnti_online_settle(options, err);
+    nnti_carver carver = {start + (64 - (uintptr_t)start % 64) % 64, 0};
+    nnt_online *o = nnti_online_carve(model, &settled, &carver);
+    if (!o) return NULL;
+    o->model = model;
+    o->options = settled;
+    o->allocation = allocation;
+    o->info.largest_variance = settled.kalman.p0;
+    for (size_t m = 0; m < model->info.members; m++) nnti_tracker_start(&o->trackers[m], o, &model->members[m]);
+    return o;
+}
+
+/* One wild value, such as a sensor's -9999, would undo thousands of samples. */
+static int nnti_is_wild(const nnt_column *column, double value, double expected) {
+    return !nnti_is_finite(value) ||
+           (column->kind == NNT_KIND_NUMBER && nnti_has_figures(column) && column->max > column->min &&
+            fabs(value - expected) / 5 > column->max - column->min);
+}
+
+/* Encodes the inputs, with any wild one as missing. Returns whether all are there. */
+static int nnti_online_admit(const nnt_online *o, const double *inputs, size_t width, nnt_error *err) {
+    const nnt_model *model = o->model;
+    int whole = 1;
+    if (width != model->info.inputs)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the input width is %zu, but the model has %zu inputs", width,
+                  model->info.inputs);
+    if (err->status || (width && !nnti_given(inputs, "inputs", err))) return 0;
+    for (size_t i = 0; i < width; i++) {
+        const nnt_column *column = nnt_model_input(model, i);
+        const int wild = nnti_is_wild(column, inputs[i], column->mean);
+        whole &= !wild;
+        o->raw[i] = wild ? nnti_nan() : inputs[i];
+    }
+    nnti_encode_inputs(&model->encoding, o->raw, model->info.longest_delay != 0, o->sample, 1);
+    return whole;
+}
+
+static void nnti_online_step(const nnt_online *o) {
+    nnti_start_result(o->model, o->result);
+    for (size_t m = 0; m < o->model->info.members; m++) {
+        nnti_tracker *t = &o->trackers[m];
+        nnti_add_outputs(o->model, m, &t->course, nnti_stream_step(&t->stream, &t->course, o->sample), o->result);
+    }
+}
+
+NNT_API nnt_status nnt_online_predict(nnt_online *online, const double *inputs, size_t input_width, double *outputs,
+                                      size_t output_width, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(online, "online", err) || !nnti_given(outputs, "outputs", err) ||
+        !nnti_output_width_fits(online->model, output_width, err))
+        return err->status;
+    const nnt_model *model = online->model;
+    nnti_online_admit(online, inputs, input_width, err);
+    if (err->status) return err->status;
+    nnti_online_step(online);
+    for (size_t m = 0; m < model->info.members; m++) nnti_stream_undo(&online->trackers[m].stream);
+    if (model->info.classes) nnti_make_probabilities(online->result, model->info.outputs);
+    nnti_emit(model, online->result, outputs, output_width);
+    return NNT_OK;
+}
+
+/* Adds anchors for the largest variances above P0, from `row` on. Returns the rows in all. */
+static size_t nnti_tracker_anchor(const nnti_kalman *k, size_t row) {
+    for (const size_t first = row; row < k->most; row++) {
+        size_t largest = NNTI_NONE;
+        nnti_real top = (nnti_real)(k->p0 / k->scale - k->q);
+        for (size_t i = 0; i < k->weights; i++) {
+            if (k->diagonal[i] <= top) continue;
+            size_t taken = first;
+            while (taken < row && k->h[taken * k->ld + i] == 0) taken++;
+            if (taken == row) top = k->diagonal[largest = i];
+        }
+        if (largest == NNTI_NONE) break;
+        memset(k->h + row * k->ld, 0, k->n * sizeof(nnti_real));
+        k->h[row * k->ld + largest] = (nnti_real)sqrt(k->r / k->p0);
+        k->e[row] = 0;
+    }
+    return row;
+}
+
+static void nnti_tracker_learn(nnti_tracker *t, nnt_online *o, const nnti_real *sums, const nnti_real *targets) {
+    nnti_kalman *k = &t->kalman;
+    nnti_loss unused = {0, 0};
+    size_t rows = 0;
+    double largest = 0;
+    nnti_sheet_put(&t->sheet, 0, sums, targets, 1);
+    nnti_sheet_loss(&t->sheet, 1, &unused);
+    nnti_sheet_measure(&t->sheet);
+    for (size_t j = 0; j < t->sheet.o.outputs; j++)
+        if (nnti_sheet_has(&t->sheet, 0, j))
+            nnti_sheet_to_filter(&t->sheet, 0, j, &t->stream, &t->course, &t->trail,
+                                 t->course.net->reach ? (size_t)o->options.window : 1, k, rows++);
+    if (!rows) return;
+    nnti_kalman_update(k, nnti_anchors(&o->options, k->weights) ? nnti_tracker_anchor(k, rows) : rows, t->w, NULL);
+    nnti_course_set(&t->course, t->w, sizeof(nnti_real) == sizeof(float));
+    for (size_t i = 0; i < k->weights; i++)
+        largest = nnti_kalman_variance(k, i) > largest ? nnti_kalman_variance(k, i) : largest;
+    if (largest < 4 * k->p0) nnti_kalman_age(k, o->options.forgetting, o->options.kalman.q); /* the anchors may lag */
+    o->info.largest_variance = fmax(o->info.largest_variance, largest);
+}
+
+NNT_API nnt_status nnt_online_learn(nnt_online *online, const double *inputs, size_t input_width, const double *targets,
+                                    size_t target_width, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(online, "online", err) || !nnti_given(targets, "targets", err) ||
+        !nnti_target_width_fits(online->model, target_width, err))
+        return err->status;
+    const nnt_model *model = online->model;
+    nnti_real *encoded = online->sample + model->info.encoded_inputs;
+    int usable = nnti_online_admit(online, inputs, input_width, err), measured = 0;
+    if (err->status) return err->status;
+    nnti_online_step(online);
+    for (size_t k = 0; k < target_width; k++)
+        online->raw[k] = model->info.classes ? nnti_class_of_code(&model->encoding, targets[k])
+                         : nnti_is_wild(nnt_model_target(model, k), targets[k], online->result[k]) ? nnti_nan()
+                                                                                                   : targets[k];
+    nnti_encode_targets(&model->encoding, online->raw, encoded, 1);
+    for (size_t k = 0; k < model->info.outputs; k++) measured |= encoded[k] < NNTI_ABSENT;
+    online->info.samples++;
+    online->info.skipped += !usable || !measured;
+    usable &= measured && online->age >= model->info.longest_delay;
+    online->age += online->age < model->info.longest_delay;
+
+    const uint64_t mode = nnti_flush_denormals();
+    if (usable) online->info.largest_variance = 0;
+    online->info.resets = 0;
+    for (size_t m = 0; m < model->info.members; m++) {
+        nnti_tracker *t = &online->trackers[m];
+        const nnti_real *frame = nnti_stream_frame(&t->stream, &t->course, 0),
+                        *own = encoded + model->members[m].first_output;
+        if (usable) nnti_tracker_learn(t, online, frame + nnti_course_output(&t->course)->forward.y, own);
+        nnti_stream_feed(&t->stream, &t->course, own);
+        online->info.resets += t->kalman.resets;
+    }
+    nnti_restore_denormals(mode);
+    return NNT_OK;
+}
+
+NNT_API void nnt_online_reset(nnt_online *online) {
+    if (!online) return;
+    for (size_t m = 0; m < online->model->info.members; m++)
+        nnti_stream_reset(&online->trackers[m].stream, &online->trackers[m].course);
+    online->age = 0;
+}
+
+NNT_API const nnt_online_info *nnt_online_describe(const nnt_online *online) { return online ? &online->info : NULL; }
+
+/* The file is written from a shallow copy of the model, with other weights and no scores, which were the old ones'. */
+NNT_API size_t nnt_online_save_memory(const nnt_online *online, void *buffer, size_t capacity, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(online, "online", err)) return 0;
+    nnt_model copy = *online->model;
+    copy.members = NNTI_NEW(nnti_member, copy.info.members, err);
+    for (size_t m = 0; copy.members && m < copy.info.members; m++) {
+        copy.members[m] = online->model->members[m];
+        double *weights = copy.members[m].weights = NNTI_NEW(double, copy.members[m].net.weight_count, err);
+        for (size_t i = 0; weights && i < copy.members[m].net.weight_count; i++)
+            weights[i] = (double)online->trackers[m].w[i];
+    }
+    if (online->info.samples > online->info.skipped) {
+        copy.report.train = copy.report.validation = NULL;
+        copy.ladders = NULL;
+    }
+    const size_t size = nnt_model_save_memory(&copy, buffer, capacity, err);
+    for (size_t m = 0; copy.members && m < copy.info.members; m++) nnti_free(copy.members[m].weights);
+    nnti_free(copy.members);
+    return size;
+}
+
+NNT_API void nnt_online_free(nnt_online *online) {
+    if (online) nnti_free(online->allocation);
+}
+/* Which of a net's rows this rank reads. The split, the shuffles and the streams are those of one process that holds
+ * all the rows, so the number of ranks changes only the order of the sums. */
+
+/* Places `first` to `end` of a span. */
+static nnti_span nnti_span_part(nnti_span span, size_t first, size_t end) {
+    if (first == end) return nnti_span_of(0, 0);
+    const nnti_span part = {nnti_span_at(span, first), span.gap_begin, span.gap_end, nnti_span_at(span, end - 1) + 1};
+    return part.begin < part.gap_begin && part.gap_end < part.end ? part : nnti_span_of(part.begin, part.end);
+}
+
+static size_t nnti_rank_start(const nnt_group *group, int rank, size_t count) {
+    return nnti_share(count, 1, (size_t)rank, (size_t)group->size);
+}
+
+/* A record stays in one piece, so time steps are cut at the nearest start of one. */
+static size_t nnti_rank_cut(const nnt_group *group, int rank, const nnti_samples *samples, nnti_span span) {
+    const size_t count = nnti_span_count(span), even = nnti_rank_start(group, rank, count);
+    if (!samples->ages || even == count) return even;
+    const size_t age = samples->ages[span.begin + even];
+    size_t next = even;
+    while (next < count && samples->ages[span.begin + next]) next++;
+    return age <= next - even ? even - age : next;
+}
+
+NNTI_FN nnti_span nnti_own_span(const nnt_group *group, const nnti_samples *samples, nnti_span span) {
+    if (samples->bindings[0].data->group) return nnti_span_part(span, 0, nnti_span_count(span));
+    return nnti_span_part(span, nnti_rank_cut(group, group->rank, samples, span),
+                          nnti_rank_cut(group, group->rank + 1, samples, span));
+}
+
+NNTI_FN nnti_rows nnti_own_batch(const nnti_learner *learner, size_t first, size_t count) {
+    const nnt_group *group = learner->group;
+    nnti_rows rows = {learner->order, nnti_span_of(first, first + count)};
+    if (!group) return rows;
+    if (!learner->places) {
+        rows.span = nnti_span_of(first + nnti_rank_start(group, group->rank, count),
+                                 first + nnti_rank_start(group, group->rank + 1, count));
+        return rows;
+    }
+    size_t own = 0;
+    for (size_t i = first; i < first + count; i++)
+        own += (learner->picked[own] = learner->places[learner->order[i]]) != NNTI_NONE;
+    rows.list = learner->picked;
+    rows.span = nnti_span_of(0, own);
+    return rows;
+}
+
+/* With shards a row is read where it lies. Otherwise each rank has some of the streams. */
+NNTI_FN nnti_rows nnti_own_streams(const nnti_learner *learner, size_t offset) {
+    const nnt_group *group = learner->group;
+    const size_t count = nnti_span_count(learner->train), streams = (size_t)learner->options->streams;
+    const size_t length = nnti_ceil_div(count, streams), first = length * nnti_rank_start(group, group->rank, streams),
+                 end = length * nnti_rank_start(group, group->rank + 1, streams);
+    for (size_t i = 0, place = offset; i < count; i++, place = place + 1 < count ? place + 1 : 0) {
+        const size_t sample = learner->order ? learner->order[place] : nnti_span_at(learner->train, place);
+        learner->picked[place] = learner->places ? learner->places[sample] : i >= first && i < end ? sample : NNTI_NONE;
+    }
+    const nnti_rows rows = {learner->picked, nnti_span_of(0, count)};
+    return rows;
+}
+
+/* ---- What runs once for a file, a model or a training ---- */
+
+/* Starts the code whose speed does not matter. It is half of the library, and optimising it would be half of the
+ * compiler's time, so it gets the least effort that still drops unused functions.
+ *
+ * A build for size or for debugging is left as it is. So is gcc before 12, whose pragma discards the other flags. */
+#include <stdlib.h> /* here, so that its inline functions keep the user's settings */
+
+#if !defined(__OPTIMIZE__) || defined(__OPTIMIZE_SIZE__) || defined(__CUDACC__) || defined(__NVCOMPILER)
+#elif defined(__clang__) && __clang_major__ >= 10
+#define NNTI_COLD_END _Pragma("clang attribute pop")
+#pragma clang attribute push(__attribute__((optnone)), apply_to = function)
+#elif defined(__GNUC__) && __GNUC__ >= 12 && !defined(__INTEL_COMPILER)
+#define NNTI_COLD_END _Pragma("GCC pop_options")
+#pragma GCC push_options
+#pragma GCC optimize("Og")
+#endif
+
+/* A net given unit by unit. Each unit becomes a layer, and a mask picks the inputs that it takes. */
+
+#include <stdlib.h>
+
+static void nnti_graph_check(const nnt_graph *g, nnt_error *err) {
+    const size_t all = nnti_add(g->input_count, g->unit_count);
+    if (!g->input_count || !g->unit_count || !g->output_count || g->unit_count > NNTI_MAX_LAYERS - 2)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "a graph needs inputs, outputs, and 1 to %d units", NNTI_MAX_LAYERS - 2);
+    if (!nnti_given(g->outputs, "outputs", err) || !nnti_given(g->connections, "connections", err)) return;
+    for (size_t i = 0; i < g->connection_count; i++) {
+        const nnt_connection *c = &g->connections[i];
+        if (c->from >= all || c->to >= all || c->to < g->input_count || c->delay > NNTI_MAX_DELAY)
+            nnti_fail(err, NNT_ERROR_ARGUMENT,
+                      "connections[%zu] leads from unit %zu to unit %zu with a delay of %zu; it must end in one of "
+                      "units %zu to %zu, with a delay up to %d",
+                      i, c->from, c->to, c->delay, g->input_count, all - 1, NNTI_MAX_DELAY);
+    }
+    for (size_t k = 0; k < g->output_count; k++)
+        if (g->outputs[k] < g->input_count || g->outputs[k] >= all)
+            nnti_fail(err, NNT_ERROR_ARGUMENT, "outputs[%zu] is unit %zu; it must be one of units %zu to %zu", k,
+                      g->outputs[k], g->input_count, all - 1);
+    for (size_t u = 0; g->units && u < g->unit_count; u++)
+        if ((unsigned)g->units[u].activation > NNTI_LAST_ACTIVATION || g->units[u].activation == NNT_ACTIVATION_SOFTMAX)
+            nnti_fail(err, NNT_ERROR_ARGUMENT, "units[%zu] has no activation that a single unit can have", u);
+}
+
+/* Each unit that has no layer yet waits for another such, so following them back leads into a cycle. */
+static void nnti_graph_name_cycle(const nnt_graph *g, const size_t *waits_for, size_t unit, nnt_error *err) {
+    char text[200];
+    size_t length = 0;
+    for (size_t i = 0; i < g->unit_count; i++) unit = waits_for[unit];
+    for (size_t at = unit; length + 12 < sizeof text && (!length || at != unit); at = waits_for[at]) {
+        nnti_format(text + length, sizeof text - length, "%zu <- ", g->input_count + at);
+        length = strlen(text);
+    }
+    nnti_fail(err, NNT_ERROR_ARGUMENT,
+              "connections without delay form a cycle, of units %s%zu; give one of them a delay", text,
+              g->input_count + unit);
+}
+
+/* Gives each unit a layer after those of its sources, keeping the caller's order where that already does. */
+static void nnti_graph_order(const nnt_graph *g, size_t *layers, nnt_error *err) {
+    size_t *waits_for = NNTI_NEW(size_t, g->unit_count, err);
+    for (size_t l = 1; waits_for && l <= g->unit_count && !err->status; l++) {
+        size_t next = NNTI_NONE, waiting = 0;
+        for (size_t u = 0; u < g->unit_count; u++) waits_for[u] = NNTI_NONE;
+        for (size_t i = 0; i < g->connection_count; i++) {
+            const nnt_connection *c = &g->connections[i];
+            if (!c->delay && c->from >= g->input_count && !layers[c->from - g->input_count])
+                waits_for[c->to - g->input_count] = c->from - g->input_count;
+        }
+        for (size_t u = g->unit_count; u--;) {
+            if (!layers[u] && waits_for[u] == NNTI_NONE) next = u;
+            if (!layers[u]) waiting = u;
+        }
+        if (next == NNTI_NONE) nnti_graph_name_cycle(g, waits_for, waiting, err);
+        else layers[next] = l;
+    }
+    nnti_free(waits_for);
+}
+
+/* Here a link's column is the input or output that it takes, or NNTI_NONE for none. */
+static int nnti_compare_links(const void *left, const void *right) {
+    const nnti_link *a = (const nnti_link *)left, *b = (const nnti_link *)right;
+    const size_t x[] = {a->to, a->from, a->delay, a->column}, y[] = {b->to, b->from, b->delay, b->column};
+    for (size_t i = 0; i < NNTI_COUNT(x); i++)
+        if (x[i] != y[i]) return x[i] < y[i] ? -1 : 1;
+    return 0;
+}
+
+static int nnti_same_link(const nnti_link *a, const nnti_link *b) {
+    return a->to == b->to && a->from == b->from && a->delay == b->delay;
+}
+
+/* Sorted. Where the last layer is a plain copy, an output's past is taken from there, so that a measurement can stand
+ * in for it. A unit that nothing leads to gets an empty link from the inputs. Returns their number. */
+static size_t nnti_graph_wires(const nnt_graph *g, const size_t *layers, int copied, nnti_link *wires, nnt_error *err) {
+    unsigned char fed[NNTI_MAX_LAYERS] = {0};
+    size_t count = 0;
+    for (const nnt_connection *c = g->connections; count < g->connection_count; c++) {
+        const int input = c->from < g->input_count;
+        nnti_link wire = {input ? 0 : layers[c->from - g->input_count], layers[c->to - g->input_count], c->delay,
+                          input ? c->from : 0};
+        for (size_t k = 0; copied && c->delay && k < g->output_count; k++)
+            if (g->outputs[k] == c->from) wire.from = g->unit_count + 1, wire.column = k;
+        wires[count++] = wire;
+        fed[wire.to] = 1;
+    }
+    for (size_t l = 1; l <= g->unit_count; l++) {
+        const nnti_link empty = {0, l, 0, NNTI_NONE};
+        if (!fed[l]) wires[count++] = empty;
+    }
+    qsort(wires, count, sizeof *wires, nnti_compare_links);
+    for (size_t i = 1, u = 0; i < count && !err->status; i++) {
+        if (nnti_compare_links(&wires[i], &wires[i - 1])) continue;
+        while (layers[u] != wires[i].to) u++;
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "unit %zu has the same connection twice", g->input_count + u);
+    }
+    return count;
+}
+
+static void nnti_graph_layers(nnti_net *net, const nnt_graph *g, const size_t *layers, nnt_activation last) {
+    nnt_layer *output = &net->layers[g->unit_count + 1].view;
+    net->layers[0].view.units = g->input_count;
+    net->layers[0].view.activation = NNT_ACTIVATION_LINEAR;
+    output->units = g->output_count;
+    output->activation = last;
+    for (size_t k = 0; k < g->output_count; k++) {
+        const nnti_link tap = {layers[g->outputs[k] - g->input_count], g->unit_count + 1, 0, 0};
+        net->links[net->link_count - g->output_count + k] = tap;
+        net->layers[tap.from].view.activation = NNT_ACTIVATION_LINEAR;
+    }
+    for (size_t u = 0; u < g->unit_count; u++) {
+        nnt_layer *layer = &net->layers[layers[u]].view;
+        layer->units = 1;
+        layer->bias = !g->units || g->units[u].bias != NNT_OFF;
+        if (g->units && g->units[u].activation) layer->activation = g->units[u].activation;
+        if (!layer->activation) layer->activation = NNT_ACTIVATION_TANH;
+    }
+}
+
+static void nnti_graph_build(nnti_net *net, const nnt_graph *g, const size_t *layers, const nnti_link *wires,
+                             size_t count, nnt_activation last, nnt_error *err) {
+    size_t links = g->output_count;
+    for (size_t i = 0; i < count; i++) links += !i || !nnti_same_link(&wires[i], &wires[i - 1]);
+    if (nnti_net_reserve(net, g->unit_count + 2, links, err)) return;
+    for (size_t i = 0, k = 0; i < count; i++)
+        if (!i || !nnti_same_link(&wires[i], &wires[i - 1])) net->links[k++] = wires[i];
+    nnti_graph_layers(net, g, layers, last);
+    nnti_net_finish(net, err);
+    net->mask = NNTI_NEW(unsigned char, net->weight_count, err);
+    for (size_t i = 0, k = 0; net->mask && i < count; i++) {
+        const nnti_layer *layer = &net->layers[wires[i].to];
+        k += i && !nnti_same_link(&wires[i], &wires[i - 1]);
+        if (wires[i].column != NNTI_NONE) net->mask[layer->offset + net->links[k].column + wires[i].column] = 1;
+        if (layer->view.bias) net->mask[layer->offset + layer->view.fan_in] = 1;
+    }
+}
+
+NNTI_FN nnt_status nnti_net_of_graph(nnti_net *net, const nnt_graph *graph, nnt_activation last, nnt_error *err) {
+    nnti_graph_check(graph, err);
+    size_t *layers = NNTI_NEW(size_t, graph->unit_count, err);
+    nnti_link *wires = NNTI_NEW(nnti_link, nnti_add(graph->connection_count, graph->unit_count), err);
+    if (layers && wires) nnti_graph_order(graph, layers, err);
+    if (layers && wires && !err->status)
+        nnti_graph_build(net, graph, layers, wires,
+                         nnti_graph_wires(graph, layers, last == NNT_ACTIVATION_LINEAR, wires, err), last, err);
+    nnti_free(layers);
+    nnti_free(wires);
+    return err->status;
+}
+
+NNTI_FN void nnti_graph_tap(const nnti_net *net, double *weights) {
+    const nnti_layer *output = nnti_net_output(net);
+    for (size_t k = 0; k < output->view.units; k++) weights[output->offset + k * output->row_length + k] = 1;
+}
+
+/* All reach the logistic function's. */
+NNTI_FN nnt_activation nnti_graph_range(const nnti_net *net) {
+    const nnt_layer *output = &nnti_net_output(net)->view;
+    const nnt_activation first = net->layers[output->sources[0]].view.activation;
+    for (size_t k = 1; k < output->units; k++)
+        if (net->layers[output->sources[k]].view.activation != first) return NNT_ACTIVATION_LOGISTIC;
+    return first;
+}
+/* First weights, and the connections of a sparse net. */
+
+/* Nguyen and Widrow: weight vectors of length 0.7 units^(1 / fan-in), and biases as large, spread the active
+ * regions of tanh units evenly over the inputs. */
+static void nnti_spread_unit(const nnt_layer *layer, nnti_random *random, double *w) {
+    double length = 0.7 * pow((double)layer->units, 1 / (double)layer->fan_in), squares = DBL_MIN;
+    if (layer->activation == NNT_ACTIVATION_LOGISTIC || layer->activation == NNT_ACTIVATION_BIPOLAR)
+        length *= 2; /* these are tanh(x / 2) in shape */
+    for (size_t i = 0; i < layer->fan_in; i++) {
+        w[i] = nnti_random_between(random, -1, 1);
+        squares += w[i] * w[i];
+    }
+    for (size_t i = 0; i < layer->fan_in; i++) w[i] *= length / sqrt(squares);
+    if (layer->bias) w[layer->fan_in] = nnti_random_between(random, -length, length);
+}
+
+static void nnti_draw_unit(const nnt_layer *layer, nnt_init init, const double range[2], nnti_random *random,
+                           double *w) {
+    const double fan_in = (double)layer->fan_in;
+    double high = init == NNT_INIT_GLOROT    ? sqrt(6 / (fan_in + (double)layer->units))
+                  : init == NNT_INIT_HE      ? sqrt(6 / fan_in)
+                  : init == NNT_INIT_UNIFORM ? range[1]
+                                             : 1 / sqrt(fan_in);
+    double low = init == NNT_INIT_UNIFORM ? range[0] : -high;
+    for (size_t i = 0; i < layer->fan_in; i++) w[i] = nnti_random_between(random, low, high);
+    if (layer->bias)
+        w[layer->fan_in] = init == NNT_INIT_GLOROT || init == NNT_INIT_HE ? 0 : nnti_random_between(random, low, high);
+}
+
+NNTI_FN void nnti_net_initialise(const nnti_net *net, const nnt_net_options *options, nnti_random *random,
+                                 double *weights) {
+    for (size_t l = 1; l < net->layer_count; l++) {
+        const nnti_layer *layer = &net->layers[l];
+        for (size_t j = 0; j < layer->view.units; j++) {
+            double *w = weights + layer->offset + j * layer->row_length;
+            if (options->init == NNT_INIT_NGUYEN_WIDROW && l + 1 < net->layer_count)
+                nnti_spread_unit(&layer->view, random, w);
+            else nnti_draw_unit(&layer->view, options->init, options->init_range, random, w);
+        }
+    }
+    for (size_t i = 0; net->mask && i < net->weight_count; i++)
+        if (!net->mask[i]) weights[i] = 0;
+    for (size_t i = nnti_loop_order(net) ? nnti_net_output(net)->offset : NNTI_NONE; i < net->weight_count; i++)
+        if (nnti_in_loop(net, i)) weights[i] = 0; /* it starts stable */
+}
+
+/* A diagonal of each link's matrix is kept, and the rest is filled by selection sampling. */
+NNTI_FN void nnti_net_thin(nnti_net *net, double density, nnti_random *random, nnt_error *err) {
+    net->mask = NNTI_NEW(unsigned char, net->weight_count, err);
+    if (!net->mask) return;
+    memset(net->mask, 1, net->weight_count);
+    for (size_t k = 0; k < net->link_count; k++) {
+        const nnti_layer *layer = &net->layers[net->links[k].to];
+        const size_t units = layer->view.units, sources = net->layers[net->links[k].from].view.units;
+        const size_t needed = nnti_max(units, sources), fewer = nnti_min(units, sources);
+        size_t left = units * sources - needed;
+        size_t wanted = nnti_max((size_t)(density * (double)(units * sources) + 0.5), needed) - needed;
+        for (size_t j = 0; j < units; j++) {
+            unsigned char *row = net->mask + layer->offset + j * layer->row_length + net->links[k].column;
+            for (size_t i = 0; i < sources; i++) {
+                if (i % fewer == j % fewer) continue;
+                row[i] = nnti_random_below(random, left--) < wanted;
+                wanted -= row[i];
+            }
+        }
+    }
+}
+/* Building, checking and copying nets. */
+
+NNTI_FN nnt_status nnti_net_reserve(nnti_net *net, size_t layers, size_t links, nnt_error *err) {
+    memset(net, 0, sizeof *net);
+    if (layers < 2 || layers > NNTI_MAX_LAYERS)
+        return nnti_fail(err, NNT_ERROR_ARGUMENT, "a net has 2 to %d layers, not %zu", NNTI_MAX_LAYERS, layers);
+    net->layers = NNTI_NEW(nnti_layer, layers, err);
+    net->links = NNTI_NEW(nnti_link, links, err);
+    net->sources = NNTI_NEW(size_t, links, err);
+    net->delays = NNTI_NEW(size_t, links, err);
+    if (err->status) return err->status;
+    net->layer_count = layers;
+    net->link_count = links;
+    return NNT_OK;
+}
+
+static nnt_status nnti_check_layer(const nnti_net *net, size_t l, nnt_error *err) {
+    const nnt_layer *layer = &net->layers[l].view;
+    if ((l && layer->units < 1) || layer->units > NNTI_MAX_UNITS)
+        return nnti_fail(err, NNT_ERROR_ARGUMENT, "layer %zu has %zu units; a layer has 1 to %d", l, layer->units,
+                         NNTI_MAX_UNITS);
+    if (l && !layer->source_count) return nnti_fail(err, NNT_ERROR_ARGUMENT, "no link leads to layer %zu", l);
+    if (layer->activation == NNT_ACTIVATION_SOFTMAX && l + 1 != net->layer_count)
+        return nnti_fail(err, NNT_ERROR_ARGUMENT, "softmax is for the output layer only; choose another --activation");
+    return NNT_OK;
+}
+
+NNTI_FN nnt_status nnti_net_finish(nnti_net *net, nnt_error *err) {
+    for (size_t k = 0; k < net->link_count && !err->status; k++) {
+        nnti_link *link = &net->links[k];
+        if (link->from >= net->layer_count || link->to >= net->layer_count || link->to == 0 ||
+            (k && link->to < link[-1].to) || !net->layers[link->from].view.units || link->delay > NNTI_MAX_DELAY ||
+            (!link->delay && link->from >= link->to))
+            return nnti_fail(err, NNT_ERROR_ARGUMENT, "the link from layer %zu to layer %zu is out of order",
+                             link->from, link->to);
+        nnti_layer *layer = &net->layers[link->to];
+        if (!layer->view.source_count++) layer->first_link = k;
+        link->column = layer->view.fan_in;
+        layer->view.fan_in = nnti_add(layer->view.fan_in, net->layers[link->from].view.units);
+        net->sources[k] = link->from;
+        net->delays[k] = link->delay;
+        net->layers[link->from].reach = nnti_max(net->layers[link->from].reach, link->delay);
+        net->reach = nnti_max(net->reach, link->delay);
+    }
+    for (size_t l = 0; l < net->layer_count && !err->status && !nnti_check_layer(net, l, err); l++) {
+        nnti_layer *layer = &net->layers[l];
+        layer->activation_name = nnti_choice(NNTI_ACTIVATIONS, (int)layer->view.activation);
+        layer->view.activation_name = layer->activation_name.text;
+        layer->view.sources = net->sources + layer->first_link;
+        layer->view.delays = net->delays + layer->first_link;
+        layer->view.bias = l && layer->view.bias;
+        layer->offset = net->weight_count;
+        layer->row_length = nnti_add(layer->view.fan_in, (size_t)layer->view.bias);
+        net->weight_count = nnti_add(net->weight_count, nnti_mul(layer->view.units, layer->row_length));
+        if (net->weight_count > NNTI_MAX_WEIGHTS)
+            nnti_fail(err, NNT_ERROR_ARGUMENT, "layer %zu takes the net past the limit of %d weights", l,
+                      NNTI_MAX_WEIGHTS);
+    }
+    return err->status;
+}
+
+NNTI_FN nnt_status nnti_net_copy(nnti_net *net, const nnti_net *original, nnt_error *err) {
+    if (nnti_net_reserve(net, original->layer_count, original->link_count, err)) return err->status;
+    for (size_t l = 0; l < net->layer_count; l++) {
+        net->layers[l].view.units = original->layers[l].view.units;
+        net->layers[l].view.activation = original->layers[l].view.activation;
+        net->layers[l].view.bias = original->layers[l].view.bias;
+    }
+    for (size_t k = 0; k < net->link_count; k++) net->links[k] = original->links[k];
+    if (original->mask) net->mask = (unsigned char *)nnti_duplicate(original->mask, original->weight_count, 1, err);
+    return nnti_net_finish(net, err);
+}
+
+NNTI_FN void nnti_net_free(nnti_net *net) {
+    nnti_free(net->layers);
+    nnti_free(net->links);
+    nnti_free(net->sources);
+    nnti_free(net->delays);
+    nnti_free(net->mask);
+    memset(net, 0, sizeof *net);
+}
+
+NNTI_FN nnt_status nnti_net_check_slopes(const nnti_net *net, nnt_error *err) {
+    for (size_t l = 1; l < net->layer_count; l++)
+        if (net->layers[l].view.activation == NNT_ACTIVATION_THRESHOLD)
+            nnti_fail(err, NNT_ERROR_ARGUMENT,
+                      "layer %zu has threshold units, which have no slope to learn by; train a net with another "
+                      "activation, such as logistic",
+                      l);
+    return err->status;
+}
+
+NNTI_FN size_t nnti_net_free_weights(const nnti_net *net) {
+    size_t count = net->weight_count;
+    for (size_t i = 0; net->mask && i < net->weight_count; i++) count -= !net->mask[i];
+    return count;
+}
+/* The nets that have names: MLP, cascade, time-delay, Elman, Jordan and NARX. */
+
+/* A set of delays, as a bit for each. */
+typedef struct nnti_delays {
+    unsigned char bits[NNTI_MAX_DELAY / 8 + 1];
+} nnti_delays;
+
+static int nnti_take_delay(const char **at, size_t *delay) {
+    const char *start = *at += strspn(*at, " ");
+    for (*delay = 0; **at >= '0' && **at <= '9' && *delay <= NNTI_MAX_DELAY; ++*at)
+        *delay = *delay * 10 + (size_t)(**at - '0');
+    const int taken = *at != start && *delay <= NNTI_MAX_DELAY;
+    *at += strspn(*at, " ");
+    return taken;
+}
+
+static nnti_delays nnti_parse_delays(const char *text, size_t least, const char *option, nnt_error *err) {
+    nnti_delays delays;
+    memset(&delays, 0, sizeof delays);
+    for (const char *at = text; text && strcmp(text, "none") != 0; at++) {
+        size_t first, last;
+        int good = nnti_take_delay(&at, &first);
+        last = first;
+        if (good && *at == ':') at++, good = nnti_take_delay(&at, &last);
+        if (!good || first < least || last < first || (*at && *at != ',')) {
+            nnti_fail(err, NNT_ERROR_ARGUMENT,
+                      "the option '%s' takes delays from %zu to %d, such as %zu:3 or 1,2,12, or none; not '%s'", option,
+                      least, NNTI_MAX_DELAY, least, text);
+            break;
+        }
+        for (size_t d = first; d <= last; d++) delays.bits[d / 8] |= (unsigned char)(1U << d % 8);
+        if (!*at) break;
+    }
+    return delays;
+}
+
+/* Without `links` it only counts. */
+typedef struct nnti_wiring {
+    nnti_link *links;
+    size_t count;
+} nnti_wiring;
+
+static void nnti_wire_up(nnti_wiring *wiring, size_t from, size_t to, size_t delay) {
+    const nnti_link link = {from, to, delay, 0};
+    if (wiring->links) wiring->links[wiring->count] = link;
+    wiring->count++;
+}
+
+/* `past` holds the delays of the inputs, and then those of the outputs. */
+static void nnti_wire_preset(nnti_wiring *wiring, const nnt_net_options *options, size_t last,
+                             const nnti_delays past[2]) {
+    const int cascade = options->type == NNT_NET_CASCADE;
+    for (size_t l = 1; l <= last; l++) {
+        for (size_t side = 0; side < 2 && (l == 1 || cascade || (l == last && options->linear_link > 0)); side++)
+            for (size_t d = 0; d <= NNTI_MAX_DELAY; d++)
+                if (past[side].bits[d / 8] >> d % 8 & 1) nnti_wire_up(wiring, side ? last : 0, l, d);
+        for (size_t from = cascade ? 1 : nnti_max(l - 1, 1); from < l; from++) nnti_wire_up(wiring, from, l, 0);
+        if (options->type == NNT_NET_ELMAN && l < last) nnti_wire_up(wiring, l, l, 1);
+    }
+}
+
+NNTI_FN nnt_status nnti_net_preset(nnti_net *net, const nnt_net_options *options, size_t inputs, size_t outputs,
+                                   nnt_error *err) {
+    const nnti_delays past[2] = {nnti_parse_delays(options->input_delays ? options->input_delays
+                                                   : inputs              ? "0"
+                                                                         : NULL,
+                                                   0, "input-delays", err),
+                                 nnti_parse_delays(options->output_delays, 1, "output-delays", err)};
+    nnti_wiring wiring = {NULL, 0};
+    size_t last = 1;
+    while (last <= NNT_MAX_HIDDEN && options->hidden[last - 1] > 0) last++;
+    nnti_wire_preset(&wiring, options, last, past);
+    if (nnti_net_reserve(net, last + 1, wiring.count, err)) return err->status;
+    net->layers[0].view.units = inputs;
+    net->layers[0].view.activation = NNT_ACTIVATION_LINEAR;
+    for (size_t l = 1; l <= last; l++) {
+        nnt_layer *layer = &net->layers[l].view;
+        layer->units = l < last ? (size_t)options->hidden[l - 1] : outputs;
+        layer->activation = l < last ? options->activation : options->output_activation;
+        layer->bias = options->bias[l - 1] != NNT_OFF;
+    }
+    wiring.links = net->links;
+    wiring.count = 0;
+    nnti_wire_preset(&wiring, options, last, past);
+    return nnti_net_finish(net, err);
+}
+/* Whether the linear link from a net's past outputs to its outputs is stable by itself. If it is, and the hidden units
+ * are bounded, no free run can blow up, wherever the inputs take it. */
+
+enum { NNTI_LARGEST_LOOP = 128 };
+
+NNTI_FN size_t nnti_loop_order(const nnti_net *net) {
+    const nnti_layer *output = nnti_net_output(net);
+    size_t delay = 0;
+    for (size_t k = output->first_link; k < net->link_count; k++)
+        if (net->links[k].from == net->links[k].to) delay = nnti_max(delay, net->links[k].delay);
+    const int watched = net->layer_count > 2 && output->view.activation == NNT_ACTIVATION_LINEAR;
+    return watched && delay * output->view.units <= NNTI_LARGEST_LOOP ? delay * output->view.units : 0;
+}
+
+NNTI_FN int nnti_in_loop(const nnti_net *net, size_t weight) {
+    const nnti_layer *output = nnti_net_output(net);
+    const size_t column = weight < output->offset ? NNTI_NONE : (weight - output->offset) % output->row_length;
+    for (const nnti_link *link = net->links + output->first_link; link < net->links + net->link_count; link++)
+        if (link->from == link->to && column >= link->column && column < link->column + output->view.units) return 1;
+    return 0;
+}
+
+/* The norm of the 2^k-th power of the loop's companion matrix tends to the radius to that power. */
+NNTI_FN double nnti_loop_radius(const nnti_net *net, const double *weights, double *scratch) {
+    const nnti_layer *output = nnti_net_output(net);
+    const size_t n = nnti_loop_order(net), units = output->view.units;
+    double *a = scratch, *b = scratch + n * n, logarithm = 0;
+    memset(a, 0, n * n * sizeof *a);
+    for (size_t i = units; i < n; i++) a[i * n + i - units] = 1;
+    for (const nnti_link *link = net->links + output->first_link; link < net->links + net->link_count; link++)
+        for (size_t j = 0; link->from == link->to && j < units; j++)
+            memcpy(a + j * n + (link->delay - 1) * units,
+                   weights + output->offset + j * output->row_length + link->column, units * sizeof *a);
+    for (int k = 0; k < 18; k++) {
+        double norm = 0, *const old = a;
+        for (size_t i = 0; i < n * n; i++) norm += fabs(a[i]);
+        if (norm < 1e-100) return 0;
+        logarithm += ldexp(log(norm), -k);
+        memset(b, 0, n * n * sizeof *b);
+        for (size_t i = 0; i < n; i++) {
+            for (size_t c = 0; c < n; c++) {
+                const double left = a[i * n + c] / (norm * norm);
+                for (size_t j = 0; j < n; j++) b[i * n + j] += left * a[c * n + j];
+            }
+        }
+        a = b;
+        b = old;
+    }
+    return exp(logarithm);
+}
+
+/* Reads lists of columns: names, numbers from 1 and ranges A:B, with commas between. */
+
+NNTI_FN nnti_label nnti_some_names(const nnt_data *data) {
+    nnti_label label = {{0}};
+    size_t used = 0, room = sizeof label.text - sizeof ", ...";
+    for (size_t c = 0; c < data->info.columns; c++) {
+        const char *name = data->columns[c].view.name;
+        int fits = used + strlen(name) + 2 <= room;
+        used += nnti_format(label.text + used, sizeof label.text - used, "%s%s", c ? ", " : "", fits ? name : "...");
+        if (!fits) break;
+    }
+    return label;
+}
+
+static void nnti_trim_spaces(const char **text, const char **end) {
+    while (*text < *end && **text == ' ') ++*text;
+    while (*text < *end && (*end)[-1] == ' ') --*end;
+}
+
+typedef struct nnti_list_reader {
+    nnt_data *data;
+    nnti_directory exact, loose; /* the second is opened at need */
+    size_t most_commas;          /* in one name */
+    nnt_error *err;
+} nnti_list_reader;
+
+static size_t nnti_find_exactly(nnti_list_reader *reader, const char *text, const char *end) {
+    nnti_trim_spaces(&text, &end);
+    return nnti_directory_find(&reader->exact, text, (size_t)(end - text), reader->err);
+}
+
+static size_t nnti_find_loosely(nnti_list_reader *reader, const char *text, const char *end) {
+    const nnt_data *data = reader->data;
+    if (!reader->loose.loose)
+        nnti_directory_open(&reader->loose, data->columns, data->info.columns, NULL, 1, reader->err);
+    return nnti_directory_find(&reader->loose, text, (size_t)(end - text), reader->err);
+}
+
+/* The column that one name or number stands for, or NNTI_NONE. */
+static size_t nnti_find_column(nnti_list_reader *reader, const char *text, const char *end) {
+    nnti_trim_spaces(&text, &end);
+    size_t named = nnti_find_exactly(reader, text, end), number = 0;
+    const char *c = text;
+    for (; c < end && nnti_is_digit(*c); c++) number = nnti_add(nnti_mul(number, 10), (size_t)(*c - '0'));
+    if (c < end) return named != NNTI_NONE ? named : nnti_find_loosely(reader, text, end);
+    size_t numbered = number && number <= reader->data->info.columns ? number - 1 : NNTI_NONE;
+    if (named != NNTI_NONE && numbered != NNTI_NONE && named != numbered)
+        nnti_note(reader->data, reader->err, "'%zu' is taken as the name of column %zu, not as a column's number",
+                  number, named + 1);
+    return named != NNTI_NONE ? named : numbered;
+}
+
+/* Finds the ends of one item of a list. Names may hold colons, so each colon is tried. */
+static int nnti_find_range(nnti_list_reader *reader, const char *text, const char *end, size_t range[2]) {
+    nnti_trim_spaces(&text, &end);
+    range[0] = range[1] = nnti_find_exactly(reader, text, end);
+    for (const char *colon = text; colon < end && (range[0] == NNTI_NONE || range[1] == NNTI_NONE); colon++) {
+        if (*colon != ':') continue;
+        range[0] = colon == text ? 0 : nnti_find_column(reader, text, colon);
+        range[1] = colon + 1 == end ? reader->data->info.columns - 1 : nnti_find_column(reader, colon + 1, end);
+    }
+    if (!memchr(text, ':', (size_t)(end - text))) range[0] = range[1] = nnti_find_column(reader, text, end);
+    return range[0] != NNTI_NONE && range[1] != NNTI_NONE;
+}
+
+/* Names may hold commas too: an item runs to the end of the longest name that it starts, or else to a comma. */
+static const char *nnti_item_end(nnti_list_reader *reader, const char *text) {
+    const char *end = text + strcspn(text, ","), *further = end;
+    while (*text == ' ') text++;
+    for (size_t commas = 0; commas < reader->most_commas && *further; commas++) {
+        further += 1 + strcspn(further + 1, ",");
+        if (nnti_directory_find(&reader->exact, text, (size_t)(further - text), reader->err) != NNTI_NONE)
+            end = further;
+    }
+    return end;
+}
+
+static size_t nnti_most_commas(const nnt_data *data) {
+    size_t most = 0;
+    for (size_t c = 0; c < data->info.columns; c++) {
+        size_t commas = 0;
+        for (const char *at = data->columns[c].view.name; *at; at++) commas += *at == ',';
+        most = nnti_max(most, commas);
+    }
+    return most;
+}
+
+static void nnti_fail_unknown_column(const nnt_data *data, const char *option, const char *text, const char *end,
+                                     nnt_error *err) {
+    int length = (int)nnti_min((size_t)(end - text), 100);
+    if (data->named)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--%s: there is no column '%.*s'; the %zu columns are %s", option, length,
+                  text, data->info.columns, nnti_some_names(data).text);
+    else
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "--%s: there is no column '%.*s'; with no header, give numbers from 1 to %zu", option, length, text,
+                  data->info.columns);
+}
+
+static nnti_column_list nnti_read_list(nnti_list_reader *reader, const char *text, const char *option) {
+    const nnt_data *data = reader->data;
+    nnt_error *err = reader->err;
+    nnti_column_list list = {NNTI_NEW(size_t, data->info.columns, err), 0};
+    char *listed = NNTI_NEW(char, data->info.columns, err);
+    while (list.items && listed && !err->status) {
+        const char *end = nnti_item_end(reader, text);
+        size_t range[2];
+        if (!nnti_find_range(reader, text, end, range)) nnti_fail_unknown_column(data, option, text, end, err);
+        else if (range[0] > range[1])
+            nnti_fail(err, NNT_ERROR_ARGUMENT, "--%s: the range from column %zu to column %zu runs backwards", option,
+                      range[0] + 1, range[1] + 1);
+        for (size_t c = range[0]; c <= range[1] && !err->status; c++) {
+            if (listed[c])
+                nnti_fail(err, NNT_ERROR_ARGUMENT, "--%s names %s twice", option, nnti_column_label(data, c).text);
+            else list.items[list.count++] = c;
+            listed[c] = 1;
+        }
+        if (!*end) break;
+        text = end + 1;
+    }
+    nnti_free(listed);
+    if (err->status) list.count = 0;
+    return list;
+}
+
+NNTI_FN nnti_column_list nnti_parse_columns(nnt_data *data, const char *text, const char *option, nnt_error *err) {
+    nnti_column_list list = {NULL, 0};
+    if (!text || err->status) return list;
+    nnti_list_reader reader;
+    memset(&reader, 0, sizeof reader);
+    reader.data = data;
+    reader.most_commas = nnti_most_commas(data);
+    reader.err = err;
+    nnti_directory_open(&reader.exact, data->columns, data->info.columns, NULL, 0, err);
+    if (strcmp(text, "none") != 0 || nnti_find_exactly(&reader, text, text + 4) != NNTI_NONE)
+        list = nnti_read_list(&reader, text, option);
+    nnti_directory_free(&reader.exact);
+    nnti_directory_free(&reader.loose);
+    return list;
+}
+/* Data sets made of the rows of others: subsets, and one appended to another. */
+
+static void nnti_copy_notes(nnt_data *to, const nnt_data *from, nnt_error *err) {
+    for (size_t i = 0; i < from->notes.count; i++) nnti_note(to, err, "%s", from->notes.items[i]);
+}
+
+/* A data set of no rows that is like `data` in all else. */
+static nnt_data *nnti_data_like(const nnt_data *data, nnt_error *err) {
+    size_t columns = data->info.columns;
+    nnt_data *like = nnti_data_new(columns, err);
+    if (!like) return NULL;
+    for (size_t c = 0; c < columns && !err->status; c++) nnti_column_copy(&like->columns[c], &data->columns[c], err);
+    memcpy(like->inputs, data->inputs, data->info.inputs * sizeof(size_t));
+    memcpy(like->targets, data->targets, data->info.targets * sizeof(size_t));
+    like->info.inputs = data->info.inputs;
+    like->info.targets = data->info.targets;
+    like->info.task = data->info.task;
+    like->info.format = nnti_copy_text(data->info.format, strlen(data->info.format), err);
+    like->weight = data->weight;
+    like->sequence = data->sequence;
+    like->file_columns = data->file_columns;
+    like->named = data->named;
+    like->bound = data->bound;
+    if (data->refusal) like->refusal = nnti_copy_text(data->refusal, strlen(data->refusal), err);
+    nnti_names_add_all(&like->markers, &data->markers, err);
+    nnti_copy_notes(like, data, err);
+    return like;
+}
+
+NNT_API nnt_data *nnt_data_subset(const nnt_data *data, const size_t *rows, size_t count, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(data, "data", err) || !nnti_given(rows, "rows", err)) return NULL;
+    if (!count) nnti_fail(err, NNT_ERROR_ARGUMENT, "a subset needs at least one row");
+    for (size_t i = 0; i < count && !err->status; i++)
+        if (rows[i] >= data->info.rows)
+            nnti_fail(err, NNT_ERROR_ARGUMENT, "rows[%zu] is %zu, but the data have %zu rows, counted from 0", i,
+                      rows[i], data->info.rows);
+    nnt_data *subset = nnti_data_like(data, err);
+    if (!subset) return NULL;
+    subset->origins = NNTI_NEW(size_t, count, err);
+    if (!nnti_data_reserve(subset, count, err)) {
+        subset->info.rows = count;
+        nnti_subset_time(subset, data, rows, err);
+    }
+    if (!subset->origins || err->status) {
+        nnt_data_free(subset);
+        return NULL;
+    }
+    for (size_t i = 0; i < count; i++) {
+        memcpy(nnti_row(subset, i), nnti_row(data, rows[i]), data->info.columns * sizeof(double));
+        subset->origins[i] = nnti_row_number(data, rows[i]) - 1;
+    }
+    nnti_data_measure(subset);
+    return subset;
+}
+
+/* ---- Appending. All that can fail comes first, so that a failure leaves the data set as it was. ---- */
+
+/* How one column takes in the values of its counterpart. */
+typedef struct nnti_merger {
+    const nnti_column *source; /* NULL where the new rows get no value */
+    size_t from;
+    nnt_kind kind;
+    nnti_names categories; /* of both, sorted */
+} nnti_merger;
+
+static void nnti_pair_columns(const nnt_data *data, const nnt_data *more, size_t *found, nnt_error *err) {
+    size_t columns = data->info.columns;
+    for (size_t c = 0; c < columns; c++) found[c] = c;
+    if (data->bound && more->bound && data->info.inputs == more->info.inputs &&
+        data->info.targets == more->info.targets && (data->weight == NNTI_NONE) == (more->weight == NNTI_NONE)) {
+        for (size_t c = 0; c < columns; c++)
+            found[c] = c == data->weight ? more->weight : c == data->sequence ? more->sequence : NNTI_NONE;
+        for (size_t i = 0; i < data->info.inputs; i++) found[data->inputs[i]] = more->inputs[i];
+        for (size_t t = 0; t < data->info.targets; t++) found[data->targets[t]] = more->targets[t];
+    } else if (more->info.columns != columns) {
+        nnti_fail(err, NNT_ERROR_DATA, "rows of %zu columns cannot be added to rows of %zu", more->info.columns,
+                  columns);
+    } else if (data->named && more->named) {
+        nnti_match_columns(data->columns, columns, more->columns, columns, found, err);
+        for (size_t c = 0; c < columns; c++)
+            if (found[c] == NNTI_NONE)
+                nnti_fail(err, NNT_ERROR_DATA, "the rows to add lack %s; their columns are %s",
+                          nnti_column_label(data, c).text, nnti_some_names(more).text);
+    }
+}
+
+/* A value as a category's name. A short file may hold only those categories that look like numbers. */
+static const char *nnti_category_text(const nnti_column *column, double value, char number[NNTI_NUMBER_SIZE]) {
+    if (column->view.kind == NNT_KIND_CATEGORY) return column->categories.items[(size_t)value];
+    nnti_format_number(number, value, 0);
+    return number;
+}
+
+static const char *nnti_kind_words(nnt_kind kind) {
+    static const char *const words[] = {"numbers", "categories", "dates", "names or keys", "nothing"};
+    return words[kind];
+}
+
+/* Whether a column of numbers turns into the categories that follow it. An input does only if it holds their codes. */
+static int nnti_numbers_are_codes(const nnt_data *data, size_t c, const nnti_column *source) {
+    const nnti_column *column = &data->columns[c];
+    if (column->view.kind != NNT_KIND_NUMBER || source->view.kind != NNT_KIND_CATEGORY) return 0;
+    for (size_t r = 0; column->view.role == NNT_ROLE_INPUT && r < data->info.rows; r++) {
+        char number[NNTI_NUMBER_SIZE];
+        if (nnti_is_nan(nnti_row(data, r)[c])) continue;
+        const char *name = nnti_category_text(column, nnti_row(data, r)[c], number);
+        if (nnti_names_find(&source->categories, name, strlen(name)) == NNTI_NONE) return 0;
+    }
+    return column->view.role == NNT_ROLE_INPUT || column->view.role == NNT_ROLE_IGNORED;
+}
+
+static void nnti_add_values(nnti_names *names, const nnt_data *data, const nnti_column *column, size_t c,
+                            nnt_error *err) {
+    for (size_t r = 0; r < data->info.rows && !err->status; r++) {
+        char number[NNTI_NUMBER_SIZE];
+        if (nnti_is_nan(nnti_row(data, r)[c])) continue;
+        const char *name = nnti_category_text(column, nnti_row(data, r)[c], number);
+        nnti_names_add(names, name, strlen(name), err);
+    }
+}
+
+static void nnti_plan_merger(nnti_merger *merger, const nnt_data *data, size_t c, const nnt_data *more, size_t from,
+                             nnt_error *err) {
+    const nnti_column *column = &data->columns[c], *source = from == NNTI_NONE ? NULL : &more->columns[from];
+    merger->from = from;
+    merger->kind = source && column->view.kind == NNT_KIND_EMPTY ? source->view.kind : column->view.kind;
+    if (source && nnti_numbers_are_codes(data, c, source)) merger->kind = NNT_KIND_CATEGORY;
+    if (source && source->view.kind != NNT_KIND_EMPTY) {
+        if (source->view.kind == merger->kind ||
+            (source->view.kind == NNT_KIND_NUMBER && merger->kind == NNT_KIND_CATEGORY))
+            merger->source = source;
+        else if (column->view.role != NNT_ROLE_IGNORED && column->view.role != NNT_ROLE_SEQUENCE)
+            nnti_fail(err, NNT_ERROR_DATA,
+                      "%s holds %s, but %s in the rows to add; name it with --inputs or --target, or leave it out",
+                      nnti_column_label(data, c).text, nnti_kind_words(merger->kind),
+                      nnti_kind_words(source->view.kind));
+    }
+    if (merger->kind != NNT_KIND_CATEGORY) return;
+    nnti_names both = {NULL, 0, 0, NULL};
+    nnti_names_add_all(&both, &column->categories, err);
+    if (column->view.kind == NNT_KIND_NUMBER) nnti_add_values(&both, data, column, c, err);
+    if (merger->source) nnti_add_values(&both, more, merger->source, from, err);
+    if (column->view.role == NNT_ROLE_INPUT && !data->bound) nnti_check_categories(data, c, both.count, err);
+    nnti_names_sort(&merger->categories, &both, err);
+    nnti_names_free(&both);
+}
+
+static double nnti_merged_value(const nnti_merger *merger, const nnti_column *column, double value) {
+    if (merger->kind != NNT_KIND_CATEGORY || nnti_is_nan(value)) return value;
+    char number[NNTI_NUMBER_SIZE];
+    const char *name = nnti_category_text(column, value, number);
+    return (double)nnti_names_find(&merger->categories, name, strlen(name));
+}
+
+/* Writes the new rows past the counted ones, and checks them as weights and targets. */
+static void nnti_stage_rows(nnt_data *data, const nnt_data *more, const nnti_merger *mergers, nnt_error *err) {
+    size_t rows = data->info.rows, added = more->info.rows;
+    if (nnti_data_reserve(data, rows + added, err)) return;
+    for (size_t r = 0; r < added; r++) {
+        const double *from = nnti_row(more, r);
+        double *to = nnti_row(data, rows + r);
+        for (size_t c = 0; c < data->info.columns; c++) {
+            const nnti_merger *merger = &mergers[c];
+            to[c] = merger->source ? nnti_merged_value(merger, merger->source, from[merger->from]) : nnti_nan();
+        }
+    }
+    if (data->origins) {
+        size_t capacity = rows;
+        size_t *origins = (size_t *)nnti_grow(data->origins, &capacity, rows + added, sizeof(size_t), err);
+        if (!origins) return;
+        for (size_t r = rows; r < rows + added; r++) origins[r] = r;
+        data->origins = origins;
+    }
+    nnti_stage_time(data, more, err);
+    data->info.rows += added;
+    nnti_settle_task(data, data->info.task, err);
+    data->info.rows = rows;
+}
+
+/* The earlier rows are left alone unless a category is new, or many files would take the square of the time. */
+static void nnti_commit_rows(nnt_data *data, const nnt_data *more, nnti_merger *mergers) {
+    const size_t rows = data->info.rows;
+    for (size_t c = 0; c < data->info.columns; c++) {
+        nnti_column *column = &data->columns[c];
+        const nnt_kind kind = mergers[c].kind;
+        if (kind == NNT_KIND_CATEGORY) {
+            const int same = column->view.kind == kind && column->categories.count == mergers[c].categories.count;
+            for (size_t r = 0; !same && r < rows; r++)
+                nnti_row(data, r)[c] = nnti_merged_value(&mergers[c], column, nnti_row(data, r)[c]);
+            nnti_column_take_categories(column, &mergers[c].categories);
+        }
+        column->view.kind = kind;
+        if (kind == NNT_KIND_DATE || kind == NNT_KIND_IDENTIFIER)
+            column->view.missing += mergers[c].source ? mergers[c].source->view.missing : more->info.rows;
+    }
+    data->info.rows += more->info.rows;
+    nnti_data_measure_from(data, rows);
+    nnti_data_measure_time(data, NULL);
+}
+
+NNT_API nnt_status nnt_data_append(nnt_data *data, const nnt_data *more, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(data, "data", err) || !nnti_given(more, "more", err)) return err->status;
+    size_t columns = data->info.columns, *found = NNTI_NEW(size_t, columns, err);
+    nnti_merger *mergers = NNTI_NEW(nnti_merger, columns, err);
+    if (found && mergers) {
+        nnti_pair_columns(data, more, found, err);
+        for (size_t c = 0; c < columns && !err->status; c++)
+            nnti_plan_merger(&mergers[c], data, c, more, found[c], err);
+        nnti_stage_rows(data, more, mergers, err);
+        if (!err->status) nnti_names_add_all(&data->markers, &more->markers, err);
+        if (data != more) nnti_copy_notes(data, more, err);
+        if (!err->status) nnti_commit_rows(data, more, mergers);
+        for (size_t c = 0; c < columns; c++) nnti_names_free(&mergers[c].categories);
+    }
+    nnti_free(found);
+    nnti_free(mergers);
+    return err->status;
+}
+/* Finds columns by name, forgiving the ways in which a header gets retyped. */
+
+/* What counts of a name in a loose comparison: its letters, in lower case, and its digits. */
+static void nnti_loose_key(nnti_buffer *key, const char *name, size_t length, nnt_error *err) {
+    key->size = 0;
+    if (nnti_buffer_add(key, name, length, err)) return;
+    key->size = 0;
+    for (size_t i = 0; i < length; i++) {
+        const char c = (char)(name[i] >= 'A' && name[i] <= 'Z' ? name[i] - 'A' + 'a' : name[i]);
+        if ((c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || (unsigned char)c >= 0x80) key->bytes[key->size++] = c;
+    }
+}
+
+NNTI_FN void nnti_directory_open(nnti_directory *directory, const nnti_column *columns, size_t count,
+                                 const char *left_out, int loose, nnt_error *err) {
+    memset(directory, 0, sizeof *directory);
+    directory->loose = loose;
+    directory->owners = NNTI_NEW(size_t, count, err);
+    for (size_t c = 0; directory->owners && c < count && !err->status; c++) {
+        if (left_out && left_out[c]) continue;
+        const char *name = columns[c].view.name;
+        const size_t known = directory->keys.count;
+        if (loose) nnti_loose_key(&directory->key, name, strlen(name), err);
+        const size_t length = loose ? directory->key.size : strlen(name);
+        if (loose && !length) continue;
+        const size_t index = nnti_names_add(&directory->keys, loose ? directory->key.bytes : name, length, err);
+        if (index == known) directory->owners[index] = c;
+        else if (loose && index < known) directory->owners[index] = NNTI_NONE;
+    }
+}
+
+NNTI_FN size_t nnti_directory_find(nnti_directory *directory, const char *name, size_t length, nnt_error *err) {
+    if (directory->loose) nnti_loose_key(&directory->key, name, length, err);
+    if (err->status || (directory->loose && !directory->key.size)) return NNTI_NONE;
+    const size_t index = directory->loose ? nnti_names_find(&directory->keys, directory->key.bytes, directory->key.size)
+                                          : nnti_names_find(&directory->keys, name, length);
+    return index == NNTI_NONE ? index : directory->owners[index];
+}
+
+NNTI_FN void nnti_directory_free(nnti_directory *directory) {
+    nnti_names_free(&directory->keys);
+    nnti_free(directory->owners);
+    nnti_free(directory->key.bytes);
+}
+
+/* A loose match must be the only one among the columns that are left, on both sides. */
+static void nnti_match_loosely(const nnti_column *wanted, size_t wanted_count, const char *exact,
+                               const nnti_column *columns, size_t count, const char *taken, size_t *found,
+                               nnt_error *err) {
+    nnti_directory offered, rivals;
+    nnti_directory_open(&offered, columns, count, taken, 1, err);
+    nnti_directory_open(&rivals, wanted, wanted_count, exact, 1, err);
+    for (size_t i = 0; i < wanted_count; i++) {
+        const char *name = wanted[i].view.name;
+        if (!exact[i] && nnti_directory_find(&rivals, name, strlen(name), err) == i)
+            found[i] = nnti_directory_find(&offered, name, strlen(name), err);
+    }
+    nnti_directory_free(&offered);
+    nnti_directory_free(&rivals);
+}
+
+NNTI_FN nnt_status nnti_match_columns(const nnti_column *wanted, size_t wanted_count, const nnti_column *columns,
+                                      size_t count, size_t *found, nnt_error *err) {
+    nnti_directory names;
+    nnti_directory_open(&names, columns, count, NULL, 0, err);
+    char *taken = NNTI_NEW(char, count, err), *exact = NNTI_NEW(char, wanted_count, err);
+    size_t matched = 0;
+    for (size_t i = 0; i < wanted_count; i++) found[i] = NNTI_NONE;
+    for (size_t i = 0; taken && exact && i < wanted_count; i++) {
+        const size_t column = nnti_directory_find(&names, wanted[i].view.name, strlen(wanted[i].view.name), err);
+        if (column == NNTI_NONE || taken[column]) continue;
+        found[i] = column;
+        taken[column] = exact[i] = 1;
+        matched++;
+    }
+    nnti_directory_free(&names);
+    if (taken && exact && matched < wanted_count)
+        nnti_match_loosely(wanted, wanted_count, exact, columns, count, taken, found, err);
+    nnti_free(taken);
+    nnti_free(exact);
+    return err->status;
+}
+
+NNTI_FN nnt_status nnti_match_names(const nnti_schema *schema, const nnti_column *columns, size_t count, size_t *found,
+                                    nnt_error *err) {
+    return nnti_match_columns(schema->columns, schema->input_count + schema->target_count, columns, count, found, err);
+}
+/* Gives columns their roles, by the options or by default. */
+
+static const char *nnti_role_words(nnt_role role) {
+    static const char *const words[] = {"ignored", "an input", "a target", "the weight", "the sequence"};
+    return words[role];
+}
+
+/* Why a column is not used unless asked for, or NULL. */
+static const char *nnti_unfit_because(const nnt_column *column) {
+    switch (column->kind) {
+    case NNT_KIND_DATE: return "holds dates or times";
+    case NNT_KIND_IDENTIFIER: return column->category_count ? "looks like names or keys" : "only numbers the rows";
+    case NNT_KIND_EMPTY: return "is empty";
+    default: return NULL;
+    }
+}
+
+NNTI_FN nnt_status nnti_check_categories(const nnt_data *data, size_t column, size_t count, nnt_error *err) {
+    if (count <= NNTI_MAX_CATEGORIES) return err->status;
+    return nnti_fail(err, NNT_ERROR_UNSUPPORTED,
+                     "%s has %zu categories, past the limit of %d for an input; group the rare ones, or leave it out",
+                     nnti_column_label(data, column).text, count, NNTI_MAX_CATEGORIES);
+}
+
+static void nnti_give_named_role(nnt_data *data, const char *text, const char *option, nnt_role role, nnt_error *err) {
+    nnti_column_list list = nnti_parse_columns(data, text, option, err);
+    if ((role == NNT_ROLE_WEIGHT || role == NNT_ROLE_SEQUENCE) && list.count > 1)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--%s takes one column, not %zu", option, list.count);
+    for (size_t i = 0; i < list.count && !err->status; i++) {
+        nnt_column *column = &data->columns[list.items[i]].view;
+        nnti_label label = nnti_column_label(data, list.items[i]);
+        if (column->kind == NNT_KIND_IDENTIFIER)
+            column->kind = column->category_count ? NNT_KIND_CATEGORY : NNT_KIND_NUMBER;
+        if (column->role != NNT_ROLE_IGNORED)
+            nnti_fail(err, NNT_ERROR_ARGUMENT, "%s cannot be both %s and %s", label.text, nnti_role_words(column->role),
+                      nnti_role_words(role));
+        else if (nnti_unfit_because(column) && (role != NNT_ROLE_SEQUENCE || column->kind != NNT_KIND_DATE))
+            nnti_fail(err, NNT_ERROR_DATA, "%s %s, so it cannot be %s; take it out of --%s", label.text,
+                      nnti_unfit_because(column), nnti_role_words(role), option);
+        else if (role != NNT_ROLE_INPUT || !nnti_check_categories(data, list.items[i], column->category_count, err))
+            nnti_data_give_role(data, list.items[i], role);
+    }
+    nnti_free(list.items);
+}
+
+static void nnti_refuse(nnt_data *data, const char *refusal, nnt_error *err) {
+    data->refusal = nnti_copy_text(refusal, strlen(refusal), err);
+    nnti_note(data, err, "%s", refusal);
+}
+
+/* A column that is refused as the target joins the ignored ones. */
+static void nnti_give_default_targets(nnt_data *data, char *ignored, size_t count, nnt_error *err) {
+    if (!count) {
+        nnti_refuse(data, "the file holds no targets; give them with --labels FILE, or name them with --target", err);
+        return;
+    }
+    size_t columns = data->info.columns, last = columns;
+    while (last && (ignored[last - 1] || data->columns[last - 1].view.role != NNT_ROLE_IGNORED)) last--;
+    if (last <= columns - count && (!last || count > 1 || data->file_columns < columns)) {
+        nnti_refuse(data, "no column is left to be the target; name one with --target", err);
+        return;
+    }
+    size_t first = nnti_min(columns - count, last - 1);
+    for (size_t c = first; c < last; c++) {
+        const nnt_column *column = &data->columns[c].view;
+        const char *reason = nnti_unfit_because(column);
+        if (!reason && count == 1 && column->missing > data->info.rows / 2) reason = "is mostly empty";
+        if (!reason || ignored[c]) continue;
+        char refusal[256];
+        nnti_format(refusal, sizeof refusal, "the default target, %s, %s; name the target with --target",
+                    nnti_column_label(data, c).text, reason);
+        nnti_refuse(data, refusal, err);
+        ignored[c] = 1;
+        return;
+    }
+    for (size_t c = first; c < last; c++)
+        if (!ignored[c] && data->columns[c].view.role == NNT_ROLE_IGNORED)
+            nnti_data_give_role(data, c, NNT_ROLE_TARGET);
+    if (count == 1 && last < columns)
+        nnti_note(data, err, "the target is %s, the last that the options leave", nnti_column_label(data, first).text);
+}
+
+/* The last `outputs` columns are a FANN file's outputs or a labels file, so they are never inputs by default. */
+static void nnti_give_default_inputs(nnt_data *data, const char *ignored, size_t outputs, nnt_error *err) {
+    for (size_t c = 0; c < data->info.columns - outputs; c++) {
+        const nnt_column *column = &data->columns[c].view;
+        if (ignored[c] || column->role != NNT_ROLE_IGNORED) continue;
+        const char *reason = nnti_unfit_because(column);
+        if (reason) nnti_note(data, err, "%s %s, and is left out", nnti_column_label(data, c).text, reason);
+        else nnti_data_give_role(data, c, NNT_ROLE_INPUT);
+    }
+}
+
+NNTI_FN nnt_status nnti_assign_roles(nnt_data *data, const nnt_load_options *options, size_t default_targets,
+                                     nnt_error *err) {
+    nnti_give_named_role(data, options->targets, "target", NNT_ROLE_TARGET, err);
+    nnti_give_named_role(data, options->weight, "weight", NNT_ROLE_WEIGHT, err);
+    nnti_give_named_role(data, options->sequence, "sequence", NNT_ROLE_SEQUENCE, err);
+    nnti_give_named_role(data, options->inputs, "inputs", NNT_ROLE_INPUT, err);
+    nnti_column_list ignore = nnti_parse_columns(data, options->ignore, "ignore", err);
+    char *ignored = NNTI_NEW(char, data->info.columns, err);
+    if (ignored) {
+        size_t outputs = default_targets > 1 ? default_targets : data->info.columns - data->file_columns;
+        for (size_t i = 0; i < ignore.count; i++) ignored[ignore.items[i]] = 1;
+        if (!options->targets) nnti_give_default_targets(data, ignored, default_targets, err);
+        if (!options->inputs) nnti_give_default_inputs(data, ignored, outputs, err);
+    }
+    nnti_free(ignore.items);
+    nnti_free(ignored);
+    return err->status;
+}
+/* Tells regression from classification, and checks that targets and weights can serve. */
+
+NNTI_FN size_t nnti_count_distinct(const nnt_data *data, size_t column, size_t most) {
+    double seen[NNTI_MOST_CODES];
+    size_t count = 0;
+    for (size_t r = 0; r < data->info.rows && count < most; r++) {
+        double x = nnti_row(data, r)[column];
+        if (nnti_is_nan(x)) continue;
+        size_t at = 0;
+        while (at < count && seen[at] != x) at++;
+        if (at == count) seen[count++] = x;
+    }
+    return count;
+}
+
+NNTI_FN int nnti_holds_whole_numbers(const nnt_data *data, size_t column) {
+    for (size_t r = 0; r < data->info.rows; r++) {
+        double x = nnti_row(data, r)[column];
+        if (!nnti_is_nan(x) && x != floor(x)) return 0;
+    }
+    return 1;
+}
+
+/* The first row whose targets are neither one-hot nor all missing, or NNTI_NONE. */
+static size_t nnti_first_not_one_hot(const nnt_data *data) {
+    size_t count = data->info.targets;
+    for (size_t r = 0; r < data->info.rows; r++) {
+        const double *row = nnti_row(data, r);
+        size_t missing = 0, ones = 0, zeros = 0;
+        for (size_t t = 0; t < count; t++) {
+            double x = row[data->targets[t]];
+            if (nnti_is_nan(x)) missing++;
+            else if (x == 1) ones++;
+            else if (x == 0) zeros++;
+        }
+        if (missing < count && (ones != 1 || zeros != count - 1)) return r;
+    }
+    return NNTI_NONE;
+}
+
+static void nnti_check_weights(const nnt_data *data, nnt_error *err) {
+    if (data->weight == NNTI_NONE) return;
+    nnti_label label = nnti_column_label(data, data->weight);
+    if (data->columns[data->weight].view.kind != NNT_KIND_NUMBER)
+        nnti_fail(err, NNT_ERROR_DATA, "weights must be numbers, and %s holds text", label.text);
+    for (size_t r = 0; r < data->info.rows && !err->status; r++) {
+        double x = nnti_row(data, r)[data->weight];
+        if (!nnti_is_finite(x) || x < 0)
+            nnti_fail(err, NNT_ERROR_DATA, "the weight of row %zu is %s; give a number of 0 or more",
+                      nnti_row_number(data, r), nnti_is_nan(x) ? "missing" : "negative");
+    }
+}
+
+static nnt_task nnti_task_of_one(const nnt_data *data, nnt_task task, nnt_error *err) {
+    size_t target = data->targets[0];
+    nnti_label label = nnti_column_label(data, target);
+    if (data->columns[target].view.kind == NNT_KIND_CATEGORY) {
+        if (task == NNT_TASK_REGRESS)
+            nnti_fail(err, NNT_ERROR_DATA, "regression needs numbers, and the target, %s, holds text such as '%s'",
+                      label.text,
+                      data->columns[target].categories.count ? data->columns[target].categories.items[0] : "");
+        return NNT_TASK_CLASSIFY;
+    }
+    if (task != NNT_TASK_CLASSIFY) return NNT_TASK_REGRESS;
+    if (!nnti_holds_whole_numbers(data, target) &&
+        nnti_count_distinct(data, target, NNTI_MOST_CODES) == NNTI_MOST_CODES)
+        nnti_fail(err, NNT_ERROR_DATA, "the target, %s, holds measurements rather than class codes; use --task regress",
+                  label.text);
+    return NNT_TASK_CLASSIFY;
+}
+
+static nnt_task nnti_task_of_several(const nnt_data *data, nnt_task task, nnt_error *err) {
+    for (size_t t = 0; t < data->info.targets; t++)
+        if (data->columns[data->targets[t]].view.kind == NNT_KIND_CATEGORY)
+            nnti_fail(err, NNT_ERROR_DATA, "%s holds text, and so must be the only target; train one model for each",
+                      nnti_column_label(data, data->targets[t]).text);
+    if (task == NNT_TASK_REGRESS) return task;
+    size_t row = nnti_first_not_one_hot(data);
+    if (row == NNTI_NONE) return NNT_TASK_CLASSIFY;
+    if (task == NNT_TASK_CLASSIFY)
+        nnti_fail(err, NNT_ERROR_DATA,
+                  "to classify with several targets, each row needs one 1 among 0s, which row %zu lacks; "
+                  "give one column of classes, or use --task regress",
+                  nnti_row_number(data, row));
+    return NNT_TASK_REGRESS;
+}
+
+NNTI_FN nnt_status nnti_settle_task(nnt_data *data, nnt_task task, nnt_error *err) {
+    if (task != NNT_TASK_AUTO && task != NNT_TASK_REGRESS && task != NNT_TASK_CLASSIFY)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "%d is no task; use a value of nnt_task", (int)task);
+    if (err->status) return err->status;
+    nnti_check_weights(data, err);
+    if (data->info.targets == 1) task = nnti_task_of_one(data, task, err);
+    if (data->info.targets > 1) task = nnti_task_of_several(data, task, err);
+    if (!err->status) data->info.task = task == NNT_TASK_AUTO ? NNT_TASK_REGRESS : task;
+    return err->status;
+}
+/* A data set's rows in time: its records and its dates. */
+
+NNTI_FN void nnti_data_measure_time(nnt_data *data, const nnti_rhythm *whole) {
+    data->info.records = 1;
+    for (size_t r = 1; data->breaks && r < data->info.rows; r++) data->info.records += data->breaks[r];
+    if (!data->moments) return;
+    data->rhythm = nnti_find_rhythm(data->moments, data->breaks, data->info.rows, whole);
+    data->info.dated = data->rhythm.direction;
+    data->info.date_gaps = data->rhythm.gaps;
+    data->dated = data->info.dated == 1;
+}
+
+NNTI_FN void nnti_subset_time(nnt_data *subset, const nnt_data *data, const size_t *rows, nnt_error *err) {
+    const size_t count = subset->info.rows;
+    for (size_t i = 1; i < count; i++) {
+        if (rows[i] == rows[i - 1] + 1 && !nnti_starts_record(data, rows[i])) continue;
+        if (!subset->breaks) subset->breaks = NNTI_NEW(unsigned char, count, err);
+        if (!subset->breaks) return;
+        subset->breaks[0] = subset->breaks[i] = 1;
+    }
+    if (data->moments) subset->moments = NNTI_NEW(nnti_moment, count, err);
+    for (size_t i = 0; data->moments && subset->moments && i < count; i++) subset->moments[i] = data->moments[rows[i]];
+    nnti_data_measure_time(subset, &data->rhythm);
+}
+
+NNTI_FN void nnti_stage_time(nnt_data *data, const nnt_data *more, nnt_error *err) {
+    const size_t rows = data->info.rows, added = more->info.rows;
+    size_t capacity = data->breaks ? rows : 0;
+    unsigned char *breaks = (unsigned char *)nnti_grow(data->breaks, &capacity, rows + added, 1, err);
+    if (!breaks) return;
+    data->breaks = breaks;
+    breaks[0] = 1;
+    for (size_t r = 0; r < added; r++) breaks[rows + r] = (unsigned char)nnti_starts_record(more, r);
+    if (!data->moments && !more->moments) return;
+    nnti_moment *moments = NNTI_NEW(nnti_moment, rows + added, err);
+    if (!moments) return;
+    if (data->moments) memcpy(moments, data->moments, rows * sizeof *moments);
+    if (more->moments) memcpy(moments + rows, more->moments, added * sizeof *moments);
+    nnti_free(data->moments);
+    data->moments = moments;
+}
+
+NNT_API int nnt_data_date(const nnt_data *data, size_t row, char text[32]) {
+    if (text) *text = 0;
+    if (!text || !data || !data->moments) return 0;
+    size_t last = nnti_min(row, data->info.rows - 1);
+    while (row >= data->info.rows && !data->moments[last].parts && !nnti_starts_record(data, last)) last--;
+    nnti_moment moment = data->moments[last];
+    if (moment.parts && row > last) moment = nnti_moment_after(moment, &data->rhythm, row - last);
+    if (moment.parts) nnti_write_moment(text, moment, data->rhythm.parts);
+    return moment.parts != 0;
+}
+
+/* The importance of inputs, by Jansen's estimate of the total Sobol index: half the mean squared change in a prediction
+ * when one input is taken from another row, over the predictions' variance. A dynamic model's input is shifted in time
+ * instead, which keeps its spectrum. */
+
+/* The multiply-adds to spend, within so many rows. */
+#define NNTI_IMPORTANCE_BUDGET 1e10
+enum { NNTI_FEWEST_PROBES = 32, NNTI_MOST_PROBES = 8192 };
+
+/* Rows that warm up, or have no input, get NaN. */
+static void nnti_probe_rows(const nnti_test *test, double *results, nnt_error *err) {
+    const nnt_runner *runner = test->runner;
+    const size_t outputs = runner->model->info.outputs;
+    for (size_t first = 0, n; first < test->count && !err->status; first += n) {
+        n = nnti_runner_take(test->runner, test, first, err);
+        memcpy(results + first * outputs, runner->results, n * outputs * sizeof *results);
+        if (runner->streams && runner->age <= runner->warmup) results[first * outputs] = nnti_nan();
+    }
+}
+
+/* The targets count alike. A classifier's probabilities count together. */
+static double nnti_share_of_variance(const nnt_model *model, const double *before, const double *after, size_t rows) {
+    const size_t outputs = model->info.outputs;
+    double shares = 0, counted = 0;
+    for (size_t k = 0; k < outputs; k++) {
+        const double scale = model->encoding.units[model->encoding.input_units + k].scale;
+        double n = 0, mean = 0, spread = 0, change = 0;
+        for (size_t at = 0; at < rows * outputs; at += outputs) {
+            if (nnti_is_nan(before[at]) || nnti_is_nan(after[at])) continue;
+            const double y = before[at + k] / scale, step = y - mean, moved = after[at + k] / scale - y;
+            mean += step / ++n;
+            spread += step * (y - mean);
+            change += moved * moved / 2;
+        }
+        shares += model->info.classes ? change : spread > 0 ? change / spread : 0;
+        counted += model->info.classes ? spread : spread > 0;
+    }
+    return counted > 0 ? shares / counted : 0;
+}
+
+static void nnti_weigh_inputs(nnti_test *test, double *importance, nnt_error *err) {
+    const nnt_model *model = test->runner->model;
+    const size_t inputs = model->info.inputs, all = test->count, dynamic = model->info.longest_delay != 0;
+    const double affordable =
+        NNTI_IMPORTANCE_BUDGET / ((double)inputs * ((double)model->info.weights + 50.0 * (double)inputs));
+    const size_t wanted =
+        (size_t)nnti_clamp(affordable, dynamic ? 16 * NNTI_FEWEST_PROBES : NNTI_FEWEST_PROBES, NNTI_MOST_PROBES);
+    const size_t n = dynamic ? nnti_min(nnti_add(wanted, test->runner->warmup), all) : nnti_min(wanted, 16 * all);
+    size_t *rows = NNTI_NEW(size_t, nnti_max(all, n), err);
+    double *donors = NNTI_NEW(double, nnti_mul(n, inputs + 1), err),
+           *before = NNTI_NEW(double, nnti_mul(2 * n, model->info.outputs), err);
+    nnti_random random = nnti_random_stream(0, 0);
+    if (rows && donors && before) {
+        double *stand_ins = donors + n * inputs, *after = before + n * model->info.outputs;
+        for (size_t r = 0; r < nnti_max(all, n); r++) rows[r] = r % all;
+        if (!dynamic) nnti_shuffle(&random, rows, nnti_max(all, n));
+        for (size_t r = 0; r < n; r++)
+            nnti_binding_inputs(test->binding,
+                                dynamic ? (r + (size_t)(0.382 * (double)all)) % all : nnti_random_below(&random, all),
+                                donors + r * inputs);
+        test->rows = rows;
+        test->count = n;
+        nnti_probe_rows(test, before, err);
+        test->runner->stand_ins = stand_ins;
+        for (size_t i = 0; i < inputs; i++) {
+            for (size_t r = 0; r < n; r++) stand_ins[r] = donors[r * inputs + i];
+            test->runner->replaced = i;
+            nnti_probe_rows(test, after, err);
+            importance[i] = nnti_share_of_variance(model, before, after, n);
+        }
+    }
+    nnti_free(before);
+    nnti_free(donors);
+    nnti_free(rows);
+}
+
+NNT_API nnt_status nnt_importance(const nnt_runner *runner, const nnt_data *data, double *importance, size_t count,
+                                  nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(runner, "runner", err) || !nnti_given(data, "data", err)) return err->status;
+    if (count != runner->model->info.inputs)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the model has %zu inputs, not %zu", runner->model->info.inputs, count);
+    if (!count || !nnti_given(importance, "importance", err)) return err->status;
+    nnti_binding binding;
+    nnti_test test = {nnti_runner_like(runner, err), &binding, NULL, data->info.rows, 0};
+    if (!test.runner) return err->status;
+    if (test.runner->streams) test.runner->one_step = 0; /* measured targets would hide what the inputs do */
+    nnti_runner_bind(test.runner, &binding, data, err);
+    if (!err->status) nnti_weigh_inputs(&test, importance, err);
+    nnti_binding_free(&binding);
+    nnt_runner_free(test.runner);
+    return err->status;
+}
+
+#undef NNTI_IMPORTANCE_BUDGET
+/* Prediction intervals by split conformal prediction. Among n errors of rows that the nets did not fit, that of rank
+ * (n + 1) level is not exceeded by a share `level` of new rows, whatever their distribution. */
+
+#include <stdlib.h>
+
+typedef struct nnti_misses {
+    const nnt_model *model;
+    nnti_buffer *lists; /* of doubles, for each target */
+    size_t rows;
+    nnt_error *err;
+} nnti_misses;
+
+static void nnti_note_misses(void *context, double weight, const double *targets, const double *result) {
+    nnti_misses *m = (nnti_misses *)context;
+    (void)weight;
+    m->rows++;
+    for (size_t k = 0; k < m->model->info.targets; k++) {
+        if (nnti_is_nan(targets[k])) continue;
+        const double miss = !m->model->info.classes ? fabs(targets[k] - result[k])
+                            : targets[k] < 0        ? 0
+                                                    : -result[(size_t)targets[k]];
+        const double kept = nnti_is_finite(miss) ? miss : DBL_MAX;
+        nnti_buffer_add(&m->lists[k], &kept, sizeof kept, m->err);
+    }
+}
+
+/* The rungs lie a fifth further apart as they go down from the largest error, up to a twentieth of all. */
+static size_t nnti_rank_below(size_t rank, size_t n) {
+    const size_t step = nnti_max(nnti_min((n - rank) / 5, n / 20), 1);
+    return rank > step ? rank - step : rank > 1;
+}
+
+static void nnti_ladder_build(nnti_ladder *ladder, const nnti_buffer *list, nnt_group *group, nnt_error *err) {
+    size_t n = list->size / sizeof(double), count = 0;
+    double *misses = (double *)nnti_group_collect(group, list->bytes, &n, sizeof(double), err);
+    if (!misses) return;
+    qsort(misses, n, sizeof *misses, nnti_compare_doubles);
+    for (size_t rank = n; rank; rank = nnti_rank_below(rank, n)) count++;
+    ladder->rungs = NNTI_NEW(double, 2 * count, err);
+    ladder->count = count;
+    for (size_t rank = n; rank && ladder->rungs; rank = nnti_rank_below(rank, n)) {
+        ladder->rungs[2 * --count] = (double)rank;
+        ladder->rungs[2 * count + 1] = misses[rank - 1];
+    }
+    nnti_free(misses);
+}
+
+static void nnti_ladders_free(const nnt_model *model, const nnti_ladder *ladders) {
+    for (size_t i = 0; ladders && i < nnti_ladder_count(model); i++) nnti_free(ladders[i].rungs);
+    nnti_free(ladders);
+}
+
+NNTI_FN void nnti_model_set_ladders(nnt_model *model, nnti_ladder *ladders, size_t rows) {
+    nnti_ladders_free(model, model->ladders);
+    model->ladders = ladders;
+    model->info.calibration_rows = rows;
+}
+
+NNTI_FN void nnti_calibrate(nnt_model *model, const nnti_test *tests, size_t count, nnt_error *err) {
+    const size_t targets = model->info.targets;
+    nnt_group *group = err->status ? NULL : tests->binding->data->group;
+    nnti_ladder *ladders = NNTI_NEW(nnti_ladder, nnti_ladder_count(model), err);
+    nnti_misses m = {model, NNTI_NEW(nnti_buffer, targets, err), 0, err};
+    for (size_t first = 0; ladders && m.lists && first < nnti_ladder_count(model); first += targets) {
+        m.rows = 0;
+        for (size_t i = 0; i < count; i++) {
+            tests[i].runner->one_step = first > 0;
+            nnti_visit_test(&tests[i], nnti_note_misses, &m, err);
+        }
+        for (size_t k = 0; k < targets; k++) {
+            nnti_ladder_build(&ladders[first + k], &m.lists[k], group, err);
+            m.lists[k].size = 0;
+        }
+    }
+    for (size_t k = 0; m.lists && k < targets; k++) nnti_free(m.lists[k].bytes);
+    nnti_free(m.lists);
+    m.rows = nnti_group_count(group, m.rows, err);
+    if (!m.rows) nnti_fail(err, NNT_ERROR_DATA, "no row that has an input and a target is left to calibrate on");
+    if (err->status) nnti_ladders_free(model, ladders);
+    else nnti_model_set_ladders(model, ladders, m.rows);
+}
+
+NNT_API nnt_status nnt_model_calibrate(nnt_model *model, const nnt_data *data, long warmup, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(model, "model", err) || !nnti_given(data, "data", err)) return err->status;
+    nnti_binding binding;
+    const nnti_test test = {nnt_runner_create(model, err), &binding, NULL, data->info.rows, 0};
+    nnt_runner_set_feedback(test.runner, warmup, 0, err);
+    if (model->info.longest_delay) nnti_check_time_order(data, err);
+    if (!nnti_binding_open(&binding, &model->encoding, data, 0, 1, err)) nnti_calibrate(model, &test, 1, err);
+    nnti_binding_free(&binding);
+    nnt_runner_free(test.runner);
+    return err->status;
+}
+
+static double nnti_ladder_read(const nnti_ladder *ladder, double level, const char *target, nnt_error *err) {
+    const double n = ladder->count ? ladder->rungs[2 * ladder->count - 2] : 0, rank = ceil((n + 1) * level - 1e-9);
+    const double *rung = ladder->rungs;
+    if (rank > n || !ladder->count) {
+        nnti_fail(err, NNT_ERROR_DATA,
+                  "a level of %g needs %.15g calibration rows, and the model has %.15g for '%s'; ask for less, or "
+                  "--calibrate on more rows",
+                  level, ceil(level / (1 - level) - 1e-9), n, target);
+        return 0;
+    }
+    while (*rung < rank) rung += 2;
+    if (rung == ladder->rungs) return rung[1];
+    return rung[1] - (rung[1] - rung[-1]) * ((*rung - rank) / (*rung - rung[-2]));
+}
+
+NNT_API nnt_status nnt_interval(const nnt_runner *runner, double level, double *margins, size_t count, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(runner, "runner", err) || !nnti_given(margins, "margins", err)) return err->status;
+    const nnt_model *model = runner->model;
+    if (!nnti_is_finite(level) || level <= 0 || level >= 1)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "an interval's level lies between 0 and 1, such as 0.9; %g does not", level);
+    if (!nnti_target_width_fits(model, count, err)) return err->status;
+    if (!model->ladders)
+        return nnti_fail(err, NNT_ERROR_DATA,
+                         "the model has no intervals, for want of rows that it did not fit; train it "
+                         "with --validation 0.15, or --calibrate on other rows");
+    const nnti_ladder *ladders = model->ladders + (model->info.feedback && runner->one_step ? count : 0);
+    for (size_t k = 0; k < count; k++)
+        margins[k] = fabs(nnti_ladder_read(&ladders[k], level, nnt_model_target(model, k)->name, err));
+    return err->status;
+}
+/* A runner's warnings, in words. */
+
+enum { NNTI_WARNINGS_OF_A_KIND = 5 };
+
+static const char *nnti_rows_word(size_t count) { return count == 1 ? "row" : "rows"; }
+
+static void nnti_word_oddity(nnt_runner *runner, size_t input, nnti_oddity oddity) {
+    const nnt_column *column = nnt_model_input(runner->model, input);
+    const nnti_watch *watch = &runner->watches[input];
+    const size_t count = watch->counts[oddity], size = sizeof runner->warning;
+    char name[100], *out = runner->warning;
+    nnti_format(name, sizeof name, "%s", column->name);
+    if (oddity == NNTI_ODD_FAR)
+        nnti_format(out, size, "'%s' is far outside its training range of %g to %g in %zu %s, reaching %g", name,
+                    column->min, column->max, count, nnti_rows_word(count), watch->farthest);
+    else if (oddity == NNTI_ODD_UNSEEN)
+        nnti_format(out, size, "'%s' has a category that training did not see%s%s%s in %zu %s; it was taken as missing",
+                    name, watch->unseen[0] ? " ('" : "", watch->unseen, watch->unseen[0] ? "')" : "", count,
+                    nnti_rows_word(count));
+    else if (runner->streams)
+        nnti_format(out, size, "'%s' is missing in %zu %s; it kept its last value", name, count, nnti_rows_word(count));
+    else if (column->kind == NNT_KIND_NUMBER && !nnti_has_figures(column)) /* then every input is one unit */
+        nnti_format(out, size,
+                    "'%s' is missing in %zu %s; %g stood in, as the model has no record of its training rows", name,
+                    count, nnti_rows_word(count), runner->model->encoding.units[input].mean);
+    else if (column->kind == NNT_KIND_NUMBER)
+        nnti_format(out, size, "'%s' is missing in %zu %s; its training mean of %g stood in", name, count,
+                    nnti_rows_word(count), column->mean);
+    else
+        nnti_format(out, size, "'%s' is missing in %zu %s; the training rows' mix of categories stood in", name, count,
+                    nnti_rows_word(count));
+}
+
+NNT_API const char *nnt_runner_warning(nnt_runner *runner, size_t index) {
+    static const char *const kinds[] = {"had unseen categories", "went far outside their training range",
+                                        "had missing values"};
+    for (int oddity = 0; runner && oddity < NNTI_ODDITIES; oddity++) {
+        size_t found = 0;
+        for (size_t i = 0; i < runner->model->info.inputs; i++) {
+            if (oddity == NNTI_ODD_FAR && !nnti_has_figures(nnt_model_input(runner->model, i))) continue;
+            if (!runner->watches[i].counts[oddity] || ++found > NNTI_WARNINGS_OF_A_KIND || index--) continue;
+            nnti_word_oddity(runner, i, (nnti_oddity)oddity);
+            return runner->warning;
+        }
+        if (found <= NNTI_WARNINGS_OF_A_KIND || index--) continue;
+        nnti_format(runner->warning, sizeof runner->warning, "%zu inputs in all %s", found, kinds[oddity]);
+        return runner->warning;
+    }
+    if (runner && runner->runaways && !index--)
+        return "the outputs ran far outside their training range, so the run may have become unstable";
+    if (runner && runner->short_history && !index--)
+        return "the history has fewer measured rows than the longest delay, so the forecast starts from a guess";
+    if (runner && runner->unmeasured && !index--)
+        return "there are no measured targets to start from, so the run starts from their training mean";
+    if (!runner || !runner->empty_rows || index) return NULL;
+    nnti_format(runner->warning, sizeof runner->warning, "%zu %s had no input at all, and got no prediction",
+                runner->empty_rows, nnti_rows_word(runner->empty_rows));
+    return runner->warning;
+}
+/* Reading and writing a layer's weights, with the scaling folded in. */
+
+static const nnti_layer *nnti_weights_layer(const nnt_model *model, size_t member, size_t l, const double *weights,
+                                            size_t count, nnt_error *err) {
+    if (!nnti_given(model, "model", err) || !nnti_given(weights, "weights", err)) return NULL;
+    const nnt_layer *layer = nnt_model_layer(model, member, l);
+    if (!layer || l == 0) {
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the model has no weights in layer %zu of member %zu; layer 0 is the inputs",
+                  l, member);
+        return NULL;
+    }
+    if (count == layer->units * (layer->fan_in + 1)) return &model->members[member].net.layers[l];
+    nnti_fail(err, NNT_ERROR_ARGUMENT, "layer %zu has %zu rows of %zu weights and a bias, which is %zu values, not %zu",
+              l, layer->units, layer->fan_in, layer->units * (layer->fan_in + 1), count);
+    return NULL;
+}
+
+/* The scaling that unit j's weights can take in. */
+static nnti_unit nnti_folded_output(const nnt_model *model, const nnti_member *member, const nnti_layer *layer,
+                                    size_t j) {
+    const nnti_unit none = {0, 1, 0};
+    if (layer != nnti_net_output(&member->net) || layer->view.activation != NNT_ACTIVATION_LINEAR) return none;
+    return model->encoding.units[model->encoding.input_units + member->first_output + j];
+}
+
+/* The scaling that a weight's source carries: that of an input, or of a linear output that is fed back. */
+static nnti_unit nnti_folded_source(const nnt_model *model, const nnti_member *member, const nnti_layer *layer,
+                                    size_t column) {
+    const nnti_link *link = &member->net.links[layer->first_link + layer->view.source_count - 1];
+    while (link->column > column) link--;
+    if (!link->from) return model->encoding.units[column - link->column];
+    return nnti_folded_output(model, member, &member->net.layers[link->from], column - link->column);
+}
+
+NNT_API nnt_status nnt_model_get_weights(const nnt_model *model, size_t member, size_t layer, double *weights,
+                                         size_t count, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    const nnti_layer *found = nnti_weights_layer(model, member, layer, weights, count, err);
+    if (!found) return err->status;
+    const nnti_member *owner = &model->members[member];
+    const size_t fan_in = found->view.fan_in;
+    for (size_t j = 0; j < found->view.units; j++, weights += fan_in + 1) {
+        const double *w = owner->weights + found->offset + j * found->row_length;
+        const nnti_unit out = nnti_folded_output(model, owner, found, j);
+        double bias = (found->view.bias ? w[fan_in] * out.scale : 0) + out.offset;
+        for (size_t i = 0; i < fan_in; i++) {
+            const nnti_unit in = nnti_folded_source(model, owner, found, i);
+            weights[i] = w[i] * out.scale / in.scale;
+            bias -= weights[i] * in.offset;
+        }
+        weights[fan_in] = bias;
+    }
+    return NNT_OK;
+}
+
+NNT_API nnt_status nnt_model_set_weights(nnt_model *model, size_t member, size_t layer, const double *weights,
+                                         size_t count, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    const nnti_layer *found = nnti_weights_layer(model, member, layer, weights, count, err);
+    const size_t size = found ? found->view.units * found->row_length : 0;
+    double *scaled = NNTI_NEW(double, size + 1, err);
+    if (!found || !scaled) return err->status;
+    const nnti_member *owner = &model->members[member];
+    const size_t fan_in = found->view.fan_in;
+    for (size_t j = 0; j < found->view.units; j++, weights += fan_in + 1) {
+        double *w = scaled + j * found->row_length, bias = weights[fan_in];
+        const nnti_unit out = nnti_folded_output(model, owner, found, j);
+        for (size_t i = 0; i < fan_in; i++) {
+            const nnti_unit in = nnti_folded_source(model, owner, found, i);
+            w[i] = weights[i] / out.scale * in.scale;
+            bias += weights[i] * in.offset;
+        }
+        if (found->view.bias) w[fan_in] = (bias - out.offset) / out.scale;
+        else if (!(fabs(bias - out.offset) <= 1e-9 * (fabs(weights[fan_in]) + fabs(out.offset))))
+            nnti_fail(err, NNT_ERROR_ARGUMENT, "layer %zu has no biases, so row %zu must end in %.17g", layer, j + 1,
+                      out.offset - (bias - weights[fan_in]));
+    }
+    for (size_t i = 0; i < size && !err->status; i++) {
+        const int cut = owner->net.mask && !owner->net.mask[found->offset + i];
+        const double before = owner->weights[found->offset + i];
+        if (!nnti_is_finite(scaled[i]) || fabs(scaled[i]) > FLT_MAX ||
+            (cut && fabs(scaled[i] - before) > 1e-9 * fabs(before)))
+            nnti_fail(err, NNT_ERROR_ARGUMENT, "weight %zu of unit %zu %s", i % found->row_length + 1,
+                      i / found->row_length + 1,
+                      cut ? "is masked, and cannot change" : "is too large, or not a number");
+    }
+    if (!err->status) {
+        memcpy(owner->weights + found->offset, scaled, size * sizeof *scaled);
+        nnti_member_prepare(owner);
+        nnti_model_set_ladders(model, NULL, 0);
+    }
+    nnti_free(scaled);
+    return err->status;
+}
+
+NNT_API nnt_status nnt_model_output_scale(const nnt_model *model, size_t output, double *offset, double *scale,
+                                          nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(model, "model", err) || !nnti_given(offset, "offset", err) || !nnti_given(scale, "scale", err))
+        return err->status;
+    if (output >= model->info.outputs)
+        return nnti_fail(err, NNT_ERROR_ARGUMENT, "the model has %zu outputs, numbered from 0, and no output %zu",
+                         model->info.outputs, output);
+    const nnti_unit *unit = &model->encoding.units[model->encoding.input_units + output];
+    const int folded = nnti_net_output(&model->members[0].net)->view.activation == NNT_ACTIVATION_LINEAR;
+    *offset = folded ? 0 : unit->offset;
+    *scale = folded ? 1 : unit->scale;
+    return NNT_OK;
+}
+
+/* Writing and reading a data set that travels between ranks. Its values keep the machine's own byte order. */
+/* A data set as bytes, for another rank of the same program. */
+#ifndef NNTI_DATA_WIRE_H
+#define NNTI_DATA_WIRE_H
+
+
+/* Appends the columns and `count` rows from `first`. Of the dates only their direction is kept. */
+NNTI_FN void nnti_data_write(nnti_buffer *out, const nnt_data *data, size_t first, size_t count, nnt_error *err);
+
+/* Takes one data set from the wire. It may have no rows. */
+NNTI_FN nnt_data *nnti_data_read(nnti_wire *wire);
+
+#endif
+
+/* NNTI_NONE is a value like any other. */
+static size_t nnti_wire_number(nnti_wire *wire, size_t value) { return (size_t)nnti_wire_bits(wire, value, 8); }
+
+/* An identifier's names are as many as the rows, and training has no use for them. */
+static void nnti_wire_data_column(nnti_wire *wire, nnti_column *column) {
+    nnti_names none = {NULL, 0, 0, NULL};
+    nnti_wire_text(wire, &column->view.name);
+    column->view.kind = (nnt_kind)nnti_wire_number(wire, (size_t)column->view.kind);
+    column->view.role = (nnt_role)nnti_wire_number(wire, (size_t)column->view.role);
+    nnti_wire_names(wire, column->view.kind == NNT_KIND_IDENTIFIER ? &none : &column->categories);
+    column->view.categories = column->categories.items;
+    column->view.category_count = column->categories.count;
+}
+
+/* A writer gives a shallow copy, since the data set itself may be shared between threads. */
+static void nnti_wire_outline(nnti_wire *wire, nnt_data *data) {
+    for (size_t c = 0; c < data->info.columns; c++) {
+        nnti_column column = data->columns[c];
+        nnti_wire_data_column(wire, wire->out ? &column : &data->columns[c]);
+    }
+    data->info.inputs = nnti_wire_number(wire, data->info.inputs);
+    data->info.targets = nnti_wire_number(wire, data->info.targets);
+    for (size_t i = 0; i < data->info.inputs + data->info.targets; i++) {
+        size_t *listed = i < data->info.inputs ? &data->inputs[i] : &data->targets[i - data->info.inputs];
+        const size_t column = nnti_wire_number(wire, *listed);
+        if (!wire->out) *listed = column;
+    }
+    data->info.task = (nnt_task)nnti_wire_number(wire, (size_t)data->info.task);
+    data->weight = nnti_wire_number(wire, data->weight);
+    data->sequence = nnti_wire_number(wire, data->sequence);
+    data->file_columns = nnti_wire_number(wire, data->file_columns);
+    data->named = nnti_wire_number(wire, data->named != 0) != 0;
+    data->bound = nnti_wire_number(wire, data->bound != 0) != 0;
+    data->dated = nnti_wire_number(wire, data->dated != 0) != 0;
+    nnti_wire_names(wire, &data->markers);
+    if (nnti_wire_number(wire, data->refusal != NULL)) nnti_wire_text(wire, &data->refusal);
+}
+
+NNTI_FN void nnti_data_write(nnti_buffer *out, const nnt_data *data, size_t first, size_t count, nnt_error *err) {
+    nnti_wire wire = {out, NULL, NULL, err};
+    nnt_data copy = *data;
+    nnti_wire_number(&wire, data->info.columns);
+    nnti_wire_outline(&wire, &copy);
+    nnti_wire_number(&wire, count);
+    for (size_t r = first; r < first + count && !err->status; r++) {
+        nnti_wire_number(&wire, 2 * (nnti_row_number(data, r) - 1) + (size_t)nnti_starts_record(data, r));
+        nnti_buffer_add(out, nnti_row(data, r), data->info.columns * sizeof(double), err);
+    }
+}
+
+static void nnti_take_rows(nnti_wire *wire, nnt_data *data) {
+    const size_t size = data->info.columns * sizeof(double),
+                 rows = nnti_wire_count(wire, 0, size + 8, "number of rows");
+    if (!rows) return;
+    data->origins = NNTI_NEW(size_t, rows, wire->err);
+    data->breaks = NNTI_NEW(unsigned char, rows, wire->err);
+    if (nnti_data_reserve(data, rows, wire->err) || !data->origins || !data->breaks) return;
+    for (size_t r = 0; r < rows; r++, wire->at += size) {
+        const size_t place = nnti_wire_number(wire, 0);
+        data->origins[r] = place / 2;
+        data->breaks[r] = (unsigned char)(place % 2);
+        memcpy(nnti_row(data, r), wire->at, size);
+    }
+    data->info.rows = rows;
+    nnti_data_measure(data);
+    nnti_data_measure_time(data, NULL);
+}
+
+NNTI_FN nnt_data *nnti_data_read(nnti_wire *wire) {
+    nnt_data *data = nnti_data_new(nnti_wire_count(wire, 0, 8, "number of columns"), wire->err);
+    if (!data) return NULL;
+    nnti_wire_outline(wire, data);
+    nnti_take_rows(wire, data);
+    if (!wire->err->status) return data;
+    nnt_data_free(data);
+    return NULL;
+}
+/* Makes a model of a FANN net.
+ *
+ * A layer here has one activation, so the neurons of one of FANN's go into a band for each. A band is mostly one layer,
+ * but two things give it more, whose weights are fixed:
+ *   limited   FANN holds z = steepness * sum within L = 150 / steepness. Where that can show, the layers are z, then
+ *             clipped(z / L), then the activation of L times that.
+ *   lifted    A last layer applies the gain and shift, which otherwise go into the weights that take the band.
+ * Outputs that lie in several bands are gathered by one more layer. */
+/* A net as FANN saves it, and the way from its file to a model. */
+#ifndef NNTI_FANN_H
+#define NNTI_FANN_H
+
+
+enum { NNTI_FANN_ACTIVATIONS = 18 };
+
+/* A neuron's value is its activation of steepness times the weighted sum. One with no connections is a bias: 1. */
+typedef struct nnti_fann_neuron {
+    size_t first, count; /* of its connections */
+    size_t activation;
+    double steepness;
+} nnti_fann_neuron;
+
+typedef struct nnti_fann_connection {
+    size_t from; /* a neuron of an earlier layer */
+    double weight;
+} nnti_fann_connection;
+
+/* The net sees ((raw - mean) / deviation + 1) factor + low. */
+typedef struct nnti_fann_scale {
+    double mean, deviation, low, factor;
+} nnti_fann_scale;
+
+/* The inputs are the first neurons of the first layer, and the outputs those of the last. */
+typedef struct nnti_fann {
+    size_t layer_count, inputs, outputs, connection_count;
+    size_t *starts; /* each layer's first neuron, and then the number of neurons */
+    nnti_fann_neuron *neurons;
+    nnti_fann_connection *connections;
+    nnti_fann_scale *scales; /* the inputs', then the outputs'; or NULL */
+} nnti_fann;
+
+/* fann_text.c. The first bytes of a file tell. Free the net whatever happens. */
+NNTI_FN int nnti_is_fann_net(const void *bytes, size_t size);
+NNTI_FN nnt_status nnti_fann_parse(nnti_fann *fann, const void *bytes, size_t size, nnt_error *err);
+NNTI_FN void nnti_fann_free(nnti_fann *fann);
+
+/* fann_net.c. After a failure the model, if there is one, must still be freed. */
+NNTI_FN nnt_model *nnti_fann_model(const void *bytes, size_t size, nnt_error *err);
+
+#endif
+
+/* FANN's activation of z is gain f(pace z + phase) + shift. */
+typedef struct nnti_fann_form {
+    nnt_activation f;
+    double pace, phase, gain, shift;
+} nnti_fann_form;
+
+#define NNTI_QUARTER_TURN 1.5707963267948966
+
+static const nnti_fann_form nnti_fann_forms[NNTI_FANN_ACTIVATIONS] = {
+    {NNT_ACTIVATION_LINEAR, 1, 0, 1, 0},
+    {NNT_ACTIVATION_THRESHOLD, 1, 0, 1, 0},
+    {NNT_ACTIVATION_THRESHOLD, 1, 0, 2, -1},
+    {NNT_ACTIVATION_LOGISTIC, 2, 0, 1, 0},
+    {NNT_ACTIVATION_STEPWISE, 1, 0, 0.5, 0.5},
+    {NNT_ACTIVATION_TANH, 1, 0, 1, 0},
+    {NNT_ACTIVATION_STEPWISE, 1, 0, 1, 0},
+    {NNT_ACTIVATION_GAUSSIAN, 1, 0, 1, 0},
+    {NNT_ACTIVATION_GAUSSIAN, 1, 0, 2, -1},
+    {NNT_ACTIVATION_GAUSSIAN, 1, 0, 0, 0}, /* FANN names a stepwise Gaussian, but gives 0 for it */
+    {NNT_ACTIVATION_ELLIOT, 1, 0, 0.5, 0.5},
+    {NNT_ACTIVATION_ELLIOT, 1, 0, 1, 0},
+    {NNT_ACTIVATION_CLIPPED, 2, -1, 0.5, 0.5},
+    {NNT_ACTIVATION_CLIPPED, 1, 0, 1, 0},
+    {NNT_ACTIVATION_SINE, 1, 0, 1, 0},
+    {NNT_ACTIVATION_SINE, 1, NNTI_QUARTER_TURN, 1, 0},
+    {NNT_ACTIVATION_SINE, 1, 0, 0.5, 0.5},
+    {NNT_ACTIVATION_SINE, 1, NNTI_QUARTER_TURN, 0.5, 0.5}};
+
+#undef NNTI_QUARTER_TURN
+
+/* A neuron's value is gain times a unit of a band, plus shift. A bias neuron has no band. */
+typedef struct nnti_fann_place {
+    size_t band, unit;
+    double gain, shift;
+    double most; /* the size of its value; 0 for an input, which has no bound */
+} nnti_fann_place;
+
+/* Band 0 is the inputs. */
+typedef struct nnti_fann_band {
+    nnt_activation f;
+    size_t source, units;        /* FANN's layer, and how many of its neurons */
+    size_t sums, active, values; /* layers: the first, that of the activation, and the last */
+    int limited, lifted;
+    size_t taker, column; /* the latest band seen to take this one, and where in its rows */
+} nnti_fann_band;
+
+typedef struct nnti_fann_plan {
+    const nnti_fann *fann;
+    nnti_fann_place *places;
+    nnti_fann_band *bands;
+    size_t band_count;
+    int gathered;
+} nnti_fann_plan;
+
+static size_t nnti_fann_layer_end(const nnti_fann *fann, size_t l) {
+    return l + 1 < fann->layer_count ? fann->starts[l + 1] : fann->starts[l] + fann->outputs;
+}
+
+/* With no steepness there is no limit, and no sum either, so any will do. */
+static double nnti_fann_limit(const nnti_fann_neuron *neuron) {
+    return 150 / (neuron->steepness > 0 ? fmax(neuron->steepness, 1e-20) : 1);
+}
+
+/* Every Elliot or sine on the inputs could reach its limit, and the layers for that grow with the square of the units.
+ * So for these two, inputs are taken to stay within 10 of zero, once scaled. */
+static double nnti_fann_largest_sum(const nnti_fann_plan *plan, const nnti_fann_neuron *neuron, nnt_activation f) {
+    const double input = f == NNT_ACTIVATION_ELLIOT || f == NNT_ACTIVATION_SINE ? 10 : NNTI_FARTHEST;
+    double sum = 0;
+    for (size_t i = 0; i < neuron->count; i++) {
+        const nnti_fann_connection *c = &plan->fann->connections[neuron->first + i];
+        sum += fabs(c->weight) * (c->from < plan->fann->inputs ? input : plan->places[c->from].most);
+    }
+    return sum * neuron->steepness;
+}
+
+static int nnti_fann_saturates(const nnti_fann_form *form, double limit) {
+    const double there = nnti_activation_at(form->f, form->pace * limit + form->phase, NULL);
+    return form->f != NNT_ACTIVATION_SINE && fabs(there - nnti_activation_at(form->f, 1e300, NULL)) < 1e-15;
+}
+
+static void nnti_fann_place_neuron(nnti_fann_plan *plan, size_t l, size_t n, size_t first_band) {
+    const nnti_fann_neuron *neuron = &plan->fann->neurons[n];
+    const nnti_fann_form *form = &nnti_fann_forms[neuron->activation];
+    const double limit = nnti_fann_limit(neuron), largest = nnti_fann_largest_sum(plan, neuron, form->f);
+    size_t b = first_band;
+    while (b < plan->band_count && plan->bands[b].f != form->f) b++;
+    plan->band_count += b == plan->band_count;
+    nnti_fann_band *band = &plan->bands[b];
+    const nnti_fann_place place = {b, band->units++, form->gain, form->shift,
+                                   form->f == NNT_ACTIVATION_LINEAR ? fmin(largest, limit) : 1};
+    plan->places[n] = place;
+    band->f = form->f;
+    band->source = l;
+    band->limited |= largest > limit && !nnti_fann_saturates(form, limit);
+}
+
+/* A source that rests at 0 in FANN rests at -1 here, and its weight then cancels against the bias. With weights in the
+ * hundreds, float would lose digits there that FANN keeps. */
+static void nnti_fann_lift_sources(const nnti_fann_plan *plan, const nnti_fann_neuron *neuron) {
+    double cancelled = 0;
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < neuron->count; i++) {
+            const nnti_fann_connection *c = &plan->fann->connections[neuron->first + i];
+            const nnti_fann_place *from = &plan->places[c->from];
+            nnti_fann_band *band = &plan->bands[from->band == NNTI_NONE ? 0 : from->band];
+            if (from->shift <= 0 || (band->f != NNT_ACTIVATION_STEPWISE && band->f != NNT_ACTIVATION_CLIPPED)) continue;
+            if (!pass) cancelled += neuron->steepness * fabs(c->weight) * from->shift;
+            else band->lifted |= cancelled > 100;
+        }
+    }
+}
+
+static void nnti_fann_place_neurons(nnti_fann_plan *plan) {
+    const nnti_fann *fann = plan->fann;
+    const nnti_fann_place bias = {NNTI_NONE, 0, 0, 1, 1};
+    for (size_t n = 0; n < fann->starts[fann->layer_count]; n++) {
+        const nnti_fann_place input = {0, n, 1, 0, 0};
+        plan->places[n] = n < fann->inputs ? input : bias;
+    }
+    plan->bands[0].f = NNT_ACTIVATION_LINEAR;
+    plan->bands[0].units = fann->inputs;
+    plan->band_count = 1;
+    for (size_t l = 1; l < fann->layer_count; l++) {
+        const size_t first_band = plan->band_count;
+        for (size_t n = fann->starts[l]; n < nnti_fann_layer_end(fann, l); n++)
+            if (fann->neurons[n].count) nnti_fann_place_neuron(plan, l, n, first_band);
+        plan->gathered = plan->band_count > first_band + 1;
+    }
+    const size_t neurons = nnti_fann_layer_end(fann, fann->layer_count - 1);
+    for (size_t n = 0; n < neurons; n++) nnti_fann_lift_sources(plan, &fann->neurons[n]);
+    for (nnti_fann_place *place = plan->places; place < plan->places + neurons; place++) {
+        if (place->band == NNTI_NONE || !plan->bands[place->band].lifted) continue;
+        place->gain = 1;
+        place->shift = 0;
+    }
+    for (size_t b = 1; b < plan->band_count; b++) {
+        nnti_fann_band *band = &plan->bands[b];
+        band->sums = band[-1].values + 1;
+        band->active = band->sums + (band->limited ? 2 : 0);
+        band->values = band->active + (size_t)band->lifted;
+    }
+}
+
+/* A scale must be positive, so its sign goes into the gain. A deviation of zero, which FANN 2.2 would divide by, is
+ * taken as 1, which is what later versions store for it. */
+static nnti_unit nnti_fann_input_unit(const nnti_fann_scale *s, nnti_fann_place *place) {
+    const double gain = s->factor / (s->deviation != 0 ? s->deviation : 1);
+    nnti_unit unit = {s->mean, 1, s->mean};
+    place->gain = (gain > 0) - (gain < 0);
+    if (gain == 0) place->shift = s->low;
+    else unit.offset -= (s->factor + s->low) / gain;
+    if (gain != 0) unit.scale = 1 / fabs(gain);
+    return unit;
+}
+
+/* Leaves as the gain what the gathering layer must apply: 1, -1 or 0. */
+static nnti_unit nnti_fann_output_unit(const nnti_fann_scale *s, nnti_fann_place *place) {
+    const double spread = s->deviation != 0 ? s->deviation / s->factor : 0, scale = spread * place->gain;
+    const nnti_unit unit = {s->mean - s->deviation + spread * (place->shift - s->low), scale != 0 ? fabs(scale) : 1,
+                            s->mean};
+    place->gain = (scale > 0) - (scale < 0);
+    return unit;
+}
+
+/* Columns are named as those of FANN's data files. The net's file has none of their figures. */
+static void nnti_fann_encode(nnti_fann_plan *plan, nnti_encoding *encoding, nnt_error *err) {
+    const nnti_fann *fann = plan->fann;
+    const nnti_fann_scale unscaled = {0, 1, -1, 1};
+    const size_t count = fann->inputs + fann->outputs;
+    nnti_schema *schema = &encoding->schema;
+    schema->columns = NNTI_NEW(nnti_column, count, err);
+    schema->positions = NNTI_NEW(size_t, count, err);
+    encoding->units = NNTI_NEW(nnti_unit, count, err);
+    if (!schema->columns || !schema->positions || !encoding->units) return;
+    schema->task = NNT_TASK_REGRESS;
+    schema->input_count = fann->inputs;
+    schema->target_count = fann->outputs;
+    schema->file_columns = count;
+    for (size_t i = 0; i < count && !err->status; i++) {
+        const int input = i < fann->inputs;
+        const size_t k = input ? i : i - fann->inputs;
+        const nnti_fann_scale *scale = fann->scales ? &fann->scales[i] : &unscaled;
+        nnti_fann_place *place = &plan->places[input ? k : fann->starts[fann->layer_count - 1] + k];
+        nnt_column *column = &schema->columns[i].view;
+        char name[32];
+        column->name = nnti_copy_text(name, nnti_format(name, sizeof name, "%c%zu", input ? 'x' : 'y', k + 1), err);
+        column->role = input ? NNT_ROLE_INPUT : NNT_ROLE_TARGET;
+        column->min = column->max = column->mean = nnti_nan();
+        schema->positions[i] = i;
+        if (!input && scale->factor == 0 && scale->deviation != 0)
+            nnti_fail(err, NNT_ERROR_FORMAT, "scale_factor_out is 0 for output %zu, so it cannot be descaled", k + 1);
+        else encoding->units[i] = input ? nnti_fann_input_unit(scale, place) : nnti_fann_output_unit(scale, place);
+        plan->gathered |= !input && place->gain != 1;
+    }
+    nnti_encoding_count(encoding);
+}
+
+static size_t nnti_fann_link(nnti_link *links, size_t count, size_t from, size_t to) {
+    const nnti_link link = {from, to, 0, 0};
+    if (links) links[count] = link;
+    return count + 1;
+}
+
+/* Marks the bands that band b takes, and gives each its column. A band with only biases takes the inputs, masked. */
+static void nnti_fann_find_sources(const nnti_fann_plan *plan, size_t b) {
+    const nnti_fann *fann = plan->fann;
+    const size_t l = plan->bands[b].source;
+    size_t column = 0;
+    for (size_t s = 0; s < b; s++) plan->bands[s].taker = 0;
+    for (size_t n = fann->starts[l]; n < nnti_fann_layer_end(fann, l); n++) {
+        for (size_t i = 0; plan->places[n].band == b && i < fann->neurons[n].count; i++) {
+            const size_t from = plan->places[fann->connections[fann->neurons[n].first + i].from].band;
+            if (from != NNTI_NONE) plan->bands[from].taker = b;
+        }
+    }
+    for (size_t s = 0; s < b; s++) {
+        plan->bands[s].column = column;
+        column += plan->bands[s].taker ? plan->bands[s].units : 0;
+    }
+    if (!column) plan->bands[0].taker = b;
+}
+
+/* Returns their number. With no `links` it only counts. */
+static size_t nnti_fann_links(const nnti_fann_plan *plan, nnti_link *links) {
+    const nnti_fann_band *bands = plan->bands, *last = &bands[plan->band_count - 1];
+    size_t count = 0;
+    for (size_t b = 1; b < plan->band_count; b++) {
+        nnti_fann_find_sources(plan, b);
+        for (size_t s = 0; s < b; s++)
+            if (bands[s].taker) count = nnti_fann_link(links, count, bands[s].values, bands[b].sums);
+        for (size_t l = bands[b].sums; l < bands[b].values; l++) count = nnti_fann_link(links, count, l, l + 1);
+    }
+    for (size_t b = 1; plan->gathered && b < plan->band_count; b++)
+        if (bands[b].source == last->source) count = nnti_fann_link(links, count, bands[b].values, last->values + 1);
+    return count;
+}
+
+static void nnti_fann_set_layer(nnti_net *net, size_t l, size_t units, nnt_activation f) {
+    net->layers[l].view.units = units;
+    net->layers[l].view.activation = f;
+    net->layers[l].view.bias = 1;
+}
+
+/* A sparse net is held as a dense one, so a small file could otherwise ask for gigabytes. */
+static void nnti_fann_shape(const nnti_fann_plan *plan, nnti_net *net, nnt_error *err) {
+    const size_t layers = plan->bands[plan->band_count - 1].values + 1 + (size_t)plan->gathered;
+    if (nnti_net_reserve(net, layers, layers > NNTI_MAX_LAYERS ? 0 : nnti_fann_links(plan, NULL), err)) return;
+    nnti_fann_links(plan, net->links);
+    for (const nnti_fann_band *band = plan->bands; band < plan->bands + plan->band_count; band++) {
+        for (size_t l = band->sums; l <= band->values; l++)
+            nnti_fann_set_layer(net, l, band->units, NNT_ACTIVATION_LINEAR);
+        if (band->limited) net->layers[band->sums + 1].view.activation = NNT_ACTIVATION_CLIPPED;
+        net->layers[band->active].view.activation = band->f;
+    }
+    if (plan->gathered) nnti_fann_set_layer(net, layers - 1, plan->fann->outputs, NNT_ACTIVATION_LINEAR);
+    if (!nnti_net_finish(net, err) && net->weight_count / 256 > plan->fann->connection_count + 65536)
+        nnti_fail(err, NNT_ERROR_UNSUPPORTED, "its %zu connections are too sparse to hold among the %zu possible ones",
+                  plan->fann->connection_count, net->weight_count);
+}
+
+static double *nnti_fann_row(const nnti_member *member, size_t l, size_t unit) {
+    const nnti_layer *layer = &member->net.layers[l];
+    return member->weights + layer->offset + unit * layer->row_length;
+}
+
+/* In a fixed layer, each unit takes only its own of the layer before. */
+static void nnti_fann_pass_on(const nnti_member *member, size_t l, size_t unit, double weight, double bias) {
+    double *row = nnti_fann_row(member, l, unit);
+    row[unit] = weight;
+    row[member->net.layers[l].view.fan_in] = bias;
+}
+
+static void nnti_fann_weigh_neuron(const nnti_fann_plan *plan, const nnti_member *member, size_t n) {
+    const nnti_fann_neuron *neuron = &plan->fann->neurons[n];
+    const nnti_fann_form *form = &nnti_fann_forms[neuron->activation];
+    const nnti_fann_band *band = &plan->bands[plan->places[n].band];
+    const size_t unit = plan->places[n].unit, bias = member->net.layers[band->sums].view.fan_in;
+    const double gain = neuron->steepness * (band->limited ? 1 : form->pace);
+    double *row = nnti_fann_row(member, band->sums, unit);
+    unsigned char *mask = member->net.mask + (row - member->weights);
+    for (size_t i = 0; i < neuron->count; i++) {
+        const nnti_fann_connection *c = &plan->fann->connections[neuron->first + i];
+        const nnti_fann_place *from = &plan->places[c->from];
+        const size_t column = from->band == NNTI_NONE ? bias : plan->bands[from->band].column + from->unit;
+        row[column] += gain * c->weight * from->gain;
+        row[bias] += gain * c->weight * from->shift;
+        mask[column] = 1;
+    }
+    if (band->limited) {
+        nnti_fann_pass_on(member, band->sums + 1, unit, 1 / nnti_fann_limit(neuron), 0);
+        nnti_fann_pass_on(member, band->active, unit, nnti_fann_limit(neuron) * form->pace, form->phase);
+    } else {
+        row[bias] += form->phase;
+    }
+    if (band->lifted) nnti_fann_pass_on(member, band->values, unit, form->gain, form->shift);
+}
+
+static void nnti_fann_gather(const nnti_fann_plan *plan, const nnti_member *member) {
+    const nnti_net *net = &member->net;
+    for (size_t k = 0; k < plan->fann->outputs; k++) {
+        const nnti_fann_place *place = &plan->places[plan->fann->starts[plan->fann->layer_count - 1] + k];
+        const nnti_link *link = &net->links[nnti_net_output(net)->first_link];
+        while (link->from != plan->bands[place->band].values) link++;
+        nnti_fann_row(member, link->to, k)[link->column + place->unit] = place->gain;
+    }
+}
+
+static void nnti_fann_weigh(const nnti_fann_plan *plan, nnti_member *member, nnt_error *err) {
+    const nnti_fann *fann = plan->fann;
+    nnti_net *net = &member->net;
+    member->weights = NNTI_NEW(double, net->weight_count, err);
+    net->mask = NNTI_NEW(unsigned char, net->weight_count, err);
+    if (!member->weights || !net->mask) return;
+    for (size_t b = 1; b < plan->band_count; b++) {
+        const size_t l = plan->bands[b].source;
+        nnti_fann_find_sources(plan, b);
+        for (size_t n = fann->starts[l]; n < nnti_fann_layer_end(fann, l); n++)
+            if (plan->places[n].band == b) nnti_fann_weigh_neuron(plan, member, n);
+    }
+    if (plan->gathered) nnti_fann_gather(plan, member);
+    for (size_t i = 0; i < net->weight_count; i++)
+        if (fabs(member->weights[i]) > FLT_MAX)
+            nnti_fail(err, NNT_ERROR_FORMAT, "a weight times its neuron's steepness is too large for a float");
+    if (nnti_net_free_weights(net) < net->weight_count) return;
+    nnti_free(net->mask);
+    net->mask = NULL;
+}
+
+static void nnti_fann_report(nnt_report *report, nnt_error *err) {
+    static const char reason[] = "it was imported from FANN, whose file keeps no record of the training";
+    report->algorithm = nnti_copy_text("fann", 4, err);
+    report->settings = nnti_copy_text("", 0, err);
+    report->search = nnti_copy_text("", 0, err);
+    report->stop_name = nnti_copy_text("imported", 8, err);
+    report->stop_reason = nnti_copy_text(reason, sizeof reason - 1, err);
+    report->effective_weights = nnti_nan();
+}
+
+static void nnti_fann_build(const nnti_fann *fann, nnt_model *model, nnt_error *err) {
+    const size_t neurons = fann->starts[fann->layer_count];
+    nnti_fann_plan plan = {fann, NULL, NULL, 0, 0};
+    plan.places = NNTI_NEW(nnti_fann_place, neurons, err);
+    plan.bands = NNTI_NEW(nnti_fann_band, nnti_min(neurons, fann->layer_count * NNTI_FANN_ACTIVATIONS), err);
+    if (plan.places && plan.bands) {
+        nnti_fann_place_neurons(&plan);
+        nnti_fann_encode(&plan, &model->encoding, err);
+        if (!err->status) nnti_fann_shape(&plan, &model->members->net, err);
+        if (!err->status) nnti_fann_weigh(&plan, model->members, err);
+        nnti_fann_report(&model->report, err);
+        if (!err->status) nnti_model_finish(model, NNT_ISA_AUTO, err);
+    }
+    nnti_free(plan.places);
+    nnti_free(plan.bands);
+}
+
+NNTI_FN nnt_model *nnti_fann_model(const void *bytes, size_t size, nnt_error *err) {
+    nnti_fann fann;
+    nnt_model *model = nnti_fann_parse(&fann, bytes, size, err) ? NULL : nnti_model_create(1, err);
+    if (model) nnti_fann_build(&fann, model, err);
+    nnti_fann_free(&fann);
+    return model;
+}
+/* Reads the text of a net that FANN saved.
+ *
+ * After the version come the settings, which from 2.0 on are lines of name=value; the layers' sizes, with their bias
+ * neurons; perhaps the scaling; the neurons; and their connections, in the same order. */
+
+typedef struct nnti_fann_text {
+    const char *start, *at, *end;
+    nnt_error *err;
+    int old;      /* version 1.1, with no names, and one activation for the hidden layers and one for the outputs */
+    int shortcut; /* only the first layer has a bias neuron */
+    int dense;    /* FANN then takes a neuron's sources to be consecutive, whatever the file says */
+    double unit;  /* of weights and steepness: below 1 in a fixed-point file */
+    nnti_fann_neuron hidden, output; /* of version 1.1 */
+} nnti_fann_text;
+
+static int nnti_fann_is_blank(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+
+static void nnti_fann_skip_blanks(nnti_fann_text *t) {
+    while (t->at < t->end && nnti_fann_is_blank(*t->at)) t->at++;
+}
+
+/* Takes `word` if it comes next. A space in it stands for any blanks, or none. */
+static int nnti_fann_take(nnti_fann_text *t, const char *word) {
+    nnti_fann_skip_blanks(t);
+    nnti_fann_text ahead = *t;
+    for (; *word; word++) {
+        if (*word == ' ') nnti_fann_skip_blanks(&ahead);
+        else if (ahead.at == ahead.end || *ahead.at++ != *word) return 0;
+    }
+    t->at = ahead.at;
+    return 1;
+}
+
+static nnti_fann_text nnti_fann_open(const void *bytes, size_t size, nnt_error *err) {
+    nnti_fann_text t;
+    memset(&t, 0, sizeof t);
+    t.start = t.at = (const char *)bytes;
+    t.end = t.at + size;
+    t.err = err;
+    t.unit = 1;
+    nnti_fann_take(&t, "\xef\xbb\xbf");
+    nnti_fann_skip_blanks(&t);
+    return t;
+}
+
+NNTI_FN int nnti_is_fann_net(const void *bytes, size_t size) {
+    if (!size) return 0;
+    const nnti_fann_text t = nnti_fann_open(bytes, size, NULL);
+    return t.at < t.end && memcmp(t.at, "FANN_", nnti_min((size_t)(t.end - t.at), 5)) == 0;
+}
+
+static void nnti_fann_fail(const nnti_fann_text *t, const char *format, ...) NNTI_PRINTF(2);
+static void nnti_fann_fail(const nnti_fann_text *t, const char *format, ...) {
+    char cause[256];
+    size_t line = 1;
+    va_list args;
+    if (t->err->status) return;
+    for (const char *at = t->start; at < t->at; at++)
+        line += *at == '\n' || (*at == '\r' && (at + 1 == t->end || at[1] != '\n'));
+    va_start(args, format);
+    nnti_vformat(cause, sizeof cause, 100, format, args);
+    va_end(args);
+    nnti_fail(t->err, NNT_ERROR_FORMAT, "line %zu: %s", line, cause);
+}
+
+/* A last word that runs into the end of the file is only part of one. */
+static void nnti_fann_unexpected(const nnti_fann_text *t, const char *due) {
+    const char *end = t->at;
+    while (end < t->end && !nnti_fann_is_blank(*end)) end++;
+    if (end == t->end) nnti_fann_fail(t, "the file is cut short where %s is due", due);
+    else nnti_fann_fail(t, "'%.*s' stands where %s is due", (int)nnti_min((size_t)(end - t->at), 30), t->at, due);
+}
+
+static void nnti_fann_expect(nnti_fann_text *t, const char *word, const char *due) {
+    if (!nnti_fann_take(t, word)) nnti_fann_unexpected(t, due);
+}
+
+/* After an error, both of these give 0. */
+static size_t nnti_fann_count(nnti_fann_text *t, const char *due) {
+    size_t count = 0;
+    nnti_fann_skip_blanks(t);
+    const char *at = t->at;
+    for (; at < t->end && nnti_is_digit(*at); at++) count = nnti_add(nnti_mul(count, 10), (size_t)(*at - '0'));
+    if (at == t->at || at == t->end || !(nnti_fann_is_blank(*at) || *at == ',' || *at == ')') || count == NNTI_NONE)
+        nnti_fann_unexpected(t, due);
+    if (t->err->status) return 0;
+    t->at = at;
+    return count;
+}
+
+/* FANN writes by the locale, so the decimal mark may be a comma. No real number is followed by one. */
+static double nnti_fann_real(nnti_fann_text *t, const char *due) {
+    double value = 0;
+    nnti_fann_skip_blanks(t);
+    const char *end = nnti_parse_number(t->at, t->end, '.', &value);
+    if (end && end < t->end && *end == ',') end = nnti_parse_number(t->at, t->end, ',', &value);
+    if (!end || end == t->end || !(nnti_fann_is_blank(*end) || *end == ')') || !nnti_is_finite(value) ||
+        fabs(value) > FLT_MAX)
+        nnti_fann_unexpected(t, due);
+    if (t->err->status) return 0;
+    t->at = end;
+    return value;
+}
+
+/* Each thing takes `least` bytes or more, so no file can ask for much more memory than its own size. */
+static int nnti_fann_has_room(const nnti_fann_text *t, size_t count, size_t least, const char *things) {
+    const size_t left = (size_t)(t->end - t->at);
+    if (count > left / least)
+        nnti_fann_fail(t, "%zu %s cannot fit in the %zu bytes that remain; the file is cut short, or a count is wrong",
+                       count, things, left);
+    return !t->err->status;
+}
+
+static void nnti_fann_decimal_point(nnti_fann_text *t) {
+    const size_t bits = nnti_fann_count(t, "the place of the decimal point");
+    if (bits > 31) nnti_fann_fail(t, "a decimal point after %zu bits does not fit FANN's integers", bits);
+    else t->unit = ldexp(1, -(int)bits);
+}
+
+static void nnti_fann_version(nnti_fann_text *t) {
+    const nnti_fann_text before = *t;
+    const int fixed = nnti_fann_take(t, "FANN_FIX_"), known = fixed || nnti_fann_take(t, "FANN_FLO_");
+    t->old = nnti_fann_take(t, "1.1");
+    if (!known || !(t->old || nnti_fann_take(t, "2.0") || nnti_fann_take(t, "2.1")) || t->at == t->end ||
+        !nnti_fann_is_blank(*t->at))
+        nnti_fann_unexpected(&before, "FANN_FLO_ or FANN_FIX_ with a version of 1.1, 2.0 or 2.1");
+    if (fixed && !t->old) nnti_fann_expect(t, "decimal_point =", "decimal_point=");
+    if (fixed) nnti_fann_decimal_point(t);
+}
+
+static void nnti_fann_network_type(nnti_fann_text *t) {
+    const size_t type = nnti_fann_count(t, "the network type");
+    if (type > 1) nnti_fann_fail(t, "the network type is %zu, but FANN has only 0, layered, and 1, shortcut", type);
+    t->shortcut = type == 1;
+}
+
+static void nnti_fann_old_settings(nnti_fann_text *t, nnti_fann *fann) {
+    fann->layer_count = nnti_fann_count(t, "the number of layers");
+    nnti_fann_real(t, "the learning rate");
+    t->dense = nnti_fann_real(t, "the connection rate") >= 1;
+    nnti_fann_network_type(t);
+    t->hidden.activation = nnti_fann_count(t, "an activation's number");
+    t->output.activation = nnti_fann_count(t, "an activation's number");
+    t->hidden.steepness = nnti_fann_real(t, "a steepness") * t->unit;
+    t->output.steepness = nnti_fann_real(t, "a steepness") * t->unit;
+}
+
+/* The others steer FANN's training. Its releases differ in which they write. */
+static void nnti_fann_settings(nnti_fann_text *t, nnti_fann *fann) {
+    int layers = 0, type = 0;
+    while (!t->err->status && !nnti_fann_take(t, "layer_sizes =")) {
+        if (t->at == t->end) {
+            nnti_fann_fail(t, "the file is cut short before layer_sizes=");
+        } else if (nnti_fann_take(t, "num_layers =")) {
+            fann->layer_count = nnti_fann_count(t, "the number of layers");
+            layers = 1;
+        } else if (nnti_fann_take(t, "connection_rate =")) {
+            t->dense = nnti_fann_real(t, "the connection rate") >= 1;
+        } else if (nnti_fann_take(t, "network_type =") || nnti_fann_take(t, "shortcut_connections =")) {
+            nnti_fann_network_type(t);
+            type = 1;
+        } else {
+            while (t->at < t->end && *t->at != '\n' && *t->at != '\r') t->at++;
+        }
+    }
+    if (!layers || !type)
+        nnti_fann_fail(t, "%s= must come before layer_sizes=", layers ? "network_type" : "num_layers");
+}
+
+static void nnti_fann_layers(nnti_fann_text *t, nnti_fann *fann) {
+    const size_t count = fann->layer_count;
+    if (count < 2 || count > NNTI_MAX_LAYERS)
+        nnti_fann_fail(t, "the number of layers is %zu, but a net has 2 to %d", count, NNTI_MAX_LAYERS);
+    if (nnti_fann_has_room(t, count, 2, "layers")) fann->starts = NNTI_NEW(size_t, count + 1, t->err);
+    for (size_t l = 0; fann->starts && l < count && !t->err->status; l++) {
+        const size_t size = nnti_fann_count(t, "a layer's size"), bias = !l || !t->shortcut;
+        if (size <= bias)
+            nnti_fann_fail(t, "layer %zu has a size of %zu, but needs a neuron%s", l, size,
+                           bias ? " and its bias" : "");
+        fann->starts[l + 1] = nnti_add(fann->starts[l], size);
+        if (!l) fann->inputs = size - bias;
+        fann->outputs = size - bias;
+    }
+    if (fann->starts) nnti_fann_has_room(t, fann->starts[count], t->old ? 2 : 7, "neurons");
+}
+
+/* FANN holds these as floats, in every build. */
+static void nnti_fann_scaling(nnti_fann_text *t, nnti_fann *fann) {
+    static const char *const names[] = {"mean", "deviation", "new_min", "factor"};
+    const size_t included = nnti_fann_take(t, "scale_included =") ? nnti_fann_count(t, "0 or 1") : 0;
+    if (included > 1) nnti_fann_fail(t, "scale_included is %zu, where 0 or 1 is due", included);
+    if (included) fann->scales = NNTI_NEW(nnti_fann_scale, fann->inputs + fann->outputs, t->err);
+    for (size_t list = 0; fann->scales && list < 8; list++) {
+        const size_t out = list / 4, count = out ? fann->outputs : fann->inputs;
+        char name[32], due[64];
+        nnti_format(name, sizeof name, "scale_%s_%s", names[list % 4], out ? "out" : "in");
+        nnti_format(due, sizeof due, "a finite number for %s", name);
+        nnti_fann_expect(t, name, name);
+        nnti_fann_expect(t, "=", "'='");
+        for (size_t i = 0; i < count && !t->err->status; i++) {
+            nnti_fann_scale *scale = &fann->scales[out * fann->inputs + i];
+            double *const fields[] = {&scale->mean, &scale->deviation, &scale->low, &scale->factor};
+            *fields[list % 4] = (double)(float)nnti_fann_real(t, due);
+        }
+    }
+}
+
+/* The word is followed by the names of the fields, up to an equals sign. */
+static void nnti_fann_heading(nnti_fann_text *t, const char *word, const char *due) {
+    if (t->old) return;
+    nnti_fann_expect(t, word, due);
+    while (t->at < t->end && *t->at != '=' && *t->at != '\n') t->at++;
+    nnti_fann_expect(t, "=", "'='");
+}
+
+static nnti_fann_neuron nnti_fann_read_neuron(nnti_fann_text *t, int last_layer) {
+    nnti_fann_neuron neuron = last_layer ? t->output : t->hidden;
+    if (!t->old) nnti_fann_expect(t, "(", "the '(' of a neuron");
+    neuron.count = nnti_fann_count(t, "a neuron's number of connections");
+    if (t->old) return neuron;
+    nnti_fann_expect(t, ",", "a comma");
+    neuron.activation = nnti_fann_count(t, "an activation's number");
+    nnti_fann_expect(t, ",", "a comma");
+    neuron.steepness = nnti_fann_real(t, "a finite steepness") * t->unit;
+    nnti_fann_expect(t, ")", "the ')' of a neuron");
+    return neuron;
+}
+
+static void nnti_fann_neurons(nnti_fann_text *t, nnti_fann *fann) {
+    const size_t last = fann->layer_count - 1, first_output = fann->starts[last];
+    nnti_fann_heading(t, "neurons", "the heading of the neurons");
+    fann->neurons = NNTI_NEW(nnti_fann_neuron, fann->starts[last + 1], t->err);
+    for (size_t n = 0; fann->neurons && n < fann->starts[last + 1] && !t->err->status; n++) {
+        nnti_fann_neuron *neuron = &fann->neurons[n];
+        *neuron = nnti_fann_read_neuron(t, n >= first_output);
+        neuron->first = fann->connection_count;
+        fann->connection_count = nnti_add(fann->connection_count, neuron->count);
+        if (neuron->count && n < fann->starts[1]) nnti_fann_fail(t, "neuron %zu is an input, but has connections", n);
+        if (!neuron->count && n >= first_output && n - first_output < fann->outputs)
+            nnti_fann_fail(t, "neuron %zu is an output, but has no connections", n);
+        if (neuron->count && neuron->activation >= NNTI_FANN_ACTIVATIONS)
+            nnti_fann_fail(t, "neuron %zu has the activation %zu, but FANN's are 0 to %d", n, neuron->activation,
+                           NNTI_FANN_ACTIVATIONS - 1);
+        if (neuron->count && neuron->steepness < 0)
+            nnti_fann_fail(t,
+                           "neuron %zu has a steepness of %g, at which FANN's limit on sums turns inside out; "
+                           "negate it and the neuron's weights",
+                           n, neuron->steepness);
+    }
+}
+
+static void nnti_fann_read_connections(nnti_fann_text *t, const nnti_fann *fann, size_t l, size_t n) {
+    const nnti_fann_neuron *neuron = &fann->neurons[n];
+    for (size_t i = 0; i < neuron->count && !t->err->status; i++) {
+        nnti_fann_connection *connection = &fann->connections[neuron->first + i];
+        nnti_fann_expect(t, "(", "the '(' of a connection");
+        const size_t stated = nnti_fann_count(t, "a neuron's number");
+        connection->from = t->dense ? fann->starts[t->shortcut ? 0 : l - 1] + i : stated;
+        if (nnti_max(stated, connection->from) >= fann->starts[l])
+            nnti_fann_fail(t, "neuron %zu takes neuron %zu, which is not in an earlier layer", n,
+                           nnti_max(stated, connection->from));
+        if (!t->old) nnti_fann_expect(t, ",", "a comma");
+        connection->weight = nnti_fann_real(t, "a finite weight") * t->unit;
+        nnti_fann_expect(t, ")", "the ')' of a connection");
+    }
+}
+
+static void nnti_fann_connections(nnti_fann_text *t, nnti_fann *fann) {
+    nnti_fann_heading(t, "connections", "the heading of the connections");
+    if (!nnti_fann_has_room(t, fann->connection_count, 5, "connections")) return;
+    fann->connections = NNTI_NEW(nnti_fann_connection, fann->connection_count, t->err);
+    for (size_t l = 1; fann->connections && l < fann->layer_count; l++)
+        for (size_t n = fann->starts[l]; n < fann->starts[l + 1]; n++) nnti_fann_read_connections(t, fann, l, n);
+    if (nnti_fann_take(t, "("))
+        nnti_fann_fail(t, "there are more connections than the %zu that the neurons have", fann->connection_count);
+}
+
+NNTI_FN nnt_status nnti_fann_parse(nnti_fann *fann, const void *bytes, size_t size, nnt_error *err) {
+    nnti_fann_text t = nnti_fann_open(bytes, size, err);
+    memset(fann, 0, sizeof *fann);
+    nnti_fann_version(&t);
+    if (t.old) nnti_fann_old_settings(&t, fann);
+    else nnti_fann_settings(&t, fann);
+    nnti_fann_layers(&t, fann);
+    if (!fann->starts || err->status) return err->status;
+    nnti_fann_scaling(&t, fann);
+    nnti_fann_neurons(&t, fann);
+    if (fann->neurons) nnti_fann_connections(&t, fann);
+    return err->status;
+}
+
+NNTI_FN void nnti_fann_free(nnti_fann *fann) {
+    nnti_free(fann->starts);
+    nnti_free(fann->neurons);
+    nnti_free(fann->connections);
+    nnti_free(fann->scales);
 }
 /* Finds where a table starts among titles and comments, and whether it has a header and a row of units. */
 /* How a table is laid out, judged from a sample of its first records. */
@@ -16836,2457 +20399,6 @@ NNTI_FN void nnti_conform_to_model(nnti_reading *reading, nnt_error *err) {
                       nnti_column_label(data, c).text, reading->wanted[c]->view.name);
     }
 }
-/* Splits delimited text into records and fields, by RFC 4180 and what writers do beside it. */
-
-/* Padding is spaces and tabs, and the NULs and Ctrl-Z that old exporters leave. */
-static int nnti_is_padding(char c, char separator) {
-    return (c == ' ' || c == '\t' || c == 0 || c == 0x1a) && (c != separator || separator == NNTI_WHITE_SPACE);
-}
-
-static const char *nnti_pass_padding(const char *c, const char *end, char separator) {
-    while (c < end && nnti_is_padding(*c, separator)) c++;
-    return c;
-}
-
-static const char *nnti_find_line_end(const char *c, const char *end) {
-    while (c < end && !nnti_is_line_end(*c)) c++;
-    return c;
-}
-
-static const char *nnti_find_field_end(const char *c, const char *end, char separator) {
-    int other = separator == NNTI_WHITE_SPACE ? '\t' : separator;
-    while (c < end && *c != separator && *c != other && !nnti_is_line_end(*c)) c++;
-    return c;
-}
-
-/* Where the next line starts, given the end of this one; NULL where the text so far cannot tell. */
-static const char *nnti_pass_line_end(const char *c, const char *end, int final) {
-    if (c == end || (*c == '\r' && c + 1 == end)) return final ? end : NULL;
-    return c + 1 + (c[0] == '\r' && c[1] == '\n');
-}
-
-/* Only what no value starts with: "#1" and "#N/A" are left for the reader of the table to judge. */
-static int nnti_starts_comment(const char *c, const char *end) {
-    if (c == end) return 0;
-    char next = (char)(c + 1 < end ? c[1] : '\n');
-    if (*c == '/' || *c == '`') return next == *c;
-    return (*c == '#' || *c == '%') && (next == ' ' || nnti_is_line_end(next) || next == '-' || next == '=' ||
-                                        (next == *c && (end - c < 4 || c[2] != '#' || c[3] != '#')));
-}
-
-/* Reads a field from its opening quote. One such as "5" wide, whose quotes do not enclose it, is plain text. */
-static const char *nnti_take_quoted(const char *open, const char *end, char separator, nnti_field *field,
-                                    nnti_record *record) {
-    const char *c = open + 1;
-    size_t breaks = 0;
-    for (; c < end && (*c != '"' || (c + 1 < end && c[1] == '"')); c += 1 + (*c == '"'))
-        breaks += *c == '\r' || (*c == '\n' && c[-1] != '\r');
-    record->lines += breaks;
-    if (c == end) {
-        record->broken = 1;
-        return end;
-    }
-    const char *after = separator == NNTI_WHITE_SPACE ? c + 1 : nnti_pass_padding(c + 1, end, separator);
-    const char *stop = nnti_find_field_end(after, end, separator);
-    field->quoted = stop == after;
-    field->text = open + field->quoted;
-    field->length = (size_t)((field->quoted ? c : stop) - field->text);
-    if (!field->quoted && breaks) record->broken = 1;
-    return stop;
-}
-
-static const char *nnti_take_field(const char *c, const char *end, char separator, nnti_field *field,
-                                   nnti_record *record) {
-    memset(field, 0, sizeof *field);
-    field->text = c;
-    if (c < end && *c == '"') return nnti_take_quoted(c, end, separator, field, record);
-    const char *stop = nnti_find_field_end(c, end, separator), *last = stop;
-    while (last > c && nnti_is_padding(last[-1], separator)) last--;
-    field->length = (size_t)(last - c);
-    return stop;
-}
-
-NNTI_FN const char *nnti_split_record(const char *text, const char *end, int final, char separator, nnti_fields *fields,
-                                      nnti_record *record, nnt_error *err) {
-    memset(record, 0, sizeof *record);
-    record->first = fields->count;
-    record->lines = 1;
-    const char *c = nnti_pass_padding(text, end, separator);
-    record->comment = nnti_starts_comment(c, end);
-    for (int more = !record->comment && c < end && !nnti_is_line_end(*c); more;) {
-        if (fields->count == fields->capacity) {
-            void *items = nnti_grow(fields->items, &fields->capacity, fields->count + 1, sizeof(nnti_field), err);
-            if (!items) return NULL;
-            fields->items = (nnti_field *)items;
-        }
-        nnti_field *field = &fields->items[fields->count++];
-        c = nnti_take_field(c, end, separator, field, record);
-        record->count++;
-        if (field->length) record->filled = record->count;
-        more = c < end && !nnti_is_line_end(*c) && record->count <= NNTI_MAX_COLUMNS;
-        if (more) c = nnti_pass_padding(c + 1, end, separator);
-        if (more && separator == NNTI_WHITE_SPACE)
-            more = c < end && !nnti_is_line_end(*c) && !(*c == '#' && end - c > 1 && c[1] == ' ' && record->count > 1);
-    }
-    c = nnti_find_line_end(c, end);
-    record->raw.text = text;
-    record->raw.length = (size_t)(c - text);
-    return nnti_pass_line_end(c, end, final);
-}
-
-NNTI_FN nnt_status nnti_check_record(const nnti_source *source, const nnti_record *record, nnt_error *err) {
-    if (record->count > NNTI_MAX_COLUMNS)
-        nnti_fail(err, NNT_ERROR_UNSUPPORTED, "%s, line %zu has more than the limit of %d columns", source->name,
-                  record->line, NNTI_MAX_COLUMNS);
-    if (record->raw.length > NNTI_MAX_LINE)
-        nnti_fail(err, NNT_ERROR_UNSUPPORTED, "%s, line %zu is longer than the limit of %d MiB%s", source->name,
-                  record->line, NNTI_MAX_LINE >> 20, record->broken ? ", since a quote opens and is not closed" : "");
-    return err->status;
-}
-
-NNTI_FN int nnti_next_record(nnti_source *source, char separator, nnti_fields *fields, nnti_record *record,
-                             nnt_error *err) {
-    /* A record that outruns the window is split again in one twice as long, which keeps the work linear. */
-    for (size_t wanted = 1;; wanted = nnti_longer_window(source)) {
-        nnti_source_fill(source, wanted, err);
-        if (err->status || !nnti_source_held(source)) return 0;
-        fields->count = 0;
-        const char *text = nnti_source_next(source);
-        const char *next =
-            nnti_split_record(text, nnti_source_end(source), source->ended, separator, fields, record, err);
-        record->line = source->line + 1;
-        if (nnti_check_record(source, record, err) || !next) continue;
-        source->line += record->lines;
-        source->at += (size_t)(next - text);
-        if (record->broken)
-            nnti_fail(err, NNT_ERROR_FORMAT,
-                      "%s, line %zu: a quote opens and is not closed; close it, or remove it if it is stray",
-                      source->name, record->line);
-        return !err->status;
-    }
-}
-
-NNTI_FN void nnti_skip_lines(nnti_source *source, size_t lines, nnt_error *err) {
-    for (size_t wanted = 1; lines;) {
-        nnti_source_fill(source, wanted, err);
-        if (err->status || !nnti_source_held(source)) return;
-        const char *text = nnti_source_next(source), *end = nnti_source_end(source);
-        const char *next = nnti_pass_line_end(nnti_find_line_end(text, end), end, source->ended);
-        wanted = next ? 1 : 2; /* of a line that goes on, the last byte is kept: it may be the CR of a CRLF */
-        source->at += (size_t)((next ? next : end - 1) - text);
-        if (!next) continue;
-        source->line++;
-        lines--;
-    }
-}
-
-static int nnti_is_utf8(const unsigned char *c, const unsigned char *end) {
-    while (c < end) {
-        unsigned lead = *c++;
-        if (lead < 0x80) continue;
-        int rest = lead < 0xe0 ? 1 : lead < 0xf0 ? 2 : 3;
-        unsigned low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
-        unsigned high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
-        if (lead < 0xc2 || lead > 0xf4 || end - c < rest || *c < low || *c > high) return 0;
-        while (rest--)
-            if (*c++ >> 6 != 2) return 0;
-    }
-    return 1;
-}
-
-static uint32_t nnti_from_windows_1252(unsigned char byte) {
-    static const uint16_t from_0x80[32] = {0x20ac, 0x81,   0x201a, 0x192,  0x201e, 0x2026, 0x2020, 0x2021,
-                                           0x2c6,  0x2030, 0x160,  0x2039, 0x152,  0x8d,   0x17d,  0x8f,
-                                           0x90,   0x2018, 0x2019, 0x201c, 0x201d, 0x2022, 0x2013, 0x2014,
-                                           0x2dc,  0x2122, 0x161,  0x203a, 0x153,  0x9d,   0x17e,  0x178};
-    return byte >> 5 == 4 ? from_0x80[byte - 0x80] : byte;
-}
-
-NNTI_FN nnti_slice nnti_field_text(const nnti_field *field, nnti_buffer *scratch, nnt_error *err) {
-    const unsigned char *text = (const unsigned char *)field->text, *end = text + field->length;
-    nnti_slice slice = {field->text, field->length};
-    int utf8 = nnti_is_utf8(text, end), plain = utf8;
-    for (const unsigned char *c = text; c < end; c++) plain &= *c && *c != '"';
-    if (plain) return slice;
-    scratch->size = 0;
-    for (const unsigned char *c = text; c < end; c += 1 + (*c == '"' && field->quoted)) {
-        char character[4] = {(char)*c};
-        size_t length = utf8 ? 1 : nnti_put_utf8(character, nnti_from_windows_1252(*c));
-        nnti_buffer_add(scratch, character, *c ? length : 0, err);
-    }
-    slice.text = err->status ? "" : scratch->bytes;
-    slice.length = err->status ? 0 : scratch->size;
-    return slice;
-}
-/* Samples the start of a table, and chooses the separator that explains it best. */
-
-enum { NNTI_SAMPLE_BYTES = 2 * NNTI_READ_SIZE, NNTI_SAMPLE_RECORDS = 1000, NNTI_SAMPLE_LEAST = 16 };
-
-NNTI_FN void nnti_sample_free(nnti_sample *sample) {
-    nnti_free(sample->fields.items);
-    nnti_free(sample->records);
-    nnti_free(sample->scratch.bytes);
-}
-
-NNTI_FN void nnti_type_fields(nnti_sample *sample, const nnti_record *record, const nnti_names *markers,
-                              nnt_error *err) {
-    for (size_t c = 0; c < record->count; c++) {
-        nnti_field *field = &sample->fields.items[record->first + c];
-        nnti_slice text = nnti_cell_text(field, &sample->scratch, err);
-        field->type = (int)nnti_type_of(text, nnti_may_be_spaced(field, sample->separator), markers);
-    }
-}
-
-NNTI_FN void nnti_count_types(const nnti_sample *sample, size_t first, size_t column, size_t counts[NNTI_CELL_TYPES]) {
-    size_t marked = 0;
-    memset(counts, 0, NNTI_CELL_TYPES * sizeof(size_t));
-    for (const nnti_record *record = sample->records + first; record < sample->records + sample->count; record++) {
-        if (column >= record->count || record->count != sample->usual) continue;
-        const nnti_field *field = nnti_sample_field(sample, record, column);
-        counts[field->type]++;
-        marked += !column && field->type == NNTI_CELL_WORD && nnti_has_comment_mark(field);
-    }
-    if (nnti_count_numbers(counts) || counts[NNTI_CELL_DATE]) counts[NNTI_CELL_WORD] -= marked; /* rows commented out */
-}
-
-NNTI_FN size_t nnti_count_numbers(const size_t counts[NNTI_CELL_TYPES]) {
-    size_t numbers = 0;
-    for (int type = NNTI_CELL_WHOLE; type < NNTI_CELL_TYPES; type++) numbers += counts[type];
-    return numbers;
-}
-
-/* A spreadsheet may save a million empty rows. In a long run of lines without values, the latest takes the place of
- * the one before it, whose lines are counted with the one before that. */
-static void nnti_fold_empty_record(nnti_sample *sample) {
-    nnti_record *latest = &sample->records[--sample->count], *before = latest - 1;
-    if (latest->count)
-        memmove(sample->fields.items + before->first, sample->fields.items + latest->first,
-                latest->count * sizeof(nnti_field));
-    latest->first = before->first;
-    sample->fields.count = latest->first + latest->count;
-    before[-1].lines += before->lines;
-    *before = *latest;
-}
-
-/* A spreadsheet's empty row, such as ",,,", must not pass for a value under another separator. */
-static int nnti_is_bare_line(nnti_slice line) {
-    for (size_t i = 0; i < line.length; i++)
-        if (!line.text[i] || !strchr(",;|\t ", line.text[i])) return 0;
-    return 1;
-}
-
-/* Splits the window into records, and returns how many of them hold anything. It stops at one that is past a limit. */
-static size_t nnti_split_sample(const nnti_reading *reading, nnti_sample *sample, char separator, nnt_error *err) {
-    const nnti_source *source = &reading->source;
-    const char *start = nnti_source_next(source), *text = start, *end = nnti_source_end(source);
-    size_t line = source->line + 1, filled = 0, empty = 0;
-    sample->separator = separator;
-    sample->count = sample->fields.count = 0;
-    sample->excess.status = NNT_OK;
-    while (text < end && filled < NNTI_SAMPLE_RECORDS) {
-        if (filled >= NNTI_SAMPLE_LEAST && text - start > 2 * (ptrdiff_t)NNTI_SAMPLE_BYTES) break;
-        void *records = nnti_grow(sample->records, &sample->capacity, sample->count + 1, sizeof(nnti_record), err);
-        if (!records) break;
-        sample->records = (nnti_record *)records;
-        nnti_record *record = &sample->records[sample->count];
-        text = nnti_split_record(text, end, source->ended, separator, &sample->fields, record, err);
-        record->line = line;
-        if (nnti_check_record(source, record, &sample->excess) || !text) break;
-        line += record->lines;
-        if (sample->tentative && nnti_is_bare_line(record->raw)) record->filled = 0;
-        nnti_type_fields(sample, record, reading->markers, err);
-        filled += record->filled > 0;
-        empty = record->filled ? 0 : empty + 1;
-        sample->count++;
-        if (empty > NNTI_SAMPLE_LEAST) nnti_fold_empty_record(sample);
-    }
-    return filled;
-}
-
-/* Widens the window until it has enough rows to judge by, or as many as the limits allow. */
-static void nnti_widen_sample(nnti_reading *reading, nnti_sample *sample, char separator, nnt_error *err) {
-    nnti_source *source = &reading->source;
-    for (size_t filled; (filled = nnti_split_sample(reading, sample, separator, err)) < NNTI_SAMPLE_LEAST;) {
-        const int full = nnti_source_held(source) >= NNTI_MAX_PREAMBLE;
-        if (full && !filled && !sample->excess.status)
-            nnti_fail(err, NNT_ERROR_UNSUPPORTED,
-                      "%s has no row within the limit of %d MiB from its start; pass over those lines with --skip",
-                      source->name, NNTI_MAX_PREAMBLE >> 20);
-        if (full || source->ended || sample->excess.status || err->status) return;
-        nnti_source_fill(source, nnti_min(nnti_longer_window(source), NNTI_MAX_PREAMBLE), err);
-    }
-}
-
-/* Records that are mostly numbers outvote the prose above and below a table. */
-static size_t nnti_record_votes(const nnti_sample *sample, const nnti_record *record) {
-    size_t values = 0;
-    for (size_t c = 0; c < record->filled; c++) values += nnti_sample_field(sample, record, c)->type >= NNTI_CELL_DATE;
-    return !record->filled ? 0 : 2 * values > record->filled ? 8 : values ? 2 : 1;
-}
-
-/* Sets the usual length; of two that are as common, the one that ends later. */
-static void nnti_find_usual_length(nnti_sample *sample, nnt_error *err) {
-    size_t longest = 0;
-    for (size_t r = 0; r < sample->count; r++) longest = nnti_max(longest, sample->records[r].count);
-    size_t *votes = NNTI_NEW(size_t, longest + 1, err);
-    sample->usual = 0;
-    for (size_t r = 0; votes && r < sample->count; r++) {
-        const nnti_record *record = &sample->records[r];
-        votes[record->count] += nnti_record_votes(sample, record);
-        if (record->filled && votes[record->count] >= votes[sample->usual]) sample->usual = record->count;
-    }
-    nnti_free(votes);
-}
-
-/* Whether a word is really several fields, which another separator would have split: "1.5 2.5", or "a,1". */
-static int nnti_hides_fields(const nnti_field *field) {
-    if (field->type != NNTI_CELL_WORD) return 0;
-    size_t numbers = 0, pieces = 0;
-    int punctuated = 0;
-    for (const char *c = field->text, *end = c + field->length; c < end; c++) {
-        const char *piece = c;
-        while (c < end && !(*c && strchr(",;|\t ", *c))) c++;
-        double value;
-        numbers += nnti_parse_number(piece, c, '.', &value) == c;
-        pieces += c > piece;
-        if (c == end) break;
-        punctuated |= *c != ' ';
-    }
-    return (numbers && punctuated) || (numbers >= 2 && 2 * numbers > pieces);
-}
-
-/* Lines with digits say more about the separator than prose does, and lines of numbers alone say most. */
-static double nnti_line_weight(nnti_slice line) {
-    int digits = 0, letters = 0;
-    for (size_t i = 0; i < line.length; i++) {
-        int lower = line.text[i] | 0x20;
-        digits |= nnti_is_digit(line.text[i]);
-        letters |= lower >= 'a' && lower <= 'z' && lower != 'e';
-    }
-    return !digits ? 1 : letters ? 4 : 16;
-}
-
-/* The share of the records that have the usual length, those that hide fields counting for less. A single column of
- * words explains any file, so it counts for less too. */
-static double nnti_sample_merit(const nnti_sample *sample) {
-    double merit = 0, total = 0;
-    if (sample->usual < 2 && sample->separator != NNTI_ONE_COLUMN) return 0;
-    for (size_t r = 0; r < sample->count; r++) {
-        const nnti_record *record = &sample->records[r];
-        if (!record->filled) continue;
-        const nnti_field *fields = nnti_sample_field(sample, record, 0);
-        double weight = nnti_line_weight(record->raw), worth = record->count == sample->usual && !record->broken;
-        int hides = 0, words = 1;
-        for (size_t c = 0; c < record->count && worth > 0; c++) {
-            hides |= !fields[c].quoted && nnti_hides_fields(&fields[c]);
-            words &= fields[c].type == NNTI_CELL_WORD;
-        }
-        if (hides) worth *= sample->separator == NNTI_ONE_COLUMN ? 0.1 : 0.6;
-        else if (words && (sample->separator == NNTI_ONE_COLUMN || sample->separator == NNTI_WHITE_SPACE)) worth *= 0.4;
-        merit += weight * worth;
-        total += weight;
-    }
-    return total > 0 ? merit / total : 0;
-}
-
-/* Excel's first line "sep=;". */
-static char nnti_take_separator_line(nnti_source *source, nnt_error *err) {
-    if (!nnti_source_fill(source, 6, err)) return 0;
-    const char *text = nnti_source_next(source);
-    char separator = text[4];
-    if (memcmp(text, "sep=", 4) != 0 || !nnti_is_line_end(text[5]) || !separator || !strchr(",;|:\t ", separator))
-        return 0;
-    nnti_skip_lines(source, 1, err);
-    return separator;
-}
-
-/* Whether the usual records are like 12,5: two columns, or one with a decimal comma. */
-static int nnti_may_be_one_column(const nnti_sample *sample) {
-    for (size_t r = 0; r < sample->count; r++) {
-        const nnti_record *record = &sample->records[r];
-        double value;
-        if (record->count == 2 && !nnti_read_numeral(record->raw, ',', 0, &value)) return 0;
-    }
-    return sample->separator == ',' && sample->usual == 2;
-}
-
-static char nnti_choose_separator(const nnti_reading *reading, nnti_sample *sample, nnt_error *err) {
-    /* The less likely a character is within a value, the earlier it stands; a later one must do clearly better. */
-    static const char candidates[] = {'\t', ';', '|', ',', NNTI_ONE_COLUMN, NNTI_WHITE_SPACE};
-    const nnti_source *source = &reading->source;
-    char best = NNTI_ONE_COLUMN;
-    double best_merit = 0;
-    for (size_t i = 0; i < sizeof candidates && best_merit < 0.95; i++) {
-        int literal = candidates[i] != NNTI_ONE_COLUMN && candidates[i] != NNTI_WHITE_SPACE;
-        if (literal && !memchr(nnti_source_next(source), candidates[i], nnti_source_held(source))) continue;
-        nnti_split_sample(reading, sample, candidates[i], err);
-        if (sample->excess.status && sample->count < 2) return candidates[i]; /* too wide, and not one long cell */
-        nnti_find_usual_length(sample, err);
-        if (reading->decimal == ',' && nnti_may_be_one_column(sample)) continue;
-        double merit = nnti_sample_merit(sample);
-
-        /* Where most lines are like 12,5, one like 12 is a row cut short, not proof of a decimal comma. */
-        if (candidates[i] == NNTI_ONE_COLUMN && best == ',' && best_merit > 0.5) continue;
-        if (merit <= best_merit * 1.05) continue;
-        best = candidates[i];
-        best_merit = merit;
-    }
-    return best;
-}
-
-/* A spreadsheet that opened a table as one column saves each line in quotes, or with its own separator after it. */
-static void nnti_refuse_wrapped_lines(const nnti_reading *reading, const nnti_sample *sample, nnt_error *err) {
-    const nnti_record *first = NULL;
-    size_t filled = 0, wrapped = 0;
-    if (reading->separator || reading->as_labels || (reading->schema && nnti_needed_columns(reading->schema) == 1))
-        return;
-    for (size_t r = 0; r < sample->count; r++) {
-        const nnti_record *record = &sample->records[r];
-        filled += record->filled > 0;
-        if (record->filled != 1) continue;
-        const nnti_field *field = nnti_sample_field(sample, record, 0);
-        if ((field->quoted || record->count > 1) && nnti_hides_fields(field) && !wrapped++) first = record;
-    }
-    if (!first || 2 * wrapped <= filled) return;
-    nnti_fail(err, NNT_ERROR_FORMAT, "%s, line %zu: all its values are in one field; remove the %s each line",
-              reading->source.name, first->line,
-              nnti_sample_field(sample, first, 0)->quoted ? "quotes around" : "separator at the end of");
-}
-
-NNTI_FN nnt_status nnti_take_sample(nnti_reading *reading, nnti_sample *sample, nnt_error *err) {
-    nnti_source *source = &reading->source;
-    char separator = nnti_take_separator_line(source, err);
-    if (reading->separator) separator = reading->separator;
-    nnti_source_fill(source, NNTI_SAMPLE_BYTES, err);
-    sample->tentative = 1;
-    if (!err->status && !source->ended) nnti_widen_sample(reading, sample, NNTI_ONE_COLUMN, err);
-    if (err->status) return err->status;
-    if (!separator) separator = nnti_choose_separator(reading, sample, err);
-    sample->tentative = 0;
-    nnti_widen_sample(reading, sample, separator, err);
-    if (sample->excess.status && !err->status) *err = sample->excess;
-    nnti_find_usual_length(sample, err);
-    if (!err->status) nnti_refuse_wrapped_lines(reading, sample, err);
-    return err->status;
-}
-/* A window that slides over the bytes of a file or of memory, decoding UTF-16 on the way. */
-
-NNTI_FN size_t nnti_put_utf8(char out[4], uint32_t code) {
-    size_t length = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
-    for (size_t i = length - 1; i; i--, code >>= 6) out[i] = (char)(0x80 | (code & 0x3f));
-    out[0] = (char)(length == 1 ? code : (0xf00U >> length & 0xff) | code);
-    return length;
-}
-
-/* Adds the next stretch of the input to a buffer. */
-static void nnti_source_read(nnti_source *source, nnti_buffer *buffer, nnt_error *err) {
-    size_t size = source->file ? (size_t)NNTI_READ_SIZE : nnti_min(source->memory_left, NNTI_READ_SIZE), got = size;
-    char *bytes = (char *)nnti_grow(buffer->bytes, &buffer->capacity, buffer->size + size + 1, 1, err);
-    if (!bytes) return;
-    buffer->bytes = bytes;
-#ifndef NNTRAIN_NO_STDIO
-    if (source->file) got = nnti_file_read((FILE *)source->file, source->name, bytes + buffer->size, size, err);
-#endif
-    if (!source->file && size) {
-        memcpy(bytes + buffer->size, source->memory, size);
-        source->memory += size;
-        source->memory_left -= size;
-    }
-    buffer->size += got;
-    bytes[buffer->size] = 0;
-    source->ended = got < NNTI_READ_SIZE;
-}
-
-static uint32_t nnti_utf16_unit(const nnti_source *source, size_t at) {
-    const unsigned char *bytes = (const unsigned char *)source->undecoded.bytes + at;
-    int big = source->charset == NNTI_UTF16_BIG;
-    return (uint32_t)bytes[!big] << 8 | bytes[big];
-}
-
-static void nnti_source_decode(nnti_source *source, nnt_error *err) {
-    nnti_buffer *raw = &source->undecoded;
-    size_t at = 0;
-    while (at + 2 <= raw->size && !err->status) {
-        uint32_t code = nnti_utf16_unit(source, at);
-        if (code >> 10 == 0x36 && at + 4 > raw->size) break; /* the first half of a surrogate pair */
-        at += 2;
-        if (code >> 10 == 0x36 && nnti_utf16_unit(source, at) >> 10 == 0x37) {
-            code = 0x10000 + ((code & 0x3ff) << 10 | (nnti_utf16_unit(source, at) & 0x3ff));
-            at += 2;
-        }
-        char character[4];
-        nnti_buffer_add(&source->window, character, nnti_put_utf8(character, code >> 11 == 0x1b ? 0xfffd : code), err);
-    }
-    raw->size -= at;
-    if (at) memmove(raw->bytes, raw->bytes + at, raw->size);
-    if (source->ended && raw->size)
-        nnti_fail(err, NNT_ERROR_FORMAT, "%s ends in the middle of a UTF-16 character; it was cut short", source->name);
-}
-
-NNTI_FN int nnti_source_fill(nnti_source *source, size_t wanted, nnt_error *err) {
-    while (nnti_source_held(source) < wanted && !source->ended && !err->status) {
-        if (source->at) memmove(source->window.bytes, nnti_source_next(source), nnti_source_held(source));
-        source->window.size -= source->at;
-        source->at = 0;
-        nnti_source_read(source, source->charset == NNTI_BYTES ? &source->window : &source->undecoded, err);
-        if (source->charset != NNTI_BYTES) nnti_source_decode(source, err);
-    }
-    return nnti_source_held(source) >= wanted && !err->status;
-}
-
-NNTI_FN void nnti_source_start_text(nnti_source *source, nnt_error *err) {
-    if (!nnti_source_fill(source, 4, err) && (err->status || nnti_source_held(source) < 2)) return;
-    const unsigned char *b = (const unsigned char *)nnti_source_next(source);
-    int four = nnti_source_held(source) >= 4; /* without a mark, two ASCII characters show the byte order */
-    if ((b[0] == 0xff && b[1] == 0xfe) || (four && b[0] && !b[1] && b[2] && !b[3])) source->charset = NNTI_UTF16_LITTLE;
-    if ((b[0] == 0xfe && b[1] == 0xff) || (four && !b[0] && b[1] && !b[2] && b[3])) source->charset = NNTI_UTF16_BIG;
-    if (source->charset != NNTI_BYTES) {
-        nnti_buffer_add(&source->undecoded, b, nnti_source_held(source), err);
-        source->window.size = source->at = 0;
-        nnti_source_decode(source, err);
-    }
-    while (nnti_source_fill(source, 3, err) && memcmp(nnti_source_next(source), "\xef\xbb\xbf", 3) == 0)
-        source->at += 3;
-}
-
-NNTI_FN void nnti_source_free(nnti_source *source) {
-    nnti_free(source->window.bytes);
-    nnti_free(source->undecoded.bytes);
-}
-/* Reads delimited text: names the columns, sets what each is expected to hold, and reports what was assumed. */
-/* A table of delimited text while it is read. A column's kind is settled only at the end, when all of it has been
- * seen; until then a word lies in the rows as a NaN that carries its index in the column's list. */
-#ifndef NNTI_TABLE_H
-#define NNTI_TABLE_H
-
-
-/* With more distinct words, a column is used only where the options name it. */
-enum { NNTI_MOST_CATEGORIES = 1000 };
-
-typedef struct nnti_table_column {
-    nnt_kind expected; /* numbers, categories or dates: what to try first. A category keeps a number's spelling */
-    char mark;         /* the decimal mark, or 0 while no cell has shown it */
-    int flags;         /* of nnti_read_numeral, over all its numbers */
-    int optional;      /* text that no option names, so words past NNTI_MOST_CATEGORIES need not be told apart */
-    int listed;        /* --inputs or --target names it */
-    int like_dates;    /* it is read as categories only because it is listed */
-    nnti_names words;
-    size_t *lines, line_capacity; /* where each word first stands */
-    int sequence;                 /* it tells records apart, so any mix of numbers and words will do */
-    nnti_date_column *dates;      /* where its dates are kept, or NULL */
-} nnti_table_column;
-
-typedef struct nnti_table {
-    nnti_reading *reading;
-    char separator;
-    char mark; /* the first decimal mark that any column of numbers has shown, or 0 */
-    size_t width;
-    nnti_table_column *columns;
-    nnti_buffer header_line; /* to know it again where files were joined */
-    size_t first_line;       /* of the rows */
-} nnti_table;
-
-NNTI_INLINE double nnti_word_value(size_t index) { return nnti_from_bits(nnti_bits(nnti_nan()) + index + 1); }
-
-/* NNTI_NONE for a number or a missing value. */
-NNTI_INLINE size_t nnti_word_index(double value) {
-    return nnti_is_nan(value) ? (size_t)(nnti_bits(value) - nnti_bits(nnti_nan())) - 1 : NNTI_NONE;
-}
-
-NNTI_FN int nnti_labels_totals(nnti_slice text);
-
-/* Adds all the rows that the source has left to the data set. */
-NNTI_FN void nnti_read_rows(nnti_table *table, nnt_error *err);
-
-/* Settles a column's kind, and turns its words into categories, numbers, missing values or a fault. */
-NNTI_FN void nnti_settle_column(nnti_table *table, size_t column, nnt_error *err);
-
-#endif
-
-/* Copies a name with each run of white space, line breaks and no-break spaces as one space. */
-static void nnti_tidy_name(nnti_slice text, nnti_buffer *name, nnt_error *err) {
-    name->size = 0;
-    for (size_t i = 0; i < text.length; i++) {
-        int no_break = text.text[i] == '\xc2' && i + 1 < text.length && text.text[i + 1] == '\xa0';
-        if (!no_break && (unsigned char)text.text[i] > ' ') nnti_buffer_add(name, &text.text[i], 1, err);
-        else if (name->size && name->bytes[name->size - 1] != ' ') nnti_buffer_add(name, " ", 1, err);
-        i += (size_t)no_break;
-    }
-}
-
-static void nnti_name_columns(nnt_data *data, nnti_sample *sample, const nnti_table_layout *layout, nnt_error *err) {
-    nnti_names taken = {NULL, 0, 0, NULL};
-    nnti_buffer name = {NULL, 0, 0};
-    for (size_t c = 0; c < data->file_columns && !err->status; c++) {
-        nnti_slice text = {"", 0};
-        if (c >= layout->unnamed && c - layout->unnamed < layout->header.count)
-            text =
-                nnti_cell_text(nnti_sample_field(sample, &layout->header, c - layout->unnamed), &sample->scratch, err);
-        if (!c && text.length > 1 && text.text[0] == '#') {
-            text.text++;
-            text.length--;
-        }
-        nnti_tidy_name(text, &name, err);
-        if (!name.size) nnti_buffer_print(&name, err, "column%zu", c + 1);
-        size_t length = name.size;
-        while (!err->status && nnti_names_find(&taken, name.bytes, name.size) != NNTI_NONE)
-            nnti_buffer_print(&name, err, "_%zu", c + 1);
-        if (err->status) break;
-        if (name.size > length)
-            nnti_note(data, err, "column %zu has the name of an earlier one, and is called '%s'", c + 1, name.bytes);
-        nnti_names_add(&taken, name.bytes, name.size, err);
-        data->columns[c].view.name = nnti_copy_text(name.bytes, name.size, err);
-    }
-    data->named = layout->header.count > 0;
-    nnti_names_free(&taken);
-    nnti_free(name.bytes);
-}
-
-/* Without a header, empty fields at the end of every row may be a model's columns with no values. */
-static size_t nnti_width_for_model(const nnti_schema *schema, const nnti_sample *sample,
-                                   const nnti_table_layout *layout) {
-    if (!schema || layout->header.count) return layout->width;
-    if (layout->width <= schema->file_columns && schema->file_columns <= sample->usual) return schema->file_columns;
-    const size_t needed = nnti_needed_columns(schema);
-    return layout->width <= needed && needed <= sample->usual ? needed : layout->width;
-}
-
-/* A column goes by the decimal mark that its own cells prove, or else by the one that the file's do. */
-static void nnti_expect_columns(nnti_table *table, const nnti_sample *sample, size_t body, nnt_error *err) {
-    nnti_reading *reading = table->reading;
-    size_t points = 0, commas = 0, unsure_points = 0;
-    for (size_t c = 0; c < table->width; c++) {
-        nnti_table_column *state = &table->columns[c];
-        size_t counts[NNTI_CELL_TYPES];
-        nnti_count_types(sample, body, c, counts);
-        size_t numbers = nnti_count_numbers(counts), words = counts[NNTI_CELL_WORD], dates = counts[NNTI_CELL_DATE];
-        if (reading->wanted[c]) state->expected = reading->wanted[c]->view.kind;
-        else if (dates > numbers + words) state->expected = state->listed ? NNT_KIND_CATEGORY : NNT_KIND_DATE;
-        else state->expected = 20 * (words + dates) > numbers ? NNT_KIND_CATEGORY : NNT_KIND_NUMBER;
-        state->like_dates = !reading->wanted[c] && state->listed && dates > numbers + words;
-        state->optional = !reading->wanted[c] && !state->listed && !reading->as_labels && !numbers &&
-                          words > NNTI_MOST_CATEGORIES / 10;
-        if (state->expected == NNT_KIND_DATE && reading->date_count < NNTI_MOST_DATE_COLUMNS) {
-            state->dates = &reading->dates[reading->date_count++];
-            state->dates->column = c;
-        }
-        if (numbers < words + dates) continue;
-        if (counts[NNTI_CELL_POINT] || counts[NNTI_CELL_COMMA])
-            state->mark = counts[NNTI_CELL_COMMA] > counts[NNTI_CELL_POINT] ? ',' : '.';
-        points += counts[NNTI_CELL_POINT];
-        commas += counts[NNTI_CELL_COMMA];
-        unsure_points += counts[NNTI_CELL_POINT_UNSURE];
-    }
-    char mark = reading->decimal;
-    if (!mark && commas > points) mark = ',';
-    if (!mark && (points || unsure_points || table->separator == ',')) mark = '.';
-    for (size_t c = 0; c < table->width; c++)
-        if (reading->decimal || !table->columns[c].mark) table->columns[c].mark = mark;
-    if (unsure_points && !points && !commas && !reading->decimal && table->separator == ';')
-        nnti_note(reading->data, err,
-                  "points as in 1.234 are taken for decimal marks; if they mark thousands, give --decimal ,");
-}
-
-static void nnti_mark_listed(nnti_table *table, const char *text, const char *option, nnt_error *err) {
-    nnti_column_list list = nnti_parse_columns(table->reading->data, text, option, err);
-    for (size_t i = 0; i < list.count; i++)
-        if (list.items[i] < table->width) table->columns[list.items[i]].listed = 1;
-    nnti_free(list.items);
-}
-
-/* Only a file that is read for a model has its roles yet. */
-static void nnti_expect_sequence(nnti_table *table, nnt_error *err) {
-    const nnti_reading *reading = table->reading;
-    nnti_column_list list =
-        nnti_parse_columns(reading->data, reading->schema ? NULL : reading->options.sequence, "sequence", err);
-    const size_t column = list.count ? list.items[0] : reading->data->sequence;
-    if (column < table->width) {
-        table->columns[column].sequence = 1;
-        table->columns[column].optional = 0;
-    }
-    nnti_free(list.items);
-}
-
-static void nnti_note_layout(nnt_data *data, const nnti_sample *sample, const nnti_table_layout *layout,
-                             nnt_error *err) {
-    const nnti_record *title = NULL;
-    size_t titles = 0;
-    for (size_t r = 0; r < layout->top; r++) {
-        if (!sample->records[r].filled && !sample->records[r].comment) continue;
-        if (!titles++) title = &sample->records[r];
-    }
-    if (titles == 1) nnti_note(data, err, "line %zu, above the table, is passed over", title->line);
-    if (titles > 1)
-        nnti_note(data, err, "lines %zu to %zu, above the table, are passed over", title->line,
-                  sample->records[layout->top].line - 1);
-    if (layout->units_line)
-        nnti_note(data, err, "line %zu, below the header, is taken for units and passed over", layout->units_line);
-    if (layout->doubt) nnti_note(data, err, "%s", layout->doubt);
-}
-
-/* Makes the data set's columns from a sample, and leaves the source at the first row. */
-static void nnti_open_table(nnti_table *table, nnti_sample *sample, nnt_error *err) {
-    nnti_reading *reading = table->reading;
-    nnti_table_layout layout;
-    if (nnti_take_sample(reading, sample, err) || nnti_find_layout(reading, sample, &layout, err)) return;
-    size_t width = nnti_width_for_model(reading->schema, sample, &layout);
-    nnt_data *data = nnti_reading_start(reading, width, err);
-    table->columns = NNTI_NEW(nnti_table_column, width, err);
-    if (!data || !table->columns) return;
-    table->width = width;
-    table->separator = sample->separator;
-    nnti_note_layout(data, sample, &layout, err);
-    nnti_name_columns(data, sample, &layout, err);
-    if (nnti_reading_bind(reading, err)) return;
-    nnti_mark_listed(table, reading->options.inputs, "inputs", err);
-    nnti_mark_listed(table, reading->options.targets, "target", err);
-    nnti_expect_columns(table, sample, layout.body, err);
-    nnti_expect_sequence(table, err);
-    if (data->named) nnti_buffer_add(&table->header_line, layout.header.raw.text, layout.header.raw.length, err);
-
-    size_t lines = 0;
-    for (size_t r = 0; r < layout.body; r++) lines += sample->records[r].lines;
-    nnti_skip_lines(&reading->source, lines, err);
-    table->first_line = reading->source.line + 1;
-}
-
-static void nnti_describe_table(const nnti_table *table, nnt_error *err) {
-    nnt_data *data = table->reading->data;
-    size_t grouped = NNTI_NONE, percent = NNTI_NONE;
-    int decimal_comma = 0;
-    for (size_t c = table->width; c--;) {
-        if (data->columns[c].view.kind != NNT_KIND_NUMBER) continue;
-        decimal_comma |= table->columns[c].mark == ',';
-        if (table->columns[c].flags & NNTI_GROUPED) grouped = c;
-        if (table->columns[c].flags & NNTI_PERCENT) percent = c;
-    }
-    if (grouped != NNTI_NONE)
-        nnti_note(data, err, "numbers have thousands marks, first in %s; the decimal mark is taken to be '%c'",
-                  nnti_column_label(data, grouped).text, table->columns[grouped].mark == ',' ? ',' : '.');
-    if (percent != NNTI_NONE)
-        nnti_note(data, err, "percentages are read as written, 12%% as 12, first in %s",
-                  nnti_column_label(data, percent).text);
-
-    const char quoted[] = {'\'', table->separator, '\'', 0};
-    const char *separator = table->separator == ','    ? "commas"
-                            : table->separator == ';'  ? "semicolons"
-                            : table->separator == '\t' ? "tabs"
-                            : table->separator == ' '  ? "white space"
-                                                       : quoted;
-    int single = table->separator == NNTI_ONE_COLUMN;
-    nnti_set_format(data, err, "%stext %s%s%s, %s", table->reading->source.charset == NNTI_BYTES ? "" : "UTF-16 ",
-                    single ? "in one column" : "separated by ", single ? "" : separator,
-                    decimal_comma ? ", decimal commas" : "", data->named ? "with a header" : "no header");
-}
-
-NNTI_FN void nnti_read_table(nnti_reading *reading, nnt_error *err) {
-    nnti_table table;
-    nnti_sample sample;
-    memset(&table, 0, sizeof table);
-    memset(&sample, 0, sizeof sample);
-    table.reading = reading;
-    nnti_open_table(&table, &sample, err);
-    nnti_sample_free(&sample);
-    if (!err->status) nnti_read_rows(&table, err);
-    if (!err->status && !reading->data->info.rows)
-        nnti_fail_rowless(reading,
-                          reading->data->named ? "holds a header, but no rows of data" : "holds no rows of data", err);
-    for (size_t c = 0; c < table.width && !table.mark; c++)
-        if (table.columns[c].expected == NNT_KIND_NUMBER) table.mark = table.columns[c].mark;
-    for (size_t c = 0; c < table.width; c++) {
-        if (!err->status) nnti_settle_column(&table, c, err);
-        nnti_names_free(&table.columns[c].words);
-        nnti_free(table.columns[c].lines);
-    }
-    if (!err->status) nnti_describe_table(&table, err);
-    nnti_free(table.columns);
-    nnti_free(table.header_line.bytes);
-}
-/* Settles what kind each column of a table is, once all its cells have been seen. */
-
-/* How many distinct numbers may be codes among words, as in 2, 3, 4 and "5 or more". */
-enum { NNTI_MOST_MIXED_CODES = 12 };
-
-typedef enum nnti_sense { NNTI_SENSE_WORD, NNTI_SENSE_NUMBER, NNTI_SENSE_GAP, NNTI_SENSE_MARKER } nnti_sense;
-
-/* One distinct word of a column. A gap is missing among numbers, but a category among words. */
-typedef struct nnti_entry {
-    size_t count;
-    nnti_sense sense;
-    double value;
-} nnti_entry;
-
-typedef struct nnti_verdict {
-    nnti_table *table;
-    nnt_data *data;
-    size_t column;
-    nnti_table_column *state;
-    nnti_entry *entries;
-    size_t numbers, words, gaps; /* cells */
-    size_t distinct_words, first_word;
-    size_t distinct_numbers; /* up to one more than NNTI_MOST_MIXED_CODES */
-    double codes[NNTI_MOST_MIXED_CODES + 1];
-    int fractions;
-} nnti_verdict;
-
-static nnti_slice nnti_word_text(const nnti_verdict *v, size_t index) {
-    nnti_slice text = {v->state->words.items[index], strlen(v->state->words.items[index])};
-    return text;
-}
-
-static void nnti_count_number(nnti_verdict *v, double x, size_t cells) {
-    v->numbers += cells;
-    if (v->distinct_numbers > NNTI_MOST_MIXED_CODES) return;
-    v->fractions |= x != floor(x);
-    size_t at = 0;
-    while (at < v->distinct_numbers && v->codes[at] != x) at++;
-    if (at == v->distinct_numbers) v->codes[v->distinct_numbers++] = x;
-}
-
-/* A column that has not shown its decimal mark goes by its words, or by another column. */
-static void nnti_settle_mark(const nnti_verdict *v) {
-    for (size_t i = 0; i < v->state->words.count && !v->state->mark; i++) {
-        nnti_cell_type type = nnti_type_of(nnti_word_text(v, i), 0, v->table->reading->markers);
-        if (type > NNTI_CELL_WHOLE && type != NNTI_CELL_COMMA_UNSURE)
-            v->state->mark = type == NNTI_CELL_COMMA ? ',' : '.';
-    }
-    if (!v->state->mark) v->state->mark = v->table->mark;
-}
-
-static nnti_sense nnti_sense_of(const nnti_verdict *v, nnti_slice text, double *value) {
-    const nnti_names *markers = v->table->reading->markers;
-    char mark = v->state->mark;
-    int flags = 0;
-    if (mark || nnti_type_of(text, 1, markers) == NNTI_CELL_WHOLE)
-        flags = nnti_read_numeral(text, (char)(mark ? mark : '.'), v->table->separator == ';', value);
-    v->state->flags |= flags;
-    if (flags) return nnti_is_marker(markers, *value) ? NNTI_SENSE_MARKER : NNTI_SENSE_NUMBER;
-    return nnti_may_spell_missing(text) ? NNTI_SENSE_GAP : NNTI_SENSE_WORD;
-}
-
-static void nnti_count_cells(nnti_verdict *v) {
-    for (size_t r = 0; r < v->data->info.rows; r++) {
-        double x = nnti_row(v->data, r)[v->column];
-        if (!nnti_is_nan(x)) nnti_count_number(v, x, 1);
-        else if (nnti_word_index(x) != NNTI_NONE) v->entries[nnti_word_index(x)].count++;
-    }
-    for (size_t i = 0; i < v->state->words.count; i++) {
-        nnti_entry *entry = &v->entries[i];
-        if (!entry->count) continue; /* it stood below the table */
-        entry->sense = nnti_sense_of(v, nnti_word_text(v, i), &entry->value);
-        if (entry->sense == NNTI_SENSE_NUMBER) nnti_count_number(v, entry->value, entry->count);
-        if (entry->sense == NNTI_SENSE_GAP) v->gaps += entry->count;
-        if (entry->sense != NNTI_SENSE_WORD) continue;
-        v->words += entry->count;
-        if (!v->distinct_words++) v->first_word = i;
-    }
-}
-
-/* Whether many words are all numbers with the same unit after them, such as "12 kg". */
-static int nnti_words_share_unit(const nnti_verdict *v) {
-    const char *unit = NULL;
-    for (size_t i = 0; i < v->state->words.count; i++) {
-        if (!v->entries[i].count || v->entries[i].sense != NNTI_SENSE_WORD) continue;
-        const char *word = v->state->words.items[i], *rest = word + strspn(word, "+-0123456789.,");
-        if (rest == word || !*rest || (unit && strcmp(unit, rest) != 0)) return 0;
-        unit = rest;
-    }
-    return v->distinct_words > NNTI_MOST_MIXED_CODES;
-}
-
-/* Whether all words are what instruments and programs write where they have no number. */
-static int nnti_words_tell_of_faults(const nnti_verdict *v) {
-    for (size_t i = 0; i < v->state->words.count; i++)
-        if (v->entries[i].count && v->entries[i].sense == NNTI_SENSE_WORD &&
-            !nnti_is_one_of(nnti_word_text(v, i), "inf|+inf|-inf|infinity|+infinity|-infinity|err|error|fault|invalid|"
-                                                  "ovf|overflow|overload|timeout|n.d.|nd|tbd"))
-            return 0;
-    return 1;
-}
-
-static int nnti_first_word_type(const nnti_verdict *v) {
-    return (int)nnti_type_of(nnti_word_text(v, v->first_word), 0, v->table->reading->markers);
-}
-
-/* Whether a column with words in it is one of numbers, so that the words are strays. */
-static int nnti_words_are_strays(const nnti_verdict *v) {
-    int measured = v->fractions || v->distinct_numbers > NNTI_MOST_MIXED_CODES;
-    if (nnti_words_share_unit(v)) return 1;
-    if (nnti_is_number_type(nnti_first_word_type(v)) && (v->numbers >= v->words || !v->state->mark)) return 1;
-    if (v->numbers < v->words) return measured && v->distinct_words <= 3 && v->distinct_numbers > v->distinct_words;
-    if (v->words == 1 || 20 * v->words < v->numbers || nnti_words_tell_of_faults(v)) return 1;
-    int keys =
-        v->distinct_words >= 10 && 2 * v->distinct_words > v->words && !v->fractions; /* such as ticket numbers */
-    return measured && !keys;
-}
-
-static void nnti_record_fault(const nnti_verdict *v, nnt_error *err) {
-    nnti_reading *reading = v->table->reading;
-    size_t line = v->state->lines[v->first_word];
-    char word[64], others[64] = "", cure[160], fault[sizeof err->message];
-    const char *what = "is not a number";
-    nnti_format(word, sizeof word, "%s", v->state->words.items[v->first_word]);
-    nnti_format(cure, sizeof cure, "correct it, or give --missing '%s' if it means that there is none", word);
-    if (v->words > 1) nnti_format(others, sizeof others, " (the first of %zu such cells)", v->words);
-    if (nnti_is_number_type(nnti_first_word_type(v))) {
-        what = v->state->mark ? "does not go with the decimal mark of the other numbers"
-                              : "may have a decimal comma or a thousands mark";
-        nnti_format(cure, sizeof cure, "%s",
-                    v->state->mark ? "correct it, or give --decimal" : "give --decimal , or --decimal .");
-    } else if (nnti_is_one_of(nnti_word_text(v, v->first_word), "inf|+inf|-inf|infinity|+infinity|-infinity")) {
-        what = "is not a finite number";
-    } else if (nnti_words_share_unit(v)) {
-        nnti_format(cure, sizeof cure, "take the unit out of the cells, or leave the column out with --ignore");
-    } else if (line == v->table->first_line && !v->data->named && !reading->options.header) {
-        nnti_format(cure, sizeof cure, "correct it, or give --header yes if this line holds names");
-    }
-    nnti_format(fault, sizeof fault, "line %zu, %s: '%s' %s%s; %s", line, nnti_column_label(v->data, v->column).text,
-                word, what, others, cure);
-    reading->faults[v->column] = nnti_copy_text(fault, strlen(fault), err);
-}
-
-static void nnti_settle_as_numbers(const nnti_verdict *v, nnt_error *err) {
-    for (size_t r = 0; r < v->data->info.rows; r++) {
-        double *cell = &nnti_row(v->data, r)[v->column];
-        size_t index = nnti_word_index(*cell);
-        if (index != NNTI_NONE)
-            *cell = v->entries[index].sense == NNTI_SENSE_NUMBER ? v->entries[index].value : nnti_nan();
-    }
-    for (size_t i = 0; i < v->state->words.count; i++)
-        if (v->entries[i].sense == NNTI_SENSE_GAP)
-            nnti_note(v->data, err, "'%s' among numbers is read as a missing value", v->state->words.items[i]);
-    if (v->words) nnti_record_fault(v, err);
-}
-
-/* A category's name: the word itself, unless it is a number that the model knows by its shortest text. */
-static const char *nnti_category_name(const nnti_verdict *v, size_t index, char number[NNTI_NUMBER_SIZE]) {
-    const nnti_column *wanted = v->table->reading->wanted[v->column];
-    nnti_slice word = nnti_word_text(v, index);
-    if (!wanted || v->entries[index].sense != NNTI_SENSE_NUMBER ||
-        nnti_names_find(&wanted->categories, word.text, word.length) != NNTI_NONE)
-        return word.text;
-    size_t length = nnti_format_number(number, v->entries[index].value, 0);
-    return nnti_names_find(&wanted->categories, number, length) == NNTI_NONE ? word.text : number;
-}
-
-static void nnti_settle_as_categories(const nnti_verdict *v, nnt_error *err) {
-    nnti_names names = {NULL, 0, 0, NULL};
-    char number[NNTI_NUMBER_SIZE];
-    size_t present = 0;
-    for (size_t i = 0; i < v->state->words.count && !err->status; i++) {
-        nnti_entry *entry = &v->entries[i];
-        const char *name = entry->count && entry->sense != NNTI_SENSE_MARKER ? nnti_category_name(v, i, number) : NULL;
-        entry->value = name ? (double)nnti_names_add(&names, name, strlen(name), err) : nnti_nan();
-    }
-    for (size_t r = 0; r < v->data->info.rows && !err->status; r++) {
-        double *cell = &nnti_row(v->data, r)[v->column];
-        if (nnti_word_index(*cell) != NNTI_NONE) *cell = v->entries[nnti_word_index(*cell)].value;
-        else if (nnti_is_nan(*cell) || nnti_is_marker(v->table->reading->markers, *cell)) *cell = nnti_nan();
-        else *cell = (double)nnti_names_add(&names, number, nnti_format_number(number, *cell, 0), err);
-        present += !nnti_is_nan(*cell);
-    }
-    nnti_adopt_categories(v->data, v->column, &names, err);
-    nnt_column *view = &v->data->columns[v->column].view;
-    view->missing = v->data->info.rows - present;
-    if (!v->table->reading->wanted[v->column] && !v->state->sequence) {
-        if (names.count > NNTI_MOST_CATEGORIES || (names.count >= 10 && 2 * names.count > present))
-            view->kind = NNT_KIND_IDENTIFIER;
-        else if (v->numbers >= v->words)
-            nnti_note(v->data, err,
-                      "%s mixes numbers with words such as '%s', and is read as categories; "
-                      "if the words mean that there is no value, give --missing",
-                      nnti_column_label(v->data, v->column).text, v->state->words.items[v->first_word]);
-    }
-    nnti_names_free(&names);
-}
-
-static void nnti_settle_as_dates(const nnti_verdict *v) {
-    nnt_column *view = &v->data->columns[v->column].view;
-    view->kind = NNT_KIND_DATE;
-    view->missing = v->data->info.rows - v->numbers - v->words;
-}
-
-/* A ratio such as 1:10 reads as a time of day, and a few dates may name batches. Dates that mostly differ stay dates,
- * which can have no role, since a model could learn nothing for the next one. */
-static void nnti_settle_like_dates(const nnti_verdict *v, nnt_error *err) {
-    nnt_column *view = &v->data->columns[v->column].view;
-    nnti_moment moments[2];
-    int calendar = 0;
-    for (size_t i = 0; i < v->state->words.count && !calendar; i++)
-        calendar = v->entries[i].count && nnti_read_date(nnti_word_text(v, i), moments) &&
-                   ((moments[0].parts | moments[1].parts) & NNTI_HAS_MONTH);
-    nnti_settle_as_categories(v, err);
-    if (view->kind == NNT_KIND_IDENTIFIER || (calendar && 2 * view->category_count > v->numbers + v->words))
-        view->kind = NNT_KIND_DATE;
-    else
-        nnti_note(v->data, err, "%s looks like dates or times, and is read as categories since an option names it",
-                  nnti_column_label(v->data, v->column).text);
-}
-
-static void nnti_note_subtotals(const nnti_verdict *v, nnt_error *err) {
-    for (size_t i = 0; i < v->state->words.count; i++)
-        if (v->entries[i].count && nnti_labels_totals(nnti_word_text(v, i)))
-            nnti_note(v->data, err,
-                      "line %zu has '%s' in %s, and is read as a row like the others; delete it if it holds totals",
-                      v->state->lines[i], v->state->words.items[i], nnti_column_label(v->data, v->column).text);
-}
-
-NNTI_FN void nnti_settle_column(nnti_table *table, size_t column, nnt_error *err) {
-    nnti_verdict v;
-    memset(&v, 0, sizeof v);
-    v.table = table;
-    v.data = table->reading->data;
-    v.column = column;
-    v.state = &table->columns[column];
-    if (v.state->expected == NNT_KIND_NUMBER && !v.state->words.count) return;
-    v.entries = NNTI_NEW(nnti_entry, v.state->words.count, err);
-    if (!v.entries) return;
-    nnti_settle_mark(&v);
-    nnti_count_cells(&v);
-    const nnti_column *wanted = table->reading->wanted[column];
-    int numeric =
-        wanted ? wanted->view.kind == NNT_KIND_NUMBER : !v.words || (!v.state->sequence && nnti_words_are_strays(&v));
-    if (v.state->expected == NNT_KIND_DATE) nnti_settle_as_dates(&v);
-    else if (v.state->like_dates) nnti_settle_like_dates(&v, err);
-    else if (numeric) nnti_settle_as_numbers(&v, err);
-    else nnti_settle_as_categories(&v, err);
-    if (!column && !wanted && v.data->columns[0].view.kind != NNT_KIND_NUMBER) nnti_note_subtotals(&v, err);
-    nnti_free(v.entries);
-}
-/* Reads the rows of a table, telling them from the comments, totals and remarks among and below them. */
-
-typedef struct nnti_row_reader {
-    nnti_table *table;
-    nnti_fields fields;
-    nnti_record record;
-    nnti_buffer scratch, word;
-
-    /* What follows the last sure row belongs to the table only if another sure row comes. */
-    size_t sure_rows;
-    size_t empty_rows, blank_lines; /* since then, and not yet added */
-    size_t remark_line;             /* the first total or remark since then, or 0 */
-    size_t signs;                   /* that the table has ended: gaps and remarks, a plain remark counting twice */
-    nnt_error misfit;               /* the first of those that cannot be a row */
-
-    size_t comments, first_comment, headers, gaps;
-} nnti_row_reader;
-
-NNTI_FN int nnti_labels_totals(nnti_slice text) {
-    if (text.length && text.text[text.length - 1] == ':') text.length--;
-    return nnti_is_one_of(text, "total|totals|grand total|subtotal|sum|summe|gesamt|totale|totaal|somme");
-}
-
-static int nnti_is_spacing(char c, char separator) { return c == ' ' || (c == '\t' && separator != '\t'); }
-
-/* Reads a plain number, a category met before, or nothing after the first cell. Returns its end, or NULL. */
-static const char *nnti_read_plain_cell(const nnti_table *table, size_t column, const char *c, const char *end,
-                                        double *value) {
-    const nnti_table_column *state = &table->columns[column];
-    char separator = table->separator;
-    if (state->expected == NNT_KIND_NUMBER) {
-        const char *after = nnti_parse_number(c, end, state->mark, value);
-        if (after) return nnti_is_finite(*value) ? after : NULL;
-        *value = nnti_nan();
-        return column && separator != NNTI_WHITE_SPACE ? c : NULL;
-    }
-    const char *after = c;
-    while (*after && *after != separator && *after != '"' && *after != '\t' && !nnti_is_line_end(*after)) after++;
-    size_t index = nnti_names_find(&state->words, c, (size_t)(after - c));
-    *value = nnti_word_value(index);
-    return index == NNTI_NONE ? NULL : after;
-}
-
-/* The common case in one pass: a whole line of plain cells. Returns the next line, or NULL for anything else. */
-static const char *nnti_read_plain_line(const nnti_table *table, const char *c, const char *end, double *row) {
-    char separator = table->separator;
-    for (size_t column = 0;;) {
-        while (nnti_is_spacing(*c, separator)) c++; /* the window ends in a NUL */
-        c = nnti_read_plain_cell(table, column, c, end, &row[column]);
-        if (!c) return NULL;
-        if (++column == table->width) break;
-        if (*c == separator) {
-            c++;
-            continue;
-        }
-        if (!nnti_is_spacing(*c, separator)) return NULL;
-        while (nnti_is_spacing(*c, separator)) c++;
-        if (separator != NNTI_WHITE_SPACE && *c++ != separator) return NULL;
-    }
-    while (!nnti_is_line_end(*c) && (nnti_is_spacing(*c, separator) || *c == separator)) c++;
-    if (end - c < 2 || !nnti_is_line_end(*c)) return NULL;
-    return c + 1 + (c[0] == '\r' && c[1] == '\n');
-}
-
-static void nnti_read_plain_lines(nnti_table *table, nnt_error *err) {
-    nnti_source *source = &table->reading->source;
-    nnt_data *data = table->reading->data;
-    const char *text = nnti_source_next(source), *end = nnti_source_end(source);
-    for (double *row; (row = nnti_data_add_row(data, err)) != NULL; source->line++) {
-        const char *next = nnti_read_plain_line(table, text, end, row);
-        if (!next) {
-            data->info.rows--;
-            break;
-        }
-        text = next;
-    }
-    source->at = (size_t)(text - source->window.bytes);
-}
-
-static double nnti_keep_word(nnti_row_reader *reader, nnti_table_column *state, nnti_slice text, nnt_error *err) {
-    if (state->optional && state->words.count > NNTI_MOST_CATEGORIES) return nnti_word_value(0);
-    if (memchr(text.text, '\xa0', text.length)) { /* a no-break space makes no new category */
-        reader->word.size = 0;
-        for (size_t i = 0; i < text.length; i++) {
-            int no_break = text.text[i] == '\xc2' && i + 1 < text.length && text.text[i + 1] == '\xa0';
-            nnti_buffer_add(&reader->word, no_break ? " " : &text.text[i], 1, err);
-            i += (size_t)no_break;
-        }
-        if (err->status) return nnti_nan();
-        text.text = reader->word.bytes;
-        text.length = reader->word.size;
-    }
-    size_t known = state->words.count, index = nnti_names_add(&state->words, text.text, text.length, err);
-    if (index == known) {
-        size_t *lines = (size_t *)nnti_grow(state->lines, &state->line_capacity, known + 1, sizeof(size_t), err);
-        if (!lines) return nnti_nan();
-        state->lines = lines;
-        lines[index] = reader->record.line;
-    }
-    return nnti_word_value(index);
-}
-
-/* The cell's value matters only where it tells records apart. */
-static double nnti_keep_date(const nnti_table_column *state, size_t row, const nnti_moment moments[2], nnt_error *err) {
-    nnti_date_column *dates = state->dates;
-    void *kept = dates ? nnti_grow(dates->moments, &dates->capacity, 2 * row + 2, sizeof *moments, err) : NULL;
-    if (kept) {
-        dates->moments = (nnti_moment *)kept;
-        memcpy(dates->moments + 2 * row, moments, 2 * sizeof *moments);
-    }
-    if (!state->sequence) return 0;
-    return moments[0].parts ? (double)moments[0].time : -1 - (double)moments[1].time;
-}
-
-/* While the decimal mark is unknown, the first cell to show it settles it. 1,234 shows nothing, and waits as a word. */
-static int nnti_read_cell_number(nnti_row_reader *reader, nnti_table_column *state, const nnti_field *field,
-                                 nnti_slice text, double *value) {
-    int spaced = nnti_may_be_spaced(field, reader->table->separator);
-    if (!state->mark) {
-        nnti_cell_type type = nnti_type_of(text, spaced, reader->table->reading->markers);
-        if (type == NNTI_CELL_COMMA_UNSURE) return 0;
-        if (type > NNTI_CELL_WHOLE) state->mark = type == NNTI_CELL_COMMA ? ',' : '.';
-    }
-    int flags = nnti_read_numeral(text, (char)(state->mark ? state->mark : '.'), spaced, value);
-    state->flags |= flags;
-    return flags;
-}
-
-static double nnti_read_cell(nnti_row_reader *reader, size_t column, nnt_error *err) {
-    nnti_table_column *state = &reader->table->columns[column];
-    const nnti_field *field = &reader->fields.items[column];
-    const char *end = field->text + field->length;
-    double value;
-    nnti_moment moments[2];
-    if (!field->length) return nnti_nan();
-    if (state->expected == NNT_KIND_NUMBER && nnti_parse_number(field->text, end, state->mark, &value) == end &&
-        nnti_is_finite(value))
-        return value;
-    nnti_slice text = nnti_cell_text(field, &reader->scratch, err);
-    size_t known = nnti_names_find(&state->words, text.text, text.length);
-    if (known != NNTI_NONE) return nnti_word_value(known);
-    if (state->expected == NNT_KIND_DATE && nnti_read_date(text, moments))
-        return nnti_keep_date(state, reader->table->reading->data->info.rows - 1, moments, err);
-    if (nnti_spells_missing(text, reader->table->reading->markers)) return nnti_nan();
-    if (state->expected == NNT_KIND_NUMBER && nnti_read_cell_number(reader, state, field, text, &value)) return value;
-    return nnti_keep_word(reader, state, text, err);
-}
-
-static int nnti_record_fits(const nnti_row_reader *reader) {
-    return reader->record.count >= reader->table->width && reader->record.filled <= reader->table->width;
-}
-
-static void nnti_fail_misfit(const nnti_row_reader *reader, nnt_error *err) {
-    const nnti_table *table = reader->table;
-    const nnti_record *record = &reader->record;
-    int few = record->count < table->width;
-    size_t count = few ? record->count : record->filled;
-    const char *cure = "put quotes around text that holds the separator, or give --separator";
-    if (few)
-        cure = table->separator == NNTI_WHITE_SPACE ? "write NA for a missing value"
-                                                    : "a missing value needs its separator too";
-
-    nnti_fail(err, NNT_ERROR_FORMAT, "%s, line %zu has %zu field%s where the table has %zu; %s%s",
-              table->reading->source.name, record->line, count, count == 1 ? "" : "s", table->width, cure,
-              reader->sure_rows < 3 ? ". If the table starts further down, give --skip" : "");
-}
-
-/* "#1,2,3" is a row that was commented out, unless the first column holds text; "#N/A,2,3" is a row. */
-static int nnti_is_commented_out(nnti_row_reader *reader, nnt_error *err) {
-    const nnti_field *first = reader->fields.items;
-    if (!reader->record.count || !nnti_has_comment_mark(first)) return 0;
-    if (!nnti_record_fits(reader)) return 1;
-    nnti_slice text = nnti_cell_text(first, &reader->scratch, err);
-    return reader->table->columns[0].expected != NNT_KIND_CATEGORY && first->text[first->length - 1] != '#' &&
-           nnti_type_of(text, 0, reader->table->reading->markers) == NNTI_CELL_WORD;
-}
-
-static int nnti_labels_statistic(nnti_slice text) {
-    if (text.length && text.text[text.length - 1] == ':') text.length--;
-    return nnti_is_one_of(text, "average|mean|avg|median|min|max|minimum|maximum|count|variance|sd|std|stdev|stddev|"
-                                "std dev|std. dev.|standard deviation|mittelwert");
-}
-
-/* How far a record that opens with a new word looks like totals or like a remark such as "Source: ...": 0 for not at
- * all, 2 for plainly, and 1 for a label such as "max", which may as well be a category. */
-static size_t nnti_remark_signs(nnti_row_reader *reader, nnt_error *err) {
-    const nnti_table *table = reader->table;
-    const nnti_field *fields = reader->fields.items;
-    size_t c = 0;
-    while (!fields[c].length) c++;
-    if (nnti_is_digit(*fields[c].text) && nnti_record_fits(reader)) return 0;
-    nnti_slice text = nnti_cell_text(&fields[c], &reader->scratch, err);
-    if (c < table->width && nnti_names_find(&table->columns[c].words, text.text, text.length) != NNTI_NONE &&
-        nnti_record_fits(reader))
-        return 0;
-    const nnti_column *wanted = c < table->width ? table->reading->wanted[c] : NULL;
-    int plainly = nnti_labels_totals(text) || nnti_is_one_of(text, "average|mean");
-    if (plainly || (reader->sure_rows >= 3 && nnti_labels_statistic(text))) {
-        if (wanted && nnti_names_find(&wanted->categories, text.text, text.length) != NNTI_NONE) return 0;
-        return plainly || !nnti_record_fits(reader) ? 2 : 1;
-    }
-    if (nnti_record_fits(reader) && (c || reader->record.filled > 1 || table->width == 1)) return 0;
-    for (size_t i = c; i < reader->record.filled; i++) {
-        nnti_slice cell = nnti_cell_text(&fields[i], &reader->scratch, err);
-        int prose = i > c && table->separator == NNTI_WHITE_SPACE && table->columns[0].expected != NNT_KIND_CATEGORY;
-        if (cell.length && !prose && nnti_type_of(cell, 0, table->reading->markers) != NNTI_CELL_WORD) return 0;
-    }
-    if (!nnti_record_fits(reader) || table->columns[0].expected != NNT_KIND_CATEGORY) return 2;
-    return memchr(fields[0].text, ':', fields[0].length) ? 2 : 0;
-}
-
-static void nnti_add_record(nnti_row_reader *reader, nnt_error *err) {
-    nnt_data *data = reader->table->reading->data;
-    for (size_t rows = reader->empty_rows + 1; rows--;) {
-        double *row = nnti_data_add_row(data, err);
-        for (size_t c = 0; row && c < reader->table->width; c++)
-            row[c] = rows ? nnti_nan() : nnti_read_cell(reader, c, err);
-    }
-    reader->empty_rows = 0;
-}
-
-static int nnti_repeats_header(const nnti_row_reader *reader) {
-    const nnti_buffer *header = &reader->table->header_line;
-    nnti_slice line = reader->record.raw;
-    size_t mark = line.length > 3 && memcmp(line.text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    return header->size && header->size == line.length - mark &&
-           memcmp(header->bytes, line.text + mark, header->size) == 0;
-}
-
-static void nnti_take_record(nnti_row_reader *reader, nnt_error *err) {
-    const nnti_record *record = &reader->record;
-    size_t signs;
-    if (record->comment || nnti_is_commented_out(reader, err)) {
-        if (!reader->comments++) reader->first_comment = record->line;
-    } else if (!record->filled) {
-        if (record->count >= reader->table->width) reader->empty_rows++;
-        else reader->blank_lines++;
-    } else if (nnti_repeats_header(reader)) {
-        reader->headers++;
-    } else if ((signs = nnti_remark_signs(reader, err)) != 0) {
-        reader->signs += signs + reader->empty_rows + reader->blank_lines;
-        if (!reader->remark_line) reader->remark_line = record->line;
-        if (nnti_record_fits(reader)) nnti_add_record(reader, err);
-        else nnti_fail_misfit(reader, &reader->misfit);
-    } else if (reader->misfit.status) {
-        if (!err->status) *err = reader->misfit;
-    } else if (!nnti_record_fits(reader)) {
-        nnti_fail_misfit(reader, err);
-    } else {
-        nnti_add_record(reader, err);
-        if (reader->sure_rows) reader->gaps += reader->blank_lines;
-        reader->sure_rows = reader->table->reading->data->info.rows;
-        reader->remark_line = reader->blank_lines = reader->signs = 0;
-    }
-}
-
-/* Whether the last row holds the sums of the rows above. Two sums that exceed their terms rule out chance. */
-static int nnti_ends_in_sums(const nnti_table *table) {
-    const nnt_data *data = table->reading->data;
-    size_t last = data->info.rows - 1, telling = 0;
-    for (size_t c = 0; c < table->width; c++) {
-        double total = nnti_row(data, last)[c], sum = 0, largest = 0;
-        if (nnti_is_nan(total)) continue;
-        for (size_t r = 0; r < last; r++) {
-            double x = nnti_row(data, r)[c];
-            if (nnti_is_nan(x)) continue;
-            sum += x;
-            if (fabs(x) > largest) largest = fabs(x);
-        }
-        if (!nnti_is_finite(sum) || fabs(sum - total) > 1e-6 * (fabs(total) + largest)) return 0;
-        telling += fabs(total) > 2 * largest;
-    }
-    return telling >= 2;
-}
-
-static void nnti_finish_rows(const nnti_row_reader *reader, nnt_error *err) {
-    nnt_data *data = reader->table->reading->data;
-    if (!reader->sure_rows && reader->misfit.status) *err = reader->misfit;
-    if (reader->signs != 1) data->info.rows = reader->sure_rows;
-    if (reader->signs > 1)
-        nnti_note(data, err, "from line %zu on, totals or remarks below the table are left out", reader->remark_line);
-    if (data->info.rows > 4 && nnti_ends_in_sums(reader->table)) {
-        data->info.rows--;
-        nnti_note(data, err, "the last row holds the sums of the others, and is left out");
-    }
-    if (reader->comments)
-        nnti_note(data, err, "comments are passed over: %zu, from line %zu on", reader->comments,
-                  reader->first_comment);
-    if (reader->headers) nnti_note(data, err, "repeats of the header are passed over: %zu", reader->headers);
-    reader->table->reading->blank_lines = reader->gaps;
-    if (reader->gaps && reader->table->width == 1)
-        nnti_note(data, err, "blank lines between the rows are passed over: %zu; write NA for a missing value",
-                  reader->gaps);
-}
-
-NNTI_FN void nnti_read_rows(nnti_table *table, nnt_error *err) {
-    nnti_row_reader reader;
-    memset(&reader, 0, sizeof reader);
-    reader.table = table;
-    int plain = 1;
-    for (size_t c = 0; c < table->width; c++)
-        plain &= table->columns[c].expected != NNT_KIND_DATE && table->columns[c].mark != table->separator;
-    while (nnti_next_record(&table->reading->source, table->separator, &reader.fields, &reader.record, err)) {
-        nnti_take_record(&reader, err);
-        if (!plain || err->status || reader.remark_line || reader.empty_rows || reader.blank_lines) continue;
-        nnti_read_plain_lines(table, err);
-        reader.sure_rows = table->reading->data->info.rows;
-    }
-    if (!err->status) nnti_finish_rows(&reader, err);
-    nnti_free(reader.fields.items);
-    nnti_free(reader.scratch.bytes);
-    nnti_free(reader.word.bytes);
-}
-/* Places a file's rows in time: where its records start, and which of its columns tell when each row was taken. */
-
-#include <stdlib.h>
-
-static int nnti_compare_ids(const void *left, const void *right) {
-    const double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
-/* A row with no value in the column goes on with the record above it, as where only the first row is labelled. */
-static void nnti_find_breaks(nnt_data *data, nnt_error *err) {
-    double *ids = NULL;
-    size_t count = 0, capacity = 0, recurring = 0;
-    data->breaks = NNTI_NEW(unsigned char, data->info.rows, err);
-    if (!data->breaks) return;
-    data->breaks[0] = 1;
-    for (size_t r = 0; r < data->info.rows; r++) {
-        const double id = nnti_row(data, r)[data->sequence];
-        if (nnti_is_nan(id) || (count && id == ids[count - 1])) continue;
-        double *more = (double *)nnti_grow(ids, &capacity, count + 1, sizeof *ids, err);
-        if (!more) break;
-        ids = more;
-        ids[count++] = id;
-        data->breaks[r] = 1;
-    }
-    if (count) qsort(ids, count, sizeof *ids, nnti_compare_ids);
-    for (size_t i = 1; i < count; i++) recurring += ids[i] == ids[i - 1];
-    if (recurring)
-        nnti_note(data, err,
-                  "values of %s come again after others, so its %zu values make %zu records; "
-                  "if the records are interleaved, sort the rows by that column and then by time",
-                  nnti_column_label(data, data->sequence).text, count - recurring, count);
-    nnti_free(ids);
-}
-
-/* One way to take moments from the columns. */
-typedef struct nnti_dating {
-    size_t column, order;
-    size_t clock; /* a second column, with the time of day; or NNTI_NONE */
-    nnti_rhythm rhythm;
-} nnti_dating;
-
-static nnti_moment nnti_written_moment(const nnti_reading *reading, size_t column, size_t order, size_t row) {
-    const nnti_moment none = {0, 0, 0};
-    const nnti_date_column *dates = &reading->dates[column];
-    return 2 * row + order < dates->capacity ? dates->moments[2 * row + order] : none;
-}
-
-/* The parts that a column's cells have when they are read in this order; none if the other order reads more. */
-static unsigned nnti_written_parts(const nnti_reading *reading, size_t column, size_t order) {
-    size_t these = 0, others = 0;
-    unsigned parts = 0;
-    for (size_t r = 0; r < reading->data->info.rows; r++) {
-        parts |= nnti_written_moment(reading, column, order, r).parts;
-        these += nnti_written_moment(reading, column, order, r).parts != 0;
-        others += nnti_written_moment(reading, column, 1 - order, r).parts != 0;
-    }
-    return these < others ? 0 : parts;
-}
-
-static int nnti_orders_differ(const nnti_reading *reading, size_t column) {
-    for (size_t r = 0; r < reading->data->info.rows; r++) {
-        const nnti_moment a = nnti_written_moment(reading, column, 0, r),
-                          b = nnti_written_moment(reading, column, 1, r);
-        if (a.time != b.time || a.parts != b.parts) return 1;
-    }
-    return 0;
-}
-
-static void nnti_fill_moments(const nnti_reading *reading, const nnti_dating *dating) {
-    for (size_t r = 0; r < reading->data->info.rows; r++) {
-        nnti_moment *moment = &reading->data->moments[r];
-        *moment = nnti_written_moment(reading, dating->column, dating->order, r);
-        if (dating->clock == NNTI_NONE) continue;
-        const nnti_moment clock = nnti_written_moment(reading, dating->clock, 1, r);
-        moment->time += clock.time;
-        moment->zone = clock.zone;
-        moment->parts = moment->parts && clock.parts ? moment->parts | clock.parts : 0;
-    }
-}
-
-/* Above 0 where `a` is likelier to be the rows' own time: in order, with a date, ascending, distinct and regular. */
-static int nnti_compare_rhythms(const nnti_rhythm *a, const nnti_rhythm *b) {
-    if (!a->direction != !b->direction) return a->direction ? 1 : -1;
-    if ((a->parts ^ b->parts) & NNTI_HAS_MONTH) return a->parts & NNTI_HAS_MONTH ? 1 : -1;
-    if (a->direction != b->direction) return a->direction;
-    if (a->repeats != b->repeats) return a->repeats < b->repeats ? 1 : -1;
-    return (a->irregular < b->irregular) - (a->irregular > b->irregular);
-}
-
-/* Keeps the better in `best`. `tied` says that its column, read in the other order, does as well. */
-static void nnti_try_dating(const nnti_reading *reading, nnti_dating dating, nnti_dating *best, int *tied) {
-    const nnt_data *data = reading->data;
-    nnti_fill_moments(reading, &dating);
-    dating.rhythm = nnti_find_rhythm(data->moments, data->breaks, data->info.rows, NULL);
-    const int verdict = best->column == NNTI_NONE ? 1 : nnti_compare_rhythms(&dating.rhythm, &best->rhythm);
-    if (verdict > 0) *best = dating;
-    *tied = verdict > 0 ? 0 : *tied || (!verdict && dating.column == best->column && dating.order != best->order);
-}
-
-static void nnti_find_moments(const nnti_reading *reading, nnt_error *err) {
-    nnt_data *data = reading->data;
-    unsigned parts[NNTI_MOST_DATE_COLUMNS][2];
-    nnti_dating best, dating;
-    int tied = 0;
-    memset(&dating, 0, sizeof dating);
-    best = dating;
-    best.column = NNTI_NONE;
-    data->moments = NNTI_NEW(nnti_moment, data->info.rows, err);
-    if (!data->moments) return;
-    for (size_t c = 0; c < reading->date_count; c++)
-        for (size_t order = 0; order < 2; order++) parts[c][order] = nnti_written_parts(reading, c, order);
-    for (dating.column = 0; dating.column < reading->date_count; dating.column++) {
-        const size_t orders = nnti_orders_differ(reading, dating.column) ? 2 : 1;
-        for (dating.order = 0; dating.order < orders; dating.order++) {
-            const unsigned own = parts[dating.column][dating.order];
-            const int whole_days = (own & (NNTI_HAS_DAY | NNTI_HAS_TIME)) == NNTI_HAS_DAY;
-            for (dating.clock = 0; whole_days && dating.clock < reading->date_count; dating.clock++)
-                if (dating.clock != dating.column &&
-                    (parts[dating.clock][1] & (NNTI_HAS_MONTH | NNTI_HAS_TIME)) == NNTI_HAS_TIME)
-                    nnti_try_dating(reading, dating, &best, &tied);
-            dating.clock = NNTI_NONE;
-            if (own) nnti_try_dating(reading, dating, &best, &tied);
-        }
-    }
-    if (best.column == NNTI_NONE) return;
-    nnti_fill_moments(reading, &best);
-    if (!tied || !best.rhythm.direction) return;
-    char example[32] = "";
-    for (size_t r = data->info.rows; r-- && !*example;)
-        if (data->moments[r].parts) nnti_write_moment(example, data->moments[r], best.rhythm.parts);
-    nnti_note(data, err, "the dates in %s can be read in two ways, and the last is taken for %s; 2024-01-31 is plain",
-              nnti_column_label(data, reading->dates[best.column].column).text, example);
-}
-
-/* A blank line in a table means nothing, but in a series it may stand for a step that was not measured. Rows
- * with inputs may be either, so there a few draw a note, and double spacing does not. */
-static void nnti_note_blank_lines(const nnti_reading *reading, nnt_error *err) {
-    nnt_data *data = reading->data;
-    const nnt_model_info *model = reading->options.model ? nnt_model_describe(reading->options.model) : NULL;
-    const int series =
-        model ? model->longest_delay > 0 : !data->info.inputs || 4 * reading->blank_lines < data->info.rows;
-    if (reading->blank_lines && data->file_columns > 1 && (series || data->sequence != NNTI_NONE))
-        nnti_note(data, err, "blank lines between the rows are passed over: %zu; write NA for a missing value",
-                  reading->blank_lines);
-}
-
-NNTI_FN void nnti_place_in_time(const nnti_reading *reading, nnt_error *err) {
-    nnt_data *data = reading->data;
-    if (data->sequence != NNTI_NONE) nnti_find_breaks(data, err);
-    if (reading->date_count) nnti_find_moments(reading, err);
-    nnti_note_blank_lines(reading, err);
-    nnti_data_measure_time(data, NULL);
-}
-
-/* The frame around a file's sections. */
-/* What a model file and a checkpoint share: a header, tagged sections and a checksum. docs/file-formats.md gives the
- * layout. */
-#ifndef NNTI_CONTAINER_H
-#define NNTI_CONTAINER_H
-
-/* Little-endian values in a stream of bytes. One call serves both directions, so a format is described once. */
-#ifndef NNTI_WIRE_H
-#define NNTI_WIRE_H
-
-
-/* Writing appends to `out`; reading, where that is NULL, takes from `at`. After an error nothing is written, and
- * whatever is read is zero. */
-typedef struct nnti_wire {
-    nnti_buffer *out;
-    const unsigned char *at, *end;
-    nnt_error *err;
-} nnti_wire;
-
-NNTI_INLINE nnti_wire nnti_wire_over(const void *bytes, size_t size, nnt_error *err) {
-    const unsigned char *at = (const unsigned char *)bytes;
-    const nnti_wire wire = {NULL, at, at ? at + size : at, err};
-    return wire;
-}
-
-/* Fails a reader, naming `what`, unless `sound`. Returns whether all is still well. */
-NNTI_FN int nnti_wire_expect(nnti_wire *wire, int sound, const char *what);
-
-/* Each takes the value to write, and returns the value read or written. */
-NNTI_FN uint64_t nnti_wire_bits(nnti_wire *wire, uint64_t value, size_t bytes);
-NNTI_FN size_t nnti_wire_size(nnti_wire *wire, size_t value, size_t most, const char *what);
-NNTI_FN double nnti_wire_double(nnti_wire *wire, double value);
-NNTI_FN double nnti_wire_float(nnti_wire *wire, double value);
-
-/* A count of things that follow, each of `least` bytes or more. So no file can ask for much more memory than its
- * own size. */
-NNTI_FN size_t nnti_wire_count(nnti_wire *wire, size_t value, size_t least, const char *what);
-
-/* Reading allocates the text, or fills the empty list. */
-NNTI_FN void nnti_wire_text(nnti_wire *wire, const char **text);
-NNTI_FN void nnti_wire_names(nnti_wire *wire, nnti_names *names);
-
-/* These move a field through the `wire` in scope. Threads may save one model at once, so writing must not even store a
- * field's own value in it. */
-#define NNTI_FIELD(field, value)                                                                                       \
-    do {                                                                                                               \
-        if (wire->out) (void)(value);                                                                                  \
-        else (field) = (value);                                                                                        \
-    } while (0)
-#define NNTI_SIZE(field, most, what) NNTI_FIELD(field, nnti_wire_size(wire, field, most, what))
-#define NNTI_SMALL(field, type, most, what) NNTI_FIELD(field, (type)nnti_wire_size(wire, (size_t)(field), most, what))
-#define NNTI_DOUBLE(field) NNTI_FIELD(field, nnti_wire_double(wire, field))
-
-/* CRC-32, as in zip and PNG. */
-NNTI_FN uint32_t nnti_checksum(const unsigned char *bytes, size_t size);
-
-#endif
-
-typedef enum nnti_container { NNTI_MODEL_FILE, NNTI_CHECKPOINT } nnti_container;
-
-/* A section starts where the call that opens it says, and is closed with that place. */
-NNTI_FN void nnti_container_begin(nnti_wire *file, nnti_container kind);
-NNTI_FN size_t nnti_section_open(nnti_wire *file, const char *tag);
-NNTI_FN void nnti_section_close(const nnti_wire *file, size_t start);
-NNTI_FN void nnti_container_end(nnti_wire *file);
-
-/* Whether the bytes could be the start of such a file. */
-NNTI_FN int nnti_container_is(nnti_container kind, const void *bytes, size_t size);
-
-/* Checks all that surrounds the sections, and returns a wire over them. `name` is for messages. */
-NNTI_FN nnti_wire nnti_container_open(nnti_container kind, const void *bytes, size_t size, const char *name,
-                                      nnt_error *err);
-
-/* Takes the next section off the file's wire. Returns its tag, or NULL after the last. */
-NNTI_FN const char *nnti_next_section(nnti_wire *file, nnti_wire *section);
-
-/* Fails unless a section that is not known may be passed over. */
-NNTI_FN void nnti_section_unknown(const char *tag, nnt_error *err);
-
-#endif
-
-enum { NNTI_FORMAT = 1, NNTI_MAGIC_SIZE = 8, NNTI_HEADER_SIZE = 20, NNTI_CHECKSUM_SIZE = 4 };
-
-static const char *nnti_magic(nnti_container kind) { return kind ? "\x89NNC\r\n\x1a\n" : "\x89NNT\r\n\x1a\n"; }
-
-static void nnti_patch_size(const nnti_wire *file, size_t at, size_t size) {
-    for (size_t i = 0; !file->err->status && i < 8; i++)
-        ((unsigned char *)file->out->bytes)[at + i] = (unsigned char)((uint64_t)size >> 8 * i);
-}
-
-NNTI_FN void nnti_container_begin(nnti_wire *file, nnti_container kind) {
-    nnti_buffer_add(file->out, nnti_magic(kind), NNTI_MAGIC_SIZE, file->err);
-    nnti_wire_bits(file, NNTI_FORMAT, 4);
-    nnti_wire_bits(file, 0, 8);
-}
-
-NNTI_FN size_t nnti_section_open(nnti_wire *file, const char *tag) {
-    nnti_buffer_add(file->out, tag, 4, file->err);
-    nnti_wire_bits(file, 0, 8);
-    return file->out->size;
-}
-
-NNTI_FN void nnti_section_close(const nnti_wire *file, size_t start) {
-    nnti_patch_size(file, start - 8, file->out->size - start);
-}
-
-NNTI_FN void nnti_container_end(nnti_wire *file) {
-    const nnti_buffer *out = file->out;
-    nnti_patch_size(file, NNTI_HEADER_SIZE - 8, out->size + NNTI_CHECKSUM_SIZE);
-    nnti_wire_bits(file, nnti_checksum((const unsigned char *)out->bytes, out->size), NNTI_CHECKSUM_SIZE);
-}
-
-NNTI_FN int nnti_container_is(nnti_container kind, const void *bytes, size_t size) {
-    return size && memcmp(bytes, nnti_magic(kind), nnti_min(size, NNTI_MAGIC_SIZE)) == 0;
-}
-
-static void nnti_refuse_kind(nnti_container kind, const void *bytes, size_t size, const char *name, nnt_error *err) {
-    if (!size) nnti_fail(err, NNT_ERROR_FORMAT, "%s is empty", name);
-    else if (nnti_container_is(kind ? NNTI_MODEL_FILE : NNTI_CHECKPOINT, bytes, size))
-        nnti_fail(err, NNT_ERROR_FORMAT, "%s is a %s", name,
-                  kind ? "model, not a checkpoint; --from goes on from a model"
-                       : "checkpoint, not a model; train --resume makes a model of it");
-    else
-        nnti_fail(err, NNT_ERROR_FORMAT, "%s is not a %s, or was copied as text", name,
-                  kind ? "checkpoint" : "model file");
-}
-
-NNTI_FN nnti_wire nnti_container_open(nnti_container kind, const void *bytes, size_t size, const char *name,
-                                      nnt_error *err) {
-    const unsigned char *start = (const unsigned char *)bytes;
-    nnti_wire wire = {NULL, start, start, err};
-    if (!nnti_container_is(kind, bytes, size)) nnti_refuse_kind(kind, bytes, size, name, err);
-    if (size < NNTI_HEADER_SIZE + NNTI_CHECKSUM_SIZE) nnti_fail(err, NNT_ERROR_FORMAT, "%s is cut short", name);
-    if (err->status) return wire;
-    wire.at = start + NNTI_MAGIC_SIZE;
-    wire.end = start + size;
-    const unsigned long long format = nnti_wire_bits(&wire, 0, 4), stated = nnti_wire_bits(&wire, 0, 8);
-    if (format > NNTI_FORMAT)
-        nnti_fail(err, NNT_ERROR_UNSUPPORTED, "%s is in format %llu, but nntrain %s reads up to format %d; upgrade it",
-                  name, format, NNT_VERSION, NNTI_FORMAT);
-    if (stated != size)
-        nnti_fail(err, NNT_ERROR_FORMAT, "%s %s: it has %zu bytes, where its header says %llu", name,
-                  stated > size ? "is cut short" : "is too long", size, stated);
-    nnti_wire tail = {NULL, wire.end - NNTI_CHECKSUM_SIZE, wire.end, err};
-    wire.end = tail.at;
-    if (nnti_wire_bits(&tail, 0, NNTI_CHECKSUM_SIZE) != nnti_checksum(start, size - NNTI_CHECKSUM_SIZE) || !format)
-        nnti_fail(err, NNT_ERROR_FORMAT, "%s is damaged: its checksum does not match", name);
-    return wire;
-}
-
-NNTI_FN const char *nnti_next_section(nnti_wire *file, nnti_wire *section) {
-    const char *tag = (const char *)file->at;
-    if (file->at == file->end) return NULL;
-    nnti_wire_bits(file, 0, 4);
-    const size_t size = nnti_wire_count(file, 0, 1, "section length");
-    *section = *file;
-    section->end = file->at += size;
-    return file->err->status ? NULL : tag;
-}
-
-NNTI_FN void nnti_section_unknown(const char *tag, nnt_error *err) {
-    if (tag[0] < 'a' || tag[0] > 'z')
-        nnti_fail(err, NNT_ERROR_UNSUPPORTED, "it has a section '%.*s' that nntrain %s does not know; upgrade it", 4,
-                  tag, NNT_VERSION);
-}
-/* Writing and reading a data set that travels between ranks. Its values keep the machine's own byte order. */
-/* A data set as bytes, for another rank of the same program. */
-#ifndef NNTI_DATA_WIRE_H
-#define NNTI_DATA_WIRE_H
-
-
-/* Appends the columns and `count` rows from `first`. Of the dates only their direction is kept. */
-NNTI_FN void nnti_data_write(nnti_buffer *out, const nnt_data *data, size_t first, size_t count, nnt_error *err);
-
-/* Takes one data set from the wire. It may have no rows. */
-NNTI_FN nnt_data *nnti_data_read(nnti_wire *wire);
-
-#endif
-
-/* NNTI_NONE is a value like any other. */
-static size_t nnti_wire_number(nnti_wire *wire, size_t value) { return (size_t)nnti_wire_bits(wire, value, 8); }
-
-/* An identifier's names are as many as the rows, and training has no use for them. */
-static void nnti_wire_data_column(nnti_wire *wire, nnti_column *column) {
-    nnti_names none = {NULL, 0, 0, NULL};
-    nnti_wire_text(wire, &column->view.name);
-    column->view.kind = (nnt_kind)nnti_wire_number(wire, (size_t)column->view.kind);
-    column->view.role = (nnt_role)nnti_wire_number(wire, (size_t)column->view.role);
-    nnti_wire_names(wire, column->view.kind == NNT_KIND_IDENTIFIER ? &none : &column->categories);
-    column->view.categories = column->categories.items;
-    column->view.category_count = column->categories.count;
-}
-
-/* A writer gives a shallow copy, since the data set itself may be shared between threads. */
-static void nnti_wire_outline(nnti_wire *wire, nnt_data *data) {
-    for (size_t c = 0; c < data->info.columns; c++) {
-        nnti_column column = data->columns[c];
-        nnti_wire_data_column(wire, wire->out ? &column : &data->columns[c]);
-    }
-    data->info.inputs = nnti_wire_number(wire, data->info.inputs);
-    data->info.targets = nnti_wire_number(wire, data->info.targets);
-    for (size_t i = 0; i < data->info.inputs + data->info.targets; i++) {
-        size_t *listed = i < data->info.inputs ? &data->inputs[i] : &data->targets[i - data->info.inputs];
-        const size_t column = nnti_wire_number(wire, *listed);
-        if (!wire->out) *listed = column;
-    }
-    data->info.task = (nnt_task)nnti_wire_number(wire, (size_t)data->info.task);
-    data->weight = nnti_wire_number(wire, data->weight);
-    data->sequence = nnti_wire_number(wire, data->sequence);
-    data->file_columns = nnti_wire_number(wire, data->file_columns);
-    data->named = nnti_wire_number(wire, data->named != 0) != 0;
-    data->bound = nnti_wire_number(wire, data->bound != 0) != 0;
-    data->dated = nnti_wire_number(wire, data->dated != 0) != 0;
-    nnti_wire_names(wire, &data->markers);
-    if (nnti_wire_number(wire, data->refusal != NULL)) nnti_wire_text(wire, &data->refusal);
-}
-
-NNTI_FN void nnti_data_write(nnti_buffer *out, const nnt_data *data, size_t first, size_t count, nnt_error *err) {
-    nnti_wire wire = {out, NULL, NULL, err};
-    nnt_data copy = *data;
-    nnti_wire_number(&wire, data->info.columns);
-    nnti_wire_outline(&wire, &copy);
-    nnti_wire_number(&wire, count);
-    for (size_t r = first; r < first + count && !err->status; r++) {
-        nnti_wire_number(&wire, 2 * (nnti_row_number(data, r) - 1) + (size_t)nnti_starts_record(data, r));
-        nnti_buffer_add(out, nnti_row(data, r), data->info.columns * sizeof(double), err);
-    }
-}
-
-static void nnti_take_rows(nnti_wire *wire, nnt_data *data) {
-    const size_t size = data->info.columns * sizeof(double),
-                 rows = nnti_wire_count(wire, 0, size + 8, "number of rows");
-    if (!rows) return;
-    data->origins = NNTI_NEW(size_t, rows, wire->err);
-    data->breaks = NNTI_NEW(unsigned char, rows, wire->err);
-    if (nnti_data_reserve(data, rows, wire->err) || !data->origins || !data->breaks) return;
-    for (size_t r = 0; r < rows; r++, wire->at += size) {
-        const size_t place = nnti_wire_number(wire, 0);
-        data->origins[r] = place / 2;
-        data->breaks[r] = (unsigned char)(place % 2);
-        memcpy(nnti_row(data, r), wire->at, size);
-    }
-    data->info.rows = rows;
-    nnti_data_measure(data);
-    nnti_data_measure_time(data, NULL);
-}
-
-NNTI_FN nnt_data *nnti_data_read(nnti_wire *wire) {
-    nnt_data *data = nnti_data_new(nnti_wire_count(wire, 0, 8, "number of columns"), wire->err);
-    if (!data) return NULL;
-    nnti_wire_outline(wire, data);
-    nnti_take_rows(wire, data);
-    if (!wire->err->status) return data;
-    nnt_data_free(data);
-    return NULL;
-}
-/* Reads the text of a net that FANN saved.
- *
- * After the version come the settings, which from 2.0 on are lines of name=value; the layers' sizes, with their bias
- * neurons; perhaps the scaling; the neurons; and their connections, in the same order. */
-/* A net as FANN saves it, and the way from its file to a model. */
-#ifndef NNTI_FANN_H
-#define NNTI_FANN_H
-
-
-enum { NNTI_FANN_ACTIVATIONS = 18 };
-
-/* A neuron's value is its activation of steepness times the weighted sum. One with no connections is a bias: 1. */
-typedef struct nnti_fann_neuron {
-    size_t first, count; /* of its connections */
-    size_t activation;
-    double steepness;
-} nnti_fann_neuron;
-
-typedef struct nnti_fann_connection {
-    size_t from; /* a neuron of an earlier layer */
-    double weight;
-} nnti_fann_connection;
-
-/* The net sees ((raw - mean) / deviation + 1) factor + low. */
-typedef struct nnti_fann_scale {
-    double mean, deviation, low, factor;
-} nnti_fann_scale;
-
-/* The inputs are the first neurons of the first layer, and the outputs those of the last. */
-typedef struct nnti_fann {
-    size_t layer_count, inputs, outputs, connection_count;
-    size_t *starts; /* each layer's first neuron, and then the number of neurons */
-    nnti_fann_neuron *neurons;
-    nnti_fann_connection *connections;
-    nnti_fann_scale *scales; /* the inputs', then the outputs'; or NULL */
-} nnti_fann;
-
-/* fann_text.c. The first bytes of a file tell. Free the net whatever happens. */
-NNTI_FN int nnti_is_fann_net(const void *bytes, size_t size);
-NNTI_FN nnt_status nnti_fann_parse(nnti_fann *fann, const void *bytes, size_t size, nnt_error *err);
-NNTI_FN void nnti_fann_free(nnti_fann *fann);
-
-/* fann_net.c. After a failure the model, if there is one, must still be freed. */
-NNTI_FN nnt_model *nnti_fann_model(const void *bytes, size_t size, nnt_error *err);
-
-#endif
-
-typedef struct nnti_fann_text {
-    const char *start, *at, *end;
-    nnt_error *err;
-    int old;      /* version 1.1, with no names, and one activation for the hidden layers and one for the outputs */
-    int shortcut; /* only the first layer has a bias neuron */
-    int dense;    /* FANN then takes a neuron's sources to be consecutive, whatever the file says */
-    double unit;  /* of weights and steepness: below 1 in a fixed-point file */
-    nnti_fann_neuron hidden, output; /* of version 1.1 */
-} nnti_fann_text;
-
-static int nnti_fann_is_blank(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
-
-static void nnti_fann_skip_blanks(nnti_fann_text *t) {
-    while (t->at < t->end && nnti_fann_is_blank(*t->at)) t->at++;
-}
-
-/* Takes `word` if it comes next. A space in it stands for any blanks, or none. */
-static int nnti_fann_take(nnti_fann_text *t, const char *word) {
-    nnti_fann_skip_blanks(t);
-    nnti_fann_text ahead = *t;
-    for (; *word; word++) {
-        if (*word == ' ') nnti_fann_skip_blanks(&ahead);
-        else if (ahead.at == ahead.end || *ahead.at++ != *word) return 0;
-    }
-    t->at = ahead.at;
-    return 1;
-}
-
-static nnti_fann_text nnti_fann_open(const void *bytes, size_t size, nnt_error *err) {
-    nnti_fann_text t;
-    memset(&t, 0, sizeof t);
-    t.start = t.at = (const char *)bytes;
-    t.end = t.at + size;
-    t.err = err;
-    t.unit = 1;
-    nnti_fann_take(&t, "\xef\xbb\xbf");
-    nnti_fann_skip_blanks(&t);
-    return t;
-}
-
-NNTI_FN int nnti_is_fann_net(const void *bytes, size_t size) {
-    if (!size) return 0;
-    const nnti_fann_text t = nnti_fann_open(bytes, size, NULL);
-    return t.at < t.end && memcmp(t.at, "FANN_", nnti_min((size_t)(t.end - t.at), 5)) == 0;
-}
-
-static void nnti_fann_fail(const nnti_fann_text *t, const char *format, ...) NNTI_PRINTF(2);
-static void nnti_fann_fail(const nnti_fann_text *t, const char *format, ...) {
-    char cause[256];
-    size_t line = 1;
-    va_list args;
-    if (t->err->status) return;
-    for (const char *at = t->start; at < t->at; at++)
-        line += *at == '\n' || (*at == '\r' && (at + 1 == t->end || at[1] != '\n'));
-    va_start(args, format);
-    nnti_vformat(cause, sizeof cause, 100, format, args);
-    va_end(args);
-    nnti_fail(t->err, NNT_ERROR_FORMAT, "line %zu: %s", line, cause);
-}
-
-/* A last word that runs into the end of the file is only part of one. */
-static void nnti_fann_unexpected(const nnti_fann_text *t, const char *due) {
-    const char *end = t->at;
-    while (end < t->end && !nnti_fann_is_blank(*end)) end++;
-    if (end == t->end) nnti_fann_fail(t, "the file is cut short where %s is due", due);
-    else nnti_fann_fail(t, "'%.*s' stands where %s is due", (int)nnti_min((size_t)(end - t->at), 30), t->at, due);
-}
-
-static void nnti_fann_expect(nnti_fann_text *t, const char *word, const char *due) {
-    if (!nnti_fann_take(t, word)) nnti_fann_unexpected(t, due);
-}
-
-/* After an error, both of these give 0. */
-static size_t nnti_fann_count(nnti_fann_text *t, const char *due) {
-    size_t count = 0;
-    nnti_fann_skip_blanks(t);
-    const char *at = t->at;
-    for (; at < t->end && nnti_is_digit(*at); at++) count = nnti_add(nnti_mul(count, 10), (size_t)(*at - '0'));
-    if (at == t->at || at == t->end || !(nnti_fann_is_blank(*at) || *at == ',' || *at == ')') || count == NNTI_NONE)
-        nnti_fann_unexpected(t, due);
-    if (t->err->status) return 0;
-    t->at = at;
-    return count;
-}
-
-/* FANN writes by the locale, so the decimal mark may be a comma. No real number is followed by one. */
-static double nnti_fann_real(nnti_fann_text *t, const char *due) {
-    double value = 0;
-    nnti_fann_skip_blanks(t);
-    const char *end = nnti_parse_number(t->at, t->end, '.', &value);
-    if (end && end < t->end && *end == ',') end = nnti_parse_number(t->at, t->end, ',', &value);
-    if (!end || end == t->end || !(nnti_fann_is_blank(*end) || *end == ')') || !nnti_is_finite(value) ||
-        fabs(value) > FLT_MAX)
-        nnti_fann_unexpected(t, due);
-    if (t->err->status) return 0;
-    t->at = end;
-    return value;
-}
-
-/* Each thing takes `least` bytes or more, so no file can ask for much more memory than its own size. */
-static int nnti_fann_has_room(const nnti_fann_text *t, size_t count, size_t least, const char *things) {
-    const size_t left = (size_t)(t->end - t->at);
-    if (count > left / least)
-        nnti_fann_fail(t, "%zu %s cannot fit in the %zu bytes that remain; the file is cut short, or a count is wrong",
-                       count, things, left);
-    return !t->err->status;
-}
-
-static void nnti_fann_decimal_point(nnti_fann_text *t) {
-    const size_t bits = nnti_fann_count(t, "the place of the decimal point");
-    if (bits > 31) nnti_fann_fail(t, "a decimal point after %zu bits does not fit FANN's integers", bits);
-    else t->unit = ldexp(1, -(int)bits);
-}
-
-static void nnti_fann_version(nnti_fann_text *t) {
-    const nnti_fann_text before = *t;
-    const int fixed = nnti_fann_take(t, "FANN_FIX_"), known = fixed || nnti_fann_take(t, "FANN_FLO_");
-    t->old = nnti_fann_take(t, "1.1");
-    if (!known || !(t->old || nnti_fann_take(t, "2.0") || nnti_fann_take(t, "2.1")) || t->at == t->end ||
-        !nnti_fann_is_blank(*t->at))
-        nnti_fann_unexpected(&before, "FANN_FLO_ or FANN_FIX_ with a version of 1.1, 2.0 or 2.1");
-    if (fixed && !t->old) nnti_fann_expect(t, "decimal_point =", "decimal_point=");
-    if (fixed) nnti_fann_decimal_point(t);
-}
-
-static void nnti_fann_network_type(nnti_fann_text *t) {
-    const size_t type = nnti_fann_count(t, "the network type");
-    if (type > 1) nnti_fann_fail(t, "the network type is %zu, but FANN has only 0, layered, and 1, shortcut", type);
-    t->shortcut = type == 1;
-}
-
-static void nnti_fann_old_settings(nnti_fann_text *t, nnti_fann *fann) {
-    fann->layer_count = nnti_fann_count(t, "the number of layers");
-    nnti_fann_real(t, "the learning rate");
-    t->dense = nnti_fann_real(t, "the connection rate") >= 1;
-    nnti_fann_network_type(t);
-    t->hidden.activation = nnti_fann_count(t, "an activation's number");
-    t->output.activation = nnti_fann_count(t, "an activation's number");
-    t->hidden.steepness = nnti_fann_real(t, "a steepness") * t->unit;
-    t->output.steepness = nnti_fann_real(t, "a steepness") * t->unit;
-}
-
-/* The others steer FANN's training. Its releases differ in which they write. */
-static void nnti_fann_settings(nnti_fann_text *t, nnti_fann *fann) {
-    int layers = 0, type = 0;
-    while (!t->err->status && !nnti_fann_take(t, "layer_sizes =")) {
-        if (t->at == t->end) {
-            nnti_fann_fail(t, "the file is cut short before layer_sizes=");
-        } else if (nnti_fann_take(t, "num_layers =")) {
-            fann->layer_count = nnti_fann_count(t, "the number of layers");
-            layers = 1;
-        } else if (nnti_fann_take(t, "connection_rate =")) {
-            t->dense = nnti_fann_real(t, "the connection rate") >= 1;
-        } else if (nnti_fann_take(t, "network_type =") || nnti_fann_take(t, "shortcut_connections =")) {
-            nnti_fann_network_type(t);
-            type = 1;
-        } else {
-            while (t->at < t->end && *t->at != '\n' && *t->at != '\r') t->at++;
-        }
-    }
-    if (!layers || !type)
-        nnti_fann_fail(t, "%s= must come before layer_sizes=", layers ? "network_type" : "num_layers");
-}
-
-static void nnti_fann_layers(nnti_fann_text *t, nnti_fann *fann) {
-    const size_t count = fann->layer_count;
-    if (count < 2 || count > NNTI_MAX_LAYERS)
-        nnti_fann_fail(t, "the number of layers is %zu, but a net has 2 to %d", count, NNTI_MAX_LAYERS);
-    if (nnti_fann_has_room(t, count, 2, "layers")) fann->starts = NNTI_NEW(size_t, count + 1, t->err);
-    for (size_t l = 0; fann->starts && l < count && !t->err->status; l++) {
-        const size_t size = nnti_fann_count(t, "a layer's size"), bias = !l || !t->shortcut;
-        if (size <= bias)
-            nnti_fann_fail(t, "layer %zu has a size of %zu, but needs a neuron%s", l, size,
-                           bias ? " and its bias" : "");
-        fann->starts[l + 1] = nnti_add(fann->starts[l], size);
-        if (!l) fann->inputs = size - bias;
-        fann->outputs = size - bias;
-    }
-    if (fann->starts) nnti_fann_has_room(t, fann->starts[count], t->old ? 2 : 7, "neurons");
-}
-
-/* FANN holds these as floats, in every build. */
-static void nnti_fann_scaling(nnti_fann_text *t, nnti_fann *fann) {
-    static const char *const names[] = {"mean", "deviation", "new_min", "factor"};
-    const size_t included = nnti_fann_take(t, "scale_included =") ? nnti_fann_count(t, "0 or 1") : 0;
-    if (included > 1) nnti_fann_fail(t, "scale_included is %zu, where 0 or 1 is due", included);
-    if (included) fann->scales = NNTI_NEW(nnti_fann_scale, fann->inputs + fann->outputs, t->err);
-    for (size_t list = 0; fann->scales && list < 8; list++) {
-        const size_t out = list / 4, count = out ? fann->outputs : fann->inputs;
-        char name[32], due[64];
-        nnti_format(name, sizeof name, "scale_%s_%s", names[list % 4], out ? "out" : "in");
-        nnti_format(due, sizeof due, "a finite number for %s", name);
-        nnti_fann_expect(t, name, name);
-        nnti_fann_expect(t, "=", "'='");
-        for (size_t i = 0; i < count && !t->err->status; i++) {
-            nnti_fann_scale *scale = &fann->scales[out * fann->inputs + i];
-            double *const fields[] = {&scale->mean, &scale->deviation, &scale->low, &scale->factor};
-            *fields[list % 4] = (double)(float)nnti_fann_real(t, due);
-        }
-    }
-}
-
-/* The word is followed by the names of the fields, up to an equals sign. */
-static void nnti_fann_heading(nnti_fann_text *t, const char *word, const char *due) {
-    if (t->old) return;
-    nnti_fann_expect(t, word, due);
-    while (t->at < t->end && *t->at != '=' && *t->at != '\n') t->at++;
-    nnti_fann_expect(t, "=", "'='");
-}
-
-static nnti_fann_neuron nnti_fann_read_neuron(nnti_fann_text *t, int last_layer) {
-    nnti_fann_neuron neuron = last_layer ? t->output : t->hidden;
-    if (!t->old) nnti_fann_expect(t, "(", "the '(' of a neuron");
-    neuron.count = nnti_fann_count(t, "a neuron's number of connections");
-    if (t->old) return neuron;
-    nnti_fann_expect(t, ",", "a comma");
-    neuron.activation = nnti_fann_count(t, "an activation's number");
-    nnti_fann_expect(t, ",", "a comma");
-    neuron.steepness = nnti_fann_real(t, "a finite steepness") * t->unit;
-    nnti_fann_expect(t, ")", "the ')' of a neuron");
-    return neuron;
-}
-
-static void nnti_fann_neurons(nnti_fann_text *t, nnti_fann *fann) {
-    const size_t last = fann->layer_count - 1, first_output = fann->starts[last];
-    nnti_fann_heading(t, "neurons", "the heading of the neurons");
-    fann->neurons = NNTI_NEW(nnti_fann_neuron, fann->starts[last + 1], t->err);
-    for (size_t n = 0; fann->neurons && n < fann->starts[last + 1] && !t->err->status; n++) {
-        nnti_fann_neuron *neuron = &fann->neurons[n];
-        *neuron = nnti_fann_read_neuron(t, n >= first_output);
-        neuron->first = fann->connection_count;
-        fann->connection_count = nnti_add(fann->connection_count, neuron->count);
-        if (neuron->count && n < fann->starts[1]) nnti_fann_fail(t, "neuron %zu is an input, but has connections", n);
-        if (!neuron->count && n >= first_output && n - first_output < fann->outputs)
-            nnti_fann_fail(t, "neuron %zu is an output, but has no connections", n);
-        if (neuron->count && neuron->activation >= NNTI_FANN_ACTIVATIONS)
-            nnti_fann_fail(t, "neuron %zu has the activation %zu, but FANN's are 0 to %d", n, neuron->activation,
-                           NNTI_FANN_ACTIVATIONS - 1);
-        if (neuron->count && neuron->steepness < 0)
-            nnti_fann_fail(t,
-                           "neuron %zu has a steepness of %g, at which FANN's limit on sums turns inside out; "
-                           "negate it and the neuron's weights",
-                           n, neuron->steepness);
-    }
-}
-
-static void nnti_fann_read_connections(nnti_fann_text *t, const nnti_fann *fann, size_t l, size_t n) {
-    const nnti_fann_neuron *neuron = &fann->neurons[n];
-    for (size_t i = 0; i < neuron->count && !t->err->status; i++) {
-        nnti_fann_connection *connection = &fann->connections[neuron->first + i];
-        nnti_fann_expect(t, "(", "the '(' of a connection");
-        const size_t stated = nnti_fann_count(t, "a neuron's number");
-        connection->from = t->dense ? fann->starts[t->shortcut ? 0 : l - 1] + i : stated;
-        if (nnti_max(stated, connection->from) >= fann->starts[l])
-            nnti_fann_fail(t, "neuron %zu takes neuron %zu, which is not in an earlier layer", n,
-                           nnti_max(stated, connection->from));
-        if (!t->old) nnti_fann_expect(t, ",", "a comma");
-        connection->weight = nnti_fann_real(t, "a finite weight") * t->unit;
-        nnti_fann_expect(t, ")", "the ')' of a connection");
-    }
-}
-
-static void nnti_fann_connections(nnti_fann_text *t, nnti_fann *fann) {
-    nnti_fann_heading(t, "connections", "the heading of the connections");
-    if (!nnti_fann_has_room(t, fann->connection_count, 5, "connections")) return;
-    fann->connections = NNTI_NEW(nnti_fann_connection, fann->connection_count, t->err);
-    for (size_t l = 1; fann->connections && l < fann->layer_count; l++)
-        for (size_t n = fann->starts[l]; n < fann->starts[l + 1]; n++) nnti_fann_read_connections(t, fann, l, n);
-    if (nnti_fann_take(t, "("))
-        nnti_fann_fail(t, "there are more connections than the %zu that the neurons have", fann->connection_count);
-}
-
-NNTI_FN nnt_status nnti_fann_parse(nnti_fann *fann, const void *bytes, size_t size, nnt_error *err) {
-    nnti_fann_text t = nnti_fann_open(bytes, size, err);
-    memset(fann, 0, sizeof *fann);
-    nnti_fann_version(&t);
-    if (t.old) nnti_fann_old_settings(&t, fann);
-    else nnti_fann_settings(&t, fann);
-    nnti_fann_layers(&t, fann);
-    if (!fann->starts || err->status) return err->status;
-    nnti_fann_scaling(&t, fann);
-    nnti_fann_neurons(&t, fann);
-    if (fann->neurons) nnti_fann_connections(&t, fann);
-    return err->status;
-}
-
-NNTI_FN void nnti_fann_free(nnti_fann *fann) {
-    nnti_free(fann->starts);
-    nnti_free(fann->neurons);
-    nnti_free(fann->connections);
-    nnti_free(fann->scales);
-}
-/* Makes a model of a FANN net.
- *
- * A layer here has one activation, so the neurons of one of FANN's go into a band for each. A band is mostly one layer,
- * but two things give it more, whose weights are fixed:
- *   limited   FANN holds z = steepness * sum within L = 150 / steepness. Where that can show, the layers are z, then
- *             clipped(z / L), then the activation of L times that.
- *   lifted    A last layer applies the gain and shift, which otherwise go into the weights that take the band.
- * Outputs that lie in several bands are gathered by one more layer. */
-
-/* FANN's activation of z is gain f(pace z + phase) + shift. */
-typedef struct nnti_fann_form {
-    nnt_activation f;
-    double pace, phase, gain, shift;
-} nnti_fann_form;
-
-#define NNTI_QUARTER_TURN 1.5707963267948966
-
-static const nnti_fann_form nnti_fann_forms[NNTI_FANN_ACTIVATIONS] = {
-    {NNT_ACTIVATION_LINEAR, 1, 0, 1, 0},
-    {NNT_ACTIVATION_THRESHOLD, 1, 0, 1, 0},
-    {NNT_ACTIVATION_THRESHOLD, 1, 0, 2, -1},
-    {NNT_ACTIVATION_LOGISTIC, 2, 0, 1, 0},
-    {NNT_ACTIVATION_STEPWISE, 1, 0, 0.5, 0.5},
-    {NNT_ACTIVATION_TANH, 1, 0, 1, 0},
-    {NNT_ACTIVATION_STEPWISE, 1, 0, 1, 0},
-    {NNT_ACTIVATION_GAUSSIAN, 1, 0, 1, 0},
-    {NNT_ACTIVATION_GAUSSIAN, 1, 0, 2, -1},
-    {NNT_ACTIVATION_GAUSSIAN, 1, 0, 0, 0}, /* FANN names a stepwise Gaussian, but gives 0 for it */
-    {NNT_ACTIVATION_ELLIOT, 1, 0, 0.5, 0.5},
-    {NNT_ACTIVATION_ELLIOT, 1, 0, 1, 0},
-    {NNT_ACTIVATION_CLIPPED, 2, -1, 0.5, 0.5},
-    {NNT_ACTIVATION_CLIPPED, 1, 0, 1, 0},
-    {NNT_ACTIVATION_SINE, 1, 0, 1, 0},
-    {NNT_ACTIVATION_SINE, 1, NNTI_QUARTER_TURN, 1, 0},
-    {NNT_ACTIVATION_SINE, 1, 0, 0.5, 0.5},
-    {NNT_ACTIVATION_SINE, 1, NNTI_QUARTER_TURN, 0.5, 0.5}};
-
-#undef NNTI_QUARTER_TURN
-
-/* A neuron's value is gain times a unit of a band, plus shift. A bias neuron has no band. */
-typedef struct nnti_fann_place {
-    size_t band, unit;
-    double gain, shift;
-    double most; /* the size of its value; 0 for an input, which has no bound */
-} nnti_fann_place;
-
-/* Band 0 is the inputs. */
-typedef struct nnti_fann_band {
-    nnt_activation f;
-    size_t source, units;        /* FANN's layer, and how many of its neurons */
-    size_t sums, active, values; /* layers: the first, that of the activation, and the last */
-    int limited, lifted;
-    size_t taker, column; /* the latest band seen to take this one, and where in its rows */
-} nnti_fann_band;
-
-typedef struct nnti_fann_plan {
-    const nnti_fann *fann;
-    nnti_fann_place *places;
-    nnti_fann_band *bands;
-    size_t band_count;
-    int gathered;
-} nnti_fann_plan;
-
-static size_t nnti_fann_layer_end(const nnti_fann *fann, size_t l) {
-    return l + 1 < fann->layer_count ? fann->starts[l + 1] : fann->starts[l] + fann->outputs;
-}
-
-/* With no steepness there is no limit, and no sum either, so any will do. */
-static double nnti_fann_limit(const nnti_fann_neuron *neuron) {
-    return 150 / (neuron->steepness > 0 ? fmax(neuron->steepness, 1e-20) : 1);
-}
-
-/* Every Elliot or sine on the inputs could reach its limit, and the layers for that grow with the square of the units.
- * So for these two, inputs are taken to stay within 10 of zero, once scaled. */
-static double nnti_fann_largest_sum(const nnti_fann_plan *plan, const nnti_fann_neuron *neuron, nnt_activation f) {
-    const double input = f == NNT_ACTIVATION_ELLIOT || f == NNT_ACTIVATION_SINE ? 10 : NNTI_FARTHEST;
-    double sum = 0;
-    for (size_t i = 0; i < neuron->count; i++) {
-        const nnti_fann_connection *c = &plan->fann->connections[neuron->first + i];
-        sum += fabs(c->weight) * (c->from < plan->fann->inputs ? input : plan->places[c->from].most);
-    }
-    return sum * neuron->steepness;
-}
-
-static int nnti_fann_saturates(const nnti_fann_form *form, double limit) {
-    const double there = nnti_activation_at(form->f, form->pace * limit + form->phase, NULL);
-    return form->f != NNT_ACTIVATION_SINE && fabs(there - nnti_activation_at(form->f, 1e300, NULL)) < 1e-15;
-}
-
-static void nnti_fann_place_neuron(nnti_fann_plan *plan, size_t l, size_t n, size_t first_band) {
-    const nnti_fann_neuron *neuron = &plan->fann->neurons[n];
-    const nnti_fann_form *form = &nnti_fann_forms[neuron->activation];
-    const double limit = nnti_fann_limit(neuron), largest = nnti_fann_largest_sum(plan, neuron, form->f);
-    size_t b = first_band;
-    while (b < plan->band_count && plan->bands[b].f != form->f) b++;
-    plan->band_count += b == plan->band_count;
-    nnti_fann_band *band = &plan->bands[b];
-    const nnti_fann_place place = {b, band->units++, form->gain, form->shift,
-                                   form->f == NNT_ACTIVATION_LINEAR ? fmin(largest, limit) : 1};
-    plan->places[n] = place;
-    band->f = form->f;
-    band->source = l;
-    band->limited |= largest > limit && !nnti_fann_saturates(form, limit);
-}
-
-/* A source that rests at 0 in FANN rests at -1 here, and its weight then cancels against the bias. With weights in the
- * hundreds, float would lose digits there that FANN keeps. */
-static void nnti_fann_lift_sources(const nnti_fann_plan *plan, const nnti_fann_neuron *neuron) {
-    double cancelled = 0;
-    for (int pass = 0; pass < 2; pass++) {
-        for (size_t i = 0; i < neuron->count; i++) {
-            const nnti_fann_connection *c = &plan->fann->connections[neuron->first + i];
-            const nnti_fann_place *from = &plan->places[c->from];
-            nnti_fann_band *band = &plan->bands[from->band == NNTI_NONE ? 0 : from->band];
-            if (from->shift <= 0 || (band->f != NNT_ACTIVATION_STEPWISE && band->f != NNT_ACTIVATION_CLIPPED)) continue;
-            if (!pass) cancelled += neuron->steepness * fabs(c->weight) * from->shift;
-            else band->lifted |= cancelled > 100;
-        }
-    }
-}
-
-static void nnti_fann_place_neurons(nnti_fann_plan *plan) {
-    const nnti_fann *fann = plan->fann;
-    const nnti_fann_place bias = {NNTI_NONE, 0, 0, 1, 1};
-    for (size_t n = 0; n < fann->starts[fann->layer_count]; n++) {
-        const nnti_fann_place input = {0, n, 1, 0, 0};
-        plan->places[n] = n < fann->inputs ? input : bias;
-    }
-    plan->bands[0].f = NNT_ACTIVATION_LINEAR;
-    plan->bands[0].units = fann->inputs;
-    plan->band_count = 1;
-    for (size_t l = 1; l < fann->layer_count; l++) {
-        const size_t first_band = plan->band_count;
-        for (size_t n = fann->starts[l]; n < nnti_fann_layer_end(fann, l); n++)
-            if (fann->neurons[n].count) nnti_fann_place_neuron(plan, l, n, first_band);
-        plan->gathered = plan->band_count > first_band + 1;
-    }
-    const size_t neurons = nnti_fann_layer_end(fann, fann->layer_count - 1);
-    for (size_t n = 0; n < neurons; n++) nnti_fann_lift_sources(plan, &fann->neurons[n]);
-    for (nnti_fann_place *place = plan->places; place < plan->places + neurons; place++) {
-        if (place->band == NNTI_NONE || !plan->bands[place->band].lifted) continue;
-        place->gain = 1;
-        place->shift = 0;
-    }
-    for (size_t b = 1; b < plan->band_count; b++) {
-        nnti_fann_band *band = &plan->bands[b];
-        band->sums = band[-1].values + 1;
-        band->active = band->sums + (band->limited ? 2 : 0);
-        band->values = band->active + (size_t)band->lifted;
-    }
-}
-
-/* A scale must be positive, so its sign goes into the gain. A deviation of zero, which FANN 2.2 would divide by, is
- * taken as 1, which is what later versions store for it. */
-static nnti_unit nnti_fann_input_unit(const nnti_fann_scale *s, nnti_fann_place *place) {
-    const double gain = s->factor / (s->deviation != 0 ? s->deviation : 1);
-    nnti_unit unit = {s->mean, 1, s->mean};
-    place->gain = (gain > 0) - (gain < 0);
-    if (gain == 0) place->shift = s->low;
-    else unit.offset -= (s->factor + s->low) / gain;
-    if (gain != 0) unit.scale = 1 / fabs(gain);
-    return unit;
-}
-
-/* Leaves as the gain what the gathering layer must apply: 1, -1 or 0. */
-static nnti_unit nnti_fann_output_unit(const nnti_fann_scale *s, nnti_fann_place *place) {
-    const double spread = s->deviation != 0 ? s->deviation / s->factor : 0, scale = spread * place->gain;
-    const nnti_unit unit = {s->mean - s->deviation + spread * (place->shift - s->low), scale != 0 ? fabs(scale) : 1,
-                            s->mean};
-    place->gain = (scale > 0) - (scale < 0);
-    return unit;
-}
-
-/* Columns are named as those of FANN's data files. The net's file has none of their figures. */
-static void nnti_fann_encode(nnti_fann_plan *plan, nnti_encoding *encoding, nnt_error *err) {
-    const nnti_fann *fann = plan->fann;
-    const nnti_fann_scale unscaled = {0, 1, -1, 1};
-    const size_t count = fann->inputs + fann->outputs;
-    nnti_schema *schema = &encoding->schema;
-    schema->columns = NNTI_NEW(nnti_column, count, err);
-    schema->positions = NNTI_NEW(size_t, count, err);
-    encoding->units = NNTI_NEW(nnti_unit, count, err);
-    if (!schema->columns || !schema->positions || !encoding->units) return;
-    schema->task = NNT_TASK_REGRESS;
-    schema->input_count = fann->inputs;
-    schema->target_count = fann->outputs;
-    schema->file_columns = count;
-    for (size_t i = 0; i < count && !err->status; i++) {
-        const int input = i < fann->inputs;
-        const size_t k = input ? i : i - fann->inputs;
-        const nnti_fann_scale *scale = fann->scales ? &fann->scales[i] : &unscaled;
-        nnti_fann_place *place = &plan->places[input ? k : fann->starts[fann->layer_count - 1] + k];
-        nnt_column *column = &schema->columns[i].view;
-        char name[32];
-        column->name = nnti_copy_text(name, nnti_format(name, sizeof name, "%c%zu", input ? 'x' : 'y', k + 1), err);
-        column->role = input ? NNT_ROLE_INPUT : NNT_ROLE_TARGET;
-        column->min = column->max = column->mean = nnti_nan();
-        schema->positions[i] = i;
-        if (!input && scale->factor == 0 && scale->deviation != 0)
-            nnti_fail(err, NNT_ERROR_FORMAT, "scale_factor_out is 0 for output %zu, so it cannot be descaled", k + 1);
-        else encoding->units[i] = input ? nnti_fann_input_unit(scale, place) : nnti_fann_output_unit(scale, place);
-        plan->gathered |= !input && place->gain != 1;
-    }
-    nnti_encoding_count(encoding);
-}
-
-static size_t nnti_fann_link(nnti_link *links, size_t count, size_t from, size_t to) {
-    const nnti_link link = {from, to, 0, 0};
-    if (links) links[count] = link;
-    return count + 1;
-}
-
-/* Marks the bands that band b takes, and gives each its column. A band with only biases takes the inputs, masked. */
-static void nnti_fann_find_sources(const nnti_fann_plan *plan, size_t b) {
-    const nnti_fann *fann = plan->fann;
-    const size_t l = plan->bands[b].source;
-    size_t column = 0;
-    for (size_t s = 0; s < b; s++) plan->bands[s].taker = 0;
-    for (size_t n = fann->starts[l]; n < nnti_fann_layer_end(fann, l); n++) {
-        for (size_t i = 0; plan->places[n].band == b && i < fann->neurons[n].count; i++) {
-            const size_t from = plan->places[fann->connections[fann->neurons[n].first + i].from].band;
-            if (from != NNTI_NONE) plan->bands[from].taker = b;
-        }
-    }
-    for (size_t s = 0; s < b; s++) {
-        plan->bands[s].column = column;
-        column += plan->bands[s].taker ? plan->bands[s].units : 0;
-    }
-    if (!column) plan->bands[0].taker = b;
-}
-
-/* Returns their number. With no `links` it only counts. */
-static size_t nnti_fann_links(const nnti_fann_plan *plan, nnti_link *links) {
-    const nnti_fann_band *bands = plan->bands, *last = &bands[plan->band_count - 1];
-    size_t count = 0;
-    for (size_t b = 1; b < plan->band_count; b++) {
-        nnti_fann_find_sources(plan, b);
-        for (size_t s = 0; s < b; s++)
-            if (bands[s].taker) count = nnti_fann_link(links, count, bands[s].values, bands[b].sums);
-        for (size_t l = bands[b].sums; l < bands[b].values; l++) count = nnti_fann_link(links, count, l, l + 1);
-    }
-    for (size_t b = 1; plan->gathered && b < plan->band_count; b++)
-        if (bands[b].source == last->source) count = nnti_fann_link(links, count, bands[b].values, last->values + 1);
-    return count;
-}
-
-static void nnti_fann_set_layer(nnti_net *net, size_t l, size_t units, nnt_activation f) {
-    net->layers[l].view.units = units;
-    net->layers[l].view.activation = f;
-    net->layers[l].view.bias = 1;
-}
-
-/* A sparse net is held as a dense one, so a small file could otherwise ask for gigabytes. */
-static void nnti_fann_shape(const nnti_fann_plan *plan, nnti_net *net, nnt_error *err) {
-    const size_t layers = plan->bands[plan->band_count - 1].values + 1 + (size_t)plan->gathered;
-    if (nnti_net_reserve(net, layers, layers > NNTI_MAX_LAYERS ? 0 : nnti_fann_links(plan, NULL), err)) return;
-    nnti_fann_links(plan, net->links);
-    for (const nnti_fann_band *band = plan->bands; band < plan->bands + plan->band_count; band++) {
-        for (size_t l = band->sums; l <= band->values; l++)
-            nnti_fann_set_layer(net, l, band->units, NNT_ACTIVATION_LINEAR);
-        if (band->limited) net->layers[band->sums + 1].view.activation = NNT_ACTIVATION_CLIPPED;
-        net->layers[band->active].view.activation = band->f;
-    }
-    if (plan->gathered) nnti_fann_set_layer(net, layers - 1, plan->fann->outputs, NNT_ACTIVATION_LINEAR);
-    if (!nnti_net_finish(net, err) && net->weight_count / 256 > plan->fann->connection_count + 65536)
-        nnti_fail(err, NNT_ERROR_UNSUPPORTED, "its %zu connections are too sparse to hold among the %zu possible ones",
-                  plan->fann->connection_count, net->weight_count);
-}
-
-static double *nnti_fann_row(const nnti_member *member, size_t l, size_t unit) {
-    const nnti_layer *layer = &member->net.layers[l];
-    return member->weights + layer->offset + unit * layer->row_length;
-}
-
-/* In a fixed layer, each unit takes only its own of the layer before. */
-static void nnti_fann_pass_on(const nnti_member *member, size_t l, size_t unit, double weight, double bias) {
-    double *row = nnti_fann_row(member, l, unit);
-    row[unit] = weight;
-    row[member->net.layers[l].view.fan_in] = bias;
-}
-
-static void nnti_fann_weigh_neuron(const nnti_fann_plan *plan, const nnti_member *member, size_t n) {
-    const nnti_fann_neuron *neuron = &plan->fann->neurons[n];
-    const nnti_fann_form *form = &nnti_fann_forms[neuron->activation];
-    const nnti_fann_band *band = &plan->bands[plan->places[n].band];
-    const size_t unit = plan->places[n].unit, bias = member->net.layers[band->sums].view.fan_in;
-    const double gain = neuron->steepness * (band->limited ? 1 : form->pace);
-    double *row = nnti_fann_row(member, band->sums, unit);
-    unsigned char *mask = member->net.mask + (row - member->weights);
-    for (size_t i = 0; i < neuron->count; i++) {
-        const nnti_fann_connection *c = &plan->fann->connections[neuron->first + i];
-        const nnti_fann_place *from = &plan->places[c->from];
-        const size_t column = from->band == NNTI_NONE ? bias : plan->bands[from->band].column + from->unit;
-        row[column] += gain * c->weight * from->gain;
-        row[bias] += gain * c->weight * from->shift;
-        mask[column] = 1;
-    }
-    if (band->limited) {
-        nnti_fann_pass_on(member, band->sums + 1, unit, 1 / nnti_fann_limit(neuron), 0);
-        nnti_fann_pass_on(member, band->active, unit, nnti_fann_limit(neuron) * form->pace, form->phase);
-    } else {
-        row[bias] += form->phase;
-    }
-    if (band->lifted) nnti_fann_pass_on(member, band->values, unit, form->gain, form->shift);
-}
-
-static void nnti_fann_gather(const nnti_fann_plan *plan, const nnti_member *member) {
-    const nnti_net *net = &member->net;
-    for (size_t k = 0; k < plan->fann->outputs; k++) {
-        const nnti_fann_place *place = &plan->places[plan->fann->starts[plan->fann->layer_count - 1] + k];
-        const nnti_link *link = &net->links[nnti_net_output(net)->first_link];
-        while (link->from != plan->bands[place->band].values) link++;
-        nnti_fann_row(member, link->to, k)[link->column + place->unit] = place->gain;
-    }
-}
-
-static void nnti_fann_weigh(const nnti_fann_plan *plan, nnti_member *member, nnt_error *err) {
-    const nnti_fann *fann = plan->fann;
-    nnti_net *net = &member->net;
-    member->weights = NNTI_NEW(double, net->weight_count, err);
-    net->mask = NNTI_NEW(unsigned char, net->weight_count, err);
-    if (!member->weights || !net->mask) return;
-    for (size_t b = 1; b < plan->band_count; b++) {
-        const size_t l = plan->bands[b].source;
-        nnti_fann_find_sources(plan, b);
-        for (size_t n = fann->starts[l]; n < nnti_fann_layer_end(fann, l); n++)
-            if (plan->places[n].band == b) nnti_fann_weigh_neuron(plan, member, n);
-    }
-    if (plan->gathered) nnti_fann_gather(plan, member);
-    for (size_t i = 0; i < net->weight_count; i++)
-        if (fabs(member->weights[i]) > FLT_MAX)
-            nnti_fail(err, NNT_ERROR_FORMAT, "a weight times its neuron's steepness is too large for a float");
-    if (nnti_net_free_weights(net) < net->weight_count) return;
-    nnti_free(net->mask);
-    net->mask = NULL;
-}
-
-static void nnti_fann_report(nnt_report *report, nnt_error *err) {
-    static const char reason[] = "it was imported from FANN, whose file keeps no record of the training";
-    report->algorithm = nnti_copy_text("fann", 4, err);
-    report->settings = nnti_copy_text("", 0, err);
-    report->search = nnti_copy_text("", 0, err);
-    report->stop_name = nnti_copy_text("imported", 8, err);
-    report->stop_reason = nnti_copy_text(reason, sizeof reason - 1, err);
-    report->effective_weights = nnti_nan();
-}
-
-static void nnti_fann_build(const nnti_fann *fann, nnt_model *model, nnt_error *err) {
-    const size_t neurons = fann->starts[fann->layer_count];
-    nnti_fann_plan plan = {fann, NULL, NULL, 0, 0};
-    plan.places = NNTI_NEW(nnti_fann_place, neurons, err);
-    plan.bands = NNTI_NEW(nnti_fann_band, nnti_min(neurons, fann->layer_count * NNTI_FANN_ACTIVATIONS), err);
-    if (plan.places && plan.bands) {
-        nnti_fann_place_neurons(&plan);
-        nnti_fann_encode(&plan, &model->encoding, err);
-        if (!err->status) nnti_fann_shape(&plan, &model->members->net, err);
-        if (!err->status) nnti_fann_weigh(&plan, model->members, err);
-        nnti_fann_report(&model->report, err);
-        if (!err->status) nnti_model_finish(model, NNT_ISA_AUTO, err);
-    }
-    nnti_free(plan.places);
-    nnti_free(plan.bands);
-}
-
-NNTI_FN nnt_model *nnti_fann_model(const void *bytes, size_t size, nnt_error *err) {
-    nnti_fann fann;
-    nnt_model *model = nnti_fann_parse(&fann, bytes, size, err) ? NULL : nnti_model_create(1, err);
-    if (model) nnti_fann_build(&fann, model, err);
-    nnti_fann_free(&fann);
-    return model;
-}
 /* The model file: which sections it has. docs/file-formats.md gives the layout. */
 /* The sections of a model file; docs/file-formats.md gives their layout. Each call writes or reads, as the wire
  * says. Writing changes nothing in the model. */
@@ -19595,85 +20707,457 @@ NNTI_FN void nnti_wire_intervals(nnti_wire *wire, nnt_model *model) {
         }
     }
 }
-/* Values to and from little-endian bytes. */
+/* Samples the start of a table, and chooses the separator that explains it best. */
 
-NNTI_FN int nnti_wire_expect(nnti_wire *wire, int sound, const char *what) {
-    if (!sound && !wire->out) nnti_fail(wire->err, NNT_ERROR_FORMAT, "it has a wrong %s", what);
-    return !wire->err->status;
+enum { NNTI_SAMPLE_BYTES = 2 * NNTI_READ_SIZE, NNTI_SAMPLE_RECORDS = 1000, NNTI_SAMPLE_LEAST = 16 };
+
+NNTI_FN void nnti_sample_free(nnti_sample *sample) {
+    nnti_free(sample->fields.items);
+    nnti_free(sample->records);
+    nnti_free(sample->scratch.bytes);
 }
 
-NNTI_FN uint64_t nnti_wire_bits(nnti_wire *wire, uint64_t value, size_t bytes) {
-    if (wire->out) {
-        unsigned char little[8];
-        for (size_t i = 0; i < bytes; i++) little[i] = (unsigned char)(value >> 8 * i);
-        nnti_buffer_add(wire->out, little, bytes, wire->err);
-        return value;
-    }
-    if (!nnti_wire_expect(wire, (size_t)(wire->end - wire->at) >= bytes, "section length")) return 0;
-    value = 0;
-    for (size_t i = 0; i < bytes; i++) value |= (uint64_t)*wire->at++ << 8 * i;
-    return value;
-}
-
-NNTI_FN size_t nnti_wire_size(nnti_wire *wire, size_t value, size_t most, const char *what) {
-    const uint64_t bits = nnti_wire_bits(wire, value, 8);
-    if (bits > most && !wire->out)
-        nnti_fail(wire->err, NNT_ERROR_FORMAT, "it has a wrong %s: %llu is past the limit of %zu", what,
-                  (unsigned long long)bits, most);
-    return !wire->err->status || wire->out ? (size_t)bits : 0;
-}
-
-NNTI_FN size_t nnti_wire_count(nnti_wire *wire, size_t value, size_t least, const char *what) {
-    const size_t count = nnti_wire_size(wire, value, NNTI_NONE, what);
-    if (wire->out) return count;
-    return nnti_wire_expect(wire, count <= (size_t)(wire->end - wire->at) / least, what) ? count : 0;
-}
-
-/* Every NaN is written alike, since processors differ in the one that they make. */
-NNTI_FN double nnti_wire_double(nnti_wire *wire, double value) {
-    return nnti_from_bits(nnti_wire_bits(wire, nnti_bits(nnti_is_nan(value) ? nnti_nan() : value), 8));
-}
-
-NNTI_FN double nnti_wire_float(nnti_wire *wire, double value) {
-    float narrow = (float)value;
-    uint32_t bits;
-    memcpy(&bits, &narrow, sizeof bits);
-    bits = (uint32_t)nnti_wire_bits(wire, bits, 4);
-    memcpy(&narrow, &bits, sizeof bits);
-    return (double)narrow;
-}
-
-/* Returns the text's bytes where they lie, or NULL. */
-static const char *nnti_wire_bytes(nnti_wire *wire, const char *text, size_t *length) {
-    *length = nnti_wire_count(wire, wire->out ? strlen(text) : 0, 1, "length of text");
-    if (wire->out) nnti_buffer_add(wire->out, text, *length, wire->err);
-    if (wire->out || !nnti_wire_expect(wire, !memchr(wire->at, 0, *length), "character in a name")) return NULL;
-    wire->at += *length;
-    return (const char *)wire->at - *length;
-}
-
-NNTI_FN void nnti_wire_text(nnti_wire *wire, const char **text) {
-    size_t length;
-    const char *bytes = nnti_wire_bytes(wire, *text, &length);
-    if (bytes) *text = nnti_copy_text(bytes, length, wire->err);
-}
-
-NNTI_FN void nnti_wire_names(nnti_wire *wire, nnti_names *names) {
-    const size_t count = nnti_wire_count(wire, names->count, 8, "number of names");
-    for (size_t i = 0, length; i < count && !wire->err->status; i++) {
-        const char *bytes = nnti_wire_bytes(wire, wire->out ? names->items[i] : "", &length);
-        if (bytes) nnti_wire_expect(wire, nnti_names_add(names, bytes, length, wire->err) == i, "list of names");
+NNTI_FN void nnti_type_fields(nnti_sample *sample, const nnti_record *record, const nnti_names *markers,
+                              nnt_error *err) {
+    for (size_t c = 0; c < record->count; c++) {
+        nnti_field *field = &sample->fields.items[record->first + c];
+        nnti_slice text = nnti_cell_text(field, &sample->scratch, err);
+        field->type = (int)nnti_type_of(text, nnti_may_be_spaced(field, sample->separator), markers);
     }
 }
 
-NNTI_FN uint32_t nnti_checksum(const unsigned char *bytes, size_t size) {
-    uint32_t table[256], sum = UINT32_MAX;
-    for (uint32_t i = 0; i < 256; i++) {
-        table[i] = i;
-        for (int bit = 0; bit < 8; bit++) table[i] = table[i] >> 1 ^ (table[i] & 1 ? UINT32_C(0xedb88320) : 0);
+NNTI_FN void nnti_count_types(const nnti_sample *sample, size_t first, size_t column, size_t counts[NNTI_CELL_TYPES]) {
+    size_t marked = 0;
+    memset(counts, 0, NNTI_CELL_TYPES * sizeof(size_t));
+    for (const nnti_record *record = sample->records + first; record < sample->records + sample->count; record++) {
+        if (column >= record->count || record->count != sample->usual) continue;
+        const nnti_field *field = nnti_sample_field(sample, record, column);
+        counts[field->type]++;
+        marked += !column && field->type == NNTI_CELL_WORD && nnti_has_comment_mark(field);
     }
-    for (size_t i = 0; i < size; i++) sum = sum >> 8 ^ table[(sum ^ bytes[i]) & 0xff];
-    return ~sum;
+    if (nnti_count_numbers(counts) || counts[NNTI_CELL_DATE]) counts[NNTI_CELL_WORD] -= marked; /* rows commented out */
+}
+
+NNTI_FN size_t nnti_count_numbers(const size_t counts[NNTI_CELL_TYPES]) {
+    size_t numbers = 0;
+    for (int type = NNTI_CELL_WHOLE; type < NNTI_CELL_TYPES; type++) numbers += counts[type];
+    return numbers;
+}
+
+/* A spreadsheet may save a million empty rows. In a long run of lines without values, the latest takes the place of
+ * the one before it, whose lines are counted with the one before that. */
+static void nnti_fold_empty_record(nnti_sample *sample) {
+    nnti_record *latest = &sample->records[--sample->count], *before = latest - 1;
+    if (latest->count)
+        memmove(sample->fields.items + before->first, sample->fields.items + latest->first,
+                latest->count * sizeof(nnti_field));
+    latest->first = before->first;
+    sample->fields.count = latest->first + latest->count;
+    before[-1].lines += before->lines;
+    *before = *latest;
+}
+
+/* A spreadsheet's empty row, such as ",,,", must not pass for a value under another separator. */
+static int nnti_is_bare_line(nnti_slice line) {
+    for (size_t i = 0; i < line.length; i++)
+        if (!line.text[i] || !strchr(",;|\t ", line.text[i])) return 0;
+    return 1;
+}
+
+/* Splits the window into records, and returns how many of them hold anything. It stops at one that is past a limit. */
+static size_t nnti_split_sample(const nnti_reading *reading, nnti_sample *sample, char separator, nnt_error *err) {
+    const nnti_source *source = &reading->source;
+    const char *start = nnti_source_next(source), *text = start, *end = nnti_source_end(source);
+    size_t line = source->line + 1, filled = 0, empty = 0;
+    sample->separator = separator;
+    sample->count = sample->fields.count = 0;
+    sample->excess.status = NNT_OK;
+    while (text < end && filled < NNTI_SAMPLE_RECORDS) {
+        if (filled >= NNTI_SAMPLE_LEAST && text - start > 2 * (ptrdiff_t)NNTI_SAMPLE_BYTES) break;
+        void *records = nnti_grow(sample->records, &sample->capacity, sample->count + 1, sizeof(nnti_record), err);
+        if (!records) break;
+        sample->records = (nnti_record *)records;
+        nnti_record *record = &sample->records[sample->count];
+        text = nnti_split_record(text, end, source->ended, separator, &sample->fields, record, err);
+        record->line = line;
+        if (nnti_check_record(source, record, &sample->excess) || !text) break;
+        line += record->lines;
+        if (sample->tentative && nnti_is_bare_line(record->raw)) record->filled = 0;
+        nnti_type_fields(sample, record, reading->markers, err);
+        filled += record->filled > 0;
+        empty = record->filled ? 0 : empty + 1;
+        sample->count++;
+        if (empty > NNTI_SAMPLE_LEAST) nnti_fold_empty_record(sample);
+    }
+    return filled;
+}
+
+/* Widens the window until it has enough rows to judge by, or as many as the limits allow. */
+static void nnti_widen_sample(nnti_reading *reading, nnti_sample *sample, char separator, nnt_error *err) {
+    nnti_source *source = &reading->source;
+    for (size_t filled; (filled = nnti_split_sample(reading, sample, separator, err)) < NNTI_SAMPLE_LEAST;) {
+        const int full = nnti_source_held(source) >= NNTI_MAX_PREAMBLE;
+        if (full && !filled && !sample->excess.status)
+            nnti_fail(err, NNT_ERROR_UNSUPPORTED,
+                      "%s has no row within the limit of %d MiB from its start; pass over those lines with --skip",
+                      source->name, NNTI_MAX_PREAMBLE >> 20);
+        if (full || source->ended || sample->excess.status || err->status) return;
+        nnti_source_fill(source, nnti_min(nnti_longer_window(source), NNTI_MAX_PREAMBLE), err);
+    }
+}
+
+/* Records that are mostly numbers outvote the prose above and below a table. */
+static size_t nnti_record_votes(const nnti_sample *sample, const nnti_record *record) {
+    size_t values = 0;
+    for (size_t c = 0; c < record->filled; c++) values += nnti_sample_field(sample, record, c)->type >= NNTI_CELL_DATE;
+    return !record->filled ? 0 : 2 * values > record->filled ? 8 : values ? 2 : 1;
+}
+
+/* Sets the usual length; of two that are as common, the one that ends later. */
+static void nnti_find_usual_length(nnti_sample *sample, nnt_error *err) {
+    size_t longest = 0;
+    for (size_t r = 0; r < sample->count; r++) longest = nnti_max(longest, sample->records[r].count);
+    size_t *votes = NNTI_NEW(size_t, longest + 1, err);
+    sample->usual = 0;
+    for (size_t r = 0; votes && r < sample->count; r++) {
+        const nnti_record *record = &sample->records[r];
+        votes[record->count] += nnti_record_votes(sample, record);
+        if (record->filled && votes[record->count] >= votes[sample->usual]) sample->usual = record->count;
+    }
+    nnti_free(votes);
+}
+
+/* Whether a word is really several fields, which another separator would have split: "1.5 2.5", or "a,1". */
+static int nnti_hides_fields(const nnti_field *field) {
+    if (field->type != NNTI_CELL_WORD) return 0;
+    size_t numbers = 0, pieces = 0;
+    int punctuated = 0;
+    for (const char *c = field->text, *end = c + field->length; c < end; c++) {
+        const char *piece = c;
+        while (c < end && !(*c && strchr(",;|\t ", *c))) c++;
+        double value;
+        numbers += nnti_parse_number(piece, c, '.', &value) == c;
+        pieces += c > piece;
+        if (c == end) break;
+        punctuated |= *c != ' ';
+    }
+    return (numbers && punctuated) || (numbers >= 2 && 2 * numbers > pieces);
+}
+
+/* Lines with digits say more about the separator than prose does, and lines of numbers alone say most. */
+static double nnti_line_weight(nnti_slice line) {
+    int digits = 0, letters = 0;
+    for (size_t i = 0; i < line.length; i++) {
+        int lower = line.text[i] | 0x20;
+        digits |= nnti_is_digit(line.text[i]);
+        letters |= lower >= 'a' && lower <= 'z' && lower != 'e';
+    }
+    return !digits ? 1 : letters ? 4 : 16;
+}
+
+/* The share of the records that have the usual length, those that hide fields counting for less. A single column of
+ * words explains any file, so it counts for less too. */
+static double nnti_sample_merit(const nnti_sample *sample) {
+    double merit = 0, total = 0;
+    if (sample->usual < 2 && sample->separator != NNTI_ONE_COLUMN) return 0;
+    for (size_t r = 0; r < sample->count; r++) {
+        const nnti_record *record = &sample->records[r];
+        if (!record->filled) continue;
+        const nnti_field *fields = nnti_sample_field(sample, record, 0);
+        double weight = nnti_line_weight(record->raw), worth = record->count == sample->usual && !record->broken;
+        int hides = 0, words = 1;
+        for (size_t c = 0; c < record->count && worth > 0; c++) {
+            hides |= !fields[c].quoted && nnti_hides_fields(&fields[c]);
+            words &= fields[c].type == NNTI_CELL_WORD;
+        }
+        if (hides) worth *= sample->separator == NNTI_ONE_COLUMN ? 0.1 : 0.6;
+        else if (words && (sample->separator == NNTI_ONE_COLUMN || sample->separator == NNTI_WHITE_SPACE)) worth *= 0.4;
+        merit += weight * worth;
+        total += weight;
+    }
+    return total > 0 ? merit / total : 0;
+}
+
+/* Excel's first line "sep=;". */
+static char nnti_take_separator_line(nnti_source *source, nnt_error *err) {
+    if (!nnti_source_fill(source, 6, err)) return 0;
+    const char *text = nnti_source_next(source);
+    char separator = text[4];
+    if (memcmp(text, "sep=", 4) != 0 || !nnti_is_line_end(text[5]) || !separator || !strchr(",;|:\t ", separator))
+        return 0;
+    nnti_skip_lines(source, 1, err);
+    return separator;
+}
+
+/* Whether the usual records are like 12,5: two columns, or one with a decimal comma. */
+static int nnti_may_be_one_column(const nnti_sample *sample) {
+    for (size_t r = 0; r < sample->count; r++) {
+        const nnti_record *record = &sample->records[r];
+        double value;
+        if (record->count == 2 && !nnti_read_numeral(record->raw, ',', 0, &value)) return 0;
+    }
+    return sample->separator == ',' && sample->usual == 2;
+}
+
+static char nnti_choose_separator(const nnti_reading *reading, nnti_sample *sample, nnt_error *err) {
+    /* The less likely a character is within a value, the earlier it stands; a later one must do clearly better. */
+    static const char candidates[] = {'\t', ';', '|', ',', NNTI_ONE_COLUMN, NNTI_WHITE_SPACE};
+    const nnti_source *source = &reading->source;
+    char best = NNTI_ONE_COLUMN;
+    double best_merit = 0;
+    for (size_t i = 0; i < sizeof candidates && best_merit < 0.95; i++) {
+        int literal = candidates[i] != NNTI_ONE_COLUMN && candidates[i] != NNTI_WHITE_SPACE;
+        if (literal && !memchr(nnti_source_next(source), candidates[i], nnti_source_held(source))) continue;
+        nnti_split_sample(reading, sample, candidates[i], err);
+        if (sample->excess.status && sample->count < 2) return candidates[i]; /* too wide, and not one long cell */
+        nnti_find_usual_length(sample, err);
+        if (reading->decimal == ',' && nnti_may_be_one_column(sample)) continue;
+        double merit = nnti_sample_merit(sample);
+
+        /* Where most lines are like 12,5, one like 12 is a row cut short, not proof of a decimal comma. */
+        if (candidates[i] == NNTI_ONE_COLUMN && best == ',' && best_merit > 0.5) continue;
+        if (merit <= best_merit * 1.05) continue;
+        best = candidates[i];
+        best_merit = merit;
+    }
+    return best;
+}
+
+/* A spreadsheet that opened a table as one column saves each line in quotes, or with its own separator after it. */
+static void nnti_refuse_wrapped_lines(const nnti_reading *reading, const nnti_sample *sample, nnt_error *err) {
+    const nnti_record *first = NULL;
+    size_t filled = 0, wrapped = 0;
+    if (reading->separator || reading->as_labels || (reading->schema && nnti_needed_columns(reading->schema) == 1))
+        return;
+    for (size_t r = 0; r < sample->count; r++) {
+        const nnti_record *record = &sample->records[r];
+        filled += record->filled > 0;
+        if (record->filled != 1) continue;
+        const nnti_field *field = nnti_sample_field(sample, record, 0);
+        if ((field->quoted || record->count > 1) && nnti_hides_fields(field) && !wrapped++) first = record;
+    }
+    if (!first || 2 * wrapped <= filled) return;
+    nnti_fail(err, NNT_ERROR_FORMAT, "%s, line %zu: all its values are in one field; remove the %s each line",
+              reading->source.name, first->line,
+              nnti_sample_field(sample, first, 0)->quoted ? "quotes around" : "separator at the end of");
+}
+
+NNTI_FN nnt_status nnti_take_sample(nnti_reading *reading, nnti_sample *sample, nnt_error *err) {
+    nnti_source *source = &reading->source;
+    char separator = nnti_take_separator_line(source, err);
+    if (reading->separator) separator = reading->separator;
+    nnti_source_fill(source, NNTI_SAMPLE_BYTES, err);
+    sample->tentative = 1;
+    if (!err->status && !source->ended) nnti_widen_sample(reading, sample, NNTI_ONE_COLUMN, err);
+    if (err->status) return err->status;
+    if (!separator) separator = nnti_choose_separator(reading, sample, err);
+    sample->tentative = 0;
+    nnti_widen_sample(reading, sample, separator, err);
+    if (sample->excess.status && !err->status) *err = sample->excess;
+    nnti_find_usual_length(sample, err);
+    if (!err->status) nnti_refuse_wrapped_lines(reading, sample, err);
+    return err->status;
+}
+/* Reads delimited text: names the columns, sets what each is expected to hold, and reports what was assumed. */
+
+/* Copies a name with each run of white space, line breaks and no-break spaces as one space. */
+static void nnti_tidy_name(nnti_slice text, nnti_buffer *name, nnt_error *err) {
+    name->size = 0;
+    for (size_t i = 0; i < text.length; i++) {
+        int no_break = text.text[i] == '\xc2' && i + 1 < text.length && text.text[i + 1] == '\xa0';
+        if (!no_break && (unsigned char)text.text[i] > ' ') nnti_buffer_add(name, &text.text[i], 1, err);
+        else if (name->size && name->bytes[name->size - 1] != ' ') nnti_buffer_add(name, " ", 1, err);
+        i += (size_t)no_break;
+    }
+}
+
+static void nnti_name_columns(nnt_data *data, nnti_sample *sample, const nnti_table_layout *layout, nnt_error *err) {
+    nnti_names taken = {NULL, 0, 0, NULL};
+    nnti_buffer name = {NULL, 0, 0};
+    for (size_t c = 0; c < data->file_columns && !err->status; c++) {
+        nnti_slice text = {"", 0};
+        if (c >= layout->unnamed && c - layout->unnamed < layout->header.count)
+            text =
+                nnti_cell_text(nnti_sample_field(sample, &layout->header, c - layout->unnamed), &sample->scratch, err);
+        if (!c && text.length > 1 && text.text[0] == '#') {
+            text.text++;
+            text.length--;
+        }
+        nnti_tidy_name(text, &name, err);
+        if (!name.size) nnti_buffer_print(&name, err, "column%zu", c + 1);
+        size_t length = name.size;
+        while (!err->status && nnti_names_find(&taken, name.bytes, name.size) != NNTI_NONE)
+            nnti_buffer_print(&name, err, "_%zu", c + 1);
+        if (err->status) break;
+        if (name.size > length)
+            nnti_note(data, err, "column %zu has the name of an earlier one, and is called '%s'", c + 1, name.bytes);
+        nnti_names_add(&taken, name.bytes, name.size, err);
+        data->columns[c].view.name = nnti_copy_text(name.bytes, name.size, err);
+    }
+    data->named = layout->header.count > 0;
+    nnti_names_free(&taken);
+    nnti_free(name.bytes);
+}
+
+/* Without a header, empty fields at the end of every row may be a model's columns with no values. */
+static size_t nnti_width_for_model(const nnti_schema *schema, const nnti_sample *sample,
+                                   const nnti_table_layout *layout) {
+    if (!schema || layout->header.count) return layout->width;
+    if (layout->width <= schema->file_columns && schema->file_columns <= sample->usual) return schema->file_columns;
+    const size_t needed = nnti_needed_columns(schema);
+    return layout->width <= needed && needed <= sample->usual ? needed : layout->width;
+}
+
+/* A column goes by the decimal mark that its own cells prove, or else by the one that the file's do. */
+static void nnti_expect_columns(nnti_table *table, const nnti_sample *sample, size_t body, nnt_error *err) {
+    nnti_reading *reading = table->reading;
+    size_t points = 0, commas = 0, unsure_points = 0;
+    for (size_t c = 0; c < table->width; c++) {
+        nnti_table_column *state = &table->columns[c];
+        size_t counts[NNTI_CELL_TYPES];
+        nnti_count_types(sample, body, c, counts);
+        size_t numbers = nnti_count_numbers(counts), words = counts[NNTI_CELL_WORD], dates = counts[NNTI_CELL_DATE];
+        if (reading->wanted[c]) state->expected = reading->wanted[c]->view.kind;
+        else if (dates > numbers + words) state->expected = state->listed ? NNT_KIND_CATEGORY : NNT_KIND_DATE;
+        else state->expected = 20 * (words + dates) > numbers ? NNT_KIND_CATEGORY : NNT_KIND_NUMBER;
+        state->like_dates = !reading->wanted[c] && state->listed && dates > numbers + words;
+        state->optional = !reading->wanted[c] && !state->listed && !reading->as_labels && !numbers &&
+                          words > NNTI_MOST_CATEGORIES / 10;
+        if (state->expected == NNT_KIND_DATE && reading->date_count < NNTI_MOST_DATE_COLUMNS) {
+            state->dates = &reading->dates[reading->date_count++];
+            state->dates->column = c;
+        }
+        if (numbers < words + dates) continue;
+        if (counts[NNTI_CELL_POINT] || counts[NNTI_CELL_COMMA])
+            state->mark = counts[NNTI_CELL_COMMA] > counts[NNTI_CELL_POINT] ? ',' : '.';
+        points += counts[NNTI_CELL_POINT];
+        commas += counts[NNTI_CELL_COMMA];
+        unsure_points += counts[NNTI_CELL_POINT_UNSURE];
+    }
+    char mark = reading->decimal;
+    if (!mark && commas > points) mark = ',';
+    if (!mark && (points || unsure_points || table->separator == ',')) mark = '.';
+    for (size_t c = 0; c < table->width; c++)
+        if (reading->decimal || !table->columns[c].mark) table->columns[c].mark = mark;
+    if (unsure_points && !points && !commas && !reading->decimal && table->separator == ';')
+        nnti_note(reading->data, err,
+                  "points as in 1.234 are taken for decimal marks; if they mark thousands, give --decimal ,");
+}
+
+static void nnti_mark_listed(nnti_table *table, const char *text, const char *option, nnt_error *err) {
+    nnti_column_list list = nnti_parse_columns(table->reading->data, text, option, err);
+    for (size_t i = 0; i < list.count; i++)
+        if (list.items[i] < table->width) table->columns[list.items[i]].listed = 1;
+    nnti_free(list.items);
+}
+
+/* Only a file that is read for a model has its roles yet. */
+static void nnti_expect_sequence(nnti_table *table, nnt_error *err) {
+    const nnti_reading *reading = table->reading;
+    nnti_column_list list =
+        nnti_parse_columns(reading->data, reading->schema ? NULL : reading->options.sequence, "sequence", err);
+    const size_t column = list.count ? list.items[0] : reading->data->sequence;
+    if (column < table->width) {
+        table->columns[column].sequence = 1;
+        table->columns[column].optional = 0;
+    }
+    nnti_free(list.items);
+}
+
+static void nnti_note_layout(nnt_data *data, const nnti_sample *sample, const nnti_table_layout *layout,
+                             nnt_error *err) {
+    const nnti_record *title = NULL;
+    size_t titles = 0;
+    for (size_t r = 0; r < layout->top; r++) {
+        if (!sample->records[r].filled && !sample->records[r].comment) continue;
+        if (!titles++) title = &sample->records[r];
+    }
+    if (titles == 1) nnti_note(data, err, "line %zu, above the table, is passed over", title->line);
+    if (titles > 1)
+        nnti_note(data, err, "lines %zu to %zu, above the table, are passed over", title->line,
+                  sample->records[layout->top].line - 1);
+    if (layout->units_line)
+        nnti_note(data, err, "line %zu, below the header, is taken for units and passed over", layout->units_line);
+    if (layout->doubt) nnti_note(data, err, "%s", layout->doubt);
+}
+
+/* Makes the data set's columns from a sample, and leaves the source at the first row. */
+static void nnti_open_table(nnti_table *table, nnti_sample *sample, nnt_error *err) {
+    nnti_reading *reading = table->reading;
+    nnti_table_layout layout;
+    if (nnti_take_sample(reading, sample, err) || nnti_find_layout(reading, sample, &layout, err)) return;
+    size_t width = nnti_width_for_model(reading->schema, sample, &layout);
+    nnt_data *data = nnti_reading_start(reading, width, err);
+    table->columns = NNTI_NEW(nnti_table_column, width, err);
+    if (!data || !table->columns) return;
+    table->width = width;
+    table->separator = sample->separator;
+    nnti_note_layout(data, sample, &layout, err);
+    nnti_name_columns(data, sample, &layout, err);
+    if (nnti_reading_bind(reading, err)) return;
+    nnti_mark_listed(table, reading->options.inputs, "inputs", err);
+    nnti_mark_listed(table, reading->options.targets, "target", err);
+    nnti_expect_columns(table, sample, layout.body, err);
+    nnti_expect_sequence(table, err);
+    if (data->named) nnti_buffer_add(&table->header_line, layout.header.raw.text, layout.header.raw.length, err);
+
+    size_t lines = 0;
+    for (size_t r = 0; r < layout.body; r++) lines += sample->records[r].lines;
+    nnti_skip_lines(&reading->source, lines, err);
+    table->first_line = reading->source.line + 1;
+}
+
+static void nnti_describe_table(const nnti_table *table, nnt_error *err) {
+    nnt_data *data = table->reading->data;
+    size_t grouped = NNTI_NONE, percent = NNTI_NONE;
+    int decimal_comma = 0;
+    for (size_t c = table->width; c--;) {
+        if (data->columns[c].view.kind != NNT_KIND_NUMBER) continue;
+        decimal_comma |= table->columns[c].mark == ',';
+        if (table->columns[c].flags & NNTI_GROUPED) grouped = c;
+        if (table->columns[c].flags & NNTI_PERCENT) percent = c;
+    }
+    if (grouped != NNTI_NONE)
+        nnti_note(data, err, "numbers have thousands marks, first in %s; the decimal mark is taken to be '%c'",
+                  nnti_column_label(data, grouped).text, table->columns[grouped].mark == ',' ? ',' : '.');
+    if (percent != NNTI_NONE)
+        nnti_note(data, err, "percentages are read as written, 12%% as 12, first in %s",
+                  nnti_column_label(data, percent).text);
+
+    const char quoted[] = {'\'', table->separator, '\'', 0};
+    const char *separator = table->separator == ','    ? "commas"
+                            : table->separator == ';'  ? "semicolons"
+                            : table->separator == '\t' ? "tabs"
+                            : table->separator == ' '  ? "white space"
+                                                       : quoted;
+    int single = table->separator == NNTI_ONE_COLUMN;
+    nnti_set_format(data, err, "%stext %s%s%s, %s", table->reading->source.charset == NNTI_BYTES ? "" : "UTF-16 ",
+                    single ? "in one column" : "separated by ", single ? "" : separator,
+                    decimal_comma ? ", decimal commas" : "", data->named ? "with a header" : "no header");
+}
+
+NNTI_FN void nnti_read_table(nnti_reading *reading, nnt_error *err) {
+    nnti_table table;
+    nnti_sample sample;
+    memset(&table, 0, sizeof table);
+    memset(&sample, 0, sizeof sample);
+    table.reading = reading;
+    nnti_open_table(&table, &sample, err);
+    nnti_sample_free(&sample);
+    if (!err->status) nnti_read_rows(&table, err);
+    if (!err->status && !reading->data->info.rows)
+        nnti_fail_rowless(reading,
+                          reading->data->named ? "holds a header, but no rows of data" : "holds no rows of data", err);
+    for (size_t c = 0; c < table.width && !table.mark; c++)
+        if (table.columns[c].expected == NNT_KIND_NUMBER) table.mark = table.columns[c].mark;
+    for (size_t c = 0; c < table.width; c++) {
+        if (!err->status) nnti_settle_column(&table, c, err);
+        nnti_names_free(&table.columns[c].words);
+        nnti_free(table.columns[c].lines);
+    }
+    if (!err->status) nnti_describe_table(&table, err);
+    nnti_free(table.columns);
+    nnti_free(table.header_line.bytes);
 }
 
 /* The declarations and functions of an exported C file, as templates. They run the tables of c_tables.c. */
@@ -21692,1009 +23176,8 @@ NNTI_FN void nnti_write_quoted(nnti_export *e, const char *text, nnti_quoting wh
     nnti_write_template(e, *c ? "\"..." : "\"");
 }
 
-/* The table of options, by the command line's names. */
-#ifndef NNTI_OPTIONS_H
-#define NNTI_OPTIONS_H
-
-
-/* Refuses a value that no option of that name can have: out of range, not finite, or no such choice. */
-NNTI_FN nnt_status nnti_options_check(const nnt_net_options *net, const nnt_train_options *train, nnt_error *err);
-
-/* Appends the settings that are not "choose for me", as nnt_options_create reads them. Those that cannot
- * change a model's meaning, the threads and the instruction set, are left out. */
-NNTI_FN nnt_status nnti_options_write(nnti_buffer *text, const nnt_net_options *net, const nnt_train_options *train,
-                                      nnt_error *err);
-
-/* Replaces those same settings with what the text says. Returns what holds their strings, for the caller to free. */
-NNTI_FN nnt_options *nnti_options_impose(const char *text, nnt_net_options *net, nnt_train_options *train,
-                                         nnt_error *err);
-
-#endif
-/* The rows of the option table, and access to the fields that they describe. */
-#ifndef NNTI_OPTIONS_TABLE_H
-#define NNTI_OPTIONS_TABLE_H
-
-
-struct nnt_options {
-    nnt_load_options load;
-    nnt_net_options net;
-    nnt_train_options train;
-    nnti_names texts; /* owns the strings that `load` points to */
-};
-
-typedef enum nnti_option_type {
-    NNTI_OPTION_TEXT,    /* taken as it is: a column may be called "auto" */
-    NNTI_OPTION_MARK,    /* text, or "auto" */
-    NNTI_OPTION_LINES,   /* text; each value adds a line */
-    NNTI_OPTION_CHOICE,  /* an enum, whose names are the value hint */
-    NNTI_OPTION_YES_NO,  /* 1 or NNT_OFF */
-    NNTI_OPTION_WHOLE,   /* an integer of any width, from `low` to `high` */
-    NNTI_OPTION_REAL,    /* a double, strictly between `low` and `high` */
-    NNTI_OPTION_SEED,    /* all 64 bits */
-    NNTI_OPTION_LAYERS,  /* ints from `low` to `high`, up to the first 0 */
-    NNTI_OPTION_BIASES,  /* an int per layer, 0 or NNT_OFF */
-    NNTI_OPTION_INTERVAL /* two doubles in rising order */
-} nnti_option_type;
-
-/* Without one of the first two flags, a 0 given as text is refused: in the struct it would mean "auto". */
-enum {
-    NNTI_ZERO_OFF = 1,      /* a 0 becomes NNT_OFF */
-    NNTI_ZERO_PLAIN = 2,    /* a 0 is the default */
-    NNTI_OF_MACHINE = 4,    /* cannot change a model's meaning */
-    NNTI_AUTO_BAYESIAN = 8, /* "auto" is NNT_BAYESIAN */
-    NNTI_UP_TO_HIGH = 16    /* a real may be `high` itself */
-};
-
-typedef struct nnti_option {
-    nnt_option view;
-    size_t offset, size; /* of the field in nnt_options */
-    nnti_option_type type;
-    int flags;
-    double low, high;
-} nnti_option;
-
-NNTI_FN const nnti_option *nnti_option_row(size_t index); /* NULL past the last */
-
-/* A field of one number, whatever its type and width. */
-NNTI_FN double nnti_option_get(const nnt_options *options, const nnti_option *option);
-NNTI_FN void nnti_option_put(nnt_options *options, const nnti_option *option, double value);
-
-NNTI_FN int nnti_option_in_range(const nnti_option *option, double value);
-
-/* Fails with a message that says what the option takes. */
-NNTI_FN nnt_status nnti_option_refuse(const nnti_option *option, const char *value, nnt_error *err);
-
-#endif
-/* Checks filled option structs against the table, and writes them as text. */
-
-static void nnti_options_gather(nnt_options *all, const nnt_net_options *net, const nnt_train_options *train) {
-    memset(all, 0, sizeof *all);
-    if (net) all->net = *net;
-    if (train) all->train = *train;
-}
-
-static void nnti_option_check_number(const nnti_option *option, double value, nnt_error *err) {
-    if (nnti_is_finite(value) && (value == 0 || (value == NNT_OFF && option->flags & NNTI_ZERO_OFF))) return;
-    if (nnti_option_in_range(option, value) || (option->flags & NNTI_AUTO_BAYESIAN && value == NNT_BAYESIAN)) return;
-    char text[32];
-    nnti_format(text, sizeof text, "%.17g", value);
-    nnti_option_refuse(option, text, err);
-}
-
-static void nnti_option_check(const nnt_options *all, const nnti_option *option, nnt_error *err) {
-    const nnt_net_options *net = &all->net;
-    const double *range = net->init_range;
-    char text[72];
-    switch (option->type) {
-    case NNTI_OPTION_CHOICE:
-    case NNTI_OPTION_WHOLE:
-    case NNTI_OPTION_REAL: nnti_option_check_number(option, nnti_option_get(all, option), err); break;
-    case NNTI_OPTION_LAYERS:
-        for (size_t k = 0; k < NNT_MAX_HIDDEN && net->hidden[k]; k++) {
-            if (net->hidden[k] > 0 || (net->hidden[k] == NNT_OFF && k == 0 && !net->hidden[1])) continue;
-            nnti_format(text, sizeof text, "%d", net->hidden[k]);
-            nnti_option_refuse(option, text, err);
-        }
-        break;
-    case NNTI_OPTION_BIASES:
-        for (size_t k = 0; k < NNTI_COUNT(net->bias); k++) {
-            if (net->bias[k] >= NNT_OFF && net->bias[k] <= 1) continue;
-            nnti_format(text, sizeof text, "%d", net->bias[k]);
-            nnti_option_refuse(option, text, err);
-        }
-        break;
-    case NNTI_OPTION_INTERVAL:
-        if (nnti_is_finite(range[1] - range[0]) && (range[0] < range[1] || (range[0] == 0 && range[1] == 0))) break;
-        nnti_format(text, sizeof text, "%.17g,%.17g", range[0], range[1]);
-        nnti_option_refuse(option, text, err);
-        break;
-    default: break;
-    }
-}
-
-NNTI_FN nnt_status nnti_options_check(const nnt_net_options *net, const nnt_train_options *train, nnt_error *err) {
-    nnt_options all;
-    nnti_options_gather(&all, net, train);
-    for (size_t i = 0; nnti_option_row(i); i++) nnti_option_check(&all, nnti_option_row(i), err);
-    return err->status;
-}
-
-static void nnti_option_write_biases(nnti_buffer *text, const nnt_net_options *net, nnt_error *err) {
-    size_t off = 0, count = 0;
-    for (size_t k = 0; k < NNTI_COUNT(net->bias); k++) {
-        if (net->bias[k] != NNT_OFF) continue;
-        off++;
-        count = k + 1;
-    }
-    /* One word stands for every layer, so a list has at least two. */
-    if (off == NNTI_COUNT(net->bias)) count = 1;
-    else if (count == 1) count = 2;
-    for (size_t k = 0; k < count; k++)
-        nnti_buffer_print(text, err, "%s%s", k ? "," : "", net->bias[k] == NNT_OFF ? "no" : "yes");
-}
-
-/* Writes nothing for "choose for me". */
-static void nnti_option_write(nnti_buffer *text, const nnt_options *all, const nnti_option *option, nnt_error *err) {
-    const nnt_net_options *net = &all->net;
-    const char *mark;
-    double value;
-    switch (option->type) {
-    case NNTI_OPTION_CHOICE:
-        value = nnti_option_get(all, option);
-        if (value != 0) nnti_buffer_print(text, err, "%s", nnti_choice(option->view.value, (int)value).text);
-        break;
-    case NNTI_OPTION_WHOLE:
-    case NNTI_OPTION_REAL:
-        value = nnti_option_get(all, option);
-        if (value == NNT_BAYESIAN) nnti_buffer_print(text, err, "auto");
-        else if (value != 0) nnti_buffer_print(text, err, "%.17g", value == NNT_OFF ? 0 : value);
-        break;
-    case NNTI_OPTION_YES_NO:
-        value = nnti_option_get(all, option);
-        if (value != 0) nnti_buffer_print(text, err, "%s", value > 0 ? "yes" : "no");
-        break;
-    case NNTI_OPTION_MARK:
-        memcpy(&mark, (const char *)all + option->offset, sizeof mark);
-        for (; mark && *mark; mark++) nnti_buffer_add(text, mark, *mark != ' ', err);
-        break;
-    case NNTI_OPTION_SEED:
-        if (all->train.seed) nnti_buffer_print(text, err, "%llu", (unsigned long long)all->train.seed);
-        break;
-    case NNTI_OPTION_LAYERS:
-        for (size_t k = 0; k < NNT_MAX_HIDDEN && net->hidden[k]; k++)
-            nnti_buffer_print(text, err, "%s%d", k ? "," : "", net->hidden[k] == NNT_OFF ? 0 : net->hidden[k]);
-        break;
-    case NNTI_OPTION_BIASES: nnti_option_write_biases(text, net, err); break;
-    case NNTI_OPTION_INTERVAL:
-        if (net->init_range[0] != 0 || net->init_range[1] != 0)
-            nnti_buffer_print(text, err, "%.17g,%.17g", net->init_range[0], net->init_range[1]);
-        break;
-    default: break;
-    }
-}
-
-NNTI_FN nnt_status nnti_options_write(nnti_buffer *text, const nnt_net_options *net, const nnt_train_options *train,
-                                      nnt_error *err) {
-    nnt_options all;
-    nnti_options_gather(&all, net, train);
-    nnti_buffer value = {NULL, 0, 0};
-    nnti_buffer_add(text, "", 0, err); /* a string even where there is nothing to say */
-    for (size_t i = 0; nnti_option_row(i); i++) {
-        const nnti_option *option = nnti_option_row(i);
-        value.size = 0;
-        if (!(option->flags & NNTI_OF_MACHINE)) nnti_option_write(&value, &all, option, err);
-        if (value.size) nnti_buffer_print(text, err, "%s%s=%s", text->size ? " " : "", option->view.name, value.bytes);
-    }
-    nnti_free(value.bytes);
-    return err->status;
-}
-
-NNTI_FN nnt_options *nnti_options_impose(const char *text, nnt_net_options *net, nnt_train_options *train,
-                                         nnt_error *err) {
-    nnt_options all, *read = nnt_options_create(text, err);
-    if (!read) return NULL;
-    nnti_options_gather(&all, net, train);
-    for (size_t i = 0; nnti_option_row(i); i++) {
-        const nnti_option *option = nnti_option_row(i);
-        if (!(option->flags & NNTI_OF_MACHINE))
-            memcpy((char *)&all + option->offset, (const char *)read + option->offset, option->size);
-    }
-    *net = all.net;
-    *train = all.train;
-    return read;
-}
-/* Fills the option structs from text, by the table. */
-
-static int nnti_option_is_blank(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
-
-/* Whether the text from `at` to `end` is one of the words, which have | between them. */
-static int nnti_option_among(const char *at, const char *end, const char *words) {
-    for (int i = 0;; i++) {
-        nnti_word word = nnti_choice(words, i);
-        if (!word.text[0]) return 0;
-        if (strlen(word.text) == (size_t)(end - at) && memcmp(word.text, at, (size_t)(end - at)) == 0) return 1;
-    }
-}
-
-static int nnti_option_is(const char *value, const char *words) {
-    return nnti_option_among(value, value + strlen(value), words);
-}
-
-/* The next item of a comma list, less the blanks around it. `*list` becomes NULL after the last. */
-static const char *nnti_option_item(const char **list, const char **end) {
-    const char *at = *list;
-    *end = at + strcspn(at, ",");
-    *list = **end ? *end + 1 : NULL;
-    while (at < *end && nnti_option_is_blank(*at)) at++;
-    while (at < *end && nnti_option_is_blank((*end)[-1])) --*end;
-    return at;
-}
-
-static int nnti_option_next_number(const char **list, double *value) {
-    const char *end, *at = nnti_option_item(list, &end);
-    return nnti_parse_number(at, end, '.', value) == end && nnti_is_finite(*value);
-}
-
-/* 1, NNT_OFF, or 0 for neither. */
-static int nnti_option_next_answer(const char **list) {
-    const char *end, *at = nnti_option_item(list, &end);
-    if (nnti_option_among(at, end, "yes|true|on|1")) return 1;
-    return nnti_option_among(at, end, "no|false|off|none|0") ? NNT_OFF : 0;
-}
-
-/* Each of these readers returns whether the value is good, and changes nothing if it is not. */
-
-static int nnti_option_read_number(nnt_options *options, const nnti_option *option, const char *text) {
-    double value = 0;
-    if (!nnti_option_is(text, "none|off") && (!nnti_option_next_number(&text, &value) || text)) return 0;
-    if (value == 0 && option->flags & NNTI_ZERO_OFF) value = NNT_OFF;
-    else if (!(value == 0 && option->flags & NNTI_ZERO_PLAIN) && !nnti_option_in_range(option, value)) return 0;
-    nnti_option_put(options, option, value);
-    return 1;
-}
-
-static int nnti_option_read_choice(nnt_options *options, const nnti_option *option, const char *text) {
-    for (int i = 0; nnti_option_in_range(option, i); i++) {
-        if (strcmp(nnti_choice(option->view.value, i).text, text) != 0) continue;
-        nnti_option_put(options, option, i);
-        return 1;
-    }
-    return 0;
-}
-
-static int nnti_option_read_yes_no(nnt_options *options, const nnti_option *option, const char *text) {
-    int answer = nnti_option_next_answer(&text);
-    if (!answer || text) return 0;
-    nnti_option_put(options, option, answer);
-    return 1;
-}
-
-static int nnti_option_read_seed(nnt_train_options *train, const char *text) {
-    uint64_t seed = 0;
-    for (; *text; text++) {
-        uint64_t digit = (uint64_t)(*text - '0');
-        if (digit > 9 || seed > (UINT64_MAX - digit) / 10) return 0;
-        seed = seed * 10 + digit;
-    }
-    train->seed = seed;
-    return 1;
-}
-
-static int nnti_option_read_layers(nnt_net_options *net, const nnti_option *option, const char *text) {
-    int hidden[NNT_MAX_HIDDEN] = {NNT_OFF};
-    if (nnti_option_is(text, "0|none|off")) text = NULL;
-    for (size_t k = 0; text; k++) {
-        double units;
-        if (k == NNT_MAX_HIDDEN || !nnti_option_next_number(&text, &units)) return 0;
-        if (!nnti_option_in_range(option, units)) return 0;
-        hidden[k] = (int)units;
-    }
-    memcpy(net->hidden, hidden, sizeof hidden);
-    return 1;
-}
-
-static int nnti_option_read_biases(nnt_net_options *net, const char *text) {
-    int bias[NNT_MAX_HIDDEN + 1] = {0};
-    size_t count = 0;
-    while (text) {
-        int answer = nnti_option_next_answer(&text);
-        if (!answer || count == NNTI_COUNT(bias)) return 0;
-        bias[count++] = answer == NNT_OFF ? NNT_OFF : 0;
-    }
-    for (size_t k = 0; k < NNTI_COUNT(bias); k++) net->bias[k] = bias[count == 1 ? 0 : k];
-    return 1;
-}
-
-static int nnti_option_read_interval(nnt_net_options *net, const char *text) {
-    double low, high;
-    if (!nnti_option_next_number(&text, &low) || !text || !nnti_option_next_number(&text, &high)) return 0;
-    if (text || low >= high) return 0;
-    net->init_range[0] = low;
-    net->init_range[1] = high;
-    return 1;
-}
-
-static int nnti_option_read(nnt_options *options, const nnti_option *option, const char *text) {
-    switch (option->type) {
-    case NNTI_OPTION_CHOICE: return nnti_option_read_choice(options, option, text);
-    case NNTI_OPTION_YES_NO: return nnti_option_read_yes_no(options, option, text);
-    case NNTI_OPTION_SEED: return nnti_option_read_seed(&options->train, text);
-    case NNTI_OPTION_LAYERS: return nnti_option_read_layers(&options->net, option, text);
-    case NNTI_OPTION_BIASES: return nnti_option_read_biases(&options->net, text);
-    case NNTI_OPTION_INTERVAL: return nnti_option_read_interval(&options->net, text);
-    default: return nnti_option_read_number(options, option, text);
-    }
-}
-
-static nnt_status nnti_option_keep_text(nnt_options *options, const nnti_option *option, const char *text,
-                                        nnt_error *err) {
-    const char **field = (const char **)(void *)((char *)options + option->offset);
-    nnti_buffer whole = {NULL, 0, 0};
-    if (option->type == NNTI_OPTION_LINES && *field) nnti_buffer_print(&whole, err, "%s\n", *field);
-    if (nnti_buffer_add(&whole, text, strlen(text), err) == NNT_OK) {
-        size_t index = nnti_names_add(&options->texts, whole.bytes, whole.size, err);
-        if (index != NNTI_NONE) *field = options->texts.items[index];
-    }
-    nnti_free(whole.bytes);
-    return err->status;
-}
-
-/* Levenshtein's distance, overlooking letter case. `name` is one of the table's, so it is short. */
-static size_t nnti_option_distance(const char *typed, const char *name) {
-    size_t row[32], length = nnti_min(strlen(name), NNTI_COUNT(row) - 1);
-    for (size_t j = 0; j < NNTI_COUNT(row); j++) row[j] = j;
-    for (; *typed; typed++) {
-        size_t diagonal = row[0]++;
-        for (size_t j = 1; j <= length; j++) {
-            size_t replaced = diagonal + ((*typed | ' ') != name[j - 1]);
-            diagonal = row[j];
-            row[j] = nnti_min(replaced, nnti_min(row[j], row[j - 1]) + 1);
-        }
-    }
-    return row[length];
-}
-
-static nnt_status nnti_option_unknown(const char *name, nnt_error *err) {
-    const char *nearest = NULL;
-    size_t least = strlen(name) < 5 ? 2 : 3;
-    for (size_t i = 0; nnt_option_at(i); i++) {
-        size_t distance = nnti_option_distance(name, nnt_option_at(i)->name);
-        if (distance >= least) continue;
-        least = distance;
-        nearest = nnt_option_at(i)->name;
-    }
-    if (nearest)
-        return nnti_fail(err, NNT_ERROR_ARGUMENT, "there is no option '%s'; did you mean '%s'?", name, nearest);
-    return nnti_fail(err, NNT_ERROR_ARGUMENT,
-                     "there is no option '%s'; nnt_option_at and `nntrain train --help` list them", name);
-}
-
-NNT_API nnt_status nnt_options_set(nnt_options *options, const char *name, const char *value, nnt_error *err) {
-    nnt_error spare;
-    err = nnti_enter(err, &spare);
-    if (!nnti_given(options, "options", err) || !nnti_given(name, "name", err)) return err->status;
-    size_t index = 0;
-    while (nnt_option_at(index) && strcmp(nnt_option_at(index)->name, name) != 0) index++;
-    const nnti_option *option = nnti_option_row(index);
-    if (!option) return nnti_option_unknown(name, err);
-    if (!option->view.value && (!value || !*value)) value = "yes";
-    if (!value || (!*value && option->type != NNTI_OPTION_LINES))
-        return nnti_fail(err, NNT_ERROR_ARGUMENT, "the option '%s' needs a value: %s", name, option->view.value);
-
-    int literal = option->type == NNTI_OPTION_TEXT || option->type == NNTI_OPTION_LINES;
-    if (option->flags & NNTI_AUTO_BAYESIAN && strcmp(value, "auto") == 0)
-        nnti_option_put(options, option, NNT_BAYESIAN);
-    else if (!literal && strcmp(value, "auto") == 0) memset((char *)options + option->offset, 0, option->size);
-    else if (literal || option->type == NNTI_OPTION_MARK) nnti_option_keep_text(options, option, value, err);
-    else if (!nnti_option_read(options, option, value)) nnti_option_refuse(option, value, err);
-    return err->status;
-}
-
-/* Ends the value that starts at `at` with a NUL, in place, and returns what follows it. A value that opens
- * with a quote runs to the next lone one; a doubled quote stands for itself. */
-static char *nnti_options_cut_value(char *at, const char *name, nnt_error *err) {
-    char *out = at, quote = *at;
-    if (quote == '\'' || quote == '"') {
-        for (at++; *at && (*at != quote || at[1] == quote); at += *at == quote ? 2 : 1) *out++ = *at;
-        if (!*at) nnti_fail(err, NNT_ERROR_ARGUMENT, "the value of the option '%s' has no closing quote", name);
-        else if (*++at && !nnti_option_is_blank(*at))
-            nnti_fail(err, NNT_ERROR_ARGUMENT, "the value of the option '%s' goes on after its closing quote", name);
-    } else {
-        while (*at && !nnti_option_is_blank(*at)) out = ++at;
-    }
-    if (*at) at++;
-    *out = 0;
-    return at;
-}
-
-static void nnti_options_parse(nnt_options *options, char *at, nnt_error *err) {
-    while (!err->status) {
-        while (nnti_option_is_blank(*at)) at++;
-        if (!*at) return;
-        char *name = at;
-        while (*at && *at != '=' && !nnti_option_is_blank(*at)) at++;
-        int has_value = *at == '=';
-        *at = 0;
-        if (!has_value) {
-            nnti_fail(err, NNT_ERROR_ARGUMENT,
-                      "'%s' is not of the form name=value; a value with spaces in it goes in quotes", name);
-            return;
-        }
-        char *value = at + 1;
-        at = nnti_options_cut_value(value, name, err);
-        nnt_options_set(options, name, value, err);
-    }
-}
-
-NNT_API nnt_options *nnt_options_create(const char *text, nnt_error *err) {
-    nnt_error spare;
-    err = nnti_enter(err, &spare);
-    nnt_options *options = NNTI_NEW(nnt_options, 1, err);
-    char *copy = text ? nnti_copy_text(text, strlen(text), err) : NULL;
-    if (copy) nnti_options_parse(options, copy, err);
-    nnti_free(copy);
-    if (!err->status) return options;
-    nnt_options_free(options);
-    return NULL;
-}
-
-NNT_API nnt_load_options *nnt_options_load(nnt_options *options) { return options ? &options->load : NULL; }
-NNT_API nnt_net_options *nnt_options_net(nnt_options *options) { return options ? &options->net : NULL; }
-NNT_API nnt_train_options *nnt_options_train(nnt_options *options) { return options ? &options->train : NULL; }
-
-NNT_API void nnt_options_free(nnt_options *options) {
-    if (options) nnti_names_free(&options->texts);
-    nnti_free(options);
-}
-/* The one table of options, which drives the parser, the checks, the report and --help. */
-
-#define NNTI_OPTION(section, name, value, field, type, flags, low, high, help)                                         \
-    {                                                                                                                  \
-        {name, value, section, help}, offsetof(nnt_options, field), sizeof(((nnt_options *)0)->field),                 \
-            NNTI_OPTION_##type, flags, low, high                                                                       \
-    }
-
-#define NNTI_MOST 2147483647.0 /* what a long holds on every platform */
-
-static const nnti_option nnti_option_table[] = {
-    NNTI_OPTION("data", "target", "COLUMNS", load.targets, TEXT, 0, 0, 0,
-                "What to predict: names, column numbers from 1 or ranges A:B, with commas between. "
-                "Default: the last column, or a FANN file's outputs"),
-    NNTI_OPTION("data", "inputs", "COLUMNS", load.inputs, TEXT, 0, 0, 0,
-                "What to predict it from. Default: all other columns, less dates and identifiers; "
-                "none forecasts from the targets' past"),
-    NNTI_OPTION("data", "ignore", "COLUMNS", load.ignore, TEXT, 0, 0, 0, "Columns to leave out of the default inputs"),
-    NNTI_OPTION("data", "weight", "COLUMN", load.weight, TEXT, 0, 0, 0,
-                "The column of row weights. Default: all rows count the same"),
-    NNTI_OPTION("data", "sequence", "COLUMN", load.sequence, TEXT, 0, 0, 0,
-                "The column that tells separate records apart: one starts wherever it changes. "
-                "Default: the model's, or one record for each file"),
-    NNTI_OPTION("data", "labels", "FILE", load.labels, TEXT, 0, 0, 0,
-                "A second file that holds the targets, as with IDX and NPY"),
-    NNTI_OPTION("data", "missing", "VALUE", load.missing, LINES, 0, 0, 0,
-                "One more value that means missing, beside an empty field, NA and the like. May repeat"),
-    NNTI_OPTION("data", "skip", "N", load.skip, WHOLE, NNTI_ZERO_PLAIN, 0, NNTI_MOST,
-                "Lines to pass over first. Default: 0"),
-    NNTI_OPTION("data", "task", NNTI_TASKS, load.task, CHOICE, 0, 0, 0,
-                "Default: text, one-hot targets and integer labels classify; other numbers regress"),
-    NNTI_OPTION("data", "separator", "CHARACTER", load.separator, MARK, 0, 0, 0,
-                "Between fields: one character, or comma, semicolon, tab or space. Default: detected"),
-    NNTI_OPTION("data", "decimal", "MARK", load.decimal, MARK, 0, 0, 0,
-                "The decimal mark, '.' or ','. Default: detected"),
-    NNTI_OPTION("data", "header", "auto|yes|no", load.header, YES_NO, 0, 0, 0,
-                "Whether the first row holds names. Default: detected"),
-
-    NNTI_OPTION("net", "net", NNTI_NET_TYPES, net.type, CHOICE, 0, 0, 0,
-                "In an mlp each layer feeds the next; in a cascade, all later ones. The others read rows as time "
-                "steps. Default: mlp, or narx without inputs"),
-    NNTI_OPTION("net", "hidden", "N,N,...", net.hidden, LAYERS, NNTI_ZERO_OFF, 1, NNTI_MOST,
-                "Units in each hidden layer; 0 for no such layer. Default: chosen from the data"),
-    NNTI_OPTION("net", "activation", NNTI_ACTIVATIONS, net.activation, CHOICE, 0, 0, 0,
-                "Of the hidden layers, where softmax cannot serve. Default: chosen with the algorithm"),
-    NNTI_OPTION("net", "output-activation", NNTI_ACTIVATIONS, net.output_activation, CHOICE, 0, 0, 0,
-                "Default: linear, or softmax for classes"),
-    NNTI_OPTION("net", "bias", "yes|no", net.bias, BIASES, 0, 0, 0,
-                "Whether units have biases. A list such as yes,no goes by layer, the outputs last. Default: yes"),
-    NNTI_OPTION("net", "init", NNTI_INITS, net.init, CHOICE, 0, 0, 0,
-                "How the first weights are drawn. Default: to suit the activation"),
-    NNTI_OPTION("net", "init-range", "LOW,HIGH", net.init_range, INTERVAL, 0, 0, 0,
-                "The range of the uniform initialiser. Default: -0.5,0.5"),
-    NNTI_OPTION("net", "density", "SHARE", net.density, REAL, NNTI_UP_TO_HIGH, 0, 1,
-                "The share of connections kept, at random. Default: 1"),
-    NNTI_OPTION("net", "input-delays", "A:B", net.input_delays, MARK, 0, 0, 0,
-                "The inputs' past that a dynamic net takes, such as 0:3 or 0,2,24. Default: to suit the net"),
-    NNTI_OPTION("net", "output-delays", "A:B", net.output_delays, MARK, 0, 0, 0,
-                "The outputs' past that is fed back, such as 1:4, or none. Default: to suit the net"),
-    NNTI_OPTION("net", "linear-link", "auto|yes|no", net.linear_link, YES_NO, 0, 0, 0,
-                "Whether the outputs also take all that the first layer takes. Default: yes for narx"),
-
-    NNTI_OPTION("training", "algorithm", NNTI_ALGORITHMS, train.algorithm, CHOICE, 0, 0, 0,
-                "batch is batch-pattern backpropagation; sgd with a batch of 1 is online; lm is Levenberg-Marquardt; "
-                "ekf is the Kalman filter. "
-                "Default: a search, which ends in a committee"),
-    NNTI_OPTION("training", "loss", NNTI_LOSSES, train.loss, CHOICE, 0, 0, 0,
-                "Default: squared, or cross-entropy for softmax outputs"),
-    NNTI_OPTION("training", "huber", "X", train.huber, REAL, 0, 0, DBL_MAX,
-                "Where Huber's loss turns linear, in scaled units. Default: 1"),
-    NNTI_OPTION("training", "epochs", "N", train.epochs, WHOLE, 0, 1, NNTI_MOST,
-                "The most passes over the rows, or accepted steps of lm. Default: chosen from the data"),
-    NNTI_OPTION("training", "batch", "N", train.batch, WHOLE, 0, 1, NNTI_MOST,
-                "Rows per step of sgd and adam, by default chosen from the data. For lm, rows that its matrix is taken "
-                "from: semi-batch, where the default is all"),
-    NNTI_OPTION("training", "rate", "X", train.rate, REAL, 0, 0, DBL_MAX,
-                "The learning rate: per pattern for batch, the first step size for rprop. "
-                "Default: to suit the algorithm"),
-    NNTI_OPTION("training", "momentum", "X", train.momentum, REAL, NNTI_ZERO_OFF, 0, 1,
-                "Default: 0.9 for mini-batch sgd and as adam's first beta; else 0"),
-    NNTI_OPTION("training", "schedule", NNTI_SCHEDULES, train.schedule, CHOICE, 0, 0, 0,
-                "How the rate falls over the epochs. Default: cosine for adam, else constant"),
-    NNTI_OPTION("training", "decay", "auto|X", train.decay, REAL, NNTI_ZERO_OFF | NNTI_AUTO_BAYESIAN, 0, DBL_MAX,
-                "Adds X / 2 times the squared weights to the mean loss. auto is Bayesian regularisation, for lm. "
-                "Default: 0, or a search's choice"),
-    NNTI_OPTION("training", "damping", "X", train.damping, REAL, 0, 0, DBL_MAX,
-                "What lm first adds to the diagonal of J'J. Default: scaled to that diagonal"),
-    NNTI_OPTION("training", "damping-up", "X", train.damping_up, REAL, 0, 1, DBL_MAX,
-                "The damping's factor after a failed step. Default: Nielsen's rule, or 10 with --damping-down"),
-    NNTI_OPTION("training", "damping-down", "X", train.damping_down, REAL, 0, 0, 1,
-                "The damping's factor after a good step. Default: Nielsen's rule, or 0.1 with --damping-up"),
-    NNTI_OPTION("training", "damping-max", "X", train.damping_max, REAL, 0, 0, DBL_MAX,
-                "lm stops when the damping passes this. Default: 1e10, or more for large values of J'J"),
-    NNTI_OPTION("training", "min-gradient", "X", train.min_gradient, REAL, NNTI_ZERO_OFF, 0, DBL_MAX,
-                "lm stops when the mean loss's gradient is shorter than this. Default: 1e-10"),
-    NNTI_OPTION("training", "noise-decay", "X", train.noise_decay, REAL, NNTI_ZERO_OFF, 0, DBL_MAX,
-                "For lm, a weight decay of X times the present mean squared error. Default: 0, or 10 for a dynamic "
-                "net"),
-    NNTI_OPTION("training", "p0", "X", train.kalman.p0, REAL, 0, 0, 1e20,
-                "For ekf, the variance of the first weights. Default: 1, or 0.05 under cross-entropy"),
-    NNTI_OPTION("training", "r", "X", train.kalman.r, REAL, 0, 0, 1e20,
-                "For ekf, the variance of a measurement. Default: 1"),
-    NNTI_OPTION("training", "q", "X", train.kalman.q, REAL, NNTI_ZERO_OFF, 0, 1e20,
-                "For ekf, the variance added to each weight for each row. Default: p0 / 1000"),
-    NNTI_OPTION("training", "q-end", "X", train.kalman.q_end, REAL, 0, 0, 1e20,
-                "What q falls to by the last epoch. Default: q / 1000"),
-    NNTI_OPTION("training", "decouple", "N", train.kalman.decouple, WHOLE, NNTI_ZERO_OFF, 1, NNTI_MOST,
-                "For ekf, keeps covariances only within blocks of N weights, rounded up to 64s; 0 keeps all. Default: "
-                "0, or 1024 above "
-                "8192 weights"),
-    NNTI_OPTION("training", "streams", "N", train.streams, WHOLE, 0, 1, 4096,
-                "Places in the rows that are read at once: by ekf, or by sgd and adam on a dynamic net. Default: "
-                "chosen from the data"),
-    NNTI_OPTION("training", "window", "N", train.window, WHOLE, 0, 1, 100000,
-                "Steps of backpropagation through time. Default: 10"),
-    NNTI_OPTION("training", "members", "N", train.members, WHOLE, 0, 1, 10000,
-                "The nets of a committee, whose outputs are averaged. Default: 1 with a named algorithm; else chosen "
-                "from the data"),
-    NNTI_OPTION("training", "bank", NULL, train.bank, YES_NO, 0, 0, 0,
-                "Trains a net for each target or class, side by side"),
-    NNTI_OPTION(
-        "training", "validation", "FRACTION", train.validation, REAL, NNTI_ZERO_OFF, 0, 1,
-        "The share of rows held out to find the best epoch; 0 trains on every row. Default: 0.15, or 0.1 in rotation"),
-    NNTI_OPTION("training", "split", NNTI_SPLITS, train.split, CHOICE, 0, 0, 0,
-                "Which rows are held out; under rotate each member holds out others. Random rows are stratified for "
-                "classes. Default: last for dated rows; else rotate in a search, and random otherwise"),
-    NNTI_OPTION("training", "patience", "N", train.patience, WHOLE, NNTI_ZERO_OFF, 1, NNTI_MOST,
-                "Epochs to wait for a better validation loss; 0 never stops early. Default: to suit the algorithm"),
-    NNTI_OPTION("training", "keep", NNTI_KEEPS, train.keep, CHOICE, 0, 0, 0,
-                "The weights of the epoch that validated best, or of the last. Default: best, or a search's choice"),
-    NNTI_OPTION("training", "goal", "X", train.goal, REAL, NNTI_ZERO_PLAIN, 0, DBL_MAX,
-                "Stop at this training loss: the mean squared error in the data's units, or the mean cross-entropy. "
-                "Default: none"),
-    NNTI_OPTION("training", "time-limit", "SECONDS", train.time_limit, REAL, NNTI_ZERO_PLAIN, 0, DBL_MAX,
-                "Stop after this long. Default: none"),
-    NNTI_OPTION("training", "scale", NNTI_SCALES, train.scale, CHOICE, 0, 0, 0,
-                "standard goes by mean and deviation, range by least and greatest. Default: chosen from the data"),
-    NNTI_OPTION("training", "seed", "N", train.seed, SEED, NNTI_ZERO_PLAIN, 0, 0,
-                "For the split, the first weights and the order of the rows. Default: 0, so a run repeats"),
-    NNTI_OPTION("training", "threads", "N", train.threads, WHOLE, NNTI_OF_MACHINE, 1, 4096,
-                "The result is the same with any number. Default: the processors that this process may use"),
-    NNTI_OPTION("training", "spread", NNTI_SPREADS, train.spread, CHOICE, NNTI_OF_MACHINE, 0, 0,
-                "What MPI ranks divide among them. Default: whole nets, where there are enough of them and one rank "
-                "has all the rows"),
-    NNTI_OPTION("training", "isa", NNTI_ISAS, train.isa, CHOICE, NNTI_OF_MACHINE, 0, 0,
-                "Forces an instruction set. Default: the best that the CPU has"),
-    NNTI_OPTION("training", "tune", NULL, train.tune, YES_NO, NNTI_OF_MACHINE, 0, 0,
-                "Times a device's kernel settings on this net, and takes the fastest"),
-    NNTI_OPTION("training", "work-items", "N", train.work_items, WHOLE, NNTI_OF_MACHINE, 1, 1024,
-                "Per neuron, in a device's online backpropagation. Default: by the fan-in"),
-    NNTI_OPTION("training", "device-memory", "MB", train.device_memory, REAL, NNTI_OF_MACHINE, 0, 1e12,
-                "The most memory to take on a device. Default: most of what is free"),
-
-    NNTI_OPTION("run", "warmup", "N", train.warmup, WHOLE, NNTI_ZERO_OFF, 1, NNTI_MOST,
-                "Rows at the start of each record whose measured targets set a dynamic net's state, and are not "
-                "scored. Default: the longest delay"),
-    NNTI_OPTION(
-        "run", "one-step", NULL, train.one_step, YES_NO, 0, 0, 0,
-        "Feeds a dynamic net the measured targets throughout, in place of a free run. The default without inputs"),
-};
-
-NNTI_FN const nnti_option *nnti_option_row(size_t index) {
-    return index < NNTI_COUNT(nnti_option_table) ? &nnti_option_table[index] : NULL;
-}
-
-NNT_API const nnt_option *nnt_option_at(size_t index) {
-    const nnti_option *option = nnti_option_row(index);
-    return option ? &option->view : NULL;
-}
-
-/* Fields go through this by their size, because the widths of enums, long and size_t vary. */
-typedef union nnti_option_field {
-    double real;
-    int64_t wide;
-    int32_t narrow;
-    uint8_t short_enum;
-} nnti_option_field;
-
-NNTI_FN double nnti_option_get(const nnt_options *options, const nnti_option *option) {
-    nnti_option_field field = {0};
-    memcpy(&field, (const char *)options + option->offset, option->size);
-    if (option->type == NNTI_OPTION_REAL) return field.real;
-    if (option->size == sizeof field.wide) return (double)field.wide;
-    return option->size == sizeof field.narrow ? field.narrow : field.short_enum;
-}
-
-NNTI_FN void nnti_option_put(nnt_options *options, const nnti_option *option, double value) {
-    nnti_option_field field = {0};
-    if (option->type == NNTI_OPTION_REAL) field.real = value;
-    else if (option->size == sizeof field.wide) field.wide = (int64_t)value;
-    else if (option->size == sizeof field.narrow) field.narrow = (int32_t)value;
-    else field.short_enum = (uint8_t)value;
-    memcpy((char *)options + option->offset, &field, option->size);
-}
-
-NNTI_FN int nnti_option_in_range(const nnti_option *option, double value) {
-    if (!nnti_is_finite(value)) return 0;
-    if (option->type == NNTI_OPTION_REAL)
-        return value > option->low &&
-               (value < option->high || (option->flags & NNTI_UP_TO_HIGH && value == option->high));
-    if (value < 0 || value > NNTI_MOST || value != floor(value)) return 0;
-    if (option->type == NNTI_OPTION_CHOICE) return nnti_choice(option->view.value, (int)value).text[0] != 0;
-    return value >= option->low && value <= option->high;
-}
-
-NNTI_FN nnt_status nnti_option_refuse(const nnti_option *option, const char *value, nnt_error *err) {
-    char range[128];
-    const char *takes = range;
-    int may_be_none = option->flags & NNTI_ZERO_OFF || (option->flags & NNTI_ZERO_PLAIN && option->high == DBL_MAX);
-    switch (option->type) {
-    case NNTI_OPTION_WHOLE:
-        nnti_format(range, sizeof range, "a whole number from %.17g to %.17g", option->low, option->high);
-        break;
-    case NNTI_OPTION_REAL:
-        if (option->high == DBL_MAX) nnti_format(range, sizeof range, "a number above %g", option->low);
-        else
-            nnti_format(range, sizeof range, "a number above %g and %s %g", option->low,
-                        option->flags & NNTI_UP_TO_HIGH ? "up to" : "below", option->high);
-        break;
-    case NNTI_OPTION_LAYERS:
-        nnti_format(range, sizeof range, "the sizes of up to %d layers, such as 20,10", NNT_MAX_HIDDEN);
-        break;
-    case NNTI_OPTION_SEED: takes = "a whole number from 0 to 18446744073709551615"; break;
-    case NNTI_OPTION_BIASES: takes = "yes, no, or a list of them by layer"; break;
-    case NNTI_OPTION_INTERVAL: takes = "a lower and a higher number, such as -0.5,0.5"; break;
-    default: takes = option->view.value ? option->view.value : "yes or no";
-    }
-    return nnti_fail(err, NNT_ERROR_ARGUMENT, "the option '%s' takes %s%s, not '%s'", option->view.name, takes,
-                     may_be_none ? ", or 0 for none" : "", value);
-}
-
 /* What the ranks of a group settle before they train: that they want the same, and how the work is spread. */
 
-/* Training in progress: the samples, the engine, and the nets that learn from them.
- *
- * The nets belong to candidates, each a committee with its own settings. Training goes in rounds, in which the
- * candidates that are left train some more members. Outside a search there is one candidate and one round. */
-#ifndef NNTI_TRAINER_H
-#define NNTI_TRAINER_H
-
-/* Who holds a data set's rows, and bringing them to where a group's training needs them. */
-#ifndef NNTI_HOLDINGS_H
-#define NNTI_HOLDINGS_H
-
-
-typedef struct nnti_holding {
-    const nnt_data *given; /* on this rank, or NULL */
-    size_t rows;           /* distinct, over the group */
-    int holders, first;    /* how many ranks have some; the first of them */
-    int everywhere;        /* all ranks have the same */
-    int dated;             /* on all that have some */
-    nnt_data *own;         /* the first holder's columns without rows; later the rows too, where `given` cannot serve */
-} nnti_holding;
-
-/* All three are calls of the group. Free `own` whatever happens; it stays NULL where no rank has data. */
-NNTI_FN void nnti_holding_find(nnti_holding *holding, nnt_group *group, const nnt_data *data, nnt_error *err);
-
-/* Returns all the rows. */
-NNTI_FN const nnt_data *nnti_holding_whole(nnti_holding *holding, nnt_group *group, nnt_error *err);
-
-/* Returns this rank's shard, with the same columns and categories as all the others. Where one rank could give all the
- * rows, they are dealt out evenly, unless they are time steps. */
-NNTI_FN const nnt_data *nnti_holding_shard(nnti_holding *holding, nnt_group *group, int in_time, nnt_error *err);
-
-#endif
-/* One net in training: its epochs, its best weights and its reasons to stop. */
-#ifndef NNTI_LEARNER_H
-#define NNTI_LEARNER_H
-
-
-/* The scalars of Levenberg-Marquardt. Its vectors are the engine's wide slots. */
-typedef struct nnti_lm {
-    nnti_loss loss;         /* at the origin */
-    double damping, growth; /* mu; Nielsen's factor after the next failure */
-    double decay;           /* lambda, against the summed loss */
-    double freedom;         /* gamma, the effective number of weights */
-    double largest;         /* on the diagonal of the latest J'J */
-    long precise_epochs;    /* that needed double */
-    size_t taken;           /* of the shuffled rows, by semi-batches */
-} nnti_lm;
-
-/* The ranks' wishes to stop. One takes effect only after a message has carried it to all. */
-typedef struct nnti_ballot {
-    nnt_stop wish;   /* this rank's */
-    nnt_stop result; /* the first that was carried */
-    int rank;        /* whose that was */
-} nnti_ballot;
-
-NNTI_INLINE void nnti_ballot_count(nnti_ballot *ballot, nnt_stop wish, int voter) {
-    if (!wish || ballot->result) return;
-    ballot->result = wish;
-    ballot->rank = voter;
-}
-
-/* Descent over a group: the latest message, and what it told. */
-typedef struct nnti_ahead {
-    double *message; /* it starts with the summed gradient */
-    nnti_loss train, validation;
-    int finite; /* the weights are */
-    int ready;  /* it is the first of an epoch, on the present weights and horizon */
-    int dealt;  /* that epoch has its order, or its streams' offset. One process may find this in a checkpoint */
-    nnti_rows streams;
-    size_t offset;
-} nnti_ahead;
-
-typedef struct nnti_learner {
-    /* Set before nnti_learner_start. Nothing in the options is left to choose. */
-    const nnt_train_options *options;
-    nnti_net net;
-    size_t first_output;
-    nnti_span train, validation; /* among the samples of all shards */
-    nnti_random random;
-    int owner; /* where nets train apart, the rank that has this one; elsewhere it is never started */
-
-    /* Also set before. Without a group, the own spans are the two above. */
-    nnt_group *group; /* whose ranks share the rows */
-    nnti_ballot *ballot;
-    nnti_span own_train, own_validation; /* the samples that this rank sums over */
-    const size_t *places;                /* the trainer's */
-
-    const nnti_engine_ops *ops;
-    nnti_state *state;
-    double train_mass, validation_mass; /* what the sums of losses are divided by, over the whole group */
-    double train_rows;                  /* likewise */
-    size_t *order;                      /* the training samples, for algorithms that shuffle */
-    size_t *picked;                     /* this rank's part of them */
-    double *start;                      /* the weights of the model that it goes on from, or NULL */
-    double *vector;                     /* room on the host, for what a group compares and for a net's loop */
-    nnti_ahead ahead;
-    uint64_t steps;
-    nnti_lm lm;
-    long resets;   /* of the Kalman filter */
-    long restores; /* of rank 0's weights on the others */
-
-    /* A net with feedback is trained on ever longer runs, and judged only on the last kind. */
-    size_t horizon, last_horizon;
-    nnti_loss one_step; /* met in the latest epoch that ran one step ahead */
-    long stage_end;     /* the epoch */
-
-    long epoch;
-    double first_loss;                  /* the mean of the loss that is minimised, before any step */
-    double train_loss, validation_loss; /* the latest, as users see them */
-    double record;                      /* the lowest mean of the minimised loss in validation */
-    long record_epoch;
-
-    /* The epoch whose weights the model would get: their slot, their validation loss in both forms, and gamma. */
-    long best_epoch;
-    nnti_slot best;
-    double best_loss, best_shown, best_freedom;
-
-    double rate;
-    nnti_curve curve;
-    nnt_stop stop;
-    nnt_error err; /* its own, since learners run side by side */
-} nnti_learner;
-
-/* Free the learner whatever happens. */
-NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, const nnti_samples *samples,
-                                const double *weights, nnt_error *err);
-NNTI_FN void nnti_learner_epoch(nnti_learner *learner);
-NNTI_FN void nnti_learner_free(nnti_learner *learner);
-
-/* Makes sure that the latest weights are sound, where they are the best. They have met no row yet. */
-NNTI_FN void nnti_learner_settle(nnti_learner *learner);
-
-/* On the training rows of all ranks. */
-NNTI_FN nnti_loss nnti_learner_loss(nnti_learner *learner);
-
-NNTI_INLINE void nnti_loss_add(nnti_loss *sum, nnti_loss loss) {
-    sum->minimised += loss.minimised;
-    sum->shown += loss.shown;
-}
-
-NNTI_INLINE nnti_loss nnti_loss_of_group(nnti_learner *learner, nnti_loss loss) {
-    double values[2] = {loss.minimised, loss.shown};
-    nnti_group_sum(learner->group, values, 2, &learner->err);
-    loss.minimised = values[0];
-    loss.shown = values[1];
-    return loss;
-}
-
-/* shares.c. A rank's part of a span of its own samples; of places in `order`; of the streams from `offset`. */
-NNTI_FN nnti_span nnti_own_span(const nnt_group *group, const nnti_samples *samples, nnti_span span);
-NNTI_FN nnti_rows nnti_own_batch(const nnti_learner *learner, size_t first, size_t count);
-NNTI_FN nnti_rows nnti_own_streams(const nnti_learner *learner, size_t offset);
-
-/* exchange.c */
-NNTI_FN void nnti_exchange_start(nnti_learner *learner, nnt_error *err);
-NNTI_FN nnti_loss nnti_exchange_epoch(nnti_learner *learner, const nnti_rule *rule, size_t steps);
-
-NNTI_INLINE int nnti_shuffles(nnt_algorithm algorithm) {
-    return algorithm == NNT_ALGORITHM_SGD || algorithm == NNT_ALGORITHM_ADAM;
-}
-
-/* An algorithm's epoch returns the training loss that it met, summed over the group. It sets `stop` where it could
- * take no step. */
-NNTI_FN nnti_loss nnti_descent_epoch(nnti_learner *learner);
-NNTI_FN nnti_loss nnti_lm_epoch(nnti_learner *learner);
-NNTI_FN nnti_loss nnti_ekf_epoch(nnti_learner *learner);
-
-NNTI_FN size_t nnti_lm_rows(const nnti_learner *learner); /* that J'J is formed from, over all ranks */
-NNTI_FN void nnti_lm_start(nnti_learner *learner, nnt_error *err);
-NNTI_FN void nnti_lm_restart(nnti_learner *learner, nnti_loss loss); /* on a new loss, with this value */
-
-/* Several streams start elsewhere in each epoch, so that no rows always come last. */
-NNTI_INLINE size_t nnti_learner_offset(nnti_learner *learner) {
-    return learner->options->streams > 1 ? nnti_random_below(&learner->random, nnti_span_count(learner->train)) : 0;
-}
-
-/* Gives the coming epoch of descent its order, or its streams, unless it has them. */
-NNTI_INLINE void nnti_learner_deal(nnti_learner *learner) {
-    if (learner->ahead.dealt) return;
-    if (learner->order) nnti_shuffle(&learner->random, learner->order, nnti_span_count(learner->train));
-    learner->ahead.offset = nnti_learner_offset(learner);
-    learner->ahead.streams.list = NULL;
-    learner->ahead.dealt = 1;
-}
-
-#endif
-
-/* The uses of the seed. Each net of a committee has two more streams, from NNTI_STREAM_LEARNERS on. */
-enum { NNTI_STREAM_SPLIT, NNTI_STREAM_LEARNERS };
-
-/* The multiply-adds that a search means to spend: about three seconds on two recent cores. */
-#define NNTI_BUDGET 4e11
-
-typedef struct nnti_committee {
-    nnt_net_options net;
-    nnt_train_options train; /* nothing is left to choose; `members` is the most that there will be */
-    nnti_learner *learners;  /* those of a bank's member lie together */
-    size_t count, finished;  /* learners that have started; those of them from earlier rounds */
-    size_t due;              /* those that a checkpoint has */
-    double epoch_cost;       /* of one net, in multiply-adds */
-    int wide;                /* it is LM on a static net with more weights than residuals */
-    double handicap;         /* the factor on its loss in a race */
-    int dropped;
-    double behind;       /* its loss over the leader's, when it was dropped */
-    nnt_options *stored; /* holds the text of settings that come from a checkpoint */
-} nnti_committee;
-
-struct nnt_trainer {
-    nnt_net_options net;
-    nnt_train_options train; /* as given, with what all candidates share settled */
-    nnti_buffer terms;       /* what was given that decides the result, short of the epochs: words between spaces */
-    nnti_net shape;          /* the net of a graph; without layers where there is none */
-    int dynamic;             /* the rows are time steps */
-    nnti_encoding encoding;
-    nnti_samples samples;
-
-    /* Fold f is the samples from bounds[f + 1] to bounds[f], and member m validates on fold m % folds. */
-    size_t folds, *bounds;
-    size_t rows, skipped; /* usable, and not */
-
-    /* Those count the samples of all shards, as one process would have them. These count this rank's. */
-    size_t *own_bounds;
-    size_t *places; /* with shards: where each of the samples is on this rank, or NNTI_NONE */
-
-    nnt_group *group;         /* NULL for one process */
-    nnti_holding holdings[2]; /* of the data, and of separate validation data */
-    int by_nets;
-    nnti_ballot ballot;
-    int asker, timekeeper; /* the ranks that asked for the stop, and for the time limit */
-
-    size_t bank;   /* the nets of a member */
-    int continued; /* the nets come from a model */
-    nnti_engine *engine;
-
-    nnti_committee *candidates;
-    size_t candidate_count;
-
-    nnti_learner **running; /* this round's learners, of which those that have not stopped come first */
-    nnti_state **states;    /* of those */
-    size_t running_count;   /* where nets train apart, these are this rank's alone */
-    size_t round_nets;      /* on all ranks */
-
-    long round, epoch;
-    nnt_stop stop;
-    nnt_error failure; /* of a run, after which it cannot go on; one process's finished rounds still give a model */
-    double seconds, communicating;
-    double earlier_seconds; /* before the checkpoint that it resumed from */
-};
-
-/* This rank's samples that some member trains on, which come first. */
-NNTI_INLINE size_t nnti_trainer_train_count(const nnt_trainer *t) { return t->own_bounds[t->folds > 1 ? 0 : 1]; }
-
-/* setup.c. `checkpoint` is a wire over its sections, or NULL. */
-NNTI_FN nnt_trainer *nnti_trainer_open(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
-                                       const nnti_wire *checkpoint, nnt_error *err);
-
-NNTI_INLINE nnt_group *nnti_group_of(const nnt_train_options *train) {
-    return train && nnti_group_size(train->group) > 1 ? train->group : NULL;
-}
-
-/* terms.c. The second returns the first word of the terms that the others lack, or NULL. The third is a call of the
- * group, and gives the same for the same rows however they are spread. */
-NNTI_FN void nnti_trainer_state_terms(nnt_trainer *t, nnt_error *err);
-NNTI_FN const char *nnti_odd_term(const char *terms, const char *others);
-NNTI_FN uint64_t nnti_rows_print(const nnt_trainer *t, const nnti_binding *binding, nnt_error *err);
-
-/* accord.c, for a group. The first returns the data's columns, and the second the data that this rank trains on. */
-NNTI_FN const nnt_data *nnti_trainer_accord(nnt_trainer *t, const nnt_data *data, nnt_error *err);
-NNTI_FN const nnt_data *nnti_trainer_spread(nnt_trainer *t, nnt_error *err);
-NNTI_FN void nnti_trainer_compare_engines(const nnt_trainer *t, nnt_error *err);
-
-/* apart.c. The second ends a stretch of `done` epochs on this rank, and returns the most on any. */
-NNTI_FN void nnti_share_news(nnt_trainer *t, nnt_error *err);
-NNTI_FN long nnti_come_together(nnt_trainer *t, long done, nnt_error *err);
-
-NNTI_INLINE int nnti_trains_here(const nnt_trainer *t, const nnti_learner *learner) {
-    return !t->by_nets || learner->owner == nnti_group_rank(t->group);
-}
-
-NNTI_INLINE double nnti_group_seconds(const nnt_trainer *t) { return t->group ? t->group->seconds : 0; }
-
-/* rows.c. The split is chosen between the two. */
-NNTI_FN void nnti_trainer_list_rows(nnt_trainer *t, const nnt_data *data, nnt_error *err);
-NNTI_FN void nnti_trainer_take_rows(nnt_trainer *t, const nnt_data *data, nnt_error *err);
-
-/* The net that a new member gets. */
-NNTI_INLINE nnt_status nnti_trainer_net(const nnt_trainer *t, const nnt_net_options *options, nnti_net *net,
-                                        nnt_error *err) {
-    if (t->shape.layer_count) return nnti_net_copy(net, &t->shape, err);
-    return nnti_net_preset(net, options, t->encoding.input_units, t->encoding.output_units / t->bank, err);
-}
-
-/* committee.c. Starts learners until the committee has so many members. */
-NNTI_FN void nnti_committee_grow(nnt_trainer *t, nnti_committee *committee, size_t members, nnt_error *err);
-NNTI_FN void nnti_committee_free(nnti_committee *committee);
-
-/* The learners that would make its model now: those of the present round count only in the first. */
-NNTI_INLINE size_t nnti_committee_ready(const nnti_committee *c) { return c->finished ? c->finished : c->count; }
-
-NNTI_FN nnt_stop nnti_committee_stop(const nnti_committee *committee);
-
-/* candidates.c. Fills the trainer's list. */
-NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err);
-
-/* search.c. The first lists this rank's learners of the present round. The second ends a round, if one has run, and
- * starts the next; it returns 0 where there is none. */
-NNTI_FN void nnti_list_running(nnt_trainer *t);
-NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err);
-NNTI_FN nnti_committee *nnti_leader(const nnt_trainer *t);
-NNTI_FN const nnti_committee *nnti_partner(const nnt_trainer *t); /* gives the odd members; mostly the leader itself */
-NNTI_FN void nnti_search_describe(const nnt_trainer *t, nnti_buffer *text, nnt_error *err);
-
-/* loop.c. Moves a learner's error to the caller's. */
-NNTI_FN nnt_status nnti_trainer_collect_errors(const nnt_trainer *trainer, nnt_error *err);
-
-#endif
 
 /* Values of a data set. Up to so many, a search's nets spread over the ranks; or a committee's, from one rank's data.
  */
@@ -23056,6 +23539,24 @@ NNTI_FN void nnti_checkpoint_restore(nnt_trainer *t, nnti_wire *file);
 
 /* learner_wire.c. Writes or reads, as the wire says. A learner of another rank gets only its scalars. */
 NNTI_FN void nnti_wire_learner(nnti_wire *wire, nnti_learner *learner);
+
+#endif
+/* The table of options, by the command line's names. */
+#ifndef NNTI_OPTIONS_H
+#define NNTI_OPTIONS_H
+
+
+/* Refuses a value that no option of that name can have: out of range, not finite, or no such choice. */
+NNTI_FN nnt_status nnti_options_check(const nnt_net_options *net, const nnt_train_options *train, nnt_error *err);
+
+/* Appends the settings that are not "choose for me", as nnt_options_create reads them. Those that cannot
+ * change a model's meaning, the threads and the instruction set, are left out. */
+NNTI_FN nnt_status nnti_options_write(nnti_buffer *text, const nnt_net_options *net, const nnt_train_options *train,
+                                      nnt_error *err);
+
+/* Replaces those same settings with what the text says. Returns what holds their strings, for the caller to free. */
+NNTI_FN nnt_options *nnti_options_impose(const char *text, nnt_net_options *net, nnt_train_options *train,
+                                         nnt_error *err);
 
 #endif
 
@@ -23697,56 +24198,6 @@ NNTI_FN void nnti_choose_training(nnt_train_options *train, const nnti_net *net,
     else if (ekf) nnti_choose_kalman(train, net, rows, err);
     else nnti_choose_descent(train, net, rows, err);
 }
-/* The algorithms that follow the gradient: batch-pattern backpropagation, SGD, Rprop and Adam. */
-
-static double nnti_scheduled_rate(const nnt_train_options *options, long epoch) {
-    const double done = (double)epoch / (double)options->epochs;
-    if (options->schedule == NNT_SCHEDULE_COSINE) return options->rate * (1 + cos(3.141592653589793 * done)) / 2;
-    if (options->schedule == NNT_SCHEDULE_EXPONENTIAL) return options->rate * pow(0.01, done);
-    return options->rate;
-}
-
-/* The rows of a step. A dynamic net's are a window of each stream, for truncated backpropagation through time. */
-static size_t nnti_descent_batch(const nnt_train_options *options, size_t rows) {
-    const size_t batch = options->streams ? (size_t)options->streams * (size_t)options->window : (size_t)options->batch;
-    return batch ? nnti_min(batch, rows) : rows;
-}
-
-static nnti_loss nnti_descent_alone(nnti_learner *learner, const nnti_rule *rule, size_t batch, size_t steps) {
-    const size_t count = nnti_span_count(learner->train);
-    const nnti_rows all = {NULL, learner->train}, shuffled = {learner->order, nnti_span_of(0, count)};
-    const uint64_t first = learner->steps + 1;
-    learner->steps += steps;
-    nnti_learner_deal(learner);
-    learner->ahead.dealt = 0;
-    if (learner->options->streams)
-        return learner->ops->unroll(learner->state, all, learner->ahead.offset, rule, first, &learner->err);
-    if (learner->order) return learner->ops->run(learner->state, shuffled, batch, rule, first, &learner->err);
-    const nnti_loss loss = learner->ops->gradient(learner->state, all, &learner->err);
-    learner->ops->step(learner->state, rule, first, &learner->err);
-    return loss;
-}
-
-NNTI_FN nnti_loss nnti_descent_epoch(nnti_learner *learner) {
-    const nnt_train_options *options = learner->options;
-    const nnt_algorithm algorithm = options->algorithm;
-    const size_t rows = nnti_span_count(learner->train), batch = nnti_descent_batch(options, rows),
-                 steps = nnti_ceil_div(rows, batch);
-    nnti_rule rule;
-    rule.method = algorithm == NNT_ALGORITHM_ADAM    ? NNTI_ADAM
-                  : algorithm == NNT_ALGORITHM_RPROP ? NNTI_RPROP
-                                                     : NNTI_DESCENT;
-    rule.rate = learner->rate = nnti_scheduled_rate(options, learner->epoch);
-    rule.momentum = fmax(options->momentum, 0);
-    rule.decay = fmax(options->decay, 0);
-
-    /* The batch-pattern step is w(t + 1) = w(t) - rate * the sum over patterns of each one's gradient. The others take
-     * the mean, and a short last batch keeps their gain, so that its rows count no more than the rest. */
-    rule.gain = nnti_shuffles(algorithm) ? 1 / (double)batch : 1;
-    if (!nnti_shuffles(algorithm)) rule.decay *= learner->train_rows;
-    return learner->group ? nnti_exchange_epoch(learner, &rule, steps)
-                          : nnti_descent_alone(learner, &rule, batch, steps);
-}
 /* The multistream extended Kalman filter. The engine runs its steps; this anneals Q. */
 
 static double nnti_annealed_q(const nnt_train_options *options, long epoch) {
@@ -23776,141 +24227,6 @@ NNTI_FN nnti_loss nnti_ekf_epoch(nnti_learner *learner) {
     const nnti_loss loss = learner->ops->filter(learner->state, rows, offset, q, &learner->resets, &learner->err);
     if (learner->group) nnti_ekf_concur(learner);
     return nnti_loss_of_group(learner, loss);
-}
-/* Descent over a group, with one message for each step: the batch-pattern algorithm of Turchenko and others.
- *
- * The message sums the gradient. After it each rank has a few places of its own, where the others put zeros, for its
- * losses, its flags and a checksum of its weights. Adding zeros is exact in any order, so all ranks read the same bits
- * there, and take the same decisions, even under an MPI whose sums differ by rank.
- *
- * An epoch ends with the first gradient of the next. That message belongs to the epoch's last weights, so their
- * validation loss rides in it, and is judged no later than in one process.
- *
- * This message has no meeting before it. So from one to the next, nothing may steer a rank that the others lack: one
- * that has failed goes through the motions, and raises its flag. */
-
-typedef struct nnti_tag {
-    nnti_loss train, validation;
-    double word; /* a whole number: the flags, the wish above them, and the checksum above that */
-} nnti_tag;
-
-enum { NNTI_FAILED = 1, NNTI_OVERFLOWED = 2, NNTI_WISH_SHIFT = 2, NNTI_PRINT_SHIFT = 8 };
-
-static size_t nnti_message_length(const nnti_learner *learner) {
-    return learner->net.weight_count + (size_t)learner->group->size * (sizeof(nnti_tag) / sizeof(double));
-}
-
-NNTI_FN void nnti_exchange_start(nnti_learner *learner, nnt_error *err) {
-    learner->ahead.message = NNTI_NEW(double, nnti_message_length(learner), err);
-}
-
-/* This rank's part of step `index`. The rows are dealt once for each epoch, however often it is begun. */
-static nnti_loss nnti_own_gradient(nnti_learner *learner, size_t index) {
-    const size_t count = nnti_span_count(learner->train), batch = (size_t)learner->options->batch;
-    nnti_ahead *ahead = &learner->ahead;
-    nnti_rows rows = {NULL, learner->own_train};
-    nnti_learner_deal(learner);
-    if (learner->options->streams && !ahead->streams.list) ahead->streams = nnti_own_streams(learner, ahead->offset);
-    if (learner->options->streams)
-        return learner->ops->window(learner->state, ahead->streams, ahead->offset, index, &learner->err);
-    if (batch) rows = nnti_own_batch(learner, index * batch, nnti_min(batch, count - index * batch));
-    return learner->ops->gradient(learner->state, rows, &learner->err);
-}
-
-/* The norm is at hand, and shows any difference beyond rounding. To read the weights for the rest would cost a small
- * net a fifth as much as its message, so that is done only now and then. */
-static uint64_t nnti_weights_print(nnti_learner *learner, double norm) {
-    if (learner->epoch % 16) return nnti_bits(norm) * UINT64_C(0x9e3779b97f4a7c15);
-    learner->ops->read(learner->state, NNTI_WEIGHTS, learner->ahead.message, &learner->err);
-    return nnti_fingerprint(0, learner->ahead.message, learner->net.weight_count * sizeof(double));
-}
-
-static void nnti_write_message(nnti_learner *learner, size_t index) {
-    const size_t n = learner->net.weight_count;
-    double *message = learner->ahead.message;
-    nnti_tag tag = {{0, 0}, {0, 0}, 0};
-    uint64_t word = (uint64_t)learner->ballot->wish << NNTI_WISH_SHIFT;
-    if (!index) {
-        const nnti_rows validation = {NULL, learner->own_validation};
-        if (nnti_span_count(validation.span))
-            tag.validation = learner->ops->loss(learner->state, validation, &learner->err);
-        const double norm = learner->ops->norm(learner->state, NNTI_WEIGHTS, &learner->err);
-        if (!nnti_is_finite(norm)) word |= NNTI_OVERFLOWED;
-        word |= nnti_weights_print(learner, norm) >> 20 << NNTI_PRINT_SHIFT;
-    }
-    tag.train = nnti_own_gradient(learner, index);
-    learner->ops->read(learner->state, NNTI_GRADIENT, message, &learner->err);
-    tag.word = (double)(int64_t)(learner->err.status ? word | NNTI_FAILED : word);
-    memset(message + n, 0, (size_t)learner->group->size * sizeof tag);
-    memcpy((char *)(message + n) + (size_t)learner->group->rank * sizeof tag, &tag, sizeof tag);
-}
-
-/* Returns whether all ranks have the same weights. */
-static int nnti_read_message(nnti_learner *learner) {
-    nnti_ahead *ahead = &learner->ahead;
-    const nnti_loss none = {0, 0};
-    uint64_t flags = 0, first = 0, differences = 0;
-    ahead->train = ahead->validation = none;
-    for (int r = 0; r < learner->group->size; r++) {
-        nnti_tag tag;
-        memcpy(&tag, (char *)(ahead->message + learner->net.weight_count) + (size_t)r * sizeof tag, sizeof tag);
-        const uint64_t word = (uint64_t)(int64_t)tag.word;
-        nnti_loss_add(&ahead->train, tag.train);
-        nnti_loss_add(&ahead->validation, tag.validation);
-        nnti_ballot_count(learner->ballot, (nnt_stop)(word % (1U << NNTI_PRINT_SHIFT) >> NNTI_WISH_SHIFT), r);
-        first = r ? first : word;
-        flags |= word;
-        differences |= word ^ first;
-    }
-    ahead->finite = !(flags & NNTI_OVERFLOWED);
-    if (flags & NNTI_FAILED) nnti_group_meet(learner->group, 0, &learner->err);
-    return !(differences >> NNTI_PRINT_SHIFT);
-}
-
-static void nnti_restore(nnti_learner *learner) {
-    static const nnti_slot slots[] = {NNTI_WEIGHTS, NNTI_MOMENT, NNTI_SQUARES};
-    double *scratch = learner->ahead.message;
-    for (size_t i = 0; i < NNTI_COUNT(slots); i++) {
-        learner->ops->read(learner->state, slots[i], scratch, &learner->err);
-        nnti_group_broadcast(learner->group, scratch, learner->net.weight_count * sizeof *scratch, 0, &learner->err);
-        learner->ops->write(learner->state, slots[i], scratch, &learner->err);
-    }
-    learner->restores++;
-}
-
-/* A gradient from weights that have drifted apart is found again. */
-static void nnti_exchange(nnti_learner *learner, size_t index) {
-    nnt_group *group = learner->group;
-    for (int attempt = 0; attempt < 2 && !group->failure.status; attempt++) {
-        nnti_write_message(learner, index);
-        group->transport->reduce(group, learner->ahead.message, nnti_message_length(learner), 0);
-        if (group->failure.status || nnti_read_message(learner) || attempt) break;
-        nnti_restore(learner);
-    }
-    learner->ahead.ready = !index;
-}
-
-static void nnti_cut_gradient(double *gradient, size_t n, double most) {
-    double squares = 0;
-    for (size_t i = 0; i < n; i++) squares += gradient[i] * gradient[i];
-    const double length = sqrt(squares);
-    for (size_t i = 0; length > most && i < n; i++) gradient[i] *= most / length;
-}
-
-NNTI_FN nnti_loss nnti_exchange_epoch(nnti_learner *learner, const nnti_rule *rule, size_t steps) {
-    nnti_ahead *ahead = &learner->ahead;
-    nnti_loss met = {0, 0};
-    if (!ahead->ready) nnti_exchange(learner, 0);
-    for (size_t s = 1; s <= steps && !learner->group->failure.status; s++) {
-        nnti_loss_add(&met, ahead->train);
-        if (learner->options->streams)
-            nnti_cut_gradient(ahead->message, learner->net.weight_count, nnti_longest_gradient(rule));
-        learner->ops->write(learner->state, NNTI_GRADIENT, ahead->message, &learner->err);
-        learner->ops->step(learner->state, rule, ++learner->steps, &learner->err);
-        ahead->dealt = s < steps;
-        nnti_exchange(learner, s < steps ? s : 0);
-    }
-    return met;
 }
 /* Cross-validation. */
 
@@ -24216,209 +24532,6 @@ NNTI_FN const nnt_data *nnti_holding_shard(nnti_holding *h, nnt_group *group, in
     if (shard->weight != NNTI_NONE) nnti_group_max(group, &shard->columns[shard->weight].view.max, 1, err);
     return shard;
 }
-/* What every algorithm's epoch has around it: the watch for divergence, validation, and the reasons to stop. */
-
-static nnti_loss nnti_learner_loss_on(nnti_learner *learner, nnti_span own) {
-    const nnti_rows rows = {NULL, own};
-    if (learner->options->streams) learner->ahead.ready = 0; /* this moves them */
-    return nnti_loss_of_group(learner, learner->ops->loss(learner->state, rows, &learner->err));
-}
-
-NNTI_FN nnti_loss nnti_learner_loss(nnti_learner *learner) {
-    if (learner->ahead.ready && !nnti_shuffles(learner->options->algorithm)) return learner->ahead.train;
-    return nnti_learner_loss_on(learner, learner->own_train);
-}
-
-static void nnti_learner_weigh(nnti_learner *learner, const nnti_samples *samples, nnt_error *err) {
-    const size_t first = learner->first_output, outputs = nnti_net_output(&learner->net)->view.units;
-    const nnt_loss loss = learner->options->loss;
-    const size_t warmup = nnti_warmup(learner->options->warmup, learner->net.reach);
-    double *scratch = NNTI_NEW(double, nnti_samples_scratch(samples), err);
-    if (!scratch) return;
-    double sums[2] = {nnti_samples_mass(samples, learner->own_train, first, outputs, loss, warmup, scratch),
-                      nnti_samples_mass(samples, learner->own_validation, first, outputs, loss, warmup, scratch)};
-    nnti_group_sum(learner->group, sums, 2, err);
-    learner->train_mass = fmax(sums[0], DBL_MIN);
-    learner->validation_mass = sums[1];
-    learner->train_rows = (double)nnti_span_count(learner->train);
-    nnti_free(scratch);
-    if (samples->ages && (sums[0] <= 0 || (sums[1] <= 0 && nnti_span_count(learner->validation))))
-        nnti_fail(err, NNT_ERROR_DATA,
-                  "no %s row with a target is left after %zu of warm-up in each record; use shorter delays or "
-                  "--warmup, or longer records",
-                  sums[0] <= 0 ? "training" : "validation", warmup);
-}
-
-/* Moves on to runs of another length, for so many epochs. */
-static void nnti_learner_stage(nnti_learner *learner, size_t horizon, long epochs) {
-    learner->horizon = horizon;
-    learner->stage_end = learner->epoch + epochs;
-    if (learner->net.reach) learner->ops->set_horizon(learner->state, horizon);
-    learner->ahead.ready = 0;
-    const nnti_loss loss = nnti_learner_loss(learner);
-    learner->first_loss = loss.minimised / learner->train_mass;
-    nnti_lm_restart(learner, loss);
-}
-
-/* A net that was fitted one step ahead may drift or blow up in a free run, and from there no step would find the way
- * back. So it goes to the free run only once that is near the targets, and until then by runs four times as long. */
-static void nnti_learner_lengthen(nnti_learner *learner) {
-    const long epochs = learner->options->epochs, each = epochs / 15;
-    const size_t longer = nnti_max(4 * learner->horizon, 8);
-    nnti_learner_stage(learner, NNTI_NONE, 0);
-    if (learner->first_loss > 0.05 && each && learner->epoch + 4 * each < epochs &&
-        longer < nnti_span_count(learner->train) / 2)
-        nnti_learner_stage(learner, longer, each);
-}
-
-/* Returns the mean of the loss that is minimised, or DBL_MAX where that has no value. */
-static double nnti_learner_validate(nnti_learner *learner) {
-    if (learner->validation_mass <= 0) return DBL_MAX;
-    const nnti_loss loss =
-        learner->ahead.ready ? learner->ahead.validation : nnti_learner_loss_on(learner, learner->own_validation);
-    learner->validation_loss = loss.shown / learner->validation_mass;
-    return nnti_is_finite(loss.minimised) ? loss.minimised / learner->validation_mass : DBL_MAX;
-}
-
-NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, const nnti_samples *samples,
-                                const double *weights, nnt_error *err) {
-    const nnt_train_options *options = learner->options;
-    const int lm = options->algorithm == NNT_ALGORITHM_LM;
-    const int ekf = options->algorithm == NNT_ALGORITHM_EKF;
-    const int free_run = nnti_net_output(&learner->net)->reach &&
-                         (options->one_step ? options->one_step < 0 : learner->net.layers[0].view.units > 0);
-    const nnti_objective objective = {&learner->net,
-                                      learner->first_output,
-                                      options->loss,
-                                      options->huber,
-                                      lm ? nnti_max(nnti_min(nnti_lm_rows(learner), samples->count), 1) : 0,
-                                      learner->group,
-                                      nnti_warmup(options->warmup, learner->net.reach),
-                                      (size_t)options->streams,
-                                      nnti_max((size_t)options->window, 1),
-                                      ekf ? &options->kalman : NULL};
-    const size_t count = nnti_span_count(learner->train);
-    learner->ops = engine->ops;
-    learner->state = engine->ops->add(engine, &objective, err);
-    if (options->batch || (ekf && !learner->net.reach)) learner->order = NNTI_NEW(size_t, count, err);
-    if (learner->group) {
-        learner->picked = NNTI_NEW(size_t, options->streams ? count : nnti_min((size_t)options->batch, count), err);
-        if (ekf) learner->vector = NNTI_NEW(double, learner->net.weight_count, err);
-        else if (!lm) nnti_exchange_start(learner, err);
-    }
-    nnti_learner_weigh(learner, samples, err);
-    if (err->status) return;
-    for (size_t i = 0; learner->order && i < count; i++) learner->order[i] = nnti_span_at(learner->train, i);
-    engine->ops->write(learner->state, NNTI_WEIGHTS, weights, err);
-    engine->ops->copy(learner->state, NNTI_BEST, NNTI_WEIGHTS, err);
-    learner->best = NNTI_BEST;
-    learner->train_loss = learner->validation_loss = nnti_nan();
-    learner->best_shown = learner->best_freedom = learner->lm.freedom = nnti_nan();
-    if (lm) nnti_lm_start(learner, err);
-    learner->last_horizon = free_run ? NNTI_NONE : 0;
-    nnti_learner_stage(learner, options->from || options->epochs < 3 ? learner->last_horizon : 0, options->epochs / 3);
-
-    /* Weights that come from a model must be beaten. Random ones are not worth keeping. */
-    learner->record = learner->best_loss = options->from ? nnti_learner_validate(learner) : DBL_MAX;
-    if (learner->err.status) nnti_fail(err, learner->err.status, "%s", learner->err.message);
-}
-
-/* Saturating units can keep the loss finite while the weights run away, so both are watched. */
-static int nnti_learner_sound(nnti_learner *learner, nnti_loss loss) {
-    const double mean = loss.minimised / learner->train_mass;
-    if (!nnti_is_finite(mean) || mean > 1e6 * fmax(learner->first_loss, 1)) return 0;
-    return learner->ahead.message ? learner->ahead.finite
-                                  : nnti_is_finite(learner->ops->norm(learner->state, NNTI_WEIGHTS, &learner->err));
-}
-
-/* The weights that an epoch starts from are kept for two epochs, since a step's harm shows only in the next. */
-static nnti_slot nnti_kept_at_start_of(long epoch) { return epoch % 2 ? NNTI_KEPT : NNTI_KEPT_BEFORE; }
-
-static void nnti_learner_fall_back(nnti_learner *learner, long sound_epoch) {
-    learner->stop = NNT_STOP_DIVERGED;
-    if (learner->best != NNTI_WEIGHTS) return;
-    learner->best = nnti_kept_at_start_of(sound_epoch + 1);
-    learner->best_epoch = sound_epoch;
-}
-
-NNTI_FN void nnti_learner_settle(nnti_learner *learner) {
-    if (learner->best == NNTI_WEIGHTS && !nnti_learner_sound(learner, nnti_learner_loss(learner)))
-        nnti_learner_fall_back(learner, learner->epoch - 1);
-}
-
-/* The loss met during an epoch belongs to earlier weights, so the goal is checked again on the present ones. */
-static int nnti_learner_at_goal(nnti_learner *learner) {
-    const double goal = learner->options->goal;
-    if (goal <= 0 || learner->train_loss > goal) return 0;
-    const double loss = nnti_learner_loss(learner).shown / learner->train_mass;
-    return nnti_is_finite(loss) && loss <= goal;
-}
-
-static void nnti_learner_keep(nnti_learner *learner, nnti_slot slot, double validation) {
-    learner->ops->copy(learner->state, slot, NNTI_WEIGHTS, &learner->err);
-    learner->best = slot;
-    learner->best_epoch = learner->epoch;
-    learner->best_loss = validation;
-    learner->best_shown = learner->validation_loss;
-    learner->best_freedom = learner->lm.freedom;
-}
-
-static void nnti_learner_judge(nnti_learner *learner) {
-    const nnt_train_options *options = learner->options;
-    const double validation = nnti_learner_validate(learner);
-    if (validation < learner->record) {
-        learner->record = validation;
-        learner->record_epoch = learner->epoch;
-    }
-    if (nnti_learner_at_goal(learner)) learner->stop = NNT_STOP_GOAL;
-    if (learner->stop || learner->validation_mass <= 0 || options->keep == NNT_KEEP_LAST)
-        nnti_learner_keep(learner, NNTI_WEIGHTS, validation);
-    else if (learner->record_epoch == learner->epoch) nnti_learner_keep(learner, NNTI_BEST, validation);
-    if (!learner->stop && learner->validation_mass > 0 && options->patience != NNT_OFF &&
-        learner->epoch - learner->record_epoch >= options->patience)
-        learner->stop = NNT_STOP_VALIDATION;
-}
-
-NNTI_FN void nnti_learner_epoch(nnti_learner *learner) {
-    learner->ops->copy(learner->state, nnti_kept_at_start_of(learner->epoch + 1), NNTI_WEIGHTS, &learner->err);
-    const int preparing = learner->horizon != learner->last_horizon;
-    const nnti_loss met = learner->options->algorithm == NNT_ALGORITHM_LM    ? nnti_lm_epoch(learner)
-                          : learner->options->algorithm == NNT_ALGORITHM_EKF ? nnti_ekf_epoch(learner)
-                                                                             : nnti_descent_epoch(learner);
-    learner->train_loss = met.shown / learner->train_mass;
-    if (!learner->horizon) learner->one_step = met;
-    if (preparing && learner->stop && learner->stop != NNT_STOP_DIVERGED) {
-        learner->stop = NNT_STOP_RUNNING;
-        nnti_learner_lengthen(learner);
-        return;
-    }
-    if (learner->stop) return;
-    learner->epoch++;
-    if (!nnti_learner_sound(learner, met)) {
-        nnti_learner_fall_back(learner, learner->epoch - 2);
-        return;
-    }
-    if (preparing) nnti_learner_keep(learner, NNTI_WEIGHTS, DBL_MAX);
-    else nnti_learner_judge(learner);
-    nnti_curve_add(&learner->curve, learner->epoch, learner->train_loss, learner->validation_loss);
-    if (preparing) learner->record_epoch = learner->epoch;
-    if (preparing && learner->epoch >= learner->stage_end) nnti_learner_lengthen(learner);
-    if (learner->stop || learner->epoch < learner->options->epochs) return;
-    learner->stop = NNT_STOP_EPOCHS;
-    nnti_learner_settle(learner);
-}
-
-NNTI_FN void nnti_learner_free(nnti_learner *learner) {
-    if (learner->state) learner->ops->remove(learner->state);
-    nnti_net_free(&learner->net);
-    nnti_free(learner->order);
-    nnti_free(learner->picked);
-    nnti_free(learner->vector);
-    nnti_free(learner->start);
-    nnti_free(learner->ahead.message);
-
-    memset(learner, 0, sizeof *learner);
-}
 /* A learner's state, to and from a checkpoint. */
 
 static const nnti_slot nnti_saved_slots[] = {NNTI_WEIGHTS, NNTI_BEST,    NNTI_KEPT,  NNTI_KEPT_BEFORE,
@@ -24549,700 +24662,671 @@ NNTI_FN void nnti_wire_learner(nnti_wire *wire, nnti_learner *learner) {
     if (learner->net.reach) learner->ops->set_horizon(learner->state, learner->horizon);
     learner->ahead.finite = 1;
 }
-/* Levenberg-Marquardt, with weight decay or MacKay's Bayesian regularisation.
- *
- * It minimises F = L + lambda / 2 |w|^2, where L is the summed loss, by steps d that solve
- *     (J'J + (mu + lambda) I) d = -g,  with g the gradient of F.
- * A semi-batch takes J'J from some of the rows, scaled up. Its gradient and its test of a step use all of them, so it
- * has the same minima.
- *
- * The vectors stay in the engine, which hands back only their sums. Under a group every rank solves the summed system.
- * Their results are compared before any decision rests on them. */
+/* Checks filled option structs against the table, and writes them as text. */
+/* The rows of the option table, and access to the fields that they describe. */
+#ifndef NNTI_OPTIONS_TABLE_H
+#define NNTI_OPTIONS_TABLE_H
 
-NNTI_FN size_t nnti_lm_rows(const nnti_learner *learner) {
-    const size_t batch = (size_t)learner->options->batch;
-    return nnti_min(nnti_span_count(learner->train), batch ? batch : NNTI_NONE);
+
+struct nnt_options {
+    nnt_load_options load;
+    nnt_net_options net;
+    nnt_train_options train;
+    nnti_names texts; /* owns the strings that `load` points to */
+};
+
+typedef enum nnti_option_type {
+    NNTI_OPTION_TEXT,    /* taken as it is: a column may be called "auto" */
+    NNTI_OPTION_MARK,    /* text, or "auto" */
+    NNTI_OPTION_LINES,   /* text; each value adds a line */
+    NNTI_OPTION_CHOICE,  /* an enum, whose names are the value hint */
+    NNTI_OPTION_YES_NO,  /* 1 or NNT_OFF */
+    NNTI_OPTION_WHOLE,   /* an integer of any width, from `low` to `high` */
+    NNTI_OPTION_REAL,    /* a double, strictly between `low` and `high` */
+    NNTI_OPTION_SEED,    /* all 64 bits */
+    NNTI_OPTION_LAYERS,  /* ints from `low` to `high`, up to the first 0 */
+    NNTI_OPTION_BIASES,  /* an int per layer, 0 or NNT_OFF */
+    NNTI_OPTION_INTERVAL /* two doubles in rising order */
+} nnti_option_type;
+
+/* Without one of the first two flags, a 0 given as text is refused: in the struct it would mean "auto". */
+enum {
+    NNTI_ZERO_OFF = 1,      /* a 0 becomes NNT_OFF */
+    NNTI_ZERO_PLAIN = 2,    /* a 0 is the default */
+    NNTI_OF_MACHINE = 4,    /* cannot change a model's meaning */
+    NNTI_AUTO_BAYESIAN = 8, /* "auto" is NNT_BAYESIAN */
+    NNTI_UP_TO_HIGH = 16    /* a real may be `high` itself */
+};
+
+typedef struct nnti_option {
+    nnt_option view;
+    size_t offset, size; /* of the field in nnt_options */
+    nnti_option_type type;
+    int flags;
+    double low, high;
+} nnti_option;
+
+NNTI_FN const nnti_option *nnti_option_row(size_t index); /* NULL past the last */
+
+/* A field of one number, whatever its type and width. */
+NNTI_FN double nnti_option_get(const nnt_options *options, const nnti_option *option);
+NNTI_FN void nnti_option_put(nnt_options *options, const nnti_option *option, double value);
+
+NNTI_FN int nnti_option_in_range(const nnti_option *option, double value);
+
+/* Fails with a message that says what the option takes. */
+NNTI_FN nnt_status nnti_option_refuse(const nnti_option *option, const char *value, nnt_error *err);
+
+#endif
+
+static void nnti_options_gather(nnt_options *all, const nnt_net_options *net, const nnt_train_options *train) {
+    memset(all, 0, sizeof *all);
+    if (net) all->net = *net;
+    if (train) all->train = *train;
 }
 
-static int nnti_lm_bayesian(const nnti_learner *learner) { return learner->options->decay == NNT_BAYESIAN; }
-
-NNTI_FN void nnti_lm_restart(nnti_learner *learner, nnti_loss loss) {
-    learner->lm.loss = loss;
-    learner->lm.damping = learner->options->damping;
-    learner->lm.growth = 2;
+static void nnti_option_check_number(const nnti_option *option, double value, nnt_error *err) {
+    if (nnti_is_finite(value) && (value == 0 || (value == NNT_OFF && option->flags & NNTI_ZERO_OFF))) return;
+    if (nnti_option_in_range(option, value) || (option->flags & NNTI_AUTO_BAYESIAN && value == NNT_BAYESIAN)) return;
+    char text[32];
+    nnti_format(text, sizeof text, "%.17g", value);
+    nnti_option_refuse(option, text, err);
 }
 
-NNTI_FN void nnti_lm_start(nnti_learner *learner, nnt_error *err) {
-    const size_t n = learner->net.weight_count, loop = nnti_loop_order(&learner->net);
-    nnti_lm *lm = &learner->lm;
-    if (loop || learner->group)
-        learner->vector = NNTI_NEW(double, n + 2 * loop * loop + sizeof(nnti_measures) / sizeof(double), err);
-    lm->decay = nnti_lm_bayesian(learner) ? 0.01 : fmax(learner->options->decay, 0) * learner->train_rows;
-    lm->taken = nnti_span_count(learner->train);
-    learner->ops->copy(learner->state, NNTI_ORIGIN, NNTI_WEIGHTS, err);
-}
-
-/* Biases decay only under the evidence, which counts them as weights like any other. */
-static nnti_part nnti_lm_decaying(const nnti_learner *learner) {
-    return nnti_lm_bayesian(learner) ? NNTI_FREE_WEIGHTS : NNTI_FREE_LESS_BIASES;
-}
-
-/* to = x + factor y */
-static void nnti_lm_combine(nnti_learner *learner, nnti_slot to, nnti_slot x, double factor, nnti_slot y) {
-    learner->ops->combine(learner->state, to, x, factor, y, NNTI_ALL_WEIGHTS, &learner->err);
-}
-
-/* Unlike devices may add in another order. */
-static nnti_measures nnti_lm_measure(nnti_learner *learner) {
-    nnti_measures m = learner->ops->measure(learner->state, nnti_lm_decaying(learner), &learner->err);
-    nnti_group_concur(learner->group, &m, sizeof m, &learner->err);
-    return m;
-}
-
-/* The linear model of one epoch. J'J and J'r are those of the rows. */
-typedef struct nnti_linear {
-    nnti_rows rows;
-    double share; /* of all rows */
-    int precise;
-} nnti_linear;
-
-static nnti_linear nnti_lm_choose_rows(nnti_learner *learner) {
-    const size_t all = nnti_span_count(learner->train), count = nnti_lm_rows(learner);
-    nnti_lm *lm = &learner->lm;
-    nnti_linear linear = {{NULL, learner->own_train}, 1, 0};
-    if (!learner->order) return linear;
-    if (lm->taken + count > all) {
-        nnti_shuffle(&learner->random, learner->order, all);
-        lm->taken = 0;
+static void nnti_option_check(const nnt_options *all, const nnti_option *option, nnt_error *err) {
+    const nnt_net_options *net = &all->net;
+    const double *range = net->init_range;
+    char text[72];
+    switch (option->type) {
+    case NNTI_OPTION_CHOICE:
+    case NNTI_OPTION_WHOLE:
+    case NNTI_OPTION_REAL: nnti_option_check_number(option, nnti_option_get(all, option), err); break;
+    case NNTI_OPTION_LAYERS:
+        for (size_t k = 0; k < NNT_MAX_HIDDEN && net->hidden[k]; k++) {
+            if (net->hidden[k] > 0 || (net->hidden[k] == NNT_OFF && k == 0 && !net->hidden[1])) continue;
+            nnti_format(text, sizeof text, "%d", net->hidden[k]);
+            nnti_option_refuse(option, text, err);
+        }
+        break;
+    case NNTI_OPTION_BIASES:
+        for (size_t k = 0; k < NNTI_COUNT(net->bias); k++) {
+            if (net->bias[k] >= NNT_OFF && net->bias[k] <= 1) continue;
+            nnti_format(text, sizeof text, "%d", net->bias[k]);
+            nnti_option_refuse(option, text, err);
+        }
+        break;
+    case NNTI_OPTION_INTERVAL:
+        if (nnti_is_finite(range[1] - range[0]) && (range[0] < range[1] || (range[0] == 0 && range[1] == 0))) break;
+        nnti_format(text, sizeof text, "%.17g,%.17g", range[0], range[1]);
+        nnti_option_refuse(option, text, err);
+        break;
+    default: break;
     }
-    linear.rows = nnti_own_batch(learner, lm->taken, count);
-    lm->taken += count;
-    linear.share = (double)count / learner->train_rows;
-    return linear;
 }
 
-/* Below this shift, rounding in a float J'J would steer the step. */
-static double nnti_lm_float_limit(const nnti_lm *lm) { return 10 * (double)NNTI_EPSILON * lm->largest; }
-
-static int nnti_lm_needs_double(const nnti_lm *lm, const nnti_linear *linear) {
-    return sizeof(nnti_real) < sizeof(double) && (lm->damping + lm->decay) * linear->share < nnti_lm_float_limit(lm);
-}
-
-/* As a share of the largest diagonal entry. Short first steps pass through smooth nets, which is what early stopping
- * and the evidence need; a plain fit has no use for them. */
-static double nnti_lm_first_damping(const nnti_learner *learner) {
-    return learner->validation_mass > 0 || nnti_lm_bayesian(learner) ? 0.1 : 0.001;
-}
-
-/* Leaves the gradient of L in the slope, and -J'r in the extra. */
-static void nnti_lm_linearise(nnti_learner *learner, nnti_linear *linear) {
-    nnti_lm *lm = &learner->lm;
-    const nnti_engine_ops *ops = learner->ops;
-    linear->precise = nnti_lm_needs_double(lm, linear);
-    lm->largest = ops->linearise(learner->state, linear->rows, linear->precise, &learner->err);
-    if (lm->damping <= 0) lm->damping = fmax(nnti_lm_first_damping(learner) * lm->largest / linear->share, DBL_EPSILON);
-    if (!linear->precise && nnti_lm_needs_double(lm, linear)) {
-        linear->precise = 1;
-        lm->largest = ops->linearise(learner->state, linear->rows, 1, &learner->err);
-    }
-    lm->precise_epochs += linear->precise;
-    nnti_lm_combine(learner, NNTI_EXTRA, NNTI_ZEROS, -1, NNTI_SLOPE);
-    if (!learner->order) return;
-    const nnti_rows all = {NULL, learner->own_train};
-    ops->gradient(learner->state, all, &learner->err);
-    ops->copy(learner->state, NNTI_SLOPE, NNTI_GRADIENT, &learner->err);
-    if (learner->group) {
-        ops->read(learner->state, NNTI_SLOPE, learner->vector, &learner->err);
-        nnti_group_sum(learner->group, learner->vector, learner->net.weight_count, &learner->err);
-        ops->write(learner->state, NNTI_SLOPE, learner->vector, &learner->err);
-    }
-    if (learner->net.mask)
-        ops->combine(learner->state, NNTI_SLOPE, NNTI_ZEROS, 1, NNTI_SLOPE, NNTI_FREE_WEIGHTS, &learner->err);
-}
-
-/* The residuals' variance. Huber's loss grows with its outliers, which are no measure of that, so there it has a cap.
- * Where each residual repeats a share rho of the one before, (1 + rho) / (1 - rho) of them count as one. */
-static double nnti_lm_noise(const nnti_learner *learner, double freedom) {
-    const double huber = learner->options->huber,
-                 noise = 2 * learner->lm.loss.minimised / fmax(learner->train_mass - freedom, 1);
-    const double rho = nnti_clamp(learner->ops->persistence(learner->state), 0, 0.95);
-    return (huber > 0 ? fmin(noise, huber * huber / 10) : noise) * (1 + rho) / (1 - rho);
-}
-
-/* MacKay: gamma = trace(J'J (J'J + lambda I)^-1), and lambda = the noise's variance over that of the weights, which
- * is 2 L / (N - gamma) over |w|^2 / gamma. Cross-entropy has no noise to estimate. The estimate holds only near a
- * minimum, so lambda moves towards it by a bounded factor, and gamma is renewed only now and then. */
-static void nnti_lm_weigh_evidence(nnti_learner *learner, const nnti_linear *linear) {
-    nnti_lm *lm = &learner->lm;
-    const double least = nnti_lm_float_limit(lm) * (linear->precise ? DBL_EPSILON / (double)NNTI_EPSILON : 1);
-    if (learner->epoch % 4 == 0 &&
-        learner->ops->solve(learner->state, fmax(lm->decay * linear->share, least), NNTI_NO_STEP, &learner->err))
-        lm->freedom = fmax(learner->ops->freedom(learner->state, &learner->err), 0);
-    if (learner->epoch % 4 == 0) nnti_group_concur(learner->group, &lm->freedom, sizeof lm->freedom, &learner->err);
-    if (!nnti_is_finite(lm->freedom)) return;
-    const double noise = learner->options->loss == NNT_LOSS_CROSS_ENTROPY ? 1 : nnti_lm_noise(learner, lm->freedom);
-    const double wanted = noise * lm->freedom / fmax(nnti_lm_measure(learner).part_ww, DBL_MIN);
-    lm->decay = nnti_clamp(wanted, fmax(lm->decay / 2, 1e-20), lm->decay * 1.5);
-}
-
-static int nnti_lm_solve(nnti_learner *learner, double shift) {
-    const nnti_side side = learner->lm.decay > 0 || learner->order ? NNTI_EXTRA_STEP : NNTI_PLAIN_STEP;
-    if (!learner->ops->solve(learner->state, shift, side, &learner->err)) return 0;
-    nnti_lm_combine(learner, NNTI_TRIAL, NNTI_ORIGIN, 1, NNTI_STEP);
-    return 1;
-}
-
-static double nnti_lm_radius(nnti_learner *learner, nnti_slot slot) {
-    const nnti_net *net = &learner->net;
-    size_t first = nnti_net_output(net)->offset, end = net->weight_count;
-    while (!nnti_in_loop(net, first)) first++;
-    while (!nnti_in_loop(net, end - 1)) end--;
-    learner->ops->peek(learner->state, slot, first, end - first, learner->vector, &learner->err);
-    return nnti_loop_radius(net, learner->vector, learner->vector + net->weight_count);
-}
-
-/* A step that would make the net's loop unstable is found again with the loop held. The hidden units could keep such a
- * loop in check only where they have been trained. A series without inputs may grow slowly, as a trend does. */
-static int nnti_lm_propose(nnti_learner *learner, double shift) {
-    const nnti_net *net = &learner->net;
-    if (!nnti_lm_solve(learner, shift)) return 0;
-    const double radius = nnti_loop_order(net) ? nnti_lm_radius(learner, NNTI_TRIAL) : 0;
-    if (radius <= (net->layers[0].view.units ? 1 : 1.01) || radius < nnti_lm_radius(learner, NNTI_ORIGIN)) return 1;
-    learner->ops->hold_loop(learner->state, 1);
-    const int solved = nnti_lm_solve(learner, shift);
-    learner->ops->hold_loop(learner->state, 0);
-    return solved;
-}
-
-/* Where the ranks' trials or their measures differ, all take rank 0's. */
-static void nnti_lm_concur(nnti_learner *learner, nnti_measures *m) {
-    const size_t n = learner->net.weight_count;
-    learner->ops->read(learner->state, NNTI_TRIAL, learner->vector, &learner->err);
-    memcpy(learner->vector + n, m, sizeof *m);
-    if (!nnti_group_concur(learner->group, learner->vector, n * sizeof(double) + sizeof *m, &learner->err)) return;
-    learner->ops->write(learner->state, NNTI_TRIAL, learner->vector, &learner->err);
-    memcpy(m, learner->vector + n, sizeof *m);
-    learner->restores++;
-}
-
-/* Tries the step of the present damping. Returns the fall in F over the fall that was predicted, or 0 for a failure. */
-static double nnti_lm_try(nnti_learner *learner, const nnti_linear *linear) {
-    nnti_lm *lm = &learner->lm;
-    const double shift = lm->damping + lm->decay;
-    nnti_measures m = {DBL_MAX, 0, 0, 0, 0, 0, 0};
-    if (nnti_lm_propose(learner, shift * linear->share))
-        m = learner->ops->measure(learner->state, nnti_lm_decaying(learner), &learner->err);
-    if (learner->group) nnti_lm_concur(learner, &m);
-    if (!nnti_is_finite(m.tt) || m.tt > 1e30) return 0;
-    learner->ops->copy(learner->state, NNTI_WEIGHTS, NNTI_TRIAL, &learner->err);
-    const nnti_loss loss = nnti_learner_loss(learner);
-    const double fall = lm->loss.minimised - loss.minimised + lm->decay / 2 * (m.part_ww - m.part_tt);
-    const double predicted = (shift * m.dd - lm->decay * m.part_dd - m.dg) / 2;
-    if (!nnti_is_finite(fall) || fall <= 0) return 0;
-    learner->ops->copy(learner->state, NNTI_ORIGIN, NNTI_TRIAL, &learner->err);
-    lm->loss = loss;
-    return predicted > fall ? fall / predicted : 1;
-}
-
-/* By the given factors, or by Nielsen's rule. A factor that has failed thirty times in a row is too timid. */
-static void nnti_lm_adapt(nnti_lm *lm, const nnt_train_options *options, double gain) {
-    const double odds = 2 * gain - 1;
-    if (options->damping_up > 0)
-        lm->damping *= gain > 0 ? options->damping_down : fmax(options->damping_up, lm->growth > 1e9 ? 10 : 1);
-    else lm->damping *= gain > 0 ? fmax(1.0 / 3, 1 - odds * odds * odds) : lm->growth;
-    lm->damping = fmax(lm->damping, 1e-30);
-    lm->growth = gain > 0 ? 2 : 2 * lm->growth;
-}
-
-NNTI_FN nnti_loss nnti_lm_epoch(nnti_learner *learner) {
-    const nnt_train_options *options = learner->options;
-    nnti_lm *lm = &learner->lm;
-    nnti_linear linear = nnti_lm_choose_rows(learner);
-    nnti_lm_linearise(learner, &linear);
-    if (options->noise_decay > 0) lm->decay = options->noise_decay * fmin(nnti_lm_noise(learner, 0), 1);
-    if (nnti_lm_bayesian(learner)) nnti_lm_weigh_evidence(learner, &linear);
-    if (lm->decay > 0)
-        learner->ops->combine(learner->state, NNTI_SLOPE, NNTI_SLOPE, lm->decay, NNTI_ORIGIN, nnti_lm_decaying(learner),
-                              &learner->err);
-    nnti_lm_combine(learner, NNTI_EXTRA, NNTI_EXTRA, linear.share, NNTI_SLOPE);
-
-    const double slope = sqrt(nnti_lm_measure(learner).gg) / learner->train_mass;
-    const double ceiling = options->damping_max > 0 ? options->damping_max : fmax(1e10, 1e6 * lm->largest);
-    if (!nnti_is_finite(slope + lm->loss.minimised + ceiling)) learner->stop = NNT_STOP_DIVERGED;
-    else if (slope < options->min_gradient) learner->stop = NNT_STOP_GRADIENT;
-    for (double gain = 0; gain <= 0 && !learner->stop && !learner->err.status;) {
-        gain = nnti_lm_try(learner, &linear);
-        nnti_lm_adapt(lm, options, gain);
-        if (gain <= 0 && lm->damping > ceiling) learner->stop = NNT_STOP_DAMPING;
-    }
-    if (learner->stop) learner->ops->copy(learner->state, NNTI_WEIGHTS, NNTI_ORIGIN, &learner->err);
-    learner->rate = lm->damping;
-    return lm->loss;
-}
-/* The training loop of every algorithm. An epoch of the trainer is an epoch of each net that has not stopped. */
-
-NNTI_FN nnt_status nnti_trainer_collect_errors(const nnt_trainer *trainer, nnt_error *err) {
-    for (size_t i = 0; i < trainer->running_count && !err->status; i++)
-        if (trainer->running[i]->err.status) *err = trainer->running[i]->err;
+NNTI_FN nnt_status nnti_options_check(const nnt_net_options *net, const nnt_train_options *train, nnt_error *err) {
+    nnt_options all;
+    nnti_options_gather(&all, net, train);
+    for (size_t i = 0; nnti_option_row(i); i++) nnti_option_check(&all, nnti_option_row(i), err);
     return err->status;
 }
 
-static void nnti_epoch_job(void *context, size_t index) { nnti_learner_epoch(((nnti_learner **)context)[index]); }
+static void nnti_option_write_biases(nnti_buffer *text, const nnt_net_options *net, nnt_error *err) {
+    size_t off = 0, count = 0;
+    for (size_t k = 0; k < NNTI_COUNT(net->bias); k++) {
+        if (net->bias[k] != NNT_OFF) continue;
+        off++;
+        count = k + 1;
+    }
+    /* One word stands for every layer, so a list has at least two. */
+    if (off == NNTI_COUNT(net->bias)) count = 1;
+    else if (count == 1) count = 2;
+    for (size_t k = 0; k < count; k++)
+        nnti_buffer_print(text, err, "%s%s", k ? "," : "", net->bias[k] == NNT_OFF ? "no" : "yes");
+}
 
-/* Moves the learners that have not stopped to the front, in their order, and counts them. */
-static size_t nnti_trainer_muster(nnt_trainer *t) {
+/* Writes nothing for "choose for me". */
+static void nnti_option_write(nnti_buffer *text, const nnt_options *all, const nnti_option *option, nnt_error *err) {
+    const nnt_net_options *net = &all->net;
+    const char *mark;
+    double value;
+    switch (option->type) {
+    case NNTI_OPTION_CHOICE:
+        value = nnti_option_get(all, option);
+        if (value != 0) nnti_buffer_print(text, err, "%s", nnti_choice(option->view.value, (int)value).text);
+        break;
+    case NNTI_OPTION_WHOLE:
+    case NNTI_OPTION_REAL:
+        value = nnti_option_get(all, option);
+        if (value == NNT_BAYESIAN) nnti_buffer_print(text, err, "auto");
+        else if (value != 0) nnti_buffer_print(text, err, "%.17g", value == NNT_OFF ? 0 : value);
+        break;
+    case NNTI_OPTION_YES_NO:
+        value = nnti_option_get(all, option);
+        if (value != 0) nnti_buffer_print(text, err, "%s", value > 0 ? "yes" : "no");
+        break;
+    case NNTI_OPTION_MARK:
+        memcpy(&mark, (const char *)all + option->offset, sizeof mark);
+        for (; mark && *mark; mark++) nnti_buffer_add(text, mark, *mark != ' ', err);
+        break;
+    case NNTI_OPTION_SEED:
+        if (all->train.seed) nnti_buffer_print(text, err, "%llu", (unsigned long long)all->train.seed);
+        break;
+    case NNTI_OPTION_LAYERS:
+        for (size_t k = 0; k < NNT_MAX_HIDDEN && net->hidden[k]; k++)
+            nnti_buffer_print(text, err, "%s%d", k ? "," : "", net->hidden[k] == NNT_OFF ? 0 : net->hidden[k]);
+        break;
+    case NNTI_OPTION_BIASES: nnti_option_write_biases(text, net, err); break;
+    case NNTI_OPTION_INTERVAL:
+        if (net->init_range[0] != 0 || net->init_range[1] != 0)
+            nnti_buffer_print(text, err, "%.17g,%.17g", net->init_range[0], net->init_range[1]);
+        break;
+    default: break;
+    }
+}
+
+NNTI_FN nnt_status nnti_options_write(nnti_buffer *text, const nnt_net_options *net, const nnt_train_options *train,
+                                      nnt_error *err) {
+    nnt_options all;
+    nnti_options_gather(&all, net, train);
+    nnti_buffer value = {NULL, 0, 0};
+    nnti_buffer_add(text, "", 0, err); /* a string even where there is nothing to say */
+    for (size_t i = 0; nnti_option_row(i); i++) {
+        const nnti_option *option = nnti_option_row(i);
+        value.size = 0;
+        if (!(option->flags & NNTI_OF_MACHINE)) nnti_option_write(&value, &all, option, err);
+        if (value.size) nnti_buffer_print(text, err, "%s%s=%s", text->size ? " " : "", option->view.name, value.bytes);
+    }
+    nnti_free(value.bytes);
+    return err->status;
+}
+
+NNTI_FN nnt_options *nnti_options_impose(const char *text, nnt_net_options *net, nnt_train_options *train,
+                                         nnt_error *err) {
+    nnt_options all, *read = nnt_options_create(text, err);
+    if (!read) return NULL;
+    nnti_options_gather(&all, net, train);
+    for (size_t i = 0; nnti_option_row(i); i++) {
+        const nnti_option *option = nnti_option_row(i);
+        if (!(option->flags & NNTI_OF_MACHINE))
+            memcpy((char *)&all + option->offset, (const char *)read + option->offset, option->size);
+    }
+    *net = all.net;
+    *train = all.train;
+    return read;
+}
+/* Fills the option structs from text, by the table. */
+
+static int nnti_option_is_blank(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+
+/* Whether the text from `at` to `end` is one of the words, which have | between them. */
+static int nnti_option_among(const char *at, const char *end, const char *words) {
+    for (int i = 0;; i++) {
+        nnti_word word = nnti_choice(words, i);
+        if (!word.text[0]) return 0;
+        if (strlen(word.text) == (size_t)(end - at) && memcmp(word.text, at, (size_t)(end - at)) == 0) return 1;
+    }
+}
+
+static int nnti_option_is(const char *value, const char *words) {
+    return nnti_option_among(value, value + strlen(value), words);
+}
+
+/* The next item of a comma list, less the blanks around it. `*list` becomes NULL after the last. */
+static const char *nnti_option_item(const char **list, const char **end) {
+    const char *at = *list;
+    *end = at + strcspn(at, ",");
+    *list = **end ? *end + 1 : NULL;
+    while (at < *end && nnti_option_is_blank(*at)) at++;
+    while (at < *end && nnti_option_is_blank((*end)[-1])) --*end;
+    return at;
+}
+
+static int nnti_option_next_number(const char **list, double *value) {
+    const char *end, *at = nnti_option_item(list, &end);
+    return nnti_parse_number(at, end, '.', value) == end && nnti_is_finite(*value);
+}
+
+/* 1, NNT_OFF, or 0 for neither. */
+static int nnti_option_next_answer(const char **list) {
+    const char *end, *at = nnti_option_item(list, &end);
+    if (nnti_option_among(at, end, "yes|true|on|1")) return 1;
+    return nnti_option_among(at, end, "no|false|off|none|0") ? NNT_OFF : 0;
+}
+
+/* Each of these readers returns whether the value is good, and changes nothing if it is not. */
+
+static int nnti_option_read_number(nnt_options *options, const nnti_option *option, const char *text) {
+    double value = 0;
+    if (!nnti_option_is(text, "none|off") && (!nnti_option_next_number(&text, &value) || text)) return 0;
+    if (value == 0 && option->flags & NNTI_ZERO_OFF) value = NNT_OFF;
+    else if (!(value == 0 && option->flags & NNTI_ZERO_PLAIN) && !nnti_option_in_range(option, value)) return 0;
+    nnti_option_put(options, option, value);
+    return 1;
+}
+
+static int nnti_option_read_choice(nnt_options *options, const nnti_option *option, const char *text) {
+    for (int i = 0; nnti_option_in_range(option, i); i++) {
+        if (strcmp(nnti_choice(option->view.value, i).text, text) != 0) continue;
+        nnti_option_put(options, option, i);
+        return 1;
+    }
+    return 0;
+}
+
+static int nnti_option_read_yes_no(nnt_options *options, const nnti_option *option, const char *text) {
+    int answer = nnti_option_next_answer(&text);
+    if (!answer || text) return 0;
+    nnti_option_put(options, option, answer);
+    return 1;
+}
+
+static int nnti_option_read_seed(nnt_train_options *train, const char *text) {
+    uint64_t seed = 0;
+    for (; *text; text++) {
+        uint64_t digit = (uint64_t)(*text - '0');
+        if (digit > 9 || seed > (UINT64_MAX - digit) / 10) return 0;
+        seed = seed * 10 + digit;
+    }
+    train->seed = seed;
+    return 1;
+}
+
+static int nnti_option_read_layers(nnt_net_options *net, const nnti_option *option, const char *text) {
+    int hidden[NNT_MAX_HIDDEN] = {NNT_OFF};
+    if (nnti_option_is(text, "0|none|off")) text = NULL;
+    for (size_t k = 0; text; k++) {
+        double units;
+        if (k == NNT_MAX_HIDDEN || !nnti_option_next_number(&text, &units)) return 0;
+        if (!nnti_option_in_range(option, units)) return 0;
+        hidden[k] = (int)units;
+    }
+    memcpy(net->hidden, hidden, sizeof hidden);
+    return 1;
+}
+
+static int nnti_option_read_biases(nnt_net_options *net, const char *text) {
+    int bias[NNT_MAX_HIDDEN + 1] = {0};
     size_t count = 0;
-    for (size_t i = 0; i < t->running_count; i++) {
-        nnti_learner *learner = t->running[i];
-        if (learner->stop) continue;
-        t->running[i] = t->running[count];
-        t->running[count] = learner;
-        t->states[count++] = learner->state;
+    while (text) {
+        int answer = nnti_option_next_answer(&text);
+        if (!answer || count == NNTI_COUNT(bias)) return 0;
+        bias[count++] = answer == NNT_OFF ? NNT_OFF : 0;
     }
-    return count;
-}
-
-static void nnti_trainer_vote(nnt_trainer *t, nnt_error *err) {
-    if (!nnti_group_meet(t->group, (uint64_t)t->ballot.wish, err)) return;
-    for (int r = 0; r < t->group->size; r++) nnti_ballot_count(&t->ballot, (nnt_stop)t->group->cards[r].own, r);
-}
-
-/* Ranks that share the rows take the nets in turn, so that their messages come in one order. An error on one rank rides
- * in the next message, whichever net sends that. Only descent has room there for the votes. */
-static void nnti_epoch_together(nnt_trainer *t, size_t count, nnt_error *err) {
-    for (size_t i = 0; i < count && !t->group->failure.status; i++) {
-        nnti_learner *learner = t->running[i];
-        if (err->status) learner->err = *err;
-        nnti_learner_epoch(learner);
-        if (!learner->ahead.message) nnti_trainer_vote(t, &learner->err);
-        if (learner->err.status) *err = learner->err;
-    }
-}
-
-/* Returns whether any net took a step. */
-static int nnti_trainer_epoch(nnt_trainer *t, nnt_error *err) {
-    const size_t count = nnti_trainer_muster(t);
-    const long before = t->epoch;
-    if (t->group && !t->by_nets) nnti_epoch_together(t, count, err);
-    else if (count) t->engine->ops->each(t->engine, t->states, count, nnti_epoch_job, t->running);
-    for (size_t i = 0; i < count; i++) {
-        if (t->running[i]->epoch > t->epoch) t->epoch = t->running[i]->epoch;
-        if (t->running[i]->stop == NNT_STOP_DIVERGED && t->candidate_count == 1) t->stop = NNT_STOP_DIVERGED;
-    }
-    nnti_trainer_collect_errors(t, err);
-    return t->epoch > before;
-}
-
-static void nnti_progress_add(nnt_progress *progress, const nnti_learner *learner, double count) {
-    progress->train_loss += learner->train_loss / count;
-    progress->validation_loss += learner->validation_loss / count;
-    progress->rate += learner->rate / count;
-}
-
-/* A rank that has none of the leader's nets tells of one of its own. */
-static int nnti_trainer_call_back(const nnt_trainer *t, double seconds, uint64_t mode) {
-    const nnti_committee *leader = nnti_leader(t);
-    double count = 0;
-    nnt_progress progress;
-    memset(&progress, 0, sizeof progress);
-    progress.round = t->round;
-    progress.nets = t->round_nets;
-    progress.epoch = t->epoch;
-    progress.seconds = t->earlier_seconds + seconds;
-    for (size_t i = 0; i < t->running_count; i++)
-        if (t->running[i]->options->epochs > progress.epochs) progress.epochs = t->running[i]->options->epochs;
-    for (size_t i = leader->finished; i < leader->count; i++) count += nnti_trains_here(t, &leader->learners[i]);
-    for (size_t i = leader->finished; i < leader->count; i++)
-        if (nnti_trains_here(t, &leader->learners[i])) nnti_progress_add(&progress, &leader->learners[i], count);
-    if (count == 0) nnti_progress_add(&progress, t->running[0], 1);
-    nnti_restore_denormals(mode);
-    const int stop = t->train.callback(&progress, t->train.user);
-    nnti_flush_denormals();
-    return stop;
-}
-
-/* An epoch, and then this process's wish to stop. Returns whether any net took a step. */
-static int nnti_trainer_advance(nnt_trainer *t, double start, uint64_t mode, nnt_error *err) {
-    const nnt_train_options *train = &t->train;
-    const int stepped = nnti_trainer_epoch(t, err);
-    if (!stepped || err->status || (!train->callback && train->time_limit <= 0)) return stepped;
-    const double seconds = nnti_seconds() - start;
-    if (train->callback && nnti_trainer_call_back(t, seconds, mode)) t->ballot.wish = NNT_STOP_CALLBACK;
-    if (train->time_limit > 0 && seconds >= train->time_limit) t->ballot.wish = NNT_STOP_TIME;
-    if (!t->group) t->ballot.result = t->ballot.wish;
+    for (size_t k = 0; k < NNTI_COUNT(bias); k++) net->bias[k] = bias[count == 1 ? 0 : k];
     return 1;
 }
 
-/* Up to `epochs` of this rank's own nets, or all if that is 0, with no message until they end. They may be behind other
- * ranks' nets. As in one process, no stop comes before an epoch. */
-static long nnti_trainer_advance_apart(nnt_trainer *t, long epochs, double start, uint64_t mode, nnt_error *err) {
-    long done = 0;
-    for (size_t i = 0, count = nnti_trainer_muster(t); i < count; i++)
-        if (!i || t->running[i]->epoch > t->epoch) t->epoch = t->running[i]->epoch;
-    while (!t->stop && !t->ballot.wish && !err->status && (!epochs || done < epochs) && nnti_trainer_muster(t) &&
-           (!done || !t->group->transport->signalled(t->group)))
-        done += nnti_trainer_advance(t, start, mode, err);
-    return nnti_come_together(t, done, err);
-}
-
-static int nnti_round_is_over(const nnt_trainer *t) {
-    for (const nnti_committee *c = t->candidates; c < t->candidates + t->candidate_count; c++)
-        for (size_t i = c->finished; i < c->count; i++)
-            if (!c->learners[i].stop) return 0;
+static int nnti_option_read_interval(nnt_net_options *net, const char *text) {
+    double low, high;
+    if (!nnti_option_next_number(&text, &low) || !text || !nnti_option_next_number(&text, &high)) return 0;
+    if (text || low >= high) return 0;
+    net->init_range[0] = low;
+    net->init_range[1] = high;
     return 1;
 }
 
-static void nnti_trainer_heed(nnt_trainer *t) {
-    if (t->stop || !t->ballot.result) return;
-    t->stop = t->ballot.result;
-    t->asker = t->ballot.rank;
-}
-
-/* In a group, an error ends the loop only once all ranks have it. */
-static void nnti_trainer_loop(nnt_trainer *t, long epochs, double start, nnt_error *err) {
-    const uint64_t mode = nnti_flush_denormals();
-    const nnt_error *common = t->group ? &t->group->failure : err;
-    memset(&t->ballot, 0, sizeof t->ballot);
-    for (long done = 0; !t->stop && !common->status && (!epochs || done < epochs);) {
-        done += t->by_nets ? nnti_trainer_advance_apart(t, epochs ? epochs - done : 0, start, mode, err)
-                           : nnti_trainer_advance(t, start, mode, err);
-        if (common->status) break;
-        if (!t->stop && nnti_round_is_over(t) && !nnti_next_round(t, err))
-            t->stop = nnti_committee_stop(nnti_leader(t));
-        nnti_trainer_heed(t);
+static int nnti_option_read(nnt_options *options, const nnti_option *option, const char *text) {
+    switch (option->type) {
+    case NNTI_OPTION_CHOICE: return nnti_option_read_choice(options, option, text);
+    case NNTI_OPTION_YES_NO: return nnti_option_read_yes_no(options, option, text);
+    case NNTI_OPTION_SEED: return nnti_option_read_seed(&options->train, text);
+    case NNTI_OPTION_LAYERS: return nnti_option_read_layers(&options->net, option, text);
+    case NNTI_OPTION_BIASES: return nnti_option_read_biases(&options->net, text);
+    case NNTI_OPTION_INTERVAL: return nnti_option_read_interval(&options->net, text);
+    default: return nnti_option_read_number(options, option, text);
     }
-    if (t->group) nnti_trainer_vote(t, err);
-    nnti_trainer_heed(t);
-    nnti_restore_denormals(mode);
 }
 
-NNT_API nnt_stop nnt_trainer_run(nnt_trainer *trainer, long epochs, nnt_error *err) {
+static nnt_status nnti_option_keep_text(nnt_options *options, const nnti_option *option, const char *text,
+                                        nnt_error *err) {
+    const char **field = (const char **)(void *)((char *)options + option->offset);
+    nnti_buffer whole = {NULL, 0, 0};
+    if (option->type == NNTI_OPTION_LINES && *field) nnti_buffer_print(&whole, err, "%s\n", *field);
+    if (nnti_buffer_add(&whole, text, strlen(text), err) == NNT_OK) {
+        size_t index = nnti_names_add(&options->texts, whole.bytes, whole.size, err);
+        if (index != NNTI_NONE) *field = options->texts.items[index];
+    }
+    nnti_free(whole.bytes);
+    return err->status;
+}
+
+/* Levenshtein's distance, overlooking letter case. `name` is one of the table's, so it is short. */
+static size_t nnti_option_distance(const char *typed, const char *name) {
+    size_t row[32], length = nnti_min(strlen(name), NNTI_COUNT(row) - 1);
+    for (size_t j = 0; j < NNTI_COUNT(row); j++) row[j] = j;
+    for (; *typed; typed++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= length; j++) {
+            size_t replaced = diagonal + ((*typed | ' ') != name[j - 1]);
+            diagonal = row[j];
+            row[j] = nnti_min(replaced, nnti_min(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[length];
+}
+
+static nnt_status nnti_option_unknown(const char *name, nnt_error *err) {
+    const char *nearest = NULL;
+    size_t least = strlen(name) < 5 ? 2 : 3;
+    for (size_t i = 0; nnt_option_at(i); i++) {
+        size_t distance = nnti_option_distance(name, nnt_option_at(i)->name);
+        if (distance >= least) continue;
+        least = distance;
+        nearest = nnt_option_at(i)->name;
+    }
+    if (nearest)
+        return nnti_fail(err, NNT_ERROR_ARGUMENT, "there is no option '%s'; did you mean '%s'?", name, nearest);
+    return nnti_fail(err, NNT_ERROR_ARGUMENT,
+                     "there is no option '%s'; nnt_option_at and `nntrain train --help` list them", name);
+}
+
+NNT_API nnt_status nnt_options_set(nnt_options *options, const char *name, const char *value, nnt_error *err) {
     nnt_error spare;
     err = nnti_enter(err, &spare);
-    if (epochs < 0) nnti_fail(err, NNT_ERROR_ARGUMENT, "the number of epochs to run is %ld; give 0 for all", epochs);
-    nnti_given(trainer, "trainer", err);
-    if (!trainer) return NNT_STOP_RUNNING;
-    nnt_group *group = trainer->group;
-    if (nnti_group_meet(group, (uint64_t)epochs, err) && group && nnti_group_dissenter(group))
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "rank %d is to run another number of epochs than rank 0",
-                  nnti_group_dissenter(group));
-    if (err->status) {
-        nnti_group_leave(group, err);
-        return NNT_STOP_RUNNING;
-    }
-    const double start = nnti_seconds() - trainer->seconds, waited = nnti_group_seconds(trainer);
-    if (trainer->stop == NNT_STOP_CALLBACK) trainer->stop = NNT_STOP_RUNNING;
-    if (trainer->failure.status) *err = trainer->failure;
-    else nnti_trainer_loop(trainer, epochs, start, err);
-    if (nnti_group_leave(group, err)) trainer->failure = *err;
-    trainer->communicating += nnti_group_seconds(trainer) - waited;
-    trainer->seconds = nnti_seconds() - start;
-    return group && err->status ? NNT_STOP_RUNNING : trainer->stop;
+    if (!nnti_given(options, "options", err) || !nnti_given(name, "name", err)) return err->status;
+    size_t index = 0;
+    while (nnt_option_at(index) && strcmp(nnt_option_at(index)->name, name) != 0) index++;
+    const nnti_option *option = nnti_option_row(index);
+    if (!option) return nnti_option_unknown(name, err);
+    if (!option->view.value && (!value || !*value)) value = "yes";
+    if (!value || (!*value && option->type != NNTI_OPTION_LINES))
+        return nnti_fail(err, NNT_ERROR_ARGUMENT, "the option '%s' needs a value: %s", name, option->view.value);
+
+    int literal = option->type == NNTI_OPTION_TEXT || option->type == NNTI_OPTION_LINES;
+    if (option->flags & NNTI_AUTO_BAYESIAN && strcmp(value, "auto") == 0)
+        nnti_option_put(options, option, NNT_BAYESIAN);
+    else if (!literal && strcmp(value, "auto") == 0) memset((char *)options + option->offset, 0, option->size);
+    else if (literal || option->type == NNTI_OPTION_MARK) nnti_option_keep_text(options, option, value, err);
+    else if (!nnti_option_read(options, option, value)) nnti_option_refuse(option, value, err);
+    return err->status;
 }
 
-NNT_API nnt_model *nnt_fit(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
-                           nnt_error *err) {
+/* Ends the value that starts at `at` with a NUL, in place, and returns what follows it. A value that opens
+ * with a quote runs to the next lone one; a doubled quote stands for itself. */
+static char *nnti_options_cut_value(char *at, const char *name, nnt_error *err) {
+    char *out = at, quote = *at;
+    if (quote == '\'' || quote == '"') {
+        for (at++; *at && (*at != quote || at[1] == quote); at += *at == quote ? 2 : 1) *out++ = *at;
+        if (!*at) nnti_fail(err, NNT_ERROR_ARGUMENT, "the value of the option '%s' has no closing quote", name);
+        else if (*++at && !nnti_option_is_blank(*at))
+            nnti_fail(err, NNT_ERROR_ARGUMENT, "the value of the option '%s' goes on after its closing quote", name);
+    } else {
+        while (*at && !nnti_option_is_blank(*at)) out = ++at;
+    }
+    if (*at) at++;
+    *out = 0;
+    return at;
+}
+
+static void nnti_options_parse(nnt_options *options, char *at, nnt_error *err) {
+    while (!err->status) {
+        while (nnti_option_is_blank(*at)) at++;
+        if (!*at) return;
+        char *name = at;
+        while (*at && *at != '=' && !nnti_option_is_blank(*at)) at++;
+        int has_value = *at == '=';
+        *at = 0;
+        if (!has_value) {
+            nnti_fail(err, NNT_ERROR_ARGUMENT,
+                      "'%s' is not of the form name=value; a value with spaces in it goes in quotes", name);
+            return;
+        }
+        char *value = at + 1;
+        at = nnti_options_cut_value(value, name, err);
+        nnt_options_set(options, name, value, err);
+    }
+}
+
+NNT_API nnt_options *nnt_options_create(const char *text, nnt_error *err) {
     nnt_error spare;
     err = nnti_enter(err, &spare);
-    nnt_trainer *trainer = nnt_trainer_create(data, net, train, err);
-    nnt_trainer_run(trainer, 0, err);
-    nnt_model *model = nnt_trainer_model(trainer, err);
-    nnt_trainer_free(trainer);
-    if (!model || model->report.stop != NNT_STOP_DIVERGED) return model;
-    nnti_fail(err, NNT_ERROR_DIVERGED, "%s", model->report.stop_reason);
-    nnt_model_free(model);
+    nnt_options *options = NNTI_NEW(nnt_options, 1, err);
+    char *copy = text ? nnti_copy_text(text, strlen(text), err) : NULL;
+    if (copy) nnti_options_parse(options, copy, err);
+    nnti_free(copy);
+    if (!err->status) return options;
+    nnt_options_free(options);
     return NULL;
 }
-/* Online learning: a Kalman filter for each of a model's nets, fed one sample at a time, all in one piece of memory.
- *
- * Forgetting makes P grow without limit in the directions that the samples do not excite, and a net always has some.
- * Halting it at a bound would halt the tracking too. So a weight whose variance passes P0 is instead measured, to be
- * where it is with a variance of P0, which moves nothing and at least halves that variance. */
 
-enum { NNTI_MOST_ANCHORS = 16 };
+NNT_API nnt_load_options *nnt_options_load(nnt_options *options) { return options ? &options->load : NULL; }
+NNT_API nnt_net_options *nnt_options_net(nnt_options *options) { return options ? &options->net : NULL; }
+NNT_API nnt_train_options *nnt_options_train(nnt_options *options) { return options ? &options->train : NULL; }
 
-typedef struct nnti_tracker {
-    nnti_course course;
-    nnti_stream stream;
-    nnti_trail trail;
-    nnti_sheet sheet;
-    nnti_kalman kalman;
-    nnti_real *w;
-} nnti_tracker;
+NNT_API void nnt_options_free(nnt_options *options) {
+    if (options) nnti_names_free(&options->texts);
+    nnti_free(options);
+}
+/* The one table of options, which drives the parser, the checks, the report and --help. */
 
-struct nnt_online {
-    nnt_online_info info;
-    nnt_online_options options;
-    const nnt_model *model;
-    void *allocation;
-    nnti_tracker *trackers;
-    nnti_real *sample; /* encoded: the inputs, then the targets */
-    double *raw, *result, *units;
-    size_t age; /* samples of this record, up to the longest delay */
+#define NNTI_OPTION(section, name, value, field, type, flags, low, high, help)                                         \
+    {                                                                                                                  \
+        {name, value, section, help}, offsetof(nnt_options, field), sizeof(((nnt_options *)0)->field),                 \
+            NNTI_OPTION_##type, flags, low, high                                                                       \
+    }
+
+#define NNTI_MOST 2147483647.0 /* what a long holds on every platform */
+
+static const nnti_option nnti_option_table[] = {
+    NNTI_OPTION("data", "target", "COLUMNS", load.targets, TEXT, 0, 0, 0,
+                "What to predict: names, column numbers from 1 or ranges A:B, with commas between. "
+                "Default: the last column, or a FANN file's outputs"),
+    NNTI_OPTION("data", "inputs", "COLUMNS", load.inputs, TEXT, 0, 0, 0,
+                "What to predict it from. Default: all other columns, less dates and identifiers; "
+                "none forecasts from the targets' past"),
+    NNTI_OPTION("data", "ignore", "COLUMNS", load.ignore, TEXT, 0, 0, 0, "Columns to leave out of the default inputs"),
+    NNTI_OPTION("data", "weight", "COLUMN", load.weight, TEXT, 0, 0, 0,
+                "The column of row weights. Default: all rows count the same"),
+    NNTI_OPTION("data", "sequence", "COLUMN", load.sequence, TEXT, 0, 0, 0,
+                "The column that tells separate records apart: one starts wherever it changes. "
+                "Default: the model's, or one record for each file"),
+    NNTI_OPTION("data", "labels", "FILE", load.labels, TEXT, 0, 0, 0,
+                "A second file that holds the targets, as with IDX and NPY"),
+    NNTI_OPTION("data", "missing", "VALUE", load.missing, LINES, 0, 0, 0,
+                "One more value that means missing, beside an empty field, NA and the like. May repeat"),
+    NNTI_OPTION("data", "skip", "N", load.skip, WHOLE, NNTI_ZERO_PLAIN, 0, NNTI_MOST,
+                "Lines to pass over first. Default: 0"),
+    NNTI_OPTION("data", "task", NNTI_TASKS, load.task, CHOICE, 0, 0, 0,
+                "Default: text, one-hot targets and integer labels classify; other numbers regress"),
+    NNTI_OPTION("data", "separator", "CHARACTER", load.separator, MARK, 0, 0, 0,
+                "Between fields: one character, or comma, semicolon, tab or space. Default: detected"),
+    NNTI_OPTION("data", "decimal", "MARK", load.decimal, MARK, 0, 0, 0,
+                "The decimal mark, '.' or ','. Default: detected"),
+    NNTI_OPTION("data", "header", "auto|yes|no", load.header, YES_NO, 0, 0, 0,
+                "Whether the first row holds names. Default: detected"),
+
+    NNTI_OPTION("net", "net", NNTI_NET_TYPES, net.type, CHOICE, 0, 0, 0,
+                "In an mlp each layer feeds the next; in a cascade, all later ones. The others read rows as time "
+                "steps. Default: mlp, or narx without inputs"),
+    NNTI_OPTION("net", "hidden", "N,N,...", net.hidden, LAYERS, NNTI_ZERO_OFF, 1, NNTI_MOST,
+                "Units in each hidden layer; 0 for no such layer. Default: chosen from the data"),
+    NNTI_OPTION("net", "activation", NNTI_ACTIVATIONS, net.activation, CHOICE, 0, 0, 0,
+                "Of the hidden layers, where softmax cannot serve. Default: chosen with the algorithm"),
+    NNTI_OPTION("net", "output-activation", NNTI_ACTIVATIONS, net.output_activation, CHOICE, 0, 0, 0,
+                "Default: linear, or softmax for classes"),
+    NNTI_OPTION("net", "bias", "yes|no", net.bias, BIASES, 0, 0, 0,
+                "Whether units have biases. A list such as yes,no goes by layer, the outputs last. Default: yes"),
+    NNTI_OPTION("net", "init", NNTI_INITS, net.init, CHOICE, 0, 0, 0,
+                "How the first weights are drawn. Default: to suit the activation"),
+    NNTI_OPTION("net", "init-range", "LOW,HIGH", net.init_range, INTERVAL, 0, 0, 0,
+                "The range of the uniform initialiser. Default: -0.5,0.5"),
+    NNTI_OPTION("net", "density", "SHARE", net.density, REAL, NNTI_UP_TO_HIGH, 0, 1,
+                "The share of connections kept, at random. Default: 1"),
+    NNTI_OPTION("net", "input-delays", "A:B", net.input_delays, MARK, 0, 0, 0,
+                "The inputs' past that a dynamic net takes, such as 0:3 or 0,2,24. Default: to suit the net"),
+    NNTI_OPTION("net", "output-delays", "A:B", net.output_delays, MARK, 0, 0, 0,
+                "The outputs' past that is fed back, such as 1:4, or none. Default: to suit the net"),
+    NNTI_OPTION("net", "linear-link", "auto|yes|no", net.linear_link, YES_NO, 0, 0, 0,
+                "Whether the outputs also take all that the first layer takes. Default: yes for narx"),
+
+    NNTI_OPTION("training", "algorithm", NNTI_ALGORITHMS, train.algorithm, CHOICE, 0, 0, 0,
+                "batch is batch-pattern backpropagation; sgd with a batch of 1 is online; lm is Levenberg-Marquardt; "
+                "ekf is the Kalman filter. "
+                "Default: a search, which ends in a committee"),
+    NNTI_OPTION("training", "loss", NNTI_LOSSES, train.loss, CHOICE, 0, 0, 0,
+                "Default: squared, or cross-entropy for softmax outputs"),
+    NNTI_OPTION("training", "huber", "X", train.huber, REAL, 0, 0, DBL_MAX,
+                "Where Huber's loss turns linear, in scaled units. Default: 1"),
+    NNTI_OPTION("training", "epochs", "N", train.epochs, WHOLE, 0, 1, NNTI_MOST,
+                "The most passes over the rows, or accepted steps of lm. Default: chosen from the data"),
+    NNTI_OPTION("training", "batch", "N", train.batch, WHOLE, 0, 1, NNTI_MOST,
+                "Rows per step of sgd and adam, by default chosen from the data. For lm, rows that its matrix is taken "
+                "from: semi-batch, where the default is all"),
+    NNTI_OPTION("training", "rate", "X", train.rate, REAL, 0, 0, DBL_MAX,
+                "The learning rate: per pattern for batch, the first step size for rprop. "
+                "Default: to suit the algorithm"),
+    NNTI_OPTION("training", "momentum", "X", train.momentum, REAL, NNTI_ZERO_OFF, 0, 1,
+                "Default: 0.9 for mini-batch sgd and as adam's first beta; else 0"),
+    NNTI_OPTION("training", "schedule", NNTI_SCHEDULES, train.schedule, CHOICE, 0, 0, 0,
+                "How the rate falls over the epochs. Default: cosine for adam, else constant"),
+    NNTI_OPTION("training", "decay", "auto|X", train.decay, REAL, NNTI_ZERO_OFF | NNTI_AUTO_BAYESIAN, 0, DBL_MAX,
+                "Adds X / 2 times the squared weights to the mean loss. auto is Bayesian regularisation, for lm. "
+                "Default: 0, or a search's choice"),
+    NNTI_OPTION("training", "damping", "X", train.damping, REAL, 0, 0, DBL_MAX,
+                "What lm first adds to the diagonal of J'J. Default: scaled to that diagonal"),
+    NNTI_OPTION("training", "damping-up", "X", train.damping_up, REAL, 0, 1, DBL_MAX,
+                "The damping's factor after a failed step. Default: Nielsen's rule, or 10 with --damping-down"),
+    NNTI_OPTION("training", "damping-down", "X", train.damping_down, REAL, 0, 0, 1,
+                "The damping's factor after a good step. Default: Nielsen's rule, or 0.1 with --damping-up"),
+    NNTI_OPTION("training", "damping-max", "X", train.damping_max, REAL, 0, 0, DBL_MAX,
+                "lm stops when the damping passes this. Default: 1e10, or more for large values of J'J"),
+    NNTI_OPTION("training", "min-gradient", "X", train.min_gradient, REAL, NNTI_ZERO_OFF, 0, DBL_MAX,
+                "lm stops when the mean loss's gradient is shorter than this. Default: 1e-10"),
+    NNTI_OPTION("training", "noise-decay", "X", train.noise_decay, REAL, NNTI_ZERO_OFF, 0, DBL_MAX,
+                "For lm, a weight decay of X times the present mean squared error. Default: 0, or 10 for a dynamic "
+                "net"),
+    NNTI_OPTION("training", "p0", "X", train.kalman.p0, REAL, 0, 0, 1e20,
+                "For ekf, the variance of the first weights. Default: 1, or 0.05 under cross-entropy"),
+    NNTI_OPTION("training", "r", "X", train.kalman.r, REAL, 0, 0, 1e20,
+                "For ekf, the variance of a measurement. Default: 1"),
+    NNTI_OPTION("training", "q", "X", train.kalman.q, REAL, NNTI_ZERO_OFF, 0, 1e20,
+                "For ekf, the variance added to each weight for each row. Default: p0 / 1000"),
+    NNTI_OPTION("training", "q-end", "X", train.kalman.q_end, REAL, 0, 0, 1e20,
+                "What q falls to by the last epoch. Default: q / 1000"),
+    NNTI_OPTION("training", "decouple", "N", train.kalman.decouple, WHOLE, NNTI_ZERO_OFF, 1, NNTI_MOST,
+                "For ekf, keeps covariances only within blocks of N weights, rounded up to 64s; 0 keeps all. Default: "
+                "0, or 1024 above "
+                "8192 weights"),
+    NNTI_OPTION("training", "streams", "N", train.streams, WHOLE, 0, 1, 4096,
+                "Places in the rows that are read at once: by ekf, or by sgd and adam on a dynamic net. Default: "
+                "chosen from the data"),
+    NNTI_OPTION("training", "window", "N", train.window, WHOLE, 0, 1, 100000,
+                "Steps of backpropagation through time. Default: 10"),
+    NNTI_OPTION("training", "members", "N", train.members, WHOLE, 0, 1, 10000,
+                "The nets of a committee, whose outputs are averaged. Default: 1 with a named algorithm; else chosen "
+                "from the data"),
+    NNTI_OPTION("training", "bank", NULL, train.bank, YES_NO, 0, 0, 0,
+                "Trains a net for each target or class, side by side"),
+    NNTI_OPTION(
+        "training", "validation", "FRACTION", train.validation, REAL, NNTI_ZERO_OFF, 0, 1,
+        "The share of rows held out to find the best epoch; 0 trains on every row. Default: 0.15, or 0.1 in rotation"),
+    NNTI_OPTION("training", "split", NNTI_SPLITS, train.split, CHOICE, 0, 0, 0,
+                "Which rows are held out; under rotate each member holds out others. Random rows are stratified for "
+                "classes. Default: last for dated rows; else rotate in a search, and random otherwise"),
+    NNTI_OPTION("training", "patience", "N", train.patience, WHOLE, NNTI_ZERO_OFF, 1, NNTI_MOST,
+                "Epochs to wait for a better validation loss; 0 never stops early. Default: to suit the algorithm"),
+    NNTI_OPTION("training", "keep", NNTI_KEEPS, train.keep, CHOICE, 0, 0, 0,
+                "The weights of the epoch that validated best, or of the last. Default: best, or a search's choice"),
+    NNTI_OPTION("training", "goal", "X", train.goal, REAL, NNTI_ZERO_PLAIN, 0, DBL_MAX,
+                "Stop at this training loss: the mean squared error in the data's units, or the mean cross-entropy. "
+                "Default: none"),
+    NNTI_OPTION("training", "time-limit", "SECONDS", train.time_limit, REAL, NNTI_ZERO_PLAIN, 0, DBL_MAX,
+                "Stop after this long. Default: none"),
+    NNTI_OPTION("training", "scale", NNTI_SCALES, train.scale, CHOICE, 0, 0, 0,
+                "standard goes by mean and deviation, range by least and greatest. Default: chosen from the data"),
+    NNTI_OPTION("training", "seed", "N", train.seed, SEED, NNTI_ZERO_PLAIN, 0, 0,
+                "For the split, the first weights and the order of the rows. Default: 0, so a run repeats"),
+    NNTI_OPTION("training", "threads", "N", train.threads, WHOLE, NNTI_OF_MACHINE, 1, 4096,
+                "The result is the same with any number. Default: the processors that this process may use"),
+    NNTI_OPTION("training", "spread", NNTI_SPREADS, train.spread, CHOICE, NNTI_OF_MACHINE, 0, 0,
+                "What MPI ranks divide among them. Default: whole nets, where there are enough of them and one rank "
+                "has all the rows"),
+    NNTI_OPTION("training", "isa", NNTI_ISAS, train.isa, CHOICE, NNTI_OF_MACHINE, 0, 0,
+                "Forces an instruction set. Default: the best that the CPU has"),
+    NNTI_OPTION("training", "tune", NULL, train.tune, YES_NO, NNTI_OF_MACHINE, 0, 0,
+                "Times a device's kernel settings on this net, and takes the fastest"),
+    NNTI_OPTION("training", "work-items", "N", train.work_items, WHOLE, NNTI_OF_MACHINE, 1, 1024,
+                "Per neuron, in a device's online backpropagation. Default: by the fan-in"),
+    NNTI_OPTION("training", "device-memory", "MB", train.device_memory, REAL, NNTI_OF_MACHINE, 0, 1e12,
+                "The most memory to take on a device. Default: most of what is free"),
+
+    NNTI_OPTION("run", "warmup", "N", train.warmup, WHOLE, NNTI_ZERO_OFF, 1, NNTI_MOST,
+                "Rows at the start of each record whose measured targets set a dynamic net's state, and are not "
+                "scored. Default: the longest delay"),
+    NNTI_OPTION(
+        "run", "one-step", NULL, train.one_step, YES_NO, 0, 0, 0,
+        "Feeds a dynamic net the measured targets throughout, in place of a free run. The default without inputs"),
 };
 
-static nnt_online_options nnti_online_settle(const nnt_online_options *given, nnt_error *err) {
-    nnt_online_options o;
-    memset(&o, 0, sizeof o);
-    if (given) o = *given;
-    nnt_kalman_options *k = &o.kalman;
-    if (k->q == NNT_OFF) k->q = 0;
-    if (!nnti_is_finite(k->p0 + k->r + k->q) || fmin(k->p0, fmin(k->r, k->q)) < 0 || k->p0 + k->r + k->q > 1e20 ||
-        k->decouple < NNT_OFF || o.window < 0)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "p0, r, q, decouple and window take numbers from 0 to 1e20");
-    if (k->q_end != 0) nnti_fail(err, NNT_ERROR_ARGUMENT, "online learning has no last epoch, and no use for q_end");
-    if (!nnti_is_finite(o.forgetting) || (o.forgetting != 0 && (o.forgetting < 0.5 || o.forgetting > 1)))
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "the forgetting factor is %g; give one from 0.5 to 1, such as 0.995",
-                  o.forgetting);
-    if (k->p0 == 0) k->p0 = 0.1;
-    if (k->r == 0) k->r = 1;
-    if (o.forgetting == 0) o.forgetting = 1;
-    if (!o.window) o.window = 10;
-    return o;
+NNTI_FN const nnti_option *nnti_option_row(size_t index) {
+    return index < NNTI_COUNT(nnti_option_table) ? &nnti_option_table[index] : NULL;
 }
 
-/* Enough anchors to undo a step's growth in every variance, each taking half off one. */
-static size_t nnti_anchors(const nnt_online_options *o, size_t weights) {
-    const double growth = o->kalman.q / o->kalman.p0 - log(o->forgetting);
-    return growth > 0 ? (size_t)fmin(1.5 * growth * (double)weights + 1, NNTI_MOST_ANCHORS) : 0;
+NNT_API const nnt_option *nnt_option_at(size_t index) {
+    const nnti_option *option = nnti_option_row(index);
+    return option ? &option->view : NULL;
 }
 
-static void nnti_tracker_carve(nnti_tracker *t, const nnti_net *net, const nnti_kernels *kernels,
-                               const nnt_online_options *o, nnti_carver *carver) {
-    const size_t weights = net->weight_count, depth = net->reach ? (size_t)o->window : 1;
-    const size_t decouple = o->kalman.decouple > 0                  ? (size_t)o->kalman.decouple
-                            : !o->kalman.decouple && weights > 2048 ? 256
-                                                                    : 0;
-    nnti_course_carve(&t->course, net, kernels, 1, carver);
-    nnti_stream_carve(&t->stream, &t->course, depth, carver);
-    nnti_trail_carve(&t->trail, &t->course, depth, carver);
-    nnti_sheet_carve(&t->sheet, &t->course, 1, 1, carver);
-    nnti_kalman_carve(&t->kalman, kernels, weights, decouple,
-                      nnti_net_output(net)->view.units + nnti_anchors(o, weights), carver);
-    t->w = NNTI_CARVE(carver, nnti_real, t->kalman.n);
+/* Fields go through this by their size, because the widths of enums, long and size_t vary. */
+typedef union nnti_option_field {
+    double real;
+    int64_t wide;
+    int32_t narrow;
+    uint8_t short_enum;
+} nnti_option_field;
+
+NNTI_FN double nnti_option_get(const nnt_options *options, const nnti_option *option) {
+    nnti_option_field field = {0};
+    memcpy(&field, (const char *)options + option->offset, option->size);
+    if (option->type == NNTI_OPTION_REAL) return field.real;
+    if (option->size == sizeof field.wide) return (double)field.wide;
+    return option->size == sizeof field.narrow ? field.narrow : field.short_enum;
 }
 
-static nnt_online *nnti_online_carve(const nnt_model *model, const nnt_online_options *options, nnti_carver *carver) {
-    const nnt_model_info *info = &model->info;
-    nnt_online spare, *kept = NNTI_CARVE(carver, nnt_online, 1), *o = kept ? kept : &spare;
-    nnti_tracker tracker;
-    o->trackers = NNTI_CARVE(carver, nnti_tracker, info->members);
-    o->sample = NNTI_CARVE(carver, nnti_real, info->encoded_inputs + info->outputs);
-    o->raw = NNTI_CARVE(carver, double, nnti_max(info->inputs, info->targets));
-    o->result = NNTI_CARVE(carver, double, info->outputs);
-    o->units = NNTI_CARVE(carver, double, info->outputs);
-    for (size_t m = 0; m < info->members; m++)
-        nnti_tracker_carve(kept ? &o->trackers[m] : &tracker, &model->members[m].net, model->kernels, options, carver);
-    return kept;
+NNTI_FN void nnti_option_put(nnt_options *options, const nnti_option *option, double value) {
+    nnti_option_field field = {0};
+    if (option->type == NNTI_OPTION_REAL) field.real = value;
+    else if (option->size == sizeof field.wide) field.wide = (int64_t)value;
+    else if (option->size == sizeof field.narrow) field.narrow = (int32_t)value;
+    else field.short_enum = (uint8_t)value;
+    memcpy((char *)options + option->offset, &field, option->size);
 }
 
-NNT_API size_t nnt_online_size(const nnt_model *model, const nnt_online_options *options, nnt_error *err) {
-    nnt_error spare;
-    err = nnti_enter(err, &spare);
-    const nnt_online_options settled = nnti_online_settle(options, err);
-    nnti_carver carver = {NULL, 0};
-    if (!nnti_given(model, "model", err)) return 0;
-    for (size_t m = 0; m < model->info.members; m++)
-        if (nnti_net_check_slopes(&model->members[m].net, err)) return 0;
-    nnti_online_carve(model, &settled, &carver);
-    return nnti_add(carver.used, 63);
+NNTI_FN int nnti_option_in_range(const nnti_option *option, double value) {
+    if (!nnti_is_finite(value)) return 0;
+    if (option->type == NNTI_OPTION_REAL)
+        return value > option->low &&
+               (value < option->high || (option->flags & NNTI_UP_TO_HIGH && value == option->high));
+    if (value < 0 || value > NNTI_MOST || value != floor(value)) return 0;
+    if (option->type == NNTI_OPTION_CHOICE) return nnti_choice(option->view.value, (int)value).text[0] != 0;
+    return value >= option->low && value <= option->high;
 }
 
-static void nnti_tracker_start(nnti_tracker *t, const nnt_online *o, const nnti_member *member) {
-    const nnt_activation f = nnti_net_output(&member->net)->view.activation;
-    const int entropy = f == NNT_ACTIVATION_SOFTMAX || (o->model->info.classes && f == NNT_ACTIVATION_LOGISTIC);
-    t->sheet.o.loss = entropy ? NNT_LOSS_CROSS_ENTROPY : NNT_LOSS_SQUARED;
-    t->sheet.o.units = o->units;
-    t->course.kernels->plain->narrow(member->net.weight_count, 1, member->weights, t->w);
-    nnti_course_set(&t->course, member->weights, 0);
-    nnti_kalman_start(&t->kalman, o->options.kalman.p0, o->options.kalman.r);
-}
-
-NNT_API nnt_online *nnt_online_create(const nnt_model *model, const nnt_online_options *options, void *memory,
-                                      size_t size, nnt_error *err) {
-    nnt_error spare;
-    err = nnti_enter(err, &spare);
-    const size_t needed = nnt_online_size(model, options, err);
-    if (memory && size < needed)
-        nnti_fail(err, NNT_ERROR_MEMORY, "online learning needs %zu bytes for this model, but has %zu", needed, size);
-    void *allocation = memory ? NULL : nnti_alloc_unset(needed, 1, err);
-    char *start = (char *)(memory ? memory : allocation);
-    if (err->status || !start) return NULL;
-    memset(start, 0, needed);
-    const nnt_online_options settled = nnti_online_settle(options, err);
-    nnti_carver carver = {start + (64 - (uintptr_t)start % 64) % 64, 0};
-    nnt_online *o = nnti_online_carve(model, &settled, &carver);
-    if (!o) return NULL;
-    o->model = model;
-    o->options = settled;
-    o->allocation = allocation;
-    o->info.largest_variance = settled.kalman.p0;
-    for (size_t m = 0; m < model->info.members; m++) nnti_tracker_start(&o->trackers[m], o, &model->members[m]);
-    return o;
-}
-
-/* One wild value, such as a sensor's -9999, would undo thousands of samples. */
-static int nnti_is_wild(const nnt_column *column, double value, double expected) {
-    return !nnti_is_finite(value) ||
-           (column->kind == NNT_KIND_NUMBER && nnti_has_figures(column) && column->max > column->min &&
-            fabs(value - expected) / 5 > column->max - column->min);
-}
-
-/* Encodes the inputs, with any wild one as missing. Returns whether all are there. */
-static int nnti_online_admit(const nnt_online *o, const double *inputs, size_t width, nnt_error *err) {
-    const nnt_model *model = o->model;
-    int whole = 1;
-    if (width != model->info.inputs)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "the input width is %zu, but the model has %zu inputs", width,
-                  model->info.inputs);
-    if (err->status || (width && !nnti_given(inputs, "inputs", err))) return 0;
-    for (size_t i = 0; i < width; i++) {
-        const nnt_column *column = nnt_model_input(model, i);
-        const int wild = nnti_is_wild(column, inputs[i], column->mean);
-        whole &= !wild;
-        o->raw[i] = wild ? nnti_nan() : inputs[i];
+NNTI_FN nnt_status nnti_option_refuse(const nnti_option *option, const char *value, nnt_error *err) {
+    char range[128];
+    const char *takes = range;
+    int may_be_none = option->flags & NNTI_ZERO_OFF || (option->flags & NNTI_ZERO_PLAIN && option->high == DBL_MAX);
+    switch (option->type) {
+    case NNTI_OPTION_WHOLE:
+        nnti_format(range, sizeof range, "a whole number from %.17g to %.17g", option->low, option->high);
+        break;
+    case NNTI_OPTION_REAL:
+        if (option->high == DBL_MAX) nnti_format(range, sizeof range, "a number above %g", option->low);
+        else
+            nnti_format(range, sizeof range, "a number above %g and %s %g", option->low,
+                        option->flags & NNTI_UP_TO_HIGH ? "up to" : "below", option->high);
+        break;
+    case NNTI_OPTION_LAYERS:
+        nnti_format(range, sizeof range, "the sizes of up to %d layers, such as 20,10", NNT_MAX_HIDDEN);
+        break;
+    case NNTI_OPTION_SEED: takes = "a whole number from 0 to 18446744073709551615"; break;
+    case NNTI_OPTION_BIASES: takes = "yes, no, or a list of them by layer"; break;
+    case NNTI_OPTION_INTERVAL: takes = "a lower and a higher number, such as -0.5,0.5"; break;
+    default: takes = option->view.value ? option->view.value : "yes or no";
     }
-    nnti_encode_inputs(&model->encoding, o->raw, model->info.longest_delay != 0, o->sample, 1);
-    return whole;
-}
-
-static void nnti_online_step(const nnt_online *o) {
-    nnti_start_result(o->model, o->result);
-    for (size_t m = 0; m < o->model->info.members; m++) {
-        nnti_tracker *t = &o->trackers[m];
-        nnti_add_outputs(o->model, m, &t->course, nnti_stream_step(&t->stream, &t->course, o->sample), o->result);
-    }
-}
-
-NNT_API nnt_status nnt_online_predict(nnt_online *online, const double *inputs, size_t input_width, double *outputs,
-                                      size_t output_width, nnt_error *err) {
-    nnt_error spare;
-    err = nnti_enter(err, &spare);
-    if (!nnti_given(online, "online", err) || !nnti_given(outputs, "outputs", err) ||
-        !nnti_output_width_fits(online->model, output_width, err))
-        return err->status;
-    const nnt_model *model = online->model;
-    nnti_online_admit(online, inputs, input_width, err);
-    if (err->status) return err->status;
-    nnti_online_step(online);
-    for (size_t m = 0; m < model->info.members; m++) nnti_stream_undo(&online->trackers[m].stream);
-    if (model->info.classes) nnti_make_probabilities(online->result, model->info.outputs);
-    nnti_emit(model, online->result, outputs, output_width);
-    return NNT_OK;
-}
-
-/* Adds anchors for the largest variances above P0, from `row` on. Returns the rows in all. */
-static size_t nnti_tracker_anchor(const nnti_kalman *k, size_t row) {
-    for (const size_t first = row; row < k->most; row++) {
-        size_t largest = NNTI_NONE;
-        nnti_real top = (nnti_real)(k->p0 / k->scale - k->q);
-        for (size_t i = 0; i < k->weights; i++) {
-            if (k->diagonal[i] <= top) continue;
-            size_t taken = first;
-            while (taken < row && k->h[taken * k->ld + i] == 0) taken++;
-            if (taken == row) top = k->diagonal[largest = i];
-        }
-        if (largest == NNTI_NONE) break;
-        memset(k->h + row * k->ld, 0, k->n * sizeof(nnti_real));
-        k->h[row * k->ld + largest] = (nnti_real)sqrt(k->r / k->p0);
-        k->e[row] = 0;
-    }
-    return row;
-}
-
-static void nnti_tracker_learn(nnti_tracker *t, nnt_online *o, const nnti_real *sums, const nnti_real *targets) {
-    nnti_kalman *k = &t->kalman;
-    nnti_loss unused = {0, 0};
-    size_t rows = 0;
-    double largest = 0;
-    nnti_sheet_put(&t->sheet, 0, sums, targets, 1);
-    nnti_sheet_loss(&t->sheet, 1, &unused);
-    nnti_sheet_measure(&t->sheet);
-    for (size_t j = 0; j < t->sheet.o.outputs; j++)
-        if (nnti_sheet_has(&t->sheet, 0, j))
-            nnti_sheet_to_filter(&t->sheet, 0, j, &t->stream, &t->course, &t->trail,
-                                 t->course.net->reach ? (size_t)o->options.window : 1, k, rows++);
-    if (!rows) return;
-    nnti_kalman_update(k, nnti_anchors(&o->options, k->weights) ? nnti_tracker_anchor(k, rows) : rows, t->w, NULL);
-    nnti_course_set(&t->course, t->w, sizeof(nnti_real) == sizeof(float));
-    for (size_t i = 0; i < k->weights; i++)
-        largest = nnti_kalman_variance(k, i) > largest ? nnti_kalman_variance(k, i) : largest;
-    if (largest < 4 * k->p0) nnti_kalman_age(k, o->options.forgetting, o->options.kalman.q); /* the anchors may lag */
-    o->info.largest_variance = fmax(o->info.largest_variance, largest);
-}
-
-NNT_API nnt_status nnt_online_learn(nnt_online *online, const double *inputs, size_t input_width, const double *targets,
-                                    size_t target_width, nnt_error *err) {
-    nnt_error spare;
-    err = nnti_enter(err, &spare);
-    if (!nnti_given(online, "online", err) || !nnti_given(targets, "targets", err) ||
-        !nnti_target_width_fits(online->model, target_width, err))
-        return err->status;
-    const nnt_model *model = online->model;
-    nnti_real *encoded = online->sample + model->info.encoded_inputs;
-    int usable = nnti_online_admit(online, inputs, input_width, err), measured = 0;
-    if (err->status) return err->status;
-    nnti_online_step(online);
-    for (size_t k = 0; k < target_width; k++)
-        online->raw[k] = model->info.classes ? nnti_class_of_code(&model->encoding, targets[k])
-                         : nnti_is_wild(nnt_model_target(model, k), targets[k], online->result[k]) ? nnti_nan()
-                                                                                                   : targets[k];
-    nnti_encode_targets(&model->encoding, online->raw, encoded, 1);
-    for (size_t k = 0; k < model->info.outputs; k++) measured |= encoded[k] < NNTI_ABSENT;
-    online->info.samples++;
-    online->info.skipped += !usable || !measured;
-    usable &= measured && online->age >= model->info.longest_delay;
-    online->age += online->age < model->info.longest_delay;
-
-    const uint64_t mode = nnti_flush_denormals();
-    if (usable) online->info.largest_variance = 0;
-    online->info.resets = 0;
-    for (size_t m = 0; m < model->info.members; m++) {
-        nnti_tracker *t = &online->trackers[m];
-        const nnti_real *frame = nnti_stream_frame(&t->stream, &t->course, 0),
-                        *own = encoded + model->members[m].first_output;
-        if (usable) nnti_tracker_learn(t, online, frame + nnti_course_output(&t->course)->forward.y, own);
-        nnti_stream_feed(&t->stream, &t->course, own);
-        online->info.resets += t->kalman.resets;
-    }
-    nnti_restore_denormals(mode);
-    return NNT_OK;
-}
-
-NNT_API void nnt_online_reset(nnt_online *online) {
-    if (!online) return;
-    for (size_t m = 0; m < online->model->info.members; m++)
-        nnti_stream_reset(&online->trackers[m].stream, &online->trackers[m].course);
-    online->age = 0;
-}
-
-NNT_API const nnt_online_info *nnt_online_describe(const nnt_online *online) { return online ? &online->info : NULL; }
-
-/* The file is written from a shallow copy of the model, with other weights and no scores, which were the old ones'. */
-NNT_API size_t nnt_online_save_memory(const nnt_online *online, void *buffer, size_t capacity, nnt_error *err) {
-    nnt_error spare;
-    err = nnti_enter(err, &spare);
-    if (!nnti_given(online, "online", err)) return 0;
-    nnt_model copy = *online->model;
-    copy.members = NNTI_NEW(nnti_member, copy.info.members, err);
-    for (size_t m = 0; copy.members && m < copy.info.members; m++) {
-        copy.members[m] = online->model->members[m];
-        double *weights = copy.members[m].weights = NNTI_NEW(double, copy.members[m].net.weight_count, err);
-        for (size_t i = 0; weights && i < copy.members[m].net.weight_count; i++)
-            weights[i] = (double)online->trackers[m].w[i];
-    }
-    if (online->info.samples > online->info.skipped) {
-        copy.report.train = copy.report.validation = NULL;
-        copy.ladders = NULL;
-    }
-    const size_t size = nnt_model_save_memory(&copy, buffer, capacity, err);
-    for (size_t m = 0; copy.members && m < copy.info.members; m++) nnti_free(copy.members[m].weights);
-    nnti_free(copy.members);
-    return size;
-}
-
-NNT_API void nnt_online_free(nnt_online *online) {
-    if (online) nnti_free(online->allocation);
+    return nnti_fail(err, NNT_ERROR_ARGUMENT, "the option '%s' takes %s%s, not '%s'", option->view.name, takes,
+                     may_be_none ? ", or 0 for none" : "", value);
 }
 /* The settings that come before the rows are split: the kind of net, the loss, and the split itself. */
 
@@ -26207,66 +26291,6 @@ NNT_API void nnt_trainer_free(nnt_trainer *trainer) {
     nnti_free(trainer->states);
     nnti_free(trainer);
 }
-/* Which of a net's rows this rank reads. The split, the shuffles and the streams are those of one process that holds
- * all the rows, so the number of ranks changes only the order of the sums. */
-
-/* Places `first` to `end` of a span. */
-static nnti_span nnti_span_part(nnti_span span, size_t first, size_t end) {
-    if (first == end) return nnti_span_of(0, 0);
-    const nnti_span part = {nnti_span_at(span, first), span.gap_begin, span.gap_end, nnti_span_at(span, end - 1) + 1};
-    return part.begin < part.gap_begin && part.gap_end < part.end ? part : nnti_span_of(part.begin, part.end);
-}
-
-static size_t nnti_rank_start(const nnt_group *group, int rank, size_t count) {
-    return nnti_share(count, 1, (size_t)rank, (size_t)group->size);
-}
-
-/* A record stays in one piece, so time steps are cut at the nearest start of one. */
-static size_t nnti_rank_cut(const nnt_group *group, int rank, const nnti_samples *samples, nnti_span span) {
-    const size_t count = nnti_span_count(span), even = nnti_rank_start(group, rank, count);
-    if (!samples->ages || even == count) return even;
-    const size_t age = samples->ages[span.begin + even];
-    size_t next = even;
-    while (next < count && samples->ages[span.begin + next]) next++;
-    return age <= next - even ? even - age : next;
-}
-
-NNTI_FN nnti_span nnti_own_span(const nnt_group *group, const nnti_samples *samples, nnti_span span) {
-    if (samples->bindings[0].data->group) return nnti_span_part(span, 0, nnti_span_count(span));
-    return nnti_span_part(span, nnti_rank_cut(group, group->rank, samples, span),
-                          nnti_rank_cut(group, group->rank + 1, samples, span));
-}
-
-NNTI_FN nnti_rows nnti_own_batch(const nnti_learner *learner, size_t first, size_t count) {
-    const nnt_group *group = learner->group;
-    nnti_rows rows = {learner->order, nnti_span_of(first, first + count)};
-    if (!group) return rows;
-    if (!learner->places) {
-        rows.span = nnti_span_of(first + nnti_rank_start(group, group->rank, count),
-                                 first + nnti_rank_start(group, group->rank + 1, count));
-        return rows;
-    }
-    size_t own = 0;
-    for (size_t i = first; i < first + count; i++)
-        own += (learner->picked[own] = learner->places[learner->order[i]]) != NNTI_NONE;
-    rows.list = learner->picked;
-    rows.span = nnti_span_of(0, own);
-    return rows;
-}
-
-/* With shards a row is read where it lies. Otherwise each rank has some of the streams. */
-NNTI_FN nnti_rows nnti_own_streams(const nnti_learner *learner, size_t offset) {
-    const nnt_group *group = learner->group;
-    const size_t count = nnti_span_count(learner->train), streams = (size_t)learner->options->streams;
-    const size_t length = nnti_ceil_div(count, streams), first = length * nnti_rank_start(group, group->rank, streams),
-                 end = length * nnti_rank_start(group, group->rank + 1, streams);
-    for (size_t i = 0, place = offset; i < count; i++, place = place + 1 < count ? place + 1 : 0) {
-        const size_t sample = learner->order ? learner->order[place] : nnti_span_at(learner->train, place);
-        learner->picked[place] = learner->places ? learner->places[sample] : i >= first && i < end ? sample : NNTI_NONE;
-    }
-    const nnti_rows rows = {learner->picked, nnti_span_of(0, count)};
-    return rows;
-}
 /* What tells one run from another, for the ranks of a group and for a checkpoint to compare. Checkpoints keep these
  * prints, so they are the same on every platform and must not change. */
 
@@ -26348,6 +26372,12 @@ NNTI_FN uint64_t nnti_rows_print(const nnt_trainer *t, const nnti_binding *bindi
     for (int r = 0; r < data->group->size; r++) sum += r == data->group->rank ? 0 : data->group->cards[r].own;
     return sum;
 }
+
+/* Gives the user's code back the settings that cold_begin.inc found. */
+#ifdef NNTI_COLD_END
+NNTI_COLD_END
+#undef NNTI_COLD_END
+#endif
 
 #endif
 

@@ -17,8 +17,12 @@
 
 #if defined(__GNUC__)
 #define NNTI_INLINE static inline __attribute__((unused))
+#define NNTI_APART __attribute__((noinline))
+#define NNTI_SHARED static __attribute__((unused, noinline)) /* in a header, but too common and too cold to inline */
 #else
 #define NNTI_INLINE static inline
+#define NNTI_APART
+#define NNTI_SHARED static inline
 #endif
 
 #if defined(__GNUC__) && defined(__MINGW32__) && !defined(__clang__)
@@ -48,7 +52,14 @@ NNTI_INLINE double nnti_clamp(double x, double low, double high) { return x < lo
 
 /* Sizes saturate at NNTI_NONE, which no allocation can satisfy, so one check at the end serves. */
 NNTI_INLINE size_t nnti_add(size_t a, size_t b) { return a > NNTI_NONE - b ? NNTI_NONE : a + b; }
-NNTI_INLINE size_t nnti_mul(size_t a, size_t b) { return b && a > NNTI_NONE / b ? NNTI_NONE : a * b; }
+NNTI_INLINE size_t nnti_mul(size_t a, size_t b) {
+#if (defined(__clang__) || (defined(__GNUC__) && __GNUC__ >= 5)) && !defined(__CUDACC__)
+    size_t product;
+    return __builtin_mul_overflow(a, b, &product) ? NNTI_NONE : product;
+#else
+    return b && a > NNTI_NONE / b ? NNTI_NONE : a * b;
+#endif
+}
 
 /* These read the bits, because -ffast-math folds isnan and isfinite to constants. */
 NNTI_INLINE uint64_t nnti_bits(double x) {
@@ -88,10 +99,10 @@ NNTI_INLINE int nnti_given(const void *argument, const char *name, nnt_error *er
 }
 
 /* Zeroed memory on a 64-byte boundary. NULL on failure, and whenever the error is already set. */
-NNTI_FN void *nnti_alloc(size_t count, size_t size, nnt_error *err);
-NNTI_FN void *nnti_alloc_unset(size_t count, size_t size, nnt_error *err); /* the same, not zeroed */
-NNTI_FN void *nnti_duplicate(const void *items, size_t count, size_t size, nnt_error *err);
-NNTI_FN void nnti_free(const void *memory);
+NNTI_FN NNTI_APART void *nnti_alloc(size_t count, size_t size, nnt_error *err);
+NNTI_FN NNTI_APART void *nnti_alloc_unset(size_t count, size_t size, nnt_error *err); /* the same, not zeroed */
+NNTI_FN NNTI_APART void *nnti_duplicate(const void *items, size_t count, size_t size, nnt_error *err);
+NNTI_FN NNTI_APART void nnti_free(const void *memory);
 #define NNTI_NEW(type, count, err) ((type *)nnti_alloc(count, sizeof(type), err))
 
 /* Returns `items`, or a larger copy with room for `needed`, the rest zeroed. On failure it returns NULL

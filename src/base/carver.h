@@ -9,7 +9,7 @@ typedef struct nnti_carver {
     size_t used;
 } nnti_carver;
 
-NNTI_INLINE char *nnti_carve(nnti_carver *carver, size_t count, size_t size) {
+NNTI_SHARED char *nnti_carve(nnti_carver *carver, size_t count, size_t size) {
     char *piece = carver->memory ? carver->memory + carver->used : NULL;
     const size_t end = nnti_add(nnti_add(carver->used, nnti_mul(count, size)), 63);
     carver->used = end == NNTI_NONE ? end : end / 64 * 64;

@@ -10,7 +10,7 @@
 enum { NNTI_ALIGNMENT = 64 };
 
 /* The byte before the aligned block holds its distance from the allocator's own pointer. */
-NNTI_FN void *nnti_alloc_unset(size_t count, size_t size, nnt_error *err) {
+NNTI_FN NNTI_APART void *nnti_alloc_unset(size_t count, size_t size, nnt_error *err) {
     if (err->status) return NULL;
     size_t bytes = nnti_add(nnti_mul(count, size), NNTI_ALIGNMENT);
     unsigned char *raw = bytes > NNTI_NONE / 2 ? NULL : (unsigned char *)NNTRAIN_MALLOC(bytes);
@@ -23,19 +23,19 @@ NNTI_FN void *nnti_alloc_unset(size_t count, size_t size, nnt_error *err) {
     return raw + shift;
 }
 
-NNTI_FN void *nnti_alloc(size_t count, size_t size, nnt_error *err) {
+NNTI_FN NNTI_APART void *nnti_alloc(size_t count, size_t size, nnt_error *err) {
     void *memory = nnti_alloc_unset(count, size, err);
     if (memory && count * size <= NNTI_NONE / 2) memset(memory, 0, count * size); /* the bound quiets gcc */
     return memory;
 }
 
-NNTI_FN void *nnti_duplicate(const void *items, size_t count, size_t size, nnt_error *err) {
+NNTI_FN NNTI_APART void *nnti_duplicate(const void *items, size_t count, size_t size, nnt_error *err) {
     void *memory = nnti_alloc_unset(count, size, err);
     if (memory && count) memcpy(memory, items, count * size);
     return memory;
 }
 
-NNTI_FN void nnti_free(const void *memory) {
+NNTI_FN NNTI_APART void nnti_free(const void *memory) {
     if (!memory) return;
     unsigned char *aligned;
     memcpy(&aligned, &memory, sizeof aligned); /* drops const, which only keeps users from writing */

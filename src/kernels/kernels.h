@@ -11,12 +11,6 @@ enum { NNTI_MAX_LANES = 16, NNTI_TILE_ROWS = 6, NNTI_STRIP = 64 };
 
 #define NNTI_LEAK 0.01
 
-#if defined(__GNUC__)
-#define NNTI_APART __attribute__((noinline))
-#else
-#define NNTI_APART
-#endif
-
 /* A target at or above this is missing. NaN would not survive -ffast-math. */
 #define NNTI_ABSENT ((nnti_real)1e37)
 
