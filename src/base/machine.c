@@ -67,10 +67,10 @@ NNTI_FN size_t nnti_processors(void) {
 
 NNTI_FN void nnti_list_processors(int usable[NNTI_MOST_PROCESSORS]) {
 #if defined(__linux__) && defined(__GNUC__)
-    enum { BITS = 8 * sizeof(long) };
-    unsigned long mask[NNTI_MOST_PROCESSORS / BITS];
+    const size_t bits = 8 * sizeof(long);
+    unsigned long mask[NNTI_MOST_PROCESSORS / 8 / sizeof(long)];
     if (nnti_get_affinity(0, sizeof mask, mask) == 0) {
-        for (size_t i = 0; i < NNTI_MOST_PROCESSORS; i++) usable[i] = (int)(mask[i / BITS] >> i % BITS & 1);
+        for (size_t i = 0; i < NNTI_MOST_PROCESSORS; i++) usable[i] = (int)(mask[i / bits] >> i % bits & 1);
         return;
     }
 #endif

@@ -4,8 +4,9 @@
 
 #include "base/base.h"
 
-/* tcc has no intrinsics, and MinGW's gcc spills AVX registers to misaligned addresses. */
-#if defined(NNTRAIN_NO_SIMD) || defined(__TINYC__)
+/* tcc has no intrinsics, and MinGW's gcc spills AVX registers to misaligned addresses. ARM64EC poses as x64, but
+ * has no AVX intrinsics. */
+#if defined(NNTRAIN_NO_SIMD) || defined(__TINYC__) || defined(_M_ARM64EC)
 #elif defined(__MINGW32__) && !defined(__clang__)
 #elif (defined(__GNUC__) && defined(__x86_64__)) || (defined(_MSC_VER) && defined(_M_X64) && !defined(__clang__))
 #define NNTI_X86

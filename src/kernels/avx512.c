@@ -25,14 +25,17 @@
 #define NNTI_ZIP_LOW(a, b) NNTI_ZIP(a, b, 0)
 #define NNTI_ZIP_HIGH(a, b) NNTI_ZIP(a, b, NNTI_LANES / 2)
 
+/* MSVC's older preprocessor would hand __VA_ARGS__ to another macro as one argument. */
+#define NNTI_RESCAN(call) call
+
 #ifdef NNTRAIN_DOUBLE
 #define NNTI_OWN __m512d
-#define NNTI_ALL(name, ...) _mm512_maskz_##name##_pd(0xff, __VA_ARGS__)
+#define NNTI_ALL(name, ...) NNTI_RESCAN(_mm512_maskz_##name##_pd(0xff, __VA_ARGS__))
 #define NNTI_IF_LESS(a, b, yes, no) _mm512_mask_blend_pd(_mm512_cmp_pd_mask(a, b, _CMP_LT_OQ), no, yes)
 #define NNTI_OVER_ROOT(a, b) NNTI_DIV(a, NNTI_ALL(sqrt, b))
 #else
 #define NNTI_OWN __m512
-#define NNTI_ALL(name, ...) _mm512_maskz_##name##_ps(0xffff, __VA_ARGS__)
+#define NNTI_ALL(name, ...) NNTI_RESCAN(_mm512_maskz_##name##_ps(0xffff, __VA_ARGS__))
 #define NNTI_IF_LESS(a, b, yes, no) _mm512_mask_blend_ps(_mm512_cmp_ps_mask(a, b, _CMP_LT_OQ), no, yes)
 #define NNTI_OVER_ROOT(a, b) nnti_avx512_over_root(a, b)
 
@@ -67,5 +70,6 @@ static NNTI_FORCE NNTI_TARGET NNTI_OWN nnti_avx512_round(NNTI_OWN a) {
 
 #undef NNTI_ALL
 #undef NNTI_OWN
+#undef NNTI_RESCAN
 #undef NNTI_ZIP
 #endif
