@@ -81,4 +81,5 @@ test: test-programs
 clean:
 	rm -rf $(BUILD)
 
+include install.mk
 -include bench/bench.mk
