@@ -757,6 +757,12 @@ NNT_API size_t nnt_model_export_memory(const nnt_model *model, void *buffer, siz
 #define NNTI_FN static
 #endif
 
+/* MSVC warns of constant conditions, C99's initialisers, unused functions and ISO C's library, the last fatally. */
+#ifdef _MSC_VER
+#pragma warning(push)
+#pragma warning(disable : 4127 4204 4221 4505 4996)
+#endif
+
 /* ---- What runs for each cell, row, weight or epoch ---- */
 
 /* A group's calls, over its transport. */
@@ -1153,8 +1159,9 @@ NNTI_FN int nnti_group_concur(nnt_group *group, void *bytes, size_t size, nnt_er
 #define NNTI_MACHINE_H
 
 
-/* tcc has no intrinsics, and MinGW's gcc spills AVX registers to misaligned addresses. */
-#if defined(NNTRAIN_NO_SIMD) || defined(__TINYC__)
+/* tcc has no intrinsics, and MinGW's gcc spills AVX registers to misaligned addresses. ARM64EC poses as x64, but
+ * has no AVX intrinsics. */
+#if defined(NNTRAIN_NO_SIMD) || defined(__TINYC__) || defined(_M_ARM64EC)
 #elif defined(__MINGW32__) && !defined(__clang__)
 #elif (defined(__GNUC__) && defined(__x86_64__)) || (defined(_MSC_VER) && defined(_M_X64) && !defined(__clang__))
 #define NNTI_X86
@@ -1246,10 +1253,10 @@ NNTI_FN size_t nnti_processors(void) {
 
 NNTI_FN void nnti_list_processors(int usable[NNTI_MOST_PROCESSORS]) {
 #if defined(__linux__) && defined(__GNUC__)
-    enum { BITS = 8 * sizeof(long) };
-    unsigned long mask[NNTI_MOST_PROCESSORS / BITS];
+    const size_t bits = 8 * sizeof(long);
+    unsigned long mask[NNTI_MOST_PROCESSORS / 8 / sizeof(long)];
     if (nnti_get_affinity(0, sizeof mask, mask) == 0) {
-        for (size_t i = 0; i < NNTI_MOST_PROCESSORS; i++) usable[i] = (int)(mask[i / BITS] >> i % BITS & 1);
+        for (size_t i = 0; i < NNTI_MOST_PROCESSORS; i++) usable[i] = (int)(mask[i / bits] >> i % bits & 1);
         return;
     }
 #endif
@@ -3298,14 +3305,17 @@ NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
 #define NNTI_ZIP_LOW(a, b) NNTI_ZIP(a, b, 0)
 #define NNTI_ZIP_HIGH(a, b) NNTI_ZIP(a, b, NNTI_LANES / 2)
 
+/* MSVC's older preprocessor would hand __VA_ARGS__ to another macro as one argument. */
+#define NNTI_RESCAN(call) call
+
 #ifdef NNTRAIN_DOUBLE
 #define NNTI_OWN __m512d
-#define NNTI_ALL(name, ...) _mm512_maskz_##name##_pd(0xff, __VA_ARGS__)
+#define NNTI_ALL(name, ...) NNTI_RESCAN(_mm512_maskz_##name##_pd(0xff, __VA_ARGS__))
 #define NNTI_IF_LESS(a, b, yes, no) _mm512_mask_blend_pd(_mm512_cmp_pd_mask(a, b, _CMP_LT_OQ), no, yes)
 #define NNTI_OVER_ROOT(a, b) NNTI_DIV(a, NNTI_ALL(sqrt, b))
 #else
 #define NNTI_OWN __m512
-#define NNTI_ALL(name, ...) _mm512_maskz_##name##_ps(0xffff, __VA_ARGS__)
+#define NNTI_ALL(name, ...) NNTI_RESCAN(_mm512_maskz_##name##_ps(0xffff, __VA_ARGS__))
 #define NNTI_IF_LESS(a, b, yes, no) _mm512_mask_blend_ps(_mm512_cmp_ps_mask(a, b, _CMP_LT_OQ), no, yes)
 #define NNTI_OVER_ROOT(a, b) nnti_avx512_over_root(a, b)
 
@@ -4216,6 +4226,7 @@ NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
 
 #undef NNTI_ALL
 #undef NNTI_OWN
+#undef NNTI_RESCAN
 #undef NNTI_ZIP
 #endif
 /* Picks the kernels for this CPU. */
@@ -26377,6 +26388,10 @@ NNTI_FN uint64_t nnti_rows_print(const nnt_trainer *t, const nnti_binding *bindi
 #ifdef NNTI_COLD_END
 NNTI_COLD_END
 #undef NNTI_COLD_END
+#endif
+
+#ifdef _MSC_VER
+#pragma warning(pop)
 #endif
 
 #endif
