@@ -6996,6 +6996,9 @@ enum { NNTI_MAX_CLASSES = 2048 };
 /* Scaled values are held within this, so that no sum in float overflows. */
 #define NNTI_FARTHEST 1e15
 
+/* What would overflow a double stays at the largest, so that a sum of such terms is never NaN. */
+NNTI_INLINE double nnti_saturate(double x) { return nnti_clamp(x, -DBL_MAX, DBL_MAX); }
+
 /* A category or class that the model lacks. */
 #define NNTI_UNSEEN (-1.0)
 
@@ -7024,6 +7027,11 @@ typedef struct nnti_scaling {
 /* Learns from the listed rows alone, and those that the other shards list. Free the encoding whatever happens. */
 NNTI_FN nnt_status nnti_encoding_fit(nnti_encoding *encoding, const nnt_data *data, const size_t *rows, size_t count,
                                      const nnti_scaling *scaling, nnt_error *err);
+
+/* The same for time steps. The inputs are learnt from all `steps`, since a net also reads those that have no target. */
+NNTI_FN nnt_status nnti_encoding_fit_steps(nnti_encoding *encoding, const nnt_data *data, const size_t *rows,
+                                           size_t count, const size_t *steps, size_t step_count,
+                                           const nnti_scaling *scaling, nnt_error *err);
 NNTI_FN nnt_status nnti_encoding_copy(nnti_encoding *encoding, const nnti_encoding *original, nnt_error *err);
 NNTI_FN void nnti_encoding_free(nnti_encoding *encoding);
 
@@ -7095,11 +7103,12 @@ NNTI_FN nnt_status nnti_encoding_widen(nnti_encoding *encoding, const nnti_bindi
 NNTI_FN size_t nnti_binding_inputs(const nnti_binding *binding, size_t row, double *raw);
 NNTI_FN size_t nnti_binding_targets(const nnti_binding *binding, size_t row, double *raw);
 
-/* As a share of the largest, so that sums of weights stay finite. */
+/* As a share of the largest, so that sums of weights stay finite. The floor keeps a row from vanishing in float, where
+ * a fold of such rows would have no loss at all. */
 NNTI_INLINE double nnti_row_weight(const nnt_data *data, size_t row) {
     if (data->weight == NNTI_NONE) return 1;
     const double weight = nnti_row(data, row)[data->weight];
-    return weight > 0 ? nnti_clamp(weight / data->columns[data->weight].view.max, DBL_MIN, 1) : 0;
+    return weight > 0 ? nnti_clamp(weight / data->columns[data->weight].view.max, 1e-20, 1) : 0;
 }
 
 #endif
@@ -8063,9 +8072,14 @@ NNTI_FN void nnti_samples_free(nnti_samples *samples) {
 }
 /* Learning an encoding from the training rows. */
 
+/* A column's half width lies between these, or is zero. Beyond them its differences would be denormal, which training
+ * flushes to zero, or would overflow. */
+#define NNTI_NARROWEST 1e-304
+#define NNTI_WIDEST 1e306
+
 /* A column's figures. Its moments are taken of (x - middle) / half, which cannot overflow. */
 typedef struct nnti_tally {
-    size_t missing;
+    size_t missing, given;
     double min, max, middle, half;
     double weight, sum, squares;
     double *shares; /* the weight of each of the data's categories */
@@ -8077,6 +8091,8 @@ typedef struct nnti_survey {
     size_t count, total; /* here, and over all shards */
     const nnti_scaling *scaling;
     nnti_tally *tallies;
+    const size_t *steps; /* the rows for the inputs, where those are others; or NULL */
+    size_t step_count;
 } nnti_survey;
 
 static void nnti_join_ranges(const nnti_survey *s, size_t columns, nnt_error *err) {
@@ -8138,10 +8154,10 @@ static void nnti_survey_ranges(const nnti_survey *s, const size_t *positions, si
     if (s->data->group) nnti_join_ranges(s, columns, err);
     for (size_t i = 0; i < columns; i++) {
         nnti_tally *t = &s->tallies[i];
-        if (t->missing == s->total) t->min = t->max = 0;
+        t->given = s->total - t->missing;
+        if (!t->given) t->min = t->max = 0;
         t->half = t->max / 2 - t->min / 2;
         t->middle = t->min + t->half;
-        if (t->half < DBL_MIN * 1e30) t->half = 0; /* too narrow to divide by */
     }
 }
 
@@ -8161,12 +8177,39 @@ static void nnti_survey_moments(const nnti_survey *s, const size_t *positions, s
     }
 }
 
+static void nnti_survey_columns(const nnti_survey *s, const size_t *positions, size_t columns, nnt_error *err) {
+    nnti_survey_ranges(s, positions, columns, err);
+    nnti_survey_moments(s, positions, columns);
+    if (s->data->group) nnti_join_moments(s, positions, columns, err);
+}
+
+static void nnti_survey_roles(const nnti_survey *s, const nnti_schema *schema, nnt_error *err) {
+    const size_t apart = s->steps ? schema->input_count : 0;
+    nnti_survey steps = *s, rest = *s;
+    if (apart) {
+        steps.rows = s->steps;
+        steps.count = s->step_count;
+        steps.total = nnti_group_count(s->data->group, steps.count, err);
+        nnti_survey_columns(&steps, schema->positions, apart, err);
+    }
+    rest.tallies += apart;
+    nnti_survey_columns(&rest, schema->positions + apart, schema->input_count + schema->target_count - apart, err);
+}
+
+static void nnti_check_width(const nnt_column *column, const nnti_tally *t, nnt_error *err) {
+    if (t->max == t->min || (t->half >= NNTI_NARROWEST && t->half <= NNTI_WIDEST)) return;
+    nnti_fail(err, NNT_ERROR_DATA, "'%s' runs from %g to %g, which is too %s it by a power of ten%s", column->name,
+              t->min, t->max, t->half < 1 ? "narrow to compute with; multiply" : "wide to compute with; divide",
+              t->half < 1 ? "" : ", or name a marker with --missing");
+}
+
 static double nnti_tally_mean(const nnti_tally *t) {
     return t->weight > 0 ? nnti_clamp(t->middle + t->half * (t->sum / t->weight), t->min, t->max) : 0;
 }
 
 /* A column that is nearly always the same, as a picture's corner is, has so small a deviation that its rare
- * other values would come out huge. The automatic scale keeps them within 8. */
+ * other values would come out huge. The automatic scale keeps them within 8. The standard one keeps them within
+ * twice the root of the rows, which only row weights could make them pass. */
 static nnti_unit nnti_scale_number(const nnti_tally *t, nnt_scale scale, int centre) {
     nnti_unit unit = {0, 1, nnti_tally_mean(t)};
     if (scale == NNT_SCALE_NONE) return unit;
@@ -8176,9 +8219,9 @@ static nnti_unit nnti_scale_number(const nnti_tally *t, nnt_scale scale, int cen
     if (scale != NNT_SCALE_RANGE && t->weight > 0) {
         const double mean = t->sum / t->weight;
         spread = hypot(t->half * sqrt(fmax(t->squares / t->weight - mean * mean, 0)), unit.mean - unit.offset);
-        if (scale == NNT_SCALE_AUTO) spread = fmax(spread, farthest / 4);
+        spread = fmax(spread, farthest / (scale == NNT_SCALE_AUTO ? 4 : sqrt((double)t->given)));
     }
-    if (spread >= DBL_MIN * 1e8) unit.scale = fmin(spread, DBL_MAX);
+    if (spread >= NNTI_NARROWEST / 1000) unit.scale = fmin(spread, DBL_MAX);
     return unit;
 }
 
@@ -8194,8 +8237,12 @@ static nnti_unit nnti_scale_target(const nnti_tally *t, const nnti_scaling *scal
                             : scaling->scale == NNT_SCALE_AUTO      ? NNT_SCALE_STANDARD
                                                                     : scaling->scale;
     nnti_unit unit = nnti_scale_number(t, scale, scaling->centre_outputs || f != NNT_ACTIVATION_LINEAR);
-    if (scale == NNT_SCALE_NONE || f == NNT_ACTIVATION_LINEAR) return unit;
-    const double half = t->half > 0 ? fmin(t->half, DBL_MAX / 4) : 1;
+    if (scale == NNT_SCALE_NONE) return unit;
+
+    /* A target that never varies has no scale of its own, and a small one must not drown in the net's rounding. */
+    const double half = t->half > 0 ? t->half : t->max != 0 ? nnti_clamp(fabs(t->max), NNTI_NARROWEST, 1) : 1;
+    if (t->half <= 0 && unit.offset != 0) unit.scale = half;
+    if (f == NNT_ACTIVATION_LINEAR) return unit;
     if (f == NNT_ACTIVATION_LOGISTIC || f == NNT_ACTIVATION_GAUSSIAN) {
         unit.scale = half / 0.4;
         unit.offset = t->middle - unit.scale / 2;
@@ -8292,8 +8339,7 @@ static void nnti_scale_targets(nnti_encoding *encoding, const nnti_survey *s, nn
     for (size_t k = 0; k < encoding->output_units; k++) {
         const nnti_tally *t = &s->tallies[encoding->schema.input_count + k];
         const char *name = encoding->schema.columns[encoding->schema.input_count + k].view.name;
-        if (t->missing == s->total)
-            nnti_fail(err, NNT_ERROR_DATA, "the target '%s' has no value in the training rows", name);
+        if (!t->given) nnti_fail(err, NNT_ERROR_DATA, "the target '%s' has no value in the training rows", name);
         if (s->scaling->loss == NNT_LOSS_CROSS_ENTROPY && (t->min < 0 || t->max > 1))
             nnti_fail(err, NNT_ERROR_DATA, "cross-entropy needs targets from 0 to 1, but '%s' runs from %g to %g", name,
                       t->min, t->max);
@@ -8312,11 +8358,13 @@ static void nnti_survey_run(nnti_encoding *encoding, const nnti_survey *s, nnt_e
             s->tallies[i].shares = NNTI_NEW(double, column->categories.count, err);
     }
     if (err->status) return;
-    nnti_survey_ranges(s, schema->positions, columns, err);
-    nnti_survey_moments(s, schema->positions, columns);
-    if (data->group) nnti_join_moments(s, schema->positions, columns, err);
-    for (size_t i = 0; i < columns; i++)
-        nnti_survey_column(&schema->columns[i], &data->columns[schema->positions[i]], &s->tallies[i], err);
+    nnti_survey_roles(s, schema, err);
+    for (size_t i = 0; i < columns; i++) {
+        const nnti_column *original = &data->columns[schema->positions[i]];
+        if (i < schema->input_count || !nnti_classifies(encoding))
+            nnti_check_width(&original->view, &s->tallies[i], err);
+        nnti_survey_column(&schema->columns[i], original, &s->tallies[i], err);
+    }
     double *keys = nnti_classifies(encoding) && !err->status ? nnti_survey_classes(encoding, s, err) : NULL;
     nnti_encoding_count(encoding);
     encoding->units = NNTI_NEW(nnti_unit, encoding->input_units + encoding->output_units, err);
@@ -8328,8 +8376,9 @@ static void nnti_survey_run(nnti_encoding *encoding, const nnti_survey *s, nnt_e
     nnti_free(keys);
 }
 
-NNTI_FN nnt_status nnti_encoding_fit(nnti_encoding *encoding, const nnt_data *data, const size_t *rows, size_t count,
-                                     const nnti_scaling *scaling, nnt_error *err) {
+NNTI_FN nnt_status nnti_encoding_fit_steps(nnti_encoding *encoding, const nnt_data *data, const size_t *rows,
+                                           size_t count, const size_t *steps, size_t step_count,
+                                           const nnti_scaling *scaling, nnt_error *err) {
     nnti_schema *schema = &encoding->schema;
     const size_t columns = data->info.inputs + data->info.targets;
     memset(encoding, 0, sizeof *encoding);
@@ -8347,12 +8396,18 @@ NNTI_FN nnt_status nnti_encoding_fit(nnti_encoding *encoding, const nnt_data *da
     schema->positions = NNTI_NEW(size_t, columns, err);
     nnti_names_add_all(&schema->markers, &data->markers, err);
     const size_t total = nnti_group_count(data->group, count, err);
-    const nnti_survey survey = {data, rows, count, total, scaling, NNTI_NEW(nnti_tally, columns, err)};
+    const nnti_survey survey = {data,  rows,      count, total, scaling, NNTI_NEW(nnti_tally, columns, err),
+                                steps, step_count};
     if (!survey.tallies || !schema->columns || !schema->positions) return err->status;
     nnti_survey_run(encoding, &survey, err);
     for (size_t i = 0; i < columns; i++) nnti_free(survey.tallies[i].shares);
     nnti_free(survey.tallies);
     return err->status;
+}
+
+NNTI_FN nnt_status nnti_encoding_fit(nnti_encoding *encoding, const nnt_data *data, const size_t *rows, size_t count,
+                                     const nnti_scaling *scaling, nnt_error *err) {
+    return nnti_encoding_fit_steps(encoding, data, rows, count, NULL, 0, scaling, err);
 }
 
 static void nnti_widen_column(nnt_column *column, const nnti_tally *t, nnti_unit *unit) {
@@ -8369,20 +8424,21 @@ NNTI_FN nnt_status nnti_encoding_widen(nnti_encoding *encoding, const nnti_bindi
     const nnt_data *data = binding->data;
     const size_t columns = encoding->schema.input_count + (nnti_classifies(encoding) ? 0 : encoding->output_units);
     const size_t total = nnti_group_count(data->group, count, err);
-    const nnti_survey s = {data, rows, count, total, NULL, NNTI_NEW(nnti_tally, columns, err)};
+    const nnti_survey s = {data, rows, count, total, NULL, NNTI_NEW(nnti_tally, columns, err), NULL, 0};
     if (!s.tallies) return err->status;
-    nnti_survey_ranges(&s, binding->columns, columns, err);
-    nnti_survey_moments(&s, binding->columns, columns);
-    if (data->group) nnti_join_moments(&s, binding->columns, columns, err);
+    nnti_survey_columns(&s, binding->columns, columns, err);
     for (size_t i = 0, unit = 0; i < columns && !err->status; i++) {
         nnt_column *column = &encoding->schema.columns[i].view;
-        if (column->kind == NNT_KIND_NUMBER && s.tallies[i].missing < total)
+        if (column->kind == NNT_KIND_NUMBER && s.tallies[i].given)
             nnti_widen_column(column, &s.tallies[i], &encoding->units[unit]);
         unit += nnti_column_units(column);
     }
     nnti_free(s.tallies);
     return err->status;
 }
+
+#undef NNTI_NARROWEST
+#undef NNTI_WIDEST
 
 /* Blocked, threaded Cholesky factorisation, and what follows from the factors. */
 /* A symmetric system A x = b and its Cholesky factors A = U'U, in either precision.
@@ -12014,7 +12070,8 @@ static void nnti_member_derive(const nnt_runner *runner, size_t m, nnti_tape *t,
         nnti_tape_forward(t, step, places);
         for (size_t k = 0, output = t->member->first_output; k < net->layers[last].view.units; k++, output++) {
             double *frame = nnti_tape_frame(t, step, 0);
-            values[step * outputs + output] += model->shares[output] * frame[places[last] + k];
+            double *value = &values[step * outputs + output];
+            *value = nnti_saturate(*value + model->shares[output] * frame[places[last] + k]);
             for (double *f = nnti_tape_frame(t, oldest, net->reach); f <= frame; f += 3 * t->units)
                 memset(f + 2 * t->units, 0, t->units * sizeof *f);
             frame[2 * t->units + places[last] + k] = model->shares[output];
@@ -12037,6 +12094,16 @@ static void nnti_derive_probabilities(double *y, size_t classes, double *jacobia
             jacobian[k * columns + c] = y[k] > 0 ? (jacobian[k * columns + c] - y[k] / total * change) / total : 0;
     }
     nnti_make_probabilities(y, classes);
+}
+
+static void nnti_check_derivatives(const nnt_model *model, const double *jacobian, size_t count, nnt_error *err) {
+    for (size_t i = 0; i < count && !err->status; i++)
+        if (!nnti_is_finite(jacobian[i]))
+            nnti_fail(
+                err, NNT_ERROR_DATA,
+                "a derivative by '%s' is too large for a double; bring the columns nearer to 1 by a power of ten%s",
+                nnt_model_input(model, i % model->info.inputs)->name,
+                model->info.longest_delay ? ", or take fewer steps" : "");
 }
 
 /* The runner's tape starts with the outputs, and then the places of a net's layers. Returns the outputs. */
@@ -12068,7 +12135,8 @@ static const double *nnti_derive(nnt_runner *runner, size_t steps, const double 
     }
     for (size_t step = 0; model->info.classes && step < steps; step++)
         nnti_derive_probabilities(values + step * outputs, outputs, jacobian + step * outputs * columns, columns);
-    return values;
+    nnti_check_derivatives(model, jacobian, head * columns, err);
+    return err->status ? NULL : values;
 }
 
 static int nnti_jacobian_fits(const nnt_model *model, size_t steps, size_t count, nnt_error *err) {
@@ -12640,7 +12708,8 @@ static NNTI_FORCE void nnti_run_rows(nnt_runner *runner, const size_t rows, nnt_
             double *result = results + r * outputs + member->first_output;
             if (output->activation == NNT_ACTIVATION_SOFTMAX) nnti_add_softmax(y, outputs, runner->raw, result);
             else
-                for (size_t k = 0; k < output->units; k++) result[k] += shares[k] * (double)y[k];
+                for (size_t k = 0; k < output->units; k++)
+                    result[k] = nnti_saturate(result[k] + shares[k] * (double)y[k]);
         }
     }
     for (size_t r = 0; r < rows; r++, results += outputs) {
@@ -12687,7 +12756,8 @@ NNTI_FN nnt_score *nnti_score_create(size_t targets, size_t classes, nnt_error *
 
 NNT_API void nnt_score_free(nnt_score *score) { nnti_free(score); }
 
-/* Weighted sums for one target, in units of its training range, so that no square overflows. */
+/* Weighted sums for one target, in units of its training range, so that no square overflows or vanishes. The unit grows
+ * for a value that is immensely far outside that range, as any other is for a constant. */
 typedef struct nnti_sums {
     double unit, weight;
     double squares, sizes;                   /* of the errors */
@@ -12695,8 +12765,24 @@ typedef struct nnti_sums {
     double mean, spread;                     /* Welford's, of the targets */
 } nnti_sums;
 
+static void nnti_sums_convert(nnti_sums *s, double unit) {
+    const double ratio = s->unit / unit;
+    s->unit = unit;
+    s->squares = s->squares * ratio * ratio;
+    s->sizes *= ratio;
+    s->baseline_squares = s->baseline_squares * ratio * ratio;
+    s->baseline_sizes *= ratio;
+    s->mean *= ratio;
+    s->spread = s->spread * ratio * ratio;
+}
+
 static void nnti_sums_add(nnti_sums *s, double weight, double target, double prediction, double baseline) {
-    const double error = (prediction - target) / s->unit, miss = (baseline - target) / s->unit, step = miss - s->mean;
+    double error = nnti_saturate(prediction - target), miss = nnti_saturate(baseline - target);
+    if (fabs(error) > 1e100 * s->unit) nnti_sums_convert(s, fabs(error));
+    if (fabs(miss) > 1e100 * s->unit) nnti_sums_convert(s, fabs(miss));
+    error /= s->unit;
+    miss /= s->unit;
+    const double step = miss - s->mean;
     s->weight += weight;
     s->squares += weight * error * error;
     s->sizes += weight * fabs(error);
@@ -12708,29 +12794,32 @@ static void nnti_sums_add(nnti_sums *s, double weight, double target, double pre
 
 static void nnti_errors_from(nnt_errors *errors, const nnti_sums *s) {
     const double weight = s->weight > 0 ? s->weight : nnti_nan();
-    errors->rmse = s->unit * sqrt(s->squares / weight);
-    errors->mae = s->unit * (s->sizes / weight);
-    errors->baseline_rmse = s->unit * sqrt(s->baseline_squares / weight);
-    errors->baseline_mae = s->unit * (s->baseline_sizes / weight);
-    errors->r2 = s->spread > 0 ? 1 - s->squares / s->spread : nnti_nan();
+    errors->rmse = nnti_saturate(s->unit * sqrt(s->squares / weight));
+    errors->mae = nnti_saturate(s->unit * (s->sizes / weight));
+    errors->baseline_rmse = nnti_saturate(s->unit * sqrt(s->baseline_squares / weight));
+    errors->baseline_mae = nnti_saturate(s->unit * (s->baseline_sizes / weight));
+    errors->r2 = s->spread > 0 ? nnti_saturate(1 - s->squares / s->spread) : nnti_nan();
 }
 
 static void nnti_score_errors(nnt_score *score, const nnti_sums *sums) {
     nnti_sums all;
     double r2 = 0, with_r2 = 0;
     memset(&all, 0, sizeof all);
-    for (size_t k = 0; k < score->target_count; k++) all.unit = fmax(all.unit, sums[k].unit);
+    all.unit = DBL_MIN;
+    for (size_t k = 0; k < score->target_count; k++)
+        if (sums[k].sizes > 0 || sums[k].baseline_sizes > 0) all.unit = fmax(all.unit, sums[k].unit);
     for (size_t k = 0; k < score->target_count; k++) {
         nnt_errors *errors = &nnti_score_targets(score)[k];
-        const double ratio = sums[k].unit / all.unit;
+        nnti_sums part = sums[k];
+        if (part.unit < all.unit) nnti_sums_convert(&part, all.unit);
         nnti_errors_from(errors, &sums[k]);
         score->all.count += errors->count;
-        all.weight += sums[k].weight;
-        all.squares += sums[k].squares * ratio * ratio;
-        all.sizes += sums[k].sizes * ratio;
-        all.baseline_squares += sums[k].baseline_squares * ratio * ratio;
-        all.baseline_sizes += sums[k].baseline_sizes * ratio;
-        r2 += sums[k].spread > 0 ? errors->r2 : 0;
+        all.weight += part.weight;
+        all.squares += part.squares;
+        all.sizes += part.sizes;
+        all.baseline_squares += part.baseline_squares;
+        all.baseline_sizes += part.baseline_sizes;
+        if (sums[k].spread > 0) r2 = nnti_saturate(r2 + errors->r2);
         with_r2 += sums[k].spread > 0;
     }
     nnti_errors_from(&score->all, &all);
@@ -12797,6 +12886,9 @@ static void nnti_sum_counts(nnt_group *group, size_t *counts, size_t count, nnt_
 
 /* Each shard's spread is about its own mean, and grows by that mean's distance from the mean of all. */
 static void nnti_join_sums(nnt_group *group, nnti_sums *s, size_t *count, nnt_error *err) {
+    double unit = s->unit;
+    nnti_group_max(group, &unit, 1, err);
+    if (unit > s->unit) nnti_sums_convert(s, unit);
     double first[] = {(double)*count, s->weight, s->weight * s->mean, s->squares};
     nnti_group_sum(group, first, NNTI_COUNT(first), err);
     const double mean = first[1] > 0 ? first[2] / first[1] : 0, off = s->mean - mean;
@@ -12837,8 +12929,7 @@ static nnt_score *nnti_score_once(const nnti_test *tests, size_t count, nnt_erro
             if (units[k].mean > units[s.commonest].mean) s.commonest = k;
         for (size_t k = 0; k < targets; k++) {
             const nnt_column *column = nnt_model_target(model, k);
-            const int ranged = nnti_has_figures(column) && column->max / 2 > column->min / 2;
-            s.sums[k].unit = ranged ? column->max / 2 - column->min / 2 : 1;
+            s.sums[k].unit = nnti_has_figures(column) ? fmax(column->max / 2 - column->min / 2, DBL_MIN) : 1;
         }
         for (size_t i = 0; i < count; i++) score->skipped += nnti_visit_test(&tests[i], nnti_score_row, &s, err);
         if (tests->binding->data->group) nnti_join_scores(tests->binding->data->group, &s, err);
@@ -12940,7 +13031,7 @@ NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_
     const nnti_real *y = frame + nnti_course_output(course)->values;
     const size_t first = model->members[member].first_output;
     for (size_t k = 0; k < nnti_net_output(course->net)->view.units; k++)
-        result[first + k] += model->shares[first + k] * (double)y[k];
+        result[first + k] = nnti_saturate(result[first + k] + model->shares[first + k] * (double)y[k]);
 }
 
 NNTI_FN int nnti_target_width_fits(const nnt_model *model, size_t width, nnt_error *err) {
@@ -18559,6 +18650,11 @@ NNT_API nnt_status nnt_model_get_weights(const nnt_model *model, size_t member, 
             bias -= weights[i] * in.offset;
         }
         weights[fan_in] = bias;
+        if (!nnti_is_finite(bias)) /* as it is if any of the weights is not */
+            return nnti_fail(err, NNT_ERROR_DATA,
+                             "in the data's units the weights of layer %zu are too large for a double; bring the "
+                             "columns nearer to 1 by a power of ten",
+                             layer);
     }
     return NNT_OK;
 }
@@ -21890,7 +21986,7 @@ static void nnti_draw_ticks(const nnti_chart *c, const nnti_axis *axis, int most
     for (int i = 0; i <= most + 3; i++) {
         double at = (ceil(axis->low / step) + i) * step + 0.0;
         if (thirds) at = floor(axis->low) + floor(i / 3.0) + log10(i % 3 == 2 ? 5 : 1 + i % 3);
-        if (at < axis->low || at > axis->high) continue;
+        if (at < axis->low || at > axis->high || (axis->powers && fabs(at) > DBL_MAX_10_EXP)) continue;
         const int x = nnti_across(c, at), y = nnti_down(c, at);
         char label[32];
         nnti_format(label, sizeof label, axis->powers ? "%.3g" : "%.13g", axis->powers ? pow(10, at) : at);
@@ -22907,9 +23003,8 @@ static void nnti_page_trace(nnti_page *p, const double *measured, const double *
     nnti_chart_close(&chart);
 }
 
-static void nnti_page_scatter(nnti_chart chart, const char *caption, const char *up, const double *x, const double *y,
-                              size_t count) {
-    const int diagonal = chart.x.low == chart.y.low && chart.x.high == chart.y.high;
+static void nnti_page_scatter(nnti_chart chart, const char *caption, const char *up, int diagonal, const double *x,
+                              const double *y, size_t count) {
     const double ends[] = {chart.x.low, chart.x.high}, zeros[] = {0, 0};
     nnti_chart_open(&chart, caption, "predicted", up);
     nnti_chart_dots(&chart, x, y, count);
@@ -22946,13 +23041,13 @@ static void nnti_page_target(nnti_page *p, size_t k) {
     }
     chart.y = chart.x;
     if (p->e.model->info.longest_delay) nnti_page_trace(p, y, predicted, chart.y);
-    nnti_page_scatter(chart, "Predicted against measured", "measured", predicted, y, p->count);
+    nnti_page_scatter(chart, "Predicted against measured", "measured", 1, predicted, y, p->count);
     nnti_axis_take(&residuals.y, 0);
     for (size_t i = 0; i < p->count; i++) {
         nnti_axis_take(&residuals.x, predicted[i]);
         nnti_axis_take(&residuals.y, y[i] -= predicted[i]);
     }
-    nnti_page_scatter(residuals, "Residuals", "measured less predicted", predicted, y, p->count);
+    nnti_page_scatter(residuals, "Residuals", "measured less predicted", 0, predicted, y, p->count);
     nnti_page_histogram(p, y, residuals.y);
 }
 
@@ -23920,6 +24015,17 @@ static void nnti_suit_inputs(const nnt_trainer *t, const nnti_net *net, nnt_init
     }
 }
 
+/* A target that never varies is its unit's offset. Zero weights give that exactly, which no training would. */
+static void nnti_suit_targets(const nnti_encoding *encoding, const nnti_learner *learner, double *weights) {
+    const nnti_layer *layer = nnti_net_output(&learner->net);
+    if (nnti_classifies(encoding) || layer->view.activation != NNT_ACTIVATION_LINEAR) return;
+    for (size_t j = 0, k = learner->first_output; j < layer->view.units; j++, k++) {
+        const nnt_column *column = &encoding->schema.columns[encoding->schema.input_count + k].view;
+        if (column->min == column->max && column->min == encoding->units[encoding->input_units + k].offset)
+            memset(weights + layer->offset + j * layer->row_length, 0, layer->row_length * sizeof *weights);
+    }
+}
+
 static void nnti_learner_draw(nnt_trainer *t, const nnt_net_options *options, nnti_learner *learner, size_t index,
                               nnt_error *err) {
     nnti_random random = nnti_random_stream(t->train.seed, NNTI_STREAM_LEARNERS + 2 * index + 1);
@@ -23931,6 +24037,7 @@ static void nnti_learner_draw(nnt_trainer *t, const nnt_net_options *options, nn
     nnti_net_initialise(&learner->net, options, &random, weights);
     nnti_suit_inputs(t, &learner->net, options->init, weights);
     if (t->shape.layer_count) nnti_graph_tap(&learner->net, weights);
+    else nnti_suit_targets(&t->encoding, learner, weights);
     nnti_learner_start(learner, t->engine, &t->samples, weights, err);
     nnti_free(weights);
 }
@@ -24024,6 +24131,8 @@ NNTI_FN void nnti_choose_net(nnt_net_options *net, const nnt_train_options *trai
     if (train->from) return;
     const int adam = train->algorithm == NNT_ALGORITHM_ADAM,
               ranged = net->init_range[0] != 0 || net->init_range[1] != 0;
+    if (fmax(-net->init_range[0], net->init_range[1]) > 1e30) /* a model's weights must fit a float */
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--init-range must lie within 1e30 of zero");
     if (!net->init && ranged) net->init = NNT_INIT_UNIFORM;
     if (net->init == NNT_INIT_UNIFORM && !ranged) {
         net->init_range[0] = -0.5;
@@ -24320,6 +24429,7 @@ static nnt_score *nnti_score_fold(const nnti_folding *f, size_t k, const nnt_net
     return score;
 }
 
+/* Welford's sums, with the root of the spread in its place, since a square could overflow or vanish. */
 static void nnti_summarise_folds(nnt_folds *folds) {
     enum { FIGURES = sizeof(nnt_figures) / sizeof(double) };
     double counts[FIGURES] = {0}, means[FIGURES] = {0}, spreads[FIGURES] = {0};
@@ -24331,12 +24441,12 @@ static void nnti_summarise_folds(nnt_folds *folds) {
             if (nnti_is_nan(x[i])) continue;
             const double step = x[i] - means[i];
             means[i] += step / ++counts[i];
-            spreads[i] += step * (x[i] - means[i]);
+            spreads[i] = hypot(spreads[i], step * sqrt((counts[i] - 1) / counts[i]));
         }
     }
     for (size_t i = 0; i < FIGURES; i++) {
         means[i] = counts[i] > 0 ? means[i] : nnti_nan();
-        spreads[i] = counts[i] > 1 ? sqrt(spreads[i] / (counts[i] - 1)) : nnti_nan();
+        spreads[i] = counts[i] > 1 ? nnti_saturate(spreads[i] / sqrt(counts[i] - 1)) : nnti_nan();
     }
     memcpy(&folds->mean, means, sizeof means);
     memcpy(&folds->deviation, spreads, sizeof spreads);
@@ -25850,7 +25960,7 @@ NNTI_FN void nnti_trainer_list_rows(nnt_trainer *t, const nnt_data *data, nnt_er
 static size_t nnti_cut_in_time(const nnt_data *data, double share) {
     const size_t count = data->info.rows,
                  held = nnti_min(nnti_max((size_t)(share * (double)count + 0.5), 1), count - 1);
-    return nnti_nearest_start(data, count - held, held / 2);
+    return held ? nnti_nearest_start(data, count - held, held / 2) : count;
 }
 
 static void nnti_trainer_split(nnt_trainer *t, const nnt_data *data, size_t *rows, nnt_error *err) {
@@ -25917,7 +26027,7 @@ static void nnti_split_shards(nnt_trainer *t, const nnt_data *shard, nnt_error *
     nnti_free(listed);
 }
 
-/* Of time steps, only those with a target count. */
+/* Of time steps, only those with a target count for the targets. */
 static void nnti_trainer_encode(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
     nnti_scaling scaling = nnti_scaling_for(&t->net, &t->train);
     size_t count = nnti_trainer_train_count(t), *own = t->dynamic ? NNTI_NEW(size_t, count, err) : NULL, kept = 0;
@@ -25928,9 +26038,11 @@ static void nnti_trainer_encode(nnt_trainer *t, const nnt_data *data, nnt_error 
                   t->bounds[1]);
     if (t->net.graph && scaling.output == NNT_ACTIVATION_LINEAR) scaling.output = nnti_graph_range(&t->shape);
     const size_t *rows = own ? own : t->samples.rows;
+    if (own && !err->status)
+        nnti_encoding_fit_steps(&t->encoding, data, own, kept, t->samples.rows, count, &scaling, err);
+    else if (!err->status) nnti_encoding_fit(&t->encoding, data, rows, count, &scaling, err);
     count = own ? kept : count;
-    if (!err->status && !nnti_encoding_fit(&t->encoding, data, rows, count, &scaling, err))
-        nnti_binding_open(&t->samples.bindings[0], &t->encoding, data, 1, 1, err);
+    if (!err->status) nnti_binding_open(&t->samples.bindings[0], &t->encoding, data, 1, 1, err);
     if (scaling.loss == NNT_LOSS_HUBER && !scaling.scale && scaling.centre_outputs &&
         scaling.output == NNT_ACTIVATION_LINEAR && !nnti_classifies(&t->encoding))
         nnti_scale_robustly(&t->encoding, data, rows, count, err);

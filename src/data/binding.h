@@ -28,11 +28,12 @@ NNTI_FN nnt_status nnti_encoding_widen(nnti_encoding *encoding, const nnti_bindi
 NNTI_FN size_t nnti_binding_inputs(const nnti_binding *binding, size_t row, double *raw);
 NNTI_FN size_t nnti_binding_targets(const nnti_binding *binding, size_t row, double *raw);
 
-/* As a share of the largest, so that sums of weights stay finite. */
+/* As a share of the largest, so that sums of weights stay finite. The floor keeps a row from vanishing in float, where
+ * a fold of such rows would have no loss at all. */
 NNTI_INLINE double nnti_row_weight(const nnt_data *data, size_t row) {
     if (data->weight == NNTI_NONE) return 1;
     const double weight = nnti_row(data, row)[data->weight];
-    return weight > 0 ? nnti_clamp(weight / data->columns[data->weight].view.max, DBL_MIN, 1) : 0;
+    return weight > 0 ? nnti_clamp(weight / data->columns[data->weight].view.max, 1e-20, 1) : 0;
 }
 
 #endif

@@ -10,6 +10,9 @@ enum { NNTI_MAX_CLASSES = 2048 };
 /* Scaled values are held within this, so that no sum in float overflows. */
 #define NNTI_FARTHEST 1e15
 
+/* What would overflow a double stays at the largest, so that a sum of such terms is never NaN. */
+NNTI_INLINE double nnti_saturate(double x) { return nnti_clamp(x, -DBL_MAX, DBL_MAX); }
+
 /* A category or class that the model lacks. */
 #define NNTI_UNSEEN (-1.0)
 
@@ -38,6 +41,11 @@ typedef struct nnti_scaling {
 /* Learns from the listed rows alone, and those that the other shards list. Free the encoding whatever happens. */
 NNTI_FN nnt_status nnti_encoding_fit(nnti_encoding *encoding, const nnt_data *data, const size_t *rows, size_t count,
                                      const nnti_scaling *scaling, nnt_error *err);
+
+/* The same for time steps. The inputs are learnt from all `steps`, since a net also reads those that have no target. */
+NNTI_FN nnt_status nnti_encoding_fit_steps(nnti_encoding *encoding, const nnt_data *data, const size_t *rows,
+                                           size_t count, const size_t *steps, size_t step_count,
+                                           const nnti_scaling *scaling, nnt_error *err);
 NNTI_FN nnt_status nnti_encoding_copy(nnti_encoding *encoding, const nnti_encoding *original, nnt_error *err);
 NNTI_FN void nnti_encoding_free(nnti_encoding *encoding);
 

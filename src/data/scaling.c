@@ -2,9 +2,14 @@
 #include "base/number.h"
 #include "data/binding.h"
 
+/* A column's half width lies between these, or is zero. Beyond them its differences would be denormal, which training
+ * flushes to zero, or would overflow. */
+#define NNTI_NARROWEST 1e-304
+#define NNTI_WIDEST 1e306
+
 /* A column's figures. Its moments are taken of (x - middle) / half, which cannot overflow. */
 typedef struct nnti_tally {
-    size_t missing;
+    size_t missing, given;
     double min, max, middle, half;
     double weight, sum, squares;
     double *shares; /* the weight of each of the data's categories */
@@ -16,6 +21,8 @@ typedef struct nnti_survey {
     size_t count, total; /* here, and over all shards */
     const nnti_scaling *scaling;
     nnti_tally *tallies;
+    const size_t *steps; /* the rows for the inputs, where those are others; or NULL */
+    size_t step_count;
 } nnti_survey;
 
 static void nnti_join_ranges(const nnti_survey *s, size_t columns, nnt_error *err) {
@@ -77,10 +84,10 @@ static void nnti_survey_ranges(const nnti_survey *s, const size_t *positions, si
     if (s->data->group) nnti_join_ranges(s, columns, err);
     for (size_t i = 0; i < columns; i++) {
         nnti_tally *t = &s->tallies[i];
-        if (t->missing == s->total) t->min = t->max = 0;
+        t->given = s->total - t->missing;
+        if (!t->given) t->min = t->max = 0;
         t->half = t->max / 2 - t->min / 2;
         t->middle = t->min + t->half;
-        if (t->half < DBL_MIN * 1e30) t->half = 0; /* too narrow to divide by */
     }
 }
 
@@ -100,12 +107,39 @@ static void nnti_survey_moments(const nnti_survey *s, const size_t *positions, s
     }
 }
 
+static void nnti_survey_columns(const nnti_survey *s, const size_t *positions, size_t columns, nnt_error *err) {
+    nnti_survey_ranges(s, positions, columns, err);
+    nnti_survey_moments(s, positions, columns);
+    if (s->data->group) nnti_join_moments(s, positions, columns, err);
+}
+
+static void nnti_survey_roles(const nnti_survey *s, const nnti_schema *schema, nnt_error *err) {
+    const size_t apart = s->steps ? schema->input_count : 0;
+    nnti_survey steps = *s, rest = *s;
+    if (apart) {
+        steps.rows = s->steps;
+        steps.count = s->step_count;
+        steps.total = nnti_group_count(s->data->group, steps.count, err);
+        nnti_survey_columns(&steps, schema->positions, apart, err);
+    }
+    rest.tallies += apart;
+    nnti_survey_columns(&rest, schema->positions + apart, schema->input_count + schema->target_count - apart, err);
+}
+
+static void nnti_check_width(const nnt_column *column, const nnti_tally *t, nnt_error *err) {
+    if (t->max == t->min || (t->half >= NNTI_NARROWEST && t->half <= NNTI_WIDEST)) return;
+    nnti_fail(err, NNT_ERROR_DATA, "'%s' runs from %g to %g, which is too %s it by a power of ten%s", column->name,
+              t->min, t->max, t->half < 1 ? "narrow to compute with; multiply" : "wide to compute with; divide",
+              t->half < 1 ? "" : ", or name a marker with --missing");
+}
+
 static double nnti_tally_mean(const nnti_tally *t) {
     return t->weight > 0 ? nnti_clamp(t->middle + t->half * (t->sum / t->weight), t->min, t->max) : 0;
 }
 
 /* A column that is nearly always the same, as a picture's corner is, has so small a deviation that its rare
- * other values would come out huge. The automatic scale keeps them within 8. */
+ * other values would come out huge. The automatic scale keeps them within 8. The standard one keeps them within
+ * twice the root of the rows, which only row weights could make them pass. */
 static nnti_unit nnti_scale_number(const nnti_tally *t, nnt_scale scale, int centre) {
     nnti_unit unit = {0, 1, nnti_tally_mean(t)};
     if (scale == NNT_SCALE_NONE) return unit;
@@ -115,9 +149,9 @@ static nnti_unit nnti_scale_number(const nnti_tally *t, nnt_scale scale, int cen
     if (scale != NNT_SCALE_RANGE && t->weight > 0) {
         const double mean = t->sum / t->weight;
         spread = hypot(t->half * sqrt(fmax(t->squares / t->weight - mean * mean, 0)), unit.mean - unit.offset);
-        if (scale == NNT_SCALE_AUTO) spread = fmax(spread, farthest / 4);
+        spread = fmax(spread, farthest / (scale == NNT_SCALE_AUTO ? 4 : sqrt((double)t->given)));
     }
-    if (spread >= DBL_MIN * 1e8) unit.scale = fmin(spread, DBL_MAX);
+    if (spread >= NNTI_NARROWEST / 1000) unit.scale = fmin(spread, DBL_MAX);
     return unit;
 }
 
@@ -133,8 +167,12 @@ static nnti_unit nnti_scale_target(const nnti_tally *t, const nnti_scaling *scal
                             : scaling->scale == NNT_SCALE_AUTO      ? NNT_SCALE_STANDARD
                                                                     : scaling->scale;
     nnti_unit unit = nnti_scale_number(t, scale, scaling->centre_outputs || f != NNT_ACTIVATION_LINEAR);
-    if (scale == NNT_SCALE_NONE || f == NNT_ACTIVATION_LINEAR) return unit;
-    const double half = t->half > 0 ? fmin(t->half, DBL_MAX / 4) : 1;
+    if (scale == NNT_SCALE_NONE) return unit;
+
+    /* A target that never varies has no scale of its own, and a small one must not drown in the net's rounding. */
+    const double half = t->half > 0 ? t->half : t->max != 0 ? nnti_clamp(fabs(t->max), NNTI_NARROWEST, 1) : 1;
+    if (t->half <= 0 && unit.offset != 0) unit.scale = half;
+    if (f == NNT_ACTIVATION_LINEAR) return unit;
     if (f == NNT_ACTIVATION_LOGISTIC || f == NNT_ACTIVATION_GAUSSIAN) {
         unit.scale = half / 0.4;
         unit.offset = t->middle - unit.scale / 2;
@@ -231,8 +269,7 @@ static void nnti_scale_targets(nnti_encoding *encoding, const nnti_survey *s, nn
     for (size_t k = 0; k < encoding->output_units; k++) {
         const nnti_tally *t = &s->tallies[encoding->schema.input_count + k];
         const char *name = encoding->schema.columns[encoding->schema.input_count + k].view.name;
-        if (t->missing == s->total)
-            nnti_fail(err, NNT_ERROR_DATA, "the target '%s' has no value in the training rows", name);
+        if (!t->given) nnti_fail(err, NNT_ERROR_DATA, "the target '%s' has no value in the training rows", name);
         if (s->scaling->loss == NNT_LOSS_CROSS_ENTROPY && (t->min < 0 || t->max > 1))
             nnti_fail(err, NNT_ERROR_DATA, "cross-entropy needs targets from 0 to 1, but '%s' runs from %g to %g", name,
                       t->min, t->max);
@@ -251,11 +288,13 @@ static void nnti_survey_run(nnti_encoding *encoding, const nnti_survey *s, nnt_e
             s->tallies[i].shares = NNTI_NEW(double, column->categories.count, err);
     }
     if (err->status) return;
-    nnti_survey_ranges(s, schema->positions, columns, err);
-    nnti_survey_moments(s, schema->positions, columns);
-    if (data->group) nnti_join_moments(s, schema->positions, columns, err);
-    for (size_t i = 0; i < columns; i++)
-        nnti_survey_column(&schema->columns[i], &data->columns[schema->positions[i]], &s->tallies[i], err);
+    nnti_survey_roles(s, schema, err);
+    for (size_t i = 0; i < columns; i++) {
+        const nnti_column *original = &data->columns[schema->positions[i]];
+        if (i < schema->input_count || !nnti_classifies(encoding))
+            nnti_check_width(&original->view, &s->tallies[i], err);
+        nnti_survey_column(&schema->columns[i], original, &s->tallies[i], err);
+    }
     double *keys = nnti_classifies(encoding) && !err->status ? nnti_survey_classes(encoding, s, err) : NULL;
     nnti_encoding_count(encoding);
     encoding->units = NNTI_NEW(nnti_unit, encoding->input_units + encoding->output_units, err);
@@ -267,8 +306,9 @@ static void nnti_survey_run(nnti_encoding *encoding, const nnti_survey *s, nnt_e
     nnti_free(keys);
 }
 
-NNTI_FN nnt_status nnti_encoding_fit(nnti_encoding *encoding, const nnt_data *data, const size_t *rows, size_t count,
-                                     const nnti_scaling *scaling, nnt_error *err) {
+NNTI_FN nnt_status nnti_encoding_fit_steps(nnti_encoding *encoding, const nnt_data *data, const size_t *rows,
+                                           size_t count, const size_t *steps, size_t step_count,
+                                           const nnti_scaling *scaling, nnt_error *err) {
     nnti_schema *schema = &encoding->schema;
     const size_t columns = data->info.inputs + data->info.targets;
     memset(encoding, 0, sizeof *encoding);
@@ -286,12 +326,18 @@ NNTI_FN nnt_status nnti_encoding_fit(nnti_encoding *encoding, const nnt_data *da
     schema->positions = NNTI_NEW(size_t, columns, err);
     nnti_names_add_all(&schema->markers, &data->markers, err);
     const size_t total = nnti_group_count(data->group, count, err);
-    const nnti_survey survey = {data, rows, count, total, scaling, NNTI_NEW(nnti_tally, columns, err)};
+    const nnti_survey survey = {data,  rows,      count, total, scaling, NNTI_NEW(nnti_tally, columns, err),
+                                steps, step_count};
     if (!survey.tallies || !schema->columns || !schema->positions) return err->status;
     nnti_survey_run(encoding, &survey, err);
     for (size_t i = 0; i < columns; i++) nnti_free(survey.tallies[i].shares);
     nnti_free(survey.tallies);
     return err->status;
+}
+
+NNTI_FN nnt_status nnti_encoding_fit(nnti_encoding *encoding, const nnt_data *data, const size_t *rows, size_t count,
+                                     const nnti_scaling *scaling, nnt_error *err) {
+    return nnti_encoding_fit_steps(encoding, data, rows, count, NULL, 0, scaling, err);
 }
 
 static void nnti_widen_column(nnt_column *column, const nnti_tally *t, nnti_unit *unit) {
@@ -308,17 +354,18 @@ NNTI_FN nnt_status nnti_encoding_widen(nnti_encoding *encoding, const nnti_bindi
     const nnt_data *data = binding->data;
     const size_t columns = encoding->schema.input_count + (nnti_classifies(encoding) ? 0 : encoding->output_units);
     const size_t total = nnti_group_count(data->group, count, err);
-    const nnti_survey s = {data, rows, count, total, NULL, NNTI_NEW(nnti_tally, columns, err)};
+    const nnti_survey s = {data, rows, count, total, NULL, NNTI_NEW(nnti_tally, columns, err), NULL, 0};
     if (!s.tallies) return err->status;
-    nnti_survey_ranges(&s, binding->columns, columns, err);
-    nnti_survey_moments(&s, binding->columns, columns);
-    if (data->group) nnti_join_moments(&s, binding->columns, columns, err);
+    nnti_survey_columns(&s, binding->columns, columns, err);
     for (size_t i = 0, unit = 0; i < columns && !err->status; i++) {
         nnt_column *column = &encoding->schema.columns[i].view;
-        if (column->kind == NNT_KIND_NUMBER && s.tallies[i].missing < total)
+        if (column->kind == NNT_KIND_NUMBER && s.tallies[i].given)
             nnti_widen_column(column, &s.tallies[i], &encoding->units[unit]);
         unit += nnti_column_units(column);
     }
     nnti_free(s.tallies);
     return err->status;
 }
+
+#undef NNTI_NARROWEST
+#undef NNTI_WIDEST

@@ -41,7 +41,7 @@ static void nnti_draw_ticks(const nnti_chart *c, const nnti_axis *axis, int most
     for (int i = 0; i <= most + 3; i++) {
         double at = (ceil(axis->low / step) + i) * step + 0.0;
         if (thirds) at = floor(axis->low) + floor(i / 3.0) + log10(i % 3 == 2 ? 5 : 1 + i % 3);
-        if (at < axis->low || at > axis->high) continue;
+        if (at < axis->low || at > axis->high || (axis->powers && fabs(at) > DBL_MAX_10_EXP)) continue;
         const int x = nnti_across(c, at), y = nnti_down(c, at);
         char label[32];
         nnti_format(label, sizeof label, axis->powers ? "%.3g" : "%.13g", axis->powers ? pow(10, at) : at);

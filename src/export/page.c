@@ -181,9 +181,8 @@ static void nnti_page_trace(nnti_page *p, const double *measured, const double *
     nnti_chart_close(&chart);
 }
 
-static void nnti_page_scatter(nnti_chart chart, const char *caption, const char *up, const double *x, const double *y,
-                              size_t count) {
-    const int diagonal = chart.x.low == chart.y.low && chart.x.high == chart.y.high;
+static void nnti_page_scatter(nnti_chart chart, const char *caption, const char *up, int diagonal, const double *x,
+                              const double *y, size_t count) {
     const double ends[] = {chart.x.low, chart.x.high}, zeros[] = {0, 0};
     nnti_chart_open(&chart, caption, "predicted", up);
     nnti_chart_dots(&chart, x, y, count);
@@ -220,13 +219,13 @@ static void nnti_page_target(nnti_page *p, size_t k) {
     }
     chart.y = chart.x;
     if (p->e.model->info.longest_delay) nnti_page_trace(p, y, predicted, chart.y);
-    nnti_page_scatter(chart, "Predicted against measured", "measured", predicted, y, p->count);
+    nnti_page_scatter(chart, "Predicted against measured", "measured", 1, predicted, y, p->count);
     nnti_axis_take(&residuals.y, 0);
     for (size_t i = 0; i < p->count; i++) {
         nnti_axis_take(&residuals.x, predicted[i]);
         nnti_axis_take(&residuals.y, y[i] -= predicted[i]);
     }
-    nnti_page_scatter(residuals, "Residuals", "measured less predicted", predicted, y, p->count);
+    nnti_page_scatter(residuals, "Residuals", "measured less predicted", 0, predicted, y, p->count);
     nnti_page_histogram(p, y, residuals.y);
 }
 

@@ -116,7 +116,8 @@ static void nnti_member_derive(const nnt_runner *runner, size_t m, nnti_tape *t,
         nnti_tape_forward(t, step, places);
         for (size_t k = 0, output = t->member->first_output; k < net->layers[last].view.units; k++, output++) {
             double *frame = nnti_tape_frame(t, step, 0);
-            values[step * outputs + output] += model->shares[output] * frame[places[last] + k];
+            double *value = &values[step * outputs + output];
+            *value = nnti_saturate(*value + model->shares[output] * frame[places[last] + k]);
             for (double *f = nnti_tape_frame(t, oldest, net->reach); f <= frame; f += 3 * t->units)
                 memset(f + 2 * t->units, 0, t->units * sizeof *f);
             frame[2 * t->units + places[last] + k] = model->shares[output];
@@ -139,6 +140,16 @@ static void nnti_derive_probabilities(double *y, size_t classes, double *jacobia
             jacobian[k * columns + c] = y[k] > 0 ? (jacobian[k * columns + c] - y[k] / total * change) / total : 0;
     }
     nnti_make_probabilities(y, classes);
+}
+
+static void nnti_check_derivatives(const nnt_model *model, const double *jacobian, size_t count, nnt_error *err) {
+    for (size_t i = 0; i < count && !err->status; i++)
+        if (!nnti_is_finite(jacobian[i]))
+            nnti_fail(
+                err, NNT_ERROR_DATA,
+                "a derivative by '%s' is too large for a double; bring the columns nearer to 1 by a power of ten%s",
+                nnt_model_input(model, i % model->info.inputs)->name,
+                model->info.longest_delay ? ", or take fewer steps" : "");
 }
 
 /* The runner's tape starts with the outputs, and then the places of a net's layers. Returns the outputs. */
@@ -170,7 +181,8 @@ static const double *nnti_derive(nnt_runner *runner, size_t steps, const double 
     }
     for (size_t step = 0; model->info.classes && step < steps; step++)
         nnti_derive_probabilities(values + step * outputs, outputs, jacobian + step * outputs * columns, columns);
-    return values;
+    nnti_check_derivatives(model, jacobian, head * columns, err);
+    return err->status ? NULL : values;
 }
 
 static int nnti_jacobian_fits(const nnt_model *model, size_t steps, size_t count, nnt_error *err) {

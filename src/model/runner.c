@@ -173,7 +173,8 @@ static NNTI_FORCE void nnti_run_rows(nnt_runner *runner, const size_t rows, nnt_
             double *result = results + r * outputs + member->first_output;
             if (output->activation == NNT_ACTIVATION_SOFTMAX) nnti_add_softmax(y, outputs, runner->raw, result);
             else
-                for (size_t k = 0; k < output->units; k++) result[k] += shares[k] * (double)y[k];
+                for (size_t k = 0; k < output->units; k++)
+                    result[k] = nnti_saturate(result[k] + shares[k] * (double)y[k]);
         }
     }
     for (size_t r = 0; r < rows; r++, results += outputs) {

@@ -15,7 +15,8 @@ NNTI_FN nnt_score *nnti_score_create(size_t targets, size_t classes, nnt_error *
 
 NNT_API void nnt_score_free(nnt_score *score) { nnti_free(score); }
 
-/* Weighted sums for one target, in units of its training range, so that no square overflows. */
+/* Weighted sums for one target, in units of its training range, so that no square overflows or vanishes. The unit grows
+ * for a value that is immensely far outside that range, as any other is for a constant. */
 typedef struct nnti_sums {
     double unit, weight;
     double squares, sizes;                   /* of the errors */
@@ -23,8 +24,24 @@ typedef struct nnti_sums {
     double mean, spread;                     /* Welford's, of the targets */
 } nnti_sums;
 
+static void nnti_sums_convert(nnti_sums *s, double unit) {
+    const double ratio = s->unit / unit;
+    s->unit = unit;
+    s->squares = s->squares * ratio * ratio;
+    s->sizes *= ratio;
+    s->baseline_squares = s->baseline_squares * ratio * ratio;
+    s->baseline_sizes *= ratio;
+    s->mean *= ratio;
+    s->spread = s->spread * ratio * ratio;
+}
+
 static void nnti_sums_add(nnti_sums *s, double weight, double target, double prediction, double baseline) {
-    const double error = (prediction - target) / s->unit, miss = (baseline - target) / s->unit, step = miss - s->mean;
+    double error = nnti_saturate(prediction - target), miss = nnti_saturate(baseline - target);
+    if (fabs(error) > 1e100 * s->unit) nnti_sums_convert(s, fabs(error));
+    if (fabs(miss) > 1e100 * s->unit) nnti_sums_convert(s, fabs(miss));
+    error /= s->unit;
+    miss /= s->unit;
+    const double step = miss - s->mean;
     s->weight += weight;
     s->squares += weight * error * error;
     s->sizes += weight * fabs(error);
@@ -36,29 +53,32 @@ static void nnti_sums_add(nnti_sums *s, double weight, double target, double pre
 
 static void nnti_errors_from(nnt_errors *errors, const nnti_sums *s) {
     const double weight = s->weight > 0 ? s->weight : nnti_nan();
-    errors->rmse = s->unit * sqrt(s->squares / weight);
-    errors->mae = s->unit * (s->sizes / weight);
-    errors->baseline_rmse = s->unit * sqrt(s->baseline_squares / weight);
-    errors->baseline_mae = s->unit * (s->baseline_sizes / weight);
-    errors->r2 = s->spread > 0 ? 1 - s->squares / s->spread : nnti_nan();
+    errors->rmse = nnti_saturate(s->unit * sqrt(s->squares / weight));
+    errors->mae = nnti_saturate(s->unit * (s->sizes / weight));
+    errors->baseline_rmse = nnti_saturate(s->unit * sqrt(s->baseline_squares / weight));
+    errors->baseline_mae = nnti_saturate(s->unit * (s->baseline_sizes / weight));
+    errors->r2 = s->spread > 0 ? nnti_saturate(1 - s->squares / s->spread) : nnti_nan();
 }
 
 static void nnti_score_errors(nnt_score *score, const nnti_sums *sums) {
     nnti_sums all;
     double r2 = 0, with_r2 = 0;
     memset(&all, 0, sizeof all);
-    for (size_t k = 0; k < score->target_count; k++) all.unit = fmax(all.unit, sums[k].unit);
+    all.unit = DBL_MIN;
+    for (size_t k = 0; k < score->target_count; k++)
+        if (sums[k].sizes > 0 || sums[k].baseline_sizes > 0) all.unit = fmax(all.unit, sums[k].unit);
     for (size_t k = 0; k < score->target_count; k++) {
         nnt_errors *errors = &nnti_score_targets(score)[k];
-        const double ratio = sums[k].unit / all.unit;
+        nnti_sums part = sums[k];
+        if (part.unit < all.unit) nnti_sums_convert(&part, all.unit);
         nnti_errors_from(errors, &sums[k]);
         score->all.count += errors->count;
-        all.weight += sums[k].weight;
-        all.squares += sums[k].squares * ratio * ratio;
-        all.sizes += sums[k].sizes * ratio;
-        all.baseline_squares += sums[k].baseline_squares * ratio * ratio;
-        all.baseline_sizes += sums[k].baseline_sizes * ratio;
-        r2 += sums[k].spread > 0 ? errors->r2 : 0;
+        all.weight += part.weight;
+        all.squares += part.squares;
+        all.sizes += part.sizes;
+        all.baseline_squares += part.baseline_squares;
+        all.baseline_sizes += part.baseline_sizes;
+        if (sums[k].spread > 0) r2 = nnti_saturate(r2 + errors->r2);
         with_r2 += sums[k].spread > 0;
     }
     nnti_errors_from(&score->all, &all);
@@ -125,6 +145,9 @@ static void nnti_sum_counts(nnt_group *group, size_t *counts, size_t count, nnt_
 
 /* Each shard's spread is about its own mean, and grows by that mean's distance from the mean of all. */
 static void nnti_join_sums(nnt_group *group, nnti_sums *s, size_t *count, nnt_error *err) {
+    double unit = s->unit;
+    nnti_group_max(group, &unit, 1, err);
+    if (unit > s->unit) nnti_sums_convert(s, unit);
     double first[] = {(double)*count, s->weight, s->weight * s->mean, s->squares};
     nnti_group_sum(group, first, NNTI_COUNT(first), err);
     const double mean = first[1] > 0 ? first[2] / first[1] : 0, off = s->mean - mean;
@@ -165,8 +188,7 @@ static nnt_score *nnti_score_once(const nnti_test *tests, size_t count, nnt_erro
             if (units[k].mean > units[s.commonest].mean) s.commonest = k;
         for (size_t k = 0; k < targets; k++) {
             const nnt_column *column = nnt_model_target(model, k);
-            const int ranged = nnti_has_figures(column) && column->max / 2 > column->min / 2;
-            s.sums[k].unit = ranged ? column->max / 2 - column->min / 2 : 1;
+            s.sums[k].unit = nnti_has_figures(column) ? fmax(column->max / 2 - column->min / 2, DBL_MIN) : 1;
         }
         for (size_t i = 0; i < count; i++) score->skipped += nnti_visit_test(&tests[i], nnti_score_row, &s, err);
         if (tests->binding->data->group) nnti_join_scores(tests->binding->data->group, &s, err);

@@ -45,7 +45,7 @@ NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_
     const nnti_real *y = frame + nnti_course_output(course)->values;
     const size_t first = model->members[member].first_output;
     for (size_t k = 0; k < nnti_net_output(course->net)->view.units; k++)
-        result[first + k] += model->shares[first + k] * (double)y[k];
+        result[first + k] = nnti_saturate(result[first + k] + model->shares[first + k] * (double)y[k]);
 }
 
 NNTI_FN int nnti_target_width_fits(const nnt_model *model, size_t width, nnt_error *err) {

@@ -51,6 +51,11 @@ NNT_API nnt_status nnt_model_get_weights(const nnt_model *model, size_t member, 
             bias -= weights[i] * in.offset;
         }
         weights[fan_in] = bias;
+        if (!nnti_is_finite(bias)) /* as it is if any of the weights is not */
+            return nnti_fail(err, NNT_ERROR_DATA,
+                             "in the data's units the weights of layer %zu are too large for a double; bring the "
+                             "columns nearer to 1 by a power of ten",
+                             layer);
     }
     return NNT_OK;
 }

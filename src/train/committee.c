@@ -33,6 +33,17 @@ static void nnti_suit_inputs(const nnt_trainer *t, const nnti_net *net, nnt_init
     }
 }
 
+/* A target that never varies is its unit's offset. Zero weights give that exactly, which no training would. */
+static void nnti_suit_targets(const nnti_encoding *encoding, const nnti_learner *learner, double *weights) {
+    const nnti_layer *layer = nnti_net_output(&learner->net);
+    if (nnti_classifies(encoding) || layer->view.activation != NNT_ACTIVATION_LINEAR) return;
+    for (size_t j = 0, k = learner->first_output; j < layer->view.units; j++, k++) {
+        const nnt_column *column = &encoding->schema.columns[encoding->schema.input_count + k].view;
+        if (column->min == column->max && column->min == encoding->units[encoding->input_units + k].offset)
+            memset(weights + layer->offset + j * layer->row_length, 0, layer->row_length * sizeof *weights);
+    }
+}
+
 static void nnti_learner_draw(nnt_trainer *t, const nnt_net_options *options, nnti_learner *learner, size_t index,
                               nnt_error *err) {
     nnti_random random = nnti_random_stream(t->train.seed, NNTI_STREAM_LEARNERS + 2 * index + 1);
@@ -44,6 +55,7 @@ static void nnti_learner_draw(nnt_trainer *t, const nnt_net_options *options, nn
     nnti_net_initialise(&learner->net, options, &random, weights);
     nnti_suit_inputs(t, &learner->net, options->init, weights);
     if (t->shape.layer_count) nnti_graph_tap(&learner->net, weights);
+    else nnti_suit_targets(&t->encoding, learner, weights);
     nnti_learner_start(learner, t->engine, &t->samples, weights, err);
     nnti_free(weights);
 }

@@ -82,6 +82,7 @@ static nnt_score *nnti_score_fold(const nnti_folding *f, size_t k, const nnt_net
     return score;
 }
 
+/* Welford's sums, with the root of the spread in its place, since a square could overflow or vanish. */
 static void nnti_summarise_folds(nnt_folds *folds) {
     enum { FIGURES = sizeof(nnt_figures) / sizeof(double) };
     double counts[FIGURES] = {0}, means[FIGURES] = {0}, spreads[FIGURES] = {0};
@@ -93,12 +94,12 @@ static void nnti_summarise_folds(nnt_folds *folds) {
             if (nnti_is_nan(x[i])) continue;
             const double step = x[i] - means[i];
             means[i] += step / ++counts[i];
-            spreads[i] += step * (x[i] - means[i]);
+            spreads[i] = hypot(spreads[i], step * sqrt((counts[i] - 1) / counts[i]));
         }
     }
     for (size_t i = 0; i < FIGURES; i++) {
         means[i] = counts[i] > 0 ? means[i] : nnti_nan();
-        spreads[i] = counts[i] > 1 ? sqrt(spreads[i] / (counts[i] - 1)) : nnti_nan();
+        spreads[i] = counts[i] > 1 ? nnti_saturate(spreads[i] / sqrt(counts[i] - 1)) : nnti_nan();
     }
     memcpy(&folds->mean, means, sizeof means);
     memcpy(&folds->deviation, spreads, sizeof spreads);

@@ -63,7 +63,7 @@ NNTI_FN void nnti_trainer_list_rows(nnt_trainer *t, const nnt_data *data, nnt_er
 static size_t nnti_cut_in_time(const nnt_data *data, double share) {
     const size_t count = data->info.rows,
                  held = nnti_min(nnti_max((size_t)(share * (double)count + 0.5), 1), count - 1);
-    return nnti_nearest_start(data, count - held, held / 2);
+    return held ? nnti_nearest_start(data, count - held, held / 2) : count;
 }
 
 static void nnti_trainer_split(nnt_trainer *t, const nnt_data *data, size_t *rows, nnt_error *err) {
@@ -130,7 +130,7 @@ static void nnti_split_shards(nnt_trainer *t, const nnt_data *shard, nnt_error *
     nnti_free(listed);
 }
 
-/* Of time steps, only those with a target count. */
+/* Of time steps, only those with a target count for the targets. */
 static void nnti_trainer_encode(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
     nnti_scaling scaling = nnti_scaling_for(&t->net, &t->train);
     size_t count = nnti_trainer_train_count(t), *own = t->dynamic ? NNTI_NEW(size_t, count, err) : NULL, kept = 0;
@@ -141,9 +141,11 @@ static void nnti_trainer_encode(nnt_trainer *t, const nnt_data *data, nnt_error 
                   t->bounds[1]);
     if (t->net.graph && scaling.output == NNT_ACTIVATION_LINEAR) scaling.output = nnti_graph_range(&t->shape);
     const size_t *rows = own ? own : t->samples.rows;
+    if (own && !err->status)
+        nnti_encoding_fit_steps(&t->encoding, data, own, kept, t->samples.rows, count, &scaling, err);
+    else if (!err->status) nnti_encoding_fit(&t->encoding, data, rows, count, &scaling, err);
     count = own ? kept : count;
-    if (!err->status && !nnti_encoding_fit(&t->encoding, data, rows, count, &scaling, err))
-        nnti_binding_open(&t->samples.bindings[0], &t->encoding, data, 1, 1, err);
+    if (!err->status) nnti_binding_open(&t->samples.bindings[0], &t->encoding, data, 1, 1, err);
     if (scaling.loss == NNT_LOSS_HUBER && !scaling.scale && scaling.centre_outputs &&
         scaling.output == NNT_ACTIVATION_LINEAR && !nnti_classifies(&t->encoding))
         nnti_scale_robustly(&t->encoding, data, rows, count, err);
