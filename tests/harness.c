@@ -1,6 +1,7 @@
-/* The tests' own tools: checks, counts, scratch files and a watched allocator. */
+/* The tests' own tools: checks, counts, scratch files, a watched allocator and injected faults. */
 #include "harness.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,7 +15,7 @@ static const char *current, *skip_reason;
 static uint64_t random_state;
 
 /* The library's threads allocate too, so a spin lock guards these. */
-static size_t allocated, held, peak, doomed;
+static size_t held, peak, calls[FAULT_KINDS], doomed[FAULT_KINDS];
 static char lock;
 
 int check(int ok, const char *what, const char *file, int line) {
@@ -107,9 +108,16 @@ static void acquire(void) {
 
 static void release(void) { __atomic_clear(&lock, __ATOMIC_RELEASE); }
 
-void *watched_malloc(size_t bytes) {
+int fault_strikes(fault_kind kind) {
     acquire();
-    char *block = ++allocated == doomed ? NULL : malloc(bytes + SIZE_HEADER);
+    const int strikes = ++calls[kind] == doomed[kind];
+    release();
+    return strikes;
+}
+
+void *watched_malloc(size_t bytes) {
+    char *block = fault_strikes(NO_MEMORY) ? NULL : malloc(bytes + SIZE_HEADER);
+    acquire();
     if (block) {
         memcpy(block, &bytes, sizeof bytes);
         held += bytes;
@@ -129,7 +137,7 @@ void watched_free(void *pointer) {
     free(block);
 }
 
-size_t allocations(void) { return allocated; }
+size_t allocations(void) { return calls[NO_MEMORY]; }
 
 size_t peak_bytes(void) {
     size_t most = peak;
@@ -137,7 +145,40 @@ size_t peak_bytes(void) {
     return most;
 }
 
-void fail_allocation(size_t n) { doomed = n ? allocated + n : 0; }
+void fail_allocation(size_t n) { doomed[NO_MEMORY] = n ? calls[NO_MEMORY] + n : 0; }
+
+/* FNV-1a. */
+uint64_t digest(uint64_t so_far, const void *bytes, size_t size) {
+    for (size_t i = 0; i < size; i++) so_far = (so_far ^ ((const unsigned char *)bytes)[i]) * UINT64_C(0x100000001b3);
+    return so_far + size;
+}
+
+static int may_end_a_job(fault_kind kind, const nnt_error *err) {
+    if (kind == NO_MEMORY) return err->status == NNT_ERROR_MEMORY && strstr(err->message, "bytes");
+    return kind == FILE_ERROR && err->status == NNT_ERROR_FILE && strstr(err->message, strerror(ENOSPC));
+}
+
+int check_survives(fault_kind kind, fallible_job job, const void *context, const char *file, int line) {
+    char what[PATH_SIZE];
+    nnt_error err = {0};
+    const size_t held_before = held, before = calls[kind];
+    const uint64_t wanted = job(context, &err);
+    const size_t count = calls[kind] - before;
+    int ok = check_error(&err, NNT_OK, "", file, line) && check(count > 0, "the job makes no such call", file, line);
+    for (size_t n = 1; ok && n <= count; n++) {
+        doomed[kind] = calls[kind] + n;
+        const uint64_t got = job(context, &err);
+        doomed[kind] = 0;
+        const char *wrong = held != held_before         ? "a leak"
+                            : !err.status               ? (got == wanted ? NULL : "another result")
+                            : may_end_a_job(kind, &err) ? NULL
+                                                        : err.message;
+        (void)snprintf(what, sizeof what, "a fault in call %zu of %zu gives: %s", n, count, wrong ? wrong : "");
+        ok = check(!wrong, what, file, line);
+        err.status = NNT_OK;
+    }
+    return ok;
+}
 
 double uniform(void) {
     random_state = random_state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);

@@ -1,4 +1,4 @@
-/* The tests' own tools: checks, counts, scratch files and a watched allocator. */
+/* The tests' own tools: checks, counts, scratch files, a watched allocator and injected faults. */
 #ifndef HARNESS_H
 #define HARNESS_H
 
@@ -44,6 +44,27 @@ void watched_free(void *pointer);
 size_t allocations(void);       /* so far */
 size_t peak_bytes(void);        /* the most held at once since the last call */
 void fail_allocation(size_t n); /* the nth from now, once; 0 for none */
+
+/* Only the first is injected on every platform; tests/library.c has the others on POSIX. */
+typedef enum fault_kind {
+    NO_MEMORY,
+    NO_THREAD,
+    FILE_ERROR, /* from open, write, fsync, close or rename */
+    SHORT_WRITE,
+    INTERRUPTED_WRITE,
+    FAULT_KINDS
+} fault_kind;
+
+int fault_strikes(fault_kind kind); /* counts a call, and says whether it is to fail */
+
+/* A job returns a digest of all that it made, and frees it. */
+typedef uint64_t (*fallible_job)(const void *context, nnt_error *err);
+uint64_t digest(uint64_t so_far, const void *bytes, size_t size);
+
+/* Runs a job with its nth call of that kind failing, for every n. It must leak nothing, and give the digest that it
+ * gives without the fault, unless it fails for want of memory or of its file. */
+#define CHECK_SURVIVES(kind, job, context) check_survives(kind, job, context, __FILE__, __LINE__)
+int check_survives(fault_kind kind, fallible_job job, const void *context, const char *file, int line);
 
 double uniform(void); /* in [-1, 1); every test gets the same sequence */
 

@@ -286,25 +286,6 @@ static void wrong_settings_are_refused_by_name(void) {
     nnt_data_free(data);
 }
 
-static void any_failed_allocation_is_an_error(void) {
-    static const char *const settings[] = {"net=narx hidden=2 epochs=3 members=1 validation=0.4",
-                                           "net=elman hidden=2 algorithm=ekf epochs=1"};
-    nnt_error err = {0};
-    nnt_data *data = plant_data(30, 0, &err);
-    for (size_t i = 0; i < NNTI_COUNT(settings); i++) {
-        nnt_model *model = NULL;
-        for (size_t n = 1; !model && n < 2000; n++) {
-            fail_allocation(n);
-            model = fit(data, settings[i], &err);
-            fail_allocation(0);
-            if (!model) CHECK_ERROR(&err, NNT_ERROR_MEMORY, "bytes");
-        }
-        CHECK(model);
-        nnt_model_free(model);
-    }
-    nnt_data_free(data);
-}
-
 static void no_stream_runs_into_the_validation_rows(void) {
     static const char *const settings[] = {"net=elman algorithm=adam epochs=3 streams=4 validation=0.25 keep=last",
                                            "net=elman algorithm=ekf epochs=2 streams=4 validation=0.25 keep=last"};
@@ -339,6 +320,5 @@ int main(void) {
     RUN(a_graph_is_trained_and_a_cycle_is_named);
     RUN(steps_threads_files_and_settings_give_the_same_model);
     RUN(wrong_settings_are_refused_by_name);
-    RUN(any_failed_allocation_is_an_error);
     return finish();
 }

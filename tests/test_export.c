@@ -143,32 +143,11 @@ static void the_locale_changes_no_byte(void) {
     nnt_model_free(model);
 }
 
-static void any_failed_allocation_leaves_the_old_file_whole(void) {
-    nnt_error err = {0};
-    nnt_model *model = small_model("net=narx input-delays=0:1 output-delays=1:2", &err);
-    for (size_t i = 0; i < FORMATS; i++) {
-        const nnt_export_options options = {.format = formats[i], .name = "m"};
-        const size_t size = export_to(first, model, options, &err);
-        nnt_model_export(model, scratch_path("kept"), &(nnt_export_options){NNT_FORMAT_BYTES, "old", 0, 0}, &err);
-        size_t n = 0, old = read_file(second, "kept");
-        for (nnt_status status = NNT_ERROR_MEMORY; status && CHECK_OK(&err) && CHECK(++n < 200);) {
-            fail_allocation(n);
-            status = nnt_model_export(model, scratch_path("kept"), &options, &err);
-            fail_allocation(0);
-            if (status) CHECK_ERROR(&err, NNT_ERROR_MEMORY, "bytes");
-            if (status) CHECK(read_file(second, "kept") == old && strstr(second, "old_bytes"));
-        }
-        CHECK(n > 3 && read_file(second, "kept") == size && memcmp(first, second, size) == 0);
-    }
-    nnt_model_free(model);
-}
-
 int main(void) {
     RUN(a_path_gives_the_format_the_name_and_the_linkage);
     RUN(any_name_becomes_an_identifier);
     RUN(wrong_calls_are_refused);
     RUN(numbers_read_back_exactly);
     RUN(the_locale_changes_no_byte);
-    RUN(any_failed_allocation_leaves_the_old_file_whole);
     return finish();
 }

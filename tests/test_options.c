@@ -245,17 +245,6 @@ static void an_earlier_error_stops_every_call(void) {
     nnt_options_free(options);
 }
 
-static void any_allocation_may_fail(void) {
-    nnt_options *options = NULL;
-    for (size_t n = 1; !options; n++) {
-        nnt_error err = {0};
-        fail_allocation(n);
-        options = nnt_options_create("target=y missing=a missing=b", &err);
-        REQUIRE(options || CHECK_ERROR(&err, NNT_ERROR_MEMORY, "bytes"));
-    }
-    nnt_options_free(options);
-}
-
 int main(void) {
     RUN(no_text_gives_the_defaults);
     RUN(data_options_reach_their_fields);
@@ -274,6 +263,5 @@ int main(void) {
     RUN(a_german_locale_changes_nothing);
     RUN(every_listed_option_is_described_and_accepted);
     RUN(an_earlier_error_stops_every_call);
-    RUN(any_allocation_may_fail);
     return finish();
 }

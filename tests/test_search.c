@@ -234,21 +234,6 @@ static void folds_of_a_row_or_two_pick_no_best_epoch(void) {
     nnt_data_free(data);
 }
 
-static void any_failed_allocation_in_a_search_is_an_error(void) {
-    nnt_error err = {0};
-    nnt_data *data = surface_data(12, 1, &err);
-    nnt_model *model = NULL;
-    for (size_t n = 1; !model && n < 5000; n++) {
-        fail_allocation(n);
-        model = fit(data, "hidden=2 activation=tanh keep=last members=3 epochs=1 threads=1", &err);
-        fail_allocation(0);
-        if (!model) CHECK_ERROR(&err, NNT_ERROR_MEMORY, "bytes");
-    }
-    CHECK(model && *report_of(model)->search);
-    nnt_model_free(model);
-    nnt_data_free(data);
-}
-
 int main(void) {
     RUN(the_default_fit_is_a_committee_that_says_what_it_chose);
     RUN(the_search_is_the_same_in_steps_and_on_any_threads);
@@ -264,6 +249,5 @@ int main(void) {
     RUN(a_model_goes_on_with_its_own_split_and_loss);
     RUN(hubers_loss_ignores_wild_targets);
     RUN(folds_of_a_row_or_two_pick_no_best_epoch);
-    RUN(any_failed_allocation_in_a_search_is_an_error);
     return finish();
 }

@@ -309,25 +309,6 @@ static void the_hosts_random_numbers_are_untouched(void) {
 }
 /* NOLINTEND(cert-msc30-c,cert-msc32-c,cert-msc50-cpp,cert-msc51-cpp) */
 
-static void any_failed_allocation_is_an_error_and_leaks_nothing(void) {
-    static const char *const settings[] = {"algorithm=adam hidden=3 epochs=2 threads=2", "algorithm=rprop epochs=2"};
-    nnt_error err = {0};
-    nnt_data *data[] = {cloud_data(40, &err), surface_data(40, 0, &err)};
-    for (size_t i = 0; i < NNTI_COUNT(settings); i++) {
-        nnt_model *model = NULL;
-        for (size_t n = 1; !model && n < 2000; n++) {
-            fail_allocation(n);
-            model = fit(data[i % 2], settings[i], &err);
-            fail_allocation(0);
-            if (!model) CHECK_ERROR(&err, NNT_ERROR_MEMORY, "bytes");
-        }
-        CHECK(model);
-        nnt_model_free(model);
-    }
-    nnt_data_free(data[0]);
-    nnt_data_free(data[1]);
-}
-
 int main(void) {
     RUN(every_algorithm_fits_a_surface_at_its_default_rate);
     RUN(batch_pattern_backpropagation_takes_the_papers_step);
@@ -343,6 +324,5 @@ int main(void) {
     RUN(decay_and_row_weights_give_the_ridge_solution);
     RUN(a_setting_with_no_use_is_refused);
     RUN(the_hosts_random_numbers_are_untouched);
-    RUN(any_failed_allocation_is_an_error_and_leaks_nothing);
     return finish();
 }
