@@ -72,15 +72,93 @@ named_pipes_are_opened_once() {
     done
 }
 
-full_disk_is_a_failure() {
-    [ -w /dev/full ] || skip "there is no /dev/full" || return
+# Makes the files that the calls below read.
+prepare_calls() {
+    mkdir rescued
     volumes 50 1 >a.csv
     train_briefly a.csv -o a.nnt
-    refused 1 "cannot write /dev/full" predict a.nnt a.csv -o /dev/full
-    refused 1 "cannot write /dev/full" train a.csv --log /dev/full
-    ${RUNNER:-} "$program" info a.nnt >/dev/full 2>err
+    train_briefly a.csv --net narx --inputs none -o series.nnt
+}
+
+brief="--algorithm adam --hidden 4 --epochs 100 --patience 0"
+
+# Gives a function each call that prints a result.
+for_each_printer() {
+    for words in "train a.csv $brief" "predict a.nnt a.csv" "eval a.nnt a.csv" "forecast series.nnt a.csv --steps 3" \
+        "info a.nnt" "info a.csv"; do
+        "$1" "$words"
+        "$1" "$words --json"
+    done
+    for words in "export a.nnt --to c" "export a.nnt --to json" "devices --json" --help --version "train --help"; do
+        "$1" "$words"
+    done
+}
+
+# Gives a function each call that ends in an option for a file of more than 512 bytes.
+for_each_writer() {
+    for option in -o --log --checkpoint --report; do "$1" "train a.csv $brief $option"; done
+    for format in c onnx json bytes nnt; do "$1" "export a.nnt --to $format -o"; done
+    for words in "predict a.nnt a.csv --interval 0.5 -o" "predict a.nnt a.csv --json -o" "eval a.nnt a.csv --report" \
+        "forecast series.nnt a.csv --steps 200 -o"; do
+        "$1" "$words"
+    done
+}
+
+# shellcheck disable=SC2086 # several words
+call_words() { call="nntrain $*" && TMPDIR=$PWD/rescued ${RUNNER:-} "$program" $1; }
+
+print_to_a_full_disk() {
+    call_words "$1" >/dev/full 2>err
     equal $? 1
     has err "cannot write standard output"
+}
+
+write_to_a_full_disk() {
+    call_words "$1 /dev/full" >out 2>err
+    equal $? 1
+    has err "cannot write /dev/full"
+}
+
+full_disk_is_a_failure() {
+    [ -w /dev/full ] || skip "there is no /dev/full" || return
+    prepare_calls
+    refused 1 "cannot write /dev/full" predict a.nnt a.csv -o /dev/full
+    refused 1 "cannot write /dev/full" train a.csv --log /dev/full
+    for_each_printer print_to_a_full_disk
+    for_each_writer write_to_a_full_disk
+}
+
+# The messages go through a pipe, which has no limit. A log is written in place, for others to follow. The limit would
+# also cut the counts of `make coverage`, so those go elsewhere.
+write_past_the_limit() {
+    echo old >kept
+    (export GCOV_PREFIX=counts && ulimit -f 1 && call_words "$1 kept" 2>&1 >/dev/null; echo "status $?") | cat >err
+    call="nntrain $1 kept"
+    has err "status 1"
+    has err "kept: File too large"
+    case $1 in *--log) ;; *) equal "$(cat kept)" old ;; esac
+    equal "$(find . -name '*.tmp' -o -name 'kept?*')" ""
+}
+
+limit_on_file_size_leaves_the_old_file_whole() {
+    prepare_calls
+    for_each_writer write_past_the_limit
+}
+
+print_to_a_closed_pipe() {
+    call_words "$1" >&4 2>err
+    equal $? 1
+    lacks err "cannot write"
+}
+
+closed_pipe_is_a_quiet_failure() {
+    prepare_calls
+    mkfifo pipe
+    true <pipe &
+    exec 4>pipe
+    wait $!
+    for_each_printer print_to_a_closed_pipe
+    exec 4>&-
 }
 
 model_that_cannot_be_saved_is_rescued() {
@@ -103,4 +181,4 @@ reader_that_leaves_early_draws_no_message() {
 
 run_tests signal_saves_the_best_model_so_far progress_line_shows_on_a_terminal_alone links_do_not_hide_an_input \
     outputs_go_through_links named_pipes_are_opened_once full_disk_is_a_failure model_that_cannot_be_saved_is_rescued \
-    reader_that_leaves_early_draws_no_message
+    limit_on_file_size_leaves_the_old_file_whole closed_pipe_is_a_quiet_failure reader_that_leaves_early_draws_no_message
