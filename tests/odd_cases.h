@@ -80,6 +80,12 @@ static inline void odd_cell(odd_case *c, double value, int word, nnt_error *err)
     else nnti_buffer_print(&c->table, err, ",%.17g", value);
 }
 
+/* The shapes that training refuses are rarer. */
+static inline odd_shape odd_shape_of(odd_case *c, int input) {
+    const odd_shape shape = one_in(c, 4) ? PLAIN : (odd_shape)odd_below(c, input ? SHAPES : WORDS);
+    return (shape == DENORMAL || shape == AT_THE_LIMIT || shape == NEVER_GIVEN) && !one_in(c, 4) ? PLAIN : shape;
+}
+
 /* The columns are the record, the weight, three inputs and two targets. The settings say which count. */
 static inline void odd_table(odd_case *c, nnt_error *err) {
     static const size_t lengths[] = {1, 2, 3, 9, ODD_ROWS, ODD_ROWS, ODD_ROWS, ODD_ROWS};
@@ -90,8 +96,7 @@ static inline void odd_table(odd_case *c, nnt_error *err) {
     const size_t length = ODD_PICK(c, lengths), class_kind = odd_below(c, 6), weight_kind = odd_below(c, 8);
     const size_t repeats = one_in(c, 5) ? 2 + odd_below(c, c->rows) : 1;
     for (size_t i = 0; i <= COLUMNS; i++) special[i] = odd_below(c, c->rows);
-    for (size_t i = 0; i < COLUMNS; i++)
-        shapes[i] = one_in(c, 3) ? PLAIN : (odd_shape)odd_below(c, i < ODD_INPUTS ? SHAPES : WORDS);
+    for (size_t i = 0; i < COLUMNS; i++) shapes[i] = odd_shape_of(c, i < ODD_INPUTS);
     nnti_buffer_print(&c->table, err, "record,w,a,b,c,y,z\n");
     for (size_t r = 0; r < c->rows; r++) {
         for (size_t i = 0; i <= COLUMNS && r % repeats == 0; i++) u[i] = (double)odd_below(c, 2000001) / 1e6 - 1;

@@ -64,6 +64,26 @@ static void the_working_memory_of_lm_does_not_grow_with_the_rows(void) {
     CHECK_NEAR((many - few) / 3000, 0, 12 * sizeof(nnti_real) + sizeof(size_t));
 }
 
+/* Past 16 MB the rows themselves are not copied either. The fit is linear, and so is exact. */
+static void lm_reads_very_many_rows_where_they_are(void) {
+    enum { WIDTH = 15 };
+    const size_t rows = ((size_t)17 << 20) / sizeof(nnti_real) / (WIDTH + 1);
+    float *x = malloc(rows * (WIDTH + 1) * sizeof *x), *y = x ? x + rows * WIDTH : NULL;
+    nnt_error err = {0};
+    REQUIRE(x);
+    for (size_t i = 0; i < rows * WIDTH; i++) x[i] = i < 10007 ? (float)uniform() : x[i - 10007];
+    for (size_t r = 0; r < rows; r++) y[r] = x[r * WIDTH] - 2 * x[r * WIDTH + WIDTH - 1];
+    nnt_data *data = nnt_data_createf(rows, x, WIDTH, y, 1, NULL, NNT_TASK_REGRESS, &err);
+    (void)peak_bytes();
+    const size_t before = peak_bytes();
+    nnt_model *model = fit(data, "algorithm=lm hidden=0 damping=1e-3 epochs=1 validation=0 threads=1", &err);
+    CHECK(CHECK_OK(&err) && report_of(model)->train->all.rmse < 1e-3);
+    CHECK(peak_bytes() - before < rows * sizeof(size_t) + (2 << 20));
+    nnt_model_free(model);
+    nnt_data_free(data);
+    free(x);
+}
+
 static void a_constant_target_is_predicted_exactly(void) {
     static const double constants[] = {0, 5, 1e-300, -1e300};
     for (size_t i = 0; i < NNTI_COUNT(algorithms) * NNTI_COUNT(constants); i++) {
@@ -241,6 +261,7 @@ static void wild_settings_leave_a_finite_model(void) {
 int main(void) {
     RUN(the_locale_changes_no_model_file_or_page);
     RUN(the_working_memory_of_lm_does_not_grow_with_the_rows);
+    RUN(lm_reads_very_many_rows_where_they_are);
     RUN(a_constant_target_is_predicted_exactly);
     RUN(a_column_that_no_arithmetic_can_hold_is_refused_by_name);
     RUN(slopes_beyond_a_double_are_refused);
