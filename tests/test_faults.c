@@ -51,14 +51,14 @@ static double bytes_for_lm(size_t rows) {
     nnt_data *data = nnt_data_create(rows, x, 10, y, 1, NULL, NNT_TASK_REGRESS, &err);
     (void)peak_bytes();
     const size_t before = peak_bytes();
-    nnt_model_free(fit(data, "algorithm=lm hidden=50 epochs=1 validation=0 threads=1", &err));
+    nnt_model_free(fit(data, "algorithm=lm hidden=10 epochs=1 validation=0 threads=1", &err));
     const size_t most = peak_bytes();
     nnt_data_free(data);
     CHECK_OK(&err);
     return (double)(most - before);
 }
 
-/* A row costs its own 11 values and its number. A row of the Jacobian would cost 601. */
+/* A row costs its own 11 values and its number. A row of the Jacobian would cost 121. */
 static void the_working_memory_of_lm_does_not_grow_with_the_rows(void) {
     const double few = bytes_for_lm(3000), many = bytes_for_lm(6000);
     CHECK_NEAR((many - few) / 3000, 0, 12 * sizeof(nnti_real) + sizeof(size_t));
@@ -227,12 +227,12 @@ static void wild_settings_leave_a_finite_model(void) {
                                            "ekf p0=1e19 r=1e-300",
                                            "ekf p0=1e-300",
                                            "ekf q=1e19",
-                                           "lm init-range=-1e30,1e30",
+                                           "lm init-range=-1e6,1e6",
                                            "auto rate=1e30",
                                            "lm loss=huber huber=1e-300",
                                            "adam loss=huber huber=1e300",
                                            "lm noise-decay=1e300",
-                                           "sgd init-range=-1e30,1e30"};
+                                           "sgd init-range=-1e6,1e6"};
     static const char *const nets[] = {"", "members=2 validation=0 activation=relu", "net=narx validation=0.4"};
     nnt_data *data = plant_data(ROWS, 0.1, NULL);
     for (size_t i = 0; i < NNTI_COUNT(settings) * NNTI_COUNT(nets); i++) {

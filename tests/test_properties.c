@@ -66,6 +66,11 @@ static void draw_options(int needs) {
     add_option(needs & LARGE ? "epochs=2" : "epochs=3");
     add_option(needs & ORDERLESS || below(2) ? "validation=0" : "validation=0.3");
     if (needs & SMOOTH) add_option("keep=last");
+
+    /* Long steps would magnify rounding: LM's through a matrix that is nearly singular, and descent's by overshooting.
+     */
+    if (needs & SMOOTH && strstr(p.options, "algorithm=lm")) add_option("damping=10");
+    if (needs & SMOOTH && strstr(p.options, "algorithm=batch")) add_option("rate=0.001");
     if (!p.classes && below(4) == 0) add_option("loss=huber");
 }
 

@@ -28,8 +28,8 @@ NNTI_FN void nnti_choose_net(nnt_net_options *net, const nnt_train_options *trai
     if (train->from) return;
     const int adam = train->algorithm == NNT_ALGORITHM_ADAM,
               ranged = net->init_range[0] != 0 || net->init_range[1] != 0;
-    if (fmax(-net->init_range[0], net->init_range[1]) > 1e30) /* a model's weights must fit a float */
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "--init-range must lie within 1e30 of zero");
+    if (fmax(-net->init_range[0], net->init_range[1]) > 1e6) /* sums through a few layers must fit a float */
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--init-range must lie within 1e6 of zero");
     if (!net->init && ranged) net->init = NNT_INIT_UNIFORM;
     if (net->init == NNT_INIT_UNIFORM && !ranged) {
         net->init_range[0] = -0.5;
