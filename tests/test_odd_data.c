@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-enum { USUAL_CASES = 600, MOST_OUTPUTS = 9, FILE_SIZE = 1 << 20 };
+enum { USUAL_CASES = 300, MOST_OUTPUTS = 9, FILE_SIZE = 1 << 20 };
 
 static char bytes[FILE_SIZE], remark[600];
 

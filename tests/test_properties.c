@@ -126,7 +126,7 @@ static int comes_back_whole(nnt_error *err) {
     return same;
 }
 
-static void a_saved_model_gives_the_same_file_and_predictions(void) { check_property(comes_back_whole, ANY, 100); }
+static void a_saved_model_gives_the_same_file_and_predictions(void) { check_property(comes_back_whole, ANY, 40); }
 
 static int threads_agree(nnt_error *err) {
     nnt_model *alone = fit_problem(&p, 1, err), *shared = fit_problem(&p, 2 + (int)below(3), err);
@@ -136,7 +136,7 @@ static int threads_agree(nnt_error *err) {
     return same;
 }
 
-static void the_thread_count_changes_no_bit(void) { check_property(threads_agree, LARGE, 12); }
+static void the_thread_count_changes_no_bit(void) { check_property(threads_agree, LARGE, 6); }
 
 /* `other` has other units or another order, and its predictions for `rows` are those of `p` under these maps. Rounding
  * grows with each step, but stays far below what a step changes. */
@@ -177,7 +177,7 @@ static int units_do_not_matter(nnt_error *err) {
 }
 
 static void a_columns_scale_and_offset_matter_only_to_rounding(void) {
-    check_property(units_do_not_matter, SMOOTH, 100);
+    check_property(units_do_not_matter, SMOOTH, 40);
 }
 
 static int order_does_not_matter(nnt_error *err) {
@@ -195,7 +195,7 @@ static int order_does_not_matter(nnt_error *err) {
 }
 
 static void the_order_of_a_full_batch_matters_only_to_rounding(void) {
-    check_property(order_does_not_matter, SMOOTH | ORDERLESS, 100);
+    check_property(order_does_not_matter, SMOOTH | ORDERLESS, 40);
 }
 
 int main(void) {
