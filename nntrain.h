@@ -17763,7 +17763,7 @@ static nnt_data *nnti_data_like(const nnt_data *data, nnt_error *err) {
     like->info.inputs = data->info.inputs;
     like->info.targets = data->info.targets;
     like->info.task = data->info.task;
-    like->info.format = nnti_copy_text(data->info.format, strlen(data->info.format), err);
+    if (data->info.format) like->info.format = nnti_copy_text(data->info.format, strlen(data->info.format), err);
     like->weight = data->weight;
     like->sequence = data->sequence;
     like->file_columns = data->file_columns;
@@ -18318,7 +18318,7 @@ NNT_API int nnt_data_date(const nnt_data *data, size_t row, char text[32]) {
 
 /* The importance of inputs, by Jansen's estimate of the total Sobol index: half the mean squared change in a prediction
  * when one input is taken from another row, over the predictions' variance. A dynamic model's input is shifted in time
- * instead, which keeps its spectrum. */
+ * instead, which keeps its spectrum, and by several lengths. */
 
 /* The multiply-adds to spend, within so many rows. */
 #define NNTI_IMPORTANCE_BUDGET 1e10
@@ -18335,7 +18335,8 @@ static void nnti_probe_rows(const nnti_test *test, double *results, nnt_error *e
     }
 }
 
-/* The targets count alike. A classifier's probabilities count together. */
+/* The variance is that of both sets of predictions. The targets count alike. A classifier's probabilities count
+ * together. */
 static double nnti_share_of_variance(const nnt_model *model, const double *before, const double *after, size_t rows) {
     const size_t outputs = model->info.outputs;
     double shares = 0, counted = 0;
@@ -18344,10 +18345,13 @@ static double nnti_share_of_variance(const nnt_model *model, const double *befor
         double n = 0, mean = 0, spread = 0, change = 0;
         for (size_t at = 0; at < rows * outputs; at += outputs) {
             if (nnti_is_nan(before[at]) || nnti_is_nan(after[at])) continue;
-            const double y = before[at + k] / scale, step = y - mean, moved = after[at + k] / scale - y;
-            mean += step / ++n;
-            spread += step * (y - mean);
-            change += moved * moved / 2;
+            const double y[2] = {before[at + k] / scale, after[at + k] / scale};
+            for (size_t i = 0; i < 2; i++) {
+                const double step = y[i] - mean;
+                mean += step / ++n;
+                spread += step * (y[i] - mean);
+            }
+            change += (y[1] - y[0]) * (y[1] - y[0]);
         }
         shares += model->info.classes ? change : spread > 0 ? change / spread : 0;
         counted += model->info.classes ? spread : spread > 0;
@@ -18363,6 +18367,7 @@ static void nnti_weigh_inputs(nnti_test *test, double *importance, nnt_error *er
     const size_t wanted =
         (size_t)nnti_clamp(affordable, dynamic ? 16 * NNTI_FEWEST_PROBES : NNTI_FEWEST_PROBES, NNTI_MOST_PROBES);
     const size_t n = dynamic ? nnti_min(nnti_add(wanted, test->runner->warmup), all) : nnti_min(wanted, 16 * all);
+    const size_t turns = dynamic ? (size_t)nnti_clamp(affordable / (double)n, 1, 12) : 1;
     size_t *rows = NNTI_NEW(size_t, nnti_max(all, n), err);
     double *donors = NNTI_NEW(double, nnti_mul(n, inputs + 1), err),
            *before = NNTI_NEW(double, nnti_mul(2 * n, model->info.outputs), err);
@@ -18371,19 +18376,22 @@ static void nnti_weigh_inputs(nnti_test *test, double *importance, nnt_error *er
         double *stand_ins = donors + n * inputs, *after = before + n * model->info.outputs;
         for (size_t r = 0; r < nnti_max(all, n); r++) rows[r] = r % all;
         if (!dynamic) nnti_shuffle(&random, rows, nnti_max(all, n));
-        for (size_t r = 0; r < n; r++)
-            nnti_binding_inputs(test->binding,
-                                dynamic ? (r + (size_t)(0.382 * (double)all)) % all : nnti_random_below(&random, all),
-                                donors + r * inputs);
         test->rows = rows;
         test->count = n;
         nnti_probe_rows(test, before, err);
         test->runner->stand_ins = stand_ins;
-        for (size_t i = 0; i < inputs; i++) {
-            for (size_t r = 0; r < n; r++) stand_ins[r] = donors[r * inputs + i];
-            test->runner->replaced = i;
-            nnti_probe_rows(test, after, err);
-            importance[i] = nnti_share_of_variance(model, before, after, n);
+        memset(importance, 0, inputs * sizeof *importance);
+        for (size_t turn = 1; turn <= turns; turn++) {
+            for (size_t r = 0, shift = all / (turns + 1) * turn; r < n; r++)
+                nnti_binding_inputs(test->binding,
+                                    dynamic ? (r + shift) % nnti_max(all, 1) : nnti_random_below(&random, all),
+                                    donors + r * inputs);
+            for (size_t i = 0; i < inputs; i++) {
+                for (size_t r = 0; r < n; r++) stand_ins[r] = donors[r * inputs + i];
+                test->runner->replaced = i;
+                nnti_probe_rows(test, after, err);
+                importance[i] += nnti_share_of_variance(model, before, after, n) / (double)turns;
+            }
         }
     }
     nnti_free(before);
@@ -18412,7 +18420,10 @@ NNT_API nnt_status nnt_importance(const nnt_runner *runner, const nnt_data *data
 
 #undef NNTI_IMPORTANCE_BUDGET
 /* Prediction intervals by split conformal prediction. Among n errors of rows that the nets did not fit, that of rank
- * (n + 1) level is not exceeded by a share `level` of new rows, whatever their distribution. */
+ * (n + 1) level is not exceeded by a share `level` of new rows, whatever their distribution.
+ *
+ * Where the members of a committee held out different rows, each error is that of one member. Its square exceeds the
+ * committee's by the members' variance (Krogh and Vedelsby), which is taken off as if it were normal. */
 
 #include <stdlib.h>
 
@@ -18437,17 +18448,77 @@ static void nnti_note_misses(void *context, double weight, const double *targets
     }
 }
 
+/* For each row of a fold: the variance among the other folds' members, times 1 - 1 / folds, in squares of the scale. */
+static void nnti_note_variances(const nnti_misses *m, const nnti_test *tests, size_t count) {
+    const size_t targets = m->model->info.targets;
+    const nnti_unit *units = m->model->encoding.units + m->model->encoding.input_units;
+    double *means = NNTI_NEW(double, 2 * targets, m->err);
+    for (size_t f = 0; means && f < count; f++) {
+        nnti_test one = tests[f];
+        for (one.count = 1; one.count <= tests[f].count && !m->err->status; one.count++) {
+            double n = 0, *spreads = means + targets;
+            memset(means, 0, 2 * targets * sizeof *means);
+            for (size_t g = 0; g < count; g++) {
+                if (g == f) continue;
+                one.runner = tests[g].runner;
+                nnti_runner_take(one.runner, &one, one.count - 1, m->err);
+                n++;
+                for (size_t k = 0; k < targets; k++) {
+                    const double y = one.runner->results[k] / units[k].scale, step = y - means[k];
+                    means[k] += step / n;
+                    spreads[k] += step * (y - means[k]);
+                }
+            }
+            for (size_t k = 0; k < targets; k++) {
+                const double variance = nnti_is_finite(spreads[k]) ? spreads[k] / (n - 1) * n / (n + 1) : 0;
+                nnti_buffer_add(&m->lists[k], &variance, sizeof variance, m->err);
+            }
+        }
+    }
+    nnti_free(means);
+}
+
+/* Those of all shards, in a new array. The list is left empty. */
+static double *nnti_sorted_list(nnti_buffer *list, size_t *count, nnt_group *group, nnt_error *err) {
+    *count = list->size / sizeof(double);
+    double *values = (double *)nnti_group_collect(group, list->bytes, count, sizeof(double), err);
+    if (values) qsort(values, *count, sizeof *values, nnti_compare_doubles);
+    list->size = 0;
+    return values;
+}
+
+/* The z for which a normal value lies within z deviations with that chance. */
+static double nnti_normal_reach(double level) {
+    double z = 0;
+    for (int bit = 3; bit > -40; bit--)
+        if (erf((z + ldexp(1, bit)) / sqrt(2.0)) < level) z += ldexp(1, bit);
+    return z;
+}
+
+/* By the median variance, since a few rows have a far larger one. No margin is more than halved. */
+static void nnti_ladder_narrow(const nnti_ladder *ladder, nnti_buffer *variances, double scale, nnt_group *group,
+                               nnt_error *err) {
+    size_t n;
+    double *sorted = nnti_sorted_list(variances, &n, group, err), least = 0;
+    for (size_t i = 0; sorted && n && i < ladder->count; i++) {
+        double *rung = ladder->rungs + 2 * i;
+        const double z = nnti_normal_reach(*rung / (ladder->rungs[2 * ladder->count - 2] + 1));
+        const double share = rung[1] > 0 ? fmin(z * sqrt(sorted[n / 2]) * scale / rung[1], 1) : 0;
+        least = rung[1] = fmax(rung[1] * sqrt(fmax(1 - share * share, 0.25)), least);
+    }
+    nnti_free(sorted);
+}
+
 /* The rungs lie a fifth further apart as they go down from the largest error, up to a twentieth of all. */
 static size_t nnti_rank_below(size_t rank, size_t n) {
     const size_t step = nnti_max(nnti_min((n - rank) / 5, n / 20), 1);
     return rank > step ? rank - step : rank > 1;
 }
 
-static void nnti_ladder_build(nnti_ladder *ladder, const nnti_buffer *list, nnt_group *group, nnt_error *err) {
-    size_t n = list->size / sizeof(double), count = 0;
-    double *misses = (double *)nnti_group_collect(group, list->bytes, &n, sizeof(double), err);
+static void nnti_ladder_build(nnti_ladder *ladder, nnti_buffer *list, nnt_group *group, nnt_error *err) {
+    size_t n, count = 0;
+    double *misses = nnti_sorted_list(list, &n, group, err);
     if (!misses) return;
-    qsort(misses, n, sizeof *misses, nnti_compare_doubles);
     for (size_t rank = n; rank; rank = nnti_rank_below(rank, n)) count++;
     ladder->rungs = NNTI_NEW(double, 2 * count, err);
     ladder->count = count;
@@ -18480,10 +18551,13 @@ NNTI_FN void nnti_calibrate(nnt_model *model, const nnti_test *tests, size_t cou
             tests[i].runner->one_step = first > 0;
             nnti_visit_test(&tests[i], nnti_note_misses, &m, err);
         }
-        for (size_t k = 0; k < targets; k++) {
-            nnti_ladder_build(&ladders[first + k], &m.lists[k], group, err);
-            m.lists[k].size = 0;
-        }
+        for (size_t k = 0; k < targets; k++) nnti_ladder_build(&ladders[first + k], &m.lists[k], group, err);
+    }
+    if (count > 2 && !model->info.classes && ladders && m.lists) {
+        nnti_note_variances(&m, tests, count);
+        for (size_t k = 0; k < targets; k++)
+            nnti_ladder_narrow(&ladders[k], &m.lists[k], model->encoding.units[model->encoding.input_units + k].scale,
+                               group, err);
     }
     for (size_t k = 0; m.lists && k < targets; k++) nnti_free(m.lists[k].bytes);
     nnti_free(m.lists);
@@ -18514,7 +18588,7 @@ static double nnti_ladder_read(const nnti_ladder *ladder, double level, const ch
         nnti_fail(err, NNT_ERROR_DATA,
                   "a level of %g needs %.15g calibration rows, and the model has %.15g for '%s'; ask for less, or "
                   "--calibrate on more rows",
-                  level, ceil(level / (1 - level) - 1e-9), n, target);
+                  level, ceil(level / (1 - level) * (1 - 1e-9)), n, target);
         return 0;
     }
     while (*rung < rank) rung += 2;
@@ -21977,19 +22051,23 @@ static void nnti_axis_pad(nnti_axis *axis) {
     axis->high = fmin(axis->high + pad, DBL_MAX);
 }
 
-/* Ticks lie 1, 2 or 5 times a power of ten apart. On an axis of powers they are such numbers themselves, if whole
- * powers would be too few. */
+/* Ticks lie 1, 2 or 5 times a power of ten apart. On an axis of powers that goes for their exponents; over a few
+ * decades they are such numbers themselves, and within one they are as on a plain axis. */
 static void nnti_draw_ticks(const nnti_chart *c, const nnti_axis *axis, int most) {
-    const double rough = axis->high / most - axis->low / most, power = pow(10, floor(log10(rough)));
-    const double step = fmax(power * (rough > 5 * power ? 10 : rough > 2 * power ? 5 : 2), axis->powers && rough > 0.3);
-    const int thirds = axis->powers && step < 1 && rough > 0.12;
+    const double span = axis->high / 2 - axis->low / 2;
+    const int narrow = axis->powers && span < 0.5, thirds = axis->powers && !narrow && span < most / 6.0;
+    const double low = narrow ? pow(10, axis->low) : axis->low, high = narrow ? pow(10, axis->high) : axis->high;
+    const double rough = high / most - low / most, power = pow(10, floor(log10(rough)));
+    const double step = fmax(power * (rough > 5 * power ? 10 : rough > 2 * power ? 5 : 2), axis->powers && !narrow);
     for (int i = 0; i <= most + 3; i++) {
-        double at = (ceil(axis->low / step) + i) * step + 0.0;
-        if (thirds) at = floor(axis->low) + floor(i / 3.0) + log10(i % 3 == 2 ? 5 : 1 + i % 3);
-        if (at < axis->low || at > axis->high || (axis->powers && fabs(at) > DBL_MAX_10_EXP)) continue;
+        double at = (ceil(low / step) + i) * step + 0.0;
+        if (narrow) at = log10(at);
+        if (thirds) at = floor(low) + floor(i / 3.0) + log10(i % 3 == 2 ? 5 : 1 + i % 3);
+        if (!nnti_is_finite(at) || at < axis->low || at > axis->high) continue;
+        if (axis->powers && fabs(at) > DBL_MAX_10_EXP) continue;
         const int x = nnti_across(c, at), y = nnti_down(c, at);
         char label[32];
-        nnti_format(label, sizeof label, axis->powers ? "%.3g" : "%.13g", axis->powers ? pow(10, at) : at);
+        nnti_format(label, sizeof label, axis->powers ? "%.9g" : "%.13g", axis->powers ? pow(10, at) : at);
         if (axis == &c->x)
             nnti_write(c->e, "<path class=g d='M%d %dv%d'/><text x=%d y=%d>%s</text>", x, NNTI_CHART_TOP,
                        NNTI_CHART_HEIGHT, x, NNTI_CHART_TOP + NNTI_CHART_HEIGHT + 15, label);
@@ -22050,7 +22128,7 @@ NNTI_FN void nnti_chart_dots(const nnti_chart *c, const double *x, const double 
         cell->y = down;
     }
     for (int shade = 0; cells && shade < 4; shade++) {
-        nnti_write(c->e, "<path class=d opacity=%g d='", (most > 100 ? 0.2 : 0.55) * (1 - shade / 3.0) + shade / 3.0);
+        nnti_write(c->e, "<path class=d opacity=%g d='", (most > 100 ? 0.3 : 0.55) * (1 - shade / 3.0) + shade / 3.0);
         for (const struct nnti_cell *cell = cells; cell < cells + ld * rows; cell++)
             if (cell->points > 0 && (int)(3.99 * log(cell->points) / log(most)) == shade)
                 nnti_write(c->e, "M%d %dh0", cell->x, cell->y);
@@ -24413,7 +24491,7 @@ static nnt_data *nnti_rows_outside(const nnti_folding *f, size_t k, nnt_error *e
 /* NULL, with no error, where the callback stopped the training. */
 static nnt_score *nnti_score_fold(const nnti_folding *f, size_t k, const nnt_net_options *net,
                                   const nnt_train_options *train, nnt_error *err) {
-    nnt_data *rest = nnti_rows_outside(f, k, err);
+    nnt_data *rest = nnti_group_rank(nnti_group_of(train)) ? NULL : nnti_rows_outside(f, k, err);
     nnt_model *model = nnt_fit(rest, net, train, err);
     nnt_score *score = NULL;
     nnt_data_free(rest);
@@ -24467,7 +24545,7 @@ static void nnti_run_folds(nnt_folds *result, const nnti_folding *f, const nnt_n
     nnti_summarise_folds(result);
 }
 
-/* In a group every rank gets all the rows. */
+/* In a group every rank gets all the rows, without their dates, and rank 0 gives them to each training. */
 NNT_API nnt_folds *nnt_cross_validate(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
                                       size_t folds, nnt_error *err) {
     nnt_error spare;
@@ -24487,6 +24565,7 @@ NNT_API nnt_folds *nnt_cross_validate(const nnt_data *data, const nnt_net_option
     if (group) nnti_holding_find(&holding, group, data, err);
     if (group) f.data = nnti_holding_whole(&holding, group, err);
     if (nnti_given(f.data, "data", err)) f.in_time = nnti_goes_in_time(f.data, net, options, &dynamic, err);
+    if (f.in_time && !options.split) options.split = NNT_SPLIT_LAST;
     if (f.data && !err->status) nnti_folding_plan(&f, dynamic, options.seed, err);
     nnt_folds *result = (nnt_folds *)nnti_alloc(1, sizeof *result + folds * sizeof(nnt_score *), err);
     if (!nnti_group_leave(group, err) && result && f.rows) nnti_run_folds(result, &f, net, &options, err);

@@ -3,7 +3,7 @@ PYTHON ?= python3
 FASHION ?= /usr/share/datasets/fashion-mnist
 DATA ?= ../shared/data
 BENCH := $(BUILD)/bench
-BENCHMARKS := backprop fashion reading lm lm-peers tables ekf series mpi opencl digits
+BENCHMARKS := backprop fashion reading lm lm-peers tables intervals ekf series mpi opencl digits
 
 .PHONY: bench $(BENCHMARKS:%=bench-%)
 
@@ -51,6 +51,10 @@ bench-lm-peers: $(BENCH)/lm_peers
 bench-tables: $(CLI)
 	@mkdir -p $(BENCH)
 	@$(PYTHON) bench/tables.py $(CLI) $(DATA)/tables $(BENCH)
+
+bench-intervals: $(CLI)
+	@mkdir -p $(BENCH)
+	@sh bench/intervals.sh $(CLI) $(DATA)/tables $(BENCH)
 
 bench-series: $(BENCH)/series
 	@$< $(DATA) && $(PYTHON) bench/laser_torch.py $(DATA)/series/laser.txt

@@ -8,6 +8,7 @@ pattern='^[0-9]* passed, [0-9]* failed, [0-9]* skipped'
 for suite in "$@"; do
     NNTRAIN_SCRATCH=$(mktemp -d "$work/scratch.XXXXXX")
     export NNTRAIN_SCRATCH
+    start=$(date +%s)
     case $suite in
     *.sh) sh "$suite" ;;
     *) ${RUNNER:-} "$suite" ;;
@@ -21,7 +22,7 @@ COUNTS
         echo "FAIL $suite: ended with status $status"
         f=1
     fi
-    echo "$suite: ${p:-0} ok, $f failing, ${s:-0} left out"
+    echo "$suite: ${p:-0} ok, $f failing, ${s:-0} left out, in $(($(date +%s) - start)) s"
     passed=$((passed + ${p:-0})) failed=$((failed + f)) skipped=$((skipped + ${s:-0}))
 done
 

@@ -2,13 +2,28 @@
 # The single-file examples, built by the lines that they give, and the Makefile's care for the shipped header.
 . tests/harness.sh
 
-# Builds with the file's own line, but the project's compiler, beside nothing else of the project than the header.
-build_example() {
+# Brings the file, beside nothing else of the project than the header, and finds its own build line.
+fetch_example() {
     mkdir examples
     cp "$project/nntrain.h" .
-    cp "$project/examples/$1.c" examples
-    arguments=$(sed -n 's|^ \* Build: cc \([^*]*\).*|\1|p' "examples/$1.c")
-    check "$1.c does not build" sh -c "${CC:-cc} $arguments"
+    cp "$project/examples/$1" examples
+    build_line=$(sed -n 's|^[ */!]*Build: \([^*]*\).*|\1|p' "examples/$1")
+}
+
+# With the project's compiler. To save time the implementation comes from the command line's object, unless the second
+# argument is `whole`.
+build_example() {
+    fetch_example "$1.c"
+    made="-DNNTI_IMPLEMENTED '$(dirname "$program")/library.o'"
+    if [ "${2:-}" = whole ]; then made=; fi
+    check "$1.c does not build" sh -c "${CC:-cc} $made ${build_line#cc }"
+}
+
+# build_host FILE TOOL: without the optimiser, for this machine.
+build_host() {
+    command -v "$2" >/dev/null || skip_for_tool "$2 is not installed" || return
+    fetch_example "$1"
+    check "$1 does not build" sh -c "$(echo "$build_line" | sed 's/-O2/-O0/')"
 }
 
 # example STATUS NAME ARGUMENTS...
@@ -22,7 +37,7 @@ example() {
 number_after() { sed -n "s/.*$1 \([0-9][0-9.e-]*[0-9]\).*/\1/p" out; }
 
 fit_table_fits_numbers_and_classes() {
-    build_example fit_table
+    build_example fit_table whole
     volumes 200 1 >a.csv
     fruit 90 1 >b.csv
     example 0 fit_table a.csv a.nnt "target=height hidden=10"
@@ -62,6 +77,36 @@ adapt_follows_the_ageing_sensor() {
     between "$(number_after adapted:)" 0 0.5
 }
 
+# The best radius is the cube root of 330000 / 2 pi, and the wall then the root of 1.5 / 26.44.
+optimise_finds_the_best_can() {
+    build_example optimise
+    example 0 optimise
+    between "$(number_after radius)" 37 38
+    between "$(number_after wall)" 0.233 0.243
+}
+
+a_cxx_host_fits_and_throws() {
+    build_host host.cpp c++ || return
+    check "it fails" ./host >out
+    between "$(number_after 'sin(1) is')" 0.84 0.843
+    between "$(number_after 'sin(2) is')" 0.908 0.911
+    check "it takes a wrong option" not ./host hiden=3 2>err
+    has err hiden
+}
+
+fortran_fits_the_gas_law() {
+    build_host fit.f90 gfortran || return
+    check "it fails" ./fit >out
+    between "$(number_after 'pressure is')" 110.3 111.4
+}
+
+python_fits_numpy_arrays() {
+    "${PYTHON:-python3}" -c 'import numpy' 2>/dev/null || skip_for_tool "NumPy is not installed; PYTHON names another Python" || return
+    build_host fit_numpy.py cc || return
+    check "it fails" "${PYTHON:-python3}" examples/fit_numpy.py ./libnntrain.so >out
+    between "$(number_after rows:)" 0 0.01
+}
+
 make_leaves_a_current_header_untouched() {
     cp -R "$project/Makefile" "$project/LICENSE" "$project/nntrain.h" "$project/src" "$project/tools" .
     touch -t 200001010000 nntrain.h
@@ -74,4 +119,5 @@ make_leaves_a_current_header_untouched() {
 }
 
 run_tests fit_table_fits_numbers_and_classes classify_reads_the_digits demo_learns_the_curve_and_the_spirals \
-    identify_simulates_the_tank adapt_follows_the_ageing_sensor make_leaves_a_current_header_untouched
+    identify_simulates_the_tank adapt_follows_the_ageing_sensor optimise_finds_the_best_can \
+    a_cxx_host_fits_and_throws fortran_fits_the_gas_law python_fits_numpy_arrays make_leaves_a_current_header_untouched

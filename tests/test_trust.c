@@ -36,6 +36,21 @@ static void margins_are_the_quantiles_of_the_noise(void) {
     nnt_data_free(data);
 }
 
+/* After so few epochs the members are far apart, and each is worse than their mean. */
+static void a_committees_margin_is_not_that_of_its_members(void) {
+    nnt_error err = {0};
+    nnt_data *data = surface_data(2000, 0.5, &err), *fresh = surface_data(2000, 0.5, &err);
+    nnt_model *model = fit(data, "algorithm=rprop hidden=20 epochs=25 members=10 split=rotate validation=0.1", &err);
+    const double estimated = margin_of(model, 0.8, 0, &err), members = report_of(model)->validation->all.rmse;
+    nnt_model_calibrate(model, fresh, 0, &err);
+    const double excess = members / report_of(model)->train->all.rmse - 1;
+    CHECK(CHECK_OK(&err) && excess > 0.15);
+    CHECK_NEAR(estimated / margin_of(model, 0.8, 0, &err), 1, excess / 2);
+    nnt_model_free(model);
+    nnt_data_free(fresh);
+    nnt_data_free(data);
+}
+
 static void a_margin_is_the_error_of_the_conformal_rank(void) {
     double x[9][2], y[9], weights[3];
     nnt_error err = {0};
@@ -307,6 +322,7 @@ static void the_page_stays_small_and_takes_any_scale(void) {
 
 int main(void) {
     RUN(margins_are_the_quantiles_of_the_noise);
+    RUN(a_committees_margin_is_not_that_of_its_members);
     RUN(a_margin_is_the_error_of_the_conformal_rank);
     RUN(a_free_run_has_wider_margins_than_one_step);
     RUN(static_derivatives_agree_with_differences);

@@ -94,11 +94,12 @@ static void add_figures(table *t, const nnt_model_info *info, nnt_figures f) {
 static void print_folds(const nnt_model *model, const nnt_folds *folds) {
     static const char *const headings[] = {"RMSE", "MAE", "R2", "one-step RMSE", "accuracy", "cross-entropy"};
     const nnt_model_info *info = nnt_model_describe(model);
-    table t = {.columns = info->classes ? 4 : info->longest_delay ? 6 : 5, .align = "l"};
+    const size_t first = info->classes ? 4 : 0, end = info->classes ? 6 : info->longest_delay ? 4 : 3;
+    table t = {.columns = 2 + end - first, .align = "l"};
     put(stdout, "\nCross-validation%s:\n", folds->in_time ? ", forward in time" : "");
     table_cell(&t, "fold");
     table_cell(&t, "rows");
-    for (size_t i = 2; i < t.columns; i++) table_cell(&t, "%s", headings[info->classes ? i + 2 : i - 2]);
+    for (size_t i = first; i < end; i++) table_cell(&t, "%s", headings[i]);
     for (size_t k = 0; k < folds->count; k++) {
         const nnt_score *s = folds->scores[k];
         table_cell(&t, "%zu", k + 1);

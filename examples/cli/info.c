@@ -8,7 +8,7 @@
 
 enum { DIGITS = 5, MOST_LINES = 64, MOST_CATEGORIES = 5 };
 
-static const char model_magic[] = "\x89NNT\r\n\x1a\n";
+static const char model_magic[] = "\x89NN"; /* a checkpoint starts so too, and is then named as one */
 static const char *const kinds[] = {"number", "category", "date", "identifier", "empty"};
 static const char *const roles[] = {"ignored", "input", "target", "weight", "sequence"};
 

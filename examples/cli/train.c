@@ -141,8 +141,8 @@ static void study(cli_call *call, training *t, nnt_error *err) {
     const nnt_data *data = t->test_score ? t->test : t->validation ? t->validation : t->data;
     const char *rows = t->test_score                              ? "test rows"
                        : t->validation                            ? "validation rows"
-                       : rank_count() > 1 && call->file_count > 1 ? "first rank's rows, which were trained on"
-                                                                  : "rows that were trained on";
+                       : rank_count() > 1 && call->file_count > 1 ? "first rank's training and validation rows"
+                                                                  : "training and validation rows";
     study_model(call, t->model, data, rows, &t->found, &cause);
     if (cause.status) fail(err, cause.status, "%s", cause.message);
 }

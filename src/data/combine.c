@@ -17,7 +17,7 @@ static nnt_data *nnti_data_like(const nnt_data *data, nnt_error *err) {
     like->info.inputs = data->info.inputs;
     like->info.targets = data->info.targets;
     like->info.task = data->info.task;
-    like->info.format = nnti_copy_text(data->info.format, strlen(data->info.format), err);
+    if (data->info.format) like->info.format = nnti_copy_text(data->info.format, strlen(data->info.format), err);
     like->weight = data->weight;
     like->sequence = data->sequence;
     like->file_columns = data->file_columns;

@@ -32,19 +32,23 @@ static void nnti_axis_pad(nnti_axis *axis) {
     axis->high = fmin(axis->high + pad, DBL_MAX);
 }
 
-/* Ticks lie 1, 2 or 5 times a power of ten apart. On an axis of powers they are such numbers themselves, if whole
- * powers would be too few. */
+/* Ticks lie 1, 2 or 5 times a power of ten apart. On an axis of powers that goes for their exponents; over a few
+ * decades they are such numbers themselves, and within one they are as on a plain axis. */
 static void nnti_draw_ticks(const nnti_chart *c, const nnti_axis *axis, int most) {
-    const double rough = axis->high / most - axis->low / most, power = pow(10, floor(log10(rough)));
-    const double step = fmax(power * (rough > 5 * power ? 10 : rough > 2 * power ? 5 : 2), axis->powers && rough > 0.3);
-    const int thirds = axis->powers && step < 1 && rough > 0.12;
+    const double span = axis->high / 2 - axis->low / 2;
+    const int narrow = axis->powers && span < 0.5, thirds = axis->powers && !narrow && span < most / 6.0;
+    const double low = narrow ? pow(10, axis->low) : axis->low, high = narrow ? pow(10, axis->high) : axis->high;
+    const double rough = high / most - low / most, power = pow(10, floor(log10(rough)));
+    const double step = fmax(power * (rough > 5 * power ? 10 : rough > 2 * power ? 5 : 2), axis->powers && !narrow);
     for (int i = 0; i <= most + 3; i++) {
-        double at = (ceil(axis->low / step) + i) * step + 0.0;
-        if (thirds) at = floor(axis->low) + floor(i / 3.0) + log10(i % 3 == 2 ? 5 : 1 + i % 3);
-        if (at < axis->low || at > axis->high || (axis->powers && fabs(at) > DBL_MAX_10_EXP)) continue;
+        double at = (ceil(low / step) + i) * step + 0.0;
+        if (narrow) at = log10(at);
+        if (thirds) at = floor(low) + floor(i / 3.0) + log10(i % 3 == 2 ? 5 : 1 + i % 3);
+        if (!nnti_is_finite(at) || at < axis->low || at > axis->high) continue;
+        if (axis->powers && fabs(at) > DBL_MAX_10_EXP) continue;
         const int x = nnti_across(c, at), y = nnti_down(c, at);
         char label[32];
-        nnti_format(label, sizeof label, axis->powers ? "%.3g" : "%.13g", axis->powers ? pow(10, at) : at);
+        nnti_format(label, sizeof label, axis->powers ? "%.9g" : "%.13g", axis->powers ? pow(10, at) : at);
         if (axis == &c->x)
             nnti_write(c->e, "<path class=g d='M%d %dv%d'/><text x=%d y=%d>%s</text>", x, NNTI_CHART_TOP,
                        NNTI_CHART_HEIGHT, x, NNTI_CHART_TOP + NNTI_CHART_HEIGHT + 15, label);
@@ -105,7 +109,7 @@ NNTI_FN void nnti_chart_dots(const nnti_chart *c, const double *x, const double 
         cell->y = down;
     }
     for (int shade = 0; cells && shade < 4; shade++) {
-        nnti_write(c->e, "<path class=d opacity=%g d='", (most > 100 ? 0.2 : 0.55) * (1 - shade / 3.0) + shade / 3.0);
+        nnti_write(c->e, "<path class=d opacity=%g d='", (most > 100 ? 0.3 : 0.55) * (1 - shade / 3.0) + shade / 3.0);
         for (const struct nnti_cell *cell = cells; cell < cells + ld * rows; cell++)
             if (cell->points > 0 && (int)(3.99 * log(cell->points) / log(most)) == shade)
                 nnti_write(c->e, "M%d %dh0", cell->x, cell->y);

@@ -1,6 +1,6 @@
 /* The importance of inputs, by Jansen's estimate of the total Sobol index: half the mean squared change in a prediction
  * when one input is taken from another row, over the predictions' variance. A dynamic model's input is shifted in time
- * instead, which keeps its spectrum. */
+ * instead, which keeps its spectrum, and by several lengths. */
 #include "model/runner.h"
 
 /* The multiply-adds to spend, within so many rows. */
@@ -18,7 +18,8 @@ static void nnti_probe_rows(const nnti_test *test, double *results, nnt_error *e
     }
 }
 
-/* The targets count alike. A classifier's probabilities count together. */
+/* The variance is that of both sets of predictions. The targets count alike. A classifier's probabilities count
+ * together. */
 static double nnti_share_of_variance(const nnt_model *model, const double *before, const double *after, size_t rows) {
     const size_t outputs = model->info.outputs;
     double shares = 0, counted = 0;
@@ -27,10 +28,13 @@ static double nnti_share_of_variance(const nnt_model *model, const double *befor
         double n = 0, mean = 0, spread = 0, change = 0;
         for (size_t at = 0; at < rows * outputs; at += outputs) {
             if (nnti_is_nan(before[at]) || nnti_is_nan(after[at])) continue;
-            const double y = before[at + k] / scale, step = y - mean, moved = after[at + k] / scale - y;
-            mean += step / ++n;
-            spread += step * (y - mean);
-            change += moved * moved / 2;
+            const double y[2] = {before[at + k] / scale, after[at + k] / scale};
+            for (size_t i = 0; i < 2; i++) {
+                const double step = y[i] - mean;
+                mean += step / ++n;
+                spread += step * (y[i] - mean);
+            }
+            change += (y[1] - y[0]) * (y[1] - y[0]);
         }
         shares += model->info.classes ? change : spread > 0 ? change / spread : 0;
         counted += model->info.classes ? spread : spread > 0;
@@ -46,6 +50,7 @@ static void nnti_weigh_inputs(nnti_test *test, double *importance, nnt_error *er
     const size_t wanted =
         (size_t)nnti_clamp(affordable, dynamic ? 16 * NNTI_FEWEST_PROBES : NNTI_FEWEST_PROBES, NNTI_MOST_PROBES);
     const size_t n = dynamic ? nnti_min(nnti_add(wanted, test->runner->warmup), all) : nnti_min(wanted, 16 * all);
+    const size_t turns = dynamic ? (size_t)nnti_clamp(affordable / (double)n, 1, 12) : 1;
     size_t *rows = NNTI_NEW(size_t, nnti_max(all, n), err);
     double *donors = NNTI_NEW(double, nnti_mul(n, inputs + 1), err),
            *before = NNTI_NEW(double, nnti_mul(2 * n, model->info.outputs), err);
@@ -54,19 +59,22 @@ static void nnti_weigh_inputs(nnti_test *test, double *importance, nnt_error *er
         double *stand_ins = donors + n * inputs, *after = before + n * model->info.outputs;
         for (size_t r = 0; r < nnti_max(all, n); r++) rows[r] = r % all;
         if (!dynamic) nnti_shuffle(&random, rows, nnti_max(all, n));
-        for (size_t r = 0; r < n; r++)
-            nnti_binding_inputs(test->binding,
-                                dynamic ? (r + (size_t)(0.382 * (double)all)) % all : nnti_random_below(&random, all),
-                                donors + r * inputs);
         test->rows = rows;
         test->count = n;
         nnti_probe_rows(test, before, err);
         test->runner->stand_ins = stand_ins;
-        for (size_t i = 0; i < inputs; i++) {
-            for (size_t r = 0; r < n; r++) stand_ins[r] = donors[r * inputs + i];
-            test->runner->replaced = i;
-            nnti_probe_rows(test, after, err);
-            importance[i] = nnti_share_of_variance(model, before, after, n);
+        memset(importance, 0, inputs * sizeof *importance);
+        for (size_t turn = 1; turn <= turns; turn++) {
+            for (size_t r = 0, shift = all / (turns + 1) * turn; r < n; r++)
+                nnti_binding_inputs(test->binding,
+                                    dynamic ? (r + shift) % nnti_max(all, 1) : nnti_random_below(&random, all),
+                                    donors + r * inputs);
+            for (size_t i = 0; i < inputs; i++) {
+                for (size_t r = 0; r < n; r++) stand_ins[r] = donors[r * inputs + i];
+                test->runner->replaced = i;
+                nnti_probe_rows(test, after, err);
+                importance[i] += nnti_share_of_variance(model, before, after, n) / (double)turns;
+            }
         }
     }
     nnti_free(before);

@@ -1,5 +1,8 @@
 /* Prediction intervals by split conformal prediction. Among n errors of rows that the nets did not fit, that of rank
- * (n + 1) level is not exceeded by a share `level` of new rows, whatever their distribution. */
+ * (n + 1) level is not exceeded by a share `level` of new rows, whatever their distribution.
+ *
+ * Where the members of a committee held out different rows, each error is that of one member. Its square exceeds the
+ * committee's by the members' variance (Krogh and Vedelsby), which is taken off as if it were normal. */
 #include "model/runner.h"
 
 #include <stdlib.h>
@@ -25,17 +28,77 @@ static void nnti_note_misses(void *context, double weight, const double *targets
     }
 }
 
+/* For each row of a fold: the variance among the other folds' members, times 1 - 1 / folds, in squares of the scale. */
+static void nnti_note_variances(const nnti_misses *m, const nnti_test *tests, size_t count) {
+    const size_t targets = m->model->info.targets;
+    const nnti_unit *units = m->model->encoding.units + m->model->encoding.input_units;
+    double *means = NNTI_NEW(double, 2 * targets, m->err);
+    for (size_t f = 0; means && f < count; f++) {
+        nnti_test one = tests[f];
+        for (one.count = 1; one.count <= tests[f].count && !m->err->status; one.count++) {
+            double n = 0, *spreads = means + targets;
+            memset(means, 0, 2 * targets * sizeof *means);
+            for (size_t g = 0; g < count; g++) {
+                if (g == f) continue;
+                one.runner = tests[g].runner;
+                nnti_runner_take(one.runner, &one, one.count - 1, m->err);
+                n++;
+                for (size_t k = 0; k < targets; k++) {
+                    const double y = one.runner->results[k] / units[k].scale, step = y - means[k];
+                    means[k] += step / n;
+                    spreads[k] += step * (y - means[k]);
+                }
+            }
+            for (size_t k = 0; k < targets; k++) {
+                const double variance = nnti_is_finite(spreads[k]) ? spreads[k] / (n - 1) * n / (n + 1) : 0;
+                nnti_buffer_add(&m->lists[k], &variance, sizeof variance, m->err);
+            }
+        }
+    }
+    nnti_free(means);
+}
+
+/* Those of all shards, in a new array. The list is left empty. */
+static double *nnti_sorted_list(nnti_buffer *list, size_t *count, nnt_group *group, nnt_error *err) {
+    *count = list->size / sizeof(double);
+    double *values = (double *)nnti_group_collect(group, list->bytes, count, sizeof(double), err);
+    if (values) qsort(values, *count, sizeof *values, nnti_compare_doubles);
+    list->size = 0;
+    return values;
+}
+
+/* The z for which a normal value lies within z deviations with that chance. */
+static double nnti_normal_reach(double level) {
+    double z = 0;
+    for (int bit = 3; bit > -40; bit--)
+        if (erf((z + ldexp(1, bit)) / sqrt(2.0)) < level) z += ldexp(1, bit);
+    return z;
+}
+
+/* By the median variance, since a few rows have a far larger one. No margin is more than halved. */
+static void nnti_ladder_narrow(const nnti_ladder *ladder, nnti_buffer *variances, double scale, nnt_group *group,
+                               nnt_error *err) {
+    size_t n;
+    double *sorted = nnti_sorted_list(variances, &n, group, err), least = 0;
+    for (size_t i = 0; sorted && n && i < ladder->count; i++) {
+        double *rung = ladder->rungs + 2 * i;
+        const double z = nnti_normal_reach(*rung / (ladder->rungs[2 * ladder->count - 2] + 1));
+        const double share = rung[1] > 0 ? fmin(z * sqrt(sorted[n / 2]) * scale / rung[1], 1) : 0;
+        least = rung[1] = fmax(rung[1] * sqrt(fmax(1 - share * share, 0.25)), least);
+    }
+    nnti_free(sorted);
+}
+
 /* The rungs lie a fifth further apart as they go down from the largest error, up to a twentieth of all. */
 static size_t nnti_rank_below(size_t rank, size_t n) {
     const size_t step = nnti_max(nnti_min((n - rank) / 5, n / 20), 1);
     return rank > step ? rank - step : rank > 1;
 }
 
-static void nnti_ladder_build(nnti_ladder *ladder, const nnti_buffer *list, nnt_group *group, nnt_error *err) {
-    size_t n = list->size / sizeof(double), count = 0;
-    double *misses = (double *)nnti_group_collect(group, list->bytes, &n, sizeof(double), err);
+static void nnti_ladder_build(nnti_ladder *ladder, nnti_buffer *list, nnt_group *group, nnt_error *err) {
+    size_t n, count = 0;
+    double *misses = nnti_sorted_list(list, &n, group, err);
     if (!misses) return;
-    qsort(misses, n, sizeof *misses, nnti_compare_doubles);
     for (size_t rank = n; rank; rank = nnti_rank_below(rank, n)) count++;
     ladder->rungs = NNTI_NEW(double, 2 * count, err);
     ladder->count = count;
@@ -68,10 +131,13 @@ NNTI_FN void nnti_calibrate(nnt_model *model, const nnti_test *tests, size_t cou
             tests[i].runner->one_step = first > 0;
             nnti_visit_test(&tests[i], nnti_note_misses, &m, err);
         }
-        for (size_t k = 0; k < targets; k++) {
-            nnti_ladder_build(&ladders[first + k], &m.lists[k], group, err);
-            m.lists[k].size = 0;
-        }
+        for (size_t k = 0; k < targets; k++) nnti_ladder_build(&ladders[first + k], &m.lists[k], group, err);
+    }
+    if (count > 2 && !model->info.classes && ladders && m.lists) {
+        nnti_note_variances(&m, tests, count);
+        for (size_t k = 0; k < targets; k++)
+            nnti_ladder_narrow(&ladders[k], &m.lists[k], model->encoding.units[model->encoding.input_units + k].scale,
+                               group, err);
     }
     for (size_t k = 0; m.lists && k < targets; k++) nnti_free(m.lists[k].bytes);
     nnti_free(m.lists);
@@ -102,7 +168,7 @@ static double nnti_ladder_read(const nnti_ladder *ladder, double level, const ch
         nnti_fail(err, NNT_ERROR_DATA,
                   "a level of %g needs %.15g calibration rows, and the model has %.15g for '%s'; ask for less, or "
                   "--calibrate on more rows",
-                  level, ceil(level / (1 - level) - 1e-9), n, target);
+                  level, ceil(level / (1 - level) * (1 - 1e-9)), n, target);
         return 0;
     }
     while (*rung < rank) rung += 2;

@@ -66,7 +66,7 @@ static nnt_data *nnti_rows_outside(const nnti_folding *f, size_t k, nnt_error *e
 /* NULL, with no error, where the callback stopped the training. */
 static nnt_score *nnti_score_fold(const nnti_folding *f, size_t k, const nnt_net_options *net,
                                   const nnt_train_options *train, nnt_error *err) {
-    nnt_data *rest = nnti_rows_outside(f, k, err);
+    nnt_data *rest = nnti_group_rank(nnti_group_of(train)) ? NULL : nnti_rows_outside(f, k, err);
     nnt_model *model = nnt_fit(rest, net, train, err);
     nnt_score *score = NULL;
     nnt_data_free(rest);
@@ -120,7 +120,7 @@ static void nnti_run_folds(nnt_folds *result, const nnti_folding *f, const nnt_n
     nnti_summarise_folds(result);
 }
 
-/* In a group every rank gets all the rows. */
+/* In a group every rank gets all the rows, without their dates, and rank 0 gives them to each training. */
 NNT_API nnt_folds *nnt_cross_validate(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
                                       size_t folds, nnt_error *err) {
     nnt_error spare;
@@ -140,6 +140,7 @@ NNT_API nnt_folds *nnt_cross_validate(const nnt_data *data, const nnt_net_option
     if (group) nnti_holding_find(&holding, group, data, err);
     if (group) f.data = nnti_holding_whole(&holding, group, err);
     if (nnti_given(f.data, "data", err)) f.in_time = nnti_goes_in_time(f.data, net, options, &dynamic, err);
+    if (f.in_time && !options.split) options.split = NNT_SPLIT_LAST;
     if (f.data && !err->status) nnti_folding_plan(&f, dynamic, options.seed, err);
     nnt_folds *result = (nnt_folds *)nnti_alloc(1, sizeof *result + folds * sizeof(nnt_score *), err);
     if (!nnti_group_leave(group, err) && result && f.rows) nnti_run_folds(result, &f, net, &options, err);

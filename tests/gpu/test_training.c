@@ -154,6 +154,41 @@ static void levenberg_marquardt_moves_no_vector(void) {
     nnt_data_free(data);
 }
 
+/* Two epochs on one engine, and the rest on another. */
+static nnt_model *fit_in_two_legs(nnt_device *first, nnt_device *second, const nnt_data *data, const char *text,
+                                  nnt_error *err) {
+    static char checkpoint[1 << 20];
+    nnt_trainer *trainer = start_on(first, data, text, NULL, err);
+    nnt_trainer_run(trainer, 2, err);
+    const size_t size = nnt_trainer_save_memory(trainer, checkpoint, sizeof checkpoint, err);
+    nnt_trainer_free(trainer);
+    nnt_options *options = nnt_options_create(text, err);
+    if (options) nnt_options_train(options)->device = second;
+    trainer =
+        nnt_trainer_resume_memory(checkpoint, size, data, nnt_options_net(options), nnt_options_train(options), err);
+    nnt_options_free(options);
+    return finish_run(trainer, err);
+}
+
+static void a_checkpoint_resumes_to_the_same_bits_or_on_another_engine(void) {
+    static const char *const texts[] = {"algorithm=adam hidden=5 epochs=4", "algorithm=lm hidden=4 epochs=4",
+                                        "algorithm=ekf hidden=20 streams=5 epochs=3",
+                                        "algorithm=ekf hidden=20 streams=100 decouple=64 epochs=3"};
+    nnt_data *data = surface_data(150, 1, NULL);
+    for (size_t i = 0; i < 3 * NNTI_COUNT(texts); i++) {
+        nnt_error err = {0};
+        nnt_model *whole = fit_on(&device->base, data, texts[i / 3], &err);
+        nnt_model *resumed = fit_in_two_legs(i % 3 == 1 ? NULL : &device->base, i % 3 == 2 ? NULL : &device->base, data,
+                                             texts[i / 3], &err);
+        if (CHECK_OK(&err) && i % 3)
+            CHECK_NEAR(training_error(resumed) / training_error(whole), 1, FLOATS ? 0.01 : 1e-4);
+        else CHECK(same_file(whole, resumed));
+        nnt_model_free(resumed);
+        nnt_model_free(whole);
+    }
+    nnt_data_free(data);
+}
+
 static void data_beyond_the_devices_memory_stream_through(void) {
     enum { ROWS = 30000, INPUTS = 9 };
     static double x[ROWS][INPUTS], y[ROWS];
@@ -401,6 +436,7 @@ static void suite(void) {
     RUN(data_beyond_the_devices_memory_stream_through);
     RUN(more_memory_never_makes_a_run_fail);
     RUN(a_model_moves_between_the_engines);
+    RUN(a_checkpoint_resumes_to_the_same_bits_or_on_another_engine);
     RUN(a_run_repeats_bit_for_bit_on_any_number_of_lanes);
     RUN(predictions_are_the_cpus);
     RUN(the_report_has_the_devices_own_timings);

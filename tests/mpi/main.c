@@ -131,6 +131,7 @@ int main(int argc, char **argv) {
     world = nnt_mpi_group(MPI_COMM_WORLD, &err);
     if (!world || ranks > 4 || !strstr(early.message, "MPI is not running")) MPI_Abort(MPI_COMM_WORLD, 1);
     if (strstr(part, "results")) test_results();
+    if (strstr(part, "results")) test_resuming();
     if (strstr(part, "messages")) test_messages();
     if (strstr(part, "failures")) test_failures();
     const int failed = finish();

@@ -45,6 +45,7 @@ void check_alike(const nnt_model *together, const nnt_model *alone, const nnt_da
 nnt_data *records_data(size_t records, size_t length, nnt_error *err);
 
 void test_results(void);
+void test_resuming(void);
 void test_messages(void);
 void test_failures(void);
 

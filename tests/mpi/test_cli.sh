@@ -98,8 +98,30 @@ faults() {
     has out "the time limit of 0.1 s was reached, on rank 1"
 }
 
+# The ranks are killed while they write a checkpoint after every epoch.
+killed() {
+    volumes 150 1 >a.csv
+    volumes 150 2 >b.csv
+    set -- train a.csv b.csv --algorithm adam --hidden 6 --epochs 200 --patience 0
+    on 2 0 "$@" -o whole.nnt
+    set -- "$@" --checkpoint c.nnc --resume c.nnc
+    # shellcheck disable=SC2016 # for the shell that mpirun starts
+    (launch 0 -n 2 sh -c 'echo $$ >>ranks && exec "$@"' sh "$built/$mpi/nntrain-mpi" "$@" --checkpoint-every 0) >/dev/null &
+    while [ ! -s c.nnc ] && kill -0 $! 2>/dev/null; do :; done
+    xargs kill -s KILL <ranks 2>/dev/null
+    wait $!
+    on 2 0 "$@" --folds 2 --report a.html -o resumed.nnt
+    has err "goes on from the checkpoint"
+    has a.html "2 folds"
+    same whole.nnt resumed.nnt
+    on 3 0 "$@" -o later.nnt
+    has out "all 200 epochs"
+}
+
+a_killed_run_resumes_to_the_same_bits() { under_each_mpi killed; }
 one_file_is_read_by_rank_0() { under_each_mpi one_file; }
 several_files_are_dealt_across_the_ranks() { under_each_mpi several_files; }
 a_fault_on_one_rank_is_told_once() { under_each_mpi faults; }
 
-run_tests one_file_is_read_by_rank_0 several_files_are_dealt_across_the_ranks a_fault_on_one_rank_is_told_once
+run_tests one_file_is_read_by_rank_0 several_files_are_dealt_across_the_ranks a_fault_on_one_rank_is_told_once \
+    a_killed_run_resumes_to_the_same_bits
