@@ -56,6 +56,29 @@ static void losses_and_gradients_are_the_cpus(void) {
     }
 }
 
+/* The four hidden units' sums are their biases. The outputs' weights keep an unbounded one's value small. */
+static void huge_sums_saturate(void) {
+    static const char *const names[] = {"tanh",     "logistic", "bipolar", "softplus", "relu",
+                                        "stepwise", "gaussian", "elliot",  "clipped"};
+    static const double sums[] = {100, -100, 1e30, -1e30};
+    for (size_t i = 0; i < 2 * sized(NNTI_COUNT(names), 1); i++) {
+        char net[64];
+        (void)snprintf(net, sizeof net, "hidden=4 activation=%s", names[i / 2]);
+        const twin_plan plan = {.rig = plain_rig(net, 5, 1, 1), .fusing = i % 2 ? 1 : NNT_OFF};
+        double w[13] = {0, sums[0], 0, sums[1], 0, sums[2], 0, sums[3], 0.01, 0.02, 0.5, 0.25, 0}, gradient[13];
+        nnti_loss losses[2];
+        twins t;
+        if (i / 2 == 3 || i / 2 == 4) w[10] = 1e-30;
+        twins_open(&t, plan);
+        BOTH ops_of(&t, side)->write(t.states[side], NNTI_WEIGHTS, w, t.err);
+        BOTH losses[side] = ops_of(&t, side)->gradient(t.states[side], rig_all(&t.cpu), t.err);
+        losses_agree(&t, losses, 100);
+        ops_of(&t, 1)->read(t.states[1], NNTI_GRADIENT, gradient, t.err);
+        for (size_t k = 0; k < NNTI_COUNT(gradient); k++) CHECK(isfinite(gradient[k]));
+        twins_close(&t);
+    }
+}
+
 static void wide_layers_cross_the_tiles_edges(void) {
     const twin_plan plan = {
         .rig = plain_rig(sized(1, 0) ? "hidden=131,197" : "hidden=33", sized(1543, 37), sized(259, 35), 2)};
@@ -387,6 +410,7 @@ static void streams_in_global_memory_do_the_same(void) {
 
 static void suite(void) {
     RUN(losses_and_gradients_are_the_cpus);
+    RUN(huge_sums_saturate);
     RUN(wide_layers_cross_the_tiles_edges);
     RUN(no_rows_have_no_loss_and_no_gradient);
     RUN(rules_step_and_slots_copy_as_on_the_cpu);
