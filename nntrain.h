@@ -763,6 +763,14 @@ NNT_API size_t nnt_model_export_memory(const nnt_model *model, void *buffer, siz
 #pragma warning(disable : 4127 4204 4221 4505 4996)
 #endif
 
+/* Outside its ISO modes gcc lets x87 registers keep extra bits at will, so equal sums could differ. */
+#if defined(__cplusplus) || defined(__FAST_MATH__) || !defined(__GNUC__)
+#elif defined(__i386__) && !defined(__SSE2_MATH__) && __GNUC__ >= 12
+#define NNTI_X87
+#pragma GCC push_options
+#pragma GCC optimize("excess-precision=standard")
+#endif
+
 /* ---- What runs for each cell, row, weight or epoch ---- */
 
 /* A group's calls, over its transport. */
@@ -26579,6 +26587,10 @@ NNTI_FN uint64_t nnti_rows_print(const nnt_trainer *t, const nnti_binding *bindi
 #ifdef NNTI_COLD_END
 NNTI_COLD_END
 #undef NNTI_COLD_END
+#endif
+
+#ifdef NNTI_X87
+#pragma GCC pop_options
 #endif
 
 #ifdef _MSC_VER
