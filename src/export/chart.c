@@ -1,8 +1,6 @@
 /* Draws charts. */
 #include "export/chart.h"
 
-enum { NNTI_CHART_LEFT = 68, NNTI_CHART_TOP = 8, NNTI_DOT = 3 /* pixels across a cell of dots */ };
-
 NNTI_FN void nnti_write_html(nnti_export *e, const char *text) {
     for (; *text; text++) {
         const int byte = (unsigned char)*text;

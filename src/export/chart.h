@@ -16,7 +16,13 @@ typedef struct nnti_chart {
     int width; /* of the plot, in pixels */
 } nnti_chart;
 
-enum { NNTI_CHART_WIDTH = 270, NNTI_CHART_HEIGHT = 210 };
+enum {
+    NNTI_CHART_WIDTH = 270,
+    NNTI_CHART_HEIGHT = 210,
+    NNTI_CHART_LEFT = 68,
+    NNTI_CHART_TOP = 8,
+    NNTI_DOT = 3 /* pixels across a cell of dots */
+};
 
 NNTI_INLINE nnti_chart nnti_chart_of(nnti_export *e, int width) {
     const nnti_chart chart = {e, {DBL_MAX, -DBL_MAX, 0}, {DBL_MAX, -DBL_MAX, 0}, width};

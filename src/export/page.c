@@ -192,7 +192,7 @@ static void nnti_page_scatter(nnti_chart chart, const char *caption, const char 
 
 static void nnti_page_histogram(nnti_page *p, const double *residuals, nnti_axis range) {
     nnti_chart chart = nnti_chart_of(&p->e, NNTI_CHART_WIDTH);
-    const double width = fmax(range.high / NNTI_BINS - range.low / NNTI_BINS, DBL_MIN);
+    const double width = fmax(range.high / (double)NNTI_BINS - range.low / (double)NNTI_BINS, DBL_MIN);
     double edges[NNTI_BINS + 1], heights[NNTI_BINS] = {0};
     chart.x = range;
     for (size_t i = 0; i <= NNTI_BINS; i++) edges[i] = range.low + (double)i * width;
