@@ -62,7 +62,7 @@ typedef enum nnti_variant { NNTI_STANDARD, NNTI_LONGER_PAST, NNTI_WEAKER_DECAY }
 /* A variant has more room to overfit. It needs three scored targets a weight, and some in any validation rows. */
 static int nnti_data_carry(const nnt_trainer *t, const nnti_net *net, nnt_error *err) {
     const size_t warmup = nnti_warmup(t->train.warmup, net->reach), outputs = t->encoding.output_units;
-    const nnti_span spans[] = {nnti_span_of(0, t->own_bounds[1]), nnti_span_of(t->own_bounds[1], t->own_bounds[0])};
+    const nnti_span spans[2] = {nnti_span_of(0, t->own_bounds[1]), nnti_span_of(t->own_bounds[1], t->own_bounds[0])};
     double *scratch = NNTI_NEW(double, nnti_samples_scratch(&t->samples), err), targets[] = {0, 0};
     for (size_t i = 0; scratch && i < 2; i++)
         targets[i] = nnti_samples_mass(&t->samples, spans[i], 0, outputs, t->train.loss, warmup, scratch);
