@@ -52,7 +52,7 @@ static void nnti_find_typed_columns(nnti_overview *s) {
         nnti_count_types(sample, first, c, counts);
         size_t values = nnti_count_numbers(counts) + counts[NNTI_CELL_DATE];
         s->typed[c] = (char)(values && values >= counts[NNTI_CELL_WORD]);
-        s->typed_count += (size_t)s->typed[c];
+        if (s->typed[c]) s->typed_count++;
     }
 }
 
