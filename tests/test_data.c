@@ -28,7 +28,7 @@ static void floats_widen_and_nan_is_missing(void) {
     const float x[] = {0.1F, NAN, 0.3F};
     nnt_data *data = nnt_data_createf(3, x, 1, NULL, 0, NULL, NNT_TASK_AUTO, NULL);
     REQUIRE(data);
-    CHECK(nnt_data_row(data, 0)[0] == (double)0.1F && nnt_data_describe(data)->targets == 0);
+    CHECK(nnt_data_row(data, 0)[0] == (double)x[0] && nnt_data_describe(data)->targets == 0);
     CHECK(nnt_data_column(data, 0)->missing == 1);
     CHECK_NEAR(nnt_data_column(data, 0)->mean, 0.2, 1e-7);
     nnt_data_free(data);
