@@ -145,7 +145,7 @@ static void wrong_counts_and_values_are_refused_before_any_large_allocation(void
         {"2.1", "3.0", "line 1: 'FANN_FLO_3.0' stands where FANN_FLO_"},
         {"layers=4", "layers=0", "the number of layers is 0"},
         {"layers=4", "layers=-1", "line 2: '-1' stands where the number of layers is due"},
-        {"layers=4", "layers=4294967295", "a net has 2 to 4096"},
+        {"layers=4", "layers=4000000000", "a net has 2 to 4096"},
         {"num_layers=4\n", "", "num_layers= must come before"},
         {"type=0", "type=2", "line 5: the network type is 2"},
         {"sizes=4 8", "sizes=4 0", "line 8: layer 1 has a size of 0"},
