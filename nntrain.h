@@ -19696,7 +19696,7 @@ static void nnti_find_typed_columns(nnti_overview *s) {
         nnti_count_types(sample, first, c, counts);
         size_t values = nnti_count_numbers(counts) + counts[NNTI_CELL_DATE];
         s->typed[c] = (char)(values && values >= counts[NNTI_CELL_WORD]);
-        s->typed_count += (size_t)s->typed[c];
+        if (s->typed[c]) s->typed_count++;
     }
 }
 
@@ -21999,7 +21999,13 @@ typedef struct nnti_chart {
     int width; /* of the plot, in pixels */
 } nnti_chart;
 
-enum { NNTI_CHART_WIDTH = 270, NNTI_CHART_HEIGHT = 210 };
+enum {
+    NNTI_CHART_WIDTH = 270,
+    NNTI_CHART_HEIGHT = 210,
+    NNTI_CHART_LEFT = 68,
+    NNTI_CHART_TOP = 8,
+    NNTI_DOT = 3 /* pixels across a cell of dots */
+};
 
 NNTI_INLINE nnti_chart nnti_chart_of(nnti_export *e, int width) {
     const nnti_chart chart = {e, {DBL_MAX, -DBL_MAX, 0}, {DBL_MAX, -DBL_MAX, 0}, width};
@@ -22027,8 +22033,6 @@ NNTI_FN void nnti_chart_dots(const nnti_chart *chart, const double *x, const dou
 NNTI_FN void nnti_chart_bars(const nnti_chart *chart, const double *edges, const double *heights, size_t count);
 
 #endif
-
-enum { NNTI_CHART_LEFT = 68, NNTI_CHART_TOP = 8, NNTI_DOT = 3 /* pixels across a cell of dots */ };
 
 NNTI_FN void nnti_write_html(nnti_export *e, const char *text) {
     for (; *text; text++) {
@@ -23100,7 +23104,7 @@ static void nnti_page_scatter(nnti_chart chart, const char *caption, const char 
 
 static void nnti_page_histogram(nnti_page *p, const double *residuals, nnti_axis range) {
     nnti_chart chart = nnti_chart_of(&p->e, NNTI_CHART_WIDTH);
-    const double width = fmax(range.high / NNTI_BINS - range.low / NNTI_BINS, DBL_MIN);
+    const double width = fmax(range.high / (double)NNTI_BINS - range.low / (double)NNTI_BINS, DBL_MIN);
     double edges[NNTI_BINS + 1], heights[NNTI_BINS] = {0};
     chart.x = range;
     for (size_t i = 0; i <= NNTI_BINS; i++) edges[i] = range.low + (double)i * width;
@@ -23651,7 +23655,7 @@ typedef enum nnti_variant { NNTI_STANDARD, NNTI_LONGER_PAST, NNTI_WEAKER_DECAY }
 /* A variant has more room to overfit. It needs three scored targets a weight, and some in any validation rows. */
 static int nnti_data_carry(const nnt_trainer *t, const nnti_net *net, nnt_error *err) {
     const size_t warmup = nnti_warmup(t->train.warmup, net->reach), outputs = t->encoding.output_units;
-    const nnti_span spans[] = {nnti_span_of(0, t->own_bounds[1]), nnti_span_of(t->own_bounds[1], t->own_bounds[0])};
+    const nnti_span spans[2] = {nnti_span_of(0, t->own_bounds[1]), nnti_span_of(t->own_bounds[1], t->own_bounds[0])};
     double *scratch = NNTI_NEW(double, nnti_samples_scratch(&t->samples), err), targets[] = {0, 0};
     for (size_t i = 0; scratch && i < 2; i++)
         targets[i] = nnti_samples_mass(&t->samples, spans[i], 0, outputs, t->train.loss, warmup, scratch);
