@@ -25849,6 +25849,13 @@ static void nnti_report_training(const nnt_trainer *t, const nnti_committee *c, 
     report->device_report = *model->device_report.name ? &model->device_report : NULL;
 }
 
+/* A model file could not hold others. They come of a checkpoint whose fall-back weights were unsound already. */
+static void nnti_check_kept_weights(const nnti_member *member, nnt_error *err) {
+    for (size_t i = 0; i < member->net.weight_count && !err->status; i++)
+        if (!nnti_is_finite(member->weights[i]) || fabs(member->weights[i]) > FLT_MAX)
+            nnti_fail(err, NNT_ERROR_DIVERGED, "training diverged, and left no sound weights; start it afresh");
+}
+
 /* A model, without a report, of members `first`, first + step and so on: at their best, or as they started. */
 static nnt_model *nnti_committee_model(const nnt_trainer *t, const nnti_committee *c, size_t first, size_t step,
                                        int at_start, nnt_error *err) {
@@ -25868,6 +25875,7 @@ static nnt_model *nnti_committee_model(const nnt_trainer *t, const nnti_committe
         if (nnti_trains_here(t, learner)) learner->ops->read(learner->state, learner->best, member->weights, err);
         if (t->by_nets) nnti_group_broadcast(t->group, member->weights, size, learner->owner, err);
         else nnti_group_concur(t->group, member->weights, size, err);
+        nnti_check_kept_weights(member, err);
     }
     if (!err->status) nnti_model_finish(model, t->train.isa, err);
     return model;

@@ -1,5 +1,7 @@
 /* Small inputs that once broke a reader, and files whose shape could make one slow or greedy. */
+#include "fits.h"
 #include "loading.h"
+#include "train/trainer.h"
 
 #include <stdlib.h>
 
@@ -61,11 +63,36 @@ static void a_skipped_line_is_not_held(void) {
     }
 }
 
+/* A checkpoint may hold any weights for a net that has diverged. */
+static void unsound_weights_in_a_checkpoint_make_no_model(void) {
+    static char bytes[1 << 14];
+    const double weights[3] = {0, nnti_nan(), 0};
+    const nnt_net_options net = {.hidden = {NNT_OFF}};
+    const nnt_train_options train = {.algorithm = NNT_ALGORITHM_ADAM, .epochs = 4};
+    nnt_error err = {0};
+    nnt_data *data = surface_data(20, 0, &err);
+    nnt_trainer *trainer = nnt_trainer_create(data, &net, &train, &err);
+    nnt_trainer_run(trainer, 1, &err);
+    REQUIRE(trainer && trainer->candidates->learners->net.weight_count == NNTI_COUNT(weights));
+    nnti_learner *learner = trainer->candidates->learners;
+    learner->stop = NNT_STOP_DIVERGED;
+    learner->ops->write(learner->state, learner->best, weights, &err);
+    const size_t size = nnt_trainer_save_memory(trainer, bytes, sizeof bytes, &err);
+    nnt_trainer *resumed = nnt_trainer_resume_memory(bytes, size, data, &net, &train, &err);
+    CHECK_OK(&err);
+    nnt_model_free(nnt_trainer_model(resumed, &err));
+    CHECK_ERROR(&err, NNT_ERROR_DIVERGED, "no sound weights");
+    nnt_trainer_free(resumed);
+    nnt_trainer_free(trainer);
+    nnt_data_free(data);
+}
+
 int main(void) {
     RUN(text_with_no_record_is_refused);
     RUN(a_weightless_empty_row_counts_in_the_figures);
     RUN(runs_of_empty_lines_take_little_memory);
     RUN(empty_rows_do_not_choose_the_separator);
     RUN(a_skipped_line_is_not_held);
+    RUN(unsound_weights_in_a_checkpoint_make_no_model);
     return finish();
 }
