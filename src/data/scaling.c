@@ -210,7 +210,9 @@ static double *nnti_survey_classes(nnti_encoding *encoding, const nnti_survey *s
     double *keys = nnti_class_keys(s->data, s->rows, s->count, &count, err);
     if (!keys) return NULL;
     if (count < 2)
-        nnti_fail(err, NNT_ERROR_DATA, "the training rows all have the same '%s', so there is nothing to tell apart",
+        nnti_fail(err, NNT_ERROR_DATA,
+                  "the training rows all have the same '%s', so there is nothing to tell apart; name another column "
+                  "with --target",
                   name);
     if (width > NNTI_MAX_CLASSES) nnti_fail(err, NNT_ERROR_DATA, "there are more than %d classes", NNTI_MAX_CLASSES);
     classes->view.name = nnti_copy_text(name, strlen(name), err);
