@@ -24786,7 +24786,7 @@ static void nnti_wire_scalars(nnti_wire *wire, nnti_learner *l) {
         NNTI_DOUBLE(l->curve.points[i].train);
         NNTI_DOUBLE(l->curve.points[i].validation);
     }
-    if (l->options->algorithm == NNT_ALGORITHM_LM && !l->stop)
+    if (l->options->algorithm == NNT_ALGORITHM_LM && (!l->stop || l->stop == NNT_STOP_EPOCHS))
         nnti_wire_expect(wire, lm->growth >= 2 && lm->damping >= 0, "damping");
     l->best = nnti_saved_slots[best];
     l->horizon = horizon - 1;

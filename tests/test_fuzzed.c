@@ -87,6 +87,23 @@ static void unsound_weights_in_a_checkpoint_make_no_model(void) {
     nnt_data_free(data);
 }
 
+/* A net that ran out of epochs may be given more, and would then never raise its damping. */
+static void a_finished_net_has_its_damping_checked(void) {
+    static char bytes[1 << 14];
+    const nnt_net_options net = {.hidden = {2}};
+    const nnt_train_options train = {.algorithm = NNT_ALGORITHM_LM, .epochs = 2};
+    nnt_error err = {0};
+    nnt_data *data = surface_data(20, 0, &err);
+    nnt_trainer *trainer = nnt_trainer_create(data, &net, &train, &err);
+    REQUIRE(nnt_trainer_run(trainer, 0, &err) == NNT_STOP_EPOCHS);
+    trainer->candidates->learners->lm.growth = 0;
+    const size_t size = nnt_trainer_save_memory(trainer, bytes, sizeof bytes, &err);
+    nnt_trainer_free(nnt_trainer_resume_memory(bytes, size, data, &net, &train, &err));
+    CHECK_ERROR(&err, NNT_ERROR_FORMAT, "wrong damping");
+    nnt_trainer_free(trainer);
+    nnt_data_free(data);
+}
+
 int main(void) {
     RUN(text_with_no_record_is_refused);
     RUN(a_weightless_empty_row_counts_in_the_figures);
@@ -94,5 +111,6 @@ int main(void) {
     RUN(empty_rows_do_not_choose_the_separator);
     RUN(a_skipped_line_is_not_held);
     RUN(unsound_weights_in_a_checkpoint_make_no_model);
+    RUN(a_finished_net_has_its_damping_checked);
     return finish();
 }
