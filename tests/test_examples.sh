@@ -108,7 +108,7 @@ python_fits_numpy_arrays() {
 }
 
 make_leaves_a_current_header_untouched() {
-    cp -R "$project/Makefile" "$project/LICENSE" "$project/nntrain.h" "$project/src" "$project/tools" .
+    cp -R "$project/Makefile" "$project/install.mk" "$project/LICENSE" "$project/nntrain.h" "$project/src" "$project/tools" .
     touch -t 200001010000 nntrain.h
     touch -t 200001020000 later
     check "make failed" env MAKEFLAGS= make -s BUILD=build nntrain.h
