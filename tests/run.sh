@@ -41,7 +41,8 @@ run_unclaimed() {
     done
 }
 
-for _ in $(awk -v n="${JOBS:-1}" 'BEGIN { while (--n > 0) print n }'); do
+left=${JOBS:-1}
+while [ $((left -= 1)) -gt 0 ]; do
     run_unclaimed shared "$@" &
     workers="$workers $!"
 done

@@ -1,5 +1,6 @@
 /* Firmware for a Cortex-M4 with no system under it. It predicts and, with LEARN, learns online. The builder links the
  * model file as an array, and gives the host's first prediction as EXPECTED. It reports through semihosting. */
+#include <math.h>
 #include <stddef.h>
 
 static void *take(size_t bytes);
@@ -60,6 +61,7 @@ static __attribute__((noinline)) int work(void) {
 /* The emulator has loaded the data and cleared the rest. */
 void reset(void) {
     *(volatile uint32_t *)0xe000ed88 |= 0xfU << 20; /* turns the FPU on */
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the stack is no array that the compiler knows */
     volatile uint32_t *deepest = (uint32_t *)((uintptr_t)stack_top - 4 * STACK_WORDS);
     for (size_t i = 0; i < STACK_WORDS - 32; i++) deepest[i] = UNTOUCHED;
     const int right = work();
