@@ -84,18 +84,8 @@ static void check_input(const cli_call *call, const char *path, int here, int *s
     }
 }
 
-/* With the folder's links followed, since the file itself may not exist yet. */
-static char *new_full_path(const char *path) {
-    const char *slash = strrchr(path, '/');
-    char *folder = new_text("%.*s.", slash ? (int)(slash + 1 - path) : 0, path), *real = follow_links(folder);
-    char *full = new_text("%s/%s", real, slash ? slash + 1 : path);
-    free(real);
-    free(folder);
-    return full;
-}
-
 static int is_same_place(const char *a, const char *b) {
-    char *x = new_full_path(a), *y = new_full_path(b);
+    char *x = full_path(a), *y = full_path(b);
     const int same = same_regular_file(a, b) || (strcmp(x, y) == 0 && path_type(a) != TYPE_STREAM);
     free(x);
     free(y);

@@ -21,8 +21,9 @@ int same_regular_file(const char *a, const char *b); /* "-" is standard input */
 FILE *open_file(const char *path, int to_write);
 void remove_file(const char *path);
 
-/* The caller frees the results of these three. */
+/* The caller frees the results of these four. */
 char *follow_links(const char *path);
+char *full_path(const char *path);      /* one spelling of it, even where the file does not exist yet */
 char *create_draft(const char *beside); /* a new empty file in the same folder; NULL on failure */
 char *create_temporary(void);           /* the same in the system's folder for them */
 

@@ -83,6 +83,15 @@ char *follow_links(const char *path) {
     return real ? real : new_text("%s", path);
 }
 
+char *full_path(const char *path) {
+    const char *slash = strrchr(path, '/');
+    char *folder = new_text("%.*s.", slash ? (int)(slash + 1 - path) : 0, path), *real = follow_links(folder);
+    char *full = new_text("%s/%s", real, slash ? slash + 1 : path);
+    free(real);
+    free(folder);
+    return full;
+}
+
 static char *create_unique(char *pattern) {
     int file = mkstemp(pattern);
     if (file >= 0 && close(file) == 0) return pattern;

@@ -109,6 +109,12 @@ void remove_file(const char *path) {
 
 char *follow_links(const char *path) { return new_text("%s", path); }
 
+char *full_path(const char *path) {
+    wchar_t wide[PATH_SIZE], full[PATH_SIZE];
+    const DWORD length = GetFullPathNameW(widen(path, wide), PATH_SIZE, full, NULL);
+    return length && length < PATH_SIZE ? narrow(CharLowerW(full)) : new_text("%s", path);
+}
+
 static char *create_in(const wchar_t *folder) {
     wchar_t name[MAX_PATH];
     if (GetTempFileNameW(folder, L"nnt", 0, name)) return narrow(name);
