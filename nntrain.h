@@ -15622,7 +15622,7 @@ NNTI_FN size_t nnti_wire_size(nnti_wire *wire, size_t value, size_t most, const 
 NNTI_FN size_t nnti_wire_count(nnti_wire *wire, size_t value, size_t least, const char *what) {
     const size_t count = nnti_wire_size(wire, value, NNTI_NONE, what);
     if (wire->out) return count;
-    return nnti_wire_expect(wire, count <= (size_t)(wire->end - wire->at) / least, what) ? count : 0;
+    return nnti_wire_expect(wire, count <= (size_t)(wire->end - wire->at) / nnti_max(least, 1), what) ? count : 0;
 }
 
 /* Every NaN is written alike, since processors differ in the one that they make. */
