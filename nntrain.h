@@ -23873,6 +23873,11 @@ static void nnti_compare_columns(const nnti_encoding *own, const nnti_encoding *
         if (strcmp(x->name, y->name) != 0)
             nnti_fail(err, NNT_ERROR_DATA, NNTI_OTHER_RUN "it has the %s '%s', where these data have '%s'",
                       i < a->input_count ? "input" : "target", x->name, y->name);
+        for (size_t k = 0; k < nnti_min(x->category_count, y->category_count); k++)
+            if (strcmp(x->categories[k], y->categories[k]) != 0)
+                nnti_fail(err, NNT_ERROR_DATA,
+                          NNTI_OTHER_RUN "its '%s' has the category '%s', where these data have '%s'", x->name,
+                          x->categories[k], y->categories[k]);
     }
     if (a->task != b->task)
         nnti_fail(err, NNT_ERROR_DATA, NNTI_OTHER_RUN "it %s",

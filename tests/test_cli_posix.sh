@@ -131,12 +131,14 @@ full_disk_is_a_failure() {
 # The messages go through a pipe, which has no limit. A log is written in place, for others to follow. The limit would
 # also cut the counts of `make coverage`, so those go elsewhere.
 write_past_the_limit() {
-    echo old >kept
+    rm -f kept
+    case $1 in *--checkpoint) train_briefly a.csv --checkpoint kept ;; *) echo old >kept ;; esac
+    cp kept before
     (export GCOV_PREFIX=counts && ulimit -f 1 && call_words "$1 kept" 2>&1 >/dev/null; echo "status $?") | cat >err
     call="nntrain $1 kept"
     has err "status 1"
     has err "kept: File too large"
-    case $1 in *--log) ;; *) equal "$(cat kept)" old ;; esac
+    case $1 in *--log) ;; *) same kept before ;; esac
     equal "$(find . -name '*.tmp' -o -name 'kept?*')" ""
 }
 

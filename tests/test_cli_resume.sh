@@ -69,6 +69,13 @@ wrong_checkpoints_and_paths_are_refused() {
     refused 2 "would overwrite a file that is read" train a.csv --checkpoint a.csv
     refused 2 "needs --checkpoint FILE" train a.csv --checkpoint-every 5
     refused 1 "cannot write absent/c.nnc" train a.csv --checkpoint absent/c.nnc
+    refused 2 "would replace the checkpoint c.nnc" train a.csv --checkpoint c.nnc --resume c.ncc
+    refused 2 "a.nnt, which is not a checkpoint" train a.csv --checkpoint a.nnt
+    refused 2 "--resume needs a file" train a.csv --resume -
+    fruit 30 1 >fruit.csv
+    train_briefly fruit.csv --checkpoint fruit.nnc
+    sed 's/plum/pear/' fruit.csv >pears.csv
+    refused 1 "the category 'plum', where these data have 'pear'" train pears.csv --algorithm adam --hidden 4 --resume fruit.nnc
     same c.nnc before.nnc
     train_briefly a.csv --checkpoint c.nnc
     has err "--resume would go on from it"

@@ -25,6 +25,9 @@ intervals_cover_their_level() {
     refused 1 "--calibrate" predict a.nnt b.csv --interval 0.9
     nntrain predict a.nnt b.csv --interval 50% --calibrate c.csv
     between "$(covered b.csv 4)" 0.44 0.56
+    sed '1s/.*/p,q,r/' b.csv | cut -d, -f1-3 >renamed.csv
+    nntrain predict a.nnt renamed.csv --inputs p,q,r --interval 0.5 --calibrate c.csv
+    between "$(covered b.csv 4)" 0.44 0.56
     head -n 51 c.csv >few.csv
     refused 1 "needs 99 calibration rows" predict a.nnt b.csv --interval 0.99 --calibrate few.csv
     refused 2 "between 0 and 1" predict a.nnt b.csv --interval 90
@@ -70,6 +73,10 @@ folds_and_importance_are_reported() {
     between "$(value importance.0.share)" 0.9 1.1
     nntrain train a.csv --algorithm lm --hidden 0 -o alone.nnt
     same a.nnt alone.nnt
+    nntrain train a.csv --from a.nnt --folds 2 --test-rows 200: --importance --json
+    has err "too good if it was trained on these rows"
+    parse_json
+    between "$(value importance.0.share)" 0.9 1.1
     nntrain eval a.nnt a.csv --importance
     has out "colour"
     train_briefly a.csv --net narx --folds 2

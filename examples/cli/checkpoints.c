@@ -2,9 +2,25 @@
 #include "cli.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 int resumes(const cli_call *call) {
     return call->flags[FLAG_RESUME] && path_type(call->flags[FLAG_RESUME]) != TYPE_ABSENT;
+}
+
+void check_checkpoints(const cli_call *call, nnt_error *err) {
+    const char *from = call->flags[FLAG_RESUME], *to = call->flags[FLAG_CHECKPOINT];
+    size_t size;
+    if (from && strcmp(from, "-") == 0) fail(err, NNT_ERROR_ARGUMENT, "--resume needs a file, not the standard input");
+    if (err->status || !to || path_type(to) != TYPE_REGULAR) return;
+    char *start = read_bytes(to, 0, &size, err);
+    if (size && strncmp(start, "\x89NNC", 4) != 0)
+        fail(err, NNT_ERROR_ARGUMENT, "--checkpoint would replace %s, which is not a checkpoint; choose another name",
+             to);
+    else if (size && from && !resumes(call))
+        fail(err, NNT_ERROR_ARGUMENT, "there is no %s to resume, and starting afresh would replace the checkpoint %s",
+             from, to);
+    free(start);
 }
 
 static void announce(cli_call *call) {

@@ -180,6 +180,7 @@ void close_log(watcher *w, nnt_error *err);
 /* checkpoints.c. As nnt_fit. A checkpoint that cannot be written ends no training: its error goes to `unsaved`. */
 nnt_model *train_with_checkpoints(cli_call *call, const nnt_data *data, const nnt_train_options *options,
                                   nnt_error *unsaved, nnt_error *err);
+void check_checkpoints(const cli_call *call, nnt_error *err); /* refuses a call that would lose a file */
 int resumes(const cli_call *call); /* there is a checkpoint to go on from; only rank 0 knows */
 
 /* ---- What --folds, --importance and --report add: findings.c ---- */
@@ -189,9 +190,10 @@ typedef struct findings {
     double *importance;
 } findings;
 
-/* Finds the importance, and writes the page. `rows` says what the data are. */
-void study_model(const cli_call *call, const nnt_model *model, const nnt_data *data, const char *rows, findings *f,
-                 nnt_error *err);
+/* Each does nothing without its flag. `rows` says what the data are. */
+void rank_inputs(const cli_call *call, const nnt_model *model, const nnt_data *data, findings *f, nnt_error *err);
+void write_page(const cli_call *call, const nnt_model *model, const nnt_data *data, const char *rows, const findings *f,
+                nnt_error *err);
 void print_findings(const nnt_model *model, const findings *f);
 void json_findings(json *j, const nnt_model *model, const findings *f);
 void free_findings(findings *f);

@@ -31,7 +31,8 @@ void run_eval(cli_call *call, nnt_error *err) {
     named_score scored = {"given", score};
     findings found = {0};
     if (score) warn_if_useless(call, model, scored);
-    if (score) study_model(call, model, data, "given rows", &found, err);
+    rank_inputs(call, model, data, &found, err);
+    write_page(call, model, data, "given rows", &found, err);
     if (score && call->flags[FLAG_JSON]) {
         print_json(call, model, data, score, &found);
     } else if (score) {

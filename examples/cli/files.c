@@ -126,6 +126,7 @@ void check_files(cli_call *call, nnt_error *err) {
         check_input(call, call->flags[inputs[i]], first, &standard_inputs, err);
     check_input(call, nnt_options_load(call->options)->labels, first, &standard_inputs, err);
     if (first) check_outputs(call, err);
+    if (first) check_checkpoints(call, err);
 }
 
 char *read_bytes(const char *path, int all, size_t *size, nnt_error *err) {

@@ -25,23 +25,25 @@ static char *new_command(const cli_call *call) {
     return text;
 }
 
-void study_model(const cli_call *call, const nnt_model *model, const nnt_data *data, const char *rows, findings *f,
-                 nnt_error *err) {
+void rank_inputs(const cli_call *call, const nnt_model *model, const nnt_data *data, findings *f, nnt_error *err) {
+    if (err->status || !call->flags[FLAG_IMPORTANCE]) return;
     const size_t inputs = nnt_model_describe(model)->inputs;
-    if (err->status || (!call->flags[FLAG_IMPORTANCE] && !call->flags[FLAG_REPORT])) return;
     nnt_runner *runner = start_runner(call, model, err);
-    if (call->flags[FLAG_IMPORTANCE]) {
-        double *importance = resize(NULL, inputs, sizeof *importance);
-        if (nnt_importance(runner, data, importance, inputs, err)) free(importance);
-        else f->importance = importance;
-    }
-    if (call->flags[FLAG_REPORT]) {
-        char *command = new_command(call), *path = follow_links(call->flags[FLAG_REPORT]);
-        const nnt_page_options options = {file_name(call->files[call->command->id != TRAIN]), rows, command, f->folds};
-        nnt_page_save(runner, data, path, &options, err);
-        free(path);
-        free(command);
-    }
+    double *importance = resize(NULL, inputs, sizeof *importance);
+    if (nnt_importance(runner, data, importance, inputs, err)) free(importance);
+    else f->importance = importance;
+    nnt_runner_free(runner);
+}
+
+void write_page(const cli_call *call, const nnt_model *model, const nnt_data *data, const char *rows, const findings *f,
+                nnt_error *err) {
+    if (err->status || !call->flags[FLAG_REPORT]) return;
+    nnt_runner *runner = start_runner(call, model, err);
+    char *command = new_command(call), *path = follow_links(call->flags[FLAG_REPORT]);
+    const nnt_page_options options = {file_name(call->files[call->command->id != TRAIN]), rows, command, f->folds};
+    nnt_page_save(runner, data, path, &options, err);
+    free(path);
+    free(command);
     nnt_runner_free(runner);
 }
 

@@ -75,6 +75,7 @@ static void calibrate(cli_call *call, nnt_model *model, nnt_error *err) {
     nnt_load_options options = *nnt_options_load(call->options);
     nnt_error cause = *err;
     options.model = model;
+    options.inputs = options.targets = options.sequence = NULL; /* these speak of DATA */
     nnt_data *data = load_data(call, call->flags[FLAG_CALIBRATE], &options, &cause);
     if (nnt_model_calibrate(model, data, nnt_options_train(call->options)->warmup, &cause))
         fail(err, cause.status, "cannot calibrate on %s: %s", file_name(call->flags[FLAG_CALIBRATE]), cause.message);

@@ -130,6 +130,9 @@ static void cross_validate(cli_call *call, training *t, const nnt_train_options 
     nnt_error cause = {0};
     if (!sum_over_ranks((size_t)interrupted()))
         t->found.folds = nnt_cross_validate(t->data, nnt_options_net(call->options), options, call->folds, &cause);
+    if (t->from && own_rank() == 0)
+        warn_user(call, "every fold goes on from %s, so their scores are too good if it was trained on these rows",
+                  file_name(call->flags[FLAG_FROM]));
     const size_t done = t->found.folds ? t->found.folds->count : 0;
     if (cause.status) fail(err, cause.status, "the cross-validation failed: %s", cause.message);
     else if (done < call->folds && own_rank() == 0)
@@ -143,7 +146,8 @@ static void study(cli_call *call, training *t, nnt_error *err) {
                        : t->validation                            ? "validation rows"
                        : rank_count() > 1 && call->file_count > 1 ? "first rank's training and validation rows"
                                                                   : "training and validation rows";
-    study_model(call, t->model, data, rows, &t->found, &cause);
+    rank_inputs(call, t->model, t->data ? t->data : data, &t->found, &cause);
+    write_page(call, t->model, data, rows, &t->found, &cause);
     if (cause.status) fail(err, cause.status, "%s", cause.message);
 }
 
