@@ -3,7 +3,7 @@
 BEGIN { FS = ":" }
 
 $2 + 0 == 0 && $3 == "Source" {
-    file = $4 ~ /^src\// ? $4 : ""
+    file = $4 ~ /^src\/|nntrain_gpu.h$/ ? $4 : ""
     if (file != "" && !(file in last)) { files[++file_count] = file; last[file] = 0 }
 }
 
@@ -33,7 +33,7 @@ END {
     if (!all_lines) { print "gcov listed no line of src/"; exit 1 }
     printf "%.1f%% of %d lines ran; the other %d are in %s\n", 100 * all_covered / all_lines, all_lines,
         all_lines - all_covered, missed
-    print "Not counted: src/gpu, and what this platform does not compile, such as NEON's kernels on x86, or Windows's code."
-    print "Counted as not run: the core's calls of a device, its code for groups where there is no MPI, and what only kernels"
+    print "Not counted: the devices' kernels, and what this platform does not compile, such as NEON's kernels on x86."
+    print "Counted as not run: the code for groups where there is no MPI, and what only kernels"
     print "that this CPU lacks would run."
 }

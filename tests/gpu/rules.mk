@@ -28,7 +28,10 @@ PROGRAMS += $(GPU_PROGRAMS)
 test-programs: $(BUILD)/nntrain-gpu $(if $(and $(OPENCL),$(shell command -v mpicc.openmpi)),$(BUILD)/mpi/gpu/nntrain-mpi)
 endif
 
-.PHONY: gpu-check
+.PHONY: test-devices gpu-check
+test-devices: $(if $(OPENCL)$(CUDA),$(GPU_PROGRAMS),tests/gpu/missing.sh)
+	@MISSING='OpenCL or CUDA' $(RUN_GPU_SUITES) $^
+
 gpu-check: $(foreach folder,float double,$(BUILD)/gpu/$(folder)/test_operations $(BUILD)/gpu/$(folder)/test_training)
 gpu-check: $(BUILD)/bench/gpu-training $(BUILD)/bench/gpu-online
 	@BUILD='$(BUILD)' PYTHON='$(PYTHON)' sh tests/gpu/check.sh
