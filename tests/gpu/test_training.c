@@ -2,6 +2,11 @@
 #include "plants.h"
 #include "twins.h"
 
+#if defined(NNTRAIN_OPENCL) && defined(__linux__)
+#define CL_TARGET_OPENCL_VERSION 120
+#include <CL/cl.h>
+#endif
+
 static nnt_trainer *start_on(nnt_device *on, const nnt_data *data, const char *text, const nnt_model *from,
                              nnt_error *err) {
     nnt_options *options = nnt_options_create(text, err);
@@ -428,6 +433,38 @@ static void any_failed_allocation_is_an_error_and_leaks_nothing(void) {
     nnt_data_free(data);
 }
 
+#ifdef CL_TARGET_OPENCL_VERSION
+/* The caller lets go of its queue and context before the training. */
+static void a_callers_opencl_queue_does_the_work(void) {
+    static const cl_command_queue_properties kinds[] = {0, CL_QUEUE_PROFILING_ENABLE,
+                                                        CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE};
+    static const char text[] = "algorithm=lm hidden=4 epochs=4 members=2";
+    cl_platform_id platform;
+    cl_device_id id;
+    REQUIRE(!clGetPlatformIDs(1, &platform, NULL) && !clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &id, NULL));
+    nnt_data *data = surface_data(100, 1, NULL);
+    for (size_t i = 0; i < NNTI_COUNT(kinds); i++) {
+        nnt_error err = {0};
+        cl_context context = clCreateContext(NULL, 1, &id, NULL, NULL, NULL);
+        cl_command_queue queue = clCreateCommandQueue(context, id, kinds[i], NULL);
+        nnt_device *own = nnt_gpu_from_opencl(queue, &err);
+        if (queue) clReleaseCommandQueue(queue);
+        clReleaseContext(context);
+        nnt_model *ours = fit_on(own, data, text, &err), *cpus = fit(data, text, &err);
+        if (i == 2) {
+            CHECK_ERROR(&err, NNT_ERROR_ARGUMENT, queue ? "out of order" : "NULL");
+        } else if (CHECK_OK(&err)) {
+            CHECK_NEAR(training_error(ours) / training_error(cpus), 1, 0.01);
+            CHECK((report_of(ours)->device_report->update > 0) == (i == 1));
+        }
+        nnt_model_free(cpus);
+        nnt_model_free(ours);
+        nnt_gpu_close(own);
+    }
+    nnt_data_free(data);
+}
+#endif
+
 static void suite(void) {
     runs_agree_with_the_cpus();
     if (!strstr(setting, "cap 0")) return;
@@ -444,6 +481,9 @@ static void suite(void) {
     RUN(the_tuner_rejects_a_setting_with_a_wrong_result);
     RUN(what_a_device_cannot_do_is_an_error);
     RUN(wrong_names_are_refused);
+#ifdef CL_TARGET_OPENCL_VERSION
+    if (strstr(setting, "opencl:0")) RUN(a_callers_opencl_queue_does_the_work);
+#endif
     RUN(auto_leaves_a_small_job_to_the_cpu_and_says_so);
     RUN(without_doubles_a_float_build_trains_and_a_double_one_refuses);
     RUN(any_failed_allocation_is_an_error_and_leaks_nothing);
