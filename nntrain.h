@@ -24796,6 +24796,8 @@ static void nnti_wire_scalars(nnti_wire *wire, nnti_learner *l) {
     }
     if (l->options->algorithm == NNT_ALGORITHM_LM && (!l->stop || l->stop == NNT_STOP_EPOCHS))
         nnti_wire_expect(wire, lm->growth >= 2 && lm->damping >= 0, "damping");
+    /* A net that is to end one step ahead would lengthen its runs for ever. */
+    nnti_wire_expect(wire, !l->state || l->last_horizon || horizon == 1, "horizon");
     l->best = nnti_saved_slots[best];
     l->horizon = horizon - 1;
 }

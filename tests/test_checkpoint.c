@@ -2,6 +2,7 @@
 #include "plants.h"
 
 #include "io/wire.h"
+#include "train/trainer.h"
 
 #include <stdio.h>
 
@@ -242,7 +243,22 @@ static void a_damaged_checkpoint_is_refused_or_harmless(void) {
     nnt_data_free(data);
 }
 
+static void a_free_run_that_the_net_could_never_leave_is_refused(void) {
+    static const char text[] = "net=narx hidden=1 algorithm=lm one-step=yes epochs=3";
+    nnt_error err = {0};
+    nnt_data *data = plant_data(40, 0.05, &err);
+    nnt_trainer *trainer = start(data, text, &err);
+    if (trainer) trainer->candidates->learners->horizon = 8;
+    const saved s = checkpoint_of(trainer, &err);
+    CHECK(CHECK_OK(&err) && !resume(s, data, text, NULL, &err));
+    CHECK_ERROR(&err, NNT_ERROR_FORMAT, "horizon");
+    free(s.bytes);
+    nnt_trainer_free(trainer);
+    nnt_data_free(data);
+}
+
 int main(void) {
+    RUN(a_free_run_that_the_net_could_never_leave_is_refused);
     RUN(every_algorithm_resumes_to_the_same_bits);
     RUN(dynamic_nets_resume_to_the_same_bits);
     RUN(a_search_a_bank_and_a_continued_model_resume_too);
