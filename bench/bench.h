@@ -1,12 +1,14 @@
-/* What the benchmarks share: the clock, the way rivals take turns, and the lines that they print. */
+/* What the benchmarks share: the clock, the way rivals take turns, and the records that they print. */
 #ifndef BENCH_H
 #define BENCH_H
 
 #include "nntrain.h"
 
 #include <pthread.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/time.h>
 
 static inline double now(void) {
@@ -44,29 +46,54 @@ static inline double median(double *values, size_t count) {
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 
-/* Seconds for once: in the fastest turn, which the machine's other work disturbed least, and in the median one. */
-typedef struct timing {
-    double fastest, median;
-} timing;
-
-static inline timing timing_of(double *seconds, size_t turns) {
-    const double middle = median(seconds, turns);
-    return (timing){seconds[0], middle};
+/* The first in a full run, and the second under `make bench-quick`. */
+static inline int full_or_quick(int full, int quick) {
+    const char *asked = getenv("BENCH_QUICK");
+    return asked && *asked ? quick : full;
 }
 
-static inline timing per_step(timing t, int steps) { return (timing){t.fastest / steps, t.median / steps}; }
+/* ---- Timing ---- */
+
+enum { MOST_TURNS = 64, MOST_RIVALS = 8 };
+
+/* Seconds for once: in the fastest turn, in the median one, and in each, in their order. */
+typedef struct timing {
+    double fastest, median;
+    size_t turns;
+    double seconds[MOST_TURNS];
+} timing;
+
+static inline timing timing_of(const double *seconds, size_t turns) {
+    timing t = {.turns = turns};
+    double sorted[MOST_TURNS];
+    if (!turns || turns > MOST_TURNS) abort();
+    memcpy(t.seconds, seconds, turns * sizeof *seconds);
+    memcpy(sorted, seconds, turns * sizeof *seconds);
+    t.median = median(sorted, turns);
+    t.fastest = sorted[0];
+    return t;
+}
+
+static inline timing per_step(timing t, double steps) {
+    for (size_t i = 0; i < t.turns; i++) t.seconds[i] /= steps;
+    return timing_of(t.seconds, t.turns);
+}
 
 typedef struct rival {
     void (*run)(void *context, long times);
     void *context;
 } rival;
 
-/* Up to three rivals take turns of 30 ms or more, so that a change in the machine's speed meets them all. */
+/* Rivals take turns of 30 ms or more, so that a change in the machine's speed meets them all. Slow ones get fewer. */
 static inline void race(const rival *rivals, int count, timing *results) {
-    enum { TURNS = 25 };
-    double seconds[3][TURNS];
-    long times[3] = {1, 1, 1};
-    for (int turn = 0; turn < TURNS; turn++) {
+    const size_t most = (size_t)full_or_quick(15, 3), least = (size_t)full_or_quick(5, 2);
+    const double end = now() + full_or_quick(5, 1);
+    double seconds[MOST_RIVALS][MOST_TURNS];
+    long times[MOST_RIVALS];
+    size_t turn = 0;
+    if (count > MOST_RIVALS) abort();
+    for (int r = 0; r < count; r++) times[r] = 1;
+    for (; turn < least || (turn < most && now() < end); turn++) {
         for (int r = 0; r < count; r++) {
             for (double taken = 0; taken < 0.03;) {
                 const double start = now();
@@ -77,8 +104,57 @@ static inline void race(const rival *rivals, int count, timing *results) {
             }
         }
     }
-    for (int r = 0; r < count; r++) results[r] = timing_of(seconds[r], TURNS);
+    for (int r = 0; r < count; r++) results[r] = timing_of(seconds[r], turn);
 }
+
+/* ---- Records ----
+ *
+ * A benchmark in any language prints these lines, with tabs between the fields, and bench/report.py makes the tables:
+ *
+ *     table    NAME HEADING             what follows goes in this table, whose first column has that heading
+ *     row      LABEL                    and in this row. Naming a table or a row again adds to it
+ *     figures  COLUMN UNIT VALUE...     a cell, with a value for each repeat. The unit `s` is shown as ms, us or ns
+ *     ratio    COLUMN OVER UNDER        a cell that divides two others of the row, if both are there
+ *     text     COLUMN WORDS             a cell of words
+ *     version  PEER WORDS               for the heading of the results
+ */
+
+static inline void begin_table(const char *name, const char *heading) { printf("table\t%s\t%s\n", name, heading); }
+
+static inline __attribute__((format(printf, 1, 2))) void begin_row(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    printf("row\t");
+    vprintf(format, arguments); /* NOLINT(clang-analyzer-valist.Uninitialized): it is started above */
+    printf("\n");
+    va_end(arguments);
+}
+
+static inline void put_figures(const char *column, const char *unit, const double *values, size_t count) {
+    printf("figures\t%s\t%s", column, unit);
+    for (size_t i = 0; i < count; i++) printf("\t%.6g", values[i]);
+    printf("\n");
+}
+
+static inline void put_figure(const char *column, const char *unit, double value) {
+    put_figures(column, unit, &value, 1);
+}
+
+static inline void put_timing(const char *column, timing t) { put_figures(column, "s", t.seconds, t.turns); }
+
+/* An amount over each turn's seconds, as in put_rate("Speed", "GFLOP/s", 1e-9 * flops, t). */
+static inline void put_rate(const char *column, const char *unit, double amount, timing t) {
+    for (size_t i = 0; i < t.turns; i++) t.seconds[i] = amount / t.seconds[i];
+    put_figures(column, unit, t.seconds, t.turns);
+}
+
+static inline void put_ratio(const char *column, const char *over, const char *under) {
+    printf("ratio\t%s\t%s\t%s\n", column, over, under);
+}
+
+static inline void put_text(const char *column, const char *words) { printf("text\t%s\t%s\n", column, words); }
+
+static inline void put_version(const char *peer, const char *words) { printf("version\t%s\t%s\n", peer, words); }
 
 static inline void print_time(double seconds) {
     if (seconds < 1e-6) printf("%8.1f ns", seconds * 1e9);
@@ -150,8 +226,7 @@ static inline void race_threads(const char *work, const nnt_data *data, const ch
     timing results[3];
     race((const rival[]){{run_epochs, two}, {run_epochs, apart.trainers[0]}, {run_twins, &apart}}, 3, results);
     print_ratio(work, results[0], "one thread", results[1], target);
-    print_ratio("  two separate runs at once, per run", (timing){results[2].fastest / 2, results[2].median / 2},
-                "one thread", results[1], 0);
+    print_ratio("  two separate runs at once, per run", per_step(results[2], 2), "one thread", results[1], 0);
     nnt_trainer_free(two);
     nnt_trainer_free(apart.trainers[0]);
     nnt_trainer_free(apart.trainers[1]);

@@ -83,7 +83,7 @@ int main(int argc, char **argv) {
     const double work = (double)nnt_data_describe(data)->rows * (2.0 * 784 * 256 + 3.0 * (256 * 128 + 128 * 10));
     if (argc > 4)
         print_ratio("Fashion-MNIST epoch, 784-256-128-10, Adam 128", one, "PyTorch",
-                    (timing){strtod(argv[2], NULL), strtod(argv[3], NULL)}, 1.7);
+                    (timing){.fastest = strtod(argv[2], NULL), .median = strtod(argv[3], NULL)}, 1.7);
     else printf("Fashion-MNIST epoch: %.2f s. PyTorch is not installed.\n", one.fastest);
     if (peak > 0)
         printf("That is %.0f GFLOP/s on one thread, %.0f%% of the core's %.0f (target 65%%).\n",
