@@ -1394,6 +1394,10 @@ NNTI_FN size_t nnti_format(char *out, size_t size, const char *format, ...) NNTI
 NNTI_FN size_t nnti_vformat(char *out, size_t size, size_t longest, const char *format, va_list args);
 
 NNTI_FN char *nnti_copy_text(const char *text, size_t length, nnt_error *err);
+NNTI_FN char *nnti_copy_string(const char *text, nnt_error *err); /* NULL for NULL */
+
+/* The length of the character of two or more bytes that starts here, or 0 where this is not well-formed UTF-8. */
+NNTI_FN size_t nnti_wide_character(const unsigned char *c, const unsigned char *end, unsigned long *code);
 
 /* Bytes that grow at the end, followed by a NUL once there are any. Zeroed is empty. */
 typedef struct nnti_buffer {
@@ -1487,6 +1491,13 @@ NNTI_FN void nnti_names_free(nnti_names *names) {
 
 
 NNTI_INLINE int nnti_is_digit(char c) { return c >= '0' && c <= '9'; }
+
+/* Reads the digits that start at `text`, if any, and returns their end. What is too large becomes NNTI_NONE. */
+NNTI_INLINE const char *nnti_parse_count(const char *text, const char *end, size_t *count) {
+    for (*count = 0; text < end && nnti_is_digit(*text); text++)
+        *count = nnti_add(nnti_mul(*count, 10), (size_t)(*text - '0'));
+    return text;
+}
 
 /* Reads the decimal number that starts at `text`, with `point` as its decimal mark, correctly rounded.
  * Returns its end, or NULL where there is none. What is too large becomes infinity; a `point` of 0 allows
@@ -2133,6 +2144,22 @@ NNTI_FN char *nnti_copy_text(const char *text, size_t length, nnt_error *err) {
     char *copy = NNTI_NEW(char, nnti_add(length, 1), err);
     if (copy && length) memcpy(copy, text, length);
     return copy;
+}
+
+NNTI_FN char *nnti_copy_string(const char *text, nnt_error *err) {
+    return text ? nnti_copy_text(text, strlen(text), err) : NULL;
+}
+
+NNTI_FN size_t nnti_wide_character(const unsigned char *c, const unsigned char *end, unsigned long *code) {
+    static const unsigned long least[] = {0x80, 0x800, 0x10000};
+    if (*c < 0xc0 || *c >= 0xf8) return 0;
+    const size_t length = *c < 0xe0 ? 2 : *c < 0xf0 ? 3 : 4;
+    *code = *c & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if (c + i == end || (c[i] & 0xc0) != 0x80) return 0;
+        *code = *code << 6 | (c[i] & 0x3fU);
+    }
+    return *code >= least[length - 2] && *code <= 0x10ffff && (*code < 0xd800 || *code > 0xdfff) ? length : 0;
 }
 
 /* Lengthens the buffer and returns the start of the new part, or NULL. */
@@ -6863,8 +6890,6 @@ NNTI_INLINE size_t nnti_needed_columns(const nnti_schema *schema) {
     return schema->input_count ? schema->input_count : schema->target_count;
 }
 
-NNTI_FN const nnti_schema *nnti_model_schema(const nnt_model *model);
-
 /* Finds each of the schema's columns among `columns` by name: exactly, or else overlooking letter case,
  * spaces and punctuation where that leaves one match. Writes an index or NNTI_NONE for each to `found`. */
 NNTI_FN nnt_status nnti_match_names(const nnti_schema *schema, const nnti_column *columns, size_t count, size_t *found,
@@ -6968,7 +6993,7 @@ static nnt_data *nnti_data_from_arrays(size_t rows, const void *inputs, size_t i
 
     nnt_data *data = nnti_data_new(columns, err);
     if (!data) return NULL;
-    data->info.format = nnti_copy_text(format, strlen(format), err);
+    data->info.format = nnti_copy_string(format, err);
     if (!nnti_data_reserve(data, rows, err)) data->info.rows = rows;
     for (size_t i = 0, first = 0; i < NNTI_COUNT(arrays); first += arrays[i++].width)
         nnti_copy_caller_array(data, first, &arrays[i], floats, err);
@@ -7055,9 +7080,11 @@ NNTI_INLINE size_t nnti_column_units(const nnt_column *column) {
     return column->kind == NNT_KIND_CATEGORY ? column->category_count : 1;
 }
 
-NNTI_INLINE nnti_real nnti_unit_encode(const nnti_unit *unit, double raw) {
-    return (nnti_real)nnti_clamp((raw - unit->offset) / unit->scale, -NNTI_FARTHEST, NNTI_FARTHEST);
+NNTI_INLINE double nnti_scaled(const nnti_unit *unit, double raw) {
+    return nnti_clamp((raw - unit->offset) / unit->scale, -NNTI_FARTHEST, NNTI_FARTHEST);
 }
+
+NNTI_INLINE nnti_real nnti_unit_encode(const nnti_unit *unit, double raw) { return (nnti_real)nnti_scaled(unit, raw); }
 
 /* The category that a raw value names, or NNTI_NONE. */
 NNTI_INLINE size_t nnti_category_of(const nnt_column *column, double raw) {
@@ -7350,7 +7377,7 @@ NNTI_FN void nnti_data_number_names(nnt_data *data, size_t first, size_t count, 
     for (size_t i = 0; i < count && !err->status; i++) {
         char name[48];
         nnti_format(name, sizeof name, "%s%zu", stem, i + 1);
-        data->columns[first + i].view.name = nnti_copy_text(name, strlen(name), err);
+        data->columns[first + i].view.name = nnti_copy_string(name, err);
     }
 }
 
@@ -7438,7 +7465,7 @@ NNTI_FN void nnti_column_take_categories(nnti_column *column, nnti_names *catego
 NNTI_FN nnt_status nnti_column_copy(nnti_column *to, const nnti_column *from, nnt_error *err) {
     nnti_names categories = {NULL, 0, 0, NULL};
     to->view = from->view;
-    to->view.name = nnti_copy_text(from->view.name, strlen(from->view.name), err);
+    to->view.name = nnti_copy_string(from->view.name, err);
     nnti_names_add_all(&categories, &from->categories, err);
     nnti_column_take_categories(to, &categories);
     return err->status;
@@ -7614,7 +7641,7 @@ NNTI_FN nnt_status nnti_encoding_copy(nnti_encoding *encoding, const nnti_encodi
     schema->target_count = from->target_count;
     schema->file_columns = from->file_columns;
     schema->named = from->named;
-    if (from->sequence) schema->sequence = nnti_copy_text(from->sequence, strlen(from->sequence), err);
+    schema->sequence = nnti_copy_string(from->sequence, err);
     schema->sequence_position = from->sequence_position;
     schema->positions = (size_t *)nnti_duplicate(from->positions, columns, sizeof(size_t), err);
     nnti_names_add_all(&schema->markers, &from->markers, err);
@@ -8265,7 +8292,7 @@ static nnti_unit nnti_scale_target(const nnti_tally *t, const nnti_scaling *scal
 
 static void nnti_survey_column(nnti_column *column, const nnti_column *original, const nnti_tally *t, nnt_error *err) {
     nnt_column *view = &column->view;
-    view->name = nnti_copy_text(original->view.name, strlen(original->view.name), err);
+    view->name = nnti_copy_string(original->view.name, err);
     view->kind = t->shares ? NNT_KIND_CATEGORY : NNT_KIND_NUMBER;
     view->role = original->view.role;
     view->missing = t->missing;
@@ -8293,7 +8320,7 @@ static double *nnti_survey_classes(nnti_encoding *encoding, const nnti_survey *s
                   "with --target",
                   name);
     if (width > NNTI_MAX_CLASSES) nnti_fail(err, NNT_ERROR_DATA, "there are more than %d classes", NNTI_MAX_CLASSES);
-    classes->view.name = nnti_copy_text(name, strlen(name), err);
+    classes->view.name = nnti_copy_string(name, err);
     classes->view.kind = NNT_KIND_CATEGORY;
     classes->view.role = NNT_ROLE_TARGET;
     classes->view.min = classes->view.max = classes->view.mean = nnti_nan();
@@ -8399,7 +8426,7 @@ NNTI_FN nnt_status nnti_encoding_fit_steps(nnti_encoding *encoding, const nnt_da
     schema->named = data->named;
     if (data->sequence != NNTI_NONE) {
         const char *name = data->columns[data->sequence].view.name;
-        schema->sequence = nnti_copy_text(name, strlen(name), err);
+        schema->sequence = nnti_copy_string(name, err);
         schema->sequence_position = data->sequence;
     }
     schema->columns = NNTI_NEW(nnti_column, columns, err);
@@ -11815,11 +11842,22 @@ struct nnt_model {
 NNTI_FN nnt_model *nnti_model_create(size_t members, nnt_error *err);
 NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *err);
 
+/* The steps of a layer that a dynamic model's state holds, as in nnt_runner_get_state. */
+NNTI_INLINE size_t nnti_kept_steps(const nnti_net *net, size_t l) {
+    return net->reach ? nnti_max(net->layers[l].reach, !l) : 0;
+}
+
 /* Brings `prepared` up to date with the weights. */
 NNTI_FN void nnti_member_prepare(const nnti_member *member);
 
 /* Zeroed, with its arrays in place. */
 NNTI_FN nnt_score *nnti_score_create(size_t targets, size_t classes, nnt_error *err);
+
+NNTI_INLINE nnt_figures nnti_figures_of(const nnt_score *s) {
+    const nnt_figures figures = {s->all.rmse,          s->all.mae,  s->all.r2,
+                                 s->all.rmse_one_step, s->accuracy, s->cross_entropy};
+    return figures;
+}
 
 /* Rows for a model to score: those listed, or with no list the first `count`. */
 typedef struct nnti_test {
@@ -12267,7 +12305,7 @@ static void nnti_member_plan_course(nnt_model *model, nnti_member *member, nnt_e
     model->info.longest_delay = nnti_max(model->info.longest_delay, net->reach);
     model->info.feedback |= nnti_net_output(net)->reach != 0;
     for (size_t l = 0; l < net->layer_count; l++)
-        model->info.state_size += net->layers[l].view.units * nnti_max(net->layers[l].reach, !l);
+        model->info.state_size += net->layers[l].view.units * nnti_kept_steps(net, l);
 }
 
 static void nnti_member_finish(nnt_model *model, nnti_member *member, nnt_error *err) {
@@ -12343,8 +12381,6 @@ NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *e
     }
     return err->status;
 }
-
-NNTI_FN const nnti_schema *nnti_model_schema(const nnt_model *model) { return &model->encoding.schema; }
 
 NNT_API const nnt_model_info *nnt_model_describe(const nnt_model *model) { return model ? &model->info : NULL; }
 
@@ -13113,7 +13149,7 @@ static nnt_status nnti_runner_transfer(const nnt_runner *runner, const double *i
         const nnti_course *course = &model->members[m].course;
         for (size_t l = 0; l < course->net->layer_count; l++) {
             const nnti_layer *layer = &course->net->layers[l];
-            for (size_t ago = 0; ago < nnti_max(layer->reach, !l); ago++) {
+            for (size_t ago = 0; ago < nnti_kept_steps(course->net, l); ago++) {
                 nnti_real *values = nnti_stream_frame(&runner->streams[m], course, ago) + course->stages[l].values;
                 for (size_t j = 0; j < layer->view.units; j++, at++) {
                     if (in) values[j] = (nnti_real)in[at];
@@ -13255,6 +13291,11 @@ NNTI_INLINE int nnti_is_line_end(char c) { return c == '\n' || c == '\r'; }
 
 NNTI_INLINE int nnti_slice_is(nnti_slice slice, const char *text) {
     return strlen(text) == slice.length && memcmp(slice.text, text, slice.length) == 0;
+}
+
+/* Whether the two bytes of a no-break space start at `at`. */
+NNTI_INLINE int nnti_is_no_break(nnti_slice slice, size_t at) {
+    return slice.text[at] == '\xc2' && at + 1 < slice.length && slice.text[at + 1] == '\xa0';
 }
 
 /* Such a first field may start a comment, or be a value like #ff0000. */
@@ -13751,10 +13792,9 @@ static const char *nnti_npy_entry(const char *header, const char *key) {
 
 static int nnti_parse_npy_shape(const char *c, nnti_array_file *file) {
     if (*c++ != '(') return 0;
-    for (c += strspn(c, " "); nnti_is_digit(*c) && file->dimensions < NNTI_MOST_DIMENSIONS; c += strspn(c, "L, ")) {
-        size_t *length = &file->shape[file->dimensions++];
-        for (; nnti_is_digit(*c); c++) *length = nnti_add(nnti_mul(*length, 10), (size_t)(*c - '0'));
-    }
+    const char *end = c + strlen(c);
+    for (c += strspn(c, " "); nnti_is_digit(*c) && file->dimensions < NNTI_MOST_DIMENSIONS; c += strspn(c, "L, "))
+        c = nnti_parse_count(c, end, &file->shape[file->dimensions++]);
     return *c == ')';
 }
 
@@ -14271,12 +14311,8 @@ typedef struct nnti_fann_file {
 } nnti_fann_file;
 
 static int nnti_field_as_count(const nnti_field *field, size_t *count) {
-    *count = 0;
-    for (size_t i = 0; i < field->length; i++) {
-        if (!nnti_is_digit(field->text[i])) return 0;
-        *count = nnti_add(nnti_mul(*count, 10), (size_t)(field->text[i] - '0'));
-    }
-    return field->length && !field->quoted;
+    const char *end = field->text + field->length;
+    return nnti_parse_count(field->text, end, count) == end && field->length && !field->quoted;
 }
 
 /* A table may start with three whole numbers too. But then its other lines have three fields as well, and they
@@ -14707,15 +14743,10 @@ NNTI_FN void nnti_skip_lines(nnti_source *source, size_t lines, nnt_error *err) 
 }
 
 static int nnti_is_utf8(const unsigned char *c, const unsigned char *end) {
-    while (c < end) {
-        unsigned lead = *c++;
-        if (lead < 0x80) continue;
-        int rest = lead < 0xe0 ? 1 : lead < 0xf0 ? 2 : 3;
-        unsigned low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
-        unsigned high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
-        if (lead < 0xc2 || lead > 0xf4 || end - c < rest || *c < low || *c > high) return 0;
-        while (rest--)
-            if (*c++ >> 6 != 2) return 0;
+    unsigned long code;
+    for (size_t length; c < end; c += length) {
+        length = *c < 0x80 ? 1 : nnti_wide_character(c, end, &code);
+        if (!length) return 0;
     }
     return 1;
 }
@@ -15016,7 +15047,7 @@ static void nnti_record_fault(const nnti_verdict *v, nnt_error *err) {
     }
     nnti_format(fault, sizeof fault, "line %zu, %s: '%s' %s%s; %s", line, nnti_column_label(v->data, v->column).text,
                 word, what, others, cure);
-    reading->faults[v->column] = nnti_copy_text(fault, strlen(fault), err);
+    reading->faults[v->column] = nnti_copy_string(fault, err);
 }
 
 static void nnti_settle_as_numbers(const nnti_verdict *v, nnt_error *err) {
@@ -15211,7 +15242,7 @@ static double nnti_keep_word(nnti_row_reader *reader, nnti_table_column *state, 
     if (memchr(text.text, '\xa0', text.length)) { /* a no-break space makes no new category */
         reader->word.size = 0;
         for (size_t i = 0; i < text.length; i++) {
-            int no_break = text.text[i] == '\xc2' && i + 1 < text.length && text.text[i + 1] == '\xa0';
+            int no_break = nnti_is_no_break(text, i);
             nnti_buffer_add(&reader->word, no_break ? " " : &text.text[i], 1, err);
             i += (size_t)no_break;
         }
@@ -17660,10 +17691,9 @@ static size_t nnti_find_loosely(nnti_list_reader *reader, const char *text, cons
 /* The column that one name or number stands for, or NNTI_NONE. */
 static size_t nnti_find_column(nnti_list_reader *reader, const char *text, const char *end) {
     nnti_trim_spaces(&text, &end);
-    size_t named = nnti_find_exactly(reader, text, end), number = 0;
-    const char *c = text;
-    for (; c < end && nnti_is_digit(*c); c++) number = nnti_add(nnti_mul(number, 10), (size_t)(*c - '0'));
-    if (c < end) return named != NNTI_NONE ? named : nnti_find_loosely(reader, text, end);
+    size_t named = nnti_find_exactly(reader, text, end), number;
+    if (nnti_parse_count(text, end, &number) < end)
+        return named != NNTI_NONE ? named : nnti_find_loosely(reader, text, end);
     size_t numbered = number && number <= reader->data->info.columns ? number - 1 : NNTI_NONE;
     if (named != NNTI_NONE && numbered != NNTI_NONE && named != numbered)
         nnti_note(reader->data, reader->err, "'%zu' is taken as the name of column %zu, not as a column's number",
@@ -17776,13 +17806,13 @@ static nnt_data *nnti_data_like(const nnt_data *data, nnt_error *err) {
     like->info.inputs = data->info.inputs;
     like->info.targets = data->info.targets;
     like->info.task = data->info.task;
-    if (data->info.format) like->info.format = nnti_copy_text(data->info.format, strlen(data->info.format), err);
+    like->info.format = nnti_copy_string(data->info.format, err);
     like->weight = data->weight;
     like->sequence = data->sequence;
     like->file_columns = data->file_columns;
     like->named = data->named;
     like->bound = data->bound;
-    if (data->refusal) like->refusal = nnti_copy_text(data->refusal, strlen(data->refusal), err);
+    like->refusal = nnti_copy_string(data->refusal, err);
     nnti_names_add_all(&like->markers, &data->markers, err);
     nnti_copy_notes(like, data, err);
     return like;
@@ -18114,7 +18144,7 @@ static void nnti_give_named_role(nnt_data *data, const char *text, const char *o
 }
 
 static void nnti_refuse(nnt_data *data, const char *refusal, nnt_error *err) {
-    data->refusal = nnti_copy_text(refusal, strlen(refusal), err);
+    data->refusal = nnti_copy_string(refusal, err);
     nnti_note(data, err, "%s", refusal);
 }
 
@@ -19275,11 +19305,11 @@ static void nnti_fann_weigh(const nnti_fann_plan *plan, nnti_member *member, nnt
 
 static void nnti_fann_report(nnt_report *report, nnt_error *err) {
     static const char reason[] = "it was imported from FANN, whose file keeps no record of the training";
-    report->algorithm = nnti_copy_text("fann", 4, err);
-    report->settings = nnti_copy_text("", 0, err);
-    report->search = nnti_copy_text("", 0, err);
-    report->stop_name = nnti_copy_text("imported", 8, err);
-    report->stop_reason = nnti_copy_text(reason, sizeof reason - 1, err);
+    report->algorithm = nnti_copy_string("fann", err);
+    report->settings = nnti_copy_string("", err);
+    report->search = nnti_copy_string("", err);
+    report->stop_name = nnti_copy_string("imported", err);
+    report->stop_reason = nnti_copy_string(reason, err);
     report->effective_weights = nnti_nan();
 }
 
@@ -19386,10 +19416,9 @@ static void nnti_fann_expect(nnti_fann_text *t, const char *word, const char *du
 
 /* After an error, both of these give 0. */
 static size_t nnti_fann_count(nnti_fann_text *t, const char *due) {
-    size_t count = 0;
+    size_t count;
     nnti_fann_skip_blanks(t);
-    const char *at = t->at;
-    for (; at < t->end && nnti_is_digit(*at); at++) count = nnti_add(nnti_mul(count, 10), (size_t)(*at - '0'));
+    const char *at = nnti_parse_count(t->at, t->end, &count);
     if (at == t->at || at == t->end || !(nnti_fann_is_blank(*at) || *at == ',' || *at == ')') || count == NNTI_NONE)
         nnti_fann_unexpected(t, due);
     if (t->err->status) return 0;
@@ -20101,7 +20130,7 @@ NNTI_FN void nnti_set_format(nnt_data *data, nnt_error *err, const char *format,
     va_start(args, format);
     nnti_vformat(text, sizeof text, sizeof text, format, args);
     va_end(args);
-    data->info.format = nnti_copy_text(text, strlen(text), err);
+    data->info.format = nnti_copy_string(text, err);
 }
 
 NNTI_FN nnt_status nnti_check_columns(const nnti_reading *reading, size_t columns, nnt_error *err) {
@@ -20280,7 +20309,7 @@ static nnt_data *nnti_load_labels(const nnti_reading *main_file, nnt_error *err)
         labels->columns[c].view.name = NULL;
     }
     if (!err->status && !labels->named) {
-        if (labels->info.columns == 1) labels->columns[0].view.name = nnti_copy_text("label", 5, err);
+        if (labels->info.columns == 1) labels->columns[0].view.name = nnti_copy_string("label", err);
         else nnti_data_number_names(labels, 0, labels->info.columns, "label", err);
     }
     return nnti_reading_end(&reading, err);
@@ -20401,7 +20430,7 @@ static nnt_data *nnti_load_data(const nnti_source *source, const nnt_load_option
     reading.source = *source;
     reading.markers = &markers;
     if (options) reading.options = *options;
-    if (reading.options.model) reading.schema = nnti_model_schema(reading.options.model);
+    if (reading.options.model) reading.schema = &reading.options.model->encoding.schema;
     nnti_read_marks(&reading, err);
     nnti_gather_markers(&markers, reading.options.missing, reading.schema, err);
     nnt_data *labels = reading.options.labels ? nnti_load_labels(&reading, err) : NULL;
@@ -21158,7 +21187,7 @@ NNTI_FN nnt_status nnti_take_sample(nnti_reading *reading, nnti_sample *sample, 
 static void nnti_tidy_name(nnti_slice text, nnti_buffer *name, nnt_error *err) {
     name->size = 0;
     for (size_t i = 0; i < text.length; i++) {
-        int no_break = text.text[i] == '\xc2' && i + 1 < text.length && text.text[i + 1] == '\xa0';
+        int no_break = nnti_is_no_break(text, i);
         if (!no_break && (unsigned char)text.text[i] > ' ') nnti_buffer_add(name, &text.text[i], 1, err);
         else if (name->size && name->bytes[name->size - 1] != ' ') nnti_buffer_add(name, " ", 1, err);
         i += (size_t)no_break;
@@ -21372,19 +21401,9 @@ typedef struct nnti_export {
 /* A new activation stops the build until each format's table has it. */
 #define NNTI_COVERS_ACTIVATIONS(table) typedef char table##_covered[NNTI_COUNT(table) == NNTI_LAST_ACTIVATION ? 1 : -1]
 
-/* The steps of a layer that a dynamic model's state holds, as in nnt_runner_get_state. */
-NNTI_INLINE size_t nnti_kept_steps(const nnti_net *net, size_t l) {
-    return net->reach ? nnti_max(net->layers[l].reach, !l) : 0;
-}
-
 /* Column `fan_in` is the bias. */
 NNTI_INLINE double nnti_weight_at(const nnti_member *member, const nnti_layer *layer, size_t unit, size_t column) {
     return column < layer->row_length ? member->weights[layer->offset + unit * layer->row_length + column] : 0;
-}
-
-/* nnti_unit_encode, at the same precision in every build. */
-NNTI_INLINE double nnti_scaled(const nnti_unit *unit, double raw) {
-    return nnti_clamp((raw - unit->offset) / unit->scale, -NNTI_FARTHEST, NNTI_FARTHEST);
 }
 
 /* What rounding an offset to float loses. Subtracted apart, it keeps a column that lies far from zero accurate. */
@@ -21405,6 +21424,8 @@ typedef enum nnti_quoting { NNTI_IN_JSON, NNTI_IN_STRING, NNTI_IN_COMMENT } nnti
 
 /* The user's text in double quotes, whatever bytes it holds. A comment gets only the start of a long one. */
 NNTI_FN void nnti_write_quoted(nnti_export *e, const char *text, nnti_quoting where);
+
+NNTI_FN void nnti_write_html(nnti_export *e, const char *text); /* the user's text, as text */
 
 /* Before item `index` of a list: a comma, and a new line wherever one is full. */
 NNTI_FN void nnti_write_comma(nnti_export *e, size_t index, const char *indent);
@@ -21986,7 +22007,7 @@ NNTI_FN void nnti_export_c(nnti_export *e) {
     nnti_c_nets(e, sizes);
     nnti_c_functions(e);
 }
-/* Draws charts. */
+/* Draws the axes, lines, dots and bars of a chart, as SVG. */
 /* Charts as SVG inside a page. Their size does not grow with the number of points. */
 #ifndef NNTI_CHART_H
 #define NNTI_CHART_H
@@ -22024,9 +22045,6 @@ NNTI_INLINE void nnti_axis_take(nnti_axis *axis, double value) {
     axis->high = fmax(axis->high, value);
 }
 
-/* The user's text, as text. */
-NNTI_FN void nnti_write_html(nnti_export *e, const char *text);
-
 /* Opens a figure, and draws the axes. The caption may hold markup. */
 NNTI_FN void nnti_chart_open(nnti_chart *chart, const char *caption, const char *across, const char *up);
 NNTI_FN void nnti_chart_close(const nnti_chart *chart);
@@ -22038,15 +22056,6 @@ NNTI_FN void nnti_chart_dots(const nnti_chart *chart, const double *x, const dou
 NNTI_FN void nnti_chart_bars(const nnti_chart *chart, const double *edges, const double *heights, size_t count);
 
 #endif
-
-NNTI_FN void nnti_write_html(nnti_export *e, const char *text) {
-    for (; *text; text++) {
-        const int byte = (unsigned char)*text;
-        if (strchr("&<>\"'", byte)) nnti_write(e, "&#%d;", byte);
-        else if (byte < ' ' && byte != '\n') nnti_write(e, "&#%d;", 0x2400 + byte); /* the control's picture */
-        else nnti_buffer_add(&e->out, text, 1, e->err);
-    }
-}
 
 static int nnti_pixel(const nnti_axis *axis, double value, int length) {
     return (int)(nnti_clamp((value / 2 - axis->low / 2) / (axis->high / 2 - axis->low / 2), 0, 1) * length + 0.5);
@@ -23009,8 +23018,7 @@ static void nnti_page_scores(nnti_page *p) {
     for (size_t i = 0; i < NNTI_COUNT(scores); i++) {
         const nnt_score *s = scores[i];
         if (!s) continue;
-        const nnt_figures figures = {s->all.rmse,          s->all.mae,  s->all.r2,
-                                     s->all.rmse_one_step, s->accuracy, s->cross_entropy};
+        const nnt_figures figures = nnti_figures_of(s);
         nnti_write(e, "<tr>");
         nnti_page_element(e, "td", names[i]);
         nnti_write(e, "<td>%zu", s->rows);
@@ -23330,19 +23338,6 @@ NNTI_FN void nnti_write_comma(nnti_export *e, size_t index, const char *indent) 
     else if (index) nnti_write_template(e, ", ");
 }
 
-/* The length of the character of two or more bytes that starts here, or 0 where this is not well-formed UTF-8. */
-static size_t nnti_wide_character(const unsigned char *c, unsigned long *code) {
-    static const unsigned long least[] = {0x80, 0x800, 0x10000};
-    if (*c < 0xc0 || *c >= 0xf8) return 0;
-    const size_t length = *c < 0xe0 ? 2 : *c < 0xf0 ? 3 : 4;
-    *code = *c & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((c[i] & 0xc0) != 0x80) return 0;
-        *code = *code << 6 | (c[i] & 0x3fU);
-    }
-    return *code >= least[length - 2] && *code <= 0x10ffff && (*code < 0xd800 || *code > 0xdfff) ? length : 0;
-}
-
 /* Control characters, line breaks and changes of direction can disguise the code around them. */
 static int nnti_is_visible(unsigned long code) {
     return code >= 0xa0 && code != 0x61c && (code < 0x200b || code > 0x200f) && (code < 0x2028 || code > 0x202e) &&
@@ -23353,12 +23348,12 @@ static int nnti_is_visible(unsigned long code) {
  * marks could start a trigraph, and a star beside a slash could open or close a comment. JSON must be Unicode, so there
  * a stray byte is taken for Latin-1. */
 NNTI_FN void nnti_write_quoted(nnti_export *e, const char *text, nnti_quoting where) {
-    const unsigned char *start = (const unsigned char *)text, *c = start;
+    const unsigned char *start = (const unsigned char *)text, *c = start, *end = start + strlen(text);
     const int json = where == NNTI_IN_JSON;
     nnti_write_template(e, "\"");
     for (; *c && (where != NNTI_IN_COMMENT || c - start < 60); c++) {
         unsigned long code = 0;
-        const size_t length = where == NNTI_IN_STRING ? 0 : nnti_wide_character(c, &code);
+        const size_t length = where == NNTI_IN_STRING ? 0 : nnti_wide_character(c, end, &code);
         const int before = c > start ? c[-1] : 0;
         if (where == NNTI_IN_STRING && c - start > 20 && nnti_line_is_full(e)) nnti_write_template(e, "\"\n        \"");
         if (length && (json || nnti_is_visible(code))) {
@@ -23375,6 +23370,18 @@ NNTI_FN void nnti_write_quoted(nnti_export *e, const char *text, nnti_quoting wh
         }
     }
     nnti_write_template(e, *c ? "\"..." : "\"");
+}
+
+/* A byte that is not UTF-8 goes by its number, which HTML takes for Windows-1252. */
+NNTI_FN void nnti_write_html(nnti_export *e, const char *text) {
+    const unsigned char *c = (const unsigned char *)text, *end = c + strlen(text);
+    for (size_t length; c < end; c += nnti_max(length, 1)) {
+        unsigned long code;
+        length = *c < 0x80 ? 1 : nnti_wide_character(c, end, &code);
+        if (!length || strchr("&<>\"'", *c)) nnti_write(e, "&#%d;", *c);
+        else if (*c < ' ' && *c != '\n') nnti_write(e, "&#%d;", 0x2400 + *c); /* the control's picture */
+        else nnti_buffer_add(&e->out, c, length, e->err);
+    }
 }
 
 /* What the ranks of a group settle before they train: that they want the same, and how the work is spread. */

@@ -291,12 +291,13 @@ static char *page_of(const nnt_data *data, const char *text, const nnt_page_opti
 
 static void the_page_keeps_names_as_text(void) {
     static const char table[] = "<script>a,$@~%s,</h2>&\n1,2,<b>\n2,1,x'y\n3,7,<b>\n5,0,x'y\n";
-    const nnt_page_options options = {"</title>", "<i>", "</pre>\x1b", NULL};
+    const nnt_page_options options = {"</title>", "<i>K\xf6ln K\xc3\xb6ln\xc3", "</pre>\x1b", NULL};
     nnt_data *data = nnt_data_load_memory(table, strlen(table), NULL, NULL);
     char *page = page_of(data, "algorithm=lm epochs=3", &options);
     CHECK_TEXT(page, "<td>&#60;script&#62;a</td>");
     CHECK_TEXT(page, "<td>$@~%s</td>");
     CHECK_TEXT(page, "<th>x&#39;y</th>");
+    CHECK_TEXT(page, "K&#246;ln K\xc3\xb6ln&#195;</td>");
     CHECK_TEXT(page, "<pre>&#60;/pre&#62;&#9243;</pre>");
     CHECK(!strstr(page, "<b>") && !strstr(page, "<i>") && strstr(page, "Confusion matrix") &&
           strstr(page, "Learning curves"));

@@ -6,6 +6,13 @@
 
 NNTI_INLINE int nnti_is_digit(char c) { return c >= '0' && c <= '9'; }
 
+/* Reads the digits that start at `text`, if any, and returns their end. What is too large becomes NNTI_NONE. */
+NNTI_INLINE const char *nnti_parse_count(const char *text, const char *end, size_t *count) {
+    for (*count = 0; text < end && nnti_is_digit(*text); text++)
+        *count = nnti_add(nnti_mul(*count, 10), (size_t)(*text - '0'));
+    return text;
+}
+
 /* Reads the decimal number that starts at `text`, with `point` as its decimal mark, correctly rounded.
  * Returns its end, or NULL where there is none. What is too large becomes infinity; a `point` of 0 allows
  * no fraction. */

@@ -115,6 +115,22 @@ NNTI_FN char *nnti_copy_text(const char *text, size_t length, nnt_error *err) {
     return copy;
 }
 
+NNTI_FN char *nnti_copy_string(const char *text, nnt_error *err) {
+    return text ? nnti_copy_text(text, strlen(text), err) : NULL;
+}
+
+NNTI_FN size_t nnti_wide_character(const unsigned char *c, const unsigned char *end, unsigned long *code) {
+    static const unsigned long least[] = {0x80, 0x800, 0x10000};
+    if (*c < 0xc0 || *c >= 0xf8) return 0;
+    const size_t length = *c < 0xe0 ? 2 : *c < 0xf0 ? 3 : 4;
+    *code = *c & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if (c + i == end || (c[i] & 0xc0) != 0x80) return 0;
+        *code = *code << 6 | (c[i] & 0x3fU);
+    }
+    return *code >= least[length - 2] && *code <= 0x10ffff && (*code < 0xd800 || *code > 0xdfff) ? length : 0;
+}
+
 /* Lengthens the buffer and returns the start of the new part, or NULL. */
 static char *nnti_buffer_extend(nnti_buffer *buffer, size_t size, nnt_error *err) {
     size_t needed = nnti_add(nnti_add(buffer->size, size), 1);

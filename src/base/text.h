@@ -12,6 +12,10 @@ NNTI_FN size_t nnti_format(char *out, size_t size, const char *format, ...) NNTI
 NNTI_FN size_t nnti_vformat(char *out, size_t size, size_t longest, const char *format, va_list args);
 
 NNTI_FN char *nnti_copy_text(const char *text, size_t length, nnt_error *err);
+NNTI_FN char *nnti_copy_string(const char *text, nnt_error *err); /* NULL for NULL */
+
+/* The length of the character of two or more bytes that starts here, or 0 where this is not well-formed UTF-8. */
+NNTI_FN size_t nnti_wide_character(const unsigned char *c, const unsigned char *end, unsigned long *code);
 
 /* Bytes that grow at the end, followed by a NUL once there are any. Zeroed is empty. */
 typedef struct nnti_buffer {

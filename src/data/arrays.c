@@ -47,7 +47,7 @@ static nnt_data *nnti_data_from_arrays(size_t rows, const void *inputs, size_t i
 
     nnt_data *data = nnti_data_new(columns, err);
     if (!data) return NULL;
-    data->info.format = nnti_copy_text(format, strlen(format), err);
+    data->info.format = nnti_copy_string(format, err);
     if (!nnti_data_reserve(data, rows, err)) data->info.rows = rows;
     for (size_t i = 0, first = 0; i < NNTI_COUNT(arrays); first += arrays[i++].width)
         nnti_copy_caller_array(data, first, &arrays[i], floats, err);

@@ -41,10 +41,9 @@ static size_t nnti_find_loosely(nnti_list_reader *reader, const char *text, cons
 /* The column that one name or number stands for, or NNTI_NONE. */
 static size_t nnti_find_column(nnti_list_reader *reader, const char *text, const char *end) {
     nnti_trim_spaces(&text, &end);
-    size_t named = nnti_find_exactly(reader, text, end), number = 0;
-    const char *c = text;
-    for (; c < end && nnti_is_digit(*c); c++) number = nnti_add(nnti_mul(number, 10), (size_t)(*c - '0'));
-    if (c < end) return named != NNTI_NONE ? named : nnti_find_loosely(reader, text, end);
+    size_t named = nnti_find_exactly(reader, text, end), number;
+    if (nnti_parse_count(text, end, &number) < end)
+        return named != NNTI_NONE ? named : nnti_find_loosely(reader, text, end);
     size_t numbered = number && number <= reader->data->info.columns ? number - 1 : NNTI_NONE;
     if (named != NNTI_NONE && numbered != NNTI_NONE && named != numbered)
         nnti_note(reader->data, reader->err, "'%zu' is taken as the name of column %zu, not as a column's number",

@@ -17,13 +17,13 @@ static nnt_data *nnti_data_like(const nnt_data *data, nnt_error *err) {
     like->info.inputs = data->info.inputs;
     like->info.targets = data->info.targets;
     like->info.task = data->info.task;
-    if (data->info.format) like->info.format = nnti_copy_text(data->info.format, strlen(data->info.format), err);
+    like->info.format = nnti_copy_string(data->info.format, err);
     like->weight = data->weight;
     like->sequence = data->sequence;
     like->file_columns = data->file_columns;
     like->named = data->named;
     like->bound = data->bound;
-    if (data->refusal) like->refusal = nnti_copy_text(data->refusal, strlen(data->refusal), err);
+    like->refusal = nnti_copy_string(data->refusal, err);
     nnti_names_add_all(&like->markers, &data->markers, err);
     nnti_copy_notes(like, data, err);
     return like;

@@ -53,7 +53,7 @@ NNTI_FN void nnti_data_number_names(nnt_data *data, size_t first, size_t count, 
     for (size_t i = 0; i < count && !err->status; i++) {
         char name[48];
         nnti_format(name, sizeof name, "%s%zu", stem, i + 1);
-        data->columns[first + i].view.name = nnti_copy_text(name, strlen(name), err);
+        data->columns[first + i].view.name = nnti_copy_string(name, err);
     }
 }
 
@@ -141,7 +141,7 @@ NNTI_FN void nnti_column_take_categories(nnti_column *column, nnti_names *catego
 NNTI_FN nnt_status nnti_column_copy(nnti_column *to, const nnti_column *from, nnt_error *err) {
     nnti_names categories = {NULL, 0, 0, NULL};
     to->view = from->view;
-    to->view.name = nnti_copy_text(from->view.name, strlen(from->view.name), err);
+    to->view.name = nnti_copy_string(from->view.name, err);
     nnti_names_add_all(&categories, &from->categories, err);
     nnti_column_take_categories(to, &categories);
     return err->status;

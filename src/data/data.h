@@ -134,8 +134,6 @@ NNTI_INLINE size_t nnti_needed_columns(const nnti_schema *schema) {
     return schema->input_count ? schema->input_count : schema->target_count;
 }
 
-NNTI_FN const nnti_schema *nnti_model_schema(const nnt_model *model);
-
 /* Finds each of the schema's columns among `columns` by name: exactly, or else overlooking letter case,
  * spaces and punctuation where that leaves one match. Writes an index or NNTI_NONE for each to `found`. */
 NNTI_FN nnt_status nnti_match_names(const nnti_schema *schema, const nnti_column *columns, size_t count, size_t *found,

@@ -116,7 +116,7 @@ NNTI_FN nnt_status nnti_encoding_copy(nnti_encoding *encoding, const nnti_encodi
     schema->target_count = from->target_count;
     schema->file_columns = from->file_columns;
     schema->named = from->named;
-    if (from->sequence) schema->sequence = nnti_copy_text(from->sequence, strlen(from->sequence), err);
+    schema->sequence = nnti_copy_string(from->sequence, err);
     schema->sequence_position = from->sequence_position;
     schema->positions = (size_t *)nnti_duplicate(from->positions, columns, sizeof(size_t), err);
     nnti_names_add_all(&schema->markers, &from->markers, err);

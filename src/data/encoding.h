@@ -61,9 +61,11 @@ NNTI_INLINE size_t nnti_column_units(const nnt_column *column) {
     return column->kind == NNT_KIND_CATEGORY ? column->category_count : 1;
 }
 
-NNTI_INLINE nnti_real nnti_unit_encode(const nnti_unit *unit, double raw) {
-    return (nnti_real)nnti_clamp((raw - unit->offset) / unit->scale, -NNTI_FARTHEST, NNTI_FARTHEST);
+NNTI_INLINE double nnti_scaled(const nnti_unit *unit, double raw) {
+    return nnti_clamp((raw - unit->offset) / unit->scale, -NNTI_FARTHEST, NNTI_FARTHEST);
 }
+
+NNTI_INLINE nnti_real nnti_unit_encode(const nnti_unit *unit, double raw) { return (nnti_real)nnti_scaled(unit, raw); }
 
 /* The category that a raw value names, or NNTI_NONE. */
 NNTI_INLINE size_t nnti_category_of(const nnt_column *column, double raw) {

@@ -45,7 +45,7 @@ static void nnti_give_named_role(nnt_data *data, const char *text, const char *o
 }
 
 static void nnti_refuse(nnt_data *data, const char *refusal, nnt_error *err) {
-    data->refusal = nnti_copy_text(refusal, strlen(refusal), err);
+    data->refusal = nnti_copy_string(refusal, err);
     nnti_note(data, err, "%s", refusal);
 }
 

@@ -187,7 +187,7 @@ static nnti_unit nnti_scale_target(const nnti_tally *t, const nnti_scaling *scal
 
 static void nnti_survey_column(nnti_column *column, const nnti_column *original, const nnti_tally *t, nnt_error *err) {
     nnt_column *view = &column->view;
-    view->name = nnti_copy_text(original->view.name, strlen(original->view.name), err);
+    view->name = nnti_copy_string(original->view.name, err);
     view->kind = t->shares ? NNT_KIND_CATEGORY : NNT_KIND_NUMBER;
     view->role = original->view.role;
     view->missing = t->missing;
@@ -215,7 +215,7 @@ static double *nnti_survey_classes(nnti_encoding *encoding, const nnti_survey *s
                   "with --target",
                   name);
     if (width > NNTI_MAX_CLASSES) nnti_fail(err, NNT_ERROR_DATA, "there are more than %d classes", NNTI_MAX_CLASSES);
-    classes->view.name = nnti_copy_text(name, strlen(name), err);
+    classes->view.name = nnti_copy_string(name, err);
     classes->view.kind = NNT_KIND_CATEGORY;
     classes->view.role = NNT_ROLE_TARGET;
     classes->view.min = classes->view.max = classes->view.mean = nnti_nan();
@@ -321,7 +321,7 @@ NNTI_FN nnt_status nnti_encoding_fit_steps(nnti_encoding *encoding, const nnt_da
     schema->named = data->named;
     if (data->sequence != NNTI_NONE) {
         const char *name = data->columns[data->sequence].view.name;
-        schema->sequence = nnti_copy_text(name, strlen(name), err);
+        schema->sequence = nnti_copy_string(name, err);
         schema->sequence_position = data->sequence;
     }
     schema->columns = NNTI_NEW(nnti_column, columns, err);

@@ -1,14 +1,5 @@
-/* Draws charts. */
+/* Draws the axes, lines, dots and bars of a chart, as SVG. */
 #include "export/chart.h"
-
-NNTI_FN void nnti_write_html(nnti_export *e, const char *text) {
-    for (; *text; text++) {
-        const int byte = (unsigned char)*text;
-        if (strchr("&<>\"'", byte)) nnti_write(e, "&#%d;", byte);
-        else if (byte < ' ' && byte != '\n') nnti_write(e, "&#%d;", 0x2400 + byte); /* the control's picture */
-        else nnti_buffer_add(&e->out, text, 1, e->err);
-    }
-}
 
 static int nnti_pixel(const nnti_axis *axis, double value, int length) {
     return (int)(nnti_clamp((value / 2 - axis->low / 2) / (axis->high / 2 - axis->low / 2), 0, 1) * length + 0.5);

@@ -36,9 +36,6 @@ NNTI_INLINE void nnti_axis_take(nnti_axis *axis, double value) {
     axis->high = fmax(axis->high, value);
 }
 
-/* The user's text, as text. */
-NNTI_FN void nnti_write_html(nnti_export *e, const char *text);
-
 /* Opens a figure, and draws the axes. The caption may hold markup. */
 NNTI_FN void nnti_chart_open(nnti_chart *chart, const char *caption, const char *across, const char *up);
 NNTI_FN void nnti_chart_close(const nnti_chart *chart);

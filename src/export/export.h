@@ -17,19 +17,9 @@ typedef struct nnti_export {
 /* A new activation stops the build until each format's table has it. */
 #define NNTI_COVERS_ACTIVATIONS(table) typedef char table##_covered[NNTI_COUNT(table) == NNTI_LAST_ACTIVATION ? 1 : -1]
 
-/* The steps of a layer that a dynamic model's state holds, as in nnt_runner_get_state. */
-NNTI_INLINE size_t nnti_kept_steps(const nnti_net *net, size_t l) {
-    return net->reach ? nnti_max(net->layers[l].reach, !l) : 0;
-}
-
 /* Column `fan_in` is the bias. */
 NNTI_INLINE double nnti_weight_at(const nnti_member *member, const nnti_layer *layer, size_t unit, size_t column) {
     return column < layer->row_length ? member->weights[layer->offset + unit * layer->row_length + column] : 0;
-}
-
-/* nnti_unit_encode, at the same precision in every build. */
-NNTI_INLINE double nnti_scaled(const nnti_unit *unit, double raw) {
-    return nnti_clamp((raw - unit->offset) / unit->scale, -NNTI_FARTHEST, NNTI_FARTHEST);
 }
 
 /* What rounding an offset to float loses. Subtracted apart, it keeps a column that lies far from zero accurate. */
@@ -50,6 +40,8 @@ typedef enum nnti_quoting { NNTI_IN_JSON, NNTI_IN_STRING, NNTI_IN_COMMENT } nnti
 
 /* The user's text in double quotes, whatever bytes it holds. A comment gets only the start of a long one. */
 NNTI_FN void nnti_write_quoted(nnti_export *e, const char *text, nnti_quoting where);
+
+NNTI_FN void nnti_write_html(nnti_export *e, const char *text); /* the user's text, as text */
 
 /* Before item `index` of a list: a comma, and a new line wherever one is full. */
 NNTI_FN void nnti_write_comma(nnti_export *e, size_t index, const char *indent);

@@ -92,8 +92,7 @@ static void nnti_page_scores(nnti_page *p) {
     for (size_t i = 0; i < NNTI_COUNT(scores); i++) {
         const nnt_score *s = scores[i];
         if (!s) continue;
-        const nnt_figures figures = {s->all.rmse,          s->all.mae,  s->all.r2,
-                                     s->all.rmse_one_step, s->accuracy, s->cross_entropy};
+        const nnt_figures figures = nnti_figures_of(s);
         nnti_write(e, "<tr>");
         nnti_page_element(e, "td", names[i]);
         nnti_write(e, "<td>%zu", s->rows);

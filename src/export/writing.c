@@ -56,19 +56,6 @@ NNTI_FN void nnti_write_comma(nnti_export *e, size_t index, const char *indent) 
     else if (index) nnti_write_template(e, ", ");
 }
 
-/* The length of the character of two or more bytes that starts here, or 0 where this is not well-formed UTF-8. */
-static size_t nnti_wide_character(const unsigned char *c, unsigned long *code) {
-    static const unsigned long least[] = {0x80, 0x800, 0x10000};
-    if (*c < 0xc0 || *c >= 0xf8) return 0;
-    const size_t length = *c < 0xe0 ? 2 : *c < 0xf0 ? 3 : 4;
-    *code = *c & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((c[i] & 0xc0) != 0x80) return 0;
-        *code = *code << 6 | (c[i] & 0x3fU);
-    }
-    return *code >= least[length - 2] && *code <= 0x10ffff && (*code < 0xd800 || *code > 0xdfff) ? length : 0;
-}
-
 /* Control characters, line breaks and changes of direction can disguise the code around them. */
 static int nnti_is_visible(unsigned long code) {
     return code >= 0xa0 && code != 0x61c && (code < 0x200b || code > 0x200f) && (code < 0x2028 || code > 0x202e) &&
@@ -79,12 +66,12 @@ static int nnti_is_visible(unsigned long code) {
  * marks could start a trigraph, and a star beside a slash could open or close a comment. JSON must be Unicode, so there
  * a stray byte is taken for Latin-1. */
 NNTI_FN void nnti_write_quoted(nnti_export *e, const char *text, nnti_quoting where) {
-    const unsigned char *start = (const unsigned char *)text, *c = start;
+    const unsigned char *start = (const unsigned char *)text, *c = start, *end = start + strlen(text);
     const int json = where == NNTI_IN_JSON;
     nnti_write_template(e, "\"");
     for (; *c && (where != NNTI_IN_COMMENT || c - start < 60); c++) {
         unsigned long code = 0;
-        const size_t length = where == NNTI_IN_STRING ? 0 : nnti_wide_character(c, &code);
+        const size_t length = where == NNTI_IN_STRING ? 0 : nnti_wide_character(c, end, &code);
         const int before = c > start ? c[-1] : 0;
         if (where == NNTI_IN_STRING && c - start > 20 && nnti_line_is_full(e)) nnti_write_template(e, "\"\n        \"");
         if (length && (json || nnti_is_visible(code))) {
@@ -101,4 +88,16 @@ NNTI_FN void nnti_write_quoted(nnti_export *e, const char *text, nnti_quoting wh
         }
     }
     nnti_write_template(e, *c ? "\"..." : "\"");
+}
+
+/* A byte that is not UTF-8 goes by its number, which HTML takes for Windows-1252. */
+NNTI_FN void nnti_write_html(nnti_export *e, const char *text) {
+    const unsigned char *c = (const unsigned char *)text, *end = c + strlen(text);
+    for (size_t length; c < end; c += nnti_max(length, 1)) {
+        unsigned long code;
+        length = *c < 0x80 ? 1 : nnti_wide_character(c, end, &code);
+        if (!length || strchr("&<>\"'", *c)) nnti_write(e, "&#%d;", *c);
+        else if (*c < ' ' && *c != '\n') nnti_write(e, "&#%d;", 0x2400 + *c); /* the control's picture */
+        else nnti_buffer_add(&e->out, c, length, e->err);
+    }
 }

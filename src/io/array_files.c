@@ -141,10 +141,9 @@ static const char *nnti_npy_entry(const char *header, const char *key) {
 
 static int nnti_parse_npy_shape(const char *c, nnti_array_file *file) {
     if (*c++ != '(') return 0;
-    for (c += strspn(c, " "); nnti_is_digit(*c) && file->dimensions < NNTI_MOST_DIMENSIONS; c += strspn(c, "L, ")) {
-        size_t *length = &file->shape[file->dimensions++];
-        for (; nnti_is_digit(*c); c++) *length = nnti_add(nnti_mul(*length, 10), (size_t)(*c - '0'));
-    }
+    const char *end = c + strlen(c);
+    for (c += strspn(c, " "); nnti_is_digit(*c) && file->dimensions < NNTI_MOST_DIMENSIONS; c += strspn(c, "L, "))
+        c = nnti_parse_count(c, end, &file->shape[file->dimensions++]);
     return *c == ')';
 }
 

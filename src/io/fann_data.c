@@ -9,12 +9,8 @@ typedef struct nnti_fann_file {
 } nnti_fann_file;
 
 static int nnti_field_as_count(const nnti_field *field, size_t *count) {
-    *count = 0;
-    for (size_t i = 0; i < field->length; i++) {
-        if (!nnti_is_digit(field->text[i])) return 0;
-        *count = nnti_add(nnti_mul(*count, 10), (size_t)(field->text[i] - '0'));
-    }
-    return field->length && !field->quoted;
+    const char *end = field->text + field->length;
+    return nnti_parse_count(field->text, end, count) == end && field->length && !field->quoted;
 }
 
 /* A table may start with three whole numbers too. But then its other lines have three fields as well, and they

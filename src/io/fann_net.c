@@ -338,11 +338,11 @@ static void nnti_fann_weigh(const nnti_fann_plan *plan, nnti_member *member, nnt
 
 static void nnti_fann_report(nnt_report *report, nnt_error *err) {
     static const char reason[] = "it was imported from FANN, whose file keeps no record of the training";
-    report->algorithm = nnti_copy_text("fann", 4, err);
-    report->settings = nnti_copy_text("", 0, err);
-    report->search = nnti_copy_text("", 0, err);
-    report->stop_name = nnti_copy_text("imported", 8, err);
-    report->stop_reason = nnti_copy_text(reason, sizeof reason - 1, err);
+    report->algorithm = nnti_copy_string("fann", err);
+    report->settings = nnti_copy_string("", err);
+    report->search = nnti_copy_string("", err);
+    report->stop_name = nnti_copy_string("imported", err);
+    report->stop_reason = nnti_copy_string(reason, err);
     report->effective_weights = nnti_nan();
 }
 

@@ -79,10 +79,9 @@ static void nnti_fann_expect(nnti_fann_text *t, const char *word, const char *du
 
 /* After an error, both of these give 0. */
 static size_t nnti_fann_count(nnti_fann_text *t, const char *due) {
-    size_t count = 0;
+    size_t count;
     nnti_fann_skip_blanks(t);
-    const char *at = t->at;
-    for (; at < t->end && nnti_is_digit(*at); at++) count = nnti_add(nnti_mul(count, 10), (size_t)(*at - '0'));
+    const char *at = nnti_parse_count(t->at, t->end, &count);
     if (at == t->at || at == t->end || !(nnti_fann_is_blank(*at) || *at == ',' || *at == ')') || count == NNTI_NONE)
         nnti_fann_unexpected(t, due);
     if (t->err->status) return 0;

@@ -2,6 +2,7 @@
 #include "io/load.h"
 #include "base/number.h"
 #include "io/file.h"
+#include "model/model.h"
 
 NNTI_FN void nnti_set_format(nnt_data *data, nnt_error *err, const char *format, ...) {
     char text[160];
@@ -9,7 +10,7 @@ NNTI_FN void nnti_set_format(nnt_data *data, nnt_error *err, const char *format,
     va_start(args, format);
     nnti_vformat(text, sizeof text, sizeof text, format, args);
     va_end(args);
-    data->info.format = nnti_copy_text(text, strlen(text), err);
+    data->info.format = nnti_copy_string(text, err);
 }
 
 NNTI_FN nnt_status nnti_check_columns(const nnti_reading *reading, size_t columns, nnt_error *err) {
@@ -188,7 +189,7 @@ static nnt_data *nnti_load_labels(const nnti_reading *main_file, nnt_error *err)
         labels->columns[c].view.name = NULL;
     }
     if (!err->status && !labels->named) {
-        if (labels->info.columns == 1) labels->columns[0].view.name = nnti_copy_text("label", 5, err);
+        if (labels->info.columns == 1) labels->columns[0].view.name = nnti_copy_string("label", err);
         else nnti_data_number_names(labels, 0, labels->info.columns, "label", err);
     }
     return nnti_reading_end(&reading, err);
@@ -309,7 +310,7 @@ static nnt_data *nnti_load_data(const nnti_source *source, const nnt_load_option
     reading.source = *source;
     reading.markers = &markers;
     if (options) reading.options = *options;
-    if (reading.options.model) reading.schema = nnti_model_schema(reading.options.model);
+    if (reading.options.model) reading.schema = &reading.options.model->encoding.schema;
     nnti_read_marks(&reading, err);
     nnti_gather_markers(&markers, reading.options.missing, reading.schema, err);
     nnt_data *labels = reading.options.labels ? nnti_load_labels(&reading, err) : NULL;

@@ -144,15 +144,10 @@ NNTI_FN void nnti_skip_lines(nnti_source *source, size_t lines, nnt_error *err) 
 }
 
 static int nnti_is_utf8(const unsigned char *c, const unsigned char *end) {
-    while (c < end) {
-        unsigned lead = *c++;
-        if (lead < 0x80) continue;
-        int rest = lead < 0xe0 ? 1 : lead < 0xf0 ? 2 : 3;
-        unsigned low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
-        unsigned high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
-        if (lead < 0xc2 || lead > 0xf4 || end - c < rest || *c < low || *c > high) return 0;
-        while (rest--)
-            if (*c++ >> 6 != 2) return 0;
+    unsigned long code;
+    for (size_t length; c < end; c += length) {
+        length = *c < 0x80 ? 1 : nnti_wide_character(c, end, &code);
+        if (!length) return 0;
     }
     return 1;
 }

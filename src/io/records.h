@@ -43,6 +43,11 @@ NNTI_INLINE int nnti_slice_is(nnti_slice slice, const char *text) {
     return strlen(text) == slice.length && memcmp(slice.text, text, slice.length) == 0;
 }
 
+/* Whether the two bytes of a no-break space start at `at`. */
+NNTI_INLINE int nnti_is_no_break(nnti_slice slice, size_t at) {
+    return slice.text[at] == '\xc2' && at + 1 < slice.length && slice.text[at + 1] == '\xa0';
+}
+
 /* Such a first field may start a comment, or be a value like #ff0000. */
 NNTI_INLINE int nnti_has_comment_mark(const nnti_field *field) {
     return field->length && !field->quoted && (*field->text == '#' || *field->text == '%');

@@ -6,7 +6,7 @@
 static void nnti_tidy_name(nnti_slice text, nnti_buffer *name, nnt_error *err) {
     name->size = 0;
     for (size_t i = 0; i < text.length; i++) {
-        int no_break = text.text[i] == '\xc2' && i + 1 < text.length && text.text[i + 1] == '\xa0';
+        int no_break = nnti_is_no_break(text, i);
         if (!no_break && (unsigned char)text.text[i] > ' ') nnti_buffer_add(name, &text.text[i], 1, err);
         else if (name->size && name->bytes[name->size - 1] != ' ') nnti_buffer_add(name, " ", 1, err);
         i += (size_t)no_break;

@@ -140,7 +140,7 @@ static void nnti_record_fault(const nnti_verdict *v, nnt_error *err) {
     }
     nnti_format(fault, sizeof fault, "line %zu, %s: '%s' %s%s; %s", line, nnti_column_label(v->data, v->column).text,
                 word, what, others, cure);
-    reading->faults[v->column] = nnti_copy_text(fault, strlen(fault), err);
+    reading->faults[v->column] = nnti_copy_string(fault, err);
 }
 
 static void nnti_settle_as_numbers(const nnti_verdict *v, nnt_error *err) {

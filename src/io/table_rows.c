@@ -84,7 +84,7 @@ static double nnti_keep_word(nnti_row_reader *reader, nnti_table_column *state, 
     if (memchr(text.text, '\xa0', text.length)) { /* a no-break space makes no new category */
         reader->word.size = 0;
         for (size_t i = 0; i < text.length; i++) {
-            int no_break = text.text[i] == '\xc2' && i + 1 < text.length && text.text[i + 1] == '\xa0';
+            int no_break = nnti_is_no_break(text, i);
             nnti_buffer_add(&reader->word, no_break ? " " : &text.text[i], 1, err);
             i += (size_t)no_break;
         }

@@ -70,7 +70,7 @@ static void nnti_member_plan_course(nnt_model *model, nnti_member *member, nnt_e
     model->info.longest_delay = nnti_max(model->info.longest_delay, net->reach);
     model->info.feedback |= nnti_net_output(net)->reach != 0;
     for (size_t l = 0; l < net->layer_count; l++)
-        model->info.state_size += net->layers[l].view.units * nnti_max(net->layers[l].reach, !l);
+        model->info.state_size += net->layers[l].view.units * nnti_kept_steps(net, l);
 }
 
 static void nnti_member_finish(nnt_model *model, nnti_member *member, nnt_error *err) {
@@ -146,8 +146,6 @@ NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *e
     }
     return err->status;
 }
-
-NNTI_FN const nnti_schema *nnti_model_schema(const nnt_model *model) { return &model->encoding.schema; }
 
 NNT_API const nnt_model_info *nnt_model_describe(const nnt_model *model) { return model ? &model->info : NULL; }
 

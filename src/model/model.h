@@ -48,11 +48,22 @@ struct nnt_model {
 NNTI_FN nnt_model *nnti_model_create(size_t members, nnt_error *err);
 NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *err);
 
+/* The steps of a layer that a dynamic model's state holds, as in nnt_runner_get_state. */
+NNTI_INLINE size_t nnti_kept_steps(const nnti_net *net, size_t l) {
+    return net->reach ? nnti_max(net->layers[l].reach, !l) : 0;
+}
+
 /* Brings `prepared` up to date with the weights. */
 NNTI_FN void nnti_member_prepare(const nnti_member *member);
 
 /* Zeroed, with its arrays in place. */
 NNTI_FN nnt_score *nnti_score_create(size_t targets, size_t classes, nnt_error *err);
+
+NNTI_INLINE nnt_figures nnti_figures_of(const nnt_score *s) {
+    const nnt_figures figures = {s->all.rmse,          s->all.mae,  s->all.r2,
+                                 s->all.rmse_one_step, s->accuracy, s->cross_entropy};
+    return figures;
+}
 
 /* Rows for a model to score: those listed, or with no list the first `count`. */
 typedef struct nnti_test {

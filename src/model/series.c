@@ -114,7 +114,7 @@ static nnt_status nnti_runner_transfer(const nnt_runner *runner, const double *i
         const nnti_course *course = &model->members[m].course;
         for (size_t l = 0; l < course->net->layer_count; l++) {
             const nnti_layer *layer = &course->net->layers[l];
-            for (size_t ago = 0; ago < nnti_max(layer->reach, !l); ago++) {
+            for (size_t ago = 0; ago < nnti_kept_steps(course->net, l); ago++) {
                 nnti_real *values = nnti_stream_frame(&runner->streams[m], course, ago) + course->stages[l].values;
                 for (size_t j = 0; j < layer->view.units; j++, at++) {
                     if (in) values[j] = (nnti_real)in[at];
