@@ -14358,21 +14358,26 @@ static double nnti_fann_value(const nnti_fann_file *file, const nnti_record *rec
     return nnti_nan();
 }
 
-/* FANN itself pays no heed to lines. Where the first pair keeps to them, all must, so that a lost value is found. */
+/* FANN itself pays no heed to lines. Where the first pair keeps to them, all must, so that a lost value is found.
+ * Where only its first line does, the count decides whether that pair lacks a value. */
 static void nnti_read_fann_pairs(nnti_fann_file *file, nnt_error *err) {
     nnti_source *source = &file->reading->source;
     nnt_data *data = file->reading->data;
     size_t width = file->inputs + file->outputs, at = width;
     int by_lines = 0;
+    nnt_error misfit = {NNT_OK, ""};
     double *row = NULL;
     nnti_record record;
     while (nnti_next_record(source, NNTI_WHITE_SPACE, &file->fields, &record, err)) {
         if (!record.count) continue;
         if (!row) by_lines = record.count == file->inputs || record.count == width;
         size_t due = at == width ? file->inputs : file->outputs;
-        if (by_lines && record.count != due && (at != width || record.count != width))
-            nnti_fail(err, NNT_ERROR_FORMAT, "%s, line %zu has %zu values where a FANN file's %zu %s are due",
-                      source->name, record.line, record.count, due, at == width ? "inputs" : "outputs");
+        if (by_lines && record.count != due && (at != width || record.count != width)) {
+            by_lines = at == width || data->info.rows > 1;
+            nnti_fail(by_lines ? err : &misfit, NNT_ERROR_FORMAT,
+                      "%s, line %zu has %zu values where a FANN file's %zu %s are due", source->name, record.line,
+                      record.count, due, at == width ? "inputs" : "outputs");
+        }
         for (size_t i = 0; i < record.count && !err->status; i++) {
             if (at == width && data->info.rows == file->pairs) {
                 nnti_fail(err, NNT_ERROR_FORMAT,
@@ -14387,10 +14392,11 @@ static void nnti_read_fann_pairs(nnti_fann_file *file, nnt_error *err) {
             row[at++] = nnti_fann_value(file, &record, i, err);
         }
     }
-    if (at < width || data->info.rows < file->pairs)
-        nnti_fail(err, NNT_ERROR_FORMAT,
-                  "%s ends after %zu of the %zu pairs that its first line, as a FANN file's, promises", source->name,
-                  data->info.rows - (at < width), file->pairs);
+    if (at == width && data->info.rows == file->pairs) return;
+    if (misfit.status && !err->status) *err = misfit;
+    nnti_fail(err, NNT_ERROR_FORMAT,
+              "%s ends after %zu of the %zu pairs that its first line, as a FANN file's, promises", source->name,
+              data->info.rows - (at < width), file->pairs);
 }
 
 static void nnti_read_fann_file(nnti_fann_file *file, nnt_error *err) {
@@ -14496,6 +14502,7 @@ static int nnti_write_out(int file, const void *bytes, size_t size, int to_disk)
     size_t done = 0;
     while (done < size) {
         ssize_t written = write(file, (const char *)bytes + done, nnti_min(size - done, (size_t)1 << 30));
+        if (!written) errno = ENOSPC; /* no progress, and no cause given */
         if (written > 0) done += (size_t)written;
         else if (errno != EINTR) break;
     }
@@ -14885,8 +14892,8 @@ typedef struct nnti_table_column {
 typedef struct nnti_table {
     nnti_reading *reading;
     char separator;
-    char mark; /* the first decimal mark that any column of numbers has shown, or 0 */
-    size_t width;
+    char mark;            /* the first decimal mark that any column of numbers has shown, or 0 */
+    size_t width, fields; /* its columns; and the fields of its first rows, with the empty ones at their end */
     nnti_table_column *columns;
     nnti_buffer header_line; /* to know it again where files were joined */
     size_t first_line;       /* of the rows */
@@ -15319,6 +15326,8 @@ static void nnti_fail_misfit(const nnti_row_reader *reader, nnt_error *err) {
     if (few)
         cure = table->separator == NNTI_WHITE_SPACE ? "write NA for a missing value"
                                                     : "a missing value needs its separator too";
+    else if (record->count == table->fields && reader->sure_rows >= 3)
+        cure = "if that is a column which is empty in the first rows, name it in a header, or write NA in the first";
 
     nnti_fail(err, NNT_ERROR_FORMAT, "%s, line %zu has %zu field%s where the table has %zu; %s%s",
               table->reading->source.name, record->line, count, count == 1 ? "" : "s", table->width, cure,
@@ -21304,6 +21313,20 @@ static void nnti_note_layout(nnt_data *data, const nnti_sample *sample, const nn
     if (layout->doubt) nnti_note(data, err, "%s", layout->doubt);
 }
 
+/* A bare separator at the end of a row is common, and means nothing. Quotes around nothing were written for a value. */
+static void nnti_note_dropped_target(const nnti_table *table, const nnti_sample *sample, size_t body, nnt_error *err) {
+    const nnti_reading *reading = table->reading;
+    if (reading->data->named || reading->schema || reading->options.targets || reading->options.labels) return;
+    for (const nnti_record *record = sample->records + body; record < sample->records + sample->count; record++) {
+        if (record->count <= table->width || !nnti_sample_field(sample, record, table->width)->quoted) continue;
+        nnti_note(reading->data, err,
+                  "column %zu is empty and is dropped, so the default target is one before it; "
+                  "name the target with --target",
+                  table->width + 1);
+        return;
+    }
+}
+
 /* Makes the data set's columns from a sample, and leaves the source at the first row. */
 static void nnti_open_table(nnti_table *table, nnti_sample *sample, nnt_error *err) {
     nnti_reading *reading = table->reading;
@@ -21314,9 +21337,11 @@ static void nnti_open_table(nnti_table *table, nnti_sample *sample, nnt_error *e
     table->columns = NNTI_NEW(nnti_table_column, width, err);
     if (!data || !table->columns) return;
     table->width = width;
+    table->fields = sample->usual;
     table->separator = sample->separator;
     nnti_note_layout(data, sample, &layout, err);
     nnti_name_columns(data, sample, &layout, err);
+    nnti_note_dropped_target(table, sample, layout.body, err);
     if (nnti_reading_bind(reading, err)) return;
     nnti_mark_listed(table, reading->options.inputs, "inputs", err);
     nnti_mark_listed(table, reading->options.targets, "target", err);
@@ -22254,6 +22279,16 @@ static void nnti_check_floats(const nnt_model *model, nnt_error *err) {
     }
 }
 
+/* ONNX gives a class as its code, and a net with feedback takes one. A float may round a fraction, but nothing more. */
+static void nnti_check_float_codes(const nnt_model *model, nnt_error *err) {
+    const double *codes = model->encoding.codes;
+    for (size_t k = 0; codes && k < model->info.classes && !err->status; k++)
+        if ((codes[k] == floor(codes[k]) && nnti_float_rest(codes[k]) != 0) ||
+            (k && (float)codes[k] == (float)codes[k - 1]))
+            nnti_fail(err, NNT_ERROR_DATA, "a float cannot hold the class %.17g of '%s'; export without --float",
+                      codes[k], nnt_model_target(model, 0)->name);
+}
+
 /* `stem` is the name to fall back on. */
 static nnti_buffer nnti_export_run(const nnt_model *model, const nnt_export_options *options, const char *stem,
                                    size_t length, nnt_error *err) {
@@ -22271,6 +22306,7 @@ static nnti_buffer nnti_export_run(const nnt_model *model, const nnt_export_opti
     if (e.floats && options->format > NNT_FORMAT_ONNX)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "--float is for C and ONNX; the other formats hold each number exactly");
     if (e.floats) nnti_check_floats(model, err);
+    if (e.floats && (options->format == NNT_FORMAT_ONNX || model->info.feedback)) nnti_check_float_codes(model, err);
     if (options->name && *options->name) length = strlen(stem = options->name);
     nnti_make_identifier(&name, stem, length, err);
     e.name = name.bytes;

@@ -51,6 +51,7 @@ typedef enum fault_kind {
     NO_THREAD,
     FILE_ERROR, /* from open, write, fsync, close or rename */
     SHORT_WRITE,
+    EMPTY_WRITE, /* which gives 0, with errno as an earlier interruption left it */
     INTERRUPTED_WRITE,
     FAULT_KINDS
 } fault_kind;

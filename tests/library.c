@@ -30,6 +30,10 @@ static ssize_t faulty_write(int file, const void *bytes, size_t size) {
         errno = EINTR;
         return -1;
     }
+    if (fault_strikes(EMPTY_WRITE)) {
+        errno = EINTR;
+        return 0;
+    }
     if (!fault_strikes(FILE_ERROR)) return write(file, bytes, fault_strikes(SHORT_WRITE) ? size / 2 + 1 : size);
     if (write(file, bytes, size / 2) >= 0) errno = ENOSPC;
     return -1;

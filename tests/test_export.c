@@ -143,11 +143,29 @@ static void the_locale_changes_no_byte(void) {
     nnt_model_free(model);
 }
 
+static void floats_refuse_class_codes_that_they_would_change(void) {
+    static const double x[] = {1, 2, 3, 4}, codes[][2] = {{0.1, 16777216}, {7, 20240101}, {0.1, 0.1000000001}};
+    for (size_t i = 0; i < 3; i++) {
+        const double y[] = {codes[i][0], codes[i][0], codes[i][1], codes[i][1]};
+        nnt_error err = {0};
+        nnt_data *data = nnt_data_create(4, x, 1, y, 1, NULL, NNT_TASK_CLASSIFY, &err);
+        nnt_model *model = fit(data, "algorithm=rprop hidden=1 epochs=1 validation=0", &err);
+        export_to(first, model, (nnt_export_options){.format = NNT_FORMAT_ONNX}, &err);
+        export_to(first, model, (nnt_export_options){.format = NNT_FORMAT_C, .floats = 1}, &err);
+        CHECK_OK(&err);
+        export_to(first, model, (nnt_export_options){.format = NNT_FORMAT_ONNX, .floats = 1}, &err);
+        CHECK_ERROR(&err, i ? NNT_ERROR_DATA : NNT_OK, i ? "a float cannot hold the class" : "");
+        nnt_model_free(model);
+        nnt_data_free(data);
+    }
+}
+
 int main(void) {
     RUN(a_path_gives_the_format_the_name_and_the_linkage);
     RUN(any_name_becomes_an_identifier);
     RUN(wrong_calls_are_refused);
     RUN(numbers_read_back_exactly);
     RUN(the_locale_changes_no_byte);
+    RUN(floats_refuse_class_codes_that_they_would_change);
     return finish();
 }

@@ -367,6 +367,20 @@ static void short_and_interrupted_writes_are_finished(void) {
     }
 }
 
+static int failed_writings;
+
+static uint64_t counted_writing(const void *context, nnt_error *err) {
+    const uint64_t sum = writing(context, err);
+    failed_writings += err->status == NNT_ERROR_FILE;
+    return sum;
+}
+
+static void a_write_that_takes_nothing_is_not_tried_for_ever(void) {
+    if (!faults_can_be_injected()) return;
+    check_recipes(EMPTY_WRITE, counted_writing, 1, MODEL);
+    CHECK(failed_writings == 1);
+}
+
 /* ---- Threads ---- */
 
 /* Threads take whole nets; a net's rows; and strips of LM's matrix. */
@@ -396,6 +410,7 @@ int main(void) {
     RUN(every_writer_survives_any_allocation_with_the_old_file_whole);
     RUN(every_writer_survives_any_file_error_with_the_old_file_whole);
     RUN(short_and_interrupted_writes_are_finished);
+    RUN(a_write_that_takes_nothing_is_not_tried_for_ever);
     RUN(training_goes_on_without_any_thread);
     return finish();
 }

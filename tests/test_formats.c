@@ -42,6 +42,7 @@ static void fann_pairs_are_read_however_their_lines_break(void) {
     CHECK_READS("2 2 1\n0 0.5 1\n-1 2 0.25\n", "", FANN_READ, NULL);
     CHECK_READS("2 2 1\n0\n0.5 1 -1\n2\n0.25\n", "", FANN_READ, NULL);
     CHECK_READS("1 1 2\n5\n6 7\n", "target=y1", "x1:y1|5:6", NULL);
+    CHECK_READS("2 1 2\n5\n6\n7\n8\n9\n3\n", "", "x1:y1,y2|5:6,7|8:9,3", NULL);
 }
 
 static void a_table_of_three_whole_numbers_is_not_taken_for_fann(void) {
@@ -54,6 +55,7 @@ static void a_fann_file_must_hold_what_it_promises(void) {
     CHECK_REFUSES("3 2 1\n0 1\n1\n1 0\n1\n", "", NNT_ERROR_FORMAT, "after 2 of the 3 pairs");
     CHECK_REFUSES("1 2 1\n0 1\n1\n1 0\n1\n", "", NNT_ERROR_FORMAT, "line 4: values go on past");
     CHECK_REFUSES("2 2 1\n0 1\n1\n1\n1 0\n", "", NNT_ERROR_FORMAT, "line 4 has 1 values");
+    CHECK_REFUSES("2 1 2\n5\n6\n8\n9 3\n", "", NNT_ERROR_FORMAT, "line 3 has 1 values");
     CHECK_REFUSES("2 2 1\n0 1\n1\n1 x\n1\n", "", NNT_ERROR_DATA, "line 4, column 2: 'x'");
 }
 

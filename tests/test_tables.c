@@ -363,6 +363,19 @@ static void memory_stays_near_the_size_of_the_numbers(void) {
     nnt_data_free(data);
 }
 
+static void an_empty_last_column_without_a_header_is_told_from_trailing_separators(void) {
+    static const char rows[] = "column1:column2|1.5:2|4:5.5";
+    static char late[16000];
+    CHECK_READS("1.5,2,\n4,5.5,\n", "", rows, NULL);
+    CHECK_READS("\"1.5\",\"2\",\n\"4\",\"5.5\",\n", "", rows, NULL);
+    CHECK_READS("1.5,2,\"\"\n4,5.5,\"\"\n", "", rows, "column 3 is empty and is dropped");
+    CHECK_READS("1.5,2,\"\"\n4,5.5,\"\"\n", "target=2", rows, NULL);
+    CHECK_READS("1.5,2,NA\n4,5.5,NA\n", "", "column1,column2|1.5,2|4,5.5", "the default target, column 3, is empty");
+    for (size_t r = 0, at = 0; r < 1500; r++)
+        at += (size_t)snprintf(late + at, sizeof late - at, "1.5,2,%s\n", r < 1400 ? "" : "7");
+    CHECK_REFUSES(late, "", NNT_ERROR_FORMAT, "line 1401 has 3 fields where the table has 2; if that is a column");
+}
+
 int main(void) {
     RUN(separators_are_detected);
     RUN(other_separators_within_text_mislead_nothing);
@@ -394,5 +407,6 @@ int main(void) {
     RUN(what_is_no_table_is_named);
     RUN(a_german_locale_changes_nothing);
     RUN(memory_stays_near_the_size_of_the_numbers);
+    RUN(an_empty_last_column_without_a_header_is_told_from_trailing_separators);
     return finish();
 }

@@ -81,6 +81,16 @@ static void nnti_check_floats(const nnt_model *model, nnt_error *err) {
     }
 }
 
+/* ONNX gives a class as its code, and a net with feedback takes one. A float may round a fraction, but nothing more. */
+static void nnti_check_float_codes(const nnt_model *model, nnt_error *err) {
+    const double *codes = model->encoding.codes;
+    for (size_t k = 0; codes && k < model->info.classes && !err->status; k++)
+        if ((codes[k] == floor(codes[k]) && nnti_float_rest(codes[k]) != 0) ||
+            (k && (float)codes[k] == (float)codes[k - 1]))
+            nnti_fail(err, NNT_ERROR_DATA, "a float cannot hold the class %.17g of '%s'; export without --float",
+                      codes[k], nnt_model_target(model, 0)->name);
+}
+
 /* `stem` is the name to fall back on. */
 static nnti_buffer nnti_export_run(const nnt_model *model, const nnt_export_options *options, const char *stem,
                                    size_t length, nnt_error *err) {
@@ -98,6 +108,7 @@ static nnti_buffer nnti_export_run(const nnt_model *model, const nnt_export_opti
     if (e.floats && options->format > NNT_FORMAT_ONNX)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "--float is for C and ONNX; the other formats hold each number exactly");
     if (e.floats) nnti_check_floats(model, err);
+    if (e.floats && (options->format == NNT_FORMAT_ONNX || model->info.feedback)) nnti_check_float_codes(model, err);
     if (options->name && *options->name) length = strlen(stem = options->name);
     nnti_make_identifier(&name, stem, length, err);
     e.name = name.bytes;

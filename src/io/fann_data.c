@@ -56,21 +56,26 @@ static double nnti_fann_value(const nnti_fann_file *file, const nnti_record *rec
     return nnti_nan();
 }
 
-/* FANN itself pays no heed to lines. Where the first pair keeps to them, all must, so that a lost value is found. */
+/* FANN itself pays no heed to lines. Where the first pair keeps to them, all must, so that a lost value is found.
+ * Where only its first line does, the count decides whether that pair lacks a value. */
 static void nnti_read_fann_pairs(nnti_fann_file *file, nnt_error *err) {
     nnti_source *source = &file->reading->source;
     nnt_data *data = file->reading->data;
     size_t width = file->inputs + file->outputs, at = width;
     int by_lines = 0;
+    nnt_error misfit = {NNT_OK, ""};
     double *row = NULL;
     nnti_record record;
     while (nnti_next_record(source, NNTI_WHITE_SPACE, &file->fields, &record, err)) {
         if (!record.count) continue;
         if (!row) by_lines = record.count == file->inputs || record.count == width;
         size_t due = at == width ? file->inputs : file->outputs;
-        if (by_lines && record.count != due && (at != width || record.count != width))
-            nnti_fail(err, NNT_ERROR_FORMAT, "%s, line %zu has %zu values where a FANN file's %zu %s are due",
-                      source->name, record.line, record.count, due, at == width ? "inputs" : "outputs");
+        if (by_lines && record.count != due && (at != width || record.count != width)) {
+            by_lines = at == width || data->info.rows > 1;
+            nnti_fail(by_lines ? err : &misfit, NNT_ERROR_FORMAT,
+                      "%s, line %zu has %zu values where a FANN file's %zu %s are due", source->name, record.line,
+                      record.count, due, at == width ? "inputs" : "outputs");
+        }
         for (size_t i = 0; i < record.count && !err->status; i++) {
             if (at == width && data->info.rows == file->pairs) {
                 nnti_fail(err, NNT_ERROR_FORMAT,
@@ -85,10 +90,11 @@ static void nnti_read_fann_pairs(nnti_fann_file *file, nnt_error *err) {
             row[at++] = nnti_fann_value(file, &record, i, err);
         }
     }
-    if (at < width || data->info.rows < file->pairs)
-        nnti_fail(err, NNT_ERROR_FORMAT,
-                  "%s ends after %zu of the %zu pairs that its first line, as a FANN file's, promises", source->name,
-                  data->info.rows - (at < width), file->pairs);
+    if (at == width && data->info.rows == file->pairs) return;
+    if (misfit.status && !err->status) *err = misfit;
+    nnti_fail(err, NNT_ERROR_FORMAT,
+              "%s ends after %zu of the %zu pairs that its first line, as a FANN file's, promises", source->name,
+              data->info.rows - (at < width), file->pairs);
 }
 
 static void nnti_read_fann_file(nnti_fann_file *file, nnt_error *err) {

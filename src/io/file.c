@@ -49,6 +49,7 @@ static int nnti_write_out(int file, const void *bytes, size_t size, int to_disk)
     size_t done = 0;
     while (done < size) {
         ssize_t written = write(file, (const char *)bytes + done, nnti_min(size - done, (size_t)1 << 30));
+        if (!written) errno = ENOSPC; /* no progress, and no cause given */
         if (written > 0) done += (size_t)written;
         else if (errno != EINTR) break;
     }

@@ -123,6 +123,20 @@ static void nnti_note_layout(nnt_data *data, const nnti_sample *sample, const nn
     if (layout->doubt) nnti_note(data, err, "%s", layout->doubt);
 }
 
+/* A bare separator at the end of a row is common, and means nothing. Quotes around nothing were written for a value. */
+static void nnti_note_dropped_target(const nnti_table *table, const nnti_sample *sample, size_t body, nnt_error *err) {
+    const nnti_reading *reading = table->reading;
+    if (reading->data->named || reading->schema || reading->options.targets || reading->options.labels) return;
+    for (const nnti_record *record = sample->records + body; record < sample->records + sample->count; record++) {
+        if (record->count <= table->width || !nnti_sample_field(sample, record, table->width)->quoted) continue;
+        nnti_note(reading->data, err,
+                  "column %zu is empty and is dropped, so the default target is one before it; "
+                  "name the target with --target",
+                  table->width + 1);
+        return;
+    }
+}
+
 /* Makes the data set's columns from a sample, and leaves the source at the first row. */
 static void nnti_open_table(nnti_table *table, nnti_sample *sample, nnt_error *err) {
     nnti_reading *reading = table->reading;
@@ -133,9 +147,11 @@ static void nnti_open_table(nnti_table *table, nnti_sample *sample, nnt_error *e
     table->columns = NNTI_NEW(nnti_table_column, width, err);
     if (!data || !table->columns) return;
     table->width = width;
+    table->fields = sample->usual;
     table->separator = sample->separator;
     nnti_note_layout(data, sample, &layout, err);
     nnti_name_columns(data, sample, &layout, err);
+    nnti_note_dropped_target(table, sample, layout.body, err);
     if (nnti_reading_bind(reading, err)) return;
     nnti_mark_listed(table, reading->options.inputs, "inputs", err);
     nnti_mark_listed(table, reading->options.targets, "target", err);

@@ -24,8 +24,8 @@ typedef struct nnti_table_column {
 typedef struct nnti_table {
     nnti_reading *reading;
     char separator;
-    char mark; /* the first decimal mark that any column of numbers has shown, or 0 */
-    size_t width;
+    char mark;            /* the first decimal mark that any column of numbers has shown, or 0 */
+    size_t width, fields; /* its columns; and the fields of its first rows, with the empty ones at their end */
     nnti_table_column *columns;
     nnti_buffer header_line; /* to know it again where files were joined */
     size_t first_line;       /* of the rows */

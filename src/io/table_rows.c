@@ -161,6 +161,8 @@ static void nnti_fail_misfit(const nnti_row_reader *reader, nnt_error *err) {
     if (few)
         cure = table->separator == NNTI_WHITE_SPACE ? "write NA for a missing value"
                                                     : "a missing value needs its separator too";
+    else if (record->count == table->fields && reader->sure_rows >= 3)
+        cure = "if that is a column which is empty in the first rows, name it in a header, or write NA in the first";
 
     nnti_fail(err, NNT_ERROR_FORMAT, "%s, line %zu has %zu field%s where the table has %zu; %s%s",
               table->reading->source.name, record->line, count, count == 1 ? "" : "s", table->width, cure,
