@@ -1426,6 +1426,10 @@ NNTI_FN size_t nnti_names_add(nnti_names *names, const char *text, size_t length
 NNTI_FN nnt_status nnti_names_add_all(nnti_names *names, const nnti_names *more, nnt_error *err);
 NNTI_FN void nnti_names_free(nnti_names *names);
 
+/* Once room is made, which may move the items and gives 0 on failure, a list can take over names that it lacks. */
+NNTI_FN int nnti_names_reserve(nnti_names *names, size_t more, nnt_error *err);
+NNTI_FN void nnti_names_move(nnti_names *names, nnti_names *more);
+
 #endif
 
 /* The table slot that holds the name, or the free one where it belongs: FNV-1a with linear probing. */
@@ -1444,9 +1448,10 @@ NNTI_FN size_t nnti_names_find(const nnti_names *names, const char *text, size_t
     return names->count ? names->table[nnti_names_slot(names, text, length)] - 1 : NNTI_NONE;
 }
 
-static int nnti_names_make_room(nnti_names *names, nnt_error *err) {
-    if (names->count < names->capacity) return 1;
+NNTI_FN int nnti_names_reserve(nnti_names *names, size_t more, nnt_error *err) {
+    if (more <= names->capacity - names->count) return 1;
     nnti_names larger = {NULL, 0, nnti_max(4, 2 * names->capacity), NULL};
+    while (more > larger.capacity - names->count) larger.capacity *= 2;
     larger.items = NNTI_NEW(const char *, larger.capacity, err);
     larger.table = NNTI_NEW(size_t, 2 * larger.capacity, err);
     if (!larger.items || !larger.table) {
@@ -1466,7 +1471,7 @@ static int nnti_names_make_room(nnti_names *names, nnt_error *err) {
 NNTI_FN size_t nnti_names_add(nnti_names *names, const char *text, size_t length, nnt_error *err) {
     size_t index = nnti_names_find(names, text, length);
     if (index != NNTI_NONE) return index;
-    const char *copy = nnti_names_make_room(names, err) ? nnti_copy_text(text, length, err) : NULL;
+    const char *copy = nnti_names_reserve(names, 1, err) ? nnti_copy_text(text, length, err) : NULL;
     if (!copy) return NNTI_NONE;
     names->items[names->count] = copy;
     names->table[nnti_names_slot(names, text, length)] = names->count + 1;
@@ -1476,6 +1481,16 @@ NNTI_FN size_t nnti_names_add(nnti_names *names, const char *text, size_t length
 NNTI_FN nnt_status nnti_names_add_all(nnti_names *names, const nnti_names *more, nnt_error *err) {
     for (size_t i = 0; i < more->count; i++) nnti_names_add(names, more->items[i], strlen(more->items[i]), err);
     return err->status;
+}
+
+NNTI_FN void nnti_names_move(nnti_names *names, nnti_names *more) {
+    for (size_t i = 0; i < more->count; i++) {
+        const char *name = names->items[names->count] = more->items[i];
+        const size_t slot = nnti_names_slot(names, name, strlen(name));
+        names->table[slot] = ++names->count;
+    }
+    more->count = 0;
+    nnti_names_free(more);
 }
 
 NNTI_FN void nnti_names_free(nnti_names *names) {
@@ -6751,12 +6766,19 @@ typedef struct nnti_rhythm {
     size_t known, rises, falls; /* moments; places where the next is later; earlier */
     size_t repeats, gaps;       /* places where a moment comes again; where one is skipped */
     size_t irregular;           /* where the next is not exactly a step away */
+    int across;                 /* no record has two moments, so those of different records are compared */
+    size_t surveyed;            /* the rows from which alone the step was chosen, or 0 */
 } nnti_rhythm;
 
 /* `breaks` may be NULL. So may `whole`, the rhythm of the rows that these were taken from, which settles what they
  * leave open. Nothing is allocated. */
 NNTI_FN nnti_rhythm nnti_find_rhythm(const nnti_moment *moments, const unsigned char *breaks, size_t rows,
                                      const nnti_rhythm *whole);
+
+/* The rhythm of the rows before `first`, where a record starts, extended over the rest. Its step is chosen again only
+ * where they break it in kind, or once the rows have grown by an eighth, so that many extensions take linear time. */
+NNTI_FN nnti_rhythm nnti_extend_rhythm(const nnti_rhythm *before, const nnti_moment *moments,
+                                       const unsigned char *breaks, size_t first, size_t rows);
 
 /* The moment so many steps on, or none where that leaves the years 0 to 9999. */
 NNTI_FN nnti_moment nnti_moment_after(nnti_moment moment, const nnti_rhythm *rhythm, size_t steps);
@@ -6768,6 +6790,15 @@ typedef struct nnti_column {
     nnti_names categories; /* sorted, so that an index does not depend on the order of the rows */
     double sum;            /* in a data set, of the measured values, shrunk so that it stays finite */
 } nnti_column;
+
+enum { NNTI_MOST_CODES = 64 };
+
+/* What the first `rows` of a column say of it as class codes. */
+typedef struct nnti_codes {
+    size_t rows, count;
+    double distinct[NNTI_MOST_CODES];
+    int fractions;
+} nnti_codes;
 
 struct nnt_data {
     nnt_data_info info; /* the counts of rows, columns, inputs and targets; the task is never AUTO */
@@ -6786,6 +6817,8 @@ struct nnt_data {
     unsigned char *breaks; /* for each row, 1 where a record starts; or NULL for one record */
     nnti_moment *moments;  /* of each row, or NULL */
     nnti_rhythm rhythm;    /* of those moments */
+    size_t origin_capacity, break_capacity, moment_capacity; /* 0 until rows are appended */
+    nnti_codes codes;                                        /* of the target, as far as a check has needed them */
 
     size_t file_columns; /* the columns of the main file, which come before those of a labels file */
     int named;           /* the names come from a header */
@@ -6845,6 +6878,7 @@ NNTI_FN void nnti_data_measure_from(nnt_data *data, size_t first); /* where the 
 
 /* The same for the count of records and all that is known of the dates. `whole` is as for nnti_find_rhythm. */
 NNTI_FN void nnti_data_measure_time(nnt_data *data, const nnti_rhythm *whole);
+NNTI_FN void nnti_data_measure_added_time(nnt_data *data, size_t first); /* where a record starts at that row */
 
 /* Gives a subset the breaks and moments of the listed rows. */
 NNTI_FN void nnti_subset_time(nnt_data *subset, const nnt_data *data, const size_t *rows, nnt_error *err);
@@ -6938,12 +6972,14 @@ NNTI_FN nnt_status nnti_assign_roles(nnt_data *data, const nnt_load_options *opt
 NNTI_FN nnt_status nnti_check_categories(const nnt_data *data, size_t column, size_t count, nnt_error *err);
 
 /* Counts the distinct values of a column, up to `most`, which is at most NNTI_MOST_CODES. */
-enum { NNTI_MOST_CODES = 64 };
 NNTI_FN size_t nnti_count_distinct(const nnt_data *data, size_t column, size_t most);
 NNTI_FN int nnti_holds_whole_numbers(const nnt_data *data, size_t column);
 
 /* Checks the weights, and the targets against the task asked for; then sets the task. */
 NNTI_FN nnt_status nnti_settle_task(nnt_data *data, nnt_task task, nnt_error *err);
+
+/* The same checks for the rows from `first` on, once the task is set. Brings the target's codes up to date. */
+NNTI_FN void nnti_check_added_rows(const nnt_data *data, size_t first, nnti_codes *codes, nnt_error *err);
 
 #endif
 
@@ -7748,7 +7784,7 @@ static nnti_rhythm nnti_try_step(const nnti_moment_walk *start, nnti_rhythm rhyt
 /* The day of the month that all moments fall on, as far as their months have it; or 0. */
 static int nnti_common_day(const nnti_moment_walk *walk) {
     int earliest = 31, latest = 1;
-    for (size_t r = 0; r < walk->rows; r++) {
+    for (size_t r = walk->next; r < walk->rows; r++) {
         if (!walk->moments[r].parts) continue;
         const int64_t days = walk->moments[r].time / NNTI_DAY;
         const int day = nnti_civil_of(days).day;
@@ -7759,7 +7795,7 @@ static int nnti_common_day(const nnti_moment_walk *walk) {
 }
 
 static int nnti_avoids_weekends(const nnti_moment_walk *walk) {
-    for (size_t r = 0; r < walk->rows; r++)
+    for (size_t r = walk->next; r < walk->rows; r++)
         if (walk->moments[r].parts && nnti_weekday(walk->moments[r].time / NNTI_DAY) > 4) return 0;
     return 1;
 }
@@ -7779,6 +7815,23 @@ static nnti_rhythm nnti_choose_step(const nnti_moment_walk *walk, nnti_rhythm rh
     return other.irregular < rhythm.irregular ? other : rhythm;
 }
 
+/* Adds the walk's moments to the counts, and sets the direction. */
+static void nnti_count_moments(nnti_rhythm *rhythm, nnti_moment_walk walk) {
+    for (size_t r = walk.next; r < walk.rows; r++) {
+        rhythm->parts |= walk.moments[r].parts;
+        rhythm->known += walk.moments[r].parts != 0;
+    }
+    while (nnti_next_moments(&walk)) {
+        const int64_t time = nnti_time_between(&walk);
+        ++*(time > 0 ? &rhythm->rises : time < 0 ? &rhythm->falls : &rhythm->repeats);
+    }
+    rhythm->direction = 2 * rhythm->known < walk.rows ? 0 : (rhythm->rises > 0) - (rhythm->falls > 0);
+}
+
+static int nnti_may_step(const nnti_rhythm *rhythm) {
+    return rhythm->direction && rhythm->repeats <= rhythm->rises + rhythm->falls;
+}
+
 NNTI_FN nnti_rhythm nnti_find_rhythm(const nnti_moment *moments, const unsigned char *breaks, size_t rows,
                                      const nnti_rhythm *whole) {
     nnti_moment_walk start = {moments, breaks, rows, 0, NNTI_NONE, NNTI_NONE}, probe = start;
@@ -7786,24 +7839,45 @@ NNTI_FN nnti_rhythm nnti_find_rhythm(const nnti_moment *moments, const unsigned 
 
     memset(&rhythm, 0, sizeof rhythm);
     rhythm.parts = whole ? whole->parts : 0;
-    for (size_t r = 0; r < rows; r++) {
-        rhythm.parts |= moments[r].parts;
-        rhythm.known += moments[r].parts != 0;
-    }
-    if (!nnti_next_moments(&probe)) start.breaks = NULL; /* records of one row can only be compared with each other */
-    for (nnti_moment_walk walk = start; nnti_next_moments(&walk);) {
-        const int64_t time = nnti_time_between(&walk);
-        ++*(time > 0 ? &rhythm.rises : time < 0 ? &rhythm.falls : &rhythm.repeats);
-    }
-    if (2 * rhythm.known < rows) return rhythm;
-    rhythm.direction = rhythm.known == 1 && whole ? whole->direction : (rhythm.rises > 0) - (rhythm.falls > 0);
-    if (!rhythm.direction || rhythm.repeats > rhythm.rises + rhythm.falls) return rhythm;
+    rhythm.surveyed = whole ? 0 : rows;
+    rhythm.across = !nnti_next_moments(&probe);
+    if (rhythm.across) start.breaks = NULL;
+    nnti_count_moments(&rhythm, start);
+    if (whole && rhythm.known == 1 && rows <= 2) rhythm.direction = whole->direction;
+    if (!nnti_may_step(&rhythm)) return rhythm;
     rhythm = nnti_choose_step(&start, rhythm);
     if (whole && whole->step.size) {
         const nnti_rhythm inherited = nnti_try_step(&start, rhythm, whole->step);
         if (inherited.irregular <= rhythm.irregular) rhythm = inherited;
     }
-    if (start.breaks != breaks) rhythm.gaps = 0;
+    if (rhythm.across) rhythm.gaps = 0;
+    return rhythm;
+}
+
+static int nnti_fits_calendar(const nnti_moment_walk *walk, nnti_step step) {
+    if (step.unit == NNTI_STEP_WORKING_DAYS) return nnti_avoids_weekends(walk);
+    return !step.day || nnti_common_day(walk) == step.day;
+}
+
+NNTI_FN nnti_rhythm nnti_extend_rhythm(const nnti_rhythm *before, const nnti_moment *moments,
+                                       const unsigned char *breaks, size_t first, size_t rows) {
+    nnti_moment_walk start = {moments, breaks, rows, first, NNTI_NONE, NNTI_NONE}, probe = start;
+    nnti_rhythm rhythm = *before;
+    const int paired = nnti_next_moments(&probe);
+    while (start.next < rows && !moments[start.next].parts) start.next++;
+    const int dated = start.next < rows;
+    if (rhythm.across && dated) {
+        start.breaks = NULL;
+        for (start.to = first - 1; start.to != NNTI_NONE && !moments[start.to].parts;) start.to--;
+    }
+    nnti_count_moments(&rhythm, start);
+    if (rows - rhythm.surveyed > rhythm.surveyed / 8 || (rhythm.across && paired) ||
+        rhythm.direction != before->direction || nnti_may_step(&rhythm) != nnti_may_step(before) ||
+        (dated && !nnti_fits_calendar(&start, rhythm.step)))
+        return nnti_find_rhythm(moments, breaks, rows, NULL);
+    const nnti_rhythm added = nnti_try_step(&start, rhythm, rhythm.step);
+    rhythm.gaps += rhythm.across ? 0 : added.gaps;
+    rhythm.irregular += added.irregular;
     return rhythm;
 }
 
@@ -17855,14 +17929,19 @@ NNT_API nnt_data *nnt_data_subset(const nnt_data *data, const size_t *rows, size
     return subset;
 }
 
-/* ---- Appending. All that can fail comes first, so that a failure leaves the data set as it was. ---- */
+/* ---- Appending ----
+ *
+ * All that can fail comes first, so that a failure leaves the data set as it was. The earlier rows are left alone
+ * unless a new category sorts among theirs, or many files would take the square of the time. */
 
 /* How one column takes in the values of its counterpart. */
 typedef struct nnti_merger {
     const nnti_column *source; /* NULL where the new rows get no value */
     size_t from;
     nnt_kind kind;
-    nnti_names categories; /* of both, sorted */
+    nnti_names categories; /* sorted: those that follow the kept ones */
+    size_t kept;           /* all of the column's own categories, where they keep their indices; or else 0 */
+    double *indices;       /* or NULL: the new index of each of its own */
 } nnti_merger;
 
 static void nnti_pair_columns(const nnt_data *data, const nnt_data *more, size_t *found, nnt_error *err) {
@@ -17911,17 +17990,38 @@ static int nnti_numbers_are_codes(const nnt_data *data, size_t c, const nnti_col
     return column->view.role == NNT_ROLE_INPUT || column->view.role == NNT_ROLE_IGNORED;
 }
 
-static void nnti_add_values(nnti_names *names, const nnt_data *data, const nnti_column *column, size_t c,
+/* Adds the values that are not among the `known` names. */
+static void nnti_add_values(nnti_names *names, const nnti_names *known, const nnt_data *data, size_t c,
                             nnt_error *err) {
     for (size_t r = 0; r < data->info.rows && !err->status; r++) {
         char number[NNTI_NUMBER_SIZE];
         if (nnti_is_nan(nnti_row(data, r)[c])) continue;
-        const char *name = nnti_category_text(column, nnti_row(data, r)[c], number);
-        nnti_names_add(names, name, strlen(name), err);
+        const char *name = nnti_category_text(&data->columns[c], nnti_row(data, r)[c], number);
+        if (nnti_names_find(known, name, strlen(name)) == NNTI_NONE) nnti_names_add(names, name, strlen(name), err);
     }
 }
 
-static void nnti_plan_merger(nnti_merger *merger, const nnt_data *data, size_t c, const nnt_data *more, size_t from,
+static void nnti_plan_categories(nnti_merger *merger, nnt_data *data, size_t c, const nnt_data *more, nnt_error *err) {
+    nnti_column *column = &data->columns[c];
+    nnti_names *own = &column->categories, fresh = {NULL, 0, 0, NULL};
+    if (column->view.kind == NNT_KIND_NUMBER) nnti_add_values(&fresh, own, data, c, err);
+    if (merger->source) nnti_add_values(&fresh, own, more, merger->from, err);
+    if (column->view.role == NNT_ROLE_INPUT && !data->bound)
+        nnti_check_categories(data, c, own->count + fresh.count, err);
+    merger->kept = own->count;
+    for (size_t i = 0; merger->kept && i < fresh.count; i++)
+        if (strcmp(fresh.items[i], own->items[own->count - 1]) < 0) merger->kept = 0;
+    if (merger->kept) nnti_names_reserve(own, fresh.count, err);
+    else nnti_names_add_all(&fresh, own, err);
+    column->view.categories = own->items;
+    nnti_names_sort(&merger->categories, &fresh, err);
+    nnti_names_free(&fresh);
+    if (merger->kept < own->count) merger->indices = NNTI_NEW(double, own->count, err);
+    for (size_t i = 0; merger->indices && i < own->count; i++)
+        merger->indices[i] = (double)nnti_names_find(&merger->categories, own->items[i], strlen(own->items[i]));
+}
+
+static void nnti_plan_merger(nnti_merger *merger, nnt_data *data, size_t c, const nnt_data *more, size_t from,
                              nnt_error *err) {
     const nnti_column *column = &data->columns[c], *source = from == NNTI_NONE ? NULL : &more->columns[from];
     merger->from = from;
@@ -17937,25 +18037,23 @@ static void nnti_plan_merger(nnti_merger *merger, const nnt_data *data, size_t c
                       nnti_column_label(data, c).text, nnti_kind_words(merger->kind),
                       nnti_kind_words(source->view.kind));
     }
-    if (merger->kind != NNT_KIND_CATEGORY) return;
-    nnti_names both = {NULL, 0, 0, NULL};
-    nnti_names_add_all(&both, &column->categories, err);
-    if (column->view.kind == NNT_KIND_NUMBER) nnti_add_values(&both, data, column, c, err);
-    if (merger->source) nnti_add_values(&both, more, merger->source, from, err);
-    if (column->view.role == NNT_ROLE_INPUT && !data->bound) nnti_check_categories(data, c, both.count, err);
-    nnti_names_sort(&merger->categories, &both, err);
-    nnti_names_free(&both);
+    if (merger->kind == NNT_KIND_CATEGORY) nnti_plan_categories(merger, data, c, more, err);
 }
 
-static double nnti_merged_value(const nnti_merger *merger, const nnti_column *column, double value) {
+/* What a value of `source` becomes in `column`. */
+static double nnti_merged_value(const nnti_merger *merger, const nnti_column *column, const nnti_column *source,
+                                double value) {
     if (merger->kind != NNT_KIND_CATEGORY || nnti_is_nan(value)) return value;
     char number[NNTI_NUMBER_SIZE];
-    const char *name = nnti_category_text(column, value, number);
-    return (double)nnti_names_find(&merger->categories, name, strlen(name));
+    const char *name = nnti_category_text(source, value, number);
+    const size_t index = nnti_names_find(&merger->categories, name, strlen(name));
+    return (double)(index != NNTI_NONE ? merger->kept + index
+                                       : nnti_names_find(&column->categories, name, strlen(name)));
 }
 
 /* Writes the new rows past the counted ones, and checks them as weights and targets. */
-static void nnti_stage_rows(nnt_data *data, const nnt_data *more, const nnti_merger *mergers, nnt_error *err) {
+static void nnti_stage_rows(nnt_data *data, const nnt_data *more, const nnti_merger *mergers, nnti_codes *codes,
+                            nnt_error *err) {
     size_t rows = data->info.rows, added = more->info.rows;
     if (nnti_data_reserve(data, rows + added, err)) return;
     for (size_t r = 0; r < added; r++) {
@@ -17963,41 +18061,51 @@ static void nnti_stage_rows(nnt_data *data, const nnt_data *more, const nnti_mer
         double *to = nnti_row(data, rows + r);
         for (size_t c = 0; c < data->info.columns; c++) {
             const nnti_merger *merger = &mergers[c];
-            to[c] = merger->source ? nnti_merged_value(merger, merger->source, from[merger->from]) : nnti_nan();
+            to[c] = merger->source ? nnti_merged_value(merger, &data->columns[c], merger->source, from[merger->from])
+                                   : nnti_nan();
         }
     }
     if (data->origins) {
-        size_t capacity = rows;
-        size_t *origins = (size_t *)nnti_grow(data->origins, &capacity, rows + added, sizeof(size_t), err);
+        data->origin_capacity = nnti_max(data->origin_capacity, rows);
+        size_t *origins = (size_t *)nnti_grow(data->origins, &data->origin_capacity, rows + added, sizeof(size_t), err);
         if (!origins) return;
         for (size_t r = rows; r < rows + added; r++) origins[r] = r;
         data->origins = origins;
     }
     nnti_stage_time(data, more, err);
     data->info.rows += added;
-    nnti_settle_task(data, data->info.task, err);
+    nnti_check_added_rows(data, rows, codes, err);
     data->info.rows = rows;
 }
 
-/* The earlier rows are left alone unless a category is new, or many files would take the square of the time. */
+static void nnti_commit_categories(nnt_data *data, size_t c, nnti_merger *merger) {
+    nnti_column *column = &data->columns[c];
+    if (merger->kept) {
+        nnti_names_move(&column->categories, &merger->categories);
+        column->view.category_count = column->categories.count;
+        return;
+    }
+    for (size_t r = 0; merger->categories.count && r < data->info.rows; r++) {
+        double *cell = &nnti_row(data, r)[c];
+        if (nnti_is_nan(*cell)) continue;
+        *cell = merger->indices ? merger->indices[(size_t)*cell] : nnti_merged_value(merger, column, column, *cell);
+    }
+    nnti_column_take_categories(column, &merger->categories);
+}
+
 static void nnti_commit_rows(nnt_data *data, const nnt_data *more, nnti_merger *mergers) {
     const size_t rows = data->info.rows;
     for (size_t c = 0; c < data->info.columns; c++) {
         nnti_column *column = &data->columns[c];
         const nnt_kind kind = mergers[c].kind;
-        if (kind == NNT_KIND_CATEGORY) {
-            const int same = column->view.kind == kind && column->categories.count == mergers[c].categories.count;
-            for (size_t r = 0; !same && r < rows; r++)
-                nnti_row(data, r)[c] = nnti_merged_value(&mergers[c], column, nnti_row(data, r)[c]);
-            nnti_column_take_categories(column, &mergers[c].categories);
-        }
+        if (kind == NNT_KIND_CATEGORY) nnti_commit_categories(data, c, &mergers[c]);
         column->view.kind = kind;
         if (kind == NNT_KIND_DATE || kind == NNT_KIND_IDENTIFIER)
             column->view.missing += mergers[c].source ? mergers[c].source->view.missing : more->info.rows;
     }
     data->info.rows += more->info.rows;
     nnti_data_measure_from(data, rows);
-    nnti_data_measure_time(data, NULL);
+    nnti_data_measure_added_time(data, rows);
 }
 
 NNT_API nnt_status nnt_data_append(nnt_data *data, const nnt_data *more, nnt_error *err) {
@@ -18007,14 +18115,19 @@ NNT_API nnt_status nnt_data_append(nnt_data *data, const nnt_data *more, nnt_err
     size_t columns = data->info.columns, *found = NNTI_NEW(size_t, columns, err);
     nnti_merger *mergers = NNTI_NEW(nnti_merger, columns, err);
     if (found && mergers) {
+        nnti_codes codes = data->codes;
         nnti_pair_columns(data, more, found, err);
         for (size_t c = 0; c < columns && !err->status; c++)
             nnti_plan_merger(&mergers[c], data, c, more, found[c], err);
-        nnti_stage_rows(data, more, mergers, err);
+        nnti_stage_rows(data, more, mergers, &codes, err);
         if (!err->status) nnti_names_add_all(&data->markers, &more->markers, err);
         if (data != more) nnti_copy_notes(data, more, err);
         if (!err->status) nnti_commit_rows(data, more, mergers);
-        for (size_t c = 0; c < columns; c++) nnti_names_free(&mergers[c].categories);
+        if (!err->status) data->codes = codes;
+        for (size_t c = 0; c < columns; c++) {
+            nnti_names_free(&mergers[c].categories);
+            nnti_free(mergers[c].indices);
+        }
     }
     nnti_free(found);
     nnti_free(mergers);
@@ -18220,17 +18333,19 @@ NNTI_FN nnt_status nnti_assign_roles(nnt_data *data, const nnt_load_options *opt
 }
 /* Tells regression from classification, and checks that targets and weights can serve. */
 
+static void nnti_take_code(nnti_codes *codes, double x) {
+    if (nnti_is_nan(x)) return;
+    size_t at = codes->count < NNTI_MOST_CODES ? 0 : NNTI_MOST_CODES;
+    while (at < codes->count && codes->distinct[at] != x) at++;
+    if (at == codes->count && at < NNTI_MOST_CODES) codes->distinct[codes->count++] = x;
+    codes->fractions |= x != floor(x);
+}
+
 NNTI_FN size_t nnti_count_distinct(const nnt_data *data, size_t column, size_t most) {
-    double seen[NNTI_MOST_CODES];
-    size_t count = 0;
-    for (size_t r = 0; r < data->info.rows && count < most; r++) {
-        double x = nnti_row(data, r)[column];
-        if (nnti_is_nan(x)) continue;
-        size_t at = 0;
-        while (at < count && seen[at] != x) at++;
-        if (at == count) seen[count++] = x;
-    }
-    return count;
+    nnti_codes codes = {0, 0, {0}, 0};
+    for (size_t r = 0; r < data->info.rows && codes.count < most; r++)
+        nnti_take_code(&codes, nnti_row(data, r)[column]);
+    return codes.count;
 }
 
 NNTI_FN int nnti_holds_whole_numbers(const nnt_data *data, size_t column) {
@@ -18242,9 +18357,9 @@ NNTI_FN int nnti_holds_whole_numbers(const nnt_data *data, size_t column) {
 }
 
 /* The first row whose targets are neither one-hot nor all missing, or NNTI_NONE. */
-static size_t nnti_first_not_one_hot(const nnt_data *data) {
+static size_t nnti_first_not_one_hot(const nnt_data *data, size_t first) {
     size_t count = data->info.targets;
-    for (size_t r = 0; r < data->info.rows; r++) {
+    for (size_t r = first; r < data->info.rows; r++) {
         const double *row = nnti_row(data, r);
         size_t missing = 0, ones = 0, zeros = 0;
         for (size_t t = 0; t < count; t++) {
@@ -18258,12 +18373,12 @@ static size_t nnti_first_not_one_hot(const nnt_data *data) {
     return NNTI_NONE;
 }
 
-static void nnti_check_weights(const nnt_data *data, nnt_error *err) {
+static void nnti_check_weights(const nnt_data *data, size_t first, nnt_error *err) {
     if (data->weight == NNTI_NONE) return;
     nnti_label label = nnti_column_label(data, data->weight);
     if (data->columns[data->weight].view.kind != NNT_KIND_NUMBER)
         nnti_fail(err, NNT_ERROR_DATA, "weights must be numbers, and %s holds text", label.text);
-    for (size_t r = 0; r < data->info.rows && !err->status; r++) {
+    for (size_t r = first; r < data->info.rows && !err->status; r++) {
         double x = nnti_row(data, r)[data->weight];
         if (!nnti_is_finite(x) || x < 0)
             nnti_fail(err, NNT_ERROR_DATA, "the weight of row %zu is %s; give a number of 0 or more",
@@ -18271,7 +18386,7 @@ static void nnti_check_weights(const nnt_data *data, nnt_error *err) {
     }
 }
 
-static nnt_task nnti_task_of_one(const nnt_data *data, nnt_task task, nnt_error *err) {
+static nnt_task nnti_task_of_one(const nnt_data *data, nnti_codes *codes, nnt_task task, nnt_error *err) {
     size_t target = data->targets[0];
     nnti_label label = nnti_column_label(data, target);
     if (data->columns[target].view.kind == NNT_KIND_CATEGORY) {
@@ -18282,20 +18397,20 @@ static nnt_task nnti_task_of_one(const nnt_data *data, nnt_task task, nnt_error 
         return NNT_TASK_CLASSIFY;
     }
     if (task != NNT_TASK_CLASSIFY) return NNT_TASK_REGRESS;
-    if (!nnti_holds_whole_numbers(data, target) &&
-        nnti_count_distinct(data, target, NNTI_MOST_CODES) == NNTI_MOST_CODES)
+    for (; codes->rows < data->info.rows; codes->rows++) nnti_take_code(codes, nnti_row(data, codes->rows)[target]);
+    if (codes->fractions && codes->count == NNTI_MOST_CODES)
         nnti_fail(err, NNT_ERROR_DATA, "the target, %s, holds measurements rather than class codes; use --task regress",
                   label.text);
     return NNT_TASK_CLASSIFY;
 }
 
-static nnt_task nnti_task_of_several(const nnt_data *data, nnt_task task, nnt_error *err) {
+static nnt_task nnti_task_of_several(const nnt_data *data, size_t first, nnt_task task, nnt_error *err) {
     for (size_t t = 0; t < data->info.targets; t++)
         if (data->columns[data->targets[t]].view.kind == NNT_KIND_CATEGORY)
             nnti_fail(err, NNT_ERROR_DATA, "%s holds text, and so must be the only target; train one model for each",
                       nnti_column_label(data, data->targets[t]).text);
     if (task == NNT_TASK_REGRESS) return task;
-    size_t row = nnti_first_not_one_hot(data);
+    size_t row = nnti_first_not_one_hot(data, first);
     if (row == NNTI_NONE) return NNT_TASK_CLASSIFY;
     if (task == NNT_TASK_CLASSIFY)
         nnti_fail(err, NNT_ERROR_DATA,
@@ -18305,26 +18420,47 @@ static nnt_task nnti_task_of_several(const nnt_data *data, nnt_task task, nnt_er
     return NNT_TASK_REGRESS;
 }
 
+static nnt_task nnti_task_of(const nnt_data *data, size_t first, nnti_codes *codes, nnt_task task, nnt_error *err) {
+    nnti_check_weights(data, first, err);
+    if (data->info.targets == 1) return nnti_task_of_one(data, codes, task, err);
+    return data->info.targets ? nnti_task_of_several(data, first, task, err) : task;
+}
+
+NNTI_FN void nnti_check_added_rows(const nnt_data *data, size_t first, nnti_codes *codes, nnt_error *err) {
+    if (!err->status) nnti_task_of(data, first, codes, data->info.task, err);
+}
+
 NNTI_FN nnt_status nnti_settle_task(nnt_data *data, nnt_task task, nnt_error *err) {
     if (task != NNT_TASK_AUTO && task != NNT_TASK_REGRESS && task != NNT_TASK_CLASSIFY)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "%d is no task; use a value of nnt_task", (int)task);
     if (err->status) return err->status;
-    nnti_check_weights(data, err);
-    if (data->info.targets == 1) task = nnti_task_of_one(data, task, err);
-    if (data->info.targets > 1) task = nnti_task_of_several(data, task, err);
+    task = nnti_task_of(data, 0, &data->codes, task, err);
     if (!err->status) data->info.task = task == NNT_TASK_AUTO ? NNT_TASK_REGRESS : task;
     return err->status;
 }
 /* A data set's rows in time: its records and its dates. */
 
-NNTI_FN void nnti_data_measure_time(nnt_data *data, const nnti_rhythm *whole) {
-    data->info.records = 1;
-    for (size_t r = 1; data->breaks && r < data->info.rows; r++) data->info.records += data->breaks[r];
-    if (!data->moments) return;
-    data->rhythm = nnti_find_rhythm(data->moments, data->breaks, data->info.rows, whole);
-    data->info.dated = data->rhythm.direction;
-    data->info.date_gaps = data->rhythm.gaps;
+static void nnti_count_records(nnt_data *data, size_t first) {
+    if (!first) data->info.records = 1;
+    for (size_t r = nnti_max(first, 1); data->breaks && r < data->info.rows; r++) data->info.records += data->breaks[r];
+}
+
+static void nnti_set_rhythm(nnt_data *data, nnti_rhythm rhythm) {
+    data->rhythm = rhythm;
+    data->info.dated = rhythm.direction;
+    data->info.date_gaps = rhythm.gaps;
     data->dated = data->info.dated == 1;
+}
+
+NNTI_FN void nnti_data_measure_time(nnt_data *data, const nnti_rhythm *whole) {
+    nnti_count_records(data, 0);
+    if (data->moments) nnti_set_rhythm(data, nnti_find_rhythm(data->moments, data->breaks, data->info.rows, whole));
+}
+
+NNTI_FN void nnti_data_measure_added_time(nnt_data *data, size_t first) {
+    nnti_count_records(data, first);
+    if (data->moments)
+        nnti_set_rhythm(data, nnti_extend_rhythm(&data->rhythm, data->moments, data->breaks, first, data->info.rows));
 }
 
 NNTI_FN void nnti_subset_time(nnt_data *subset, const nnt_data *data, const size_t *rows, nnt_error *err) {
@@ -18342,19 +18478,20 @@ NNTI_FN void nnti_subset_time(nnt_data *subset, const nnt_data *data, const size
 
 NNTI_FN void nnti_stage_time(nnt_data *data, const nnt_data *more, nnt_error *err) {
     const size_t rows = data->info.rows, added = more->info.rows;
-    size_t capacity = data->breaks ? rows : 0;
-    unsigned char *breaks = (unsigned char *)nnti_grow(data->breaks, &capacity, rows + added, 1, err);
+    if (data->breaks) data->break_capacity = nnti_max(data->break_capacity, rows);
+    unsigned char *breaks = (unsigned char *)nnti_grow(data->breaks, &data->break_capacity, rows + added, 1, err);
     if (!breaks) return;
     data->breaks = breaks;
     breaks[0] = 1;
     for (size_t r = 0; r < added; r++) breaks[rows + r] = (unsigned char)nnti_starts_record(more, r);
     if (!data->moments && !more->moments) return;
-    nnti_moment *moments = NNTI_NEW(nnti_moment, rows + added, err);
+    if (data->moments) data->moment_capacity = nnti_max(data->moment_capacity, rows);
+    nnti_moment *moments =
+        (nnti_moment *)nnti_grow(data->moments, &data->moment_capacity, rows + added, sizeof *moments, err);
     if (!moments) return;
-    if (data->moments) memcpy(moments, data->moments, rows * sizeof *moments);
-    if (more->moments) memcpy(moments + rows, more->moments, added * sizeof *moments);
-    nnti_free(data->moments);
     data->moments = moments;
+    if (more->moments) memcpy(moments + rows, more->moments, added * sizeof *moments);
+    else memset(moments + rows, 0, added * sizeof *moments);
 }
 
 NNT_API int nnt_data_date(const nnt_data *data, size_t row, char text[32]) {

@@ -318,6 +318,72 @@ static void public_series_load_with_their_dates(void) {
     }
 }
 
+/* Days of January 2024 on, from `day`, in a record of that name. */
+static nnt_data *record_of(const char *name, int day, int step, int rows) {
+    char text[400] = "r,t,w,y\n";
+    for (int r = 0; r < rows; r++) {
+        const nnti_moment moment = {(nnti_days_of(12 * (int64_t)2024, 1) + day + (int64_t)r * step) * NNTI_DAY, 0, 7};
+        char date[32];
+        nnti_write_moment(date, moment, moment.parts);
+        (void)snprintf(text + strlen(text), sizeof text - strlen(text), "%s,%s,1,%d\n", name, date, r % 2);
+    }
+    return load_text(text, "sequence=r weight=w target=y task=classify");
+}
+
+static void append_record(nnt_data *data, const char *name, int day, int step, int rows) {
+    nnt_data *more = record_of(name, day, step, rows);
+    CHECK(!nnt_data_append(data, more, NULL));
+    nnt_data_free(more);
+}
+
+/* Records of one day each, and of several; then with a gap, on a weekend and backwards. Names come in any order. */
+static void many_appended_records_have_the_dates_and_names_of_one_file(void) {
+    for (int rows = 1; rows <= 5; rows += 4) {
+        nnt_data *data = record_of("a", 0, 1, rows);
+        for (int i = 1; data && i < 120; i++) {
+            char name[16];
+            (void)snprintf(name, sizeof name, "%d", i);
+            name[0] = (char)(name[0] - '0' + 'a');
+            append_record(data, name, 7 * i + (i == 90),
+                          i == 60    ? 2
+                          : i == 110 ? -1
+                                     : 1,
+                          i == 60 || i == 110 ? 2 : rows);
+            const nnti_rhythm want = nnti_find_rhythm(data->moments, data->breaks, data->info.rows, NULL);
+            CHECK(data->info.records == (size_t)i + 1 && data->info.dated == want.direction);
+            CHECK(data->info.date_gaps == want.gaps && data->rhythm.irregular == want.irregular);
+            CHECK(data->rhythm.step.unit == want.step.unit && data->rhythm.step.size == want.step.size);
+            const nnt_column *names = nnt_data_column(data, 0);
+            CHECK(strcmp(names->categories[(size_t)nnti_row(data, data->info.rows - 1)[0]], name) == 0);
+            CHECK(nnti_row(data, (size_t)rows)[0] == nnt_category_index(names, "b"));
+            for (size_t k = 1; k < names->category_count; k++)
+                CHECK(strcmp(names->categories[k - 1], names->categories[k]) < 0);
+        }
+        nnt_data_free(data);
+    }
+}
+
+/* Whatever read the spoilt row would fail, or change a count. */
+static void appending_neither_reads_nor_copies_the_earlier_rows(void) {
+    nnt_data *data = record_of("r000", 0, 1, 7);
+    size_t copies = 0, surveys = 0;
+    for (int i = 1; data && i < 1000; i++) {
+        const uintptr_t moments = (uintptr_t)data->moments, breaks = (uintptr_t)data->breaks;
+        const size_t before = allocations();
+        char name[16];
+        (void)snprintf(name, sizeof name, "r%03d", i);
+        append_record(data, name, 7 * i, 1, 7);
+        copies += moments != (uintptr_t)data->moments || breaks != (uintptr_t)data->breaks;
+        surveys += data->rhythm.surveyed == data->info.rows;
+        CHECK(allocations() - before < 300);
+        nnti_row(data, 1)[0] = nnti_row(data, 1)[2] = nnti_row(data, 1)[3] = -0.5;
+        data->breaks[1] = 1;
+    }
+    CHECK(data && data->info.records == 1000 && !data->codes.fractions && nnti_row(data, 1)[0] == -0.5);
+    CHECK(copies < 12 && surveys < 60);
+    nnt_data_free(data);
+}
+
 int main(void) {
     RUN(a_record_starts_wherever_the_sequence_changes);
     RUN(a_sequence_may_have_any_number_of_names);
@@ -333,5 +399,7 @@ int main(void) {
     RUN(dates_go_with_their_rows);
     RUN(failed_allocations_leave_records_and_dates_whole);
     RUN(public_series_load_with_their_dates);
+    RUN(many_appended_records_have_the_dates_and_names_of_one_file);
+    RUN(appending_neither_reads_nor_copies_the_earlier_rows);
     return finish();
 }

@@ -17,9 +17,10 @@ NNTI_FN size_t nnti_names_find(const nnti_names *names, const char *text, size_t
     return names->count ? names->table[nnti_names_slot(names, text, length)] - 1 : NNTI_NONE;
 }
 
-static int nnti_names_make_room(nnti_names *names, nnt_error *err) {
-    if (names->count < names->capacity) return 1;
+NNTI_FN int nnti_names_reserve(nnti_names *names, size_t more, nnt_error *err) {
+    if (more <= names->capacity - names->count) return 1;
     nnti_names larger = {NULL, 0, nnti_max(4, 2 * names->capacity), NULL};
+    while (more > larger.capacity - names->count) larger.capacity *= 2;
     larger.items = NNTI_NEW(const char *, larger.capacity, err);
     larger.table = NNTI_NEW(size_t, 2 * larger.capacity, err);
     if (!larger.items || !larger.table) {
@@ -39,7 +40,7 @@ static int nnti_names_make_room(nnti_names *names, nnt_error *err) {
 NNTI_FN size_t nnti_names_add(nnti_names *names, const char *text, size_t length, nnt_error *err) {
     size_t index = nnti_names_find(names, text, length);
     if (index != NNTI_NONE) return index;
-    const char *copy = nnti_names_make_room(names, err) ? nnti_copy_text(text, length, err) : NULL;
+    const char *copy = nnti_names_reserve(names, 1, err) ? nnti_copy_text(text, length, err) : NULL;
     if (!copy) return NNTI_NONE;
     names->items[names->count] = copy;
     names->table[nnti_names_slot(names, text, length)] = names->count + 1;
@@ -49,6 +50,16 @@ NNTI_FN size_t nnti_names_add(nnti_names *names, const char *text, size_t length
 NNTI_FN nnt_status nnti_names_add_all(nnti_names *names, const nnti_names *more, nnt_error *err) {
     for (size_t i = 0; i < more->count; i++) nnti_names_add(names, more->items[i], strlen(more->items[i]), err);
     return err->status;
+}
+
+NNTI_FN void nnti_names_move(nnti_names *names, nnti_names *more) {
+    for (size_t i = 0; i < more->count; i++) {
+        const char *name = names->items[names->count] = more->items[i];
+        const size_t slot = nnti_names_slot(names, name, strlen(name));
+        names->table[slot] = ++names->count;
+    }
+    more->count = 0;
+    nnti_names_free(more);
 }
 
 NNTI_FN void nnti_names_free(nnti_names *names) {

@@ -44,4 +44,8 @@ NNTI_FN size_t nnti_names_add(nnti_names *names, const char *text, size_t length
 NNTI_FN nnt_status nnti_names_add_all(nnti_names *names, const nnti_names *more, nnt_error *err);
 NNTI_FN void nnti_names_free(nnti_names *names);
 
+/* Once room is made, which may move the items and gives 0 on failure, a list can take over names that it lacks. */
+NNTI_FN int nnti_names_reserve(nnti_names *names, size_t more, nnt_error *err);
+NNTI_FN void nnti_names_move(nnti_names *names, nnti_names *more);
+
 #endif

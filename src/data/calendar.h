@@ -53,12 +53,19 @@ typedef struct nnti_rhythm {
     size_t known, rises, falls; /* moments; places where the next is later; earlier */
     size_t repeats, gaps;       /* places where a moment comes again; where one is skipped */
     size_t irregular;           /* where the next is not exactly a step away */
+    int across;                 /* no record has two moments, so those of different records are compared */
+    size_t surveyed;            /* the rows from which alone the step was chosen, or 0 */
 } nnti_rhythm;
 
 /* `breaks` may be NULL. So may `whole`, the rhythm of the rows that these were taken from, which settles what they
  * leave open. Nothing is allocated. */
 NNTI_FN nnti_rhythm nnti_find_rhythm(const nnti_moment *moments, const unsigned char *breaks, size_t rows,
                                      const nnti_rhythm *whole);
+
+/* The rhythm of the rows before `first`, where a record starts, extended over the rest. Its step is chosen again only
+ * where they break it in kind, or once the rows have grown by an eighth, so that many extensions take linear time. */
+NNTI_FN nnti_rhythm nnti_extend_rhythm(const nnti_rhythm *before, const nnti_moment *moments,
+                                       const unsigned char *breaks, size_t first, size_t rows);
 
 /* The moment so many steps on, or none where that leaves the years 0 to 9999. */
 NNTI_FN nnti_moment nnti_moment_after(nnti_moment moment, const nnti_rhythm *rhythm, size_t steps);

@@ -57,14 +57,19 @@ NNT_API nnt_data *nnt_data_subset(const nnt_data *data, const size_t *rows, size
     return subset;
 }
 
-/* ---- Appending. All that can fail comes first, so that a failure leaves the data set as it was. ---- */
+/* ---- Appending ----
+ *
+ * All that can fail comes first, so that a failure leaves the data set as it was. The earlier rows are left alone
+ * unless a new category sorts among theirs, or many files would take the square of the time. */
 
 /* How one column takes in the values of its counterpart. */
 typedef struct nnti_merger {
     const nnti_column *source; /* NULL where the new rows get no value */
     size_t from;
     nnt_kind kind;
-    nnti_names categories; /* of both, sorted */
+    nnti_names categories; /* sorted: those that follow the kept ones */
+    size_t kept;           /* all of the column's own categories, where they keep their indices; or else 0 */
+    double *indices;       /* or NULL: the new index of each of its own */
 } nnti_merger;
 
 static void nnti_pair_columns(const nnt_data *data, const nnt_data *more, size_t *found, nnt_error *err) {
@@ -113,17 +118,38 @@ static int nnti_numbers_are_codes(const nnt_data *data, size_t c, const nnti_col
     return column->view.role == NNT_ROLE_INPUT || column->view.role == NNT_ROLE_IGNORED;
 }
 
-static void nnti_add_values(nnti_names *names, const nnt_data *data, const nnti_column *column, size_t c,
+/* Adds the values that are not among the `known` names. */
+static void nnti_add_values(nnti_names *names, const nnti_names *known, const nnt_data *data, size_t c,
                             nnt_error *err) {
     for (size_t r = 0; r < data->info.rows && !err->status; r++) {
         char number[NNTI_NUMBER_SIZE];
         if (nnti_is_nan(nnti_row(data, r)[c])) continue;
-        const char *name = nnti_category_text(column, nnti_row(data, r)[c], number);
-        nnti_names_add(names, name, strlen(name), err);
+        const char *name = nnti_category_text(&data->columns[c], nnti_row(data, r)[c], number);
+        if (nnti_names_find(known, name, strlen(name)) == NNTI_NONE) nnti_names_add(names, name, strlen(name), err);
     }
 }
 
-static void nnti_plan_merger(nnti_merger *merger, const nnt_data *data, size_t c, const nnt_data *more, size_t from,
+static void nnti_plan_categories(nnti_merger *merger, nnt_data *data, size_t c, const nnt_data *more, nnt_error *err) {
+    nnti_column *column = &data->columns[c];
+    nnti_names *own = &column->categories, fresh = {NULL, 0, 0, NULL};
+    if (column->view.kind == NNT_KIND_NUMBER) nnti_add_values(&fresh, own, data, c, err);
+    if (merger->source) nnti_add_values(&fresh, own, more, merger->from, err);
+    if (column->view.role == NNT_ROLE_INPUT && !data->bound)
+        nnti_check_categories(data, c, own->count + fresh.count, err);
+    merger->kept = own->count;
+    for (size_t i = 0; merger->kept && i < fresh.count; i++)
+        if (strcmp(fresh.items[i], own->items[own->count - 1]) < 0) merger->kept = 0;
+    if (merger->kept) nnti_names_reserve(own, fresh.count, err);
+    else nnti_names_add_all(&fresh, own, err);
+    column->view.categories = own->items;
+    nnti_names_sort(&merger->categories, &fresh, err);
+    nnti_names_free(&fresh);
+    if (merger->kept < own->count) merger->indices = NNTI_NEW(double, own->count, err);
+    for (size_t i = 0; merger->indices && i < own->count; i++)
+        merger->indices[i] = (double)nnti_names_find(&merger->categories, own->items[i], strlen(own->items[i]));
+}
+
+static void nnti_plan_merger(nnti_merger *merger, nnt_data *data, size_t c, const nnt_data *more, size_t from,
                              nnt_error *err) {
     const nnti_column *column = &data->columns[c], *source = from == NNTI_NONE ? NULL : &more->columns[from];
     merger->from = from;
@@ -139,25 +165,23 @@ static void nnti_plan_merger(nnti_merger *merger, const nnt_data *data, size_t c
                       nnti_column_label(data, c).text, nnti_kind_words(merger->kind),
                       nnti_kind_words(source->view.kind));
     }
-    if (merger->kind != NNT_KIND_CATEGORY) return;
-    nnti_names both = {NULL, 0, 0, NULL};
-    nnti_names_add_all(&both, &column->categories, err);
-    if (column->view.kind == NNT_KIND_NUMBER) nnti_add_values(&both, data, column, c, err);
-    if (merger->source) nnti_add_values(&both, more, merger->source, from, err);
-    if (column->view.role == NNT_ROLE_INPUT && !data->bound) nnti_check_categories(data, c, both.count, err);
-    nnti_names_sort(&merger->categories, &both, err);
-    nnti_names_free(&both);
+    if (merger->kind == NNT_KIND_CATEGORY) nnti_plan_categories(merger, data, c, more, err);
 }
 
-static double nnti_merged_value(const nnti_merger *merger, const nnti_column *column, double value) {
+/* What a value of `source` becomes in `column`. */
+static double nnti_merged_value(const nnti_merger *merger, const nnti_column *column, const nnti_column *source,
+                                double value) {
     if (merger->kind != NNT_KIND_CATEGORY || nnti_is_nan(value)) return value;
     char number[NNTI_NUMBER_SIZE];
-    const char *name = nnti_category_text(column, value, number);
-    return (double)nnti_names_find(&merger->categories, name, strlen(name));
+    const char *name = nnti_category_text(source, value, number);
+    const size_t index = nnti_names_find(&merger->categories, name, strlen(name));
+    return (double)(index != NNTI_NONE ? merger->kept + index
+                                       : nnti_names_find(&column->categories, name, strlen(name)));
 }
 
 /* Writes the new rows past the counted ones, and checks them as weights and targets. */
-static void nnti_stage_rows(nnt_data *data, const nnt_data *more, const nnti_merger *mergers, nnt_error *err) {
+static void nnti_stage_rows(nnt_data *data, const nnt_data *more, const nnti_merger *mergers, nnti_codes *codes,
+                            nnt_error *err) {
     size_t rows = data->info.rows, added = more->info.rows;
     if (nnti_data_reserve(data, rows + added, err)) return;
     for (size_t r = 0; r < added; r++) {
@@ -165,41 +189,51 @@ static void nnti_stage_rows(nnt_data *data, const nnt_data *more, const nnti_mer
         double *to = nnti_row(data, rows + r);
         for (size_t c = 0; c < data->info.columns; c++) {
             const nnti_merger *merger = &mergers[c];
-            to[c] = merger->source ? nnti_merged_value(merger, merger->source, from[merger->from]) : nnti_nan();
+            to[c] = merger->source ? nnti_merged_value(merger, &data->columns[c], merger->source, from[merger->from])
+                                   : nnti_nan();
         }
     }
     if (data->origins) {
-        size_t capacity = rows;
-        size_t *origins = (size_t *)nnti_grow(data->origins, &capacity, rows + added, sizeof(size_t), err);
+        data->origin_capacity = nnti_max(data->origin_capacity, rows);
+        size_t *origins = (size_t *)nnti_grow(data->origins, &data->origin_capacity, rows + added, sizeof(size_t), err);
         if (!origins) return;
         for (size_t r = rows; r < rows + added; r++) origins[r] = r;
         data->origins = origins;
     }
     nnti_stage_time(data, more, err);
     data->info.rows += added;
-    nnti_settle_task(data, data->info.task, err);
+    nnti_check_added_rows(data, rows, codes, err);
     data->info.rows = rows;
 }
 
-/* The earlier rows are left alone unless a category is new, or many files would take the square of the time. */
+static void nnti_commit_categories(nnt_data *data, size_t c, nnti_merger *merger) {
+    nnti_column *column = &data->columns[c];
+    if (merger->kept) {
+        nnti_names_move(&column->categories, &merger->categories);
+        column->view.category_count = column->categories.count;
+        return;
+    }
+    for (size_t r = 0; merger->categories.count && r < data->info.rows; r++) {
+        double *cell = &nnti_row(data, r)[c];
+        if (nnti_is_nan(*cell)) continue;
+        *cell = merger->indices ? merger->indices[(size_t)*cell] : nnti_merged_value(merger, column, column, *cell);
+    }
+    nnti_column_take_categories(column, &merger->categories);
+}
+
 static void nnti_commit_rows(nnt_data *data, const nnt_data *more, nnti_merger *mergers) {
     const size_t rows = data->info.rows;
     for (size_t c = 0; c < data->info.columns; c++) {
         nnti_column *column = &data->columns[c];
         const nnt_kind kind = mergers[c].kind;
-        if (kind == NNT_KIND_CATEGORY) {
-            const int same = column->view.kind == kind && column->categories.count == mergers[c].categories.count;
-            for (size_t r = 0; !same && r < rows; r++)
-                nnti_row(data, r)[c] = nnti_merged_value(&mergers[c], column, nnti_row(data, r)[c]);
-            nnti_column_take_categories(column, &mergers[c].categories);
-        }
+        if (kind == NNT_KIND_CATEGORY) nnti_commit_categories(data, c, &mergers[c]);
         column->view.kind = kind;
         if (kind == NNT_KIND_DATE || kind == NNT_KIND_IDENTIFIER)
             column->view.missing += mergers[c].source ? mergers[c].source->view.missing : more->info.rows;
     }
     data->info.rows += more->info.rows;
     nnti_data_measure_from(data, rows);
-    nnti_data_measure_time(data, NULL);
+    nnti_data_measure_added_time(data, rows);
 }
 
 NNT_API nnt_status nnt_data_append(nnt_data *data, const nnt_data *more, nnt_error *err) {
@@ -209,14 +243,19 @@ NNT_API nnt_status nnt_data_append(nnt_data *data, const nnt_data *more, nnt_err
     size_t columns = data->info.columns, *found = NNTI_NEW(size_t, columns, err);
     nnti_merger *mergers = NNTI_NEW(nnti_merger, columns, err);
     if (found && mergers) {
+        nnti_codes codes = data->codes;
         nnti_pair_columns(data, more, found, err);
         for (size_t c = 0; c < columns && !err->status; c++)
             nnti_plan_merger(&mergers[c], data, c, more, found[c], err);
-        nnti_stage_rows(data, more, mergers, err);
+        nnti_stage_rows(data, more, mergers, &codes, err);
         if (!err->status) nnti_names_add_all(&data->markers, &more->markers, err);
         if (data != more) nnti_copy_notes(data, more, err);
         if (!err->status) nnti_commit_rows(data, more, mergers);
-        for (size_t c = 0; c < columns; c++) nnti_names_free(&mergers[c].categories);
+        if (!err->status) data->codes = codes;
+        for (size_t c = 0; c < columns; c++) {
+            nnti_names_free(&mergers[c].categories);
+            nnti_free(mergers[c].indices);
+        }
     }
     nnti_free(found);
     nnti_free(mergers);

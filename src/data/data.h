@@ -13,6 +13,15 @@ typedef struct nnti_column {
     double sum;            /* in a data set, of the measured values, shrunk so that it stays finite */
 } nnti_column;
 
+enum { NNTI_MOST_CODES = 64 };
+
+/* What the first `rows` of a column say of it as class codes. */
+typedef struct nnti_codes {
+    size_t rows, count;
+    double distinct[NNTI_MOST_CODES];
+    int fractions;
+} nnti_codes;
+
 struct nnt_data {
     nnt_data_info info; /* the counts of rows, columns, inputs and targets; the task is never AUTO */
     nnti_column *columns;
@@ -30,6 +39,8 @@ struct nnt_data {
     unsigned char *breaks; /* for each row, 1 where a record starts; or NULL for one record */
     nnti_moment *moments;  /* of each row, or NULL */
     nnti_rhythm rhythm;    /* of those moments */
+    size_t origin_capacity, break_capacity, moment_capacity; /* 0 until rows are appended */
+    nnti_codes codes;                                        /* of the target, as far as a check has needed them */
 
     size_t file_columns; /* the columns of the main file, which come before those of a labels file */
     int named;           /* the names come from a header */
@@ -89,6 +100,7 @@ NNTI_FN void nnti_data_measure_from(nnt_data *data, size_t first); /* where the 
 
 /* The same for the count of records and all that is known of the dates. `whole` is as for nnti_find_rhythm. */
 NNTI_FN void nnti_data_measure_time(nnt_data *data, const nnti_rhythm *whole);
+NNTI_FN void nnti_data_measure_added_time(nnt_data *data, size_t first); /* where a record starts at that row */
 
 /* Gives a subset the breaks and moments of the listed rows. */
 NNTI_FN void nnti_subset_time(nnt_data *subset, const nnt_data *data, const size_t *rows, nnt_error *err);

@@ -79,7 +79,7 @@ static nnti_rhythm nnti_try_step(const nnti_moment_walk *start, nnti_rhythm rhyt
 /* The day of the month that all moments fall on, as far as their months have it; or 0. */
 static int nnti_common_day(const nnti_moment_walk *walk) {
     int earliest = 31, latest = 1;
-    for (size_t r = 0; r < walk->rows; r++) {
+    for (size_t r = walk->next; r < walk->rows; r++) {
         if (!walk->moments[r].parts) continue;
         const int64_t days = walk->moments[r].time / NNTI_DAY;
         const int day = nnti_civil_of(days).day;
@@ -90,7 +90,7 @@ static int nnti_common_day(const nnti_moment_walk *walk) {
 }
 
 static int nnti_avoids_weekends(const nnti_moment_walk *walk) {
-    for (size_t r = 0; r < walk->rows; r++)
+    for (size_t r = walk->next; r < walk->rows; r++)
         if (walk->moments[r].parts && nnti_weekday(walk->moments[r].time / NNTI_DAY) > 4) return 0;
     return 1;
 }
@@ -110,6 +110,23 @@ static nnti_rhythm nnti_choose_step(const nnti_moment_walk *walk, nnti_rhythm rh
     return other.irregular < rhythm.irregular ? other : rhythm;
 }
 
+/* Adds the walk's moments to the counts, and sets the direction. */
+static void nnti_count_moments(nnti_rhythm *rhythm, nnti_moment_walk walk) {
+    for (size_t r = walk.next; r < walk.rows; r++) {
+        rhythm->parts |= walk.moments[r].parts;
+        rhythm->known += walk.moments[r].parts != 0;
+    }
+    while (nnti_next_moments(&walk)) {
+        const int64_t time = nnti_time_between(&walk);
+        ++*(time > 0 ? &rhythm->rises : time < 0 ? &rhythm->falls : &rhythm->repeats);
+    }
+    rhythm->direction = 2 * rhythm->known < walk.rows ? 0 : (rhythm->rises > 0) - (rhythm->falls > 0);
+}
+
+static int nnti_may_step(const nnti_rhythm *rhythm) {
+    return rhythm->direction && rhythm->repeats <= rhythm->rises + rhythm->falls;
+}
+
 NNTI_FN nnti_rhythm nnti_find_rhythm(const nnti_moment *moments, const unsigned char *breaks, size_t rows,
                                      const nnti_rhythm *whole) {
     nnti_moment_walk start = {moments, breaks, rows, 0, NNTI_NONE, NNTI_NONE}, probe = start;
@@ -117,24 +134,45 @@ NNTI_FN nnti_rhythm nnti_find_rhythm(const nnti_moment *moments, const unsigned 
 
     memset(&rhythm, 0, sizeof rhythm);
     rhythm.parts = whole ? whole->parts : 0;
-    for (size_t r = 0; r < rows; r++) {
-        rhythm.parts |= moments[r].parts;
-        rhythm.known += moments[r].parts != 0;
-    }
-    if (!nnti_next_moments(&probe)) start.breaks = NULL; /* records of one row can only be compared with each other */
-    for (nnti_moment_walk walk = start; nnti_next_moments(&walk);) {
-        const int64_t time = nnti_time_between(&walk);
-        ++*(time > 0 ? &rhythm.rises : time < 0 ? &rhythm.falls : &rhythm.repeats);
-    }
-    if (2 * rhythm.known < rows) return rhythm;
-    rhythm.direction = rhythm.known == 1 && whole ? whole->direction : (rhythm.rises > 0) - (rhythm.falls > 0);
-    if (!rhythm.direction || rhythm.repeats > rhythm.rises + rhythm.falls) return rhythm;
+    rhythm.surveyed = whole ? 0 : rows;
+    rhythm.across = !nnti_next_moments(&probe);
+    if (rhythm.across) start.breaks = NULL;
+    nnti_count_moments(&rhythm, start);
+    if (whole && rhythm.known == 1 && rows <= 2) rhythm.direction = whole->direction;
+    if (!nnti_may_step(&rhythm)) return rhythm;
     rhythm = nnti_choose_step(&start, rhythm);
     if (whole && whole->step.size) {
         const nnti_rhythm inherited = nnti_try_step(&start, rhythm, whole->step);
         if (inherited.irregular <= rhythm.irregular) rhythm = inherited;
     }
-    if (start.breaks != breaks) rhythm.gaps = 0;
+    if (rhythm.across) rhythm.gaps = 0;
+    return rhythm;
+}
+
+static int nnti_fits_calendar(const nnti_moment_walk *walk, nnti_step step) {
+    if (step.unit == NNTI_STEP_WORKING_DAYS) return nnti_avoids_weekends(walk);
+    return !step.day || nnti_common_day(walk) == step.day;
+}
+
+NNTI_FN nnti_rhythm nnti_extend_rhythm(const nnti_rhythm *before, const nnti_moment *moments,
+                                       const unsigned char *breaks, size_t first, size_t rows) {
+    nnti_moment_walk start = {moments, breaks, rows, first, NNTI_NONE, NNTI_NONE}, probe = start;
+    nnti_rhythm rhythm = *before;
+    const int paired = nnti_next_moments(&probe);
+    while (start.next < rows && !moments[start.next].parts) start.next++;
+    const int dated = start.next < rows;
+    if (rhythm.across && dated) {
+        start.breaks = NULL;
+        for (start.to = first - 1; start.to != NNTI_NONE && !moments[start.to].parts;) start.to--;
+    }
+    nnti_count_moments(&rhythm, start);
+    if (rows - rhythm.surveyed > rhythm.surveyed / 8 || (rhythm.across && paired) ||
+        rhythm.direction != before->direction || nnti_may_step(&rhythm) != nnti_may_step(before) ||
+        (dated && !nnti_fits_calendar(&start, rhythm.step)))
+        return nnti_find_rhythm(moments, breaks, rows, NULL);
+    const nnti_rhythm added = nnti_try_step(&start, rhythm, rhythm.step);
+    rhythm.gaps += rhythm.across ? 0 : added.gaps;
+    rhythm.irregular += added.irregular;
     return rhythm;
 }
 

@@ -41,11 +41,13 @@ NNTI_FN nnt_status nnti_assign_roles(nnt_data *data, const nnt_load_options *opt
 NNTI_FN nnt_status nnti_check_categories(const nnt_data *data, size_t column, size_t count, nnt_error *err);
 
 /* Counts the distinct values of a column, up to `most`, which is at most NNTI_MOST_CODES. */
-enum { NNTI_MOST_CODES = 64 };
 NNTI_FN size_t nnti_count_distinct(const nnt_data *data, size_t column, size_t most);
 NNTI_FN int nnti_holds_whole_numbers(const nnt_data *data, size_t column);
 
 /* Checks the weights, and the targets against the task asked for; then sets the task. */
 NNTI_FN nnt_status nnti_settle_task(nnt_data *data, nnt_task task, nnt_error *err);
+
+/* The same checks for the rows from `first` on, once the task is set. Brings the target's codes up to date. */
+NNTI_FN void nnti_check_added_rows(const nnt_data *data, size_t first, nnti_codes *codes, nnt_error *err);
 
 #endif

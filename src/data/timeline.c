@@ -1,14 +1,27 @@
 /* A data set's rows in time: its records and its dates. */
 #include "data/data.h"
 
-NNTI_FN void nnti_data_measure_time(nnt_data *data, const nnti_rhythm *whole) {
-    data->info.records = 1;
-    for (size_t r = 1; data->breaks && r < data->info.rows; r++) data->info.records += data->breaks[r];
-    if (!data->moments) return;
-    data->rhythm = nnti_find_rhythm(data->moments, data->breaks, data->info.rows, whole);
-    data->info.dated = data->rhythm.direction;
-    data->info.date_gaps = data->rhythm.gaps;
+static void nnti_count_records(nnt_data *data, size_t first) {
+    if (!first) data->info.records = 1;
+    for (size_t r = nnti_max(first, 1); data->breaks && r < data->info.rows; r++) data->info.records += data->breaks[r];
+}
+
+static void nnti_set_rhythm(nnt_data *data, nnti_rhythm rhythm) {
+    data->rhythm = rhythm;
+    data->info.dated = rhythm.direction;
+    data->info.date_gaps = rhythm.gaps;
     data->dated = data->info.dated == 1;
+}
+
+NNTI_FN void nnti_data_measure_time(nnt_data *data, const nnti_rhythm *whole) {
+    nnti_count_records(data, 0);
+    if (data->moments) nnti_set_rhythm(data, nnti_find_rhythm(data->moments, data->breaks, data->info.rows, whole));
+}
+
+NNTI_FN void nnti_data_measure_added_time(nnt_data *data, size_t first) {
+    nnti_count_records(data, first);
+    if (data->moments)
+        nnti_set_rhythm(data, nnti_extend_rhythm(&data->rhythm, data->moments, data->breaks, first, data->info.rows));
 }
 
 NNTI_FN void nnti_subset_time(nnt_data *subset, const nnt_data *data, const size_t *rows, nnt_error *err) {
@@ -26,19 +39,20 @@ NNTI_FN void nnti_subset_time(nnt_data *subset, const nnt_data *data, const size
 
 NNTI_FN void nnti_stage_time(nnt_data *data, const nnt_data *more, nnt_error *err) {
     const size_t rows = data->info.rows, added = more->info.rows;
-    size_t capacity = data->breaks ? rows : 0;
-    unsigned char *breaks = (unsigned char *)nnti_grow(data->breaks, &capacity, rows + added, 1, err);
+    if (data->breaks) data->break_capacity = nnti_max(data->break_capacity, rows);
+    unsigned char *breaks = (unsigned char *)nnti_grow(data->breaks, &data->break_capacity, rows + added, 1, err);
     if (!breaks) return;
     data->breaks = breaks;
     breaks[0] = 1;
     for (size_t r = 0; r < added; r++) breaks[rows + r] = (unsigned char)nnti_starts_record(more, r);
     if (!data->moments && !more->moments) return;
-    nnti_moment *moments = NNTI_NEW(nnti_moment, rows + added, err);
+    if (data->moments) data->moment_capacity = nnti_max(data->moment_capacity, rows);
+    nnti_moment *moments =
+        (nnti_moment *)nnti_grow(data->moments, &data->moment_capacity, rows + added, sizeof *moments, err);
     if (!moments) return;
-    if (data->moments) memcpy(moments, data->moments, rows * sizeof *moments);
-    if (more->moments) memcpy(moments + rows, more->moments, added * sizeof *moments);
-    nnti_free(data->moments);
     data->moments = moments;
+    if (more->moments) memcpy(moments + rows, more->moments, added * sizeof *moments);
+    else memset(moments + rows, 0, added * sizeof *moments);
 }
 
 NNT_API int nnt_data_date(const nnt_data *data, size_t row, char text[32]) {
