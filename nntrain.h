@@ -12548,46 +12548,45 @@ static NNTI_FORCE void nnti_predict_rows(nnt_runner *runner, const size_t rows, 
     }
 }
 
-NNT_API nnt_status nnt_step(nnt_runner *runner, const double *inputs, size_t input_width, double *outputs,
-                            size_t output_width, nnt_error *err) {
+NNTI_INLINE nnt_status nnti_step_array(nnt_runner *runner, const void *inputs, size_t input_width, void *outputs,
+                                       size_t output_width, int floats, nnt_error *err) {
     nnt_error spare;
     err = nnti_enter(err, &spare);
     if (nnti_given(runner, "runner", err) &&
         nnti_arrays_fit(runner->model, inputs, input_width, outputs, output_width, err))
-        nnti_predict_rows(runner, 1, inputs, outputs, 0, output_width, err);
+        nnti_predict_rows(runner, 1, inputs, outputs, floats, output_width, err);
     return err->status;
+}
+
+NNT_API nnt_status nnt_step(nnt_runner *runner, const double *inputs, size_t input_width, double *outputs,
+                            size_t output_width, nnt_error *err) {
+    return nnti_step_array(runner, inputs, input_width, outputs, output_width, 0, err);
 }
 
 NNT_API nnt_status nnt_stepf(nnt_runner *runner, const float *inputs, size_t input_width, float *outputs,
                              size_t output_width, nnt_error *err) {
+    return nnti_step_array(runner, inputs, input_width, outputs, output_width, 1, err);
+}
+
+NNTI_INLINE nnt_status nnti_predict_array(const nnt_model *model, size_t rows, const void *inputs, size_t input_width,
+                                          void *outputs, size_t output_width, int floats, nnt_error *err) {
     nnt_error spare;
     err = nnti_enter(err, &spare);
-    if (nnti_given(runner, "runner", err) &&
-        nnti_arrays_fit(runner->model, inputs, input_width, outputs, output_width, err))
-        nnti_predict_rows(runner, 1, inputs, outputs, 1, output_width, err);
+    nnt_runner *runner = nnti_runner_open(model, rows, err);
+    if (runner && rows && nnti_arrays_fit(model, inputs, input_width, outputs, output_width, err))
+        nnti_predict_rows(runner, rows, inputs, outputs, floats, output_width, err);
+    nnt_runner_free(runner);
     return err->status;
 }
 
 NNT_API nnt_status nnt_predict(const nnt_model *model, size_t rows, const double *inputs, size_t input_width,
                                double *outputs, size_t output_width, nnt_error *err) {
-    nnt_error spare;
-    err = nnti_enter(err, &spare);
-    nnt_runner *runner = nnti_runner_open(model, rows, err);
-    if (runner && rows && nnti_arrays_fit(model, inputs, input_width, outputs, output_width, err))
-        nnti_predict_rows(runner, rows, inputs, outputs, 0, output_width, err);
-    nnt_runner_free(runner);
-    return err->status;
+    return nnti_predict_array(model, rows, inputs, input_width, outputs, output_width, 0, err);
 }
 
 NNT_API nnt_status nnt_predictf(const nnt_model *model, size_t rows, const float *inputs, size_t input_width,
                                 float *outputs, size_t output_width, nnt_error *err) {
-    nnt_error spare;
-    err = nnti_enter(err, &spare);
-    nnt_runner *runner = nnti_runner_open(model, rows, err);
-    if (runner && rows && nnti_arrays_fit(model, inputs, input_width, outputs, output_width, err))
-        nnti_predict_rows(runner, rows, inputs, outputs, 1, output_width, err);
-    nnt_runner_free(runner);
-    return err->status;
+    return nnti_predict_array(model, rows, inputs, input_width, outputs, output_width, 1, err);
 }
 
 /* Without `outputs` the rows only set the state. */
@@ -18024,6 +18023,7 @@ static void nnti_plan_categories(nnti_merger *merger, nnt_data *data, size_t c, 
 static void nnti_plan_merger(nnti_merger *merger, nnt_data *data, size_t c, const nnt_data *more, size_t from,
                              nnt_error *err) {
     const nnti_column *column = &data->columns[c], *source = from == NNTI_NONE ? NULL : &more->columns[from];
+    merger->source = NULL;
     merger->from = from;
     merger->kind = source && column->view.kind == NNT_KIND_EMPTY ? source->view.kind : column->view.kind;
     if (source && nnti_numbers_are_codes(data, c, source)) merger->kind = NNT_KIND_CATEGORY;

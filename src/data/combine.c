@@ -152,6 +152,7 @@ static void nnti_plan_categories(nnti_merger *merger, nnt_data *data, size_t c, 
 static void nnti_plan_merger(nnti_merger *merger, nnt_data *data, size_t c, const nnt_data *more, size_t from,
                              nnt_error *err) {
     const nnti_column *column = &data->columns[c], *source = from == NNTI_NONE ? NULL : &more->columns[from];
+    merger->source = NULL;
     merger->from = from;
     merger->kind = source && column->view.kind == NNT_KIND_EMPTY ? source->view.kind : column->view.kind;
     if (source && nnti_numbers_are_codes(data, c, source)) merger->kind = NNT_KIND_CATEGORY;

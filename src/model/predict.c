@@ -50,46 +50,45 @@ static NNTI_FORCE void nnti_predict_rows(nnt_runner *runner, const size_t rows, 
     }
 }
 
-NNT_API nnt_status nnt_step(nnt_runner *runner, const double *inputs, size_t input_width, double *outputs,
-                            size_t output_width, nnt_error *err) {
+NNTI_INLINE nnt_status nnti_step_array(nnt_runner *runner, const void *inputs, size_t input_width, void *outputs,
+                                       size_t output_width, int floats, nnt_error *err) {
     nnt_error spare;
     err = nnti_enter(err, &spare);
     if (nnti_given(runner, "runner", err) &&
         nnti_arrays_fit(runner->model, inputs, input_width, outputs, output_width, err))
-        nnti_predict_rows(runner, 1, inputs, outputs, 0, output_width, err);
+        nnti_predict_rows(runner, 1, inputs, outputs, floats, output_width, err);
     return err->status;
+}
+
+NNT_API nnt_status nnt_step(nnt_runner *runner, const double *inputs, size_t input_width, double *outputs,
+                            size_t output_width, nnt_error *err) {
+    return nnti_step_array(runner, inputs, input_width, outputs, output_width, 0, err);
 }
 
 NNT_API nnt_status nnt_stepf(nnt_runner *runner, const float *inputs, size_t input_width, float *outputs,
                              size_t output_width, nnt_error *err) {
+    return nnti_step_array(runner, inputs, input_width, outputs, output_width, 1, err);
+}
+
+NNTI_INLINE nnt_status nnti_predict_array(const nnt_model *model, size_t rows, const void *inputs, size_t input_width,
+                                          void *outputs, size_t output_width, int floats, nnt_error *err) {
     nnt_error spare;
     err = nnti_enter(err, &spare);
-    if (nnti_given(runner, "runner", err) &&
-        nnti_arrays_fit(runner->model, inputs, input_width, outputs, output_width, err))
-        nnti_predict_rows(runner, 1, inputs, outputs, 1, output_width, err);
+    nnt_runner *runner = nnti_runner_open(model, rows, err);
+    if (runner && rows && nnti_arrays_fit(model, inputs, input_width, outputs, output_width, err))
+        nnti_predict_rows(runner, rows, inputs, outputs, floats, output_width, err);
+    nnt_runner_free(runner);
     return err->status;
 }
 
 NNT_API nnt_status nnt_predict(const nnt_model *model, size_t rows, const double *inputs, size_t input_width,
                                double *outputs, size_t output_width, nnt_error *err) {
-    nnt_error spare;
-    err = nnti_enter(err, &spare);
-    nnt_runner *runner = nnti_runner_open(model, rows, err);
-    if (runner && rows && nnti_arrays_fit(model, inputs, input_width, outputs, output_width, err))
-        nnti_predict_rows(runner, rows, inputs, outputs, 0, output_width, err);
-    nnt_runner_free(runner);
-    return err->status;
+    return nnti_predict_array(model, rows, inputs, input_width, outputs, output_width, 0, err);
 }
 
 NNT_API nnt_status nnt_predictf(const nnt_model *model, size_t rows, const float *inputs, size_t input_width,
                                 float *outputs, size_t output_width, nnt_error *err) {
-    nnt_error spare;
-    err = nnti_enter(err, &spare);
-    nnt_runner *runner = nnti_runner_open(model, rows, err);
-    if (runner && rows && nnti_arrays_fit(model, inputs, input_width, outputs, output_width, err))
-        nnti_predict_rows(runner, rows, inputs, outputs, 1, output_width, err);
-    nnt_runner_free(runner);
-    return err->status;
+    return nnti_predict_array(model, rows, inputs, input_width, outputs, output_width, 1, err);
 }
 
 /* Without `outputs` the rows only set the state. */
