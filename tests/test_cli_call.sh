@@ -44,6 +44,7 @@ wrong_calls_exit_with_2() {
     volumes 50 1 >a.csv
     refused 2 "no command 'fit'" fit a.csv
     refused 2 "too few files" train
+    for name in a.h a.C a.onnx a.json; do refused 2 "then run nntrain export" train a.csv -o $name; done
     refused 2 "too many files" info a.csv a.csv
     refused 2 "did you mean --epochs?" train a.csv --epoch 5
     refused 2 "--epochs needs a value" train a.csv --epochs --json

@@ -250,6 +250,9 @@ void run_forecast(cli_call *call, nnt_error *err);
 void run_info(cli_call *call, nnt_error *err);
 void run_export(cli_call *call, nnt_error *err);
 
+/* Whether the extension is that of C, ONNX or JSON. The path may be NULL. */
+int names_an_export(const char *path);
+
 /* The DATA operand of `predict`, `eval` and `forecast`, read for the model. */
 nnt_data *load_for_model(cli_call *call, const nnt_model *model, nnt_error *err);
 

@@ -30,6 +30,12 @@ static int has_extension(const char *path, const char *lower) {
     return !*path && !*lower;
 }
 
+int names_an_export(const char *path) {
+    for (size_t i = 0; i < sizeof formats / sizeof *formats; i++)
+        if (has_extension(path, formats[i].extension)) return formats[i].format != NNT_FORMAT_NNT;
+    return 0;
+}
+
 /* `path` is NULL for standard output. */
 static nnt_format choose_format(const char *to, const char *path, nnt_error *err) {
     for (size_t i = 0; i < sizeof formats / sizeof *formats; i++) {

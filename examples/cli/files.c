@@ -71,7 +71,6 @@ static const size_t written_flags[] = {FLAG_OUTPUT, FLAG_LOG, FLAG_CHECKPOINT, F
 enum { WRITTEN_FLAGS = sizeof written_flags / sizeof *written_flags };
 
 static void check_input(const cli_call *call, const char *path, int here, int *standard_inputs, nnt_error *err) {
-
     if (!path) return;
     if (!is_standard(path) && here) check_readable(path, err);
     if (is_standard(path) && ++*standard_inputs > 1)
@@ -120,6 +119,10 @@ void check_files(cli_call *call, nnt_error *err) {
             fail(err, NNT_ERROR_ARGUMENT, "--%s needs a file: standard output carries the summary",
                  flag_at(written_flags[i])->name);
     }
+    if (call->command->id == TRAIN && names_an_export(call->flags[FLAG_OUTPUT]))
+        fail(err, NNT_ERROR_ARGUMENT,
+             "train writes a model file, which %s does not name; give -o MODEL.nnt, and then run nntrain export",
+             call->flags[FLAG_OUTPUT]);
     for (size_t i = 0; i < call->file_count; i++)
         check_input(call, call->files[i], reads_file(call, i), &standard_inputs, err);
     for (size_t i = 0; i < sizeof inputs / sizeof *inputs; i++)

@@ -12,12 +12,26 @@ enum { PIECE = 1 << 30 }; /* bytes in one message */
 static nnt_group *group;
 static int rank, size;
 
+/* Under another MPI's launcher each process is a world of its own, and all would train and write the same files. */
+static void check_launcher(nnt_error *err) {
+    static const char *const sizes[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"};
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
+        const char *started = getenv(sizes[i]);
+        if (size == 1 && started && strtol(started, NULL, 10) > 1)
+            fail(err, NNT_ERROR_UNSUPPORTED,
+                 "%s processes were started, but they cannot see one another; use the mpirun of the MPI whose mpicc "
+                 "built this program",
+                 started);
+    }
+}
+
 void ranks_start(int *argc, char ***argv, nnt_error *err) {
     int level;
     MPI_Init_thread(argc, argv, MPI_THREAD_FUNNELED, &level);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     group = nnt_mpi_group(MPI_COMM_WORLD, err);
+    check_launcher(err);
 }
 
 void ranks_end(void) {

@@ -123,5 +123,18 @@ one_file_is_read_by_rank_0() { under_each_mpi one_file; }
 several_files_are_dealt_across_the_ranks() { under_each_mpi several_files; }
 a_fault_on_one_rank_is_told_once() { under_each_mpi faults; }
 
+# The other MPI's variable is all that its launcher would leave for this one to see.
+other_launcher() {
+    volumes 50 1 >a.csv
+    variable=OMPI_COMM_WORLD_SIZE
+    if [ "$mpi" = openmpi ]; then variable=PMI_SIZE; fi
+    env $variable=2 "$built/$mpi/nntrain-mpi" train a.csv -o a.nnt >out 2>err
+    equal $? 1
+    has err "2 processes were started, but they cannot see one another"
+    absent a.nnt
+}
+
+another_mpis_launcher_is_refused() { under_each_mpi other_launcher; }
+
 run_tests one_file_is_read_by_rank_0 several_files_are_dealt_across_the_ranks a_fault_on_one_rank_is_told_once \
-    a_killed_run_resumes_to_the_same_bits
+    a_killed_run_resumes_to_the_same_bits another_mpis_launcher_is_refused
