@@ -1,4 +1,4 @@
-# `make` builds the command line; `make demo`, `make mpi`, `make test` and `make bench` do as they say.
+# `make` builds the command line, and `make samples` also writes data to try it on. docs/contributing.md lists the rest.
 CFLAGS ?= -O2
 LDLIBS ?= -lm -pthread
 BUILD ?= build
@@ -19,7 +19,7 @@ CLI := $(BUILD)/nntrain$(EXE)
 PROGRAMS := $(foreach folder,$(PRECISIONS),$(SUITES:%=$(BUILD)/$(folder)/%$(EXE)))
 PROGRAMS += $(if $(filter tests/test_cli%,$(SCRIPTS)),$(CLI))
 
-.PHONY: all demo pack test-programs test clean
+.PHONY: all samples demo pack test-programs test clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -31,6 +31,14 @@ $(CLI): $(filter-out %/library.c,$(wildcard examples/cli/*.[ch])) $(BUILD)/libra
 $(BUILD)/library.o: examples/cli/library.c nntrain.h
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -I. -c $< -o $@
+
+samples: $(CLI) $(BUILD)/write-samples
+	@mkdir -p samples
+	cd samples && '$(abspath $(BUILD)/write-samples)'
+
+$(BUILD)/write-samples: examples/samples.c
+	@mkdir -p $(@D)
+	$(HOST_CC) -O1 $< -o $@ -lm
 
 demo: $(BUILD)/demo$(EXE)
 	@$(RUNNER) $<
@@ -71,6 +79,14 @@ $(eval $(call precision,double,-DNNTRAIN_DOUBLE))
 
 # The companion headers' parts add to PROGRAMS and SCRIPTS.
 -include $(wildcard tests/*/rules.mk)
+
+# The manual's examples run on the programs that the other suites build.
+MANUAL_TEST := tests/manual/test_manual.sh
+SCRIPTS += $(if $(RUNNER)$(EXE),,$(MANUAL_TEST))
+ifneq ($(filter $(MANUAL_TEST),$(SCRIPTS)),)
+test-programs: $(CLI) $(if $(OPENCL),$(BUILD)/nntrain-gpu)
+test-programs: $(foreach mpi,$(firstword $(INSTALLED_MPIS)),$(BUILD)/mpi/$(mpi)/nntrain-mpi $(BUILD)/mpi/patience.so)
+endif
 
 test-programs: $(PROGRAMS) nntrain.h
 

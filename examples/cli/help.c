@@ -11,38 +11,39 @@ static const cli_command commands[] = {
      "DATA is delimited text, a FANN training file, IDX or NPY; several files are read as one. Ctrl-C stops the "
      "training and saves the best model so far.",
      "  nntrain train concrete.csv -o concrete.nnt\n"
-     "  nntrain train cars.csv --target mpg --ignore year --test-rows 301: -o cars.nnt\n"
-     "  nntrain train air.csv --target 'CO(GT)' --missing -200 --hidden 20,10 --log epochs.csv\n"
-     "  nntrain train tank.csv --net narx --target level --sequence run -o tank.nnt\n"
-     "  nntrain train images.idx --labels labels.idx --algorithm adam --epochs 10 -o digits.nnt\n"},
+     "  nntrain train cars.csv --target mpg --test-rows 301: -o cars.nnt\n"
+     "  nntrain train air.csv --target CO --missing -200 --hidden 20,10 --log epochs.csv\n"
+     "  nntrain train plant.csv --net narx --inputs pump --target level -o plant.nnt\n"
+     "  nntrain train sales.csv -o sales.nnt\n"
+     "  nntrain train images.idx --labels labels.idx --algorithm adam --epochs 10 -o images.nnt\n"},
     {"predict", "MODEL DATA [-o FILE]", PREDICT, 2, 2, run_predict, "Write a model's predictions as CSV",
      "After a header there is one line for each row of DATA, in order: a value for each target, or the class and then "
      "each class's probability. The model's columns are found by name where both sides have a header; otherwise DATA "
      "has the training file's width, or exactly the inputs. --inputs binds them, in order, to other columns.",
-     "  nntrain predict concrete.nnt mixes.csv -o strengths.csv\n"
-     "  echo 5.1,3.5,1.4,0.2 | nntrain predict iris.nnt -\n"},
+     "  nntrain predict concrete.nnt new-mixes.csv -o strengths.csv\n"
+     "  echo 1400,110,diesel | nntrain predict cars.nnt -\n"},
     {"eval", "MODEL DATA", EVAL, 2, 2, run_eval, "Score a model on rows whose targets are known",
      "The model's columns are found as by predict. --inputs and --target bind them, in order, to other columns.",
-     "  nntrain eval concrete.nnt later.csv\n"
-     "  nntrain eval digits.nnt test-images.idx --labels test-labels.idx --json\n"},
+     "  nntrain eval concrete.nnt more-concrete.csv\n"
+     "  nntrain eval images.nnt images.idx --labels labels.idx --json\n"},
     {"forecast", "MODEL DATA --steps N", FORECAST, 2, 2, run_forecast, "Continue a series past its end",
      "A dynamic model follows DATA to its end on the measured targets, and then runs on its own outputs. After a "
      "header there is one line for each step: the predictions as predict writes them, and then the date if there is "
      "one. A model with inputs takes their coming values from --future.",
-     "  nntrain forecast sunspots.nnt sunspots.csv --steps 24\n"
-     "  nntrain forecast tank.nnt so-far.csv --future pump-plan.csv -o levels.csv\n"},
+     "  nntrain forecast sales.nnt sales.csv --steps 24\n"
+     "  nntrain forecast plant.nnt plant.csv --future pump-plan.csv -o levels.csv\n"},
     {"info", "MODEL | DATA", INFO, 1, 1, run_info, "Show what a file holds, and how each column was understood",
      "With DATA it reads the file as train would, so the data options can be tried here first.",
      "  nntrain info concrete.nnt\n"
-     "  nntrain info air.csv --target 'CO(GT)' --missing -200\n"},
+     "  nntrain info air.csv --target CO --missing -200\n"},
     {"export", "MODEL [-o FILE]", EXPORT, 1, 1, run_export, "Write a model as C, ONNX or JSON",
      "Each takes inputs and gives outputs in the data's own units. c is one C99 file that needs only math.h: its "
      "functions are static inline in a .h, and else external. bytes is the model file as a C array, and nnt the model "
      "file itself. Without -o, text goes to standard output.",
      "  nntrain export concrete.nnt -o concrete.h\n"
-     "  nntrain export tank.nnt --float --name tank -o firmware/model.c\n"
-     "  nntrain export iris.nnt -o iris.onnx\n"
-     "  nntrain export iris.nnt --to bytes -o iris_model.h\n"},
+     "  nntrain export plant.nnt --float --name tank -o model.c\n"
+     "  nntrain export cars.nnt -o cars.onnx\n"
+     "  nntrain export cars.nnt --to bytes -o cars_model.h\n"},
     {"devices", "", DEVICES, 0, 0, run_devices, "List the CUDA and OpenCL devices",
      "Each has the name that --device takes. A note says why a kind has none.", "  nntrain devices\n"}};
 
@@ -138,8 +139,9 @@ static void print_overview(FILE *out) {
     put(out, "  nntrain %-30s %s\n", "COMMAND --help", "List a command's options");
     put(out, "  nntrain --version\n\nExamples:\n"
              "  nntrain train concrete.csv --target strength -o concrete.nnt\n"
-             "  nntrain predict concrete.nnt mixes.csv\n\n");
+             "  nntrain predict concrete.nnt new-mixes.csv\n\n");
     put_wrapped(out, 0,
+                "In the source folder, `make samples` writes the files of all the examples to samples/. "
                 "A file named - is standard input. Results go to standard output; progress and warnings to standard "
                 "error. The exit status is 0 on success, 2 for a wrong call and 1 for any other failure.");
 }
