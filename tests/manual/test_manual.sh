@@ -221,6 +221,32 @@ the_examples_of_the_help_run() {
     ended $? 0
 }
 
+note_keys() {
+    nntrain "$@" --json
+    parse_json
+    cut -d ' ' -f 1 flat | words_of '[a-z][a-z0-9_]*' >>keys
+}
+
+every_json_key_is_listed() {
+    volumes 60 1 >a.csv
+    fruit 60 1 >b.csv
+    generate 28 1 day,y 'printf "2020-01-%02d,%g\n", i, uniform()' >c.csv
+    for name in a b c; do
+        note_keys train $name.csv --algorithm lm --epochs 2 -o $name.nnt
+        note_keys info $name.csv
+        note_keys info $name.nnt
+        note_keys eval $name.nnt $name.csv
+        note_keys predict $name.nnt $name.csv
+    done
+    note_keys train a.csv --epochs 2 --test-rows 51: --folds 2 --importance
+    note_keys forecast c.nnt c.csv --steps 2
+    sort -u keys >distinct
+    between "$(lines distinct)" 60 200
+    while read -r key; do
+        check "the manual lacks the key $key" contains "$project/docs/command-line.md" "\`$key\`"
+    done <distinct
+}
+
 # faulty PART TEXT: a page of this text, with ~ for each backtick, fails with a message that contains PART.
 faulty() {
     faults=$((faults + 1))
@@ -260,4 +286,4 @@ for page in $pages; do
 done
 
 # shellcheck disable=SC2086 # a list
-run_tests $tests the_readme_links_to_every_page the_examples_of_the_help_run faulty_pages_fail
+run_tests $tests the_readme_links_to_every_page the_examples_of_the_help_run every_json_key_is_listed faulty_pages_fail
