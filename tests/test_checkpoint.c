@@ -257,7 +257,62 @@ static void a_free_run_that_the_net_could_never_leave_is_refused(void) {
     nnt_data_free(data);
 }
 
+/* Rewrites a trainer's record of what was given, as if a release had chosen all but `given` by its own defaults. */
+static void pass_off_as_defaults(nnt_trainer *trainer, const char *given, nnt_error *err) {
+    trainer->terms.size = 0;
+    nnti_buffer_print(&trainer->terms, err, " %s ", given);
+}
+
+static void check_goes_on_alike(nnt_trainer *trainer, const nnt_data *data, const char *given, nnt_error *err) {
+    const saved s = checkpoint_of(trainer, err);
+    nnt_trainer_run(trainer, 0, err);
+    nnt_model *whole = nnt_trainer_model(trainer, err), *resumed = finish_from(s, data, given, NULL, err);
+    if (!CHECK_OK(err) || !CHECK(same_file(whole, resumed))) printf("  with %s\n", given);
+    nnt_model_free(resumed);
+    nnt_model_free(whole);
+    nnt_trainer_free(trainer);
+    free(s.bytes);
+}
+
+static void a_run_outlasts_the_defaults_that_it_began_with(void) {
+    static const char *const cases[][2] = {
+        {"algorithm=lm", "validation=0.3 split=last loss=huber huber=0.5 scale=range hidden=3 epochs=6"},
+        {"algorithm=adam", "validation=0 net=cascade output-activation=tanh hidden=3,2 batch=7 epochs=6"},
+        {"algorithm=ekf", "net=elman hidden=3 validation=0.25 epochs=4"},
+        {"members=4", "validation=0.25 split=random hidden=2 seed=9 epochs=3"}};
+    nnt_data *data = surface_data(80, 1, NULL);
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        nnt_error err = {0};
+        char text[200];
+        (void)snprintf(text, sizeof text, "%s %s", cases[i][0], cases[i][1]);
+        nnt_trainer *trainer = start(data, text, &err);
+        if (!CHECK_OK(&err) || !trainer) break;
+        nnt_trainer_run(trainer, 2, &err);
+        pass_off_as_defaults(trainer, cases[i][0], &err);
+        check_goes_on_alike(trainer, data, cases[i][0], &err);
+    }
+    nnt_data_free(data);
+}
+
+/* With its seed and a link struck from its settings, they lead to another split, other masks and another net. */
+static void a_run_outlasts_the_ways_that_its_split_and_nets_were_made(void) {
+    nnt_error err = {0};
+    nnt_data *data = surface_data(80, 1, &err);
+    nnt_trainer *trainer =
+        start(data, "algorithm=sgd hidden=5 density=0.6 linear-link=yes members=3 split=rotate seed=5 epochs=5", &err);
+    if (CHECK_OK(&err) && trainer) {
+        nnt_trainer_run(trainer, 2, &err);
+        pass_off_as_defaults(trainer, "algorithm=sgd", &err);
+        trainer->train.seed = trainer->candidates->train.seed = 0;
+        trainer->net.linear_link = trainer->candidates->net.linear_link = 0;
+        check_goes_on_alike(trainer, data, "algorithm=sgd", &err);
+    }
+    nnt_data_free(data);
+}
+
 int main(void) {
+    RUN(a_run_outlasts_the_defaults_that_it_began_with);
+    RUN(a_run_outlasts_the_ways_that_its_split_and_nets_were_made);
     RUN(a_free_run_that_the_net_could_never_leave_is_refused);
     RUN(every_algorithm_resumes_to_the_same_bits);
     RUN(dynamic_nets_resume_to_the_same_bits);

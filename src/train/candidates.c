@@ -6,7 +6,7 @@ NNTI_FN void nnti_candidate_settle(const nnt_trainer *t, nnti_committee *c, nnt_
     const nnti_net *net = c->train.from ? &c->train.from->members[0].net : &own;
     memset(&own, 0, sizeof own);
     nnti_choose_net(&c->net, &c->train, &t->encoding, t->bounds[1], err);
-    if (!c->train.from) nnti_trainer_net(t, &c->net, &own, err);
+    if (!c->train.from) nnti_member_net(t, c, &own, err);
     if (t->dynamic && !net->reach)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "a dynamic net needs a delay above 0; without one, use --net mlp");
     if (!err->status) nnti_choose_training(&c->train, net, t->bounds[1], err);

@@ -1,11 +1,15 @@
-/* Saving a trainer, and resuming one. A checkpoint holds the candidates with all their settings, so a run goes on as it
- * was planned even where the defaults have changed since. */
+/* Saving a trainer, and resuming one. A checkpoint holds all that was chosen for the run: the settings, the split, the
+ * scaling, the candidates and their nets. So it goes on as it was planned, even in a release that would choose
+ * otherwise. */
 #include "train/checkpoint.h"
 #include "io/container.h"
 #include "io/file.h"
 #include "io/model_sections.h"
 #include "train/candidates.h"
 #include "train/options.h"
+
+/* The format's limit, and not that of this release's search. The race keeps a bit for each. */
+enum { NNTI_MOST_STORED_CANDIDATES = 32 };
 
 /* Of the data, and then of separate validation data. */
 typedef struct nnti_stamp {
@@ -18,9 +22,8 @@ static nnti_stamp nnti_stamp_of(const nnt_trainer *t, nnt_error *err) {
     return stamp;
 }
 
-static void nnti_wire_run(nnti_wire *wire, nnt_trainer *t, const char **terms, nnti_stamp *stamp) {
+static void nnti_wire_run(nnti_wire *wire, nnt_trainer *t, nnti_stamp *stamp) {
     double seconds = t->earlier_seconds + t->seconds;
-    nnti_wire_text(wire, terms);
     for (size_t i = 0; i < 2; i++) {
         stamp->rows[i] = nnti_wire_bits(wire, stamp->rows[i], 8);
         stamp->prints[i] = nnti_wire_bits(wire, stamp->prints[i], 8);
@@ -39,6 +42,44 @@ static void nnti_wire_candidate(nnti_wire *wire, nnti_committee *c, const char *
     NNTI_SMALL(c->dropped, int, 1, "flag");
     NNTI_DOUBLE(c->handicap);
     NNTI_DOUBLE(c->behind);
+}
+
+/* The number of members is the run's, and the epochs and the time limit may change. */
+static void nnti_write_options(const nnt_trainer *t, nnti_wire *file) {
+    nnt_train_options train = t->train;
+    nnti_buffer settled = {NULL, 0, 0};
+    train.time_limit = 0;
+    train.epochs = train.members = 0;
+    if (!nnti_options_write(&settled, &t->net, &train, file->err)) {
+        const char *texts[2] = {t->terms.bytes, settled.bytes};
+        const size_t start = nnti_section_open(file, "OPTS");
+        for (size_t i = 0; i < 2; i++) nnti_wire_text(file, &texts[i]);
+        nnti_wire_bits(file, t->encoding.schema.task, 8);
+        nnti_wire_bits(file, t->bounds[0] > t->rows, 8);
+        nnti_section_close(file, start);
+    }
+    nnti_free(settled.bytes);
+}
+
+static void nnti_write_split(const nnt_trainer *t, nnti_wire *file) {
+    const size_t start = nnti_section_open(file, "SPLT");
+    nnti_wire_bits(file, t->rows, 8);
+    nnti_wire_bits(file, t->folds, 8);
+    for (size_t f = 1; f <= t->folds; f++) nnti_wire_bits(file, t->bounds[f], 8);
+    nnti_wire_bits(file, t->deal != NULL, 8);
+    for (size_t i = 0; t->deal && i < t->rows; i++) nnti_wire_place(file, t->deal[i], t->rows);
+    nnti_section_close(file, start);
+}
+
+/* A graph, or a model to go on from, is given again on resuming. */
+static int nnti_has_preset_nets(const nnt_trainer *t) { return !t->continued && !t->shape.layer_count; }
+
+static void nnti_write_nets(const nnti_committee *c, nnti_wire *file) {
+    nnti_net *first = &c->learners->net;
+    nnti_wire_shape(file, first);
+    nnti_wire_bits(file, first->mask != NULL, 8);
+    for (size_t i = 0; first->mask && i < c->count; i++)
+        nnti_buffer_add(file->out, c->learners[i].net.mask, first->weight_count, file->err);
 }
 
 /* Where nets train apart, each one's bytes come from its rank. */
@@ -60,10 +101,11 @@ static void nnti_checkpoint_write(nnt_trainer *t, nnti_buffer *bytes, nnt_error 
     if (!err->status) *err = t->failure;
     if (!nnti_group_meet(t->group, 0, err)) return;
     nnti_stamp stamp = nnti_stamp_of(t, err);
-    const char *text = t->terms.bytes;
     nnti_container_begin(&file, NNTI_CHECKPOINT);
+    nnti_write_options(t, &file);
+    nnti_write_split(t, &file);
     size_t start = nnti_section_open(&file, "TRNR");
-    nnti_wire_run(&file, t, &text, &stamp);
+    nnti_wire_run(&file, t, &stamp);
     nnti_wire_size(&file, t->candidate_count, NNTI_NONE, "number of candidates");
     nnti_section_close(&file, start);
     start = nnti_section_open(&file, "COLS");
@@ -72,9 +114,10 @@ static void nnti_checkpoint_write(nnt_trainer *t, nnti_buffer *bytes, nnt_error 
     for (nnti_committee *c = t->candidates; c < t->candidates + t->candidate_count; c++) {
         settings.size = 0;
         if (nnti_options_write(&settings, &c->net, &c->train, err)) break;
-        text = settings.bytes;
+        const char *text = settings.bytes;
         start = nnti_section_open(&file, "CAND");
         nnti_wire_candidate(&file, c, &text);
+        if (nnti_has_preset_nets(t)) nnti_write_nets(c, &file);
         nnti_section_close(&file, start);
     }
     for (nnti_committee *c = t->candidates; c < t->candidates + t->candidate_count; c++)
@@ -144,6 +187,85 @@ static void nnti_compare_stamps(nnti_stamp own, nnti_stamp stored, nnt_error *er
 
 #undef NNTI_OTHER_RUN
 
+/* Whatever is wrong with a stored setting or net, it is the file that is at fault. */
+static void nnti_blame_file(const nnti_wire *file, const nnt_error *cause) {
+    if (cause->status)
+        nnti_fail(file->err, cause->status == NNT_ERROR_MEMORY ? cause->status : NNT_ERROR_FORMAT, "%s",
+                  cause->message);
+}
+
+static void nnti_take_settled(nnt_trainer *t, const char *settled, const nnti_wire *file) {
+    const char *const input_delays = t->net.input_delays, *const output_delays = t->net.output_delays;
+    const nnt_train_options given = t->train;
+    nnt_error cause = *file->err;
+    nnt_options_free(nnti_options_impose(settled, &t->net, &t->train, &cause));
+    nnti_blame_file(file, &cause);
+    t->net.input_delays = input_delays;
+    t->net.output_delays = output_delays;
+    t->train.epochs = given.epochs;
+    t->train.time_limit = given.time_limit;
+    t->train.members = given.members;
+}
+
+/* Data of another kind are left to the comparisons of columns and rows, which say what differs. */
+NNTI_FN void nnti_checkpoint_options(nnt_trainer *t, const nnt_data *data, nnti_wire *file) {
+    nnti_wire wire = nnti_expect_section(file, "OPTS");
+    const char *terms = NULL, *settled = NULL;
+    nnti_wire_text(&wire, &terms);
+    nnti_wire_text(&wire, &settled);
+    const nnt_task task = (nnt_task)nnti_wire_size(&wire, 0, NNT_TASK_CLASSIFY, "task");
+    const int separate = (int)nnti_wire_size(&wire, 0, 1, "flag");
+    nnti_compare_options(file, t->terms.bytes, terms);
+    if (settled && task == (t->train.from ? t->train.from->info.task : data->info.task) &&
+        separate == (t->train.validation_data != NULL))
+        nnti_take_settled(t, settled, file);
+    nnti_free(settled);
+    nnti_free(terms);
+}
+
+static void nnti_read_deal(nnt_trainer *t, nnti_wire *wire) {
+    unsigned char *taken = NNTI_NEW(unsigned char, t->rows, wire->err);
+    t->deal = NNTI_NEW(size_t, t->rows, wire->err);
+    for (size_t i = 0; taken && t->deal && i < t->rows; i++) {
+        const uint64_t place = nnti_wire_place(wire, 0, t->rows);
+        if (!nnti_wire_expect(wire, place < t->rows && !taken[place]++, "split")) break;
+        t->deal[i] = (size_t)place;
+    }
+    nnti_free(taken);
+}
+
+/* So are other rows. Separate validation rows leave nothing to split. */
+NNTI_FN void nnti_checkpoint_split(nnt_trainer *t, nnti_wire *file) {
+    nnti_wire wire = nnti_expect_section(file, "SPLT");
+    if (nnti_wire_bits(&wire, 0, 8) != t->rows || t->train.validation_data) return;
+    t->folds = nnti_wire_count(&wire, 0, 8, "number of folds");
+    if (!nnti_wire_expect(&wire, t->folds == 1 || (t->folds && !t->dynamic), "number of folds")) return;
+    t->bounds = NNTI_NEW(size_t, 2 * (t->folds + 1), wire.err);
+    if (!t->bounds) return;
+    t->bounds[0] = t->rows;
+    for (size_t f = 1; f <= t->folds && !wire.err->status; f++) {
+        t->bounds[f] = nnti_wire_size(&wire, 0, t->bounds[f - 1], "split");
+        nnti_wire_expect(&wire, t->folds > 1 ? t->bounds[f] < t->bounds[f - 1] : t->bounds[f] > 0, "split");
+    }
+    if (nnti_wire_size(&wire, 0, !t->dynamic, "flag")) nnti_read_deal(t, &wire);
+}
+
+static void nnti_read_nets(const nnt_trainer *t, nnti_committee *c, nnti_wire wire) {
+    const nnti_net *net = &c->shape;
+    nnti_wire_shape(&wire, &c->shape);
+    if (wire.err->status) return;
+    const nnt_layer *output = &nnti_net_output(net)->view;
+    const size_t count = nnti_mul(c->due, net->weight_count);
+    nnti_wire_expect(&wire,
+                     net->layers[0].view.units == t->encoding.input_units &&
+                         output->units == t->encoding.output_units / t->bank &&
+                         output->activation == t->net.output_activation && (net->reach > 0) == t->dynamic,
+                     "net");
+    if (nnti_wire_size(&wire, 0, 1, "flag") && nnti_wire_expect(&wire, count <= (size_t)(wire.end - wire.at), "mask"))
+        c->masks = NNTI_NEW(unsigned char, count, wire.err);
+    for (size_t i = 0; c->masks && i < count; i++) c->masks[i] = nnti_wire_bits(&wire, 0, 1) != 0;
+}
+
 /* Other epochs bring the patience that goes with them. */
 static void nnti_candidate_adapt(const nnt_trainer *t, nnt_train_options *train) {
     const int descends = train->algorithm != NNT_ALGORITHM_LM && train->algorithm != NNT_ALGORITHM_EKF;
@@ -159,8 +281,6 @@ static void nnti_read_candidate(nnt_trainer *t, nnti_wire *file) {
     nnti_committee *c = nnti_candidate_draft(t, NNT_ALGORITHM_AUTO, 1);
     const char *settings = NULL;
     nnt_error cause = *file->err;
-    nnti_net net;
-    memset(&net, 0, sizeof net);
     t->candidate_count++;
     nnti_wire_candidate(&wire, c, &settings);
     if (settings) c->stored = nnti_options_impose(settings, &c->net, &c->train, &cause);
@@ -171,32 +291,28 @@ static void nnti_read_candidate(nnt_trainer *t, nnti_wire *file) {
                          (c->train.algorithm && c->train.loss == t->train.loss && c->net.type == t->net.type &&
                           c->net.output_activation == t->net.output_activation),
                      "algorithm");
-    if (c->stored && !file->err->status) nnti_candidate_settle(t, c, &cause);
-    if (!t->continued) nnti_trainer_net(t, &c->net, &net, &cause);
-    if (cause.status)
-        nnti_fail(file->err, cause.status == NNT_ERROR_MEMORY ? cause.status : NNT_ERROR_FORMAT, "%s", cause.message);
-    const size_t most = (size_t)c->train.members * t->bank;
+    wire.err = &cause;
+    if (nnti_has_preset_nets(t) && !file->err->status) nnti_read_nets(t, c, wire);
+    if (c->stored && !file->err->status && !cause.status) nnti_candidate_settle(t, c, &cause);
+    nnti_blame_file(file, &cause);
+    const size_t most = (size_t)c->train.members * t->bank, weights = c->shape.weight_count + t->shape.weight_count;
     nnti_wire_expect(file,
                      c->due && c->due <= most && c->due % t->bank == 0 && c->finished % t->bank == 0 &&
                          c->train.members == t->candidates->train.members &&
                          (!t->continued || (c->due == most && most == t->train.from->info.members)) &&
-                         nnti_mul(c->due, nnti_add(nnti_mul(4, net.weight_count), 200)) <=
-                             (size_t)(file->end - file->at),
+                         nnti_mul(c->due, nnti_add(nnti_mul(4, weights), 200)) <= (size_t)(file->end - file->at),
                      "number of nets");
-    nnti_net_free(&net);
 }
 
 NNTI_FN void nnti_checkpoint_plan(nnt_trainer *t, nnti_wire *file) {
     nnt_error *err = file->err;
     nnti_wire run = nnti_expect_section(file, "TRNR"), columns = nnti_expect_section(file, "COLS");
     nnti_stamp stamp = {{0, 0}, {0, 0}};
-    const char *terms = NULL;
     nnti_encoding encoding;
     memset(&encoding, 0, sizeof encoding);
-    nnti_wire_run(&run, t, &terms, &stamp);
-    const size_t count = nnti_wire_size(&run, 0, NNTI_MOST_CANDIDATES, "number of candidates");
+    nnti_wire_run(&run, t, &stamp);
+    const size_t count = nnti_wire_size(&run, 0, NNTI_MOST_STORED_CANDIDATES, "number of candidates");
     nnti_wire_encoding(&columns, &encoding);
-    nnti_compare_options(file, t->terms.bytes, terms);
     if (!err->status) nnti_compare_columns(&t->encoding, &encoding, err);
     if (!err->status) nnti_compare_stamps(nnti_stamp_of(t, err), stamp, err);
 
@@ -207,7 +323,6 @@ NNTI_FN void nnti_checkpoint_plan(nnt_trainer *t, nnti_wire *file) {
         memcpy(t->encoding.units, encoding.units,
                (encoding.input_units + encoding.output_units) * sizeof *encoding.units);
     nnti_encoding_free(&encoding);
-    nnti_free(terms);
     t->candidates = NNTI_NEW(nnti_committee, count, err);
     size_t racing = 0;
     for (size_t i = 0; t->candidates && i < count && !err->status; i++) {

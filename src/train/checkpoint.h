@@ -4,12 +4,22 @@
 
 #include "train/trainer.h"
 
-/* checkpoint.c. The first refuses a checkpoint of another run, and takes its candidates in place of listing them. The
- * second goes on along the same wire, and starts their nets as they were. */
+/* checkpoint.c. These go along one wire, in this order, and refuse a checkpoint of another run. They take what all
+ * candidates share, as if it had been given; the split; the candidates, in place of listing them; and the nets. */
+NNTI_FN void nnti_checkpoint_options(nnt_trainer *t, const nnt_data *data, nnti_wire *file);
+NNTI_FN void nnti_checkpoint_split(nnt_trainer *t, nnti_wire *file);
 NNTI_FN void nnti_checkpoint_plan(nnt_trainer *t, nnti_wire *file);
 NNTI_FN void nnti_checkpoint_restore(nnt_trainer *t, nnti_wire *file);
 
 /* learner_wire.c. Writes or reads, as the wire says. A learner of another rank gets only its scalars. */
 NNTI_FN void nnti_wire_learner(nnti_wire *wire, nnti_learner *learner);
+
+/* A net's layers and links. Reading builds the net. */
+NNTI_FN void nnti_wire_shape(nnti_wire *wire, nnti_net *net);
+
+/* A place among so many rows. */
+NNTI_INLINE uint64_t nnti_wire_place(nnti_wire *wire, size_t place, size_t rows) {
+    return nnti_wire_bits(wire, place, (uint64_t)rows >> 32 ? 8 : 4);
+}
 
 #endif

@@ -44,12 +44,18 @@ static void nnti_suit_targets(const nnti_encoding *encoding, const nnti_learner 
     }
 }
 
-static void nnti_learner_draw(nnt_trainer *t, const nnt_net_options *options, nnti_learner *learner, size_t index,
+static void nnti_learner_draw(nnt_trainer *t, const nnti_committee *c, nnti_learner *learner, size_t index,
                               nnt_error *err) {
+    const nnt_net_options *options = &c->net;
+    const size_t count = c->shape.weight_count;
     nnti_random random = nnti_random_stream(t->train.seed, NNTI_STREAM_LEARNERS + 2 * index + 1);
     learner->first_output = index % t->bank;
-    nnti_trainer_net(t, options, &learner->net, err);
-    if (options->density > 0 && options->density < 1) nnti_net_thin(&learner->net, options->density, &random, err);
+    const int resumed = count && index < c->due;
+    nnti_member_net(t, c, &learner->net, err);
+    if (resumed && c->masks)
+        learner->net.mask = (unsigned char *)nnti_duplicate(c->masks + index * count, count, 1, err);
+    if (!resumed && options->density > 0 && options->density < 1)
+        nnti_net_thin(&learner->net, options->density, &random, err);
     double *weights = nnti_trains_here(t, learner) ? NNTI_NEW(double, learner->net.weight_count, err) : NULL;
     if (!weights) return;
     nnti_net_initialise(&learner->net, options, &random, weights);
@@ -91,7 +97,7 @@ NNTI_FN void nnti_committee_grow(nnt_trainer *t, nnti_committee *committee, size
         nnti_learner_assign(t, learner, index / t->bank % t->folds);
         learner->random = nnti_random_stream(t->train.seed, NNTI_STREAM_LEARNERS + 2 * index);
         if (!t->train.from) {
-            nnti_learner_draw(t, &committee->net, learner, index, err);
+            nnti_learner_draw(t, committee, learner, index, err);
             continue;
         }
         const nnti_member *member = &t->train.from->members[index];
@@ -119,4 +125,6 @@ NNTI_FN void nnti_committee_free(nnti_committee *committee) {
     for (size_t i = 0; i < committee->count; i++) nnti_learner_free(&committee->learners[i]);
     nnti_free(committee->learners);
     nnt_options_free(committee->stored);
+    nnti_net_free(&committee->shape);
+    nnti_free(committee->masks);
 }

@@ -66,7 +66,7 @@ static size_t nnti_cut_in_time(const nnt_data *data, double share) {
     return held ? nnti_nearest_start(data, count - held, held / 2) : count;
 }
 
-static void nnti_trainer_split(nnt_trainer *t, const nnt_data *data, size_t *rows, nnt_error *err) {
+static void nnti_split_afresh(nnt_trainer *t, const nnt_data *data, size_t *rows, nnt_error *err) {
     const nnt_train_options *train = &t->train;
     const size_t count = t->rows;
     const int rotate = train->validation > 0 && train->split == NNT_SPLIT_ROTATE;
@@ -74,13 +74,36 @@ static void nnti_trainer_split(nnt_trainer *t, const nnt_data *data, size_t *row
     t->folds = rotate ? (size_t)nnti_clamp(1 / train->validation + 0.5, 2, 1000) : 1;
     t->bounds = NNTI_NEW(size_t, 2 * (t->folds + 1), err);
     if (!t->bounds) return;
-    t->own_bounds = t->bounds + t->folds + 1;
     t->bounds[0] = t->bounds[1] = count;
     if (rotate) t->folds = nnti_max(nnti_deal_folds(data, rows, count, t->folds, &random, t->bounds, err), 1);
     else if (train->validation > 0 && t->dynamic) t->bounds[1] = nnti_cut_in_time(data, train->validation);
     else if (train->validation > 0)
         t->bounds[1] -=
             nnti_hold_out(data, rows, count, train->validation, train->split == NNT_SPLIT_LAST ? NULL : &random, err);
+}
+
+/* Finds each of the rows in their ascending list. */
+static size_t *nnti_deal_of(const size_t *rows, const size_t *listed, size_t count, nnt_error *err) {
+    if (memcmp(rows, listed, count * sizeof *rows) == 0) return NULL;
+    size_t *places = NNTI_NEW(size_t, listed[count - 1] + 1, err), *deal = NNTI_NEW(size_t, count, err);
+    for (size_t i = 0; places && i < count; i++) places[listed[i]] = i;
+    for (size_t i = 0; places && deal && i < count; i++) deal[i] = places[rows[i]];
+    nnti_free(places);
+    return deal;
+}
+
+static void nnti_trainer_split(nnt_trainer *t, const nnt_data *data, size_t *rows, nnt_error *err) {
+    size_t *listed = (size_t *)nnti_duplicate(rows, t->rows, sizeof *rows, err);
+    if (!listed) return;
+    if (t->bounds) {
+        for (size_t i = 0; t->deal && i < t->rows; i++) rows[i] = listed[t->deal[i]];
+    } else {
+        nnti_split_afresh(t, data, rows, err);
+        if (!err->status) t->deal = nnti_deal_of(rows, listed, t->rows, err);
+    }
+    nnti_free(listed);
+    if (!t->bounds) return;
+    t->own_bounds = t->bounds + t->folds + 1;
     memcpy(t->own_bounds, t->bounds, (t->folds + 1) * sizeof *t->bounds);
 }
 

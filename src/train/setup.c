@@ -17,7 +17,7 @@ static const char *nnti_own_text(const char *text, nnt_error *err) {
     return text ? nnti_copy_text(text, strlen(text), err) : NULL;
 }
 
-static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
+static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnti_wire *checkpoint, nnt_error *err) {
     const nnt_model *from = t->train.from;
     t->net.input_delays = nnti_own_text(t->net.input_delays, err);
     t->net.output_delays = nnti_own_text(t->net.output_delays, err);
@@ -25,6 +25,7 @@ static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnt_error *
     nnti_trainer_state_terms(t, err);
     if (t->group) data = nnti_trainer_accord(t, data, err);
     if (!data || err->status) return;
+    if (checkpoint) nnti_checkpoint_options(t, data, checkpoint);
     nnti_choose_task(&t->net, &t->train, data, err);
     if (!from) nnti_check_data(t, data, err);
     if (t->net.graph && !err->status) nnti_net_of_graph(&t->shape, t->net.graph, t->net.output_activation, err);
@@ -33,6 +34,7 @@ static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnt_error *
     if (!data || err->status) return;
     nnti_trainer_list_rows(t, data, err);
     nnti_choose_split(&t->train, data, t->rows, t->dynamic, err);
+    if (checkpoint) nnti_checkpoint_split(t, checkpoint);
     nnti_trainer_take_rows(t, data, err);
     if (!t->net.graph || err->status) return;
     if (t->net.graph->input_count != t->encoding.input_units || t->net.graph->output_count != t->encoding.output_units)
@@ -121,7 +123,7 @@ static nnt_trainer *nnti_trainer_plan(const nnt_data *data, const nnt_net_option
     if (net) t->net = *net;
     t->train = *train;
     t->group = group;
-    nnti_trainer_adopt(t, data, err);
+    nnti_trainer_adopt(t, data, checkpoint, err);
     if (err->status) return t;
     t->bank = (from ? from->info.bank : t->train.bank > 0) ? t->encoding.output_units : 1;
     t->continued = from != NULL;
@@ -186,6 +188,7 @@ NNT_API void nnt_trainer_free(nnt_trainer *trainer) {
     for (size_t i = 0; i < NNTI_COUNT(trainer->holdings); i++) nnt_data_free(trainer->holdings[i].own);
     nnti_free(trainer->terms.bytes);
     nnti_free(trainer->bounds);
+    nnti_free(trainer->deal);
     nnti_free(trainer->places);
     nnti_free(trainer->candidates);
     nnti_free(trainer->running);

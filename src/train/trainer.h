@@ -27,8 +27,12 @@ typedef struct nnti_committee {
     int wide;                /* it is LM on a static net with more weights than residuals */
     double handicap;         /* the factor on its loss in a race */
     int dropped;
-    double behind;       /* its loss over the leader's, when it was dropped */
-    nnt_options *stored; /* holds the text of settings that come from a checkpoint */
+    double behind; /* its loss over the leader's, when it was dropped */
+
+    /* What a checkpoint gave: the text of the settings; a preset's net; the masks of the nets that are due, if any. */
+    nnt_options *stored;
+    nnti_net shape;
+    unsigned char *masks;
 } nnti_committee;
 
 struct nnt_trainer {
@@ -43,6 +47,7 @@ struct nnt_trainer {
     /* Fold f is the samples from bounds[f + 1] to bounds[f], and member m validates on fold m % folds. */
     size_t folds, *bounds;
     size_t rows, skipped; /* usable, and not */
+    size_t *deal;         /* which of the usable rows each sample is; NULL where they keep their order */
 
     /* Those count the samples of all shards, as one process would have them. These count this rank's. */
     size_t *own_bounds;
@@ -105,7 +110,7 @@ NNTI_INLINE int nnti_trains_here(const nnt_trainer *t, const nnti_learner *learn
 
 NNTI_INLINE double nnti_group_seconds(const nnt_trainer *t) { return t->group ? t->group->seconds : 0; }
 
-/* rows.c. The split is chosen between the two. */
+/* rows.c. The split is chosen between the two. The second makes it, unless a checkpoint has given the bounds. */
 NNTI_FN void nnti_trainer_list_rows(nnt_trainer *t, const nnt_data *data, nnt_error *err);
 NNTI_FN void nnti_trainer_take_rows(nnt_trainer *t, const nnt_data *data, nnt_error *err);
 
@@ -114,6 +119,10 @@ NNTI_INLINE nnt_status nnti_trainer_net(const nnt_trainer *t, const nnt_net_opti
                                         nnt_error *err) {
     if (t->shape.layer_count) return nnti_net_copy(net, &t->shape, err);
     return nnti_net_preset(net, options, t->encoding.input_units, t->encoding.output_units / t->bank, err);
+}
+
+NNTI_INLINE nnt_status nnti_member_net(const nnt_trainer *t, const nnti_committee *c, nnti_net *net, nnt_error *err) {
+    return c->shape.layer_count ? nnti_net_copy(net, &c->shape, err) : nnti_trainer_net(t, &c->net, net, err);
 }
 
 /* committee.c. Starts learners until the committee has so many members. */
