@@ -37,8 +37,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define NNT_VERSION "0.1.0"
-#define NNT_VERSION_NUMBER 100 /* 10000 major + 100 minor + patch */
+#define NNT_VERSION "1.0.0"
+#define NNT_VERSION_NUMBER 10000 /* 10000 major + 100 minor + patch */
 #define NNT_OFF (-1)
 #define NNT_BAYESIAN (-2) /* as the weight decay: find it from the evidence */
 
@@ -16610,8 +16610,12 @@ typedef struct nnti_committee {
     int wide;                /* it is LM on a static net with more weights than residuals */
     double handicap;         /* the factor on its loss in a race */
     int dropped;
-    double behind;       /* its loss over the leader's, when it was dropped */
-    nnt_options *stored; /* holds the text of settings that come from a checkpoint */
+    double behind; /* its loss over the leader's, when it was dropped */
+
+    /* What a checkpoint gave: the text of the settings; a preset's net; the masks of the nets that are due, if any. */
+    nnt_options *stored;
+    nnti_net shape;
+    unsigned char *masks;
 } nnti_committee;
 
 struct nnt_trainer {
@@ -16626,6 +16630,7 @@ struct nnt_trainer {
     /* Fold f is the samples from bounds[f + 1] to bounds[f], and member m validates on fold m % folds. */
     size_t folds, *bounds;
     size_t rows, skipped; /* usable, and not */
+    size_t *deal;         /* which of the usable rows each sample is; NULL where they keep their order */
 
     /* Those count the samples of all shards, as one process would have them. These count this rank's. */
     size_t *own_bounds;
@@ -16688,7 +16693,7 @@ NNTI_INLINE int nnti_trains_here(const nnt_trainer *t, const nnti_learner *learn
 
 NNTI_INLINE double nnti_group_seconds(const nnt_trainer *t) { return t->group ? t->group->seconds : 0; }
 
-/* rows.c. The split is chosen between the two. */
+/* rows.c. The split is chosen between the two. The second makes it, unless a checkpoint has given the bounds. */
 NNTI_FN void nnti_trainer_list_rows(nnt_trainer *t, const nnt_data *data, nnt_error *err);
 NNTI_FN void nnti_trainer_take_rows(nnt_trainer *t, const nnt_data *data, nnt_error *err);
 
@@ -16697,6 +16702,10 @@ NNTI_INLINE nnt_status nnti_trainer_net(const nnt_trainer *t, const nnt_net_opti
                                         nnt_error *err) {
     if (t->shape.layer_count) return nnti_net_copy(net, &t->shape, err);
     return nnti_net_preset(net, options, t->encoding.input_units, t->encoding.output_units / t->bank, err);
+}
+
+NNTI_INLINE nnt_status nnti_member_net(const nnt_trainer *t, const nnti_committee *c, nnti_net *net, nnt_error *err) {
+    return c->shape.layer_count ? nnti_net_copy(net, &c->shape, err) : nnti_trainer_net(t, &c->net, net, err);
 }
 
 /* committee.c. Starts learners until the committee has so many members. */
@@ -23784,7 +23793,7 @@ NNTI_FN void nnti_candidate_settle(const nnt_trainer *t, nnti_committee *c, nnt_
     const nnti_net *net = c->train.from ? &c->train.from->members[0].net : &own;
     memset(&own, 0, sizeof own);
     nnti_choose_net(&c->net, &c->train, &t->encoding, t->bounds[1], err);
-    if (!c->train.from) nnti_trainer_net(t, &c->net, &own, err);
+    if (!c->train.from) nnti_member_net(t, c, &own, err);
     if (t->dynamic && !net->reach)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "a dynamic net needs a delay above 0; without one, use --net mlp");
     if (!err->status) nnti_choose_training(&c->train, net, t->bounds[1], err);
@@ -23906,20 +23915,31 @@ NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err) {
 }
 
 #undef NNTI_DYNAMIC_ALLOWANCE
-/* Saving a trainer, and resuming one. A checkpoint holds the candidates with all their settings, so a run goes on as it
- * was planned even where the defaults have changed since. */
+/* Saving a trainer, and resuming one. A checkpoint holds all that was chosen for the run: the settings, the split, the
+ * scaling, the candidates and their nets. So it goes on as it was planned, even in a release that would choose
+ * otherwise. */
 /* A checkpoint's sections; docs/file-formats.md gives their layout. */
 #ifndef NNTI_CHECKPOINT_H
 #define NNTI_CHECKPOINT_H
 
 
-/* checkpoint.c. The first refuses a checkpoint of another run, and takes its candidates in place of listing them. The
- * second goes on along the same wire, and starts their nets as they were. */
+/* checkpoint.c. These go along one wire, in this order, and refuse a checkpoint of another run. They take what all
+ * candidates share, as if it had been given; the split; the candidates, in place of listing them; and the nets. */
+NNTI_FN void nnti_checkpoint_options(nnt_trainer *t, const nnt_data *data, nnti_wire *file);
+NNTI_FN void nnti_checkpoint_split(nnt_trainer *t, nnti_wire *file);
 NNTI_FN void nnti_checkpoint_plan(nnt_trainer *t, nnti_wire *file);
 NNTI_FN void nnti_checkpoint_restore(nnt_trainer *t, nnti_wire *file);
 
 /* learner_wire.c. Writes or reads, as the wire says. A learner of another rank gets only its scalars. */
 NNTI_FN void nnti_wire_learner(nnti_wire *wire, nnti_learner *learner);
+
+/* A net's layers and links. Reading builds the net. */
+NNTI_FN void nnti_wire_shape(nnti_wire *wire, nnti_net *net);
+
+/* A place among so many rows. */
+NNTI_INLINE uint64_t nnti_wire_place(nnti_wire *wire, size_t place, size_t rows) {
+    return nnti_wire_bits(wire, place, (uint64_t)rows >> 32 ? 8 : 4);
+}
 
 #endif
 /* The table of options, by the command line's names. */
@@ -23941,6 +23961,9 @@ NNTI_FN nnt_options *nnti_options_impose(const char *text, nnt_net_options *net,
 
 #endif
 
+/* The format's limit, and not that of this release's search. The race keeps a bit for each. */
+enum { NNTI_MOST_STORED_CANDIDATES = 32 };
+
 /* Of the data, and then of separate validation data. */
 typedef struct nnti_stamp {
     uint64_t rows[2], prints[2];
@@ -23952,9 +23975,8 @@ static nnti_stamp nnti_stamp_of(const nnt_trainer *t, nnt_error *err) {
     return stamp;
 }
 
-static void nnti_wire_run(nnti_wire *wire, nnt_trainer *t, const char **terms, nnti_stamp *stamp) {
+static void nnti_wire_run(nnti_wire *wire, nnt_trainer *t, nnti_stamp *stamp) {
     double seconds = t->earlier_seconds + t->seconds;
-    nnti_wire_text(wire, terms);
     for (size_t i = 0; i < 2; i++) {
         stamp->rows[i] = nnti_wire_bits(wire, stamp->rows[i], 8);
         stamp->prints[i] = nnti_wire_bits(wire, stamp->prints[i], 8);
@@ -23973,6 +23995,44 @@ static void nnti_wire_candidate(nnti_wire *wire, nnti_committee *c, const char *
     NNTI_SMALL(c->dropped, int, 1, "flag");
     NNTI_DOUBLE(c->handicap);
     NNTI_DOUBLE(c->behind);
+}
+
+/* The number of members is the run's, and the epochs and the time limit may change. */
+static void nnti_write_options(const nnt_trainer *t, nnti_wire *file) {
+    nnt_train_options train = t->train;
+    nnti_buffer settled = {NULL, 0, 0};
+    train.time_limit = 0;
+    train.epochs = train.members = 0;
+    if (!nnti_options_write(&settled, &t->net, &train, file->err)) {
+        const char *texts[2] = {t->terms.bytes, settled.bytes};
+        const size_t start = nnti_section_open(file, "OPTS");
+        for (size_t i = 0; i < 2; i++) nnti_wire_text(file, &texts[i]);
+        nnti_wire_bits(file, t->encoding.schema.task, 8);
+        nnti_wire_bits(file, t->bounds[0] > t->rows, 8);
+        nnti_section_close(file, start);
+    }
+    nnti_free(settled.bytes);
+}
+
+static void nnti_write_split(const nnt_trainer *t, nnti_wire *file) {
+    const size_t start = nnti_section_open(file, "SPLT");
+    nnti_wire_bits(file, t->rows, 8);
+    nnti_wire_bits(file, t->folds, 8);
+    for (size_t f = 1; f <= t->folds; f++) nnti_wire_bits(file, t->bounds[f], 8);
+    nnti_wire_bits(file, t->deal != NULL, 8);
+    for (size_t i = 0; t->deal && i < t->rows; i++) nnti_wire_place(file, t->deal[i], t->rows);
+    nnti_section_close(file, start);
+}
+
+/* A graph, or a model to go on from, is given again on resuming. */
+static int nnti_has_preset_nets(const nnt_trainer *t) { return !t->continued && !t->shape.layer_count; }
+
+static void nnti_write_nets(const nnti_committee *c, nnti_wire *file) {
+    nnti_net *first = &c->learners->net;
+    nnti_wire_shape(file, first);
+    nnti_wire_bits(file, first->mask != NULL, 8);
+    for (size_t i = 0; first->mask && i < c->count; i++)
+        nnti_buffer_add(file->out, c->learners[i].net.mask, first->weight_count, file->err);
 }
 
 /* Where nets train apart, each one's bytes come from its rank. */
@@ -23994,10 +24054,11 @@ static void nnti_checkpoint_write(nnt_trainer *t, nnti_buffer *bytes, nnt_error 
     if (!err->status) *err = t->failure;
     if (!nnti_group_meet(t->group, 0, err)) return;
     nnti_stamp stamp = nnti_stamp_of(t, err);
-    const char *text = t->terms.bytes;
     nnti_container_begin(&file, NNTI_CHECKPOINT);
+    nnti_write_options(t, &file);
+    nnti_write_split(t, &file);
     size_t start = nnti_section_open(&file, "TRNR");
-    nnti_wire_run(&file, t, &text, &stamp);
+    nnti_wire_run(&file, t, &stamp);
     nnti_wire_size(&file, t->candidate_count, NNTI_NONE, "number of candidates");
     nnti_section_close(&file, start);
     start = nnti_section_open(&file, "COLS");
@@ -24006,9 +24067,10 @@ static void nnti_checkpoint_write(nnt_trainer *t, nnti_buffer *bytes, nnt_error 
     for (nnti_committee *c = t->candidates; c < t->candidates + t->candidate_count; c++) {
         settings.size = 0;
         if (nnti_options_write(&settings, &c->net, &c->train, err)) break;
-        text = settings.bytes;
+        const char *text = settings.bytes;
         start = nnti_section_open(&file, "CAND");
         nnti_wire_candidate(&file, c, &text);
+        if (nnti_has_preset_nets(t)) nnti_write_nets(c, &file);
         nnti_section_close(&file, start);
     }
     for (nnti_committee *c = t->candidates; c < t->candidates + t->candidate_count; c++)
@@ -24078,6 +24140,85 @@ static void nnti_compare_stamps(nnti_stamp own, nnti_stamp stored, nnt_error *er
 
 #undef NNTI_OTHER_RUN
 
+/* Whatever is wrong with a stored setting or net, it is the file that is at fault. */
+static void nnti_blame_file(const nnti_wire *file, const nnt_error *cause) {
+    if (cause->status)
+        nnti_fail(file->err, cause->status == NNT_ERROR_MEMORY ? cause->status : NNT_ERROR_FORMAT, "%s",
+                  cause->message);
+}
+
+static void nnti_take_settled(nnt_trainer *t, const char *settled, const nnti_wire *file) {
+    const char *const input_delays = t->net.input_delays, *const output_delays = t->net.output_delays;
+    const nnt_train_options given = t->train;
+    nnt_error cause = *file->err;
+    nnt_options_free(nnti_options_impose(settled, &t->net, &t->train, &cause));
+    nnti_blame_file(file, &cause);
+    t->net.input_delays = input_delays;
+    t->net.output_delays = output_delays;
+    t->train.epochs = given.epochs;
+    t->train.time_limit = given.time_limit;
+    t->train.members = given.members;
+}
+
+/* Data of another kind are left to the comparisons of columns and rows, which say what differs. */
+NNTI_FN void nnti_checkpoint_options(nnt_trainer *t, const nnt_data *data, nnti_wire *file) {
+    nnti_wire wire = nnti_expect_section(file, "OPTS");
+    const char *terms = NULL, *settled = NULL;
+    nnti_wire_text(&wire, &terms);
+    nnti_wire_text(&wire, &settled);
+    const nnt_task task = (nnt_task)nnti_wire_size(&wire, 0, NNT_TASK_CLASSIFY, "task");
+    const int separate = (int)nnti_wire_size(&wire, 0, 1, "flag");
+    nnti_compare_options(file, t->terms.bytes, terms);
+    if (settled && task == (t->train.from ? t->train.from->info.task : data->info.task) &&
+        separate == (t->train.validation_data != NULL))
+        nnti_take_settled(t, settled, file);
+    nnti_free(settled);
+    nnti_free(terms);
+}
+
+static void nnti_read_deal(nnt_trainer *t, nnti_wire *wire) {
+    unsigned char *taken = NNTI_NEW(unsigned char, t->rows, wire->err);
+    t->deal = NNTI_NEW(size_t, t->rows, wire->err);
+    for (size_t i = 0; taken && t->deal && i < t->rows; i++) {
+        const uint64_t place = nnti_wire_place(wire, 0, t->rows);
+        if (!nnti_wire_expect(wire, place < t->rows && !taken[place]++, "split")) break;
+        t->deal[i] = (size_t)place;
+    }
+    nnti_free(taken);
+}
+
+/* So are other rows. Separate validation rows leave nothing to split. */
+NNTI_FN void nnti_checkpoint_split(nnt_trainer *t, nnti_wire *file) {
+    nnti_wire wire = nnti_expect_section(file, "SPLT");
+    if (nnti_wire_bits(&wire, 0, 8) != t->rows || t->train.validation_data) return;
+    t->folds = nnti_wire_count(&wire, 0, 8, "number of folds");
+    if (!nnti_wire_expect(&wire, t->folds == 1 || (t->folds && !t->dynamic), "number of folds")) return;
+    t->bounds = NNTI_NEW(size_t, 2 * (t->folds + 1), wire.err);
+    if (!t->bounds) return;
+    t->bounds[0] = t->rows;
+    for (size_t f = 1; f <= t->folds && !wire.err->status; f++) {
+        t->bounds[f] = nnti_wire_size(&wire, 0, t->bounds[f - 1], "split");
+        nnti_wire_expect(&wire, t->folds > 1 ? t->bounds[f] < t->bounds[f - 1] : t->bounds[f] > 0, "split");
+    }
+    if (nnti_wire_size(&wire, 0, !t->dynamic, "flag")) nnti_read_deal(t, &wire);
+}
+
+static void nnti_read_nets(const nnt_trainer *t, nnti_committee *c, nnti_wire wire) {
+    const nnti_net *net = &c->shape;
+    nnti_wire_shape(&wire, &c->shape);
+    if (wire.err->status) return;
+    const nnt_layer *output = &nnti_net_output(net)->view;
+    const size_t count = nnti_mul(c->due, net->weight_count);
+    nnti_wire_expect(&wire,
+                     net->layers[0].view.units == t->encoding.input_units &&
+                         output->units == t->encoding.output_units / t->bank &&
+                         output->activation == t->net.output_activation && (net->reach > 0) == t->dynamic,
+                     "net");
+    if (nnti_wire_size(&wire, 0, 1, "flag") && nnti_wire_expect(&wire, count <= (size_t)(wire.end - wire.at), "mask"))
+        c->masks = NNTI_NEW(unsigned char, count, wire.err);
+    for (size_t i = 0; c->masks && i < count; i++) c->masks[i] = nnti_wire_bits(&wire, 0, 1) != 0;
+}
+
 /* Other epochs bring the patience that goes with them. */
 static void nnti_candidate_adapt(const nnt_trainer *t, nnt_train_options *train) {
     const int descends = train->algorithm != NNT_ALGORITHM_LM && train->algorithm != NNT_ALGORITHM_EKF;
@@ -24093,8 +24234,6 @@ static void nnti_read_candidate(nnt_trainer *t, nnti_wire *file) {
     nnti_committee *c = nnti_candidate_draft(t, NNT_ALGORITHM_AUTO, 1);
     const char *settings = NULL;
     nnt_error cause = *file->err;
-    nnti_net net;
-    memset(&net, 0, sizeof net);
     t->candidate_count++;
     nnti_wire_candidate(&wire, c, &settings);
     if (settings) c->stored = nnti_options_impose(settings, &c->net, &c->train, &cause);
@@ -24105,32 +24244,28 @@ static void nnti_read_candidate(nnt_trainer *t, nnti_wire *file) {
                          (c->train.algorithm && c->train.loss == t->train.loss && c->net.type == t->net.type &&
                           c->net.output_activation == t->net.output_activation),
                      "algorithm");
-    if (c->stored && !file->err->status) nnti_candidate_settle(t, c, &cause);
-    if (!t->continued) nnti_trainer_net(t, &c->net, &net, &cause);
-    if (cause.status)
-        nnti_fail(file->err, cause.status == NNT_ERROR_MEMORY ? cause.status : NNT_ERROR_FORMAT, "%s", cause.message);
-    const size_t most = (size_t)c->train.members * t->bank;
+    wire.err = &cause;
+    if (nnti_has_preset_nets(t) && !file->err->status) nnti_read_nets(t, c, wire);
+    if (c->stored && !file->err->status && !cause.status) nnti_candidate_settle(t, c, &cause);
+    nnti_blame_file(file, &cause);
+    const size_t most = (size_t)c->train.members * t->bank, weights = c->shape.weight_count + t->shape.weight_count;
     nnti_wire_expect(file,
                      c->due && c->due <= most && c->due % t->bank == 0 && c->finished % t->bank == 0 &&
                          c->train.members == t->candidates->train.members &&
                          (!t->continued || (c->due == most && most == t->train.from->info.members)) &&
-                         nnti_mul(c->due, nnti_add(nnti_mul(4, net.weight_count), 200)) <=
-                             (size_t)(file->end - file->at),
+                         nnti_mul(c->due, nnti_add(nnti_mul(4, weights), 200)) <= (size_t)(file->end - file->at),
                      "number of nets");
-    nnti_net_free(&net);
 }
 
 NNTI_FN void nnti_checkpoint_plan(nnt_trainer *t, nnti_wire *file) {
     nnt_error *err = file->err;
     nnti_wire run = nnti_expect_section(file, "TRNR"), columns = nnti_expect_section(file, "COLS");
     nnti_stamp stamp = {{0, 0}, {0, 0}};
-    const char *terms = NULL;
     nnti_encoding encoding;
     memset(&encoding, 0, sizeof encoding);
-    nnti_wire_run(&run, t, &terms, &stamp);
-    const size_t count = nnti_wire_size(&run, 0, NNTI_MOST_CANDIDATES, "number of candidates");
+    nnti_wire_run(&run, t, &stamp);
+    const size_t count = nnti_wire_size(&run, 0, NNTI_MOST_STORED_CANDIDATES, "number of candidates");
     nnti_wire_encoding(&columns, &encoding);
-    nnti_compare_options(file, t->terms.bytes, terms);
     if (!err->status) nnti_compare_columns(&t->encoding, &encoding, err);
     if (!err->status) nnti_compare_stamps(nnti_stamp_of(t, err), stamp, err);
 
@@ -24141,7 +24276,6 @@ NNTI_FN void nnti_checkpoint_plan(nnt_trainer *t, nnti_wire *file) {
         memcpy(t->encoding.units, encoding.units,
                (encoding.input_units + encoding.output_units) * sizeof *encoding.units);
     nnti_encoding_free(&encoding);
-    nnti_free(terms);
     t->candidates = NNTI_NEW(nnti_committee, count, err);
     size_t racing = 0;
     for (size_t i = 0; t->candidates && i < count && !err->status; i++) {
@@ -24306,12 +24440,18 @@ static void nnti_suit_targets(const nnti_encoding *encoding, const nnti_learner 
     }
 }
 
-static void nnti_learner_draw(nnt_trainer *t, const nnt_net_options *options, nnti_learner *learner, size_t index,
+static void nnti_learner_draw(nnt_trainer *t, const nnti_committee *c, nnti_learner *learner, size_t index,
                               nnt_error *err) {
+    const nnt_net_options *options = &c->net;
+    const size_t count = c->shape.weight_count;
     nnti_random random = nnti_random_stream(t->train.seed, NNTI_STREAM_LEARNERS + 2 * index + 1);
     learner->first_output = index % t->bank;
-    nnti_trainer_net(t, options, &learner->net, err);
-    if (options->density > 0 && options->density < 1) nnti_net_thin(&learner->net, options->density, &random, err);
+    const int resumed = count && index < c->due;
+    nnti_member_net(t, c, &learner->net, err);
+    if (resumed && c->masks)
+        learner->net.mask = (unsigned char *)nnti_duplicate(c->masks + index * count, count, 1, err);
+    if (!resumed && options->density > 0 && options->density < 1)
+        nnti_net_thin(&learner->net, options->density, &random, err);
     double *weights = nnti_trains_here(t, learner) ? NNTI_NEW(double, learner->net.weight_count, err) : NULL;
     if (!weights) return;
     nnti_net_initialise(&learner->net, options, &random, weights);
@@ -24353,7 +24493,7 @@ NNTI_FN void nnti_committee_grow(nnt_trainer *t, nnti_committee *committee, size
         nnti_learner_assign(t, learner, index / t->bank % t->folds);
         learner->random = nnti_random_stream(t->train.seed, NNTI_STREAM_LEARNERS + 2 * index);
         if (!t->train.from) {
-            nnti_learner_draw(t, &committee->net, learner, index, err);
+            nnti_learner_draw(t, committee, learner, index, err);
             continue;
         }
         const nnti_member *member = &t->train.from->members[index];
@@ -24381,6 +24521,8 @@ NNTI_FN void nnti_committee_free(nnti_committee *committee) {
     for (size_t i = 0; i < committee->count; i++) nnti_learner_free(&committee->learners[i]);
     nnti_free(committee->learners);
     nnt_options_free(committee->stored);
+    nnti_net_free(&committee->shape);
+    nnti_free(committee->masks);
 }
 /* Choosing the settings that users leave open. */
 
@@ -24939,6 +25081,28 @@ NNTI_FN const nnt_data *nnti_holding_shard(nnti_holding *h, nnt_group *group, in
 static const nnti_slot nnti_saved_slots[] = {NNTI_WEIGHTS, NNTI_BEST,    NNTI_KEPT,  NNTI_KEPT_BEFORE,
                                              NNTI_MOMENT,  NNTI_SQUARES, NNTI_ORIGIN};
 
+/* Stored checkpoints have curves of up to 200 points. */
+typedef char nnti_curve_has_room[NNTI_CURVE_POINTS >= 200 ? 1 : -1];
+
+NNTI_FN void nnti_wire_shape(nnti_wire *wire, nnti_net *net) {
+    const size_t layers = nnti_wire_count(wire, net->layer_count, 24, "number of layers");
+    const size_t links = nnti_wire_count(wire, net->link_count, 24, "number of links");
+    if (wire->err->status || (!wire->out && nnti_net_reserve(net, layers, links, wire->err))) return;
+    for (size_t l = 0; l < layers; l++) {
+        nnt_layer *layer = &net->layers[l].view;
+        NNTI_SIZE(layer->units, NNTI_MAX_UNITS, "layer size");
+        NNTI_SMALL(layer->activation, nnt_activation, NNTI_LAST_ACTIVATION, "activation");
+        NNTI_SMALL(layer->bias, int, 1, "flag");
+        nnti_wire_expect(wire, layer->activation != NNT_ACTIVATION_AUTO, "activation");
+    }
+    for (size_t k = 0; k < links; k++) {
+        NNTI_SIZE(net->links[k].from, NNTI_MAX_LAYERS, "link");
+        NNTI_SIZE(net->links[k].to, NNTI_MAX_LAYERS, "link");
+        NNTI_SIZE(net->links[k].delay, NNTI_MAX_DELAY, "delay");
+    }
+    if (!wire->out) nnti_net_finish(net, wire->err);
+}
+
 static void nnti_wire_epoch(nnti_wire *wire, long *epoch) {
     const size_t read = nnti_wire_size(wire, (size_t)(*epoch > 0 ? *epoch : 0), INT32_MAX - 1, "epoch");
     if (!wire->out) *epoch = (long)read;
@@ -25010,7 +25174,7 @@ static void nnti_wire_slot(nnti_wire *wire, nnti_learner *l, nnti_slot slot, dou
 static void nnti_wire_order(nnti_wire *wire, nnti_learner *l) {
     const nnti_span span = l->train;
     for (size_t i = 0, count = nnti_span_count(span); i < count && !wire->err->status; i++) {
-        const uint64_t at = nnti_wire_bits(wire, l->order[i], (uint64_t)span.end >> 32 ? 8 : 4);
+        const uint64_t at = nnti_wire_place(wire, l->order[i], span.end);
         if (nnti_wire_expect(wire, at < span.end && (at < span.gap_begin || at >= span.gap_end), "order of rows"))
             l->order[i] = (size_t)at;
     }
@@ -25775,6 +25939,8 @@ static void nnti_inherit(const nnt_net_options *net, nnt_train_options *train, n
 
 static void nnti_choose_type(nnt_net_options *net, const nnt_train_options *train, const nnt_data *data,
                              nnt_error *err) {
+    if (net->graph && train->bank > 0)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the outputs of a graph share its units, so it cannot be a bank");
     if (net->graph && nnti_has_shape(net, train))
         nnti_fail(err, NNT_ERROR_ARGUMENT,
                   "a graph is the whole shape of a net; leave out the type, the hidden layers and the like");
@@ -26254,7 +26420,7 @@ static size_t nnti_cut_in_time(const nnt_data *data, double share) {
     return held ? nnti_nearest_start(data, count - held, held / 2) : count;
 }
 
-static void nnti_trainer_split(nnt_trainer *t, const nnt_data *data, size_t *rows, nnt_error *err) {
+static void nnti_split_afresh(nnt_trainer *t, const nnt_data *data, size_t *rows, nnt_error *err) {
     const nnt_train_options *train = &t->train;
     const size_t count = t->rows;
     const int rotate = train->validation > 0 && train->split == NNT_SPLIT_ROTATE;
@@ -26262,13 +26428,36 @@ static void nnti_trainer_split(nnt_trainer *t, const nnt_data *data, size_t *row
     t->folds = rotate ? (size_t)nnti_clamp(1 / train->validation + 0.5, 2, 1000) : 1;
     t->bounds = NNTI_NEW(size_t, 2 * (t->folds + 1), err);
     if (!t->bounds) return;
-    t->own_bounds = t->bounds + t->folds + 1;
     t->bounds[0] = t->bounds[1] = count;
     if (rotate) t->folds = nnti_max(nnti_deal_folds(data, rows, count, t->folds, &random, t->bounds, err), 1);
     else if (train->validation > 0 && t->dynamic) t->bounds[1] = nnti_cut_in_time(data, train->validation);
     else if (train->validation > 0)
         t->bounds[1] -=
             nnti_hold_out(data, rows, count, train->validation, train->split == NNT_SPLIT_LAST ? NULL : &random, err);
+}
+
+/* Finds each of the rows in their ascending list. */
+static size_t *nnti_deal_of(const size_t *rows, const size_t *listed, size_t count, nnt_error *err) {
+    if (memcmp(rows, listed, count * sizeof *rows) == 0) return NULL;
+    size_t *places = NNTI_NEW(size_t, listed[count - 1] + 1, err), *deal = NNTI_NEW(size_t, count, err);
+    for (size_t i = 0; places && i < count; i++) places[listed[i]] = i;
+    for (size_t i = 0; places && deal && i < count; i++) deal[i] = places[rows[i]];
+    nnti_free(places);
+    return deal;
+}
+
+static void nnti_trainer_split(nnt_trainer *t, const nnt_data *data, size_t *rows, nnt_error *err) {
+    size_t *listed = (size_t *)nnti_duplicate(rows, t->rows, sizeof *rows, err);
+    if (!listed) return;
+    if (t->bounds) {
+        for (size_t i = 0; t->deal && i < t->rows; i++) rows[i] = listed[t->deal[i]];
+    } else {
+        nnti_split_afresh(t, data, rows, err);
+        if (!err->status) t->deal = nnti_deal_of(rows, listed, t->rows, err);
+    }
+    nnti_free(listed);
+    if (!t->bounds) return;
+    t->own_bounds = t->bounds + t->folds + 1;
     memcpy(t->own_bounds, t->bounds, (t->folds + 1) * sizeof *t->bounds);
 }
 
@@ -26530,7 +26719,7 @@ static const char *nnti_own_text(const char *text, nnt_error *err) {
     return text ? nnti_copy_text(text, strlen(text), err) : NULL;
 }
 
-static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
+static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnti_wire *checkpoint, nnt_error *err) {
     const nnt_model *from = t->train.from;
     t->net.input_delays = nnti_own_text(t->net.input_delays, err);
     t->net.output_delays = nnti_own_text(t->net.output_delays, err);
@@ -26538,6 +26727,7 @@ static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnt_error *
     nnti_trainer_state_terms(t, err);
     if (t->group) data = nnti_trainer_accord(t, data, err);
     if (!data || err->status) return;
+    if (checkpoint) nnti_checkpoint_options(t, data, checkpoint);
     nnti_choose_task(&t->net, &t->train, data, err);
     if (!from) nnti_check_data(t, data, err);
     if (t->net.graph && !err->status) nnti_net_of_graph(&t->shape, t->net.graph, t->net.output_activation, err);
@@ -26546,6 +26736,7 @@ static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnt_error *
     if (!data || err->status) return;
     nnti_trainer_list_rows(t, data, err);
     nnti_choose_split(&t->train, data, t->rows, t->dynamic, err);
+    if (checkpoint) nnti_checkpoint_split(t, checkpoint);
     nnti_trainer_take_rows(t, data, err);
     if (!t->net.graph || err->status) return;
     if (t->net.graph->input_count != t->encoding.input_units || t->net.graph->output_count != t->encoding.output_units)
@@ -26634,7 +26825,7 @@ static nnt_trainer *nnti_trainer_plan(const nnt_data *data, const nnt_net_option
     if (net) t->net = *net;
     t->train = *train;
     t->group = group;
-    nnti_trainer_adopt(t, data, err);
+    nnti_trainer_adopt(t, data, checkpoint, err);
     if (err->status) return t;
     t->bank = (from ? from->info.bank : t->train.bank > 0) ? t->encoding.output_units : 1;
     t->continued = from != NULL;
@@ -26699,6 +26890,7 @@ NNT_API void nnt_trainer_free(nnt_trainer *trainer) {
     for (size_t i = 0; i < NNTI_COUNT(trainer->holdings); i++) nnt_data_free(trainer->holdings[i].own);
     nnti_free(trainer->terms.bytes);
     nnti_free(trainer->bounds);
+    nnti_free(trainer->deal);
     nnti_free(trainer->places);
     nnti_free(trainer->candidates);
     nnti_free(trainer->running);

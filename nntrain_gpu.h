@@ -1,7 +1,7 @@
 /* Generated from src/ by `make pack`. Edit the sources, not this file. */
 #include "nntrain.h"
 
-#if NNT_VERSION_NUMBER != 100
+#if NNT_VERSION_NUMBER != 10000
 #error "nntrain_gpu.h and nntrain.h are of different versions"
 #endif
 

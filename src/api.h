@@ -36,8 +36,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define NNT_VERSION "0.1.0"
-#define NNT_VERSION_NUMBER 100 /* 10000 major + 100 minor + patch */
+#define NNT_VERSION "1.0.0"
+#define NNT_VERSION_NUMBER 10000 /* 10000 major + 100 minor + patch */
 #define NNT_OFF (-1)
 #define NNT_BAYESIAN (-2) /* as the weight decay: find it from the evidence */
 
