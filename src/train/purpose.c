@@ -43,6 +43,8 @@ static void nnti_inherit(const nnt_net_options *net, nnt_train_options *train, n
 
 static void nnti_choose_type(nnt_net_options *net, const nnt_train_options *train, const nnt_data *data,
                              nnt_error *err) {
+    if (net->graph && train->bank > 0)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the outputs of a graph share its units, so it cannot be a bank");
     if (net->graph && nnti_has_shape(net, train))
         nnti_fail(err, NNT_ERROR_ARGUMENT,
                   "a graph is the whole shape of a net; leave out the type, the hidden layers and the like");

@@ -14,9 +14,27 @@ endef
 $(eval $(call gpu_precision,float,))
 $(eval $(call gpu_precision,double,-DNNTRAIN_DOUBLE))
 
-$(BUILD)/mpi/gpu/nntrain-mpi: $(wildcard examples/cli/*.[ch]) $(HEADERS)
+# All three headers in one object, for the programs whose ranks have devices.
+RANKS_LIBRARY := $(BUILD)/mpi/gpu/library.o
+RANKS_TOOLS := $(and $(OPENCL),$(shell command -v mpicc.openmpi))
+RANKS_CC = mpicc.openmpi $(CFLAGS) -DCLI_MPI -DNNTRAIN_OPENCL -I.
+LINK_RANKS = $(RANKS_CC) $(filter %.c %.o,$^) -o $@ $(LDFLAGS) $(OPENCL) $(LDLIBS)
+
+$(RANKS_LIBRARY): examples/cli/library.c $(HEADERS)
 	@mkdir -p $(@D)
-	$(call build_mpi_cli,mpicc.openmpi,-DNNTRAIN_OPENCL,$(OPENCL))
+	$(RANKS_CC) -c $< -o $@
+
+$(BUILD)/mpi/gpu/nntrain-mpi: $(filter-out %/library.c,$(wildcard examples/cli/*.[ch])) $(RANKS_LIBRARY)
+	$(LINK_RANKS)
+
+$(BUILD)/mpi/gpu/combinations: tests/gpu/ranks.c tests/harness.c $(wildcard tests/*.h) $(RANKS_LIBRARY)
+	$(LINK_RANKS) -Itests -Isrc
+
+$(BUILD)/mpi/gpu/compat-%: tests/compat/%/companions.c $(wildcard tests/compat/*/*.h tests/compat/*/*.inc) $(RANKS_LIBRARY)
+	$(LINK_RANKS)
+
+RANKS_PROGRAMS := $(BUILD)/mpi/gpu/nntrain-mpi $(BUILD)/mpi/gpu/combinations
+RANKS_PROGRAMS += $(patsubst tests/compat/%/companions.c,$(BUILD)/mpi/gpu/compat-%,$(wildcard tests/compat/*/companions.c))
 
 include tests/gpu/double/rules.mk
 
@@ -25,7 +43,7 @@ GPU_PROGRAMS := $(foreach folder,$(PRECISIONS),$(GPU_SUITES:%=$(BUILD)/gpu/$(fol
 SCRIPTS += $(if $(RUNNER)$(EXE),,tests/gpu/test_cli.sh)
 ifneq ($(and $(filter tests/gpu/%,$(SCRIPTS)),$(OPENCL)$(CUDA)),)
 PROGRAMS += $(GPU_PROGRAMS)
-test-programs: $(BUILD)/nntrain-gpu $(if $(and $(OPENCL),$(shell command -v mpicc.openmpi)),$(BUILD)/mpi/gpu/nntrain-mpi)
+test-programs: $(BUILD)/nntrain-gpu $(if $(RANKS_TOOLS),$(RANKS_PROGRAMS))
 endif
 
 .PHONY: test-devices gpu-check

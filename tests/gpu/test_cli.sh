@@ -72,9 +72,7 @@ ranks_as_serial() {
 }
 
 every_algorithm_runs_on_a_device_under_mpi() {
-    need_device || return
-    [ -x "$built/gpu/nntrain-mpi" ] || skip_for_tool "Open MPI is not installed" || return
-    mpi=openmpi
+    need_ranks || return
     volumes 120 1 >a.csv
     volumes 47 2 >b.csv
     for algorithm in batch adam lm ekf; do ranks_as_serial a.csv b.csv --algorithm $algorithm --hidden 4 --epochs 3; done
@@ -89,6 +87,31 @@ every_algorithm_runs_on_a_device_under_mpi() {
     launch 1 -n 1 "$built/gpu/nntrain-mpi" train a.csv --algorithm lm --device opencl : \
         -n 1 "$built/gpu/nntrain-mpi" train a.csv --algorithm lm --device opencl --device-memory 0.01
     has err "rank 1"
+}
+
+need_ranks() {
+    need_device || return
+    mpi=openmpi
+    [ -x "$built/gpu/nntrain-mpi" ] || skip_for_tool "Open MPI is not installed"
+}
+
+every_combination_runs_on_ranks() {
+    need_ranks || return
+    TEST='' launch 0 -n 2 --wdir "$project" "$built/gpu/combinations"
+    equal "$(grep -c '^3 passed, 0 failed, 0 skipped$' out)" 2
+}
+
+programs_written_for_each_release_run_on_ranks_and_devices() {
+    need_ranks || return
+    for release in "$built"/gpu/compat-*; do
+        launch 0 -n 2 "$release"
+        equal "$(grep -c '^[1-9][0-9]* passed, 0 failed, 0 skipped$' out)" 2
+    done
+    for script in "$project"/tests/compat/*/cli.sh; do
+        (cd "$project" && ON_RANKS=1 timeout -k 5 150 sh "$script" mpirun.openmpi --quiet --oversubscribe \
+            --mca mpi_yield_when_idle 1 -n 2 "$built/gpu/nntrain-mpi") >out 2>&1
+        check "$(cat out)" grep -q '^[1-9][0-9]* passed, 0 failed' out
+    done
 }
 
 # example NAME FIGURE HIGHEST ARGUMENTS...: built by its own line, beside nothing else of the project than the headers.
@@ -110,4 +133,5 @@ the_examples_learn() {
 }
 
 run_tests devices_are_listed a_device_trains_predicts_and_scores_as_the_cpu_does a_named_device_never_falls_back \
-    every_algorithm_runs_on_a_device_under_mpi the_examples_learn
+    every_algorithm_runs_on_a_device_under_mpi every_combination_runs_on_ranks \
+    programs_written_for_each_release_run_on_ranks_and_devices the_examples_learn

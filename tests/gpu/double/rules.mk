@@ -10,7 +10,7 @@ TEST_HEADERS := $(wildcard tests/*.h tests/gpu/*.h tests/gpu/double/*.h) nntrain
 DOUBLE := $(BUILD)/cuda-double
 DOUBLE_OBJECTS := $(patsubst %,$(DOUBLE)/%.o,algebra fibers kernels machine memory nvrtc streams)
 DOUBLE_SUITES := $(basename $(notdir $(shell grep -l on_every_device tests/gpu/test_*.c)))
-DOUBLE_PROGRAMS := $(DOUBLE)/float/test_double $(DOUBLE)/float/test_driver
+DOUBLE_PROGRAMS := $(DOUBLE)/float/test_double $(DOUBLE)/float/test_driver $(DOUBLE)/float/test_combinations
 DOUBLE_PROGRAMS += $(foreach folder,$(PRECISIONS),$(DOUBLE_SUITES:%=$(DOUBLE)/$(folder)/%))
 DOUBLE_TOOLS := $(and $(CUDA),$(wildcard $(shell $(CC) -print-file-name=libopenblas.so)),$(shell command -v $(CXX)))
 
