@@ -97,7 +97,7 @@ need_ranks() {
 
 every_combination_runs_on_ranks() {
     need_ranks || return
-    TEST='' launch 0 -n 2 --wdir "$project" "$built/gpu/combinations"
+    TEST='' launch 0 -n 2 -x POCL_MAX_PTHREAD_COUNT=1 --wdir "$project" "$built/gpu/combinations"
     equal "$(grep -c '^3 passed, 0 failed, 0 skipped$' out)" 2
 }
 
