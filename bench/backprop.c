@@ -1,12 +1,10 @@
-/* Backpropagation and prediction beside FANN, and two threads beside one. */
+/* Backpropagation and prediction beside FANN. */
 #include "bench.h"
 
 #include <floatfann.h>
 #include <math.h>
-#include <string.h>
 
-#define FOREVER " validation=0 epochs=2000000000"
-#define AS_FANN " activation=logistic output-activation=logistic scale=none init-range=-0.1,0.1" FOREVER
+#define AS_FANN " activation=logistic output-activation=logistic scale=none init-range=-0.1,0.1" ENDLESS
 
 /* The same rows for both libraries. */
 typedef struct problem {
@@ -51,19 +49,25 @@ static void fann_epochs(void *context, long epochs) {
     while (epochs--) fann_train_epoch(p->net, p->theirs);
 }
 
+static void race_fann(const char *work, rival ours, rival theirs) {
+    timing results[2];
+    race((const rival[]){ours, theirs}, 2, results);
+    begin_row("%s", work);
+    put_race(results[0], "FANN", results[1]);
+}
+
 static void race_epochs(const char *work, unsigned rows, unsigned layers, const unsigned *units, const char *settings,
-                        enum fann_train_enum algorithm, double target) {
+                        enum fann_train_enum algorithm) {
     problem p = make_problem(rows, units[0], units[layers - 1]);
     make_fann(&p, layers, units, algorithm);
     nnt_trainer *trainer = start_trainer(p.ours, settings, 1);
-    race_peer(work, (rival){run_epochs, trainer}, "FANN", (rival){fann_epochs, &p}, target);
+    race_fann(work, (rival){run_epochs, trainer}, (rival){fann_epochs, &p});
     nnt_trainer_free(trainer);
     free_problem(&p);
 }
 
 enum { PREDICTED_ROWS = 64 };
 static volatile float sink;
-static const char *isa;
 
 static void our_predictions(void *context, long count) {
     const problem *p = context;
@@ -90,40 +94,24 @@ static void race_predictions(const char *work, const char *settings, enum fann_a
     nnt_model *model = nnt_trainer_model(trainer, &err);
     p.runner = nnt_runner_create(model, &err);
     must(&err);
-    race_peer(work, (rival){our_predictions, &p}, "FANN", (rival){fann_predictions, &p}, 5);
-    isa = strcmp(nnt_model_describe(model)->report->isa, "avx512") ? "narrower than AVX-512" : "AVX-512";
+    race_fann(work, (rival){our_predictions, &p}, (rival){fann_predictions, &p});
     nnt_runner_free(p.runner);
     nnt_model_free(model);
     nnt_trainer_free(trainer);
     free_problem(&p);
 }
 
-static void race_cores(const char *work, unsigned rows, unsigned inputs, const char *settings, double target) {
-    problem p = make_problem(rows, inputs, 1);
-    race_threads(work, p.ours, settings, target);
-    free_problem(&p);
-}
-
 int main(void) {
+    begin_table("fann", "Work");
     race_epochs("Batch epoch, 5-10-1, 794 rows", 794, 3, (const unsigned[]){5, 10, 1},
-                "algorithm=batch rate=1e-5 hidden=10" AS_FANN, FANN_TRAIN_BATCH, 40);
+                "algorithm=batch rate=1e-5 hidden=10" AS_FANN, FANN_TRAIN_BATCH);
     race_epochs("Batch epoch, 60-60-1, 200 rows", 200, 3, (const unsigned[]){60, 60, 1},
-                "algorithm=batch rate=5e-5 hidden=60" AS_FANN, FANN_TRAIN_BATCH, 25);
+                "algorithm=batch rate=5e-5 hidden=60" AS_FANN, FANN_TRAIN_BATCH);
     race_epochs("Online epoch, 5381-150-150-150-10, 200 rows", 200, 5, (const unsigned[]){5381, 150, 150, 150, 10},
-                "algorithm=sgd batch=1 rate=0.01 hidden=150,150,150" AS_FANN, FANN_TRAIN_INCREMENTAL, 10);
+                "algorithm=sgd batch=1 rate=0.01 hidden=150,150,150" AS_FANN, FANN_TRAIN_INCREMENTAL);
     race_predictions("One prediction, 20-20-1, tanh and linear", "algorithm=batch hidden=20 activation=tanh",
                      FANN_SIGMOID_SYMMETRIC, FANN_LINEAR);
     race_predictions("One prediction, 20-20-1, logistic", "algorithm=batch hidden=20" AS_FANN, FANN_SIGMOID,
                      FANN_SIGMOID);
-    race_cores("Two threads, batch, 5-10-1, 794 rows", 794, 5, "algorithm=batch hidden=10" FOREVER, 1);
-    race_cores("Two threads, batch, 60-60-1, 200 rows", 200, 60, "algorithm=batch hidden=60" FOREVER, 1);
-    race_cores("Two threads, batch, 60-60-1, 1000 rows", 1000, 60, "algorithm=batch hidden=60" FOREVER, 1);
-    race_cores("Two threads, batch, 60-60-1, 12000 rows", 12000, 60, "algorithm=batch hidden=60" FOREVER, 1.8);
-    race_cores("Two threads, Rprop, 5-10-1, 200000 rows", 200000, 5, "algorithm=rprop hidden=10" FOREVER, 1.8);
-    race_cores("Two threads, Adam 128, 784-256-128-1, 2560 rows", 2560, 784,
-               "algorithm=adam batch=128 hidden=256,128" FOREVER, 1.8);
-    race_cores("Two threads, Adam 32, 8-64-64-1, 4000 rows", 4000, 8, "algorithm=adam batch=32 hidden=64,64" FOREVER,
-               1.8);
-    printf("The kernels are %s.\n", isa);
     return 0;
 }

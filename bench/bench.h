@@ -4,7 +4,6 @@
 
 #include "nntrain.h"
 
-#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -84,10 +83,17 @@ typedef struct rival {
     void *context;
 } rival;
 
-/* Rivals take turns of 30 ms or more, so that a change in the machine's speed meets them all. Slow ones get fewer. */
-static inline void race(const rival *rivals, int count, timing *results) {
-    const size_t most = (size_t)full_or_quick(15, 3), least = (size_t)full_or_quick(5, 2);
-    const double end = now() + full_or_quick(5, 1);
+static inline double time_once(rival r) {
+    const double start = now();
+    r.run(r.context, 1);
+    return now() - start;
+}
+
+/* Rivals take turns of 30 ms or more, so that a change in the machine's speed meets them all. After
+ * `budget` seconds, five turns are enough. */
+static inline void race_for(double budget, const rival *rivals, int count, timing *results) {
+    const size_t most = (size_t)full_or_quick(15, 2), least = (size_t)full_or_quick(5, 2);
+    const double end = now() + budget;
     double seconds[MOST_RIVALS][MOST_TURNS];
     long times[MOST_RIVALS];
     size_t turn = 0;
@@ -107,13 +113,16 @@ static inline void race(const rival *rivals, int count, timing *results) {
     for (int r = 0; r < count; r++) results[r] = timing_of(seconds[r], turn);
 }
 
+static inline void race(const rival *rivals, int count, timing *results) { race_for(3, rivals, count, results); }
+
 /* ---- Records ----
  *
- * A benchmark in any language prints these lines, with tabs between the fields, and bench/report.py makes the tables:
+ * A benchmark in any language prints these lines, with tabs between the fields, and bench/run.py makes the tables:
  *
  *     table    NAME HEADING             what follows goes in this table, whose first column has that heading
  *     row      LABEL                    and in this row. Naming a table or a row again adds to it
  *     figures  COLUMN UNIT VALUE...     a cell, with a value for each repeat. The unit `s` is shown as ms, us or ns
+ *                                       as well. bench/render.py says how the spread is shown
  *     ratio    COLUMN OVER UNDER        a cell that divides two others of the row, if both are there
  *     text     COLUMN WORDS             a cell of words
  *     version  PEER WORDS               for the heading of the results
@@ -148,6 +157,12 @@ static inline void put_rate(const char *column, const char *unit, double amount,
     put_figures(column, unit, t.seconds, t.turns);
 }
 
+/* One time over another of the same race, turn by turn, where the second needs no column of its own. */
+static inline void put_gain(const char *column, timing over, timing under) {
+    for (size_t i = 0; i < over.turns; i++) over.seconds[i] /= under.seconds[i];
+    put_figures(column, "x", over.seconds, over.turns);
+}
+
 static inline void put_ratio(const char *column, const char *over, const char *under) {
     printf("ratio\t%s\t%s\t%s\n", column, over, under);
 }
@@ -156,39 +171,34 @@ static inline void put_text(const char *column, const char *words) { printf("tex
 
 static inline void put_version(const char *peer, const char *words) { printf("version\t%s\t%s\n", peer, words); }
 
-static inline void print_time(double seconds) {
-    if (seconds < 1e-6) printf("%8.1f ns", seconds * 1e9);
-    else if (seconds < 1e-3) printf("%8.1f us", seconds * 1e6);
-    else if (seconds < 1) printf("%8.2f ms", seconds * 1e3);
-    else printf("%8.2f s ", seconds);
+/* Our time, a peer's, and how many times as fast we are. */
+static inline void put_race(timing ours, const char *peer, timing theirs) {
+    put_timing("nntrain", ours);
+    put_timing(peer, theirs);
+    put_ratio("Speed-up", peer, "nntrain");
 }
 
-static inline void print_ratio(const char *work, timing ours, const char *peer, timing theirs, double target) {
-    printf("%-48s", work);
-    print_time(ours.fastest);
-    printf("  %-12s", peer);
-    print_time(theirs.fastest);
-    printf("  %6.2fx, by medians %6.2fx", theirs.fastest / ours.fastest, theirs.median / ours.median);
-    if (target > 0) printf("  (target %gx)", target);
-    printf("\n");
-    (void)fflush(stdout);
-}
+/* ---- Trainers ---- */
 
-static inline void race_peer(const char *work, rival ours, const char *peer, rival theirs, double target) {
-    timing results[2];
-    race((const rival[]){ours, theirs}, 2, results);
-    print_ratio(work, results[0], peer, results[1], target);
-}
+/* Settings for a trainer that goes on for as long as it is timed. */
+#define ENDLESS " validation=0 epochs=2000000000"
 
-static inline nnt_trainer *start_trainer(const nnt_data *data, const char *settings, int threads) {
+/* With no device it trains on the CPU, and with 0 threads on all cores. */
+static inline nnt_trainer *start_trainer_on(nnt_device *device, const nnt_data *data, const char *settings,
+                                            int threads) {
     nnt_error err = {0};
     nnt_options *options = nnt_options_create(settings, &err);
     must(&err);
+    nnt_options_train(options)->device = device;
     nnt_options_train(options)->threads = threads;
     nnt_trainer *trainer = nnt_trainer_create(data, nnt_options_net(options), nnt_options_train(options), &err);
     must(&err);
     nnt_options_free(options);
     return trainer;
+}
+
+static inline nnt_trainer *start_trainer(const nnt_data *data, const char *settings, int threads) {
+    return start_trainer_on(NULL, data, settings, threads);
 }
 
 /* A trainer that had stopped would take no time at all. */
@@ -197,39 +207,6 @@ static inline void run_epochs(void *trainer, long epochs) {
     const nnt_stop stop = nnt_trainer_run(trainer, epochs, &err);
     must(&err);
     if (stop != NNT_STOP_RUNNING) abort();
-}
-
-typedef struct twins {
-    nnt_trainer *trainers[2];
-    long epochs;
-} twins;
-
-static inline void *run_twin(void *context) {
-    const twins *t = context;
-    run_epochs(t->trainers[1], t->epochs);
-    return NULL;
-}
-
-static inline void run_twins(void *context, long epochs) {
-    twins *t = context;
-    pthread_t thread;
-    t->epochs = epochs;
-    if (pthread_create(&thread, NULL, run_twin, t)) abort();
-    run_epochs(t->trainers[0], epochs);
-    pthread_join(thread, NULL);
-}
-
-/* Two trainers that share nothing show what the machine's second core is worth at the time. */
-static inline void race_threads(const char *work, const nnt_data *data, const char *settings, double target) {
-    twins apart = {{start_trainer(data, settings, 1), start_trainer(data, settings, 1)}, 0};
-    nnt_trainer *two = start_trainer(data, settings, 2);
-    timing results[3];
-    race((const rival[]){{run_epochs, two}, {run_epochs, apart.trainers[0]}, {run_twins, &apart}}, 3, results);
-    print_ratio(work, results[0], "one thread", results[1], target);
-    print_ratio("  two separate runs at once, per run", per_step(results[2], 2), "one thread", results[1], 0);
-    nnt_trainer_free(two);
-    nnt_trainer_free(apart.trainers[0]);
-    nnt_trainer_free(apart.trainers[1]);
 }
 
 #endif

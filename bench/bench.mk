@@ -1,40 +1,74 @@
-# `make bench` runs every benchmark beside its peer, and `make bench-NAME` one. docs/performance.md lists what they need.
-PYTHON ?= python3
+# `make bench` runs every comparison, `make bench-quick` a short form of each, and `make bench-NAME` one.
+# `make bench-peers` installs what they need, and `make bench-docs` puts the latest full runs' tables in docs/.
+BENCH := $(BUILD)/bench
+PYTHON ?= $(firstword $(wildcard $(BENCH)/venv/bin/python) python3)
 FASHION ?= /usr/share/datasets/fashion-mnist
 DATA ?= ../shared/data
-BENCH := $(BUILD)/bench
-BENCHMARKS := backprop fashion reading lm lm-peers tables intervals ekf series mpi opencl digits
+DEVICE ?= opencl
+RANKS ?= 2
+QUICK ?=
 
-.PHONY: bench $(BENCHMARKS:%=bench-%)
+BENCHMARKS := backprop fashion lm lm-peers ekf limits threads mpi products reading scale tables intervals series
+BENCHMARKS += $(addprefix paper-,scalability open-mpi lm ekf opencl digits)
+BENCH_HEADERS := $(wildcard bench/*.h bench/gpu/*.h)
+WORK := $(BENCH)/work
 
-# One after another, even under -j.
-bench:
-	@for name in $(BENCHMARKS); do $(MAKE) -s -j1 bench-$$name || failed=1; done; [ -z "$$failed" ]
+RUN_BENCH = BENCH_QUICK=$(QUICK) MAKE='$(MAKE)' CC='$(CC)' CFLAGS='$(CFLAGS)' DATA='$(DATA)' FASHION='$(FASHION)' \
+    $(PYTHON) bench/run.py $(BENCH)$(if $(QUICK),/quick)
 
-$(BENCH)/%: bench/%.c $(wildcard bench/*.h) $(BUILD)/library.o
-	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) -I. $(filter %.c %.o,$^) -o $@ $(LDFLAGS) $(PEERS) $(LDLIBS)
+.PHONY: bench bench-quick bench-peers bench-docs $(foreach kind,bench programs records,$(BENCHMARKS:%=$(kind)-%))
+
+bench-quick: QUICK = 1
+bench bench-quick:
+	@$(RUN_BENCH) $(BENCHMARKS)
+
+$(BENCHMARKS:%=bench-%): bench-%:
+	@$(RUN_BENCH) $*
+
+bench-peers:
+	$(PYTHON) bench/peers.py $(BENCH)/venv
+
+bench-docs:
+	@$(PYTHON) bench/docs.py $(BENCH) docs/*.md
+
+# For each benchmark, bench/run.py makes programs-NAME and then records-NAME. WITH names the peers that it found.
+$(BENCHMARKS:%=records-%): records-%: programs-%
+with = $(filter $(1),$(WITH))
+
+# ---- On the CPU ----
+
+define link_benchmark
+@mkdir -p $(@D)
+$(BENCH_CC) $(CFLAGS) $(BENCH_FLAGS) -I. $(filter %.c %.o,$^) -o $@ $(LDFLAGS) $(PEERS) $(LDLIBS)
+endef
+BENCH_CC = $(CC)
+
+$(BENCH)/%: bench/%.c $(BENCH_HEADERS) $(BUILD)/library.o
+	$(link_benchmark)
+
+$(WORK):
+	@mkdir -p $@
+
+$(addprefix programs-,backprop fashion lm ekf limits threads reading series): programs-%: $(BENCH)/% | $(WORK)
+$(addprefix programs-,scale tables intervals): $(CLI) | $(WORK)
 
 $(BENCH)/backprop: PEERS = -lfloatfann
-
-bench-backprop: $(BENCH)/backprop
-	@$<
-
-$(BENCH)/%-ubyte: $(FASHION)/%-ubyte.gz
-	@mkdir -p $(@D)
-	gzip -dc $< > $@
-
-bench-fashion: $(BENCH)/fashion $(foreach part,train t10k,$(BENCH)/$(part)-images-idx3-ubyte $(BENCH)/$(part)-labels-idx1-ubyte)
-	@$< $(BENCH) $$($(PYTHON) -c 'import torch' 2>/dev/null && $(PYTHON) bench/fashion_torch.py $(BENCH))
-
-bench-reading: $(BENCH)/reading
-	@$< $(BENCH)/table.csv
-
 $(BENCH)/lm $(BENCH)/ekf: PEERS = -lopenblas
 
+records-backprop records-limits records-threads: records-%:
+	@$(BENCH)/$*
+
 # OpenBLAS falls back on its oldest kernels for a processor that is newer than itself.
-bench-lm bench-ekf: bench-%: $(BENCH)/%
-	@if grep -qs avx512f /proc/cpuinfo; then export OPENBLAS_CORETYPE=SkylakeX; fi; $<
+records-lm records-ekf: records-%:
+	@if grep -qs avx512f /proc/cpuinfo; then export OPENBLAS_CORETYPE=SkylakeX; fi; $(BENCH)/$*
+
+$(WORK)/%-ubyte: $(FASHION)/%-ubyte.gz | $(WORK)
+	gzip -dc $< > $@
+
+programs-fashion: $(foreach part,train t10k,$(WORK)/$(part)-images-idx3-ubyte $(WORK)/$(part)-labels-idx1-ubyte)
+records-fashion:
+	@$(BENCH)/fashion $(WORK)
+	@$(if $(call with,torch),$(PYTHON) bench/fashion_torch.py $(WORK))
 
 $(BENCH)/lm_peers: $(BENCH)/lm_alglib.o
 $(BENCH)/lm_peers: PEERS = -lalglib -lstdc++
@@ -43,69 +77,121 @@ $(BENCH)/lm_alglib.o: bench/lm_alglib.cpp bench/lm_peers.h
 	@mkdir -p $(@D)
 	$(CXX) -O3 -march=native -c $< -o $@
 
-bench-lm-peers: $(BENCH)/lm_peers
-	@for task in Concrete_Data.csv:3.5 airfoil_self_noise.dat:1.8; do \
-	    $< $(DATA)/tables/$${task%:*} $${task#*:} $(BENCH)/task.txt && $(PYTHON) bench/lm_torch.py $(BENCH)/task.txt || exit; \
-	done
+# The name, the file and the goal.
+race_lm = $(BENCH)/lm_peers $(DATA)/tables/$(2) $(3) $(WORK)/task.txt $(1) \
+    $(if $(call with,torch-lm),&& $(PYTHON) bench/lm_torch.py $(WORK)/task.txt)
 
-bench-tables: $(CLI)
-	@mkdir -p $(BENCH)
-	@$(PYTHON) bench/tables.py $(CLI) $(DATA)/tables $(BENCH)
+programs-lm-peers: $(BENCH)/lm_peers | $(WORK)
+records-lm-peers:
+	@$(call race_lm,Concrete,Concrete_Data.csv,3.5)
+	@$(if $(BENCH_QUICK),,$(call race_lm,Airfoil,airfoil_self_noise.dat,1.8))
 
-bench-intervals: $(CLI)
-	@mkdir -p $(BENCH)
-	@sh bench/intervals.sh $(CLI) $(DATA)/tables $(BENCH)
+records-reading:
+	@$(BENCH)/reading $(WORK)/table.csv
 
-bench-series: $(BENCH)/series
-	@$< $(DATA) && $(PYTHON) bench/laser_torch.py $(DATA)/series/laser.txt
+records-scale:
+	@sh bench/scale.sh $(CLI) $(WORK)
 
-# A device's benchmarks. PoCL's are timings of a CPU.
-DEVICE ?= opencl
+records-tables:
+	@$(PYTHON) bench/default_fit.py $(CLI) $(DATA)/tables $(WORK)
+
+records-intervals:
+	@sh bench/intervals.sh $(CLI) $(DATA)/tables $(WORK)
+
+records-series:
+	@$(BENCH)/series $(DATA)
+	@$(if $(call with,torch),$(PYTHON) bench/laser_torch.py $(DATA)/series/laser.txt)
+
+$(BENCH)/library-double.o: examples/cli/library.c nntrain.h
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -DNNTRAIN_DOUBLE -I. -c $< -o $@
+
+$(BENCH)/papers/ekf-double: BENCH_FLAGS = -DNNTRAIN_DOUBLE
+$(BENCH)/papers/ekf-double: bench/papers/ekf.c $(BENCH_HEADERS) $(BENCH)/library-double.o
+	$(link_benchmark)
+
+# A quick run saves the time that the double build takes to compile.
+programs-paper-ekf: $(BENCH)/papers/ekf $(if $(BENCH_QUICK),,$(BENCH)/papers/ekf-double)
+records-paper-ekf:
+	@$(BENCH)/papers/ekf $(DATA) times
+	@$(BENCH)/papers/ekf $(DATA) errors
+	@$(if $(BENCH_QUICK),,$(BENCH)/papers/ekf-double $(DATA) errors)
+
+# ---- On a device. PoCL's figures are timings of a CPU ----
+
 WITH_FANN = $(shell printf '' | $(CC) -include floatfann.h -E -x c - >/dev/null 2>&1 && echo yes)
+ON_DEVICE := $(addprefix $(BENCH)/papers/,lm opencl digits)
 
-$(BENCH)/gpu-%: bench/gpu/%.c $(wildcard bench/*.h bench/gpu/*.h) $(BUILD)/library-gpu.o
-	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) -I. $(PEER_FLAGS) $(filter %.c %.o,$^) -o $@ $(LDFLAGS) $(PEERS) $(DEVICE_LIBS) $(LDLIBS)
+$(ON_DEVICE) $(BENCH)/gpu-training $(BENCH)/gpu-online: BENCH_FLAGS = $(if $(WITH_FANN),-DWITH_FANN)
+$(ON_DEVICE) $(BENCH)/gpu-training $(BENCH)/gpu-online: PEERS = $(if $(WITH_FANN),-lfloatfann) $(DEVICE_LIBS)
 
-$(BENCH)/gpu-online: PEER_FLAGS = $(if $(WITH_FANN),-DWITH_FANN)
-$(BENCH)/gpu-online: PEERS = $(if $(WITH_FANN),-lfloatfann)
+$(ON_DEVICE): $(BENCH)/%: bench/%.c $(BENCH_HEADERS) $(BUILD)/library-gpu.o
+	$(link_benchmark)
 
-$(BENCH)/gpu-product: bench/gpu/product.c $(wildcard bench/*.h bench/gpu/*.h) nntrain.h nntrain_gpu.h
-	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) -DNNTRAIN_OPENCL -I. $< -o $@ $(LDFLAGS) -lclblast $(OPENCL) $(LDLIBS)
+# For `make gpu-check`.
+$(BENCH)/gpu-%: bench/gpu/%.c $(BENCH_HEADERS) $(BUILD)/library-gpu.o
+	$(link_benchmark)
 
-bench-opencl: $(BENCH)/gpu-product $(BENCH)/gpu-online
-	@$(BENCH)/gpu-product $(DEVICE) && $(BENCH)/gpu-online $(DEVICE)
+$(BENCH)/gpu-product: BENCH_FLAGS = -DNNTRAIN_OPENCL
+$(BENCH)/gpu-product: PEERS = -lclblast $(OPENCL)
+$(BENCH)/gpu-product: bench/gpu/product.c $(BENCH_HEADERS) nntrain.h nntrain_gpu.h
+	$(link_benchmark)
 
-bench-digits: $(BENCH)/gpu-digits
+programs-products: $(BENCH)/gpu-product
+records-products:
+	@$(BENCH)/gpu-product $(DEVICE)
+
+programs-paper-lm programs-paper-opencl programs-paper-digits: programs-paper-%: $(BENCH)/papers/%
+records-paper-lm records-paper-opencl: records-paper-%:
+	@$(BENCH)/papers/$* $(DEVICE)
+
+records-paper-digits:
 	@for part in training testing; do \
-	    $(PYTHON) -m zipfile -e $(DATA)/digits/bangla-numerals/$$part-images.npz $(BENCH)/digits/$$part || exit; \
+	    $(PYTHON) -m zipfile -e $(DATA)/digits/bangla-numerals/$$part-images.npz $(WORK)/digits/$$part || exit; \
 	done
-	@$< $(DEVICE) $(BENCH)/digits
+	@$(BENCH)/papers/digits $(DEVICE) $(WORK)/digits
 
-# No more ranks than cores: the program refuses them.
-RANKS ?= 2
-MPI_BENCH := bench/mpi.c $(wildcard bench/*.h) $(BENCH)/mpi_serial.o
+# ---- Over MPI. No more ranks than cores: the programs refuse them ----
+
 OPEN_MPI := OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 timeout 600 mpirun.openmpi -n $(RANKS)
 MPICH := timeout 600 mpirun.mpich -bind-to core -n $(RANKS)
 
-$(BENCH)/mpi_serial.o: bench/mpi_serial.c $(wildcard bench/*.h) nntrain.h
+$(BENCH)/mpi_serial.o: bench/mpi_serial.c $(BENCH_HEADERS) nntrain.h
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -I. -c $< -o $@
 
-$(BENCH)/mpi-float: $(MPI_BENCH) nntrain_mpi.h
-	mpicc.openmpi $(CFLAGS) -I. $(filter %.c %.o,$^) -o $@ $(LDFLAGS) $(LDLIBS)
+# The folder, the MPI and the switch. The papers ran in double.
+define mpi_build
+$(BENCH)/$(1)/library.o: examples/cli/library.c nntrain.h nntrain_mpi.h
+	@mkdir -p $$(@D)
+	mpicc.$(2) $$(CFLAGS) $(3) -DCLI_MPI -I. -c $$< -o $$@
+$(BENCH)/$(1)/%: BENCH_CC = mpicc.$(2) $(3)
+$(BENCH)/$(1)/%: bench/%.c $(BENCH_HEADERS) $(BENCH)/$(1)/library.o
+	$$(link_benchmark)
+endef
+$(eval $(call mpi_build,openmpi,openmpi,))
+$(eval $(call mpi_build,openmpi-double,openmpi,-DNNTRAIN_DOUBLE))
+$(eval $(call mpi_build,mpich-double,mpich,-DNNTRAIN_DOUBLE))
 
-$(BENCH)/mpi-openmpi $(BENCH)/mpi-mpich: $(BENCH)/mpi-%: $(MPI_BENCH) nntrain_mpi.h
-	mpicc.$* $(CFLAGS) -DNNTRAIN_DOUBLE -I. $(filter %.c %.o,$^) -o $@ $(LDFLAGS) $(LDLIBS)
+$(BENCH)/openmpi/mpi: $(BENCH)/mpi_serial.o
+programs-mpi: $(BENCH)/openmpi/mpi
+records-mpi:
+	@$(OPEN_MPI) $(BENCH)/openmpi/mpi
 
-bench-mpi: $(BENCH)/mpi-float $(BENCH)/mpi-openmpi $(BENCH)/mpi-mpich
-	@$(OPEN_MPI) $(BENCH)/mpi-float targets
-	@$(OPEN_MPI) $(BENCH)/mpi-openmpi small
-	@$(OPEN_MPI) $(BENCH)/mpi-openmpi long
-	@$(OPEN_MPI) $(BENCH)/mpi-openmpi allreduce 'Open MPI, its own choice' heading
-	@for way in '1 basic linear' '2 nonoverlapping' '3 recursive doubling' '4 ring' '5 segmented ring'; do \
+programs-paper-scalability: $(BENCH)/openmpi-double/papers/scalability
+records-paper-scalability:
+	@$(OPEN_MPI) $(BENCH)/openmpi-double/papers/scalability
+
+OF_OPEN_MPI := $(BENCH)/openmpi-double/papers/open_mpi
+OF_MPICH := $(BENCH)/mpich-double/papers/open_mpi
+
+programs-paper-open-mpi: $(OF_OPEN_MPI) $(if $(call with,mpich),$(OF_MPICH))
+records-paper-open-mpi:
+	@$(OPEN_MPI) $(OF_OPEN_MPI) efficiency 'Open MPI'
+	@$(OPEN_MPI) $(OF_OPEN_MPI) epochs "Open MPI's choice"
+	@for way in '1 Basic linear' '2 Nonoverlapping' '3 Recursive doubling' '4 Ring' '5 Segmented ring'; do \
 	    $(OPEN_MPI) --mca coll_tuned_use_dynamic_rules 1 --mca coll_tuned_allreduce_algorithm $${way%% *} \
-	        $(BENCH)/mpi-openmpi allreduce "  $$way" || exit; \
+	        $(OF_OPEN_MPI) epochs "$${way#* }" </dev/null || exit; \
 	done
-	@$(MPICH) $(BENCH)/mpi-mpich allreduce MPICH
+	@$(if $(call with,mpich),$(MPICH) $(OF_MPICH) efficiency MPICH && $(MPICH) $(OF_MPICH) epochs MPICH)
+	@$(OPEN_MPI) $(OF_OPEN_MPI) costs

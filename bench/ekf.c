@@ -1,10 +1,9 @@
 /* A step of the Kalman filter beside the floor of one that calls BLAS on P. */
-#include "bench.h"
+#include "problems.h"
 
 #include <cblas.h>
-#include <math.h>
 
-enum { WEIGHTS = 4289, LD = 4304, STEPS = 48 };
+enum { WEIGHTS = 4289, LD = 4304 };
 
 typedef struct floor_work {
     int streams;
@@ -24,32 +23,28 @@ static void run_floor(void *context, long times) {
     }
 }
 
-/* An epoch is STEPS steps, in all but the first nine of which the window is full. */
-static void race_floor(const char *work, int streams, double target) {
-    const size_t rows = (size_t)STEPS * (size_t)streams;
-    double *series = allocate(rows, sizeof *series);
+/* In all but the first nine steps of an epoch, the window is full. */
+static void race_floor(int streams) {
+    const int steps = full_or_quick(48, 4);
+    nnt_data *data = wavy_series((size_t)steps * (size_t)streams);
     floor_work f = {streams, allocate((size_t)LD * WEIGHTS, sizeof(float)),
                     allocate((size_t)LD * (size_t)streams, sizeof(float)),
                     allocate((size_t)LD * (size_t)streams, sizeof(float))};
     char settings[200];
-    nnt_error err = {0};
     timing results[3];
-    for (size_t t = 0; t < rows; t++) series[t] = sin(0.3 * (double)t) * sin(0.021 * (double)t) + 0.05 * draw();
     for (size_t i = 0; i < (size_t)LD * WEIGHTS; i++) f.p[i] = (float)draw() / 1000;
     for (size_t i = 0; i < (size_t)LD * (size_t)streams; i++) f.h[i] = (float)draw();
-    nnt_data *data = nnt_data_create(rows, NULL, 0, series, 1, NULL, NNT_TASK_REGRESS, &err);
-    must(&err);
     (void)snprintf(settings, sizeof settings,
                    "net=elman hidden=64 algorithm=ekf streams=%d window=10 warmup=0 validation=0 epochs=10000",
                    streams);
     nnt_trainer *one = start_trainer(data, settings, 1), *two = start_trainer(data, settings, 2);
     race((const rival[]){{run_epochs, one}, {run_floor, &f}, {run_epochs, two}}, 3, results);
-    print_ratio(work, per_step(results[0], STEPS), "the floor", results[1], target);
-    print_ratio("  on two threads", per_step(results[2], STEPS), "one thread", per_step(results[0], STEPS), 0);
+    begin_row("%d", streams);
+    put_race(per_step(results[0], steps), "The floor", results[1]);
+    put_gain("Two threads over one", results[0], results[2]);
     nnt_trainer_free(one);
     nnt_trainer_free(two);
     nnt_data_free(data);
-    free(series);
     free(f.p);
     free(f.h);
     free(f.x);
@@ -57,9 +52,10 @@ static void race_floor(const char *work, int streams, double target) {
 
 int main(void) {
     openblas_set_num_threads(1);
-    printf("The floor is ssymm and ssyrk, or ssymv and ssyr, of %s.\n", openblas_get_config());
-    race_floor("EKF step, Elman 1-64-1, 1 stream", 1, 2);
-    race_floor("EKF step, Elman 1-64-1, 16 streams", 16, 1.4);
-    race_floor("EKF step, Elman 1-64-1, 64 streams", 64, 1);
+    put_version("OpenBLAS's kernels for", openblas_get_corename());
+    begin_table("floor", "Streams");
+    race_floor(1);
+    race_floor(16);
+    race_floor(64);
     return 0;
 }

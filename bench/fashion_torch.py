@@ -1,13 +1,13 @@
-"""PyTorch on Fashion-MNIST, on one thread. Prints its fastest and median epochs' seconds, and its test accuracy."""
+"""PyTorch on Fashion-MNIST, on one thread. It adds its column to the table that fashion.c opened."""
 
-import statistics
 import sys
 import time
 from pathlib import Path
 
 import torch
+from records import begin_row, full_or_quick, put_figures, put_ratio
 
-EPOCHS = 10
+EPOCHS = full_or_quick(10, 2)
 BATCH = 128
 
 
@@ -44,7 +44,11 @@ def main(folder: Path) -> None:
     x, y = load(folder, "t10k")
     with torch.no_grad():
         accuracy = (net(x).argmax(1) == y).float().mean().item()
-    print(f"{min(seconds):.4f} {statistics.median(seconds):.4f} {accuracy:.2%}")
+    begin_row("An epoch")
+    put_figures("PyTorch", "s", seconds)
+    put_ratio("Speed-up", "PyTorch", "nntrain")
+    begin_row(f"Test accuracy after {EPOCHS} epochs")
+    put_figures("PyTorch", "%", [100 * accuracy])
 
 
 if __name__ == "__main__":

@@ -1,21 +1,25 @@
-"""PyTorch's RNN with Adam on the laser series, on one thread: the time to a one-step test NMSE of 0.003."""
+"""PyTorch's RNN with Adam on the laser series, on one thread: the time to a one-step test NMSE of 0.003.
+
+It adds a row to the table that series.c opened. The peer is favoured: the test rows stop it, and pick its rate.
+"""
 
 import sys
 import time
 from pathlib import Path
 
 import torch
+from records import begin_row, full_or_quick, put_figures, put_text
 
 GOAL = 0.003
-STEPS = 4000
+STEPS = full_or_quick(4000, 100)
 STREAMS = 32
 WINDOW = 50
 WASHOUT = 5
 
 
-def train(series: torch.Tensor, rate: float) -> tuple[float, float]:
+def train(series: torch.Tensor, rate: float, seed: int) -> tuple[float, float]:
     """Returns the seconds to the goal, or to the end, and the error then. The checks are not timed."""
-    torch.manual_seed(0)
+    torch.manual_seed(seed)
     rnn, head = torch.nn.RNN(1, 16), torch.nn.Linear(16, 1)
     optimiser = torch.optim.Adam([*rnn.parameters(), *head.parameters()], lr=rate, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, STEPS)
@@ -41,9 +45,14 @@ def main(path: Path) -> None:
     torch.set_num_threads(1)
     series = torch.tensor([float(word) for word in path.read_text().split()])
     series = (series - series[:8000].mean()) / series[:8000].std()
-    for rate in (0.003, 0.01, 0.03):
-        seconds, error = train(series, rate)
-        print(f"  PyTorch's RNN with Adam at a rate of {rate}: {error:.4f} in {seconds:.1f} s")
+    first = {rate: train(series, rate, 0) for rate in (0.003, 0.01, 0.03)}
+    best = min(first, key=lambda rate: (max(first[rate][1], GOAL), first[rate][0]))
+    seconds, errors = zip(first[best], train(series, best, 1), strict=True)
+    begin_row("Laser, one step ahead, by PyTorch")
+    put_text("Trained as", f"RNN 1-16-1, Adam at {best}, until {GOAL}, one thread")
+    put_figures("Seeds", "", [len(errors)])
+    put_figures("Test error", "", errors)
+    put_figures("Training", "s", seconds)
 
 
 if __name__ == "__main__":

@@ -53,7 +53,7 @@ static void run_steps(void *context, long times) {
     }
 }
 
-static void race_floor(const char *work, int outputs, double target) {
+static void race_floor(int outputs) {
     float *memory;
     floor_work f = {2562 * outputs, 27 * 30 + 31 * outputs, NULL, NULL};
     nnt_data *data = make_rows(2562, 26, (size_t)outputs, &memory);
@@ -63,8 +63,9 @@ static void race_floor(const char *work, int outputs, double target) {
     f.matrix = allocate((size_t)f.weights * (size_t)f.weights, sizeof(float));
     for (size_t i = 0; i < (size_t)f.residuals * (size_t)f.weights; i++) f.jacobian[i] = (float)draw();
     race((const rival[]){{run_steps, &one}, {run_floor, &f}, {run_steps, &two}}, 3, results);
-    print_ratio(work, per_step(results[0], STEPS), "the floor", results[1], target);
-    print_ratio("  on two threads", per_step(results[2], STEPS), "one thread", per_step(results[0], STEPS), 1.7);
+    begin_row("26-30-%d", outputs);
+    put_race(per_step(results[0], STEPS), "The floor", results[1]);
+    put_gain("Two threads over one", results[0], results[2]);
     free(f.jacobian);
     free(f.matrix);
     free(memory);
@@ -80,12 +81,16 @@ static double peak_megabytes(void) {
 /* This comes first, and keeps its arrays, so that no earlier peak hides the growth. */
 static void weigh_a_million_rows(void) {
     float *memory;
-    nnt_data *data = make_rows(1000000, 10, 1, &memory);
-    const double before = peak_megabytes(), start = now();
+    const int rows = full_or_quick(1000000, 50000);
+    double seconds[3];
+    nnt_data *data = make_rows((size_t)rows, 10, 1, &memory);
+    const double before = peak_megabytes();
     nnt_trainer *trainer = start_trainer(data, "algorithm=lm hidden=50", 2);
-    run_epochs(trainer, 3);
-    printf("10-50-1 on a million rows: %.1f MB beyond the data (target 50), and %.2f s a step on two threads.\n",
-           peak_megabytes() - before, (now() - start) / 3);
+    for (int step = 0; step < 3; step++) seconds[step] = time_once((rival){run_epochs, trainer});
+    begin_table("memory", "Net");
+    begin_row("10-50-1, %d rows", rows);
+    put_figures("A step on two threads", "s", seconds, 3);
+    put_figure("Memory beyond the data", "MB", peak_megabytes() - before);
     nnt_trainer_free(trainer);
     nnt_data_free(data);
     free(memory);
@@ -94,8 +99,9 @@ static void weigh_a_million_rows(void) {
 int main(void) {
     openblas_set_num_threads(1);
     weigh_a_million_rows();
-    printf("The floor is ssyrk and spotrf of %s.\n", openblas_get_config());
-    race_floor("LM step, 26-30-1, 2562 rows", 1, 1.2);
-    race_floor("LM step, 26-30-11, 2562 rows", 11, 8);
+    put_version("OpenBLAS's kernels for", openblas_get_corename());
+    begin_table("floor", "A step on 2562 rows");
+    race_floor(1);
+    race_floor(11);
     return 0;
 }

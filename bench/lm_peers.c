@@ -1,11 +1,11 @@
-/* The time to the same training error, beside ALGLIB. Usage: lm_peers TABLE GOAL_RMSE TASK_FILE
- * The task file gets what lm_torch.py needs for the same race. */
+/* The time to the same training error, beside ALGLIB. Usage: lm_peers TABLE GOAL_RMSE TASK_FILE NAME
+ * The task file gets what lm_torch.py needs for the same race, and the row that it adds to is left open. */
 #include "lm_peers.h"
 #include "bench.h"
 
 #include <math.h>
 
-enum { UNITS = 20, STARTS = 7 };
+enum { UNITS = 20, STARTS = 7, OWN_STARTS = 3 };
 
 static double standardise(const nnt_data *table, size_t column, double *out, size_t stride) {
     const size_t rows = nnt_data_describe(table)->rows;
@@ -48,9 +48,10 @@ static void write_line(FILE *file, const double *values, int count) {
 }
 
 /* A start that misses the goal counts as endless. */
-static double race_general(const nnt_data *data, const fit_task *task, FILE *file) {
+static void race_general(const nnt_data *data, const fit_task *task, FILE *file) {
+    const int starts = full_or_quick(STARTS, 2);
     double ours[STARTS], theirs[STARTS];
-    for (int seed = 0; seed < STARTS; seed++) {
+    for (int seed = 0; seed < starts; seed++) {
         draw_weights(data, seed, task);
         write_line(file, task->weights, UNITS * (task->inputs + 2) + 1);
         double start = now();
@@ -58,14 +59,16 @@ static double race_general(const nnt_data *data, const fit_task *task, FILE *fil
         start = now();
         theirs[seed] = alglib_reaches_goal(task) ? now() - start : HUGE_VAL;
     }
-    print_ratio("  to the goal", timing_of(ours, STARTS), "ALGLIB minlm", timing_of(theirs, STARTS), 10);
-    return median(ours, STARTS);
+    put_figures("nntrain", "s", ours, (size_t)starts);
+    put_figures("ALGLIB `minlm`", "s", theirs, (size_t)starts);
+    put_ratio("Speed-up", "ALGLIB `minlm`", "nntrain");
 }
 
 /* Our time includes the starts that fall short. */
 static void race_own_trainer(const nnt_data *data, const fit_task *task) {
-    double ours[3], theirs[3];
-    for (int turn = 0, seed = 0; turn < 3; turn++) {
+    const int turns = full_or_quick(OWN_STARTS, 1);
+    double ours[OWN_STARTS], theirs[OWN_STARTS];
+    for (int turn = 0, seed = 0; turn < turns; turn++) {
         double start = now();
         const double goal = alglib_trains_net(task);
         theirs[turn] = now() - start;
@@ -73,11 +76,11 @@ static void race_own_trainer(const nnt_data *data, const fit_task *task) {
         while (!reaches_goal(data, seed++, goal) && now() - start < theirs[turn]) continue;
         ours[turn] = now() - start;
     }
-    print_ratio("  to where mlptrainlm ends", timing_of(ours, 3), "mlptrainlm", timing_of(theirs, 3), 10);
+    put_race(timing_of(ours, (size_t)turns), "ALGLIB `mlptrainlm`", timing_of(theirs, (size_t)turns));
 }
 
 int main(int argc, char **argv) {
-    if (argc < 4) return 2;
+    if (argc < 5) return 2;
     nnt_error err = {0};
     nnt_data *table = nnt_data_load(argv[1], NULL, &err);
     must(&err);
@@ -92,12 +95,15 @@ int main(int argc, char **argv) {
 
     FILE *file = fopen(argv[3], "w");
     if (!file) abort();
-    printf("%s, %zu-%d-1, with a goal of RMSE %s\n", argv[1], inputs, UNITS, argv[2]);
+    write_line(file, &task.goal, 1);
     write_line(file, task.x, task.rows * task.inputs);
     write_line(file, task.y, task.rows);
-    const double seconds = race_general(data, &task, file);
-    write_line(file, (const double[]){task.goal, seconds}, 2);
+    begin_table("own", "To where `mlptrainlm` ends");
+    begin_row("%s", argv[4]);
     race_own_trainer(data, &task);
+    begin_table("goal", "To a training error");
+    begin_row("%s, RMSE %s", argv[4], argv[2]);
+    race_general(data, &task, file);
     nnt_data_free(data);
     nnt_data_free(table);
     free(memory);

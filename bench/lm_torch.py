@@ -1,4 +1,4 @@
-"""torch-levenberg-marquardt on the task that lm_peers wrote: the time to the goal, on one thread."""
+"""torch-levenberg-marquardt on the task that lm_peers wrote: the time to the goal, on one thread, in the open row."""
 
 import math
 import statistics
@@ -8,6 +8,7 @@ from pathlib import Path
 
 import torch
 import torch_levenberg_marquardt as tlm
+from records import put_figures, put_ratio
 
 
 def seconds_to_goal(x: torch.Tensor, y: torch.Tensor, weights: torch.Tensor, goal: float, method: str) -> float:
@@ -28,13 +29,14 @@ def seconds_to_goal(x: torch.Tensor, y: torch.Tensor, weights: torch.Tensor, goa
 
 def main(path: Path) -> None:
     torch.set_num_threads(1)
-    x, y, *starts, last = (torch.tensor([float(v) for v in line.split()]) for line in path.read_text().splitlines())
-    goal, ours = last.tolist()
-    theirs = min(
-        statistics.median(seconds_to_goal(x.view(len(y), -1), y.view(-1, 1), w, goal, method) for w in starts)
+    lines = path.read_text().splitlines()
+    goal, x, y, *starts = (torch.tensor([float(v) for v in line.split()]) for line in lines)
+    by_solver = [
+        [seconds_to_goal(x.view(len(y), -1), y.view(-1, 1), weights, goal.item(), method) for weights in starts]
         for method in ("cholesky", "solve")
-    )
-    print(f"  by medians {ours * 1e3:.2f} ms; torch's LM {theirs * 1e3:.0f} ms: {theirs / ours:.1f}x (target 10x)")
+    ]
+    put_figures("PyTorch's LM", "s", min(by_solver, key=statistics.median))
+    put_ratio("Speed-up on it", "PyTorch's LM", "nntrain")
 
 
 if __name__ == "__main__":

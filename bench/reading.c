@@ -3,15 +3,15 @@
 
 #include <sys/resource.h>
 
-enum { COLUMNS = 12, TURNS = 5, BYTES = 100000000 };
+enum { COLUMNS = 12, TURNS = 5 };
 
 /* Measurements as instruments write them: counts, fixed decimals and exponents. Returns the rows. */
-static size_t write_table(const char *path) {
+static size_t write_table(const char *path, long bytes) {
     FILE *file = fopen(path, "wb");
     size_t rows = 0;
     if (!file) abort();
     for (int c = 0; c < COLUMNS; c++) (void)fprintf(file, "sensor%d%c", c, c + 1 < COLUMNS ? ',' : '\n');
-    for (; ftell(file) < BYTES; rows++) {
+    for (; ftell(file) < bytes; rows++) {
         for (int c = 0; c < COLUMNS; c++) {
             const char end = c + 1 < COLUMNS ? ',' : '\n';
             if (c % 4 == 0) (void)fprintf(file, "%.0f%c", 5000 + 5000 * draw(), end);
@@ -25,7 +25,8 @@ static size_t write_table(const char *path) {
 
 int main(int argc, char **argv) {
     if (argc < 2) return 2;
-    const size_t rows = write_table(argv[1]);
+    const int megabytes = full_or_quick(100, 20);
+    const size_t rows = write_table(argv[1], megabytes * 1000000L);
     double seconds[TURNS];
     struct rusage usage;
     for (int turn = 0; turn < TURNS; turn++) {
@@ -38,7 +39,10 @@ int main(int argc, char **argv) {
         nnt_data_free(data);
     }
     getrusage(RUSAGE_SELF, &usage); /* Linux counts in KiB */
-    printf("Reading a 100 MB CSV: %.0f MB/s (target 200), with a peak of %.2fx its numbers as doubles (target 2.5x).\n",
-           BYTES / 1e6 / median(seconds, TURNS), 1024.0 * (double)usage.ru_maxrss / (double)(rows * COLUMNS * 8));
+    begin_table("csv", "File");
+    begin_row("%d MB of CSV, in %d numeric columns", megabytes, COLUMNS);
+    put_rate("Speed", "MB/s", megabytes, timing_of(seconds, TURNS));
+    put_figure("Peak memory over its numbers as doubles", "x",
+               1024.0 * (double)usage.ru_maxrss / (double)(rows * COLUMNS * 8));
     return remove(argv[1]) != 0;
 }

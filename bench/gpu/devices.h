@@ -1,31 +1,12 @@
-/* What the benchmarks of a device share. They print tables in Markdown. */
+/* What the benchmarks of a device share. Those of `make gpu-check` print Markdown, so as to need no Python. */
 #ifndef DEVICES_H
 #define DEVICES_H
 
-#include "../bench.h"
+#include "../problems.h"
 #include "nntrain_gpu.h"
 
 #include <math.h>
 #include <string.h>
-
-/* A smooth function of all inputs, with noise that no net can fit away. */
-static inline nnt_data *wavy_table(size_t rows, size_t inputs, size_t outputs) {
-    float *x = allocate(rows * inputs, sizeof *x), *y = allocate(rows * outputs, sizeof *y);
-    nnt_error err = {0};
-    for (size_t r = 0; r < rows; r++) {
-        double sum = 0;
-        for (size_t i = 0; i < inputs; i++) sum += x[r * inputs + i] = (float)draw();
-        for (size_t k = 0; k < outputs; k++)
-            y[r * outputs + k] =
-                (float)(0.5 + 0.3 * sin(2 * sum / sqrt((double)inputs) + 3 * x[r * inputs + k % inputs]) +
-                        0.1 * draw());
-    }
-    nnt_data *data = nnt_data_createf(rows, x, inputs, y, outputs, NULL, NNT_TASK_REGRESS, &err);
-    must(&err);
-    free(x);
-    free(y);
-    return data;
-}
 
 typedef struct trial {
     const nnt_data *data;
@@ -88,8 +69,7 @@ static inline void put_peer(double theirs, double ours) {
     else printf(" |");
 }
 
-/* Opens the named device, and says what it is. */
-static inline nnt_device *announce(const char *id, nnt_gpu_info *found) {
+static inline nnt_device *open_device(const char *id, nnt_gpu_info *found) {
     nnt_gpu_info infos[32];
     nnt_error err = {0};
     nnt_device *device = nnt_gpu_open(id, &err);
@@ -98,8 +78,25 @@ static inline nnt_device *announce(const char *id, nnt_gpu_info *found) {
     size_t i = 0;
     while (i + 1 < count && i < 31 && strncmp(infos[i].id, id, strlen(id)) != 0) i++;
     *found = infos[i];
+    return device;
+}
+
+/* Opens the named device, and says what it is in a heading. */
+static inline nnt_device *announce(const char *id, nnt_gpu_info *found) {
+    nnt_device *device = open_device(id, found);
     printf("\n## %s: %s (%s)%s\n", found->id, found->name, found->platform,
            found->is_gpu ? "" : ", which is a CPU and not a GPU");
+    return device;
+}
+
+/* The same, in a record. */
+static inline nnt_device *record_device(const char *id) {
+    nnt_gpu_info info;
+    char words[600];
+    nnt_device *device = open_device(id, &info);
+    (void)snprintf(words, sizeof words, "%s%s", info.is_gpu ? info.name : "the CPU, through ",
+                   info.is_gpu ? "" : info.platform);
+    put_version("the device is", words);
     return device;
 }
 

@@ -1,57 +1,7 @@
-/* The OpenCL paper's sweep: online backpropagation on 5381 inputs, by work-items per neuron. `online DEVICE`. */
-#include "devices.h"
+/* For `make gpu-check`: online backpropagation by work-items per neuron, and what tuning finds. `online DEVICE`. */
+#include "online.h"
 
-#ifdef WITH_FANN
-#include <floatfann.h>
-#endif
-
-enum { INPUTS = 5381, OUTPUTS = 10, ROWS = 300 };
-
-static double fann_seconds(unsigned units) {
-#ifdef WITH_FANN
-    struct fann_train_data *data = fann_create_train(ROWS / 10, INPUTS, OUTPUTS);
-    struct fann *net = fann_create_standard(5, INPUTS, units, units, units, OUTPUTS);
-    double seconds[5];
-    for (size_t i = 0; i < (size_t)ROWS / 10 * INPUTS; i++) data->input[0][i] = (float)draw();
-    fann_set_activation_function_hidden(net, FANN_SIGMOID);
-    fann_set_activation_function_output(net, FANN_SIGMOID);
-    fann_set_train_error_function(net, FANN_ERRORFUNC_LINEAR);
-    fann_set_training_algorithm(net, FANN_TRAIN_INCREMENTAL);
-    fann_set_learning_rate(net, 0.01F);
-    for (size_t i = 0; i < 5; i++) {
-        const double start = now();
-        fann_train_epoch(net, data);
-        seconds[i] = 10 * (now() - start);
-    }
-    fann_destroy(net);
-    fann_destroy_train(data);
-    return median(seconds, 5);
-#else
-    (void)units;
-    return 0;
-#endif
-}
-
-static nnt_trainer *start_online(const nnt_data *data, nnt_device *device, unsigned units, int team, int tune) {
-    const nnt_net_options net = {.hidden = {(int)units, (int)units, (int)units},
-                                 .activation = NNT_ACTIVATION_LOGISTIC,
-                                 .output_activation = NNT_ACTIVATION_LOGISTIC,
-                                 .init_range = {-0.1, 0.1}};
-    const nnt_train_options train = {.algorithm = NNT_ALGORITHM_SGD,
-                                     .batch = 1,
-                                     .rate = 0.01,
-                                     .epochs = 1000,
-                                     .validation = NNT_OFF,
-                                     .scale = NNT_SCALE_NONE,
-                                     .threads = 1,
-                                     .device = device,
-                                     .work_items = team,
-                                     .tune = tune};
-    nnt_error err = {0};
-    nnt_trainer *trainer = nnt_trainer_create(data, &net, &train, &err);
-    must(&err);
-    return trainer;
-}
+enum { ROWS = 300 };
 
 /* The settings take turns, and each one's fastest counts. Tuning is what it adds to the first epoch. */
 static void sweep(const nnt_data *data, nnt_device *device, unsigned units) {
@@ -77,7 +27,7 @@ static void sweep(const nnt_data *data, nnt_device *device, unsigned units) {
     printf(" %.2f |", fastest[TUNED] / best);
     put_time(first[TUNED] - fastest[TUNED]);
     put_time(fastest[CPU] / ROWS);
-    put_time(fann_seconds(units) / ROWS);
+    put_time(time_fann(units).median);
     printf("\n");
     for (int r = 0; r < RIVALS; r++) nnt_trainer_free(trainers[r]);
 }

@@ -61,11 +61,10 @@ static void race_product(nnti_lane *lane, const char *name, size_t m, size_t n, 
     }
     compare(&w, sizes[2]);
     race((const rival[]){{our_products, &w}, {their_products, &w}}, 2, results);
-    printf("| %s | %zu x %zu x %zu |", name, m, n, k);
-    put_time(results[0].median);
-    printf(" %.0f |", 2e-9 * (double)m * (double)n * (double)k / results[0].median);
-    put_peer(results[1].median, results[0].median);
-    printf("\n");
+    begin_row("%s: %zu x %zu x %zu", name, m, n, k);
+    put_rate("nntrain", "GFLOP/s", 2e-9 * (double)m * (double)n * (double)k, results[0]);
+    put_rate("CLBlast", "GFLOP/s", 2e-9 * (double)m * (double)n * (double)k, results[1]);
+    put_ratio("Speed-up", "nntrain", "CLBlast");
     for (size_t i = 0; i < 3; i++) nnti_lease_release(lane->lease, &w.rooms[i]);
 }
 
@@ -73,23 +72,23 @@ int main(int argc, char **argv) {
     static nnti_lane lane;
     nnti_lease lease = {0};
     nnt_error err = {0};
-    nnt_gpu_info info;
     if (argc < 2) return 2;
-    nnti_gpu_device *device = (nnti_gpu_device *)announce(argv[1], &info);
+    nnti_gpu_device *device = (nnti_gpu_device *)record_device(argv[1]);
     nnti_gpu_attach(device, NULL, &err);
     must(&err);
     nnti_lease_open(&lease, device, 0, &err);
     nnti_lane_open(&lane, &lease, &err);
     nnti_algebra_need(&lane, 0, 0);
     must(&err);
-    printf("\nMatrix products; the target is 1x.\n\n| Work | Shape | Ours | GFLOP/s | CLBlast | Gain "
-           "|\n|---|---|---|---|---|---|\n");
+    begin_table("clblast", "Product");
     race_product(&lane, "Forward, 784 to 256, batch 128", 256, 128, 785, 0, 0);
     race_product(&lane, "Backward, 128 to 256", 256, 128, 128, 1, 0);
     race_product(&lane, "Gradient, 784 to 256", 256, 785, 128, 0, 1);
     race_product(&lane, "Forward, 60 to 60, 8192 rows", 60, 8192, 61, 0, 0);
-    race_product(&lane, "Forward, 1024 to 1024, batch 1024", 1024, 1024, 1025, 0, 0);
-    race_product(&lane, "Pairs of J'J, 50-58-1", 1711, 1326, 2048, 0, 1);
+    if (full_or_quick(1, 0)) {
+        race_product(&lane, "Forward, 1024 to 1024, batch 1024", 1024, 1024, 1025, 0, 0);
+        race_product(&lane, "Pairs of J'J, 50-58-1", 1711, 1326, 2048, 0, 1);
+    }
     nnti_lane_close(&lane);
     nnt_gpu_close(&device->base);
     return 0;

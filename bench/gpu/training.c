@@ -58,12 +58,10 @@ static void race_ekf(nnt_device *device, int on_cpu) {
                                   {1, 64, 4},  {1, 64, 16}, {1, 64, 64}, {24, 16, 1}, {24, 16, 2},
                                   {24, 16, 4}, {24, 16, 8}, {24, 32, 1}, {24, 32, 2}, {24, 32, 4}};
     enum { ROWS = 10000 };
-    double *series = allocate(ROWS, sizeof *series), entropy, spent = 0;
-    nnt_error err = {0};
-    for (size_t t = 0; t < ROWS; t++) series[t] = sin(0.3 * (double)t) * sin(0.021 * (double)t) + 0.05 * draw();
-    nnt_data *data[2] = {nnt_data_create(ROWS, NULL, 0, series, 1, NULL, NNT_TASK_REGRESS, &err),
-                         tell_story(ROWS, &entropy)};
-    must(&err);
+    double entropy, spent = 0;
+    nnt_data *data[2];
+    data[0] = wavy_series(ROWS);
+    data[1] = tell_story(ROWS, &entropy);
     printf("\nAn epoch of the Kalman filter on 10,000 steps of an Elman net; the targets are 3x PyTorch, and 1 s for "
            "1-64-1 with one stream.\n\n"
            "| Net, streams | Weights | Ours | PyTorch | Gain | All cores | Gain |\n|---|---|---|---|---|---|---|\n");
@@ -82,7 +80,6 @@ static void race_ekf(nnt_device *device, int on_cpu) {
     }
     nnt_data_free(data[0]);
     nnt_data_free(data[1]);
-    free(series);
 }
 
 static void race_descent(nnt_device *device) {

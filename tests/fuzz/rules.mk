@@ -32,7 +32,3 @@ test-fuzz:
 	    $(MAKE) --no-print-directory fuzz-programs BUILD=$(BUILD)/brief FUZZ_OPTIMISE=-O0 && \
 	    sh tests/fuzz/run.sh $(BUILD)/brief/fuzz brief $(FUZZ_TARGETS); \
 	else echo "SKIP test-fuzz: $(FUZZ_CC) with libFuzzer is missing" && test -z "$$CI"; fi
-
-.PHONY: bench-scale
-bench-scale: $(CLI)
-	@sh bench/scale.sh $(CLI) $(BUILD)
