@@ -120,12 +120,10 @@ static inline void race(const rival *rivals, int count, timing *results) { race_
  * A benchmark in any language prints these lines, with tabs between the fields, and bench/run.py makes the tables:
  *
  *     table    NAME HEADING             what follows goes in this table, whose first column has that heading
- *     row      LABEL                    and in this row. Naming a table or a row again adds to it
- *     figures  COLUMN UNIT VALUE...     a cell, with a value for each repeat. The unit `s` is shown as ms, us or ns
- *                                       as well. bench/render.py says how the spread is shown
- *     ratio    COLUMN OVER UNDER        a cell that divides two others of the row, if both are there
- *     text     COLUMN WORDS             a cell of words
- *     version  PEER WORDS               for the heading of the results
+ *     row      LABEL                    and in this row. Naming a table, a row or a cell of figures again adds to it
+ *     figures  COLUMN UNIT VALUE...     a cell, with a value for each repeat. Seconds, `s`, may be shown as ms, us or
+ * ns ratio    COLUMN OVER UNDER        a cell that divides two others of the row, if both are there text     COLUMN
+ * WORDS             a cell of words version  PEER WORDS               for the heading of the results
  */
 
 static inline void begin_table(const char *name, const char *heading) { printf("table\t%s\t%s\n", name, heading); }

@@ -185,13 +185,17 @@ records-paper-scalability:
 OF_OPEN_MPI := $(BENCH)/openmpi-double/papers/open_mpi
 OF_MPICH := $(BENCH)/mpich-double/papers/open_mpi
 
+define open_mpi_round
+$(OPEN_MPI) $(OF_OPEN_MPI) efficiency 'Open MPI' && $(OPEN_MPI) $(OF_OPEN_MPI) epochs "Open MPI's choice" || exit; \
+for way in '1 Basic linear' '2 Nonoverlapping' '3 Recursive doubling' '4 Ring' '5 Segmented ring'; do \
+    $(OPEN_MPI) --mca coll_tuned_use_dynamic_rules 1 --mca coll_tuned_allreduce_algorithm $${way%% *} \
+        $(OF_OPEN_MPI) epochs "$${way#* }" || exit; \
+done; \
+$(if $(call with,mpich),$(MPICH) $(OF_MPICH) efficiency MPICH && $(MPICH) $(OF_MPICH) epochs MPICH || exit;) \
+$(OPEN_MPI) $(OF_OPEN_MPI) costs || exit
+endef
+
+# The MPIs and their algorithms take turns, a launch each.
 programs-paper-open-mpi: $(OF_OPEN_MPI) $(if $(call with,mpich),$(OF_MPICH))
 records-paper-open-mpi:
-	@$(OPEN_MPI) $(OF_OPEN_MPI) efficiency 'Open MPI'
-	@$(OPEN_MPI) $(OF_OPEN_MPI) epochs "Open MPI's choice"
-	@for way in '1 Basic linear' '2 Nonoverlapping' '3 Recursive doubling' '4 Ring' '5 Segmented ring'; do \
-	    $(OPEN_MPI) --mca coll_tuned_use_dynamic_rules 1 --mca coll_tuned_allreduce_algorithm $${way%% *} \
-	        $(OF_OPEN_MPI) epochs "$${way#* }" </dev/null || exit; \
-	done
-	@$(if $(call with,mpich),$(MPICH) $(OF_MPICH) efficiency MPICH && $(MPICH) $(OF_MPICH) epochs MPICH)
-	@$(OPEN_MPI) $(OF_OPEN_MPI) costs
+	@for round in 1 2 $(if $(BENCH_QUICK),,3 4 5); do $(open_mpi_round); done

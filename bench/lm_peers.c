@@ -61,7 +61,7 @@ static void race_general(const nnt_data *data, const fit_task *task, FILE *file)
     }
     put_figures("nntrain", "s", ours, (size_t)starts);
     put_figures("ALGLIB `minlm`", "s", theirs, (size_t)starts);
-    put_ratio("Speed-up", "ALGLIB `minlm`", "nntrain");
+    put_ratio("Speed-up on ALGLIB", "ALGLIB `minlm`", "nntrain");
 }
 
 /* Our time includes the starts that fall short. */

@@ -36,7 +36,7 @@ def main(path: Path) -> None:
         for method in ("cholesky", "solve")
     ]
     put_figures("PyTorch's LM", "s", min(by_solver, key=statistics.median))
-    put_ratio("Speed-up on it", "PyTorch's LM", "nntrain")
+    put_ratio("Speed-up on PyTorch", "PyTorch's LM", "nntrain")
 
 
 if __name__ == "__main__":

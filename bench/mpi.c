@@ -11,7 +11,7 @@ static void one_rank(shape s) {
     nnt_trainer *trainer = start(t.all, t.settings, (nnt_train_options){.group = self});
     timing r[2];
     serial_start(s.rows, s.inputs, t.x, t.y, t.settings);
-    race_ranks((const entrant[]){{{run_epochs, trainer}, 1}, {{serial_run, NULL}, 1}}, 2, r);
+    race_ranks((const entrant[]){{{run_epochs, trainer}, 1}, {{serial_run, NULL}, 1}}, 2, 60, r);
     begin_table("one-rank", "A batch epoch");
     begin_row("%s", t.name);
     put_timing("Serial build", r[1]);

@@ -117,9 +117,9 @@ static inline double time_of(entrant e, long times) {
 }
 
 /* As `race`, with the time of the slowest rank. Turns are short, so that some find every core undisturbed. */
-static inline void race_ranks(const entrant *entrants, int count, timing *results) {
+static inline void race_ranks(const entrant *entrants, int count, int full_turns, timing *results) {
     enum { MOST = 5 };
-    const size_t turns = (size_t)full_or_quick(60, 5);
+    const size_t turns = (size_t)full_or_quick(full_turns, 5);
     double seconds[MOST][MOST_TURNS];
     long times[MOST] = {1, 1, 1, 1, 1};
     for (size_t turn = 0; turn < turns; turn++) {

@@ -90,7 +90,9 @@ def read(text: str) -> Results:
             case ["row", label]:
                 row = table.rows.setdefault(label, {})
             case ["figures", column, unit, *values] if values:
-                row[column] = Figures(unit, [float(value) for value in values])
+                earlier = row.get(column)
+                repeats = earlier.values if isinstance(earlier, Figures) else []
+                row[column] = Figures(unit, repeats + [float(value) for value in values])
             case ["ratio", column, over, under]:
                 above, below = row.get(over), row.get(under)
                 if isinstance(above, Figures) and isinstance(below, Figures):

@@ -2,6 +2,7 @@
 
 import csv
 import math
+from collections.abc import Callable
 from pathlib import Path
 
 from records import Figures, Results, Table
@@ -16,20 +17,24 @@ def number(value: float) -> str:
     return f"{value:.{max(0, 2 - math.floor(math.log10(abs(value))))}f}"
 
 
+def with_range(median: float, low: float, high: float, suffix: str, show: Callable[[float], str] = number) -> str:
+    return show(median) + suffix + (f" ({show(low)} to {show(high)})" if show(low) != show(high) else "")
+
+
 def cell(figures: Figures | str) -> str:
     """The median. A bare number then has its whole range, a percentage its middle, and the rest half of that."""
     if isinstance(figures, str):
         return figures
     median, (low, high), unit = figures.median, figures.middle, figures.unit
-    if unit in ("", "%"):
-        low, high = (low, high) if unit else (min(figures.values), max(figures.values))
-        ends = [f"{value:.1f}" if unit else number(value) for value in (median, low, high)]
-        return f"{ends[0]}{unit}" + (f" ({ends[1]} to {ends[2]})" if ends[1] != ends[2] else "")
+    if unit == "":
+        return with_range(median, min(figures.values), max(figures.values), "")
+    if unit == "%":
+        return with_range(median, low, high, "%", lambda value: f"{value:.1f}".removesuffix(".0"))
     scale, suffix = 1.0, unit if unit == "x" else f" {unit}"
     if unit == "s":
         scale, suffix = next((pair for pair in SECONDS if abs(median) >= pair[0]), SECONDS[0])
-    if len(figures.values) == 1 or median == 0 or not math.isfinite(median):
-        return number(median / scale) + suffix
+    if len(figures.values) == 1 or not high - low < abs(median):
+        return with_range(median / scale, low / scale, high / scale, suffix)
     return f"{number(median / scale)}{suffix} ±{50 * (high - low) / abs(median):.0f}%"
 
 

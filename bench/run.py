@@ -60,7 +60,7 @@ def make(*arguments: str) -> "subprocess.CompletedProcess[str]":
     found = " ".join(key for key in NEEDS if version(key) is not None)
     command = [os.environ.get("MAKE", "make"), "-s", "--no-print-directory", f"WITH={found}", *arguments]
     return subprocess.run(
-        command, stdout=subprocess.PIPE, text=True, env=os.environ | {"MAKEFLAGS": flags}, check=False
+        command, input="", stdout=subprocess.PIPE, text=True, env=os.environ | {"MAKEFLAGS": flags}, check=False
     )
 
 

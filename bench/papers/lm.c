@@ -64,7 +64,7 @@ static const struct {
 } forms[] = {{"11 nets, batch 512", "bank=1 batch=512"},
              {"11 nets, batch 1024", "bank=1 batch=1024"},
              {"11 nets, all rows", "bank=1"},
-             {"One net of 11 outputs, all rows", ""}};
+             {"one net of 11 outputs, all rows", ""}};
 enum { FORMS = sizeof forms / sizeof *forms, PAPERS_FORMS = 2 };
 
 /* Its Figure 5. */
@@ -85,7 +85,7 @@ static void bank(nnt_device *device, const nnt_data *data) {
 /* Whole fits, which stop on held-out training rows, as the paper's did. */
 static void whole_fits(const nnt_data *data, const nnt_data *test) {
     const size_t seeds = (size_t)full_or_quick(SEEDS, 1);
-    begin_table("fits", "A whole fit with 10 units");
+    begin_table("fits", "A whole fit");
     for (int f = 0; f < FORMS; f++) {
         char settings[200];
         double accuracies[SEEDS], seconds[SEEDS];
@@ -96,7 +96,7 @@ static void whole_fits(const nnt_data *data, const nnt_data *test) {
             seconds[seed] = seconds_of(model);
             nnt_model_free(model);
         }
-        begin_row("%s", forms[f].name);
+        begin_row("10 units, %s", forms[f].name);
         put_figures("Test accuracy", "%", accuracies, seeds);
         put_figures("CPU engine", "s", seconds, seeds);
     }

@@ -51,7 +51,7 @@ static void costs(int net) {
                                  {{run_epochs, trainers[1]}, 0},
                                  {{run_epochs, trainers[2]}, 0},
                                  {{run_allreduce, &m}, 0}},
-               4, r);
+               4, 12, r);
     begin_table("costs", "An epoch");
     begin_net(shape_of(net));
     put_timing("Computing", r[1]);
@@ -68,7 +68,7 @@ static void efficiency(int net, const char *label) {
     nnt_trainer *alone = start(t.all, t.settings, (nnt_train_options){0}),
                 *together = start(t.all, t.settings, (nnt_train_options){.group = world});
     timing r[2];
-    race_ranks((const entrant[]){{{run_epochs, alone}, 1}, {{run_epochs, together}, 0}}, 2, r);
+    race_ranks((const entrant[]){{{run_epochs, alone}, 1}, {{run_epochs, together}, 0}}, 2, 5, r);
     begin_table("efficiency", "Efficiency");
     begin_net(shape_of(net));
     put_figure("Weights", "", (double)weights_of(shape_of(net)));
@@ -79,18 +79,16 @@ static void efficiency(int net, const char *label) {
     free_task(&t);
 }
 
-/* The paper's 10^4 epochs, run in ten turns. */
+/* A fifth of the paper's 10^4 epochs. Launches differ by more than turns within one, so each launch is one repeat. */
 static void epochs(int net, const char *label) {
-    enum { TURNS = 10 };
-    const long each = full_or_quick(PAPERS_EPOCHS / TURNS, 20);
+    const long count = full_or_quick(PAPERS_EPOCHS / 5, 200);
     task t = make_task(shape_of(net), PAPERS);
     nnt_trainer *trainer = start(t.all, t.settings, (nnt_train_options){.group = world});
-    double seconds[TURNS];
-    for (int turn = 0; turn < TURNS; turn++)
-        seconds[turn] = time_of((entrant){{run_epochs, trainer}, 0}, each) * PAPERS_EPOCHS / (double)each;
+    run_epochs(trainer, count / 20);
+    const double seconds = time_of((entrant){{run_epochs, trainer}, 0}, count);
     begin_table("algorithms", "10^4 epochs");
     begin_net(shape_of(net));
-    put_figures(label, "s", seconds, TURNS);
+    put_figure(label, "s", seconds * PAPERS_EPOCHS / (double)count);
     nnt_trainer_free(trainer);
     free_task(&t);
 }
