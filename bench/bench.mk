@@ -34,6 +34,7 @@ bench-docs:
 # For each benchmark, bench/run.py makes programs-NAME and then records-NAME. WITH names the peers that it found.
 $(BENCHMARKS:%=records-%): records-%: programs-%
 with = $(filter $(1),$(WITH))
+unless_quick = $(if $(BENCH_QUICK),,$(1))
 
 # ---- On the CPU ----
 
@@ -55,7 +56,7 @@ $(addprefix programs-,scale tables intervals): $(CLI) | $(WORK)
 $(BENCH)/backprop: PEERS = -lfloatfann
 $(BENCH)/lm $(BENCH)/ekf: PEERS = -lopenblas
 
-records-backprop records-limits records-threads: records-%:
+records-backprop records-threads: records-%:
 	@$(BENCH)/$*
 
 # OpenBLAS falls back on its oldest kernels for a processor that is newer than itself.
@@ -84,7 +85,7 @@ race_lm = $(BENCH)/lm_peers $(DATA)/tables/$(2) $(3) $(WORK)/task.txt $(1) \
 programs-lm-peers: $(BENCH)/lm_peers | $(WORK)
 records-lm-peers:
 	@$(call race_lm,Concrete,Concrete_Data.csv,3.5)
-	@$(if $(BENCH_QUICK),,$(call race_lm,Airfoil,airfoil_self_noise.dat,1.8))
+	@$(call unless_quick,$(call race_lm,Airfoil,airfoil_self_noise.dat,1.8))
 
 records-reading:
 	@$(BENCH)/reading $(WORK)/table.csv
@@ -106,16 +107,20 @@ $(BENCH)/library-double.o: examples/cli/library.c nntrain.h
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -DNNTRAIN_DOUBLE -I. -c $< -o $@
 
-$(BENCH)/papers/ekf-double: BENCH_FLAGS = -DNNTRAIN_DOUBLE
-$(BENCH)/papers/ekf-double: bench/papers/ekf.c $(BENCH_HEADERS) $(BENCH)/library-double.o
+$(BENCH)/limits-double $(BENCH)/papers/ekf-double: BENCH_FLAGS = -DNNTRAIN_DOUBLE
+$(BENCH)/limits-double $(BENCH)/papers/ekf-double: $(BENCH)/%-double: bench/%.c $(BENCH_HEADERS) $(BENCH)/library-double.o
 	$(link_benchmark)
 
-# A quick run saves the time that the double build takes to compile.
-programs-paper-ekf: $(BENCH)/papers/ekf $(if $(BENCH_QUICK),,$(BENCH)/papers/ekf-double)
+programs-limits: $(call unless_quick,$(BENCH)/limits-double)
+records-limits:
+	@$(BENCH)/limits
+	@$(call unless_quick,$(BENCH)/limits-double)
+
+programs-paper-ekf: $(BENCH)/papers/ekf $(call unless_quick,$(BENCH)/papers/ekf-double)
 records-paper-ekf:
 	@$(BENCH)/papers/ekf $(DATA) times
 	@$(BENCH)/papers/ekf $(DATA) errors
-	@$(if $(BENCH_QUICK),,$(BENCH)/papers/ekf-double $(DATA) errors)
+	@$(call unless_quick,$(BENCH)/papers/ekf-double $(DATA) errors)
 
 # ---- On a device. PoCL's figures are timings of a CPU ----
 
@@ -198,4 +203,4 @@ endef
 # The MPIs and their algorithms take turns, a launch each.
 programs-paper-open-mpi: $(OF_OPEN_MPI) $(if $(call with,mpich),$(OF_MPICH))
 records-paper-open-mpi:
-	@for round in 1 2 $(if $(BENCH_QUICK),,3 4 5); do $(open_mpi_round); done
+	@for round in 1 2 $(call unless_quick,3 4 5); do $(open_mpi_round); done
