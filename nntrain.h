@@ -15788,7 +15788,13 @@ NNTI_FN uint32_t nnti_checksum(const unsigned char *bytes, size_t size) {
     return ~sum;
 }
 
-/* The algorithms that follow the gradient: batch-pattern backpropagation, SGD, Rprop and Adam. */
+/* The algorithms that follow the gradient: batch-pattern backpropagation, SGD, Rprop and Adam.
+ *
+ * A step takes g = gain * (the gradient summed over its rows) + decay * w, and then:
+ *     batch, SGD   m = momentum m - rate g;   w += m
+ *     Rprop        each weight's step grows while g keeps its sign, and shrinks when it turns;   w -= step sign(g)
+ *     Adam         m and v follow g and g^2;   w -= rate m / sqrt(v), with both corrected for their start at zero
+ * The kernels apply those rules (kernels/kernels.h). This file gives each step its rows and its coefficients. */
 /* One net in training: its epochs, its best weights and its reasons to stop. */
 #ifndef NNTI_LEARNER_H
 #define NNTI_LEARNER_H
@@ -16466,6 +16472,20 @@ static void nnti_lm_weigh_evidence(nnti_learner *learner, const nnti_linear *lin
     lm->decay = nnti_clamp(wanted, fmax(lm->decay / 2, 1e-20), lm->decay * 1.5);
 }
 
+/* Renews lambda, and makes the slope g = grad L + lambda w. The engine solves against J'r plus the extra, so that
+ * becomes share g - J'r. */
+static void nnti_lm_regularise(nnti_learner *learner, const nnti_linear *linear) {
+    const double noise_decay = learner->options->noise_decay;
+    nnti_lm *lm = &learner->lm;
+    if (noise_decay > 0) lm->decay = noise_decay * fmin(nnti_lm_noise(learner, 0), 1);
+    if (nnti_lm_bayesian(learner)) nnti_lm_weigh_evidence(learner, linear);
+    if (lm->decay > 0)
+        learner->ops->combine(learner->state, NNTI_SLOPE, NNTI_SLOPE, lm->decay, NNTI_ORIGIN, nnti_lm_decaying(learner),
+                              &learner->err);
+    nnti_lm_combine(learner, NNTI_EXTRA, NNTI_EXTRA, linear->share, NNTI_SLOPE);
+}
+
+/* The trial is w + d, where (J'J + shift I) d = -share g. */
 static int nnti_lm_solve(nnti_learner *learner, double shift) {
     const nnti_side side = learner->lm.decay > 0 || learner->order ? NNTI_EXTRA_STEP : NNTI_PLAIN_STEP;
     if (!learner->ops->solve(learner->state, shift, side, &learner->err)) return 0;
@@ -16506,7 +16526,9 @@ static void nnti_lm_concur(nnti_learner *learner, nnti_measures *m) {
     learner->restores++;
 }
 
-/* Tries the step of the present damping. Returns the fall in F over the fall that was predicted, or 0 for a failure. */
+/* Tries the step of the present damping. Returns 0 for a failure, or else the gain, capped at 1:
+ *     (F(w) - F(w + d)) / (the fall that the linear model predicts, which is (mu d'd - d'g) / 2 where all weights
+ * decay). */
 static double nnti_lm_try(nnti_learner *learner, const nnti_linear *linear) {
     nnti_lm *lm = &learner->lm;
     const double shift = lm->damping + lm->decay;
@@ -16540,12 +16562,7 @@ NNTI_FN nnti_loss nnti_lm_epoch(nnti_learner *learner) {
     nnti_lm *lm = &learner->lm;
     nnti_linear linear = nnti_lm_choose_rows(learner);
     nnti_lm_linearise(learner, &linear);
-    if (options->noise_decay > 0) lm->decay = options->noise_decay * fmin(nnti_lm_noise(learner, 0), 1);
-    if (nnti_lm_bayesian(learner)) nnti_lm_weigh_evidence(learner, &linear);
-    if (lm->decay > 0)
-        learner->ops->combine(learner->state, NNTI_SLOPE, NNTI_SLOPE, lm->decay, NNTI_ORIGIN, nnti_lm_decaying(learner),
-                              &learner->err);
-    nnti_lm_combine(learner, NNTI_EXTRA, NNTI_EXTRA, linear.share, NNTI_SLOPE);
+    nnti_lm_regularise(learner, &linear);
 
     const double slope = sqrt(nnti_lm_measure(learner).gg) / learner->train_mass;
     const double ceiling = options->damping_max > 0 ? options->damping_max : fmax(1e10, 1e6 * lm->largest);
@@ -24740,8 +24757,12 @@ NNTI_FN void nnti_choose_training(nnt_train_options *train, const nnti_net *net,
     else if (ekf) nnti_choose_kalman(train, net, rows, err);
     else nnti_choose_descent(train, net, rows, err);
 }
-/* The multistream extended Kalman filter. The engine runs its steps; this anneals Q. */
+/* The multistream extended Kalman filter. Its state is the weights w, with covariance P. A step takes a row from each
+ * stream, with their errors e and the outputs' Jacobian H:
+ *     K = P H' (R + H P H')^-1;   w += K e;   P += Q - K H P.
+ * The engine runs an epoch of such steps (engine/kalman.h). This file orders the rows, and lowers Q. */
 
+/* q (q_end / q)^(epoch / epochs) */
 static double nnti_annealed_q(const nnt_train_options *options, long epoch) {
     const nnt_kalman_options *k = &options->kalman;
     return k->q > 0 ? k->q * pow(k->q_end / k->q, (double)epoch / (double)options->epochs) : 0;

@@ -1,4 +1,10 @@
-/* The algorithms that follow the gradient: batch-pattern backpropagation, SGD, Rprop and Adam. */
+/* The algorithms that follow the gradient: batch-pattern backpropagation, SGD, Rprop and Adam.
+ *
+ * A step takes g = gain * (the gradient summed over its rows) + decay * w, and then:
+ *     batch, SGD   m = momentum m - rate g;   w += m
+ *     Rprop        each weight's step grows while g keeps its sign, and shrinks when it turns;   w -= step sign(g)
+ *     Adam         m and v follow g and g^2;   w -= rate m / sqrt(v), with both corrected for their start at zero
+ * The kernels apply those rules (kernels/kernels.h). This file gives each step its rows and its coefficients. */
 #include "train/learner.h"
 
 static double nnti_scheduled_rate(const nnt_train_options *options, long epoch) {

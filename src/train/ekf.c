@@ -1,6 +1,10 @@
-/* The multistream extended Kalman filter. The engine runs its steps; this anneals Q. */
+/* The multistream extended Kalman filter. Its state is the weights w, with covariance P. A step takes a row from each
+ * stream, with their errors e and the outputs' Jacobian H:
+ *     K = P H' (R + H P H')^-1;   w += K e;   P += Q - K H P.
+ * The engine runs an epoch of such steps (engine/kalman.h). This file orders the rows, and lowers Q. */
 #include "train/learner.h"
 
+/* q (q_end / q)^(epoch / epochs) */
 static double nnti_annealed_q(const nnt_train_options *options, long epoch) {
     const nnt_kalman_options *k = &options->kalman;
     return k->q > 0 ? k->q * pow(k->q_end / k->q, (double)epoch / (double)options->epochs) : 0;

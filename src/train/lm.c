@@ -135,6 +135,20 @@ static void nnti_lm_weigh_evidence(nnti_learner *learner, const nnti_linear *lin
     lm->decay = nnti_clamp(wanted, fmax(lm->decay / 2, 1e-20), lm->decay * 1.5);
 }
 
+/* Renews lambda, and makes the slope g = grad L + lambda w. The engine solves against J'r plus the extra, so that
+ * becomes share g - J'r. */
+static void nnti_lm_regularise(nnti_learner *learner, const nnti_linear *linear) {
+    const double noise_decay = learner->options->noise_decay;
+    nnti_lm *lm = &learner->lm;
+    if (noise_decay > 0) lm->decay = noise_decay * fmin(nnti_lm_noise(learner, 0), 1);
+    if (nnti_lm_bayesian(learner)) nnti_lm_weigh_evidence(learner, linear);
+    if (lm->decay > 0)
+        learner->ops->combine(learner->state, NNTI_SLOPE, NNTI_SLOPE, lm->decay, NNTI_ORIGIN, nnti_lm_decaying(learner),
+                              &learner->err);
+    nnti_lm_combine(learner, NNTI_EXTRA, NNTI_EXTRA, linear->share, NNTI_SLOPE);
+}
+
+/* The trial is w + d, where (J'J + shift I) d = -share g. */
 static int nnti_lm_solve(nnti_learner *learner, double shift) {
     const nnti_side side = learner->lm.decay > 0 || learner->order ? NNTI_EXTRA_STEP : NNTI_PLAIN_STEP;
     if (!learner->ops->solve(learner->state, shift, side, &learner->err)) return 0;
@@ -175,7 +189,9 @@ static void nnti_lm_concur(nnti_learner *learner, nnti_measures *m) {
     learner->restores++;
 }
 
-/* Tries the step of the present damping. Returns the fall in F over the fall that was predicted, or 0 for a failure. */
+/* Tries the step of the present damping. Returns 0 for a failure, or else the gain, capped at 1:
+ *     (F(w) - F(w + d)) / (the fall that the linear model predicts, which is (mu d'd - d'g) / 2 where all weights
+ * decay). */
 static double nnti_lm_try(nnti_learner *learner, const nnti_linear *linear) {
     nnti_lm *lm = &learner->lm;
     const double shift = lm->damping + lm->decay;
@@ -209,12 +225,7 @@ NNTI_FN nnti_loss nnti_lm_epoch(nnti_learner *learner) {
     nnti_lm *lm = &learner->lm;
     nnti_linear linear = nnti_lm_choose_rows(learner);
     nnti_lm_linearise(learner, &linear);
-    if (options->noise_decay > 0) lm->decay = options->noise_decay * fmin(nnti_lm_noise(learner, 0), 1);
-    if (nnti_lm_bayesian(learner)) nnti_lm_weigh_evidence(learner, &linear);
-    if (lm->decay > 0)
-        learner->ops->combine(learner->state, NNTI_SLOPE, NNTI_SLOPE, lm->decay, NNTI_ORIGIN, nnti_lm_decaying(learner),
-                              &learner->err);
-    nnti_lm_combine(learner, NNTI_EXTRA, NNTI_EXTRA, linear.share, NNTI_SLOPE);
+    nnti_lm_regularise(learner, &linear);
 
     const double slope = sqrt(nnti_lm_measure(learner).gg) / learner->train_mass;
     const double ceiling = options->damping_max > 0 ? options->damping_max : fmax(1e10, 1e6 * lm->largest);
