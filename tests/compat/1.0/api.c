@@ -243,7 +243,7 @@ static void a_model_is_described_and_its_weights_are_changed(void) {
     w[0] = w[1] = 3;
     nnt_model_set_weights(model, 0, 1, w, 3, &err);
     nnt_predict(model, 1, x[5], 2, &out, 1, &err);
-    NEAR(out, 3 * (x[5][0] + x[5][1]) + w[2], 1e-3);
+    CHECK_NEAR(out, 3 * (x[5][0] + x[5][1]) + w[2], 1e-3);
     CHECK(nnt_model_describe(model)->calibration_rows == 0 && nnt_model_calibrate(model, data, 0, &err) == NNT_OK);
     CHECK(nnt_model_describe(model)->calibration_rows == ROWS);
     nnt_model_free(model);
@@ -269,12 +269,12 @@ static void a_model_predicts_in_every_way(void) {
     nnt_predictf(model, 1, narrow_in, 2, &narrow[0], 1, &err);
     nnt_stepf(runner, narrow_in, 2, &narrow[1], 1, &err);
     nnt_jacobian(runner, 1, in, 2, &out[2], slopes[0], 2, &err);
-    for (int i = 0; i < 5; i++) NEAR(i < 3 ? out[i] : (double)narrow[i - 3], 11.5, 0.1);
-    NEAR(slopes[0][0], 2, 0.1);
+    for (int i = 0; i < 5; i++) CHECK_NEAR(i < 3 ? out[i] : (double)narrow[i - 3], 11.5, 0.1);
+    CHECK_NEAR(slopes[0][0], 2, 0.1);
     nnt_jacobian_data(runner, data, slopes[0], 2, &err);
-    NEAR(slopes[ROWS - 1][1], -1, 0.1);
+    CHECK_NEAR(slopes[ROWS - 1][1], -1, 0.1);
     nnt_predict_data(runner, data, out, 1, &err);
-    NEAR(out[ROWS - 1], y[ROWS - 1], 0.2);
+    CHECK_NEAR(out[ROWS - 1], y[ROWS - 1], 0.2);
     nnt_importance(runner, data, shares, 2, &err);
     nnt_interval(runner, 0.8, &margin, 1, &err);
     CHECK(shares[0] > 2 * shares[1] && shares[1] > 0 && margin > 0 && margin < 0.2);
@@ -414,8 +414,8 @@ static void a_model_goes_on_learning(void) {
     nnt_online_reset(online);
     const nnt_online_info *info = nnt_online_describe(online);
     CHECK(info->samples == 40 && info->skipped == 0 && info->resets == 0 && info->largest_variance > 0);
-    NEAR(out[0], target, 0.1);
-    NEAR(out[1], out[0], 1e-3);
+    CHECK_NEAR(out[0], target, 0.1);
+    CHECK_NEAR(out[1], out[0], 1e-3);
     nnt_online_free(online);
     nnt_model_free(tracked);
     nnt_model_free(next);
@@ -435,7 +435,7 @@ static void check_steps(const nnt_model *model, nnt_runner *runner) {
     nnt_runner_reset(runner);
     nnt_runner_set_state(runner, state, size, &err);
     nnt_step(runner, &u, 1, &out[2], 1, &err);
-    NEAR(out[1], level / 2 + u, 0.1);
+    CHECK_NEAR(out[1], level / 2 + u, 0.1);
     CHECK(out[1] == out[2]);
 }
 
@@ -461,7 +461,7 @@ static void a_graph_identifies_a_plant(void) {
     nnt_score *score = nnt_evaluate(runner, data, &err);
     REQUIRE_OK();
     CHECK(score->all.count == ROWS - 5 && score->all.rmse_one_step < 0.1);
-    NEAR(out[0], nnt_data_row(data, ROWS - 1)[1] / 2, 0.1);
+    CHECK_NEAR(out[0], nnt_data_row(data, ROWS - 1)[1] / 2, 0.1);
     check_steps(model, runner);
     nnt_score_free(score);
     nnt_runner_free(runner);

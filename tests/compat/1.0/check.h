@@ -10,7 +10,7 @@
 #include <string.h>
 
 #define CHECK(condition) compat_check((condition) != 0, #condition, __FILE__, __LINE__)
-#define NEAR(got, want, tolerance) CHECK(fabs((double)(got) - (double)(want)) <= (tolerance))
+#define CHECK_NEAR(got, want, tolerance) CHECK(fabs((double)(got) - (double)(want)) <= (tolerance))
 #define RUN(test) compat_run(test, #test)
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 

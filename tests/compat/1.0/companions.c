@@ -53,7 +53,7 @@ static void train_and_predict_on(nnt_device *device) {
     REQUIRE_OK();
     const nnt_report *r = nnt_model_describe(model)->report;
     const nnt_device_report *d = r->device_report;
-    NEAR(out[3], nnt_data_row(data, 3)[1], 0.1);
+    CHECK_NEAR(out[3], nnt_data_row(data, 3)[1], 0.1);
     CHECK(strncmp(r->device, "opencl", 6) == 0 && *d->name && strlen(d->note) < sizeof d->note);
     CHECK(d->forward >= 0 && d->backward >= 0 && d->update >= 0 && d->transfer >= 0 && d->fused >= 0);
     nnt_runner_free(runner);

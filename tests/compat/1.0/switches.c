@@ -33,7 +33,7 @@ static void each_switch_has_its_effect(void) {
     nnt_predict(model, 1, &in, 1, &out, 1, &err);
     REQUIRE_OK();
     const nnt_report *report = nnt_model_describe(model)->report;
-    NEAR(out, 3.2, 1e-10);
+    CHECK_NEAR(out, 3.2, 1e-10);
     CHECK(same_text(report->isa, "portable") && report->threads == 1 && nnt_model_load);
     nnt_model_free(model);
     nnt_data_free(data);
