@@ -2,6 +2,7 @@
 # `make freeze`: writes the stored files, the lists of names and the checksums of the release that nntrain.h names.
 set -eu
 release=tests/compat/$(sed -n 's/^#define NNT_VERSION "\([0-9]*\.[0-9]*\)\..*/\1/p' nntrain.h)
+grep -q '^#define NNT_VERSION "[0-9]*\.[0-9]*\.0"' nntrain.h || { echo "a patch release keeps the files of $release" && exit 1; }
 [ -f "$release/stored.c" ] || { echo "there is no $release/stored.c; see tests/compat/README.md" && exit 1; }
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
