@@ -2227,6 +2227,7 @@ NNTI_FN size_t nnti_buffer_hand_over(nnti_buffer *bytes, void *buffer, size_t ca
 
 
 enum { NNTI_MAX_LANES = 16, NNTI_TILE_ROWS = 6, NNTI_STRIP = 64 };
+enum { NNTI_LONG = 8 }; /* independent sums that hide the latency of a multiply-add */
 
 #define NNTI_LEAK 0.01
 
@@ -2446,8 +2447,10 @@ NNTI_FN const nnti_kernels *nnti_neon_kernels(void);
 #define NNTI_IF_LESS(a, b, yes, no) NNTI_OP(blendv)(no, yes, NNTI_OP(cmp)(a, b, _CMP_LT_OQ))
 #define NNTI_OVER_ROOT(a, b) NNTI_DIV(a, NNTI_OP(sqrt)(b)) /* AVX2's estimate differs between makers */
 #define NNTI_ROUND(a) NNTI_OP(round)(a, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC)
-#define NNTI_ZIP_LOW(a, b) NNTI_OP(permute2f128)(NNTI_OP(unpacklo)(a, b), NNTI_OP(unpackhi)(a, b), 0x20)
-#define NNTI_ZIP_HIGH(a, b) NNTI_OP(permute2f128)(NNTI_OP(unpacklo)(a, b), NNTI_OP(unpackhi)(a, b), 0x31)
+
+/* A whole zip takes two shuffles. Trading halves first, and then zipping within each, comes to the same end. */
+#define NNTI_ZIP_LOW(stage, a, b) ((stage) == 1 ? NNTI_OP(permute2f128)(a, b, 0x20) : NNTI_OP(unpacklo)(a, b))
+#define NNTI_ZIP_HIGH(stage, a, b) ((stage) == 1 ? NNTI_OP(permute2f128)(a, b, 0x31) : NNTI_OP(unpackhi)(a, b))
 
 /* The operations whose intrinsics differ between AVX2 and AVX-512 only in width. */
 #define NNTI_LOAD(p) NNTI_OP(loadu)(p)
@@ -2475,61 +2478,71 @@ NNTI_FN const nnti_kernels *nnti_neon_kernels(void);
 
 NNTI_PIECE void NNTI_K(product_tile)(const nnti_product *p, size_t row, size_t column, const size_t rows,
                                      const size_t vectors) {
-    NNTI_V sum[NNTI_TILE_ROWS][NNTI_WIDE];
+    NNTI_V sum[NNTI_TILE_ROWS * NNTI_WIDE];
     const size_t a_row = p->a_row, a_column = p->a_column, ldb = p->ldb, ldc = p->ldc;
     const NNTI_T *a = (const NNTI_T *)p->a + row * a_row, *b = (const NNTI_T *)p->b + column;
     NNTI_T *c = (NNTI_T *)p->c + row * ldc + column;
-    NNTI_UNROLL
-    for (size_t i = 0; i < rows; i++) {
-        NNTI_V start = NNTI_SET(p->bias ? ((const NNTI_T *)p->bias)[row + i] : 0);
-        NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++) sum[i][j] = start;
-    }
     if (p->accumulate) {
         NNTI_UNROLL
         for (size_t i = 0; i < rows; i++) {
             NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i][j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
+            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
+        }
+    } else {
+        static const NNTI_T none[NNTI_TILE_ROWS] = {0};
+        const NNTI_T *bias = p->bias ? (const NNTI_T *)p->bias + row : none;
+        NNTI_UNROLL
+        for (size_t i = 0; i < rows; i++) {
+            NNTI_UNROLL
+            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_SET(bias[i]);
         }
     }
     for (size_t k = p->k, at_a = 0, at_b = 0; k; k--, at_a += a_column, at_b += ldb) {
-        NNTI_V right[NNTI_WIDE];
+        NNTI_V right[NNTI_LONG];
         NNTI_UNROLL
         for (size_t j = 0; j < vectors; j++) right[j] = NNTI_LOAD(b + at_b + j * NNTI_LANES);
         NNTI_UNROLL
         for (size_t i = 0; i < rows; i++) {
             NNTI_V left = NNTI_SET((a + i * a_row)[at_a]);
             NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i][j] = NNTI_FMA(left, right[j], sum[i][j]);
+            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_FMA(left, right[j], sum[i * vectors + j]);
         }
     }
     NNTI_UNROLL
     for (size_t i = 0; i < rows; i++) {
         NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++) NNTI_STORE(c + i * ldc + j * NNTI_LANES, sum[i][j]);
+        for (size_t j = 0; j < vectors; j++) NNTI_STORE(c + i * ldc + j * NNTI_LANES, sum[i * vectors + j]);
     }
 }
 
-/* A strip of B stays in cache while the rows of A pass. */
-NNTI_PIECE void NNTI_K(product_strip)(const nnti_product *p, size_t column, const size_t vectors) {
+/* A strip of B stays in cache while the first m rows of A pass. Two vectors need four rows to keep the multipliers
+ * busy, so there eight go as four and four. */
+NNTI_PIECE void NNTI_K(product_strip)(const nnti_product *p, size_t m, size_t column, const size_t vectors) {
     size_t row = 0;
-    for (; row + NNTI_TILE_ROWS <= p->m; row += NNTI_TILE_ROWS)
+    for (; row + NNTI_TILE_ROWS <= m && (vectors != 2 || (m - row) / 2 != 4); row += NNTI_TILE_ROWS)
         NNTI_K(product_tile)(p, row, column, NNTI_TILE_ROWS, vectors);
-    for (; row + 2 <= p->m; row += 2) NNTI_K(product_tile)(p, row, column, 2, vectors);
-    if (row < p->m) NNTI_K(product_tile)(p, row, column, 1, vectors);
+    for (; vectors == 2 && row + 4 <= m; row += 4) NNTI_K(product_tile)(p, row, column, 4, 2);
+    for (; row + 2 <= m; row += 2) NNTI_K(product_tile)(p, row, column, 2, vectors);
+    if (row < m) NNTI_K(product_tile)(p, row, column, 1, vectors);
 }
 
+/* An odd row goes in long tiles, as far as it can. */
 NNTI_KERNEL void NNTI_K(product)(const nnti_product *p) {
-    for (size_t done = 0, all = p->n / NNTI_LANES, vectors; done < all; done += vectors) {
+    const size_t all = p->n / NNTI_LANES, in_long = p->m % 2 ? all / NNTI_LONG * NNTI_LONG : 0;
+    for (size_t done = p->m == 1 ? in_long : 0, vectors; done < all; done += vectors) {
+        const size_t m = p->m - (done < in_long), left = (done < in_long ? in_long : all) - done;
+
         /* Five vectors go as three and two, since a strip of one cannot keep the multipliers busy. */
-        vectors = all - done == 5 && NNTI_WIDE == 4 ? 3 : nnti_min(all - done, NNTI_WIDE);
-        if (vectors == 1) NNTI_K(product_strip)(p, done * NNTI_LANES, 1);
-        else if (vectors == 2) NNTI_K(product_strip)(p, done * NNTI_LANES, 2);
+        vectors = left == 5 && NNTI_WIDE == 4 ? 3 : nnti_min(left, NNTI_WIDE);
+        if (vectors == 1) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 1);
+        else if (vectors == 2) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 2);
 #if NNTI_WIDE == 4
-        else if (vectors == 3) NNTI_K(product_strip)(p, done * NNTI_LANES, 3);
-        else NNTI_K(product_strip)(p, done * NNTI_LANES, 4);
+        else if (vectors == 3) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 3);
+        else NNTI_K(product_strip)(p, m, done * NNTI_LANES, 4);
 #endif
     }
+    for (size_t done = 0; done < in_long; done += NNTI_LONG)
+        NNTI_K(product_tile)(p, p->m - 1, done * NNTI_LANES, 1, NNTI_LONG);
 }
 
 /* Sums the lanes of each of `count` vectors, a power of two up to the lanes, destroying them. The sum of
@@ -2541,7 +2554,8 @@ NNTI_PIECE NNTI_V NNTI_K(fold)(NNTI_V *v, const size_t count) {
         const size_t half = count >> stage;
         NNTI_UNROLL
         for (size_t i = 0; i < NNTI_MAX_LANES / 2; i++)
-            if (i < half || i == 0) v[i] = NNTI_ADD(NNTI_ZIP_LOW(v[i], v[i + half]), NNTI_ZIP_HIGH(v[i], v[i + half]));
+            if (i < half || i == 0)
+                v[i] = NNTI_ADD(NNTI_ZIP_LOW(stage, v[i], v[i + half]), NNTI_ZIP_HIGH(stage, v[i], v[i + half]));
     }
     return v[0];
 }
@@ -2565,8 +2579,8 @@ NNTI_KERNEL void NNTI_K(transpose)(const void *const *rows, size_t count, size_t
                 if (NNTI_LANES >> stage == 0) continue;
                 NNTI_UNROLL
                 for (size_t i = 0; i < NNTI_LANES; i++)
-                    zipped[i] = i % 2 ? NNTI_ZIP_HIGH(v[i / 2], v[(i + NNTI_LANES) / 2])
-                                      : NNTI_ZIP_LOW(v[i / 2], v[(i + NNTI_LANES) / 2]);
+                    zipped[i] = i % 2 ? NNTI_ZIP_HIGH(stage, v[i / 2], v[(i + NNTI_LANES) / 2])
+                                      : NNTI_ZIP_LOW(stage, v[i / 2], v[(i + NNTI_LANES) / 2]);
                 NNTI_UNROLL
                 for (size_t i = 0; i < NNTI_LANES; i++) v[i] = zipped[i];
             }
@@ -2680,61 +2694,71 @@ static const nnti_dense NNTI_K(dense) = {
 
 NNTI_PIECE void NNTI_K(product_tile)(const nnti_product *p, size_t row, size_t column, const size_t rows,
                                      const size_t vectors) {
-    NNTI_V sum[NNTI_TILE_ROWS][NNTI_WIDE];
+    NNTI_V sum[NNTI_TILE_ROWS * NNTI_WIDE];
     const size_t a_row = p->a_row, a_column = p->a_column, ldb = p->ldb, ldc = p->ldc;
     const NNTI_T *a = (const NNTI_T *)p->a + row * a_row, *b = (const NNTI_T *)p->b + column;
     NNTI_T *c = (NNTI_T *)p->c + row * ldc + column;
-    NNTI_UNROLL
-    for (size_t i = 0; i < rows; i++) {
-        NNTI_V start = NNTI_SET(p->bias ? ((const NNTI_T *)p->bias)[row + i] : 0);
-        NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++) sum[i][j] = start;
-    }
     if (p->accumulate) {
         NNTI_UNROLL
         for (size_t i = 0; i < rows; i++) {
             NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i][j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
+            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
+        }
+    } else {
+        static const NNTI_T none[NNTI_TILE_ROWS] = {0};
+        const NNTI_T *bias = p->bias ? (const NNTI_T *)p->bias + row : none;
+        NNTI_UNROLL
+        for (size_t i = 0; i < rows; i++) {
+            NNTI_UNROLL
+            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_SET(bias[i]);
         }
     }
     for (size_t k = p->k, at_a = 0, at_b = 0; k; k--, at_a += a_column, at_b += ldb) {
-        NNTI_V right[NNTI_WIDE];
+        NNTI_V right[NNTI_LONG];
         NNTI_UNROLL
         for (size_t j = 0; j < vectors; j++) right[j] = NNTI_LOAD(b + at_b + j * NNTI_LANES);
         NNTI_UNROLL
         for (size_t i = 0; i < rows; i++) {
             NNTI_V left = NNTI_SET((a + i * a_row)[at_a]);
             NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i][j] = NNTI_FMA(left, right[j], sum[i][j]);
+            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_FMA(left, right[j], sum[i * vectors + j]);
         }
     }
     NNTI_UNROLL
     for (size_t i = 0; i < rows; i++) {
         NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++) NNTI_STORE(c + i * ldc + j * NNTI_LANES, sum[i][j]);
+        for (size_t j = 0; j < vectors; j++) NNTI_STORE(c + i * ldc + j * NNTI_LANES, sum[i * vectors + j]);
     }
 }
 
-/* A strip of B stays in cache while the rows of A pass. */
-NNTI_PIECE void NNTI_K(product_strip)(const nnti_product *p, size_t column, const size_t vectors) {
+/* A strip of B stays in cache while the first m rows of A pass. Two vectors need four rows to keep the multipliers
+ * busy, so there eight go as four and four. */
+NNTI_PIECE void NNTI_K(product_strip)(const nnti_product *p, size_t m, size_t column, const size_t vectors) {
     size_t row = 0;
-    for (; row + NNTI_TILE_ROWS <= p->m; row += NNTI_TILE_ROWS)
+    for (; row + NNTI_TILE_ROWS <= m && (vectors != 2 || (m - row) / 2 != 4); row += NNTI_TILE_ROWS)
         NNTI_K(product_tile)(p, row, column, NNTI_TILE_ROWS, vectors);
-    for (; row + 2 <= p->m; row += 2) NNTI_K(product_tile)(p, row, column, 2, vectors);
-    if (row < p->m) NNTI_K(product_tile)(p, row, column, 1, vectors);
+    for (; vectors == 2 && row + 4 <= m; row += 4) NNTI_K(product_tile)(p, row, column, 4, 2);
+    for (; row + 2 <= m; row += 2) NNTI_K(product_tile)(p, row, column, 2, vectors);
+    if (row < m) NNTI_K(product_tile)(p, row, column, 1, vectors);
 }
 
+/* An odd row goes in long tiles, as far as it can. */
 NNTI_KERNEL void NNTI_K(product)(const nnti_product *p) {
-    for (size_t done = 0, all = p->n / NNTI_LANES, vectors; done < all; done += vectors) {
+    const size_t all = p->n / NNTI_LANES, in_long = p->m % 2 ? all / NNTI_LONG * NNTI_LONG : 0;
+    for (size_t done = p->m == 1 ? in_long : 0, vectors; done < all; done += vectors) {
+        const size_t m = p->m - (done < in_long), left = (done < in_long ? in_long : all) - done;
+
         /* Five vectors go as three and two, since a strip of one cannot keep the multipliers busy. */
-        vectors = all - done == 5 && NNTI_WIDE == 4 ? 3 : nnti_min(all - done, NNTI_WIDE);
-        if (vectors == 1) NNTI_K(product_strip)(p, done * NNTI_LANES, 1);
-        else if (vectors == 2) NNTI_K(product_strip)(p, done * NNTI_LANES, 2);
+        vectors = left == 5 && NNTI_WIDE == 4 ? 3 : nnti_min(left, NNTI_WIDE);
+        if (vectors == 1) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 1);
+        else if (vectors == 2) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 2);
 #if NNTI_WIDE == 4
-        else if (vectors == 3) NNTI_K(product_strip)(p, done * NNTI_LANES, 3);
-        else NNTI_K(product_strip)(p, done * NNTI_LANES, 4);
+        else if (vectors == 3) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 3);
+        else NNTI_K(product_strip)(p, m, done * NNTI_LANES, 4);
 #endif
     }
+    for (size_t done = 0; done < in_long; done += NNTI_LONG)
+        NNTI_K(product_tile)(p, p->m - 1, done * NNTI_LANES, 1, NNTI_LONG);
 }
 
 /* Sums the lanes of each of `count` vectors, a power of two up to the lanes, destroying them. The sum of
@@ -2746,7 +2770,8 @@ NNTI_PIECE NNTI_V NNTI_K(fold)(NNTI_V *v, const size_t count) {
         const size_t half = count >> stage;
         NNTI_UNROLL
         for (size_t i = 0; i < NNTI_MAX_LANES / 2; i++)
-            if (i < half || i == 0) v[i] = NNTI_ADD(NNTI_ZIP_LOW(v[i], v[i + half]), NNTI_ZIP_HIGH(v[i], v[i + half]));
+            if (i < half || i == 0)
+                v[i] = NNTI_ADD(NNTI_ZIP_LOW(stage, v[i], v[i + half]), NNTI_ZIP_HIGH(stage, v[i], v[i + half]));
     }
     return v[0];
 }
@@ -2770,8 +2795,8 @@ NNTI_KERNEL void NNTI_K(transpose)(const void *const *rows, size_t count, size_t
                 if (NNTI_LANES >> stage == 0) continue;
                 NNTI_UNROLL
                 for (size_t i = 0; i < NNTI_LANES; i++)
-                    zipped[i] = i % 2 ? NNTI_ZIP_HIGH(v[i / 2], v[(i + NNTI_LANES) / 2])
-                                      : NNTI_ZIP_LOW(v[i / 2], v[(i + NNTI_LANES) / 2]);
+                    zipped[i] = i % 2 ? NNTI_ZIP_HIGH(stage, v[i / 2], v[(i + NNTI_LANES) / 2])
+                                      : NNTI_ZIP_LOW(stage, v[i / 2], v[(i + NNTI_LANES) / 2]);
                 NNTI_UNROLL
                 for (size_t i = 0; i < NNTI_LANES; i++) v[i] = zipped[i];
             }
@@ -2876,43 +2901,59 @@ static const nnti_dense NNTI_K(dense) = {
 
 /* Dot products, for where one side of a product is narrow. */
 
-NNTI_PIECE void NNTI_K(dots_tile)(const size_t m, const size_t n, size_t k, const nnti_real *a, size_t lda,
-                                  const nnti_real *b, size_t ldb, nnti_real *c, size_t ldc) {
+/* Adds the first m x n of a tile of `down` x `across`. A ragged tile repeats its last row and column. */
+NNTI_PIECE void NNTI_K(dots_tile)(const size_t down, const size_t across, size_t m, size_t n, size_t k,
+                                  const nnti_real *a, size_t lda, const nnti_real *b, size_t ldb, nnti_real *c,
+                                  size_t ldc) {
     NNTI_V sum[4 * NNTI_WIDE];
+    const nnti_real *lefts[NNTI_LONG], *rights[NNTI_WIDE];
     NNTI_UNROLL
-    for (size_t i = 0; i < m * n; i++) sum[i] = NNTI_SET(0);
+    for (size_t i = 0; i < down; i++) lefts[i] = a + nnti_min(i, m - 1) * lda;
+    NNTI_UNROLL
+    for (size_t j = 0; j < across; j++) rights[j] = b + nnti_min(j, n - 1) * ldb;
+    NNTI_UNROLL
+    for (size_t i = 0; i < down * across; i++) sum[i] = NNTI_SET(0);
     for (size_t at = 0; at < k; at += NNTI_LANES) {
         NNTI_V right[NNTI_WIDE];
         NNTI_UNROLL
-        for (size_t j = 0; j < n; j++) right[j] = NNTI_LOAD(b + j * ldb + at);
+        for (size_t j = 0; j < across; j++) right[j] = NNTI_LOAD(rights[j] + at);
         NNTI_UNROLL
-        for (size_t i = 0; i < m; i++) {
-            NNTI_V left = NNTI_LOAD(a + i * lda + at);
+        for (size_t i = 0; i < down; i++) {
+            NNTI_V left = NNTI_LOAD(lefts[i] + at);
             NNTI_UNROLL
-            for (size_t j = 0; j < n; j++) sum[i * n + j] = NNTI_FMA(left, right[j], sum[i * n + j]);
+            for (size_t j = 0; j < across; j++) sum[i * across + j] = NNTI_FMA(left, right[j], sum[i * across + j]);
         }
     }
-    const size_t group = m * n < NNTI_LANES ? m * n : NNTI_LANES, spacing = NNTI_LANES / group;
+    const size_t group = down * across < NNTI_LANES ? down * across : NNTI_LANES, spacing = NNTI_LANES / group;
+    const int whole = across == 1 && spacing == 1 && m >= down && ldc == 1;
     nnti_real folded[4 * NNTI_WIDE + NNTI_LANES];
     NNTI_UNROLL
-    for (size_t i = 0; i < m * n; i++)
-        if (i % group == 0) NNTI_STORE(folded + i, NNTI_K(fold)(sum + i, group));
-    NNTI_UNROLL
-    for (size_t i = 0; i < m * n; i++) c[i / n * ldc + i % n] += folded[i * spacing];
-}
-
-NNTI_PIECE void NNTI_K(dots_strip)(const size_t m, size_t n, size_t k, const nnti_real *a, size_t lda,
-                                   const nnti_real *b, size_t ldb, nnti_real *c, size_t ldc) {
-    size_t j = 0;
-    for (; j + NNTI_WIDE <= n; j += NNTI_WIDE) NNTI_K(dots_tile)(m, NNTI_WIDE, k, a, lda, b + j * ldb, ldb, c + j, ldc);
-    for (; j < n; j++) NNTI_K(dots_tile)(m, 1, k, a, lda, b + j * ldb, ldb, c + j, ldc);
+    for (size_t i = 0; i < down * across; i++) {
+        if (i % group) continue;
+        const NNTI_V sums = NNTI_K(fold)(sum + i, group);
+        if (whole) NNTI_STORE(c + i, NNTI_ADD(NNTI_LOAD(c + i), sums));
+        else NNTI_STORE(folded + i, sums);
+    }
+    for (size_t i = 0; !whole && i < nnti_min(m, down); i++) {
+        NNTI_UNROLL
+        for (size_t j = 0; j < across; j++)
+            if (j < n) c[i * ldc + j] += folded[(i * across + j) * spacing];
+    }
 }
 
 NNTI_KERNEL void NNTI_K(dots)(size_t m, size_t n, size_t k, const nnti_real *a, size_t lda, const nnti_real *b,
                               size_t ldb, nnti_real *c, size_t ldc) {
-    size_t i = 0;
-    for (; i + 4 <= m; i += 4) NNTI_K(dots_strip)(4, n, k, a + i * lda, lda, b, ldb, c + i * ldc, ldc);
-    for (; i < m; i++) NNTI_K(dots_strip)(1, n, k, a + i * lda, lda, b, ldb, c + i * ldc, ldc);
+    if (m == 1 && n > 1) {
+        NNTI_K(dots)(n, 1, k, b, ldb, a, lda, c, 1);
+        return;
+    }
+    const size_t wide = n - (n % NNTI_WIDE == 1);
+    for (size_t i = 0; i < m; i += 4)
+        for (size_t j = 0; j < wide; j += NNTI_WIDE)
+            NNTI_K(dots_tile)
+            (4, NNTI_WIDE, m - i, wide - j, k, a + i * lda, lda, b + j * ldb, ldb, c + i * ldc + j, ldc);
+    for (size_t i = 0; wide < n && i < m; i += NNTI_LONG)
+        NNTI_K(dots_tile)(NNTI_LONG, 1, m - i, 1, k, a + i * lda, lda, b + wide * ldb, ldb, c + i * ldc + wide, ldc);
 }
 
 /* The activations and their derivatives, over a vector exponential and logarithm. */
@@ -3269,20 +3310,46 @@ NNTI_KERNEL void NNTI_K(update)(const nnti_rule *rule, size_t n, const nnti_real
     else NNTI_K(update_by)(NNTI_ADAM, rule, n, gradient, *p);
 }
 
-NNTI_KERNEL void NNTI_K(descend)(const nnti_rule *rule, size_t m, size_t n, const nnti_real *deltas, const nnti_real *x,
-                                 nnti_real *back, const nnti_parameters *parameters) {
-    const nnti_parameters p = *parameters;
-    const NNTI_V pull = NNTI_SET(-rule->rate * rule->gain), shrink = NNTI_SET(-rule->rate * rule->decay);
+/* Some vectors of every row, from `column` on. A plain step has no momentum, decay or mask. */
+NNTI_PIECE void NNTI_K(descend_strip)(const int plain, const size_t vectors, const nnti_rule *rule, size_t m, size_t n,
+                                      size_t column, const nnti_real *deltas, const nnti_real *x, nnti_real *back,
+                                      nnti_parameters p) {
+    const NNTI_V shrink = NNTI_SET(-rule->rate * rule->decay);
     const nnti_real momentum = (nnti_real)rule->momentum;
-    for (size_t row = 0, at = 0; row < m; row++) {
-        const NNTI_V delta = NNTI_SET(deltas[row]), factor = NNTI_MUL(pull, delta);
-        for (size_t i = 0; i < n; i += NNTI_LANES, at += NNTI_LANES) {
-            NNTI_V w = NNTI_LOAD(p.w + at), downhill = NNTI_FMA(factor, NNTI_LOAD(x + i), NNTI_MUL(shrink, w));
-            if (back) NNTI_STORE(back + i, NNTI_FMA(delta, w, NNTI_LOAD(back + i)));
-            if (p.mask) downhill = NNTI_MUL(downhill, NNTI_LOAD(p.mask + at));
-            NNTI_STORE(p.w + at, NNTI_ADD(w, NNTI_K(descent_step)(downhill, momentum, p.m + at)));
+    NNTI_V pulls[4], sums[4];
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++) {
+        pulls[j] = NNTI_MUL(NNTI_SET(-rule->rate * rule->gain), NNTI_LOAD(x + column + j * NNTI_LANES));
+        sums[j] = NNTI_SET(0);
+    }
+    for (size_t row = 0, first = column; row < m; row++, first += n) {
+        const NNTI_V delta = NNTI_SET(deltas[row]);
+        NNTI_UNROLL
+        for (size_t j = 0; j < vectors; j++) {
+            const size_t at = first + j * NNTI_LANES;
+            const NNTI_V w = NNTI_LOAD(p.w + at);
+            NNTI_V next = NNTI_FMA(delta, pulls[j], plain ? w : NNTI_MUL(shrink, w));
+            sums[j] = NNTI_FMA(delta, w, sums[j]);
+            if (!plain && p.mask) next = NNTI_MUL(next, NNTI_LOAD(p.mask + at));
+            NNTI_STORE(p.w + at, plain ? next : NNTI_ADD(w, NNTI_K(descent_step)(next, momentum, p.m + at)));
         }
     }
+    if (!back) return;
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++)
+        NNTI_STORE(back + column + j * NNTI_LANES, NNTI_ADD(NNTI_LOAD(back + column + j * NNTI_LANES), sums[j]));
+}
+
+NNTI_KERNEL void NNTI_K(descend)(const nnti_rule *rule, size_t m, size_t n, const nnti_real *deltas, const nnti_real *x,
+                                 nnti_real *back, const nnti_parameters *p) {
+    const int plain = rule->momentum <= 0 && rule->decay <= 0 && !p->mask;
+    const size_t wide = (size_t)4 * NNTI_LANES;
+    size_t i = 0;
+    for (; i + wide <= n; i += wide) {
+        if (plain) NNTI_K(descend_strip)(1, 4, rule, m, n, i, deltas, x, back, *p);
+        else NNTI_K(descend_strip)(0, 4, rule, m, n, i, deltas, x, back, *p);
+    }
+    for (; i < n; i += NNTI_LANES) NNTI_K(descend_strip)(0, 1, rule, m, n, i, deltas, x, back, *p);
 }
 
 NNTI_KERNEL void NNTI_K(combine)(size_t n, nnti_real a, nnti_real *y, nnti_real b, const nnti_real *x) {
@@ -3352,8 +3419,8 @@ NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
                                    _mm512_set1_epi32(low)),                                                            \
                   _mm512_add_epi64(_mm512_set_epi64(11, 3, 10, 2, 9, 1, 8, 0), _mm512_set1_epi64(low))),               \
      b)
-#define NNTI_ZIP_LOW(a, b) NNTI_ZIP(a, b, 0)
-#define NNTI_ZIP_HIGH(a, b) NNTI_ZIP(a, b, NNTI_LANES / 2)
+#define NNTI_ZIP_LOW(stage, a, b) NNTI_ZIP(a, b, 0)
+#define NNTI_ZIP_HIGH(stage, a, b) NNTI_ZIP(a, b, NNTI_LANES / 2)
 
 /* MSVC's older preprocessor would hand __VA_ARGS__ to another macro as one argument. */
 #define NNTI_RESCAN(call) call
@@ -3420,61 +3487,71 @@ static NNTI_FORCE NNTI_TARGET NNTI_OWN nnti_avx512_round(NNTI_OWN a) {
 
 NNTI_PIECE void NNTI_K(product_tile)(const nnti_product *p, size_t row, size_t column, const size_t rows,
                                      const size_t vectors) {
-    NNTI_V sum[NNTI_TILE_ROWS][NNTI_WIDE];
+    NNTI_V sum[NNTI_TILE_ROWS * NNTI_WIDE];
     const size_t a_row = p->a_row, a_column = p->a_column, ldb = p->ldb, ldc = p->ldc;
     const NNTI_T *a = (const NNTI_T *)p->a + row * a_row, *b = (const NNTI_T *)p->b + column;
     NNTI_T *c = (NNTI_T *)p->c + row * ldc + column;
-    NNTI_UNROLL
-    for (size_t i = 0; i < rows; i++) {
-        NNTI_V start = NNTI_SET(p->bias ? ((const NNTI_T *)p->bias)[row + i] : 0);
-        NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++) sum[i][j] = start;
-    }
     if (p->accumulate) {
         NNTI_UNROLL
         for (size_t i = 0; i < rows; i++) {
             NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i][j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
+            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
+        }
+    } else {
+        static const NNTI_T none[NNTI_TILE_ROWS] = {0};
+        const NNTI_T *bias = p->bias ? (const NNTI_T *)p->bias + row : none;
+        NNTI_UNROLL
+        for (size_t i = 0; i < rows; i++) {
+            NNTI_UNROLL
+            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_SET(bias[i]);
         }
     }
     for (size_t k = p->k, at_a = 0, at_b = 0; k; k--, at_a += a_column, at_b += ldb) {
-        NNTI_V right[NNTI_WIDE];
+        NNTI_V right[NNTI_LONG];
         NNTI_UNROLL
         for (size_t j = 0; j < vectors; j++) right[j] = NNTI_LOAD(b + at_b + j * NNTI_LANES);
         NNTI_UNROLL
         for (size_t i = 0; i < rows; i++) {
             NNTI_V left = NNTI_SET((a + i * a_row)[at_a]);
             NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i][j] = NNTI_FMA(left, right[j], sum[i][j]);
+            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_FMA(left, right[j], sum[i * vectors + j]);
         }
     }
     NNTI_UNROLL
     for (size_t i = 0; i < rows; i++) {
         NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++) NNTI_STORE(c + i * ldc + j * NNTI_LANES, sum[i][j]);
+        for (size_t j = 0; j < vectors; j++) NNTI_STORE(c + i * ldc + j * NNTI_LANES, sum[i * vectors + j]);
     }
 }
 
-/* A strip of B stays in cache while the rows of A pass. */
-NNTI_PIECE void NNTI_K(product_strip)(const nnti_product *p, size_t column, const size_t vectors) {
+/* A strip of B stays in cache while the first m rows of A pass. Two vectors need four rows to keep the multipliers
+ * busy, so there eight go as four and four. */
+NNTI_PIECE void NNTI_K(product_strip)(const nnti_product *p, size_t m, size_t column, const size_t vectors) {
     size_t row = 0;
-    for (; row + NNTI_TILE_ROWS <= p->m; row += NNTI_TILE_ROWS)
+    for (; row + NNTI_TILE_ROWS <= m && (vectors != 2 || (m - row) / 2 != 4); row += NNTI_TILE_ROWS)
         NNTI_K(product_tile)(p, row, column, NNTI_TILE_ROWS, vectors);
-    for (; row + 2 <= p->m; row += 2) NNTI_K(product_tile)(p, row, column, 2, vectors);
-    if (row < p->m) NNTI_K(product_tile)(p, row, column, 1, vectors);
+    for (; vectors == 2 && row + 4 <= m; row += 4) NNTI_K(product_tile)(p, row, column, 4, 2);
+    for (; row + 2 <= m; row += 2) NNTI_K(product_tile)(p, row, column, 2, vectors);
+    if (row < m) NNTI_K(product_tile)(p, row, column, 1, vectors);
 }
 
+/* An odd row goes in long tiles, as far as it can. */
 NNTI_KERNEL void NNTI_K(product)(const nnti_product *p) {
-    for (size_t done = 0, all = p->n / NNTI_LANES, vectors; done < all; done += vectors) {
+    const size_t all = p->n / NNTI_LANES, in_long = p->m % 2 ? all / NNTI_LONG * NNTI_LONG : 0;
+    for (size_t done = p->m == 1 ? in_long : 0, vectors; done < all; done += vectors) {
+        const size_t m = p->m - (done < in_long), left = (done < in_long ? in_long : all) - done;
+
         /* Five vectors go as three and two, since a strip of one cannot keep the multipliers busy. */
-        vectors = all - done == 5 && NNTI_WIDE == 4 ? 3 : nnti_min(all - done, NNTI_WIDE);
-        if (vectors == 1) NNTI_K(product_strip)(p, done * NNTI_LANES, 1);
-        else if (vectors == 2) NNTI_K(product_strip)(p, done * NNTI_LANES, 2);
+        vectors = left == 5 && NNTI_WIDE == 4 ? 3 : nnti_min(left, NNTI_WIDE);
+        if (vectors == 1) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 1);
+        else if (vectors == 2) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 2);
 #if NNTI_WIDE == 4
-        else if (vectors == 3) NNTI_K(product_strip)(p, done * NNTI_LANES, 3);
-        else NNTI_K(product_strip)(p, done * NNTI_LANES, 4);
+        else if (vectors == 3) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 3);
+        else NNTI_K(product_strip)(p, m, done * NNTI_LANES, 4);
 #endif
     }
+    for (size_t done = 0; done < in_long; done += NNTI_LONG)
+        NNTI_K(product_tile)(p, p->m - 1, done * NNTI_LANES, 1, NNTI_LONG);
 }
 
 /* Sums the lanes of each of `count` vectors, a power of two up to the lanes, destroying them. The sum of
@@ -3486,7 +3563,8 @@ NNTI_PIECE NNTI_V NNTI_K(fold)(NNTI_V *v, const size_t count) {
         const size_t half = count >> stage;
         NNTI_UNROLL
         for (size_t i = 0; i < NNTI_MAX_LANES / 2; i++)
-            if (i < half || i == 0) v[i] = NNTI_ADD(NNTI_ZIP_LOW(v[i], v[i + half]), NNTI_ZIP_HIGH(v[i], v[i + half]));
+            if (i < half || i == 0)
+                v[i] = NNTI_ADD(NNTI_ZIP_LOW(stage, v[i], v[i + half]), NNTI_ZIP_HIGH(stage, v[i], v[i + half]));
     }
     return v[0];
 }
@@ -3510,8 +3588,8 @@ NNTI_KERNEL void NNTI_K(transpose)(const void *const *rows, size_t count, size_t
                 if (NNTI_LANES >> stage == 0) continue;
                 NNTI_UNROLL
                 for (size_t i = 0; i < NNTI_LANES; i++)
-                    zipped[i] = i % 2 ? NNTI_ZIP_HIGH(v[i / 2], v[(i + NNTI_LANES) / 2])
-                                      : NNTI_ZIP_LOW(v[i / 2], v[(i + NNTI_LANES) / 2]);
+                    zipped[i] = i % 2 ? NNTI_ZIP_HIGH(stage, v[i / 2], v[(i + NNTI_LANES) / 2])
+                                      : NNTI_ZIP_LOW(stage, v[i / 2], v[(i + NNTI_LANES) / 2]);
                 NNTI_UNROLL
                 for (size_t i = 0; i < NNTI_LANES; i++) v[i] = zipped[i];
             }
@@ -3625,61 +3703,71 @@ static const nnti_dense NNTI_K(dense) = {
 
 NNTI_PIECE void NNTI_K(product_tile)(const nnti_product *p, size_t row, size_t column, const size_t rows,
                                      const size_t vectors) {
-    NNTI_V sum[NNTI_TILE_ROWS][NNTI_WIDE];
+    NNTI_V sum[NNTI_TILE_ROWS * NNTI_WIDE];
     const size_t a_row = p->a_row, a_column = p->a_column, ldb = p->ldb, ldc = p->ldc;
     const NNTI_T *a = (const NNTI_T *)p->a + row * a_row, *b = (const NNTI_T *)p->b + column;
     NNTI_T *c = (NNTI_T *)p->c + row * ldc + column;
-    NNTI_UNROLL
-    for (size_t i = 0; i < rows; i++) {
-        NNTI_V start = NNTI_SET(p->bias ? ((const NNTI_T *)p->bias)[row + i] : 0);
-        NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++) sum[i][j] = start;
-    }
     if (p->accumulate) {
         NNTI_UNROLL
         for (size_t i = 0; i < rows; i++) {
             NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i][j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
+            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
+        }
+    } else {
+        static const NNTI_T none[NNTI_TILE_ROWS] = {0};
+        const NNTI_T *bias = p->bias ? (const NNTI_T *)p->bias + row : none;
+        NNTI_UNROLL
+        for (size_t i = 0; i < rows; i++) {
+            NNTI_UNROLL
+            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_SET(bias[i]);
         }
     }
     for (size_t k = p->k, at_a = 0, at_b = 0; k; k--, at_a += a_column, at_b += ldb) {
-        NNTI_V right[NNTI_WIDE];
+        NNTI_V right[NNTI_LONG];
         NNTI_UNROLL
         for (size_t j = 0; j < vectors; j++) right[j] = NNTI_LOAD(b + at_b + j * NNTI_LANES);
         NNTI_UNROLL
         for (size_t i = 0; i < rows; i++) {
             NNTI_V left = NNTI_SET((a + i * a_row)[at_a]);
             NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i][j] = NNTI_FMA(left, right[j], sum[i][j]);
+            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_FMA(left, right[j], sum[i * vectors + j]);
         }
     }
     NNTI_UNROLL
     for (size_t i = 0; i < rows; i++) {
         NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++) NNTI_STORE(c + i * ldc + j * NNTI_LANES, sum[i][j]);
+        for (size_t j = 0; j < vectors; j++) NNTI_STORE(c + i * ldc + j * NNTI_LANES, sum[i * vectors + j]);
     }
 }
 
-/* A strip of B stays in cache while the rows of A pass. */
-NNTI_PIECE void NNTI_K(product_strip)(const nnti_product *p, size_t column, const size_t vectors) {
+/* A strip of B stays in cache while the first m rows of A pass. Two vectors need four rows to keep the multipliers
+ * busy, so there eight go as four and four. */
+NNTI_PIECE void NNTI_K(product_strip)(const nnti_product *p, size_t m, size_t column, const size_t vectors) {
     size_t row = 0;
-    for (; row + NNTI_TILE_ROWS <= p->m; row += NNTI_TILE_ROWS)
+    for (; row + NNTI_TILE_ROWS <= m && (vectors != 2 || (m - row) / 2 != 4); row += NNTI_TILE_ROWS)
         NNTI_K(product_tile)(p, row, column, NNTI_TILE_ROWS, vectors);
-    for (; row + 2 <= p->m; row += 2) NNTI_K(product_tile)(p, row, column, 2, vectors);
-    if (row < p->m) NNTI_K(product_tile)(p, row, column, 1, vectors);
+    for (; vectors == 2 && row + 4 <= m; row += 4) NNTI_K(product_tile)(p, row, column, 4, 2);
+    for (; row + 2 <= m; row += 2) NNTI_K(product_tile)(p, row, column, 2, vectors);
+    if (row < m) NNTI_K(product_tile)(p, row, column, 1, vectors);
 }
 
+/* An odd row goes in long tiles, as far as it can. */
 NNTI_KERNEL void NNTI_K(product)(const nnti_product *p) {
-    for (size_t done = 0, all = p->n / NNTI_LANES, vectors; done < all; done += vectors) {
+    const size_t all = p->n / NNTI_LANES, in_long = p->m % 2 ? all / NNTI_LONG * NNTI_LONG : 0;
+    for (size_t done = p->m == 1 ? in_long : 0, vectors; done < all; done += vectors) {
+        const size_t m = p->m - (done < in_long), left = (done < in_long ? in_long : all) - done;
+
         /* Five vectors go as three and two, since a strip of one cannot keep the multipliers busy. */
-        vectors = all - done == 5 && NNTI_WIDE == 4 ? 3 : nnti_min(all - done, NNTI_WIDE);
-        if (vectors == 1) NNTI_K(product_strip)(p, done * NNTI_LANES, 1);
-        else if (vectors == 2) NNTI_K(product_strip)(p, done * NNTI_LANES, 2);
+        vectors = left == 5 && NNTI_WIDE == 4 ? 3 : nnti_min(left, NNTI_WIDE);
+        if (vectors == 1) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 1);
+        else if (vectors == 2) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 2);
 #if NNTI_WIDE == 4
-        else if (vectors == 3) NNTI_K(product_strip)(p, done * NNTI_LANES, 3);
-        else NNTI_K(product_strip)(p, done * NNTI_LANES, 4);
+        else if (vectors == 3) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 3);
+        else NNTI_K(product_strip)(p, m, done * NNTI_LANES, 4);
 #endif
     }
+    for (size_t done = 0; done < in_long; done += NNTI_LONG)
+        NNTI_K(product_tile)(p, p->m - 1, done * NNTI_LANES, 1, NNTI_LONG);
 }
 
 /* Sums the lanes of each of `count` vectors, a power of two up to the lanes, destroying them. The sum of
@@ -3691,7 +3779,8 @@ NNTI_PIECE NNTI_V NNTI_K(fold)(NNTI_V *v, const size_t count) {
         const size_t half = count >> stage;
         NNTI_UNROLL
         for (size_t i = 0; i < NNTI_MAX_LANES / 2; i++)
-            if (i < half || i == 0) v[i] = NNTI_ADD(NNTI_ZIP_LOW(v[i], v[i + half]), NNTI_ZIP_HIGH(v[i], v[i + half]));
+            if (i < half || i == 0)
+                v[i] = NNTI_ADD(NNTI_ZIP_LOW(stage, v[i], v[i + half]), NNTI_ZIP_HIGH(stage, v[i], v[i + half]));
     }
     return v[0];
 }
@@ -3715,8 +3804,8 @@ NNTI_KERNEL void NNTI_K(transpose)(const void *const *rows, size_t count, size_t
                 if (NNTI_LANES >> stage == 0) continue;
                 NNTI_UNROLL
                 for (size_t i = 0; i < NNTI_LANES; i++)
-                    zipped[i] = i % 2 ? NNTI_ZIP_HIGH(v[i / 2], v[(i + NNTI_LANES) / 2])
-                                      : NNTI_ZIP_LOW(v[i / 2], v[(i + NNTI_LANES) / 2]);
+                    zipped[i] = i % 2 ? NNTI_ZIP_HIGH(stage, v[i / 2], v[(i + NNTI_LANES) / 2])
+                                      : NNTI_ZIP_LOW(stage, v[i / 2], v[(i + NNTI_LANES) / 2]);
                 NNTI_UNROLL
                 for (size_t i = 0; i < NNTI_LANES; i++) v[i] = zipped[i];
             }
@@ -3821,43 +3910,59 @@ static const nnti_dense NNTI_K(dense) = {
 
 /* Dot products, for where one side of a product is narrow. */
 
-NNTI_PIECE void NNTI_K(dots_tile)(const size_t m, const size_t n, size_t k, const nnti_real *a, size_t lda,
-                                  const nnti_real *b, size_t ldb, nnti_real *c, size_t ldc) {
+/* Adds the first m x n of a tile of `down` x `across`. A ragged tile repeats its last row and column. */
+NNTI_PIECE void NNTI_K(dots_tile)(const size_t down, const size_t across, size_t m, size_t n, size_t k,
+                                  const nnti_real *a, size_t lda, const nnti_real *b, size_t ldb, nnti_real *c,
+                                  size_t ldc) {
     NNTI_V sum[4 * NNTI_WIDE];
+    const nnti_real *lefts[NNTI_LONG], *rights[NNTI_WIDE];
     NNTI_UNROLL
-    for (size_t i = 0; i < m * n; i++) sum[i] = NNTI_SET(0);
+    for (size_t i = 0; i < down; i++) lefts[i] = a + nnti_min(i, m - 1) * lda;
+    NNTI_UNROLL
+    for (size_t j = 0; j < across; j++) rights[j] = b + nnti_min(j, n - 1) * ldb;
+    NNTI_UNROLL
+    for (size_t i = 0; i < down * across; i++) sum[i] = NNTI_SET(0);
     for (size_t at = 0; at < k; at += NNTI_LANES) {
         NNTI_V right[NNTI_WIDE];
         NNTI_UNROLL
-        for (size_t j = 0; j < n; j++) right[j] = NNTI_LOAD(b + j * ldb + at);
+        for (size_t j = 0; j < across; j++) right[j] = NNTI_LOAD(rights[j] + at);
         NNTI_UNROLL
-        for (size_t i = 0; i < m; i++) {
-            NNTI_V left = NNTI_LOAD(a + i * lda + at);
+        for (size_t i = 0; i < down; i++) {
+            NNTI_V left = NNTI_LOAD(lefts[i] + at);
             NNTI_UNROLL
-            for (size_t j = 0; j < n; j++) sum[i * n + j] = NNTI_FMA(left, right[j], sum[i * n + j]);
+            for (size_t j = 0; j < across; j++) sum[i * across + j] = NNTI_FMA(left, right[j], sum[i * across + j]);
         }
     }
-    const size_t group = m * n < NNTI_LANES ? m * n : NNTI_LANES, spacing = NNTI_LANES / group;
+    const size_t group = down * across < NNTI_LANES ? down * across : NNTI_LANES, spacing = NNTI_LANES / group;
+    const int whole = across == 1 && spacing == 1 && m >= down && ldc == 1;
     nnti_real folded[4 * NNTI_WIDE + NNTI_LANES];
     NNTI_UNROLL
-    for (size_t i = 0; i < m * n; i++)
-        if (i % group == 0) NNTI_STORE(folded + i, NNTI_K(fold)(sum + i, group));
-    NNTI_UNROLL
-    for (size_t i = 0; i < m * n; i++) c[i / n * ldc + i % n] += folded[i * spacing];
-}
-
-NNTI_PIECE void NNTI_K(dots_strip)(const size_t m, size_t n, size_t k, const nnti_real *a, size_t lda,
-                                   const nnti_real *b, size_t ldb, nnti_real *c, size_t ldc) {
-    size_t j = 0;
-    for (; j + NNTI_WIDE <= n; j += NNTI_WIDE) NNTI_K(dots_tile)(m, NNTI_WIDE, k, a, lda, b + j * ldb, ldb, c + j, ldc);
-    for (; j < n; j++) NNTI_K(dots_tile)(m, 1, k, a, lda, b + j * ldb, ldb, c + j, ldc);
+    for (size_t i = 0; i < down * across; i++) {
+        if (i % group) continue;
+        const NNTI_V sums = NNTI_K(fold)(sum + i, group);
+        if (whole) NNTI_STORE(c + i, NNTI_ADD(NNTI_LOAD(c + i), sums));
+        else NNTI_STORE(folded + i, sums);
+    }
+    for (size_t i = 0; !whole && i < nnti_min(m, down); i++) {
+        NNTI_UNROLL
+        for (size_t j = 0; j < across; j++)
+            if (j < n) c[i * ldc + j] += folded[(i * across + j) * spacing];
+    }
 }
 
 NNTI_KERNEL void NNTI_K(dots)(size_t m, size_t n, size_t k, const nnti_real *a, size_t lda, const nnti_real *b,
                               size_t ldb, nnti_real *c, size_t ldc) {
-    size_t i = 0;
-    for (; i + 4 <= m; i += 4) NNTI_K(dots_strip)(4, n, k, a + i * lda, lda, b, ldb, c + i * ldc, ldc);
-    for (; i < m; i++) NNTI_K(dots_strip)(1, n, k, a + i * lda, lda, b, ldb, c + i * ldc, ldc);
+    if (m == 1 && n > 1) {
+        NNTI_K(dots)(n, 1, k, b, ldb, a, lda, c, 1);
+        return;
+    }
+    const size_t wide = n - (n % NNTI_WIDE == 1);
+    for (size_t i = 0; i < m; i += 4)
+        for (size_t j = 0; j < wide; j += NNTI_WIDE)
+            NNTI_K(dots_tile)
+            (4, NNTI_WIDE, m - i, wide - j, k, a + i * lda, lda, b + j * ldb, ldb, c + i * ldc + j, ldc);
+    for (size_t i = 0; wide < n && i < m; i += NNTI_LONG)
+        NNTI_K(dots_tile)(NNTI_LONG, 1, m - i, 1, k, a + i * lda, lda, b + wide * ldb, ldb, c + i * ldc + wide, ldc);
 }
 
 /* The activations and their derivatives, over a vector exponential and logarithm. */
@@ -4214,20 +4319,46 @@ NNTI_KERNEL void NNTI_K(update)(const nnti_rule *rule, size_t n, const nnti_real
     else NNTI_K(update_by)(NNTI_ADAM, rule, n, gradient, *p);
 }
 
-NNTI_KERNEL void NNTI_K(descend)(const nnti_rule *rule, size_t m, size_t n, const nnti_real *deltas, const nnti_real *x,
-                                 nnti_real *back, const nnti_parameters *parameters) {
-    const nnti_parameters p = *parameters;
-    const NNTI_V pull = NNTI_SET(-rule->rate * rule->gain), shrink = NNTI_SET(-rule->rate * rule->decay);
+/* Some vectors of every row, from `column` on. A plain step has no momentum, decay or mask. */
+NNTI_PIECE void NNTI_K(descend_strip)(const int plain, const size_t vectors, const nnti_rule *rule, size_t m, size_t n,
+                                      size_t column, const nnti_real *deltas, const nnti_real *x, nnti_real *back,
+                                      nnti_parameters p) {
+    const NNTI_V shrink = NNTI_SET(-rule->rate * rule->decay);
     const nnti_real momentum = (nnti_real)rule->momentum;
-    for (size_t row = 0, at = 0; row < m; row++) {
-        const NNTI_V delta = NNTI_SET(deltas[row]), factor = NNTI_MUL(pull, delta);
-        for (size_t i = 0; i < n; i += NNTI_LANES, at += NNTI_LANES) {
-            NNTI_V w = NNTI_LOAD(p.w + at), downhill = NNTI_FMA(factor, NNTI_LOAD(x + i), NNTI_MUL(shrink, w));
-            if (back) NNTI_STORE(back + i, NNTI_FMA(delta, w, NNTI_LOAD(back + i)));
-            if (p.mask) downhill = NNTI_MUL(downhill, NNTI_LOAD(p.mask + at));
-            NNTI_STORE(p.w + at, NNTI_ADD(w, NNTI_K(descent_step)(downhill, momentum, p.m + at)));
+    NNTI_V pulls[4], sums[4];
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++) {
+        pulls[j] = NNTI_MUL(NNTI_SET(-rule->rate * rule->gain), NNTI_LOAD(x + column + j * NNTI_LANES));
+        sums[j] = NNTI_SET(0);
+    }
+    for (size_t row = 0, first = column; row < m; row++, first += n) {
+        const NNTI_V delta = NNTI_SET(deltas[row]);
+        NNTI_UNROLL
+        for (size_t j = 0; j < vectors; j++) {
+            const size_t at = first + j * NNTI_LANES;
+            const NNTI_V w = NNTI_LOAD(p.w + at);
+            NNTI_V next = NNTI_FMA(delta, pulls[j], plain ? w : NNTI_MUL(shrink, w));
+            sums[j] = NNTI_FMA(delta, w, sums[j]);
+            if (!plain && p.mask) next = NNTI_MUL(next, NNTI_LOAD(p.mask + at));
+            NNTI_STORE(p.w + at, plain ? next : NNTI_ADD(w, NNTI_K(descent_step)(next, momentum, p.m + at)));
         }
     }
+    if (!back) return;
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++)
+        NNTI_STORE(back + column + j * NNTI_LANES, NNTI_ADD(NNTI_LOAD(back + column + j * NNTI_LANES), sums[j]));
+}
+
+NNTI_KERNEL void NNTI_K(descend)(const nnti_rule *rule, size_t m, size_t n, const nnti_real *deltas, const nnti_real *x,
+                                 nnti_real *back, const nnti_parameters *p) {
+    const int plain = rule->momentum <= 0 && rule->decay <= 0 && !p->mask;
+    const size_t wide = (size_t)4 * NNTI_LANES;
+    size_t i = 0;
+    for (; i + wide <= n; i += wide) {
+        if (plain) NNTI_K(descend_strip)(1, 4, rule, m, n, i, deltas, x, back, *p);
+        else NNTI_K(descend_strip)(0, 4, rule, m, n, i, deltas, x, back, *p);
+    }
+    for (; i < n; i += NNTI_LANES) NNTI_K(descend_strip)(0, 1, rule, m, n, i, deltas, x, back, *p);
 }
 
 NNTI_KERNEL void NNTI_K(combine)(size_t n, nnti_real a, nnti_real *y, nnti_real b, const nnti_real *x) {
@@ -4371,8 +4502,8 @@ NNTI_FN const nnti_kernels *nnti_kernels_for(nnt_isa isa, nnt_error *err) {
 #define NNTI_IF_LESS(a, b, yes, no) NNTI_OP(vbslq)(NNTI_OP(vcltq)(a, b), yes, no)
 #define NNTI_OVER_ROOT(a, b) NNTI_DIV(a, NNTI_OP(vsqrtq)(b))
 #define NNTI_ROUND(a) NNTI_OP(vrndnq)(a)
-#define NNTI_ZIP_LOW(a, b) NNTI_OP(vzip1q)(a, b)
-#define NNTI_ZIP_HIGH(a, b) NNTI_OP(vzip2q)(a, b)
+#define NNTI_ZIP_LOW(stage, a, b) NNTI_OP(vzip1q)(a, b)
+#define NNTI_ZIP_HIGH(stage, a, b) NNTI_OP(vzip2q)(a, b)
 
 /* Builds one instruction set's table from the templates, then clears its macros for the next. */
 #define NNTI_KERNEL static NNTI_TARGET
@@ -4390,61 +4521,71 @@ NNTI_FN const nnti_kernels *nnti_kernels_for(nnt_isa isa, nnt_error *err) {
 
 NNTI_PIECE void NNTI_K(product_tile)(const nnti_product *p, size_t row, size_t column, const size_t rows,
                                      const size_t vectors) {
-    NNTI_V sum[NNTI_TILE_ROWS][NNTI_WIDE];
+    NNTI_V sum[NNTI_TILE_ROWS * NNTI_WIDE];
     const size_t a_row = p->a_row, a_column = p->a_column, ldb = p->ldb, ldc = p->ldc;
     const NNTI_T *a = (const NNTI_T *)p->a + row * a_row, *b = (const NNTI_T *)p->b + column;
     NNTI_T *c = (NNTI_T *)p->c + row * ldc + column;
-    NNTI_UNROLL
-    for (size_t i = 0; i < rows; i++) {
-        NNTI_V start = NNTI_SET(p->bias ? ((const NNTI_T *)p->bias)[row + i] : 0);
-        NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++) sum[i][j] = start;
-    }
     if (p->accumulate) {
         NNTI_UNROLL
         for (size_t i = 0; i < rows; i++) {
             NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i][j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
+            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
+        }
+    } else {
+        static const NNTI_T none[NNTI_TILE_ROWS] = {0};
+        const NNTI_T *bias = p->bias ? (const NNTI_T *)p->bias + row : none;
+        NNTI_UNROLL
+        for (size_t i = 0; i < rows; i++) {
+            NNTI_UNROLL
+            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_SET(bias[i]);
         }
     }
     for (size_t k = p->k, at_a = 0, at_b = 0; k; k--, at_a += a_column, at_b += ldb) {
-        NNTI_V right[NNTI_WIDE];
+        NNTI_V right[NNTI_LONG];
         NNTI_UNROLL
         for (size_t j = 0; j < vectors; j++) right[j] = NNTI_LOAD(b + at_b + j * NNTI_LANES);
         NNTI_UNROLL
         for (size_t i = 0; i < rows; i++) {
             NNTI_V left = NNTI_SET((a + i * a_row)[at_a]);
             NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i][j] = NNTI_FMA(left, right[j], sum[i][j]);
+            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_FMA(left, right[j], sum[i * vectors + j]);
         }
     }
     NNTI_UNROLL
     for (size_t i = 0; i < rows; i++) {
         NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++) NNTI_STORE(c + i * ldc + j * NNTI_LANES, sum[i][j]);
+        for (size_t j = 0; j < vectors; j++) NNTI_STORE(c + i * ldc + j * NNTI_LANES, sum[i * vectors + j]);
     }
 }
 
-/* A strip of B stays in cache while the rows of A pass. */
-NNTI_PIECE void NNTI_K(product_strip)(const nnti_product *p, size_t column, const size_t vectors) {
+/* A strip of B stays in cache while the first m rows of A pass. Two vectors need four rows to keep the multipliers
+ * busy, so there eight go as four and four. */
+NNTI_PIECE void NNTI_K(product_strip)(const nnti_product *p, size_t m, size_t column, const size_t vectors) {
     size_t row = 0;
-    for (; row + NNTI_TILE_ROWS <= p->m; row += NNTI_TILE_ROWS)
+    for (; row + NNTI_TILE_ROWS <= m && (vectors != 2 || (m - row) / 2 != 4); row += NNTI_TILE_ROWS)
         NNTI_K(product_tile)(p, row, column, NNTI_TILE_ROWS, vectors);
-    for (; row + 2 <= p->m; row += 2) NNTI_K(product_tile)(p, row, column, 2, vectors);
-    if (row < p->m) NNTI_K(product_tile)(p, row, column, 1, vectors);
+    for (; vectors == 2 && row + 4 <= m; row += 4) NNTI_K(product_tile)(p, row, column, 4, 2);
+    for (; row + 2 <= m; row += 2) NNTI_K(product_tile)(p, row, column, 2, vectors);
+    if (row < m) NNTI_K(product_tile)(p, row, column, 1, vectors);
 }
 
+/* An odd row goes in long tiles, as far as it can. */
 NNTI_KERNEL void NNTI_K(product)(const nnti_product *p) {
-    for (size_t done = 0, all = p->n / NNTI_LANES, vectors; done < all; done += vectors) {
+    const size_t all = p->n / NNTI_LANES, in_long = p->m % 2 ? all / NNTI_LONG * NNTI_LONG : 0;
+    for (size_t done = p->m == 1 ? in_long : 0, vectors; done < all; done += vectors) {
+        const size_t m = p->m - (done < in_long), left = (done < in_long ? in_long : all) - done;
+
         /* Five vectors go as three and two, since a strip of one cannot keep the multipliers busy. */
-        vectors = all - done == 5 && NNTI_WIDE == 4 ? 3 : nnti_min(all - done, NNTI_WIDE);
-        if (vectors == 1) NNTI_K(product_strip)(p, done * NNTI_LANES, 1);
-        else if (vectors == 2) NNTI_K(product_strip)(p, done * NNTI_LANES, 2);
+        vectors = left == 5 && NNTI_WIDE == 4 ? 3 : nnti_min(left, NNTI_WIDE);
+        if (vectors == 1) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 1);
+        else if (vectors == 2) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 2);
 #if NNTI_WIDE == 4
-        else if (vectors == 3) NNTI_K(product_strip)(p, done * NNTI_LANES, 3);
-        else NNTI_K(product_strip)(p, done * NNTI_LANES, 4);
+        else if (vectors == 3) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 3);
+        else NNTI_K(product_strip)(p, m, done * NNTI_LANES, 4);
 #endif
     }
+    for (size_t done = 0; done < in_long; done += NNTI_LONG)
+        NNTI_K(product_tile)(p, p->m - 1, done * NNTI_LANES, 1, NNTI_LONG);
 }
 
 /* Sums the lanes of each of `count` vectors, a power of two up to the lanes, destroying them. The sum of
@@ -4456,7 +4597,8 @@ NNTI_PIECE NNTI_V NNTI_K(fold)(NNTI_V *v, const size_t count) {
         const size_t half = count >> stage;
         NNTI_UNROLL
         for (size_t i = 0; i < NNTI_MAX_LANES / 2; i++)
-            if (i < half || i == 0) v[i] = NNTI_ADD(NNTI_ZIP_LOW(v[i], v[i + half]), NNTI_ZIP_HIGH(v[i], v[i + half]));
+            if (i < half || i == 0)
+                v[i] = NNTI_ADD(NNTI_ZIP_LOW(stage, v[i], v[i + half]), NNTI_ZIP_HIGH(stage, v[i], v[i + half]));
     }
     return v[0];
 }
@@ -4480,8 +4622,8 @@ NNTI_KERNEL void NNTI_K(transpose)(const void *const *rows, size_t count, size_t
                 if (NNTI_LANES >> stage == 0) continue;
                 NNTI_UNROLL
                 for (size_t i = 0; i < NNTI_LANES; i++)
-                    zipped[i] = i % 2 ? NNTI_ZIP_HIGH(v[i / 2], v[(i + NNTI_LANES) / 2])
-                                      : NNTI_ZIP_LOW(v[i / 2], v[(i + NNTI_LANES) / 2]);
+                    zipped[i] = i % 2 ? NNTI_ZIP_HIGH(stage, v[i / 2], v[(i + NNTI_LANES) / 2])
+                                      : NNTI_ZIP_LOW(stage, v[i / 2], v[(i + NNTI_LANES) / 2]);
                 NNTI_UNROLL
                 for (size_t i = 0; i < NNTI_LANES; i++) v[i] = zipped[i];
             }
@@ -4595,61 +4737,71 @@ static const nnti_dense NNTI_K(dense) = {
 
 NNTI_PIECE void NNTI_K(product_tile)(const nnti_product *p, size_t row, size_t column, const size_t rows,
                                      const size_t vectors) {
-    NNTI_V sum[NNTI_TILE_ROWS][NNTI_WIDE];
+    NNTI_V sum[NNTI_TILE_ROWS * NNTI_WIDE];
     const size_t a_row = p->a_row, a_column = p->a_column, ldb = p->ldb, ldc = p->ldc;
     const NNTI_T *a = (const NNTI_T *)p->a + row * a_row, *b = (const NNTI_T *)p->b + column;
     NNTI_T *c = (NNTI_T *)p->c + row * ldc + column;
-    NNTI_UNROLL
-    for (size_t i = 0; i < rows; i++) {
-        NNTI_V start = NNTI_SET(p->bias ? ((const NNTI_T *)p->bias)[row + i] : 0);
-        NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++) sum[i][j] = start;
-    }
     if (p->accumulate) {
         NNTI_UNROLL
         for (size_t i = 0; i < rows; i++) {
             NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i][j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
+            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
+        }
+    } else {
+        static const NNTI_T none[NNTI_TILE_ROWS] = {0};
+        const NNTI_T *bias = p->bias ? (const NNTI_T *)p->bias + row : none;
+        NNTI_UNROLL
+        for (size_t i = 0; i < rows; i++) {
+            NNTI_UNROLL
+            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_SET(bias[i]);
         }
     }
     for (size_t k = p->k, at_a = 0, at_b = 0; k; k--, at_a += a_column, at_b += ldb) {
-        NNTI_V right[NNTI_WIDE];
+        NNTI_V right[NNTI_LONG];
         NNTI_UNROLL
         for (size_t j = 0; j < vectors; j++) right[j] = NNTI_LOAD(b + at_b + j * NNTI_LANES);
         NNTI_UNROLL
         for (size_t i = 0; i < rows; i++) {
             NNTI_V left = NNTI_SET((a + i * a_row)[at_a]);
             NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i][j] = NNTI_FMA(left, right[j], sum[i][j]);
+            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_FMA(left, right[j], sum[i * vectors + j]);
         }
     }
     NNTI_UNROLL
     for (size_t i = 0; i < rows; i++) {
         NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++) NNTI_STORE(c + i * ldc + j * NNTI_LANES, sum[i][j]);
+        for (size_t j = 0; j < vectors; j++) NNTI_STORE(c + i * ldc + j * NNTI_LANES, sum[i * vectors + j]);
     }
 }
 
-/* A strip of B stays in cache while the rows of A pass. */
-NNTI_PIECE void NNTI_K(product_strip)(const nnti_product *p, size_t column, const size_t vectors) {
+/* A strip of B stays in cache while the first m rows of A pass. Two vectors need four rows to keep the multipliers
+ * busy, so there eight go as four and four. */
+NNTI_PIECE void NNTI_K(product_strip)(const nnti_product *p, size_t m, size_t column, const size_t vectors) {
     size_t row = 0;
-    for (; row + NNTI_TILE_ROWS <= p->m; row += NNTI_TILE_ROWS)
+    for (; row + NNTI_TILE_ROWS <= m && (vectors != 2 || (m - row) / 2 != 4); row += NNTI_TILE_ROWS)
         NNTI_K(product_tile)(p, row, column, NNTI_TILE_ROWS, vectors);
-    for (; row + 2 <= p->m; row += 2) NNTI_K(product_tile)(p, row, column, 2, vectors);
-    if (row < p->m) NNTI_K(product_tile)(p, row, column, 1, vectors);
+    for (; vectors == 2 && row + 4 <= m; row += 4) NNTI_K(product_tile)(p, row, column, 4, 2);
+    for (; row + 2 <= m; row += 2) NNTI_K(product_tile)(p, row, column, 2, vectors);
+    if (row < m) NNTI_K(product_tile)(p, row, column, 1, vectors);
 }
 
+/* An odd row goes in long tiles, as far as it can. */
 NNTI_KERNEL void NNTI_K(product)(const nnti_product *p) {
-    for (size_t done = 0, all = p->n / NNTI_LANES, vectors; done < all; done += vectors) {
+    const size_t all = p->n / NNTI_LANES, in_long = p->m % 2 ? all / NNTI_LONG * NNTI_LONG : 0;
+    for (size_t done = p->m == 1 ? in_long : 0, vectors; done < all; done += vectors) {
+        const size_t m = p->m - (done < in_long), left = (done < in_long ? in_long : all) - done;
+
         /* Five vectors go as three and two, since a strip of one cannot keep the multipliers busy. */
-        vectors = all - done == 5 && NNTI_WIDE == 4 ? 3 : nnti_min(all - done, NNTI_WIDE);
-        if (vectors == 1) NNTI_K(product_strip)(p, done * NNTI_LANES, 1);
-        else if (vectors == 2) NNTI_K(product_strip)(p, done * NNTI_LANES, 2);
+        vectors = left == 5 && NNTI_WIDE == 4 ? 3 : nnti_min(left, NNTI_WIDE);
+        if (vectors == 1) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 1);
+        else if (vectors == 2) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 2);
 #if NNTI_WIDE == 4
-        else if (vectors == 3) NNTI_K(product_strip)(p, done * NNTI_LANES, 3);
-        else NNTI_K(product_strip)(p, done * NNTI_LANES, 4);
+        else if (vectors == 3) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 3);
+        else NNTI_K(product_strip)(p, m, done * NNTI_LANES, 4);
 #endif
     }
+    for (size_t done = 0; done < in_long; done += NNTI_LONG)
+        NNTI_K(product_tile)(p, p->m - 1, done * NNTI_LANES, 1, NNTI_LONG);
 }
 
 /* Sums the lanes of each of `count` vectors, a power of two up to the lanes, destroying them. The sum of
@@ -4661,7 +4813,8 @@ NNTI_PIECE NNTI_V NNTI_K(fold)(NNTI_V *v, const size_t count) {
         const size_t half = count >> stage;
         NNTI_UNROLL
         for (size_t i = 0; i < NNTI_MAX_LANES / 2; i++)
-            if (i < half || i == 0) v[i] = NNTI_ADD(NNTI_ZIP_LOW(v[i], v[i + half]), NNTI_ZIP_HIGH(v[i], v[i + half]));
+            if (i < half || i == 0)
+                v[i] = NNTI_ADD(NNTI_ZIP_LOW(stage, v[i], v[i + half]), NNTI_ZIP_HIGH(stage, v[i], v[i + half]));
     }
     return v[0];
 }
@@ -4685,8 +4838,8 @@ NNTI_KERNEL void NNTI_K(transpose)(const void *const *rows, size_t count, size_t
                 if (NNTI_LANES >> stage == 0) continue;
                 NNTI_UNROLL
                 for (size_t i = 0; i < NNTI_LANES; i++)
-                    zipped[i] = i % 2 ? NNTI_ZIP_HIGH(v[i / 2], v[(i + NNTI_LANES) / 2])
-                                      : NNTI_ZIP_LOW(v[i / 2], v[(i + NNTI_LANES) / 2]);
+                    zipped[i] = i % 2 ? NNTI_ZIP_HIGH(stage, v[i / 2], v[(i + NNTI_LANES) / 2])
+                                      : NNTI_ZIP_LOW(stage, v[i / 2], v[(i + NNTI_LANES) / 2]);
                 NNTI_UNROLL
                 for (size_t i = 0; i < NNTI_LANES; i++) v[i] = zipped[i];
             }
@@ -4791,43 +4944,59 @@ static const nnti_dense NNTI_K(dense) = {
 
 /* Dot products, for where one side of a product is narrow. */
 
-NNTI_PIECE void NNTI_K(dots_tile)(const size_t m, const size_t n, size_t k, const nnti_real *a, size_t lda,
-                                  const nnti_real *b, size_t ldb, nnti_real *c, size_t ldc) {
+/* Adds the first m x n of a tile of `down` x `across`. A ragged tile repeats its last row and column. */
+NNTI_PIECE void NNTI_K(dots_tile)(const size_t down, const size_t across, size_t m, size_t n, size_t k,
+                                  const nnti_real *a, size_t lda, const nnti_real *b, size_t ldb, nnti_real *c,
+                                  size_t ldc) {
     NNTI_V sum[4 * NNTI_WIDE];
+    const nnti_real *lefts[NNTI_LONG], *rights[NNTI_WIDE];
     NNTI_UNROLL
-    for (size_t i = 0; i < m * n; i++) sum[i] = NNTI_SET(0);
+    for (size_t i = 0; i < down; i++) lefts[i] = a + nnti_min(i, m - 1) * lda;
+    NNTI_UNROLL
+    for (size_t j = 0; j < across; j++) rights[j] = b + nnti_min(j, n - 1) * ldb;
+    NNTI_UNROLL
+    for (size_t i = 0; i < down * across; i++) sum[i] = NNTI_SET(0);
     for (size_t at = 0; at < k; at += NNTI_LANES) {
         NNTI_V right[NNTI_WIDE];
         NNTI_UNROLL
-        for (size_t j = 0; j < n; j++) right[j] = NNTI_LOAD(b + j * ldb + at);
+        for (size_t j = 0; j < across; j++) right[j] = NNTI_LOAD(rights[j] + at);
         NNTI_UNROLL
-        for (size_t i = 0; i < m; i++) {
-            NNTI_V left = NNTI_LOAD(a + i * lda + at);
+        for (size_t i = 0; i < down; i++) {
+            NNTI_V left = NNTI_LOAD(lefts[i] + at);
             NNTI_UNROLL
-            for (size_t j = 0; j < n; j++) sum[i * n + j] = NNTI_FMA(left, right[j], sum[i * n + j]);
+            for (size_t j = 0; j < across; j++) sum[i * across + j] = NNTI_FMA(left, right[j], sum[i * across + j]);
         }
     }
-    const size_t group = m * n < NNTI_LANES ? m * n : NNTI_LANES, spacing = NNTI_LANES / group;
+    const size_t group = down * across < NNTI_LANES ? down * across : NNTI_LANES, spacing = NNTI_LANES / group;
+    const int whole = across == 1 && spacing == 1 && m >= down && ldc == 1;
     nnti_real folded[4 * NNTI_WIDE + NNTI_LANES];
     NNTI_UNROLL
-    for (size_t i = 0; i < m * n; i++)
-        if (i % group == 0) NNTI_STORE(folded + i, NNTI_K(fold)(sum + i, group));
-    NNTI_UNROLL
-    for (size_t i = 0; i < m * n; i++) c[i / n * ldc + i % n] += folded[i * spacing];
-}
-
-NNTI_PIECE void NNTI_K(dots_strip)(const size_t m, size_t n, size_t k, const nnti_real *a, size_t lda,
-                                   const nnti_real *b, size_t ldb, nnti_real *c, size_t ldc) {
-    size_t j = 0;
-    for (; j + NNTI_WIDE <= n; j += NNTI_WIDE) NNTI_K(dots_tile)(m, NNTI_WIDE, k, a, lda, b + j * ldb, ldb, c + j, ldc);
-    for (; j < n; j++) NNTI_K(dots_tile)(m, 1, k, a, lda, b + j * ldb, ldb, c + j, ldc);
+    for (size_t i = 0; i < down * across; i++) {
+        if (i % group) continue;
+        const NNTI_V sums = NNTI_K(fold)(sum + i, group);
+        if (whole) NNTI_STORE(c + i, NNTI_ADD(NNTI_LOAD(c + i), sums));
+        else NNTI_STORE(folded + i, sums);
+    }
+    for (size_t i = 0; !whole && i < nnti_min(m, down); i++) {
+        NNTI_UNROLL
+        for (size_t j = 0; j < across; j++)
+            if (j < n) c[i * ldc + j] += folded[(i * across + j) * spacing];
+    }
 }
 
 NNTI_KERNEL void NNTI_K(dots)(size_t m, size_t n, size_t k, const nnti_real *a, size_t lda, const nnti_real *b,
                               size_t ldb, nnti_real *c, size_t ldc) {
-    size_t i = 0;
-    for (; i + 4 <= m; i += 4) NNTI_K(dots_strip)(4, n, k, a + i * lda, lda, b, ldb, c + i * ldc, ldc);
-    for (; i < m; i++) NNTI_K(dots_strip)(1, n, k, a + i * lda, lda, b, ldb, c + i * ldc, ldc);
+    if (m == 1 && n > 1) {
+        NNTI_K(dots)(n, 1, k, b, ldb, a, lda, c, 1);
+        return;
+    }
+    const size_t wide = n - (n % NNTI_WIDE == 1);
+    for (size_t i = 0; i < m; i += 4)
+        for (size_t j = 0; j < wide; j += NNTI_WIDE)
+            NNTI_K(dots_tile)
+            (4, NNTI_WIDE, m - i, wide - j, k, a + i * lda, lda, b + j * ldb, ldb, c + i * ldc + j, ldc);
+    for (size_t i = 0; wide < n && i < m; i += NNTI_LONG)
+        NNTI_K(dots_tile)(NNTI_LONG, 1, m - i, 1, k, a + i * lda, lda, b + wide * ldb, ldb, c + i * ldc + wide, ldc);
 }
 
 /* The activations and their derivatives, over a vector exponential and logarithm. */
@@ -5184,20 +5353,46 @@ NNTI_KERNEL void NNTI_K(update)(const nnti_rule *rule, size_t n, const nnti_real
     else NNTI_K(update_by)(NNTI_ADAM, rule, n, gradient, *p);
 }
 
-NNTI_KERNEL void NNTI_K(descend)(const nnti_rule *rule, size_t m, size_t n, const nnti_real *deltas, const nnti_real *x,
-                                 nnti_real *back, const nnti_parameters *parameters) {
-    const nnti_parameters p = *parameters;
-    const NNTI_V pull = NNTI_SET(-rule->rate * rule->gain), shrink = NNTI_SET(-rule->rate * rule->decay);
+/* Some vectors of every row, from `column` on. A plain step has no momentum, decay or mask. */
+NNTI_PIECE void NNTI_K(descend_strip)(const int plain, const size_t vectors, const nnti_rule *rule, size_t m, size_t n,
+                                      size_t column, const nnti_real *deltas, const nnti_real *x, nnti_real *back,
+                                      nnti_parameters p) {
+    const NNTI_V shrink = NNTI_SET(-rule->rate * rule->decay);
     const nnti_real momentum = (nnti_real)rule->momentum;
-    for (size_t row = 0, at = 0; row < m; row++) {
-        const NNTI_V delta = NNTI_SET(deltas[row]), factor = NNTI_MUL(pull, delta);
-        for (size_t i = 0; i < n; i += NNTI_LANES, at += NNTI_LANES) {
-            NNTI_V w = NNTI_LOAD(p.w + at), downhill = NNTI_FMA(factor, NNTI_LOAD(x + i), NNTI_MUL(shrink, w));
-            if (back) NNTI_STORE(back + i, NNTI_FMA(delta, w, NNTI_LOAD(back + i)));
-            if (p.mask) downhill = NNTI_MUL(downhill, NNTI_LOAD(p.mask + at));
-            NNTI_STORE(p.w + at, NNTI_ADD(w, NNTI_K(descent_step)(downhill, momentum, p.m + at)));
+    NNTI_V pulls[4], sums[4];
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++) {
+        pulls[j] = NNTI_MUL(NNTI_SET(-rule->rate * rule->gain), NNTI_LOAD(x + column + j * NNTI_LANES));
+        sums[j] = NNTI_SET(0);
+    }
+    for (size_t row = 0, first = column; row < m; row++, first += n) {
+        const NNTI_V delta = NNTI_SET(deltas[row]);
+        NNTI_UNROLL
+        for (size_t j = 0; j < vectors; j++) {
+            const size_t at = first + j * NNTI_LANES;
+            const NNTI_V w = NNTI_LOAD(p.w + at);
+            NNTI_V next = NNTI_FMA(delta, pulls[j], plain ? w : NNTI_MUL(shrink, w));
+            sums[j] = NNTI_FMA(delta, w, sums[j]);
+            if (!plain && p.mask) next = NNTI_MUL(next, NNTI_LOAD(p.mask + at));
+            NNTI_STORE(p.w + at, plain ? next : NNTI_ADD(w, NNTI_K(descent_step)(next, momentum, p.m + at)));
         }
     }
+    if (!back) return;
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++)
+        NNTI_STORE(back + column + j * NNTI_LANES, NNTI_ADD(NNTI_LOAD(back + column + j * NNTI_LANES), sums[j]));
+}
+
+NNTI_KERNEL void NNTI_K(descend)(const nnti_rule *rule, size_t m, size_t n, const nnti_real *deltas, const nnti_real *x,
+                                 nnti_real *back, const nnti_parameters *p) {
+    const int plain = rule->momentum <= 0 && rule->decay <= 0 && !p->mask;
+    const size_t wide = (size_t)4 * NNTI_LANES;
+    size_t i = 0;
+    for (; i + wide <= n; i += wide) {
+        if (plain) NNTI_K(descend_strip)(1, 4, rule, m, n, i, deltas, x, back, *p);
+        else NNTI_K(descend_strip)(0, 4, rule, m, n, i, deltas, x, back, *p);
+    }
+    for (; i < n; i += NNTI_LANES) NNTI_K(descend_strip)(0, 1, rule, m, n, i, deltas, x, back, *p);
 }
 
 NNTI_KERNEL void NNTI_K(combine)(size_t n, nnti_real a, nnti_real *y, nnti_real b, const nnti_real *x) {
@@ -5390,8 +5585,8 @@ NNTI_FN void nnti_scalar_derive(nnt_activation f, size_t rows, size_t n, const n
 #define NNTI_OVER_ROOT(a, b) ((a) / (nnti_real)sqrt((double)(b))) /* a / sqrt(b) */
 #define NNTI_ROUND(a) nnti_portable_round(a)                      /* within the exponent's range */
 #define NNTI_POW2(n) nnti_portable_pow2(n)                        /* 2^n, for such a whole n */
-#define NNTI_ZIP_LOW(a, b) (a)                                    /* a0 b0 a1 b1 ... from the low halves */
-#define NNTI_ZIP_HIGH(a, b) (b)                                   /* and from the high halves */
+#define NNTI_ZIP_LOW(stage, a, b) (a)  /* a0 b0 a1 b1 ... from the low halves; stages count from 1 */
+#define NNTI_ZIP_HIGH(stage, a, b) (b) /* and from the high halves */
 
 static NNTI_FORCE nnti_real nnti_portable_if_less(nnti_real a, nnti_real b, nnti_real yes, nnti_real no) {
     return a < b ? yes : no;
@@ -5421,61 +5616,71 @@ static NNTI_FORCE nnti_real nnti_portable_pow2(nnti_real n) {
 
 NNTI_PIECE void NNTI_K(product_tile)(const nnti_product *p, size_t row, size_t column, const size_t rows,
                                      const size_t vectors) {
-    NNTI_V sum[NNTI_TILE_ROWS][NNTI_WIDE];
+    NNTI_V sum[NNTI_TILE_ROWS * NNTI_WIDE];
     const size_t a_row = p->a_row, a_column = p->a_column, ldb = p->ldb, ldc = p->ldc;
     const NNTI_T *a = (const NNTI_T *)p->a + row * a_row, *b = (const NNTI_T *)p->b + column;
     NNTI_T *c = (NNTI_T *)p->c + row * ldc + column;
-    NNTI_UNROLL
-    for (size_t i = 0; i < rows; i++) {
-        NNTI_V start = NNTI_SET(p->bias ? ((const NNTI_T *)p->bias)[row + i] : 0);
-        NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++) sum[i][j] = start;
-    }
     if (p->accumulate) {
         NNTI_UNROLL
         for (size_t i = 0; i < rows; i++) {
             NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i][j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
+            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
+        }
+    } else {
+        static const NNTI_T none[NNTI_TILE_ROWS] = {0};
+        const NNTI_T *bias = p->bias ? (const NNTI_T *)p->bias + row : none;
+        NNTI_UNROLL
+        for (size_t i = 0; i < rows; i++) {
+            NNTI_UNROLL
+            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_SET(bias[i]);
         }
     }
     for (size_t k = p->k, at_a = 0, at_b = 0; k; k--, at_a += a_column, at_b += ldb) {
-        NNTI_V right[NNTI_WIDE];
+        NNTI_V right[NNTI_LONG];
         NNTI_UNROLL
         for (size_t j = 0; j < vectors; j++) right[j] = NNTI_LOAD(b + at_b + j * NNTI_LANES);
         NNTI_UNROLL
         for (size_t i = 0; i < rows; i++) {
             NNTI_V left = NNTI_SET((a + i * a_row)[at_a]);
             NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i][j] = NNTI_FMA(left, right[j], sum[i][j]);
+            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_FMA(left, right[j], sum[i * vectors + j]);
         }
     }
     NNTI_UNROLL
     for (size_t i = 0; i < rows; i++) {
         NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++) NNTI_STORE(c + i * ldc + j * NNTI_LANES, sum[i][j]);
+        for (size_t j = 0; j < vectors; j++) NNTI_STORE(c + i * ldc + j * NNTI_LANES, sum[i * vectors + j]);
     }
 }
 
-/* A strip of B stays in cache while the rows of A pass. */
-NNTI_PIECE void NNTI_K(product_strip)(const nnti_product *p, size_t column, const size_t vectors) {
+/* A strip of B stays in cache while the first m rows of A pass. Two vectors need four rows to keep the multipliers
+ * busy, so there eight go as four and four. */
+NNTI_PIECE void NNTI_K(product_strip)(const nnti_product *p, size_t m, size_t column, const size_t vectors) {
     size_t row = 0;
-    for (; row + NNTI_TILE_ROWS <= p->m; row += NNTI_TILE_ROWS)
+    for (; row + NNTI_TILE_ROWS <= m && (vectors != 2 || (m - row) / 2 != 4); row += NNTI_TILE_ROWS)
         NNTI_K(product_tile)(p, row, column, NNTI_TILE_ROWS, vectors);
-    for (; row + 2 <= p->m; row += 2) NNTI_K(product_tile)(p, row, column, 2, vectors);
-    if (row < p->m) NNTI_K(product_tile)(p, row, column, 1, vectors);
+    for (; vectors == 2 && row + 4 <= m; row += 4) NNTI_K(product_tile)(p, row, column, 4, 2);
+    for (; row + 2 <= m; row += 2) NNTI_K(product_tile)(p, row, column, 2, vectors);
+    if (row < m) NNTI_K(product_tile)(p, row, column, 1, vectors);
 }
 
+/* An odd row goes in long tiles, as far as it can. */
 NNTI_KERNEL void NNTI_K(product)(const nnti_product *p) {
-    for (size_t done = 0, all = p->n / NNTI_LANES, vectors; done < all; done += vectors) {
+    const size_t all = p->n / NNTI_LANES, in_long = p->m % 2 ? all / NNTI_LONG * NNTI_LONG : 0;
+    for (size_t done = p->m == 1 ? in_long : 0, vectors; done < all; done += vectors) {
+        const size_t m = p->m - (done < in_long), left = (done < in_long ? in_long : all) - done;
+
         /* Five vectors go as three and two, since a strip of one cannot keep the multipliers busy. */
-        vectors = all - done == 5 && NNTI_WIDE == 4 ? 3 : nnti_min(all - done, NNTI_WIDE);
-        if (vectors == 1) NNTI_K(product_strip)(p, done * NNTI_LANES, 1);
-        else if (vectors == 2) NNTI_K(product_strip)(p, done * NNTI_LANES, 2);
+        vectors = left == 5 && NNTI_WIDE == 4 ? 3 : nnti_min(left, NNTI_WIDE);
+        if (vectors == 1) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 1);
+        else if (vectors == 2) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 2);
 #if NNTI_WIDE == 4
-        else if (vectors == 3) NNTI_K(product_strip)(p, done * NNTI_LANES, 3);
-        else NNTI_K(product_strip)(p, done * NNTI_LANES, 4);
+        else if (vectors == 3) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 3);
+        else NNTI_K(product_strip)(p, m, done * NNTI_LANES, 4);
 #endif
     }
+    for (size_t done = 0; done < in_long; done += NNTI_LONG)
+        NNTI_K(product_tile)(p, p->m - 1, done * NNTI_LANES, 1, NNTI_LONG);
 }
 
 /* Sums the lanes of each of `count` vectors, a power of two up to the lanes, destroying them. The sum of
@@ -5487,7 +5692,8 @@ NNTI_PIECE NNTI_V NNTI_K(fold)(NNTI_V *v, const size_t count) {
         const size_t half = count >> stage;
         NNTI_UNROLL
         for (size_t i = 0; i < NNTI_MAX_LANES / 2; i++)
-            if (i < half || i == 0) v[i] = NNTI_ADD(NNTI_ZIP_LOW(v[i], v[i + half]), NNTI_ZIP_HIGH(v[i], v[i + half]));
+            if (i < half || i == 0)
+                v[i] = NNTI_ADD(NNTI_ZIP_LOW(stage, v[i], v[i + half]), NNTI_ZIP_HIGH(stage, v[i], v[i + half]));
     }
     return v[0];
 }
@@ -5511,8 +5717,8 @@ NNTI_KERNEL void NNTI_K(transpose)(const void *const *rows, size_t count, size_t
                 if (NNTI_LANES >> stage == 0) continue;
                 NNTI_UNROLL
                 for (size_t i = 0; i < NNTI_LANES; i++)
-                    zipped[i] = i % 2 ? NNTI_ZIP_HIGH(v[i / 2], v[(i + NNTI_LANES) / 2])
-                                      : NNTI_ZIP_LOW(v[i / 2], v[(i + NNTI_LANES) / 2]);
+                    zipped[i] = i % 2 ? NNTI_ZIP_HIGH(stage, v[i / 2], v[(i + NNTI_LANES) / 2])
+                                      : NNTI_ZIP_LOW(stage, v[i / 2], v[(i + NNTI_LANES) / 2]);
                 NNTI_UNROLL
                 for (size_t i = 0; i < NNTI_LANES; i++) v[i] = zipped[i];
             }
@@ -5626,61 +5832,71 @@ static const nnti_dense NNTI_K(dense) = {
 
 NNTI_PIECE void NNTI_K(product_tile)(const nnti_product *p, size_t row, size_t column, const size_t rows,
                                      const size_t vectors) {
-    NNTI_V sum[NNTI_TILE_ROWS][NNTI_WIDE];
+    NNTI_V sum[NNTI_TILE_ROWS * NNTI_WIDE];
     const size_t a_row = p->a_row, a_column = p->a_column, ldb = p->ldb, ldc = p->ldc;
     const NNTI_T *a = (const NNTI_T *)p->a + row * a_row, *b = (const NNTI_T *)p->b + column;
     NNTI_T *c = (NNTI_T *)p->c + row * ldc + column;
-    NNTI_UNROLL
-    for (size_t i = 0; i < rows; i++) {
-        NNTI_V start = NNTI_SET(p->bias ? ((const NNTI_T *)p->bias)[row + i] : 0);
-        NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++) sum[i][j] = start;
-    }
     if (p->accumulate) {
         NNTI_UNROLL
         for (size_t i = 0; i < rows; i++) {
             NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i][j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
+            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
+        }
+    } else {
+        static const NNTI_T none[NNTI_TILE_ROWS] = {0};
+        const NNTI_T *bias = p->bias ? (const NNTI_T *)p->bias + row : none;
+        NNTI_UNROLL
+        for (size_t i = 0; i < rows; i++) {
+            NNTI_UNROLL
+            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_SET(bias[i]);
         }
     }
     for (size_t k = p->k, at_a = 0, at_b = 0; k; k--, at_a += a_column, at_b += ldb) {
-        NNTI_V right[NNTI_WIDE];
+        NNTI_V right[NNTI_LONG];
         NNTI_UNROLL
         for (size_t j = 0; j < vectors; j++) right[j] = NNTI_LOAD(b + at_b + j * NNTI_LANES);
         NNTI_UNROLL
         for (size_t i = 0; i < rows; i++) {
             NNTI_V left = NNTI_SET((a + i * a_row)[at_a]);
             NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i][j] = NNTI_FMA(left, right[j], sum[i][j]);
+            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_FMA(left, right[j], sum[i * vectors + j]);
         }
     }
     NNTI_UNROLL
     for (size_t i = 0; i < rows; i++) {
         NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++) NNTI_STORE(c + i * ldc + j * NNTI_LANES, sum[i][j]);
+        for (size_t j = 0; j < vectors; j++) NNTI_STORE(c + i * ldc + j * NNTI_LANES, sum[i * vectors + j]);
     }
 }
 
-/* A strip of B stays in cache while the rows of A pass. */
-NNTI_PIECE void NNTI_K(product_strip)(const nnti_product *p, size_t column, const size_t vectors) {
+/* A strip of B stays in cache while the first m rows of A pass. Two vectors need four rows to keep the multipliers
+ * busy, so there eight go as four and four. */
+NNTI_PIECE void NNTI_K(product_strip)(const nnti_product *p, size_t m, size_t column, const size_t vectors) {
     size_t row = 0;
-    for (; row + NNTI_TILE_ROWS <= p->m; row += NNTI_TILE_ROWS)
+    for (; row + NNTI_TILE_ROWS <= m && (vectors != 2 || (m - row) / 2 != 4); row += NNTI_TILE_ROWS)
         NNTI_K(product_tile)(p, row, column, NNTI_TILE_ROWS, vectors);
-    for (; row + 2 <= p->m; row += 2) NNTI_K(product_tile)(p, row, column, 2, vectors);
-    if (row < p->m) NNTI_K(product_tile)(p, row, column, 1, vectors);
+    for (; vectors == 2 && row + 4 <= m; row += 4) NNTI_K(product_tile)(p, row, column, 4, 2);
+    for (; row + 2 <= m; row += 2) NNTI_K(product_tile)(p, row, column, 2, vectors);
+    if (row < m) NNTI_K(product_tile)(p, row, column, 1, vectors);
 }
 
+/* An odd row goes in long tiles, as far as it can. */
 NNTI_KERNEL void NNTI_K(product)(const nnti_product *p) {
-    for (size_t done = 0, all = p->n / NNTI_LANES, vectors; done < all; done += vectors) {
+    const size_t all = p->n / NNTI_LANES, in_long = p->m % 2 ? all / NNTI_LONG * NNTI_LONG : 0;
+    for (size_t done = p->m == 1 ? in_long : 0, vectors; done < all; done += vectors) {
+        const size_t m = p->m - (done < in_long), left = (done < in_long ? in_long : all) - done;
+
         /* Five vectors go as three and two, since a strip of one cannot keep the multipliers busy. */
-        vectors = all - done == 5 && NNTI_WIDE == 4 ? 3 : nnti_min(all - done, NNTI_WIDE);
-        if (vectors == 1) NNTI_K(product_strip)(p, done * NNTI_LANES, 1);
-        else if (vectors == 2) NNTI_K(product_strip)(p, done * NNTI_LANES, 2);
+        vectors = left == 5 && NNTI_WIDE == 4 ? 3 : nnti_min(left, NNTI_WIDE);
+        if (vectors == 1) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 1);
+        else if (vectors == 2) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 2);
 #if NNTI_WIDE == 4
-        else if (vectors == 3) NNTI_K(product_strip)(p, done * NNTI_LANES, 3);
-        else NNTI_K(product_strip)(p, done * NNTI_LANES, 4);
+        else if (vectors == 3) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 3);
+        else NNTI_K(product_strip)(p, m, done * NNTI_LANES, 4);
 #endif
     }
+    for (size_t done = 0; done < in_long; done += NNTI_LONG)
+        NNTI_K(product_tile)(p, p->m - 1, done * NNTI_LANES, 1, NNTI_LONG);
 }
 
 /* Sums the lanes of each of `count` vectors, a power of two up to the lanes, destroying them. The sum of
@@ -5692,7 +5908,8 @@ NNTI_PIECE NNTI_V NNTI_K(fold)(NNTI_V *v, const size_t count) {
         const size_t half = count >> stage;
         NNTI_UNROLL
         for (size_t i = 0; i < NNTI_MAX_LANES / 2; i++)
-            if (i < half || i == 0) v[i] = NNTI_ADD(NNTI_ZIP_LOW(v[i], v[i + half]), NNTI_ZIP_HIGH(v[i], v[i + half]));
+            if (i < half || i == 0)
+                v[i] = NNTI_ADD(NNTI_ZIP_LOW(stage, v[i], v[i + half]), NNTI_ZIP_HIGH(stage, v[i], v[i + half]));
     }
     return v[0];
 }
@@ -5716,8 +5933,8 @@ NNTI_KERNEL void NNTI_K(transpose)(const void *const *rows, size_t count, size_t
                 if (NNTI_LANES >> stage == 0) continue;
                 NNTI_UNROLL
                 for (size_t i = 0; i < NNTI_LANES; i++)
-                    zipped[i] = i % 2 ? NNTI_ZIP_HIGH(v[i / 2], v[(i + NNTI_LANES) / 2])
-                                      : NNTI_ZIP_LOW(v[i / 2], v[(i + NNTI_LANES) / 2]);
+                    zipped[i] = i % 2 ? NNTI_ZIP_HIGH(stage, v[i / 2], v[(i + NNTI_LANES) / 2])
+                                      : NNTI_ZIP_LOW(stage, v[i / 2], v[(i + NNTI_LANES) / 2]);
                 NNTI_UNROLL
                 for (size_t i = 0; i < NNTI_LANES; i++) v[i] = zipped[i];
             }
@@ -5822,43 +6039,59 @@ static const nnti_dense NNTI_K(dense) = {
 
 /* Dot products, for where one side of a product is narrow. */
 
-NNTI_PIECE void NNTI_K(dots_tile)(const size_t m, const size_t n, size_t k, const nnti_real *a, size_t lda,
-                                  const nnti_real *b, size_t ldb, nnti_real *c, size_t ldc) {
+/* Adds the first m x n of a tile of `down` x `across`. A ragged tile repeats its last row and column. */
+NNTI_PIECE void NNTI_K(dots_tile)(const size_t down, const size_t across, size_t m, size_t n, size_t k,
+                                  const nnti_real *a, size_t lda, const nnti_real *b, size_t ldb, nnti_real *c,
+                                  size_t ldc) {
     NNTI_V sum[4 * NNTI_WIDE];
+    const nnti_real *lefts[NNTI_LONG], *rights[NNTI_WIDE];
     NNTI_UNROLL
-    for (size_t i = 0; i < m * n; i++) sum[i] = NNTI_SET(0);
+    for (size_t i = 0; i < down; i++) lefts[i] = a + nnti_min(i, m - 1) * lda;
+    NNTI_UNROLL
+    for (size_t j = 0; j < across; j++) rights[j] = b + nnti_min(j, n - 1) * ldb;
+    NNTI_UNROLL
+    for (size_t i = 0; i < down * across; i++) sum[i] = NNTI_SET(0);
     for (size_t at = 0; at < k; at += NNTI_LANES) {
         NNTI_V right[NNTI_WIDE];
         NNTI_UNROLL
-        for (size_t j = 0; j < n; j++) right[j] = NNTI_LOAD(b + j * ldb + at);
+        for (size_t j = 0; j < across; j++) right[j] = NNTI_LOAD(rights[j] + at);
         NNTI_UNROLL
-        for (size_t i = 0; i < m; i++) {
-            NNTI_V left = NNTI_LOAD(a + i * lda + at);
+        for (size_t i = 0; i < down; i++) {
+            NNTI_V left = NNTI_LOAD(lefts[i] + at);
             NNTI_UNROLL
-            for (size_t j = 0; j < n; j++) sum[i * n + j] = NNTI_FMA(left, right[j], sum[i * n + j]);
+            for (size_t j = 0; j < across; j++) sum[i * across + j] = NNTI_FMA(left, right[j], sum[i * across + j]);
         }
     }
-    const size_t group = m * n < NNTI_LANES ? m * n : NNTI_LANES, spacing = NNTI_LANES / group;
+    const size_t group = down * across < NNTI_LANES ? down * across : NNTI_LANES, spacing = NNTI_LANES / group;
+    const int whole = across == 1 && spacing == 1 && m >= down && ldc == 1;
     nnti_real folded[4 * NNTI_WIDE + NNTI_LANES];
     NNTI_UNROLL
-    for (size_t i = 0; i < m * n; i++)
-        if (i % group == 0) NNTI_STORE(folded + i, NNTI_K(fold)(sum + i, group));
-    NNTI_UNROLL
-    for (size_t i = 0; i < m * n; i++) c[i / n * ldc + i % n] += folded[i * spacing];
-}
-
-NNTI_PIECE void NNTI_K(dots_strip)(const size_t m, size_t n, size_t k, const nnti_real *a, size_t lda,
-                                   const nnti_real *b, size_t ldb, nnti_real *c, size_t ldc) {
-    size_t j = 0;
-    for (; j + NNTI_WIDE <= n; j += NNTI_WIDE) NNTI_K(dots_tile)(m, NNTI_WIDE, k, a, lda, b + j * ldb, ldb, c + j, ldc);
-    for (; j < n; j++) NNTI_K(dots_tile)(m, 1, k, a, lda, b + j * ldb, ldb, c + j, ldc);
+    for (size_t i = 0; i < down * across; i++) {
+        if (i % group) continue;
+        const NNTI_V sums = NNTI_K(fold)(sum + i, group);
+        if (whole) NNTI_STORE(c + i, NNTI_ADD(NNTI_LOAD(c + i), sums));
+        else NNTI_STORE(folded + i, sums);
+    }
+    for (size_t i = 0; !whole && i < nnti_min(m, down); i++) {
+        NNTI_UNROLL
+        for (size_t j = 0; j < across; j++)
+            if (j < n) c[i * ldc + j] += folded[(i * across + j) * spacing];
+    }
 }
 
 NNTI_KERNEL void NNTI_K(dots)(size_t m, size_t n, size_t k, const nnti_real *a, size_t lda, const nnti_real *b,
                               size_t ldb, nnti_real *c, size_t ldc) {
-    size_t i = 0;
-    for (; i + 4 <= m; i += 4) NNTI_K(dots_strip)(4, n, k, a + i * lda, lda, b, ldb, c + i * ldc, ldc);
-    for (; i < m; i++) NNTI_K(dots_strip)(1, n, k, a + i * lda, lda, b, ldb, c + i * ldc, ldc);
+    if (m == 1 && n > 1) {
+        NNTI_K(dots)(n, 1, k, b, ldb, a, lda, c, 1);
+        return;
+    }
+    const size_t wide = n - (n % NNTI_WIDE == 1);
+    for (size_t i = 0; i < m; i += 4)
+        for (size_t j = 0; j < wide; j += NNTI_WIDE)
+            NNTI_K(dots_tile)
+            (4, NNTI_WIDE, m - i, wide - j, k, a + i * lda, lda, b + j * ldb, ldb, c + i * ldc + j, ldc);
+    for (size_t i = 0; wide < n && i < m; i += NNTI_LONG)
+        NNTI_K(dots_tile)(NNTI_LONG, 1, m - i, 1, k, a + i * lda, lda, b + wide * ldb, ldb, c + i * ldc + wide, ldc);
 }
 
 /* The activations and their derivatives, over a vector exponential and logarithm. */
@@ -6215,20 +6448,46 @@ NNTI_KERNEL void NNTI_K(update)(const nnti_rule *rule, size_t n, const nnti_real
     else NNTI_K(update_by)(NNTI_ADAM, rule, n, gradient, *p);
 }
 
-NNTI_KERNEL void NNTI_K(descend)(const nnti_rule *rule, size_t m, size_t n, const nnti_real *deltas, const nnti_real *x,
-                                 nnti_real *back, const nnti_parameters *parameters) {
-    const nnti_parameters p = *parameters;
-    const NNTI_V pull = NNTI_SET(-rule->rate * rule->gain), shrink = NNTI_SET(-rule->rate * rule->decay);
+/* Some vectors of every row, from `column` on. A plain step has no momentum, decay or mask. */
+NNTI_PIECE void NNTI_K(descend_strip)(const int plain, const size_t vectors, const nnti_rule *rule, size_t m, size_t n,
+                                      size_t column, const nnti_real *deltas, const nnti_real *x, nnti_real *back,
+                                      nnti_parameters p) {
+    const NNTI_V shrink = NNTI_SET(-rule->rate * rule->decay);
     const nnti_real momentum = (nnti_real)rule->momentum;
-    for (size_t row = 0, at = 0; row < m; row++) {
-        const NNTI_V delta = NNTI_SET(deltas[row]), factor = NNTI_MUL(pull, delta);
-        for (size_t i = 0; i < n; i += NNTI_LANES, at += NNTI_LANES) {
-            NNTI_V w = NNTI_LOAD(p.w + at), downhill = NNTI_FMA(factor, NNTI_LOAD(x + i), NNTI_MUL(shrink, w));
-            if (back) NNTI_STORE(back + i, NNTI_FMA(delta, w, NNTI_LOAD(back + i)));
-            if (p.mask) downhill = NNTI_MUL(downhill, NNTI_LOAD(p.mask + at));
-            NNTI_STORE(p.w + at, NNTI_ADD(w, NNTI_K(descent_step)(downhill, momentum, p.m + at)));
+    NNTI_V pulls[4], sums[4];
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++) {
+        pulls[j] = NNTI_MUL(NNTI_SET(-rule->rate * rule->gain), NNTI_LOAD(x + column + j * NNTI_LANES));
+        sums[j] = NNTI_SET(0);
+    }
+    for (size_t row = 0, first = column; row < m; row++, first += n) {
+        const NNTI_V delta = NNTI_SET(deltas[row]);
+        NNTI_UNROLL
+        for (size_t j = 0; j < vectors; j++) {
+            const size_t at = first + j * NNTI_LANES;
+            const NNTI_V w = NNTI_LOAD(p.w + at);
+            NNTI_V next = NNTI_FMA(delta, pulls[j], plain ? w : NNTI_MUL(shrink, w));
+            sums[j] = NNTI_FMA(delta, w, sums[j]);
+            if (!plain && p.mask) next = NNTI_MUL(next, NNTI_LOAD(p.mask + at));
+            NNTI_STORE(p.w + at, plain ? next : NNTI_ADD(w, NNTI_K(descent_step)(next, momentum, p.m + at)));
         }
     }
+    if (!back) return;
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++)
+        NNTI_STORE(back + column + j * NNTI_LANES, NNTI_ADD(NNTI_LOAD(back + column + j * NNTI_LANES), sums[j]));
+}
+
+NNTI_KERNEL void NNTI_K(descend)(const nnti_rule *rule, size_t m, size_t n, const nnti_real *deltas, const nnti_real *x,
+                                 nnti_real *back, const nnti_parameters *p) {
+    const int plain = rule->momentum <= 0 && rule->decay <= 0 && !p->mask;
+    const size_t wide = (size_t)4 * NNTI_LANES;
+    size_t i = 0;
+    for (; i + wide <= n; i += wide) {
+        if (plain) NNTI_K(descend_strip)(1, 4, rule, m, n, i, deltas, x, back, *p);
+        else NNTI_K(descend_strip)(0, 4, rule, m, n, i, deltas, x, back, *p);
+    }
+    for (; i < n; i += NNTI_LANES) NNTI_K(descend_strip)(0, 1, rule, m, n, i, deltas, x, back, *p);
 }
 
 NNTI_KERNEL void NNTI_K(combine)(size_t n, nnti_real a, nnti_real *y, nnti_real b, const nnti_real *x) {
@@ -10299,8 +10558,9 @@ static void nnti_pattern_deferred(nnti_patterns *o, const size_t *list, size_t f
         memcpy(o->history + p * padded, o->deltas, padded * sizeof *deltas);
     }
     for (size_t j = 0; j < layer->units; j++)
-        for (size_t p = 0; p < pass->n; p++) deltas[j * state->ld + p] = p < count ? o->history[p * padded + j] : 0;
-    nnti_pass_gradient(pass, 1, NULL, &o->rule, pool);
+        for (size_t p = 0; p < pass->n; p++)
+            deltas[j * state->ld + p] = p < count ? pull * o->history[p * padded + j] : 0;
+    nnti_pass_gradient(pass, 1, state->slots[NNTI_WEIGHTS], NULL, pool);
 }
 
 /* Momentum, decay and masks would each need their own algebra, and a small layer stays in cache anyway. */

@@ -132,8 +132,9 @@ static void nnti_pattern_deferred(nnti_patterns *o, const size_t *list, size_t f
         memcpy(o->history + p * padded, o->deltas, padded * sizeof *deltas);
     }
     for (size_t j = 0; j < layer->units; j++)
-        for (size_t p = 0; p < pass->n; p++) deltas[j * state->ld + p] = p < count ? o->history[p * padded + j] : 0;
-    nnti_pass_gradient(pass, 1, NULL, &o->rule, pool);
+        for (size_t p = 0; p < pass->n; p++)
+            deltas[j * state->ld + p] = p < count ? pull * o->history[p * padded + j] : 0;
+    nnti_pass_gradient(pass, 1, state->slots[NNTI_WEIGHTS], NULL, pool);
 }
 
 /* Momentum, decay and masks would each need their own algebra, and a small layer stays in cache anyway. */

@@ -26,8 +26,10 @@
 #define NNTI_IF_LESS(a, b, yes, no) NNTI_OP(blendv)(no, yes, NNTI_OP(cmp)(a, b, _CMP_LT_OQ))
 #define NNTI_OVER_ROOT(a, b) NNTI_DIV(a, NNTI_OP(sqrt)(b)) /* AVX2's estimate differs between makers */
 #define NNTI_ROUND(a) NNTI_OP(round)(a, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC)
-#define NNTI_ZIP_LOW(a, b) NNTI_OP(permute2f128)(NNTI_OP(unpacklo)(a, b), NNTI_OP(unpackhi)(a, b), 0x20)
-#define NNTI_ZIP_HIGH(a, b) NNTI_OP(permute2f128)(NNTI_OP(unpacklo)(a, b), NNTI_OP(unpackhi)(a, b), 0x31)
+
+/* A whole zip takes two shuffles. Trading halves first, and then zipping within each, comes to the same end. */
+#define NNTI_ZIP_LOW(stage, a, b) ((stage) == 1 ? NNTI_OP(permute2f128)(a, b, 0x20) : NNTI_OP(unpacklo)(a, b))
+#define NNTI_ZIP_HIGH(stage, a, b) ((stage) == 1 ? NNTI_OP(permute2f128)(a, b, 0x31) : NNTI_OP(unpackhi)(a, b))
 
 #include "kernels/x86.inc"
 

@@ -22,8 +22,8 @@
                                    _mm512_set1_epi32(low)),                                                            \
                   _mm512_add_epi64(_mm512_set_epi64(11, 3, 10, 2, 9, 1, 8, 0), _mm512_set1_epi64(low))),               \
      b)
-#define NNTI_ZIP_LOW(a, b) NNTI_ZIP(a, b, 0)
-#define NNTI_ZIP_HIGH(a, b) NNTI_ZIP(a, b, NNTI_LANES / 2)
+#define NNTI_ZIP_LOW(stage, a, b) NNTI_ZIP(a, b, 0)
+#define NNTI_ZIP_HIGH(stage, a, b) NNTI_ZIP(a, b, NNTI_LANES / 2)
 
 /* MSVC's older preprocessor would hand __VA_ARGS__ to another macro as one argument. */
 #define NNTI_RESCAN(call) call

@@ -1,40 +1,56 @@
 /* Dot products, for where one side of a product is narrow. */
 
-NNTI_PIECE void NNTI_K(dots_tile)(const size_t m, const size_t n, size_t k, const nnti_real *a, size_t lda,
-                                  const nnti_real *b, size_t ldb, nnti_real *c, size_t ldc) {
+/* Adds the first m x n of a tile of `down` x `across`. A ragged tile repeats its last row and column. */
+NNTI_PIECE void NNTI_K(dots_tile)(const size_t down, const size_t across, size_t m, size_t n, size_t k,
+                                  const nnti_real *a, size_t lda, const nnti_real *b, size_t ldb, nnti_real *c,
+                                  size_t ldc) {
     NNTI_V sum[4 * NNTI_WIDE];
+    const nnti_real *lefts[NNTI_LONG], *rights[NNTI_WIDE];
     NNTI_UNROLL
-    for (size_t i = 0; i < m * n; i++) sum[i] = NNTI_SET(0);
+    for (size_t i = 0; i < down; i++) lefts[i] = a + nnti_min(i, m - 1) * lda;
+    NNTI_UNROLL
+    for (size_t j = 0; j < across; j++) rights[j] = b + nnti_min(j, n - 1) * ldb;
+    NNTI_UNROLL
+    for (size_t i = 0; i < down * across; i++) sum[i] = NNTI_SET(0);
     for (size_t at = 0; at < k; at += NNTI_LANES) {
         NNTI_V right[NNTI_WIDE];
         NNTI_UNROLL
-        for (size_t j = 0; j < n; j++) right[j] = NNTI_LOAD(b + j * ldb + at);
+        for (size_t j = 0; j < across; j++) right[j] = NNTI_LOAD(rights[j] + at);
         NNTI_UNROLL
-        for (size_t i = 0; i < m; i++) {
-            NNTI_V left = NNTI_LOAD(a + i * lda + at);
+        for (size_t i = 0; i < down; i++) {
+            NNTI_V left = NNTI_LOAD(lefts[i] + at);
             NNTI_UNROLL
-            for (size_t j = 0; j < n; j++) sum[i * n + j] = NNTI_FMA(left, right[j], sum[i * n + j]);
+            for (size_t j = 0; j < across; j++) sum[i * across + j] = NNTI_FMA(left, right[j], sum[i * across + j]);
         }
     }
-    const size_t group = m * n < NNTI_LANES ? m * n : NNTI_LANES, spacing = NNTI_LANES / group;
+    const size_t group = down * across < NNTI_LANES ? down * across : NNTI_LANES, spacing = NNTI_LANES / group;
+    const int whole = across == 1 && spacing == 1 && m >= down && ldc == 1;
     nnti_real folded[4 * NNTI_WIDE + NNTI_LANES];
     NNTI_UNROLL
-    for (size_t i = 0; i < m * n; i++)
-        if (i % group == 0) NNTI_STORE(folded + i, NNTI_K(fold)(sum + i, group));
-    NNTI_UNROLL
-    for (size_t i = 0; i < m * n; i++) c[i / n * ldc + i % n] += folded[i * spacing];
-}
-
-NNTI_PIECE void NNTI_K(dots_strip)(const size_t m, size_t n, size_t k, const nnti_real *a, size_t lda,
-                                   const nnti_real *b, size_t ldb, nnti_real *c, size_t ldc) {
-    size_t j = 0;
-    for (; j + NNTI_WIDE <= n; j += NNTI_WIDE) NNTI_K(dots_tile)(m, NNTI_WIDE, k, a, lda, b + j * ldb, ldb, c + j, ldc);
-    for (; j < n; j++) NNTI_K(dots_tile)(m, 1, k, a, lda, b + j * ldb, ldb, c + j, ldc);
+    for (size_t i = 0; i < down * across; i++) {
+        if (i % group) continue;
+        const NNTI_V sums = NNTI_K(fold)(sum + i, group);
+        if (whole) NNTI_STORE(c + i, NNTI_ADD(NNTI_LOAD(c + i), sums));
+        else NNTI_STORE(folded + i, sums);
+    }
+    for (size_t i = 0; !whole && i < nnti_min(m, down); i++) {
+        NNTI_UNROLL
+        for (size_t j = 0; j < across; j++)
+            if (j < n) c[i * ldc + j] += folded[(i * across + j) * spacing];
+    }
 }
 
 NNTI_KERNEL void NNTI_K(dots)(size_t m, size_t n, size_t k, const nnti_real *a, size_t lda, const nnti_real *b,
                               size_t ldb, nnti_real *c, size_t ldc) {
-    size_t i = 0;
-    for (; i + 4 <= m; i += 4) NNTI_K(dots_strip)(4, n, k, a + i * lda, lda, b, ldb, c + i * ldc, ldc);
-    for (; i < m; i++) NNTI_K(dots_strip)(1, n, k, a + i * lda, lda, b, ldb, c + i * ldc, ldc);
+    if (m == 1 && n > 1) {
+        NNTI_K(dots)(n, 1, k, b, ldb, a, lda, c, 1);
+        return;
+    }
+    const size_t wide = n - (n % NNTI_WIDE == 1);
+    for (size_t i = 0; i < m; i += 4)
+        for (size_t j = 0; j < wide; j += NNTI_WIDE)
+            NNTI_K(dots_tile)
+            (4, NNTI_WIDE, m - i, wide - j, k, a + i * lda, lda, b + j * ldb, ldb, c + i * ldc + j, ldc);
+    for (size_t i = 0; wide < n && i < m; i += NNTI_LONG)
+        NNTI_K(dots_tile)(NNTI_LONG, 1, m - i, 1, k, a + i * lda, lda, b + wide * ldb, ldb, c + i * ldc + wide, ldc);
 }

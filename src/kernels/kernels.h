@@ -8,6 +8,7 @@
 #include "base/machine.h"
 
 enum { NNTI_MAX_LANES = 16, NNTI_TILE_ROWS = 6, NNTI_STRIP = 64 };
+enum { NNTI_LONG = 8 }; /* independent sums that hide the latency of a multiply-add */
 
 #define NNTI_LEAK 0.01
 

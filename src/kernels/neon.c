@@ -33,8 +33,8 @@
 #define NNTI_IF_LESS(a, b, yes, no) NNTI_OP(vbslq)(NNTI_OP(vcltq)(a, b), yes, no)
 #define NNTI_OVER_ROOT(a, b) NNTI_DIV(a, NNTI_OP(vsqrtq)(b))
 #define NNTI_ROUND(a) NNTI_OP(vrndnq)(a)
-#define NNTI_ZIP_LOW(a, b) NNTI_OP(vzip1q)(a, b)
-#define NNTI_ZIP_HIGH(a, b) NNTI_OP(vzip2q)(a, b)
+#define NNTI_ZIP_LOW(stage, a, b) NNTI_OP(vzip1q)(a, b)
+#define NNTI_ZIP_HIGH(stage, a, b) NNTI_OP(vzip2q)(a, b)
 
 #include "kernels/all.inc"
 #endif

@@ -25,8 +25,8 @@
 #define NNTI_OVER_ROOT(a, b) ((a) / (nnti_real)sqrt((double)(b))) /* a / sqrt(b) */
 #define NNTI_ROUND(a) nnti_portable_round(a)                      /* within the exponent's range */
 #define NNTI_POW2(n) nnti_portable_pow2(n)                        /* 2^n, for such a whole n */
-#define NNTI_ZIP_LOW(a, b) (a)                                    /* a0 b0 a1 b1 ... from the low halves */
-#define NNTI_ZIP_HIGH(a, b) (b)                                   /* and from the high halves */
+#define NNTI_ZIP_LOW(stage, a, b) (a)  /* a0 b0 a1 b1 ... from the low halves; stages count from 1 */
+#define NNTI_ZIP_HIGH(stage, a, b) (b) /* and from the high halves */
 
 static NNTI_FORCE nnti_real nnti_portable_if_less(nnti_real a, nnti_real b, nnti_real yes, nnti_real no) {
     return a < b ? yes : no;

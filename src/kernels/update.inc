@@ -53,20 +53,46 @@ NNTI_KERNEL void NNTI_K(update)(const nnti_rule *rule, size_t n, const nnti_real
     else NNTI_K(update_by)(NNTI_ADAM, rule, n, gradient, *p);
 }
 
-NNTI_KERNEL void NNTI_K(descend)(const nnti_rule *rule, size_t m, size_t n, const nnti_real *deltas, const nnti_real *x,
-                                 nnti_real *back, const nnti_parameters *parameters) {
-    const nnti_parameters p = *parameters;
-    const NNTI_V pull = NNTI_SET(-rule->rate * rule->gain), shrink = NNTI_SET(-rule->rate * rule->decay);
+/* Some vectors of every row, from `column` on. A plain step has no momentum, decay or mask. */
+NNTI_PIECE void NNTI_K(descend_strip)(const int plain, const size_t vectors, const nnti_rule *rule, size_t m, size_t n,
+                                      size_t column, const nnti_real *deltas, const nnti_real *x, nnti_real *back,
+                                      nnti_parameters p) {
+    const NNTI_V shrink = NNTI_SET(-rule->rate * rule->decay);
     const nnti_real momentum = (nnti_real)rule->momentum;
-    for (size_t row = 0, at = 0; row < m; row++) {
-        const NNTI_V delta = NNTI_SET(deltas[row]), factor = NNTI_MUL(pull, delta);
-        for (size_t i = 0; i < n; i += NNTI_LANES, at += NNTI_LANES) {
-            NNTI_V w = NNTI_LOAD(p.w + at), downhill = NNTI_FMA(factor, NNTI_LOAD(x + i), NNTI_MUL(shrink, w));
-            if (back) NNTI_STORE(back + i, NNTI_FMA(delta, w, NNTI_LOAD(back + i)));
-            if (p.mask) downhill = NNTI_MUL(downhill, NNTI_LOAD(p.mask + at));
-            NNTI_STORE(p.w + at, NNTI_ADD(w, NNTI_K(descent_step)(downhill, momentum, p.m + at)));
+    NNTI_V pulls[4], sums[4];
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++) {
+        pulls[j] = NNTI_MUL(NNTI_SET(-rule->rate * rule->gain), NNTI_LOAD(x + column + j * NNTI_LANES));
+        sums[j] = NNTI_SET(0);
+    }
+    for (size_t row = 0, first = column; row < m; row++, first += n) {
+        const NNTI_V delta = NNTI_SET(deltas[row]);
+        NNTI_UNROLL
+        for (size_t j = 0; j < vectors; j++) {
+            const size_t at = first + j * NNTI_LANES;
+            const NNTI_V w = NNTI_LOAD(p.w + at);
+            NNTI_V next = NNTI_FMA(delta, pulls[j], plain ? w : NNTI_MUL(shrink, w));
+            sums[j] = NNTI_FMA(delta, w, sums[j]);
+            if (!plain && p.mask) next = NNTI_MUL(next, NNTI_LOAD(p.mask + at));
+            NNTI_STORE(p.w + at, plain ? next : NNTI_ADD(w, NNTI_K(descent_step)(next, momentum, p.m + at)));
         }
     }
+    if (!back) return;
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++)
+        NNTI_STORE(back + column + j * NNTI_LANES, NNTI_ADD(NNTI_LOAD(back + column + j * NNTI_LANES), sums[j]));
+}
+
+NNTI_KERNEL void NNTI_K(descend)(const nnti_rule *rule, size_t m, size_t n, const nnti_real *deltas, const nnti_real *x,
+                                 nnti_real *back, const nnti_parameters *p) {
+    const int plain = rule->momentum <= 0 && rule->decay <= 0 && !p->mask;
+    const size_t wide = (size_t)4 * NNTI_LANES;
+    size_t i = 0;
+    for (; i + wide <= n; i += wide) {
+        if (plain) NNTI_K(descend_strip)(1, 4, rule, m, n, i, deltas, x, back, *p);
+        else NNTI_K(descend_strip)(0, 4, rule, m, n, i, deltas, x, back, *p);
+    }
+    for (; i < n; i += NNTI_LANES) NNTI_K(descend_strip)(0, 1, rule, m, n, i, deltas, x, back, *p);
 }
 
 NNTI_KERNEL void NNTI_K(combine)(size_t n, nnti_real a, nnti_real *y, nnti_real b, const nnti_real *x) {
