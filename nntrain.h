@@ -2415,8 +2415,10 @@ NNTI_FN const nnti_kernels *nnti_neon_kernels(void);
 #if defined(__GNUC__)
 #define NNTI_NEEDS(features) __attribute__((target(features)))
 #define NNTI_PREFETCH(address) __builtin_prefetch(address, 0, 2)
+#define NNTI_OPAQUE(pointer) __asm__("" : "+r"(pointer)) /* else each address made from it is kept, on the stack */
 #else
 #define NNTI_PREFETCH(address) (void)(address)
+#define NNTI_OPAQUE(pointer) (void)(pointer)
 #define NNTI_NEEDS(features)
 #endif
 
@@ -2476,73 +2478,86 @@ NNTI_FN const nnti_kernels *nnti_neon_kernels(void);
 /* The matrix product and the transpose, in either precision. A piece takes its tile's shape as constants, so that
  * its arrays become registers. The order of every sum depends on k alone, never on the tile that an element is in. */
 
-NNTI_PIECE void NNTI_K(product_tile)(const nnti_product *p, size_t row, size_t column, const size_t rows,
-                                     const size_t vectors) {
-    NNTI_V sum[NNTI_TILE_ROWS * NNTI_WIDE];
+/* `count` tiles, from the given place downwards or else across. */
+NNTI_PIECE void NNTI_K(product_tiles)(const nnti_product *p, size_t row, size_t column, size_t count, int down,
+                                      const size_t rows, const size_t vectors) {
+    static const NNTI_T none[NNTI_TILE_ROWS] = {0};
     const size_t a_row = p->a_row, a_column = p->a_column, ldb = p->ldb, ldc = p->ldc;
+    const size_t a_step = down ? rows * a_row : 0, b_step = down ? 0 : vectors * NNTI_LANES;
+    const size_t c_step = down ? rows * ldc : b_step, bias_step = down && p->bias ? rows : 0;
     const NNTI_T *a = (const NNTI_T *)p->a + row * a_row, *b = (const NNTI_T *)p->b + column;
+    const NNTI_T *bias = p->bias ? (const NNTI_T *)p->bias + row : none;
     NNTI_T *c = (NNTI_T *)p->c + row * ldc + column;
-    if (p->accumulate) {
+    for (;; a += a_step, b += b_step, c += c_step, bias += bias_step) {
+        NNTI_V sum[NNTI_TILE_ROWS * NNTI_WIDE];
+        NNTI_OPAQUE(a);
+        NNTI_OPAQUE(c);
+        if (p->accumulate) {
+            NNTI_UNROLL
+            for (size_t i = 0; i < rows; i++) {
+                NNTI_UNROLL
+                for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
+            }
+        } else {
+            NNTI_UNROLL
+            for (size_t i = 0; i < rows; i++) {
+                NNTI_UNROLL
+                for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_SET(bias[i]);
+            }
+        }
+        for (size_t k = p->k, at_a = 0, at_b = 0; k; k--, at_a += a_column, at_b += ldb) {
+            NNTI_V right[NNTI_LONG];
+            NNTI_UNROLL
+            for (size_t j = 0; j < vectors; j++) right[j] = NNTI_LOAD(b + at_b + j * NNTI_LANES);
+            NNTI_UNROLL
+            for (size_t i = 0; i < rows; i++) {
+                NNTI_V left = NNTI_SET((a + at_a)[i * a_row]);
+                NNTI_UNROLL
+                for (size_t j = 0; j < vectors; j++)
+                    sum[i * vectors + j] = NNTI_FMA(left, right[j], sum[i * vectors + j]);
+            }
+        }
+        NNTI_OPAQUE(c);
         NNTI_UNROLL
         for (size_t i = 0; i < rows; i++) {
             NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
+            for (size_t j = 0; j < vectors; j++) NNTI_STORE(c + i * ldc + j * NNTI_LANES, sum[i * vectors + j]);
         }
-    } else {
-        static const NNTI_T none[NNTI_TILE_ROWS] = {0};
-        const NNTI_T *bias = p->bias ? (const NNTI_T *)p->bias + row : none;
-        NNTI_UNROLL
-        for (size_t i = 0; i < rows; i++) {
-            NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_SET(bias[i]);
-        }
-    }
-    for (size_t k = p->k, at_a = 0, at_b = 0; k; k--, at_a += a_column, at_b += ldb) {
-        NNTI_V right[NNTI_LONG];
-        NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++) right[j] = NNTI_LOAD(b + at_b + j * NNTI_LANES);
-        NNTI_UNROLL
-        for (size_t i = 0; i < rows; i++) {
-            NNTI_V left = NNTI_SET((a + i * a_row)[at_a]);
-            NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_FMA(left, right[j], sum[i * vectors + j]);
-        }
-    }
-    NNTI_UNROLL
-    for (size_t i = 0; i < rows; i++) {
-        NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++) NNTI_STORE(c + i * ldc + j * NNTI_LANES, sum[i * vectors + j]);
+        if (!--count) return;
     }
 }
 
-/* A strip of B stays in cache while the first m rows of A pass. Two vectors need four rows to keep the multipliers
- * busy, so there eight go as four and four. */
-NNTI_PIECE void NNTI_K(product_strip)(const nnti_product *p, size_t m, size_t column, const size_t vectors) {
+/* The first m rows of some strips side by side. One strip's B stays in cache while the rows of A pass. Two vectors need
+ * four rows to keep the multipliers busy, so there eight go as four and four. */
+NNTI_PIECE void NNTI_K(product_strips)(const nnti_product *p, size_t m, size_t column, size_t strips,
+                                       const size_t vectors) {
+    const size_t tall = m / NNTI_TILE_ROWS - (vectors == 2 && m > NNTI_TILE_ROWS && m % NNTI_TILE_ROWS / 2 == 1);
     size_t row = 0;
-    for (; row + NNTI_TILE_ROWS <= m && (vectors != 2 || (m - row) / 2 != 4); row += NNTI_TILE_ROWS)
-        NNTI_K(product_tile)(p, row, column, NNTI_TILE_ROWS, vectors);
-    for (; vectors == 2 && row + 4 <= m; row += 4) NNTI_K(product_tile)(p, row, column, 4, 2);
-    for (; row + 2 <= m; row += 2) NNTI_K(product_tile)(p, row, column, 2, vectors);
-    if (row < m) NNTI_K(product_tile)(p, row, column, 1, vectors);
+    for (size_t step = strips > 1 ? 1 : tall; row < tall * NNTI_TILE_ROWS; row += step * NNTI_TILE_ROWS)
+        NNTI_K(product_tiles)(p, row, column, step * strips, strips == 1, NNTI_TILE_ROWS, vectors);
+    for (; vectors == 2 && row + 4 <= m; row += 4) NNTI_K(product_tiles)(p, row, column, strips, 0, 4, 2);
+    for (; row + 2 <= m; row += 2) NNTI_K(product_tiles)(p, row, column, strips, 0, 2, vectors);
+    if (row < m) NNTI_K(product_tiles)(p, row, column, strips, 0, 1, vectors);
 }
 
-/* An odd row goes in long tiles, as far as it can. */
+/* Strips go together while their B fits half of the L1 cache. An odd row goes in long tiles, as far as it can. */
 NNTI_KERNEL void NNTI_K(product)(const nnti_product *p) {
     const size_t all = p->n / NNTI_LANES, in_long = p->m % 2 ? all / NNTI_LONG * NNTI_LONG : 0;
-    for (size_t done = p->m == 1 ? in_long : 0, vectors; done < all; done += vectors) {
+    for (size_t done = p->m == 1 ? in_long : 0, vectors, strips; done < all; done += strips * vectors) {
         const size_t m = p->m - (done < in_long), left = (done < in_long ? in_long : all) - done;
 
         /* Five vectors go as three and two, since a strip of one cannot keep the multipliers busy. */
         vectors = left == 5 && NNTI_WIDE == 4 ? 3 : nnti_min(left, NNTI_WIDE);
-        if (vectors == 1) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 1);
-        else if (vectors == 2) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 2);
+        strips = nnti_max((left - (NNTI_WIDE == 4 && left % 4 == 1 && left > 1 ? 5 : 0)) / NNTI_WIDE, 1);
+        while (strips > 1 && strips * p->k * NNTI_WIDE * sizeof(NNTI_V) > 16384) strips /= 2;
+        if (vectors == 1) NNTI_K(product_strips)(p, m, done * NNTI_LANES, 1, 1);
+        else if (vectors == 2) NNTI_K(product_strips)(p, m, done * NNTI_LANES, strips, 2);
 #if NNTI_WIDE == 4
-        else if (vectors == 3) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 3);
-        else NNTI_K(product_strip)(p, m, done * NNTI_LANES, 4);
+        else if (vectors == 3) NNTI_K(product_strips)(p, m, done * NNTI_LANES, 1, 3);
+        else NNTI_K(product_strips)(p, m, done * NNTI_LANES, strips, 4);
 #endif
     }
-    for (size_t done = 0; done < in_long; done += NNTI_LONG)
-        NNTI_K(product_tile)(p, p->m - 1, done * NNTI_LANES, 1, NNTI_LONG);
+    if (in_long) NNTI_K(product_tiles)(p, p->m - 1, 0, in_long / NNTI_LONG, 0, 1, NNTI_LONG);
 }
 
 /* Sums the lanes of each of `count` vectors, a power of two up to the lanes, destroying them. The sum of
@@ -2629,9 +2644,9 @@ NNTI_KERNEL void NNTI_K(narrow)(size_t n, double factor, const double *x, void *
 NNTI_KERNEL void NNTI_K(add_to)(size_t n, const void *x, double *total) {
     size_t i = 0;
     for (; i + 8 <= n; i += 8) {
-        NNTI_T some[8];
-        memcpy(some, (const NNTI_T *)x + i, sizeof some);
-        for (size_t j = 0; j < 8; j++) total[i + j] += (double)some[j];
+        double some[8];
+        for (size_t j = 0; j < 8; j++) some[j] = total[i + j] + (double)((const NNTI_T *)x)[i + j];
+        memcpy(total + i, some, sizeof some);
     }
     for (; i < n; i++) total[i] += (double)((const NNTI_T *)x)[i];
 }
@@ -2692,73 +2707,86 @@ static const nnti_dense NNTI_K(dense) = {
 /* The matrix product and the transpose, in either precision. A piece takes its tile's shape as constants, so that
  * its arrays become registers. The order of every sum depends on k alone, never on the tile that an element is in. */
 
-NNTI_PIECE void NNTI_K(product_tile)(const nnti_product *p, size_t row, size_t column, const size_t rows,
-                                     const size_t vectors) {
-    NNTI_V sum[NNTI_TILE_ROWS * NNTI_WIDE];
+/* `count` tiles, from the given place downwards or else across. */
+NNTI_PIECE void NNTI_K(product_tiles)(const nnti_product *p, size_t row, size_t column, size_t count, int down,
+                                      const size_t rows, const size_t vectors) {
+    static const NNTI_T none[NNTI_TILE_ROWS] = {0};
     const size_t a_row = p->a_row, a_column = p->a_column, ldb = p->ldb, ldc = p->ldc;
+    const size_t a_step = down ? rows * a_row : 0, b_step = down ? 0 : vectors * NNTI_LANES;
+    const size_t c_step = down ? rows * ldc : b_step, bias_step = down && p->bias ? rows : 0;
     const NNTI_T *a = (const NNTI_T *)p->a + row * a_row, *b = (const NNTI_T *)p->b + column;
+    const NNTI_T *bias = p->bias ? (const NNTI_T *)p->bias + row : none;
     NNTI_T *c = (NNTI_T *)p->c + row * ldc + column;
-    if (p->accumulate) {
+    for (;; a += a_step, b += b_step, c += c_step, bias += bias_step) {
+        NNTI_V sum[NNTI_TILE_ROWS * NNTI_WIDE];
+        NNTI_OPAQUE(a);
+        NNTI_OPAQUE(c);
+        if (p->accumulate) {
+            NNTI_UNROLL
+            for (size_t i = 0; i < rows; i++) {
+                NNTI_UNROLL
+                for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
+            }
+        } else {
+            NNTI_UNROLL
+            for (size_t i = 0; i < rows; i++) {
+                NNTI_UNROLL
+                for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_SET(bias[i]);
+            }
+        }
+        for (size_t k = p->k, at_a = 0, at_b = 0; k; k--, at_a += a_column, at_b += ldb) {
+            NNTI_V right[NNTI_LONG];
+            NNTI_UNROLL
+            for (size_t j = 0; j < vectors; j++) right[j] = NNTI_LOAD(b + at_b + j * NNTI_LANES);
+            NNTI_UNROLL
+            for (size_t i = 0; i < rows; i++) {
+                NNTI_V left = NNTI_SET((a + at_a)[i * a_row]);
+                NNTI_UNROLL
+                for (size_t j = 0; j < vectors; j++)
+                    sum[i * vectors + j] = NNTI_FMA(left, right[j], sum[i * vectors + j]);
+            }
+        }
+        NNTI_OPAQUE(c);
         NNTI_UNROLL
         for (size_t i = 0; i < rows; i++) {
             NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
+            for (size_t j = 0; j < vectors; j++) NNTI_STORE(c + i * ldc + j * NNTI_LANES, sum[i * vectors + j]);
         }
-    } else {
-        static const NNTI_T none[NNTI_TILE_ROWS] = {0};
-        const NNTI_T *bias = p->bias ? (const NNTI_T *)p->bias + row : none;
-        NNTI_UNROLL
-        for (size_t i = 0; i < rows; i++) {
-            NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_SET(bias[i]);
-        }
-    }
-    for (size_t k = p->k, at_a = 0, at_b = 0; k; k--, at_a += a_column, at_b += ldb) {
-        NNTI_V right[NNTI_LONG];
-        NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++) right[j] = NNTI_LOAD(b + at_b + j * NNTI_LANES);
-        NNTI_UNROLL
-        for (size_t i = 0; i < rows; i++) {
-            NNTI_V left = NNTI_SET((a + i * a_row)[at_a]);
-            NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_FMA(left, right[j], sum[i * vectors + j]);
-        }
-    }
-    NNTI_UNROLL
-    for (size_t i = 0; i < rows; i++) {
-        NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++) NNTI_STORE(c + i * ldc + j * NNTI_LANES, sum[i * vectors + j]);
+        if (!--count) return;
     }
 }
 
-/* A strip of B stays in cache while the first m rows of A pass. Two vectors need four rows to keep the multipliers
- * busy, so there eight go as four and four. */
-NNTI_PIECE void NNTI_K(product_strip)(const nnti_product *p, size_t m, size_t column, const size_t vectors) {
+/* The first m rows of some strips side by side. One strip's B stays in cache while the rows of A pass. Two vectors need
+ * four rows to keep the multipliers busy, so there eight go as four and four. */
+NNTI_PIECE void NNTI_K(product_strips)(const nnti_product *p, size_t m, size_t column, size_t strips,
+                                       const size_t vectors) {
+    const size_t tall = m / NNTI_TILE_ROWS - (vectors == 2 && m > NNTI_TILE_ROWS && m % NNTI_TILE_ROWS / 2 == 1);
     size_t row = 0;
-    for (; row + NNTI_TILE_ROWS <= m && (vectors != 2 || (m - row) / 2 != 4); row += NNTI_TILE_ROWS)
-        NNTI_K(product_tile)(p, row, column, NNTI_TILE_ROWS, vectors);
-    for (; vectors == 2 && row + 4 <= m; row += 4) NNTI_K(product_tile)(p, row, column, 4, 2);
-    for (; row + 2 <= m; row += 2) NNTI_K(product_tile)(p, row, column, 2, vectors);
-    if (row < m) NNTI_K(product_tile)(p, row, column, 1, vectors);
+    for (size_t step = strips > 1 ? 1 : tall; row < tall * NNTI_TILE_ROWS; row += step * NNTI_TILE_ROWS)
+        NNTI_K(product_tiles)(p, row, column, step * strips, strips == 1, NNTI_TILE_ROWS, vectors);
+    for (; vectors == 2 && row + 4 <= m; row += 4) NNTI_K(product_tiles)(p, row, column, strips, 0, 4, 2);
+    for (; row + 2 <= m; row += 2) NNTI_K(product_tiles)(p, row, column, strips, 0, 2, vectors);
+    if (row < m) NNTI_K(product_tiles)(p, row, column, strips, 0, 1, vectors);
 }
 
-/* An odd row goes in long tiles, as far as it can. */
+/* Strips go together while their B fits half of the L1 cache. An odd row goes in long tiles, as far as it can. */
 NNTI_KERNEL void NNTI_K(product)(const nnti_product *p) {
     const size_t all = p->n / NNTI_LANES, in_long = p->m % 2 ? all / NNTI_LONG * NNTI_LONG : 0;
-    for (size_t done = p->m == 1 ? in_long : 0, vectors; done < all; done += vectors) {
+    for (size_t done = p->m == 1 ? in_long : 0, vectors, strips; done < all; done += strips * vectors) {
         const size_t m = p->m - (done < in_long), left = (done < in_long ? in_long : all) - done;
 
         /* Five vectors go as three and two, since a strip of one cannot keep the multipliers busy. */
         vectors = left == 5 && NNTI_WIDE == 4 ? 3 : nnti_min(left, NNTI_WIDE);
-        if (vectors == 1) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 1);
-        else if (vectors == 2) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 2);
+        strips = nnti_max((left - (NNTI_WIDE == 4 && left % 4 == 1 && left > 1 ? 5 : 0)) / NNTI_WIDE, 1);
+        while (strips > 1 && strips * p->k * NNTI_WIDE * sizeof(NNTI_V) > 16384) strips /= 2;
+        if (vectors == 1) NNTI_K(product_strips)(p, m, done * NNTI_LANES, 1, 1);
+        else if (vectors == 2) NNTI_K(product_strips)(p, m, done * NNTI_LANES, strips, 2);
 #if NNTI_WIDE == 4
-        else if (vectors == 3) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 3);
-        else NNTI_K(product_strip)(p, m, done * NNTI_LANES, 4);
+        else if (vectors == 3) NNTI_K(product_strips)(p, m, done * NNTI_LANES, 1, 3);
+        else NNTI_K(product_strips)(p, m, done * NNTI_LANES, strips, 4);
 #endif
     }
-    for (size_t done = 0; done < in_long; done += NNTI_LONG)
-        NNTI_K(product_tile)(p, p->m - 1, done * NNTI_LANES, 1, NNTI_LONG);
+    if (in_long) NNTI_K(product_tiles)(p, p->m - 1, 0, in_long / NNTI_LONG, 0, 1, NNTI_LONG);
 }
 
 /* Sums the lanes of each of `count` vectors, a power of two up to the lanes, destroying them. The sum of
@@ -2845,9 +2873,9 @@ NNTI_KERNEL void NNTI_K(narrow)(size_t n, double factor, const double *x, void *
 NNTI_KERNEL void NNTI_K(add_to)(size_t n, const void *x, double *total) {
     size_t i = 0;
     for (; i + 8 <= n; i += 8) {
-        NNTI_T some[8];
-        memcpy(some, (const NNTI_T *)x + i, sizeof some);
-        for (size_t j = 0; j < 8; j++) total[i + j] += (double)some[j];
+        double some[8];
+        for (size_t j = 0; j < 8; j++) some[j] = total[i + j] + (double)((const NNTI_T *)x)[i + j];
+        memcpy(total + i, some, sizeof some);
     }
     for (; i < n; i++) total[i] += (double)((const NNTI_T *)x)[i];
 }
@@ -2949,9 +2977,8 @@ NNTI_KERNEL void NNTI_K(dots)(size_t m, size_t n, size_t k, const nnti_real *a, 
     }
     const size_t wide = n - (n % NNTI_WIDE == 1);
     for (size_t i = 0; i < m; i += 4)
-        for (size_t j = 0; j < wide; j += NNTI_WIDE)
-            NNTI_K(dots_tile)
-            (4, NNTI_WIDE, m - i, wide - j, k, a + i * lda, lda, b + j * ldb, ldb, c + i * ldc + j, ldc);
+        for (size_t j = 0; j < wide; j += NNTI_WIDE) NNTI_K(dots_tile)
+    (4, NNTI_WIDE, m - i, wide - j, k, a + i * lda, lda, b + j * ldb, ldb, c + i * ldc + j, ldc);
     for (size_t i = 0; wide < n && i < m; i += NNTI_LONG)
         NNTI_K(dots_tile)(NNTI_LONG, 1, m - i, 1, k, a + i * lda, lda, b + wide * ldb, ldb, c + i * ldc + wide, ldc);
 }
@@ -3349,7 +3376,10 @@ NNTI_KERNEL void NNTI_K(descend)(const nnti_rule *rule, size_t m, size_t n, cons
         if (plain) NNTI_K(descend_strip)(1, 4, rule, m, n, i, deltas, x, back, *p);
         else NNTI_K(descend_strip)(0, 4, rule, m, n, i, deltas, x, back, *p);
     }
-    for (; i < n; i += NNTI_LANES) NNTI_K(descend_strip)(0, 1, rule, m, n, i, deltas, x, back, *p);
+    for (; i < n; i += NNTI_LANES) {
+        if (plain && !back) NNTI_K(descend_strip)(1, 1, rule, m, n, i, deltas, x, NULL, *p);
+        else NNTI_K(descend_strip)(0, 1, rule, m, n, i, deltas, x, back, *p);
+    }
 }
 
 NNTI_KERNEL void NNTI_K(combine)(size_t n, nnti_real a, nnti_real *y, nnti_real b, const nnti_real *x) {
@@ -3485,73 +3515,86 @@ static NNTI_FORCE NNTI_TARGET NNTI_OWN nnti_avx512_round(NNTI_OWN a) {
 /* The matrix product and the transpose, in either precision. A piece takes its tile's shape as constants, so that
  * its arrays become registers. The order of every sum depends on k alone, never on the tile that an element is in. */
 
-NNTI_PIECE void NNTI_K(product_tile)(const nnti_product *p, size_t row, size_t column, const size_t rows,
-                                     const size_t vectors) {
-    NNTI_V sum[NNTI_TILE_ROWS * NNTI_WIDE];
+/* `count` tiles, from the given place downwards or else across. */
+NNTI_PIECE void NNTI_K(product_tiles)(const nnti_product *p, size_t row, size_t column, size_t count, int down,
+                                      const size_t rows, const size_t vectors) {
+    static const NNTI_T none[NNTI_TILE_ROWS] = {0};
     const size_t a_row = p->a_row, a_column = p->a_column, ldb = p->ldb, ldc = p->ldc;
+    const size_t a_step = down ? rows * a_row : 0, b_step = down ? 0 : vectors * NNTI_LANES;
+    const size_t c_step = down ? rows * ldc : b_step, bias_step = down && p->bias ? rows : 0;
     const NNTI_T *a = (const NNTI_T *)p->a + row * a_row, *b = (const NNTI_T *)p->b + column;
+    const NNTI_T *bias = p->bias ? (const NNTI_T *)p->bias + row : none;
     NNTI_T *c = (NNTI_T *)p->c + row * ldc + column;
-    if (p->accumulate) {
+    for (;; a += a_step, b += b_step, c += c_step, bias += bias_step) {
+        NNTI_V sum[NNTI_TILE_ROWS * NNTI_WIDE];
+        NNTI_OPAQUE(a);
+        NNTI_OPAQUE(c);
+        if (p->accumulate) {
+            NNTI_UNROLL
+            for (size_t i = 0; i < rows; i++) {
+                NNTI_UNROLL
+                for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
+            }
+        } else {
+            NNTI_UNROLL
+            for (size_t i = 0; i < rows; i++) {
+                NNTI_UNROLL
+                for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_SET(bias[i]);
+            }
+        }
+        for (size_t k = p->k, at_a = 0, at_b = 0; k; k--, at_a += a_column, at_b += ldb) {
+            NNTI_V right[NNTI_LONG];
+            NNTI_UNROLL
+            for (size_t j = 0; j < vectors; j++) right[j] = NNTI_LOAD(b + at_b + j * NNTI_LANES);
+            NNTI_UNROLL
+            for (size_t i = 0; i < rows; i++) {
+                NNTI_V left = NNTI_SET((a + at_a)[i * a_row]);
+                NNTI_UNROLL
+                for (size_t j = 0; j < vectors; j++)
+                    sum[i * vectors + j] = NNTI_FMA(left, right[j], sum[i * vectors + j]);
+            }
+        }
+        NNTI_OPAQUE(c);
         NNTI_UNROLL
         for (size_t i = 0; i < rows; i++) {
             NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
+            for (size_t j = 0; j < vectors; j++) NNTI_STORE(c + i * ldc + j * NNTI_LANES, sum[i * vectors + j]);
         }
-    } else {
-        static const NNTI_T none[NNTI_TILE_ROWS] = {0};
-        const NNTI_T *bias = p->bias ? (const NNTI_T *)p->bias + row : none;
-        NNTI_UNROLL
-        for (size_t i = 0; i < rows; i++) {
-            NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_SET(bias[i]);
-        }
-    }
-    for (size_t k = p->k, at_a = 0, at_b = 0; k; k--, at_a += a_column, at_b += ldb) {
-        NNTI_V right[NNTI_LONG];
-        NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++) right[j] = NNTI_LOAD(b + at_b + j * NNTI_LANES);
-        NNTI_UNROLL
-        for (size_t i = 0; i < rows; i++) {
-            NNTI_V left = NNTI_SET((a + i * a_row)[at_a]);
-            NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_FMA(left, right[j], sum[i * vectors + j]);
-        }
-    }
-    NNTI_UNROLL
-    for (size_t i = 0; i < rows; i++) {
-        NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++) NNTI_STORE(c + i * ldc + j * NNTI_LANES, sum[i * vectors + j]);
+        if (!--count) return;
     }
 }
 
-/* A strip of B stays in cache while the first m rows of A pass. Two vectors need four rows to keep the multipliers
- * busy, so there eight go as four and four. */
-NNTI_PIECE void NNTI_K(product_strip)(const nnti_product *p, size_t m, size_t column, const size_t vectors) {
+/* The first m rows of some strips side by side. One strip's B stays in cache while the rows of A pass. Two vectors need
+ * four rows to keep the multipliers busy, so there eight go as four and four. */
+NNTI_PIECE void NNTI_K(product_strips)(const nnti_product *p, size_t m, size_t column, size_t strips,
+                                       const size_t vectors) {
+    const size_t tall = m / NNTI_TILE_ROWS - (vectors == 2 && m > NNTI_TILE_ROWS && m % NNTI_TILE_ROWS / 2 == 1);
     size_t row = 0;
-    for (; row + NNTI_TILE_ROWS <= m && (vectors != 2 || (m - row) / 2 != 4); row += NNTI_TILE_ROWS)
-        NNTI_K(product_tile)(p, row, column, NNTI_TILE_ROWS, vectors);
-    for (; vectors == 2 && row + 4 <= m; row += 4) NNTI_K(product_tile)(p, row, column, 4, 2);
-    for (; row + 2 <= m; row += 2) NNTI_K(product_tile)(p, row, column, 2, vectors);
-    if (row < m) NNTI_K(product_tile)(p, row, column, 1, vectors);
+    for (size_t step = strips > 1 ? 1 : tall; row < tall * NNTI_TILE_ROWS; row += step * NNTI_TILE_ROWS)
+        NNTI_K(product_tiles)(p, row, column, step * strips, strips == 1, NNTI_TILE_ROWS, vectors);
+    for (; vectors == 2 && row + 4 <= m; row += 4) NNTI_K(product_tiles)(p, row, column, strips, 0, 4, 2);
+    for (; row + 2 <= m; row += 2) NNTI_K(product_tiles)(p, row, column, strips, 0, 2, vectors);
+    if (row < m) NNTI_K(product_tiles)(p, row, column, strips, 0, 1, vectors);
 }
 
-/* An odd row goes in long tiles, as far as it can. */
+/* Strips go together while their B fits half of the L1 cache. An odd row goes in long tiles, as far as it can. */
 NNTI_KERNEL void NNTI_K(product)(const nnti_product *p) {
     const size_t all = p->n / NNTI_LANES, in_long = p->m % 2 ? all / NNTI_LONG * NNTI_LONG : 0;
-    for (size_t done = p->m == 1 ? in_long : 0, vectors; done < all; done += vectors) {
+    for (size_t done = p->m == 1 ? in_long : 0, vectors, strips; done < all; done += strips * vectors) {
         const size_t m = p->m - (done < in_long), left = (done < in_long ? in_long : all) - done;
 
         /* Five vectors go as three and two, since a strip of one cannot keep the multipliers busy. */
         vectors = left == 5 && NNTI_WIDE == 4 ? 3 : nnti_min(left, NNTI_WIDE);
-        if (vectors == 1) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 1);
-        else if (vectors == 2) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 2);
+        strips = nnti_max((left - (NNTI_WIDE == 4 && left % 4 == 1 && left > 1 ? 5 : 0)) / NNTI_WIDE, 1);
+        while (strips > 1 && strips * p->k * NNTI_WIDE * sizeof(NNTI_V) > 16384) strips /= 2;
+        if (vectors == 1) NNTI_K(product_strips)(p, m, done * NNTI_LANES, 1, 1);
+        else if (vectors == 2) NNTI_K(product_strips)(p, m, done * NNTI_LANES, strips, 2);
 #if NNTI_WIDE == 4
-        else if (vectors == 3) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 3);
-        else NNTI_K(product_strip)(p, m, done * NNTI_LANES, 4);
+        else if (vectors == 3) NNTI_K(product_strips)(p, m, done * NNTI_LANES, 1, 3);
+        else NNTI_K(product_strips)(p, m, done * NNTI_LANES, strips, 4);
 #endif
     }
-    for (size_t done = 0; done < in_long; done += NNTI_LONG)
-        NNTI_K(product_tile)(p, p->m - 1, done * NNTI_LANES, 1, NNTI_LONG);
+    if (in_long) NNTI_K(product_tiles)(p, p->m - 1, 0, in_long / NNTI_LONG, 0, 1, NNTI_LONG);
 }
 
 /* Sums the lanes of each of `count` vectors, a power of two up to the lanes, destroying them. The sum of
@@ -3638,9 +3681,9 @@ NNTI_KERNEL void NNTI_K(narrow)(size_t n, double factor, const double *x, void *
 NNTI_KERNEL void NNTI_K(add_to)(size_t n, const void *x, double *total) {
     size_t i = 0;
     for (; i + 8 <= n; i += 8) {
-        NNTI_T some[8];
-        memcpy(some, (const NNTI_T *)x + i, sizeof some);
-        for (size_t j = 0; j < 8; j++) total[i + j] += (double)some[j];
+        double some[8];
+        for (size_t j = 0; j < 8; j++) some[j] = total[i + j] + (double)((const NNTI_T *)x)[i + j];
+        memcpy(total + i, some, sizeof some);
     }
     for (; i < n; i++) total[i] += (double)((const NNTI_T *)x)[i];
 }
@@ -3701,73 +3744,86 @@ static const nnti_dense NNTI_K(dense) = {
 /* The matrix product and the transpose, in either precision. A piece takes its tile's shape as constants, so that
  * its arrays become registers. The order of every sum depends on k alone, never on the tile that an element is in. */
 
-NNTI_PIECE void NNTI_K(product_tile)(const nnti_product *p, size_t row, size_t column, const size_t rows,
-                                     const size_t vectors) {
-    NNTI_V sum[NNTI_TILE_ROWS * NNTI_WIDE];
+/* `count` tiles, from the given place downwards or else across. */
+NNTI_PIECE void NNTI_K(product_tiles)(const nnti_product *p, size_t row, size_t column, size_t count, int down,
+                                      const size_t rows, const size_t vectors) {
+    static const NNTI_T none[NNTI_TILE_ROWS] = {0};
     const size_t a_row = p->a_row, a_column = p->a_column, ldb = p->ldb, ldc = p->ldc;
+    const size_t a_step = down ? rows * a_row : 0, b_step = down ? 0 : vectors * NNTI_LANES;
+    const size_t c_step = down ? rows * ldc : b_step, bias_step = down && p->bias ? rows : 0;
     const NNTI_T *a = (const NNTI_T *)p->a + row * a_row, *b = (const NNTI_T *)p->b + column;
+    const NNTI_T *bias = p->bias ? (const NNTI_T *)p->bias + row : none;
     NNTI_T *c = (NNTI_T *)p->c + row * ldc + column;
-    if (p->accumulate) {
+    for (;; a += a_step, b += b_step, c += c_step, bias += bias_step) {
+        NNTI_V sum[NNTI_TILE_ROWS * NNTI_WIDE];
+        NNTI_OPAQUE(a);
+        NNTI_OPAQUE(c);
+        if (p->accumulate) {
+            NNTI_UNROLL
+            for (size_t i = 0; i < rows; i++) {
+                NNTI_UNROLL
+                for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
+            }
+        } else {
+            NNTI_UNROLL
+            for (size_t i = 0; i < rows; i++) {
+                NNTI_UNROLL
+                for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_SET(bias[i]);
+            }
+        }
+        for (size_t k = p->k, at_a = 0, at_b = 0; k; k--, at_a += a_column, at_b += ldb) {
+            NNTI_V right[NNTI_LONG];
+            NNTI_UNROLL
+            for (size_t j = 0; j < vectors; j++) right[j] = NNTI_LOAD(b + at_b + j * NNTI_LANES);
+            NNTI_UNROLL
+            for (size_t i = 0; i < rows; i++) {
+                NNTI_V left = NNTI_SET((a + at_a)[i * a_row]);
+                NNTI_UNROLL
+                for (size_t j = 0; j < vectors; j++)
+                    sum[i * vectors + j] = NNTI_FMA(left, right[j], sum[i * vectors + j]);
+            }
+        }
+        NNTI_OPAQUE(c);
         NNTI_UNROLL
         for (size_t i = 0; i < rows; i++) {
             NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
+            for (size_t j = 0; j < vectors; j++) NNTI_STORE(c + i * ldc + j * NNTI_LANES, sum[i * vectors + j]);
         }
-    } else {
-        static const NNTI_T none[NNTI_TILE_ROWS] = {0};
-        const NNTI_T *bias = p->bias ? (const NNTI_T *)p->bias + row : none;
-        NNTI_UNROLL
-        for (size_t i = 0; i < rows; i++) {
-            NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_SET(bias[i]);
-        }
-    }
-    for (size_t k = p->k, at_a = 0, at_b = 0; k; k--, at_a += a_column, at_b += ldb) {
-        NNTI_V right[NNTI_LONG];
-        NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++) right[j] = NNTI_LOAD(b + at_b + j * NNTI_LANES);
-        NNTI_UNROLL
-        for (size_t i = 0; i < rows; i++) {
-            NNTI_V left = NNTI_SET((a + i * a_row)[at_a]);
-            NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_FMA(left, right[j], sum[i * vectors + j]);
-        }
-    }
-    NNTI_UNROLL
-    for (size_t i = 0; i < rows; i++) {
-        NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++) NNTI_STORE(c + i * ldc + j * NNTI_LANES, sum[i * vectors + j]);
+        if (!--count) return;
     }
 }
 
-/* A strip of B stays in cache while the first m rows of A pass. Two vectors need four rows to keep the multipliers
- * busy, so there eight go as four and four. */
-NNTI_PIECE void NNTI_K(product_strip)(const nnti_product *p, size_t m, size_t column, const size_t vectors) {
+/* The first m rows of some strips side by side. One strip's B stays in cache while the rows of A pass. Two vectors need
+ * four rows to keep the multipliers busy, so there eight go as four and four. */
+NNTI_PIECE void NNTI_K(product_strips)(const nnti_product *p, size_t m, size_t column, size_t strips,
+                                       const size_t vectors) {
+    const size_t tall = m / NNTI_TILE_ROWS - (vectors == 2 && m > NNTI_TILE_ROWS && m % NNTI_TILE_ROWS / 2 == 1);
     size_t row = 0;
-    for (; row + NNTI_TILE_ROWS <= m && (vectors != 2 || (m - row) / 2 != 4); row += NNTI_TILE_ROWS)
-        NNTI_K(product_tile)(p, row, column, NNTI_TILE_ROWS, vectors);
-    for (; vectors == 2 && row + 4 <= m; row += 4) NNTI_K(product_tile)(p, row, column, 4, 2);
-    for (; row + 2 <= m; row += 2) NNTI_K(product_tile)(p, row, column, 2, vectors);
-    if (row < m) NNTI_K(product_tile)(p, row, column, 1, vectors);
+    for (size_t step = strips > 1 ? 1 : tall; row < tall * NNTI_TILE_ROWS; row += step * NNTI_TILE_ROWS)
+        NNTI_K(product_tiles)(p, row, column, step * strips, strips == 1, NNTI_TILE_ROWS, vectors);
+    for (; vectors == 2 && row + 4 <= m; row += 4) NNTI_K(product_tiles)(p, row, column, strips, 0, 4, 2);
+    for (; row + 2 <= m; row += 2) NNTI_K(product_tiles)(p, row, column, strips, 0, 2, vectors);
+    if (row < m) NNTI_K(product_tiles)(p, row, column, strips, 0, 1, vectors);
 }
 
-/* An odd row goes in long tiles, as far as it can. */
+/* Strips go together while their B fits half of the L1 cache. An odd row goes in long tiles, as far as it can. */
 NNTI_KERNEL void NNTI_K(product)(const nnti_product *p) {
     const size_t all = p->n / NNTI_LANES, in_long = p->m % 2 ? all / NNTI_LONG * NNTI_LONG : 0;
-    for (size_t done = p->m == 1 ? in_long : 0, vectors; done < all; done += vectors) {
+    for (size_t done = p->m == 1 ? in_long : 0, vectors, strips; done < all; done += strips * vectors) {
         const size_t m = p->m - (done < in_long), left = (done < in_long ? in_long : all) - done;
 
         /* Five vectors go as three and two, since a strip of one cannot keep the multipliers busy. */
         vectors = left == 5 && NNTI_WIDE == 4 ? 3 : nnti_min(left, NNTI_WIDE);
-        if (vectors == 1) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 1);
-        else if (vectors == 2) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 2);
+        strips = nnti_max((left - (NNTI_WIDE == 4 && left % 4 == 1 && left > 1 ? 5 : 0)) / NNTI_WIDE, 1);
+        while (strips > 1 && strips * p->k * NNTI_WIDE * sizeof(NNTI_V) > 16384) strips /= 2;
+        if (vectors == 1) NNTI_K(product_strips)(p, m, done * NNTI_LANES, 1, 1);
+        else if (vectors == 2) NNTI_K(product_strips)(p, m, done * NNTI_LANES, strips, 2);
 #if NNTI_WIDE == 4
-        else if (vectors == 3) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 3);
-        else NNTI_K(product_strip)(p, m, done * NNTI_LANES, 4);
+        else if (vectors == 3) NNTI_K(product_strips)(p, m, done * NNTI_LANES, 1, 3);
+        else NNTI_K(product_strips)(p, m, done * NNTI_LANES, strips, 4);
 #endif
     }
-    for (size_t done = 0; done < in_long; done += NNTI_LONG)
-        NNTI_K(product_tile)(p, p->m - 1, done * NNTI_LANES, 1, NNTI_LONG);
+    if (in_long) NNTI_K(product_tiles)(p, p->m - 1, 0, in_long / NNTI_LONG, 0, 1, NNTI_LONG);
 }
 
 /* Sums the lanes of each of `count` vectors, a power of two up to the lanes, destroying them. The sum of
@@ -3854,9 +3910,9 @@ NNTI_KERNEL void NNTI_K(narrow)(size_t n, double factor, const double *x, void *
 NNTI_KERNEL void NNTI_K(add_to)(size_t n, const void *x, double *total) {
     size_t i = 0;
     for (; i + 8 <= n; i += 8) {
-        NNTI_T some[8];
-        memcpy(some, (const NNTI_T *)x + i, sizeof some);
-        for (size_t j = 0; j < 8; j++) total[i + j] += (double)some[j];
+        double some[8];
+        for (size_t j = 0; j < 8; j++) some[j] = total[i + j] + (double)((const NNTI_T *)x)[i + j];
+        memcpy(total + i, some, sizeof some);
     }
     for (; i < n; i++) total[i] += (double)((const NNTI_T *)x)[i];
 }
@@ -3958,9 +4014,8 @@ NNTI_KERNEL void NNTI_K(dots)(size_t m, size_t n, size_t k, const nnti_real *a, 
     }
     const size_t wide = n - (n % NNTI_WIDE == 1);
     for (size_t i = 0; i < m; i += 4)
-        for (size_t j = 0; j < wide; j += NNTI_WIDE)
-            NNTI_K(dots_tile)
-            (4, NNTI_WIDE, m - i, wide - j, k, a + i * lda, lda, b + j * ldb, ldb, c + i * ldc + j, ldc);
+        for (size_t j = 0; j < wide; j += NNTI_WIDE) NNTI_K(dots_tile)
+    (4, NNTI_WIDE, m - i, wide - j, k, a + i * lda, lda, b + j * ldb, ldb, c + i * ldc + j, ldc);
     for (size_t i = 0; wide < n && i < m; i += NNTI_LONG)
         NNTI_K(dots_tile)(NNTI_LONG, 1, m - i, 1, k, a + i * lda, lda, b + wide * ldb, ldb, c + i * ldc + wide, ldc);
 }
@@ -4358,7 +4413,10 @@ NNTI_KERNEL void NNTI_K(descend)(const nnti_rule *rule, size_t m, size_t n, cons
         if (plain) NNTI_K(descend_strip)(1, 4, rule, m, n, i, deltas, x, back, *p);
         else NNTI_K(descend_strip)(0, 4, rule, m, n, i, deltas, x, back, *p);
     }
-    for (; i < n; i += NNTI_LANES) NNTI_K(descend_strip)(0, 1, rule, m, n, i, deltas, x, back, *p);
+    for (; i < n; i += NNTI_LANES) {
+        if (plain && !back) NNTI_K(descend_strip)(1, 1, rule, m, n, i, deltas, x, NULL, *p);
+        else NNTI_K(descend_strip)(0, 1, rule, m, n, i, deltas, x, back, *p);
+    }
 }
 
 NNTI_KERNEL void NNTI_K(combine)(size_t n, nnti_real a, nnti_real *y, nnti_real b, const nnti_real *x) {
@@ -4519,73 +4577,86 @@ NNTI_FN const nnti_kernels *nnti_kernels_for(nnt_isa isa, nnt_error *err) {
 /* The matrix product and the transpose, in either precision. A piece takes its tile's shape as constants, so that
  * its arrays become registers. The order of every sum depends on k alone, never on the tile that an element is in. */
 
-NNTI_PIECE void NNTI_K(product_tile)(const nnti_product *p, size_t row, size_t column, const size_t rows,
-                                     const size_t vectors) {
-    NNTI_V sum[NNTI_TILE_ROWS * NNTI_WIDE];
+/* `count` tiles, from the given place downwards or else across. */
+NNTI_PIECE void NNTI_K(product_tiles)(const nnti_product *p, size_t row, size_t column, size_t count, int down,
+                                      const size_t rows, const size_t vectors) {
+    static const NNTI_T none[NNTI_TILE_ROWS] = {0};
     const size_t a_row = p->a_row, a_column = p->a_column, ldb = p->ldb, ldc = p->ldc;
+    const size_t a_step = down ? rows * a_row : 0, b_step = down ? 0 : vectors * NNTI_LANES;
+    const size_t c_step = down ? rows * ldc : b_step, bias_step = down && p->bias ? rows : 0;
     const NNTI_T *a = (const NNTI_T *)p->a + row * a_row, *b = (const NNTI_T *)p->b + column;
+    const NNTI_T *bias = p->bias ? (const NNTI_T *)p->bias + row : none;
     NNTI_T *c = (NNTI_T *)p->c + row * ldc + column;
-    if (p->accumulate) {
+    for (;; a += a_step, b += b_step, c += c_step, bias += bias_step) {
+        NNTI_V sum[NNTI_TILE_ROWS * NNTI_WIDE];
+        NNTI_OPAQUE(a);
+        NNTI_OPAQUE(c);
+        if (p->accumulate) {
+            NNTI_UNROLL
+            for (size_t i = 0; i < rows; i++) {
+                NNTI_UNROLL
+                for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
+            }
+        } else {
+            NNTI_UNROLL
+            for (size_t i = 0; i < rows; i++) {
+                NNTI_UNROLL
+                for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_SET(bias[i]);
+            }
+        }
+        for (size_t k = p->k, at_a = 0, at_b = 0; k; k--, at_a += a_column, at_b += ldb) {
+            NNTI_V right[NNTI_LONG];
+            NNTI_UNROLL
+            for (size_t j = 0; j < vectors; j++) right[j] = NNTI_LOAD(b + at_b + j * NNTI_LANES);
+            NNTI_UNROLL
+            for (size_t i = 0; i < rows; i++) {
+                NNTI_V left = NNTI_SET((a + at_a)[i * a_row]);
+                NNTI_UNROLL
+                for (size_t j = 0; j < vectors; j++)
+                    sum[i * vectors + j] = NNTI_FMA(left, right[j], sum[i * vectors + j]);
+            }
+        }
+        NNTI_OPAQUE(c);
         NNTI_UNROLL
         for (size_t i = 0; i < rows; i++) {
             NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
+            for (size_t j = 0; j < vectors; j++) NNTI_STORE(c + i * ldc + j * NNTI_LANES, sum[i * vectors + j]);
         }
-    } else {
-        static const NNTI_T none[NNTI_TILE_ROWS] = {0};
-        const NNTI_T *bias = p->bias ? (const NNTI_T *)p->bias + row : none;
-        NNTI_UNROLL
-        for (size_t i = 0; i < rows; i++) {
-            NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_SET(bias[i]);
-        }
-    }
-    for (size_t k = p->k, at_a = 0, at_b = 0; k; k--, at_a += a_column, at_b += ldb) {
-        NNTI_V right[NNTI_LONG];
-        NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++) right[j] = NNTI_LOAD(b + at_b + j * NNTI_LANES);
-        NNTI_UNROLL
-        for (size_t i = 0; i < rows; i++) {
-            NNTI_V left = NNTI_SET((a + i * a_row)[at_a]);
-            NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_FMA(left, right[j], sum[i * vectors + j]);
-        }
-    }
-    NNTI_UNROLL
-    for (size_t i = 0; i < rows; i++) {
-        NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++) NNTI_STORE(c + i * ldc + j * NNTI_LANES, sum[i * vectors + j]);
+        if (!--count) return;
     }
 }
 
-/* A strip of B stays in cache while the first m rows of A pass. Two vectors need four rows to keep the multipliers
- * busy, so there eight go as four and four. */
-NNTI_PIECE void NNTI_K(product_strip)(const nnti_product *p, size_t m, size_t column, const size_t vectors) {
+/* The first m rows of some strips side by side. One strip's B stays in cache while the rows of A pass. Two vectors need
+ * four rows to keep the multipliers busy, so there eight go as four and four. */
+NNTI_PIECE void NNTI_K(product_strips)(const nnti_product *p, size_t m, size_t column, size_t strips,
+                                       const size_t vectors) {
+    const size_t tall = m / NNTI_TILE_ROWS - (vectors == 2 && m > NNTI_TILE_ROWS && m % NNTI_TILE_ROWS / 2 == 1);
     size_t row = 0;
-    for (; row + NNTI_TILE_ROWS <= m && (vectors != 2 || (m - row) / 2 != 4); row += NNTI_TILE_ROWS)
-        NNTI_K(product_tile)(p, row, column, NNTI_TILE_ROWS, vectors);
-    for (; vectors == 2 && row + 4 <= m; row += 4) NNTI_K(product_tile)(p, row, column, 4, 2);
-    for (; row + 2 <= m; row += 2) NNTI_K(product_tile)(p, row, column, 2, vectors);
-    if (row < m) NNTI_K(product_tile)(p, row, column, 1, vectors);
+    for (size_t step = strips > 1 ? 1 : tall; row < tall * NNTI_TILE_ROWS; row += step * NNTI_TILE_ROWS)
+        NNTI_K(product_tiles)(p, row, column, step * strips, strips == 1, NNTI_TILE_ROWS, vectors);
+    for (; vectors == 2 && row + 4 <= m; row += 4) NNTI_K(product_tiles)(p, row, column, strips, 0, 4, 2);
+    for (; row + 2 <= m; row += 2) NNTI_K(product_tiles)(p, row, column, strips, 0, 2, vectors);
+    if (row < m) NNTI_K(product_tiles)(p, row, column, strips, 0, 1, vectors);
 }
 
-/* An odd row goes in long tiles, as far as it can. */
+/* Strips go together while their B fits half of the L1 cache. An odd row goes in long tiles, as far as it can. */
 NNTI_KERNEL void NNTI_K(product)(const nnti_product *p) {
     const size_t all = p->n / NNTI_LANES, in_long = p->m % 2 ? all / NNTI_LONG * NNTI_LONG : 0;
-    for (size_t done = p->m == 1 ? in_long : 0, vectors; done < all; done += vectors) {
+    for (size_t done = p->m == 1 ? in_long : 0, vectors, strips; done < all; done += strips * vectors) {
         const size_t m = p->m - (done < in_long), left = (done < in_long ? in_long : all) - done;
 
         /* Five vectors go as three and two, since a strip of one cannot keep the multipliers busy. */
         vectors = left == 5 && NNTI_WIDE == 4 ? 3 : nnti_min(left, NNTI_WIDE);
-        if (vectors == 1) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 1);
-        else if (vectors == 2) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 2);
+        strips = nnti_max((left - (NNTI_WIDE == 4 && left % 4 == 1 && left > 1 ? 5 : 0)) / NNTI_WIDE, 1);
+        while (strips > 1 && strips * p->k * NNTI_WIDE * sizeof(NNTI_V) > 16384) strips /= 2;
+        if (vectors == 1) NNTI_K(product_strips)(p, m, done * NNTI_LANES, 1, 1);
+        else if (vectors == 2) NNTI_K(product_strips)(p, m, done * NNTI_LANES, strips, 2);
 #if NNTI_WIDE == 4
-        else if (vectors == 3) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 3);
-        else NNTI_K(product_strip)(p, m, done * NNTI_LANES, 4);
+        else if (vectors == 3) NNTI_K(product_strips)(p, m, done * NNTI_LANES, 1, 3);
+        else NNTI_K(product_strips)(p, m, done * NNTI_LANES, strips, 4);
 #endif
     }
-    for (size_t done = 0; done < in_long; done += NNTI_LONG)
-        NNTI_K(product_tile)(p, p->m - 1, done * NNTI_LANES, 1, NNTI_LONG);
+    if (in_long) NNTI_K(product_tiles)(p, p->m - 1, 0, in_long / NNTI_LONG, 0, 1, NNTI_LONG);
 }
 
 /* Sums the lanes of each of `count` vectors, a power of two up to the lanes, destroying them. The sum of
@@ -4672,9 +4743,9 @@ NNTI_KERNEL void NNTI_K(narrow)(size_t n, double factor, const double *x, void *
 NNTI_KERNEL void NNTI_K(add_to)(size_t n, const void *x, double *total) {
     size_t i = 0;
     for (; i + 8 <= n; i += 8) {
-        NNTI_T some[8];
-        memcpy(some, (const NNTI_T *)x + i, sizeof some);
-        for (size_t j = 0; j < 8; j++) total[i + j] += (double)some[j];
+        double some[8];
+        for (size_t j = 0; j < 8; j++) some[j] = total[i + j] + (double)((const NNTI_T *)x)[i + j];
+        memcpy(total + i, some, sizeof some);
     }
     for (; i < n; i++) total[i] += (double)((const NNTI_T *)x)[i];
 }
@@ -4735,73 +4806,86 @@ static const nnti_dense NNTI_K(dense) = {
 /* The matrix product and the transpose, in either precision. A piece takes its tile's shape as constants, so that
  * its arrays become registers. The order of every sum depends on k alone, never on the tile that an element is in. */
 
-NNTI_PIECE void NNTI_K(product_tile)(const nnti_product *p, size_t row, size_t column, const size_t rows,
-                                     const size_t vectors) {
-    NNTI_V sum[NNTI_TILE_ROWS * NNTI_WIDE];
+/* `count` tiles, from the given place downwards or else across. */
+NNTI_PIECE void NNTI_K(product_tiles)(const nnti_product *p, size_t row, size_t column, size_t count, int down,
+                                      const size_t rows, const size_t vectors) {
+    static const NNTI_T none[NNTI_TILE_ROWS] = {0};
     const size_t a_row = p->a_row, a_column = p->a_column, ldb = p->ldb, ldc = p->ldc;
+    const size_t a_step = down ? rows * a_row : 0, b_step = down ? 0 : vectors * NNTI_LANES;
+    const size_t c_step = down ? rows * ldc : b_step, bias_step = down && p->bias ? rows : 0;
     const NNTI_T *a = (const NNTI_T *)p->a + row * a_row, *b = (const NNTI_T *)p->b + column;
+    const NNTI_T *bias = p->bias ? (const NNTI_T *)p->bias + row : none;
     NNTI_T *c = (NNTI_T *)p->c + row * ldc + column;
-    if (p->accumulate) {
+    for (;; a += a_step, b += b_step, c += c_step, bias += bias_step) {
+        NNTI_V sum[NNTI_TILE_ROWS * NNTI_WIDE];
+        NNTI_OPAQUE(a);
+        NNTI_OPAQUE(c);
+        if (p->accumulate) {
+            NNTI_UNROLL
+            for (size_t i = 0; i < rows; i++) {
+                NNTI_UNROLL
+                for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
+            }
+        } else {
+            NNTI_UNROLL
+            for (size_t i = 0; i < rows; i++) {
+                NNTI_UNROLL
+                for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_SET(bias[i]);
+            }
+        }
+        for (size_t k = p->k, at_a = 0, at_b = 0; k; k--, at_a += a_column, at_b += ldb) {
+            NNTI_V right[NNTI_LONG];
+            NNTI_UNROLL
+            for (size_t j = 0; j < vectors; j++) right[j] = NNTI_LOAD(b + at_b + j * NNTI_LANES);
+            NNTI_UNROLL
+            for (size_t i = 0; i < rows; i++) {
+                NNTI_V left = NNTI_SET((a + at_a)[i * a_row]);
+                NNTI_UNROLL
+                for (size_t j = 0; j < vectors; j++)
+                    sum[i * vectors + j] = NNTI_FMA(left, right[j], sum[i * vectors + j]);
+            }
+        }
+        NNTI_OPAQUE(c);
         NNTI_UNROLL
         for (size_t i = 0; i < rows; i++) {
             NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
+            for (size_t j = 0; j < vectors; j++) NNTI_STORE(c + i * ldc + j * NNTI_LANES, sum[i * vectors + j]);
         }
-    } else {
-        static const NNTI_T none[NNTI_TILE_ROWS] = {0};
-        const NNTI_T *bias = p->bias ? (const NNTI_T *)p->bias + row : none;
-        NNTI_UNROLL
-        for (size_t i = 0; i < rows; i++) {
-            NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_SET(bias[i]);
-        }
-    }
-    for (size_t k = p->k, at_a = 0, at_b = 0; k; k--, at_a += a_column, at_b += ldb) {
-        NNTI_V right[NNTI_LONG];
-        NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++) right[j] = NNTI_LOAD(b + at_b + j * NNTI_LANES);
-        NNTI_UNROLL
-        for (size_t i = 0; i < rows; i++) {
-            NNTI_V left = NNTI_SET((a + i * a_row)[at_a]);
-            NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_FMA(left, right[j], sum[i * vectors + j]);
-        }
-    }
-    NNTI_UNROLL
-    for (size_t i = 0; i < rows; i++) {
-        NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++) NNTI_STORE(c + i * ldc + j * NNTI_LANES, sum[i * vectors + j]);
+        if (!--count) return;
     }
 }
 
-/* A strip of B stays in cache while the first m rows of A pass. Two vectors need four rows to keep the multipliers
- * busy, so there eight go as four and four. */
-NNTI_PIECE void NNTI_K(product_strip)(const nnti_product *p, size_t m, size_t column, const size_t vectors) {
+/* The first m rows of some strips side by side. One strip's B stays in cache while the rows of A pass. Two vectors need
+ * four rows to keep the multipliers busy, so there eight go as four and four. */
+NNTI_PIECE void NNTI_K(product_strips)(const nnti_product *p, size_t m, size_t column, size_t strips,
+                                       const size_t vectors) {
+    const size_t tall = m / NNTI_TILE_ROWS - (vectors == 2 && m > NNTI_TILE_ROWS && m % NNTI_TILE_ROWS / 2 == 1);
     size_t row = 0;
-    for (; row + NNTI_TILE_ROWS <= m && (vectors != 2 || (m - row) / 2 != 4); row += NNTI_TILE_ROWS)
-        NNTI_K(product_tile)(p, row, column, NNTI_TILE_ROWS, vectors);
-    for (; vectors == 2 && row + 4 <= m; row += 4) NNTI_K(product_tile)(p, row, column, 4, 2);
-    for (; row + 2 <= m; row += 2) NNTI_K(product_tile)(p, row, column, 2, vectors);
-    if (row < m) NNTI_K(product_tile)(p, row, column, 1, vectors);
+    for (size_t step = strips > 1 ? 1 : tall; row < tall * NNTI_TILE_ROWS; row += step * NNTI_TILE_ROWS)
+        NNTI_K(product_tiles)(p, row, column, step * strips, strips == 1, NNTI_TILE_ROWS, vectors);
+    for (; vectors == 2 && row + 4 <= m; row += 4) NNTI_K(product_tiles)(p, row, column, strips, 0, 4, 2);
+    for (; row + 2 <= m; row += 2) NNTI_K(product_tiles)(p, row, column, strips, 0, 2, vectors);
+    if (row < m) NNTI_K(product_tiles)(p, row, column, strips, 0, 1, vectors);
 }
 
-/* An odd row goes in long tiles, as far as it can. */
+/* Strips go together while their B fits half of the L1 cache. An odd row goes in long tiles, as far as it can. */
 NNTI_KERNEL void NNTI_K(product)(const nnti_product *p) {
     const size_t all = p->n / NNTI_LANES, in_long = p->m % 2 ? all / NNTI_LONG * NNTI_LONG : 0;
-    for (size_t done = p->m == 1 ? in_long : 0, vectors; done < all; done += vectors) {
+    for (size_t done = p->m == 1 ? in_long : 0, vectors, strips; done < all; done += strips * vectors) {
         const size_t m = p->m - (done < in_long), left = (done < in_long ? in_long : all) - done;
 
         /* Five vectors go as three and two, since a strip of one cannot keep the multipliers busy. */
         vectors = left == 5 && NNTI_WIDE == 4 ? 3 : nnti_min(left, NNTI_WIDE);
-        if (vectors == 1) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 1);
-        else if (vectors == 2) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 2);
+        strips = nnti_max((left - (NNTI_WIDE == 4 && left % 4 == 1 && left > 1 ? 5 : 0)) / NNTI_WIDE, 1);
+        while (strips > 1 && strips * p->k * NNTI_WIDE * sizeof(NNTI_V) > 16384) strips /= 2;
+        if (vectors == 1) NNTI_K(product_strips)(p, m, done * NNTI_LANES, 1, 1);
+        else if (vectors == 2) NNTI_K(product_strips)(p, m, done * NNTI_LANES, strips, 2);
 #if NNTI_WIDE == 4
-        else if (vectors == 3) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 3);
-        else NNTI_K(product_strip)(p, m, done * NNTI_LANES, 4);
+        else if (vectors == 3) NNTI_K(product_strips)(p, m, done * NNTI_LANES, 1, 3);
+        else NNTI_K(product_strips)(p, m, done * NNTI_LANES, strips, 4);
 #endif
     }
-    for (size_t done = 0; done < in_long; done += NNTI_LONG)
-        NNTI_K(product_tile)(p, p->m - 1, done * NNTI_LANES, 1, NNTI_LONG);
+    if (in_long) NNTI_K(product_tiles)(p, p->m - 1, 0, in_long / NNTI_LONG, 0, 1, NNTI_LONG);
 }
 
 /* Sums the lanes of each of `count` vectors, a power of two up to the lanes, destroying them. The sum of
@@ -4888,9 +4972,9 @@ NNTI_KERNEL void NNTI_K(narrow)(size_t n, double factor, const double *x, void *
 NNTI_KERNEL void NNTI_K(add_to)(size_t n, const void *x, double *total) {
     size_t i = 0;
     for (; i + 8 <= n; i += 8) {
-        NNTI_T some[8];
-        memcpy(some, (const NNTI_T *)x + i, sizeof some);
-        for (size_t j = 0; j < 8; j++) total[i + j] += (double)some[j];
+        double some[8];
+        for (size_t j = 0; j < 8; j++) some[j] = total[i + j] + (double)((const NNTI_T *)x)[i + j];
+        memcpy(total + i, some, sizeof some);
     }
     for (; i < n; i++) total[i] += (double)((const NNTI_T *)x)[i];
 }
@@ -4992,9 +5076,8 @@ NNTI_KERNEL void NNTI_K(dots)(size_t m, size_t n, size_t k, const nnti_real *a, 
     }
     const size_t wide = n - (n % NNTI_WIDE == 1);
     for (size_t i = 0; i < m; i += 4)
-        for (size_t j = 0; j < wide; j += NNTI_WIDE)
-            NNTI_K(dots_tile)
-            (4, NNTI_WIDE, m - i, wide - j, k, a + i * lda, lda, b + j * ldb, ldb, c + i * ldc + j, ldc);
+        for (size_t j = 0; j < wide; j += NNTI_WIDE) NNTI_K(dots_tile)
+    (4, NNTI_WIDE, m - i, wide - j, k, a + i * lda, lda, b + j * ldb, ldb, c + i * ldc + j, ldc);
     for (size_t i = 0; wide < n && i < m; i += NNTI_LONG)
         NNTI_K(dots_tile)(NNTI_LONG, 1, m - i, 1, k, a + i * lda, lda, b + wide * ldb, ldb, c + i * ldc + wide, ldc);
 }
@@ -5392,7 +5475,10 @@ NNTI_KERNEL void NNTI_K(descend)(const nnti_rule *rule, size_t m, size_t n, cons
         if (plain) NNTI_K(descend_strip)(1, 4, rule, m, n, i, deltas, x, back, *p);
         else NNTI_K(descend_strip)(0, 4, rule, m, n, i, deltas, x, back, *p);
     }
-    for (; i < n; i += NNTI_LANES) NNTI_K(descend_strip)(0, 1, rule, m, n, i, deltas, x, back, *p);
+    for (; i < n; i += NNTI_LANES) {
+        if (plain && !back) NNTI_K(descend_strip)(1, 1, rule, m, n, i, deltas, x, NULL, *p);
+        else NNTI_K(descend_strip)(0, 1, rule, m, n, i, deltas, x, back, *p);
+    }
 }
 
 NNTI_KERNEL void NNTI_K(combine)(size_t n, nnti_real a, nnti_real *y, nnti_real b, const nnti_real *x) {
@@ -5614,73 +5700,86 @@ static NNTI_FORCE nnti_real nnti_portable_pow2(nnti_real n) {
 /* The matrix product and the transpose, in either precision. A piece takes its tile's shape as constants, so that
  * its arrays become registers. The order of every sum depends on k alone, never on the tile that an element is in. */
 
-NNTI_PIECE void NNTI_K(product_tile)(const nnti_product *p, size_t row, size_t column, const size_t rows,
-                                     const size_t vectors) {
-    NNTI_V sum[NNTI_TILE_ROWS * NNTI_WIDE];
+/* `count` tiles, from the given place downwards or else across. */
+NNTI_PIECE void NNTI_K(product_tiles)(const nnti_product *p, size_t row, size_t column, size_t count, int down,
+                                      const size_t rows, const size_t vectors) {
+    static const NNTI_T none[NNTI_TILE_ROWS] = {0};
     const size_t a_row = p->a_row, a_column = p->a_column, ldb = p->ldb, ldc = p->ldc;
+    const size_t a_step = down ? rows * a_row : 0, b_step = down ? 0 : vectors * NNTI_LANES;
+    const size_t c_step = down ? rows * ldc : b_step, bias_step = down && p->bias ? rows : 0;
     const NNTI_T *a = (const NNTI_T *)p->a + row * a_row, *b = (const NNTI_T *)p->b + column;
+    const NNTI_T *bias = p->bias ? (const NNTI_T *)p->bias + row : none;
     NNTI_T *c = (NNTI_T *)p->c + row * ldc + column;
-    if (p->accumulate) {
+    for (;; a += a_step, b += b_step, c += c_step, bias += bias_step) {
+        NNTI_V sum[NNTI_TILE_ROWS * NNTI_WIDE];
+        NNTI_OPAQUE(a);
+        NNTI_OPAQUE(c);
+        if (p->accumulate) {
+            NNTI_UNROLL
+            for (size_t i = 0; i < rows; i++) {
+                NNTI_UNROLL
+                for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
+            }
+        } else {
+            NNTI_UNROLL
+            for (size_t i = 0; i < rows; i++) {
+                NNTI_UNROLL
+                for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_SET(bias[i]);
+            }
+        }
+        for (size_t k = p->k, at_a = 0, at_b = 0; k; k--, at_a += a_column, at_b += ldb) {
+            NNTI_V right[NNTI_LONG];
+            NNTI_UNROLL
+            for (size_t j = 0; j < vectors; j++) right[j] = NNTI_LOAD(b + at_b + j * NNTI_LANES);
+            NNTI_UNROLL
+            for (size_t i = 0; i < rows; i++) {
+                NNTI_V left = NNTI_SET((a + at_a)[i * a_row]);
+                NNTI_UNROLL
+                for (size_t j = 0; j < vectors; j++)
+                    sum[i * vectors + j] = NNTI_FMA(left, right[j], sum[i * vectors + j]);
+            }
+        }
+        NNTI_OPAQUE(c);
         NNTI_UNROLL
         for (size_t i = 0; i < rows; i++) {
             NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
+            for (size_t j = 0; j < vectors; j++) NNTI_STORE(c + i * ldc + j * NNTI_LANES, sum[i * vectors + j]);
         }
-    } else {
-        static const NNTI_T none[NNTI_TILE_ROWS] = {0};
-        const NNTI_T *bias = p->bias ? (const NNTI_T *)p->bias + row : none;
-        NNTI_UNROLL
-        for (size_t i = 0; i < rows; i++) {
-            NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_SET(bias[i]);
-        }
-    }
-    for (size_t k = p->k, at_a = 0, at_b = 0; k; k--, at_a += a_column, at_b += ldb) {
-        NNTI_V right[NNTI_LONG];
-        NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++) right[j] = NNTI_LOAD(b + at_b + j * NNTI_LANES);
-        NNTI_UNROLL
-        for (size_t i = 0; i < rows; i++) {
-            NNTI_V left = NNTI_SET((a + i * a_row)[at_a]);
-            NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_FMA(left, right[j], sum[i * vectors + j]);
-        }
-    }
-    NNTI_UNROLL
-    for (size_t i = 0; i < rows; i++) {
-        NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++) NNTI_STORE(c + i * ldc + j * NNTI_LANES, sum[i * vectors + j]);
+        if (!--count) return;
     }
 }
 
-/* A strip of B stays in cache while the first m rows of A pass. Two vectors need four rows to keep the multipliers
- * busy, so there eight go as four and four. */
-NNTI_PIECE void NNTI_K(product_strip)(const nnti_product *p, size_t m, size_t column, const size_t vectors) {
+/* The first m rows of some strips side by side. One strip's B stays in cache while the rows of A pass. Two vectors need
+ * four rows to keep the multipliers busy, so there eight go as four and four. */
+NNTI_PIECE void NNTI_K(product_strips)(const nnti_product *p, size_t m, size_t column, size_t strips,
+                                       const size_t vectors) {
+    const size_t tall = m / NNTI_TILE_ROWS - (vectors == 2 && m > NNTI_TILE_ROWS && m % NNTI_TILE_ROWS / 2 == 1);
     size_t row = 0;
-    for (; row + NNTI_TILE_ROWS <= m && (vectors != 2 || (m - row) / 2 != 4); row += NNTI_TILE_ROWS)
-        NNTI_K(product_tile)(p, row, column, NNTI_TILE_ROWS, vectors);
-    for (; vectors == 2 && row + 4 <= m; row += 4) NNTI_K(product_tile)(p, row, column, 4, 2);
-    for (; row + 2 <= m; row += 2) NNTI_K(product_tile)(p, row, column, 2, vectors);
-    if (row < m) NNTI_K(product_tile)(p, row, column, 1, vectors);
+    for (size_t step = strips > 1 ? 1 : tall; row < tall * NNTI_TILE_ROWS; row += step * NNTI_TILE_ROWS)
+        NNTI_K(product_tiles)(p, row, column, step * strips, strips == 1, NNTI_TILE_ROWS, vectors);
+    for (; vectors == 2 && row + 4 <= m; row += 4) NNTI_K(product_tiles)(p, row, column, strips, 0, 4, 2);
+    for (; row + 2 <= m; row += 2) NNTI_K(product_tiles)(p, row, column, strips, 0, 2, vectors);
+    if (row < m) NNTI_K(product_tiles)(p, row, column, strips, 0, 1, vectors);
 }
 
-/* An odd row goes in long tiles, as far as it can. */
+/* Strips go together while their B fits half of the L1 cache. An odd row goes in long tiles, as far as it can. */
 NNTI_KERNEL void NNTI_K(product)(const nnti_product *p) {
     const size_t all = p->n / NNTI_LANES, in_long = p->m % 2 ? all / NNTI_LONG * NNTI_LONG : 0;
-    for (size_t done = p->m == 1 ? in_long : 0, vectors; done < all; done += vectors) {
+    for (size_t done = p->m == 1 ? in_long : 0, vectors, strips; done < all; done += strips * vectors) {
         const size_t m = p->m - (done < in_long), left = (done < in_long ? in_long : all) - done;
 
         /* Five vectors go as three and two, since a strip of one cannot keep the multipliers busy. */
         vectors = left == 5 && NNTI_WIDE == 4 ? 3 : nnti_min(left, NNTI_WIDE);
-        if (vectors == 1) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 1);
-        else if (vectors == 2) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 2);
+        strips = nnti_max((left - (NNTI_WIDE == 4 && left % 4 == 1 && left > 1 ? 5 : 0)) / NNTI_WIDE, 1);
+        while (strips > 1 && strips * p->k * NNTI_WIDE * sizeof(NNTI_V) > 16384) strips /= 2;
+        if (vectors == 1) NNTI_K(product_strips)(p, m, done * NNTI_LANES, 1, 1);
+        else if (vectors == 2) NNTI_K(product_strips)(p, m, done * NNTI_LANES, strips, 2);
 #if NNTI_WIDE == 4
-        else if (vectors == 3) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 3);
-        else NNTI_K(product_strip)(p, m, done * NNTI_LANES, 4);
+        else if (vectors == 3) NNTI_K(product_strips)(p, m, done * NNTI_LANES, 1, 3);
+        else NNTI_K(product_strips)(p, m, done * NNTI_LANES, strips, 4);
 #endif
     }
-    for (size_t done = 0; done < in_long; done += NNTI_LONG)
-        NNTI_K(product_tile)(p, p->m - 1, done * NNTI_LANES, 1, NNTI_LONG);
+    if (in_long) NNTI_K(product_tiles)(p, p->m - 1, 0, in_long / NNTI_LONG, 0, 1, NNTI_LONG);
 }
 
 /* Sums the lanes of each of `count` vectors, a power of two up to the lanes, destroying them. The sum of
@@ -5767,9 +5866,9 @@ NNTI_KERNEL void NNTI_K(narrow)(size_t n, double factor, const double *x, void *
 NNTI_KERNEL void NNTI_K(add_to)(size_t n, const void *x, double *total) {
     size_t i = 0;
     for (; i + 8 <= n; i += 8) {
-        NNTI_T some[8];
-        memcpy(some, (const NNTI_T *)x + i, sizeof some);
-        for (size_t j = 0; j < 8; j++) total[i + j] += (double)some[j];
+        double some[8];
+        for (size_t j = 0; j < 8; j++) some[j] = total[i + j] + (double)((const NNTI_T *)x)[i + j];
+        memcpy(total + i, some, sizeof some);
     }
     for (; i < n; i++) total[i] += (double)((const NNTI_T *)x)[i];
 }
@@ -5830,73 +5929,86 @@ static const nnti_dense NNTI_K(dense) = {
 /* The matrix product and the transpose, in either precision. A piece takes its tile's shape as constants, so that
  * its arrays become registers. The order of every sum depends on k alone, never on the tile that an element is in. */
 
-NNTI_PIECE void NNTI_K(product_tile)(const nnti_product *p, size_t row, size_t column, const size_t rows,
-                                     const size_t vectors) {
-    NNTI_V sum[NNTI_TILE_ROWS * NNTI_WIDE];
+/* `count` tiles, from the given place downwards or else across. */
+NNTI_PIECE void NNTI_K(product_tiles)(const nnti_product *p, size_t row, size_t column, size_t count, int down,
+                                      const size_t rows, const size_t vectors) {
+    static const NNTI_T none[NNTI_TILE_ROWS] = {0};
     const size_t a_row = p->a_row, a_column = p->a_column, ldb = p->ldb, ldc = p->ldc;
+    const size_t a_step = down ? rows * a_row : 0, b_step = down ? 0 : vectors * NNTI_LANES;
+    const size_t c_step = down ? rows * ldc : b_step, bias_step = down && p->bias ? rows : 0;
     const NNTI_T *a = (const NNTI_T *)p->a + row * a_row, *b = (const NNTI_T *)p->b + column;
+    const NNTI_T *bias = p->bias ? (const NNTI_T *)p->bias + row : none;
     NNTI_T *c = (NNTI_T *)p->c + row * ldc + column;
-    if (p->accumulate) {
+    for (;; a += a_step, b += b_step, c += c_step, bias += bias_step) {
+        NNTI_V sum[NNTI_TILE_ROWS * NNTI_WIDE];
+        NNTI_OPAQUE(a);
+        NNTI_OPAQUE(c);
+        if (p->accumulate) {
+            NNTI_UNROLL
+            for (size_t i = 0; i < rows; i++) {
+                NNTI_UNROLL
+                for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
+            }
+        } else {
+            NNTI_UNROLL
+            for (size_t i = 0; i < rows; i++) {
+                NNTI_UNROLL
+                for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_SET(bias[i]);
+            }
+        }
+        for (size_t k = p->k, at_a = 0, at_b = 0; k; k--, at_a += a_column, at_b += ldb) {
+            NNTI_V right[NNTI_LONG];
+            NNTI_UNROLL
+            for (size_t j = 0; j < vectors; j++) right[j] = NNTI_LOAD(b + at_b + j * NNTI_LANES);
+            NNTI_UNROLL
+            for (size_t i = 0; i < rows; i++) {
+                NNTI_V left = NNTI_SET((a + at_a)[i * a_row]);
+                NNTI_UNROLL
+                for (size_t j = 0; j < vectors; j++)
+                    sum[i * vectors + j] = NNTI_FMA(left, right[j], sum[i * vectors + j]);
+            }
+        }
+        NNTI_OPAQUE(c);
         NNTI_UNROLL
         for (size_t i = 0; i < rows; i++) {
             NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
+            for (size_t j = 0; j < vectors; j++) NNTI_STORE(c + i * ldc + j * NNTI_LANES, sum[i * vectors + j]);
         }
-    } else {
-        static const NNTI_T none[NNTI_TILE_ROWS] = {0};
-        const NNTI_T *bias = p->bias ? (const NNTI_T *)p->bias + row : none;
-        NNTI_UNROLL
-        for (size_t i = 0; i < rows; i++) {
-            NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_SET(bias[i]);
-        }
-    }
-    for (size_t k = p->k, at_a = 0, at_b = 0; k; k--, at_a += a_column, at_b += ldb) {
-        NNTI_V right[NNTI_LONG];
-        NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++) right[j] = NNTI_LOAD(b + at_b + j * NNTI_LANES);
-        NNTI_UNROLL
-        for (size_t i = 0; i < rows; i++) {
-            NNTI_V left = NNTI_SET((a + i * a_row)[at_a]);
-            NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_FMA(left, right[j], sum[i * vectors + j]);
-        }
-    }
-    NNTI_UNROLL
-    for (size_t i = 0; i < rows; i++) {
-        NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++) NNTI_STORE(c + i * ldc + j * NNTI_LANES, sum[i * vectors + j]);
+        if (!--count) return;
     }
 }
 
-/* A strip of B stays in cache while the first m rows of A pass. Two vectors need four rows to keep the multipliers
- * busy, so there eight go as four and four. */
-NNTI_PIECE void NNTI_K(product_strip)(const nnti_product *p, size_t m, size_t column, const size_t vectors) {
+/* The first m rows of some strips side by side. One strip's B stays in cache while the rows of A pass. Two vectors need
+ * four rows to keep the multipliers busy, so there eight go as four and four. */
+NNTI_PIECE void NNTI_K(product_strips)(const nnti_product *p, size_t m, size_t column, size_t strips,
+                                       const size_t vectors) {
+    const size_t tall = m / NNTI_TILE_ROWS - (vectors == 2 && m > NNTI_TILE_ROWS && m % NNTI_TILE_ROWS / 2 == 1);
     size_t row = 0;
-    for (; row + NNTI_TILE_ROWS <= m && (vectors != 2 || (m - row) / 2 != 4); row += NNTI_TILE_ROWS)
-        NNTI_K(product_tile)(p, row, column, NNTI_TILE_ROWS, vectors);
-    for (; vectors == 2 && row + 4 <= m; row += 4) NNTI_K(product_tile)(p, row, column, 4, 2);
-    for (; row + 2 <= m; row += 2) NNTI_K(product_tile)(p, row, column, 2, vectors);
-    if (row < m) NNTI_K(product_tile)(p, row, column, 1, vectors);
+    for (size_t step = strips > 1 ? 1 : tall; row < tall * NNTI_TILE_ROWS; row += step * NNTI_TILE_ROWS)
+        NNTI_K(product_tiles)(p, row, column, step * strips, strips == 1, NNTI_TILE_ROWS, vectors);
+    for (; vectors == 2 && row + 4 <= m; row += 4) NNTI_K(product_tiles)(p, row, column, strips, 0, 4, 2);
+    for (; row + 2 <= m; row += 2) NNTI_K(product_tiles)(p, row, column, strips, 0, 2, vectors);
+    if (row < m) NNTI_K(product_tiles)(p, row, column, strips, 0, 1, vectors);
 }
 
-/* An odd row goes in long tiles, as far as it can. */
+/* Strips go together while their B fits half of the L1 cache. An odd row goes in long tiles, as far as it can. */
 NNTI_KERNEL void NNTI_K(product)(const nnti_product *p) {
     const size_t all = p->n / NNTI_LANES, in_long = p->m % 2 ? all / NNTI_LONG * NNTI_LONG : 0;
-    for (size_t done = p->m == 1 ? in_long : 0, vectors; done < all; done += vectors) {
+    for (size_t done = p->m == 1 ? in_long : 0, vectors, strips; done < all; done += strips * vectors) {
         const size_t m = p->m - (done < in_long), left = (done < in_long ? in_long : all) - done;
 
         /* Five vectors go as three and two, since a strip of one cannot keep the multipliers busy. */
         vectors = left == 5 && NNTI_WIDE == 4 ? 3 : nnti_min(left, NNTI_WIDE);
-        if (vectors == 1) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 1);
-        else if (vectors == 2) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 2);
+        strips = nnti_max((left - (NNTI_WIDE == 4 && left % 4 == 1 && left > 1 ? 5 : 0)) / NNTI_WIDE, 1);
+        while (strips > 1 && strips * p->k * NNTI_WIDE * sizeof(NNTI_V) > 16384) strips /= 2;
+        if (vectors == 1) NNTI_K(product_strips)(p, m, done * NNTI_LANES, 1, 1);
+        else if (vectors == 2) NNTI_K(product_strips)(p, m, done * NNTI_LANES, strips, 2);
 #if NNTI_WIDE == 4
-        else if (vectors == 3) NNTI_K(product_strip)(p, m, done * NNTI_LANES, 3);
-        else NNTI_K(product_strip)(p, m, done * NNTI_LANES, 4);
+        else if (vectors == 3) NNTI_K(product_strips)(p, m, done * NNTI_LANES, 1, 3);
+        else NNTI_K(product_strips)(p, m, done * NNTI_LANES, strips, 4);
 #endif
     }
-    for (size_t done = 0; done < in_long; done += NNTI_LONG)
-        NNTI_K(product_tile)(p, p->m - 1, done * NNTI_LANES, 1, NNTI_LONG);
+    if (in_long) NNTI_K(product_tiles)(p, p->m - 1, 0, in_long / NNTI_LONG, 0, 1, NNTI_LONG);
 }
 
 /* Sums the lanes of each of `count` vectors, a power of two up to the lanes, destroying them. The sum of
@@ -5983,9 +6095,9 @@ NNTI_KERNEL void NNTI_K(narrow)(size_t n, double factor, const double *x, void *
 NNTI_KERNEL void NNTI_K(add_to)(size_t n, const void *x, double *total) {
     size_t i = 0;
     for (; i + 8 <= n; i += 8) {
-        NNTI_T some[8];
-        memcpy(some, (const NNTI_T *)x + i, sizeof some);
-        for (size_t j = 0; j < 8; j++) total[i + j] += (double)some[j];
+        double some[8];
+        for (size_t j = 0; j < 8; j++) some[j] = total[i + j] + (double)((const NNTI_T *)x)[i + j];
+        memcpy(total + i, some, sizeof some);
     }
     for (; i < n; i++) total[i] += (double)((const NNTI_T *)x)[i];
 }
@@ -6087,9 +6199,8 @@ NNTI_KERNEL void NNTI_K(dots)(size_t m, size_t n, size_t k, const nnti_real *a, 
     }
     const size_t wide = n - (n % NNTI_WIDE == 1);
     for (size_t i = 0; i < m; i += 4)
-        for (size_t j = 0; j < wide; j += NNTI_WIDE)
-            NNTI_K(dots_tile)
-            (4, NNTI_WIDE, m - i, wide - j, k, a + i * lda, lda, b + j * ldb, ldb, c + i * ldc + j, ldc);
+        for (size_t j = 0; j < wide; j += NNTI_WIDE) NNTI_K(dots_tile)
+    (4, NNTI_WIDE, m - i, wide - j, k, a + i * lda, lda, b + j * ldb, ldb, c + i * ldc + j, ldc);
     for (size_t i = 0; wide < n && i < m; i += NNTI_LONG)
         NNTI_K(dots_tile)(NNTI_LONG, 1, m - i, 1, k, a + i * lda, lda, b + wide * ldb, ldb, c + i * ldc + wide, ldc);
 }
@@ -6487,7 +6598,10 @@ NNTI_KERNEL void NNTI_K(descend)(const nnti_rule *rule, size_t m, size_t n, cons
         if (plain) NNTI_K(descend_strip)(1, 4, rule, m, n, i, deltas, x, back, *p);
         else NNTI_K(descend_strip)(0, 4, rule, m, n, i, deltas, x, back, *p);
     }
-    for (; i < n; i += NNTI_LANES) NNTI_K(descend_strip)(0, 1, rule, m, n, i, deltas, x, back, *p);
+    for (; i < n; i += NNTI_LANES) {
+        if (plain && !back) NNTI_K(descend_strip)(1, 1, rule, m, n, i, deltas, x, NULL, *p);
+        else NNTI_K(descend_strip)(0, 1, rule, m, n, i, deltas, x, back, *p);
+    }
 }
 
 NNTI_KERNEL void NNTI_K(combine)(size_t n, nnti_real a, nnti_real *y, nnti_real b, const nnti_real *x) {
@@ -10971,9 +11085,32 @@ static void nnti_form_pairs(const nnti_pairing *p, const nnti_pass *pass, size_t
     }
 }
 
+/* Adds the products of `height` pairs down and `width` across to their sums, or starts those. One pair down does not
+ * repay transposing the others. */
+static void nnti_multiply_pairs(const nnti_pairing *p, const nnti_pass *pass, size_t height, size_t width, char *sums,
+                                size_t ld, int accumulate) {
+    const nnti_kernels *kernels = pass->state->cpu->kernels;
+    const nnti_dense *dense = pass->state->system->factors.dense;
+    const int narrow = height == 1 && dense == kernels->plain;
+    const size_t padded = nnti_round_up(width, dense->lanes), written = narrow ? 0 : padded;
+    const size_t rest = nnti_round_up(width, NNTI_MAX_LANES) - written;
+    for (size_t i = 0; rest && !accumulate && i < height; i++)
+        memset(sums + (i * ld + written) * dense->size, 0, rest * dense->size);
+    if (narrow) {
+        kernels->dots(width, 1, pass->n, (const nnti_real *)(void *)p->across, NNTI_PAIRS_LD,
+                      (const nnti_real *)(void *)p->down, 0, (nnti_real *)(void *)sums, 1);
+        return;
+    }
+    const void *rows[NNTI_STRIP];
+    const nnti_product product = {height,   padded, pass->count, p->down, NNTI_PAIRS_LD, 1,
+                                  p->panel, padded, sums,        ld,      NULL,          accumulate};
+    for (size_t c = 0; c < padded; c++) rows[c] = p->across + nnti_min(c, width - 1) * NNTI_PAIRS_LD * dense->size;
+    dense->transpose(rows, padded, 0, pass->n, p->panel, padded);
+    dense->product(&product);
+}
+
 static void nnti_add_meeting(const nnti_pairing *p, const nnti_pass *pass, size_t l, size_t m, int accumulate) {
     const nnti_system *system = pass->state->system;
-    const nnti_dense *dense = system->factors.dense;
     const nnti_meeting *meeting = &system->meetings[nnti_meeting_index(l, m)];
     const size_t down = nnti_pair_count(pass->state->net, l, m, !meeting->deltas_across);
     const size_t across = nnti_pair_count(pass->state->net, l, m, meeting->deltas_across);
@@ -10981,16 +11118,10 @@ static void nnti_add_meeting(const nnti_pairing *p, const nnti_pass *pass, size_
         height = nnti_min(NNTI_PAIRS_DOWN, down - i);
         nnti_form_pairs(p, pass, l, m, !meeting->deltas_across, i, height, p->down);
         for (size_t j = 0; j < across; j += NNTI_STRIP) {
-            const size_t width = nnti_min(NNTI_STRIP, across - j), padded = nnti_round_up(width, NNTI_MAX_LANES);
-            const void *rows[NNTI_STRIP];
+            const size_t width = nnti_min(NNTI_STRIP, across - j), at = meeting->offset + i * meeting->ld + j;
             nnti_form_pairs(p, pass, l, m, meeting->deltas_across, j, width, p->across);
-            for (size_t c = 0; c < padded; c++)
-                rows[c] = p->across + nnti_min(c, width - 1) * NNTI_PAIRS_LD * dense->size;
-            dense->transpose(rows, padded, 0, pass->n, p->panel, padded);
-            char *sums = p->partial + (meeting->offset + i * meeting->ld + j) * dense->size;
-            const nnti_product product = {height,   padded, pass->count, p->down,     NNTI_PAIRS_LD, 1,
-                                          p->panel, padded, sums,        meeting->ld, NULL,          accumulate};
-            dense->product(&product);
+            nnti_multiply_pairs(p, pass, height, width, p->partial + at * system->factors.dense->size, meeting->ld,
+                                accumulate);
         }
     }
 }

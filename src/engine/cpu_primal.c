@@ -142,9 +142,32 @@ static void nnti_form_pairs(const nnti_pairing *p, const nnti_pass *pass, size_t
     }
 }
 
+/* Adds the products of `height` pairs down and `width` across to their sums, or starts those. One pair down does not
+ * repay transposing the others. */
+static void nnti_multiply_pairs(const nnti_pairing *p, const nnti_pass *pass, size_t height, size_t width, char *sums,
+                                size_t ld, int accumulate) {
+    const nnti_kernels *kernels = pass->state->cpu->kernels;
+    const nnti_dense *dense = pass->state->system->factors.dense;
+    const int narrow = height == 1 && dense == kernels->plain;
+    const size_t padded = nnti_round_up(width, dense->lanes), written = narrow ? 0 : padded;
+    const size_t rest = nnti_round_up(width, NNTI_MAX_LANES) - written;
+    for (size_t i = 0; rest && !accumulate && i < height; i++)
+        memset(sums + (i * ld + written) * dense->size, 0, rest * dense->size);
+    if (narrow) {
+        kernels->dots(width, 1, pass->n, (const nnti_real *)(void *)p->across, NNTI_PAIRS_LD,
+                      (const nnti_real *)(void *)p->down, 0, (nnti_real *)(void *)sums, 1);
+        return;
+    }
+    const void *rows[NNTI_STRIP];
+    const nnti_product product = {height,   padded, pass->count, p->down, NNTI_PAIRS_LD, 1,
+                                  p->panel, padded, sums,        ld,      NULL,          accumulate};
+    for (size_t c = 0; c < padded; c++) rows[c] = p->across + nnti_min(c, width - 1) * NNTI_PAIRS_LD * dense->size;
+    dense->transpose(rows, padded, 0, pass->n, p->panel, padded);
+    dense->product(&product);
+}
+
 static void nnti_add_meeting(const nnti_pairing *p, const nnti_pass *pass, size_t l, size_t m, int accumulate) {
     const nnti_system *system = pass->state->system;
-    const nnti_dense *dense = system->factors.dense;
     const nnti_meeting *meeting = &system->meetings[nnti_meeting_index(l, m)];
     const size_t down = nnti_pair_count(pass->state->net, l, m, !meeting->deltas_across);
     const size_t across = nnti_pair_count(pass->state->net, l, m, meeting->deltas_across);
@@ -152,16 +175,10 @@ static void nnti_add_meeting(const nnti_pairing *p, const nnti_pass *pass, size_
         height = nnti_min(NNTI_PAIRS_DOWN, down - i);
         nnti_form_pairs(p, pass, l, m, !meeting->deltas_across, i, height, p->down);
         for (size_t j = 0; j < across; j += NNTI_STRIP) {
-            const size_t width = nnti_min(NNTI_STRIP, across - j), padded = nnti_round_up(width, NNTI_MAX_LANES);
-            const void *rows[NNTI_STRIP];
+            const size_t width = nnti_min(NNTI_STRIP, across - j), at = meeting->offset + i * meeting->ld + j;
             nnti_form_pairs(p, pass, l, m, meeting->deltas_across, j, width, p->across);
-            for (size_t c = 0; c < padded; c++)
-                rows[c] = p->across + nnti_min(c, width - 1) * NNTI_PAIRS_LD * dense->size;
-            dense->transpose(rows, padded, 0, pass->n, p->panel, padded);
-            char *sums = p->partial + (meeting->offset + i * meeting->ld + j) * dense->size;
-            const nnti_product product = {height,   padded, pass->count, p->down,     NNTI_PAIRS_LD, 1,
-                                          p->panel, padded, sums,        meeting->ld, NULL,          accumulate};
-            dense->product(&product);
+            nnti_multiply_pairs(p, pass, height, width, p->partial + at * system->factors.dense->size, meeting->ld,
+                                accumulate);
         }
     }
 }

@@ -37,9 +37,9 @@ NNTI_KERNEL void NNTI_K(narrow)(size_t n, double factor, const double *x, void *
 NNTI_KERNEL void NNTI_K(add_to)(size_t n, const void *x, double *total) {
     size_t i = 0;
     for (; i + 8 <= n; i += 8) {
-        NNTI_T some[8];
-        memcpy(some, (const NNTI_T *)x + i, sizeof some);
-        for (size_t j = 0; j < 8; j++) total[i + j] += (double)some[j];
+        double some[8];
+        for (size_t j = 0; j < 8; j++) some[j] = total[i + j] + (double)((const NNTI_T *)x)[i + j];
+        memcpy(total + i, some, sizeof some);
     }
     for (; i < n; i++) total[i] += (double)((const NNTI_T *)x)[i];
 }

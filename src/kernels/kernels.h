@@ -196,8 +196,10 @@ NNTI_FN const nnti_kernels *nnti_neon_kernels(void);
 #if defined(__GNUC__)
 #define NNTI_NEEDS(features) __attribute__((target(features)))
 #define NNTI_PREFETCH(address) __builtin_prefetch(address, 0, 2)
+#define NNTI_OPAQUE(pointer) __asm__("" : "+r"(pointer)) /* else each address made from it is kept, on the stack */
 #else
 #define NNTI_PREFETCH(address) (void)(address)
+#define NNTI_OPAQUE(pointer) (void)(pointer)
 #define NNTI_NEEDS(features)
 #endif
 

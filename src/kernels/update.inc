@@ -92,7 +92,10 @@ NNTI_KERNEL void NNTI_K(descend)(const nnti_rule *rule, size_t m, size_t n, cons
         if (plain) NNTI_K(descend_strip)(1, 4, rule, m, n, i, deltas, x, back, *p);
         else NNTI_K(descend_strip)(0, 4, rule, m, n, i, deltas, x, back, *p);
     }
-    for (; i < n; i += NNTI_LANES) NNTI_K(descend_strip)(0, 1, rule, m, n, i, deltas, x, back, *p);
+    for (; i < n; i += NNTI_LANES) {
+        if (plain && !back) NNTI_K(descend_strip)(1, 1, rule, m, n, i, deltas, x, NULL, *p);
+        else NNTI_K(descend_strip)(0, 1, rule, m, n, i, deltas, x, back, *p);
+    }
 }
 
 NNTI_KERNEL void NNTI_K(combine)(size_t n, nnti_real a, nnti_real *y, nnti_real b, const nnti_real *x) {
