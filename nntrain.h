@@ -2247,6 +2247,7 @@ typedef struct nnti_product {
     size_t ldc;
     const void *bias; /* the start of each row of C; if NULL, zero or ... */
     int accumulate;   /* ... C itself */
+    size_t ahead;     /* if not 0 while it accumulates, the elements so far past those of C are brought into cache */
 } nnti_product;
 
 /* y = f(start + x' B), where B is k x n without gaps, and x and y are places in one row of values. A NULL start is y.
@@ -2498,6 +2499,9 @@ NNTI_PIECE void NNTI_K(product_tiles)(const nnti_product *p, size_t row, size_t 
                 NNTI_UNROLL
                 for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
             }
+            for (size_t i = 0; p->ahead && i < rows; i++)
+                for (size_t j = 0; j < vectors * NNTI_LANES; j += 64 / sizeof *c)
+                    NNTI_PREFETCH(c + p->ahead + i * ldc + j);
         } else {
             NNTI_UNROLL
             for (size_t i = 0; i < rows; i++) {
@@ -2727,6 +2731,9 @@ NNTI_PIECE void NNTI_K(product_tiles)(const nnti_product *p, size_t row, size_t 
                 NNTI_UNROLL
                 for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
             }
+            for (size_t i = 0; p->ahead && i < rows; i++)
+                for (size_t j = 0; j < vectors * NNTI_LANES; j += 64 / sizeof *c)
+                    NNTI_PREFETCH(c + p->ahead + i * ldc + j);
         } else {
             NNTI_UNROLL
             for (size_t i = 0; i < rows; i++) {
@@ -3535,6 +3542,9 @@ NNTI_PIECE void NNTI_K(product_tiles)(const nnti_product *p, size_t row, size_t 
                 NNTI_UNROLL
                 for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
             }
+            for (size_t i = 0; p->ahead && i < rows; i++)
+                for (size_t j = 0; j < vectors * NNTI_LANES; j += 64 / sizeof *c)
+                    NNTI_PREFETCH(c + p->ahead + i * ldc + j);
         } else {
             NNTI_UNROLL
             for (size_t i = 0; i < rows; i++) {
@@ -3764,6 +3774,9 @@ NNTI_PIECE void NNTI_K(product_tiles)(const nnti_product *p, size_t row, size_t 
                 NNTI_UNROLL
                 for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
             }
+            for (size_t i = 0; p->ahead && i < rows; i++)
+                for (size_t j = 0; j < vectors * NNTI_LANES; j += 64 / sizeof *c)
+                    NNTI_PREFETCH(c + p->ahead + i * ldc + j);
         } else {
             NNTI_UNROLL
             for (size_t i = 0; i < rows; i++) {
@@ -4597,6 +4610,9 @@ NNTI_PIECE void NNTI_K(product_tiles)(const nnti_product *p, size_t row, size_t 
                 NNTI_UNROLL
                 for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
             }
+            for (size_t i = 0; p->ahead && i < rows; i++)
+                for (size_t j = 0; j < vectors * NNTI_LANES; j += 64 / sizeof *c)
+                    NNTI_PREFETCH(c + p->ahead + i * ldc + j);
         } else {
             NNTI_UNROLL
             for (size_t i = 0; i < rows; i++) {
@@ -4826,6 +4842,9 @@ NNTI_PIECE void NNTI_K(product_tiles)(const nnti_product *p, size_t row, size_t 
                 NNTI_UNROLL
                 for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
             }
+            for (size_t i = 0; p->ahead && i < rows; i++)
+                for (size_t j = 0; j < vectors * NNTI_LANES; j += 64 / sizeof *c)
+                    NNTI_PREFETCH(c + p->ahead + i * ldc + j);
         } else {
             NNTI_UNROLL
             for (size_t i = 0; i < rows; i++) {
@@ -5720,6 +5739,9 @@ NNTI_PIECE void NNTI_K(product_tiles)(const nnti_product *p, size_t row, size_t 
                 NNTI_UNROLL
                 for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
             }
+            for (size_t i = 0; p->ahead && i < rows; i++)
+                for (size_t j = 0; j < vectors * NNTI_LANES; j += 64 / sizeof *c)
+                    NNTI_PREFETCH(c + p->ahead + i * ldc + j);
         } else {
             NNTI_UNROLL
             for (size_t i = 0; i < rows; i++) {
@@ -5949,6 +5971,9 @@ NNTI_PIECE void NNTI_K(product_tiles)(const nnti_product *p, size_t row, size_t 
                 NNTI_UNROLL
                 for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
             }
+            for (size_t i = 0; p->ahead && i < rows; i++)
+                for (size_t j = 0; j < vectors * NNTI_LANES; j += 64 / sizeof *c)
+                    NNTI_PREFETCH(c + p->ahead + i * ldc + j);
         } else {
             NNTI_UNROLL
             for (size_t i = 0; i < rows; i++) {
@@ -7025,6 +7050,7 @@ NNTI_FN void nnti_frames_gradient(const nnti_course *course, const nnti_real *fr
                                 direct ? gradient + layer->offset : outer,
                                 direct ? layer->row_length : step->n,
                                 NULL,
+                                0,
                                 0};
         course->kernels->product(&p);
         for (size_t j = 0; !direct && j < step->k; j++)
@@ -9012,7 +9038,8 @@ static void nnti_update_tile(const nnti_triangle *t, size_t r, size_t first, cha
                                     strip + (r * NNTI_STRIP + i) * line + i * size,
                                     NNTI_STRIP,
                                     NULL,
-                                    1};
+                                    1,
+                                    0};
             t->dense->product(&p);
         }
     }
@@ -10169,7 +10196,8 @@ static void nnti_dual_inner(const nnti_system *system, const char *x, size_t row
                                 out,
                                 NNTI_STRIP,
                                 NULL,
-                                accumulate || i};
+                                accumulate || i,
+                                0};
         t->dense->product(&p);
     }
 }
@@ -10221,7 +10249,7 @@ static void nnti_dual_pull(const nnti_cpu_state *state, const double *x, double 
             const char *values = nnti_dual_values(state, nnti_dual_source(state->net, &layer->view, k, &units), 0);
             const nnti_product p = {
                 units,  padded, n, values, nnti_dual_ld(system), 1, weighted, padded, sums + column * padded * size,
-                padded, NULL,   0};
+                padded, NULL,   0, 0};
             dense->product(&p);
         }
         for (size_t j = 0; j < layer->view.units; j++)
@@ -10253,7 +10281,8 @@ static void nnti_dual_push(const nnti_cpu_state *state, double factor, const dou
                                     sums,
                                     n,
                                     NULL,
-                                    k != 0};
+                                    k != 0,
+                                    0};
             dense->product(&p);
         }
         for (size_t j = 0; j < layer->view.units; j++)
@@ -10659,7 +10688,8 @@ static void nnti_pattern_deferred(nnti_patterns *o, const size_t *list, size_t f
                                 o->gram,
                                 NNTI_DEFERRED,
                                 NULL,
-                                i != 0};
+                                i != 0,
+                                0};
         kernels->product(&p);
     }
     for (size_t p = 0; p < count; p++) {
@@ -10759,6 +10789,7 @@ static void nnti_forward_part(void *context, size_t part, size_t parts) {
     p.m = nnti_share(layer->units, 2, part + 1, parts) - first;
     p.n = pass->n;
     p.a_column = 1;
+    p.ahead = 0;
     p.c = nnti_pass_values(pass, job->layer) + first * state->ld;
     p.ldc = state->ld;
     for (size_t b = place->first_block; b < place->end_block; b++) {
@@ -10832,7 +10863,7 @@ static void nnti_backward_part(void *context, size_t part, size_t parts) {
     const size_t first = nnti_share(layer->units, 2, part, parts), end = nnti_share(layer->units, 2, part + 1, parts);
     const size_t first_use = state->places[job->layer].first_use;
     nnti_real *deltas = nnti_pass_deltas(pass, job->layer);
-    nnti_product p = {0, pass->n, 0, NULL, 1, 0, NULL, state->ld, NULL, state->ld, NULL, 0};
+    nnti_product p = {0, pass->n, 0, NULL, 1, 0, NULL, state->ld, NULL, state->ld, NULL, 0, 0};
     if (first_use == NNTI_NONE) memset(deltas + first * state->ld, 0, (end - first) * state->ld * sizeof *deltas);
     for (size_t b = first_use; b != NNTI_NONE; b = state->blocks[b].next_use) {
         const nnti_block *block = &state->blocks[b];
@@ -10887,8 +10918,8 @@ static void nnti_block_gradient(const nnti_layer_job *job, const nnti_block *blo
         nnti_real *g = job->rule ? slab : job->sum + offset;
         m = job->rule ? nnti_min(NNTI_SLAB, end - j) : end - j;
         if (as_product) {
-            const nnti_product p = {m,     block->stride, pass->count, deltas,        state->ld, 1,
-                                    panel, block->stride, g,           block->stride, NULL,      !job->rule};
+            const nnti_product p = {m, block->stride, pass->count, deltas,     state->ld, 1, panel, block->stride,
+                                    g, block->stride, NULL,        !job->rule, 0};
             kernels->product(&p);
         } else {
             if (job->rule) memset(g, 0, m * block->stride * sizeof *g);
@@ -11102,8 +11133,8 @@ static void nnti_multiply_pairs(const nnti_pairing *p, const nnti_pass *pass, si
         return;
     }
     const void *rows[NNTI_STRIP];
-    const nnti_product product = {height,   padded, pass->count, p->down, NNTI_PAIRS_LD, 1,
-                                  p->panel, padded, sums,        ld,      NULL,          accumulate};
+    const nnti_product product = {height, padded, pass->count, p->down, NNTI_PAIRS_LD, 1, p->panel,
+                                  padded, sums,   ld,          NULL,    accumulate,    0};
     for (size_t c = 0; c < padded; c++) rows[c] = p->across + nnti_min(c, width - 1) * NNTI_PAIRS_LD * dense->size;
     dense->transpose(rows, padded, 0, pass->n, p->panel, padded);
     dense->product(&product);
@@ -11425,7 +11456,7 @@ static void nnti_sensitivities(nnti_simulation *s, const nnti_real *frame) {
         for (size_t j = 0; net->layers[l].reach && j < net->layers[l].view.units; j++)
             nnti_differentiate(s, frame, course->stages[l].values + j, rows++);
     if (!earlier) return;
-    const nnti_product p = {rows, s->n, earlier, s->links, earlier, 1, s->ring, s->ld, s->fresh, s->ld, NULL, 1};
+    const nnti_product p = {rows, s->n, earlier, s->links, earlier, 1, s->ring, s->ld, s->fresh, s->ld, NULL, 1, 0};
     nnti_real *oldest = s->ring + s->now * s->units * s->ld;
     course->kernels->product(&p);
     if (rows > outputs) memcpy(oldest, s->fresh + outputs * s->ld, (rows - outputs) * s->ld * sizeof *oldest);
@@ -11458,6 +11489,7 @@ static void nnti_add_rows(nnti_simulation *s, size_t column) {
                                 row,
                                 0,
                                 NULL,
+                                0,
                                 0};
         sheet->kernels->product(&p);
         for (size_t w = 0, kept = 0; net->mask && w < net->weight_count; w++)
@@ -11491,7 +11523,8 @@ static void nnti_square_rows(void *context, size_t part, size_t parts) {
                                 nnti_triangle_at(&t, 0, first),
                                 NNTI_STRIP,
                                 NULL,
-                                1};
+                                1,
+                                0};
         t.dense->product(&p);
     }
 }
@@ -12030,33 +12063,13 @@ NNTI_FN void nnti_kalman_start(nnti_kalman *k, double p0, double r) {
     nnti_kalman_fill(k, p0);
 }
 
-/* The products would otherwise wait for each tile in turn. Part `part` of `parts` of the next one is asked for. */
-static void nnti_tile_prefetch(const nnti_kalman *k, const nnti_tile *t, size_t part, size_t parts) {
-    const size_t line = 64 / sizeof(nnti_real), size = (size_t)NNTI_STRIP * NNTI_STRIP;
-    const size_t next = t->offset + t->height * t->width;
-    for (size_t at = next + size * part / parts; at < next + size * (part + 1) / parts && at < k->size; at += line)
-        NNTI_PREFETCH(k->stored + at);
-}
-
-/* N = scale (N + U'U - q I) */
+/* N = scale (N + U'U - q I). The next tile is asked for meanwhile, or the products would wait for each in turn. */
 static void nnti_tile_catch_up(const nnti_kalman *k, const nnti_tile *t) {
+    const size_t size = t->height * t->width, ahead = t->offset + 2 * size <= k->size ? size : 0;
     nnti_real *tile = k->stored + t->offset;
-    for (size_t i = 0; i < t->height; i += 6) {
-        const nnti_product p = {nnti_min(6, t->height - i),
-                                t->width,
-                                k->held,
-                                k->u + t->row + i,
-                                1,
-                                k->ld,
-                                k->u + t->column,
-                                k->ld,
-                                tile + i * t->width,
-                                t->width,
-                                NULL,
-                                1};
-        k->kernels->product(&p);
-        nnti_tile_prefetch(k, t, i / 6, 11);
-    }
+    const nnti_product p = {t->height, t->width, k->held,  k->u + t->row, 1, k->ld, k->u + t->column,
+                            k->ld,     tile,     t->width, NULL,          1, ahead};
+    k->kernels->product(&p);
     for (size_t i = 0; i < nnti_tile_variances(k, t); i++) tile[i * t->width + i] -= (nnti_real)k->q;
     if (k->scale != 1) k->kernels->combine(t->height * t->width, (nnti_real)k->scale, tile, 0, tile);
     for (size_t i = 0; i < nnti_tile_variances(k, t); i++) k->diagonal[t->row + i] = -tile[i * t->width + i];
@@ -12065,8 +12078,8 @@ static void nnti_tile_catch_up(const nnti_kalman *k, const nnti_tile *t) {
 /* x += H N, for a tile and its mirror image. A few measurements do not repay transposing it. */
 static void nnti_tile_multiply(const nnti_kalman *k, const nnti_tile *t, size_t m, nnti_real *x, size_t chunk) {
     const nnti_real *tile = k->stored + t->offset;
-    const nnti_product p = {m,    t->width, t->height,     k->h + t->row, k->ld, 1,
-                            tile, t->width, x + t->column, k->ld,         NULL,  1};
+    const nnti_product p = {m,        t->width,      t->height, k->h + t->row, k->ld, 1, tile,
+                            t->width, x + t->column, k->ld,     NULL,          1,     0};
     k->kernels->product(&p);
     if (t->row == t->column) return;
     if (m < 4) {
@@ -12075,8 +12088,8 @@ static void nnti_tile_multiply(const nnti_kalman *k, const nnti_tile *t, size_t 
     }
     const void *rows[NNTI_STRIP];
     nnti_real *panel = k->panels + chunk * NNTI_STRIP * NNTI_STRIP;
-    const nnti_product mirror = {m,     t->height, t->width, k->h + t->column, k->ld, 1, panel, NNTI_STRIP, x + t->row,
-                                 k->ld, NULL,      1};
+    const nnti_product mirror = {
+        m, t->height, t->width, k->h + t->column, k->ld, 1, panel, NNTI_STRIP, x + t->row, k->ld, NULL, 1, 0};
     for (size_t i = 0; i < t->height; i++) rows[i] = tile + i * t->width;
     k->kernels->transpose(rows, t->height, 0, t->width, panel, NNTI_STRIP);
     k->kernels->product(&mirror);
@@ -12121,7 +12134,7 @@ static void nnti_kalman_multiply(nnti_kalman *k, size_t m, nnti_pool *pool) {
     for (size_t first = 0, side = k->block * NNTI_STRIP; k->held && first < k->n; first += side) {
         const size_t n = nnti_min(side, k->n - first);
         const nnti_product p = {m,     n,    k->held, k->factors, NNTI_HELD_BACK, 1, k->u + first, k->ld, k->x + first,
-                                k->ld, NULL, 1};
+                                k->ld, NULL, 1,       0};
         memset(k->factors, 0, m * NNTI_HELD_BACK * sizeof(nnti_real));
         kernels->dots(m, k->held, n, k->h + first, k->ld, k->u + first, k->ld, k->factors, NNTI_HELD_BACK);
         kernels->product(&p);
@@ -12163,7 +12176,7 @@ static int nnti_kalman_factor(const nnti_kalman *k, size_t m) {
 /* Appends Y over the root of the scale to U. Returns whether P's diagonal is still positive. */
 static int nnti_kalman_downdate(nnti_kalman *k, size_t m) {
     nnti_real *y = k->u + k->held * k->ld;
-    const nnti_product p = {m, k->n, m, k->factors, m, 1, k->x, k->ld, y, k->ld, NULL, 0};
+    const nnti_product p = {m, k->n, m, k->factors, m, 1, k->x, k->ld, y, k->ld, NULL, 0, 0};
     int positive = 1;
     k->kernels->plain->narrow(m * m, -sqrt(k->scale), k->inverse, k->factors);
     k->kernels->product(&p);
@@ -12181,7 +12194,7 @@ static int nnti_kalman_attempt(nnti_kalman *k, size_t m, nnti_real *w, nnti_pool
         for (size_t j = 0; j <= i; j++) z += k->inverse[i * m + j] * k->e[j];
         k->factors[i] = (nnti_real)(sqrt(k->scale) * z);
     }
-    const nnti_product p = {1, k->n, m, k->factors, 0, 1, k->u + (k->held - m) * k->ld, k->ld, w, 0, NULL, 1};
+    const nnti_product p = {1, k->n, m, k->factors, 0, 1, k->u + (k->held - m) * k->ld, k->ld, w, 0, NULL, 1, 0};
     k->kernels->product(&p);
     return 1;
 }
@@ -13173,7 +13186,7 @@ static void nnti_step_for_rows(const nnt_runner *runner, const nnti_row_step *st
     for (size_t r = 0; step->start && r < rows; r++) memcpy(y + r * ld, step->start, n * sizeof *y);
     for (size_t i = 0; i < step->k; i += 64) {
         const nnti_real *x = runner->values + step->x + i;
-        const nnti_product p = {rows, n, nnti_min(64, step->k - i), x, ld, 1, step->b + i * n, n, y, ld, NULL, 1};
+        const nnti_product p = {rows, n, nnti_min(64, step->k - i), x, ld, 1, step->b + i * n, n, y, ld, NULL, 1, 0};
         kernels->product(&p);
     }
     kernels->activate(step->f, rows, n, y, ld);

@@ -1,7 +1,7 @@
 /* Every kernel, on every instruction set, against a plain double loop at awkward sizes. */
 #include "reference.h"
 
-enum { ROOM = 24000 };
+enum { ROOM = 16384 };
 static nnti_real a[ROOM], b[ROOM], c[ROOM], d[ROOM];
 static double want[ROOM], more[ROOM];
 static const size_t sizes[] = {1, 2, 3, 5, 7, 13, 18, 65};
@@ -33,8 +33,9 @@ static void check_product(const nnti_kernels *kernels, size_t m, size_t n, size_
     const size_t ld = n + 3, used = nnti_max(m, k) * nnti_max(ld, nnti_max(m, k) + 1);
     const int transposed = mode % 2 == 1;
     shuffle_all(used);
-    const nnti_product p = {m, n,  k, a,  transposed ? 1 : k + 1,   transposed ? m : 1,
-                            b, ld, c, ld, mode % 3 == 1 ? b : NULL, mode % 3 == 2};
+    const nnti_product p = {m,       n,  k, a,  transposed ? 1 : k + 1,   transposed ? m : 1,
+                            b,       ld, c, ld, mode % 3 == 1 ? b : NULL, mode % 3 == 2,
+                            mode % 4};
     for (size_t i = 0; i < m; i++) {
         for (size_t j = 0; j < n; j++) {
             double sum = p.bias ? (double)b[i] : p.accumulate ? want[i * ld + j] : 0;
@@ -54,6 +55,11 @@ static void product_matches_a_triple_loop(void) {
             for (size_t vectors = 1; vectors <= 7; vectors++, mode++)
                 check_product(kernels, sizes[i], vectors * kernels->lanes, sizes[(i + vectors) % NNTI_COUNT(sizes)],
                               mode);
+
+        /* Every way to cut rows into tiles, and strips side by side, with and without long tiles for an odd row. */
+        for (size_t m = 1; m <= 15; m++)
+            for (size_t vectors = 8; vectors <= 21; vectors++, mode++)
+                check_product(kernels, m, vectors * kernels->lanes, mode % 7 ? 1 + mode % 5 : 40, mode);
     }
 }
 
@@ -62,12 +68,12 @@ static void dots_match_a_triple_loop(void) {
         const nnti_kernels *kernels = kernels_of(isa);
         for (size_t pair = 0; pair < NNTI_COUNT(sizes) * NNTI_COUNT(sizes); pair++) {
             const size_t m = sizes[pair / NNTI_COUNT(sizes)], n = sizes[pair % NNTI_COUNT(sizes)];
-            const size_t k = (1 + pair % 3) * kernels->lanes, used = 70 * nnti_max(m, n);
+            const size_t k = (1 + pair % 3) * kernels->lanes, used = 70 * nnti_max(m, n), ldc = n + (n > 1 || m == 13);
             shuffle_all(used);
             for (size_t i = 0; i < m * n; i++)
                 for (size_t s = 0; s < k; s++)
-                    want[i / n * (n + 1) + i % n] += (double)a[i / n * (k + 1) + s] * (double)b[i % n * (k + 2) + s];
-            kernels->dots(m, n, k, a, k + 1, b, k + 2, c, n + 1);
+                    want[i / n * ldc + i % n] += (double)a[i / n * (k + 1) + s] * (double)b[i % n * (k + 2) + s];
+            kernels->dots(m, n, k, a, k + 1, b, k + 2, c, ldc);
             CHECK_NEAR(worst(c, want, used), 0, 30 * EPSILON);
         }
     }
@@ -306,24 +312,29 @@ static void update_rules_follow_their_equations(void) {
     }
 }
 
+static void check_descend(const nnti_kernels *kernels, int plain, int backward) {
+    enum { M = 7, N = 80, ALL = M * N };
+    const size_t n = 5 * kernels->lanes;
+    const nnti_rule rule = {NNTI_DESCENT, 0.1, plain ? 0 : 0.5, 2, plain ? 0 : 0.01};
+    nnti_real m[ALL], mask[ALL], back[N];
+    const nnti_parameters p = {c, m, m, plain ? NULL : mask};
+    shuffle_all(M * n);
+    for (size_t i = 0; i < n; i++) more[i] = (double)(back[i] = (nnti_real)uniform());
+    for (size_t i = 0; i < M * n; i++) {
+        double moment = (double)(m[i] = (nnti_real)uniform());
+        mask[i] = (nnti_real)(plain || i % 5 != 0);
+        more[i % n] += backward ? (double)a[i / n] * want[i] : 0;
+        const double g = (double)mask[i] * (2 * (double)a[i / n] * (double)b[i % n] + rule.decay * want[i]);
+        plain_update(&rule, g, &want[i], &moment, &moment);
+    }
+    kernels->descend(&rule, M, n, a, b, backward ? back : NULL, &p);
+    CHECK_NEAR(worst(c, want, M * n), 0, 4 * EPSILON);
+    CHECK_NEAR(worst(back, more, n), 0, 8 * EPSILON);
+}
+
 static void descend_passes_deltas_back_before_it_steps(void) {
-    enum { M = 7, N = 32, ALL = M * N };
-    const nnti_rule rule = {NNTI_DESCENT, 0.1, 0.5, 2, 0.01};
     FOR_EACH_ISA(isa) {
-        nnti_real m[ALL], mask[ALL], back[N] = {0};
-        const nnti_parameters p = {c, m, m, mask};
-        shuffle_all(ALL);
-        memset(more, 0, N * sizeof *more);
-        for (size_t i = 0; i < ALL; i++) {
-            double moment = (double)(m[i] = (nnti_real)uniform());
-            mask[i] = (nnti_real)(i % 5 != 0);
-            more[i % N] += (double)a[i / N] * want[i];
-            const double g = (double)mask[i] * (2 * (double)a[i / N] * (double)b[i % N] + 0.01 * want[i]);
-            plain_update(&rule, g, &want[i], &moment, &moment);
-        }
-        kernels_of(isa)->descend(&rule, M, N, a, b, back, &p);
-        CHECK_NEAR(worst(c, want, ALL), 0, 4 * EPSILON);
-        CHECK_NEAR(worst(back, more, N), 0, 8 * EPSILON);
+        for (int kind = 0; kind < 4; kind++) check_descend(kernels_of(isa), kind % 2, kind / 2);
     }
 }
 

@@ -26,7 +26,8 @@ static void nnti_update_tile(const nnti_triangle *t, size_t r, size_t first, cha
                                     strip + (r * NNTI_STRIP + i) * line + i * size,
                                     NNTI_STRIP,
                                     NULL,
-                                    1};
+                                    1,
+                                    0};
             t->dense->product(&p);
         }
     }

@@ -98,7 +98,8 @@ static void nnti_dual_inner(const nnti_system *system, const char *x, size_t row
                                 out,
                                 NNTI_STRIP,
                                 NULL,
-                                accumulate || i};
+                                accumulate || i,
+                                0};
         t->dense->product(&p);
     }
 }
@@ -150,7 +151,7 @@ static void nnti_dual_pull(const nnti_cpu_state *state, const double *x, double 
             const char *values = nnti_dual_values(state, nnti_dual_source(state->net, &layer->view, k, &units), 0);
             const nnti_product p = {
                 units,  padded, n, values, nnti_dual_ld(system), 1, weighted, padded, sums + column * padded * size,
-                padded, NULL,   0};
+                padded, NULL,   0, 0};
             dense->product(&p);
         }
         for (size_t j = 0; j < layer->view.units; j++)
@@ -182,7 +183,8 @@ static void nnti_dual_push(const nnti_cpu_state *state, double factor, const dou
                                     sums,
                                     n,
                                     NULL,
-                                    k != 0};
+                                    k != 0,
+                                    0};
             dense->product(&p);
         }
         for (size_t j = 0; j < layer->view.units; j++)

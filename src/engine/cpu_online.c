@@ -119,7 +119,8 @@ static void nnti_pattern_deferred(nnti_patterns *o, const size_t *list, size_t f
                                 o->gram,
                                 NNTI_DEFERRED,
                                 NULL,
-                                i != 0};
+                                i != 0,
+                                0};
         kernels->product(&p);
     }
     for (size_t p = 0; p < count; p++) {

@@ -44,6 +44,7 @@ static void nnti_forward_part(void *context, size_t part, size_t parts) {
     p.m = nnti_share(layer->units, 2, part + 1, parts) - first;
     p.n = pass->n;
     p.a_column = 1;
+    p.ahead = 0;
     p.c = nnti_pass_values(pass, job->layer) + first * state->ld;
     p.ldc = state->ld;
     for (size_t b = place->first_block; b < place->end_block; b++) {
@@ -117,7 +118,7 @@ static void nnti_backward_part(void *context, size_t part, size_t parts) {
     const size_t first = nnti_share(layer->units, 2, part, parts), end = nnti_share(layer->units, 2, part + 1, parts);
     const size_t first_use = state->places[job->layer].first_use;
     nnti_real *deltas = nnti_pass_deltas(pass, job->layer);
-    nnti_product p = {0, pass->n, 0, NULL, 1, 0, NULL, state->ld, NULL, state->ld, NULL, 0};
+    nnti_product p = {0, pass->n, 0, NULL, 1, 0, NULL, state->ld, NULL, state->ld, NULL, 0, 0};
     if (first_use == NNTI_NONE) memset(deltas + first * state->ld, 0, (end - first) * state->ld * sizeof *deltas);
     for (size_t b = first_use; b != NNTI_NONE; b = state->blocks[b].next_use) {
         const nnti_block *block = &state->blocks[b];
@@ -172,8 +173,8 @@ static void nnti_block_gradient(const nnti_layer_job *job, const nnti_block *blo
         nnti_real *g = job->rule ? slab : job->sum + offset;
         m = job->rule ? nnti_min(NNTI_SLAB, end - j) : end - j;
         if (as_product) {
-            const nnti_product p = {m,     block->stride, pass->count, deltas,        state->ld, 1,
-                                    panel, block->stride, g,           block->stride, NULL,      !job->rule};
+            const nnti_product p = {m, block->stride, pass->count, deltas,     state->ld, 1, panel, block->stride,
+                                    g, block->stride, NULL,        !job->rule, 0};
             kernels->product(&p);
         } else {
             if (job->rule) memset(g, 0, m * block->stride * sizeof *g);

@@ -159,8 +159,8 @@ static void nnti_multiply_pairs(const nnti_pairing *p, const nnti_pass *pass, si
         return;
     }
     const void *rows[NNTI_STRIP];
-    const nnti_product product = {height,   padded, pass->count, p->down, NNTI_PAIRS_LD, 1,
-                                  p->panel, padded, sums,        ld,      NULL,          accumulate};
+    const nnti_product product = {height, padded, pass->count, p->down, NNTI_PAIRS_LD, 1, p->panel,
+                                  padded, sums,   ld,          NULL,    accumulate,    0};
     for (size_t c = 0; c < padded; c++) rows[c] = p->across + nnti_min(c, width - 1) * NNTI_PAIRS_LD * dense->size;
     dense->transpose(rows, padded, 0, pass->n, p->panel, padded);
     dense->product(&product);

@@ -83,7 +83,7 @@ static void nnti_sensitivities(nnti_simulation *s, const nnti_real *frame) {
         for (size_t j = 0; net->layers[l].reach && j < net->layers[l].view.units; j++)
             nnti_differentiate(s, frame, course->stages[l].values + j, rows++);
     if (!earlier) return;
-    const nnti_product p = {rows, s->n, earlier, s->links, earlier, 1, s->ring, s->ld, s->fresh, s->ld, NULL, 1};
+    const nnti_product p = {rows, s->n, earlier, s->links, earlier, 1, s->ring, s->ld, s->fresh, s->ld, NULL, 1, 0};
     nnti_real *oldest = s->ring + s->now * s->units * s->ld;
     course->kernels->product(&p);
     if (rows > outputs) memcpy(oldest, s->fresh + outputs * s->ld, (rows - outputs) * s->ld * sizeof *oldest);
@@ -116,6 +116,7 @@ static void nnti_add_rows(nnti_simulation *s, size_t column) {
                                 row,
                                 0,
                                 NULL,
+                                0,
                                 0};
         sheet->kernels->product(&p);
         for (size_t w = 0, kept = 0; net->mask && w < net->weight_count; w++)
@@ -149,7 +150,8 @@ static void nnti_square_rows(void *context, size_t part, size_t parts) {
                                 nnti_triangle_at(&t, 0, first),
                                 NNTI_STRIP,
                                 NULL,
-                                1};
+                                1,
+                                0};
         t.dense->product(&p);
     }
 }

@@ -85,33 +85,13 @@ NNTI_FN void nnti_kalman_start(nnti_kalman *k, double p0, double r) {
     nnti_kalman_fill(k, p0);
 }
 
-/* The products would otherwise wait for each tile in turn. Part `part` of `parts` of the next one is asked for. */
-static void nnti_tile_prefetch(const nnti_kalman *k, const nnti_tile *t, size_t part, size_t parts) {
-    const size_t line = 64 / sizeof(nnti_real), size = (size_t)NNTI_STRIP * NNTI_STRIP;
-    const size_t next = t->offset + t->height * t->width;
-    for (size_t at = next + size * part / parts; at < next + size * (part + 1) / parts && at < k->size; at += line)
-        NNTI_PREFETCH(k->stored + at);
-}
-
-/* N = scale (N + U'U - q I) */
+/* N = scale (N + U'U - q I). The next tile is asked for meanwhile, or the products would wait for each in turn. */
 static void nnti_tile_catch_up(const nnti_kalman *k, const nnti_tile *t) {
+    const size_t size = t->height * t->width, ahead = t->offset + 2 * size <= k->size ? size : 0;
     nnti_real *tile = k->stored + t->offset;
-    for (size_t i = 0; i < t->height; i += 6) {
-        const nnti_product p = {nnti_min(6, t->height - i),
-                                t->width,
-                                k->held,
-                                k->u + t->row + i,
-                                1,
-                                k->ld,
-                                k->u + t->column,
-                                k->ld,
-                                tile + i * t->width,
-                                t->width,
-                                NULL,
-                                1};
-        k->kernels->product(&p);
-        nnti_tile_prefetch(k, t, i / 6, 11);
-    }
+    const nnti_product p = {t->height, t->width, k->held,  k->u + t->row, 1, k->ld, k->u + t->column,
+                            k->ld,     tile,     t->width, NULL,          1, ahead};
+    k->kernels->product(&p);
     for (size_t i = 0; i < nnti_tile_variances(k, t); i++) tile[i * t->width + i] -= (nnti_real)k->q;
     if (k->scale != 1) k->kernels->combine(t->height * t->width, (nnti_real)k->scale, tile, 0, tile);
     for (size_t i = 0; i < nnti_tile_variances(k, t); i++) k->diagonal[t->row + i] = -tile[i * t->width + i];
@@ -120,8 +100,8 @@ static void nnti_tile_catch_up(const nnti_kalman *k, const nnti_tile *t) {
 /* x += H N, for a tile and its mirror image. A few measurements do not repay transposing it. */
 static void nnti_tile_multiply(const nnti_kalman *k, const nnti_tile *t, size_t m, nnti_real *x, size_t chunk) {
     const nnti_real *tile = k->stored + t->offset;
-    const nnti_product p = {m,    t->width, t->height,     k->h + t->row, k->ld, 1,
-                            tile, t->width, x + t->column, k->ld,         NULL,  1};
+    const nnti_product p = {m,        t->width,      t->height, k->h + t->row, k->ld, 1, tile,
+                            t->width, x + t->column, k->ld,     NULL,          1,     0};
     k->kernels->product(&p);
     if (t->row == t->column) return;
     if (m < 4) {
@@ -130,8 +110,8 @@ static void nnti_tile_multiply(const nnti_kalman *k, const nnti_tile *t, size_t 
     }
     const void *rows[NNTI_STRIP];
     nnti_real *panel = k->panels + chunk * NNTI_STRIP * NNTI_STRIP;
-    const nnti_product mirror = {m,     t->height, t->width, k->h + t->column, k->ld, 1, panel, NNTI_STRIP, x + t->row,
-                                 k->ld, NULL,      1};
+    const nnti_product mirror = {
+        m, t->height, t->width, k->h + t->column, k->ld, 1, panel, NNTI_STRIP, x + t->row, k->ld, NULL, 1, 0};
     for (size_t i = 0; i < t->height; i++) rows[i] = tile + i * t->width;
     k->kernels->transpose(rows, t->height, 0, t->width, panel, NNTI_STRIP);
     k->kernels->product(&mirror);
@@ -176,7 +156,7 @@ static void nnti_kalman_multiply(nnti_kalman *k, size_t m, nnti_pool *pool) {
     for (size_t first = 0, side = k->block * NNTI_STRIP; k->held && first < k->n; first += side) {
         const size_t n = nnti_min(side, k->n - first);
         const nnti_product p = {m,     n,    k->held, k->factors, NNTI_HELD_BACK, 1, k->u + first, k->ld, k->x + first,
-                                k->ld, NULL, 1};
+                                k->ld, NULL, 1,       0};
         memset(k->factors, 0, m * NNTI_HELD_BACK * sizeof(nnti_real));
         kernels->dots(m, k->held, n, k->h + first, k->ld, k->u + first, k->ld, k->factors, NNTI_HELD_BACK);
         kernels->product(&p);
@@ -218,7 +198,7 @@ static int nnti_kalman_factor(const nnti_kalman *k, size_t m) {
 /* Appends Y over the root of the scale to U. Returns whether P's diagonal is still positive. */
 static int nnti_kalman_downdate(nnti_kalman *k, size_t m) {
     nnti_real *y = k->u + k->held * k->ld;
-    const nnti_product p = {m, k->n, m, k->factors, m, 1, k->x, k->ld, y, k->ld, NULL, 0};
+    const nnti_product p = {m, k->n, m, k->factors, m, 1, k->x, k->ld, y, k->ld, NULL, 0, 0};
     int positive = 1;
     k->kernels->plain->narrow(m * m, -sqrt(k->scale), k->inverse, k->factors);
     k->kernels->product(&p);
@@ -236,7 +216,7 @@ static int nnti_kalman_attempt(nnti_kalman *k, size_t m, nnti_real *w, nnti_pool
         for (size_t j = 0; j <= i; j++) z += k->inverse[i * m + j] * k->e[j];
         k->factors[i] = (nnti_real)(sqrt(k->scale) * z);
     }
-    const nnti_product p = {1, k->n, m, k->factors, 0, 1, k->u + (k->held - m) * k->ld, k->ld, w, 0, NULL, 1};
+    const nnti_product p = {1, k->n, m, k->factors, 0, 1, k->u + (k->held - m) * k->ld, k->ld, w, 0, NULL, 1, 0};
     k->kernels->product(&p);
     return 1;
 }

@@ -28,6 +28,7 @@ typedef struct nnti_product {
     size_t ldc;
     const void *bias; /* the start of each row of C; if NULL, zero or ... */
     int accumulate;   /* ... C itself */
+    size_t ahead;     /* if not 0 while it accumulates, the elements so far past those of C are brought into cache */
 } nnti_product;
 
 /* y = f(start + x' B), where B is k x n without gaps, and x and y are places in one row of values. A NULL start is y.

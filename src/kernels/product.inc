@@ -21,6 +21,9 @@ NNTI_PIECE void NNTI_K(product_tiles)(const nnti_product *p, size_t row, size_t 
                 NNTI_UNROLL
                 for (size_t j = 0; j < vectors; j++) sum[i * vectors + j] = NNTI_LOAD(c + i * ldc + j * NNTI_LANES);
             }
+            for (size_t i = 0; p->ahead && i < rows; i++)
+                for (size_t j = 0; j < vectors * NNTI_LANES; j += 64 / sizeof *c)
+                    NNTI_PREFETCH(c + p->ahead + i * ldc + j);
         } else {
             NNTI_UNROLL
             for (size_t i = 0; i < rows; i++) {

@@ -125,7 +125,7 @@ static void nnti_step_for_rows(const nnt_runner *runner, const nnti_row_step *st
     for (size_t r = 0; step->start && r < rows; r++) memcpy(y + r * ld, step->start, n * sizeof *y);
     for (size_t i = 0; i < step->k; i += 64) {
         const nnti_real *x = runner->values + step->x + i;
-        const nnti_product p = {rows, n, nnti_min(64, step->k - i), x, ld, 1, step->b + i * n, n, y, ld, NULL, 1};
+        const nnti_product p = {rows, n, nnti_min(64, step->k - i), x, ld, 1, step->b + i * n, n, y, ld, NULL, 1, 0};
         kernels->product(&p);
     }
     kernels->activate(step->f, rows, n, y, ld);

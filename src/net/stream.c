@@ -192,6 +192,7 @@ NNTI_FN void nnti_frames_gradient(const nnti_course *course, const nnti_real *fr
                                 direct ? gradient + layer->offset : outer,
                                 direct ? layer->row_length : step->n,
                                 NULL,
+                                0,
                                 0};
         course->kernels->product(&p);
         for (size_t j = 0; !direct && j < step->k; j++)
