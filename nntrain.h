@@ -16,11 +16,17 @@
  *   - A call that can fail takes an nnt_error last, which may be NULL. Entered with an error already
  *     set, it does nothing and fails, so one check can follow a whole sequence. Frees accept NULL.
  *   - In an options struct zero means "choose for me", and NNT_OFF turns off what is on by default.
- *     A NULL struct is all zeros. Options are copied.
- *   - Arrays hold one sample per row, in the data's own units. A category is its index, from 0, and
- *     NaN is a missing value. Arguments count from 0; column lists and messages count from 1.
+ *     A NULL struct is all zeros. Options are copied; the handles in them are borrowed.
+ *   - Arrays hold one sample per row, in the data's own units. A category is its index, from 0, but a
+ *     class that the data give as a number is that number. NaN is a missing value. Arguments count
+ *     from 0; column lists and messages count from 1.
  *   - Text is UTF-8, paths included. A pointer that a handle returns lives as long as the handle.
  *   - Nothing prints, exits or keeps global state. Threads may share whatever they pass as const.
+ *
+ * A program written for one release works with every later one, and so do its stored models and
+ * checkpoints. A later release may add values to an enum and members to the end of a struct, so zero a
+ * struct and set members by name. Defaults and the wording of messages may improve. Of the structs, only
+ * nnt_error keeps its size.
  *
  * Switches, for the file that holds the implementation:
  *   NNTRAIN_STATIC       every function is private to that file
@@ -39,8 +45,8 @@
 
 #define NNT_VERSION "1.0.0"
 #define NNT_VERSION_NUMBER 10000 /* 10000 major + 100 minor + patch */
-#define NNT_OFF (-1)
-#define NNT_BAYESIAN (-2) /* as the weight decay: find it from the evidence */
+#define NNT_OFF (-1)             /* as an option: none of it, where the default is some */
+#define NNT_DECAY_BAYESIAN (-2)  /* as the weight decay: find it from the evidence */
 
 #if defined(NNTRAIN_STATIC) && defined(__GNUC__)
 #define NNT_API static __attribute__((unused))
@@ -84,8 +90,10 @@ typedef struct nnt_error {
 
 /* ---- Data ---- */
 
+/* Whether the targets are numbers or classes. */
 typedef enum nnt_task { NNT_TASK_AUTO, NNT_TASK_REGRESS, NNT_TASK_CLASSIFY } nnt_task;
 
+/* What a column holds. */
 typedef enum nnt_kind {
     NNT_KIND_NUMBER,
     NNT_KIND_CATEGORY,
@@ -94,6 +102,7 @@ typedef enum nnt_kind {
     NNT_KIND_EMPTY
 } nnt_kind;
 
+/* What a column is used for. */
 typedef enum nnt_role {
     NNT_ROLE_IGNORED,
     NNT_ROLE_INPUT,
@@ -130,12 +139,13 @@ typedef struct nnt_load_options {
     const nnt_model *model; /* read the file for this model: its columns, their kinds, its missing markers
                                and its sequence column. Targets may be absent if it has inputs; `inputs` and
                                `targets` rebind, in order */
-    int optional;           /* 1: a file without rows, such as an empty shard, gives NULL and no error */
+    int allow_empty;        /* 1: a file without rows, such as an empty shard, gives NULL and no error */
 } nnt_load_options;
 
 typedef struct nnt_data_info {
     const char *format; /* how it was read, in words */
-    size_t rows, columns, inputs, targets;
+    size_t rows, columns;
+    size_t inputs, targets; /* the columns in each role */
     nnt_task task;
     size_t note_count; /* what the reader left out, assumed or found suspect */
     const char *const *notes;
@@ -165,6 +175,7 @@ NNT_API nnt_data *nnt_data_subset(const nnt_data *data, const size_t *rows, size
  * record. */
 NNT_API nnt_status nnt_data_append(nnt_data *data, const nnt_data *more, nnt_error *err);
 
+/* What these give lasts until the data set is appended to or freed. */
 NNT_API const nnt_data_info *nnt_data_describe(const nnt_data *data);
 NNT_API const nnt_column *nnt_data_column(const nnt_data *data, size_t column); /* NULL past the last */
 
@@ -214,6 +225,7 @@ typedef enum nnt_activation {
     NNT_ACTIVATION_SINE       /* sin(x) */
 } nnt_activation;
 
+/* How the first weights are drawn. */
 typedef enum nnt_init {
     NNT_INIT_AUTO,
     NNT_INIT_NGUYEN_WIDROW,
@@ -251,10 +263,11 @@ typedef struct nnt_graph {
 /* Layer 0 is the inputs, layer 1 the first hidden one, and the last the outputs. */
 typedef struct nnt_net_options {
     nnt_net_type type;
-    int hidden[NNT_MAX_HIDDEN];       /* units per hidden layer, up to the first 0; {NNT_OFF} for none */
-    nnt_activation activation;        /* of the hidden layers */
-    nnt_activation output_activation; /* default: linear, or softmax for classes */
-    int bias[NNT_MAX_HIDDEN + 1];     /* NNT_OFF at [k] takes the biases from layer k + 1 */
+    int hidden[NNT_MAX_HIDDEN]; /* units per hidden layer, up to the first 0; {NNT_OFF} for none */
+    nnt_activation activation;  /* of the hidden layers */
+    nnt_activation
+        output_activation; /* default: linear; for classes softmax, or logistic in a bank or under another loss */
+    int bias[NNT_MAX_HIDDEN + 1]; /* one for each layer: NNT_OFF at [k] takes the biases from layer k + 1 alone */
     nnt_init init;
     double init_range[2]; /* low and high, for NNT_INIT_UNIFORM; default -0.5 and 0.5 */
     double density;       /* the share of connections kept, at random; every unit keeps a way in and out. Default 1 */
@@ -276,8 +289,10 @@ typedef enum nnt_algorithm {
     NNT_ALGORITHM_EKF /* the multistream extended Kalman filter */
 } nnt_algorithm;
 
+/* What training minimises. */
 typedef enum nnt_loss { NNT_LOSS_AUTO, NNT_LOSS_SQUARED, NNT_LOSS_HUBER, NNT_LOSS_CROSS_ENTROPY } nnt_loss;
 
+/* How the rate changes from epoch to epoch. */
 typedef enum nnt_schedule {
     NNT_SCHEDULE_AUTO,
     NNT_SCHEDULE_CONSTANT,
@@ -285,8 +300,15 @@ typedef enum nnt_schedule {
     NNT_SCHEDULE_EXPONENTIAL /* down to a hundredth of the rate over `epochs` */
 } nnt_schedule;
 
-typedef enum nnt_scale { NNT_SCALE_AUTO, NNT_SCALE_STANDARD, NNT_SCALE_RANGE, NNT_SCALE_NONE } nnt_scale;
+/* How columns of numbers are scaled inside a model. */
+typedef enum nnt_scale {
+    NNT_SCALE_AUTO,
+    NNT_SCALE_STANDARD, /* to a mean of 0 and a standard deviation of 1 */
+    NNT_SCALE_RANGE,    /* to the range from -1 to 1 */
+    NNT_SCALE_NONE
+} nnt_scale;
 
+/* Which rows are held out for validation. */
 typedef enum nnt_split {
     NNT_SPLIT_AUTO,
     NNT_SPLIT_RANDOM,
@@ -294,23 +316,27 @@ typedef enum nnt_split {
     NNT_SPLIT_ROTATE /* each member of a committee holds out other random rows, so together they learn from all */
 } nnt_split;
 
+/* Which epoch's weights a model gets. */
 typedef enum nnt_keep { NNT_KEEP_AUTO, NNT_KEEP_BEST, NNT_KEEP_LAST } nnt_keep;
 
 /* What a group's ranks divide among them: each net's rows, or whole nets, for which each rank takes all the rows. */
 typedef enum nnt_spread { NNT_SPREAD_AUTO, NNT_SPREAD_ROWS, NNT_SPREAD_NETS } nnt_spread;
 
+/* The CPU's vector instructions. */
 typedef enum nnt_isa { NNT_ISA_AUTO, NNT_ISA_PORTABLE, NNT_ISA_AVX2, NNT_ISA_AVX512, NNT_ISA_NEON } nnt_isa;
 
+/* Why training stopped. */
 typedef enum nnt_stop {
-    NNT_STOP_RUNNING,
-    NNT_STOP_EPOCHS,
-    NNT_STOP_GOAL,
-    NNT_STOP_VALIDATION,
-    NNT_STOP_TIME,
-    NNT_STOP_CALLBACK,
-    NNT_STOP_DIVERGED,
-    NNT_STOP_GRADIENT,
-    NNT_STOP_DAMPING
+    NNT_STOP_RUNNING,    /* it has not stopped */
+    NNT_STOP_EPOCHS,     /* all were done */
+    NNT_STOP_GOAL,       /* the training loss reached it */
+    NNT_STOP_VALIDATION, /* the patience ran out */
+    NNT_STOP_TIME,       /* the time limit passed */
+    NNT_STOP_CALLBACK,   /* the callback asked */
+    NNT_STOP_DIVERGED,   /* the loss or the weights blew up */
+    NNT_STOP_GRADIENT,   /* LM: below min_gradient */
+    NNT_STOP_DAMPING,    /* LM: above damping_max */
+    NNT_STOP_ERROR       /* nnt_trainer_run failed */
 } nnt_stop;
 
 /* A loss here is the mean squared error in the data's units (Huber's counterpart of it under that
@@ -349,34 +375,37 @@ typedef struct nnt_train_options {
     double rate;           /* per pattern for NNT_ALGORITHM_BATCH; the first step size for Rprop */
     double momentum;       /* default 0.9 for mini-batch SGD, and as Adam's first beta; else none */
     nnt_schedule schedule; /* default: cosine for Adam, else constant */
-    double decay; /* adds decay / 2 times the squared weights, less biases, to the mean loss; NNT_BAYESIAN lets LM find
-                     it */
+    double decay; /* adds decay / 2 times the squared weights, less biases, to the mean loss; NNT_DECAY_BAYESIAN lets LM
+                     find it */
     double damping;                  /* LM's first addition to the diagonal of J'J; default: scaled to that diagonal */
     double damping_up, damping_down; /* its factors after a failed and a good step; without either, Nielsen's rule */
     double damping_max;              /* LM stops above this */
     double min_gradient;             /* LM stops once the mean loss's gradient is shorter; default 1e-10 */
-    double noise_decay; /* LM: a weight decay of this times the present mean squared error, against the summed one */
+    double noise_decay; /* LM: a weight decay of this times the present mean squared error, against the summed one;
+                           default 10 on a dynamic net without `decay`, else none */
     nnt_kalman_options kalman;
     int streams;       /* places in the rows that the Kalman filter, or SGD or Adam on a dynamic net, reads at once */
-    int window;        /* steps of backpropagation through time; default 10 */
+    int window;        /* steps of backpropagation through time, which LM has no use for; default 10 */
     long warmup;       /* as for nnt_runner_set_feedback */
     int one_step;      /* 1: train on measured targets throughout, and never on the free run */
     int members;       /* nets whose outputs are averaged; default 1, or a search's choice */
     int bank;          /* 1: each member is a net per output, which stops on its own */
-    double validation; /* share of the rows held out; default 0.15; NNT_OFF trains on all */
+    double validation; /* share of the rows held out; NNT_OFF trains on all. Default 0.15; 0.1 in rotation; none of very
+                          few rows, or of a short record */
     const nnt_data *validation_data; /* validate on these rows instead */
-    nnt_split split;                 /* default: last for dated rows; else rotate in a search, and random otherwise */
-    long patience;                   /* epochs to wait for a better validation loss; NNT_OFF never stops */
-    nnt_keep keep;                   /* the weights of the epoch that validated best, by default, or of the last */
-    double goal;                     /* stop at this training loss */
-    double time_limit;               /* seconds */
+    nnt_split split;   /* default: last for time steps and dated rows; else rotate in a search, and random otherwise */
+    long patience;     /* epochs to wait for a better validation loss; NNT_OFF never stops */
+    nnt_keep keep;     /* the weights of the epoch that validated best, by default, or of the last */
+    double goal;       /* stop at this training loss */
+    double time_limit; /* seconds */
     nnt_scale scale;
-    uint64_t seed;         /* 0 is a seed like any other */
+    uint64_t seed;         /* default 0, or that of `from` */
     int threads;           /* default: the processors that this process may use, less other ranks' shares */
     nnt_isa isa;           /* force an instruction set; default: the best that the CPU has */
-    const nnt_model *from; /* go on from this model's nets, weights and scaling */
+    const nnt_model *from; /* go on from this model's nets, weights and scaling. Its loss, decay, split and seed become
+                              the defaults */
     nnt_callback callback;
-    void *user;
+    void *user;           /* handed to the callback */
     nnt_group *group;     /* from nntrain_mpi.h, which has its rules; default: this process alone */
     nnt_device *device;   /* default: the CPU */
     int tune;             /* 1: time the device's kernel settings on this net, and take the fastest */
@@ -394,10 +423,11 @@ NNT_API nnt_trainer *nnt_trainer_create(const nnt_data *data, const nnt_net_opti
                                         const nnt_train_options *train, nnt_error *err);
 
 /* Runs `epochs` more, or to the end when that is 0, and returns why it stopped: NNT_STOP_RUNNING if it
- * has not. How a run is cut into calls does not change its result. A stop by the callback is not final. */
+ * has not, and NNT_STOP_ERROR on failure. How a run is cut into calls does not change its result. A stop by the
+ * callback is not final. */
 NNT_API nnt_stop nnt_trainer_run(nnt_trainer *trainer, long epochs, nnt_error *err);
 
-/* A new model with the best weights so far: by validation loss, or else the latest sound ones. */
+/* A new model with the weights so far that `keep` asks for; without validation rows, the latest sound ones. */
 NNT_API nnt_model *nnt_trainer_model(nnt_trainer *trainer, nnt_error *err);
 NNT_API void nnt_trainer_free(nnt_trainer *trainer);
 
@@ -420,40 +450,46 @@ NNT_API nnt_trainer *nnt_trainer_resume_memory(const void *bytes, size_t size, c
 
 /* ---- Options as text ---- */
 
+/* An option, under the name that the command line gives it. */
 typedef struct nnt_option {
     const char *name;    /* "time-limit" */
-    const char *value;   /* "SECONDS", or the choices with | between; NULL for a switch */
+    const char *value;   /* "SECONDS", or the choices with | between; NULL for a switch, which takes yes or no */
     const char *section; /* "data", "net", "training", or "run" for what prediction shares */
     const char *help;
 } nnt_option;
 
 NNT_API const nnt_option *nnt_option_at(size_t index); /* NULL past the last */
 
-/* Parses "algorithm=adam hidden=20,10 target='flow rate'". NULL or "" gives the defaults. A 0 turns a
- * setting off, as NNT_OFF does. */
+/* Parses "algorithm=adam hidden=20,10 target='flow rate'". NULL or "" gives the defaults. Where a setting can
+ * be turned off, 0 does what NNT_OFF does. "auto" restores a default, but as the decay it is NNT_DECAY_BAYESIAN. */
 NNT_API nnt_options *nnt_options_create(const char *text, nnt_error *err);
+
+/* Sets one option, whose value needs no quotes. A later value replaces an earlier one; "missing" adds to them. */
 NNT_API nnt_status nnt_options_set(nnt_options *options, const char *name, const char *value, nnt_error *err);
-NNT_API nnt_load_options *nnt_options_load(nnt_options *options);
-NNT_API nnt_net_options *nnt_options_net(nnt_options *options);
-NNT_API nnt_train_options *nnt_options_train(nnt_options *options);
+
+/* The structs inside, to pass on or to change. */
+NNT_API nnt_load_options *nnt_options_for_load(nnt_options *options);
+NNT_API nnt_net_options *nnt_options_for_net(nnt_options *options);
+NNT_API nnt_train_options *nnt_options_for_train(nnt_options *options);
 NNT_API void nnt_options_free(nnt_options *options);
 
 /* ---- Scores ---- */
 
-typedef struct nnt_errors {
+/* A regression's errors, in the data's units. */
+typedef struct nnt_target_score {
     size_t count; /* values scored */
     double rmse, mae, r2;
     double rmse_one_step;               /* of a dynamic net that is fed the measured targets throughout; else NaN */
     double baseline_rmse, baseline_mae; /* of predicting the training rows' mean */
-} nnt_errors;
+} nnt_target_score;
 
 /* Row weights count in every figure but `rows`, `count` and `confusion`. Figures of the other task are NaN. */
 typedef struct nnt_score {
-    size_t rows;    /* with a target and at least one input */
-    size_t skipped; /* without */
-    nnt_errors all; /* pooled over the targets; r2 is the mean of theirs */
-    size_t target_count;
-    const nnt_errors *targets;
+    size_t rows;          /* with a target, at least one input and a weight above zero */
+    size_t skipped;       /* the others */
+    nnt_target_score all; /* pooled over the targets; r2 is the mean of theirs */
+    size_t target_count;  /* 0 for a classifier */
+    const nnt_target_score *targets;
     double accuracy, cross_entropy;
     double baseline_accuracy; /* of predicting the training rows' commonest class */
     size_t class_count;
@@ -475,7 +511,7 @@ typedef struct nnt_device_report {
  * that equal models are equal files. */
 typedef struct nnt_report {
     const char *algorithm;
-    const char *settings; /* the values used, as nnt_options_create reads them */
+    const char *settings; /* the values used, as nnt_options_create reads them; of a blend, its leader's */
     nnt_stop stop;
     const char *stop_name;    /* one word */
     const char *stop_reason;  /* a sentence */
@@ -483,7 +519,7 @@ typedef struct nnt_report {
     size_t skipped;           /* rows with no target, no input, or a weight of zero */
     long epochs, best_epoch;  /* done; whose weights were kept. Each is the most among the nets */
     const char *search;       /* what a search tried and chose, a line for each candidate; "" without one */
-    double effective_weights; /* under NNT_BAYESIAN, how many weights of a member the data determine; else NaN */
+    double effective_weights; /* under NNT_DECAY_BAYESIAN, how many weights of a member the data determine; else NaN */
     long resets;              /* of the Kalman filter's P, after rounding had spoilt it */
     const nnt_score *train;
     const nnt_score
@@ -492,9 +528,9 @@ typedef struct nnt_report {
     int threads, ranks;
     double seconds;                         /* training alone */
     const nnt_device_report *device_report; /* NULL where no device was given */
-    double communicating; /* the seconds that this rank spent in messages, or waiting for other ranks */
-    nnt_spread spread;    /* NNT_SPREAD_AUTO for one process */
-    long restores;        /* how often the ranks' weights had come to differ, and all took rank 0's */
+    double seconds_communicating;           /* of those, what this rank spent in messages, or waiting for other ranks */
+    nnt_spread spread;                      /* NNT_SPREAD_AUTO for one process */
+    long restores;                          /* how often the ranks' weights had come to differ, and all took rank 0's */
 } nnt_report;
 
 typedef struct nnt_model_info {
@@ -503,8 +539,9 @@ typedef struct nnt_model_info {
     size_t targets;                 /* the width of a prediction: 1 for a classifier */
     size_t classes;                 /* 0 for regression */
     size_t encoded_inputs, outputs; /* units of the first and last layer */
-    size_t weights;                 /* in all members */
-    size_t members;                 /* nets; an output is the mean of those that give it */
+    size_t weights;                 /* in all nets */
+    size_t members;                 /* of the committee: an output is the mean of so many nets */
+    size_t nets;                    /* the members, times the outputs in a bank */
     int bank;                       /* 1 where each net gives one of several outputs: net m gives output m % outputs */
     size_t longest_delay;           /* above 0 for a dynamic model */
     int feedback;                   /* 1 where past outputs, or measured targets, reach later steps */
@@ -524,17 +561,21 @@ typedef struct nnt_layer {
     int bias;
 } nnt_layer;
 
+/* What a model holds. Its inputs and targets are columns, in the order in which arrays have them. */
 NNT_API const nnt_model_info *nnt_model_describe(const nnt_model *model);
-NNT_API const nnt_column *nnt_model_input(const nnt_model *model, size_t input);               /* NULL past the last */
-NNT_API const nnt_column *nnt_model_target(const nnt_model *model, size_t target);             /* NULL past the last */
-NNT_API const nnt_layer *nnt_model_layer(const nnt_model *model, size_t member, size_t layer); /* likewise */
+NNT_API const nnt_column *nnt_model_input(const nnt_model *model, size_t input);            /* NULL past the last */
+NNT_API const nnt_column *nnt_model_target(const nnt_model *model, size_t target);          /* NULL past the last */
+NNT_API const nnt_layer *nnt_model_layer(const nnt_model *model, size_t net, size_t layer); /* likewise */
+
+/* The name of the class that a classifier predicted; NULL for NaN, or any other number that is no class. */
+NNT_API const char *nnt_model_class_name(const nnt_model *model, double prediction);
 
 /* A layer's weights: `units` rows of fan_in + 1 values, the bias last. The scaling is folded in, so they
  * act on raw inputs and give raw outputs. Setting them needs the model to itself, with no runner, and takes its
  * intervals away. */
-NNT_API nnt_status nnt_model_get_weights(const nnt_model *model, size_t member, size_t layer, double *weights,
+NNT_API nnt_status nnt_model_get_weights(const nnt_model *model, size_t net, size_t layer, double *weights,
                                          size_t count, nnt_error *err);
-NNT_API nnt_status nnt_model_set_weights(nnt_model *model, size_t member, size_t layer, const double *weights,
+NNT_API nnt_status nnt_model_set_weights(nnt_model *model, size_t net, size_t layer, const double *weights,
                                          size_t count, nnt_error *err);
 
 /* Scaling cannot be folded through a nonlinear output layer: its unit's value y stands for
@@ -542,7 +583,7 @@ NNT_API nnt_status nnt_model_set_weights(nnt_model *model, size_t member, size_t
 NNT_API nnt_status nnt_model_output_scale(const nnt_model *model, size_t output, double *offset, double *scale,
                                           nnt_error *err);
 
-/* A failed save leaves an existing file as it was. */
+/* A failed save leaves an existing file as it was. Loading also reads FANN's .net files. */
 #ifndef NNTRAIN_NO_STDIO
 NNT_API nnt_status nnt_model_save(const nnt_model *model, const char *path, nnt_error *err);
 NNT_API nnt_model *nnt_model_load(const char *path, nnt_error *err);
@@ -582,13 +623,14 @@ NNT_API void nnt_runner_reset(nnt_runner *runner);
 NNT_API nnt_status nnt_runner_get_state(const nnt_runner *runner, double *state, size_t count, nnt_error *err);
 NNT_API nnt_status nnt_runner_set_state(nnt_runner *runner, const double *state, size_t count, nnt_error *err);
 
-/* How the calls below run a dynamic model over a data set. Each record starts from rest. The measured targets of its
+/* How a dynamic model runs over a data set. Each record starts from rest. The measured targets of its
  * first `warmup` rows are fed back and are not scored; the default is the longest delay. The rest is a free run, unless
- * `one_step` is 1, which is the default for a model with no inputs. No row's prediction uses that row's targets. */
+ * `one_step` is 1, which is the default for a model with no inputs; NNT_OFF turns either off. No row's prediction uses
+ * that row's targets. */
 NNT_API nnt_status nnt_runner_set_feedback(nnt_runner *runner, long warmup, int one_step, nnt_error *err);
 
 /* From now on a static model's nets run on the device, which the runner borrows, in nnt_predict_data and nnt_evaluate.
- */
+ * NULL is the CPU. */
 NNT_API nnt_status nnt_runner_set_device(nnt_runner *runner, nnt_device *device, nnt_error *err);
 
 /* Follows `history` to its end on its measured targets, and then runs free for `steps`. A model with inputs takes them
@@ -600,6 +642,8 @@ NNT_API nnt_status nnt_forecast(nnt_runner *runner, const nnt_data *history, con
  * else in order; categories by name. */
 NNT_API nnt_status nnt_predict_data(nnt_runner *runner, const nnt_data *data, double *outputs, size_t output_width,
                                     nnt_error *err);
+
+/* Scores those predictions against the data's targets. The score is the caller's to free. */
 NNT_API nnt_score *nnt_evaluate(nnt_runner *runner, const nnt_data *data, nnt_error *err);
 NNT_API void nnt_score_free(nnt_score *score);
 
@@ -611,8 +655,8 @@ NNT_API void nnt_runner_free(nnt_runner *runner);
 /* ---- Online learning ---- */
 
 typedef struct nnt_online_options {
-    nnt_kalman_options kalman; /* q_end has no use here */
-    double forgetting; /* each sample's weight falls by this factor at each later one, such as 0.995; default 1 */
+    nnt_kalman_options kalman; /* q_end must be 0 */
+    double forgetting; /* each sample's weight falls by this factor at each later one, from 0.5 to the default of 1 */
     int window;        /* steps of backpropagation through time; default 10 */
 } nnt_online_options;
 
@@ -629,7 +673,8 @@ NNT_API size_t nnt_online_size(const nnt_model *model, const nnt_online_options 
 NNT_API nnt_online *nnt_online_create(const nnt_model *model, const nnt_online_options *options, void *memory,
                                       size_t size, nnt_error *err);
 
-/* Predicts with the present weights, as nnt_step does, but a dynamic model stays at its time step. */
+/* Predicts one row with the present weights, in nnt_step's layout. A wild input, as below, counts as missing, and a
+ * dynamic model stays at its time step. */
 NNT_API nnt_status nnt_online_predict(nnt_online *online, const double *inputs, size_t input_width, double *outputs,
                                       size_t output_width, nnt_error *err);
 
@@ -641,10 +686,12 @@ NNT_API nnt_status nnt_online_learn(nnt_online *online, const double *inputs, si
 
 /* Starts a new record: a dynamic model comes to rest. The weights and P stay. */
 NNT_API void nnt_online_reset(nnt_online *online);
+
+/* The counts so far. */
 NNT_API const nnt_online_info *nnt_online_describe(const nnt_online *online);
 
-/* Writes a model file of the present weights, as nnt_model_save_memory does. This call does allocate. */
-NNT_API size_t nnt_online_save_memory(const nnt_online *online, void *buffer, size_t capacity, nnt_error *err);
+/* A new model with the present weights. This call does allocate. */
+NNT_API nnt_model *nnt_online_model(const nnt_online *online, nnt_error *err);
 NNT_API void nnt_online_free(nnt_online *online);
 
 /* ---- How far to trust a model ---- */
@@ -653,21 +700,21 @@ NNT_API void nnt_online_free(nnt_online *online);
  * rows that the model was calibrated on. A classifier has one number, the least probability that a class needs to be
  * among the answers. A dynamic model has margins for a free run and for one step ahead, and the runner's feedback says
  * which. Training calibrates a model on its validation rows. */
-NNT_API nnt_status nnt_interval(const nnt_runner *runner, double level, double *margins, size_t count, nnt_error *err);
+NNT_API nnt_status nnt_margins(const nnt_runner *runner, double level, double *margins, size_t count, nnt_error *err);
 
 /* Calibrates the intervals anew, on rows that the nets did not fit. It needs the model to itself. `warmup` is as for
  * nnt_runner_set_feedback. */
 NNT_API nnt_status nnt_model_calibrate(nnt_model *model, const nnt_data *data, long warmup, nnt_error *err);
 
 /* Exact derivatives in the data's units, found in double: a row for each output, which for a classifier is a class's
- * probability, and a column for each input. That of a category, or of a missing input, holds zeros. `outputs` gets
- * their values, and may be NULL. Most callers give one step.
+ * probability, and a column for each input. The column of a category, or of a missing input, holds zeros. `outputs`
+ * gets a row for each step, as from nnt_step, and may be NULL. Most callers give one step.
  *
  * A dynamic model runs free for so many steps from the runner's state, which stays as it is. The Jacobian then has a
  * row for each output of each step, and a column for each input of each step. `count` is the number of its entries.
  * Only the first call, or one with more steps than before, allocates. */
 NNT_API nnt_status nnt_jacobian(nnt_runner *runner, size_t steps, const double *inputs, size_t input_width,
-                                double *outputs, double *jacobian, size_t count, nnt_error *err);
+                                double *outputs, size_t output_width, double *jacobian, size_t count, nnt_error *err);
 
 /* The Jacobian of one step for every row of a data set, each of `width` entries, as nnt_predict_data goes through it.
  */
@@ -684,6 +731,7 @@ typedef struct nnt_figures {
     double rmse, mae, r2, rmse_one_step, accuracy, cross_entropy;
 } nnt_figures;
 
+/* The result of a cross-validation. */
 typedef struct nnt_folds {
     size_t count; /* fewer than were asked for, if the callback stopped one */
     int in_time;  /* 1 where each fold was trained on the rows before it alone */
@@ -698,9 +746,10 @@ NNT_API nnt_folds *nnt_cross_validate(const nnt_data *data, const nnt_net_option
                                       size_t folds, nnt_error *err);
 NNT_API void nnt_folds_free(nnt_folds *folds);
 
+/* Each may be NULL. */
 typedef struct nnt_page_options {
     const char *title;
-    const char *rows;       /* what the data are, such as "test rows" */
+    const char *rows_label; /* what the data are, such as "test rows" */
     const char *command;    /* that repeats the run */
     const nnt_folds *folds; /* to show as well */
 } nnt_page_options;
@@ -12364,7 +12413,7 @@ NNTI_INLINE size_t nnti_ladder_count(const nnt_model *model) {
 }
 
 /* The arrays of a score are const only to its readers. */
-NNTI_INLINE nnt_errors *nnti_score_targets(nnt_score *score) { return (nnt_errors *)(void *)(score + 1); }
+NNTI_INLINE nnt_target_score *nnti_score_targets(nnt_score *score) { return (nnt_target_score *)(void *)(score + 1); }
 NNTI_INLINE size_t *nnti_score_confusion(nnt_score *score) {
     return (size_t *)(void *)(nnti_score_targets(score) + score->target_count);
 }
@@ -12641,7 +12690,7 @@ static const double *nnti_derive(nnt_runner *runner, size_t steps, const double 
     const nnt_model *model = runner->model;
     const size_t outputs = model->info.outputs, columns = steps * model->info.inputs, head = nnti_mul(steps, outputs);
     size_t layers = 0, frames = 0;
-    for (const nnti_member *m = model->members; m < model->members + model->info.members; m++) {
+    for (const nnti_member *m = model->members; m < model->members + model->info.nets; m++) {
         layers = nnti_max(layers, m->net.layer_count);
         frames = nnti_max(frames,
                           nnti_mul(nnti_add(m->net.reach, steps), 3 * nnti_units_before(&m->net, m->net.layer_count)));
@@ -12656,7 +12705,7 @@ static const double *nnti_derive(nnt_runner *runner, size_t steps, const double 
     if (!values || err->status) return NULL;
     memset(jacobian, 0, head * columns * sizeof *jacobian);
     for (size_t step = 0; step < steps; step++) nnti_start_result(model, values + step * outputs);
-    for (size_t m = 0; m < model->info.members; m++) {
+    for (size_t m = 0; m < model->info.nets; m++) {
         const nnti_net *net = &model->members[m].net;
         nnti_tape t = {model, &model->members[m], steps, nnti_units_before(net, net->layer_count), inputs, NULL};
         t.frames = values + head + layers + net->reach * 3 * t.units;
@@ -12679,16 +12728,17 @@ static int nnti_jacobian_fits(const nnt_model *model, size_t steps, size_t count
 }
 
 NNT_API nnt_status nnt_jacobian(nnt_runner *runner, size_t steps, const double *inputs, size_t input_width,
-                                double *outputs, double *jacobian, size_t count, nnt_error *err) {
+                                double *outputs, size_t output_width, double *jacobian, size_t count, nnt_error *err) {
     nnt_error spare;
     err = nnti_enter(err, &spare);
     if (!nnti_given(runner, "runner", err) || !nnti_given(jacobian, "jacobian", err)) return err->status;
     const nnt_model *model = runner->model;
     if (!nnti_jacobian_fits(model, steps, count, err) ||
-        !nnti_arrays_fit(model, inputs, input_width, jacobian, model->info.targets, err))
+        !nnti_arrays_fit(model, inputs, input_width, jacobian, outputs ? output_width : model->info.targets, err))
         return err->status;
     const double *values = nnti_derive(runner, steps, inputs, jacobian, err);
-    if (values && outputs) memcpy(outputs, values, steps * model->info.outputs * sizeof *outputs);
+    for (size_t step = 0; values && outputs && step < steps; step++)
+        nnti_emit(model, values + step * model->info.outputs, outputs + step * output_width, output_width);
     return err->status;
 }
 
@@ -12718,7 +12768,7 @@ NNTI_FN nnt_model *nnti_model_create(size_t members, nnt_error *err) {
     nnt_model *model = NNTI_NEW(nnt_model, 1, err);
     if (!model) return NULL;
     model->members = NNTI_NEW(nnti_member, members, err);
-    model->info.members = members;
+    model->info.nets = members;
     model->info.report = &model->report;
     model->report.device = model->device.text;
     model->report.isa = model->isa.text;
@@ -12851,7 +12901,8 @@ NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *e
     nnti_model_gates(model, err);
     model->shares = NNTI_NEW(double, info->outputs, err);
     if (!model->kernels || !model->shares) return err->status;
-    for (size_t m = 0; m < info->members && !err->status; m++) nnti_member_finish(model, &model->members[m], err);
+    for (size_t m = 0; m < info->nets && !err->status; m++) nnti_member_finish(model, &model->members[m], err);
+    info->members = info->outputs ? (size_t)model->shares[0] : 0;
     for (size_t k = 0; k < info->outputs && !err->status; k++) {
         if (model->shares[k] < 1)
             return nnti_fail(err, NNT_ERROR_FORMAT, "no net of the model gives output %zu", k + 1);
@@ -12872,14 +12923,21 @@ NNT_API const nnt_column *nnt_model_target(const nnt_model *model, size_t target
     return &model->encoding.schema.columns[model->info.inputs + target].view;
 }
 
-NNT_API const nnt_layer *nnt_model_layer(const nnt_model *model, size_t member, size_t layer) {
-    if (!model || member >= model->info.members || layer >= model->members[member].net.layer_count) return NULL;
-    return &model->members[member].net.layers[layer].view;
+NNT_API const char *nnt_model_class_name(const nnt_model *model, double prediction) {
+    for (size_t k = 0; model && !nnti_is_nan(prediction) && k < model->info.classes; k++)
+        if (prediction == (model->encoding.codes ? model->encoding.codes[k] : (double)k))
+            return model->encoding.classes.view.categories[k];
+    return NULL;
+}
+
+NNT_API const nnt_layer *nnt_model_layer(const nnt_model *model, size_t net, size_t layer) {
+    if (!model || net >= model->info.nets || layer >= model->members[net].net.layer_count) return NULL;
+    return &model->members[net].net.layers[layer].view;
 }
 
 NNT_API void nnt_model_free(nnt_model *model) {
     if (!model) return;
-    for (size_t m = 0; m < model->info.members; m++) {
+    for (size_t m = 0; m < model->info.nets; m++) {
         nnti_net_free(&model->members[m].net);
         nnti_free(model->members[m].weights);
         nnti_free(model->members[m].steps);
@@ -13106,9 +13164,9 @@ NNT_API nnt_runner *nnt_runner_create(const nnt_model *model, nnt_error *err) {
 NNT_API nnt_status nnt_runner_set_device(nnt_runner *runner, nnt_device *device, nnt_error *err) {
     nnt_error spare;
     err = nnti_enter(err, &spare);
-    if (!nnti_given(runner, "runner", err) || !nnti_given(device, "device", err)) return err->status;
+    if (!nnti_given(runner, "runner", err)) return err->status;
     const size_t rows = nnti_max(runner->capacity, nnti_min(16384, ((size_t)1 << 23) / runner->model->row_size));
-    nnti_predictor *predictor = device->predictor(device, runner->model, rows, err);
+    nnti_predictor *predictor = device ? device->predictor(device, runner->model, rows, err) : NULL;
     if (predictor) nnti_runner_make_room(runner, rows, err);
     nnti_predictor *unused = err->status ? predictor : runner->predictor;
     if (unused) unused->close(unused);
@@ -13225,7 +13283,7 @@ static NNTI_FORCE void nnti_run_rows(nnt_runner *runner, const size_t rows, nnt_
     const size_t outputs = model->info.outputs;
     double *results = runner->results;
     for (size_t r = 0; r < rows; r++) nnti_start_result(model, results + r * outputs);
-    for (size_t m = 0; m < model->info.members; m++) {
+    for (size_t m = 0; m < model->info.nets; m++) {
         const nnti_member *member = &model->members[m];
         const nnt_layer *output = &nnti_net_output(&member->net)->view;
         const nnti_real *y = nnti_member_run(runner, m, rows, on_device);
@@ -13270,7 +13328,7 @@ NNTI_FN size_t nnti_runner_take(nnt_runner *runner, const nnti_test *test, size_
 
 NNTI_FN nnt_score *nnti_score_create(size_t targets, size_t classes, nnt_error *err) {
     const size_t arrays =
-        nnti_add(nnti_mul(targets, sizeof(nnt_errors)), nnti_mul(nnti_mul(classes, classes), sizeof(size_t)));
+        nnti_add(nnti_mul(targets, sizeof(nnt_target_score)), nnti_mul(nnti_mul(classes, classes), sizeof(size_t)));
     nnt_score *score = (nnt_score *)nnti_alloc(1, nnti_add(sizeof *score, arrays), err);
     if (!score) return NULL;
     score->target_count = targets;
@@ -13318,7 +13376,7 @@ static void nnti_sums_add(nnti_sums *s, double weight, double target, double pre
     s->spread += weight * step * (miss - s->mean);
 }
 
-static void nnti_errors_from(nnt_errors *errors, const nnti_sums *s) {
+static void nnti_errors_from(nnt_target_score *errors, const nnti_sums *s) {
     const double weight = s->weight > 0 ? s->weight : nnti_nan();
     errors->rmse = nnti_saturate(s->unit * sqrt(s->squares / weight));
     errors->mae = nnti_saturate(s->unit * (s->sizes / weight));
@@ -13335,7 +13393,7 @@ static void nnti_score_errors(nnt_score *score, const nnti_sums *sums) {
     for (size_t k = 0; k < score->target_count; k++)
         if (sums[k].sizes > 0 || sums[k].baseline_sizes > 0) all.unit = fmax(all.unit, sums[k].unit);
     for (size_t k = 0; k < score->target_count; k++) {
-        nnt_errors *errors = &nnti_score_targets(score)[k];
+        nnt_target_score *errors = &nnti_score_targets(score)[k];
         nnti_sums part = sums[k];
         if (part.unit < all.unit) nnti_sums_convert(&part, all.unit);
         nnti_errors_from(errors, &sums[k]);
@@ -13517,8 +13575,8 @@ NNT_API nnt_score *nnt_evaluate(nnt_runner *runner, const nnt_data *data, nnt_er
 static void nnti_runner_carve(nnt_runner *runner, nnti_carver *carver) {
     const nnt_model *model = runner->model;
     nnti_stream spare;
-    runner->streams = NNTI_CARVE(carver, nnti_stream, model->info.members);
-    for (size_t m = 0; m < model->info.members; m++)
+    runner->streams = NNTI_CARVE(carver, nnti_stream, model->info.nets);
+    for (size_t m = 0; m < model->info.nets; m++)
         nnti_stream_carve(runner->streams ? &runner->streams[m] : &spare, &model->members[m].course, 1, carver);
 }
 
@@ -13547,7 +13605,7 @@ NNT_API nnt_status nnt_runner_set_feedback(nnt_runner *runner, long warmup, int 
 
 NNT_API void nnt_runner_reset(nnt_runner *runner) {
     if (!runner || !runner->streams) return;
-    for (size_t m = 0; m < runner->model->info.members; m++)
+    for (size_t m = 0; m < runner->model->info.nets; m++)
         nnti_stream_reset(&runner->streams[m], &runner->model->members[m].course);
     runner->age = runner->measured = 0;
 }
@@ -13571,7 +13629,7 @@ NNTI_FN void nnti_runner_advance(nnt_runner *runner) {
     const nnt_model *model = runner->model;
     int runaway = 0;
     nnti_start_result(model, runner->results);
-    for (size_t m = 0; m < model->info.members; m++) {
+    for (size_t m = 0; m < model->info.nets; m++) {
         const nnti_course *course = &model->members[m].course;
         const nnti_real *frame = nnti_stream_step(&runner->streams[m], course, runner->values);
         nnti_add_outputs(model, m, course, frame, runner->results);
@@ -13591,7 +13649,7 @@ NNTI_FN void nnti_runner_advance(nnt_runner *runner) {
 NNTI_FN void nnti_runner_feed(nnt_runner *runner) {
     const nnt_model *model = runner->model;
     nnti_encode_targets(&model->encoding, runner->raw, runner->values, 1);
-    for (size_t m = 0; m < model->info.members; m++)
+    for (size_t m = 0; m < model->info.nets; m++)
         nnti_stream_feed(&runner->streams[m], &model->members[m].course, runner->values);
 }
 
@@ -13622,7 +13680,7 @@ static nnt_status nnti_runner_transfer(const nnt_runner *runner, const double *i
     for (size_t i = 0; in && i < count && !err->status; i++)
         if (!nnti_is_finite(in[i]) || fabs(in[i]) > NNTI_FARTHEST)
             nnti_fail(err, NNT_ERROR_DATA, "value %zu of the state is too large, or not a number", i + 1);
-    for (size_t m = 0, at = 0; count && m < model->info.members && !err->status; m++) {
+    for (size_t m = 0, at = 0; count && m < model->info.nets && !err->status; m++) {
         const nnti_course *course = &model->members[m].course;
         for (size_t l = 0; l < course->net->layer_count; l++) {
             const nnti_layer *layer = &course->net->layers[l];
@@ -16755,7 +16813,7 @@ NNTI_FN size_t nnti_lm_rows(const nnti_learner *learner) {
     return nnti_min(nnti_span_count(learner->train), batch ? batch : NNTI_NONE);
 }
 
-static int nnti_lm_bayesian(const nnti_learner *learner) { return learner->options->decay == NNT_BAYESIAN; }
+static int nnti_lm_bayesian(const nnti_learner *learner) { return learner->options->decay == NNT_DECAY_BAYESIAN; }
 
 NNTI_FN void nnti_lm_restart(nnti_learner *learner, nnti_loss loss) {
     learner->lm.loss = loss;
@@ -17294,14 +17352,14 @@ NNT_API nnt_stop nnt_trainer_run(nnt_trainer *trainer, long epochs, nnt_error *e
     err = nnti_enter(err, &spare);
     if (epochs < 0) nnti_fail(err, NNT_ERROR_ARGUMENT, "the number of epochs to run is %ld; give 0 for all", epochs);
     nnti_given(trainer, "trainer", err);
-    if (!trainer) return NNT_STOP_RUNNING;
+    if (!trainer) return NNT_STOP_ERROR;
     nnt_group *group = trainer->group;
     if (nnti_group_meet(group, (uint64_t)epochs, err) && group && nnti_group_dissenter(group))
         nnti_fail(err, NNT_ERROR_ARGUMENT, "rank %d is to run another number of epochs than rank 0",
                   nnti_group_dissenter(group));
     if (err->status) {
         nnti_group_leave(group, err);
-        return NNT_STOP_RUNNING;
+        return NNT_STOP_ERROR;
     }
     const double start = nnti_seconds() - trainer->seconds, waited = nnti_group_seconds(trainer);
     if (trainer->stop == NNT_STOP_CALLBACK) trainer->stop = NNT_STOP_RUNNING;
@@ -17310,7 +17368,7 @@ NNT_API nnt_stop nnt_trainer_run(nnt_trainer *trainer, long epochs, nnt_error *e
     if (nnti_group_leave(group, err)) trainer->failure = *err;
     trainer->communicating += nnti_group_seconds(trainer) - waited;
     trainer->seconds = nnti_seconds() - start;
-    return group && err->status ? NNT_STOP_RUNNING : trainer->stop;
+    return err->status ? NNT_STOP_ERROR : trainer->stop;
 }
 
 NNT_API nnt_model *nnt_fit(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
@@ -17399,12 +17457,12 @@ static nnt_online *nnti_online_carve(const nnt_model *model, const nnt_online_op
     const nnt_model_info *info = &model->info;
     nnt_online spare, *kept = NNTI_CARVE(carver, nnt_online, 1), *o = kept ? kept : &spare;
     nnti_tracker tracker;
-    o->trackers = NNTI_CARVE(carver, nnti_tracker, info->members);
+    o->trackers = NNTI_CARVE(carver, nnti_tracker, info->nets);
     o->sample = NNTI_CARVE(carver, nnti_real, info->encoded_inputs + info->outputs);
     o->raw = NNTI_CARVE(carver, double, nnti_max(info->inputs, info->targets));
     o->result = NNTI_CARVE(carver, double, info->outputs);
     o->units = NNTI_CARVE(carver, double, info->outputs);
-    for (size_t m = 0; m < info->members; m++)
+    for (size_t m = 0; m < info->nets; m++)
         nnti_tracker_carve(kept ? &o->trackers[m] : &tracker, &model->members[m].net, model->kernels, options, carver);
     return kept;
 }
@@ -17415,7 +17473,7 @@ NNT_API size_t nnt_online_size(const nnt_model *model, const nnt_online_options 
     const nnt_online_options settled = nnti_online_settle(options, err);
     nnti_carver carver = {NULL, 0};
     if (!nnti_given(model, "model", err)) return 0;
-    for (size_t m = 0; m < model->info.members; m++)
+    for (size_t m = 0; m < model->info.nets; m++)
         if (nnti_net_check_slopes(&model->members[m].net, err)) return 0;
     nnti_online_carve(model, &settled, &carver);
     return nnti_add(carver.used, 63);
@@ -17450,7 +17508,7 @@ NNT_API nnt_online *nnt_online_create(const nnt_model *model, const nnt_online_o
     o->options = settled;
     o->allocation = allocation;
     o->info.largest_variance = settled.kalman.p0;
-    for (size_t m = 0; m < model->info.members; m++) nnti_tracker_start(&o->trackers[m], o, &model->members[m]);
+    for (size_t m = 0; m < model->info.nets; m++) nnti_tracker_start(&o->trackers[m], o, &model->members[m]);
     return o;
 }
 
@@ -17481,7 +17539,7 @@ static int nnti_online_admit(const nnt_online *o, const double *inputs, size_t w
 
 static void nnti_online_step(const nnt_online *o) {
     nnti_start_result(o->model, o->result);
-    for (size_t m = 0; m < o->model->info.members; m++) {
+    for (size_t m = 0; m < o->model->info.nets; m++) {
         nnti_tracker *t = &o->trackers[m];
         nnti_add_outputs(o->model, m, &t->course, nnti_stream_step(&t->stream, &t->course, o->sample), o->result);
     }
@@ -17498,7 +17556,7 @@ NNT_API nnt_status nnt_online_predict(nnt_online *online, const double *inputs, 
     nnti_online_admit(online, inputs, input_width, err);
     if (err->status) return err->status;
     nnti_online_step(online);
-    for (size_t m = 0; m < model->info.members; m++) nnti_stream_undo(&online->trackers[m].stream);
+    for (size_t m = 0; m < model->info.nets; m++) nnti_stream_undo(&online->trackers[m].stream);
     if (model->info.classes) nnti_make_probabilities(online->result, model->info.outputs);
     nnti_emit(model, online->result, outputs, output_width);
     return NNT_OK;
@@ -17570,7 +17628,7 @@ NNT_API nnt_status nnt_online_learn(nnt_online *online, const double *inputs, si
     const uint64_t mode = nnti_flush_denormals();
     if (usable) online->info.largest_variance = 0;
     online->info.resets = 0;
-    for (size_t m = 0; m < model->info.members; m++) {
+    for (size_t m = 0; m < model->info.nets; m++) {
         nnti_tracker *t = &online->trackers[m];
         const nnti_real *frame = nnti_stream_frame(&t->stream, &t->course, 0),
                         *own = encoded + model->members[m].first_output;
@@ -17584,21 +17642,21 @@ NNT_API nnt_status nnt_online_learn(nnt_online *online, const double *inputs, si
 
 NNT_API void nnt_online_reset(nnt_online *online) {
     if (!online) return;
-    for (size_t m = 0; m < online->model->info.members; m++)
+    for (size_t m = 0; m < online->model->info.nets; m++)
         nnti_stream_reset(&online->trackers[m].stream, &online->trackers[m].course);
     online->age = 0;
 }
 
 NNT_API const nnt_online_info *nnt_online_describe(const nnt_online *online) { return online ? &online->info : NULL; }
 
-/* The file is written from a shallow copy of the model, with other weights and no scores, which were the old ones'. */
-NNT_API size_t nnt_online_save_memory(const nnt_online *online, void *buffer, size_t capacity, nnt_error *err) {
+/* It is read from the file of a shallow copy, with other weights and no scores, which were the old ones'. */
+NNT_API nnt_model *nnt_online_model(const nnt_online *online, nnt_error *err) {
     nnt_error spare;
     err = nnti_enter(err, &spare);
-    if (!nnti_given(online, "online", err)) return 0;
+    if (!nnti_given(online, "online", err)) return NULL;
     nnt_model copy = *online->model;
-    copy.members = NNTI_NEW(nnti_member, copy.info.members, err);
-    for (size_t m = 0; copy.members && m < copy.info.members; m++) {
+    copy.members = NNTI_NEW(nnti_member, copy.info.nets, err);
+    for (size_t m = 0; copy.members && m < copy.info.nets; m++) {
         copy.members[m] = online->model->members[m];
         double *weights = copy.members[m].weights = NNTI_NEW(double, copy.members[m].net.weight_count, err);
         for (size_t i = 0; weights && i < copy.members[m].net.weight_count; i++)
@@ -17608,10 +17666,13 @@ NNT_API size_t nnt_online_save_memory(const nnt_online *online, void *buffer, si
         copy.report.train = copy.report.validation = NULL;
         copy.ladders = NULL;
     }
-    const size_t size = nnt_model_save_memory(&copy, buffer, capacity, err);
-    for (size_t m = 0; copy.members && m < copy.info.members; m++) nnti_free(copy.members[m].weights);
+    const size_t size = nnt_model_save_memory(&copy, NULL, 0, err);
+    char *file = NNTI_NEW(char, size, err);
+    nnt_model *model = nnt_model_load_memory(file, nnt_model_save_memory(&copy, file, size, err), err);
+    nnti_free(file);
+    for (size_t m = 0; copy.members && m < copy.info.nets; m++) nnti_free(copy.members[m].weights);
     nnti_free(copy.members);
-    return size;
+    return model;
 }
 
 NNT_API void nnt_online_free(nnt_online *online) {
@@ -19215,7 +19276,7 @@ static double nnti_ladder_read(const nnti_ladder *ladder, double level, const ch
     return rung[1] - (rung[1] - rung[-1]) * ((*rung - rank) / (*rung - rung[-2]));
 }
 
-NNT_API nnt_status nnt_interval(const nnt_runner *runner, double level, double *margins, size_t count, nnt_error *err) {
+NNT_API nnt_status nnt_margins(const nnt_runner *runner, double level, double *margins, size_t count, nnt_error *err) {
     nnt_error spare;
     err = nnti_enter(err, &spare);
     if (!nnti_given(runner, "runner", err) || !nnti_given(margins, "margins", err)) return err->status;
@@ -19325,13 +19386,13 @@ static nnti_unit nnti_folded_source(const nnt_model *model, const nnti_member *m
     return nnti_folded_output(model, member, &member->net.layers[link->from], column - link->column);
 }
 
-NNT_API nnt_status nnt_model_get_weights(const nnt_model *model, size_t member, size_t layer, double *weights,
+NNT_API nnt_status nnt_model_get_weights(const nnt_model *model, size_t net, size_t layer, double *weights,
                                          size_t count, nnt_error *err) {
     nnt_error spare;
     err = nnti_enter(err, &spare);
-    const nnti_layer *found = nnti_weights_layer(model, member, layer, weights, count, err);
+    const nnti_layer *found = nnti_weights_layer(model, net, layer, weights, count, err);
     if (!found) return err->status;
-    const nnti_member *owner = &model->members[member];
+    const nnti_member *owner = &model->members[net];
     const size_t fan_in = found->view.fan_in;
     for (size_t j = 0; j < found->view.units; j++, weights += fan_in + 1) {
         const double *w = owner->weights + found->offset + j * found->row_length;
@@ -19352,15 +19413,15 @@ NNT_API nnt_status nnt_model_get_weights(const nnt_model *model, size_t member, 
     return NNT_OK;
 }
 
-NNT_API nnt_status nnt_model_set_weights(nnt_model *model, size_t member, size_t layer, const double *weights,
+NNT_API nnt_status nnt_model_set_weights(nnt_model *model, size_t net, size_t layer, const double *weights,
                                          size_t count, nnt_error *err) {
     nnt_error spare;
     err = nnti_enter(err, &spare);
-    const nnti_layer *found = nnti_weights_layer(model, member, layer, weights, count, err);
+    const nnti_layer *found = nnti_weights_layer(model, net, layer, weights, count, err);
     const size_t size = found ? found->view.units * found->row_length : 0;
     double *scaled = NNTI_NEW(double, size + 1, err);
     if (!found || !scaled) return err->status;
-    const nnti_member *owner = &model->members[member];
+    const nnti_member *owner = &model->members[net];
     const size_t fan_in = found->view.fan_in;
     for (size_t j = 0; j < found->view.units; j++, weights += fan_in + 1) {
         double *w = scaled + j * found->row_length, bias = weights[fan_in];
@@ -21016,7 +21077,7 @@ static nnt_data *nnti_load_data(const nnti_source *source, const nnt_load_option
     nnt_data_free(labels);
     nnti_names_free(&markers);
     nnt_data *data = nnti_reading_end(&reading, err);
-    if (reading.rowless && reading.options.optional > 0) memset(err, 0, sizeof *err);
+    if (reading.rowless && reading.options.allow_empty > 0) memset(err, 0, sizeof *err);
     return data;
 }
 
@@ -21206,6 +21267,7 @@ NNTI_FN void nnti_conform_to_model(nnti_reading *reading, nnt_error *err) {
 
 
 NNTI_FN void nnti_wire_encoding(nnti_wire *wire, nnti_encoding *encoding);
+NNTI_FN void nnti_wire_net(nnti_wire *wire, nnti_net *net); /* its layers and links */
 NNTI_FN void nnti_wire_member(nnti_wire *wire, nnti_member *member);
 NNTI_FN void nnti_wire_report(nnti_wire *wire, nnt_report *report, const nnti_encoding *encoding);
 
@@ -21220,7 +21282,7 @@ static void nnti_model_write(const nnt_model *constant, nnti_buffer *file, nnt_e
     if (!nnti_given(constant, "model", err)) return;
     memcpy(&model, &constant, sizeof(nnt_model *)); /* the sections' code also reads, so it takes no const */
     nnti_container_begin(&wire, NNTI_MODEL_FILE);
-    for (size_t s = 0, members = model->info.members; s < members + 2 + (model->ladders != NULL); s++) {
+    for (size_t s = 0, members = model->info.nets; s < members + 2 + (model->ladders != NULL); s++) {
         const size_t start = nnti_section_open(&wire, s == 0             ? "COLS"
                                                       : s <= members     ? "NETW"
                                                       : s == members + 1 ? "REPT"
@@ -21393,7 +21455,7 @@ NNTI_FN void nnti_wire_encoding(nnti_wire *wire, nnti_encoding *encoding) {
     }
 }
 
-static void nnti_wire_net(nnti_wire *wire, nnti_net *net) {
+NNTI_FN void nnti_wire_net(nnti_wire *wire, nnti_net *net) {
     const size_t layers = nnti_wire_count(wire, net->layer_count, 24, "number of layers");
     const size_t links = nnti_wire_count(wire, net->link_count, 24, "number of links");
     if (wire->err->status || (!wire->out && nnti_net_reserve(net, layers, links, wire->err))) return;
@@ -21435,7 +21497,7 @@ NNTI_FN void nnti_wire_member(nnti_wire *wire, nnti_member *member) {
         NNTI_FIELD(net->mask[i], (unsigned char)nnti_wire_bits(wire, net->mask[i], 1));
 }
 
-static void nnti_wire_errors(nnti_wire *wire, nnt_errors *errors) {
+static void nnti_wire_errors(nnti_wire *wire, nnt_target_score *errors) {
     NNTI_SIZE(errors->count, NNTI_NONE, "count");
     NNTI_DOUBLE(errors->rmse);
     NNTI_DOUBLE(errors->mae);
@@ -22390,7 +22452,7 @@ typedef struct nnti_c_sizes {
 
 static nnti_c_sizes nnti_c_measure(const nnti_export *e) {
     nnti_c_sizes sizes = {0, 0, 1};
-    for (size_t m = 0; m < e->model->info.members; m++) {
+    for (size_t m = 0; m < e->model->info.nets; m++) {
         const nnti_member *member = &e->model->members[m];
         size_t values = 0;
         for (size_t l = 0; l < member->net.layer_count; l++) {
@@ -22565,7 +22627,7 @@ static void nnti_c_weights(nnti_export *e, size_t m, size_t l, int narrow) {
 
 static void nnti_c_nets(nnti_export *e, nnti_c_sizes sizes) {
     const nnt_model *model = e->model;
-    for (size_t m = 0, past = 0; m < model->info.members; m++) {
+    for (size_t m = 0, past = 0; m < model->info.nets; m++) {
         const nnti_net *net = &model->members[m].net;
         for (size_t l = 1; l < net->layer_count; l++) nnti_c_weights(e, m, l, sizes.narrow);
         nnti_write(e, "\nstatic const @_layer @_layers_%zu[] = {", m);
@@ -22582,10 +22644,10 @@ static void nnti_c_nets(nnti_export *e, nnti_c_sizes sizes) {
         nnti_write_template(e, "};\n");
     }
     nnti_write_template(e, "\nstatic const @_net @_nets[] = {");
-    for (size_t m = 0; m < model->info.members; m++)
+    for (size_t m = 0; m < model->info.nets; m++)
         nnti_write(e, "%s\n    {@_layers_%zu, %zu, %zu}", m ? "," : "", m, model->members[m].net.layer_count - 1,
                    model->members[m].first_output);
-    nnti_write(e, "};\n\nenum { @_NETS = %zu, @_INPUT_UNITS = %zu, @_VALUES = %zu };\n", model->info.members,
+    nnti_write(e, "};\n\nenum { @_NETS = %zu, @_INPUT_UNITS = %zu, @_VALUES = %zu };\n", model->info.nets,
                model->info.encoded_inputs, sizes.values);
 }
 
@@ -22770,14 +22832,14 @@ NNTI_FN void nnti_chart_bars(const nnti_chart *c, const double *edges, const dou
 
 NNTI_FN size_t nnti_servers(const nnt_model *model, size_t output) {
     size_t count = 0;
-    for (const nnti_member *member = model->members; member < model->members + model->info.members; member++)
+    for (const nnti_member *member = model->members; member < model->members + model->info.nets; member++)
         count +=
             output >= member->first_output && output - member->first_output < nnti_net_output(&member->net)->view.units;
     return count;
 }
 
 NNTI_FN int nnti_uses_activation(const nnt_model *model, nnt_activation f) {
-    for (size_t m = 0; m < model->info.members; m++)
+    for (size_t m = 0; m < model->info.nets; m++)
         for (size_t l = 1; l < model->members[m].net.layer_count; l++)
             if (model->members[m].net.layers[l].view.activation == f) return 1;
     return 0;
@@ -23054,7 +23116,7 @@ NNTI_FN void nnti_export_json(nnti_export *e) {
     nnti_json_units(e, "input_units", encoding->units, encoding->input_units);
     nnti_json_units(e, "output_units", encoding->units + encoding->input_units, encoding->output_units);
     nnti_write_template(e, ",\n  \"nets\": [");
-    for (size_t m = 0; m < model->info.members; m++) {
+    for (size_t m = 0; m < model->info.nets; m++) {
         const nnti_member *member = &model->members[m];
         nnti_write(e, "%s\n    {\"first_output\": %zu, \"layers\": [\n      {\"units\": %zu}", m ? "," : "",
                    member->first_output, encoding->input_units);
@@ -23328,7 +23390,7 @@ static void nnti_onnx_graph(nnti_export *e) {
         nnti_onnx_port(o, NNTI_PORT_MEASURED, info->targets);
         nnti_onnx_measured(o);
     }
-    for (size_t m = 0, past = 0; m < info->members; m++) {
+    for (size_t m = 0, past = 0; m < info->nets; m++) {
         const nnti_member *member = &e->model->members[m];
         const size_t units = nnti_net_output(&member->net)->view.units;
         const size_t pads[] = {0, member->first_output, 0, info->outputs - member->first_output - units};
@@ -23573,7 +23635,7 @@ static void nnti_page_summary(nnti_page *p) {
     nnti_export *e = &p->e;
     const nnt_model *model = e->model;
     const nnti_net *net = &model->members[0].net;
-    nnti_write(e, "<p>%zu net%s of ", model->info.members, model->info.members > 1 ? "s" : "");
+    nnti_write(e, "<p>%zu net%s of ", model->info.nets, model->info.nets > 1 ? "s" : "");
     for (size_t l = 0; l < net->layer_count && l < 12; l++)
         nnti_write(e, "%s%zu", l ? "-" : "", net->layers[l].view.units);
     nnti_write(e, "%s units, with %zu weights", net->layer_count > 12 ? "-..." : "", model->info.weights);
@@ -23587,7 +23649,7 @@ static void nnti_page_summary(nnti_page *p) {
         nnti_write(e, ". ");
     }
     nnti_write(e, "The charts show the ");
-    nnti_write_html(e, p->options.rows);
+    nnti_write_html(e, p->options.rows_label);
     nnti_write(e, ".</p>\n");
 }
 
@@ -23614,7 +23676,7 @@ static void nnti_page_scores(nnti_page *p) {
     static const char *const headings[] = {"RMSE", "MAE", "R&sup2;", "RMSE, one step", "Accuracy", "Cross-entropy"};
     nnti_export *e = &p->e;
     const nnt_score *scores[] = {e->model->report.train, e->model->report.validation, p->score};
-    const char *names[] = {"training", "validation", p->options.rows};
+    const char *names[] = {"training", "validation", p->options.rows_label};
     nnti_write(e, "<h2>Errors</h2>\n<table><tr><th><th>Rows");
     for (size_t i = 0; i < NNTI_COUNT(headings); i++)
         if (nnti_page_shows(p, i)) nnti_write(e, "<th>%s", headings[i]);
@@ -23737,7 +23799,7 @@ static void nnti_page_histogram(nnti_page *p, const double *residuals, nnti_axis
 static void nnti_page_target(nnti_page *p, size_t k) {
     double *y = p->points + 2 * k * p->test.count;
     const double *predicted = y + p->test.count;
-    const nnt_errors *errors = &p->score->targets[k];
+    const nnt_target_score *errors = &p->score->targets[k];
     nnti_chart chart = nnti_chart_of(&p->e, NNTI_CHART_WIDTH), residuals = chart;
     nnti_page_element(&p->e, "h2", nnt_model_target(p->e.model, k)->name);
     if (p->shown > 1 && errors->count) nnti_write(&p->e, "<p>RMSE %.4g, MAE %.4g.</p>\n", errors->rmse, errors->mae);
@@ -23849,7 +23911,7 @@ static nnti_buffer nnti_page_of(const nnt_runner *runner, const nnt_data *data, 
     if (!nnti_given(runner, "runner", err) || !nnti_given(data, "data", err)) return p.e.out;
     if (options) p.options = *options;
     if (!p.options.title) p.options.title = nnt_model_target(runner->model, 0)->name;
-    if (!p.options.rows) p.options.rows = "given rows";
+    if (!p.options.rows_label) p.options.rows_label = "given rows";
     p.e.model = runner->model;
     p.e.name = "";
     p.e.err = err;
@@ -24054,7 +24116,7 @@ static int nnti_spreads_nets(const nnt_trainer *t) {
     const double values = (double)h->rows * (double)h->own->info.columns;
     if (train->spread) return train->spread == NNT_SPREAD_NETS;
     if (!h->everywhere && (h->holders > 1 || values > NNTI_SENDABLE_VALUES)) return 0;
-    if (train->from) return train->from->info.members >= (size_t)t->group->size;
+    if (train->from) return train->from->info.nets >= (size_t)t->group->size;
     if (!train->algorithm && !train->members) return values <= NNTI_FEW_VALUES;
     const size_t outputs = nnti_max(h->own->info.targets, h->own->columns[h->own->targets[0]].categories.count);
     return nnti_max((size_t)train->members, 1) * (train->bank > 0 ? outputs : 1) >= (size_t)t->group->size;
@@ -24179,7 +24241,8 @@ NNTI_INLINE int nnti_has_damping(const nnt_train_options *train) {
 
 /* Which algorithm's own settings are given. */
 NNTI_INLINE int nnti_asks_for_lm(const nnt_train_options *train) {
-    return train->decay == NNT_BAYESIAN || nnti_has_damping(train) || train->min_gradient > 0 || train->noise_decay > 0;
+    return train->decay == NNT_DECAY_BAYESIAN || nnti_has_damping(train) || train->min_gradient > 0 ||
+           train->noise_decay > 0;
 }
 
 NNTI_INLINE int nnti_asks_for_descent(const nnt_train_options *train) {
@@ -24283,7 +24346,7 @@ static int nnti_data_carry(const nnt_trainer *t, const nnti_net *net, nnt_error 
 static void nnti_add_given(nnt_trainer *t, nnti_variant variant, nnt_error *err) {
     const int longer = variant == NNTI_LONGER_PAST;
     const nnt_model *from = t->train.from;
-    nnti_committee *c = nnti_candidate_draft(t, NNT_ALGORITHM_LM, from ? (int)(from->info.members / t->bank) : 0);
+    nnti_committee *c = nnti_candidate_draft(t, NNT_ALGORITHM_LM, from ? (int)(from->info.nets / t->bank) : 0);
     nnti_net own;
     memset(&own, 0, sizeof own);
     if (longer && t->encoding.input_units) c->net.input_delays = c->net.type == NNT_NET_NARX ? "0:11" : "0:29";
@@ -24299,7 +24362,7 @@ static void nnti_add_given(nnt_trainer *t, nnti_variant variant, nnt_error *err)
     if (variant == NNTI_WEAKER_DECAY) c->train.noise_decay = 2;
     if (!from && c->train.algorithm == NNT_ALGORITHM_LM && c->train.decay == 0 && c->train.noise_decay == 0 &&
         (!t->dynamic || c->train.loss == NNT_LOSS_CROSS_ENTROPY))
-        c->train.decay = NNT_BAYESIAN;
+        c->train.decay = NNT_DECAY_BAYESIAN;
     nnti_candidate_settle(t, c, err);
     if (!c->train.members)
         c->train.members = variant                                                    ? t->candidates->train.members
@@ -24353,9 +24416,6 @@ NNTI_FN void nnti_checkpoint_restore(nnt_trainer *t, nnti_wire *file);
 
 /* learner_wire.c. Writes or reads, as the wire says. A learner of another rank gets only its scalars. */
 NNTI_FN void nnti_wire_learner(nnti_wire *wire, nnti_learner *learner);
-
-/* A net's layers and links. Reading builds the net. */
-NNTI_FN void nnti_wire_shape(nnti_wire *wire, nnti_net *net);
 
 /* A place among so many rows. */
 NNTI_INLINE uint64_t nnti_wire_place(nnti_wire *wire, size_t place, size_t rows) {
@@ -24450,7 +24510,7 @@ static int nnti_has_preset_nets(const nnt_trainer *t) { return !t->continued && 
 
 static void nnti_write_nets(const nnti_committee *c, nnti_wire *file) {
     nnti_net *first = &c->learners->net;
-    nnti_wire_shape(file, first);
+    nnti_wire_net(file, first);
     nnti_wire_bits(file, first->mask != NULL, 8);
     for (size_t i = 0; first->mask && i < c->count; i++)
         nnti_buffer_add(file->out, c->learners[i].net.mask, first->weight_count, file->err);
@@ -24626,7 +24686,7 @@ NNTI_FN void nnti_checkpoint_split(nnt_trainer *t, nnti_wire *file) {
 
 static void nnti_read_nets(const nnt_trainer *t, nnti_committee *c, nnti_wire wire) {
     const nnti_net *net = &c->shape;
-    nnti_wire_shape(&wire, &c->shape);
+    nnti_wire_net(&wire, &c->shape);
     if (wire.err->status) return;
     const nnt_layer *output = &nnti_net_output(net)->view;
     const size_t count = nnti_mul(c->due, net->weight_count);
@@ -24673,7 +24733,7 @@ static void nnti_read_candidate(nnt_trainer *t, nnti_wire *file) {
     nnti_wire_expect(file,
                      c->due && c->due <= most && c->due % t->bank == 0 && c->finished % t->bank == 0 &&
                          c->train.members == t->candidates->train.members &&
-                         (!t->continued || (c->due == most && most == t->train.from->info.members)) &&
+                         (!t->continued || (c->due == most && most == t->train.from->info.nets)) &&
                          nnti_mul(c->due, nnti_add(nnti_mul(4, weights), 200)) <= (size_t)(file->end - file->at),
                      "number of nets");
 }
@@ -24727,6 +24787,7 @@ NNTI_FN void nnti_checkpoint_restore(nnt_trainer *t, nnti_wire *file) {
         for (size_t i = 0; i < c->count && !err->status; i++) {
             nnti_wire wire = nnti_expect_section(file, "LRNR");
             nnti_wire_learner(&wire, &c->learners[i]);
+            nnti_wire_expect(file, i >= c->finished || c->learners[i].stop, "number of finished nets");
         }
     }
     nnti_expect_section(file, NULL);
@@ -24922,7 +24983,7 @@ NNTI_FN void nnti_committee_grow(nnt_trainer *t, nnti_committee *committee, size
         learner->start = (double *)nnti_duplicate(member->weights, member->net.weight_count, sizeof(double), err);
         if (!nnti_net_copy(&learner->net, &member->net, err) && nnti_trains_here(t, learner))
             nnti_learner_start(learner, t->engine, &t->samples, member->weights, err);
-        if (committee->train.decay == NNT_BAYESIAN)
+        if (committee->train.decay == NNT_DECAY_BAYESIAN)
             learner->best_freedom = t->train.from->report.effective_weights / (double)t->bank;
     }
 }
@@ -24977,6 +25038,8 @@ NNTI_FN void nnti_choose_net(nnt_net_options *net, const nnt_train_options *trai
     if (fmax(-net->init_range[0], net->init_range[1]) > 1e6) /* sums through a few layers must fit a float */
         nnti_fail(err, NNT_ERROR_ARGUMENT, "--init-range must lie within 1e6 of zero");
     if (!net->init && ranged) net->init = NNT_INIT_UNIFORM;
+    if (ranged && net->init != NNT_INIT_UNIFORM)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--init-range is for --init uniform alone");
     if (net->init == NNT_INIT_UNIFORM && !ranged) {
         net->init_range[0] = -0.5;
         net->init_range[1] = 0.5;
@@ -25004,13 +25067,26 @@ static void nnti_refuse_setting(int given, const char *name, const nnt_train_opt
     if (given) nnti_fail(err, NNT_ERROR_ARGUMENT, "the algorithm %s has no use for --%s", algorithm.text, name);
 }
 
+/* A layer's curvature also falls with the squared slopes between it and the outputs, where it has one way there. */
+static double nnti_damped_fan_in(const nnti_net *net) {
+    double most = 0, squares = 1;
+    for (size_t l = net->layer_count - 1; l > 0; l--) {
+        const nnt_activation f = net->layers[l].view.activation;
+        if (l + 1 < net->layer_count && net->link_count + 1 == net->layer_count)
+            squares /= f == NNT_ACTIVATION_LOGISTIC ? 16 : f == NNT_ACTIVATION_BIPOLAR ? 4 : 1;
+        most = fmax(most, squares * ((double)net->layers[l].view.fan_in + 1));
+    }
+    return most;
+}
+
 /* Plain descent is stable below 2 over the loss's curvature, which grows with the fan-in. */
 static double nnti_choose_rate(const nnt_train_options *train, const nnti_net *net, size_t rows) {
     double fan_in = 0;
     for (size_t l = 1; l < net->layer_count; l++) fan_in = fmax(fan_in, (double)net->layers[l].view.fan_in + 1);
     switch (train->algorithm) {
     case NNT_ALGORITHM_BATCH: return fmin(0.25, 1.5 / fan_in) / (double)rows;
-    case NNT_ALGORITHM_SGD: return train->batch < 16 && !net->reach ? fmin(0.01, 0.3 / fan_in) : fmin(0.02, 4 / fan_in);
+    case NNT_ALGORITHM_SGD:
+        return train->batch < 16 && !net->reach ? fmin(0.01, 0.3 / nnti_damped_fan_in(net)) : fmin(0.02, 4 / fan_in);
     case NNT_ALGORITHM_RPROP: return 0.01;
     default: return net->weight_count > 100000 ? 0.001 : net->reach ? 0.01 : 0.003;
     }
@@ -25061,7 +25137,7 @@ static void nnti_choose_lm(nnt_train_options *train, const nnti_net *net, size_t
                   train->damping, ceiling);
     if (train->noise_decay > 0 && train->decay != NNT_OFF)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "give --decay or --noise-decay, not both");
-    if (train->decay == NNT_BAYESIAN && train->batch && (size_t)train->batch < nnti_min(least, rows))
+    if (train->decay == NNT_DECAY_BAYESIAN && train->batch && (size_t)train->batch < nnti_min(least, rows))
         nnti_fail(err, NNT_ERROR_ARGUMENT,
                   "--decay auto cannot weigh %zu weights on a --batch of %ld rows; give at least %zu",
                   net->weight_count, train->batch, least);
@@ -25076,7 +25152,7 @@ static void nnti_choose_lm(nnt_train_options *train, const nnti_net *net, size_t
     if (train->min_gradient == 0) train->min_gradient = 1e-10;
     if (!train->epochs) train->epochs = 1000;
     if (!train->patience && (train->validation > 0 || train->validation_data))
-        train->patience = train->decay == NNT_BAYESIAN || net->reach ? 50 : 20;
+        train->patience = train->decay == NNT_DECAY_BAYESIAN || net->reach ? 50 : 20;
 }
 
 /* A falling rate gains most near its end, so it is given longer. */
@@ -25140,7 +25216,7 @@ static void nnti_choose_kalman(nnt_train_options *train, const nnti_net *net, si
 NNTI_FN void nnti_choose_training(nnt_train_options *train, const nnti_net *net, size_t rows, nnt_error *err) {
     const int lm = train->algorithm == NNT_ALGORITHM_LM, ekf = train->algorithm == NNT_ALGORITHM_EKF;
     nnti_net_check_slopes(net, err);
-    nnti_refuse_setting(!lm && train->decay == NNT_BAYESIAN, "decay auto", train, err);
+    nnti_refuse_setting(!lm && train->decay == NNT_DECAY_BAYESIAN, "decay auto", train, err);
     nnti_refuse_setting(!lm && nnti_asks_for_lm(train), "damping, --min-gradient or --noise-decay", train, err);
     nnti_refuse_setting((lm || ekf) && nnti_asks_for_descent(train), "rate, --momentum or --schedule", train, err);
     nnti_refuse_setting(!ekf && nnti_asks_for_kalman(train), "p0, --r, --q or --decouple", train, err);
@@ -25281,9 +25357,9 @@ static void nnti_summarise_folds(nnt_folds *folds) {
     enum { FIGURES = sizeof(nnt_figures) / sizeof(double) };
     double counts[FIGURES] = {0}, means[FIGURES] = {0}, spreads[FIGURES] = {0};
     for (size_t k = 0; k < folds->count; k++) {
-        const nnt_score *s = folds->scores[k];
-        const double x[FIGURES] = {s->all.rmse,          s->all.mae,  s->all.r2,
-                                   s->all.rmse_one_step, s->accuracy, s->cross_entropy};
+        const nnt_figures figures = nnti_figures_of(folds->scores[k]);
+        double x[FIGURES];
+        memcpy(x, &figures, sizeof x);
         for (size_t i = 0; i < FIGURES; i++) {
             if (nnti_is_nan(x[i])) continue;
             const double step = x[i] - means[i];
@@ -25509,25 +25585,6 @@ static const nnti_slot nnti_saved_slots[] = {NNTI_WEIGHTS, NNTI_BEST,    NNTI_KE
 /* Stored checkpoints have curves of up to 200 points. */
 typedef char nnti_curve_has_room[NNTI_CURVE_POINTS >= 200 ? 1 : -1];
 
-NNTI_FN void nnti_wire_shape(nnti_wire *wire, nnti_net *net) {
-    const size_t layers = nnti_wire_count(wire, net->layer_count, 24, "number of layers");
-    const size_t links = nnti_wire_count(wire, net->link_count, 24, "number of links");
-    if (wire->err->status || (!wire->out && nnti_net_reserve(net, layers, links, wire->err))) return;
-    for (size_t l = 0; l < layers; l++) {
-        nnt_layer *layer = &net->layers[l].view;
-        NNTI_SIZE(layer->units, NNTI_MAX_UNITS, "layer size");
-        NNTI_SMALL(layer->activation, nnt_activation, NNTI_LAST_ACTIVATION, "activation");
-        NNTI_SMALL(layer->bias, int, 1, "flag");
-        nnti_wire_expect(wire, layer->activation != NNT_ACTIVATION_AUTO, "activation");
-    }
-    for (size_t k = 0; k < links; k++) {
-        NNTI_SIZE(net->links[k].from, NNTI_MAX_LAYERS, "link");
-        NNTI_SIZE(net->links[k].to, NNTI_MAX_LAYERS, "link");
-        NNTI_SIZE(net->links[k].delay, NNTI_MAX_DELAY, "delay");
-    }
-    if (!wire->out) nnti_net_finish(net, wire->err);
-}
-
 static void nnti_wire_epoch(nnti_wire *wire, long *epoch) {
     const size_t read = nnti_wire_size(wire, (size_t)(*epoch > 0 ? *epoch : 0), INT32_MAX - 1, "epoch");
     if (!wire->out) *epoch = (long)read;
@@ -25687,7 +25744,7 @@ enum {
     NNTI_ZERO_OFF = 1,      /* a 0 becomes NNT_OFF */
     NNTI_ZERO_PLAIN = 2,    /* a 0 is the default */
     NNTI_OF_MACHINE = 4,    /* cannot change a model's meaning */
-    NNTI_AUTO_BAYESIAN = 8, /* "auto" is NNT_BAYESIAN */
+    NNTI_AUTO_BAYESIAN = 8, /* "auto" is NNT_DECAY_BAYESIAN */
     NNTI_UP_TO_HIGH = 16    /* a real may be `high` itself */
 };
 
@@ -25720,7 +25777,8 @@ static void nnti_options_gather(nnt_options *all, const nnt_net_options *net, co
 
 static void nnti_option_check_number(const nnti_option *option, double value, nnt_error *err) {
     if (nnti_is_finite(value) && (value == 0 || (value == NNT_OFF && option->flags & NNTI_ZERO_OFF))) return;
-    if (nnti_option_in_range(option, value) || (option->flags & NNTI_AUTO_BAYESIAN && value == NNT_BAYESIAN)) return;
+    if (nnti_option_in_range(option, value) || (option->flags & NNTI_AUTO_BAYESIAN && value == NNT_DECAY_BAYESIAN))
+        return;
     char text[32];
     nnti_format(text, sizeof text, "%.17g", value);
     nnti_option_refuse(option, text, err);
@@ -25791,7 +25849,7 @@ static void nnti_option_write(nnti_buffer *text, const nnt_options *all, const n
     case NNTI_OPTION_WHOLE:
     case NNTI_OPTION_REAL:
         value = nnti_option_get(all, option);
-        if (value == NNT_BAYESIAN) nnti_buffer_print(text, err, "auto");
+        if (value == NNT_DECAY_BAYESIAN) nnti_buffer_print(text, err, "auto");
         else if (value != 0) nnti_buffer_print(text, err, "%.17g", value == NNT_OFF ? 0 : value);
         break;
     case NNTI_OPTION_YES_NO:
@@ -26028,7 +26086,7 @@ NNT_API nnt_status nnt_options_set(nnt_options *options, const char *name, const
 
     int literal = option->type == NNTI_OPTION_TEXT || option->type == NNTI_OPTION_LINES;
     if (option->flags & NNTI_AUTO_BAYESIAN && strcmp(value, "auto") == 0)
-        nnti_option_put(options, option, NNT_BAYESIAN);
+        nnti_option_put(options, option, NNT_DECAY_BAYESIAN);
     else if (!literal && strcmp(value, "auto") == 0) memset((char *)options + option->offset, 0, option->size);
     else if (literal || option->type == NNTI_OPTION_MARK) nnti_option_keep_text(options, option, value, err);
     else if (!nnti_option_read(options, option, value)) nnti_option_refuse(option, value, err);
@@ -26075,7 +26133,7 @@ NNT_API nnt_options *nnt_options_create(const char *text, nnt_error *err) {
     nnt_error spare;
     err = nnti_enter(err, &spare);
     nnt_options *options = NNTI_NEW(nnt_options, 1, err);
-    char *copy = text ? nnti_copy_text(text, strlen(text), err) : NULL;
+    char *copy = nnti_copy_string(text, err);
     if (copy) nnti_options_parse(options, copy, err);
     nnti_free(copy);
     if (!err->status) return options;
@@ -26083,9 +26141,9 @@ NNT_API nnt_options *nnt_options_create(const char *text, nnt_error *err) {
     return NULL;
 }
 
-NNT_API nnt_load_options *nnt_options_load(nnt_options *options) { return options ? &options->load : NULL; }
-NNT_API nnt_net_options *nnt_options_net(nnt_options *options) { return options ? &options->net : NULL; }
-NNT_API nnt_train_options *nnt_options_train(nnt_options *options) { return options ? &options->train : NULL; }
+NNT_API nnt_load_options *nnt_options_for_load(nnt_options *options) { return options ? &options->load : NULL; }
+NNT_API nnt_net_options *nnt_options_for_net(nnt_options *options) { return options ? &options->net : NULL; }
+NNT_API nnt_train_options *nnt_options_for_train(nnt_options *options) { return options ? &options->train : NULL; }
 
 NNT_API void nnt_options_free(nnt_options *options) {
     if (options) nnti_names_free(&options->texts);
@@ -26344,14 +26402,14 @@ static void nnti_inherit(const nnt_net_options *net, nnt_train_options *train, n
     nnt_options *options = nnt_options_create(train->from->report.settings, &cause);
     if (cause.status == NNT_ERROR_MEMORY) *err = cause;
     if (!options) return;
-    const nnt_train_options *before = nnt_options_train(options);
+    const nnt_train_options *before = nnt_options_for_train(options);
     const int lm = train->algorithm ? train->algorithm == NNT_ALGORITHM_LM
                                     : !nnti_asks_for_descent(train) && !nnti_asks_for_kalman(train);
     if (!train->loss) train->loss = before->loss;
     if (train->loss == NNT_LOSS_HUBER && train->huber == 0) train->huber = before->huber;
     if (train->decay == 0 && train->noise_decay == 0 && train->algorithm != NNT_ALGORITHM_EKF &&
         (before->algorithm == NNT_ALGORITHM_LM || before->decay > 0)) {
-        train->decay = lm || before->decay != NNT_BAYESIAN ? before->decay : 0;
+        train->decay = lm || before->decay != NNT_DECAY_BAYESIAN ? before->decay : 0;
         train->noise_decay = lm ? before->noise_decay : 0;
     }
     if (!train->validation_data && train->validation == 0 && before->validation > 0) {
@@ -26450,14 +26508,15 @@ typedef struct nnti_recipe {
 
 /* Earlier ones have first call on the budget. The first two stand for LM: where neither is affordable, the problem is
  * large. */
-static const nnti_recipe nnti_recipes[] = {{2, 14, NNT_ACTIVATION_TANH, NNT_KEEP_BEST, NNT_BAYESIAN, 300, 60, 0},
-                                           {1, 20, NNT_ACTIVATION_TANH, NNT_KEEP_BEST, NNT_BAYESIAN, 300, 50, 0},
-                                           {0, 0, NNT_ACTIVATION_TANH, NNT_KEEP_LAST, NNT_BAYESIAN, 40, 15, 0},
-                                           {1, 6, NNT_ACTIVATION_SOFTPLUS, NNT_KEEP_LAST, NNT_BAYESIAN, 200, 60, 0},
-                                           {1, 24, NNT_ACTIVATION_TANH, NNT_KEEP_LAST, NNT_BAYESIAN, 400, 150, 0},
-                                           {3, 12, NNT_ACTIVATION_TANH, NNT_KEEP_BEST, NNT_OFF, 300, 60, 1000},
-                                           {2, 12, NNT_ACTIVATION_SOFTPLUS, NNT_KEEP_LAST, NNT_BAYESIAN, 400, 150, 0},
-                                           {2, 14, NNT_ACTIVATION_TANH, NNT_KEEP_LAST, 1e-5, 200, 150, 100}};
+static const nnti_recipe nnti_recipes[] = {
+    {2, 14, NNT_ACTIVATION_TANH, NNT_KEEP_BEST, NNT_DECAY_BAYESIAN, 300, 60, 0},
+    {1, 20, NNT_ACTIVATION_TANH, NNT_KEEP_BEST, NNT_DECAY_BAYESIAN, 300, 50, 0},
+    {0, 0, NNT_ACTIVATION_TANH, NNT_KEEP_LAST, NNT_DECAY_BAYESIAN, 40, 15, 0},
+    {1, 6, NNT_ACTIVATION_SOFTPLUS, NNT_KEEP_LAST, NNT_DECAY_BAYESIAN, 200, 60, 0},
+    {1, 24, NNT_ACTIVATION_TANH, NNT_KEEP_LAST, NNT_DECAY_BAYESIAN, 400, 150, 0},
+    {3, 12, NNT_ACTIVATION_TANH, NNT_KEEP_BEST, NNT_OFF, 300, 60, 1000},
+    {2, 12, NNT_ACTIVATION_SOFTPLUS, NNT_KEEP_LAST, NNT_DECAY_BAYESIAN, 400, 150, 0},
+    {2, 14, NNT_ACTIVATION_TANH, NNT_KEEP_LAST, 1e-5, 200, 150, 100}};
 enum { NNTI_LINEAR_RECIPE = 2 };
 
 static double nnti_affordable_epochs(const nnt_trainer *t, const nnti_committee *c) {
@@ -26545,7 +26604,7 @@ static void nnti_list_rivals(nnt_trainer *t, int adam, nnt_error *err) {
 static void nnti_list_alone(nnt_trainer *t, int adam, nnt_error *err) {
     const size_t rows = t->bounds[1], per_unit = t->encoding.input_units + t->encoding.output_units + 1;
     const int units = (int)nnti_clamp((double)rows / (double)(3 * per_unit), 6, 24);
-    const double decay = rows < 10 ? 1e-4 : NNT_BAYESIAN;
+    const double decay = rows < 10 ? 1e-4 : NNT_DECAY_BAYESIAN;
     const nnti_recipe recipe = {1, units, NNT_ACTIVATION_TANH, NNT_KEEP_AUTO, decay, 300, 50, 0};
     if (nnti_candidate_cook(t, &recipe, err) || !adam) t->candidate_count++;
     else nnti_add_adam(t, 0, err);
@@ -26561,6 +26620,7 @@ NNTI_FN void nnti_list_for_table(nnt_trainer *t, nnt_error *err) {
 
 static void nnti_explain_stop(const nnt_train_options *train, nnt_stop stop, long epoch, char *text, size_t size) {
     switch (stop) {
+    case NNT_STOP_ERROR:
     case NNT_STOP_RUNNING: nnti_format(text, size, "training had not ended at epoch %ld", epoch); break;
     case NNT_STOP_EPOCHS: nnti_format(text, size, "all %ld epochs were run", epoch); break;
     case NNT_STOP_GOAL: nnti_format(text, size, "the training loss reached the goal of %g", train->goal); break;
@@ -26582,10 +26642,6 @@ static void nnti_explain_stop(const nnt_train_options *train, nnt_stop stop, lon
     }
 }
 
-static const char *nnti_report_text(const char *text, nnt_error *err) {
-    return nnti_copy_text(text, strlen(text), err);
-}
-
 static const nnti_learner *nnti_chosen_learner(const nnt_trainer *t, const nnti_committee *leader, size_t index) {
     return &(index / t->bank % 2 && t->candidate_count > 1 ? nnti_partner(t) : leader)->learners[index];
 }
@@ -26595,10 +26651,10 @@ static void nnti_report_training(const nnt_trainer *t, const nnti_committee *c, 
     nnt_train_options used = c->train;
     const nnti_word algorithm = nnti_choice(NNTI_ALGORITHMS, (int)used.algorithm);
     const nnti_word stop = nnti_choice(NNTI_STOPS, (int)t->stop);
-    const size_t members = model->info.members / t->bank;
+    const size_t members = model->info.nets / t->bank;
     nnti_buffer settings = {NULL, 0, 0}, search = {NULL, 0, 0};
     char reason[200];
-    for (size_t i = 0; i < model->info.members; i++) {
+    for (size_t i = 0; i < model->info.nets; i++) {
         const nnti_learner *learner = nnti_chosen_learner(t, c, i);
         if (learner->epoch > report->epochs) report->epochs = learner->epoch;
         if (learner->best_epoch > report->best_epoch) report->best_epoch = learner->best_epoch;
@@ -26615,10 +26671,10 @@ static void nnti_report_training(const nnt_trainer *t, const nnti_committee *c, 
     nnti_search_describe(t, &search, err);
     report->settings = settings.bytes;
     report->search = search.bytes;
-    report->algorithm = nnti_report_text(algorithm.text, err);
+    report->algorithm = nnti_copy_string(algorithm.text, err);
     report->stop = t->stop;
-    report->stop_name = nnti_report_text(stop.text, err);
-    report->stop_reason = nnti_report_text(reason, err);
+    report->stop_name = nnti_copy_string(stop.text, err);
+    report->stop_reason = nnti_copy_string(reason, err);
     report->rows = t->rows;
     report->skipped = t->skipped;
     model->device = nnti_choice(t->engine->device, 0);
@@ -26626,7 +26682,7 @@ static void nnti_report_training(const nnt_trainer *t, const nnti_committee *c, 
     report->threads = t->engine->threads;
     report->ranks = nnti_group_size(t->train.group);
     report->seconds = t->earlier_seconds + t->seconds;
-    report->communicating = t->communicating;
+    report->seconds_communicating = t->communicating;
     if (t->group) report->spread = t->by_nets ? NNT_SPREAD_NETS : NNT_SPREAD_ROWS;
     model->device_report = t->engine->report;
     report->device_report = *model->device_report.name ? &model->device_report : NULL;
@@ -26646,7 +26702,7 @@ static nnt_model *nnti_committee_model(const nnt_trainer *t, const nnti_committe
     nnt_model *model = nnti_model_create(members * t->bank, err);
     if (!model) return NULL;
     nnti_encoding_copy(&model->encoding, &t->encoding, err);
-    for (size_t i = 0; i < model->info.members && !err->status; i++) {
+    for (size_t i = 0; i < model->info.nets && !err->status; i++) {
         const nnti_learner *learner = nnti_chosen_learner(t, c, (first + i / t->bank * step) * t->bank + i % t->bank);
         nnti_member *member = &model->members[i];
         member->first_output = learner->first_output;
@@ -26686,7 +26742,7 @@ static nnti_test nnti_fold_test(const nnt_trainer *t, size_t fold, const nnt_mod
 /* Each fold is scored by the members that held it out. */
 static void nnti_report_validation(const nnt_trainer *t, const nnti_committee *c, int at_start, nnt_model *model,
                                    nnt_error *err) {
-    const size_t folds = nnti_min(t->folds, model->info.members / t->bank);
+    const size_t folds = nnti_min(t->folds, model->info.nets / t->bank);
     if (t->bounds[folds] == t->bounds[0]) return;
     nnti_test *tests = NNTI_NEW(nnti_test, folds, err);
     nnt_model **parts = NNTI_NEW(nnt_model *, folds, err);
@@ -26705,7 +26761,7 @@ static void nnti_report_validation(const nnt_trainer *t, const nnti_committee *c
 }
 
 static void nnti_report_fit(const nnt_trainer *t, nnt_model *model, nnt_error *err) {
-    const size_t count = model->info.members > t->bank ? nnti_trainer_train_count(t) : t->own_bounds[1];
+    const size_t count = model->info.nets > t->bank ? nnti_trainer_train_count(t) : t->own_bounds[1];
     const nnti_test test = {nnti_trainer_runner(t, model, count, err), &t->samples.bindings[0], t->samples.rows, count,
                             0};
     model->report.train = nnti_score_tests(&test, 1, err);
@@ -26713,7 +26769,7 @@ static void nnti_report_fit(const nnt_trainer *t, nnt_model *model, nnt_error *e
 }
 
 static void nnti_report_curves(const nnt_trainer *t, const nnti_committee *c, nnt_model *model, nnt_error *err) {
-    const size_t count = nnti_min(model->info.members, NNTI_MOST_CURVES);
+    const size_t count = nnti_min(model->info.nets, NNTI_MOST_CURVES);
     model->curves = NNTI_NEW(nnti_curve, count, err);
     while (model->curves && model->curve_count < count) {
         model->curves[model->curve_count] = nnti_chosen_learner(t, c, model->curve_count)->curve;
@@ -26899,7 +26955,7 @@ static nnt_data *nnti_skeleton_of(const nnt_trainer *t, const nnt_data *shard, n
     } else if (shard->info.task == NNT_TASK_CLASSIFY) {
         const char *name = shard->columns[shard->targets[0]].view.name;
         double *keys = NNTI_NEW(double, t->rows, err), *row;
-        skeleton->columns->view.name = nnti_copy_text(name, strlen(name), err);
+        skeleton->columns->view.name = nnti_copy_string(name, err);
         skeleton->info.task = NNT_TASK_CLASSIFY;
         nnti_data_give_role(skeleton, 0, NNT_ROLE_TARGET);
         for (size_t i = 0; keys && i < own; i++)
@@ -27049,6 +27105,10 @@ static size_t nnti_search_judge(nnt_trainer *t) {
     const nnti_standing lead = nnti_standing_of(t, leader);
     const double reach = lead.mass < 20 ? 1e9 : exp(7 / sqrt(lead.mass)),
                  member_cost = nnti_spent_on(leader) / (double)have;
+
+    /* Classes that all but separate have losses near zero, whose ratio says nothing: one slip on one row outweighs it.
+     */
+    const double slip = t->train.loss == NNT_LOSS_CROSS_ENTROPY ? 1 / fmax(lead.mass, 1) : 0;
     double left = NNTI_BUDGET;
     for (size_t i = 0; i < t->candidate_count; i++) left -= nnti_spent_on(&t->candidates[i]);
 
@@ -27058,7 +27118,7 @@ static size_t nnti_search_judge(nnt_trainer *t) {
     int rivals = 0;
     for (nnti_committee *c; (c = nnti_best_candidate(t, passed)) != NULL; passed |= 1U << (c - t->candidates)) {
         const double cost = 2 * nnti_spent_on(c) / (double)have;
-        c->dropped = have == most || cost > spare || nnti_standing_of(t, c).loss / reach >= lead.loss;
+        c->dropped = have == most || cost > spare || (nnti_standing_of(t, c).loss + slip) / reach >= lead.loss + slip;
         c->behind = nnti_standing_of(t, c).loss / fmax(lead.loss, DBL_MIN);
         spare -= c->dropped ? 0 : cost;
         rivals += !c->dropped;
@@ -27105,7 +27165,7 @@ static void nnti_candidate_describe(const nnt_trainer *t, const nnti_committee *
         nnti_buffer_print(text, err, "%c%zu", l ? '-' : ' ', net->layers[l].view.units);
     if (t->dynamic) nnti_buffer_print(text, err, " (delays up to %zu)", net->reach);
     if (net->layer_count > 2) nnti_buffer_print(text, err, " %s", net->layers[1].view.activation_name);
-    if (c->train.decay == NNT_BAYESIAN) nnti_buffer_print(text, err, ", Bayesian");
+    if (c->train.decay == NNT_DECAY_BAYESIAN) nnti_buffer_print(text, err, ", Bayesian");
     if (c->train.noise_decay > 0) nnti_buffer_print(text, err, ", noise decay %g", c->train.noise_decay);
     if (c->train.decay > 0) nnti_buffer_print(text, err, ", decay %g", c->train.decay);
     if (c->train.keep != NNT_KEEP_LAST && t->bounds[1] < t->bounds[0]) nnti_buffer_print(text, err, ", best epoch");
@@ -27140,14 +27200,10 @@ static void nnti_check_data(const nnt_trainer *t, const nnt_data *data, nnt_erro
             "the data have no input; name some with --inputs, or predict the targets from their past with --net narx");
 }
 
-static const char *nnti_own_text(const char *text, nnt_error *err) {
-    return text ? nnti_copy_text(text, strlen(text), err) : NULL;
-}
-
 static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnti_wire *checkpoint, nnt_error *err) {
     const nnt_model *from = t->train.from;
-    t->net.input_delays = nnti_own_text(t->net.input_delays, err);
-    t->net.output_delays = nnti_own_text(t->net.output_delays, err);
+    t->net.input_delays = nnti_copy_string(t->net.input_delays, err);
+    t->net.output_delays = nnti_copy_string(t->net.output_delays, err);
     if (nnti_options_check(&t->net, &t->train, err)) return;
     nnti_trainer_state_terms(t, err);
     if (t->group) data = nnti_trainer_accord(t, data, err);
@@ -27348,7 +27404,7 @@ static unsigned long long nnti_graph_print(const nnt_graph *g) {
 
 static unsigned long long nnti_model_print(const nnt_model *model) {
     uint64_t print = 0;
-    for (const nnti_member *m = model->members; m < model->members + model->info.members; m++) {
+    for (const nnti_member *m = model->members; m < model->members + model->info.nets; m++) {
         for (size_t l = 0; l < m->net.layer_count; l++)
             print =
                 nnti_print_add(nnti_print_add(print, m->net.layers[l].view.units), m->net.layers[l].view.activation);

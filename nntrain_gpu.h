@@ -16,7 +16,7 @@
  *
  *     nnt_device *gpu = nnt_gpu_open("cuda", &err);
  *     nnt_model *model = nnt_fit(data, NULL, &(nnt_train_options){.device = gpu}, &err);
- *     nnt_gpu_close(gpu);
+ *     nnt_device_free(gpu);
  *
  * A device serves one thread at a time, and must outlive the trainers and runners that borrow it. A model owes it
  * nothing. Using a CUDA device makes it the current one of the calling thread. */
@@ -52,7 +52,8 @@ NNT_API nnt_device *nnt_gpu_open(const char *name, nnt_error *err);
 NNT_API nnt_device *nnt_gpu_from_opencl(void *queue, nnt_error *err);
 NNT_API nnt_device *nnt_gpu_from_cuda(void *stream, nnt_error *err);
 
-NNT_API void nnt_gpu_close(nnt_device *device);
+/* After the trainers and runners that borrow it. */
+NNT_API void nnt_device_free(nnt_device *device);
 
 #ifdef __cplusplus
 }
@@ -333,8 +334,12 @@ typedef struct nnti_platform {
     nnti_driver *(*adopt)(void *queue, nnt_error *err);
 } nnti_platform;
 
+#ifdef NNTRAIN_CUDA
 NNTI_FN const nnti_platform *nnti_cuda_platform(void);
+#endif
+#ifdef NNTRAIN_OPENCL
 NNTI_FN const nnti_platform *nnti_opencl_platform(void);
+#endif
 
 /* The first line of a compiler's log that tells of an error. */
 NNTI_INLINE const char *nnti_first_error(char *log) {
@@ -5987,14 +5992,14 @@ static nnt_device *nnti_adopt_queue(size_t kind, void *queue, nnt_error *err) {
     if (device->driver) nnti_format(device->driver->info.id, sizeof device->driver->info.id, "%s", platform->name);
     nnti_check_precision(device->driver, err);
     if (!err->status) return &device->base;
-    nnt_gpu_close(&device->base);
+    nnt_device_free(&device->base);
     return NULL;
 }
 
 NNT_API nnt_device *nnt_gpu_from_cuda(void *stream, nnt_error *err) { return nnti_adopt_queue(0, stream, err); }
 NNT_API nnt_device *nnt_gpu_from_opencl(void *queue, nnt_error *err) { return nnti_adopt_queue(1, queue, err); }
 
-NNT_API void nnt_gpu_close(nnt_device *base) {
+NNT_API void nnt_device_free(nnt_device *base) {
     nnti_gpu_device *device = (nnti_gpu_device *)base;
     if (!device) return;
     for (size_t i = 0; device->driver && i < (size_t)2 * NNTI_PROGRAMS; i++)
@@ -6080,7 +6085,7 @@ NNTI_FN nnti_predictor *nnti_gpu_predictor(nnti_gpu_device *device, const nnt_mo
     nets->base.take = nnti_predictor_take;
     nets->base.run = nnti_predictor_run;
     nets->base.close = nnti_predictor_close;
-    nets->count = model->info.members;
+    nets->count = model->info.nets;
     nets->states = NNTI_NEW(nnti_gpu_state, nets->count, err);
     nnti_lease_open(&nets->lease, device, 0, err);
     nnti_lane_open(&nets->lane, &nets->lease, err);

@@ -44,7 +44,7 @@ NNT_API nnt_group *nnt_mpi_group(MPI_Comm communicator, nnt_error *err);
 
 /* Gives every rank the error of the first that has one, and returns its status. */
 NNT_API nnt_status nnt_mpi_agree(nnt_group *group, nnt_error *err);
-NNT_API void nnt_mpi_free(nnt_group *group);
+NNT_API void nnt_group_free(nnt_group *group);
 
 #ifdef __cplusplus
 }
@@ -180,7 +180,7 @@ NNT_API nnt_status nnt_mpi_agree(nnt_group *group, nnt_error *err) {
     return nnti_group_leave(group, nnti_enter(err, &spare));
 }
 
-NNT_API void nnt_mpi_free(nnt_group *group) {
+NNT_API void nnt_group_free(nnt_group *group) {
     nnti_mpi *mpi = (nnti_mpi *)group;
     if (mpi && nnti_mpi_is_running()) MPI_Comm_free(&mpi->comm);
     nnti_mpi_release(mpi);

@@ -187,9 +187,9 @@ static inline nnt_trainer *start_trainer_on(nnt_device *device, const nnt_data *
     nnt_error err = {0};
     nnt_options *options = nnt_options_create(settings, &err);
     must(&err);
-    nnt_options_train(options)->device = device;
-    nnt_options_train(options)->threads = threads;
-    nnt_trainer *trainer = nnt_trainer_create(data, nnt_options_net(options), nnt_options_train(options), &err);
+    nnt_options_for_train(options)->device = device;
+    nnt_options_for_train(options)->threads = threads;
+    nnt_trainer *trainer = nnt_trainer_create(data, nnt_options_for_net(options), nnt_options_for_train(options), &err);
     must(&err);
     nnt_options_free(options);
     return trainer;

@@ -18,7 +18,7 @@ static void one_rank(shape s) {
     put_gain("One rank's time over it", r[0], r[1]);
     serial_end();
     nnt_trainer_free(trainer);
-    nnt_mpi_free(self);
+    nnt_group_free(self);
     free_task(&t);
 }
 

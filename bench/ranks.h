@@ -36,7 +36,7 @@ static inline void join_ranks(int *argc, char ***argv) {
 }
 
 static inline int leave_ranks(void) {
-    nnt_mpi_free(world);
+    nnt_group_free(world);
     MPI_Finalize();
     return 0;
 }
@@ -86,12 +86,12 @@ static inline nnt_trainer *start(const nnt_data *data, const char *settings, nnt
     nnt_error err = {0};
     nnt_options *options = nnt_options_create(settings, &err);
     must(&err);
-    nnt_train_options *train = nnt_options_train(options);
+    nnt_train_options *train = nnt_options_for_train(options);
     train->group = extra.group;
     train->callback = extra.callback;
     train->user = extra.user;
     nnt_trainer *trainer =
-        nnt_trainer_create(extra.group == world && own_rank ? NULL : data, nnt_options_net(options), train, &err);
+        nnt_trainer_create(extra.group == world && own_rank ? NULL : data, nnt_options_for_net(options), train, &err);
     must(&err);
     nnt_options_free(options);
     return trainer;

@@ -90,7 +90,7 @@ static void fit_curve(nnt_error *err) {
     }
 
     if (!err->status) {
-        const nnt_errors *e = &nnt_model_describe(model)->report->validation->all;
+        const nnt_target_score *e = &nnt_model_describe(model)->report->validation->all;
         printf("A damped oscillation: %d noisy samples (.) and the network's curve (#)\n", ROWS);
         show(&p, model);
         printf("  RMSE on held-out samples: %.3f. The noise alone gives %.3f, and the mean %.3f.\n\n", e->rmse, NOISE,

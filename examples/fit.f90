@@ -28,12 +28,12 @@ module nntrain
             type(nnt_error), intent(inout) :: err
         end function
 
-        type(c_ptr) function nnt_options_net(options) bind(C)
+        type(c_ptr) function nnt_options_for_net(options) bind(C)
             import
             type(c_ptr), value :: options
         end function
 
-        type(c_ptr) function nnt_options_train(options) bind(C)
+        type(c_ptr) function nnt_options_for_train(options) bind(C)
             import
             type(c_ptr), value :: options
         end function
@@ -89,7 +89,7 @@ program fit
 
     data = nnt_data_create(samples, x, inputs, y, one, c_null_ptr, nnt_task_regress, err)
     options = nnt_options_create("algorithm=lm hidden=6 epochs=100"//c_null_char, err)
-    model = nnt_fit(data, nnt_options_net(options), nnt_options_train(options), err)
+    model = nnt_fit(data, nnt_options_for_net(options), nnt_options_for_train(options), err)
     if (nnt_predict(model, one, [300d0, 22.5d0], inputs, pressure, one, err) == 0) then
         print '(a, f0.2, a)', "At 300 K and 22.5 l the pressure is ", pressure(1), " kPa"
     else

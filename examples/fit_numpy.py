@@ -24,8 +24,8 @@ def load(path: str) -> ctypes.CDLL:
     calls: dict[str, tuple[Any, ...]] = {
         "nnt_data_create": (c_void_p, c_size_t, doubles, c_size_t, doubles, c_size_t, c_void_p, c_int, error),
         "nnt_options_create": (c_void_p, c_char_p, error),
-        "nnt_options_net": (c_void_p, c_void_p),
-        "nnt_options_train": (c_void_p, c_void_p),
+        "nnt_options_for_net": (c_void_p, c_void_p),
+        "nnt_options_for_train": (c_void_p, c_void_p),
         "nnt_fit": (c_void_p, c_void_p, c_void_p, c_void_p, error),
         "nnt_predict": (c_int, c_void_p, c_size_t, doubles, c_size_t, doubles, c_size_t, error),
         "nnt_data_free": (None, c_void_p),
@@ -48,7 +48,7 @@ def fit_and_predict(nnt: ctypes.CDLL, x: np.ndarray, y: np.ndarray, new_x: np.nd
     err = Error()
     data = nnt.nnt_data_create(len(x), x, x.shape[1], y, y.shape[1], None, REGRESS, err)
     options = nnt.nnt_options_create(settings.encode(), err)
-    model = nnt.nnt_fit(data, nnt.nnt_options_net(options), nnt.nnt_options_train(options), err)
+    model = nnt.nnt_fit(data, nnt.nnt_options_for_net(options), nnt.nnt_options_for_train(options), err)
     nnt.nnt_predict(model, len(new_x), new_x, new_x.shape[1], new_y, new_y.shape[1], err)
     nnt.nnt_model_free(model)
     nnt.nnt_options_free(options)

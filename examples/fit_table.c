@@ -32,8 +32,8 @@ int main(int argc, char **argv) {
     /* After a failure the later calls do nothing, so one check serves them all. */
     nnt_error err = {0};
     nnt_options *options = nnt_options_create(argv[3], &err);
-    nnt_data *data = nnt_data_load(argv[1], nnt_options_load(options), &err);
-    nnt_model *model = nnt_fit(data, nnt_options_net(options), nnt_options_train(options), &err);
+    nnt_data *data = nnt_data_load(argv[1], nnt_options_for_load(options), &err);
+    nnt_model *model = nnt_fit(data, nnt_options_for_net(options), nnt_options_for_train(options), &err);
     nnt_model_save(model, argv[2], &err);
     if (err.status) (void)fprintf(stderr, "fit_table: %s\n", err.message);
     else print_result(data, model);

@@ -36,6 +36,6 @@ int main(int argc, char **argv) {
     }
     nnt_model_free(model);
     nnt_data_free(data);
-    nnt_gpu_close(gpu);
+    nnt_device_free(gpu);
     return err.status != NNT_OK;
 }

@@ -31,13 +31,13 @@ owned<nnt_model> fit(const std::vector<double> &x, const std::vector<double> &y,
     const owned<nnt_options> options(nnt_options_create(settings, &err));
     const owned<nnt_data> data(nnt_data_create(y.size(), x.data(), 1, y.data(), 1, nullptr, NNT_TASK_REGRESS, &err));
     check(err);
-    nnt_train_options *train = nnt_options_train(options.get());
+    nnt_train_options *train = nnt_options_for_train(options.get());
     train->user = &epochs;
     train->callback = [](const nnt_progress *progress, void *user) {
         *static_cast<long *>(user) = progress->epoch;
         return 0;
     };
-    owned<nnt_model> model(nnt_fit(data.get(), nnt_options_net(options.get()), train, &err));
+    owned<nnt_model> model(nnt_fit(data.get(), nnt_options_for_net(options.get()), train, &err));
     check(err);
     return model;
 }

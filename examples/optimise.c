@@ -20,12 +20,12 @@ static double simulate(const double x[2]) {
 /* Projected gradient descent, in shares of the ranges. A step that fails is halved, and one that works grows. */
 static double descend(nnt_runner *runner, double x[2], nnt_error *err) {
     double cost = 0, slope[2] = {0, 0};
-    nnt_jacobian(runner, 1, x, 2, &cost, slope, 2, err);
+    nnt_jacobian(runner, 1, x, 2, &cost, 1, slope, 2, err);
     for (double rate = 0.01; rate > 1e-12 && !err->status;) {
         double trial[2], trial_cost = 0, trial_slope[2] = {0, 0};
         for (int i = 0; i < 2; i++)
             trial[i] = fmin(fmax(x[i] - rate * slope[i] * pow(highest[i] - lowest[i], 2), lowest[i]), highest[i]);
-        nnt_jacobian(runner, 1, trial, 2, &trial_cost, trial_slope, 2, err);
+        nnt_jacobian(runner, 1, trial, 2, &trial_cost, 1, trial_slope, 2, err);
         rate *= trial_cost < cost ? 1.5 : 0.5;
         for (int i = 0; trial_cost < cost && i < 2; i++) {
             x[i] = trial[i];
@@ -50,7 +50,7 @@ int main(void) {
         nnt_fit(data, NULL, &(nnt_train_options){.algorithm = NNT_ALGORITHM_LM, .members = 3, .epochs = 300}, &err);
     nnt_runner *runner = nnt_runner_create(model, &err);
     const double cost = descend(runner, x, &err);
-    nnt_interval(runner, 0.9, &margin, 1, &err);
+    nnt_margins(runner, 0.9, &margin, 1, &err);
     if (err.status) (void)fprintf(stderr, "%s\n", err.message);
     else
         printf("Best radius %.2f mm, wall %.4f mm: cost %.4f +- %.4f; simulated %.4f\n", x[0], x[1], cost, margin,

@@ -15,11 +15,17 @@
  *   - A call that can fail takes an nnt_error last, which may be NULL. Entered with an error already
  *     set, it does nothing and fails, so one check can follow a whole sequence. Frees accept NULL.
  *   - In an options struct zero means "choose for me", and NNT_OFF turns off what is on by default.
- *     A NULL struct is all zeros. Options are copied.
- *   - Arrays hold one sample per row, in the data's own units. A category is its index, from 0, and
- *     NaN is a missing value. Arguments count from 0; column lists and messages count from 1.
+ *     A NULL struct is all zeros. Options are copied; the handles in them are borrowed.
+ *   - Arrays hold one sample per row, in the data's own units. A category is its index, from 0, but a
+ *     class that the data give as a number is that number. NaN is a missing value. Arguments count
+ *     from 0; column lists and messages count from 1.
  *   - Text is UTF-8, paths included. A pointer that a handle returns lives as long as the handle.
  *   - Nothing prints, exits or keeps global state. Threads may share whatever they pass as const.
+ *
+ * A program written for one release works with every later one, and so do its stored models and
+ * checkpoints. A later release may add values to an enum and members to the end of a struct, so zero a
+ * struct and set members by name. Defaults and the wording of messages may improve. Of the structs, only
+ * nnt_error keeps its size.
  *
  * Switches, for the file that holds the implementation:
  *   NNTRAIN_STATIC       every function is private to that file
@@ -38,8 +44,8 @@
 
 #define NNT_VERSION "1.0.0"
 #define NNT_VERSION_NUMBER 10000 /* 10000 major + 100 minor + patch */
-#define NNT_OFF (-1)
-#define NNT_BAYESIAN (-2) /* as the weight decay: find it from the evidence */
+#define NNT_OFF (-1)             /* as an option: none of it, where the default is some */
+#define NNT_DECAY_BAYESIAN (-2)  /* as the weight decay: find it from the evidence */
 
 #if defined(NNTRAIN_STATIC) && defined(__GNUC__)
 #define NNT_API static __attribute__((unused))

@@ -111,14 +111,14 @@ static inline nnt_model *train_at(const venue *v, combination c, long epochs, nn
     const nnt_graph graph = small_graph(net_kinds[c.net].graph);
     nnt_options *options = nnt_options_create(text, err);
     if (!options) return NULL;
-    nnt_train_options *train = nnt_options_train(options);
-    nnt_options_net(options)->graph = net_kinds[c.net].graph ? &graph : NULL;
+    nnt_train_options *train = nnt_options_for_train(options);
+    nnt_options_for_net(options)->graph = net_kinds[c.net].graph ? &graph : NULL;
     train->epochs = epochs ? epochs : 1;
     train->device = v->device;
     train->group = v->group;
     train->spread = v->spread;
     nnt_data *data = v->sharded ? half_of_data(v->rank, c, err) : whole_data(c, err);
-    nnt_trainer *trainer = nnt_trainer_create(data, nnt_options_net(options), train, err);
+    nnt_trainer *trainer = nnt_trainer_create(data, nnt_options_for_net(options), train, err);
     if (epochs) nnt_trainer_run(trainer, 0, err);
     nnt_model *model = nnt_trainer_model(trainer, err);
     nnt_trainer_free(trainer);

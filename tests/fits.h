@@ -41,14 +41,14 @@ static inline nnt_data *cloud_data(size_t rows, nnt_error *err) {
 
 static inline nnt_model *fit(const nnt_data *data, const char *text, nnt_error *err) {
     nnt_options *options = nnt_options_create(text, err);
-    nnt_model *model = nnt_fit(data, nnt_options_net(options), nnt_options_train(options), err);
+    nnt_model *model = nnt_fit(data, nnt_options_for_net(options), nnt_options_for_train(options), err);
     nnt_options_free(options);
     return model;
 }
 
 static inline nnt_trainer *start(const nnt_data *data, const char *text, nnt_error *err) {
     nnt_options *options = nnt_options_create(text, err);
-    nnt_trainer *trainer = nnt_trainer_create(data, nnt_options_net(options), nnt_options_train(options), err);
+    nnt_trainer *trainer = nnt_trainer_create(data, nnt_options_for_net(options), nnt_options_for_train(options), err);
     nnt_options_free(options);
     return trainer;
 }

@@ -11,8 +11,8 @@ NNTI_INLINE nnt_data *load_bytes(const void *bytes, size_t size, const char *set
                                  nnt_error *err) {
     nnt_options *options = nnt_options_create(settings, err);
     if (!options) return NULL;
-    nnt_options_load(options)->model = model;
-    nnt_data *data = nnt_data_load_memory(bytes, size, nnt_options_load(options), err);
+    nnt_options_for_load(options)->model = model;
+    nnt_data *data = nnt_data_load_memory(bytes, size, nnt_options_for_load(options), err);
     nnt_options_free(options);
     return data;
 }

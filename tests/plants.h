@@ -32,9 +32,9 @@ static inline nnt_data *plant_data(size_t rows, double noise, nnt_error *err) {
 }
 
 /* On a fresh record without noise. */
-static inline nnt_errors plant_errors(const nnt_model *model) {
+static inline nnt_target_score plant_errors(const nnt_model *model) {
     nnt_error err = {0};
-    nnt_errors errors = {.rmse = HUGE_VAL, .rmse_one_step = HUGE_VAL};
+    nnt_target_score errors = {.rmse = HUGE_VAL, .rmse_one_step = HUGE_VAL};
     nnt_data *data = plant_data(300, 0, &err);
     nnt_runner *runner = nnt_runner_create(model, &err);
     nnt_runner_set_feedback(runner, 20, 0, &err);

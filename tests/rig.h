@@ -88,8 +88,8 @@ static inline void rig_open(rig *r, rig_plan plan) {
     r->plan = plan;
     nnt_options *options = nnt_options_create(plan.net, &r->err);
     if (!CHECK_OK(&r->err)) abort();
-    nnt_net_options *net = nnt_options_net(options);
-    const nnt_loss loss = nnt_options_train(options)->loss;
+    nnt_net_options *net = nnt_options_for_net(options);
+    const nnt_loss loss = nnt_options_for_train(options)->loss;
     const nnti_objective objective = {
         &r->net, 0, loss ? loss : NNT_LOSS_SQUARED, 0.25, plan.second_order ? plan.rows : 0, NULL, 0, 0, 0, NULL};
     r->objective = objective;

@@ -47,7 +47,7 @@ static nnt_model *fit_parabola(const char *settings, nnt_error *err) {
     x[3] = y[7] = missing();
     nnt_options *options = nnt_options_create(settings, err);
     nnt_data *data = nnt_data_create(ROWS, x, 1, y, 1, NULL, NNT_TASK_REGRESS, err);
-    nnt_model *model = nnt_fit(data, nnt_options_net(options), nnt_options_train(options), err);
+    nnt_model *model = nnt_fit(data, nnt_options_for_net(options), nnt_options_for_train(options), err);
     nnt_data_free(data);
     nnt_options_free(options);
     return model;

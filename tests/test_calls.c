@@ -15,6 +15,7 @@ static int warns_of(nnt_runner *runner, const char *part) {
 static void settings_that_contradict_the_data_or_each_other_are_refused(void) {
     static const char *const cases[][2] = {{"algorithm=lm decay=0.1 noise-decay=1", "not both"},
                                            {"bank=yes output-activation=softmax", "cannot share a softmax"},
+                                           {"algorithm=lm init=glorot init-range=-9,9", "--init uniform alone"},
                                            {"tune=yes", "need a --device"}};
     nnt_error err = {0};
     nnt_data *data = cloud_data(20, &err), *series = load_text("y\n1.5\n2.5\n0.5\n", "");
@@ -28,7 +29,7 @@ static void settings_that_contradict_the_data_or_each_other_are_refused(void) {
     CHECK_ERROR(&err, NNT_ERROR_DATA, "no input");
     CHECK(!fit(series, "input-delays=0:1", &err));
     CHECK_ERROR(&err, NNT_ERROR_ARGUMENT, "no inputs to delay");
-    CHECK(nnt_trainer_run(NULL, 0, &err) == NNT_STOP_RUNNING);
+    CHECK(nnt_trainer_run(NULL, 0, &err) == NNT_STOP_ERROR);
     CHECK_ERROR(&err, NNT_ERROR_ARGUMENT, "'trainer' is NULL");
     nnt_data_free(data);
     nnt_data_free(series);
@@ -65,11 +66,11 @@ static void a_static_model_refuses_wrong_calls(void) {
     nnt_runner *runner = nnt_runner_create(model, &err);
     nnt_step(runner, infinite, 2, out, 3, &err);
     CHECK_ERROR(&err, NNT_ERROR_ARGUMENT, "or 4 with probabilities");
-    nnt_jacobian(runner, 1, infinite, 2, NULL, out, 6, &err);
+    nnt_jacobian(runner, 1, infinite, 2, NULL, 0, out, 6, &err);
     CHECK_ERROR(&err, NNT_ERROR_DATA, "row 1, column 2 is infinite");
     nnt_importance(runner, data, out, 3, &err);
     CHECK_ERROR(&err, NNT_ERROR_ARGUMENT, "2 inputs, not 3");
-    nnt_interval(runner, 0.5, out, 2, &err);
+    nnt_margins(runner, 0.5, out, 2, &err);
     CHECK_ERROR(&err, NNT_ERROR_ARGUMENT, "target width is 2");
     nnt_runner_set_feedback(runner, 3, 0, &err);
     CHECK_ERROR(&err, NNT_ERROR_ARGUMENT, "for dynamic nets");
@@ -199,8 +200,8 @@ static void a_page_of_many_classes_lists_confusions_and_shows_the_folds(void) {
     nnt_error err = {0};
     nnt_data *data = classes_data(30, 80);
     nnt_options *options = nnt_options_create("algorithm=rprop hidden=0 epochs=30 validation=0", &err);
-    nnt_model *model = nnt_fit(data, nnt_options_net(options), nnt_options_train(options), &err);
-    nnt_folds *folds = nnt_cross_validate(data, nnt_options_net(options), nnt_options_train(options), 2, &err);
+    nnt_model *model = nnt_fit(data, nnt_options_for_net(options), nnt_options_for_train(options), &err);
+    nnt_folds *folds = nnt_cross_validate(data, nnt_options_for_net(options), nnt_options_for_train(options), 2, &err);
     nnt_runner *runner = nnt_runner_create(model, &err);
     text[nnt_page_save_memory(runner, data, text, PAGE_SIZE - 1, &(nnt_page_options){.folds = folds}, &err)] = 0;
     CHECK_OK(&err);

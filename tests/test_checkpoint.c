@@ -21,9 +21,9 @@ static saved checkpoint_of(nnt_trainer *trainer, nnt_error *err) {
 
 static nnt_trainer *resume(saved s, const nnt_data *data, const char *text, const nnt_model *from, nnt_error *err) {
     nnt_options *options = nnt_options_create(text, err);
-    if (options) nnt_options_train(options)->from = from;
-    nnt_trainer *trainer =
-        nnt_trainer_resume_memory(s.bytes, s.size, data, nnt_options_net(options), nnt_options_train(options), err);
+    if (options) nnt_options_for_train(options)->from = from;
+    nnt_trainer *trainer = nnt_trainer_resume_memory(s.bytes, s.size, data, nnt_options_for_net(options),
+                                                     nnt_options_for_train(options), err);
     nnt_options_free(options);
     return trainer;
 }
@@ -257,6 +257,20 @@ static void a_free_run_that_the_net_could_never_leave_is_refused(void) {
     nnt_data_free(data);
 }
 
+static void a_net_that_counts_as_finished_must_have_stopped(void) {
+    const char *text = "algorithm=rprop hidden=2 epochs=9";
+    nnt_error err = {0};
+    nnt_data *data = cloud_data(40, &err);
+    nnt_trainer *trainer = start(data, text, &err);
+    if (trainer) trainer->candidates->finished = 1;
+    const saved s = checkpoint_of(trainer, &err);
+    CHECK(CHECK_OK(&err) && !resume(s, data, text, NULL, &err));
+    CHECK_ERROR(&err, NNT_ERROR_FORMAT, "finished nets");
+    free(s.bytes);
+    nnt_trainer_free(trainer);
+    nnt_data_free(data);
+}
+
 /* Rewrites a trainer's record of what was given, as if a release had chosen all but `given` by its own defaults. */
 static void pass_off_as_defaults(nnt_trainer *trainer, const char *given, nnt_error *err) {
     trainer->terms.size = 0;
@@ -311,6 +325,7 @@ static void a_run_outlasts_the_ways_that_its_split_and_nets_were_made(void) {
 }
 
 int main(void) {
+    RUN(a_net_that_counts_as_finished_must_have_stopped);
     RUN(a_run_outlasts_the_defaults_that_it_began_with);
     RUN(a_run_outlasts_the_ways_that_its_split_and_nets_were_made);
     RUN(a_free_run_that_the_net_could_never_leave_is_refused);

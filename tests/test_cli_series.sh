@@ -23,14 +23,14 @@ info_shows_records_and_dates() {
     has out "sequence"
     nntrain info plant.csv --sequence run --json
     parse_json
-    equal "$(value records) $(value columns.0.role) $(value inputs) $(value dated)" "3 sequence 1 0"
+    equal "$(value records) $(value columns.0.role) $(value input_columns) $(value dated)" "3 sequence 1 0"
     wave 24 | sed 5d >wave.csv
     nntrain info wave.csv
     has out "2000-01 to 2001-12, ascending, with 1 gap"
     has out "1 target from its own past"
     nntrain info wave.csv --json
     parse_json
-    equal "$(value records) $(value dated) $(value date_gaps) $(value inputs)" "1 1 1 0"
+    equal "$(value records) $(value dated) $(value date_gaps) $(value input_columns)" "1 1 1 0"
 }
 
 a_series_is_continued_with_its_dates() {

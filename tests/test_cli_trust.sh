@@ -83,7 +83,7 @@ folds_and_importance_are_reported() {
     has out "Cross-validation, forward in time"
     exits 1 train a.csv --algorithm lm --hidden 0 --folds 300 -o kept.nnt
     has err "200 usable rows do not make 300 folds"
-    same kept.nnt a.nnt
+    absent kept.nnt
     refused 2 "from 2" train a.csv --folds 1
 }
 

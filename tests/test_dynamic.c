@@ -34,7 +34,7 @@ static void the_default_trains_for_the_free_run_and_reports_both_errors(void) {
     nnt_model *free_run = fit(data, "net=narx members=2 output-delays=1:2", &err),
               *one_step = fit(data, "net=narx members=2 output-delays=1:2 one-step=yes", &err);
     if (CHECK_OK(&err)) {
-        const nnt_errors *e = &report_of(free_run)->train->all;
+        const nnt_target_score *e = &report_of(free_run)->train->all;
         CHECK(plant_errors(free_run).rmse < 0.8 * plant_errors(one_step).rmse && plant_errors(free_run).rmse < 0.25);
         CHECK(e->rmse > 0.3 && e->rmse_one_step > 0.3 && e->rmse != e->rmse_one_step &&
               !report_of(free_run)->validation);

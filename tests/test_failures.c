@@ -78,7 +78,7 @@ enum { KINDS_OF_MODEL = 4 };
 
 static nnt_options *options_of(const setting *s, nnt_error *err) {
     nnt_options *options = nnt_options_create(s->options, err);
-    if (options && !nnt_options_train(options)->threads) nnt_options_train(options)->threads = 1;
+    if (options && !nnt_options_for_train(options)->threads) nnt_options_for_train(options)->threads = 1;
     return options;
 }
 
@@ -106,7 +106,7 @@ typedef struct file_case {
 static uint64_t loading(const void *context, nnt_error *err) {
     const file_case *file = context;
     nnt_options *options = nnt_options_create(file->options, err);
-    nnt_data *data = nnt_data_load(scratch_file("data", file->bytes, file->size), nnt_options_load(options), err);
+    nnt_data *data = nnt_data_load(scratch_file("data", file->bytes, file->size), nnt_options_for_load(options), err);
     nnt_data *part = nnt_data_subset(data, (const size_t[]){1, 0}, 2, err);
     nnt_data_append(data, part, err);
     uint64_t sum = digest_text(0, summary(data));
@@ -144,7 +144,7 @@ static void importing_a_fann_net_survives_any_allocation(void) {
 static uint64_t training(const void *context, nnt_error *err) {
     const setting *s = context;
     nnt_options *options = options_of(s, err);
-    nnt_model *model = nnt_fit(s->data, nnt_options_net(options), nnt_options_train(options), err);
+    nnt_model *model = nnt_fit(s->data, nnt_options_for_net(options), nnt_options_for_train(options), err);
     nnt_options_free(options);
     return digest_model(model, err);
 }
@@ -177,12 +177,13 @@ static void going_on_from_a_model_survives_any_allocation(void) { check_recipes(
 static uint64_t resuming(const void *context, nnt_error *err) {
     const setting *s = context;
     nnt_options *options = options_of(s, err);
-    nnt_trainer *trainer = nnt_trainer_create(s->data, nnt_options_net(options), nnt_options_train(options), err);
+    nnt_trainer *trainer =
+        nnt_trainer_create(s->data, nnt_options_for_net(options), nnt_options_for_train(options), err);
     nnt_trainer_run(trainer, 1, err);
     const size_t size = nnt_trainer_save_memory(trainer, bytes, FILE_SIZE, err);
     nnt_trainer_free(trainer);
-    trainer =
-        nnt_trainer_resume_memory(bytes, size, s->data, nnt_options_net(options), nnt_options_train(options), err);
+    trainer = nnt_trainer_resume_memory(bytes, size, s->data, nnt_options_for_net(options),
+                                        nnt_options_for_train(options), err);
     nnt_trainer_run(trainer, 0, err);
     nnt_model *model = nnt_trainer_model(trainer, err);
     nnt_trainer_free(trainer);
@@ -196,7 +197,8 @@ static void checkpoints_survive_any_allocation(void) { check_recipes(NO_MEMORY, 
 static uint64_t trying_again(const void *context, nnt_error *err) {
     const setting *s = context;
     nnt_options *options = options_of(s, err);
-    nnt_trainer *trainer = nnt_trainer_create(s->data, nnt_options_net(options), nnt_options_train(options), err);
+    nnt_trainer *trainer =
+        nnt_trainer_create(s->data, nnt_options_for_net(options), nnt_options_for_train(options), err);
     nnt_trainer_run(trainer, 1, NULL);
     nnt_trainer_save_memory(trainer, NULL, 0, NULL);
     nnt_trainer_run(trainer, 0, NULL);
@@ -217,7 +219,8 @@ static void a_trainer_that_failed_may_be_called_again(void) {
 static uint64_t cross_validating(const void *context, nnt_error *err) {
     const setting *s = context;
     nnt_options *options = options_of(s, err);
-    nnt_folds *folds = nnt_cross_validate(s->data, nnt_options_net(options), nnt_options_train(options), 2, err);
+    nnt_folds *folds =
+        nnt_cross_validate(s->data, nnt_options_for_net(options), nnt_options_for_train(options), 2, err);
     const uint64_t sum = folds ? digest(folds->count, &folds->mean, sizeof folds->mean) : 0;
     nnt_folds_free(folds);
     nnt_options_free(options);
@@ -246,7 +249,7 @@ static uint64_t examining(const void *context, nnt_error *err) {
     if (info->longest_delay) nnt_forecast(runner, s->data, info->inputs ? s->data : NULL, 3, values, 1, err);
     else nnt_predict(model, 1, (const double[]){0.5, 1}, 2, values, info->targets, err);
     sum = take_values(sum);
-    nnt_interval(runner, 0.5, values, info->targets, err);
+    nnt_margins(runner, 0.5, values, info->targets, err);
     sum = take_values(sum);
     if (info->inputs) nnt_jacobian_data(runner, s->data, values, info->outputs * info->inputs, err);
     sum = take_values(sum);
@@ -271,7 +274,9 @@ static uint64_t learning_online(const void *context, nnt_error *err) {
     nnt_online *online = nnt_online_create(s->model, NULL, NULL, 0, err);
     for (int i = 0; i < 6; i++)
         nnt_online_learn(online, sample, info->inputs, sample + !!info->classes, info->targets, err);
-    const size_t size = nnt_online_save_memory(online, bytes, FILE_SIZE, err);
+    nnt_model *adapted = nnt_online_model(online, err);
+    const size_t size = nnt_model_save_memory(adapted, bytes, FILE_SIZE, err);
+    nnt_model_free(adapted);
     nnt_online_free(online);
     return digest(0, bytes, size);
 }
@@ -311,11 +316,12 @@ static int lowest_free_descriptor(void) { return 0; }
 /* A checkpoint holds the seconds so far, so it is judged by the model that it leads to. */
 static uint64_t writing_a_checkpoint(const setting *s, const char *path, int *written, nnt_error *err) {
     nnt_options *options = options_of(s, err);
-    nnt_trainer *trainer = nnt_trainer_create(s->data, nnt_options_net(options), nnt_options_train(options), err);
+    nnt_trainer *trainer =
+        nnt_trainer_create(s->data, nnt_options_for_net(options), nnt_options_for_train(options), err);
     nnt_trainer_run(trainer, 1, err);
     *written = !nnt_trainer_save(trainer, path, err);
     nnt_trainer_free(trainer);
-    trainer = nnt_trainer_resume(path, s->data, nnt_options_net(options), nnt_options_train(options), err);
+    trainer = nnt_trainer_resume(path, s->data, nnt_options_for_net(options), nnt_options_for_train(options), err);
     nnt_model *model = nnt_trainer_model(trainer, err);
     nnt_trainer_free(trainer);
     nnt_options_free(options);

@@ -299,9 +299,9 @@ static nnt_model *disturbed_model(nnt_data **data, nnt_error *err) {
 static nnt_model *go_on(const nnt_model *from, const nnt_data *data, const char *text, nnt_error *err) {
     nnt_options *options = nnt_options_create(text, err);
     if (!options) return NULL;
-    nnt_options_train(options)->from = from;
-    nnt_options_train(options)->validation_data = data;
-    nnt_model *model = nnt_fit(data, NULL, nnt_options_train(options), err);
+    nnt_options_for_train(options)->from = from;
+    nnt_options_for_train(options)->validation_data = data;
+    nnt_model *model = nnt_fit(data, NULL, nnt_options_for_train(options), err);
     nnt_options_free(options);
     return model;
 }

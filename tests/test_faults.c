@@ -128,7 +128,7 @@ static void slopes_beyond_a_double_are_refused(void) {
     CHECK_NEAR(y / 4e300, 1, 1e-5);
     nnt_step(runner, (const double[]){-1}, 1, &y, 1, &err);
     CHECK(CHECK_OK(&err) && y == -DBL_MAX);
-    nnt_jacobian(runner, 1, (const double[]){2e-300}, 1, NULL, slopes, 1, &err);
+    nnt_jacobian(runner, 1, (const double[]){2e-300}, 1, NULL, 0, slopes, 1, &err);
     CHECK_ERROR(&err, NNT_ERROR_DATA, "a derivative by 'x' is too large");
     nnt_model_get_weights(model, 0, 1, slopes, 2, &err);
     CHECK_ERROR(&err, NNT_ERROR_DATA, "weights of layer 1 are too large");

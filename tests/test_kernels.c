@@ -1,7 +1,7 @@
 /* Every kernel, on every instruction set, against a plain double loop at awkward sizes. */
 #include "reference.h"
 
-enum { ROOM = 16384 };
+enum { ROOM = 24000 };
 static nnti_real a[ROOM], b[ROOM], c[ROOM], d[ROOM];
 static double want[ROOM], more[ROOM];
 static const size_t sizes[] = {1, 2, 3, 5, 7, 13, 18, 65};

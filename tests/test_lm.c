@@ -59,7 +59,8 @@ static void classes_are_learnt_by_one_net_and_by_a_bank(void) {
         const nnt_train_options train = {.algorithm = NNT_ALGORITHM_LM, .epochs = 30, .bank = bank};
         nnt_model *model = nnt_fit(data, &(nnt_net_options){.hidden = {3}}, &train, &err);
         if (!CHECK_OK(&err)) break;
-        CHECK(nnt_model_describe(model)->members == (bank ? 3U : 1U) && nnt_model_describe(model)->bank == bank);
+        CHECK(nnt_model_describe(model)->nets == (bank ? 3U : 1U) && nnt_model_describe(model)->bank == bank);
+        CHECK(nnt_model_describe(model)->members == 1);
         CHECK(report_of(model)->validation->accuracy == 1 && report_of(model)->train->cross_entropy < 0.01);
         nnt_model_free(model);
     }

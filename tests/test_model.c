@@ -98,6 +98,8 @@ static void a_classifier_gives_codes_and_is_split_by_class(void) {
                   held->accuracy == 1);
             CHECK_NEAR(held->baseline_accuracy, 0.6, 1e-12);
             CHECK_TEXT(nnt_model_target(model, 0)->categories[2], "35");
+            CHECK_TEXT(nnt_model_class_name(model, (double)y[2][0]), "35");
+            CHECK(!nnt_model_class_name(model, 2) && !nnt_model_class_name(model, nnti_nan()));
         }
         CHECK_OK(&err);
         nnt_model_free(model);

@@ -50,7 +50,7 @@ static void judge_score(const nnt_score *score, const char *name) {
     expect(!score->class_count || score->unknown == score->rows || nnti_is_finite(score->cross_entropy), name,
            " cross-entropy");
     for (size_t k = 0; k <= score->target_count && !score->class_count; k++) {
-        const nnt_errors *e = k ? &score->targets[k - 1] : &score->all;
+        const nnt_target_score *e = k ? &score->targets[k - 1] : &score->all;
         const double errors[] = {e->rmse, e->mae, e->baseline_rmse, e->baseline_mae};
         expect(!e->count || all_finite(errors, NNTI_COUNT(errors)), name, " errors are not finite");
         const double lost = 1e-150 * e->baseline_mae + DBL_MIN; /* squares so far below the baseline's vanish */
@@ -66,7 +66,7 @@ static void judge_fit(const odd_case *c, const nnt_model *model) {
     for (size_t k = 0; k < report->train->target_count && c->tame; k++) {
         const nnt_column *y = nnt_model_target(model, k);
         const double room = y->max > y->min ? y->max - y->min : y->max != 0 ? fabs(y->max) : 1;
-        const nnt_errors *e = &report->train->targets[k];
+        const nnt_target_score *e = &report->train->targets[k];
         expect(!e->count || e->rmse / 100 <= room, "the fit is wild for ", y->name);
     }
 }
@@ -106,7 +106,7 @@ static void judge_predictions(const odd_case *c, const nnt_model *model, long wa
 static void judge_findings(const odd_case *c, const nnt_model *model, const nnt_runner *runner, const nnt_data *data) {
     static double values[4096];
     nnt_error err = {0};
-    nnt_interval(runner, 0.5, values, c->targets, &err);
+    nnt_margins(runner, 0.5, values, c->targets, &err);
     if (succeeds(&err, "intervals: ", "has no intervals|calibration rows"))
         expect(all_finite(values, c->targets), "a margin is not finite", "");
     nnt_importance(runner, data, values, c->inputs, &err);
@@ -130,11 +130,12 @@ static void judge_findings(const odd_case *c, const nnt_model *model, const nnt_
 
 static void judge_resuming(const nnt_model *model, const nnt_data *data, nnt_options *options) {
     nnt_error err = {0};
-    nnt_trainer *trainer = nnt_trainer_create(data, nnt_options_net(options), nnt_options_train(options), &err);
+    nnt_trainer *trainer = nnt_trainer_create(data, nnt_options_for_net(options), nnt_options_for_train(options), &err);
     nnt_trainer_run(trainer, 2, &err);
     const size_t size = nnt_trainer_save_memory(trainer, bytes, FILE_SIZE, &err);
     nnt_trainer_free(trainer);
-    trainer = nnt_trainer_resume_memory(bytes, size, data, nnt_options_net(options), nnt_options_train(options), &err);
+    trainer = nnt_trainer_resume_memory(bytes, size, data, nnt_options_for_net(options), nnt_options_for_train(options),
+                                        &err);
     nnt_trainer_run(trainer, 0, &err);
     nnt_model *again = nnt_trainer_model(trainer, &err);
     if (succeeds(&err, "resuming: ", "")) expect(same_file(model, again), "the resumed model differs", "");
@@ -153,14 +154,14 @@ static void judge_going_on(const odd_case *c, const nnt_model *model, const nnt_
     for (size_t r = 0; nnt_data_row(data, r); r++)
         nnt_online_learn(online, nnt_data_row(data, r) + 2, c->inputs, nnt_data_row(data, r) + 2 + ODD_INPUTS,
                          c->targets, &err);
-    nnt_model_free(nnt_model_load_memory(bytes, nnt_online_save_memory(online, bytes, FILE_SIZE, &err), &err));
+    nnt_model_free(nnt_online_model(online, &err));
     succeeds(&err, "online learning: ", "");
     nnt_online_free(online);
 }
 
 static void judge_folds(const odd_case *c, const nnt_data *data, nnt_options *options) {
     nnt_error err = {0};
-    nnt_folds *folds = nnt_cross_validate(data, nnt_options_net(options), nnt_options_train(options), 2, &err);
+    nnt_folds *folds = nnt_cross_validate(data, nnt_options_for_net(options), nnt_options_for_train(options), 2, &err);
     if (succeeds(&err, "folds: ", BAD_DATA "|do not make 2 folds|diverged|overflowed")) {
         const double figures[] = {folds->mean.rmse, folds->deviation.rmse, folds->mean.accuracy,
                                   folds->deviation.accuracy};
@@ -196,17 +197,17 @@ static void judge_strangers(const odd_case *c, const nnt_model *model) {
 static int judge(const odd_case *c, uint64_t seed) {
     nnt_error err = {0};
     nnt_options *options = nnt_options_create(c->settings.bytes, &err);
-    nnt_data *data = nnt_data_load_memory(c->table.bytes, c->table.size, nnt_options_load(options), &err);
-    nnt_model *model = nnt_fit(data, nnt_options_net(options), nnt_options_train(options), &err);
+    nnt_data *data = nnt_data_load_memory(c->table.bytes, c->table.size, nnt_options_for_load(options), &err);
+    nnt_model *model = nnt_fit(data, nnt_options_for_net(options), nnt_options_for_train(options), &err);
     nnt_runner *runner = nnt_runner_create(model, &err);
-    if (runner) nnt_runner_set_feedback(runner, nnt_options_train(options)->warmup, 0, &err);
+    if (runner) nnt_runner_set_feedback(runner, nnt_options_for_train(options)->warmup, 0, &err);
 
     /* Light rows may lie far out, and a net that is fed them back may then need a smaller rate. */
     const int stable = c->tame && !(c->dynamic && strstr(c->settings.bytes, "weight="));
     const int trained = succeeds(&err, "training: ", stable ? BAD_DATA : BAD_DATA "|diverged|overflowed");
     if (trained) {
         judge_fit(c, model);
-        judge_predictions(c, model, nnt_options_train(options)->warmup, data);
+        judge_predictions(c, model, nnt_options_for_train(options)->warmup, data);
         judge_findings(c, model, runner, data);
         if (seed % 4 == 0) judge_resuming(model, data, options);
         if (seed % 4 == 1) judge_going_on(c, model, data);

@@ -23,7 +23,6 @@ static double follow(nnt_online *online, int samples, double tilt, nnt_error *er
 }
 
 static void it_starts_from_the_model_and_saves_what_it_has_learnt(void) {
-    static unsigned char file[20000];
     double x[2] = {1010, 0.004}, y[3] = {0, 1, 2};
     nnt_error err = {0};
     nnt_model *model = surface_model("algorithm=lm hidden=5 members=2 epochs=30", &err);
@@ -32,7 +31,7 @@ static void it_starts_from_the_model_and_saves_what_it_has_learnt(void) {
     nnt_online_predict(online, x, 2, &y[1], 1, &err);
     CHECK_NEAR(y[1], y[0], 1e-4);
     CHECK_NEAR(follow(online, 1000, 300, &err), 0, 0.2);
-    nnt_model *saved = nnt_model_load_memory(file, nnt_online_save_memory(online, file, sizeof file, &err), &err);
+    nnt_model *saved = nnt_online_model(online, &err);
     nnt_online_predict(online, x, 2, &y[1], 1, &err);
     nnt_predict(saved, 1, x, 2, &y[2], 1, &err);
     CHECK_NEAR(y[2], y[1], 1e-4);

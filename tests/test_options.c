@@ -21,9 +21,9 @@ static int all_zero(const void *object, size_t size) {
 static void check_defaults(const char *text) {
     nnt_options *options = nnt_options_create(text, NULL);
     REQUIRE(options);
-    CHECK(all_zero(nnt_options_load(options), sizeof(nnt_load_options)));
-    CHECK(all_zero(nnt_options_net(options), sizeof(nnt_net_options)));
-    CHECK(all_zero(nnt_options_train(options), sizeof(nnt_train_options)));
+    CHECK(all_zero(nnt_options_for_load(options), sizeof(nnt_load_options)));
+    CHECK(all_zero(nnt_options_for_net(options), sizeof(nnt_net_options)));
+    CHECK(all_zero(nnt_options_for_train(options), sizeof(nnt_train_options)));
     nnt_options_free(options);
 }
 
@@ -31,8 +31,8 @@ static void check_written(const char *text, const char *expected) {
     nnt_error err = {0};
     nnti_buffer written = {0};
     nnt_options *options = nnt_options_create(text, &err);
-    nnti_options_check(nnt_options_net(options), nnt_options_train(options), &err);
-    nnti_options_write(&written, nnt_options_net(options), nnt_options_train(options), &err);
+    nnti_options_check(nnt_options_for_net(options), nnt_options_for_train(options), &err);
+    nnti_options_write(&written, nnt_options_for_net(options), nnt_options_for_train(options), &err);
     if (CHECK_OK(&err) && CHECK_TEXT(written.bytes, expected)) CHECK(same(written.bytes, expected));
     nnti_free(written.bytes);
     nnt_options_free(options);
@@ -49,7 +49,7 @@ static void data_options_reach_their_fields(void) {
                                               "task=classify separator=; decimal=, header=no",
                                               NULL);
     REQUIRE(options);
-    const nnt_load_options *load = nnt_options_load(options);
+    const nnt_load_options *load = nnt_options_for_load(options);
     CHECK(same(load->targets, "y") && same(load->inputs, "1:3") && same(load->ignore, "id"));
     CHECK(same(load->weight, "w") && same(load->labels, "l.npy"));
     CHECK(same(load->separator, ";") && same(load->decimal, ","));
@@ -62,7 +62,7 @@ static void net_options_reach_their_fields(void) {
                                               "output-activation=bipolar bias=yes,no init=uniform init-range=-1,2",
                                               NULL);
     REQUIRE(options);
-    const nnt_net_options *net = nnt_options_net(options);
+    const nnt_net_options *net = nnt_options_for_net(options);
     CHECK(net->type == NNT_NET_CASCADE && net->init == NNT_INIT_UNIFORM);
     CHECK(net->hidden[0] == 20 && net->hidden[1] == 10 && net->hidden[2] == 0);
     CHECK(net->activation == NNT_ACTIVATION_LEAKY_RELU && net->output_activation == NNT_ACTIVATION_BIPOLAR);
@@ -78,7 +78,7 @@ static void training_options_reach_their_fields(void) {
         "threads=3 isa=neon",
         NULL);
     REQUIRE(options);
-    const nnt_train_options *t = nnt_options_train(options);
+    const nnt_train_options *t = nnt_options_for_train(options);
     CHECK(t->algorithm == NNT_ALGORITHM_ADAM && t->loss == NNT_LOSS_HUBER && t->huber == 2);
     CHECK(t->epochs == 1000000 && t->batch == 32 && t->rate == 0.01 && t->momentum == 0.5);
     CHECK(t->schedule == NNT_SCHEDULE_EXPONENTIAL && t->decay == 1e-4 && t->validation == 0.2);
@@ -90,8 +90,8 @@ static void training_options_reach_their_fields(void) {
 static void zero_turns_off_what_can_be_off(void) {
     nnt_options *options = nnt_options_create("momentum=0 decay=0.0 validation=none patience=0 hidden=0 bias=0", NULL);
     REQUIRE(options);
-    const nnt_train_options *t = nnt_options_train(options);
-    const nnt_net_options *net = nnt_options_net(options);
+    const nnt_train_options *t = nnt_options_for_train(options);
+    const nnt_net_options *net = nnt_options_for_net(options);
     CHECK(t->momentum == NNT_OFF && t->decay == NNT_OFF && t->validation == NNT_OFF && t->patience == NNT_OFF);
     CHECK(net->hidden[0] == NNT_OFF && net->hidden[1] == 0);
     CHECK(net->bias[0] == NNT_OFF && net->bias[NNT_MAX_HIDDEN] == NNT_OFF);
@@ -113,7 +113,7 @@ static void auto_restores_the_default_but_may_name_a_column(void) {
                    "epochs=3 epochs=auto header=yes header=auto separator=tab separator=auto loss=huber loss=auto");
     nnt_options *options = nnt_options_create("target=auto", NULL);
     REQUIRE(options);
-    CHECK(same(nnt_options_load(options)->targets, "auto"));
+    CHECK(same(nnt_options_for_load(options)->targets, "auto"));
     nnt_options_free(options);
 }
 
@@ -121,7 +121,7 @@ static void quotes_keep_spaces_and_missing_repeats(void) {
     nnt_options *options = nnt_options_create(
         "target='flow rate' inputs=\"a=b, it's\"\tignore='it''s' weight=it's missing=-200 missing='n. a.'", NULL);
     REQUIRE(options);
-    const nnt_load_options *load = nnt_options_load(options);
+    const nnt_load_options *load = nnt_options_for_load(options);
     CHECK(same(load->targets, "flow rate") && same(load->inputs, "a=b, it's"));
     CHECK(same(load->ignore, "it's") && same(load->weight, "it's") && same(load->missing, "-200\nn. a."));
     nnt_options_free(options);
@@ -158,8 +158,8 @@ static void bad_values_are_refused_by_name(void) {
         CHECK_TEXT(err.message, cases[i][1]);
         CHECK_ERROR(&err, NNT_ERROR_ARGUMENT, cases[i][0]);
     }
-    CHECK(all_zero(nnt_options_net(options), sizeof(nnt_net_options)));
-    CHECK(all_zero(nnt_options_train(options), sizeof(nnt_train_options)));
+    CHECK(all_zero(nnt_options_for_net(options), sizeof(nnt_net_options)));
+    CHECK(all_zero(nnt_options_for_train(options), sizeof(nnt_train_options)));
     nnt_options_free(options);
 }
 
@@ -238,10 +238,10 @@ static void an_earlier_error_stops_every_call(void) {
     nnt_options *options = nnt_options_create(NULL, NULL);
     REQUIRE(options);
     CHECK(!nnt_options_create("epochs=1", &err));
-    CHECK(nnt_options_set(options, "epochs", "1", &err) == NNT_ERROR_FILE && !nnt_options_train(options)->epochs);
+    CHECK(nnt_options_set(options, "epochs", "1", &err) == NNT_ERROR_FILE && !nnt_options_for_train(options)->epochs);
     CHECK_ERROR(&err, NNT_ERROR_FILE, "earlier");
     CHECK(nnt_options_set(NULL, "epochs", "1", NULL) == NNT_ERROR_ARGUMENT);
-    CHECK(!nnt_options_load(NULL) && !nnt_options_net(NULL) && !nnt_options_train(NULL));
+    CHECK(!nnt_options_for_load(NULL) && !nnt_options_for_net(NULL) && !nnt_options_for_train(NULL));
     nnt_options_free(options);
 }
 

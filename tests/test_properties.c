@@ -90,8 +90,8 @@ static nnt_model *fit_problem(const problem *q, int threads, nnt_error *err) {
     nnt_data *data = nnt_data_create(q->rows, q->x, q->inputs, q->y, q->targets, q->weighted ? q->w : NULL,
                                      q->classes ? NNT_TASK_CLASSIFY : NNT_TASK_REGRESS, err);
     nnt_options *options = nnt_options_create(q->options, err);
-    if (options) nnt_options_train(options)->threads = threads;
-    nnt_model *model = nnt_fit(data, nnt_options_net(options), nnt_options_train(options), err);
+    if (options) nnt_options_for_train(options)->threads = threads;
+    nnt_model *model = nnt_fit(data, nnt_options_for_net(options), nnt_options_for_train(options), err);
     nnt_options_free(options);
     nnt_data_free(data);
     return model;

@@ -27,7 +27,7 @@ static nnt_data *load_file(const char *name, const char *settings, nnt_error *er
     const char *path = data_path(name);
     if (!path) return NULL;
     nnt_options *options = nnt_options_create(settings, err);
-    nnt_data *data = nnt_data_load(path, nnt_options_load(options), err);
+    nnt_data *data = nnt_data_load(path, nnt_options_for_load(options), err);
     nnt_options_free(options);
     return data;
 }

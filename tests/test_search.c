@@ -17,7 +17,7 @@ static void the_default_fit_is_a_committee_that_says_what_it_chose(void) {
     nnt_model *again = fit(data, model ? report_of(model)->settings : "", &err);
     if (CHECK_OK(&err)) {
         const nnt_report *report = report_of(model);
-        CHECK(strcmp(report->algorithm, "lm") == 0 && nnt_model_describe(model)->members == 10);
+        CHECK(strcmp(report->algorithm, "lm") == 0 && nnt_model_describe(model)->nets == 10);
         CHECK(lines_of(report->search) >= 5 && strstr(report->search, "chosen") < strchr(report->search, '\n'));
         CHECK(report->train->rows == 40 && report->validation->rows == 40 && surface_error(model) < 0.1);
         CHECK(!*report_of(again)->search && report_of(again)->train->all.rmse == report->train->all.rmse);
@@ -106,7 +106,7 @@ static void a_search_that_is_stopped_keeps_only_finished_members(void) {
     nnt_model *model =
         nnt_fit(data, NULL, &(nnt_train_options){.epochs = 25, .callback = stop_in_the_second_round}, &err);
     if (CHECK_OK(&err))
-        CHECK(report_of(model)->stop == NNT_STOP_CALLBACK && nnt_model_describe(model)->members == 2 &&
+        CHECK(report_of(model)->stop == NNT_STOP_CALLBACK && nnt_model_describe(model)->nets == 2 &&
               surface_error(model) < 0.5);
     nnt_model_free(model);
     nnt_data_free(data);
@@ -172,7 +172,7 @@ static void a_committee_of_banks_is_one_file_and_trains_on(void) {
     nnt_model *further = nnt_fit(data, NULL, &(nnt_train_options){.from = loaded, .epochs = 5}, &err);
     if (CHECK_OK(&err)) {
         CHECK(same_file(model, loaded) && report_of(loaded)->effective_weights == report_of(model)->effective_weights);
-        CHECK(nnt_model_describe(further)->members == 6 && nnt_model_describe(further)->bank);
+        CHECK(nnt_model_describe(further)->nets == 6 && nnt_model_describe(further)->bank);
         CHECK(report_of(further)->train->cross_entropy < report_of(model)->train->cross_entropy);
     }
     free(file);

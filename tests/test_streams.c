@@ -152,10 +152,10 @@ static nnt_trainer *trainer_on_two_records(const char *settings, const nnt_graph
     nnt_data *data = nnt_data_create(SECOND, x[0], INPUTS, targets[0], OUTPUTS, NULL, task, err);
     nnt_options *options = nnt_options_create(settings, err);
     if (nnt_data_append(data, more, err)) abort();
-    nnt_options_net(options)->graph = graph;
-    nnt_options_train(options)->warmup = WARMUP;
-    nnt_options_train(options)->scale = NNT_SCALE_NONE;
-    nnt_trainer *trainer = nnt_trainer_create(data, nnt_options_net(options), nnt_options_train(options), err);
+    nnt_options_for_net(options)->graph = graph;
+    nnt_options_for_train(options)->warmup = WARMUP;
+    nnt_options_for_train(options)->scale = NNT_SCALE_NONE;
+    nnt_trainer *trainer = nnt_trainer_create(data, nnt_options_for_net(options), nnt_options_for_train(options), err);
     if (!CHECK_OK(err)) abort();
     nnt_options_free(options);
     nnt_data_free(more);

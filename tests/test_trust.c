@@ -7,7 +7,7 @@ static double margin_of(const nnt_model *model, double level, int one_step, nnt_
     double margin = 0;
     nnt_runner *runner = nnt_runner_create(model, err);
     nnt_runner_set_feedback(runner, 0, one_step, err);
-    nnt_interval(runner, level, &margin, 1, err);
+    nnt_margins(runner, level, &margin, 1, err);
     nnt_runner_free(runner);
     return margin;
 }
@@ -100,27 +100,31 @@ enum { MOST_STEPS = 4, MOST_ENTRIES = 12 };
 static void check_jacobian(nnt_runner *runner, const nnt_model *model, size_t steps, double *x) {
     const nnt_model_info *info = nnt_model_describe(model);
     const size_t rows = steps * info->outputs, columns = steps * info->inputs, first = info->classes != 0;
-    double y[3][MOST_ENTRIES], jacobian[2][MOST_ENTRIES * MOST_ENTRIES], stepped[MOST_ENTRIES], largest = 0;
+    const size_t width = first + info->outputs;
+    double y[3][MOST_STEPS + MOST_ENTRIES], jacobian[2][MOST_ENTRIES * MOST_ENTRIES], stepped[MOST_ENTRIES],
+        largest = 0;
     nnt_error err = {0};
-    nnt_jacobian(runner, steps, x, info->inputs, y[0], jacobian[0], rows * columns, &err);
+    nnt_jacobian(runner, steps, x, info->inputs, y[0], width, jacobian[0], rows * columns, &err);
     for (size_t c = 0; c < columns && !err.status; c++) {
         const nnt_column *input = nnt_model_input(model, c % info->inputs);
         const double at = x[c], h = input->kind == NNT_KIND_NUMBER ? 1e-6 * (input->max - input->min) : 0;
         for (int side = 1; side < 3; side++) {
             x[c] = side == 1 ? at + h : at - h;
-            nnt_jacobian(runner, steps, x, info->inputs, y[side], jacobian[1], rows * columns, &err);
+            nnt_jacobian(runner, steps, x, info->inputs, y[side], width, jacobian[1], rows * columns, &err);
         }
         x[c] = at;
         for (size_t r = 0; r < rows; r++) {
-            CHECK_NEAR(jacobian[0][r * columns + c] * 2 * h, y[1][r] - y[2][r], 1e-11 + 1e-6 * fabs(y[1][r] - y[2][r]));
+            const size_t at_y = r / info->outputs * width + first + r % info->outputs;
+            const double change = y[1][at_y] - y[2][at_y];
+            CHECK_NEAR(jacobian[0][r * columns + c] * 2 * h, change, 1e-11 + 1e-6 * fabs(change));
             if (h == 0) CHECK(jacobian[0][r * columns + c] == 0);
-            largest = fmax(largest, fabs(y[1][r] - y[2][r]));
+            largest = fmax(largest, fabs(change));
         }
     }
     if (!CHECK(largest > 1e-8)) printf("  %g with %s\n", largest, report_of(model)->settings);
     for (size_t t = 0; t < steps && !err.status; t++) {
         nnt_step(runner, x + t * info->inputs, info->inputs, stepped, first + info->outputs, &err);
-        for (size_t k = 0; k < info->outputs; k++) CHECK_NEAR(y[0][t * info->outputs + k], stepped[first + k], 1e-4);
+        for (size_t k = 0; k < width; k++) CHECK_NEAR(y[0][t * width + k], stepped[k], 1e-4);
     }
     CHECK_OK(&err);
 }
@@ -156,9 +160,9 @@ static void categories_and_missing_inputs_have_no_derivative(void) {
     REQUIRE(CHECK_OK(&err));
     check_jacobian(runner, model, 1, x);
     const size_t before = allocations();
-    nnt_jacobian(runner, 1, x, 3, NULL, jacobian, 3, &err);
+    nnt_jacobian(runner, 1, x, 3, NULL, 0, jacobian, 3, &err);
     CHECK(allocations() == before && jacobian[0] == 0 && jacobian[1] != 0 && jacobian[2] == 0);
-    nnt_jacobian(runner, 1, x, 3, NULL, jacobian, 2, &err);
+    nnt_jacobian(runner, 1, x, 3, NULL, 0, jacobian, 2, &err);
     CHECK_ERROR(&err, NNT_ERROR_ARGUMENT, "1 rows of 3 entries");
     nnt_runner_free(runner);
     nnt_model_free(model);
@@ -176,7 +180,7 @@ static void derivatives_through_time_agree_with_differences(void) {
         (void)snprintf(text, sizeof text, "algorithm=rprop epochs=10 %s", texts[i]);
         nnt_model *model = fit(data, text, &err);
         nnt_runner *runner = nnt_runner_create(model, &err);
-        nnt_jacobian(runner, 1, nnt_data_row(data, 0), 1, NULL, &first, 1, &err);
+        nnt_jacobian(runner, 1, nnt_data_row(data, 0), 1, NULL, 0, &first, 1, &err);
         nnt_jacobian_data(runner, data, each, 1, &err);
         nnt_step(runner, x, 1, &y, 1, &err);
         nnt_runner_measure(runner, &(double){21}, 1, &err);
@@ -216,7 +220,8 @@ static void importance_is_the_share_of_the_variance(void) {
 
 static nnt_folds *cross_validate(const nnt_data *data, const char *text, size_t folds, nnt_error *err) {
     nnt_options *options = nnt_options_create(text, err);
-    nnt_folds *result = nnt_cross_validate(data, nnt_options_net(options), nnt_options_train(options), folds, err);
+    nnt_folds *result =
+        nnt_cross_validate(data, nnt_options_for_net(options), nnt_options_for_train(options), folds, err);
     nnt_options_free(options);
     return result;
 }

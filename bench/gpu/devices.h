@@ -28,9 +28,10 @@ static inline double epoch_seconds(trial *t) {
     nnt_options_set(options, "validation", "0", &err);
     nnt_options_set(options, "epochs", "1000", &err);
     must(&err);
-    nnt_options_train(options)->device = t->device;
-    nnt_options_train(options)->threads = t->threads;
-    nnt_trainer *trainer = nnt_trainer_create(t->data, nnt_options_net(options), nnt_options_train(options), &err);
+    nnt_options_for_train(options)->device = t->device;
+    nnt_options_for_train(options)->threads = t->threads;
+    nnt_trainer *trainer =
+        nnt_trainer_create(t->data, nnt_options_for_net(options), nnt_options_for_train(options), &err);
     for (double spent = 0; count < 10 && (spent < 1 || (count == 1 && t->device)) && !err.status; count++) {
         const double start = now();
         if (nnt_trainer_run(trainer, 1, &err) != NNT_STOP_RUNNING) break;

@@ -44,6 +44,6 @@ int main(int argc, char **argv) {
         "|---|---|---|---|---|---|---|---|---|---|---|---|\n");
     for (size_t s = 0; s < sizeof sizes / sizeof *sizes; s++) sweep(data, device, sizes[s]);
     nnt_data_free(data);
-    nnt_gpu_close(device);
+    nnt_device_free(device);
     return 0;
 }

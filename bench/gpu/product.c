@@ -90,6 +90,6 @@ int main(int argc, char **argv) {
         race_product(&lane, "Pairs of J'J, 50-58-1", 1711, 1326, 2048, 0, 1);
     }
     nnti_lane_close(&lane);
-    nnt_gpu_close(&device->base);
+    nnt_device_free(&device->base);
     return 0;
 }

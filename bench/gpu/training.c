@@ -139,7 +139,7 @@ static void draw_map(nnt_device *device) {
         }
         printf("\n");
     }
-    nnt_gpu_close(automatic);
+    nnt_device_free(automatic);
 }
 
 static int asked(const char *part, int argc, char **argv) {
@@ -169,6 +169,6 @@ int main(int argc, char **argv) {
     if (asked("ekf", argc, argv)) race_ekf(device, asked("core", argc, argv));
     if (asked("descent", argc, argv)) race_descent(device);
     if (asked("map", argc, argv)) draw_map(device);
-    nnt_gpu_close(device);
+    nnt_device_free(device);
     return 0;
 }

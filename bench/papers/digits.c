@@ -84,6 +84,6 @@ int main(int argc, char **argv) {
     if (full_or_quick(1, 0)) on_all_images(device, all);
     nnt_data_free(all.test);
     nnt_data_free(all.train);
-    nnt_gpu_close(device);
+    nnt_device_free(device);
     return 0;
 }

@@ -113,6 +113,6 @@ int main(int argc, char **argv) {
     nnt_data_free(test);
     nnt_data_free(train);
     nnt_data_free(all);
-    nnt_gpu_close(device);
+    nnt_device_free(device);
     return 0;
 }

@@ -75,6 +75,6 @@ int main(int argc, char **argv) {
     by_width(data, device);
     if (full_or_quick(1, 0)) by_team(data, device);
     nnt_data_free(data);
-    nnt_gpu_close(device);
+    nnt_device_free(device);
     return 0;
 }

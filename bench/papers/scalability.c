@@ -70,7 +70,7 @@ int main(int argc, char **argv) {
         nnt_model_free(model);
     }
     for (int i = 0; i < 2; i++) nnt_trainer_free(trainers[i]);
-    nnt_mpi_free(self);
+    nnt_group_free(self);
     nnt_data_free(test);
     nnt_data_free(train);
     nnt_data_free(all);

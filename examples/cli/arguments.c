@@ -62,7 +62,7 @@ static void set_flag(cli_call *call, size_t flag, const char *value, nnt_error *
 
 /* A later value replaces an earlier one, which for a list of columns would drop some in silence. */
 static void set_option(cli_call *call, const char *name, const char *value, nnt_error *err) {
-    const nnt_load_options *load = nnt_options_load(call->options);
+    const nnt_load_options *load = nnt_options_for_load(call->options);
     if ((strcmp(name, "target") == 0 && load->targets) || (strcmp(name, "inputs") == 0 && load->inputs) ||
         (strcmp(name, "ignore") == 0 && load->ignore))
         fail(err, NNT_ERROR_ARGUMENT, "--%s is given twice; give it one list, with commas between", name);
@@ -85,7 +85,7 @@ static int parse_option(cli_call *call, const char *word, const char *next, nnt_
         fail(err, NNT_ERROR_ARGUMENT, "%s does not apply to %s", spelled, call->command->name);
     else if (hint && (!value || (flag && !*value)))
         fail(err, NNT_ERROR_ARGUMENT, "%s needs a value: %s", spelled, hint);
-    else if (!hint && value) fail(err, NNT_ERROR_ARGUMENT, "%s takes no value", spelled);
+    else if (flag && !hint && value) fail(err, NNT_ERROR_ARGUMENT, "%s takes no value", spelled);
     else if (flag) set_flag(call, index, value ? value : "", err);
     else set_option(call, option->name, value, err);
     free(spelled);
@@ -146,7 +146,7 @@ static void check_needs(const cli_call *call, size_t flag, size_t needed, nnt_er
 static void check_labels(const cli_call *call, size_t file, size_t labels, nnt_error *err) {
     const char *file_flag = flag_at(file)->name, *labels_flag = flag_at(labels)->name;
     check_needs(call, labels, file, err);
-    if (call->flags[file] && !call->flags[labels] && nnt_options_load(call->options)->labels)
+    if (call->flags[file] && !call->flags[labels] && nnt_options_for_load(call->options)->labels)
         fail(err, NNT_ERROR_ARGUMENT, "with --labels, --%s FILE needs --%s", file_flag, labels_flag);
 }
 
@@ -157,7 +157,7 @@ static void check_call(const cli_call *call, nnt_error *err) {
         fail(err, NNT_ERROR_ARGUMENT, "too %s files; the call is: nntrain %s%s%s [options]",
              call->file_count < command->least_files ? "few" : "many", command->name, *command->operands ? " " : "",
              command->operands);
-    if (command->id == TRAIN && call->file_count > 1 && nnt_options_load(call->options)->labels)
+    if (command->id == TRAIN && call->file_count > 1 && nnt_options_for_load(call->options)->labels)
         fail(err, NNT_ERROR_ARGUMENT, "--labels goes with one DATA file, not with %zu", call->file_count);
     if (command->id == FORECAST && !call->steps && !call->flags[FLAG_FUTURE])
         fail(err, NNT_ERROR_ARGUMENT, "say how far to forecast, with --steps N or --future FILE");

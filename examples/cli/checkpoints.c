@@ -42,7 +42,7 @@ static void save_checkpoint(cli_call *call, nnt_trainer *trainer, nnt_error *uns
 
 nnt_model *train_with_checkpoints(cli_call *call, const nnt_data *data, const nnt_train_options *options,
                                   nnt_error *unsaved, nnt_error *err) {
-    const nnt_net_options *net = nnt_options_net(call->options);
+    const nnt_net_options *net = nnt_options_for_net(call->options);
     const char *from = call->flags[FLAG_RESUME];
     nnt_trainer *trainer =
         from ? nnt_trainer_resume(from, data, net, options, err) : nnt_trainer_create(data, net, options, err);

@@ -20,7 +20,7 @@ nnt_data *load_data(cli_call *call, const char *path, const nnt_load_options *op
 nnt_data *load_all_data(cli_call *call, const nnt_load_options *options, nnt_error *err) {
     nnt_load_options each = *options;
     nnt_data *data = NULL;
-    each.optional = call->file_count > 1;
+    each.allow_empty = call->file_count > 1;
     for (size_t i = 0, first = 0; i < call->file_count && !err->status; i++) {
         if (!reads_file(call, i)) continue;
         nnt_error cause = {0};
@@ -40,7 +40,7 @@ nnt_data *load_all_data(cli_call *call, const nnt_load_options *options, nnt_err
 }
 
 nnt_data *load_for_model(cli_call *call, const nnt_model *model, nnt_error *err) {
-    nnt_load_options options = *nnt_options_load(call->options);
+    nnt_load_options options = *nnt_options_for_load(call->options);
     options.model = model;
     nnt_data *data = keep_rows(load_data(call, call->files[1], &options, err), call->rows, FLAG_ROWS, err);
     warn_of_gaps(call, model, count_gaps(data), NULL);

@@ -84,24 +84,24 @@ static char *new_shape(const nnt_model *model, size_t member) {
 /* A committee has a line for each shape among its members. */
 static void print_nets(const nnt_model *model) {
     const nnt_model_info *info = nnt_model_describe(model);
-    char **shapes = resize(NULL, info->members, sizeof *shapes);
-    for (size_t i = 0; i < info->members; i++) shapes[i] = new_shape(model, i);
-    if (info->members == 1) print_field("Net", "%s; %zu weight%s", shapes[0], info->weights, plural(info->weights));
-    else if (info->bank && info->members == info->outputs)
-        print_field("Nets", "%zu, one for each output; %zu weights in all", info->members, info->weights);
+    char **shapes = resize(NULL, info->nets, sizeof *shapes);
+    for (size_t i = 0; i < info->nets; i++) shapes[i] = new_shape(model, i);
+    if (info->nets == 1) print_field("Net", "%s; %zu weight%s", shapes[0], info->weights, plural(info->weights));
+    else if (info->bank && info->members == 1)
+        print_field("Nets", "%zu, one for each output; %zu weights in all", info->nets, info->weights);
     else if (info->bank)
-        print_field("Nets", "%zu, of which %zu are averaged for each output; %zu weights in all", info->members,
-                    info->members / info->outputs, info->weights);
-    else print_field("Nets", "%zu, averaged; %zu weights in all", info->members, info->weights);
-    for (size_t i = 0; i < info->members; i++) {
+        print_field("Nets", "%zu, of which %zu are averaged for each output; %zu weights in all", info->nets,
+                    info->members, info->weights);
+    else print_field("Nets", "%zu, averaged; %zu weights in all", info->nets, info->weights);
+    for (size_t i = 0; i < info->nets; i++) {
         size_t alike = 1;
-        for (size_t k = i + 1; shapes[i] && k < info->members; k++) {
+        for (size_t k = i + 1; shapes[i] && k < info->nets; k++) {
             if (!shapes[k] || strcmp(shapes[k], shapes[i]) != 0) continue;
             free(shapes[k]);
             shapes[k] = NULL;
             alike++;
         }
-        if (shapes[i] && info->members > 1) print_field("", "%zu of %s", alike, shapes[i]);
+        if (shapes[i] && info->nets > 1) print_field("", "%zu of %s", alike, shapes[i]);
         free(shapes[i]);
     }
     free(shapes);
@@ -143,7 +143,7 @@ static char *new_sources(const nnt_model *model, const nnt_layer *layer) {
 static void print_delays(const nnt_model *model) {
     const nnt_model_info *info = nnt_model_describe(model);
     print_field("Delays", "up to %zu step%s%s", info->longest_delay, plural(info->longest_delay),
-                info->members > 1 ? "; in the first net:" : "");
+                info->nets > 1 ? "; in the first net:" : "");
     for (size_t l = 1, lines = 0; nnt_model_layer(model, 0, l) && lines <= MOST_DELAY_LINES; l++) {
         char *sources = new_sources(model, nnt_model_layer(model, 0, l)), *name = NULL;
         if (!sources) continue;
@@ -196,17 +196,17 @@ static void print_training(const nnt_model_info *info, int stopped_by_user) {
     if (knows_machine(r))
         append(&text, " in %.*f s (%s, %s, %d thread%s)", r->seconds < 1 ? 3 : 1, r->seconds, r->device, r->isa,
                r->threads, plural((size_t)r->threads));
-    if (info->members == 1 && r->best_epoch != r->epochs)
+    if (info->nets == 1 && r->best_epoch != r->epochs)
         append(&text, "; the weights are those of epoch %ld", r->best_epoch);
     if (!isnan(r->effective_weights))
-        append(&text, "; %.1f effective weights%s", r->effective_weights, info->members > 1 ? " per member" : "");
+        append(&text, "; %.1f effective weights%s", r->effective_weights, info->nets > 1 ? " per member" : "");
     if (r->resets) append(&text, "; %ld reset%s of the covariance", r->resets, plural((size_t)r->resets));
     print_search(r->search);
     print_field("Training", "%s", text);
     if (r->device_report) print_device(r->device_report);
     if (r->ranks > 1)
         print_field("Ranks", "%d, dividing the %s; %.3f s computing and %.3f s communicating on rank 0", r->ranks,
-                    spread_name(r), r->seconds - r->communicating, r->communicating);
+                    spread_name(r), r->seconds - r->seconds_communicating, r->seconds_communicating);
     if (r->restores)
         print_field("", "their weights came to differ %ld time%s, and all took rank 0's", r->restores,
                     plural((size_t)r->restores));
@@ -256,8 +256,8 @@ static void json_training(json *j, const nnt_report *r, int stopped_by_user) {
     json_number(j, "seconds", r->seconds);
     if (r->ranks == 1) return;
     json_text(j, "spread", spread_name(r));
-    json_number(j, "seconds_computing", r->seconds - r->communicating);
-    json_number(j, "seconds_communicating", r->communicating);
+    json_number(j, "seconds_computing", r->seconds - r->seconds_communicating);
+    json_number(j, "seconds_communicating", r->seconds_communicating);
     json_count(j, "restores", (size_t)r->restores);
 }
 

@@ -27,7 +27,7 @@ void open_device(cli_call *call, nnt_error *err) {
 
 void close_device(cli_call *call) {
 #if HAS_DEVICES
-    nnt_gpu_close(call->device);
+    nnt_device_free(call->device);
 #endif
     call->device = NULL;
 }
@@ -39,7 +39,7 @@ static size_t list_devices(cli_call *call, nnt_gpu_info *infos) {
     const size_t count = nnt_gpu_list(infos, MOST_DEVICES);
     for (size_t k = 0; k < sizeof kinds / sizeof *kinds; k++) {
         nnt_error cause = {0};
-        nnt_gpu_close(nnt_gpu_open(kinds[k], &cause));
+        nnt_device_free(nnt_gpu_open(kinds[k], &cause));
         if (cause.status) note(call, "%s", cause.message);
     }
     return count < MOST_DEVICES ? count : MOST_DEVICES;

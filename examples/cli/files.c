@@ -127,7 +127,7 @@ void check_files(cli_call *call, nnt_error *err) {
         check_input(call, call->files[i], reads_file(call, i), &standard_inputs, err);
     for (size_t i = 0; i < sizeof inputs / sizeof *inputs; i++)
         check_input(call, call->flags[inputs[i]], first, &standard_inputs, err);
-    check_input(call, nnt_options_load(call->options)->labels, first, &standard_inputs, err);
+    check_input(call, nnt_options_for_load(call->options)->labels, first, &standard_inputs, err);
     if (first) check_outputs(call, err);
     if (first) check_checkpoints(call, err);
 }

@@ -21,7 +21,7 @@ static void check_model(const cli_call *call, const nnt_model *model, nnt_error 
 static nnt_data *load_future(cli_call *call, const nnt_model *model, nnt_error *err) {
     const char *path = call->flags[FLAG_FUTURE];
     if (!path) return NULL;
-    nnt_load_options options = *nnt_options_load(call->options);
+    nnt_load_options options = *nnt_options_for_load(call->options);
     options.model = model;
     options.targets = options.sequence = "none";
     options.labels = NULL;

@@ -138,7 +138,7 @@ static void json_column(json *j, const nnt_column *column) {
 
 static void json_nets(json *j, const nnt_model *model) {
     json_open(j, "nets", '[');
-    for (size_t member = 0; member < nnt_model_describe(model)->members; member++) {
+    for (size_t member = 0; member < nnt_model_describe(model)->nets; member++) {
         json_open(j, NULL, '[');
         for (size_t i = 0; nnt_model_layer(model, member, i); i++) {
             const nnt_layer *layer = nnt_model_layer(model, member, i);
@@ -171,8 +171,8 @@ static void json_contents(const cli_call *call, contents c) {
         json_count(&j, "records", info->records);
         json_number(&j, "dated", info->dated);
         json_count(&j, "date_gaps", info->date_gaps);
-        json_count(&j, "inputs", info->inputs);
-        json_count(&j, "targets", info->targets);
+        json_count(&j, "input_columns", info->inputs);
+        json_count(&j, "target_columns", info->targets);
     } else {
         json_model(&j, c.model, NULL, 0);
         json_nets(&j, c.model);
@@ -194,7 +194,7 @@ static int is_fann_net(const char *bytes, size_t size) {
 /* A pipe cannot be read twice, so it is held in memory while its start is looked at. */
 static contents load_contents(cli_call *call, nnt_error *err) {
     const char *path = call->files[0];
-    const nnt_load_options *options = nnt_options_load(call->options);
+    const nnt_load_options *options = nnt_options_for_load(call->options);
     int held = strcmp(path, "-") == 0 || path_type(path) != TYPE_REGULAR;
     size_t size, magic_size = sizeof model_magic - 1;
     char *bytes = read_bytes(path, held, &size, err);

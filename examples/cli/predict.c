@@ -5,11 +5,11 @@
 #include <stdlib.h>
 
 nnt_runner *start_runner(const cli_call *call, const nnt_model *model, nnt_error *err) {
-    const nnt_train_options *train = nnt_options_train(call->options);
+    const nnt_train_options *train = nnt_options_for_train(call->options);
     nnt_runner *runner = nnt_runner_create(model, err);
     const int one_step = call->command->id == TRAIN ? 0 : train->one_step; /* a summary always shows the free run */
     if (train->warmup || one_step) nnt_runner_set_feedback(runner, train->warmup, one_step, err);
-    if (call->device && call->command->id != TRAIN) nnt_runner_set_device(runner, call->device, err);
+    if (call->command->id != TRAIN) nnt_runner_set_device(runner, call->device, err);
     return runner;
 }
 
@@ -59,7 +59,7 @@ static void predict_and_write(cli_call *call, const nnt_model *model, const nnt_
     predictions p = new_predictions(model, nnt_data_describe(data)->rows);
     double *margins = resize(NULL, targets, sizeof *margins);
     nnt_runner *runner = start_runner(call, model, err);
-    if (call->flags[FLAG_INTERVAL]) nnt_interval(runner, call->level, margins, targets, err);
+    if (call->flags[FLAG_INTERVAL]) nnt_margins(runner, call->level, margins, targets, err);
     nnt_predict_data(runner, data, p.values, p.width, err);
     take_warnings(call, runner);
     nnt_runner_free(runner);
@@ -72,12 +72,12 @@ static void predict_and_write(cli_call *call, const nnt_model *model, const nnt_
 }
 
 static void calibrate(cli_call *call, nnt_model *model, nnt_error *err) {
-    nnt_load_options options = *nnt_options_load(call->options);
+    nnt_load_options options = *nnt_options_for_load(call->options);
     nnt_error cause = *err;
     options.model = model;
     options.inputs = options.targets = options.sequence = NULL; /* these speak of DATA */
     nnt_data *data = load_data(call, call->flags[FLAG_CALIBRATE], &options, &cause);
-    if (nnt_model_calibrate(model, data, nnt_options_train(call->options)->warmup, &cause))
+    if (nnt_model_calibrate(model, data, nnt_options_for_train(call->options)->warmup, &cause))
         fail(err, cause.status, "cannot calibrate on %s: %s", file_name(call->flags[FLAG_CALIBRATE]), cause.message);
     nnt_data_free(data);
 }

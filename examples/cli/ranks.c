@@ -35,7 +35,7 @@ void ranks_start(int *argc, char ***argv, nnt_error *err) {
 }
 
 void ranks_end(void) {
-    nnt_mpi_free(group);
+    nnt_group_free(group);
     MPI_Finalize();
 }
 

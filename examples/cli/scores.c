@@ -31,7 +31,7 @@ static void print_errors(const nnt_model *model, const named_score *scores, size
     table t = start_table("ll", sizeof headings / sizeof *headings - !is_dynamic(model), headings);
     for (size_t k = 0; k < (pooled ? 1 : targets); k++) {
         for (size_t i = 0; i < count; i++) {
-            const nnt_errors *e = pooled ? &scores[i].score->all : &scores[i].score->targets[k];
+            const nnt_target_score *e = pooled ? &scores[i].score->all : &scores[i].score->targets[k];
             if (i) table_cell(&t, "%s", "");
             else if (pooled) table_cell(&t, "all %zu", targets);
             else table_cell(&t, "%s", nnt_model_target(model, k)->name);
@@ -152,7 +152,7 @@ void print_scores(const nnt_model *model, const named_score *scores, size_t coun
             plural(last.score->unknown));
 }
 
-static void json_errors(json *j, const nnt_errors *e) {
+static void json_errors(json *j, const nnt_target_score *e) {
     json_number(j, "rmse", e->rmse);
     json_number(j, "rmse_one_step", e->rmse_one_step);
     json_number(j, "mae", e->mae);
@@ -199,7 +199,7 @@ void json_score(json *j, const nnt_model *model, const nnt_score *score) {
 }
 
 /* A gain below one percent is none: early stopping alone finds that much in pure noise. */
-static int is_useless(const nnt_errors *e) { return e->baseline_rmse > 0 && e->rmse >= 0.99 * e->baseline_rmse; }
+static int is_useless(const nnt_target_score *e) { return e->baseline_rmse > 0 && e->rmse >= 0.99 * e->baseline_rmse; }
 
 void warn_if_useless(cli_call *call, const nnt_model *model, named_score scored) {
     const nnt_score *s = scored.score;
@@ -212,7 +212,7 @@ void warn_if_useless(cli_call *call, const nnt_model *model, named_score scored)
     }
     int pooled = s->target_count > MOST_TARGETS;
     for (size_t k = 0; k < (pooled ? 1 : s->target_count); k++) {
-        const nnt_errors *e = pooled ? &s->all : &s->targets[k];
+        const nnt_target_score *e = pooled ? &s->all : &s->targets[k];
         if (is_useless(e))
             warn_user(
                 call, "on the %s rows the model is no better than predicting the mean of %s: RMSE %.4g against %.4g",

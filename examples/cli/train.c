@@ -17,7 +17,7 @@ typedef struct training {
 static void load_rows(cli_call *call, training *t, nnt_error *err) {
     if (call->flags[FLAG_FROM] && own_rank() == 0) t->from = nnt_model_load(call->flags[FLAG_FROM], err);
     t->from = share_model(t->from, err);
-    nnt_load_options options = *nnt_options_load(call->options);
+    nnt_load_options options = *nnt_options_for_load(call->options);
     options.model = t->from;
     nnt_data *all = load_all_data(call, &options, err);
     if (all && call->test_rows.first && !call->flags[FLAG_TEST]) {
@@ -41,7 +41,7 @@ static void load_rows(cli_call *call, training *t, nnt_error *err) {
 
 /* The model finds its own columns in the test file. Only under --from do the options that name columns speak of it. */
 static void load_test_file(cli_call *call, training *t, nnt_error *err) {
-    nnt_load_options options = *nnt_options_load(call->options);
+    nnt_load_options options = *nnt_options_for_load(call->options);
     options.model = t->model;
     options.labels = call->flags[FLAG_TEST_LABELS];
     options.ignore = NULL;
@@ -126,10 +126,21 @@ static void print_json(const cli_call *call, const training *t) {
 }
 
 /* The ranks go on together whatever has become of rank 0's model. */
+static int stop_at_once(const nnt_progress *progress, void *user) {
+    (void)progress, (void)user;
+    return 1;
+}
+
+/* An epoch of the first fold shows whether the rows allow so many, before the main training has taken its time. */
+static void try_folds(cli_call *call, const training *t, nnt_train_options options, nnt_error *err) {
+    options.callback = stop_at_once;
+    nnt_folds_free(nnt_cross_validate(t->data, nnt_options_for_net(call->options), &options, call->folds, err));
+}
+
 static void cross_validate(cli_call *call, training *t, const nnt_train_options *options, nnt_error *err) {
     nnt_error cause = {0};
     if (!sum_over_ranks((size_t)interrupted()))
-        t->found.folds = nnt_cross_validate(t->data, nnt_options_net(call->options), options, call->folds, &cause);
+        t->found.folds = nnt_cross_validate(t->data, nnt_options_for_net(call->options), options, call->folds, &cause);
     if (t->from && own_rank() == 0)
         warn_user(call, "every fold goes on from %s, so their scores are too good if it was trained on these rows",
                   file_name(call->flags[FLAG_FROM]));
@@ -177,11 +188,12 @@ void run_train(cli_call *call, nnt_error *err) {
     warn_if_tested_on_training_rows(call);
     load_rows(call, &t, err);
 
-    nnt_train_options options = *nnt_options_train(call->options);
+    nnt_train_options options = *nnt_options_for_train(call->options);
     options.group = ranks_group();
     options.device = call->device;
     options.from = t.from;
     options.validation_data = t.validation;
+    if (call->folds) try_folds(call, &t, options, err);
     start_watching(&w, call, &options, err);
     t.model = train_with_checkpoints(call, t.data, &options, &unsaved, err);
     clear_progress(&w);

@@ -43,14 +43,14 @@ int main(int argc, char **argv) {
         const nnt_report *report = nnt_model_describe(model)->report;
         printf("%zu rows on %d ranks: validation RMSE %.4f, where the noise is 0.029\n", report->rows, report->ranks,
                report->validation->all.rmse);
-        printf("%.3f s computing, %.3f s communicating\n", report->seconds - report->communicating,
-               report->communicating);
+        printf("%.3f s computing, %.3f s communicating\n", report->seconds - report->seconds_communicating,
+               report->seconds_communicating);
     }
     if (rank == 0 && err.status) (void)fprintf(stderr, "%s\n", err.message);
 
     nnt_model_free(model);
     nnt_data_free(shard);
-    nnt_mpi_free(group);
+    nnt_group_free(group);
     MPI_Finalize();
     return err.status != NNT_OK;
 }

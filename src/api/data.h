@@ -1,7 +1,9 @@
 /* ---- Data ---- */
 
+/* Whether the targets are numbers or classes. */
 typedef enum nnt_task { NNT_TASK_AUTO, NNT_TASK_REGRESS, NNT_TASK_CLASSIFY } nnt_task;
 
+/* What a column holds. */
 typedef enum nnt_kind {
     NNT_KIND_NUMBER,
     NNT_KIND_CATEGORY,
@@ -10,6 +12,7 @@ typedef enum nnt_kind {
     NNT_KIND_EMPTY
 } nnt_kind;
 
+/* What a column is used for. */
 typedef enum nnt_role {
     NNT_ROLE_IGNORED,
     NNT_ROLE_INPUT,
@@ -46,12 +49,13 @@ typedef struct nnt_load_options {
     const nnt_model *model; /* read the file for this model: its columns, their kinds, its missing markers
                                and its sequence column. Targets may be absent if it has inputs; `inputs` and
                                `targets` rebind, in order */
-    int optional;           /* 1: a file without rows, such as an empty shard, gives NULL and no error */
+    int allow_empty;        /* 1: a file without rows, such as an empty shard, gives NULL and no error */
 } nnt_load_options;
 
 typedef struct nnt_data_info {
     const char *format; /* how it was read, in words */
-    size_t rows, columns, inputs, targets;
+    size_t rows, columns;
+    size_t inputs, targets; /* the columns in each role */
     nnt_task task;
     size_t note_count; /* what the reader left out, assumed or found suspect */
     const char *const *notes;
@@ -81,6 +85,7 @@ NNT_API nnt_data *nnt_data_subset(const nnt_data *data, const size_t *rows, size
  * record. */
 NNT_API nnt_status nnt_data_append(nnt_data *data, const nnt_data *more, nnt_error *err);
 
+/* What these give lasts until the data set is appended to or freed. */
 NNT_API const nnt_data_info *nnt_data_describe(const nnt_data *data);
 NNT_API const nnt_column *nnt_data_column(const nnt_data *data, size_t column); /* NULL past the last */
 

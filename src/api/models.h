@@ -1,19 +1,20 @@
 /* ---- Scores ---- */
 
-typedef struct nnt_errors {
+/* A regression's errors, in the data's units. */
+typedef struct nnt_target_score {
     size_t count; /* values scored */
     double rmse, mae, r2;
     double rmse_one_step;               /* of a dynamic net that is fed the measured targets throughout; else NaN */
     double baseline_rmse, baseline_mae; /* of predicting the training rows' mean */
-} nnt_errors;
+} nnt_target_score;
 
 /* Row weights count in every figure but `rows`, `count` and `confusion`. Figures of the other task are NaN. */
 typedef struct nnt_score {
-    size_t rows;    /* with a target and at least one input */
-    size_t skipped; /* without */
-    nnt_errors all; /* pooled over the targets; r2 is the mean of theirs */
-    size_t target_count;
-    const nnt_errors *targets;
+    size_t rows;          /* with a target, at least one input and a weight above zero */
+    size_t skipped;       /* the others */
+    nnt_target_score all; /* pooled over the targets; r2 is the mean of theirs */
+    size_t target_count;  /* 0 for a classifier */
+    const nnt_target_score *targets;
     double accuracy, cross_entropy;
     double baseline_accuracy; /* of predicting the training rows' commonest class */
     size_t class_count;
@@ -35,7 +36,7 @@ typedef struct nnt_device_report {
  * that equal models are equal files. */
 typedef struct nnt_report {
     const char *algorithm;
-    const char *settings; /* the values used, as nnt_options_create reads them */
+    const char *settings; /* the values used, as nnt_options_create reads them; of a blend, its leader's */
     nnt_stop stop;
     const char *stop_name;    /* one word */
     const char *stop_reason;  /* a sentence */
@@ -43,7 +44,7 @@ typedef struct nnt_report {
     size_t skipped;           /* rows with no target, no input, or a weight of zero */
     long epochs, best_epoch;  /* done; whose weights were kept. Each is the most among the nets */
     const char *search;       /* what a search tried and chose, a line for each candidate; "" without one */
-    double effective_weights; /* under NNT_BAYESIAN, how many weights of a member the data determine; else NaN */
+    double effective_weights; /* under NNT_DECAY_BAYESIAN, how many weights of a member the data determine; else NaN */
     long resets;              /* of the Kalman filter's P, after rounding had spoilt it */
     const nnt_score *train;
     const nnt_score
@@ -52,9 +53,9 @@ typedef struct nnt_report {
     int threads, ranks;
     double seconds;                         /* training alone */
     const nnt_device_report *device_report; /* NULL where no device was given */
-    double communicating; /* the seconds that this rank spent in messages, or waiting for other ranks */
-    nnt_spread spread;    /* NNT_SPREAD_AUTO for one process */
-    long restores;        /* how often the ranks' weights had come to differ, and all took rank 0's */
+    double seconds_communicating;           /* of those, what this rank spent in messages, or waiting for other ranks */
+    nnt_spread spread;                      /* NNT_SPREAD_AUTO for one process */
+    long restores;                          /* how often the ranks' weights had come to differ, and all took rank 0's */
 } nnt_report;
 
 typedef struct nnt_model_info {
@@ -63,8 +64,9 @@ typedef struct nnt_model_info {
     size_t targets;                 /* the width of a prediction: 1 for a classifier */
     size_t classes;                 /* 0 for regression */
     size_t encoded_inputs, outputs; /* units of the first and last layer */
-    size_t weights;                 /* in all members */
-    size_t members;                 /* nets; an output is the mean of those that give it */
+    size_t weights;                 /* in all nets */
+    size_t members;                 /* of the committee: an output is the mean of so many nets */
+    size_t nets;                    /* the members, times the outputs in a bank */
     int bank;                       /* 1 where each net gives one of several outputs: net m gives output m % outputs */
     size_t longest_delay;           /* above 0 for a dynamic model */
     int feedback;                   /* 1 where past outputs, or measured targets, reach later steps */
@@ -84,17 +86,21 @@ typedef struct nnt_layer {
     int bias;
 } nnt_layer;
 
+/* What a model holds. Its inputs and targets are columns, in the order in which arrays have them. */
 NNT_API const nnt_model_info *nnt_model_describe(const nnt_model *model);
-NNT_API const nnt_column *nnt_model_input(const nnt_model *model, size_t input);               /* NULL past the last */
-NNT_API const nnt_column *nnt_model_target(const nnt_model *model, size_t target);             /* NULL past the last */
-NNT_API const nnt_layer *nnt_model_layer(const nnt_model *model, size_t member, size_t layer); /* likewise */
+NNT_API const nnt_column *nnt_model_input(const nnt_model *model, size_t input);            /* NULL past the last */
+NNT_API const nnt_column *nnt_model_target(const nnt_model *model, size_t target);          /* NULL past the last */
+NNT_API const nnt_layer *nnt_model_layer(const nnt_model *model, size_t net, size_t layer); /* likewise */
+
+/* The name of the class that a classifier predicted; NULL for NaN, or any other number that is no class. */
+NNT_API const char *nnt_model_class_name(const nnt_model *model, double prediction);
 
 /* A layer's weights: `units` rows of fan_in + 1 values, the bias last. The scaling is folded in, so they
  * act on raw inputs and give raw outputs. Setting them needs the model to itself, with no runner, and takes its
  * intervals away. */
-NNT_API nnt_status nnt_model_get_weights(const nnt_model *model, size_t member, size_t layer, double *weights,
+NNT_API nnt_status nnt_model_get_weights(const nnt_model *model, size_t net, size_t layer, double *weights,
                                          size_t count, nnt_error *err);
-NNT_API nnt_status nnt_model_set_weights(nnt_model *model, size_t member, size_t layer, const double *weights,
+NNT_API nnt_status nnt_model_set_weights(nnt_model *model, size_t net, size_t layer, const double *weights,
                                          size_t count, nnt_error *err);
 
 /* Scaling cannot be folded through a nonlinear output layer: its unit's value y stands for
@@ -102,7 +108,7 @@ NNT_API nnt_status nnt_model_set_weights(nnt_model *model, size_t member, size_t
 NNT_API nnt_status nnt_model_output_scale(const nnt_model *model, size_t output, double *offset, double *scale,
                                           nnt_error *err);
 
-/* A failed save leaves an existing file as it was. */
+/* A failed save leaves an existing file as it was. Loading also reads FANN's .net files. */
 #ifndef NNTRAIN_NO_STDIO
 NNT_API nnt_status nnt_model_save(const nnt_model *model, const char *path, nnt_error *err);
 NNT_API nnt_model *nnt_model_load(const char *path, nnt_error *err);
@@ -142,13 +148,14 @@ NNT_API void nnt_runner_reset(nnt_runner *runner);
 NNT_API nnt_status nnt_runner_get_state(const nnt_runner *runner, double *state, size_t count, nnt_error *err);
 NNT_API nnt_status nnt_runner_set_state(nnt_runner *runner, const double *state, size_t count, nnt_error *err);
 
-/* How the calls below run a dynamic model over a data set. Each record starts from rest. The measured targets of its
+/* How a dynamic model runs over a data set. Each record starts from rest. The measured targets of its
  * first `warmup` rows are fed back and are not scored; the default is the longest delay. The rest is a free run, unless
- * `one_step` is 1, which is the default for a model with no inputs. No row's prediction uses that row's targets. */
+ * `one_step` is 1, which is the default for a model with no inputs; NNT_OFF turns either off. No row's prediction uses
+ * that row's targets. */
 NNT_API nnt_status nnt_runner_set_feedback(nnt_runner *runner, long warmup, int one_step, nnt_error *err);
 
 /* From now on a static model's nets run on the device, which the runner borrows, in nnt_predict_data and nnt_evaluate.
- */
+ * NULL is the CPU. */
 NNT_API nnt_status nnt_runner_set_device(nnt_runner *runner, nnt_device *device, nnt_error *err);
 
 /* Follows `history` to its end on its measured targets, and then runs free for `steps`. A model with inputs takes them
@@ -160,6 +167,8 @@ NNT_API nnt_status nnt_forecast(nnt_runner *runner, const nnt_data *history, con
  * else in order; categories by name. */
 NNT_API nnt_status nnt_predict_data(nnt_runner *runner, const nnt_data *data, double *outputs, size_t output_width,
                                     nnt_error *err);
+
+/* Scores those predictions against the data's targets. The score is the caller's to free. */
 NNT_API nnt_score *nnt_evaluate(nnt_runner *runner, const nnt_data *data, nnt_error *err);
 NNT_API void nnt_score_free(nnt_score *score);
 
@@ -171,8 +180,8 @@ NNT_API void nnt_runner_free(nnt_runner *runner);
 /* ---- Online learning ---- */
 
 typedef struct nnt_online_options {
-    nnt_kalman_options kalman; /* q_end has no use here */
-    double forgetting; /* each sample's weight falls by this factor at each later one, such as 0.995; default 1 */
+    nnt_kalman_options kalman; /* q_end must be 0 */
+    double forgetting; /* each sample's weight falls by this factor at each later one, from 0.5 to the default of 1 */
     int window;        /* steps of backpropagation through time; default 10 */
 } nnt_online_options;
 
@@ -189,7 +198,8 @@ NNT_API size_t nnt_online_size(const nnt_model *model, const nnt_online_options 
 NNT_API nnt_online *nnt_online_create(const nnt_model *model, const nnt_online_options *options, void *memory,
                                       size_t size, nnt_error *err);
 
-/* Predicts with the present weights, as nnt_step does, but a dynamic model stays at its time step. */
+/* Predicts one row with the present weights, in nnt_step's layout. A wild input, as below, counts as missing, and a
+ * dynamic model stays at its time step. */
 NNT_API nnt_status nnt_online_predict(nnt_online *online, const double *inputs, size_t input_width, double *outputs,
                                       size_t output_width, nnt_error *err);
 
@@ -201,8 +211,10 @@ NNT_API nnt_status nnt_online_learn(nnt_online *online, const double *inputs, si
 
 /* Starts a new record: a dynamic model comes to rest. The weights and P stay. */
 NNT_API void nnt_online_reset(nnt_online *online);
+
+/* The counts so far. */
 NNT_API const nnt_online_info *nnt_online_describe(const nnt_online *online);
 
-/* Writes a model file of the present weights, as nnt_model_save_memory does. This call does allocate. */
-NNT_API size_t nnt_online_save_memory(const nnt_online *online, void *buffer, size_t capacity, nnt_error *err);
+/* A new model with the present weights. This call does allocate. */
+NNT_API nnt_model *nnt_online_model(const nnt_online *online, nnt_error *err);
 NNT_API void nnt_online_free(nnt_online *online);

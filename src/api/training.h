@@ -32,6 +32,7 @@ typedef enum nnt_activation {
     NNT_ACTIVATION_SINE       /* sin(x) */
 } nnt_activation;
 
+/* How the first weights are drawn. */
 typedef enum nnt_init {
     NNT_INIT_AUTO,
     NNT_INIT_NGUYEN_WIDROW,
@@ -69,10 +70,11 @@ typedef struct nnt_graph {
 /* Layer 0 is the inputs, layer 1 the first hidden one, and the last the outputs. */
 typedef struct nnt_net_options {
     nnt_net_type type;
-    int hidden[NNT_MAX_HIDDEN];       /* units per hidden layer, up to the first 0; {NNT_OFF} for none */
-    nnt_activation activation;        /* of the hidden layers */
-    nnt_activation output_activation; /* default: linear, or softmax for classes */
-    int bias[NNT_MAX_HIDDEN + 1];     /* NNT_OFF at [k] takes the biases from layer k + 1 */
+    int hidden[NNT_MAX_HIDDEN]; /* units per hidden layer, up to the first 0; {NNT_OFF} for none */
+    nnt_activation activation;  /* of the hidden layers */
+    nnt_activation
+        output_activation; /* default: linear; for classes softmax, or logistic in a bank or under another loss */
+    int bias[NNT_MAX_HIDDEN + 1]; /* one for each layer: NNT_OFF at [k] takes the biases from layer k + 1 alone */
     nnt_init init;
     double init_range[2]; /* low and high, for NNT_INIT_UNIFORM; default -0.5 and 0.5 */
     double density;       /* the share of connections kept, at random; every unit keeps a way in and out. Default 1 */
@@ -94,8 +96,10 @@ typedef enum nnt_algorithm {
     NNT_ALGORITHM_EKF /* the multistream extended Kalman filter */
 } nnt_algorithm;
 
+/* What training minimises. */
 typedef enum nnt_loss { NNT_LOSS_AUTO, NNT_LOSS_SQUARED, NNT_LOSS_HUBER, NNT_LOSS_CROSS_ENTROPY } nnt_loss;
 
+/* How the rate changes from epoch to epoch. */
 typedef enum nnt_schedule {
     NNT_SCHEDULE_AUTO,
     NNT_SCHEDULE_CONSTANT,
@@ -103,8 +107,15 @@ typedef enum nnt_schedule {
     NNT_SCHEDULE_EXPONENTIAL /* down to a hundredth of the rate over `epochs` */
 } nnt_schedule;
 
-typedef enum nnt_scale { NNT_SCALE_AUTO, NNT_SCALE_STANDARD, NNT_SCALE_RANGE, NNT_SCALE_NONE } nnt_scale;
+/* How columns of numbers are scaled inside a model. */
+typedef enum nnt_scale {
+    NNT_SCALE_AUTO,
+    NNT_SCALE_STANDARD, /* to a mean of 0 and a standard deviation of 1 */
+    NNT_SCALE_RANGE,    /* to the range from -1 to 1 */
+    NNT_SCALE_NONE
+} nnt_scale;
 
+/* Which rows are held out for validation. */
 typedef enum nnt_split {
     NNT_SPLIT_AUTO,
     NNT_SPLIT_RANDOM,
@@ -112,23 +123,27 @@ typedef enum nnt_split {
     NNT_SPLIT_ROTATE /* each member of a committee holds out other random rows, so together they learn from all */
 } nnt_split;
 
+/* Which epoch's weights a model gets. */
 typedef enum nnt_keep { NNT_KEEP_AUTO, NNT_KEEP_BEST, NNT_KEEP_LAST } nnt_keep;
 
 /* What a group's ranks divide among them: each net's rows, or whole nets, for which each rank takes all the rows. */
 typedef enum nnt_spread { NNT_SPREAD_AUTO, NNT_SPREAD_ROWS, NNT_SPREAD_NETS } nnt_spread;
 
+/* The CPU's vector instructions. */
 typedef enum nnt_isa { NNT_ISA_AUTO, NNT_ISA_PORTABLE, NNT_ISA_AVX2, NNT_ISA_AVX512, NNT_ISA_NEON } nnt_isa;
 
+/* Why training stopped. */
 typedef enum nnt_stop {
-    NNT_STOP_RUNNING,
-    NNT_STOP_EPOCHS,
-    NNT_STOP_GOAL,
-    NNT_STOP_VALIDATION,
-    NNT_STOP_TIME,
-    NNT_STOP_CALLBACK,
-    NNT_STOP_DIVERGED,
-    NNT_STOP_GRADIENT,
-    NNT_STOP_DAMPING
+    NNT_STOP_RUNNING,    /* it has not stopped */
+    NNT_STOP_EPOCHS,     /* all were done */
+    NNT_STOP_GOAL,       /* the training loss reached it */
+    NNT_STOP_VALIDATION, /* the patience ran out */
+    NNT_STOP_TIME,       /* the time limit passed */
+    NNT_STOP_CALLBACK,   /* the callback asked */
+    NNT_STOP_DIVERGED,   /* the loss or the weights blew up */
+    NNT_STOP_GRADIENT,   /* LM: below min_gradient */
+    NNT_STOP_DAMPING,    /* LM: above damping_max */
+    NNT_STOP_ERROR       /* nnt_trainer_run failed */
 } nnt_stop;
 
 /* A loss here is the mean squared error in the data's units (Huber's counterpart of it under that
@@ -167,34 +182,37 @@ typedef struct nnt_train_options {
     double rate;           /* per pattern for NNT_ALGORITHM_BATCH; the first step size for Rprop */
     double momentum;       /* default 0.9 for mini-batch SGD, and as Adam's first beta; else none */
     nnt_schedule schedule; /* default: cosine for Adam, else constant */
-    double decay; /* adds decay / 2 times the squared weights, less biases, to the mean loss; NNT_BAYESIAN lets LM find
-                     it */
+    double decay; /* adds decay / 2 times the squared weights, less biases, to the mean loss; NNT_DECAY_BAYESIAN lets LM
+                     find it */
     double damping;                  /* LM's first addition to the diagonal of J'J; default: scaled to that diagonal */
     double damping_up, damping_down; /* its factors after a failed and a good step; without either, Nielsen's rule */
     double damping_max;              /* LM stops above this */
     double min_gradient;             /* LM stops once the mean loss's gradient is shorter; default 1e-10 */
-    double noise_decay; /* LM: a weight decay of this times the present mean squared error, against the summed one */
+    double noise_decay; /* LM: a weight decay of this times the present mean squared error, against the summed one;
+                           default 10 on a dynamic net without `decay`, else none */
     nnt_kalman_options kalman;
     int streams;       /* places in the rows that the Kalman filter, or SGD or Adam on a dynamic net, reads at once */
-    int window;        /* steps of backpropagation through time; default 10 */
+    int window;        /* steps of backpropagation through time, which LM has no use for; default 10 */
     long warmup;       /* as for nnt_runner_set_feedback */
     int one_step;      /* 1: train on measured targets throughout, and never on the free run */
     int members;       /* nets whose outputs are averaged; default 1, or a search's choice */
     int bank;          /* 1: each member is a net per output, which stops on its own */
-    double validation; /* share of the rows held out; default 0.15; NNT_OFF trains on all */
+    double validation; /* share of the rows held out; NNT_OFF trains on all. Default 0.15; 0.1 in rotation; none of very
+                          few rows, or of a short record */
     const nnt_data *validation_data; /* validate on these rows instead */
-    nnt_split split;                 /* default: last for dated rows; else rotate in a search, and random otherwise */
-    long patience;                   /* epochs to wait for a better validation loss; NNT_OFF never stops */
-    nnt_keep keep;                   /* the weights of the epoch that validated best, by default, or of the last */
-    double goal;                     /* stop at this training loss */
-    double time_limit;               /* seconds */
+    nnt_split split;   /* default: last for time steps and dated rows; else rotate in a search, and random otherwise */
+    long patience;     /* epochs to wait for a better validation loss; NNT_OFF never stops */
+    nnt_keep keep;     /* the weights of the epoch that validated best, by default, or of the last */
+    double goal;       /* stop at this training loss */
+    double time_limit; /* seconds */
     nnt_scale scale;
-    uint64_t seed;         /* 0 is a seed like any other */
+    uint64_t seed;         /* default 0, or that of `from` */
     int threads;           /* default: the processors that this process may use, less other ranks' shares */
     nnt_isa isa;           /* force an instruction set; default: the best that the CPU has */
-    const nnt_model *from; /* go on from this model's nets, weights and scaling */
+    const nnt_model *from; /* go on from this model's nets, weights and scaling. Its loss, decay, split and seed become
+                              the defaults */
     nnt_callback callback;
-    void *user;
+    void *user;           /* handed to the callback */
     nnt_group *group;     /* from nntrain_mpi.h, which has its rules; default: this process alone */
     nnt_device *device;   /* default: the CPU */
     int tune;             /* 1: time the device's kernel settings on this net, and take the fastest */
@@ -212,10 +230,11 @@ NNT_API nnt_trainer *nnt_trainer_create(const nnt_data *data, const nnt_net_opti
                                         const nnt_train_options *train, nnt_error *err);
 
 /* Runs `epochs` more, or to the end when that is 0, and returns why it stopped: NNT_STOP_RUNNING if it
- * has not. How a run is cut into calls does not change its result. A stop by the callback is not final. */
+ * has not, and NNT_STOP_ERROR on failure. How a run is cut into calls does not change its result. A stop by the
+ * callback is not final. */
 NNT_API nnt_stop nnt_trainer_run(nnt_trainer *trainer, long epochs, nnt_error *err);
 
-/* A new model with the best weights so far: by validation loss, or else the latest sound ones. */
+/* A new model with the weights so far that `keep` asks for; without validation rows, the latest sound ones. */
 NNT_API nnt_model *nnt_trainer_model(nnt_trainer *trainer, nnt_error *err);
 NNT_API void nnt_trainer_free(nnt_trainer *trainer);
 
@@ -238,20 +257,25 @@ NNT_API nnt_trainer *nnt_trainer_resume_memory(const void *bytes, size_t size, c
 
 /* ---- Options as text ---- */
 
+/* An option, under the name that the command line gives it. */
 typedef struct nnt_option {
     const char *name;    /* "time-limit" */
-    const char *value;   /* "SECONDS", or the choices with | between; NULL for a switch */
+    const char *value;   /* "SECONDS", or the choices with | between; NULL for a switch, which takes yes or no */
     const char *section; /* "data", "net", "training", or "run" for what prediction shares */
     const char *help;
 } nnt_option;
 
 NNT_API const nnt_option *nnt_option_at(size_t index); /* NULL past the last */
 
-/* Parses "algorithm=adam hidden=20,10 target='flow rate'". NULL or "" gives the defaults. A 0 turns a
- * setting off, as NNT_OFF does. */
+/* Parses "algorithm=adam hidden=20,10 target='flow rate'". NULL or "" gives the defaults. Where a setting can
+ * be turned off, 0 does what NNT_OFF does. "auto" restores a default, but as the decay it is NNT_DECAY_BAYESIAN. */
 NNT_API nnt_options *nnt_options_create(const char *text, nnt_error *err);
+
+/* Sets one option, whose value needs no quotes. A later value replaces an earlier one; "missing" adds to them. */
 NNT_API nnt_status nnt_options_set(nnt_options *options, const char *name, const char *value, nnt_error *err);
-NNT_API nnt_load_options *nnt_options_load(nnt_options *options);
-NNT_API nnt_net_options *nnt_options_net(nnt_options *options);
-NNT_API nnt_train_options *nnt_options_train(nnt_options *options);
+
+/* The structs inside, to pass on or to change. */
+NNT_API nnt_load_options *nnt_options_for_load(nnt_options *options);
+NNT_API nnt_net_options *nnt_options_for_net(nnt_options *options);
+NNT_API nnt_train_options *nnt_options_for_train(nnt_options *options);
 NNT_API void nnt_options_free(nnt_options *options);

@@ -4,21 +4,21 @@
  * rows that the model was calibrated on. A classifier has one number, the least probability that a class needs to be
  * among the answers. A dynamic model has margins for a free run and for one step ahead, and the runner's feedback says
  * which. Training calibrates a model on its validation rows. */
-NNT_API nnt_status nnt_interval(const nnt_runner *runner, double level, double *margins, size_t count, nnt_error *err);
+NNT_API nnt_status nnt_margins(const nnt_runner *runner, double level, double *margins, size_t count, nnt_error *err);
 
 /* Calibrates the intervals anew, on rows that the nets did not fit. It needs the model to itself. `warmup` is as for
  * nnt_runner_set_feedback. */
 NNT_API nnt_status nnt_model_calibrate(nnt_model *model, const nnt_data *data, long warmup, nnt_error *err);
 
 /* Exact derivatives in the data's units, found in double: a row for each output, which for a classifier is a class's
- * probability, and a column for each input. That of a category, or of a missing input, holds zeros. `outputs` gets
- * their values, and may be NULL. Most callers give one step.
+ * probability, and a column for each input. The column of a category, or of a missing input, holds zeros. `outputs`
+ * gets a row for each step, as from nnt_step, and may be NULL. Most callers give one step.
  *
  * A dynamic model runs free for so many steps from the runner's state, which stays as it is. The Jacobian then has a
  * row for each output of each step, and a column for each input of each step. `count` is the number of its entries.
  * Only the first call, or one with more steps than before, allocates. */
 NNT_API nnt_status nnt_jacobian(nnt_runner *runner, size_t steps, const double *inputs, size_t input_width,
-                                double *outputs, double *jacobian, size_t count, nnt_error *err);
+                                double *outputs, size_t output_width, double *jacobian, size_t count, nnt_error *err);
 
 /* The Jacobian of one step for every row of a data set, each of `width` entries, as nnt_predict_data goes through it.
  */
@@ -35,6 +35,7 @@ typedef struct nnt_figures {
     double rmse, mae, r2, rmse_one_step, accuracy, cross_entropy;
 } nnt_figures;
 
+/* The result of a cross-validation. */
 typedef struct nnt_folds {
     size_t count; /* fewer than were asked for, if the callback stopped one */
     int in_time;  /* 1 where each fold was trained on the rows before it alone */
@@ -49,9 +50,10 @@ NNT_API nnt_folds *nnt_cross_validate(const nnt_data *data, const nnt_net_option
                                       size_t folds, nnt_error *err);
 NNT_API void nnt_folds_free(nnt_folds *folds);
 
+/* Each may be NULL. */
 typedef struct nnt_page_options {
     const char *title;
-    const char *rows;       /* what the data are, such as "test rows" */
+    const char *rows_label; /* what the data are, such as "test rows" */
     const char *command;    /* that repeats the run */
     const nnt_folds *folds; /* to show as well */
 } nnt_page_options;

@@ -13,7 +13,7 @@ typedef struct nnti_c_sizes {
 
 static nnti_c_sizes nnti_c_measure(const nnti_export *e) {
     nnti_c_sizes sizes = {0, 0, 1};
-    for (size_t m = 0; m < e->model->info.members; m++) {
+    for (size_t m = 0; m < e->model->info.nets; m++) {
         const nnti_member *member = &e->model->members[m];
         size_t values = 0;
         for (size_t l = 0; l < member->net.layer_count; l++) {
@@ -188,7 +188,7 @@ static void nnti_c_weights(nnti_export *e, size_t m, size_t l, int narrow) {
 
 static void nnti_c_nets(nnti_export *e, nnti_c_sizes sizes) {
     const nnt_model *model = e->model;
-    for (size_t m = 0, past = 0; m < model->info.members; m++) {
+    for (size_t m = 0, past = 0; m < model->info.nets; m++) {
         const nnti_net *net = &model->members[m].net;
         for (size_t l = 1; l < net->layer_count; l++) nnti_c_weights(e, m, l, sizes.narrow);
         nnti_write(e, "\nstatic const @_layer @_layers_%zu[] = {", m);
@@ -205,10 +205,10 @@ static void nnti_c_nets(nnti_export *e, nnti_c_sizes sizes) {
         nnti_write_template(e, "};\n");
     }
     nnti_write_template(e, "\nstatic const @_net @_nets[] = {");
-    for (size_t m = 0; m < model->info.members; m++)
+    for (size_t m = 0; m < model->info.nets; m++)
         nnti_write(e, "%s\n    {@_layers_%zu, %zu, %zu}", m ? "," : "", m, model->members[m].net.layer_count - 1,
                    model->members[m].first_output);
-    nnti_write(e, "};\n\nenum { @_NETS = %zu, @_INPUT_UNITS = %zu, @_VALUES = %zu };\n", model->info.members,
+    nnti_write(e, "};\n\nenum { @_NETS = %zu, @_INPUT_UNITS = %zu, @_VALUES = %zu };\n", model->info.nets,
                model->info.encoded_inputs, sizes.values);
 }
 

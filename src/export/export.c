@@ -5,14 +5,14 @@
 
 NNTI_FN size_t nnti_servers(const nnt_model *model, size_t output) {
     size_t count = 0;
-    for (const nnti_member *member = model->members; member < model->members + model->info.members; member++)
+    for (const nnti_member *member = model->members; member < model->members + model->info.nets; member++)
         count +=
             output >= member->first_output && output - member->first_output < nnti_net_output(&member->net)->view.units;
     return count;
 }
 
 NNTI_FN int nnti_uses_activation(const nnt_model *model, nnt_activation f) {
-    for (size_t m = 0; m < model->info.members; m++)
+    for (size_t m = 0; m < model->info.nets; m++)
         for (size_t l = 1; l < model->members[m].net.layer_count; l++)
             if (model->members[m].net.layers[l].view.activation == f) return 1;
     return 0;

@@ -129,7 +129,7 @@ NNTI_FN void nnti_export_json(nnti_export *e) {
     nnti_json_units(e, "input_units", encoding->units, encoding->input_units);
     nnti_json_units(e, "output_units", encoding->units + encoding->input_units, encoding->output_units);
     nnti_write_template(e, ",\n  \"nets\": [");
-    for (size_t m = 0; m < model->info.members; m++) {
+    for (size_t m = 0; m < model->info.nets; m++) {
         const nnti_member *member = &model->members[m];
         nnti_write(e, "%s\n    {\"first_output\": %zu, \"layers\": [\n      {\"units\": %zu}", m ? "," : "",
                    member->first_output, encoding->input_units);

@@ -208,7 +208,7 @@ static void nnti_onnx_graph(nnti_export *e) {
         nnti_onnx_port(o, NNTI_PORT_MEASURED, info->targets);
         nnti_onnx_measured(o);
     }
-    for (size_t m = 0, past = 0; m < info->members; m++) {
+    for (size_t m = 0, past = 0; m < info->nets; m++) {
         const nnti_member *member = &e->model->members[m];
         const size_t units = nnti_net_output(&member->net)->view.units;
         const size_t pads[] = {0, member->first_output, 0, info->outputs - member->first_output - units};

@@ -44,7 +44,7 @@ static void nnti_page_summary(nnti_page *p) {
     nnti_export *e = &p->e;
     const nnt_model *model = e->model;
     const nnti_net *net = &model->members[0].net;
-    nnti_write(e, "<p>%zu net%s of ", model->info.members, model->info.members > 1 ? "s" : "");
+    nnti_write(e, "<p>%zu net%s of ", model->info.nets, model->info.nets > 1 ? "s" : "");
     for (size_t l = 0; l < net->layer_count && l < 12; l++)
         nnti_write(e, "%s%zu", l ? "-" : "", net->layers[l].view.units);
     nnti_write(e, "%s units, with %zu weights", net->layer_count > 12 ? "-..." : "", model->info.weights);
@@ -58,7 +58,7 @@ static void nnti_page_summary(nnti_page *p) {
         nnti_write(e, ". ");
     }
     nnti_write(e, "The charts show the ");
-    nnti_write_html(e, p->options.rows);
+    nnti_write_html(e, p->options.rows_label);
     nnti_write(e, ".</p>\n");
 }
 
@@ -85,7 +85,7 @@ static void nnti_page_scores(nnti_page *p) {
     static const char *const headings[] = {"RMSE", "MAE", "R&sup2;", "RMSE, one step", "Accuracy", "Cross-entropy"};
     nnti_export *e = &p->e;
     const nnt_score *scores[] = {e->model->report.train, e->model->report.validation, p->score};
-    const char *names[] = {"training", "validation", p->options.rows};
+    const char *names[] = {"training", "validation", p->options.rows_label};
     nnti_write(e, "<h2>Errors</h2>\n<table><tr><th><th>Rows");
     for (size_t i = 0; i < NNTI_COUNT(headings); i++)
         if (nnti_page_shows(p, i)) nnti_write(e, "<th>%s", headings[i]);
@@ -208,7 +208,7 @@ static void nnti_page_histogram(nnti_page *p, const double *residuals, nnti_axis
 static void nnti_page_target(nnti_page *p, size_t k) {
     double *y = p->points + 2 * k * p->test.count;
     const double *predicted = y + p->test.count;
-    const nnt_errors *errors = &p->score->targets[k];
+    const nnt_target_score *errors = &p->score->targets[k];
     nnti_chart chart = nnti_chart_of(&p->e, NNTI_CHART_WIDTH), residuals = chart;
     nnti_page_element(&p->e, "h2", nnt_model_target(p->e.model, k)->name);
     if (p->shown > 1 && errors->count) nnti_write(&p->e, "<p>RMSE %.4g, MAE %.4g.</p>\n", errors->rmse, errors->mae);
@@ -320,7 +320,7 @@ static nnti_buffer nnti_page_of(const nnt_runner *runner, const nnt_data *data, 
     if (!nnti_given(runner, "runner", err) || !nnti_given(data, "data", err)) return p.e.out;
     if (options) p.options = *options;
     if (!p.options.title) p.options.title = nnt_model_target(runner->model, 0)->name;
-    if (!p.options.rows) p.options.rows = "given rows";
+    if (!p.options.rows_label) p.options.rows_label = "given rows";
     p.e.model = runner->model;
     p.e.name = "";
     p.e.err = err;

@@ -181,14 +181,14 @@ static nnt_device *nnti_adopt_queue(size_t kind, void *queue, nnt_error *err) {
     if (device->driver) nnti_format(device->driver->info.id, sizeof device->driver->info.id, "%s", platform->name);
     nnti_check_precision(device->driver, err);
     if (!err->status) return &device->base;
-    nnt_gpu_close(&device->base);
+    nnt_device_free(&device->base);
     return NULL;
 }
 
 NNT_API nnt_device *nnt_gpu_from_cuda(void *stream, nnt_error *err) { return nnti_adopt_queue(0, stream, err); }
 NNT_API nnt_device *nnt_gpu_from_opencl(void *queue, nnt_error *err) { return nnti_adopt_queue(1, queue, err); }
 
-NNT_API void nnt_gpu_close(nnt_device *base) {
+NNT_API void nnt_device_free(nnt_device *base) {
     nnti_gpu_device *device = (nnti_gpu_device *)base;
     if (!device) return;
     for (size_t i = 0; device->driver && i < (size_t)2 * NNTI_PROGRAMS; i++)

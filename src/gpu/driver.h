@@ -87,8 +87,12 @@ typedef struct nnti_platform {
     nnti_driver *(*adopt)(void *queue, nnt_error *err);
 } nnti_platform;
 
+#ifdef NNTRAIN_CUDA
 NNTI_FN const nnti_platform *nnti_cuda_platform(void);
+#endif
+#ifdef NNTRAIN_OPENCL
 NNTI_FN const nnti_platform *nnti_opencl_platform(void);
+#endif
 
 /* The first line of a compiler's log that tells of an error. */
 NNTI_INLINE const char *nnti_first_error(char *log) {

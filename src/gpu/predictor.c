@@ -78,7 +78,7 @@ NNTI_FN nnti_predictor *nnti_gpu_predictor(nnti_gpu_device *device, const nnt_mo
     nets->base.take = nnti_predictor_take;
     nets->base.run = nnti_predictor_run;
     nets->base.close = nnti_predictor_close;
-    nets->count = model->info.members;
+    nets->count = model->info.nets;
     nets->states = NNTI_NEW(nnti_gpu_state, nets->count, err);
     nnti_lease_open(&nets->lease, device, 0, err);
     nnti_lane_open(&nets->lane, &nets->lease, err);

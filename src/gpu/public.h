@@ -9,7 +9,7 @@
  *
  *     nnt_device *gpu = nnt_gpu_open("cuda", &err);
  *     nnt_model *model = nnt_fit(data, NULL, &(nnt_train_options){.device = gpu}, &err);
- *     nnt_gpu_close(gpu);
+ *     nnt_device_free(gpu);
  *
  * A device serves one thread at a time, and must outlive the trainers and runners that borrow it. A model owes it
  * nothing. Using a CUDA device makes it the current one of the calling thread. */
@@ -46,7 +46,8 @@ NNT_API nnt_device *nnt_gpu_open(const char *name, nnt_error *err);
 NNT_API nnt_device *nnt_gpu_from_opencl(void *queue, nnt_error *err);
 NNT_API nnt_device *nnt_gpu_from_cuda(void *stream, nnt_error *err);
 
-NNT_API void nnt_gpu_close(nnt_device *device);
+/* After the trainers and runners that borrow it. */
+NNT_API void nnt_device_free(nnt_device *device);
 
 #ifdef __cplusplus
 }

@@ -320,7 +320,7 @@ static nnt_data *nnti_load_data(const nnti_source *source, const nnt_load_option
     nnt_data_free(labels);
     nnti_names_free(&markers);
     nnt_data *data = nnti_reading_end(&reading, err);
-    if (reading.rowless && reading.options.optional > 0) memset(err, 0, sizeof *err);
+    if (reading.rowless && reading.options.allow_empty > 0) memset(err, 0, sizeof *err);
     return data;
 }
 

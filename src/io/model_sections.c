@@ -75,7 +75,7 @@ NNTI_FN void nnti_wire_encoding(nnti_wire *wire, nnti_encoding *encoding) {
     }
 }
 
-static void nnti_wire_net(nnti_wire *wire, nnti_net *net) {
+NNTI_FN void nnti_wire_net(nnti_wire *wire, nnti_net *net) {
     const size_t layers = nnti_wire_count(wire, net->layer_count, 24, "number of layers");
     const size_t links = nnti_wire_count(wire, net->link_count, 24, "number of links");
     if (wire->err->status || (!wire->out && nnti_net_reserve(net, layers, links, wire->err))) return;
@@ -117,7 +117,7 @@ NNTI_FN void nnti_wire_member(nnti_wire *wire, nnti_member *member) {
         NNTI_FIELD(net->mask[i], (unsigned char)nnti_wire_bits(wire, net->mask[i], 1));
 }
 
-static void nnti_wire_errors(nnti_wire *wire, nnt_errors *errors) {
+static void nnti_wire_errors(nnti_wire *wire, nnt_target_score *errors) {
     NNTI_SIZE(errors->count, NNTI_NONE, "count");
     NNTI_DOUBLE(errors->rmse);
     NNTI_DOUBLE(errors->mae);

@@ -158,7 +158,7 @@ static const double *nnti_derive(nnt_runner *runner, size_t steps, const double 
     const nnt_model *model = runner->model;
     const size_t outputs = model->info.outputs, columns = steps * model->info.inputs, head = nnti_mul(steps, outputs);
     size_t layers = 0, frames = 0;
-    for (const nnti_member *m = model->members; m < model->members + model->info.members; m++) {
+    for (const nnti_member *m = model->members; m < model->members + model->info.nets; m++) {
         layers = nnti_max(layers, m->net.layer_count);
         frames = nnti_max(frames,
                           nnti_mul(nnti_add(m->net.reach, steps), 3 * nnti_units_before(&m->net, m->net.layer_count)));
@@ -173,7 +173,7 @@ static const double *nnti_derive(nnt_runner *runner, size_t steps, const double 
     if (!values || err->status) return NULL;
     memset(jacobian, 0, head * columns * sizeof *jacobian);
     for (size_t step = 0; step < steps; step++) nnti_start_result(model, values + step * outputs);
-    for (size_t m = 0; m < model->info.members; m++) {
+    for (size_t m = 0; m < model->info.nets; m++) {
         const nnti_net *net = &model->members[m].net;
         nnti_tape t = {model, &model->members[m], steps, nnti_units_before(net, net->layer_count), inputs, NULL};
         t.frames = values + head + layers + net->reach * 3 * t.units;
@@ -196,16 +196,17 @@ static int nnti_jacobian_fits(const nnt_model *model, size_t steps, size_t count
 }
 
 NNT_API nnt_status nnt_jacobian(nnt_runner *runner, size_t steps, const double *inputs, size_t input_width,
-                                double *outputs, double *jacobian, size_t count, nnt_error *err) {
+                                double *outputs, size_t output_width, double *jacobian, size_t count, nnt_error *err) {
     nnt_error spare;
     err = nnti_enter(err, &spare);
     if (!nnti_given(runner, "runner", err) || !nnti_given(jacobian, "jacobian", err)) return err->status;
     const nnt_model *model = runner->model;
     if (!nnti_jacobian_fits(model, steps, count, err) ||
-        !nnti_arrays_fit(model, inputs, input_width, jacobian, model->info.targets, err))
+        !nnti_arrays_fit(model, inputs, input_width, jacobian, outputs ? output_width : model->info.targets, err))
         return err->status;
     const double *values = nnti_derive(runner, steps, inputs, jacobian, err);
-    if (values && outputs) memcpy(outputs, values, steps * model->info.outputs * sizeof *outputs);
+    for (size_t step = 0; values && outputs && step < steps; step++)
+        nnti_emit(model, values + step * model->info.outputs, outputs + step * output_width, output_width);
     return err->status;
 }
 

@@ -176,7 +176,7 @@ static double nnti_ladder_read(const nnti_ladder *ladder, double level, const ch
     return rung[1] - (rung[1] - rung[-1]) * ((*rung - rank) / (*rung - rung[-2]));
 }
 
-NNT_API nnt_status nnt_interval(const nnt_runner *runner, double level, double *margins, size_t count, nnt_error *err) {
+NNT_API nnt_status nnt_margins(const nnt_runner *runner, double level, double *margins, size_t count, nnt_error *err) {
     nnt_error spare;
     err = nnti_enter(err, &spare);
     if (!nnti_given(runner, "runner", err) || !nnti_given(margins, "margins", err)) return err->status;

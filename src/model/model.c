@@ -5,7 +5,7 @@ NNTI_FN nnt_model *nnti_model_create(size_t members, nnt_error *err) {
     nnt_model *model = NNTI_NEW(nnt_model, 1, err);
     if (!model) return NULL;
     model->members = NNTI_NEW(nnti_member, members, err);
-    model->info.members = members;
+    model->info.nets = members;
     model->info.report = &model->report;
     model->report.device = model->device.text;
     model->report.isa = model->isa.text;
@@ -138,7 +138,8 @@ NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *e
     nnti_model_gates(model, err);
     model->shares = NNTI_NEW(double, info->outputs, err);
     if (!model->kernels || !model->shares) return err->status;
-    for (size_t m = 0; m < info->members && !err->status; m++) nnti_member_finish(model, &model->members[m], err);
+    for (size_t m = 0; m < info->nets && !err->status; m++) nnti_member_finish(model, &model->members[m], err);
+    info->members = info->outputs ? (size_t)model->shares[0] : 0;
     for (size_t k = 0; k < info->outputs && !err->status; k++) {
         if (model->shares[k] < 1)
             return nnti_fail(err, NNT_ERROR_FORMAT, "no net of the model gives output %zu", k + 1);
@@ -159,14 +160,21 @@ NNT_API const nnt_column *nnt_model_target(const nnt_model *model, size_t target
     return &model->encoding.schema.columns[model->info.inputs + target].view;
 }
 
-NNT_API const nnt_layer *nnt_model_layer(const nnt_model *model, size_t member, size_t layer) {
-    if (!model || member >= model->info.members || layer >= model->members[member].net.layer_count) return NULL;
-    return &model->members[member].net.layers[layer].view;
+NNT_API const char *nnt_model_class_name(const nnt_model *model, double prediction) {
+    for (size_t k = 0; model && !nnti_is_nan(prediction) && k < model->info.classes; k++)
+        if (prediction == (model->encoding.codes ? model->encoding.codes[k] : (double)k))
+            return model->encoding.classes.view.categories[k];
+    return NULL;
+}
+
+NNT_API const nnt_layer *nnt_model_layer(const nnt_model *model, size_t net, size_t layer) {
+    if (!model || net >= model->info.nets || layer >= model->members[net].net.layer_count) return NULL;
+    return &model->members[net].net.layers[layer].view;
 }
 
 NNT_API void nnt_model_free(nnt_model *model) {
     if (!model) return;
-    for (size_t m = 0; m < model->info.members; m++) {
+    for (size_t m = 0; m < model->info.nets; m++) {
         nnti_net_free(&model->members[m].net);
         nnti_free(model->members[m].weights);
         nnti_free(model->members[m].steps);

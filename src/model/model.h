@@ -92,7 +92,7 @@ NNTI_INLINE size_t nnti_ladder_count(const nnt_model *model) {
 }
 
 /* The arrays of a score are const only to its readers. */
-NNTI_INLINE nnt_errors *nnti_score_targets(nnt_score *score) { return (nnt_errors *)(void *)(score + 1); }
+NNTI_INLINE nnt_target_score *nnti_score_targets(nnt_score *score) { return (nnt_target_score *)(void *)(score + 1); }
 NNTI_INLINE size_t *nnti_score_confusion(nnt_score *score) {
     return (size_t *)(void *)(nnti_score_targets(score) + score->target_count);
 }

@@ -45,9 +45,9 @@ NNT_API nnt_runner *nnt_runner_create(const nnt_model *model, nnt_error *err) {
 NNT_API nnt_status nnt_runner_set_device(nnt_runner *runner, nnt_device *device, nnt_error *err) {
     nnt_error spare;
     err = nnti_enter(err, &spare);
-    if (!nnti_given(runner, "runner", err) || !nnti_given(device, "device", err)) return err->status;
+    if (!nnti_given(runner, "runner", err)) return err->status;
     const size_t rows = nnti_max(runner->capacity, nnti_min(16384, ((size_t)1 << 23) / runner->model->row_size));
-    nnti_predictor *predictor = device->predictor(device, runner->model, rows, err);
+    nnti_predictor *predictor = device ? device->predictor(device, runner->model, rows, err) : NULL;
     if (predictor) nnti_runner_make_room(runner, rows, err);
     nnti_predictor *unused = err->status ? predictor : runner->predictor;
     if (unused) unused->close(unused);
@@ -164,7 +164,7 @@ static NNTI_FORCE void nnti_run_rows(nnt_runner *runner, const size_t rows, nnt_
     const size_t outputs = model->info.outputs;
     double *results = runner->results;
     for (size_t r = 0; r < rows; r++) nnti_start_result(model, results + r * outputs);
-    for (size_t m = 0; m < model->info.members; m++) {
+    for (size_t m = 0; m < model->info.nets; m++) {
         const nnti_member *member = &model->members[m];
         const nnt_layer *output = &nnti_net_output(&member->net)->view;
         const nnti_real *y = nnti_member_run(runner, m, rows, on_device);

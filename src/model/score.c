@@ -3,7 +3,7 @@
 
 NNTI_FN nnt_score *nnti_score_create(size_t targets, size_t classes, nnt_error *err) {
     const size_t arrays =
-        nnti_add(nnti_mul(targets, sizeof(nnt_errors)), nnti_mul(nnti_mul(classes, classes), sizeof(size_t)));
+        nnti_add(nnti_mul(targets, sizeof(nnt_target_score)), nnti_mul(nnti_mul(classes, classes), sizeof(size_t)));
     nnt_score *score = (nnt_score *)nnti_alloc(1, nnti_add(sizeof *score, arrays), err);
     if (!score) return NULL;
     score->target_count = targets;
@@ -51,7 +51,7 @@ static void nnti_sums_add(nnti_sums *s, double weight, double target, double pre
     s->spread += weight * step * (miss - s->mean);
 }
 
-static void nnti_errors_from(nnt_errors *errors, const nnti_sums *s) {
+static void nnti_errors_from(nnt_target_score *errors, const nnti_sums *s) {
     const double weight = s->weight > 0 ? s->weight : nnti_nan();
     errors->rmse = nnti_saturate(s->unit * sqrt(s->squares / weight));
     errors->mae = nnti_saturate(s->unit * (s->sizes / weight));
@@ -68,7 +68,7 @@ static void nnti_score_errors(nnt_score *score, const nnti_sums *sums) {
     for (size_t k = 0; k < score->target_count; k++)
         if (sums[k].sizes > 0 || sums[k].baseline_sizes > 0) all.unit = fmax(all.unit, sums[k].unit);
     for (size_t k = 0; k < score->target_count; k++) {
-        nnt_errors *errors = &nnti_score_targets(score)[k];
+        nnt_target_score *errors = &nnti_score_targets(score)[k];
         nnti_sums part = sums[k];
         if (part.unit < all.unit) nnti_sums_convert(&part, all.unit);
         nnti_errors_from(errors, &sums[k]);

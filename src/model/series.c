@@ -5,8 +5,8 @@
 static void nnti_runner_carve(nnt_runner *runner, nnti_carver *carver) {
     const nnt_model *model = runner->model;
     nnti_stream spare;
-    runner->streams = NNTI_CARVE(carver, nnti_stream, model->info.members);
-    for (size_t m = 0; m < model->info.members; m++)
+    runner->streams = NNTI_CARVE(carver, nnti_stream, model->info.nets);
+    for (size_t m = 0; m < model->info.nets; m++)
         nnti_stream_carve(runner->streams ? &runner->streams[m] : &spare, &model->members[m].course, 1, carver);
 }
 
@@ -35,7 +35,7 @@ NNT_API nnt_status nnt_runner_set_feedback(nnt_runner *runner, long warmup, int 
 
 NNT_API void nnt_runner_reset(nnt_runner *runner) {
     if (!runner || !runner->streams) return;
-    for (size_t m = 0; m < runner->model->info.members; m++)
+    for (size_t m = 0; m < runner->model->info.nets; m++)
         nnti_stream_reset(&runner->streams[m], &runner->model->members[m].course);
     runner->age = runner->measured = 0;
 }
@@ -59,7 +59,7 @@ NNTI_FN void nnti_runner_advance(nnt_runner *runner) {
     const nnt_model *model = runner->model;
     int runaway = 0;
     nnti_start_result(model, runner->results);
-    for (size_t m = 0; m < model->info.members; m++) {
+    for (size_t m = 0; m < model->info.nets; m++) {
         const nnti_course *course = &model->members[m].course;
         const nnti_real *frame = nnti_stream_step(&runner->streams[m], course, runner->values);
         nnti_add_outputs(model, m, course, frame, runner->results);
@@ -79,7 +79,7 @@ NNTI_FN void nnti_runner_advance(nnt_runner *runner) {
 NNTI_FN void nnti_runner_feed(nnt_runner *runner) {
     const nnt_model *model = runner->model;
     nnti_encode_targets(&model->encoding, runner->raw, runner->values, 1);
-    for (size_t m = 0; m < model->info.members; m++)
+    for (size_t m = 0; m < model->info.nets; m++)
         nnti_stream_feed(&runner->streams[m], &model->members[m].course, runner->values);
 }
 
@@ -110,7 +110,7 @@ static nnt_status nnti_runner_transfer(const nnt_runner *runner, const double *i
     for (size_t i = 0; in && i < count && !err->status; i++)
         if (!nnti_is_finite(in[i]) || fabs(in[i]) > NNTI_FARTHEST)
             nnti_fail(err, NNT_ERROR_DATA, "value %zu of the state is too large, or not a number", i + 1);
-    for (size_t m = 0, at = 0; count && m < model->info.members && !err->status; m++) {
+    for (size_t m = 0, at = 0; count && m < model->info.nets && !err->status; m++) {
         const nnti_course *course = &model->members[m].course;
         for (size_t l = 0; l < course->net->layer_count; l++) {
             const nnti_layer *layer = &course->net->layers[l];

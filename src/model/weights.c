@@ -33,13 +33,13 @@ static nnti_unit nnti_folded_source(const nnt_model *model, const nnti_member *m
     return nnti_folded_output(model, member, &member->net.layers[link->from], column - link->column);
 }
 
-NNT_API nnt_status nnt_model_get_weights(const nnt_model *model, size_t member, size_t layer, double *weights,
+NNT_API nnt_status nnt_model_get_weights(const nnt_model *model, size_t net, size_t layer, double *weights,
                                          size_t count, nnt_error *err) {
     nnt_error spare;
     err = nnti_enter(err, &spare);
-    const nnti_layer *found = nnti_weights_layer(model, member, layer, weights, count, err);
+    const nnti_layer *found = nnti_weights_layer(model, net, layer, weights, count, err);
     if (!found) return err->status;
-    const nnti_member *owner = &model->members[member];
+    const nnti_member *owner = &model->members[net];
     const size_t fan_in = found->view.fan_in;
     for (size_t j = 0; j < found->view.units; j++, weights += fan_in + 1) {
         const double *w = owner->weights + found->offset + j * found->row_length;
@@ -60,15 +60,15 @@ NNT_API nnt_status nnt_model_get_weights(const nnt_model *model, size_t member, 
     return NNT_OK;
 }
 
-NNT_API nnt_status nnt_model_set_weights(nnt_model *model, size_t member, size_t layer, const double *weights,
+NNT_API nnt_status nnt_model_set_weights(nnt_model *model, size_t net, size_t layer, const double *weights,
                                          size_t count, nnt_error *err) {
     nnt_error spare;
     err = nnti_enter(err, &spare);
-    const nnti_layer *found = nnti_weights_layer(model, member, layer, weights, count, err);
+    const nnti_layer *found = nnti_weights_layer(model, net, layer, weights, count, err);
     const size_t size = found ? found->view.units * found->row_length : 0;
     double *scaled = NNTI_NEW(double, size + 1, err);
     if (!found || !scaled) return err->status;
-    const nnti_member *owner = &model->members[member];
+    const nnti_member *owner = &model->members[net];
     const size_t fan_in = found->view.fan_in;
     for (size_t j = 0; j < found->view.units; j++, weights += fan_in + 1) {
         double *w = scaled + j * found->row_length, bias = weights[fan_in];

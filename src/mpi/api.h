@@ -17,7 +17,7 @@ NNT_API nnt_group *nnt_mpi_group(MPI_Comm communicator, nnt_error *err);
 
 /* Gives every rank the error of the first that has one, and returns its status. */
 NNT_API nnt_status nnt_mpi_agree(nnt_group *group, nnt_error *err);
-NNT_API void nnt_mpi_free(nnt_group *group);
+NNT_API void nnt_group_free(nnt_group *group);
 
 #ifdef __cplusplus
 }

@@ -107,7 +107,7 @@ NNT_API nnt_status nnt_mpi_agree(nnt_group *group, nnt_error *err) {
     return nnti_group_leave(group, nnti_enter(err, &spare));
 }
 
-NNT_API void nnt_mpi_free(nnt_group *group) {
+NNT_API void nnt_group_free(nnt_group *group) {
     nnti_mpi *mpi = (nnti_mpi *)group;
     if (mpi && nnti_mpi_is_running()) MPI_Comm_free(&mpi->comm);
     nnti_mpi_release(mpi);

@@ -67,7 +67,7 @@ static int nnti_spreads_nets(const nnt_trainer *t) {
     const double values = (double)h->rows * (double)h->own->info.columns;
     if (train->spread) return train->spread == NNT_SPREAD_NETS;
     if (!h->everywhere && (h->holders > 1 || values > NNTI_SENDABLE_VALUES)) return 0;
-    if (train->from) return train->from->info.members >= (size_t)t->group->size;
+    if (train->from) return train->from->info.nets >= (size_t)t->group->size;
     if (!train->algorithm && !train->members) return values <= NNTI_FEW_VALUES;
     const size_t outputs = nnti_max(h->own->info.targets, h->own->columns[h->own->targets[0]].categories.count);
     return nnti_max((size_t)train->members, 1) * (train->bank > 0 ? outputs : 1) >= (size_t)t->group->size;

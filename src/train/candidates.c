@@ -75,7 +75,7 @@ static int nnti_data_carry(const nnt_trainer *t, const nnti_net *net, nnt_error 
 static void nnti_add_given(nnt_trainer *t, nnti_variant variant, nnt_error *err) {
     const int longer = variant == NNTI_LONGER_PAST;
     const nnt_model *from = t->train.from;
-    nnti_committee *c = nnti_candidate_draft(t, NNT_ALGORITHM_LM, from ? (int)(from->info.members / t->bank) : 0);
+    nnti_committee *c = nnti_candidate_draft(t, NNT_ALGORITHM_LM, from ? (int)(from->info.nets / t->bank) : 0);
     nnti_net own;
     memset(&own, 0, sizeof own);
     if (longer && t->encoding.input_units) c->net.input_delays = c->net.type == NNT_NET_NARX ? "0:11" : "0:29";
@@ -91,7 +91,7 @@ static void nnti_add_given(nnt_trainer *t, nnti_variant variant, nnt_error *err)
     if (variant == NNTI_WEAKER_DECAY) c->train.noise_decay = 2;
     if (!from && c->train.algorithm == NNT_ALGORITHM_LM && c->train.decay == 0 && c->train.noise_decay == 0 &&
         (!t->dynamic || c->train.loss == NNT_LOSS_CROSS_ENTROPY))
-        c->train.decay = NNT_BAYESIAN;
+        c->train.decay = NNT_DECAY_BAYESIAN;
     nnti_candidate_settle(t, c, err);
     if (!c->train.members)
         c->train.members = variant                                                    ? t->candidates->train.members

@@ -76,7 +76,7 @@ static int nnti_has_preset_nets(const nnt_trainer *t) { return !t->continued && 
 
 static void nnti_write_nets(const nnti_committee *c, nnti_wire *file) {
     nnti_net *first = &c->learners->net;
-    nnti_wire_shape(file, first);
+    nnti_wire_net(file, first);
     nnti_wire_bits(file, first->mask != NULL, 8);
     for (size_t i = 0; first->mask && i < c->count; i++)
         nnti_buffer_add(file->out, c->learners[i].net.mask, first->weight_count, file->err);
@@ -252,7 +252,7 @@ NNTI_FN void nnti_checkpoint_split(nnt_trainer *t, nnti_wire *file) {
 
 static void nnti_read_nets(const nnt_trainer *t, nnti_committee *c, nnti_wire wire) {
     const nnti_net *net = &c->shape;
-    nnti_wire_shape(&wire, &c->shape);
+    nnti_wire_net(&wire, &c->shape);
     if (wire.err->status) return;
     const nnt_layer *output = &nnti_net_output(net)->view;
     const size_t count = nnti_mul(c->due, net->weight_count);
@@ -299,7 +299,7 @@ static void nnti_read_candidate(nnt_trainer *t, nnti_wire *file) {
     nnti_wire_expect(file,
                      c->due && c->due <= most && c->due % t->bank == 0 && c->finished % t->bank == 0 &&
                          c->train.members == t->candidates->train.members &&
-                         (!t->continued || (c->due == most && most == t->train.from->info.members)) &&
+                         (!t->continued || (c->due == most && most == t->train.from->info.nets)) &&
                          nnti_mul(c->due, nnti_add(nnti_mul(4, weights), 200)) <= (size_t)(file->end - file->at),
                      "number of nets");
 }
@@ -353,6 +353,7 @@ NNTI_FN void nnti_checkpoint_restore(nnt_trainer *t, nnti_wire *file) {
         for (size_t i = 0; i < c->count && !err->status; i++) {
             nnti_wire wire = nnti_expect_section(file, "LRNR");
             nnti_wire_learner(&wire, &c->learners[i]);
+            nnti_wire_expect(file, i >= c->finished || c->learners[i].stop, "number of finished nets");
         }
     }
     nnti_expect_section(file, NULL);

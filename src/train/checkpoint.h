@@ -14,9 +14,6 @@ NNTI_FN void nnti_checkpoint_restore(nnt_trainer *t, nnti_wire *file);
 /* learner_wire.c. Writes or reads, as the wire says. A learner of another rank gets only its scalars. */
 NNTI_FN void nnti_wire_learner(nnti_wire *wire, nnti_learner *learner);
 
-/* A net's layers and links. Reading builds the net. */
-NNTI_FN void nnti_wire_shape(nnti_wire *wire, nnti_net *net);
-
 /* A place among so many rows. */
 NNTI_INLINE uint64_t nnti_wire_place(nnti_wire *wire, size_t place, size_t rows) {
     return nnti_wire_bits(wire, place, (uint64_t)rows >> 32 ? 8 : 4);

@@ -105,7 +105,7 @@ NNTI_FN void nnti_committee_grow(nnt_trainer *t, nnti_committee *committee, size
         learner->start = (double *)nnti_duplicate(member->weights, member->net.weight_count, sizeof(double), err);
         if (!nnti_net_copy(&learner->net, &member->net, err) && nnti_trains_here(t, learner))
             nnti_learner_start(learner, t->engine, &t->samples, member->weights, err);
-        if (committee->train.decay == NNT_BAYESIAN)
+        if (committee->train.decay == NNT_DECAY_BAYESIAN)
             learner->best_freedom = t->train.from->report.effective_weights / (double)t->bank;
     }
 }

@@ -31,6 +31,8 @@ NNTI_FN void nnti_choose_net(nnt_net_options *net, const nnt_train_options *trai
     if (fmax(-net->init_range[0], net->init_range[1]) > 1e6) /* sums through a few layers must fit a float */
         nnti_fail(err, NNT_ERROR_ARGUMENT, "--init-range must lie within 1e6 of zero");
     if (!net->init && ranged) net->init = NNT_INIT_UNIFORM;
+    if (ranged && net->init != NNT_INIT_UNIFORM)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--init-range is for --init uniform alone");
     if (net->init == NNT_INIT_UNIFORM && !ranged) {
         net->init_range[0] = -0.5;
         net->init_range[1] = 0.5;
@@ -58,13 +60,26 @@ static void nnti_refuse_setting(int given, const char *name, const nnt_train_opt
     if (given) nnti_fail(err, NNT_ERROR_ARGUMENT, "the algorithm %s has no use for --%s", algorithm.text, name);
 }
 
+/* A layer's curvature also falls with the squared slopes between it and the outputs, where it has one way there. */
+static double nnti_damped_fan_in(const nnti_net *net) {
+    double most = 0, squares = 1;
+    for (size_t l = net->layer_count - 1; l > 0; l--) {
+        const nnt_activation f = net->layers[l].view.activation;
+        if (l + 1 < net->layer_count && net->link_count + 1 == net->layer_count)
+            squares /= f == NNT_ACTIVATION_LOGISTIC ? 16 : f == NNT_ACTIVATION_BIPOLAR ? 4 : 1;
+        most = fmax(most, squares * ((double)net->layers[l].view.fan_in + 1));
+    }
+    return most;
+}
+
 /* Plain descent is stable below 2 over the loss's curvature, which grows with the fan-in. */
 static double nnti_choose_rate(const nnt_train_options *train, const nnti_net *net, size_t rows) {
     double fan_in = 0;
     for (size_t l = 1; l < net->layer_count; l++) fan_in = fmax(fan_in, (double)net->layers[l].view.fan_in + 1);
     switch (train->algorithm) {
     case NNT_ALGORITHM_BATCH: return fmin(0.25, 1.5 / fan_in) / (double)rows;
-    case NNT_ALGORITHM_SGD: return train->batch < 16 && !net->reach ? fmin(0.01, 0.3 / fan_in) : fmin(0.02, 4 / fan_in);
+    case NNT_ALGORITHM_SGD:
+        return train->batch < 16 && !net->reach ? fmin(0.01, 0.3 / nnti_damped_fan_in(net)) : fmin(0.02, 4 / fan_in);
     case NNT_ALGORITHM_RPROP: return 0.01;
     default: return net->weight_count > 100000 ? 0.001 : net->reach ? 0.01 : 0.003;
     }
@@ -115,7 +130,7 @@ static void nnti_choose_lm(nnt_train_options *train, const nnti_net *net, size_t
                   train->damping, ceiling);
     if (train->noise_decay > 0 && train->decay != NNT_OFF)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "give --decay or --noise-decay, not both");
-    if (train->decay == NNT_BAYESIAN && train->batch && (size_t)train->batch < nnti_min(least, rows))
+    if (train->decay == NNT_DECAY_BAYESIAN && train->batch && (size_t)train->batch < nnti_min(least, rows))
         nnti_fail(err, NNT_ERROR_ARGUMENT,
                   "--decay auto cannot weigh %zu weights on a --batch of %ld rows; give at least %zu",
                   net->weight_count, train->batch, least);
@@ -130,7 +145,7 @@ static void nnti_choose_lm(nnt_train_options *train, const nnti_net *net, size_t
     if (train->min_gradient == 0) train->min_gradient = 1e-10;
     if (!train->epochs) train->epochs = 1000;
     if (!train->patience && (train->validation > 0 || train->validation_data))
-        train->patience = train->decay == NNT_BAYESIAN || net->reach ? 50 : 20;
+        train->patience = train->decay == NNT_DECAY_BAYESIAN || net->reach ? 50 : 20;
 }
 
 /* A falling rate gains most near its end, so it is given longer. */
@@ -194,7 +209,7 @@ static void nnti_choose_kalman(nnt_train_options *train, const nnti_net *net, si
 NNTI_FN void nnti_choose_training(nnt_train_options *train, const nnti_net *net, size_t rows, nnt_error *err) {
     const int lm = train->algorithm == NNT_ALGORITHM_LM, ekf = train->algorithm == NNT_ALGORITHM_EKF;
     nnti_net_check_slopes(net, err);
-    nnti_refuse_setting(!lm && train->decay == NNT_BAYESIAN, "decay auto", train, err);
+    nnti_refuse_setting(!lm && train->decay == NNT_DECAY_BAYESIAN, "decay auto", train, err);
     nnti_refuse_setting(!lm && nnti_asks_for_lm(train), "damping, --min-gradient or --noise-decay", train, err);
     nnti_refuse_setting((lm || ekf) && nnti_asks_for_descent(train), "rate, --momentum or --schedule", train, err);
     nnti_refuse_setting(!ekf && nnti_asks_for_kalman(train), "p0, --r, --q or --decouple", train, err);

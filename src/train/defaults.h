@@ -28,7 +28,8 @@ NNTI_INLINE int nnti_has_damping(const nnt_train_options *train) {
 
 /* Which algorithm's own settings are given. */
 NNTI_INLINE int nnti_asks_for_lm(const nnt_train_options *train) {
-    return train->decay == NNT_BAYESIAN || nnti_has_damping(train) || train->min_gradient > 0 || train->noise_decay > 0;
+    return train->decay == NNT_DECAY_BAYESIAN || nnti_has_damping(train) || train->min_gradient > 0 ||
+           train->noise_decay > 0;
 }
 
 NNTI_INLINE int nnti_asks_for_descent(const nnt_train_options *train) {

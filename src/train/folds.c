@@ -87,9 +87,9 @@ static void nnti_summarise_folds(nnt_folds *folds) {
     enum { FIGURES = sizeof(nnt_figures) / sizeof(double) };
     double counts[FIGURES] = {0}, means[FIGURES] = {0}, spreads[FIGURES] = {0};
     for (size_t k = 0; k < folds->count; k++) {
-        const nnt_score *s = folds->scores[k];
-        const double x[FIGURES] = {s->all.rmse,          s->all.mae,  s->all.r2,
-                                   s->all.rmse_one_step, s->accuracy, s->cross_entropy};
+        const nnt_figures figures = nnti_figures_of(folds->scores[k]);
+        double x[FIGURES];
+        memcpy(x, &figures, sizeof x);
         for (size_t i = 0; i < FIGURES; i++) {
             if (nnti_is_nan(x[i])) continue;
             const double step = x[i] - means[i];

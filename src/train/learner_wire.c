@@ -7,25 +7,6 @@ static const nnti_slot nnti_saved_slots[] = {NNTI_WEIGHTS, NNTI_BEST,    NNTI_KE
 /* Stored checkpoints have curves of up to 200 points. */
 typedef char nnti_curve_has_room[NNTI_CURVE_POINTS >= 200 ? 1 : -1];
 
-NNTI_FN void nnti_wire_shape(nnti_wire *wire, nnti_net *net) {
-    const size_t layers = nnti_wire_count(wire, net->layer_count, 24, "number of layers");
-    const size_t links = nnti_wire_count(wire, net->link_count, 24, "number of links");
-    if (wire->err->status || (!wire->out && nnti_net_reserve(net, layers, links, wire->err))) return;
-    for (size_t l = 0; l < layers; l++) {
-        nnt_layer *layer = &net->layers[l].view;
-        NNTI_SIZE(layer->units, NNTI_MAX_UNITS, "layer size");
-        NNTI_SMALL(layer->activation, nnt_activation, NNTI_LAST_ACTIVATION, "activation");
-        NNTI_SMALL(layer->bias, int, 1, "flag");
-        nnti_wire_expect(wire, layer->activation != NNT_ACTIVATION_AUTO, "activation");
-    }
-    for (size_t k = 0; k < links; k++) {
-        NNTI_SIZE(net->links[k].from, NNTI_MAX_LAYERS, "link");
-        NNTI_SIZE(net->links[k].to, NNTI_MAX_LAYERS, "link");
-        NNTI_SIZE(net->links[k].delay, NNTI_MAX_DELAY, "delay");
-    }
-    if (!wire->out) nnti_net_finish(net, wire->err);
-}
-
 static void nnti_wire_epoch(nnti_wire *wire, long *epoch) {
     const size_t read = nnti_wire_size(wire, (size_t)(*epoch > 0 ? *epoch : 0), INT32_MAX - 1, "epoch");
     if (!wire->out) *epoch = (long)read;

@@ -14,7 +14,7 @@ NNTI_FN size_t nnti_lm_rows(const nnti_learner *learner) {
     return nnti_min(nnti_span_count(learner->train), batch ? batch : NNTI_NONE);
 }
 
-static int nnti_lm_bayesian(const nnti_learner *learner) { return learner->options->decay == NNT_BAYESIAN; }
+static int nnti_lm_bayesian(const nnti_learner *learner) { return learner->options->decay == NNT_DECAY_BAYESIAN; }
 
 NNTI_FN void nnti_lm_restart(nnti_learner *learner, nnti_loss loss) {
     learner->lm.loss = loss;

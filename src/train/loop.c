@@ -141,14 +141,14 @@ NNT_API nnt_stop nnt_trainer_run(nnt_trainer *trainer, long epochs, nnt_error *e
     err = nnti_enter(err, &spare);
     if (epochs < 0) nnti_fail(err, NNT_ERROR_ARGUMENT, "the number of epochs to run is %ld; give 0 for all", epochs);
     nnti_given(trainer, "trainer", err);
-    if (!trainer) return NNT_STOP_RUNNING;
+    if (!trainer) return NNT_STOP_ERROR;
     nnt_group *group = trainer->group;
     if (nnti_group_meet(group, (uint64_t)epochs, err) && group && nnti_group_dissenter(group))
         nnti_fail(err, NNT_ERROR_ARGUMENT, "rank %d is to run another number of epochs than rank 0",
                   nnti_group_dissenter(group));
     if (err->status) {
         nnti_group_leave(group, err);
-        return NNT_STOP_RUNNING;
+        return NNT_STOP_ERROR;
     }
     const double start = nnti_seconds() - trainer->seconds, waited = nnti_group_seconds(trainer);
     if (trainer->stop == NNT_STOP_CALLBACK) trainer->stop = NNT_STOP_RUNNING;
@@ -157,7 +157,7 @@ NNT_API nnt_stop nnt_trainer_run(nnt_trainer *trainer, long epochs, nnt_error *e
     if (nnti_group_leave(group, err)) trainer->failure = *err;
     trainer->communicating += nnti_group_seconds(trainer) - waited;
     trainer->seconds = nnti_seconds() - start;
-    return group && err->status ? NNT_STOP_RUNNING : trainer->stop;
+    return err->status ? NNT_STOP_ERROR : trainer->stop;
 }
 
 NNT_API nnt_model *nnt_fit(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,

@@ -73,12 +73,12 @@ static nnt_online *nnti_online_carve(const nnt_model *model, const nnt_online_op
     const nnt_model_info *info = &model->info;
     nnt_online spare, *kept = NNTI_CARVE(carver, nnt_online, 1), *o = kept ? kept : &spare;
     nnti_tracker tracker;
-    o->trackers = NNTI_CARVE(carver, nnti_tracker, info->members);
+    o->trackers = NNTI_CARVE(carver, nnti_tracker, info->nets);
     o->sample = NNTI_CARVE(carver, nnti_real, info->encoded_inputs + info->outputs);
     o->raw = NNTI_CARVE(carver, double, nnti_max(info->inputs, info->targets));
     o->result = NNTI_CARVE(carver, double, info->outputs);
     o->units = NNTI_CARVE(carver, double, info->outputs);
-    for (size_t m = 0; m < info->members; m++)
+    for (size_t m = 0; m < info->nets; m++)
         nnti_tracker_carve(kept ? &o->trackers[m] : &tracker, &model->members[m].net, model->kernels, options, carver);
     return kept;
 }
@@ -89,7 +89,7 @@ NNT_API size_t nnt_online_size(const nnt_model *model, const nnt_online_options 
     const nnt_online_options settled = nnti_online_settle(options, err);
     nnti_carver carver = {NULL, 0};
     if (!nnti_given(model, "model", err)) return 0;
-    for (size_t m = 0; m < model->info.members; m++)
+    for (size_t m = 0; m < model->info.nets; m++)
         if (nnti_net_check_slopes(&model->members[m].net, err)) return 0;
     nnti_online_carve(model, &settled, &carver);
     return nnti_add(carver.used, 63);
@@ -124,7 +124,7 @@ NNT_API nnt_online *nnt_online_create(const nnt_model *model, const nnt_online_o
     o->options = settled;
     o->allocation = allocation;
     o->info.largest_variance = settled.kalman.p0;
-    for (size_t m = 0; m < model->info.members; m++) nnti_tracker_start(&o->trackers[m], o, &model->members[m]);
+    for (size_t m = 0; m < model->info.nets; m++) nnti_tracker_start(&o->trackers[m], o, &model->members[m]);
     return o;
 }
 
@@ -155,7 +155,7 @@ static int nnti_online_admit(const nnt_online *o, const double *inputs, size_t w
 
 static void nnti_online_step(const nnt_online *o) {
     nnti_start_result(o->model, o->result);
-    for (size_t m = 0; m < o->model->info.members; m++) {
+    for (size_t m = 0; m < o->model->info.nets; m++) {
         nnti_tracker *t = &o->trackers[m];
         nnti_add_outputs(o->model, m, &t->course, nnti_stream_step(&t->stream, &t->course, o->sample), o->result);
     }
@@ -172,7 +172,7 @@ NNT_API nnt_status nnt_online_predict(nnt_online *online, const double *inputs, 
     nnti_online_admit(online, inputs, input_width, err);
     if (err->status) return err->status;
     nnti_online_step(online);
-    for (size_t m = 0; m < model->info.members; m++) nnti_stream_undo(&online->trackers[m].stream);
+    for (size_t m = 0; m < model->info.nets; m++) nnti_stream_undo(&online->trackers[m].stream);
     if (model->info.classes) nnti_make_probabilities(online->result, model->info.outputs);
     nnti_emit(model, online->result, outputs, output_width);
     return NNT_OK;
@@ -244,7 +244,7 @@ NNT_API nnt_status nnt_online_learn(nnt_online *online, const double *inputs, si
     const uint64_t mode = nnti_flush_denormals();
     if (usable) online->info.largest_variance = 0;
     online->info.resets = 0;
-    for (size_t m = 0; m < model->info.members; m++) {
+    for (size_t m = 0; m < model->info.nets; m++) {
         nnti_tracker *t = &online->trackers[m];
         const nnti_real *frame = nnti_stream_frame(&t->stream, &t->course, 0),
                         *own = encoded + model->members[m].first_output;
@@ -258,21 +258,21 @@ NNT_API nnt_status nnt_online_learn(nnt_online *online, const double *inputs, si
 
 NNT_API void nnt_online_reset(nnt_online *online) {
     if (!online) return;
-    for (size_t m = 0; m < online->model->info.members; m++)
+    for (size_t m = 0; m < online->model->info.nets; m++)
         nnti_stream_reset(&online->trackers[m].stream, &online->trackers[m].course);
     online->age = 0;
 }
 
 NNT_API const nnt_online_info *nnt_online_describe(const nnt_online *online) { return online ? &online->info : NULL; }
 
-/* The file is written from a shallow copy of the model, with other weights and no scores, which were the old ones'. */
-NNT_API size_t nnt_online_save_memory(const nnt_online *online, void *buffer, size_t capacity, nnt_error *err) {
+/* It is read from the file of a shallow copy, with other weights and no scores, which were the old ones'. */
+NNT_API nnt_model *nnt_online_model(const nnt_online *online, nnt_error *err) {
     nnt_error spare;
     err = nnti_enter(err, &spare);
-    if (!nnti_given(online, "online", err)) return 0;
+    if (!nnti_given(online, "online", err)) return NULL;
     nnt_model copy = *online->model;
-    copy.members = NNTI_NEW(nnti_member, copy.info.members, err);
-    for (size_t m = 0; copy.members && m < copy.info.members; m++) {
+    copy.members = NNTI_NEW(nnti_member, copy.info.nets, err);
+    for (size_t m = 0; copy.members && m < copy.info.nets; m++) {
         copy.members[m] = online->model->members[m];
         double *weights = copy.members[m].weights = NNTI_NEW(double, copy.members[m].net.weight_count, err);
         for (size_t i = 0; weights && i < copy.members[m].net.weight_count; i++)
@@ -282,10 +282,13 @@ NNT_API size_t nnt_online_save_memory(const nnt_online *online, void *buffer, si
         copy.report.train = copy.report.validation = NULL;
         copy.ladders = NULL;
     }
-    const size_t size = nnt_model_save_memory(&copy, buffer, capacity, err);
-    for (size_t m = 0; copy.members && m < copy.info.members; m++) nnti_free(copy.members[m].weights);
+    const size_t size = nnt_model_save_memory(&copy, NULL, 0, err);
+    char *file = NNTI_NEW(char, size, err);
+    nnt_model *model = nnt_model_load_memory(file, nnt_model_save_memory(&copy, file, size, err), err);
+    nnti_free(file);
+    for (size_t m = 0; copy.members && m < copy.info.nets; m++) nnti_free(copy.members[m].weights);
     nnti_free(copy.members);
-    return size;
+    return model;
 }
 
 NNT_API void nnt_online_free(nnt_online *online) {

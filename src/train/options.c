@@ -11,7 +11,8 @@ static void nnti_options_gather(nnt_options *all, const nnt_net_options *net, co
 
 static void nnti_option_check_number(const nnti_option *option, double value, nnt_error *err) {
     if (nnti_is_finite(value) && (value == 0 || (value == NNT_OFF && option->flags & NNTI_ZERO_OFF))) return;
-    if (nnti_option_in_range(option, value) || (option->flags & NNTI_AUTO_BAYESIAN && value == NNT_BAYESIAN)) return;
+    if (nnti_option_in_range(option, value) || (option->flags & NNTI_AUTO_BAYESIAN && value == NNT_DECAY_BAYESIAN))
+        return;
     char text[32];
     nnti_format(text, sizeof text, "%.17g", value);
     nnti_option_refuse(option, text, err);
@@ -82,7 +83,7 @@ static void nnti_option_write(nnti_buffer *text, const nnt_options *all, const n
     case NNTI_OPTION_WHOLE:
     case NNTI_OPTION_REAL:
         value = nnti_option_get(all, option);
-        if (value == NNT_BAYESIAN) nnti_buffer_print(text, err, "auto");
+        if (value == NNT_DECAY_BAYESIAN) nnti_buffer_print(text, err, "auto");
         else if (value != 0) nnti_buffer_print(text, err, "%.17g", value == NNT_OFF ? 0 : value);
         break;
     case NNTI_OPTION_YES_NO:

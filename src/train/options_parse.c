@@ -181,7 +181,7 @@ NNT_API nnt_status nnt_options_set(nnt_options *options, const char *name, const
 
     int literal = option->type == NNTI_OPTION_TEXT || option->type == NNTI_OPTION_LINES;
     if (option->flags & NNTI_AUTO_BAYESIAN && strcmp(value, "auto") == 0)
-        nnti_option_put(options, option, NNT_BAYESIAN);
+        nnti_option_put(options, option, NNT_DECAY_BAYESIAN);
     else if (!literal && strcmp(value, "auto") == 0) memset((char *)options + option->offset, 0, option->size);
     else if (literal || option->type == NNTI_OPTION_MARK) nnti_option_keep_text(options, option, value, err);
     else if (!nnti_option_read(options, option, value)) nnti_option_refuse(option, value, err);
@@ -228,7 +228,7 @@ NNT_API nnt_options *nnt_options_create(const char *text, nnt_error *err) {
     nnt_error spare;
     err = nnti_enter(err, &spare);
     nnt_options *options = NNTI_NEW(nnt_options, 1, err);
-    char *copy = text ? nnti_copy_text(text, strlen(text), err) : NULL;
+    char *copy = nnti_copy_string(text, err);
     if (copy) nnti_options_parse(options, copy, err);
     nnti_free(copy);
     if (!err->status) return options;
@@ -236,9 +236,9 @@ NNT_API nnt_options *nnt_options_create(const char *text, nnt_error *err) {
     return NULL;
 }
 
-NNT_API nnt_load_options *nnt_options_load(nnt_options *options) { return options ? &options->load : NULL; }
-NNT_API nnt_net_options *nnt_options_net(nnt_options *options) { return options ? &options->net : NULL; }
-NNT_API nnt_train_options *nnt_options_train(nnt_options *options) { return options ? &options->train : NULL; }
+NNT_API nnt_load_options *nnt_options_for_load(nnt_options *options) { return options ? &options->load : NULL; }
+NNT_API nnt_net_options *nnt_options_for_net(nnt_options *options) { return options ? &options->net : NULL; }
+NNT_API nnt_train_options *nnt_options_for_train(nnt_options *options) { return options ? &options->train : NULL; }
 
 NNT_API void nnt_options_free(nnt_options *options) {
     if (options) nnti_names_free(&options->texts);

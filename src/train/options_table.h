@@ -30,7 +30,7 @@ enum {
     NNTI_ZERO_OFF = 1,      /* a 0 becomes NNT_OFF */
     NNTI_ZERO_PLAIN = 2,    /* a 0 is the default */
     NNTI_OF_MACHINE = 4,    /* cannot change a model's meaning */
-    NNTI_AUTO_BAYESIAN = 8, /* "auto" is NNT_BAYESIAN */
+    NNTI_AUTO_BAYESIAN = 8, /* "auto" is NNT_DECAY_BAYESIAN */
     NNTI_UP_TO_HIGH = 16    /* a real may be `high` itself */
 };
 

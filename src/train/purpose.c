@@ -23,14 +23,14 @@ static void nnti_inherit(const nnt_net_options *net, nnt_train_options *train, n
     nnt_options *options = nnt_options_create(train->from->report.settings, &cause);
     if (cause.status == NNT_ERROR_MEMORY) *err = cause;
     if (!options) return;
-    const nnt_train_options *before = nnt_options_train(options);
+    const nnt_train_options *before = nnt_options_for_train(options);
     const int lm = train->algorithm ? train->algorithm == NNT_ALGORITHM_LM
                                     : !nnti_asks_for_descent(train) && !nnti_asks_for_kalman(train);
     if (!train->loss) train->loss = before->loss;
     if (train->loss == NNT_LOSS_HUBER && train->huber == 0) train->huber = before->huber;
     if (train->decay == 0 && train->noise_decay == 0 && train->algorithm != NNT_ALGORITHM_EKF &&
         (before->algorithm == NNT_ALGORITHM_LM || before->decay > 0)) {
-        train->decay = lm || before->decay != NNT_BAYESIAN ? before->decay : 0;
+        train->decay = lm || before->decay != NNT_DECAY_BAYESIAN ? before->decay : 0;
         train->noise_decay = lm ? before->noise_decay : 0;
     }
     if (!train->validation_data && train->validation == 0 && before->validation > 0) {

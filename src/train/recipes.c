@@ -14,14 +14,15 @@ typedef struct nnti_recipe {
 
 /* Earlier ones have first call on the budget. The first two stand for LM: where neither is affordable, the problem is
  * large. */
-static const nnti_recipe nnti_recipes[] = {{2, 14, NNT_ACTIVATION_TANH, NNT_KEEP_BEST, NNT_BAYESIAN, 300, 60, 0},
-                                           {1, 20, NNT_ACTIVATION_TANH, NNT_KEEP_BEST, NNT_BAYESIAN, 300, 50, 0},
-                                           {0, 0, NNT_ACTIVATION_TANH, NNT_KEEP_LAST, NNT_BAYESIAN, 40, 15, 0},
-                                           {1, 6, NNT_ACTIVATION_SOFTPLUS, NNT_KEEP_LAST, NNT_BAYESIAN, 200, 60, 0},
-                                           {1, 24, NNT_ACTIVATION_TANH, NNT_KEEP_LAST, NNT_BAYESIAN, 400, 150, 0},
-                                           {3, 12, NNT_ACTIVATION_TANH, NNT_KEEP_BEST, NNT_OFF, 300, 60, 1000},
-                                           {2, 12, NNT_ACTIVATION_SOFTPLUS, NNT_KEEP_LAST, NNT_BAYESIAN, 400, 150, 0},
-                                           {2, 14, NNT_ACTIVATION_TANH, NNT_KEEP_LAST, 1e-5, 200, 150, 100}};
+static const nnti_recipe nnti_recipes[] = {
+    {2, 14, NNT_ACTIVATION_TANH, NNT_KEEP_BEST, NNT_DECAY_BAYESIAN, 300, 60, 0},
+    {1, 20, NNT_ACTIVATION_TANH, NNT_KEEP_BEST, NNT_DECAY_BAYESIAN, 300, 50, 0},
+    {0, 0, NNT_ACTIVATION_TANH, NNT_KEEP_LAST, NNT_DECAY_BAYESIAN, 40, 15, 0},
+    {1, 6, NNT_ACTIVATION_SOFTPLUS, NNT_KEEP_LAST, NNT_DECAY_BAYESIAN, 200, 60, 0},
+    {1, 24, NNT_ACTIVATION_TANH, NNT_KEEP_LAST, NNT_DECAY_BAYESIAN, 400, 150, 0},
+    {3, 12, NNT_ACTIVATION_TANH, NNT_KEEP_BEST, NNT_OFF, 300, 60, 1000},
+    {2, 12, NNT_ACTIVATION_SOFTPLUS, NNT_KEEP_LAST, NNT_DECAY_BAYESIAN, 400, 150, 0},
+    {2, 14, NNT_ACTIVATION_TANH, NNT_KEEP_LAST, 1e-5, 200, 150, 100}};
 enum { NNTI_LINEAR_RECIPE = 2 };
 
 static double nnti_affordable_epochs(const nnt_trainer *t, const nnti_committee *c) {
@@ -109,7 +110,7 @@ static void nnti_list_rivals(nnt_trainer *t, int adam, nnt_error *err) {
 static void nnti_list_alone(nnt_trainer *t, int adam, nnt_error *err) {
     const size_t rows = t->bounds[1], per_unit = t->encoding.input_units + t->encoding.output_units + 1;
     const int units = (int)nnti_clamp((double)rows / (double)(3 * per_unit), 6, 24);
-    const double decay = rows < 10 ? 1e-4 : NNT_BAYESIAN;
+    const double decay = rows < 10 ? 1e-4 : NNT_DECAY_BAYESIAN;
     const nnti_recipe recipe = {1, units, NNT_ACTIVATION_TANH, NNT_KEEP_AUTO, decay, 300, 50, 0};
     if (nnti_candidate_cook(t, &recipe, err) || !adam) t->candidate_count++;
     else nnti_add_adam(t, 0, err);

@@ -5,6 +5,7 @@
 
 static void nnti_explain_stop(const nnt_train_options *train, nnt_stop stop, long epoch, char *text, size_t size) {
     switch (stop) {
+    case NNT_STOP_ERROR:
     case NNT_STOP_RUNNING: nnti_format(text, size, "training had not ended at epoch %ld", epoch); break;
     case NNT_STOP_EPOCHS: nnti_format(text, size, "all %ld epochs were run", epoch); break;
     case NNT_STOP_GOAL: nnti_format(text, size, "the training loss reached the goal of %g", train->goal); break;
@@ -26,10 +27,6 @@ static void nnti_explain_stop(const nnt_train_options *train, nnt_stop stop, lon
     }
 }
 
-static const char *nnti_report_text(const char *text, nnt_error *err) {
-    return nnti_copy_text(text, strlen(text), err);
-}
-
 static const nnti_learner *nnti_chosen_learner(const nnt_trainer *t, const nnti_committee *leader, size_t index) {
     return &(index / t->bank % 2 && t->candidate_count > 1 ? nnti_partner(t) : leader)->learners[index];
 }
@@ -39,10 +36,10 @@ static void nnti_report_training(const nnt_trainer *t, const nnti_committee *c, 
     nnt_train_options used = c->train;
     const nnti_word algorithm = nnti_choice(NNTI_ALGORITHMS, (int)used.algorithm);
     const nnti_word stop = nnti_choice(NNTI_STOPS, (int)t->stop);
-    const size_t members = model->info.members / t->bank;
+    const size_t members = model->info.nets / t->bank;
     nnti_buffer settings = {NULL, 0, 0}, search = {NULL, 0, 0};
     char reason[200];
-    for (size_t i = 0; i < model->info.members; i++) {
+    for (size_t i = 0; i < model->info.nets; i++) {
         const nnti_learner *learner = nnti_chosen_learner(t, c, i);
         if (learner->epoch > report->epochs) report->epochs = learner->epoch;
         if (learner->best_epoch > report->best_epoch) report->best_epoch = learner->best_epoch;
@@ -59,10 +56,10 @@ static void nnti_report_training(const nnt_trainer *t, const nnti_committee *c, 
     nnti_search_describe(t, &search, err);
     report->settings = settings.bytes;
     report->search = search.bytes;
-    report->algorithm = nnti_report_text(algorithm.text, err);
+    report->algorithm = nnti_copy_string(algorithm.text, err);
     report->stop = t->stop;
-    report->stop_name = nnti_report_text(stop.text, err);
-    report->stop_reason = nnti_report_text(reason, err);
+    report->stop_name = nnti_copy_string(stop.text, err);
+    report->stop_reason = nnti_copy_string(reason, err);
     report->rows = t->rows;
     report->skipped = t->skipped;
     model->device = nnti_choice(t->engine->device, 0);
@@ -70,7 +67,7 @@ static void nnti_report_training(const nnt_trainer *t, const nnti_committee *c, 
     report->threads = t->engine->threads;
     report->ranks = nnti_group_size(t->train.group);
     report->seconds = t->earlier_seconds + t->seconds;
-    report->communicating = t->communicating;
+    report->seconds_communicating = t->communicating;
     if (t->group) report->spread = t->by_nets ? NNT_SPREAD_NETS : NNT_SPREAD_ROWS;
     model->device_report = t->engine->report;
     report->device_report = *model->device_report.name ? &model->device_report : NULL;
@@ -90,7 +87,7 @@ static nnt_model *nnti_committee_model(const nnt_trainer *t, const nnti_committe
     nnt_model *model = nnti_model_create(members * t->bank, err);
     if (!model) return NULL;
     nnti_encoding_copy(&model->encoding, &t->encoding, err);
-    for (size_t i = 0; i < model->info.members && !err->status; i++) {
+    for (size_t i = 0; i < model->info.nets && !err->status; i++) {
         const nnti_learner *learner = nnti_chosen_learner(t, c, (first + i / t->bank * step) * t->bank + i % t->bank);
         nnti_member *member = &model->members[i];
         member->first_output = learner->first_output;
@@ -130,7 +127,7 @@ static nnti_test nnti_fold_test(const nnt_trainer *t, size_t fold, const nnt_mod
 /* Each fold is scored by the members that held it out. */
 static void nnti_report_validation(const nnt_trainer *t, const nnti_committee *c, int at_start, nnt_model *model,
                                    nnt_error *err) {
-    const size_t folds = nnti_min(t->folds, model->info.members / t->bank);
+    const size_t folds = nnti_min(t->folds, model->info.nets / t->bank);
     if (t->bounds[folds] == t->bounds[0]) return;
     nnti_test *tests = NNTI_NEW(nnti_test, folds, err);
     nnt_model **parts = NNTI_NEW(nnt_model *, folds, err);
@@ -149,7 +146,7 @@ static void nnti_report_validation(const nnt_trainer *t, const nnti_committee *c
 }
 
 static void nnti_report_fit(const nnt_trainer *t, nnt_model *model, nnt_error *err) {
-    const size_t count = model->info.members > t->bank ? nnti_trainer_train_count(t) : t->own_bounds[1];
+    const size_t count = model->info.nets > t->bank ? nnti_trainer_train_count(t) : t->own_bounds[1];
     const nnti_test test = {nnti_trainer_runner(t, model, count, err), &t->samples.bindings[0], t->samples.rows, count,
                             0};
     model->report.train = nnti_score_tests(&test, 1, err);
@@ -157,7 +154,7 @@ static void nnti_report_fit(const nnt_trainer *t, nnt_model *model, nnt_error *e
 }
 
 static void nnti_report_curves(const nnt_trainer *t, const nnti_committee *c, nnt_model *model, nnt_error *err) {
-    const size_t count = nnti_min(model->info.members, NNTI_MOST_CURVES);
+    const size_t count = nnti_min(model->info.nets, NNTI_MOST_CURVES);
     model->curves = NNTI_NEW(nnti_curve, count, err);
     while (model->curves && model->curve_count < count) {
         model->curves[model->curve_count] = nnti_chosen_learner(t, c, model->curve_count)->curve;

@@ -120,7 +120,7 @@ static nnt_data *nnti_skeleton_of(const nnt_trainer *t, const nnt_data *shard, n
     } else if (shard->info.task == NNT_TASK_CLASSIFY) {
         const char *name = shard->columns[shard->targets[0]].view.name;
         double *keys = NNTI_NEW(double, t->rows, err), *row;
-        skeleton->columns->view.name = nnti_copy_text(name, strlen(name), err);
+        skeleton->columns->view.name = nnti_copy_string(name, err);
         skeleton->info.task = NNT_TASK_CLASSIFY;
         nnti_data_give_role(skeleton, 0, NNT_ROLE_TARGET);
         for (size_t i = 0; keys && i < own; i++)

@@ -75,6 +75,10 @@ static size_t nnti_search_judge(nnt_trainer *t) {
     const nnti_standing lead = nnti_standing_of(t, leader);
     const double reach = lead.mass < 20 ? 1e9 : exp(7 / sqrt(lead.mass)),
                  member_cost = nnti_spent_on(leader) / (double)have;
+
+    /* Classes that all but separate have losses near zero, whose ratio says nothing: one slip on one row outweighs it.
+     */
+    const double slip = t->train.loss == NNT_LOSS_CROSS_ENTROPY ? 1 / fmax(lead.mass, 1) : 0;
     double left = NNTI_BUDGET;
     for (size_t i = 0; i < t->candidate_count; i++) left -= nnti_spent_on(&t->candidates[i]);
 
@@ -84,7 +88,7 @@ static size_t nnti_search_judge(nnt_trainer *t) {
     int rivals = 0;
     for (nnti_committee *c; (c = nnti_best_candidate(t, passed)) != NULL; passed |= 1U << (c - t->candidates)) {
         const double cost = 2 * nnti_spent_on(c) / (double)have;
-        c->dropped = have == most || cost > spare || nnti_standing_of(t, c).loss / reach >= lead.loss;
+        c->dropped = have == most || cost > spare || (nnti_standing_of(t, c).loss + slip) / reach >= lead.loss + slip;
         c->behind = nnti_standing_of(t, c).loss / fmax(lead.loss, DBL_MIN);
         spare -= c->dropped ? 0 : cost;
         rivals += !c->dropped;
@@ -131,7 +135,7 @@ static void nnti_candidate_describe(const nnt_trainer *t, const nnti_committee *
         nnti_buffer_print(text, err, "%c%zu", l ? '-' : ' ', net->layers[l].view.units);
     if (t->dynamic) nnti_buffer_print(text, err, " (delays up to %zu)", net->reach);
     if (net->layer_count > 2) nnti_buffer_print(text, err, " %s", net->layers[1].view.activation_name);
-    if (c->train.decay == NNT_BAYESIAN) nnti_buffer_print(text, err, ", Bayesian");
+    if (c->train.decay == NNT_DECAY_BAYESIAN) nnti_buffer_print(text, err, ", Bayesian");
     if (c->train.noise_decay > 0) nnti_buffer_print(text, err, ", noise decay %g", c->train.noise_decay);
     if (c->train.decay > 0) nnti_buffer_print(text, err, ", decay %g", c->train.decay);
     if (c->train.keep != NNT_KEEP_LAST && t->bounds[1] < t->bounds[0]) nnti_buffer_print(text, err, ", best epoch");

@@ -13,14 +13,10 @@ static void nnti_check_data(const nnt_trainer *t, const nnt_data *data, nnt_erro
             "the data have no input; name some with --inputs, or predict the targets from their past with --net narx");
 }
 
-static const char *nnti_own_text(const char *text, nnt_error *err) {
-    return text ? nnti_copy_text(text, strlen(text), err) : NULL;
-}
-
 static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnti_wire *checkpoint, nnt_error *err) {
     const nnt_model *from = t->train.from;
-    t->net.input_delays = nnti_own_text(t->net.input_delays, err);
-    t->net.output_delays = nnti_own_text(t->net.output_delays, err);
+    t->net.input_delays = nnti_copy_string(t->net.input_delays, err);
+    t->net.output_delays = nnti_copy_string(t->net.output_delays, err);
     if (nnti_options_check(&t->net, &t->train, err)) return;
     nnti_trainer_state_terms(t, err);
     if (t->group) data = nnti_trainer_accord(t, data, err);

@@ -26,7 +26,7 @@ static unsigned long long nnti_graph_print(const nnt_graph *g) {
 
 static unsigned long long nnti_model_print(const nnt_model *model) {
     uint64_t print = 0;
-    for (const nnti_member *m = model->members; m < model->members + model->info.members; m++) {
+    for (const nnti_member *m = model->members; m < model->members + model->info.nets; m++) {
         for (size_t l = 0; l < m->net.layer_count; l++)
             print =
                 nnti_print_add(nnti_print_add(print, m->net.layers[l].view.units), m->net.layers[l].view.activation);

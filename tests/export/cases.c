@@ -144,11 +144,11 @@ static nnt_model *train(const char *settings, const nnt_graph *graph) {
                    settings);
     nnt_options *options = nnt_options_create(text, &err);
     require(options != NULL, settings);
-    nnt_net_options net = *nnt_options_net(options);
+    nnt_net_options net = *nnt_options_for_net(options);
     if (graph) net.hidden[0] = 0;
     net.graph = graph;
-    nnt_data *data = nnt_data_load_memory(table(), strlen(table()), nnt_options_load(options), &err);
-    nnt_model *model = nnt_fit(data, &net, nnt_options_train(options), &err);
+    nnt_data *data = nnt_data_load_memory(table(), strlen(table()), nnt_options_for_load(options), &err);
+    nnt_model *model = nnt_fit(data, &net, nnt_options_for_train(options), &err);
     require(model != NULL, settings);
     nnt_data_free(data);
     nnt_options_free(options);

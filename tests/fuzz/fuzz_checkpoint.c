@@ -11,7 +11,7 @@ void make_seeds(void) {
         const small_run *run = run_at((size_t)index);
         nnt_error err = {0};
         nnt_trainer *trainer =
-            nnt_trainer_create(run->data, nnt_options_net(run->options), nnt_options_train(run->options), &err);
+            nnt_trainer_create(run->data, nnt_options_for_net(run->options), nnt_options_for_train(run->options), &err);
         for (int stage = 0; stage < 2; stage++) {
             nnt_trainer_run(trainer, stage ? 0 : 2, &err);
             const size_t size = nnt_trainer_save_memory(trainer, saved, sizeof saved, &err);
@@ -40,8 +40,8 @@ void try_input(const unsigned char *bytes, size_t size) {
     const small_run *run = run_at(*bytes);
     unsigned char *file = mended(bytes + 1, size - 1);
     nnt_error err = {0};
-    nnt_trainer *trainer = nnt_trainer_resume_memory(file, size - 1, run->data, nnt_options_net(run->options),
-                                                     nnt_options_train(run->options), &err);
+    nnt_trainer *trainer = nnt_trainer_resume_memory(file, size - 1, run->data, nnt_options_for_net(run->options),
+                                                     nnt_options_for_train(run->options), &err);
     free(file);
     EXPECT(went_well(&err) == (trainer != NULL));
     if (trainer) use_trainer(trainer);

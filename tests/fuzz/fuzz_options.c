@@ -41,10 +41,10 @@ void try_input(const unsigned char *bytes, size_t size) {
     free(text);
     EXPECT(went_well(&err) == (options != NULL));
     if (!options) return;
-    const nnt_net_options *net = nnt_options_net(options);
-    const nnt_train_options *train = nnt_options_train(options);
+    const nnt_net_options *net = nnt_options_for_net(options);
+    const nnt_train_options *train = nnt_options_for_train(options);
     const char *table = run_table();
-    nnt_data *data = nnt_data_load_memory(table, strlen(table), nnt_options_load(options), &err);
+    nnt_data *data = nnt_data_load_memory(table, strlen(table), nnt_options_for_load(options), &err);
     nnt_trainer *trainer = is_brief(net, train) ? nnt_trainer_create(data, net, train, &err) : NULL;
     nnt_trainer_run(trainer, 1, &err);
     nnt_model *model = nnt_trainer_model(trainer, &err);

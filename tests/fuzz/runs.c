@@ -38,8 +38,8 @@ const small_run *run_at(size_t index) {
     const char *table = run_table();
     run->options = nnt_options_create(settings[index % RUNS], &err);
     nnt_options_set(run->options, "epochs", "4", &err);
-    run->data = nnt_data_load_memory(table, strlen(table), nnt_options_load(run->options), &err);
-    run->model = nnt_fit(run->data, nnt_options_net(run->options), nnt_options_train(run->options), &err);
+    run->data = nnt_data_load_memory(table, strlen(table), nnt_options_for_load(run->options), &err);
+    run->model = nnt_fit(run->data, nnt_options_for_net(run->options), nnt_options_for_train(run->options), &err);
     if (!run->model) broken(err.message, __FILE__, __LINE__);
     return run;
 }

@@ -99,8 +99,8 @@ void try_data(const unsigned char *bytes, size_t size, const char *settings, con
     nnt_error err = {0};
     nnt_options *options = nnt_options_create(settings, &err);
     if (!went_well(&err)) options = nnt_options_create("", &err);
-    nnt_options_load(options)->model = model;
-    nnt_data *data = nnt_data_load_memory(bytes, size, nnt_options_load(options), &err);
+    nnt_options_for_load(options)->model = model;
+    nnt_data *data = nnt_data_load_memory(bytes, size, nnt_options_for_load(options), &err);
     EXPECT(err.status != NNT_ERROR_MEMORY); /* no short file holds that much */
     EXPECT(went_well(&err) == (data != NULL));
     if (data) use_data(data, model);
@@ -129,9 +129,9 @@ static void run_model(const nnt_model *model, nnt_runner *runner) {
     for (size_t i = 0; i < ROWS * info->inputs; i++) inputs[i] = i == 3 ? nnti_nan() : (double)(i % 3);
     nnt_predict(model, ROWS, inputs, info->inputs, outputs, width, &err);
     went_well(&err);
-    nnt_interval(runner, 0.5, targets, info->targets, &err);
+    nnt_margins(runner, 0.5, targets, info->targets, &err);
     went_well(&err);
-    nnt_jacobian(runner, 1, inputs, info->inputs, NULL, jacobian, slopes, &err);
+    nnt_jacobian(runner, 1, inputs, info->inputs, NULL, 0, jacobian, slopes, &err);
     went_well(&err);
     for (size_t i = 0; i < ROWS * info->targets; i++) targets[i] = (double)(i % 2);
     nnt_data *data = nnt_data_create(ROWS, info->inputs ? inputs : NULL, info->inputs, targets, info->targets, NULL,

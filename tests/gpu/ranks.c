@@ -20,7 +20,7 @@ static void ranks_with_devices_keep_up_with_one_process(void) {
     nnt_error err = {0};
     nnt_device *device = nnt_gpu_open("opencl", &err);
     if (CHECK_OK(&err)) in_each_kind_of_group("OpenCL", device);
-    nnt_gpu_close(device);
+    nnt_device_free(device);
 }
 
 static void only_ranks_that_spread_nets_may_mix_engines(void) {
@@ -33,7 +33,7 @@ static void only_ranks_that_spread_nets_may_mix_engines(void) {
     nnt_model *model = train_at(&v, committee, BRIEF_EPOCHS, &err);
     if (CHECK_OK(&err)) keeps_up_with_the_cpu(&v, committee, model, &err);
     nnt_model_free(model);
-    nnt_gpu_close(v.device);
+    nnt_device_free(v.device);
 }
 
 int main(int argc, char **argv) {
@@ -44,7 +44,7 @@ int main(int argc, char **argv) {
     RUN(ranks_keep_up_with_one_process);
     RUN(ranks_with_devices_keep_up_with_one_process);
     RUN(only_ranks_that_spread_nets_may_mix_engines);
-    nnt_mpi_free(group);
+    nnt_group_free(group);
     MPI_Finalize();
     return finish();
 }

@@ -13,7 +13,7 @@ static void each_device_keeps_up_with_the_cpu_or_refuses_as_the_table_says(void)
         if (names && !strstr(names, infos[d].id)) continue;
         const venue v = {.engine = "OpenCL", .column = "One process", .device = nnt_gpu_open(infos[d].id, &err)};
         if (CHECK_OK(&err)) check_combinations(&v);
-        nnt_gpu_close(v.device);
+        nnt_device_free(v.device);
         found = 1;
     }
     if (!found) skip_for_tool("there is no device");

@@ -11,9 +11,9 @@ static nnt_trainer *start_on(nnt_device *on, const nnt_data *data, const char *t
                              nnt_error *err) {
     nnt_options *options = nnt_options_create(text, err);
     if (!options) return NULL;
-    nnt_options_train(options)->device = on;
-    nnt_options_train(options)->from = from;
-    nnt_trainer *trainer = nnt_trainer_create(data, nnt_options_net(options), nnt_options_train(options), err);
+    nnt_options_for_train(options)->device = on;
+    nnt_options_for_train(options)->from = from;
+    nnt_trainer *trainer = nnt_trainer_create(data, nnt_options_for_net(options), nnt_options_for_train(options), err);
     nnt_options_free(options);
     return trainer;
 }
@@ -168,9 +168,9 @@ static nnt_model *fit_in_two_legs(nnt_device *first, nnt_device *second, const n
     const size_t size = nnt_trainer_save_memory(trainer, checkpoint, sizeof checkpoint, err);
     nnt_trainer_free(trainer);
     nnt_options *options = nnt_options_create(text, err);
-    if (options) nnt_options_train(options)->device = second;
-    trainer =
-        nnt_trainer_resume_memory(checkpoint, size, data, nnt_options_net(options), nnt_options_train(options), err);
+    if (options) nnt_options_for_train(options)->device = second;
+    trainer = nnt_trainer_resume_memory(checkpoint, size, data, nnt_options_for_net(options),
+                                        nnt_options_for_train(options), err);
     nnt_options_free(options);
     return finish_run(trainer, err);
 }
@@ -393,7 +393,7 @@ static void auto_leaves_a_small_job_to_the_cpu_and_says_so(void) {
     }
     nnt_model_free(model);
     nnt_model_free(cpus);
-    nnt_gpu_close(automatic);
+    nnt_device_free(automatic);
     nnt_data_free(data);
 }
 
@@ -411,7 +411,7 @@ static void without_doubles_a_float_build_trains_and_a_double_one_refuses(void) 
         CHECK_TEXT(report_of(model)->device_report->note, "stays in float");
     }
     nnt_model_free(model);
-    nnt_gpu_close(&single->base);
+    nnt_device_free(&single->base);
     nnt_data_free(data);
 }
 
@@ -459,7 +459,7 @@ static void a_callers_opencl_queue_does_the_work(void) {
         }
         nnt_model_free(cpus);
         nnt_model_free(ours);
-        nnt_gpu_close(own);
+        nnt_device_free(own);
     }
     nnt_data_free(data);
 }

@@ -53,7 +53,7 @@ static inline int on_every_device(void (*suite)(void), int capped) {
             cap_device(&whole, cap);
             suite();
         }
-        nnt_gpu_close(&device->base);
+        nnt_device_free(&device->base);
         found = 1;
     }
     if (!found) RUN(there_is_a_device);

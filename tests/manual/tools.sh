@@ -21,7 +21,7 @@ make() {
 # A program links to the command line's copy of the implementation. Others compile it, without the optimiser.
 cc() {
     case " $* " in
-    *' -shared '* | *' -DNNTRAIN_'*) set -- "$@" -O0 -Wno-unused-function ;;
+    *' -shared '* | *' -DNNTRAIN_'*) set -- "$@" -O0 ;;
     *) set -- -DNNTI_IMPLEMENTED "$MANUAL_LIBRARY" "$@" -pthread ;;
     esac
     # shellcheck disable=SC2086 # the words of a command

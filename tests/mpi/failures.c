@@ -31,7 +31,7 @@ static void an_error_before_any_call_fails_all_and_spoils_nothing(void) {
     nnt_error err = {0}, entered[4] = {fault, fault, fault, fault};
     nnt_data *data = surface_data(50, 0, &err);
     nnt_trainer *trainer = start_with(data, "algorithm=batch epochs=3", (nnt_train_options){.group = world}, &err);
-    CHECK(nnt_trainer_run(trainer, 0, &entered[0]) == NNT_STOP_RUNNING && !nnt_trainer_model(trainer, &entered[1]));
+    CHECK(nnt_trainer_run(trainer, 0, &entered[0]) == NNT_STOP_ERROR && !nnt_trainer_model(trainer, &entered[1]));
     CHECK(nnt_mpi_agree(world, &entered[2]) == NNT_ERROR_FORMAT && !nnt_mpi_group(MPI_COMM_WORLD, &entered[3]));
     for (size_t i = 0; i < NNTI_COUNT(entered); i++) check_failure(&entered[i], ranks - 1, NNT_ERROR_FORMAT, "earlier");
     CHECK(nnt_trainer_run(trainer, 0, &err) == NNT_STOP_EPOCHS && nnt_mpi_agree(world, &err) == NNT_OK);
@@ -109,10 +109,10 @@ static void any_failed_allocation_on_one_rank_fails_all_and_leaks_nothing(void) 
         nnt_options *options = nnt_options_create(settings[i / 2], &err);
         nnt_model *model = NULL;
         REQUIRE(CHECK_OK(&err));
-        nnt_options_train(options)->group = world;
+        nnt_options_for_train(options)->group = world;
         for (size_t n = 1; !model && n < 2000; n++) {
             fail_allocation(rank == culprit ? n : 0);
-            model = nnt_fit(parts[i / 2], nnt_options_net(options), nnt_options_train(options), &err);
+            model = nnt_fit(parts[i / 2], nnt_options_for_net(options), nnt_options_for_train(options), &err);
             fail_allocation(0);
             if (!model) check_failure(&err, culprit, NNT_ERROR_MEMORY, "bytes");
         }

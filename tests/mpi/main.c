@@ -25,7 +25,7 @@ static nnt_options *options_with(const char *settings, nnt_train_options extra) 
     nnt_error err = {0};
     nnt_options *options = nnt_options_create(settings, &err);
     if (!CHECK_OK(&err)) abort();
-    nnt_train_options *train = nnt_options_train(options);
+    nnt_train_options *train = nnt_options_for_train(options);
     train->group = extra.group;
     train->device = extra.device;
     train->from = extra.from;
@@ -38,14 +38,14 @@ static nnt_options *options_with(const char *settings, nnt_train_options extra) 
 
 nnt_model *fit_with(const nnt_data *data, const char *settings, nnt_train_options extra, nnt_error *err) {
     nnt_options *options = options_with(settings, extra);
-    nnt_model *model = nnt_fit(data, nnt_options_net(options), nnt_options_train(options), err);
+    nnt_model *model = nnt_fit(data, nnt_options_for_net(options), nnt_options_for_train(options), err);
     nnt_options_free(options);
     return model;
 }
 
 nnt_trainer *start_with(const nnt_data *data, const char *settings, nnt_train_options extra, nnt_error *err) {
     nnt_options *options = options_with(settings, extra);
-    nnt_trainer *trainer = nnt_trainer_create(data, nnt_options_net(options), nnt_options_train(options), err);
+    nnt_trainer *trainer = nnt_trainer_create(data, nnt_options_for_net(options), nnt_options_for_train(options), err);
     nnt_options_free(options);
     return trainer;
 }
@@ -135,7 +135,7 @@ int main(int argc, char **argv) {
     if (strstr(part, "messages")) test_messages();
     if (strstr(part, "failures")) test_failures();
     const int failed = finish();
-    nnt_mpi_free(world);
+    nnt_group_free(world);
     MPI_Finalize();
     return failed;
 }

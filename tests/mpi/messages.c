@@ -178,8 +178,9 @@ static void waiting_for_a_slow_rank_counts_as_communicating(void) {
     nnt_model *model = fit_with(all, "algorithm=batch epochs=4", extra, &err);
     REQUIRE(CHECK_OK(&err));
     const nnt_report *r = report_of(model);
-    CHECK(r->communicating <= r->seconds && (rank ? r->communicating : r->seconds - r->communicating) > 0.15);
-    CHECK(ranks > 1 || r->communicating == 0);
+    CHECK(r->seconds_communicating <= r->seconds &&
+          (rank ? r->seconds_communicating : r->seconds - r->seconds_communicating) > 0.15);
+    CHECK(ranks > 1 || r->seconds_communicating == 0);
     nnt_model_free(model);
     nnt_data_free(all);
 }

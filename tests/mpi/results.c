@@ -210,7 +210,7 @@ static void two_halves_of_the_world_train_two_models(void) {
     nnt_model_free(model);
     nnt_model_free(serial);
     nnt_data_free(all);
-    nnt_mpi_free(group);
+    nnt_group_free(group);
 }
 
 static void threads_and_unlike_processors_leave_the_ranks_alike(void) {

@@ -15,12 +15,12 @@ static nnt_model *leg(const nnt_data *data, const char *settings, nnt_group *gro
                       nnt_error *err) {
     nnt_options *options = nnt_options_create(settings, err);
     if (!options) return NULL;
-    nnt_train_options *train = nnt_options_train(options);
+    nnt_train_options *train = nnt_options_for_train(options);
     train->group = group;
     train->threads = 1;
     train->callback = epochs < 0 ? stop_on_last_rank : NULL;
     nnt_trainer *trainer = nnt_trainer_resume_memory(*size && !(group && rank) ? checkpoint : NULL, *size, data,
-                                                     nnt_options_net(options), train, err);
+                                                     nnt_options_for_net(options), train, err);
     nnt_trainer_run(trainer, epochs < 0 ? 0 : epochs, err);
     *size = nnt_trainer_save_memory(trainer, checkpoint, sizeof checkpoint, err);
     nnt_model *model = epochs ? NULL : nnt_trainer_model(trainer, err);
@@ -94,7 +94,7 @@ static void folds_and_intervals_of_shards_are_the_serial_ones(void) {
         nnt_folds *folds = nnt_cross_validate(together ? shard : all, NULL, &train, 3, &err);
         nnt_model *model = nnt_fit(together ? shard : all, NULL, &train, &err);
         nnt_runner *runner = nnt_runner_create(model, &err);
-        nnt_interval(runner, 0.8, &margins[together], 1, &err);
+        nnt_margins(runner, 0.8, &margins[together], 1, &err);
         if (folds) errors[together] = folds->mean.rmse;
         nnt_runner_free(runner);
         nnt_model_free(model);

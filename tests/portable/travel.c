@@ -56,7 +56,7 @@ static void write_model(const char *settings, const char *path, const char *pred
     nnt_error err = {0};
     nnt_data *data = table(&err);
     nnt_options *options = nnt_options_create(settings, &err);
-    nnt_model *model = nnt_fit(data, nnt_options_net(options), nnt_options_train(options), &err);
+    nnt_model *model = nnt_fit(data, nnt_options_for_net(options), nnt_options_for_train(options), &err);
     nnt_model_save(model, path, &err);
     write_predictions(model, data, predictions, &err);
     CHECK_OK(&err);
@@ -84,8 +84,8 @@ static void finish_training(int writing) {
     nnt_error err = {0};
     nnt_data *data = table(&err);
     nnt_options *options = nnt_options_create(paused, &err);
-    nnt_trainer *trainer =
-        nnt_trainer_resume(NAMED("checkpoint"), data, nnt_options_net(options), nnt_options_train(options), &err);
+    nnt_trainer *trainer = nnt_trainer_resume(NAMED("checkpoint"), data, nnt_options_for_net(options),
+                                              nnt_options_for_train(options), &err);
     if (writing) {
         nnt_trainer_run(trainer, PAUSE, &err);
         nnt_trainer_save(trainer, NAMED("checkpoint"), &err);

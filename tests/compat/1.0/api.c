@@ -55,7 +55,7 @@ static nnt_data *plant(void) {
 
 static nnt_model *fit(const nnt_data *data, const char *text) {
     nnt_options *options = nnt_options_create(text, &err);
-    nnt_model *model = nnt_fit(data, nnt_options_net(options), nnt_options_train(options), &err);
+    nnt_model *model = nnt_fit(data, nnt_options_for_net(options), nnt_options_for_train(options), &err);
     nnt_options_free(options);
     return model;
 }
@@ -126,7 +126,7 @@ static void tables_are_read(void) {
 
 static void labels_and_empty_shards_are_read(void) {
     const nnt_load_options load = {.inputs = "1:2", .labels = scratch("labels.csv"), .header = NNT_OFF};
-    const nnt_load_options shard = {.optional = 1};
+    const nnt_load_options shard = {.allow_empty = 1};
     CHECK(write_text(load.labels, "yes\nno\nyes\n"));
     nnt_data *data = nnt_data_load_memory("1,2\n5,3\n2,9\n", 12, &load, &err);
     REQUIRE_OK();
@@ -147,9 +147,9 @@ static void options_are_read_from_text(void) {
         "work-items=22 device-memory=23 warmup=24 one-step=yes",
         &err);
     REQUIRE_OK();
-    const nnt_load_options *l = nnt_options_load(o);
-    const nnt_net_options *n = nnt_options_net(o);
-    const nnt_train_options *t = nnt_options_train(o);
+    const nnt_load_options *l = nnt_options_for_load(o);
+    const nnt_net_options *n = nnt_options_for_net(o);
+    const nnt_train_options *t = nnt_options_for_train(o);
     CHECK(same_text(l->targets, "flow rate") && same_text(l->inputs, "1:3") && same_text(l->ignore, "2"));
     CHECK(same_text(l->weight, "w") && same_text(l->sequence, "s") && same_text(l->labels, "l.csv"));
     CHECK(same_text(l->missing, "-1\nx") && l->skip == 2 && l->task == NNT_TASK_CLASSIFY && l->header == NNT_OFF);
@@ -160,7 +160,7 @@ static void options_are_read_from_text(void) {
     CHECK(n->density == 0.5 && same_text(n->input_delays, "0:3") && same_text(n->output_delays, "1,4"));
     CHECK(n->linear_link == NNT_OFF && t->algorithm == NNT_ALGORITHM_LM && t->loss == NNT_LOSS_HUBER && t->huber == 2);
     CHECK(t->epochs == 3 && t->batch == 4 && t->rate == 5 && t->momentum == 0.5 && t->schedule == NNT_SCHEDULE_COSINE);
-    CHECK(t->decay == NNT_BAYESIAN && t->damping == 6 && t->damping_up == 7 && t->damping_down == 0.25);
+    CHECK(t->decay == NNT_DECAY_BAYESIAN && t->damping == 6 && t->damping_up == 7 && t->damping_down == 0.25);
     CHECK(t->damping_max == 8 && t->min_gradient == 9 && t->noise_decay == 10 && t->kalman.p0 == 11);
     CHECK(t->kalman.r == 12 && t->kalman.q == 13 && t->kalman.q_end == 14 && t->kalman.decouple == 64);
     CHECK(t->streams == 15 && t->window == 16 && t->members == 17 && t->bank == 1 && t->validation == NNT_OFF);
@@ -187,9 +187,9 @@ static void options_are_read_from_text(void) {
 static void choices_keep_their_names(void) {
     nnt_options *o = nnt_options_create(NULL, &err);
     REQUIRE_OK();
-    const nnt_net_options *n = nnt_options_net(o);
-    const nnt_train_options *t = nnt_options_train(o);
-    CHOICES("task", nnt_options_load(o)->task, "regress", "classify");
+    const nnt_net_options *n = nnt_options_for_net(o);
+    const nnt_train_options *t = nnt_options_for_train(o);
+    CHOICES("task", nnt_options_for_load(o)->task, "regress", "classify");
     CHOICES("net", n->type, "mlp", "cascade", "tdnn", "elman", "jordan", "narx");
     CHOICES("activation", n->activation, ACTIVATIONS);
     CHOICES("output-activation", n->output_activation, ACTIVATIONS);
@@ -218,7 +218,7 @@ static void check_report(const nnt_report *r) {
     CHECK(r->epochs >= r->best_epoch && r->best_epoch > 0 && r->effective_weights != r->effective_weights);
     CHECK(r->resets == 0 && r->train->rows == 45 && r->validation->rows == 15 && same_text(r->device, "cpu"));
     CHECK(same_text(r->isa, "portable") && r->threads == 1 && r->ranks == 1 && r->seconds >= 0 && !r->device_report);
-    CHECK(r->communicating == 0 && r->spread == NNT_SPREAD_AUTO && r->restores == 0);
+    CHECK(r->seconds_communicating == 0 && r->spread == NNT_SPREAD_AUTO && r->restores == 0);
 }
 
 static void a_model_is_described_and_its_weights_are_changed(void) {
@@ -231,7 +231,8 @@ static void a_model_is_described_and_its_weights_are_changed(void) {
     const nnt_model_info *m = nnt_model_describe(model);
     const nnt_layer *layer = nnt_model_layer(model, 0, 1);
     CHECK(m->task == NNT_TASK_REGRESS && m->inputs == 2 && m->targets == 1 && m->classes == 0 && m->weights == 3);
-    CHECK(m->encoded_inputs == 2 && m->outputs == 1 && m->members == 1 && !m->bank && m->longest_delay == 0);
+    CHECK(m->encoded_inputs == 2 && m->outputs == 1 && m->members == 1 && m->nets == 1 && !m->bank &&
+          m->longest_delay == 0);
     CHECK(!m->feedback && m->state_size == 0 && m->calibration_rows == 15);
     check_report(m->report);
     CHECK(layer->units == 1 && layer->fan_in == 2 && layer->source_count == 1 && !*layer->sources && !*layer->delays);
@@ -260,7 +261,7 @@ static void a_model_predicts_in_every_way(void) {
     nnt_runner *runner = nnt_runner_create(model, &err);
     nnt_score *s = nnt_evaluate(runner, data, &err);
     REQUIRE_OK();
-    const nnt_errors *e = &s->targets[0];
+    const nnt_target_score *e = &s->targets[0];
     CHECK(s->rows == ROWS && s->skipped == 0 && s->target_count == 1 && s->class_count == 0 && e->count == ROWS);
     CHECK(s->all.rmse < 0.1 && e->mae <= e->rmse && e->r2 > 0.99 && e->rmse_one_step != e->rmse_one_step);
     CHECK(e->baseline_rmse > 1 && e->baseline_mae > 1 && s->accuracy != s->accuracy);
@@ -268,7 +269,7 @@ static void a_model_predicts_in_every_way(void) {
     nnt_step(runner, in, 2, &out[1], 1, &err);
     nnt_predictf(model, 1, narrow_in, 2, &narrow[0], 1, &err);
     nnt_stepf(runner, narrow_in, 2, &narrow[1], 1, &err);
-    nnt_jacobian(runner, 1, in, 2, &out[2], slopes[0], 2, &err);
+    nnt_jacobian(runner, 1, in, 2, &out[2], 1, slopes[0], 2, &err);
     for (int i = 0; i < 5; i++) CHECK_NEAR(i < 3 ? out[i] : (double)narrow[i - 3], 11.5, 0.1);
     CHECK_NEAR(slopes[0][0], 2, 0.1);
     nnt_jacobian_data(runner, data, slopes[0], 2, &err);
@@ -276,7 +277,7 @@ static void a_model_predicts_in_every_way(void) {
     nnt_predict_data(runner, data, out, 1, &err);
     CHECK_NEAR(out[ROWS - 1], y[ROWS - 1], 0.2);
     nnt_importance(runner, data, shares, 2, &err);
-    nnt_interval(runner, 0.8, &margin, 1, &err);
+    nnt_margins(runner, 0.8, &margin, 1, &err);
     CHECK(shares[0] > 2 * shares[1] && shares[1] > 0 && margin > 0 && margin < 0.2);
     nnt_step(runner, far, 2, out, 1, &err);
     CHECK(!err.status && nnt_runner_warning(runner, 0) && !nnt_runner_warning(runner, 1000));
@@ -295,6 +296,7 @@ static void a_classifier_gives_codes_and_probabilities(void) {
     nnt_predict(model, 1, in, 2, out, 3, &err);
     REQUIRE_OK();
     const nnt_score *s = nnt_model_describe(model)->report->train;
+    CHECK(same_text(nnt_model_class_name(model, out[0]), "7"));
     CHECK(out[0] == 7 && out[2] > 0.5 && fabs(out[1] + out[2] - 1) < 1e-4);
     CHECK(s->accuracy > 0.9 && s->baseline_accuracy < 0.7 && s->cross_entropy < 0.4 && s->unknown == 0);
     CHECK(s->class_count == 2 && s->confusion[0] + s->confusion[1] + s->confusion[2] + s->confusion[3] == ROWS);
@@ -392,6 +394,7 @@ static void training_ends_for_each_reason(void) {
         CHECK(report && report->stop == ends[i].stop && same_text(report->stop_name, ends[i].name));
         nnt_model_free(model);
     }
+    CHECK(nnt_trainer_run(NULL, 1, NULL) == NNT_STOP_ERROR);
     nnt_data_free(data);
 }
 
@@ -407,8 +410,7 @@ static void a_model_goes_on_learning(void) {
     nnt_online *online = nnt_online_create(next, &options, bytes + sizeof bytes / 2 + 1, size, &err);
     for (int i = 0; i < 40; i++) nnt_online_learn(online, in, 2, &target, 1, &err);
     nnt_online_predict(online, in, 2, &out[0], 1, &err);
-    nnt_model *tracked =
-        nnt_model_load_memory(bytes, nnt_online_save_memory(online, bytes, sizeof bytes / 2, &err), &err);
+    nnt_model *tracked = nnt_online_model(online, &err);
     nnt_predict(tracked, 1, in, 2, &out[1], 1, &err);
     REQUIRE_OK();
     nnt_online_reset(online);
@@ -479,7 +481,8 @@ static void folds_are_scored_and_drawn(void) {
     nnt_folds *folds = nnt_cross_validate(data, &net, &train, 3, &err);
     REQUIRE_OK();
     const nnt_figures *mean = &folds->mean;
-    const nnt_page_options page = {.title = "A plane", .rows = "some rows", .command = "make plane", .folds = folds};
+    const nnt_page_options page = {
+        .title = "A plane", .rows_label = "some rows", .command = "make plane", .folds = folds};
     CHECK(folds->count == 3 && !folds->in_time && folds->scores[2]->rows == ROWS / 3 && folds->deviation.rmse >= 0);
     CHECK(mean->rmse < 0.1 && mean->mae <= mean->rmse && mean->r2 > 0.99 && mean->accuracy != mean->accuracy);
     const size_t size = nnt_page_save_memory(runner, data, bytes, sizeof bytes, &page, &err);

@@ -136,7 +136,7 @@ data_are_read_as_asked() {
     printf 'a title\n2020-01-01;1,5;red;1;4;2\n2020-01-02;-9;blue;2;9;3\n2020-01-04;2,5;red;1;5;7\n' >odd.csv
     json info odd.csv --skip 1 --header no --separator semicolon --decimal , --missing -9 --weight 4 --ignore 5 \
         --task regress --rows 1:3
-    keys '' kind:data format:text task:regress rows:3 records:1 dated:1 date_gaps:number inputs:2 targets:1
+    keys '' kind:data format:text task:regress rows:3 records:1 dated:1 date_gaps:number input_columns:2 target_columns:1
     keys columns. 0.kind:date 1.name:text 1.role:input 1.kind:=number 1.missing:1 1.min:1.5 1.max:2.5 1.mean:2 \
         2.kind:category '2.categories.1:red|blue' 3.role:weight 4.role:ignored 5.role:target
     cut -d , -f 1,2 table.csv >x.csv

@@ -33,7 +33,8 @@ static void ranks_train_together_and_share_an_error(void) {
     nnt_model *model = nnt_fit(data, &linear, &train, &err);
     REQUIRE_OK();
     const nnt_report *r = nnt_model_describe(model)->report;
-    CHECK(r->ranks == 2 && r->rows == (size_t)2 * ROWS && r->spread == NNT_SPREAD_ROWS && r->communicating >= 0);
+    CHECK(r->ranks == 2 && r->rows == (size_t)2 * ROWS && r->spread == NNT_SPREAD_ROWS &&
+          r->seconds_communicating >= 0);
     CHECK(r->train->all.rmse < 0.1 && nnt_mpi_agree(group, &err) == NNT_OK);
     if (rank) CHECK(!nnt_model_load_memory("no model", 8, &err));
     CHECK(nnt_mpi_agree(group, &err) == NNT_ERROR_FORMAT && failed_with(NNT_ERROR_FORMAT));
@@ -59,7 +60,7 @@ static void train_and_predict_on(nnt_device *device) {
     nnt_runner_free(runner);
     nnt_model_free(model);
     nnt_data_free(data);
-    nnt_gpu_close(device);
+    nnt_device_free(device);
 }
 
 static void devices_are_listed_and_opened(void) {
@@ -68,8 +69,8 @@ static void devices_are_listed_and_opened(void) {
     CHECK(same_text(info.id, "opencl:0") && *info.name && *info.platform && info.units > 0 && info.memory > 0);
     CHECK((info.is_gpu == 0 || info.is_gpu == 1) && (info.doubles == 0 || info.doubles == 1));
     train_and_predict_on(nnt_gpu_open(info.id, &err));
-    nnt_gpu_close(nnt_gpu_open("auto", &err));
-    nnt_gpu_close(NULL);
+    nnt_device_free(nnt_gpu_open("auto", &err));
+    nnt_device_free(NULL);
     REQUIRE_OK();
     CHECK(!nnt_gpu_from_cuda(NULL, &err) && failed_with(NNT_ERROR_UNSUPPORTED));
 }
@@ -96,7 +97,7 @@ int main(int argc, char **argv) {
     RUN(ranks_train_together_and_share_an_error);
     RUN(devices_are_listed_and_opened);
     RUN(a_callers_queue_is_used);
-    nnt_mpi_free(group);
+    nnt_group_free(group);
     MPI_Finalize();
     return compat_finish();
 }

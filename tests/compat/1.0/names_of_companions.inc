@@ -2,7 +2,7 @@
 /* clang-format off */
 FUNCTION(nnt_mpi_group, nnt_group *, (MPI_Comm communicator, nnt_error *err));
 FUNCTION(nnt_mpi_agree, nnt_status, (nnt_group *group, nnt_error *err));
-FUNCTION(nnt_mpi_free, void, (nnt_group *group));
+FUNCTION(nnt_group_free, void, (nnt_group *group));
 TYPE(nnt_gpu_info);
 MEMBER(nnt_gpu_info, id, id, char, [16]);
 MEMBER(nnt_gpu_info, name, id, char, [128]);
@@ -15,4 +15,4 @@ FUNCTION(nnt_gpu_list, size_t, (nnt_gpu_info *infos, size_t capacity));
 FUNCTION(nnt_gpu_open, nnt_device *, (const char *name, nnt_error *err));
 FUNCTION(nnt_gpu_from_opencl, nnt_device *, (void *queue, nnt_error *err));
 FUNCTION(nnt_gpu_from_cuda, nnt_device *, (void *stream, nnt_error *err));
-FUNCTION(nnt_gpu_close, void, (nnt_device *device));
+FUNCTION(nnt_device_free, void, (nnt_device *device));

@@ -150,7 +150,7 @@ static void report_facts(const nnt_report *r) {
 static void shape_facts(const nnt_model *model) {
     const nnt_model_info *m = nnt_model_describe(model);
     FACTS("model", READ, m->task, (double)m->inputs, (double)m->targets, (double)m->classes, (double)m->encoded_inputs,
-          (double)m->outputs, (double)m->weights, (double)m->members, m->bank, (double)m->longest_delay, m->feedback,
+          (double)m->outputs, (double)m->weights, (double)m->nets, m->bank, (double)m->longest_delay, m->feedback,
           (double)m->calibration_rows);
     for (size_t l = 1; nnt_model_layer(model, 0, l); l++) {
         const nnt_layer *layer = nnt_model_layer(model, 0, l);
@@ -182,7 +182,7 @@ static void model_facts(const nnt_model *model, const nnt_data *data) {
     nnt_runner *runner = info->calibration_rows ? nnt_runner_create(model, &err) : NULL;
     for (int one_step = 0; runner && one_step <= info->feedback; one_step++) {
         nnt_runner_set_feedback(runner, 0, one_step, &err);
-        nnt_interval(runner, 0.6, values, info->targets, &err);
+        nnt_margins(runner, 0.6, values, info->targets, &err);
         number_facts("interval", values, info->targets, COMPUTED);
     }
     nnt_runner_free(runner);
@@ -253,11 +253,11 @@ static void follow(const run *r) {
     char path[128];
     (void)snprintf(path, sizeof path, FILES "%s", r->data);
     nnt_options *options = nnt_options_create(r->options, &err);
-    nnt_data *data = nnt_data_load(path, nnt_options_load(options), &err);
+    nnt_data *data = nnt_data_load(path, nnt_options_for_load(options), &err);
     nnt_model *from = r->from ? nnt_model_load(path_of(r->from, "nnt"), &err) : NULL;
     REQUIRE_OK();
-    nnt_net_options *net = nnt_options_net(options);
-    nnt_train_options *train = nnt_options_train(options);
+    nnt_net_options *net = nnt_options_for_net(options);
+    nnt_train_options *train = nnt_options_for_train(options);
     net->graph = r->graph ? &graphs[r->graph - 1] : NULL;
     train->from = from;
     train->threads = 1;

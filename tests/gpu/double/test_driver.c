@@ -25,13 +25,13 @@ static int nothing_is_left(void) {
 
 static nnt_options *options_for(nnt_device *device, const char *text, nnt_error *err) {
     nnt_options *options = nnt_options_create(text, err);
-    if (options) nnt_options_train(options)->device = device;
+    if (options) nnt_options_for_train(options)->device = device;
     return options;
 }
 
 static nnt_model *fit_on(nnt_device *device, const nnt_data *data, const char *text, nnt_error *err) {
     nnt_options *options = options_for(device, text, err);
-    nnt_model *model = nnt_fit(data, nnt_options_net(options), nnt_options_train(options), err);
+    nnt_model *model = nnt_fit(data, nnt_options_for_net(options), nnt_options_for_train(options), err);
     nnt_options_free(options);
     return model;
 }
@@ -39,7 +39,7 @@ static nnt_model *fit_on(nnt_device *device, const nnt_data *data, const char *t
 static nnt_model *fit_by_name(const char *name, const nnt_data *data, const char *text, nnt_error *err) {
     nnt_device *device = nnt_gpu_open(name, err);
     nnt_model *model = fit_on(device, data, text, err);
-    nnt_gpu_close(device);
+    nnt_device_free(device);
     return model;
 }
 
@@ -64,9 +64,9 @@ static outcome go_through(const nnt_data *data, const nnt_model *from, const cha
     outcome o = {0};
     nnt_device *device = nnt_gpu_open("cuda:1", &o.err);
     nnt_options *options = options_for(device, text, &o.err);
-    if (options) nnt_options_train(options)->from = from;
-    if (options) nnt_options_train(options)->threads = 1;
-    nnt_trainer *trainer = nnt_trainer_create(data, NULL, nnt_options_train(options), &o.err);
+    if (options) nnt_options_for_train(options)->from = from;
+    if (options) nnt_options_for_train(options)->threads = 1;
+    nnt_trainer *trainer = nnt_trainer_create(data, NULL, nnt_options_for_train(options), &o.err);
     nnt_trainer_run(trainer, 1, &o.err);
     o.earlier = nnt_trainer_model(trainer, &o.err);
     nnt_trainer_run(trainer, 1, &o.err);
@@ -78,7 +78,7 @@ static outcome go_through(const nnt_data *data, const nnt_model *from, const cha
     nnt_trainer_free(trainer);
     predict_on(device, o.last, data, o.outputs, &o.err);
     nnt_options_free(options);
-    nnt_gpu_close(device);
+    nnt_device_free(device);
     return o;
 }
 
@@ -164,7 +164,7 @@ static void a_runner_serves_again_after_a_failure(void) {
         for (int turn = 0; turn < NNTI_MARKS / 4; turn++) nnt_predict_data(runner, data, got, 1, &err);
         right = CHECK_OK(&err) && CHECK_NEAR(got[2], want[2], 1e-3);
         nnt_runner_free(runner);
-        nnt_gpu_close(device);
+        nnt_device_free(device);
         right &= nothing_is_left();
     }
     nnt_model_free(model);
@@ -208,15 +208,15 @@ static void check_refusal(const char *cause) {
     nnt_device *device = nnt_gpu_open("auto", &err);
     nnt_options *options = options_for(device, "algorithm=lm hidden=30 epochs=1000000 patience=0 threads=1", &err);
     REQUIRE(CHECK_OK(&err));
-    nnt_options_train(options)->callback = stop_at_once;
-    nnt_model *model = nnt_fit(data, nnt_options_net(options), nnt_options_train(options), &err);
+    nnt_options_for_train(options)->callback = stop_at_once;
+    nnt_model *model = nnt_fit(data, nnt_options_for_net(options), nnt_options_for_train(options), &err);
     if (CHECK_OK(&err)) {
         CHECK_TEXT(report_of(model)->device, "cpu");
         CHECK_TEXT(report_of(model)->device_report->note, "there is no GPU");
     }
     nnt_model_free(model);
     nnt_options_free(options);
-    nnt_gpu_close(device);
+    nnt_device_free(device);
     nnt_data_free(data);
     nothing_is_left();
 }
@@ -254,14 +254,14 @@ static double_counts counts_of_epoch(size_t rows, const char *text) {
     nnt_data *data = surface_data(rows, 0.1, &err);
     nnt_device *device = nnt_gpu_open("cuda", &err);
     nnt_options *options = options_for(device, text, &err);
-    nnt_trainer *trainer = nnt_trainer_create(data, nnt_options_net(options), nnt_options_train(options), &err);
+    nnt_trainer *trainer = nnt_trainer_create(data, nnt_options_for_net(options), nnt_options_for_train(options), &err);
     memset(&seen, 0, sizeof seen);
     nnt_trainer_run(trainer, 1, &err);
     const double_counts counts = seen;
     CHECK_OK(&err);
     nnt_trainer_free(trainer);
     nnt_options_free(options);
-    nnt_gpu_close(device);
+    nnt_device_free(device);
     nnt_data_free(data);
     nothing_is_left();
     return counts;
@@ -314,7 +314,7 @@ static void check_own_stream(cudaStream_t stream, const nnt_data *data, const ch
     nnt_model *model = fit_on(device, data, text, &err);
     predict_on(device, model, data, outputs[0], &err);
     predict_on(NULL, model, data, outputs[1], &err);
-    nnt_gpu_close(device);
+    nnt_device_free(device);
     REQUIRE(CHECK_OK(&err));
     for (size_t i = 0; i < ROWS; i++) CHECK_NEAR(outputs[0][i], outputs[1][i], 1e-3);
     CHECK(seen.commands[0] == 0 && seen.commands[1] > 0 && seen.commands[1] <= double_commands_given(stream));
@@ -357,7 +357,7 @@ static void a_ranks_place_on_its_host_picks_the_device(void) {
         if (CHECK_OK(&err)) CHECK_TEXT(report_of(model)->device, wanted ? "cuda:1" : "cuda:0");
         CHECK(seen.commands[wanted] > 0 && seen.commands[!wanted] == 0);
         nnt_model_free(model);
-        nnt_gpu_close(device);
+        nnt_device_free(device);
     }
     CHECK(!nnt_gpu_open("cuda:2", &err) && CHECK_ERROR(&err, NNT_ERROR_ARGUMENT, "the last is cuda:1"));
     nnt_data_free(data);

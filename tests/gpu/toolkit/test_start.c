@@ -29,7 +29,7 @@ static void training_goes_on_without_it(void) {
     nnt_model *model = nnt_fit(data, &(nnt_net_options){.hidden = {6}}, &train, &err);
     if (CHECK_OK(&err)) CHECK(CHECK_TEXT(report_of(model)->device, "cpu") && surface_error(model) < 0.1);
     nnt_model_free(model);
-    nnt_gpu_close(device);
+    nnt_device_free(device);
     nnt_data_free(data);
 }
 
