@@ -20,7 +20,8 @@
  *   - Arrays hold one sample per row, in the data's own units. A category is its index, from 0, but a
  *     class that the data give as a number is that number. NaN is a missing value. Arguments count
  *     from 0; column lists and messages count from 1.
- *   - Text is UTF-8, paths included. A pointer that a handle returns lives as long as the handle.
+ *   - Text is UTF-8, paths included. A pointer that a handle returns lives as long as the handle, unless
+ *     its declaration says otherwise.
  *   - Nothing prints, exits or keeps global state. Threads may share whatever they pass as const.
  *
  * A program written for one release works with every later one, and so do its stored models and
@@ -3032,9 +3033,12 @@ NNTI_KERNEL void NNTI_K(dots)(size_t m, size_t n, size_t k, const nnti_real *a, 
         return;
     }
     const size_t wide = n - (n % NNTI_WIDE == 1);
-    for (size_t i = 0; i < m; i += 4)
-        for (size_t j = 0; j < wide; j += NNTI_WIDE) NNTI_K(dots_tile)
-    (4, NNTI_WIDE, m - i, wide - j, k, a + i * lda, lda, b + j * ldb, ldb, c + i * ldc + j, ldc);
+    for (size_t i = 0; i < m; i += 4) {
+        const nnti_real *rows = a + i * lda;
+        nnti_real *out = c + i * ldc;
+        for (size_t j = 0; j < wide; j += NNTI_WIDE)
+            NNTI_K(dots_tile)(4, NNTI_WIDE, m - i, wide - j, k, rows, lda, b + j * ldb, ldb, out + j, ldc);
+    }
     for (size_t i = 0; wide < n && i < m; i += NNTI_LONG)
         NNTI_K(dots_tile)(NNTI_LONG, 1, m - i, 1, k, a + i * lda, lda, b + wide * ldb, ldb, c + i * ldc + wide, ldc);
 }
@@ -4075,9 +4079,12 @@ NNTI_KERNEL void NNTI_K(dots)(size_t m, size_t n, size_t k, const nnti_real *a, 
         return;
     }
     const size_t wide = n - (n % NNTI_WIDE == 1);
-    for (size_t i = 0; i < m; i += 4)
-        for (size_t j = 0; j < wide; j += NNTI_WIDE) NNTI_K(dots_tile)
-    (4, NNTI_WIDE, m - i, wide - j, k, a + i * lda, lda, b + j * ldb, ldb, c + i * ldc + j, ldc);
+    for (size_t i = 0; i < m; i += 4) {
+        const nnti_real *rows = a + i * lda;
+        nnti_real *out = c + i * ldc;
+        for (size_t j = 0; j < wide; j += NNTI_WIDE)
+            NNTI_K(dots_tile)(4, NNTI_WIDE, m - i, wide - j, k, rows, lda, b + j * ldb, ldb, out + j, ldc);
+    }
     for (size_t i = 0; wide < n && i < m; i += NNTI_LONG)
         NNTI_K(dots_tile)(NNTI_LONG, 1, m - i, 1, k, a + i * lda, lda, b + wide * ldb, ldb, c + i * ldc + wide, ldc);
 }
@@ -5143,9 +5150,12 @@ NNTI_KERNEL void NNTI_K(dots)(size_t m, size_t n, size_t k, const nnti_real *a, 
         return;
     }
     const size_t wide = n - (n % NNTI_WIDE == 1);
-    for (size_t i = 0; i < m; i += 4)
-        for (size_t j = 0; j < wide; j += NNTI_WIDE) NNTI_K(dots_tile)
-    (4, NNTI_WIDE, m - i, wide - j, k, a + i * lda, lda, b + j * ldb, ldb, c + i * ldc + j, ldc);
+    for (size_t i = 0; i < m; i += 4) {
+        const nnti_real *rows = a + i * lda;
+        nnti_real *out = c + i * ldc;
+        for (size_t j = 0; j < wide; j += NNTI_WIDE)
+            NNTI_K(dots_tile)(4, NNTI_WIDE, m - i, wide - j, k, rows, lda, b + j * ldb, ldb, out + j, ldc);
+    }
     for (size_t i = 0; wide < n && i < m; i += NNTI_LONG)
         NNTI_K(dots_tile)(NNTI_LONG, 1, m - i, 1, k, a + i * lda, lda, b + wide * ldb, ldb, c + i * ldc + wide, ldc);
 }
@@ -6272,9 +6282,12 @@ NNTI_KERNEL void NNTI_K(dots)(size_t m, size_t n, size_t k, const nnti_real *a, 
         return;
     }
     const size_t wide = n - (n % NNTI_WIDE == 1);
-    for (size_t i = 0; i < m; i += 4)
-        for (size_t j = 0; j < wide; j += NNTI_WIDE) NNTI_K(dots_tile)
-    (4, NNTI_WIDE, m - i, wide - j, k, a + i * lda, lda, b + j * ldb, ldb, c + i * ldc + j, ldc);
+    for (size_t i = 0; i < m; i += 4) {
+        const nnti_real *rows = a + i * lda;
+        nnti_real *out = c + i * ldc;
+        for (size_t j = 0; j < wide; j += NNTI_WIDE)
+            NNTI_K(dots_tile)(4, NNTI_WIDE, m - i, wide - j, k, rows, lda, b + j * ldb, ldb, out + j, ldc);
+    }
     for (size_t i = 0; wide < n && i < m; i += NNTI_LONG)
         NNTI_K(dots_tile)(NNTI_LONG, 1, m - i, 1, k, a + i * lda, lda, b + wide * ldb, ldb, c + i * ldc + wide, ldc);
 }
@@ -26917,26 +26930,32 @@ static void nnti_split_afresh(nnt_trainer *t, const nnt_data *data, size_t *rows
             nnti_hold_out(data, rows, count, train->validation, train->split == NNT_SPLIT_LAST ? NULL : &random, err);
 }
 
-/* Finds each of the rows in their ascending list. */
-static size_t *nnti_deal_of(const size_t *rows, const size_t *listed, size_t count, nnt_error *err) {
-    if (memcmp(rows, listed, count * sizeof *rows) == 0) return NULL;
-    size_t *places = NNTI_NEW(size_t, listed[count - 1] + 1, err), *deal = NNTI_NEW(size_t, count, err);
-    for (size_t i = 0; places && i < count; i++) places[listed[i]] = i;
-    for (size_t i = 0; places && deal && i < count; i++) deal[i] = places[rows[i]];
+/* Each row's place in their ascending order; NULL where they are in that order. */
+static size_t *nnti_deal_of(const size_t *rows, size_t count, nnt_error *err) {
+    size_t end = 0, ascending = 0;
+    for (size_t i = 0; i < count; i++) {
+        ascending += rows[i] >= end;
+        end = nnti_max(end, rows[i] + 1);
+    }
+    if (ascending == count) return NULL;
+    size_t *places = NNTI_NEW(size_t, end, err), *deal = NNTI_NEW(size_t, count, err);
+    for (size_t i = 0; places && i < count; i++) places[rows[i]] = 1;
+    for (size_t r = 1; places && r < end; r++) places[r] += places[r - 1];
+    for (size_t i = 0; places && deal && i < count; i++) deal[i] = places[rows[i]] - 1;
     nnti_free(places);
     return deal;
 }
 
 static void nnti_trainer_split(nnt_trainer *t, const nnt_data *data, size_t *rows, nnt_error *err) {
-    size_t *listed = (size_t *)nnti_duplicate(rows, t->rows, sizeof *rows, err);
-    if (!listed) return;
-    if (t->bounds) {
-        for (size_t i = 0; t->deal && i < t->rows; i++) rows[i] = listed[t->deal[i]];
-    } else {
+    if (err->status) return;
+    if (!t->bounds) {
         nnti_split_afresh(t, data, rows, err);
-        if (!err->status) t->deal = nnti_deal_of(rows, listed, t->rows, err);
+        if (!err->status) t->deal = nnti_deal_of(rows, t->rows, err);
+    } else if (t->deal) {
+        size_t *listed = (size_t *)nnti_duplicate(rows, t->rows, sizeof *rows, err);
+        for (size_t i = 0; listed && i < t->rows; i++) rows[i] = listed[t->deal[i]];
+        nnti_free(listed);
     }
-    nnti_free(listed);
     if (!t->bounds) return;
     t->own_bounds = t->bounds + t->folds + 1;
     memcpy(t->own_bounds, t->bounds, (t->folds + 1) * sizeof *t->bounds);

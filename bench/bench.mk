@@ -107,6 +107,8 @@ $(BENCH)/library-double.o: examples/cli/library.c nntrain.h
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -DNNTRAIN_DOUBLE -I. -c $< -o $@
 
+# Without fused multiply-adds the core's peak would seem half of what it is.
+$(BENCH)/limits $(BENCH)/limits-double: PEERS = -ffp-contract=fast
 $(BENCH)/limits-double $(BENCH)/papers/ekf-double: BENCH_FLAGS = -DNNTRAIN_DOUBLE
 $(BENCH)/limits-double $(BENCH)/papers/ekf-double: $(BENCH)/%-double: bench/%.c $(BENCH_HEADERS) $(BENCH)/library-double.o
 	$(link_benchmark)

@@ -22,6 +22,7 @@ typedef struct memory_pass {
 static volatile real core_source = (real)1e-3;
 
 /* Independent chains hide the latency. The compilers fuse each multiplication with its addition. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): an attribute takes none */
 #define CORE_LOOPS(name, attributes, bytes)                                                                            \
     typedef real name##_vector __attribute__((vector_size(bytes), aligned(sizeof(real))));                             \
     static inline attributes void name##_multiply(void *context, long times) {                                         \
@@ -50,6 +51,7 @@ static volatile real core_source = (real)1e-3;
         _Pragma("GCC unroll 8") for (int c = 1; c < 8; c++) sums[0] += sums[c];                                        \
         core_source = sums[0][0] > -1e30F ? (real)1e-3 : 1;                                                            \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #if defined(__x86_64__)
 CORE_LOOPS(avx512, __attribute__((target("avx512f"))), 64)

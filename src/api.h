@@ -19,7 +19,8 @@
  *   - Arrays hold one sample per row, in the data's own units. A category is its index, from 0, but a
  *     class that the data give as a number is that number. NaN is a missing value. Arguments count
  *     from 0; column lists and messages count from 1.
- *   - Text is UTF-8, paths included. A pointer that a handle returns lives as long as the handle.
+ *   - Text is UTF-8, paths included. A pointer that a handle returns lives as long as the handle, unless
+ *     its declaration says otherwise.
  *   - Nothing prints, exits or keeps global state. Threads may share whatever they pass as const.
  *
  * A program written for one release works with every later one, and so do its stored models and

@@ -133,13 +133,18 @@ static void it_stops_at_a_flat_gradient_or_at_the_dampings_ceiling(void) {
     nnt_data_free(data);
 }
 
+/* Rounding may leave one pivot of a singular matrix positive, but hardly all those of so many twins. */
 static void twin_units_and_no_damping_raise_the_damping(void) {
-    double twins[] = {0.02, 30, -20, 0.02, 30, -20}, outputs[] = {1, 1, 300}, dampings[30] = {0};
+    enum { UNITS = 8, WEIGHTS = 3 * UNITS };
+    static const double unit[] = {0.02, 30, -20};
+    double twins[WEIGHTS], outputs[UNITS + 1], dampings[30] = {0};
+    for (size_t i = 0; i < WEIGHTS; i++) twins[i] = unit[i % 3];
+    for (size_t j = 0; j <= UNITS; j++) outputs[j] = j < UNITS ? 2.0 / UNITS : 300;
     nnt_error err = {0};
     nnt_data *data = surface_data(100, 0, &err);
-    nnt_model *from = fit(data, "algorithm=lm hidden=2 epochs=1", &err);
-    nnt_model_set_weights(from, 0, 1, twins, 6, &err);
-    nnt_model_set_weights(from, 0, 2, outputs, 3, &err);
+    nnt_model *from = fit(data, "algorithm=lm hidden=8 epochs=1", &err);
+    nnt_model_set_weights(from, 0, 1, twins, WEIGHTS, &err);
+    nnt_model_set_weights(from, 0, 2, outputs, UNITS + 1, &err);
     const double before = surface_error(from);
     const nnt_train_options train = {.algorithm = NNT_ALGORITHM_LM,
                                      .from = from,

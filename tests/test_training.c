@@ -25,6 +25,23 @@ static void every_algorithm_fits_a_surface_at_its_default_rate(void) {
     nnt_data_free(data);
 }
 
+/* So many inputs would hold the rate down, were it not for the units' gentle slope. */
+static void online_descent_learns_behind_logistic_units_from_many_inputs(void) {
+    enum { ROWS = 150, INPUTS = 400 };
+    static double x[ROWS][INPUTS], y[ROWS];
+    nnti_random random = nnti_random_stream(1, 0);
+    nnt_error err = {0};
+    for (size_t r = 0; r < ROWS; r++) {
+        for (size_t i = 0; i < INPUTS; i++) x[r][i] = nnti_random_between(&random, -1, 1);
+        y[r] = x[r][0] - x[r][1];
+    }
+    nnt_data *data = nnt_data_create(ROWS, x[0], INPUTS, y, 1, NULL, NNT_TASK_REGRESS, &err);
+    nnt_model *model = fit(data, "algorithm=sgd batch=1 hidden=8 activation=logistic epochs=10 validation=0", &err);
+    if (CHECK_OK(&err)) CHECK_NEAR(report_of(model)->train->all.r2, 1, 0.1);
+    nnt_model_free(model);
+    nnt_data_free(data);
+}
+
 /* The papers' set-up: logistic units throughout, no scaling, and a step on the gradient summed over the patterns. */
 static void batch_pattern_backpropagation_takes_the_papers_step(void) {
     static const double x[4][2] = {{0, 0}, {0, 1}, {1, 0}, {1, 1}}, t[4] = {0.1, 0.9, 0.9, 0.1};
@@ -311,6 +328,7 @@ static void the_hosts_random_numbers_are_untouched(void) {
 
 int main(void) {
     RUN(every_algorithm_fits_a_surface_at_its_default_rate);
+    RUN(online_descent_learns_behind_logistic_units_from_many_inputs);
     RUN(batch_pattern_backpropagation_takes_the_papers_step);
     RUN(initialisers_draw_within_their_ranges);
     RUN(nguyen_widrow_spreads_the_units_over_the_inputs_range);

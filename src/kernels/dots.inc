@@ -47,9 +47,12 @@ NNTI_KERNEL void NNTI_K(dots)(size_t m, size_t n, size_t k, const nnti_real *a, 
         return;
     }
     const size_t wide = n - (n % NNTI_WIDE == 1);
-    for (size_t i = 0; i < m; i += 4)
-        for (size_t j = 0; j < wide; j += NNTI_WIDE) NNTI_K(dots_tile)
-    (4, NNTI_WIDE, m - i, wide - j, k, a + i * lda, lda, b + j * ldb, ldb, c + i * ldc + j, ldc);
+    for (size_t i = 0; i < m; i += 4) {
+        const nnti_real *rows = a + i * lda;
+        nnti_real *out = c + i * ldc;
+        for (size_t j = 0; j < wide; j += NNTI_WIDE)
+            NNTI_K(dots_tile)(4, NNTI_WIDE, m - i, wide - j, k, rows, lda, b + j * ldb, ldb, out + j, ldc);
+    }
     for (size_t i = 0; wide < n && i < m; i += NNTI_LONG)
         NNTI_K(dots_tile)(NNTI_LONG, 1, m - i, 1, k, a + i * lda, lda, b + wide * ldb, ldb, c + i * ldc + wide, ldc);
 }

@@ -9,6 +9,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A later release may append members to a struct. */
+#ifdef __GNUC__
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+#endif
+
 #define CHECK(condition) compat_check((condition) != 0, #condition, __FILE__, __LINE__)
 #define CHECK_NEAR(got, want, tolerance) CHECK(fabs((double)(got) - (double)(want)) <= (tolerance))
 #define RUN(test) compat_run(test, #test)

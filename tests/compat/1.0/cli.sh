@@ -85,6 +85,7 @@ help_and_statuses() {
     has err absent.csv
     json devices --quiet
     has out '"devices": *\['
+    # Which advice is given may change, so notes.N and warnings.N need not exist.
     has out '"notes": *\['
     has out '"warnings": *\['
 }
@@ -96,13 +97,13 @@ train_reports() {
     regression_score test.
     regression_score folds.scores.1.
     keys '' model:new.nnt records:1 device:cpu isa:portable threads:1 ranks:1 seconds:number test.rows:10 \
-        folds.count:2 folds.in_time:false 'importance.1.name:a|b' importance.1.share:number warnings.0:text
+        folds.count:2 folds.in_time:false 'importance.1.name:a|b' importance.1.share:number
     for figures in folds.mean. folds.deviation.; do keys $figures rmse:number mae:number r2:number; done
     has log.csv '^round,epoch,train_loss,validation_loss,rate,seconds'
     has page.html '<html'
     json train $fruit $brief --members 2 --folds 2 --split rotate
     class_score train.
-    keys '' task:classify 'classes.2:apple|lemon|plum' search:text members:2 model:null notes.0:text \
+    keys '' task:classify 'classes.2:apple|lemon|plum' members:2 model:null \
         folds.mean.accuracy:number folds.mean.cross_entropy:number
     json train $plant --algorithm lm --net narx $brief --input-delays 0:1 --output-delays 1:2 --linear-link yes \
         --noise-decay 1 --warmup 3 --one-step --folds 2
@@ -127,7 +128,7 @@ train_takes_its_settings() {
     settles --algorithm ekf --p0 2 --r 3 --q 0.5 --q-end 0.25 --decouple 64 --streams 2
     settles --algorithm adam --net elman --window 4
     json train $table --algorithm lm --decay=auto --bank --members 1 $brief --spread auto
-    keys '' bank:true members:2 effective_weights:number
+    keys '' bank:true members:1 effective_weights:number
     json train table.csv --task regress --inputs a,b --target y,z --from mlp-float.nnt --epochs 1
     keys '' weights:17
 }

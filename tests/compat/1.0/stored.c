@@ -46,11 +46,32 @@ static const run runs[] = {
      NO_GRAPH, NULL},
     {"series", SERIES "algorithm=lm net=narx hidden=1 output-delays=1:3 epochs=6", 2, 0, NO_GRAPH, NULL}};
 
-static const nnt_unit units[] = {{NNT_ACTIVATION_GAUSSIAN, 0}, {NNT_ACTIVATION_ELLIOT, 0}, {NNT_ACTIVATION_LINEAR, 0}};
-static const nnt_connection forward[] = {{0, 2, 0}, {1, 2, 0}, {1, 3, 0}, {2, 3, 0}, {2, 4, 0}, {0, 4, 0}};
-static const nnt_connection looped[] = {{0, 1, 0}, {0, 2, 1}, {2, 2, 1}, {3, 1, 2}, {1, 3, 0}, {2, 3, 0}};
+static const nnt_unit units[] = {{.activation = NNT_ACTIVATION_GAUSSIAN},
+                                 {.activation = NNT_ACTIVATION_ELLIOT},
+                                 {.activation = NNT_ACTIVATION_LINEAR}};
+static const nnt_connection forward[] = {{.from = 0, .to = 2}, {.from = 1, .to = 2}, {.from = 1, .to = 3},
+                                         {.from = 2, .to = 3}, {.from = 2, .to = 4}, {.from = 0, .to = 4}};
+static const nnt_connection looped[] = {{.from = 0, .to = 1},
+                                        {.from = 0, .to = 2, .delay = 1},
+                                        {.from = 2, .to = 2, .delay = 1},
+                                        {.from = 3, .to = 1, .delay = 2},
+                                        {.from = 1, .to = 3},
+                                        {.from = 2, .to = 3}};
 static const size_t outputs[] = {4, 3};
-static const nnt_graph graphs[] = {{2, 3, units, 6, forward, 2, outputs}, {1, 3, units, 6, looped, 1, outputs + 1}};
+static const nnt_graph graphs[] = {{.input_count = 2,
+                                    .unit_count = 3,
+                                    .units = units,
+                                    .connection_count = 6,
+                                    .connections = forward,
+                                    .output_count = 2,
+                                    .outputs = outputs},
+                                   {.input_count = 1,
+                                    .unit_count = 3,
+                                    .units = units,
+                                    .connection_count = 6,
+                                    .connections = looped,
+                                    .output_count = 1,
+                                    .outputs = outputs + 1}};
 
 static int writing;
 static const char *build;
