@@ -12137,24 +12137,36 @@ static void nnti_tile_catch_up(const nnti_kalman *k, const nnti_tile *t) {
     for (size_t i = 0; i < nnti_tile_variances(k, t); i++) k->diagonal[t->row + i] = -tile[i * t->width + i];
 }
 
-/* x += H N, for a tile and its mirror image. A few measurements do not repay transposing it. */
-static void nnti_tile_multiply(const nnti_kalman *k, const nnti_tile *t, size_t m, nnti_real *x, size_t chunk) {
-    const nnti_real *tile = k->stored + t->offset;
+static int nnti_outgrows_cache(const nnti_kalman *k) { return k->size > ((size_t)8 << 20) / sizeof(nnti_real); }
+
+/* Asks for the next tile's numbers, from `first` to `end`. */
+static void nnti_tile_prefetch(const nnti_kalman *k, const nnti_tile *t, size_t first, size_t end) {
+    const size_t next = t->offset + t->height * t->width;
+    for (size_t at = next + first; at < nnti_min(next + end, k->size); at += 64 / sizeof(nnti_real))
+        NNTI_PREFETCH(k->stored + at);
+}
+
+/* x += H N, for a tile and its mirror image. A few measurements do not repay transposing it. Several read a tile in an
+ * order that the processor does not foresee, so the mirror goes in slices, and asks for the next tile between them. */
+static void nnti_tile_multiply(const nnti_kalman *k, const nnti_tile *t, size_t m, nnti_real *x, size_t chunk,
+                               int fetch) {
+    const nnti_real *tile = k->stored + t->offset, *h = k->h + t->column;
     const nnti_product p = {m,        t->width,      t->height, k->h + t->row, k->ld, 1, tile,
                             t->width, x + t->column, k->ld,     NULL,          1,     0};
     k->kernels->product(&p);
     if (t->row == t->column) return;
-    if (m < 4) {
-        k->kernels->dots(m, t->height, t->width, k->h + t->column, k->ld, tile, t->width, x + t->row, k->ld);
-        return;
-    }
+    const int few = m < 4 || (m == 4 && nnti_outgrows_cache(k));
+    const size_t slice = !fetch ? t->height : nnti_max(8, few ? 0 : k->kernels->lanes);
     const void *rows[NNTI_STRIP];
     nnti_real *panel = k->panels + chunk * NNTI_STRIP * NNTI_STRIP;
-    const nnti_product mirror = {
-        m, t->height, t->width, k->h + t->column, k->ld, 1, panel, NNTI_STRIP, x + t->row, k->ld, NULL, 1, 0};
-    for (size_t i = 0; i < t->height; i++) rows[i] = tile + i * t->width;
-    k->kernels->transpose(rows, t->height, 0, t->width, panel, NNTI_STRIP);
-    k->kernels->product(&mirror);
+    const nnti_product mirror = {m, t->height, t->width, h, k->ld, 1, panel, NNTI_STRIP, x + t->row, k->ld, NULL, 1, 0};
+    for (size_t i = 0; !few && i < t->height; i++) rows[i] = tile + i * t->width;
+    for (size_t i = 0; i < t->height; i += slice) {
+        if (fetch) nnti_tile_prefetch(k, t, i * t->width, (i + slice) * t->width);
+        if (few) k->kernels->dots(m, slice, t->width, h, k->ld, tile + i * t->width, t->width, x + t->row + i, k->ld);
+        else k->kernels->transpose(rows + i, slice, 0, t->width, panel + i, NNTI_STRIP);
+    }
+    if (!few) k->kernels->product(&mirror);
 }
 
 typedef struct nnti_kalman_pass {
@@ -12166,6 +12178,7 @@ typedef struct nnti_kalman_pass {
 static void nnti_kalman_pass_part(void *context, size_t part, size_t parts) {
     const nnti_kalman_pass *pass = (const nnti_kalman_pass *)context;
     const nnti_kalman *k = pass->k;
+    const int fetch = pass->m > 1 && !pass->catch_up && nnti_outgrows_cache(k);
     nnti_tile t = nnti_first_tile(k);
     size_t index = 0;
     for (size_t c = nnti_share(k->chunks, 1, part, parts); c < nnti_share(k->chunks, 1, part + 1, parts); c++) {
@@ -12176,7 +12189,7 @@ static void nnti_kalman_pass_part(void *context, size_t part, size_t parts) {
              index < end; index++, nnti_next_tile(k, &t)) {
             if (index < first) continue;
             if (pass->catch_up) nnti_tile_catch_up(k, &t);
-            nnti_tile_multiply(k, &t, pass->m, x, c);
+            nnti_tile_multiply(k, &t, pass->m, x, c, fetch);
         }
     }
 }

@@ -171,6 +171,7 @@ static const work hot_paths[] = {
     {"LM, 26-30-11, 2562 rows", LM, 2562, 26, 11, "algorithm=lm hidden=30 validation=0", 0, 0},
     {"LM, 8-20-1, 1000 rows", LM, 1000, 8, 1, "algorithm=lm hidden=20 validation=0", 0, 0},
     {"Kalman filter, 1-64-1, 48 steps of one stream", EKF, 48, 0, 1, ELMAN " hidden=64 streams=1", 1, 0},
+    {"Kalman filter, 1-64-1, 24 steps of four streams", EKF, 96, 0, 1, ELMAN " hidden=64 streams=4", 4, 0},
     {"Kalman filter, 1-64-1, 12 steps of 16 streams", EKF, 192, 0, 1, ELMAN " hidden=64 streams=16", 16, 0},
     {"Kalman filter, 1-16-1, 125 steps of 16 streams", EKF, 2000, 0, 1, ELMAN " hidden=16 streams=16", 16, 0}};
 

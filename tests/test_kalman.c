@@ -96,6 +96,27 @@ static void updates_follow_the_textbook(void) {
     }
 }
 
+/* A P that outgrows the cache is read another way. Weights that nothing measures do not affect the others. */
+static void a_large_filter_agrees_with_a_small_one_inside_it(void) {
+    const size_t few = 140, spacing = 15;
+    filter small = open_filter(NNT_ISA_AUTO, few, 0, 5, 2, 0.5),
+           large = open_filter(NNT_ISA_AUTO, few * spacing, 0, 5, 2, 0.5);
+    static const size_t counts[] = {5, 5, 5, 2, 2, 4, 5};
+    for (size_t step = 0; step < NNTI_COUNT(counts); step++) {
+        draw_measurements(&small.k, counts[step]);
+        for (size_t a = 0; a < counts[step]; a++) {
+            large.k.e[a] = small.k.e[a];
+            for (size_t i = 0; i < few; i++) large.k.h[a * large.k.ld + i * spacing] = small.k.h[a * small.k.ld + i];
+        }
+        nnti_kalman_update(&small.k, counts[step], small.w, NULL);
+        nnti_kalman_update(&large.k, counts[step], large.w, NULL);
+    }
+    for (size_t i = 0; i < few; i++) CHECK_NEAR((double)large.w[i * spacing], (double)small.w[i], 200 * EPSILON);
+    CHECK(fabs((double)small.w[0]) > 0 && !large.k.resets);
+    nnti_free(small.memory);
+    nnti_free(large.memory);
+}
+
 static void threads_change_no_bit_of_an_update(void) {
     nnt_error err = {0};
     nnti_pool *pool = nnti_pool_create(3, &err);
@@ -230,6 +251,7 @@ static void memory_is_one_triangle_of_p(void) {
 
 int main(void) {
     RUN(updates_follow_the_textbook);
+    RUN(a_large_filter_agrees_with_a_small_one_inside_it);
     RUN(threads_change_no_bit_of_an_update);
     RUN(a_linear_net_ends_at_the_least_squares_fit);
     RUN(one_row_ten_thousand_times_leaves_room_to_learn);
