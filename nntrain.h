@@ -24,10 +24,10 @@
  *     its declaration says otherwise.
  *   - Nothing prints, exits or keeps global state. Threads may share whatever they pass as const.
  *
- * A program written for one release works with every later one, and so do its stored models and
- * checkpoints. A later release may add values to an enum and members to the end of a struct, so zero a
- * struct and set members by name. Defaults and the wording of messages may improve. Of the structs, only
- * nnt_error keeps its size.
+ * A program that follows one release's manual works with the later ones, but for the steps in CHANGELOG.md.
+ * Stored models and checkpoints always open. A later release may add values to an enum and members to the
+ * end of a struct, so zero a struct and set members by name. Defaults and the wording of messages may
+ * improve. Of the structs, only nnt_error keeps its size.
  *
  * Switches, for the file that holds the implementation:
  *   NNTRAIN_STATIC       every function is private to that file
@@ -109,7 +109,8 @@ typedef enum nnt_role {
     NNT_ROLE_INPUT,
     NNT_ROLE_TARGET,
     NNT_ROLE_WEIGHT,
-    NNT_ROLE_SEQUENCE
+    NNT_ROLE_SEQUENCE,
+    NNT_ROLE_GROUP
 } nnt_role;
 
 /* A column of a data set, or of a model, where its figures are those of the training rows. */
@@ -141,6 +142,10 @@ typedef struct nnt_load_options {
                                and its sequence column. Targets may be absent if it has inputs; `inputs` and
                                `targets` rebind, in order */
     int allow_empty;        /* 1: a file without rows, such as an empty shard, gives NULL and no error */
+    const char *group; /* the column whose equal values mark rows that are held out together; default: the model's */
+    const char *not_missing; /* numbers such as -999 that are true values of a target, with line feeds between */
+    int all_rows; /* 1: closing rows of sums or of bare separators are rows too, unless their text says otherwise.
+                     NNT_OFF: they are not. Default: 1 for a file that has a model's inputs and not its targets */
 } nnt_load_options;
 
 typedef struct nnt_data_info {
@@ -168,6 +173,13 @@ NNT_API nnt_data *nnt_data_create(size_t rows, const double *inputs, size_t inpu
                                   size_t target_width, const double *weights, nnt_task task, nnt_error *err);
 NNT_API nnt_data *nnt_data_createf(size_t rows, const float *inputs, size_t input_width, const float *targets,
                                    size_t target_width, const float *weights, nnt_task task, nnt_error *err);
+
+/* Gives each row a group, by one number for each. The rows of a group, in any order, are held out together, so that
+ * scores and intervals hold for new groups. */
+NNT_API nnt_status nnt_data_set_groups(nnt_data *data, const double *groups, size_t count, nnt_error *err);
+
+/* A new data set in the order in which a dynamic model reads the rows: each record in one piece, oldest row first. */
+NNT_API nnt_data *nnt_data_sort(const nnt_data *data, nnt_error *err);
 
 /* A new data set of the listed rows, in that order. A record starts wherever the list jumps. */
 NNT_API nnt_data *nnt_data_subset(const nnt_data *data, const size_t *rows, size_t count, nnt_error *err);
@@ -432,7 +444,8 @@ NNT_API nnt_stop nnt_trainer_run(nnt_trainer *trainer, long epochs, nnt_error *e
 NNT_API nnt_model *nnt_trainer_model(nnt_trainer *trainer, nnt_error *err);
 NNT_API void nnt_trainer_free(nnt_trainer *trainer);
 
-/* A checkpoint holds all of a trainer's state. A failed or interrupted save leaves an existing file as it was.
+/* A checkpoint holds all of a trainer's state. It replaces only a checkpoint or an empty file, which a failed or
+ * interrupted save leaves as it was.
  *
  * Resuming takes the place of nnt_trainer_create, and leads to the same bits as a run that never stopped. The data and
  * options must be those of that run, apart from the epochs, the time limit, which counts anew, and what concerns only
@@ -482,6 +495,8 @@ typedef struct nnt_target_score {
     double rmse, mae, r2;
     double rmse_one_step;               /* of a dynamic net that is fed the measured targets throughout; else NaN */
     double baseline_rmse, baseline_mae; /* of predicting the training rows' mean */
+    double last_value_rmse;             /* of a series one step ahead: of repeating the value before; else NaN */
+    double last_season_rmse;            /* and of repeating the value a season before */
 } nnt_target_score;
 
 /* Row weights count in every figure but `rows`, `count` and `confusion`. Figures of the other task are NaN. */
@@ -496,6 +511,7 @@ typedef struct nnt_score {
     size_t class_count;
     const size_t *confusion; /* [true class * class_count + predicted class] */
     size_t unknown;          /* rows of a class that the model lacks: wrong, and outside `confusion` */
+    size_t seen; /* from nnt_evaluate: rows that are known to repeat the inputs or the group of a training row */
 } nnt_score;
 
 /* ---- Models ---- */
@@ -508,7 +524,7 @@ typedef struct nnt_device_report {
     double fused; /* in launches that do the first three at once */
 } nnt_device_report;
 
-/* How a model was trained. A model file leaves out what depends on the machine, from `device` on, so
+/* How a model was trained. A model file leaves out what depends on the machine, from `device` to `restores`, so
  * that equal models are equal files. */
 typedef struct nnt_report {
     const char *algorithm;
@@ -523,8 +539,8 @@ typedef struct nnt_report {
     double effective_weights; /* under NNT_DECAY_BAYESIAN, how many weights of a member the data determine; else NaN */
     long resets;              /* of the Kalman filter's P, after rounding had spoilt it */
     const nnt_score *train;
-    const nnt_score
-        *validation; /* NULL without validation rows. Rotated rows are scored by the members that held them out */
+    const nnt_score *validation; /* NULL without held-out rows that are new to the model. Each is scored by the members
+                                    that held it out */
     const char *device, *isa;
     int threads, ranks;
     double seconds;                         /* training alone */
@@ -532,6 +548,7 @@ typedef struct nnt_report {
     double seconds_communicating;           /* of those, what this rank spent in messages, or waiting for other ranks */
     nnt_spread spread;                      /* NNT_SPREAD_AUTO for one process */
     long restores;                          /* how often the ranks' weights had come to differ, and all took rank 0's */
+    const char *warnings; /* where the scores may not hold for new rows, a line for each cause; mostly "" */
 } nnt_report;
 
 typedef struct nnt_model_info {
@@ -549,6 +566,9 @@ typedef struct nnt_model_info {
     size_t state_size;              /* the values of a runner's state */
     const nnt_report *report;
     size_t calibration_rows; /* that its intervals rest on; 0 where it has none */
+    double time_step;        /* of a dynamic model: in seconds, or in the units of its time column; 0 if unknown */
+    const char *time_column; /* the column of numbers that gave it; NULL where dates did */
+    size_t season;           /* the steps after which its training targets repeat; 0 where they do not */
 } nnt_model_info;
 
 /* A layer is a source once for each delay. Layer 0 has a unit for each number and for each category of a column. */
@@ -584,7 +604,8 @@ NNT_API nnt_status nnt_model_set_weights(nnt_model *model, size_t net, size_t la
 NNT_API nnt_status nnt_model_output_scale(const nnt_model *model, size_t output, double *offset, double *scale,
                                           nnt_error *err);
 
-/* A failed save leaves an existing file as it was. Loading also reads FANN's .net files. */
+/* A save follows a symbolic link, and replaces only a model or an empty file. If it fails, that file stays as it was.
+ * Loading also reads FANN's .net files. */
 #ifndef NNTRAIN_NO_STDIO
 NNT_API nnt_status nnt_model_save(const nnt_model *model, const char *path, nnt_error *err);
 NNT_API nnt_model *nnt_model_load(const char *path, nnt_error *err);
@@ -634,13 +655,14 @@ NNT_API nnt_status nnt_runner_set_feedback(nnt_runner *runner, long warmup, int 
  * NULL is the CPU. */
 NNT_API nnt_status nnt_runner_set_device(nnt_runner *runner, nnt_device *device, nnt_error *err);
 
-/* Follows `history` to its end on its measured targets, and then runs free for `steps`. A model with inputs takes them
- * from the first rows of `future`; for others it is NULL. */
+/* Follows the last record of `history` to its end on its measured targets, and then runs free for `steps`. A model with
+ * inputs takes them from the earliest rows of `future`; for others it is NULL. */
 NNT_API nnt_status nnt_forecast(nnt_runner *runner, const nnt_data *history, const nnt_data *future, size_t steps,
                                 double *outputs, size_t output_width, nnt_error *err);
 
 /* Predicts every row of a data set. Columns are matched by name where both sides have a header, and
- * else in order; categories by name. */
+ * else in order; categories by name. A dynamic model takes the rows in the order of their dates, bridges steps that are
+ * absent, and refuses another time step than its own; the outputs are in the data's order all the same. */
 NNT_API nnt_status nnt_predict_data(nnt_runner *runner, const nnt_data *data, double *outputs, size_t output_width,
                                     nnt_error *err);
 
@@ -703,8 +725,8 @@ NNT_API void nnt_online_free(nnt_online *online);
  * which. Training calibrates a model on its validation rows. */
 NNT_API nnt_status nnt_margins(const nnt_runner *runner, double level, double *margins, size_t count, nnt_error *err);
 
-/* Calibrates the intervals anew, on rows that the nets did not fit. It needs the model to itself. `warmup` is as for
- * nnt_runner_set_feedback. */
+/* Calibrates the intervals anew, on those of the rows that training did not see. It needs the model to itself. `warmup`
+ * is as for nnt_runner_set_feedback. */
 NNT_API nnt_status nnt_model_calibrate(nnt_model *model, const nnt_data *data, long warmup, nnt_error *err);
 
 /* Exact derivatives in the data's units, found in double: a row for each output, which for a classifier is a class's
@@ -740,11 +762,16 @@ typedef struct nnt_folds {
     nnt_figures mean, deviation; /* over the folds */
 } nnt_folds;
 
-/* Trains as nnt_fit does, once for each fold, and scores each model on the rows that it never saw. Classes are spread
- * evenly over the folds. Series, dated rows and NNT_SPLIT_LAST are cut into folds + 1 stretches, and go forward in
- * time. */
+/* Trains as nnt_fit does, once for each fold, and scores each model on the rows that it never saw. Repeats, groups and
+ * records stay whole, and classes are spread evenly. Series, dated rows and NNT_SPLIT_LAST are cut into folds + 1
+ * stretches, and go forward in time. With `from`, only rows that are new to that model are in a fold. */
 NNT_API nnt_folds *nnt_cross_validate(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
                                       size_t folds, nnt_error *err);
+
+/* The same for the data and options that a trainer was made with. The trainer keeps the finished folds, and the one
+ * that the callback stopped, so its checkpoint holds them too, and a later call goes on from there. */
+NNT_API nnt_folds *nnt_trainer_cross_validate(nnt_trainer *trainer, const nnt_data *data, const nnt_net_options *net,
+                                              const nnt_train_options *train, size_t folds, nnt_error *err);
 NNT_API void nnt_folds_free(nnt_folds *folds);
 
 /* Each may be NULL. */
@@ -914,6 +941,14 @@ NNTI_INLINE int nnti_compare_doubles(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
+/* Sorts indices by their keys, keeping the order of equal ones. Returns whether any had to move. */
+NNTI_FN int nnti_sort_indices(size_t *indices, size_t count, const int64_t *keys, nnt_error *err);
+
+/* For each key, the index of the first that equals it, in a new array. A key of 0 equals no other. */
+NNTI_FN size_t *nnti_first_occurrences(const uint64_t *keys, size_t count, nnt_error *err);
+
+NNTI_FN double nnti_median(double *values, size_t count); /* the upper one; it sorts them */
+
 /* Private functions always get an error to write to. A public one starts with
  * `nnt_error spare; err = nnti_enter(err, &spare);`. */
 NNTI_INLINE nnt_error *nnti_enter(nnt_error *err, nnt_error *spare) {
@@ -1038,6 +1073,18 @@ NNTI_INLINE uint64_t nnti_random_bits(nnti_random *random) {
     z = (z ^ z >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
     z = (z ^ z >> 27) * UINT64_C(0x94d049bb133111eb);
     return z ^ z >> 31;
+}
+
+/* Adds a value to a hash. Stored files hold such hashes, so this is part of their format. */
+NNTI_INLINE uint64_t nnti_hash(uint64_t hash, uint64_t value) {
+    nnti_random random = {hash ^ value};
+    return nnti_random_bits(&random);
+}
+
+NNTI_INLINE uint64_t nnti_hash_text(const char *text) {
+    uint64_t hash = 0;
+    while (*text) hash = (hash ^ (unsigned char)*text++) * UINT64_C(0x100000001b3);
+    return nnti_hash(hash, 0) | 1;
 }
 
 /* Each use of a seed takes its own stream, so that no use shifts the numbers of another. */
@@ -1915,10 +1962,12 @@ static int nnti_shared_swap(nnti_shared *value, long from, long to) {
     return InterlockedCompareExchange(value, to, from) == from;
 }
 static void nnti_pause(void) { YieldProcessor(); }
+static long nnti_own_process(void) { return 0; }
 
 #elif (defined(__unix__) || defined(__APPLE__)) && defined(__GNUC__)
 #define NNTI_THREADS
 #include <pthread.h>
+#include <unistd.h>
 
 typedef pthread_t nnti_thread;
 typedef struct nnti_monitor {
@@ -1964,6 +2013,7 @@ static void nnti_pause(void) {
     __asm__ volatile("isb");
 #endif
 }
+static long nnti_own_process(void) { return (long)getpid(); }
 #endif
 
 #ifdef NNTI_THREADS
@@ -1978,7 +2028,8 @@ typedef struct nnti_worker {
     nnti_task task;
     void *context;
     size_t part, parts;
-    int started; /* -1 where that failed */
+    int started;  /* -1 where that failed */
+    long process; /* that has the thread; a forked child has only this record of it */
     nnti_thread thread;
     nnti_monitor monitor;
     char apart[64]; /* keeps the next worker's state off this one's cache lines */
@@ -2024,6 +2075,7 @@ static void nnti_serve(void *worker) {
 }
 
 static int nnti_worker_start(nnti_worker *w) {
+    w->process = nnti_own_process();
     if (!nnti_monitor_open(&w->monitor)) return -1;
     if (nnti_thread_start(&w->thread, w)) return 1;
     nnti_monitor_close(&w->monitor);
@@ -2046,6 +2098,7 @@ NNTI_FN void nnti_pool_run(nnti_pool *pool, size_t parts, nnti_task task, void *
     parts = pool ? nnti_max(1, nnti_min(parts, pool->size)) : 1;
     for (size_t k = 1; k < parts; k++) {
         nnti_worker *w = &pool->workers[k];
+        if (nnti_shared_get(&w->sleepers) && w->process != nnti_own_process()) memset(w, 0, sizeof *w);
         if (!w->started) w->started = nnti_worker_start(w);
         w->task = task;
         w->context = context;
@@ -2063,7 +2116,7 @@ NNTI_FN void nnti_pool_free(nnti_pool *pool) {
     if (!pool) return;
     for (size_t k = 1; k < pool->size; k++) {
         nnti_worker *w = &pool->workers[k];
-        if (w->started != 1) continue;
+        if (w->started != 1 || w->process != nnti_own_process()) continue;
         nnti_announce(w, NNTI_IDLE, NNTI_QUIT);
         nnti_thread_join(w->thread);
         nnti_monitor_close(&w->monitor);
@@ -2096,6 +2149,48 @@ NNTI_FN long nnti_shared_add(nnti_shared *value, long amount) {
     return before;
 }
 #endif
+/* Sorting, and finding equal keys. */
+
+#include <stdlib.h>
+
+/* A merge sort, since qsort is not stable. */
+NNTI_FN int nnti_sort_indices(size_t *indices, size_t count, const int64_t *keys, nnt_error *err) {
+    size_t sorted = 1;
+    if (err->status) return 0;
+    while (sorted < count && keys[indices[sorted - 1]] <= keys[indices[sorted]]) sorted++;
+    size_t *merged = sorted < count ? NNTI_NEW(size_t, count, err) : NULL;
+    if (!merged) return 0;
+    for (size_t width = 1; width < count; width *= 2) {
+        for (size_t at = 0; at < count;) {
+            const size_t middle = nnti_min(at + width, count), end = nnti_min(middle + width, count);
+            for (size_t a = at, b = middle; at < end; at++)
+                merged[at] = indices[b == end || (a < middle && keys[indices[a]] <= keys[indices[b]]) ? a++ : b++];
+        }
+        memcpy(indices, merged, count * sizeof *indices);
+    }
+    nnti_free(merged);
+    return 1;
+}
+
+/* The keys are hashes, so they index the table as they are. */
+NNTI_FN size_t *nnti_first_occurrences(const uint64_t *keys, size_t count, nnt_error *err) {
+    size_t size = 2;
+    while (size < count + count / 4 + 1) size *= 2;
+    size_t *table = NNTI_NEW(size_t, size, err), *firsts = NNTI_NEW(size_t, count, err);
+    for (size_t i = 0; table && firsts && i < count; i++) {
+        size_t at = (size_t)(keys[i] >> 1) & (size - 1);
+        while (table[at] && keys[table[at] - 1] != keys[i]) at = (at + 1) & (size - 1);
+        if (!table[at] && keys[i]) table[at] = i + 1;
+        firsts[i] = table[at] ? table[at] - 1 : i;
+    }
+    nnti_free(table);
+    return firsts;
+}
+
+NNTI_FN double nnti_median(double *values, size_t count) {
+    qsort(values, count, sizeof *values, nnti_compare_doubles);
+    return count ? values[count / 2] : 0;
+}
 /* Formatted text, error messages and growing buffers. */
 
 typedef struct nnti_printer {
@@ -7152,7 +7247,7 @@ NNTI_FN void nnti_stream_gradient(const nnti_stream *stream, const nnti_course *
 }
 
 /* Data sets made from the caller's arrays. */
-/* Which columns are inputs, targets, weights and the sequence, and what task they make. */
+/* Which columns are inputs, targets, weights, the sequence and the group, and what task they make. */
 #ifndef NNTI_ROLES_H
 #define NNTI_ROLES_H
 
@@ -7241,6 +7336,14 @@ NNTI_FN nnti_rhythm nnti_find_rhythm(const nnti_moment *moments, const unsigned 
 NNTI_FN nnti_rhythm nnti_extend_rhythm(const nnti_rhythm *before, const nnti_moment *moments,
                                        const unsigned char *breaks, size_t first, size_t rows);
 
+NNTI_FN double nnti_steps_between(const nnti_moment *moments, size_t from, size_t to, nnti_step step);
+
+/* A month counts as the Gregorian calendar's mean one. */
+NNTI_INLINE double nnti_step_seconds(nnti_step step) {
+    return step.unit == NNTI_STEP_MICROSECONDS ? (double)step.size / NNTI_SECOND
+                                               : (double)step.size * (step.unit == NNTI_STEP_MONTHS ? 2629746 : 86400);
+}
+
 /* The moment so many steps on, or none where that leaves the years 0 to 9999. */
 NNTI_FN nnti_moment nnti_moment_after(nnti_moment moment, const nnti_rhythm *rhythm, size_t steps);
 
@@ -7267,6 +7370,7 @@ struct nnt_data {
     size_t *inputs, *targets; /* column indices, in the order that a model takes them */
     size_t weight;            /* the column of row weights, finite and not negative; or NNTI_NONE */
     size_t sequence;          /* the column that told the records apart when they were read; or NNTI_NONE */
+    size_t group_column;      /* likewise for the groups; it may be an input too */
 
     /* Rows lie in blocks of 2^block_shift, so that a data set grows without being copied. A value is finite
      * or NaN in every column that has a role. To classify there is one target, of numbers or categories,
@@ -7278,20 +7382,26 @@ struct nnt_data {
     unsigned char *breaks; /* for each row, 1 where a record starts; or NULL for one record */
     nnti_moment *moments;  /* of each row, or NULL */
     nnti_rhythm rhythm;    /* of those moments */
-    size_t origin_capacity, break_capacity, moment_capacity; /* 0 until rows are appended */
-    nnti_codes codes;                                        /* of the target, as far as a check has needed them */
+    uint64_t *group_ids;   /* for each row, a hash of its group, or else of its record's label, or 0; or NULL */
+    size_t *sources;       /* in a copy for time steps: each row's index in the original, or NNTI_NONE */
+    size_t origin_capacity, break_capacity, moment_capacity, group_capacity; /* 0 until rows are appended */
+    nnti_codes codes; /* of the target, as far as a check has needed them */
 
-    size_t file_columns; /* the columns of the main file, which come before those of a labels file */
-    int named;           /* the names come from a header */
-    int dated;           /* info.dated is 1 */
-    int bound;           /* read for a model: `inputs` and `targets` are that model's, whatever their names */
-    nnti_names markers;  /* the user's missing markers */
+    size_t file_columns;    /* the columns of the main file, which come before those of a labels file */
+    int named;              /* the names come from a header */
+    int grouped;            /* the user gave groups */
+    int default_inputs;     /* no option named them */
+    int dates_ignored;      /* an option left them out, so they give a dynamic net no time step */
+    int one_hot;            /* the file ends in one-hot columns, which were taken for one target */
+    int bound;              /* read for a model: `inputs` and `targets` are that model's, whatever their names */
+    nnti_names markers;     /* the user's missing markers */
+    nnti_names not_missing; /* the user's numbers that only look like markers */
     nnti_names notes;
     const char *refusal; /* owned: why there is no default target, for a trainer to fail with; or NULL */
 
     /* A trainer's shard has a group, over which all is then summed. It may have no rows. */
     nnt_group *group;
-    int borrowed; /* the blocks, origins and breaks are another data set's */
+    int borrowed; /* the rows, and what it has for each, are another data set's */
 };
 
 NNTI_INLINE double *nnti_row(const nnt_data *data, size_t row) {
@@ -7303,13 +7413,11 @@ NNTI_INLINE int nnti_starts_record(const nnt_data *data, size_t row) {
     return !row || (data->breaks && data->breaks[row]);
 }
 
-/* The start of a record within `slack` rows of a place, or else the place. Neither end of the data counts. */
-NNTI_INLINE size_t nnti_nearest_start(const nnt_data *data, size_t place, size_t slack) {
-    for (size_t off = 0; off <= slack && off < place; off++) {
-        if (place + off < data->info.rows && nnti_starts_record(data, place + off)) return place + off;
-        if (nnti_starts_record(data, place - off)) return place - off;
-    }
-    return place;
+/* The origin of a row that stands for a time step which the file lacks. */
+#define NNTI_FILLER (NNTI_NONE / 2)
+
+NNTI_INLINE int nnti_is_filler(const nnt_data *data, size_t row) {
+    return data->origins && data->origins[row] == NNTI_FILLER;
 }
 
 /* The number by which a message names a row. */
@@ -7327,6 +7435,15 @@ NNTI_FN double *nnti_data_add_row(nnt_data *data, nnt_error *err); /* its values
 /* Gives a data set without rows those of a lender with the same columns. */
 NNTI_FN void nnti_data_borrow_rows(nnt_data *data, const nnt_data *lender);
 
+/* combine.c. The first has no rows, and is like `data` in all else. The second has the listed ones, with NNTI_NONE for
+ * a filler; without `breaks`, a record starts wherever the list jumps. */
+NNTI_FN nnt_data *nnti_data_like(const nnt_data *data, nnt_error *err);
+NNTI_FN nnt_data *nnti_data_take(const nnt_data *data, const size_t *rows, const unsigned char *breaks, size_t count,
+                                 nnt_error *err);
+
+/* The same for a number as for a category that spells it, since files may differ in which they make of a column. */
+NNTI_FN uint64_t nnti_group_id(const nnti_column *column, double value);
+
 /* Names `count` columns from `first` on as "x1", "x2" and so on. */
 NNTI_FN void nnti_data_number_names(nnt_data *data, size_t first, size_t count, const char *stem, nnt_error *err);
 
@@ -7342,7 +7459,8 @@ NNTI_FN void nnti_data_measure_time(nnt_data *data, const nnti_rhythm *whole);
 NNTI_FN void nnti_data_measure_added_time(nnt_data *data, size_t first); /* where a record starts at that row */
 
 /* Gives a subset the breaks and moments of the listed rows. */
-NNTI_FN void nnti_subset_time(nnt_data *subset, const nnt_data *data, const size_t *rows, nnt_error *err);
+NNTI_FN void nnti_subset_time(nnt_data *subset, const nnt_data *data, const size_t *rows, const unsigned char *breaks,
+                              nnt_error *err);
 
 /* Writes those of `more` past the counted rows. */
 NNTI_FN void nnti_stage_time(nnt_data *data, const nnt_data *more, nnt_error *err);
@@ -7367,6 +7485,15 @@ NNTI_FN nnt_status nnti_names_sort(nnti_names *sorted, const nnti_names *names, 
 /* Replaces a column's categories with a list, which it takes over and leaves empty. */
 NNTI_FN void nnti_column_take_categories(nnti_column *column, nnti_names *categories);
 
+/* What tells the time of a dynamic model's rows. */
+typedef struct nnti_clock {
+    double step;        /* in the column's units, or in seconds; 0 where it is not known */
+    const char *column; /* owned: the name of a column of numbers; NULL for the dates */
+    size_t position;
+    size_t season;     /* in steps, or 0 */
+    int ignores_dates; /* the user said that they do not tell the time */
+} nnti_clock;
+
 /* What a model remembers of the file that it was trained on, to find its columns in another. */
 typedef struct nnti_schema {
     nnt_task task;
@@ -7378,6 +7505,9 @@ typedef struct nnti_schema {
     nnti_names markers;
     const char *sequence; /* owned: the name of the column that tells records apart, or NULL */
     size_t sequence_position;
+    const char *group; /* owned: likewise for the groups */
+    size_t group_position;
+    nnti_clock clock;
 } nnti_schema;
 
 /* How many of the first columns a file must have: the inputs, or the targets where there are none. */
@@ -7390,7 +7520,11 @@ NNTI_INLINE size_t nnti_needed_columns(const nnti_schema *schema) {
 NNTI_FN nnt_status nnti_match_names(const nnti_schema *schema, const nnti_column *columns, size_t count, size_t *found,
                                     nnt_error *err);
 
-/* The same between any two sets of columns. */
+/* Finds a column that the schema knows by name and place alone, such as its sequence column; or NNTI_NONE. */
+NNTI_FN size_t nnti_find_remembered(const nnti_schema *schema, const char *name, size_t position, const nnt_data *data,
+                                    nnt_error *err);
+
+/* As nnti_match_names, between any two sets of columns. */
 NNTI_FN nnt_status nnti_match_columns(const nnti_column *wanted, size_t wanted_count, const nnti_column *columns,
                                       size_t count, size_t *found, nnt_error *err);
 
@@ -7511,6 +7645,24 @@ NNT_API nnt_data *nnt_data_createf(size_t rows, const float *inputs, size_t inpu
                                    size_t target_width, const float *weights, nnt_task task, nnt_error *err) {
     return nnti_data_from_arrays(rows, inputs, input_width, targets, target_width, weights, 1, task, err);
 }
+
+NNT_API nnt_status nnt_data_set_groups(nnt_data *data, const double *groups, size_t count, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(data, "data", err) || !nnti_given(groups, "groups", err)) return err->status;
+    if (count != data->info.rows)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the data have %zu rows, but %zu groups are given", data->info.rows, count);
+    for (size_t r = 0; r < count && !err->status; r++)
+        if (!nnti_is_finite(groups[r])) nnti_fail(err, NNT_ERROR_DATA, "the group of row %zu is not a number", r + 1);
+    uint64_t *ids = NNTI_NEW(uint64_t, count, err);
+    if (!ids) return err->status;
+    for (size_t r = 0; r < count; r++) ids[r] = nnti_group_id(NULL, groups[r]);
+    nnti_free(data->group_ids);
+    data->group_ids = ids;
+    data->group_capacity = count;
+    data->grouped = 1;
+    return NNT_OK;
+}
 /* Finding a model's columns and categories in a data set. */
 /* A data set's rows in a model's terms: its columns, in its order, with its categories and classes. */
 #ifndef NNTI_BINDING_H
@@ -7528,6 +7680,11 @@ enum { NNTI_MAX_CLASSES = 2048 };
 
 /* What would overflow a double stays at the largest, so that a sum of such terms is never NaN. */
 NNTI_INLINE double nnti_saturate(double x) { return nnti_clamp(x, -DBL_MAX, DBL_MAX); }
+
+/* Whether a value is a constant, as far as a float can tell. */
+NNTI_INLINE int nnti_nearly(double x, double constant) {
+    return fabs(x - constant) <= 2 * (double)FLT_EPSILON * fabs(constant);
+}
 
 /* A category or class that the model lacks. */
 #define NNTI_UNSEEN (-1.0)
@@ -7617,7 +7774,9 @@ typedef struct nnti_binding {
     size_t *columns; /* the data's column for each of the schema's */
     double **maps;   /* for each: the model's index of each of the data's categories, or NULL */
     int with_targets;
-    int numbers; /* every column is a number on both sides */
+    int numbers;             /* every column is a number on both sides */
+    nnt_data *steps;         /* owned: `data`, where that is a copy of the caller's rows as time steps; or NULL */
+    unsigned char *unscored; /* owned: for each row, 1 where no score may count it; or NULL */
 } nnti_binding;
 
 /* Both are borrowed. `own` says that the encoding was learnt from this very data set. Free it whatever happens. */
@@ -7625,8 +7784,18 @@ NNTI_FN nnt_status nnti_binding_open(nnti_binding *binding, const nnti_encoding 
                                      int own, int with_targets, nnt_error *err);
 NNTI_FN void nnti_binding_free(nnti_binding *binding);
 
+/* markers.c. Fails where a target holds what looks like a marker for missing values, unless the user has said that it
+ * is none, or it is within the range that the `model`, which may be NULL, was trained on. */
+NNTI_FN void nnti_check_markers(const nnt_data *data, const nnti_schema *model, nnt_error *err);
+
+/* Of a row's inputs, or of its inputs and targets; never 0. Equal values give the same hash in any data set, also where
+ * they differ by rounding. Without a `binding`, the columns are the data's own. */
+NNTI_FN uint64_t nnti_row_hash(const nnt_data *data, const nnti_binding *binding, size_t row, int with_targets);
+NNTI_FN uint64_t nnti_cell_hash(const nnt_data *data, const nnti_binding *binding, size_t row, size_t input);
+
 /* For a model that goes on: widens the ranges of the bound encoding's numbers to take in the listed rows, and those
- * that the other shards list. A column with no figures gets them all, and its fill value. The scaling stays. */
+ * that the other shards list. A column with no figures gets them all, and its fill value. The scaling stays, but
+ * the targets' means and the classes' shares, which scores are set beside, become those of these rows. */
 NNTI_FN nnt_status nnti_encoding_widen(nnti_encoding *encoding, const nnti_binding *binding, const size_t *rows,
                                        size_t count, nnt_error *err);
 
@@ -7702,6 +7871,8 @@ NNTI_FN nnt_status nnti_binding_open(nnti_binding *binding, const nnti_encoding 
     binding->data = data;
     binding->with_targets = with_targets;
     binding->numbers = 1;
+    binding->steps = NULL;
+    binding->unscored = NULL;
     binding->columns = NNTI_NEW(size_t, count, err);
     binding->maps = NNTI_NEW(double *, count, err);
     if (!binding->columns || !binding->maps) return err->status;
@@ -7718,6 +7889,8 @@ NNTI_FN void nnti_binding_free(nnti_binding *binding) {
         const nnti_schema *schema = &binding->encoding->schema;
         for (size_t i = 0; i < schema->input_count + schema->target_count; i++) nnti_free(binding->maps[i]);
     }
+    nnt_data_free(binding->steps);
+    nnti_free(binding->unscored);
     nnti_free(binding->maps);
     nnti_free(binding->columns);
     memset(binding, 0, sizeof *binding);
@@ -7762,6 +7935,40 @@ NNTI_FN size_t nnti_binding_targets(const nnti_binding *binding, size_t row, dou
     }
     if (encoding->codes) raw[0] = nnti_class_of_code(encoding, raw[0]);
     return present;
+}
+
+/* Column i counts through the inputs and then the targets. A number keeps six or seven digits, which outlast a
+ * spreadsheet's saving. A large one may be a time or a code, and keeps twelve. */
+NNTI_INLINE uint64_t nnti_cell_bits(const nnt_data *data, const nnti_binding *binding, const double *row, size_t i) {
+    const size_t c = binding                 ? binding->columns[i]
+                     : i < data->info.inputs ? data->inputs[i]
+                                             : data->targets[i - data->info.inputs];
+    const nnt_column *column = &data->columns[c].view;
+    double value = row[c];
+    if (nnti_is_nan(value)) return 1;
+    if (binding && !binding->numbers && column->kind != NNT_KIND_CATEGORY) {
+        column = &binding->encoding->schema.columns[i].view;
+        value = nnti_binding_value(binding, i, row);
+    }
+    if (column->kind == NNT_KIND_CATEGORY) return value < 0 ? 1 : nnti_hash_text(column->categories[(size_t)value]);
+    const int dropped = fabs(value) < 1e5 ? 31 : 12;
+    return value == 0 ? 0 : (nnti_bits(value) + (UINT64_C(1) << (dropped - 1))) >> dropped;
+}
+
+NNTI_FN uint64_t nnti_cell_hash(const nnt_data *data, const nnti_binding *binding, size_t row, size_t input) {
+    return nnti_hash(0, nnti_cell_bits(data, binding, nnti_row(data, row), input)) | 1;
+}
+
+/* A sum, so that no cell waits for the one before it. */
+NNTI_FN uint64_t nnti_row_hash(const nnt_data *data, const nnti_binding *binding, size_t row, int with_targets) {
+    const nnti_schema *schema = binding ? &binding->encoding->schema : NULL;
+    const size_t inputs = binding ? schema->input_count : data->info.inputs;
+    const size_t count = inputs + (!with_targets ? 0 : binding ? schema->target_count : data->info.targets);
+    const double *values = nnti_row(data, row);
+    uint64_t sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += nnti_hash(i * UINT64_C(0xd1342543de82ef95), nnti_cell_bits(data, binding, values, i));
+    return sum | 1;
 }
 /* The Gregorian calendar, and moments as text. */
 
@@ -7839,7 +8046,7 @@ NNTI_FN nnt_data *nnti_data_new(size_t columns, nnt_error *err) {
     data->info.columns = data->file_columns = columns;
     data->info.task = NNT_TASK_REGRESS;
     data->info.records = 1;
-    data->weight = data->sequence = NNTI_NONE;
+    data->weight = data->sequence = data->group_column = NNTI_NONE;
     while (nnti_max(columns, 1) << data->block_shift <= NNTI_BLOCK_VALUES / 2) data->block_shift++;
     return data;
 }
@@ -7866,6 +8073,10 @@ NNTI_FN void nnti_data_borrow_rows(nnt_data *data, const nnt_data *lender) {
     data->blocks = lender->blocks;
     data->origins = lender->origins;
     data->breaks = lender->breaks;
+    data->moments = lender->moments;
+    data->group_ids = lender->group_ids;
+    data->rhythm = lender->rhythm;
+    data->info.records = lender->info.records;
     data->info.rows = lender->info.rows;
     if (data->weight != NNTI_NONE) data->columns[data->weight].view.max = lender->columns[data->weight].view.max;
 }
@@ -7884,6 +8095,16 @@ NNTI_FN void nnti_data_give_role(nnt_data *data, size_t column, nnt_role role) {
     if (role == NNT_ROLE_TARGET) data->targets[data->info.targets++] = column;
     if (role == NNT_ROLE_WEIGHT) data->weight = column;
     if (role == NNT_ROLE_SEQUENCE) data->sequence = column;
+    if (role == NNT_ROLE_GROUP) data->group_column = column;
+}
+
+NNTI_FN uint64_t nnti_group_id(const nnti_column *column, double value) {
+    char number[NNTI_NUMBER_SIZE];
+    if (nnti_is_nan(value)) return 0;
+    if (column && column->view.kind == NNT_KIND_CATEGORY)
+        return nnti_hash_text(column->categories.items[(size_t)value]);
+    nnti_format_number(number, value + 0.0, 0);
+    return nnti_hash_text(number);
 }
 
 /* Dates and identifiers keep the count of missing values that their reader made, as their values are gone. */
@@ -8014,8 +8235,11 @@ NNT_API void nnt_data_free(nnt_data *data) {
         nnti_free(data->blocks);
         nnti_free(data->origins);
         nnti_free(data->breaks);
+        nnti_free(data->moments);
+        nnti_free(data->group_ids);
     }
-    nnti_free(data->moments);
+    nnti_free(data->sources);
+    nnti_names_free(&data->not_missing);
     nnti_free(data->refusal);
     nnti_names_free(&data->markers);
     nnti_names_free(&data->notes);
@@ -8140,6 +8364,10 @@ NNTI_FN nnt_status nnti_encoding_copy(nnti_encoding *encoding, const nnti_encodi
     schema->named = from->named;
     schema->sequence = nnti_copy_string(from->sequence, err);
     schema->sequence_position = from->sequence_position;
+    schema->group = nnti_copy_string(from->group, err);
+    schema->group_position = from->group_position;
+    schema->clock = from->clock;
+    schema->clock.column = nnti_copy_string(from->clock.column, err);
     schema->positions = (size_t *)nnti_duplicate(from->positions, columns, sizeof(size_t), err);
     nnti_names_add_all(&schema->markers, &from->markers, err);
     for (size_t i = 0; i < columns; i++) nnti_column_copy(&schema->columns[i], &from->columns[i], err);
@@ -8160,10 +8388,395 @@ NNTI_FN void nnti_encoding_free(nnti_encoding *encoding) {
     nnti_free(schema->columns);
     nnti_free(schema->positions);
     nnti_free(schema->sequence);
+    nnti_free(schema->group);
+    nnti_free(schema->clock.column);
     nnti_names_free(&schema->markers);
     nnti_free(encoding->units);
     nnti_free(encoding->codes);
     memset(encoding, 0, sizeof *encoding);
+}
+/* Finds the groups of rows that may not be parted. */
+/* The one rule for which rows may be parted, when some are held out from the others.
+ *
+ * Rows form a group, which is held out whole or not at all, if they have the same inputs, the same group in the user's
+ * column, or the same record of a sequence column. Where rows have dates, the newest groups are held out. */
+#ifndef NNTI_GROUPING_H
+#define NNTI_GROUPING_H
+
+
+/* Of the listed rows of all shards, in the order of the ranks. Each rank has all of it. */
+typedef struct nnti_grouping {
+    const nnt_data *data;
+    const nnti_binding *binding; /* or NULL, for the data's own columns */
+    const size_t *listed;        /* this shard's rows */
+    size_t first, own;           /* where those start among all; how many they are */
+    size_t rows, count;          /* in all; the groups */
+    size_t *group_of;            /* groups are numbered in the order of their first rows */
+    size_t *settings;            /* for each row, the first that has its inputs */
+    size_t setting_count;
+    uint64_t *keys;        /* what tells a row from those of other groups; 0 where nothing does */
+    uint64_t *ids;         /* of the user's groups or records; or NULL */
+    unsigned char *breaks; /* 1 where a record starts */
+    int64_t *times;        /* NULL unless the split is to go by dates */
+    size_t *classes;       /* NULL for regression */
+    size_t class_count;
+    int one_group; /* the user's groups are a single one, and were passed over */
+} nnti_grouping;
+
+/* A call of the data's group. Time steps are grouped by the user's column alone. Free it whatever happens. */
+NNTI_FN void nnti_grouping_open(nnti_grouping *grouping, const nnt_data *data, const nnti_binding *binding,
+                                const size_t *rows, size_t count, int dynamic, nnt_split split, nnt_error *err);
+
+/* The same only as far as the counts of rows and the user's groups. */
+NNTI_FN void nnti_grouping_list(nnti_grouping *grouping, const nnt_data *data, const nnti_binding *binding,
+                                const size_t *rows, size_t count, nnt_error *err);
+NNTI_FN void nnti_grouping_free(nnti_grouping *grouping);
+
+/* The key of a time step is that of the last few, since single ones recur by chance. */
+NNTI_FN uint64_t nnti_step_key(const nnt_data *data, const nnti_binding *binding, size_t row);
+
+/* A new array of every row's key as a time step, or else its hash. */
+NNTI_FN uint64_t *nnti_gather_hashes(const nnti_grouping *grouping, int dynamic, int with_targets, nnt_error *err);
+
+/* Replaces an array that has an item for each of this shard's rows by one for those of all shards. */
+NNTI_FN void *nnti_gather_rows(const nnti_grouping *grouping, void *items, size_t size, nnt_error *err);
+
+/* ---- split.c ----
+ *
+ * `folds` has an entry for each group: a fold that it must be in, or one of these two. A split sets the open ones. */
+#define NNTI_OPEN NNTI_NONE
+#define NNTI_FITTED (NNTI_NONE - 1) /* no fold holds it out */
+
+/* A split lists the rows in `order`. Fold f is then from bounds[f + 1] to bounds[f], and the fitted rows come first. */
+typedef struct nnti_split {
+    size_t *folds, *order, *bounds;
+} nnti_split;
+
+/* Deals each class's groups at random over `count` folds, or fewer if they do not go round, and returns how many. */
+NNTI_FN size_t nnti_deal_folds(const nnti_grouping *grouping, nnti_split split, size_t count, nnti_random *random,
+                               nnt_error *err);
+
+/* Makes one fold of a `share` of each class's open groups at random, or without `random` of the newest ones. Every
+ * class keeps a row among the fitted. */
+NNTI_FN void nnti_hold_out(const nnti_grouping *grouping, nnti_split split, double share, nnti_random *random,
+                           nnt_error *err);
+
+/* Cuts the open groups into count + 1 stretches of time, of which fold 0 is the last. Returns whether none is empty. */
+NNTI_FN int nnti_cut_stretches(const nnti_grouping *grouping, nnti_split split, size_t count, nnt_error *err);
+
+/* Where time steps are cut, near a place: between two of the user's groups, or else where a record starts within
+ * `slack` rows, or else there. */
+NNTI_FN size_t nnti_cut_steps(const nnti_grouping *grouping, size_t place, size_t slack);
+
+#endif
+/* A data set's rows as time steps: in order, at one interval, and with none left out. */
+#ifndef NNTI_STEPS_H
+#define NNTI_STEPS_H
+
+
+/* Numbers that put the rows in the order of their dates, in a new array; NULL where the dates give no order. */
+NNTI_FN int64_t *nnti_row_times(const nnti_moment *moments, const unsigned char *breaks, size_t rows, nnt_error *err);
+
+/* The usual step of a column that rises evenly within every record, or 0. */
+NNTI_FN double nnti_even_step(const nnt_data *data, size_t column, nnt_error *err);
+
+/* Both return a copy, or NULL where the data serve as they are. The first sorts. The second also holds the rows to the
+ * clock's step, if it has one: it puts fillers in short gaps, and starts a record after a long one. */
+NNTI_FN nnt_data *nnti_data_in_order(const nnt_data *data, nnt_error *err);
+NNTI_FN nnt_data *nnti_time_steps(const nnt_data *data, const nnti_schema *schema, nnt_error *err);
+
+#endif
+
+/* With no more settings of the inputs, holding one out would leave too little to learn from. */
+enum { NNTI_FEW_SETTINGS = 10, NNTI_STEPS_IN_KEY = 8 };
+
+NNTI_FN void *nnti_gather_rows(const nnti_grouping *g, void *items, size_t size, nnt_error *err) {
+    size_t count = g->own;
+    if (!g->data->group) return items;
+    void *all = nnti_group_collect(g->data->group, items, &count, size, err);
+    nnti_free(items);
+    return all;
+}
+
+NNTI_FN uint64_t nnti_step_key(const nnt_data *data, const nnti_binding *binding, size_t row) {
+    uint64_t key = 0;
+    for (size_t ago = 0; ago < NNTI_STEPS_IN_KEY; ago++) {
+        key = nnti_hash(key, nnti_row_hash(data, binding, row - ago, 1));
+        if (nnti_starts_record(data, row - ago)) break;
+    }
+    return key | 1;
+}
+
+NNTI_FN uint64_t *nnti_gather_hashes(const nnti_grouping *g, int dynamic, int with_targets, nnt_error *err) {
+    uint64_t *keys = NNTI_NEW(uint64_t, g->own, err);
+    for (size_t i = 0; keys && i < g->own; i++)
+        keys[i] = dynamic ? nnti_step_key(g->data, g->binding, g->listed[i])
+                          : nnti_row_hash(g->data, g->binding, g->listed[i], with_targets);
+    return (uint64_t *)nnti_gather_rows(g, keys, sizeof *keys, err);
+}
+
+static void nnti_gather_ids(nnti_grouping *g, nnt_error *err) {
+    const nnt_data *data = g->data;
+    uint64_t *ids = NNTI_NEW(uint64_t, g->own, err);
+    for (size_t i = 0; ids && i < g->own; i++) {
+        ids[i] = data->group_ids ? data->group_ids[g->listed[i]] : 0;
+        if (data->grouped && !ids[i])
+            nnti_fail(err, NNT_ERROR_DATA,
+                      "row %zu has no group; give it one, so that it is clear which rows it goes with",
+                      nnti_row_number(data, g->listed[i]));
+    }
+    g->ids = (uint64_t *)nnti_gather_rows(g, ids, sizeof *ids, err);
+}
+
+/* A record may start at a row that is not listed. */
+static unsigned char *nnti_gather_breaks(const nnti_grouping *g, nnt_error *err) {
+    unsigned char *breaks = NNTI_NEW(unsigned char, g->own, err);
+    for (size_t i = 0, r = 0; breaks && i < g->own; i++)
+        while (r <= g->listed[i]) breaks[i] |= (unsigned char)nnti_starts_record(g->data, r++);
+    return (unsigned char *)nnti_gather_rows(g, breaks, 1, err);
+}
+
+static void nnti_gather_times(nnti_grouping *g, nnt_error *err) {
+    if (!nnti_group_count(g->data->group, g->data->moments != NULL, err)) return;
+    nnti_moment *moments = NNTI_NEW(nnti_moment, g->own, err);
+    for (size_t i = 0; moments && g->data->moments && i < g->own; i++) moments[i] = g->data->moments[g->listed[i]];
+    moments = (nnti_moment *)nnti_gather_rows(g, moments, sizeof *moments, err);
+    g->times = nnti_row_times(moments, g->breaks, g->rows, err);
+    nnti_free(moments);
+}
+
+static void nnti_gather_classes(nnti_grouping *g, nnt_error *err) {
+    const nnt_data *data = g->data;
+    double *keys = nnti_class_keys(data, g->listed, g->own, &g->class_count, err);
+    size_t *classes = NNTI_NEW(size_t, g->own, err);
+    for (size_t i = 0; classes && i < g->own; i++) {
+        const double key = nnti_class_key(nnti_row(data, g->listed[i]), data->targets, data->info.targets);
+        classes[i] = nnti_is_nan(key) ? g->class_count : nnti_key_place(keys, g->class_count, key);
+    }
+    g->class_count++;
+    g->classes = (size_t *)nnti_gather_rows(g, classes, sizeof *classes, err);
+    nnti_free(keys);
+}
+
+/* ---- Sets of rows, in which each row points to an earlier one of its set, or to itself ---- */
+
+static size_t nnti_root(size_t *sets, size_t row) {
+    while (sets[row] != row) row = sets[row] = sets[sets[row]];
+    return row;
+}
+
+static void nnti_unite(size_t *sets, size_t a, size_t b) {
+    a = nnti_root(sets, a);
+    b = nnti_root(sets, b);
+    sets[nnti_max(a, b)] = nnti_min(a, b);
+}
+
+/* Leaves each set's size at its first row, and returns the largest. */
+static size_t nnti_measure_sets(size_t *sets, size_t rows, size_t *sizes) {
+    size_t largest = 0;
+    memset(sizes, 0, rows * sizeof *sizes);
+    for (size_t r = 0; r < rows; r++) largest = nnti_max(largest, ++sizes[nnti_root(sets, r)]);
+    return largest;
+}
+
+/* ---- Repeats ---- */
+
+static size_t nnti_count_levels(const nnti_grouping *g, size_t input, nnt_error *err) {
+    uint64_t *cells = NNTI_NEW(uint64_t, g->own, err);
+    size_t levels = 0;
+    for (size_t i = 0; cells && i < g->own; i++) cells[i] = nnti_cell_hash(g->data, g->binding, g->listed[i], input);
+    cells = (uint64_t *)nnti_gather_rows(g, cells, sizeof *cells, err);
+    size_t *firsts = nnti_first_occurrences(cells, g->rows, err);
+    for (size_t r = 0; firsts && r < g->rows; r++) levels += firsts[r] == r;
+    nnti_free(firsts);
+    nnti_free(cells);
+    return levels;
+}
+
+/* Whether the rows have most of the settings that there are, so that new rows will repeat them. Between two levels of
+ * a number there are more, unless the rows have dates: then the grid is that of a calendar or of an instrument's steps.
+ * Flags of which no row has two are the levels of one category. */
+static int nnti_settings_are_exhausted(const nnti_grouping *g, nnt_error *err) {
+    const size_t inputs = g->binding ? g->binding->encoding->schema.input_count : g->data->info.inputs;
+    const double most = 2 * (double)g->setting_count;
+    double possible = 1, flags = 0;
+    size_t *raised = NNTI_NEW(size_t, g->own, err), several = 0;
+    for (size_t k = 0; raised && k < inputs && possible <= most; k++) {
+        const size_t c = g->binding ? g->binding->columns[k] : g->data->inputs[k],
+                     levels = nnti_count_levels(g, k, err);
+        const int number = g->data->columns[c].view.kind != NNT_KIND_CATEGORY;
+        if (!number || levels != 2) {
+            possible *= number && levels > 2 && !g->times ? 2 * most : (double)levels;
+            continue;
+        }
+        flags++;
+        for (size_t i = 0; i < g->own; i++)
+            several += nnti_bits(nnti_row(g->data, g->listed[i])[c]) << 1 && raised[i]++;
+    }
+    nnti_free(raised);
+    return possible * (nnti_group_count(g->data->group, several, err) ? pow(2, fmin(flags, 99)) : flags + 1) <= most;
+}
+
+/* Returns the sets of repeats that stay together. A setting that would fill a fold is split, as all are where there are
+ * few. Its rows are then told apart by their targets, if at all. */
+static size_t *nnti_find_repeats(nnti_grouping *g, size_t *sizes, nnt_error *err) {
+    const size_t rows = g->rows;
+    for (size_t r = 0; r < rows; r++) g->setting_count += g->settings[r] == r;
+    if (g->setting_count == rows) return NULL;
+    const int all = (g->setting_count <= NNTI_FEW_SETTINGS && 2 * g->setting_count <= rows) ||
+                    (10 * g->setting_count < 9 * rows && nnti_settings_are_exhausted(g, err));
+    const size_t crowd = all ? 2 : nnti_max(rows / NNTI_FEW_SETTINGS + 1, 5);
+    size_t *repeats = (size_t *)nnti_duplicate(g->settings, rows, sizeof(size_t), err);
+    if (!repeats || nnti_measure_sets(repeats, rows, sizes) < crowd) return repeats;
+    uint64_t *whole = nnti_gather_hashes(g, 0, 1, err);
+    size_t *copies = nnti_first_occurrences(whole, rows, err);
+    for (size_t r = 0; copies && r < rows; r++) {
+        if (sizes[g->settings[r]] < crowd) continue;
+        repeats[r] = r;
+        g->keys[r] = whole[r];
+        if (copies[r] != r) g->keys[r] = g->keys[copies[r]] = 0;
+    }
+    nnti_free(copies);
+    nnti_free(whole);
+    return repeats;
+}
+
+/* ---- Groups ---- */
+
+/* The sets that the user's columns make; NULL where there are none, or only one. */
+static size_t *nnti_declared_sets(nnti_grouping *g, size_t *sizes, nnt_error *err) {
+    size_t *sets = g->ids ? nnti_first_occurrences(g->ids, g->rows, err) : NULL;
+    for (size_t r = 1; sets && g->data->sequence != NNTI_NONE && r < g->rows; r++)
+        if (!g->breaks[r]) nnti_unite(sets, r - 1, r);
+    if (!sets || nnti_measure_sets(sets, g->rows, sizes) < g->rows) return sets;
+    g->one_group = g->data->grouped;
+    nnti_free(sets);
+    nnti_free(g->ids);
+    g->ids = NULL;
+    return NULL;
+}
+
+/* Where the user's groups were all measured at the same settings, repeats would join them into one. Those groups then
+ * stand alone. */
+static void nnti_join_repeats(const nnti_grouping *g, size_t *declared, size_t *repeats, size_t *sizes) {
+    const size_t before = nnti_measure_sets(declared, g->rows, sizes);
+    for (size_t r = 0; r < g->rows; r++) nnti_unite(repeats, r, declared[r]);
+    const size_t after = nnti_measure_sets(repeats, g->rows, sizes);
+    if (after < g->rows && after <= nnti_max(g->rows / 5, 2 * before))
+        memcpy(declared, repeats, g->rows * sizeof *repeats);
+}
+
+static void nnti_number_groups(nnti_grouping *g, int dynamic, nnt_error *err) {
+    size_t *sizes = (size_t *)nnti_alloc_unset(g->rows, sizeof *sizes, err);
+    if (!dynamic) g->settings = nnti_first_occurrences(g->keys, g->rows, err);
+    size_t *repeats = sizes && g->settings ? nnti_find_repeats(g, sizes, err) : NULL;
+    size_t *sets = sizes ? nnti_declared_sets(g, sizes, err) : NULL;
+    if (sets && repeats) nnti_join_repeats(g, sets, repeats, sizes);
+    size_t *const joined = sets ? sets : repeats;
+    g->group_of = sizes;
+    for (size_t r = 0; sizes && r < g->rows; r++)
+        g->group_of[r] = !joined || joined[r] == r ? g->count++ : g->group_of[joined[r]];
+    nnti_free(sets);
+    nnti_free(repeats);
+}
+
+NNTI_FN void nnti_grouping_list(nnti_grouping *g, const nnt_data *data, const nnti_binding *binding, const size_t *rows,
+                                size_t count, nnt_error *err) {
+    memset(g, 0, sizeof *g);
+    g->data = data;
+    g->binding = binding;
+    g->listed = rows;
+    g->own = count;
+    if (!nnti_group_meet(data->group, count, err)) return;
+    for (int r = 0; r < nnti_group_rank(data->group); r++) g->first += (size_t)data->group->cards[r].own;
+    g->rows = nnti_group_count(data->group, count, err);
+    if (data->grouped) nnti_gather_ids(g, err);
+}
+
+NNTI_FN void nnti_grouping_open(nnti_grouping *g, const nnt_data *data, const nnti_binding *binding, const size_t *rows,
+                                size_t count, int dynamic, nnt_split split, nnt_error *err) {
+    nnti_grouping_list(g, data, binding, rows, count, err);
+    if (err->status) return;
+    g->keys = nnti_gather_hashes(g, dynamic, 0, err);
+    if (!data->grouped && !dynamic && data->sequence != NNTI_NONE) nnti_gather_ids(g, err);
+    g->breaks = nnti_gather_breaks(g, err);
+    if (!dynamic && (!split || split == NNT_SPLIT_LAST)) nnti_gather_times(g, err);
+    if (!dynamic && data->info.task == NNT_TASK_CLASSIFY) nnti_gather_classes(g, err);
+    if (!err->status) nnti_number_groups(g, dynamic, err);
+}
+
+NNTI_FN void nnti_grouping_free(nnti_grouping *g) {
+    nnti_free(g->group_of);
+    nnti_free(g->settings);
+    nnti_free(g->keys);
+    nnti_free(g->ids);
+    nnti_free(g->breaks);
+    nnti_free(g->times);
+    nnti_free(g->classes);
+    memset(g, 0, sizeof *g);
+}
+/* Finds the numbers that instruments and programs write in a target where they have no value. */
+
+/* Nines, as in 99, -999.9 and -998; the ends of the integer types; huge numbers; and a few more that are in common use.
+ */
+static int nnti_is_conventional(double x) {
+    static const double others[] = {-1,      -9,    -100,       -200,        -777,          -888,
+                                    -999.25, -1000, -8888,      8888,        32767,         -32767,
+                                    -32768,  65535, 2147483647, -2147483647, -2147483648.0, 4294967295.0};
+    const double size = fabs(x), next = floor(size) + 1, short_of = next - size;
+    if (size >= 1e20) return 1;
+    for (size_t i = 0; x == floor(4 * x) / 4 && i < NNTI_COUNT(others); i++)
+        if (x == others[i]) return 1;
+    if (size >= 997 && size < 1e9 && size == floor(size) && pow(10, ceil(log10(size + 1))) - size <= 3) return 1;
+    if (size < 99 || fmod(next, 100) != 0 || next != pow(10, floor(log10(next) + 0.5))) return 0;
+    return fabs(log10(short_of) - floor(log10(short_of) + 0.5)) < 1e-3;
+}
+
+static int nnti_is_called_a_value(const nnt_data *data, double x) {
+    double value;
+    for (size_t i = 0; i < data->not_missing.count; i++) {
+        const char *text = data->not_missing.items[i], *end = text + strlen(text);
+        if (nnti_parse_number(text, end, '.', &value) == end && nnti_nearly(x, value)) return 1;
+    }
+    return 0;
+}
+
+/* The gap is wide if it exceeds the range of the other values, or if the marker is well below zero and none of them
+ * is. A cap has values close beneath it. */
+static void nnti_check_target(const nnt_data *data, size_t c, const nnt_column *known, nnt_error *err) {
+    double low = DBL_MAX, high = -DBL_MAX, met[8];
+    size_t count = 0;
+    for (size_t r = 0; r < data->info.rows; r++) {
+        const double x = nnti_row(data, r)[c];
+        if (nnti_is_nan(x) || (x >= low && x <= high) || nnti_is_conventional(x)) continue;
+        low = fmin(low, x);
+        high = fmax(high, x);
+    }
+    for (size_t r = 0; low < high && r < data->info.rows && !err->status; r++) {
+        const double x = nnti_row(data, r)[c];
+        if (nnti_is_nan(x) || (x >= low && x <= high)) continue;
+        if (fmax(low - x, x - high) <= high - low && (x > -9 || low < 0)) continue;
+        if ((known && x >= known->min && x <= known->max) || nnti_is_called_a_value(data, x)) continue;
+        size_t at = 0;
+        while (at < count && met[at] != x) at++;
+        if (at < count)
+            nnti_fail(
+                err, NNT_ERROR_DATA,
+                "%.17g recurs in the target, %s, whose other values lie from %g to %g; give --missing %.17g if it "
+                "means that there is no value, or --not-missing %.17g if it is one",
+                x, nnti_column_label(data, c).text, low, high, x, x);
+        else if (count < NNTI_COUNT(met)) met[count++] = x;
+    }
+}
+
+/* Arrays have NaN for a missing value. */
+NNTI_FN void nnti_check_markers(const nnt_data *data, const nnti_schema *model, nnt_error *err) {
+    if (data->info.task != NNT_TASK_REGRESS || !data->info.format || strcmp(data->info.format, "arrays") == 0) return;
+    for (size_t k = 0; k < data->info.targets; k++) {
+        const nnt_column *known =
+            model && k < model->target_count ? &model->columns[model->input_count + k].view : NULL;
+        nnti_check_target(data, data->targets[k], known && nnti_has_figures(known) ? known : NULL, err);
+    }
 }
 /* Finds the direction and the step of a series of moments, and continues it. */
 
@@ -8173,6 +8786,7 @@ typedef struct nnti_moment_walk {
     const unsigned char *breaks;
     size_t rows;
     size_t next, from, to;
+    size_t earlier; /* the one before `from` */
 } nnti_moment_walk;
 
 static int nnti_next_moments(nnti_moment_walk *walk) {
@@ -8180,6 +8794,7 @@ static int nnti_next_moments(nnti_moment_walk *walk) {
         const size_t row = walk->next++;
         if (walk->breaks && walk->breaks[row]) walk->to = NNTI_NONE;
         if (!walk->moments[row].parts) continue;
+        walk->earlier = walk->from;
         walk->from = walk->to;
         walk->to = row;
         if (walk->from != NNTI_NONE) return 1;
@@ -8187,16 +8802,31 @@ static int nnti_next_moments(nnti_moment_walk *walk) {
     return 0;
 }
 
-/* Days go by the local clock, which summer time does not stretch. Times of day run on through midnight. */
+#define NNTI_HOUR (3600 * NNTI_SECOND)
+
+/* Year 0 starts on a Saturday. Monday is 0. */
+static int64_t nnti_weekday(int64_t days) { return (days + 5) % 7; }
+
+/* Summer time starts and ends in the small hours of a Sunday in spring or autumn. */
+static int nnti_clocks_may_change(const nnti_moment *moment) {
+    const int64_t days = moment->time / NNTI_DAY;
+    return (moment->parts & (NNTI_HAS_YEAR | NNTI_HAS_TIME | NNTI_HAS_ZONE)) == (NNTI_HAS_YEAR | NNTI_HAS_TIME) &&
+           nnti_weekday(days) == 6 && moment->time % NNTI_DAY < 5 * NNTI_HOUR &&
+           0x70c >> nnti_civil_of(days).months % 12 & 1;
+}
+
+/* Days go by the local clock, which summer time does not stretch. An hour that starts again when it ends is a new one.
+ * Times of day run on through midnight. */
 static int64_t nnti_time_between(const nnti_moment_walk *walk) {
     const nnti_moment *from = &walk->moments[walk->from], *to = &walk->moments[walk->to];
     const int64_t local = to->time - from->time;
     const int64_t span = local && local % NNTI_DAY == 0 ? local : local - NNTI_SECOND * 60 * (to->zone - from->zone);
+    if (span <= -NNTI_HOUR / 2 && span > -NNTI_HOUR && walk->earlier != NNTI_NONE &&
+        walk->moments[walk->earlier].time < from->time && nnti_clocks_may_change(to))
+        return span + NNTI_HOUR;
     return span < -NNTI_DAY / 2 && !((from->parts | to->parts) & NNTI_HAS_MONTH) ? span + NNTI_DAY : span;
 }
 
-/* Year 0 starts on a Saturday. Monday is 0. */
-static int64_t nnti_weekday(int64_t days) { return (days + 5) % 7; }
 static int64_t nnti_working_days(int64_t days) { return (days + 5) / 7 * 5 + nnti_weekday(days); }
 
 static int64_t nnti_units_between(const nnti_moment_walk *walk, nnti_step_unit unit) {
@@ -8204,6 +8834,13 @@ static int64_t nnti_units_between(const nnti_moment_walk *walk, nnti_step_unit u
     const int64_t from = walk->moments[walk->from].time / NNTI_DAY, to = walk->moments[walk->to].time / NNTI_DAY;
     if (unit == NNTI_STEP_WORKING_DAYS) return nnti_working_days(to) - nnti_working_days(from);
     return nnti_civil_of(to).months - nnti_civil_of(from).months;
+}
+
+NNTI_FN double nnti_steps_between(const nnti_moment *moments, size_t from, size_t to, nnti_step step) {
+    const nnti_moment_walk walk = {moments, NULL, 0, 0, from, to, NNTI_NONE};
+    const int64_t units = nnti_units_between(&walk, step.unit);
+    const int skipped_hour = units == step.size + NNTI_HOUR && nnti_clocks_may_change(&moments[to]);
+    return skipped_hour ? 1 : (double)units / (double)step.size;
 }
 
 /* The lower median of the times from row to row, less those of zero. Each pass halves the range that holds it. */
@@ -8295,7 +8932,7 @@ static int nnti_may_step(const nnti_rhythm *rhythm) {
 
 NNTI_FN nnti_rhythm nnti_find_rhythm(const nnti_moment *moments, const unsigned char *breaks, size_t rows,
                                      const nnti_rhythm *whole) {
-    nnti_moment_walk start = {moments, breaks, rows, 0, NNTI_NONE, NNTI_NONE}, probe = start;
+    nnti_moment_walk start = {moments, breaks, rows, 0, NNTI_NONE, NNTI_NONE, NNTI_NONE}, probe = start;
     nnti_rhythm rhythm;
 
     memset(&rhythm, 0, sizeof rhythm);
@@ -8322,7 +8959,7 @@ static int nnti_fits_calendar(const nnti_moment_walk *walk, nnti_step step) {
 
 NNTI_FN nnti_rhythm nnti_extend_rhythm(const nnti_rhythm *before, const nnti_moment *moments,
                                        const unsigned char *breaks, size_t first, size_t rows) {
-    nnti_moment_walk start = {moments, breaks, rows, first, NNTI_NONE, NNTI_NONE}, probe = start;
+    nnti_moment_walk start = {moments, breaks, rows, first, NNTI_NONE, NNTI_NONE, NNTI_NONE}, probe = start;
     nnti_rhythm rhythm = *before;
     const int paired = nnti_next_moments(&probe);
     while (start.next < rows && !moments[start.next].parts) start.next++;
@@ -8365,6 +9002,8 @@ NNTI_FN nnti_moment nnti_moment_after(nnti_moment moment, const nnti_rhythm *rhy
     if (!(moment.parts & NNTI_HAS_MONTH)) moment.time = (moment.time % NNTI_DAY + NNTI_DAY) % NNTI_DAY;
     return moment.time >= 0 && moment.time < end * NNTI_DAY ? moment : none;
 }
+
+#undef NNTI_HOUR
 /* Choosing, splitting and encoding the rows that training uses. */
 /* The rows that training uses: which they are, how they are split, and their values as a net takes them. */
 #ifndef NNTI_SAMPLES_H
@@ -8380,7 +9019,8 @@ typedef struct nnti_samples {
     double weight_scales[2]; /* make the mean weight 1 */
     int weighted;
 
-    size_t *ages; /* where the samples are time steps: how far each is into its record */
+    size_t *ages;                      /* where the samples are time steps: how far each is into its record */
+    size_t *constants, constant_count; /* the inputs that never vary */
 } nnti_samples;
 
 /* Samples begin to end, less those from gap_begin to gap_end, which lie within them. */
@@ -8408,16 +9048,6 @@ NNTI_FN size_t nnti_usable_rows(const nnt_data *data, size_t *rows);
 /* The same in a model's terms. A class that the model lacks counts as no target. */
 NNTI_FN size_t nnti_usable_bound_rows(const nnti_binding *binding, size_t *rows, nnt_error *err);
 
-/* Moves a `share` of the rows to the end, and returns how many: that share of each class at random, or without
- * `random` the last ones. Both parts keep their order, and every class keeps a row in the first. */
-NNTI_FN size_t nnti_hold_out(const nnt_data *data, size_t *rows, size_t count, double share, nnti_random *random,
-                             nnt_error *err);
-
-/* Deals each class's rows at random over `folds`, or fewer if they do not go round, and returns how many. Fold f is
- * then from bounds[f + 1] to bounds[f]. A class's only row comes before them all. */
-NNTI_FN size_t nnti_deal_folds(const nnt_data *data, size_t *rows, size_t count, size_t folds, nnti_random *random,
-                               size_t *bounds, nnt_error *err);
-
 /* Scales the targets by their median and its absolute deviations, which outliers do not move. */
 NNTI_FN void nnti_scale_robustly(nnti_encoding *encoding, const nnt_data *data, const size_t *rows, size_t count,
                                  nnt_error *err);
@@ -8428,6 +9058,9 @@ NNTI_FN void nnti_samples_age(nnti_samples *samples, size_t cut, nnt_error *err)
 NNTI_INLINE int nnti_sample_warms_up(const nnti_samples *samples, size_t index, size_t warmup) {
     return samples->ages && samples->ages[index] < warmup;
 }
+
+/* Makes such inputs exactly constant, since Adam and Rprop would follow the sign of their rounding errors. */
+NNTI_FN void nnti_samples_find_constants(nnti_samples *samples, nnt_error *err);
 
 /* Sets `weighted` and the scales, once the rest is in place. */
 NNTI_FN void nnti_samples_weigh(nnti_samples *samples);
@@ -8455,8 +9088,6 @@ NNTI_FN double nnti_samples_mass(const nnti_samples *samples, nnti_span span, si
 NNTI_FN void nnti_samples_free(nnti_samples *samples);
 
 #endif
-
-#include <stdlib.h>
 
 static int nnti_any_present(const double *row, const size_t *columns, size_t count) {
     for (size_t i = 0; i < count; i++)
@@ -8493,74 +9124,6 @@ NNTI_FN size_t nnti_usable_bound_rows(const nnti_binding *binding, size_t *rows,
     return count;
 }
 
-static size_t nnti_stratum(const nnt_data *data, size_t row, const double *keys, size_t classes) {
-    if (!keys) return 0;
-    const double key = nnti_class_key(nnti_row(data, row), data->targets, data->info.targets);
-    return nnti_is_nan(key) ? classes : nnti_key_place(keys, classes, key);
-}
-
-/* Selection sampling: a row is taken with the chance wanted / left, which takes exactly as many as are wanted. */
-NNTI_FN size_t nnti_hold_out(const nnt_data *data, size_t *rows, size_t count, double share, nnti_random *random,
-                             nnt_error *err) {
-    if (count < 2) return 0;
-    const size_t due = nnti_min(nnti_max((size_t)(share * (double)count + 0.5), 1), count - 1);
-    const size_t first = random ? 0 : count - due; /* of those that may be taken */
-    size_t classes = 0, held = 0, kept = first;
-    double *keys = data->info.task == NNT_TASK_CLASSIFY ? nnti_class_keys(data, rows, count, &classes, err) : NULL;
-    size_t *left = NNTI_NEW(size_t, classes + 1, err), *wanted = NNTI_NEW(size_t, classes + 1, err);
-    size_t *taken = NNTI_NEW(size_t, due, err);
-    if (left && wanted && taken) {
-        for (size_t i = 0; i < (random ? count : first); i++) left[nnti_stratum(data, rows[i], keys, classes)]++;
-        for (size_t k = 0, seen = 0, total = 0; random && k <= classes; total += wanted[k++]) {
-            seen += left[k];
-            if (left[k]) wanted[k] = nnti_min((size_t)((uint64_t)due * seen / count) - total, left[k] - 1);
-        }
-        for (size_t i = first; i < count; i++) {
-            const size_t k = nnti_stratum(data, rows[i], keys, classes);
-            const int take = random ? nnti_random_below(random, left[k]--) < wanted[k] : left[k] > 0;
-            wanted[k] -= (size_t)(random && take);
-            if (take) taken[held++] = rows[i];
-            else rows[kept++] = rows[i];
-        }
-        memcpy(rows + kept, taken, held * sizeof *rows);
-    }
-    nnti_free(taken);
-    nnti_free(wanted);
-    nnti_free(left);
-    nnti_free(keys);
-    return held;
-}
-
-NNTI_FN size_t nnti_deal_folds(const nnt_data *data, size_t *rows, size_t count, size_t folds, nnti_random *random,
-                               size_t *bounds, nnt_error *err) {
-    size_t classes = 0, dealt = 0, alone = 0;
-    double *keys = data->info.task == NNT_TASK_CLASSIFY ? nnti_class_keys(data, rows, count, &classes, err) : NULL;
-    size_t *turns = NNTI_NEW(size_t, classes + 1, err),
-           *shuffled = (size_t *)nnti_duplicate(rows, count, sizeof *rows, err);
-    if (turns && shuffled) {
-        nnti_shuffle(random, shuffled, count);
-        for (size_t i = 0; i < count; i++) turns[nnti_stratum(data, rows[i], keys, classes)]++;
-        for (size_t k = 0, size; k <= classes; k++, dealt += size > 1 ? size : 0)
-            turns[k] = (size = turns[k]) > 1 ? dealt : NNTI_NONE;
-        folds = nnti_min(folds, dealt);
-        for (size_t f = 0; f < folds; f++) bounds[f + 1] = bounds[f] - nnti_ceil_div(dealt - f, folds);
-        for (size_t i = 0; i < count; i++) {
-            size_t *turn = &turns[nnti_stratum(data, shuffled[i], keys, classes)];
-            if (*turn == NNTI_NONE || !folds) rows[alone++] = shuffled[i];
-            else rows[bounds[*turn % folds + 1] + *turn / folds] = shuffled[i], ++*turn;
-        }
-    }
-    nnti_free(shuffled);
-    nnti_free(turns);
-    nnti_free(keys);
-    return err->status ? 0 : folds;
-}
-
-static double nnti_median(double *values, size_t count) {
-    qsort(values, count, sizeof *values, nnti_compare_doubles);
-    return count ? values[count / 2] : 0;
-}
-
 /* The deviation of normal values is 1.4826 times their median absolute one. */
 NNTI_FN void nnti_scale_robustly(nnti_encoding *encoding, const nnt_data *data, const size_t *rows, size_t count,
                                  nnt_error *err) {
@@ -8587,6 +9150,15 @@ NNTI_FN void nnti_samples_age(nnti_samples *samples, size_t cut, nnt_error *err)
             samples->ages[i] = samples->ages[i - 1] + 1;
 }
 
+NNTI_FN void nnti_samples_find_constants(nnti_samples *samples, nnt_error *err) {
+    const nnti_schema *schema = &samples->bindings[0].encoding->schema;
+    samples->constants = NNTI_NEW(size_t, schema->input_count, err);
+    for (size_t i = 0; samples->constants && i < schema->input_count; i++) {
+        const nnt_column *column = &schema->columns[i].view;
+        if (nnti_has_figures(column) && column->min == column->max) samples->constants[samples->constant_count++] = i;
+    }
+}
+
 NNTI_FN void nnti_samples_weigh(nnti_samples *samples) {
     nnt_error err = {NNT_OK, ""}; /* a group keeps its failure for its next call */
     for (size_t set = 0; set < 2 && samples->bindings[set].data; set++) {
@@ -8610,6 +9182,11 @@ NNTI_FN void nnti_samples_encode(const nnti_samples *samples, size_t index, doub
     const nnti_binding *binding = &samples->bindings[index >= samples->own];
     const nnti_encoding *encoding = binding->encoding;
     nnti_binding_inputs(binding, samples->rows[index], scratch);
+    for (size_t i = 0; i < samples->constant_count; i++) {
+        const size_t k = samples->constants[i];
+        const double constant = encoding->schema.columns[k].view.min;
+        if (!nnti_is_nan(scratch[k]) && nnti_nearly(scratch[k], constant)) scratch[k] = constant;
+    }
     nnti_encode_inputs(encoding, scratch, samples->ages != NULL, out, stride);
     nnti_binding_targets(binding, samples->rows[index], scratch);
     nnti_encode_targets(encoding, scratch, out + encoding->input_units * stride, stride);
@@ -8638,6 +9215,7 @@ NNTI_FN void nnti_samples_free(nnti_samples *samples) {
     nnti_binding_free(&samples->bindings[1]);
     nnti_free(samples->rows);
     nnti_free(samples->ages);
+    nnti_free(samples->constants);
     memset(samples, 0, sizeof *samples);
 }
 /* Learning an encoding from the training rows. */
@@ -8703,6 +9281,20 @@ static void nnti_join_moments(const nnti_survey *s, const size_t *positions, siz
     nnti_free(sums);
 }
 
+/* Values differ by rounding alone if they agree to 14 digits, or if there are just two, which agree to a float's 7.
+ * Whole numbers are exact, as counts and time stamps are. */
+static int nnti_varies_by_rounding(const nnti_survey *s, size_t position, const nnti_tally *t, nnt_error *err) {
+    const double range = t->max / 2 - t->min / 2, size = fmax(fabs(t->min), fabs(t->max)) / 2;
+    size_t between = 0;
+    if (range <= 0 || range > 2 * (double)FLT_EPSILON * size) return 0;
+    if (size < 1e19 && t->min == floor(t->min) && t->max == floor(t->max)) return 0;
+    for (size_t r = 0; r < s->count; r++) {
+        const double x = nnti_row(s->data, s->rows[r])[position];
+        between += !nnti_is_nan(x) && x > t->min && x < t->max;
+    }
+    return range <= 1e-14 * size || !nnti_group_count(s->data->group, between, err);
+}
+
 static void nnti_survey_ranges(const nnti_survey *s, const size_t *positions, size_t columns, nnt_error *err) {
     for (size_t i = 0; i < columns; i++) {
         s->tallies[i].min = DBL_MAX;
@@ -8726,6 +9318,7 @@ static void nnti_survey_ranges(const nnti_survey *s, const size_t *positions, si
         nnti_tally *t = &s->tallies[i];
         t->given = s->total - t->missing;
         if (!t->given) t->min = t->max = 0;
+        if (nnti_varies_by_rounding(s, positions[i], t, err)) t->max = t->min;
         t->half = t->max / 2 - t->min / 2;
         t->middle = t->min + t->half;
     }
@@ -8964,6 +9557,11 @@ NNTI_FN nnt_status nnti_encoding_fit_steps(nnti_encoding *encoding, const nnt_da
         schema->sequence = nnti_copy_string(name, err);
         schema->sequence_position = data->sequence;
     }
+    if (data->group_column != NNTI_NONE) {
+        const char *name = data->columns[data->group_column].view.name;
+        schema->group = nnti_copy_string(name, err);
+        schema->group_position = data->group_column;
+    }
     schema->columns = NNTI_NEW(nnti_column, columns, err);
     schema->positions = NNTI_NEW(size_t, columns, err);
     nnti_names_add_all(&schema->markers, &data->markers, err);
@@ -8984,11 +9582,29 @@ NNTI_FN nnt_status nnti_encoding_fit(nnti_encoding *encoding, const nnt_data *da
 
 static void nnti_widen_column(nnt_column *column, const nnti_tally *t, nnti_unit *unit) {
     const int known = nnti_has_figures(column);
+    if (column->role == NNT_ROLE_TARGET) column->mean = unit->mean = nnti_tally_mean(t);
+    if (known && t->half == 0 && column->min == column->max && nnti_nearly(t->min, column->min)) return;
     column->min = known ? fmin(column->min, t->min) : t->min;
     column->max = known ? fmax(column->max, t->max) : t->max;
     if (known) return;
     column->missing = t->missing;
     column->mean = unit->mean = nnti_tally_mean(t);
+}
+
+static void nnti_share_classes(nnti_encoding *encoding, const nnti_binding *binding, const size_t *rows, size_t count,
+                               nnt_error *err) {
+    const size_t classes = encoding->output_units;
+    double *weights = NNTI_NEW(double, classes + 1, err), target; /* of each class, and of all */
+    if (!weights) return;
+    for (size_t r = 0; r < count; r++) {
+        if (!nnti_binding_targets(binding, rows[r], &target) || target < 0) continue;
+        weights[(size_t)target] += nnti_row_weight(binding->data, rows[r]);
+        weights[classes] += nnti_row_weight(binding->data, rows[r]);
+    }
+    nnti_group_sum(binding->data->group, weights, classes + 1, err);
+    for (size_t k = 0; k < classes && weights[classes] > 0; k++)
+        encoding->units[encoding->input_units + k].mean = weights[k] / weights[classes];
+    nnti_free(weights);
 }
 
 NNTI_FN nnt_status nnti_encoding_widen(nnti_encoding *encoding, const nnti_binding *binding, const size_t *rows,
@@ -9006,11 +9622,388 @@ NNTI_FN nnt_status nnti_encoding_widen(nnti_encoding *encoding, const nnti_bindi
         unit += nnti_column_units(column);
     }
     nnti_free(s.tallies);
+    if (nnti_classifies(encoding)) nnti_share_classes(encoding, binding, rows, count, err);
     return err->status;
 }
 
 #undef NNTI_NARROWEST
 #undef NNTI_WIDEST
+/* Building a sketch of training rows, and looking rows up in it. */
+/* What a model remembers of the rows that it was trained on, so that none of them is ever scored as new.
+ *
+ * It is a bottom-k sketch: the smallest hashes of the rows' keys, each with the fold that held the row out. A row whose
+ * hash is below the limit is either there or new. Of the others nothing is known, and they are never taken for new. */
+#ifndef NNTI_SKETCH_H
+#define NNTI_SKETCH_H
+
+
+enum { NNTI_SKETCH_SIZE = 8192, NNTI_SKETCH_IN_FIRMWARE = 128, NNTI_NO_FOLD = 0xffff };
+
+typedef struct nnti_sketch {
+    uint64_t *entries; /* ascending: 32 bits of hash above 16 of the fold */
+    size_t count;
+    uint64_t limit; /* 2^32 where every row is there; 0 where the model has no record of its rows */
+    size_t folds;
+} nnti_sketch;
+
+/* Of the rows of a training, where `fold_of` has each one's fold, and of those of `earlier` ones, which may be NULL. */
+NNTI_FN void nnti_sketch_build(nnti_sketch *sketch, const nnti_sketch *earlier, const nnti_grouping *grouping,
+                               const size_t *fold_of, size_t folds, int dynamic, nnt_error *err);
+
+/* A new array with an entry for each group: NNTI_OPEN where it is new, the one of `folds` that held it out before, or
+ * else NNTI_FITTED. Time steps are told one by one. A call of the data's group. */
+NNTI_FN size_t *nnti_sketch_recall(const nnti_sketch *sketch, const nnti_grouping *grouping, size_t folds, int dynamic,
+                                   nnt_error *err);
+
+/* For rows that the user gives as new: marks those as unscored that are not, and returns how many were found. Once some
+ * are, so are those of which nothing is known. */
+NNTI_FN size_t nnti_sketch_sift(const nnti_sketch *sketch, nnti_binding *binding, int dynamic, nnt_error *err);
+
+#endif
+
+#include <stdlib.h>
+
+#define NNTI_UNKNOWN (NNTI_NONE - 2)
+
+/* A group's hash is smaller than a row's, so that it is among the last to fall above the limit. */
+static uint64_t nnti_key_hash(uint64_t key) { return nnti_hash(key, 0) >> 32; }
+static uint64_t nnti_id_hash(uint64_t id) { return id >> 36; }
+
+static int nnti_compare_entries(const void *left, const void *right) {
+    const uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+/* A row that comes in two folds has been fitted by every net. */
+static void nnti_sketch_compact(nnti_sketch *s) {
+    size_t kept = 0;
+    qsort(s->entries, s->count, sizeof *s->entries, nnti_compare_entries);
+    for (size_t i = 0; i < s->count && s->entries[i] >> 16 < s->limit; i++) {
+        if (kept && s->entries[i] >> 16 == s->entries[kept - 1] >> 16)
+            s->entries[kept - 1] |= s->entries[i] == s->entries[kept - 1] ? 0 : NNTI_NO_FOLD;
+        else if (kept == NNTI_SKETCH_SIZE) s->limit = s->entries[i] >> 16;
+        else s->entries[kept++] = s->entries[i];
+    }
+    s->count = kept;
+}
+
+static void nnti_sketch_add(nnti_sketch *s, size_t room, uint64_t hash, size_t fold) {
+    if (s->count == room) nnti_sketch_compact(s);
+    if (hash < s->limit) s->entries[s->count++] = hash << 16 | nnti_min(fold, NNTI_NO_FOLD);
+}
+
+/* Where no groups were formed, each shard sketches its own rows, and only the sketches travel. */
+static void nnti_sketch_shards(nnti_sketch *s, size_t room, const nnti_grouping *g, int dynamic, nnt_error *err) {
+    const nnt_data *data = g->data;
+    for (size_t i = 0; i < g->own; i++) {
+        const size_t row = g->listed[i];
+        const uint64_t key = dynamic ? nnti_step_key(data, g->binding, row) : nnti_row_hash(data, g->binding, row, 0);
+        nnti_sketch_add(s, room, nnti_key_hash(key), NNTI_FITTED);
+        if (data->group_ids && data->group_ids[row] && (data->grouped || !dynamic))
+            nnti_sketch_add(s, room, nnti_id_hash(data->group_ids[row]), NNTI_FITTED);
+    }
+    if (!data->group) return;
+    nnti_sketch_compact(s);
+    double lowest = -(double)s->limit;
+    size_t count = s->count;
+    nnti_group_max(data->group, &lowest, 1, err);
+    uint64_t *all = (uint64_t *)nnti_group_collect(data->group, s->entries, &count, sizeof *all, err);
+    s->limit = (uint64_t)-lowest;
+    for (size_t i = s->count = 0; all && i < count; i++)
+        nnti_sketch_add(s, room, all[i] >> 16, (size_t)(all[i] & NNTI_NO_FOLD));
+    nnti_free(all);
+}
+
+NNTI_FN void nnti_sketch_build(nnti_sketch *s, const nnti_sketch *earlier, const nnti_grouping *g,
+                               const size_t *fold_of, size_t folds, int dynamic, nnt_error *err) {
+    const size_t room = nnti_min(2 * g->rows + (earlier ? earlier->count : 0) + 1, (size_t)2 * NNTI_SKETCH_SIZE);
+    s->entries = NNTI_NEW(uint64_t, room, err);
+    s->limit = earlier ? earlier->limit : UINT64_C(1) << 32;
+    s->folds = folds;
+    if (!s->entries) return;
+    for (size_t i = 0; earlier && i < earlier->count; i++)
+        nnti_sketch_add(s, room, earlier->entries[i] >> 16,
+                        earlier->folds == folds ? (size_t)(earlier->entries[i] & NNTI_NO_FOLD) : NNTI_FITTED);
+    if (!g->keys) nnti_sketch_shards(s, room, g, dynamic, err);
+    for (size_t r = 0; g->keys && r < g->rows; r++) {
+        if (g->keys[r]) nnti_sketch_add(s, room, nnti_key_hash(g->keys[r]), fold_of[r]);
+        if (g->ids && g->ids[r]) nnti_sketch_add(s, room, nnti_id_hash(g->ids[r]), fold_of[r]);
+    }
+    nnti_sketch_compact(s);
+}
+
+/* A fold, NNTI_FITTED, NNTI_OPEN or NNTI_UNKNOWN. */
+static size_t nnti_sketch_find(const nnti_sketch *s, uint64_t hash) {
+    size_t low = 0, high = s->count;
+    if (hash >= s->limit) return NNTI_UNKNOWN;
+    while (low < high) {
+        const size_t middle = low + (high - low) / 2;
+        if (s->entries[middle] >> 16 < hash) low = middle + 1;
+        else high = middle;
+    }
+    if (low == s->count || s->entries[low] >> 16 != hash) return NNTI_OPEN;
+    return (s->entries[low] & NNTI_NO_FOLD) == NNTI_NO_FOLD ? NNTI_FITTED : (size_t)(s->entries[low] & NNTI_NO_FOLD);
+}
+
+static int nnti_was_seen(size_t found) { return found != NNTI_OPEN && found != NNTI_UNKNOWN; }
+
+/* What two findings on one group come to. */
+static size_t nnti_join_findings(size_t a, size_t b) {
+    if (nnti_was_seen(a) && nnti_was_seen(b)) return a == b ? a : NNTI_FITTED;
+    return nnti_was_seen(a) || b == NNTI_UNKNOWN ? a : b;
+}
+
+/* A time step of which nothing is known is like the one `before` it. Only the key of the inputs can tell that a row is
+ * new; the others may show that it is not. */
+static size_t nnti_sketch_row(const nnti_sketch *s, const nnt_data *data, const nnti_binding *binding, size_t row,
+                              int dynamic, int by_id, size_t before) {
+    if (!s->limit) return NNTI_UNKNOWN;
+    size_t found = nnti_sketch_find(
+        s, nnti_key_hash(dynamic ? nnti_step_key(data, binding, row) : nnti_row_hash(data, binding, row, 0)));
+    const size_t others[2] = {
+        dynamic ? NNTI_UNKNOWN : nnti_sketch_find(s, nnti_key_hash(nnti_row_hash(data, binding, row, 1))),
+        by_id && data->group_ids && data->group_ids[row] ? nnti_sketch_find(s, nnti_id_hash(data->group_ids[row]))
+                                                         : NNTI_UNKNOWN};
+    for (size_t i = 0; i < 2; i++)
+        if (nnti_was_seen(others[i])) found = nnti_join_findings(found, others[i]);
+    return dynamic && found == NNTI_UNKNOWN && !nnti_starts_record(data, row) ? before : found;
+}
+
+NNTI_FN size_t *nnti_sketch_recall(const nnti_sketch *s, const nnti_grouping *g, size_t folds, int dynamic,
+                                   nnt_error *err) {
+    const size_t count = dynamic ? g->rows : g->count;
+    size_t *found = s ? NNTI_NEW(size_t, g->own, err) : NULL;
+    for (size_t i = 0; found && i < g->own; i++)
+        found[i] = nnti_sketch_row(s, g->data, g->binding, g->listed[i], dynamic, g->ids != NULL,
+                                   i ? found[i - 1] : NNTI_UNKNOWN);
+    if (s) found = (size_t *)nnti_gather_rows(g, found, sizeof *found, err);
+    size_t *groups = (size_t *)nnti_alloc_unset(count, sizeof *groups, err);
+    for (size_t k = 0; groups && k < count; k++) groups[k] = s ? NNTI_UNKNOWN : NNTI_OPEN;
+    for (size_t r = 0; groups && found && r < g->rows; r++) {
+        size_t *group = &groups[dynamic ? r : g->group_of[r]];
+        *group = nnti_join_findings(*group, found[r]);
+    }
+    for (size_t k = 0; groups && s && k < count; k++)
+        if (groups[k] != NNTI_OPEN && (groups[k] >= folds || s->folds != folds)) groups[k] = NNTI_FITTED;
+    nnti_free(found);
+    return groups;
+}
+
+/* Of 8192 hashes of 32 bits, one is met by chance in half a million rows, so a very few prove nothing about the rest.
+ */
+NNTI_FN size_t nnti_sketch_sift(const nnti_sketch *s, nnti_binding *binding, int dynamic, nnt_error *err) {
+    const nnt_data *data = binding->data;
+    size_t seen = 0, known = 0, found = NNTI_UNKNOWN;
+    if (!binding->unscored) binding->unscored = NNTI_NEW(unsigned char, data->info.rows, err);
+    for (size_t r = 0; !err->status && r < data->info.rows; r++) {
+        found = nnti_sketch_row(s, data, binding, r, dynamic, data->grouped, found);
+        seen += nnti_was_seen(found) && !nnti_is_filler(data, r);
+        known += found != NNTI_UNKNOWN;
+        binding->unscored[r] =
+            (unsigned char)(binding->unscored[r] | nnti_was_seen(found) | (found == NNTI_UNKNOWN) << 1);
+    }
+    seen = nnti_group_count(data->group, seen, err);
+    const int doubtful = 50 * seen > nnti_group_count(data->group, known, err);
+    for (size_t r = 0; !err->status && r < data->info.rows; r++)
+        binding->unscored[r] = (binding->unscored[r] & (doubtful ? 3 : 1)) != 0;
+    return seen;
+}
+
+#undef NNTI_UNKNOWN
+/* Splits groups of rows into folds: at random, or in time. */
+
+/* What a split looks at in each group. */
+typedef struct nnti_splitting {
+    const nnti_grouping *g;
+    nnti_split split;
+    size_t *sizes;    /* in rows */
+    size_t *strata;   /* the rarest class among its rows; NULL for regression */
+    size_t *sequence; /* the groups, in the order that they are to keep within their fold */
+    int64_t *keys;    /* to sort them by */
+    size_t *counts;   /* room for two numbers for each class */
+} nnti_splitting;
+
+static size_t nnti_stratum(const nnti_splitting *s, size_t group) { return s->strata ? s->strata[group] : 0; }
+
+static int nnti_splitting_open(nnti_splitting *s, const nnti_grouping *g, nnti_split split, int sorts, nnt_error *err) {
+    s->g = g;
+    s->split = split;
+    s->sizes = NNTI_NEW(size_t, g->count, err);
+    s->strata = g->classes ? NNTI_NEW(size_t, g->count, err) : NULL;
+    s->sequence = NNTI_NEW(size_t, g->count, err);
+    s->keys = sorts ? NNTI_NEW(int64_t, g->count, err) : NULL;
+    s->counts = NNTI_NEW(size_t, 2 * (g->class_count + 1), err);
+    if (!s->sizes || !s->sequence || !s->counts || err->status) return 0;
+    for (size_t r = 0; g->classes && r < g->rows; r++) s->counts[g->classes[r]]++;
+    for (size_t r = 0; r < g->rows; r++) {
+        const size_t k = s->sequence[g->group_of[r]] = g->group_of[r];
+        if (s->strata && (!s->sizes[k] || s->counts[g->classes[r]] < s->counts[s->strata[k]]))
+            s->strata[k] = g->classes[r];
+        s->sizes[k]++;
+    }
+    memset(s->counts, 0, g->class_count * sizeof *s->counts);
+    return 1;
+}
+
+static void nnti_splitting_free(const nnti_splitting *s) {
+    nnti_free(s->sizes);
+    nnti_free(s->strata);
+    nnti_free(s->sequence);
+    nnti_free(s->keys);
+    nnti_free(s->counts);
+}
+
+/* Fills the order and the bounds. Groups that are still open are fitted. */
+static void nnti_arrange(const nnti_splitting *s, size_t count, nnt_error *err) {
+    const nnti_grouping *g = s->g;
+    size_t *folds = s->split.folds, *bounds = s->split.bounds, *next = NNTI_NEW(size_t, count + 1, err);
+    if (!next) return;
+    for (size_t k = 0; k < g->count; k++) {
+        if (folds[k] >= count) folds[k] = NNTI_FITTED;
+        else next[folds[k]] += s->sizes[k];
+    }
+    bounds[0] = g->rows;
+    for (size_t f = 0; f < count; f++) next[f] = bounds[f + 1] = bounds[f] - next[f];
+    for (size_t i = 0; i < g->count; i++) { /* a group's size gives way to its place */
+        const size_t k = s->sequence[i], size = s->sizes[k];
+        s->sizes[k] = next[nnti_min(folds[k], count)];
+        next[nnti_min(folds[k], count)] += size;
+    }
+    for (size_t r = 0; r < g->rows; r++) s->split.order[s->sizes[g->group_of[r]]++] = r;
+    nnti_free(next);
+}
+
+/* No net could learn a class whose only group was held out from it. */
+static void nnti_fit_lone_classes(const nnti_splitting *s) {
+    const nnti_grouping *g = s->g;
+    size_t *only = s->counts; /* for each class: 0, its group from 1, or NNTI_NONE for several */
+    for (size_t r = 0; r < g->rows; r++) {
+        size_t *group = &only[g->classes[r]];
+        *group = !*group || *group == g->group_of[r] + 1 ? g->group_of[r] + 1 : NNTI_NONE;
+    }
+    for (size_t k = 0; k < g->class_count; k++)
+        if (only[k] && only[k] != NNTI_NONE) s->split.folds[only[k] - 1] = NNTI_FITTED;
+}
+
+/* Large groups go first, so that the folds come out alike. */
+NNTI_FN size_t nnti_deal_folds(const nnti_grouping *g, nnti_split split, size_t count, nnti_random *random,
+                               nnt_error *err) {
+    nnti_splitting s;
+    size_t dealt = 0, used = 0;
+    if (nnti_splitting_open(&s, g, split, 1, err) && s.keys) {
+        if (g->classes) nnti_fit_lone_classes(&s);
+        nnti_shuffle(random, s.sequence, g->count);
+        for (size_t k = 0; k < g->count; k++) s.keys[k] = ((int64_t)nnti_stratum(&s, k) << 48) - (int64_t)s.sizes[k];
+        nnti_sort_indices(s.sequence, g->count, s.keys, err);
+        for (size_t i = 0; i < g->count; i++) {
+            size_t *fold = &split.folds[s.sequence[i]];
+            if (*fold == NNTI_OPEN) *fold = dealt++ % count;
+            if (*fold < count) used = nnti_max(used, *fold + 1);
+        }
+        if (g->count == 1) used = 0;
+        nnti_arrange(&s, used, err);
+    }
+    nnti_splitting_free(&s);
+    return used;
+}
+
+/* Selection sampling: a group is taken with the chance wanted / left, which takes exactly as many as are wanted. One
+ * that has most of the rows is needed for training. */
+static void nnti_hold_at_random(const nnti_splitting *s, double share, nnti_random *random) {
+    const nnti_grouping *g = s->g;
+    size_t *folds = s->split.folds, *left = s->counts, *wanted = left + g->class_count + 1, open = 0;
+    for (size_t k = 0; k < g->count; k++) {
+        if (2 * s->sizes[k] > g->rows) folds[k] = NNTI_FITTED;
+        left[nnti_stratum(s, k)] += folds[k] == NNTI_OPEN;
+        open += folds[k] == NNTI_OPEN;
+    }
+    const size_t spare = open == g->count; /* all may go where others stay */
+    const size_t due = nnti_min(nnti_max((size_t)(share * (double)open + 0.5), 1), open - spare);
+    for (size_t c = 0, seen = 0, total = 0; c <= g->class_count; total += wanted[c++]) {
+        seen += left[c];
+        if (left[c] && open) wanted[c] = nnti_min((size_t)((uint64_t)due * seen / open) - total, left[c] - spare);
+    }
+    for (size_t k = 0; k < g->count; k++) {
+        const size_t c = nnti_stratum(s, k);
+        if (folds[k] != NNTI_OPEN || nnti_random_below(random, left[c]--) >= wanted[c]) continue;
+        wanted[c]--;
+        folds[k] = 0;
+    }
+}
+
+/* Puts the groups in the order of their oldest rows, and returns the rows of the open ones. */
+static size_t nnti_order_in_time(const nnti_splitting *s, nnt_error *err) {
+    const nnti_grouping *g = s->g;
+    size_t open = 0;
+    for (size_t k = 0; k < g->count; k++) s->keys[k] = g->times ? INT64_MAX : (int64_t)k;
+    for (size_t r = 0; r < g->rows; r++) {
+        const size_t k = g->group_of[r];
+        if (g->times && g->times[r] < s->keys[k]) s->keys[k] = g->times[r];
+        open += s->split.folds[k] == NNTI_OPEN;
+    }
+    nnti_sort_indices(s->sequence, g->count, s->keys, err);
+    return open;
+}
+
+/* Gives a fold the open groups from place `end` of the sequence back, as near to `rows` as a cut between two dates
+ * comes, and returns where they start. Rows of one date are parted only where the fold would pass `most`, or where they
+ * are the user's groups. */
+static size_t nnti_take_newest(const nnti_splitting *s, size_t end, size_t rows, size_t most, size_t fold) {
+    size_t best[2] = {end, end}, misses[2] = {NNTI_NONE, NNTI_NONE}; /* of any cut; of one between dates */
+    for (size_t i = end, held = 0; i-- > 1 && held < most;) {
+        const size_t k = s->sequence[i];
+        held += s->split.folds[k] == NNTI_OPEN ? s->sizes[k] : 0;
+        const size_t miss = held > rows ? held - rows : rows - held;
+        const size_t kinds = held <= most && !s->g->ids && s->keys[k] != s->keys[s->sequence[i - 1]] ? 2 : 1;
+        for (size_t kind = 0; held && kind < kinds; kind++)
+            if (miss < misses[kind]) misses[kind] = miss, best[kind] = i;
+    }
+    const size_t start = best[misses[1] != NNTI_NONE];
+    for (size_t i = start; i < end; i++)
+        if (s->split.folds[s->sequence[i]] == NNTI_OPEN) s->split.folds[s->sequence[i]] = fold;
+    return start;
+}
+
+NNTI_FN void nnti_hold_out(const nnti_grouping *g, nnti_split split, double share, nnti_random *random,
+                           nnt_error *err) {
+    nnti_splitting s;
+    if (nnti_splitting_open(&s, g, split, !random, err)) {
+        const size_t due = random ? 0 : nnti_max((size_t)(share * (double)nnti_order_in_time(&s, err) + 0.5), 1);
+        if (random) nnti_hold_at_random(&s, share, random);
+        else nnti_take_newest(&s, g->count, due, nnti_max(due, g->rows / 2), 0);
+        memset(s.counts, 0, g->class_count * sizeof *s.counts);
+        for (size_t r = 0; g->classes && r < g->rows; r++) s.counts[g->classes[r]] += split.folds[g->group_of[r]] != 0;
+        for (size_t r = 0; g->classes && r < g->rows; r++)
+            if (!s.counts[g->classes[r]]) split.folds[g->group_of[r]] = NNTI_FITTED;
+        nnti_arrange(&s, 1, err);
+    }
+    nnti_splitting_free(&s);
+}
+
+NNTI_FN int nnti_cut_stretches(const nnti_grouping *g, nnti_split split, size_t count, nnt_error *err) {
+    nnti_splitting s;
+    int filled = nnti_splitting_open(&s, g, split, 1, err) && s.keys;
+    for (size_t f = 0, end = g->count, left = filled ? nnti_order_in_time(&s, err) : 0; filled && f < count; f++) {
+        const size_t due = nnti_max(nnti_ceil_div(left, count + 1 - f), 1);
+        const size_t start = nnti_take_newest(&s, end, due, due + due / 2, f);
+        filled = start < end;
+        for (; start < end; end--) left -= split.folds[s.sequence[end - 1]] == f ? s.sizes[s.sequence[end - 1]] : 0;
+    }
+    if (filled) nnti_arrange(&s, count, err);
+    nnti_splitting_free(&s);
+    return filled;
+}
+
+NNTI_FN size_t nnti_cut_steps(const nnti_grouping *g, size_t place, size_t slack) {
+    for (size_t off = 0; off <= (g->ids ? g->rows : slack); off++) {
+        const size_t cuts[2] = {place + off, off < place ? place - off : 0};
+        for (size_t i = 0; i < 2; i++)
+            if (cuts[i] && cuts[i] < g->rows &&
+                (g->ids ? g->group_of[cuts[i]] != g->group_of[cuts[i] - 1] : g->breaks[cuts[i]]))
+                return cuts[i];
+    }
+    return place;
+}
 
 /* Blocked, threaded Cholesky factorisation, and what follows from the factors. */
 /* A symmetric system A x = b and its Cholesky factors A = U'U, in either precision.
@@ -12386,7 +13379,8 @@ struct nnt_model {
     double *shares;       /* per output unit: its scale, over the number of members that serve it */
     size_t row_size;      /* of a row of scratch space */
     nnti_ladder *ladders; /* for each target, and then again for one step ahead; or NULL */
-    nnti_curve *curves;   /* of the first nets, where the model comes straight from training */
+    nnti_sketch sketch;
+    nnti_curve *curves; /* of the first nets, where the model comes straight from training */
     size_t curve_count;
 };
 
@@ -12429,6 +13423,24 @@ NNTI_FN nnt_score *nnti_score_tests(const nnti_test *tests, size_t count, nnt_er
 /* Shows `visit` each of a test's rows that can be scored, and returns how many could not. */
 typedef void (*nnti_visitor)(void *context, double weight, const double *targets, const double *result);
 NNTI_FN size_t nnti_visit_test(const nnti_test *test, nnti_visitor visit, void *context, nnt_error *err);
+
+/* naive.c. The first adds the errors of repeating earlier values to the test's score. The second returns the steps
+ * after which the targets of the first `count` rows repeat, or 0. */
+NNTI_FN void nnti_score_naive(const nnti_test *test, nnt_score *score, nnt_error *err);
+NNTI_FN size_t nnti_find_season(const nnti_binding *binding, size_t count, nnt_error *err);
+
+/* How a net with feedback fares in free runs. The errors are root mean squares, in deviations of the targets. */
+typedef struct nnti_free_runs {
+    double whole, starts; /* from the start of each record; from many starts, pooled */
+    double worst;         /* of any of those runs, also with jitter on the inputs */
+    int failed;
+} nnti_free_runs;
+
+/* free_runs.c. Both take listed rows. The second raises the score's errors to those from many starts, for each target
+ * where that is by more than `factor`, and the margins of `calibrated`, which may be NULL, with them. */
+NNTI_FN nnti_free_runs nnti_run_free(const nnti_test *test, nnt_error *err);
+NNTI_FN void nnti_score_starts(const nnti_test *test, nnt_score *score, double factor, nnt_model *calibrated,
+                               nnt_error *err);
 
 /* intervals.c. The first changes the runners' feedback. The second takes the ladders over, and frees the old ones. */
 NNTI_FN void nnti_calibrate(nnt_model *model, const nnti_test *tests, size_t count, nnt_error *err);
@@ -12478,6 +13490,9 @@ struct nnt_runner {
     const double *stand_ins;
     size_t replaced;
 
+    /* While a free run is tested, each input has noise of up to its size here; the sign turns the noise over. */
+    const double *jitter;
+
     double *tape; /* for derivatives */
     size_t tape_size;
 
@@ -12517,6 +13532,10 @@ NNTI_INLINE void nnti_runner_begin(const nnti_test *test, size_t first) {
 /* Fills the results of the first `rows` places. */
 NNTI_FN void nnti_runner_run(nnt_runner *runner, size_t rows);
 
+/* The logarithm of a class's probability, for the row in place `slot`. It is exact where that probability underflows.
+ */
+NNTI_FN double nnti_log_probability(nnt_runner *runner, size_t slot, size_t k);
+
 /* Outputs that were trained on squared error are only near to probabilities. */
 NNTI_FN void nnti_make_probabilities(double *p, size_t count);
 
@@ -12535,9 +13554,16 @@ NNTI_FN void nnti_runner_add_streams(nnt_runner *runner, nnt_error *err);
 NNTI_FN void nnti_runner_advance(nnt_runner *runner);
 NNTI_FN void nnti_runner_feed(nnt_runner *runner); /* the targets in `raw` */
 
-/* Binds a data set for prediction: with its targets, where it has them and the model can use them. */
-NNTI_FN void nnti_runner_bind(nnt_runner *runner, nnti_binding *binding, const nnt_data *data, nnt_error *err);
-NNTI_FN void nnti_check_time_order(const nnt_data *data, nnt_error *err);
+/* Binds a data set to a model, for which it may first have to be copied as time steps, and returns the rows that the
+ * binding has: 0 after an error. The second is for prediction, and takes the targets if it can and may use them. */
+NNTI_FN size_t nnti_model_bind(const nnt_model *model, nnti_binding *binding, const nnt_data *data, int with_targets,
+                               nnt_error *err);
+NNTI_FN size_t nnti_runner_bind(nnt_runner *runner, nnti_binding *binding, const nnt_data *data, nnt_error *err);
+
+/* The caller's row for one of the binding's, or NNTI_NONE. */
+NNTI_INLINE size_t nnti_given_row(const nnti_binding *binding, size_t row) {
+    return binding->steps ? binding->steps->sources[row] : row;
+}
 
 /* predict.c */
 NNTI_FN int nnti_output_width_fits(const nnt_model *model, size_t width, nnt_error *err);
@@ -12776,17 +13802,198 @@ NNT_API nnt_status nnt_jacobian_data(nnt_runner *runner, const nnt_data *data, d
         !nnti_given(jacobians, "jacobians", err) || !nnti_jacobian_fits(runner->model, 1, width, err))
         return err->status;
     nnti_binding binding;
-    const nnti_test test = {runner, &binding, NULL, data->info.rows, 0};
-    nnti_runner_bind(runner, &binding, data, err);
-    for (size_t r = 0; r < test.count && !err->status; r++, jacobians += width) {
+    const nnti_test test = {runner, &binding, NULL, nnti_runner_bind(runner, &binding, data, err), 0};
+    for (size_t r = 0; r < test.count && !err->status; r++) {
+        const size_t row = nnti_given_row(&binding, r);
         nnti_runner_begin(&test, r);
         const size_t present = nnti_binding_inputs(&binding, r, runner->raw);
-        nnti_derive(runner, 1, runner->raw, jacobians, err);
+        if (row != NNTI_NONE) nnti_derive(runner, 1, runner->raw, jacobians + row * width, err);
         if (runner->streams) nnti_runner_take(runner, &test, r, err);
-        for (size_t i = 0; !present && !runner->streams && i < width; i++) jacobians[i] = nnti_nan();
+        for (size_t i = 0; !present && !runner->streams && i < width; i++) jacobians[row * width + i] = nnti_nan();
     }
     nnti_binding_free(&binding);
     return err->status;
+}
+/* Tests a net with feedback by running it free, from many starts and on disturbed inputs.
+ *
+ * Training sees one run over each record. A net can follow that run closely and yet lose its way from any other state,
+ * or on inputs that differ slightly. Jitter is added to the inputs in one run and taken from them in a second, and the
+ * two are averaged: a plant's true linear response cancels, and what is left is the net's own failure. */
+
+enum { NNTI_STARTS = 16, NNTI_SPACINGS_IN_RUN = 4 };
+
+typedef struct nnti_run_test {
+    nnti_test test;
+    const nnt_model *model;
+    size_t rows;        /* of all shards */
+    double *deviations; /* of each target */
+    double *along;      /* at each place: the weight, and the weighted squared error of the whole record's run */
+    double *sums;       /* for each target: the weight, and the weighted squares and sizes of the errors */
+    nnt_runner *twin;   /* for the second run, or NULL */
+} nnti_run_test;
+
+/* Returns the run's mean squared error over that of all targets' deviations, and adds to the sums. */
+static double nnti_run_stretch(const nnti_run_test *t, size_t first, size_t count, double *along, nnt_error *err) {
+    const size_t targets = t->model->info.targets;
+    nnti_test run = t->test, twin;
+    double mass = 0, squares = 0;
+    run.rows += first;
+    run.count = count;
+    twin = run;
+    twin.runner = t->twin ? t->twin : run.runner;
+    for (size_t i = 0; i < count && !err->status; i++) {
+        const nnt_runner *runner = run.runner;
+        const double weight = nnti_row_weight(run.binding->data, run.rows[i]);
+        nnti_runner_take(run.runner, &run, i, err);
+        if (t->twin) nnti_runner_take(t->twin, &twin, i, err);
+        if (runner->age <= runner->warmup || (run.binding->unscored && run.binding->unscored[run.rows[i]])) continue;
+        nnti_binding_targets(run.binding, run.rows[i], runner->raw);
+        for (size_t k = 0; k < targets; k++) {
+            if (nnti_is_nan(runner->raw[k])) continue;
+            const double miss =
+                (runner->results[k] / 2 + twin.runner->results[k] / 2 - runner->raw[k]) / t->deviations[k];
+            const double size = nnti_is_finite(miss) ? fmin(fabs(miss), 1e30) : 1e30;
+            t->sums[3 * k] += weight;
+            t->sums[3 * k + 1] += weight * size * size;
+            t->sums[3 * k + 2] += weight * size;
+            mass += weight;
+            squares += weight * size * size;
+            if (along) along[2 * i] += weight, along[2 * i + 1] += weight * size * size;
+        }
+    }
+    return mass > 0 ? sqrt(squares / mass) : 0;
+}
+
+/* Of all runs since the last call, over all shards. */
+static double nnti_pooled_error(const nnti_run_test *t, nnt_error *err) {
+    double mass = 0, squares = 0;
+    nnti_group_sum(t->test.binding->data->group, t->sums, 3 * t->model->info.targets, err);
+    for (size_t k = 0; k < t->model->info.targets; k++) mass += t->sums[3 * k], squares += t->sums[3 * k + 1];
+    return mass > 0 ? sqrt(squares / mass) : 0;
+}
+
+/* The starts depend on a record's length alone, so they are the same however ranks share the records. A run has failed
+ * if it does far worse than the whole record's run did on the same rows. */
+static void nnti_run_starts(const nnti_run_test *t, nnti_free_runs *runs, nnt_error *err) {
+    const nnti_test *test = &t->test;
+    memset(t->sums, 0, 3 * t->model->info.targets * sizeof *t->sums);
+    for (size_t begin = 0, end = 0; begin < test->count; begin = end) {
+        while (++end < test->count && !nnti_starts_record(test->binding->data, test->rows[end])) continue;
+        const size_t spacing =
+            nnti_max(nnti_min((end - begin) / NNTI_SPACINGS_IN_RUN, t->rows / NNTI_STARTS), test->runner->warmup + 8);
+        for (size_t first = begin; first == begin || first + 2 * spacing <= end; first += spacing) {
+            const size_t count = nnti_min(NNTI_SPACINGS_IN_RUN * spacing, end - first);
+            const double error = nnti_run_stretch(t, first, count, NULL, err);
+            double mass = DBL_MIN, squares = 0;
+            for (size_t i = first; i < first + count; i++) mass += t->along[2 * i], squares += t->along[2 * i + 1];
+            runs->worst = fmax(runs->worst, error);
+            runs->failed |= error > 1.5 * sqrt(squares / mass) + 0.25;
+        }
+    }
+}
+
+static int nnti_run_test_open(nnti_run_test *t, const nnti_test *test, nnt_error *err) {
+    if (err->status || !test->runner) return 0;
+    const nnt_model *model = t->model = test->runner->model;
+    const size_t targets = model->info.targets;
+    const nnti_unit *units = model->encoding.units + model->encoding.input_units;
+    t->test = *test;
+    t->twin = NULL;
+    t->rows = nnti_group_count(test->binding->data->group, test->count, err);
+    t->deviations = NNTI_NEW(double, 4 * targets + 2 * test->count, err);
+    if (!t->deviations) return 0;
+    t->sums = t->deviations + targets;
+    t->along = t->sums + 3 * targets;
+    for (size_t i = 0; i < test->count; i++) {
+        nnti_binding_targets(test->binding, test->rows[i], test->runner->raw);
+        for (size_t k = 0; k < targets; k++) {
+            if (nnti_is_nan(test->runner->raw[k])) continue;
+            const double z = nnti_scaled(&units[k], test->runner->raw[k]) - nnti_scaled(&units[k], units[k].mean);
+            t->sums[3 * k]++;
+            t->sums[3 * k + 1] += z * z;
+        }
+    }
+    nnti_pooled_error(t, err);
+    for (size_t k = 0; k < targets; k++)
+        t->deviations[k] =
+            units[k].scale * (t->sums[3 * k + 1] > 0 ? fmax(sqrt(t->sums[3 * k + 1] / t->sums[3 * k]), 1e-3) : 1);
+    memset(t->sums, 0, 3 * targets * sizeof *t->sums);
+    return 1;
+}
+
+/* A twentieth of each number's range, but no more than half the largest step that it has been seen to take. Then come
+ * the same with the other sign. */
+static double *nnti_choose_jitter(const nnti_test *test, nnt_error *err) {
+    const nnt_model *model = test->runner->model;
+    const nnt_data *data = test->binding->data;
+    const size_t inputs = model->info.inputs;
+    double *sizes = NNTI_NEW(double, 2 * inputs, err);
+    for (size_t i = 0; sizes && i < inputs; i++) {
+        const nnt_column *column = nnt_model_input(model, i);
+        const size_t c = test->binding->columns[i];
+        for (size_t r = 1; column->kind == NNT_KIND_NUMBER && r < test->count; r++) {
+            const double step = fabs(nnti_row(data, test->rows[r])[c] - nnti_row(data, test->rows[r - 1])[c]);
+            if (nnti_is_finite(step) && !nnti_starts_record(data, test->rows[r]))
+                sizes[i] = fmax(sizes[i], fmin(step / 2, (column->max - column->min) / 20));
+        }
+    }
+    nnti_group_max(data->group, sizes, inputs, err);
+    for (size_t i = 0; sizes && i < inputs; i++) sizes[inputs + i] = -sizes[i];
+    return sizes;
+}
+
+/* Nothing steers a series without inputs, so it soon leaves the measured path. It fails only by running away. */
+NNTI_FN nnti_free_runs nnti_run_free(const nnti_test *test, nnt_error *err) {
+    nnti_free_runs runs = {0, 0, 0, 0};
+    nnti_run_test t;
+    if (!nnti_run_test_open(&t, test, err)) return runs;
+    const size_t inputs = t.model->info.inputs;
+    if (inputs) nnti_run_stretch(&t, 0, test->count, t.along, err);
+    runs.worst = runs.whole = nnti_pooled_error(&t, err);
+    nnti_run_starts(&t, &runs, err);
+    runs.starts = nnti_pooled_error(&t, err);
+    double *jitter = inputs ? nnti_choose_jitter(test, err) : NULL;
+    t.twin = jitter ? nnti_runner_like(test->runner, err) : NULL;
+    if (t.twin) {
+        test->runner->jitter = jitter;
+        t.twin->jitter = jitter + inputs;
+        nnti_run_starts(&t, &runs, err);
+        test->runner->jitter = NULL;
+    }
+    double most[2] = {runs.worst, (double)runs.failed};
+    nnti_group_max(test->binding->data->group, most, 2, err);
+    runs.worst = most[0];
+    runs.failed = inputs ? most[1] > 0 || runs.whole > 1.5 : runs.worst > 5;
+    nnt_runner_free(t.twin);
+    nnti_free(jitter);
+    nnti_free(t.deviations);
+    return runs;
+}
+
+NNTI_FN void nnti_score_starts(const nnti_test *test, nnt_score *score, double factor, nnt_model *calibrated,
+                               nnt_error *err) {
+    nnti_free_runs unused = {0, 0, 0, 0};
+    nnti_run_test t;
+    if (!score || !nnti_run_test_open(&t, test, err)) return;
+    nnti_run_starts(&t, &unused, err);
+    nnti_pooled_error(&t, err);
+    for (size_t k = 0; k < score->target_count && !err->status; k++) {
+        nnt_target_score *own = &nnti_score_targets(score)[k], *all = &score->all;
+        const double *sums = t.sums + 3 * k, share = (double)own->count / (double)all->count;
+        const double rmse = sums[0] > 0 ? nnti_saturate(t.deviations[k] * sqrt(sums[1] / sums[0])) : 0;
+        if (rmse <= factor * own->rmse || own->rmse <= 0 || !own->count) continue;
+        const double ratio = rmse / own->rmse, mae = nnti_saturate(t.deviations[k] * sums[2] / sums[0]);
+        const double r2 = nnti_is_nan(own->r2) ? own->r2 : nnti_saturate(1 - (1 - own->r2) * ratio * ratio);
+        all->rmse = nnti_saturate(hypot(all->rmse, rmse * sqrt(share * (1 - 1 / (ratio * ratio)))));
+        all->mae += share * (mae - own->mae);
+        if (!nnti_is_nan(r2)) all->r2 = nnti_saturate(all->r2 + (r2 - own->r2) / (double)score->target_count);
+        own->rmse = rmse;
+        own->mae = mae;
+        own->r2 = r2;
+        for (size_t i = 0; calibrated && calibrated->ladders && i < calibrated->ladders[k].count; i++)
+            calibrated->ladders[k].rungs[2 * i + 1] = nnti_saturate(calibrated->ladders[k].rungs[2 * i + 1] * ratio);
+    }
+    nnti_free(t.deviations);
 }
 /* Building, describing and freeing models. */
 
@@ -12901,7 +14108,8 @@ static void nnti_model_gates(nnt_model *model, nnt_error *err) {
             gates->gains[i] = 1 / unit->scale;
             gates->reaches[i] = nnti_bits(fmin(unit->scale, 1e290) * NNTI_FARTHEST);
         } else if (column->kind == NNT_KIND_NUMBER) {
-            const double half = column->max / 2 - column->min / 2, reach = fmin(fabs(half), DBL_MAX / 2) * 2;
+            const double half = column->max / 2 - column->min / 2;
+            const double reach = 2 * (half > 0 ? fmin(half, DBL_MAX / 2) : (double)FLT_EPSILON * fabs(column->min));
             gates->offsets[i] = unit->offset;
             gates->gains[i] = 1 / unit->scale;
             gates->middles[i] = column->min + half;
@@ -12923,6 +14131,9 @@ NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *e
     info->classes = nnti_classifies(encoding) ? encoding->output_units : 0;
     info->encoded_inputs = encoding->input_units;
     info->outputs = encoding->output_units;
+    info->time_step = encoding->schema.clock.step;
+    info->time_column = encoding->schema.clock.column;
+    info->season = encoding->schema.clock.season;
     model->kernels = nnti_kernels_for(isa, err);
     nnti_model_gates(model, err);
     model->shares = NNTI_NEW(double, info->outputs, err);
@@ -12975,6 +14186,8 @@ NNT_API void nnt_model_free(nnt_model *model) {
     nnti_free(model->report.algorithm);
     nnti_free(model->report.settings);
     nnti_free(model->report.search);
+    nnti_free(model->report.warnings);
+    nnti_free(model->sketch.entries);
     nnti_free(model->report.stop_name);
     nnti_free(model->report.stop_reason);
     nnti_free(model->report.train);
@@ -12984,6 +14197,93 @@ NNT_API void nnt_model_free(nnt_model *model) {
     nnti_free(model->gates.reaches);
     nnti_free(model->shares);
     nnti_free(model);
+}
+/* The forecasts that need no model: the last value, and the value a season before. */
+
+enum { NNTI_LONGEST_SEASON = 400, NNTI_ROWS_FOR_SEASON = 8000 };
+
+/* In units of the target's scale. */
+static double nnti_scaled_target(const nnti_binding *binding, size_t row, size_t k) {
+    const nnti_encoding *encoding = binding->encoding;
+    const double value = nnti_row(binding->data, row)[binding->columns[encoding->schema.input_count + k]];
+    return nnti_is_nan(value) ? value : nnti_scaled(&encoding->units[encoding->input_units + k], value);
+}
+
+/* Adds the weight and the weighted squared error of each of the two to `sums`, over the rows that the test scores. */
+static void nnti_sum_naive(const nnti_test *test, size_t k, double sums[4]) {
+    const nnti_binding *binding = test->binding;
+    const size_t season = binding->encoding->schema.clock.season;
+    size_t start = test->count ? nnti_test_row(test, 0) : 0;
+    double last = nnti_nan();
+    while (!nnti_starts_record(binding->data, start)) start--;
+    for (size_t i = 0, age = 0; i < test->count; i++, age++) {
+        const size_t row = nnti_test_row(test, i);
+        if (nnti_starts_record(binding->data, row)) start = row, age = 0, last = nnti_nan();
+        const double value = nnti_scaled_target(binding, row, k), weight = nnti_row_weight(binding->data, row);
+        const double guesses[2] = {last, season && row >= start + season ? nnti_scaled_target(binding, row - season, k)
+                                                                         : nnti_nan()};
+        if (nnti_is_nan(value)) continue;
+        last = value;
+        if (age < test->runner->warmup || (binding->unscored && binding->unscored[row])) continue;
+        for (size_t g = 0; g < 2; g++) {
+            if (nnti_is_nan(guesses[g])) continue;
+            sums[2 * g] += weight;
+            sums[2 * g + 1] += weight * (value - guesses[g]) * (value - guesses[g]);
+        }
+    }
+}
+
+NNTI_FN void nnti_score_naive(const nnti_test *test, nnt_score *score, nnt_error *err) {
+    const nnti_encoding *encoding = test->binding->encoding;
+    double pooled[2] = {0, 0};
+    for (size_t k = 0; k < score->target_count; k++) {
+        double sums[4] = {0, 0, 0, 0}, errors[2];
+        nnti_sum_naive(test, k, sums);
+        nnti_group_sum(test->binding->data->group, sums, 4, err);
+        for (size_t g = 0; g < 2; g++) {
+            const double scale = encoding->units[encoding->input_units + k].scale;
+            errors[g] = sums[2 * g] > 0 ? nnti_saturate(scale * sqrt(sums[2 * g + 1] / sums[2 * g])) : nnti_nan();
+            pooled[g] = hypot(pooled[g], errors[g] * sqrt((double)score->targets[k].count / (double)score->all.count));
+        }
+        nnti_score_targets(score)[k].last_value_rmse = errors[0];
+        nnti_score_targets(score)[k].last_season_rmse = errors[1];
+        score->all.last_value_rmse = pooled[0];
+        score->all.last_season_rmse = pooled[1];
+    }
+}
+
+/* For each lag: the number of pairs, and then the sum of their squared differences, over the start of each record. */
+static void nnti_sum_lags(const nnti_binding *binding, size_t count, double *sums, nnt_error *err) {
+    double *past = NNTI_NEW(double, nnti_min(count, NNTI_ROWS_FOR_SEASON), err);
+    for (size_t k = 0; past && k < binding->encoding->output_units; k++) {
+        for (size_t row = 0, age = 0; row < count; row++, age++) {
+            if (nnti_starts_record(binding->data, row)) age = 0;
+            if (age >= NNTI_ROWS_FOR_SEASON || nnti_is_nan(past[age] = nnti_scaled_target(binding, row, k))) continue;
+            for (size_t lag = 1; lag <= nnti_min(age, NNTI_LONGEST_SEASON + 1); lag++) {
+                if (nnti_is_nan(past[age - lag])) continue;
+                sums[2 * lag]++;
+                sums[2 * lag + 1] += (past[age] - past[age - lag]) * (past[age] - past[age - lag]);
+            }
+        }
+    }
+    nnti_free(past);
+}
+
+/* The mean squared difference grows with the lag, and a season is where it dips again, by a third or more. Of those
+ * lags it is the one with the least, unless a shorter one is nearly as good. */
+NNTI_FN size_t nnti_find_season(const nnti_binding *binding, size_t count, nnt_error *err) {
+    const size_t lags = NNTI_LONGEST_SEASON + 2;
+    double *sums = NNTI_NEW(double, 2 * lags, err), highest = 0, least = DBL_MAX;
+    size_t season = 0;
+    if (sums) nnti_sum_lags(binding, count, sums, err);
+    nnti_group_sum(binding->data->group, sums, 2 * lags, err);
+    for (size_t lag = 1; !err->status && lag + 1 < lags && sums[2 * lag + 2] > sums[2] / 2; lag++) {
+        const double here = sums[2 * lag + 1] / fmax(sums[2 * lag], 1), next = sums[2 * lag + 3] / sums[2 * lag + 2];
+        if (1.5 * here < highest && here <= next && here < 0.8 * least - 1e-6) season = lag, least = here;
+        highest = fmax(highest, here);
+    }
+    nnti_free(sums);
+    return season;
 }
 /* Prediction, from arrays and from data sets. */
 
@@ -13077,14 +14377,18 @@ NNT_API nnt_status nnt_predictf(const nnt_model *model, size_t rows, const float
     return nnti_predict_array(model, rows, inputs, input_width, outputs, output_width, 1, err);
 }
 
-/* Without `outputs` the rows only set the state. */
-static void nnti_predict_test(const nnti_test *test, double *outputs, size_t width, nnt_error *err) {
+/* Without `outputs` the rows only set the state. The first `steps` of a test that continues a run are written one after
+ * another; all others go where the caller had them. */
+static void nnti_predict_test(const nnti_test *test, size_t steps, double *outputs, size_t width, nnt_error *err) {
     const nnt_runner *runner = test->runner;
-    for (size_t first = 0, n; first < test->count && !err->status; first += n) {
+    for (size_t first = 0, written = 0, n; first < test->count && written < steps && !err->status; first += n) {
         n = nnti_runner_take(test->runner, test, first, err);
-        for (size_t r = 0; outputs && r < n; r++)
-            nnti_emit_row(runner->model, runner->results + r * runner->model->info.outputs, outputs, 0, first + r,
-                          width);
+        for (size_t r = 0; outputs && r < n; r++) {
+            const size_t row = nnti_given_row(test->binding, first + r);
+            if (row != NNTI_NONE)
+                nnti_emit_row(runner->model, runner->results + r * runner->model->info.outputs, outputs, 0,
+                              test->continues ? written++ : row, width);
+        }
     }
 }
 
@@ -13096,9 +14400,8 @@ NNT_API nnt_status nnt_predict_data(nnt_runner *runner, const nnt_data *data, do
         !nnti_output_width_fits(runner->model, output_width, err))
         return err->status;
     nnti_binding binding;
-    const nnti_test test = {runner, &binding, NULL, data->info.rows, 0};
-    nnti_runner_bind(runner, &binding, data, err);
-    nnti_predict_test(&test, outputs, output_width, err);
+    const nnti_test test = {runner, &binding, NULL, nnti_runner_bind(runner, &binding, data, err), 0};
+    nnti_predict_test(&test, NNTI_NONE, outputs, output_width, err);
     nnti_binding_free(&binding);
     return err->status;
 }
@@ -13124,12 +14427,11 @@ NNT_API nnt_status nnt_forecast(nnt_runner *runner, const nnt_data *history, con
         !nnti_given(outputs, "outputs", err) || !nnti_output_width_fits(runner->model, output_width, err))
         return err->status;
     nnti_binding binding;
-    const nnti_test past = {runner, &binding, NULL, history->info.rows, 0}, coming = {runner, &binding, NULL, steps, 1};
     const int one_step = runner->one_step;
     nnti_check_forecast(runner->model, future, steps, err);
     runner->one_step = 1;
-    nnti_runner_bind(runner, &binding, history, err);
-    nnti_predict_test(&past, NULL, 0, err);
+    const nnti_test past = {runner, &binding, NULL, nnti_runner_bind(runner, &binding, history, err), 0};
+    nnti_predict_test(&past, NNTI_NONE, NULL, 0, err);
     nnti_binding_free(&binding);
     runner->one_step = one_step;
     runner->short_history |=
@@ -13139,8 +14441,8 @@ NNT_API nnt_status nnt_forecast(nnt_runner *runner, const nnt_data *history, con
         nnti_predict_rows(runner, steps, NULL, outputs, 0, output_width, err);
         return err->status;
     }
-    nnti_binding_open(&binding, &runner->model->encoding, future, 0, 0, err);
-    nnti_predict_test(&coming, outputs, output_width, err);
+    const nnti_test coming = {runner, &binding, NULL, nnti_model_bind(runner->model, &binding, future, 0, err), 1};
+    nnti_predict_test(&coming, steps, outputs, output_width, err);
     nnti_binding_free(&binding);
     return err->status;
 }
@@ -13260,6 +14562,10 @@ static void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_te
                     data->columns[column].categories.items[(size_t)nnti_row(data, row)[column]]);
     }
     if (runner->stand_ins) runner->raw[runner->replaced] = runner->stand_ins[place];
+    for (size_t i = 0; runner->jitter && runner->age >= runner->warmup && i < runner->model->info.inputs; i++) {
+        nnti_random random = nnti_random_stream(i, runner->age);
+        runner->raw[i] += runner->jitter[i] * nnti_random_between(&random, -1, 1);
+    }
     nnti_runner_admit(runner, slot, runner->raw, 0, nnti_row_number(data, row), err);
 }
 
@@ -13302,6 +14608,43 @@ NNTI_FN void nnti_make_probabilities(double *p, size_t count) {
     double total = 0;
     for (size_t k = 0; k < count; k++) total += p[k] = p[k] > 0 ? p[k] : k == best ? DBL_MIN : 0;
     for (size_t k = 0; k < count; k++) p[k] /= total;
+}
+
+/* log(exp(a) + exp(b)) */
+static double nnti_log_sum(double a, double b) { return fmax(a, b) + log1p(exp(-fabs(a - b))); }
+
+/* A static net is run again, as far as the sums of its outputs. */
+static const nnti_real *nnti_member_logits(nnt_runner *runner, size_t m, size_t slot) {
+    const nnti_member *member = &runner->model->members[m];
+    if (runner->streams)
+        return nnti_stream_frame(&runner->streams[m], &member->course, 0) +
+               nnti_course_output(&member->course)->forward.y;
+    nnti_real *values = runner->values + slot * runner->model->row_size;
+    nnti_row_step last = member->steps[member->net.link_count - 1];
+    last.f = NNT_ACTIVATION_LINEAR;
+    runner->model->kernels->row_steps(member->steps, member->net.link_count - 1, values);
+    runner->model->kernels->row_steps(&last, 1, values);
+    return values + last.y;
+}
+
+NNTI_FN double nnti_log_probability(nnt_runner *runner, size_t slot, size_t k) {
+    const nnt_model *model = runner->model;
+    const double p = runner->results[slot * model->info.outputs + k];
+    const nnt_activation f = nnti_net_output(&model->members[0].net)->view.activation;
+    double own = -DBL_MAX, all = -DBL_MAX;
+    if (p > 1e-20 || (f != NNT_ACTIVATION_SOFTMAX && f != NNT_ACTIVATION_LOGISTIC)) return log(fmax(p, DBL_MIN));
+    for (size_t m = 0; m < model->info.nets; m++) {
+        const nnti_real *z = nnti_member_logits(runner, m, slot);
+        const size_t units = nnti_net_output(&model->members[m].net)->view.units;
+        double total = -DBL_MAX;
+        for (size_t j = 0; j < units; j++) total = nnti_log_sum(total, (double)z[j]);
+        for (size_t j = 0; j < units; j++) {
+            const double y = f == NNT_ACTIVATION_SOFTMAX ? (double)z[j] - total : -nnti_log_sum(0, -(double)z[j]);
+            if (model->members[m].first_output + j == k) own = nnti_log_sum(own, y);
+            all = nnti_log_sum(all, y);
+        }
+    }
+    return own - all;
 }
 
 static NNTI_FORCE void nnti_run_rows(nnt_runner *runner, const size_t rows, nnt_error *on_device) {
@@ -13359,6 +14702,10 @@ NNTI_FN nnt_score *nnti_score_create(size_t targets, size_t classes, nnt_error *
     if (!score) return NULL;
     score->target_count = targets;
     score->class_count = classes;
+    for (size_t k = 0; k <= targets; k++) {
+        nnt_target_score *errors = k < targets ? &nnti_score_targets(score)[k] : &score->all;
+        errors->last_value_rmse = errors->last_season_rmse = nnti_nan();
+    }
     score->targets = targets ? nnti_score_targets(score) : NULL;
     score->confusion = classes ? nnti_score_confusion(score) : NULL;
     return score;
@@ -13438,6 +14785,7 @@ static void nnti_score_errors(nnt_score *score, const nnti_sums *sums) {
 
 typedef struct nnti_scoring {
     const nnt_model *model;
+    nnt_runner *runner; /* of the present test */
     nnt_score *score;
     nnti_sums *sums;
     size_t commonest;
@@ -13465,7 +14813,8 @@ static void nnti_score_row(void *context, double weight, const double *targets, 
     s->known_weight += weight;
     score->accuracy += truth == answer ? weight : 0;
     score->baseline_accuracy += truth == s->commonest ? weight : 0;
-    score->cross_entropy -= weight * log(fmax(result[truth], DBL_MIN));
+    score->cross_entropy -=
+        weight * nnti_log_probability(s->runner, (size_t)(result - s->runner->results) / score->class_count, truth);
 }
 
 NNTI_FN size_t nnti_visit_test(const nnti_test *test, nnti_visitor visit, void *context, nnt_error *err) {
@@ -13477,6 +14826,8 @@ NNTI_FN size_t nnti_visit_test(const nnti_test *test, nnti_visitor visit, void *
         for (size_t r = 0; r < n; r++) {
             const size_t row = nnti_test_row(test, first + r);
             const double weight = nnti_row_weight(test->binding->data, row);
+            if (nnti_is_filler(test->binding->data, row) || (test->binding->unscored && test->binding->unscored[row]))
+                continue;
             if (runner->present[r] && weight > 0 && nnti_binding_targets(test->binding, row, runner->raw))
                 visit(context, weight, runner->raw, runner->results + r * runner->model->info.outputs);
             else skipped++;
@@ -13533,7 +14884,7 @@ static nnt_score *nnti_score_once(const nnti_test *tests, size_t count, nnt_erro
     const nnti_unit *units = model->encoding.units + model->encoding.input_units;
     const size_t classes = model->info.classes, targets = classes ? 0 : model->info.targets;
     nnt_score *score = nnti_score_create(targets, classes, err);
-    nnti_scoring s = {model, score, NNTI_NEW(nnti_sums, targets, err), 0, 0, 0};
+    nnti_scoring s = {model, NULL, score, NNTI_NEW(nnti_sums, targets, err), 0, 0, 0};
     if (score && s.sums) {
         for (size_t k = 0; k < classes; k++)
             if (units[k].mean > units[s.commonest].mean) s.commonest = k;
@@ -13541,7 +14892,10 @@ static nnt_score *nnti_score_once(const nnti_test *tests, size_t count, nnt_erro
             const nnt_column *column = nnt_model_target(model, k);
             s.sums[k].unit = nnti_has_figures(column) ? fmax(column->max / 2 - column->min / 2, DBL_MIN) : 1;
         }
-        for (size_t i = 0; i < count; i++) score->skipped += nnti_visit_test(&tests[i], nnti_score_row, &s, err);
+        for (size_t i = 0; i < count; i++) {
+            s.runner = tests[i].runner;
+            score->skipped += nnti_visit_test(&tests[i], nnti_score_row, &s, err);
+        }
         if (tests->binding->data->group) nnti_join_scores(tests->binding->data->group, &s, err);
         for (size_t k = 0; k < targets; k++)
             if (!nnti_has_figures(nnt_model_target(model, k)))
@@ -13577,8 +14931,9 @@ NNTI_FN nnt_score *nnti_score_tests(const nnti_test *tests, size_t count, nnt_er
     score->all.rmse_one_step = fed && runner->streams ? fed->all.rmse : nnti_nan();
     for (size_t k = 0; k < score->target_count; k++)
         nnti_score_targets(score)[k].rmse_one_step = fed && runner->streams ? fed->targets[k].rmse : nnti_nan();
+    if (runner->streams && runner->one_step && runner->model->info.feedback) nnti_score_naive(tests, score, err);
     if (fed != score) nnti_free(fed);
-    if (fed) return score;
+    if (!err->status) return score;
     nnti_free(score);
     return NULL;
 }
@@ -13588,12 +14943,16 @@ NNT_API nnt_score *nnt_evaluate(nnt_runner *runner, const nnt_data *data, nnt_er
     err = nnti_enter(err, &spare);
     if (!nnti_given(runner, "runner", err) || !nnti_given(data, "data", err)) return NULL;
     nnti_binding binding;
-    nnti_binding_open(&binding, &runner->model->encoding, data, 0, 1, err);
-    if (runner->streams) nnti_check_time_order(data, err);
-    const nnti_test test = {runner, &binding, NULL, data->info.rows, 0};
+    const nnt_model *model = runner->model;
+    nnti_check_markers(data, &model->encoding.schema, err);
+    const nnti_test test = {runner, &binding, NULL, nnti_model_bind(model, &binding, data, 1, err), 0};
     nnt_score *score = nnti_score_tests(&test, 1, err);
+    if (score && model->sketch.limit)
+        score->seen = nnti_sketch_sift(&model->sketch, &binding, runner->streams != NULL, err);
     nnti_binding_free(&binding);
-    return score;
+    if (!err->status) return score;
+    nnti_free(score);
+    return NULL;
 }
 /* A runner of a dynamic model: its streams, their state, and the measurements that it is fed. Each member of a
  * committee runs on its own outputs. */
@@ -13730,26 +15089,29 @@ NNT_API nnt_status nnt_runner_set_state(nnt_runner *runner, const double *state,
     return nnti_runner_transfer(runner, state, NULL, count, err);
 }
 
-NNTI_FN void nnti_check_time_order(const nnt_data *data, nnt_error *err) {
-    if (data->info.dated < 0)
-        nnti_fail(err, NNT_ERROR_DATA,
-                  "the dates descend, but a dynamic net reads rows as time steps; sort them, oldest first");
+NNTI_FN size_t nnti_model_bind(const nnt_model *model, nnti_binding *binding, const nnt_data *data, int with_targets,
+                               nnt_error *err) {
+    const nnti_schema *schema = &model->encoding.schema;
+    nnt_data *steps = model->info.longest_delay ? nnti_time_steps(data, schema, err) : NULL;
+    nnti_binding_open(binding, &model->encoding, steps ? steps : data, 0, with_targets, err);
+    binding->steps = steps;
+    return err->status ? 0 : binding->data->info.rows;
 }
 
-NNTI_FN void nnti_runner_bind(nnt_runner *runner, nnti_binding *binding, const nnt_data *data, nnt_error *err) {
+NNTI_FN size_t nnti_runner_bind(nnt_runner *runner, nnti_binding *binding, const nnt_data *data, nnt_error *err) {
     const nnt_model *model = runner->model;
     nnt_error cause;
     cause.status = err->status;
-    if (runner->streams) nnti_check_time_order(data, &cause);
+    if (model->info.feedback && runner->one_step) nnti_check_markers(data, &model->encoding.schema, &cause);
     const int optional = !cause.status && model->info.inputs && !runner->one_step;
-    nnti_binding_open(binding, &model->encoding, data, 0, model->info.feedback, &cause);
+    const size_t rows = nnti_model_bind(model, binding, data, model->info.feedback, &cause);
     if (!model->info.feedback || cause.status != NNT_ERROR_DATA || !optional) {
         if (cause.status && !err->status) *err = cause;
-        return;
+        return rows;
     }
     nnti_binding_free(binding);
-    nnti_binding_open(binding, &model->encoding, data, 0, 0, err);
     runner->unmeasured = runner->warmup != 0;
+    return nnti_model_bind(model, binding, data, 0, err);
 }
 
 /* Looks over a data set for what its owner would want to know: row indices, codes for "missing", misspellings. */
@@ -13836,6 +15198,7 @@ typedef struct nnti_field {
 typedef struct nnti_fields {
     nnti_field *items;
     size_t count, capacity;
+    char no_comment; /* a line that starts with this is split, even if it looks like a comment; or 0 */
 } nnti_fields;
 
 /* A blank line and a comment have no fields. */
@@ -13863,6 +15226,8 @@ NNTI_INLINE int nnti_is_no_break(nnti_slice slice, size_t at) {
 NNTI_INLINE int nnti_has_comment_mark(const nnti_field *field) {
     return field->length && !field->quoted && (*field->text == '#' || *field->text == '%');
 }
+
+NNTI_FN int nnti_starts_comment(const char *text, const char *end);
 
 /* Adds the fields of the record at `text` to the list, sets all of `record` but `line`, and returns where the next
  * starts. Unless the text is `final`, a record that may go on past `end` gives NULL, as does a failure. Splitting
@@ -13945,6 +15310,7 @@ typedef struct nnti_reading {
     nnti_source source;
     nnt_load_options options;
     char separator, decimal;   /* as the options give them, or 0 */
+    char no_comment;           /* what a category of the model starts with that looks like a comment, or 0 */
     const nnti_schema *schema; /* of the model that the file is read for, or NULL */
     const nnti_names *markers; /* the user's and the model's */
     const nnt_data *labels;    /* whose columns follow the file's own; or NULL */
@@ -14087,8 +15453,10 @@ static void nnti_advise_on_inputs(nnt_data *data, nnt_error *err) {
         else if (nnti_holds_compact_dates(data, c)) doubt = "may hold dates, written as in 20240131";
         else if (nnti_is_unnamed_index(data, c)) doubt = "has no name, and may be an index";
         if (doubt)
-            nnti_note(data, err, "%s %s, but is used as an input; --ignore %zu leaves it out",
-                      nnti_column_label(data, c).text, doubt, c + 1);
+            nnti_note(data, err, "%s %s, but is used as an input%s; --ignore %zu leaves it out",
+                      nnti_column_label(data, c).text, doubt,
+                      data->default_inputs && nnti_even_step(data, c, err) > 0 ? " unless the net is dynamic" : "",
+                      c + 1);
     }
 }
 
@@ -14134,13 +15502,15 @@ static void nnti_advise_on_far_values(nnt_data *data, nnt_error *err) {
     size_t told_count = 0;
     for (size_t c = 0; c < data->info.columns && told_count < NNTI_COUNT(told); c++) {
         const nnt_column *column = &data->columns[c].view;
-        if (column->kind != NNT_KIND_NUMBER || column->role == NNT_ROLE_IGNORED || c == data->sequence ||
+        if (column->kind != NNT_KIND_NUMBER || column->role == NNT_ROLE_IGNORED || column->role >= NNT_ROLE_SEQUENCE ||
             column->missing == data->info.rows)
             continue;
         double value = nnti_far_off_value(&all[c]);
         size_t at = 0, sharing = 0;
         while (at < told_count && told[at] != value) at++;
-        if (nnti_is_nan(value) || at < told_count || nnti_count_distinct(data, c, 12) < 12) continue;
+        if (nnti_is_nan(value) || at < told_count || nnti_is_marker(&data->not_missing, value) ||
+            nnti_count_distinct(data, c, 12) < 12)
+            continue;
         told[told_count++] = value;
         for (size_t other = 0; other < data->info.columns; other++)
             sharing +=
@@ -14980,7 +16350,7 @@ static void nnti_read_fann_file(nnti_fann_file *file, nnt_error *err) {
 }
 
 NNTI_FN int nnti_read_fann_data(nnti_reading *reading, nnt_error *err) {
-    nnti_fann_file file = {reading, {NULL, 0, 0}, 0, 0, 0};
+    nnti_fann_file file = {reading, {NULL, 0, 0, 0}, 0, 0, 0};
     int fann = !reading->separator && !reading->options.header && nnti_looks_like_fann(&file, err);
     if (fann) nnti_read_fann_file(&file, err);
     nnti_free(file.fields.items);
@@ -15009,14 +16379,23 @@ NNTI_FN int nnti_file_absent(const char *path);
 NNTI_FN void nnti_file_load(const char *path, nnti_buffer *bytes, int (*wanted)(const void *start, size_t size),
                             nnt_error *err);
 
-/* Gives `path` these contents, or leaves it as it was. */
-NNTI_FN nnt_status nnti_file_replace(const char *path, const void *bytes, size_t size, nnt_error *err);
+/* Gives `path`, or the file that it links to, these contents, or leaves it as it was. With a `kind`, such as "model",
+ * only a file that is empty or starts with the same four bytes is replaced. */
+NNTI_FN nnt_status nnti_file_replace(const char *path, const char *kind, const void *bytes, size_t size,
+                                     nnt_error *err);
 #endif
 
 #endif
 
 #ifndef NNTRAIN_NO_STDIO
 #include <errno.h>
+
+/* The length of a path up to its last name. */
+static size_t nnti_folder_length(const char *path) {
+    size_t length = strlen(path);
+    while (length && path[length - 1] != '/' && path[length - 1] != '\\') length--;
+    return length;
+}
 
 #if defined(_WIN32)
 #include <fcntl.h>
@@ -15049,12 +16428,41 @@ static int nnti_replace_whole(const char *path, const char *draft, const void *b
     return 0;
 }
 
+static void nnti_follow_links(nnti_buffer *path, nnt_error *err) {
+    wchar_t wide[NNTI_PATH_SIZE];
+    char real[3 * NNTI_PATH_SIZE];
+    if (!nnti_widen(path->bytes, wide)) return;
+    const DWORD attributes = GetFileAttributesW(wide);
+    if (attributes == INVALID_FILE_ATTRIBUTES || !(attributes & FILE_ATTRIBUTE_REPARSE_POINT)) return;
+    HANDLE file = CreateFileW(wide, 0, FILE_SHARE_READ | FILE_SHARE_WRITE, NULL, OPEN_EXISTING, 0, NULL);
+    if (file == INVALID_HANDLE_VALUE) return;
+    const DWORD length = GetFinalPathNameByHandleW(file, wide, NNTI_PATH_SIZE, 0);
+    CloseHandle(file);
+    if (!length || length >= NNTI_PATH_SIZE ||
+        !WideCharToMultiByte(CP_UTF8, 0, wide, -1, real, sizeof real, NULL, NULL))
+        return;
+    path->size = 0;
+    nnti_buffer_add(path, real, strlen(real), err);
+}
+
+static int nnti_is_regular(const char *path) {
+    wchar_t wide[NNTI_PATH_SIZE];
+    WIN32_FILE_ATTRIBUTE_DATA file;
+    return nnti_widen(path, wide) && GetFileAttributesExW(wide, GetFileExInfoStandard, &file) &&
+           (file.nFileSizeLow || file.nFileSizeHigh);
+}
+
+static void nnti_sync_folder(const char *folder) { (void)folder; } /* the move was written through */
 static long nnti_process_id(void) { return (long)GetCurrentProcessId(); }
 
 #elif defined(__unix__) || defined(__APPLE__)
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#if defined(__GLIBC__) && !defined(__USE_XOPEN2K) && !defined(__USE_XOPEN_EXTENDED)
+extern ssize_t readlink(const char *, char *, size_t); /* glibc hides it from ISO C */
+#endif
 
 static FILE *nnti_fopen(const char *path, const char *mode) { return fopen(path, mode); }
 
@@ -15076,6 +16484,7 @@ static int nnti_write_out(int file, const void *bytes, size_t size, int to_disk)
 static int nnti_replace_whole(const char *path, const char *draft, const void *bytes, size_t size) {
     struct stat old;
     int exists = stat(path, &old) == 0;
+    if (!exists && errno == ELOOP) return 0;
     if (exists && !S_ISREG(old.st_mode)) { /* a device or a pipe is written to, never renamed over */
         int file = open(path, O_WRONLY);
         return file >= 0 && nnti_write_out(file, bytes, size, 0);
@@ -15090,6 +16499,32 @@ static int nnti_replace_whole(const char *path, const char *draft, const void *b
     (void)unlink(draft);
     errno = cause;
     return 0;
+}
+
+/* Link by link, since the last one's target need not exist yet. Those of /dev/stdout lead to no path. */
+static void nnti_follow_links(nnti_buffer *path, nnt_error *err) {
+    char target[4096];
+    struct stat file;
+    if (stat(path->bytes, &file) == 0 ? !S_ISREG(file.st_mode) : errno != ENOENT) return;
+    for (int links = 0; links < 64 && !err->status; links++) {
+        const ssize_t length = readlink(path->bytes, target, sizeof target);
+        if (length <= 0) return;
+        path->size = *target == '/' ? 0 : nnti_folder_length(path->bytes);
+        nnti_buffer_add(path, target, (size_t)length, err);
+    }
+}
+
+static int nnti_is_regular(const char *path) {
+    struct stat file;
+    return stat(path, &file) == 0 && S_ISREG(file.st_mode);
+}
+
+/* The new name outlasts a power cut only once its folder is on the disk. Not every file system can promise that. */
+static void nnti_sync_folder(const char *folder) {
+    const int file = open(folder, O_RDONLY);
+    if (file < 0) return;
+    (void)fsync(file);
+    (void)close(file);
 }
 
 static long nnti_process_id(void) { return (long)getpid(); }
@@ -15108,6 +16543,9 @@ static int nnti_replace_whole(const char *path, const char *draft, const void *b
     return 0;
 }
 
+static void nnti_follow_links(nnti_buffer *path, nnt_error *err) { (void)path, (void)err; }
+static int nnti_is_regular(const char *path) { return !nnti_file_absent(path); }
+static void nnti_sync_folder(const char *folder) { (void)folder; }
 static long nnti_process_id(void) { return 0; }
 #endif
 
@@ -15152,17 +16590,35 @@ NNTI_FN void nnti_file_load(const char *path, nnti_buffer *bytes, int (*wanted)(
     nnti_file_close(file);
 }
 
+static void nnti_check_kind(const char *path, const char *kind, const void *bytes, nnt_error *err) {
+    char start[4] = {0};
+    FILE *file = nnti_fopen(path, "rb");
+    if (!file) nnti_fail(err, NNT_ERROR_FILE, "cannot write %s: %s", path, strerror(errno));
+    if (file && nnti_file_read(file, path, start, sizeof start, err) && memcmp(start, bytes, sizeof start) != 0)
+        nnti_fail(err, NNT_ERROR_FILE,
+                  "%s is not a %s, so it is not replaced by one; choose another name, or delete it", path, kind);
+    nnti_file_close(file);
+}
+
 /* The bytes go to a draft beside the file, which is then renamed. The process number and the bytes' address
  * keep the drafts of simultaneous writers apart. */
-NNTI_FN nnt_status nnti_file_replace(const char *path, const void *bytes, size_t size, nnt_error *err) {
-    size_t folder = strlen(path);
-    while (folder && path[folder - 1] != '/' && path[folder - 1] != '\\') folder--;
-    nnti_buffer draft = {NULL, 0, 0};
-    nnti_buffer_add(&draft, path, folder, err);
-    nnti_buffer_print(&draft, err, "nntrain-%ld-%zu.tmp", nnti_process_id(), (size_t)(uintptr_t)bytes);
-    if (!err->status && !nnti_replace_whole(path, draft.bytes, bytes, size))
+NNTI_FN nnt_status nnti_file_replace(const char *path, const char *kind, const void *bytes, size_t size,
+                                     nnt_error *err) {
+    nnti_buffer real = {NULL, 0, 0}, draft = {NULL, 0, 0};
+    if (kind && bytes && !err->status && nnti_is_regular(path)) nnti_check_kind(path, kind, bytes, err);
+    if (!nnti_buffer_add(&real, path, strlen(path), err)) nnti_follow_links(&real, err);
+    const size_t folder = err->status ? 0 : nnti_folder_length(real.bytes);
+    nnti_buffer_add(&draft, real.bytes, nnti_min(real.size, folder + 100), err);
+    while (draft.size > folder && draft.size < real.size && (real.bytes[draft.size] & 0xc0) == 0x80) draft.size--;
+    nnti_buffer_print(&draft, err, ".nntrain-%ld-%zu.tmp", nnti_process_id(), (size_t)(uintptr_t)bytes);
+    if (!err->status && !nnti_replace_whole(real.bytes, draft.bytes, bytes, size))
         nnti_fail(err, NNT_ERROR_FILE, "cannot write %s: %s", path, strerror(errno));
+    if (!err->status) {
+        memcpy(draft.bytes + folder, ".", 2);
+        nnti_sync_folder(draft.bytes);
+    }
     nnti_free(draft.bytes);
+    nnti_free(real.bytes);
     return err->status;
 }
 #endif
@@ -15196,7 +16652,7 @@ static const char *nnti_pass_line_end(const char *c, const char *end, int final)
 }
 
 /* Only what no value starts with: "#1" and "#N/A" are left for the reader of the table to judge. */
-static int nnti_starts_comment(const char *c, const char *end) {
+NNTI_FN int nnti_starts_comment(const char *c, const char *end) {
     if (c == end) return 0;
     char next = (char)(c + 1 < end ? c[1] : '\n');
     if (*c == '/' || *c == '`') return next == *c;
@@ -15242,7 +16698,7 @@ NNTI_FN const char *nnti_split_record(const char *text, const char *end, int fin
     record->first = fields->count;
     record->lines = 1;
     const char *c = nnti_pass_padding(text, end, separator);
-    record->comment = nnti_starts_comment(c, end);
+    record->comment = nnti_starts_comment(c, end) && *c != fields->no_comment;
     for (int more = !record->comment && c < end && !nnti_is_line_end(*c); more;) {
         if (fields->count == fields->capacity) {
             void *items = nnti_grow(fields->items, &fields->capacity, fields->count + 1, sizeof(nnti_field), err);
@@ -15446,7 +16902,7 @@ typedef struct nnti_table_column {
     int like_dates;    /* it is read as categories only because it is listed */
     nnti_names words;
     size_t *lines, line_capacity; /* where each word first stands */
-    int sequence;                 /* it tells records apart, so any mix of numbers and words will do */
+    int labels;                   /* it tells records or groups apart, so any mix of numbers and words will do */
     nnti_date_column *dates;      /* where its dates are kept, or NULL */
 } nnti_table_column;
 
@@ -15661,7 +17117,7 @@ static void nnti_settle_as_categories(const nnti_verdict *v, nnt_error *err) {
     nnti_adopt_categories(v->data, v->column, &names, err);
     nnt_column *view = &v->data->columns[v->column].view;
     view->missing = v->data->info.rows - present;
-    if (!v->table->reading->wanted[v->column] && !v->state->sequence) {
+    if (!v->table->reading->wanted[v->column] && !v->state->labels) {
         if (names.count > NNTI_MOST_CATEGORIES || (names.count >= 10 && 2 * names.count > present))
             view->kind = NNT_KIND_IDENTIFIER;
         else if (v->numbers >= v->words)
@@ -15718,7 +17174,7 @@ NNTI_FN void nnti_settle_column(nnti_table *table, size_t column, nnt_error *err
     nnti_count_cells(&v);
     const nnti_column *wanted = table->reading->wanted[column];
     int numeric =
-        wanted ? wanted->view.kind == NNT_KIND_NUMBER : !v.words || (!v.state->sequence && nnti_words_are_strays(&v));
+        wanted ? wanted->view.kind == NNT_KIND_NUMBER : !v.words || (!v.state->labels && nnti_words_are_strays(&v));
     if (v.state->expected == NNT_KIND_DATE) nnti_settle_as_dates(&v);
     else if (v.state->like_dates) nnti_settle_like_dates(&v, err);
     else if (numeric) nnti_settle_as_numbers(&v, err);
@@ -15828,7 +17284,7 @@ static double nnti_keep_word(nnti_row_reader *reader, nnti_table_column *state, 
     return nnti_word_value(index);
 }
 
-/* The cell's value matters only where it tells records apart. */
+/* The cell's value matters only where it tells records or groups apart. */
 static double nnti_keep_date(const nnti_table_column *state, size_t row, const nnti_moment moments[2], nnt_error *err) {
     nnti_date_column *dates = state->dates;
     void *kept = dates ? nnti_grow(dates->moments, &dates->capacity, 2 * row + 2, sizeof *moments, err) : NULL;
@@ -15836,7 +17292,7 @@ static double nnti_keep_date(const nnti_table_column *state, size_t row, const n
         dates->moments = (nnti_moment *)kept;
         memcpy(dates->moments + 2 * row, moments, 2 * sizeof *moments);
     }
-    if (!state->sequence) return 0;
+    if (!state->labels) return 0;
     return moments[0].parts ? (double)moments[0].time : -1 - (double)moments[1].time;
 }
 
@@ -15898,7 +17354,8 @@ static void nnti_fail_misfit(const nnti_row_reader *reader, nnt_error *err) {
 /* "#1,2,3" is a row that was commented out, unless the first column holds text; "#N/A,2,3" is a row. */
 static int nnti_is_commented_out(nnti_row_reader *reader, nnt_error *err) {
     const nnti_field *first = reader->fields.items;
-    if (!reader->record.count || !nnti_has_comment_mark(first)) return 0;
+    if (!reader->record.count || !first->length) return 0;
+    if (!nnti_has_comment_mark(first) && (first->quoted || *first->text != reader->fields.no_comment)) return 0;
     if (!nnti_record_fits(reader)) return 1;
     nnti_slice text = nnti_cell_text(first, &reader->scratch, err);
     return reader->table->columns[0].expected != NNT_KIND_CATEGORY && first->text[first->length - 1] != '#' &&
@@ -16005,11 +17462,17 @@ static int nnti_ends_in_sums(const nnti_table *table) {
 
 static void nnti_finish_rows(const nnti_row_reader *reader, nnt_error *err) {
     nnt_data *data = reader->table->reading->data;
+    const int asked = reader->table->reading->options.all_rows;
+    const int all = asked ? asked > 0 : data->bound && data->info.inputs && !data->info.targets;
     if (!reader->sure_rows && reader->misfit.status) *err = reader->misfit;
     if (reader->signs != 1) data->info.rows = reader->sure_rows;
+    for (size_t r = 0; all && reader->signs < 2 && r < reader->empty_rows; r++) {
+        double *row = nnti_data_add_row(data, err);
+        for (size_t c = 0; row && c < reader->table->width; c++) row[c] = nnti_nan();
+    }
     if (reader->signs > 1)
         nnti_note(data, err, "from line %zu on, totals or remarks below the table are left out", reader->remark_line);
-    if (data->info.rows > 4 && nnti_ends_in_sums(reader->table)) {
+    if (!all && data->info.rows > 4 && nnti_ends_in_sums(reader->table)) {
         data->info.rows--;
         nnti_note(data, err, "the last row holds the sums of the others, and is left out");
     }
@@ -16030,6 +17493,7 @@ NNTI_FN void nnti_read_rows(nnti_table *table, nnt_error *err) {
     int plain = 1;
     for (size_t c = 0; c < table->width; c++)
         plain &= table->columns[c].expected != NNT_KIND_DATE && table->columns[c].mark != table->separator;
+    reader.fields.no_comment = table->reading->no_comment;
     while (nnti_next_record(&table->reading->source, table->separator, &reader.fields, &reader.record, err)) {
         nnti_take_record(&reader, err);
         if (!plain || err->status || reader.remark_line || reader.empty_rows || reader.blank_lines) continue;
@@ -16044,11 +17508,6 @@ NNTI_FN void nnti_read_rows(nnti_table *table, nnt_error *err) {
 /* Places a file's rows in time: where its records start, and which of its columns tell when each row was taken. */
 
 #include <stdlib.h>
-
-static int nnti_compare_ids(const void *left, const void *right) {
-    const double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
 
 /* A row with no value in the column goes on with the record above it, as where only the first row is labelled. */
 static void nnti_find_breaks(nnt_data *data, nnt_error *err) {
@@ -16066,14 +17525,27 @@ static void nnti_find_breaks(nnt_data *data, nnt_error *err) {
         ids[count++] = id;
         data->breaks[r] = 1;
     }
-    if (count) qsort(ids, count, sizeof *ids, nnti_compare_ids);
+    if (count) qsort(ids, count, sizeof *ids, nnti_compare_doubles);
     for (size_t i = 1; i < count; i++) recurring += ids[i] == ids[i - 1];
-    if (recurring)
+    if (recurring && 2 * count <= data->info.rows)
         nnti_note(data, err,
                   "values of %s come again after others, so its %zu values make %zu records; "
-                  "if the records are interleaved, sort the rows by that column and then by time",
+                  "if each value is one record, sort the rows by that column and then by time",
                   nnti_column_label(data, data->sequence).text, count - recurring, count);
     nnti_free(ids);
+}
+
+/* In the column of records, a row with no value goes with the one above it. */
+static void nnti_find_group_ids(nnt_data *data, nnt_error *err) {
+    data->grouped = data->group_column != NNTI_NONE;
+    const size_t column = data->grouped ? data->group_column : data->sequence;
+    if (column != NNTI_NONE) data->group_ids = NNTI_NEW(uint64_t, data->info.rows, err);
+    for (size_t r = 0; data->group_ids && r < data->info.rows; r++) {
+        const double value = nnti_row(data, r)[column];
+        const int same = r && (column == data->sequence ? !data->breaks[r]
+                                                        : nnti_bits(value) == nnti_bits(nnti_row(data, r - 1)[column]));
+        data->group_ids[r] = same ? data->group_ids[r - 1] : nnti_group_id(&data->columns[column], value);
+    }
 }
 
 /* One way to take moments from the columns. */
@@ -16166,6 +17638,12 @@ static void nnti_find_moments(const nnti_reading *reading, nnt_error *err) {
             if (own) nnti_try_dating(reading, dating, &best, &tied);
         }
     }
+    nnti_column_list ignored = nnti_parse_columns(data, reading->options.ignore, "ignore", err);
+    for (size_t i = 0; i < ignored.count && best.column != NNTI_NONE; i++)
+        data->dates_ignored |= ignored.items[i] == reading->dates[best.column].column;
+    if (data->dates_ignored && !best.rhythm.direction) best.column = NNTI_NONE;
+    nnti_free(ignored.items);
+    if (best.column == NNTI_NONE) memset(data->moments, 0, data->info.rows * sizeof *data->moments);
     if (best.column == NNTI_NONE) return;
     nnti_fill_moments(reading, &best);
     if (!tied || !best.rhythm.direction) return;
@@ -16191,6 +17669,7 @@ static void nnti_note_blank_lines(const nnti_reading *reading, nnt_error *err) {
 NNTI_FN void nnti_place_in_time(const nnti_reading *reading, nnt_error *err) {
     nnt_data *data = reading->data;
     if (data->sequence != NNTI_NONE) nnti_find_breaks(data, err);
+    nnti_find_group_ids(data, err);
     if (reading->date_count) nnti_find_moments(reading, err);
     nnti_note_blank_lines(reading, err);
     nnti_data_measure_time(data, NULL);
@@ -16354,7 +17833,7 @@ typedef struct nnti_learner {
 
     /* A net with feedback is trained on ever longer runs, and judged only on the last kind. */
     size_t horizon, last_horizon;
-    nnti_loss one_step; /* met in the latest epoch that ran one step ahead */
+    nnti_loss one_step; /* met in the latest epoch that ran one step ahead, or in any if there are too few for that */
     long stage_end;     /* the epoch */
 
     long epoch;
@@ -16367,6 +17846,9 @@ typedef struct nnti_learner {
     long best_epoch;
     nnti_slot best;
     double best_loss, best_shown, best_freedom;
+
+    nnti_free_runs runs;
+    long runs_epoch; /* one more than the epoch after which those were made; 0 before any */
 
     double rate;
     nnti_curve curve;
@@ -16485,6 +17967,347 @@ NNTI_FN nnti_loss nnti_descent_epoch(nnti_learner *learner) {
     if (!nnti_shuffles(algorithm)) rule.decay *= learner->train_rows;
     return learner->group ? nnti_exchange_epoch(learner, &rule, steps)
                           : nnti_descent_alone(learner, &rule, batch, steps);
+}
+/* Looks for signs that undated rows are time steps. Rows held out at random then lie between training rows, and a net
+ * can place them by inputs that wander, whether or not those explain anything. */
+/* Training in progress: the samples, the engine, and the nets that learn from them.
+ *
+ * The nets belong to candidates, each a committee with its own settings. Training goes in rounds, in which the
+ * candidates that are left train some more members. Outside a search there is one candidate and one round. */
+#ifndef NNTI_TRAINER_H
+#define NNTI_TRAINER_H
+
+/* Who holds a data set's rows, and bringing them to where a group's training needs them. */
+#ifndef NNTI_HOLDINGS_H
+#define NNTI_HOLDINGS_H
+
+
+typedef struct nnti_holding {
+    const nnt_data *given; /* on this rank, or NULL */
+    size_t rows;           /* distinct, over the group */
+    int holders, first;    /* how many ranks have some; the first of them */
+    int everywhere;        /* all ranks have the same */
+    nnt_data *own;         /* the first holder's columns without rows; later the rows too, where `given` cannot serve */
+} nnti_holding;
+
+/* All three are calls of the group. Free `own` whatever happens; it stays NULL where no rank has data. */
+NNTI_FN void nnti_holding_find(nnti_holding *holding, nnt_group *group, const nnt_data *data, nnt_error *err);
+
+/* Returns all the rows. */
+NNTI_FN const nnt_data *nnti_holding_whole(nnti_holding *holding, nnt_group *group, nnt_error *err);
+
+/* Returns this rank's shard, with the same columns and categories as all the others. Where one rank could give all the
+ * rows, they are dealt out evenly, unless they are time steps. */
+NNTI_FN const nnt_data *nnti_holding_shard(nnti_holding *holding, nnt_group *group, int in_time, nnt_error *err);
+
+#endif
+
+/* The uses of the seed. Each net of a committee has two more streams, from NNTI_STREAM_LEARNERS on. */
+enum { NNTI_STREAM_SPLIT, NNTI_STREAM_LEARNERS };
+
+/* The multiply-adds that a search means to spend: about three seconds on two recent cores. */
+#define NNTI_BUDGET 4e11
+
+/* The first is the format's limit, and not that of this release's search. The race keeps a bit for each. */
+enum { NNTI_MOST_STORED_CANDIDATES = 32, NNTI_MOST_FOLDS = 100000 };
+
+typedef struct nnti_committee {
+    nnt_net_options net;
+    nnt_train_options train; /* nothing is left to choose; `members` is the most that there will be */
+    nnti_learner *learners;  /* those of a bank's member lie together */
+    size_t count, finished;  /* learners that have started; those of them from earlier rounds */
+    size_t due;              /* those that a checkpoint has */
+    double epoch_cost;       /* of one net, in multiply-adds */
+    int wide;                /* it is LM on a static net with more weights than residuals */
+    double handicap;         /* the factor on its loss in a race */
+    int dropped;
+    double behind; /* its loss over the leader's, when it was dropped */
+
+    /* What a checkpoint gave: the text of the settings; a preset's net; the masks of the nets that are due, if any. */
+    nnt_options *stored;
+    nnti_net shape;
+    unsigned char *masks;
+} nnti_committee;
+
+/* Whether undated rows look like time steps: each target follows the one before, and some input wanders. */
+typedef struct nnti_drift {
+    int in_targets, in_inputs;
+    double neighbour_score; /* the R2 or the accuracy of taking the row before for each one's prediction */
+} nnti_drift;
+
+/* A cross-validation so far. */
+typedef struct nnti_fold_progress {
+    size_t folds, done;
+    nnt_score **scores;
+    nnti_buffer stopped; /* a checkpoint of the next fold's trainer, or nothing */
+    long epochs;         /* these two were asked for; with others it starts again */
+    double time_limit;
+} nnti_fold_progress;
+
+struct nnt_trainer {
+    nnt_net_options net;
+    nnt_train_options train; /* as given, with what all candidates share settled */
+    nnti_buffer terms;       /* what was given that decides the result, short of the epochs: words between spaces */
+    nnti_net shape;          /* the net of a graph; without layers where there is none */
+    int dynamic;             /* the rows are time steps */
+    nnti_encoding encoding;
+    nnti_samples samples;
+    nnt_data *copies[6]; /* of the data and the validation data, with other roles or as time steps */
+    size_t copy_count;
+    nnti_clock clock;
+    int as_stored; /* it resumes a run that took the rows and the columns as they stood */
+
+    /* Fold f is the samples from bounds[f + 1] to bounds[f], and member m validates on fold m % folds. */
+    size_t folds, *bounds;
+    size_t rows, skipped; /* usable, and not */
+    size_t *deal;         /* which of the usable rows each sample is; NULL where they keep their order */
+
+    size_t fillers;     /* among those rows */
+    double independent; /* the groups for each row */
+    nnti_sketch sketch;
+    nnti_drift drift;
+    nnti_buffer warnings; /* a line for each, of those that the rows alone give cause for */
+    nnti_fold_progress cross_validation;
+
+    /* The bounds count the samples of all shards, as one process would have them. These count this rank's. */
+    size_t *own_bounds;
+    size_t *places; /* with shards: where each of the samples is on this rank, or NNTI_NONE */
+
+    nnt_group *group;         /* NULL for one process */
+    nnti_holding holdings[2]; /* of the data, and of separate validation data */
+    int by_nets;
+    nnti_ballot ballot;
+    int asker, timekeeper; /* the ranks that asked for the stop, and for the time limit */
+
+    size_t bank;   /* the nets of a member */
+    int continued; /* the nets come from a model */
+    nnti_engine *engine;
+
+    nnti_committee *candidates;
+    size_t candidate_count;
+
+    nnti_learner **running; /* this round's learners, of which those that have not stopped come first */
+    nnti_state **states;    /* of those */
+    size_t running_count;   /* where nets train apart, these are this rank's alone */
+    size_t round_nets;      /* on all ranks */
+
+    long round, epoch;
+    nnt_stop stop;
+    nnt_error failure; /* of a run, after which it cannot go on; one process's finished rounds still give a model */
+    double seconds, communicating;
+    double earlier_seconds; /* before the checkpoint that it resumed from */
+};
+
+/* This rank's samples that some member trains on, which come first. */
+NNTI_INLINE size_t nnti_trainer_train_count(const nnt_trainer *t) { return t->own_bounds[t->folds > 1 ? 0 : 1]; }
+
+/* setup.c. `checkpoint` is a wire over its sections, or NULL. */
+NNTI_FN nnt_trainer *nnti_trainer_open(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
+                                       const nnti_wire *checkpoint, nnt_error *err);
+
+NNTI_INLINE nnt_group *nnti_group_of(const nnt_train_options *train) {
+    return train && nnti_group_size(train->group) > 1 ? train->group : NULL;
+}
+
+/* terms.c. The second returns the first word of the terms that the others lack, or NULL. The third is a call of the
+ * group, and gives the same for the same rows however they are spread. */
+NNTI_FN void nnti_trainer_state_terms(nnt_trainer *t, nnt_error *err);
+NNTI_FN const char *nnti_odd_term(const char *terms, const char *others);
+NNTI_FN uint64_t nnti_rows_print(const nnt_trainer *t, const nnti_binding *binding, nnt_error *err);
+
+/* accord.c, for a group. The first returns the data's columns, and the second the data that this rank trains on. */
+NNTI_FN const nnt_data *nnti_trainer_accord(nnt_trainer *t, const nnt_data *data, nnt_error *err);
+NNTI_FN const nnt_data *nnti_trainer_spread(nnt_trainer *t, nnt_error *err);
+NNTI_FN void nnti_trainer_compare_engines(const nnt_trainer *t, nnt_error *err);
+
+/* apart.c. The second ends a stretch of `done` epochs on this rank, and returns the most on any. */
+NNTI_FN void nnti_share_news(nnt_trainer *t, nnt_error *err);
+NNTI_FN long nnti_come_together(nnt_trainer *t, long done, nnt_error *err);
+
+NNTI_INLINE int nnti_trains_here(const nnt_trainer *t, const nnti_learner *learner) {
+    return !t->by_nets || learner->owner == nnti_group_rank(t->group);
+}
+
+NNTI_INLINE double nnti_group_seconds(const nnt_trainer *t) { return t->group ? t->group->seconds : 0; }
+
+/* columns.c. The first gives the stored inputs and targets their roles again. The second makes time steps of this
+ * rank's data and validation data, of which `outline` has the columns. Both return the data to go on with. */
+NNTI_FN const nnt_data *nnti_trainer_recast(nnt_trainer *t, const nnt_data *data, const nnti_schema *stored,
+                                            nnt_error *err);
+NNTI_FN const nnt_data *nnti_trainer_time_steps(nnt_trainer *t, const nnt_data *outline, nnt_error *err);
+
+/* rows.c. The split is chosen between the two. The second makes it, unless a checkpoint has given the bounds. */
+NNTI_FN void nnti_trainer_list_rows(nnt_trainer *t, const nnt_data *data, nnti_grouping *grouping, nnt_error *err);
+NNTI_FN void nnti_trainer_take_rows(nnt_trainer *t, const nnt_data *data, const nnti_grouping *grouping,
+                                    nnt_error *err);
+
+/* held_out.c. Each marks the rows that no score may count: of the split, where `recalled` is what the earlier model's
+ * sketch says of the groups; and of separate validation data, whose new number of listed rows it returns. */
+NNTI_FN void nnti_screen_split(nnt_trainer *t, const nnti_grouping *grouping, const size_t *recalled, nnt_error *err);
+NNTI_FN size_t nnti_screen_validation(nnt_trainer *t, const nnti_grouping *training, size_t *rows, size_t count,
+                                      nnt_error *err);
+#define NNTI_WARN(text, err, ...)                                                                                      \
+    ((text)->size ? nnti_buffer_add(text, "\n", 1, err) : NNT_OK, nnti_buffer_print(text, err, __VA_ARGS__))
+
+/* drift.c */
+NNTI_FN nnti_drift nnti_find_drift(const nnti_grouping *grouping, const nnti_binding *binding, nnt_error *err);
+NNTI_FN int nnti_drift_flatters(const nnti_drift *drift, const nnt_score *validation);
+
+/* result.c. A model, without a report, of every `step`th of the learners: at their best, or as they started. */
+NNTI_FN nnt_model *nnti_model_of(const nnt_trainer *t, nnti_learner *const *learners, size_t count, size_t step,
+                                 int at_start, nnt_error *err);
+
+/* The nets of the model, and the candidate that most of them are from. */
+typedef struct nnti_selection {
+    const nnti_committee *leader;
+    nnti_learner **learners;
+    size_t count;
+} nnti_selection;
+
+/* scores.c. The first gives the report its scores and warnings, and the model its intervals. The second is the error on
+ * all the rows that steered the training, new or not; 0 without any. */
+NNTI_FN void nnti_report_scores(const nnt_trainer *t, const nnti_selection *s, int at_start, nnt_model *model,
+                                nnt_error *err);
+NNTI_FN double nnti_steering_loss(const nnt_trainer *t, const nnti_selection *s, int at_start, nnt_error *err);
+
+/* refit.c. The first runs those of a committee's first `count` nets free that have changed since their last run. The
+ * second says whether so many have failed that the settings are at fault, and the third whether a net is fit for the
+ * model. */
+NNTI_FN void nnti_test_free_runs(const nnt_trainer *t, nnti_committee *c, size_t count, nnt_error *err);
+NNTI_FN int nnti_is_unstable(const nnt_trainer *t, const nnti_committee *c);
+NNTI_FN int nnti_is_fit_member(const nnti_committee *c, const nnti_learner *learner);
+NNTI_FN size_t nnti_count_failed(const nnti_committee *c, size_t count);
+
+/* Adds a candidate like the leader with a stronger decay, if that is unstable and the decay is open; or returns NULL.
+ */
+NNTI_FN nnti_committee *nnti_add_stronger_decay(nnt_trainer *t);
+enum { NNTI_MOST_REFITS = 2 };
+
+/* recipes.c. Where no rows validate and the evidence rule has missed a pattern, puts a net with a small decay in its
+ * place, and returns 1. */
+NNTI_FN int nnti_replace_underfit(nnt_trainer *t, nnt_error *err);
+
+/* folds.c */
+NNTI_FN void nnti_fold_progress_free(nnti_fold_progress *progress);
+
+/* The net that a new member gets. */
+NNTI_INLINE nnt_status nnti_trainer_net(const nnt_trainer *t, const nnt_net_options *options, nnti_net *net,
+                                        nnt_error *err) {
+    if (t->shape.layer_count) return nnti_net_copy(net, &t->shape, err);
+    return nnti_net_preset(net, options, t->encoding.input_units, t->encoding.output_units / t->bank, err);
+}
+
+NNTI_INLINE nnt_status nnti_member_net(const nnt_trainer *t, const nnti_committee *c, nnti_net *net, nnt_error *err) {
+    return c->shape.layer_count ? nnti_net_copy(net, &c->shape, err) : nnti_trainer_net(t, &c->net, net, err);
+}
+
+/* committee.c. Starts learners until the committee has so many members. */
+NNTI_FN void nnti_committee_grow(nnt_trainer *t, nnti_committee *committee, size_t members, nnt_error *err);
+NNTI_FN void nnti_committee_free(nnti_committee *committee);
+
+/* The learners that would make its model now: those of the present round count only in the first. */
+NNTI_INLINE size_t nnti_committee_ready(const nnti_committee *c) { return c->finished ? c->finished : c->count; }
+
+NNTI_FN nnt_stop nnti_committee_stop(const nnti_committee *committee);
+
+/* candidates.c. Fills the trainer's list. */
+NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err);
+
+/* search.c. The first lists this rank's learners of the present round. The second ends a round, if one has run, and
+ * starts the next; it returns 0 where there is none. */
+NNTI_FN void nnti_list_running(nnt_trainer *t);
+NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err);
+NNTI_FN nnti_committee *nnti_leader(const nnt_trainer *t);
+NNTI_FN const nnti_committee *nnti_partner(const nnt_trainer *t); /* gives the odd members; mostly the leader itself */
+NNTI_FN void nnti_search_describe(const nnt_trainer *t, nnti_buffer *text, nnt_error *err);
+
+/* loop.c. Moves a learner's error to the caller's. */
+NNTI_FN nnt_status nnti_trainer_collect_errors(const nnt_trainer *trainer, nnt_error *err);
+
+#endif
+
+/* Of one column, over the first row of each group. A class counts as a difference of 1 from any other. */
+enum {
+    NNTI_NEIGHBOURS,
+    NNTI_SUM,
+    NNTI_SQUARES_OF_VALUES,
+    NNTI_SQUARES_OF_STEPS,
+    NNTI_RISES,
+    NNTI_FALLS,
+    NNTI_SERIAL_SUMS
+};
+
+static void nnti_sum_serially(const nnti_grouping *g, const nnti_binding *binding, size_t i, double *sums,
+                              nnt_error *err) {
+    const nnti_schema *schema = &binding->encoding->schema;
+    const nnt_column *column = &schema->columns[i].view;
+    const int classes = i >= schema->input_count && g->classes;
+    double before = nnti_nan();
+    size_t groups = 0;
+    memset(sums, 0, NNTI_SERIAL_SUMS * sizeof *sums);
+    if (!classes && (column->kind != NNT_KIND_NUMBER || !nnti_has_figures(column) || column->max <= column->min))
+        return;
+    for (size_t r = 0; r < g->first + g->own; r++) {
+        if (g->group_of[r] < groups || (groups++, r < g->first)) continue;
+        double x = classes ? (double)g->classes[r] : nnti_row(g->data, g->listed[r - g->first])[binding->columns[i]];
+        if (nnti_is_nan(x)) continue;
+        if (!classes) x = nnti_clamp((x / 2 - column->mean / 2) / (column->max / 2 - column->min / 2), -9, 9);
+        if (!nnti_is_nan(before)) {
+            sums[NNTI_NEIGHBOURS]++;
+            sums[NNTI_SUM] += x;
+            sums[NNTI_SQUARES_OF_VALUES] += x * x;
+            sums[NNTI_SQUARES_OF_STEPS] += classes ? x != before : (x - before) * (x - before);
+            sums[NNTI_RISES] += x > before;
+            sums[NNTI_FALLS] += x < before;
+        }
+        before = x;
+    }
+    nnti_group_sum(g->data->group, sums, NNTI_SERIAL_SUMS, err);
+}
+
+/* The correlation of neighbours, by von Neumann's ratio. */
+static double nnti_serial_correlation(const double *sums) {
+    const double spread =
+        sums[NNTI_SQUARES_OF_VALUES] - sums[NNTI_SUM] * sums[NNTI_SUM] / fmax(sums[NNTI_NEIGHBOURS], 1);
+    return spread > 0 ? 1 - sums[NNTI_SQUARES_OF_STEPS] / (2 * spread) : 0;
+}
+
+/* A column that was sorted or swept moves one way nearly always. */
+static int nnti_wanders(const double *sums) {
+    return fmin(sums[NNTI_RISES], sums[NNTI_FALLS]) >= fmax(0.2 * (sums[NNTI_RISES] + sums[NNTI_FALLS]), 3);
+}
+
+NNTI_FN nnti_drift nnti_find_drift(const nnti_grouping *g, const nnti_binding *binding, nnt_error *err) {
+    const nnti_encoding *encoding = binding->encoding;
+    const size_t inputs = encoding->schema.input_count;
+    nnti_drift drift = {0, 0, -1};
+    double sums[NNTI_SERIAL_SUMS], mixed = 1; /* the chance that two rows differ in class */
+    for (size_t k = 0; g->classes && k < encoding->output_units; k++)
+        mixed -= pow(encoding->units[encoding->input_units + k].mean, 2);
+    for (size_t k = 0; k < (g->classes ? 1 : encoding->schema.target_count); k++) {
+        nnti_sum_serially(g, binding, inputs + k, sums, err);
+        const double pairs = fmax(sums[NNTI_NEIGHBOURS], 1), changes = sums[NNTI_SQUARES_OF_STEPS];
+        const double rho = g->classes ? 1 - changes / (pairs * fmax(mixed, 1e-9)) : nnti_serial_correlation(sums);
+        if (!nnti_wanders(sums) || rho < fmax(0.6, 3 / sqrt(pairs)) ||
+            (g->classes && changes < 2 * (double)g->class_count))
+            continue;
+        drift.in_targets = 1;
+        drift.neighbour_score = fmax(drift.neighbour_score, g->classes ? 1 - changes / pairs : 2 * rho - 1);
+    }
+    for (size_t i = 0; drift.in_targets && !drift.in_inputs && i < inputs; i++) {
+        nnti_sum_serially(g, binding, i, sums, err);
+        drift.in_inputs = nnti_wanders(sums) && nnti_serial_correlation(sums) > 0.5;
+    }
+    return drift;
+}
+
+/* A net that interpolates between neighbours has at best half the error of taking the row before. One that does far
+ * better has found something else, as in a table that was filled in one series of experiments after another. */
+NNTI_FN int nnti_drift_flatters(const nnti_drift *drift, const nnt_score *s) {
+    if (!s || !drift->in_targets) return 0;
+    const double own = s->class_count ? s->accuracy : s->all.r2;
+    if (nnti_is_nan(own) || own <= (s->class_count ? s->baseline_accuracy : 0.02)) return 0;
+    return 1 - drift->neighbour_score < (drift->in_inputs ? 3 : 1.5) * (1 - own);
 }
 /* Descent over a group, with one message for each step: the batch-pattern algorithm of Turchenko and others.
  *
@@ -16621,6 +18444,174 @@ NNTI_FN nnti_loss nnti_exchange_epoch(nnti_learner *learner, const nnti_rule *ru
     }
     return met;
 }
+/* Makes sure that the rows which a report scores are new to the nets that score them, and says where they cannot be. */
+
+#define NNTI_AT_THOSE_SETTINGS "so the score and the intervals hold at those settings, and not between them"
+
+/* Each row's fold, in a new array. */
+static size_t *nnti_folds_of_rows(const nnt_trainer *t, nnt_error *err) {
+    size_t *fold_of = (size_t *)nnti_alloc_unset(t->rows, sizeof *fold_of, err);
+    for (size_t i = 0, f = t->folds; fold_of && i < t->rows; i++) {
+        while (f && i >= t->bounds[f]) f--;
+        fold_of[t->deal ? t->deal[i] : i] = f == t->folds ? NNTI_FITTED : f;
+    }
+    return fold_of;
+}
+
+/* For each of the sets that `set_of` puts the rows in: 1 where the split parts it. */
+static unsigned char *nnti_parted_sets(const size_t *set_of, const size_t *fold_of, size_t rows, nnt_error *err) {
+    unsigned char *parted = NNTI_NEW(unsigned char, rows, err);
+    size_t *folds = (size_t *)nnti_alloc_unset(rows, sizeof *folds, err);
+    for (size_t r = 0; folds && r < rows; r++) folds[set_of[r]] = fold_of[r];
+    for (size_t r = 0; folds && parted && r < rows; r++) parted[set_of[r]] |= folds[set_of[r]] != fold_of[r];
+    nnti_free(folds);
+    return parted;
+}
+
+static void nnti_warn_of_settings(nnt_trainer *t, const nnti_grouping *g, const size_t *fold_of, nnt_error *err) {
+    unsigned char *parted = nnti_parted_sets(g->settings, fold_of, g->rows, err);
+    size_t shared = 0, settings = 0;
+    for (size_t r = 0; parted && r < g->rows; r++) {
+        shared += fold_of[r] != NNTI_FITTED && parted[g->settings[r]];
+        settings += parted[r];
+    }
+    if (shared && 4 * shared >= t->rows - t->bounds[t->folds] && !t->as_stored)
+        NNTI_WARN(&t->warnings, err,
+                  "the validation rows repeat %zu setting%s of the inputs that the training rows have "
+                  "too, " NNTI_AT_THOSE_SETTINGS,
+                  settings, settings == 1 ? "" : "s");
+    nnti_free(parted);
+}
+
+/* Many rows of a few groups look like more evidence than they are. */
+static void nnti_warn_of_few_groups(nnt_trainer *t, const nnti_grouping *g, const size_t *fold_of, nnt_error *err) {
+    size_t groups = 0, rows = 0;
+    for (size_t r = 0, next = 0; r < g->rows; r++) {
+        rows += fold_of[r] != NNTI_FITTED;
+        if (g->group_of[r] == next) next++, groups += fold_of[r] != NNTI_FITTED;
+    }
+    if (groups < 8 && rows >= 2 * groups && !t->as_stored)
+        NNTI_WARN(&t->warnings, err,
+                  "the %zu validation rows are of only %zu group%s or setting%s of the inputs, so new ones may score "
+                  "far better or worse",
+                  rows, groups, groups == 1 ? "" : "s", groups == 1 ? "" : "s");
+}
+
+/* Groups that run side by side cannot be both whole and newer than the others. */
+static void nnti_warn_of_shared_dates(nnt_trainer *t, const nnti_grouping *g, const size_t *fold_of, nnt_error *err) {
+    int64_t newest = INT64_MIN;
+    size_t older = 0;
+    for (size_t r = 0; r < g->rows; r++)
+        if (fold_of[r] == NNTI_FITTED && g->times[r] > newest) newest = g->times[r];
+    for (size_t r = 0; r < g->rows; r++) older += fold_of[r] != NNTI_FITTED && g->times[r] <= newest;
+    if (2 * older > t->rows - t->bounds[t->folds])
+        NNTI_WARN(
+            &t->warnings, err,
+            "the validation groups are no newer than the training rows, so the score holds for new groups at those "
+            "dates, and not at later ones; --ignore the column of groups to split in time");
+}
+
+/* Only a stored split, or shards of time steps, can part a group. */
+NNTI_FN void nnti_screen_split(nnt_trainer *t, const nnti_grouping *g, const size_t *recalled, nnt_error *err) {
+    const nnt_model *from = t->train.from;
+    const int held = t->bounds[t->folds] < t->rows;
+    size_t *fold_of = g->keys ? nnti_folds_of_rows(t, err) : NULL;
+    nnti_sketch_build(&t->sketch, from ? &from->sketch : NULL, g, fold_of, t->folds, t->dynamic, err);
+    if (!fold_of) return;
+    unsigned char *parted = held && g->count < g->rows ? nnti_parted_sets(g->group_of, fold_of, g->rows, err) : NULL;
+    unsigned char *unscored = t->samples.bindings[0].unscored =
+        held && (parted || from) ? NNTI_NEW(unsigned char, g->data->info.rows, err) : NULL;
+    for (size_t i = 0, r = g->first; unscored && i < g->own; i++, r++)
+        unscored[g->listed[i]] =
+            (parted && parted[g->group_of[r]]) || recalled[t->dynamic ? r : g->group_of[r]] != NNTI_OPEN;
+    if (held && g->settings && g->setting_count < g->rows && !err->status) nnti_warn_of_settings(t, g, fold_of, err);
+    if (held && !t->dynamic && !err->status) nnti_warn_of_few_groups(t, g, fold_of, err);
+    if (held && g->ids && g->times) nnti_warn_of_shared_dates(t, g, fold_of, err);
+    if (held && g->one_group)
+        NNTI_WARN(&t->warnings, err,
+                  "all rows are of one group, so the score holds for that group, and not for new ones");
+    if (!held && t->train.validation > 0)
+        NNTI_WARN(
+            &t->warnings, err,
+            "no rows could be held out without losing a class or most of the data, so there is no validation score");
+    nnti_free(parted);
+    nnti_free(fold_of);
+}
+
+/* Sets `bit` for each of the keys that is among the known ones, and returns how many are. */
+static size_t nnti_mark_known(const uint64_t *known, size_t known_count, const uint64_t *keys, size_t count,
+                              unsigned char *marks, unsigned char bit, nnt_error *err) {
+    uint64_t *both = known && keys ? NNTI_NEW(uint64_t, known_count + count, err) : NULL;
+    size_t found = 0;
+    if (!both) return 0;
+    memcpy(both, known, known_count * sizeof *both);
+    memcpy(both + known_count, keys, count * sizeof *both);
+    size_t *firsts = nnti_first_occurrences(both, known_count + count, err);
+    for (size_t r = 0; firsts && r < count; r++) {
+        if (firsts[known_count + r] >= known_count) continue;
+        marks[r] |= bit;
+        found++;
+    }
+    nnti_free(firsts);
+    nnti_free(both);
+    return found;
+}
+
+/* Marks the validation rows that the rule puts with a training row, unless they are mostly new measurements at the
+ * training rows' settings: then that is what the user means to test. */
+static void nnti_mark_overlap(nnt_trainer *t, const nnti_grouping *training, const nnti_grouping *g,
+                              unsigned char *marks, nnt_error *err) {
+    uint64_t *inputs = nnti_gather_hashes(g, t->dynamic, 0, err), *whole = nnti_gather_hashes(g, t->dynamic, 1, err);
+    uint64_t *trained = nnti_gather_hashes(training, t->dynamic, 1, err);
+    size_t shared = 0;
+    const size_t copies = nnti_mark_known(trained, training->rows, whole, g->rows, marks, 0, err);
+    nnti_mark_known(training->keys, training->rows, inputs, g->rows, marks, 1, err);
+    nnti_mark_known(training->keys, training->rows, whole, g->rows, marks, 1, err);
+    const size_t kin =
+        nnti_mark_known(g->data->grouped ? training->ids : NULL, training->rows, g->ids, g->rows, marks, 1, err);
+    for (size_t r = 0; r < g->rows; r++) shared += marks[r];
+    if (!t->as_stored &&
+        ((copies == g->rows && copies == training->rows) || (shared == g->rows && 2 * copies >= shared)))
+        nnti_fail(err, NNT_ERROR_DATA,
+                  "the validation rows are training rows too, so they cannot show how the model does on new ones; give "
+                  "other rows, or a share to hold out, such as --validation 0.15");
+    if (2 * shared > g->rows && 2 * copies < shared) {
+        memset(marks, 0, g->rows);
+        NNTI_WARN(&t->warnings, err, "%s",
+                  2 * kin > g->rows ? "the validation rows are of the training rows' groups, so the score holds for "
+                                      "those groups, and not for new ones"
+                                    : "the validation rows repeat settings of the inputs that the training rows have "
+                                      "too, " NNTI_AT_THOSE_SETTINGS);
+    } else if (shared && !t->dynamic) {
+        NNTI_WARN(&t->warnings, err,
+                  "validation rows that repeat the inputs or the group of a training row are left out: %zu", shared);
+    }
+    nnti_free(trained);
+    nnti_free(whole);
+    nnti_free(inputs);
+}
+
+/* Such rows do not steer the training either, if others are left. Time steps must stay, for the sake of the state. */
+NNTI_FN size_t nnti_screen_validation(nnt_trainer *t, const nnti_grouping *training, size_t *rows, size_t count,
+                                      nnt_error *err) {
+    nnti_binding *binding = &t->samples.bindings[1];
+    nnti_grouping g;
+    size_t kept = 0;
+    nnti_grouping_list(&g, binding->data, binding, rows, count, err);
+    unsigned char *marks = NNTI_NEW(unsigned char, g.rows, err);
+    binding->unscored = NNTI_NEW(unsigned char, binding->data->info.rows, err);
+    if (t->train.from && !err->status) nnti_sketch_sift(&t->train.from->sketch, binding, t->dynamic, err);
+    if (marks && g.rows) nnti_mark_overlap(t, training, &g, marks, err);
+    for (size_t i = 0; !err->status && i < count; i++) kept += !(binding->unscored[rows[i]] |= marks[g.first + i]);
+    nnti_free(marks);
+    nnti_grouping_free(&g);
+    if (!nnti_group_count(binding->data->group, kept, err) || t->dynamic || t->as_stored || err->status) return count;
+    for (size_t i = kept = 0; i < count; i++)
+        if (!binding->unscored[rows[i]]) rows[kept++] = rows[i];
+    return kept;
+}
+
+#undef NNTI_AT_THOSE_SETTINGS
 /* What every algorithm's epoch has around it: the watch for divergence, validation, and the reasons to stop. */
 
 static nnti_loss nnti_learner_loss_on(nnti_learner *learner, nnti_span own) {
@@ -16791,7 +18782,7 @@ NNTI_FN void nnti_learner_epoch(nnti_learner *learner) {
                           : learner->options->algorithm == NNT_ALGORITHM_EKF ? nnti_ekf_epoch(learner)
                                                                              : nnti_descent_epoch(learner);
     learner->train_loss = met.shown / learner->train_mass;
-    if (!learner->horizon) learner->one_step = met;
+    if (!learner->horizon || learner->options->epochs < 3) learner->one_step = met;
     if (preparing && learner->stop && learner->stop != NNT_STOP_DIVERGED) {
         learner->stop = NNT_STOP_RUNNING;
         nnti_learner_lengthen(learner);
@@ -17066,177 +19057,6 @@ NNTI_FN nnti_loss nnti_lm_epoch(nnti_learner *learner) {
     return lm->loss;
 }
 /* The training loop of every algorithm. An epoch of the trainer is an epoch of each net that has not stopped. */
-/* Training in progress: the samples, the engine, and the nets that learn from them.
- *
- * The nets belong to candidates, each a committee with its own settings. Training goes in rounds, in which the
- * candidates that are left train some more members. Outside a search there is one candidate and one round. */
-#ifndef NNTI_TRAINER_H
-#define NNTI_TRAINER_H
-
-/* Who holds a data set's rows, and bringing them to where a group's training needs them. */
-#ifndef NNTI_HOLDINGS_H
-#define NNTI_HOLDINGS_H
-
-
-typedef struct nnti_holding {
-    const nnt_data *given; /* on this rank, or NULL */
-    size_t rows;           /* distinct, over the group */
-    int holders, first;    /* how many ranks have some; the first of them */
-    int everywhere;        /* all ranks have the same */
-    int dated;             /* on all that have some */
-    nnt_data *own;         /* the first holder's columns without rows; later the rows too, where `given` cannot serve */
-} nnti_holding;
-
-/* All three are calls of the group. Free `own` whatever happens; it stays NULL where no rank has data. */
-NNTI_FN void nnti_holding_find(nnti_holding *holding, nnt_group *group, const nnt_data *data, nnt_error *err);
-
-/* Returns all the rows. */
-NNTI_FN const nnt_data *nnti_holding_whole(nnti_holding *holding, nnt_group *group, nnt_error *err);
-
-/* Returns this rank's shard, with the same columns and categories as all the others. Where one rank could give all the
- * rows, they are dealt out evenly, unless they are time steps. */
-NNTI_FN const nnt_data *nnti_holding_shard(nnti_holding *holding, nnt_group *group, int in_time, nnt_error *err);
-
-#endif
-
-/* The uses of the seed. Each net of a committee has two more streams, from NNTI_STREAM_LEARNERS on. */
-enum { NNTI_STREAM_SPLIT, NNTI_STREAM_LEARNERS };
-
-/* The multiply-adds that a search means to spend: about three seconds on two recent cores. */
-#define NNTI_BUDGET 4e11
-
-typedef struct nnti_committee {
-    nnt_net_options net;
-    nnt_train_options train; /* nothing is left to choose; `members` is the most that there will be */
-    nnti_learner *learners;  /* those of a bank's member lie together */
-    size_t count, finished;  /* learners that have started; those of them from earlier rounds */
-    size_t due;              /* those that a checkpoint has */
-    double epoch_cost;       /* of one net, in multiply-adds */
-    int wide;                /* it is LM on a static net with more weights than residuals */
-    double handicap;         /* the factor on its loss in a race */
-    int dropped;
-    double behind; /* its loss over the leader's, when it was dropped */
-
-    /* What a checkpoint gave: the text of the settings; a preset's net; the masks of the nets that are due, if any. */
-    nnt_options *stored;
-    nnti_net shape;
-    unsigned char *masks;
-} nnti_committee;
-
-struct nnt_trainer {
-    nnt_net_options net;
-    nnt_train_options train; /* as given, with what all candidates share settled */
-    nnti_buffer terms;       /* what was given that decides the result, short of the epochs: words between spaces */
-    nnti_net shape;          /* the net of a graph; without layers where there is none */
-    int dynamic;             /* the rows are time steps */
-    nnti_encoding encoding;
-    nnti_samples samples;
-
-    /* Fold f is the samples from bounds[f + 1] to bounds[f], and member m validates on fold m % folds. */
-    size_t folds, *bounds;
-    size_t rows, skipped; /* usable, and not */
-    size_t *deal;         /* which of the usable rows each sample is; NULL where they keep their order */
-
-    /* Those count the samples of all shards, as one process would have them. These count this rank's. */
-    size_t *own_bounds;
-    size_t *places; /* with shards: where each of the samples is on this rank, or NNTI_NONE */
-
-    nnt_group *group;         /* NULL for one process */
-    nnti_holding holdings[2]; /* of the data, and of separate validation data */
-    int by_nets;
-    nnti_ballot ballot;
-    int asker, timekeeper; /* the ranks that asked for the stop, and for the time limit */
-
-    size_t bank;   /* the nets of a member */
-    int continued; /* the nets come from a model */
-    nnti_engine *engine;
-
-    nnti_committee *candidates;
-    size_t candidate_count;
-
-    nnti_learner **running; /* this round's learners, of which those that have not stopped come first */
-    nnti_state **states;    /* of those */
-    size_t running_count;   /* where nets train apart, these are this rank's alone */
-    size_t round_nets;      /* on all ranks */
-
-    long round, epoch;
-    nnt_stop stop;
-    nnt_error failure; /* of a run, after which it cannot go on; one process's finished rounds still give a model */
-    double seconds, communicating;
-    double earlier_seconds; /* before the checkpoint that it resumed from */
-};
-
-/* This rank's samples that some member trains on, which come first. */
-NNTI_INLINE size_t nnti_trainer_train_count(const nnt_trainer *t) { return t->own_bounds[t->folds > 1 ? 0 : 1]; }
-
-/* setup.c. `checkpoint` is a wire over its sections, or NULL. */
-NNTI_FN nnt_trainer *nnti_trainer_open(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
-                                       const nnti_wire *checkpoint, nnt_error *err);
-
-NNTI_INLINE nnt_group *nnti_group_of(const nnt_train_options *train) {
-    return train && nnti_group_size(train->group) > 1 ? train->group : NULL;
-}
-
-/* terms.c. The second returns the first word of the terms that the others lack, or NULL. The third is a call of the
- * group, and gives the same for the same rows however they are spread. */
-NNTI_FN void nnti_trainer_state_terms(nnt_trainer *t, nnt_error *err);
-NNTI_FN const char *nnti_odd_term(const char *terms, const char *others);
-NNTI_FN uint64_t nnti_rows_print(const nnt_trainer *t, const nnti_binding *binding, nnt_error *err);
-
-/* accord.c, for a group. The first returns the data's columns, and the second the data that this rank trains on. */
-NNTI_FN const nnt_data *nnti_trainer_accord(nnt_trainer *t, const nnt_data *data, nnt_error *err);
-NNTI_FN const nnt_data *nnti_trainer_spread(nnt_trainer *t, nnt_error *err);
-NNTI_FN void nnti_trainer_compare_engines(const nnt_trainer *t, nnt_error *err);
-
-/* apart.c. The second ends a stretch of `done` epochs on this rank, and returns the most on any. */
-NNTI_FN void nnti_share_news(nnt_trainer *t, nnt_error *err);
-NNTI_FN long nnti_come_together(nnt_trainer *t, long done, nnt_error *err);
-
-NNTI_INLINE int nnti_trains_here(const nnt_trainer *t, const nnti_learner *learner) {
-    return !t->by_nets || learner->owner == nnti_group_rank(t->group);
-}
-
-NNTI_INLINE double nnti_group_seconds(const nnt_trainer *t) { return t->group ? t->group->seconds : 0; }
-
-/* rows.c. The split is chosen between the two. The second makes it, unless a checkpoint has given the bounds. */
-NNTI_FN void nnti_trainer_list_rows(nnt_trainer *t, const nnt_data *data, nnt_error *err);
-NNTI_FN void nnti_trainer_take_rows(nnt_trainer *t, const nnt_data *data, nnt_error *err);
-
-/* The net that a new member gets. */
-NNTI_INLINE nnt_status nnti_trainer_net(const nnt_trainer *t, const nnt_net_options *options, nnti_net *net,
-                                        nnt_error *err) {
-    if (t->shape.layer_count) return nnti_net_copy(net, &t->shape, err);
-    return nnti_net_preset(net, options, t->encoding.input_units, t->encoding.output_units / t->bank, err);
-}
-
-NNTI_INLINE nnt_status nnti_member_net(const nnt_trainer *t, const nnti_committee *c, nnti_net *net, nnt_error *err) {
-    return c->shape.layer_count ? nnti_net_copy(net, &c->shape, err) : nnti_trainer_net(t, &c->net, net, err);
-}
-
-/* committee.c. Starts learners until the committee has so many members. */
-NNTI_FN void nnti_committee_grow(nnt_trainer *t, nnti_committee *committee, size_t members, nnt_error *err);
-NNTI_FN void nnti_committee_free(nnti_committee *committee);
-
-/* The learners that would make its model now: those of the present round count only in the first. */
-NNTI_INLINE size_t nnti_committee_ready(const nnti_committee *c) { return c->finished ? c->finished : c->count; }
-
-NNTI_FN nnt_stop nnti_committee_stop(const nnti_committee *committee);
-
-/* candidates.c. Fills the trainer's list. */
-NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err);
-
-/* search.c. The first lists this rank's learners of the present round. The second ends a round, if one has run, and
- * starts the next; it returns 0 where there is none. */
-NNTI_FN void nnti_list_running(nnt_trainer *t);
-NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err);
-NNTI_FN nnti_committee *nnti_leader(const nnt_trainer *t);
-NNTI_FN const nnti_committee *nnti_partner(const nnt_trainer *t); /* gives the odd members; mostly the leader itself */
-NNTI_FN void nnti_search_describe(const nnt_trainer *t, nnti_buffer *text, nnt_error *err);
-
-/* loop.c. Moves a learner's error to the caller's. */
-NNTI_FN nnt_status nnti_trainer_collect_errors(const nnt_trainer *trainer, nnt_error *err);
-
-#endif
 
 NNTI_FN nnt_status nnti_trainer_collect_errors(const nnt_trainer *trainer, nnt_error *err) {
     for (size_t i = 0; i < trainer->running_count && !err->status; i++)
@@ -17690,7 +19510,9 @@ NNT_API nnt_model *nnt_online_model(const nnt_online *online, nnt_error *err) {
     }
     if (online->info.samples > online->info.skipped) {
         copy.report.train = copy.report.validation = NULL;
+        copy.report.warnings = "";
         copy.ladders = NULL;
+        copy.sketch.limit = 0;
     }
     const size_t size = nnt_model_save_memory(&copy, NULL, 0, err);
     char *file = NNTI_NEW(char, size, err);
@@ -18394,8 +20216,7 @@ static void nnti_copy_notes(nnt_data *to, const nnt_data *from, nnt_error *err) 
     for (size_t i = 0; i < from->notes.count; i++) nnti_note(to, err, "%s", from->notes.items[i]);
 }
 
-/* A data set of no rows that is like `data` in all else. */
-static nnt_data *nnti_data_like(const nnt_data *data, nnt_error *err) {
+NNTI_FN nnt_data *nnti_data_like(const nnt_data *data, nnt_error *err) {
     size_t columns = data->info.columns;
     nnt_data *like = nnti_data_new(columns, err);
     if (!like) return NULL;
@@ -18408,13 +20229,45 @@ static nnt_data *nnti_data_like(const nnt_data *data, nnt_error *err) {
     like->info.format = nnti_copy_string(data->info.format, err);
     like->weight = data->weight;
     like->sequence = data->sequence;
+    like->group_column = data->group_column;
+    like->grouped = data->grouped;
+    like->default_inputs = data->default_inputs;
+    like->dates_ignored = data->dates_ignored;
+    like->one_hot = data->one_hot;
     like->file_columns = data->file_columns;
     like->named = data->named;
     like->bound = data->bound;
     like->refusal = nnti_copy_string(data->refusal, err);
     nnti_names_add_all(&like->markers, &data->markers, err);
+    nnti_names_add_all(&like->not_missing, &data->not_missing, err);
     nnti_copy_notes(like, data, err);
     return like;
+}
+
+NNTI_FN nnt_data *nnti_data_take(const nnt_data *data, const size_t *rows, const unsigned char *breaks, size_t count,
+                                 nnt_error *err) {
+    nnt_data *subset = nnti_data_like(data, err);
+    if (!subset) return NULL;
+    subset->origins = NNTI_NEW(size_t, count, err);
+    if (data->group_ids) subset->group_ids = NNTI_NEW(uint64_t, count, err);
+    if (!nnti_data_reserve(subset, count, err)) {
+        subset->info.rows = count;
+        nnti_subset_time(subset, data, rows, breaks, err);
+    }
+    if (!subset->origins || err->status) {
+        nnt_data_free(subset);
+        return NULL;
+    }
+    for (size_t i = 0, from = 0; i < count; i++) {
+        const int filler = rows[i] == NNTI_NONE;
+        from = filler ? from : rows[i];
+        memcpy(nnti_row(subset, i), nnti_row(data, from), data->info.columns * sizeof(double));
+        for (size_t c = 0; filler && c < data->info.columns; c++) nnti_row(subset, i)[c] = nnti_nan();
+        subset->origins[i] = filler ? NNTI_FILLER : nnti_row_number(data, from) - 1;
+        if (data->group_ids && subset->group_ids) subset->group_ids[i] = data->group_ids[from];
+    }
+    nnti_data_measure(subset);
+    return subset;
 }
 
 NNT_API nnt_data *nnt_data_subset(const nnt_data *data, const size_t *rows, size_t count, nnt_error *err) {
@@ -18426,23 +20279,7 @@ NNT_API nnt_data *nnt_data_subset(const nnt_data *data, const size_t *rows, size
         if (rows[i] >= data->info.rows)
             nnti_fail(err, NNT_ERROR_ARGUMENT, "rows[%zu] is %zu, but the data have %zu rows, counted from 0", i,
                       rows[i], data->info.rows);
-    nnt_data *subset = nnti_data_like(data, err);
-    if (!subset) return NULL;
-    subset->origins = NNTI_NEW(size_t, count, err);
-    if (!nnti_data_reserve(subset, count, err)) {
-        subset->info.rows = count;
-        nnti_subset_time(subset, data, rows, err);
-    }
-    if (!subset->origins || err->status) {
-        nnt_data_free(subset);
-        return NULL;
-    }
-    for (size_t i = 0; i < count; i++) {
-        memcpy(nnti_row(subset, i), nnti_row(data, rows[i]), data->info.columns * sizeof(double));
-        subset->origins[i] = nnti_row_number(data, rows[i]) - 1;
-    }
-    nnti_data_measure(subset);
-    return subset;
+    return nnti_data_take(data, rows, NULL, count, err);
 }
 
 /* ---- Appending ----
@@ -18466,7 +20303,10 @@ static void nnti_pair_columns(const nnt_data *data, const nnt_data *more, size_t
     if (data->bound && more->bound && data->info.inputs == more->info.inputs &&
         data->info.targets == more->info.targets && (data->weight == NNTI_NONE) == (more->weight == NNTI_NONE)) {
         for (size_t c = 0; c < columns; c++)
-            found[c] = c == data->weight ? more->weight : c == data->sequence ? more->sequence : NNTI_NONE;
+            found[c] = c == data->weight         ? more->weight
+                       : c == data->sequence     ? more->sequence
+                       : c == data->group_column ? more->group_column
+                                                 : NNTI_NONE;
         for (size_t i = 0; i < data->info.inputs; i++) found[data->inputs[i]] = more->inputs[i];
         for (size_t t = 0; t < data->info.targets; t++) found[data->targets[t]] = more->targets[t];
     } else if (more->info.columns != columns) {
@@ -18548,7 +20388,7 @@ static void nnti_plan_merger(nnti_merger *merger, nnt_data *data, size_t c, cons
         if (source->view.kind == merger->kind ||
             (source->view.kind == NNT_KIND_NUMBER && merger->kind == NNT_KIND_CATEGORY))
             merger->source = source;
-        else if (column->view.role != NNT_ROLE_IGNORED && column->view.role != NNT_ROLE_SEQUENCE)
+        else if (column->view.role != NNT_ROLE_IGNORED && column->view.role < NNT_ROLE_SEQUENCE)
             nnti_fail(err, NNT_ERROR_DATA,
                       "%s holds %s, but %s in the rows to add; name it with --inputs or --target, or leave it out",
                       nnti_column_label(data, c).text, nnti_kind_words(merger->kind),
@@ -18566,6 +20406,15 @@ static double nnti_merged_value(const nnti_merger *merger, const nnti_column *co
     const size_t index = nnti_names_find(&merger->categories, name, strlen(name));
     return (double)(index != NNTI_NONE ? merger->kept + index
                                        : nnti_names_find(&column->categories, name, strlen(name)));
+}
+
+static void nnti_stage_groups(nnt_data *data, const nnt_data *more, nnt_error *err) {
+    const size_t rows = data->info.rows, added = more->info.rows;
+    if (data->group_ids) data->group_capacity = nnti_max(data->group_capacity, rows);
+    uint64_t *ids = (uint64_t *)nnti_grow(data->group_ids, &data->group_capacity, rows + added, sizeof *ids, err);
+    if (!ids) return;
+    data->group_ids = ids;
+    for (size_t r = 0; r < added; r++) ids[rows + r] = more->group_ids ? more->group_ids[r] : 0;
 }
 
 /* Writes the new rows past the counted ones, and checks them as weights and targets. */
@@ -18590,6 +20439,7 @@ static void nnti_stage_rows(nnt_data *data, const nnt_data *more, const nnti_mer
         data->origins = origins;
     }
     nnti_stage_time(data, more, err);
+    if (data->group_ids || more->group_ids) nnti_stage_groups(data, more, err);
     data->info.rows += added;
     nnti_check_added_rows(data, rows, codes, err);
     data->info.rows = rows;
@@ -18620,6 +20470,7 @@ static void nnti_commit_rows(nnt_data *data, const nnt_data *more, nnti_merger *
         if (kind == NNT_KIND_DATE || kind == NNT_KIND_IDENTIFIER)
             column->view.missing += mergers[c].source ? mergers[c].source->view.missing : more->info.rows;
     }
+    data->grouped |= more->grouped;
     data->info.rows += more->info.rows;
     nnti_data_measure_from(data, rows);
     nnti_data_measure_added_time(data, rows);
@@ -18638,6 +20489,7 @@ NNT_API nnt_status nnt_data_append(nnt_data *data, const nnt_data *more, nnt_err
             nnti_plan_merger(&mergers[c], data, c, more, found[c], err);
         nnti_stage_rows(data, more, mergers, &codes, err);
         if (!err->status) nnti_names_add_all(&data->markers, &more->markers, err);
+        if (!err->status) nnti_names_add_all(&data->not_missing, &more->not_missing, err);
         if (data != more) nnti_copy_notes(data, more, err);
         if (!err->status) nnti_commit_rows(data, more, mergers);
         if (!err->status) data->codes = codes;
@@ -18737,10 +20589,20 @@ NNTI_FN nnt_status nnti_match_names(const nnti_schema *schema, const nnti_column
                                     nnt_error *err) {
     return nnti_match_columns(schema->columns, schema->input_count + schema->target_count, columns, count, found, err);
 }
+
+NNTI_FN size_t nnti_find_remembered(const nnti_schema *schema, const char *name, size_t position, const nnt_data *data,
+                                    nnt_error *err) {
+    size_t column = data->file_columns == schema->file_columns ? position : NNTI_NONE;
+    nnti_column wanted;
+    memset(&wanted, 0, sizeof wanted);
+    wanted.view.name = name;
+    if (schema->named && data->named) nnti_match_columns(&wanted, 1, data->columns, data->info.columns, &column, err);
+    return column < data->info.columns && !err->status ? column : NNTI_NONE;
+}
 /* Gives columns their roles, by the options or by default. */
 
 static const char *nnti_role_words(nnt_role role) {
-    static const char *const words[] = {"ignored", "an input", "a target", "the weight", "the sequence"};
+    static const char *const words[] = {"ignored", "an input", "a target", "the weight", "the sequence", "the group"};
     return words[role];
 }
 
@@ -18763,17 +20625,19 @@ NNTI_FN nnt_status nnti_check_categories(const nnt_data *data, size_t column, si
 
 static void nnti_give_named_role(nnt_data *data, const char *text, const char *option, nnt_role role, nnt_error *err) {
     nnti_column_list list = nnti_parse_columns(data, text, option, err);
-    if ((role == NNT_ROLE_WEIGHT || role == NNT_ROLE_SEQUENCE) && list.count > 1)
+    if (role >= NNT_ROLE_WEIGHT && list.count > 1)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "--%s takes one column, not %zu", option, list.count);
     for (size_t i = 0; i < list.count && !err->status; i++) {
         nnt_column *column = &data->columns[list.items[i]].view;
         nnti_label label = nnti_column_label(data, list.items[i]);
         if (column->kind == NNT_KIND_IDENTIFIER)
             column->kind = column->category_count ? NNT_KIND_CATEGORY : NNT_KIND_NUMBER;
-        if (column->role != NNT_ROLE_IGNORED)
+        if (role == NNT_ROLE_GROUP && (column->role == NNT_ROLE_INPUT || column->role == NNT_ROLE_SEQUENCE))
+            data->group_column = list.items[i];
+        else if (column->role != NNT_ROLE_IGNORED)
             nnti_fail(err, NNT_ERROR_ARGUMENT, "%s cannot be both %s and %s", label.text, nnti_role_words(column->role),
                       nnti_role_words(role));
-        else if (nnti_unfit_because(column) && (role != NNT_ROLE_SEQUENCE || column->kind != NNT_KIND_DATE))
+        else if (nnti_unfit_because(column) && (role < NNT_ROLE_SEQUENCE || column->kind != NNT_KIND_DATE))
             nnti_fail(err, NNT_ERROR_DATA, "%s %s, so it cannot be %s; take it out of --%s", label.text,
                       nnti_unfit_because(column), nnti_role_words(role), option);
         else if (role != NNT_ROLE_INPUT || !nnti_check_categories(data, list.items[i], column->category_count, err))
@@ -18785,6 +20649,54 @@ static void nnti_give_named_role(nnt_data *data, const char *text, const char *o
 static void nnti_refuse(nnt_data *data, const char *refusal, nnt_error *err) {
     data->refusal = nnti_copy_string(refusal, err);
     nnti_note(data, err, "%s", refusal);
+}
+
+/* 0 and 1, -1 and 1, or the categories False and True, whose indices are 0 and 1. */
+static int nnti_may_be_flag(const nnt_column *column) {
+    if (column->kind != NNT_KIND_CATEGORY)
+        return column->kind == NNT_KIND_NUMBER && column->min >= -1 && column->max <= 1;
+    return column->category_count == 2 && strchr("FfNn", *column->categories[0]) &&
+           strchr("TtYy", *column->categories[1]);
+}
+
+static int nnti_is_off(double x) { return !nnti_bits(fabs(x)) || nnti_bits(x) == nnti_bits(-1); }
+
+/* How many columns before `end` make up one class, with a single flag on in every row; or 0. Two of them must have a
+ * 1, and a column must be left for the inputs. */
+static size_t nnti_one_hot_run(const nnt_data *data, const char *ignored, size_t end) {
+    size_t first = end, start = end, latest = 0;
+    for (; first > 1 && !ignored[first - 1]; first--) {
+        const nnt_column *column = &data->columns[first - 1].view;
+        if (!nnti_may_be_flag(column)) break;
+        if (column->role != NNT_ROLE_IGNORED && column->role != NNT_ROLE_TARGET) break;
+    }
+    for (int pass = 0; pass < 2; pass++) { /* the first finds where the run starts, the second checks all of it */
+        for (size_t r = 0; end - first > 1 && r < data->info.rows; r++) {
+            const double *row = nnti_row(data, r);
+            size_t hot = end - 1;
+            if (nnti_is_nan(row[hot])) continue;
+            while (hot > first && nnti_is_off(row[hot])) hot--;
+            if (nnti_bits(row[hot]) != nnti_bits(1)) return 0;
+            for (size_t c = start; pass && c < hot; c++)
+                if (!nnti_is_off(row[c])) return 0;
+            start = nnti_min(start, hot);
+            latest = nnti_max(latest, hot);
+        }
+    }
+    return start < latest ? end - start : 0;
+}
+
+/* As inputs, the other columns of a one-hot class would give the target away. */
+static void nnti_leave_out_other_classes(nnt_data *data, char *ignored, nnt_error *err) {
+    const size_t end = data->info.columns, run = nnti_one_hot_run(data, ignored, end);
+    size_t targets = 0;
+    for (size_t c = end - run; c < end; c++) targets += data->columns[c].view.role == NNT_ROLE_TARGET;
+    if (!targets || targets == run) return;
+    memset(ignored + end - run, 1, run);
+    data->one_hot = 1;
+    nnti_note(data, err,
+              "columns %zu to %zu are one class, with one of them on in each row, so none of them is an input",
+              end - run + 1, end);
 }
 
 /* A column that is refused as the target joins the ignored ones. */
@@ -18799,7 +20711,10 @@ static void nnti_give_default_targets(nnt_data *data, char *ignored, size_t coun
         nnti_refuse(data, "no column is left to be the target; name one with --target", err);
         return;
     }
-    size_t first = nnti_min(columns - count, last - 1);
+    size_t run = count == 1 && data->file_columns == columns ? nnti_one_hot_run(data, ignored, last) : 0;
+    for (size_t c = last - run; c < last; c++)
+        if (data->columns[c].view.kind != NNT_KIND_NUMBER || data->columns[c].view.min < 0) run = 0;
+    size_t first = run ? last - run : nnti_min(columns - count, last - 1);
     for (size_t c = first; c < last; c++) {
         const nnt_column *column = &data->columns[c].view;
         const char *reason = nnti_unfit_because(column);
@@ -18815,7 +20730,10 @@ static void nnti_give_default_targets(nnt_data *data, char *ignored, size_t coun
     for (size_t c = first; c < last; c++)
         if (!ignored[c] && data->columns[c].view.role == NNT_ROLE_IGNORED)
             nnti_data_give_role(data, c, NNT_ROLE_TARGET);
-    if (count == 1 && last < columns)
+    data->one_hot = run != 0;
+    if (run)
+        nnti_note(data, err, "columns %zu to %zu are one class, as a 1 among 0s, and are the target", first + 1, last);
+    else if (count == 1 && last < columns)
         nnti_note(data, err, "the target is %s, the last that the options leave", nnti_column_label(data, first).text);
 }
 
@@ -18836,17 +20754,273 @@ NNTI_FN nnt_status nnti_assign_roles(nnt_data *data, const nnt_load_options *opt
     nnti_give_named_role(data, options->weight, "weight", NNT_ROLE_WEIGHT, err);
     nnti_give_named_role(data, options->sequence, "sequence", NNT_ROLE_SEQUENCE, err);
     nnti_give_named_role(data, options->inputs, "inputs", NNT_ROLE_INPUT, err);
+    nnti_give_named_role(data, options->group, "group", NNT_ROLE_GROUP, err);
+    data->default_inputs = !options->inputs;
     nnti_column_list ignore = nnti_parse_columns(data, options->ignore, "ignore", err);
     char *ignored = NNTI_NEW(char, data->info.columns, err);
     if (ignored) {
         size_t outputs = default_targets > 1 ? default_targets : data->info.columns - data->file_columns;
         for (size_t i = 0; i < ignore.count; i++) ignored[ignore.items[i]] = 1;
         if (!options->targets) nnti_give_default_targets(data, ignored, default_targets, err);
+        if (!options->inputs && !outputs) nnti_leave_out_other_classes(data, ignored, err);
         if (!options->inputs) nnti_give_default_inputs(data, ignored, outputs, err);
     }
     nnti_free(ignore.items);
     nnti_free(ignored);
     return err->status;
+}
+/* Putting rows in the order of time, and holding them to a time step. */
+
+enum { NNTI_LONGEST_FILLED_GAP = 24 };
+
+static size_t nnti_record_end(const nnt_data *data, size_t first) {
+    while (++first < data->info.rows && !nnti_starts_record(data, first)) continue;
+    return first;
+}
+
+/* Dates without a year order the rows only as they stand. A row without a date goes with the one above it. */
+NNTI_FN int64_t *nnti_row_times(const nnti_moment *moments, const unsigned char *breaks, size_t rows, nnt_error *err) {
+    if (!moments) return NULL;
+    const nnti_rhythm rhythm = nnti_find_rhythm(moments, breaks, rows, NULL);
+    const int years = (rhythm.parts & NNTI_HAS_YEAR) != 0;
+    int64_t *times = rhythm.direction || (years && 2 * rhythm.known >= rows) ? NNTI_NEW(int64_t, rows, err) : NULL;
+    size_t from = 0, changes = 0;
+    while (times && from + 1 < rows && !moments[from].parts) from++;
+    for (size_t r = 0; times && r < rows; r++) {
+        from = moments[r].parts ? r : from;
+        times[r] = years ? moments[from].time - 60 * NNTI_SECOND * moments[from].zone : rhythm.direction * (int64_t)r;
+        changes += times[r] != times[0];
+    }
+    if (changes) return times;
+    nnti_free(times);
+    return NULL;
+}
+
+/* The mean of the rises from row to row, within the records from `first` to `end`, that are near their median, as those
+ * of a rounded or jittery clock are. `even` counts them. */
+static double nnti_usual_rise(const nnt_data *data, size_t column, size_t first, size_t end, size_t *even,
+                              nnt_error *err) {
+    double *rises = NNTI_NEW(double, end - first, err);
+    size_t count = *even = 0;
+    if (!rises) return 0;
+    for (size_t r = first + 1; r < end; r++) {
+        rises[count] = nnti_row(data, r)[column] - nnti_row(data, r - 1)[column];
+        count += !nnti_starts_record(data, r) && nnti_is_finite(rises[count]) && rises[count] > 0;
+    }
+    const double usual = nnti_median(rises, count);
+    double excess = 0;
+    while (count--)
+        if (fabs(rises[count] - usual) <= 0.4 * usual) ++*even, excess += rises[count] - usual;
+    nnti_free(rises);
+    return fabs(excess) > 1e-6 * usual * (double)*even ? usual + excess / (double)*even : usual;
+}
+
+NNTI_FN double nnti_even_step(const nnt_data *data, size_t column, nnt_error *err) {
+    const size_t rows = data->info.rows;
+    size_t even;
+    if (data->columns[column].view.kind != NNT_KIND_NUMBER) return 0;
+    for (size_t r = 1; r < rows; r++) {
+        const double rise = nnti_row(data, r)[column] - nnti_row(data, r - 1)[column];
+        if (!nnti_starts_record(data, r) && !nnti_is_nan(rise) && rise < 0) return 0;
+    }
+    const double step = nnti_usual_rise(data, column, 0, rows, &even, err);
+    return (double)even >= 0.9 * (double)(rows - data->info.records) ? step : 0;
+}
+
+/* Brings each group's records together. Where most rows start a record, the records are interleaved, and each label
+ * makes one. Returns whether anything changed. */
+static int nnti_gather_records(const nnt_data *data, size_t *order, unsigned char *breaks, nnt_error *err) {
+    const size_t rows = data->info.rows;
+    const int interleaved = !data->grouped && data->sequence != NNTI_NONE && 2 * data->info.records > rows;
+    if (!data->group_ids || !(data->grouped || interleaved)) return 0;
+    size_t *firsts = nnti_first_occurrences(data->group_ids, rows, err);
+    int64_t *keys = NNTI_NEW(int64_t, rows, err);
+    for (size_t r = 0; firsts && keys && r < rows; r++) {
+        keys[r] = (int64_t)firsts[r];
+        if (data->grouped && !breaks[r] && keys[r] != keys[r - 1])
+            nnti_fail(err, NNT_ERROR_DATA,
+                      "the group changes within a record, at row %zu, but a dynamic net holds out whole records; mark "
+                      "them with --sequence",
+                      nnti_row_number(data, r));
+    }
+    const int moved = nnti_sort_indices(order, rows, keys, err);
+    for (size_t i = 1; keys && i < rows; i++)
+        breaks[i] =
+            (unsigned char)(interleaved ? keys[order[i]] != keys[order[i - 1]] : nnti_starts_record(data, order[i]));
+    nnti_free(keys);
+    nnti_free(firsts);
+    return moved || interleaved;
+}
+
+/* Dates that go back to ones already passed are those of several series, which sorting would shuffle together. A model
+ * without a time step may have been trained on such rows as they stood. */
+static int nnti_sort_record(const nnt_data *data, const nnti_clock *clock, size_t *order, size_t count,
+                            nnt_error *err) {
+    nnti_moment *moments = NNTI_NEW(nnti_moment, count, err);
+    size_t *places = NNTI_NEW(size_t, 2 * count, err);
+    for (size_t i = 0; moments && places && i < count; i++) {
+        moments[i] = data->moments[order[i]];
+        places[count + i] = order[i];
+    }
+    const int direction = places ? nnti_find_rhythm(moments, NULL, count, NULL).direction : 1;
+    int64_t *times = direction < 1 ? nnti_row_times(moments, NULL, count, err) : NULL;
+    for (size_t i = 0; times && i < count; i++) places[i] = direction ? count - 1 - i : i;
+    int moved = times != NULL;
+    if (times && !direction) nnti_sort_indices(places, count, times, err);
+    for (size_t i = 1; moved && !direction && i < count; i++) {
+        moved = !moments[places[i]].parts || times[places[i]] != times[places[i - 1]];
+        if (!moved && (!clock || clock->step > 0))
+            nnti_fail(err, NNT_ERROR_DATA,
+                      "the dates are out of order, and row %zu repeats that of row %zu; tell several series apart with "
+                      "--sequence, or --ignore the dates if the rows are in order already",
+                      nnti_row_number(data, order[places[i]]), nnti_row_number(data, order[places[i - 1]]));
+    }
+    for (size_t i = 0; moved && i < count; i++) order[i] = places[count + places[i]];
+    nnti_free(times);
+    nnti_free(places);
+    nnti_free(moments);
+    return moved;
+}
+
+/* Takes the list over, as the copy's sources. */
+static nnt_data *nnti_copy_steps(const nnt_data *data, size_t *rows, const unsigned char *breaks, size_t count,
+                                 nnt_error *err) {
+    nnt_data *copy = nnti_data_take(data, rows, breaks, count, err);
+    for (size_t i = 0; copy && data->sources && i < count; i++)
+        if (rows[i] != NNTI_NONE) rows[i] = data->sources[rows[i]];
+    if (copy) copy->sources = rows;
+    else nnti_free(rows);
+    return copy;
+}
+
+static nnt_data *nnti_sort_rows(const nnt_data *data, const nnti_clock *clock, int always, nnt_error *err) {
+    const size_t rows = data->info.rows;
+    size_t *order = NNTI_NEW(size_t, rows, err);
+    unsigned char *breaks = NNTI_NEW(unsigned char, rows, err);
+    nnt_data *sorted = NULL;
+    if (order && breaks) {
+        for (size_t r = 0; r < rows; r++) breaks[r] = (unsigned char)nnti_starts_record(data, order[r] = r);
+        int moved = nnti_gather_records(data, order, breaks, err);
+        const int ascend = (!moved && data->rhythm.direction > 0) || (clock && clock->ignores_dates);
+        for (size_t first = 0, end = 0; data->moments && !ascend && first < rows; first = end) {
+            while (++end < rows && !breaks[end]) continue;
+            moved |= nnti_sort_record(data, clock, order + first, end - first, err);
+        }
+        if (moved || always) sorted = nnti_copy_steps(data, order, breaks, rows, err), order = NULL;
+    }
+    nnti_free(breaks);
+    nnti_free(order);
+    return sorted;
+}
+
+NNTI_FN nnt_data *nnti_data_in_order(const nnt_data *data, nnt_error *err) {
+    return data->moments || data->group_ids ? nnti_sort_rows(data, NULL, 0, err) : NULL;
+}
+
+NNT_API nnt_data *nnt_data_sort(const nnt_data *data, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    nnt_data *sorted = nnti_given(data, "data", err) ? nnti_sort_rows(data, NULL, 1, err) : NULL;
+    if (!sorted) return NULL;
+    nnti_free(sorted->sources);
+    sorted->sources = NULL;
+    return sorted;
+}
+
+static nnti_label nnti_step_words(const nnti_clock *clock, double step) {
+    static const char *const units[] = {"second", "minute", "hour", "day", "month"};
+    static const double seconds[] = {1, 60, 3600, 86400, 2629746};
+    nnti_label words;
+    size_t u = NNTI_COUNT(units) - 1;
+    while (u && fmod(step, seconds[u]) != 0) u--;
+    if (clock->column) nnti_format(words.text, sizeof words.text, "%g in '%s'", step, clock->column);
+    else
+        nnti_format(words.text, sizeof words.text, "%g %s%s", step / seconds[u], units[u],
+                    step == seconds[u] ? "" : "s");
+    return words;
+}
+
+/* A data set's time, from the clock's column or else from the dates. */
+typedef struct nnti_timing {
+    const nnt_data *data;
+    const nnti_clock *clock;
+    size_t column;
+    nnti_step step; /* of the dates of the present record */
+} nnti_timing;
+
+/* Returns whether the record has a step. One interval may be a gap, and so tells nothing. */
+static int nnti_check_step(nnti_timing *t, size_t first, size_t end, nnt_error *err) {
+    size_t intervals = 0;
+    double step;
+    if (t->clock->column) {
+        step = nnti_usual_rise(t->data, t->column, first, end, &intervals, err);
+    } else {
+        const nnti_rhythm rhythm = nnti_find_rhythm(t->data->moments + first, NULL, end - first, NULL);
+        step = nnti_step_seconds(t->step = rhythm.step);
+        intervals = rhythm.rises - nnti_min(rhythm.gaps, rhythm.rises);
+    }
+    const int same = fabs(step - t->clock->step) <= 0.1 * t->clock->step;
+    if (!same && step > 0 && intervals > 1)
+        nnti_fail(err, NNT_ERROR_DATA,
+                  "the model's time step is %s, but that of the rows from %zu on is %s; resample them",
+                  nnti_step_words(t->clock, t->clock->step).text, nnti_row_number(t->data, first),
+                  nnti_step_words(t->clock, step).text);
+    return same;
+}
+
+/* How many steps the rows leave out between two that have a time. A clock that goes back has started again. */
+static double nnti_absent_steps(const nnti_timing *t, size_t from, size_t to) {
+    const double steps = t->clock->column
+                             ? (nnti_row(t->data, to)[t->column] - nnti_row(t->data, from)[t->column]) / t->clock->step
+                             : nnti_steps_between(t->data->moments, from, to, t->step);
+    return t->clock->column && steps < 0 ? DBL_MAX : ceil(steps - 0.5) - (double)(to - from);
+}
+
+/* For each row, the fillers that go before it, or more than the longest gap where it is to start a record. */
+static size_t nnti_find_gaps(nnti_timing *t, unsigned char *gaps, nnt_error *err) {
+    const nnt_data *data = t->data;
+    size_t found = 0;
+    for (size_t first = 0, end; first < data->info.rows; first = end) {
+        end = nnti_record_end(data, first);
+        if (!nnti_check_step(t, first, end, err)) continue;
+        for (size_t r = first, from = NNTI_NONE; r < end; r++) {
+            if (t->clock->column ? nnti_is_nan(nnti_row(data, r)[t->column]) : !data->moments[r].parts) continue;
+            if (from != NNTI_NONE)
+                gaps[r] = (unsigned char)nnti_clamp(nnti_absent_steps(t, from, r), 0, NNTI_LONGEST_FILLED_GAP + 1);
+            found += gaps[r];
+            from = r;
+        }
+    }
+    return found;
+}
+
+static nnt_data *nnti_fill_gaps(nnti_timing *t, nnt_error *err) {
+    const nnt_data *data = t->data;
+    unsigned char *gaps = NNTI_NEW(unsigned char, data->info.rows, err);
+    const size_t most = gaps ? nnti_find_gaps(t, gaps, err) : 0;
+    unsigned char *breaks = most ? NNTI_NEW(unsigned char, data->info.rows + most, err) : NULL;
+    size_t *rows = breaks ? NNTI_NEW(size_t, data->info.rows + most, err) : NULL, count = 0;
+    for (size_t r = 0; rows && r < data->info.rows; rows[count++] = r++) {
+        for (size_t k = 0; k < gaps[r] && gaps[r] <= NNTI_LONGEST_FILLED_GAP; k++) rows[count++] = NNTI_NONE;
+        breaks[count] = gaps[r] > NNTI_LONGEST_FILLED_GAP || nnti_starts_record(data, r);
+    }
+    nnt_data *filled = rows ? nnti_copy_steps(data, rows, breaks, count, err) : NULL;
+    nnti_free(breaks);
+    nnti_free(gaps);
+    return filled;
+}
+
+NNTI_FN nnt_data *nnti_time_steps(const nnt_data *data, const nnti_schema *schema, nnt_error *err) {
+    const nnti_clock *clock = &schema->clock;
+    nnt_data *sorted = data->moments || data->group_ids ? nnti_sort_rows(data, clock, 0, err) : NULL;
+    nnti_timing t = {sorted ? sorted : data, clock, NNTI_NONE, {NNTI_STEP_MICROSECONDS, 0, 0}};
+    if (clock->column) t.column = nnti_find_remembered(schema, clock->column, clock->position, data, err);
+    const int timed = clock->column ? t.column != NNTI_NONE && data->columns[t.column].view.kind == NNT_KIND_NUMBER
+                                    : data->moments != NULL;
+    nnt_data *filled = timed && clock->step > 0 ? nnti_fill_gaps(&t, err) : NULL;
+    if (!filled && !err->status) return sorted;
+    nnt_data_free(sorted);
+    return filled;
 }
 /* Tells regression from classification, and checks that targets and weights can serve. */
 
@@ -18966,7 +21140,6 @@ static void nnti_set_rhythm(nnt_data *data, nnti_rhythm rhythm) {
     data->rhythm = rhythm;
     data->info.dated = rhythm.direction;
     data->info.date_gaps = rhythm.gaps;
-    data->dated = data->info.dated == 1;
 }
 
 NNTI_FN void nnti_data_measure_time(nnt_data *data, const nnti_rhythm *whole) {
@@ -18980,16 +21153,18 @@ NNTI_FN void nnti_data_measure_added_time(nnt_data *data, size_t first) {
         nnti_set_rhythm(data, nnti_extend_rhythm(&data->rhythm, data->moments, data->breaks, first, data->info.rows));
 }
 
-NNTI_FN void nnti_subset_time(nnt_data *subset, const nnt_data *data, const size_t *rows, nnt_error *err) {
+NNTI_FN void nnti_subset_time(nnt_data *subset, const nnt_data *data, const size_t *rows, const unsigned char *breaks,
+                              nnt_error *err) {
     const size_t count = subset->info.rows;
     for (size_t i = 1; i < count; i++) {
-        if (rows[i] == rows[i - 1] + 1 && !nnti_starts_record(data, rows[i])) continue;
+        if (breaks ? !breaks[i] : rows[i] == rows[i - 1] + 1 && !nnti_starts_record(data, rows[i])) continue;
         if (!subset->breaks) subset->breaks = NNTI_NEW(unsigned char, count, err);
         if (!subset->breaks) return;
         subset->breaks[0] = subset->breaks[i] = 1;
     }
     if (data->moments) subset->moments = NNTI_NEW(nnti_moment, count, err);
-    for (size_t i = 0; data->moments && subset->moments && i < count; i++) subset->moments[i] = data->moments[rows[i]];
+    for (size_t i = 0; data->moments && subset->moments && i < count; i++)
+        if (rows[i] != NNTI_NONE) subset->moments[i] = data->moments[rows[i]];
     nnti_data_measure_time(subset, &data->rhythm);
 }
 
@@ -19117,7 +21292,7 @@ NNT_API nnt_status nnt_importance(const nnt_runner *runner, const nnt_data *data
     nnti_test test = {nnti_runner_like(runner, err), &binding, NULL, data->info.rows, 0};
     if (!test.runner) return err->status;
     if (test.runner->streams) test.runner->one_step = 0; /* measured targets would hide what the inputs do */
-    nnti_runner_bind(test.runner, &binding, data, err);
+    test.count = nnti_runner_bind(test.runner, &binding, data, err);
     if (!err->status) nnti_weigh_inputs(&test, importance, err);
     nnti_binding_free(&binding);
     nnt_runner_free(test.runner);
@@ -19278,10 +21453,15 @@ NNT_API nnt_status nnt_model_calibrate(nnt_model *model, const nnt_data *data, l
     err = nnti_enter(err, &spare);
     if (!nnti_given(model, "model", err) || !nnti_given(data, "data", err)) return err->status;
     nnti_binding binding;
-    const nnti_test test = {nnt_runner_create(model, err), &binding, NULL, data->info.rows, 0};
+    nnti_check_markers(data, &model->encoding.schema, err);
+    const size_t rows = nnti_model_bind(model, &binding, data, 1, err);
+    const nnti_test test = {nnt_runner_create(model, err), &binding, NULL, rows, 0};
     nnt_runner_set_feedback(test.runner, warmup, 0, err);
-    if (model->info.longest_delay) nnti_check_time_order(data, err);
-    if (!nnti_binding_open(&binding, &model->encoding, data, 0, 1, err)) nnti_calibrate(model, &test, 1, err);
+    nnti_sketch_sift(&model->sketch, &binding, model->info.longest_delay != 0, err);
+    if (!err->status && !memchr(binding.unscored, 0, rows))
+        nnti_fail(err, NNT_ERROR_DATA,
+                  "the model was trained on these rows, so its errors there are too small; give new ones");
+    if (!err->status) nnti_calibrate(model, &test, 1, err);
     nnti_binding_free(&binding);
     nnt_runner_free(test.runner);
     return err->status;
@@ -19312,8 +21492,8 @@ NNT_API nnt_status nnt_margins(const nnt_runner *runner, double level, double *m
     if (!nnti_target_width_fits(model, count, err)) return err->status;
     if (!model->ladders)
         return nnti_fail(err, NNT_ERROR_DATA,
-                         "the model has no intervals, for want of rows that it did not fit; train it "
-                         "with --validation 0.15, or --calibrate on other rows");
+                         "the model has no intervals, for want of rows that no training saw; train it "
+                         "with --validation 0.15 or FILE, or --calibrate on other rows");
     const nnti_ladder *ladders = model->ladders + (model->info.feedback && runner->one_step ? count : 0);
     for (size_t k = 0; k < count; k++)
         margins[k] = fabs(nnti_ladder_read(&ladders[k], level, nnt_model_target(model, k)->name, err));
@@ -19329,11 +21509,12 @@ static void nnti_word_oddity(nnt_runner *runner, size_t input, nnti_oddity oddit
     const nnt_column *column = nnt_model_input(runner->model, input);
     const nnti_watch *watch = &runner->watches[input];
     const size_t count = watch->counts[oddity], size = sizeof runner->warning;
+    const int digits = fabs(watch->farthest - column->min) < 1e-4 * fabs(column->min) ? 14 : 6;
     char name[100], *out = runner->warning;
     nnti_format(name, sizeof name, "%s", column->name);
     if (oddity == NNTI_ODD_FAR)
-        nnti_format(out, size, "'%s' is far outside its training range of %g to %g in %zu %s, reaching %g", name,
-                    column->min, column->max, count, nnti_rows_word(count), watch->farthest);
+        nnti_format(out, size, "'%s' is far outside its training range of %.*g to %.*g in %zu %s, reaching %.*g", name,
+                    digits, column->min, digits, column->max, count, nnti_rows_word(count), digits, watch->farthest);
     else if (oddity == NNTI_ODD_UNSEEN)
         nnti_format(out, size, "'%s' has a category that training did not see%s%s%s in %zu %s; it was taken as missing",
                     name, watch->unseen[0] ? " ('" : "", watch->unseen, watch->unseen[0] ? "')" : "", count,
@@ -19475,6 +21656,7 @@ NNT_API nnt_status nnt_model_set_weights(nnt_model *model, size_t net, size_t la
         memcpy(owner->weights + found->offset, scaled, size * sizeof *scaled);
         nnti_member_prepare(owner);
         nnti_model_set_ladders(model, NULL, 0);
+        model->sketch.limit = 0; /* the new weights may have been fitted to any rows */
     }
     nnti_free(scaled);
     return err->status;
@@ -19543,7 +21725,11 @@ static void nnti_wire_outline(nnti_wire *wire, nnt_data *data) {
     data->file_columns = nnti_wire_number(wire, data->file_columns);
     data->named = nnti_wire_number(wire, data->named != 0) != 0;
     data->bound = nnti_wire_number(wire, data->bound != 0) != 0;
-    data->dated = nnti_wire_number(wire, data->dated != 0) != 0;
+    data->group_column = nnti_wire_number(wire, data->group_column);
+    data->grouped = nnti_wire_number(wire, data->grouped != 0) != 0;
+    data->default_inputs = nnti_wire_number(wire, data->default_inputs != 0) != 0;
+    data->dates_ignored = nnti_wire_number(wire, data->dates_ignored != 0) != 0;
+    data->one_hot = nnti_wire_number(wire, data->one_hot != 0) != 0;
     nnti_wire_names(wire, &data->markers);
     if (nnti_wire_number(wire, data->refusal != NULL)) nnti_wire_text(wire, &data->refusal);
 }
@@ -19558,6 +21744,16 @@ NNTI_FN void nnti_data_write(nnti_buffer *out, const nnt_data *data, size_t firs
         nnti_wire_number(&wire, 2 * (nnti_row_number(data, r) - 1) + (size_t)nnti_starts_record(data, r));
         nnti_buffer_add(out, nnti_row(data, r), data->info.columns * sizeof(double), err);
     }
+    if (count && nnti_wire_number(&wire, data->moments != NULL))
+        nnti_buffer_add(out, data->moments + first, count * sizeof *data->moments, err);
+    if (count && nnti_wire_number(&wire, data->group_ids != NULL))
+        nnti_buffer_add(out, data->group_ids + first, count * sizeof *data->group_ids, err);
+}
+
+static void *nnti_take_array(nnti_wire *wire, size_t count, size_t size) {
+    if (!nnti_wire_number(wire, 0)) return NULL;
+    wire->at += count * size;
+    return nnti_duplicate(wire->at - count * size, count, size, wire->err);
 }
 
 static void nnti_take_rows(nnti_wire *wire, nnt_data *data) {
@@ -19573,6 +21769,8 @@ static void nnti_take_rows(nnti_wire *wire, nnt_data *data) {
         data->breaks[r] = (unsigned char)(place % 2);
         memcpy(nnti_row(data, r), wire->at, size);
     }
+    data->moments = (nnti_moment *)nnti_take_array(wire, rows, sizeof *data->moments);
+    data->group_ids = (uint64_t *)nnti_take_array(wire, rows, sizeof *data->group_ids);
     data->info.rows = rows;
     nnti_data_measure(data);
     nnti_data_measure_time(data, NULL);
@@ -19971,6 +22169,7 @@ static void nnti_fann_report(nnt_report *report, nnt_error *err) {
     report->algorithm = nnti_copy_string("fann", err);
     report->settings = nnti_copy_string("", err);
     report->search = nnti_copy_string("", err);
+    report->warnings = nnti_copy_string("", err);
     report->stop_name = nnti_copy_string("imported", err);
     report->stop_reason = nnti_copy_string(reason, err);
     report->effective_weights = nnti_nan();
@@ -21067,6 +23266,7 @@ static void nnti_settle_data(nnti_reading *reading, nnt_error *err) {
     nnti_clear_unused_values(data);
     nnti_weigh_empty_rows(data);
     nnti_settle_task(data, nnti_task_to_ask(reading), err);
+    nnti_gather_markers(&data->not_missing, reading->options.not_missing, NULL, err);
     nnti_advise(data, reading->options.task, err);
     nnti_names_add_all(&data->markers, reading->markers, err);
 }
@@ -21204,7 +23404,8 @@ static void nnti_bind_column(nnti_reading *reading, size_t column, nnt_role role
                              nnt_error *err) {
     nnt_data *data = reading->data;
     if (data->columns[column].view.role != NNT_ROLE_IGNORED)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "%s is given two roles; check --inputs, --target, --weight and --sequence",
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "%s is given two roles; check --inputs, --target, --weight, --sequence and --group",
                   nnti_column_label(data, column).text);
     if (err->status) return;
     nnti_data_give_role(data, column, role);
@@ -21233,27 +23434,19 @@ static void nnti_bind_targets(nnti_reading *reading, const size_t *targets, nnt_
         nnti_bind_column(reading, targets[t], NNT_ROLE_TARGET, &wanted[t], err);
 }
 
-static void nnti_bind_listed(nnti_reading *reading, const char *text, const char *option, nnt_role role,
-                             nnt_error *err) {
-    nnti_column_list list = nnti_parse_columns(reading->data, text, option, err);
-    if (list.count > 1) nnti_fail(err, NNT_ERROR_ARGUMENT, "--%s takes one column, not %zu", option, list.count);
-    if (list.count) nnti_bind_column(reading, list.items[0], role, NULL, err);
-    nnti_free(list.items);
-}
-
-/* A file without the model's sequence column is one record. */
-static void nnti_bind_model_sequence(nnti_reading *reading, nnt_error *err) {
-    const nnti_schema *schema = reading->schema;
+/* The column that an option lists, or else the one that the model remembers, which a file may lack. */
+static void nnti_bind_single(nnti_reading *reading, const char *text, const char *option, nnt_role role,
+                             const char *name, size_t position, nnt_error *err) {
     nnt_data *data = reading->data;
-    size_t column = data->file_columns == schema->file_columns ? schema->sequence_position : NNTI_NONE;
-    if (schema->named && data->named) {
-        nnti_column wanted;
-        memset(&wanted, 0, sizeof wanted);
-        wanted.view.name = schema->sequence;
-        nnti_match_columns(&wanted, 1, data->columns, data->info.columns, &column, err);
-    }
-    if (column < data->info.columns && data->columns[column].view.role == NNT_ROLE_IGNORED)
-        nnti_bind_column(reading, column, NNT_ROLE_SEQUENCE, NULL, err);
+    nnti_column_list list = nnti_parse_columns(data, text, option, err);
+    size_t column = list.count ? list.items[0] : NNTI_NONE;
+    if (list.count > 1) nnti_fail(err, NNT_ERROR_ARGUMENT, "--%s takes one column, not %zu", option, list.count);
+    if (name && !text) column = nnti_find_remembered(reading->schema, name, position, data, err);
+    nnti_free(list.items);
+    if (column == NNTI_NONE) return;
+    const nnt_role has = data->columns[column].view.role;
+    if (role == NNT_ROLE_GROUP && (has == NNT_ROLE_INPUT || has == NNT_ROLE_SEQUENCE)) data->group_column = column;
+    else if (text || has == NNT_ROLE_IGNORED) nnti_bind_column(reading, column, role, NULL, err);
 }
 
 NNTI_FN nnt_status nnti_reading_bind(nnti_reading *reading, nnt_error *err) {
@@ -21264,9 +23457,13 @@ NNTI_FN nnt_status nnti_reading_bind(nnti_reading *reading, nnt_error *err) {
     for (size_t i = 0; i < schema->input_count && !err->status; i++)
         nnti_bind_column(reading, found[i], NNT_ROLE_INPUT, &schema->columns[i], err);
     if (!err->status && nnti_wants_targets(reading)) nnti_bind_targets(reading, found + schema->input_count, err);
-    nnti_bind_listed(reading, reading->options.weight, "weight", NNT_ROLE_WEIGHT, err);
-    nnti_bind_listed(reading, reading->options.sequence, "sequence", NNT_ROLE_SEQUENCE, err);
-    if (schema->sequence && !reading->options.sequence && !err->status) nnti_bind_model_sequence(reading, err);
+    nnti_bind_single(reading, reading->options.weight, "weight", NNT_ROLE_WEIGHT, NULL, 0, err);
+    nnti_bind_single(reading, reading->options.sequence, "sequence", NNT_ROLE_SEQUENCE, schema->sequence,
+                     schema->sequence_position, err);
+    nnti_bind_single(reading, reading->options.group, "group", NNT_ROLE_GROUP, schema->group, schema->group_position,
+                     err);
+    if (reading->options.task && reading->options.task != schema->task)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the model has settled its task, which --task cannot change");
     reading->data->bound = 1;
     nnti_free(found);
     return err->status;
@@ -21296,6 +23493,11 @@ NNTI_FN void nnti_wire_encoding(nnti_wire *wire, nnti_encoding *encoding);
 NNTI_FN void nnti_wire_net(nnti_wire *wire, nnti_net *net); /* its layers and links */
 NNTI_FN void nnti_wire_member(nnti_wire *wire, nnti_member *member);
 NNTI_FN void nnti_wire_report(nnti_wire *wire, nnt_report *report, const nnti_encoding *encoding);
+NNTI_FN void nnti_wire_sketch(nnti_wire *wire, nnti_sketch *sketch);
+
+/* The parts of a score, which may be NULL. */
+NNTI_FN void nnti_wire_score(nnti_wire *wire, const nnt_score **score, const nnti_encoding *encoding);
+NNTI_FN void nnti_wire_naive_errors(nnti_wire *wire, const nnt_score *score);
 
 /* For a model that is finished. */
 NNTI_FN void nnti_wire_intervals(nnti_wire *wire, nnt_model *model);
@@ -21317,6 +23519,11 @@ static void nnti_model_write(const nnt_model *constant, nnti_buffer *file, nnt_e
         else if (s <= members) nnti_wire_member(&wire, &model->members[s - 1]);
         else if (s == members + 1) nnti_wire_report(&wire, &model->report, &model->encoding);
         else nnti_wire_intervals(&wire, model);
+        nnti_section_close(&wire, start);
+    }
+    if (model->sketch.limit) {
+        const size_t start = nnti_section_open(&wire, "seen");
+        nnti_wire_sketch(&wire, &model->sketch);
         nnti_section_close(&wire, start);
     }
     nnti_container_end(&wire);
@@ -21346,6 +23553,9 @@ static nnt_model *nnti_model_sections(nnti_wire file) {
                 nnti_wire_report(&section, &model->report, &model->encoding);
         } else if (memcmp(tag, "ivls", 4) == 0) {
             intervals = section;
+        } else if (memcmp(tag, "seen", 4) == 0) {
+            if (nnti_wire_expect(&file, !model->sketch.entries, "list of sections"))
+                nnti_wire_sketch(&section, &model->sketch);
         } else {
             nnti_section_unknown(tag, file.err);
         }
@@ -21383,7 +23593,7 @@ NNT_API nnt_status nnt_model_save(const nnt_model *model, const char *path, nnt_
     nnti_buffer file = {NULL, 0, 0};
     err = nnti_enter(err, &spare);
     if (nnti_given(path, "path", err)) nnti_model_write(model, &file, err);
-    if (!err->status) nnti_file_replace(path, file.bytes, file.size, err);
+    if (!err->status) nnti_file_replace(path, "model", file.bytes, file.size, err);
     nnti_free(file.bytes);
     return err->status;
 }
@@ -21422,15 +23632,21 @@ static void nnti_wire_column(nnti_wire *wire, nnti_column *column, nnt_role role
         nnti_wire_expect(wire, (ranged || !nnti_has_figures(view)) && !column->categories.count, "numeric column");
 }
 
+/* Whether a section goes on. Format 1 has grown by fields at the ends of its sections, which older files lack. */
+static int nnti_wire_has_more(const nnti_wire *wire) { return wire->out || wire->at < wire->end; }
+
+static void nnti_wire_remembered(nnti_wire *wire, const char **name, size_t *position) {
+    if (!nnti_wire_size(wire, *name != NULL, 1, "flag")) return;
+    nnti_wire_text(wire, name);
+    NNTI_SIZE(*position, NNTI_NONE - 1, "place of a column");
+}
+
 static void nnti_wire_schema(nnti_wire *wire, nnti_schema *schema) {
     NNTI_SMALL(schema->task, nnt_task, NNT_TASK_CLASSIFY, "task");
     NNTI_SMALL(schema->named, int, 1, "flag");
     NNTI_SIZE(schema->file_columns, NNTI_NONE, "count");
     nnti_wire_names(wire, &schema->markers);
-    if (nnti_wire_size(wire, schema->sequence != NULL, 1, "flag")) {
-        nnti_wire_text(wire, &schema->sequence);
-        NNTI_SIZE(schema->sequence_position, NNTI_NONE - 1, "place of a column");
-    }
+    nnti_wire_remembered(wire, &schema->sequence, &schema->sequence_position);
     const size_t inputs = nnti_wire_count(wire, schema->input_count, 64, "number of inputs");
     const size_t targets = nnti_wire_count(wire, schema->target_count, 64, "number of targets");
     if (!nnti_wire_expect(wire, targets && schema->task != NNT_TASK_AUTO, "list of columns")) return;
@@ -21479,6 +23695,14 @@ NNTI_FN void nnti_wire_encoding(nnti_wire *wire, nnti_encoding *encoding) {
                              unit->scale >= DBL_MIN,
                          "scale");
     }
+    if (!nnti_wire_has_more(wire)) return;
+    nnti_clock *clock = &encoding->schema.clock;
+    nnti_wire_remembered(wire, &encoding->schema.group, &encoding->schema.group_position);
+    nnti_wire_remembered(wire, &clock->column, &clock->position);
+    NNTI_DOUBLE(clock->step);
+    NNTI_SMALL(clock->ignores_dates, int, 1, "flag");
+    NNTI_SIZE(clock->season, NNTI_MAX_DELAY, "season");
+    nnti_wire_expect(wire, nnti_is_finite(clock->step) && clock->step >= 0, "time step");
 }
 
 NNTI_FN void nnti_wire_net(nnti_wire *wire, nnti_net *net) {
@@ -21534,7 +23758,7 @@ static void nnti_wire_errors(nnti_wire *wire, nnt_target_score *errors) {
 }
 
 /* Only the cells of the confusion matrix that are not zero are stored. */
-static void nnti_wire_score(nnti_wire *wire, const nnt_score **stored, const nnti_encoding *encoding) {
+NNTI_FN void nnti_wire_score(nnti_wire *wire, const nnt_score **stored, const nnti_encoding *encoding) {
     const size_t classes = nnti_classifies(encoding) ? encoding->output_units : 0;
     if (!nnti_wire_size(wire, *stored != NULL, 1, "flag")) return;
     if (!wire->out) *stored = nnti_score_create(classes ? 0 : encoding->output_units, classes, wire->err);
@@ -21559,6 +23783,16 @@ static void nnti_wire_score(nnti_wire *wire, const nnt_score **stored, const nnt
     }
 }
 
+NNTI_FN void nnti_wire_naive_errors(nnti_wire *wire, const nnt_score *stored) {
+    nnt_score *score;
+    memcpy(&score, &stored, sizeof(nnt_score *));
+    for (size_t k = 0; score && k <= score->target_count; k++) {
+        nnt_target_score *errors = k ? &nnti_score_targets(score)[k - 1] : &score->all;
+        NNTI_DOUBLE(errors->last_value_rmse);
+        NNTI_DOUBLE(errors->last_season_rmse);
+    }
+}
+
 NNTI_FN void nnti_wire_report(nnti_wire *wire, nnt_report *report, const nnti_encoding *encoding) {
     nnti_wire_text(wire, &report->algorithm);
     nnti_wire_text(wire, &report->settings);
@@ -21573,6 +23807,13 @@ NNTI_FN void nnti_wire_report(nnti_wire *wire, nnt_report *report, const nnti_en
     NNTI_SMALL(report->resets, long, INT32_MAX, "count");
     nnti_wire_score(wire, &report->train, encoding);
     nnti_wire_score(wire, &report->validation, encoding);
+    if (nnti_wire_has_more(wire)) {
+        nnti_wire_text(wire, &report->warnings);
+        nnti_wire_naive_errors(wire, report->train);
+        nnti_wire_naive_errors(wire, report->validation);
+    } else {
+        report->warnings = nnti_copy_string("", wire->err);
+    }
     if (wire->out || wire->err->status) return;
     for (int stop = 0; nnti_choice(NNTI_STOPS, stop).text[0]; stop++) {
         const nnti_word name = nnti_choice(NNTI_STOPS, stop);
@@ -21592,6 +23833,17 @@ NNTI_FN void nnti_wire_intervals(nnti_wire *wire, nnt_model *model) {
             const double x = ladder->rungs[j];
             nnti_wire_expect(wire, nnti_is_finite(x) && (j % 2 || x > (j ? ladder->rungs[j - 2] : 0)), "interval");
         }
+    }
+}
+
+NNTI_FN void nnti_wire_sketch(nnti_wire *wire, nnti_sketch *sketch) {
+    NNTI_FIELD(sketch->limit, nnti_wire_bits(wire, sketch->limit, 8));
+    NNTI_SIZE(sketch->folds, NNTI_NONE, "count");
+    NNTI_FIELD(sketch->count, nnti_wire_count(wire, sketch->count, 6, "number of rows"));
+    if (!wire->out) sketch->entries = NNTI_NEW(uint64_t, sketch->count, wire->err);
+    for (size_t i = 0; i < sketch->count && !wire->err->status; i++) {
+        NNTI_FIELD(sketch->entries[i], nnti_wire_bits(wire, sketch->entries[i], 6));
+        nnti_wire_expect(wire, !i || sketch->entries[i] >> 16 > sketch->entries[i - 1] >> 16, "sketch of rows");
     }
 }
 /* Samples the start of a table, and chooses the separator that explains it best. */
@@ -21938,14 +24190,13 @@ static void nnti_mark_listed(nnti_table *table, const char *text, const char *op
     nnti_free(list.items);
 }
 
-/* Only a file that is read for a model has its roles yet. */
-static void nnti_expect_sequence(nnti_table *table, nnt_error *err) {
+/* Only a file that is read for a model has its roles yet, and then the `bound` column. */
+static void nnti_expect_labels(nnti_table *table, const char *text, const char *option, size_t bound, nnt_error *err) {
     const nnti_reading *reading = table->reading;
-    nnti_column_list list =
-        nnti_parse_columns(reading->data, reading->schema ? NULL : reading->options.sequence, "sequence", err);
-    const size_t column = list.count ? list.items[0] : reading->data->sequence;
-    if (column < table->width) {
-        table->columns[column].sequence = 1;
+    nnti_column_list list = nnti_parse_columns(reading->data, reading->schema ? NULL : text, option, err);
+    const size_t column = list.count ? list.items[0] : bound;
+    if (column < table->width && !table->columns[column].listed && !reading->wanted[column]) {
+        table->columns[column].labels = 1;
         table->columns[column].optional = 0;
     }
     nnti_free(list.items);
@@ -22001,7 +24252,8 @@ static void nnti_open_table(nnti_table *table, nnti_sample *sample, nnt_error *e
     nnti_mark_listed(table, reading->options.inputs, "inputs", err);
     nnti_mark_listed(table, reading->options.targets, "target", err);
     nnti_expect_columns(table, sample, layout.body, err);
-    nnti_expect_sequence(table, err);
+    nnti_expect_labels(table, reading->options.sequence, "sequence", data->sequence, err);
+    nnti_expect_labels(table, reading->options.group, "group", data->group_column, err);
     if (data->named) nnti_buffer_add(&table->header_line, layout.header.raw.text, layout.header.raw.length, err);
 
     size_t lines = 0;
@@ -22039,12 +24291,20 @@ static void nnti_describe_table(const nnti_table *table, nnt_error *err) {
                     decimal_comma ? ", decimal commas" : "", data->named ? "with a header" : "no header");
 }
 
+static char nnti_mark_of_categories(const nnti_schema *schema) {
+    for (const nnti_column *c = schema->columns; c < schema->columns + schema->input_count + schema->target_count; c++)
+        for (const char **name = c->categories.items; name && name < c->categories.items + c->categories.count; name++)
+            if (nnti_starts_comment(*name, *name + strlen(*name))) return **name;
+    return 0;
+}
+
 NNTI_FN void nnti_read_table(nnti_reading *reading, nnt_error *err) {
     nnti_table table;
     nnti_sample sample;
     memset(&table, 0, sizeof table);
     memset(&sample, 0, sizeof sample);
     table.reading = reading;
+    if (reading->schema) sample.fields.no_comment = reading->no_comment = nnti_mark_of_categories(reading->schema);
     nnti_open_table(&table, &sample, err);
     nnti_sample_free(&sample);
     if (!err->status) nnti_read_rows(&table, err);
@@ -22879,6 +25139,10 @@ static void nnti_export_nnt(nnti_export *e) {
 
 static void nnti_export_bytes(nnti_export *e) {
     nnti_export file = *e;
+    nnt_model lean = *e->model; /* a whole sketch may be far larger than the nets, and flash is scarce */
+    if (lean.sketch.count > NNTI_SKETCH_IN_FIRMWARE)
+        lean.sketch.limit = lean.sketch.entries[lean.sketch.count = NNTI_SKETCH_IN_FIRMWARE] >> 16;
+    file.model = &lean;
     nnti_export_nnt(&file);
     nnti_write(e,
                "/* A model file of nntrain. Read it with nnt_model_load_memory(@_bytes, @_SIZE, &err). */\n"
@@ -23007,7 +25271,9 @@ NNT_API nnt_status nnt_model_export(const nnt_model *model, const char *path, co
         if (nnti_is_extension(dot, kinds[i].extension)) chosen.format = kinds[i].format;
     if (!chosen.static_inline) chosen.static_inline = nnti_is_extension(dot, ".h");
     const nnti_buffer file = nnti_export_run(model, &chosen, stem, (size_t)(dot - stem), err);
-    if (!err->status) nnti_file_replace(path, file.bytes, file.size, err);
+    if (!err->status)
+        nnti_file_replace(path, nnti_container_is(NNTI_MODEL_FILE, file.bytes, file.size) ? "model" : NULL, file.bytes,
+                          file.size, err);
     nnti_free(file.bytes);
     return err->status;
 }
@@ -23720,6 +25986,7 @@ static void nnti_page_scores(nnti_page *p) {
         nnti_page_figures(p, &p->options.folds->mean, &p->options.folds->deviation);
     }
     nnti_write(e, "</table>\n");
+    if (*e->model->report.warnings) nnti_page_element(e, "pre", e->model->report.warnings);
 }
 
 /* The place of the largest value, which then counts for nothing. NNTI_NONE once all have been taken. */
@@ -23943,9 +26210,9 @@ static nnti_buffer nnti_page_of(const nnt_runner *runner, const nnt_data *data, 
     p.e.err = err;
     p.test.runner = nnti_runner_like(runner, err);
     p.test.binding = &binding;
-    p.test.count = data->info.rows;
     p.score = nnt_evaluate(p.test.runner, data, err);
-    if (!nnti_binding_open(&binding, &runner->model->encoding, data, 0, 1, err) && p.score) nnti_page_write(&p);
+    p.test.count = nnti_model_bind(runner->model, &binding, data, 1, err);
+    if (p.test.count && p.score) nnti_page_write(&p);
     nnti_binding_free(&binding);
     nnti_free(p.score);
     nnt_runner_free(p.test.runner);
@@ -23967,7 +26234,7 @@ NNT_API nnt_status nnt_page_save(const nnt_runner *runner, const nnt_data *data,
     err = nnti_enter(err, &spare);
     if (!nnti_given(path, "path", err)) return err->status;
     const nnti_buffer page = nnti_page_of(runner, data, options, err);
-    if (!err->status) nnti_file_replace(path, page.bytes, page.size, err);
+    if (!err->status) nnti_file_replace(path, NULL, page.bytes, page.size, err);
     nnti_free(page.bytes);
     return err->status;
 }
@@ -24077,7 +26344,6 @@ NNTI_FN void nnti_write_html(nnti_export *e, const char *text) {
 
 /* What the ranks of a group settle before they train: that they want the same, and how the work is spread. */
 
-
 /* Values of a data set. Up to so many, a search's nets spread over the ranks; or a committee's, from one rank's data.
  */
 #define NNTI_FEW_VALUES 1e6
@@ -24151,8 +26417,6 @@ static int nnti_spreads_nets(const nnt_trainer *t) {
 /* Streams can start anywhere in a record, so one rank's time steps go to all. */
 NNTI_FN const nnt_data *nnti_trainer_spread(nnt_trainer *t, nnt_error *err) {
     nnti_holding *h = t->holdings;
-    for (size_t i = 0; t->dynamic && i < 2; i++)
-        if (h[i].given) nnti_check_time_order(h[i].given, err);
     if (err->status) return NULL;
     t->by_nets = nnti_spreads_nets(t);
     const int whole = t->by_nets || h->everywhere || (t->dynamic && h->holders == 1);
@@ -24246,8 +26510,8 @@ NNTI_FN long nnti_come_together(nnt_trainer *t, long done, nnt_error *err) {
 
 /* purpose.c. First the kind of net and the loss, and then the split. `rows` are the usable ones. */
 NNTI_FN void nnti_choose_task(nnt_net_options *net, nnt_train_options *train, const nnt_data *data, nnt_error *err);
-NNTI_FN void nnti_choose_split(nnt_train_options *train, const nnt_data *data, size_t rows, int dynamic,
-                               nnt_error *err);
+NNTI_FN void nnti_check_validation_options(const nnt_train_options *train, nnt_error *err);
+NNTI_FN void nnti_choose_split(nnt_train_options *train, int dated, size_t rows, int dynamic, nnt_error *err);
 
 /* Then the net, for a given algorithm. `rows` are the training rows. */
 NNTI_FN void nnti_choose_net(nnt_net_options *net, const nnt_train_options *train, const nnti_encoding *encoding,
@@ -24295,6 +26559,9 @@ NNTI_FN void nnti_candidate_settle(const nnt_trainer *t, nnti_committee *c, nnt_
 /* recipes.c. The list has room for every recipe, for Adam, and for a draft. */
 enum { NNTI_MOST_CANDIDATES = 10 };
 NNTI_FN void nnti_list_for_table(nnt_trainer *t, nnt_error *err);
+
+/* underfit.c. Whether the net explains less than half of the targets' variance, and leaves a pattern in its errors. */
+NNTI_FN int nnti_misses_pattern(const nnt_trainer *t, nnti_learner *learner, nnt_error *err);
 
 #endif
 
@@ -24433,7 +26700,11 @@ NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err) {
 #define NNTI_CHECKPOINT_H
 
 
-/* checkpoint.c. These go along one wire, in this order, and refuse a checkpoint of another run. They take what all
+/* checkpoint.c. The second looks ahead for how the run took its rows and columns, and returns the data so taken. */
+NNTI_FN void nnti_checkpoint_write(nnt_trainer *t, nnti_buffer *bytes, nnt_error *err);
+NNTI_FN const nnt_data *nnti_checkpoint_columns(nnt_trainer *t, const nnt_data *data, nnti_wire file);
+
+/* These go along one wire, in this order, and refuse a checkpoint of another run. They take what all
  * candidates share, as if it had been given; the split; the candidates, in place of listing them; and the nets. */
 NNTI_FN void nnti_checkpoint_options(nnt_trainer *t, const nnt_data *data, nnti_wire *file);
 NNTI_FN void nnti_checkpoint_split(nnt_trainer *t, nnti_wire *file);
@@ -24467,9 +26738,6 @@ NNTI_FN nnt_options *nnti_options_impose(const char *text, nnt_net_options *net,
                                          nnt_error *err);
 
 #endif
-
-/* The format's limit, and not that of this release's search. The race keeps a bit for each. */
-enum { NNTI_MOST_STORED_CANDIDATES = 32 };
 
 /* Of the data, and then of separate validation data. */
 typedef struct nnti_stamp {
@@ -24516,6 +26784,7 @@ static void nnti_write_options(const nnt_trainer *t, nnti_wire *file) {
         for (size_t i = 0; i < 2; i++) nnti_wire_text(file, &texts[i]);
         nnti_wire_bits(file, t->encoding.schema.task, 8);
         nnti_wire_bits(file, t->bounds[0] > t->rows, 8);
+        nnti_wire_bits(file, !t->as_stored, 8);
         nnti_section_close(file, start);
     }
     nnti_free(settled.bytes);
@@ -24555,7 +26824,28 @@ static void nnti_write_learner(const nnt_trainer *t, nnti_learner *learner, nnti
     nnti_free(own.bytes);
 }
 
-static void nnti_checkpoint_write(nnt_trainer *t, nnti_buffer *bytes, nnt_error *err) {
+static void nnti_wire_folds(nnti_wire *wire, nnti_fold_progress *p, const nnti_encoding *encoding) {
+    NNTI_SIZE(p->folds, NNTI_MOST_FOLDS, "number of folds");
+    NNTI_SMALL(p->epochs, long, INT32_MAX, "epoch");
+    NNTI_DOUBLE(p->time_limit);
+    const size_t done = nnti_wire_size(wire, p->done, p->folds, "number of folds");
+    if (!wire->out) p->scores = NNTI_NEW(nnt_score *, p->folds, wire->err);
+    for (size_t k = 0; k < done && !wire->err->status; k++) {
+        nnti_encoding own = *encoding; /* a fold's model may lack a class */
+        own.output_units = nnti_wire_size(wire, wire->out ? p->scores[k]->target_count + p->scores[k]->class_count : 0,
+                                          nnti_max(encoding->output_units, NNTI_MAX_CLASSES), "number of targets");
+        if (!wire->out) p->done++;
+        nnti_wire_score(wire, (const nnt_score **)(void *)&p->scores[k], &own);
+        nnti_wire_naive_errors(wire, p->scores[k]);
+        nnti_wire_expect(wire, p->scores[k] && (nnti_classifies(&own) || own.output_units == encoding->output_units),
+                         "score of a fold");
+    }
+    const size_t size = nnti_wire_count(wire, p->stopped.size, 1, "length of a fold's checkpoint");
+    if (wire->out) nnti_buffer_add(wire->out, p->stopped.bytes, size, wire->err);
+    else if (size) nnti_buffer_add(&p->stopped, wire->at, size, wire->err);
+}
+
+NNTI_FN void nnti_checkpoint_write(nnt_trainer *t, nnti_buffer *bytes, nnt_error *err) {
     nnti_wire file = {bytes, NULL, NULL, err};
     nnti_buffer settings = {NULL, 0, 0};
     if (!err->status) *err = t->failure;
@@ -24582,6 +26872,11 @@ static void nnti_checkpoint_write(nnt_trainer *t, nnti_buffer *bytes, nnt_error 
     }
     for (nnti_committee *c = t->candidates; c < t->candidates + t->candidate_count; c++)
         for (size_t i = 0; i < c->count && !err->status; i++) nnti_write_learner(t, &c->learners[i], &file);
+    if (t->cross_validation.folds) {
+        start = nnti_section_open(&file, "fold");
+        nnti_wire_folds(&file, &t->cross_validation, &t->encoding);
+        nnti_section_close(&file, start);
+    }
     nnti_container_end(&file);
     nnti_free(settings.bytes);
 }
@@ -24594,6 +26889,37 @@ static nnti_wire nnti_expect_section(nnti_wire *file, const char *wanted) {
         nnti_section_unknown(tag, file->err);
     nnti_wire_expect(file, tag || !wanted, "list of sections");
     return section;
+}
+
+/* The first section of that tag, wherever it lies; one with no bytes if there is none. */
+static nnti_wire nnti_find_section(nnti_wire file, const char *wanted) {
+    nnti_wire section;
+    for (const char *tag; (tag = nnti_next_section(&file, &section)) != NULL;)
+        if (memcmp(tag, wanted, 4) == 0) return section;
+    return nnti_wire_over(NULL, 0, file.err);
+}
+
+/* Release 1.0 took rows in the file's order, and all but the last of a closing run of one-hot columns for inputs. Its
+ * options section ends before the flag that says otherwise. */
+NNTI_FN const nnt_data *nnti_checkpoint_columns(nnt_trainer *t, const nnt_data *data, nnti_wire file) {
+    nnti_wire options = nnti_find_section(file, "OPTS"), columns = nnti_find_section(file, "COLS");
+    if (!options.at || !columns.at) return data;
+    for (size_t i = 0; i < 2; i++) {
+        const size_t length = nnti_wire_count(&options, 0, 1, "length of a text");
+        options.at += length;
+    }
+    for (size_t i = 0; i < 2; i++) nnti_wire_bits(&options, 0, 8);
+    t->as_stored = options.at == options.end || !nnti_wire_size(&options, 0, 1, "flag");
+    if (!t->as_stored || !data || !data->one_hot) return data;
+    nnti_encoding stored;
+    memset(&stored, 0, sizeof stored);
+    nnti_wire_encoding(&columns, &stored);
+    if (stored.schema.input_count > data->info.inputs)
+        NNTI_WARN(&t->warnings, file.err,
+                  "this run began with some one-hot columns of the target as inputs, which give it away; train afresh");
+    if (!file.err->status) data = nnti_trainer_recast(t, data, &stored.schema, file.err);
+    nnti_encoding_free(&stored);
+    return data;
 }
 
 #define NNTI_OTHER_RUN "the checkpoint is of another run: "
@@ -24783,7 +27109,7 @@ NNTI_FN void nnti_checkpoint_plan(nnt_trainer *t, nnti_wire *file) {
         memcpy(t->encoding.units, encoding.units,
                (encoding.input_units + encoding.output_units) * sizeof *encoding.units);
     nnti_encoding_free(&encoding);
-    t->candidates = NNTI_NEW(nnti_committee, count, err);
+    t->candidates = NNTI_NEW(nnti_committee, count + NNTI_MOST_REFITS, err);
     size_t racing = 0;
     for (size_t i = 0; t->candidates && i < count && !err->status; i++) {
         nnti_read_candidate(t, file);
@@ -24816,8 +27142,11 @@ NNTI_FN void nnti_checkpoint_restore(nnt_trainer *t, nnti_wire *file) {
             nnti_wire_expect(file, i >= c->finished || c->learners[i].stop, "number of finished nets");
         }
     }
+    nnti_wire folds = nnti_find_section(*file, "fold");
+    if (folds.at) nnti_wire_folds(&folds, &t->cross_validation, &t->encoding);
     nnti_expect_section(file, NULL);
     if (!nnti_group_meet(t->group, 0, err)) return;
+    for (nnti_committee *c = t->candidates; c < end; c++) nnti_test_free_runs(t, c, c->finished, err);
     if (t->stop == NNT_STOP_TIME || t->stop == NNT_STOP_CALLBACK) t->stop = NNT_STOP_RUNNING;
     const nnti_committee *partner = nnti_partner(t);
     t->round_nets = 0;
@@ -24880,7 +27209,7 @@ NNT_API nnt_status nnt_trainer_save(nnt_trainer *trainer, const char *path, nnt_
     if (!trainer) return err->status;
     nnti_checkpoint_write(trainer, &bytes, err);
     if (!nnti_group_rank(trainer->group) && nnti_given(path, "path", err))
-        nnti_file_replace(path, bytes.bytes, bytes.size, err);
+        nnti_file_replace(path, "checkpoint", bytes.bytes, bytes.size, err);
     nnti_free(bytes.bytes);
     return nnti_group_leave(trainer->group, err);
 }
@@ -24903,6 +27232,123 @@ NNT_API nnt_trainer *nnt_trainer_resume(const char *path, const nnt_data *data, 
     return t;
 }
 #endif
+/* Copies of the caller's data that a trainer needs: with other roles for the columns, or as time steps. */
+
+/* Returns the copy, which the trainer then owns, or the data where there is none. */
+static const nnt_data *nnti_trainer_keep(nnt_trainer *t, const nnt_data *data, nnt_data *copy) {
+    return copy ? t->copies[t->copy_count++] = copy : data;
+}
+
+static nnt_data *nnti_data_view(const nnt_data *data, nnt_error *err) {
+    nnt_data *view = nnti_data_like(data, err);
+    if (view) nnti_data_borrow_rows(view, data);
+    return view;
+}
+
+NNTI_FN const nnt_data *nnti_trainer_recast(nnt_trainer *t, const nnt_data *data, const nnti_schema *stored,
+                                            nnt_error *err) {
+    const size_t count = stored->input_count + stored->target_count;
+    nnt_data *view = nnti_data_view(data, err);
+    if (!view) return data;
+    for (size_t c = 0; c < view->info.columns; c++)
+        if (view->columns[c].view.role <= NNT_ROLE_TARGET) view->columns[c].view.role = NNT_ROLE_IGNORED;
+    view->info.inputs = view->info.targets = 0;
+    view->info.task = stored->task;
+    for (size_t i = 0; i < count; i++) {
+        const size_t c = stored->positions[i];
+        if (c >= view->info.columns || view->columns[c].view.role != NNT_ROLE_IGNORED ||
+            view->columns[c].view.kind != stored->columns[i].view.kind) {
+            nnt_data_free(view); /* the comparison of the columns will say what differs */
+            return data;
+        }
+        nnti_data_give_role(view, c, i < stored->input_count ? NNT_ROLE_INPUT : NNT_ROLE_TARGET);
+    }
+    return nnti_trainer_keep(t, data, view);
+}
+
+static void nnti_drop_input(nnt_data *data, size_t column) {
+    size_t kept = 0;
+    for (size_t i = 0; i < data->info.inputs; i++)
+        if (data->inputs[i] != column) data->inputs[kept++] = data->inputs[i];
+    data->info.inputs = kept;
+    data->columns[column].view.role = NNT_ROLE_IGNORED;
+}
+
+/* For each of the outline's inputs: its step, if it rises evenly on every rank that has rows enough to tell; else 0. */
+static double *nnti_even_steps(const nnt_trainer *t, const nnt_data *outline, const nnt_data *data,
+                               const size_t *places, nnt_error *err) {
+    const size_t inputs = outline->info.inputs;
+    double *steps = NNTI_NEW(double, 2 * inputs, err);
+    for (size_t i = 0; steps && data && data->info.rows > data->info.records + 1 && i < inputs; i++) {
+        const size_t c = places[outline->inputs[i]];
+        steps[i] = c < data->info.columns ? nnti_even_step(data, c, err) : 0;
+        steps[inputs + i] = steps[i] <= 0;
+    }
+    nnti_group_max(t->group, steps, 2 * inputs, err);
+    for (size_t i = 0; steps && i < inputs; i++) steps[i] = steps[inputs + i] > 0 ? 0 : steps[i];
+    return steps;
+}
+
+/* Default inputs that rise evenly tell the time, and are no inputs, if others are left. Beside a count of the rows,
+ * another such column is the clock. */
+static const nnt_data *nnti_take_time_column(nnt_trainer *t, const nnt_data *outline, const nnt_data *data,
+                                             nnt_error *err) {
+    const size_t inputs = outline->info.inputs, columns = outline->info.columns;
+    size_t *places = NNTI_NEW(size_t, columns, err), even = 0;
+    for (size_t c = 0; places && c < columns; c++) places[c] = c;
+    if (places && data && data->named && outline->named)
+        nnti_match_columns(outline->columns, columns, data->columns, data->info.columns, places, err);
+    double *steps = places ? nnti_even_steps(t, outline, data, places, err) : NULL;
+    for (size_t i = 0; steps && i < inputs; i++) even += steps[i] > 0;
+    nnt_data *view = even && even < inputs && data ? nnti_data_view(data, err) : NULL;
+    for (size_t i = inputs; even && even < inputs && !err->status && i--;) {
+        const size_t c = outline->inputs[i];
+        if (steps[i] <= 0) continue;
+        if (t->clock.step <= 0 || (t->clock.column && t->clock.step == 1)) {
+            t->clock.step = steps[i];
+            t->clock.column = outline->columns[c].view.name;
+            t->clock.position = c;
+        }
+        if (view && places[c] < view->info.columns) nnti_drop_input(view, places[c]);
+        if (t->group) nnti_drop_input(t->holdings[0].own, c);
+    }
+    nnti_free(steps);
+    nnti_free(places);
+    return nnti_trainer_keep(t, data, view);
+}
+
+/* Many gaps more likely come of an irregular or a coarse clock than of absent rows. */
+static int nnti_keeps_step(const nnt_data *data) {
+    return !data->dates_ignored && 8 * data->rhythm.gaps <= data->rhythm.rises;
+}
+
+/* The clock's name is borrowed from the outline until the encoding has a copy. */
+NNTI_FN const nnt_data *nnti_trainer_time_steps(nnt_trainer *t, const nnt_data *outline, nnt_error *err) {
+    const nnt_data *data = t->group ? t->holdings[0].given : outline;
+    const nnt_data **more = t->group ? &t->holdings[1].given : &t->train.validation_data;
+    nnti_schema schema;
+    memset(&schema, 0, sizeof schema);
+    if (t->train.from) {
+        schema = t->train.from->encoding.schema;
+    } else {
+        if (data) data = nnti_trainer_keep(t, data, nnti_data_in_order(data, err));
+        const int dated = data && data->moments;
+        double found[2] = {dated && nnti_keeps_step(data) ? nnti_step_seconds(data->rhythm.step) : 0,
+                           (double)(dated && !data->rhythm.known)};
+        nnti_group_max(t->group, found, 2, err);
+        t->clock.step = found[0];
+        t->clock.ignores_dates = found[0] <= 0 && found[1] > 0;
+        if (outline && outline->default_inputs && !t->net.graph) data = nnti_take_time_column(t, outline, data, err);
+        schema.clock = t->clock;
+        schema.named = outline && outline->named;
+        schema.file_columns = outline ? outline->file_columns : 0;
+    }
+    if (data && !err->status) data = nnti_trainer_keep(t, data, nnti_time_steps(data, &schema, err));
+    if (*more && !err->status) *more = nnti_trainer_keep(t, *more, nnti_time_steps(*more, &schema, err));
+    if (!t->group) return data;
+    t->holdings[0].given = data;
+    return outline;
+}
 /* The nets of one committee: their shapes, rows and first weights. */
 
 /* Multiplies the weights from an input unit by `gain`, as if `middle` were first taken from its value. */
@@ -25299,8 +27745,6 @@ NNTI_FN nnti_loss nnti_ekf_epoch(nnti_learner *learner) {
 }
 /* Cross-validation. */
 
-enum { NNTI_MOST_FOLDS = 100000 };
-
 /* Fold f is the rows from bounds[f + 1] to bounds[f]. */
 typedef struct nnti_folding {
     const nnt_data *data;
@@ -25309,32 +27753,61 @@ typedef struct nnti_folding {
     int in_time;
 } nnti_folding;
 
-static int nnti_goes_in_time(const nnt_data *data, const nnt_net_options *given, nnt_train_options train, int *dynamic,
-                             nnt_error *err) {
+static int nnti_trains_on_time_steps(const nnt_data *data, const nnt_net_options *given, nnt_train_options *train,
+                                     nnt_error *err) {
     nnt_net_options net;
-    const nnt_split split = train.split;
+    nnt_train_options settled = *train;
     memset(&net, 0, sizeof net);
     if (given) net = *given;
-    if (nnti_options_check(&net, &train, err)) return 0;
-    nnti_choose_task(&net, &train, data, err);
-    *dynamic = train.from ? train.from->info.longest_delay > 0 : nnti_is_dynamic(net.type);
+    if (nnti_options_check(&net, train, err)) return 0;
+    nnti_choose_task(&net, &settled, data, err);
+    int dynamic = train->from ? train->from->info.longest_delay > 0 : nnti_is_dynamic(net.type);
     for (size_t i = 0; net.graph && net.graph->connections && i < net.graph->connection_count; i++)
-        *dynamic |= net.graph->connections[i].delay > 0;
-    return *dynamic || (split ? split == NNT_SPLIT_LAST : data->dated);
+        dynamic |= net.graph->connections[i].delay > 0;
+    return dynamic;
 }
 
-/* Time steps are cut where a record starts, if one does near the place. */
-static void nnti_cut_stretches(const nnti_folding *f, int dynamic) {
-    const size_t slack = f->count / (f->folds + 1) / 3;
+/* The stretches lie after the last rows that an earlier training saw. Returns whether none is empty. */
+static int nnti_cut_time_steps(const nnti_folding *f, const nnti_grouping *g, const size_t *recalled) {
+    size_t first = f->count, seen = 0;
+    for (; first && seen < 8; first--) seen = recalled[first - 1] == NNTI_OPEN ? 0 : seen + 1;
+    first += seen;
     for (size_t k = 1; k <= f->folds; k++) {
-        const size_t even = (size_t)((uint64_t)f->count * (f->folds + 1 - k) / (f->folds + 1));
-        f->bounds[k] = dynamic ? nnti_nearest_start(f->data, even, slack) : even;
+        const size_t even = first + (size_t)((uint64_t)(f->count - first) * (f->folds + 1 - k) / (f->folds + 1));
+        f->bounds[k] = nnti_cut_steps(g, even, (f->count - first) / (f->folds + 1) / 3);
+        if (f->bounds[k] >= f->bounds[k - 1] || f->bounds[k] <= first) return 0;
     }
+    return 1;
 }
 
-static void nnti_folding_plan(nnti_folding *f, int dynamic, uint64_t seed, nnt_error *err) {
+static void nnti_folding_split(nnti_folding *f, const nnti_grouping *g, const nnt_train_options *train, int dynamic,
+                               nnt_error *err) {
+    nnti_random random = nnti_random_stream(~train->seed, NNTI_STREAM_SPLIT);
+    const nnti_split split = {nnti_sketch_recall(train->from ? &train->from->sketch : NULL, g, 0, dynamic, err),
+                              f->others, f->bounds};
+    if (!split.folds) return;
+    f->in_time = dynamic || g->times || train->split == NNT_SPLIT_LAST;
+    const int filled = dynamic      ? nnti_cut_time_steps(f, g, split.folds)
+                       : f->in_time ? nnti_cut_stretches(g, split, f->folds, err)
+                                    : nnti_deal_folds(g, split, f->folds, &random, err) == f->folds;
+    if (!filled && train->from)
+        nnti_fail(err, NNT_ERROR_DATA,
+                  "too few rows are known to be new to the model that the folds go on from; "
+                  "cross-validate without --from, or score new rows with --test FILE");
+    if (!filled && g->count < g->rows)
+        nnti_fail(err, NNT_ERROR_DATA,
+                  "the %zu usable rows are in %zu groups that must stay whole, which do not make %zu folds", g->rows,
+                  g->count, f->folds);
+    if (!filled) nnti_fail(err, NNT_ERROR_DATA, "%zu usable rows do not make %zu folds", f->count, f->folds);
+    for (size_t i = 0; !dynamic && !err->status && i < f->count; i++) split.order[i] = f->rows[split.order[i]];
+    if (!dynamic) memcpy(f->rows, split.order, f->count * sizeof *f->rows);
+    nnti_free(split.folds);
+}
+
+static void nnti_folding_plan(nnti_folding *f, const nnt_train_options *train, int dynamic, nnt_error *err) {
     const size_t all = f->data->info.rows;
-    nnti_random random = nnti_random_stream(~seed, NNTI_STREAM_SPLIT);
+    nnti_binding binding;
+    nnti_grouping grouping;
     if (f->data->refusal) nnti_fail(err, NNT_ERROR_DATA, "%s", f->data->refusal);
     if (!f->data->info.targets) nnti_fail(err, NNT_ERROR_DATA, "the data have no target; name one with --target");
     f->rows = NNTI_NEW(size_t, nnti_add(nnti_mul(2, all), f->folds + 1), err);
@@ -25343,9 +27816,13 @@ static void nnti_folding_plan(nnti_folding *f, int dynamic, uint64_t seed, nnt_e
     f->bounds = f->others + all;
     for (size_t r = 0; r < all; r++) f->rows[r] = r;
     f->count = f->bounds[0] = dynamic ? all : nnti_usable_rows(f->data, f->rows);
-    if (f->in_time && f->count > f->folds) nnti_cut_stretches(f, dynamic);
-    else if (f->in_time || nnti_deal_folds(f->data, f->rows, f->count, f->folds, &random, f->bounds, err) < f->folds)
-        nnti_fail(err, NNT_ERROR_DATA, "%zu usable rows do not make %zu folds", f->count, f->folds);
+    memset(&binding, 0, sizeof binding);
+    if (train->from) nnti_binding_open(&binding, &train->from->encoding, f->data, 0, 1, err);
+    nnti_grouping_open(&grouping, f->data, train->from ? &binding : NULL, f->rows, f->count, dynamic, train->split,
+                       err);
+    if (!err->status) nnti_folding_split(f, &grouping, train, dynamic, err);
+    nnti_grouping_free(&grouping);
+    nnti_binding_free(&binding);
 }
 
 /* The training rows keep their order. */
@@ -25359,14 +27836,30 @@ static nnt_data *nnti_rows_outside(const nnti_folding *f, size_t k, nnt_error *e
     return nnt_data_subset(f->data, f->others, count, err);
 }
 
-/* NULL, with no error, where the callback stopped the training. */
+/* Goes on from the checkpoint in `stopped`, if there is one. Where the callback stops the training, the result is NULL,
+ * and `stopped`, unless that is NULL too, has a new one. */
+static nnt_model *nnti_fit_fold(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
+                                nnti_buffer *stopped, nnt_error *err) {
+    const size_t size = stopped ? stopped->size : 0;
+    nnt_trainer *t = nnt_trainer_resume_memory(size ? stopped->bytes : NULL, size, data, net, train, err);
+    const nnt_stop stop = nnt_trainer_run(t, 0, err);
+    if (stopped) stopped->size = 0;
+    if (stopped && stop == NNT_STOP_CALLBACK) nnti_checkpoint_write(t, stopped, err);
+    if (stopped && err->status) stopped->size = 0;
+    nnt_model *model = stop == NNT_STOP_CALLBACK ? NULL : nnt_trainer_model(t, err);
+    nnt_trainer_free(t);
+    if (model && model->report.stop == NNT_STOP_DIVERGED)
+        nnti_fail(err, NNT_ERROR_DIVERGED, "%s", model->report.stop_reason);
+    return model;
+}
+
 static nnt_score *nnti_score_fold(const nnti_folding *f, size_t k, const nnt_net_options *net,
-                                  const nnt_train_options *train, nnt_error *err) {
+                                  const nnt_train_options *train, nnti_buffer *stopped, nnt_error *err) {
     nnt_data *rest = nnti_group_rank(nnti_group_of(train)) ? NULL : nnti_rows_outside(f, k, err);
-    nnt_model *model = nnt_fit(rest, net, train, err);
+    nnt_model *model = nnti_fit_fold(rest, net, train, stopped, err);
     nnt_score *score = NULL;
     nnt_data_free(rest);
-    if (model && model->report.stop != NNT_STOP_CALLBACK) {
+    if (model) {
         nnt_data *fold = nnt_data_subset(f->data, f->rows + f->bounds[k + 1], f->bounds[k] - f->bounds[k + 1], err);
         nnt_runner *runner = nnt_runner_create(model, err);
         nnt_runner_set_feedback(runner, train->warmup, train->one_step < 0 ? NNT_OFF : 0, err);
@@ -25401,31 +27894,53 @@ static void nnti_summarise_folds(nnt_folds *folds) {
     memcpy(&folds->deviation, spreads, sizeof spreads);
 }
 
-static void nnti_run_folds(nnt_folds *result, const nnti_folding *f, const nnt_net_options *net,
-                           const nnt_train_options *train, nnt_error *err) {
+static nnt_score *nnti_score_copy(const nnt_score *score, nnt_error *err) {
+    nnt_score *copy = nnti_score_create(score->target_count, score->class_count, err);
+    if (!copy) return NULL;
+    const nnt_score empty = *copy;
+    memcpy(copy, score,
+           (size_t)((char *)(nnti_score_confusion(copy) + score->class_count * score->class_count) - (char *)copy));
+    copy->targets = empty.targets;
+    copy->confusion = empty.confusion;
+    return copy;
+}
+
+NNTI_FN void nnti_fold_progress_free(nnti_fold_progress *p) {
+    while (p->done) nnti_free(p->scores[--p->done]);
+    nnti_free(p->scores);
+    nnti_free(p->stopped.bytes);
+    memset(p, 0, sizeof *p);
+}
+
+static nnt_folds *nnti_run_folds(nnti_fold_progress *p, int kept, const nnti_folding *f, const nnt_net_options *net,
+                                 const nnt_train_options *train, nnt_error *err) {
+    for (; p->done < f->folds && !err->status; p->done++) {
+        nnt_error cause = *err;
+        nnt_score *score = nnti_score_fold(f, f->folds - 1 - p->done, net, train, kept ? &p->stopped : NULL, &cause);
+        if (nnti_group_leave(nnti_group_of(train), &cause))
+            nnti_fail(err, cause.status, "fold %zu of %zu: %s", p->done + 1, f->folds, cause.message);
+        if (err->status) nnti_free(score);
+        if (!score || err->status) break;
+        p->scores[p->done] = score;
+    }
+    nnt_folds *result = (nnt_folds *)nnti_alloc(1, sizeof *result + p->done * sizeof(nnt_score *), err);
+    if (!result) return NULL;
     nnt_score **scores = (nnt_score **)(void *)(result + 1);
     result->scores = (const nnt_score *const *)scores;
     result->in_time = f->in_time;
-    for (size_t k = f->folds; k-- && !err->status; result->count++) {
-        nnt_error cause = *err;
-        scores[result->count] = nnti_score_fold(f, k, net, train, &cause);
-        if (nnti_group_leave(nnti_group_of(train), &cause))
-            nnti_fail(err, cause.status, "fold %zu of %zu: %s", result->count + 1, f->folds, cause.message);
-        if (!scores[result->count]) break;
-    }
-    nnti_summarise_folds(result);
+    for (; result->count < p->done; result->count++)
+        scores[result->count] = nnti_score_copy(p->scores[result->count], err);
+    if (!err->status) nnti_summarise_folds(result);
+    return result;
 }
 
-/* In a group every rank gets all the rows, without their dates, and rank 0 gives them to each training. */
-NNT_API nnt_folds *nnt_cross_validate(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
-                                      size_t folds, nnt_error *err) {
-    nnt_error spare;
+/* In a group every rank gets all the rows, and rank 0 gives them to each training. */
+static nnt_folds *nnti_cross_validate(nnti_fold_progress *p, int kept, const nnt_data *data, const nnt_net_options *net,
+                                      const nnt_train_options *train, size_t folds, nnt_error *err) {
     nnt_train_options options;
     nnti_holding holding;
     nnt_group *group = nnti_group_of(train);
     nnti_folding f = {data, NULL, NULL, NULL, 0, folds, 0};
-    int dynamic = 0;
-    err = nnti_enter(err, &spare);
     memset(&options, 0, sizeof options);
     memset(&holding, 0, sizeof holding);
     if (train) options = *train;
@@ -25435,16 +27950,45 @@ NNT_API nnt_folds *nnt_cross_validate(const nnt_data *data, const nnt_net_option
         nnti_fail(err, NNT_ERROR_ARGUMENT, "rank %d asks for other folds than rank 0", nnti_group_dissenter(group));
     if (group) nnti_holding_find(&holding, group, data, err);
     if (group) f.data = nnti_holding_whole(&holding, group, err);
-    if (nnti_given(f.data, "data", err)) f.in_time = nnti_goes_in_time(f.data, net, options, &dynamic, err);
-    if (f.in_time && !options.split) options.split = NNT_SPLIT_LAST;
-    if (f.data && !err->status) nnti_folding_plan(&f, dynamic, options.seed, err);
-    nnt_folds *result = (nnt_folds *)nnti_alloc(1, sizeof *result + folds * sizeof(nnt_score *), err);
-    if (!nnti_group_leave(group, err) && result && f.rows) nnti_run_folds(result, &f, net, &options, err);
+    const int dynamic = nnti_given(f.data, "data", err) && nnti_trains_on_time_steps(f.data, net, &options, err);
+    nnt_data *sorted = dynamic && !err->status ? nnti_data_in_order(f.data, err) : NULL;
+    if (sorted) f.data = sorted;
+    if (f.data && !err->status) nnti_folding_plan(&f, &options, dynamic, err);
+    double limit = options.time_limit; /* which ranks may give differently */
+    nnti_group_max(group, &limit, 1, err);
+    if (!err->status && (p->folds != folds || p->epochs != options.epochs || p->time_limit != limit)) {
+        nnti_fold_progress_free(p);
+        p->scores = NNTI_NEW(nnt_score *, folds, err);
+        p->folds = p->scores ? folds : 0;
+        p->epochs = options.epochs;
+        p->time_limit = limit;
+    }
+    nnt_folds *result =
+        !nnti_group_leave(group, err) && f.rows ? nnti_run_folds(p, kept, &f, net, &options, err) : NULL;
     nnti_free(f.rows);
+    nnt_data_free(sorted);
     nnt_data_free(holding.own);
-    if (!err->status) return result;
+    if (!nnti_group_leave(group, err)) return result;
     nnt_folds_free(result);
     return NULL;
+}
+
+NNT_API nnt_folds *nnt_cross_validate(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
+                                      size_t folds, nnt_error *err) {
+    nnt_error spare;
+    nnti_fold_progress progress;
+    memset(&progress, 0, sizeof progress);
+    nnt_folds *result = nnti_cross_validate(&progress, 0, data, net, train, folds, nnti_enter(err, &spare));
+    nnti_fold_progress_free(&progress);
+    return result;
+}
+
+NNT_API nnt_folds *nnt_trainer_cross_validate(nnt_trainer *trainer, const nnt_data *data, const nnt_net_options *net,
+                                              const nnt_train_options *train, size_t folds, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    nnti_given(trainer, "trainer", err);
+    return trainer ? nnti_cross_validate(&trainer->cross_validation, 1, data, net, train, folds, err) : NULL;
 }
 
 NNT_API void nnt_folds_free(nnt_folds *folds) {
@@ -25481,15 +28025,6 @@ static uint64_t nnti_data_print(const nnt_data *data, nnt_error *err) {
     return print;
 }
 
-/* Whether the dates of all the rows ascend, as nnti_find_rhythm would judge them. One shard's may say nothing. */
-static int nnti_all_dated(nnt_group *group, const nnt_data *data, size_t rows, nnt_error *err) {
-    const nnti_rhythm *own = data && data->moments ? &data->rhythm : NULL;
-    double sums[4] = {data && !data->dated ? 1.0 : 0.0, own ? (double)own->known : 0, own ? (double)own->rises : 0,
-                      own ? (double)own->falls : 0};
-    nnti_group_sum(group, sums, NNTI_COUNT(sums), err);
-    return sums[0] == 0 || (2 * sums[1] >= (double)rows && sums[2] > 0 && sums[3] == 0);
-}
-
 NNTI_FN void nnti_holding_find(nnti_holding *h, nnt_group *group, const nnt_data *data, nnt_error *err) {
     void *bytes;
     h->given = data;
@@ -25500,7 +28035,6 @@ NNTI_FN void nnti_holding_find(nnti_holding *h, nnt_group *group, const nnt_data
         if (group->cards[r].own) h->first = r;
     }
     if (!h->holders) return;
-    h->dated = nnti_all_dated(group, data, h->rows, err);
     h->everywhere = data && h->holders == group->size && nnti_group_meet(group, nnti_data_print(data, err), err) &&
                     !nnti_group_dissenter(group);
     if (h->everywhere) h->rows /= (size_t)group->size;
@@ -25533,7 +28067,6 @@ NNTI_FN const nnt_data *nnti_holding_whole(nnti_holding *h, nnt_group *group, nn
         nnt_data_free(more);
     }
     nnti_free(bytes);
-    if (h->own) h->own->dated = h->dated;
     return has_all ? h->given : h->own;
 }
 
@@ -25599,7 +28132,6 @@ NNTI_FN const nnt_data *nnti_holding_shard(nnti_holding *h, nnt_group *group, in
     if (err->status) return NULL;
     nnt_data *shard = h->own;
     shard->group = group;
-    shard->dated = h->dated;
     if (shard->weight != NNTI_NONE) nnti_group_max(group, &shard->columns[shard->weight].view.max, 1, err);
     return shard;
 }
@@ -26198,10 +28730,15 @@ static const nnti_option nnti_option_table[] = {
     NNTI_OPTION("data", "sequence", "COLUMN", load.sequence, TEXT, 0, 0, 0,
                 "The column that tells separate records apart: one starts wherever it changes. "
                 "Default: the model's, or one record for each file"),
+    NNTI_OPTION("data", "group", "COLUMN", load.group, TEXT, 0, 0, 0,
+                "The column whose equal values mark rows that are held out together, such as those of one sensor or "
+                "batch. Default: the model's, or the records of --sequence"),
     NNTI_OPTION("data", "labels", "FILE", load.labels, TEXT, 0, 0, 0,
                 "A second file that holds the targets, as with IDX and NPY"),
     NNTI_OPTION("data", "missing", "VALUE", load.missing, LINES, 0, 0, 0,
                 "One more value that means missing, beside an empty field, NA and the like. May repeat"),
+    NNTI_OPTION("data", "not-missing", "VALUE", load.not_missing, LINES, 0, 0, 0,
+                "A number such as -999 that is a true value of the target, though it looks like a marker. May repeat"),
     NNTI_OPTION("data", "skip", "N", load.skip, WHOLE, NNTI_ZERO_PLAIN, 0, NNTI_MOST,
                 "Lines to pass over first. Default: 0"),
     NNTI_OPTION("data", "task", NNTI_TASKS, load.task, CHOICE, 0, 0, 0,
@@ -26300,7 +28837,8 @@ static const nnti_option nnti_option_table[] = {
         "The share of rows held out to find the best epoch; 0 trains on every row. Default: 0.15, or 0.1 in rotation"),
     NNTI_OPTION("training", "split", NNTI_SPLITS, train.split, CHOICE, 0, 0, 0,
                 "Which rows are held out; under rotate each member holds out others. Random rows are stratified for "
-                "classes. Default: last for dated rows; else rotate in a search, and random otherwise"),
+                "classes, and last means the newest where there are dates. Default: last for dated rows; else rotate "
+                "in a search, and random otherwise"),
     NNTI_OPTION("training", "patience", "N", train.patience, WHOLE, NNTI_ZERO_OFF, 1, NNTI_MOST,
                 "Epochs to wait for a better validation loss; 0 never stops early. Default: to suit the algorithm"),
     NNTI_OPTION("training", "keep", NNTI_KEEPS, train.keep, CHOICE, 0, 0, 0,
@@ -26495,22 +29033,28 @@ NNTI_FN void nnti_choose_task(nnt_net_options *net, nnt_train_options *train, co
     if (train->loss == NNT_LOSS_HUBER && train->huber <= 0) train->huber = 1;
 }
 
-/* Settings that steer validation lapse where there is none. */
-NNTI_FN void nnti_choose_split(nnt_train_options *train, const nnt_data *data, size_t rows, int dynamic,
-                               nnt_error *err) {
+NNTI_FN void nnti_check_validation_options(const nnt_train_options *train, nnt_error *err) {
+    const char *idle = train->patience > 0 ? "patience" : train->keep == NNT_KEEP_BEST ? "keep best" : NULL;
+    if (train->validation == NNT_OFF && idle)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--%s needs validation rows, which --validation 0 turns off; leave one out",
+                  idle);
+}
+
+/* A setting that needs validation rows gets some, however few there are. */
+NNTI_FN void nnti_choose_split(nnt_train_options *train, int dated, size_t rows, int dynamic, nnt_error *err) {
+    const int asked = train->patience > 0 || train->keep == NNT_KEEP_BEST || train->split;
     const int search = !train->algorithm && !train->from && train->members != 1 && train->validation == 0;
     if (dynamic && train->split && train->split != NNT_SPLIT_LAST)
         nnti_fail(err, NNT_ERROR_ARGUMENT,
                   "a dynamic net validates on a stretch of rows in their order; leave out --split");
     if (train->validation_data && train->validation != 0)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "give validation rows or a share to hold out, not both");
-    if (!train->split)
-        train->split = data->dated || dynamic ? NNT_SPLIT_LAST : search ? NNT_SPLIT_ROTATE : NNT_SPLIT_RANDOM;
+    if (!train->split) train->split = dated || dynamic ? NNT_SPLIT_LAST : search ? NNT_SPLIT_ROTATE : NNT_SPLIT_RANDOM;
     const int rotate = train->split == NNT_SPLIT_ROTATE;
-    const int asked = train->patience > 0 || train->keep == NNT_KEEP_BEST;
-    const size_t fewest = dynamic && !asked ? NNTI_FEWEST_STEPS_TO_SPLIT
-                          : rotate          ? NNTI_FEWEST_TO_ROTATE
-                                            : NNTI_FEWEST_TO_SPLIT;
+    const size_t fewest = asked     ? 2
+                          : dynamic ? NNTI_FEWEST_STEPS_TO_SPLIT
+                          : rotate  ? NNTI_FEWEST_TO_ROTATE
+                                    : NNTI_FEWEST_TO_SPLIT;
     if (!train->validation_data && train->validation == 0)
         train->validation = rows < fewest ? NNT_OFF : rotate ? 0.1 : 0.15;
     if (train->from && !train->keep) train->keep = NNT_KEEP_BEST; /* however few the rows, the start must be beaten */
@@ -26636,11 +29180,159 @@ static void nnti_list_alone(nnt_trainer *t, int adam, nnt_error *err) {
     else nnti_add_adam(t, 0, err);
 }
 
+NNTI_FN int nnti_replace_underfit(nnt_trainer *t, nnt_error *err) {
+    nnti_committee *first = t->candidates;
+    if (t->candidate_count > 1 || t->bounds[1] < t->bounds[0] || t->train.algorithm || t->continued || t->dynamic ||
+        t->train.decay != 0 || first->train.decay != NNT_DECAY_BAYESIAN || t->net.graph || t->net.hidden[0] < 0)
+        return 0;
+    if (t->round > 1 || !nnti_misses_pattern(t, first->learners, err)) return 0;
+    if (!nnti_candidate_cook(t, &nnti_recipes[NNTI_COUNT(nnti_recipes) - 1], err)) return 0;
+    first->dropped = 1;
+    first->behind = 1e9;
+    t->candidate_count++;
+    return 1;
+}
+
 NNTI_FN void nnti_list_for_table(nnt_trainer *t, nnt_error *err) {
     const int adam = !nnti_asks_for_lm(&t->train);
     if (adam && (nnti_asks_for_descent(&t->train) || t->train.batch)) nnti_add_adam(t, 0, err);
     else if (t->bounds[1] < t->bounds[0]) nnti_list_rivals(t, adam, err);
     if (!t->candidate_count) nnti_list_alone(t, adam, err);
+}
+/* What becomes of the members of a dynamic committee that fail in free runs: they are left out, or, where many do, the
+ * committee is trained again with a stronger weight decay. */
+
+static int nnti_needs_free_runs(const nnt_trainer *t, const nnti_committee *c) {
+    return t->dynamic && !nnti_classifies(&t->encoding) && nnti_net_output(&c->learners->net)->reach &&
+           t->train.one_step <= 0 && (!t->train.algorithm || c->train.members > 1);
+}
+
+NNTI_FN void nnti_test_free_runs(const nnt_trainer *t, nnti_committee *c, size_t count, nnt_error *err) {
+    nnti_binding binding = t->samples.bindings[0];
+    binding.unscored = NULL;
+    for (size_t i = 0; i < count && !err->status && nnti_needs_free_runs(t, c); i++) {
+        nnti_learner *learner = &c->learners[i];
+        if ((learner->stop && learner->runs_epoch == learner->epoch + 1) || learner->stop == NNT_STOP_DIVERGED)
+            continue;
+        nnt_model *model = nnti_model_of(t, &learner, 1, 1, 0, err);
+        const nnti_test test = {nnt_runner_create(model, err), &binding, t->samples.rows, t->samples.own, 0};
+        nnt_runner_set_feedback(test.runner, t->train.warmup, NNT_OFF, err);
+        learner->runs = nnti_run_free(&test, err);
+        learner->runs_epoch = learner->stop ? learner->epoch + 1 : 0;
+        nnt_runner_free(test.runner);
+        nnt_model_free(model);
+    }
+}
+
+NNTI_FN size_t nnti_count_failed(const nnti_committee *c, size_t count) {
+    size_t failed = 0;
+    for (size_t i = 0; i < count; i++) failed += (size_t)c->learners[i].runs.failed;
+    return failed;
+}
+
+NNTI_FN int nnti_is_unstable(const nnt_trainer *t, const nnti_committee *c) {
+    return t->encoding.input_units && 3 * nnti_count_failed(c, c->finished) > c->finished;
+}
+
+/* Where all have failed, the least bad stay. */
+NNTI_FN int nnti_is_fit_member(const nnti_committee *c, const nnti_learner *learner) {
+    const size_t count = nnti_committee_ready(c);
+    const int all_failed = nnti_count_failed(c, count) == count;
+    double least = DBL_MAX;
+    for (size_t i = 0; i < count; i++)
+        if (all_failed || !c->learners[i].runs.failed) least = fmin(least, c->learners[i].runs.worst);
+    if (all_failed) return learner->runs.worst <= 1.5 * least;
+    return !learner->runs.failed && (!learner->net.layers[0].view.units || learner->runs.whole <= 2 * least + 0.25);
+}
+
+NNTI_FN nnti_committee *nnti_add_stronger_decay(nnt_trainer *t) {
+    const nnti_committee *leader = nnti_leader(t);
+    double strongest = 0;
+    for (size_t i = 0; i < t->candidate_count; i++) strongest = fmax(strongest, t->candidates[i].train.noise_decay);
+    if (t->train.algorithm || t->train.noise_decay != 0 || t->continued || strongest < 10 ||
+        strongest >= 10 * pow(10, (double)NNTI_MOST_REFITS) || t->candidate_count >= NNTI_MOST_STORED_CANDIDATES ||
+        !nnti_is_unstable(t, leader))
+        return NULL;
+    nnti_committee *c = &t->candidates[t->candidate_count++];
+    c->net = leader->net;
+    c->train = leader->train;
+    c->train.noise_decay = 10 * strongest;
+    c->epoch_cost = leader->epoch_cost;
+    c->handicap = leader->handicap;
+    return c;
+}
+/* Finds out whether a net has taken a pattern for noise, as the evidence rule does with one that no smooth net begins
+ * to explain. The errors of nearest neighbours then agree, which those of noise do not. */
+
+/* In more dimensions, no row has a near neighbour. */
+enum { NNTI_MOST_PROBED_ROWS = 1000, NNTI_MOST_PROBED_INPUTS = 16 };
+
+static void nnti_keep_result(void *context, double weight, const double *targets, const double *result) {
+    (void)weight, (void)targets;
+    *(const double **)context = result;
+}
+
+/* Writes each row's inputs and then its errors, in the net's units. Returns how many rows there are, and adds up the
+ * squares of their targets and of their errors. */
+static size_t nnti_list_errors(const nnt_trainer *t, nnti_learner *learner, nnti_real *rows, double *squares,
+                               nnt_error *err) {
+    const size_t own = t->own_bounds[1], count = nnti_min(own, NNTI_MOST_PROBED_ROWS);
+    const size_t inputs = t->encoding.input_units, width = nnti_samples_width(&t->samples);
+    nnt_model *model = nnti_model_of(t, &learner, 1, 1, 0, err);
+    nnti_test test = {nnt_runner_create(model, err), t->samples.bindings, NULL, 1, 0};
+    double *scratch = NNTI_NEW(double, nnti_samples_scratch(&t->samples), err);
+    for (size_t i = 0; i < count && !err->status; i++) {
+        const size_t sample = (size_t)((double)i * (double)own / (double)count);
+        const double *result = NULL;
+        test.rows = t->samples.rows + sample;
+        nnti_visit_test(&test, nnti_keep_result, (void *)&result, err);
+        nnti_samples_encode(&t->samples, sample, scratch, rows + i * width, 1);
+        for (size_t k = 0; k < t->encoding.output_units; k++) {
+            const nnti_unit *unit = &t->encoding.units[inputs + k];
+            nnti_real *cell = rows + i * width + inputs + k;
+            const int present = result && *cell != NNTI_ABSENT;
+            if (present) squares[0] += pow((double)*cell - nnti_scaled(unit, unit->mean), 2);
+            *cell = present ? *cell - (nnti_real)nnti_scaled(unit, result[k]) : 0;
+            squares[1] += (double)(*cell * *cell);
+        }
+    }
+    nnti_free(scratch);
+    nnt_runner_free(test.runner);
+    nnt_model_free(model);
+    return err->status ? 0 : count;
+}
+
+/* Repeats are passed over: their errors agree whatever the cause. Returns NULL if there is no other row. */
+static const nnti_real *nnti_nearest_row(const nnti_real *rows, size_t count, size_t width, size_t inputs,
+                                         const nnti_real *row, size_t *repeats) {
+    const nnti_real *nearest = NULL;
+    double least = DBL_MAX;
+    for (const nnti_real *other = rows; other < rows + count * width; other += width) {
+        double distance = 0;
+        for (size_t i = 0; i < inputs; i++) distance += (double)((row[i] - other[i]) * (row[i] - other[i]));
+        *repeats += distance <= 0;
+        if (distance > 0 && distance < least) least = distance, nearest = other;
+    }
+    return nearest;
+}
+
+NNTI_FN int nnti_misses_pattern(const nnt_trainer *t, nnti_learner *learner, nnt_error *err) {
+    const size_t inputs = t->encoding.input_units, width = nnti_samples_width(&t->samples);
+    if (inputs > NNTI_MOST_PROBED_INPUTS || t->bank > 1) return 0;
+    double sums[4] = {0, 0, 0, 0}; /* the two squares; the products of neighbours' errors; the distinct rows */
+    nnti_real *rows = NNTI_NEW(nnti_real, nnti_mul(NNTI_MOST_PROBED_ROWS, width), err);
+    const size_t count = rows ? nnti_list_errors(t, learner, rows, sums, err) : 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t repeats = 0;
+        const nnti_real *row = rows + i * width, *other = nnti_nearest_row(rows, count, width, inputs, row, &repeats);
+        for (size_t k = inputs; other && k < inputs + t->encoding.output_units; k++)
+            sums[2] += (double)(row[k] * other[k]);
+        sums[3] += 1 / (double)nnti_max(repeats, 1);
+    }
+    nnti_free(rows);
+    nnti_group_sum(t->samples.bindings->data->group, sums, NNTI_COUNT(sums), err);
+    nnti_group_concur(t->group, sums, sizeof sums, err);
+    return !err->status && sums[1] > sums[0] / 2 && sums[2] > sums[1] * fmax(0.3, 5 / sqrt(fmax(sums[3], 1)));
 }
 /* A trainer's result: a model of the best weights so far, with its report. */
 
@@ -26668,11 +29360,18 @@ static void nnti_explain_stop(const nnt_train_options *train, nnt_stop stop, lon
     }
 }
 
-static const nnti_learner *nnti_chosen_learner(const nnt_trainer *t, const nnti_committee *leader, size_t index) {
-    return &(index / t->bank % 2 && t->candidate_count > 1 ? nnti_partner(t) : leader)->learners[index];
+static nnti_selection nnti_select_nets(const nnt_trainer *t, const nnti_committee *leader, nnt_error *err) {
+    const nnti_committee *partner = t->candidate_count > 1 ? nnti_partner(t) : leader;
+    nnti_selection s = {leader, NNTI_NEW(nnti_learner *, nnti_committee_ready(leader), err), 0};
+    for (size_t i = 0; s.learners && i < nnti_committee_ready(leader); i++) {
+        nnti_learner *learner = &(i / t->bank % 2 ? partner : leader)->learners[i];
+        if (!t->dynamic || nnti_is_fit_member(leader, learner)) s.learners[s.count++] = learner;
+    }
+    return s;
 }
 
-static void nnti_report_training(const nnt_trainer *t, const nnti_committee *c, nnt_model *model, nnt_error *err) {
+static void nnti_report_training(const nnt_trainer *t, const nnti_selection *s, nnt_model *model, nnt_error *err) {
+    const nnti_committee *c = s->leader;
     nnt_report *report = &model->report;
     nnt_train_options used = c->train;
     const nnti_word algorithm = nnti_choice(NNTI_ALGORITHMS, (int)used.algorithm);
@@ -26681,14 +29380,15 @@ static void nnti_report_training(const nnt_trainer *t, const nnti_committee *c, 
     nnti_buffer settings = {NULL, 0, 0}, search = {NULL, 0, 0};
     char reason[200];
     for (size_t i = 0; i < model->info.nets; i++) {
-        const nnti_learner *learner = nnti_chosen_learner(t, c, i);
+        const nnti_learner *learner = s->learners[i];
         if (learner->epoch > report->epochs) report->epochs = learner->epoch;
         if (learner->best_epoch > report->best_epoch) report->best_epoch = learner->best_epoch;
         report->resets += learner->resets;
         report->restores += learner->restores;
         report->effective_weights += learner->best_freedom / (double)members;
     }
-    used.members = members > 1 && !t->continued ? (int)members : 0;
+    used.members = (int)(nnti_committee_ready(c) / t->bank);
+    if (used.members == 1 || t->continued) used.members = 0;
     nnti_explain_stop(&used, t->stop, report->epochs, reason, sizeof reason);
     if (t->group && (t->stop == NNT_STOP_TIME || t->stop == NNT_STOP_CALLBACK))
         nnti_format(reason + strlen(reason), sizeof reason - strlen(reason), ", on rank %d",
@@ -26701,7 +29401,7 @@ static void nnti_report_training(const nnt_trainer *t, const nnti_committee *c, 
     report->stop = t->stop;
     report->stop_name = nnti_copy_string(stop.text, err);
     report->stop_reason = nnti_copy_string(reason, err);
-    report->rows = t->rows;
+    report->rows = t->rows - t->fillers;
     report->skipped = t->skipped;
     model->device = nnti_choice(t->engine->device, 0);
     model->isa = nnti_choice(NNTI_ISAS, (int)t->engine->isa);
@@ -26721,21 +29421,19 @@ static void nnti_check_kept_weights(const nnti_member *member, nnt_error *err) {
             nnti_fail(err, NNT_ERROR_DIVERGED, "training diverged, and left no sound weights; start it afresh");
 }
 
-/* A model, without a report, of members `first`, first + step and so on: at their best, or as they started. */
-static nnt_model *nnti_committee_model(const nnt_trainer *t, const nnti_committee *c, size_t first, size_t step,
-                                       int at_start, nnt_error *err) {
-    const size_t members = nnti_ceil_div(nnti_committee_ready(c) / t->bank - first, step);
-    nnt_model *model = nnti_model_create(members * t->bank, err);
+NNTI_FN nnt_model *nnti_model_of(const nnt_trainer *t, nnti_learner *const *learners, size_t count, size_t step,
+                                 int at_start, nnt_error *err) {
+    nnt_model *model = nnti_model_create(nnti_ceil_div(count / t->bank, step) * t->bank, err);
     if (!model) return NULL;
     nnti_encoding_copy(&model->encoding, &t->encoding, err);
     for (size_t i = 0; i < model->info.nets && !err->status; i++) {
-        const nnti_learner *learner = nnti_chosen_learner(t, c, (first + i / t->bank * step) * t->bank + i % t->bank);
+        const nnti_learner *learner = learners[i / t->bank * step * t->bank + i % t->bank];
         nnti_member *member = &model->members[i];
         member->first_output = learner->first_output;
         nnti_net_copy(&member->net, &learner->net, err);
-        const size_t count = learner->net.weight_count, size = count * sizeof(double);
-        member->weights = at_start ? (double *)nnti_duplicate(learner->start, count, sizeof(double), err)
-                                   : NNTI_NEW(double, count, err);
+        const size_t size = learner->net.weight_count * sizeof(double);
+        member->weights =
+            (double *)(at_start ? nnti_duplicate(learner->start, size, 1, err) : nnti_alloc(size, 1, err));
         if (at_start) continue;
         if (nnti_trains_here(t, learner)) learner->ops->read(learner->state, learner->best, member->weights, err);
         if (t->by_nets) nnti_group_broadcast(t->group, member->weights, size, learner->owner, err);
@@ -26746,107 +29444,52 @@ static nnt_model *nnti_committee_model(const nnt_trainer *t, const nnti_committe
     return model;
 }
 
-/* A net that was trained one step ahead is still scored on its free run, which would otherwise go unseen. */
-static nnt_runner *nnti_trainer_runner(const nnt_trainer *t, const nnt_model *model, size_t rows, nnt_error *err) {
-    nnt_runner *runner = nnti_runner_open(model, rows, err);
-    nnt_runner_set_feedback(runner, t->train.warmup, t->train.one_step < 0 ? NNT_OFF : 0, err);
-    return runner;
-}
-
-static nnti_test nnti_fold_test(const nnt_trainer *t, size_t fold, const nnt_model *model, nnt_error *err) {
-    const nnti_samples *samples = &t->samples;
-    const size_t begin = t->own_bounds[fold + 1], count = t->own_bounds[fold] - begin;
-    nnti_test test = {nnti_trainer_runner(t, model, count, err), &samples->bindings[0], samples->rows + begin, count,
-                      0};
-    if (!samples->bindings[1].data) return test;
-    test.binding = &samples->bindings[1];
-    test.rows = NULL;
-    test.count = test.binding->data->info.rows;
-    return test;
-}
-
-/* Each fold is scored by the members that held it out. */
-static void nnti_report_validation(const nnt_trainer *t, const nnti_committee *c, int at_start, nnt_model *model,
-                                   nnt_error *err) {
-    const size_t folds = nnti_min(t->folds, model->info.nets / t->bank);
-    if (t->bounds[folds] == t->bounds[0]) return;
-    nnti_test *tests = NNTI_NEW(nnti_test, folds, err);
-    nnt_model **parts = NNTI_NEW(nnt_model *, folds, err);
-    for (size_t f = 0; tests && parts && f < folds; f++) {
-        if (folds > 1) parts[f] = nnti_committee_model(t, c, f, t->folds, at_start, err);
-        tests[f] = nnti_fold_test(t, f, folds > 1 ? parts[f] : model, err);
-    }
-    if (tests) model->report.validation = nnti_score_tests(tests, folds, err);
-    if (model->report.validation) nnti_calibrate(model, tests, folds, err);
-    for (size_t f = 0; tests && parts && f < folds; f++) {
-        nnt_runner_free(tests[f].runner);
-        nnt_model_free(parts[f]);
-    }
-    nnti_free(tests);
-    nnti_free(parts);
-}
-
-static void nnti_report_fit(const nnt_trainer *t, nnt_model *model, nnt_error *err) {
-    const size_t count = model->info.nets > t->bank ? nnti_trainer_train_count(t) : t->own_bounds[1];
-    const nnti_test test = {nnti_trainer_runner(t, model, count, err), &t->samples.bindings[0], t->samples.rows, count,
-                            0};
-    model->report.train = nnti_score_tests(&test, 1, err);
-    nnt_runner_free(test.runner);
-}
-
-static void nnti_report_curves(const nnt_trainer *t, const nnti_committee *c, nnt_model *model, nnt_error *err) {
-    const size_t count = nnti_min(model->info.nets, NNTI_MOST_CURVES);
+static void nnti_report_curves(const nnti_selection *s, nnt_model *model, nnt_error *err) {
+    const size_t count = nnti_min(s->count, NNTI_MOST_CURVES);
     model->curves = NNTI_NEW(nnti_curve, count, err);
-    while (model->curves && model->curve_count < count) {
-        model->curves[model->curve_count] = nnti_chosen_learner(t, c, model->curve_count)->curve;
-        model->curve_count++;
-    }
-}
-
-static nnt_model *nnti_reported_model(const nnt_trainer *t, const nnti_committee *c, int at_start, nnt_error *err) {
-    nnt_model *model = nnti_committee_model(t, c, 0, 1, at_start, err);
-    if (!model) return NULL;
-    nnti_report_training(t, c, model, err);
-    nnti_report_curves(t, c, model, err);
-    nnti_report_fit(t, model, err);
-    nnti_report_validation(t, c, at_start, model, err);
-    return model;
+    for (; model->curves && model->curve_count < count; model->curve_count++)
+        model->curves[model->curve_count] = s->learners[model->curve_count]->curve;
 }
 
 /* Each net has beaten its own start, or kept it. But their mean, in the data's units, may still validate worse. Under
- * Huber's loss no score of the report can tell. */
-static nnt_model *nnti_unless_start_is_better(const nnt_trainer *t, const nnti_committee *c, nnt_model *model,
-                                              nnt_error *err) {
-    if (!model || err->status || c->train.loss == NNT_LOSS_HUBER) return model;
-    nnt_model *start = nnti_reported_model(t, c, 1, err);
-    const nnt_score *now = model->report.validation, *before = start ? start->report.validation : NULL;
-    int back = now && before &&
-               (model->info.classes ? before->cross_entropy < now->cross_entropy : before->all.rmse < now->all.rmse);
+ * Huber's loss no score can tell. */
+static int nnti_start_is_better(const nnt_trainer *t, const nnti_selection *s, nnt_error *err) {
+    if (!t->continued || s->leader->train.keep != NNT_KEEP_BEST || t->stop == NNT_STOP_GOAL ||
+        t->train.loss == NNT_LOSS_HUBER)
+        return 0;
+    double losses[2] = {0, 0};
+    for (int at_start = 0; at_start < 2; at_start++) losses[at_start] = nnti_steering_loss(t, s, at_start, err);
+    int back = losses[1] < losses[0];
     nnti_group_concur(t->group, &back, sizeof back, err);
-    if (!back || !start) {
-        nnt_model_free(start);
-        return model;
-    }
-    start->report.best_epoch = 0;
-    start->report.effective_weights = nnti_nan();
-    nnt_model_free(model);
-    return start;
+    return back;
 }
 
 static nnt_model *nnti_trainer_result(nnt_trainer *t, nnt_error *err) {
-    const nnti_committee *leader = nnti_leader(t);
+    nnti_committee *leader = nnti_leader(t);
     const uint64_t mode = nnti_flush_denormals();
     for (size_t i = 0; i < nnti_committee_ready(leader); i++)
         if (!leader->learners[i].stop && nnti_trains_here(t, &leader->learners[i]))
             nnti_learner_settle(&leader->learners[i]);
-    nnti_restore_denormals(mode);
     nnti_trainer_collect_errors(t, err);
     if (t->by_nets) nnti_share_news(t, err);
+    nnti_test_free_runs(t, leader, nnti_committee_ready(leader), err);
+    nnti_restore_denormals(mode);
     if (nnti_committee_stop(leader) == NNT_STOP_DIVERGED) t->stop = NNT_STOP_DIVERGED;
 
-    nnt_model *model = nnti_reported_model(t, leader, 0, err);
-    const int must_win = t->continued && leader->train.keep == NNT_KEEP_BEST && t->stop != NNT_STOP_GOAL;
-    return must_win ? nnti_unless_start_is_better(t, leader, model, err) : model;
+    const nnti_selection s = nnti_select_nets(t, leader, err);
+    const int at_start = s.learners && nnti_start_is_better(t, &s, err);
+    nnt_model *model = s.learners ? nnti_model_of(t, s.learners, s.count, 1, at_start, err) : NULL;
+    if (model) {
+        nnti_report_training(t, &s, model, err);
+        nnti_report_curves(&s, model, err);
+        nnti_report_scores(t, &s, at_start, model, err);
+        model->sketch = t->sketch;
+        model->sketch.entries = (uint64_t *)nnti_duplicate(t->sketch.entries, t->sketch.count, sizeof(uint64_t), err);
+        if (at_start) model->report.best_epoch = 0;
+        if (at_start) model->report.effective_weights = nnti_nan();
+    }
+    nnti_free(s.learners);
+    return model;
 }
 
 NNT_API nnt_model *nnt_trainer_model(nnt_trainer *trainer, nnt_error *err) {
@@ -26891,25 +29534,43 @@ static void nnti_check_classes(const nnti_binding *binding, nnt_error *err) {
                       nnti_row_number(binding->data, r));
 }
 
+/* Nor can it take on a category of an input. */
+static void nnti_warn_of_new_categories(nnt_trainer *t, const nnti_binding *binding, nnt_error *err) {
+    const nnti_schema *schema = &binding->encoding->schema;
+    const nnt_data *data = binding->data;
+    for (size_t i = 0; i < schema->input_count && !err->status; i++) {
+        size_t rows = 0;
+        if (schema->columns[i].view.kind != NNT_KIND_CATEGORY) continue;
+        for (size_t r = 0; binding->maps[i] && r < data->info.rows; r++) {
+            const double index = nnti_row(data, r)[binding->columns[i]];
+            rows += !nnti_is_nan(index) && binding->maps[i][(size_t)index] < 0;
+        }
+        if ((rows = nnti_group_count(data->group, rows, err)) != 0)
+            NNTI_WARN(&t->warnings, err,
+                      "rows where '%s' has a category that the earlier model lacks count it as missing: %zu; a new "
+                      "model, without --from, would learn it",
+                      schema->columns[i].view.name, rows);
+    }
+}
+
 /* Time steps are all kept, since even an empty one takes time. */
 static size_t nnti_list_rows(const nnt_trainer *t, const nnt_data *data, const nnti_binding *binding, size_t *rows,
                              nnt_error *err) {
     if (!t->dynamic) return binding ? nnti_usable_bound_rows(binding, rows, err) : nnti_usable_rows(data, rows);
-    nnti_check_time_order(data, err);
     for (size_t r = 0; r < data->info.rows; r++) rows[r] = r;
     return data->info.rows;
 }
 
-NNTI_FN void nnti_trainer_list_rows(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
-    const nnt_data *more = t->train.validation_data;
+NNTI_FN void nnti_trainer_list_rows(nnt_trainer *t, const nnt_data *data, nnti_grouping *grouping, nnt_error *err) {
     nnti_samples *samples = &t->samples;
-    samples->rows = NNTI_NEW(size_t, nnti_add(data->info.rows, more ? more->info.rows : 0), err);
+    samples->rows = NNTI_NEW(size_t, data->info.rows, err);
     if (!samples->rows) return;
     if (!t->train.from) {
         samples->own = nnti_list_rows(t, data, NULL, samples->rows, err);
     } else if (!nnti_encoding_copy(&t->encoding, &t->train.from->encoding, err) &&
                !nnti_binding_open(&samples->bindings[0], &t->encoding, data, 0, 1, err)) {
         nnti_check_classes(&samples->bindings[0], err);
+        nnti_warn_of_new_categories(t, &samples->bindings[0], err);
         samples->own = nnti_list_rows(t, data, &samples->bindings[0], samples->rows, err);
     }
     samples->count = samples->own;
@@ -26918,106 +29579,81 @@ NNTI_FN void nnti_trainer_list_rows(nnt_trainer *t, const nnt_data *data, nnt_er
     if (!t->rows)
         nnti_fail(err, NNT_ERROR_DATA, "none of the %zu rows has an input, a target and a weight above zero",
                   t->skipped);
+    for (size_t r = 0; t->dynamic && r < data->info.rows; r++) t->fillers += (size_t)nnti_is_filler(data, r);
+    t->fillers = nnti_group_count(data->group, t->fillers, err);
+    const nnti_binding *binding = t->train.from ? &samples->bindings[0] : NULL;
+    if (t->train.validation == NNT_OFF && !t->train.validation_data && t->rows > NNTI_SKETCH_SIZE)
+        nnti_grouping_list(grouping, data, binding, samples->rows, samples->own, err); /* no row is parted */
+    else nnti_grouping_open(grouping, data, binding, samples->rows, samples->own, t->dynamic, t->train.split, err);
+    t->independent = t->dynamic || !grouping->count ? 1 : (double)grouping->count / (double)t->rows;
 }
 
-/* Time steps are cut where a record starts, if one does near the place. */
-static size_t nnti_cut_in_time(const nnt_data *data, double share) {
-    const size_t count = data->info.rows,
-                 held = nnti_min(nnti_max((size_t)(share * (double)count + 0.5), 1), count - 1);
-    return held ? nnti_nearest_start(data, count - held, held / 2) : count;
+static size_t nnti_folds_wanted(const nnt_train_options *train) {
+    return train->validation > 0 && train->split == NNT_SPLIT_ROTATE
+               ? (size_t)nnti_clamp(1 / train->validation + 0.5, 2, 1000)
+               : 1;
 }
 
-static void nnti_split_afresh(nnt_trainer *t, const nnt_data *data, size_t *rows, nnt_error *err) {
+/* Returns whether enough rows are held out to steer by. A sketch knows only some of the new rows, and a larger share of
+ * those makes up for that. */
+static int nnti_split_groups(nnt_trainer *t, const nnti_grouping *g, nnti_split split, double known, nnt_error *err) {
+    const nnt_train_options *train = &t->train;
+    const size_t wanted = nnti_folds_wanted(train);
+    nnti_random random = nnti_random_stream(train->seed, NNTI_STREAM_SPLIT);
+    t->bounds[0] = t->bounds[1] = t->rows;
+    if (wanted > 1) t->folds = nnti_max(nnti_deal_folds(g, split, wanted, &random, err), 1);
+    else
+        nnti_hold_out(g, split, fmin(train->validation / known, 1), train->split == NNT_SPLIT_LAST ? NULL : &random,
+                      err);
+    size_t least = t->rows;
+    for (size_t f = 0; f < t->folds; f++) least = nnti_min(least, t->bounds[f] - t->bounds[f + 1]);
+    return (double)least >= fmin(train->validation * (double)t->rows / 2, 10) && t->bounds[1] > 0;
+}
+
+/* Groups that an earlier training held out keep their fold, and those that it fitted stay among the training rows. If
+ * that leaves too few to steer by, all are split anew. */
+static void nnti_split_afresh(nnt_trainer *t, const nnti_grouping *g, const size_t *recalled, nnt_error *err) {
     const nnt_train_options *train = &t->train;
     const size_t count = t->rows;
-    const int rotate = train->validation > 0 && train->split == NNT_SPLIT_ROTATE;
-    nnti_random random = nnti_random_stream(train->seed, NNTI_STREAM_SPLIT);
-    t->folds = rotate ? (size_t)nnti_clamp(1 / train->validation + 0.5, 2, 1000) : 1;
-    t->bounds = NNTI_NEW(size_t, 2 * (t->folds + 1), err);
+    t->folds = 1;
+    t->bounds = NNTI_NEW(size_t, 2 * (nnti_folds_wanted(train) + 1), err);
     if (!t->bounds) return;
     t->bounds[0] = t->bounds[1] = count;
-    if (rotate) t->folds = nnti_max(nnti_deal_folds(data, rows, count, t->folds, &random, t->bounds, err), 1);
-    else if (train->validation > 0 && t->dynamic) t->bounds[1] = nnti_cut_in_time(data, train->validation);
-    else if (train->validation > 0)
-        t->bounds[1] -=
-            nnti_hold_out(data, rows, count, train->validation, train->split == NNT_SPLIT_LAST ? NULL : &random, err);
-}
-
-/* Each row's place in their ascending order; NULL where they are in that order. */
-static size_t *nnti_deal_of(const size_t *rows, size_t count, nnt_error *err) {
-    size_t end = 0, ascending = 0;
-    for (size_t i = 0; i < count; i++) {
-        ascending += rows[i] >= end;
-        end = nnti_max(end, rows[i] + 1);
-    }
-    if (ascending == count) return NULL;
-    size_t *places = NNTI_NEW(size_t, end, err), *deal = NNTI_NEW(size_t, count, err);
-    for (size_t i = 0; places && i < count; i++) places[rows[i]] = 1;
-    for (size_t r = 1; places && r < end; r++) places[r] += places[r - 1];
-    for (size_t i = 0; places && deal && i < count; i++) deal[i] = places[rows[i]] - 1;
-    nnti_free(places);
-    return deal;
-}
-
-static void nnti_trainer_split(nnt_trainer *t, const nnt_data *data, size_t *rows, nnt_error *err) {
-    if (err->status) return;
-    if (!t->bounds) {
-        nnti_split_afresh(t, data, rows, err);
-        if (!err->status) t->deal = nnti_deal_of(rows, t->rows, err);
-    } else if (t->deal) {
-        size_t *listed = (size_t *)nnti_duplicate(rows, t->rows, sizeof *rows, err);
-        for (size_t i = 0; listed && i < t->rows; i++) rows[i] = listed[t->deal[i]];
-        nnti_free(listed);
-    }
-    if (!t->bounds) return;
-    t->own_bounds = t->bounds + t->folds + 1;
-    memcpy(t->own_bounds, t->bounds, (t->folds + 1) * sizeof *t->bounds);
-}
-
-/* All that a split looks at in the usable rows of all shards: where records start, or each row's class. */
-static nnt_data *nnti_skeleton_of(const nnt_trainer *t, const nnt_data *shard, nnt_error *err) {
-    const size_t own = t->samples.own, *rows = t->samples.rows;
-    nnt_data *skeleton = nnti_data_new(1, err);
-    if (!skeleton || t->train.validation <= 0) return skeleton;
-    skeleton->info.rows = t->dynamic ? t->rows : 0;
+    if (train->validation <= 0 || count < 2) return;
     if (t->dynamic) {
-        unsigned char *breaks = skeleton->breaks = NNTI_NEW(unsigned char, t->rows, err);
-        for (size_t i = 0; breaks && i < own; i++) breaks[i] = (unsigned char)nnti_starts_record(shard, i);
-        nnti_group_gather(shard->group, breaks, own, 1, err);
-    } else if (shard->info.task == NNT_TASK_CLASSIFY) {
-        const char *name = shard->columns[shard->targets[0]].view.name;
-        double *keys = NNTI_NEW(double, t->rows, err), *row;
-        skeleton->columns->view.name = nnti_copy_string(name, err);
-        skeleton->info.task = NNT_TASK_CLASSIFY;
-        nnti_data_give_role(skeleton, 0, NNT_ROLE_TARGET);
-        for (size_t i = 0; keys && i < own; i++)
-            keys[i] = nnti_class_key(nnti_row(shard, rows[i]), shard->targets, shard->info.targets);
-        const size_t count = nnti_group_gather(shard->group, keys, own, sizeof *keys, err);
-        for (size_t i = 0; keys && i < count && (row = nnti_data_add_row(skeleton, err)) != NULL; i++) *row = keys[i];
-        nnti_free(keys);
+        const size_t held = nnti_min(nnti_max((size_t)(train->validation * (double)count + 0.5), 1), count - 1);
+        t->bounds[1] = nnti_cut_steps(g, count - held, held / 2);
+        return;
     }
-    return skeleton;
+    const nnti_split split = {(size_t *)nnti_duplicate(recalled, g->count, sizeof(size_t), err),
+                              t->deal = NNTI_NEW(size_t, count, err), t->bounds};
+    const double known = train->from ? fmax(ldexp((double)train->from->sketch.limit, -32), 1e-9) : 1;
+    if (split.order && !nnti_split_groups(t, g, split, known, err) && train->from) {
+        for (size_t k = 0; k < g->count; k++) split.folds[k] = NNTI_OPEN;
+        nnti_split_groups(t, g, split, 1, err);
+    }
+    nnti_free(split.folds);
+    size_t unmoved = 0;
+    while (!err->status && unmoved < count && t->deal[unmoved] == unmoved) unmoved++;
+    if (unmoved < count) return;
+    nnti_free(t->deal);
+    t->deal = NULL;
 }
 
-/* Every rank makes the split of all the rows, and keeps its own in the order that this gives them. */
-static void nnti_split_shards(nnt_trainer *t, const nnt_data *shard, nnt_error *err) {
-    nnti_samples *samples = &t->samples;
-    size_t first = 0, *listed = (size_t *)nnti_duplicate(samples->rows, samples->own, sizeof(size_t), err);
-    nnti_group_meet(shard->group, samples->own, err);
-    for (int r = 0; r < shard->group->rank; r++) first += (size_t)shard->group->cards[r].own;
-    nnt_data *skeleton = nnti_skeleton_of(t, shard, err);
-    size_t *places = t->places = NNTI_NEW(size_t, t->rows, err);
-    for (size_t i = 0; places && i < t->rows; i++) places[i] = i;
-    if (places) nnti_trainer_split(t, skeleton, places, err);
-    for (size_t i = 0, own = 0, f = t->folds + 1; places && !err->status && i <= t->rows; i++) {
+/* Every rank makes the split of all the rows, and lists its own in the order that this gives them. */
+static size_t *nnti_order_samples(nnt_trainer *t, const nnti_grouping *g, nnt_error *err) {
+    const nnt_data *more = t->train.validation_data;
+    size_t *rows = t->deal || more ? NNTI_NEW(size_t, g->own + (more ? more->info.rows : 0), err) : t->samples.rows;
+    if (g->data->group) t->places = NNTI_NEW(size_t, t->rows, err);
+    t->own_bounds = t->bounds + t->folds + 1;
+    for (size_t i = 0, own = 0, f = t->folds + 1; rows && !err->status; i++) {
         while (f && t->bounds[f - 1] == i) t->own_bounds[--f] = own;
         if (i == t->rows) break;
-        const int here = places[i] >= first && places[i] - first < samples->own;
-        if (here) samples->rows[own] = listed[places[i] - first];
-        places[i] = here ? own++ : NNTI_NONE;
+        const size_t place = (t->deal ? t->deal[i] : i) - g->first;
+        if (t->places) t->places[i] = place < g->own ? own : NNTI_NONE;
+        if (place < g->own) rows[own++] = g->listed[place];
     }
-    nnt_data_free(skeleton);
-    nnti_free(listed);
+    return rows;
 }
 
 /* Of time steps, only those with a target count for the targets. */
@@ -27040,26 +29676,151 @@ static void nnti_trainer_encode(nnt_trainer *t, const nnt_data *data, nnt_error 
         scaling.output == NNT_ACTIVATION_LINEAR && !nnti_classifies(&t->encoding))
         nnti_scale_robustly(&t->encoding, data, rows, count, err);
     nnti_free(own);
+    if (!t->dynamic || err->status) return;
+    nnti_clock *clock = &t->encoding.schema.clock;
+    *clock = t->clock;
+    clock->column = nnti_copy_string(t->clock.column, err);
+    if (!nnti_classifies(&t->encoding) && (!data->info.inputs || t->train.one_step > 0))
+        clock->season = nnti_find_season(&t->samples.bindings[0], nnti_trainer_train_count(t), err);
 }
 
-NNTI_FN void nnti_trainer_take_rows(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
+static void nnti_add_validation_rows(nnt_trainer *t, const nnti_grouping *g, nnt_error *err) {
     nnti_samples *samples = &t->samples;
-    const nnt_data *more = t->train.validation_data;
-    if (data->group) nnti_split_shards(t, data, err);
-    else nnti_trainer_split(t, data, samples->rows, err);
+    size_t *rows = samples->rows + samples->own;
+    if (nnti_binding_open(&samples->bindings[1], &t->encoding, t->train.validation_data, 0, 1, err)) return;
+    const size_t listed = nnti_list_rows(t, t->train.validation_data, &samples->bindings[1], rows, err);
+    t->own_bounds[0] = samples->count += nnti_screen_validation(t, g, rows, listed, err);
+    t->bounds[0] += nnti_group_count(g->data->group, samples->count - samples->own, err);
+    if (t->bounds[0] == t->rows)
+        nnti_fail(err, NNT_ERROR_DATA, "no validation row has both an input and a known target");
+}
+
+NNTI_FN void nnti_trainer_take_rows(nnt_trainer *t, const nnt_data *data, const nnti_grouping *g, nnt_error *err) {
+    nnti_samples *samples = &t->samples;
+    const nnt_model *from = t->train.from;
     if (err->status) return;
-    if (!t->train.from) nnti_trainer_encode(t, data, err);
-    else nnti_encoding_widen(&t->encoding, &samples->bindings[0], samples->rows, nnti_trainer_train_count(t), err);
-    if (more && !err->status && !nnti_binding_open(&samples->bindings[1], &t->encoding, more, 0, 1, err)) {
-        t->own_bounds[0] = samples->count +=
-            nnti_list_rows(t, more, &samples->bindings[1], samples->rows + samples->own, err);
-        t->bounds[0] += nnti_group_count(data->group, samples->count - samples->own, err);
-        if (t->bounds[0] == t->rows)
-            nnti_fail(err, NNT_ERROR_DATA, "no validation row has both an input and a known target");
-    }
+    size_t *listed = samples->rows;
+    size_t *recalled =
+        nnti_sketch_recall(from && g->keys ? &from->sketch : NULL, g,
+                           t->bounds ? t->folds : nnti_folds_wanted(&t->train), t->dynamic && g->keys, err);
+    if (!t->bounds) nnti_split_afresh(t, g, recalled, err);
+    samples->rows = err->status ? NULL : nnti_order_samples(t, g, err);
+    if (!err->status && !from) nnti_trainer_encode(t, data, err);
+    if (!err->status && from)
+        nnti_encoding_widen(&t->encoding, &samples->bindings[0], samples->rows, nnti_trainer_train_count(t), err);
+    if (!err->status) nnti_screen_split(t, g, recalled, err);
+    if (!err->status && t->train.validation_data) nnti_add_validation_rows(t, g, err);
+    if (!err->status && t->train.validation > 0 && t->train.split != NNT_SPLIT_LAST &&
+        !strstr(t->terms.bytes, " split="))
+        t->drift = nnti_find_drift(g, &samples->bindings[0], err);
+    nnti_free(recalled);
+    if (listed != samples->rows) nnti_free(listed);
     if (err->status) return;
+    nnti_samples_find_constants(samples, err);
     nnti_samples_weigh(samples);
     if (t->dynamic) nnti_samples_age(samples, t->own_bounds[1], err);
+}
+/* The scores of a trained model's report, its intervals, and the warnings that go with them. */
+
+/* A net that was trained one step ahead is still scored on its free run, which would otherwise go unseen. */
+static nnt_runner *nnti_trainer_runner(const nnt_trainer *t, const nnt_model *model, size_t rows, nnt_error *err) {
+    nnt_runner *runner = nnti_runner_open(model, rows, err);
+    nnt_runner_set_feedback(runner, t->train.warmup, t->train.one_step < 0 ? NNT_OFF : 0, err);
+    return runner;
+}
+
+/* A plant's score is no better than its runs from many starts. That of a single net stays the one that `eval`
+ * gives, unless those are far worse. */
+static void nnti_allow_for_starts(const nnt_trainer *t, const nnti_test *test, nnt_score *score, nnt_model *calibrated,
+                                  nnt_error *err) {
+    const nnt_model_info *info = score ? &test->runner->model->info : NULL;
+    if (info && info->feedback && info->inputs && !info->classes)
+        nnti_score_starts(test, score, t->train.members > 1 ? 1 : 2, calibrated, err);
+}
+
+/* Each fold is scored by the members that held it out. Without a model to calibrate, every row counts. NULL where no
+ * row is left. */
+static nnt_score *nnti_score_folds(const nnt_trainer *t, const nnti_selection *s, int at_start, nnt_model *model,
+                                   nnt_error *err) {
+    const nnti_samples *samples = &t->samples;
+    const size_t folds = nnti_min(t->folds, s->count / t->bank), separate = samples->bindings[1].data != NULL;
+    nnti_binding binding = samples->bindings[separate];
+    if (!model) binding.unscored = NULL;
+    if (t->bounds[folds] == t->bounds[0]) return NULL;
+    nnti_test *tests = NNTI_NEW(nnti_test, folds, err);
+    nnt_model **parts = NNTI_NEW(nnt_model *, folds, err);
+    for (size_t f = 0; tests && parts && f < folds; f++) {
+        const size_t begin = t->own_bounds[f + 1];
+        if (folds > 1 || !model)
+            parts[f] = nnti_model_of(t, s->learners + f * t->bank, s->count - f * t->bank, t->folds, at_start, err);
+        tests[f].binding = &binding;
+        tests[f].rows = separate && !t->dynamic ? NULL : samples->rows + begin;
+        tests[f].count = separate ? binding.data->info.rows : t->own_bounds[f] - begin;
+        tests[f].runner = nnti_trainer_runner(t, parts[f] ? parts[f] : model, tests[f].count, err);
+    }
+    nnt_error cause = *err;
+    nnt_score *score = tests ? nnti_score_tests(tests, folds, &cause) : NULL;
+    if (cause.status != NNT_ERROR_DATA || !binding.unscored) *err = cause;
+    if (score && model) {
+        const int one_step = tests->runner->one_step;
+        nnti_calibrate(model, tests, folds, err);
+        tests->runner->one_step = one_step;
+        nnti_allow_for_starts(t, tests, score, model, err);
+    }
+    for (size_t f = 0; tests && parts && f < folds; f++) {
+        nnt_runner_free(tests[f].runner);
+        nnt_model_free(parts[f]);
+    }
+    nnti_free(tests);
+    nnti_free(parts);
+    return score;
+}
+
+NNTI_FN double nnti_steering_loss(const nnt_trainer *t, const nnti_selection *s, int at_start, nnt_error *err) {
+    nnt_score *score = nnti_score_folds(t, s, at_start, NULL, err);
+    const double loss = !score ? 0 : score->class_count ? score->cross_entropy : score->all.rmse;
+    nnti_free(score);
+    return loss;
+}
+
+static nnt_score *nnti_score_fit(const nnt_trainer *t, const nnt_model *model, nnt_error *err) {
+    const size_t count = model->info.nets > t->bank ? nnti_trainer_train_count(t) : t->own_bounds[1];
+    nnti_binding binding = t->samples.bindings[0];
+    binding.unscored = NULL;
+    const nnti_test test = {nnti_trainer_runner(t, model, count, err), &binding, t->samples.rows, count, 0};
+    nnt_score *score = nnti_score_tests(&test, 1, err);
+    nnti_allow_for_starts(t, &test, score, NULL, err);
+    nnt_runner_free(test.runner);
+    return score;
+}
+
+NNTI_FN void nnti_report_scores(const nnt_trainer *t, const nnti_selection *s, int at_start, nnt_model *model,
+                                nnt_error *err) {
+    nnt_report *report = &model->report;
+    const size_t trained = nnti_committee_ready(s->leader);
+    nnti_buffer text = {NULL, 0, 0};
+    report->train = nnti_score_fit(t, model, err);
+    report->validation = nnti_score_folds(t, s, at_start, model, err);
+    nnti_buffer_add(&text, t->warnings.bytes, t->warnings.size, err);
+    if (!report->validation && t->bounds[1] < t->bounds[0])
+        NNTI_WARN(&text, err,
+                  "there is no validation score and no interval, since %s; give new rows with --validation FILE",
+                  !t->continued     ? "every held-out row repeats a training row"
+                  : t->sketch.limit ? "no held-out row is new to the model that this one goes on from"
+                                    : "the model that this one goes on from has no record of its rows");
+    if (nnti_drift_flatters(&t->drift, report->validation))
+        NNTI_WARN(&text, err,
+                  "neighbouring rows are alike, as if they were time steps, so rows held out at random may flatter the "
+                  "model; "
+                  "give --split last if they are, --group if they come in batches, or --split %s if neither",
+                  nnti_choice(NNTI_SPLITS, (int)t->train.split).text);
+    if (s->learners[0]->runs.failed)
+        NNTI_WARN(&text, err,
+                  "every net failed in a free run from another start or on slightly other inputs; try a larger "
+                  "--noise-decay, or other delays");
+    else if (s->count < trained && t->candidate_count == 1)
+        NNTI_WARN(&text, err, "%zu of the %zu nets failed in free runs, and are left out", trained - s->count, trained);
+    report->warnings = text.bytes;
 }
 /* The search: a race among the candidates. In each round those that are left train two more members, on the same
  * rows as one another. One that falls clearly behind in validation, or that the budget cannot carry, drops out, and
@@ -27070,9 +29831,25 @@ typedef struct nnti_standing {
     double mass;        /* of the distinct rows behind them */
 } nnti_standing;
 
-/* A net's best epoch is partly luck with its few validation rows, so that loss gets a handicap. With no such
- * rows, only dynamic nets race, by their training loss one step ahead: that of a free run also falls by learning a
- * drift. */
+/* Once a candidate is unstable, the usual losses tell nothing. All are then judged by their members' free runs: by the
+ * error from many starts times the worst one. A member that fails counts as worse than the targets' mean, since its
+ * siblings may have passed by luck. */
+static double nnti_free_run_loss(const nnt_trainer *t, const nnti_committee *c) {
+    double sum = 0;
+    int unstable = 0;
+    for (size_t i = 0; i < t->candidate_count; i++)
+        unstable |= !t->candidates[i].dropped && nnti_is_unstable(t, &t->candidates[i]);
+    if (!unstable) return 0;
+    for (size_t i = 0; i < c->finished; i++) {
+        const nnti_free_runs *runs = &c->learners[i].runs;
+        sum += runs->failed ? 1 + log1p(runs->starts * runs->worst) : fmax(runs->starts * runs->worst, DBL_MIN);
+    }
+    return c->finished ? sum / (double)c->finished : DBL_MAX;
+}
+
+/* A net's best epoch is partly luck with its few validation rows, or groups of them, so that loss gets a handicap. With
+ * no such rows, only dynamic nets race, by their training loss one step ahead: that of a free run also falls by
+ * learning a drift. */
 static nnti_standing nnti_standing_of(const nnt_trainer *t, const nnti_committee *c) {
     nnti_standing s = {0, 0, 0};
     double total = 0;
@@ -27081,16 +29858,17 @@ static nnti_standing nnti_standing_of(const nnt_trainer *t, const nnti_committee
     for (size_t i = 0; i < nnti_committee_ready(c); i++) {
         const nnti_learner *learner = &c->learners[i];
         const double mass = validated ? learner->validation_mass : learner->train_mass,
-                     luck = c->train.keep == NNT_KEEP_LAST ? 0 : 4;
+                     luck = c->train.keep == NNT_KEEP_LAST ? 0 : 4 / t->independent;
         const double loss = validated ? learner->best_loss : learner->one_step.minimised / mass;
         sound &= learner->stop != NNT_STOP_DIVERGED && (mass <= 0 || loss < DBL_MAX);
         if (!sound || mass <= 0) continue;
         s.loss += (mass + luck) * loss * c->handicap;
         s.shown += mass * (validated ? learner->best_shown : learner->one_step.shown / mass);
-        s.mass += i / t->bank < t->folds ? mass : 0;
+        s.mass += i / t->bank < t->folds ? mass * t->independent : 0;
         total += mass;
     }
-    s.loss = sound && total > 0 ? s.loss / total : DBL_MAX;
+    const double free_run = t->dynamic ? nnti_free_run_loss(t, c) : 0;
+    s.loss = !sound || total <= 0 ? DBL_MAX : free_run > 0 ? free_run : s.loss / total;
     s.shown = sound && total > 0 ? s.shown / total : nnti_nan();
     return s;
 }
@@ -27147,14 +29925,16 @@ static size_t nnti_search_judge(nnt_trainer *t) {
     /* The rivals share what the leader's next round and half of its later ones leave. */
     double spare = left - member_cost * (1 + (double)(most - have) / 2);
     unsigned passed = 1U << (leader - t->candidates);
+    unsigned dropped = 0;
     int rivals = 0;
     for (nnti_committee *c; (c = nnti_best_candidate(t, passed)) != NULL; passed |= 1U << (c - t->candidates)) {
-        const double cost = 2 * nnti_spent_on(c) / (double)have;
-        c->dropped = have == most || cost > spare || (nnti_standing_of(t, c).loss + slip) / reach >= lead.loss + slip;
-        c->behind = nnti_standing_of(t, c).loss / fmax(lead.loss, DBL_MIN);
-        spare -= c->dropped ? 0 : cost;
-        rivals += !c->dropped;
+        const double cost = 2 * nnti_spent_on(c) / (double)have, loss = nnti_standing_of(t, c).loss;
+        c->behind = loss / fmax(lead.loss, DBL_MIN);
+        if (have == most || cost > spare || (loss + slip) / reach >= lead.loss + slip)
+            dropped |= 1U << (c - t->candidates);
+        else spare -= cost, rivals++;
     }
+    for (size_t i = 0; i < t->candidate_count; i++) t->candidates[i].dropped |= (int)(dropped >> i & 1);
     if (nnti_committee_stop(leader) == NNT_STOP_DIVERGED) return have;
     if (rivals) return nnti_min(have + 2, most);
     if (t->train.members) return most;
@@ -27171,10 +29951,14 @@ NNTI_FN void nnti_list_running(nnt_trainer *t) {
 NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err) {
     if (err->status || !t->candidates) return 0;
     size_t members = (size_t)t->candidates->train.members;
-    for (size_t i = 0; i < t->candidate_count; i++) t->candidates[i].finished = t->candidates[i].count;
-    if (t->round) members = nnti_search_judge(t);
+    for (nnti_committee *c = t->candidates; c < t->candidates + t->candidate_count; c++)
+        if ((c->finished = c->count) != 0) nnti_test_free_runs(t, c, c->finished, err);
+    if (err->status) return 0;
+    const size_t started = t->round ? nnti_leader(t)->count : 0;
+    const int refits = t->round && (nnti_add_stronger_decay(t) || nnti_replace_underfit(t, err));
+    if (t->round) members = refits ? started : nnti_search_judge(t);
     else if (t->candidate_count > 1 || (!t->train.algorithm && !t->train.members)) members = nnti_min(members, 2);
-    if (t->round && members * t->bank == nnti_leader(t)->count) return 0;
+    if (t->round && !refits && members * t->bank == nnti_leader(t)->count) return 0;
     t->round++;
     t->epoch = 0;
     t->round_nets = 0;
@@ -27191,7 +29975,9 @@ static void nnti_candidate_describe(const nnt_trainer *t, const nnti_committee *
     const nnti_net *net = &c->learners->net;
     const double shown = nnti_standing_of(t, c).shown;
     const size_t members = nnti_committee_ready(c) / t->bank;
-    const char *whose = t->bounds[1] < t->bounds[0] ? "" : "one-step training ";
+    const char *whose = t->bounds[1] < t->bounds[0]          ? ""
+                        : c->train.epochs < 3 || !t->dynamic ? "training "
+                                                             : "one-step training ";
     nnti_buffer_print(text, err, "%s", algorithm.text);
     for (size_t l = 0; l < net->layer_count; l++)
         nnti_buffer_print(text, err, "%c%zu", l ? '-' : ' ', net->layers[l].view.units);
@@ -27205,6 +29991,8 @@ static void nnti_candidate_describe(const nnt_trainer *t, const nnti_committee *
     else if (c->train.loss == NNT_LOSS_SQUARED) nnti_buffer_print(text, err, ": %sRMSE %.4g", whose, sqrt(shown));
     else nnti_buffer_print(text, err, ": %sloss %.4g", whose, shown);
     nnti_buffer_print(text, err, " over %zu member%s", members, members == 1 ? "" : "s");
+    if (nnti_count_failed(c, members))
+        nnti_buffer_print(text, err, ", of which %zu failed in free runs", nnti_count_failed(c, members));
     if (c->dropped && c == nnti_partner(t)) nnti_buffer_print(text, err, ", chosen for every second member");
     else if (c->dropped && c->behind < 1e9) nnti_buffer_print(text, err, ", handicapped loss %.3gx", c->behind);
 }
@@ -27238,6 +30026,11 @@ static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnti_wire *
     t->net.output_delays = nnti_copy_string(t->net.output_delays, err);
     if (nnti_options_check(&t->net, &t->train, err)) return;
     nnti_trainer_state_terms(t, err);
+    if (checkpoint && !err->status) data = nnti_checkpoint_columns(t, data, *checkpoint);
+    for (size_t i = 0; i < 2 && !t->as_stored; i++)
+        if (i ? t->train.validation_data : data)
+            nnti_check_markers(i ? t->train.validation_data : data, from ? &from->encoding.schema : NULL, err);
+    if (!t->as_stored) nnti_check_validation_options(&t->train, err);
     if (t->group) data = nnti_trainer_accord(t, data, err);
     if (!data || err->status) return;
     if (checkpoint) nnti_checkpoint_options(t, data, checkpoint);
@@ -27245,12 +30038,16 @@ static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnti_wire *
     if (!from) nnti_check_data(t, data, err);
     if (t->net.graph && !err->status) nnti_net_of_graph(&t->shape, t->net.graph, t->net.output_activation, err);
     t->dynamic = from ? from->info.longest_delay > 0 : nnti_is_dynamic(t->net.type) || t->shape.reach;
+    if (t->dynamic && !t->as_stored && !err->status) data = nnti_trainer_time_steps(t, data, err);
     if (t->group) data = nnti_trainer_spread(t, err);
     if (!data || err->status) return;
-    nnti_trainer_list_rows(t, data, err);
-    nnti_choose_split(&t->train, data, t->rows, t->dynamic, err);
+    nnti_grouping grouping;
+    memset(&grouping, 0, sizeof grouping);
+    nnti_trainer_list_rows(t, data, &grouping, err);
+    nnti_choose_split(&t->train, grouping.times != NULL, t->rows, t->dynamic, err);
     if (checkpoint) nnti_checkpoint_split(t, checkpoint);
-    nnti_trainer_take_rows(t, data, err);
+    nnti_trainer_take_rows(t, data, &grouping, err);
+    nnti_grouping_free(&grouping);
     if (!t->net.graph || err->status) return;
     if (t->net.graph->input_count != t->encoding.input_units || t->net.graph->output_count != t->encoding.output_units)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "the graph has %zu inputs and %zu outputs, but the data need %zu and %zu",
@@ -27317,6 +30114,7 @@ static void nnti_trainer_build(nnt_trainer *t, nnti_wire *checkpoint, nnt_error 
         nnti_free(t->places);
         t->places = NULL;
     }
+    learners = nnti_add(learners, NNTI_MOST_REFITS * (size_t)t->candidates->train.members);
     t->running = NNTI_NEW(nnti_learner *, learners, err);
     t->states = NNTI_NEW(nnti_state *, learners, err);
     if (err->status) return;
@@ -27401,6 +30199,10 @@ NNT_API void nnt_trainer_free(nnt_trainer *trainer) {
     nnti_free(trainer->net.input_delays);
     nnti_free(trainer->net.output_delays);
     for (size_t i = 0; i < NNTI_COUNT(trainer->holdings); i++) nnt_data_free(trainer->holdings[i].own);
+    while (trainer->copy_count) nnt_data_free(trainer->copies[--trainer->copy_count]);
+    nnti_fold_progress_free(&trainer->cross_validation);
+    nnti_free(trainer->sketch.entries);
+    nnti_free(trainer->warnings.bytes);
     nnti_free(trainer->terms.bytes);
     nnti_free(trainer->bounds);
     nnti_free(trainer->deal);
@@ -27413,24 +30215,19 @@ NNT_API void nnt_trainer_free(nnt_trainer *trainer) {
 /* What tells one run from another, for the ranks of a group and for a checkpoint to compare. Checkpoints keep these
  * prints, so they are the same on every platform and must not change. */
 
-static uint64_t nnti_print_add(uint64_t print, uint64_t value) {
-    nnti_random random = {print ^ value};
-    return nnti_random_bits(&random);
-}
-
 static uint64_t nnti_print_numbers(uint64_t print, const double *values, size_t count) {
     for (size_t i = 0; i < count; i++)
-        print = nnti_print_add(print, nnti_is_nan(values[i]) ? 1 : values[i] == 0 ? 0 : nnti_bits(values[i]));
+        print = nnti_hash(print, nnti_is_nan(values[i]) ? 1 : values[i] == 0 ? 0 : nnti_bits(values[i]));
     return print;
 }
 
 static unsigned long long nnti_graph_print(const nnt_graph *g) {
     uint64_t print = g->input_count;
     for (size_t i = 0; g->units && i < g->unit_count; i++)
-        print = nnti_print_add(print, 2 * (uint64_t)g->units[i].activation + (g->units[i].bias == NNT_OFF));
-    for (size_t i = 0; g->outputs && i < g->output_count; i++) print = nnti_print_add(print, g->outputs[i]);
+        print = nnti_hash(print, 2 * (uint64_t)g->units[i].activation + (g->units[i].bias == NNT_OFF));
+    for (size_t i = 0; g->outputs && i < g->output_count; i++) print = nnti_hash(print, g->outputs[i]);
     for (const nnt_connection *c = g->connections; c && c < g->connections + g->connection_count; c++)
-        print = nnti_print_add(nnti_print_add(nnti_print_add(print, c->from), c->to), c->delay);
+        print = nnti_hash(nnti_hash(nnti_hash(print, c->from), c->to), c->delay);
     return print;
 }
 
@@ -27438,8 +30235,7 @@ static unsigned long long nnti_model_print(const nnt_model *model) {
     uint64_t print = 0;
     for (const nnti_member *m = model->members; m < model->members + model->info.nets; m++) {
         for (size_t l = 0; l < m->net.layer_count; l++)
-            print =
-                nnti_print_add(nnti_print_add(print, m->net.layers[l].view.units), m->net.layers[l].view.activation);
+            print = nnti_hash(nnti_hash(print, m->net.layers[l].view.units), m->net.layers[l].view.activation);
         print = nnti_print_numbers(print, m->weights, m->net.weight_count);
     }
     for (size_t i = 0; i < model->encoding.input_units + model->encoding.output_units; i++)
@@ -27479,7 +30275,7 @@ NNTI_FN uint64_t nnti_rows_print(const nnt_trainer *t, const nnti_binding *bindi
     nnti_group_meet(data->group, data->info.rows, err);
     for (int r = 0; r < nnti_group_rank(data->group); r++) first += data->group->cards[r].own;
     for (size_t r = 0; raw && r < data->info.rows; r++) {
-        uint64_t print = nnti_print_add(0, 2 * (first + r) + (t->dynamic && nnti_starts_record(data, r)));
+        uint64_t print = nnti_hash(0, 2 * (first + r) + (t->dynamic && nnti_starts_record(data, r)));
         nnti_binding_inputs(binding, r, raw);
         print = nnti_print_numbers(print, raw, t->encoding.schema.input_count);
         nnti_binding_targets(binding, r, raw);

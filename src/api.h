@@ -23,10 +23,10 @@
  *     its declaration says otherwise.
  *   - Nothing prints, exits or keeps global state. Threads may share whatever they pass as const.
  *
- * A program written for one release works with every later one, and so do its stored models and
- * checkpoints. A later release may add values to an enum and members to the end of a struct, so zero a
- * struct and set members by name. Defaults and the wording of messages may improve. Of the structs, only
- * nnt_error keeps its size.
+ * A program that follows one release's manual works with the later ones, but for the steps in CHANGELOG.md.
+ * Stored models and checkpoints always open. A later release may add values to an enum and members to the
+ * end of a struct, so zero a struct and set members by name. Defaults and the wording of messages may
+ * improve. Of the structs, only nnt_error keeps its size.
  *
  * Switches, for the file that holds the implementation:
  *   NNTRAIN_STATIC       every function is private to that file

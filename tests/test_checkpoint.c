@@ -210,6 +210,9 @@ static void files_are_told_apart_and_an_absent_one_starts_afresh(void) {
     CHECK(!nnt_model_load(path, &err));
     CHECK_ERROR(&err, NNT_ERROR_FORMAT, "is a checkpoint, not a model");
     nnt_model_save(model, path, &err);
+    CHECK_ERROR(&err, NNT_ERROR_FILE, "is not a model, so it is not replaced");
+    CHECK(remove(path) == 0);
+    nnt_model_save(model, path, &err);
     CHECK(!nnt_trainer_resume(path, data, NULL, &train, &err));
     CHECK_ERROR(&err, NNT_ERROR_FORMAT, "is a model, not a checkpoint");
     nnt_model_free(model);

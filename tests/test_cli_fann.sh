@@ -40,7 +40,8 @@ training_goes_on_from_it_and_records_the_rows() {
     nntrain info more.nnt --json
     parse_json
     equal "$(value nets.0.1.activation)" sine
-    between "$(value validation.rmse)" 0 1e-4
+    between "$(value train.rmse)" 0 1e-4
+    lacks flat validation.rmse
     between "$(value columns.1.max)" 2.5 3
     generate 100 2 '' 'a = 10 + uniform(); b = uniform(); print a, b, sin(a / 2 + b)' >far.csv
     nntrain train far.csv --from more.nnt -o most.nnt

@@ -1,5 +1,5 @@
 #!/bin/sh
-# No released compatibility test is edited, and nothing public is without one; see compat/README.md.
+# No released compatibility test is edited by mistake, and nothing public is without one; see compat/README.md.
 . tests/harness.sh
 
 compat=$project/tests/compat

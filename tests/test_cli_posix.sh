@@ -14,7 +14,7 @@ signal_saves_the_best_model_so_far() {
         while [ "$(lines log.csv)" -lt 50 ] && kill -0 $! 2>/dev/null; do sleep 0.1 2>/dev/null || sleep 1; done
         kill -s $signal $!
         wait $!
-        equal $? 0
+        equal $? "$([ $signal = INT ] && echo 0 || echo 1)"
         parse_json
         equal "$(value stop)" interrupted
         best=$(awk -F, 'NR == 2 || (NR > 2 && $4 < least) { least = $4 } END { print sqrt(least) }' log.csv)
@@ -51,7 +51,8 @@ links_do_not_hide_an_input() {
 
 outputs_go_through_links() {
     volumes 50 1 >a.csv
-    echo old | tee real.nnt >real.csv
+    echo old >real.csv
+    : >real.nnt
     ln -s real.nnt model
     ln -s real.csv result
     train_briefly a.csv -o model
@@ -132,7 +133,11 @@ full_disk_is_a_failure() {
 # also cut the counts of `make coverage`, so those go elsewhere.
 write_past_the_limit() {
     rm -f kept
-    case $1 in *--checkpoint) train_briefly a.csv --checkpoint kept ;; *) echo old >kept ;; esac
+    case $1 in
+    *--checkpoint) train_briefly a.csv --checkpoint kept ;;
+    train*-o | *'--to nnt -o') cp series.nnt kept ;;
+    *) echo old >kept ;;
+    esac
     cp kept before
     (export GCOV_PREFIX=counts && ulimit -f 1 && call_words "$1 kept" 2>&1 >/dev/null; echo "status $?") | cat >err
     call="nntrain $1 kept"

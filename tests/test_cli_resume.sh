@@ -41,7 +41,7 @@ sigterm_writes_a_checkpoint() {
     run="a.csv --algorithm sgd --hidden 12 --patience 0 --json"
     : >log.csv
     interrupt TERM --epochs 2000000000
-    equal $? 0
+    equal $? 1
     has err "there is no checkpoint c.nnc, so training starts afresh"
     parse_json
     equal "$(value stop)" interrupted

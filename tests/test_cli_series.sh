@@ -73,7 +73,9 @@ a_plant_is_forecast_from_future_inputs() {
     head -n 6 out >first
     cut -d, -f2 future.csv >inputs.csv
     nntrain forecast plant.nnt plant.csv --rows :280 --future inputs.csv --steps 5
-    same out first
+    equal "$(lines out)" 16
+    sed -n '1p;/,r2$/p' out >last
+    same last first
     refused 1 "future.csv has 20" forecast plant.nnt plant.csv --future future.csv --steps 21
     refused 2 "--future FILE" forecast plant.nnt plant.csv --steps 5
     refused 2 "would overwrite" forecast plant.nnt plant.csv --future future.csv -o future.csv
@@ -161,7 +163,7 @@ warmup_and_one_step_choose_the_feedback() {
     differ out free
 }
 
-gaps_draw_a_warning_and_descending_dates_are_refused() {
+gaps_draw_a_warning_and_descending_dates_are_sorted() {
     wave 60 >wave.csv
     sed '10d;20,22d' wave.csv >gaps.csv
     train_series gaps.csv -o wave.nnt
@@ -176,8 +178,10 @@ gaps_draw_a_warning_and_descending_dates_are_refused() {
     paste -d, gaps.csv gaps.csv | sed '1s/.*/month,x,again,y/' >table.csv
     train_briefly table.csv
     lacks err "gap"
-    sed 1d wave.csv | sort -r >backwards.csv
-    refused 1 "descend" train backwards.csv --net narx
+    { line wave.csv 1 && sed 1d wave.csv | sort -r; } >backwards.csv
+    train_series backwards.csv -o backwards.nnt
+    train_series wave.csv -o wave.nnt
+    same backwards.nnt wave.nnt
 }
 
 sunspots_go_on_into_the_next_year() {
@@ -191,4 +195,4 @@ sunspots_go_on_into_the_next_year() {
 run_tests info_shows_records_and_dates a_series_is_continued_with_its_dates symbols_are_continued_by_name \
     a_plant_is_forecast_from_future_inputs the_future_brings_its_own_dates wrong_forecasts_are_refused \
     summaries_show_the_net_and_its_delays warmup_and_one_step_choose_the_feedback \
-    gaps_draw_a_warning_and_descending_dates_are_refused sunspots_go_on_into_the_next_year
+    gaps_draw_a_warning_and_descending_dates_are_sorted sunspots_go_on_into_the_next_year

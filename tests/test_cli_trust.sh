@@ -73,8 +73,9 @@ folds_and_importance_are_reported() {
     between "$(value importance.0.share)" 0.9 1.1
     nntrain train a.csv --algorithm lm --hidden 0 -o alone.nnt
     same a.nnt alone.nnt
-    nntrain train a.csv --from a.nnt --folds 2 --test-rows 200: --importance --json
-    has err "too good if it was trained on these rows"
+    refused 1 "too few rows are known to be new" train a.csv --from a.nnt --folds 2
+    plane 200 2 >b.csv
+    nntrain train b.csv --from a.nnt --folds 2 --test-rows 200: --importance --json
     parse_json
     between "$(value importance.0.share)" 0.9 1.1
     nntrain eval a.nnt a.csv --importance

@@ -17,7 +17,8 @@ typedef struct setting {
     nnt_data *data;
     const char *options;
     nnt_model *model;
-    int format; /* for files: an nnt_format, or one of these */
+    nnt_data *fresh; /* rows that the model has not seen */
+    int format;      /* for files: an nnt_format, or one of these */
 } setting;
 
 enum { PAGE = NNT_FORMAT_NNT + 1, CHECKPOINT, MODEL };
@@ -85,10 +86,11 @@ static nnt_options *options_of(const setting *s, nnt_error *err) {
 static void check_recipes(fault_kind kind, fallible_job job, size_t count, int format) {
     for (size_t i = 0; i < count; i++) {
         nnt_error err = {0};
-        setting s = {data_of(recipes[i].data), recipes[i].options, NULL, format};
+        setting s = {data_of(recipes[i].data), recipes[i].options, NULL, data_of(recipes[i].data), format};
         s.model = fit(s.data, s.options, &err);
         if (CHECK_OK(&err) && !CHECK_SURVIVES(kind, job, &s)) printf("    with %s, format %d\n", s.options, format);
         nnt_model_free(s.model);
+        nnt_data_free(s.fresh);
         nnt_data_free(s.data);
     }
 }
@@ -168,7 +170,7 @@ static void training_a_graph_survives_any_allocation(void) {
 
 static uint64_t going_on(const void *context, nnt_error *err) {
     const setting *s = context;
-    const nnt_train_options train = {.from = s->model, .validation_data = s->data, .epochs = 1, .threads = 1};
+    const nnt_train_options train = {.from = s->model, .validation_data = s->fresh, .epochs = 1, .threads = 1};
     return digest_model(nnt_fit(s->data, NULL, &train, err), err);
 }
 
@@ -211,7 +213,7 @@ static uint64_t trying_again(const void *context, nnt_error *err) {
 }
 
 static void a_trainer_that_failed_may_be_called_again(void) {
-    const setting s = {data_of(NUMBERS), "hidden=1 activation=tanh keep=last members=3 epochs=1", NULL, 0};
+    const setting s = {data_of(NUMBERS), "hidden=1 activation=tanh keep=last members=3 epochs=1", NULL, NULL, 0};
     CHECK_SURVIVES(NO_MEMORY, trying_again, &s);
     nnt_data_free(s.data);
 }
@@ -239,7 +241,7 @@ static uint64_t examining(const void *context, nnt_error *err) {
     const setting *s = context;
     const nnt_model_info *info = nnt_model_describe(s->model);
     nnt_model *model = nnt_model_load_memory(bytes, nnt_model_save_memory(s->model, bytes, FILE_SIZE, err), err);
-    nnt_model_calibrate(model, s->data, 0, err);
+    nnt_model_calibrate(model, s->fresh, 0, err);
     nnt_runner *runner = nnt_runner_create(model, err);
     nnt_score *score = nnt_evaluate(runner, s->data, err);
     uint64_t sum = score ? digest(0, &score->all.rmse_one_step, sizeof(double)) : 0;
@@ -299,7 +301,7 @@ static int drafts_left(void) {
     int drafts = 0;
     DIR *folder = opendir(scratch_path("."));
     for (const struct dirent *entry; folder && (entry = readdir(folder)) != NULL;)
-        drafts += strncmp(entry->d_name, "nntrain-", 8) == 0 && strstr(entry->d_name, ".tmp");
+        drafts += strstr(entry->d_name, "nntrain-") && strstr(entry->d_name, ".tmp");
     return !folder || closedir(folder) != 0 || drafts;
 }
 
@@ -331,7 +333,9 @@ static uint64_t writing_a_checkpoint(const setting *s, const char *path, int *wr
 static uint64_t writing(const void *context, nnt_error *err) {
     const setting *s = context;
     const int descriptor = lowest_free_descriptor();
-    const char *path = scratch_file("kept", "old", 3);
+    const int model = s->format == MODEL || s->format == NNT_FORMAT_NNT;
+    const char *old = s->format == CHECKPOINT ? "\x89NNC" : model ? "\x89NNT" : "old";
+    const char *path = scratch_file("kept", old, strlen(old));
     nnt_runner *runner = s->format == PAGE ? nnt_runner_create(s->model, err) : NULL;
     const nnt_export_options options = {.format = (nnt_format)(s->format < PAGE ? s->format : 0)};
     uint64_t sum = 0;
@@ -342,7 +346,7 @@ static uint64_t writing(const void *context, nnt_error *err) {
     else written = !nnt_model_export(s->model, path, &options, err);
     nnt_runner_free(runner);
     const size_t size = read_back(path);
-    CHECK(written || (size == 3 && memcmp(bytes, "old", 3) == 0));
+    CHECK(written || (size == strlen(old) && memcmp(bytes, old, size) == 0));
     CHECK(!drafts_left() && lowest_free_descriptor() == descriptor);
     return s->format == CHECKPOINT ? sum : digest(0, bytes, size);
 }
@@ -396,7 +400,7 @@ static void training_goes_on_without_any_thread(void) {
                                           "threads=3 epochs=1 algorithm=lm hidden=60"};
     nnt_data *data = surface_data(600, 1, NULL);
     for (size_t i = 0; i < NNTI_COUNT(options) && faults_can_be_injected(); i++) {
-        const setting s = {data, options[i], NULL, 0};
+        const setting s = {data, options[i], NULL, NULL, 0};
         if (!CHECK_SURVIVES(NO_THREAD, training, &s)) printf("    with %s\n", s.options);
     }
     nnt_data_free(data);

@@ -300,7 +300,6 @@ static nnt_model *go_on(const nnt_model *from, const nnt_data *data, const char 
     nnt_options *options = nnt_options_create(text, err);
     if (!options) return NULL;
     nnt_options_for_train(options)->from = from;
-    nnt_options_for_train(options)->validation_data = data;
     nnt_model *model = nnt_fit(data, NULL, nnt_options_for_train(options), err);
     nnt_options_free(options);
     return model;
@@ -405,7 +404,7 @@ static void new_rows_give_a_column_its_figures_and_then_widen_them(void) {
         const nnt_column *column = nnt_model_target(model, k);
         CHECK(column->min == fmin(y[0][k], fmin(y[1][k], y[2][k])) &&
               column->max == fmax(y[0][k], fmax(y[1][k], y[2][k])));
-        CHECK_NEAR(column->mean, (y[0][k] + y[1][k]) / 2, 1e-12);
+        CHECK_NEAR(column->mean, y[2][k], 1e-12); /* the baseline is that of the latest training */
         CHECK(model->encoding.units[INPUTS + k].mean == column->mean);
     }
     CHECK_OK(&err);

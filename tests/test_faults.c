@@ -45,7 +45,7 @@ static void the_locale_changes_no_model_file_or_page(void) {
 }
 
 static double bytes_for_lm(size_t rows) {
-    static double x[6000 * 10], y[6000];
+    static double x[40000 * 10], y[40000];
     nnt_error err = {0};
     for (size_t i = 0; i < 10 * rows; i++) y[i / 10] = x[i] = uniform();
     nnt_data *data = nnt_data_create(rows, x, 10, y, 1, NULL, NNT_TASK_REGRESS, &err);
@@ -60,8 +60,8 @@ static double bytes_for_lm(size_t rows) {
 
 /* A row costs its own 11 values and its number. A row of the Jacobian would cost 121. */
 static void the_working_memory_of_lm_does_not_grow_with_the_rows(void) {
-    const double few = bytes_for_lm(3000), many = bytes_for_lm(6000);
-    CHECK_NEAR((many - few) / 3000, 0, 12 * sizeof(nnti_real) + sizeof(size_t));
+    const double few = bytes_for_lm(20000), many = bytes_for_lm(40000); /* both fill the sketch */
+    CHECK_NEAR((many - few) / 20000, 0, 12 * sizeof(nnti_real) + sizeof(size_t));
 }
 
 /* Past 16 MB the rows themselves are not copied either. The fit is linear, and so is exact. */

@@ -115,7 +115,7 @@ static void tables_and_series_load_as_described(void) {
 static void the_air_quality_marker_is_pointed_out_and_obeyed(void) {
     nnt_data *data = load_file("tables/AirQualityUCI.csv", "", NULL);
     if (!data_path("tables/AirQualityUCI.csv")) return;
-    CHECK(has_note(data, "--missing -200") && data->dated);
+    CHECK(has_note(data, "--missing -200") && data->info.dated == 1);
     nnt_data_free(data);
     data = load_file("tables/AirQualityUCI.csv", "missing=-200", NULL);
     REQUIRE(data);

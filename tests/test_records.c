@@ -68,7 +68,7 @@ static void a_record_starts_wherever_the_sequence_changes(void) {
     CHECK_RECORDS(load_text("r,y\n2024-01-01,1\n2024-01-01,2\n2024-01-02,3\n", "sequence=r"), "|.|");
     CHECK_READS("u,y,run\n1,2,7\n3,4,9\n", "sequence=run", "u:y|1:2|3:4", "the target is column 2");
     CHECK_READS("run,y\n7,1\n7,2\n9,3\n", "sequence=run", ":y:1:2:3", NULL);
-    CHECK_READS("run,y\n7,1\n9,2\n7,3\n9,4\n", "sequence=run", ":y:1:2:3:4", "sort the rows");
+    CHECK_READS("run,y\n7,1\n9,2\n7,3\n9,4\n", "sequence=run", ":y:1:2:3:4", NULL);
     CHECK_REFUSES(RUNS, "sequence=run inputs=1:2", NNT_ERROR_ARGUMENT, "both the sequence and an input");
     CHECK_REFUSES(RUNS, "sequence=1:2", NNT_ERROR_ARGUMENT, "--sequence takes one column");
 }
@@ -225,8 +225,8 @@ static void dates_continue_by_their_step(void) {
     for (size_t i = 0; i < NNTI_COUNT(cases); i++) {
         nnt_data *data = load_dates(cases[i].dates);
         REQUIRE(data);
-        check(data->info.dated == cases[i].dated && data->dated == (cases[i].dated == 1) &&
-                  data->info.date_gaps == cases[i].gaps && !has_note(data, "two ways"),
+        check(data->info.dated == cases[i].dated && data->info.date_gaps == cases[i].gaps &&
+                  !has_note(data, "two ways"),
               cases[i].dates, __FILE__, __LINE__);
         CHECK_DATE(data, data->info.rows, cases[i].next);
         if (*date_of(data, SIZE_MAX)) CHECK(SIZE_MAX <= UINT32_MAX);
@@ -266,8 +266,8 @@ static void dates_go_with_their_rows(void) {
     CHECK_DATE(parts[0], 0, "2024-01-11");
     CHECK_DATE(parts[0], 2, "2024-01-15");
     CHECK_DATE(parts[1], 6, "2024-01-16");
-    CHECK(data->info.date_gaps == 1 && parts[2]->info.date_gaps == 0 && parts[2]->dated);
-    CHECK(parts[3]->info.dated == 0 && !parts[3]->dated);
+    CHECK(data->info.date_gaps == 1 && parts[2]->info.date_gaps == 0 && parts[2]->info.dated == 1);
+    CHECK(parts[3]->info.dated == 0 && parts[3]->moments);
     CHECK(!nnt_data_append(data, earlier, NULL) && data->info.dated == 1 && data->info.date_gaps == 1);
     CHECK_DATE(data, 5, "2024-01-16");
     CHECK_DATE(data, 8, "2023-01-04");

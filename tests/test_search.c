@@ -185,7 +185,7 @@ static void a_committee_of_banks_is_one_file_and_trains_on(void) {
 /* Sixty rows hold twenty classes of two rows, and twenty of one. */
 static void a_class_of_one_row_is_never_held_out(void) {
     double x[60], y[60];
-    for (int i = 0; i < 60; i++) x[i] = y[i] = i < 40 ? i % 20 : i;
+    for (int i = 0; i < 60; i++) y[i] = i < 40 ? i % 20 : i, x[i] = y[i] + i / 100.0;
     nnt_error err = {0};
     nnt_data *mixed = nnt_data_create(60, x, 1, y, 1, NULL, NNT_TASK_CLASSIFY, &err),
              *single = nnt_data_create(12, x, 1, y, 1, NULL, NNT_TASK_CLASSIFY, &err);
@@ -205,9 +205,10 @@ static void a_model_goes_on_with_its_own_split_and_loss(void) {
         fit(data, "algorithm=lm hidden=6 loss=huber huber=0.5 decay=auto split=rotate members=10 seed=4", &err);
     nnt_model *further = nnt_fit(data, NULL, &(nnt_train_options){.from = model, .epochs = 10}, &err);
     if (CHECK_OK(&err)) {
-        CHECK_NEAR(report_of(further)->validation->all.rmse / report_of(model)->validation->all.rmse, 1, 0.03);
+        CHECK_NEAR(report_of(further)->train->all.rmse / report_of(model)->train->all.rmse, 1, 0.03);
         CHECK_TEXT(report_of(further)->settings, "loss=huber huber=0.5 epochs=10 decay=auto");
-        CHECK(report_of(further)->validation->rows == 60 && report_of(further)->effective_weights > 1);
+        CHECK(strstr(report_of(further)->settings, "split=rotate") && !report_of(further)->validation &&
+              report_of(further)->effective_weights > 1);
     }
     nnt_model_free(model);
     nnt_model_free(further);

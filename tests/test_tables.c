@@ -281,7 +281,7 @@ static void dates_are_left_out_and_their_order_is_known(void) {
         REQUIRE(data);
         int read_both_ways = pair[0][0] == 'D' && pair[0][3] == '-';
         check(nnt_data_column(data, 0)->kind == NNT_KIND_DATE, pair[0], __FILE__, __LINE__);
-        check(data->dated == !(i % 2) || read_both_ways, pair[0], __FILE__, __LINE__);
+        check(data->info.dated == (i % 2 ? -1 : 1) || read_both_ways, pair[0], __FILE__, __LINE__);
         CHECK_LOADED(data, "a:y|1:2|3:4", "dates or times");
     }
     CHECK_READS("a,y\n10-19,1\n30-39,2\nMay,3\n", "", "a:y|10-19:1|30-39:2|May:3", NULL);

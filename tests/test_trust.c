@@ -57,7 +57,7 @@ static void a_margin_is_the_error_of_the_conformal_rank(void) {
     nnt_data *data = surface_data(50, 1, &err);
     nnt_model *model = fit(data, "algorithm=lm hidden=0 validation=0", &err);
     margin_of(model, 0.5, 0, &err);
-    CHECK_ERROR(&err, NNT_ERROR_DATA, "--validation 0.15, or --calibrate");
+    CHECK_ERROR(&err, NNT_ERROR_DATA, "--validation 0.15 or FILE, or --calibrate");
     for (int i = 0; i < 9; i++) {
         draw_inputs(x[i]);
         nnt_predict(model, 1, x[i], 2, &y[i], 1, &err);

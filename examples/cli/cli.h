@@ -98,6 +98,7 @@ void print_help(FILE *out, const cli_command *command); /* NULL for the overview
 
 int own_rank(void);
 int rank_count(void);
+int is_launched(void); /* by mpirun or its like, which kills it soon after asking it to end */
 nnt_group *ranks_group(void);
 int reads_file(const cli_call *call, size_t index); /* whether this rank does */
 
@@ -139,6 +140,8 @@ void open_output(output *out, const char *path, nnt_error *err); /* NULL or "-" 
 void close_output(output *out, nnt_error *err);                  /* keeps the file only if all went well */
 /* All of a file, or else its start, with a NUL after it. */
 char *read_bytes(const char *path, int all, size_t *size, nnt_error *err);
+int starts_with(const char *text, const char *start);
+void check_output_is_no_data(const cli_call *call, const nnt_model *model, nnt_error *err);
 void finish_stream(FILE *file, const char *name, nnt_error *err);
 
 /* ---- Data sets: data.c ---- */
@@ -168,20 +171,32 @@ typedef struct watcher {
     char *earlier;             /* the lines of a resumed run's log, until it is known how many of them still hold */
     int width;                 /* of the terminal; 0 for no progress line */
     int shown;                 /* the length of the line on it */
+    char *unfinished;          /* from new_unfinished_name */
     double shown_at;           /* in seconds of training */
-    double interval, saved_at; /* of checkpoints; negative for none, and before the first epoch */
+    double latest, elapsed;    /* the trainer's seconds at the last epoch; those of all trainers since the first */
+    double interval, saved_at; /* of checkpoints; negative for none */
+    double rescue_at;          /* when the model so far is next put by, if epochs are long; negative for never */
+    int checkpoint_due, rescue_due;
+    nnt_error unsaved; /* of the latest checkpoint, since one that cannot be written ends no training */
 } watcher;
 
-/* The callback stops the training when that is asked for, and when a checkpoint is due. */
+/* The callback stops the training when that is asked for, and when something is due. */
 void start_watching(watcher *w, const cli_call *call, nnt_train_options *train, nnt_error *err);
 void clear_progress(watcher *w);
+void flush_log(watcher *w);
 void close_log(watcher *w, nnt_error *err);
 
-/* checkpoints.c. As nnt_fit. A checkpoint that cannot be written ends no training: its error goes to `unsaved`. */
-nnt_model *train_with_checkpoints(cli_call *call, const nnt_data *data, const nnt_train_options *options,
-                                  nnt_error *unsaved, nnt_error *err);
+/* ---- Training that may be stopped: checkpoints.c ---- */
+
+nnt_trainer *open_trainer(cli_call *call, const nnt_data *data, const nnt_train_options *options, nnt_error *err);
+nnt_model *run_trainer(cli_call *call, nnt_trainer *trainer, watcher *w, nnt_error *err); /* as nnt_fit */
+nnt_folds *run_folds(cli_call *call, nnt_trainer *trainer, const nnt_data *data, const nnt_train_options *options,
+                     watcher *w, nnt_error *err);
 void check_checkpoints(const cli_call *call, nnt_error *err); /* refuses a call that would lose a file */
 int resumes(const cli_call *call); /* there is a checkpoint to go on from; only rank 0 knows */
+
+/* Where the model of a run that was terminated goes, so that it replaces no finished one. NULL without -o. */
+char *new_unfinished_name(const cli_call *call);
 
 /* ---- What --folds, --importance and --report add: findings.c ---- */
 
@@ -210,6 +225,7 @@ size_t list_scores(named_score scores[3], const nnt_model *model, const nnt_scor
 void print_scores(const nnt_model *model, const named_score *scores, size_t count);
 void json_score(json *j, const nnt_model *model, const nnt_score *score);
 void warn_if_useless(cli_call *call, const nnt_model *model, named_score scored);
+void warn_of_report(cli_call *call, const nnt_model *model);
 
 void print_field(const char *label, const char *format, ...) PRINTF(2);
 const char *task_name(nnt_task task);
@@ -227,11 +243,11 @@ typedef struct predictions {
     const nnt_model *model;
     const char *const *classes; /* NULL for regression */
     size_t rows, width;
-    double *values;        /* the caller fills them */
-    text_list headings;    /* of further columns */
-    double *further;       /* their values, column by column */
-    const nnt_data *dated; /* whose dates, from row `first_date` on, follow the values; or NULL */
-    size_t first_date;
+    double *values;         /* the caller fills them */
+    text_list headings;     /* of further columns */
+    double *further;        /* their values, column by column */
+    const char *label_name; /* of the column that tells several series apart */
+    char **labels, **dates; /* each NULL, or with a text or NULL for each row; they follow the values */
 } predictions;
 
 predictions new_predictions(const nnt_model *model, size_t rows);
@@ -252,6 +268,8 @@ void run_export(cli_call *call, nnt_error *err);
 
 /* Whether the extension is that of C, ONNX or JSON. The path may be NULL. */
 int names_an_export(const char *path);
+int exports_model_file(const cli_call *call);
+const char *extension_of(const char *path); /* from the dot, or else the end */
 
 /* The DATA operand of `predict`, `eval` and `forecast`, read for the model. */
 nnt_data *load_for_model(cli_call *call, const nnt_model *model, nnt_error *err);

@@ -42,19 +42,30 @@ nnt_data *load_all_data(cli_call *call, const nnt_load_options *options, nnt_err
 nnt_data *load_for_model(cli_call *call, const nnt_model *model, nnt_error *err) {
     nnt_load_options options = *nnt_options_for_load(call->options);
     options.model = model;
+    options.all_rows = call->command->id == PREDICT ? 1 : NNT_OFF;
     nnt_data *data = keep_rows(load_data(call, call->files[1], &options, err), call->rows, FLAG_ROWS, err);
-    warn_of_gaps(call, model, count_gaps(data), NULL);
+    if (data && is_dynamic(model)) warn_of_gaps(call, model, count_gaps(data), NULL);
     return data;
 }
 
-size_t count_gaps(const nnt_data *data) { return data ? nnt_data_describe(data)->date_gaps : 0; }
+size_t count_gaps(const nnt_data *data) {
+    char date[32];
+    if (!data) return 0;
+    nnt_data *sorted =
+        !nnt_data_describe(data)->dated && nnt_data_date(data, 0, date) ? nnt_data_sort(data, NULL) : NULL;
+    const size_t gaps = nnt_data_describe(sorted ? sorted : data)->date_gaps;
+    nnt_data_free(sorted);
+    return gaps;
+}
 
 void warn_of_gaps(cli_call *call, const nnt_model *model, size_t gaps, const char *which) {
     if (gaps && is_dynamic(model))
-        warn_user(call,
-                  "the dates of the %s%srows have %zu gap%s, but each row is taken for the next step; add rows with "
-                  "no values, or mark the records with --sequence",
-                  which ? which : "", which ? " " : "", gaps, plural(gaps));
+        warn_user(call, "the dates of the %s%srows have %zu gap%s, %s", which ? which : "", which ? " " : "", gaps,
+                  plural(gaps),
+                  nnt_model_describe(model)->time_step > 0
+                      ? "whose steps count as missing values; a gap of over 24 steps starts a new record"
+                      : "but the model has no time step, so each row is taken for the next; add rows with no values, "
+                        "or train it again");
 }
 
 void check_rows(const nnt_data *data, row_range range, int flag, nnt_error *err) {

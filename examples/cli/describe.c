@@ -223,6 +223,9 @@ void print_model(const nnt_model *model, int stopped_by_user) {
     print_columns(info->inputs > 1 ? "Inputs" : "Input", model, nnt_model_input, info->inputs, "");
     print_nets(model);
     if (is_dynamic(model)) print_delays(model);
+    if (info->time_column) print_field("Time step", "%g in %s, which is no input", info->time_step, info->time_column);
+    else if (info->time_step > 0) print_field("Time step", "%.15g s", info->time_step);
+    if (info->season) print_field("Season", "%zu steps", info->season);
     if (info->report->rows) print_training(info, stopped_by_user);
     else print_field("Training", "%s", info->report->stop_reason);
 }
@@ -269,6 +272,9 @@ void json_model(json *j, const nnt_model *model, const nnt_score *test, int stop
     json_text(j, "net", kind);
     free(kind);
     json_count(j, "longest_delay", info->longest_delay);
+    json_number(j, "time_step", info->time_step > 0 ? info->time_step : (double)NAN);
+    json_text(j, "time_column", info->time_column);
+    json_count(j, "season", info->season);
     json_count(j, "inputs", info->encoded_inputs);
     json_count(j, "outputs", info->outputs);
     json_count(j, "weights", info->weights);

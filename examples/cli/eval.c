@@ -19,6 +19,7 @@ static void print_json(const cli_call *call, const nnt_model *model, const nnt_d
     json_classes(&j, model);
     json_count(&j, "records", nnt_data_describe(data)->records);
     json_score(&j, model, score);
+    json_count(&j, "seen", score->seen);
     json_findings(&j, model, f);
     json_messages(&j, call);
     json_close(&j, '}');
@@ -40,6 +41,7 @@ void run_eval(cli_call *call, nnt_error *err) {
         print_field("Data", "%s", file_name(call->files[1]));
         print_records(nnt_data_describe(data)->records);
         print_field("Read as", "%s", nnt_data_describe(data)->format);
+        if (score->seen) print_field("Seen", "%zu or more of the rows are not new to the model", score->seen);
         print_scores(model, &scored, 1);
         print_findings(model, &found);
     }

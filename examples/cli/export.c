@@ -19,7 +19,7 @@ static const char *base_name(const char *path) {
     return base;
 }
 
-static const char *extension_of(const char *path) {
+const char *extension_of(const char *path) {
     const char *dot = strrchr(base_name(path), '.');
     return dot ? dot : path + strlen(path);
 }
@@ -34,6 +34,12 @@ int names_an_export(const char *path) {
     for (size_t i = 0; i < sizeof formats / sizeof *formats; i++)
         if (has_extension(path, formats[i].extension)) return formats[i].format != NNT_FORMAT_NNT;
     return 0;
+}
+
+int exports_model_file(const cli_call *call) {
+    const char *to = call->flags[FLAG_TO];
+    return call->command->id == EXPORT &&
+           (to ? strcmp(to, "nnt") == 0 : has_extension(call->flags[FLAG_OUTPUT], ".nnt"));
 }
 
 /* `path` is NULL for standard output. */

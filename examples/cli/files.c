@@ -28,11 +28,12 @@ void open_output(output *out, const char *path, nnt_error *err) {
         return;
     }
     if (path_type(path) == TYPE_STREAM) {
-        out->file = open_file(path, 1);
+        out->file = open_file(path, "wb");
     } else {
         out->path = follow_links(path);
         out->draft = create_draft(out->path);
-        if (out->draft) out->file = open_file(out->draft, 1);
+        guard_draft(out->draft);
+        if (out->draft) out->file = open_file(out->draft, "wb");
     }
     if (!out->file) cannot_write(path, err);
 }
@@ -42,6 +43,7 @@ void close_output(output *out, nnt_error *err) {
     if (out->file && out->file != stdout && fclose(out->file) != 0) cannot_write(out->name, err);
     if (out->draft && !err->status && !replace_file(out->draft, out->path)) cannot_write(out->name, err);
     if (out->draft && err->status) remove_file(out->draft);
+    guard_draft(NULL);
     free(out->draft);
     free(out->path);
 }
@@ -63,6 +65,7 @@ static void check_writable(const char *path, int by_draft, nnt_error *err) {
     char *real = follow_links(path), *draft = create_draft(real);
     if (draft) remove_file(draft);
     else cannot_write(path, err);
+    remove_stale_drafts(real);
     free(draft);
     free(real);
 }
@@ -91,6 +94,64 @@ static int is_same_place(const char *a, const char *b) {
     return same;
 }
 
+int starts_with(const char *text, const char *start) { return strncmp(text, start, strlen(start)) == 0; }
+
+/* A name that was forgotten after the flag makes the next file an output. Nothing else replaces a model or a
+ * checkpoint, and a log or a page replaces no lines of anything else. */
+static void check_replaceable(const cli_call *call, size_t flag, nnt_error *err) {
+    static const char model[] = "\x89NNT", checkpoint[] = "\x89NNC";
+    const char *path = call->flags[flag];
+    size_t size;
+    if (err->status || path_type(path) != TYPE_REGULAR || !may_access(path, 0)) return;
+    const int writes_model = flag == FLAG_OUTPUT && (call->command->id == TRAIN || exports_model_file(call));
+    const char *kind = writes_model              ? "model"
+                       : flag == FLAG_CHECKPOINT ? "checkpoint"
+                       : flag == FLAG_LOG        ? "log"
+                                                 : "page";
+    const char *own = writes_model              ? model
+                      : flag == FLAG_CHECKPOINT ? checkpoint
+                      : flag == FLAG_LOG        ? "round,epoch,"
+                                                : "<";
+    char *start = read_bytes(path, 0, &size, err);
+    const size_t line = size ? strcspn(start, "\r\n") : 0;
+    const int stored = size && (starts_with(start, model) || starts_with(start, checkpoint));
+    const int precious = stored || own == model || own == checkpoint || (size && line + 2 < size);
+    if (flag == FLAG_OUTPUT && !writes_model && stored)
+        fail(err, NNT_ERROR_ARGUMENT,
+             "--output would replace %s, which is a model or a checkpoint; choose another name", path);
+    if ((flag != FLAG_OUTPUT || writes_model) && size && precious && !starts_with(start, own))
+        fail(err, NNT_ERROR_ARGUMENT, "--%s would replace %s, which is not a %s; choose another name, or delete it",
+             flag_at(flag)->name, path, kind);
+    free(start);
+}
+
+/* A series may have the very header of its own forecasts. */
+static int heads_forecasts(const char *text, const nnt_model *model) {
+    const char *name = nnt_model_target(model, 0)->name;
+    if (nnt_model_describe(model)->inputs || !starts_with(text, name)) return 0;
+    text += strlen(name);
+    return nnt_model_describe(model)->targets > 1 || *text == '\n' || *text == '\r' || starts_with(text, ",date");
+}
+
+void check_output_is_no_data(const cli_call *call, const nnt_model *model, nnt_error *err) {
+    const char *paths[] = {call->flags[FLAG_OUTPUT], call->files[1]};
+    char *starts[2] = {NULL, NULL};
+    size_t size;
+    for (size_t i = 0; i < 2 && !err->status && *paths; i++)
+        if (!is_standard(paths[i]) && path_type(paths[i]) == TYPE_REGULAR && may_access(paths[i], 0))
+            starts[i] = read_bytes(paths[i], 0, &size, err);
+    const size_t line = starts[0] && starts[1] ? strcspn(starts[0], "\r\n") : 0;
+    const size_t numbers = starts[0] ? strspn(starts[0], "0123456789+-.eE,; \t") : 0;
+    if (numbers > 1 && strchr("\r\n", starts[0][numbers]) && !starts_with(starts[0], nnt_model_target(model, 0)->name))
+        fail(err, NNT_ERROR_ARGUMENT, "--output would replace %s, which starts with a row of data; choose another name",
+             paths[0]);
+    if (line && strncmp(starts[0], starts[1], line + 1) == 0 && !heads_forecasts(starts[0], model))
+        fail(err, NNT_ERROR_ARGUMENT, "--output would replace %s, which has the same header as %s; choose another name",
+             paths[0], paths[1]);
+    free(starts[0]);
+    free(starts[1]);
+}
+
 static void check_outputs(const cli_call *call, nnt_error *err) {
     for (size_t i = 0; i < WRITTEN_FLAGS; i++) {
         const size_t flag = written_flags[i];
@@ -103,6 +164,7 @@ static void check_outputs(const cli_call *call, nnt_error *err) {
                      flag_at(flag)->name, path);
         }
         check_writable(path, flag != FLAG_LOG, err);
+        check_replaceable(call, flag, err);
     }
 }
 
@@ -133,7 +195,7 @@ void check_files(cli_call *call, nnt_error *err) {
 }
 
 char *read_bytes(const char *path, int all, size_t *size, nnt_error *err) {
-    FILE *file = strcmp(path, "-") == 0 ? stdin : open_file(path, 0);
+    FILE *file = strcmp(path, "-") == 0 ? stdin : open_file(path, "rb");
     char *bytes = NULL;
     *size = 0;
     for (size_t room = 4096; file; room *= 2) {

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DIGITS = 4, MOST_INPUTS = 30 };
+enum { DIGITS = 4, MOST_INPUTS = 30, LARGEST_PAGE = 64 << 20 };
 
 /* The call as a POSIX shell would take it. */
 static char *new_command(const cli_call *call) {
@@ -39,10 +39,14 @@ void write_page(const cli_call *call, const nnt_model *model, const nnt_data *da
                 nnt_error *err) {
     if (err->status || !call->flags[FLAG_REPORT]) return;
     nnt_runner *runner = start_runner(call, model, err);
-    char *command = new_command(call), *path = follow_links(call->flags[FLAG_REPORT]);
+    char *command = new_command(call), *page = resize(NULL, LARGEST_PAGE, 1);
     const nnt_page_options options = {file_name(call->files[call->command->id != TRAIN]), rows, command, f->folds};
-    nnt_page_save(runner, data, path, &options, err);
-    free(path);
+    const size_t size = nnt_page_save_memory(runner, data, page, LARGEST_PAGE, &options, err);
+    output out;
+    open_output(&out, call->flags[FLAG_REPORT], err);
+    if (!err->status) (void)fwrite(page, 1, size, out.file);
+    close_output(&out, err);
+    free(page);
     free(command);
     nnt_runner_free(runner);
 }

@@ -9,7 +9,7 @@ enum { HELP_COLUMN = 26, HELP_WIDTH = 90 };
 static const cli_command commands[] = {
     {"train", "DATA... [-o MODEL]", TRAIN, 1, SIZE_MAX, run_train, "Train a network, and report how well it does",
      "DATA is delimited text, a FANN training file, IDX or NPY; several files are read as one. Ctrl-C stops the "
-     "training and saves the best model so far.",
+     "training and saves the best model so far. SIGTERM does so too, but replaces no model, and is a failure.",
      "  nntrain train concrete.csv -o concrete.nnt\n"
      "  nntrain train cars.csv --target mpg --test-rows 301: -o cars.nnt\n"
      "  nntrain train air.csv --target CO --missing -200 --hidden 20,10 --log epochs.csv\n"
@@ -29,7 +29,8 @@ static const cli_command commands[] = {
     {"forecast", "MODEL DATA --steps N", FORECAST, 2, 2, run_forecast, "Continue a series past its end",
      "A dynamic model follows DATA to its end on the measured targets, and then runs on its own outputs. After a "
      "header there is one line for each step: the predictions as predict writes them, and then the date if there is "
-     "one. A model with inputs takes their coming values from --future.",
+     "one. Each value of the model's --sequence column gets its own forecast. A model with inputs takes their coming "
+     "values from --future.",
      "  nntrain forecast sales.nnt sales.csv --steps 24\n"
      "  nntrain forecast plant.nnt plant.csv --future pump-plan.csv -o levels.csv\n"},
     {"info", "MODEL | DATA", INFO, 1, 1, run_info, "Show what a file holds, and how each column was understood",
@@ -49,7 +50,8 @@ static const cli_command commands[] = {
 
 static const cli_flag flags[FLAG_COUNT] = {
     [FLAG_OUTPUT] = {"output", 'o', TRAIN | PREDICT | FORECAST | EXPORT, "FILE",
-                     "Where the model or the predictions go. A failure leaves an existing file as it was"},
+                     "Where the model or the predictions go. A model replaces only a model, and a failure leaves an "
+                     "existing file as it was"},
     [FLAG_ROWS] = {"rows", 0, TRAIN | PREDICT | EVAL | FORECAST | INFO, "A:B",
                    "Use only these data rows, from 1, both ends included. Either end may be left out"},
     [FLAG_STEPS] = {"steps", 0, FORECAST, "N", "How many steps to forecast. Default: one for each row of --future"},
@@ -110,6 +112,7 @@ int option_applies(const nnt_option *option, const cli_command *command) {
     if (strcmp(option->section, "run") == 0) return command->id & (TRAIN | PREDICT | EVAL);
     if (strcmp(option->section, "data") != 0) return command->id == TRAIN;
     if (strcmp(option->name, "task") == 0 || strcmp(option->name, "ignore") == 0) return command->id & (TRAIN | INFO);
+    if (strcmp(option->name, "group") == 0) return command->id & (TRAIN | EVAL | INFO);
     if (strcmp(option->name, "weight") == 0) return command->id & (TRAIN | EVAL | INFO);
     if (strcmp(option->name, "labels") == 0) return command->id != PREDICT;
     return 1;

@@ -10,7 +10,7 @@ enum { DIGITS = 5, MOST_LINES = 64, MOST_CATEGORIES = 5 };
 
 static const char model_magic[] = "\x89NN"; /* a checkpoint starts so too, and is then named as one */
 static const char *const kinds[] = {"number", "category", "date", "identifier", "empty"};
-static const char *const roles[] = {"ignored", "input", "target", "weight", "sequence"};
+static const char *const roles[] = {"ignored", "input", "target", "weight", "sequence", "group"};
 
 /* A model or a data set; the other is NULL. */
 typedef struct contents {
@@ -191,6 +191,15 @@ static int is_fann_net(const char *bytes, size_t size) {
     return size - at >= 9 && (memcmp(bytes + at, "FANN_FLO_", 9) == 0 || memcmp(bytes + at, "FANN_FIX_", 9) == 0);
 }
 
+static void refuse_data_options(const cli_call *call, nnt_error *err) {
+    for (size_t i = 0; i < call->word_count && strcmp(call->words[i], "--") != 0; i++) {
+        const char *word = call->words[i];
+        if (starts_with(word, "--") && strcmp(word, "--json") != 0 && strcmp(word, "--quiet") != 0)
+            fail(err, NNT_ERROR_ARGUMENT, "%.*s is for data, but %s is a model", (int)strcspn(word, "="), word,
+                 file_name(call->files[0]));
+    }
+}
+
 /* A pipe cannot be read twice, so it is held in memory while its start is looked at. */
 static contents load_contents(cli_call *call, nnt_error *err) {
     const char *path = call->files[0];
@@ -201,6 +210,8 @@ static contents load_contents(cli_call *call, nnt_error *err) {
     contents c = {NULL, NULL};
     if ((size >= magic_size && memcmp(bytes, model_magic, magic_size) == 0) || is_fann_net(bytes, size)) {
         c.model = held ? nnt_model_load_memory(bytes, size, err) : nnt_model_load(path, err);
+        if (c.model) refuse_data_options(call, err);
+        if (!err->status) warn_of_report(call, c.model);
     } else {
         c.data = held ? nnt_data_load_memory(bytes, size, options, err) : nnt_data_load(path, options, err);
         if (c.data) take_notes(call, c.data, NULL);

@@ -84,6 +84,7 @@ static void calibrate(cli_call *call, nnt_model *model, nnt_error *err) {
 
 void run_predict(cli_call *call, nnt_error *err) {
     nnt_model *model = nnt_model_load(call->files[0], err);
+    check_output_is_no_data(call, model, err);
     if (call->flags[FLAG_CALIBRATE]) calibrate(call, model, err);
     nnt_data *data = load_for_model(call, model, err);
     if (!err->status) predict_and_write(call, model, data, err);

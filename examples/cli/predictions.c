@@ -17,6 +17,10 @@ predictions new_predictions(const nnt_model *model, size_t rows) {
 
 void free_predictions(predictions *p) {
     for (size_t i = 0; i < p->headings.count; i++) free(p->headings.items[i]);
+    for (size_t row = 0; p->labels && row < p->rows; row++) free(p->labels[row]);
+    for (size_t row = 0; p->dates && row < p->rows; row++) free(p->dates[row]);
+    free(p->labels);
+    free(p->dates);
     free(p->headings.items);
     free(p->further);
     free(p->values);
@@ -66,33 +70,31 @@ static void put_number(FILE *out, const predictions *p, size_t column, double x)
 }
 
 static void write_csv(FILE *out, const predictions *p) {
-    int for_terminal = terminal_width(out) != 0, alone = p->width + p->headings.count == 1 && !p->dated;
+    int for_terminal = terminal_width(out) != 0, alone = p->width + p->headings.count == 1 && !p->dates && !p->labels;
     for (size_t column = 0; column < p->width + p->headings.count; column++) {
         char *heading = new_heading(p, column);
         if (column) put(out, ",");
         put_field(out, heading, for_terminal);
         free(heading);
     }
-    put(out, "%s\n", p->dated ? ",date" : "");
+    if (p->labels) put(out, ","), put_field(out, p->label_name, for_terminal);
+    put(out, "%s\n", p->dates ? ",date" : "");
     for (size_t row = 0; row < p->rows && !ferror(out); row++) {
         const double *values = p->values + row * p->width;
-        char date[32];
         for (size_t column = 0; column < p->width + p->headings.count; column++) {
             if (column) put(out, ",");
             if (isnan(value_at(p, row, column))) put(out, "%s", alone ? "\"\"" : ""); /* readers drop a blank line */
             else if (p->classes && !column) put_field(out, class_name(p, values), for_terminal);
             else put_number(out, p, column, value_at(p, row, column));
         }
-        nnt_data_date(p->dated, p->first_date + row, date);
-        put(out, "%s%s\n", p->dated ? "," : "", date);
+        if (p->labels) put(out, ","), put_field(out, p->labels[row], for_terminal);
+        put(out, "%s%s\n", p->dates ? "," : "", p->dates && p->dates[row] ? p->dates[row] : "");
     }
 }
 
-static void json_dates(json *j, const predictions *p) {
-    char date[32];
-    json_open(j, "dates", '[');
-    for (size_t row = 0; row < p->rows; row++)
-        json_text(j, NULL, nnt_data_date(p->dated, p->first_date + row, date) ? date : NULL);
+static void json_texts(json *j, const char *key, char *const *texts, size_t count) {
+    json_open(j, key, '[');
+    for (size_t i = 0; i < count; i++) json_text(j, NULL, texts[i]);
     json_close(j, ']');
 }
 
@@ -117,7 +119,8 @@ static void write_json(FILE *out, const cli_call *call, const predictions *p) {
         json_close(&j, ']');
     }
     json_close(&j, ']');
-    if (p->dated) json_dates(&j, p);
+    if (p->labels) json_texts(&j, "labels", p->labels, p->rows);
+    if (p->dates) json_texts(&j, "dates", p->dates, p->rows);
     json_messages(&j, call);
     json_close(&j, '}');
 }

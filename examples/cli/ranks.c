@@ -41,6 +41,7 @@ void ranks_end(void) {
 
 int own_rank(void) { return rank; }
 int rank_count(void) { return size; }
+int is_launched(void) { return size > 1 || getenv("OMPI_COMM_WORLD_SIZE") || getenv("PMI_SIZE"); }
 nnt_group *ranks_group(void) { return group; }
 void ranks_agree(nnt_error *err) { nnt_mpi_agree(group, err); }
 
@@ -66,6 +67,7 @@ void ranks_start(int *argc, char ***argv, nnt_error *err) { (void)argc, (void)ar
 void ranks_end(void) {}
 int own_rank(void) { return 0; }
 int rank_count(void) { return 1; }
+int is_launched(void) { return 0; }
 nnt_group *ranks_group(void) { return NULL; }
 void ranks_agree(nnt_error *err) { (void)err; }
 size_t sum_over_ranks(size_t own) { return own; }

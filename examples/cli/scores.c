@@ -3,6 +3,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { DIGITS = 4, MOST_TARGETS = 12, MOST_CLASSES = 12, NAMES_WIDTH = 60 };
 
@@ -24,11 +25,16 @@ static table start_table(const char *align, size_t columns, const char *const *h
 
 /* Errors in different units do not pool, so each target has its own lines, unless there are too many. */
 static void print_errors(const nnt_model *model, const named_score *scores, size_t count) {
-    static const char *const headings[] = {
-        "target", "", "rows", "RMSE", "MAE", "R2", "RMSE of mean", "MAE of mean", "one-step RMSE"};
+    static const char *const headings[] = {"target",        "",
+                                           "rows",          "RMSE",
+                                           "MAE",           "R2",
+                                           "RMSE of mean",  "MAE of mean",
+                                           "one-step RMSE", "of last value",
+                                           "of last season"};
     size_t targets = nnt_model_describe(model)->targets;
     int pooled = targets > MOST_TARGETS;
-    table t = start_table("ll", sizeof headings / sizeof *headings - !is_dynamic(model), headings);
+    const size_t naive = isnan(scores->score->all.last_value_rmse) ? 0 : nnt_model_describe(model)->season ? 2 : 1;
+    table t = start_table("ll", is_dynamic(model) ? 9 + naive : 8, headings);
     for (size_t k = 0; k < (pooled ? 1 : targets); k++) {
         for (size_t i = 0; i < count; i++) {
             const nnt_target_score *e = pooled ? &scores[i].score->all : &scores[i].score->targets[k];
@@ -44,6 +50,8 @@ static void print_errors(const nnt_model *model, const named_score *scores, size
             table_number(&t, e->baseline_rmse, DIGITS);
             table_number(&t, e->baseline_mae, DIGITS);
             if (is_dynamic(model)) table_number(&t, e->rmse_one_step, DIGITS);
+            if (naive) table_number(&t, e->last_value_rmse, DIGITS);
+            if (naive > 1) table_number(&t, e->last_season_rmse, DIGITS);
         }
     }
     table_print(&t);
@@ -159,6 +167,8 @@ static void json_errors(json *j, const nnt_target_score *e) {
     json_number(j, "r2", e->r2);
     json_number(j, "baseline_rmse", e->baseline_rmse);
     json_number(j, "baseline_mae", e->baseline_mae);
+    json_number(j, "last_value_rmse", e->last_value_rmse);
+    json_number(j, "last_season_rmse", e->last_season_rmse);
 }
 
 static void json_accuracy(json *j, const nnt_score *score) {
@@ -199,7 +209,15 @@ void json_score(json *j, const nnt_model *model, const nnt_score *score) {
 }
 
 /* A gain below one percent is none: early stopping alone finds that much in pure noise. */
-static int is_useless(const nnt_target_score *e) { return e->baseline_rmse > 0 && e->rmse >= 0.99 * e->baseline_rmse; }
+static int is_no_gain(double rmse, double baseline) { return baseline > 0 && rmse >= 0.99 * baseline; }
+
+void warn_of_report(cli_call *call, const nnt_model *model) {
+    for (const char *lines = nnt_model_describe(model)->report->warnings; *lines;) {
+        const size_t length = strcspn(lines, "\n");
+        warn_user(call, "%.*s", (int)length, lines);
+        lines += length + (lines[length] != 0);
+    }
+}
 
 void warn_if_useless(cli_call *call, const nnt_model *model, named_score scored) {
     const nnt_score *s = scored.score;
@@ -213,9 +231,14 @@ void warn_if_useless(cli_call *call, const nnt_model *model, named_score scored)
     int pooled = s->target_count > MOST_TARGETS;
     for (size_t k = 0; k < (pooled ? 1 : s->target_count); k++) {
         const nnt_target_score *e = pooled ? &s->all : &s->targets[k];
-        if (is_useless(e))
-            warn_user(
-                call, "on the %s rows the model is no better than predicting the mean of %s: RMSE %.4g against %.4g",
-                scored.name, pooled ? "each target" : nnt_model_target(model, k)->name, e->rmse, e->baseline_rmse);
+        const double baselines[] = {e->baseline_rmse, e->last_value_rmse, e->last_season_rmse};
+        static const char *const names[] = {"predicting the mean", "repeating the last value",
+                                            "repeating the last season"};
+        size_t best = 0;
+        for (size_t b = 1; b < 3; b++)
+            if (baselines[b] < baselines[best]) best = b;
+        if (is_no_gain(e->rmse, baselines[best]) || (best && e->rmse > 1e-3 * e->baseline_rmse && baselines[best] == 0))
+            warn_user(call, "on the %s rows the model is no better than %s of %s: RMSE %.4g against %.4g", scored.name,
+                      names[best], pooled ? "each target" : nnt_model_target(model, k)->name, e->rmse, baselines[best]);
     }
 }

@@ -5,6 +5,9 @@
 #ifndef _WIN32
 #include "text.h"
 
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,6 +19,15 @@
 enum { TICKS = 1 << 30, SAME_REQUEST_MS = 250 };
 
 static volatile sig_atomic_t first_request; /* its time in ms, from 1 to TICKS; 0 before it */
+static volatile sig_atomic_t termination, any_signal_terminates;
+static const char *volatile guarded_draft;
+
+typedef struct last_words {
+    char *path, *draft, *bytes, *message;
+    size_t size;
+} last_words;
+
+static last_words *volatile kept_words;
 
 void system_start(int *argc, char ***argv) {
     (void)argc;
@@ -33,29 +45,109 @@ int terminal_width(FILE *stream) {
     return 80;
 }
 
+static void end_by_signal(int number) {
+    if (guarded_draft) (void)unlink(guarded_draft);
+    (void)signal(number, SIG_DFL);
+    (void)raise(number);
+}
+
+static int write_all(int file, const char *bytes, size_t size) {
+    for (ssize_t written; size; bytes += written, size -= (size_t)written)
+        if ((written = write(file, bytes, size)) <= 0) return 0;
+    return 1;
+}
+
+static void write_last_words(const last_words *w) {
+    const int cause = errno, file = open(w->draft, O_WRONLY | O_CREAT | O_EXCL, 0666);
+    const int written = file >= 0 && write_all(file, w->bytes, w->size);
+    if (file >= 0 && close(file) == 0 && written && rename(w->draft, w->path) == 0)
+        (void)write_all(STDERR_FILENO, w->message, strlen(w->message));
+    else if (file >= 0) (void)unlink(w->draft);
+    errno = cause;
+}
+
 /* timeout(1) signals the process and then its group, so two signals in quick succession are one request. */
 static void on_request(int number) {
     struct timespec clock = {0};
     (void)clock_gettime(CLOCK_MONOTONIC, &clock);
     int now = (int)((clock.tv_sec * 1000LL + clock.tv_nsec / 1000000) % TICKS) + 1;
     if (!first_request) {
+        termination = number != SIGINT || any_signal_terminates;
         first_request = now;
+        const last_words *words = kept_words;
+        if (termination && words) write_last_words(words);
     } else if ((now - first_request + TICKS) % TICKS > SAME_REQUEST_MS) {
-        (void)signal(number, SIG_DFL);
-        (void)raise(number);
+        end_by_signal(number);
     }
 }
 
-void catch_interrupts(void) {
-    struct sigaction action = {.sa_handler = on_request, .sa_flags = SA_RESTART}, hangup;
+/* A signal that is ignored, as under nohup, stays so, unless it is to be caught `always`. */
+static void handle(int number, void (*handler)(int), int always) {
+    struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART}, before;
     sigfillset(&action.sa_mask);
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
-    int under_nohup = sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler == SIG_IGN;
-    if (!under_nohup) sigaction(SIGHUP, &action, NULL);
+    if (always || (sigaction(number, NULL, &before) == 0 && before.sa_handler == SIG_DFL))
+        sigaction(number, &action, NULL);
+}
+
+void catch_interrupts(int launched) {
+    any_signal_terminates = launched;
+    handle(SIGINT, on_request, 1);
+    handle(SIGTERM, on_request, 1);
+    handle(SIGHUP, on_request, 0);
 }
 
 int interrupted(void) { return first_request != 0; }
+int terminated(void) { return termination; }
+
+/* Drafts are named as the library's are: the start of the file's name, and then the process. */
+static char *draft_name(const char *beside, const char *ending) {
+    const char *slash = strrchr(beside, '/');
+    size_t length = strlen(beside), most = (slash ? (size_t)(slash + 1 - beside) : 0) + 100;
+    if (length > most) length = most;
+    while (length > most - 100 && (beside[length] & 0xc0) == 0x80) length--;
+    return ending ? new_text("%.*s.nntrain-%ld-%s", (int)length, beside, (long)getpid(), ending)
+                  : new_text("%.*s.nntrain-", (int)length, beside);
+}
+
+/* Once a request has come, its handler may be reading the old ones on another thread, so they are left. */
+void keep_for_termination(const char *path, char *bytes, size_t size, const char *message) {
+    last_words *old = kept_words, *words = bytes ? resize(NULL, 1, sizeof *words) : NULL;
+    if (words) {
+        char *real = follow_links(path);
+        *words = (last_words){real, draft_name(real, "0.tmp"), bytes, new_text("%s\n", message), size};
+    }
+    kept_words = words;
+    static last_words *volatile in_use;
+    if (old && first_request && !in_use) in_use = old;
+    if (!old || old == in_use) return;
+    free(old->path);
+    free(old->draft);
+    free(old->bytes);
+    free(old->message);
+    free(old);
+}
+
+void guard_draft(const char *draft) {
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+    guarded_draft = draft;
+    for (size_t i = 0; draft && i < sizeof signals / sizeof *signals; i++) handle(signals[i], end_by_signal, 0);
+}
+
+void remove_stale_drafts(const char *path) {
+    char *start = draft_name(path, NULL), *slash = strrchr(start, '/'), *name = slash ? slash + 1 : start;
+    char *folder = new_text("%.*s.", (int)(name - start), start);
+    DIR *listing = opendir(folder);
+    for (const struct dirent *entry; listing && (entry = readdir(listing)) != NULL;) {
+        if (strncmp(entry->d_name, name, strlen(name)) != 0) continue;
+        char *end;
+        const pid_t writer = (pid_t)strtol(entry->d_name + strlen(name), &end, 10);
+        if (writer > 0 && *end == '-' && (writer == getpid() || (kill(writer, 0) != 0 && errno == ESRCH)))
+            (void)unlinkat(dirfd(listing), entry->d_name, 0);
+    }
+    if (listing) (void)closedir(listing);
+    free(folder);
+    free(start);
+}
 
 file_type path_type(const char *path) {
     struct stat file;
@@ -74,7 +166,9 @@ int same_regular_file(const char *a, const char *b) {
     return stat_regular(a, &x) && stat_regular(b, &y) && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
 }
 
-FILE *open_file(const char *path, int to_write) { return fopen(path, to_write ? "wb" : "rb"); }
+FILE *open_file(const char *path, const char *mode) { return fopen(path, mode); }
+
+int cut_file(const char *path, size_t size) { return truncate(path, (off_t)size) == 0; }
 
 void remove_file(const char *path) { (void)unlink(path); }
 
@@ -99,10 +193,7 @@ static char *create_unique(char *pattern) {
     return NULL;
 }
 
-char *create_draft(const char *beside) {
-    const char *slash = strrchr(beside, '/');
-    return create_unique(new_text("%.*snntrain-XXXXXX", slash ? (int)(slash + 1 - beside) : 0, beside));
-}
+char *create_draft(const char *beside) { return create_unique(draft_name(beside, "XXXXXX")); }
 
 char *create_temporary(void) {
     const char *folder = getenv("TMPDIR");

@@ -58,9 +58,22 @@ static BOOL WINAPI on_request(DWORD event) {
     return (event == CTRL_C_EVENT || event == CTRL_BREAK_EVENT) && InterlockedIncrement(&requests) == 1;
 }
 
-void catch_interrupts(void) { SetConsoleCtrlHandler(on_request, TRUE); }
+void catch_interrupts(int launched) {
+    (void)launched;
+    SetConsoleCtrlHandler(on_request, TRUE);
+}
 
 int interrupted(void) { return requests != 0; }
+
+/* Windows ends a program without asking it, and keeps an open file from being removed. */
+int terminated(void) { return 0; }
+void guard_draft(const char *draft) { (void)draft; }
+void remove_stale_drafts(const char *path) { (void)path; }
+
+void keep_for_termination(const char *path, char *bytes, size_t size, const char *message) {
+    (void)path, (void)size, (void)message;
+    free(bytes);
+}
 
 /* Opens for questions only. */
 static HANDLE inspect(const char *path) {
@@ -97,9 +110,15 @@ int same_regular_file(const char *a, const char *b) {
            x.nFileIndexHigh == y.nFileIndexHigh && x.nFileIndexLow == y.nFileIndexLow;
 }
 
-FILE *open_file(const char *path, int to_write) {
-    wchar_t wide[PATH_SIZE];
-    return _wfopen(widen(path, wide), to_write ? L"wb" : L"rb");
+FILE *open_file(const char *path, const char *mode) {
+    wchar_t wide[PATH_SIZE], wide_mode[PATH_SIZE];
+    return _wfopen(widen(path, wide), widen(mode, wide_mode));
+}
+
+int cut_file(const char *path, size_t size) {
+    FILE *file = open_file(path, "r+b");
+    const int cut = file && _chsize_s(_fileno(file), (long long)size) == 0;
+    return file && fclose(file) == 0 && cut;
 }
 
 void remove_file(const char *path) {

@@ -33,7 +33,6 @@ static void load_rows(cli_call *call, training *t, nnt_error *err) {
     if (call->flags[FLAG_VALIDATION] && own_rank() == 0)
         t->validation = load_data(call, call->flags[FLAG_VALIDATION], &options, err);
     t->records = sum_over_ranks(t->data ? nnt_data_describe(t->data)->records : 0);
-    t->gaps = sum_over_ranks(count_gaps(t->data));
     gather_notes(call);
     ranks_agree(err);
     if (!t->records) fail(err, NNT_ERROR_DATA, "none of the files holds a row of data");
@@ -49,25 +48,11 @@ static void load_test_file(cli_call *call, training *t, nnt_error *err) {
     t->test = keep_rows(load_data(call, call->flags[FLAG_TEST], &options, err), call->test_rows, FLAG_TEST_ROWS, err);
 }
 
-static int overlap(row_range a, row_range b) {
-    return (!a.last || b.first <= a.last) && (!b.last || a.first <= b.last);
-}
-
-static void warn_if_tested_on_training_rows(cli_call *call) {
-    const char *test = call->flags[FLAG_TEST];
-    if (test && same_regular_file(test, call->files[0]) && overlap(call->rows, call->test_rows))
-        warn_user(call, "the test rows are trained on too, which flatters the model; --test-rows without --test keeps "
-                        "them out");
-}
-
 /* The path was tried before the training, but a disk can fill up since. */
-static void save_model(const cli_call *call, training *t, nnt_error *err) {
-    const char *path = call->flags[FLAG_OUTPUT];
+static void save_model(const char *path, training *t, nnt_error *err) {
     nnt_error cause = {0};
     if (!path) return;
-    char *real = follow_links(path);
-    nnt_model_save(t->model, real, &cause);
-    free(real);
+    nnt_model_save(t->model, path, &cause);
     if (!cause.status) {
         t->saved = path;
         return;
@@ -84,6 +69,15 @@ static void score_test(cli_call *call, training *t, nnt_error *err) {
     if (call->flags[FLAG_TEST]) load_test_file(call, t, &cause);
     warn_of_gaps(call, t->model, count_gaps(t->test), "test");
     if (t->test) t->test_score = score_data(call, t->model, t->test, &cause);
+    /* Some stretches of a series recur, as a plant's rest does. */
+    if (t->test_score && t->test_score->seen > (is_dynamic(t->model) ? t->test_score->rows / 2 : 0))
+        warn_user(call,
+                  "at least %zu of the test rows are trained on too, or repeat the inputs or the group of a training "
+                  "row, which flatters the model%s",
+                  t->test_score->seen,
+                  call->flags[FLAG_TEST] && same_regular_file(call->flags[FLAG_TEST], call->files[0])
+                      ? "; --test-rows without --test keeps them out"
+                      : "");
     if (cause.status) fail(err, cause.status, "the test rows were not scored: %s", cause.message);
 }
 
@@ -125,7 +119,6 @@ static void print_json(const cli_call *call, const training *t) {
     json_close(&j, '}');
 }
 
-/* The ranks go on together whatever has become of rank 0's model. */
 static int stop_at_once(const nnt_progress *progress, void *user) {
     (void)progress, (void)user;
     return 1;
@@ -137,13 +130,10 @@ static void try_folds(cli_call *call, const training *t, nnt_train_options optio
     nnt_folds_free(nnt_cross_validate(t->data, nnt_options_for_net(call->options), &options, call->folds, err));
 }
 
-static void cross_validate(cli_call *call, training *t, const nnt_train_options *options, nnt_error *err) {
+static void cross_validate(cli_call *call, training *t, nnt_trainer *trainer, const nnt_train_options *options,
+                           watcher *w, nnt_error *err) {
     nnt_error cause = {0};
-    if (!sum_over_ranks((size_t)interrupted()))
-        t->found.folds = nnt_cross_validate(t->data, nnt_options_for_net(call->options), options, call->folds, &cause);
-    if (t->from && own_rank() == 0)
-        warn_user(call, "every fold goes on from %s, so their scores are too good if it was trained on these rows",
-                  file_name(call->flags[FLAG_FROM]));
+    t->found.folds = run_folds(call, trainer, t->data, options, w, &cause);
     const size_t done = t->found.folds ? t->found.folds->count : 0;
     if (cause.status) fail(err, cause.status, "the cross-validation failed: %s", cause.message);
     else if (done < call->folds && own_rank() == 0)
@@ -165,7 +155,7 @@ static void study(cli_call *call, training *t, nnt_error *err) {
 /* The model is reported whatever has failed. */
 static void conclude(cli_call *call, training *t, nnt_error *err) {
     named_score scores[3];
-    t->stopped_by_user = nnt_model_describe(t->model)->report->stop == NNT_STOP_CALLBACK;
+    warn_of_report(call, t->model);
     warn_of_gaps(call, t->model, t->gaps, "training");
     warn_of_gaps(call, t->model, count_gaps(t->validation), "validation");
     warn_of_resets(call, nnt_model_describe(t->model)->report);
@@ -183,9 +173,7 @@ static void conclude(cli_call *call, training *t, nnt_error *err) {
 
 void run_train(cli_call *call, nnt_error *err) {
     training t = {0};
-    nnt_error unsaved = {0};
     watcher w;
-    warn_if_tested_on_training_rows(call);
     load_rows(call, &t, err);
 
     nnt_train_options options = *nnt_options_for_train(call->options);
@@ -193,17 +181,34 @@ void run_train(cli_call *call, nnt_error *err) {
     options.device = call->device;
     options.from = t.from;
     options.validation_data = t.validation;
-    if (call->folds) try_folds(call, &t, options, err);
+    if (options.split && !call->folds && (options.validation == NNT_OFF || t.validation) && !call->flags[FLAG_RESUME])
+        fail(err, NNT_ERROR_ARGUMENT, "--split has no use where no rows are held out of the data; leave it out");
+    if (call->folds && !sum_over_ranks(own_rank() == 0 && resumes(call))) try_folds(call, &t, options, err);
     start_watching(&w, call, &options, err);
-    t.model = train_with_checkpoints(call, t.data, &options, &unsaved, err);
+    nnt_trainer *trainer = open_trainer(call, t.data, &options, err);
+    t.model = run_trainer(call, trainer, &w, err);
+    if (!call->flags[FLAG_CHECKPOINT] || !call->folds) nnt_trainer_free(trainer), trainer = NULL;
     clear_progress(&w);
-    if (t.model && own_rank() == 0) save_model(call, &t, err);
+    t.stopped_by_user = t.model && nnt_model_describe(t.model)->report->stop == NNT_STOP_CALLBACK;
+    const int cut_short = sum_over_ranks((size_t)terminated()) && t.stopped_by_user;
+    if (t.model && own_rank() == 0) save_model(cut_short ? w.unfinished : call->flags[FLAG_OUTPUT], &t, err);
+    if (cut_short && t.saved) say(stderr, "nntrain: training was terminated; the best model so far is in %s", t.saved);
     close_log(&w, err);
-    if (unsaved.status) fail(err, unsaved.status, "the last checkpoint was not saved: %s", unsaved.message);
-    if (t.model && call->folds) cross_validate(call, &t, &options, err);
+    if (t.model && call->folds) cross_validate(call, &t, trainer, &options, &w, err);
+    if (w.unsaved.status) fail(err, w.unsaved.status, "the last checkpoint was not saved: %s", w.unsaved.message);
+    nnt_trainer_free(trainer);
     clear_progress(&w);
+    const int unfinished = cut_short || (call->folds && (!t.found.folds || t.found.folds->count < call->folds));
+    const int ended = sum_over_ranks((size_t)terminated()) && unfinished;
+    t.gaps = sum_over_ranks(t.model && is_dynamic(t.model) ? count_gaps(t.data) : 0);
     if (t.model && own_rank() == 0) conclude(call, &t, err);
+    if (ended)
+        fail(err, NNT_ERROR_FILE, "%s",
+             cut_short && t.saved ? ""
+             : cut_short          ? "training was terminated"
+                                  : "the cross-validation was terminated");
 
+    free(w.unfinished);
     free_findings(&t.found);
     free(t.rescue);
     nnt_score_free(t.test_score);

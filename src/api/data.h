@@ -18,7 +18,8 @@ typedef enum nnt_role {
     NNT_ROLE_INPUT,
     NNT_ROLE_TARGET,
     NNT_ROLE_WEIGHT,
-    NNT_ROLE_SEQUENCE
+    NNT_ROLE_SEQUENCE,
+    NNT_ROLE_GROUP
 } nnt_role;
 
 /* A column of a data set, or of a model, where its figures are those of the training rows. */
@@ -50,6 +51,10 @@ typedef struct nnt_load_options {
                                and its sequence column. Targets may be absent if it has inputs; `inputs` and
                                `targets` rebind, in order */
     int allow_empty;        /* 1: a file without rows, such as an empty shard, gives NULL and no error */
+    const char *group; /* the column whose equal values mark rows that are held out together; default: the model's */
+    const char *not_missing; /* numbers such as -999 that are true values of a target, with line feeds between */
+    int all_rows; /* 1: closing rows of sums or of bare separators are rows too, unless their text says otherwise.
+                     NNT_OFF: they are not. Default: 1 for a file that has a model's inputs and not its targets */
 } nnt_load_options;
 
 typedef struct nnt_data_info {
@@ -77,6 +82,13 @@ NNT_API nnt_data *nnt_data_create(size_t rows, const double *inputs, size_t inpu
                                   size_t target_width, const double *weights, nnt_task task, nnt_error *err);
 NNT_API nnt_data *nnt_data_createf(size_t rows, const float *inputs, size_t input_width, const float *targets,
                                    size_t target_width, const float *weights, nnt_task task, nnt_error *err);
+
+/* Gives each row a group, by one number for each. The rows of a group, in any order, are held out together, so that
+ * scores and intervals hold for new groups. */
+NNT_API nnt_status nnt_data_set_groups(nnt_data *data, const double *groups, size_t count, nnt_error *err);
+
+/* A new data set in the order in which a dynamic model reads the rows: each record in one piece, oldest row first. */
+NNT_API nnt_data *nnt_data_sort(const nnt_data *data, nnt_error *err);
 
 /* A new data set of the listed rows, in that order. A record starts wherever the list jumps. */
 NNT_API nnt_data *nnt_data_subset(const nnt_data *data, const size_t *rows, size_t count, nnt_error *err);

@@ -6,6 +6,8 @@ typedef struct nnt_target_score {
     double rmse, mae, r2;
     double rmse_one_step;               /* of a dynamic net that is fed the measured targets throughout; else NaN */
     double baseline_rmse, baseline_mae; /* of predicting the training rows' mean */
+    double last_value_rmse;             /* of a series one step ahead: of repeating the value before; else NaN */
+    double last_season_rmse;            /* and of repeating the value a season before */
 } nnt_target_score;
 
 /* Row weights count in every figure but `rows`, `count` and `confusion`. Figures of the other task are NaN. */
@@ -20,6 +22,7 @@ typedef struct nnt_score {
     size_t class_count;
     const size_t *confusion; /* [true class * class_count + predicted class] */
     size_t unknown;          /* rows of a class that the model lacks: wrong, and outside `confusion` */
+    size_t seen; /* from nnt_evaluate: rows that are known to repeat the inputs or the group of a training row */
 } nnt_score;
 
 /* ---- Models ---- */
@@ -32,7 +35,7 @@ typedef struct nnt_device_report {
     double fused; /* in launches that do the first three at once */
 } nnt_device_report;
 
-/* How a model was trained. A model file leaves out what depends on the machine, from `device` on, so
+/* How a model was trained. A model file leaves out what depends on the machine, from `device` to `restores`, so
  * that equal models are equal files. */
 typedef struct nnt_report {
     const char *algorithm;
@@ -47,8 +50,8 @@ typedef struct nnt_report {
     double effective_weights; /* under NNT_DECAY_BAYESIAN, how many weights of a member the data determine; else NaN */
     long resets;              /* of the Kalman filter's P, after rounding had spoilt it */
     const nnt_score *train;
-    const nnt_score
-        *validation; /* NULL without validation rows. Rotated rows are scored by the members that held them out */
+    const nnt_score *validation; /* NULL without held-out rows that are new to the model. Each is scored by the members
+                                    that held it out */
     const char *device, *isa;
     int threads, ranks;
     double seconds;                         /* training alone */
@@ -56,6 +59,7 @@ typedef struct nnt_report {
     double seconds_communicating;           /* of those, what this rank spent in messages, or waiting for other ranks */
     nnt_spread spread;                      /* NNT_SPREAD_AUTO for one process */
     long restores;                          /* how often the ranks' weights had come to differ, and all took rank 0's */
+    const char *warnings; /* where the scores may not hold for new rows, a line for each cause; mostly "" */
 } nnt_report;
 
 typedef struct nnt_model_info {
@@ -73,6 +77,9 @@ typedef struct nnt_model_info {
     size_t state_size;              /* the values of a runner's state */
     const nnt_report *report;
     size_t calibration_rows; /* that its intervals rest on; 0 where it has none */
+    double time_step;        /* of a dynamic model: in seconds, or in the units of its time column; 0 if unknown */
+    const char *time_column; /* the column of numbers that gave it; NULL where dates did */
+    size_t season;           /* the steps after which its training targets repeat; 0 where they do not */
 } nnt_model_info;
 
 /* A layer is a source once for each delay. Layer 0 has a unit for each number and for each category of a column. */
@@ -108,7 +115,8 @@ NNT_API nnt_status nnt_model_set_weights(nnt_model *model, size_t net, size_t la
 NNT_API nnt_status nnt_model_output_scale(const nnt_model *model, size_t output, double *offset, double *scale,
                                           nnt_error *err);
 
-/* A failed save leaves an existing file as it was. Loading also reads FANN's .net files. */
+/* A save follows a symbolic link, and replaces only a model or an empty file. If it fails, that file stays as it was.
+ * Loading also reads FANN's .net files. */
 #ifndef NNTRAIN_NO_STDIO
 NNT_API nnt_status nnt_model_save(const nnt_model *model, const char *path, nnt_error *err);
 NNT_API nnt_model *nnt_model_load(const char *path, nnt_error *err);
@@ -158,13 +166,14 @@ NNT_API nnt_status nnt_runner_set_feedback(nnt_runner *runner, long warmup, int 
  * NULL is the CPU. */
 NNT_API nnt_status nnt_runner_set_device(nnt_runner *runner, nnt_device *device, nnt_error *err);
 
-/* Follows `history` to its end on its measured targets, and then runs free for `steps`. A model with inputs takes them
- * from the first rows of `future`; for others it is NULL. */
+/* Follows the last record of `history` to its end on its measured targets, and then runs free for `steps`. A model with
+ * inputs takes them from the earliest rows of `future`; for others it is NULL. */
 NNT_API nnt_status nnt_forecast(nnt_runner *runner, const nnt_data *history, const nnt_data *future, size_t steps,
                                 double *outputs, size_t output_width, nnt_error *err);
 
 /* Predicts every row of a data set. Columns are matched by name where both sides have a header, and
- * else in order; categories by name. */
+ * else in order; categories by name. A dynamic model takes the rows in the order of their dates, bridges steps that are
+ * absent, and refuses another time step than its own; the outputs are in the data's order all the same. */
 NNT_API nnt_status nnt_predict_data(nnt_runner *runner, const nnt_data *data, double *outputs, size_t output_width,
                                     nnt_error *err);
 

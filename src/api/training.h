@@ -238,7 +238,8 @@ NNT_API nnt_stop nnt_trainer_run(nnt_trainer *trainer, long epochs, nnt_error *e
 NNT_API nnt_model *nnt_trainer_model(nnt_trainer *trainer, nnt_error *err);
 NNT_API void nnt_trainer_free(nnt_trainer *trainer);
 
-/* A checkpoint holds all of a trainer's state. A failed or interrupted save leaves an existing file as it was.
+/* A checkpoint holds all of a trainer's state. It replaces only a checkpoint or an empty file, which a failed or
+ * interrupted save leaves as it was.
  *
  * Resuming takes the place of nnt_trainer_create, and leads to the same bits as a run that never stopped. The data and
  * options must be those of that run, apart from the epochs, the time limit, which counts anew, and what concerns only

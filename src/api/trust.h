@@ -6,8 +6,8 @@
  * which. Training calibrates a model on its validation rows. */
 NNT_API nnt_status nnt_margins(const nnt_runner *runner, double level, double *margins, size_t count, nnt_error *err);
 
-/* Calibrates the intervals anew, on rows that the nets did not fit. It needs the model to itself. `warmup` is as for
- * nnt_runner_set_feedback. */
+/* Calibrates the intervals anew, on those of the rows that training did not see. It needs the model to itself. `warmup`
+ * is as for nnt_runner_set_feedback. */
 NNT_API nnt_status nnt_model_calibrate(nnt_model *model, const nnt_data *data, long warmup, nnt_error *err);
 
 /* Exact derivatives in the data's units, found in double: a row for each output, which for a classifier is a class's
@@ -43,11 +43,16 @@ typedef struct nnt_folds {
     nnt_figures mean, deviation; /* over the folds */
 } nnt_folds;
 
-/* Trains as nnt_fit does, once for each fold, and scores each model on the rows that it never saw. Classes are spread
- * evenly over the folds. Series, dated rows and NNT_SPLIT_LAST are cut into folds + 1 stretches, and go forward in
- * time. */
+/* Trains as nnt_fit does, once for each fold, and scores each model on the rows that it never saw. Repeats, groups and
+ * records stay whole, and classes are spread evenly. Series, dated rows and NNT_SPLIT_LAST are cut into folds + 1
+ * stretches, and go forward in time. With `from`, only rows that are new to that model are in a fold. */
 NNT_API nnt_folds *nnt_cross_validate(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
                                       size_t folds, nnt_error *err);
+
+/* The same for the data and options that a trainer was made with. The trainer keeps the finished folds, and the one
+ * that the callback stopped, so its checkpoint holds them too, and a later call goes on from there. */
+NNT_API nnt_folds *nnt_trainer_cross_validate(nnt_trainer *trainer, const nnt_data *data, const nnt_net_options *net,
+                                              const nnt_train_options *train, size_t folds, nnt_error *err);
 NNT_API void nnt_folds_free(nnt_folds *folds);
 
 /* Each may be NULL. */

@@ -81,6 +81,14 @@ NNTI_INLINE int nnti_compare_doubles(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
+/* Sorts indices by their keys, keeping the order of equal ones. Returns whether any had to move. */
+NNTI_FN int nnti_sort_indices(size_t *indices, size_t count, const int64_t *keys, nnt_error *err);
+
+/* For each key, the index of the first that equals it, in a new array. A key of 0 equals no other. */
+NNTI_FN size_t *nnti_first_occurrences(const uint64_t *keys, size_t count, nnt_error *err);
+
+NNTI_FN double nnti_median(double *values, size_t count); /* the upper one; it sorts them */
+
 /* Private functions always get an error to write to. A public one starts with
  * `nnt_error spare; err = nnti_enter(err, &spare);`. */
 NNTI_INLINE nnt_error *nnti_enter(nnt_error *err, nnt_error *spare) {

@@ -43,10 +43,12 @@ static int nnti_shared_swap(nnti_shared *value, long from, long to) {
     return InterlockedCompareExchange(value, to, from) == from;
 }
 static void nnti_pause(void) { YieldProcessor(); }
+static long nnti_own_process(void) { return 0; }
 
 #elif (defined(__unix__) || defined(__APPLE__)) && defined(__GNUC__)
 #define NNTI_THREADS
 #include <pthread.h>
+#include <unistd.h>
 
 typedef pthread_t nnti_thread;
 typedef struct nnti_monitor {
@@ -92,6 +94,7 @@ static void nnti_pause(void) {
     __asm__ volatile("isb");
 #endif
 }
+static long nnti_own_process(void) { return (long)getpid(); }
 #endif
 
 #ifdef NNTI_THREADS
@@ -106,7 +109,8 @@ typedef struct nnti_worker {
     nnti_task task;
     void *context;
     size_t part, parts;
-    int started; /* -1 where that failed */
+    int started;  /* -1 where that failed */
+    long process; /* that has the thread; a forked child has only this record of it */
     nnti_thread thread;
     nnti_monitor monitor;
     char apart[64]; /* keeps the next worker's state off this one's cache lines */
@@ -152,6 +156,7 @@ static void nnti_serve(void *worker) {
 }
 
 static int nnti_worker_start(nnti_worker *w) {
+    w->process = nnti_own_process();
     if (!nnti_monitor_open(&w->monitor)) return -1;
     if (nnti_thread_start(&w->thread, w)) return 1;
     nnti_monitor_close(&w->monitor);
@@ -174,6 +179,7 @@ NNTI_FN void nnti_pool_run(nnti_pool *pool, size_t parts, nnti_task task, void *
     parts = pool ? nnti_max(1, nnti_min(parts, pool->size)) : 1;
     for (size_t k = 1; k < parts; k++) {
         nnti_worker *w = &pool->workers[k];
+        if (nnti_shared_get(&w->sleepers) && w->process != nnti_own_process()) memset(w, 0, sizeof *w);
         if (!w->started) w->started = nnti_worker_start(w);
         w->task = task;
         w->context = context;
@@ -191,7 +197,7 @@ NNTI_FN void nnti_pool_free(nnti_pool *pool) {
     if (!pool) return;
     for (size_t k = 1; k < pool->size; k++) {
         nnti_worker *w = &pool->workers[k];
-        if (w->started != 1) continue;
+        if (w->started != 1 || w->process != nnti_own_process()) continue;
         nnti_announce(w, NNTI_IDLE, NNTI_QUIT);
         nnti_thread_join(w->thread);
         nnti_monitor_close(&w->monitor);

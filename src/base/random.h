@@ -15,6 +15,18 @@ NNTI_INLINE uint64_t nnti_random_bits(nnti_random *random) {
     return z ^ z >> 31;
 }
 
+/* Adds a value to a hash. Stored files hold such hashes, so this is part of their format. */
+NNTI_INLINE uint64_t nnti_hash(uint64_t hash, uint64_t value) {
+    nnti_random random = {hash ^ value};
+    return nnti_random_bits(&random);
+}
+
+NNTI_INLINE uint64_t nnti_hash_text(const char *text) {
+    uint64_t hash = 0;
+    while (*text) hash = (hash ^ (unsigned char)*text++) * UINT64_C(0x100000001b3);
+    return nnti_hash(hash, 0) | 1;
+}
+
 /* Each use of a seed takes its own stream, so that no use shifts the numbers of another. */
 NNTI_INLINE nnti_random nnti_random_stream(uint64_t seed, uint64_t stream) {
     nnti_random random = {seed};

@@ -68,3 +68,21 @@ NNT_API nnt_data *nnt_data_createf(size_t rows, const float *inputs, size_t inpu
                                    size_t target_width, const float *weights, nnt_task task, nnt_error *err) {
     return nnti_data_from_arrays(rows, inputs, input_width, targets, target_width, weights, 1, task, err);
 }
+
+NNT_API nnt_status nnt_data_set_groups(nnt_data *data, const double *groups, size_t count, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(data, "data", err) || !nnti_given(groups, "groups", err)) return err->status;
+    if (count != data->info.rows)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the data have %zu rows, but %zu groups are given", data->info.rows, count);
+    for (size_t r = 0; r < count && !err->status; r++)
+        if (!nnti_is_finite(groups[r])) nnti_fail(err, NNT_ERROR_DATA, "the group of row %zu is not a number", r + 1);
+    uint64_t *ids = NNTI_NEW(uint64_t, count, err);
+    if (!ids) return err->status;
+    for (size_t r = 0; r < count; r++) ids[r] = nnti_group_id(NULL, groups[r]);
+    nnti_free(data->group_ids);
+    data->group_ids = ids;
+    data->group_capacity = count;
+    data->grouped = 1;
+    return NNT_OK;
+}

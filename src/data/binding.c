@@ -1,6 +1,7 @@
 /* Finding a model's columns and categories in a data set. */
 #include "data/binding.h"
 #include "base/number.h"
+#include "base/random.h"
 
 static void nnti_binding_by_order(nnti_binding *binding, int with_targets, nnt_error *err) {
     const nnti_schema *schema = &binding->encoding->schema;
@@ -59,6 +60,8 @@ NNTI_FN nnt_status nnti_binding_open(nnti_binding *binding, const nnti_encoding 
     binding->data = data;
     binding->with_targets = with_targets;
     binding->numbers = 1;
+    binding->steps = NULL;
+    binding->unscored = NULL;
     binding->columns = NNTI_NEW(size_t, count, err);
     binding->maps = NNTI_NEW(double *, count, err);
     if (!binding->columns || !binding->maps) return err->status;
@@ -75,6 +78,8 @@ NNTI_FN void nnti_binding_free(nnti_binding *binding) {
         const nnti_schema *schema = &binding->encoding->schema;
         for (size_t i = 0; i < schema->input_count + schema->target_count; i++) nnti_free(binding->maps[i]);
     }
+    nnt_data_free(binding->steps);
+    nnti_free(binding->unscored);
     nnti_free(binding->maps);
     nnti_free(binding->columns);
     memset(binding, 0, sizeof *binding);
@@ -119,4 +124,38 @@ NNTI_FN size_t nnti_binding_targets(const nnti_binding *binding, size_t row, dou
     }
     if (encoding->codes) raw[0] = nnti_class_of_code(encoding, raw[0]);
     return present;
+}
+
+/* Column i counts through the inputs and then the targets. A number keeps six or seven digits, which outlast a
+ * spreadsheet's saving. A large one may be a time or a code, and keeps twelve. */
+NNTI_INLINE uint64_t nnti_cell_bits(const nnt_data *data, const nnti_binding *binding, const double *row, size_t i) {
+    const size_t c = binding                 ? binding->columns[i]
+                     : i < data->info.inputs ? data->inputs[i]
+                                             : data->targets[i - data->info.inputs];
+    const nnt_column *column = &data->columns[c].view;
+    double value = row[c];
+    if (nnti_is_nan(value)) return 1;
+    if (binding && !binding->numbers && column->kind != NNT_KIND_CATEGORY) {
+        column = &binding->encoding->schema.columns[i].view;
+        value = nnti_binding_value(binding, i, row);
+    }
+    if (column->kind == NNT_KIND_CATEGORY) return value < 0 ? 1 : nnti_hash_text(column->categories[(size_t)value]);
+    const int dropped = fabs(value) < 1e5 ? 31 : 12;
+    return value == 0 ? 0 : (nnti_bits(value) + (UINT64_C(1) << (dropped - 1))) >> dropped;
+}
+
+NNTI_FN uint64_t nnti_cell_hash(const nnt_data *data, const nnti_binding *binding, size_t row, size_t input) {
+    return nnti_hash(0, nnti_cell_bits(data, binding, nnti_row(data, row), input)) | 1;
+}
+
+/* A sum, so that no cell waits for the one before it. */
+NNTI_FN uint64_t nnti_row_hash(const nnt_data *data, const nnti_binding *binding, size_t row, int with_targets) {
+    const nnti_schema *schema = binding ? &binding->encoding->schema : NULL;
+    const size_t inputs = binding ? schema->input_count : data->info.inputs;
+    const size_t count = inputs + (!with_targets ? 0 : binding ? schema->target_count : data->info.targets);
+    const double *values = nnti_row(data, row);
+    uint64_t sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += nnti_hash(i * UINT64_C(0xd1342543de82ef95), nnti_cell_bits(data, binding, values, i));
+    return sum | 1;
 }

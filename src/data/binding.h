@@ -10,7 +10,9 @@ typedef struct nnti_binding {
     size_t *columns; /* the data's column for each of the schema's */
     double **maps;   /* for each: the model's index of each of the data's categories, or NULL */
     int with_targets;
-    int numbers; /* every column is a number on both sides */
+    int numbers;             /* every column is a number on both sides */
+    nnt_data *steps;         /* owned: `data`, where that is a copy of the caller's rows as time steps; or NULL */
+    unsigned char *unscored; /* owned: for each row, 1 where no score may count it; or NULL */
 } nnti_binding;
 
 /* Both are borrowed. `own` says that the encoding was learnt from this very data set. Free it whatever happens. */
@@ -18,8 +20,18 @@ NNTI_FN nnt_status nnti_binding_open(nnti_binding *binding, const nnti_encoding 
                                      int own, int with_targets, nnt_error *err);
 NNTI_FN void nnti_binding_free(nnti_binding *binding);
 
+/* markers.c. Fails where a target holds what looks like a marker for missing values, unless the user has said that it
+ * is none, or it is within the range that the `model`, which may be NULL, was trained on. */
+NNTI_FN void nnti_check_markers(const nnt_data *data, const nnti_schema *model, nnt_error *err);
+
+/* Of a row's inputs, or of its inputs and targets; never 0. Equal values give the same hash in any data set, also where
+ * they differ by rounding. Without a `binding`, the columns are the data's own. */
+NNTI_FN uint64_t nnti_row_hash(const nnt_data *data, const nnti_binding *binding, size_t row, int with_targets);
+NNTI_FN uint64_t nnti_cell_hash(const nnt_data *data, const nnti_binding *binding, size_t row, size_t input);
+
 /* For a model that goes on: widens the ranges of the bound encoding's numbers to take in the listed rows, and those
- * that the other shards list. A column with no figures gets them all, and its fill value. The scaling stays. */
+ * that the other shards list. A column with no figures gets them all, and its fill value. The scaling stays, but
+ * the targets' means and the classes' shares, which scores are set beside, become those of these rows. */
 NNTI_FN nnt_status nnti_encoding_widen(nnti_encoding *encoding, const nnti_binding *binding, const size_t *rows,
                                        size_t count, nnt_error *err);
 

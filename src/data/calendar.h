@@ -67,6 +67,14 @@ NNTI_FN nnti_rhythm nnti_find_rhythm(const nnti_moment *moments, const unsigned 
 NNTI_FN nnti_rhythm nnti_extend_rhythm(const nnti_rhythm *before, const nnti_moment *moments,
                                        const unsigned char *breaks, size_t first, size_t rows);
 
+NNTI_FN double nnti_steps_between(const nnti_moment *moments, size_t from, size_t to, nnti_step step);
+
+/* A month counts as the Gregorian calendar's mean one. */
+NNTI_INLINE double nnti_step_seconds(nnti_step step) {
+    return step.unit == NNTI_STEP_MICROSECONDS ? (double)step.size / NNTI_SECOND
+                                               : (double)step.size * (step.unit == NNTI_STEP_MONTHS ? 2629746 : 86400);
+}
+
 /* The moment so many steps on, or none where that leaves the years 0 to 9999. */
 NNTI_FN nnti_moment nnti_moment_after(nnti_moment moment, const nnti_rhythm *rhythm, size_t steps);
 

@@ -6,8 +6,7 @@ static void nnti_copy_notes(nnt_data *to, const nnt_data *from, nnt_error *err) 
     for (size_t i = 0; i < from->notes.count; i++) nnti_note(to, err, "%s", from->notes.items[i]);
 }
 
-/* A data set of no rows that is like `data` in all else. */
-static nnt_data *nnti_data_like(const nnt_data *data, nnt_error *err) {
+NNTI_FN nnt_data *nnti_data_like(const nnt_data *data, nnt_error *err) {
     size_t columns = data->info.columns;
     nnt_data *like = nnti_data_new(columns, err);
     if (!like) return NULL;
@@ -20,13 +19,45 @@ static nnt_data *nnti_data_like(const nnt_data *data, nnt_error *err) {
     like->info.format = nnti_copy_string(data->info.format, err);
     like->weight = data->weight;
     like->sequence = data->sequence;
+    like->group_column = data->group_column;
+    like->grouped = data->grouped;
+    like->default_inputs = data->default_inputs;
+    like->dates_ignored = data->dates_ignored;
+    like->one_hot = data->one_hot;
     like->file_columns = data->file_columns;
     like->named = data->named;
     like->bound = data->bound;
     like->refusal = nnti_copy_string(data->refusal, err);
     nnti_names_add_all(&like->markers, &data->markers, err);
+    nnti_names_add_all(&like->not_missing, &data->not_missing, err);
     nnti_copy_notes(like, data, err);
     return like;
+}
+
+NNTI_FN nnt_data *nnti_data_take(const nnt_data *data, const size_t *rows, const unsigned char *breaks, size_t count,
+                                 nnt_error *err) {
+    nnt_data *subset = nnti_data_like(data, err);
+    if (!subset) return NULL;
+    subset->origins = NNTI_NEW(size_t, count, err);
+    if (data->group_ids) subset->group_ids = NNTI_NEW(uint64_t, count, err);
+    if (!nnti_data_reserve(subset, count, err)) {
+        subset->info.rows = count;
+        nnti_subset_time(subset, data, rows, breaks, err);
+    }
+    if (!subset->origins || err->status) {
+        nnt_data_free(subset);
+        return NULL;
+    }
+    for (size_t i = 0, from = 0; i < count; i++) {
+        const int filler = rows[i] == NNTI_NONE;
+        from = filler ? from : rows[i];
+        memcpy(nnti_row(subset, i), nnti_row(data, from), data->info.columns * sizeof(double));
+        for (size_t c = 0; filler && c < data->info.columns; c++) nnti_row(subset, i)[c] = nnti_nan();
+        subset->origins[i] = filler ? NNTI_FILLER : nnti_row_number(data, from) - 1;
+        if (data->group_ids && subset->group_ids) subset->group_ids[i] = data->group_ids[from];
+    }
+    nnti_data_measure(subset);
+    return subset;
 }
 
 NNT_API nnt_data *nnt_data_subset(const nnt_data *data, const size_t *rows, size_t count, nnt_error *err) {
@@ -38,23 +69,7 @@ NNT_API nnt_data *nnt_data_subset(const nnt_data *data, const size_t *rows, size
         if (rows[i] >= data->info.rows)
             nnti_fail(err, NNT_ERROR_ARGUMENT, "rows[%zu] is %zu, but the data have %zu rows, counted from 0", i,
                       rows[i], data->info.rows);
-    nnt_data *subset = nnti_data_like(data, err);
-    if (!subset) return NULL;
-    subset->origins = NNTI_NEW(size_t, count, err);
-    if (!nnti_data_reserve(subset, count, err)) {
-        subset->info.rows = count;
-        nnti_subset_time(subset, data, rows, err);
-    }
-    if (!subset->origins || err->status) {
-        nnt_data_free(subset);
-        return NULL;
-    }
-    for (size_t i = 0; i < count; i++) {
-        memcpy(nnti_row(subset, i), nnti_row(data, rows[i]), data->info.columns * sizeof(double));
-        subset->origins[i] = nnti_row_number(data, rows[i]) - 1;
-    }
-    nnti_data_measure(subset);
-    return subset;
+    return nnti_data_take(data, rows, NULL, count, err);
 }
 
 /* ---- Appending ----
@@ -78,7 +93,10 @@ static void nnti_pair_columns(const nnt_data *data, const nnt_data *more, size_t
     if (data->bound && more->bound && data->info.inputs == more->info.inputs &&
         data->info.targets == more->info.targets && (data->weight == NNTI_NONE) == (more->weight == NNTI_NONE)) {
         for (size_t c = 0; c < columns; c++)
-            found[c] = c == data->weight ? more->weight : c == data->sequence ? more->sequence : NNTI_NONE;
+            found[c] = c == data->weight         ? more->weight
+                       : c == data->sequence     ? more->sequence
+                       : c == data->group_column ? more->group_column
+                                                 : NNTI_NONE;
         for (size_t i = 0; i < data->info.inputs; i++) found[data->inputs[i]] = more->inputs[i];
         for (size_t t = 0; t < data->info.targets; t++) found[data->targets[t]] = more->targets[t];
     } else if (more->info.columns != columns) {
@@ -160,7 +178,7 @@ static void nnti_plan_merger(nnti_merger *merger, nnt_data *data, size_t c, cons
         if (source->view.kind == merger->kind ||
             (source->view.kind == NNT_KIND_NUMBER && merger->kind == NNT_KIND_CATEGORY))
             merger->source = source;
-        else if (column->view.role != NNT_ROLE_IGNORED && column->view.role != NNT_ROLE_SEQUENCE)
+        else if (column->view.role != NNT_ROLE_IGNORED && column->view.role < NNT_ROLE_SEQUENCE)
             nnti_fail(err, NNT_ERROR_DATA,
                       "%s holds %s, but %s in the rows to add; name it with --inputs or --target, or leave it out",
                       nnti_column_label(data, c).text, nnti_kind_words(merger->kind),
@@ -178,6 +196,15 @@ static double nnti_merged_value(const nnti_merger *merger, const nnti_column *co
     const size_t index = nnti_names_find(&merger->categories, name, strlen(name));
     return (double)(index != NNTI_NONE ? merger->kept + index
                                        : nnti_names_find(&column->categories, name, strlen(name)));
+}
+
+static void nnti_stage_groups(nnt_data *data, const nnt_data *more, nnt_error *err) {
+    const size_t rows = data->info.rows, added = more->info.rows;
+    if (data->group_ids) data->group_capacity = nnti_max(data->group_capacity, rows);
+    uint64_t *ids = (uint64_t *)nnti_grow(data->group_ids, &data->group_capacity, rows + added, sizeof *ids, err);
+    if (!ids) return;
+    data->group_ids = ids;
+    for (size_t r = 0; r < added; r++) ids[rows + r] = more->group_ids ? more->group_ids[r] : 0;
 }
 
 /* Writes the new rows past the counted ones, and checks them as weights and targets. */
@@ -202,6 +229,7 @@ static void nnti_stage_rows(nnt_data *data, const nnt_data *more, const nnti_mer
         data->origins = origins;
     }
     nnti_stage_time(data, more, err);
+    if (data->group_ids || more->group_ids) nnti_stage_groups(data, more, err);
     data->info.rows += added;
     nnti_check_added_rows(data, rows, codes, err);
     data->info.rows = rows;
@@ -232,6 +260,7 @@ static void nnti_commit_rows(nnt_data *data, const nnt_data *more, nnti_merger *
         if (kind == NNT_KIND_DATE || kind == NNT_KIND_IDENTIFIER)
             column->view.missing += mergers[c].source ? mergers[c].source->view.missing : more->info.rows;
     }
+    data->grouped |= more->grouped;
     data->info.rows += more->info.rows;
     nnti_data_measure_from(data, rows);
     nnti_data_measure_added_time(data, rows);
@@ -250,6 +279,7 @@ NNT_API nnt_status nnt_data_append(nnt_data *data, const nnt_data *more, nnt_err
             nnti_plan_merger(&mergers[c], data, c, more, found[c], err);
         nnti_stage_rows(data, more, mergers, &codes, err);
         if (!err->status) nnti_names_add_all(&data->markers, &more->markers, err);
+        if (!err->status) nnti_names_add_all(&data->not_missing, &more->not_missing, err);
         if (data != more) nnti_copy_notes(data, more, err);
         if (!err->status) nnti_commit_rows(data, more, mergers);
         if (!err->status) data->codes = codes;

@@ -1,5 +1,7 @@
 /* The life of a data set: its rows, its columns' names and figures, and its notes. */
 #include "data/data.h"
+#include "base/number.h"
+#include "base/random.h"
 
 #include <stdlib.h>
 
@@ -18,7 +20,7 @@ NNTI_FN nnt_data *nnti_data_new(size_t columns, nnt_error *err) {
     data->info.columns = data->file_columns = columns;
     data->info.task = NNT_TASK_REGRESS;
     data->info.records = 1;
-    data->weight = data->sequence = NNTI_NONE;
+    data->weight = data->sequence = data->group_column = NNTI_NONE;
     while (nnti_max(columns, 1) << data->block_shift <= NNTI_BLOCK_VALUES / 2) data->block_shift++;
     return data;
 }
@@ -45,6 +47,10 @@ NNTI_FN void nnti_data_borrow_rows(nnt_data *data, const nnt_data *lender) {
     data->blocks = lender->blocks;
     data->origins = lender->origins;
     data->breaks = lender->breaks;
+    data->moments = lender->moments;
+    data->group_ids = lender->group_ids;
+    data->rhythm = lender->rhythm;
+    data->info.records = lender->info.records;
     data->info.rows = lender->info.rows;
     if (data->weight != NNTI_NONE) data->columns[data->weight].view.max = lender->columns[data->weight].view.max;
 }
@@ -63,6 +69,16 @@ NNTI_FN void nnti_data_give_role(nnt_data *data, size_t column, nnt_role role) {
     if (role == NNT_ROLE_TARGET) data->targets[data->info.targets++] = column;
     if (role == NNT_ROLE_WEIGHT) data->weight = column;
     if (role == NNT_ROLE_SEQUENCE) data->sequence = column;
+    if (role == NNT_ROLE_GROUP) data->group_column = column;
+}
+
+NNTI_FN uint64_t nnti_group_id(const nnti_column *column, double value) {
+    char number[NNTI_NUMBER_SIZE];
+    if (nnti_is_nan(value)) return 0;
+    if (column && column->view.kind == NNT_KIND_CATEGORY)
+        return nnti_hash_text(column->categories.items[(size_t)value]);
+    nnti_format_number(number, value + 0.0, 0);
+    return nnti_hash_text(number);
 }
 
 /* Dates and identifiers keep the count of missing values that their reader made, as their values are gone. */
@@ -193,8 +209,11 @@ NNT_API void nnt_data_free(nnt_data *data) {
         nnti_free(data->blocks);
         nnti_free(data->origins);
         nnti_free(data->breaks);
+        nnti_free(data->moments);
+        nnti_free(data->group_ids);
     }
-    nnti_free(data->moments);
+    nnti_free(data->sources);
+    nnti_names_free(&data->not_missing);
     nnti_free(data->refusal);
     nnti_names_free(&data->markers);
     nnti_names_free(&data->notes);

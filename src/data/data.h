@@ -28,6 +28,7 @@ struct nnt_data {
     size_t *inputs, *targets; /* column indices, in the order that a model takes them */
     size_t weight;            /* the column of row weights, finite and not negative; or NNTI_NONE */
     size_t sequence;          /* the column that told the records apart when they were read; or NNTI_NONE */
+    size_t group_column;      /* likewise for the groups; it may be an input too */
 
     /* Rows lie in blocks of 2^block_shift, so that a data set grows without being copied. A value is finite
      * or NaN in every column that has a role. To classify there is one target, of numbers or categories,
@@ -39,20 +40,26 @@ struct nnt_data {
     unsigned char *breaks; /* for each row, 1 where a record starts; or NULL for one record */
     nnti_moment *moments;  /* of each row, or NULL */
     nnti_rhythm rhythm;    /* of those moments */
-    size_t origin_capacity, break_capacity, moment_capacity; /* 0 until rows are appended */
-    nnti_codes codes;                                        /* of the target, as far as a check has needed them */
+    uint64_t *group_ids;   /* for each row, a hash of its group, or else of its record's label, or 0; or NULL */
+    size_t *sources;       /* in a copy for time steps: each row's index in the original, or NNTI_NONE */
+    size_t origin_capacity, break_capacity, moment_capacity, group_capacity; /* 0 until rows are appended */
+    nnti_codes codes; /* of the target, as far as a check has needed them */
 
-    size_t file_columns; /* the columns of the main file, which come before those of a labels file */
-    int named;           /* the names come from a header */
-    int dated;           /* info.dated is 1 */
-    int bound;           /* read for a model: `inputs` and `targets` are that model's, whatever their names */
-    nnti_names markers;  /* the user's missing markers */
+    size_t file_columns;    /* the columns of the main file, which come before those of a labels file */
+    int named;              /* the names come from a header */
+    int grouped;            /* the user gave groups */
+    int default_inputs;     /* no option named them */
+    int dates_ignored;      /* an option left them out, so they give a dynamic net no time step */
+    int one_hot;            /* the file ends in one-hot columns, which were taken for one target */
+    int bound;              /* read for a model: `inputs` and `targets` are that model's, whatever their names */
+    nnti_names markers;     /* the user's missing markers */
+    nnti_names not_missing; /* the user's numbers that only look like markers */
     nnti_names notes;
     const char *refusal; /* owned: why there is no default target, for a trainer to fail with; or NULL */
 
     /* A trainer's shard has a group, over which all is then summed. It may have no rows. */
     nnt_group *group;
-    int borrowed; /* the blocks, origins and breaks are another data set's */
+    int borrowed; /* the rows, and what it has for each, are another data set's */
 };
 
 NNTI_INLINE double *nnti_row(const nnt_data *data, size_t row) {
@@ -64,13 +71,11 @@ NNTI_INLINE int nnti_starts_record(const nnt_data *data, size_t row) {
     return !row || (data->breaks && data->breaks[row]);
 }
 
-/* The start of a record within `slack` rows of a place, or else the place. Neither end of the data counts. */
-NNTI_INLINE size_t nnti_nearest_start(const nnt_data *data, size_t place, size_t slack) {
-    for (size_t off = 0; off <= slack && off < place; off++) {
-        if (place + off < data->info.rows && nnti_starts_record(data, place + off)) return place + off;
-        if (nnti_starts_record(data, place - off)) return place - off;
-    }
-    return place;
+/* The origin of a row that stands for a time step which the file lacks. */
+#define NNTI_FILLER (NNTI_NONE / 2)
+
+NNTI_INLINE int nnti_is_filler(const nnt_data *data, size_t row) {
+    return data->origins && data->origins[row] == NNTI_FILLER;
 }
 
 /* The number by which a message names a row. */
@@ -88,6 +93,15 @@ NNTI_FN double *nnti_data_add_row(nnt_data *data, nnt_error *err); /* its values
 /* Gives a data set without rows those of a lender with the same columns. */
 NNTI_FN void nnti_data_borrow_rows(nnt_data *data, const nnt_data *lender);
 
+/* combine.c. The first has no rows, and is like `data` in all else. The second has the listed ones, with NNTI_NONE for
+ * a filler; without `breaks`, a record starts wherever the list jumps. */
+NNTI_FN nnt_data *nnti_data_like(const nnt_data *data, nnt_error *err);
+NNTI_FN nnt_data *nnti_data_take(const nnt_data *data, const size_t *rows, const unsigned char *breaks, size_t count,
+                                 nnt_error *err);
+
+/* The same for a number as for a category that spells it, since files may differ in which they make of a column. */
+NNTI_FN uint64_t nnti_group_id(const nnti_column *column, double value);
+
 /* Names `count` columns from `first` on as "x1", "x2" and so on. */
 NNTI_FN void nnti_data_number_names(nnt_data *data, size_t first, size_t count, const char *stem, nnt_error *err);
 
@@ -103,7 +117,8 @@ NNTI_FN void nnti_data_measure_time(nnt_data *data, const nnti_rhythm *whole);
 NNTI_FN void nnti_data_measure_added_time(nnt_data *data, size_t first); /* where a record starts at that row */
 
 /* Gives a subset the breaks and moments of the listed rows. */
-NNTI_FN void nnti_subset_time(nnt_data *subset, const nnt_data *data, const size_t *rows, nnt_error *err);
+NNTI_FN void nnti_subset_time(nnt_data *subset, const nnt_data *data, const size_t *rows, const unsigned char *breaks,
+                              nnt_error *err);
 
 /* Writes those of `more` past the counted rows. */
 NNTI_FN void nnti_stage_time(nnt_data *data, const nnt_data *more, nnt_error *err);
@@ -128,6 +143,15 @@ NNTI_FN nnt_status nnti_names_sort(nnti_names *sorted, const nnti_names *names, 
 /* Replaces a column's categories with a list, which it takes over and leaves empty. */
 NNTI_FN void nnti_column_take_categories(nnti_column *column, nnti_names *categories);
 
+/* What tells the time of a dynamic model's rows. */
+typedef struct nnti_clock {
+    double step;        /* in the column's units, or in seconds; 0 where it is not known */
+    const char *column; /* owned: the name of a column of numbers; NULL for the dates */
+    size_t position;
+    size_t season;     /* in steps, or 0 */
+    int ignores_dates; /* the user said that they do not tell the time */
+} nnti_clock;
+
 /* What a model remembers of the file that it was trained on, to find its columns in another. */
 typedef struct nnti_schema {
     nnt_task task;
@@ -139,6 +163,9 @@ typedef struct nnti_schema {
     nnti_names markers;
     const char *sequence; /* owned: the name of the column that tells records apart, or NULL */
     size_t sequence_position;
+    const char *group; /* owned: likewise for the groups */
+    size_t group_position;
+    nnti_clock clock;
 } nnti_schema;
 
 /* How many of the first columns a file must have: the inputs, or the targets where there are none. */
@@ -151,7 +178,11 @@ NNTI_INLINE size_t nnti_needed_columns(const nnti_schema *schema) {
 NNTI_FN nnt_status nnti_match_names(const nnti_schema *schema, const nnti_column *columns, size_t count, size_t *found,
                                     nnt_error *err);
 
-/* The same between any two sets of columns. */
+/* Finds a column that the schema knows by name and place alone, such as its sequence column; or NNTI_NONE. */
+NNTI_FN size_t nnti_find_remembered(const nnti_schema *schema, const char *name, size_t position, const nnt_data *data,
+                                    nnt_error *err);
+
+/* As nnti_match_names, between any two sets of columns. */
 NNTI_FN nnt_status nnti_match_columns(const nnti_column *wanted, size_t wanted_count, const nnti_column *columns,
                                       size_t count, size_t *found, nnt_error *err);
 

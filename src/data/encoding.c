@@ -118,6 +118,10 @@ NNTI_FN nnt_status nnti_encoding_copy(nnti_encoding *encoding, const nnti_encodi
     schema->named = from->named;
     schema->sequence = nnti_copy_string(from->sequence, err);
     schema->sequence_position = from->sequence_position;
+    schema->group = nnti_copy_string(from->group, err);
+    schema->group_position = from->group_position;
+    schema->clock = from->clock;
+    schema->clock.column = nnti_copy_string(from->clock.column, err);
     schema->positions = (size_t *)nnti_duplicate(from->positions, columns, sizeof(size_t), err);
     nnti_names_add_all(&schema->markers, &from->markers, err);
     for (size_t i = 0; i < columns; i++) nnti_column_copy(&schema->columns[i], &from->columns[i], err);
@@ -138,6 +142,8 @@ NNTI_FN void nnti_encoding_free(nnti_encoding *encoding) {
     nnti_free(schema->columns);
     nnti_free(schema->positions);
     nnti_free(schema->sequence);
+    nnti_free(schema->group);
+    nnti_free(schema->clock.column);
     nnti_names_free(&schema->markers);
     nnti_free(encoding->units);
     nnti_free(encoding->codes);

@@ -13,6 +13,11 @@ enum { NNTI_MAX_CLASSES = 2048 };
 /* What would overflow a double stays at the largest, so that a sum of such terms is never NaN. */
 NNTI_INLINE double nnti_saturate(double x) { return nnti_clamp(x, -DBL_MAX, DBL_MAX); }
 
+/* Whether a value is a constant, as far as a float can tell. */
+NNTI_INLINE int nnti_nearly(double x, double constant) {
+    return fabs(x - constant) <= 2 * (double)FLT_EPSILON * fabs(constant);
+}
+
 /* A category or class that the model lacks. */
 #define NNTI_UNSEEN (-1.0)
 

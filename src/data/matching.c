@@ -86,3 +86,13 @@ NNTI_FN nnt_status nnti_match_names(const nnti_schema *schema, const nnti_column
                                     nnt_error *err) {
     return nnti_match_columns(schema->columns, schema->input_count + schema->target_count, columns, count, found, err);
 }
+
+NNTI_FN size_t nnti_find_remembered(const nnti_schema *schema, const char *name, size_t position, const nnt_data *data,
+                                    nnt_error *err) {
+    size_t column = data->file_columns == schema->file_columns ? position : NNTI_NONE;
+    nnti_column wanted;
+    memset(&wanted, 0, sizeof wanted);
+    wanted.view.name = name;
+    if (schema->named && data->named) nnti_match_columns(&wanted, 1, data->columns, data->info.columns, &column, err);
+    return column < data->info.columns && !err->status ? column : NNTI_NONE;
+}

@@ -7,6 +7,7 @@ typedef struct nnti_moment_walk {
     const unsigned char *breaks;
     size_t rows;
     size_t next, from, to;
+    size_t earlier; /* the one before `from` */
 } nnti_moment_walk;
 
 static int nnti_next_moments(nnti_moment_walk *walk) {
@@ -14,6 +15,7 @@ static int nnti_next_moments(nnti_moment_walk *walk) {
         const size_t row = walk->next++;
         if (walk->breaks && walk->breaks[row]) walk->to = NNTI_NONE;
         if (!walk->moments[row].parts) continue;
+        walk->earlier = walk->from;
         walk->from = walk->to;
         walk->to = row;
         if (walk->from != NNTI_NONE) return 1;
@@ -21,16 +23,31 @@ static int nnti_next_moments(nnti_moment_walk *walk) {
     return 0;
 }
 
-/* Days go by the local clock, which summer time does not stretch. Times of day run on through midnight. */
+#define NNTI_HOUR (3600 * NNTI_SECOND)
+
+/* Year 0 starts on a Saturday. Monday is 0. */
+static int64_t nnti_weekday(int64_t days) { return (days + 5) % 7; }
+
+/* Summer time starts and ends in the small hours of a Sunday in spring or autumn. */
+static int nnti_clocks_may_change(const nnti_moment *moment) {
+    const int64_t days = moment->time / NNTI_DAY;
+    return (moment->parts & (NNTI_HAS_YEAR | NNTI_HAS_TIME | NNTI_HAS_ZONE)) == (NNTI_HAS_YEAR | NNTI_HAS_TIME) &&
+           nnti_weekday(days) == 6 && moment->time % NNTI_DAY < 5 * NNTI_HOUR &&
+           0x70c >> nnti_civil_of(days).months % 12 & 1;
+}
+
+/* Days go by the local clock, which summer time does not stretch. An hour that starts again when it ends is a new one.
+ * Times of day run on through midnight. */
 static int64_t nnti_time_between(const nnti_moment_walk *walk) {
     const nnti_moment *from = &walk->moments[walk->from], *to = &walk->moments[walk->to];
     const int64_t local = to->time - from->time;
     const int64_t span = local && local % NNTI_DAY == 0 ? local : local - NNTI_SECOND * 60 * (to->zone - from->zone);
+    if (span <= -NNTI_HOUR / 2 && span > -NNTI_HOUR && walk->earlier != NNTI_NONE &&
+        walk->moments[walk->earlier].time < from->time && nnti_clocks_may_change(to))
+        return span + NNTI_HOUR;
     return span < -NNTI_DAY / 2 && !((from->parts | to->parts) & NNTI_HAS_MONTH) ? span + NNTI_DAY : span;
 }
 
-/* Year 0 starts on a Saturday. Monday is 0. */
-static int64_t nnti_weekday(int64_t days) { return (days + 5) % 7; }
 static int64_t nnti_working_days(int64_t days) { return (days + 5) / 7 * 5 + nnti_weekday(days); }
 
 static int64_t nnti_units_between(const nnti_moment_walk *walk, nnti_step_unit unit) {
@@ -38,6 +55,13 @@ static int64_t nnti_units_between(const nnti_moment_walk *walk, nnti_step_unit u
     const int64_t from = walk->moments[walk->from].time / NNTI_DAY, to = walk->moments[walk->to].time / NNTI_DAY;
     if (unit == NNTI_STEP_WORKING_DAYS) return nnti_working_days(to) - nnti_working_days(from);
     return nnti_civil_of(to).months - nnti_civil_of(from).months;
+}
+
+NNTI_FN double nnti_steps_between(const nnti_moment *moments, size_t from, size_t to, nnti_step step) {
+    const nnti_moment_walk walk = {moments, NULL, 0, 0, from, to, NNTI_NONE};
+    const int64_t units = nnti_units_between(&walk, step.unit);
+    const int skipped_hour = units == step.size + NNTI_HOUR && nnti_clocks_may_change(&moments[to]);
+    return skipped_hour ? 1 : (double)units / (double)step.size;
 }
 
 /* The lower median of the times from row to row, less those of zero. Each pass halves the range that holds it. */
@@ -129,7 +153,7 @@ static int nnti_may_step(const nnti_rhythm *rhythm) {
 
 NNTI_FN nnti_rhythm nnti_find_rhythm(const nnti_moment *moments, const unsigned char *breaks, size_t rows,
                                      const nnti_rhythm *whole) {
-    nnti_moment_walk start = {moments, breaks, rows, 0, NNTI_NONE, NNTI_NONE}, probe = start;
+    nnti_moment_walk start = {moments, breaks, rows, 0, NNTI_NONE, NNTI_NONE, NNTI_NONE}, probe = start;
     nnti_rhythm rhythm;
 
     memset(&rhythm, 0, sizeof rhythm);
@@ -156,7 +180,7 @@ static int nnti_fits_calendar(const nnti_moment_walk *walk, nnti_step step) {
 
 NNTI_FN nnti_rhythm nnti_extend_rhythm(const nnti_rhythm *before, const nnti_moment *moments,
                                        const unsigned char *breaks, size_t first, size_t rows) {
-    nnti_moment_walk start = {moments, breaks, rows, first, NNTI_NONE, NNTI_NONE}, probe = start;
+    nnti_moment_walk start = {moments, breaks, rows, first, NNTI_NONE, NNTI_NONE, NNTI_NONE}, probe = start;
     nnti_rhythm rhythm = *before;
     const int paired = nnti_next_moments(&probe);
     while (start.next < rows && !moments[start.next].parts) start.next++;
@@ -199,3 +223,5 @@ NNTI_FN nnti_moment nnti_moment_after(nnti_moment moment, const nnti_rhythm *rhy
     if (!(moment.parts & NNTI_HAS_MONTH)) moment.time = (moment.time % NNTI_DAY + NNTI_DAY) % NNTI_DAY;
     return moment.time >= 0 && moment.time < end * NNTI_DAY ? moment : none;
 }
+
+#undef NNTI_HOUR

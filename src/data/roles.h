@@ -1,4 +1,4 @@
-/* Which columns are inputs, targets, weights and the sequence, and what task they make. */
+/* Which columns are inputs, targets, weights, the sequence and the group, and what task they make. */
 #ifndef NNTI_ROLES_H
 #define NNTI_ROLES_H
 

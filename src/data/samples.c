@@ -1,8 +1,6 @@
 /* Choosing, splitting and encoding the rows that training uses. */
 #include "data/samples.h"
 
-#include <stdlib.h>
-
 static int nnti_any_present(const double *row, const size_t *columns, size_t count) {
     for (size_t i = 0; i < count; i++)
         if (!nnti_is_nan(row[columns[i]])) return 1;
@@ -38,74 +36,6 @@ NNTI_FN size_t nnti_usable_bound_rows(const nnti_binding *binding, size_t *rows,
     return count;
 }
 
-static size_t nnti_stratum(const nnt_data *data, size_t row, const double *keys, size_t classes) {
-    if (!keys) return 0;
-    const double key = nnti_class_key(nnti_row(data, row), data->targets, data->info.targets);
-    return nnti_is_nan(key) ? classes : nnti_key_place(keys, classes, key);
-}
-
-/* Selection sampling: a row is taken with the chance wanted / left, which takes exactly as many as are wanted. */
-NNTI_FN size_t nnti_hold_out(const nnt_data *data, size_t *rows, size_t count, double share, nnti_random *random,
-                             nnt_error *err) {
-    if (count < 2) return 0;
-    const size_t due = nnti_min(nnti_max((size_t)(share * (double)count + 0.5), 1), count - 1);
-    const size_t first = random ? 0 : count - due; /* of those that may be taken */
-    size_t classes = 0, held = 0, kept = first;
-    double *keys = data->info.task == NNT_TASK_CLASSIFY ? nnti_class_keys(data, rows, count, &classes, err) : NULL;
-    size_t *left = NNTI_NEW(size_t, classes + 1, err), *wanted = NNTI_NEW(size_t, classes + 1, err);
-    size_t *taken = NNTI_NEW(size_t, due, err);
-    if (left && wanted && taken) {
-        for (size_t i = 0; i < (random ? count : first); i++) left[nnti_stratum(data, rows[i], keys, classes)]++;
-        for (size_t k = 0, seen = 0, total = 0; random && k <= classes; total += wanted[k++]) {
-            seen += left[k];
-            if (left[k]) wanted[k] = nnti_min((size_t)((uint64_t)due * seen / count) - total, left[k] - 1);
-        }
-        for (size_t i = first; i < count; i++) {
-            const size_t k = nnti_stratum(data, rows[i], keys, classes);
-            const int take = random ? nnti_random_below(random, left[k]--) < wanted[k] : left[k] > 0;
-            wanted[k] -= (size_t)(random && take);
-            if (take) taken[held++] = rows[i];
-            else rows[kept++] = rows[i];
-        }
-        memcpy(rows + kept, taken, held * sizeof *rows);
-    }
-    nnti_free(taken);
-    nnti_free(wanted);
-    nnti_free(left);
-    nnti_free(keys);
-    return held;
-}
-
-NNTI_FN size_t nnti_deal_folds(const nnt_data *data, size_t *rows, size_t count, size_t folds, nnti_random *random,
-                               size_t *bounds, nnt_error *err) {
-    size_t classes = 0, dealt = 0, alone = 0;
-    double *keys = data->info.task == NNT_TASK_CLASSIFY ? nnti_class_keys(data, rows, count, &classes, err) : NULL;
-    size_t *turns = NNTI_NEW(size_t, classes + 1, err),
-           *shuffled = (size_t *)nnti_duplicate(rows, count, sizeof *rows, err);
-    if (turns && shuffled) {
-        nnti_shuffle(random, shuffled, count);
-        for (size_t i = 0; i < count; i++) turns[nnti_stratum(data, rows[i], keys, classes)]++;
-        for (size_t k = 0, size; k <= classes; k++, dealt += size > 1 ? size : 0)
-            turns[k] = (size = turns[k]) > 1 ? dealt : NNTI_NONE;
-        folds = nnti_min(folds, dealt);
-        for (size_t f = 0; f < folds; f++) bounds[f + 1] = bounds[f] - nnti_ceil_div(dealt - f, folds);
-        for (size_t i = 0; i < count; i++) {
-            size_t *turn = &turns[nnti_stratum(data, shuffled[i], keys, classes)];
-            if (*turn == NNTI_NONE || !folds) rows[alone++] = shuffled[i];
-            else rows[bounds[*turn % folds + 1] + *turn / folds] = shuffled[i], ++*turn;
-        }
-    }
-    nnti_free(shuffled);
-    nnti_free(turns);
-    nnti_free(keys);
-    return err->status ? 0 : folds;
-}
-
-static double nnti_median(double *values, size_t count) {
-    qsort(values, count, sizeof *values, nnti_compare_doubles);
-    return count ? values[count / 2] : 0;
-}
-
 /* The deviation of normal values is 1.4826 times their median absolute one. */
 NNTI_FN void nnti_scale_robustly(nnti_encoding *encoding, const nnt_data *data, const size_t *rows, size_t count,
                                  nnt_error *err) {
@@ -132,6 +62,15 @@ NNTI_FN void nnti_samples_age(nnti_samples *samples, size_t cut, nnt_error *err)
             samples->ages[i] = samples->ages[i - 1] + 1;
 }
 
+NNTI_FN void nnti_samples_find_constants(nnti_samples *samples, nnt_error *err) {
+    const nnti_schema *schema = &samples->bindings[0].encoding->schema;
+    samples->constants = NNTI_NEW(size_t, schema->input_count, err);
+    for (size_t i = 0; samples->constants && i < schema->input_count; i++) {
+        const nnt_column *column = &schema->columns[i].view;
+        if (nnti_has_figures(column) && column->min == column->max) samples->constants[samples->constant_count++] = i;
+    }
+}
+
 NNTI_FN void nnti_samples_weigh(nnti_samples *samples) {
     nnt_error err = {NNT_OK, ""}; /* a group keeps its failure for its next call */
     for (size_t set = 0; set < 2 && samples->bindings[set].data; set++) {
@@ -155,6 +94,11 @@ NNTI_FN void nnti_samples_encode(const nnti_samples *samples, size_t index, doub
     const nnti_binding *binding = &samples->bindings[index >= samples->own];
     const nnti_encoding *encoding = binding->encoding;
     nnti_binding_inputs(binding, samples->rows[index], scratch);
+    for (size_t i = 0; i < samples->constant_count; i++) {
+        const size_t k = samples->constants[i];
+        const double constant = encoding->schema.columns[k].view.min;
+        if (!nnti_is_nan(scratch[k]) && nnti_nearly(scratch[k], constant)) scratch[k] = constant;
+    }
     nnti_encode_inputs(encoding, scratch, samples->ages != NULL, out, stride);
     nnti_binding_targets(binding, samples->rows[index], scratch);
     nnti_encode_targets(encoding, scratch, out + encoding->input_units * stride, stride);
@@ -183,5 +127,6 @@ NNTI_FN void nnti_samples_free(nnti_samples *samples) {
     nnti_binding_free(&samples->bindings[1]);
     nnti_free(samples->rows);
     nnti_free(samples->ages);
+    nnti_free(samples->constants);
     memset(samples, 0, sizeof *samples);
 }

@@ -14,7 +14,8 @@ typedef struct nnti_samples {
     double weight_scales[2]; /* make the mean weight 1 */
     int weighted;
 
-    size_t *ages; /* where the samples are time steps: how far each is into its record */
+    size_t *ages;                      /* where the samples are time steps: how far each is into its record */
+    size_t *constants, constant_count; /* the inputs that never vary */
 } nnti_samples;
 
 /* Samples begin to end, less those from gap_begin to gap_end, which lie within them. */
@@ -42,16 +43,6 @@ NNTI_FN size_t nnti_usable_rows(const nnt_data *data, size_t *rows);
 /* The same in a model's terms. A class that the model lacks counts as no target. */
 NNTI_FN size_t nnti_usable_bound_rows(const nnti_binding *binding, size_t *rows, nnt_error *err);
 
-/* Moves a `share` of the rows to the end, and returns how many: that share of each class at random, or without
- * `random` the last ones. Both parts keep their order, and every class keeps a row in the first. */
-NNTI_FN size_t nnti_hold_out(const nnt_data *data, size_t *rows, size_t count, double share, nnti_random *random,
-                             nnt_error *err);
-
-/* Deals each class's rows at random over `folds`, or fewer if they do not go round, and returns how many. Fold f is
- * then from bounds[f + 1] to bounds[f]. A class's only row comes before them all. */
-NNTI_FN size_t nnti_deal_folds(const nnt_data *data, size_t *rows, size_t count, size_t folds, nnti_random *random,
-                               size_t *bounds, nnt_error *err);
-
 /* Scales the targets by their median and its absolute deviations, which outliers do not move. */
 NNTI_FN void nnti_scale_robustly(nnti_encoding *encoding, const nnt_data *data, const size_t *rows, size_t count,
                                  nnt_error *err);
@@ -62,6 +53,9 @@ NNTI_FN void nnti_samples_age(nnti_samples *samples, size_t cut, nnt_error *err)
 NNTI_INLINE int nnti_sample_warms_up(const nnti_samples *samples, size_t index, size_t warmup) {
     return samples->ages && samples->ages[index] < warmup;
 }
+
+/* Makes such inputs exactly constant, since Adam and Rprop would follow the sign of their rounding errors. */
+NNTI_FN void nnti_samples_find_constants(nnti_samples *samples, nnt_error *err);
 
 /* Sets `weighted` and the scales, once the rest is in place. */
 NNTI_FN void nnti_samples_weigh(nnti_samples *samples);

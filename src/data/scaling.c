@@ -63,6 +63,20 @@ static void nnti_join_moments(const nnti_survey *s, const size_t *positions, siz
     nnti_free(sums);
 }
 
+/* Values differ by rounding alone if they agree to 14 digits, or if there are just two, which agree to a float's 7.
+ * Whole numbers are exact, as counts and time stamps are. */
+static int nnti_varies_by_rounding(const nnti_survey *s, size_t position, const nnti_tally *t, nnt_error *err) {
+    const double range = t->max / 2 - t->min / 2, size = fmax(fabs(t->min), fabs(t->max)) / 2;
+    size_t between = 0;
+    if (range <= 0 || range > 2 * (double)FLT_EPSILON * size) return 0;
+    if (size < 1e19 && t->min == floor(t->min) && t->max == floor(t->max)) return 0;
+    for (size_t r = 0; r < s->count; r++) {
+        const double x = nnti_row(s->data, s->rows[r])[position];
+        between += !nnti_is_nan(x) && x > t->min && x < t->max;
+    }
+    return range <= 1e-14 * size || !nnti_group_count(s->data->group, between, err);
+}
+
 static void nnti_survey_ranges(const nnti_survey *s, const size_t *positions, size_t columns, nnt_error *err) {
     for (size_t i = 0; i < columns; i++) {
         s->tallies[i].min = DBL_MAX;
@@ -86,6 +100,7 @@ static void nnti_survey_ranges(const nnti_survey *s, const size_t *positions, si
         nnti_tally *t = &s->tallies[i];
         t->given = s->total - t->missing;
         if (!t->given) t->min = t->max = 0;
+        if (nnti_varies_by_rounding(s, positions[i], t, err)) t->max = t->min;
         t->half = t->max / 2 - t->min / 2;
         t->middle = t->min + t->half;
     }
@@ -324,6 +339,11 @@ NNTI_FN nnt_status nnti_encoding_fit_steps(nnti_encoding *encoding, const nnt_da
         schema->sequence = nnti_copy_string(name, err);
         schema->sequence_position = data->sequence;
     }
+    if (data->group_column != NNTI_NONE) {
+        const char *name = data->columns[data->group_column].view.name;
+        schema->group = nnti_copy_string(name, err);
+        schema->group_position = data->group_column;
+    }
     schema->columns = NNTI_NEW(nnti_column, columns, err);
     schema->positions = NNTI_NEW(size_t, columns, err);
     nnti_names_add_all(&schema->markers, &data->markers, err);
@@ -344,11 +364,29 @@ NNTI_FN nnt_status nnti_encoding_fit(nnti_encoding *encoding, const nnt_data *da
 
 static void nnti_widen_column(nnt_column *column, const nnti_tally *t, nnti_unit *unit) {
     const int known = nnti_has_figures(column);
+    if (column->role == NNT_ROLE_TARGET) column->mean = unit->mean = nnti_tally_mean(t);
+    if (known && t->half == 0 && column->min == column->max && nnti_nearly(t->min, column->min)) return;
     column->min = known ? fmin(column->min, t->min) : t->min;
     column->max = known ? fmax(column->max, t->max) : t->max;
     if (known) return;
     column->missing = t->missing;
     column->mean = unit->mean = nnti_tally_mean(t);
+}
+
+static void nnti_share_classes(nnti_encoding *encoding, const nnti_binding *binding, const size_t *rows, size_t count,
+                               nnt_error *err) {
+    const size_t classes = encoding->output_units;
+    double *weights = NNTI_NEW(double, classes + 1, err), target; /* of each class, and of all */
+    if (!weights) return;
+    for (size_t r = 0; r < count; r++) {
+        if (!nnti_binding_targets(binding, rows[r], &target) || target < 0) continue;
+        weights[(size_t)target] += nnti_row_weight(binding->data, rows[r]);
+        weights[classes] += nnti_row_weight(binding->data, rows[r]);
+    }
+    nnti_group_sum(binding->data->group, weights, classes + 1, err);
+    for (size_t k = 0; k < classes && weights[classes] > 0; k++)
+        encoding->units[encoding->input_units + k].mean = weights[k] / weights[classes];
+    nnti_free(weights);
 }
 
 NNTI_FN nnt_status nnti_encoding_widen(nnti_encoding *encoding, const nnti_binding *binding, const size_t *rows,
@@ -366,6 +404,7 @@ NNTI_FN nnt_status nnti_encoding_widen(nnti_encoding *encoding, const nnti_bindi
         unit += nnti_column_units(column);
     }
     nnti_free(s.tallies);
+    if (nnti_classifies(encoding)) nnti_share_classes(encoding, binding, rows, count, err);
     return err->status;
 }
 

@@ -10,7 +10,6 @@ static void nnti_set_rhythm(nnt_data *data, nnti_rhythm rhythm) {
     data->rhythm = rhythm;
     data->info.dated = rhythm.direction;
     data->info.date_gaps = rhythm.gaps;
-    data->dated = data->info.dated == 1;
 }
 
 NNTI_FN void nnti_data_measure_time(nnt_data *data, const nnti_rhythm *whole) {
@@ -24,16 +23,18 @@ NNTI_FN void nnti_data_measure_added_time(nnt_data *data, size_t first) {
         nnti_set_rhythm(data, nnti_extend_rhythm(&data->rhythm, data->moments, data->breaks, first, data->info.rows));
 }
 
-NNTI_FN void nnti_subset_time(nnt_data *subset, const nnt_data *data, const size_t *rows, nnt_error *err) {
+NNTI_FN void nnti_subset_time(nnt_data *subset, const nnt_data *data, const size_t *rows, const unsigned char *breaks,
+                              nnt_error *err) {
     const size_t count = subset->info.rows;
     for (size_t i = 1; i < count; i++) {
-        if (rows[i] == rows[i - 1] + 1 && !nnti_starts_record(data, rows[i])) continue;
+        if (breaks ? !breaks[i] : rows[i] == rows[i - 1] + 1 && !nnti_starts_record(data, rows[i])) continue;
         if (!subset->breaks) subset->breaks = NNTI_NEW(unsigned char, count, err);
         if (!subset->breaks) return;
         subset->breaks[0] = subset->breaks[i] = 1;
     }
     if (data->moments) subset->moments = NNTI_NEW(nnti_moment, count, err);
-    for (size_t i = 0; data->moments && subset->moments && i < count; i++) subset->moments[i] = data->moments[rows[i]];
+    for (size_t i = 0; data->moments && subset->moments && i < count; i++)
+        if (rows[i] != NNTI_NONE) subset->moments[i] = data->moments[rows[i]];
     nnti_data_measure_time(subset, &data->rhythm);
 }
 

@@ -1,6 +1,7 @@
 /* Export: settling the options, and the two formats that only wrap the model file. */
 #include "export/export.h"
 #include "base/number.h"
+#include "io/container.h"
 #include "io/file.h"
 
 NNTI_FN size_t nnti_servers(const nnt_model *model, size_t output) {
@@ -26,6 +27,10 @@ static void nnti_export_nnt(nnti_export *e) {
 
 static void nnti_export_bytes(nnti_export *e) {
     nnti_export file = *e;
+    nnt_model lean = *e->model; /* a whole sketch may be far larger than the nets, and flash is scarce */
+    if (lean.sketch.count > NNTI_SKETCH_IN_FIRMWARE)
+        lean.sketch.limit = lean.sketch.entries[lean.sketch.count = NNTI_SKETCH_IN_FIRMWARE] >> 16;
+    file.model = &lean;
     nnti_export_nnt(&file);
     nnti_write(e,
                "/* A model file of nntrain. Read it with nnt_model_load_memory(@_bytes, @_SIZE, &err). */\n"
@@ -154,7 +159,9 @@ NNT_API nnt_status nnt_model_export(const nnt_model *model, const char *path, co
         if (nnti_is_extension(dot, kinds[i].extension)) chosen.format = kinds[i].format;
     if (!chosen.static_inline) chosen.static_inline = nnti_is_extension(dot, ".h");
     const nnti_buffer file = nnti_export_run(model, &chosen, stem, (size_t)(dot - stem), err);
-    if (!err->status) nnti_file_replace(path, file.bytes, file.size, err);
+    if (!err->status)
+        nnti_file_replace(path, nnti_container_is(NNTI_MODEL_FILE, file.bytes, file.size) ? "model" : NULL, file.bytes,
+                          file.size, err);
     nnti_free(file.bytes);
     return err->status;
 }

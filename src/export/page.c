@@ -103,6 +103,7 @@ static void nnti_page_scores(nnti_page *p) {
         nnti_page_figures(p, &p->options.folds->mean, &p->options.folds->deviation);
     }
     nnti_write(e, "</table>\n");
+    if (*e->model->report.warnings) nnti_page_element(e, "pre", e->model->report.warnings);
 }
 
 /* The place of the largest value, which then counts for nothing. NNTI_NONE once all have been taken. */
@@ -326,9 +327,9 @@ static nnti_buffer nnti_page_of(const nnt_runner *runner, const nnt_data *data, 
     p.e.err = err;
     p.test.runner = nnti_runner_like(runner, err);
     p.test.binding = &binding;
-    p.test.count = data->info.rows;
     p.score = nnt_evaluate(p.test.runner, data, err);
-    if (!nnti_binding_open(&binding, &runner->model->encoding, data, 0, 1, err) && p.score) nnti_page_write(&p);
+    p.test.count = nnti_model_bind(runner->model, &binding, data, 1, err);
+    if (p.test.count && p.score) nnti_page_write(&p);
     nnti_binding_free(&binding);
     nnti_free(p.score);
     nnt_runner_free(p.test.runner);
@@ -350,7 +351,7 @@ NNT_API nnt_status nnt_page_save(const nnt_runner *runner, const nnt_data *data,
     err = nnti_enter(err, &spare);
     if (!nnti_given(path, "path", err)) return err->status;
     const nnti_buffer page = nnti_page_of(runner, data, options, err);
-    if (!err->status) nnti_file_replace(path, page.bytes, page.size, err);
+    if (!err->status) nnti_file_replace(path, NULL, page.bytes, page.size, err);
     nnti_free(page.bytes);
     return err->status;
 }

@@ -1,4 +1,5 @@
 /* Looks over a data set for what its owner would want to know: row indices, codes for "missing", misspellings. */
+#include "data/steps.h"
 #include "io/load.h"
 
 /* An index with no name, or with the one that pandas or R gave it on reading. Excel's Column1 is a name. */
@@ -85,8 +86,10 @@ static void nnti_advise_on_inputs(nnt_data *data, nnt_error *err) {
         else if (nnti_holds_compact_dates(data, c)) doubt = "may hold dates, written as in 20240131";
         else if (nnti_is_unnamed_index(data, c)) doubt = "has no name, and may be an index";
         if (doubt)
-            nnti_note(data, err, "%s %s, but is used as an input; --ignore %zu leaves it out",
-                      nnti_column_label(data, c).text, doubt, c + 1);
+            nnti_note(data, err, "%s %s, but is used as an input%s; --ignore %zu leaves it out",
+                      nnti_column_label(data, c).text, doubt,
+                      data->default_inputs && nnti_even_step(data, c, err) > 0 ? " unless the net is dynamic" : "",
+                      c + 1);
     }
 }
 
@@ -132,13 +135,15 @@ static void nnti_advise_on_far_values(nnt_data *data, nnt_error *err) {
     size_t told_count = 0;
     for (size_t c = 0; c < data->info.columns && told_count < NNTI_COUNT(told); c++) {
         const nnt_column *column = &data->columns[c].view;
-        if (column->kind != NNT_KIND_NUMBER || column->role == NNT_ROLE_IGNORED || c == data->sequence ||
+        if (column->kind != NNT_KIND_NUMBER || column->role == NNT_ROLE_IGNORED || column->role >= NNT_ROLE_SEQUENCE ||
             column->missing == data->info.rows)
             continue;
         double value = nnti_far_off_value(&all[c]);
         size_t at = 0, sharing = 0;
         while (at < told_count && told[at] != value) at++;
-        if (nnti_is_nan(value) || at < told_count || nnti_count_distinct(data, c, 12) < 12) continue;
+        if (nnti_is_nan(value) || at < told_count || nnti_is_marker(&data->not_missing, value) ||
+            nnti_count_distinct(data, c, 12) < 12)
+            continue;
         told[told_count++] = value;
         for (size_t other = 0; other < data->info.columns; other++)
             sharing +=

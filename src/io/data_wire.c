@@ -34,7 +34,11 @@ static void nnti_wire_outline(nnti_wire *wire, nnt_data *data) {
     data->file_columns = nnti_wire_number(wire, data->file_columns);
     data->named = nnti_wire_number(wire, data->named != 0) != 0;
     data->bound = nnti_wire_number(wire, data->bound != 0) != 0;
-    data->dated = nnti_wire_number(wire, data->dated != 0) != 0;
+    data->group_column = nnti_wire_number(wire, data->group_column);
+    data->grouped = nnti_wire_number(wire, data->grouped != 0) != 0;
+    data->default_inputs = nnti_wire_number(wire, data->default_inputs != 0) != 0;
+    data->dates_ignored = nnti_wire_number(wire, data->dates_ignored != 0) != 0;
+    data->one_hot = nnti_wire_number(wire, data->one_hot != 0) != 0;
     nnti_wire_names(wire, &data->markers);
     if (nnti_wire_number(wire, data->refusal != NULL)) nnti_wire_text(wire, &data->refusal);
 }
@@ -49,6 +53,16 @@ NNTI_FN void nnti_data_write(nnti_buffer *out, const nnt_data *data, size_t firs
         nnti_wire_number(&wire, 2 * (nnti_row_number(data, r) - 1) + (size_t)nnti_starts_record(data, r));
         nnti_buffer_add(out, nnti_row(data, r), data->info.columns * sizeof(double), err);
     }
+    if (count && nnti_wire_number(&wire, data->moments != NULL))
+        nnti_buffer_add(out, data->moments + first, count * sizeof *data->moments, err);
+    if (count && nnti_wire_number(&wire, data->group_ids != NULL))
+        nnti_buffer_add(out, data->group_ids + first, count * sizeof *data->group_ids, err);
+}
+
+static void *nnti_take_array(nnti_wire *wire, size_t count, size_t size) {
+    if (!nnti_wire_number(wire, 0)) return NULL;
+    wire->at += count * size;
+    return nnti_duplicate(wire->at - count * size, count, size, wire->err);
 }
 
 static void nnti_take_rows(nnti_wire *wire, nnt_data *data) {
@@ -64,6 +78,8 @@ static void nnti_take_rows(nnti_wire *wire, nnt_data *data) {
         data->breaks[r] = (unsigned char)(place % 2);
         memcpy(nnti_row(data, r), wire->at, size);
     }
+    data->moments = (nnti_moment *)nnti_take_array(wire, rows, sizeof *data->moments);
+    data->group_ids = (uint64_t *)nnti_take_array(wire, rows, sizeof *data->group_ids);
     data->info.rows = rows;
     nnti_data_measure(data);
     nnti_data_measure_time(data, NULL);

@@ -341,6 +341,7 @@ static void nnti_fann_report(nnt_report *report, nnt_error *err) {
     report->algorithm = nnti_copy_string("fann", err);
     report->settings = nnti_copy_string("", err);
     report->search = nnti_copy_string("", err);
+    report->warnings = nnti_copy_string("", err);
     report->stop_name = nnti_copy_string("imported", err);
     report->stop_reason = nnti_copy_string(reason, err);
     report->effective_weights = nnti_nan();

@@ -21,8 +21,10 @@ NNTI_FN int nnti_file_absent(const char *path);
 NNTI_FN void nnti_file_load(const char *path, nnti_buffer *bytes, int (*wanted)(const void *start, size_t size),
                             nnt_error *err);
 
-/* Gives `path` these contents, or leaves it as it was. */
-NNTI_FN nnt_status nnti_file_replace(const char *path, const void *bytes, size_t size, nnt_error *err);
+/* Gives `path`, or the file that it links to, these contents, or leaves it as it was. With a `kind`, such as "model",
+ * only a file that is empty or starts with the same four bytes is replaced. */
+NNTI_FN nnt_status nnti_file_replace(const char *path, const char *kind, const void *bytes, size_t size,
+                                     nnt_error *err);
 #endif
 
 #endif

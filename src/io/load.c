@@ -284,6 +284,7 @@ static void nnti_settle_data(nnti_reading *reading, nnt_error *err) {
     nnti_clear_unused_values(data);
     nnti_weigh_empty_rows(data);
     nnti_settle_task(data, nnti_task_to_ask(reading), err);
+    nnti_gather_markers(&data->not_missing, reading->options.not_missing, NULL, err);
     nnti_advise(data, reading->options.task, err);
     nnti_names_add_all(&data->markers, reading->markers, err);
 }

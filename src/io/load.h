@@ -18,6 +18,7 @@ typedef struct nnti_reading {
     nnti_source source;
     nnt_load_options options;
     char separator, decimal;   /* as the options give them, or 0 */
+    char no_comment;           /* what a category of the model starts with that looks like a comment, or 0 */
     const nnti_schema *schema; /* of the model that the file is read for, or NULL */
     const nnti_names *markers; /* the user's and the model's */
     const nnt_data *labels;    /* whose columns follow the file's own; or NULL */

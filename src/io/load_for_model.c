@@ -70,7 +70,8 @@ static void nnti_bind_column(nnti_reading *reading, size_t column, nnt_role role
                              nnt_error *err) {
     nnt_data *data = reading->data;
     if (data->columns[column].view.role != NNT_ROLE_IGNORED)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "%s is given two roles; check --inputs, --target, --weight and --sequence",
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "%s is given two roles; check --inputs, --target, --weight, --sequence and --group",
                   nnti_column_label(data, column).text);
     if (err->status) return;
     nnti_data_give_role(data, column, role);
@@ -99,27 +100,19 @@ static void nnti_bind_targets(nnti_reading *reading, const size_t *targets, nnt_
         nnti_bind_column(reading, targets[t], NNT_ROLE_TARGET, &wanted[t], err);
 }
 
-static void nnti_bind_listed(nnti_reading *reading, const char *text, const char *option, nnt_role role,
-                             nnt_error *err) {
-    nnti_column_list list = nnti_parse_columns(reading->data, text, option, err);
-    if (list.count > 1) nnti_fail(err, NNT_ERROR_ARGUMENT, "--%s takes one column, not %zu", option, list.count);
-    if (list.count) nnti_bind_column(reading, list.items[0], role, NULL, err);
-    nnti_free(list.items);
-}
-
-/* A file without the model's sequence column is one record. */
-static void nnti_bind_model_sequence(nnti_reading *reading, nnt_error *err) {
-    const nnti_schema *schema = reading->schema;
+/* The column that an option lists, or else the one that the model remembers, which a file may lack. */
+static void nnti_bind_single(nnti_reading *reading, const char *text, const char *option, nnt_role role,
+                             const char *name, size_t position, nnt_error *err) {
     nnt_data *data = reading->data;
-    size_t column = data->file_columns == schema->file_columns ? schema->sequence_position : NNTI_NONE;
-    if (schema->named && data->named) {
-        nnti_column wanted;
-        memset(&wanted, 0, sizeof wanted);
-        wanted.view.name = schema->sequence;
-        nnti_match_columns(&wanted, 1, data->columns, data->info.columns, &column, err);
-    }
-    if (column < data->info.columns && data->columns[column].view.role == NNT_ROLE_IGNORED)
-        nnti_bind_column(reading, column, NNT_ROLE_SEQUENCE, NULL, err);
+    nnti_column_list list = nnti_parse_columns(data, text, option, err);
+    size_t column = list.count ? list.items[0] : NNTI_NONE;
+    if (list.count > 1) nnti_fail(err, NNT_ERROR_ARGUMENT, "--%s takes one column, not %zu", option, list.count);
+    if (name && !text) column = nnti_find_remembered(reading->schema, name, position, data, err);
+    nnti_free(list.items);
+    if (column == NNTI_NONE) return;
+    const nnt_role has = data->columns[column].view.role;
+    if (role == NNT_ROLE_GROUP && (has == NNT_ROLE_INPUT || has == NNT_ROLE_SEQUENCE)) data->group_column = column;
+    else if (text || has == NNT_ROLE_IGNORED) nnti_bind_column(reading, column, role, NULL, err);
 }
 
 NNTI_FN nnt_status nnti_reading_bind(nnti_reading *reading, nnt_error *err) {
@@ -130,9 +123,13 @@ NNTI_FN nnt_status nnti_reading_bind(nnti_reading *reading, nnt_error *err) {
     for (size_t i = 0; i < schema->input_count && !err->status; i++)
         nnti_bind_column(reading, found[i], NNT_ROLE_INPUT, &schema->columns[i], err);
     if (!err->status && nnti_wants_targets(reading)) nnti_bind_targets(reading, found + schema->input_count, err);
-    nnti_bind_listed(reading, reading->options.weight, "weight", NNT_ROLE_WEIGHT, err);
-    nnti_bind_listed(reading, reading->options.sequence, "sequence", NNT_ROLE_SEQUENCE, err);
-    if (schema->sequence && !reading->options.sequence && !err->status) nnti_bind_model_sequence(reading, err);
+    nnti_bind_single(reading, reading->options.weight, "weight", NNT_ROLE_WEIGHT, NULL, 0, err);
+    nnti_bind_single(reading, reading->options.sequence, "sequence", NNT_ROLE_SEQUENCE, schema->sequence,
+                     schema->sequence_position, err);
+    nnti_bind_single(reading, reading->options.group, "group", NNT_ROLE_GROUP, schema->group, schema->group_position,
+                     err);
+    if (reading->options.task && reading->options.task != schema->task)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the model has settled its task, which --task cannot change");
     reading->data->bound = 1;
     nnti_free(found);
     return err->status;

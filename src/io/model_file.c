@@ -21,6 +21,11 @@ static void nnti_model_write(const nnt_model *constant, nnti_buffer *file, nnt_e
         else nnti_wire_intervals(&wire, model);
         nnti_section_close(&wire, start);
     }
+    if (model->sketch.limit) {
+        const size_t start = nnti_section_open(&wire, "seen");
+        nnti_wire_sketch(&wire, &model->sketch);
+        nnti_section_close(&wire, start);
+    }
     nnti_container_end(&wire);
 }
 
@@ -48,6 +53,9 @@ static nnt_model *nnti_model_sections(nnti_wire file) {
                 nnti_wire_report(&section, &model->report, &model->encoding);
         } else if (memcmp(tag, "ivls", 4) == 0) {
             intervals = section;
+        } else if (memcmp(tag, "seen", 4) == 0) {
+            if (nnti_wire_expect(&file, !model->sketch.entries, "list of sections"))
+                nnti_wire_sketch(&section, &model->sketch);
         } else {
             nnti_section_unknown(tag, file.err);
         }
@@ -85,7 +93,7 @@ NNT_API nnt_status nnt_model_save(const nnt_model *model, const char *path, nnt_
     nnti_buffer file = {NULL, 0, 0};
     err = nnti_enter(err, &spare);
     if (nnti_given(path, "path", err)) nnti_model_write(model, &file, err);
-    if (!err->status) nnti_file_replace(path, file.bytes, file.size, err);
+    if (!err->status) nnti_file_replace(path, "model", file.bytes, file.size, err);
     nnti_free(file.bytes);
     return err->status;
 }

@@ -16,15 +16,21 @@ static void nnti_wire_column(nnti_wire *wire, nnti_column *column, nnt_role role
         nnti_wire_expect(wire, (ranged || !nnti_has_figures(view)) && !column->categories.count, "numeric column");
 }
 
+/* Whether a section goes on. Format 1 has grown by fields at the ends of its sections, which older files lack. */
+static int nnti_wire_has_more(const nnti_wire *wire) { return wire->out || wire->at < wire->end; }
+
+static void nnti_wire_remembered(nnti_wire *wire, const char **name, size_t *position) {
+    if (!nnti_wire_size(wire, *name != NULL, 1, "flag")) return;
+    nnti_wire_text(wire, name);
+    NNTI_SIZE(*position, NNTI_NONE - 1, "place of a column");
+}
+
 static void nnti_wire_schema(nnti_wire *wire, nnti_schema *schema) {
     NNTI_SMALL(schema->task, nnt_task, NNT_TASK_CLASSIFY, "task");
     NNTI_SMALL(schema->named, int, 1, "flag");
     NNTI_SIZE(schema->file_columns, NNTI_NONE, "count");
     nnti_wire_names(wire, &schema->markers);
-    if (nnti_wire_size(wire, schema->sequence != NULL, 1, "flag")) {
-        nnti_wire_text(wire, &schema->sequence);
-        NNTI_SIZE(schema->sequence_position, NNTI_NONE - 1, "place of a column");
-    }
+    nnti_wire_remembered(wire, &schema->sequence, &schema->sequence_position);
     const size_t inputs = nnti_wire_count(wire, schema->input_count, 64, "number of inputs");
     const size_t targets = nnti_wire_count(wire, schema->target_count, 64, "number of targets");
     if (!nnti_wire_expect(wire, targets && schema->task != NNT_TASK_AUTO, "list of columns")) return;
@@ -73,6 +79,14 @@ NNTI_FN void nnti_wire_encoding(nnti_wire *wire, nnti_encoding *encoding) {
                              unit->scale >= DBL_MIN,
                          "scale");
     }
+    if (!nnti_wire_has_more(wire)) return;
+    nnti_clock *clock = &encoding->schema.clock;
+    nnti_wire_remembered(wire, &encoding->schema.group, &encoding->schema.group_position);
+    nnti_wire_remembered(wire, &clock->column, &clock->position);
+    NNTI_DOUBLE(clock->step);
+    NNTI_SMALL(clock->ignores_dates, int, 1, "flag");
+    NNTI_SIZE(clock->season, NNTI_MAX_DELAY, "season");
+    nnti_wire_expect(wire, nnti_is_finite(clock->step) && clock->step >= 0, "time step");
 }
 
 NNTI_FN void nnti_wire_net(nnti_wire *wire, nnti_net *net) {
@@ -128,7 +142,7 @@ static void nnti_wire_errors(nnti_wire *wire, nnt_target_score *errors) {
 }
 
 /* Only the cells of the confusion matrix that are not zero are stored. */
-static void nnti_wire_score(nnti_wire *wire, const nnt_score **stored, const nnti_encoding *encoding) {
+NNTI_FN void nnti_wire_score(nnti_wire *wire, const nnt_score **stored, const nnti_encoding *encoding) {
     const size_t classes = nnti_classifies(encoding) ? encoding->output_units : 0;
     if (!nnti_wire_size(wire, *stored != NULL, 1, "flag")) return;
     if (!wire->out) *stored = nnti_score_create(classes ? 0 : encoding->output_units, classes, wire->err);
@@ -153,6 +167,16 @@ static void nnti_wire_score(nnti_wire *wire, const nnt_score **stored, const nnt
     }
 }
 
+NNTI_FN void nnti_wire_naive_errors(nnti_wire *wire, const nnt_score *stored) {
+    nnt_score *score;
+    memcpy(&score, &stored, sizeof(nnt_score *));
+    for (size_t k = 0; score && k <= score->target_count; k++) {
+        nnt_target_score *errors = k ? &nnti_score_targets(score)[k - 1] : &score->all;
+        NNTI_DOUBLE(errors->last_value_rmse);
+        NNTI_DOUBLE(errors->last_season_rmse);
+    }
+}
+
 NNTI_FN void nnti_wire_report(nnti_wire *wire, nnt_report *report, const nnti_encoding *encoding) {
     nnti_wire_text(wire, &report->algorithm);
     nnti_wire_text(wire, &report->settings);
@@ -167,6 +191,13 @@ NNTI_FN void nnti_wire_report(nnti_wire *wire, nnt_report *report, const nnti_en
     NNTI_SMALL(report->resets, long, INT32_MAX, "count");
     nnti_wire_score(wire, &report->train, encoding);
     nnti_wire_score(wire, &report->validation, encoding);
+    if (nnti_wire_has_more(wire)) {
+        nnti_wire_text(wire, &report->warnings);
+        nnti_wire_naive_errors(wire, report->train);
+        nnti_wire_naive_errors(wire, report->validation);
+    } else {
+        report->warnings = nnti_copy_string("", wire->err);
+    }
     if (wire->out || wire->err->status) return;
     for (int stop = 0; nnti_choice(NNTI_STOPS, stop).text[0]; stop++) {
         const nnti_word name = nnti_choice(NNTI_STOPS, stop);
@@ -186,5 +217,16 @@ NNTI_FN void nnti_wire_intervals(nnti_wire *wire, nnt_model *model) {
             const double x = ladder->rungs[j];
             nnti_wire_expect(wire, nnti_is_finite(x) && (j % 2 || x > (j ? ladder->rungs[j - 2] : 0)), "interval");
         }
+    }
+}
+
+NNTI_FN void nnti_wire_sketch(nnti_wire *wire, nnti_sketch *sketch) {
+    NNTI_FIELD(sketch->limit, nnti_wire_bits(wire, sketch->limit, 8));
+    NNTI_SIZE(sketch->folds, NNTI_NONE, "count");
+    NNTI_FIELD(sketch->count, nnti_wire_count(wire, sketch->count, 6, "number of rows"));
+    if (!wire->out) sketch->entries = NNTI_NEW(uint64_t, sketch->count, wire->err);
+    for (size_t i = 0; i < sketch->count && !wire->err->status; i++) {
+        NNTI_FIELD(sketch->entries[i], nnti_wire_bits(wire, sketch->entries[i], 6));
+        nnti_wire_expect(wire, !i || sketch->entries[i] >> 16 > sketch->entries[i - 1] >> 16, "sketch of rows");
     }
 }

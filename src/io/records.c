@@ -29,7 +29,7 @@ static const char *nnti_pass_line_end(const char *c, const char *end, int final)
 }
 
 /* Only what no value starts with: "#1" and "#N/A" are left for the reader of the table to judge. */
-static int nnti_starts_comment(const char *c, const char *end) {
+NNTI_FN int nnti_starts_comment(const char *c, const char *end) {
     if (c == end) return 0;
     char next = (char)(c + 1 < end ? c[1] : '\n');
     if (*c == '/' || *c == '`') return next == *c;
@@ -75,7 +75,7 @@ NNTI_FN const char *nnti_split_record(const char *text, const char *end, int fin
     record->first = fields->count;
     record->lines = 1;
     const char *c = nnti_pass_padding(text, end, separator);
-    record->comment = nnti_starts_comment(c, end);
+    record->comment = nnti_starts_comment(c, end) && *c != fields->no_comment;
     for (int more = !record->comment && c < end && !nnti_is_line_end(*c); more;) {
         if (fields->count == fields->capacity) {
             void *items = nnti_grow(fields->items, &fields->capacity, fields->count + 1, sizeof(nnti_field), err);

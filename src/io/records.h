@@ -25,6 +25,7 @@ typedef struct nnti_field {
 typedef struct nnti_fields {
     nnti_field *items;
     size_t count, capacity;
+    char no_comment; /* a line that starts with this is split, even if it looks like a comment; or 0 */
 } nnti_fields;
 
 /* A blank line and a comment have no fields. */
@@ -52,6 +53,8 @@ NNTI_INLINE int nnti_is_no_break(nnti_slice slice, size_t at) {
 NNTI_INLINE int nnti_has_comment_mark(const nnti_field *field) {
     return field->length && !field->quoted && (*field->text == '#' || *field->text == '%');
 }
+
+NNTI_FN int nnti_starts_comment(const char *text, const char *end);
 
 /* Adds the fields of the record at `text` to the list, sets all of `record` but `line`, and returns where the next
  * starts. Unless the text is `final`, a record that may go on past `end` gives NULL, as does a failure. Splitting

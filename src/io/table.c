@@ -93,14 +93,13 @@ static void nnti_mark_listed(nnti_table *table, const char *text, const char *op
     nnti_free(list.items);
 }
 
-/* Only a file that is read for a model has its roles yet. */
-static void nnti_expect_sequence(nnti_table *table, nnt_error *err) {
+/* Only a file that is read for a model has its roles yet, and then the `bound` column. */
+static void nnti_expect_labels(nnti_table *table, const char *text, const char *option, size_t bound, nnt_error *err) {
     const nnti_reading *reading = table->reading;
-    nnti_column_list list =
-        nnti_parse_columns(reading->data, reading->schema ? NULL : reading->options.sequence, "sequence", err);
-    const size_t column = list.count ? list.items[0] : reading->data->sequence;
-    if (column < table->width) {
-        table->columns[column].sequence = 1;
+    nnti_column_list list = nnti_parse_columns(reading->data, reading->schema ? NULL : text, option, err);
+    const size_t column = list.count ? list.items[0] : bound;
+    if (column < table->width && !table->columns[column].listed && !reading->wanted[column]) {
+        table->columns[column].labels = 1;
         table->columns[column].optional = 0;
     }
     nnti_free(list.items);
@@ -156,7 +155,8 @@ static void nnti_open_table(nnti_table *table, nnti_sample *sample, nnt_error *e
     nnti_mark_listed(table, reading->options.inputs, "inputs", err);
     nnti_mark_listed(table, reading->options.targets, "target", err);
     nnti_expect_columns(table, sample, layout.body, err);
-    nnti_expect_sequence(table, err);
+    nnti_expect_labels(table, reading->options.sequence, "sequence", data->sequence, err);
+    nnti_expect_labels(table, reading->options.group, "group", data->group_column, err);
     if (data->named) nnti_buffer_add(&table->header_line, layout.header.raw.text, layout.header.raw.length, err);
 
     size_t lines = 0;
@@ -194,12 +194,20 @@ static void nnti_describe_table(const nnti_table *table, nnt_error *err) {
                     decimal_comma ? ", decimal commas" : "", data->named ? "with a header" : "no header");
 }
 
+static char nnti_mark_of_categories(const nnti_schema *schema) {
+    for (const nnti_column *c = schema->columns; c < schema->columns + schema->input_count + schema->target_count; c++)
+        for (const char **name = c->categories.items; name && name < c->categories.items + c->categories.count; name++)
+            if (nnti_starts_comment(*name, *name + strlen(*name))) return **name;
+    return 0;
+}
+
 NNTI_FN void nnti_read_table(nnti_reading *reading, nnt_error *err) {
     nnti_table table;
     nnti_sample sample;
     memset(&table, 0, sizeof table);
     memset(&sample, 0, sizeof sample);
     table.reading = reading;
+    if (reading->schema) sample.fields.no_comment = reading->no_comment = nnti_mark_of_categories(reading->schema);
     nnti_open_table(&table, &sample, err);
     nnti_sample_free(&sample);
     if (!err->status) nnti_read_rows(&table, err);

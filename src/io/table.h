@@ -17,7 +17,7 @@ typedef struct nnti_table_column {
     int like_dates;    /* it is read as categories only because it is listed */
     nnti_names words;
     size_t *lines, line_capacity; /* where each word first stands */
-    int sequence;                 /* it tells records apart, so any mix of numbers and words will do */
+    int labels;                   /* it tells records or groups apart, so any mix of numbers and words will do */
     nnti_date_column *dates;      /* where its dates are kept, or NULL */
 } nnti_table_column;
 

@@ -186,7 +186,7 @@ static void nnti_settle_as_categories(const nnti_verdict *v, nnt_error *err) {
     nnti_adopt_categories(v->data, v->column, &names, err);
     nnt_column *view = &v->data->columns[v->column].view;
     view->missing = v->data->info.rows - present;
-    if (!v->table->reading->wanted[v->column] && !v->state->sequence) {
+    if (!v->table->reading->wanted[v->column] && !v->state->labels) {
         if (names.count > NNTI_MOST_CATEGORIES || (names.count >= 10 && 2 * names.count > present))
             view->kind = NNT_KIND_IDENTIFIER;
         else if (v->numbers >= v->words)
@@ -243,7 +243,7 @@ NNTI_FN void nnti_settle_column(nnti_table *table, size_t column, nnt_error *err
     nnti_count_cells(&v);
     const nnti_column *wanted = table->reading->wanted[column];
     int numeric =
-        wanted ? wanted->view.kind == NNT_KIND_NUMBER : !v.words || (!v.state->sequence && nnti_words_are_strays(&v));
+        wanted ? wanted->view.kind == NNT_KIND_NUMBER : !v.words || (!v.state->labels && nnti_words_are_strays(&v));
     if (v.state->expected == NNT_KIND_DATE) nnti_settle_as_dates(&v);
     else if (v.state->like_dates) nnti_settle_like_dates(&v, err);
     else if (numeric) nnti_settle_as_numbers(&v, err);

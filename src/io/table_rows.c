@@ -102,7 +102,7 @@ static double nnti_keep_word(nnti_row_reader *reader, nnti_table_column *state, 
     return nnti_word_value(index);
 }
 
-/* The cell's value matters only where it tells records apart. */
+/* The cell's value matters only where it tells records or groups apart. */
 static double nnti_keep_date(const nnti_table_column *state, size_t row, const nnti_moment moments[2], nnt_error *err) {
     nnti_date_column *dates = state->dates;
     void *kept = dates ? nnti_grow(dates->moments, &dates->capacity, 2 * row + 2, sizeof *moments, err) : NULL;
@@ -110,7 +110,7 @@ static double nnti_keep_date(const nnti_table_column *state, size_t row, const n
         dates->moments = (nnti_moment *)kept;
         memcpy(dates->moments + 2 * row, moments, 2 * sizeof *moments);
     }
-    if (!state->sequence) return 0;
+    if (!state->labels) return 0;
     return moments[0].parts ? (double)moments[0].time : -1 - (double)moments[1].time;
 }
 
@@ -172,7 +172,8 @@ static void nnti_fail_misfit(const nnti_row_reader *reader, nnt_error *err) {
 /* "#1,2,3" is a row that was commented out, unless the first column holds text; "#N/A,2,3" is a row. */
 static int nnti_is_commented_out(nnti_row_reader *reader, nnt_error *err) {
     const nnti_field *first = reader->fields.items;
-    if (!reader->record.count || !nnti_has_comment_mark(first)) return 0;
+    if (!reader->record.count || !first->length) return 0;
+    if (!nnti_has_comment_mark(first) && (first->quoted || *first->text != reader->fields.no_comment)) return 0;
     if (!nnti_record_fits(reader)) return 1;
     nnti_slice text = nnti_cell_text(first, &reader->scratch, err);
     return reader->table->columns[0].expected != NNT_KIND_CATEGORY && first->text[first->length - 1] != '#' &&
@@ -279,11 +280,17 @@ static int nnti_ends_in_sums(const nnti_table *table) {
 
 static void nnti_finish_rows(const nnti_row_reader *reader, nnt_error *err) {
     nnt_data *data = reader->table->reading->data;
+    const int asked = reader->table->reading->options.all_rows;
+    const int all = asked ? asked > 0 : data->bound && data->info.inputs && !data->info.targets;
     if (!reader->sure_rows && reader->misfit.status) *err = reader->misfit;
     if (reader->signs != 1) data->info.rows = reader->sure_rows;
+    for (size_t r = 0; all && reader->signs < 2 && r < reader->empty_rows; r++) {
+        double *row = nnti_data_add_row(data, err);
+        for (size_t c = 0; row && c < reader->table->width; c++) row[c] = nnti_nan();
+    }
     if (reader->signs > 1)
         nnti_note(data, err, "from line %zu on, totals or remarks below the table are left out", reader->remark_line);
-    if (data->info.rows > 4 && nnti_ends_in_sums(reader->table)) {
+    if (!all && data->info.rows > 4 && nnti_ends_in_sums(reader->table)) {
         data->info.rows--;
         nnti_note(data, err, "the last row holds the sums of the others, and is left out");
     }
@@ -304,6 +311,7 @@ NNTI_FN void nnti_read_rows(nnti_table *table, nnt_error *err) {
     int plain = 1;
     for (size_t c = 0; c < table->width; c++)
         plain &= table->columns[c].expected != NNT_KIND_DATE && table->columns[c].mark != table->separator;
+    reader.fields.no_comment = table->reading->no_comment;
     while (nnti_next_record(&table->reading->source, table->separator, &reader.fields, &reader.record, err)) {
         nnti_take_record(&reader, err);
         if (!plain || err->status || reader.remark_line || reader.empty_rows || reader.blank_lines) continue;

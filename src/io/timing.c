@@ -3,11 +3,6 @@
 
 #include <stdlib.h>
 
-static int nnti_compare_ids(const void *left, const void *right) {
-    const double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 /* A row with no value in the column goes on with the record above it, as where only the first row is labelled. */
 static void nnti_find_breaks(nnt_data *data, nnt_error *err) {
     double *ids = NULL;
@@ -24,14 +19,27 @@ static void nnti_find_breaks(nnt_data *data, nnt_error *err) {
         ids[count++] = id;
         data->breaks[r] = 1;
     }
-    if (count) qsort(ids, count, sizeof *ids, nnti_compare_ids);
+    if (count) qsort(ids, count, sizeof *ids, nnti_compare_doubles);
     for (size_t i = 1; i < count; i++) recurring += ids[i] == ids[i - 1];
-    if (recurring)
+    if (recurring && 2 * count <= data->info.rows)
         nnti_note(data, err,
                   "values of %s come again after others, so its %zu values make %zu records; "
-                  "if the records are interleaved, sort the rows by that column and then by time",
+                  "if each value is one record, sort the rows by that column and then by time",
                   nnti_column_label(data, data->sequence).text, count - recurring, count);
     nnti_free(ids);
+}
+
+/* In the column of records, a row with no value goes with the one above it. */
+static void nnti_find_group_ids(nnt_data *data, nnt_error *err) {
+    data->grouped = data->group_column != NNTI_NONE;
+    const size_t column = data->grouped ? data->group_column : data->sequence;
+    if (column != NNTI_NONE) data->group_ids = NNTI_NEW(uint64_t, data->info.rows, err);
+    for (size_t r = 0; data->group_ids && r < data->info.rows; r++) {
+        const double value = nnti_row(data, r)[column];
+        const int same = r && (column == data->sequence ? !data->breaks[r]
+                                                        : nnti_bits(value) == nnti_bits(nnti_row(data, r - 1)[column]));
+        data->group_ids[r] = same ? data->group_ids[r - 1] : nnti_group_id(&data->columns[column], value);
+    }
 }
 
 /* One way to take moments from the columns. */
@@ -124,6 +132,12 @@ static void nnti_find_moments(const nnti_reading *reading, nnt_error *err) {
             if (own) nnti_try_dating(reading, dating, &best, &tied);
         }
     }
+    nnti_column_list ignored = nnti_parse_columns(data, reading->options.ignore, "ignore", err);
+    for (size_t i = 0; i < ignored.count && best.column != NNTI_NONE; i++)
+        data->dates_ignored |= ignored.items[i] == reading->dates[best.column].column;
+    if (data->dates_ignored && !best.rhythm.direction) best.column = NNTI_NONE;
+    nnti_free(ignored.items);
+    if (best.column == NNTI_NONE) memset(data->moments, 0, data->info.rows * sizeof *data->moments);
     if (best.column == NNTI_NONE) return;
     nnti_fill_moments(reading, &best);
     if (!tied || !best.rhythm.direction) return;
@@ -149,6 +163,7 @@ static void nnti_note_blank_lines(const nnti_reading *reading, nnt_error *err) {
 NNTI_FN void nnti_place_in_time(const nnti_reading *reading, nnt_error *err) {
     nnt_data *data = reading->data;
     if (data->sequence != NNTI_NONE) nnti_find_breaks(data, err);
+    nnti_find_group_ids(data, err);
     if (reading->date_count) nnti_find_moments(reading, err);
     nnti_note_blank_lines(reading, err);
     nnti_data_measure_time(data, NULL);

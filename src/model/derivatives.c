@@ -218,14 +218,14 @@ NNT_API nnt_status nnt_jacobian_data(nnt_runner *runner, const nnt_data *data, d
         !nnti_given(jacobians, "jacobians", err) || !nnti_jacobian_fits(runner->model, 1, width, err))
         return err->status;
     nnti_binding binding;
-    const nnti_test test = {runner, &binding, NULL, data->info.rows, 0};
-    nnti_runner_bind(runner, &binding, data, err);
-    for (size_t r = 0; r < test.count && !err->status; r++, jacobians += width) {
+    const nnti_test test = {runner, &binding, NULL, nnti_runner_bind(runner, &binding, data, err), 0};
+    for (size_t r = 0; r < test.count && !err->status; r++) {
+        const size_t row = nnti_given_row(&binding, r);
         nnti_runner_begin(&test, r);
         const size_t present = nnti_binding_inputs(&binding, r, runner->raw);
-        nnti_derive(runner, 1, runner->raw, jacobians, err);
+        if (row != NNTI_NONE) nnti_derive(runner, 1, runner->raw, jacobians + row * width, err);
         if (runner->streams) nnti_runner_take(runner, &test, r, err);
-        for (size_t i = 0; !present && !runner->streams && i < width; i++) jacobians[i] = nnti_nan();
+        for (size_t i = 0; !present && !runner->streams && i < width; i++) jacobians[row * width + i] = nnti_nan();
     }
     nnti_binding_free(&binding);
     return err->status;

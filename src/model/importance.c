@@ -94,7 +94,7 @@ NNT_API nnt_status nnt_importance(const nnt_runner *runner, const nnt_data *data
     nnti_test test = {nnti_runner_like(runner, err), &binding, NULL, data->info.rows, 0};
     if (!test.runner) return err->status;
     if (test.runner->streams) test.runner->one_step = 0; /* measured targets would hide what the inputs do */
-    nnti_runner_bind(test.runner, &binding, data, err);
+    test.count = nnti_runner_bind(test.runner, &binding, data, err);
     if (!err->status) nnti_weigh_inputs(&test, importance, err);
     nnti_binding_free(&binding);
     nnt_runner_free(test.runner);

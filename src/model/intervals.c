@@ -152,10 +152,15 @@ NNT_API nnt_status nnt_model_calibrate(nnt_model *model, const nnt_data *data, l
     err = nnti_enter(err, &spare);
     if (!nnti_given(model, "model", err) || !nnti_given(data, "data", err)) return err->status;
     nnti_binding binding;
-    const nnti_test test = {nnt_runner_create(model, err), &binding, NULL, data->info.rows, 0};
+    nnti_check_markers(data, &model->encoding.schema, err);
+    const size_t rows = nnti_model_bind(model, &binding, data, 1, err);
+    const nnti_test test = {nnt_runner_create(model, err), &binding, NULL, rows, 0};
     nnt_runner_set_feedback(test.runner, warmup, 0, err);
-    if (model->info.longest_delay) nnti_check_time_order(data, err);
-    if (!nnti_binding_open(&binding, &model->encoding, data, 0, 1, err)) nnti_calibrate(model, &test, 1, err);
+    nnti_sketch_sift(&model->sketch, &binding, model->info.longest_delay != 0, err);
+    if (!err->status && !memchr(binding.unscored, 0, rows))
+        nnti_fail(err, NNT_ERROR_DATA,
+                  "the model was trained on these rows, so its errors there are too small; give new ones");
+    if (!err->status) nnti_calibrate(model, &test, 1, err);
     nnti_binding_free(&binding);
     nnt_runner_free(test.runner);
     return err->status;
@@ -186,8 +191,8 @@ NNT_API nnt_status nnt_margins(const nnt_runner *runner, double level, double *m
     if (!nnti_target_width_fits(model, count, err)) return err->status;
     if (!model->ladders)
         return nnti_fail(err, NNT_ERROR_DATA,
-                         "the model has no intervals, for want of rows that it did not fit; train it "
-                         "with --validation 0.15, or --calibrate on other rows");
+                         "the model has no intervals, for want of rows that no training saw; train it "
+                         "with --validation 0.15 or FILE, or --calibrate on other rows");
     const nnti_ladder *ladders = model->ladders + (model->info.feedback && runner->one_step ? count : 0);
     for (size_t k = 0; k < count; k++)
         margins[k] = fabs(nnti_ladder_read(&ladders[k], level, nnt_model_target(model, k)->name, err));

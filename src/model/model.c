@@ -112,7 +112,8 @@ static void nnti_model_gates(nnt_model *model, nnt_error *err) {
             gates->gains[i] = 1 / unit->scale;
             gates->reaches[i] = nnti_bits(fmin(unit->scale, 1e290) * NNTI_FARTHEST);
         } else if (column->kind == NNT_KIND_NUMBER) {
-            const double half = column->max / 2 - column->min / 2, reach = fmin(fabs(half), DBL_MAX / 2) * 2;
+            const double half = column->max / 2 - column->min / 2;
+            const double reach = 2 * (half > 0 ? fmin(half, DBL_MAX / 2) : (double)FLT_EPSILON * fabs(column->min));
             gates->offsets[i] = unit->offset;
             gates->gains[i] = 1 / unit->scale;
             gates->middles[i] = column->min + half;
@@ -134,6 +135,9 @@ NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *e
     info->classes = nnti_classifies(encoding) ? encoding->output_units : 0;
     info->encoded_inputs = encoding->input_units;
     info->outputs = encoding->output_units;
+    info->time_step = encoding->schema.clock.step;
+    info->time_column = encoding->schema.clock.column;
+    info->season = encoding->schema.clock.season;
     model->kernels = nnti_kernels_for(isa, err);
     nnti_model_gates(model, err);
     model->shares = NNTI_NEW(double, info->outputs, err);
@@ -186,6 +190,8 @@ NNT_API void nnt_model_free(nnt_model *model) {
     nnti_free(model->report.algorithm);
     nnti_free(model->report.settings);
     nnti_free(model->report.search);
+    nnti_free(model->report.warnings);
+    nnti_free(model->sketch.entries);
     nnti_free(model->report.stop_name);
     nnti_free(model->report.stop_reason);
     nnti_free(model->report.train);

@@ -3,6 +3,7 @@
 #define NNTI_MODEL_H
 
 #include "data/samples.h"
+#include "data/sketch.h"
 #include "model/curve.h"
 #include "net/stream.h"
 
@@ -39,7 +40,8 @@ struct nnt_model {
     double *shares;       /* per output unit: its scale, over the number of members that serve it */
     size_t row_size;      /* of a row of scratch space */
     nnti_ladder *ladders; /* for each target, and then again for one step ahead; or NULL */
-    nnti_curve *curves;   /* of the first nets, where the model comes straight from training */
+    nnti_sketch sketch;
+    nnti_curve *curves; /* of the first nets, where the model comes straight from training */
     size_t curve_count;
 };
 
@@ -82,6 +84,24 @@ NNTI_FN nnt_score *nnti_score_tests(const nnti_test *tests, size_t count, nnt_er
 /* Shows `visit` each of a test's rows that can be scored, and returns how many could not. */
 typedef void (*nnti_visitor)(void *context, double weight, const double *targets, const double *result);
 NNTI_FN size_t nnti_visit_test(const nnti_test *test, nnti_visitor visit, void *context, nnt_error *err);
+
+/* naive.c. The first adds the errors of repeating earlier values to the test's score. The second returns the steps
+ * after which the targets of the first `count` rows repeat, or 0. */
+NNTI_FN void nnti_score_naive(const nnti_test *test, nnt_score *score, nnt_error *err);
+NNTI_FN size_t nnti_find_season(const nnti_binding *binding, size_t count, nnt_error *err);
+
+/* How a net with feedback fares in free runs. The errors are root mean squares, in deviations of the targets. */
+typedef struct nnti_free_runs {
+    double whole, starts; /* from the start of each record; from many starts, pooled */
+    double worst;         /* of any of those runs, also with jitter on the inputs */
+    int failed;
+} nnti_free_runs;
+
+/* free_runs.c. Both take listed rows. The second raises the score's errors to those from many starts, for each target
+ * where that is by more than `factor`, and the margins of `calibrated`, which may be NULL, with them. */
+NNTI_FN nnti_free_runs nnti_run_free(const nnti_test *test, nnt_error *err);
+NNTI_FN void nnti_score_starts(const nnti_test *test, nnt_score *score, double factor, nnt_model *calibrated,
+                               nnt_error *err);
 
 /* intervals.c. The first changes the runners' feedback. The second takes the ladders over, and frees the old ones. */
 NNTI_FN void nnti_calibrate(nnt_model *model, const nnti_test *tests, size_t count, nnt_error *err);

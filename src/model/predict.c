@@ -91,14 +91,18 @@ NNT_API nnt_status nnt_predictf(const nnt_model *model, size_t rows, const float
     return nnti_predict_array(model, rows, inputs, input_width, outputs, output_width, 1, err);
 }
 
-/* Without `outputs` the rows only set the state. */
-static void nnti_predict_test(const nnti_test *test, double *outputs, size_t width, nnt_error *err) {
+/* Without `outputs` the rows only set the state. The first `steps` of a test that continues a run are written one after
+ * another; all others go where the caller had them. */
+static void nnti_predict_test(const nnti_test *test, size_t steps, double *outputs, size_t width, nnt_error *err) {
     const nnt_runner *runner = test->runner;
-    for (size_t first = 0, n; first < test->count && !err->status; first += n) {
+    for (size_t first = 0, written = 0, n; first < test->count && written < steps && !err->status; first += n) {
         n = nnti_runner_take(test->runner, test, first, err);
-        for (size_t r = 0; outputs && r < n; r++)
-            nnti_emit_row(runner->model, runner->results + r * runner->model->info.outputs, outputs, 0, first + r,
-                          width);
+        for (size_t r = 0; outputs && r < n; r++) {
+            const size_t row = nnti_given_row(test->binding, first + r);
+            if (row != NNTI_NONE)
+                nnti_emit_row(runner->model, runner->results + r * runner->model->info.outputs, outputs, 0,
+                              test->continues ? written++ : row, width);
+        }
     }
 }
 
@@ -110,9 +114,8 @@ NNT_API nnt_status nnt_predict_data(nnt_runner *runner, const nnt_data *data, do
         !nnti_output_width_fits(runner->model, output_width, err))
         return err->status;
     nnti_binding binding;
-    const nnti_test test = {runner, &binding, NULL, data->info.rows, 0};
-    nnti_runner_bind(runner, &binding, data, err);
-    nnti_predict_test(&test, outputs, output_width, err);
+    const nnti_test test = {runner, &binding, NULL, nnti_runner_bind(runner, &binding, data, err), 0};
+    nnti_predict_test(&test, NNTI_NONE, outputs, output_width, err);
     nnti_binding_free(&binding);
     return err->status;
 }
@@ -138,12 +141,11 @@ NNT_API nnt_status nnt_forecast(nnt_runner *runner, const nnt_data *history, con
         !nnti_given(outputs, "outputs", err) || !nnti_output_width_fits(runner->model, output_width, err))
         return err->status;
     nnti_binding binding;
-    const nnti_test past = {runner, &binding, NULL, history->info.rows, 0}, coming = {runner, &binding, NULL, steps, 1};
     const int one_step = runner->one_step;
     nnti_check_forecast(runner->model, future, steps, err);
     runner->one_step = 1;
-    nnti_runner_bind(runner, &binding, history, err);
-    nnti_predict_test(&past, NULL, 0, err);
+    const nnti_test past = {runner, &binding, NULL, nnti_runner_bind(runner, &binding, history, err), 0};
+    nnti_predict_test(&past, NNTI_NONE, NULL, 0, err);
     nnti_binding_free(&binding);
     runner->one_step = one_step;
     runner->short_history |=
@@ -153,8 +155,8 @@ NNT_API nnt_status nnt_forecast(nnt_runner *runner, const nnt_data *history, con
         nnti_predict_rows(runner, steps, NULL, outputs, 0, output_width, err);
         return err->status;
     }
-    nnti_binding_open(&binding, &runner->model->encoding, future, 0, 0, err);
-    nnti_predict_test(&coming, outputs, output_width, err);
+    const nnti_test coming = {runner, &binding, NULL, nnti_model_bind(runner->model, &binding, future, 0, err), 1};
+    nnti_predict_test(&coming, steps, outputs, output_width, err);
     nnti_binding_free(&binding);
     return err->status;
 }

@@ -115,6 +115,10 @@ static void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_te
                     data->columns[column].categories.items[(size_t)nnti_row(data, row)[column]]);
     }
     if (runner->stand_ins) runner->raw[runner->replaced] = runner->stand_ins[place];
+    for (size_t i = 0; runner->jitter && runner->age >= runner->warmup && i < runner->model->info.inputs; i++) {
+        nnti_random random = nnti_random_stream(i, runner->age);
+        runner->raw[i] += runner->jitter[i] * nnti_random_between(&random, -1, 1);
+    }
     nnti_runner_admit(runner, slot, runner->raw, 0, nnti_row_number(data, row), err);
 }
 
@@ -157,6 +161,43 @@ NNTI_FN void nnti_make_probabilities(double *p, size_t count) {
     double total = 0;
     for (size_t k = 0; k < count; k++) total += p[k] = p[k] > 0 ? p[k] : k == best ? DBL_MIN : 0;
     for (size_t k = 0; k < count; k++) p[k] /= total;
+}
+
+/* log(exp(a) + exp(b)) */
+static double nnti_log_sum(double a, double b) { return fmax(a, b) + log1p(exp(-fabs(a - b))); }
+
+/* A static net is run again, as far as the sums of its outputs. */
+static const nnti_real *nnti_member_logits(nnt_runner *runner, size_t m, size_t slot) {
+    const nnti_member *member = &runner->model->members[m];
+    if (runner->streams)
+        return nnti_stream_frame(&runner->streams[m], &member->course, 0) +
+               nnti_course_output(&member->course)->forward.y;
+    nnti_real *values = runner->values + slot * runner->model->row_size;
+    nnti_row_step last = member->steps[member->net.link_count - 1];
+    last.f = NNT_ACTIVATION_LINEAR;
+    runner->model->kernels->row_steps(member->steps, member->net.link_count - 1, values);
+    runner->model->kernels->row_steps(&last, 1, values);
+    return values + last.y;
+}
+
+NNTI_FN double nnti_log_probability(nnt_runner *runner, size_t slot, size_t k) {
+    const nnt_model *model = runner->model;
+    const double p = runner->results[slot * model->info.outputs + k];
+    const nnt_activation f = nnti_net_output(&model->members[0].net)->view.activation;
+    double own = -DBL_MAX, all = -DBL_MAX;
+    if (p > 1e-20 || (f != NNT_ACTIVATION_SOFTMAX && f != NNT_ACTIVATION_LOGISTIC)) return log(fmax(p, DBL_MIN));
+    for (size_t m = 0; m < model->info.nets; m++) {
+        const nnti_real *z = nnti_member_logits(runner, m, slot);
+        const size_t units = nnti_net_output(&model->members[m].net)->view.units;
+        double total = -DBL_MAX;
+        for (size_t j = 0; j < units; j++) total = nnti_log_sum(total, (double)z[j]);
+        for (size_t j = 0; j < units; j++) {
+            const double y = f == NNT_ACTIVATION_SOFTMAX ? (double)z[j] - total : -nnti_log_sum(0, -(double)z[j]);
+            if (model->members[m].first_output + j == k) own = nnti_log_sum(own, y);
+            all = nnti_log_sum(all, y);
+        }
+    }
+    return own - all;
 }
 
 static NNTI_FORCE void nnti_run_rows(nnt_runner *runner, const size_t rows, nnt_error *on_device) {

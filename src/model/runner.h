@@ -37,6 +37,9 @@ struct nnt_runner {
     const double *stand_ins;
     size_t replaced;
 
+    /* While a free run is tested, each input has noise of up to its size here; the sign turns the noise over. */
+    const double *jitter;
+
     double *tape; /* for derivatives */
     size_t tape_size;
 
@@ -76,6 +79,10 @@ NNTI_INLINE void nnti_runner_begin(const nnti_test *test, size_t first) {
 /* Fills the results of the first `rows` places. */
 NNTI_FN void nnti_runner_run(nnt_runner *runner, size_t rows);
 
+/* The logarithm of a class's probability, for the row in place `slot`. It is exact where that probability underflows.
+ */
+NNTI_FN double nnti_log_probability(nnt_runner *runner, size_t slot, size_t k);
+
 /* Outputs that were trained on squared error are only near to probabilities. */
 NNTI_FN void nnti_make_probabilities(double *p, size_t count);
 
@@ -94,9 +101,16 @@ NNTI_FN void nnti_runner_add_streams(nnt_runner *runner, nnt_error *err);
 NNTI_FN void nnti_runner_advance(nnt_runner *runner);
 NNTI_FN void nnti_runner_feed(nnt_runner *runner); /* the targets in `raw` */
 
-/* Binds a data set for prediction: with its targets, where it has them and the model can use them. */
-NNTI_FN void nnti_runner_bind(nnt_runner *runner, nnti_binding *binding, const nnt_data *data, nnt_error *err);
-NNTI_FN void nnti_check_time_order(const nnt_data *data, nnt_error *err);
+/* Binds a data set to a model, for which it may first have to be copied as time steps, and returns the rows that the
+ * binding has: 0 after an error. The second is for prediction, and takes the targets if it can and may use them. */
+NNTI_FN size_t nnti_model_bind(const nnt_model *model, nnti_binding *binding, const nnt_data *data, int with_targets,
+                               nnt_error *err);
+NNTI_FN size_t nnti_runner_bind(nnt_runner *runner, nnti_binding *binding, const nnt_data *data, nnt_error *err);
+
+/* The caller's row for one of the binding's, or NNTI_NONE. */
+NNTI_INLINE size_t nnti_given_row(const nnti_binding *binding, size_t row) {
+    return binding->steps ? binding->steps->sources[row] : row;
+}
 
 /* predict.c */
 NNTI_FN int nnti_output_width_fits(const nnt_model *model, size_t width, nnt_error *err);

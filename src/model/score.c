@@ -8,6 +8,10 @@ NNTI_FN nnt_score *nnti_score_create(size_t targets, size_t classes, nnt_error *
     if (!score) return NULL;
     score->target_count = targets;
     score->class_count = classes;
+    for (size_t k = 0; k <= targets; k++) {
+        nnt_target_score *errors = k < targets ? &nnti_score_targets(score)[k] : &score->all;
+        errors->last_value_rmse = errors->last_season_rmse = nnti_nan();
+    }
     score->targets = targets ? nnti_score_targets(score) : NULL;
     score->confusion = classes ? nnti_score_confusion(score) : NULL;
     return score;
@@ -87,6 +91,7 @@ static void nnti_score_errors(nnt_score *score, const nnti_sums *sums) {
 
 typedef struct nnti_scoring {
     const nnt_model *model;
+    nnt_runner *runner; /* of the present test */
     nnt_score *score;
     nnti_sums *sums;
     size_t commonest;
@@ -114,7 +119,8 @@ static void nnti_score_row(void *context, double weight, const double *targets, 
     s->known_weight += weight;
     score->accuracy += truth == answer ? weight : 0;
     score->baseline_accuracy += truth == s->commonest ? weight : 0;
-    score->cross_entropy -= weight * log(fmax(result[truth], DBL_MIN));
+    score->cross_entropy -=
+        weight * nnti_log_probability(s->runner, (size_t)(result - s->runner->results) / score->class_count, truth);
 }
 
 NNTI_FN size_t nnti_visit_test(const nnti_test *test, nnti_visitor visit, void *context, nnt_error *err) {
@@ -126,6 +132,8 @@ NNTI_FN size_t nnti_visit_test(const nnti_test *test, nnti_visitor visit, void *
         for (size_t r = 0; r < n; r++) {
             const size_t row = nnti_test_row(test, first + r);
             const double weight = nnti_row_weight(test->binding->data, row);
+            if (nnti_is_filler(test->binding->data, row) || (test->binding->unscored && test->binding->unscored[row]))
+                continue;
             if (runner->present[r] && weight > 0 && nnti_binding_targets(test->binding, row, runner->raw))
                 visit(context, weight, runner->raw, runner->results + r * runner->model->info.outputs);
             else skipped++;
@@ -182,7 +190,7 @@ static nnt_score *nnti_score_once(const nnti_test *tests, size_t count, nnt_erro
     const nnti_unit *units = model->encoding.units + model->encoding.input_units;
     const size_t classes = model->info.classes, targets = classes ? 0 : model->info.targets;
     nnt_score *score = nnti_score_create(targets, classes, err);
-    nnti_scoring s = {model, score, NNTI_NEW(nnti_sums, targets, err), 0, 0, 0};
+    nnti_scoring s = {model, NULL, score, NNTI_NEW(nnti_sums, targets, err), 0, 0, 0};
     if (score && s.sums) {
         for (size_t k = 0; k < classes; k++)
             if (units[k].mean > units[s.commonest].mean) s.commonest = k;
@@ -190,7 +198,10 @@ static nnt_score *nnti_score_once(const nnti_test *tests, size_t count, nnt_erro
             const nnt_column *column = nnt_model_target(model, k);
             s.sums[k].unit = nnti_has_figures(column) ? fmax(column->max / 2 - column->min / 2, DBL_MIN) : 1;
         }
-        for (size_t i = 0; i < count; i++) score->skipped += nnti_visit_test(&tests[i], nnti_score_row, &s, err);
+        for (size_t i = 0; i < count; i++) {
+            s.runner = tests[i].runner;
+            score->skipped += nnti_visit_test(&tests[i], nnti_score_row, &s, err);
+        }
         if (tests->binding->data->group) nnti_join_scores(tests->binding->data->group, &s, err);
         for (size_t k = 0; k < targets; k++)
             if (!nnti_has_figures(nnt_model_target(model, k)))
@@ -226,8 +237,9 @@ NNTI_FN nnt_score *nnti_score_tests(const nnti_test *tests, size_t count, nnt_er
     score->all.rmse_one_step = fed && runner->streams ? fed->all.rmse : nnti_nan();
     for (size_t k = 0; k < score->target_count; k++)
         nnti_score_targets(score)[k].rmse_one_step = fed && runner->streams ? fed->targets[k].rmse : nnti_nan();
+    if (runner->streams && runner->one_step && runner->model->info.feedback) nnti_score_naive(tests, score, err);
     if (fed != score) nnti_free(fed);
-    if (fed) return score;
+    if (!err->status) return score;
     nnti_free(score);
     return NULL;
 }
@@ -237,10 +249,14 @@ NNT_API nnt_score *nnt_evaluate(nnt_runner *runner, const nnt_data *data, nnt_er
     err = nnti_enter(err, &spare);
     if (!nnti_given(runner, "runner", err) || !nnti_given(data, "data", err)) return NULL;
     nnti_binding binding;
-    nnti_binding_open(&binding, &runner->model->encoding, data, 0, 1, err);
-    if (runner->streams) nnti_check_time_order(data, err);
-    const nnti_test test = {runner, &binding, NULL, data->info.rows, 0};
+    const nnt_model *model = runner->model;
+    nnti_check_markers(data, &model->encoding.schema, err);
+    const nnti_test test = {runner, &binding, NULL, nnti_model_bind(model, &binding, data, 1, err), 0};
     nnt_score *score = nnti_score_tests(&test, 1, err);
+    if (score && model->sketch.limit)
+        score->seen = nnti_sketch_sift(&model->sketch, &binding, runner->streams != NULL, err);
     nnti_binding_free(&binding);
-    return score;
+    if (!err->status) return score;
+    nnti_free(score);
+    return NULL;
 }

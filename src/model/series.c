@@ -1,5 +1,6 @@
 /* A runner of a dynamic model: its streams, their state, and the measurements that it is fed. Each member of a
  * committee runs on its own outputs. */
+#include "data/steps.h"
 #include "model/runner.h"
 
 static void nnti_runner_carve(nnt_runner *runner, nnti_carver *carver) {
@@ -134,24 +135,27 @@ NNT_API nnt_status nnt_runner_set_state(nnt_runner *runner, const double *state,
     return nnti_runner_transfer(runner, state, NULL, count, err);
 }
 
-NNTI_FN void nnti_check_time_order(const nnt_data *data, nnt_error *err) {
-    if (data->info.dated < 0)
-        nnti_fail(err, NNT_ERROR_DATA,
-                  "the dates descend, but a dynamic net reads rows as time steps; sort them, oldest first");
+NNTI_FN size_t nnti_model_bind(const nnt_model *model, nnti_binding *binding, const nnt_data *data, int with_targets,
+                               nnt_error *err) {
+    const nnti_schema *schema = &model->encoding.schema;
+    nnt_data *steps = model->info.longest_delay ? nnti_time_steps(data, schema, err) : NULL;
+    nnti_binding_open(binding, &model->encoding, steps ? steps : data, 0, with_targets, err);
+    binding->steps = steps;
+    return err->status ? 0 : binding->data->info.rows;
 }
 
-NNTI_FN void nnti_runner_bind(nnt_runner *runner, nnti_binding *binding, const nnt_data *data, nnt_error *err) {
+NNTI_FN size_t nnti_runner_bind(nnt_runner *runner, nnti_binding *binding, const nnt_data *data, nnt_error *err) {
     const nnt_model *model = runner->model;
     nnt_error cause;
     cause.status = err->status;
-    if (runner->streams) nnti_check_time_order(data, &cause);
+    if (model->info.feedback && runner->one_step) nnti_check_markers(data, &model->encoding.schema, &cause);
     const int optional = !cause.status && model->info.inputs && !runner->one_step;
-    nnti_binding_open(binding, &model->encoding, data, 0, model->info.feedback, &cause);
+    const size_t rows = nnti_model_bind(model, binding, data, model->info.feedback, &cause);
     if (!model->info.feedback || cause.status != NNT_ERROR_DATA || !optional) {
         if (cause.status && !err->status) *err = cause;
-        return;
+        return rows;
     }
     nnti_binding_free(binding);
-    nnti_binding_open(binding, &model->encoding, data, 0, 0, err);
     runner->unmeasured = runner->warmup != 0;
+    return nnti_model_bind(model, binding, data, 0, err);
 }

@@ -9,11 +9,12 @@ static void nnti_word_oddity(nnt_runner *runner, size_t input, nnti_oddity oddit
     const nnt_column *column = nnt_model_input(runner->model, input);
     const nnti_watch *watch = &runner->watches[input];
     const size_t count = watch->counts[oddity], size = sizeof runner->warning;
+    const int digits = fabs(watch->farthest - column->min) < 1e-4 * fabs(column->min) ? 14 : 6;
     char name[100], *out = runner->warning;
     nnti_format(name, sizeof name, "%s", column->name);
     if (oddity == NNTI_ODD_FAR)
-        nnti_format(out, size, "'%s' is far outside its training range of %g to %g in %zu %s, reaching %g", name,
-                    column->min, column->max, count, nnti_rows_word(count), watch->farthest);
+        nnti_format(out, size, "'%s' is far outside its training range of %.*g to %.*g in %zu %s, reaching %.*g", name,
+                    digits, column->min, digits, column->max, count, nnti_rows_word(count), digits, watch->farthest);
     else if (oddity == NNTI_ODD_UNSEEN)
         nnti_format(out, size, "'%s' has a category that training did not see%s%s%s in %zu %s; it was taken as missing",
                     name, watch->unseen[0] ? " ('" : "", watch->unseen, watch->unseen[0] ? "')" : "", count,

@@ -1,6 +1,4 @@
 /* What the ranks of a group settle before they train: that they want the same, and how the work is spread. */
-#include "model/runner.h"
-
 #include "train/trainer.h"
 
 /* Values of a data set. Up to so many, a search's nets spread over the ranks; or a committee's, from one rank's data.
@@ -76,8 +74,6 @@ static int nnti_spreads_nets(const nnt_trainer *t) {
 /* Streams can start anywhere in a record, so one rank's time steps go to all. */
 NNTI_FN const nnt_data *nnti_trainer_spread(nnt_trainer *t, nnt_error *err) {
     nnti_holding *h = t->holdings;
-    for (size_t i = 0; t->dynamic && i < 2; i++)
-        if (h[i].given) nnti_check_time_order(h[i].given, err);
     if (err->status) return NULL;
     t->by_nets = nnti_spreads_nets(t);
     const int whole = t->by_nets || h->everywhere || (t->dynamic && h->holders == 1);

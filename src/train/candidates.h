@@ -20,4 +20,7 @@ NNTI_FN void nnti_candidate_settle(const nnt_trainer *t, nnti_committee *c, nnt_
 enum { NNTI_MOST_CANDIDATES = 10 };
 NNTI_FN void nnti_list_for_table(nnt_trainer *t, nnt_error *err);
 
+/* underfit.c. Whether the net explains less than half of the targets' variance, and leaves a pattern in its errors. */
+NNTI_FN int nnti_misses_pattern(const nnt_trainer *t, nnti_learner *learner, nnt_error *err);
+
 #endif

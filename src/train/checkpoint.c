@@ -8,9 +8,6 @@
 #include "train/candidates.h"
 #include "train/options.h"
 
-/* The format's limit, and not that of this release's search. The race keeps a bit for each. */
-enum { NNTI_MOST_STORED_CANDIDATES = 32 };
-
 /* Of the data, and then of separate validation data. */
 typedef struct nnti_stamp {
     uint64_t rows[2], prints[2];
@@ -56,6 +53,7 @@ static void nnti_write_options(const nnt_trainer *t, nnti_wire *file) {
         for (size_t i = 0; i < 2; i++) nnti_wire_text(file, &texts[i]);
         nnti_wire_bits(file, t->encoding.schema.task, 8);
         nnti_wire_bits(file, t->bounds[0] > t->rows, 8);
+        nnti_wire_bits(file, !t->as_stored, 8);
         nnti_section_close(file, start);
     }
     nnti_free(settled.bytes);
@@ -95,7 +93,28 @@ static void nnti_write_learner(const nnt_trainer *t, nnti_learner *learner, nnti
     nnti_free(own.bytes);
 }
 
-static void nnti_checkpoint_write(nnt_trainer *t, nnti_buffer *bytes, nnt_error *err) {
+static void nnti_wire_folds(nnti_wire *wire, nnti_fold_progress *p, const nnti_encoding *encoding) {
+    NNTI_SIZE(p->folds, NNTI_MOST_FOLDS, "number of folds");
+    NNTI_SMALL(p->epochs, long, INT32_MAX, "epoch");
+    NNTI_DOUBLE(p->time_limit);
+    const size_t done = nnti_wire_size(wire, p->done, p->folds, "number of folds");
+    if (!wire->out) p->scores = NNTI_NEW(nnt_score *, p->folds, wire->err);
+    for (size_t k = 0; k < done && !wire->err->status; k++) {
+        nnti_encoding own = *encoding; /* a fold's model may lack a class */
+        own.output_units = nnti_wire_size(wire, wire->out ? p->scores[k]->target_count + p->scores[k]->class_count : 0,
+                                          nnti_max(encoding->output_units, NNTI_MAX_CLASSES), "number of targets");
+        if (!wire->out) p->done++;
+        nnti_wire_score(wire, (const nnt_score **)(void *)&p->scores[k], &own);
+        nnti_wire_naive_errors(wire, p->scores[k]);
+        nnti_wire_expect(wire, p->scores[k] && (nnti_classifies(&own) || own.output_units == encoding->output_units),
+                         "score of a fold");
+    }
+    const size_t size = nnti_wire_count(wire, p->stopped.size, 1, "length of a fold's checkpoint");
+    if (wire->out) nnti_buffer_add(wire->out, p->stopped.bytes, size, wire->err);
+    else if (size) nnti_buffer_add(&p->stopped, wire->at, size, wire->err);
+}
+
+NNTI_FN void nnti_checkpoint_write(nnt_trainer *t, nnti_buffer *bytes, nnt_error *err) {
     nnti_wire file = {bytes, NULL, NULL, err};
     nnti_buffer settings = {NULL, 0, 0};
     if (!err->status) *err = t->failure;
@@ -122,6 +141,11 @@ static void nnti_checkpoint_write(nnt_trainer *t, nnti_buffer *bytes, nnt_error 
     }
     for (nnti_committee *c = t->candidates; c < t->candidates + t->candidate_count; c++)
         for (size_t i = 0; i < c->count && !err->status; i++) nnti_write_learner(t, &c->learners[i], &file);
+    if (t->cross_validation.folds) {
+        start = nnti_section_open(&file, "fold");
+        nnti_wire_folds(&file, &t->cross_validation, &t->encoding);
+        nnti_section_close(&file, start);
+    }
     nnti_container_end(&file);
     nnti_free(settings.bytes);
 }
@@ -134,6 +158,37 @@ static nnti_wire nnti_expect_section(nnti_wire *file, const char *wanted) {
         nnti_section_unknown(tag, file->err);
     nnti_wire_expect(file, tag || !wanted, "list of sections");
     return section;
+}
+
+/* The first section of that tag, wherever it lies; one with no bytes if there is none. */
+static nnti_wire nnti_find_section(nnti_wire file, const char *wanted) {
+    nnti_wire section;
+    for (const char *tag; (tag = nnti_next_section(&file, &section)) != NULL;)
+        if (memcmp(tag, wanted, 4) == 0) return section;
+    return nnti_wire_over(NULL, 0, file.err);
+}
+
+/* Release 1.0 took rows in the file's order, and all but the last of a closing run of one-hot columns for inputs. Its
+ * options section ends before the flag that says otherwise. */
+NNTI_FN const nnt_data *nnti_checkpoint_columns(nnt_trainer *t, const nnt_data *data, nnti_wire file) {
+    nnti_wire options = nnti_find_section(file, "OPTS"), columns = nnti_find_section(file, "COLS");
+    if (!options.at || !columns.at) return data;
+    for (size_t i = 0; i < 2; i++) {
+        const size_t length = nnti_wire_count(&options, 0, 1, "length of a text");
+        options.at += length;
+    }
+    for (size_t i = 0; i < 2; i++) nnti_wire_bits(&options, 0, 8);
+    t->as_stored = options.at == options.end || !nnti_wire_size(&options, 0, 1, "flag");
+    if (!t->as_stored || !data || !data->one_hot) return data;
+    nnti_encoding stored;
+    memset(&stored, 0, sizeof stored);
+    nnti_wire_encoding(&columns, &stored);
+    if (stored.schema.input_count > data->info.inputs)
+        NNTI_WARN(&t->warnings, file.err,
+                  "this run began with some one-hot columns of the target as inputs, which give it away; train afresh");
+    if (!file.err->status) data = nnti_trainer_recast(t, data, &stored.schema, file.err);
+    nnti_encoding_free(&stored);
+    return data;
 }
 
 #define NNTI_OTHER_RUN "the checkpoint is of another run: "
@@ -323,7 +378,7 @@ NNTI_FN void nnti_checkpoint_plan(nnt_trainer *t, nnti_wire *file) {
         memcpy(t->encoding.units, encoding.units,
                (encoding.input_units + encoding.output_units) * sizeof *encoding.units);
     nnti_encoding_free(&encoding);
-    t->candidates = NNTI_NEW(nnti_committee, count, err);
+    t->candidates = NNTI_NEW(nnti_committee, count + NNTI_MOST_REFITS, err);
     size_t racing = 0;
     for (size_t i = 0; t->candidates && i < count && !err->status; i++) {
         nnti_read_candidate(t, file);
@@ -356,8 +411,11 @@ NNTI_FN void nnti_checkpoint_restore(nnt_trainer *t, nnti_wire *file) {
             nnti_wire_expect(file, i >= c->finished || c->learners[i].stop, "number of finished nets");
         }
     }
+    nnti_wire folds = nnti_find_section(*file, "fold");
+    if (folds.at) nnti_wire_folds(&folds, &t->cross_validation, &t->encoding);
     nnti_expect_section(file, NULL);
     if (!nnti_group_meet(t->group, 0, err)) return;
+    for (nnti_committee *c = t->candidates; c < end; c++) nnti_test_free_runs(t, c, c->finished, err);
     if (t->stop == NNT_STOP_TIME || t->stop == NNT_STOP_CALLBACK) t->stop = NNT_STOP_RUNNING;
     const nnti_committee *partner = nnti_partner(t);
     t->round_nets = 0;
@@ -420,7 +478,7 @@ NNT_API nnt_status nnt_trainer_save(nnt_trainer *trainer, const char *path, nnt_
     if (!trainer) return err->status;
     nnti_checkpoint_write(trainer, &bytes, err);
     if (!nnti_group_rank(trainer->group) && nnti_given(path, "path", err))
-        nnti_file_replace(path, bytes.bytes, bytes.size, err);
+        nnti_file_replace(path, "checkpoint", bytes.bytes, bytes.size, err);
     nnti_free(bytes.bytes);
     return nnti_group_leave(trainer->group, err);
 }

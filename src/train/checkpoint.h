@@ -4,7 +4,11 @@
 
 #include "train/trainer.h"
 
-/* checkpoint.c. These go along one wire, in this order, and refuse a checkpoint of another run. They take what all
+/* checkpoint.c. The second looks ahead for how the run took its rows and columns, and returns the data so taken. */
+NNTI_FN void nnti_checkpoint_write(nnt_trainer *t, nnti_buffer *bytes, nnt_error *err);
+NNTI_FN const nnt_data *nnti_checkpoint_columns(nnt_trainer *t, const nnt_data *data, nnti_wire file);
+
+/* These go along one wire, in this order, and refuse a checkpoint of another run. They take what all
  * candidates share, as if it had been given; the split; the candidates, in place of listing them; and the nets. */
 NNTI_FN void nnti_checkpoint_options(nnt_trainer *t, const nnt_data *data, nnti_wire *file);
 NNTI_FN void nnti_checkpoint_split(nnt_trainer *t, nnti_wire *file);

@@ -1,9 +1,8 @@
 /* Cross-validation. */
+#include "data/steps.h"
+#include "train/checkpoint.h"
 #include "train/defaults.h"
 #include "train/options.h"
-#include "train/trainer.h"
-
-enum { NNTI_MOST_FOLDS = 100000 };
 
 /* Fold f is the rows from bounds[f + 1] to bounds[f]. */
 typedef struct nnti_folding {
@@ -13,32 +12,61 @@ typedef struct nnti_folding {
     int in_time;
 } nnti_folding;
 
-static int nnti_goes_in_time(const nnt_data *data, const nnt_net_options *given, nnt_train_options train, int *dynamic,
-                             nnt_error *err) {
+static int nnti_trains_on_time_steps(const nnt_data *data, const nnt_net_options *given, nnt_train_options *train,
+                                     nnt_error *err) {
     nnt_net_options net;
-    const nnt_split split = train.split;
+    nnt_train_options settled = *train;
     memset(&net, 0, sizeof net);
     if (given) net = *given;
-    if (nnti_options_check(&net, &train, err)) return 0;
-    nnti_choose_task(&net, &train, data, err);
-    *dynamic = train.from ? train.from->info.longest_delay > 0 : nnti_is_dynamic(net.type);
+    if (nnti_options_check(&net, train, err)) return 0;
+    nnti_choose_task(&net, &settled, data, err);
+    int dynamic = train->from ? train->from->info.longest_delay > 0 : nnti_is_dynamic(net.type);
     for (size_t i = 0; net.graph && net.graph->connections && i < net.graph->connection_count; i++)
-        *dynamic |= net.graph->connections[i].delay > 0;
-    return *dynamic || (split ? split == NNT_SPLIT_LAST : data->dated);
+        dynamic |= net.graph->connections[i].delay > 0;
+    return dynamic;
 }
 
-/* Time steps are cut where a record starts, if one does near the place. */
-static void nnti_cut_stretches(const nnti_folding *f, int dynamic) {
-    const size_t slack = f->count / (f->folds + 1) / 3;
+/* The stretches lie after the last rows that an earlier training saw. Returns whether none is empty. */
+static int nnti_cut_time_steps(const nnti_folding *f, const nnti_grouping *g, const size_t *recalled) {
+    size_t first = f->count, seen = 0;
+    for (; first && seen < 8; first--) seen = recalled[first - 1] == NNTI_OPEN ? 0 : seen + 1;
+    first += seen;
     for (size_t k = 1; k <= f->folds; k++) {
-        const size_t even = (size_t)((uint64_t)f->count * (f->folds + 1 - k) / (f->folds + 1));
-        f->bounds[k] = dynamic ? nnti_nearest_start(f->data, even, slack) : even;
+        const size_t even = first + (size_t)((uint64_t)(f->count - first) * (f->folds + 1 - k) / (f->folds + 1));
+        f->bounds[k] = nnti_cut_steps(g, even, (f->count - first) / (f->folds + 1) / 3);
+        if (f->bounds[k] >= f->bounds[k - 1] || f->bounds[k] <= first) return 0;
     }
+    return 1;
 }
 
-static void nnti_folding_plan(nnti_folding *f, int dynamic, uint64_t seed, nnt_error *err) {
+static void nnti_folding_split(nnti_folding *f, const nnti_grouping *g, const nnt_train_options *train, int dynamic,
+                               nnt_error *err) {
+    nnti_random random = nnti_random_stream(~train->seed, NNTI_STREAM_SPLIT);
+    const nnti_split split = {nnti_sketch_recall(train->from ? &train->from->sketch : NULL, g, 0, dynamic, err),
+                              f->others, f->bounds};
+    if (!split.folds) return;
+    f->in_time = dynamic || g->times || train->split == NNT_SPLIT_LAST;
+    const int filled = dynamic      ? nnti_cut_time_steps(f, g, split.folds)
+                       : f->in_time ? nnti_cut_stretches(g, split, f->folds, err)
+                                    : nnti_deal_folds(g, split, f->folds, &random, err) == f->folds;
+    if (!filled && train->from)
+        nnti_fail(err, NNT_ERROR_DATA,
+                  "too few rows are known to be new to the model that the folds go on from; "
+                  "cross-validate without --from, or score new rows with --test FILE");
+    if (!filled && g->count < g->rows)
+        nnti_fail(err, NNT_ERROR_DATA,
+                  "the %zu usable rows are in %zu groups that must stay whole, which do not make %zu folds", g->rows,
+                  g->count, f->folds);
+    if (!filled) nnti_fail(err, NNT_ERROR_DATA, "%zu usable rows do not make %zu folds", f->count, f->folds);
+    for (size_t i = 0; !dynamic && !err->status && i < f->count; i++) split.order[i] = f->rows[split.order[i]];
+    if (!dynamic) memcpy(f->rows, split.order, f->count * sizeof *f->rows);
+    nnti_free(split.folds);
+}
+
+static void nnti_folding_plan(nnti_folding *f, const nnt_train_options *train, int dynamic, nnt_error *err) {
     const size_t all = f->data->info.rows;
-    nnti_random random = nnti_random_stream(~seed, NNTI_STREAM_SPLIT);
+    nnti_binding binding;
+    nnti_grouping grouping;
     if (f->data->refusal) nnti_fail(err, NNT_ERROR_DATA, "%s", f->data->refusal);
     if (!f->data->info.targets) nnti_fail(err, NNT_ERROR_DATA, "the data have no target; name one with --target");
     f->rows = NNTI_NEW(size_t, nnti_add(nnti_mul(2, all), f->folds + 1), err);
@@ -47,9 +75,13 @@ static void nnti_folding_plan(nnti_folding *f, int dynamic, uint64_t seed, nnt_e
     f->bounds = f->others + all;
     for (size_t r = 0; r < all; r++) f->rows[r] = r;
     f->count = f->bounds[0] = dynamic ? all : nnti_usable_rows(f->data, f->rows);
-    if (f->in_time && f->count > f->folds) nnti_cut_stretches(f, dynamic);
-    else if (f->in_time || nnti_deal_folds(f->data, f->rows, f->count, f->folds, &random, f->bounds, err) < f->folds)
-        nnti_fail(err, NNT_ERROR_DATA, "%zu usable rows do not make %zu folds", f->count, f->folds);
+    memset(&binding, 0, sizeof binding);
+    if (train->from) nnti_binding_open(&binding, &train->from->encoding, f->data, 0, 1, err);
+    nnti_grouping_open(&grouping, f->data, train->from ? &binding : NULL, f->rows, f->count, dynamic, train->split,
+                       err);
+    if (!err->status) nnti_folding_split(f, &grouping, train, dynamic, err);
+    nnti_grouping_free(&grouping);
+    nnti_binding_free(&binding);
 }
 
 /* The training rows keep their order. */
@@ -63,14 +95,30 @@ static nnt_data *nnti_rows_outside(const nnti_folding *f, size_t k, nnt_error *e
     return nnt_data_subset(f->data, f->others, count, err);
 }
 
-/* NULL, with no error, where the callback stopped the training. */
+/* Goes on from the checkpoint in `stopped`, if there is one. Where the callback stops the training, the result is NULL,
+ * and `stopped`, unless that is NULL too, has a new one. */
+static nnt_model *nnti_fit_fold(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
+                                nnti_buffer *stopped, nnt_error *err) {
+    const size_t size = stopped ? stopped->size : 0;
+    nnt_trainer *t = nnt_trainer_resume_memory(size ? stopped->bytes : NULL, size, data, net, train, err);
+    const nnt_stop stop = nnt_trainer_run(t, 0, err);
+    if (stopped) stopped->size = 0;
+    if (stopped && stop == NNT_STOP_CALLBACK) nnti_checkpoint_write(t, stopped, err);
+    if (stopped && err->status) stopped->size = 0;
+    nnt_model *model = stop == NNT_STOP_CALLBACK ? NULL : nnt_trainer_model(t, err);
+    nnt_trainer_free(t);
+    if (model && model->report.stop == NNT_STOP_DIVERGED)
+        nnti_fail(err, NNT_ERROR_DIVERGED, "%s", model->report.stop_reason);
+    return model;
+}
+
 static nnt_score *nnti_score_fold(const nnti_folding *f, size_t k, const nnt_net_options *net,
-                                  const nnt_train_options *train, nnt_error *err) {
+                                  const nnt_train_options *train, nnti_buffer *stopped, nnt_error *err) {
     nnt_data *rest = nnti_group_rank(nnti_group_of(train)) ? NULL : nnti_rows_outside(f, k, err);
-    nnt_model *model = nnt_fit(rest, net, train, err);
+    nnt_model *model = nnti_fit_fold(rest, net, train, stopped, err);
     nnt_score *score = NULL;
     nnt_data_free(rest);
-    if (model && model->report.stop != NNT_STOP_CALLBACK) {
+    if (model) {
         nnt_data *fold = nnt_data_subset(f->data, f->rows + f->bounds[k + 1], f->bounds[k] - f->bounds[k + 1], err);
         nnt_runner *runner = nnt_runner_create(model, err);
         nnt_runner_set_feedback(runner, train->warmup, train->one_step < 0 ? NNT_OFF : 0, err);
@@ -105,31 +153,53 @@ static void nnti_summarise_folds(nnt_folds *folds) {
     memcpy(&folds->deviation, spreads, sizeof spreads);
 }
 
-static void nnti_run_folds(nnt_folds *result, const nnti_folding *f, const nnt_net_options *net,
-                           const nnt_train_options *train, nnt_error *err) {
+static nnt_score *nnti_score_copy(const nnt_score *score, nnt_error *err) {
+    nnt_score *copy = nnti_score_create(score->target_count, score->class_count, err);
+    if (!copy) return NULL;
+    const nnt_score empty = *copy;
+    memcpy(copy, score,
+           (size_t)((char *)(nnti_score_confusion(copy) + score->class_count * score->class_count) - (char *)copy));
+    copy->targets = empty.targets;
+    copy->confusion = empty.confusion;
+    return copy;
+}
+
+NNTI_FN void nnti_fold_progress_free(nnti_fold_progress *p) {
+    while (p->done) nnti_free(p->scores[--p->done]);
+    nnti_free(p->scores);
+    nnti_free(p->stopped.bytes);
+    memset(p, 0, sizeof *p);
+}
+
+static nnt_folds *nnti_run_folds(nnti_fold_progress *p, int kept, const nnti_folding *f, const nnt_net_options *net,
+                                 const nnt_train_options *train, nnt_error *err) {
+    for (; p->done < f->folds && !err->status; p->done++) {
+        nnt_error cause = *err;
+        nnt_score *score = nnti_score_fold(f, f->folds - 1 - p->done, net, train, kept ? &p->stopped : NULL, &cause);
+        if (nnti_group_leave(nnti_group_of(train), &cause))
+            nnti_fail(err, cause.status, "fold %zu of %zu: %s", p->done + 1, f->folds, cause.message);
+        if (err->status) nnti_free(score);
+        if (!score || err->status) break;
+        p->scores[p->done] = score;
+    }
+    nnt_folds *result = (nnt_folds *)nnti_alloc(1, sizeof *result + p->done * sizeof(nnt_score *), err);
+    if (!result) return NULL;
     nnt_score **scores = (nnt_score **)(void *)(result + 1);
     result->scores = (const nnt_score *const *)scores;
     result->in_time = f->in_time;
-    for (size_t k = f->folds; k-- && !err->status; result->count++) {
-        nnt_error cause = *err;
-        scores[result->count] = nnti_score_fold(f, k, net, train, &cause);
-        if (nnti_group_leave(nnti_group_of(train), &cause))
-            nnti_fail(err, cause.status, "fold %zu of %zu: %s", result->count + 1, f->folds, cause.message);
-        if (!scores[result->count]) break;
-    }
-    nnti_summarise_folds(result);
+    for (; result->count < p->done; result->count++)
+        scores[result->count] = nnti_score_copy(p->scores[result->count], err);
+    if (!err->status) nnti_summarise_folds(result);
+    return result;
 }
 
-/* In a group every rank gets all the rows, without their dates, and rank 0 gives them to each training. */
-NNT_API nnt_folds *nnt_cross_validate(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
-                                      size_t folds, nnt_error *err) {
-    nnt_error spare;
+/* In a group every rank gets all the rows, and rank 0 gives them to each training. */
+static nnt_folds *nnti_cross_validate(nnti_fold_progress *p, int kept, const nnt_data *data, const nnt_net_options *net,
+                                      const nnt_train_options *train, size_t folds, nnt_error *err) {
     nnt_train_options options;
     nnti_holding holding;
     nnt_group *group = nnti_group_of(train);
     nnti_folding f = {data, NULL, NULL, NULL, 0, folds, 0};
-    int dynamic = 0;
-    err = nnti_enter(err, &spare);
     memset(&options, 0, sizeof options);
     memset(&holding, 0, sizeof holding);
     if (train) options = *train;
@@ -139,16 +209,45 @@ NNT_API nnt_folds *nnt_cross_validate(const nnt_data *data, const nnt_net_option
         nnti_fail(err, NNT_ERROR_ARGUMENT, "rank %d asks for other folds than rank 0", nnti_group_dissenter(group));
     if (group) nnti_holding_find(&holding, group, data, err);
     if (group) f.data = nnti_holding_whole(&holding, group, err);
-    if (nnti_given(f.data, "data", err)) f.in_time = nnti_goes_in_time(f.data, net, options, &dynamic, err);
-    if (f.in_time && !options.split) options.split = NNT_SPLIT_LAST;
-    if (f.data && !err->status) nnti_folding_plan(&f, dynamic, options.seed, err);
-    nnt_folds *result = (nnt_folds *)nnti_alloc(1, sizeof *result + folds * sizeof(nnt_score *), err);
-    if (!nnti_group_leave(group, err) && result && f.rows) nnti_run_folds(result, &f, net, &options, err);
+    const int dynamic = nnti_given(f.data, "data", err) && nnti_trains_on_time_steps(f.data, net, &options, err);
+    nnt_data *sorted = dynamic && !err->status ? nnti_data_in_order(f.data, err) : NULL;
+    if (sorted) f.data = sorted;
+    if (f.data && !err->status) nnti_folding_plan(&f, &options, dynamic, err);
+    double limit = options.time_limit; /* which ranks may give differently */
+    nnti_group_max(group, &limit, 1, err);
+    if (!err->status && (p->folds != folds || p->epochs != options.epochs || p->time_limit != limit)) {
+        nnti_fold_progress_free(p);
+        p->scores = NNTI_NEW(nnt_score *, folds, err);
+        p->folds = p->scores ? folds : 0;
+        p->epochs = options.epochs;
+        p->time_limit = limit;
+    }
+    nnt_folds *result =
+        !nnti_group_leave(group, err) && f.rows ? nnti_run_folds(p, kept, &f, net, &options, err) : NULL;
     nnti_free(f.rows);
+    nnt_data_free(sorted);
     nnt_data_free(holding.own);
-    if (!err->status) return result;
+    if (!nnti_group_leave(group, err)) return result;
     nnt_folds_free(result);
     return NULL;
+}
+
+NNT_API nnt_folds *nnt_cross_validate(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
+                                      size_t folds, nnt_error *err) {
+    nnt_error spare;
+    nnti_fold_progress progress;
+    memset(&progress, 0, sizeof progress);
+    nnt_folds *result = nnti_cross_validate(&progress, 0, data, net, train, folds, nnti_enter(err, &spare));
+    nnti_fold_progress_free(&progress);
+    return result;
+}
+
+NNT_API nnt_folds *nnt_trainer_cross_validate(nnt_trainer *trainer, const nnt_data *data, const nnt_net_options *net,
+                                              const nnt_train_options *train, size_t folds, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    nnti_given(trainer, "trainer", err);
+    return trainer ? nnti_cross_validate(&trainer->cross_validation, 1, data, net, train, folds, err) : NULL;
 }
 
 NNT_API void nnt_folds_free(nnt_folds *folds) {

@@ -31,15 +31,6 @@ static uint64_t nnti_data_print(const nnt_data *data, nnt_error *err) {
     return print;
 }
 
-/* Whether the dates of all the rows ascend, as nnti_find_rhythm would judge them. One shard's may say nothing. */
-static int nnti_all_dated(nnt_group *group, const nnt_data *data, size_t rows, nnt_error *err) {
-    const nnti_rhythm *own = data && data->moments ? &data->rhythm : NULL;
-    double sums[4] = {data && !data->dated ? 1.0 : 0.0, own ? (double)own->known : 0, own ? (double)own->rises : 0,
-                      own ? (double)own->falls : 0};
-    nnti_group_sum(group, sums, NNTI_COUNT(sums), err);
-    return sums[0] == 0 || (2 * sums[1] >= (double)rows && sums[2] > 0 && sums[3] == 0);
-}
-
 NNTI_FN void nnti_holding_find(nnti_holding *h, nnt_group *group, const nnt_data *data, nnt_error *err) {
     void *bytes;
     h->given = data;
@@ -50,7 +41,6 @@ NNTI_FN void nnti_holding_find(nnti_holding *h, nnt_group *group, const nnt_data
         if (group->cards[r].own) h->first = r;
     }
     if (!h->holders) return;
-    h->dated = nnti_all_dated(group, data, h->rows, err);
     h->everywhere = data && h->holders == group->size && nnti_group_meet(group, nnti_data_print(data, err), err) &&
                     !nnti_group_dissenter(group);
     if (h->everywhere) h->rows /= (size_t)group->size;
@@ -83,7 +73,6 @@ NNTI_FN const nnt_data *nnti_holding_whole(nnti_holding *h, nnt_group *group, nn
         nnt_data_free(more);
     }
     nnti_free(bytes);
-    if (h->own) h->own->dated = h->dated;
     return has_all ? h->given : h->own;
 }
 
@@ -149,7 +138,6 @@ NNTI_FN const nnt_data *nnti_holding_shard(nnti_holding *h, nnt_group *group, in
     if (err->status) return NULL;
     nnt_data *shard = h->own;
     shard->group = group;
-    shard->dated = h->dated;
     if (shard->weight != NNTI_NONE) nnti_group_max(group, &shard->columns[shard->weight].view.max, 1, err);
     return shard;
 }

@@ -9,7 +9,6 @@ typedef struct nnti_holding {
     size_t rows;           /* distinct, over the group */
     int holders, first;    /* how many ranks have some; the first of them */
     int everywhere;        /* all ranks have the same */
-    int dated;             /* on all that have some */
     nnt_data *own;         /* the first holder's columns without rows; later the rows too, where `given` cannot serve */
 } nnti_holding;
 

@@ -169,7 +169,7 @@ NNTI_FN void nnti_learner_epoch(nnti_learner *learner) {
                           : learner->options->algorithm == NNT_ALGORITHM_EKF ? nnti_ekf_epoch(learner)
                                                                              : nnti_descent_epoch(learner);
     learner->train_loss = met.shown / learner->train_mass;
-    if (!learner->horizon) learner->one_step = met;
+    if (!learner->horizon || learner->options->epochs < 3) learner->one_step = met;
     if (preparing && learner->stop && learner->stop != NNT_STOP_DIVERGED) {
         learner->stop = NNT_STOP_RUNNING;
         nnti_learner_lengthen(learner);

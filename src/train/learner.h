@@ -4,7 +4,7 @@
 
 #include "base/group.h"
 #include "engine/engine.h"
-#include "model/curve.h"
+#include "model/model.h"
 
 /* The scalars of Levenberg-Marquardt. Its vectors are the engine's wide slots. */
 typedef struct nnti_lm {
@@ -72,7 +72,7 @@ typedef struct nnti_learner {
 
     /* A net with feedback is trained on ever longer runs, and judged only on the last kind. */
     size_t horizon, last_horizon;
-    nnti_loss one_step; /* met in the latest epoch that ran one step ahead */
+    nnti_loss one_step; /* met in the latest epoch that ran one step ahead, or in any if there are too few for that */
     long stage_end;     /* the epoch */
 
     long epoch;
@@ -85,6 +85,9 @@ typedef struct nnti_learner {
     long best_epoch;
     nnti_slot best;
     double best_loss, best_shown, best_freedom;
+
+    nnti_free_runs runs;
+    long runs_epoch; /* one more than the epoch after which those were made; 0 before any */
 
     double rate;
     nnti_curve curve;

@@ -280,7 +280,9 @@ NNT_API nnt_model *nnt_online_model(const nnt_online *online, nnt_error *err) {
     }
     if (online->info.samples > online->info.skipped) {
         copy.report.train = copy.report.validation = NULL;
+        copy.report.warnings = "";
         copy.ladders = NULL;
+        copy.sketch.limit = 0;
     }
     const size_t size = nnt_model_save_memory(&copy, NULL, 0, err);
     char *file = NNTI_NEW(char, size, err);

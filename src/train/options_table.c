@@ -23,10 +23,15 @@ static const nnti_option nnti_option_table[] = {
     NNTI_OPTION("data", "sequence", "COLUMN", load.sequence, TEXT, 0, 0, 0,
                 "The column that tells separate records apart: one starts wherever it changes. "
                 "Default: the model's, or one record for each file"),
+    NNTI_OPTION("data", "group", "COLUMN", load.group, TEXT, 0, 0, 0,
+                "The column whose equal values mark rows that are held out together, such as those of one sensor or "
+                "batch. Default: the model's, or the records of --sequence"),
     NNTI_OPTION("data", "labels", "FILE", load.labels, TEXT, 0, 0, 0,
                 "A second file that holds the targets, as with IDX and NPY"),
     NNTI_OPTION("data", "missing", "VALUE", load.missing, LINES, 0, 0, 0,
                 "One more value that means missing, beside an empty field, NA and the like. May repeat"),
+    NNTI_OPTION("data", "not-missing", "VALUE", load.not_missing, LINES, 0, 0, 0,
+                "A number such as -999 that is a true value of the target, though it looks like a marker. May repeat"),
     NNTI_OPTION("data", "skip", "N", load.skip, WHOLE, NNTI_ZERO_PLAIN, 0, NNTI_MOST,
                 "Lines to pass over first. Default: 0"),
     NNTI_OPTION("data", "task", NNTI_TASKS, load.task, CHOICE, 0, 0, 0,
@@ -125,7 +130,8 @@ static const nnti_option nnti_option_table[] = {
         "The share of rows held out to find the best epoch; 0 trains on every row. Default: 0.15, or 0.1 in rotation"),
     NNTI_OPTION("training", "split", NNTI_SPLITS, train.split, CHOICE, 0, 0, 0,
                 "Which rows are held out; under rotate each member holds out others. Random rows are stratified for "
-                "classes. Default: last for dated rows; else rotate in a search, and random otherwise"),
+                "classes, and last means the newest where there are dates. Default: last for dated rows; else rotate "
+                "in a search, and random otherwise"),
     NNTI_OPTION("training", "patience", "N", train.patience, WHOLE, NNTI_ZERO_OFF, 1, NNTI_MOST,
                 "Epochs to wait for a better validation loss; 0 never stops early. Default: to suit the algorithm"),
     NNTI_OPTION("training", "keep", NNTI_KEEPS, train.keep, CHOICE, 0, 0, 0,

@@ -90,22 +90,28 @@ NNTI_FN void nnti_choose_task(nnt_net_options *net, nnt_train_options *train, co
     if (train->loss == NNT_LOSS_HUBER && train->huber <= 0) train->huber = 1;
 }
 
-/* Settings that steer validation lapse where there is none. */
-NNTI_FN void nnti_choose_split(nnt_train_options *train, const nnt_data *data, size_t rows, int dynamic,
-                               nnt_error *err) {
+NNTI_FN void nnti_check_validation_options(const nnt_train_options *train, nnt_error *err) {
+    const char *idle = train->patience > 0 ? "patience" : train->keep == NNT_KEEP_BEST ? "keep best" : NULL;
+    if (train->validation == NNT_OFF && idle)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--%s needs validation rows, which --validation 0 turns off; leave one out",
+                  idle);
+}
+
+/* A setting that needs validation rows gets some, however few there are. */
+NNTI_FN void nnti_choose_split(nnt_train_options *train, int dated, size_t rows, int dynamic, nnt_error *err) {
+    const int asked = train->patience > 0 || train->keep == NNT_KEEP_BEST || train->split;
     const int search = !train->algorithm && !train->from && train->members != 1 && train->validation == 0;
     if (dynamic && train->split && train->split != NNT_SPLIT_LAST)
         nnti_fail(err, NNT_ERROR_ARGUMENT,
                   "a dynamic net validates on a stretch of rows in their order; leave out --split");
     if (train->validation_data && train->validation != 0)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "give validation rows or a share to hold out, not both");
-    if (!train->split)
-        train->split = data->dated || dynamic ? NNT_SPLIT_LAST : search ? NNT_SPLIT_ROTATE : NNT_SPLIT_RANDOM;
+    if (!train->split) train->split = dated || dynamic ? NNT_SPLIT_LAST : search ? NNT_SPLIT_ROTATE : NNT_SPLIT_RANDOM;
     const int rotate = train->split == NNT_SPLIT_ROTATE;
-    const int asked = train->patience > 0 || train->keep == NNT_KEEP_BEST;
-    const size_t fewest = dynamic && !asked ? NNTI_FEWEST_STEPS_TO_SPLIT
-                          : rotate          ? NNTI_FEWEST_TO_ROTATE
-                                            : NNTI_FEWEST_TO_SPLIT;
+    const size_t fewest = asked     ? 2
+                          : dynamic ? NNTI_FEWEST_STEPS_TO_SPLIT
+                          : rotate  ? NNTI_FEWEST_TO_ROTATE
+                                    : NNTI_FEWEST_TO_SPLIT;
     if (!train->validation_data && train->validation == 0)
         train->validation = rows < fewest ? NNT_OFF : rotate ? 0.1 : 0.15;
     if (train->from && !train->keep) train->keep = NNT_KEEP_BEST; /* however few the rows, the start must be beaten */

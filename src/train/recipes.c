@@ -116,6 +116,19 @@ static void nnti_list_alone(nnt_trainer *t, int adam, nnt_error *err) {
     else nnti_add_adam(t, 0, err);
 }
 
+NNTI_FN int nnti_replace_underfit(nnt_trainer *t, nnt_error *err) {
+    nnti_committee *first = t->candidates;
+    if (t->candidate_count > 1 || t->bounds[1] < t->bounds[0] || t->train.algorithm || t->continued || t->dynamic ||
+        t->train.decay != 0 || first->train.decay != NNT_DECAY_BAYESIAN || t->net.graph || t->net.hidden[0] < 0)
+        return 0;
+    if (t->round > 1 || !nnti_misses_pattern(t, first->learners, err)) return 0;
+    if (!nnti_candidate_cook(t, &nnti_recipes[NNTI_COUNT(nnti_recipes) - 1], err)) return 0;
+    first->dropped = 1;
+    first->behind = 1e9;
+    t->candidate_count++;
+    return 1;
+}
+
 NNTI_FN void nnti_list_for_table(nnt_trainer *t, nnt_error *err) {
     const int adam = !nnti_asks_for_lm(&t->train);
     if (adam && (nnti_asks_for_descent(&t->train) || t->train.batch)) nnti_add_adam(t, 0, err);

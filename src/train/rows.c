@@ -30,25 +30,43 @@ static void nnti_check_classes(const nnti_binding *binding, nnt_error *err) {
                       nnti_row_number(binding->data, r));
 }
 
+/* Nor can it take on a category of an input. */
+static void nnti_warn_of_new_categories(nnt_trainer *t, const nnti_binding *binding, nnt_error *err) {
+    const nnti_schema *schema = &binding->encoding->schema;
+    const nnt_data *data = binding->data;
+    for (size_t i = 0; i < schema->input_count && !err->status; i++) {
+        size_t rows = 0;
+        if (schema->columns[i].view.kind != NNT_KIND_CATEGORY) continue;
+        for (size_t r = 0; binding->maps[i] && r < data->info.rows; r++) {
+            const double index = nnti_row(data, r)[binding->columns[i]];
+            rows += !nnti_is_nan(index) && binding->maps[i][(size_t)index] < 0;
+        }
+        if ((rows = nnti_group_count(data->group, rows, err)) != 0)
+            NNTI_WARN(&t->warnings, err,
+                      "rows where '%s' has a category that the earlier model lacks count it as missing: %zu; a new "
+                      "model, without --from, would learn it",
+                      schema->columns[i].view.name, rows);
+    }
+}
+
 /* Time steps are all kept, since even an empty one takes time. */
 static size_t nnti_list_rows(const nnt_trainer *t, const nnt_data *data, const nnti_binding *binding, size_t *rows,
                              nnt_error *err) {
     if (!t->dynamic) return binding ? nnti_usable_bound_rows(binding, rows, err) : nnti_usable_rows(data, rows);
-    nnti_check_time_order(data, err);
     for (size_t r = 0; r < data->info.rows; r++) rows[r] = r;
     return data->info.rows;
 }
 
-NNTI_FN void nnti_trainer_list_rows(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
-    const nnt_data *more = t->train.validation_data;
+NNTI_FN void nnti_trainer_list_rows(nnt_trainer *t, const nnt_data *data, nnti_grouping *grouping, nnt_error *err) {
     nnti_samples *samples = &t->samples;
-    samples->rows = NNTI_NEW(size_t, nnti_add(data->info.rows, more ? more->info.rows : 0), err);
+    samples->rows = NNTI_NEW(size_t, data->info.rows, err);
     if (!samples->rows) return;
     if (!t->train.from) {
         samples->own = nnti_list_rows(t, data, NULL, samples->rows, err);
     } else if (!nnti_encoding_copy(&t->encoding, &t->train.from->encoding, err) &&
                !nnti_binding_open(&samples->bindings[0], &t->encoding, data, 0, 1, err)) {
         nnti_check_classes(&samples->bindings[0], err);
+        nnti_warn_of_new_categories(t, &samples->bindings[0], err);
         samples->own = nnti_list_rows(t, data, &samples->bindings[0], samples->rows, err);
     }
     samples->count = samples->own;
@@ -57,106 +75,81 @@ NNTI_FN void nnti_trainer_list_rows(nnt_trainer *t, const nnt_data *data, nnt_er
     if (!t->rows)
         nnti_fail(err, NNT_ERROR_DATA, "none of the %zu rows has an input, a target and a weight above zero",
                   t->skipped);
+    for (size_t r = 0; t->dynamic && r < data->info.rows; r++) t->fillers += (size_t)nnti_is_filler(data, r);
+    t->fillers = nnti_group_count(data->group, t->fillers, err);
+    const nnti_binding *binding = t->train.from ? &samples->bindings[0] : NULL;
+    if (t->train.validation == NNT_OFF && !t->train.validation_data && t->rows > NNTI_SKETCH_SIZE)
+        nnti_grouping_list(grouping, data, binding, samples->rows, samples->own, err); /* no row is parted */
+    else nnti_grouping_open(grouping, data, binding, samples->rows, samples->own, t->dynamic, t->train.split, err);
+    t->independent = t->dynamic || !grouping->count ? 1 : (double)grouping->count / (double)t->rows;
 }
 
-/* Time steps are cut where a record starts, if one does near the place. */
-static size_t nnti_cut_in_time(const nnt_data *data, double share) {
-    const size_t count = data->info.rows,
-                 held = nnti_min(nnti_max((size_t)(share * (double)count + 0.5), 1), count - 1);
-    return held ? nnti_nearest_start(data, count - held, held / 2) : count;
+static size_t nnti_folds_wanted(const nnt_train_options *train) {
+    return train->validation > 0 && train->split == NNT_SPLIT_ROTATE
+               ? (size_t)nnti_clamp(1 / train->validation + 0.5, 2, 1000)
+               : 1;
 }
 
-static void nnti_split_afresh(nnt_trainer *t, const nnt_data *data, size_t *rows, nnt_error *err) {
+/* Returns whether enough rows are held out to steer by. A sketch knows only some of the new rows, and a larger share of
+ * those makes up for that. */
+static int nnti_split_groups(nnt_trainer *t, const nnti_grouping *g, nnti_split split, double known, nnt_error *err) {
+    const nnt_train_options *train = &t->train;
+    const size_t wanted = nnti_folds_wanted(train);
+    nnti_random random = nnti_random_stream(train->seed, NNTI_STREAM_SPLIT);
+    t->bounds[0] = t->bounds[1] = t->rows;
+    if (wanted > 1) t->folds = nnti_max(nnti_deal_folds(g, split, wanted, &random, err), 1);
+    else
+        nnti_hold_out(g, split, fmin(train->validation / known, 1), train->split == NNT_SPLIT_LAST ? NULL : &random,
+                      err);
+    size_t least = t->rows;
+    for (size_t f = 0; f < t->folds; f++) least = nnti_min(least, t->bounds[f] - t->bounds[f + 1]);
+    return (double)least >= fmin(train->validation * (double)t->rows / 2, 10) && t->bounds[1] > 0;
+}
+
+/* Groups that an earlier training held out keep their fold, and those that it fitted stay among the training rows. If
+ * that leaves too few to steer by, all are split anew. */
+static void nnti_split_afresh(nnt_trainer *t, const nnti_grouping *g, const size_t *recalled, nnt_error *err) {
     const nnt_train_options *train = &t->train;
     const size_t count = t->rows;
-    const int rotate = train->validation > 0 && train->split == NNT_SPLIT_ROTATE;
-    nnti_random random = nnti_random_stream(train->seed, NNTI_STREAM_SPLIT);
-    t->folds = rotate ? (size_t)nnti_clamp(1 / train->validation + 0.5, 2, 1000) : 1;
-    t->bounds = NNTI_NEW(size_t, 2 * (t->folds + 1), err);
+    t->folds = 1;
+    t->bounds = NNTI_NEW(size_t, 2 * (nnti_folds_wanted(train) + 1), err);
     if (!t->bounds) return;
     t->bounds[0] = t->bounds[1] = count;
-    if (rotate) t->folds = nnti_max(nnti_deal_folds(data, rows, count, t->folds, &random, t->bounds, err), 1);
-    else if (train->validation > 0 && t->dynamic) t->bounds[1] = nnti_cut_in_time(data, train->validation);
-    else if (train->validation > 0)
-        t->bounds[1] -=
-            nnti_hold_out(data, rows, count, train->validation, train->split == NNT_SPLIT_LAST ? NULL : &random, err);
-}
-
-/* Each row's place in their ascending order; NULL where they are in that order. */
-static size_t *nnti_deal_of(const size_t *rows, size_t count, nnt_error *err) {
-    size_t end = 0, ascending = 0;
-    for (size_t i = 0; i < count; i++) {
-        ascending += rows[i] >= end;
-        end = nnti_max(end, rows[i] + 1);
-    }
-    if (ascending == count) return NULL;
-    size_t *places = NNTI_NEW(size_t, end, err), *deal = NNTI_NEW(size_t, count, err);
-    for (size_t i = 0; places && i < count; i++) places[rows[i]] = 1;
-    for (size_t r = 1; places && r < end; r++) places[r] += places[r - 1];
-    for (size_t i = 0; places && deal && i < count; i++) deal[i] = places[rows[i]] - 1;
-    nnti_free(places);
-    return deal;
-}
-
-static void nnti_trainer_split(nnt_trainer *t, const nnt_data *data, size_t *rows, nnt_error *err) {
-    if (err->status) return;
-    if (!t->bounds) {
-        nnti_split_afresh(t, data, rows, err);
-        if (!err->status) t->deal = nnti_deal_of(rows, t->rows, err);
-    } else if (t->deal) {
-        size_t *listed = (size_t *)nnti_duplicate(rows, t->rows, sizeof *rows, err);
-        for (size_t i = 0; listed && i < t->rows; i++) rows[i] = listed[t->deal[i]];
-        nnti_free(listed);
-    }
-    if (!t->bounds) return;
-    t->own_bounds = t->bounds + t->folds + 1;
-    memcpy(t->own_bounds, t->bounds, (t->folds + 1) * sizeof *t->bounds);
-}
-
-/* All that a split looks at in the usable rows of all shards: where records start, or each row's class. */
-static nnt_data *nnti_skeleton_of(const nnt_trainer *t, const nnt_data *shard, nnt_error *err) {
-    const size_t own = t->samples.own, *rows = t->samples.rows;
-    nnt_data *skeleton = nnti_data_new(1, err);
-    if (!skeleton || t->train.validation <= 0) return skeleton;
-    skeleton->info.rows = t->dynamic ? t->rows : 0;
+    if (train->validation <= 0 || count < 2) return;
     if (t->dynamic) {
-        unsigned char *breaks = skeleton->breaks = NNTI_NEW(unsigned char, t->rows, err);
-        for (size_t i = 0; breaks && i < own; i++) breaks[i] = (unsigned char)nnti_starts_record(shard, i);
-        nnti_group_gather(shard->group, breaks, own, 1, err);
-    } else if (shard->info.task == NNT_TASK_CLASSIFY) {
-        const char *name = shard->columns[shard->targets[0]].view.name;
-        double *keys = NNTI_NEW(double, t->rows, err), *row;
-        skeleton->columns->view.name = nnti_copy_string(name, err);
-        skeleton->info.task = NNT_TASK_CLASSIFY;
-        nnti_data_give_role(skeleton, 0, NNT_ROLE_TARGET);
-        for (size_t i = 0; keys && i < own; i++)
-            keys[i] = nnti_class_key(nnti_row(shard, rows[i]), shard->targets, shard->info.targets);
-        const size_t count = nnti_group_gather(shard->group, keys, own, sizeof *keys, err);
-        for (size_t i = 0; keys && i < count && (row = nnti_data_add_row(skeleton, err)) != NULL; i++) *row = keys[i];
-        nnti_free(keys);
+        const size_t held = nnti_min(nnti_max((size_t)(train->validation * (double)count + 0.5), 1), count - 1);
+        t->bounds[1] = nnti_cut_steps(g, count - held, held / 2);
+        return;
     }
-    return skeleton;
+    const nnti_split split = {(size_t *)nnti_duplicate(recalled, g->count, sizeof(size_t), err),
+                              t->deal = NNTI_NEW(size_t, count, err), t->bounds};
+    const double known = train->from ? fmax(ldexp((double)train->from->sketch.limit, -32), 1e-9) : 1;
+    if (split.order && !nnti_split_groups(t, g, split, known, err) && train->from) {
+        for (size_t k = 0; k < g->count; k++) split.folds[k] = NNTI_OPEN;
+        nnti_split_groups(t, g, split, 1, err);
+    }
+    nnti_free(split.folds);
+    size_t unmoved = 0;
+    while (!err->status && unmoved < count && t->deal[unmoved] == unmoved) unmoved++;
+    if (unmoved < count) return;
+    nnti_free(t->deal);
+    t->deal = NULL;
 }
 
-/* Every rank makes the split of all the rows, and keeps its own in the order that this gives them. */
-static void nnti_split_shards(nnt_trainer *t, const nnt_data *shard, nnt_error *err) {
-    nnti_samples *samples = &t->samples;
-    size_t first = 0, *listed = (size_t *)nnti_duplicate(samples->rows, samples->own, sizeof(size_t), err);
-    nnti_group_meet(shard->group, samples->own, err);
-    for (int r = 0; r < shard->group->rank; r++) first += (size_t)shard->group->cards[r].own;
-    nnt_data *skeleton = nnti_skeleton_of(t, shard, err);
-    size_t *places = t->places = NNTI_NEW(size_t, t->rows, err);
-    for (size_t i = 0; places && i < t->rows; i++) places[i] = i;
-    if (places) nnti_trainer_split(t, skeleton, places, err);
-    for (size_t i = 0, own = 0, f = t->folds + 1; places && !err->status && i <= t->rows; i++) {
+/* Every rank makes the split of all the rows, and lists its own in the order that this gives them. */
+static size_t *nnti_order_samples(nnt_trainer *t, const nnti_grouping *g, nnt_error *err) {
+    const nnt_data *more = t->train.validation_data;
+    size_t *rows = t->deal || more ? NNTI_NEW(size_t, g->own + (more ? more->info.rows : 0), err) : t->samples.rows;
+    if (g->data->group) t->places = NNTI_NEW(size_t, t->rows, err);
+    t->own_bounds = t->bounds + t->folds + 1;
+    for (size_t i = 0, own = 0, f = t->folds + 1; rows && !err->status; i++) {
         while (f && t->bounds[f - 1] == i) t->own_bounds[--f] = own;
         if (i == t->rows) break;
-        const int here = places[i] >= first && places[i] - first < samples->own;
-        if (here) samples->rows[own] = listed[places[i] - first];
-        places[i] = here ? own++ : NNTI_NONE;
+        const size_t place = (t->deal ? t->deal[i] : i) - g->first;
+        if (t->places) t->places[i] = place < g->own ? own : NNTI_NONE;
+        if (place < g->own) rows[own++] = g->listed[place];
     }
-    nnt_data_free(skeleton);
-    nnti_free(listed);
+    return rows;
 }
 
 /* Of time steps, only those with a target count for the targets. */
@@ -179,24 +172,47 @@ static void nnti_trainer_encode(nnt_trainer *t, const nnt_data *data, nnt_error 
         scaling.output == NNT_ACTIVATION_LINEAR && !nnti_classifies(&t->encoding))
         nnti_scale_robustly(&t->encoding, data, rows, count, err);
     nnti_free(own);
+    if (!t->dynamic || err->status) return;
+    nnti_clock *clock = &t->encoding.schema.clock;
+    *clock = t->clock;
+    clock->column = nnti_copy_string(t->clock.column, err);
+    if (!nnti_classifies(&t->encoding) && (!data->info.inputs || t->train.one_step > 0))
+        clock->season = nnti_find_season(&t->samples.bindings[0], nnti_trainer_train_count(t), err);
 }
 
-NNTI_FN void nnti_trainer_take_rows(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
+static void nnti_add_validation_rows(nnt_trainer *t, const nnti_grouping *g, nnt_error *err) {
     nnti_samples *samples = &t->samples;
-    const nnt_data *more = t->train.validation_data;
-    if (data->group) nnti_split_shards(t, data, err);
-    else nnti_trainer_split(t, data, samples->rows, err);
+    size_t *rows = samples->rows + samples->own;
+    if (nnti_binding_open(&samples->bindings[1], &t->encoding, t->train.validation_data, 0, 1, err)) return;
+    const size_t listed = nnti_list_rows(t, t->train.validation_data, &samples->bindings[1], rows, err);
+    t->own_bounds[0] = samples->count += nnti_screen_validation(t, g, rows, listed, err);
+    t->bounds[0] += nnti_group_count(g->data->group, samples->count - samples->own, err);
+    if (t->bounds[0] == t->rows)
+        nnti_fail(err, NNT_ERROR_DATA, "no validation row has both an input and a known target");
+}
+
+NNTI_FN void nnti_trainer_take_rows(nnt_trainer *t, const nnt_data *data, const nnti_grouping *g, nnt_error *err) {
+    nnti_samples *samples = &t->samples;
+    const nnt_model *from = t->train.from;
     if (err->status) return;
-    if (!t->train.from) nnti_trainer_encode(t, data, err);
-    else nnti_encoding_widen(&t->encoding, &samples->bindings[0], samples->rows, nnti_trainer_train_count(t), err);
-    if (more && !err->status && !nnti_binding_open(&samples->bindings[1], &t->encoding, more, 0, 1, err)) {
-        t->own_bounds[0] = samples->count +=
-            nnti_list_rows(t, more, &samples->bindings[1], samples->rows + samples->own, err);
-        t->bounds[0] += nnti_group_count(data->group, samples->count - samples->own, err);
-        if (t->bounds[0] == t->rows)
-            nnti_fail(err, NNT_ERROR_DATA, "no validation row has both an input and a known target");
-    }
+    size_t *listed = samples->rows;
+    size_t *recalled =
+        nnti_sketch_recall(from && g->keys ? &from->sketch : NULL, g,
+                           t->bounds ? t->folds : nnti_folds_wanted(&t->train), t->dynamic && g->keys, err);
+    if (!t->bounds) nnti_split_afresh(t, g, recalled, err);
+    samples->rows = err->status ? NULL : nnti_order_samples(t, g, err);
+    if (!err->status && !from) nnti_trainer_encode(t, data, err);
+    if (!err->status && from)
+        nnti_encoding_widen(&t->encoding, &samples->bindings[0], samples->rows, nnti_trainer_train_count(t), err);
+    if (!err->status) nnti_screen_split(t, g, recalled, err);
+    if (!err->status && t->train.validation_data) nnti_add_validation_rows(t, g, err);
+    if (!err->status && t->train.validation > 0 && t->train.split != NNT_SPLIT_LAST &&
+        !strstr(t->terms.bytes, " split="))
+        t->drift = nnti_find_drift(g, &samples->bindings[0], err);
+    nnti_free(recalled);
+    if (listed != samples->rows) nnti_free(listed);
     if (err->status) return;
+    nnti_samples_find_constants(samples, err);
     nnti_samples_weigh(samples);
     if (t->dynamic) nnti_samples_age(samples, t->own_bounds[1], err);
 }

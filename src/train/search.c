@@ -8,9 +8,25 @@ typedef struct nnti_standing {
     double mass;        /* of the distinct rows behind them */
 } nnti_standing;
 
-/* A net's best epoch is partly luck with its few validation rows, so that loss gets a handicap. With no such
- * rows, only dynamic nets race, by their training loss one step ahead: that of a free run also falls by learning a
- * drift. */
+/* Once a candidate is unstable, the usual losses tell nothing. All are then judged by their members' free runs: by the
+ * error from many starts times the worst one. A member that fails counts as worse than the targets' mean, since its
+ * siblings may have passed by luck. */
+static double nnti_free_run_loss(const nnt_trainer *t, const nnti_committee *c) {
+    double sum = 0;
+    int unstable = 0;
+    for (size_t i = 0; i < t->candidate_count; i++)
+        unstable |= !t->candidates[i].dropped && nnti_is_unstable(t, &t->candidates[i]);
+    if (!unstable) return 0;
+    for (size_t i = 0; i < c->finished; i++) {
+        const nnti_free_runs *runs = &c->learners[i].runs;
+        sum += runs->failed ? 1 + log1p(runs->starts * runs->worst) : fmax(runs->starts * runs->worst, DBL_MIN);
+    }
+    return c->finished ? sum / (double)c->finished : DBL_MAX;
+}
+
+/* A net's best epoch is partly luck with its few validation rows, or groups of them, so that loss gets a handicap. With
+ * no such rows, only dynamic nets race, by their training loss one step ahead: that of a free run also falls by
+ * learning a drift. */
 static nnti_standing nnti_standing_of(const nnt_trainer *t, const nnti_committee *c) {
     nnti_standing s = {0, 0, 0};
     double total = 0;
@@ -19,16 +35,17 @@ static nnti_standing nnti_standing_of(const nnt_trainer *t, const nnti_committee
     for (size_t i = 0; i < nnti_committee_ready(c); i++) {
         const nnti_learner *learner = &c->learners[i];
         const double mass = validated ? learner->validation_mass : learner->train_mass,
-                     luck = c->train.keep == NNT_KEEP_LAST ? 0 : 4;
+                     luck = c->train.keep == NNT_KEEP_LAST ? 0 : 4 / t->independent;
         const double loss = validated ? learner->best_loss : learner->one_step.minimised / mass;
         sound &= learner->stop != NNT_STOP_DIVERGED && (mass <= 0 || loss < DBL_MAX);
         if (!sound || mass <= 0) continue;
         s.loss += (mass + luck) * loss * c->handicap;
         s.shown += mass * (validated ? learner->best_shown : learner->one_step.shown / mass);
-        s.mass += i / t->bank < t->folds ? mass : 0;
+        s.mass += i / t->bank < t->folds ? mass * t->independent : 0;
         total += mass;
     }
-    s.loss = sound && total > 0 ? s.loss / total : DBL_MAX;
+    const double free_run = t->dynamic ? nnti_free_run_loss(t, c) : 0;
+    s.loss = !sound || total <= 0 ? DBL_MAX : free_run > 0 ? free_run : s.loss / total;
     s.shown = sound && total > 0 ? s.shown / total : nnti_nan();
     return s;
 }
@@ -85,14 +102,16 @@ static size_t nnti_search_judge(nnt_trainer *t) {
     /* The rivals share what the leader's next round and half of its later ones leave. */
     double spare = left - member_cost * (1 + (double)(most - have) / 2);
     unsigned passed = 1U << (leader - t->candidates);
+    unsigned dropped = 0;
     int rivals = 0;
     for (nnti_committee *c; (c = nnti_best_candidate(t, passed)) != NULL; passed |= 1U << (c - t->candidates)) {
-        const double cost = 2 * nnti_spent_on(c) / (double)have;
-        c->dropped = have == most || cost > spare || (nnti_standing_of(t, c).loss + slip) / reach >= lead.loss + slip;
-        c->behind = nnti_standing_of(t, c).loss / fmax(lead.loss, DBL_MIN);
-        spare -= c->dropped ? 0 : cost;
-        rivals += !c->dropped;
+        const double cost = 2 * nnti_spent_on(c) / (double)have, loss = nnti_standing_of(t, c).loss;
+        c->behind = loss / fmax(lead.loss, DBL_MIN);
+        if (have == most || cost > spare || (loss + slip) / reach >= lead.loss + slip)
+            dropped |= 1U << (c - t->candidates);
+        else spare -= cost, rivals++;
     }
+    for (size_t i = 0; i < t->candidate_count; i++) t->candidates[i].dropped |= (int)(dropped >> i & 1);
     if (nnti_committee_stop(leader) == NNT_STOP_DIVERGED) return have;
     if (rivals) return nnti_min(have + 2, most);
     if (t->train.members) return most;
@@ -109,10 +128,14 @@ NNTI_FN void nnti_list_running(nnt_trainer *t) {
 NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err) {
     if (err->status || !t->candidates) return 0;
     size_t members = (size_t)t->candidates->train.members;
-    for (size_t i = 0; i < t->candidate_count; i++) t->candidates[i].finished = t->candidates[i].count;
-    if (t->round) members = nnti_search_judge(t);
+    for (nnti_committee *c = t->candidates; c < t->candidates + t->candidate_count; c++)
+        if ((c->finished = c->count) != 0) nnti_test_free_runs(t, c, c->finished, err);
+    if (err->status) return 0;
+    const size_t started = t->round ? nnti_leader(t)->count : 0;
+    const int refits = t->round && (nnti_add_stronger_decay(t) || nnti_replace_underfit(t, err));
+    if (t->round) members = refits ? started : nnti_search_judge(t);
     else if (t->candidate_count > 1 || (!t->train.algorithm && !t->train.members)) members = nnti_min(members, 2);
-    if (t->round && members * t->bank == nnti_leader(t)->count) return 0;
+    if (t->round && !refits && members * t->bank == nnti_leader(t)->count) return 0;
     t->round++;
     t->epoch = 0;
     t->round_nets = 0;
@@ -129,7 +152,9 @@ static void nnti_candidate_describe(const nnt_trainer *t, const nnti_committee *
     const nnti_net *net = &c->learners->net;
     const double shown = nnti_standing_of(t, c).shown;
     const size_t members = nnti_committee_ready(c) / t->bank;
-    const char *whose = t->bounds[1] < t->bounds[0] ? "" : "one-step training ";
+    const char *whose = t->bounds[1] < t->bounds[0]          ? ""
+                        : c->train.epochs < 3 || !t->dynamic ? "training "
+                                                             : "one-step training ";
     nnti_buffer_print(text, err, "%s", algorithm.text);
     for (size_t l = 0; l < net->layer_count; l++)
         nnti_buffer_print(text, err, "%c%zu", l ? '-' : ' ', net->layers[l].view.units);
@@ -143,6 +168,8 @@ static void nnti_candidate_describe(const nnt_trainer *t, const nnti_committee *
     else if (c->train.loss == NNT_LOSS_SQUARED) nnti_buffer_print(text, err, ": %sRMSE %.4g", whose, sqrt(shown));
     else nnti_buffer_print(text, err, ": %sloss %.4g", whose, shown);
     nnti_buffer_print(text, err, " over %zu member%s", members, members == 1 ? "" : "s");
+    if (nnti_count_failed(c, members))
+        nnti_buffer_print(text, err, ", of which %zu failed in free runs", nnti_count_failed(c, members));
     if (c->dropped && c == nnti_partner(t)) nnti_buffer_print(text, err, ", chosen for every second member");
     else if (c->dropped && c->behind < 1e9) nnti_buffer_print(text, err, ", handicapped loss %.3gx", c->behind);
 }

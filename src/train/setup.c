@@ -19,6 +19,11 @@ static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnti_wire *
     t->net.output_delays = nnti_copy_string(t->net.output_delays, err);
     if (nnti_options_check(&t->net, &t->train, err)) return;
     nnti_trainer_state_terms(t, err);
+    if (checkpoint && !err->status) data = nnti_checkpoint_columns(t, data, *checkpoint);
+    for (size_t i = 0; i < 2 && !t->as_stored; i++)
+        if (i ? t->train.validation_data : data)
+            nnti_check_markers(i ? t->train.validation_data : data, from ? &from->encoding.schema : NULL, err);
+    if (!t->as_stored) nnti_check_validation_options(&t->train, err);
     if (t->group) data = nnti_trainer_accord(t, data, err);
     if (!data || err->status) return;
     if (checkpoint) nnti_checkpoint_options(t, data, checkpoint);
@@ -26,12 +31,16 @@ static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnti_wire *
     if (!from) nnti_check_data(t, data, err);
     if (t->net.graph && !err->status) nnti_net_of_graph(&t->shape, t->net.graph, t->net.output_activation, err);
     t->dynamic = from ? from->info.longest_delay > 0 : nnti_is_dynamic(t->net.type) || t->shape.reach;
+    if (t->dynamic && !t->as_stored && !err->status) data = nnti_trainer_time_steps(t, data, err);
     if (t->group) data = nnti_trainer_spread(t, err);
     if (!data || err->status) return;
-    nnti_trainer_list_rows(t, data, err);
-    nnti_choose_split(&t->train, data, t->rows, t->dynamic, err);
+    nnti_grouping grouping;
+    memset(&grouping, 0, sizeof grouping);
+    nnti_trainer_list_rows(t, data, &grouping, err);
+    nnti_choose_split(&t->train, grouping.times != NULL, t->rows, t->dynamic, err);
     if (checkpoint) nnti_checkpoint_split(t, checkpoint);
-    nnti_trainer_take_rows(t, data, err);
+    nnti_trainer_take_rows(t, data, &grouping, err);
+    nnti_grouping_free(&grouping);
     if (!t->net.graph || err->status) return;
     if (t->net.graph->input_count != t->encoding.input_units || t->net.graph->output_count != t->encoding.output_units)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "the graph has %zu inputs and %zu outputs, but the data need %zu and %zu",
@@ -98,6 +107,7 @@ static void nnti_trainer_build(nnt_trainer *t, nnti_wire *checkpoint, nnt_error 
         nnti_free(t->places);
         t->places = NULL;
     }
+    learners = nnti_add(learners, NNTI_MOST_REFITS * (size_t)t->candidates->train.members);
     t->running = NNTI_NEW(nnti_learner *, learners, err);
     t->states = NNTI_NEW(nnti_state *, learners, err);
     if (err->status) return;
@@ -182,6 +192,10 @@ NNT_API void nnt_trainer_free(nnt_trainer *trainer) {
     nnti_free(trainer->net.input_delays);
     nnti_free(trainer->net.output_delays);
     for (size_t i = 0; i < NNTI_COUNT(trainer->holdings); i++) nnt_data_free(trainer->holdings[i].own);
+    while (trainer->copy_count) nnt_data_free(trainer->copies[--trainer->copy_count]);
+    nnti_fold_progress_free(&trainer->cross_validation);
+    nnti_free(trainer->sketch.entries);
+    nnti_free(trainer->warnings.bytes);
     nnti_free(trainer->terms.bytes);
     nnti_free(trainer->bounds);
     nnti_free(trainer->deal);

@@ -3,24 +3,19 @@
 #include "train/options.h"
 #include "train/trainer.h"
 
-static uint64_t nnti_print_add(uint64_t print, uint64_t value) {
-    nnti_random random = {print ^ value};
-    return nnti_random_bits(&random);
-}
-
 static uint64_t nnti_print_numbers(uint64_t print, const double *values, size_t count) {
     for (size_t i = 0; i < count; i++)
-        print = nnti_print_add(print, nnti_is_nan(values[i]) ? 1 : values[i] == 0 ? 0 : nnti_bits(values[i]));
+        print = nnti_hash(print, nnti_is_nan(values[i]) ? 1 : values[i] == 0 ? 0 : nnti_bits(values[i]));
     return print;
 }
 
 static unsigned long long nnti_graph_print(const nnt_graph *g) {
     uint64_t print = g->input_count;
     for (size_t i = 0; g->units && i < g->unit_count; i++)
-        print = nnti_print_add(print, 2 * (uint64_t)g->units[i].activation + (g->units[i].bias == NNT_OFF));
-    for (size_t i = 0; g->outputs && i < g->output_count; i++) print = nnti_print_add(print, g->outputs[i]);
+        print = nnti_hash(print, 2 * (uint64_t)g->units[i].activation + (g->units[i].bias == NNT_OFF));
+    for (size_t i = 0; g->outputs && i < g->output_count; i++) print = nnti_hash(print, g->outputs[i]);
     for (const nnt_connection *c = g->connections; c && c < g->connections + g->connection_count; c++)
-        print = nnti_print_add(nnti_print_add(nnti_print_add(print, c->from), c->to), c->delay);
+        print = nnti_hash(nnti_hash(nnti_hash(print, c->from), c->to), c->delay);
     return print;
 }
 
@@ -28,8 +23,7 @@ static unsigned long long nnti_model_print(const nnt_model *model) {
     uint64_t print = 0;
     for (const nnti_member *m = model->members; m < model->members + model->info.nets; m++) {
         for (size_t l = 0; l < m->net.layer_count; l++)
-            print =
-                nnti_print_add(nnti_print_add(print, m->net.layers[l].view.units), m->net.layers[l].view.activation);
+            print = nnti_hash(nnti_hash(print, m->net.layers[l].view.units), m->net.layers[l].view.activation);
         print = nnti_print_numbers(print, m->weights, m->net.weight_count);
     }
     for (size_t i = 0; i < model->encoding.input_units + model->encoding.output_units; i++)
@@ -69,7 +63,7 @@ NNTI_FN uint64_t nnti_rows_print(const nnt_trainer *t, const nnti_binding *bindi
     nnti_group_meet(data->group, data->info.rows, err);
     for (int r = 0; r < nnti_group_rank(data->group); r++) first += data->group->cards[r].own;
     for (size_t r = 0; raw && r < data->info.rows; r++) {
-        uint64_t print = nnti_print_add(0, 2 * (first + r) + (t->dynamic && nnti_starts_record(data, r)));
+        uint64_t print = nnti_hash(0, 2 * (first + r) + (t->dynamic && nnti_starts_record(data, r)));
         nnti_binding_inputs(binding, r, raw);
         print = nnti_print_numbers(print, raw, t->encoding.schema.input_count);
         nnti_binding_targets(binding, r, raw);

@@ -17,6 +17,9 @@ enum { NNTI_STREAM_SPLIT, NNTI_STREAM_LEARNERS };
 /* The multiply-adds that a search means to spend: about three seconds on two recent cores. */
 #define NNTI_BUDGET 4e11
 
+/* The first is the format's limit, and not that of this release's search. The race keeps a bit for each. */
+enum { NNTI_MOST_STORED_CANDIDATES = 32, NNTI_MOST_FOLDS = 100000 };
+
 typedef struct nnti_committee {
     nnt_net_options net;
     nnt_train_options train; /* nothing is left to choose; `members` is the most that there will be */
@@ -35,6 +38,21 @@ typedef struct nnti_committee {
     unsigned char *masks;
 } nnti_committee;
 
+/* Whether undated rows look like time steps: each target follows the one before, and some input wanders. */
+typedef struct nnti_drift {
+    int in_targets, in_inputs;
+    double neighbour_score; /* the R2 or the accuracy of taking the row before for each one's prediction */
+} nnti_drift;
+
+/* A cross-validation so far. */
+typedef struct nnti_fold_progress {
+    size_t folds, done;
+    nnt_score **scores;
+    nnti_buffer stopped; /* a checkpoint of the next fold's trainer, or nothing */
+    long epochs;         /* these two were asked for; with others it starts again */
+    double time_limit;
+} nnti_fold_progress;
+
 struct nnt_trainer {
     nnt_net_options net;
     nnt_train_options train; /* as given, with what all candidates share settled */
@@ -43,13 +61,24 @@ struct nnt_trainer {
     int dynamic;             /* the rows are time steps */
     nnti_encoding encoding;
     nnti_samples samples;
+    nnt_data *copies[6]; /* of the data and the validation data, with other roles or as time steps */
+    size_t copy_count;
+    nnti_clock clock;
+    int as_stored; /* it resumes a run that took the rows and the columns as they stood */
 
     /* Fold f is the samples from bounds[f + 1] to bounds[f], and member m validates on fold m % folds. */
     size_t folds, *bounds;
     size_t rows, skipped; /* usable, and not */
     size_t *deal;         /* which of the usable rows each sample is; NULL where they keep their order */
 
-    /* Those count the samples of all shards, as one process would have them. These count this rank's. */
+    size_t fillers;     /* among those rows */
+    double independent; /* the groups for each row */
+    nnti_sketch sketch;
+    nnti_drift drift;
+    nnti_buffer warnings; /* a line for each, of those that the rows alone give cause for */
+    nnti_fold_progress cross_validation;
+
+    /* The bounds count the samples of all shards, as one process would have them. These count this rank's. */
     size_t *own_bounds;
     size_t *places; /* with shards: where each of the samples is on this rank, or NNTI_NONE */
 
@@ -110,9 +139,65 @@ NNTI_INLINE int nnti_trains_here(const nnt_trainer *t, const nnti_learner *learn
 
 NNTI_INLINE double nnti_group_seconds(const nnt_trainer *t) { return t->group ? t->group->seconds : 0; }
 
+/* columns.c. The first gives the stored inputs and targets their roles again. The second makes time steps of this
+ * rank's data and validation data, of which `outline` has the columns. Both return the data to go on with. */
+NNTI_FN const nnt_data *nnti_trainer_recast(nnt_trainer *t, const nnt_data *data, const nnti_schema *stored,
+                                            nnt_error *err);
+NNTI_FN const nnt_data *nnti_trainer_time_steps(nnt_trainer *t, const nnt_data *outline, nnt_error *err);
+
 /* rows.c. The split is chosen between the two. The second makes it, unless a checkpoint has given the bounds. */
-NNTI_FN void nnti_trainer_list_rows(nnt_trainer *t, const nnt_data *data, nnt_error *err);
-NNTI_FN void nnti_trainer_take_rows(nnt_trainer *t, const nnt_data *data, nnt_error *err);
+NNTI_FN void nnti_trainer_list_rows(nnt_trainer *t, const nnt_data *data, nnti_grouping *grouping, nnt_error *err);
+NNTI_FN void nnti_trainer_take_rows(nnt_trainer *t, const nnt_data *data, const nnti_grouping *grouping,
+                                    nnt_error *err);
+
+/* held_out.c. Each marks the rows that no score may count: of the split, where `recalled` is what the earlier model's
+ * sketch says of the groups; and of separate validation data, whose new number of listed rows it returns. */
+NNTI_FN void nnti_screen_split(nnt_trainer *t, const nnti_grouping *grouping, const size_t *recalled, nnt_error *err);
+NNTI_FN size_t nnti_screen_validation(nnt_trainer *t, const nnti_grouping *training, size_t *rows, size_t count,
+                                      nnt_error *err);
+#define NNTI_WARN(text, err, ...)                                                                                      \
+    ((text)->size ? nnti_buffer_add(text, "\n", 1, err) : NNT_OK, nnti_buffer_print(text, err, __VA_ARGS__))
+
+/* drift.c */
+NNTI_FN nnti_drift nnti_find_drift(const nnti_grouping *grouping, const nnti_binding *binding, nnt_error *err);
+NNTI_FN int nnti_drift_flatters(const nnti_drift *drift, const nnt_score *validation);
+
+/* result.c. A model, without a report, of every `step`th of the learners: at their best, or as they started. */
+NNTI_FN nnt_model *nnti_model_of(const nnt_trainer *t, nnti_learner *const *learners, size_t count, size_t step,
+                                 int at_start, nnt_error *err);
+
+/* The nets of the model, and the candidate that most of them are from. */
+typedef struct nnti_selection {
+    const nnti_committee *leader;
+    nnti_learner **learners;
+    size_t count;
+} nnti_selection;
+
+/* scores.c. The first gives the report its scores and warnings, and the model its intervals. The second is the error on
+ * all the rows that steered the training, new or not; 0 without any. */
+NNTI_FN void nnti_report_scores(const nnt_trainer *t, const nnti_selection *s, int at_start, nnt_model *model,
+                                nnt_error *err);
+NNTI_FN double nnti_steering_loss(const nnt_trainer *t, const nnti_selection *s, int at_start, nnt_error *err);
+
+/* refit.c. The first runs those of a committee's first `count` nets free that have changed since their last run. The
+ * second says whether so many have failed that the settings are at fault, and the third whether a net is fit for the
+ * model. */
+NNTI_FN void nnti_test_free_runs(const nnt_trainer *t, nnti_committee *c, size_t count, nnt_error *err);
+NNTI_FN int nnti_is_unstable(const nnt_trainer *t, const nnti_committee *c);
+NNTI_FN int nnti_is_fit_member(const nnti_committee *c, const nnti_learner *learner);
+NNTI_FN size_t nnti_count_failed(const nnti_committee *c, size_t count);
+
+/* Adds a candidate like the leader with a stronger decay, if that is unstable and the decay is open; or returns NULL.
+ */
+NNTI_FN nnti_committee *nnti_add_stronger_decay(nnt_trainer *t);
+enum { NNTI_MOST_REFITS = 2 };
+
+/* recipes.c. Where no rows validate and the evidence rule has missed a pattern, puts a net with a small decay in its
+ * place, and returns 1. */
+NNTI_FN int nnti_replace_underfit(nnt_trainer *t, nnt_error *err);
+
+/* folds.c */
+NNTI_FN void nnti_fold_progress_free(nnti_fold_progress *progress);
 
 /* The net that a new member gets. */
 NNTI_INLINE nnt_status nnti_trainer_net(const nnt_trainer *t, const nnt_net_options *options, nnti_net *net,

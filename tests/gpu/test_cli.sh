@@ -45,7 +45,8 @@ a_device_trains_predicts_and_scores_as_the_cpu_does() {
 a_named_device_never_falls_back() {
     need_device || return
     volumes 100 1 >a.csv
-    echo kept >a.nnt
+    train_briefly a.csv -o a.nnt
+    cp a.nnt kept
     refused 2 "such as cuda:1" train a.csv --device gpu
     refused 2 "the last is opencl:" train a.csv --device opencl:77
     refused 1 "--device-memory" train a.csv --algorithm lm --device opencl --device-memory 0.01 -o a.nnt
@@ -57,7 +58,7 @@ a_named_device_never_falls_back() {
     nntrain devices
     has err "no OpenCL platform"
     unset OCL_ICD_VENDORS
-    equal "$(cat a.nnt)" kept
+    same a.nnt kept
 }
 
 # ranks_as_serial ARGUMENTS...: three ranks, each with a device, give what one process does on the CPU.
@@ -108,6 +109,7 @@ programs_written_for_each_release_run_on_ranks_and_devices() {
         equal "$(grep -c '^[1-9][0-9]* passed, 0 failed, 0 skipped$' out)" 2
     done
     for script in "$project"/tests/compat/*/cli.sh; do
+        grep -q ON_RANKS "$script" || continue
         (cd "$project" && ON_RANKS=1 timeout -k 5 150 sh "$script" mpirun.openmpi --quiet --oversubscribe \
             --mca mpi_yield_when_idle 1 -n 2 "$built/gpu/nntrain-mpi") >out 2>&1
         check "$(cat out)" grep -q '^[1-9][0-9]* passed, 0 failed' out

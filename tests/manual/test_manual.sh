@@ -6,7 +6,7 @@
 here=$project/tests/manual
 built=$(dirname "$program")
 python=${PYTHON:-python3}
-pages=$(ls README.md docs/*.md)
+pages=$(ls README.md CHANGELOG.md docs/*.md)
 unset MAKEFLAGS MAKELEVEL MFLAGS
 
 MANUAL_MPI=''

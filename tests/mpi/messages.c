@@ -76,7 +76,8 @@ static void rows_from_one_rank_are_dealt_evenly_and_shards_stay_put(void) {
         nnt_trainer *t = start_with(part, "algorithm=batch validation=0", (nnt_train_options){.group = world}, &err);
         REQUIRE(CHECK_OK(&err));
         const size_t own = nnti_span_count(t->running[0]->own_train), held = t->samples.bindings[0].data->info.rows;
-        if (how == IN_SHARDS) CHECK(own == (part ? part->info.rows : 0) && held == own && seen.largest < 1001);
+        const size_t hashes = 1001 * sizeof(uint64_t); /* all that travels of the rows */
+        if (how == IN_SHARDS) CHECK(own == (part ? part->info.rows : 0) && held == own && seen.largest <= hashes);
         else CHECK_NEAR((double)own, 1001.0 / ranks, 1);
         CHECK(how == ON_ALL || held == own);
         nnt_trainer_free(t);

@@ -107,6 +107,34 @@ static void scaling_categories_and_classes_are_those_of_all_shards(void) {
     }
 }
 
+/* The model without validation rows has more of them than its sketch holds. */
+static void repeats_in_other_shards_stay_together_and_are_remembered(void) {
+    enum { ROWS = 20000, SETTINGS = 10000 };
+    static double x[ROWS], y[ROWS];
+    static const char *const settings[] = {"algorithm=lm hidden=0 epochs=2", "algorithm=lm hidden=0 validation=0"};
+    nnt_error err = {0};
+    for (size_t r = 0; r < ROWS; r++) y[r] = (x[r] = (double)(r % SETTINGS)) + 100 * uniform();
+    nnt_data *all = nnt_data_create(ROWS, x, 1, y, 1, NULL, NNT_TASK_REGRESS, &err);
+    nnt_data *part = part_of(all, IN_SHARDS, 1, &err);
+    for (size_t i = 0; i < NNTI_COUNT(settings); i++) {
+        nnt_model *models[] = {fit_with(all, settings[i], alone, &err), fit_with(part, settings[i], in_group(), &err)};
+        size_t known[2] = {0, 1};
+        if (CHECK_OK(&err) && !i)
+            CHECK_NEAR(report_of(models[1])->validation->all.rmse, report_of(models[0])->validation->all.rmse, 1e-3);
+        for (size_t m = 0; m < 2; m++) {
+            nnt_runner *runner = nnt_runner_create(models[m], &err);
+            nnt_score *score = nnt_evaluate(runner, all, &err);
+            if (score) known[m] = score->seen;
+            nnt_score_free(score);
+            nnt_runner_free(runner);
+            nnt_model_free(models[m]);
+        }
+        CHECK(known[0] == known[1] && known[0] > 16000);
+    }
+    nnt_data_free(part);
+    nnt_data_free(all);
+}
+
 static void there_may_be_fewer_rows_than_ranks(void) {
     static const char *const settings[] = {
         "algorithm=batch hidden=2 epochs=3", "algorithm=lm hidden=2 epochs=2 decay=0.1 damping=1 spread=rows",
@@ -234,6 +262,7 @@ void test_results(void) {
     RUN(every_algorithm_gives_the_serial_model);
     RUN(dynamic_nets_give_the_serial_model);
     RUN(scaling_categories_and_classes_are_those_of_all_shards);
+    RUN(repeats_in_other_shards_stay_together_and_are_remembered);
     RUN(there_may_be_fewer_rows_than_ranks);
     RUN(validation_data_and_a_model_to_go_on_from_are_shared);
     RUN(nets_that_train_apart_give_the_serial_bits);

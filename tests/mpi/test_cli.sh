@@ -118,6 +118,21 @@ killed() {
     has out "all 200 epochs"
 }
 
+# An epoch outlasts the second that a launcher leaves its ranks.
+interrupted() {
+    volumes 20000 1 >a.csv
+    train_briefly a.csv -o good.nnt
+    cp good.nnt before
+    "mpirun.$mpi" -n 2 "$built/$mpi/nntrain-mpi" train a.csv --algorithm lm --hidden 64,64 --time-limit 60 \
+        --checkpoint c.nnc --checkpoint-every 0 -o good.nnt >out 2>err &
+    while [ ! -s c.nnc ] && kill -0 $! 2>/dev/null; do sleep 1; done
+    kill $!
+    wait $!
+    same good.nnt before
+    nntrain info good.unfinished.nnt
+}
+
+a_signal_to_the_launcher_leaves_a_model() { under_each_mpi interrupted; }
 a_killed_run_resumes_to_the_same_bits() { under_each_mpi killed; }
 one_file_is_read_by_rank_0() { under_each_mpi one_file; }
 several_files_are_dealt_across_the_ranks() { under_each_mpi several_files; }
@@ -137,4 +152,4 @@ other_launcher() {
 another_mpis_launcher_is_refused() { under_each_mpi other_launcher; }
 
 run_tests one_file_is_read_by_rank_0 several_files_are_dealt_across_the_ranks a_fault_on_one_rank_is_told_once \
-    a_killed_run_resumes_to_the_same_bits another_mpis_launcher_is_refused
+    a_killed_run_resumes_to_the_same_bits a_signal_to_the_launcher_leaves_a_model another_mpis_launcher_is_refused

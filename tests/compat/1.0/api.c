@@ -346,13 +346,15 @@ static int stop_at_the_second_epoch(const nnt_progress *p, void *user) {
 
 static void a_trainer_stops_and_resumes(void) {
     nnt_progress p = {0};
+    const double other_x[] = {0.123, 0.456, 0.789, 0.321}, other_y[] = {1, 2};
     nnt_data *data = plane(NNT_TASK_REGRESS);
+    nnt_data *other = nnt_data_create(2, other_x, 2, other_y, 1, NULL, NNT_TASK_REGRESS, &err);
     const nnt_net_options net = {.hidden = {3}};
     nnt_train_options train = {.algorithm = NNT_ALGORITHM_ADAM,
                                .epochs = 6,
                                .patience = NNT_OFF,
                                .keep = NNT_KEEP_LAST,
-                               .validation_data = data,
+                               .validation_data = other,
                                .callback = stop_at_the_second_epoch,
                                .user = &p};
     nnt_trainer *first = nnt_trainer_create(data, &net, &train, &err);
@@ -374,6 +376,7 @@ static void a_trainer_stops_and_resumes(void) {
     CHECK(out[0] == out[1] && out[0] == out[2] && remove(scratch("run.nnc")) == 0);
     train.seed = 1;
     CHECK(!nnt_trainer_resume_memory(bytes, size, data, &net, &train, &err) && failed_with(NNT_ERROR_DATA));
+    nnt_data_free(other);
     nnt_data_free(data);
 }
 

@@ -4,56 +4,7 @@
 # Its arguments are the words that start the program. With ON_RANKS=1 they start two ranks of a build that has an OpenCL
 # device, and only what needs those is tried.
 # shellcheck disable=SC2086 # lists of words
-set -uf
-here=$PWD/tests/compat/1.0
-scratch=$(mktemp -d) || exit 1
-trap 'rm -rf "$scratch"' EXIT
-cp -R "$here/files/." "$scratch" && cd "$scratch" || exit 1
-passed=0 failed=0 count=0
-while [ $# -gt 0 ]; do
-    count=$((count + 1))
-    eval "word$count=\$1"
-    shift
-    starter="${starter:-} \"\$word$count\""
-done
-
-fail() {
-    broken=1
-    echo "FAIL $current: $1 (after: nntrain $call)"
-}
-
-# exits STATUS ARGUMENTS...: leaves what it wrote in `out` and `err`.
-exits() {
-    wanted=$1
-    shift
-    call=$*
-    eval "$starter \"\$@\"" >raw 2>err
-    status=$?
-    LC_ALL=C tr -d '\r' <raw >out
-    [ $status -eq "$wanted" ] || fail "the status is $status, not $wanted: $(head -n 5 err)"
-}
-
-nntrain() { exits 0 "$@"; }
-has() { LC_ALL=C grep -qE -e "$2" "$1" || fail "$1 does not match '$2': $(head -n 3 "$1")"; }
-has_lines() { [ "$(grep -c '' "$1")" -eq "$2" ] || fail "$1 does not have $2 lines"; }
-flatten() { LC_ALL=C awk -f "$here/json.awk" out >flat || fail "that is not JSON"; }
-json() { nntrain "$@" --json && flatten; }
-
-# keys PREFIX KEY:WHAT...: WHAT is a pattern for the whole value, or number, text or flag; =number is that word.
-keys() {
-    prefix=$1
-    shift
-    for key; do
-        case ${key#*:} in
-        number) what='-?[0-9][-+.e0-9]*' ;;
-        text) what='.*[[:alpha:]].*' ;;
-        flag) what='true|false' ;;
-        =number) what=number ;;
-        *) what=${key#*:} ;;
-        esac
-        LC_ALL=C grep -qE "^$prefix${key%%:*} ($what)\$" flat || fail "there is no $prefix$key"
-    done
-}
+. tests/compat/1.0/harness.sh
 
 errors='rmse:number mae:number r2:number baseline_rmse:number baseline_mae:number'
 table='table.csv --task regress --inputs a,b --target y,z'
@@ -142,7 +93,8 @@ data_are_read_as_asked() {
         2.kind:category '2.categories.1:red|blue' 3.role:weight 4.role:ignored 5.role:target
     cut -d , -f 1,2 table.csv >x.csv
     cut -d , -f 3 table.csv >y.csv
-    json train x.csv --labels y.csv --validation x.csv --validation-labels y.csv --test x.csv --test-labels y.csv \
+    sed '2,$s/,/.5,/' x.csv >other.csv
+    json train x.csv --labels y.csv --validation other.csv --validation-labels y.csv --test x.csv --test-labels y.csv \
         --task regress --algorithm rprop $brief
     keys '' train.rows:48 validation.rows:48 test.rows:48
     json train table.csv $table --algorithm batch $brief
@@ -172,7 +124,7 @@ stored_models_are_used() {
     json eval narx-float.nnt plant.csv --warmup 4 --one-step
     keys '' records:2 rmse_one_step:number targets.0.count:40
     nntrain forecast narx-float.nnt plant.csv --future plant.csv --steps 3
-    has_lines out 4
+    has_lines out 7
     printf 'day,y\n2020-01-01,90\n2020-01-02,110\n2020-01-03,95\n2020-01-04,120\n' >days.csv
     json forecast series-float.nnt days.csv --steps 2
     keys '' columns.0:y predictions.1.0:number dates.1:2020-01-06
@@ -183,6 +135,15 @@ checkpoints_are_written_and_resumed() {
     json train $table --hidden 1 --members 4 --epochs 3 --resume next.nnc
     keys '' members:4 search:text
     exits 1 train $table --hidden 2 --resume next.nnc
+}
+
+# Each was written after three epochs, on a file that later releases read, split or refuse in another way.
+checkpoints_outlive_the_reading_of_their_files() {
+    cp -R "$here/reread/." .
+    while read -r name options; do
+        json train "$name.csv" $options --epochs 6 --resume "$name.nnc" </dev/null
+        keys '' train.rows:number 'epochs:[4-6]'
+    done <runs.txt
 }
 
 models_are_exported() {
@@ -219,12 +180,6 @@ ranks_and_devices_report() {
 }
 
 tests='help_and_statuses train_reports train_takes_its_settings data_are_read_as_asked stored_models_are_used
-    checkpoints_are_written_and_resumed models_are_exported'
+    checkpoints_are_written_and_resumed checkpoints_outlive_the_reading_of_their_files models_are_exported'
 [ -z "${ON_RANKS:-}" ] || tests=ranks_and_devices_report
-for current in $tests; do
-    broken=0
-    $current
-    failed=$((failed + broken)) passed=$((passed + 1 - broken))
-done
-echo "$passed passed, $failed failed, 0 skipped"
-[ $failed -eq 0 ]
+run_tests $tests

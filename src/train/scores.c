@@ -1,0 +1,104 @@
+/* The scores of a trained model's report, its intervals, and the warnings that go with them. */
+#include "model/runner.h"
+#include "train/trainer.h"
+
+/* A net that was trained one step ahead is still scored on its free run, which would otherwise go unseen. */
+static nnt_runner *nnti_trainer_runner(const nnt_trainer *t, const nnt_model *model, size_t rows, nnt_error *err) {
+    nnt_runner *runner = nnti_runner_open(model, rows, err);
+    nnt_runner_set_feedback(runner, t->train.warmup, t->train.one_step < 0 ? NNT_OFF : 0, err);
+    return runner;
+}
+
+/* A plant's score is no better than its runs from many starts. That of a single net stays the one that `eval`
+ * gives, unless those are far worse. */
+static void nnti_allow_for_starts(const nnt_trainer *t, const nnti_test *test, nnt_score *score, nnt_model *calibrated,
+                                  nnt_error *err) {
+    const nnt_model_info *info = score ? &test->runner->model->info : NULL;
+    if (info && info->feedback && info->inputs && !info->classes)
+        nnti_score_starts(test, score, t->train.members > 1 ? 1 : 2, calibrated, err);
+}
+
+/* Each fold is scored by the members that held it out. Without a model to calibrate, every row counts. NULL where no
+ * row is left. */
+static nnt_score *nnti_score_folds(const nnt_trainer *t, const nnti_selection *s, int at_start, nnt_model *model,
+                                   nnt_error *err) {
+    const nnti_samples *samples = &t->samples;
+    const size_t folds = nnti_min(t->folds, s->count / t->bank), separate = samples->bindings[1].data != NULL;
+    nnti_binding binding = samples->bindings[separate];
+    if (!model) binding.unscored = NULL;
+    if (t->bounds[folds] == t->bounds[0]) return NULL;
+    nnti_test *tests = NNTI_NEW(nnti_test, folds, err);
+    nnt_model **parts = NNTI_NEW(nnt_model *, folds, err);
+    for (size_t f = 0; tests && parts && f < folds; f++) {
+        const size_t begin = t->own_bounds[f + 1];
+        if (folds > 1 || !model)
+            parts[f] = nnti_model_of(t, s->learners + f * t->bank, s->count - f * t->bank, t->folds, at_start, err);
+        tests[f].binding = &binding;
+        tests[f].rows = separate && !t->dynamic ? NULL : samples->rows + begin;
+        tests[f].count = separate ? binding.data->info.rows : t->own_bounds[f] - begin;
+        tests[f].runner = nnti_trainer_runner(t, parts[f] ? parts[f] : model, tests[f].count, err);
+    }
+    nnt_error cause = *err;
+    nnt_score *score = tests ? nnti_score_tests(tests, folds, &cause) : NULL;
+    if (cause.status != NNT_ERROR_DATA || !binding.unscored) *err = cause;
+    if (score && model) {
+        const int one_step = tests->runner->one_step;
+        nnti_calibrate(model, tests, folds, err);
+        tests->runner->one_step = one_step;
+        nnti_allow_for_starts(t, tests, score, model, err);
+    }
+    for (size_t f = 0; tests && parts && f < folds; f++) {
+        nnt_runner_free(tests[f].runner);
+        nnt_model_free(parts[f]);
+    }
+    nnti_free(tests);
+    nnti_free(parts);
+    return score;
+}
+
+NNTI_FN double nnti_steering_loss(const nnt_trainer *t, const nnti_selection *s, int at_start, nnt_error *err) {
+    nnt_score *score = nnti_score_folds(t, s, at_start, NULL, err);
+    const double loss = !score ? 0 : score->class_count ? score->cross_entropy : score->all.rmse;
+    nnti_free(score);
+    return loss;
+}
+
+static nnt_score *nnti_score_fit(const nnt_trainer *t, const nnt_model *model, nnt_error *err) {
+    const size_t count = model->info.nets > t->bank ? nnti_trainer_train_count(t) : t->own_bounds[1];
+    nnti_binding binding = t->samples.bindings[0];
+    binding.unscored = NULL;
+    const nnti_test test = {nnti_trainer_runner(t, model, count, err), &binding, t->samples.rows, count, 0};
+    nnt_score *score = nnti_score_tests(&test, 1, err);
+    nnti_allow_for_starts(t, &test, score, NULL, err);
+    nnt_runner_free(test.runner);
+    return score;
+}
+
+NNTI_FN void nnti_report_scores(const nnt_trainer *t, const nnti_selection *s, int at_start, nnt_model *model,
+                                nnt_error *err) {
+    nnt_report *report = &model->report;
+    const size_t trained = nnti_committee_ready(s->leader);
+    nnti_buffer text = {NULL, 0, 0};
+    report->train = nnti_score_fit(t, model, err);
+    report->validation = nnti_score_folds(t, s, at_start, model, err);
+    nnti_buffer_add(&text, t->warnings.bytes, t->warnings.size, err);
+    if (!report->validation && t->bounds[1] < t->bounds[0])
+        NNTI_WARN(&text, err,
+                  "there is no validation score and no interval, since %s; give new rows with --validation FILE",
+                  !t->continued     ? "every held-out row repeats a training row"
+                  : t->sketch.limit ? "no held-out row is new to the model that this one goes on from"
+                                    : "the model that this one goes on from has no record of its rows");
+    if (nnti_drift_flatters(&t->drift, report->validation))
+        NNTI_WARN(&text, err,
+                  "neighbouring rows are alike, as if they were time steps, so rows held out at random may flatter the "
+                  "model; "
+                  "give --split last if they are, --group if they come in batches, or --split %s if neither",
+                  nnti_choice(NNTI_SPLITS, (int)t->train.split).text);
+    if (s->learners[0]->runs.failed)
+        NNTI_WARN(&text, err,
+                  "every net failed in a free run from another start or on slightly other inputs; try a larger "
+                  "--noise-decay, or other delays");
+    else if (s->count < trained && t->candidate_count == 1)
+        NNTI_WARN(&text, err, "%zu of the %zu nets failed in free runs, and are left out", trained - s->count, trained);
+    report->warnings = text.bytes;
+}

@@ -1,0 +1,83 @@
+/* A program that uses what nntrain.h has gained since release 1.0. */
+#include "../1.0/check.h"
+
+#include "../1.0/declared.h"
+
+#include "names.inc"
+
+static nnt_data *load(const char *text, const nnt_load_options *options) {
+    return nnt_data_load_memory(text, strlen(text), options, &err);
+}
+
+static void groups_are_held_out_whole(void) {
+    double x[40], y[40], groups[40];
+    for (int r = 0; r < 40; r++) x[r] = r, y[r] = sin(r), groups[r] = r % 4;
+    const nnt_train_options train = {.algorithm = NNT_ALGORITHM_LM, .epochs = 2, .validation = 0.15};
+    nnt_data *data = nnt_data_create(40, x, 1, y, 1, NULL, NNT_TASK_REGRESS, &err);
+    nnt_data_set_groups(data, groups, 40, &err);
+    nnt_trainer *trainer = nnt_trainer_create(data, NULL, &train, &err);
+    nnt_trainer_run(trainer, 0, &err);
+    nnt_model *model = nnt_trainer_model(trainer, &err);
+    nnt_folds *folds = nnt_trainer_cross_validate(trainer, data, NULL, &train, 2, &err);
+    nnt_runner *runner = nnt_runner_create(model, &err);
+    nnt_score *score = nnt_evaluate(runner, data, &err);
+    REQUIRE_OK();
+    const nnt_report *report = nnt_model_describe(model)->report;
+    CHECK(report->validation->rows == 10 && report->warnings != NULL && folds->count == 2 && score->seen == 40);
+    nnt_score_free(score);
+    nnt_runner_free(runner);
+    nnt_folds_free(folds);
+    nnt_model_free(model);
+    nnt_trainer_free(trainer);
+    nnt_data_free(data);
+}
+
+static void files_are_read_as_asked(void) {
+    static const char text[] = "unit,a,y\nk,1,-999\nm,2,5\n,,\n";
+    const nnt_load_options given = {.group = "unit", .not_missing = "-999", .all_rows = 1};
+    nnt_options *options = nnt_options_create("group=unit not-missing=-999", &err);
+    nnt_data *all = load(text, &given), *data = load(text, nnt_options_for_load(options));
+    REQUIRE_OK();
+    CHECK(nnt_data_describe(all)->rows == 3 && nnt_data_describe(data)->rows == 2);
+    CHECK(nnt_data_column(data, 0)->role == NNT_ROLE_GROUP && nnt_data_row(data, 0)[2] == -999);
+    nnt_data_free(data);
+    nnt_data_free(all);
+    nnt_options_free(options);
+}
+
+static void rows_are_sorted_by_their_dates(void) {
+    nnt_data *data = load("day,y\n2020-01-03,7\n2020-01-01,5\n2020-01-02,6\n", NULL);
+    nnt_data *sorted = nnt_data_sort(data, &err);
+    REQUIRE_OK();
+    CHECK(nnt_data_row(sorted, 0)[1] == 5 && nnt_data_row(sorted, 2)[1] == 7);
+    nnt_data_free(sorted);
+    nnt_data_free(data);
+}
+
+static void a_dynamic_model_knows_its_step_and_its_rivals(void) {
+    static char text[4000] = "t,u,y\n";
+    for (int r = 0; r < 120; r++) (void)snprintf(text + strlen(text), 32, "%d,%.3f,%d\n", 4 * r, sin(r * r), r % 6);
+    const nnt_net_options net = {.type = NNT_NET_NARX, .hidden = {1}};
+    const nnt_train_options train = {.algorithm = NNT_ALGORITHM_LM, .epochs = 2, .one_step = 1};
+    nnt_data *data = load(text, &(nnt_load_options){.task = NNT_TASK_REGRESS});
+    nnt_model *model = nnt_fit(data, &net, &train, &err);
+    nnt_runner *runner = nnt_runner_create(model, &err);
+    nnt_runner_set_feedback(runner, 0, 1, &err);
+    nnt_score *score = nnt_evaluate(runner, data, &err);
+    REQUIRE_OK();
+    const nnt_model_info *info = nnt_model_describe(model);
+    CHECK(info->time_step == 4 && same_text(info->time_column, "t") && info->season == 6);
+    CHECK(score->all.last_value_rmse > 2 && score->all.last_season_rmse == 0);
+    nnt_score_free(score);
+    nnt_runner_free(runner);
+    nnt_model_free(model);
+    nnt_data_free(data);
+}
+
+int main(void) {
+    RUN(groups_are_held_out_whole);
+    RUN(files_are_read_as_asked);
+    RUN(rows_are_sorted_by_their_dates);
+    RUN(a_dynamic_model_knows_its_step_and_its_rivals);
+    return compat_finish();
+}
