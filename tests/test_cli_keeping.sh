@@ -82,17 +82,24 @@ termination_spares_the_old_model() {
     same good.nnt before
 }
 
+# Returns once a.nnc has been written anew, or the last job has ended.
+await_checkpoint() {
+    [ ! -e a.nnc ] || cp a.nnc before
+    while { [ ! -e a.nnc ] || cmp -s a.nnc before; } && kill -0 $! 2>/dev/null; do :; done
+}
+
+# A slice's first checkpoint comes before any fold, so only its second shows that it has got further.
 # shellcheck disable=SC2086
 folds_go_on_in_slices() {
     volumes 200 1 >a.csv
-    run="a.csv --algorithm adam --hidden 8 --epochs 400 --patience 0 --folds 60 --json"
+    run="a.csv --algorithm adam --hidden 8 --epochs 3000 --patience 0 --folds 60 --json"
     nntrain train $run
     parse_json
     whole=$(value folds.mean.rmse) slices=0 status=1
     while [ $status -ne 0 ] && [ $((slices += 1)) -le 500 ]; do
-        [ ! -e a.nnc ] || cp a.nnc before
-        ${RUNNER:-} "$program" train $run --checkpoint a.nnc --resume a.nnc --checkpoint-every 0.05 >out 2>err &
-        while { [ ! -e a.nnc ] || cmp -s a.nnc before; } && kill -0 $! 2>/dev/null; do :; done
+        ${RUNNER:-} "$program" train $run --checkpoint a.nnc --resume a.nnc --checkpoint-every 0.1 >out 2>err &
+        await_checkpoint
+        await_checkpoint
         kill $! 2>/dev/null
         wait $!
         status=$?
