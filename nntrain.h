@@ -201,7 +201,8 @@ NNT_API int nnt_data_date(const nnt_data *data, size_t row, char text[32]);
 
 NNT_API void nnt_data_free(nnt_data *data);
 
-/* The index of a column's category, or NaN where it has none of that name. */
+/* The index of a column's category of that name, or else of the only one that differs from it just in case or in outer
+ * spaces; NaN where there is none. */
 NNT_API double nnt_category_index(const nnt_column *column, const char *name);
 
 /* ---- Nets ---- */
@@ -1496,6 +1497,23 @@ NNTI_FN char *nnti_copy_string(const char *text, nnt_error *err); /* NULL for NU
 /* The length of the character of two or more bytes that starts here, or 0 where this is not well-formed UTF-8. */
 NNTI_FN size_t nnti_wide_character(const unsigned char *c, const unsigned char *end, unsigned long *code);
 
+typedef struct nnti_slice {
+    const char *text;
+    size_t length;
+} nnti_slice;
+
+NNTI_INLINE nnti_slice nnti_slice_of(const char *text) {
+    const nnti_slice slice = {text, strlen(text)};
+    return slice;
+}
+
+NNTI_INLINE int nnti_slice_is(nnti_slice slice, const char *text) {
+    return strlen(text) == slice.length && memcmp(slice.text, text, slice.length) == 0;
+}
+
+/* Whether the text is in a list such as "na|null", which is in lower case, overlooking the text's case. */
+NNTI_FN int nnti_is_one_of(nnti_slice text, const char *list);
+
 /* Bytes that grow at the end, followed by a NUL once there are any. Zeroed is empty. */
 typedef struct nnti_buffer {
     char *bytes;
@@ -1595,6 +1613,19 @@ NNTI_FN void nnti_names_free(nnti_names *names) {
     nnti_free(names->items);
     nnti_free(names->table);
     memset(names, 0, sizeof *names);
+}
+
+NNTI_FN int nnti_is_one_of(nnti_slice text, const char *list) {
+    for (const char *item = list; *item; item += *item == '|') {
+        size_t at = 0;
+        for (; at < text.length && *item && *item != '|'; at++, item++) {
+            char c = text.text[at];
+            if ((c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c) != *item) break;
+        }
+        if (at == text.length && (!*item || *item == '|')) return 1;
+        while (*item && *item != '|') item++;
+    }
+    return 0;
 }
 /* Numbers to and from text, exactly and whatever the locale. */
 /* Numbers to and from text, exactly and whatever the locale. */
@@ -7349,10 +7380,18 @@ NNTI_FN nnti_moment nnti_moment_after(nnti_moment moment, const nnti_rhythm *rhy
 
 #endif
 
+/* How a file of text wrote a column's numbers. A model keeps this, to read other files alike. */
+typedef struct nnti_notation {
+    char mark, separator; /* the decimal mark, and the file's separator; or 0 */
+    char unit[22];        /* that all the numbers had, or empty */
+} nnti_notation;
+
 typedef struct nnti_column {
     nnt_column view;       /* owns its name; its categories point into the list below */
     nnti_names categories; /* sorted, so that an index does not depend on the order of the rows */
     double sum;            /* in a data set, of the measured values, shrunk so that it stays finite */
+    nnti_notation notation;
+    int settings; /* it held only settings, beside the first rows */
 } nnti_column;
 
 enum { NNTI_MOST_CODES = 64 };
@@ -7524,6 +7563,10 @@ NNTI_FN nnt_status nnti_match_names(const nnti_schema *schema, const nnti_column
 NNTI_FN size_t nnti_find_remembered(const nnti_schema *schema, const char *name, size_t position, const nnt_data *data,
                                     nnt_error *err);
 
+/* For each of `names`, the category that it is, or else the only one that differs from it just in case; or `unseen`. */
+NNTI_FN void nnti_match_categories(const nnti_names *categories, const nnti_names *names, double unseen, double *found,
+                                   nnt_error *err);
+
 /* As nnti_match_names, between any two sets of columns. */
 NNTI_FN nnt_status nnti_match_columns(const nnti_column *wanted, size_t wanted_count, const nnti_column *columns,
                                       size_t count, size_t *found, nnt_error *err);
@@ -7575,6 +7618,15 @@ NNTI_FN nnt_status nnti_settle_task(nnt_data *data, nnt_task task, nnt_error *er
 
 /* The same checks for the rows from `first` on, once the task is set. Brings the target's codes up to date. */
 NNTI_FN void nnti_check_added_rows(const nnt_data *data, size_t first, nnti_codes *codes, nnt_error *err);
+
+/* A marker's number, under either decimal mark; and whether a list has a marker with this one. */
+NNTI_FN int nnti_marker_value(const char *marker, double *value);
+NNTI_FN int nnti_is_marker(const nnti_names *markers, double value);
+
+/* These look over a measured data set. The first marks identifiers, before there are roles;
+ * the second writes notes on what looks suspect, afterwards. */
+NNTI_FN void nnti_mark_row_indices(nnt_data *data);
+NNTI_FN void nnti_advise(nnt_data *data, nnt_task asked, nnt_error *err);
 
 #endif
 
@@ -7662,6 +7714,238 @@ NNT_API nnt_status nnt_data_set_groups(nnt_data *data, const double *groups, siz
     data->group_capacity = count;
     data->grouped = 1;
     return NNT_OK;
+}
+/* Looks over a data set for what its owner would want to know: row indices, codes for "missing", misspellings. */
+/* A data set's rows as time steps: in order, at one interval, and with none left out. */
+#ifndef NNTI_STEPS_H
+#define NNTI_STEPS_H
+
+
+/* Numbers that put the rows in the order of their dates, in a new array; NULL where the dates give no order. */
+NNTI_FN int64_t *nnti_row_times(const nnti_moment *moments, const unsigned char *breaks, size_t rows, nnt_error *err);
+
+/* The usual step of a column that rises evenly within every record, or 0. */
+NNTI_FN double nnti_even_step(const nnt_data *data, size_t column, nnt_error *err);
+
+/* Both return a copy, or NULL where the data serve as they are. The first sorts. The second also holds the rows to the
+ * clock's step, if it has one: it puts fillers in short gaps, and starts a record after a long one. */
+NNTI_FN nnt_data *nnti_data_in_order(const nnt_data *data, nnt_error *err);
+NNTI_FN nnt_data *nnti_time_steps(const nnt_data *data, const nnti_schema *schema, nnt_error *err);
+
+#endif
+
+/* An index with no name, or with the one that pandas or R gave it on reading. Excel's Column1 is a name. */
+static int nnti_is_unnamed_index(const nnt_data *data, size_t column) {
+    const char *name = data->columns[column].view.name;
+    if (!data->named || data->info.columns < 2) return 0;
+    if (strncmp(name, "Unnamed: 0", 10) == 0 || strcmp(name, "...1") == 0) return 1;
+    return !column && strcmp(name, "column1") == 0;
+}
+
+static int nnti_is_named_as_key(const char *name, size_t column) {
+    nnti_slice text = {name, strlen(name)};
+    if (!column && nnti_is_one_of(text, "#|no|no.|nr|nr.|row|rownames|obs")) return 1;
+    if (nnti_is_one_of(text, "id|index|idx")) return 1;
+    if (text.length < 3) return 0;
+    nnti_slice tail = {name + text.length - 3, 3};
+    int camel = tail.text[0] >= 'a' && tail.text[0] <= 'z' && tail.text[1] == 'I' && (tail.text[2] | 0x20) == 'd';
+    return camel || nnti_is_one_of(tail, "_id| id|.id|-id");
+}
+
+/* Whole numbers, of which the first few dozen all differ. */
+static int nnti_could_be_keys(const nnt_data *data, size_t column) {
+    size_t rows = nnti_min(data->info.rows, NNTI_MOST_CODES);
+    for (size_t r = 0; r < rows; r++) {
+        double x = nnti_row(data, r)[column];
+        for (size_t above = 0; above < r && !nnti_is_nan(x); above++)
+            if (nnti_bits(nnti_row(data, above)[column]) == nnti_bits(x)) return 0;
+    }
+    return nnti_holds_whole_numbers(data, column);
+}
+
+/* Tables that were joined keep their own row numbers, so the count starts again now and then. */
+static int nnti_counts_in_runs(const nnt_data *data, size_t column) {
+    size_t steps = 0;
+    if (!nnti_holds_whole_numbers(data, column) || data->columns[column].view.missing) return 0;
+    for (size_t r = 1; r < data->info.rows; r++)
+        steps += nnti_row(data, r)[column] == nnti_row(data, r - 1)[column] + 1;
+    return 2 * steps > data->info.rows;
+}
+
+NNTI_FN void nnti_mark_row_indices(nnt_data *data) {
+    for (size_t c = 0; data->named && data->info.columns > 1 && c < data->info.columns; c++) {
+        nnt_column *column = &data->columns[c].view;
+        if (column->kind != NNT_KIND_NUMBER || column->role != NNT_ROLE_IGNORED || c >= data->file_columns) continue;
+        int unnamed = nnti_is_unnamed_index(data, c);
+        if (((unnamed || nnti_is_named_as_key(column->name, c)) && nnti_could_be_keys(data, c)) ||
+            (unnamed && nnti_counts_in_runs(data, c)))
+            column->kind = NNT_KIND_IDENTIFIER;
+    }
+}
+
+static int nnti_counts_rows(const nnt_data *data, size_t column) {
+    const nnt_column *view = &data->columns[column].view;
+    if (view->missing || data->info.rows < 10 || (view->min != 0 && view->min != 1)) return 0;
+    for (size_t r = 0; r < data->info.rows; r++)
+        if (nnti_row(data, r)[column] != view->min + (double)r) return 0;
+    return 1;
+}
+
+/* Whether every number reads as a date such as 20240131. */
+static int nnti_holds_compact_dates(const nnt_data *data, size_t column) {
+    const nnt_column *view = &data->columns[column].view;
+    if (view->min < 19000101 || view->max > 21001231 || !nnti_holds_whole_numbers(data, column)) return 0;
+    for (size_t r = 0; r < data->info.rows; r++) {
+        double x = nnti_row(data, r)[column];
+        if (nnti_is_nan(x)) continue;
+        long month = (long)x / 100 % 100, day = (long)x % 100;
+        if (month < 1 || month > 12 || day < 1 || day > 31) return 0;
+    }
+    return 1;
+}
+
+static void nnti_advise_on_inputs(nnt_data *data, nnt_error *err) {
+    for (size_t i = 0; i < data->info.inputs; i++) {
+        size_t c = data->inputs[i];
+        const nnt_column *column = &data->columns[c].view;
+        nnti_slice name = {column->name, strlen(column->name)};
+        const char *doubt = NULL;
+        if (column->missing > data->info.rows / 2) doubt = "is mostly empty";
+        else if (column->kind != NNT_KIND_NUMBER) continue;
+        else if (nnti_is_one_of(name, "date|datum|datetime|timestamp")) doubt = "may hold dates as serial numbers";
+        else if (nnti_is_one_of(name, "time|t|ts|epoch") && column->min > 9e8) doubt = "may hold Unix times";
+        else if (data->info.inputs > 1 && nnti_counts_rows(data, c)) doubt = "only counts the rows";
+        else if (nnti_holds_compact_dates(data, c)) doubt = "may hold dates, written as in 20240131";
+        else if (nnti_is_unnamed_index(data, c)) doubt = "has no name, and may be an index";
+        if (doubt)
+            nnti_note(data, err, "%s %s, but is used as an input%s; --ignore %zu leaves it out",
+                      nnti_column_label(data, c).text, doubt,
+                      data->default_inputs && nnti_even_step(data, c, err) > 0 ? " unless the net is dynamic" : "",
+                      c + 1);
+    }
+}
+
+/* A column's lowest and highest values: how often each occurs, and the range of what is left without it. */
+typedef struct nnti_extremes {
+    double low, high, above_low, below_high;
+    size_t lows, highs;
+} nnti_extremes;
+
+static void nnti_find_extremes(const nnt_data *data, nnti_extremes *all) {
+    size_t columns = data->info.columns;
+    for (size_t c = 0; c < columns; c++) {
+        all[c].low = all[c].below_high = data->columns[c].view.min;
+        all[c].high = all[c].above_low = data->columns[c].view.max;
+    }
+    for (size_t r = 0; r < data->info.rows; r++) {
+        const double *row = nnti_row(data, r);
+        for (size_t c = 0; c < columns; c++) {
+            nnti_extremes *e = &all[c];
+            double x = row[c];
+            if (nnti_is_nan(x) || (x >= e->above_low && x <= e->below_high && x != e->low && x != e->high)) continue;
+            if (x == e->low) e->lows++;
+            else if (x < e->above_low) e->above_low = x;
+            if (x == e->high) e->highs++;
+            else if (x > e->below_high) e->below_high = x;
+        }
+    }
+}
+
+/* A value that recurs further from all others than they spread, or the one negative value; else NaN. */
+static double nnti_far_off_value(const nnti_extremes *e) {
+    int lone_negative = e->low <= -1 && e->low == floor(e->low) && e->above_low >= 0;
+    if (e->lows > 1 && e->low != 0 && (lone_negative || e->above_low - e->low > e->high - e->above_low)) return e->low;
+    if (e->highs > 1 && e->high != 0 && e->high - e->below_high > 2 * (e->below_high - e->low)) return e->high;
+    return nnti_nan();
+}
+
+static void nnti_advise_on_far_values(nnt_data *data, nnt_error *err) {
+    nnti_extremes *all = NNTI_NEW(nnti_extremes, data->info.columns, err);
+    if (!all) return;
+    nnti_find_extremes(data, all);
+    double told[4];
+    size_t told_count = 0;
+    for (size_t c = 0; c < data->info.columns && told_count < NNTI_COUNT(told); c++) {
+        const nnt_column *column = &data->columns[c].view;
+        if (column->kind != NNT_KIND_NUMBER || column->role == NNT_ROLE_IGNORED || column->role >= NNT_ROLE_SEQUENCE ||
+            column->missing == data->info.rows)
+            continue;
+        double value = nnti_far_off_value(&all[c]);
+        size_t at = 0, sharing = 0;
+        while (at < told_count && told[at] != value) at++;
+        if (nnti_is_nan(value) || at < told_count || nnti_is_marker(&data->not_missing, value) ||
+            nnti_count_distinct(data, c, 12) < 12)
+            continue;
+        told[told_count++] = value;
+        for (size_t other = 0; other < data->info.columns; other++)
+            sharing +=
+                other != c && !nnti_is_nan(all[other].low) && (all[other].low == value || all[other].high == value);
+        char others[64] = "";
+        if (sharing) nnti_format(others, sizeof others, ", and in %zu more column%s", sharing, sharing > 1 ? "s" : "");
+        nnti_note(data, err,
+                  "%.17g lies apart from the other values, %zu times in %s%s; if it means that there is no value, give "
+                  "--missing %.17g",
+                  value, value == all[c].low ? all[c].lows : all[c].highs, nnti_column_label(data, c).text, others,
+                  value);
+    }
+    nnti_free(all);
+}
+
+static void nnti_advise_on_class_codes(nnt_data *data, nnt_error *err) {
+    size_t target = data->targets[0], codes = nnti_count_distinct(data, target, 11);
+    if (codes >= 2 && codes <= 10 && data->info.rows >= 4 * codes && nnti_holds_whole_numbers(data, target))
+        nnti_note(data, err,
+                  "the target, %s, has only %zu values, all whole; if they stand for classes, give --task classify",
+                  nnti_column_label(data, target).text, codes);
+}
+
+/* Takes the next character of a category, and folds it: full-width forms to ASCII, capitals to small letters, and any
+ * accented Latin letter to '?', whether its accent is a character of its own or not. */
+static char nnti_take_folded(const unsigned char **text) {
+    const unsigned char *c = *text;
+    int letter = *c++;
+    if (letter == 0xef && (c[0] == 0xbc || c[0] == 0xbd) && c[1]) {
+        letter = ((c[0] & 1) << 6 | (c[1] & 0x3f)) + ' ';
+        c += 2;
+    } else if (letter >= 0xc3 && letter <= 0xc5 && *c) {
+        letter = '?';
+        c++;
+    }
+    for (; c[0] == 0xcc && c[1]; c += 2) letter = '?';
+    *text = c;
+    return (char)(letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter);
+}
+
+/* Notes the first two categories of a column that are probably one, typed in two ways. */
+static void nnti_advise_on_spellings(nnt_data *data, size_t column, nnt_error *err) {
+    const nnti_names *categories = &data->columns[column].categories;
+    nnti_names keys = {NULL, 0, 0, NULL};
+    nnti_buffer key = {NULL, 0, 0};
+    for (size_t k = 0; k < categories->count && !err->status; k++) {
+        key.size = 0;
+        for (const unsigned char *c = (const unsigned char *)categories->items[k]; *c;) {
+            char folded = nnti_take_folded(&c);
+            nnti_buffer_add(&key, &folded, folded != ' ' && folded != '_' && (folded != '.' || *c), err);
+        }
+        size_t twin = err->status ? k : nnti_names_add(&keys, key.bytes, key.size, err);
+        if (twin >= k) continue;
+        nnti_note(data, err, "'%s' and '%s' in %s are read as two categories; if they are one, spell them alike",
+                  categories->items[twin], categories->items[k], nnti_column_label(data, column).text);
+        break;
+    }
+    nnti_names_free(&keys);
+    nnti_free(key.bytes);
+}
+
+NNTI_FN void nnti_advise(nnt_data *data, nnt_task asked, nnt_error *err) {
+    nnti_advise_on_far_values(data, err);
+    if (data->bound) return;
+    if (asked == NNT_TASK_AUTO && data->info.task == NNT_TASK_REGRESS && data->info.targets == 1)
+        nnti_advise_on_class_codes(data, err);
+    nnti_advise_on_inputs(data, err);
+    for (size_t c = 0; c < data->info.columns; c++)
+        if (data->columns[c].view.role != NNT_ROLE_IGNORED && c != data->sequence)
+            nnti_advise_on_spellings(data, c, err);
 }
 /* Finding a model's columns and categories in a data set. */
 /* A data set's rows in a model's terms: its columns, in its order, with its categories and classes. */
@@ -7856,11 +8140,7 @@ static void nnti_binding_column(nnti_binding *binding, size_t i, nnt_error *err)
         return;
     }
     double *map = binding->maps[i] = NNTI_NEW(double, theirs->categories.count, err);
-    for (size_t k = 0; map && k < theirs->categories.count; k++) {
-        const char *name = theirs->categories.items[k];
-        const size_t index = nnti_names_find(&mine->categories, name, strlen(name));
-        map[k] = index == NNTI_NONE ? NNTI_UNSEEN : (double)index;
-    }
+    if (map) nnti_match_categories(&mine->categories, &theirs->categories, NNTI_UNSEEN, map, err);
 }
 
 NNTI_FN nnt_status nnti_binding_open(nnti_binding *binding, const nnti_encoding *encoding, const nnt_data *data,
@@ -7946,7 +8226,8 @@ NNTI_INLINE uint64_t nnti_cell_bits(const nnt_data *data, const nnti_binding *bi
     const nnt_column *column = &data->columns[c].view;
     double value = row[c];
     if (nnti_is_nan(value)) return 1;
-    if (binding && !binding->numbers && column->kind != NNT_KIND_CATEGORY) {
+    if (binding && !binding->numbers &&
+        (column->kind != NNT_KIND_CATEGORY || nnti_binding_value(binding, i, row) >= 0)) {
         column = &binding->encoding->schema.columns[i].view;
         value = nnti_binding_value(binding, i, row);
     }
@@ -8183,6 +8464,7 @@ NNTI_FN void nnti_column_take_categories(nnti_column *column, nnti_names *catego
 NNTI_FN nnt_status nnti_column_copy(nnti_column *to, const nnti_column *from, nnt_error *err) {
     nnti_names categories = {NULL, 0, 0, NULL};
     to->view = from->view;
+    to->notation = from->notation;
     to->view.name = nnti_copy_string(from->view.name, err);
     nnti_names_add_all(&categories, &from->categories, err);
     nnti_column_take_categories(to, &categories);
@@ -8215,12 +8497,6 @@ NNT_API const nnt_column *nnt_data_column(const nnt_data *data, size_t column) {
 
 NNT_API const double *nnt_data_row(const nnt_data *data, size_t row) {
     return data && row < data->info.rows ? nnti_row(data, row) : NULL;
-}
-
-NNT_API double nnt_category_index(const nnt_column *column, const char *name) {
-    for (size_t i = 0; column && name && i < column->category_count; i++)
-        if (strcmp(column->categories[i], name) == 0) return (double)i;
-    return nnti_nan();
 }
 
 NNT_API void nnt_data_free(nnt_data *data) {
@@ -8469,23 +8745,6 @@ NNTI_FN int nnti_cut_stretches(const nnti_grouping *grouping, nnti_split split, 
 NNTI_FN size_t nnti_cut_steps(const nnti_grouping *grouping, size_t place, size_t slack);
 
 #endif
-/* A data set's rows as time steps: in order, at one interval, and with none left out. */
-#ifndef NNTI_STEPS_H
-#define NNTI_STEPS_H
-
-
-/* Numbers that put the rows in the order of their dates, in a new array; NULL where the dates give no order. */
-NNTI_FN int64_t *nnti_row_times(const nnti_moment *moments, const unsigned char *breaks, size_t rows, nnt_error *err);
-
-/* The usual step of a column that rises evenly within every record, or 0. */
-NNTI_FN double nnti_even_step(const nnt_data *data, size_t column, nnt_error *err);
-
-/* Both return a copy, or NULL where the data serve as they are. The first sorts. The second also holds the rows to the
- * clock's step, if it has one: it puts fillers in short gaps, and starts a record after a long one. */
-NNTI_FN nnt_data *nnti_data_in_order(const nnt_data *data, nnt_error *err);
-NNTI_FN nnt_data *nnti_time_steps(const nnt_data *data, const nnti_schema *schema, nnt_error *err);
-
-#endif
 
 /* With no more settings of the inputs, holding one out would leave too little to learn from. */
 enum { NNTI_FEW_SETTINGS = 10, NNTI_STEPS_IN_KEY = 8 };
@@ -8732,12 +8991,22 @@ static int nnti_is_conventional(double x) {
     return fabs(log10(short_of) - floor(log10(short_of) + 0.5)) < 1e-3;
 }
 
+NNTI_FN int nnti_marker_value(const char *marker, double *value) {
+    const char *end = marker + strlen(marker);
+    return nnti_parse_number(marker, end, '.', value) == end || nnti_parse_number(marker, end, ',', value) == end;
+}
+
+NNTI_FN int nnti_is_marker(const nnti_names *markers, double value) {
+    double marker;
+    for (size_t i = 0; i < markers->count; i++)
+        if (nnti_marker_value(markers->items[i], &marker) && marker == value) return 1;
+    return 0;
+}
+
 static int nnti_is_called_a_value(const nnt_data *data, double x) {
     double value;
-    for (size_t i = 0; i < data->not_missing.count; i++) {
-        const char *text = data->not_missing.items[i], *end = text + strlen(text);
-        if (nnti_parse_number(text, end, '.', &value) == end && nnti_nearly(x, value)) return 1;
-    }
+    for (size_t i = 0; i < data->not_missing.count; i++)
+        if (nnti_marker_value(data->not_missing.items[i], &value) && nnti_nearly(x, value)) return 1;
     return 0;
 }
 
@@ -8786,7 +9055,7 @@ typedef struct nnti_moment_walk {
     const unsigned char *breaks;
     size_t rows;
     size_t next, from, to;
-    size_t earlier; /* the one before `from` */
+    int64_t way; /* 1 or -1, as the first two moments that differ rise or fall */
 } nnti_moment_walk;
 
 static int nnti_next_moments(nnti_moment_walk *walk) {
@@ -8794,7 +9063,10 @@ static int nnti_next_moments(nnti_moment_walk *walk) {
         const size_t row = walk->next++;
         if (walk->breaks && walk->breaks[row]) walk->to = NNTI_NONE;
         if (!walk->moments[row].parts) continue;
-        walk->earlier = walk->from;
+        if (!walk->way && walk->from != NNTI_NONE && walk->to != NNTI_NONE) {
+            const int64_t from = walk->moments[walk->from].time, to = walk->moments[walk->to].time;
+            walk->way = (to > from) - (to < from);
+        }
         walk->from = walk->to;
         walk->to = row;
         if (walk->from != NNTI_NONE) return 1;
@@ -8821,9 +9093,8 @@ static int64_t nnti_time_between(const nnti_moment_walk *walk) {
     const nnti_moment *from = &walk->moments[walk->from], *to = &walk->moments[walk->to];
     const int64_t local = to->time - from->time;
     const int64_t span = local && local % NNTI_DAY == 0 ? local : local - NNTI_SECOND * 60 * (to->zone - from->zone);
-    if (span <= -NNTI_HOUR / 2 && span > -NNTI_HOUR && walk->earlier != NNTI_NONE &&
-        walk->moments[walk->earlier].time < from->time && nnti_clocks_may_change(to))
-        return span + NNTI_HOUR;
+    if (walk->way * span <= -NNTI_HOUR / 2 && walk->way * span > -NNTI_HOUR && nnti_clocks_may_change(to))
+        return span + walk->way * NNTI_HOUR;
     return span < -NNTI_DAY / 2 && !((from->parts | to->parts) & NNTI_HAS_MONTH) ? span + NNTI_DAY : span;
 }
 
@@ -8837,7 +9108,7 @@ static int64_t nnti_units_between(const nnti_moment_walk *walk, nnti_step_unit u
 }
 
 NNTI_FN double nnti_steps_between(const nnti_moment *moments, size_t from, size_t to, nnti_step step) {
-    const nnti_moment_walk walk = {moments, NULL, 0, 0, from, to, NNTI_NONE};
+    const nnti_moment_walk walk = {moments, NULL, 0, 0, from, to, 0};
     const int64_t units = nnti_units_between(&walk, step.unit);
     const int skipped_hour = units == step.size + NNTI_HOUR && nnti_clocks_may_change(&moments[to]);
     return skipped_hour ? 1 : (double)units / (double)step.size;
@@ -8932,7 +9203,7 @@ static int nnti_may_step(const nnti_rhythm *rhythm) {
 
 NNTI_FN nnti_rhythm nnti_find_rhythm(const nnti_moment *moments, const unsigned char *breaks, size_t rows,
                                      const nnti_rhythm *whole) {
-    nnti_moment_walk start = {moments, breaks, rows, 0, NNTI_NONE, NNTI_NONE, NNTI_NONE}, probe = start;
+    nnti_moment_walk start = {moments, breaks, rows, 0, NNTI_NONE, NNTI_NONE, 0}, probe = start;
     nnti_rhythm rhythm;
 
     memset(&rhythm, 0, sizeof rhythm);
@@ -8959,7 +9230,7 @@ static int nnti_fits_calendar(const nnti_moment_walk *walk, nnti_step step) {
 
 NNTI_FN nnti_rhythm nnti_extend_rhythm(const nnti_rhythm *before, const nnti_moment *moments,
                                        const unsigned char *breaks, size_t first, size_t rows) {
-    nnti_moment_walk start = {moments, breaks, rows, first, NNTI_NONE, NNTI_NONE, NNTI_NONE}, probe = start;
+    nnti_moment_walk start = {moments, breaks, rows, first, NNTI_NONE, NNTI_NONE, 0}, probe = start;
     nnti_rhythm rhythm = *before;
     const int paired = nnti_next_moments(&probe);
     while (start.next < rows && !moments[start.next].parts) start.next++;
@@ -9423,6 +9694,7 @@ static void nnti_survey_column(nnti_column *column, const nnti_column *original,
     view->name = nnti_copy_string(original->view.name, err);
     view->kind = t->shares ? NNT_KIND_CATEGORY : NNT_KIND_NUMBER;
     view->role = original->view.role;
+    column->notation = original->notation;
     view->missing = t->missing;
     view->min = t->shares ? nnti_nan() : t->min;
     view->max = t->shares ? nnti_nan() : t->max;
@@ -15114,7 +15386,7 @@ NNTI_FN size_t nnti_runner_bind(nnt_runner *runner, nnti_binding *binding, const
     return nnti_model_bind(model, binding, data, 0, err);
 }
 
-/* Looks over a data set for what its owner would want to know: row indices, codes for "missing", misspellings. */
+/* Reads the header of an ARFF file, whose rows are delimited text like any other. */
 /* What the readers of data files share: one file on its way to becoming a data set. */
 #ifndef NNTI_LOAD_H
 #define NNTI_LOAD_H
@@ -15182,40 +15454,35 @@ NNTI_FN size_t nnti_put_utf8(char out[4], uint32_t code);
 #define NNTI_WHITE_SPACE ' '
 #define NNTI_ONE_COLUMN '\n'
 
-typedef struct nnti_slice {
-    const char *text;
-    size_t length;
-} nnti_slice;
-
 /* A field as it lies in the file, less the spaces or quotes around it. */
 typedef struct nnti_field {
     const char *text;
     size_t length;
     int quoted;
-    int type; /* for the caller to set */
+    int type;    /* for the caller to set */
+    size_t item; /* its place from 1 in a list in brackets, or 0 */
 } nnti_field;
 
 typedef struct nnti_fields {
     nnti_field *items;
     size_t count, capacity;
     char no_comment; /* a line that starts with this is split, even if it looks like a comment; or 0 */
+    int lists;       /* each number of a list in brackets is a field */
 } nnti_fields;
 
 /* A blank line and a comment have no fields. */
 typedef struct nnti_record {
     nnti_slice raw;      /* without its line end */
+    nnti_slice list;     /* its last list in brackets, or nothing */
     size_t first, count; /* its fields in the list */
     size_t filled;       /* the fields up to the last that is not empty */
     size_t line, lines;  /* its first line, from 1, and how many it takes */
     int comment;
-    int broken; /* a quote opens, and does not close as it should */
+    int broken;   /* a quote opens, and does not close as it should */
+    int declares; /* its fields are the names that it lists after a keyword or a bracket */
 } nnti_record;
 
 NNTI_INLINE int nnti_is_line_end(char c) { return c == '\n' || c == '\r'; }
-
-NNTI_INLINE int nnti_slice_is(nnti_slice slice, const char *text) {
-    return strlen(text) == slice.length && memcmp(slice.text, text, slice.length) == 0;
-}
 
 /* Whether the two bytes of a no-break space start at `at`. */
 NNTI_INLINE int nnti_is_no_break(nnti_slice slice, size_t at) {
@@ -15229,11 +15496,18 @@ NNTI_INLINE int nnti_has_comment_mark(const nnti_field *field) {
 
 NNTI_FN int nnti_starts_comment(const char *text, const char *end);
 
+/* Adds a field to the list, as the record's last. */
+NNTI_FN void nnti_add_field(nnti_fields *fields, nnti_record *record, nnti_field field, nnt_error *err);
+
 /* Adds the fields of the record at `text` to the list, sets all of `record` but `line`, and returns where the next
  * starts. Unless the text is `final`, a record that may go on past `end` gives NULL, as does a failure. Splitting
  * stops at one field more than NNTI_MAX_COLUMNS. */
 NNTI_FN const char *nnti_split_record(const char *text, const char *end, int final, char separator, nnti_fields *fields,
                                       nnti_record *record, nnt_error *err);
+
+/* Where the rows have lists, `shape` has a byte for each column: 1 for a list's first item, 2 for its others, else 0. A
+ * name or a missing value that stands for a whole list is repeated for each item, if the record then has that shape. */
+NNTI_FN void nnti_spread_lists(const nnti_buffer *shape, nnti_fields *fields, nnti_record *record, nnt_error *err);
 
 /* The window to try for a record that outruns this one. It stops on the way at the size that shows a line too long. */
 NNTI_INLINE size_t nnti_longer_window(const nnti_source *source) {
@@ -15258,16 +15532,16 @@ NNTI_FN nnti_slice nnti_field_text(const nnti_field *field, nnti_buffer *scratch
 /* A field's text without the white space around it, no-break spaces included. */
 NNTI_FN nnti_slice nnti_cell_text(const nnti_field *field, nnti_buffer *scratch, nnt_error *err);
 
-/* Whether the text is in a list such as "na|null", which is in lower case, overlooking the text's case. */
-NNTI_FN int nnti_is_one_of(nnti_slice text, const char *list);
-
 /* Some spellings mean "missing" in any column. Others, such as "None" and "-", do so only among numbers. */
 NNTI_FN int nnti_spells_missing(nnti_slice text, const nnti_names *markers);
 NNTI_FN int nnti_may_spell_missing(nnti_slice text);
 
+NNTI_FN int nnti_tells_of_fault(nnti_slice text); /* as instruments and programs do where they have no number */
+NNTI_FN int nnti_is_unit(nnti_slice text);
+
 /* Reads a finite number with this decimal mark, as a spreadsheet may have dressed it. A plain space marks
  * thousands only where `spaced`. Returns 0 for anything else, or NNTI_NUMERAL with the flags that apply. */
-enum { NNTI_NUMERAL = 1, NNTI_GROUPED = 2, NNTI_PERCENT = 4 };
+enum { NNTI_NUMERAL = 1, NNTI_GROUPED = 2, NNTI_PERCENT = 4 }; /* each currency sign has one of the next bits */
 NNTI_FN int nnti_read_numeral(nnti_slice text, char mark, int spaced, double *value);
 
 /* Spaces could also stand between numbers, unless quotes or semicolons rule that out. */
@@ -15295,6 +15569,21 @@ typedef enum nnti_cell_type {
 NNTI_INLINE int nnti_is_number_type(int type) { return type >= NNTI_CELL_WHOLE; }
 NNTI_FN nnti_cell_type nnti_type_of(nnti_slice text, int spaced, const nnti_names *markers);
 
+/* A number with letters before or after it, which look like those of Room 3, pH 7.4, 1A, 12K, or 12 kg and US$3. */
+typedef struct nnti_amount {
+    char digits[64], unit[22];
+    nnti_cell_type type; /* of the digits */
+    int look, spaced;
+} nnti_amount;
+enum { NNTI_TITLED, NNTI_TITLED_FRACTION, NNTI_SUFFIX, NNTI_LETTER, NNTI_UNIT };
+NNTI_FN int nnti_split_amount(nnti_slice word, nnti_amount *amount);
+
+/* So few values, which come so often, may be labels whatever they look like. */
+enum { NNTI_MOST_LABELS = 12 };
+NNTI_INLINE int nnti_few_recur(size_t distinct, size_t cells) {
+    return distinct <= NNTI_MOST_LABELS && 2 * distinct <= cells;
+}
+
 #endif
 
 /* Only the first few columns of dates are kept, to choose the rows' own time from. */
@@ -15311,6 +15600,7 @@ typedef struct nnti_reading {
     nnt_load_options options;
     char separator, decimal;   /* as the options give them, or 0 */
     char no_comment;           /* what a category of the model starts with that looks like a comment, or 0 */
+    nnti_buffer shape;         /* of a table's rows, as for nnti_spread_lists */
     const nnti_schema *schema; /* of the model that the file is read for, or NULL */
     const nnti_names *markers; /* the user's and the model's */
     const nnt_data *labels;    /* whose columns follow the file's own; or NULL */
@@ -15342,13 +15632,15 @@ NNTI_FN nnt_data *nnti_reading_start(nnti_reading *reading, size_t columns, nnt_
 NNTI_FN nnt_status nnti_reading_bind(nnti_reading *reading, nnt_error *err);
 
 NNTI_FN void nnti_set_format(nnt_data *data, nnt_error *err, const char *format, ...) NNTI_PRINTF(3);
-NNTI_FN int nnti_is_marker(const nnti_names *markers, double value);
 
 /* Each of the first three returns 0, having taken nothing from the source, where the file is of another kind. */
 NNTI_FN int nnti_read_idx(nnti_reading *reading, nnt_error *err);
 NNTI_FN int nnti_read_npy(nnti_reading *reading, nnt_error *err);
 NNTI_FN int nnti_read_fann_data(nnti_reading *reading, nnt_error *err);
 NNTI_FN void nnti_read_table(nnti_reading *reading, nnt_error *err);
+
+/* Takes an ARFF file's header from the source, if it has one. Adds each name with a NUL, and returns their number. */
+NNTI_FN size_t nnti_take_arff_names(nnti_source *source, nnti_buffer *names, nnt_error *err);
 
 /* Makes a column of numbers one of categories, each named by its shortest text. */
 NNTI_FN void nnti_numbers_to_categories(nnt_data *data, size_t column, nnt_error *err);
@@ -15362,225 +15654,37 @@ NNTI_FN void nnti_conform_to_model(nnti_reading *reading, nnt_error *err);
 /* Finds the records and each row's moment, once the columns have their roles. */
 NNTI_FN void nnti_place_in_time(const nnti_reading *reading, nnt_error *err);
 
-/* These look over a measured data set. The first marks identifiers, before there are roles;
- * the second writes notes on what looks suspect, afterwards. */
-NNTI_FN void nnti_mark_row_indices(nnt_data *data);
-NNTI_FN void nnti_advise(nnt_data *data, nnt_task asked, nnt_error *err);
-
 #endif
 
-/* An index with no name, or with the one that pandas or R gave it on reading. Excel's Column1 is a name. */
-static int nnti_is_unnamed_index(const nnt_data *data, size_t column) {
-    const char *name = data->columns[column].view.name;
-    if (!data->named || data->info.columns < 2) return 0;
-    if (strncmp(name, "Unnamed: 0", 10) == 0 || strcmp(name, "...1") == 0) return 1;
-    return !column && strcmp(name, "column1") == 0;
+static nnti_slice nnti_take_arff_word(const char **c, const char *end) {
+    while (*c < end && (**c == ' ' || **c == '\t')) ++*c;
+    const int quoted = *c < end && (**c == '"' || **c == '\'');
+    nnti_slice word = {*c + quoted, 0};
+    for (*c += quoted; *c < end && **c && (quoted ? **c != word.text[-1] : !strchr(" \t\r\n{,", **c)); ++*c)
+        word.length++;
+    return word;
 }
 
-static int nnti_is_named_as_key(const char *name, size_t column) {
-    nnti_slice text = {name, strlen(name)};
-    if (!column && nnti_is_one_of(text, "#|no|no.|nr|nr.|row|rownames|obs")) return 1;
-    if (nnti_is_one_of(text, "id|index|idx")) return 1;
-    if (text.length < 3) return 0;
-    nnti_slice tail = {name + text.length - 3, 3};
-    int camel = tail.text[0] >= 'a' && tail.text[0] <= 'z' && tail.text[1] == 'I' && (tail.text[2] | 0x20) == 'd';
-    return camel || nnti_is_one_of(tail, "_id| id|.id|-id");
-}
-
-/* Whole numbers, of which the first few dozen all differ. */
-static int nnti_could_be_keys(const nnt_data *data, size_t column) {
-    size_t rows = nnti_min(data->info.rows, NNTI_MOST_CODES);
-    for (size_t r = 0; r < rows; r++) {
-        double x = nnti_row(data, r)[column];
-        for (size_t above = 0; above < r && !nnti_is_nan(x); above++)
-            if (nnti_bits(nnti_row(data, above)[column]) == nnti_bits(x)) return 0;
+NNTI_FN size_t nnti_take_arff_names(nnti_source *source, nnti_buffer *names, nnt_error *err) {
+    const char *c = nnti_source_next(source); /* the window ends in a NUL */
+    while (*(c += strspn(c, " \t\r\n")) == '%') c += strcspn(c, "\r\n");
+    if (!nnti_is_one_of(nnti_take_arff_word(&c, nnti_source_end(source)), "@relation")) return 0;
+    nnti_fields fields = {NULL, 0, 0, 0, 0};
+    nnti_record line;
+    size_t count = 0;
+    while (nnti_next_record(source, NNTI_ONE_COLUMN, &fields, &line, err)) {
+        const char *at = line.raw.text, *end = at + line.raw.length;
+        const nnti_slice keyword = nnti_take_arff_word(&at, end), name = nnti_take_arff_word(&at, end);
+        if (nnti_is_one_of(keyword, "@data")) break;
+        if (!nnti_is_one_of(keyword, "@attribute")) continue;
+        nnti_buffer_print(names, err, "%.*s", (int)name.length, name.text);
+        nnti_buffer_add(names, "", 1, err);
+        count++;
     }
-    return nnti_holds_whole_numbers(data, column);
-}
-
-/* Tables that were joined keep their own row numbers, so the count starts again now and then. */
-static int nnti_counts_in_runs(const nnt_data *data, size_t column) {
-    size_t steps = 0;
-    if (!nnti_holds_whole_numbers(data, column) || data->columns[column].view.missing) return 0;
-    for (size_t r = 1; r < data->info.rows; r++)
-        steps += nnti_row(data, r)[column] == nnti_row(data, r - 1)[column] + 1;
-    return 2 * steps > data->info.rows;
-}
-
-NNTI_FN void nnti_mark_row_indices(nnt_data *data) {
-    for (size_t c = 0; data->named && data->info.columns > 1 && c < data->info.columns; c++) {
-        nnt_column *column = &data->columns[c].view;
-        if (column->kind != NNT_KIND_NUMBER || column->role != NNT_ROLE_IGNORED || c >= data->file_columns) continue;
-        int unnamed = nnti_is_unnamed_index(data, c);
-        if (((unnamed || nnti_is_named_as_key(column->name, c)) && nnti_could_be_keys(data, c)) ||
-            (unnamed && nnti_counts_in_runs(data, c)))
-            column->kind = NNT_KIND_IDENTIFIER;
-    }
-}
-
-static int nnti_counts_rows(const nnt_data *data, size_t column) {
-    const nnt_column *view = &data->columns[column].view;
-    if (view->missing || data->info.rows < 10 || (view->min != 0 && view->min != 1)) return 0;
-    for (size_t r = 0; r < data->info.rows; r++)
-        if (nnti_row(data, r)[column] != view->min + (double)r) return 0;
-    return 1;
-}
-
-/* Whether every number reads as a date such as 20240131. */
-static int nnti_holds_compact_dates(const nnt_data *data, size_t column) {
-    const nnt_column *view = &data->columns[column].view;
-    if (view->min < 19000101 || view->max > 21001231 || !nnti_holds_whole_numbers(data, column)) return 0;
-    for (size_t r = 0; r < data->info.rows; r++) {
-        double x = nnti_row(data, r)[column];
-        if (nnti_is_nan(x)) continue;
-        long month = (long)x / 100 % 100, day = (long)x % 100;
-        if (month < 1 || month > 12 || day < 1 || day > 31) return 0;
-    }
-    return 1;
-}
-
-static void nnti_advise_on_inputs(nnt_data *data, nnt_error *err) {
-    for (size_t i = 0; i < data->info.inputs; i++) {
-        size_t c = data->inputs[i];
-        const nnt_column *column = &data->columns[c].view;
-        nnti_slice name = {column->name, strlen(column->name)};
-        const char *doubt = NULL;
-        if (column->missing > data->info.rows / 2) doubt = "is mostly empty";
-        else if (column->kind != NNT_KIND_NUMBER) continue;
-        else if (nnti_is_one_of(name, "date|datum|datetime|timestamp")) doubt = "may hold dates as serial numbers";
-        else if (nnti_is_one_of(name, "time|t|ts|epoch") && column->min > 9e8) doubt = "may hold Unix times";
-        else if (data->info.inputs > 1 && nnti_counts_rows(data, c)) doubt = "only counts the rows";
-        else if (nnti_holds_compact_dates(data, c)) doubt = "may hold dates, written as in 20240131";
-        else if (nnti_is_unnamed_index(data, c)) doubt = "has no name, and may be an index";
-        if (doubt)
-            nnti_note(data, err, "%s %s, but is used as an input%s; --ignore %zu leaves it out",
-                      nnti_column_label(data, c).text, doubt,
-                      data->default_inputs && nnti_even_step(data, c, err) > 0 ? " unless the net is dynamic" : "",
-                      c + 1);
-    }
-}
-
-/* A column's lowest and highest values: how often each occurs, and the range of what is left without it. */
-typedef struct nnti_extremes {
-    double low, high, above_low, below_high;
-    size_t lows, highs;
-} nnti_extremes;
-
-static void nnti_find_extremes(const nnt_data *data, nnti_extremes *all) {
-    size_t columns = data->info.columns;
-    for (size_t c = 0; c < columns; c++) {
-        all[c].low = all[c].below_high = data->columns[c].view.min;
-        all[c].high = all[c].above_low = data->columns[c].view.max;
-    }
-    for (size_t r = 0; r < data->info.rows; r++) {
-        const double *row = nnti_row(data, r);
-        for (size_t c = 0; c < columns; c++) {
-            nnti_extremes *e = &all[c];
-            double x = row[c];
-            if (nnti_is_nan(x) || (x >= e->above_low && x <= e->below_high && x != e->low && x != e->high)) continue;
-            if (x == e->low) e->lows++;
-            else if (x < e->above_low) e->above_low = x;
-            if (x == e->high) e->highs++;
-            else if (x > e->below_high) e->below_high = x;
-        }
-    }
-}
-
-/* A value that recurs further from all others than they spread, or the one negative value; else NaN. */
-static double nnti_far_off_value(const nnti_extremes *e) {
-    int lone_negative = e->low <= -1 && e->low == floor(e->low) && e->above_low >= 0;
-    if (e->lows > 1 && e->low != 0 && (lone_negative || e->above_low - e->low > e->high - e->above_low)) return e->low;
-    if (e->highs > 1 && e->high != 0 && e->high - e->below_high > 2 * (e->below_high - e->low)) return e->high;
-    return nnti_nan();
-}
-
-static void nnti_advise_on_far_values(nnt_data *data, nnt_error *err) {
-    nnti_extremes *all = NNTI_NEW(nnti_extremes, data->info.columns, err);
-    if (!all) return;
-    nnti_find_extremes(data, all);
-    double told[4];
-    size_t told_count = 0;
-    for (size_t c = 0; c < data->info.columns && told_count < NNTI_COUNT(told); c++) {
-        const nnt_column *column = &data->columns[c].view;
-        if (column->kind != NNT_KIND_NUMBER || column->role == NNT_ROLE_IGNORED || column->role >= NNT_ROLE_SEQUENCE ||
-            column->missing == data->info.rows)
-            continue;
-        double value = nnti_far_off_value(&all[c]);
-        size_t at = 0, sharing = 0;
-        while (at < told_count && told[at] != value) at++;
-        if (nnti_is_nan(value) || at < told_count || nnti_is_marker(&data->not_missing, value) ||
-            nnti_count_distinct(data, c, 12) < 12)
-            continue;
-        told[told_count++] = value;
-        for (size_t other = 0; other < data->info.columns; other++)
-            sharing +=
-                other != c && !nnti_is_nan(all[other].low) && (all[other].low == value || all[other].high == value);
-        char others[64] = "";
-        if (sharing) nnti_format(others, sizeof others, ", and in %zu more column%s", sharing, sharing > 1 ? "s" : "");
-        nnti_note(data, err,
-                  "%.17g lies apart from the other values, %zu times in %s%s; if it means that there is no value, give "
-                  "--missing %.17g",
-                  value, value == all[c].low ? all[c].lows : all[c].highs, nnti_column_label(data, c).text, others,
-                  value);
-    }
-    nnti_free(all);
-}
-
-static void nnti_advise_on_class_codes(nnt_data *data, nnt_error *err) {
-    size_t target = data->targets[0], codes = nnti_count_distinct(data, target, 11);
-    if (codes >= 2 && codes <= 10 && data->info.rows >= 4 * codes && nnti_holds_whole_numbers(data, target))
-        nnti_note(data, err,
-                  "the target, %s, has only %zu values, all whole; if they stand for classes, give --task classify",
-                  nnti_column_label(data, target).text, codes);
-}
-
-/* Takes the next character of a category, and folds it: full-width forms to ASCII, capitals to small letters, and any
- * accented Latin letter to '?', whether its accent is a character of its own or not. */
-static char nnti_take_folded(const unsigned char **text) {
-    const unsigned char *c = *text;
-    int letter = *c++;
-    if (letter == 0xef && (c[0] == 0xbc || c[0] == 0xbd) && c[1]) {
-        letter = ((c[0] & 1) << 6 | (c[1] & 0x3f)) + ' ';
-        c += 2;
-    } else if (letter >= 0xc3 && letter <= 0xc5 && *c) {
-        letter = '?';
-        c++;
-    }
-    for (; c[0] == 0xcc && c[1]; c += 2) letter = '?';
-    *text = c;
-    return (char)(letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter);
-}
-
-/* Notes the first two categories of a column that are probably one, typed in two ways. */
-static void nnti_advise_on_spellings(nnt_data *data, size_t column, nnt_error *err) {
-    const nnti_names *categories = &data->columns[column].categories;
-    nnti_names keys = {NULL, 0, 0, NULL};
-    nnti_buffer key = {NULL, 0, 0};
-    for (size_t k = 0; k < categories->count && !err->status; k++) {
-        key.size = 0;
-        for (const unsigned char *c = (const unsigned char *)categories->items[k]; *c;) {
-            char folded = nnti_take_folded(&c);
-            nnti_buffer_add(&key, &folded, folded != ' ' && folded != '_' && (folded != '.' || *c), err);
-        }
-        size_t twin = err->status ? k : nnti_names_add(&keys, key.bytes, key.size, err);
-        if (twin >= k) continue;
-        nnti_note(data, err, "'%s' and '%s' in %s are read as two categories; if they are one, spell them alike",
-                  categories->items[twin], categories->items[k], nnti_column_label(data, column).text);
-        break;
-    }
-    nnti_names_free(&keys);
-    nnti_free(key.bytes);
-}
-
-NNTI_FN void nnti_advise(nnt_data *data, nnt_task asked, nnt_error *err) {
-    nnti_advise_on_far_values(data, err);
-    if (data->bound) return;
-    if (asked == NNT_TASK_AUTO && data->info.task == NNT_TASK_REGRESS && data->info.targets == 1)
-        nnti_advise_on_class_codes(data, err);
-    nnti_advise_on_inputs(data, err);
-    for (size_t c = 0; c < data->info.columns; c++)
-        if (data->columns[c].view.role != NNT_ROLE_IGNORED && c != data->sequence)
-            nnti_advise_on_spellings(data, c, err);
+    if (nnti_source_fill(source, 1, err) && nnti_source_next(source)[strspn(nnti_source_next(source), " \r\n")] == '{')
+        nnti_fail(err, NNT_ERROR_FORMAT, "%s is sparse ARFF; save it with a value for every attribute", source->name);
+    nnti_free(fields.items);
+    return count;
 }
 /* Reads arrays of binary numbers: IDX, as MNIST comes, and NumPy's NPY. The first dimension counts the rows. */
 
@@ -15785,15 +15889,16 @@ NNTI_FN int nnti_read_npy(nnti_reading *reading, nnt_error *err) {
 #define NNTI_MINUS_SIGNS "-|\xe2\x88\x92|\xe2\x80\x93"
 #define NNTI_CURRENCIES "$|\xe2\x82\xac|\xc2\xa3|\xc2\xa5|\xe2\x82\xb9"
 
-/* Takes one of the list's items off the start of the text, or off its end. */
+/* Takes one of the list's items off the start of the text, or off its end. Returns its place from 1, or 0. */
 static int nnti_strip(nnti_slice *text, const char *list, int from_end) {
-    for (const char *item = list; *item; item += *item == '|') {
+    int place = 1;
+    for (const char *item = list; *item; item += *item == '|', place++) {
         size_t length = 0;
         while (item[length] && item[length] != '|') length++;
         if (length <= text->length && memcmp(text->text + (from_end ? text->length - length : 0), item, length) == 0) {
             text->text += from_end ? 0 : length;
             text->length -= length;
-            return 1;
+            return place;
         }
         item += length;
     }
@@ -15814,28 +15919,31 @@ NNTI_FN nnti_slice nnti_cell_text(const nnti_field *field, nnti_buffer *scratch,
     return text;
 }
 
-NNTI_FN int nnti_is_one_of(nnti_slice text, const char *list) {
-    for (const char *item = list; *item; item += *item == '|') {
-        size_t at = 0;
-        for (; at < text.length && *item && *item != '|'; at++, item++) {
-            char c = text.text[at];
-            if ((c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c) != *item) break;
-        }
-        if (at == text.length && (!*item || *item == '|')) return 1;
-        while (*item && *item != '|') item++;
-    }
-    return 0;
-}
-
 NNTI_FN int nnti_spells_missing(nnti_slice text, const nnti_names *markers) {
     return !text.length || nnti_slice_is(text, "NA") || nnti_is_one_of(text, "?|n/a|nan|-nan|null|#n/a|<na>|\\n") ||
-           nnti_names_find(markers, text.text, text.length) != NNTI_NONE;
+           (markers && nnti_names_find(markers, text.text, text.length) != NNTI_NONE);
 }
 
 NNTI_FN int nnti_may_spell_missing(nnti_slice text) {
     return nnti_is_one_of(text, "na|n.a.|n.a|none|nil|nat|missing|unknown|undefined|-|--|---|.|..|...|*|??|"
                                 "\xe2\x80\x93|\xe2\x80\x94|nan(ind)|-nan(ind)|1.#qnan|-1.#ind|"
                                 "#na|#nv|#div/0!|#value!|#num!|#ref!|#null!|#name?");
+}
+
+NNTI_FN int nnti_tells_of_fault(nnti_slice text) {
+    return nnti_is_one_of(text, "inf|+inf|-inf|infinity|+infinity|-infinity|err|error|fault|invalid|ovf|overflow|"
+                                "overload|timeout|n.d.|nd|tbd");
+}
+
+#define NNTI_MONEY "usd|eur|gbp|chf|jpy|cny|inr|aud|cad|sek|nok|dkk|pln|brl|rs|rs.|kr|kr.|fr."
+
+NNTI_FN int nnti_is_unit(nnti_slice text) {
+    return nnti_is_one_of(text,
+                          "-|%|s|ms|us|ns|sec|second|seconds|min|h|hr|days|years|m|mm|cm|km|um|nm|meter|meters|"
+                          "metre|metres|in|ft|g|kg|mg|lb|lbs|l|ml|m2|m3|n|kn|newton|pa|hpa|kpa|mpa|pascal|bar|mbar|"
+                          "psi|k|degc|degf|celsius|kelvin|deg|degree|degrees|rad|v|mv|kv|volt|volts|ma|amp|amps|"
+                          "ampere|ohm|w|kw|mw|watt|watts|j|kj|kwh|hz|khz|mhz|ghz|hertz|rpm|db|dbm|ppm|ppb|mol|"
+                          "percent|b|bn|kb|mb|gb|tb|unit|units|" NNTI_MONEY);
 }
 
 /* Takes signs, brackets, a currency and a percent sign off a number. */
@@ -15846,11 +15954,13 @@ static int nnti_undress(nnti_slice *text, int *negative) {
         text->length -= 2;
         signs++;
     }
-    signs += nnti_strip(text, NNTI_MINUS_SIGNS, 0);
-    int flags = nnti_strip(text, "%", 1) ? NNTI_NUMERAL | NNTI_PERCENT : NNTI_NUMERAL;
-    if (flags & NNTI_PERCENT || nnti_strip(text, NNTI_CURRENCIES, 0) || nnti_strip(text, NNTI_CURRENCIES, 1)) {
+    signs += nnti_strip(text, NNTI_MINUS_SIGNS, 0) > 0;
+    int flags = nnti_strip(text, "%", 1) ? NNTI_NUMERAL | NNTI_PERCENT : NNTI_NUMERAL, currency = 0;
+    if (flags & NNTI_PERCENT || (currency = nnti_strip(text, NNTI_CURRENCIES, 0)) != 0 ||
+        (currency = nnti_strip(text, NNTI_CURRENCIES, 1)) != 0) {
+        flags |= NNTI_PERCENT << currency;
         nnti_strip_blanks(text);
-        signs += nnti_strip(text, NNTI_MINUS_SIGNS, 0);
+        signs += nnti_strip(text, NNTI_MINUS_SIGNS, 0) > 0;
     }
     signs += nnti_strip(text, "-", 1);
     if (!signs) nnti_strip(text, "+", 0);
@@ -15876,13 +15986,16 @@ NNTI_FN int nnti_read_numeral(nnti_slice text, char mark, int spaced, double *va
     if (text.length && nnti_parse_number(text.text, end, mark, value) == end)
         return nnti_is_finite(*value) ? NNTI_NUMERAL : 0;
     char plain[64];
-    if (!text.length || text.length > sizeof plain || (*text.text >= 'A' && *text.text <= 'z')) return 0;
+    if (!text.length || text.length >= sizeof plain || (*text.text >= 'A' && *text.text <= 'z')) return 0;
     int negative, flags = nnti_undress(&text, &negative);
     if (!flags || !text.length || !(nnti_is_digit(*text.text) || *text.text == mark)) return 0;
     size_t used = 0, groups = nnti_copy_groups(&text, mark, spaced, plain, &used);
-    for (size_t i = 0; i < text.length; i++) { /* Fortran writes 1.5D+03 */
-        int exponent = (text.text[i] | 0x20) == 'd' && text.text[0] == mark;
-        plain[used++] = (char)(exponent ? 'e' : text.text[i]);
+    for (size_t i = 0; i < text.length; i++) { /* Fortran writes 1.5D+03, and 0.15-103 with no letter */
+        const char c = text.text[i];
+        if ((c == '-' || c == '+') && used == i + 1 && i > 2 && i + 4 == text.length && text.text[i + 1] != '0' &&
+            text.text[0] == mark && nnti_is_digit(text.text[i - 1]))
+            plain[used++] = 'e';
+        plain[used++] = (char)((c | 0x20) == 'd' && text.text[0] == mark ? 'e' : c);
     }
     if (!groups || nnti_parse_number(plain, plain + used, mark, value) != plain + used || !nnti_is_finite(*value))
         return 0;
@@ -15901,6 +16014,45 @@ NNTI_FN nnti_cell_type nnti_type_of(nnti_slice text, int spaced, const nnti_name
     if (point || comma) return point ? NNTI_CELL_POINT : NNTI_CELL_COMMA;
     if (nnti_spells_missing(text, markers) || nnti_may_spell_missing(text)) return NNTI_CELL_MISSING;
     return nnti_read_date(text, moments) ? NNTI_CELL_DATE : NNTI_CELL_WORD;
+}
+
+static int nnti_may_be_in_unit(char c) { return !nnti_is_digit(c) && !strchr("+-()<>=~#:,;_|\t", c); }
+
+/* Parts a word into what comes before its number, after any sign, and what comes after it. */
+static void nnti_find_letters(nnti_slice word, nnti_slice *before, nnti_slice *after) {
+    nnti_strip(&word, NNTI_MINUS_SIGNS "|+", 0);
+    const char *first = word.text, *end = first + word.length, *last = end;
+    while (first < end && nnti_may_be_in_unit(*first)) first++;
+    if (first > word.text && first[-1] == '.' && (first - 1 == word.text || (first[-2] | 0x20) < 'a')) first--;
+    if (last - first > 2 && strchr("23", last[-1]) && strchr("mst^", last[-2])) last--; /* as in m2 */
+    while (last > first && nnti_may_be_in_unit(last[-1])) last--;
+    before->text = word.text, before->length = (size_t)(first - word.text);
+    after->text = last, after->length = (size_t)(end - last);
+}
+
+NNTI_FN int nnti_split_amount(nnti_slice word, nnti_amount *amount) {
+    if (word.length < 2 || word.length >= sizeof amount->digits) return 0;
+    const size_t bracketed = *word.text == '(' && word.text[word.length - 1] == ')';
+    nnti_slice inner = {word.text + bracketed, word.length - 2 * bracketed}, a, b;
+    nnti_find_letters(inner, &a, &b);
+    nnti_format(amount->digits, sizeof amount->digits, "%.*s%.*s%s", (int)(a.text - word.text), word.text,
+                (int)(b.text - a.text - (ptrdiff_t)a.length), a.text + a.length, bracketed ? ")" : "");
+    const size_t padded = a.length + b.length;
+    nnti_strip_blanks(&a);
+    nnti_strip_blanks(&b);
+    char *unit = amount->unit;
+    const size_t size =
+        nnti_format(unit, sizeof amount->unit, "%.*s%.*s", (int)a.length, a.text, (int)b.length, b.text);
+    if (!size || size > (strchr(unit, ' ') ? 6U : 12U) || *unit == '.') return 0;
+    if (size > 3 && unit[size - 1] == 's' && unit[size - 2] >= 'a') unit[size - 1] = 0; /* a plural */
+    amount->type = nnti_type_of(nnti_slice_of(amount->digits), 0, NULL);
+    amount->spaced = padded > size;
+    const int money = a.length && (nnti_is_one_of(a, NNTI_MONEY) || nnti_strip(&a, NNTI_CURRENCIES, 1));
+    const int fraction = amount->type > NNTI_CELL_WHOLE, known = nnti_is_unit(b);
+    if (a.length && !money) amount->look = fraction ? NNTI_TITLED_FRACTION : NNTI_TITLED;
+    else if (money || fraction || amount->spaced || (known && size > 1) || *unit == '\xc2') amount->look = NNTI_UNIT;
+    else amount->look = known ? NNTI_LETTER : NNTI_SUFFIX;
+    return nnti_is_number_type((int)amount->type) && (amount->look >= NNTI_SUFFIX || (amount->spaced && !b.length));
 }
 /* The frame around a file's sections. */
 /* What a model file and a checkpoint share: a header, tagged sections and a checksum. docs/file-formats.md gives the
@@ -16350,7 +16502,7 @@ static void nnti_read_fann_file(nnti_fann_file *file, nnt_error *err) {
 }
 
 NNTI_FN int nnti_read_fann_data(nnti_reading *reading, nnt_error *err) {
-    nnti_fann_file file = {reading, {NULL, 0, 0, 0}, 0, 0, 0};
+    nnti_fann_file file = {reading, {NULL, 0, 0, 0, 0}, 0, 0, 0};
     int fann = !reading->separator && !reading->options.header && nnti_looks_like_fann(&file, err);
     if (fann) nnti_read_fann_file(&file, err);
     nnti_free(file.fields.items);
@@ -16681,14 +16833,63 @@ static const char *nnti_take_quoted(const char *open, const char *end, char sepa
     return stop;
 }
 
-static const char *nnti_take_field(const char *c, const char *end, char separator, nnti_field *field,
-                                   nnti_record *record) {
-    memset(field, 0, sizeof *field);
-    field->text = c;
-    if (c < end && *c == '"') return nnti_take_quoted(c, end, separator, field, record);
-    const char *stop = nnti_find_field_end(c, end, separator), *last = stop;
-    while (last > c && nnti_is_padding(last[-1], separator)) last--;
-    field->length = (size_t)(last - c);
+NNTI_FN void nnti_add_field(nnti_fields *fields, nnti_record *record, nnti_field field, nnt_error *err) {
+    if (fields->count == fields->capacity) {
+        void *items = nnti_grow(fields->items, &fields->capacity, fields->count + 1, sizeof field, err);
+        if (!items) return;
+        fields->items = (nnti_field *)items;
+    }
+    fields->items[fields->count++] = field;
+    record->count++;
+    if (field.length) record->filled = record->count;
+}
+
+/* Adds the items of a field such as (1, 2), "[1 2]" or ((1 2) (3 4)), and returns its end; or NULL for any other. The
+ * brackets of an interval (1, 2] differ. Where semicolons part the items, commas are decimal marks. */
+static const char *nnti_take_list(const char *c, const char *end, char separator, nnti_fields *fields,
+                                  nnti_record *record, nnt_error *err) {
+    const int quoted = *c == '"';
+    const char *open = c + quoted, *close = open + 1, *gaps = "()[]; \t,";
+    if (open == end || (*open != '(' && *open != '[')) return NULL;
+    for (int depth = 1; close < end && !nnti_is_line_end(*close) && depth < 4; close++) {
+        depth += (*close == '(' || *close == '[') - (*close == ')' || *close == ']');
+        if (*close == ';') gaps = "()[]; \t";
+        if (!depth) break;
+    }
+    if (end - close <= quoted || *close != (*open == '(' ? ')' : ']') || (quoted && close[1] != '"')) return NULL;
+    const char *after = close + 1 + quoted, *stop = nnti_find_field_end(after, end, separator);
+    const nnti_record before = *record;
+    nnti_field field = {NULL, 0, 0, 0, 0};
+    int numbers = nnti_pass_padding(after, stop, separator) == stop;
+    for (c = open; numbers && c < close && record->count <= NNTI_MAX_COLUMNS; c++) {
+        for (field.text = c; !strchr(gaps, *c);) c++;
+        field.length = (size_t)(c - field.text);
+        if (!field.length) continue;
+        numbers = strchr("0123456789+-.", *field.text) || (field.length == 3 && strchr("nN", *field.text));
+        field.item++;
+        nnti_add_field(fields, record, field, err);
+    }
+    record->list.text = open;
+    record->list.length = (size_t)(close + 1 - open);
+    if (numbers && field.item > 1) return stop;
+    fields->count = before.first + before.count;
+    *record = before;
+    return NULL;
+}
+
+static const char *nnti_take_field(const char *c, const char *end, char separator, nnti_fields *fields,
+                                   nnti_record *record, nnt_error *err) {
+    nnti_field field = {c, 0, 0, 0, 0};
+    const char *stop = fields->lists && c < end ? nnti_take_list(c, end, separator, fields, record, err) : NULL;
+    if (stop) return stop;
+    if (c < end && *c == '"') {
+        stop = nnti_take_quoted(c, end, separator, &field, record);
+    } else {
+        stop = nnti_find_field_end(c, end, separator);
+        for (field.length = (size_t)(stop - c); field.length && nnti_is_padding(c[field.length - 1], separator);)
+            field.length--;
+    }
+    nnti_add_field(fields, record, field, err);
     return stop;
 }
 
@@ -16700,15 +16901,8 @@ NNTI_FN const char *nnti_split_record(const char *text, const char *end, int fin
     const char *c = nnti_pass_padding(text, end, separator);
     record->comment = nnti_starts_comment(c, end) && *c != fields->no_comment;
     for (int more = !record->comment && c < end && !nnti_is_line_end(*c); more;) {
-        if (fields->count == fields->capacity) {
-            void *items = nnti_grow(fields->items, &fields->capacity, fields->count + 1, sizeof(nnti_field), err);
-            if (!items) return NULL;
-            fields->items = (nnti_field *)items;
-        }
-        nnti_field *field = &fields->items[fields->count++];
-        c = nnti_take_field(c, end, separator, field, record);
-        record->count++;
-        if (field->length) record->filled = record->count;
+        c = nnti_take_field(c, end, separator, fields, record, err);
+        if (err->status) return NULL;
         more = c < end && !nnti_is_line_end(*c) && record->count <= NNTI_MAX_COLUMNS;
         if (more) c = nnti_pass_padding(c + 1, end, separator);
         if (more && separator == NNTI_WHITE_SPACE)
@@ -16718,6 +16912,22 @@ NNTI_FN const char *nnti_split_record(const char *text, const char *end, int fin
     record->raw.text = text;
     record->raw.length = (size_t)(c - text);
     return nnti_pass_line_end(c, end, final);
+}
+
+NNTI_FN void nnti_spread_lists(const nnti_buffer *shape, nnti_fields *fields, nnti_record *record, nnt_error *err) {
+    nnti_record wide = *record;
+    wide.first = fields->count;
+    wide.count = wide.filled = 0;
+    for (size_t c = 0, item = 0; c < record->count && record->count > 1 && shape->size && !err->status;) {
+        nnti_field field = fields->items[record->first + c];
+        const int whole = wide.count < shape->size && shape->bytes[wide.count] && !field.item &&
+                          !(field.length && nnti_is_digit(field.text[field.length > 1 && strchr("(+-.", *field.text)]));
+        if (whole) field.item = ++item;
+        nnti_add_field(fields, &wide, field, err);
+        if (!whole || shape->bytes[wide.count] != 2) c++, item = 0;
+    }
+    if (wide.count > record->count && wide.count >= shape->size && wide.filled <= shape->size) *record = wide;
+    else fields->count = wide.first;
 }
 
 NNTI_FN nnt_status nnti_check_record(const nnti_source *source, const nnti_record *record, nnt_error *err) {
@@ -16898,8 +17108,10 @@ typedef struct nnti_table_column {
     char mark;         /* the decimal mark, or 0 while no cell has shown it */
     int flags;         /* of nnti_read_numeral, over all its numbers */
     int optional;      /* text that no option names, so words past NNTI_MOST_CATEGORIES need not be told apart */
+    int overflowed;    /* and some were not */
     int listed;        /* --inputs or --target names it */
-    int like_dates;    /* it is read as categories only because it is listed */
+    int like_dates;    /* it is read as categories only because it is listed, or because a few values recur */
+    char usual_mark;   /* the model's decimal mark, for cells that prove none; or 0 */
     nnti_names words;
     size_t *lines, line_capacity; /* where each word first stands */
     int labels;                   /* it tells records or groups apart, so any mix of numbers and words will do */
@@ -16914,6 +17126,10 @@ typedef struct nnti_table {
     nnti_table_column *columns;
     nnti_buffer header_line; /* to know it again where files were joined */
     size_t first_line;       /* of the rows */
+    nnti_names headings;     /* the first words of the lines of text above the rows, and between them */
+    int opens_plainly;       /* as in the layout */
+    int commented;           /* a row may end in one more field, of text */
+    int gapless;             /* the first rows have no empty fields */
 } nnti_table;
 
 NNTI_INLINE double nnti_word_value(size_t index) { return nnti_from_bits(nnti_bits(nnti_nan()) + index + 1); }
@@ -16925,6 +17141,9 @@ NNTI_INLINE size_t nnti_word_index(double value) {
 
 NNTI_FN int nnti_labels_totals(nnti_slice text);
 
+/* What a line of text starts with, up to a space, a digit, a colon or an equals sign. */
+NNTI_FN nnti_slice nnti_first_word(const nnti_field *field);
+
 /* Adds all the rows that the source has left to the data set. */
 NNTI_FN void nnti_read_rows(nnti_table *table, nnt_error *err);
 
@@ -16933,9 +17152,6 @@ NNTI_FN void nnti_settle_column(nnti_table *table, size_t column, nnt_error *err
 
 #endif
 
-/* How many distinct numbers may be codes among words, as in 2, 3, 4 and "5 or more". */
-enum { NNTI_MOST_MIXED_CODES = 12 };
-
 typedef enum nnti_sense { NNTI_SENSE_WORD, NNTI_SENSE_NUMBER, NNTI_SENSE_GAP, NNTI_SENSE_MARKER } nnti_sense;
 
 /* One distinct word of a column. A gap is missing among numbers, but a category among words. */
@@ -16943,6 +17159,7 @@ typedef struct nnti_entry {
     size_t count;
     nnti_sense sense;
     double value;
+    nnti_sense bare; /* the sense of a word's digits, where it is an amount; and `value` is theirs */
 } nnti_entry;
 
 typedef struct nnti_verdict {
@@ -16951,21 +17168,33 @@ typedef struct nnti_verdict {
     size_t column;
     nnti_table_column *state;
     nnti_entry *entries;
-    size_t numbers, words, gaps; /* cells */
+    size_t numbers, words; /* cells */
     size_t distinct_words, first_word;
-    size_t distinct_numbers; /* up to one more than NNTI_MOST_MIXED_CODES */
-    double codes[NNTI_MOST_MIXED_CODES + 1];
-    int fractions;
+    size_t distinct_numbers; /* up to one more than NNTI_MOST_LABELS */
+    double codes[NNTI_MOST_LABELS + 1];
+    int fractions, nonzero;
+
+    nnti_names units;                                       /* the model's, if it has one; then those of the amounts */
+    size_t amounts, distinct_amounts, looks[NNTI_UNIT + 1]; /* cells, but for the second */
+    size_t other_unit;                                      /* the first word that has the second unit */
+    int mixed;                                              /* the units are the fault */
 } nnti_verdict;
 
 static nnti_slice nnti_word_text(const nnti_verdict *v, size_t index) {
-    nnti_slice text = {v->state->words.items[index], strlen(v->state->words.items[index])};
-    return text;
+    return nnti_slice_of(v->state->words.items[index]);
+}
+
+/* The type of a word, or of its digits where it is an amount. */
+static int nnti_word_type(const nnti_verdict *v, size_t index) {
+    nnti_amount amount;
+    const nnti_cell_type type = nnti_type_of(nnti_word_text(v, index), 0, v->table->reading->markers);
+    return (int)(type == NNTI_CELL_WORD && nnti_split_amount(nnti_word_text(v, index), &amount) ? amount.type : type);
 }
 
 static void nnti_count_number(nnti_verdict *v, double x, size_t cells) {
     v->numbers += cells;
-    if (v->distinct_numbers > NNTI_MOST_MIXED_CODES) return;
+    v->nonzero |= x != 0;
+    if (v->distinct_numbers > NNTI_MOST_LABELS) return;
     v->fractions |= x != floor(x);
     size_t at = 0;
     while (at < v->distinct_numbers && v->codes[at] != x) at++;
@@ -16975,16 +17204,17 @@ static void nnti_count_number(nnti_verdict *v, double x, size_t cells) {
 /* A column that has not shown its decimal mark goes by its words, or by another column. */
 static void nnti_settle_mark(const nnti_verdict *v) {
     for (size_t i = 0; i < v->state->words.count && !v->state->mark; i++) {
-        nnti_cell_type type = nnti_type_of(nnti_word_text(v, i), 0, v->table->reading->markers);
+        const int type = nnti_word_type(v, i);
+        if (type == NNTI_CELL_POINT_UNSURE && v->state->usual_mark == ',') continue;
         if (type > NNTI_CELL_WHOLE && type != NNTI_CELL_COMMA_UNSURE)
             v->state->mark = type == NNTI_CELL_COMMA ? ',' : '.';
     }
-    if (!v->state->mark) v->state->mark = v->table->mark;
+    if (!v->state->mark) v->state->mark = (char)(v->table->mark ? v->table->mark : v->state->usual_mark);
 }
 
 static nnti_sense nnti_sense_of(const nnti_verdict *v, nnti_slice text, double *value) {
     const nnti_names *markers = v->table->reading->markers;
-    char mark = v->state->mark;
+    const char mark = v->state->mark;
     int flags = 0;
     if (mark || nnti_type_of(text, 1, markers) == NNTI_CELL_WHOLE)
         flags = nnti_read_numeral(text, (char)(mark ? mark : '.'), v->table->separator == ';', value);
@@ -16993,7 +17223,19 @@ static nnti_sense nnti_sense_of(const nnti_verdict *v, nnti_slice text, double *
     return nnti_may_spell_missing(text) ? NNTI_SENSE_GAP : NNTI_SENSE_WORD;
 }
 
-static void nnti_count_cells(nnti_verdict *v) {
+static void nnti_count_amount(nnti_verdict *v, size_t index, nnt_error *err) {
+    nnti_entry *entry = &v->entries[index];
+    nnti_amount amount;
+    if (v->units.count > NNTI_MOST_LABELS || !nnti_split_amount(nnti_word_text(v, index), &amount)) return;
+    if (nnti_names_add(&v->units, amount.unit, strlen(amount.unit), err) && v->other_unit == NNTI_NONE)
+        v->other_unit = index;
+    entry->bare = nnti_sense_of(v, nnti_slice_of(amount.digits), &entry->value);
+    v->amounts += entry->count;
+    v->looks[amount.look] += entry->count;
+    v->distinct_amounts++;
+}
+
+static void nnti_count_cells(nnti_verdict *v, nnt_error *err) {
     for (size_t r = 0; r < v->data->info.rows; r++) {
         double x = nnti_row(v->data, r)[v->column];
         if (!nnti_is_nan(x)) nnti_count_number(v, x, 1);
@@ -17004,50 +17246,66 @@ static void nnti_count_cells(nnti_verdict *v) {
         if (!entry->count) continue; /* it stood below the table */
         entry->sense = nnti_sense_of(v, nnti_word_text(v, i), &entry->value);
         if (entry->sense == NNTI_SENSE_NUMBER) nnti_count_number(v, entry->value, entry->count);
-        if (entry->sense == NNTI_SENSE_GAP) v->gaps += entry->count;
         if (entry->sense != NNTI_SENSE_WORD) continue;
         v->words += entry->count;
         if (!v->distinct_words++) v->first_word = i;
+        nnti_count_amount(v, i, err);
     }
 }
 
-/* Whether many words are all numbers with the same unit after them, such as "12 kg". */
-static int nnti_words_share_unit(const nnti_verdict *v) {
-    const char *unit = NULL;
-    for (size_t i = 0; i < v->state->words.count; i++) {
-        if (!v->entries[i].count || v->entries[i].sense != NNTI_SENSE_WORD) continue;
-        const char *word = v->state->words.items[i], *rest = word + strspn(word, "+-0123456789.,");
-        if (rest == word || !*rest || (unit && strcmp(unit, rest) != 0)) return 0;
-        unit = rest;
+static void nnti_take_off_unit(nnti_verdict *v, int known, nnt_error *err) {
+    nnti_notation *notation = &v->data->columns[v->column].notation;
+    for (size_t i = v->state->words.count; i--;) {
+        nnti_entry *entry = &v->entries[i];
+        if (entry->bare != NNTI_SENSE_WORD) entry->sense = entry->bare, v->words -= entry->count;
+        else if (entry->count && entry->sense == NNTI_SENSE_WORD) v->first_word = i;
     }
-    return v->distinct_words > NNTI_MOST_MIXED_CODES;
+    nnti_format(notation->unit, sizeof notation->unit, "%s", *v->units.items);
+    if (!known)
+        nnti_note(v->data, err, "%s is read as numbers, without the unit '%s'",
+                  nnti_column_label(v->data, v->column).text, notation->unit);
 }
 
-/* Whether all words are what instruments and programs write where they have no number. */
+/* Numbers with one unit throughout are numbers, unless a few recur that may be labels. Many amounts in a few units
+ * are a fault. A model that knows no unit takes any that cannot be a multiplier. Returns whether they are numbers. */
+static int nnti_judge_amounts(nnti_verdict *v, const nnti_column *wanted, nnt_error *err) {
+    if (!v->amounts || v->state->overflowed || err->status) return 0;
+    const int known = wanted && *wanted->notation.unit, plain = v->looks[NNTI_UNIT] > 0;
+    const int many = v->distinct_amounts > NNTI_MOST_LABELS && !v->looks[NNTI_TITLED];
+    int one = v->units.count == 1 && (known || !v->nonzero);
+    if (wanted) one &= known || !nnti_is_one_of(nnti_slice_of(*v->units.items), "k|m|b|bn|mn|g|t|u|n|p|meg");
+    else if (nnti_few_recur(v->distinct_amounts, v->amounts)) one &= plain && v->amounts == v->words;
+    else one &= 2 * v->amounts > v->words && (plain || many || v->looks[NNTI_TITLED_FRACTION]);
+    if (one) nnti_take_off_unit(v, known, err);
+    else if (wanted) v->mixed = v->other_unit != NNTI_NONE || v->amounts == v->words;
+    else
+        v->mixed = v->units.count + (size_t)v->nonzero > 1 && v->units.count <= 6 &&
+                   2 * (v->looks[NNTI_LETTER] + v->looks[NNTI_UNIT]) > v->words &&
+                   !nnti_few_recur(v->distinct_amounts + v->distinct_numbers, v->amounts + v->numbers);
+    if (v->mixed && v->other_unit != NNTI_NONE) v->first_word = v->other_unit;
+    return one || v->mixed;
+}
+
 static int nnti_words_tell_of_faults(const nnti_verdict *v) {
     for (size_t i = 0; i < v->state->words.count; i++)
-        if (v->entries[i].count && v->entries[i].sense == NNTI_SENSE_WORD &&
-            !nnti_is_one_of(nnti_word_text(v, i), "inf|+inf|-inf|infinity|+infinity|-infinity|err|error|fault|invalid|"
-                                                  "ovf|overflow|overload|timeout|n.d.|nd|tbd"))
+        if (v->entries[i].count && v->entries[i].sense == NNTI_SENSE_WORD && !nnti_tells_of_fault(nnti_word_text(v, i)))
             return 0;
     return 1;
 }
 
-static int nnti_first_word_type(const nnti_verdict *v) {
-    return (int)nnti_type_of(nnti_word_text(v, v->first_word), 0, v->table->reading->markers);
-}
-
 /* Whether a column with words in it is one of numbers, so that the words are strays. */
 static int nnti_words_are_strays(const nnti_verdict *v) {
-    int measured = v->fractions || v->distinct_numbers > NNTI_MOST_MIXED_CODES;
-    if (nnti_words_share_unit(v)) return 1;
-    if (nnti_is_number_type(nnti_first_word_type(v)) && (v->numbers >= v->words || !v->state->mark)) return 1;
+    int measured = v->fractions || v->distinct_numbers > NNTI_MOST_LABELS;
+    const nnti_cell_type first = nnti_type_of(nnti_word_text(v, v->first_word), 0, NULL);
+    if (nnti_is_number_type((int)first) && (v->numbers >= v->words || !v->state->mark)) return 1;
     if (v->numbers < v->words) return measured && v->distinct_words <= 3 && v->distinct_numbers > v->distinct_words;
     if (v->words == 1 || 20 * v->words < v->numbers || nnti_words_tell_of_faults(v)) return 1;
     int keys =
         v->distinct_words >= 10 && 2 * v->distinct_words > v->words && !v->fractions; /* such as ticket numbers */
     return measured && !keys;
 }
+
+#define NNTI_ONE_UNIT "write all in one unit, or leave the column out with --ignore %zu"
 
 static void nnti_record_fault(const nnti_verdict *v, nnt_error *err) {
     nnti_reading *reading = v->table->reading;
@@ -17057,15 +17315,18 @@ static void nnti_record_fault(const nnti_verdict *v, nnt_error *err) {
     nnti_format(word, sizeof word, "%s", v->state->words.items[v->first_word]);
     nnti_format(cure, sizeof cure, "correct it, or give --missing '%s' if it means that there is none", word);
     if (v->words > 1) nnti_format(others, sizeof others, " (the first of %zu such cells)", v->words);
-    if (nnti_is_number_type(nnti_first_word_type(v))) {
+    if (v->mixed) {
+        what = "has another unit";
+        nnti_format(others, sizeof others, " than %s", v->units.count > 1 ? *v->units.items : "the bare numbers");
+        nnti_format(cure, sizeof cure, NNTI_ONE_UNIT, v->column + 1);
+    } else if (nnti_word_type(v, v->first_word) > NNTI_CELL_WHOLE &&
+               v->entries[v->first_word].bare == NNTI_SENSE_WORD) {
         what = v->state->mark ? "does not go with the decimal mark of the other numbers"
                               : "may have a decimal comma or a thousands mark";
         nnti_format(cure, sizeof cure, "%s",
                     v->state->mark ? "correct it, or give --decimal" : "give --decimal , or --decimal .");
     } else if (nnti_is_one_of(nnti_word_text(v, v->first_word), "inf|+inf|-inf|infinity|+infinity|-infinity")) {
         what = "is not a finite number";
-    } else if (nnti_words_share_unit(v)) {
-        nnti_format(cure, sizeof cure, "take the unit out of the cells, or leave the column out with --ignore");
     } else if (line == v->table->first_line && !v->data->named && !reading->options.header) {
         nnti_format(cure, sizeof cure, "correct it, or give --header yes if this line holds names");
     }
@@ -17084,6 +17345,12 @@ static void nnti_settle_as_numbers(const nnti_verdict *v, nnt_error *err) {
     for (size_t i = 0; i < v->state->words.count; i++)
         if (v->entries[i].sense == NNTI_SENSE_GAP)
             nnti_note(v->data, err, "'%s' among numbers is read as a missing value", v->state->words.items[i]);
+    const int signs = v->state->flags & -NNTI_PERCENT;
+    nnti_buffer fault = {NULL, 0, 0};
+    if (!v->words && signs & (signs - 1))
+        nnti_buffer_print(&fault, err, "%s mixes units; " NNTI_ONE_UNIT, nnti_column_label(v->data, v->column).text,
+                          v->column + 1);
+    v->table->reading->faults[v->column] = fault.bytes;
     if (v->words) nnti_record_fault(v, err);
 }
 
@@ -17098,12 +17365,22 @@ static const char *nnti_category_name(const nnti_verdict *v, size_t index, char 
     return nnti_names_find(&wanted->categories, number, length) == NNTI_NONE ? word.text : number;
 }
 
+static int nnti_is_mostly_digits(const char *word) {
+    size_t digits = 0, letters = 0;
+    for (const char *c = word; *c; c++) {
+        digits += (size_t)nnti_is_digit(*c);
+        letters += (*c | 0x20) >= 'a' && (*c | 0x20) <= 'z';
+    }
+    return digits + 2 * (size_t)nnti_is_digit(*word) > letters;
+}
+
 static void nnti_settle_as_categories(const nnti_verdict *v, nnt_error *err) {
     nnti_names names = {NULL, 0, 0, NULL};
     char number[NNTI_NUMBER_SIZE];
-    size_t present = 0;
+    size_t present = 0, numeric = 0;
     for (size_t i = 0; i < v->state->words.count && !err->status; i++) {
         nnti_entry *entry = &v->entries[i];
+        numeric += nnti_is_mostly_digits(v->state->words.items[i]) ? entry->count : 0;
         const char *name = entry->count && entry->sense != NNTI_SENSE_MARKER ? nnti_category_name(v, i, number) : NULL;
         entry->value = name ? (double)nnti_names_add(&names, name, strlen(name), err) : nnti_nan();
     }
@@ -17117,14 +17394,19 @@ static void nnti_settle_as_categories(const nnti_verdict *v, nnt_error *err) {
     nnti_adopt_categories(v->data, v->column, &names, err);
     nnt_column *view = &v->data->columns[v->column].view;
     view->missing = v->data->info.rows - present;
+    const char *word = v->words ? v->state->words.items[v->first_word] : "";
+    const nnti_label label = nnti_column_label(v->data, v->column);
     if (!v->table->reading->wanted[v->column] && !v->state->labels) {
-        if (names.count > NNTI_MOST_CATEGORIES || (names.count >= 10 && 2 * names.count > present))
-            view->kind = NNT_KIND_IDENTIFIER;
-        else if (v->numbers >= v->words)
+        const int keys = names.count > NNTI_MOST_CATEGORIES || (names.count >= 10 && 2 * names.count > present);
+        if (keys) view->kind = NNT_KIND_IDENTIFIER;
+        if (!keys && v->numbers >= v->words)
             nnti_note(v->data, err,
                       "%s mixes numbers with words such as '%s', and is read as categories; "
                       "if the words mean that there is no value, give --missing",
-                      nnti_column_label(v->data, v->column).text, v->state->words.items[v->first_word]);
+                      label.text, word);
+        else if (2 * numeric > present && !v->state->like_dates && (!keys || v->state->listed))
+            nnti_note(v->data, err, "%s is mostly digits, but '%s' is no number, so it is read as %zu categories",
+                      label.text, word, names.count);
     }
     nnti_names_free(&names);
 }
@@ -17148,8 +17430,9 @@ static void nnti_settle_like_dates(const nnti_verdict *v, nnt_error *err) {
     if (view->kind == NNT_KIND_IDENTIFIER || (calendar && 2 * view->category_count > v->numbers + v->words))
         view->kind = NNT_KIND_DATE;
     else
-        nnti_note(v->data, err, "%s looks like dates or times, and is read as categories since an option names it",
-                  nnti_column_label(v->data, v->column).text);
+        nnti_note(v->data, err, "%s looks like dates or times, and is read as categories since %s",
+                  nnti_column_label(v->data, v->column).text,
+                  v->state->listed ? "an option names it" : "a few values recur");
 }
 
 static void nnti_note_subtotals(const nnti_verdict *v, nnt_error *err) {
@@ -17161,25 +17444,30 @@ static void nnti_note_subtotals(const nnti_verdict *v, nnt_error *err) {
 }
 
 NNTI_FN void nnti_settle_column(nnti_table *table, size_t column, nnt_error *err) {
+    const nnti_column *wanted = table->reading->wanted[column];
     nnti_verdict v;
     memset(&v, 0, sizeof v);
     v.table = table;
     v.data = table->reading->data;
     v.column = column;
     v.state = &table->columns[column];
-    if (v.state->expected == NNT_KIND_NUMBER && !v.state->words.count) return;
+    v.other_unit = NNTI_NONE;
+    if (v.state->expected == NNT_KIND_NUMBER && !v.state->words.count && v.state->flags < 2 * NNTI_PERCENT) return;
     v.entries = NNTI_NEW(nnti_entry, v.state->words.count, err);
     if (!v.entries) return;
+    if (wanted && *wanted->notation.unit)
+        nnti_names_add(&v.units, wanted->notation.unit, strlen(wanted->notation.unit), err);
     nnti_settle_mark(&v);
-    nnti_count_cells(&v);
-    const nnti_column *wanted = table->reading->wanted[column];
-    int numeric =
-        wanted ? wanted->view.kind == NNT_KIND_NUMBER : !v.words || (!v.state->labels && nnti_words_are_strays(&v));
+    nnti_count_cells(&v, err);
+    const int open = wanted ? wanted->view.kind == NNT_KIND_NUMBER : !v.state->labels;
     if (v.state->expected == NNT_KIND_DATE) nnti_settle_as_dates(&v);
     else if (v.state->like_dates) nnti_settle_like_dates(&v, err);
-    else if (numeric) nnti_settle_as_numbers(&v, err);
+    else if (open ? nnti_judge_amounts(&v, wanted, err) || wanted || !v.words || nnti_words_are_strays(&v)
+                  : !wanted && !v.words)
+        nnti_settle_as_numbers(&v, err);
     else nnti_settle_as_categories(&v, err);
     if (!column && !wanted && v.data->columns[0].view.kind != NNT_KIND_NUMBER) nnti_note_subtotals(&v, err);
+    nnti_names_free(&v.units);
     nnti_free(v.entries);
 }
 /* Reads the rows of a table, telling them from the comments, totals and remarks among and below them. */
@@ -17197,7 +17485,14 @@ typedef struct nnti_row_reader {
     size_t signs;                   /* that the table has ended: gaps and remarks, a plain remark counting twice */
     nnt_error misfit;               /* the first of those that cannot be a row */
 
-    size_t comments, first_comment, headers, gaps;
+    /* Text between the rows is an error, unless it recurs. The table's headings are numbered from 1 here. */
+    size_t earlier_headings; /* those that were known at the last sure row */
+    size_t text_line,
+        recalled;         /* since then: the first line of text, and the latest of those headings that came again */
+    nnt_error text, lone; /* for that line; and for an earlier one that has not come again yet */
+    size_t lone_heading, break_capacity;
+
+    size_t comments, first_comment, headers, gaps, blocks, first_block, closed_rows;
 } nnti_row_reader;
 
 NNTI_FN int nnti_labels_totals(nnti_slice text) {
@@ -17262,7 +17557,12 @@ static void nnti_read_plain_lines(nnti_table *table, nnt_error *err) {
 }
 
 static double nnti_keep_word(nnti_row_reader *reader, nnti_table_column *state, nnti_slice text, nnt_error *err) {
-    if (state->optional && state->words.count > NNTI_MOST_CATEGORIES) return nnti_word_value(0);
+    nnti_amount amount;
+    if (state->optional && state->words.count > NNTI_MOST_CATEGORIES &&
+        (state->overflowed || !nnti_split_amount(text, &amount))) {
+        state->overflowed = 1;
+        return nnti_word_value(0);
+    }
     if (memchr(text.text, '\xa0', text.length)) { /* a no-break space makes no new category */
         reader->word.size = 0;
         for (size_t i = 0; i < text.length; i++) {
@@ -17302,7 +17602,7 @@ static int nnti_read_cell_number(nnti_row_reader *reader, nnti_table_column *sta
     int spaced = nnti_may_be_spaced(field, reader->table->separator);
     if (!state->mark) {
         nnti_cell_type type = nnti_type_of(text, spaced, reader->table->reading->markers);
-        if (type == NNTI_CELL_COMMA_UNSURE) return 0;
+        if (type == NNTI_CELL_COMMA_UNSURE || (type == NNTI_CELL_POINT_UNSURE && state->usual_mark == ',')) return 0;
         if (type > NNTI_CELL_WHOLE) state->mark = type == NNTI_CELL_COMMA ? ',' : '.';
     }
     int flags = nnti_read_numeral(text, (char)(state->mark ? state->mark : '.'), spaced, value);
@@ -17414,9 +17714,82 @@ static int nnti_repeats_header(const nnti_row_reader *reader) {
            memcmp(header->bytes, line.text + mark, header->size) == 0;
 }
 
+/* Gives a row the table's shape where that is beyond doubt: one missing value may stand for a list, a row may end in a
+ * comment that the header allows for, and tabs may be doubled to align a table that has no empty fields. */
+static void nnti_reshape_row(nnti_row_reader *reader, nnt_error *err) {
+    const nnti_table *table = reader->table;
+    nnti_record *record = &reader->record;
+    if (reader->fields.lists) nnti_spread_lists(&table->reading->shape, &reader->fields, record, err);
+    nnti_field *fields = reader->fields.items;
+    if (record->first) memmove(fields, fields + record->first, record->count * sizeof *fields);
+    if (record->filled <= table->width) return;
+    size_t cells = 0;
+    for (size_t c = 0; c < record->filled; c++) cells += fields[c].length > 0;
+    if (table->commented && record->filled == table->width + 1 &&
+        nnti_type_of(nnti_cell_text(&fields[table->width], &reader->scratch, err), 0, table->reading->markers) ==
+            NNTI_CELL_WORD) {
+        record->count = record->filled = table->width;
+    } else if (table->separator == '\t' && table->gapless && cells == table->width && record->count != table->fields) {
+        for (size_t c = 0, to = 0; c < record->filled; c++)
+            if (fields[c].length) fields[to++] = fields[c];
+        record->count = record->filled = cells;
+        reader->closed_rows++;
+    }
+}
+
+NNTI_FN nnti_slice nnti_first_word(const nnti_field *field) {
+    const nnti_slice word = {field->text, nnti_min(field->length, strcspn(field->text, " \t\r\n0123456789:=,;"))};
+    return word;
+}
+
+/* Takes a line of text that cannot be a row, or that opens as one above the rows did where they open with values. */
+static int nnti_take_heading(nnti_row_reader *reader, nnt_error *err) {
+    nnti_table *table = reader->table;
+    const nnti_slice word = nnti_first_word(reader->fields.items);
+    const nnti_names *words = &table->columns[0].words;
+    const int fits = nnti_record_fits(reader);
+    if (!word.length || (fits && nnti_names_find(&table->headings, word.text, word.length) == NNTI_NONE)) return 0;
+    if (!table->opens_plainly &&
+        (fits || reader->record.filled > 1 || (words->count && strncmp(words->items[0], word.text, word.length) == 0)))
+        return 0;
+    const nnti_slice text = nnti_cell_text(reader->fields.items, &reader->scratch, err);
+    if (nnti_type_of(text, 0, table->reading->markers) != NNTI_CELL_WORD || nnti_tells_of_fault(text) ||
+        nnti_names_find(words, text.text, text.length) != NNTI_NONE ||
+        (strchr("+-.(", *word.text) && word.length == 1 && nnti_is_digit(word.text[1])))
+        return 0;
+    const size_t heading = nnti_names_add(&table->headings, word.text, word.length, err) + 1;
+    if (heading <= reader->earlier_headings) reader->recalled = nnti_max(reader->recalled, heading);
+    if (heading <= reader->earlier_headings && heading >= reader->lone_heading) reader->lone.status = NNT_OK;
+    if (!reader->text_line) reader->text_line = reader->record.line;
+    if (!reader->remark_line) reader->remark_line = reader->record.line;
+    nnti_fail_misfit(reader, &reader->text);
+    reader->signs += 2;
+    return 1;
+}
+
+/* The row that follows such text starts a record. */
+static void nnti_start_block(nnti_row_reader *reader, nnt_error *err) {
+    nnt_data *data = reader->table->reading->data;
+    if (!reader->recalled && reader->lone.status && !err->status) *err = reader->lone;
+    if (!reader->recalled) {
+        reader->lone = reader->text;
+        reader->lone_heading = reader->earlier_headings + 1;
+    }
+    unsigned char *breaks =
+        (unsigned char *)nnti_grow(data->breaks, &reader->break_capacity, data->info.rows + 1, 1, err);
+    if (!breaks) return;
+    data->breaks = breaks;
+    breaks[0] = breaks[data->info.rows] = 1;
+    if (!reader->blocks++) reader->first_block = reader->text_line;
+    reader->earlier_headings = reader->table->headings.count;
+    reader->text_line = reader->recalled = reader->empty_rows = reader->blank_lines = 0;
+    reader->text.status = NNT_OK;
+}
+
 static void nnti_take_record(nnti_row_reader *reader, nnt_error *err) {
     const nnti_record *record = &reader->record;
     size_t signs;
+    nnti_reshape_row(reader, err);
     if (record->comment || nnti_is_commented_out(reader, err)) {
         if (!reader->comments++) reader->first_comment = record->line;
     } else if (!record->filled) {
@@ -17424,6 +17797,8 @@ static void nnti_take_record(nnti_row_reader *reader, nnt_error *err) {
         else reader->blank_lines++;
     } else if (nnti_repeats_header(reader)) {
         reader->headers++;
+    } else if (nnti_take_heading(reader, err)) {
+        return;
     } else if ((signs = nnti_remark_signs(reader, err)) != 0) {
         reader->signs += signs + reader->empty_rows + reader->blank_lines;
         if (!reader->remark_line) reader->remark_line = record->line;
@@ -17434,6 +17809,7 @@ static void nnti_take_record(nnti_row_reader *reader, nnt_error *err) {
     } else if (!nnti_record_fits(reader)) {
         nnti_fail_misfit(reader, err);
     } else {
+        if (reader->text_line) nnti_start_block(reader, err);
         nnti_add_record(reader, err);
         if (reader->sure_rows) reader->gaps += reader->blank_lines;
         reader->sure_rows = reader->table->reading->data->info.rows;
@@ -17460,11 +17836,12 @@ static int nnti_ends_in_sums(const nnti_table *table) {
     return telling >= 2;
 }
 
-static void nnti_finish_rows(const nnti_row_reader *reader, nnt_error *err) {
+static void nnti_finish_rows(nnti_row_reader *reader, nnt_error *err) {
     nnt_data *data = reader->table->reading->data;
     const int asked = reader->table->reading->options.all_rows;
     const int all = asked ? asked > 0 : data->bound && data->info.inputs && !data->info.targets;
-    if (!reader->sure_rows && reader->misfit.status) *err = reader->misfit;
+    if (!reader->sure_rows) *err = reader->text.status ? reader->text : reader->misfit.status ? reader->misfit : *err;
+    if (reader->lone.status) *err = reader->lone;
     if (reader->signs != 1) data->info.rows = reader->sure_rows;
     for (size_t r = 0; all && reader->signs < 2 && r < reader->empty_rows; r++) {
         double *row = nnti_data_add_row(data, err);
@@ -17479,6 +17856,16 @@ static void nnti_finish_rows(const nnti_row_reader *reader, nnt_error *err) {
     if (reader->comments)
         nnti_note(data, err, "comments are passed over: %zu, from line %zu on", reader->comments,
                   reader->first_comment);
+    if (reader->blocks) {
+        void *breaks = nnti_grow(data->breaks, &reader->break_capacity, data->info.rows, 1, err);
+        if (breaks) data->breaks = (unsigned char *)breaks;
+        nnti_note(data, err,
+                  "recurring text between the rows, first in line %zu, starts a record each time; "
+                  "numbers in it are not read",
+                  reader->first_block);
+    }
+    if (reader->closed_rows)
+        nnti_note(data, err, "doubled tabs are read as one, in rows that would be too long: %zu", reader->closed_rows);
     if (reader->headers) nnti_note(data, err, "repeats of the header are passed over: %zu", reader->headers);
     reader->table->reading->blank_lines = reader->gaps;
     if (reader->gaps && reader->table->width == 1)
@@ -17494,6 +17881,8 @@ NNTI_FN void nnti_read_rows(nnti_table *table, nnt_error *err) {
     for (size_t c = 0; c < table->width; c++)
         plain &= table->columns[c].expected != NNT_KIND_DATE && table->columns[c].mark != table->separator;
     reader.fields.no_comment = table->reading->no_comment;
+    reader.fields.lists = table->reading->shape.size > 0;
+    reader.earlier_headings = table->headings.count;
     while (nnti_next_record(&table->reading->source, table->separator, &reader.fields, &reader.record, err)) {
         nnti_take_record(&reader, err);
         if (!plain || err->status || reader.remark_line || reader.empty_rows || reader.blank_lines) continue;
@@ -17513,7 +17902,7 @@ NNTI_FN void nnti_read_rows(nnti_table *table, nnt_error *err) {
 static void nnti_find_breaks(nnt_data *data, nnt_error *err) {
     double *ids = NULL;
     size_t count = 0, capacity = 0, recurring = 0;
-    data->breaks = NNTI_NEW(unsigned char, data->info.rows, err);
+    if (!data->breaks) data->breaks = NNTI_NEW(unsigned char, data->info.rows, err);
     if (!data->breaks) return;
     data->breaks[0] = 1;
     for (size_t r = 0; r < data->info.rows; r++) {
@@ -20122,6 +20511,18 @@ static size_t nnti_find_column(nnti_list_reader *reader, const char *text, const
     return named != NNTI_NONE ? named : numbered;
 }
 
+/* The columns NAME_1, NAME_2 and so on, which a list in brackets under NAME becomes. */
+static void nnti_find_numbered(nnti_list_reader *reader, const char *text, const char *end, size_t range[2]) {
+    for (size_t k = 1, column = 0; column != NNTI_NONE; k++) {
+        char name[256];
+        nnti_format(name, sizeof name, "%.*s_%zu", (int)nnti_min((size_t)(end - text), 200), text, k);
+        column = nnti_directory_find(&reader->exact, name, strlen(name), reader->err);
+        if (k == 1) range[0] = column;
+        else if (column == range[0] + k - 1) range[1] = column;
+        else break;
+    }
+}
+
 /* Finds the ends of one item of a list. Names may hold colons, so each colon is tried. */
 static int nnti_find_range(nnti_list_reader *reader, const char *text, const char *end, size_t range[2]) {
     nnti_trim_spaces(&text, &end);
@@ -20132,6 +20533,7 @@ static int nnti_find_range(nnti_list_reader *reader, const char *text, const cha
         range[1] = colon + 1 == end ? reader->data->info.columns - 1 : nnti_find_column(reader, colon + 1, end);
     }
     if (!memchr(text, ':', (size_t)(end - text))) range[0] = range[1] = nnti_find_column(reader, text, end);
+    if (range[0] == NNTI_NONE && range[1] == NNTI_NONE) nnti_find_numbered(reader, text, end, range);
     return range[0] != NNTI_NONE && range[1] != NNTI_NONE;
 }
 
@@ -20394,6 +20796,10 @@ static void nnti_plan_merger(nnti_merger *merger, nnt_data *data, size_t c, cons
                       nnti_column_label(data, c).text, nnti_kind_words(merger->kind),
                       nnti_kind_words(source->view.kind));
     }
+    const char *unit = column->notation.unit, *other = source ? source->notation.unit : "";
+    if (*unit && *other && strcmp(unit, other) != 0 && column->view.role != NNT_ROLE_IGNORED)
+        nnti_fail(err, NNT_ERROR_DATA, "%s is in '%s', but in '%s' in the rows to add; write both in one unit",
+                  nnti_column_label(data, c).text, unit, other);
     if (merger->kind == NNT_KIND_CATEGORY) nnti_plan_categories(merger, data, c, more, err);
 }
 
@@ -20502,7 +20908,7 @@ NNT_API nnt_status nnt_data_append(nnt_data *data, const nnt_data *more, nnt_err
     nnti_free(mergers);
     return err->status;
 }
-/* Finds columns by name, forgiving the ways in which a header gets retyped. */
+/* Finds columns and categories by name, forgiving the ways in which names get retyped. */
 
 /* What counts of a name in a loose comparison: its letters, in lower case, and its digits. */
 static void nnti_loose_key(nnti_buffer *key, const char *name, size_t length, nnt_error *err) {
@@ -20598,6 +21004,57 @@ NNTI_FN size_t nnti_find_remembered(const nnti_schema *schema, const char *name,
     wanted.view.name = name;
     if (schema->named && data->named) nnti_match_columns(&wanted, 1, data->columns, data->info.columns, &column, err);
     return column < data->info.columns && !err->status ? column : NNTI_NONE;
+}
+
+/* Takes the next character as a small letter, where it is a capital of ASCII, Latin-1, Greek or Cyrillic. */
+static unsigned nnti_take_small(const char **text) {
+    const unsigned char *c = (const unsigned char *)*text;
+    const int two = c[0] >> 5 == 6 && c[1] >> 6 == 2;
+    const unsigned code = two ? (c[0] & 31U) << 6 | (c[1] & 63U) : c[0];
+    *text += 1 + two;
+    if (code - 'A' < 26 || (two && (code - 0xc0 < 31 || code - 0x391 < 25 || code - 0x410 < 32))) return code + 32;
+    return code - 0x400 < 16 ? code + 80 : code;
+}
+
+static void nnti_small_key(nnti_buffer *key, const char *name, nnt_error *err) {
+    for (key->size = 0; *name;) nnti_buffer_print(key, err, "%d ", (int)nnti_take_small(&name));
+}
+
+NNTI_FN void nnti_match_categories(const nnti_names *categories, const nnti_names *names, double unseen, double *found,
+                                   nnt_error *err) {
+    nnti_directory small = {1, {NULL, 0, 0, NULL}, NULL, {NULL, 0, 0}};
+    for (size_t k = 0; k < names->count && !err->status; k++) {
+        size_t index = nnti_names_find(categories, names->items[k], strlen(names->items[k]));
+        if (index == NNTI_NONE && !small.owners) {
+            small.owners = NNTI_NEW(size_t, categories->count, err);
+            for (size_t i = 0; small.owners && i < categories->count; i++) {
+                nnti_small_key(&small.key, categories->items[i], err);
+                const size_t known = small.keys.count;
+                const size_t at =
+                    err->status ? NNTI_NONE : nnti_names_add(&small.keys, small.key.bytes, small.key.size, err);
+                if (at != NNTI_NONE) small.owners[at] = at == known ? i : NNTI_NONE;
+            }
+        }
+        if (index == NNTI_NONE) {
+            nnti_small_key(&small.key, names->items[k], err);
+            index = err->status ? NNTI_NONE : nnti_names_find(&small.keys, small.key.bytes, small.key.size);
+            if (index != NNTI_NONE && small.owners) index = small.owners[index];
+        }
+        found[k] = index == NNTI_NONE ? unseen : (double)index;
+    }
+    nnti_directory_free(&small);
+}
+
+NNT_API double nnt_category_index(const nnt_column *column, const char *name) {
+    size_t alike = 0, index = 0;
+    for (size_t i = 0; column && name && i < column->category_count; i++) {
+        const char *own = column->categories[i], *given = name + strspn(name, " \t");
+        if (strcmp(own, name) == 0) return (double)i;
+        int same = 1;
+        while (same && *own && *given) same = nnti_take_small(&own) == nnti_take_small(&given);
+        if (same && !*own && !given[strspn(given, " \t")] && !alike++) index = i;
+    }
+    return alike == 1 ? (double)index : nnti_nan();
 }
 /* Gives columns their roles, by the options or by default. */
 
@@ -20761,6 +21218,7 @@ NNTI_FN nnt_status nnti_assign_roles(nnt_data *data, const nnt_load_options *opt
     if (ignored) {
         size_t outputs = default_targets > 1 ? default_targets : data->info.columns - data->file_columns;
         for (size_t i = 0; i < ignore.count; i++) ignored[ignore.items[i]] = 1;
+        for (size_t c = 0; c < data->info.columns; c++) ignored[c] = ignored[c] || data->columns[c].settings;
         if (!options->targets) nnti_give_default_targets(data, ignored, default_targets, err);
         if (!options->inputs && !outputs) nnti_leave_out_other_classes(data, ignored, err);
         if (!options->inputs) nnti_give_default_inputs(data, ignored, outputs, err);
@@ -21691,6 +22149,27 @@ NNTI_FN void nnti_data_write(nnti_buffer *out, const nnt_data *data, size_t firs
 NNTI_FN nnt_data *nnti_data_read(nnti_wire *wire);
 
 #endif
+/* The sections of a model file; docs/file-formats.md gives their layout. Each call writes or reads, as the wire
+ * says. Writing changes nothing in the model. */
+#ifndef NNTI_MODEL_SECTIONS_H
+#define NNTI_MODEL_SECTIONS_H
+
+
+NNTI_FN void nnti_wire_notation(nnti_wire *wire, nnti_notation *notation);
+NNTI_FN void nnti_wire_encoding(nnti_wire *wire, nnti_encoding *encoding);
+NNTI_FN void nnti_wire_net(nnti_wire *wire, nnti_net *net); /* its layers and links */
+NNTI_FN void nnti_wire_member(nnti_wire *wire, nnti_member *member);
+NNTI_FN void nnti_wire_report(nnti_wire *wire, nnt_report *report, const nnti_encoding *encoding);
+NNTI_FN void nnti_wire_sketch(nnti_wire *wire, nnti_sketch *sketch);
+
+/* The parts of a score, which may be NULL. */
+NNTI_FN void nnti_wire_score(nnti_wire *wire, const nnt_score **score, const nnti_encoding *encoding);
+NNTI_FN void nnti_wire_naive_errors(nnti_wire *wire, const nnt_score *score);
+
+/* For a model that is finished. */
+NNTI_FN void nnti_wire_intervals(nnti_wire *wire, nnt_model *model);
+
+#endif
 
 /* NNTI_NONE is a value like any other. */
 static size_t nnti_wire_number(nnti_wire *wire, size_t value) { return (size_t)nnti_wire_bits(wire, value, 8); }
@@ -21702,6 +22181,7 @@ static void nnti_wire_data_column(nnti_wire *wire, nnti_column *column) {
     column->view.kind = (nnt_kind)nnti_wire_number(wire, (size_t)column->view.kind);
     column->view.role = (nnt_role)nnti_wire_number(wire, (size_t)column->view.role);
     nnti_wire_names(wire, column->view.kind == NNT_KIND_IDENTIFIER ? &none : &column->categories);
+    nnti_wire_notation(wire, &column->notation);
     column->view.categories = column->categories.items;
     column->view.category_count = column->categories.count;
 }
@@ -22518,6 +22998,9 @@ NNTI_INLINE const nnti_field *nnti_sample_field(const nnti_sample *sample, const
     return &sample->fields.items[record->first + column];
 }
 
+#define NNTI_EACH_RECORD(record, sample, first)                                                                        \
+    for (nnti_record *record = (sample)->records + (first); record < (sample)->records + (sample)->count; record++)
+
 /* Chooses the separator, and fills a zeroed sample by it. */
 NNTI_FN nnt_status nnti_take_sample(nnti_reading *reading, nnti_sample *sample, nnt_error *err);
 NNTI_FN void nnti_type_fields(nnti_sample *sample, const nnti_record *record, const nnti_names *markers,
@@ -22534,6 +23017,9 @@ typedef struct nnti_table_layout {
     size_t unnamed;     /* 1 where the header has no field for a first column of row names, as R writes it */
     size_t top, body;   /* the sample's first record of the table, and its first row of data */
     size_t units_line;  /* or 0 */
+    size_t text_line;   /* the first of other lines of text between the header and the rows, or 0 */
+    size_t spare;       /* names at the header's end for which the rows have no fields */
+    int opens_plainly;  /* no row opens with a word */
     const char *doubt;  /* a note on the choice of header, or NULL */
 } nnti_table_layout;
 
@@ -22548,7 +23034,8 @@ typedef struct nnti_overview {
     nnti_sample *sample;
     char *typed;
     size_t typed_count;
-    size_t width; /* the fields that rows fill */
+    size_t width;    /* the fields that rows fill */
+    int opens_empty; /* the first column holds nothing */
     nnt_error *err;
 } nnti_overview;
 
@@ -22593,6 +23080,7 @@ static void nnti_find_typed_columns(nnti_overview *s) {
         size_t values = nnti_count_numbers(counts) + counts[NNTI_CELL_DATE];
         s->typed[c] = (char)(values && values >= counts[NNTI_CELL_WORD]);
         if (s->typed[c]) s->typed_count++;
+        if (!c) s->opens_empty = !values && !counts[NNTI_CELL_WORD];
     }
 }
 
@@ -22610,6 +23098,11 @@ static int nnti_is_surely_data(const nnti_overview *s, const nnti_record *record
     nnti_census census = nnti_take_census(s, record);
     return nnti_spans_table(s, record) && census.fitting && !census.misfits &&
            (census.cells > 2 || 2 * census.fitting > s->typed_count);
+}
+
+static int nnti_opens_with_word(const nnti_overview *s, const nnti_record *record) {
+    return record->filled && nnti_sample_field(s->sample, record, 0)->type == NNTI_CELL_WORD &&
+           !nnti_tells_of_fault(nnti_sample_text(s, record, 0));
 }
 
 /* Whether a word of the record comes again in its column, in a row of data below. */
@@ -22708,11 +23201,6 @@ static int nnti_numbers_may_be_names(const nnti_overview *s, const nnti_record *
 }
 
 static size_t nnti_count_units(const nnti_overview *s, const nnti_record *record) {
-    static const char units[] =
-        "-|%|s|ms|us|ns|sec|seconds|min|h|hr|days|years|m|mm|cm|km|um|nm|meters|metres|in|ft|g|kg|mg|lb|l|ml|m2|m3|n|"
-        "kn|"
-        "pa|hpa|kpa|mpa|bar|mbar|psi|k|degc|degf|deg|rad|v|mv|kv|volt|volts|ma|ohm|w|kw|mw|j|kj|kwh|hz|khz|rpm|db|ppm|"
-        "ppb|mol|usd|eur|unit|units";
     size_t count = 0;
     for (size_t c = 0; c < record->count; c++) {
         nnti_slice text = nnti_sample_text(s, record, c);
@@ -22722,7 +23210,7 @@ static size_t nnti_count_units(const nnti_overview *s, const nnti_record *record
         int enclosed = (first == '[' && last == ']') || (first == '(' && last == ')');
         int ruled = first == last && (first == '-' || first == '=');
         int symbolic = text.length <= 8 && (memchr(text.text, '/', text.length) || first == '\xc2'); /* degree, micro */
-        count += ruled || (word && (enclosed || symbolic)) || nnti_is_one_of(text, units);
+        count += ruled || (word && (enclosed || symbolic)) || nnti_is_unit(text);
     }
     return count;
 }
@@ -22774,20 +23262,35 @@ static int nnti_may_be_stray(const nnti_overview *s, const nnti_record *record) 
     return s->width > 1 || digits || !memchr(above.text, ' ', above.length);
 }
 
-/* The record, before the first that is surely data, that serves best as a header; or NNTI_NONE. */
+/* Channels that are named by rising numbers, above a row of their units. Single letters may as well be names. */
+static int nnti_numbers_channels(const nnti_overview *s, const nnti_record *above, const nnti_record *units) {
+    const nnti_series series = nnti_series_of(s, above);
+    return above->filled == units->filled && nnti_opens_with_word(s, above) && series.count + 1 == above->filled &&
+           series.rising && series.first >= 0 && series.last < 64 && !nnti_count_fractions(s, above) &&
+           nnti_count_units(s, units) + (units->filled > 2) >= units->filled &&
+           (nnti_sample_field(s->sample, units, 0)->length > 1 || nnti_header_merit(s, units) <= units->filled);
+}
+
+/* The record, before the first that is surely data, that serves best as a header; or NNTI_NONE. Text of another shape
+ * shows that what stands above it is still the preamble, unless that lists the names in quotes after a keyword. */
 static size_t nnti_best_header(const nnti_overview *s) {
     size_t best = NNTI_NONE, best_merit = 0;
-    for (size_t r = 0; r < s->sample->count && !nnti_is_surely_data(s, &s->sample->records[r]); r++) {
+    for (size_t r = 0; r < s->sample->count; r++) {
         const nnti_record *record = &s->sample->records[r];
-        nnti_census census = nnti_take_census(s, record);
-        if (!census.misfits || !nnti_fills_table(s, record)) continue;
+        const nnti_census census = nnti_take_census(s, record);
+        const int labelled = s->opens_empty && nnti_opens_with_word(s, record), fills = nnti_fills_table(s, record);
+        if (nnti_is_surely_data(s, record) && !labelled) break;
+        if (record->declares) return r;
+        if ((fills ? labelled && !census.misfits : census.words > 0) && 2 * nnti_count_units(s, record) < census.cells)
+            best_merit = nnti_min(best_merit, 3);
+        if (!census.misfits || !fills) continue;
         if (census.misfits <= census.fitting && !nnti_numbers_are_names(s, record, &census)) continue;
 
         int lone = census.misfits == 1;
         if (lone && nnti_word_recurs(s, record)) continue;
         size_t merit = nnti_header_merit(s, record);
         if (merit < best_merit + (size_t)(lone && r && best == r - 1 && nnti_may_be_stray(s, record))) continue;
-        best = r;
+        best = r && nnti_numbers_channels(s, record - 1, record) ? r - 1 : r;
         best_merit = merit;
     }
     return best;
@@ -22871,6 +23374,7 @@ static void nnti_try_comment_as_header(const nnti_overview *s, size_t r, nnti_ta
     if (!nnti_split_record(text, end, 1, s->sample->separator, &s->sample->fields, &names, s->err)) return;
     nnti_type_fields(s->sample, &names, s->reading->markers, s->err);
     nnti_join_words_of_names(s, &names);
+    nnti_spread_lists(&s->reading->shape, &s->sample->fields, &names, s->err);
     if (s->width < 2 || names.filled != s->width || names.broken || nnti_take_census(s, &names).values) return;
     for (size_t c = 0; c < names.filled; c++) {
         const nnti_field *name = nnti_sample_field(s->sample, &names, c);
@@ -22914,22 +23418,103 @@ static void nnti_judge_line_above(const nnti_overview *s, nnti_table_layout *lay
             layout->doubt =
                 "the header is one name short, so the first column is taken for row names, as R writes them";
         layout->top--;
-    } else if (sample->separator != NNTI_WHITE_SPACE && 2 * census.words >= s->width) {
+    } else if (sample->separator != NNTI_WHITE_SPACE && 2 * census.words >= s->width &&
+               !(layout->top > 1 && above->filled == 2 && above[-1].filled == 2)) { /* which would be settings */
         nnti_fail(s->err, NNT_ERROR_FORMAT,
                   "%s: line %zu has %zu names, but line %zu has %zu fields; mend it, or pass over it with --skip %zu",
                   name, above->line, above->filled, first->line, first->count, first->line - 1);
     }
 }
 
-/* LabVIEW ends its header with a column of comments, for which rows without one have no field. */
-static void nnti_drop_comment_name(const nnti_overview *s) {
-    for (size_t r = 0; r < s->sample->count; r++) {
-        nnti_record *record = &s->sample->records[r];
-        if (record->filled != s->sample->usual + 1 || !nnti_slice_is(nnti_sample_text(s, record, 0), "X_Value") ||
-            !nnti_slice_is(nnti_sample_text(s, record, record->filled - 1), "Comment"))
-            continue;
-        record->count = record->filled = s->sample->usual;
+/* Names may follow a keyword or a bracket: VARIABLES = "x", "y" or ("x" "y"), or without quotes Data: x y. */
+static void nnti_take_declared_names(const nnti_overview *s, nnti_record *record) {
+    const char *c = record->raw.text, *end = c + record->raw.length;
+    nnti_record names = *record;
+    if (record->filled == s->width + 1 &&
+        nnti_is_one_of(nnti_sample_text(s, record, 0), "data:|columns:|fields:|#fields:")) {
+        names.first++;
+        names.count = names.filled = s->width;
+    } else if (!nnti_sample_field(s->sample, record, 0)->quoted && record->lines == 1) {
+        names.first = s->sample->fields.count;
+        names.count = names.filled = 0;
+        for (c += strcspn(c, "\",;\r\n"); c < end && *c == '"'; c += strspn(c, " ,;\t")) {
+            const nnti_field name = {c + 1, strcspn(c + 1, "\"\r\n"), 1, NNTI_CELL_WORD, 0};
+            if (name.text[name.length] != '"') return;
+            nnti_add_field(&s->sample->fields, &names, name, s->err);
+            c += name.length + 2;
+        }
+        if (names.count != s->width || c + 1 < end) return;
+    } else {
+        return;
     }
+    *record = names;
+    record->declares = 1;
+}
+
+/* A header may go on past the rows: with a column for comments that no row needs, or with settings whose values stand
+ * in the row of units. Returns the number of names that it loses. */
+static size_t nnti_trim_names(const nnti_overview *s, nnti_record *record, nnti_record *next) {
+    const size_t spare = record->filled - s->width;
+    int settings = next && next->filled == record->filled && nnti_take_census(s, next).misfits == s->width;
+    for (size_t c = s->width; settings && c < next->filled; c++)
+        settings = nnti_sample_field(s->sample, next, c)->type >= NNTI_CELL_DATE;
+    if (!settings && (spare > 1 || !nnti_is_one_of(nnti_sample_text(s, record, s->width),
+                                                   "comment|comments|note|notes|remark|remarks")))
+        return 0;
+    record->count = record->filled = s->width;
+    if (settings) next->count = next->filled = s->width;
+    return spare;
+}
+
+/* Gives the lines above the rows that hold names in some other shape that of the table. */
+static void nnti_reshape_names(const nnti_overview *s, nnti_table_layout *layout) {
+    nnti_record *record = s->sample->records, *end = record + s->sample->count;
+    for (; s->typed_count && record < end && (!nnti_is_surely_data(s, record) || nnti_opens_with_word(s, record));
+         record++) {
+        if (!record->filled || nnti_take_census(s, record).values) continue;
+        if (s->width > 1) nnti_take_declared_names(s, record);
+        if (record->filled > s->sample->usual && s->sample->separator != NNTI_WHITE_SPACE)
+            layout->spare += nnti_trim_names(s, record, record + 1 < end ? record + 1 : NULL);
+    }
+}
+
+/* Whether a line that fits the table is yet a heading such as "Run 1", since the next such has the next number. */
+static int nnti_counts_blocks(const nnti_overview *s, const nnti_record *first) {
+    const nnti_field *word = nnti_sample_field(s->sample, first, 0);
+    if (first->filled != 2 || s->sample->separator != NNTI_WHITE_SPACE) return 0;
+    for (const nnti_record *next = first + 1; next < s->sample->records + s->sample->count; next++)
+        if (next->filled == 2 &&
+            strncmp(nnti_sample_field(s->sample, next, 0)->text, word->text, word->length + 1) == 0)
+            return word[1].type == NNTI_CELL_WHOLE &&
+                   nnti_series_of(s, next).first == nnti_series_of(s, first).first + 1;
+    return 0;
+}
+
+/* The preamble ends where rows of one shape begin. Passes over text that has words where they have values, unless it
+ * is one line that fits them: that is a row with a stray. */
+static void nnti_pass_text(const nnti_overview *s, nnti_table_layout *layout) {
+    const nnti_record *record = s->sample->records + layout->body, *end = s->sample->records + s->sample->count;
+    const nnti_record *first = NULL, *last = NULL;
+    size_t lines = 0, fitting = 0;
+    for (; record < end; record++) {
+        const nnti_census census = nnti_take_census(s, record);
+        const int fits = nnti_spans_table(s, record) && (record->filled > 1 || s->width == 1);
+        const int word = layout->opens_plainly && nnti_opens_with_word(s, record);
+        if (!census.cells) continue;
+        if (fits ? !word || !s->typed[0] || nnti_word_recurs(s, record) : !word && census.misfits <= census.values)
+            break;
+        fitting += (size_t)fits;
+        if (!lines++) first = record;
+        last = record;
+    }
+    if (!first || record == end || (lines == 1 && fitting && !nnti_counts_blocks(s, first))) return;
+    layout->body = (size_t)(last + 1 - s->sample->records);
+    layout->text_line = first->line;
+    const int prose = s->sample->separator == NNTI_WHITE_SPACE ? lines > 3 : s->width == 2 && fitting;
+    if (layout->header.declares || (layout->header.count && !prose)) return;
+    memset(&layout->header, 0, sizeof layout->header); /* it was one more line of the same kind */
+    layout->top = layout->body;
+    layout->text_line = layout->units_line = 0;
 }
 
 static void nnti_place_header(const nnti_overview *s, nnti_table_layout *layout) {
@@ -22940,6 +23525,7 @@ static void nnti_place_header(const nnti_overview *s, nnti_table_layout *layout)
     if (header == NNTI_NONE && (asked > 0 || (!asked && nnti_opens_with_header(s, layout->top, layout))))
         header = layout->top;
     if (header == NNTI_NONE) {
+        nnti_pass_text(s, layout);
         if (layout->top && !asked) nnti_judge_line_above(s, layout);
         return;
     }
@@ -22954,6 +23540,7 @@ static void nnti_place_header(const nnti_overview *s, nnti_table_layout *layout)
         if (!layout->units_line) layout->units_line = sample->records[r].line;
         layout->body = r + 1;
     }
+    nnti_pass_text(s, layout);
 }
 
 NNTI_FN nnt_status nnti_find_layout(nnti_reading *reading, nnti_sample *sample, nnti_table_layout *layout,
@@ -22968,10 +23555,11 @@ NNTI_FN nnt_status nnti_find_layout(nnti_reading *reading, nnti_sample *sample, 
                                  reading->options.skip ? "holds no rows of data after the lines that --skip passes over"
                                                        : "holds no rows of data",
                                  err);
-    nnti_overview overview = {reading, sample, NNTI_NEW(char, sample->usual, err), 0, 0, err};
+    nnti_overview overview = {reading, sample, NNTI_NEW(char, sample->usual, err), 0, 0, 0, err};
     if (!overview.typed) return err->status;
     nnti_find_typed_columns(&overview);
-    nnti_drop_comment_name(&overview);
+    layout->opens_plainly = overview.typed_count && (overview.typed[0] || overview.opens_empty);
+    nnti_reshape_names(&overview, layout);
     nnti_place_header(&overview, layout);
     if (layout->header.broken) { /* the reader of rows reports it */
         memset(&layout->header, 0, sizeof layout->header);
@@ -23045,18 +23633,6 @@ NNTI_FN void nnti_numbers_to_categories(nnt_data *data, size_t column, nnt_error
 
 /* ---- Missing markers ---- */
 
-static int nnti_marker_value(const char *marker, double *value) {
-    const char *end = marker + strlen(marker);
-    return nnti_parse_number(marker, end, '.', value) == end || nnti_parse_number(marker, end, ',', value) == end;
-}
-
-NNTI_FN int nnti_is_marker(const nnti_names *markers, double value) {
-    double marker;
-    for (size_t i = 0; i < markers->count; i++)
-        if (nnti_marker_value(markers->items[i], &marker) && marker == value) return 1;
-    return 0;
-}
-
 static void nnti_gather_markers(nnti_names *markers, const char *text, const nnti_schema *schema, nnt_error *err) {
     if (schema) nnti_names_add_all(markers, &schema->markers, err);
     while (text && *text) {
@@ -23085,6 +23661,21 @@ static void nnti_blank_markers(const nnti_reading *reading) {
 }
 
 /* ---- Telling the kinds of file apart ---- */
+
+/* Whether the first lines are each a label and pairs such as 2:0.5. One pair a line may be a ratio, and 2:30 a time. */
+static int nnti_looks_sparse(const char *c) {
+    size_t pairs = 0, sure = 0;
+    for (int line = 0; line < 8 && *c; line++, c += strcspn(c, "\r\n"), c += strspn(c, "\r\n")) {
+        c += strspn(c, "0123456789+-.,");
+        for (size_t index, value; (index = strspn(c += strspn(c, " \t"), "0123456789qid")) != 0 && c[index] == ':';
+             pairs++) {
+            c += index + 1 + (value = strspn(c + index + 1, "0123456789+-.eE"));
+            sure += value != 2 && pairs > (size_t)line;
+        }
+        if (*c && !strchr("\r\n#", *c)) return 0;
+    }
+    return sure > 0;
+}
 
 static void nnti_refuse_other_formats(const nnti_source *source, nnt_error *err) {
     static const char *const known[][2] = {
@@ -23115,6 +23706,8 @@ static void nnti_refuse_other_formats(const nnti_source *source, nnt_error *err)
         if (second == '"' || second == '{' || second == '[')
             nnti_fail(err, NNT_ERROR_FORMAT, "%s is JSON; export the table as CSV", source->name);
     }
+    if (nnti_looks_sparse(first))
+        nnti_fail(err, NNT_ERROR_FORMAT, "%s is in LIBSVM's sparse format; save it as CSV", source->name);
     for (size_t i = 0; i < size; i++) controls += (unsigned char)text[i] < '\t';
     if (controls > 2 && 16 * controls > size)
         nnti_fail(err, NNT_ERROR_FORMAT, "%s is a binary file, but neither IDX nor NPY", source->name);
@@ -23137,6 +23730,7 @@ static nnt_data *nnti_reading_end(nnti_reading *reading, const nnt_error *err) {
     for (size_t c = 0; reading->faults && c < reading->data->info.columns; c++) nnti_free(reading->faults[c]);
     for (size_t i = 0; i < reading->date_count; i++) nnti_free(reading->dates[i].moments);
     nnti_free(reading->faults);
+    nnti_free(reading->shape.bytes);
     nnti_free(reading->wanted);
     nnti_source_free(&reading->source);
     if (!err->status) return reading->data;
@@ -23483,26 +24077,6 @@ NNTI_FN void nnti_conform_to_model(nnti_reading *reading, nnt_error *err) {
     }
 }
 /* The model file: which sections it has. docs/file-formats.md gives the layout. */
-/* The sections of a model file; docs/file-formats.md gives their layout. Each call writes or reads, as the wire
- * says. Writing changes nothing in the model. */
-#ifndef NNTI_MODEL_SECTIONS_H
-#define NNTI_MODEL_SECTIONS_H
-
-
-NNTI_FN void nnti_wire_encoding(nnti_wire *wire, nnti_encoding *encoding);
-NNTI_FN void nnti_wire_net(nnti_wire *wire, nnti_net *net); /* its layers and links */
-NNTI_FN void nnti_wire_member(nnti_wire *wire, nnti_member *member);
-NNTI_FN void nnti_wire_report(nnti_wire *wire, nnt_report *report, const nnti_encoding *encoding);
-NNTI_FN void nnti_wire_sketch(nnti_wire *wire, nnti_sketch *sketch);
-
-/* The parts of a score, which may be NULL. */
-NNTI_FN void nnti_wire_score(nnti_wire *wire, const nnt_score **score, const nnti_encoding *encoding);
-NNTI_FN void nnti_wire_naive_errors(nnti_wire *wire, const nnt_score *score);
-
-/* For a model that is finished. */
-NNTI_FN void nnti_wire_intervals(nnti_wire *wire, nnt_model *model);
-
-#endif
 
 static void nnti_model_write(const nnt_model *constant, nnti_buffer *file, nnt_error *err) {
     nnti_wire wire = {file, NULL, NULL, err};
@@ -23632,6 +24206,13 @@ static void nnti_wire_column(nnti_wire *wire, nnti_column *column, nnt_role role
         nnti_wire_expect(wire, (ranged || !nnti_has_figures(view)) && !column->categories.count, "numeric column");
 }
 
+NNTI_FN void nnti_wire_notation(nnti_wire *wire, nnti_notation *notation) {
+    char *bytes = (char *)notation;
+    for (size_t i = 0; i < sizeof *notation && (i < 3 || bytes[i - 1]); i++)
+        NNTI_FIELD(bytes[i], (char)nnti_wire_bits(wire, (unsigned char)bytes[i], 1));
+    nnti_wire_expect(wire, !notation->unit[sizeof notation->unit - 1] && strchr(".,", notation->mark), "unit");
+}
+
 /* Whether a section goes on. Format 1 has grown by fields at the ends of its sections, which older files lack. */
 static int nnti_wire_has_more(const nnti_wire *wire) { return wire->out || wire->at < wire->end; }
 
@@ -23703,6 +24284,9 @@ NNTI_FN void nnti_wire_encoding(nnti_wire *wire, nnti_encoding *encoding) {
     NNTI_SMALL(clock->ignores_dates, int, 1, "flag");
     NNTI_SIZE(clock->season, NNTI_MAX_DELAY, "season");
     nnti_wire_expect(wire, nnti_is_finite(clock->step) && clock->step >= 0, "time step");
+    for (size_t i = 0; i < encoding->schema.input_count + encoding->schema.target_count && nnti_wire_has_more(wire);
+         i++)
+        nnti_wire_notation(wire, &encoding->schema.columns[i].notation);
 }
 
 NNTI_FN void nnti_wire_net(nnti_wire *wire, nnti_net *net) {
@@ -23868,7 +24452,7 @@ NNTI_FN void nnti_type_fields(nnti_sample *sample, const nnti_record *record, co
 NNTI_FN void nnti_count_types(const nnti_sample *sample, size_t first, size_t column, size_t counts[NNTI_CELL_TYPES]) {
     size_t marked = 0;
     memset(counts, 0, NNTI_CELL_TYPES * sizeof(size_t));
-    for (const nnti_record *record = sample->records + first; record < sample->records + sample->count; record++) {
+    NNTI_EACH_RECORD (record, sample, first) {
         if (column >= record->count || record->count != sample->usual) continue;
         const nnti_field *field = nnti_sample_field(sample, record, column);
         counts[field->type]++;
@@ -23952,6 +24536,22 @@ static size_t nnti_record_votes(const nnti_sample *sample, const nnti_record *re
     return !record->filled ? 0 : 2 * values > record->filled ? 8 : values ? 2 : 1;
 }
 
+/* In a column that is mostly numbers with units, those are numbers. A whole line such as "5 m" may be two columns. */
+static void nnti_type_amounts(nnti_sample *sample, size_t column, nnt_error *err) {
+    size_t amounts = 0, cells = 0;
+    for (int retype = 0; retype < 2 && (!retype || 2 * amounts > cells); retype++) {
+        NNTI_EACH_RECORD (record, sample, 0) {
+            nnti_field *field = record->count == sample->usual ? &sample->fields.items[record->first + column] : NULL;
+            nnti_amount a;
+            cells += field && field->type >= NNTI_CELL_WORD;
+            if (!field || field->type != NNTI_CELL_WORD) continue;
+            if (!nnti_split_amount(nnti_cell_text(field, &sample->scratch, err), &a) || a.look != NNTI_UNIT) continue;
+            amounts += sample->usual > 1 || !a.spaced || (a.unit[1] && nnti_is_unit(nnti_slice_of(a.unit)));
+            if (retype) field->type = (int)a.type;
+        }
+    }
+}
+
 /* Sets the usual length; of two that are as common, the one that ends later. */
 static void nnti_find_usual_length(nnti_sample *sample, nnt_error *err) {
     size_t longest = 0;
@@ -23964,6 +24564,7 @@ static void nnti_find_usual_length(nnti_sample *sample, nnt_error *err) {
         if (record->filled && votes[record->count] >= votes[sample->usual]) sample->usual = record->count;
     }
     nnti_free(votes);
+    for (size_t c = 0; c < sample->usual; c++) nnti_type_amounts(sample, c, err);
 }
 
 /* Whether a word is really several fields, which another separator would have split: "1.5 2.5", or "a,1". */
@@ -23995,16 +24596,17 @@ static double nnti_line_weight(nnti_slice line) {
 }
 
 /* The share of the records that have the usual length, those that hide fields counting for less. A single column of
- * words explains any file, so it counts for less too. */
+ * words explains any file, so it counts for less too. Lines of a preamble hardly count at all. */
 static double nnti_sample_merit(const nnti_sample *sample) {
     double merit = 0, total = 0;
+    int preamble = 1;
     if (sample->usual < 2 && sample->separator != NNTI_ONE_COLUMN) return 0;
-    for (size_t r = 0; r < sample->count; r++) {
-        const nnti_record *record = &sample->records[r];
+    NNTI_EACH_RECORD (record, sample, 0) {
         if (!record->filled) continue;
         const nnti_field *fields = nnti_sample_field(sample, record, 0);
         double weight = nnti_line_weight(record->raw), worth = record->count == sample->usual && !record->broken;
         int hides = 0, words = 1;
+        if (preamble && worth > 0 && weight == 16) merit /= 8, total /= 8, preamble = 0;
         for (size_t c = 0; c < record->count && worth > 0; c++) {
             hides |= !fields[c].quoted && nnti_hides_fields(&fields[c]);
             words &= fields[c].type == NNTI_CELL_WORD;
@@ -24030,8 +24632,7 @@ static char nnti_take_separator_line(nnti_source *source, nnt_error *err) {
 
 /* Whether the usual records are like 12,5: two columns, or one with a decimal comma. */
 static int nnti_may_be_one_column(const nnti_sample *sample) {
-    for (size_t r = 0; r < sample->count; r++) {
-        const nnti_record *record = &sample->records[r];
+    NNTI_EACH_RECORD (record, sample, 0) {
         double value;
         if (record->count == 2 && !nnti_read_numeral(record->raw, ',', 0, &value)) return 0;
     }
@@ -24068,8 +24669,7 @@ static void nnti_refuse_wrapped_lines(const nnti_reading *reading, const nnti_sa
     size_t filled = 0, wrapped = 0;
     if (reading->separator || reading->as_labels || (reading->schema && nnti_needed_columns(reading->schema) == 1))
         return;
-    for (size_t r = 0; r < sample->count; r++) {
-        const nnti_record *record = &sample->records[r];
+    NNTI_EACH_RECORD (record, sample, 0) {
         filled += record->filled > 0;
         if (record->filled != 1) continue;
         const nnti_field *field = nnti_sample_field(sample, record, 0);
@@ -24081,6 +24681,36 @@ static void nnti_refuse_wrapped_lines(const nnti_reading *reading, const nnti_sa
               nnti_sample_field(sample, first, 0)->quoted ? "quotes around" : "separator at the end of");
 }
 
+/* Lists are columns where most rows have them at one length. They are not if all are like (2,5), which is one number,
+ * if a few recur as labels do, or if the model is from a release that took them for text. */
+static int nnti_find_shape(nnti_reading *reading, nnti_sample *sample, nnt_error *err) {
+    const nnti_schema *schema = reading->schema;
+    nnti_names distinct = {NULL, 0, 0, NULL};
+    size_t usual = 0, rows = 0, odd = 0, cells = 0;
+    int sure = 0;
+    NNTI_EACH_RECORD (record, sample, 0) {
+        usual += record->count == sample->usual;
+        if (!record->list.length) continue;
+        sure |= !nnti_is_number_type((int)nnti_type_of(record->list, 0, NULL)) ||
+                (sample->separator == ',' && record->list.text[record->list.length] != '"');
+        nnti_names_add(&distinct, record->list.text, record->list.length, err);
+        odd += rows && record->count != sample->usual;
+        rows += record->count == sample->usual;
+        for (size_t c = reading->shape.size; rows == 1 && !odd && c < record->filled; c++) {
+            const char part = (char)nnti_min(nnti_sample_field(sample, record, c)->item, 2);
+            nnti_buffer_add(&reading->shape, &part, 1, err);
+            cells += part < 2;
+        }
+    }
+    const int found = distinct.count > 0,
+              labels = schema ? !schema->columns->notation.separator && schema->file_columns == cells
+                              : nnti_few_recur(distinct.count, rows);
+    nnti_names_free(&distinct);
+    if (!sure || labels || 2 * rows <= usual || 3 * odd > rows) reading->shape.size = 0;
+    NNTI_EACH_RECORD (record, sample, 0) nnti_spread_lists(&reading->shape, &sample->fields, record, err);
+    return reading->shape.size || !found;
+}
+
 NNTI_FN nnt_status nnti_take_sample(nnti_reading *reading, nnti_sample *sample, nnt_error *err) {
     nnti_source *source = &reading->source;
     char separator = nnti_take_separator_line(source, err);
@@ -24088,12 +24718,15 @@ NNTI_FN nnt_status nnti_take_sample(nnti_reading *reading, nnti_sample *sample, 
     nnti_source_fill(source, NNTI_SAMPLE_BYTES, err);
     sample->tentative = 1;
     if (!err->status && !source->ended) nnti_widen_sample(reading, sample, NNTI_ONE_COLUMN, err);
-    if (err->status) return err->status;
-    if (!separator) separator = nnti_choose_separator(reading, sample, err);
-    sample->tentative = 0;
-    nnti_widen_sample(reading, sample, separator, err);
-    if (sample->excess.status && !err->status) *err = sample->excess;
-    nnti_find_usual_length(sample, err);
+    for (; !err->status; sample->fields.lists = 0) {
+        sample->tentative = 1;
+        const char chosen = (char)(separator ? separator : nnti_choose_separator(reading, sample, err));
+        sample->tentative = 0;
+        nnti_widen_sample(reading, sample, chosen, err);
+        if (sample->excess.status && !err->status) *err = sample->excess;
+        nnti_find_usual_length(sample, err);
+        if (!sample->fields.lists || nnti_find_shape(reading, sample, err)) break;
+    }
     if (!err->status) nnti_refuse_wrapped_lines(reading, sample, err);
     return err->status;
 }
@@ -24110,20 +24743,23 @@ static void nnti_tidy_name(nnti_slice text, nnti_buffer *name, nnt_error *err) {
     }
 }
 
-static void nnti_name_columns(nnt_data *data, nnti_sample *sample, const nnti_table_layout *layout, nnt_error *err) {
+static void nnti_name_columns(nnt_data *data, nnti_sample *sample, const nnti_table_layout *layout,
+                              const char *declared, nnt_error *err) {
     nnti_names taken = {NULL, 0, 0, NULL};
     nnti_buffer name = {NULL, 0, 0};
     for (size_t c = 0; c < data->file_columns && !err->status; c++) {
-        nnti_slice text = {"", 0};
+        nnti_field field = {declared ? declared : "", declared ? strlen(declared) : 0, 0, 0, 0};
+        if (declared) declared += field.length + 1;
         if (c >= layout->unnamed && c - layout->unnamed < layout->header.count)
-            text =
-                nnti_cell_text(nnti_sample_field(sample, &layout->header, c - layout->unnamed), &sample->scratch, err);
+            field = *nnti_sample_field(sample, &layout->header, c - layout->unnamed);
+        nnti_slice text = nnti_cell_text(&field, &sample->scratch, err);
         if (!c && text.length > 1 && text.text[0] == '#') {
             text.text++;
             text.length--;
         }
         nnti_tidy_name(text, &name, err);
         if (!name.size) nnti_buffer_print(&name, err, "column%zu", c + 1);
+        else if (field.item) nnti_buffer_print(&name, err, "_%zu", field.item);
         size_t length = name.size;
         while (!err->status && nnti_names_find(&taken, name.bytes, name.size) != NNTI_NONE)
             nnti_buffer_print(&name, err, "_%zu", c + 1);
@@ -24133,7 +24769,7 @@ static void nnti_name_columns(nnt_data *data, nnti_sample *sample, const nnti_ta
         nnti_names_add(&taken, name.bytes, name.size, err);
         data->columns[c].view.name = nnti_copy_text(name.bytes, name.size, err);
     }
-    data->named = layout->header.count > 0;
+    data->named = layout->header.count || declared;
     nnti_names_free(&taken);
     nnti_free(name.bytes);
 }
@@ -24147,21 +24783,52 @@ static size_t nnti_width_for_model(const nnti_schema *schema, const nnti_sample 
     return layout->width <= needed && needed <= sample->usual ? needed : layout->width;
 }
 
-/* A column goes by the decimal mark that its own cells prove, or else by the one that the file's do. */
-static void nnti_expect_columns(nnti_table *table, const nnti_sample *sample, size_t body, nnt_error *err) {
+/* Whether cells that read as times of day are a few labels: ratios such as 1:10, or times that recur in no order and
+ * that no date goes with. */
+static int nnti_times_are_labels(nnti_sample *sample, size_t body, size_t column, nnt_error *err) {
+    nnti_names distinct = {NULL, 0, 0, NULL};
+    nnti_moment *times = NNTI_NEW(nnti_moment, sample->count + 1, err);
+    size_t cells = 0, ratios = 0, dates = 0;
+    NNTI_EACH_RECORD (record, sample, body) {
+        const nnti_field *fields =
+            times && record->count == sample->usual ? nnti_sample_field(sample, record, 0) : NULL;
+        if (!fields || fields[column].type < NNTI_CELL_WORD || distinct.count > NNTI_MOST_LABELS) continue;
+        for (size_t c = 0; c < record->count && !cells; c++) dates += fields[c].type == NNTI_CELL_DATE;
+        const nnti_slice text = nnti_cell_text(&fields[column], &sample->scratch, err);
+        nnti_names_add(&distinct, text.text, text.length, err);
+        nnti_read_date(text, times + cells++);
+        ratios += text.length > 2 && text.text[0] != '0' && text.text[1] == ':' && text.text[2] != '0';
+    }
+    const nnti_rhythm rhythm = nnti_find_rhythm(times, NULL, cells, NULL);
+    const int few = nnti_few_recur(distinct.count, cells) && !(rhythm.parts & (NNTI_HAS_MONTH | NNTI_HAS_SECONDS));
+    nnti_names_free(&distinct);
+    nnti_free(times);
+    return few && (ratios == cells || (dates < 2 && !rhythm.direction));
+}
+
+/* A column goes by the decimal mark that its own cells prove, or else by the one that the file's do. Where none does,
+ * the model's stands, unless another separator shows that another program wrote this file. */
+static void nnti_expect_columns(nnti_table *table, nnti_sample *sample, size_t body, nnt_error *err) {
     nnti_reading *reading = table->reading;
     size_t points = 0, commas = 0, unsure_points = 0;
+    table->gapless = 1;
     for (size_t c = 0; c < table->width; c++) {
         nnti_table_column *state = &table->columns[c];
+        const nnti_column *wanted = reading->wanted[c];
         size_t counts[NNTI_CELL_TYPES];
         nnti_count_types(sample, body, c, counts);
         size_t numbers = nnti_count_numbers(counts), words = counts[NNTI_CELL_WORD], dates = counts[NNTI_CELL_DATE];
-        if (reading->wanted[c]) state->expected = reading->wanted[c]->view.kind;
-        else if (dates > numbers + words) state->expected = state->listed ? NNT_KIND_CATEGORY : NNT_KIND_DATE;
+        table->gapless &= !counts[NNTI_CELL_EMPTY];
+        state->like_dates =
+            !wanted && dates > numbers + words && (state->listed || nnti_times_are_labels(sample, body, c, err));
+        if (wanted) state->expected = wanted->view.kind;
+        else if (dates > numbers + words) state->expected = state->like_dates ? NNT_KIND_CATEGORY : NNT_KIND_DATE;
         else state->expected = 20 * (words + dates) > numbers ? NNT_KIND_CATEGORY : NNT_KIND_NUMBER;
-        state->like_dates = !reading->wanted[c] && state->listed && dates > numbers + words;
-        state->optional = !reading->wanted[c] && !state->listed && !reading->as_labels && !numbers &&
-                          words > NNTI_MOST_CATEGORIES / 10;
+        state->optional =
+            !wanted && !state->listed && !reading->as_labels && !numbers && words > NNTI_MOST_CATEGORIES / 10;
+        if (wanted && (wanted->notation.separator == table->separator ||
+                       (wanted->notation.mark == ',' && table->separator != ',')))
+            state->usual_mark = wanted->notation.mark;
         if (state->expected == NNT_KIND_DATE && reading->date_count < NNTI_MOST_DATE_COLUMNS) {
             state->dates = &reading->dates[reading->date_count++];
             state->dates->column = c;
@@ -24171,14 +24838,14 @@ static void nnti_expect_columns(nnti_table *table, const nnti_sample *sample, si
             state->mark = counts[NNTI_CELL_COMMA] > counts[NNTI_CELL_POINT] ? ',' : '.';
         points += counts[NNTI_CELL_POINT];
         commas += counts[NNTI_CELL_COMMA];
-        unsure_points += counts[NNTI_CELL_POINT_UNSURE];
+        if (!state->usual_mark) unsure_points += counts[NNTI_CELL_POINT_UNSURE];
     }
-    char mark = reading->decimal;
-    if (!mark && commas > points) mark = ',';
-    if (!mark && (points || unsure_points || table->separator == ',')) mark = '.';
-    for (size_t c = 0; c < table->width; c++)
-        if (reading->decimal || !table->columns[c].mark) table->columns[c].mark = mark;
-    if (unsure_points && !points && !commas && !reading->decimal && table->separator == ';')
+    const char proven = (char)(reading->decimal ? reading->decimal : commas > points ? ',' : points ? '.' : 0);
+    for (nnti_table_column *state = table->columns; state < table->columns + table->width; state++) {
+        if (reading->decimal || !state->mark) state->mark = proven;
+        if (!state->mark && state->usual_mark != ',' && (unsure_points || table->separator == ',')) state->mark = '.';
+    }
+    if (unsure_points && !proven && table->separator == ';')
         nnti_note(reading->data, err,
                   "points as in 1.234 are taken for decimal marks; if they mark thousands, give --decimal ,");
 }
@@ -24216,48 +24883,60 @@ static void nnti_note_layout(nnt_data *data, const nnti_sample *sample, const nn
                   sample->records[layout->top].line - 1);
     if (layout->units_line)
         nnti_note(data, err, "line %zu, below the header, is taken for units and passed over", layout->units_line);
+    if (layout->text_line)
+        nnti_note(data, err, "text below the header is passed over, from line %zu to the first row", layout->text_line);
+    if (layout->spare) nnti_note(data, err, "names in the header past the rows' last field are passed over");
     if (layout->doubt) nnti_note(data, err, "%s", layout->doubt);
 }
 
-/* A bare separator at the end of a row is common, and means nothing. Quotes around nothing were written for a value. */
-static void nnti_note_dropped_target(const nnti_table *table, const nnti_sample *sample, size_t body, nnt_error *err) {
-    const nnti_reading *reading = table->reading;
-    if (reading->data->named || reading->schema || reading->options.targets || reading->options.labels) return;
-    for (const nnti_record *record = sample->records + body; record < sample->records + sample->count; record++) {
-        if (record->count <= table->width || !nnti_sample_field(sample, record, table->width)->quoted) continue;
+/* Without a header, a separator at the end of each row may mean nothing, or stand for a target that has no values. */
+static void nnti_note_dropped_target(const nnti_reading *reading, size_t width, nnt_error *err) {
+    if (!reading->data->named && !reading->schema && !reading->options.targets && !reading->labels)
         nnti_note(reading->data, err,
-                  "column %zu is empty and is dropped, so the default target is one before it; "
+                  "column %zu is empty and is dropped, so the default target is column %zu; "
                   "name the target with --target",
-                  table->width + 1);
-        return;
-    }
+                  width + 1, width);
 }
 
 /* Makes the data set's columns from a sample, and leaves the source at the first row. */
-static void nnti_open_table(nnti_table *table, nnti_sample *sample, nnt_error *err) {
+static void nnti_open_table(nnti_table *table, nnti_sample *sample, nnti_buffer *names, nnt_error *err) {
     nnti_reading *reading = table->reading;
     nnti_table_layout layout;
+    const size_t declared = nnti_take_arff_names(&reading->source, names, err);
+    if (declared) reading->options.header = NNT_OFF;
     if (nnti_take_sample(reading, sample, err) || nnti_find_layout(reading, sample, &layout, err)) return;
     size_t width = nnti_width_for_model(reading->schema, sample, &layout);
+    if (declared && declared != width)
+        nnti_fail(err, NNT_ERROR_FORMAT, "%s declares %zu attributes, but its rows have %zu fields",
+                  reading->source.name, declared, width);
     nnt_data *data = nnti_reading_start(reading, width, err);
     table->columns = NNTI_NEW(nnti_table_column, width, err);
     if (!data || !table->columns) return;
     table->width = width;
     table->fields = sample->usual;
     table->separator = sample->separator;
+    table->opens_plainly = layout.opens_plainly;
+    table->commented = layout.spare == 1;
     nnti_note_layout(data, sample, &layout, err);
-    nnti_name_columns(data, sample, &layout, err);
-    nnti_note_dropped_target(table, sample, layout.body, err);
+    if (reading->shape.size) nnti_note(data, err, "lists in brackets are read as a column for each number");
+    nnti_name_columns(data, sample, &layout, names->bytes, err);
+    if (sample->usual > width && !reading->as_labels) nnti_note_dropped_target(reading, width, err);
     if (nnti_reading_bind(reading, err)) return;
     nnti_mark_listed(table, reading->options.inputs, "inputs", err);
     nnti_mark_listed(table, reading->options.targets, "target", err);
     nnti_expect_columns(table, sample, layout.body, err);
     nnti_expect_labels(table, reading->options.sequence, "sequence", data->sequence, err);
     nnti_expect_labels(table, reading->options.group, "group", data->group_column, err);
-    if (data->named) nnti_buffer_add(&table->header_line, layout.header.raw.text, layout.header.raw.length, err);
+    nnti_buffer_add(&table->header_line, layout.header.count ? layout.header.raw.text : "", layout.header.raw.length,
+                    err);
 
     size_t lines = 0;
-    for (size_t r = 0; r < layout.body; r++) lines += sample->records[r].lines;
+    for (const nnti_record *record = sample->records; record < sample->records + layout.body; record++) {
+        lines += record->lines;
+        if (!record->filled) continue;
+        const nnti_slice word = nnti_first_word(nnti_sample_field(sample, record, 0));
+        nnti_names_add(&table->headings, word.text, word.length, err);
+    }
     nnti_skip_lines(&reading->source, lines, err);
     table->first_line = reading->source.line + 1;
 }
@@ -24267,7 +24946,9 @@ static void nnti_describe_table(const nnti_table *table, nnt_error *err) {
     size_t grouped = NNTI_NONE, percent = NNTI_NONE;
     int decimal_comma = 0;
     for (size_t c = table->width; c--;) {
+        data->columns[c].notation.separator = table->separator;
         if (data->columns[c].view.kind != NNT_KIND_NUMBER) continue;
+        data->columns[c].notation.mark = table->columns[c].mark;
         decimal_comma |= table->columns[c].mark == ',';
         if (table->columns[c].flags & NNTI_GROUPED) grouped = c;
         if (table->columns[c].flags & NNTI_PERCENT) percent = c;
@@ -24291,11 +24972,43 @@ static void nnti_describe_table(const nnti_table *table, nnt_error *err) {
                     decimal_comma ? ", decimal commas" : "", data->named ? "with a header" : "no header");
 }
 
-static char nnti_mark_of_categories(const nnti_schema *schema) {
-    for (const nnti_column *c = schema->columns; c < schema->columns + schema->input_count + schema->target_count; c++)
-        for (const char **name = c->categories.items; name && name < c->categories.items + c->categories.count; name++)
-            if (nnti_starts_comment(*name, *name + strlen(*name))) return **name;
-    return 0;
+/* The model's categories are text, even where they look like comments or lists. */
+static void nnti_spare_categories(const nnti_names *categories, nnti_fields *fields) {
+    for (size_t k = 0; k < categories->count; k++) {
+        const char *name = categories->items[k];
+        if (!fields->no_comment && nnti_starts_comment(name, name + strlen(name))) fields->no_comment = *name;
+        if ((*name == '(' || *name == '[') && strpbrk(name, "0123456789")) fields->lists = 0;
+    }
+}
+
+/* How many rows there are up to the last value of a column that no option or model asks for; else all. Unless it is
+ * `labelled`, it must have no name either. */
+static size_t nnti_spare_length(const nnti_table *table, size_t c, int labelled) {
+    const nnt_data *data = table->reading->data;
+    const char *name = data->columns[c].view.name;
+    size_t length = data->info.rows;
+    if (table->columns[c].listed || table->columns[c].labels || table->reading->wanted[c]) return length;
+    if (!labelled && strncmp(name, "column", 6) != 0 && !strchr("0123456789+-.", *name)) return length;
+    while (length && nnti_bits(nnti_row(data, length - 1)[c]) == nnti_bits(nnti_nan())) length--;
+    return length;
+}
+
+/* Empties the columns of settings that start at this one: words that all differ, and unnamed columns for their values.
+ * They end well before the rows do. Unless they come first, an empty column sets them apart. */
+static void nnti_clear_settings(nnti_table *table, size_t c, nnt_error *err) {
+    nnt_data *data = table->reading->data;
+    const size_t length = nnti_spare_length(table, c, 1), first = c - (c > 0);
+    size_t cells = 0, end = c + 1;
+    if (length > 100 || length + 2 > data->info.rows || (c && nnti_spare_length(table, first, 0))) return;
+    for (size_t r = 0; r < length; r++) cells += nnti_bits(nnti_row(data, r)[c]) != nnti_bits(nnti_nan());
+    while (end < table->width && nnti_spare_length(table, end, 0) <= length) end++;
+    if (cells != table->columns[c].words.count || end == c + 1 || end - first == table->width) return;
+    for (size_t i = first; i < end; i++) {
+        for (size_t r = 0; r < length; r++) nnti_row(data, r)[i] = nnti_nan();
+        nnti_names_free(&table->columns[i].words);
+        data->columns[i].settings = 1;
+    }
+    nnti_note(data, err, "columns %zu to %zu hold settings beside the first rows, and are left out", first + 1, end);
 }
 
 NNTI_FN void nnti_read_table(nnti_reading *reading, nnt_error *err) {
@@ -24304,13 +25017,20 @@ NNTI_FN void nnti_read_table(nnti_reading *reading, nnt_error *err) {
     memset(&table, 0, sizeof table);
     memset(&sample, 0, sizeof sample);
     table.reading = reading;
-    if (reading->schema) sample.fields.no_comment = reading->no_comment = nnti_mark_of_categories(reading->schema);
-    nnti_open_table(&table, &sample, err);
+    sample.fields.lists = 1;
+    for (size_t i = 0; reading->schema && i < reading->schema->input_count + reading->schema->target_count; i++)
+        nnti_spare_categories(&reading->schema->columns[i].categories, &sample.fields);
+    reading->no_comment = sample.fields.no_comment;
+    nnti_buffer names = {NULL, 0, 0};
+    nnti_open_table(&table, &sample, &names, err);
+    nnti_free(names.bytes);
     nnti_sample_free(&sample);
     if (!err->status) nnti_read_rows(&table, err);
     if (!err->status && !reading->data->info.rows)
         nnti_fail_rowless(reading,
                           reading->data->named ? "holds a header, but no rows of data" : "holds no rows of data", err);
+    for (size_t c = 0; c < table.width && !err->status; c++)
+        if (table.columns[c].words.count > 1) nnti_clear_settings(&table, c, err);
     for (size_t c = 0; c < table.width && !table.mark; c++)
         if (table.columns[c].expected == NNT_KIND_NUMBER) table.mark = table.columns[c].mark;
     for (size_t c = 0; c < table.width; c++) {
@@ -24321,6 +25041,7 @@ NNTI_FN void nnti_read_table(nnti_reading *reading, nnt_error *err) {
     if (!err->status) nnti_describe_table(&table, err);
     nnti_free(table.columns);
     nnti_free(table.header_line.bytes);
+    nnti_names_free(&table.headings);
 }
 
 /* The declarations and functions of an exported C file, as templates. They run the tables of c_tables.c. */

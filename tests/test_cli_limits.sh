@@ -42,6 +42,8 @@ lines_and_cells_have_a_limit() {
     volumes 20000 1 >a.csv
     refuses_stream "line 20002 is longer than the limit of 64 MiB" endless "$(cat a.csv)\n1,2," x
     refuses_stream "line 2 is longer than the limit of 64 MiB, since a quote opens" endless 'a,b\n"' x
+    endless 'a,b\n1,' x 2>/dev/null | ${RUNNER:-} "$program" info - >out 2>err
+    has err "line 2 is longer than the limit of 64 MiB"
 }
 
 rows_must_start_within_a_limit() {

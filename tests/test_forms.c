@@ -32,6 +32,12 @@ static const form forms[] = {
     {.name = "decimal commas", .separator = ";", .decimal = ","},
     {.name = "decimal commas in quotes", .quote = "\"", .decimal = ","},
     {.name = "thousands commas", .quote = "\"", .thousands = ",", .currency = "$"},
+    {.name = "a currency in letters", .currency = "USD "},
+    {.name = "a currency in letters, and decimal commas",
+     .separator = ";",
+     .decimal = ",",
+     .thousands = ".",
+     .currency = "R$"},
     {.name = "thousands points", .separator = ";", .decimal = ",", .thousands = "."},
     {.name = "thousands spaces",
      .separator = ";",
@@ -152,13 +158,10 @@ static void every_form_trains_and_predicts_as_the_clean_file(void) {
 }
 
 static void an_ambiguous_form_is_refused_with_its_cause(void) {
-    const file commas = written(&(form){.decimal = ","}), units = written(&(form){.currency = "USD "});
+    const file commas = written(&(form){.decimal = ","});
     const file cut = written(&(form){.between = "31.5,Paris\n"});
     CHECK_REFUSES(commas.bytes, "", NNT_ERROR_FORMAT, "line 1 has 4 names, but line 2 has 7 fields");
     CHECK_REFUSES(cut.bytes, "", NNT_ERROR_FORMAT, "line 7 has 2 fields where the table has 4");
-    nnt_data *data = load_text(units.bytes, "");
-    CHECK(has_note(data, "column 3 ('price') looks like names or keys, and is left out"));
-    nnt_data_free(data);
 }
 
 int main(void) {

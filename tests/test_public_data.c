@@ -125,7 +125,7 @@ static void the_air_quality_marker_is_pointed_out_and_obeyed(void) {
     nnt_data_free(data);
 }
 
-static void nist_files_need_their_preamble_skipped(void) {
+static void nist_files_are_read_past_their_preamble(void) {
     static const char *const names[] = {
         "Bennett5", "BoxBOD",  "Chwirut1", "Chwirut2", "DanWood",  "ENSO",     "Eckerle4", "Gauss1",   "Gauss2",
         "Gauss3",   "Hahn1",   "Kirby2",   "Lanczos1", "Lanczos2", "Lanczos3", "MGH09",    "MGH10",    "MGH17",
@@ -139,8 +139,9 @@ static void nist_files_need_their_preamble_skipped(void) {
         size_t rows = strtoul(strstr(text, label) + strlen(label), NULL, 10), inputs = strstr(path, "Nelson") ? 2 : 1;
         description d = {path, "skip=60 target=1", rows, inputs + 1, inputs, 1, 0, ""};
         check_table(&d, 60);
-        nnt_error err = {0};
-        CHECK(!load_file(path, "", &err) && strstr(err.message, "--skip"));
+        nnt_data *data = load_file(path, "target=y", NULL);
+        CHECK(data && nnt_data_describe(data)->rows == rows && nnt_data_describe(data)->inputs == inputs);
+        nnt_data_free(data);
     }
 }
 
@@ -228,7 +229,7 @@ static void the_csv_spectrum_splits_into_its_expected_records(void) {
 int main(void) {
     RUN(tables_and_series_load_as_described);
     RUN(the_air_quality_marker_is_pointed_out_and_obeyed);
-    RUN(nist_files_need_their_preamble_skipped);
+    RUN(nist_files_are_read_past_their_preamble);
     RUN(fann_files_hold_what_their_first_lines_say);
     RUN(the_csv_spectrum_splits_into_its_expected_records);
     return finish();

@@ -138,7 +138,8 @@ const char *file_name(const char *path);                         /* for messages
 void check_files(cli_call *call, nnt_error *err);                /* finds, before any work, those that cannot serve */
 void open_output(output *out, const char *path, nnt_error *err); /* NULL or "-" is standard output */
 void close_output(output *out, nnt_error *err);                  /* keeps the file only if all went well */
-/* All of a file, or else its start, with a NUL after it. */
+/* All of a file, or else its start, with a NUL after it. All of a text ends early in a line that no reader would take.
+ */
 char *read_bytes(const char *path, int all, size_t *size, nnt_error *err);
 int starts_with(const char *text, const char *start);
 void check_output_is_no_data(const cli_call *call, const nnt_model *model, nnt_error *err);

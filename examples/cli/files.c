@@ -194,6 +194,14 @@ void check_files(cli_call *call, nnt_error *err) {
     if (first) check_checkpoints(call, err);
 }
 
+/* Whether the later half of a text has no line end, and is longer than a line of data may be. Models, IDX and NPY
+ * have no lines. */
+static int runs_on(const char *bytes, size_t size) {
+    const size_t half = size / 2;
+    const int binary = strchr("\x89\x93", *bytes) && (*bytes || (!bytes[1] && bytes[2]));
+    return half > (size_t)64 << 20 && !binary && !memchr(bytes + half, '\n', half) && !memchr(bytes + half, '\r', half);
+}
+
 char *read_bytes(const char *path, int all, size_t *size, nnt_error *err) {
     FILE *file = strcmp(path, "-") == 0 ? stdin : open_file(path, "rb");
     char *bytes = NULL;
@@ -202,7 +210,7 @@ char *read_bytes(const char *path, int all, size_t *size, nnt_error *err) {
         bytes = resize(bytes, room + 1, 1);
         *size += fread(bytes + *size, 1, room - *size, file);
         bytes[*size] = 0;
-        if (*size < room || !all) break;
+        if (*size < room || !all || runs_on(bytes, *size)) break;
     }
     if (!file || ferror(file)) fail(err, NNT_ERROR_FILE, "cannot read %s: %s", file_name(path), strerror(errno));
     if (file && file != stdin) (void)fclose(file);

@@ -110,5 +110,6 @@ NNT_API int nnt_data_date(const nnt_data *data, size_t row, char text[32]);
 
 NNT_API void nnt_data_free(nnt_data *data);
 
-/* The index of a column's category, or NaN where it has none of that name. */
+/* The index of a column's category of that name, or else of the only one that differs from it just in case or in outer
+ * spaces; NaN where there is none. */
 NNT_API double nnt_category_index(const nnt_column *column, const char *name);

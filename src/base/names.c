@@ -68,3 +68,16 @@ NNTI_FN void nnti_names_free(nnti_names *names) {
     nnti_free(names->table);
     memset(names, 0, sizeof *names);
 }
+
+NNTI_FN int nnti_is_one_of(nnti_slice text, const char *list) {
+    for (const char *item = list; *item; item += *item == '|') {
+        size_t at = 0;
+        for (; at < text.length && *item && *item != '|'; at++, item++) {
+            char c = text.text[at];
+            if ((c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c) != *item) break;
+        }
+        if (at == text.length && (!*item || *item == '|')) return 1;
+        while (*item && *item != '|') item++;
+    }
+    return 0;
+}

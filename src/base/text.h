@@ -17,6 +17,23 @@ NNTI_FN char *nnti_copy_string(const char *text, nnt_error *err); /* NULL for NU
 /* The length of the character of two or more bytes that starts here, or 0 where this is not well-formed UTF-8. */
 NNTI_FN size_t nnti_wide_character(const unsigned char *c, const unsigned char *end, unsigned long *code);
 
+typedef struct nnti_slice {
+    const char *text;
+    size_t length;
+} nnti_slice;
+
+NNTI_INLINE nnti_slice nnti_slice_of(const char *text) {
+    const nnti_slice slice = {text, strlen(text)};
+    return slice;
+}
+
+NNTI_INLINE int nnti_slice_is(nnti_slice slice, const char *text) {
+    return strlen(text) == slice.length && memcmp(slice.text, text, slice.length) == 0;
+}
+
+/* Whether the text is in a list such as "na|null", which is in lower case, overlooking the text's case. */
+NNTI_FN int nnti_is_one_of(nnti_slice text, const char *list);
+
 /* Bytes that grow at the end, followed by a NUL once there are any. Zeroed is empty. */
 typedef struct nnti_buffer {
     char *bytes;

@@ -45,11 +45,7 @@ static void nnti_binding_column(nnti_binding *binding, size_t i, nnt_error *err)
         return;
     }
     double *map = binding->maps[i] = NNTI_NEW(double, theirs->categories.count, err);
-    for (size_t k = 0; map && k < theirs->categories.count; k++) {
-        const char *name = theirs->categories.items[k];
-        const size_t index = nnti_names_find(&mine->categories, name, strlen(name));
-        map[k] = index == NNTI_NONE ? NNTI_UNSEEN : (double)index;
-    }
+    if (map) nnti_match_categories(&mine->categories, &theirs->categories, NNTI_UNSEEN, map, err);
 }
 
 NNTI_FN nnt_status nnti_binding_open(nnti_binding *binding, const nnti_encoding *encoding, const nnt_data *data,
@@ -135,7 +131,8 @@ NNTI_INLINE uint64_t nnti_cell_bits(const nnt_data *data, const nnti_binding *bi
     const nnt_column *column = &data->columns[c].view;
     double value = row[c];
     if (nnti_is_nan(value)) return 1;
-    if (binding && !binding->numbers && column->kind != NNT_KIND_CATEGORY) {
+    if (binding && !binding->numbers &&
+        (column->kind != NNT_KIND_CATEGORY || nnti_binding_value(binding, i, row) >= 0)) {
         column = &binding->encoding->schema.columns[i].view;
         value = nnti_binding_value(binding, i, row);
     }

@@ -51,6 +51,18 @@ static size_t nnti_find_column(nnti_list_reader *reader, const char *text, const
     return named != NNTI_NONE ? named : numbered;
 }
 
+/* The columns NAME_1, NAME_2 and so on, which a list in brackets under NAME becomes. */
+static void nnti_find_numbered(nnti_list_reader *reader, const char *text, const char *end, size_t range[2]) {
+    for (size_t k = 1, column = 0; column != NNTI_NONE; k++) {
+        char name[256];
+        nnti_format(name, sizeof name, "%.*s_%zu", (int)nnti_min((size_t)(end - text), 200), text, k);
+        column = nnti_directory_find(&reader->exact, name, strlen(name), reader->err);
+        if (k == 1) range[0] = column;
+        else if (column == range[0] + k - 1) range[1] = column;
+        else break;
+    }
+}
+
 /* Finds the ends of one item of a list. Names may hold colons, so each colon is tried. */
 static int nnti_find_range(nnti_list_reader *reader, const char *text, const char *end, size_t range[2]) {
     nnti_trim_spaces(&text, &end);
@@ -61,6 +73,7 @@ static int nnti_find_range(nnti_list_reader *reader, const char *text, const cha
         range[1] = colon + 1 == end ? reader->data->info.columns - 1 : nnti_find_column(reader, colon + 1, end);
     }
     if (!memchr(text, ':', (size_t)(end - text))) range[0] = range[1] = nnti_find_column(reader, text, end);
+    if (range[0] == NNTI_NONE && range[1] == NNTI_NONE) nnti_find_numbered(reader, text, end, range);
     return range[0] != NNTI_NONE && range[1] != NNTI_NONE;
 }
 

@@ -184,6 +184,10 @@ static void nnti_plan_merger(nnti_merger *merger, nnt_data *data, size_t c, cons
                       nnti_column_label(data, c).text, nnti_kind_words(merger->kind),
                       nnti_kind_words(source->view.kind));
     }
+    const char *unit = column->notation.unit, *other = source ? source->notation.unit : "";
+    if (*unit && *other && strcmp(unit, other) != 0 && column->view.role != NNT_ROLE_IGNORED)
+        nnti_fail(err, NNT_ERROR_DATA, "%s is in '%s', but in '%s' in the rows to add; write both in one unit",
+                  nnti_column_label(data, c).text, unit, other);
     if (merger->kind == NNT_KIND_CATEGORY) nnti_plan_categories(merger, data, c, more, err);
 }
 

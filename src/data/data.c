@@ -157,6 +157,7 @@ NNTI_FN void nnti_column_take_categories(nnti_column *column, nnti_names *catego
 NNTI_FN nnt_status nnti_column_copy(nnti_column *to, const nnti_column *from, nnt_error *err) {
     nnti_names categories = {NULL, 0, 0, NULL};
     to->view = from->view;
+    to->notation = from->notation;
     to->view.name = nnti_copy_string(from->view.name, err);
     nnti_names_add_all(&categories, &from->categories, err);
     nnti_column_take_categories(to, &categories);
@@ -189,12 +190,6 @@ NNT_API const nnt_column *nnt_data_column(const nnt_data *data, size_t column) {
 
 NNT_API const double *nnt_data_row(const nnt_data *data, size_t row) {
     return data && row < data->info.rows ? nnti_row(data, row) : NULL;
-}
-
-NNT_API double nnt_category_index(const nnt_column *column, const char *name) {
-    for (size_t i = 0; column && name && i < column->category_count; i++)
-        if (strcmp(column->categories[i], name) == 0) return (double)i;
-    return nnti_nan();
 }
 
 NNT_API void nnt_data_free(nnt_data *data) {

@@ -7,10 +7,18 @@
 #include "data/bounds.h"
 #include "data/calendar.h"
 
+/* How a file of text wrote a column's numbers. A model keeps this, to read other files alike. */
+typedef struct nnti_notation {
+    char mark, separator; /* the decimal mark, and the file's separator; or 0 */
+    char unit[22];        /* that all the numbers had, or empty */
+} nnti_notation;
+
 typedef struct nnti_column {
     nnt_column view;       /* owns its name; its categories point into the list below */
     nnti_names categories; /* sorted, so that an index does not depend on the order of the rows */
     double sum;            /* in a data set, of the measured values, shrunk so that it stays finite */
+    nnti_notation notation;
+    int settings; /* it held only settings, beside the first rows */
 } nnti_column;
 
 enum { NNTI_MOST_CODES = 64 };
@@ -181,6 +189,10 @@ NNTI_FN nnt_status nnti_match_names(const nnti_schema *schema, const nnti_column
 /* Finds a column that the schema knows by name and place alone, such as its sequence column; or NNTI_NONE. */
 NNTI_FN size_t nnti_find_remembered(const nnti_schema *schema, const char *name, size_t position, const nnt_data *data,
                                     nnt_error *err);
+
+/* For each of `names`, the category that it is, or else the only one that differs from it just in case; or `unseen`. */
+NNTI_FN void nnti_match_categories(const nnti_names *categories, const nnti_names *names, double unseen, double *found,
+                                   nnt_error *err);
 
 /* As nnti_match_names, between any two sets of columns. */
 NNTI_FN nnt_status nnti_match_columns(const nnti_column *wanted, size_t wanted_count, const nnti_column *columns,

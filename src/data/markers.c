@@ -1,6 +1,7 @@
 /* Finds the numbers that instruments and programs write in a target where they have no value. */
 #include "base/number.h"
 #include "data/binding.h"
+#include "data/roles.h"
 
 /* Nines, as in 99, -999.9 and -998; the ends of the integer types; huge numbers; and a few more that are in common use.
  */
@@ -17,12 +18,22 @@ static int nnti_is_conventional(double x) {
     return fabs(log10(short_of) - floor(log10(short_of) + 0.5)) < 1e-3;
 }
 
+NNTI_FN int nnti_marker_value(const char *marker, double *value) {
+    const char *end = marker + strlen(marker);
+    return nnti_parse_number(marker, end, '.', value) == end || nnti_parse_number(marker, end, ',', value) == end;
+}
+
+NNTI_FN int nnti_is_marker(const nnti_names *markers, double value) {
+    double marker;
+    for (size_t i = 0; i < markers->count; i++)
+        if (nnti_marker_value(markers->items[i], &marker) && marker == value) return 1;
+    return 0;
+}
+
 static int nnti_is_called_a_value(const nnt_data *data, double x) {
     double value;
-    for (size_t i = 0; i < data->not_missing.count; i++) {
-        const char *text = data->not_missing.items[i], *end = text + strlen(text);
-        if (nnti_parse_number(text, end, '.', &value) == end && nnti_nearly(x, value)) return 1;
-    }
+    for (size_t i = 0; i < data->not_missing.count; i++)
+        if (nnti_marker_value(data->not_missing.items[i], &value) && nnti_nearly(x, value)) return 1;
     return 0;
 }
 

@@ -1,4 +1,4 @@
-/* Finds columns by name, forgiving the ways in which a header gets retyped. */
+/* Finds columns and categories by name, forgiving the ways in which names get retyped. */
 #include "data/roles.h"
 
 /* What counts of a name in a loose comparison: its letters, in lower case, and its digits. */
@@ -95,4 +95,55 @@ NNTI_FN size_t nnti_find_remembered(const nnti_schema *schema, const char *name,
     wanted.view.name = name;
     if (schema->named && data->named) nnti_match_columns(&wanted, 1, data->columns, data->info.columns, &column, err);
     return column < data->info.columns && !err->status ? column : NNTI_NONE;
+}
+
+/* Takes the next character as a small letter, where it is a capital of ASCII, Latin-1, Greek or Cyrillic. */
+static unsigned nnti_take_small(const char **text) {
+    const unsigned char *c = (const unsigned char *)*text;
+    const int two = c[0] >> 5 == 6 && c[1] >> 6 == 2;
+    const unsigned code = two ? (c[0] & 31U) << 6 | (c[1] & 63U) : c[0];
+    *text += 1 + two;
+    if (code - 'A' < 26 || (two && (code - 0xc0 < 31 || code - 0x391 < 25 || code - 0x410 < 32))) return code + 32;
+    return code - 0x400 < 16 ? code + 80 : code;
+}
+
+static void nnti_small_key(nnti_buffer *key, const char *name, nnt_error *err) {
+    for (key->size = 0; *name;) nnti_buffer_print(key, err, "%d ", (int)nnti_take_small(&name));
+}
+
+NNTI_FN void nnti_match_categories(const nnti_names *categories, const nnti_names *names, double unseen, double *found,
+                                   nnt_error *err) {
+    nnti_directory small = {1, {NULL, 0, 0, NULL}, NULL, {NULL, 0, 0}};
+    for (size_t k = 0; k < names->count && !err->status; k++) {
+        size_t index = nnti_names_find(categories, names->items[k], strlen(names->items[k]));
+        if (index == NNTI_NONE && !small.owners) {
+            small.owners = NNTI_NEW(size_t, categories->count, err);
+            for (size_t i = 0; small.owners && i < categories->count; i++) {
+                nnti_small_key(&small.key, categories->items[i], err);
+                const size_t known = small.keys.count;
+                const size_t at =
+                    err->status ? NNTI_NONE : nnti_names_add(&small.keys, small.key.bytes, small.key.size, err);
+                if (at != NNTI_NONE) small.owners[at] = at == known ? i : NNTI_NONE;
+            }
+        }
+        if (index == NNTI_NONE) {
+            nnti_small_key(&small.key, names->items[k], err);
+            index = err->status ? NNTI_NONE : nnti_names_find(&small.keys, small.key.bytes, small.key.size);
+            if (index != NNTI_NONE && small.owners) index = small.owners[index];
+        }
+        found[k] = index == NNTI_NONE ? unseen : (double)index;
+    }
+    nnti_directory_free(&small);
+}
+
+NNT_API double nnt_category_index(const nnt_column *column, const char *name) {
+    size_t alike = 0, index = 0;
+    for (size_t i = 0; column && name && i < column->category_count; i++) {
+        const char *own = column->categories[i], *given = name + strspn(name, " \t");
+        if (strcmp(own, name) == 0) return (double)i;
+        int same = 1;
+        while (same && *own && *given) same = nnti_take_small(&own) == nnti_take_small(&given);
+        if (same && !*own && !given[strspn(given, " \t")] && !alike++) index = i;
+    }
+    return alike == 1 ? (double)index : nnti_nan();
 }

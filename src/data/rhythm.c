@@ -7,7 +7,7 @@ typedef struct nnti_moment_walk {
     const unsigned char *breaks;
     size_t rows;
     size_t next, from, to;
-    size_t earlier; /* the one before `from` */
+    int64_t way; /* 1 or -1, as the first two moments that differ rise or fall */
 } nnti_moment_walk;
 
 static int nnti_next_moments(nnti_moment_walk *walk) {
@@ -15,7 +15,10 @@ static int nnti_next_moments(nnti_moment_walk *walk) {
         const size_t row = walk->next++;
         if (walk->breaks && walk->breaks[row]) walk->to = NNTI_NONE;
         if (!walk->moments[row].parts) continue;
-        walk->earlier = walk->from;
+        if (!walk->way && walk->from != NNTI_NONE && walk->to != NNTI_NONE) {
+            const int64_t from = walk->moments[walk->from].time, to = walk->moments[walk->to].time;
+            walk->way = (to > from) - (to < from);
+        }
         walk->from = walk->to;
         walk->to = row;
         if (walk->from != NNTI_NONE) return 1;
@@ -42,9 +45,8 @@ static int64_t nnti_time_between(const nnti_moment_walk *walk) {
     const nnti_moment *from = &walk->moments[walk->from], *to = &walk->moments[walk->to];
     const int64_t local = to->time - from->time;
     const int64_t span = local && local % NNTI_DAY == 0 ? local : local - NNTI_SECOND * 60 * (to->zone - from->zone);
-    if (span <= -NNTI_HOUR / 2 && span > -NNTI_HOUR && walk->earlier != NNTI_NONE &&
-        walk->moments[walk->earlier].time < from->time && nnti_clocks_may_change(to))
-        return span + NNTI_HOUR;
+    if (walk->way * span <= -NNTI_HOUR / 2 && walk->way * span > -NNTI_HOUR && nnti_clocks_may_change(to))
+        return span + walk->way * NNTI_HOUR;
     return span < -NNTI_DAY / 2 && !((from->parts | to->parts) & NNTI_HAS_MONTH) ? span + NNTI_DAY : span;
 }
 
@@ -58,7 +60,7 @@ static int64_t nnti_units_between(const nnti_moment_walk *walk, nnti_step_unit u
 }
 
 NNTI_FN double nnti_steps_between(const nnti_moment *moments, size_t from, size_t to, nnti_step step) {
-    const nnti_moment_walk walk = {moments, NULL, 0, 0, from, to, NNTI_NONE};
+    const nnti_moment_walk walk = {moments, NULL, 0, 0, from, to, 0};
     const int64_t units = nnti_units_between(&walk, step.unit);
     const int skipped_hour = units == step.size + NNTI_HOUR && nnti_clocks_may_change(&moments[to]);
     return skipped_hour ? 1 : (double)units / (double)step.size;
@@ -153,7 +155,7 @@ static int nnti_may_step(const nnti_rhythm *rhythm) {
 
 NNTI_FN nnti_rhythm nnti_find_rhythm(const nnti_moment *moments, const unsigned char *breaks, size_t rows,
                                      const nnti_rhythm *whole) {
-    nnti_moment_walk start = {moments, breaks, rows, 0, NNTI_NONE, NNTI_NONE, NNTI_NONE}, probe = start;
+    nnti_moment_walk start = {moments, breaks, rows, 0, NNTI_NONE, NNTI_NONE, 0}, probe = start;
     nnti_rhythm rhythm;
 
     memset(&rhythm, 0, sizeof rhythm);
@@ -180,7 +182,7 @@ static int nnti_fits_calendar(const nnti_moment_walk *walk, nnti_step step) {
 
 NNTI_FN nnti_rhythm nnti_extend_rhythm(const nnti_rhythm *before, const nnti_moment *moments,
                                        const unsigned char *breaks, size_t first, size_t rows) {
-    nnti_moment_walk start = {moments, breaks, rows, first, NNTI_NONE, NNTI_NONE, NNTI_NONE}, probe = start;
+    nnti_moment_walk start = {moments, breaks, rows, first, NNTI_NONE, NNTI_NONE, 0}, probe = start;
     nnti_rhythm rhythm = *before;
     const int paired = nnti_next_moments(&probe);
     while (start.next < rows && !moments[start.next].parts) start.next++;

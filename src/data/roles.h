@@ -50,4 +50,13 @@ NNTI_FN nnt_status nnti_settle_task(nnt_data *data, nnt_task task, nnt_error *er
 /* The same checks for the rows from `first` on, once the task is set. Brings the target's codes up to date. */
 NNTI_FN void nnti_check_added_rows(const nnt_data *data, size_t first, nnti_codes *codes, nnt_error *err);
 
+/* A marker's number, under either decimal mark; and whether a list has a marker with this one. */
+NNTI_FN int nnti_marker_value(const char *marker, double *value);
+NNTI_FN int nnti_is_marker(const nnti_names *markers, double value);
+
+/* These look over a measured data set. The first marks identifiers, before there are roles;
+ * the second writes notes on what looks suspect, afterwards. */
+NNTI_FN void nnti_mark_row_indices(nnt_data *data);
+NNTI_FN void nnti_advise(nnt_data *data, nnt_task asked, nnt_error *err);
+
 #endif

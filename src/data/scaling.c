@@ -205,6 +205,7 @@ static void nnti_survey_column(nnti_column *column, const nnti_column *original,
     view->name = nnti_copy_string(original->view.name, err);
     view->kind = t->shares ? NNT_KIND_CATEGORY : NNT_KIND_NUMBER;
     view->role = original->view.role;
+    column->notation = original->notation;
     view->missing = t->missing;
     view->min = t->shares ? nnti_nan() : t->min;
     view->max = t->shares ? nnti_nan() : t->max;

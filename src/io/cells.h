@@ -8,16 +8,16 @@
 /* A field's text without the white space around it, no-break spaces included. */
 NNTI_FN nnti_slice nnti_cell_text(const nnti_field *field, nnti_buffer *scratch, nnt_error *err);
 
-/* Whether the text is in a list such as "na|null", which is in lower case, overlooking the text's case. */
-NNTI_FN int nnti_is_one_of(nnti_slice text, const char *list);
-
 /* Some spellings mean "missing" in any column. Others, such as "None" and "-", do so only among numbers. */
 NNTI_FN int nnti_spells_missing(nnti_slice text, const nnti_names *markers);
 NNTI_FN int nnti_may_spell_missing(nnti_slice text);
 
+NNTI_FN int nnti_tells_of_fault(nnti_slice text); /* as instruments and programs do where they have no number */
+NNTI_FN int nnti_is_unit(nnti_slice text);
+
 /* Reads a finite number with this decimal mark, as a spreadsheet may have dressed it. A plain space marks
  * thousands only where `spaced`. Returns 0 for anything else, or NNTI_NUMERAL with the flags that apply. */
-enum { NNTI_NUMERAL = 1, NNTI_GROUPED = 2, NNTI_PERCENT = 4 };
+enum { NNTI_NUMERAL = 1, NNTI_GROUPED = 2, NNTI_PERCENT = 4 }; /* each currency sign has one of the next bits */
 NNTI_FN int nnti_read_numeral(nnti_slice text, char mark, int spaced, double *value);
 
 /* Spaces could also stand between numbers, unless quotes or semicolons rule that out. */
@@ -44,5 +44,20 @@ typedef enum nnti_cell_type {
 
 NNTI_INLINE int nnti_is_number_type(int type) { return type >= NNTI_CELL_WHOLE; }
 NNTI_FN nnti_cell_type nnti_type_of(nnti_slice text, int spaced, const nnti_names *markers);
+
+/* A number with letters before or after it, which look like those of Room 3, pH 7.4, 1A, 12K, or 12 kg and US$3. */
+typedef struct nnti_amount {
+    char digits[64], unit[22];
+    nnti_cell_type type; /* of the digits */
+    int look, spaced;
+} nnti_amount;
+enum { NNTI_TITLED, NNTI_TITLED_FRACTION, NNTI_SUFFIX, NNTI_LETTER, NNTI_UNIT };
+NNTI_FN int nnti_split_amount(nnti_slice word, nnti_amount *amount);
+
+/* So few values, which come so often, may be labels whatever they look like. */
+enum { NNTI_MOST_LABELS = 12 };
+NNTI_INLINE int nnti_few_recur(size_t distinct, size_t cells) {
+    return distinct <= NNTI_MOST_LABELS && 2 * distinct <= cells;
+}
 
 #endif

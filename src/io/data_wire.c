@@ -1,5 +1,6 @@
 /* Writing and reading a data set that travels between ranks. Its values keep the machine's own byte order. */
 #include "io/data_wire.h"
+#include "io/model_sections.h"
 
 /* NNTI_NONE is a value like any other. */
 static size_t nnti_wire_number(nnti_wire *wire, size_t value) { return (size_t)nnti_wire_bits(wire, value, 8); }
@@ -11,6 +12,7 @@ static void nnti_wire_data_column(nnti_wire *wire, nnti_column *column) {
     column->view.kind = (nnt_kind)nnti_wire_number(wire, (size_t)column->view.kind);
     column->view.role = (nnt_role)nnti_wire_number(wire, (size_t)column->view.role);
     nnti_wire_names(wire, column->view.kind == NNT_KIND_IDENTIFIER ? &none : &column->categories);
+    nnti_wire_notation(wire, &column->notation);
     column->view.categories = column->categories.items;
     column->view.category_count = column->categories.count;
 }

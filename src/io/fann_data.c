@@ -117,7 +117,7 @@ static void nnti_read_fann_file(nnti_fann_file *file, nnt_error *err) {
 }
 
 NNTI_FN int nnti_read_fann_data(nnti_reading *reading, nnt_error *err) {
-    nnti_fann_file file = {reading, {NULL, 0, 0, 0}, 0, 0, 0};
+    nnti_fann_file file = {reading, {NULL, 0, 0, 0, 0}, 0, 0, 0};
     int fann = !reading->separator && !reading->options.header && nnti_looks_like_fann(&file, err);
     if (fann) nnti_read_fann_file(&file, err);
     nnti_free(file.fields.items);

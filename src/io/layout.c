@@ -8,7 +8,8 @@ typedef struct nnti_overview {
     nnti_sample *sample;
     char *typed;
     size_t typed_count;
-    size_t width; /* the fields that rows fill */
+    size_t width;    /* the fields that rows fill */
+    int opens_empty; /* the first column holds nothing */
     nnt_error *err;
 } nnti_overview;
 
@@ -53,6 +54,7 @@ static void nnti_find_typed_columns(nnti_overview *s) {
         size_t values = nnti_count_numbers(counts) + counts[NNTI_CELL_DATE];
         s->typed[c] = (char)(values && values >= counts[NNTI_CELL_WORD]);
         if (s->typed[c]) s->typed_count++;
+        if (!c) s->opens_empty = !values && !counts[NNTI_CELL_WORD];
     }
 }
 
@@ -70,6 +72,11 @@ static int nnti_is_surely_data(const nnti_overview *s, const nnti_record *record
     nnti_census census = nnti_take_census(s, record);
     return nnti_spans_table(s, record) && census.fitting && !census.misfits &&
            (census.cells > 2 || 2 * census.fitting > s->typed_count);
+}
+
+static int nnti_opens_with_word(const nnti_overview *s, const nnti_record *record) {
+    return record->filled && nnti_sample_field(s->sample, record, 0)->type == NNTI_CELL_WORD &&
+           !nnti_tells_of_fault(nnti_sample_text(s, record, 0));
 }
 
 /* Whether a word of the record comes again in its column, in a row of data below. */
@@ -168,11 +175,6 @@ static int nnti_numbers_may_be_names(const nnti_overview *s, const nnti_record *
 }
 
 static size_t nnti_count_units(const nnti_overview *s, const nnti_record *record) {
-    static const char units[] =
-        "-|%|s|ms|us|ns|sec|seconds|min|h|hr|days|years|m|mm|cm|km|um|nm|meters|metres|in|ft|g|kg|mg|lb|l|ml|m2|m3|n|"
-        "kn|"
-        "pa|hpa|kpa|mpa|bar|mbar|psi|k|degc|degf|deg|rad|v|mv|kv|volt|volts|ma|ohm|w|kw|mw|j|kj|kwh|hz|khz|rpm|db|ppm|"
-        "ppb|mol|usd|eur|unit|units";
     size_t count = 0;
     for (size_t c = 0; c < record->count; c++) {
         nnti_slice text = nnti_sample_text(s, record, c);
@@ -182,7 +184,7 @@ static size_t nnti_count_units(const nnti_overview *s, const nnti_record *record
         int enclosed = (first == '[' && last == ']') || (first == '(' && last == ')');
         int ruled = first == last && (first == '-' || first == '=');
         int symbolic = text.length <= 8 && (memchr(text.text, '/', text.length) || first == '\xc2'); /* degree, micro */
-        count += ruled || (word && (enclosed || symbolic)) || nnti_is_one_of(text, units);
+        count += ruled || (word && (enclosed || symbolic)) || nnti_is_unit(text);
     }
     return count;
 }
@@ -234,20 +236,35 @@ static int nnti_may_be_stray(const nnti_overview *s, const nnti_record *record) 
     return s->width > 1 || digits || !memchr(above.text, ' ', above.length);
 }
 
-/* The record, before the first that is surely data, that serves best as a header; or NNTI_NONE. */
+/* Channels that are named by rising numbers, above a row of their units. Single letters may as well be names. */
+static int nnti_numbers_channels(const nnti_overview *s, const nnti_record *above, const nnti_record *units) {
+    const nnti_series series = nnti_series_of(s, above);
+    return above->filled == units->filled && nnti_opens_with_word(s, above) && series.count + 1 == above->filled &&
+           series.rising && series.first >= 0 && series.last < 64 && !nnti_count_fractions(s, above) &&
+           nnti_count_units(s, units) + (units->filled > 2) >= units->filled &&
+           (nnti_sample_field(s->sample, units, 0)->length > 1 || nnti_header_merit(s, units) <= units->filled);
+}
+
+/* The record, before the first that is surely data, that serves best as a header; or NNTI_NONE. Text of another shape
+ * shows that what stands above it is still the preamble, unless that lists the names in quotes after a keyword. */
 static size_t nnti_best_header(const nnti_overview *s) {
     size_t best = NNTI_NONE, best_merit = 0;
-    for (size_t r = 0; r < s->sample->count && !nnti_is_surely_data(s, &s->sample->records[r]); r++) {
+    for (size_t r = 0; r < s->sample->count; r++) {
         const nnti_record *record = &s->sample->records[r];
-        nnti_census census = nnti_take_census(s, record);
-        if (!census.misfits || !nnti_fills_table(s, record)) continue;
+        const nnti_census census = nnti_take_census(s, record);
+        const int labelled = s->opens_empty && nnti_opens_with_word(s, record), fills = nnti_fills_table(s, record);
+        if (nnti_is_surely_data(s, record) && !labelled) break;
+        if (record->declares) return r;
+        if ((fills ? labelled && !census.misfits : census.words > 0) && 2 * nnti_count_units(s, record) < census.cells)
+            best_merit = nnti_min(best_merit, 3);
+        if (!census.misfits || !fills) continue;
         if (census.misfits <= census.fitting && !nnti_numbers_are_names(s, record, &census)) continue;
 
         int lone = census.misfits == 1;
         if (lone && nnti_word_recurs(s, record)) continue;
         size_t merit = nnti_header_merit(s, record);
         if (merit < best_merit + (size_t)(lone && r && best == r - 1 && nnti_may_be_stray(s, record))) continue;
-        best = r;
+        best = r && nnti_numbers_channels(s, record - 1, record) ? r - 1 : r;
         best_merit = merit;
     }
     return best;
@@ -331,6 +348,7 @@ static void nnti_try_comment_as_header(const nnti_overview *s, size_t r, nnti_ta
     if (!nnti_split_record(text, end, 1, s->sample->separator, &s->sample->fields, &names, s->err)) return;
     nnti_type_fields(s->sample, &names, s->reading->markers, s->err);
     nnti_join_words_of_names(s, &names);
+    nnti_spread_lists(&s->reading->shape, &s->sample->fields, &names, s->err);
     if (s->width < 2 || names.filled != s->width || names.broken || nnti_take_census(s, &names).values) return;
     for (size_t c = 0; c < names.filled; c++) {
         const nnti_field *name = nnti_sample_field(s->sample, &names, c);
@@ -374,22 +392,103 @@ static void nnti_judge_line_above(const nnti_overview *s, nnti_table_layout *lay
             layout->doubt =
                 "the header is one name short, so the first column is taken for row names, as R writes them";
         layout->top--;
-    } else if (sample->separator != NNTI_WHITE_SPACE && 2 * census.words >= s->width) {
+    } else if (sample->separator != NNTI_WHITE_SPACE && 2 * census.words >= s->width &&
+               !(layout->top > 1 && above->filled == 2 && above[-1].filled == 2)) { /* which would be settings */
         nnti_fail(s->err, NNT_ERROR_FORMAT,
                   "%s: line %zu has %zu names, but line %zu has %zu fields; mend it, or pass over it with --skip %zu",
                   name, above->line, above->filled, first->line, first->count, first->line - 1);
     }
 }
 
-/* LabVIEW ends its header with a column of comments, for which rows without one have no field. */
-static void nnti_drop_comment_name(const nnti_overview *s) {
-    for (size_t r = 0; r < s->sample->count; r++) {
-        nnti_record *record = &s->sample->records[r];
-        if (record->filled != s->sample->usual + 1 || !nnti_slice_is(nnti_sample_text(s, record, 0), "X_Value") ||
-            !nnti_slice_is(nnti_sample_text(s, record, record->filled - 1), "Comment"))
-            continue;
-        record->count = record->filled = s->sample->usual;
+/* Names may follow a keyword or a bracket: VARIABLES = "x", "y" or ("x" "y"), or without quotes Data: x y. */
+static void nnti_take_declared_names(const nnti_overview *s, nnti_record *record) {
+    const char *c = record->raw.text, *end = c + record->raw.length;
+    nnti_record names = *record;
+    if (record->filled == s->width + 1 &&
+        nnti_is_one_of(nnti_sample_text(s, record, 0), "data:|columns:|fields:|#fields:")) {
+        names.first++;
+        names.count = names.filled = s->width;
+    } else if (!nnti_sample_field(s->sample, record, 0)->quoted && record->lines == 1) {
+        names.first = s->sample->fields.count;
+        names.count = names.filled = 0;
+        for (c += strcspn(c, "\",;\r\n"); c < end && *c == '"'; c += strspn(c, " ,;\t")) {
+            const nnti_field name = {c + 1, strcspn(c + 1, "\"\r\n"), 1, NNTI_CELL_WORD, 0};
+            if (name.text[name.length] != '"') return;
+            nnti_add_field(&s->sample->fields, &names, name, s->err);
+            c += name.length + 2;
+        }
+        if (names.count != s->width || c + 1 < end) return;
+    } else {
+        return;
     }
+    *record = names;
+    record->declares = 1;
+}
+
+/* A header may go on past the rows: with a column for comments that no row needs, or with settings whose values stand
+ * in the row of units. Returns the number of names that it loses. */
+static size_t nnti_trim_names(const nnti_overview *s, nnti_record *record, nnti_record *next) {
+    const size_t spare = record->filled - s->width;
+    int settings = next && next->filled == record->filled && nnti_take_census(s, next).misfits == s->width;
+    for (size_t c = s->width; settings && c < next->filled; c++)
+        settings = nnti_sample_field(s->sample, next, c)->type >= NNTI_CELL_DATE;
+    if (!settings && (spare > 1 || !nnti_is_one_of(nnti_sample_text(s, record, s->width),
+                                                   "comment|comments|note|notes|remark|remarks")))
+        return 0;
+    record->count = record->filled = s->width;
+    if (settings) next->count = next->filled = s->width;
+    return spare;
+}
+
+/* Gives the lines above the rows that hold names in some other shape that of the table. */
+static void nnti_reshape_names(const nnti_overview *s, nnti_table_layout *layout) {
+    nnti_record *record = s->sample->records, *end = record + s->sample->count;
+    for (; s->typed_count && record < end && (!nnti_is_surely_data(s, record) || nnti_opens_with_word(s, record));
+         record++) {
+        if (!record->filled || nnti_take_census(s, record).values) continue;
+        if (s->width > 1) nnti_take_declared_names(s, record);
+        if (record->filled > s->sample->usual && s->sample->separator != NNTI_WHITE_SPACE)
+            layout->spare += nnti_trim_names(s, record, record + 1 < end ? record + 1 : NULL);
+    }
+}
+
+/* Whether a line that fits the table is yet a heading such as "Run 1", since the next such has the next number. */
+static int nnti_counts_blocks(const nnti_overview *s, const nnti_record *first) {
+    const nnti_field *word = nnti_sample_field(s->sample, first, 0);
+    if (first->filled != 2 || s->sample->separator != NNTI_WHITE_SPACE) return 0;
+    for (const nnti_record *next = first + 1; next < s->sample->records + s->sample->count; next++)
+        if (next->filled == 2 &&
+            strncmp(nnti_sample_field(s->sample, next, 0)->text, word->text, word->length + 1) == 0)
+            return word[1].type == NNTI_CELL_WHOLE &&
+                   nnti_series_of(s, next).first == nnti_series_of(s, first).first + 1;
+    return 0;
+}
+
+/* The preamble ends where rows of one shape begin. Passes over text that has words where they have values, unless it
+ * is one line that fits them: that is a row with a stray. */
+static void nnti_pass_text(const nnti_overview *s, nnti_table_layout *layout) {
+    const nnti_record *record = s->sample->records + layout->body, *end = s->sample->records + s->sample->count;
+    const nnti_record *first = NULL, *last = NULL;
+    size_t lines = 0, fitting = 0;
+    for (; record < end; record++) {
+        const nnti_census census = nnti_take_census(s, record);
+        const int fits = nnti_spans_table(s, record) && (record->filled > 1 || s->width == 1);
+        const int word = layout->opens_plainly && nnti_opens_with_word(s, record);
+        if (!census.cells) continue;
+        if (fits ? !word || !s->typed[0] || nnti_word_recurs(s, record) : !word && census.misfits <= census.values)
+            break;
+        fitting += (size_t)fits;
+        if (!lines++) first = record;
+        last = record;
+    }
+    if (!first || record == end || (lines == 1 && fitting && !nnti_counts_blocks(s, first))) return;
+    layout->body = (size_t)(last + 1 - s->sample->records);
+    layout->text_line = first->line;
+    const int prose = s->sample->separator == NNTI_WHITE_SPACE ? lines > 3 : s->width == 2 && fitting;
+    if (layout->header.declares || (layout->header.count && !prose)) return;
+    memset(&layout->header, 0, sizeof layout->header); /* it was one more line of the same kind */
+    layout->top = layout->body;
+    layout->text_line = layout->units_line = 0;
 }
 
 static void nnti_place_header(const nnti_overview *s, nnti_table_layout *layout) {
@@ -400,6 +499,7 @@ static void nnti_place_header(const nnti_overview *s, nnti_table_layout *layout)
     if (header == NNTI_NONE && (asked > 0 || (!asked && nnti_opens_with_header(s, layout->top, layout))))
         header = layout->top;
     if (header == NNTI_NONE) {
+        nnti_pass_text(s, layout);
         if (layout->top && !asked) nnti_judge_line_above(s, layout);
         return;
     }
@@ -414,6 +514,7 @@ static void nnti_place_header(const nnti_overview *s, nnti_table_layout *layout)
         if (!layout->units_line) layout->units_line = sample->records[r].line;
         layout->body = r + 1;
     }
+    nnti_pass_text(s, layout);
 }
 
 NNTI_FN nnt_status nnti_find_layout(nnti_reading *reading, nnti_sample *sample, nnti_table_layout *layout,
@@ -428,10 +529,11 @@ NNTI_FN nnt_status nnti_find_layout(nnti_reading *reading, nnti_sample *sample, 
                                  reading->options.skip ? "holds no rows of data after the lines that --skip passes over"
                                                        : "holds no rows of data",
                                  err);
-    nnti_overview overview = {reading, sample, NNTI_NEW(char, sample->usual, err), 0, 0, err};
+    nnti_overview overview = {reading, sample, NNTI_NEW(char, sample->usual, err), 0, 0, 0, err};
     if (!overview.typed) return err->status;
     nnti_find_typed_columns(&overview);
-    nnti_drop_comment_name(&overview);
+    layout->opens_plainly = overview.typed_count && (overview.typed[0] || overview.opens_empty);
+    nnti_reshape_names(&overview, layout);
     nnti_place_header(&overview, layout);
     if (layout->header.broken) { /* the reader of rows reports it */
         memset(&layout->header, 0, sizeof layout->header);

@@ -21,6 +21,9 @@ NNTI_INLINE const nnti_field *nnti_sample_field(const nnti_sample *sample, const
     return &sample->fields.items[record->first + column];
 }
 
+#define NNTI_EACH_RECORD(record, sample, first)                                                                        \
+    for (nnti_record *record = (sample)->records + (first); record < (sample)->records + (sample)->count; record++)
+
 /* Chooses the separator, and fills a zeroed sample by it. */
 NNTI_FN nnt_status nnti_take_sample(nnti_reading *reading, nnti_sample *sample, nnt_error *err);
 NNTI_FN void nnti_type_fields(nnti_sample *sample, const nnti_record *record, const nnti_names *markers,
@@ -37,6 +40,9 @@ typedef struct nnti_table_layout {
     size_t unnamed;     /* 1 where the header has no field for a first column of row names, as R writes it */
     size_t top, body;   /* the sample's first record of the table, and its first row of data */
     size_t units_line;  /* or 0 */
+    size_t text_line;   /* the first of other lines of text between the header and the rows, or 0 */
+    size_t spare;       /* names at the header's end for which the rows have no fields */
+    int opens_plainly;  /* no row opens with a word */
     const char *doubt;  /* a note on the choice of header, or NULL */
 } nnti_table_layout;
 

@@ -63,18 +63,6 @@ NNTI_FN void nnti_numbers_to_categories(nnt_data *data, size_t column, nnt_error
 
 /* ---- Missing markers ---- */
 
-static int nnti_marker_value(const char *marker, double *value) {
-    const char *end = marker + strlen(marker);
-    return nnti_parse_number(marker, end, '.', value) == end || nnti_parse_number(marker, end, ',', value) == end;
-}
-
-NNTI_FN int nnti_is_marker(const nnti_names *markers, double value) {
-    double marker;
-    for (size_t i = 0; i < markers->count; i++)
-        if (nnti_marker_value(markers->items[i], &marker) && marker == value) return 1;
-    return 0;
-}
-
 static void nnti_gather_markers(nnti_names *markers, const char *text, const nnti_schema *schema, nnt_error *err) {
     if (schema) nnti_names_add_all(markers, &schema->markers, err);
     while (text && *text) {
@@ -103,6 +91,21 @@ static void nnti_blank_markers(const nnti_reading *reading) {
 }
 
 /* ---- Telling the kinds of file apart ---- */
+
+/* Whether the first lines are each a label and pairs such as 2:0.5. One pair a line may be a ratio, and 2:30 a time. */
+static int nnti_looks_sparse(const char *c) {
+    size_t pairs = 0, sure = 0;
+    for (int line = 0; line < 8 && *c; line++, c += strcspn(c, "\r\n"), c += strspn(c, "\r\n")) {
+        c += strspn(c, "0123456789+-.,");
+        for (size_t index, value; (index = strspn(c += strspn(c, " \t"), "0123456789qid")) != 0 && c[index] == ':';
+             pairs++) {
+            c += index + 1 + (value = strspn(c + index + 1, "0123456789+-.eE"));
+            sure += value != 2 && pairs > (size_t)line;
+        }
+        if (*c && !strchr("\r\n#", *c)) return 0;
+    }
+    return sure > 0;
+}
 
 static void nnti_refuse_other_formats(const nnti_source *source, nnt_error *err) {
     static const char *const known[][2] = {
@@ -133,6 +136,8 @@ static void nnti_refuse_other_formats(const nnti_source *source, nnt_error *err)
         if (second == '"' || second == '{' || second == '[')
             nnti_fail(err, NNT_ERROR_FORMAT, "%s is JSON; export the table as CSV", source->name);
     }
+    if (nnti_looks_sparse(first))
+        nnti_fail(err, NNT_ERROR_FORMAT, "%s is in LIBSVM's sparse format; save it as CSV", source->name);
     for (size_t i = 0; i < size; i++) controls += (unsigned char)text[i] < '\t';
     if (controls > 2 && 16 * controls > size)
         nnti_fail(err, NNT_ERROR_FORMAT, "%s is a binary file, but neither IDX nor NPY", source->name);
@@ -155,6 +160,7 @@ static nnt_data *nnti_reading_end(nnti_reading *reading, const nnt_error *err) {
     for (size_t c = 0; reading->faults && c < reading->data->info.columns; c++) nnti_free(reading->faults[c]);
     for (size_t i = 0; i < reading->date_count; i++) nnti_free(reading->dates[i].moments);
     nnti_free(reading->faults);
+    nnti_free(reading->shape.bytes);
     nnti_free(reading->wanted);
     nnti_source_free(&reading->source);
     if (!err->status) return reading->data;

@@ -19,6 +19,7 @@ typedef struct nnti_reading {
     nnt_load_options options;
     char separator, decimal;   /* as the options give them, or 0 */
     char no_comment;           /* what a category of the model starts with that looks like a comment, or 0 */
+    nnti_buffer shape;         /* of a table's rows, as for nnti_spread_lists */
     const nnti_schema *schema; /* of the model that the file is read for, or NULL */
     const nnti_names *markers; /* the user's and the model's */
     const nnt_data *labels;    /* whose columns follow the file's own; or NULL */
@@ -50,13 +51,15 @@ NNTI_FN nnt_data *nnti_reading_start(nnti_reading *reading, size_t columns, nnt_
 NNTI_FN nnt_status nnti_reading_bind(nnti_reading *reading, nnt_error *err);
 
 NNTI_FN void nnti_set_format(nnt_data *data, nnt_error *err, const char *format, ...) NNTI_PRINTF(3);
-NNTI_FN int nnti_is_marker(const nnti_names *markers, double value);
 
 /* Each of the first three returns 0, having taken nothing from the source, where the file is of another kind. */
 NNTI_FN int nnti_read_idx(nnti_reading *reading, nnt_error *err);
 NNTI_FN int nnti_read_npy(nnti_reading *reading, nnt_error *err);
 NNTI_FN int nnti_read_fann_data(nnti_reading *reading, nnt_error *err);
 NNTI_FN void nnti_read_table(nnti_reading *reading, nnt_error *err);
+
+/* Takes an ARFF file's header from the source, if it has one. Adds each name with a NUL, and returns their number. */
+NNTI_FN size_t nnti_take_arff_names(nnti_source *source, nnti_buffer *names, nnt_error *err);
 
 /* Makes a column of numbers one of categories, each named by its shortest text. */
 NNTI_FN void nnti_numbers_to_categories(nnt_data *data, size_t column, nnt_error *err);
@@ -69,10 +72,5 @@ NNTI_FN void nnti_conform_to_model(nnti_reading *reading, nnt_error *err);
 
 /* Finds the records and each row's moment, once the columns have their roles. */
 NNTI_FN void nnti_place_in_time(const nnti_reading *reading, nnt_error *err);
-
-/* These look over a measured data set. The first marks identifiers, before there are roles;
- * the second writes notes on what looks suspect, afterwards. */
-NNTI_FN void nnti_mark_row_indices(nnt_data *data);
-NNTI_FN void nnti_advise(nnt_data *data, nnt_task asked, nnt_error *err);
 
 #endif

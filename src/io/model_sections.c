@@ -16,6 +16,13 @@ static void nnti_wire_column(nnti_wire *wire, nnti_column *column, nnt_role role
         nnti_wire_expect(wire, (ranged || !nnti_has_figures(view)) && !column->categories.count, "numeric column");
 }
 
+NNTI_FN void nnti_wire_notation(nnti_wire *wire, nnti_notation *notation) {
+    char *bytes = (char *)notation;
+    for (size_t i = 0; i < sizeof *notation && (i < 3 || bytes[i - 1]); i++)
+        NNTI_FIELD(bytes[i], (char)nnti_wire_bits(wire, (unsigned char)bytes[i], 1));
+    nnti_wire_expect(wire, !notation->unit[sizeof notation->unit - 1] && strchr(".,", notation->mark), "unit");
+}
+
 /* Whether a section goes on. Format 1 has grown by fields at the ends of its sections, which older files lack. */
 static int nnti_wire_has_more(const nnti_wire *wire) { return wire->out || wire->at < wire->end; }
 
@@ -87,6 +94,9 @@ NNTI_FN void nnti_wire_encoding(nnti_wire *wire, nnti_encoding *encoding) {
     NNTI_SMALL(clock->ignores_dates, int, 1, "flag");
     NNTI_SIZE(clock->season, NNTI_MAX_DELAY, "season");
     nnti_wire_expect(wire, nnti_is_finite(clock->step) && clock->step >= 0, "time step");
+    for (size_t i = 0; i < encoding->schema.input_count + encoding->schema.target_count && nnti_wire_has_more(wire);
+         i++)
+        nnti_wire_notation(wire, &encoding->schema.columns[i].notation);
 }
 
 NNTI_FN void nnti_wire_net(nnti_wire *wire, nnti_net *net) {

@@ -6,6 +6,7 @@
 #include "io/wire.h"
 #include "model/model.h"
 
+NNTI_FN void nnti_wire_notation(nnti_wire *wire, nnti_notation *notation);
 NNTI_FN void nnti_wire_encoding(nnti_wire *wire, nnti_encoding *encoding);
 NNTI_FN void nnti_wire_net(nnti_wire *wire, nnti_net *net); /* its layers and links */
 NNTI_FN void nnti_wire_member(nnti_wire *wire, nnti_member *member);

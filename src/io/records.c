@@ -58,14 +58,63 @@ static const char *nnti_take_quoted(const char *open, const char *end, char sepa
     return stop;
 }
 
-static const char *nnti_take_field(const char *c, const char *end, char separator, nnti_field *field,
-                                   nnti_record *record) {
-    memset(field, 0, sizeof *field);
-    field->text = c;
-    if (c < end && *c == '"') return nnti_take_quoted(c, end, separator, field, record);
-    const char *stop = nnti_find_field_end(c, end, separator), *last = stop;
-    while (last > c && nnti_is_padding(last[-1], separator)) last--;
-    field->length = (size_t)(last - c);
+NNTI_FN void nnti_add_field(nnti_fields *fields, nnti_record *record, nnti_field field, nnt_error *err) {
+    if (fields->count == fields->capacity) {
+        void *items = nnti_grow(fields->items, &fields->capacity, fields->count + 1, sizeof field, err);
+        if (!items) return;
+        fields->items = (nnti_field *)items;
+    }
+    fields->items[fields->count++] = field;
+    record->count++;
+    if (field.length) record->filled = record->count;
+}
+
+/* Adds the items of a field such as (1, 2), "[1 2]" or ((1 2) (3 4)), and returns its end; or NULL for any other. The
+ * brackets of an interval (1, 2] differ. Where semicolons part the items, commas are decimal marks. */
+static const char *nnti_take_list(const char *c, const char *end, char separator, nnti_fields *fields,
+                                  nnti_record *record, nnt_error *err) {
+    const int quoted = *c == '"';
+    const char *open = c + quoted, *close = open + 1, *gaps = "()[]; \t,";
+    if (open == end || (*open != '(' && *open != '[')) return NULL;
+    for (int depth = 1; close < end && !nnti_is_line_end(*close) && depth < 4; close++) {
+        depth += (*close == '(' || *close == '[') - (*close == ')' || *close == ']');
+        if (*close == ';') gaps = "()[]; \t";
+        if (!depth) break;
+    }
+    if (end - close <= quoted || *close != (*open == '(' ? ')' : ']') || (quoted && close[1] != '"')) return NULL;
+    const char *after = close + 1 + quoted, *stop = nnti_find_field_end(after, end, separator);
+    const nnti_record before = *record;
+    nnti_field field = {NULL, 0, 0, 0, 0};
+    int numbers = nnti_pass_padding(after, stop, separator) == stop;
+    for (c = open; numbers && c < close && record->count <= NNTI_MAX_COLUMNS; c++) {
+        for (field.text = c; !strchr(gaps, *c);) c++;
+        field.length = (size_t)(c - field.text);
+        if (!field.length) continue;
+        numbers = strchr("0123456789+-.", *field.text) || (field.length == 3 && strchr("nN", *field.text));
+        field.item++;
+        nnti_add_field(fields, record, field, err);
+    }
+    record->list.text = open;
+    record->list.length = (size_t)(close + 1 - open);
+    if (numbers && field.item > 1) return stop;
+    fields->count = before.first + before.count;
+    *record = before;
+    return NULL;
+}
+
+static const char *nnti_take_field(const char *c, const char *end, char separator, nnti_fields *fields,
+                                   nnti_record *record, nnt_error *err) {
+    nnti_field field = {c, 0, 0, 0, 0};
+    const char *stop = fields->lists && c < end ? nnti_take_list(c, end, separator, fields, record, err) : NULL;
+    if (stop) return stop;
+    if (c < end && *c == '"') {
+        stop = nnti_take_quoted(c, end, separator, &field, record);
+    } else {
+        stop = nnti_find_field_end(c, end, separator);
+        for (field.length = (size_t)(stop - c); field.length && nnti_is_padding(c[field.length - 1], separator);)
+            field.length--;
+    }
+    nnti_add_field(fields, record, field, err);
     return stop;
 }
 
@@ -77,15 +126,8 @@ NNTI_FN const char *nnti_split_record(const char *text, const char *end, int fin
     const char *c = nnti_pass_padding(text, end, separator);
     record->comment = nnti_starts_comment(c, end) && *c != fields->no_comment;
     for (int more = !record->comment && c < end && !nnti_is_line_end(*c); more;) {
-        if (fields->count == fields->capacity) {
-            void *items = nnti_grow(fields->items, &fields->capacity, fields->count + 1, sizeof(nnti_field), err);
-            if (!items) return NULL;
-            fields->items = (nnti_field *)items;
-        }
-        nnti_field *field = &fields->items[fields->count++];
-        c = nnti_take_field(c, end, separator, field, record);
-        record->count++;
-        if (field->length) record->filled = record->count;
+        c = nnti_take_field(c, end, separator, fields, record, err);
+        if (err->status) return NULL;
         more = c < end && !nnti_is_line_end(*c) && record->count <= NNTI_MAX_COLUMNS;
         if (more) c = nnti_pass_padding(c + 1, end, separator);
         if (more && separator == NNTI_WHITE_SPACE)
@@ -95,6 +137,22 @@ NNTI_FN const char *nnti_split_record(const char *text, const char *end, int fin
     record->raw.text = text;
     record->raw.length = (size_t)(c - text);
     return nnti_pass_line_end(c, end, final);
+}
+
+NNTI_FN void nnti_spread_lists(const nnti_buffer *shape, nnti_fields *fields, nnti_record *record, nnt_error *err) {
+    nnti_record wide = *record;
+    wide.first = fields->count;
+    wide.count = wide.filled = 0;
+    for (size_t c = 0, item = 0; c < record->count && record->count > 1 && shape->size && !err->status;) {
+        nnti_field field = fields->items[record->first + c];
+        const int whole = wide.count < shape->size && shape->bytes[wide.count] && !field.item &&
+                          !(field.length && nnti_is_digit(field.text[field.length > 1 && strchr("(+-.", *field.text)]));
+        if (whole) field.item = ++item;
+        nnti_add_field(fields, &wide, field, err);
+        if (!whole || shape->bytes[wide.count] != 2) c++, item = 0;
+    }
+    if (wide.count > record->count && wide.count >= shape->size && wide.filled <= shape->size) *record = wide;
+    else fields->count = wide.first;
 }
 
 NNTI_FN nnt_status nnti_check_record(const nnti_source *source, const nnti_record *record, nnt_error *err) {

@@ -9,40 +9,35 @@
 #define NNTI_WHITE_SPACE ' '
 #define NNTI_ONE_COLUMN '\n'
 
-typedef struct nnti_slice {
-    const char *text;
-    size_t length;
-} nnti_slice;
-
 /* A field as it lies in the file, less the spaces or quotes around it. */
 typedef struct nnti_field {
     const char *text;
     size_t length;
     int quoted;
-    int type; /* for the caller to set */
+    int type;    /* for the caller to set */
+    size_t item; /* its place from 1 in a list in brackets, or 0 */
 } nnti_field;
 
 typedef struct nnti_fields {
     nnti_field *items;
     size_t count, capacity;
     char no_comment; /* a line that starts with this is split, even if it looks like a comment; or 0 */
+    int lists;       /* each number of a list in brackets is a field */
 } nnti_fields;
 
 /* A blank line and a comment have no fields. */
 typedef struct nnti_record {
     nnti_slice raw;      /* without its line end */
+    nnti_slice list;     /* its last list in brackets, or nothing */
     size_t first, count; /* its fields in the list */
     size_t filled;       /* the fields up to the last that is not empty */
     size_t line, lines;  /* its first line, from 1, and how many it takes */
     int comment;
-    int broken; /* a quote opens, and does not close as it should */
+    int broken;   /* a quote opens, and does not close as it should */
+    int declares; /* its fields are the names that it lists after a keyword or a bracket */
 } nnti_record;
 
 NNTI_INLINE int nnti_is_line_end(char c) { return c == '\n' || c == '\r'; }
-
-NNTI_INLINE int nnti_slice_is(nnti_slice slice, const char *text) {
-    return strlen(text) == slice.length && memcmp(slice.text, text, slice.length) == 0;
-}
 
 /* Whether the two bytes of a no-break space start at `at`. */
 NNTI_INLINE int nnti_is_no_break(nnti_slice slice, size_t at) {
@@ -56,11 +51,18 @@ NNTI_INLINE int nnti_has_comment_mark(const nnti_field *field) {
 
 NNTI_FN int nnti_starts_comment(const char *text, const char *end);
 
+/* Adds a field to the list, as the record's last. */
+NNTI_FN void nnti_add_field(nnti_fields *fields, nnti_record *record, nnti_field field, nnt_error *err);
+
 /* Adds the fields of the record at `text` to the list, sets all of `record` but `line`, and returns where the next
  * starts. Unless the text is `final`, a record that may go on past `end` gives NULL, as does a failure. Splitting
  * stops at one field more than NNTI_MAX_COLUMNS. */
 NNTI_FN const char *nnti_split_record(const char *text, const char *end, int final, char separator, nnti_fields *fields,
                                       nnti_record *record, nnt_error *err);
+
+/* Where the rows have lists, `shape` has a byte for each column: 1 for a list's first item, 2 for its others, else 0. A
+ * name or a missing value that stands for a whole list is repeated for each item, if the record then has that shape. */
+NNTI_FN void nnti_spread_lists(const nnti_buffer *shape, nnti_fields *fields, nnti_record *record, nnt_error *err);
 
 /* The window to try for a record that outruns this one. It stops on the way at the size that shows a line too long. */
 NNTI_INLINE size_t nnti_longer_window(const nnti_source *source) {

@@ -22,7 +22,7 @@ NNTI_FN void nnti_type_fields(nnti_sample *sample, const nnti_record *record, co
 NNTI_FN void nnti_count_types(const nnti_sample *sample, size_t first, size_t column, size_t counts[NNTI_CELL_TYPES]) {
     size_t marked = 0;
     memset(counts, 0, NNTI_CELL_TYPES * sizeof(size_t));
-    for (const nnti_record *record = sample->records + first; record < sample->records + sample->count; record++) {
+    NNTI_EACH_RECORD (record, sample, first) {
         if (column >= record->count || record->count != sample->usual) continue;
         const nnti_field *field = nnti_sample_field(sample, record, column);
         counts[field->type]++;
@@ -106,6 +106,22 @@ static size_t nnti_record_votes(const nnti_sample *sample, const nnti_record *re
     return !record->filled ? 0 : 2 * values > record->filled ? 8 : values ? 2 : 1;
 }
 
+/* In a column that is mostly numbers with units, those are numbers. A whole line such as "5 m" may be two columns. */
+static void nnti_type_amounts(nnti_sample *sample, size_t column, nnt_error *err) {
+    size_t amounts = 0, cells = 0;
+    for (int retype = 0; retype < 2 && (!retype || 2 * amounts > cells); retype++) {
+        NNTI_EACH_RECORD (record, sample, 0) {
+            nnti_field *field = record->count == sample->usual ? &sample->fields.items[record->first + column] : NULL;
+            nnti_amount a;
+            cells += field && field->type >= NNTI_CELL_WORD;
+            if (!field || field->type != NNTI_CELL_WORD) continue;
+            if (!nnti_split_amount(nnti_cell_text(field, &sample->scratch, err), &a) || a.look != NNTI_UNIT) continue;
+            amounts += sample->usual > 1 || !a.spaced || (a.unit[1] && nnti_is_unit(nnti_slice_of(a.unit)));
+            if (retype) field->type = (int)a.type;
+        }
+    }
+}
+
 /* Sets the usual length; of two that are as common, the one that ends later. */
 static void nnti_find_usual_length(nnti_sample *sample, nnt_error *err) {
     size_t longest = 0;
@@ -118,6 +134,7 @@ static void nnti_find_usual_length(nnti_sample *sample, nnt_error *err) {
         if (record->filled && votes[record->count] >= votes[sample->usual]) sample->usual = record->count;
     }
     nnti_free(votes);
+    for (size_t c = 0; c < sample->usual; c++) nnti_type_amounts(sample, c, err);
 }
 
 /* Whether a word is really several fields, which another separator would have split: "1.5 2.5", or "a,1". */
@@ -149,16 +166,17 @@ static double nnti_line_weight(nnti_slice line) {
 }
 
 /* The share of the records that have the usual length, those that hide fields counting for less. A single column of
- * words explains any file, so it counts for less too. */
+ * words explains any file, so it counts for less too. Lines of a preamble hardly count at all. */
 static double nnti_sample_merit(const nnti_sample *sample) {
     double merit = 0, total = 0;
+    int preamble = 1;
     if (sample->usual < 2 && sample->separator != NNTI_ONE_COLUMN) return 0;
-    for (size_t r = 0; r < sample->count; r++) {
-        const nnti_record *record = &sample->records[r];
+    NNTI_EACH_RECORD (record, sample, 0) {
         if (!record->filled) continue;
         const nnti_field *fields = nnti_sample_field(sample, record, 0);
         double weight = nnti_line_weight(record->raw), worth = record->count == sample->usual && !record->broken;
         int hides = 0, words = 1;
+        if (preamble && worth > 0 && weight == 16) merit /= 8, total /= 8, preamble = 0;
         for (size_t c = 0; c < record->count && worth > 0; c++) {
             hides |= !fields[c].quoted && nnti_hides_fields(&fields[c]);
             words &= fields[c].type == NNTI_CELL_WORD;
@@ -184,8 +202,7 @@ static char nnti_take_separator_line(nnti_source *source, nnt_error *err) {
 
 /* Whether the usual records are like 12,5: two columns, or one with a decimal comma. */
 static int nnti_may_be_one_column(const nnti_sample *sample) {
-    for (size_t r = 0; r < sample->count; r++) {
-        const nnti_record *record = &sample->records[r];
+    NNTI_EACH_RECORD (record, sample, 0) {
         double value;
         if (record->count == 2 && !nnti_read_numeral(record->raw, ',', 0, &value)) return 0;
     }
@@ -222,8 +239,7 @@ static void nnti_refuse_wrapped_lines(const nnti_reading *reading, const nnti_sa
     size_t filled = 0, wrapped = 0;
     if (reading->separator || reading->as_labels || (reading->schema && nnti_needed_columns(reading->schema) == 1))
         return;
-    for (size_t r = 0; r < sample->count; r++) {
-        const nnti_record *record = &sample->records[r];
+    NNTI_EACH_RECORD (record, sample, 0) {
         filled += record->filled > 0;
         if (record->filled != 1) continue;
         const nnti_field *field = nnti_sample_field(sample, record, 0);
@@ -235,6 +251,36 @@ static void nnti_refuse_wrapped_lines(const nnti_reading *reading, const nnti_sa
               nnti_sample_field(sample, first, 0)->quoted ? "quotes around" : "separator at the end of");
 }
 
+/* Lists are columns where most rows have them at one length. They are not if all are like (2,5), which is one number,
+ * if a few recur as labels do, or if the model is from a release that took them for text. */
+static int nnti_find_shape(nnti_reading *reading, nnti_sample *sample, nnt_error *err) {
+    const nnti_schema *schema = reading->schema;
+    nnti_names distinct = {NULL, 0, 0, NULL};
+    size_t usual = 0, rows = 0, odd = 0, cells = 0;
+    int sure = 0;
+    NNTI_EACH_RECORD (record, sample, 0) {
+        usual += record->count == sample->usual;
+        if (!record->list.length) continue;
+        sure |= !nnti_is_number_type((int)nnti_type_of(record->list, 0, NULL)) ||
+                (sample->separator == ',' && record->list.text[record->list.length] != '"');
+        nnti_names_add(&distinct, record->list.text, record->list.length, err);
+        odd += rows && record->count != sample->usual;
+        rows += record->count == sample->usual;
+        for (size_t c = reading->shape.size; rows == 1 && !odd && c < record->filled; c++) {
+            const char part = (char)nnti_min(nnti_sample_field(sample, record, c)->item, 2);
+            nnti_buffer_add(&reading->shape, &part, 1, err);
+            cells += part < 2;
+        }
+    }
+    const int found = distinct.count > 0,
+              labels = schema ? !schema->columns->notation.separator && schema->file_columns == cells
+                              : nnti_few_recur(distinct.count, rows);
+    nnti_names_free(&distinct);
+    if (!sure || labels || 2 * rows <= usual || 3 * odd > rows) reading->shape.size = 0;
+    NNTI_EACH_RECORD (record, sample, 0) nnti_spread_lists(&reading->shape, &sample->fields, record, err);
+    return reading->shape.size || !found;
+}
+
 NNTI_FN nnt_status nnti_take_sample(nnti_reading *reading, nnti_sample *sample, nnt_error *err) {
     nnti_source *source = &reading->source;
     char separator = nnti_take_separator_line(source, err);
@@ -242,12 +288,15 @@ NNTI_FN nnt_status nnti_take_sample(nnti_reading *reading, nnti_sample *sample, 
     nnti_source_fill(source, NNTI_SAMPLE_BYTES, err);
     sample->tentative = 1;
     if (!err->status && !source->ended) nnti_widen_sample(reading, sample, NNTI_ONE_COLUMN, err);
-    if (err->status) return err->status;
-    if (!separator) separator = nnti_choose_separator(reading, sample, err);
-    sample->tentative = 0;
-    nnti_widen_sample(reading, sample, separator, err);
-    if (sample->excess.status && !err->status) *err = sample->excess;
-    nnti_find_usual_length(sample, err);
+    for (; !err->status; sample->fields.lists = 0) {
+        sample->tentative = 1;
+        const char chosen = (char)(separator ? separator : nnti_choose_separator(reading, sample, err));
+        sample->tentative = 0;
+        nnti_widen_sample(reading, sample, chosen, err);
+        if (sample->excess.status && !err->status) *err = sample->excess;
+        nnti_find_usual_length(sample, err);
+        if (!sample->fields.lists || nnti_find_shape(reading, sample, err)) break;
+    }
     if (!err->status) nnti_refuse_wrapped_lines(reading, sample, err);
     return err->status;
 }

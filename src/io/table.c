@@ -13,20 +13,23 @@ static void nnti_tidy_name(nnti_slice text, nnti_buffer *name, nnt_error *err) {
     }
 }
 
-static void nnti_name_columns(nnt_data *data, nnti_sample *sample, const nnti_table_layout *layout, nnt_error *err) {
+static void nnti_name_columns(nnt_data *data, nnti_sample *sample, const nnti_table_layout *layout,
+                              const char *declared, nnt_error *err) {
     nnti_names taken = {NULL, 0, 0, NULL};
     nnti_buffer name = {NULL, 0, 0};
     for (size_t c = 0; c < data->file_columns && !err->status; c++) {
-        nnti_slice text = {"", 0};
+        nnti_field field = {declared ? declared : "", declared ? strlen(declared) : 0, 0, 0, 0};
+        if (declared) declared += field.length + 1;
         if (c >= layout->unnamed && c - layout->unnamed < layout->header.count)
-            text =
-                nnti_cell_text(nnti_sample_field(sample, &layout->header, c - layout->unnamed), &sample->scratch, err);
+            field = *nnti_sample_field(sample, &layout->header, c - layout->unnamed);
+        nnti_slice text = nnti_cell_text(&field, &sample->scratch, err);
         if (!c && text.length > 1 && text.text[0] == '#') {
             text.text++;
             text.length--;
         }
         nnti_tidy_name(text, &name, err);
         if (!name.size) nnti_buffer_print(&name, err, "column%zu", c + 1);
+        else if (field.item) nnti_buffer_print(&name, err, "_%zu", field.item);
         size_t length = name.size;
         while (!err->status && nnti_names_find(&taken, name.bytes, name.size) != NNTI_NONE)
             nnti_buffer_print(&name, err, "_%zu", c + 1);
@@ -36,7 +39,7 @@ static void nnti_name_columns(nnt_data *data, nnti_sample *sample, const nnti_ta
         nnti_names_add(&taken, name.bytes, name.size, err);
         data->columns[c].view.name = nnti_copy_text(name.bytes, name.size, err);
     }
-    data->named = layout->header.count > 0;
+    data->named = layout->header.count || declared;
     nnti_names_free(&taken);
     nnti_free(name.bytes);
 }
@@ -50,21 +53,52 @@ static size_t nnti_width_for_model(const nnti_schema *schema, const nnti_sample 
     return layout->width <= needed && needed <= sample->usual ? needed : layout->width;
 }
 
-/* A column goes by the decimal mark that its own cells prove, or else by the one that the file's do. */
-static void nnti_expect_columns(nnti_table *table, const nnti_sample *sample, size_t body, nnt_error *err) {
+/* Whether cells that read as times of day are a few labels: ratios such as 1:10, or times that recur in no order and
+ * that no date goes with. */
+static int nnti_times_are_labels(nnti_sample *sample, size_t body, size_t column, nnt_error *err) {
+    nnti_names distinct = {NULL, 0, 0, NULL};
+    nnti_moment *times = NNTI_NEW(nnti_moment, sample->count + 1, err);
+    size_t cells = 0, ratios = 0, dates = 0;
+    NNTI_EACH_RECORD (record, sample, body) {
+        const nnti_field *fields =
+            times && record->count == sample->usual ? nnti_sample_field(sample, record, 0) : NULL;
+        if (!fields || fields[column].type < NNTI_CELL_WORD || distinct.count > NNTI_MOST_LABELS) continue;
+        for (size_t c = 0; c < record->count && !cells; c++) dates += fields[c].type == NNTI_CELL_DATE;
+        const nnti_slice text = nnti_cell_text(&fields[column], &sample->scratch, err);
+        nnti_names_add(&distinct, text.text, text.length, err);
+        nnti_read_date(text, times + cells++);
+        ratios += text.length > 2 && text.text[0] != '0' && text.text[1] == ':' && text.text[2] != '0';
+    }
+    const nnti_rhythm rhythm = nnti_find_rhythm(times, NULL, cells, NULL);
+    const int few = nnti_few_recur(distinct.count, cells) && !(rhythm.parts & (NNTI_HAS_MONTH | NNTI_HAS_SECONDS));
+    nnti_names_free(&distinct);
+    nnti_free(times);
+    return few && (ratios == cells || (dates < 2 && !rhythm.direction));
+}
+
+/* A column goes by the decimal mark that its own cells prove, or else by the one that the file's do. Where none does,
+ * the model's stands, unless another separator shows that another program wrote this file. */
+static void nnti_expect_columns(nnti_table *table, nnti_sample *sample, size_t body, nnt_error *err) {
     nnti_reading *reading = table->reading;
     size_t points = 0, commas = 0, unsure_points = 0;
+    table->gapless = 1;
     for (size_t c = 0; c < table->width; c++) {
         nnti_table_column *state = &table->columns[c];
+        const nnti_column *wanted = reading->wanted[c];
         size_t counts[NNTI_CELL_TYPES];
         nnti_count_types(sample, body, c, counts);
         size_t numbers = nnti_count_numbers(counts), words = counts[NNTI_CELL_WORD], dates = counts[NNTI_CELL_DATE];
-        if (reading->wanted[c]) state->expected = reading->wanted[c]->view.kind;
-        else if (dates > numbers + words) state->expected = state->listed ? NNT_KIND_CATEGORY : NNT_KIND_DATE;
+        table->gapless &= !counts[NNTI_CELL_EMPTY];
+        state->like_dates =
+            !wanted && dates > numbers + words && (state->listed || nnti_times_are_labels(sample, body, c, err));
+        if (wanted) state->expected = wanted->view.kind;
+        else if (dates > numbers + words) state->expected = state->like_dates ? NNT_KIND_CATEGORY : NNT_KIND_DATE;
         else state->expected = 20 * (words + dates) > numbers ? NNT_KIND_CATEGORY : NNT_KIND_NUMBER;
-        state->like_dates = !reading->wanted[c] && state->listed && dates > numbers + words;
-        state->optional = !reading->wanted[c] && !state->listed && !reading->as_labels && !numbers &&
-                          words > NNTI_MOST_CATEGORIES / 10;
+        state->optional =
+            !wanted && !state->listed && !reading->as_labels && !numbers && words > NNTI_MOST_CATEGORIES / 10;
+        if (wanted && (wanted->notation.separator == table->separator ||
+                       (wanted->notation.mark == ',' && table->separator != ',')))
+            state->usual_mark = wanted->notation.mark;
         if (state->expected == NNT_KIND_DATE && reading->date_count < NNTI_MOST_DATE_COLUMNS) {
             state->dates = &reading->dates[reading->date_count++];
             state->dates->column = c;
@@ -74,14 +108,14 @@ static void nnti_expect_columns(nnti_table *table, const nnti_sample *sample, si
             state->mark = counts[NNTI_CELL_COMMA] > counts[NNTI_CELL_POINT] ? ',' : '.';
         points += counts[NNTI_CELL_POINT];
         commas += counts[NNTI_CELL_COMMA];
-        unsure_points += counts[NNTI_CELL_POINT_UNSURE];
+        if (!state->usual_mark) unsure_points += counts[NNTI_CELL_POINT_UNSURE];
     }
-    char mark = reading->decimal;
-    if (!mark && commas > points) mark = ',';
-    if (!mark && (points || unsure_points || table->separator == ',')) mark = '.';
-    for (size_t c = 0; c < table->width; c++)
-        if (reading->decimal || !table->columns[c].mark) table->columns[c].mark = mark;
-    if (unsure_points && !points && !commas && !reading->decimal && table->separator == ';')
+    const char proven = (char)(reading->decimal ? reading->decimal : commas > points ? ',' : points ? '.' : 0);
+    for (nnti_table_column *state = table->columns; state < table->columns + table->width; state++) {
+        if (reading->decimal || !state->mark) state->mark = proven;
+        if (!state->mark && state->usual_mark != ',' && (unsure_points || table->separator == ',')) state->mark = '.';
+    }
+    if (unsure_points && !proven && table->separator == ';')
         nnti_note(reading->data, err,
                   "points as in 1.234 are taken for decimal marks; if they mark thousands, give --decimal ,");
 }
@@ -119,48 +153,60 @@ static void nnti_note_layout(nnt_data *data, const nnti_sample *sample, const nn
                   sample->records[layout->top].line - 1);
     if (layout->units_line)
         nnti_note(data, err, "line %zu, below the header, is taken for units and passed over", layout->units_line);
+    if (layout->text_line)
+        nnti_note(data, err, "text below the header is passed over, from line %zu to the first row", layout->text_line);
+    if (layout->spare) nnti_note(data, err, "names in the header past the rows' last field are passed over");
     if (layout->doubt) nnti_note(data, err, "%s", layout->doubt);
 }
 
-/* A bare separator at the end of a row is common, and means nothing. Quotes around nothing were written for a value. */
-static void nnti_note_dropped_target(const nnti_table *table, const nnti_sample *sample, size_t body, nnt_error *err) {
-    const nnti_reading *reading = table->reading;
-    if (reading->data->named || reading->schema || reading->options.targets || reading->options.labels) return;
-    for (const nnti_record *record = sample->records + body; record < sample->records + sample->count; record++) {
-        if (record->count <= table->width || !nnti_sample_field(sample, record, table->width)->quoted) continue;
+/* Without a header, a separator at the end of each row may mean nothing, or stand for a target that has no values. */
+static void nnti_note_dropped_target(const nnti_reading *reading, size_t width, nnt_error *err) {
+    if (!reading->data->named && !reading->schema && !reading->options.targets && !reading->labels)
         nnti_note(reading->data, err,
-                  "column %zu is empty and is dropped, so the default target is one before it; "
+                  "column %zu is empty and is dropped, so the default target is column %zu; "
                   "name the target with --target",
-                  table->width + 1);
-        return;
-    }
+                  width + 1, width);
 }
 
 /* Makes the data set's columns from a sample, and leaves the source at the first row. */
-static void nnti_open_table(nnti_table *table, nnti_sample *sample, nnt_error *err) {
+static void nnti_open_table(nnti_table *table, nnti_sample *sample, nnti_buffer *names, nnt_error *err) {
     nnti_reading *reading = table->reading;
     nnti_table_layout layout;
+    const size_t declared = nnti_take_arff_names(&reading->source, names, err);
+    if (declared) reading->options.header = NNT_OFF;
     if (nnti_take_sample(reading, sample, err) || nnti_find_layout(reading, sample, &layout, err)) return;
     size_t width = nnti_width_for_model(reading->schema, sample, &layout);
+    if (declared && declared != width)
+        nnti_fail(err, NNT_ERROR_FORMAT, "%s declares %zu attributes, but its rows have %zu fields",
+                  reading->source.name, declared, width);
     nnt_data *data = nnti_reading_start(reading, width, err);
     table->columns = NNTI_NEW(nnti_table_column, width, err);
     if (!data || !table->columns) return;
     table->width = width;
     table->fields = sample->usual;
     table->separator = sample->separator;
+    table->opens_plainly = layout.opens_plainly;
+    table->commented = layout.spare == 1;
     nnti_note_layout(data, sample, &layout, err);
-    nnti_name_columns(data, sample, &layout, err);
-    nnti_note_dropped_target(table, sample, layout.body, err);
+    if (reading->shape.size) nnti_note(data, err, "lists in brackets are read as a column for each number");
+    nnti_name_columns(data, sample, &layout, names->bytes, err);
+    if (sample->usual > width && !reading->as_labels) nnti_note_dropped_target(reading, width, err);
     if (nnti_reading_bind(reading, err)) return;
     nnti_mark_listed(table, reading->options.inputs, "inputs", err);
     nnti_mark_listed(table, reading->options.targets, "target", err);
     nnti_expect_columns(table, sample, layout.body, err);
     nnti_expect_labels(table, reading->options.sequence, "sequence", data->sequence, err);
     nnti_expect_labels(table, reading->options.group, "group", data->group_column, err);
-    if (data->named) nnti_buffer_add(&table->header_line, layout.header.raw.text, layout.header.raw.length, err);
+    nnti_buffer_add(&table->header_line, layout.header.count ? layout.header.raw.text : "", layout.header.raw.length,
+                    err);
 
     size_t lines = 0;
-    for (size_t r = 0; r < layout.body; r++) lines += sample->records[r].lines;
+    for (const nnti_record *record = sample->records; record < sample->records + layout.body; record++) {
+        lines += record->lines;
+        if (!record->filled) continue;
+        const nnti_slice word = nnti_first_word(nnti_sample_field(sample, record, 0));
+        nnti_names_add(&table->headings, word.text, word.length, err);
+    }
     nnti_skip_lines(&reading->source, lines, err);
     table->first_line = reading->source.line + 1;
 }
@@ -170,7 +216,9 @@ static void nnti_describe_table(const nnti_table *table, nnt_error *err) {
     size_t grouped = NNTI_NONE, percent = NNTI_NONE;
     int decimal_comma = 0;
     for (size_t c = table->width; c--;) {
+        data->columns[c].notation.separator = table->separator;
         if (data->columns[c].view.kind != NNT_KIND_NUMBER) continue;
+        data->columns[c].notation.mark = table->columns[c].mark;
         decimal_comma |= table->columns[c].mark == ',';
         if (table->columns[c].flags & NNTI_GROUPED) grouped = c;
         if (table->columns[c].flags & NNTI_PERCENT) percent = c;
@@ -194,11 +242,43 @@ static void nnti_describe_table(const nnti_table *table, nnt_error *err) {
                     decimal_comma ? ", decimal commas" : "", data->named ? "with a header" : "no header");
 }
 
-static char nnti_mark_of_categories(const nnti_schema *schema) {
-    for (const nnti_column *c = schema->columns; c < schema->columns + schema->input_count + schema->target_count; c++)
-        for (const char **name = c->categories.items; name && name < c->categories.items + c->categories.count; name++)
-            if (nnti_starts_comment(*name, *name + strlen(*name))) return **name;
-    return 0;
+/* The model's categories are text, even where they look like comments or lists. */
+static void nnti_spare_categories(const nnti_names *categories, nnti_fields *fields) {
+    for (size_t k = 0; k < categories->count; k++) {
+        const char *name = categories->items[k];
+        if (!fields->no_comment && nnti_starts_comment(name, name + strlen(name))) fields->no_comment = *name;
+        if ((*name == '(' || *name == '[') && strpbrk(name, "0123456789")) fields->lists = 0;
+    }
+}
+
+/* How many rows there are up to the last value of a column that no option or model asks for; else all. Unless it is
+ * `labelled`, it must have no name either. */
+static size_t nnti_spare_length(const nnti_table *table, size_t c, int labelled) {
+    const nnt_data *data = table->reading->data;
+    const char *name = data->columns[c].view.name;
+    size_t length = data->info.rows;
+    if (table->columns[c].listed || table->columns[c].labels || table->reading->wanted[c]) return length;
+    if (!labelled && strncmp(name, "column", 6) != 0 && !strchr("0123456789+-.", *name)) return length;
+    while (length && nnti_bits(nnti_row(data, length - 1)[c]) == nnti_bits(nnti_nan())) length--;
+    return length;
+}
+
+/* Empties the columns of settings that start at this one: words that all differ, and unnamed columns for their values.
+ * They end well before the rows do. Unless they come first, an empty column sets them apart. */
+static void nnti_clear_settings(nnti_table *table, size_t c, nnt_error *err) {
+    nnt_data *data = table->reading->data;
+    const size_t length = nnti_spare_length(table, c, 1), first = c - (c > 0);
+    size_t cells = 0, end = c + 1;
+    if (length > 100 || length + 2 > data->info.rows || (c && nnti_spare_length(table, first, 0))) return;
+    for (size_t r = 0; r < length; r++) cells += nnti_bits(nnti_row(data, r)[c]) != nnti_bits(nnti_nan());
+    while (end < table->width && nnti_spare_length(table, end, 0) <= length) end++;
+    if (cells != table->columns[c].words.count || end == c + 1 || end - first == table->width) return;
+    for (size_t i = first; i < end; i++) {
+        for (size_t r = 0; r < length; r++) nnti_row(data, r)[i] = nnti_nan();
+        nnti_names_free(&table->columns[i].words);
+        data->columns[i].settings = 1;
+    }
+    nnti_note(data, err, "columns %zu to %zu hold settings beside the first rows, and are left out", first + 1, end);
 }
 
 NNTI_FN void nnti_read_table(nnti_reading *reading, nnt_error *err) {
@@ -207,13 +287,20 @@ NNTI_FN void nnti_read_table(nnti_reading *reading, nnt_error *err) {
     memset(&table, 0, sizeof table);
     memset(&sample, 0, sizeof sample);
     table.reading = reading;
-    if (reading->schema) sample.fields.no_comment = reading->no_comment = nnti_mark_of_categories(reading->schema);
-    nnti_open_table(&table, &sample, err);
+    sample.fields.lists = 1;
+    for (size_t i = 0; reading->schema && i < reading->schema->input_count + reading->schema->target_count; i++)
+        nnti_spare_categories(&reading->schema->columns[i].categories, &sample.fields);
+    reading->no_comment = sample.fields.no_comment;
+    nnti_buffer names = {NULL, 0, 0};
+    nnti_open_table(&table, &sample, &names, err);
+    nnti_free(names.bytes);
     nnti_sample_free(&sample);
     if (!err->status) nnti_read_rows(&table, err);
     if (!err->status && !reading->data->info.rows)
         nnti_fail_rowless(reading,
                           reading->data->named ? "holds a header, but no rows of data" : "holds no rows of data", err);
+    for (size_t c = 0; c < table.width && !err->status; c++)
+        if (table.columns[c].words.count > 1) nnti_clear_settings(&table, c, err);
     for (size_t c = 0; c < table.width && !table.mark; c++)
         if (table.columns[c].expected == NNT_KIND_NUMBER) table.mark = table.columns[c].mark;
     for (size_t c = 0; c < table.width; c++) {
@@ -224,4 +311,5 @@ NNTI_FN void nnti_read_table(nnti_reading *reading, nnt_error *err) {
     if (!err->status) nnti_describe_table(&table, err);
     nnti_free(table.columns);
     nnti_free(table.header_line.bytes);
+    nnti_names_free(&table.headings);
 }

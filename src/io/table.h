@@ -13,8 +13,10 @@ typedef struct nnti_table_column {
     char mark;         /* the decimal mark, or 0 while no cell has shown it */
     int flags;         /* of nnti_read_numeral, over all its numbers */
     int optional;      /* text that no option names, so words past NNTI_MOST_CATEGORIES need not be told apart */
+    int overflowed;    /* and some were not */
     int listed;        /* --inputs or --target names it */
-    int like_dates;    /* it is read as categories only because it is listed */
+    int like_dates;    /* it is read as categories only because it is listed, or because a few values recur */
+    char usual_mark;   /* the model's decimal mark, for cells that prove none; or 0 */
     nnti_names words;
     size_t *lines, line_capacity; /* where each word first stands */
     int labels;                   /* it tells records or groups apart, so any mix of numbers and words will do */
@@ -29,6 +31,10 @@ typedef struct nnti_table {
     nnti_table_column *columns;
     nnti_buffer header_line; /* to know it again where files were joined */
     size_t first_line;       /* of the rows */
+    nnti_names headings;     /* the first words of the lines of text above the rows, and between them */
+    int opens_plainly;       /* as in the layout */
+    int commented;           /* a row may end in one more field, of text */
+    int gapless;             /* the first rows have no empty fields */
 } nnti_table;
 
 NNTI_INLINE double nnti_word_value(size_t index) { return nnti_from_bits(nnti_bits(nnti_nan()) + index + 1); }
@@ -39,6 +45,9 @@ NNTI_INLINE size_t nnti_word_index(double value) {
 }
 
 NNTI_FN int nnti_labels_totals(nnti_slice text);
+
+/* What a line of text starts with, up to a space, a digit, a colon or an equals sign. */
+NNTI_FN nnti_slice nnti_first_word(const nnti_field *field);
 
 /* Adds all the rows that the source has left to the data set. */
 NNTI_FN void nnti_read_rows(nnti_table *table, nnt_error *err);

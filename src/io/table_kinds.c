@@ -2,9 +2,6 @@
 #include "base/number.h"
 #include "io/table.h"
 
-/* How many distinct numbers may be codes among words, as in 2, 3, 4 and "5 or more". */
-enum { NNTI_MOST_MIXED_CODES = 12 };
-
 typedef enum nnti_sense { NNTI_SENSE_WORD, NNTI_SENSE_NUMBER, NNTI_SENSE_GAP, NNTI_SENSE_MARKER } nnti_sense;
 
 /* One distinct word of a column. A gap is missing among numbers, but a category among words. */
@@ -12,6 +9,7 @@ typedef struct nnti_entry {
     size_t count;
     nnti_sense sense;
     double value;
+    nnti_sense bare; /* the sense of a word's digits, where it is an amount; and `value` is theirs */
 } nnti_entry;
 
 typedef struct nnti_verdict {
@@ -20,21 +18,33 @@ typedef struct nnti_verdict {
     size_t column;
     nnti_table_column *state;
     nnti_entry *entries;
-    size_t numbers, words, gaps; /* cells */
+    size_t numbers, words; /* cells */
     size_t distinct_words, first_word;
-    size_t distinct_numbers; /* up to one more than NNTI_MOST_MIXED_CODES */
-    double codes[NNTI_MOST_MIXED_CODES + 1];
-    int fractions;
+    size_t distinct_numbers; /* up to one more than NNTI_MOST_LABELS */
+    double codes[NNTI_MOST_LABELS + 1];
+    int fractions, nonzero;
+
+    nnti_names units;                                       /* the model's, if it has one; then those of the amounts */
+    size_t amounts, distinct_amounts, looks[NNTI_UNIT + 1]; /* cells, but for the second */
+    size_t other_unit;                                      /* the first word that has the second unit */
+    int mixed;                                              /* the units are the fault */
 } nnti_verdict;
 
 static nnti_slice nnti_word_text(const nnti_verdict *v, size_t index) {
-    nnti_slice text = {v->state->words.items[index], strlen(v->state->words.items[index])};
-    return text;
+    return nnti_slice_of(v->state->words.items[index]);
+}
+
+/* The type of a word, or of its digits where it is an amount. */
+static int nnti_word_type(const nnti_verdict *v, size_t index) {
+    nnti_amount amount;
+    const nnti_cell_type type = nnti_type_of(nnti_word_text(v, index), 0, v->table->reading->markers);
+    return (int)(type == NNTI_CELL_WORD && nnti_split_amount(nnti_word_text(v, index), &amount) ? amount.type : type);
 }
 
 static void nnti_count_number(nnti_verdict *v, double x, size_t cells) {
     v->numbers += cells;
-    if (v->distinct_numbers > NNTI_MOST_MIXED_CODES) return;
+    v->nonzero |= x != 0;
+    if (v->distinct_numbers > NNTI_MOST_LABELS) return;
     v->fractions |= x != floor(x);
     size_t at = 0;
     while (at < v->distinct_numbers && v->codes[at] != x) at++;
@@ -44,16 +54,17 @@ static void nnti_count_number(nnti_verdict *v, double x, size_t cells) {
 /* A column that has not shown its decimal mark goes by its words, or by another column. */
 static void nnti_settle_mark(const nnti_verdict *v) {
     for (size_t i = 0; i < v->state->words.count && !v->state->mark; i++) {
-        nnti_cell_type type = nnti_type_of(nnti_word_text(v, i), 0, v->table->reading->markers);
+        const int type = nnti_word_type(v, i);
+        if (type == NNTI_CELL_POINT_UNSURE && v->state->usual_mark == ',') continue;
         if (type > NNTI_CELL_WHOLE && type != NNTI_CELL_COMMA_UNSURE)
             v->state->mark = type == NNTI_CELL_COMMA ? ',' : '.';
     }
-    if (!v->state->mark) v->state->mark = v->table->mark;
+    if (!v->state->mark) v->state->mark = (char)(v->table->mark ? v->table->mark : v->state->usual_mark);
 }
 
 static nnti_sense nnti_sense_of(const nnti_verdict *v, nnti_slice text, double *value) {
     const nnti_names *markers = v->table->reading->markers;
-    char mark = v->state->mark;
+    const char mark = v->state->mark;
     int flags = 0;
     if (mark || nnti_type_of(text, 1, markers) == NNTI_CELL_WHOLE)
         flags = nnti_read_numeral(text, (char)(mark ? mark : '.'), v->table->separator == ';', value);
@@ -62,7 +73,19 @@ static nnti_sense nnti_sense_of(const nnti_verdict *v, nnti_slice text, double *
     return nnti_may_spell_missing(text) ? NNTI_SENSE_GAP : NNTI_SENSE_WORD;
 }
 
-static void nnti_count_cells(nnti_verdict *v) {
+static void nnti_count_amount(nnti_verdict *v, size_t index, nnt_error *err) {
+    nnti_entry *entry = &v->entries[index];
+    nnti_amount amount;
+    if (v->units.count > NNTI_MOST_LABELS || !nnti_split_amount(nnti_word_text(v, index), &amount)) return;
+    if (nnti_names_add(&v->units, amount.unit, strlen(amount.unit), err) && v->other_unit == NNTI_NONE)
+        v->other_unit = index;
+    entry->bare = nnti_sense_of(v, nnti_slice_of(amount.digits), &entry->value);
+    v->amounts += entry->count;
+    v->looks[amount.look] += entry->count;
+    v->distinct_amounts++;
+}
+
+static void nnti_count_cells(nnti_verdict *v, nnt_error *err) {
     for (size_t r = 0; r < v->data->info.rows; r++) {
         double x = nnti_row(v->data, r)[v->column];
         if (!nnti_is_nan(x)) nnti_count_number(v, x, 1);
@@ -73,50 +96,66 @@ static void nnti_count_cells(nnti_verdict *v) {
         if (!entry->count) continue; /* it stood below the table */
         entry->sense = nnti_sense_of(v, nnti_word_text(v, i), &entry->value);
         if (entry->sense == NNTI_SENSE_NUMBER) nnti_count_number(v, entry->value, entry->count);
-        if (entry->sense == NNTI_SENSE_GAP) v->gaps += entry->count;
         if (entry->sense != NNTI_SENSE_WORD) continue;
         v->words += entry->count;
         if (!v->distinct_words++) v->first_word = i;
+        nnti_count_amount(v, i, err);
     }
 }
 
-/* Whether many words are all numbers with the same unit after them, such as "12 kg". */
-static int nnti_words_share_unit(const nnti_verdict *v) {
-    const char *unit = NULL;
-    for (size_t i = 0; i < v->state->words.count; i++) {
-        if (!v->entries[i].count || v->entries[i].sense != NNTI_SENSE_WORD) continue;
-        const char *word = v->state->words.items[i], *rest = word + strspn(word, "+-0123456789.,");
-        if (rest == word || !*rest || (unit && strcmp(unit, rest) != 0)) return 0;
-        unit = rest;
+static void nnti_take_off_unit(nnti_verdict *v, int known, nnt_error *err) {
+    nnti_notation *notation = &v->data->columns[v->column].notation;
+    for (size_t i = v->state->words.count; i--;) {
+        nnti_entry *entry = &v->entries[i];
+        if (entry->bare != NNTI_SENSE_WORD) entry->sense = entry->bare, v->words -= entry->count;
+        else if (entry->count && entry->sense == NNTI_SENSE_WORD) v->first_word = i;
     }
-    return v->distinct_words > NNTI_MOST_MIXED_CODES;
+    nnti_format(notation->unit, sizeof notation->unit, "%s", *v->units.items);
+    if (!known)
+        nnti_note(v->data, err, "%s is read as numbers, without the unit '%s'",
+                  nnti_column_label(v->data, v->column).text, notation->unit);
 }
 
-/* Whether all words are what instruments and programs write where they have no number. */
+/* Numbers with one unit throughout are numbers, unless a few recur that may be labels. Many amounts in a few units
+ * are a fault. A model that knows no unit takes any that cannot be a multiplier. Returns whether they are numbers. */
+static int nnti_judge_amounts(nnti_verdict *v, const nnti_column *wanted, nnt_error *err) {
+    if (!v->amounts || v->state->overflowed || err->status) return 0;
+    const int known = wanted && *wanted->notation.unit, plain = v->looks[NNTI_UNIT] > 0;
+    const int many = v->distinct_amounts > NNTI_MOST_LABELS && !v->looks[NNTI_TITLED];
+    int one = v->units.count == 1 && (known || !v->nonzero);
+    if (wanted) one &= known || !nnti_is_one_of(nnti_slice_of(*v->units.items), "k|m|b|bn|mn|g|t|u|n|p|meg");
+    else if (nnti_few_recur(v->distinct_amounts, v->amounts)) one &= plain && v->amounts == v->words;
+    else one &= 2 * v->amounts > v->words && (plain || many || v->looks[NNTI_TITLED_FRACTION]);
+    if (one) nnti_take_off_unit(v, known, err);
+    else if (wanted) v->mixed = v->other_unit != NNTI_NONE || v->amounts == v->words;
+    else
+        v->mixed = v->units.count + (size_t)v->nonzero > 1 && v->units.count <= 6 &&
+                   2 * (v->looks[NNTI_LETTER] + v->looks[NNTI_UNIT]) > v->words &&
+                   !nnti_few_recur(v->distinct_amounts + v->distinct_numbers, v->amounts + v->numbers);
+    if (v->mixed && v->other_unit != NNTI_NONE) v->first_word = v->other_unit;
+    return one || v->mixed;
+}
+
 static int nnti_words_tell_of_faults(const nnti_verdict *v) {
     for (size_t i = 0; i < v->state->words.count; i++)
-        if (v->entries[i].count && v->entries[i].sense == NNTI_SENSE_WORD &&
-            !nnti_is_one_of(nnti_word_text(v, i), "inf|+inf|-inf|infinity|+infinity|-infinity|err|error|fault|invalid|"
-                                                  "ovf|overflow|overload|timeout|n.d.|nd|tbd"))
+        if (v->entries[i].count && v->entries[i].sense == NNTI_SENSE_WORD && !nnti_tells_of_fault(nnti_word_text(v, i)))
             return 0;
     return 1;
 }
 
-static int nnti_first_word_type(const nnti_verdict *v) {
-    return (int)nnti_type_of(nnti_word_text(v, v->first_word), 0, v->table->reading->markers);
-}
-
 /* Whether a column with words in it is one of numbers, so that the words are strays. */
 static int nnti_words_are_strays(const nnti_verdict *v) {
-    int measured = v->fractions || v->distinct_numbers > NNTI_MOST_MIXED_CODES;
-    if (nnti_words_share_unit(v)) return 1;
-    if (nnti_is_number_type(nnti_first_word_type(v)) && (v->numbers >= v->words || !v->state->mark)) return 1;
+    int measured = v->fractions || v->distinct_numbers > NNTI_MOST_LABELS;
+    const nnti_cell_type first = nnti_type_of(nnti_word_text(v, v->first_word), 0, NULL);
+    if (nnti_is_number_type((int)first) && (v->numbers >= v->words || !v->state->mark)) return 1;
     if (v->numbers < v->words) return measured && v->distinct_words <= 3 && v->distinct_numbers > v->distinct_words;
     if (v->words == 1 || 20 * v->words < v->numbers || nnti_words_tell_of_faults(v)) return 1;
     int keys =
         v->distinct_words >= 10 && 2 * v->distinct_words > v->words && !v->fractions; /* such as ticket numbers */
     return measured && !keys;
 }
+
+#define NNTI_ONE_UNIT "write all in one unit, or leave the column out with --ignore %zu"
 
 static void nnti_record_fault(const nnti_verdict *v, nnt_error *err) {
     nnti_reading *reading = v->table->reading;
@@ -126,15 +165,18 @@ static void nnti_record_fault(const nnti_verdict *v, nnt_error *err) {
     nnti_format(word, sizeof word, "%s", v->state->words.items[v->first_word]);
     nnti_format(cure, sizeof cure, "correct it, or give --missing '%s' if it means that there is none", word);
     if (v->words > 1) nnti_format(others, sizeof others, " (the first of %zu such cells)", v->words);
-    if (nnti_is_number_type(nnti_first_word_type(v))) {
+    if (v->mixed) {
+        what = "has another unit";
+        nnti_format(others, sizeof others, " than %s", v->units.count > 1 ? *v->units.items : "the bare numbers");
+        nnti_format(cure, sizeof cure, NNTI_ONE_UNIT, v->column + 1);
+    } else if (nnti_word_type(v, v->first_word) > NNTI_CELL_WHOLE &&
+               v->entries[v->first_word].bare == NNTI_SENSE_WORD) {
         what = v->state->mark ? "does not go with the decimal mark of the other numbers"
                               : "may have a decimal comma or a thousands mark";
         nnti_format(cure, sizeof cure, "%s",
                     v->state->mark ? "correct it, or give --decimal" : "give --decimal , or --decimal .");
     } else if (nnti_is_one_of(nnti_word_text(v, v->first_word), "inf|+inf|-inf|infinity|+infinity|-infinity")) {
         what = "is not a finite number";
-    } else if (nnti_words_share_unit(v)) {
-        nnti_format(cure, sizeof cure, "take the unit out of the cells, or leave the column out with --ignore");
     } else if (line == v->table->first_line && !v->data->named && !reading->options.header) {
         nnti_format(cure, sizeof cure, "correct it, or give --header yes if this line holds names");
     }
@@ -153,6 +195,12 @@ static void nnti_settle_as_numbers(const nnti_verdict *v, nnt_error *err) {
     for (size_t i = 0; i < v->state->words.count; i++)
         if (v->entries[i].sense == NNTI_SENSE_GAP)
             nnti_note(v->data, err, "'%s' among numbers is read as a missing value", v->state->words.items[i]);
+    const int signs = v->state->flags & -NNTI_PERCENT;
+    nnti_buffer fault = {NULL, 0, 0};
+    if (!v->words && signs & (signs - 1))
+        nnti_buffer_print(&fault, err, "%s mixes units; " NNTI_ONE_UNIT, nnti_column_label(v->data, v->column).text,
+                          v->column + 1);
+    v->table->reading->faults[v->column] = fault.bytes;
     if (v->words) nnti_record_fault(v, err);
 }
 
@@ -167,12 +215,22 @@ static const char *nnti_category_name(const nnti_verdict *v, size_t index, char 
     return nnti_names_find(&wanted->categories, number, length) == NNTI_NONE ? word.text : number;
 }
 
+static int nnti_is_mostly_digits(const char *word) {
+    size_t digits = 0, letters = 0;
+    for (const char *c = word; *c; c++) {
+        digits += (size_t)nnti_is_digit(*c);
+        letters += (*c | 0x20) >= 'a' && (*c | 0x20) <= 'z';
+    }
+    return digits + 2 * (size_t)nnti_is_digit(*word) > letters;
+}
+
 static void nnti_settle_as_categories(const nnti_verdict *v, nnt_error *err) {
     nnti_names names = {NULL, 0, 0, NULL};
     char number[NNTI_NUMBER_SIZE];
-    size_t present = 0;
+    size_t present = 0, numeric = 0;
     for (size_t i = 0; i < v->state->words.count && !err->status; i++) {
         nnti_entry *entry = &v->entries[i];
+        numeric += nnti_is_mostly_digits(v->state->words.items[i]) ? entry->count : 0;
         const char *name = entry->count && entry->sense != NNTI_SENSE_MARKER ? nnti_category_name(v, i, number) : NULL;
         entry->value = name ? (double)nnti_names_add(&names, name, strlen(name), err) : nnti_nan();
     }
@@ -186,14 +244,19 @@ static void nnti_settle_as_categories(const nnti_verdict *v, nnt_error *err) {
     nnti_adopt_categories(v->data, v->column, &names, err);
     nnt_column *view = &v->data->columns[v->column].view;
     view->missing = v->data->info.rows - present;
+    const char *word = v->words ? v->state->words.items[v->first_word] : "";
+    const nnti_label label = nnti_column_label(v->data, v->column);
     if (!v->table->reading->wanted[v->column] && !v->state->labels) {
-        if (names.count > NNTI_MOST_CATEGORIES || (names.count >= 10 && 2 * names.count > present))
-            view->kind = NNT_KIND_IDENTIFIER;
-        else if (v->numbers >= v->words)
+        const int keys = names.count > NNTI_MOST_CATEGORIES || (names.count >= 10 && 2 * names.count > present);
+        if (keys) view->kind = NNT_KIND_IDENTIFIER;
+        if (!keys && v->numbers >= v->words)
             nnti_note(v->data, err,
                       "%s mixes numbers with words such as '%s', and is read as categories; "
                       "if the words mean that there is no value, give --missing",
-                      nnti_column_label(v->data, v->column).text, v->state->words.items[v->first_word]);
+                      label.text, word);
+        else if (2 * numeric > present && !v->state->like_dates && (!keys || v->state->listed))
+            nnti_note(v->data, err, "%s is mostly digits, but '%s' is no number, so it is read as %zu categories",
+                      label.text, word, names.count);
     }
     nnti_names_free(&names);
 }
@@ -217,8 +280,9 @@ static void nnti_settle_like_dates(const nnti_verdict *v, nnt_error *err) {
     if (view->kind == NNT_KIND_IDENTIFIER || (calendar && 2 * view->category_count > v->numbers + v->words))
         view->kind = NNT_KIND_DATE;
     else
-        nnti_note(v->data, err, "%s looks like dates or times, and is read as categories since an option names it",
-                  nnti_column_label(v->data, v->column).text);
+        nnti_note(v->data, err, "%s looks like dates or times, and is read as categories since %s",
+                  nnti_column_label(v->data, v->column).text,
+                  v->state->listed ? "an option names it" : "a few values recur");
 }
 
 static void nnti_note_subtotals(const nnti_verdict *v, nnt_error *err) {
@@ -230,24 +294,29 @@ static void nnti_note_subtotals(const nnti_verdict *v, nnt_error *err) {
 }
 
 NNTI_FN void nnti_settle_column(nnti_table *table, size_t column, nnt_error *err) {
+    const nnti_column *wanted = table->reading->wanted[column];
     nnti_verdict v;
     memset(&v, 0, sizeof v);
     v.table = table;
     v.data = table->reading->data;
     v.column = column;
     v.state = &table->columns[column];
-    if (v.state->expected == NNT_KIND_NUMBER && !v.state->words.count) return;
+    v.other_unit = NNTI_NONE;
+    if (v.state->expected == NNT_KIND_NUMBER && !v.state->words.count && v.state->flags < 2 * NNTI_PERCENT) return;
     v.entries = NNTI_NEW(nnti_entry, v.state->words.count, err);
     if (!v.entries) return;
+    if (wanted && *wanted->notation.unit)
+        nnti_names_add(&v.units, wanted->notation.unit, strlen(wanted->notation.unit), err);
     nnti_settle_mark(&v);
-    nnti_count_cells(&v);
-    const nnti_column *wanted = table->reading->wanted[column];
-    int numeric =
-        wanted ? wanted->view.kind == NNT_KIND_NUMBER : !v.words || (!v.state->labels && nnti_words_are_strays(&v));
+    nnti_count_cells(&v, err);
+    const int open = wanted ? wanted->view.kind == NNT_KIND_NUMBER : !v.state->labels;
     if (v.state->expected == NNT_KIND_DATE) nnti_settle_as_dates(&v);
     else if (v.state->like_dates) nnti_settle_like_dates(&v, err);
-    else if (numeric) nnti_settle_as_numbers(&v, err);
+    else if (open ? nnti_judge_amounts(&v, wanted, err) || wanted || !v.words || nnti_words_are_strays(&v)
+                  : !wanted && !v.words)
+        nnti_settle_as_numbers(&v, err);
     else nnti_settle_as_categories(&v, err);
     if (!column && !wanted && v.data->columns[0].view.kind != NNT_KIND_NUMBER) nnti_note_subtotals(&v, err);
+    nnti_names_free(&v.units);
     nnti_free(v.entries);
 }

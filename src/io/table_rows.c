@@ -15,7 +15,14 @@ typedef struct nnti_row_reader {
     size_t signs;                   /* that the table has ended: gaps and remarks, a plain remark counting twice */
     nnt_error misfit;               /* the first of those that cannot be a row */
 
-    size_t comments, first_comment, headers, gaps;
+    /* Text between the rows is an error, unless it recurs. The table's headings are numbered from 1 here. */
+    size_t earlier_headings; /* those that were known at the last sure row */
+    size_t text_line,
+        recalled;         /* since then: the first line of text, and the latest of those headings that came again */
+    nnt_error text, lone; /* for that line; and for an earlier one that has not come again yet */
+    size_t lone_heading, break_capacity;
+
+    size_t comments, first_comment, headers, gaps, blocks, first_block, closed_rows;
 } nnti_row_reader;
 
 NNTI_FN int nnti_labels_totals(nnti_slice text) {
@@ -80,7 +87,12 @@ static void nnti_read_plain_lines(nnti_table *table, nnt_error *err) {
 }
 
 static double nnti_keep_word(nnti_row_reader *reader, nnti_table_column *state, nnti_slice text, nnt_error *err) {
-    if (state->optional && state->words.count > NNTI_MOST_CATEGORIES) return nnti_word_value(0);
+    nnti_amount amount;
+    if (state->optional && state->words.count > NNTI_MOST_CATEGORIES &&
+        (state->overflowed || !nnti_split_amount(text, &amount))) {
+        state->overflowed = 1;
+        return nnti_word_value(0);
+    }
     if (memchr(text.text, '\xa0', text.length)) { /* a no-break space makes no new category */
         reader->word.size = 0;
         for (size_t i = 0; i < text.length; i++) {
@@ -120,7 +132,7 @@ static int nnti_read_cell_number(nnti_row_reader *reader, nnti_table_column *sta
     int spaced = nnti_may_be_spaced(field, reader->table->separator);
     if (!state->mark) {
         nnti_cell_type type = nnti_type_of(text, spaced, reader->table->reading->markers);
-        if (type == NNTI_CELL_COMMA_UNSURE) return 0;
+        if (type == NNTI_CELL_COMMA_UNSURE || (type == NNTI_CELL_POINT_UNSURE && state->usual_mark == ',')) return 0;
         if (type > NNTI_CELL_WHOLE) state->mark = type == NNTI_CELL_COMMA ? ',' : '.';
     }
     int flags = nnti_read_numeral(text, (char)(state->mark ? state->mark : '.'), spaced, value);
@@ -232,9 +244,82 @@ static int nnti_repeats_header(const nnti_row_reader *reader) {
            memcmp(header->bytes, line.text + mark, header->size) == 0;
 }
 
+/* Gives a row the table's shape where that is beyond doubt: one missing value may stand for a list, a row may end in a
+ * comment that the header allows for, and tabs may be doubled to align a table that has no empty fields. */
+static void nnti_reshape_row(nnti_row_reader *reader, nnt_error *err) {
+    const nnti_table *table = reader->table;
+    nnti_record *record = &reader->record;
+    if (reader->fields.lists) nnti_spread_lists(&table->reading->shape, &reader->fields, record, err);
+    nnti_field *fields = reader->fields.items;
+    if (record->first) memmove(fields, fields + record->first, record->count * sizeof *fields);
+    if (record->filled <= table->width) return;
+    size_t cells = 0;
+    for (size_t c = 0; c < record->filled; c++) cells += fields[c].length > 0;
+    if (table->commented && record->filled == table->width + 1 &&
+        nnti_type_of(nnti_cell_text(&fields[table->width], &reader->scratch, err), 0, table->reading->markers) ==
+            NNTI_CELL_WORD) {
+        record->count = record->filled = table->width;
+    } else if (table->separator == '\t' && table->gapless && cells == table->width && record->count != table->fields) {
+        for (size_t c = 0, to = 0; c < record->filled; c++)
+            if (fields[c].length) fields[to++] = fields[c];
+        record->count = record->filled = cells;
+        reader->closed_rows++;
+    }
+}
+
+NNTI_FN nnti_slice nnti_first_word(const nnti_field *field) {
+    const nnti_slice word = {field->text, nnti_min(field->length, strcspn(field->text, " \t\r\n0123456789:=,;"))};
+    return word;
+}
+
+/* Takes a line of text that cannot be a row, or that opens as one above the rows did where they open with values. */
+static int nnti_take_heading(nnti_row_reader *reader, nnt_error *err) {
+    nnti_table *table = reader->table;
+    const nnti_slice word = nnti_first_word(reader->fields.items);
+    const nnti_names *words = &table->columns[0].words;
+    const int fits = nnti_record_fits(reader);
+    if (!word.length || (fits && nnti_names_find(&table->headings, word.text, word.length) == NNTI_NONE)) return 0;
+    if (!table->opens_plainly &&
+        (fits || reader->record.filled > 1 || (words->count && strncmp(words->items[0], word.text, word.length) == 0)))
+        return 0;
+    const nnti_slice text = nnti_cell_text(reader->fields.items, &reader->scratch, err);
+    if (nnti_type_of(text, 0, table->reading->markers) != NNTI_CELL_WORD || nnti_tells_of_fault(text) ||
+        nnti_names_find(words, text.text, text.length) != NNTI_NONE ||
+        (strchr("+-.(", *word.text) && word.length == 1 && nnti_is_digit(word.text[1])))
+        return 0;
+    const size_t heading = nnti_names_add(&table->headings, word.text, word.length, err) + 1;
+    if (heading <= reader->earlier_headings) reader->recalled = nnti_max(reader->recalled, heading);
+    if (heading <= reader->earlier_headings && heading >= reader->lone_heading) reader->lone.status = NNT_OK;
+    if (!reader->text_line) reader->text_line = reader->record.line;
+    if (!reader->remark_line) reader->remark_line = reader->record.line;
+    nnti_fail_misfit(reader, &reader->text);
+    reader->signs += 2;
+    return 1;
+}
+
+/* The row that follows such text starts a record. */
+static void nnti_start_block(nnti_row_reader *reader, nnt_error *err) {
+    nnt_data *data = reader->table->reading->data;
+    if (!reader->recalled && reader->lone.status && !err->status) *err = reader->lone;
+    if (!reader->recalled) {
+        reader->lone = reader->text;
+        reader->lone_heading = reader->earlier_headings + 1;
+    }
+    unsigned char *breaks =
+        (unsigned char *)nnti_grow(data->breaks, &reader->break_capacity, data->info.rows + 1, 1, err);
+    if (!breaks) return;
+    data->breaks = breaks;
+    breaks[0] = breaks[data->info.rows] = 1;
+    if (!reader->blocks++) reader->first_block = reader->text_line;
+    reader->earlier_headings = reader->table->headings.count;
+    reader->text_line = reader->recalled = reader->empty_rows = reader->blank_lines = 0;
+    reader->text.status = NNT_OK;
+}
+
 static void nnti_take_record(nnti_row_reader *reader, nnt_error *err) {
     const nnti_record *record = &reader->record;
     size_t signs;
+    nnti_reshape_row(reader, err);
     if (record->comment || nnti_is_commented_out(reader, err)) {
         if (!reader->comments++) reader->first_comment = record->line;
     } else if (!record->filled) {
@@ -242,6 +327,8 @@ static void nnti_take_record(nnti_row_reader *reader, nnt_error *err) {
         else reader->blank_lines++;
     } else if (nnti_repeats_header(reader)) {
         reader->headers++;
+    } else if (nnti_take_heading(reader, err)) {
+        return;
     } else if ((signs = nnti_remark_signs(reader, err)) != 0) {
         reader->signs += signs + reader->empty_rows + reader->blank_lines;
         if (!reader->remark_line) reader->remark_line = record->line;
@@ -252,6 +339,7 @@ static void nnti_take_record(nnti_row_reader *reader, nnt_error *err) {
     } else if (!nnti_record_fits(reader)) {
         nnti_fail_misfit(reader, err);
     } else {
+        if (reader->text_line) nnti_start_block(reader, err);
         nnti_add_record(reader, err);
         if (reader->sure_rows) reader->gaps += reader->blank_lines;
         reader->sure_rows = reader->table->reading->data->info.rows;
@@ -278,11 +366,12 @@ static int nnti_ends_in_sums(const nnti_table *table) {
     return telling >= 2;
 }
 
-static void nnti_finish_rows(const nnti_row_reader *reader, nnt_error *err) {
+static void nnti_finish_rows(nnti_row_reader *reader, nnt_error *err) {
     nnt_data *data = reader->table->reading->data;
     const int asked = reader->table->reading->options.all_rows;
     const int all = asked ? asked > 0 : data->bound && data->info.inputs && !data->info.targets;
-    if (!reader->sure_rows && reader->misfit.status) *err = reader->misfit;
+    if (!reader->sure_rows) *err = reader->text.status ? reader->text : reader->misfit.status ? reader->misfit : *err;
+    if (reader->lone.status) *err = reader->lone;
     if (reader->signs != 1) data->info.rows = reader->sure_rows;
     for (size_t r = 0; all && reader->signs < 2 && r < reader->empty_rows; r++) {
         double *row = nnti_data_add_row(data, err);
@@ -297,6 +386,16 @@ static void nnti_finish_rows(const nnti_row_reader *reader, nnt_error *err) {
     if (reader->comments)
         nnti_note(data, err, "comments are passed over: %zu, from line %zu on", reader->comments,
                   reader->first_comment);
+    if (reader->blocks) {
+        void *breaks = nnti_grow(data->breaks, &reader->break_capacity, data->info.rows, 1, err);
+        if (breaks) data->breaks = (unsigned char *)breaks;
+        nnti_note(data, err,
+                  "recurring text between the rows, first in line %zu, starts a record each time; "
+                  "numbers in it are not read",
+                  reader->first_block);
+    }
+    if (reader->closed_rows)
+        nnti_note(data, err, "doubled tabs are read as one, in rows that would be too long: %zu", reader->closed_rows);
     if (reader->headers) nnti_note(data, err, "repeats of the header are passed over: %zu", reader->headers);
     reader->table->reading->blank_lines = reader->gaps;
     if (reader->gaps && reader->table->width == 1)
@@ -312,6 +411,8 @@ NNTI_FN void nnti_read_rows(nnti_table *table, nnt_error *err) {
     for (size_t c = 0; c < table->width; c++)
         plain &= table->columns[c].expected != NNT_KIND_DATE && table->columns[c].mark != table->separator;
     reader.fields.no_comment = table->reading->no_comment;
+    reader.fields.lists = table->reading->shape.size > 0;
+    reader.earlier_headings = table->headings.count;
     while (nnti_next_record(&table->reading->source, table->separator, &reader.fields, &reader.record, err)) {
         nnti_take_record(&reader, err);
         if (!plain || err->status || reader.remark_line || reader.empty_rows || reader.blank_lines) continue;

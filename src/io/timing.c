@@ -7,7 +7,7 @@
 static void nnti_find_breaks(nnt_data *data, nnt_error *err) {
     double *ids = NULL;
     size_t count = 0, capacity = 0, recurring = 0;
-    data->breaks = NNTI_NEW(unsigned char, data->info.rows, err);
+    if (!data->breaks) data->breaks = NNTI_NEW(unsigned char, data->info.rows, err);
     if (!data->breaks) return;
     data->breaks[0] = 1;
     for (size_t r = 0; r < data->info.rows; r++) {

@@ -1,6 +1,6 @@
 /* Looks over a data set for what its owner would want to know: row indices, codes for "missing", misspellings. */
+#include "data/roles.h"
 #include "data/steps.h"
-#include "io/load.h"
 
 /* An index with no name, or with the one that pandas or R gave it on reading. Excel's Column1 is a name. */
 static int nnti_is_unnamed_index(const nnt_data *data, size_t column) {
