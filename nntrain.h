@@ -22278,7 +22278,7 @@ NNTI_FN nnt_data *nnti_data_read(nnti_wire *wire) {
 #define NNTI_FANN_H
 
 
-enum { NNTI_FANN_ACTIVATIONS = 18 };
+enum { NNTI_FANN_ACTIVATIONS = 20 };
 
 /* A neuron's value is its activation of steepness times the weighted sum. One with no connections is a bias: 1. */
 typedef struct nnti_fann_neuron {
@@ -22342,7 +22342,9 @@ static const nnti_fann_form nnti_fann_forms[NNTI_FANN_ACTIVATIONS] = {
     {NNT_ACTIVATION_SINE, 1, 0, 1, 0},
     {NNT_ACTIVATION_SINE, 1, NNTI_QUARTER_TURN, 1, 0},
     {NNT_ACTIVATION_SINE, 1, 0, 0.5, 0.5},
-    {NNT_ACTIVATION_SINE, 1, NNTI_QUARTER_TURN, 0.5, 0.5}};
+    {NNT_ACTIVATION_SINE, 1, NNTI_QUARTER_TURN, 0.5, 0.5},
+    {NNT_ACTIVATION_RELU, 1, 0, 1, 0},
+    {NNT_ACTIVATION_LEAKY_RELU, 1, 0, 1, 0}};
 
 #undef NNTI_QUARTER_TURN
 
@@ -22404,8 +22406,8 @@ static void nnti_fann_place_neuron(nnti_fann_plan *plan, size_t l, size_t n, siz
     while (b < plan->band_count && plan->bands[b].f != form->f) b++;
     plan->band_count += b == plan->band_count;
     nnti_fann_band *band = &plan->bands[b];
-    const nnti_fann_place place = {b, band->units++, form->gain, form->shift,
-                                   form->f == NNT_ACTIVATION_LINEAR ? fmin(largest, limit) : 1};
+    const int unbounded = nnti_activation_at(form->f, 2, NULL) > 1;
+    const nnti_fann_place place = {b, band->units++, form->gain, form->shift, unbounded ? fmin(largest, limit) : 1};
     plan->places[n] = place;
     band->f = form->f;
     band->source = l;

@@ -97,6 +97,18 @@ static void sums_stop_at_150_over_the_steepness(void) {
     }
 }
 
+/* Were the rectifiers taken to stay within 1, the weights would seem too small to bring an output to its limit. */
+static void rectifiers_can_take_a_later_sum_to_its_limit(void) {
+    for (int f = RECTIFIER; f <= LEAKY; f++) {
+        draw_net(&net, LAYERED, f, LINEAR);
+        for (int n = net.starts[2]; n < net.starts[LAYERS]; n++)
+            for (int i = 0; i < net.counts[n]; i++) net.weights[n][i] = 1;
+        write_net(&net, "FLO_2.1");
+        check_text_of_net(2000, 50);
+        CHECK(largest_size(y[0], sizeof y / sizeof **y) == 200);
+    }
+}
+
 /* Sources that are off add nothing in FANN, however large their weights. */
 static void large_weights_from_resting_neurons_cost_no_precision(void) {
     draw_net(&net, LAYERED, STEPWISE, STEPWISE);
@@ -156,7 +168,7 @@ static void wrong_counts_and_values_are_refused_before_any_large_allocation(void
         {"factor_out=0.500000", "factor_out=0", "scale_factor_out is 0 for output 1"},
         {"=(0, 0,", "=(1, 0,", "line 18: neuron 0 is an input"},
         {"(3, 0,", "(0, 0,", "line 18: neuron 17 is an output"},
-        {"(3, 5,", "(3, 18,", "line 18: neuron 4 has the activation 18"},
+        {"(3, 5,", "(3, 20,", "line 18: neuron 4 has the activation 20, but FANN's are 0 to 19"},
         {"(3, 5, 7", "(3, 5, -7", "line 18: neuron 4 has a steepness of -0.75"},
         {"(3, 5,", "(2000000000, 5,", "line 19: 2000000044 connections cannot fit"},
         {"weight)=", "weight)=(4, 1) ", "line 19: neuron 4 takes neuron 4, which is not in an earlier layer"},
@@ -418,6 +430,7 @@ int main(void) {
     RUN(every_version_reads_with_any_line_ends_and_decimal_mark);
     RUN(a_file_is_known_by_its_content);
     RUN(sums_stop_at_150_over_the_steepness);
+    RUN(rectifiers_can_take_a_later_sum_to_its_limit);
     RUN(large_weights_from_resting_neurons_cost_no_precision);
     RUN(zero_deviations_and_reversed_ranges_scale_soundly);
     RUN(a_file_cut_at_any_byte_names_a_line);

@@ -6,9 +6,9 @@
 
 #include <stdio.h>
 
-enum { INPUTS = 3, OUTPUTS = 2, LAYERS = 4, NEURONS = 32, ACTIVATIONS = 18, TEXT_SIZE = 1 << 15 };
+enum { INPUTS = 3, OUTPUTS = 2, LAYERS = 4, NEURONS = 32, ACTIVATIONS = 20, TEXT_SIZE = 1 << 15 };
 enum { LINEAR = 0, THRESHOLD = 1, SIGMOID = 3, STEPWISE = 4, TANH = 5, GAUSSIAN = 7, SINE = 14, COSINE = 17 };
-enum { MIXED = -1, MIXED_SMOOTH = -2 };
+enum { RECTIFIER = 18, LEAKY = 19, MIXED = -1, MIXED_SMOOTH = -2 };
 
 typedef enum net_kind { LAYERED, SPARSE, SHORTCUT } net_kind;
 
@@ -60,6 +60,8 @@ static inline void scale_net(fann_net *net) {
     memcpy(net->scales, scales, sizeof scales);
 }
 
+/* 18 and 19 are FANN_LINEAR_PIECE_RECT and _RECT_LEAKY, which came after FANN 2.2, with libfann's change "Leaky ReLUs
+ * with test case". Their numbers are as in the notes to the PHP manual's page of FANN's constants. */
 static inline double fann_activation(int f, double x) {
     switch (f) {
     case 0: return x;
@@ -79,6 +81,8 @@ static inline double fann_activation(int f, double x) {
     case 15: return cos(x);
     case 16: return sin(x) / 2 + 0.5;
     case 17: return cos(x) / 2 + 0.5;
+    case 18: return x < 0 ? 0 : x;
+    case 19: return x < 0 ? 0.01 * x : x;
     default: return 0;
     }
 }

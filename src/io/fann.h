@@ -4,7 +4,7 @@
 
 #include "model/model.h"
 
-enum { NNTI_FANN_ACTIVATIONS = 18 };
+enum { NNTI_FANN_ACTIVATIONS = 20 };
 
 /* A neuron's value is its activation of steepness times the weighted sum. One with no connections is a bias: 1. */
 typedef struct nnti_fann_neuron {

@@ -18,7 +18,7 @@ static void put_net(const char *version, int shortcut, int activation) {
     for (int n = 0; n < outputs + size; n++) {
         const int count = n < 3 || (n - 3) % size == 2 ? 0 : shortcut && n >= outputs ? 5 : 3;
         if (old) put_text("%d ", count);
-        else put_text("(%d, %d, 2) ", count, (activation + n % 2 * (activation / 2)) % 18);
+        else put_text("(%d, %d, 2) ", count, (activation + n % 2 * (activation / 2)) % 20);
     }
     put_text("\n%s", old ? "" : "connections ()=");
     for (int n = 0; n < 4; n++)
@@ -33,7 +33,7 @@ void make_seeds(void) {
     static const char *const files[] = {"4 2 1\n0 0\n0\n0 1\n1\n1 0\n1\n1 1\n0\n", "2 2 1\n1 2 3\n4 5 6\n",
                                         "3 1 2\r\n0,5\r\n1 0\r\nnan\r\n0 1\r\n-1e3\r\n1 0\r\n",
                                         "2 3 3\n1 2 3\n4 5 6\n7 8 9\n1 2 3\n", "2 2 2\n1\n2 3 4 5\n6 7 8"};
-    for (int activation = 0; activation < 18; activation++)
+    for (int activation = 0; activation < 20; activation++)
         put_net(versions[activation % 5], activation % 2, activation);
     for (size_t i = 0; i < NNTI_COUNT(files); i++) {
         put_text("%s", files[i]);
