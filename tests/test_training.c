@@ -1,4 +1,5 @@
 /* The training loop: what each algorithm learns, when it stops, and what it keeps. */
+#include "base/text.h"
 #include "fits.h"
 #include "reference.h"
 
@@ -40,6 +41,38 @@ static void online_descent_learns_behind_logistic_units_from_many_inputs(void) {
     if (CHECK_OK(&err)) CHECK_NEAR(report_of(model)->train->all.r2, 1, 0.1);
     nnt_model_free(model);
     nnt_data_free(data);
+}
+
+/* The help text of MATLAB's traingdm.m gives dX = mc dXprev + lr (1 - mc) dperf/dX, for the mean squared error. */
+static void the_manuals_rate_gives_the_steps_of_traingdm(void) {
+    enum { N = 4, K = 2, EPOCHS = 20 };
+    static const double x[N] = {-1, 0, 0.5, 2}, t[N][K] = {{3, 1}, {1, 0}, {0, 2}, {-2, 1}}, lr = 0.1, mc = 0.9;
+    double w[2][K][2], change[K][2] = {{0}};
+    char text[200];
+    nnt_error err = {0};
+    nnti_format(text, sizeof text, "algorithm=batch hidden=0 scale=none validation=0 momentum=%g rate=%g", mc,
+                2 * lr * (1 - mc) / (N * K));
+    nnt_data *data = nnt_data_create(N, x, 1, t[0], K, NULL, NNT_TASK_REGRESS, &err);
+    nnt_trainer *trainer = start(data, text, &err);
+    for (int after = 0; after < 2; after++) {
+        if (after) nnt_trainer_run(trainer, EPOCHS, &err);
+        nnt_model *model = nnt_trainer_model(trainer, &err);
+        nnt_model_get_weights(model, 0, 1, w[after][0], sizeof *w / sizeof ***w, &err);
+        nnt_model_free(model);
+    }
+    nnt_trainer_free(trainer);
+    nnt_data_free(data);
+    REQUIRE(CHECK_OK(&err));
+    for (int k = 0; k < K; k++) {
+        for (int epoch = 0; epoch < EPOCHS; epoch++) {
+            double downhill[2] = {0, 0};
+            for (int i = 0; i < 2 * N; i++)
+                downhill[i % 2] += 2 * (t[i / 2][k] - w[0][k][0] * x[i / 2] - w[0][k][1]) * (i % 2 ? 1 : x[i / 2]);
+            for (int j = 0; j < 2; j++)
+                w[0][k][j] += change[k][j] = mc * change[k][j] + lr * (1 - mc) * downhill[j] / (N * K);
+        }
+        CHECK_NEAR(largest_difference(w[0][k], w[1][k], 2), 0, 1e-5);
+    }
 }
 
 /* The papers' set-up: logistic units throughout, no scaling, and a step on the gradient summed over the patterns. */
@@ -330,6 +363,7 @@ int main(void) {
     RUN(every_algorithm_fits_a_surface_at_its_default_rate);
     RUN(online_descent_learns_behind_logistic_units_from_many_inputs);
     RUN(batch_pattern_backpropagation_takes_the_papers_step);
+    RUN(the_manuals_rate_gives_the_steps_of_traingdm);
     RUN(initialisers_draw_within_their_ranges);
     RUN(nguyen_widrow_spreads_the_units_over_the_inputs_range);
     RUN(single_epochs_add_up_to_one_run);
