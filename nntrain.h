@@ -75,7 +75,7 @@ typedef struct nnt_device nnt_device;   /* an engine other than the CPU's */
 typedef enum nnt_status {
     NNT_OK,
     NNT_ERROR_ARGUMENT,    /* a wrong call: a bad option, width or column name */
-    NNT_ERROR_MEMORY,      /* the message gives the bytes needed */
+    NNT_ERROR_MEMORY,      /* the message says how much is needed */
     NNT_ERROR_FILE,        /* a file could not be opened, read or written */
     NNT_ERROR_FORMAT,      /* a file's contents are damaged, ambiguous or of an unknown kind */
     NNT_ERROR_DATA,        /* the values cannot serve for what was asked */
@@ -1278,18 +1278,128 @@ NNTI_FN int nnti_group_concur(nnt_group *group, void *bytes, size_t size, nnt_er
 /* Whether this build has kernels for the instruction set and this CPU runs them. */
 NNTI_FN int nnti_isa_usable(nnt_isa isa);
 
-NNTI_FN size_t nnti_processors(void); /* that this process may run on */
+/* A container's limits. On Linux they are those of the process's control group and of each one above it. */
+typedef enum nnti_resource { NNTI_PROCESSOR_TIME, NNTI_MEMORY_BYTES } nnti_resource;
 
-/* Sets `usable[i]` to 1 for each of them, where the system tells which they are, and else for the first so many. */
+typedef struct nnti_quota {
+    double amount;   /* processors, or bytes */
+    uint64_t holder; /* not 0, and the same in all the processes that share it */
+} nnti_quota;
+
+/* Returns their number. This and the calls below read some files, so they are for once in a training. */
+enum { NNTI_MOST_QUOTAS = 32 };
+NNTI_FN size_t nnti_list_quotas(nnti_resource resource, nnti_quota quotas[NNTI_MOST_QUOTAS]);
+
+NNTI_FN size_t nnti_processors(void); /* that this process may run on, and that its quotas let it keep busy */
+
+/* Sets `usable[i]` to 1 for each one that it may run on, or for the first so many where the system does not say which.
+ */
 enum { NNTI_MOST_PROCESSORS = 8192 };
 NNTI_FN void nnti_list_processors(int usable[NNTI_MOST_PROCESSORS]);
 
-NNTI_FN double nnti_memory(void); /* bytes, or 0 where that is unknown */
+NNTI_FN double nnti_memory(void); /* bytes: the machine's, or the least quota; 0 where that is unknown */
 NNTI_FN double nnti_seconds(void);
 
 /* Saturated units breed denormals, which cost a hundred cycles each, so training flushes them to zero. */
 NNTI_FN uint64_t nnti_flush_denormals(void); /* returns the mode to restore */
 NNTI_FN void nnti_restore_denormals(uint64_t mode);
+
+#endif
+/* Numbers to and from text, exactly and whatever the locale. */
+#ifndef NNTI_NUMBER_H
+#define NNTI_NUMBER_H
+
+
+NNTI_INLINE int nnti_is_digit(char c) { return c >= '0' && c <= '9'; }
+
+/* Reads the digits that start at `text`, if any, and returns their end. What is too large becomes NNTI_NONE. */
+NNTI_INLINE const char *nnti_parse_count(const char *text, const char *end, size_t *count) {
+    for (*count = 0; text < end && nnti_is_digit(*text); text++)
+        *count = nnti_add(nnti_mul(*count, 10), (size_t)(*text - '0'));
+    return text;
+}
+
+/* Reads the decimal number that starts at `text`, with `point` as its decimal mark, correctly rounded.
+ * Returns its end, or NULL where there is none. What is too large becomes infinity; a `point` of 0 allows
+ * no fraction. */
+NNTI_FN const char *nnti_parse_number(const char *text, const char *end, char point, double *value);
+
+/* Writes x as %.*g would under the C locale, and returns the length. With 0 digits it uses the fewest
+ * that read back as x, and no exponent for whole numbers below 1e15. */
+enum { NNTI_NUMBER_SIZE = 32 };
+NNTI_FN size_t nnti_format_number(char out[NNTI_NUMBER_SIZE], double x, int digits);
+
+#endif
+/* Formatted text, growing buffers and lists of names, without stdio or the locale. */
+#ifndef NNTI_TEXT_H
+#define NNTI_TEXT_H
+
+
+/* As snprintf, for %s, %.*s, %c, %d, %ld, %zu, %llu, %g, %.Ng and %%. %.17g gives the shortest text that
+ * reads back exactly. Text is cut at a whole character. Returns the uncut length. */
+NNTI_FN size_t nnti_format(char *out, size_t size, const char *format, ...) NNTI_PRINTF(3);
+
+/* The same, keeping at most `longest` bytes of each %s. */
+NNTI_FN size_t nnti_vformat(char *out, size_t size, size_t longest, const char *format, va_list args);
+
+/* Writes an amount of memory, such as "19 GB", and returns it. It has three digits, or as many as tell it from the
+ * amount `beside` it in a message, which is 0 for none. */
+enum { NNTI_AMOUNT_SIZE = 32 };
+NNTI_FN const char *nnti_amount(char out[NNTI_AMOUNT_SIZE], double bytes, double beside);
+
+NNTI_FN char *nnti_copy_text(const char *text, size_t length, nnt_error *err);
+NNTI_FN char *nnti_copy_string(const char *text, nnt_error *err); /* NULL for NULL */
+
+/* The length of the character of two or more bytes that starts here, or 0 where this is not well-formed UTF-8. */
+NNTI_FN size_t nnti_wide_character(const unsigned char *c, const unsigned char *end, unsigned long *code);
+
+typedef struct nnti_slice {
+    const char *text;
+    size_t length;
+} nnti_slice;
+
+NNTI_INLINE nnti_slice nnti_slice_of(const char *text) {
+    const nnti_slice slice = {text, strlen(text)};
+    return slice;
+}
+
+NNTI_INLINE int nnti_slice_is(nnti_slice slice, const char *text) {
+    return strlen(text) == slice.length && memcmp(slice.text, text, slice.length) == 0;
+}
+
+/* Whether the text is in a list such as "na|null", which is in lower case, overlooking the text's case. */
+NNTI_FN int nnti_is_one_of(nnti_slice text, const char *list);
+
+/* Bytes that grow at the end, followed by a NUL once there are any. Zeroed is empty. */
+typedef struct nnti_buffer {
+    char *bytes;
+    size_t size, capacity;
+} nnti_buffer;
+
+NNTI_FN nnt_status nnti_buffer_add(nnti_buffer *buffer, const void *bytes, size_t size, nnt_error *err);
+NNTI_FN nnt_status nnti_buffer_print(nnti_buffer *buffer, nnt_error *err, const char *format, ...) NNTI_PRINTF(3);
+
+/* Ends a call that fills a caller's buffer, or only measures where that is NULL. Frees the bytes, and returns their
+ * number, or 0 on failure. */
+NNTI_FN size_t nnti_buffer_hand_over(nnti_buffer *bytes, void *buffer, size_t capacity, const char *what,
+                                     nnt_error *err);
+
+/* Distinct strings in order of arrival, with a hash table over them. Zeroed is empty. */
+typedef struct nnti_names {
+    const char **items;
+    size_t count, capacity;
+    size_t *table; /* index + 1, or 0 where free; twice the capacity, which is a power of two */
+} nnti_names;
+
+/* Both return the name's index, or NNTI_NONE: where it is absent, or on failure. A name holds no NUL. */
+NNTI_FN size_t nnti_names_find(const nnti_names *names, const char *text, size_t length);
+NNTI_FN size_t nnti_names_add(nnti_names *names, const char *text, size_t length, nnt_error *err);
+NNTI_FN nnt_status nnti_names_add_all(nnti_names *names, const nnti_names *more, nnt_error *err);
+NNTI_FN void nnti_names_free(nnti_names *names);
+
+/* Once room is made, which may move the items and gives 0 on failure, a list can take over names that it lacks. */
+NNTI_FN int nnti_names_reserve(nnti_names *names, size_t more, nnt_error *err);
+NNTI_FN void nnti_names_move(nnti_names *names, nnti_names *more);
 
 #endif
 
@@ -1335,6 +1445,74 @@ NNTI_FN int nnti_isa_usable(nnt_isa isa) {
     return isa == NNT_ISA_PORTABLE;
 }
 
+#if defined(__linux__) && !defined(NNTRAIN_NO_STDIO)
+#include <stdio.h>
+#include <sys/stat.h>
+
+enum { NNTI_GROUP_PATH = 1024 };
+
+/* The first or second number in a control group's file. It is 0 for no file, and for no limit: "max" or -1. */
+static double nnti_group_setting(const char *folder, const char *name, int second) {
+    char path[NNTI_GROUP_PATH + 64], text[64] = "";
+    double value = 0;
+    nnti_format(path, sizeof path, "%s/%s", folder, name);
+    FILE *file = fopen(path, "r");
+    if (!file) return 0;
+    const char *end = text + fread(text, 1, sizeof text - 1, file), *start = second ? strchr(text, ' ') : text;
+    (void)fclose(file);
+    return start && nnti_parse_number(start + second, end, 0, &value) ? fmax(value, 0) : 0;
+}
+
+static double nnti_group_quota(const char *folder, nnti_resource resource, int unified) {
+    if (resource == NNTI_MEMORY_BYTES)
+        return nnti_group_setting(folder, unified ? "memory.max" : "memory.limit_in_bytes", 0);
+    const double time = nnti_group_setting(folder, unified ? "cpu.max" : "cpu.cfs_quota_us", 0);
+    const double period = time > 0 ? nnti_group_setting(folder, unified ? "cpu.max" : "cpu.cfs_period_us", unified) : 0;
+    return period > 0 ? time / period : 0;
+}
+
+/* A line is "0::PATH" for version 2, and "N:cpu,cpuacct:PATH" or the like for version 1. A container may have its own
+ * group mounted as the top, so that the path leads nowhere; the way up still ends there. */
+NNTI_FN size_t nnti_list_quotas(nnti_resource resource, nnti_quota quotas[NNTI_MOST_QUOTAS]) {
+    const char *controller = resource == NNTI_MEMORY_BYTES ? "memory" : "cpu";
+    char line[NNTI_GROUP_PATH], folder[NNTI_GROUP_PATH];
+    size_t count = 0;
+    FILE *file = fopen("/proc/self/cgroup", "r");
+    while (file && fgets(line, sizeof line, file)) {
+        const char *name = strchr(line, ':'), *path = name ? strchr(++name, ':') : NULL;
+        if (!path) continue;
+        const int unified = name == path;
+        while (name < path &&
+               (strcspn(name, ",:") != strlen(controller) || strncmp(name, controller, strlen(controller)) != 0))
+            name += strcspn(name, ",:") + 1;
+        if (name > path) continue;
+        const size_t top =
+            nnti_format(folder, sizeof folder, "/sys/fs/cgroup%s%s", unified ? "" : "/", unified ? "" : controller);
+        nnti_format(folder + top, sizeof folder - top, "%.*s", strcmp(path, ":/\n") ? (int)strcspn(path + 1, "\n") : 0,
+                    path + 1);
+        for (char *end = folder + strlen(folder); end && count < NNTI_MOST_QUOTAS; end = strrchr(folder + top, '/')) {
+            struct stat status;
+            *end = 0;
+            quotas[count].amount = nnti_group_quota(folder, resource, unified);
+            if (quotas[count].amount > 0) quotas[count++].holder = stat(folder, &status) ? 1 : (uint64_t)status.st_ino;
+        }
+    }
+    if (file) (void)fclose(file);
+    return count;
+}
+#else
+NNTI_FN size_t nnti_list_quotas(nnti_resource resource, nnti_quota quotas[NNTI_MOST_QUOTAS]) {
+    (void)resource, (void)quotas;
+    return 0;
+}
+#endif
+
+static double nnti_within_quotas(nnti_resource resource, double amount) {
+    nnti_quota quotas[NNTI_MOST_QUOTAS];
+    for (size_t i = nnti_list_quotas(resource, quotas); i--;) amount = fmin(amount, quotas[i].amount);
+    return amount;
+}
+
 #if defined(__linux__) && defined(__GNUC__)
 /* <sched.h> declares this only under _GNU_SOURCE, which is not a header's to define. */
 extern int nnti_get_affinity(int process, size_t size, void *mask) __asm__("sched_getaffinity");
@@ -1354,7 +1532,7 @@ NNTI_FN size_t nnti_processors(void) {
     long online = sysconf(_SC_NPROCESSORS_ONLN);
     if (online > 0) count = (size_t)online;
 #endif
-    return nnti_max(count, 1);
+    return (size_t)ceil(nnti_within_quotas(NNTI_PROCESSOR_TIME, (double)nnti_max(count, 1)));
 }
 
 NNTI_FN void nnti_list_processors(int usable[NNTI_MOST_PROCESSORS]) {
@@ -1369,7 +1547,7 @@ NNTI_FN void nnti_list_processors(int usable[NNTI_MOST_PROCESSORS]) {
     for (size_t i = 0, count = nnti_processors(); i < NNTI_MOST_PROCESSORS; i++) usable[i] = i < count;
 }
 
-NNTI_FN double nnti_memory(void) {
+static double nnti_physical_memory(void) {
 #if defined(_WIN32)
     MEMORYSTATUSEX status;
     status.dwLength = sizeof status;
@@ -1381,6 +1559,8 @@ NNTI_FN double nnti_memory(void) {
     return 0;
 #endif
 }
+
+NNTI_FN double nnti_memory(void) { return nnti_within_quotas(NNTI_MEMORY_BYTES, nnti_physical_memory()); }
 
 NNTI_FN double nnti_seconds(void) {
 #if defined(_WIN32)
@@ -1440,7 +1620,9 @@ NNTI_FN NNTI_APART void *nnti_alloc_unset(size_t count, size_t size, nnt_error *
     size_t bytes = nnti_add(nnti_mul(count, size), NNTI_ALIGNMENT);
     unsigned char *raw = bytes > NNTI_NONE / 2 ? NULL : (unsigned char *)NNTRAIN_MALLOC(bytes);
     if (!raw) {
-        nnti_fail(err, NNT_ERROR_MEMORY, "out of memory: %.15g bytes are needed", (double)count * (double)size);
+        char needed[NNTI_AMOUNT_SIZE];
+        nnti_fail(err, NNT_ERROR_MEMORY, "out of memory: %s are needed",
+                  nnti_amount(needed, (double)count * (double)size, 0));
         return NULL;
     }
     size_t shift = NNTI_ALIGNMENT - (size_t)((uintptr_t)raw % NNTI_ALIGNMENT);
@@ -1479,73 +1661,6 @@ NNTI_FN void *nnti_grow(void *items, size_t *capacity, size_t needed, size_t siz
     return larger;
 }
 /* Lists of distinct strings with constant-time look-up. */
-/* Formatted text, growing buffers and lists of names, without stdio or the locale. */
-#ifndef NNTI_TEXT_H
-#define NNTI_TEXT_H
-
-
-/* As snprintf, for %s, %.*s, %c, %d, %ld, %zu, %llu, %g, %.Ng and %%. %.17g gives the shortest text that
- * reads back exactly. Text is cut at a whole character. Returns the uncut length. */
-NNTI_FN size_t nnti_format(char *out, size_t size, const char *format, ...) NNTI_PRINTF(3);
-
-/* The same, keeping at most `longest` bytes of each %s. */
-NNTI_FN size_t nnti_vformat(char *out, size_t size, size_t longest, const char *format, va_list args);
-
-NNTI_FN char *nnti_copy_text(const char *text, size_t length, nnt_error *err);
-NNTI_FN char *nnti_copy_string(const char *text, nnt_error *err); /* NULL for NULL */
-
-/* The length of the character of two or more bytes that starts here, or 0 where this is not well-formed UTF-8. */
-NNTI_FN size_t nnti_wide_character(const unsigned char *c, const unsigned char *end, unsigned long *code);
-
-typedef struct nnti_slice {
-    const char *text;
-    size_t length;
-} nnti_slice;
-
-NNTI_INLINE nnti_slice nnti_slice_of(const char *text) {
-    const nnti_slice slice = {text, strlen(text)};
-    return slice;
-}
-
-NNTI_INLINE int nnti_slice_is(nnti_slice slice, const char *text) {
-    return strlen(text) == slice.length && memcmp(slice.text, text, slice.length) == 0;
-}
-
-/* Whether the text is in a list such as "na|null", which is in lower case, overlooking the text's case. */
-NNTI_FN int nnti_is_one_of(nnti_slice text, const char *list);
-
-/* Bytes that grow at the end, followed by a NUL once there are any. Zeroed is empty. */
-typedef struct nnti_buffer {
-    char *bytes;
-    size_t size, capacity;
-} nnti_buffer;
-
-NNTI_FN nnt_status nnti_buffer_add(nnti_buffer *buffer, const void *bytes, size_t size, nnt_error *err);
-NNTI_FN nnt_status nnti_buffer_print(nnti_buffer *buffer, nnt_error *err, const char *format, ...) NNTI_PRINTF(3);
-
-/* Ends a call that fills a caller's buffer, or only measures where that is NULL. Frees the bytes, and returns their
- * number, or 0 on failure. */
-NNTI_FN size_t nnti_buffer_hand_over(nnti_buffer *bytes, void *buffer, size_t capacity, const char *what,
-                                     nnt_error *err);
-
-/* Distinct strings in order of arrival, with a hash table over them. Zeroed is empty. */
-typedef struct nnti_names {
-    const char **items;
-    size_t count, capacity;
-    size_t *table; /* index + 1, or 0 where free; twice the capacity, which is a power of two */
-} nnti_names;
-
-/* Both return the name's index, or NNTI_NONE: where it is absent, or on failure. A name holds no NUL. */
-NNTI_FN size_t nnti_names_find(const nnti_names *names, const char *text, size_t length);
-NNTI_FN size_t nnti_names_add(nnti_names *names, const char *text, size_t length, nnt_error *err);
-NNTI_FN nnt_status nnti_names_add_all(nnti_names *names, const nnti_names *more, nnt_error *err);
-NNTI_FN void nnti_names_free(nnti_names *names);
-
-/* Once room is made, which may move the items and gives 0 on failure, a list can take over names that it lacks. */
-NNTI_FN int nnti_names_reserve(nnti_names *names, size_t more, nnt_error *err);
-NNTI_FN void nnti_names_move(nnti_names *names, nnti_names *more);
-
-#endif
 
 /* The table slot that holds the name, or the free one where it belongs: FNV-1a with linear probing. */
 static size_t nnti_names_slot(const nnti_names *names, const char *text, size_t length) {
@@ -1628,31 +1743,6 @@ NNTI_FN int nnti_is_one_of(nnti_slice text, const char *list) {
     return 0;
 }
 /* Numbers to and from text, exactly and whatever the locale. */
-/* Numbers to and from text, exactly and whatever the locale. */
-#ifndef NNTI_NUMBER_H
-#define NNTI_NUMBER_H
-
-
-NNTI_INLINE int nnti_is_digit(char c) { return c >= '0' && c <= '9'; }
-
-/* Reads the digits that start at `text`, if any, and returns their end. What is too large becomes NNTI_NONE. */
-NNTI_INLINE const char *nnti_parse_count(const char *text, const char *end, size_t *count) {
-    for (*count = 0; text < end && nnti_is_digit(*text); text++)
-        *count = nnti_add(nnti_mul(*count, 10), (size_t)(*text - '0'));
-    return text;
-}
-
-/* Reads the decimal number that starts at `text`, with `point` as its decimal mark, correctly rounded.
- * Returns its end, or NULL where there is none. What is too large becomes infinity; a `point` of 0 allows
- * no fraction. */
-NNTI_FN const char *nnti_parse_number(const char *text, const char *end, char point, double *value);
-
-/* Writes x as %.*g would under the C locale, and returns the length. With 0 digits it uses the fewest
- * that read back as x, and no exponent for whole numbers below 1e15. */
-enum { NNTI_NUMBER_SIZE = 32 };
-NNTI_FN size_t nnti_format_number(char out[NNTI_NUMBER_SIZE], double x, int digits);
-
-#endif
 
 /* The value mantissa * 2^exponent. */
 typedef struct nnti_binary {
@@ -2317,6 +2407,23 @@ NNTI_FN size_t nnti_format(char *out, size_t size, const char *format, ...) {
     size_t length = nnti_vformat(out, size, NNTI_NONE, format, args);
     va_end(args);
     return length;
+}
+
+static const char *nnti_round_amount(char out[NNTI_AMOUNT_SIZE], double bytes, int digits) {
+    static const char *const units[] = {"bytes", "kB", "MB", "GB", "TB", "PB", "EB"};
+    size_t unit = 0;
+    for (; bytes >= 999.5 && unit + 1 < NNTI_COUNT(units); unit++) bytes /= 1000;
+    char number[NNTI_NUMBER_SIZE];
+    nnti_format_number(number, bytes, digits);
+    nnti_format(out, NNTI_AMOUNT_SIZE, "%s %s", number, units[unit]);
+    return out;
+}
+
+NNTI_FN const char *nnti_amount(char out[NNTI_AMOUNT_SIZE], double bytes, double beside) {
+    char other[NNTI_AMOUNT_SIZE];
+    for (int digits = 3; digits < 16; digits++)
+        if (strcmp(nnti_round_amount(out, bytes, digits), nnti_round_amount(other, beside, digits)) != 0) break;
+    return out;
 }
 
 NNTI_FN nnt_status nnti_fail(nnt_error *err, nnt_status status, const char *format, ...) {
@@ -10787,6 +10894,7 @@ typedef struct nnti_cpu {
     size_t partials_size;
     size_t second_order; /* how many states take Gauss-Newton steps */
     size_t system_size;  /* the most bytes that one needs on one thread */
+    double memory;       /* bytes that the process may have, once a net has asked */
 } nnti_cpu;
 
 typedef struct nnti_cpu_state {
@@ -10882,7 +10990,7 @@ NNTI_INLINE nnti_pool *nnti_cpu_sharers(const nnti_cpu_state *state, size_t patt
 NNTI_FN void nnti_cpu_transfer(const nnti_cpu_state *state, nnti_real *slot, const double *in, double *out);
 
 /* Work that filled the memory would take hours a step long before it failed, so 32 GB is the most in any case. */
-NNTI_FN double nnti_cpu_memory_limit(void);
+NNTI_FN double nnti_cpu_memory_limit(nnti_cpu *cpu);
 
 /* cpu_streams.c and cpu_filter.c */
 NNTI_FN void nnti_streams_open(nnti_cpu_state *state, nnt_error *err);
@@ -11000,9 +11108,9 @@ NNTI_INLINE nnti_pool *nnti_system_pool(const nnti_cpu_state *state) {
 
 #endif
 
-NNTI_FN double nnti_cpu_memory_limit(void) {
-    const double memory = nnti_memory();
-    return fmin(memory > 0 ? 0.75 * memory : 32e9, fmin(32e9, (double)NNTI_NONE / 2));
+NNTI_FN double nnti_cpu_memory_limit(nnti_cpu *cpu) {
+    if (cpu->memory <= 0) cpu->memory = nnti_memory();
+    return fmin(cpu->memory > 0 ? 0.75 * cpu->memory : 32e9, fmin(32e9, (double)NNTI_NONE / 2));
 }
 
 static void nnti_cpu_close(nnti_engine *engine) {
@@ -12965,12 +13073,14 @@ NNTI_FN void nnti_streams_open(nnti_cpu_state *state, nnt_error *err) {
     const nnti_objective *objective = &state->objective;
     nnti_carver carver = {NULL, 0};
     nnti_streams_carve(state, &carver);
-    if ((double)carver.used > nnti_cpu_memory_limit())
-        nnti_fail(
-            err, NNT_ERROR_MEMORY,
-            "%zu weights in %zu streams need %.15g bytes; use %sfewer --streams, a shorter --window or a smaller net",
-            state->net->weight_count, objective->streams, (double)carver.used,
-            objective->kalman ? "--decouple 1024, " : "");
+    const double bytes = (double)carver.used, limit = nnti_cpu_memory_limit(state->cpu);
+    char needed[NNTI_AMOUNT_SIZE], allowed[NNTI_AMOUNT_SIZE];
+    if (bytes > limit)
+        nnti_fail(err, NNT_ERROR_MEMORY,
+                  "%zu weights in %zu streams need %s, and may have %s; use %sfewer --streams, a "
+                  "shorter --window or a smaller net",
+                  state->net->weight_count, objective->streams, nnti_amount(needed, bytes, limit),
+                  nnti_amount(allowed, limit, bytes), objective->kalman ? "--decouple 1024, " : "");
     carver.memory = (char *)nnti_alloc(carver.used, 1, err);
     carver.used = 0;
     nnti_streams *s = state->streams = nnti_streams_carve(state, &carver);
@@ -13161,7 +13271,7 @@ NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err) {
     nnti_cpu *cpu = state->cpu;
     const size_t weights = nnti_net_free_weights(state->net), threads = nnti_pool_size(cpu->pool);
     const size_t residuals = nnti_mul(state->objective.linearised, nnti_net_output(state->net)->view.units);
-    const double limit = nnti_cpu_memory_limit();
+    const double limit = nnti_cpu_memory_limit(cpu);
     nnti_system *system = state->system = NNTI_NEW(nnti_system, 1, err);
     if (!system) return;
     state->wide = NNTI_NEW(double, nnti_mul(NNTI_ALL_SLOTS - NNTI_SLOTS, state->net->weight_count), err);
@@ -13169,11 +13279,13 @@ NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err) {
     system->order = system->dual ? residuals : weights;
     if (!system->dual && !state->net->reach) nnti_primal_open(state, err);
     const size_t alone = nnti_system_carve(state, NULL, 1), shared = nnti_system_carve(state, NULL, threads);
+    char needed[NNTI_AMOUNT_SIZE], allowed[NNTI_AMOUNT_SIZE];
     if ((double)alone > limit)
         nnti_fail(err, NNT_ERROR_MEMORY,
-                  "Levenberg-Marquardt needs %.15g bytes for %zu weights and %zu residuals, and may have %.3g; use "
+                  "Levenberg-Marquardt needs %s for %zu weights and %zu residuals, and may have %s; use "
                   "--algorithm adam or a smaller net%s",
-                  (double)alone, weights, residuals, floor(limit),
+                  nnti_amount(needed, (double)alone, limit), weights, residuals,
+                  nnti_amount(allowed, limit, (double)alone),
                   state->net->mask || state->net->reach ? "" : ", or a --batch of fewer rows");
     if (err->status) return;
     system->threads = (double)shared <= limit ? threads : 1;
@@ -26447,9 +26559,10 @@ NNTI_FN void nnti_export_onnx(nnti_export *e) {
         nnti_proto_wrap(e, 2, value);
         nnti_proto_wrap(e, 14, start);
     }
+    char size[NNTI_AMOUNT_SIZE], most[NNTI_AMOUNT_SIZE];
     if (e->out.size > INT32_MAX)
-        nnti_fail(e->err, NNT_ERROR_UNSUPPORTED, "the model takes %zu bytes as ONNX, whose files end at 2 GB",
-                  e->out.size);
+        nnti_fail(e->err, NNT_ERROR_UNSUPPORTED, "the model takes %s as ONNX, whose files end at %s",
+                  nnti_amount(size, (double)e->out.size, INT32_MAX), nnti_amount(most, INT32_MAX, (double)e->out.size));
 }
 /* Writing protocol buffers, and the nodes and constants of an ONNX graph in them. */
 

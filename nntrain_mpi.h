@@ -96,6 +96,22 @@ static int nnti_mpi_can_use(MPI_Comm communicator, nnt_error *err) {
     return 0;
 }
 
+/* The least of this rank's parts of its quotas, each of which is divided among the ranks that it holds. */
+static double nnti_mpi_share_quotas(const nnt_group *group, MPI_Comm host, nnt_error *err) {
+    nnti_quota own[NNTI_MOST_QUOTAS];
+    const size_t count = nnti_list_quotas(NNTI_PROCESSOR_TIME, own);
+    double users[NNTI_MOST_QUOTAS] = {0}, share = DBL_MAX;
+    for (int rank = 0; rank < group->host_size; rank++) {
+        uint64_t holders[NNTI_MOST_QUOTAS] = {0};
+        for (size_t i = 0; i < count; i++) holders[i] = own[i].holder;
+        nnti_mpi_check(MPI_Bcast(holders, (int)sizeof holders, MPI_BYTE, rank, host), err);
+        for (size_t i = 0; i < count; i++)
+            for (size_t j = 0; j < NNTI_MOST_QUOTAS; j++) users[i] += holders[j] == own[i].holder;
+    }
+    for (size_t i = 0; i < count; i++) share = fmin(share, ceil(own[i].amount) / users[i]);
+    return share;
+}
+
 /* A processor counts for each of the ranks that may run on it in equal parts. So ranks that are bound to cores of their
  * own get those, and unbound ones divide the host. */
 static void nnti_mpi_survey_host(nnti_mpi *mpi, int *usable, nnt_error *err) {
@@ -108,10 +124,11 @@ static void nnti_mpi_survey_host(nnti_mpi *mpi, int *usable, nnt_error *err) {
     MPI_Comm_size(host, &group->host_size);
     nnti_list_processors(usable);
     nnti_mpi_check(MPI_Allreduce(usable, users, NNTI_MOST_PROCESSORS, MPI_INT, MPI_SUM, host), err);
+    const double quota = nnti_mpi_share_quotas(group, host, err);
     MPI_Comm_free(&host);
     for (size_t i = 0; i < NNTI_MOST_PROCESSORS && !err->status; i++) share += usable[i] ? 1.0 / users[i] : 0;
     MPI_Query_thread(&level);
-    group->threads = level == MPI_THREAD_SINGLE ? 1 : nnti_max((size_t)(share + 1e-6), 1);
+    group->threads = level == MPI_THREAD_SINGLE ? 1 : nnti_max((size_t)(fmin(share, quota) + 1e-6), 1);
 }
 
 /* Before a group has its cards, this does the work of a meeting. */

@@ -74,7 +74,7 @@ typedef struct nnt_device nnt_device;   /* an engine other than the CPU's */
 typedef enum nnt_status {
     NNT_OK,
     NNT_ERROR_ARGUMENT,    /* a wrong call: a bad option, width or column name */
-    NNT_ERROR_MEMORY,      /* the message gives the bytes needed */
+    NNT_ERROR_MEMORY,      /* the message says how much is needed */
     NNT_ERROR_FILE,        /* a file could not be opened, read or written */
     NNT_ERROR_FORMAT,      /* a file's contents are damaged, ambiguous or of an unknown kind */
     NNT_ERROR_DATA,        /* the values cannot serve for what was asked */

@@ -154,7 +154,7 @@ uint64_t digest(uint64_t so_far, const void *bytes, size_t size) {
 }
 
 static int may_end_a_job(fault_kind kind, const nnt_error *err) {
-    if (kind == NO_MEMORY) return err->status == NNT_ERROR_MEMORY && strstr(err->message, "bytes");
+    if (kind == NO_MEMORY) return err->status == NNT_ERROR_MEMORY && strstr(err->message, " are needed");
     return (kind == FILE_ERROR || kind == EMPTY_WRITE) && err->status == NNT_ERROR_FILE &&
            strstr(err->message, strerror(ENOSPC));
 }

@@ -38,6 +38,9 @@ void skip_for_tool(const char *why); /* a failure where CI is set */
 const char *data_path(const char *name);
 const char *scratch_path(const char *name);
 
+/* On Linux the library finds /proc and /sys below this folder. It starts as one that does not exist. */
+extern char system_root[1024];
+
 /* The library allocates through these. */
 void *watched_malloc(size_t bytes);
 void watched_free(void *pointer);

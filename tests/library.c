@@ -2,12 +2,16 @@
  * private functions in reach. */
 #include "harness.h"
 
+char system_root[1024] = "no such folder";
+
 #ifdef __unix__
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static int disk_is_full(void) {
@@ -46,6 +50,14 @@ static int faulty_rename(const char *from, const char *to) { return disk_is_full
 static int faulty_pthread_create(pthread_t *thread, const pthread_attr_t *how, void *(*start)(void *), void *argument) {
     return fault_strikes(NO_THREAD) ? EAGAIN : pthread_create(thread, how, start, argument);
 }
+
+static const char *below_root(char moved[4096], const char *path) {
+    if (strcmp(path, "/proc/self/cgroup") != 0 && strncmp(path, "/sys/", 5) != 0) return path;
+    return snprintf(moved, 4096, "%s%s", system_root, path) < 4096 ? moved : "";
+}
+
+#define fopen(path, mode) fopen(below_root((char[4096]){0}, path), mode)
+#define stat(path, status) stat(below_root((char[4096]){0}, path), status)
 
 /* These also rename the members of the library's tables that have such names, which does no harm. */
 #define open faulty_open

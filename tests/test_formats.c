@@ -200,7 +200,7 @@ static void every_failed_allocation_is_reported(void) {
             nnt_error err = {0};
             fail_allocation(n);
             CHECK(!nnt_data_load_memory(file.bytes, file.size, &options, &err));
-            CHECK_ERROR(&err, NNT_ERROR_MEMORY, "bytes");
+            CHECK_ERROR(&err, NNT_ERROR_MEMORY, " are needed");
         }
     }
 }

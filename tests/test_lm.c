@@ -226,7 +226,7 @@ static void a_large_net_takes_the_dual_form_or_is_refused_at_once(void) {
     nnt_model *model = fit(few, "algorithm=lm hidden=100 goal=1e-8", &err);
     CHECK(CHECK_OK(&err) && report_of(model)->stop == NNT_STOP_GOAL);
     CHECK(!start(many, "algorithm=lm hidden=320,320 validation=0", &err));
-    CHECK_TEXT(err.message, "bytes");
+    CHECK_TEXT(err.message, " GB for 106561 weights");
     CHECK_ERROR(&err, NNT_ERROR_MEMORY, "adam");
     nnt_model_free(model);
     nnt_data_free(few);

@@ -155,7 +155,7 @@ static void loading_survives_any_failed_allocation(void) {
         fail_allocation(n);
         loaded = nnt_model_load(scratch_path("sweep.nnt"), &err);
         fail_allocation(0);
-        if (!loaded) CHECK_ERROR(&err, NNT_ERROR_MEMORY, "bytes");
+        if (!loaded) CHECK_ERROR(&err, NNT_ERROR_MEMORY, " are needed");
     }
     CHECK(same_file(model, loaded));
     nnt_model_free(model);

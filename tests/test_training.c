@@ -1,9 +1,9 @@
 /* The training loop: what each algorithm learns, when it stops, and what it keeps. */
-#include "base/text.h"
 #include "fits.h"
 #include "reference.h"
 
 #include "base/group.h"
+#include "base/text.h"
 
 #include <stdio.h>
 

@@ -11,7 +11,10 @@ enum { LINE_WIDTH = 100 };
 void *resize(void *items, size_t count, size_t size) {
     void *resized = !size || count < SIZE_MAX / size ? realloc(items, count * size + 1) : NULL;
     if (resized) return resized;
-    put(stderr, "nntrain: out of memory: %.0f bytes are needed\n", (double)count * (double)size);
+    const char *prefix = "kMGTPE";
+    double amount = (double)count * (double)size / 1000;
+    for (; amount >= 999.5 && prefix[1]; prefix++) amount /= 1000;
+    put(stderr, "nntrain: out of memory: %.3g %cB are needed\n", amount, *prefix);
     exit(1);
 }
 

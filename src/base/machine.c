@@ -1,5 +1,7 @@
 /* Instruction sets, processors, memory, the clock and the denormal mode, by platform. */
 #include "base/machine.h"
+#include "base/number.h"
+#include "base/text.h"
 
 #include <time.h>
 
@@ -43,6 +45,74 @@ NNTI_FN int nnti_isa_usable(nnt_isa isa) {
     return isa == NNT_ISA_PORTABLE;
 }
 
+#if defined(__linux__) && !defined(NNTRAIN_NO_STDIO)
+#include <stdio.h>
+#include <sys/stat.h>
+
+enum { NNTI_GROUP_PATH = 1024 };
+
+/* The first or second number in a control group's file. It is 0 for no file, and for no limit: "max" or -1. */
+static double nnti_group_setting(const char *folder, const char *name, int second) {
+    char path[NNTI_GROUP_PATH + 64], text[64] = "";
+    double value = 0;
+    nnti_format(path, sizeof path, "%s/%s", folder, name);
+    FILE *file = fopen(path, "r");
+    if (!file) return 0;
+    const char *end = text + fread(text, 1, sizeof text - 1, file), *start = second ? strchr(text, ' ') : text;
+    (void)fclose(file);
+    return start && nnti_parse_number(start + second, end, 0, &value) ? fmax(value, 0) : 0;
+}
+
+static double nnti_group_quota(const char *folder, nnti_resource resource, int unified) {
+    if (resource == NNTI_MEMORY_BYTES)
+        return nnti_group_setting(folder, unified ? "memory.max" : "memory.limit_in_bytes", 0);
+    const double time = nnti_group_setting(folder, unified ? "cpu.max" : "cpu.cfs_quota_us", 0);
+    const double period = time > 0 ? nnti_group_setting(folder, unified ? "cpu.max" : "cpu.cfs_period_us", unified) : 0;
+    return period > 0 ? time / period : 0;
+}
+
+/* A line is "0::PATH" for version 2, and "N:cpu,cpuacct:PATH" or the like for version 1. A container may have its own
+ * group mounted as the top, so that the path leads nowhere; the way up still ends there. */
+NNTI_FN size_t nnti_list_quotas(nnti_resource resource, nnti_quota quotas[NNTI_MOST_QUOTAS]) {
+    const char *controller = resource == NNTI_MEMORY_BYTES ? "memory" : "cpu";
+    char line[NNTI_GROUP_PATH], folder[NNTI_GROUP_PATH];
+    size_t count = 0;
+    FILE *file = fopen("/proc/self/cgroup", "r");
+    while (file && fgets(line, sizeof line, file)) {
+        const char *name = strchr(line, ':'), *path = name ? strchr(++name, ':') : NULL;
+        if (!path) continue;
+        const int unified = name == path;
+        while (name < path &&
+               (strcspn(name, ",:") != strlen(controller) || strncmp(name, controller, strlen(controller)) != 0))
+            name += strcspn(name, ",:") + 1;
+        if (name > path) continue;
+        const size_t top =
+            nnti_format(folder, sizeof folder, "/sys/fs/cgroup%s%s", unified ? "" : "/", unified ? "" : controller);
+        nnti_format(folder + top, sizeof folder - top, "%.*s", strcmp(path, ":/\n") ? (int)strcspn(path + 1, "\n") : 0,
+                    path + 1);
+        for (char *end = folder + strlen(folder); end && count < NNTI_MOST_QUOTAS; end = strrchr(folder + top, '/')) {
+            struct stat status;
+            *end = 0;
+            quotas[count].amount = nnti_group_quota(folder, resource, unified);
+            if (quotas[count].amount > 0) quotas[count++].holder = stat(folder, &status) ? 1 : (uint64_t)status.st_ino;
+        }
+    }
+    if (file) (void)fclose(file);
+    return count;
+}
+#else
+NNTI_FN size_t nnti_list_quotas(nnti_resource resource, nnti_quota quotas[NNTI_MOST_QUOTAS]) {
+    (void)resource, (void)quotas;
+    return 0;
+}
+#endif
+
+static double nnti_within_quotas(nnti_resource resource, double amount) {
+    nnti_quota quotas[NNTI_MOST_QUOTAS];
+    for (size_t i = nnti_list_quotas(resource, quotas); i--;) amount = fmin(amount, quotas[i].amount);
+    return amount;
+}
+
 #if defined(__linux__) && defined(__GNUC__)
 /* <sched.h> declares this only under _GNU_SOURCE, which is not a header's to define. */
 extern int nnti_get_affinity(int process, size_t size, void *mask) __asm__("sched_getaffinity");
@@ -62,7 +132,7 @@ NNTI_FN size_t nnti_processors(void) {
     long online = sysconf(_SC_NPROCESSORS_ONLN);
     if (online > 0) count = (size_t)online;
 #endif
-    return nnti_max(count, 1);
+    return (size_t)ceil(nnti_within_quotas(NNTI_PROCESSOR_TIME, (double)nnti_max(count, 1)));
 }
 
 NNTI_FN void nnti_list_processors(int usable[NNTI_MOST_PROCESSORS]) {
@@ -77,7 +147,7 @@ NNTI_FN void nnti_list_processors(int usable[NNTI_MOST_PROCESSORS]) {
     for (size_t i = 0, count = nnti_processors(); i < NNTI_MOST_PROCESSORS; i++) usable[i] = i < count;
 }
 
-NNTI_FN double nnti_memory(void) {
+static double nnti_physical_memory(void) {
 #if defined(_WIN32)
     MEMORYSTATUSEX status;
     status.dwLength = sizeof status;
@@ -89,6 +159,8 @@ NNTI_FN double nnti_memory(void) {
     return 0;
 #endif
 }
+
+NNTI_FN double nnti_memory(void) { return nnti_within_quotas(NNTI_MEMORY_BYTES, nnti_physical_memory()); }
 
 NNTI_FN double nnti_seconds(void) {
 #if defined(_WIN32)

@@ -1,5 +1,5 @@
 /* Aligned, checked allocation over the user's allocator. */
-#include "base/base.h"
+#include "base/text.h"
 
 #ifndef NNTRAIN_MALLOC
 #include <stdlib.h>
@@ -15,7 +15,9 @@ NNTI_FN NNTI_APART void *nnti_alloc_unset(size_t count, size_t size, nnt_error *
     size_t bytes = nnti_add(nnti_mul(count, size), NNTI_ALIGNMENT);
     unsigned char *raw = bytes > NNTI_NONE / 2 ? NULL : (unsigned char *)NNTRAIN_MALLOC(bytes);
     if (!raw) {
-        nnti_fail(err, NNT_ERROR_MEMORY, "out of memory: %.15g bytes are needed", (double)count * (double)size);
+        char needed[NNTI_AMOUNT_SIZE];
+        nnti_fail(err, NNT_ERROR_MEMORY, "out of memory: %s are needed",
+                  nnti_amount(needed, (double)count * (double)size, 0));
         return NULL;
     }
     size_t shift = NNTI_ALIGNMENT - (size_t)((uintptr_t)raw % NNTI_ALIGNMENT);

@@ -1,9 +1,9 @@
 /* The CPU engine: its table, and the nets that it holds. */
 #include "engine/cpu_system.h"
 
-NNTI_FN double nnti_cpu_memory_limit(void) {
-    const double memory = nnti_memory();
-    return fmin(memory > 0 ? 0.75 * memory : 32e9, fmin(32e9, (double)NNTI_NONE / 2));
+NNTI_FN double nnti_cpu_memory_limit(nnti_cpu *cpu) {
+    if (cpu->memory <= 0) cpu->memory = nnti_memory();
+    return fmin(cpu->memory > 0 ? 0.75 * cpu->memory : 32e9, fmin(32e9, (double)NNTI_NONE / 2));
 }
 
 static void nnti_cpu_close(nnti_engine *engine) {

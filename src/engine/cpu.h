@@ -63,6 +63,7 @@ typedef struct nnti_cpu {
     size_t partials_size;
     size_t second_order; /* how many states take Gauss-Newton steps */
     size_t system_size;  /* the most bytes that one needs on one thread */
+    double memory;       /* bytes that the process may have, once a net has asked */
 } nnti_cpu;
 
 typedef struct nnti_cpu_state {
@@ -158,7 +159,7 @@ NNTI_INLINE nnti_pool *nnti_cpu_sharers(const nnti_cpu_state *state, size_t patt
 NNTI_FN void nnti_cpu_transfer(const nnti_cpu_state *state, nnti_real *slot, const double *in, double *out);
 
 /* Work that filled the memory would take hours a step long before it failed, so 32 GB is the most in any case. */
-NNTI_FN double nnti_cpu_memory_limit(void);
+NNTI_FN double nnti_cpu_memory_limit(nnti_cpu *cpu);
 
 /* cpu_streams.c and cpu_filter.c */
 NNTI_FN void nnti_streams_open(nnti_cpu_state *state, nnt_error *err);

@@ -35,12 +35,14 @@ NNTI_FN void nnti_streams_open(nnti_cpu_state *state, nnt_error *err) {
     const nnti_objective *objective = &state->objective;
     nnti_carver carver = {NULL, 0};
     nnti_streams_carve(state, &carver);
-    if ((double)carver.used > nnti_cpu_memory_limit())
-        nnti_fail(
-            err, NNT_ERROR_MEMORY,
-            "%zu weights in %zu streams need %.15g bytes; use %sfewer --streams, a shorter --window or a smaller net",
-            state->net->weight_count, objective->streams, (double)carver.used,
-            objective->kalman ? "--decouple 1024, " : "");
+    const double bytes = (double)carver.used, limit = nnti_cpu_memory_limit(state->cpu);
+    char needed[NNTI_AMOUNT_SIZE], allowed[NNTI_AMOUNT_SIZE];
+    if (bytes > limit)
+        nnti_fail(err, NNT_ERROR_MEMORY,
+                  "%zu weights in %zu streams need %s, and may have %s; use %sfewer --streams, a "
+                  "shorter --window or a smaller net",
+                  state->net->weight_count, objective->streams, nnti_amount(needed, bytes, limit),
+                  nnti_amount(allowed, limit, bytes), objective->kalman ? "--decouple 1024, " : "");
     carver.memory = (char *)nnti_alloc(carver.used, 1, err);
     carver.used = 0;
     nnti_streams *s = state->streams = nnti_streams_carve(state, &carver);

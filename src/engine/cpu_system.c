@@ -27,7 +27,7 @@ NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err) {
     nnti_cpu *cpu = state->cpu;
     const size_t weights = nnti_net_free_weights(state->net), threads = nnti_pool_size(cpu->pool);
     const size_t residuals = nnti_mul(state->objective.linearised, nnti_net_output(state->net)->view.units);
-    const double limit = nnti_cpu_memory_limit();
+    const double limit = nnti_cpu_memory_limit(cpu);
     nnti_system *system = state->system = NNTI_NEW(nnti_system, 1, err);
     if (!system) return;
     state->wide = NNTI_NEW(double, nnti_mul(NNTI_ALL_SLOTS - NNTI_SLOTS, state->net->weight_count), err);
@@ -35,11 +35,13 @@ NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err) {
     system->order = system->dual ? residuals : weights;
     if (!system->dual && !state->net->reach) nnti_primal_open(state, err);
     const size_t alone = nnti_system_carve(state, NULL, 1), shared = nnti_system_carve(state, NULL, threads);
+    char needed[NNTI_AMOUNT_SIZE], allowed[NNTI_AMOUNT_SIZE];
     if ((double)alone > limit)
         nnti_fail(err, NNT_ERROR_MEMORY,
-                  "Levenberg-Marquardt needs %.15g bytes for %zu weights and %zu residuals, and may have %.3g; use "
+                  "Levenberg-Marquardt needs %s for %zu weights and %zu residuals, and may have %s; use "
                   "--algorithm adam or a smaller net%s",
-                  (double)alone, weights, residuals, floor(limit),
+                  nnti_amount(needed, (double)alone, limit), weights, residuals,
+                  nnti_amount(allowed, limit, (double)alone),
                   state->net->mask || state->net->reach ? "" : ", or a --batch of fewer rows");
     if (err->status) return;
     system->threads = (double)shared <= limit ? threads : 1;

@@ -350,7 +350,7 @@ static void what_a_device_cannot_do_is_an_error(void) {
     nnt_model *model = fit(data, "net=narx algorithm=lm epochs=3 members=1", &err);
     const double before = model ? training_error(model) : 0;
     CHECK(!start_on(&device->base, data, "algorithm=ekf device-memory=0.05", model, &err));
-    CHECK_ERROR(&err, NNT_ERROR_MEMORY, "bytes on");
+    CHECK_ERROR(&err, NNT_ERROR_MEMORY, " kB on");
     nnt_runner *runner = nnt_runner_create(model, &err);
     nnt_runner_set_device(runner, &device->base, &err);
     CHECK_ERROR(&err, NNT_ERROR_UNSUPPORTED, "dynamic");

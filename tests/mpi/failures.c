@@ -114,7 +114,7 @@ static void any_failed_allocation_on_one_rank_fails_all_and_leaks_nothing(void) 
             fail_allocation(rank == culprit ? n : 0);
             model = nnt_fit(parts[i / 2], nnt_options_for_net(options), nnt_options_for_train(options), &err);
             fail_allocation(0);
-            if (!model) check_failure(&err, culprit, NNT_ERROR_MEMORY, "bytes");
+            if (!model) check_failure(&err, culprit, NNT_ERROR_MEMORY, " are needed");
         }
         CHECK(model);
         nnt_model_free(model);
@@ -123,7 +123,7 @@ static void any_failed_allocation_on_one_rank_fails_all_and_leaks_nothing(void) 
     for (size_t n = 1; n <= 5; n++) {
         fail_allocation(rank == ranks - 1 ? n : 0);
         CHECK(!nnt_mpi_group(MPI_COMM_WORLD, &err));
-        check_failure(&err, ranks - 1, NNT_ERROR_MEMORY, "bytes");
+        check_failure(&err, ranks - 1, NNT_ERROR_MEMORY, " are needed");
     }
     for (size_t i = 0; i < NNTI_COUNT(parts); i++) nnt_data_free(parts[i]);
     nnt_data_free(records);

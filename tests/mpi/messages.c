@@ -1,7 +1,12 @@
 /* What goes between the ranks, as MPI's profiling interface sees it, and how they share a host. */
+#define _DEFAULT_SOURCE /* NOLINT(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp) */
+#include "../containers.h"
 #include "base/machine.h"
 #include "ranks.h"
 #include "train/trainer.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
 
 static int go_on(const nnt_progress *progress, void *user) { return (void)progress, (void)user, 0; }
 
@@ -204,6 +209,46 @@ static void the_ranks_of_a_host_share_its_processors(void) {
     nnt_data_free(all);
 }
 
+/* So that the quotas decide on any machine, each rank is told that it may run on 64 processors. */
+static int pretends_processors;
+
+int sched_getaffinity(pid_t process, size_t size, void *mask) {
+    memset(mask, 0, size);
+    if (!pretends_processors) return syscall(SYS_sched_getaffinity, process, size, mask) < 0 ? -1 : 0;
+    memset(mask, 0xff, 8);
+    return 0;
+}
+
+static size_t threads_in_a_new_group(void) {
+    MPI_Barrier(MPI_COMM_WORLD);
+    pretends_processors = 1;
+    nnt_group *group = nnt_mpi_group(MPI_COMM_WORLD, NULL);
+    const size_t threads = group ? group->threads : 0;
+    pretends_processors = 0;
+    nnt_group_free(group);
+    return threads;
+}
+
+/* All ranks see one tree of groups, where each has a task of its own in one job. */
+static void a_quota_is_divided_among_the_ranks_that_it_holds(void) {
+    char name[64], text[64], tree[2048], link[2048];
+    long first = (long)getpid();
+    MPI_Bcast(&first, 1, MPI_LONG, 0, MPI_COMM_WORLD);
+    (void)snprintf(name, sizeof name, "host-%ld-%d", first, rank);
+    (void)snprintf(text, sizeof text, "0::/job/task%d\n", rank);
+    enter_container(name, text);
+    if (!rank) put_system_file("/sys/fs/cgroup/job/cpu.max", "1150000 100000\n");
+    (void)snprintf(link, sizeof link, "%s/sys", system_root);
+    (void)snprintf(tree, sizeof tree, "../host-%ld-0/sys", first);
+    CHECK(!rank || symlink(tree, link) == 0);
+    CHECK(threads_in_a_new_group() == (size_t)(12 / ranks));
+    (void)snprintf(name, sizeof name, "/sys/fs/cgroup/job/task%d/cpu.max", rank);
+    put_system_file(name, rank ? "500000 100000\n" : "200000 100000\n");
+    CHECK(threads_in_a_new_group() == nnti_min(rank ? 5 : 2, (size_t)(12 / ranks)));
+    leave_container();
+    CHECK(threads_in_a_new_group() == (size_t)(64 / ranks));
+}
+
 void test_messages(void) {
     RUN(descent_makes_one_allreduce_a_step_and_no_other_call);
     RUN(lm_sums_one_triangle_an_epoch_and_the_filter_sums_nothing);
@@ -214,4 +259,5 @@ void test_messages(void) {
     RUN(a_difference_in_the_last_bits_is_mended_too);
     RUN(waiting_for_a_slow_rank_counts_as_communicating);
     RUN(the_ranks_of_a_host_share_its_processors);
+    RUN(a_quota_is_divided_among_the_ranks_that_it_holds);
 }

@@ -45,7 +45,7 @@ across() {
     mpich) launch 0 -hosts host1,host2 -launcher rsh -launcher-exec "$top/remote" -genv UCX_TLS tcp,self -n 2 "$@" ;;
     esac
     parse_json
-    equal "$(value ranks) $(value rows) $(value epochs) $(value threads)" "2 500 300 $(nproc)"
+    equal "$(value ranks) $(value rows) $(value epochs) $(value threads)" "2 500 300 $threads"
     near "$(value train.rmse)" "$rmse"
     between $(($(bytes_received) - before)) $((300 * 8 * weights)) 1e9
 }
@@ -60,7 +60,7 @@ shards_on_two_hosts_give_the_serial_model() {
     volumes 200 2 >disk2/b.csv
     nntrain train disk1/a.csv disk2/b.csv --json --algorithm batch --epochs 300
     parse_json
-    rmse=$(value train.rmse) weights=$(value weights)
+    rmse=$(value train.rmse) weights=$(value weights) threads=$(value threads)
 
     start_host && first=$host && start_host && second=$host &&
         nsenter -t "$first" -n ip link add cable type veth peer name cable netns "$second" &&
