@@ -12,17 +12,27 @@ enum { PIECE = 1 << 30 }; /* bytes in one message */
 static nnt_group *group;
 static int rank, size;
 
-/* Under another MPI's launcher each process is a world of its own, and all would train and write the same files. */
+static long number_in(const char *variable) {
+    const char *text = getenv(variable);
+    return text ? strtol(text, NULL, 10) : 0;
+}
+
+/* Under another MPI's launcher each process is a world of its own, and all would train and write the same files.
+ *
+ * Slurm's count is the step's, since a job's own script runs once whatever its tasks. Even that does not count the
+ * copies of this program where an mpirun came between, or where a user typed the command into the shell of `srun
+ * --pty`. */
 static void check_launcher(nnt_error *err) {
-    static const char *const sizes[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"};
-    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
-        const char *started = getenv(sizes[i]);
-        if (size == 1 && started && strtol(started, NULL, 10) > 1)
-            fail(err, NNT_ERROR_UNSUPPORTED,
-                 "%s processes were started, but they cannot see one another; use the mpirun of the MPI whose mpicc "
-                 "built this program",
-                 started);
-    }
+    const long open_mpi = number_in("OMPI_COMM_WORLD_SIZE"), pmi = number_in("PMI_SIZE");
+    const long by_mpirun = open_mpi > pmi ? open_mpi : pmi;
+    const long started =
+        by_mpirun || terminal_width(stdin) || terminal_width(stderr) ? by_mpirun : number_in("SLURM_STEP_NUM_TASKS");
+    if (size == 1 && started > 1)
+        fail(err, NNT_ERROR_UNSUPPORTED,
+             "%ld processes were started, but they cannot see one another; %suse the mpirun of the MPI whose mpicc "
+             "built this program",
+             started,
+             getenv("SLURM_STEP_NUM_TASKS") ? "give srun --mpi=pmix for Open MPI or --mpi=pmi2 for MPICH, or " : "");
 }
 
 void ranks_start(int *argc, char ***argv, nnt_error *err) {

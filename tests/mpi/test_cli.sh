@@ -151,5 +151,27 @@ other_launcher() {
 
 another_mpis_launcher_is_refused() { under_each_mpi other_launcher; }
 
+# Slurm's src/common/env.c gives SLURM_STEP_NUM_TASKS to the tasks of a step, in env_array_for_step, and neither to a batch
+# script nor to salloc's command. With --pty, says srun's manual, task zero alone gets a terminal.
+slurm() {
+    volumes 50 1 >a.csv
+    set -- "$built/$mpi/nntrain-mpi" train a.csv --algorithm lm --epochs 2 -o
+    SLURM_NTASKS=4 SLURM_STEP_NUM_TASKS=3 SLURM_PROCID=1 "$@" step.nnt </dev/null >out 2>err
+    equal $? 1
+    has err "3 processes were started, but they cannot see one another; give srun --mpi="
+    absent step.nnt
+
+    SLURM_NTASKS=4 SLURM_PROCID=0 "$@" batch.nnt </dev/null >out 2>err
+    SLURM_NTASKS=4 SLURM_STEP_NUM_TASKS=1 "$@" single.nnt </dev/null >out 2>err
+    SLURM_STEP_NUM_TASKS=3 script -qec "$(printf "'%s' " "$@") shell.nnt" /dev/null </dev/null >out 2>err
+    enter='env SLURM_STEP_NUM_TASKS=3'
+    launch 0 -n 1 "$@" mpirun.nnt
+    enter=
+    for lone in batch single shell mpirun; do check "there is no $lone.nnt" test -s $lone.nnt; done
+}
+
+plain_srun_is_refused_and_a_lone_process_in_a_job_is_not() { under_each_mpi slurm; }
+
 run_tests one_file_is_read_by_rank_0 several_files_are_dealt_across_the_ranks a_fault_on_one_rank_is_told_once \
-    a_killed_run_resumes_to_the_same_bits a_signal_to_the_launcher_leaves_a_model another_mpis_launcher_is_refused
+    a_killed_run_resumes_to_the_same_bits a_signal_to_the_launcher_leaves_a_model another_mpis_launcher_is_refused \
+    plain_srun_is_refused_and_a_lone_process_in_a_job_is_not
