@@ -31,7 +31,7 @@ extern "C" {
 typedef struct nnt_gpu_info {
     char id[16]; /* for nnt_gpu_open, such as "cuda:0" */
     char name[128], platform[128];
-    int is_gpu;    /* and not a CPU behind OpenCL */
+    int is_gpu;    /* and not a CPU or an accelerator behind OpenCL */
     int doubles;   /* it has double precision */
     int units;     /* compute units, or multiprocessors */
     double memory; /* bytes */
@@ -330,6 +330,7 @@ typedef struct nnti_platform {
     const char *name;
     size_t (*count)(nnt_error *err);
     void (*describe)(size_t index, nnt_gpu_info *info, nnt_error *err);
+    int (*unit_lanes)(size_t index); /* about how many multiply-adds a GPU's compute unit does at once */
     nnti_driver *(*open)(size_t index, nnt_error *err);
     nnti_driver *(*adopt)(void *queue, nnt_error *err);
 } nnti_platform;
@@ -428,6 +429,7 @@ typedef struct nnti_gpu_device {
     int automatic;
     nnti_driver *driver; /* from its first use */
     void *programs[NNTI_PROGRAMS][2];
+    int too_wide[NNTI_TILINGS][2]; /* once built, the kernel took fewer work-items than its tiling has */
 } nnti_gpu_device;
 
 typedef struct nnti_room {
@@ -495,6 +497,7 @@ typedef struct nnti_lane {
 } nnti_lane;
 
 /* lane.c */
+NNTI_FN void nnti_device_build(nnti_gpu_device *device, size_t program, int variant, nnt_error *err); /* if need be */
 NNTI_FN void nnti_lease_open(nnti_lease *lease, nnti_gpu_device *device, double megabytes, nnt_error *err);
 NNTI_FN void nnti_lane_open(nnti_lane *lane, nnti_lease *lease, nnt_error *err);
 NNTI_FN void nnti_lane_close(nnti_lane *lane);
@@ -507,6 +510,12 @@ NNTI_FN void nnti_lease_release(nnti_lease *lease, nnti_room *room);
 
 /* The numbers that scratch space may take: so many, if that is no more than a share of the budget and fits a buffer. */
 NNTI_FN size_t nnti_lease_allow(const nnti_lease *lease, size_t count, size_t size, double share);
+
+/* One of the lease's two tilings, or the next that fits where it is too wide. */
+NNTI_FN size_t nnti_lease_tiling(const nnti_lease *lease, int small_one, int precise);
+
+/* Readies a kernel of a built program, and returns the most work-items that its group may have. */
+NNTI_FN size_t nnti_lane_find(nnti_lane *lane, size_t kernel, int variant);
 
 /* The kernel's buffers follow. */
 NNTI_FN void nnti_launch(nnti_lane *lane, size_t kernel, nnti_grid grid, const void *arguments, ...);
@@ -812,9 +821,10 @@ static int nnti_cl_check(cl_int status, const char *call, nnt_error *err) {
 
 #define NNTI_CL(call, arguments) (!err->status && nnti_cl_check(call arguments, #call, err))
 
-/* All platforms' devices: the GPUs, and then the others. */
+/* All platforms' devices: the GPUs, the CPUs, and last the accelerators, which are mostly FPGAs or emulators of them.
+ */
 static size_t nnti_cl_devices(cl_device_id *devices, nnt_error *err) {
-    const cl_device_type types[] = {CL_DEVICE_TYPE_GPU, CL_DEVICE_TYPE_ACCELERATOR, CL_DEVICE_TYPE_CPU};
+    const cl_device_type types[] = {CL_DEVICE_TYPE_GPU, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_ACCELERATOR};
     cl_platform_id platforms[NNTI_CL_PLATFORMS];
     cl_uint platform_count = 0;
     size_t count = 0;
@@ -851,29 +861,52 @@ static cl_device_id nnti_cl_device(size_t index, nnt_error *err) {
 
 #define NNTI_CL_ASK(device, name, value) (void)NNTI_CL(clGetDeviceInfo, (device, name, sizeof(value), &(value), NULL))
 
+/* The kernels enable this extension. A vector width for double proves nothing, since some devices without it give 1. */
+static int nnti_cl_has_doubles(cl_device_id device, nnt_error *err) {
+    size_t size = 0;
+    (void)NNTI_CL(clGetDeviceInfo, (device, CL_DEVICE_EXTENSIONS, 0, NULL, &size));
+    char *names = NNTI_NEW(char, size + 1, err);
+    const int found = names && NNTI_CL(clGetDeviceInfo, (device, CL_DEVICE_EXTENSIONS, size, names, NULL)) &&
+                      strstr(names, "cl_khr_fp64");
+    nnti_free(names);
+    return found;
+}
+
 static void nnti_cl_describe_device(cl_device_id device, nnt_gpu_info *info, nnt_error *err) {
     char name[1024] = "", platform_name[1024] = "";
     cl_platform_id platform = NULL;
     cl_device_type type = 0;
-    cl_uint units = 0, doubles = 0;
+    cl_uint units = 0;
     cl_ulong memory = 0;
     NNTI_CL_ASK(device, CL_DEVICE_NAME, name);
     NNTI_CL_ASK(device, CL_DEVICE_TYPE, type);
     NNTI_CL_ASK(device, CL_DEVICE_MAX_COMPUTE_UNITS, units);
-    NNTI_CL_ASK(device, CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE, doubles);
     NNTI_CL_ASK(device, CL_DEVICE_GLOBAL_MEM_SIZE, memory);
     (void)NNTI_CL(clGetDeviceInfo, (device, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL));
     (void)NNTI_CL(clGetPlatformInfo, (platform, CL_PLATFORM_NAME, sizeof platform_name, platform_name, NULL));
     nnti_format(info->name, sizeof info->name, "%s", name);
     nnti_format(info->platform, sizeof info->platform, "%s", platform_name);
-    info->is_gpu = (type & (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_ACCELERATOR)) != 0;
-    info->doubles = doubles > 0;
+    info->is_gpu = (type & CL_DEVICE_TYPE_GPU) != 0;
+    info->doubles = nnti_cl_has_doubles(device, err);
     info->units = (int)units;
     info->memory = (double)memory;
 }
 
 static void nnti_cl_describe(size_t index, nnt_gpu_info *info, nnt_error *err) {
     nnti_cl_describe_device(nnti_cl_device(index, err), info, err);
+}
+
+/* OpenCL does not tell this. A card of its own whose work-items are scalar has 64 to 128. Where work-items have
+ * vectors, or the memory is the host's, a compute unit may be one execution unit of 8. Too low a guess only leaves work
+ * to the CPU. */
+static int nnti_cl_unit_lanes(size_t index) {
+    nnt_error ignored = {NNT_OK, ""}, *err = &ignored;
+    cl_device_id device = nnti_cl_device(index, err);
+    cl_bool integrated = CL_FALSE;
+    cl_uint width = 1;
+    NNTI_CL_ASK(device, CL_DEVICE_NATIVE_VECTOR_WIDTH_INT, width);
+    NNTI_CL_ASK(device, CL_DEVICE_HOST_UNIFIED_MEMORY, integrated);
+    return integrated || width > 1 ? 8 : 128;
 }
 
 static void nnti_cl_close(nnti_driver *driver) {
@@ -883,10 +916,11 @@ static void nnti_cl_close(nnti_driver *driver) {
     nnti_free(cl);
 }
 
-/* OpenCL does not tell what others have taken. A CPU's memory also holds the host's copy of the data. */
+/* OpenCL does not tell what others have taken. A CPU's memory is the host's, and so within a container's limit. */
 static double nnti_cl_free_memory(nnti_driver *driver, nnt_error *err) {
+    const double host = driver->info.is_gpu ? 0 : nnti_memory();
     (void)err;
-    return driver->info.memory;
+    return host > 0 ? fmin(driver->info.memory, host) : driver->info.memory;
 }
 
 static void *nnti_cl_build(nnti_driver *driver, const char *source, nnt_error *err) {
@@ -1107,7 +1141,8 @@ static nnti_driver *nnti_cl_adopt(void *handle, nnt_error *err) {
 }
 
 NNTI_FN const nnti_platform *nnti_opencl_platform(void) {
-    static const nnti_platform platform = {"opencl", nnti_cl_count, nnti_cl_describe, nnti_cl_open, nnti_cl_adopt};
+    static const nnti_platform platform = {"opencl",           nnti_cl_count, nnti_cl_describe,
+                                           nnti_cl_unit_lanes, nnti_cl_open,  nnti_cl_adopt};
     return &platform;
 }
 #endif
@@ -1229,6 +1264,8 @@ static void nnti_cuda_describe(size_t index, nnt_gpu_info *info, nnt_error *err)
     nnti_cuda_inspect(&cuda, err);
     *info = cuda.base.info;
 }
+
+static int nnti_cuda_unit_lanes(size_t index) { return (void)index, 128; }
 
 static void nnti_cuda_close(nnti_driver *driver) { nnti_free(driver); }
 
@@ -1416,8 +1453,8 @@ static nnti_driver *nnti_cuda_adopt(void *stream, nnt_error *err) {
 }
 
 NNTI_FN const nnti_platform *nnti_cuda_platform(void) {
-    static const nnti_platform platform = {"cuda", nnti_cuda_count, nnti_cuda_describe, nnti_cuda_open,
-                                           nnti_cuda_adopt};
+    static const nnti_platform platform = {"cuda",         nnti_cuda_count, nnti_cuda_describe, nnti_cuda_unit_lanes,
+                                           nnti_cuda_open, nnti_cuda_adopt};
     return &platform;
 }
 /* Products through cuBLAS, and factors through cuSOLVER. Both are column-major, so they see every matrix transposed:
@@ -1606,6 +1643,17 @@ NNTI_FN char *nnti_cuda_compile(const char *source, int architecture, size_t *si
 
 enum { NNTI_GPU_BLOCK = 32 };
 
+/* Registers can keep a kernel's groups below the device's limit, and only the built kernel tells. */
+static void nnti_product_need(nnti_lane *lane, int small_one, int precise) {
+    for (;;) {
+        const size_t index = nnti_lease_tiling(lane->lease, small_one, precise);
+        nnti_lane_need(lane, NNTI_PRODUCT + index, precise);
+        const size_t most = nnti_max(nnti_lane_find(lane, nnti_k_product + index, precise), 1);
+        if (lane->err->status || most >= (size_t)nnti_tiling_at(index).items) return;
+        lane->lease->device->too_wide[index][precise] = 1;
+    }
+}
+
 NNTI_FN void nnti_algebra_need(nnti_lane *lane, size_t order, int precise) {
     if (lane->ops->prepare) {
         nnti_lane_phase(lane, NNTI_UNTIMED);
@@ -1613,7 +1661,7 @@ NNTI_FN void nnti_algebra_need(nnti_lane *lane, size_t order, int precise) {
         return;
     }
     if (order) nnti_lane_need(lane, NNTI_ALGEBRA, precise);
-    for (size_t i = 0; i < 2; i++) nnti_lane_need(lane, NNTI_PRODUCT + lane->lease->tilings[i], precise);
+    for (int small_one = 0; small_one < 2; small_one++) nnti_product_need(lane, small_one, precise);
 }
 
 NNTI_FN nnti_gpu_product nnti_product_of(size_t m, size_t n, size_t k) {
@@ -1639,10 +1687,10 @@ NNTI_FN void nnti_lane_product(nnti_lane *lane, const nnti_gpu_product *p, void 
         if (p->finish) nnti_launch(lane, nnti_k_finish, nnti_over(lane, count), p, c, y ? y : c);
         return;
     }
-    const nnti_tiling large = nnti_tiling_at(lane->lease->tilings[0]);
+    const nnti_tiling large = nnti_tiling_at(nnti_lease_tiling(lane->lease, 0, lane->precise));
     const size_t tiles = nnti_product_tiles(p, large);
-    const size_t index =
-        lane->lease->tilings[tiles < nnti_units(lane) || 2 * count < tiles * (size_t)large.m * (size_t)large.n];
+    const int small_one = tiles < nnti_units(lane) || 2 * count < tiles * (size_t)large.m * (size_t)large.n;
+    const size_t index = nnti_lease_tiling(lane->lease, small_one, lane->precise);
     const nnti_grid grid = {nnti_product_tiles(p, nnti_tiling_at(index)), (size_t)nnti_tiling_at(index).items, 0};
     nnti_launch(lane, nnti_k_product + index, grid, p, a, b, c, y ? y : c);
 }
@@ -1743,14 +1791,34 @@ NNTI_FN void nnti_lane_close(nnti_lane *lane) {
     memset(lane, 0, sizeof *lane);
 }
 
-NNTI_FN void nnti_lane_need(nnti_lane *lane, size_t program, int variant) {
-    nnti_driver *driver = lane->lease->driver;
-    void **built = &lane->lease->device->programs[program][variant];
-    if (*built) return;
-    nnti_lane_phase(lane, NNTI_UNTIMED);
-    char *source = nnti_program_source(program, variant, driver->info.doubles, lane->err);
-    if (source) *built = lane->ops->build(driver, source, lane->err);
+NNTI_FN void nnti_device_build(nnti_gpu_device *device, size_t program, int variant, nnt_error *err) {
+    nnti_driver *driver = device->driver;
+    if (device->programs[program][variant]) return;
+    char *source = nnti_program_source(program, variant, driver->info.doubles, err);
+    if (source) device->programs[program][variant] = driver->ops->build(driver, source, err);
     nnti_free(source);
+}
+
+NNTI_FN void nnti_lane_need(nnti_lane *lane, size_t program, int variant) {
+    if (!lane->lease->device->programs[program][variant]) nnti_lane_phase(lane, NNTI_UNTIMED);
+    nnti_device_build(lane->lease->device, program, variant, lane->err);
+}
+
+NNTI_FN size_t nnti_lane_find(nnti_lane *lane, size_t kernel, int variant) {
+    const nnti_kernel_row row = nnti_kernel_at(kernel);
+    void **handle = &lane->kernels[kernel][variant];
+    if (!*handle)
+        *handle = lane->ops->find(lane->queue, lane->lease->device->programs[row.program][variant], row.name,
+                                  &lane->items[kernel][variant], lane->err);
+    return lane->items[kernel][variant];
+}
+
+NNTI_FN size_t nnti_lease_tiling(const nnti_lease *lease, int small_one, int precise) {
+    size_t index = lease->tilings[small_one];
+    while (lease->device->too_wide[index][precise]) do
+            index++;
+        while (!nnti_tiling_fits(lease->driver, index, lease->driver->info.doubles));
+    return index;
 }
 
 /* The old buffer serves the other nets if this fails. */
@@ -1784,22 +1852,20 @@ NNTI_FN void nnti_launch(nnti_lane *lane, size_t kernel, nnti_grid grid, const v
     const nnti_kernel_row row = nnti_kernel_at(kernel);
     const int variant = nnti_may_be_near(row.program) ? row.program == NNTI_SMALL || lane->near_streams
                                                       : lane->precise && row.program != NNTI_PASSES;
-    void **handle = &lane->kernels[kernel][variant], *buffers[NNTI_MOST_BUFFERS];
-    size_t *most = &lane->items[kernel][variant];
+    const size_t most = nnti_lane_find(lane, kernel, variant);
+    void *buffers[NNTI_MOST_BUFFERS];
     va_list more;
     va_start(more, arguments);
     for (size_t i = 0; i < row.buffers; i++) buffers[i] = va_arg(more, void *);
     va_end(more);
-    if (!*handle)
-        *handle = lane->ops->find(lane->queue, lane->lease->device->programs[row.program][variant], row.name, most,
-                                  lane->err);
     if (lane->err->status || !grid.groups) return;
     if (kernel < nnti_k_product) {
-        grid.items = nnti_min(grid.items, nnti_min(*most, lane->lease->driver->widest));
+        grid.items = nnti_min(grid.items, nnti_min(most, lane->lease->driver->widest));
         grid.room = nnti_max(grid.room, grid.items * sizeof(double));
     }
     grid.room = nnti_round_up(nnti_max(grid.room, 1), 4 * sizeof(nnti_real));
-    lane->ops->launch(lane->queue, *handle, grid, buffers, row.buffers, arguments, row.size, lane->err);
+    lane->ops->launch(lane->queue, lane->kernels[kernel][variant], grid, buffers, row.buffers, arguments, row.size,
+                      lane->err);
 }
 
 NNTI_FN nnti_grid nnti_groups(const nnti_lane *lane, size_t groups, size_t items, size_t room) {
@@ -5697,7 +5763,7 @@ static int nnti_trial_agrees(const double *vectors, size_t n) {
 }
 
 static void nnti_describe_trial(nnti_gpu *gpu, const nnti_trial *trial, size_t count, size_t rejected, double seconds) {
-    const nnti_tiling t = nnti_tiling_at(trial->tilings[0]);
+    const nnti_tiling t = nnti_tiling_at(nnti_lease_tiling(&gpu->lease, 0, 0));
     char choice[64], text[200];
     if (trial->settings.team) nnti_format(choice, sizeof choice, "--work-items %d", trial->settings.team);
     else if (trial->settings.fusing > 0) nnti_format(choice, sizeof choice, "fused layers");
@@ -5884,14 +5950,15 @@ NNTI_FN nnti_driver *nnti_gpu_attach(nnti_gpu_device *device, const nnt_group *g
 }
 
 /* Seconds, from rates that were fitted to the figures in docs/performance.md. A core does about 4e10 multiply-adds a
- * second, and threads help a net as far as its steps are large. A device pays for starting, for the host's waits in
- * each epoch, for each step's chain of launches, and for each time step outside those. */
+ * second, and threads help a net as far as its steps are large. A GPU's compute unit of 128 lanes does 1.5e11. A device
+ * pays for starting, for the host's waits in each epoch, for each step's chain of launches, and for each time step
+ * outside those. */
 static double nnti_cpu_estimate(const nnti_workload *work) {
     const double shared = sqrt(work->multiply_adds / fmax(work->steps, 1) / 2e7);
     return work->multiply_adds / 4e10 / nnti_clamp(fmax(work->nets, shared), 1, (double)work->threads);
 }
 
-static double nnti_device_estimate(const nnti_workload *work, int units, int started) {
+static double nnti_device_estimate(const nnti_workload *work, double units, int started) {
     const double lanes = nnti_clamp(fmin(work->nets, (double)work->threads), 1, NNTI_LANES_MOST);
     const double waits = 4e-4 * work->epochs + 3.5e-5 * work->steps + 1.8e-5 * fmax(work->time_steps - work->steps, 0);
     return (started ? 0 : NNTI_GPU_START) + work->multiply_adds / (1.5e11 * units) + waits / sqrt(lanes);
@@ -5905,7 +5972,8 @@ static int nnti_find_gpu(nnti_gpu_device *device, nnt_gpu_info *info) {
     return 0;
 }
 
-/* The ranks of a group take the device only if all would. */
+/* A card may attach and yet have no compiler, so the program that every net needs is built before the choice is final.
+ * The ranks of a group take the device only if all would. */
 static int nnti_prefers_device(nnti_gpu_device *device, const nnti_workload *work, char *reason, size_t size,
                                nnt_error *err) {
     const double on_cpu = nnti_cpu_estimate(work);
@@ -5916,12 +5984,15 @@ static int nnti_prefers_device(nnti_gpu_device *device, const nnti_workload *wor
     } else if (!nnti_find_gpu(device, &info)) {
         nnti_format(reason, size, "auto chose the CPU, since there is no GPU");
     } else {
-        const double on_device = nnti_device_estimate(work, info.units, device->driver != NULL);
+        const double units = info.units * device->platform->unit_lanes(0) / 128.0;
+        const double on_device = nnti_device_estimate(work, units, device->driver != NULL);
         against = on_device >= on_cpu;
         nnti_format(reason, size, "auto expected %.2g s on the CPU and %.2g s on %s", on_cpu, on_device, info.name);
     }
     nnt_error cause = {NNT_OK, ""};
-    if (against <= 0 && !nnti_gpu_attach(device, work->options->group, &cause)) {
+    if (against <= 0 && nnti_gpu_attach(device, work->options->group, &cause))
+        nnti_device_build(device, NNTI_PASSES, 0, &cause);
+    if (cause.status) {
         nnti_format(reason, size, "auto chose the CPU, since %s", cause.message);
         against = 1;
     }

@@ -4,6 +4,17 @@
 
 enum { NNTI_GPU_BLOCK = 32 };
 
+/* Registers can keep a kernel's groups below the device's limit, and only the built kernel tells. */
+static void nnti_product_need(nnti_lane *lane, int small_one, int precise) {
+    for (;;) {
+        const size_t index = nnti_lease_tiling(lane->lease, small_one, precise);
+        nnti_lane_need(lane, NNTI_PRODUCT + index, precise);
+        const size_t most = nnti_max(nnti_lane_find(lane, nnti_k_product + index, precise), 1);
+        if (lane->err->status || most >= (size_t)nnti_tiling_at(index).items) return;
+        lane->lease->device->too_wide[index][precise] = 1;
+    }
+}
+
 NNTI_FN void nnti_algebra_need(nnti_lane *lane, size_t order, int precise) {
     if (lane->ops->prepare) {
         nnti_lane_phase(lane, NNTI_UNTIMED);
@@ -11,7 +22,7 @@ NNTI_FN void nnti_algebra_need(nnti_lane *lane, size_t order, int precise) {
         return;
     }
     if (order) nnti_lane_need(lane, NNTI_ALGEBRA, precise);
-    for (size_t i = 0; i < 2; i++) nnti_lane_need(lane, NNTI_PRODUCT + lane->lease->tilings[i], precise);
+    for (int small_one = 0; small_one < 2; small_one++) nnti_product_need(lane, small_one, precise);
 }
 
 NNTI_FN nnti_gpu_product nnti_product_of(size_t m, size_t n, size_t k) {
@@ -37,10 +48,10 @@ NNTI_FN void nnti_lane_product(nnti_lane *lane, const nnti_gpu_product *p, void 
         if (p->finish) nnti_launch(lane, nnti_k_finish, nnti_over(lane, count), p, c, y ? y : c);
         return;
     }
-    const nnti_tiling large = nnti_tiling_at(lane->lease->tilings[0]);
+    const nnti_tiling large = nnti_tiling_at(nnti_lease_tiling(lane->lease, 0, lane->precise));
     const size_t tiles = nnti_product_tiles(p, large);
-    const size_t index =
-        lane->lease->tilings[tiles < nnti_units(lane) || 2 * count < tiles * (size_t)large.m * (size_t)large.n];
+    const int small_one = tiles < nnti_units(lane) || 2 * count < tiles * (size_t)large.m * (size_t)large.n;
+    const size_t index = nnti_lease_tiling(lane->lease, small_one, lane->precise);
     const nnti_grid grid = {nnti_product_tiles(p, nnti_tiling_at(index)), (size_t)nnti_tiling_at(index).items, 0};
     nnti_launch(lane, nnti_k_product + index, grid, p, a, b, c, y ? y : c);
 }

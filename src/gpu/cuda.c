@@ -61,6 +61,8 @@ static void nnti_cuda_describe(size_t index, nnt_gpu_info *info, nnt_error *err)
     *info = cuda.base.info;
 }
 
+static int nnti_cuda_unit_lanes(size_t index) { return (void)index, 128; }
+
 static void nnti_cuda_close(nnti_driver *driver) { nnti_free(driver); }
 
 static double nnti_cuda_free_memory(nnti_driver *driver, nnt_error *err) {
@@ -247,7 +249,7 @@ static nnti_driver *nnti_cuda_adopt(void *stream, nnt_error *err) {
 }
 
 NNTI_FN const nnti_platform *nnti_cuda_platform(void) {
-    static const nnti_platform platform = {"cuda", nnti_cuda_count, nnti_cuda_describe, nnti_cuda_open,
-                                           nnti_cuda_adopt};
+    static const nnti_platform platform = {"cuda",         nnti_cuda_count, nnti_cuda_describe, nnti_cuda_unit_lanes,
+                                           nnti_cuda_open, nnti_cuda_adopt};
     return &platform;
 }

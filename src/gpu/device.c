@@ -72,14 +72,15 @@ NNTI_FN nnti_driver *nnti_gpu_attach(nnti_gpu_device *device, const nnt_group *g
 }
 
 /* Seconds, from rates that were fitted to the figures in docs/performance.md. A core does about 4e10 multiply-adds a
- * second, and threads help a net as far as its steps are large. A device pays for starting, for the host's waits in
- * each epoch, for each step's chain of launches, and for each time step outside those. */
+ * second, and threads help a net as far as its steps are large. A GPU's compute unit of 128 lanes does 1.5e11. A device
+ * pays for starting, for the host's waits in each epoch, for each step's chain of launches, and for each time step
+ * outside those. */
 static double nnti_cpu_estimate(const nnti_workload *work) {
     const double shared = sqrt(work->multiply_adds / fmax(work->steps, 1) / 2e7);
     return work->multiply_adds / 4e10 / nnti_clamp(fmax(work->nets, shared), 1, (double)work->threads);
 }
 
-static double nnti_device_estimate(const nnti_workload *work, int units, int started) {
+static double nnti_device_estimate(const nnti_workload *work, double units, int started) {
     const double lanes = nnti_clamp(fmin(work->nets, (double)work->threads), 1, NNTI_LANES_MOST);
     const double waits = 4e-4 * work->epochs + 3.5e-5 * work->steps + 1.8e-5 * fmax(work->time_steps - work->steps, 0);
     return (started ? 0 : NNTI_GPU_START) + work->multiply_adds / (1.5e11 * units) + waits / sqrt(lanes);
@@ -93,7 +94,8 @@ static int nnti_find_gpu(nnti_gpu_device *device, nnt_gpu_info *info) {
     return 0;
 }
 
-/* The ranks of a group take the device only if all would. */
+/* A card may attach and yet have no compiler, so the program that every net needs is built before the choice is final.
+ * The ranks of a group take the device only if all would. */
 static int nnti_prefers_device(nnti_gpu_device *device, const nnti_workload *work, char *reason, size_t size,
                                nnt_error *err) {
     const double on_cpu = nnti_cpu_estimate(work);
@@ -104,12 +106,15 @@ static int nnti_prefers_device(nnti_gpu_device *device, const nnti_workload *wor
     } else if (!nnti_find_gpu(device, &info)) {
         nnti_format(reason, size, "auto chose the CPU, since there is no GPU");
     } else {
-        const double on_device = nnti_device_estimate(work, info.units, device->driver != NULL);
+        const double units = info.units * device->platform->unit_lanes(0) / 128.0;
+        const double on_device = nnti_device_estimate(work, units, device->driver != NULL);
         against = on_device >= on_cpu;
         nnti_format(reason, size, "auto expected %.2g s on the CPU and %.2g s on %s", on_cpu, on_device, info.name);
     }
     nnt_error cause = {NNT_OK, ""};
-    if (against <= 0 && !nnti_gpu_attach(device, work->options->group, &cause)) {
+    if (against <= 0 && nnti_gpu_attach(device, work->options->group, &cause))
+        nnti_device_build(device, NNTI_PASSES, 0, &cause);
+    if (cause.status) {
         nnti_format(reason, size, "auto chose the CPU, since %s", cause.message);
         against = 1;
     }

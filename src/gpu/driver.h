@@ -83,6 +83,7 @@ typedef struct nnti_platform {
     const char *name;
     size_t (*count)(nnt_error *err);
     void (*describe)(size_t index, nnt_gpu_info *info, nnt_error *err);
+    int (*unit_lanes)(size_t index); /* about how many multiply-adds a GPU's compute unit does at once */
     nnti_driver *(*open)(size_t index, nnt_error *err);
     nnti_driver *(*adopt)(void *queue, nnt_error *err);
 } nnti_platform;

@@ -43,14 +43,34 @@ NNTI_FN void nnti_lane_close(nnti_lane *lane) {
     memset(lane, 0, sizeof *lane);
 }
 
-NNTI_FN void nnti_lane_need(nnti_lane *lane, size_t program, int variant) {
-    nnti_driver *driver = lane->lease->driver;
-    void **built = &lane->lease->device->programs[program][variant];
-    if (*built) return;
-    nnti_lane_phase(lane, NNTI_UNTIMED);
-    char *source = nnti_program_source(program, variant, driver->info.doubles, lane->err);
-    if (source) *built = lane->ops->build(driver, source, lane->err);
+NNTI_FN void nnti_device_build(nnti_gpu_device *device, size_t program, int variant, nnt_error *err) {
+    nnti_driver *driver = device->driver;
+    if (device->programs[program][variant]) return;
+    char *source = nnti_program_source(program, variant, driver->info.doubles, err);
+    if (source) device->programs[program][variant] = driver->ops->build(driver, source, err);
     nnti_free(source);
+}
+
+NNTI_FN void nnti_lane_need(nnti_lane *lane, size_t program, int variant) {
+    if (!lane->lease->device->programs[program][variant]) nnti_lane_phase(lane, NNTI_UNTIMED);
+    nnti_device_build(lane->lease->device, program, variant, lane->err);
+}
+
+NNTI_FN size_t nnti_lane_find(nnti_lane *lane, size_t kernel, int variant) {
+    const nnti_kernel_row row = nnti_kernel_at(kernel);
+    void **handle = &lane->kernels[kernel][variant];
+    if (!*handle)
+        *handle = lane->ops->find(lane->queue, lane->lease->device->programs[row.program][variant], row.name,
+                                  &lane->items[kernel][variant], lane->err);
+    return lane->items[kernel][variant];
+}
+
+NNTI_FN size_t nnti_lease_tiling(const nnti_lease *lease, int small_one, int precise) {
+    size_t index = lease->tilings[small_one];
+    while (lease->device->too_wide[index][precise]) do
+            index++;
+        while (!nnti_tiling_fits(lease->driver, index, lease->driver->info.doubles));
+    return index;
 }
 
 /* The old buffer serves the other nets if this fails. */
@@ -84,22 +104,20 @@ NNTI_FN void nnti_launch(nnti_lane *lane, size_t kernel, nnti_grid grid, const v
     const nnti_kernel_row row = nnti_kernel_at(kernel);
     const int variant = nnti_may_be_near(row.program) ? row.program == NNTI_SMALL || lane->near_streams
                                                       : lane->precise && row.program != NNTI_PASSES;
-    void **handle = &lane->kernels[kernel][variant], *buffers[NNTI_MOST_BUFFERS];
-    size_t *most = &lane->items[kernel][variant];
+    const size_t most = nnti_lane_find(lane, kernel, variant);
+    void *buffers[NNTI_MOST_BUFFERS];
     va_list more;
     va_start(more, arguments);
     for (size_t i = 0; i < row.buffers; i++) buffers[i] = va_arg(more, void *);
     va_end(more);
-    if (!*handle)
-        *handle = lane->ops->find(lane->queue, lane->lease->device->programs[row.program][variant], row.name, most,
-                                  lane->err);
     if (lane->err->status || !grid.groups) return;
     if (kernel < nnti_k_product) {
-        grid.items = nnti_min(grid.items, nnti_min(*most, lane->lease->driver->widest));
+        grid.items = nnti_min(grid.items, nnti_min(most, lane->lease->driver->widest));
         grid.room = nnti_max(grid.room, grid.items * sizeof(double));
     }
     grid.room = nnti_round_up(nnti_max(grid.room, 1), 4 * sizeof(nnti_real));
-    lane->ops->launch(lane->queue, *handle, grid, buffers, row.buffers, arguments, row.size, lane->err);
+    lane->ops->launch(lane->queue, lane->kernels[kernel][variant], grid, buffers, row.buffers, arguments, row.size,
+                      lane->err);
 }
 
 NNTI_FN nnti_grid nnti_groups(const nnti_lane *lane, size_t groups, size_t items, size_t room) {

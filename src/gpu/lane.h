@@ -17,6 +17,7 @@ typedef struct nnti_gpu_device {
     int automatic;
     nnti_driver *driver; /* from its first use */
     void *programs[NNTI_PROGRAMS][2];
+    int too_wide[NNTI_TILINGS][2]; /* once built, the kernel took fewer work-items than its tiling has */
 } nnti_gpu_device;
 
 typedef struct nnti_room {
@@ -84,6 +85,7 @@ typedef struct nnti_lane {
 } nnti_lane;
 
 /* lane.c */
+NNTI_FN void nnti_device_build(nnti_gpu_device *device, size_t program, int variant, nnt_error *err); /* if need be */
 NNTI_FN void nnti_lease_open(nnti_lease *lease, nnti_gpu_device *device, double megabytes, nnt_error *err);
 NNTI_FN void nnti_lane_open(nnti_lane *lane, nnti_lease *lease, nnt_error *err);
 NNTI_FN void nnti_lane_close(nnti_lane *lane);
@@ -96,6 +98,12 @@ NNTI_FN void nnti_lease_release(nnti_lease *lease, nnti_room *room);
 
 /* The numbers that scratch space may take: so many, if that is no more than a share of the budget and fits a buffer. */
 NNTI_FN size_t nnti_lease_allow(const nnti_lease *lease, size_t count, size_t size, double share);
+
+/* One of the lease's two tilings, or the next that fits where it is too wide. */
+NNTI_FN size_t nnti_lease_tiling(const nnti_lease *lease, int small_one, int precise);
+
+/* Readies a kernel of a built program, and returns the most work-items that its group may have. */
+NNTI_FN size_t nnti_lane_find(nnti_lane *lane, size_t kernel, int variant);
 
 /* The kernel's buffers follow. */
 NNTI_FN void nnti_launch(nnti_lane *lane, size_t kernel, nnti_grid grid, const void *arguments, ...);

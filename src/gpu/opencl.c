@@ -1,4 +1,5 @@
 /* The OpenCL driver. */
+#include "base/machine.h"
 #include "gpu/driver.h"
 
 #ifndef CL_TARGET_OPENCL_VERSION
@@ -41,9 +42,10 @@ static int nnti_cl_check(cl_int status, const char *call, nnt_error *err) {
 
 #define NNTI_CL(call, arguments) (!err->status && nnti_cl_check(call arguments, #call, err))
 
-/* All platforms' devices: the GPUs, and then the others. */
+/* All platforms' devices: the GPUs, the CPUs, and last the accelerators, which are mostly FPGAs or emulators of them.
+ */
 static size_t nnti_cl_devices(cl_device_id *devices, nnt_error *err) {
-    const cl_device_type types[] = {CL_DEVICE_TYPE_GPU, CL_DEVICE_TYPE_ACCELERATOR, CL_DEVICE_TYPE_CPU};
+    const cl_device_type types[] = {CL_DEVICE_TYPE_GPU, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_ACCELERATOR};
     cl_platform_id platforms[NNTI_CL_PLATFORMS];
     cl_uint platform_count = 0;
     size_t count = 0;
@@ -80,29 +82,52 @@ static cl_device_id nnti_cl_device(size_t index, nnt_error *err) {
 
 #define NNTI_CL_ASK(device, name, value) (void)NNTI_CL(clGetDeviceInfo, (device, name, sizeof(value), &(value), NULL))
 
+/* The kernels enable this extension. A vector width for double proves nothing, since some devices without it give 1. */
+static int nnti_cl_has_doubles(cl_device_id device, nnt_error *err) {
+    size_t size = 0;
+    (void)NNTI_CL(clGetDeviceInfo, (device, CL_DEVICE_EXTENSIONS, 0, NULL, &size));
+    char *names = NNTI_NEW(char, size + 1, err);
+    const int found = names && NNTI_CL(clGetDeviceInfo, (device, CL_DEVICE_EXTENSIONS, size, names, NULL)) &&
+                      strstr(names, "cl_khr_fp64");
+    nnti_free(names);
+    return found;
+}
+
 static void nnti_cl_describe_device(cl_device_id device, nnt_gpu_info *info, nnt_error *err) {
     char name[1024] = "", platform_name[1024] = "";
     cl_platform_id platform = NULL;
     cl_device_type type = 0;
-    cl_uint units = 0, doubles = 0;
+    cl_uint units = 0;
     cl_ulong memory = 0;
     NNTI_CL_ASK(device, CL_DEVICE_NAME, name);
     NNTI_CL_ASK(device, CL_DEVICE_TYPE, type);
     NNTI_CL_ASK(device, CL_DEVICE_MAX_COMPUTE_UNITS, units);
-    NNTI_CL_ASK(device, CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE, doubles);
     NNTI_CL_ASK(device, CL_DEVICE_GLOBAL_MEM_SIZE, memory);
     (void)NNTI_CL(clGetDeviceInfo, (device, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL));
     (void)NNTI_CL(clGetPlatformInfo, (platform, CL_PLATFORM_NAME, sizeof platform_name, platform_name, NULL));
     nnti_format(info->name, sizeof info->name, "%s", name);
     nnti_format(info->platform, sizeof info->platform, "%s", platform_name);
-    info->is_gpu = (type & (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_ACCELERATOR)) != 0;
-    info->doubles = doubles > 0;
+    info->is_gpu = (type & CL_DEVICE_TYPE_GPU) != 0;
+    info->doubles = nnti_cl_has_doubles(device, err);
     info->units = (int)units;
     info->memory = (double)memory;
 }
 
 static void nnti_cl_describe(size_t index, nnt_gpu_info *info, nnt_error *err) {
     nnti_cl_describe_device(nnti_cl_device(index, err), info, err);
+}
+
+/* OpenCL does not tell this. A card of its own whose work-items are scalar has 64 to 128. Where work-items have
+ * vectors, or the memory is the host's, a compute unit may be one execution unit of 8. Too low a guess only leaves work
+ * to the CPU. */
+static int nnti_cl_unit_lanes(size_t index) {
+    nnt_error ignored = {NNT_OK, ""}, *err = &ignored;
+    cl_device_id device = nnti_cl_device(index, err);
+    cl_bool integrated = CL_FALSE;
+    cl_uint width = 1;
+    NNTI_CL_ASK(device, CL_DEVICE_NATIVE_VECTOR_WIDTH_INT, width);
+    NNTI_CL_ASK(device, CL_DEVICE_HOST_UNIFIED_MEMORY, integrated);
+    return integrated || width > 1 ? 8 : 128;
 }
 
 static void nnti_cl_close(nnti_driver *driver) {
@@ -112,10 +137,11 @@ static void nnti_cl_close(nnti_driver *driver) {
     nnti_free(cl);
 }
 
-/* OpenCL does not tell what others have taken. A CPU's memory also holds the host's copy of the data. */
+/* OpenCL does not tell what others have taken. A CPU's memory is the host's, and so within a container's limit. */
 static double nnti_cl_free_memory(nnti_driver *driver, nnt_error *err) {
+    const double host = driver->info.is_gpu ? 0 : nnti_memory();
     (void)err;
-    return driver->info.memory;
+    return host > 0 ? fmin(driver->info.memory, host) : driver->info.memory;
 }
 
 static void *nnti_cl_build(nnti_driver *driver, const char *source, nnt_error *err) {
@@ -336,6 +362,7 @@ static nnti_driver *nnti_cl_adopt(void *handle, nnt_error *err) {
 }
 
 NNTI_FN const nnti_platform *nnti_opencl_platform(void) {
-    static const nnti_platform platform = {"opencl", nnti_cl_count, nnti_cl_describe, nnti_cl_open, nnti_cl_adopt};
+    static const nnti_platform platform = {"opencl",           nnti_cl_count, nnti_cl_describe,
+                                           nnti_cl_unit_lanes, nnti_cl_open,  nnti_cl_adopt};
     return &platform;
 }

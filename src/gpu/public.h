@@ -25,7 +25,7 @@ extern "C" {
 typedef struct nnt_gpu_info {
     char id[16]; /* for nnt_gpu_open, such as "cuda:0" */
     char name[128], platform[128];
-    int is_gpu;    /* and not a CPU behind OpenCL */
+    int is_gpu;    /* and not a CPU or an accelerator behind OpenCL */
     int doubles;   /* it has double precision */
     int units;     /* compute units, or multiprocessors */
     double memory; /* bytes */

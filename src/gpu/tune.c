@@ -77,7 +77,7 @@ static int nnti_trial_agrees(const double *vectors, size_t n) {
 }
 
 static void nnti_describe_trial(nnti_gpu *gpu, const nnti_trial *trial, size_t count, size_t rejected, double seconds) {
-    const nnti_tiling t = nnti_tiling_at(trial->tilings[0]);
+    const nnti_tiling t = nnti_tiling_at(nnti_lease_tiling(&gpu->lease, 0, 0));
     char choice[64], text[200];
     if (trial->settings.team) nnti_format(choice, sizeof choice, "--work-items %d", trial->settings.team);
     else if (trial->settings.fusing > 0) nnti_format(choice, sizeof choice, "fused layers");

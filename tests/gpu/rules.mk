@@ -11,6 +11,7 @@ $(BUILD)/gpu/$(1)/%.o: tests/gpu/%.c $(wildcard tests/*.h tests/gpu/*.h) nntrain
 $(BUILD)/gpu/$(1)/test_%$(EXE): $(BUILD)/gpu/$(1)/test_%.o $(BUILD)/$(1)/harness.o $(BUILD)/gpu/$(1)/library.o
 	$$(CC) $$(CFLAGS) $$^ -o $$@ $$(LDFLAGS) $$(DEVICE_LIBS) $$(LDLIBS)
 endef
+$(BUILD)/gpu/%/test_stand_ins$(EXE): LDLIBS += -ldl
 $(eval $(call gpu_precision,float,))
 $(eval $(call gpu_precision,double,-DNNTRAIN_DOUBLE))
 

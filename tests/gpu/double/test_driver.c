@@ -198,27 +198,41 @@ static int stop_at_once(const nnt_progress *progress, void *user) {
     return progress->epoch > 0;
 }
 
-/* So many epochs make "auto" look for a GPU. */
-static void check_refusal(const char *cause) {
+/* So many epochs make "auto" look for a GPU, and so many weights make it want one. */
+static void check_that_auto_takes_the_cpu(const char *reason) {
     nnt_error err = {0};
-    CHECK(nnt_gpu_list(NULL, 0) == 0);
-    CHECK(!nnt_gpu_open("cuda", &err) && CHECK_ERROR(&err, NNT_ERROR_UNSUPPORTED, cause));
-    CHECK(!nnt_gpu_from_cuda(NULL, &err) && CHECK_ERROR(&err, NNT_ERROR_UNSUPPORTED, cause));
     nnt_data *data = surface_data(MOST_ROWS, 0.1, &err);
     nnt_device *device = nnt_gpu_open("auto", &err);
-    nnt_options *options = options_for(device, "algorithm=lm hidden=30 epochs=1000000 patience=0 threads=1", &err);
+    nnt_options *options = options_for(device, "algorithm=lm hidden=200 epochs=1000000 patience=0 threads=1", &err);
     REQUIRE(CHECK_OK(&err));
     nnt_options_for_train(options)->callback = stop_at_once;
     nnt_model *model = nnt_fit(data, nnt_options_for_net(options), nnt_options_for_train(options), &err);
     if (CHECK_OK(&err)) {
         CHECK_TEXT(report_of(model)->device, "cpu");
-        CHECK_TEXT(report_of(model)->device_report->note, "there is no GPU");
+        CHECK_TEXT(report_of(model)->device_report->note, reason);
     }
     nnt_model_free(model);
     nnt_options_free(options);
     nnt_device_free(device);
     nnt_data_free(data);
     nothing_is_left();
+}
+
+static void check_refusal(const char *cause) {
+    nnt_error err = {0};
+    CHECK(nnt_gpu_list(NULL, 0) == 0);
+    CHECK(!nnt_gpu_open("cuda", &err) && CHECK_ERROR(&err, NNT_ERROR_UNSUPPORTED, cause));
+    CHECK(!nnt_gpu_from_cuda(NULL, &err) && CHECK_ERROR(&err, NNT_ERROR_UNSUPPORTED, cause));
+    check_that_auto_takes_the_cpu("there is no GPU");
+}
+
+/* A V100 has compute capability 7.0. The double's targets start at 7.5, as nvrtcGetSupportedArchs of NVRTC 13.0 does,
+ * which toolkit/test_nvrtc.c asks. */
+static void auto_takes_the_cpu_where_nvrtc_has_no_target_for_the_card(void) {
+    fresh_machine();
+    played.architecture = 70;
+    check_that_auto_takes_the_cpu(
+        "auto chose the CPU, since this CUDA Toolkit no longer compiles for compute capability 7.0");
 }
 
 static void a_machine_that_cannot_serve_says_why_and_auto_takes_the_cpu(void) {
@@ -371,6 +385,7 @@ int main(void) {
     RUN(a_runner_serves_again_after_a_failure);
     RUN(too_little_memory_is_an_error_with_a_cure);
     RUN(a_machine_that_cannot_serve_says_why_and_auto_takes_the_cpu);
+    RUN(auto_takes_the_cpu_where_nvrtc_has_no_target_for_the_card);
     RUN(an_unknown_architecture_takes_ptx_or_is_refused);
     RUN(the_filters_steps_run_in_graphs_and_the_host_does_not_wait_for_them);
     RUN(a_committee_trains_on_several_streams_to_the_same_bits);

@@ -74,6 +74,9 @@ static void other_architectures_get_ptx_or_an_error(void) {
     CHECK(CHECK_OK(&err) && CHECK_TEXT(ptx, ".entry lean"));
     nnti_free(ptx);
     CHECK(!compile(source, 30, &err) && CHECK_ERROR(&err, NNT_ERROR_UNSUPPORTED, "compute capability 3.0"));
+#if CUDART_VERSION >= 13000
+    CHECK(!compile(source, 70, &err) && CHECK_ERROR(&err, NNT_ERROR_UNSUPPORTED, "compute capability 7.0"));
+#endif
 }
 
 static void a_failed_build_quotes_the_compiler(void) {
