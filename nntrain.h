@@ -49,7 +49,7 @@
 #define NNT_OFF (-1)             /* as an option: none of it, where the default is some */
 #define NNT_DECAY_BAYESIAN (-2)  /* as the weight decay: find it from the evidence */
 
-#if defined(NNTRAIN_STATIC) && defined(__GNUC__)
+#if defined(NNTRAIN_STATIC) && (defined(__GNUC__) || defined(__clang__))
 #define NNT_API static __attribute__((unused))
 #elif defined(NNTRAIN_STATIC)
 #define NNT_API static
@@ -829,7 +829,7 @@ NNT_API size_t nnt_model_export_memory(const nnt_model *model, void *buffer, siz
 #if defined(NNTRAIN_IMPLEMENTATION) && !defined(NNTI_IMPLEMENTED)
 #define NNTI_IMPLEMENTED
 
-#if !defined(NNTI_FN) && defined(__GNUC__)
+#if !defined(NNTI_FN) && (defined(__GNUC__) || defined(__clang__))
 #define NNTI_FN static __attribute__((unused))
 #elif !defined(NNTI_FN)
 #define NNTI_FN static
@@ -876,7 +876,7 @@ NNT_API size_t nnt_model_export_memory(const nnt_model *model, void *buffer, siz
 #define NNTI_FN extern
 #endif
 
-#if defined(__GNUC__)
+#if defined(__GNUC__) || defined(__clang__)
 #define NNTI_INLINE static inline __attribute__((unused))
 #define NNTI_APART __attribute__((noinline))
 #define NNTI_SHARED static __attribute__((unused, noinline)) /* in a header, but too common and too cold to inline */
@@ -1269,7 +1269,7 @@ NNTI_FN int nnti_group_concur(nnt_group *group, void *bytes, size_t size, nnt_er
  * has no AVX intrinsics. */
 #if defined(NNTRAIN_NO_SIMD) || defined(__TINYC__) || defined(_M_ARM64EC)
 #elif defined(__MINGW32__) && !defined(__clang__)
-#elif (defined(__GNUC__) && defined(__x86_64__)) || (defined(_MSC_VER) && defined(_M_X64) && !defined(__clang__))
+#elif (defined(__GNUC__) && defined(__x86_64__)) || (defined(_MSC_VER) && defined(_M_X64))
 #define NNTI_X86
 #elif (defined(__aarch64__) && defined(__ARM_NEON) && !defined(__AARCH64EB__)) || defined(_M_ARM64)
 #define NNTI_NEON
@@ -1422,6 +1422,10 @@ static int nnti_x86_has(nnt_isa isa) {
 }
 #elif defined(NNTI_X86)
 #include <intrin.h>
+
+#ifdef __clang__
+__attribute__((target("xsave"))) static int nnti_x86_has(nnt_isa isa);
+#endif
 
 static int nnti_x86_has(nnt_isa isa) {
     int basic[4], extended[4];
@@ -2696,7 +2700,7 @@ NNTI_FN const nnti_kernels *nnti_neon_kernels(void);
 #define NNTI_FORCE inline
 #endif
 
-#if defined(__GNUC__)
+#if defined(__GNUC__) || defined(__clang__)
 #define NNTI_NEEDS(features) __attribute__((target(features)))
 #define NNTI_PREFETCH(address) __builtin_prefetch(address, 0, 2)
 #define NNTI_OPAQUE(pointer) __asm__("" : "+r"(pointer)) /* else each address made from it is kept, on the stack */
@@ -2709,7 +2713,24 @@ NNTI_FN const nnti_kernels *nnti_neon_kernels(void);
 #endif
 
 #ifdef NNTI_X86
+/* The intrinsics of AVX2 and AVX-512, whatever the compiler's default target. */
+#ifndef NNTI_INTRINSICS_H
+#define NNTI_INTRINSICS_H
+
 #include <immintrin.h>
+
+/* As clang-cl, clang leaves out those that the command line does not enable. Each of these needs the ones before it. */
+#if defined(_MSC_VER) && defined(__clang__)
+#include <smmintrin.h>
+
+#include <avxintrin.h>
+
+#include <avx2intrin.h>
+#include <avx512fintrin.h>
+#include <fmaintrin.h>
+#endif
+
+#endif
 
 #define NNTI_NAME(name) nnti_avx2_##name
 #define NNTI_ISA NNT_ISA_AVX2
@@ -3722,7 +3743,6 @@ NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
 /* The kernels on AVX-512F. portable.c explains the macros. */
 
 #ifdef NNTI_X86
-#include <immintrin.h>
 
 #define NNTI_NAME(name) nnti_avx512_##name
 #define NNTI_ISA NNT_ISA_AVX512

@@ -48,7 +48,7 @@
 #define NNT_OFF (-1)             /* as an option: none of it, where the default is some */
 #define NNT_DECAY_BAYESIAN (-2)  /* as the weight decay: find it from the evidence */
 
-#if defined(NNTRAIN_STATIC) && defined(__GNUC__)
+#if defined(NNTRAIN_STATIC) && (defined(__GNUC__) || defined(__clang__))
 #define NNT_API static __attribute__((unused))
 #elif defined(NNTRAIN_STATIC)
 #define NNT_API static

@@ -15,7 +15,7 @@
 #define NNTI_FN extern
 #endif
 
-#if defined(__GNUC__)
+#if defined(__GNUC__) || defined(__clang__)
 #define NNTI_INLINE static inline __attribute__((unused))
 #define NNTI_APART __attribute__((noinline))
 #define NNTI_SHARED static __attribute__((unused, noinline)) /* in a header, but too common and too cold to inline */

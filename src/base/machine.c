@@ -23,6 +23,10 @@ static int nnti_x86_has(nnt_isa isa) {
 #elif defined(NNTI_X86)
 #include <intrin.h>
 
+#ifdef __clang__
+__attribute__((target("xsave"))) static int nnti_x86_has(nnt_isa isa);
+#endif
+
 static int nnti_x86_has(nnt_isa isa) {
     int basic[4], extended[4];
     __cpuid(basic, 0);

@@ -8,7 +8,7 @@
  * has no AVX intrinsics. */
 #if defined(NNTRAIN_NO_SIMD) || defined(__TINYC__) || defined(_M_ARM64EC)
 #elif defined(__MINGW32__) && !defined(__clang__)
-#elif (defined(__GNUC__) && defined(__x86_64__)) || (defined(_MSC_VER) && defined(_M_X64) && !defined(__clang__))
+#elif (defined(__GNUC__) && defined(__x86_64__)) || (defined(_MSC_VER) && defined(_M_X64))
 #define NNTI_X86
 #elif (defined(__aarch64__) && defined(__ARM_NEON) && !defined(__AARCH64EB__)) || defined(_M_ARM64)
 #define NNTI_NEON

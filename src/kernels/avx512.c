@@ -2,7 +2,7 @@
 #include "kernels/kernels.h"
 
 #ifdef NNTI_X86
-#include <immintrin.h>
+#include "kernels/intrinsics.h"
 
 #define NNTI_NAME(name) nnti_avx512_##name
 #define NNTI_ISA NNT_ISA_AVX512

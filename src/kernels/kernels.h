@@ -194,7 +194,7 @@ NNTI_FN const nnti_kernels *nnti_neon_kernels(void);
 #define NNTI_FORCE inline
 #endif
 
-#if defined(__GNUC__)
+#if defined(__GNUC__) || defined(__clang__)
 #define NNTI_NEEDS(features) __attribute__((target(features)))
 #define NNTI_PREFETCH(address) __builtin_prefetch(address, 0, 2)
 #define NNTI_OPAQUE(pointer) __asm__("" : "+r"(pointer)) /* else each address made from it is kept, on the stack */
