@@ -32,6 +32,7 @@ if(NNTRAIN_INSTALL)
 
   # Relative, since the prefix may yet change at `cmake --install`.
   file(RELATIVE_PATH PC_INCLUDE "${CMAKE_INSTALL_FULL_DATADIR}/pkgconfig" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
+  string(REPLACE " " "\\ " PC_INCLUDE "${PC_INCLUDE}")
   set(PC_INCLUDE "\${pcfiledir}/${PC_INCLUDE}")
   configure_file(cmake/nntrain.pc.in nntrain.pc @ONLY)
 

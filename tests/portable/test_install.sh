@@ -34,6 +34,29 @@ make_installs_for_pkg_config() {
     equal "$(find 'a stage' -type f)" ''
 }
 
+# pkg-config escapes its flags for a shell to read, as make's does.
+flags_find_the_header() {
+    flags=$(PKG_CONFIG_PATH="$1/share/pkgconfig" pkg-config --cflags nntrain)
+    works sh -c "cc $flags -fsyntax-only user/switches.c"
+}
+
+a_prefix_may_be_relative_or_have_odd_characters() {
+    prepare pkg-config || return
+    # shellcheck disable=SC2088 # as some shells pass it on
+    for prefix in ../near "$PWD/two words" "../R&D's #1|2" '~/at home'; do
+        works env HOME="$PWD" make -C release install CFLAGS=-O0 PREFIX="$prefix" || return
+        flags_find_the_header "$PWD/${prefix##*/}"
+        works env HOME="$PWD" make -C release uninstall PREFIX="$prefix"
+        equal "$(find "${prefix##*/}" -type f)" ''
+    done
+}
+
+cmake_writes_flags_for_paths_with_spaces() {
+    prepare cmake pkg-config || return
+    works cmake -S release -B building -DNNTRAIN_CLI=OFF -DCMAKE_INSTALL_INCLUDEDIR='our headers' || return
+    works cmake --install building --prefix "$PWD/two words" && flags_find_the_header "$PWD/two words"
+}
+
 cmake_installs_from_an_archive_for_find_package() {
     prepare cmake mpicc || return
     git -C release archive --prefix=source/ HEAD | tar -xf -
@@ -54,4 +77,5 @@ fetch_content_brings_the_headers_alone() {
 }
 
 run_tests make_installs_for_pkg_config cmake_installs_from_an_archive_for_find_package \
-    fetch_content_brings_the_headers_alone
+    fetch_content_brings_the_headers_alone a_prefix_may_be_relative_or_have_odd_characters \
+    cmake_writes_flags_for_paths_with_spaces
