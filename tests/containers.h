@@ -21,7 +21,8 @@ static inline void put_system_file(const char *name, const char *text) {
     }
     FILE *file = fopen(path, "w");
     REQUIRE(file);
-    CHECK((fputs(text, file) >= 0) & (fclose(file) == 0));
+    CHECK(fputs(text, file) >= 0);
+    CHECK(fclose(file) == 0);
 }
 
 /* Starts a system of that name, in which the process belongs to these groups. */
