@@ -1344,8 +1344,8 @@ NNTI_FN size_t nnti_vformat(char *out, size_t size, size_t longest, const char *
 
 /* Writes an amount of memory, such as "19 GB", and returns it. It has three digits, or as many as tell it from the
  * amount `beside` it in a message, which is 0 for none. */
-enum { NNTI_AMOUNT_SIZE = 32 };
-NNTI_FN const char *nnti_amount(char out[NNTI_AMOUNT_SIZE], double bytes, double beside);
+enum { NNTI_BYTES_SIZE = 32 };
+NNTI_FN const char *nnti_format_bytes(char out[NNTI_BYTES_SIZE], double bytes, double beside);
 
 NNTI_FN char *nnti_copy_text(const char *text, size_t length, nnt_error *err);
 NNTI_FN char *nnti_copy_string(const char *text, nnt_error *err); /* NULL for NULL */
@@ -1624,9 +1624,9 @@ NNTI_FN NNTI_APART void *nnti_alloc_unset(size_t count, size_t size, nnt_error *
     size_t bytes = nnti_add(nnti_mul(count, size), NNTI_ALIGNMENT);
     unsigned char *raw = bytes > NNTI_NONE / 2 ? NULL : (unsigned char *)NNTRAIN_MALLOC(bytes);
     if (!raw) {
-        char needed[NNTI_AMOUNT_SIZE];
+        char needed[NNTI_BYTES_SIZE];
         nnti_fail(err, NNT_ERROR_MEMORY, "out of memory: %s are needed",
-                  nnti_amount(needed, (double)count * (double)size, 0));
+                  nnti_format_bytes(needed, (double)count * (double)size, 0));
         return NULL;
     }
     size_t shift = NNTI_ALIGNMENT - (size_t)((uintptr_t)raw % NNTI_ALIGNMENT);
@@ -2413,18 +2413,18 @@ NNTI_FN size_t nnti_format(char *out, size_t size, const char *format, ...) {
     return length;
 }
 
-static const char *nnti_round_amount(char out[NNTI_AMOUNT_SIZE], double bytes, int digits) {
+static const char *nnti_round_amount(char out[NNTI_BYTES_SIZE], double bytes, int digits) {
     static const char *const units[] = {"bytes", "kB", "MB", "GB", "TB", "PB", "EB"};
     size_t unit = 0;
     for (; bytes >= 999.5 && unit + 1 < NNTI_COUNT(units); unit++) bytes /= 1000;
     char number[NNTI_NUMBER_SIZE];
     nnti_format_number(number, bytes, digits);
-    nnti_format(out, NNTI_AMOUNT_SIZE, "%s %s", number, units[unit]);
+    nnti_format(out, NNTI_BYTES_SIZE, "%s %s", number, units[unit]);
     return out;
 }
 
-NNTI_FN const char *nnti_amount(char out[NNTI_AMOUNT_SIZE], double bytes, double beside) {
-    char other[NNTI_AMOUNT_SIZE];
+NNTI_FN const char *nnti_format_bytes(char out[NNTI_BYTES_SIZE], double bytes, double beside) {
+    char other[NNTI_BYTES_SIZE];
     for (int digits = 3; digits < 16; digits++)
         if (strcmp(nnti_round_amount(out, bytes, digits), nnti_round_amount(other, beside, digits)) != 0) break;
     return out;
@@ -13094,13 +13094,13 @@ NNTI_FN void nnti_streams_open(nnti_cpu_state *state, nnt_error *err) {
     nnti_carver carver = {NULL, 0};
     nnti_streams_carve(state, &carver);
     const double bytes = (double)carver.used, limit = nnti_cpu_memory_limit(state->cpu);
-    char needed[NNTI_AMOUNT_SIZE], allowed[NNTI_AMOUNT_SIZE];
+    char needed[NNTI_BYTES_SIZE], allowed[NNTI_BYTES_SIZE];
     if (bytes > limit)
         nnti_fail(err, NNT_ERROR_MEMORY,
                   "%zu weights in %zu streams need %s, and may have %s; use %sfewer --streams, a "
                   "shorter --window or a smaller net",
-                  state->net->weight_count, objective->streams, nnti_amount(needed, bytes, limit),
-                  nnti_amount(allowed, limit, bytes), objective->kalman ? "--decouple 1024, " : "");
+                  state->net->weight_count, objective->streams, nnti_format_bytes(needed, bytes, limit),
+                  nnti_format_bytes(allowed, limit, bytes), objective->kalman ? "--decouple 1024, " : "");
     carver.memory = (char *)nnti_alloc(carver.used, 1, err);
     carver.used = 0;
     nnti_streams *s = state->streams = nnti_streams_carve(state, &carver);
@@ -13299,13 +13299,13 @@ NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err) {
     system->order = system->dual ? residuals : weights;
     if (!system->dual && !state->net->reach) nnti_primal_open(state, err);
     const size_t alone = nnti_system_carve(state, NULL, 1), shared = nnti_system_carve(state, NULL, threads);
-    char needed[NNTI_AMOUNT_SIZE], allowed[NNTI_AMOUNT_SIZE];
+    char needed[NNTI_BYTES_SIZE], allowed[NNTI_BYTES_SIZE];
     if ((double)alone > limit)
         nnti_fail(err, NNT_ERROR_MEMORY,
                   "Levenberg-Marquardt needs %s for %zu weights and %zu residuals, and may have %s; use "
                   "--algorithm adam or a smaller net%s",
-                  nnti_amount(needed, (double)alone, limit), weights, residuals,
-                  nnti_amount(allowed, limit, (double)alone),
+                  nnti_format_bytes(needed, (double)alone, limit), weights, residuals,
+                  nnti_format_bytes(allowed, limit, (double)alone),
                   state->net->mask || state->net->reach ? "" : ", or a --batch of fewer rows");
     if (err->status) return;
     system->threads = (double)shared <= limit ? threads : 1;
@@ -17851,7 +17851,7 @@ static int nnti_repeats_header(const nnti_row_reader *reader) {
 static void nnti_reshape_row(nnti_row_reader *reader, nnt_error *err) {
     const nnti_table *table = reader->table;
     nnti_record *record = &reader->record;
-    if (reader->fields.lists) nnti_spread_lists(&table->reading->shape, &reader->fields, record, err);
+    nnti_spread_lists(&table->reading->shape, &reader->fields, record, err);
     nnti_field *fields = reader->fields.items;
     if (record->first) memmove(fields, fields + record->first, record->count * sizeof *fields);
     if (record->filled <= table->width) return;
@@ -17921,7 +17921,7 @@ static void nnti_start_block(nnti_row_reader *reader, nnt_error *err) {
 static void nnti_take_record(nnti_row_reader *reader, nnt_error *err) {
     const nnti_record *record = &reader->record;
     size_t signs;
-    nnti_reshape_row(reader, err);
+    if (reader->fields.lists || record->filled > reader->table->width) nnti_reshape_row(reader, err);
     if (record->comment || nnti_is_commented_out(reader, err)) {
         if (!reader->comments++) reader->first_comment = record->line;
     } else if (!record->filled) {
@@ -17929,7 +17929,7 @@ static void nnti_take_record(nnti_row_reader *reader, nnt_error *err) {
         else reader->blank_lines++;
     } else if (nnti_repeats_header(reader)) {
         reader->headers++;
-    } else if (nnti_take_heading(reader, err)) {
+    } else if (!nnti_is_digit(*reader->fields.items->text) && nnti_take_heading(reader, err)) {
         return;
     } else if ((signs = nnti_remark_signs(reader, err)) != 0) {
         reader->signs += signs + reader->empty_rows + reader->blank_lines;
@@ -26579,10 +26579,11 @@ NNTI_FN void nnti_export_onnx(nnti_export *e) {
         nnti_proto_wrap(e, 2, value);
         nnti_proto_wrap(e, 14, start);
     }
-    char size[NNTI_AMOUNT_SIZE], most[NNTI_AMOUNT_SIZE];
+    char size[NNTI_BYTES_SIZE], most[NNTI_BYTES_SIZE];
     if (e->out.size > INT32_MAX)
         nnti_fail(e->err, NNT_ERROR_UNSUPPORTED, "the model takes %s as ONNX, whose files end at %s",
-                  nnti_amount(size, (double)e->out.size, INT32_MAX), nnti_amount(most, INT32_MAX, (double)e->out.size));
+                  nnti_format_bytes(size, (double)e->out.size, INT32_MAX),
+                  nnti_format_bytes(most, INT32_MAX, (double)e->out.size));
 }
 /* Writing protocol buffers, and the nodes and constants of an ONNX graph in them. */
 

@@ -4,9 +4,9 @@
 #include "fits.h"
 
 static void check_amounts(double a, double b, const char *want_a, const char *want_b) {
-    char text[NNTI_AMOUNT_SIZE];
-    if (CHECK_TEXT(nnti_amount(text, a, b), want_a)) CHECK(strcmp(text, want_a) == 0);
-    if (CHECK_TEXT(nnti_amount(text, b, a), want_b)) CHECK(strcmp(text, want_b) == 0);
+    char text[NNTI_BYTES_SIZE];
+    if (CHECK_TEXT(nnti_format_bytes(text, a, b), want_a)) CHECK(strcmp(text, want_a) == 0);
+    if (CHECK_TEXT(nnti_format_bytes(text, b, a), want_b)) CHECK(strcmp(text, want_b) == 0);
 }
 
 static void amounts_have_units_and_the_digits_to_differ(void) {

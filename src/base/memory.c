@@ -15,9 +15,9 @@ NNTI_FN NNTI_APART void *nnti_alloc_unset(size_t count, size_t size, nnt_error *
     size_t bytes = nnti_add(nnti_mul(count, size), NNTI_ALIGNMENT);
     unsigned char *raw = bytes > NNTI_NONE / 2 ? NULL : (unsigned char *)NNTRAIN_MALLOC(bytes);
     if (!raw) {
-        char needed[NNTI_AMOUNT_SIZE];
+        char needed[NNTI_BYTES_SIZE];
         nnti_fail(err, NNT_ERROR_MEMORY, "out of memory: %s are needed",
-                  nnti_amount(needed, (double)count * (double)size, 0));
+                  nnti_format_bytes(needed, (double)count * (double)size, 0));
         return NULL;
     }
     size_t shift = NNTI_ALIGNMENT - (size_t)((uintptr_t)raw % NNTI_ALIGNMENT);

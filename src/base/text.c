@@ -97,18 +97,18 @@ NNTI_FN size_t nnti_format(char *out, size_t size, const char *format, ...) {
     return length;
 }
 
-static const char *nnti_round_amount(char out[NNTI_AMOUNT_SIZE], double bytes, int digits) {
+static const char *nnti_round_amount(char out[NNTI_BYTES_SIZE], double bytes, int digits) {
     static const char *const units[] = {"bytes", "kB", "MB", "GB", "TB", "PB", "EB"};
     size_t unit = 0;
     for (; bytes >= 999.5 && unit + 1 < NNTI_COUNT(units); unit++) bytes /= 1000;
     char number[NNTI_NUMBER_SIZE];
     nnti_format_number(number, bytes, digits);
-    nnti_format(out, NNTI_AMOUNT_SIZE, "%s %s", number, units[unit]);
+    nnti_format(out, NNTI_BYTES_SIZE, "%s %s", number, units[unit]);
     return out;
 }
 
-NNTI_FN const char *nnti_amount(char out[NNTI_AMOUNT_SIZE], double bytes, double beside) {
-    char other[NNTI_AMOUNT_SIZE];
+NNTI_FN const char *nnti_format_bytes(char out[NNTI_BYTES_SIZE], double bytes, double beside) {
+    char other[NNTI_BYTES_SIZE];
     for (int digits = 3; digits < 16; digits++)
         if (strcmp(nnti_round_amount(out, bytes, digits), nnti_round_amount(other, beside, digits)) != 0) break;
     return out;

@@ -13,8 +13,8 @@ NNTI_FN size_t nnti_vformat(char *out, size_t size, size_t longest, const char *
 
 /* Writes an amount of memory, such as "19 GB", and returns it. It has three digits, or as many as tell it from the
  * amount `beside` it in a message, which is 0 for none. */
-enum { NNTI_AMOUNT_SIZE = 32 };
-NNTI_FN const char *nnti_amount(char out[NNTI_AMOUNT_SIZE], double bytes, double beside);
+enum { NNTI_BYTES_SIZE = 32 };
+NNTI_FN const char *nnti_format_bytes(char out[NNTI_BYTES_SIZE], double bytes, double beside);
 
 NNTI_FN char *nnti_copy_text(const char *text, size_t length, nnt_error *err);
 NNTI_FN char *nnti_copy_string(const char *text, nnt_error *err); /* NULL for NULL */

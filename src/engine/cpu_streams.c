@@ -36,13 +36,13 @@ NNTI_FN void nnti_streams_open(nnti_cpu_state *state, nnt_error *err) {
     nnti_carver carver = {NULL, 0};
     nnti_streams_carve(state, &carver);
     const double bytes = (double)carver.used, limit = nnti_cpu_memory_limit(state->cpu);
-    char needed[NNTI_AMOUNT_SIZE], allowed[NNTI_AMOUNT_SIZE];
+    char needed[NNTI_BYTES_SIZE], allowed[NNTI_BYTES_SIZE];
     if (bytes > limit)
         nnti_fail(err, NNT_ERROR_MEMORY,
                   "%zu weights in %zu streams need %s, and may have %s; use %sfewer --streams, a "
                   "shorter --window or a smaller net",
-                  state->net->weight_count, objective->streams, nnti_amount(needed, bytes, limit),
-                  nnti_amount(allowed, limit, bytes), objective->kalman ? "--decouple 1024, " : "");
+                  state->net->weight_count, objective->streams, nnti_format_bytes(needed, bytes, limit),
+                  nnti_format_bytes(allowed, limit, bytes), objective->kalman ? "--decouple 1024, " : "");
     carver.memory = (char *)nnti_alloc(carver.used, 1, err);
     carver.used = 0;
     nnti_streams *s = state->streams = nnti_streams_carve(state, &carver);

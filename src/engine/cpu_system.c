@@ -35,13 +35,13 @@ NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err) {
     system->order = system->dual ? residuals : weights;
     if (!system->dual && !state->net->reach) nnti_primal_open(state, err);
     const size_t alone = nnti_system_carve(state, NULL, 1), shared = nnti_system_carve(state, NULL, threads);
-    char needed[NNTI_AMOUNT_SIZE], allowed[NNTI_AMOUNT_SIZE];
+    char needed[NNTI_BYTES_SIZE], allowed[NNTI_BYTES_SIZE];
     if ((double)alone > limit)
         nnti_fail(err, NNT_ERROR_MEMORY,
                   "Levenberg-Marquardt needs %s for %zu weights and %zu residuals, and may have %s; use "
                   "--algorithm adam or a smaller net%s",
-                  nnti_amount(needed, (double)alone, limit), weights, residuals,
-                  nnti_amount(allowed, limit, (double)alone),
+                  nnti_format_bytes(needed, (double)alone, limit), weights, residuals,
+                  nnti_format_bytes(allowed, limit, (double)alone),
                   state->net->mask || state->net->reach ? "" : ", or a --batch of fewer rows");
     if (err->status) return;
     system->threads = (double)shared <= limit ? threads : 1;

@@ -250,8 +250,9 @@ NNTI_FN void nnti_export_onnx(nnti_export *e) {
         nnti_proto_wrap(e, 2, value);
         nnti_proto_wrap(e, 14, start);
     }
-    char size[NNTI_AMOUNT_SIZE], most[NNTI_AMOUNT_SIZE];
+    char size[NNTI_BYTES_SIZE], most[NNTI_BYTES_SIZE];
     if (e->out.size > INT32_MAX)
         nnti_fail(e->err, NNT_ERROR_UNSUPPORTED, "the model takes %s as ONNX, whose files end at %s",
-                  nnti_amount(size, (double)e->out.size, INT32_MAX), nnti_amount(most, INT32_MAX, (double)e->out.size));
+                  nnti_format_bytes(size, (double)e->out.size, INT32_MAX),
+                  nnti_format_bytes(most, INT32_MAX, (double)e->out.size));
 }

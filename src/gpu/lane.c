@@ -80,11 +80,11 @@ NNTI_FN void nnti_lane_reserve(nnti_lane *lane, nnti_room *room, size_t count, s
                  left = lease->budget - lease->used + (double)room->size;
     const double most = fmin(fmin(left, lease->driver->largest), (double)NNTI_MOST_NUMBERS * (double)size);
     if (bytes <= (double)room->size || lane->err->status) return;
-    char needed[NNTI_AMOUNT_SIZE], allowed[NNTI_AMOUNT_SIZE];
+    char needed[NNTI_BYTES_SIZE], allowed[NNTI_BYTES_SIZE];
     if (bytes > most)
         nnti_fail(lane->err, NNT_ERROR_MEMORY, "%s would take %s on %s, which has %s %s; use a smaller net, %s", what,
-                  nnti_amount(needed, bytes, most), lease->driver->info.name, nnti_amount(allowed, floor(most), bytes),
-                  most < left ? "in one buffer" : "left",
+                  nnti_format_bytes(needed, bytes, most), lease->driver->info.name,
+                  nnti_format_bytes(allowed, floor(most), bytes), most < left ? "in one buffer" : "left",
                   most < left ? "or the CPU" : "more --device-memory, or the CPU");
     void *larger = lane->ops->allocate(lease->driver, (size_t)bytes, lane->err);
     if (!larger) return;

@@ -249,7 +249,7 @@ static int nnti_repeats_header(const nnti_row_reader *reader) {
 static void nnti_reshape_row(nnti_row_reader *reader, nnt_error *err) {
     const nnti_table *table = reader->table;
     nnti_record *record = &reader->record;
-    if (reader->fields.lists) nnti_spread_lists(&table->reading->shape, &reader->fields, record, err);
+    nnti_spread_lists(&table->reading->shape, &reader->fields, record, err);
     nnti_field *fields = reader->fields.items;
     if (record->first) memmove(fields, fields + record->first, record->count * sizeof *fields);
     if (record->filled <= table->width) return;
@@ -319,7 +319,7 @@ static void nnti_start_block(nnti_row_reader *reader, nnt_error *err) {
 static void nnti_take_record(nnti_row_reader *reader, nnt_error *err) {
     const nnti_record *record = &reader->record;
     size_t signs;
-    nnti_reshape_row(reader, err);
+    if (reader->fields.lists || record->filled > reader->table->width) nnti_reshape_row(reader, err);
     if (record->comment || nnti_is_commented_out(reader, err)) {
         if (!reader->comments++) reader->first_comment = record->line;
     } else if (!record->filled) {
@@ -327,7 +327,7 @@ static void nnti_take_record(nnti_row_reader *reader, nnt_error *err) {
         else reader->blank_lines++;
     } else if (nnti_repeats_header(reader)) {
         reader->headers++;
-    } else if (nnti_take_heading(reader, err)) {
+    } else if (!nnti_is_digit(*reader->fields.items->text) && nnti_take_heading(reader, err)) {
         return;
     } else if ((signs = nnti_remark_signs(reader, err)) != 0) {
         reader->signs += signs + reader->empty_rows + reader->blank_lines;
