@@ -15629,7 +15629,16 @@ NNTI_INLINE int nnti_has_comment_mark(const nnti_field *field) {
 NNTI_FN int nnti_starts_comment(const char *text, const char *end);
 
 /* Adds a field to the list, as the record's last. */
-NNTI_FN void nnti_add_field(nnti_fields *fields, nnti_record *record, nnti_field field, nnt_error *err);
+NNTI_INLINE void nnti_add_field(nnti_fields *fields, nnti_record *record, nnti_field field, nnt_error *err) {
+    if (fields->count == fields->capacity) {
+        void *items = nnti_grow(fields->items, &fields->capacity, fields->count + 1, sizeof field, err);
+        if (!items) return;
+        fields->items = (nnti_field *)items;
+    }
+    fields->items[fields->count++] = field;
+    record->count++;
+    if (field.length) record->filled = record->count;
+}
 
 /* Adds the fields of the record at `text` to the list, sets all of `record` but `line`, and returns where the next
  * starts. Unless the text is `final`, a record that may go on past `end` gives NULL, as does a failure. Splitting
@@ -16924,8 +16933,8 @@ static const char *nnti_find_line_end(const char *c, const char *end) {
 }
 
 static const char *nnti_find_field_end(const char *c, const char *end, char separator) {
-    int other = separator == NNTI_WHITE_SPACE ? '\t' : separator;
-    while (c < end && *c != separator && *c != other && !nnti_is_line_end(*c)) c++;
+    const char blank = (char)(separator == NNTI_WHITE_SPACE ? '\t' : '\n');
+    while (c < end && *c != separator && (*c > '\r' || (*c != blank && !nnti_is_line_end(*c)))) c++;
     return c;
 }
 
@@ -16963,17 +16972,6 @@ static const char *nnti_take_quoted(const char *open, const char *end, char sepa
     field->length = (size_t)((field->quoted ? c : stop) - field->text);
     if (!field->quoted && breaks) record->broken = 1;
     return stop;
-}
-
-NNTI_FN void nnti_add_field(nnti_fields *fields, nnti_record *record, nnti_field field, nnt_error *err) {
-    if (fields->count == fields->capacity) {
-        void *items = nnti_grow(fields->items, &fields->capacity, fields->count + 1, sizeof field, err);
-        if (!items) return;
-        fields->items = (nnti_field *)items;
-    }
-    fields->items[fields->count++] = field;
-    record->count++;
-    if (field.length) record->filled = record->count;
 }
 
 /* Adds the items of a field such as (1, 2), "[1 2]" or ((1 2) (3 4)), and returns its end; or NULL for any other. The
@@ -17128,9 +17126,11 @@ static uint32_t nnti_from_windows_1252(unsigned char byte) {
 NNTI_FN nnti_slice nnti_field_text(const nnti_field *field, nnti_buffer *scratch, nnt_error *err) {
     const unsigned char *text = (const unsigned char *)field->text, *end = text + field->length;
     nnti_slice slice = {field->text, field->length};
-    int utf8 = nnti_is_utf8(text, end), plain = utf8;
-    for (const unsigned char *c = text; c < end; c++) plain &= *c && *c != '"';
-    if (plain) return slice;
+    const unsigned char *odd = text;
+    while (odd < end && *odd && *odd < 0x80 && *odd != '"') odd++;
+    if (odd == end) return slice;
+    const int utf8 = nnti_is_utf8(odd, end);
+    if (utf8 && !memchr(text, 0, field->length) && !memchr(text, '"', field->length)) return slice;
     scratch->size = 0;
     for (const unsigned char *c = text; c < end; c += 1 + (*c == '"' && field->quoted)) {
         char character[4] = {(char)*c};
@@ -17807,7 +17807,8 @@ static size_t nnti_remark_signs(nnti_row_reader *reader, nnt_error *err) {
     const nnti_field *fields = reader->fields.items;
     size_t c = 0;
     while (!fields[c].length) c++;
-    if (nnti_is_digit(*fields[c].text) && nnti_record_fits(reader)) return 0;
+    const int key = reader->record.filled > 1 && nnti_is_digit(fields[c].text[fields[c].length - 1]);
+    if ((key || nnti_is_digit(*fields[c].text)) && nnti_record_fits(reader)) return 0;
     nnti_slice text = nnti_cell_text(&fields[c], &reader->scratch, err);
     if (c < table->width && nnti_names_find(&table->columns[c].words, text.text, text.length) != NNTI_NONE &&
         nnti_record_fits(reader))
@@ -17877,13 +17878,13 @@ NNTI_FN nnti_slice nnti_first_word(const nnti_field *field) {
 /* Takes a line of text that cannot be a row, or that opens as one above the rows did where they open with values. */
 static int nnti_take_heading(nnti_row_reader *reader, nnt_error *err) {
     nnti_table *table = reader->table;
+    const int fits = nnti_record_fits(reader);
+    if (nnti_is_digit(*reader->fields.items->text) || (!table->opens_plainly && (fits || reader->record.filled > 1)))
+        return 0;
     const nnti_slice word = nnti_first_word(reader->fields.items);
     const nnti_names *words = &table->columns[0].words;
-    const int fits = nnti_record_fits(reader);
     if (!word.length || (fits && nnti_names_find(&table->headings, word.text, word.length) == NNTI_NONE)) return 0;
-    if (!table->opens_plainly &&
-        (fits || reader->record.filled > 1 || (words->count && strncmp(words->items[0], word.text, word.length) == 0)))
-        return 0;
+    if (!table->opens_plainly && words->count && strncmp(words->items[0], word.text, word.length) == 0) return 0;
     const nnti_slice text = nnti_cell_text(reader->fields.items, &reader->scratch, err);
     if (nnti_type_of(text, 0, table->reading->markers) != NNTI_CELL_WORD || nnti_tells_of_fault(text) ||
         nnti_names_find(words, text.text, text.length) != NNTI_NONE ||
@@ -17929,7 +17930,7 @@ static void nnti_take_record(nnti_row_reader *reader, nnt_error *err) {
         else reader->blank_lines++;
     } else if (nnti_repeats_header(reader)) {
         reader->headers++;
-    } else if (!nnti_is_digit(*reader->fields.items->text) && nnti_take_heading(reader, err)) {
+    } else if (nnti_take_heading(reader, err)) {
         return;
     } else if ((signs = nnti_remark_signs(reader, err)) != 0) {
         reader->signs += signs + reader->empty_rows + reader->blank_lines;

@@ -17,8 +17,8 @@ static const char *nnti_find_line_end(const char *c, const char *end) {
 }
 
 static const char *nnti_find_field_end(const char *c, const char *end, char separator) {
-    int other = separator == NNTI_WHITE_SPACE ? '\t' : separator;
-    while (c < end && *c != separator && *c != other && !nnti_is_line_end(*c)) c++;
+    const char blank = (char)(separator == NNTI_WHITE_SPACE ? '\t' : '\n');
+    while (c < end && *c != separator && (*c > '\r' || (*c != blank && !nnti_is_line_end(*c)))) c++;
     return c;
 }
 
@@ -56,17 +56,6 @@ static const char *nnti_take_quoted(const char *open, const char *end, char sepa
     field->length = (size_t)((field->quoted ? c : stop) - field->text);
     if (!field->quoted && breaks) record->broken = 1;
     return stop;
-}
-
-NNTI_FN void nnti_add_field(nnti_fields *fields, nnti_record *record, nnti_field field, nnt_error *err) {
-    if (fields->count == fields->capacity) {
-        void *items = nnti_grow(fields->items, &fields->capacity, fields->count + 1, sizeof field, err);
-        if (!items) return;
-        fields->items = (nnti_field *)items;
-    }
-    fields->items[fields->count++] = field;
-    record->count++;
-    if (field.length) record->filled = record->count;
 }
 
 /* Adds the items of a field such as (1, 2), "[1 2]" or ((1 2) (3 4)), and returns its end; or NULL for any other. The
@@ -221,9 +210,11 @@ static uint32_t nnti_from_windows_1252(unsigned char byte) {
 NNTI_FN nnti_slice nnti_field_text(const nnti_field *field, nnti_buffer *scratch, nnt_error *err) {
     const unsigned char *text = (const unsigned char *)field->text, *end = text + field->length;
     nnti_slice slice = {field->text, field->length};
-    int utf8 = nnti_is_utf8(text, end), plain = utf8;
-    for (const unsigned char *c = text; c < end; c++) plain &= *c && *c != '"';
-    if (plain) return slice;
+    const unsigned char *odd = text;
+    while (odd < end && *odd && *odd < 0x80 && *odd != '"') odd++;
+    if (odd == end) return slice;
+    const int utf8 = nnti_is_utf8(odd, end);
+    if (utf8 && !memchr(text, 0, field->length) && !memchr(text, '"', field->length)) return slice;
     scratch->size = 0;
     for (const unsigned char *c = text; c < end; c += 1 + (*c == '"' && field->quoted)) {
         char character[4] = {(char)*c};

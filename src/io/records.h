@@ -52,7 +52,16 @@ NNTI_INLINE int nnti_has_comment_mark(const nnti_field *field) {
 NNTI_FN int nnti_starts_comment(const char *text, const char *end);
 
 /* Adds a field to the list, as the record's last. */
-NNTI_FN void nnti_add_field(nnti_fields *fields, nnti_record *record, nnti_field field, nnt_error *err);
+NNTI_INLINE void nnti_add_field(nnti_fields *fields, nnti_record *record, nnti_field field, nnt_error *err) {
+    if (fields->count == fields->capacity) {
+        void *items = nnti_grow(fields->items, &fields->capacity, fields->count + 1, sizeof field, err);
+        if (!items) return;
+        fields->items = (nnti_field *)items;
+    }
+    fields->items[fields->count++] = field;
+    record->count++;
+    if (field.length) record->filled = record->count;
+}
 
 /* Adds the fields of the record at `text` to the list, sets all of `record` but `line`, and returns where the next
  * starts. Unless the text is `final`, a record that may go on past `end` gives NULL, as does a failure. Splitting

@@ -205,7 +205,8 @@ static size_t nnti_remark_signs(nnti_row_reader *reader, nnt_error *err) {
     const nnti_field *fields = reader->fields.items;
     size_t c = 0;
     while (!fields[c].length) c++;
-    if (nnti_is_digit(*fields[c].text) && nnti_record_fits(reader)) return 0;
+    const int key = reader->record.filled > 1 && nnti_is_digit(fields[c].text[fields[c].length - 1]);
+    if ((key || nnti_is_digit(*fields[c].text)) && nnti_record_fits(reader)) return 0;
     nnti_slice text = nnti_cell_text(&fields[c], &reader->scratch, err);
     if (c < table->width && nnti_names_find(&table->columns[c].words, text.text, text.length) != NNTI_NONE &&
         nnti_record_fits(reader))
@@ -275,13 +276,13 @@ NNTI_FN nnti_slice nnti_first_word(const nnti_field *field) {
 /* Takes a line of text that cannot be a row, or that opens as one above the rows did where they open with values. */
 static int nnti_take_heading(nnti_row_reader *reader, nnt_error *err) {
     nnti_table *table = reader->table;
+    const int fits = nnti_record_fits(reader);
+    if (nnti_is_digit(*reader->fields.items->text) || (!table->opens_plainly && (fits || reader->record.filled > 1)))
+        return 0;
     const nnti_slice word = nnti_first_word(reader->fields.items);
     const nnti_names *words = &table->columns[0].words;
-    const int fits = nnti_record_fits(reader);
     if (!word.length || (fits && nnti_names_find(&table->headings, word.text, word.length) == NNTI_NONE)) return 0;
-    if (!table->opens_plainly &&
-        (fits || reader->record.filled > 1 || (words->count && strncmp(words->items[0], word.text, word.length) == 0)))
-        return 0;
+    if (!table->opens_plainly && words->count && strncmp(words->items[0], word.text, word.length) == 0) return 0;
     const nnti_slice text = nnti_cell_text(reader->fields.items, &reader->scratch, err);
     if (nnti_type_of(text, 0, table->reading->markers) != NNTI_CELL_WORD || nnti_tells_of_fault(text) ||
         nnti_names_find(words, text.text, text.length) != NNTI_NONE ||
@@ -327,7 +328,7 @@ static void nnti_take_record(nnti_row_reader *reader, nnt_error *err) {
         else reader->blank_lines++;
     } else if (nnti_repeats_header(reader)) {
         reader->headers++;
-    } else if (!nnti_is_digit(*reader->fields.items->text) && nnti_take_heading(reader, err)) {
+    } else if (nnti_take_heading(reader, err)) {
         return;
     } else if ((signs = nnti_remark_signs(reader, err)) != 0) {
         reader->signs += signs + reader->empty_rows + reader->blank_lines;
