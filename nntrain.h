@@ -23197,15 +23197,18 @@ static nnti_census nnti_take_census(const nnti_overview *s, const nnti_record *r
     return census;
 }
 
-/* The later half of the usual records stands for the data. */
+/* The later half of the usual records stands for the data, as far as they follow the last line of words. */
 static void nnti_find_typed_columns(nnti_overview *s) {
     const nnti_sample *sample = s->sample;
-    size_t usual = 0, first = sample->count;
+    size_t usual = 0, valued = 0, first = sample->count;
     for (size_t r = 0; r < sample->count; r++)
         usual += sample->records[r].count == sample->usual && sample->records[r].filled;
     for (size_t seen = 0; seen < (usual + 1) / 2;) {
         const nnti_record *record = &sample->records[--first];
         if (record->count != sample->usual || !record->filled) continue;
+        const nnti_census census = nnti_take_census(s, record);
+        if (valued > 2 && !census.values && census.words >= s->width && ++first) break;
+        valued += census.values > census.words;
         s->width = nnti_max(s->width, record->filled);
         seen++;
     }
@@ -23425,7 +23428,9 @@ static size_t nnti_best_header(const nnti_overview *s) {
         if (lone && nnti_word_recurs(s, record)) continue;
         size_t merit = nnti_header_merit(s, record);
         if (merit < best_merit + (size_t)(lone && r && best == r - 1 && nnti_may_be_stray(s, record))) continue;
-        best = r && nnti_numbers_channels(s, record - 1, record) ? r - 1 : r;
+        size_t above = r - (r > 0);
+        while (above && !s->sample->records[above].filled) above--;
+        best = nnti_numbers_channels(s, &s->sample->records[above], record) ? above : r;
         best_merit = merit;
     }
     return best;
@@ -23578,7 +23583,7 @@ static void nnti_take_declared_names(const nnti_overview *s, nnti_record *record
             nnti_add_field(&s->sample->fields, &names, name, s->err);
             c += name.length + 2;
         }
-        if (names.count != s->width || c + 1 < end) return;
+        if (names.count != s->width || c + strspn(c, ")] ,;\t") < end) return;
     } else {
         return;
     }
@@ -23635,7 +23640,7 @@ static void nnti_pass_text(const nnti_overview *s, nnti_table_layout *layout) {
         const nnti_census census = nnti_take_census(s, record);
         const int fits = nnti_spans_table(s, record) && (record->filled > 1 || s->width == 1);
         const int word = layout->opens_plainly && nnti_opens_with_word(s, record);
-        if (!census.cells) continue;
+        if (!census.cells || (fits && word && s->opens_empty && !layout->header.count)) continue;
         if (fits ? !word || !s->typed[0] || nnti_word_recurs(s, record) : !word && census.misfits <= census.values)
             break;
         fitting += (size_t)fits;
@@ -23670,7 +23675,7 @@ static void nnti_place_header(const nnti_overview *s, nnti_table_layout *layout)
     layout->top = header;
     layout->body = header + 1;
     for (size_t r = header + 1; r < nnti_min(sample->count, header + 4); r++) {
-        if (!sample->records[r].count) continue;
+        if (!sample->records[r].filled) continue;
         if (!nnti_is_units_row(s, &sample->records[r])) break;
         if (!layout->units_line) layout->units_line = sample->records[r].line;
         layout->body = r + 1;
@@ -25137,7 +25142,7 @@ static void nnti_clear_settings(nnti_table *table, size_t c, nnt_error *err) {
     if (length > 100 || length + 2 > data->info.rows || (c && nnti_spare_length(table, first, 0))) return;
     for (size_t r = 0; r < length; r++) cells += nnti_bits(nnti_row(data, r)[c]) != nnti_bits(nnti_nan());
     while (end < table->width && nnti_spare_length(table, end, 0) <= length) end++;
-    if (cells != table->columns[c].words.count || end == c + 1 || end - first == table->width) return;
+    if (cells > table->columns[c].words.count || end == c + 1 || end - first == table->width) return;
     for (size_t i = first; i < end; i++) {
         for (size_t r = 0; r < length; r++) nnti_row(data, r)[i] = nnti_nan();
         nnti_names_free(&table->columns[i].words);

@@ -272,7 +272,7 @@ static void nnti_clear_settings(nnti_table *table, size_t c, nnt_error *err) {
     if (length > 100 || length + 2 > data->info.rows || (c && nnti_spare_length(table, first, 0))) return;
     for (size_t r = 0; r < length; r++) cells += nnti_bits(nnti_row(data, r)[c]) != nnti_bits(nnti_nan());
     while (end < table->width && nnti_spare_length(table, end, 0) <= length) end++;
-    if (cells != table->columns[c].words.count || end == c + 1 || end - first == table->width) return;
+    if (cells > table->columns[c].words.count || end == c + 1 || end - first == table->width) return;
     for (size_t i = first; i < end; i++) {
         for (size_t r = 0; r < length; r++) nnti_row(data, r)[i] = nnti_nan();
         nnti_names_free(&table->columns[i].words);

@@ -20,6 +20,13 @@ static const char *const tables[][2] = {
     {"decimal=, header=no skip=1", "values\n12,5\n13,25\n14\n"},
     {"separator=: header=yes target=b:c", "a:b:c\n1:0:1\n2:1:0\n"},
     {"", "X_Value\tv\tComment\n0\t1\n1\t2\n2\t3\n3\t4\n4\t5\n10\t15\n\nMin\t1\nMax\t5\nSource: a lab\n"},
+    {"", "price,mass,n,y\nUS$3.50,1.5 kg,1.5K,1A\n(US$4),2 m/s2,980,2A\n\"-Rs. 1,200\",0,2M,pH 7.1\n"},
+    {"target=v", "f\tv\nStep: R=1\n1\t(-0.1dB,-5\xb0)\n2\t\nStep: R=2\n1\t\t\"[3 4]\"\n2\t((5;6,5))\n3\t(1,2)\n"},
+    {"", "Length,5,,0,1.5,\nSource,CH1,,1,1.2,\n,,,2,0.12-100,\n,,,3,1,\n"},
+    {"", "x-axis,1,Start,\nsecond,Volt,0.5\n0,1,\n1,2,\n2,3,\n"},
+    {"", "TITLE = \"t\"\nVARIABLES = \"x\", \"y\"\nRun 1\n0 1\n1 2\nRun 2\n0 3\n)\n"},
+    {"", "% a\n@relation r\n@attribute 'a b' real\n@attribute y{p,q}\n@data\n1,p\n?,q\n"},
+    {"", "1 qid:1 1:0.5 2:1 # a\n-1 2:7\n"},
     {"", "doors,y\n2,a\n3,b\n5more,a\n5more,b\n2,None\n"}};
 
 void make_seeds(void) {
