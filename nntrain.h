@@ -15679,10 +15679,12 @@ NNTI_FN int nnti_may_spell_missing(nnti_slice text);
 
 NNTI_FN int nnti_tells_of_fault(nnti_slice text); /* as instruments and programs do where they have no number */
 NNTI_FN int nnti_is_unit(nnti_slice text);
+NNTI_FN int nnti_is_mostly_digits(nnti_slice text);
 
 /* Reads a finite number with this decimal mark, as a spreadsheet may have dressed it. A plain space marks
  * thousands only where `spaced`. Returns 0 for anything else, or NNTI_NUMERAL with the flags that apply. */
 enum { NNTI_NUMERAL = 1, NNTI_GROUPED = 2, NNTI_PERCENT = 4 }; /* each currency sign has one of the next bits */
+#define NNTI_CURRENCIES "$|\xe2\x82\xac|\xc2\xa3|\xc2\xa5|\xe2\x82\xb9"
 NNTI_FN int nnti_read_numeral(nnti_slice text, char mark, int spaced, double *value);
 
 /* Spaces could also stand between numbers, unless quotes or semicolons rule that out. */
@@ -15710,13 +15712,14 @@ typedef enum nnti_cell_type {
 NNTI_INLINE int nnti_is_number_type(int type) { return type >= NNTI_CELL_WHOLE; }
 NNTI_FN nnti_cell_type nnti_type_of(nnti_slice text, int spaced, const nnti_names *markers);
 
-/* A number with letters before or after it, which look like those of Room 3, pH 7.4, 1A, 12K, or 12 kg and US$3. */
+/* A number with letters before or after it, which look like those of Room 3, pH 7.4, 1A, 3 bolts, 12K, or 12 kg and
+ * US$3. */
 typedef struct nnti_amount {
     char digits[64], unit[22];
     nnti_cell_type type; /* of the digits */
     int look, spaced;
 } nnti_amount;
-enum { NNTI_TITLED, NNTI_TITLED_FRACTION, NNTI_SUFFIX, NNTI_LETTER, NNTI_UNIT };
+enum { NNTI_TITLED, NNTI_TITLED_FRACTION, NNTI_SUFFIX, NNTI_WORD, NNTI_LETTER, NNTI_UNIT };
 NNTI_FN int nnti_split_amount(nnti_slice word, nnti_amount *amount);
 
 /* So few values, which come so often, may be labels whatever they look like. */
@@ -16028,7 +16031,6 @@ NNTI_FN int nnti_read_npy(nnti_reading *reading, nnt_error *err) {
 #define NNTI_NO_BREAK_SPACES "\xc2\xa0|\xe2\x80\xaf|\xe2\x80\x89"
 #define NNTI_BLANKS " |\t|\r|\n|\xef\xbb\xbf|" NNTI_NO_BREAK_SPACES
 #define NNTI_MINUS_SIGNS "-|\xe2\x88\x92|\xe2\x80\x93"
-#define NNTI_CURRENCIES "$|\xe2\x82\xac|\xc2\xa3|\xc2\xa5|\xe2\x82\xb9"
 
 /* Takes one of the list's items off the start of the text, or off its end. Returns its place from 1, or 0. */
 static int nnti_strip(nnti_slice *text, const char *list, int from_end) {
@@ -16076,7 +16078,8 @@ NNTI_FN int nnti_tells_of_fault(nnti_slice text) {
                                 "overload|timeout|n.d.|nd|tbd");
 }
 
-#define NNTI_MONEY "usd|eur|gbp|chf|jpy|cny|inr|aud|cad|sek|nok|dkk|pln|brl|rs|rs.|kr|kr.|fr."
+#define NNTI_MONEY                                                                                                     \
+    "usd|eur|gbp|chf|jpy|cny|inr|aud|cad|sek|nok|dkk|pln|brl|mxn|zar|czk|huf|krw|nzd|sgd|hkd|rs|rs.|kr|kr.|fr."
 
 NNTI_FN int nnti_is_unit(nnti_slice text) {
     return nnti_is_one_of(text,
@@ -16085,6 +16088,15 @@ NNTI_FN int nnti_is_unit(nnti_slice text) {
                           "psi|k|degc|degf|celsius|kelvin|deg|degree|degrees|rad|v|mv|kv|volt|volts|ma|amp|amps|"
                           "ampere|ohm|w|kw|mw|watt|watts|j|kj|kwh|hz|khz|mhz|ghz|hertz|rpm|db|dbm|ppm|ppb|mol|"
                           "percent|b|bn|kb|mb|gb|tb|unit|units|" NNTI_MONEY);
+}
+
+NNTI_FN int nnti_is_mostly_digits(nnti_slice text) {
+    size_t digits = 0, letters = 0;
+    for (size_t i = 0; i < text.length; i++) {
+        digits += (size_t)nnti_is_digit(text.text[i]) * (i ? 1 : 3);
+        letters += (text.text[i] | 0x20) >= 'a' && (text.text[i] | 0x20) <= 'z';
+    }
+    return digits > letters || (digits > 2 && digits == letters);
 }
 
 /* Takes signs, brackets, a currency and a percent sign off a number. */
@@ -16105,6 +16117,7 @@ static int nnti_undress(nnti_slice *text, int *negative) {
     }
     signs += nnti_strip(text, "-", 1);
     if (!signs) nnti_strip(text, "+", 0);
+    nnti_strip_blanks(text); /* a logger may align the digits after the sign */
     *negative = signs;
     return signs > 1 ? 0 : flags;
 }
@@ -16131,10 +16144,10 @@ NNTI_FN int nnti_read_numeral(nnti_slice text, char mark, int spaced, double *va
     int negative, flags = nnti_undress(&text, &negative);
     if (!flags || !text.length || !(nnti_is_digit(*text.text) || *text.text == mark)) return 0;
     size_t used = 0, groups = nnti_copy_groups(&text, mark, spaced, plain, &used);
-    for (size_t i = 0; i < text.length; i++) { /* Fortran writes 1.5D+03, and 0.15-103 with no letter */
+    for (size_t i = 0; i < text.length; i++) { /* Fortran writes 1.5D+03, and 0.125-103 with no letter */
         const char c = text.text[i];
-        if ((c == '-' || c == '+') && used == i + 1 && i > 2 && i + 4 == text.length && text.text[i + 1] != '0' &&
-            text.text[0] == mark && nnti_is_digit(text.text[i - 1]))
+        if ((c == '-' || c == '+') && used == i + 1 && i > 3 && (*plain != '0' || plain[2] != '0') &&
+            i + 4 == text.length && text.text[i + 1] != '0' && text.text[0] == mark && nnti_is_digit(text.text[i - 1]))
             plain[used++] = 'e';
         plain[used++] = (char)((c | 0x20) == 'd' && text.text[0] == mark ? 'e' : c);
     }
@@ -16167,6 +16180,8 @@ static void nnti_find_letters(nnti_slice word, nnti_slice *before, nnti_slice *a
     if (first > word.text && first[-1] == '.' && (first - 1 == word.text || (first[-2] | 0x20) < 'a')) first--;
     if (last - first > 2 && strchr("23", last[-1]) && strchr("mst^", last[-2])) last--; /* as in m2 */
     while (last > first && nnti_may_be_in_unit(last[-1])) last--;
+    for (const char *c = first; c + 2 < last; c++)
+        if (*c == ' ' && (c[1] | 0x20) >= 'a' && memchr(c, '/', (size_t)(last - c))) last = c; /* as in 5 l/100km */
     before->text = word.text, before->length = (size_t)(first - word.text);
     after->text = last, after->length = (size_t)(end - last);
 }
@@ -16191,8 +16206,8 @@ NNTI_FN int nnti_split_amount(nnti_slice word, nnti_amount *amount) {
     const int money = a.length && (nnti_is_one_of(a, NNTI_MONEY) || nnti_strip(&a, NNTI_CURRENCIES, 1));
     const int fraction = amount->type > NNTI_CELL_WHOLE, known = nnti_is_unit(b);
     if (a.length && !money) amount->look = fraction ? NNTI_TITLED_FRACTION : NNTI_TITLED;
-    else if (money || fraction || amount->spaced || (known && size > 1) || *unit == '\xc2') amount->look = NNTI_UNIT;
-    else amount->look = known ? NNTI_LETTER : NNTI_SUFFIX;
+    else if (money || fraction || (known && (size > 1 || amount->spaced)) || *unit == '\xc2') amount->look = NNTI_UNIT;
+    else amount->look = known ? NNTI_LETTER : amount->spaced ? NNTI_WORD : NNTI_SUFFIX;
     return nnti_is_number_type((int)amount->type) && (amount->look >= NNTI_SUFFIX || (amount->spaced && !b.length));
 }
 /* The frame around a file's sections. */
@@ -16984,7 +16999,8 @@ static const char *nnti_take_list(const char *c, const char *end, char separator
     for (int depth = 1; close < end && !nnti_is_line_end(*close) && depth < 4; close++) {
         depth += (*close == '(' || *close == '[') - (*close == ')' || *close == ']');
         if (*close == ';') gaps = "()[]; \t";
-        if (!depth) break;
+        if (!depth && (separator == NNTI_WHITE_SPACE || end - close < 3 || close[1] != ' ' || close[2] != *open)) break;
+        close += !depth; /* to the next list of the same field */
     }
     if (end - close <= quoted || *close != (*open == '(' ? ')' : ']') || (quoted && close[1] != '"')) return NULL;
     const char *after = close + 1 + quoted, *stop = nnti_find_field_end(after, end, separator);
@@ -16995,7 +17011,8 @@ static const char *nnti_take_list(const char *c, const char *end, char separator
         for (field.text = c; !strchr(gaps, *c);) c++;
         field.length = (size_t)(c - field.text);
         if (!field.length) continue;
-        numbers = strchr("0123456789+-.", *field.text) || (field.length == 3 && strchr("nN", *field.text));
+        numbers = nnti_is_digit(field.text[field.length > 1 && strchr("+-.", *field.text)]) ||
+                  (*field.text == '-' && field.text[1] == '.') || (field.length == 3 && strchr("nN", *field.text));
         field.item++;
         nnti_add_field(fields, record, field, err);
     }
@@ -17241,7 +17258,7 @@ typedef struct nnti_table_column {
     int flags;         /* of nnti_read_numeral, over all its numbers */
     int optional;      /* text that no option names, so words past NNTI_MOST_CATEGORIES need not be told apart */
     int overflowed;    /* and some were not */
-    int listed;        /* --inputs or --target names it */
+    int named, listed; /* the header names it; --inputs or --target does */
     int like_dates;    /* it is read as categories only because it is listed, or because a few values recur */
     char usual_mark;   /* the model's decimal mark, for cells that prove none; or 0 */
     nnti_names words;
@@ -17258,7 +17275,7 @@ typedef struct nnti_table {
     nnti_table_column *columns;
     nnti_buffer header_line; /* to know it again where files were joined */
     size_t first_line;       /* of the rows */
-    nnti_names headings;     /* the first words of the lines of text above the rows, and between them */
+    nnti_names headings;     /* the keys of the lines of text above the rows, and between them */
     int opens_plainly;       /* as in the layout */
     int commented;           /* a row may end in one more field, of text */
     int gapless;             /* the first rows have no empty fields */
@@ -17273,8 +17290,11 @@ NNTI_INLINE size_t nnti_word_index(double value) {
 
 NNTI_FN int nnti_labels_totals(nnti_slice text);
 
-/* What a line of text starts with, up to a space, a digit, a colon or an equals sign. */
-NNTI_FN nnti_slice nnti_first_word(const nnti_field *field);
+/* What a line of text is known again by: its first word, up to any digit, and whether it is plain text, fits the table
+ * or is ragged. Returns the key's length, or 0 where there is no word. */
+enum { NNTI_KEY_SIZE = 32 };
+NNTI_FN size_t nnti_heading_key(const nnti_table *table, const nnti_record *record, const nnti_field *field,
+                                char key[NNTI_KEY_SIZE]);
 
 /* Adds all the rows that the source has left to the data set. */
 NNTI_FN void nnti_read_rows(nnti_table *table, nnt_error *err);
@@ -17398,22 +17418,30 @@ static void nnti_take_off_unit(nnti_verdict *v, int known, nnt_error *err) {
                   nnti_column_label(v->data, v->column).text, notation->unit);
 }
 
+/* Whether a unit is surely no multiplier, as K, million and the k of an unknown unit are. */
+static int nnti_is_harmless(const char *unit) {
+    const nnti_slice text = nnti_slice_of(unit);
+    return !nnti_is_one_of(text, "k|m|b|bn|g|n") &&
+           (nnti_is_unit(text) || *unit == '\xc2' || unit[text.length - 1] == '$');
+}
+
 /* Numbers with one unit throughout are numbers, unless a few recur that may be labels. Many amounts in a few units
  * are a fault. A model that knows no unit takes any that cannot be a multiplier. Returns whether they are numbers. */
 static int nnti_judge_amounts(nnti_verdict *v, const nnti_column *wanted, nnt_error *err) {
     if (!v->amounts || v->state->overflowed || err->status) return 0;
-    const int known = wanted && *wanted->notation.unit, plain = v->looks[NNTI_UNIT] > 0;
+    const int known = wanted && *wanted->notation.unit, plain = v->looks[NNTI_UNIT] || v->looks[NNTI_WORD];
     const int many = v->distinct_amounts > NNTI_MOST_LABELS && !v->looks[NNTI_TITLED];
     int one = v->units.count == 1 && (known || !v->nonzero);
-    if (wanted) one &= known || !nnti_is_one_of(nnti_slice_of(*v->units.items), "k|m|b|bn|mn|g|t|u|n|p|meg");
-    else if (nnti_few_recur(v->distinct_amounts, v->amounts)) one &= plain && v->amounts == v->words;
+    if (wanted) one &= known || (!v->looks[NNTI_WORD] && nnti_is_harmless(*v->units.items));
+    else if (nnti_few_recur(v->distinct_amounts, v->amounts)) one &= v->looks[NNTI_UNIT] && v->amounts == v->words;
     else one &= 2 * v->amounts > v->words && (plain || many || v->looks[NNTI_TITLED_FRACTION]);
     if (one) nnti_take_off_unit(v, known, err);
     else if (wanted) v->mixed = v->other_unit != NNTI_NONE || v->amounts == v->words;
     else
-        v->mixed = v->units.count + (size_t)v->nonzero > 1 && v->units.count <= 6 &&
-                   2 * (v->looks[NNTI_LETTER] + v->looks[NNTI_UNIT]) > v->words &&
-                   !nnti_few_recur(v->distinct_amounts + v->distinct_numbers, v->amounts + v->numbers);
+        v->mixed =
+            v->units.count + (size_t)v->nonzero > 1 && v->units.count <= 6 &&
+            2 * (v->looks[NNTI_LETTER] + v->looks[NNTI_UNIT]) > v->words &&
+            (v->distinct_amounts > 50 || 2 * (v->distinct_amounts + v->distinct_numbers) > v->amounts + v->numbers);
     if (v->mixed && v->other_unit != NNTI_NONE) v->first_word = v->other_unit;
     return one || v->mixed;
 }
@@ -17437,7 +17465,9 @@ static int nnti_words_are_strays(const nnti_verdict *v) {
     return measured && !keys;
 }
 
-#define NNTI_ONE_UNIT "write all in one unit, or leave the column out with --ignore %zu"
+static const char *nnti_or_ignore(const nnti_verdict *v) {
+    return v->table->reading->schema ? "" : ", or leave the column out with --ignore";
+}
 
 static void nnti_record_fault(const nnti_verdict *v, nnt_error *err) {
     nnti_reading *reading = v->table->reading;
@@ -17450,7 +17480,7 @@ static void nnti_record_fault(const nnti_verdict *v, nnt_error *err) {
     if (v->mixed) {
         what = "has another unit";
         nnti_format(others, sizeof others, " than %s", v->units.count > 1 ? *v->units.items : "the bare numbers");
-        nnti_format(cure, sizeof cure, NNTI_ONE_UNIT, v->column + 1);
+        nnti_format(cure, sizeof cure, "write all in one unit%s", nnti_or_ignore(v));
     } else if (nnti_word_type(v, v->first_word) > NNTI_CELL_WHOLE &&
                v->entries[v->first_word].bare == NNTI_SENSE_WORD) {
         what = v->state->mark ? "does not go with the decimal mark of the other numbers"
@@ -17460,11 +17490,29 @@ static void nnti_record_fault(const nnti_verdict *v, nnt_error *err) {
     } else if (nnti_is_one_of(nnti_word_text(v, v->first_word), "inf|+inf|-inf|infinity|+infinity|-infinity")) {
         what = "is not a finite number";
     } else if (line == v->table->first_line && !v->data->named && !reading->options.header) {
-        nnti_format(cure, sizeof cure, "correct it, or give --header yes if this line holds names");
+        nnti_format(cure, sizeof cure,
+                    "correct it, or give --header yes if this line holds names, or --skip if it is a title");
+    } else if (line == v->table->first_line && !v->column) {
+        nnti_format(cure + strlen(cure), sizeof cure - strlen(cure), ", or --skip if the rows start further down");
     }
     nnti_format(fault, sizeof fault, "line %zu, %s: '%s' %s%s; %s", line, nnti_column_label(v->data, v->column).text,
                 word, what, others, cure);
     reading->faults[v->column] = nnti_copy_string(fault, err);
+}
+
+/* A percent sign or a currency's is a unit too, though it was taken off each number as that was read. */
+static void nnti_settle_signs(const nnti_verdict *v, nnt_error *err) {
+    char *unit = v->data->columns[v->column].notation.unit;
+    const char *sign = "%|" NNTI_CURRENCIES;
+    int signs = v->state->flags / NNTI_PERCENT;
+    if (!signs) return;
+    for (; !(signs & 1); signs /= 2) sign += strcspn(sign, "|") + 1;
+    if (!*unit) nnti_format(unit, sizeof v->data->columns->notation.unit, "%.*s", (int)strcspn(sign, "|"), sign);
+    if (signs == 1 && (!v->units.count || strcmp(unit, *v->units.items) == 0)) return;
+    nnti_buffer fault = {NULL, 0, 0};
+    nnti_buffer_print(&fault, err, "%s has '%s' and another unit, its own or the model's; write all in one unit%s",
+                      nnti_column_label(v->data, v->column).text, unit, nnti_or_ignore(v));
+    v->table->reading->faults[v->column] = fault.bytes;
 }
 
 static void nnti_settle_as_numbers(const nnti_verdict *v, nnt_error *err) {
@@ -17477,12 +17525,7 @@ static void nnti_settle_as_numbers(const nnti_verdict *v, nnt_error *err) {
     for (size_t i = 0; i < v->state->words.count; i++)
         if (v->entries[i].sense == NNTI_SENSE_GAP)
             nnti_note(v->data, err, "'%s' among numbers is read as a missing value", v->state->words.items[i]);
-    const int signs = v->state->flags & -NNTI_PERCENT;
-    nnti_buffer fault = {NULL, 0, 0};
-    if (!v->words && signs & (signs - 1))
-        nnti_buffer_print(&fault, err, "%s mixes units; " NNTI_ONE_UNIT, nnti_column_label(v->data, v->column).text,
-                          v->column + 1);
-    v->table->reading->faults[v->column] = fault.bytes;
+    if (!v->words) nnti_settle_signs(v, err);
     if (v->words) nnti_record_fault(v, err);
 }
 
@@ -17497,22 +17540,13 @@ static const char *nnti_category_name(const nnti_verdict *v, size_t index, char 
     return nnti_names_find(&wanted->categories, number, length) == NNTI_NONE ? word.text : number;
 }
 
-static int nnti_is_mostly_digits(const char *word) {
-    size_t digits = 0, letters = 0;
-    for (const char *c = word; *c; c++) {
-        digits += (size_t)nnti_is_digit(*c);
-        letters += (*c | 0x20) >= 'a' && (*c | 0x20) <= 'z';
-    }
-    return digits + 2 * (size_t)nnti_is_digit(*word) > letters;
-}
-
 static void nnti_settle_as_categories(const nnti_verdict *v, nnt_error *err) {
     nnti_names names = {NULL, 0, 0, NULL};
     char number[NNTI_NUMBER_SIZE];
     size_t present = 0, numeric = 0;
     for (size_t i = 0; i < v->state->words.count && !err->status; i++) {
         nnti_entry *entry = &v->entries[i];
-        numeric += nnti_is_mostly_digits(v->state->words.items[i]) ? entry->count : 0;
+        numeric += nnti_is_mostly_digits(nnti_word_text(v, i)) ? entry->count : 0;
         const char *name = entry->count && entry->sense != NNTI_SENSE_MARKER ? nnti_category_name(v, i, number) : NULL;
         entry->value = name ? (double)nnti_names_add(&names, name, strlen(name), err) : nnti_nan();
     }
@@ -17536,7 +17570,8 @@ static void nnti_settle_as_categories(const nnti_verdict *v, nnt_error *err) {
                       "%s mixes numbers with words such as '%s', and is read as categories; "
                       "if the words mean that there is no value, give --missing",
                       label.text, word);
-        else if (2 * numeric > present && !v->state->like_dates && (!keys || v->state->listed))
+        else if (2 * nnti_max(numeric, v->looks[NNTI_WORD] + v->looks[NNTI_UNIT]) > present && !v->state->like_dates &&
+                 (!keys || v->state->listed))
             nnti_note(v->data, err, "%s is mostly digits, but '%s' is no number, so it is read as %zu categories",
                       label.text, word, names.count);
     }
@@ -17584,7 +17619,7 @@ NNTI_FN void nnti_settle_column(nnti_table *table, size_t column, nnt_error *err
     v.column = column;
     v.state = &table->columns[column];
     v.other_unit = NNTI_NONE;
-    if (v.state->expected == NNT_KIND_NUMBER && !v.state->words.count && v.state->flags < 2 * NNTI_PERCENT) return;
+    if (v.state->expected == NNT_KIND_NUMBER && !v.state->words.count && v.state->flags < NNTI_PERCENT) return;
     v.entries = NNTI_NEW(nnti_entry, v.state->words.count, err);
     if (!v.entries) return;
     if (wanted && *wanted->notation.unit)
@@ -17772,7 +17807,8 @@ static void nnti_fail_misfit(const nnti_row_reader *reader, nnt_error *err) {
     int few = record->count < table->width;
     size_t count = few ? record->count : record->filled;
     const char *cure = "put quotes around text that holds the separator, or give --separator";
-    if (few)
+    if (record->list.length) cure = "its lists in brackets must be as long as the others";
+    else if (few)
         cure = table->separator == NNTI_WHITE_SPACE ? "write NA for a missing value"
                                                     : "a missing value needs its separator too";
     else if (record->count == table->fields && reader->sure_rows >= 3)
@@ -17870,32 +17906,62 @@ static void nnti_reshape_row(nnti_row_reader *reader, nnt_error *err) {
     }
 }
 
-NNTI_FN nnti_slice nnti_first_word(const nnti_field *field) {
-    const nnti_slice word = {field->text, nnti_min(field->length, strcspn(field->text, " \t\r\n0123456789:=,;"))};
-    return word;
+NNTI_FN size_t nnti_heading_key(const nnti_table *table, const nnti_record *record, const nnti_field *field,
+                                char key[NNTI_KEY_SIZE]) {
+    while (!field->length) field++;
+    const int fits = record->count >= table->width && record->filled <= table->width;
+    const int plain = record->filled == 1 || (table->separator == NNTI_WHITE_SPACE && !fits);
+    const size_t length =
+        nnti_min(nnti_min(field->length, NNTI_KEY_SIZE - 2), strcspn(field->text, " \t\r\n0123456789:=,;"));
+    key[0] = (char)(plain ? 'p' : fits ? 'f' : 'r');
+    memcpy(key + 1, field->text, length);
+    return length ? length + 1 : 0;
 }
 
-/* Takes a line of text that cannot be a row, or that opens as one above the rows did where they open with values. */
+static int nnti_expects_numbers(const nnti_table *table) {
+    return table->width > 1 && table->columns[0].expected != NNT_KIND_CATEGORY &&
+           table->columns[1].expected == NNT_KIND_NUMBER;
+}
+
+/* Takes a line of text. One that is like a line above the rows may head a block, and so may plain text that cannot be a
+ * row. Once there is text, more of it may follow, but no row. Where rows open with words, a new heading needs a digit.
+ */
 static int nnti_take_heading(nnti_row_reader *reader, nnt_error *err) {
     nnti_table *table = reader->table;
+    const nnti_record *record = &reader->record;
+    const nnti_field *first = reader->fields.items;
     const int fits = nnti_record_fits(reader);
-    if (nnti_is_digit(*reader->fields.items->text) || (!table->opens_plainly && (fits || reader->record.filled > 1)))
-        return 0;
-    const nnti_slice word = nnti_first_word(reader->fields.items);
+    while (!first->length) first++;
+    if (nnti_is_digit(*first->text) || (!table->opens_plainly && (fits || record->filled > 1))) return 0;
+    const nnti_slice text = nnti_cell_text(first, &reader->scratch, err);
     const nnti_names *words = &table->columns[0].words;
-    if (!word.length || (fits && nnti_names_find(&table->headings, word.text, word.length) == NNTI_NONE)) return 0;
-    if (!table->opens_plainly && words->count && strncmp(words->items[0], word.text, word.length) == 0) return 0;
-    const nnti_slice text = nnti_cell_text(reader->fields.items, &reader->scratch, err);
+    nnti_amount amount;
     if (nnti_type_of(text, 0, table->reading->markers) != NNTI_CELL_WORD || nnti_tells_of_fault(text) ||
         nnti_names_find(words, text.text, text.length) != NNTI_NONE ||
-        (strchr("+-.(", *word.text) && word.length == 1 && nnti_is_digit(word.text[1])))
+        (nnti_split_amount(text, &amount) && amount.look >= NNTI_SUFFIX))
         return 0;
-    const size_t heading = nnti_names_add(&table->headings, word.text, word.length, err) + 1;
+    char key[NNTI_KEY_SIZE];
+    const size_t length = nnti_heading_key(table, record, first, key);
+    size_t heading = nnti_names_find(&table->headings, key, length) + 1;
+    const int numbered =
+        length - 1 < first->length && !(words->count && strncmp(*words->items, key + 1, length - 1) == 0);
+    size_t values = 0;
+    for (const nnti_field *field = first; field < reader->fields.items + record->filled; field++)
+        values += nnti_type_of(nnti_cell_text(field, &reader->scratch, err), 0, NULL) >= NNTI_CELL_DATE;
+    const int names = length && table->header_line.size && strncmp(table->header_line.bytes, key + 1, length - 1) == 0;
+    if (!heading && length && !names && *key == 'p' && (!fits || table->width > 1) && 2 * values < record->filled &&
+        (table->opens_plainly || numbered))
+        heading = nnti_names_add(&table->headings, key, length, err) + 1;
+    if (!heading && !reader->text_line && (values || record->filled < 3 || !nnti_expects_numbers(table))) return 0;
+    nnt_error *cause = heading ? &reader->text : &reader->misfit;
+    if (!fits) nnti_fail_misfit(reader, cause);
+    nnti_fail(cause, NNT_ERROR_FORMAT,
+              "%s, line %zu is text among the rows, such as another table's header; delete it, or split the file there",
+              table->reading->source.name, record->line);
     if (heading <= reader->earlier_headings) reader->recalled = nnti_max(reader->recalled, heading);
     if (heading <= reader->earlier_headings && heading >= reader->lone_heading) reader->lone.status = NNT_OK;
-    if (!reader->text_line) reader->text_line = reader->record.line;
-    if (!reader->remark_line) reader->remark_line = reader->record.line;
-    nnti_fail_misfit(reader, &reader->text);
+    if (!reader->text_line) reader->text_line = record->line;
+    if (!reader->remark_line) reader->remark_line = record->line;
     reader->signs += 2;
     return 1;
 }
@@ -23134,7 +23200,8 @@ NNTI_INLINE const nnti_field *nnti_sample_field(const nnti_sample *sample, const
 }
 
 #define NNTI_EACH_RECORD(record, sample, first)                                                                        \
-    for (nnti_record *record = (sample)->records + (first); record < (sample)->records + (sample)->count; record++)
+    for (nnti_record *record = (sample)->count ? (sample)->records + (first) : NULL;                                   \
+         record && record < (sample)->records + (sample)->count; record++)
 
 /* Chooses the separator, and fills a zeroed sample by it. */
 NNTI_FN nnt_status nnti_take_sample(nnti_reading *reading, nnti_sample *sample, nnt_error *err);
@@ -23170,7 +23237,7 @@ typedef struct nnti_overview {
     char *typed;
     size_t typed_count;
     size_t width;    /* the fields that rows fill */
-    int opens_empty; /* the first column holds nothing */
+    int opens_empty; /* the first column holds next to nothing */
     nnt_error *err;
 } nnti_overview;
 
@@ -23218,7 +23285,7 @@ static void nnti_find_typed_columns(nnti_overview *s) {
         size_t values = nnti_count_numbers(counts) + counts[NNTI_CELL_DATE];
         s->typed[c] = (char)(values && values >= counts[NNTI_CELL_WORD]);
         if (s->typed[c]) s->typed_count++;
-        if (!c) s->opens_empty = !values && !counts[NNTI_CELL_WORD];
+        if (!c) s->opens_empty = !values && 20 * counts[NNTI_CELL_WORD] <= counts[NNTI_CELL_EMPTY];
     }
 }
 
@@ -23356,7 +23423,7 @@ static size_t nnti_count_units(const nnti_overview *s, const nnti_record *record
 /* Twice the distinct words, less the units: names beat the group titles above them and the units below. */
 static size_t nnti_header_merit(const nnti_overview *s, const nnti_record *record) {
     nnti_names distinct = {NULL, 0, 0, NULL};
-    for (size_t c = 0; c < record->count; c++) {
+    for (size_t c = 0; c < nnti_min(record->count, nnti_max(s->width, 2)); c++) {
         nnti_slice text = nnti_sample_text(s, record, c);
         if (text.length) nnti_names_add(&distinct, text.text, text.length, s->err);
     }
@@ -23420,7 +23487,7 @@ static size_t nnti_best_header(const nnti_overview *s) {
         if (nnti_is_surely_data(s, record) && !labelled) break;
         if (record->declares) return r;
         if ((fills ? labelled && !census.misfits : census.words > 0) && 2 * nnti_count_units(s, record) < census.cells)
-            best_merit = nnti_min(best_merit, 3);
+            best_merit = nnti_min(best_merit, 4);
         if (!census.misfits || !fills) continue;
         if (census.misfits <= census.fitting && !nnti_numbers_are_names(s, record, &census)) continue;
 
@@ -23591,6 +23658,19 @@ static void nnti_take_declared_names(const nnti_overview *s, nnti_record *record
     record->declares = 1;
 }
 
+/* Above rows with tabs, the names may be aligned by spaces. */
+static void nnti_take_aligned_names(const nnti_overview *s, nnti_record *record) {
+    nnti_record names;
+    nnti_split_record(record->raw.text, record->raw.text + record->raw.length, 1, NNTI_WHITE_SPACE, &s->sample->fields,
+                      &names, s->err);
+    if (s->err->status || names.count != s->width) return;
+    const nnti_field *name = nnti_sample_field(s->sample, &names, 0);
+    if (name[1].text - name->text < (ptrdiff_t)name->length + 2) return;
+    nnti_type_fields(s->sample, &names, NULL, s->err);
+    names.line = record->line;
+    *record = names;
+}
+
 /* A header may go on past the rows: with a column for comments that no row needs, or with settings whose values stand
  * in the row of units. Returns the number of names that it loses. */
 static size_t nnti_trim_names(const nnti_overview *s, nnti_record *record, nnti_record *next) {
@@ -23613,44 +23693,67 @@ static void nnti_reshape_names(const nnti_overview *s, nnti_table_layout *layout
          record++) {
         if (!record->filled || nnti_take_census(s, record).values) continue;
         if (s->width > 1) nnti_take_declared_names(s, record);
+        if (s->width > 1 && record->filled == 1 && s->sample->separator == '\t') nnti_take_aligned_names(s, record);
         if (record->filled > s->sample->usual && s->sample->separator != NNTI_WHITE_SPACE)
             layout->spare += nnti_trim_names(s, record, record + 1 < end ? record + 1 : NULL);
     }
 }
 
-/* Whether a line that fits the table is yet a heading such as "Run 1", since the next such has the next number. */
-static int nnti_counts_blocks(const nnti_overview *s, const nnti_record *first) {
-    const nnti_field *word = nnti_sample_field(s->sample, first, 0);
-    if (first->filled != 2 || s->sample->separator != NNTI_WHITE_SPACE) return 0;
-    for (const nnti_record *next = first + 1; next < s->sample->records + s->sample->count; next++)
-        if (next->filled == 2 &&
+/* The next record of the same length that opens with the same word, or NULL. */
+static const nnti_record *nnti_next_alike(const nnti_overview *s, const nnti_record *record) {
+    const nnti_field *word = nnti_sample_field(s->sample, record, 0);
+    NNTI_EACH_RECORD (next, s->sample, (size_t)(record + 1 - s->sample->records))
+        if (next->filled == record->filled &&
             strncmp(nnti_sample_field(s->sample, next, 0)->text, word->text, word->length + 1) == 0)
-            return word[1].type == NNTI_CELL_WHOLE &&
-                   nnti_series_of(s, next).first == nnti_series_of(s, first).first + 1;
-    return 0;
+            return next;
+    return NULL;
 }
 
-/* The preamble ends where rows of one shape begin. Passes over text that has words where they have values, unless it
- * is one line that fits them: that is a row with a stray. */
+/* Whether a line such as "Run 1" is a heading rather than a row, since the next such has the next number. */
+static int nnti_counts_blocks(const nnti_overview *s, const nnti_record *record) {
+    const nnti_record *next = nnti_next_alike(s, record);
+    const nnti_series own = nnti_series_of(s, record);
+    if (next)
+        return nnti_series_of(s, next).first == own.first + 1 && (record->filled == 2 || !nnti_spans_table(s, record));
+    return s->sample->count > 500 && own.first == 1 && !nnti_spans_table(s, record);
+}
+
+/* Whether a line that fits the table may be a setting: its label is no value, and no category of the model. */
+static int nnti_may_be_setting(const nnti_overview *s, const nnti_record *record) {
+    const nnti_schema *schema = s->reading->schema;
+    const nnti_slice label = nnti_sample_text(s, record, 0);
+    for (size_t i = 0; schema && i < schema->input_count + schema->target_count; i++)
+        if (nnti_names_find(&schema->columns[i].categories, label.text, label.length) != NNTI_NONE) return 0;
+    return !nnti_is_mostly_digits(label) && (s->typed[0] || nnti_take_census(s, record).cells <= s->typed_count + 1);
+}
+
+/* The preamble ends where rows of one shape begin. Text that has words where they have values is passed over. A line
+ * with a label and values may be a row with a stray, unless several such show that they are settings. */
 static void nnti_pass_text(const nnti_overview *s, nnti_table_layout *layout) {
-    const nnti_record *record = s->sample->records + layout->body, *end = s->sample->records + s->sample->count;
-    const nnti_record *first = NULL, *last = NULL;
-    size_t lines = 0, fitting = 0;
-    for (; record < end; record++) {
+    const nnti_record *first = NULL, *last = NULL, *labelled = NULL;
+    size_t lines = 0, above = 0, settings = 0;
+    int rows_follow = 0, recurs = 0;
+    NNTI_EACH_RECORD (record, s->sample, 0) {
         const nnti_census census = nnti_take_census(s, record);
         const int fits = nnti_spans_table(s, record) && (record->filled > 1 || s->width == 1);
         const int word = layout->opens_plainly && nnti_opens_with_word(s, record);
-        if (!census.cells || (fits && word && s->opens_empty && !layout->header.count)) continue;
-        if (fits ? !word || !s->typed[0] || nnti_word_recurs(s, record) : !word && census.misfits <= census.values)
-            break;
-        fitting += (size_t)fits;
+        above += word && census.values && record < s->sample->records + layout->body;
+        if (!census.cells || record < s->sample->records + layout->body) continue;
+        rows_follow = fits ? !word || !nnti_may_be_setting(s, record) : !word && census.misfits <= census.values;
+        if (rows_follow) break;
+        if ((fits || census.values >= census.words) && !settings++) labelled = record;
+        recurs |= fits && census.values && nnti_next_alike(s, record);
         if (!lines++) first = record;
         last = record;
     }
-    if (!first || record == end || (lines == 1 && fitting && !nnti_counts_blocks(s, first))) return;
+    const size_t needed = layout->header.count || s->opens_empty ? 4 : 2;
+    if (!first || !rows_follow ||
+        (labelled && above < 2 && (recurs || settings < needed) && (settings > 1 || !nnti_counts_blocks(s, labelled))))
+        return;
     layout->body = (size_t)(last + 1 - s->sample->records);
     layout->text_line = first->line;
-    const int prose = s->sample->separator == NNTI_WHITE_SPACE ? lines > 3 : s->width == 2 && fitting;
+    const int prose =
+        s->sample->separator == NNTI_WHITE_SPACE ? lines > 3 : s->width == 2 && settings + above > 1 && settings;
     if (layout->header.declares || (layout->header.count && !prose)) return;
     memset(&layout->header, 0, sizeof layout->header); /* it was one more line of the same kind */
     layout->top = layout->body;
@@ -23681,6 +23784,8 @@ static void nnti_place_header(const nnti_overview *s, nnti_table_layout *layout)
         layout->body = r + 1;
     }
     nnti_pass_text(s, layout);
+    while (layout->body > header + 1 && layout->body < sample->count && !sample->records[layout->body].filled)
+        layout->body++;
 }
 
 NNTI_FN nnt_status nnti_find_layout(nnti_reading *reading, nnti_sample *sample, nnti_table_layout *layout,
@@ -23817,7 +23922,7 @@ static int nnti_looks_sparse(const char *c) {
     return sure > 0;
 }
 
-static void nnti_refuse_other_formats(const nnti_source *source, nnt_error *err) {
+static void nnti_refuse_other_formats(const nnti_source *source, char separator, nnt_error *err) {
     static const char *const known[][2] = {
         {"\x1f\x8b", "is compressed with gzip; unpack it first"},
         {"PK\x03\x04", "is a zip archive, as .xlsx and .npz files are; unzip it, or save the sheet as CSV"},
@@ -23846,8 +23951,9 @@ static void nnti_refuse_other_formats(const nnti_source *source, nnt_error *err)
         if (second == '"' || second == '{' || second == '[')
             nnti_fail(err, NNT_ERROR_FORMAT, "%s is JSON; export the table as CSV", source->name);
     }
-    if (nnti_looks_sparse(first))
-        nnti_fail(err, NNT_ERROR_FORMAT, "%s is in LIBSVM's sparse format; save it as CSV", source->name);
+    if (!separator && nnti_looks_sparse(first))
+        nnti_fail(err, NNT_ERROR_FORMAT,
+                  "%s is in LIBSVM's sparse format; save it as CSV. If it is a table, give --separator", source->name);
     for (size_t i = 0; i < size; i++) controls += (unsigned char)text[i] < '\t';
     if (controls > 2 && 16 * controls > size)
         nnti_fail(err, NNT_ERROR_FORMAT, "%s is a binary file, but neither IDX nor NPY", source->name);
@@ -23859,7 +23965,7 @@ static void nnti_read_any(nnti_reading *reading, nnt_error *err) {
     if (!err->status && !nnti_read_idx(reading, err) && !nnti_read_npy(reading, err)) {
         nnti_source_start_text(source, err);
         nnti_skip_lines(source, reading->options.skip, err);
-        if (nnti_source_fill(source, 1, err)) nnti_refuse_other_formats(source, err);
+        if (nnti_source_fill(source, 1, err)) nnti_refuse_other_formats(source, reading->separator, err);
         if (!err->status && !nnti_read_fann_data(reading, err)) nnti_read_table(reading, err);
     }
     if (!err->status) nnti_blank_markers(reading);
@@ -24685,7 +24791,9 @@ static void nnti_type_amounts(nnti_sample *sample, size_t column, nnt_error *err
             nnti_amount a;
             cells += field && field->type >= NNTI_CELL_WORD;
             if (!field || field->type != NNTI_CELL_WORD) continue;
-            if (!nnti_split_amount(nnti_cell_text(field, &sample->scratch, err), &a) || a.look != NNTI_UNIT) continue;
+            if (!nnti_split_amount(nnti_cell_text(field, &sample->scratch, err), &a) ||
+                (a.look != NNTI_UNIT && a.look != NNTI_WORD))
+                continue;
             amounts += sample->usual > 1 || !a.spaced || (a.unit[1] && nnti_is_unit(nnti_slice_of(a.unit)));
             if (retype) field->type = (int)a.type;
         }
@@ -24825,30 +24933,33 @@ static void nnti_refuse_wrapped_lines(const nnti_reading *reading, const nnti_sa
  * if a few recur as labels do, or if the model is from a release that took them for text. */
 static int nnti_find_shape(nnti_reading *reading, nnti_sample *sample, nnt_error *err) {
     const nnti_schema *schema = reading->schema;
+    const nnti_record *last = NULL;
     nnti_names distinct = {NULL, 0, 0, NULL};
     size_t usual = 0, rows = 0, odd = 0, cells = 0;
     int sure = 0;
+    NNTI_EACH_RECORD (record, sample, 0) last = record->list.length ? record : last;
+    if (!last) return 1;
     NNTI_EACH_RECORD (record, sample, 0) {
         usual += record->count == sample->usual;
         if (!record->list.length) continue;
-        sure |= !nnti_is_number_type((int)nnti_type_of(record->list, 0, NULL)) ||
+        sure |= !nnti_is_number_type((int)nnti_type_of(record->list, 1, NULL)) ||
                 (sample->separator == ',' && record->list.text[record->list.length] != '"');
         nnti_names_add(&distinct, record->list.text, record->list.length, err);
-        odd += rows && record->count != sample->usual;
-        rows += record->count == sample->usual;
-        for (size_t c = reading->shape.size; rows == 1 && !odd && c < record->filled; c++) {
-            const char part = (char)nnti_min(nnti_sample_field(sample, record, c)->item, 2);
-            nnti_buffer_add(&reading->shape, &part, 1, err);
-            cells += part < 2;
-        }
+        odd += record->count != last->count && (rows || record->count == sample->usual);
+        rows += record->count == last->count;
     }
-    const int found = distinct.count > 0,
-              labels = schema ? !schema->columns->notation.separator && schema->file_columns == cells
-                              : nnti_few_recur(distinct.count, rows);
+    for (size_t c = 0; c < last->filled && last->count >= sample->usual; c++) {
+        const char part = (char)nnti_min(nnti_sample_field(sample, last, c)->item, 2);
+        nnti_buffer_add(&reading->shape, &part, 1, err);
+        cells += part < 2;
+    }
+    const int text = schema ? !schema->columns->notation.separator && schema->file_columns == cells
+                            : nnti_few_recur(distinct.count, rows) || 2 * rows <= usual;
     nnti_names_free(&distinct);
-    if (!sure || labels || 2 * rows <= usual || 3 * odd > rows) reading->shape.size = 0;
+    if (!sure || text || odd) reading->shape.size = 0;
     NNTI_EACH_RECORD (record, sample, 0) nnti_spread_lists(&reading->shape, &sample->fields, record, err);
-    return reading->shape.size || !found;
+    nnti_find_usual_length(sample, err);
+    return reading->shape.size > 0;
 }
 
 NNTI_FN nnt_status nnti_take_sample(nnti_reading *reading, nnti_sample *sample, nnt_error *err) {
@@ -24883,8 +24994,9 @@ static void nnti_tidy_name(nnti_slice text, nnti_buffer *name, nnt_error *err) {
     }
 }
 
-static void nnti_name_columns(nnt_data *data, nnti_sample *sample, const nnti_table_layout *layout,
+static void nnti_name_columns(nnti_table *table, nnti_sample *sample, const nnti_table_layout *layout,
                               const char *declared, nnt_error *err) {
+    nnt_data *data = table->reading->data;
     nnti_names taken = {NULL, 0, 0, NULL};
     nnti_buffer name = {NULL, 0, 0};
     for (size_t c = 0; c < data->file_columns && !err->status; c++) {
@@ -24898,6 +25010,7 @@ static void nnti_name_columns(nnt_data *data, nnti_sample *sample, const nnti_ta
             text.length--;
         }
         nnti_tidy_name(text, &name, err);
+        table->columns[c].named = name.size > 0;
         if (!name.size) nnti_buffer_print(&name, err, "column%zu", c + 1);
         else if (field.item) nnti_buffer_print(&name, err, "_%zu", field.item);
         size_t length = name.size;
@@ -25059,7 +25172,7 @@ static void nnti_open_table(nnti_table *table, nnti_sample *sample, nnti_buffer 
     table->commented = layout.spare == 1;
     nnti_note_layout(data, sample, &layout, err);
     if (reading->shape.size) nnti_note(data, err, "lists in brackets are read as a column for each number");
-    nnti_name_columns(data, sample, &layout, names->bytes, err);
+    nnti_name_columns(table, sample, &layout, names->bytes, err);
     if (sample->usual > width && !reading->as_labels) nnti_note_dropped_target(reading, width, err);
     if (nnti_reading_bind(reading, err)) return;
     nnti_mark_listed(table, reading->options.inputs, "inputs", err);
@@ -25073,9 +25186,10 @@ static void nnti_open_table(nnti_table *table, nnti_sample *sample, nnti_buffer 
     size_t lines = 0;
     for (const nnti_record *record = sample->records; record < sample->records + layout.body; record++) {
         lines += record->lines;
-        if (!record->filled) continue;
-        const nnti_slice word = nnti_first_word(nnti_sample_field(sample, record, 0));
-        nnti_names_add(&table->headings, word.text, word.length, err);
+        if (!record->filled || (record->line == layout.header.line && width > 1)) continue;
+        char key[NNTI_KEY_SIZE];
+        const size_t length = nnti_heading_key(table, record, nnti_sample_field(sample, record, 0), key);
+        if (length) nnti_names_add(&table->headings, key, length, err);
     }
     nnti_skip_lines(&reading->source, lines, err);
     table->first_line = reading->source.line + 1;
@@ -25121,27 +25235,25 @@ static void nnti_spare_categories(const nnti_names *categories, nnti_fields *fie
     }
 }
 
-/* How many rows there are up to the last value of a column that no option or model asks for; else all. Unless it is
- * `labelled`, it must have no name either. */
-static size_t nnti_spare_length(const nnti_table *table, size_t c, int labelled) {
+/* How many rows there are up to the last value of a column that has no name, and that nothing asks for; else all. */
+static size_t nnti_spare_length(const nnti_table *table, size_t c) {
     const nnt_data *data = table->reading->data;
-    const char *name = data->columns[c].view.name;
     size_t length = data->info.rows;
-    if (table->columns[c].listed || table->columns[c].labels || table->reading->wanted[c]) return length;
-    if (!labelled && strncmp(name, "column", 6) != 0 && !strchr("0123456789+-.", *name)) return length;
+    if (table->columns[c].named || table->columns[c].listed || table->columns[c].labels || table->reading->wanted[c])
+        return length;
     while (length && nnti_bits(nnti_row(data, length - 1)[c]) == nnti_bits(nnti_nan())) length--;
     return length;
 }
 
-/* Empties the columns of settings that start at this one: words that all differ, and unnamed columns for their values.
+/* Empties the columns of settings that start at this one: words that all differ, and columns for their values.
  * They end well before the rows do. Unless they come first, an empty column sets them apart. */
 static void nnti_clear_settings(nnti_table *table, size_t c, nnt_error *err) {
     nnt_data *data = table->reading->data;
-    const size_t length = nnti_spare_length(table, c, 1), first = c - (c > 0);
+    const size_t length = nnti_spare_length(table, c), first = c - (c > 0);
     size_t cells = 0, end = c + 1;
-    if (length > 100 || length + 2 > data->info.rows || (c && nnti_spare_length(table, first, 0))) return;
+    if (length > 100 || length + 2 > data->info.rows || (c && nnti_spare_length(table, first))) return;
     for (size_t r = 0; r < length; r++) cells += nnti_bits(nnti_row(data, r)[c]) != nnti_bits(nnti_nan());
-    while (end < table->width && nnti_spare_length(table, end, 0) <= length) end++;
+    while (end < table->width && nnti_spare_length(table, end) <= length) end++;
     if (cells > table->columns[c].words.count || end == c + 1 || end - first == table->width) return;
     for (size_t i = first; i < end; i++) {
         for (size_t r = 0; r < length; r++) nnti_row(data, r)[i] = nnti_nan();

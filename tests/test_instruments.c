@@ -50,6 +50,7 @@ static void numbers_with_one_unit_are_numbers(void) {
     CHECK_READS("a,y\n1 day,1.5K\n12 days,2.25K\n", "", "a:y|1:1.5|12:2.25", "'day'");
     CHECK_READS("a,y\n10kg,1\n20kg,2\n10kg,3\n20kg,4\n", "", "a:y|10:1|20:2|10:3|20:4", "'kg'");
     CHECK_READS("1.5 kg,2 mm\n2.5 kg,3 mm\n", "", "column1:column2|1.5:2|2.5:3", "'mm'");
+    CHECK_READS("a,y\n+ 20.5,5.1 l/100km\n-  4.0,7 l/100km\n", "", "a:y|20.5:5.1|-4:7", "'l/100km'");
     CHECK_READS("mass\n1.5 kg\n2.5 kg\n", "", ":mass:1.5:2.5", "'kg'");
     CHECK_READS("5.1 m\n4.9 m\n6.2 b\n", "", "column1:column2|5.1:m|4.9:m|6.2:b", NULL);
     CHECK_READS("400nm,500nm\n1.5,2\n2.5,3\n", "", "400nm:500nm|1.5:2|2.5:3", NULL);
@@ -65,10 +66,10 @@ static void amounts_in_mixed_units_are_refused_with_advice_that_works(void) {
         {"a,b,y\n980,1,2\n1.5K,3,4\n", "'1.5K' has another unit"},
         {"a,b,y\n12 kg,1,2\n300 g,3,4\n", "than kg"},
         {"a,b,y\nUS$3,1,2\nCA$4,3,4\n", "'CA$4' has another unit"},
-        {"a,b,y\n$3,1,2\n4 " EURO ",3,4\n", "mixes units"}};
+        {"a,b,y\n$3,1,2\n4 " EURO ",3,4\n", "and another unit"}};
     for (size_t i = 0; i < NNTI_COUNT(mixed); i++) {
         CHECK_REFUSES(mixed[i][0], "", NNT_ERROR_DATA, mixed[i][1]);
-        CHECK_REFUSES(mixed[i][0], "", NNT_ERROR_DATA, "--ignore 1");
+        CHECK_REFUSES(mixed[i][0], "", NNT_ERROR_DATA, "--ignore");
         CHECK_READS(mixed[i][0], "ignore=1", "b:y|1:2|3:4", "not used");
     }
     CHECK_REFUSES(rows_of("a,y\n", "%dK,1\n%dM,2\n", 20, ""), "", NNT_ERROR_DATA, "'1M' has another unit");
@@ -89,6 +90,8 @@ static void labels_with_digits_stay_text_but_not_in_silence(void) {
     CHECK(first_kind(rows_of("a,y\n", "Room %d,%d\n", 30, ""), "names or keys") == NNT_KIND_IDENTIFIER);
     CHECK(first_kind(rows_of("a,y\n", "%dA,1\n%dC,2\n", 30, ""), "names or keys") == NNT_KIND_IDENTIFIER);
     CHECK(first_kind(rows_of("a,y\n", "E%d.1,1\nI%d.2,2\n", 30, ""), "names or keys") == NNT_KIND_IDENTIFIER);
+    CHECK(first_kind(rows_of("a,y\n", "%dM,1\n%dB,2\n1M,3\n1B,4\n1M,5\n", 10, ""), "mostly digits") ==
+          NNT_KIND_CATEGORY);
     CHECK(first_kind(rows_of("a,y\n", "1 year,%d\n10+ years,%d\n", 9, ""), NULL) == NNT_KIND_CATEGORY);
 }
 
@@ -98,6 +101,12 @@ static void a_model_keeps_its_units(void) {
     CHECK_REFUSES_FOR(kilos, "a,y\n2 g,1\n", "'2 g' has another unit than kg");
     CHECK_READS_FOR(bare, "a,y\n2 kg,1\n", "a:y|2:1", "without the unit 'kg'");
     CHECK_REFUSES_FOR(bare, "a,y\n1.5K,1\n", "'1.5K' has another unit");
+    CHECK_REFUSES_FOR(bare, "a,y\n1.5 million,1\n", "has another unit");
+    CHECK_REFUSES_FOR(kilos, "a,y\n$2,1\n", "has '$' and another unit");
+    nnt_model *dollars = model_of("a,y\n$1.5,1\n$2.5,2\n");
+    CHECK_READS_FOR(dollars, "a\n$2\n3\n", "a|2|3", NULL);
+    CHECK_REFUSES_FOR(dollars, "a,y\n2 " EURO ",1\n", "and another unit");
+    nnt_model_free(dollars);
     nnt_model_free(kilos);
     nnt_model_free(bare);
 }
@@ -110,6 +119,7 @@ static void lists_in_brackets_are_columns(void) {
     CHECK_READS("f;v\n1;(-0,1; -5)\n10;(-3; -45,5)\n", "", want, "lists in brackets");
     CHECK_READS("# f v\n1  (-0.1 -5)\n10 (-3 -45.5)\n", "", want, "lists in brackets");
     CHECK_READS("1 ((2 3) (4 5))\n6 ((7 8) (9 0))\n", "inputs=2", "column2:column5|2:5|7:0", "lists in brackets");
+    CHECK_READS("1\t(2 3) (4 5)\n6\t(7 8) (9 0)\n", "inputs=2", "column2:column5|2:5|7:0", "lists in brackets");
     CHECK_READS("a,b,y\n(1, 2, 3)\n(4, 5, 6)\n", "", "a,b:y|1,2:3|4,5:6", "lists in brackets");
     const char *gap = "p,y,z\n\"(1, 2)\",3,0\n,4,0\n\"(5, 6)\",7,0\nNA,8,0\n\"(8, 9)\",1,0\n";
     CHECK_READS(gap, "inputs=p target=y", "p_1,p_2:y|1,2:3|?,?:4|5,6:7|?,?:8|8,9:1", "lists in brackets");
@@ -122,6 +132,9 @@ static void other_brackets_are_no_lists(void) {
     CHECK_READS("a,y\n(2.5),\"(1,234.50)\"\n(3),\"(2,000)\"\n", "", "a:y|-2.5:-1234.5|-3:-2000", "thousands");
     CHECK_READS("a;y\n(2,5);1\n(3,5);2\n", "", "a:y|-2.5:1|-3.5:2", NULL);
     CHECK_READS("a;y\n(0, 10];1\n(10, 20];2\n", "", "a:y|(0, 10]:1|(10, 20]:2", "mostly digits");
+    CHECK_READS("a;y\n(1 539,14);1\n(2 000,5);2\n", "", "a:y|-1539.14:1|-2000.5:2", "thousands");
+    CHECK_READS("k,a,y\n\"[1, 2]\",1,2\n\"[1, 2, 3]\",3,4\n\"[4, 5]\",5,6\n", "ignore=k", "a:y|1:2|3:4|5:6",
+                "mostly digits");
     const char *labels = "a;y\n(8, 4);1\n(4, 2);2\n(8, 4);3\n(4, 2);4\n";
     CHECK_READS(labels, "", "a:y|(8, 4):1|(4, 2):2|(8, 4):3|(4, 2):4", "mostly digits");
     nnt_model *model = model_of(labels);
@@ -163,6 +176,34 @@ static void a_ragged_row_or_a_stray_is_no_heading(void) {
     CHECK_REFUSES("1,2\n3,4,5\n6,7,8\n", "", NNT_ERROR_FORMAT, "line 1 has 2 fields");
 }
 
+static void check_rows(const char *text, size_t rows, int line) {
+    nnt_data *data = load_text(text, "");
+    check(data && nnt_data_describe(data)->rows == rows && nnt_data_describe(data)->records == 1, "rows", __FILE__,
+          line);
+    nnt_data_free(data);
+}
+
+static void a_row_that_opens_with_a_word_stays_a_row(void) {
+    check_rows(rows_of("EUR prices\nEUR,y\n", "EUR %d.50,%d\n", 30, ""), 30, __LINE__);
+    check_rows(rows_of("Lot,y\n", "1,%d\n2,%d\n", 5, "Lot 6,1\nLot 6,2\nLot 7,3\n"), 13, __LINE__);
+    check_rows(rows_of("rank,y\nA,1\nK,2\nA,3\nQ,4\nK,5\n", "2,%d\n3,%d\n", 9, "J,1\nA,2\n"), 25, __LINE__);
+    CHECK_REFUSES(rows_of("p,a,y\n", "US$%d.20,1,%d\n", 9, "US$1.20,1\nUS$2.20,1,2\n"), "", NNT_ERROR_FORMAT,
+                  "line 11 has 2");
+    CHECK_REFUSES("a,b,y\n1,2,3\nprobe,5\n4,5,6\nprobe,7\n7,8,9\n", "", NNT_ERROR_FORMAT, "line 3 has 2 fields");
+    CHECK_REFUSES("a,b,y\nprobe,5\n4,5,6\n7,8,9\n", "", NNT_ERROR_FORMAT, "line 2 has 2 fields");
+    CHECK_REFUSES(rows_of("<0.01,1\n<0.02,2\n", "0.%d,%d\n", 20, ""), "", NNT_ERROR_DATA, "'<0.01' is not a number");
+    nnt_model *model = model_of("k,y\nX,1\nX,2\nMT,3\nMT,4\n1,5\n2,6\n");
+    CHECK_READS_FOR(model, "X,1\nMT,2\n1,3\n2,4\n1,5\n", "column1:column2|X:1|MT:2|1:3|2:4|1:5", NULL);
+    nnt_model_free(model);
+}
+
+static void another_table_s_header_is_no_heading(void) {
+    CHECK_REFUSES(rows_of("a,b,y\n", "%d,1,%d\n", 30, "a,y,b\n1,2,3\n"), "", NNT_ERROR_FORMAT,
+                  "line 32 is text among the rows");
+    CHECK_REFUSES("Part 1\nf,u\n1,2\n2,3\nPart 2\nf,v\n1,5\n2,6\n3,7\n", "", NNT_ERROR_FORMAT,
+                  "line 6 is text among the rows");
+}
+
 static void a_preamble_ends_where_rows_of_one_shape_begin(void) {
     CHECK_READS(
         "Logger\t\nVersion\t2\nSeparator\tTab\nX_Columns\tNo\n***End***\t\n\t\nChannels\t2\t\t\nSamples\t3\t3\t\n"
@@ -173,10 +214,19 @@ static void a_preamble_ends_where_rows_of_one_shape_begin(void) {
         "Model: two\n2 Parameters (b1 and b2)\nb1 = 1 100 213.8 12.3\nb2 = 1 0.75 0.5 0.1\nResidual Sum: 1168\n\n"
         "Data:  y  x\n 109 1\n 149 2\n 191 5\n",
         "", "y:x|109:1|149:2|191:5", "lines 1 to 6");
-    CHECK_READS("Model,XY\nRate,100\nGain,2\n0,1\n1,2\n2,4\n3,5\n", "", "column1:column2|0:1|1:2|2:4|3:5",
-                "lines 1 to 3");
+    CHECK_READS("Rate,100\nGain,2\n0,1\n1,2\n2,4\n", "", "column1:column2|0:1|1:2|2:4", "lines 1 to 2");
+    CHECK_READS("Span;100;Hz\nGain;2;\nDetector;RMS;\nValues;3;\n0;1;\n1;2;\n2;4;\n", "target=2",
+                "column1:column2|0:1|1:2|2:4", "lines 1 to 4");
+    nnt_data *data =
+        load_text(rows_of("Size,15\nBlock,1,1\nTrace,u,v\nRate,5,5\nUnit,s,s\nOffset,0,0\n", ",%d,%d\n", 20, ""), "");
+    CHECK(data && nnt_data_describe(data)->rows == 20 && strcmp(nnt_data_column(data, 2)->name, "v") == 0);
+    nnt_data_free(data);
     CHECK_READS("Site,north\nOwner,lab\n0,1,2\n1,2,3\n", "", "column1,column2:column3|0,1:2|1,2:3", "lines 1 to 2");
-    CHECK_READS("t,a,y\nGain,1,2\nOffset,0,0\n0,1,2\n1,2,3\n2,3,5\n", "", "t,a:y|0,1:2|1,2:3|2,3:5", "from line 2");
+    CHECK_READS("t     v(out)\n------\n0\t1\n1\t2\n", "", "t:v(out)|0:1|1:2", "below the header");
+    const char *unclear = "Model,XY\nRate,100\nGain,2\n0.5,1\n1.5,2\n2.5,4\n3.5,5\n";
+    CHECK_REFUSES(unclear, "", NNT_ERROR_DATA, "or --skip if the rows start further down");
+    CHECK_READS(unclear, "skip=3", "column1:column2|0.5:1|1.5:2|2.5:4|3.5:5", NULL);
+    check_rows(rows_of("t a y\n", "%d 1 %d\n", 60, "End of run\nMax 3 5\n"), 60, __LINE__);
 }
 
 static void settings_beside_the_first_rows_are_left_out(void) {
@@ -219,9 +269,9 @@ static void tabs_that_only_align_a_row_are_one(void) {
 }
 
 static void an_exponent_of_three_digits_needs_no_letter(void) {
-    CHECK_READS("1.0D+00 0.12345-100\n2.5+101 -1.50+120\n", "inputs=none missing=2.5+101",
+    CHECK_READS("1.0D+00 0.12345-100\n2.500+101 -1.500+120\n", "inputs=none missing=2.500+101",
                 ":column2:1.2345e-101:-1.5e+120", NULL);
-    CHECK_READS("a,y\n0.5-100,1\n10.25-200,2\n", "", "a:y|0.5-100:1|10.25-200:2", "mostly digits");
+    CHECK_READS("a,y\n0.25-100,1\n0.001-200,2\n", "", "a:y|0.25-100:1|0.001-200:2", "mostly digits");
 }
 
 static void sparse_formats_are_refused_by_name(void) {
@@ -298,6 +348,8 @@ int main(void) {
     RUN(other_brackets_are_no_lists);
     RUN(recurring_text_starts_a_record);
     RUN(a_ragged_row_or_a_stray_is_no_heading);
+    RUN(a_row_that_opens_with_a_word_stays_a_row);
+    RUN(another_table_s_header_is_no_heading);
     RUN(a_preamble_ends_where_rows_of_one_shape_begin);
     RUN(settings_beside_the_first_rows_are_left_out);
     RUN(columns_keep_the_names_that_the_file_gives);

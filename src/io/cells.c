@@ -5,7 +5,6 @@
 #define NNTI_NO_BREAK_SPACES "\xc2\xa0|\xe2\x80\xaf|\xe2\x80\x89"
 #define NNTI_BLANKS " |\t|\r|\n|\xef\xbb\xbf|" NNTI_NO_BREAK_SPACES
 #define NNTI_MINUS_SIGNS "-|\xe2\x88\x92|\xe2\x80\x93"
-#define NNTI_CURRENCIES "$|\xe2\x82\xac|\xc2\xa3|\xc2\xa5|\xe2\x82\xb9"
 
 /* Takes one of the list's items off the start of the text, or off its end. Returns its place from 1, or 0. */
 static int nnti_strip(nnti_slice *text, const char *list, int from_end) {
@@ -53,7 +52,8 @@ NNTI_FN int nnti_tells_of_fault(nnti_slice text) {
                                 "overload|timeout|n.d.|nd|tbd");
 }
 
-#define NNTI_MONEY "usd|eur|gbp|chf|jpy|cny|inr|aud|cad|sek|nok|dkk|pln|brl|rs|rs.|kr|kr.|fr."
+#define NNTI_MONEY                                                                                                     \
+    "usd|eur|gbp|chf|jpy|cny|inr|aud|cad|sek|nok|dkk|pln|brl|mxn|zar|czk|huf|krw|nzd|sgd|hkd|rs|rs.|kr|kr.|fr."
 
 NNTI_FN int nnti_is_unit(nnti_slice text) {
     return nnti_is_one_of(text,
@@ -62,6 +62,15 @@ NNTI_FN int nnti_is_unit(nnti_slice text) {
                           "psi|k|degc|degf|celsius|kelvin|deg|degree|degrees|rad|v|mv|kv|volt|volts|ma|amp|amps|"
                           "ampere|ohm|w|kw|mw|watt|watts|j|kj|kwh|hz|khz|mhz|ghz|hertz|rpm|db|dbm|ppm|ppb|mol|"
                           "percent|b|bn|kb|mb|gb|tb|unit|units|" NNTI_MONEY);
+}
+
+NNTI_FN int nnti_is_mostly_digits(nnti_slice text) {
+    size_t digits = 0, letters = 0;
+    for (size_t i = 0; i < text.length; i++) {
+        digits += (size_t)nnti_is_digit(text.text[i]) * (i ? 1 : 3);
+        letters += (text.text[i] | 0x20) >= 'a' && (text.text[i] | 0x20) <= 'z';
+    }
+    return digits > letters || (digits > 2 && digits == letters);
 }
 
 /* Takes signs, brackets, a currency and a percent sign off a number. */
@@ -82,6 +91,7 @@ static int nnti_undress(nnti_slice *text, int *negative) {
     }
     signs += nnti_strip(text, "-", 1);
     if (!signs) nnti_strip(text, "+", 0);
+    nnti_strip_blanks(text); /* a logger may align the digits after the sign */
     *negative = signs;
     return signs > 1 ? 0 : flags;
 }
@@ -108,10 +118,10 @@ NNTI_FN int nnti_read_numeral(nnti_slice text, char mark, int spaced, double *va
     int negative, flags = nnti_undress(&text, &negative);
     if (!flags || !text.length || !(nnti_is_digit(*text.text) || *text.text == mark)) return 0;
     size_t used = 0, groups = nnti_copy_groups(&text, mark, spaced, plain, &used);
-    for (size_t i = 0; i < text.length; i++) { /* Fortran writes 1.5D+03, and 0.15-103 with no letter */
+    for (size_t i = 0; i < text.length; i++) { /* Fortran writes 1.5D+03, and 0.125-103 with no letter */
         const char c = text.text[i];
-        if ((c == '-' || c == '+') && used == i + 1 && i > 2 && i + 4 == text.length && text.text[i + 1] != '0' &&
-            text.text[0] == mark && nnti_is_digit(text.text[i - 1]))
+        if ((c == '-' || c == '+') && used == i + 1 && i > 3 && (*plain != '0' || plain[2] != '0') &&
+            i + 4 == text.length && text.text[i + 1] != '0' && text.text[0] == mark && nnti_is_digit(text.text[i - 1]))
             plain[used++] = 'e';
         plain[used++] = (char)((c | 0x20) == 'd' && text.text[0] == mark ? 'e' : c);
     }
@@ -144,6 +154,8 @@ static void nnti_find_letters(nnti_slice word, nnti_slice *before, nnti_slice *a
     if (first > word.text && first[-1] == '.' && (first - 1 == word.text || (first[-2] | 0x20) < 'a')) first--;
     if (last - first > 2 && strchr("23", last[-1]) && strchr("mst^", last[-2])) last--; /* as in m2 */
     while (last > first && nnti_may_be_in_unit(last[-1])) last--;
+    for (const char *c = first; c + 2 < last; c++)
+        if (*c == ' ' && (c[1] | 0x20) >= 'a' && memchr(c, '/', (size_t)(last - c))) last = c; /* as in 5 l/100km */
     before->text = word.text, before->length = (size_t)(first - word.text);
     after->text = last, after->length = (size_t)(end - last);
 }
@@ -168,7 +180,7 @@ NNTI_FN int nnti_split_amount(nnti_slice word, nnti_amount *amount) {
     const int money = a.length && (nnti_is_one_of(a, NNTI_MONEY) || nnti_strip(&a, NNTI_CURRENCIES, 1));
     const int fraction = amount->type > NNTI_CELL_WHOLE, known = nnti_is_unit(b);
     if (a.length && !money) amount->look = fraction ? NNTI_TITLED_FRACTION : NNTI_TITLED;
-    else if (money || fraction || amount->spaced || (known && size > 1) || *unit == '\xc2') amount->look = NNTI_UNIT;
-    else amount->look = known ? NNTI_LETTER : NNTI_SUFFIX;
+    else if (money || fraction || (known && (size > 1 || amount->spaced)) || *unit == '\xc2') amount->look = NNTI_UNIT;
+    else amount->look = known ? NNTI_LETTER : amount->spaced ? NNTI_WORD : NNTI_SUFFIX;
     return nnti_is_number_type((int)amount->type) && (amount->look >= NNTI_SUFFIX || (amount->spaced && !b.length));
 }

@@ -14,10 +14,12 @@ NNTI_FN int nnti_may_spell_missing(nnti_slice text);
 
 NNTI_FN int nnti_tells_of_fault(nnti_slice text); /* as instruments and programs do where they have no number */
 NNTI_FN int nnti_is_unit(nnti_slice text);
+NNTI_FN int nnti_is_mostly_digits(nnti_slice text);
 
 /* Reads a finite number with this decimal mark, as a spreadsheet may have dressed it. A plain space marks
  * thousands only where `spaced`. Returns 0 for anything else, or NNTI_NUMERAL with the flags that apply. */
 enum { NNTI_NUMERAL = 1, NNTI_GROUPED = 2, NNTI_PERCENT = 4 }; /* each currency sign has one of the next bits */
+#define NNTI_CURRENCIES "$|\xe2\x82\xac|\xc2\xa3|\xc2\xa5|\xe2\x82\xb9"
 NNTI_FN int nnti_read_numeral(nnti_slice text, char mark, int spaced, double *value);
 
 /* Spaces could also stand between numbers, unless quotes or semicolons rule that out. */
@@ -45,13 +47,14 @@ typedef enum nnti_cell_type {
 NNTI_INLINE int nnti_is_number_type(int type) { return type >= NNTI_CELL_WHOLE; }
 NNTI_FN nnti_cell_type nnti_type_of(nnti_slice text, int spaced, const nnti_names *markers);
 
-/* A number with letters before or after it, which look like those of Room 3, pH 7.4, 1A, 12K, or 12 kg and US$3. */
+/* A number with letters before or after it, which look like those of Room 3, pH 7.4, 1A, 3 bolts, 12K, or 12 kg and
+ * US$3. */
 typedef struct nnti_amount {
     char digits[64], unit[22];
     nnti_cell_type type; /* of the digits */
     int look, spaced;
 } nnti_amount;
-enum { NNTI_TITLED, NNTI_TITLED_FRACTION, NNTI_SUFFIX, NNTI_LETTER, NNTI_UNIT };
+enum { NNTI_TITLED, NNTI_TITLED_FRACTION, NNTI_SUFFIX, NNTI_WORD, NNTI_LETTER, NNTI_UNIT };
 NNTI_FN int nnti_split_amount(nnti_slice word, nnti_amount *amount);
 
 /* So few values, which come so often, may be labels whatever they look like. */

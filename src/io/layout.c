@@ -9,7 +9,7 @@ typedef struct nnti_overview {
     char *typed;
     size_t typed_count;
     size_t width;    /* the fields that rows fill */
-    int opens_empty; /* the first column holds nothing */
+    int opens_empty; /* the first column holds next to nothing */
     nnt_error *err;
 } nnti_overview;
 
@@ -57,7 +57,7 @@ static void nnti_find_typed_columns(nnti_overview *s) {
         size_t values = nnti_count_numbers(counts) + counts[NNTI_CELL_DATE];
         s->typed[c] = (char)(values && values >= counts[NNTI_CELL_WORD]);
         if (s->typed[c]) s->typed_count++;
-        if (!c) s->opens_empty = !values && !counts[NNTI_CELL_WORD];
+        if (!c) s->opens_empty = !values && 20 * counts[NNTI_CELL_WORD] <= counts[NNTI_CELL_EMPTY];
     }
 }
 
@@ -195,7 +195,7 @@ static size_t nnti_count_units(const nnti_overview *s, const nnti_record *record
 /* Twice the distinct words, less the units: names beat the group titles above them and the units below. */
 static size_t nnti_header_merit(const nnti_overview *s, const nnti_record *record) {
     nnti_names distinct = {NULL, 0, 0, NULL};
-    for (size_t c = 0; c < record->count; c++) {
+    for (size_t c = 0; c < nnti_min(record->count, nnti_max(s->width, 2)); c++) {
         nnti_slice text = nnti_sample_text(s, record, c);
         if (text.length) nnti_names_add(&distinct, text.text, text.length, s->err);
     }
@@ -259,7 +259,7 @@ static size_t nnti_best_header(const nnti_overview *s) {
         if (nnti_is_surely_data(s, record) && !labelled) break;
         if (record->declares) return r;
         if ((fills ? labelled && !census.misfits : census.words > 0) && 2 * nnti_count_units(s, record) < census.cells)
-            best_merit = nnti_min(best_merit, 3);
+            best_merit = nnti_min(best_merit, 4);
         if (!census.misfits || !fills) continue;
         if (census.misfits <= census.fitting && !nnti_numbers_are_names(s, record, &census)) continue;
 
@@ -430,6 +430,19 @@ static void nnti_take_declared_names(const nnti_overview *s, nnti_record *record
     record->declares = 1;
 }
 
+/* Above rows with tabs, the names may be aligned by spaces. */
+static void nnti_take_aligned_names(const nnti_overview *s, nnti_record *record) {
+    nnti_record names;
+    nnti_split_record(record->raw.text, record->raw.text + record->raw.length, 1, NNTI_WHITE_SPACE, &s->sample->fields,
+                      &names, s->err);
+    if (s->err->status || names.count != s->width) return;
+    const nnti_field *name = nnti_sample_field(s->sample, &names, 0);
+    if (name[1].text - name->text < (ptrdiff_t)name->length + 2) return;
+    nnti_type_fields(s->sample, &names, NULL, s->err);
+    names.line = record->line;
+    *record = names;
+}
+
 /* A header may go on past the rows: with a column for comments that no row needs, or with settings whose values stand
  * in the row of units. Returns the number of names that it loses. */
 static size_t nnti_trim_names(const nnti_overview *s, nnti_record *record, nnti_record *next) {
@@ -452,44 +465,67 @@ static void nnti_reshape_names(const nnti_overview *s, nnti_table_layout *layout
          record++) {
         if (!record->filled || nnti_take_census(s, record).values) continue;
         if (s->width > 1) nnti_take_declared_names(s, record);
+        if (s->width > 1 && record->filled == 1 && s->sample->separator == '\t') nnti_take_aligned_names(s, record);
         if (record->filled > s->sample->usual && s->sample->separator != NNTI_WHITE_SPACE)
             layout->spare += nnti_trim_names(s, record, record + 1 < end ? record + 1 : NULL);
     }
 }
 
-/* Whether a line that fits the table is yet a heading such as "Run 1", since the next such has the next number. */
-static int nnti_counts_blocks(const nnti_overview *s, const nnti_record *first) {
-    const nnti_field *word = nnti_sample_field(s->sample, first, 0);
-    if (first->filled != 2 || s->sample->separator != NNTI_WHITE_SPACE) return 0;
-    for (const nnti_record *next = first + 1; next < s->sample->records + s->sample->count; next++)
-        if (next->filled == 2 &&
+/* The next record of the same length that opens with the same word, or NULL. */
+static const nnti_record *nnti_next_alike(const nnti_overview *s, const nnti_record *record) {
+    const nnti_field *word = nnti_sample_field(s->sample, record, 0);
+    NNTI_EACH_RECORD (next, s->sample, (size_t)(record + 1 - s->sample->records))
+        if (next->filled == record->filled &&
             strncmp(nnti_sample_field(s->sample, next, 0)->text, word->text, word->length + 1) == 0)
-            return word[1].type == NNTI_CELL_WHOLE &&
-                   nnti_series_of(s, next).first == nnti_series_of(s, first).first + 1;
-    return 0;
+            return next;
+    return NULL;
 }
 
-/* The preamble ends where rows of one shape begin. Passes over text that has words where they have values, unless it
- * is one line that fits them: that is a row with a stray. */
+/* Whether a line such as "Run 1" is a heading rather than a row, since the next such has the next number. */
+static int nnti_counts_blocks(const nnti_overview *s, const nnti_record *record) {
+    const nnti_record *next = nnti_next_alike(s, record);
+    const nnti_series own = nnti_series_of(s, record);
+    if (next)
+        return nnti_series_of(s, next).first == own.first + 1 && (record->filled == 2 || !nnti_spans_table(s, record));
+    return s->sample->count > 500 && own.first == 1 && !nnti_spans_table(s, record);
+}
+
+/* Whether a line that fits the table may be a setting: its label is no value, and no category of the model. */
+static int nnti_may_be_setting(const nnti_overview *s, const nnti_record *record) {
+    const nnti_schema *schema = s->reading->schema;
+    const nnti_slice label = nnti_sample_text(s, record, 0);
+    for (size_t i = 0; schema && i < schema->input_count + schema->target_count; i++)
+        if (nnti_names_find(&schema->columns[i].categories, label.text, label.length) != NNTI_NONE) return 0;
+    return !nnti_is_mostly_digits(label) && (s->typed[0] || nnti_take_census(s, record).cells <= s->typed_count + 1);
+}
+
+/* The preamble ends where rows of one shape begin. Text that has words where they have values is passed over. A line
+ * with a label and values may be a row with a stray, unless several such show that they are settings. */
 static void nnti_pass_text(const nnti_overview *s, nnti_table_layout *layout) {
-    const nnti_record *record = s->sample->records + layout->body, *end = s->sample->records + s->sample->count;
-    const nnti_record *first = NULL, *last = NULL;
-    size_t lines = 0, fitting = 0;
-    for (; record < end; record++) {
+    const nnti_record *first = NULL, *last = NULL, *labelled = NULL;
+    size_t lines = 0, above = 0, settings = 0;
+    int rows_follow = 0, recurs = 0;
+    NNTI_EACH_RECORD (record, s->sample, 0) {
         const nnti_census census = nnti_take_census(s, record);
         const int fits = nnti_spans_table(s, record) && (record->filled > 1 || s->width == 1);
         const int word = layout->opens_plainly && nnti_opens_with_word(s, record);
-        if (!census.cells || (fits && word && s->opens_empty && !layout->header.count)) continue;
-        if (fits ? !word || !s->typed[0] || nnti_word_recurs(s, record) : !word && census.misfits <= census.values)
-            break;
-        fitting += (size_t)fits;
+        above += word && census.values && record < s->sample->records + layout->body;
+        if (!census.cells || record < s->sample->records + layout->body) continue;
+        rows_follow = fits ? !word || !nnti_may_be_setting(s, record) : !word && census.misfits <= census.values;
+        if (rows_follow) break;
+        if ((fits || census.values >= census.words) && !settings++) labelled = record;
+        recurs |= fits && census.values && nnti_next_alike(s, record);
         if (!lines++) first = record;
         last = record;
     }
-    if (!first || record == end || (lines == 1 && fitting && !nnti_counts_blocks(s, first))) return;
+    const size_t needed = layout->header.count || s->opens_empty ? 4 : 2;
+    if (!first || !rows_follow ||
+        (labelled && above < 2 && (recurs || settings < needed) && (settings > 1 || !nnti_counts_blocks(s, labelled))))
+        return;
     layout->body = (size_t)(last + 1 - s->sample->records);
     layout->text_line = first->line;
-    const int prose = s->sample->separator == NNTI_WHITE_SPACE ? lines > 3 : s->width == 2 && fitting;
+    const int prose =
+        s->sample->separator == NNTI_WHITE_SPACE ? lines > 3 : s->width == 2 && settings + above > 1 && settings;
     if (layout->header.declares || (layout->header.count && !prose)) return;
     memset(&layout->header, 0, sizeof layout->header); /* it was one more line of the same kind */
     layout->top = layout->body;
@@ -520,6 +556,8 @@ static void nnti_place_header(const nnti_overview *s, nnti_table_layout *layout)
         layout->body = r + 1;
     }
     nnti_pass_text(s, layout);
+    while (layout->body > header + 1 && layout->body < sample->count && !sample->records[layout->body].filled)
+        layout->body++;
 }
 
 NNTI_FN nnt_status nnti_find_layout(nnti_reading *reading, nnti_sample *sample, nnti_table_layout *layout,

@@ -107,7 +107,7 @@ static int nnti_looks_sparse(const char *c) {
     return sure > 0;
 }
 
-static void nnti_refuse_other_formats(const nnti_source *source, nnt_error *err) {
+static void nnti_refuse_other_formats(const nnti_source *source, char separator, nnt_error *err) {
     static const char *const known[][2] = {
         {"\x1f\x8b", "is compressed with gzip; unpack it first"},
         {"PK\x03\x04", "is a zip archive, as .xlsx and .npz files are; unzip it, or save the sheet as CSV"},
@@ -136,8 +136,9 @@ static void nnti_refuse_other_formats(const nnti_source *source, nnt_error *err)
         if (second == '"' || second == '{' || second == '[')
             nnti_fail(err, NNT_ERROR_FORMAT, "%s is JSON; export the table as CSV", source->name);
     }
-    if (nnti_looks_sparse(first))
-        nnti_fail(err, NNT_ERROR_FORMAT, "%s is in LIBSVM's sparse format; save it as CSV", source->name);
+    if (!separator && nnti_looks_sparse(first))
+        nnti_fail(err, NNT_ERROR_FORMAT,
+                  "%s is in LIBSVM's sparse format; save it as CSV. If it is a table, give --separator", source->name);
     for (size_t i = 0; i < size; i++) controls += (unsigned char)text[i] < '\t';
     if (controls > 2 && 16 * controls > size)
         nnti_fail(err, NNT_ERROR_FORMAT, "%s is a binary file, but neither IDX nor NPY", source->name);
@@ -149,7 +150,7 @@ static void nnti_read_any(nnti_reading *reading, nnt_error *err) {
     if (!err->status && !nnti_read_idx(reading, err) && !nnti_read_npy(reading, err)) {
         nnti_source_start_text(source, err);
         nnti_skip_lines(source, reading->options.skip, err);
-        if (nnti_source_fill(source, 1, err)) nnti_refuse_other_formats(source, err);
+        if (nnti_source_fill(source, 1, err)) nnti_refuse_other_formats(source, reading->separator, err);
         if (!err->status && !nnti_read_fann_data(reading, err)) nnti_read_table(reading, err);
     }
     if (!err->status) nnti_blank_markers(reading);

@@ -68,7 +68,8 @@ static const char *nnti_take_list(const char *c, const char *end, char separator
     for (int depth = 1; close < end && !nnti_is_line_end(*close) && depth < 4; close++) {
         depth += (*close == '(' || *close == '[') - (*close == ')' || *close == ']');
         if (*close == ';') gaps = "()[]; \t";
-        if (!depth) break;
+        if (!depth && (separator == NNTI_WHITE_SPACE || end - close < 3 || close[1] != ' ' || close[2] != *open)) break;
+        close += !depth; /* to the next list of the same field */
     }
     if (end - close <= quoted || *close != (*open == '(' ? ')' : ']') || (quoted && close[1] != '"')) return NULL;
     const char *after = close + 1 + quoted, *stop = nnti_find_field_end(after, end, separator);
@@ -79,7 +80,8 @@ static const char *nnti_take_list(const char *c, const char *end, char separator
         for (field.text = c; !strchr(gaps, *c);) c++;
         field.length = (size_t)(c - field.text);
         if (!field.length) continue;
-        numbers = strchr("0123456789+-.", *field.text) || (field.length == 3 && strchr("nN", *field.text));
+        numbers = nnti_is_digit(field.text[field.length > 1 && strchr("+-.", *field.text)]) ||
+                  (*field.text == '-' && field.text[1] == '.') || (field.length == 3 && strchr("nN", *field.text));
         field.item++;
         nnti_add_field(fields, record, field, err);
     }

@@ -115,7 +115,9 @@ static void nnti_type_amounts(nnti_sample *sample, size_t column, nnt_error *err
             nnti_amount a;
             cells += field && field->type >= NNTI_CELL_WORD;
             if (!field || field->type != NNTI_CELL_WORD) continue;
-            if (!nnti_split_amount(nnti_cell_text(field, &sample->scratch, err), &a) || a.look != NNTI_UNIT) continue;
+            if (!nnti_split_amount(nnti_cell_text(field, &sample->scratch, err), &a) ||
+                (a.look != NNTI_UNIT && a.look != NNTI_WORD))
+                continue;
             amounts += sample->usual > 1 || !a.spaced || (a.unit[1] && nnti_is_unit(nnti_slice_of(a.unit)));
             if (retype) field->type = (int)a.type;
         }
@@ -255,30 +257,33 @@ static void nnti_refuse_wrapped_lines(const nnti_reading *reading, const nnti_sa
  * if a few recur as labels do, or if the model is from a release that took them for text. */
 static int nnti_find_shape(nnti_reading *reading, nnti_sample *sample, nnt_error *err) {
     const nnti_schema *schema = reading->schema;
+    const nnti_record *last = NULL;
     nnti_names distinct = {NULL, 0, 0, NULL};
     size_t usual = 0, rows = 0, odd = 0, cells = 0;
     int sure = 0;
+    NNTI_EACH_RECORD (record, sample, 0) last = record->list.length ? record : last;
+    if (!last) return 1;
     NNTI_EACH_RECORD (record, sample, 0) {
         usual += record->count == sample->usual;
         if (!record->list.length) continue;
-        sure |= !nnti_is_number_type((int)nnti_type_of(record->list, 0, NULL)) ||
+        sure |= !nnti_is_number_type((int)nnti_type_of(record->list, 1, NULL)) ||
                 (sample->separator == ',' && record->list.text[record->list.length] != '"');
         nnti_names_add(&distinct, record->list.text, record->list.length, err);
-        odd += rows && record->count != sample->usual;
-        rows += record->count == sample->usual;
-        for (size_t c = reading->shape.size; rows == 1 && !odd && c < record->filled; c++) {
-            const char part = (char)nnti_min(nnti_sample_field(sample, record, c)->item, 2);
-            nnti_buffer_add(&reading->shape, &part, 1, err);
-            cells += part < 2;
-        }
+        odd += record->count != last->count && (rows || record->count == sample->usual);
+        rows += record->count == last->count;
     }
-    const int found = distinct.count > 0,
-              labels = schema ? !schema->columns->notation.separator && schema->file_columns == cells
-                              : nnti_few_recur(distinct.count, rows);
+    for (size_t c = 0; c < last->filled && last->count >= sample->usual; c++) {
+        const char part = (char)nnti_min(nnti_sample_field(sample, last, c)->item, 2);
+        nnti_buffer_add(&reading->shape, &part, 1, err);
+        cells += part < 2;
+    }
+    const int text = schema ? !schema->columns->notation.separator && schema->file_columns == cells
+                            : nnti_few_recur(distinct.count, rows) || 2 * rows <= usual;
     nnti_names_free(&distinct);
-    if (!sure || labels || 2 * rows <= usual || 3 * odd > rows) reading->shape.size = 0;
+    if (!sure || text || odd) reading->shape.size = 0;
     NNTI_EACH_RECORD (record, sample, 0) nnti_spread_lists(&reading->shape, &sample->fields, record, err);
-    return reading->shape.size || !found;
+    nnti_find_usual_length(sample, err);
+    return reading->shape.size > 0;
 }
 
 NNTI_FN nnt_status nnti_take_sample(nnti_reading *reading, nnti_sample *sample, nnt_error *err) {

@@ -13,8 +13,9 @@ static void nnti_tidy_name(nnti_slice text, nnti_buffer *name, nnt_error *err) {
     }
 }
 
-static void nnti_name_columns(nnt_data *data, nnti_sample *sample, const nnti_table_layout *layout,
+static void nnti_name_columns(nnti_table *table, nnti_sample *sample, const nnti_table_layout *layout,
                               const char *declared, nnt_error *err) {
+    nnt_data *data = table->reading->data;
     nnti_names taken = {NULL, 0, 0, NULL};
     nnti_buffer name = {NULL, 0, 0};
     for (size_t c = 0; c < data->file_columns && !err->status; c++) {
@@ -28,6 +29,7 @@ static void nnti_name_columns(nnt_data *data, nnti_sample *sample, const nnti_ta
             text.length--;
         }
         nnti_tidy_name(text, &name, err);
+        table->columns[c].named = name.size > 0;
         if (!name.size) nnti_buffer_print(&name, err, "column%zu", c + 1);
         else if (field.item) nnti_buffer_print(&name, err, "_%zu", field.item);
         size_t length = name.size;
@@ -189,7 +191,7 @@ static void nnti_open_table(nnti_table *table, nnti_sample *sample, nnti_buffer 
     table->commented = layout.spare == 1;
     nnti_note_layout(data, sample, &layout, err);
     if (reading->shape.size) nnti_note(data, err, "lists in brackets are read as a column for each number");
-    nnti_name_columns(data, sample, &layout, names->bytes, err);
+    nnti_name_columns(table, sample, &layout, names->bytes, err);
     if (sample->usual > width && !reading->as_labels) nnti_note_dropped_target(reading, width, err);
     if (nnti_reading_bind(reading, err)) return;
     nnti_mark_listed(table, reading->options.inputs, "inputs", err);
@@ -203,9 +205,10 @@ static void nnti_open_table(nnti_table *table, nnti_sample *sample, nnti_buffer 
     size_t lines = 0;
     for (const nnti_record *record = sample->records; record < sample->records + layout.body; record++) {
         lines += record->lines;
-        if (!record->filled) continue;
-        const nnti_slice word = nnti_first_word(nnti_sample_field(sample, record, 0));
-        nnti_names_add(&table->headings, word.text, word.length, err);
+        if (!record->filled || (record->line == layout.header.line && width > 1)) continue;
+        char key[NNTI_KEY_SIZE];
+        const size_t length = nnti_heading_key(table, record, nnti_sample_field(sample, record, 0), key);
+        if (length) nnti_names_add(&table->headings, key, length, err);
     }
     nnti_skip_lines(&reading->source, lines, err);
     table->first_line = reading->source.line + 1;
@@ -251,27 +254,25 @@ static void nnti_spare_categories(const nnti_names *categories, nnti_fields *fie
     }
 }
 
-/* How many rows there are up to the last value of a column that no option or model asks for; else all. Unless it is
- * `labelled`, it must have no name either. */
-static size_t nnti_spare_length(const nnti_table *table, size_t c, int labelled) {
+/* How many rows there are up to the last value of a column that has no name, and that nothing asks for; else all. */
+static size_t nnti_spare_length(const nnti_table *table, size_t c) {
     const nnt_data *data = table->reading->data;
-    const char *name = data->columns[c].view.name;
     size_t length = data->info.rows;
-    if (table->columns[c].listed || table->columns[c].labels || table->reading->wanted[c]) return length;
-    if (!labelled && strncmp(name, "column", 6) != 0 && !strchr("0123456789+-.", *name)) return length;
+    if (table->columns[c].named || table->columns[c].listed || table->columns[c].labels || table->reading->wanted[c])
+        return length;
     while (length && nnti_bits(nnti_row(data, length - 1)[c]) == nnti_bits(nnti_nan())) length--;
     return length;
 }
 
-/* Empties the columns of settings that start at this one: words that all differ, and unnamed columns for their values.
+/* Empties the columns of settings that start at this one: words that all differ, and columns for their values.
  * They end well before the rows do. Unless they come first, an empty column sets them apart. */
 static void nnti_clear_settings(nnti_table *table, size_t c, nnt_error *err) {
     nnt_data *data = table->reading->data;
-    const size_t length = nnti_spare_length(table, c, 1), first = c - (c > 0);
+    const size_t length = nnti_spare_length(table, c), first = c - (c > 0);
     size_t cells = 0, end = c + 1;
-    if (length > 100 || length + 2 > data->info.rows || (c && nnti_spare_length(table, first, 0))) return;
+    if (length > 100 || length + 2 > data->info.rows || (c && nnti_spare_length(table, first))) return;
     for (size_t r = 0; r < length; r++) cells += nnti_bits(nnti_row(data, r)[c]) != nnti_bits(nnti_nan());
-    while (end < table->width && nnti_spare_length(table, end, 0) <= length) end++;
+    while (end < table->width && nnti_spare_length(table, end) <= length) end++;
     if (cells > table->columns[c].words.count || end == c + 1 || end - first == table->width) return;
     for (size_t i = first; i < end; i++) {
         for (size_t r = 0; r < length; r++) nnti_row(data, r)[i] = nnti_nan();

@@ -14,7 +14,7 @@ typedef struct nnti_table_column {
     int flags;         /* of nnti_read_numeral, over all its numbers */
     int optional;      /* text that no option names, so words past NNTI_MOST_CATEGORIES need not be told apart */
     int overflowed;    /* and some were not */
-    int listed;        /* --inputs or --target names it */
+    int named, listed; /* the header names it; --inputs or --target does */
     int like_dates;    /* it is read as categories only because it is listed, or because a few values recur */
     char usual_mark;   /* the model's decimal mark, for cells that prove none; or 0 */
     nnti_names words;
@@ -31,7 +31,7 @@ typedef struct nnti_table {
     nnti_table_column *columns;
     nnti_buffer header_line; /* to know it again where files were joined */
     size_t first_line;       /* of the rows */
-    nnti_names headings;     /* the first words of the lines of text above the rows, and between them */
+    nnti_names headings;     /* the keys of the lines of text above the rows, and between them */
     int opens_plainly;       /* as in the layout */
     int commented;           /* a row may end in one more field, of text */
     int gapless;             /* the first rows have no empty fields */
@@ -46,8 +46,11 @@ NNTI_INLINE size_t nnti_word_index(double value) {
 
 NNTI_FN int nnti_labels_totals(nnti_slice text);
 
-/* What a line of text starts with, up to a space, a digit, a colon or an equals sign. */
-NNTI_FN nnti_slice nnti_first_word(const nnti_field *field);
+/* What a line of text is known again by: its first word, up to any digit, and whether it is plain text, fits the table
+ * or is ragged. Returns the key's length, or 0 where there is no word. */
+enum { NNTI_KEY_SIZE = 32 };
+NNTI_FN size_t nnti_heading_key(const nnti_table *table, const nnti_record *record, const nnti_field *field,
+                                char key[NNTI_KEY_SIZE]);
 
 /* Adds all the rows that the source has left to the data set. */
 NNTI_FN void nnti_read_rows(nnti_table *table, nnt_error *err);

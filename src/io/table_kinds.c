@@ -116,22 +116,30 @@ static void nnti_take_off_unit(nnti_verdict *v, int known, nnt_error *err) {
                   nnti_column_label(v->data, v->column).text, notation->unit);
 }
 
+/* Whether a unit is surely no multiplier, as K, million and the k of an unknown unit are. */
+static int nnti_is_harmless(const char *unit) {
+    const nnti_slice text = nnti_slice_of(unit);
+    return !nnti_is_one_of(text, "k|m|b|bn|g|n") &&
+           (nnti_is_unit(text) || *unit == '\xc2' || unit[text.length - 1] == '$');
+}
+
 /* Numbers with one unit throughout are numbers, unless a few recur that may be labels. Many amounts in a few units
  * are a fault. A model that knows no unit takes any that cannot be a multiplier. Returns whether they are numbers. */
 static int nnti_judge_amounts(nnti_verdict *v, const nnti_column *wanted, nnt_error *err) {
     if (!v->amounts || v->state->overflowed || err->status) return 0;
-    const int known = wanted && *wanted->notation.unit, plain = v->looks[NNTI_UNIT] > 0;
+    const int known = wanted && *wanted->notation.unit, plain = v->looks[NNTI_UNIT] || v->looks[NNTI_WORD];
     const int many = v->distinct_amounts > NNTI_MOST_LABELS && !v->looks[NNTI_TITLED];
     int one = v->units.count == 1 && (known || !v->nonzero);
-    if (wanted) one &= known || !nnti_is_one_of(nnti_slice_of(*v->units.items), "k|m|b|bn|mn|g|t|u|n|p|meg");
-    else if (nnti_few_recur(v->distinct_amounts, v->amounts)) one &= plain && v->amounts == v->words;
+    if (wanted) one &= known || (!v->looks[NNTI_WORD] && nnti_is_harmless(*v->units.items));
+    else if (nnti_few_recur(v->distinct_amounts, v->amounts)) one &= v->looks[NNTI_UNIT] && v->amounts == v->words;
     else one &= 2 * v->amounts > v->words && (plain || many || v->looks[NNTI_TITLED_FRACTION]);
     if (one) nnti_take_off_unit(v, known, err);
     else if (wanted) v->mixed = v->other_unit != NNTI_NONE || v->amounts == v->words;
     else
-        v->mixed = v->units.count + (size_t)v->nonzero > 1 && v->units.count <= 6 &&
-                   2 * (v->looks[NNTI_LETTER] + v->looks[NNTI_UNIT]) > v->words &&
-                   !nnti_few_recur(v->distinct_amounts + v->distinct_numbers, v->amounts + v->numbers);
+        v->mixed =
+            v->units.count + (size_t)v->nonzero > 1 && v->units.count <= 6 &&
+            2 * (v->looks[NNTI_LETTER] + v->looks[NNTI_UNIT]) > v->words &&
+            (v->distinct_amounts > 50 || 2 * (v->distinct_amounts + v->distinct_numbers) > v->amounts + v->numbers);
     if (v->mixed && v->other_unit != NNTI_NONE) v->first_word = v->other_unit;
     return one || v->mixed;
 }
@@ -155,7 +163,9 @@ static int nnti_words_are_strays(const nnti_verdict *v) {
     return measured && !keys;
 }
 
-#define NNTI_ONE_UNIT "write all in one unit, or leave the column out with --ignore %zu"
+static const char *nnti_or_ignore(const nnti_verdict *v) {
+    return v->table->reading->schema ? "" : ", or leave the column out with --ignore";
+}
 
 static void nnti_record_fault(const nnti_verdict *v, nnt_error *err) {
     nnti_reading *reading = v->table->reading;
@@ -168,7 +178,7 @@ static void nnti_record_fault(const nnti_verdict *v, nnt_error *err) {
     if (v->mixed) {
         what = "has another unit";
         nnti_format(others, sizeof others, " than %s", v->units.count > 1 ? *v->units.items : "the bare numbers");
-        nnti_format(cure, sizeof cure, NNTI_ONE_UNIT, v->column + 1);
+        nnti_format(cure, sizeof cure, "write all in one unit%s", nnti_or_ignore(v));
     } else if (nnti_word_type(v, v->first_word) > NNTI_CELL_WHOLE &&
                v->entries[v->first_word].bare == NNTI_SENSE_WORD) {
         what = v->state->mark ? "does not go with the decimal mark of the other numbers"
@@ -178,11 +188,29 @@ static void nnti_record_fault(const nnti_verdict *v, nnt_error *err) {
     } else if (nnti_is_one_of(nnti_word_text(v, v->first_word), "inf|+inf|-inf|infinity|+infinity|-infinity")) {
         what = "is not a finite number";
     } else if (line == v->table->first_line && !v->data->named && !reading->options.header) {
-        nnti_format(cure, sizeof cure, "correct it, or give --header yes if this line holds names");
+        nnti_format(cure, sizeof cure,
+                    "correct it, or give --header yes if this line holds names, or --skip if it is a title");
+    } else if (line == v->table->first_line && !v->column) {
+        nnti_format(cure + strlen(cure), sizeof cure - strlen(cure), ", or --skip if the rows start further down");
     }
     nnti_format(fault, sizeof fault, "line %zu, %s: '%s' %s%s; %s", line, nnti_column_label(v->data, v->column).text,
                 word, what, others, cure);
     reading->faults[v->column] = nnti_copy_string(fault, err);
+}
+
+/* A percent sign or a currency's is a unit too, though it was taken off each number as that was read. */
+static void nnti_settle_signs(const nnti_verdict *v, nnt_error *err) {
+    char *unit = v->data->columns[v->column].notation.unit;
+    const char *sign = "%|" NNTI_CURRENCIES;
+    int signs = v->state->flags / NNTI_PERCENT;
+    if (!signs) return;
+    for (; !(signs & 1); signs /= 2) sign += strcspn(sign, "|") + 1;
+    if (!*unit) nnti_format(unit, sizeof v->data->columns->notation.unit, "%.*s", (int)strcspn(sign, "|"), sign);
+    if (signs == 1 && (!v->units.count || strcmp(unit, *v->units.items) == 0)) return;
+    nnti_buffer fault = {NULL, 0, 0};
+    nnti_buffer_print(&fault, err, "%s has '%s' and another unit, its own or the model's; write all in one unit%s",
+                      nnti_column_label(v->data, v->column).text, unit, nnti_or_ignore(v));
+    v->table->reading->faults[v->column] = fault.bytes;
 }
 
 static void nnti_settle_as_numbers(const nnti_verdict *v, nnt_error *err) {
@@ -195,12 +223,7 @@ static void nnti_settle_as_numbers(const nnti_verdict *v, nnt_error *err) {
     for (size_t i = 0; i < v->state->words.count; i++)
         if (v->entries[i].sense == NNTI_SENSE_GAP)
             nnti_note(v->data, err, "'%s' among numbers is read as a missing value", v->state->words.items[i]);
-    const int signs = v->state->flags & -NNTI_PERCENT;
-    nnti_buffer fault = {NULL, 0, 0};
-    if (!v->words && signs & (signs - 1))
-        nnti_buffer_print(&fault, err, "%s mixes units; " NNTI_ONE_UNIT, nnti_column_label(v->data, v->column).text,
-                          v->column + 1);
-    v->table->reading->faults[v->column] = fault.bytes;
+    if (!v->words) nnti_settle_signs(v, err);
     if (v->words) nnti_record_fault(v, err);
 }
 
@@ -215,22 +238,13 @@ static const char *nnti_category_name(const nnti_verdict *v, size_t index, char 
     return nnti_names_find(&wanted->categories, number, length) == NNTI_NONE ? word.text : number;
 }
 
-static int nnti_is_mostly_digits(const char *word) {
-    size_t digits = 0, letters = 0;
-    for (const char *c = word; *c; c++) {
-        digits += (size_t)nnti_is_digit(*c);
-        letters += (*c | 0x20) >= 'a' && (*c | 0x20) <= 'z';
-    }
-    return digits + 2 * (size_t)nnti_is_digit(*word) > letters;
-}
-
 static void nnti_settle_as_categories(const nnti_verdict *v, nnt_error *err) {
     nnti_names names = {NULL, 0, 0, NULL};
     char number[NNTI_NUMBER_SIZE];
     size_t present = 0, numeric = 0;
     for (size_t i = 0; i < v->state->words.count && !err->status; i++) {
         nnti_entry *entry = &v->entries[i];
-        numeric += nnti_is_mostly_digits(v->state->words.items[i]) ? entry->count : 0;
+        numeric += nnti_is_mostly_digits(nnti_word_text(v, i)) ? entry->count : 0;
         const char *name = entry->count && entry->sense != NNTI_SENSE_MARKER ? nnti_category_name(v, i, number) : NULL;
         entry->value = name ? (double)nnti_names_add(&names, name, strlen(name), err) : nnti_nan();
     }
@@ -254,7 +268,8 @@ static void nnti_settle_as_categories(const nnti_verdict *v, nnt_error *err) {
                       "%s mixes numbers with words such as '%s', and is read as categories; "
                       "if the words mean that there is no value, give --missing",
                       label.text, word);
-        else if (2 * numeric > present && !v->state->like_dates && (!keys || v->state->listed))
+        else if (2 * nnti_max(numeric, v->looks[NNTI_WORD] + v->looks[NNTI_UNIT]) > present && !v->state->like_dates &&
+                 (!keys || v->state->listed))
             nnti_note(v->data, err, "%s is mostly digits, but '%s' is no number, so it is read as %zu categories",
                       label.text, word, names.count);
     }
@@ -302,7 +317,7 @@ NNTI_FN void nnti_settle_column(nnti_table *table, size_t column, nnt_error *err
     v.column = column;
     v.state = &table->columns[column];
     v.other_unit = NNTI_NONE;
-    if (v.state->expected == NNT_KIND_NUMBER && !v.state->words.count && v.state->flags < 2 * NNTI_PERCENT) return;
+    if (v.state->expected == NNT_KIND_NUMBER && !v.state->words.count && v.state->flags < NNTI_PERCENT) return;
     v.entries = NNTI_NEW(nnti_entry, v.state->words.count, err);
     if (!v.entries) return;
     if (wanted && *wanted->notation.unit)

@@ -170,7 +170,8 @@ static void nnti_fail_misfit(const nnti_row_reader *reader, nnt_error *err) {
     int few = record->count < table->width;
     size_t count = few ? record->count : record->filled;
     const char *cure = "put quotes around text that holds the separator, or give --separator";
-    if (few)
+    if (record->list.length) cure = "its lists in brackets must be as long as the others";
+    else if (few)
         cure = table->separator == NNTI_WHITE_SPACE ? "write NA for a missing value"
                                                     : "a missing value needs its separator too";
     else if (record->count == table->fields && reader->sure_rows >= 3)
@@ -268,32 +269,62 @@ static void nnti_reshape_row(nnti_row_reader *reader, nnt_error *err) {
     }
 }
 
-NNTI_FN nnti_slice nnti_first_word(const nnti_field *field) {
-    const nnti_slice word = {field->text, nnti_min(field->length, strcspn(field->text, " \t\r\n0123456789:=,;"))};
-    return word;
+NNTI_FN size_t nnti_heading_key(const nnti_table *table, const nnti_record *record, const nnti_field *field,
+                                char key[NNTI_KEY_SIZE]) {
+    while (!field->length) field++;
+    const int fits = record->count >= table->width && record->filled <= table->width;
+    const int plain = record->filled == 1 || (table->separator == NNTI_WHITE_SPACE && !fits);
+    const size_t length =
+        nnti_min(nnti_min(field->length, NNTI_KEY_SIZE - 2), strcspn(field->text, " \t\r\n0123456789:=,;"));
+    key[0] = (char)(plain ? 'p' : fits ? 'f' : 'r');
+    memcpy(key + 1, field->text, length);
+    return length ? length + 1 : 0;
 }
 
-/* Takes a line of text that cannot be a row, or that opens as one above the rows did where they open with values. */
+static int nnti_expects_numbers(const nnti_table *table) {
+    return table->width > 1 && table->columns[0].expected != NNT_KIND_CATEGORY &&
+           table->columns[1].expected == NNT_KIND_NUMBER;
+}
+
+/* Takes a line of text. One that is like a line above the rows may head a block, and so may plain text that cannot be a
+ * row. Once there is text, more of it may follow, but no row. Where rows open with words, a new heading needs a digit.
+ */
 static int nnti_take_heading(nnti_row_reader *reader, nnt_error *err) {
     nnti_table *table = reader->table;
+    const nnti_record *record = &reader->record;
+    const nnti_field *first = reader->fields.items;
     const int fits = nnti_record_fits(reader);
-    if (nnti_is_digit(*reader->fields.items->text) || (!table->opens_plainly && (fits || reader->record.filled > 1)))
-        return 0;
-    const nnti_slice word = nnti_first_word(reader->fields.items);
+    while (!first->length) first++;
+    if (nnti_is_digit(*first->text) || (!table->opens_plainly && (fits || record->filled > 1))) return 0;
+    const nnti_slice text = nnti_cell_text(first, &reader->scratch, err);
     const nnti_names *words = &table->columns[0].words;
-    if (!word.length || (fits && nnti_names_find(&table->headings, word.text, word.length) == NNTI_NONE)) return 0;
-    if (!table->opens_plainly && words->count && strncmp(words->items[0], word.text, word.length) == 0) return 0;
-    const nnti_slice text = nnti_cell_text(reader->fields.items, &reader->scratch, err);
+    nnti_amount amount;
     if (nnti_type_of(text, 0, table->reading->markers) != NNTI_CELL_WORD || nnti_tells_of_fault(text) ||
         nnti_names_find(words, text.text, text.length) != NNTI_NONE ||
-        (strchr("+-.(", *word.text) && word.length == 1 && nnti_is_digit(word.text[1])))
+        (nnti_split_amount(text, &amount) && amount.look >= NNTI_SUFFIX))
         return 0;
-    const size_t heading = nnti_names_add(&table->headings, word.text, word.length, err) + 1;
+    char key[NNTI_KEY_SIZE];
+    const size_t length = nnti_heading_key(table, record, first, key);
+    size_t heading = nnti_names_find(&table->headings, key, length) + 1;
+    const int numbered =
+        length - 1 < first->length && !(words->count && strncmp(*words->items, key + 1, length - 1) == 0);
+    size_t values = 0;
+    for (const nnti_field *field = first; field < reader->fields.items + record->filled; field++)
+        values += nnti_type_of(nnti_cell_text(field, &reader->scratch, err), 0, NULL) >= NNTI_CELL_DATE;
+    const int names = length && table->header_line.size && strncmp(table->header_line.bytes, key + 1, length - 1) == 0;
+    if (!heading && length && !names && *key == 'p' && (!fits || table->width > 1) && 2 * values < record->filled &&
+        (table->opens_plainly || numbered))
+        heading = nnti_names_add(&table->headings, key, length, err) + 1;
+    if (!heading && !reader->text_line && (values || record->filled < 3 || !nnti_expects_numbers(table))) return 0;
+    nnt_error *cause = heading ? &reader->text : &reader->misfit;
+    if (!fits) nnti_fail_misfit(reader, cause);
+    nnti_fail(cause, NNT_ERROR_FORMAT,
+              "%s, line %zu is text among the rows, such as another table's header; delete it, or split the file there",
+              table->reading->source.name, record->line);
     if (heading <= reader->earlier_headings) reader->recalled = nnti_max(reader->recalled, heading);
     if (heading <= reader->earlier_headings && heading >= reader->lone_heading) reader->lone.status = NNT_OK;
-    if (!reader->text_line) reader->text_line = reader->record.line;
-    if (!reader->remark_line) reader->remark_line = reader->record.line;
-    nnti_fail_misfit(reader, &reader->text);
+    if (!reader->text_line) reader->text_line = record->line;
+    if (!reader->remark_line) reader->remark_line = record->line;
     reader->signs += 2;
     return 1;
 }
