@@ -16151,6 +16151,7 @@ NNTI_FN int nnti_read_numeral(nnti_slice text, char mark, int spaced, double *va
             plain[used++] = 'e';
         plain[used++] = (char)((c | 0x20) == 'd' && text.text[0] == mark ? 'e' : c);
     }
+    if (groups > 1 && (memchr(text.text, 'e', text.length) || memchr(text.text, 'E', text.length))) return 0;
     if (!groups || nnti_parse_number(plain, plain + used, mark, value) != plain + used || !nnti_is_finite(*value))
         return 0;
     if (negative) *value = -*value;

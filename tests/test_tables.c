@@ -67,6 +67,7 @@ static void marks_and_encodings_become_utf8(void) {
 
 static void decimal_commas_and_thousands_marks_are_detected(void) {
     CHECK_READS("a;b;y\n1,5;2;3\n4;-5,25;6,5\n", "", PLAIN, NULL);
+    CHECK_READS("a;y\n5,917E-03;1,000e+00\n", "", "a:y|0.005917:1", NULL);
     CHECK_READS("a b y\n1,5 2 3\n4 -5,25 6,5\n", "", PLAIN, NULL);
     CHECK_READS("a,b,y\n\"1,5\",2,3\n4,\"-5,25\",\"6,5\"\n", "", PLAIN, NULL);
     const char *large = "a:y|1234.5:1000|2:2000000";
