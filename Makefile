@@ -9,15 +9,16 @@ EXE ?=
 RUNNER ?=
 
 # Set these to run part of the tests, as in `make test SUITES=test_number SCRIPTS= PRECISIONS=float`.
-SUITES := $(basename $(notdir $(wildcard tests/test_*.c)))
-SCRIPTS := $(wildcard tests/test_*.sh)
+SUITE_FOLDERS := $(wildcard tests/unit/*) tests/robustness tests/compat
+SUITES := $(basename $(notdir $(wildcard $(SUITE_FOLDERS:%=%/test_*.c))))
+SCRIPTS := $(wildcard $(foreach folder,cli compat examples fann source,tests/$(folder)/test_*.sh))
 PRECISIONS := float double
 
 SOURCES := $(wildcard src/*.* src/*/*.* src/*/*/*.*) LICENSE
 HEADERS := $(patsubst src/%.in,%.h,$(wildcard src/*.in))
 CLI := $(BUILD)/nntrain$(EXE)
 PROGRAMS := $(foreach folder,$(PRECISIONS),$(SUITES:%=$(BUILD)/$(folder)/%$(EXE)))
-PROGRAMS += $(if $(filter tests/test_cli%,$(SCRIPTS)),$(CLI))
+PROGRAMS += $(if $(filter tests/cli/% tests/compat/%,$(SCRIPTS)),$(CLI))
 
 .PHONY: all samples demo pack test-programs test clean
 .SECONDARY:
@@ -25,10 +26,10 @@ PROGRAMS += $(if $(filter tests/test_cli%,$(SCRIPTS)),$(CLI))
 
 all: $(CLI)
 
-$(CLI): $(filter-out %/library.c,$(wildcard examples/cli/*.[ch])) $(BUILD)/library.o
+$(CLI): $(filter-out %/library.c,$(wildcard cli/*.[ch])) $(BUILD)/library.o
 	$(CC) $(CFLAGS) -I. $(filter %.c %.o,$^) -o $@ $(LDFLAGS) $(LDLIBS)
 
-$(BUILD)/library.o: examples/cli/library.c nntrain.h
+$(BUILD)/library.o: cli/library.c nntrain.h
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -I. -c $< -o $@
 
@@ -66,16 +67,17 @@ $(BUILD)/pack: tools/pack.c
 	@mkdir -p $(@D)
 	$(HOST_CC) -O1 $< -o $@
 
-# Every suite is built twice: $(1) is the folder, $(2) the switch.
+# Every suite is built twice: $(1) is the folder of the build, $(2) the switch, $(3) the folder of the sources.
 define precision
-$(BUILD)/$(1)/%.o: tests/%.c $(wildcard tests/*.h) nntrain.h
+$(BUILD)/$(1)/%.o: $(3)/%.c $(TEST_HEADERS) nntrain.h
 	@mkdir -p $$(@D)
-	$$(CC) $$(CFLAGS) $(2) -I. -Isrc -c $$< -o $$@
+	$$(CC) $$(CFLAGS) $(2) -I. -Isrc -Itests -c $$< -o $$@
 $(BUILD)/$(1)/test_%$(EXE): $(BUILD)/$(1)/test_%.o $(BUILD)/$(1)/harness.o $(BUILD)/$(1)/library.o
 	$$(CC) $$(CFLAGS) $$^ -o $$@ $$(LDFLAGS) $$(LDLIBS)
 endef
-$(eval $(call precision,float,))
-$(eval $(call precision,double,-DNNTRAIN_DOUBLE))
+TEST_HEADERS := $(wildcard tests/*.h tests/support/*.h)
+$(foreach folder,tests $(SUITE_FOLDERS),$(eval $(call precision,float,,$(folder))))
+$(foreach folder,tests $(SUITE_FOLDERS),$(eval $(call precision,double,-DNNTRAIN_DOUBLE,$(folder))))
 
 # The companion headers' parts add to PROGRAMS and SCRIPTS.
 -include $(wildcard tests/*/rules.mk)

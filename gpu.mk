@@ -19,7 +19,7 @@ GPU_LIBS = $(if $(GPU),$(DEVICE_LIBS))
 .PHONY: gpu FORCE
 gpu: $(BUILD)/nntrain-gpu$(EXE)
 
-$(BUILD)/nntrain-gpu$(EXE): $(filter-out %/library.c,$(wildcard examples/cli/*.[ch])) $(BUILD)/library-gpu.o
+$(BUILD)/nntrain-gpu$(EXE): $(filter-out %/library.c,$(wildcard cli/*.[ch])) $(BUILD)/library-gpu.o
 	$(CC) $(CFLAGS) $(DEVICE_FLAGS) -I. $(filter %.c %.o,$^) -o $@ $(LDFLAGS) $(DEVICE_LIBS) $(LDLIBS)
 
 # It changes only when the choice of drivers does.
@@ -27,7 +27,7 @@ $(BUILD)/drivers: FORCE
 	@mkdir -p $(@D)
 	@echo '$(DEVICE_FLAGS) $(DEVICE_LIBS)' | cmp -s - $@ || echo '$(DEVICE_FLAGS) $(DEVICE_LIBS)' > $@
 
-$(BUILD)/library-gpu.o: examples/cli/library.c nntrain.h nntrain_gpu.h $(BUILD)/drivers
+$(BUILD)/library-gpu.o: cli/library.c nntrain.h nntrain_gpu.h $(BUILD)/drivers
 	@test -n '$(OPENCL)$(CUDA)' || { echo 'there is neither OpenCL nor CUDA: install ocl-icd-opencl-dev, or set CUDA to the toolkit' && exit 1; }
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(DEVICE_FLAGS) -I. -c $< -o $@

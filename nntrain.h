@@ -980,20 +980,20 @@ NNTI_FN void *nnti_grow(void *items, size_t *capacity, size_t needed, size_t siz
 
 #endif
 
-enum { NNTI_CARD_VALUES = 4 };
+enum { NNTI_STATUS_VALUES = 4 };
 
 /* What a rank shows at a meeting. */
-typedef struct nnti_card {
-    uint32_t status, purpose;
+typedef struct nnti_rank_status {
+    uint32_t status, collective;
     uint64_t count; /* the same on all ranks */
     uint64_t own;
-    double values[NNTI_CARD_VALUES];
-} nnti_card;
+    double values[NNTI_STATUS_VALUES];
+} nnti_rank_status;
 
 /* The bare messages, of any size. One that fails sets the group's `failure`. */
 typedef struct nnti_transport {
     void (*reduce)(nnt_group *group, double *values, size_t count, int largest); /* last bits may differ by rank */
-    void (*show_cards)(nnt_group *group);                                        /* each rank's, to all */
+    void (*gather_statuses)(nnt_group *group);                                   /* each rank's, to all */
     void (*gather)(nnt_group *group, void *bytes); /* rank r's lie from offsets[r] to offsets[r + 1] */
     void (*broadcast)(nnt_group *group, void *bytes, size_t size, int root);
     void (*pass)(nnt_group *group, void *bytes, size_t size, int from, int to); /* those two ranks call it */
@@ -1008,9 +1008,9 @@ struct nnt_group {
     const nnti_transport *transport;
     int rank, size;
     int host_rank, host_size;
-    size_t threads;   /* this rank's share of its host's processors */
-    nnti_card *cards; /* one for each rank, from the latest meeting */
-    size_t *offsets;  /* one more than the ranks */
+    size_t threads;             /* this rank's share of its host's processors */
+    nnti_rank_status *statuses; /* one for each rank, from the latest meeting */
+    size_t *offsets;            /* one more than the ranks */
     nnt_error failure;
     double seconds; /* in messages, waiting included; the transport counts them */
 };
@@ -1019,12 +1019,12 @@ NNTI_INLINE int nnti_group_size(const nnt_group *group) { return group ? group->
 NNTI_INLINE int nnti_group_rank(const nnt_group *group) { return group ? group->rank : 0; }
 
 /* A meeting at which a rank shows one number, for all to find in the cards' `own`. Returns whether all is well. */
-NNTI_FN int nnti_group_meet(nnt_group *group, uint64_t own, nnt_error *err);
+NNTI_FN int nnti_group_sync(nnt_group *group, uint64_t own, nnt_error *err);
 
 /* After a meeting: the first rank whose number is not that of rank 0, or else 0. */
-NNTI_INLINE int nnti_group_dissenter(const nnt_group *group) {
+NNTI_INLINE int nnti_group_first_different(const nnt_group *group) {
     for (int r = 1; r < group->size; r++)
-        if (group->cards[r].own != group->cards->own) return r;
+        if (group->statuses[r].own != group->statuses->own) return r;
     return 0;
 }
 
@@ -1054,10 +1054,10 @@ NNTI_FN void nnti_group_broadcast(nnt_group *group, void *bytes, size_t size, in
 NNTI_FN void *nnti_group_pass(nnt_group *group, void *bytes, size_t *size, int from, int to, nnt_error *err);
 
 /* Compares the bytes by their checksums. If any rank's differ, all take rank 0's, and the result is 1. */
-NNTI_FN int nnti_group_concur(nnt_group *group, void *bytes, size_t size, nnt_error *err);
+NNTI_FN int nnti_group_reconcile(nnt_group *group, void *bytes, size_t size, nnt_error *err);
 
 /* Quick enough for every epoch. One fingerprint is the seed of the next. */
-NNTI_FN uint64_t nnti_fingerprint(uint64_t seed, const void *bytes, size_t size);
+NNTI_FN uint64_t nnti_hash_bytes(uint64_t seed, const void *bytes, size_t size);
 
 #endif
 /* Seeded random numbers (SplitMix64), the same on every platform. */
@@ -1114,7 +1114,7 @@ NNTI_INLINE void nnti_shuffle(nnti_random *random, size_t *items, size_t count) 
 
 #endif
 
-enum { NNTI_TO_MEET, NNTI_TO_SUM, NNTI_TO_MAX, NNTI_TO_GATHER, NNTI_TO_BROADCAST, NNTI_TO_PASS, NNTI_TO_CONCUR };
+enum { NNTI_TO_SYNC, NNTI_TO_SUM, NNTI_TO_MAX, NNTI_TO_GATHER, NNTI_TO_BROADCAST, NNTI_TO_PASS, NNTI_TO_RECONCILE };
 
 static uint64_t nnti_stir(uint64_t state, uint64_t value) {
     nnti_random random = {state ^ value};
@@ -1123,7 +1123,7 @@ static uint64_t nnti_stir(uint64_t state, uint64_t value) {
 
 /* Fletcher's two sums over 16 bytes at a time, which compilers keep in vector registers. Each word is folded first,
  * since a sum would let two changes of sign cancel. */
-NNTI_FN uint64_t nnti_fingerprint(uint64_t seed, const void *bytes, size_t size) {
+NNTI_FN uint64_t nnti_hash_bytes(uint64_t seed, const void *bytes, size_t size) {
     const unsigned char *at = (const unsigned char *)bytes;
     uint64_t sums[2] = {0, 0}, moments[2] = {0, 0}, last[2] = {0, 0};
     size_t left = size;
@@ -1145,36 +1145,38 @@ static void nnti_group_share_failure(nnt_group *group, int first, const nnt_erro
     nnt_error cause = *err;
     int alike = 1;
     for (int r = 0; r < group->size; r++)
-        alike &= group->cards[r].status == group->cards[first].status && group->cards[r].own == group->cards[first].own;
+        alike &= group->statuses[r].status == group->statuses[first].status &&
+                 group->statuses[r].own == group->statuses[first].own;
     group->transport->broadcast(group, &cause, sizeof cause, first);
     if (alike) group->failure = cause;
     else nnti_fail(&group->failure, cause.status, "rank %d: %s", first, cause.message);
 }
 
 /* The caller has filled in the values of its card, if they have a use. */
-static int nnti_group_open(nnt_group *group, uint32_t purpose, size_t count, uint64_t own, nnt_error *err) {
-    nnti_card *card = &group->cards[group->rank];
-    card->status = (uint32_t)err->status;
-    card->purpose = purpose;
-    card->count = count;
-    card->own = err->status ? nnti_fingerprint(0, err->message, strlen(err->message)) : own;
-    if (!group->failure.status) group->transport->show_cards(group);
+static int nnti_group_open(nnt_group *group, uint32_t collective, size_t count, uint64_t own, nnt_error *err) {
+    nnti_rank_status *status = &group->statuses[group->rank];
+    status->status = (uint32_t)err->status;
+    status->collective = collective;
+    status->count = count;
+    status->own = err->status ? nnti_hash_bytes(0, err->message, strlen(err->message)) : own;
+    if (!group->failure.status) group->transport->gather_statuses(group);
     for (int r = 0; r < group->size && !group->failure.status; r++)
-        if (group->cards[r].status) nnti_group_share_failure(group, r, err);
+        if (group->statuses[r].status) nnti_group_share_failure(group, r, err);
     for (int r = 1; r < group->size; r++)
-        if (group->cards[r].purpose != group->cards->purpose || group->cards[r].count != group->cards->count)
+        if (group->statuses[r].collective != group->statuses->collective ||
+            group->statuses[r].count != group->statuses->count)
             nnti_fail(&group->failure, NNT_ERROR_ARGUMENT,
                       "rank %d is out of step with rank 0; all ranks must make the same calls in the same order", r);
     if (group->failure.status) *err = group->failure;
     return !err->status;
 }
 
-NNTI_FN int nnti_group_meet(nnt_group *group, uint64_t own, nnt_error *err) {
-    return group ? nnti_group_open(group, NNTI_TO_MEET, 0, own, err) : !err->status;
+NNTI_FN int nnti_group_sync(nnt_group *group, uint64_t own, nnt_error *err) {
+    return group ? nnti_group_open(group, NNTI_TO_SYNC, 0, own, err) : !err->status;
 }
 
 NNTI_FN nnt_status nnti_group_leave(nnt_group *group, nnt_error *err) {
-    nnti_group_meet(group, 0, err);
+    nnti_group_sync(group, 0, err);
     if (group) group->failure.status = NNT_OK;
     return err->status;
 }
@@ -1182,18 +1184,19 @@ NNTI_FN nnt_status nnti_group_leave(nnt_group *group, nnt_error *err) {
 /* A few values ride on the cards, and every rank combines them in the same order. */
 static void nnti_group_reduce(nnt_group *group, double *values, size_t count, int largest, nnt_error *err) {
     if (!group) return;
-    const int few = count <= NNTI_CARD_VALUES;
-    for (size_t i = 0; few && !err->status && i < count; i++) group->cards[group->rank].values[i] = values[i];
+    const int few = count <= NNTI_STATUS_VALUES;
+    for (size_t i = 0; few && !err->status && i < count; i++) group->statuses[group->rank].values[i] = values[i];
     if (!nnti_group_open(group, largest ? NNTI_TO_MAX : NNTI_TO_SUM, count, 0, err)) return;
     if (!few) {
         group->transport->reduce(group, values, count, largest);
-        nnti_group_concur(group, values, count * sizeof *values, err);
+        nnti_group_reconcile(group, values, count * sizeof *values, err);
         return;
     }
     for (size_t i = 0; i < count; i++) {
-        values[i] = group->cards->values[i];
+        values[i] = group->statuses->values[i];
         for (int r = 1; r < group->size; r++)
-            values[i] = largest ? fmax(values[i], group->cards[r].values[i]) : values[i] + group->cards[r].values[i];
+            values[i] =
+                largest ? fmax(values[i], group->statuses[r].values[i]) : values[i] + group->statuses[r].values[i];
     }
 }
 
@@ -1209,7 +1212,7 @@ NNTI_FN void nnti_group_max(nnt_group *group, double *values, size_t count, nnt_
 static size_t nnti_group_line_up(nnt_group *group, size_t count, size_t size, nnt_error *err) {
     if (!nnti_group_open(group, NNTI_TO_GATHER, size, count, err)) return 0;
     for (int r = 0; r < group->size; r++)
-        group->offsets[r + 1] = group->offsets[r] + (size_t)group->cards[r].own * size;
+        group->offsets[r + 1] = group->offsets[r] + (size_t)group->statuses[r].own * size;
     return group->offsets[group->size] / size;
 }
 
@@ -1226,7 +1229,7 @@ NNTI_FN size_t nnti_group_gather(nnt_group *group, void *items, size_t count, si
 NNTI_FN void *nnti_group_collect(nnt_group *group, const void *items, size_t *count, size_t size, nnt_error *err) {
     void *all = nnti_alloc_unset(group ? nnti_group_line_up(group, *count, size, err) : *count, size, err);
     if (all && *count) memcpy(all, items, *count * size);
-    if (!all) nnti_group_meet(group, 0, err);
+    if (!all) nnti_group_sync(group, 0, err);
     *count = all ? nnti_group_gather(group, all, *count, size, err) : 0;
     if (!err->status) return all;
     nnti_free(all);
@@ -1241,9 +1244,9 @@ NNTI_FN void nnti_group_broadcast(nnt_group *group, void *bytes, size_t size, in
 
 NNTI_FN void *nnti_group_pass(nnt_group *group, void *bytes, size_t *size, int from, int to, nnt_error *err) {
     if (!nnti_group_open(group, NNTI_TO_PASS, (size_t)to, *size, err)) return NULL;
-    const size_t sent = (size_t)group->cards[from].own;
+    const size_t sent = (size_t)group->statuses[from].own;
     void *copy = group->rank == to ? nnti_alloc_unset(sent, 1, err) : NULL;
-    if (nnti_group_meet(group, 0, err) && (group->rank == from || group->rank == to))
+    if (nnti_group_sync(group, 0, err) && (group->rank == from || group->rank == to))
         group->transport->pass(group, copy ? copy : bytes, sent, from, to);
     if (group->failure.status) *err = group->failure;
     if (copy) *size = sent;
@@ -1252,10 +1255,10 @@ NNTI_FN void *nnti_group_pass(nnt_group *group, void *bytes, size_t *size, int f
     return NULL;
 }
 
-NNTI_FN int nnti_group_concur(nnt_group *group, void *bytes, size_t size, nnt_error *err) {
+NNTI_FN int nnti_group_reconcile(nnt_group *group, void *bytes, size_t size, nnt_error *err) {
     if (!group) return 0;
-    const uint64_t print = err->status ? 0 : nnti_fingerprint(0, bytes, size);
-    if (!nnti_group_open(group, NNTI_TO_CONCUR, size, print, err) || !nnti_group_dissenter(group)) return 0;
+    const uint64_t hash = err->status ? 0 : nnti_hash_bytes(0, bytes, size);
+    if (!nnti_group_open(group, NNTI_TO_RECONCILE, size, hash, err) || !nnti_group_first_different(group)) return 0;
     nnti_group_broadcast(group, bytes, size, 0, err);
     return 1;
 }
@@ -2546,10 +2549,10 @@ typedef struct nnti_row_step {
 } nnti_row_step;
 
 /* For each numeric input: its scaling, and how far it may lie from the middle of its training range. */
-typedef struct nnti_gates {
+typedef struct nnti_input_bounds {
     double *offsets, *gains, *middles;
     uint64_t *reaches; /* as bits, so that one comparison also turns NaN away */
-} nnti_gates;
+} nnti_input_bounds;
 
 NNTI_INLINE double nnti_number_at(const void *numbers, int floats, size_t i) {
     return floats ? (double)((const float *)numbers)[i] : ((const double *)numbers)[i];
@@ -2630,7 +2633,7 @@ typedef struct nnti_kernels {
                  nnti_real *c, size_t ldc);
 
     /* Scales n inputs, which are floats or doubles. Returns whether all are within reach. */
-    int (*admit)(const nnti_gates *gates, size_t n, const void *raw, int floats, nnti_real *x);
+    int (*admit)(const nnti_input_bounds *input_bounds, size_t n, const void *raw, int floats, nnti_real *x);
 
     void (*row_steps)(const nnti_row_step *steps, size_t count, nnti_real *values);
 
@@ -3415,13 +3418,13 @@ NNTI_KERNEL void NNTI_K(derive)(nnt_activation f, size_t rows, size_t n, const n
  * so few in all that the processor can start on the next row meanwhile. */
 
 /* The top bit is set where the input is beyond its reach, or NaN. */
-NNTI_PIECE uint64_t NNTI_K(gate)(const nnti_gates *g, size_t i, double raw, nnti_real *x) {
+NNTI_PIECE uint64_t NNTI_K(gate)(const nnti_input_bounds *g, size_t i, double raw, nnti_real *x) {
     *x = (nnti_real)((raw - g->offsets[i]) * g->gains[i]);
     return g->reaches[i] - (nnti_bits(raw - g->middles[i]) & UINT64_MAX >> 1);
 }
 
 /* Compilers turn the fixed inner loops into vector instructions. */
-NNTI_PIECE int NNTI_K(admit_from)(const int floats, nnti_gates g, size_t n, const void *raw, nnti_real *x) {
+NNTI_PIECE int NNTI_K(admit_from)(const int floats, nnti_input_bounds g, size_t n, const void *raw, nnti_real *x) {
     uint64_t beyond[4] = {0, 0, 0, 0};
     size_t i = 0;
     for (; i + 4 <= n; i += 4) {
@@ -3435,8 +3438,9 @@ NNTI_PIECE int NNTI_K(admit_from)(const int floats, nnti_gates g, size_t n, cons
     return !(any >> 63);
 }
 
-NNTI_KERNEL int NNTI_K(admit)(const nnti_gates *gates, size_t n, const void *raw, int floats, nnti_real *x) {
-    return floats ? NNTI_K(admit_from)(1, *gates, n, raw, x) : NNTI_K(admit_from)(0, *gates, n, raw, x);
+NNTI_KERNEL int NNTI_K(admit)(const nnti_input_bounds *input_bounds, size_t n, const void *raw, int floats,
+                              nnti_real *x) {
+    return floats ? NNTI_K(admit_from)(1, *input_bounds, n, raw, x) : NNTI_K(admit_from)(0, *input_bounds, n, raw, x);
 }
 
 /* Four interleaved sums per vector hide the latency of the multiply-add. */
@@ -4460,13 +4464,13 @@ NNTI_KERNEL void NNTI_K(derive)(nnt_activation f, size_t rows, size_t n, const n
  * so few in all that the processor can start on the next row meanwhile. */
 
 /* The top bit is set where the input is beyond its reach, or NaN. */
-NNTI_PIECE uint64_t NNTI_K(gate)(const nnti_gates *g, size_t i, double raw, nnti_real *x) {
+NNTI_PIECE uint64_t NNTI_K(gate)(const nnti_input_bounds *g, size_t i, double raw, nnti_real *x) {
     *x = (nnti_real)((raw - g->offsets[i]) * g->gains[i]);
     return g->reaches[i] - (nnti_bits(raw - g->middles[i]) & UINT64_MAX >> 1);
 }
 
 /* Compilers turn the fixed inner loops into vector instructions. */
-NNTI_PIECE int NNTI_K(admit_from)(const int floats, nnti_gates g, size_t n, const void *raw, nnti_real *x) {
+NNTI_PIECE int NNTI_K(admit_from)(const int floats, nnti_input_bounds g, size_t n, const void *raw, nnti_real *x) {
     uint64_t beyond[4] = {0, 0, 0, 0};
     size_t i = 0;
     for (; i + 4 <= n; i += 4) {
@@ -4480,8 +4484,9 @@ NNTI_PIECE int NNTI_K(admit_from)(const int floats, nnti_gates g, size_t n, cons
     return !(any >> 63);
 }
 
-NNTI_KERNEL int NNTI_K(admit)(const nnti_gates *gates, size_t n, const void *raw, int floats, nnti_real *x) {
-    return floats ? NNTI_K(admit_from)(1, *gates, n, raw, x) : NNTI_K(admit_from)(0, *gates, n, raw, x);
+NNTI_KERNEL int NNTI_K(admit)(const nnti_input_bounds *input_bounds, size_t n, const void *raw, int floats,
+                              nnti_real *x) {
+    return floats ? NNTI_K(admit_from)(1, *input_bounds, n, raw, x) : NNTI_K(admit_from)(0, *input_bounds, n, raw, x);
 }
 
 /* Four interleaved sums per vector hide the latency of the multiply-add. */
@@ -5531,13 +5536,13 @@ NNTI_KERNEL void NNTI_K(derive)(nnt_activation f, size_t rows, size_t n, const n
  * so few in all that the processor can start on the next row meanwhile. */
 
 /* The top bit is set where the input is beyond its reach, or NaN. */
-NNTI_PIECE uint64_t NNTI_K(gate)(const nnti_gates *g, size_t i, double raw, nnti_real *x) {
+NNTI_PIECE uint64_t NNTI_K(gate)(const nnti_input_bounds *g, size_t i, double raw, nnti_real *x) {
     *x = (nnti_real)((raw - g->offsets[i]) * g->gains[i]);
     return g->reaches[i] - (nnti_bits(raw - g->middles[i]) & UINT64_MAX >> 1);
 }
 
 /* Compilers turn the fixed inner loops into vector instructions. */
-NNTI_PIECE int NNTI_K(admit_from)(const int floats, nnti_gates g, size_t n, const void *raw, nnti_real *x) {
+NNTI_PIECE int NNTI_K(admit_from)(const int floats, nnti_input_bounds g, size_t n, const void *raw, nnti_real *x) {
     uint64_t beyond[4] = {0, 0, 0, 0};
     size_t i = 0;
     for (; i + 4 <= n; i += 4) {
@@ -5551,8 +5556,9 @@ NNTI_PIECE int NNTI_K(admit_from)(const int floats, nnti_gates g, size_t n, cons
     return !(any >> 63);
 }
 
-NNTI_KERNEL int NNTI_K(admit)(const nnti_gates *gates, size_t n, const void *raw, int floats, nnti_real *x) {
-    return floats ? NNTI_K(admit_from)(1, *gates, n, raw, x) : NNTI_K(admit_from)(0, *gates, n, raw, x);
+NNTI_KERNEL int NNTI_K(admit)(const nnti_input_bounds *input_bounds, size_t n, const void *raw, int floats,
+                              nnti_real *x) {
+    return floats ? NNTI_K(admit_from)(1, *input_bounds, n, raw, x) : NNTI_K(admit_from)(0, *input_bounds, n, raw, x);
 }
 
 /* Four interleaved sums per vector hide the latency of the multiply-add. */
@@ -6663,13 +6669,13 @@ NNTI_KERNEL void NNTI_K(derive)(nnt_activation f, size_t rows, size_t n, const n
  * so few in all that the processor can start on the next row meanwhile. */
 
 /* The top bit is set where the input is beyond its reach, or NaN. */
-NNTI_PIECE uint64_t NNTI_K(gate)(const nnti_gates *g, size_t i, double raw, nnti_real *x) {
+NNTI_PIECE uint64_t NNTI_K(gate)(const nnti_input_bounds *g, size_t i, double raw, nnti_real *x) {
     *x = (nnti_real)((raw - g->offsets[i]) * g->gains[i]);
     return g->reaches[i] - (nnti_bits(raw - g->middles[i]) & UINT64_MAX >> 1);
 }
 
 /* Compilers turn the fixed inner loops into vector instructions. */
-NNTI_PIECE int NNTI_K(admit_from)(const int floats, nnti_gates g, size_t n, const void *raw, nnti_real *x) {
+NNTI_PIECE int NNTI_K(admit_from)(const int floats, nnti_input_bounds g, size_t n, const void *raw, nnti_real *x) {
     uint64_t beyond[4] = {0, 0, 0, 0};
     size_t i = 0;
     for (; i + 4 <= n; i += 4) {
@@ -6683,8 +6689,9 @@ NNTI_PIECE int NNTI_K(admit_from)(const int floats, nnti_gates g, size_t n, cons
     return !(any >> 63);
 }
 
-NNTI_KERNEL int NNTI_K(admit)(const nnti_gates *gates, size_t n, const void *raw, int floats, nnti_real *x) {
-    return floats ? NNTI_K(admit_from)(1, *gates, n, raw, x) : NNTI_K(admit_from)(0, *gates, n, raw, x);
+NNTI_KERNEL int NNTI_K(admit)(const nnti_input_bounds *input_bounds, size_t n, const void *raw, int floats,
+                              nnti_real *x) {
+    return floats ? NNTI_K(admit_from)(1, *input_bounds, n, raw, x) : NNTI_K(admit_from)(0, *input_bounds, n, raw, x);
 }
 
 /* Four interleaved sums per vector hide the latency of the multiply-add. */
@@ -7035,7 +7042,7 @@ typedef struct nnti_layer {
     nnti_word activation_name;
     size_t first_link; /* of view.source_count */
     size_t offset, row_length;
-    size_t reach; /* the longest delay of the links that leave it */
+    size_t max_delay; /* the longest delay of the links that leave it */
 } nnti_layer;
 
 /* Layer 0 is the inputs and the last layer the outputs. Links are sorted by destination, and those without
@@ -7046,7 +7053,7 @@ typedef struct nnti_net {
     nnti_link *links;
     size_t *sources, *delays; /* of each link, for the layers' views */
     unsigned char *mask; /* per weight, 0 where training must leave it as it is, mostly at zero; NULL for a dense net */
-    size_t reach;        /* the longest delay */
+    size_t max_delay;    /* the longest delay */
 } nnti_net;
 
 /* To build a net: reserve it, set each layer's units, activation and bias and each link's ends and delay, and
@@ -7087,7 +7094,9 @@ NNTI_FN size_t nnti_net_free_weights(const nnti_net *net);
 
 NNTI_INLINE const nnti_layer *nnti_net_output(const nnti_net *net) { return &net->layers[net->layer_count - 1]; }
 
-NNTI_INLINE size_t nnti_warmup(long option, size_t reach) { return option > 0 ? (size_t)option : option ? 0 : reach; }
+NNTI_INLINE size_t nnti_warmup(long option, size_t max_delay) {
+    return option > 0 ? (size_t)option : option ? 0 : max_delay;
+}
 
 NNTI_INLINE int nnti_is_dynamic(nnt_net_type type) { return type >= NNT_NET_TDNN; }
 
@@ -7102,7 +7111,7 @@ typedef struct nnti_stage {
 } nnti_stage;
 
 /* A net laid out for streams, with its weights. */
-typedef struct nnti_course {
+typedef struct nnti_rnn_layout {
     const nnti_net *net;
     const nnti_kernels *kernels;
     nnti_stage *stages;
@@ -7110,7 +7119,7 @@ typedef struct nnti_course {
     size_t own, loose;  /* in a frame: the outputs before any is replaced by a measurement; 1 for each that was not */
     size_t outer;       /* the scratch space that nnti_stream_gradient needs */
     nnti_real *weights; /* of all the steps */
-} nnti_course;
+} nnti_rnn_layout;
 
 typedef struct nnti_stream {
     nnti_real *frames;
@@ -7120,17 +7129,17 @@ typedef struct nnti_stream {
 } nnti_stream;
 
 /* The carver's memory must be zeroed. A course that only predicts needs no `learning`, and streams of depth 1. */
-NNTI_FN void nnti_course_carve(nnti_course *course, const nnti_net *net, const nnti_kernels *kernels, int learning,
-                               nnti_carver *carver);
-NNTI_FN void nnti_stream_carve(nnti_stream *stream, const nnti_course *course, size_t depth, nnti_carver *carver);
+NNTI_FN void nnti_rnn_layout_carve(nnti_rnn_layout *rnn, const nnti_net *net, const nnti_kernels *kernels, int learning,
+                                   nnti_carver *carver);
+NNTI_FN void nnti_stream_carve(nnti_stream *stream, const nnti_rnn_layout *rnn, size_t depth, nnti_carver *carver);
 
 /* Takes weights in the net's order, as floats or doubles. */
-NNTI_FN void nnti_course_set(const nnti_course *course, const void *weights, int floats);
+NNTI_FN void nnti_rnn_set_weights(const nnti_rnn_layout *rnn, const void *weights, int floats);
 
-NNTI_FN void nnti_stream_reset(nnti_stream *stream, const nnti_course *course);
+NNTI_FN void nnti_stream_reset(nnti_stream *stream, const nnti_rnn_layout *rnn);
 
 /* An input of NNTI_ABSENT keeps its last value. Returns the new frame. */
-NNTI_FN nnti_real *nnti_stream_step(nnti_stream *stream, const nnti_course *course, const nnti_real *inputs);
+NNTI_FN nnti_real *nnti_stream_step(nnti_stream *stream, const nnti_rnn_layout *rnn, const nnti_real *inputs);
 
 /* Takes back the step just made. */
 NNTI_INLINE void nnti_stream_undo(nnti_stream *stream) {
@@ -7139,37 +7148,38 @@ NNTI_INLINE void nnti_stream_undo(nnti_stream *stream) {
 }
 
 /* Puts the targets that are not NNTI_ABSENT in place of the latest outputs. */
-NNTI_FN void nnti_stream_feed(const nnti_stream *stream, const nnti_course *course, const nnti_real *targets);
+NNTI_FN void nnti_stream_feed(const nnti_stream *stream, const nnti_rnn_layout *rnn, const nnti_real *targets);
 
-NNTI_INLINE nnti_real *nnti_stream_frame(const nnti_stream *stream, const nnti_course *course, size_t ago) {
-    return stream->frames + (stream->at - ago) * course->frame;
+NNTI_INLINE nnti_real *nnti_stream_frame(const nnti_stream *stream, const nnti_rnn_layout *rnn, size_t ago) {
+    return stream->frames + (stream->at - ago) * rnn->frame;
 }
 
-NNTI_INLINE const nnti_stage *nnti_course_output(const nnti_course *course) {
-    return &course->stages[course->net->layer_count - 1];
+NNTI_INLINE const nnti_stage *nnti_rnn_output(const nnti_rnn_layout *rnn) {
+    return &rnn->stages[rnn->net->layer_count - 1];
 }
 
 /* Deltas lie in frames too. On entry a layer's values hold derivatives by those, and the output's sums by these. This
  * turns them all into derivatives by the sums, and adds to those of the sources, in this and earlier frames. */
-NNTI_FN void nnti_frame_backward(const nnti_course *course, const nnti_real *frame, nnti_real *deltas);
+NNTI_FN void nnti_frame_backward(const nnti_rnn_layout *rnn, const nnti_real *frame, nnti_real *deltas);
 
 /* Writes the gradient of `count` frames in the net's order, and up to a vector of zeros after it. */
-NNTI_FN void nnti_frames_gradient(const nnti_course *course, const nnti_real *frames, const nnti_real *deltas,
+NNTI_FN void nnti_frames_gradient(const nnti_rnn_layout *rnn, const nnti_real *frames, const nnti_real *deltas,
                                   size_t count, nnti_real *outer, nnti_real *gradient);
 
 /* Scratch space for backpropagation through time, of up to `depth` steps. */
-typedef struct nnti_trail {
+typedef struct nnti_bptt_buffer {
     nnti_real *deltas, *outer;
     size_t depth; /* at present */
-} nnti_trail;
+} nnti_bptt_buffer;
 
-NNTI_FN void nnti_trail_carve(nnti_trail *trail, const nnti_course *course, size_t depth, nnti_carver *carver);
+NNTI_FN void nnti_bptt_carve(nnti_bptt_buffer *bptt, const nnti_rnn_layout *rnn, size_t depth, nnti_carver *carver);
 
 /* Clears the trail for the stream's latest steps. The caller seeds some, and then takes the gradient. */
-NNTI_FN void nnti_trail_clear(nnti_trail *trail, const nnti_stream *stream, const nnti_course *course, size_t depth);
-NNTI_FN void nnti_trail_seed(const nnti_trail *trail, const nnti_course *course, size_t ago, const nnti_real *seeds,
-                             size_t stride);
-NNTI_FN void nnti_stream_gradient(const nnti_stream *stream, const nnti_course *course, const nnti_trail *trail,
+NNTI_FN void nnti_bptt_clear(nnti_bptt_buffer *bptt, const nnti_stream *stream, const nnti_rnn_layout *rnn,
+                             size_t depth);
+NNTI_FN void nnti_bptt_seed(const nnti_bptt_buffer *bptt, const nnti_rnn_layout *rnn, size_t ago,
+                            const nnti_real *seeds, size_t stride);
+NNTI_FN void nnti_stream_gradient(const nnti_stream *stream, const nnti_rnn_layout *rnn, const nnti_bptt_buffer *bptt,
                                   nnti_real *gradient);
 
 #endif
@@ -7177,63 +7187,62 @@ NNTI_FN void nnti_stream_gradient(const nnti_stream *stream, const nnti_course *
 /* A run that has become unstable stays finite. */
 #define NNTI_RUNAWAY ((nnti_real)1e6)
 
-static void nnti_course_taps(const nnti_course *course, size_t *taps) {
-    const nnti_net *net = course->net;
+static void nnti_rnn_taps(const nnti_rnn_layout *rnn, size_t *taps) {
+    const nnti_net *net = rnn->net;
     for (size_t k = 0; k < net->link_count; k++) {
         const nnti_link *link = &net->links[k];
-        if (k == net->layers[link->to].first_link) course->stages[link->to].taps = taps;
+        if (k == net->layers[link->to].first_link) rnn->stages[link->to].taps = taps;
         for (size_t i = 0; i < net->layers[link->from].view.units; i++)
-            *taps++ = (net->reach - link->delay) * course->frame + course->stages[link->from].values + i;
+            *taps++ = (net->max_delay - link->delay) * rnn->frame + rnn->stages[link->from].values + i;
     }
 }
 
-NNTI_FN void nnti_course_carve(nnti_course *course, const nnti_net *net, const nnti_kernels *kernels, int learning,
-                               nnti_carver *carver) {
+NNTI_FN void nnti_rnn_layout_carve(nnti_rnn_layout *rnn, const nnti_net *net, const nnti_kernels *kernels, int learning,
+                                   nnti_carver *carver) {
     size_t taps = 0, weights = 0, widest = 0, padded = 0;
-    course->net = net;
-    course->kernels = kernels;
-    course->stages = NNTI_CARVE(carver, nnti_stage, net->layer_count);
-    course->frame = nnti_round_up(net->layers[0].view.units, kernels->lanes);
-    course->outer = 0;
-    course->weights = NNTI_CARVE(carver, nnti_real, 0);
+    rnn->net = net;
+    rnn->kernels = kernels;
+    rnn->stages = NNTI_CARVE(carver, nnti_stage, net->layer_count);
+    rnn->frame = nnti_round_up(net->layers[0].view.units, kernels->lanes);
+    rnn->outer = 0;
+    rnn->weights = NNTI_CARVE(carver, nnti_real, 0);
     for (size_t l = 1; l < net->layer_count; l++) {
         const nnti_layer *layer = &net->layers[l];
         const size_t units = layer->view.units, sources = nnti_round_up(layer->row_length, kernels->lanes);
         const size_t forward = nnti_mul(layer->row_length, padded = nnti_round_up(units, kernels->lanes));
-        const size_t x = course->frame, y = x + sources, backward = learning ? nnti_mul(units, sources) : 0;
+        const size_t x = rnn->frame, y = x + sources, backward = learning ? nnti_mul(units, sources) : 0;
         const int last = l + 1 == net->layer_count;
-        if (course->stages) {
-            const nnti_stage stage = {{padded, layer->row_length, x, y, course->weights + weights, NULL,
-                                       last ? NNT_ACTIVATION_LINEAR : layer->view.activation},
-                                      {sources, units, y, x, learning ? course->weights + weights + forward : NULL,
-                                       NULL, NNT_ACTIVATION_LINEAR},
-                                      last ? y + padded : y,
-                                      NULL};
-            course->stages[l] = stage;
+        if (rnn->stages) {
+            const nnti_stage stage = {
+                {padded, layer->row_length, x, y, rnn->weights + weights, NULL,
+                 last ? NNT_ACTIVATION_LINEAR : layer->view.activation},
+                {sources, units, y, x, learning ? rnn->weights + weights + forward : NULL, NULL, NNT_ACTIVATION_LINEAR},
+                last ? y + padded : y,
+                NULL};
+            rnn->stages[l] = stage;
         }
-        course->frame = y + padded;
-        course->outer = nnti_max(course->outer, backward);
+        rnn->frame = y + padded;
+        rnn->outer = nnti_max(rnn->outer, backward);
         weights = nnti_add(weights, nnti_add(forward, backward));
         widest = nnti_max(widest, nnti_max(padded, sources));
         taps = nnti_add(taps, layer->view.fan_in);
     }
-    course->own = course->frame + padded;
-    course->loose = course->own + padded;
-    course->frame = course->loose + padded;
+    rnn->own = rnn->frame + padded;
+    rnn->loose = rnn->own + padded;
+    rnn->frame = rnn->loose + padded;
     nnti_carve(carver, weights, sizeof(nnti_real));
     const nnti_real *zeros = NNTI_CARVE(carver, nnti_real, widest);
     size_t *places = NNTI_CARVE(carver, size_t, taps);
-    if (!course->stages) return;
-    for (size_t l = 1; l < net->layer_count; l++)
-        course->stages[l].forward.start = course->stages[l].backward.start = zeros;
-    nnti_course_taps(course, places);
+    if (!rnn->stages) return;
+    for (size_t l = 1; l < net->layer_count; l++) rnn->stages[l].forward.start = rnn->stages[l].backward.start = zeros;
+    nnti_rnn_taps(rnn, places);
 }
 
-NNTI_FN void nnti_course_set(const nnti_course *course, const void *weights, int floats) {
-    for (size_t l = 1, at = 0; l < course->net->layer_count; l++) {
-        const nnti_stage *stage = &course->stages[l];
-        nnti_real *forward = course->weights + (stage->forward.b - course->weights);
-        nnti_real *backward = stage->backward.b ? course->weights + (stage->backward.b - course->weights) : NULL;
+NNTI_FN void nnti_rnn_set_weights(const nnti_rnn_layout *rnn, const void *weights, int floats) {
+    for (size_t l = 1, at = 0; l < rnn->net->layer_count; l++) {
+        const nnti_stage *stage = &rnn->stages[l];
+        nnti_real *forward = rnn->weights + (stage->forward.b - rnn->weights);
+        nnti_real *backward = stage->backward.b ? rnn->weights + (stage->backward.b - rnn->weights) : NULL;
         for (size_t j = 0, n = stage->forward.n, length = stage->forward.k; j < stage->backward.k; j++) {
             for (size_t i = 0; i < length; i++) {
                 const nnti_real w = (nnti_real)nnti_number_at(weights, floats, at++);
@@ -7244,17 +7253,17 @@ NNTI_FN void nnti_course_set(const nnti_course *course, const void *weights, int
     }
 }
 
-NNTI_FN void nnti_stream_carve(nnti_stream *stream, const nnti_course *course, size_t depth, nnti_carver *carver) {
-    stream->keep = nnti_add(course->net->reach, nnti_add(depth, 1));
-    stream->frames = NNTI_CARVE(carver, nnti_real, nnti_mul(nnti_mul(2, stream->keep), course->frame));
-    stream->at = course->net->reach;
+NNTI_FN void nnti_stream_carve(nnti_stream *stream, const nnti_rnn_layout *rnn, size_t depth, nnti_carver *carver) {
+    stream->keep = nnti_add(rnn->net->max_delay, nnti_add(depth, 1));
+    stream->frames = NNTI_CARVE(carver, nnti_real, nnti_mul(nnti_mul(2, stream->keep), rnn->frame));
+    stream->at = rnn->net->max_delay;
     stream->steps = 0;
 }
 
-NNTI_FN void nnti_stream_reset(nnti_stream *stream, const nnti_course *course) {
-    stream->at = course->net->reach;
+NNTI_FN void nnti_stream_reset(nnti_stream *stream, const nnti_rnn_layout *rnn) {
+    stream->at = rnn->net->max_delay;
     stream->steps = 0;
-    memset(stream->frames, 0, (stream->at + 1) * course->frame * sizeof(nnti_real));
+    memset(stream->frames, 0, (stream->at + 1) * rnn->frame * sizeof(nnti_real));
 }
 
 static void nnti_softmax(nnti_real *y, size_t count) {
@@ -7264,144 +7273,144 @@ static void nnti_softmax(nnti_real *y, size_t count) {
     for (size_t k = 0; k < count; k++) y[k] = (nnti_real)((double)y[k] / total);
 }
 
-static void nnti_frame_outputs(const nnti_course *course, nnti_real *frame) {
-    const nnt_layer *layer = &nnti_net_output(course->net)->view;
-    const nnti_stage *stage = nnti_course_output(course);
-    nnti_real *own = frame + course->own;
+static void nnti_frame_outputs(const nnti_rnn_layout *rnn, nnti_real *frame) {
+    const nnt_layer *layer = &nnti_net_output(rnn->net)->view;
+    const nnti_stage *stage = nnti_rnn_output(rnn);
+    nnti_real *own = frame + rnn->own;
     for (size_t k = 0; k < layer->units; k++) own[k] = frame[stage->forward.y + k];
     if (layer->activation == NNT_ACTIVATION_SOFTMAX) nnti_softmax(own, layer->units);
     else if (layer->activation != NNT_ACTIVATION_LINEAR)
-        course->kernels->activate(layer->activation, 1, stage->forward.n, own, 0);
+        rnn->kernels->activate(layer->activation, 1, stage->forward.n, own, 0);
     for (size_t k = 0; k < layer->units; k++) {
         const int within = own[k] > -NNTI_RUNAWAY && own[k] < NNTI_RUNAWAY;
         frame[stage->values + k] = within ? own[k] : own[k] < 0 ? -NNTI_RUNAWAY : NNTI_RUNAWAY;
-        frame[course->loose + k] = (nnti_real)within;
+        frame[rnn->loose + k] = (nnti_real)within;
     }
 }
 
-NNTI_FN nnti_real *nnti_stream_step(nnti_stream *stream, const nnti_course *course, const nnti_real *inputs) {
-    const nnti_net *net = course->net;
+NNTI_FN nnti_real *nnti_stream_step(nnti_stream *stream, const nnti_rnn_layout *rnn, const nnti_real *inputs) {
+    const nnti_net *net = rnn->net;
     if (++stream->at == 2 * stream->keep) {
         stream->at = stream->keep;
-        memcpy(stream->frames, stream->frames + stream->keep * course->frame,
-               stream->keep * course->frame * sizeof *inputs);
+        memcpy(stream->frames, stream->frames + stream->keep * rnn->frame, stream->keep * rnn->frame * sizeof *inputs);
     }
     stream->steps += stream->steps < stream->keep;
-    nnti_real *frame = nnti_stream_frame(stream, course, 0);
-    const nnti_real *before = frame - course->frame, *oldest = nnti_stream_frame(stream, course, net->reach);
+    nnti_real *frame = nnti_stream_frame(stream, rnn, 0);
+    const nnti_real *before = frame - rnn->frame, *oldest = nnti_stream_frame(stream, rnn, net->max_delay);
     for (size_t i = 0; i < net->layers[0].view.units; i++) frame[i] = inputs[i] < NNTI_ABSENT ? inputs[i] : before[i];
     for (size_t l = 1; l < net->layer_count; l++) {
-        const nnti_stage *stage = &course->stages[l];
+        const nnti_stage *stage = &rnn->stages[l];
         const size_t fan_in = net->layers[l].view.fan_in;
         nnti_real *sources = frame + stage->forward.x;
         for (size_t i = 0; i < fan_in; i++) sources[i] = oldest[stage->taps[i]];
         if (net->layers[l].view.bias) sources[fan_in] = 1;
-        course->kernels->row_steps(&stage->forward, 1, frame);
+        rnn->kernels->row_steps(&stage->forward, 1, frame);
     }
-    nnti_frame_outputs(course, frame);
+    nnti_frame_outputs(rnn, frame);
     return frame;
 }
 
-NNTI_FN void nnti_stream_feed(const nnti_stream *stream, const nnti_course *course, const nnti_real *targets) {
-    nnti_real *frame = nnti_stream_frame(stream, course, 0);
-    for (size_t k = 0; k < nnti_net_output(course->net)->view.units; k++) {
+NNTI_FN void nnti_stream_feed(const nnti_stream *stream, const nnti_rnn_layout *rnn, const nnti_real *targets) {
+    nnti_real *frame = nnti_stream_frame(stream, rnn, 0);
+    for (size_t k = 0; k < nnti_net_output(rnn->net)->view.units; k++) {
         if (targets[k] >= NNTI_ABSENT) continue;
-        frame[nnti_course_output(course)->values + k] = targets[k];
-        frame[course->loose + k] = 0;
+        frame[nnti_rnn_output(rnn)->values + k] = targets[k];
+        frame[rnn->loose + k] = 0;
     }
 }
 
 /* What comes back to an output stops there if a measurement took its place. Softmax: dz = y (dy - y . dy). */
-static void nnti_outputs_backward(const nnti_course *course, const nnti_real *frame, nnti_real *deltas) {
-    const nnt_layer *layer = &nnti_net_output(course->net)->view;
-    const nnti_stage *stage = nnti_course_output(course);
-    const nnti_real *y = frame + course->own;
+static void nnti_outputs_backward(const nnti_rnn_layout *rnn, const nnti_real *frame, nnti_real *deltas) {
+    const nnt_layer *layer = &nnti_net_output(rnn->net)->view;
+    const nnti_stage *stage = nnti_rnn_output(rnn);
+    const nnti_real *y = frame + rnn->own;
     nnti_real *dy = deltas + stage->values, mean = 0;
     for (size_t k = 0; k < layer->units; k++) {
-        dy[k] = frame[course->loose + k] > 0 ? dy[k] : 0;
+        dy[k] = frame[rnn->loose + k] > 0 ? dy[k] : 0;
         mean += y[k] * dy[k];
     }
     for (size_t k = 0; layer->activation == NNT_ACTIVATION_SOFTMAX && k < layer->units; k++)
         dy[k] = y[k] * (dy[k] - mean);
     if (layer->activation != NNT_ACTIVATION_LINEAR)
-        course->kernels->derive(layer->activation, 1, stage->forward.n, y, dy, 0);
+        rnn->kernels->derive(layer->activation, 1, stage->forward.n, y, dy, 0);
     for (size_t k = 0; k < layer->units; k++) deltas[stage->forward.y + k] += dy[k];
 }
 
-NNTI_FN void nnti_frame_backward(const nnti_course *course, const nnti_real *frame, nnti_real *deltas) {
-    const nnti_net *net = course->net;
-    nnti_real *oldest = deltas - net->reach * course->frame;
-    if (nnti_net_output(net)->reach) nnti_outputs_backward(course, frame, deltas);
+NNTI_FN void nnti_frame_backward(const nnti_rnn_layout *rnn, const nnti_real *frame, nnti_real *deltas) {
+    const nnti_net *net = rnn->net;
+    nnti_real *oldest = deltas - net->max_delay * rnn->frame;
+    if (nnti_net_output(net)->max_delay) nnti_outputs_backward(rnn, frame, deltas);
     for (size_t l = net->layer_count - 1; l > 0; l--) {
-        const nnti_stage *stage = &course->stages[l];
+        const nnti_stage *stage = &rnn->stages[l];
         const nnti_layer *layer = &net->layers[l];
         if (l + 1 < net->layer_count)
-            course->kernels->derive(layer->view.activation, 1, stage->forward.n, frame + stage->values,
-                                    deltas + stage->values, 0);
+            rnn->kernels->derive(layer->view.activation, 1, stage->forward.n, frame + stage->values,
+                                 deltas + stage->values, 0);
         size_t k = 0; /* links from the inputs come first, and take nothing back */
         while (k < layer->view.source_count && !layer->view.sources[k]) k++;
         if (k == layer->view.source_count) continue;
-        course->kernels->row_steps(&stage->backward, 1, deltas);
+        rnn->kernels->row_steps(&stage->backward, 1, deltas);
         for (size_t i = net->links[layer->first_link + k].column; i < layer->view.fan_in; i++)
             oldest[stage->taps[i]] += deltas[stage->backward.y + i];
     }
 }
 
 /* A product stores the rows of a narrow result in order, so each may overwrite the padding of the one before. */
-NNTI_FN void nnti_frames_gradient(const nnti_course *course, const nnti_real *frames, const nnti_real *deltas,
+NNTI_FN void nnti_frames_gradient(const nnti_rnn_layout *rnn, const nnti_real *frames, const nnti_real *deltas,
                                   size_t count, nnti_real *outer, nnti_real *gradient) {
-    for (size_t l = 1; l < course->net->layer_count; l++) {
-        const nnti_layer *layer = &course->net->layers[l];
-        const nnti_row_step *step = &course->stages[l].backward;
-        const int direct = step->n <= 2 * course->kernels->lanes;
+    for (size_t l = 1; l < rnn->net->layer_count; l++) {
+        const nnti_layer *layer = &rnn->net->layers[l];
+        const nnti_row_step *step = &rnn->stages[l].backward;
+        const int direct = step->n <= 2 * rnn->kernels->lanes;
         const nnti_product p = {step->k,
                                 step->n,
                                 count,
                                 deltas + step->x,
                                 1,
-                                course->frame,
+                                rnn->frame,
                                 frames + step->y,
-                                course->frame,
+                                rnn->frame,
                                 direct ? gradient + layer->offset : outer,
                                 direct ? layer->row_length : step->n,
                                 NULL,
                                 0,
                                 0};
-        course->kernels->product(&p);
+        rnn->kernels->product(&p);
         for (size_t j = 0; !direct && j < step->k; j++)
             memcpy(gradient + layer->offset + j * layer->row_length, outer + j * step->n,
                    layer->row_length * sizeof *outer);
     }
 }
 
-NNTI_FN void nnti_trail_carve(nnti_trail *trail, const nnti_course *course, size_t depth, nnti_carver *carver) {
-    trail->deltas = NNTI_CARVE(carver, nnti_real, nnti_mul(nnti_add(course->net->reach, depth), course->frame));
-    trail->outer = NNTI_CARVE(carver, nnti_real, course->outer);
+NNTI_FN void nnti_bptt_carve(nnti_bptt_buffer *bptt, const nnti_rnn_layout *rnn, size_t depth, nnti_carver *carver) {
+    bptt->deltas = NNTI_CARVE(carver, nnti_real, nnti_mul(nnti_add(rnn->net->max_delay, depth), rnn->frame));
+    bptt->outer = NNTI_CARVE(carver, nnti_real, rnn->outer);
 }
 
 /* The frames before these only catch what falls off the end. */
-static nnti_real *nnti_trail_frame(const nnti_trail *trail, const nnti_course *course, size_t ago) {
-    return trail->deltas + (course->net->reach + trail->depth - 1 - ago) * course->frame;
+static nnti_real *nnti_bptt_frame(const nnti_bptt_buffer *bptt, const nnti_rnn_layout *rnn, size_t ago) {
+    return bptt->deltas + (rnn->net->max_delay + bptt->depth - 1 - ago) * rnn->frame;
 }
 
-NNTI_FN void nnti_trail_clear(nnti_trail *trail, const nnti_stream *stream, const nnti_course *course, size_t depth) {
-    trail->depth = nnti_min(depth, stream->steps);
-    memset(trail->deltas + course->net->reach * course->frame, 0, trail->depth * course->frame * sizeof(nnti_real));
+NNTI_FN void nnti_bptt_clear(nnti_bptt_buffer *bptt, const nnti_stream *stream, const nnti_rnn_layout *rnn,
+                             size_t depth) {
+    bptt->depth = nnti_min(depth, stream->steps);
+    memset(bptt->deltas + rnn->net->max_delay * rnn->frame, 0, bptt->depth * rnn->frame * sizeof(nnti_real));
 }
 
-NNTI_FN void nnti_trail_seed(const nnti_trail *trail, const nnti_course *course, size_t ago, const nnti_real *seeds,
-                             size_t stride) {
-    nnti_real *deltas = nnti_trail_frame(trail, course, ago) + nnti_course_output(course)->forward.y;
-    for (size_t k = 0; k < nnti_net_output(course->net)->view.units; k++) deltas[k] = seeds[k * stride];
+NNTI_FN void nnti_bptt_seed(const nnti_bptt_buffer *bptt, const nnti_rnn_layout *rnn, size_t ago,
+                            const nnti_real *seeds, size_t stride) {
+    nnti_real *deltas = nnti_bptt_frame(bptt, rnn, ago) + nnti_rnn_output(rnn)->forward.y;
+    for (size_t k = 0; k < nnti_net_output(rnn->net)->view.units; k++) deltas[k] = seeds[k * stride];
 }
 
-NNTI_FN void nnti_stream_gradient(const nnti_stream *stream, const nnti_course *course, const nnti_trail *trail,
+NNTI_FN void nnti_stream_gradient(const nnti_stream *stream, const nnti_rnn_layout *rnn, const nnti_bptt_buffer *bptt,
                                   nnti_real *gradient) {
-    const size_t oldest = trail->depth - 1;
+    const size_t oldest = bptt->depth - 1;
     for (size_t ago = 0; ago <= oldest; ago++)
-        nnti_frame_backward(course, nnti_stream_frame(stream, course, ago), nnti_trail_frame(trail, course, ago));
-    nnti_frames_gradient(course, nnti_stream_frame(stream, course, oldest), nnti_trail_frame(trail, course, oldest),
-                         trail->depth, trail->outer, gradient);
+        nnti_frame_backward(rnn, nnti_stream_frame(stream, rnn, ago), nnti_bptt_frame(bptt, rnn, ago));
+    nnti_frames_gradient(rnn, nnti_stream_frame(stream, rnn, oldest), nnti_bptt_frame(bptt, rnn, oldest), bptt->depth,
+                         bptt->outer, gradient);
 }
 
 /* Data sets made from the caller's arrays. */
@@ -9073,8 +9082,8 @@ NNTI_FN void nnti_grouping_list(nnti_grouping *g, const nnt_data *data, const nn
     g->binding = binding;
     g->listed = rows;
     g->own = count;
-    if (!nnti_group_meet(data->group, count, err)) return;
-    for (int r = 0; r < nnti_group_rank(data->group); r++) g->first += (size_t)data->group->cards[r].own;
+    if (!nnti_group_sync(data->group, count, err)) return;
+    for (int r = 0; r < nnti_group_rank(data->group); r++) g->first += (size_t)data->group->statuses[r].own;
     g->rows = nnti_group_count(data->group, count, err);
     if (data->grouped) nnti_gather_ids(g, err);
 }
@@ -10776,7 +10785,7 @@ typedef struct nnti_engine_ops {
     int (*solve)(nnti_state *state, double shift, nnti_side side, nnt_error *err);
 
     /* The trace of J'J (J'J + shift I)^-1, from the latest factors: the effective number of weights. */
-    double (*freedom)(nnti_state *state, nnt_error *err);
+    double (*effective_params)(nnti_state *state, nnt_error *err);
 
     /* Where the samples are time steps, a span of them starts a record, and has no gap and no list. Between stretches
      * of measured targets the net then runs free for `horizon` steps: from 0, which is one step ahead, to NNTI_NONE. */
@@ -11098,7 +11107,7 @@ NNTI_FN void nnti_cpu_peek(nnti_state *state, nnti_slot slot, size_t first, size
                            nnt_error *err);
 NNTI_FN void nnti_cpu_hold_loop(nnti_state *state, int on);
 NNTI_FN double nnti_cpu_persistence(nnti_state *state);
-NNTI_FN double nnti_cpu_freedom(nnti_state *state, nnt_error *err);
+NNTI_FN double nnti_cpu_effective_params(nnti_state *state, nnt_error *err);
 
 /* Takes up rows from place `at` of the span, up to `end` and `most` of them, and runs them forward to their loss. */
 NNTI_FN void nnti_system_forward(nnti_pass *pass, nnti_rows rows, size_t at, size_t end, size_t most);
@@ -11308,11 +11317,11 @@ static nnti_state *nnti_cpu_add(nnti_engine *engine, const nnti_objective *objec
     state->places = NNTI_NEW(nnti_place, net->layer_count, err);
     if (state->blocks && state->places) {
         nnti_cpu_cut_blocks(state);
-        if (net->reach || objective->kalman) nnti_streams_open(state, err);
+        if (net->max_delay || objective->kalman) nnti_streams_open(state, err);
         if (objective->linearised) nnti_system_open(state, err);
         for (size_t slot = 0; slot < NNTI_SLOTS; slot++) state->slots[slot] = NNTI_NEW(nnti_real, state->size, err);
         if (net->mask) nnti_cpu_add_mask(state, err);
-        if (!net->reach) nnti_cpu_make_room(state->cpu, state, err);
+        if (!net->max_delay) nnti_cpu_make_room(state->cpu, state, err);
     }
     if (!err->status) return &state->base;
     nnti_cpu_remove(&state->base);
@@ -11371,7 +11380,7 @@ NNTI_FN nnti_engine *nnti_cpu_open(size_t threads, nnt_isa isa, nnt_error *err) 
                                         nnti_cpu_run,
                                         nnti_cpu_linearise,
                                         nnti_cpu_solve,
-                                        nnti_cpu_freedom,
+                                        nnti_cpu_effective_params,
                                         nnti_cpu_set_horizon,
                                         nnti_cpu_hold_loop,
                                         nnti_cpu_persistence,
@@ -11461,7 +11470,7 @@ static void nnti_add_partials(void *context, size_t part, size_t parts) {
 }
 
 static nnti_loss nnti_sweep_rows(nnti_cpu_state *state, nnti_rows rows, int gradient) {
-    if (state->net->reach) return nnti_streams_sweep(state, rows.span, gradient);
+    if (state->net->max_delay) return nnti_streams_sweep(state, rows.span, gradient);
     nnti_sweep sweep;
     nnti_real *total = state->slots[NNTI_GRADIENT];
     sweep.state = state;
@@ -11855,11 +11864,11 @@ typedef struct nnti_sheet {
     nnti_real *seeds, *residuals; /* for each output: a row for each output; a row */
 } nnti_sheet;
 
-NNTI_INLINE void nnti_sheet_carve(nnti_sheet *s, const nnti_course *course, size_t columns, int seeded,
+NNTI_INLINE void nnti_sheet_carve(nnti_sheet *s, const nnti_rnn_layout *rnn, size_t columns, int seeded,
                                   nnti_carver *carver) {
-    const nnt_layer *layer = &nnti_net_output(course->net)->view;
-    const size_t ld = nnti_round_up(columns, course->kernels->lanes), size = nnti_mul(layer->units, ld);
-    s->kernels = course->kernels;
+    const nnt_layer *layer = &nnti_net_output(rnn->net)->view;
+    const size_t ld = nnti_round_up(columns, rnn->kernels->lanes), size = nnti_mul(layer->units, ld);
+    s->kernels = rnn->kernels;
     s->o.activation = layer->activation;
     s->o.outputs = layer->units;
     s->o.ld = s->o.ld_targets = ld;
@@ -11901,13 +11910,13 @@ NNTI_INLINE int nnti_sheet_has(const nnti_sheet *s, size_t column, size_t k) {
 
 /* Makes output k of a stream's latest step, which is in `column`, the filter's measurement `row`. */
 NNTI_INLINE void nnti_sheet_to_filter(const nnti_sheet *s, size_t column, size_t k, const nnti_stream *stream,
-                                      const nnti_course *course, nnti_trail *trail, size_t window,
+                                      const nnti_rnn_layout *rnn, nnti_bptt_buffer *bptt, size_t window,
                                       const nnti_kalman *filter, size_t row) {
     nnti_real *h = filter->h + row * filter->ld;
-    nnti_trail_clear(trail, stream, course, window);
-    nnti_trail_seed(trail, course, 0, nnti_sheet_seeds(s, k) + column, s->o.ld);
-    nnti_stream_gradient(stream, course, trail, h);
-    for (size_t i = 0; course->net->mask && i < filter->weights; i++) h[i] = course->net->mask[i] ? h[i] : 0;
+    nnti_bptt_clear(bptt, stream, rnn, window);
+    nnti_bptt_seed(bptt, rnn, 0, nnti_sheet_seeds(s, k) + column, s->o.ld);
+    nnti_stream_gradient(stream, rnn, bptt, h);
+    for (size_t i = 0; rnn->net->mask && i < filter->weights; i++) h[i] = rnn->net->mask[i] ? h[i] : 0;
     filter->e[row] = -(double)s->residuals[k * s->o.ld + column];
 }
 
@@ -11917,14 +11926,14 @@ enum { NNTI_STRETCH = 64 }; /* time steps whose loss is found at once */
 
 /* It lies at the start of one allocation, with all that it points to. */
 typedef struct nnti_streams {
-    nnti_course course;
+    nnti_rnn_layout rnn;
     nnti_sheet sheet;
     nnti_kalman kalman;
     size_t horizon;
     nnti_stream *streams;
-    size_t *places;     /* of each stream's next row */
-    nnti_trail *trails; /* for each thread */
-    size_t *measured;   /* for each of the filter's measurements: its stream times the outputs, plus its output */
+    size_t *places;           /* of each stream's next row */
+    nnti_bptt_buffer *trails; /* for each thread */
+    size_t *measured;         /* for each of the filter's measurements: its stream times the outputs, plus its output */
     nnti_real *w, *gradient, *sum; /* in the net's order */
     double *flat;
 } nnti_streams;
@@ -11954,10 +11963,10 @@ static void nnti_jacobians_part(void *context, size_t part, size_t parts) {
     const nnti_jacobians *job = (const nnti_jacobians *)context;
     const nnti_streams *s = job->state->streams;
     const size_t outputs = s->sheet.o.outputs;
-    nnti_trail trail = s->trails[part];
+    nnti_bptt_buffer bptt = s->trails[part];
     for (size_t row = nnti_share(job->count, 1, part, parts); row < nnti_share(job->count, 1, part + 1, parts); row++) {
         const size_t i = s->measured[row] / outputs;
-        nnti_sheet_to_filter(&s->sheet, i, s->measured[row] % outputs, &s->streams[i], &s->course, &trail,
+        nnti_sheet_to_filter(&s->sheet, i, s->measured[row] % outputs, &s->streams[i], &s->rnn, &bptt,
                              job->state->objective.window, &s->kalman, row);
     }
 }
@@ -11988,7 +11997,7 @@ static void nnti_filter_step(const nnti_cpu_state *state, size_t streams, nnti_l
     if (state->objective.group)
         job.count = nnti_gather_measurements(&s->kalman, job.count, state->objective.group, err);
     nnti_kalman_update(&s->kalman, job.count, s->w, state->pool);
-    nnti_course_set(&s->course, s->w, sizeof(nnti_real) == sizeof(float));
+    nnti_rnn_set_weights(&s->rnn, s->w, sizeof(nnti_real) == sizeof(float));
 }
 
 NNTI_FN nnti_loss nnti_cpu_filter(nnti_state *base, nnti_rows rows, size_t offset, const double q[2], long *resets,
@@ -12855,8 +12864,8 @@ static nnti_simulation nnti_simulation_at(const nnti_cpu_state *state, nnti_carv
     memset(&s, 0, sizeof s);
     s.state = state;
     for (size_t l = 1; l < net->layer_count; l++) {
-        s.units += net->layers[l].reach ? net->layers[l].view.units : 0;
-        s.depth = nnti_max(s.depth, net->layers[l].reach);
+        s.units += net->layers[l].max_delay ? net->layers[l].view.units : 0;
+        s.depth = nnti_max(s.depth, net->layers[l].max_delay);
     }
     s.n = nnti_cpu_pad(state->cpu, net->weight_count);
     s.ld = nnti_odd_lines(net->weight_count + (size_t)2 * NNTI_MAX_LANES);
@@ -12877,20 +12886,20 @@ NNTI_FN void nnti_simulation_carve(const nnti_cpu_state *state, nnti_carver *car
 
 /* Fills a row of D and of C, for the value at `place` in the frame. The trail's earlier frames are left clear. */
 static void nnti_differentiate(const nnti_simulation *s, const nnti_real *frame, size_t place, size_t row) {
-    const nnti_course *course = &s->state->streams->course;
-    const nnti_trail *trail = s->state->streams->trails;
-    const nnti_net *net = course->net;
-    nnti_real *deltas = trail->deltas + net->reach * course->frame, *links = s->links + row * s->depth * s->units;
-    memset(deltas, 0, course->frame * sizeof *deltas);
+    const nnti_rnn_layout *rnn = &s->state->streams->rnn;
+    const nnti_bptt_buffer *bptt = s->state->streams->trails;
+    const nnti_net *net = rnn->net;
+    nnti_real *deltas = bptt->deltas + net->max_delay * rnn->frame, *links = s->links + row * s->depth * s->units;
+    memset(deltas, 0, rnn->frame * sizeof *deltas);
     deltas[place] = 1;
-    nnti_frame_backward(course, frame, deltas);
-    nnti_frames_gradient(course, frame, deltas, 1, trail->outer, s->fresh + row * s->ld);
+    nnti_frame_backward(rnn, frame, deltas);
+    nnti_frames_gradient(rnn, frame, deltas, 1, bptt->outer, s->fresh + row * s->ld);
     for (size_t ago = 1, slot = s->now; ago <= s->depth; ago++) {
         slot = (slot ? slot : s->depth) - 1;
-        deltas -= course->frame;
+        deltas -= rnn->frame;
         for (size_t l = 1, u = slot * s->units; l < net->layer_count; l++) {
-            nnti_real *earlier = deltas + course->stages[l].values;
-            for (size_t j = 0; net->layers[l].reach && j < net->layers[l].view.units; j++) {
+            nnti_real *earlier = deltas + rnn->stages[l].values;
+            for (size_t j = 0; net->layers[l].max_delay && j < net->layers[l].view.units; j++) {
                 links[u++] = earlier[j];
                 earlier[j] = 0;
             }
@@ -12900,24 +12909,24 @@ static void nnti_differentiate(const nnti_simulation *s, const nnti_real *frame,
 
 /* A linear output's value is its sum, unless it was measured, so it needs no pass of its own. */
 static void nnti_sensitivities(nnti_simulation *s, const nnti_real *frame) {
-    const nnti_course *course = &s->state->streams->course;
-    const nnti_net *net = course->net;
+    const nnti_rnn_layout *rnn = &s->state->streams->rnn;
+    const nnti_net *net = rnn->net;
     const nnti_layer *output = nnti_net_output(net);
     const size_t outputs = output->view.units, earlier = s->depth * s->units;
-    const int copied = output->reach && output->view.activation == NNT_ACTIVATION_LINEAR;
+    const int copied = output->max_delay && output->view.activation == NNT_ACTIVATION_LINEAR;
     size_t rows = 0;
-    for (; rows < outputs; rows++) nnti_differentiate(s, frame, nnti_course_output(course)->forward.y + rows, rows);
+    for (; rows < outputs; rows++) nnti_differentiate(s, frame, nnti_rnn_output(rnn)->forward.y + rows, rows);
     for (size_t l = 1; l < net->layer_count - (size_t)copied; l++)
-        for (size_t j = 0; net->layers[l].reach && j < net->layers[l].view.units; j++)
-            nnti_differentiate(s, frame, course->stages[l].values + j, rows++);
+        for (size_t j = 0; net->layers[l].max_delay && j < net->layers[l].view.units; j++)
+            nnti_differentiate(s, frame, rnn->stages[l].values + j, rows++);
     if (!earlier) return;
     const nnti_product p = {rows, s->n, earlier, s->links, earlier, 1, s->ring, s->ld, s->fresh, s->ld, NULL, 1, 0};
     nnti_real *oldest = s->ring + s->now * s->units * s->ld;
-    course->kernels->product(&p);
+    rnn->kernels->product(&p);
     if (rows > outputs) memcpy(oldest, s->fresh + outputs * s->ld, (rows - outputs) * s->ld * sizeof *oldest);
     for (size_t k = 0; copied && k < outputs; k++) {
         nnti_real *row = oldest + (rows - outputs + k) * s->ld;
-        if (frame[course->loose + k] > 0) memcpy(row, s->fresh + k * s->ld, s->n * sizeof *row);
+        if (frame[rnn->loose + k] > 0) memcpy(row, s->fresh + k * s->ld, s->n * sizeof *row);
         else memset(row, 0, s->n * sizeof *row);
     }
     s->now = s->now + 1 == s->depth ? 0 : s->now + 1;
@@ -12997,7 +13006,7 @@ static void nnti_simulation_sum(nnti_simulation *s, nnti_rows rows) {
         left -= n = nnti_streams_stretch(state, rows, 0, nnti_min(left, most), &unused);
         nnti_sheet_measure(&streams->sheet);
         for (size_t t = 0; t < n; t++) {
-            nnti_sensitivities(s, nnti_stream_frame(streams->streams, &streams->course, n - 1 - t));
+            nnti_sensitivities(s, nnti_stream_frame(streams->streams, &streams->rnn, n - 1 - t));
             nnti_add_rows(s, t);
         }
         for (size_t r = 0; dense->size != sizeof(nnti_real) && r < s->count; r++)
@@ -13025,7 +13034,7 @@ NNTI_FN void nnti_simulation_linearise(nnti_cpu_state *state, nnti_rows rows, do
     nnti_simulation s = nnti_simulation_at(state, &carver);
     memset(system->simulation, 0, carver.used);
     memset(system->total, 0, size * sizeof(double));
-    memset(state->streams->trails->deltas, 0, state->net->reach * state->streams->course.frame * sizeof(nnti_real));
+    memset(state->streams->trails->deltas, 0, state->net->max_delay * state->streams->rnn.frame * sizeof(nnti_real));
     nnti_streams_load(state);
     state->streams->places[0] = 0;
     nnti_simulation_sum(&s, rows);
@@ -13069,15 +13078,15 @@ static nnti_streams *nnti_streams_carve(const nnti_cpu_state *state, nnti_carver
     const size_t measurements = nnti_mul(count, nnti_net_output(state->net)->view.units);
     nnti_streams spare, *kept = NNTI_CARVE(carver, nnti_streams, 1), *s = kept ? kept : &spare;
     nnti_stream stream;
-    nnti_trail trail;
-    nnti_course_carve(&s->course, state->net, state->cpu->kernels, 1, carver);
-    nnti_sheet_carve(&s->sheet, &s->course, nnti_max(NNTI_STRETCH, nnti_max(count, objective->window)),
+    nnti_bptt_buffer bptt;
+    nnti_rnn_layout_carve(&s->rnn, state->net, state->cpu->kernels, 1, carver);
+    nnti_sheet_carve(&s->sheet, &s->rnn, nnti_max(NNTI_STRETCH, nnti_max(count, objective->window)),
                      objective->kalman || objective->linearised, carver);
     s->streams = NNTI_CARVE(carver, nnti_stream, count);
     s->places = NNTI_CARVE(carver, size_t, count);
-    s->trails = NNTI_CARVE(carver, nnti_trail, threads);
-    for (size_t i = 0; i < count; i++) nnti_stream_carve(kept ? &s->streams[i] : &stream, &s->course, depth, carver);
-    for (size_t t = 0; t < threads; t++) nnti_trail_carve(kept ? &s->trails[t] : &trail, &s->course, depth, carver);
+    s->trails = NNTI_CARVE(carver, nnti_bptt_buffer, threads);
+    for (size_t i = 0; i < count; i++) nnti_stream_carve(kept ? &s->streams[i] : &stream, &s->rnn, depth, carver);
+    for (size_t t = 0; t < threads; t++) nnti_bptt_carve(kept ? &s->trails[t] : &bptt, &s->rnn, depth, carver);
     s->w = NNTI_CARVE(carver, nnti_real, weights);
     s->gradient = NNTI_CARVE(carver, nnti_real, weights);
     s->sum = NNTI_CARVE(carver, nnti_real, weights);
@@ -13117,7 +13126,7 @@ NNTI_FN void nnti_streams_load(const nnti_cpu_state *state) {
     const nnti_streams *s = state->streams;
     nnti_cpu_transfer(state, state->slots[NNTI_WEIGHTS], NULL, s->flat);
     state->cpu->kernels->plain->narrow(state->net->weight_count, 1, s->flat, s->w);
-    nnti_course_set(&s->course, s->flat, 0);
+    nnti_rnn_set_weights(&s->rnn, s->flat, 0);
 }
 
 static const nnti_real *nnti_stored_sample(const nnti_cpu *cpu, size_t index) {
@@ -13141,13 +13150,13 @@ NNTI_FN size_t nnti_streams_place(const nnti_cpu_state *state, nnti_rows rows, s
     for (size_t i = 0; i < count; i++) {
         s->places[i] = (offset + i * length) % all;
         const size_t start = nnti_next_sample(s, rows, i);
-        nnti_stream_reset(&s->streams[i], &s->course);
+        nnti_stream_reset(&s->streams[i], &s->rnn);
         for (size_t ago = samples->ages && start != NNTI_NONE ? nnti_min(state->objective.warmup, samples->ages[start])
                                                               : 0;
              ago; ago--) {
             const nnti_real *sample = nnti_stored_sample(state->cpu, start - ago);
-            nnti_stream_step(&s->streams[i], &s->course, sample);
-            nnti_stream_feed(&s->streams[i], &s->course, sample + state->cpu->inputs);
+            nnti_stream_step(&s->streams[i], &s->rnn, sample);
+            nnti_stream_feed(&s->streams[i], &s->rnn, sample + state->cpu->inputs);
         }
     }
     return length;
@@ -13156,7 +13165,7 @@ NNTI_FN size_t nnti_streams_place(const nnti_cpu_state *state, nnti_rows rows, s
 NNTI_FN void nnti_streams_read(const nnti_cpu_state *state, nnti_rows rows, size_t i, size_t column) {
     const nnti_cpu *cpu = state->cpu;
     const nnti_streams *s = state->streams;
-    const size_t index = nnti_next_sample(s, rows, i), reach = state->net->reach;
+    const size_t index = nnti_next_sample(s, rows, i), max_delay = state->net->max_delay;
     nnti_streams_advance(s, rows, i);
     if (index == NNTI_NONE) {
         nnti_sheet_put(&s->sheet, column, NULL, NULL, 0);
@@ -13165,12 +13174,11 @@ NNTI_FN void nnti_streams_read(const nnti_cpu_state *state, nnti_rows rows, size
     const nnti_real *sample = nnti_stored_sample(cpu, index),
                     *targets = sample + cpu->inputs + state->objective.first_output;
     const int warming = nnti_sample_warms_up(cpu->samples, index, state->objective.warmup);
-    if (reach && !cpu->samples->ages[index]) nnti_stream_reset(&s->streams[i], &s->course);
-    const nnti_real *sums =
-        nnti_stream_step(&s->streams[i], &s->course, sample) + nnti_course_output(&s->course)->forward.y;
-    if (reach && (warming || !s->horizon ||
-                  (s->horizon != NNTI_NONE && cpu->samples->ages[index] % (reach + s->horizon) < reach)))
-        nnti_stream_feed(&s->streams[i], &s->course, targets);
+    if (max_delay && !cpu->samples->ages[index]) nnti_stream_reset(&s->streams[i], &s->rnn);
+    const nnti_real *sums = nnti_stream_step(&s->streams[i], &s->rnn, sample) + nnti_rnn_output(&s->rnn)->forward.y;
+    if (max_delay && (warming || !s->horizon ||
+                      (s->horizon != NNTI_NONE && cpu->samples->ages[index] % (max_delay + s->horizon) < max_delay)))
+        nnti_stream_feed(&s->streams[i], &s->rnn, targets);
     nnti_sheet_put(&s->sheet, column, sums, targets, warming ? 0 : cpu->samples->weighted ? sample[cpu->width - 1] : 1);
 }
 
@@ -13199,10 +13207,10 @@ static void nnti_streams_backpropagate(const nnti_cpu_state *state, nnti_rows ro
             continue;
         }
         n = nnti_streams_stretch(state, rows, i, nnti_min(count, window), loss);
-        nnti_trail_clear(s->trails, &s->streams[i], &s->course, n + window);
+        nnti_bptt_clear(s->trails, &s->streams[i], &s->rnn, n + window);
         for (size_t t = 0; t < n; t++)
-            nnti_trail_seed(s->trails, &s->course, n - 1 - t, s->sheet.o.deltas + t, s->sheet.o.ld);
-        nnti_stream_gradient(&s->streams[i], &s->course, s->trails, s->gradient);
+            nnti_bptt_seed(s->trails, &s->rnn, n - 1 - t, s->sheet.o.deltas + t, s->sheet.o.ld);
+        nnti_stream_gradient(&s->streams[i], &s->rnn, s->trails, s->gradient);
         state->cpu->kernels->combine(nnti_cpu_pad(state->cpu, state->net->weight_count), 1, s->sum, 1, s->gradient);
     }
 }
@@ -13273,7 +13281,7 @@ static size_t nnti_system_carve(const nnti_cpu_state *state, char *memory, size_
     system->factors.strips = nnti_carve(&carver, nnti_triangle_size(n), sizeof(double));
     system->factors.reciprocals = NNTI_CARVE(&carver, double, nnti_add(n, nnti_strips(n)));
     system->factors.scratch = nnti_carve(&carver, nnti_mul(nnti_triangle_scratch(n), threads), sizeof(double));
-    if (state->net->reach) nnti_simulation_carve(state, &carver);
+    if (state->net->max_delay) nnti_simulation_carve(state, &carver);
     else if (system->dual) nnti_dual_carve(state, &carver);
     else nnti_primal_carve(state, &carver, threads);
     return carver.used;
@@ -13295,9 +13303,9 @@ NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err) {
     nnti_system *system = state->system = NNTI_NEW(nnti_system, 1, err);
     if (!system) return;
     state->wide = NNTI_NEW(double, nnti_mul(NNTI_ALL_SLOTS - NNTI_SLOTS, state->net->weight_count), err);
-    system->dual = residuals < weights && !state->net->mask && !state->net->reach && !state->objective.group;
+    system->dual = residuals < weights && !state->net->mask && !state->net->max_delay && !state->objective.group;
     system->order = system->dual ? residuals : weights;
-    if (!system->dual && !state->net->reach) nnti_primal_open(state, err);
+    if (!system->dual && !state->net->max_delay) nnti_primal_open(state, err);
     const size_t alone = nnti_system_carve(state, NULL, 1), shared = nnti_system_carve(state, NULL, threads);
     char needed[NNTI_BYTES_SIZE], allowed[NNTI_BYTES_SIZE];
     if ((double)alone > limit)
@@ -13306,7 +13314,7 @@ NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err) {
                   "--algorithm adam or a smaller net%s",
                   nnti_format_bytes(needed, (double)alone, limit), weights, residuals,
                   nnti_format_bytes(allowed, limit, (double)alone),
-                  state->net->mask || state->net->reach ? "" : ", or a --batch of fewer rows");
+                  state->net->mask || state->net->max_delay ? "" : ", or a --batch of fewer rows");
     if (err->status) return;
     system->threads = (double)shared <= limit ? threads : 1;
     nnti_system_provide(&cpu->workspaces[0], system->threads > 1 ? shared : alone, err);
@@ -13349,7 +13357,7 @@ NNTI_FN double nnti_cpu_linearise(nnti_state *base, nnti_rows rows, int precise,
     system->factors.dense = precise ? state->cpu->kernels->precise : state->cpu->kernels->plain;
     system->factors.n = system->order;
     system->largest = system->squares = system->neighbours = 0;
-    if (state->net->reach) nnti_simulation_linearise(state, rows, gradient, err);
+    if (state->net->max_delay) nnti_simulation_linearise(state, rows, gradient, err);
     else if (system->dual) nnti_dual_linearise(state, rows, gradient);
     else nnti_primal_linearise(state, rows, gradient, err);
     return system->largest;
@@ -13371,7 +13379,7 @@ NNTI_FN int nnti_cpu_solve(nnti_state *base, double shift, nnti_side side, nnt_e
     double *step = side == NNTI_NO_STEP ? NULL : nnti_cpu_wide(state, NNTI_STEP);
     if (err->status) return 0;
     state->system->shift = shift;
-    if (state->net->reach) return nnti_simulation_solve(state, extra, step);
+    if (state->net->max_delay) return nnti_simulation_solve(state, extra, step);
     return state->system->dual ? nnti_dual_solve(state, extra, step) : nnti_primal_solve(state, extra, step);
 }
 
@@ -13383,7 +13391,7 @@ NNTI_FN double nnti_cpu_persistence(nnti_state *base) {
 }
 
 /* J'J and J J' have the same eigenvalues but for zeros, which add nothing here. */
-NNTI_FN double nnti_cpu_freedom(nnti_state *base, nnt_error *err) {
+NNTI_FN double nnti_cpu_effective_params(nnti_state *base, nnt_error *err) {
     const nnti_cpu_state *state = (nnti_cpu_state *)base;
     const nnti_triangle *factors = &state->system->factors;
     if (err->status) return 0;
@@ -13758,15 +13766,15 @@ typedef struct nnti_member {
     double *weights;     /* what the model file holds; they act on scaled values */
     nnti_row_step *steps;
     nnti_real *prepared; /* for each layer: the biases, then a row per source unit, each padded to whole vectors */
-    nnti_course course;  /* which lies in `prepared` */
+    nnti_rnn_layout rnn; /* which lies in `prepared` */
 } nnti_member;
 
 /* Some of a target's calibration errors, in ascending order: pairs of a rank, from 1, and the error of that rank. The
  * last is the largest. A classifier's error is minus the true class's probability. */
-typedef struct nnti_ladder {
+typedef struct nnti_error_quantiles {
     size_t count;
-    double *rungs;
-} nnti_ladder;
+    double *pairs;
+} nnti_error_quantiles;
 
 enum { NNTI_MOST_CURVES = 10 };
 
@@ -13778,11 +13786,11 @@ struct nnt_model {
     nnti_encoding encoding;
     nnti_member *members;
     const nnti_kernels *kernels;
-    nnti_gates gates;
-    int gated;            /* all inputs are numbers, whose gates lead to no huge value */
-    double *shares;       /* per output unit: its scale, over the number of members that serve it */
-    size_t row_size;      /* of a row of scratch space */
-    nnti_ladder *ladders; /* for each target, and then again for one step ahead; or NULL */
+    nnti_input_bounds input_bounds;
+    int gated;                       /* all inputs are numbers, whose gates lead to no huge value */
+    double *shares;                  /* per output unit: its scale, over the number of members that serve it */
+    size_t row_size;                 /* of a row of scratch space */
+    nnti_error_quantiles *quantiles; /* for each target, and then again for one step ahead; or NULL */
     nnti_sketch sketch;
     nnti_curve *curves; /* of the first nets, where the model comes straight from training */
     size_t curve_count;
@@ -13795,7 +13803,7 @@ NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *e
 
 /* The steps of a layer that a dynamic model's state holds, as in nnt_runner_get_state. */
 NNTI_INLINE size_t nnti_kept_steps(const nnti_net *net, size_t l) {
-    return net->reach ? nnti_max(net->layers[l].reach, !l) : 0;
+    return net->max_delay ? nnti_max(net->layers[l].max_delay, !l) : 0;
 }
 
 /* Brings `prepared` up to date with the weights. */
@@ -13848,9 +13856,9 @@ NNTI_FN void nnti_score_starts(const nnti_test *test, nnt_score *score, double f
 
 /* intervals.c. The first changes the runners' feedback. The second takes the ladders over, and frees the old ones. */
 NNTI_FN void nnti_calibrate(nnt_model *model, const nnti_test *tests, size_t count, nnt_error *err);
-NNTI_FN void nnti_model_set_ladders(nnt_model *model, nnti_ladder *ladders, size_t rows);
+NNTI_FN void nnti_model_set_quantiles(nnt_model *model, nnti_error_quantiles *quantiles, size_t rows);
 
-NNTI_INLINE size_t nnti_ladder_count(const nnt_model *model) {
+NNTI_INLINE size_t nnti_quantile_sets(const nnt_model *model) {
     return model->info.targets * (model->info.feedback ? 2 : 1);
 }
 
@@ -13919,7 +13927,7 @@ NNTI_INLINE void nnti_runner_admit(nnt_runner *runner, size_t slot, const void *
                                    nnt_error *err) {
     const nnt_model *model = runner->model;
     nnti_real *x = runner->values + slot * model->row_size;
-    if (model->gated && model->kernels->admit(&model->gates, model->info.inputs, raw, floats, x))
+    if (model->gated && model->kernels->admit(&model->input_bounds, model->info.inputs, raw, floats, x))
         runner->present[slot] = 1;
     else nnti_runner_admit_any(runner, slot, raw, floats, number, err);
 }
@@ -13949,7 +13957,7 @@ NNTI_INLINE void nnti_start_result(const nnt_model *model, double *result) {
         result[k] = model->encoding.units[model->encoding.input_units + k].offset;
 }
 
-NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_course *course, const nnti_real *frame,
+NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_rnn_layout *rnn, const nnti_real *frame,
                               double *result);
 NNTI_FN int nnti_target_width_fits(const nnt_model *model, size_t width, nnt_error *err);
 
@@ -14013,7 +14021,7 @@ static double *nnti_tape_frame(const nnti_tape *t, size_t step, size_t delay) {
 /* An input's slope is that of its unit by its raw value. In a dynamic net a missing one keeps its last value. */
 static void nnti_tape_take_inputs(const nnti_tape *t, size_t step) {
     const nnti_encoding *encoding = &t->model->encoding;
-    const double *before = t->member->net.reach ? nnti_tape_frame(t, step, 1) : NULL;
+    const double *before = t->member->net.max_delay ? nnti_tape_frame(t, step, 1) : NULL;
     double *y = nnti_tape_frame(t, step, 0);
     for (size_t i = 0, u = 0; i < t->model->info.inputs; i++) {
         const nnt_column *column = &encoding->schema.columns[i].view;
@@ -14080,7 +14088,7 @@ static void nnti_tape_give(const nnti_tape *t, size_t step, double *row) {
     const double *slopes = nnti_tape_frame(t, step, 0) + t->units, *dx = slopes + t->units;
     for (size_t i = 0, u = 0; i < inputs; u += nnti_column_units(nnt_model_input(t->model, i++))) {
         row[step * inputs + i] += slopes[u] * dx[u];
-        if (step && t->member->net.reach && nnti_is_nan(t->inputs[step * inputs + i]))
+        if (step && t->member->net.max_delay && nnti_is_nan(t->inputs[step * inputs + i]))
             nnti_tape_frame(t, step, 1)[2 * t->units + u] += dx[u];
     }
 }
@@ -14092,21 +14100,21 @@ static void nnti_member_derive(const nnt_runner *runner, size_t m, nnti_tape *t,
     const size_t last = net->layer_count - 1, outputs = model->info.outputs, columns = t->steps * model->info.inputs;
     places[0] = 0;
     for (size_t l = 0; l < last; l++) places[l + 1] = places[l] + net->layers[l].view.units;
-    for (size_t ago = 0; ago < net->reach; ago++) {
-        const nnti_course *course = &t->member->course;
-        const nnti_real *frame = nnti_stream_frame(&runner->streams[m], course, ago);
+    for (size_t ago = 0; ago < net->max_delay; ago++) {
+        const nnti_rnn_layout *rnn = &t->member->rnn;
+        const nnti_real *frame = nnti_stream_frame(&runner->streams[m], rnn, ago);
         for (size_t l = 0; l <= last; l++)
             for (size_t j = 0; j < net->layers[l].view.units; j++)
-                nnti_tape_frame(t, 0, ago + 1)[places[l] + j] = (double)frame[course->stages[l].values + j];
+                nnti_tape_frame(t, 0, ago + 1)[places[l] + j] = (double)frame[rnn->stages[l].values + j];
     }
     for (size_t step = 0; step < t->steps; step++) {
-        const size_t oldest = net->reach ? 0 : step;
+        const size_t oldest = net->max_delay ? 0 : step;
         nnti_tape_forward(t, step, places);
         for (size_t k = 0, output = t->member->first_output; k < net->layers[last].view.units; k++, output++) {
             double *frame = nnti_tape_frame(t, step, 0);
             double *value = &values[step * outputs + output];
             *value = nnti_saturate(*value + model->shares[output] * frame[places[last] + k]);
-            for (double *f = nnti_tape_frame(t, oldest, net->reach); f <= frame; f += 3 * t->units)
+            for (double *f = nnti_tape_frame(t, oldest, net->max_delay); f <= frame; f += 3 * t->units)
                 memset(f + 2 * t->units, 0, t->units * sizeof *f);
             frame[2 * t->units + places[last] + k] = model->shares[output];
             for (size_t s = step + 1; s-- > oldest;) {
@@ -14148,8 +14156,8 @@ static const double *nnti_derive(nnt_runner *runner, size_t steps, const double 
     size_t layers = 0, frames = 0;
     for (const nnti_member *m = model->members; m < model->members + model->info.nets; m++) {
         layers = nnti_max(layers, m->net.layer_count);
-        frames = nnti_max(frames,
-                          nnti_mul(nnti_add(m->net.reach, steps), 3 * nnti_units_before(&m->net, m->net.layer_count)));
+        frames = nnti_max(
+            frames, nnti_mul(nnti_add(m->net.max_delay, steps), 3 * nnti_units_before(&m->net, m->net.layer_count)));
     }
     for (size_t i = 0; i < columns; i++)
         if (!nnti_is_nan(inputs[i]) && !nnti_is_finite(inputs[i]))
@@ -14164,7 +14172,7 @@ static const double *nnti_derive(nnt_runner *runner, size_t steps, const double 
     for (size_t m = 0; m < model->info.nets; m++) {
         const nnti_net *net = &model->members[m].net;
         nnti_tape t = {model, &model->members[m], steps, nnti_units_before(net, net->layer_count), inputs, NULL};
-        t.frames = values + head + layers + net->reach * 3 * t.units;
+        t.frames = values + head + layers + net->max_delay * 3 * t.units;
         nnti_member_derive(runner, m, &t, (size_t *)(void *)(values + head), values, jacobian);
     }
     for (size_t step = 0; model->info.classes && step < steps; step++)
@@ -14394,8 +14402,9 @@ NNTI_FN void nnti_score_starts(const nnti_test *test, nnt_score *score, double f
         own->rmse = rmse;
         own->mae = mae;
         own->r2 = r2;
-        for (size_t i = 0; calibrated && calibrated->ladders && i < calibrated->ladders[k].count; i++)
-            calibrated->ladders[k].rungs[2 * i + 1] = nnti_saturate(calibrated->ladders[k].rungs[2 * i + 1] * ratio);
+        for (size_t i = 0; calibrated && calibrated->quantiles && i < calibrated->quantiles[k].count; i++)
+            calibrated->quantiles[k].pairs[2 * i + 1] =
+                nnti_saturate(calibrated->quantiles[k].pairs[2 * i + 1] * ratio);
     }
     nnti_free(t.deviations);
 }
@@ -14415,8 +14424,8 @@ NNTI_FN nnt_model *nnti_model_create(size_t members, nnt_error *err) {
 }
 
 NNTI_FN void nnti_member_prepare(const nnti_member *member) {
-    if (member->net.reach) nnti_course_set(&member->course, member->weights, 0);
-    for (size_t l = 1; !member->net.reach && l < member->net.layer_count; l++) {
+    if (member->net.max_delay) nnti_rnn_set_weights(&member->rnn, member->weights, 0);
+    for (size_t l = 1; !member->net.max_delay && l < member->net.layer_count; l++) {
         const nnti_layer *layer = &member->net.layers[l];
         const nnti_row_step *step = &member->steps[layer->first_link];
         nnti_real *prepared = member->prepared + (step->start - member->prepared);
@@ -14458,17 +14467,17 @@ static size_t nnti_member_plan(nnti_member *member, size_t lanes, nnt_error *err
 }
 
 /* The state holds the inputs even where they have no delay, since a missing one keeps its last value. */
-static void nnti_member_plan_course(nnt_model *model, nnti_member *member, nnt_error *err) {
+static void nnti_member_plan_rnn(nnt_model *model, nnti_member *member, nnt_error *err) {
     const nnti_net *net = &member->net;
     nnti_carver carver = {NULL, 0};
-    nnti_course_carve(&member->course, net, model->kernels, 0, &carver);
+    nnti_rnn_layout_carve(&member->rnn, net, model->kernels, 0, &carver);
     member->prepared = (nnti_real *)nnti_alloc(carver.used, 1, err);
     carver.memory = (char *)member->prepared;
     carver.used = 0;
-    nnti_course_carve(&member->course, net, model->kernels, 0, &carver);
+    nnti_rnn_layout_carve(&member->rnn, net, model->kernels, 0, &carver);
     model->row_size = net->layers[0].view.units + nnti_net_output(net)->view.units;
-    model->info.longest_delay = nnti_max(model->info.longest_delay, net->reach);
-    model->info.feedback |= nnti_net_output(net)->reach != 0;
+    model->info.longest_delay = nnti_max(model->info.longest_delay, net->max_delay);
+    model->info.feedback |= nnti_net_output(net)->max_delay != 0;
     for (size_t l = 0; l < net->layer_count; l++)
         model->info.state_size += net->layers[l].view.units * nnti_kept_steps(net, l);
 }
@@ -14477,14 +14486,14 @@ static void nnti_member_finish(nnt_model *model, nnti_member *member, nnt_error 
     const nnti_net *net = &member->net;
     const nnt_layer *output = &nnti_net_output(net)->view;
     const size_t outputs = model->encoding.output_units;
-    if (!net->reach != !model->members[0].net.reach || (net->reach && output->units != outputs) ||
+    if (!net->max_delay != !model->members[0].net.max_delay || (net->max_delay && output->units != outputs) ||
         net->layers[0].view.units != model->encoding.input_units || output->units > outputs ||
         member->first_output > outputs - output->units ||
         (output->activation == NNT_ACTIVATION_SOFTMAX &&
          (!nnti_classifies(&model->encoding) || output->units < outputs)))
         nnti_fail(err, NNT_ERROR_FORMAT, "a net of the model does not fit its columns");
     if (err->status) return;
-    if (net->reach) nnti_member_plan_course(model, member, err);
+    if (net->max_delay) nnti_member_plan_rnn(model, member, err);
     else model->row_size = nnti_max(model->row_size, nnti_member_plan(member, model->kernels->lanes, err));
     if (err->status) return;
     nnti_member_prepare(member);
@@ -14495,30 +14504,31 @@ static void nnti_member_finish(nnt_model *model, nnti_member *member, nnt_error 
 
 /* An input is far outside its training range when it misses it by more than half the range. Without a range, the gate
  * only turns away what would be huge, and no warning comes of that. */
-static void nnti_model_gates(nnt_model *model, nnt_error *err) {
+static void nnti_model_input_bounds(nnt_model *model, nnt_error *err) {
     const size_t inputs = model->info.inputs;
     const nnti_unit *unit = model->encoding.units;
-    nnti_gates *gates = &model->gates;
-    gates->offsets = NNTI_NEW(double, nnti_mul(3, inputs), err);
-    gates->reaches = NNTI_NEW(uint64_t, inputs, err);
-    if (!gates->offsets || !gates->reaches) return;
-    gates->gains = gates->offsets + inputs;
-    gates->middles = gates->gains + inputs;
+    nnti_input_bounds *input_bounds = &model->input_bounds;
+    input_bounds->offsets = NNTI_NEW(double, nnti_mul(3, inputs), err);
+    input_bounds->reaches = NNTI_NEW(uint64_t, inputs, err);
+    if (!input_bounds->offsets || !input_bounds->reaches) return;
+    input_bounds->gains = input_bounds->offsets + inputs;
+    input_bounds->middles = input_bounds->gains + inputs;
     model->gated = 1;
     for (size_t i = 0; i < inputs; i++) {
         const nnt_column *column = &model->encoding.schema.columns[i].view;
         if (column->kind == NNT_KIND_NUMBER && !nnti_has_figures(column)) {
-            gates->offsets[i] = gates->middles[i] = unit->offset;
-            gates->gains[i] = 1 / unit->scale;
-            gates->reaches[i] = nnti_bits(fmin(unit->scale, 1e290) * NNTI_FARTHEST);
+            input_bounds->offsets[i] = input_bounds->middles[i] = unit->offset;
+            input_bounds->gains[i] = 1 / unit->scale;
+            input_bounds->reaches[i] = nnti_bits(fmin(unit->scale, 1e290) * NNTI_FARTHEST);
         } else if (column->kind == NNT_KIND_NUMBER) {
             const double half = column->max / 2 - column->min / 2;
-            const double reach = 2 * (half > 0 ? fmin(half, DBL_MAX / 2) : (double)FLT_EPSILON * fabs(column->min));
-            gates->offsets[i] = unit->offset;
-            gates->gains[i] = 1 / unit->scale;
-            gates->middles[i] = column->min + half;
-            gates->reaches[i] = nnti_bits(reach);
-            model->gated &= (fabs(gates->middles[i] - unit->offset) + reach) * gates->gains[i] < NNTI_FARTHEST;
+            const double max_delay = 2 * (half > 0 ? fmin(half, DBL_MAX / 2) : (double)FLT_EPSILON * fabs(column->min));
+            input_bounds->offsets[i] = unit->offset;
+            input_bounds->gains[i] = 1 / unit->scale;
+            input_bounds->middles[i] = column->min + half;
+            input_bounds->reaches[i] = nnti_bits(max_delay);
+            model->gated &=
+                (fabs(input_bounds->middles[i] - unit->offset) + max_delay) * input_bounds->gains[i] < NNTI_FARTHEST;
         } else {
             model->gated = 0;
         }
@@ -14539,7 +14549,7 @@ NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *e
     info->time_column = encoding->schema.clock.column;
     info->season = encoding->schema.clock.season;
     model->kernels = nnti_kernels_for(isa, err);
-    nnti_model_gates(model, err);
+    nnti_model_input_bounds(model, err);
     model->shares = NNTI_NEW(double, info->outputs, err);
     if (!model->kernels || !model->shares) return err->status;
     for (size_t m = 0; m < info->nets && !err->status; m++) nnti_member_finish(model, &model->members[m], err);
@@ -14584,7 +14594,7 @@ NNT_API void nnt_model_free(nnt_model *model) {
         nnti_free(model->members[m].steps);
         nnti_free(model->members[m].prepared);
     }
-    nnti_model_set_ladders(model, NULL, 0);
+    nnti_model_set_quantiles(model, NULL, 0);
     nnti_free(model->curves);
     nnti_encoding_free(&model->encoding);
     nnti_free(model->report.algorithm);
@@ -14597,8 +14607,8 @@ NNT_API void nnt_model_free(nnt_model *model) {
     nnti_free(model->report.train);
     nnti_free(model->report.validation);
     nnti_free(model->members);
-    nnti_free(model->gates.offsets);
-    nnti_free(model->gates.reaches);
+    nnti_free(model->input_bounds.offsets);
+    nnti_free(model->input_bounds.reaches);
     nnti_free(model->shares);
     nnti_free(model);
 }
@@ -14929,13 +14939,13 @@ static int nnti_runner_watch(nnt_runner *runner, const double *raw, size_t numbe
     }
     runner->empty_rows += !present;
     for (size_t i = 0; present && !err->status && i < model->info.inputs; i++) {
-        const double middle = model->gates.middles[i];
+        const double middle = model->input_bounds.middles[i];
         nnti_watch *watch = &runner->watches[i];
         if (nnti_is_nan(raw[i])) {
             watch->counts[NNTI_ODD_MISSING]++;
         } else if (nnt_model_input(model, i)->kind != NNT_KIND_NUMBER) {
             watch->counts[NNTI_ODD_UNSEEN] += nnti_category_of(nnt_model_input(model, i), raw[i]) == NNTI_NONE;
-        } else if (nnti_bits(fabs(raw[i] - middle)) > model->gates.reaches[i]) {
+        } else if (nnti_bits(fabs(raw[i] - middle)) > model->input_bounds.reaches[i]) {
             if (!watch->counts[NNTI_ODD_FAR]++ || fabs(raw[i] - middle) > fabs(watch->farthest - middle))
                 watch->farthest = raw[i];
         }
@@ -15021,8 +15031,7 @@ static double nnti_log_sum(double a, double b) { return fmax(a, b) + log1p(exp(-
 static const nnti_real *nnti_member_logits(nnt_runner *runner, size_t m, size_t slot) {
     const nnti_member *member = &runner->model->members[m];
     if (runner->streams)
-        return nnti_stream_frame(&runner->streams[m], &member->course, 0) +
-               nnti_course_output(&member->course)->forward.y;
+        return nnti_stream_frame(&runner->streams[m], &member->rnn, 0) + nnti_rnn_output(&member->rnn)->forward.y;
     nnti_real *values = runner->values + slot * runner->model->row_size;
     nnti_row_step last = member->steps[member->net.link_count - 1];
     last.f = NNT_ACTIVATION_LINEAR;
@@ -15366,7 +15375,7 @@ static void nnti_runner_carve(nnt_runner *runner, nnti_carver *carver) {
     nnti_stream spare;
     runner->streams = NNTI_CARVE(carver, nnti_stream, model->info.nets);
     for (size_t m = 0; m < model->info.nets; m++)
-        nnti_stream_carve(runner->streams ? &runner->streams[m] : &spare, &model->members[m].course, 1, carver);
+        nnti_stream_carve(runner->streams ? &runner->streams[m] : &spare, &model->members[m].rnn, 1, carver);
 }
 
 NNTI_FN void nnti_runner_add_streams(nnt_runner *runner, nnt_error *err) {
@@ -15395,15 +15404,15 @@ NNT_API nnt_status nnt_runner_set_feedback(nnt_runner *runner, long warmup, int 
 NNT_API void nnt_runner_reset(nnt_runner *runner) {
     if (!runner || !runner->streams) return;
     for (size_t m = 0; m < runner->model->info.nets; m++)
-        nnti_stream_reset(&runner->streams[m], &runner->model->members[m].course);
+        nnti_stream_reset(&runner->streams[m], &runner->model->members[m].rnn);
     runner->age = runner->measured = 0;
 }
 
-NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_course *course, const nnti_real *frame,
+NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_rnn_layout *rnn, const nnti_real *frame,
                               double *result) {
-    const nnti_real *y = frame + nnti_course_output(course)->values;
+    const nnti_real *y = frame + nnti_rnn_output(rnn)->values;
     const size_t first = model->members[member].first_output;
-    for (size_t k = 0; k < nnti_net_output(course->net)->view.units; k++)
+    for (size_t k = 0; k < nnti_net_output(rnn->net)->view.units; k++)
         result[first + k] = nnti_saturate(result[first + k] + model->shares[first + k] * (double)y[k]);
 }
 
@@ -15419,13 +15428,13 @@ NNTI_FN void nnti_runner_advance(nnt_runner *runner) {
     int runaway = 0;
     nnti_start_result(model, runner->results);
     for (size_t m = 0; m < model->info.nets; m++) {
-        const nnti_course *course = &model->members[m].course;
-        const nnti_real *frame = nnti_stream_step(&runner->streams[m], course, runner->values);
-        nnti_add_outputs(model, m, course, frame, runner->results);
+        const nnti_rnn_layout *rnn = &model->members[m].rnn;
+        const nnti_real *frame = nnti_stream_step(&runner->streams[m], rnn, runner->values);
+        nnti_add_outputs(model, m, rnn, frame, runner->results);
         for (size_t k = 0; k < model->info.targets; k++) {
             const nnt_column *target = nnt_model_target(model, k);
             const nnti_unit *unit = &model->encoding.units[model->encoding.input_units + k];
-            const double y = unit->offset + unit->scale * (double)frame[nnti_course_output(course)->values + k];
+            const double y = unit->offset + unit->scale * (double)frame[nnti_rnn_output(rnn)->values + k];
             runaway |= !model->info.classes && fabs(y - target->mean) > 20 * (target->max - target->min) &&
                        target->max > target->min;
         }
@@ -15439,7 +15448,7 @@ NNTI_FN void nnti_runner_feed(nnt_runner *runner) {
     const nnt_model *model = runner->model;
     nnti_encode_targets(&model->encoding, runner->raw, runner->values, 1);
     for (size_t m = 0; m < model->info.nets; m++)
-        nnti_stream_feed(&runner->streams[m], &model->members[m].course, runner->values);
+        nnti_stream_feed(&runner->streams[m], &model->members[m].rnn, runner->values);
 }
 
 NNT_API nnt_status nnt_runner_measure(nnt_runner *runner, const double *targets, size_t target_width, nnt_error *err) {
@@ -15470,11 +15479,11 @@ static nnt_status nnti_runner_transfer(const nnt_runner *runner, const double *i
         if (!nnti_is_finite(in[i]) || fabs(in[i]) > NNTI_FARTHEST)
             nnti_fail(err, NNT_ERROR_DATA, "value %zu of the state is too large, or not a number", i + 1);
     for (size_t m = 0, at = 0; count && m < model->info.nets && !err->status; m++) {
-        const nnti_course *course = &model->members[m].course;
-        for (size_t l = 0; l < course->net->layer_count; l++) {
-            const nnti_layer *layer = &course->net->layers[l];
-            for (size_t ago = 0; ago < nnti_kept_steps(course->net, l); ago++) {
-                nnti_real *values = nnti_stream_frame(&runner->streams[m], course, ago) + course->stages[l].values;
+        const nnti_rnn_layout *rnn = &model->members[m].rnn;
+        for (size_t l = 0; l < rnn->net->layer_count; l++) {
+            const nnti_layer *layer = &rnn->net->layers[l];
+            for (size_t ago = 0; ago < nnti_kept_steps(rnn->net, l); ago++) {
+                nnti_real *values = nnti_stream_frame(&runner->streams[m], rnn, ago) + rnn->stages[l].values;
                 for (size_t j = 0; j < layer->view.units; j++, at++) {
                     if (in) values[j] = (nnti_real)in[at];
                     else if (out) out[at] = (double)values[j];
@@ -18358,26 +18367,26 @@ NNTI_FN uint32_t nnti_checksum(const unsigned char *bytes, size_t size) {
 
 /* The scalars of Levenberg-Marquardt. Its vectors are the engine's wide slots. */
 typedef struct nnti_lm {
-    nnti_loss loss;         /* at the origin */
-    double damping, growth; /* mu; Nielsen's factor after the next failure */
-    double decay;           /* lambda, against the summed loss */
-    double freedom;         /* gamma, the effective number of weights */
-    double largest;         /* on the diagonal of the latest J'J */
-    long precise_epochs;    /* that needed double */
-    size_t taken;           /* of the shuffled rows, by semi-batches */
+    nnti_loss loss;          /* at the origin */
+    double damping, growth;  /* mu; Nielsen's factor after the next failure */
+    double decay;            /* lambda, against the summed loss */
+    double effective_params; /* gamma, the effective number of weights */
+    double largest;          /* on the diagonal of the latest J'J */
+    long precise_epochs;     /* that needed double */
+    size_t taken;            /* of the shuffled rows, by semi-batches */
 } nnti_lm;
 
 /* The ranks' wishes to stop. One takes effect only after a message has carried it to all. */
-typedef struct nnti_ballot {
-    nnt_stop wish;   /* this rank's */
+typedef struct nnti_stop_request {
+    nnt_stop wanted; /* this rank's */
     nnt_stop result; /* the first that was carried */
     int rank;        /* whose that was */
-} nnti_ballot;
+} nnti_stop_request;
 
-NNTI_INLINE void nnti_ballot_count(nnti_ballot *ballot, nnt_stop wish, int voter) {
-    if (!wish || ballot->result) return;
-    ballot->result = wish;
-    ballot->rank = voter;
+NNTI_INLINE void nnti_stop_request_add(nnti_stop_request *stop_request, nnt_stop wanted, int voter) {
+    if (!wanted || stop_request->result) return;
+    stop_request->result = wanted;
+    stop_request->rank = voter;
 }
 
 /* Descent over a group: the latest message, and what it told. */
@@ -18402,7 +18411,7 @@ typedef struct nnti_learner {
 
     /* Also set before. Without a group, the own spans are the two above. */
     nnt_group *group; /* whose ranks share the rows */
-    nnti_ballot *ballot;
+    nnti_stop_request *stop_request;
     nnti_span own_train, own_validation; /* the samples that this rank sums over */
     const size_t *places;                /* the trainer's */
 
@@ -18434,7 +18443,7 @@ typedef struct nnti_learner {
     /* The epoch whose weights the model would get: their slot, their validation loss in both forms, and gamma. */
     long best_epoch;
     nnti_slot best;
-    double best_loss, best_shown, best_freedom;
+    double best_loss, best_shown, best_effective_params;
 
     nnti_free_runs runs;
     long runs_epoch; /* one more than the epoch after which those were made; 0 before any */
@@ -18476,8 +18485,8 @@ NNTI_FN nnti_rows nnti_own_batch(const nnti_learner *learner, size_t first, size
 NNTI_FN nnti_rows nnti_own_streams(const nnti_learner *learner, size_t offset);
 
 /* exchange.c */
-NNTI_FN void nnti_exchange_start(nnti_learner *learner, nnt_error *err);
-NNTI_FN nnti_loss nnti_exchange_epoch(nnti_learner *learner, const nnti_rule *rule, size_t steps);
+NNTI_FN void nnti_allreduce_start(nnti_learner *learner, nnt_error *err);
+NNTI_FN nnti_loss nnti_allreduce_epoch(nnti_learner *learner, const nnti_rule *rule, size_t steps);
 
 NNTI_INLINE int nnti_shuffles(nnt_algorithm algorithm) {
     return algorithm == NNT_ALGORITHM_SGD || algorithm == NNT_ALGORITHM_ADAM;
@@ -18554,7 +18563,7 @@ NNTI_FN nnti_loss nnti_descent_epoch(nnti_learner *learner) {
      * the mean, and a short last batch keeps their gain, so that its rows count no more than the rest. */
     rule.gain = nnti_shuffles(algorithm) ? 1 / (double)batch : 1;
     if (!nnti_shuffles(algorithm)) rule.decay *= learner->train_rows;
-    return learner->group ? nnti_exchange_epoch(learner, &rule, steps)
+    return learner->group ? nnti_allreduce_epoch(learner, &rule, steps)
                           : nnti_descent_alone(learner, &rule, batch, steps);
 }
 /* Looks for signs that undated rows are time steps. Rows held out at random then lie between training rows, and a net
@@ -18567,27 +18576,27 @@ NNTI_FN nnti_loss nnti_descent_epoch(nnti_learner *learner) {
 #define NNTI_TRAINER_H
 
 /* Who holds a data set's rows, and bringing them to where a group's training needs them. */
-#ifndef NNTI_HOLDINGS_H
-#define NNTI_HOLDINGS_H
+#ifndef NNTI_SHARDS_H
+#define NNTI_SHARDS_H
 
 
-typedef struct nnti_holding {
+typedef struct nnti_shards {
     const nnt_data *given; /* on this rank, or NULL */
     size_t rows;           /* distinct, over the group */
     int holders, first;    /* how many ranks have some; the first of them */
     int everywhere;        /* all ranks have the same */
     nnt_data *own;         /* the first holder's columns without rows; later the rows too, where `given` cannot serve */
-} nnti_holding;
+} nnti_shards;
 
 /* All three are calls of the group. Free `own` whatever happens; it stays NULL where no rank has data. */
-NNTI_FN void nnti_holding_find(nnti_holding *holding, nnt_group *group, const nnt_data *data, nnt_error *err);
+NNTI_FN void nnti_shards_find(nnti_shards *shards, nnt_group *group, const nnt_data *data, nnt_error *err);
 
 /* Returns all the rows. */
-NNTI_FN const nnt_data *nnti_holding_whole(nnti_holding *holding, nnt_group *group, nnt_error *err);
+NNTI_FN const nnt_data *nnti_shards_gather(nnti_shards *shards, nnt_group *group, nnt_error *err);
 
 /* Returns this rank's shard, with the same columns and categories as all the others. Where one rank could give all the
  * rows, they are dealt out evenly, unless they are time steps. */
-NNTI_FN const nnt_data *nnti_holding_shard(nnti_holding *holding, nnt_group *group, int in_time, nnt_error *err);
+NNTI_FN const nnt_data *nnti_shards_own(nnti_shards *shards, nnt_group *group, int in_time, nnt_error *err);
 
 #endif
 
@@ -18600,7 +18609,7 @@ enum { NNTI_STREAM_SPLIT, NNTI_STREAM_LEARNERS };
 /* The first is the format's limit, and not that of this release's search. The race keeps a bit for each. */
 enum { NNTI_MOST_STORED_CANDIDATES = 32, NNTI_MOST_FOLDS = 100000 };
 
-typedef struct nnti_committee {
+typedef struct nnti_candidate {
     nnt_net_options net;
     nnt_train_options train; /* nothing is left to choose; `members` is the most that there will be */
     nnti_learner *learners;  /* those of a bank's member lie together */
@@ -18616,7 +18625,7 @@ typedef struct nnti_committee {
     nnt_options *stored;
     nnti_net shape;
     unsigned char *masks;
-} nnti_committee;
+} nnti_candidate;
 
 /* Whether undated rows look like time steps: each target follows the one before, and some input wanders. */
 typedef struct nnti_drift {
@@ -18636,7 +18645,7 @@ typedef struct nnti_fold_progress {
 struct nnt_trainer {
     nnt_net_options net;
     nnt_train_options train; /* as given, with what all candidates share settled */
-    nnti_buffer terms;       /* what was given that decides the result, short of the epochs: words between spaces */
+    nnti_buffer fingerprint; /* what was given that decides the result, short of the epochs: words between spaces */
     nnti_net shape;          /* the net of a graph; without layers where there is none */
     int dynamic;             /* the rows are time steps */
     nnti_encoding encoding;
@@ -18662,17 +18671,17 @@ struct nnt_trainer {
     size_t *own_bounds;
     size_t *places; /* with shards: where each of the samples is on this rank, or NNTI_NONE */
 
-    nnt_group *group;         /* NULL for one process */
-    nnti_holding holdings[2]; /* of the data, and of separate validation data */
+    nnt_group *group;      /* NULL for one process */
+    nnti_shards shards[2]; /* of the data, and of separate validation data */
     int by_nets;
-    nnti_ballot ballot;
-    int asker, timekeeper; /* the ranks that asked for the stop, and for the time limit */
+    nnti_stop_request stop_request;
+    int stop_rank, time_limit_rank; /* the ranks that asked for the stop, and for the time limit */
 
     size_t bank;   /* the nets of a member */
     int continued; /* the nets come from a model */
     nnti_engine *engine;
 
-    nnti_committee *candidates;
+    nnti_candidate *candidates;
     size_t candidate_count;
 
     nnti_learner **running; /* this round's learners, of which those that have not stopped come first */
@@ -18700,18 +18709,18 @@ NNTI_INLINE nnt_group *nnti_group_of(const nnt_train_options *train) {
 
 /* terms.c. The second returns the first word of the terms that the others lack, or NULL. The third is a call of the
  * group, and gives the same for the same rows however they are spread. */
-NNTI_FN void nnti_trainer_state_terms(nnt_trainer *t, nnt_error *err);
-NNTI_FN const char *nnti_odd_term(const char *terms, const char *others);
-NNTI_FN uint64_t nnti_rows_print(const nnt_trainer *t, const nnti_binding *binding, nnt_error *err);
+NNTI_FN void nnti_trainer_fingerprint(nnt_trainer *t, nnt_error *err);
+NNTI_FN const char *nnti_first_difference(const char *fingerprint, const char *others);
+NNTI_FN uint64_t nnti_rows_hash(const nnt_trainer *t, const nnti_binding *binding, nnt_error *err);
 
 /* accord.c, for a group. The first returns the data's columns, and the second the data that this rank trains on. */
-NNTI_FN const nnt_data *nnti_trainer_accord(nnt_trainer *t, const nnt_data *data, nnt_error *err);
+NNTI_FN const nnt_data *nnti_trainer_handshake(nnt_trainer *t, const nnt_data *data, nnt_error *err);
 NNTI_FN const nnt_data *nnti_trainer_spread(nnt_trainer *t, nnt_error *err);
 NNTI_FN void nnti_trainer_compare_engines(const nnt_trainer *t, nnt_error *err);
 
 /* apart.c. The second ends a stretch of `done` epochs on this rank, and returns the most on any. */
-NNTI_FN void nnti_share_news(nnt_trainer *t, nnt_error *err);
-NNTI_FN long nnti_come_together(nnt_trainer *t, long done, nnt_error *err);
+NNTI_FN void nnti_gather_learner_status(nnt_trainer *t, nnt_error *err);
+NNTI_FN long nnti_net_parallel_sync(nnt_trainer *t, long done, nnt_error *err);
 
 NNTI_INLINE int nnti_trains_here(const nnt_trainer *t, const nnti_learner *learner) {
     return !t->by_nets || learner->owner == nnti_group_rank(t->group);
@@ -18748,7 +18757,7 @@ NNTI_FN nnt_model *nnti_model_of(const nnt_trainer *t, nnti_learner *const *lear
 
 /* The nets of the model, and the candidate that most of them are from. */
 typedef struct nnti_selection {
-    const nnti_committee *leader;
+    const nnti_candidate *leader;
     nnti_learner **learners;
     size_t count;
 } nnti_selection;
@@ -18762,14 +18771,14 @@ NNTI_FN double nnti_steering_loss(const nnt_trainer *t, const nnti_selection *s,
 /* refit.c. The first runs those of a committee's first `count` nets free that have changed since their last run. The
  * second says whether so many have failed that the settings are at fault, and the third whether a net is fit for the
  * model. */
-NNTI_FN void nnti_test_free_runs(const nnt_trainer *t, nnti_committee *c, size_t count, nnt_error *err);
-NNTI_FN int nnti_is_unstable(const nnt_trainer *t, const nnti_committee *c);
-NNTI_FN int nnti_is_fit_member(const nnti_committee *c, const nnti_learner *learner);
-NNTI_FN size_t nnti_count_failed(const nnti_committee *c, size_t count);
+NNTI_FN void nnti_test_free_runs(const nnt_trainer *t, nnti_candidate *c, size_t count, nnt_error *err);
+NNTI_FN int nnti_is_unstable(const nnt_trainer *t, const nnti_candidate *c);
+NNTI_FN int nnti_is_fit_member(const nnti_candidate *c, const nnti_learner *learner);
+NNTI_FN size_t nnti_count_failed(const nnti_candidate *c, size_t count);
 
 /* Adds a candidate like the leader with a stronger decay, if that is unstable and the decay is open; or returns NULL.
  */
-NNTI_FN nnti_committee *nnti_add_stronger_decay(nnt_trainer *t);
+NNTI_FN nnti_candidate *nnti_add_stronger_decay(nnt_trainer *t);
 enum { NNTI_MOST_REFITS = 2 };
 
 /* recipes.c. Where no rows validate and the evidence rule has missed a pattern, puts a net with a small decay in its
@@ -18786,18 +18795,18 @@ NNTI_INLINE nnt_status nnti_trainer_net(const nnt_trainer *t, const nnt_net_opti
     return nnti_net_preset(net, options, t->encoding.input_units, t->encoding.output_units / t->bank, err);
 }
 
-NNTI_INLINE nnt_status nnti_member_net(const nnt_trainer *t, const nnti_committee *c, nnti_net *net, nnt_error *err) {
+NNTI_INLINE nnt_status nnti_member_net(const nnt_trainer *t, const nnti_candidate *c, nnti_net *net, nnt_error *err) {
     return c->shape.layer_count ? nnti_net_copy(net, &c->shape, err) : nnti_trainer_net(t, &c->net, net, err);
 }
 
 /* committee.c. Starts learners until the committee has so many members. */
-NNTI_FN void nnti_committee_grow(nnt_trainer *t, nnti_committee *committee, size_t members, nnt_error *err);
-NNTI_FN void nnti_committee_free(nnti_committee *committee);
+NNTI_FN void nnti_candidate_grow(nnt_trainer *t, nnti_candidate *candidate, size_t members, nnt_error *err);
+NNTI_FN void nnti_candidate_free(nnti_candidate *candidate);
 
 /* The learners that would make its model now: those of the present round count only in the first. */
-NNTI_INLINE size_t nnti_committee_ready(const nnti_committee *c) { return c->finished ? c->finished : c->count; }
+NNTI_INLINE size_t nnti_candidate_ready(const nnti_candidate *c) { return c->finished ? c->finished : c->count; }
 
-NNTI_FN nnt_stop nnti_committee_stop(const nnti_committee *committee);
+NNTI_FN nnt_stop nnti_candidate_stop(const nnti_candidate *candidate);
 
 /* candidates.c. Fills the trainer's list. */
 NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err);
@@ -18806,8 +18815,8 @@ NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err);
  * starts the next; it returns 0 where there is none. */
 NNTI_FN void nnti_list_running(nnt_trainer *t);
 NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err);
-NNTI_FN nnti_committee *nnti_leader(const nnt_trainer *t);
-NNTI_FN const nnti_committee *nnti_partner(const nnt_trainer *t); /* gives the odd members; mostly the leader itself */
+NNTI_FN nnti_candidate *nnti_leader(const nnt_trainer *t);
+NNTI_FN const nnti_candidate *nnti_partner(const nnt_trainer *t); /* gives the odd members; mostly the leader itself */
 NNTI_FN void nnti_search_describe(const nnt_trainer *t, nnti_buffer *text, nnt_error *err);
 
 /* loop.c. Moves a learner's error to the caller's. */
@@ -18915,13 +18924,13 @@ typedef struct nnti_tag {
     double word; /* a whole number: the flags, the wish above them, and the checksum above that */
 } nnti_tag;
 
-enum { NNTI_FAILED = 1, NNTI_OVERFLOWED = 2, NNTI_WISH_SHIFT = 2, NNTI_PRINT_SHIFT = 8 };
+enum { NNTI_FAILED = 1, NNTI_OVERFLOWED = 2, NNTI_STOP_SHIFT = 2, NNTI_HASH_SHIFT = 8 };
 
 static size_t nnti_message_length(const nnti_learner *learner) {
     return learner->net.weight_count + (size_t)learner->group->size * (sizeof(nnti_tag) / sizeof(double));
 }
 
-NNTI_FN void nnti_exchange_start(nnti_learner *learner, nnt_error *err) {
+NNTI_FN void nnti_allreduce_start(nnti_learner *learner, nnt_error *err) {
     learner->ahead.message = NNTI_NEW(double, nnti_message_length(learner), err);
 }
 
@@ -18940,24 +18949,24 @@ static nnti_loss nnti_own_gradient(nnti_learner *learner, size_t index) {
 
 /* The norm is at hand, and shows any difference beyond rounding. To read the weights for the rest would cost a small
  * net a fifth as much as its message, so that is done only now and then. */
-static uint64_t nnti_weights_print(nnti_learner *learner, double norm) {
+static uint64_t nnti_weights_hash(nnti_learner *learner, double norm) {
     if (learner->epoch % 16) return nnti_bits(norm) * UINT64_C(0x9e3779b97f4a7c15);
     learner->ops->read(learner->state, NNTI_WEIGHTS, learner->ahead.message, &learner->err);
-    return nnti_fingerprint(0, learner->ahead.message, learner->net.weight_count * sizeof(double));
+    return nnti_hash_bytes(0, learner->ahead.message, learner->net.weight_count * sizeof(double));
 }
 
 static void nnti_write_message(nnti_learner *learner, size_t index) {
     const size_t n = learner->net.weight_count;
     double *message = learner->ahead.message;
     nnti_tag tag = {{0, 0}, {0, 0}, 0};
-    uint64_t word = (uint64_t)learner->ballot->wish << NNTI_WISH_SHIFT;
+    uint64_t word = (uint64_t)learner->stop_request->wanted << NNTI_STOP_SHIFT;
     if (!index) {
         const nnti_rows validation = {NULL, learner->own_validation};
         if (nnti_span_count(validation.span))
             tag.validation = learner->ops->loss(learner->state, validation, &learner->err);
         const double norm = learner->ops->norm(learner->state, NNTI_WEIGHTS, &learner->err);
         if (!nnti_is_finite(norm)) word |= NNTI_OVERFLOWED;
-        word |= nnti_weights_print(learner, norm) >> 20 << NNTI_PRINT_SHIFT;
+        word |= nnti_weights_hash(learner, norm) >> 20 << NNTI_HASH_SHIFT;
     }
     tag.train = nnti_own_gradient(learner, index);
     learner->ops->read(learner->state, NNTI_GRADIENT, message, &learner->err);
@@ -18978,14 +18987,14 @@ static int nnti_read_message(nnti_learner *learner) {
         const uint64_t word = (uint64_t)(int64_t)tag.word;
         nnti_loss_add(&ahead->train, tag.train);
         nnti_loss_add(&ahead->validation, tag.validation);
-        nnti_ballot_count(learner->ballot, (nnt_stop)(word % (1U << NNTI_PRINT_SHIFT) >> NNTI_WISH_SHIFT), r);
+        nnti_stop_request_add(learner->stop_request, (nnt_stop)(word % (1U << NNTI_HASH_SHIFT) >> NNTI_STOP_SHIFT), r);
         first = r ? first : word;
         flags |= word;
         differences |= word ^ first;
     }
     ahead->finite = !(flags & NNTI_OVERFLOWED);
-    if (flags & NNTI_FAILED) nnti_group_meet(learner->group, 0, &learner->err);
-    return !(differences >> NNTI_PRINT_SHIFT);
+    if (flags & NNTI_FAILED) nnti_group_sync(learner->group, 0, &learner->err);
+    return !(differences >> NNTI_HASH_SHIFT);
 }
 
 static void nnti_restore(nnti_learner *learner) {
@@ -19000,7 +19009,7 @@ static void nnti_restore(nnti_learner *learner) {
 }
 
 /* A gradient from weights that have drifted apart is found again. */
-static void nnti_exchange(nnti_learner *learner, size_t index) {
+static void nnti_allreduce_gradient(nnti_learner *learner, size_t index) {
     nnt_group *group = learner->group;
     for (int attempt = 0; attempt < 2 && !group->failure.status; attempt++) {
         nnti_write_message(learner, index);
@@ -19018,10 +19027,10 @@ static void nnti_cut_gradient(double *gradient, size_t n, double most) {
     for (size_t i = 0; length > most && i < n; i++) gradient[i] *= most / length;
 }
 
-NNTI_FN nnti_loss nnti_exchange_epoch(nnti_learner *learner, const nnti_rule *rule, size_t steps) {
+NNTI_FN nnti_loss nnti_allreduce_epoch(nnti_learner *learner, const nnti_rule *rule, size_t steps) {
     nnti_ahead *ahead = &learner->ahead;
     nnti_loss met = {0, 0};
-    if (!ahead->ready) nnti_exchange(learner, 0);
+    if (!ahead->ready) nnti_allreduce_gradient(learner, 0);
     for (size_t s = 1; s <= steps && !learner->group->failure.status; s++) {
         nnti_loss_add(&met, ahead->train);
         if (learner->options->streams)
@@ -19029,7 +19038,7 @@ NNTI_FN nnti_loss nnti_exchange_epoch(nnti_learner *learner, const nnti_rule *ru
         learner->ops->write(learner->state, NNTI_GRADIENT, ahead->message, &learner->err);
         learner->ops->step(learner->state, rule, ++learner->steps, &learner->err);
         ahead->dealt = s < steps;
-        nnti_exchange(learner, s < steps ? s : 0);
+        nnti_allreduce_gradient(learner, s < steps ? s : 0);
     }
     return met;
 }
@@ -19217,7 +19226,7 @@ NNTI_FN nnti_loss nnti_learner_loss(nnti_learner *learner) {
 static void nnti_learner_weigh(nnti_learner *learner, const nnti_samples *samples, nnt_error *err) {
     const size_t first = learner->first_output, outputs = nnti_net_output(&learner->net)->view.units;
     const nnt_loss loss = learner->options->loss;
-    const size_t warmup = nnti_warmup(learner->options->warmup, learner->net.reach);
+    const size_t warmup = nnti_warmup(learner->options->warmup, learner->net.max_delay);
     double *scratch = NNTI_NEW(double, nnti_samples_scratch(samples), err);
     if (!scratch) return;
     double sums[2] = {nnti_samples_mass(samples, learner->own_train, first, outputs, loss, warmup, scratch),
@@ -19238,7 +19247,7 @@ static void nnti_learner_weigh(nnti_learner *learner, const nnti_samples *sample
 static void nnti_learner_stage(nnti_learner *learner, size_t horizon, long epochs) {
     learner->horizon = horizon;
     learner->stage_end = learner->epoch + epochs;
-    if (learner->net.reach) learner->ops->set_horizon(learner->state, horizon);
+    if (learner->net.max_delay) learner->ops->set_horizon(learner->state, horizon);
     learner->ahead.ready = 0;
     const nnti_loss loss = nnti_learner_loss(learner);
     learner->first_loss = loss.minimised / learner->train_mass;
@@ -19270,7 +19279,7 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
     const nnt_train_options *options = learner->options;
     const int lm = options->algorithm == NNT_ALGORITHM_LM;
     const int ekf = options->algorithm == NNT_ALGORITHM_EKF;
-    const int free_run = nnti_net_output(&learner->net)->reach &&
+    const int free_run = nnti_net_output(&learner->net)->max_delay &&
                          (options->one_step ? options->one_step < 0 : learner->net.layers[0].view.units > 0);
     const nnti_objective objective = {&learner->net,
                                       learner->first_output,
@@ -19278,18 +19287,18 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
                                       options->huber,
                                       lm ? nnti_max(nnti_min(nnti_lm_rows(learner), samples->count), 1) : 0,
                                       learner->group,
-                                      nnti_warmup(options->warmup, learner->net.reach),
+                                      nnti_warmup(options->warmup, learner->net.max_delay),
                                       (size_t)options->streams,
                                       nnti_max((size_t)options->window, 1),
                                       ekf ? &options->kalman : NULL};
     const size_t count = nnti_span_count(learner->train);
     learner->ops = engine->ops;
     learner->state = engine->ops->add(engine, &objective, err);
-    if (options->batch || (ekf && !learner->net.reach)) learner->order = NNTI_NEW(size_t, count, err);
+    if (options->batch || (ekf && !learner->net.max_delay)) learner->order = NNTI_NEW(size_t, count, err);
     if (learner->group) {
         learner->picked = NNTI_NEW(size_t, options->streams ? count : nnti_min((size_t)options->batch, count), err);
         if (ekf) learner->vector = NNTI_NEW(double, learner->net.weight_count, err);
-        else if (!lm) nnti_exchange_start(learner, err);
+        else if (!lm) nnti_allreduce_start(learner, err);
     }
     nnti_learner_weigh(learner, samples, err);
     if (err->status) return;
@@ -19298,7 +19307,7 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
     engine->ops->copy(learner->state, NNTI_BEST, NNTI_WEIGHTS, err);
     learner->best = NNTI_BEST;
     learner->train_loss = learner->validation_loss = nnti_nan();
-    learner->best_shown = learner->best_freedom = learner->lm.freedom = nnti_nan();
+    learner->best_shown = learner->best_effective_params = learner->lm.effective_params = nnti_nan();
     if (lm) nnti_lm_start(learner, err);
     learner->last_horizon = free_run ? NNTI_NONE : 0;
     nnti_learner_stage(learner, options->from || options->epochs < 3 ? learner->last_horizon : 0, options->epochs / 3);
@@ -19345,7 +19354,7 @@ static void nnti_learner_keep(nnti_learner *learner, nnti_slot slot, double vali
     learner->best_epoch = learner->epoch;
     learner->best_loss = validation;
     learner->best_shown = learner->validation_loss;
-    learner->best_freedom = learner->lm.freedom;
+    learner->best_effective_params = learner->lm.effective_params;
 }
 
 static void nnti_learner_judge(nnti_learner *learner) {
@@ -19450,7 +19459,7 @@ static void nnti_lm_combine(nnti_learner *learner, nnti_slot to, nnti_slot x, do
 /* Unlike devices may add in another order. */
 static nnti_measures nnti_lm_measure(nnti_learner *learner) {
     nnti_measures m = learner->ops->measure(learner->state, nnti_lm_decaying(learner), &learner->err);
-    nnti_group_concur(learner->group, &m, sizeof m, &learner->err);
+    nnti_group_reconcile(learner->group, &m, sizeof m, &learner->err);
     return m;
 }
 
@@ -19517,9 +19526,9 @@ static void nnti_lm_linearise(nnti_learner *learner, nnti_linear *linear) {
 
 /* The residuals' variance. Huber's loss grows with its outliers, which are no measure of that, so there it has a cap.
  * Where each residual repeats a share rho of the one before, (1 + rho) / (1 - rho) of them count as one. */
-static double nnti_lm_noise(const nnti_learner *learner, double freedom) {
+static double nnti_lm_noise(const nnti_learner *learner, double effective_params) {
     const double huber = learner->options->huber,
-                 noise = 2 * learner->lm.loss.minimised / fmax(learner->train_mass - freedom, 1);
+                 noise = 2 * learner->lm.loss.minimised / fmax(learner->train_mass - effective_params, 1);
     const double rho = nnti_clamp(learner->ops->persistence(learner->state), 0, 0.95);
     return (huber > 0 ? fmin(noise, huber * huber / 10) : noise) * (1 + rho) / (1 - rho);
 }
@@ -19532,11 +19541,13 @@ static void nnti_lm_weigh_evidence(nnti_learner *learner, const nnti_linear *lin
     const double least = nnti_lm_float_limit(lm) * (linear->precise ? DBL_EPSILON / (double)NNTI_EPSILON : 1);
     if (learner->epoch % 4 == 0 &&
         learner->ops->solve(learner->state, fmax(lm->decay * linear->share, least), NNTI_NO_STEP, &learner->err))
-        lm->freedom = fmax(learner->ops->freedom(learner->state, &learner->err), 0);
-    if (learner->epoch % 4 == 0) nnti_group_concur(learner->group, &lm->freedom, sizeof lm->freedom, &learner->err);
-    if (!nnti_is_finite(lm->freedom)) return;
-    const double noise = learner->options->loss == NNT_LOSS_CROSS_ENTROPY ? 1 : nnti_lm_noise(learner, lm->freedom);
-    const double wanted = noise * lm->freedom / fmax(nnti_lm_measure(learner).part_ww, DBL_MIN);
+        lm->effective_params = fmax(learner->ops->effective_params(learner->state, &learner->err), 0);
+    if (learner->epoch % 4 == 0)
+        nnti_group_reconcile(learner->group, &lm->effective_params, sizeof lm->effective_params, &learner->err);
+    if (!nnti_is_finite(lm->effective_params)) return;
+    const double noise =
+        learner->options->loss == NNT_LOSS_CROSS_ENTROPY ? 1 : nnti_lm_noise(learner, lm->effective_params);
+    const double wanted = noise * lm->effective_params / fmax(nnti_lm_measure(learner).part_ww, DBL_MIN);
     lm->decay = nnti_clamp(wanted, fmax(lm->decay / 2, 1e-20), lm->decay * 1.5);
 }
 
@@ -19584,11 +19595,11 @@ static int nnti_lm_propose(nnti_learner *learner, double shift) {
 }
 
 /* Where the ranks' trials or their measures differ, all take rank 0's. */
-static void nnti_lm_concur(nnti_learner *learner, nnti_measures *m) {
+static void nnti_lm_reconcile(nnti_learner *learner, nnti_measures *m) {
     const size_t n = learner->net.weight_count;
     learner->ops->read(learner->state, NNTI_TRIAL, learner->vector, &learner->err);
     memcpy(learner->vector + n, m, sizeof *m);
-    if (!nnti_group_concur(learner->group, learner->vector, n * sizeof(double) + sizeof *m, &learner->err)) return;
+    if (!nnti_group_reconcile(learner->group, learner->vector, n * sizeof(double) + sizeof *m, &learner->err)) return;
     learner->ops->write(learner->state, NNTI_TRIAL, learner->vector, &learner->err);
     memcpy(m, learner->vector + n, sizeof *m);
     learner->restores++;
@@ -19603,7 +19614,7 @@ static double nnti_lm_try(nnti_learner *learner, const nnti_linear *linear) {
     nnti_measures m = {DBL_MAX, 0, 0, 0, 0, 0, 0};
     if (nnti_lm_propose(learner, shift * linear->share))
         m = learner->ops->measure(learner->state, nnti_lm_decaying(learner), &learner->err);
-    if (learner->group) nnti_lm_concur(learner, &m);
+    if (learner->group) nnti_lm_reconcile(learner, &m);
     if (!nnti_is_finite(m.tt) || m.tt > 1e30) return 0;
     learner->ops->copy(learner->state, NNTI_WEIGHTS, NNTI_TRIAL, &learner->err);
     const nnti_loss loss = nnti_learner_loss(learner);
@@ -19656,7 +19667,7 @@ NNTI_FN nnt_status nnti_trainer_collect_errors(const nnt_trainer *trainer, nnt_e
 static void nnti_epoch_job(void *context, size_t index) { nnti_learner_epoch(((nnti_learner **)context)[index]); }
 
 /* Moves the learners that have not stopped to the front, in their order, and counts them. */
-static size_t nnti_trainer_muster(nnt_trainer *t) {
+static size_t nnti_trainer_list_active(nnt_trainer *t) {
     size_t count = 0;
     for (size_t i = 0; i < t->running_count; i++) {
         nnti_learner *learner = t->running[i];
@@ -19668,28 +19679,29 @@ static size_t nnti_trainer_muster(nnt_trainer *t) {
     return count;
 }
 
-static void nnti_trainer_vote(nnt_trainer *t, nnt_error *err) {
-    if (!nnti_group_meet(t->group, (uint64_t)t->ballot.wish, err)) return;
-    for (int r = 0; r < t->group->size; r++) nnti_ballot_count(&t->ballot, (nnt_stop)t->group->cards[r].own, r);
+static void nnti_sync_stop_requests(nnt_trainer *t, nnt_error *err) {
+    if (!nnti_group_sync(t->group, (uint64_t)t->stop_request.wanted, err)) return;
+    for (int r = 0; r < t->group->size; r++)
+        nnti_stop_request_add(&t->stop_request, (nnt_stop)t->group->statuses[r].own, r);
 }
 
 /* Ranks that share the rows take the nets in turn, so that their messages come in one order. An error on one rank rides
  * in the next message, whichever net sends that. Only descent has room there for the votes. */
-static void nnti_epoch_together(nnt_trainer *t, size_t count, nnt_error *err) {
+static void nnti_data_parallel_epoch(nnt_trainer *t, size_t count, nnt_error *err) {
     for (size_t i = 0; i < count && !t->group->failure.status; i++) {
         nnti_learner *learner = t->running[i];
         if (err->status) learner->err = *err;
         nnti_learner_epoch(learner);
-        if (!learner->ahead.message) nnti_trainer_vote(t, &learner->err);
+        if (!learner->ahead.message) nnti_sync_stop_requests(t, &learner->err);
         if (learner->err.status) *err = learner->err;
     }
 }
 
 /* Returns whether any net took a step. */
 static int nnti_trainer_epoch(nnt_trainer *t, nnt_error *err) {
-    const size_t count = nnti_trainer_muster(t);
+    const size_t count = nnti_trainer_list_active(t);
     const long before = t->epoch;
-    if (t->group && !t->by_nets) nnti_epoch_together(t, count, err);
+    if (t->group && !t->by_nets) nnti_data_parallel_epoch(t, count, err);
     else if (count) t->engine->ops->each(t->engine, t->states, count, nnti_epoch_job, t->running);
     for (size_t i = 0; i < count; i++) {
         if (t->running[i]->epoch > t->epoch) t->epoch = t->running[i]->epoch;
@@ -19707,7 +19719,7 @@ static void nnti_progress_add(nnt_progress *progress, const nnti_learner *learne
 
 /* A rank that has none of the leader's nets tells of one of its own. */
 static int nnti_trainer_call_back(const nnt_trainer *t, double seconds, uint64_t mode) {
-    const nnti_committee *leader = nnti_leader(t);
+    const nnti_candidate *leader = nnti_leader(t);
     double count = 0;
     nnt_progress progress;
     memset(&progress, 0, sizeof progress);
@@ -19733,52 +19745,52 @@ static int nnti_trainer_advance(nnt_trainer *t, double start, uint64_t mode, nnt
     const int stepped = nnti_trainer_epoch(t, err);
     if (!stepped || err->status || (!train->callback && train->time_limit <= 0)) return stepped;
     const double seconds = nnti_seconds() - start;
-    if (train->callback && nnti_trainer_call_back(t, seconds, mode)) t->ballot.wish = NNT_STOP_CALLBACK;
-    if (train->time_limit > 0 && seconds >= train->time_limit) t->ballot.wish = NNT_STOP_TIME;
-    if (!t->group) t->ballot.result = t->ballot.wish;
+    if (train->callback && nnti_trainer_call_back(t, seconds, mode)) t->stop_request.wanted = NNT_STOP_CALLBACK;
+    if (train->time_limit > 0 && seconds >= train->time_limit) t->stop_request.wanted = NNT_STOP_TIME;
+    if (!t->group) t->stop_request.result = t->stop_request.wanted;
     return 1;
 }
 
 /* Up to `epochs` of this rank's own nets, or all if that is 0, with no message until they end. They may be behind other
  * ranks' nets. As in one process, no stop comes before an epoch. */
-static long nnti_trainer_advance_apart(nnt_trainer *t, long epochs, double start, uint64_t mode, nnt_error *err) {
+static long nnti_net_parallel_advance(nnt_trainer *t, long epochs, double start, uint64_t mode, nnt_error *err) {
     long done = 0;
-    for (size_t i = 0, count = nnti_trainer_muster(t); i < count; i++)
+    for (size_t i = 0, count = nnti_trainer_list_active(t); i < count; i++)
         if (!i || t->running[i]->epoch > t->epoch) t->epoch = t->running[i]->epoch;
-    while (!t->stop && !t->ballot.wish && !err->status && (!epochs || done < epochs) && nnti_trainer_muster(t) &&
-           (!done || !t->group->transport->signalled(t->group)))
+    while (!t->stop && !t->stop_request.wanted && !err->status && (!epochs || done < epochs) &&
+           nnti_trainer_list_active(t) && (!done || !t->group->transport->signalled(t->group)))
         done += nnti_trainer_advance(t, start, mode, err);
-    return nnti_come_together(t, done, err);
+    return nnti_net_parallel_sync(t, done, err);
 }
 
 static int nnti_round_is_over(const nnt_trainer *t) {
-    for (const nnti_committee *c = t->candidates; c < t->candidates + t->candidate_count; c++)
+    for (const nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++)
         for (size_t i = c->finished; i < c->count; i++)
             if (!c->learners[i].stop) return 0;
     return 1;
 }
 
-static void nnti_trainer_heed(nnt_trainer *t) {
-    if (t->stop || !t->ballot.result) return;
-    t->stop = t->ballot.result;
-    t->asker = t->ballot.rank;
+static void nnti_trainer_apply_stop(nnt_trainer *t) {
+    if (t->stop || !t->stop_request.result) return;
+    t->stop = t->stop_request.result;
+    t->stop_rank = t->stop_request.rank;
 }
 
 /* In a group, an error ends the loop only once all ranks have it. */
 static void nnti_trainer_loop(nnt_trainer *t, long epochs, double start, nnt_error *err) {
     const uint64_t mode = nnti_flush_denormals();
     const nnt_error *common = t->group ? &t->group->failure : err;
-    memset(&t->ballot, 0, sizeof t->ballot);
+    memset(&t->stop_request, 0, sizeof t->stop_request);
     for (long done = 0; !t->stop && !common->status && (!epochs || done < epochs);) {
-        done += t->by_nets ? nnti_trainer_advance_apart(t, epochs ? epochs - done : 0, start, mode, err)
+        done += t->by_nets ? nnti_net_parallel_advance(t, epochs ? epochs - done : 0, start, mode, err)
                            : nnti_trainer_advance(t, start, mode, err);
         if (common->status) break;
         if (!t->stop && nnti_round_is_over(t) && !nnti_next_round(t, err))
-            t->stop = nnti_committee_stop(nnti_leader(t));
-        nnti_trainer_heed(t);
+            t->stop = nnti_candidate_stop(nnti_leader(t));
+        nnti_trainer_apply_stop(t);
     }
-    if (t->group) nnti_trainer_vote(t, err);
-    nnti_trainer_heed(t);
+    if (t->group) nnti_sync_stop_requests(t, err);
+    nnti_trainer_apply_stop(t);
     nnti_restore_denormals(mode);
 }
 
@@ -19789,9 +19801,9 @@ NNT_API nnt_stop nnt_trainer_run(nnt_trainer *trainer, long epochs, nnt_error *e
     nnti_given(trainer, "trainer", err);
     if (!trainer) return NNT_STOP_ERROR;
     nnt_group *group = trainer->group;
-    if (nnti_group_meet(group, (uint64_t)epochs, err) && group && nnti_group_dissenter(group))
+    if (nnti_group_sync(group, (uint64_t)epochs, err) && group && nnti_group_first_different(group))
         nnti_fail(err, NNT_ERROR_ARGUMENT, "rank %d is to run another number of epochs than rank 0",
-                  nnti_group_dissenter(group));
+                  nnti_group_first_different(group));
     if (err->status) {
         nnti_group_leave(group, err);
         return NNT_STOP_ERROR;
@@ -19828,9 +19840,9 @@ NNT_API nnt_model *nnt_fit(const nnt_data *data, const nnt_net_options *net, con
 enum { NNTI_MOST_ANCHORS = 16 };
 
 typedef struct nnti_tracker {
-    nnti_course course;
+    nnti_rnn_layout rnn;
     nnti_stream stream;
-    nnti_trail trail;
+    nnti_bptt_buffer bptt;
     nnti_sheet sheet;
     nnti_kalman kalman;
     nnti_real *w;
@@ -19875,14 +19887,14 @@ static size_t nnti_anchors(const nnt_online_options *o, size_t weights) {
 
 static void nnti_tracker_carve(nnti_tracker *t, const nnti_net *net, const nnti_kernels *kernels,
                                const nnt_online_options *o, nnti_carver *carver) {
-    const size_t weights = net->weight_count, depth = net->reach ? (size_t)o->window : 1;
+    const size_t weights = net->weight_count, depth = net->max_delay ? (size_t)o->window : 1;
     const size_t decouple = o->kalman.decouple > 0                  ? (size_t)o->kalman.decouple
                             : !o->kalman.decouple && weights > 2048 ? 256
                                                                     : 0;
-    nnti_course_carve(&t->course, net, kernels, 1, carver);
-    nnti_stream_carve(&t->stream, &t->course, depth, carver);
-    nnti_trail_carve(&t->trail, &t->course, depth, carver);
-    nnti_sheet_carve(&t->sheet, &t->course, 1, 1, carver);
+    nnti_rnn_layout_carve(&t->rnn, net, kernels, 1, carver);
+    nnti_stream_carve(&t->stream, &t->rnn, depth, carver);
+    nnti_bptt_carve(&t->bptt, &t->rnn, depth, carver);
+    nnti_sheet_carve(&t->sheet, &t->rnn, 1, 1, carver);
     nnti_kalman_carve(&t->kalman, kernels, weights, decouple,
                       nnti_net_output(net)->view.units + nnti_anchors(o, weights), carver);
     t->w = NNTI_CARVE(carver, nnti_real, t->kalman.n);
@@ -19919,8 +19931,8 @@ static void nnti_tracker_start(nnti_tracker *t, const nnt_online *o, const nnti_
     const int entropy = f == NNT_ACTIVATION_SOFTMAX || (o->model->info.classes && f == NNT_ACTIVATION_LOGISTIC);
     t->sheet.o.loss = entropy ? NNT_LOSS_CROSS_ENTROPY : NNT_LOSS_SQUARED;
     t->sheet.o.units = o->units;
-    t->course.kernels->plain->narrow(member->net.weight_count, 1, member->weights, t->w);
-    nnti_course_set(&t->course, member->weights, 0);
+    t->rnn.kernels->plain->narrow(member->net.weight_count, 1, member->weights, t->w);
+    nnti_rnn_set_weights(&t->rnn, member->weights, 0);
     nnti_kalman_start(&t->kalman, o->options.kalman.p0, o->options.kalman.r);
 }
 
@@ -19976,7 +19988,7 @@ static void nnti_online_step(const nnt_online *o) {
     nnti_start_result(o->model, o->result);
     for (size_t m = 0; m < o->model->info.nets; m++) {
         nnti_tracker *t = &o->trackers[m];
-        nnti_add_outputs(o->model, m, &t->course, nnti_stream_step(&t->stream, &t->course, o->sample), o->result);
+        nnti_add_outputs(o->model, m, &t->rnn, nnti_stream_step(&t->stream, &t->rnn, o->sample), o->result);
     }
 }
 
@@ -20026,11 +20038,11 @@ static void nnti_tracker_learn(nnti_tracker *t, nnt_online *o, const nnti_real *
     nnti_sheet_measure(&t->sheet);
     for (size_t j = 0; j < t->sheet.o.outputs; j++)
         if (nnti_sheet_has(&t->sheet, 0, j))
-            nnti_sheet_to_filter(&t->sheet, 0, j, &t->stream, &t->course, &t->trail,
-                                 t->course.net->reach ? (size_t)o->options.window : 1, k, rows++);
+            nnti_sheet_to_filter(&t->sheet, 0, j, &t->stream, &t->rnn, &t->bptt,
+                                 t->rnn.net->max_delay ? (size_t)o->options.window : 1, k, rows++);
     if (!rows) return;
     nnti_kalman_update(k, nnti_anchors(&o->options, k->weights) ? nnti_tracker_anchor(k, rows) : rows, t->w, NULL);
-    nnti_course_set(&t->course, t->w, sizeof(nnti_real) == sizeof(float));
+    nnti_rnn_set_weights(&t->rnn, t->w, sizeof(nnti_real) == sizeof(float));
     for (size_t i = 0; i < k->weights; i++)
         largest = nnti_kalman_variance(k, i) > largest ? nnti_kalman_variance(k, i) : largest;
     if (largest < 4 * k->p0) nnti_kalman_age(k, o->options.forgetting, o->options.kalman.q); /* the anchors may lag */
@@ -20065,10 +20077,10 @@ NNT_API nnt_status nnt_online_learn(nnt_online *online, const double *inputs, si
     online->info.resets = 0;
     for (size_t m = 0; m < model->info.nets; m++) {
         nnti_tracker *t = &online->trackers[m];
-        const nnti_real *frame = nnti_stream_frame(&t->stream, &t->course, 0),
+        const nnti_real *frame = nnti_stream_frame(&t->stream, &t->rnn, 0),
                         *own = encoded + model->members[m].first_output;
-        if (usable) nnti_tracker_learn(t, online, frame + nnti_course_output(&t->course)->forward.y, own);
-        nnti_stream_feed(&t->stream, &t->course, own);
+        if (usable) nnti_tracker_learn(t, online, frame + nnti_rnn_output(&t->rnn)->forward.y, own);
+        nnti_stream_feed(&t->stream, &t->rnn, own);
         online->info.resets += t->kalman.resets;
     }
     nnti_restore_denormals(mode);
@@ -20078,7 +20090,7 @@ NNT_API nnt_status nnt_online_learn(nnt_online *online, const double *inputs, si
 NNT_API void nnt_online_reset(nnt_online *online) {
     if (!online) return;
     for (size_t m = 0; m < online->model->info.nets; m++)
-        nnti_stream_reset(&online->trackers[m].stream, &online->trackers[m].course);
+        nnti_stream_reset(&online->trackers[m].stream, &online->trackers[m].rnn);
     online->age = 0;
 }
 
@@ -20100,7 +20112,7 @@ NNT_API nnt_model *nnt_online_model(const nnt_online *online, nnt_error *err) {
     if (online->info.samples > online->info.skipped) {
         copy.report.train = copy.report.validation = NULL;
         copy.report.warnings = "";
-        copy.ladders = NULL;
+        copy.quantiles = NULL;
         copy.sketch.limit = 0;
     }
     const size_t size = nnt_model_save_memory(&copy, NULL, 0, err);
@@ -20467,8 +20479,8 @@ NNTI_FN nnt_status nnti_net_finish(nnti_net *net, nnt_error *err) {
         layer->view.fan_in = nnti_add(layer->view.fan_in, net->layers[link->from].view.units);
         net->sources[k] = link->from;
         net->delays[k] = link->delay;
-        net->layers[link->from].reach = nnti_max(net->layers[link->from].reach, link->delay);
-        net->reach = nnti_max(net->reach, link->delay);
+        net->layers[link->from].max_delay = nnti_max(net->layers[link->from].max_delay, link->delay);
+        net->max_delay = nnti_max(net->max_delay, link->delay);
     }
     for (size_t l = 0; l < net->layer_count && !err->status && !nnti_check_layer(net, l, err); l++) {
         nnti_layer *layer = &net->layers[l];
@@ -22035,15 +22047,15 @@ static double nnti_normal_reach(double level) {
 }
 
 /* By the median variance, since a few rows have a far larger one. No margin is more than halved. */
-static void nnti_ladder_narrow(const nnti_ladder *ladder, nnti_buffer *variances, double scale, nnt_group *group,
-                               nnt_error *err) {
+static void nnti_quantiles_narrow(const nnti_error_quantiles *quantiles, nnti_buffer *variances, double scale,
+                                  nnt_group *group, nnt_error *err) {
     size_t n;
     double *sorted = nnti_sorted_list(variances, &n, group, err), least = 0;
-    for (size_t i = 0; sorted && n && i < ladder->count; i++) {
-        double *rung = ladder->rungs + 2 * i;
-        const double z = nnti_normal_reach(*rung / (ladder->rungs[2 * ladder->count - 2] + 1));
-        const double share = rung[1] > 0 ? fmin(z * sqrt(sorted[n / 2]) * scale / rung[1], 1) : 0;
-        least = rung[1] = fmax(rung[1] * sqrt(fmax(1 - share * share, 0.25)), least);
+    for (size_t i = 0; sorted && n && i < quantiles->count; i++) {
+        double *pair = quantiles->pairs + 2 * i;
+        const double z = nnti_normal_reach(*pair / (quantiles->pairs[2 * quantiles->count - 2] + 1));
+        const double share = pair[1] > 0 ? fmin(z * sqrt(sorted[n / 2]) * scale / pair[1], 1) : 0;
+        least = pair[1] = fmax(pair[1] * sqrt(fmax(1 - share * share, 0.25)), least);
     }
     nnti_free(sorted);
 }
@@ -22054,56 +22066,56 @@ static size_t nnti_rank_below(size_t rank, size_t n) {
     return rank > step ? rank - step : rank > 1;
 }
 
-static void nnti_ladder_build(nnti_ladder *ladder, nnti_buffer *list, nnt_group *group, nnt_error *err) {
+static void nnti_quantiles_build(nnti_error_quantiles *quantiles, nnti_buffer *list, nnt_group *group, nnt_error *err) {
     size_t n, count = 0;
     double *misses = nnti_sorted_list(list, &n, group, err);
     if (!misses) return;
     for (size_t rank = n; rank; rank = nnti_rank_below(rank, n)) count++;
-    ladder->rungs = NNTI_NEW(double, 2 * count, err);
-    ladder->count = count;
-    for (size_t rank = n; rank && ladder->rungs; rank = nnti_rank_below(rank, n)) {
-        ladder->rungs[2 * --count] = (double)rank;
-        ladder->rungs[2 * count + 1] = misses[rank - 1];
+    quantiles->pairs = NNTI_NEW(double, 2 * count, err);
+    quantiles->count = count;
+    for (size_t rank = n; rank && quantiles->pairs; rank = nnti_rank_below(rank, n)) {
+        quantiles->pairs[2 * --count] = (double)rank;
+        quantiles->pairs[2 * count + 1] = misses[rank - 1];
     }
     nnti_free(misses);
 }
 
-static void nnti_ladders_free(const nnt_model *model, const nnti_ladder *ladders) {
-    for (size_t i = 0; ladders && i < nnti_ladder_count(model); i++) nnti_free(ladders[i].rungs);
-    nnti_free(ladders);
+static void nnti_quantiles_free(const nnt_model *model, const nnti_error_quantiles *quantiles) {
+    for (size_t i = 0; quantiles && i < nnti_quantile_sets(model); i++) nnti_free(quantiles[i].pairs);
+    nnti_free(quantiles);
 }
 
-NNTI_FN void nnti_model_set_ladders(nnt_model *model, nnti_ladder *ladders, size_t rows) {
-    nnti_ladders_free(model, model->ladders);
-    model->ladders = ladders;
+NNTI_FN void nnti_model_set_quantiles(nnt_model *model, nnti_error_quantiles *quantiles, size_t rows) {
+    nnti_quantiles_free(model, model->quantiles);
+    model->quantiles = quantiles;
     model->info.calibration_rows = rows;
 }
 
 NNTI_FN void nnti_calibrate(nnt_model *model, const nnti_test *tests, size_t count, nnt_error *err) {
     const size_t targets = model->info.targets;
     nnt_group *group = err->status ? NULL : tests->binding->data->group;
-    nnti_ladder *ladders = NNTI_NEW(nnti_ladder, nnti_ladder_count(model), err);
+    nnti_error_quantiles *quantiles = NNTI_NEW(nnti_error_quantiles, nnti_quantile_sets(model), err);
     nnti_misses m = {model, NNTI_NEW(nnti_buffer, targets, err), 0, err};
-    for (size_t first = 0; ladders && m.lists && first < nnti_ladder_count(model); first += targets) {
+    for (size_t first = 0; quantiles && m.lists && first < nnti_quantile_sets(model); first += targets) {
         m.rows = 0;
         for (size_t i = 0; i < count; i++) {
             tests[i].runner->one_step = first > 0;
             nnti_visit_test(&tests[i], nnti_note_misses, &m, err);
         }
-        for (size_t k = 0; k < targets; k++) nnti_ladder_build(&ladders[first + k], &m.lists[k], group, err);
+        for (size_t k = 0; k < targets; k++) nnti_quantiles_build(&quantiles[first + k], &m.lists[k], group, err);
     }
-    if (count > 2 && !model->info.classes && ladders && m.lists) {
+    if (count > 2 && !model->info.classes && quantiles && m.lists) {
         nnti_note_variances(&m, tests, count);
         for (size_t k = 0; k < targets; k++)
-            nnti_ladder_narrow(&ladders[k], &m.lists[k], model->encoding.units[model->encoding.input_units + k].scale,
-                               group, err);
+            nnti_quantiles_narrow(&quantiles[k], &m.lists[k],
+                                  model->encoding.units[model->encoding.input_units + k].scale, group, err);
     }
     for (size_t k = 0; m.lists && k < targets; k++) nnti_free(m.lists[k].bytes);
     nnti_free(m.lists);
     m.rows = nnti_group_count(group, m.rows, err);
     if (!m.rows) nnti_fail(err, NNT_ERROR_DATA, "no row that has an input and a target is left to calibrate on");
-    if (err->status) nnti_ladders_free(model, ladders);
-    else nnti_model_set_ladders(model, ladders, m.rows);
+    if (err->status) nnti_quantiles_free(model, quantiles);
+    else nnti_model_set_quantiles(model, quantiles, m.rows);
 }
 
 NNT_API nnt_status nnt_model_calibrate(nnt_model *model, const nnt_data *data, long warmup, nnt_error *err) {
@@ -22125,19 +22137,21 @@ NNT_API nnt_status nnt_model_calibrate(nnt_model *model, const nnt_data *data, l
     return err->status;
 }
 
-static double nnti_ladder_read(const nnti_ladder *ladder, double level, const char *target, nnt_error *err) {
-    const double n = ladder->count ? ladder->rungs[2 * ladder->count - 2] : 0, rank = ceil((n + 1) * level - 1e-9);
-    const double *rung = ladder->rungs;
-    if (rank > n || !ladder->count) {
+static double nnti_quantiles_read(const nnti_error_quantiles *quantiles, double level, const char *target,
+                                  nnt_error *err) {
+    const double n = quantiles->count ? quantiles->pairs[2 * quantiles->count - 2] : 0,
+                 rank = ceil((n + 1) * level - 1e-9);
+    const double *pair = quantiles->pairs;
+    if (rank > n || !quantiles->count) {
         nnti_fail(err, NNT_ERROR_DATA,
                   "a level of %g needs %.15g calibration rows, and the model has %.15g for '%s'; ask for less, or "
                   "--calibrate on more rows",
                   level, ceil(level / (1 - level) * (1 - 1e-9)), n, target);
         return 0;
     }
-    while (*rung < rank) rung += 2;
-    if (rung == ladder->rungs) return rung[1];
-    return rung[1] - (rung[1] - rung[-1]) * ((*rung - rank) / (*rung - rung[-2]));
+    while (*pair < rank) pair += 2;
+    if (pair == quantiles->pairs) return pair[1];
+    return pair[1] - (pair[1] - pair[-1]) * ((*pair - rank) / (*pair - pair[-2]));
 }
 
 NNT_API nnt_status nnt_margins(const nnt_runner *runner, double level, double *margins, size_t count, nnt_error *err) {
@@ -22148,13 +22162,13 @@ NNT_API nnt_status nnt_margins(const nnt_runner *runner, double level, double *m
     if (!nnti_is_finite(level) || level <= 0 || level >= 1)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "an interval's level lies between 0 and 1, such as 0.9; %g does not", level);
     if (!nnti_target_width_fits(model, count, err)) return err->status;
-    if (!model->ladders)
+    if (!model->quantiles)
         return nnti_fail(err, NNT_ERROR_DATA,
                          "the model has no intervals, for want of rows that no training saw; train it "
                          "with --validation 0.15 or FILE, or --calibrate on other rows");
-    const nnti_ladder *ladders = model->ladders + (model->info.feedback && runner->one_step ? count : 0);
+    const nnti_error_quantiles *quantiles = model->quantiles + (model->info.feedback && runner->one_step ? count : 0);
     for (size_t k = 0; k < count; k++)
-        margins[k] = fabs(nnti_ladder_read(&ladders[k], level, nnt_model_target(model, k)->name, err));
+        margins[k] = fabs(nnti_quantiles_read(&quantiles[k], level, nnt_model_target(model, k)->name, err));
     return err->status;
 }
 /* A runner's warnings, in words. */
@@ -22313,7 +22327,7 @@ NNT_API nnt_status nnt_model_set_weights(nnt_model *model, size_t net, size_t la
     if (!err->status) {
         memcpy(owner->weights + found->offset, scaled, size * sizeof *scaled);
         nnti_member_prepare(owner);
-        nnti_model_set_ladders(model, NULL, 0);
+        nnti_model_set_quantiles(model, NULL, 0);
         model->sketch.limit = 0; /* the new weights may have been fitted to any rows */
     }
     nnti_free(scaled);
@@ -24331,7 +24345,7 @@ static void nnti_model_write(const nnt_model *constant, nnti_buffer *file, nnt_e
     if (!nnti_given(constant, "model", err)) return;
     memcpy(&model, &constant, sizeof(nnt_model *)); /* the sections' code also reads, so it takes no const */
     nnti_container_begin(&wire, NNTI_MODEL_FILE);
-    for (size_t s = 0, members = model->info.nets; s < members + 2 + (model->ladders != NULL); s++) {
+    for (size_t s = 0, members = model->info.nets; s < members + 2 + (model->quantiles != NULL); s++) {
         const size_t start = nnti_section_open(&wire, s == 0             ? "COLS"
                                                       : s <= members     ? "NETW"
                                                       : s == members + 1 ? "REPT"
@@ -24654,15 +24668,16 @@ NNTI_FN void nnti_wire_report(nnti_wire *wire, nnt_report *report, const nnti_en
 
 NNTI_FN void nnti_wire_intervals(nnti_wire *wire, nnt_model *model) {
     const size_t rows = nnti_wire_size(wire, model->info.calibration_rows, NNTI_NONE, "count");
-    if (!wire->out) nnti_model_set_ladders(model, NNTI_NEW(nnti_ladder, nnti_ladder_count(model), wire->err), rows);
-    for (size_t i = 0; model->ladders && i < nnti_ladder_count(model); i++) {
-        nnti_ladder *ladder = &model->ladders[i];
-        NNTI_FIELD(ladder->count, nnti_wire_count(wire, ladder->count, 16, "number of errors"));
-        if (!wire->out) ladder->rungs = NNTI_NEW(double, 2 * ladder->count, wire->err);
-        for (size_t j = 0; ladder->rungs && j < 2 * ladder->count; j++) {
-            NNTI_DOUBLE(ladder->rungs[j]);
-            const double x = ladder->rungs[j];
-            nnti_wire_expect(wire, nnti_is_finite(x) && (j % 2 || x > (j ? ladder->rungs[j - 2] : 0)), "interval");
+    if (!wire->out)
+        nnti_model_set_quantiles(model, NNTI_NEW(nnti_error_quantiles, nnti_quantile_sets(model), wire->err), rows);
+    for (size_t i = 0; model->quantiles && i < nnti_quantile_sets(model); i++) {
+        nnti_error_quantiles *quantiles = &model->quantiles[i];
+        NNTI_FIELD(quantiles->count, nnti_wire_count(wire, quantiles->count, 16, "number of errors"));
+        if (!wire->out) quantiles->pairs = NNTI_NEW(double, 2 * quantiles->count, wire->err);
+        for (size_t j = 0; quantiles->pairs && j < 2 * quantiles->count; j++) {
+            NNTI_DOUBLE(quantiles->pairs[j]);
+            const double x = quantiles->pairs[j];
+            nnti_wire_expect(wire, nnti_is_finite(x) && (j % 2 || x > (j ? quantiles->pairs[j - 2] : 0)), "interval");
         }
     }
 }
@@ -26591,7 +26606,7 @@ static size_t nnti_onnx_member(nnti_onnx *o, const nnti_member *member, size_t *
         *past += net->layers[l].view.units * nnti_kept_steps(net, l);
     }
     values[0] = o->named['i' - 'a'];
-    if (net->reach && net->layers[0].view.units) {
+    if (net->max_delay && net->layers[0].view.units) {
         nnti_onnx_let(o, 'x', nnti_onnx_past(o, first, net->layers[0].view.units));
         values[0] = nnti_onnx_formula(o, "m x i Where");
     }
@@ -26605,8 +26620,8 @@ static size_t nnti_onnx_member(nnti_onnx *o, const nnti_member *member, size_t *
                                     nnti_onnx_node(o, "Concat", parts, layer->source_count, NNTI_NONE));
     }
     nnti_onnx_let(o, 'x', values[layers - 1]);
-    const size_t outputs = values[layers - 1] = nnti_onnx_formula(o, net->reach ? "x -1e6 1e6 Clip =x x" : "x");
-    if (nnti_net_output(net)->reach) values[layers - 1] = nnti_onnx_formula(o, "q x t Where");
+    const size_t outputs = values[layers - 1] = nnti_onnx_formula(o, net->max_delay ? "x -1e6 1e6 Clip =x x" : "x");
+    if (nnti_net_output(net)->max_delay) values[layers - 1] = nnti_onnx_formula(o, "q x t Where");
     if (first) parts[count++] = o->named['n' - 'a'];
     for (size_t l = 0; l < layers; l++) {
         const size_t units = net->layers[l].view.units, steps = units ? nnti_kept_steps(net, l) : 0;
@@ -26907,7 +26922,7 @@ static void nnti_page_summary(nnti_page *p) {
     for (size_t l = 0; l < net->layer_count && l < 12; l++)
         nnti_write(e, "%s%zu", l ? "-" : "", net->layers[l].view.units);
     nnti_write(e, "%s units, with %zu weights", net->layer_count > 12 ? "-..." : "", model->info.weights);
-    if (net->reach) nnti_write(e, " and delays up to %zu", model->info.longest_delay);
+    if (net->max_delay) nnti_write(e, " and delays up to %zu", model->info.longest_delay);
     nnti_write(e, ". ");
     if (model->report.rows) {
         nnti_write(e, "Trained on %zu rows by ", model->report.rows);
@@ -27325,17 +27340,17 @@ NNTI_FN void nnti_write_html(nnti_export *e, const char *text) {
 #define NNTI_FEW_VALUES 1e6
 #define NNTI_SENDABLE_VALUES 3e7
 
-static void nnti_compare_terms(const nnt_trainer *t, nnt_error *err) {
+static void nnti_compare_fingerprints(const nnt_trainer *t, nnt_error *err) {
     nnti_buffer own = {NULL, 0, 0};
     nnti_buffer_print(&own, err, " version=%s precision=%s spread=%s", NNT_VERSION,
                       sizeof(nnti_real) == sizeof(float) ? "float" : "double",
                       nnti_choice(NNTI_SPREADS, (int)t->train.spread).text);
     if (t->train.epochs) nnti_buffer_print(&own, err, " epochs=%ld", t->train.epochs);
-    nnti_buffer_add(&own, t->terms.bytes, t->terms.size, err);
+    nnti_buffer_add(&own, t->fingerprint.bytes, t->fingerprint.size, err);
     size_t size = t->group->rank ? 0 : own.size + 1;
     char *first = (char *)nnti_group_collect(t->group, own.bytes, &size, 1, err);
-    const char *added = first ? nnti_odd_term(own.bytes, first) : NULL;
-    const char *odd = first && !added ? nnti_odd_term(first, own.bytes) : added;
+    const char *added = first ? nnti_first_difference(own.bytes, first) : NULL;
+    const char *odd = first && !added ? nnti_first_difference(first, own.bytes) : added;
     if (odd)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "%s %.*s, unlike rank 0; all ranks need the same options and build",
                   added ? "it has" : "it lacks", (int)strcspn(odd, " "), odd);
@@ -27346,40 +27361,40 @@ static void nnti_compare_terms(const nnt_trainer *t, nnt_error *err) {
 /* Kernels of different instruction sets round differently, so all take one that all have. */
 static void nnti_agree_on_isa(nnt_trainer *t, nnt_error *err) {
     const nnti_kernels *kernels = nnti_kernels_for(t->train.isa, err);
-    if (!nnti_group_meet(t->group, kernels ? (uint64_t)kernels->isa : 0, err) || !nnti_group_dissenter(t->group))
+    if (!nnti_group_sync(t->group, kernels ? (uint64_t)kernels->isa : 0, err) || !nnti_group_first_different(t->group))
         return;
     t->train.isa = NNT_ISA_AVX2;
     for (int r = 0; r < t->group->size; r++)
-        if (t->group->cards[r].own != NNT_ISA_AVX2 && t->group->cards[r].own != NNT_ISA_AVX512)
+        if (t->group->statuses[r].own != NNT_ISA_AVX2 && t->group->statuses[r].own != NNT_ISA_AVX512)
             t->train.isa = NNT_ISA_PORTABLE;
 }
 
 /* The shortest holds for all, since a rank that waits for the others cannot look at its clock. */
 static void nnti_agree_on_time_limit(nnt_trainer *t, nnt_error *err) {
-    if (!nnti_group_meet(t->group, nnti_bits(t->train.time_limit), err)) return;
+    if (!nnti_group_sync(t->group, nnti_bits(t->train.time_limit), err)) return;
     t->train.time_limit = 0;
     for (int r = 0; r < t->group->size; r++) {
-        const double limit = nnti_from_bits(t->group->cards[r].own);
+        const double limit = nnti_from_bits(t->group->statuses[r].own);
         if (limit <= 0 || (t->train.time_limit > 0 && limit >= t->train.time_limit)) continue;
         t->train.time_limit = limit;
-        t->timekeeper = r;
+        t->time_limit_rank = r;
     }
 }
 
-NNTI_FN const nnt_data *nnti_trainer_accord(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
-    nnti_compare_terms(t, err);
+NNTI_FN const nnt_data *nnti_trainer_handshake(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
+    nnti_compare_fingerprints(t, err);
     nnti_agree_on_isa(t, err);
     nnti_agree_on_time_limit(t, err);
-    nnti_holding_find(&t->holdings[0], t->group, data, err);
-    nnti_holding_find(&t->holdings[1], t->group, t->train.validation_data, err);
-    if (!t->holdings[0].holders) nnti_fail(err, NNT_ERROR_ARGUMENT, "the argument 'data' is NULL on every rank");
-    t->train.validation_data = t->holdings[1].own; /* all ranks must know whether there are any */
-    return t->holdings[0].own;
+    nnti_shards_find(&t->shards[0], t->group, data, err);
+    nnti_shards_find(&t->shards[1], t->group, t->train.validation_data, err);
+    if (!t->shards[0].holders) nnti_fail(err, NNT_ERROR_ARGUMENT, "the argument 'data' is NULL on every rank");
+    t->train.validation_data = t->shards[1].own; /* all ranks must know whether there are any */
+    return t->shards[0].own;
 }
 
 /* Whole nets need no traffic, so they are what is spread, if there are enough and all the rows are at hand. */
 static int nnti_spreads_nets(const nnt_trainer *t) {
-    const nnti_holding *h = &t->holdings[0];
+    const nnti_shards *h = &t->shards[0];
     const nnt_train_options *train = &t->train;
     const double values = (double)h->rows * (double)h->own->info.columns;
     if (train->spread) return train->spread == NNT_SPREAD_NETS;
@@ -27392,13 +27407,13 @@ static int nnti_spreads_nets(const nnt_trainer *t) {
 
 /* Streams can start anywhere in a record, so one rank's time steps go to all. */
 NNTI_FN const nnt_data *nnti_trainer_spread(nnt_trainer *t, nnt_error *err) {
-    nnti_holding *h = t->holdings;
+    nnti_shards *h = t->shards;
     if (err->status) return NULL;
     t->by_nets = nnti_spreads_nets(t);
     const int whole = t->by_nets || h->everywhere || (t->dynamic && h->holders == 1);
     t->train.validation_data =
-        whole ? nnti_holding_whole(&h[1], t->group, err) : nnti_holding_shard(&h[1], t->group, t->dynamic, err);
-    return whole ? nnti_holding_whole(h, t->group, err) : nnti_holding_shard(h, t->group, t->dynamic, err);
+        whole ? nnti_shards_gather(&h[1], t->group, err) : nnti_shards_own(&h[1], t->group, t->dynamic, err);
+    return whole ? nnti_shards_gather(h, t->group, err) : nnti_shards_own(h, t->group, t->dynamic, err);
 }
 
 /* Engines lay out and round their sums each in its own way. */
@@ -27417,60 +27432,60 @@ NNTI_FN void nnti_trainer_compare_engines(const nnt_trainer *t, nnt_error *err) 
 /* Nets that train apart, each on one rank. The ranks tell one another of them between rounds, and at the end. */
 
 /* What a search and a report need to know of a net. */
-static void nnti_learner_take_news(nnti_learner *learner, const nnti_learner *news) {
-    learner->train_mass = news->train_mass;
-    learner->validation_mass = news->validation_mass;
-    learner->one_step = news->one_step;
-    learner->epoch = news->epoch;
-    learner->best_epoch = news->best_epoch;
-    learner->best_loss = news->best_loss;
-    learner->best_shown = news->best_shown;
-    learner->best_freedom = news->best_freedom;
-    learner->lm.precise_epochs = news->lm.precise_epochs;
-    learner->resets = news->resets;
-    learner->curve = news->curve;
-    learner->stop = news->stop;
+static void nnti_learner_take_status(nnti_learner *learner, const nnti_learner *status) {
+    learner->train_mass = status->train_mass;
+    learner->validation_mass = status->validation_mass;
+    learner->one_step = status->one_step;
+    learner->epoch = status->epoch;
+    learner->best_epoch = status->best_epoch;
+    learner->best_loss = status->best_loss;
+    learner->best_shown = status->best_shown;
+    learner->best_effective_params = status->best_effective_params;
+    learner->lm.precise_epochs = status->lm.precise_epochs;
+    learner->resets = status->resets;
+    learner->curve = status->curve;
+    learner->stop = status->stop;
 }
 
-NNTI_FN void nnti_share_news(nnt_trainer *t, nnt_error *err) {
+NNTI_FN void nnti_gather_learner_status(nnt_trainer *t, nnt_error *err) {
     nnti_buffer own = {NULL, 0, 0};
-    for (const nnti_committee *c = t->candidates; c < t->candidates + t->candidate_count; c++)
+    for (const nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++)
         for (size_t i = 0; i < c->count; i++)
             if (c->learners[i].owner == t->group->rank)
                 nnti_buffer_add(&own, &c->learners[i], sizeof(nnti_learner), err);
     char *all = (char *)nnti_group_collect(t->group, own.bytes, &own.size, 1, err);
     size_t *next = (size_t *)nnti_duplicate(t->group->offsets, (size_t)t->group->size, sizeof(size_t), err);
-    for (const nnti_committee *c = t->candidates; next && c < t->candidates + t->candidate_count; c++) {
+    for (const nnti_candidate *c = t->candidates; next && c < t->candidates + t->candidate_count; c++) {
         for (size_t i = 0; i < c->count; i++) {
-            nnti_learner news, *learner = &c->learners[i];
-            memcpy(&news, all + next[learner->owner], sizeof news);
-            next[learner->owner] += sizeof news;
-            nnti_learner_take_news(learner, &news);
-            if (i >= c->finished && news.epoch > t->epoch) t->epoch = news.epoch;
-            if (news.stop == NNT_STOP_DIVERGED && t->candidate_count == 1) t->stop = NNT_STOP_DIVERGED;
+            nnti_learner status, *learner = &c->learners[i];
+            memcpy(&status, all + next[learner->owner], sizeof status);
+            next[learner->owner] += sizeof status;
+            nnti_learner_take_status(learner, &status);
+            if (i >= c->finished && status.epoch > t->epoch) t->epoch = status.epoch;
+            if (status.stop == NNT_STOP_DIVERGED && t->candidate_count == 1) t->stop = NNT_STOP_DIVERGED;
         }
     }
     nnti_free(next);
     nnti_free(all);
     nnti_free(own.bytes);
-    nnti_group_meet(t->group, 0, err);
+    nnti_group_sync(t->group, 0, err);
 }
 
 /* A rank that wants to end the run signals the others, which look for that after each epoch. */
-NNTI_FN long nnti_come_together(nnt_trainer *t, long done, nnt_error *err) {
+NNTI_FN long nnti_net_parallel_sync(nnt_trainer *t, long done, nnt_error *err) {
     nnt_group *group = t->group;
-    const nnt_stop wish = t->stop ? t->stop : t->ballot.wish;
+    const nnt_stop wanted = t->stop ? t->stop : t->stop_request.wanted;
     double most = (double)done;
     if (group->failure.status) return done;
-    if (wish || err->status) group->transport->signal(group);
-    nnti_group_meet(group, (uint64_t)wish, err);
+    if (wanted || err->status) group->transport->signal(group);
+    nnti_group_sync(group, (uint64_t)wanted, err);
     for (int r = 0; r < group->size; r++) {
-        if (r != group->rank && (group->cards[r].status || group->cards[r].own))
+        if (r != group->rank && (group->statuses[r].status || group->statuses[r].own))
             group->transport->take_signal(group, r);
-        if (!err->status) nnti_ballot_count(&t->ballot, (nnt_stop)group->cards[r].own, r);
+        if (!err->status) nnti_stop_request_add(&t->stop_request, (nnt_stop)group->statuses[r].own, r);
     }
     nnti_group_max(group, &most, 1, err);
-    nnti_share_news(t, err);
+    nnti_gather_learner_status(t, err);
     return (long)most;
 }
 /* The candidates where the net is a given: by name, by a model or a graph, or as a dynamic net's default. */
@@ -27527,10 +27542,10 @@ NNTI_INLINE int nnti_asks_for_kalman(const nnt_train_options *train) {
 enum { NNTI_FULL_COMMITTEE = 10 };
 
 /* The next place in the list, with the user's options. It counts once the list's count is raised. */
-NNTI_FN nnti_committee *nnti_candidate_draft(const nnt_trainer *t, nnt_algorithm algorithm, int members);
+NNTI_FN nnti_candidate *nnti_candidate_draft(const nnt_trainer *t, nnt_algorithm algorithm, int members);
 
 /* Chooses all that is still open, and finds the cost of an epoch. */
-NNTI_FN void nnti_candidate_settle(const nnt_trainer *t, nnti_committee *c, nnt_error *err);
+NNTI_FN void nnti_candidate_settle(const nnt_trainer *t, nnti_candidate *c, nnt_error *err);
 
 /* recipes.c. The list has room for every recipe, for Adam, and for a draft. */
 enum { NNTI_MOST_CANDIDATES = 10 };
@@ -27541,23 +27556,23 @@ NNTI_FN int nnti_misses_pattern(const nnt_trainer *t, nnti_learner *learner, nnt
 
 #endif
 
-NNTI_FN void nnti_candidate_settle(const nnt_trainer *t, nnti_committee *c, nnt_error *err) {
+NNTI_FN void nnti_candidate_settle(const nnt_trainer *t, nnti_candidate *c, nnt_error *err) {
     nnti_net own;
     const nnti_net *net = c->train.from ? &c->train.from->members[0].net : &own;
     memset(&own, 0, sizeof own);
     nnti_choose_net(&c->net, &c->train, &t->encoding, t->bounds[1], err);
     if (!c->train.from) nnti_member_net(t, c, &own, err);
-    if (t->dynamic && !net->reach)
+    if (t->dynamic && !net->max_delay)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "a dynamic net needs a delay above 0; without one, use --net mlp");
     if (!err->status) nnti_choose_training(&c->train, net, t->bounds[1], err);
     if (!err->status) c->epoch_cost = nnti_epoch_cost(net, &c->train, t->bounds[1]);
-    c->wide = !err->status && c->train.algorithm == NNT_ALGORITHM_LM && !net->reach &&
+    c->wide = !err->status && c->train.algorithm == NNT_ALGORITHM_LM && !net->max_delay &&
               nnti_mul(t->bounds[1], nnti_net_output(net)->view.units) < net->weight_count;
     nnti_net_free(&own);
 }
 
-NNTI_FN nnti_committee *nnti_candidate_draft(const nnt_trainer *t, nnt_algorithm algorithm, int members) {
-    nnti_committee *c = &t->candidates[t->candidate_count];
+NNTI_FN nnti_candidate *nnti_candidate_draft(const nnt_trainer *t, nnt_algorithm algorithm, int members) {
+    nnti_candidate *c = &t->candidates[t->candidate_count];
     c->net = t->net;
     c->train = t->train;
     c->train.algorithm = algorithm;
@@ -27575,7 +27590,7 @@ NNTI_FN nnti_committee *nnti_candidate_draft(const nnt_trainer *t, nnt_algorithm
 
 static int nnti_has_hidden_state(const nnti_net *net) {
     for (size_t l = 1; l + 1 < net->layer_count; l++)
-        if (net->layers[l].reach) return 1;
+        if (net->layers[l].max_delay) return 1;
     return 0;
 }
 
@@ -27601,7 +27616,7 @@ typedef enum nnti_variant { NNTI_STANDARD, NNTI_LONGER_PAST, NNTI_WEAKER_DECAY }
 
 /* A variant has more room to overfit. It needs three scored targets a weight, and some in any validation rows. */
 static int nnti_data_carry(const nnt_trainer *t, const nnti_net *net, nnt_error *err) {
-    const size_t warmup = nnti_warmup(t->train.warmup, net->reach), outputs = t->encoding.output_units;
+    const size_t warmup = nnti_warmup(t->train.warmup, net->max_delay), outputs = t->encoding.output_units;
     const nnti_span spans[2] = {nnti_span_of(0, t->own_bounds[1]), nnti_span_of(t->own_bounds[1], t->own_bounds[0])};
     double *scratch = NNTI_NEW(double, nnti_samples_scratch(&t->samples), err), targets[] = {0, 0};
     for (size_t i = 0; scratch && i < 2; i++)
@@ -27615,7 +27630,7 @@ static int nnti_data_carry(const nnt_trainer *t, const nnti_net *net, nnt_error 
 static void nnti_add_given(nnt_trainer *t, nnti_variant variant, nnt_error *err) {
     const int longer = variant == NNTI_LONGER_PAST;
     const nnt_model *from = t->train.from;
-    nnti_committee *c = nnti_candidate_draft(t, NNT_ALGORITHM_LM, from ? (int)(from->info.nets / t->bank) : 0);
+    nnti_candidate *c = nnti_candidate_draft(t, NNT_ALGORITHM_LM, from ? (int)(from->info.nets / t->bank) : 0);
     nnti_net own;
     memset(&own, 0, sizeof own);
     if (longer && t->encoding.input_units) c->net.input_delays = c->net.type == NNT_NET_NARX ? "0:11" : "0:29";
@@ -27655,7 +27670,7 @@ static void nnti_list_given(nnt_trainer *t, nnt_error *err) {
 
 NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err) {
     const nnt_train_options *train = &t->train;
-    t->candidates = NNTI_NEW(nnti_committee, train->algorithm ? 1 : NNTI_MOST_CANDIDATES, err);
+    t->candidates = NNTI_NEW(nnti_candidate, train->algorithm ? 1 : NNTI_MOST_CANDIDATES, err);
     if (!t->candidates) return;
     if (train->algorithm && !train->from) {
         nnti_candidate_settle(t, nnti_candidate_draft(t, train->algorithm, 1), err);
@@ -27722,7 +27737,7 @@ typedef struct nnti_stamp {
 
 static nnti_stamp nnti_stamp_of(const nnt_trainer *t, nnt_error *err) {
     nnti_stamp stamp = {{t->rows, t->bounds[0] - t->rows}, {0, 0}};
-    for (size_t i = 0; i < 2; i++) stamp.prints[i] = nnti_rows_print(t, &t->samples.bindings[i], err);
+    for (size_t i = 0; i < 2; i++) stamp.prints[i] = nnti_rows_hash(t, &t->samples.bindings[i], err);
     return stamp;
 }
 
@@ -27739,7 +27754,7 @@ static void nnti_wire_run(nnti_wire *wire, nnt_trainer *t, nnti_stamp *stamp) {
 }
 
 /* Until its nets are started, a candidate that is read has the count that it is to reach in `due`. */
-static void nnti_wire_candidate(nnti_wire *wire, nnti_committee *c, const char **settings) {
+static void nnti_wire_candidate(nnti_wire *wire, nnti_candidate *c, const char **settings) {
     nnti_wire_text(wire, settings);
     NNTI_FIELD(c->due, nnti_wire_size(wire, c->count, NNTI_NONE, "number of nets"));
     NNTI_SIZE(c->finished, c->count + c->due, "number of nets");
@@ -27755,7 +27770,7 @@ static void nnti_write_options(const nnt_trainer *t, nnti_wire *file) {
     train.time_limit = 0;
     train.epochs = train.members = 0;
     if (!nnti_options_write(&settled, &t->net, &train, file->err)) {
-        const char *texts[2] = {t->terms.bytes, settled.bytes};
+        const char *texts[2] = {t->fingerprint.bytes, settled.bytes};
         const size_t start = nnti_section_open(file, "OPTS");
         for (size_t i = 0; i < 2; i++) nnti_wire_text(file, &texts[i]);
         nnti_wire_bits(file, t->encoding.schema.task, 8);
@@ -27779,7 +27794,7 @@ static void nnti_write_split(const nnt_trainer *t, nnti_wire *file) {
 /* A graph, or a model to go on from, is given again on resuming. */
 static int nnti_has_preset_nets(const nnt_trainer *t) { return !t->continued && !t->shape.layer_count; }
 
-static void nnti_write_nets(const nnti_committee *c, nnti_wire *file) {
+static void nnti_write_nets(const nnti_candidate *c, nnti_wire *file) {
     nnti_net *first = &c->learners->net;
     nnti_wire_net(file, first);
     nnti_wire_bits(file, first->mask != NULL, 8);
@@ -27825,7 +27840,7 @@ NNTI_FN void nnti_checkpoint_write(nnt_trainer *t, nnti_buffer *bytes, nnt_error
     nnti_wire file = {bytes, NULL, NULL, err};
     nnti_buffer settings = {NULL, 0, 0};
     if (!err->status) *err = t->failure;
-    if (!nnti_group_meet(t->group, 0, err)) return;
+    if (!nnti_group_sync(t->group, 0, err)) return;
     nnti_stamp stamp = nnti_stamp_of(t, err);
     nnti_container_begin(&file, NNTI_CHECKPOINT);
     nnti_write_options(t, &file);
@@ -27837,7 +27852,7 @@ NNTI_FN void nnti_checkpoint_write(nnt_trainer *t, nnti_buffer *bytes, nnt_error
     start = nnti_section_open(&file, "COLS");
     nnti_wire_encoding(&file, &t->encoding);
     nnti_section_close(&file, start);
-    for (nnti_committee *c = t->candidates; c < t->candidates + t->candidate_count; c++) {
+    for (nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++) {
         settings.size = 0;
         if (nnti_options_write(&settings, &c->net, &c->train, err)) break;
         const char *text = settings.bytes;
@@ -27846,7 +27861,7 @@ NNTI_FN void nnti_checkpoint_write(nnt_trainer *t, nnti_buffer *bytes, nnt_error
         if (nnti_has_preset_nets(t)) nnti_write_nets(c, &file);
         nnti_section_close(&file, start);
     }
-    for (nnti_committee *c = t->candidates; c < t->candidates + t->candidate_count; c++)
+    for (nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++)
         for (size_t i = 0; i < c->count && !err->status; i++) nnti_write_learner(t, &c->learners[i], &file);
     if (t->cross_validation.folds) {
         start = nnti_section_open(&file, "fold");
@@ -27903,7 +27918,7 @@ NNTI_FN const nnt_data *nnti_checkpoint_columns(nnt_trainer *t, const nnt_data *
 static void nnti_compare_options(nnti_wire *wire, const char *own, const char *stored) {
     if (!stored || !nnti_wire_expect(wire, *stored == ' ' && stored[strlen(stored) - 1] == ' ', "list of options"))
         return;
-    const char *odd[2] = {nnti_odd_term(stored, own), nnti_odd_term(own, stored)};
+    const char *odd[2] = {nnti_first_difference(stored, own), nnti_first_difference(own, stored)};
     if (odd[0] && odd[1] && strncmp(odd[0], odd[1], strcspn(odd[0], "= ") + 1) == 0)
         nnti_fail(wire->err, NNT_ERROR_DATA, NNTI_OTHER_RUN "it has %.*s, where this one has %.*s",
                   (int)strcspn(odd[0], " "), odd[0], (int)strcspn(odd[1], " "), odd[1]);
@@ -27972,17 +27987,17 @@ static void nnti_take_settled(nnt_trainer *t, const char *settled, const nnti_wi
 /* Data of another kind are left to the comparisons of columns and rows, which say what differs. */
 NNTI_FN void nnti_checkpoint_options(nnt_trainer *t, const nnt_data *data, nnti_wire *file) {
     nnti_wire wire = nnti_expect_section(file, "OPTS");
-    const char *terms = NULL, *settled = NULL;
-    nnti_wire_text(&wire, &terms);
+    const char *fingerprint = NULL, *settled = NULL;
+    nnti_wire_text(&wire, &fingerprint);
     nnti_wire_text(&wire, &settled);
     const nnt_task task = (nnt_task)nnti_wire_size(&wire, 0, NNT_TASK_CLASSIFY, "task");
     const int separate = (int)nnti_wire_size(&wire, 0, 1, "flag");
-    nnti_compare_options(file, t->terms.bytes, terms);
+    nnti_compare_options(file, t->fingerprint.bytes, fingerprint);
     if (settled && task == (t->train.from ? t->train.from->info.task : data->info.task) &&
         separate == (t->train.validation_data != NULL))
         nnti_take_settled(t, settled, file);
     nnti_free(settled);
-    nnti_free(terms);
+    nnti_free(fingerprint);
 }
 
 static void nnti_read_deal(nnt_trainer *t, nnti_wire *wire) {
@@ -28012,7 +28027,7 @@ NNTI_FN void nnti_checkpoint_split(nnt_trainer *t, nnti_wire *file) {
     if (nnti_wire_size(&wire, 0, !t->dynamic, "flag")) nnti_read_deal(t, &wire);
 }
 
-static void nnti_read_nets(const nnt_trainer *t, nnti_committee *c, nnti_wire wire) {
+static void nnti_read_nets(const nnt_trainer *t, nnti_candidate *c, nnti_wire wire) {
     const nnti_net *net = &c->shape;
     nnti_wire_net(&wire, &c->shape);
     if (wire.err->status) return;
@@ -28021,7 +28036,7 @@ static void nnti_read_nets(const nnt_trainer *t, nnti_committee *c, nnti_wire wi
     nnti_wire_expect(&wire,
                      net->layers[0].view.units == t->encoding.input_units &&
                          output->units == t->encoding.output_units / t->bank &&
-                         output->activation == t->net.output_activation && (net->reach > 0) == t->dynamic,
+                         output->activation == t->net.output_activation && (net->max_delay > 0) == t->dynamic,
                      "net");
     if (nnti_wire_size(&wire, 0, 1, "flag") && nnti_wire_expect(&wire, count <= (size_t)(wire.end - wire.at), "mask"))
         c->masks = NNTI_NEW(unsigned char, count, wire.err);
@@ -28040,7 +28055,7 @@ static void nnti_candidate_adapt(const nnt_trainer *t, nnt_train_options *train)
 /* Every net has its best weights in the file, so no count there can ask for much more memory than the file's size. */
 static void nnti_read_candidate(nnt_trainer *t, nnti_wire *file) {
     nnti_wire wire = nnti_expect_section(file, "CAND");
-    nnti_committee *c = nnti_candidate_draft(t, NNT_ALGORITHM_AUTO, 1);
+    nnti_candidate *c = nnti_candidate_draft(t, NNT_ALGORITHM_AUTO, 1);
     const char *settings = NULL;
     nnt_error cause = *file->err;
     t->candidate_count++;
@@ -28085,7 +28100,7 @@ NNTI_FN void nnti_checkpoint_plan(nnt_trainer *t, nnti_wire *file) {
         memcpy(t->encoding.units, encoding.units,
                (encoding.input_units + encoding.output_units) * sizeof *encoding.units);
     nnti_encoding_free(&encoding);
-    t->candidates = NNTI_NEW(nnti_committee, count + NNTI_MOST_REFITS, err);
+    t->candidates = NNTI_NEW(nnti_candidate, count + NNTI_MOST_REFITS, err);
     size_t racing = 0;
     for (size_t i = 0; t->candidates && i < count && !err->status; i++) {
         nnti_read_candidate(t, file);
@@ -28095,7 +28110,7 @@ NNTI_FN void nnti_checkpoint_plan(nnt_trainer *t, nnti_wire *file) {
 }
 
 /* Nets that ran out of epochs go on if there are more now, and those that are past them stop. */
-static void nnti_candidate_extend(nnt_trainer *t, nnti_committee *c) {
+static void nnti_candidate_extend(nnt_trainer *t, nnti_candidate *c) {
     for (nnti_learner *learner = c->learners; learner < c->learners + c->count; learner++) {
         if (!learner->stop && learner->epoch >= c->train.epochs) learner->stop = NNT_STOP_EPOCHS;
         if (learner->stop != NNT_STOP_EPOCHS || learner->epoch >= c->train.epochs) continue;
@@ -28106,12 +28121,12 @@ static void nnti_candidate_extend(nnt_trainer *t, nnti_committee *c) {
 }
 
 NNTI_FN void nnti_checkpoint_restore(nnt_trainer *t, nnti_wire *file) {
-    nnti_committee *const end = t->candidates + t->candidate_count;
+    nnti_candidate *const end = t->candidates + t->candidate_count;
     nnt_error *err = file->err;
-    for (nnti_committee *c = t->candidates; c < end; c++) nnti_committee_grow(t, c, c->finished / t->bank, err);
+    for (nnti_candidate *c = t->candidates; c < end; c++) nnti_candidate_grow(t, c, c->finished / t->bank, err);
     t->round_nets = 0;
-    for (nnti_committee *c = t->candidates; c < end; c++) nnti_committee_grow(t, c, c->due / t->bank, err);
-    for (nnti_committee *c = t->candidates; c < end; c++) {
+    for (nnti_candidate *c = t->candidates; c < end; c++) nnti_candidate_grow(t, c, c->due / t->bank, err);
+    for (nnti_candidate *c = t->candidates; c < end; c++) {
         for (size_t i = 0; i < c->count && !err->status; i++) {
             nnti_wire wire = nnti_expect_section(file, "LRNR");
             nnti_wire_learner(&wire, &c->learners[i]);
@@ -28121,12 +28136,12 @@ NNTI_FN void nnti_checkpoint_restore(nnt_trainer *t, nnti_wire *file) {
     nnti_wire folds = nnti_find_section(*file, "fold");
     if (folds.at) nnti_wire_folds(&folds, &t->cross_validation, &t->encoding);
     nnti_expect_section(file, NULL);
-    if (!nnti_group_meet(t->group, 0, err)) return;
-    for (nnti_committee *c = t->candidates; c < end; c++) nnti_test_free_runs(t, c, c->finished, err);
+    if (!nnti_group_sync(t->group, 0, err)) return;
+    for (nnti_candidate *c = t->candidates; c < end; c++) nnti_test_free_runs(t, c, c->finished, err);
     if (t->stop == NNT_STOP_TIME || t->stop == NNT_STOP_CALLBACK) t->stop = NNT_STOP_RUNNING;
-    const nnti_committee *partner = nnti_partner(t);
+    const nnti_candidate *partner = nnti_partner(t);
     t->round_nets = 0;
-    for (nnti_committee *c = t->candidates; c < end; c++) {
+    for (nnti_candidate *c = t->candidates; c < end; c++) {
         if (!c->dropped || c == partner) nnti_candidate_extend(t, c);
         t->round_nets += c->count - c->finished;
         for (size_t i = c->finished; i < c->count; i++)
@@ -28141,7 +28156,7 @@ static nnt_trainer *nnti_resume(const void *bytes, size_t size, const char *name
     nnt_group *group = nnti_group_of(train);
     void *copy = NULL;
     if (group) {
-        const int found = nnti_group_meet(group, bytes != NULL, err) && group->cards->own;
+        const int found = nnti_group_sync(group, bytes != NULL, err) && group->statuses->own;
         size = group->rank ? 0 : size;
         bytes = copy = found ? nnti_group_collect(group, bytes, &size, 1, err) : NULL;
     }
@@ -28286,7 +28301,7 @@ static const nnt_data *nnti_take_time_column(nnt_trainer *t, const nnt_data *out
             t->clock.position = c;
         }
         if (view && places[c] < view->info.columns) nnti_drop_input(view, places[c]);
-        if (t->group) nnti_drop_input(t->holdings[0].own, c);
+        if (t->group) nnti_drop_input(t->shards[0].own, c);
     }
     nnti_free(steps);
     nnti_free(places);
@@ -28300,8 +28315,8 @@ static int nnti_keeps_step(const nnt_data *data) {
 
 /* The clock's name is borrowed from the outline until the encoding has a copy. */
 NNTI_FN const nnt_data *nnti_trainer_time_steps(nnt_trainer *t, const nnt_data *outline, nnt_error *err) {
-    const nnt_data *data = t->group ? t->holdings[0].given : outline;
-    const nnt_data **more = t->group ? &t->holdings[1].given : &t->train.validation_data;
+    const nnt_data *data = t->group ? t->shards[0].given : outline;
+    const nnt_data **more = t->group ? &t->shards[1].given : &t->train.validation_data;
     nnti_schema schema;
     memset(&schema, 0, sizeof schema);
     if (t->train.from) {
@@ -28322,7 +28337,7 @@ NNTI_FN const nnt_data *nnti_trainer_time_steps(nnt_trainer *t, const nnt_data *
     if (data && !err->status) data = nnti_trainer_keep(t, data, nnti_time_steps(data, &schema, err));
     if (*more && !err->status) *more = nnti_trainer_keep(t, *more, nnti_time_steps(*more, &schema, err));
     if (!t->group) return data;
-    t->holdings[0].given = data;
+    t->shards[0].given = data;
     return outline;
 }
 /* The nets of one committee: their shapes, rows and first weights. */
@@ -28370,7 +28385,7 @@ static void nnti_suit_targets(const nnti_encoding *encoding, const nnti_learner 
     }
 }
 
-static void nnti_learner_draw(nnt_trainer *t, const nnti_committee *c, nnti_learner *learner, size_t index,
+static void nnti_learner_draw(nnt_trainer *t, const nnti_candidate *c, nnti_learner *learner, size_t index,
                               nnt_error *err) {
     const nnt_net_options *options = &c->net;
     const size_t count = c->shape.weight_count;
@@ -28407,23 +28422,23 @@ static void nnti_learner_assign(nnt_trainer *t, nnti_learner *learner, size_t fo
     learner->owner = (int)(t->round_nets++ % (size_t)nnti_group_size(t->group));
     if (!t->group || t->by_nets) return;
     learner->group = t->group;
-    learner->ballot = &t->ballot;
+    learner->stop_request = &t->stop_request;
     learner->places = t->places;
     learner->own_train = nnti_own_span(t->group, &t->samples, learner->own_train);
     learner->own_validation = nnti_own_span(t->group, &t->samples, learner->own_validation);
 }
 
-NNTI_FN void nnti_committee_grow(nnt_trainer *t, nnti_committee *committee, size_t members, nnt_error *err) {
-    if (!committee->learners)
-        committee->learners = NNTI_NEW(nnti_learner, nnti_mul((size_t)committee->train.members, t->bank), err);
-    while (committee->learners && !err->status && committee->count < members * t->bank) {
-        const size_t index = committee->count++;
-        nnti_learner *learner = &committee->learners[index];
-        learner->options = &committee->train;
+NNTI_FN void nnti_candidate_grow(nnt_trainer *t, nnti_candidate *candidate, size_t members, nnt_error *err) {
+    if (!candidate->learners)
+        candidate->learners = NNTI_NEW(nnti_learner, nnti_mul((size_t)candidate->train.members, t->bank), err);
+    while (candidate->learners && !err->status && candidate->count < members * t->bank) {
+        const size_t index = candidate->count++;
+        nnti_learner *learner = &candidate->learners[index];
+        learner->options = &candidate->train;
         nnti_learner_assign(t, learner, index / t->bank % t->folds);
         learner->random = nnti_random_stream(t->train.seed, NNTI_STREAM_LEARNERS + 2 * index);
         if (!t->train.from) {
-            nnti_learner_draw(t, committee, learner, index, err);
+            nnti_learner_draw(t, candidate, learner, index, err);
             continue;
         }
         const nnti_member *member = &t->train.from->members[index];
@@ -28431,28 +28446,28 @@ NNTI_FN void nnti_committee_grow(nnt_trainer *t, nnti_committee *committee, size
         learner->start = (double *)nnti_duplicate(member->weights, member->net.weight_count, sizeof(double), err);
         if (!nnti_net_copy(&learner->net, &member->net, err) && nnti_trains_here(t, learner))
             nnti_learner_start(learner, t->engine, &t->samples, member->weights, err);
-        if (committee->train.decay == NNT_DECAY_BAYESIAN)
-            learner->best_freedom = t->train.from->report.effective_weights / (double)t->bank;
+        if (candidate->train.decay == NNT_DECAY_BAYESIAN)
+            learner->best_effective_params = t->train.from->report.effective_weights / (double)t->bank;
     }
 }
 
 /* One diverged net spoils the model. Otherwise the net that trained longest speaks for all. */
-NNTI_FN nnt_stop nnti_committee_stop(const nnti_committee *committee) {
-    const nnti_learner *longest = committee->learners;
-    for (size_t i = 0; i < nnti_committee_ready(committee); i++) {
-        const nnti_learner *learner = &committee->learners[i];
+NNTI_FN nnt_stop nnti_candidate_stop(const nnti_candidate *candidate) {
+    const nnti_learner *longest = candidate->learners;
+    for (size_t i = 0; i < nnti_candidate_ready(candidate); i++) {
+        const nnti_learner *learner = &candidate->learners[i];
         if (learner->stop == NNT_STOP_DIVERGED) return NNT_STOP_DIVERGED;
         if (learner->epoch > longest->epoch) longest = learner;
     }
     return longest->stop;
 }
 
-NNTI_FN void nnti_committee_free(nnti_committee *committee) {
-    for (size_t i = 0; i < committee->count; i++) nnti_learner_free(&committee->learners[i]);
-    nnti_free(committee->learners);
-    nnt_options_free(committee->stored);
-    nnti_net_free(&committee->shape);
-    nnti_free(committee->masks);
+NNTI_FN void nnti_candidate_free(nnti_candidate *candidate) {
+    for (size_t i = 0; i < candidate->count; i++) nnti_learner_free(&candidate->learners[i]);
+    nnti_free(candidate->learners);
+    nnt_options_free(candidate->stored);
+    nnti_net_free(&candidate->shape);
+    nnti_free(candidate->masks);
 }
 /* Choosing the settings that users leave open. */
 
@@ -28534,9 +28549,10 @@ static double nnti_choose_rate(const nnt_train_options *train, const nnti_net *n
     switch (train->algorithm) {
     case NNT_ALGORITHM_BATCH: return fmin(0.25, 1.5 / fan_in) / (double)rows;
     case NNT_ALGORITHM_SGD:
-        return train->batch < 16 && !net->reach ? fmin(0.01, 0.3 / nnti_damped_fan_in(net)) : fmin(0.02, 4 / fan_in);
+        return train->batch < 16 && !net->max_delay ? fmin(0.01, 0.3 / nnti_damped_fan_in(net))
+                                                    : fmin(0.02, 4 / fan_in);
     case NNT_ALGORITHM_RPROP: return 0.01;
-    default: return net->weight_count > 100000 ? 0.001 : net->reach ? 0.01 : 0.003;
+    default: return net->weight_count > 100000 ? 0.001 : net->max_delay ? 0.01 : 0.003;
     }
 }
 
@@ -28544,8 +28560,8 @@ static double nnti_dynamic_cost(const nnti_net *net, const nnt_train_options *tr
     const double weights = (double)net->weight_count, outputs = (double)nnti_net_output(net)->view.units;
     double state = 0, depth = 0;
     for (size_t l = 1; l < net->layer_count; l++) {
-        state += net->layers[l].reach ? (double)net->layers[l].view.units : 0;
-        depth = fmax(depth, (double)net->layers[l].reach);
+        state += net->layers[l].max_delay ? (double)net->layers[l].view.units : 0;
+        depth = fmax(depth, (double)net->layers[l].max_delay);
     }
     if (train->algorithm != NNT_ALGORITHM_LM) return rows * (30 * weights + 15000);
     return rows * (outputs * weights * weights + (outputs + state) * ((state * depth + 20) * weights + 5000) + 10000) +
@@ -28559,7 +28575,7 @@ NNTI_FN double nnti_epoch_cost(const nnti_net *net, const nnt_train_options *tra
         const double side = train->kalman.decouple > 0 ? fmin((double)train->kalman.decouple, weights) : weights;
         return residuals * (weights * (2 * side + 200) + 50000);
     }
-    if (net->reach) return nnti_dynamic_cost(net, train, rows);
+    if (net->max_delay) return nnti_dynamic_cost(net, train, rows);
     double units = 0, sources = 0, pairs = weights * weights / 2;
     for (size_t l = 1; l < net->layer_count; l++) {
         const double own = (double)(net->layers[l].view.units * net->layers[l].row_length);
@@ -28593,14 +28609,14 @@ static void nnti_choose_lm(nnt_train_options *train, const nnti_net *net, size_t
     /* A free run that nothing validates overfits late in training. */
     const int unwatched = net->layers[0].view.units && train->validation <= 0 && !train->validation_data;
     const double most = train->noise_decay <= 0 ? 300 : unwatched ? 90 : 120;
-    if (!train->epochs && net->reach)
+    if (!train->epochs && net->max_delay)
         train->epochs = (long)nnti_clamp(2.5e11 / nnti_epoch_cost(net, train, rows), 30, most);
     if (train->damping_down > 0 && train->damping_up <= 0) train->damping_up = 10;
     if (train->damping_up > 0 && train->damping_down <= 0) train->damping_down = 0.1;
     if (train->min_gradient == 0) train->min_gradient = 1e-10;
     if (!train->epochs) train->epochs = 1000;
     if (!train->patience && (train->validation > 0 || train->validation_data))
-        train->patience = train->decay == NNT_DECAY_BAYESIAN || net->reach ? 50 : 20;
+        train->patience = train->decay == NNT_DECAY_BAYESIAN || net->max_delay ? 50 : 20;
 }
 
 /* A falling rate gains most near its end, so it is given longer. */
@@ -28612,16 +28628,16 @@ NNTI_FN long nnti_descent_patience(const nnt_train_options *train) {
 static void nnti_choose_descent(nnt_train_options *train, const nnti_net *net, size_t rows, nnt_error *err) {
     const int adam = train->algorithm == NNT_ALGORITHM_ADAM, shuffles = adam || train->algorithm == NNT_ALGORITHM_SGD;
     const int rprop = train->algorithm == NNT_ALGORITHM_RPROP;
-    nnti_refuse_setting(train->streams && !(shuffles && net->reach), "streams here", train, err);
+    nnti_refuse_setting(train->streams && !(shuffles && net->max_delay), "streams here", train, err);
     nnti_refuse_setting(!shuffles && train->batch, "batch", train, err);
     nnti_refuse_setting(rprop && train->momentum > 0, "momentum", train, err);
     nnti_refuse_setting(rprop && train->schedule > NNT_SCHEDULE_CONSTANT, "schedule", train, err);
-    if (shuffles && net->reach && !train->streams)
+    if (shuffles && net->max_delay && !train->streams)
         train->streams = (int)nnti_clamp((double)rows / (20.0 * train->window), 1, 8);
-    if (shuffles && !net->reach && !train->batch) train->batch = rows < 2000 ? 32 : rows < 20000 ? 64 : 128;
+    if (shuffles && !net->max_delay && !train->batch) train->batch = rows < 2000 ? 32 : rows < 20000 ? 64 : 128;
 
     /* A trained dynamic net starts on the free run, whose loss is far steeper than a new net's. */
-    const int steep = train->from && net->reach && !rprop;
+    const int steep = train->from && net->max_delay && !rprop;
     if (train->rate <= 0) train->rate = nnti_choose_rate(train, net, rows) / (!steep ? 1 : adam ? 10 : 100);
     if (train->momentum == 0 && !rprop) train->momentum = adam || train->batch >= 16 || train->streams ? 0.9 : NNT_OFF;
     if (!train->schedule && !rprop) train->schedule = adam ? NNT_SCHEDULE_COSINE : NNT_SCHEDULE_CONSTANT;
@@ -28651,7 +28667,7 @@ static void nnti_choose_kalman(nnt_train_options *train, const nnti_net *net, si
     if (!k->decouple) k->decouple = net->weight_count > 8192 ? 1024 : NNT_OFF;
     if (k->decouple > 0 && k->decouple < 1 << 30) k->decouple = (k->decouple + 63) / 64 * 64;
     if (!train->streams)
-        train->streams = (int)nnti_clamp(fmin(16 / outputs, (double)rows / (net->reach ? 500 : 20)), 1, 16);
+        train->streams = (int)nnti_clamp(fmin(16 / outputs, (double)rows / (net->max_delay ? 500 : 20)), 1, 16);
     if (!train->epochs)
         train->epochs =
             (long)nnti_clamp(fmin(2e11 / nnti_epoch_cost(net, train, rows),
@@ -28668,16 +28684,16 @@ NNTI_FN void nnti_choose_training(nnt_train_options *train, const nnti_net *net,
     nnti_refuse_setting(!lm && nnti_asks_for_lm(train), "damping, --min-gradient or --noise-decay", train, err);
     nnti_refuse_setting((lm || ekf) && nnti_asks_for_descent(train), "rate, --momentum or --schedule", train, err);
     nnti_refuse_setting(!ekf && nnti_asks_for_kalman(train), "p0, --r, --q or --decouple", train, err);
-    if (!net->reach && (train->window || train->warmup > 0 || train->one_step > 0))
+    if (!net->max_delay && (train->window || train->warmup > 0 || train->one_step > 0))
         nnti_fail(err, NNT_ERROR_ARGUMENT,
                   "--window, --warmup and --one-step are for dynamic nets, such as --net narx");
-    if (net->reach && train->batch)
+    if (net->max_delay && train->batch)
         nnti_fail(err, NNT_ERROR_ARGUMENT,
                   "a dynamic net has no use for --batch; it reads --streams, a --window at a time");
-    if (net->reach && !lm && !train->window) train->window = 10;
+    if (net->max_delay && !lm && !train->window) train->window = 10;
 
     /* A free run can be fitted closely by a net that is all but unstable, so LM is never left unregularised on one. */
-    if (lm && net->reach && train->loss != NNT_LOSS_CROSS_ENTROPY && train->decay == 0 && train->noise_decay == 0)
+    if (lm && net->max_delay && train->loss != NNT_LOSS_CROSS_ENTROPY && train->decay == 0 && train->noise_decay == 0)
         train->noise_decay = 10;
     if (train->decay == 0) train->decay = NNT_OFF;
     if (!train->patience && train->keep == NNT_KEEP_LAST) train->patience = NNT_OFF;
@@ -28697,9 +28713,10 @@ static double nnti_annealed_q(const nnt_train_options *options, long epoch) {
 }
 
 /* All ranks make the same updates, but unlike machines may round them differently. */
-static void nnti_ekf_concur(nnti_learner *learner) {
+static void nnti_ekf_reconcile(nnti_learner *learner) {
     learner->ops->read(learner->state, NNTI_WEIGHTS, learner->vector, &learner->err);
-    if (!nnti_group_concur(learner->group, learner->vector, learner->net.weight_count * sizeof(double), &learner->err))
+    if (!nnti_group_reconcile(learner->group, learner->vector, learner->net.weight_count * sizeof(double),
+                              &learner->err))
         return;
     learner->ops->write(learner->state, NNTI_WEIGHTS, learner->vector, &learner->err);
     nnti_group_broadcast(learner->group, &learner->resets, sizeof learner->resets, 0, &learner->err);
@@ -28716,7 +28733,7 @@ NNTI_FN nnti_loss nnti_ekf_epoch(nnti_learner *learner) {
     const size_t offset = nnti_learner_offset(learner);
     if (learner->group) rows = nnti_own_streams(learner, offset);
     const nnti_loss loss = learner->ops->filter(learner->state, rows, offset, q, &learner->resets, &learner->err);
-    if (learner->group) nnti_ekf_concur(learner);
+    if (learner->group) nnti_ekf_reconcile(learner);
     return nnti_loss_of_group(learner, loss);
 }
 /* Cross-validation. */
@@ -28914,18 +28931,19 @@ static nnt_folds *nnti_run_folds(nnti_fold_progress *p, int kept, const nnti_fol
 static nnt_folds *nnti_cross_validate(nnti_fold_progress *p, int kept, const nnt_data *data, const nnt_net_options *net,
                                       const nnt_train_options *train, size_t folds, nnt_error *err) {
     nnt_train_options options;
-    nnti_holding holding;
+    nnti_shards shards;
     nnt_group *group = nnti_group_of(train);
     nnti_folding f = {data, NULL, NULL, NULL, 0, folds, 0};
     memset(&options, 0, sizeof options);
-    memset(&holding, 0, sizeof holding);
+    memset(&shards, 0, sizeof shards);
     if (train) options = *train;
     if (folds < 2 || folds > NNTI_MOST_FOLDS)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "cross-validation takes 2 to %d folds, not %zu", NNTI_MOST_FOLDS, folds);
-    if (nnti_group_meet(group, folds, err) && group && nnti_group_dissenter(group))
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "rank %d asks for other folds than rank 0", nnti_group_dissenter(group));
-    if (group) nnti_holding_find(&holding, group, data, err);
-    if (group) f.data = nnti_holding_whole(&holding, group, err);
+    if (nnti_group_sync(group, folds, err) && group && nnti_group_first_different(group))
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "rank %d asks for other folds than rank 0",
+                  nnti_group_first_different(group));
+    if (group) nnti_shards_find(&shards, group, data, err);
+    if (group) f.data = nnti_shards_gather(&shards, group, err);
     const int dynamic = nnti_given(f.data, "data", err) && nnti_trains_on_time_steps(f.data, net, &options, err);
     nnt_data *sorted = dynamic && !err->status ? nnti_data_in_order(f.data, err) : NULL;
     if (sorted) f.data = sorted;
@@ -28943,7 +28961,7 @@ static nnt_folds *nnti_cross_validate(nnti_fold_progress *p, int kept, const nnt
         !nnti_group_leave(group, err) && f.rows ? nnti_run_folds(p, kept, &f, net, &options, err) : NULL;
     nnti_free(f.rows);
     nnt_data_free(sorted);
-    nnt_data_free(holding.own);
+    nnt_data_free(shards.own);
     if (!nnti_group_leave(group, err)) return result;
     nnt_folds_free(result);
     return NULL;
@@ -28982,50 +29000,50 @@ static nnti_wire nnti_collect_data(nnt_group *group, const nnt_data *data, size_
     return nnti_wire_over(*bytes, own.size, err);
 }
 
-static uint64_t nnti_outline_print(const nnt_data *data, nnt_error *err) {
+static uint64_t nnti_outline_hash(const nnt_data *data, nnt_error *err) {
     nnti_buffer bytes = {NULL, 0, 0};
     nnti_data_write(&bytes, data, 0, 0, err);
-    const uint64_t print = nnti_fingerprint(0, bytes.bytes, bytes.size);
+    const uint64_t hash = nnti_hash_bytes(0, bytes.bytes, bytes.size);
     nnti_free(bytes.bytes);
-    return print;
+    return hash;
 }
 
-static uint64_t nnti_data_print(const nnt_data *data, nnt_error *err) {
+static uint64_t nnti_data_hash(const nnt_data *data, nnt_error *err) {
     const size_t rows = data->info.rows, block = (size_t)1 << data->block_shift;
-    uint64_t print = nnti_outline_print(data, err);
+    uint64_t hash = nnti_outline_hash(data, err);
     for (size_t r = 0; r < rows; r += block)
-        print =
-            nnti_fingerprint(print, nnti_row(data, r), nnti_min(block, rows - r) * data->info.columns * sizeof(double));
+        hash =
+            nnti_hash_bytes(hash, nnti_row(data, r), nnti_min(block, rows - r) * data->info.columns * sizeof(double));
     for (size_t r = 1; r < rows; r++)
-        if (nnti_starts_record(data, r)) print = nnti_fingerprint(print, &r, sizeof r);
-    return print;
+        if (nnti_starts_record(data, r)) hash = nnti_hash_bytes(hash, &r, sizeof r);
+    return hash;
 }
 
-NNTI_FN void nnti_holding_find(nnti_holding *h, nnt_group *group, const nnt_data *data, nnt_error *err) {
+NNTI_FN void nnti_shards_find(nnti_shards *h, nnt_group *group, const nnt_data *data, nnt_error *err) {
     void *bytes;
     h->given = data;
-    if (!nnti_group_meet(group, data ? data->info.rows : 0, err)) return;
+    if (!nnti_group_sync(group, data ? data->info.rows : 0, err)) return;
     for (int r = group->size; r--;) {
-        h->rows += (size_t)group->cards[r].own;
-        h->holders += group->cards[r].own > 0;
-        if (group->cards[r].own) h->first = r;
+        h->rows += (size_t)group->statuses[r].own;
+        h->holders += group->statuses[r].own > 0;
+        if (group->statuses[r].own) h->first = r;
     }
     if (!h->holders) return;
-    h->everywhere = data && h->holders == group->size && nnti_group_meet(group, nnti_data_print(data, err), err) &&
-                    !nnti_group_dissenter(group);
+    h->everywhere = data && h->holders == group->size && nnti_group_sync(group, nnti_data_hash(data, err), err) &&
+                    !nnti_group_first_different(group);
     if (h->everywhere) h->rows /= (size_t)group->size;
     nnti_wire wire = nnti_collect_data(group, group->rank == h->first ? data : NULL, 0, &bytes, err);
     if (bytes) h->own = nnti_data_read(&wire);
     nnti_free(bytes);
 }
 
-static void nnti_holding_add(const nnti_holding *h, const nnt_data *more, const char *whose, nnt_error *err) {
+static void nnti_shards_add(const nnti_shards *h, const nnt_data *more, const char *whose, nnt_error *err) {
     nnt_error cause = *err;
     if (nnt_data_append(h->own, more, &cause))
         nnti_fail(err, cause.status, "the data%s cannot follow those of rank %d: %s", whose, h->first, cause.message);
 }
 
-NNTI_FN const nnt_data *nnti_holding_whole(nnti_holding *h, nnt_group *group, nnt_error *err) {
+NNTI_FN const nnt_data *nnti_shards_gather(nnti_shards *h, nnt_group *group, nnt_error *err) {
     void *bytes;
     if (h->everywhere || !h->own) return h->given;
     const int has_all = h->given && h->holders == 1;
@@ -29039,14 +29057,14 @@ NNTI_FN const nnt_data *nnti_holding_whole(nnti_holding *h, nnt_group *group, nn
         while ((const unsigned char *)bytes + group->offsets[r + 1] <= wire.at) r++;
         nnti_format(whose, sizeof whose, " of rank %d", r);
         nnt_data *more = nnti_data_read(&wire);
-        nnti_holding_add(h, more, whose, err);
+        nnti_shards_add(h, more, whose, err);
         nnt_data_free(more);
     }
     nnti_free(bytes);
     return has_all ? h->given : h->own;
 }
 
-static void nnti_holding_deal(nnti_holding *h, nnt_group *group, nnt_error *err) {
+static void nnti_shards_scatter(nnti_shards *h, nnt_group *group, nnt_error *err) {
     for (int r = 0; r < group->size && !err->status; r++) {
         const int from = h->everywhere ? r : h->first;
         const size_t first = nnti_share(h->rows, 1, (size_t)r, (size_t)group->size);
@@ -29084,14 +29102,14 @@ static void nnti_widen_categories(nnt_data *data, size_t c, const nnt_data *othe
 }
 
 /* Rows whose columns are already the same on all ranks stay where they are. */
-static void nnti_holding_align(const nnti_holding *h, nnt_group *group, nnt_error *err) {
+static void nnti_shards_align(const nnti_shards *h, nnt_group *group, nnt_error *err) {
     const nnt_data *given = h->everywhere && group->rank ? NULL : h->given;
     void *bytes;
-    if (!nnti_group_count(group, given && nnti_outline_print(given, err) != nnti_outline_print(h->own, err), err)) {
+    if (!nnti_group_count(group, given && nnti_outline_hash(given, err) != nnti_outline_hash(h->own, err), err)) {
         if (given) nnti_data_borrow_rows(h->own, given);
         return;
     }
-    if (given) nnti_holding_add(h, given, "", err);
+    if (given) nnti_shards_add(h, given, "", err);
     for (nnti_wire wire = nnti_collect_data(group, h->own, 0, &bytes, err); !err->status && wire.at < wire.end;) {
         nnt_data *other = nnti_data_read(&wire);
         for (size_t c = 0; other && c < other->info.columns; c++)
@@ -29101,10 +29119,10 @@ static void nnti_holding_align(const nnti_holding *h, nnt_group *group, nnt_erro
     nnti_free(bytes);
 }
 
-NNTI_FN const nnt_data *nnti_holding_shard(nnti_holding *h, nnt_group *group, int in_time, nnt_error *err) {
+NNTI_FN const nnt_data *nnti_shards_own(nnti_shards *h, nnt_group *group, int in_time, nnt_error *err) {
     if (!h->own) return NULL;
-    if (!in_time && (h->everywhere || h->holders == 1)) nnti_holding_deal(h, group, err);
-    else nnti_holding_align(h, group, err);
+    if (!in_time && (h->everywhere || h->holders == 1)) nnti_shards_scatter(h, group, err);
+    else nnti_shards_align(h, group, err);
     if (err->status) return NULL;
     nnt_data *shard = h->own;
     shard->group = group;
@@ -29126,12 +29144,24 @@ static void nnti_wire_epoch(nnti_wire *wire, long *epoch) {
 
 static void nnti_wire_scalars(nnti_wire *wire, nnti_learner *l) {
     nnti_lm *lm = &l->lm;
-    double *const reals[] = {&l->train_mass,      &l->validation_mass, &l->one_step.minimised,
-                             &l->one_step.shown,  &l->first_loss,      &l->train_loss,
-                             &l->validation_loss, &l->record,          &l->best_loss,
-                             &l->best_shown,      &l->best_freedom,    &l->rate,
-                             &lm->loss.minimised, &lm->loss.shown,     &lm->damping,
-                             &lm->growth,         &lm->decay,          &lm->freedom,
+    double *const reals[] = {&l->train_mass,
+                             &l->validation_mass,
+                             &l->one_step.minimised,
+                             &l->one_step.shown,
+                             &l->first_loss,
+                             &l->train_loss,
+                             &l->validation_loss,
+                             &l->record,
+                             &l->best_loss,
+                             &l->best_shown,
+                             &l->best_effective_params,
+                             &l->rate,
+                             &lm->loss.minimised,
+                             &lm->loss.shown,
+                             &lm->damping,
+                             &lm->growth,
+                             &lm->decay,
+                             &lm->effective_params,
                              &lm->largest};
     long *const counts[] = {&l->epoch,  &l->record_epoch, &l->best_epoch,     &l->stage_end,
                             &l->resets, &l->restores,     &lm->precise_epochs};
@@ -29144,7 +29174,7 @@ static void nnti_wire_scalars(nnti_wire *wire, nnti_learner *l) {
     NNTI_FIELD(l->steps, nnti_wire_bits(wire, l->steps, 8));
     NNTI_SMALL(l->stop, nnt_stop, NNT_STOP_DAMPING, "reason to stop");
     NNTI_SIZE(best, 3, "slot");
-    NNTI_SIZE(horizon, l->net.reach ? rows + 1 : 1, "horizon");
+    NNTI_SIZE(horizon, l->net.max_delay ? rows + 1 : 1, "horizon");
     NNTI_SIZE(lm->taken, rows, "place in the rows");
     NNTI_SMALL(l->ahead.dealt, int, 1, "flag");
     NNTI_SIZE(l->ahead.offset, rows - 1, "place in the rows");
@@ -29243,7 +29273,7 @@ NNTI_FN void nnti_wire_learner(nnti_wire *wire, nnti_learner *learner) {
     if (live && learner->order) nnti_wire_order(wire, learner);
     if (live && learner->epoch && algorithm == NNT_ALGORITHM_EKF) nnti_wire_covariance(wire, learner);
     if (wire->out) return;
-    if (learner->net.reach) learner->ops->set_horizon(learner->state, learner->horizon);
+    if (learner->net.max_delay) learner->ops->set_horizon(learner->state, learner->horizon);
     learner->ahead.finite = 1;
 }
 /* Checks filled option structs against the table, and writes them as text. */
@@ -30065,7 +30095,7 @@ static const nnti_recipe nnti_recipes[] = {
     {2, 14, NNT_ACTIVATION_TANH, NNT_KEEP_LAST, 1e-5, 200, 150, 100}};
 enum { NNTI_LINEAR_RECIPE = 2 };
 
-static double nnti_affordable_epochs(const nnt_trainer *t, const nnti_committee *c) {
+static double nnti_affordable_epochs(const nnt_trainer *t, const nnti_candidate *c) {
     return NNTI_ALLOWANCE / (c->epoch_cost * (double)t->bank);
 }
 
@@ -30075,7 +30105,7 @@ static int nnti_candidate_cook(const nnt_trainer *t, const nnti_recipe *recipe, 
     const long fewest =
         t->train.epochs && t->train.epochs < recipe->fewest_epochs ? t->train.epochs : recipe->fewest_epochs;
     for (int units = recipe->units;; units -= (units + 5) / 6) {
-        nnti_committee *c = nnti_candidate_draft(t, NNT_ALGORITHM_LM, NNTI_FULL_COMMITTEE);
+        nnti_candidate *c = nnti_candidate_draft(t, NNT_ALGORITHM_LM, NNTI_FULL_COMMITTEE);
         for (int l = 0; !t->net.hidden[0] && l < recipe->layers; l++) c->net.hidden[l] = units;
         if (!c->net.hidden[0]) c->net.hidden[0] = NNT_OFF;
         if (!c->net.activation) c->net.activation = c->net.hidden[0] > 0 ? recipe->activation : NNT_ACTIVATION_TANH;
@@ -30109,14 +30139,14 @@ static int nnti_candidate_is_new(const nnt_trainer *t, nnt_error *err) {
 }
 
 /* What the first round would spend on it. Early stopping mostly comes by epoch 100. */
-static double nnti_opening_cost(const nnt_trainer *t, const nnti_committee *c) {
+static double nnti_opening_cost(const nnt_trainer *t, const nnti_candidate *c) {
     const int early = c->train.algorithm == NNT_ALGORITHM_LM && c->train.keep == NNT_KEEP_BEST;
     return 2 * c->epoch_cost * (double)t->bank * fmin((double)c->train.epochs, early ? 100 : DBL_MAX);
 }
 
 /* Beside LM's candidates, Adam keeps to their allowance. */
 static void nnti_add_adam(nnt_trainer *t, int rivals, nnt_error *err) {
-    nnti_committee *c = nnti_candidate_draft(t, NNT_ALGORITHM_ADAM, NNTI_FULL_COMMITTEE);
+    nnti_candidate *c = nnti_candidate_draft(t, NNT_ALGORITHM_ADAM, NNTI_FULL_COMMITTEE);
     nnti_candidate_settle(t, c, err);
     if (rivals && !err->status && !t->train.epochs && nnti_affordable_epochs(t, c) < (double)c->train.epochs) {
         const long epochs = (long)fmax(nnti_affordable_epochs(t, c), 15);
@@ -30157,7 +30187,7 @@ static void nnti_list_alone(nnt_trainer *t, int adam, nnt_error *err) {
 }
 
 NNTI_FN int nnti_replace_underfit(nnt_trainer *t, nnt_error *err) {
-    nnti_committee *first = t->candidates;
+    nnti_candidate *first = t->candidates;
     if (t->candidate_count > 1 || t->bounds[1] < t->bounds[0] || t->train.algorithm || t->continued || t->dynamic ||
         t->train.decay != 0 || first->train.decay != NNT_DECAY_BAYESIAN || t->net.graph || t->net.hidden[0] < 0)
         return 0;
@@ -30178,12 +30208,12 @@ NNTI_FN void nnti_list_for_table(nnt_trainer *t, nnt_error *err) {
 /* What becomes of the members of a dynamic committee that fail in free runs: they are left out, or, where many do, the
  * committee is trained again with a stronger weight decay. */
 
-static int nnti_needs_free_runs(const nnt_trainer *t, const nnti_committee *c) {
-    return t->dynamic && !nnti_classifies(&t->encoding) && nnti_net_output(&c->learners->net)->reach &&
+static int nnti_needs_free_runs(const nnt_trainer *t, const nnti_candidate *c) {
+    return t->dynamic && !nnti_classifies(&t->encoding) && nnti_net_output(&c->learners->net)->max_delay &&
            t->train.one_step <= 0 && (!t->train.algorithm || c->train.members > 1);
 }
 
-NNTI_FN void nnti_test_free_runs(const nnt_trainer *t, nnti_committee *c, size_t count, nnt_error *err) {
+NNTI_FN void nnti_test_free_runs(const nnt_trainer *t, nnti_candidate *c, size_t count, nnt_error *err) {
     nnti_binding binding = t->samples.bindings[0];
     binding.unscored = NULL;
     for (size_t i = 0; i < count && !err->status && nnti_needs_free_runs(t, c); i++) {
@@ -30200,19 +30230,19 @@ NNTI_FN void nnti_test_free_runs(const nnt_trainer *t, nnti_committee *c, size_t
     }
 }
 
-NNTI_FN size_t nnti_count_failed(const nnti_committee *c, size_t count) {
+NNTI_FN size_t nnti_count_failed(const nnti_candidate *c, size_t count) {
     size_t failed = 0;
     for (size_t i = 0; i < count; i++) failed += (size_t)c->learners[i].runs.failed;
     return failed;
 }
 
-NNTI_FN int nnti_is_unstable(const nnt_trainer *t, const nnti_committee *c) {
+NNTI_FN int nnti_is_unstable(const nnt_trainer *t, const nnti_candidate *c) {
     return t->encoding.input_units && 3 * nnti_count_failed(c, c->finished) > c->finished;
 }
 
 /* Where all have failed, the least bad stay. */
-NNTI_FN int nnti_is_fit_member(const nnti_committee *c, const nnti_learner *learner) {
-    const size_t count = nnti_committee_ready(c);
+NNTI_FN int nnti_is_fit_member(const nnti_candidate *c, const nnti_learner *learner) {
+    const size_t count = nnti_candidate_ready(c);
     const int all_failed = nnti_count_failed(c, count) == count;
     double least = DBL_MAX;
     for (size_t i = 0; i < count; i++)
@@ -30221,15 +30251,15 @@ NNTI_FN int nnti_is_fit_member(const nnti_committee *c, const nnti_learner *lear
     return !learner->runs.failed && (!learner->net.layers[0].view.units || learner->runs.whole <= 2 * least + 0.25);
 }
 
-NNTI_FN nnti_committee *nnti_add_stronger_decay(nnt_trainer *t) {
-    const nnti_committee *leader = nnti_leader(t);
+NNTI_FN nnti_candidate *nnti_add_stronger_decay(nnt_trainer *t) {
+    const nnti_candidate *leader = nnti_leader(t);
     double strongest = 0;
     for (size_t i = 0; i < t->candidate_count; i++) strongest = fmax(strongest, t->candidates[i].train.noise_decay);
     if (t->train.algorithm || t->train.noise_decay != 0 || t->continued || strongest < 10 ||
         strongest >= 10 * pow(10, (double)NNTI_MOST_REFITS) || t->candidate_count >= NNTI_MOST_STORED_CANDIDATES ||
         !nnti_is_unstable(t, leader))
         return NULL;
-    nnti_committee *c = &t->candidates[t->candidate_count++];
+    nnti_candidate *c = &t->candidates[t->candidate_count++];
     c->net = leader->net;
     c->train = leader->train;
     c->train.noise_decay = 10 * strongest;
@@ -30307,7 +30337,7 @@ NNTI_FN int nnti_misses_pattern(const nnt_trainer *t, nnti_learner *learner, nnt
     }
     nnti_free(rows);
     nnti_group_sum(t->samples.bindings->data->group, sums, NNTI_COUNT(sums), err);
-    nnti_group_concur(t->group, sums, sizeof sums, err);
+    nnti_group_reconcile(t->group, sums, sizeof sums, err);
     return !err->status && sums[1] > sums[0] / 2 && sums[2] > sums[1] * fmax(0.3, 5 / sqrt(fmax(sums[3], 1)));
 }
 /* A trainer's result: a model of the best weights so far, with its report. */
@@ -30336,10 +30366,10 @@ static void nnti_explain_stop(const nnt_train_options *train, nnt_stop stop, lon
     }
 }
 
-static nnti_selection nnti_select_nets(const nnt_trainer *t, const nnti_committee *leader, nnt_error *err) {
-    const nnti_committee *partner = t->candidate_count > 1 ? nnti_partner(t) : leader;
-    nnti_selection s = {leader, NNTI_NEW(nnti_learner *, nnti_committee_ready(leader), err), 0};
-    for (size_t i = 0; s.learners && i < nnti_committee_ready(leader); i++) {
+static nnti_selection nnti_select_nets(const nnt_trainer *t, const nnti_candidate *leader, nnt_error *err) {
+    const nnti_candidate *partner = t->candidate_count > 1 ? nnti_partner(t) : leader;
+    nnti_selection s = {leader, NNTI_NEW(nnti_learner *, nnti_candidate_ready(leader), err), 0};
+    for (size_t i = 0; s.learners && i < nnti_candidate_ready(leader); i++) {
         nnti_learner *learner = &(i / t->bank % 2 ? partner : leader)->learners[i];
         if (!t->dynamic || nnti_is_fit_member(leader, learner)) s.learners[s.count++] = learner;
     }
@@ -30347,7 +30377,7 @@ static nnti_selection nnti_select_nets(const nnt_trainer *t, const nnti_committe
 }
 
 static void nnti_report_training(const nnt_trainer *t, const nnti_selection *s, nnt_model *model, nnt_error *err) {
-    const nnti_committee *c = s->leader;
+    const nnti_candidate *c = s->leader;
     nnt_report *report = &model->report;
     nnt_train_options used = c->train;
     const nnti_word algorithm = nnti_choice(NNTI_ALGORITHMS, (int)used.algorithm);
@@ -30361,14 +30391,14 @@ static void nnti_report_training(const nnt_trainer *t, const nnti_selection *s, 
         if (learner->best_epoch > report->best_epoch) report->best_epoch = learner->best_epoch;
         report->resets += learner->resets;
         report->restores += learner->restores;
-        report->effective_weights += learner->best_freedom / (double)members;
+        report->effective_weights += learner->best_effective_params / (double)members;
     }
-    used.members = (int)(nnti_committee_ready(c) / t->bank);
+    used.members = (int)(nnti_candidate_ready(c) / t->bank);
     if (used.members == 1 || t->continued) used.members = 0;
     nnti_explain_stop(&used, t->stop, report->epochs, reason, sizeof reason);
     if (t->group && (t->stop == NNT_STOP_TIME || t->stop == NNT_STOP_CALLBACK))
         nnti_format(reason + strlen(reason), sizeof reason - strlen(reason), ", on rank %d",
-                    t->stop == NNT_STOP_TIME ? t->timekeeper : t->asker);
+                    t->stop == NNT_STOP_TIME ? t->time_limit_rank : t->stop_rank);
     nnti_options_write(&settings, &c->net, &used, err);
     nnti_search_describe(t, &search, err);
     report->settings = settings.bytes;
@@ -30413,7 +30443,7 @@ NNTI_FN nnt_model *nnti_model_of(const nnt_trainer *t, nnti_learner *const *lear
         if (at_start) continue;
         if (nnti_trains_here(t, learner)) learner->ops->read(learner->state, learner->best, member->weights, err);
         if (t->by_nets) nnti_group_broadcast(t->group, member->weights, size, learner->owner, err);
-        else nnti_group_concur(t->group, member->weights, size, err);
+        else nnti_group_reconcile(t->group, member->weights, size, err);
         nnti_check_kept_weights(member, err);
     }
     if (!err->status) nnti_model_finish(model, t->train.isa, err);
@@ -30436,21 +30466,21 @@ static int nnti_start_is_better(const nnt_trainer *t, const nnti_selection *s, n
     double losses[2] = {0, 0};
     for (int at_start = 0; at_start < 2; at_start++) losses[at_start] = nnti_steering_loss(t, s, at_start, err);
     int back = losses[1] < losses[0];
-    nnti_group_concur(t->group, &back, sizeof back, err);
+    nnti_group_reconcile(t->group, &back, sizeof back, err);
     return back;
 }
 
 static nnt_model *nnti_trainer_result(nnt_trainer *t, nnt_error *err) {
-    nnti_committee *leader = nnti_leader(t);
+    nnti_candidate *leader = nnti_leader(t);
     const uint64_t mode = nnti_flush_denormals();
-    for (size_t i = 0; i < nnti_committee_ready(leader); i++)
+    for (size_t i = 0; i < nnti_candidate_ready(leader); i++)
         if (!leader->learners[i].stop && nnti_trains_here(t, &leader->learners[i]))
             nnti_learner_settle(&leader->learners[i]);
     nnti_trainer_collect_errors(t, err);
-    if (t->by_nets) nnti_share_news(t, err);
-    nnti_test_free_runs(t, leader, nnti_committee_ready(leader), err);
+    if (t->by_nets) nnti_gather_learner_status(t, err);
+    nnti_test_free_runs(t, leader, nnti_candidate_ready(leader), err);
     nnti_restore_denormals(mode);
-    if (nnti_committee_stop(leader) == NNT_STOP_DIVERGED) t->stop = NNT_STOP_DIVERGED;
+    if (nnti_candidate_stop(leader) == NNT_STOP_DIVERGED) t->stop = NNT_STOP_DIVERGED;
 
     const nnti_selection s = nnti_select_nets(t, leader, err);
     const int at_start = s.learners && nnti_start_is_better(t, &s, err);
@@ -30474,7 +30504,7 @@ NNT_API nnt_model *nnt_trainer_model(nnt_trainer *trainer, nnt_error *err) {
     nnti_given(trainer, "trainer", err);
     if (!trainer) return NULL;
     if (trainer->group && !err->status) *err = trainer->failure; /* which may have left the ranks' nets unlike */
-    const int begun = nnti_group_meet(trainer->group, 0, err);
+    const int begun = nnti_group_sync(trainer->group, 0, err);
     nnt_model *model = begun ? nnti_trainer_result(trainer, err) : NULL;
     if (!nnti_group_leave(trainer->group, err)) return model;
     if (begun && trainer->group) trainer->failure = *err;
@@ -30687,7 +30717,7 @@ NNTI_FN void nnti_trainer_take_rows(nnt_trainer *t, const nnt_data *data, const 
     if (!err->status) nnti_screen_split(t, g, recalled, err);
     if (!err->status && t->train.validation_data) nnti_add_validation_rows(t, g, err);
     if (!err->status && t->train.validation > 0 && t->train.split != NNT_SPLIT_LAST &&
-        !strstr(t->terms.bytes, " split="))
+        !strstr(t->fingerprint.bytes, " split="))
         t->drift = nnti_find_drift(g, &samples->bindings[0], err);
     nnti_free(recalled);
     if (listed != samples->rows) nnti_free(listed);
@@ -30773,7 +30803,7 @@ static nnt_score *nnti_score_fit(const nnt_trainer *t, const nnt_model *model, n
 NNTI_FN void nnti_report_scores(const nnt_trainer *t, const nnti_selection *s, int at_start, nnt_model *model,
                                 nnt_error *err) {
     nnt_report *report = &model->report;
-    const size_t trained = nnti_committee_ready(s->leader);
+    const size_t trained = nnti_candidate_ready(s->leader);
     nnti_buffer text = {NULL, 0, 0};
     report->train = nnti_score_fit(t, model, err);
     report->validation = nnti_score_folds(t, s, at_start, model, err);
@@ -30810,7 +30840,7 @@ typedef struct nnti_standing {
 /* Once a candidate is unstable, the usual losses tell nothing. All are then judged by their members' free runs: by the
  * error from many starts times the worst one. A member that fails counts as worse than the targets' mean, since its
  * siblings may have passed by luck. */
-static double nnti_free_run_loss(const nnt_trainer *t, const nnti_committee *c) {
+static double nnti_free_run_loss(const nnt_trainer *t, const nnti_candidate *c) {
     double sum = 0;
     int unstable = 0;
     for (size_t i = 0; i < t->candidate_count; i++)
@@ -30826,12 +30856,12 @@ static double nnti_free_run_loss(const nnt_trainer *t, const nnti_committee *c) 
 /* A net's best epoch is partly luck with its few validation rows, or groups of them, so that loss gets a handicap. With
  * no such rows, only dynamic nets race, by their training loss one step ahead: that of a free run also falls by
  * learning a drift. */
-static nnti_standing nnti_standing_of(const nnt_trainer *t, const nnti_committee *c) {
+static nnti_standing nnti_standing_of(const nnt_trainer *t, const nnti_candidate *c) {
     nnti_standing s = {0, 0, 0};
     double total = 0;
     const int validated = t->bounds[1] < t->bounds[0];
     int sound = 1;
-    for (size_t i = 0; i < nnti_committee_ready(c); i++) {
+    for (size_t i = 0; i < nnti_candidate_ready(c); i++) {
         const nnti_learner *learner = &c->learners[i];
         const double mass = validated ? learner->validation_mass : learner->train_mass,
                      luck = c->train.keep == NNT_KEEP_LAST ? 0 : 4 / t->independent;
@@ -30850,23 +30880,23 @@ static nnti_standing nnti_standing_of(const nnt_trainer *t, const nnti_committee
 }
 
 /* The best candidate that is still in the race, less those marked in `passed`; NULL if there is none. */
-static nnti_committee *nnti_best_candidate(const nnt_trainer *t, unsigned passed) {
-    nnti_committee *best = NULL;
+static nnti_candidate *nnti_best_candidate(const nnt_trainer *t, unsigned passed) {
+    nnti_candidate *best = NULL;
     for (size_t i = 0; i < t->candidate_count; i++) {
-        nnti_committee *c = &t->candidates[i];
+        nnti_candidate *c = &t->candidates[i];
         if (c->dropped || passed >> i & 1) continue;
         if (!best || nnti_standing_of(t, c).loss < nnti_standing_of(t, best).loss) best = c;
     }
     return best;
 }
 
-NNTI_FN nnti_committee *nnti_leader(const nnt_trainer *t) { return nnti_best_candidate(t, 0); }
+NNTI_FN nnti_candidate *nnti_leader(const nnt_trainer *t) { return nnti_best_candidate(t, 0); }
 
 /* Validation cannot tell a close second from the winner, and unlike nets gain most from being averaged. */
-NNTI_FN const nnti_committee *nnti_partner(const nnt_trainer *t) {
-    const nnti_committee *leader = nnti_leader(t), *partner = leader;
+NNTI_FN const nnti_candidate *nnti_partner(const nnt_trainer *t) {
+    const nnti_candidate *leader = nnti_leader(t), *partner = leader;
     double nearest = 1 + 3 / sqrt(fmax(nnti_standing_of(t, leader).mass, 100));
-    for (const nnti_committee *c = t->candidates; c < t->candidates + t->candidate_count; c++) {
+    for (const nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++) {
         if (t->dynamic || !c->dropped || c->behind >= nearest || c->train.algorithm != leader->train.algorithm)
             continue;
         if (c->count != leader->count || c->count < 2 * t->bank) continue;
@@ -30877,7 +30907,7 @@ NNTI_FN const nnti_committee *nnti_partner(const nnt_trainer *t) {
 }
 
 /* The multiply-adds of its members so far. An epoch in double counts twice. */
-static double nnti_spent_on(const nnti_committee *c) {
+static double nnti_spent_on(const nnti_candidate *c) {
     double epochs = 0;
     for (size_t i = 0; i < c->count; i++)
         epochs += (double)(c->learners[i].epoch + c->learners[i].lm.precise_epochs + 1);
@@ -30886,10 +30916,10 @@ static double nnti_spent_on(const nnti_committee *c) {
 
 /* Drops candidates, and returns how many members those that stay are to have. */
 static size_t nnti_search_judge(nnt_trainer *t) {
-    nnti_committee *leader = nnti_leader(t);
+    nnti_candidate *leader = nnti_leader(t);
     const size_t have = leader->count / t->bank, most = (size_t)leader->train.members;
     const nnti_standing lead = nnti_standing_of(t, leader);
-    const double reach = lead.mass < 20 ? 1e9 : exp(7 / sqrt(lead.mass)),
+    const double max_delay = lead.mass < 20 ? 1e9 : exp(7 / sqrt(lead.mass)),
                  member_cost = nnti_spent_on(leader) / (double)have;
 
     /* Classes that all but separate have losses near zero, whose ratio says nothing: one slip on one row outweighs it.
@@ -30903,15 +30933,15 @@ static size_t nnti_search_judge(nnt_trainer *t) {
     unsigned passed = 1U << (leader - t->candidates);
     unsigned dropped = 0;
     int rivals = 0;
-    for (nnti_committee *c; (c = nnti_best_candidate(t, passed)) != NULL; passed |= 1U << (c - t->candidates)) {
+    for (nnti_candidate *c; (c = nnti_best_candidate(t, passed)) != NULL; passed |= 1U << (c - t->candidates)) {
         const double cost = 2 * nnti_spent_on(c) / (double)have, loss = nnti_standing_of(t, c).loss;
         c->behind = loss / fmax(lead.loss, DBL_MIN);
-        if (have == most || cost > spare || (loss + slip) / reach >= lead.loss + slip)
+        if (have == most || cost > spare || (loss + slip) / max_delay >= lead.loss + slip)
             dropped |= 1U << (c - t->candidates);
         else spare -= cost, rivals++;
     }
     for (size_t i = 0; i < t->candidate_count; i++) t->candidates[i].dropped |= (int)(dropped >> i & 1);
-    if (nnti_committee_stop(leader) == NNT_STOP_DIVERGED) return have;
+    if (nnti_candidate_stop(leader) == NNT_STOP_DIVERGED) return have;
     if (rivals) return nnti_min(have + 2, most);
     if (t->train.members) return most;
     return nnti_min(have + 2 * (size_t)nnti_clamp(left / (2 * member_cost) + 0.25, 0, (double)most), most);
@@ -30919,7 +30949,7 @@ static size_t nnti_search_judge(nnt_trainer *t) {
 
 NNTI_FN void nnti_list_running(nnt_trainer *t) {
     t->running_count = 0;
-    for (const nnti_committee *c = t->candidates; c < t->candidates + t->candidate_count; c++)
+    for (const nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++)
         for (size_t k = c->finished; k < c->count; k++)
             if (nnti_trains_here(t, &c->learners[k])) t->running[t->running_count++] = &c->learners[k];
 }
@@ -30927,7 +30957,7 @@ NNTI_FN void nnti_list_running(nnt_trainer *t) {
 NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err) {
     if (err->status || !t->candidates) return 0;
     size_t members = (size_t)t->candidates->train.members;
-    for (nnti_committee *c = t->candidates; c < t->candidates + t->candidate_count; c++)
+    for (nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++)
         if ((c->finished = c->count) != 0) nnti_test_free_runs(t, c, c->finished, err);
     if (err->status) return 0;
     const size_t started = t->round ? nnti_leader(t)->count : 0;
@@ -30938,26 +30968,26 @@ NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err) {
     t->round++;
     t->epoch = 0;
     t->round_nets = 0;
-    for (nnti_committee *c = t->candidates; c < t->candidates + t->candidate_count; c++)
-        if (!c->dropped) nnti_committee_grow(t, c, members, err);
+    for (nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++)
+        if (!c->dropped) nnti_candidate_grow(t, c, members, err);
     nnti_list_running(t);
-    if (t->by_nets) nnti_share_news(t, err);
-    else nnti_group_meet(t->group, 0, err);
+    if (t->by_nets) nnti_gather_learner_status(t, err);
+    else nnti_group_sync(t->group, 0, err);
     return 1;
 }
 
-static void nnti_candidate_describe(const nnt_trainer *t, const nnti_committee *c, nnti_buffer *text, nnt_error *err) {
+static void nnti_candidate_describe(const nnt_trainer *t, const nnti_candidate *c, nnti_buffer *text, nnt_error *err) {
     const nnti_word algorithm = nnti_choice(NNTI_ALGORITHMS, (int)c->train.algorithm);
     const nnti_net *net = &c->learners->net;
     const double shown = nnti_standing_of(t, c).shown;
-    const size_t members = nnti_committee_ready(c) / t->bank;
+    const size_t members = nnti_candidate_ready(c) / t->bank;
     const char *whose = t->bounds[1] < t->bounds[0]          ? ""
                         : c->train.epochs < 3 || !t->dynamic ? "training "
                                                              : "one-step training ";
     nnti_buffer_print(text, err, "%s", algorithm.text);
     for (size_t l = 0; l < net->layer_count; l++)
         nnti_buffer_print(text, err, "%c%zu", l ? '-' : ' ', net->layers[l].view.units);
-    if (t->dynamic) nnti_buffer_print(text, err, " (delays up to %zu)", net->reach);
+    if (t->dynamic) nnti_buffer_print(text, err, " (delays up to %zu)", net->max_delay);
     if (net->layer_count > 2) nnti_buffer_print(text, err, " %s", net->layers[1].view.activation_name);
     if (c->train.decay == NNT_DECAY_BAYESIAN) nnti_buffer_print(text, err, ", Bayesian");
     if (c->train.noise_decay > 0) nnti_buffer_print(text, err, ", noise decay %g", c->train.noise_decay);
@@ -30974,7 +31004,7 @@ static void nnti_candidate_describe(const nnt_trainer *t, const nnti_committee *
 }
 
 NNTI_FN void nnti_search_describe(const nnt_trainer *t, nnti_buffer *text, nnt_error *err) {
-    const nnti_committee *leader = nnti_leader(t);
+    const nnti_candidate *leader = nnti_leader(t);
     nnti_buffer_add(text, "", 0, err);
     if (t->candidate_count < 2) return;
     nnti_candidate_describe(t, leader, text, err);
@@ -31001,19 +31031,19 @@ static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnti_wire *
     t->net.input_delays = nnti_copy_string(t->net.input_delays, err);
     t->net.output_delays = nnti_copy_string(t->net.output_delays, err);
     if (nnti_options_check(&t->net, &t->train, err)) return;
-    nnti_trainer_state_terms(t, err);
+    nnti_trainer_fingerprint(t, err);
     if (checkpoint && !err->status) data = nnti_checkpoint_columns(t, data, *checkpoint);
     for (size_t i = 0; i < 2 && !t->as_stored; i++)
         if (i ? t->train.validation_data : data)
             nnti_check_markers(i ? t->train.validation_data : data, from ? &from->encoding.schema : NULL, err);
     if (!t->as_stored) nnti_check_validation_options(&t->train, err);
-    if (t->group) data = nnti_trainer_accord(t, data, err);
+    if (t->group) data = nnti_trainer_handshake(t, data, err);
     if (!data || err->status) return;
     if (checkpoint) nnti_checkpoint_options(t, data, checkpoint);
     nnti_choose_task(&t->net, &t->train, data, err);
     if (!from) nnti_check_data(t, data, err);
     if (t->net.graph && !err->status) nnti_net_of_graph(&t->shape, t->net.graph, t->net.output_activation, err);
-    t->dynamic = from ? from->info.longest_delay > 0 : nnti_is_dynamic(t->net.type) || t->shape.reach;
+    t->dynamic = from ? from->info.longest_delay > 0 : nnti_is_dynamic(t->net.type) || t->shape.max_delay;
     if (t->dynamic && !t->as_stored && !err->status) data = nnti_trainer_time_steps(t, data, err);
     if (t->group) data = nnti_trainer_spread(t, err);
     if (!data || err->status) return;
@@ -31032,7 +31062,7 @@ static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnti_wire *
 }
 
 /* A run that validation may stop is taken to last a few times its patience. */
-static void nnti_add_workload(const nnt_trainer *t, const nnti_committee *c, nnti_workload *work) {
+static void nnti_add_workload(const nnt_trainer *t, const nnti_candidate *c, nnti_workload *work) {
     const nnt_train_options *train = &c->train;
     const double nets = (double)train->members * (double)t->bank, rows = (double)t->bounds[t->folds > 1 ? 0 : 1];
     const double epochs =
@@ -31136,7 +31166,7 @@ NNTI_FN nnt_trainer *nnti_trainer_open(const nnt_data *data, const nnt_net_optio
     memset(&options, 0, sizeof options);
     if (train) options = *train;
     if (checkpoint) copy = *checkpoint;
-    nnti_group_meet(group, 0, err); /* the clocks start together */
+    nnti_group_sync(group, 0, err); /* the clocks start together */
     const double start = nnti_seconds(), waited = group ? group->seconds : 0;
     nnt_trainer *t = nnti_trainer_plan(data, net, &options, rest, err);
     if (t && !err->status && nnti_rows_are_too_few_to_spread(t)) {
@@ -31167,19 +31197,19 @@ NNT_API nnt_trainer *nnt_trainer_create(const nnt_data *data, const nnt_net_opti
 
 NNT_API void nnt_trainer_free(nnt_trainer *trainer) {
     if (!trainer) return;
-    for (size_t c = 0; c < trainer->candidate_count; c++) nnti_committee_free(&trainer->candidates[c]);
+    for (size_t c = 0; c < trainer->candidate_count; c++) nnti_candidate_free(&trainer->candidates[c]);
     if (trainer->engine) trainer->engine->ops->close(trainer->engine);
     nnti_samples_free(&trainer->samples);
     nnti_encoding_free(&trainer->encoding);
     nnti_net_free(&trainer->shape);
     nnti_free(trainer->net.input_delays);
     nnti_free(trainer->net.output_delays);
-    for (size_t i = 0; i < NNTI_COUNT(trainer->holdings); i++) nnt_data_free(trainer->holdings[i].own);
+    for (size_t i = 0; i < NNTI_COUNT(trainer->shards); i++) nnt_data_free(trainer->shards[i].own);
     while (trainer->copy_count) nnt_data_free(trainer->copies[--trainer->copy_count]);
     nnti_fold_progress_free(&trainer->cross_validation);
     nnti_free(trainer->sketch.entries);
     nnti_free(trainer->warnings.bytes);
-    nnti_free(trainer->terms.bytes);
+    nnti_free(trainer->fingerprint.bytes);
     nnti_free(trainer->bounds);
     nnti_free(trainer->deal);
     nnti_free(trainer->places);
@@ -31191,49 +31221,49 @@ NNT_API void nnt_trainer_free(nnt_trainer *trainer) {
 /* What tells one run from another, for the ranks of a group and for a checkpoint to compare. Checkpoints keep these
  * prints, so they are the same on every platform and must not change. */
 
-static uint64_t nnti_print_numbers(uint64_t print, const double *values, size_t count) {
+static uint64_t nnti_hash_numbers(uint64_t hash, const double *values, size_t count) {
     for (size_t i = 0; i < count; i++)
-        print = nnti_hash(print, nnti_is_nan(values[i]) ? 1 : values[i] == 0 ? 0 : nnti_bits(values[i]));
-    return print;
+        hash = nnti_hash(hash, nnti_is_nan(values[i]) ? 1 : values[i] == 0 ? 0 : nnti_bits(values[i]));
+    return hash;
 }
 
-static unsigned long long nnti_graph_print(const nnt_graph *g) {
-    uint64_t print = g->input_count;
+static unsigned long long nnti_graph_hash(const nnt_graph *g) {
+    uint64_t hash = g->input_count;
     for (size_t i = 0; g->units && i < g->unit_count; i++)
-        print = nnti_hash(print, 2 * (uint64_t)g->units[i].activation + (g->units[i].bias == NNT_OFF));
-    for (size_t i = 0; g->outputs && i < g->output_count; i++) print = nnti_hash(print, g->outputs[i]);
+        hash = nnti_hash(hash, 2 * (uint64_t)g->units[i].activation + (g->units[i].bias == NNT_OFF));
+    for (size_t i = 0; g->outputs && i < g->output_count; i++) hash = nnti_hash(hash, g->outputs[i]);
     for (const nnt_connection *c = g->connections; c && c < g->connections + g->connection_count; c++)
-        print = nnti_hash(nnti_hash(nnti_hash(print, c->from), c->to), c->delay);
-    return print;
+        hash = nnti_hash(nnti_hash(nnti_hash(hash, c->from), c->to), c->delay);
+    return hash;
 }
 
-static unsigned long long nnti_model_print(const nnt_model *model) {
-    uint64_t print = 0;
+static unsigned long long nnti_model_hash(const nnt_model *model) {
+    uint64_t hash = 0;
     for (const nnti_member *m = model->members; m < model->members + model->info.nets; m++) {
         for (size_t l = 0; l < m->net.layer_count; l++)
-            print = nnti_hash(nnti_hash(print, m->net.layers[l].view.units), m->net.layers[l].view.activation);
-        print = nnti_print_numbers(print, m->weights, m->net.weight_count);
+            hash = nnti_hash(nnti_hash(hash, m->net.layers[l].view.units), m->net.layers[l].view.activation);
+        hash = nnti_hash_numbers(hash, m->weights, m->net.weight_count);
     }
     for (size_t i = 0; i < model->encoding.input_units + model->encoding.output_units; i++)
-        print = nnti_print_numbers(nnti_print_numbers(print, &model->encoding.units[i].offset, 1),
-                                   &model->encoding.units[i].scale, 1);
-    return print;
+        hash = nnti_hash_numbers(nnti_hash_numbers(hash, &model->encoding.units[i].offset, 1),
+                                 &model->encoding.units[i].scale, 1);
+    return hash;
 }
 
-NNTI_FN void nnti_trainer_state_terms(nnt_trainer *t, nnt_error *err) {
+NNTI_FN void nnti_trainer_fingerprint(nnt_trainer *t, nnt_error *err) {
     nnt_train_options train = t->train;
     nnti_buffer options = {NULL, 0, 0};
     train.time_limit = 0;
     train.epochs = 0;
-    if (t->net.graph) nnti_buffer_print(&t->terms, err, " graph=%llu", nnti_graph_print(t->net.graph));
-    if (train.from) nnti_buffer_print(&t->terms, err, " from=%llu", nnti_model_print(train.from));
+    if (t->net.graph) nnti_buffer_print(&t->fingerprint, err, " graph=%llu", nnti_graph_hash(t->net.graph));
+    if (train.from) nnti_buffer_print(&t->fingerprint, err, " from=%llu", nnti_model_hash(train.from));
     if (!nnti_options_write(&options, &t->net, &train, err))
-        nnti_buffer_print(&t->terms, err, " %s%s", options.bytes, options.size ? " " : "");
+        nnti_buffer_print(&t->fingerprint, err, " %s%s", options.bytes, options.size ? " " : "");
     nnti_free(options.bytes);
 }
 
-NNTI_FN const char *nnti_odd_term(const char *terms, const char *others) {
-    for (const char *word = terms; word[1]; word = strchr(word + 1, ' ')) {
+NNTI_FN const char *nnti_first_difference(const char *fingerprint, const char *others) {
+    for (const char *word = fingerprint; word[1]; word = strchr(word + 1, ' ')) {
         const char *other = others;
         while (other[1] && strncmp(other, word, strcspn(word + 1, " ") + 2) != 0) other = strchr(other + 1, ' ');
         if (!other[1]) return word + 1;
@@ -31242,25 +31272,25 @@ NNTI_FN const char *nnti_odd_term(const char *terms, const char *others) {
 }
 
 /* A sum over the rows, each of which knows its place among those of all shards. */
-NNTI_FN uint64_t nnti_rows_print(const nnt_trainer *t, const nnti_binding *binding, nnt_error *err) {
+NNTI_FN uint64_t nnti_rows_hash(const nnt_trainer *t, const nnti_binding *binding, nnt_error *err) {
     const nnt_data *data = binding->data;
     const size_t targets = nnti_classifies(&t->encoding) ? 1 : t->encoding.schema.target_count;
     uint64_t sum = 0, first = 0;
     if (!data) return 0;
     double *raw = NNTI_NEW(double, nnti_samples_scratch(&t->samples), err);
-    nnti_group_meet(data->group, data->info.rows, err);
-    for (int r = 0; r < nnti_group_rank(data->group); r++) first += data->group->cards[r].own;
+    nnti_group_sync(data->group, data->info.rows, err);
+    for (int r = 0; r < nnti_group_rank(data->group); r++) first += data->group->statuses[r].own;
     for (size_t r = 0; raw && r < data->info.rows; r++) {
-        uint64_t print = nnti_hash(0, 2 * (first + r) + (t->dynamic && nnti_starts_record(data, r)));
+        uint64_t hash = nnti_hash(0, 2 * (first + r) + (t->dynamic && nnti_starts_record(data, r)));
         nnti_binding_inputs(binding, r, raw);
-        print = nnti_print_numbers(print, raw, t->encoding.schema.input_count);
+        hash = nnti_hash_numbers(hash, raw, t->encoding.schema.input_count);
         nnti_binding_targets(binding, r, raw);
-        print = nnti_print_numbers(print, raw, targets);
-        sum += data->weight == NNTI_NONE ? print : nnti_print_numbers(print, nnti_row(data, r) + data->weight, 1);
+        hash = nnti_hash_numbers(hash, raw, targets);
+        sum += data->weight == NNTI_NONE ? hash : nnti_hash_numbers(hash, nnti_row(data, r) + data->weight, 1);
     }
     nnti_free(raw);
-    if (!data->group || !nnti_group_meet(data->group, sum, err)) return sum;
-    for (int r = 0; r < data->group->size; r++) sum += r == data->group->rank ? 0 : data->group->cards[r].own;
+    if (!data->group || !nnti_group_sync(data->group, sum, err)) return sum;
+    for (int r = 0; r < data->group->size; r++) sum += r == data->group->rank ? 0 : data->group->statuses[r].own;
     return sum;
 }
 

@@ -119,7 +119,7 @@ typedef struct nnti_gpu_tap {
 typedef struct nnti_gpu_net {
     nnti_real huber;
     int loss, activation; /* of the outputs */
-    int layers, weights, masked, reach;
+    int layers, weights, masked, max_delay;
     int inputs, outputs;
     int inner, last, places;  /* the place of the inputs; of the outputs; their number */
     int links, taps, factors; /* where these lie in the table, in ints. A factor turns a loss into the one shown */
@@ -150,7 +150,7 @@ typedef struct nnti_gpu_time {
     int now, first, offset, stride, wrap, length, all;
     int warmup, horizon, window; /* the horizon is -1 for a free run */
     int keep, ring;              /* a group works on the latest `ring` of them */
-    int frame, trail;            /* their sizes */
+    int frame, bptt;             /* their sizes */
     int staged; /* the host has put the priming rows in place. Otherwise they are the samples before the first */
     int looped; /* the outputs are fed back */
 } nnti_gpu_time;
@@ -754,7 +754,7 @@ NNTI_FN void nnti_gpu_sum_system(nnti_gpu_state *state, nnti_rows rows);
 NNTI_FN void nnti_gpu_system_open(nnti_gpu_state *state);
 NNTI_FN double nnti_gpu_linearise(nnti_state *state, nnti_rows rows, int precise, nnt_error *err);
 NNTI_FN int nnti_gpu_solve(nnti_state *state, double shift, nnti_side side, nnt_error *err);
-NNTI_FN double nnti_gpu_freedom(nnti_state *state, nnt_error *err);
+NNTI_FN double nnti_gpu_effective_params(nnti_state *state, nnt_error *err);
 
 /* vectors.c, for the wide slots */
 NNTI_FN nnti_gpu_vectors nnti_gpu_vectors_of(const nnti_gpu_state *state, double factor);
@@ -2003,7 +2003,7 @@ static const char *const nnti_shared_text[] = {
 "typedef struct nnti_gpu_net {\n",
 "    nnti_real huber;\n",
 "    int loss, activation; /* of the outputs */\n",
-"    int layers, weights, masked, reach;\n",
+"    int layers, weights, masked, max_delay;\n",
 "    int inputs, outputs;\n",
 "    int inner, last, places;  /* the place of the inputs; of the outputs; their number */\n",
 "    int links, taps, factors; /* where these lie in the table, in ints. A factor turns a loss into the one shown */\n",
@@ -2034,7 +2034,7 @@ static const char *const nnti_shared_text[] = {
 "    int now, first, offset, stride, wrap, length, all;\n",
 "    int warmup, horizon, window; /* the horizon is -1 for a free run */\n",
 "    int keep, ring;              /* a group works on the latest `ring` of them */\n",
-"    int frame, trail;            /* their sizes */\n",
+"    int frame, bptt;             /* their sizes */\n",
 "    int staged; /* the host has put the priming rows in place. Otherwise they are the samples before the first */\n",
 "    int looped; /* the outputs are fed back */\n",
 "} nnti_gpu_time;\n",
@@ -3043,7 +3043,7 @@ static const char *const nnti_frames_text[] = {
 "typedef struct stage {\n",
 "    head net;\n",
 "    SPACE const real *w;\n",
-"    SPACE real *frames, *trail;\n",
+"    SPACE real *frames, *bptt;\n",
 "    GLOBAL real *kept;\n",
 "} stage;\n",
 "\n",
@@ -3071,13 +3071,13 @@ static const char *const nnti_frames_text[] = {
 "    s.net = copy;\n",
 "    s.w = weights;\n",
 "    s.frames = weights + a->net.weights;\n",
-"    s.trail = s.frames + a->time.ring * a->time.frame;\n",
+"    s.bptt = s.frames + a->time.ring * a->time.frame;\n",
 "    BARRIER;\n",
 "#else\n",
 "    s.net = net;\n",
 "    s.w = w;\n",
 "    s.frames = s.kept;\n",
-"    s.trail = trails + GROUP * a->time.trail;\n",
+"    s.bptt = trails + GROUP * a->time.bptt;\n",
 "#endif\n",
 "    return s;\n",
 "}\n",
@@ -3090,7 +3090,7 @@ static const char *const nnti_frames_text[] = {
 "}\n",
 "\n",
 "FUNCTION int age_of(GLOBAL const real *sample, const nnti_gpu_call *a) {\n",
-"    return a->net.reach \? (int)sample[a->rows.weight + 1] * NNTI_AGE_BASE + (int)sample[a->rows.weight + 2] : 0;\n",
+"    return a->net.max_delay \? (int)sample[a->rows.weight + 1] * NNTI_AGE_BASE + (int)sample[a->rows.weight + 2] : 0;\n",
 "}\n",
 "\n",
 "FUNCTION int steps_left(const nnti_gpu_call *a, int stream, int t) {\n",
@@ -3125,10 +3125,10 @@ static const char *const nnti_frames_text[] = {
 "FUNCTION nnti_gpu_loss step_forward(const stage *s, GLOBAL const real *sample, int t, nnti_gpu_loss loss,\n",
 "                                    const nnti_gpu_call *a, LOCAL quad *space) {\n",
 "    SPACE real *frame = frame_of(s, a, t), *before = frame_of(s, a, t - 1);\n",
-"    const int age = age_of(sample, a), horizon = a->time.horizon, reach = a->net.reach;\n",
+"    const int age = age_of(sample, a), horizon = a->time.horizon, max_delay = a->net.max_delay;\n",
 "    const int warming = t < 0 || age < a->time.warmup;\n",
 "    const int steps = age == 0 || t == a->time.first \? 1 : min(steps_in(before, a) + 1, a->time.keep);\n",
-"    const int fed = reach && (warming || horizon == 0 || (horizon > 0 && age % (reach + horizon) < reach));\n",
+"    const int fed = max_delay && (warming || horizon == 0 || (horizon > 0 && age % (max_delay + horizon) < max_delay));\n",
 "    const real weight = warming \? 0 : sample[a->rows.weight];\n",
 "    SHARE(i, a->net.inputs) {\n",
 "        frame[a->net.inner + i] = sample[i] < ABSENT \? sample[i] : steps > 1 \? before[a->net.inner + i] : 0;\n",
@@ -3174,7 +3174,7 @@ static const char *const nnti_frames_text[] = {
 "    for (int k = layer->first_use; k < layer->end_use; k++) {\n",
 "        const nnti_gpu_link use = link_of(s->net, &a->net, k);\n",
 "        if (use.delay > ago) continue;\n",
-"        SPACE const real *deltas = s->trail + (ago - use.delay) * a->net.inner + use.place,\n",
+"        SPACE const real *deltas = s->bptt + (ago - use.delay) * a->net.inner + use.place,\n",
 "                         *column = s->w + use.weight + i;\n",
 "#pragma unroll 8\n",
 "        for (int j = 0; j < use.units; j++) sum += column[j * use.length] * deltas[j];\n",
@@ -3186,14 +3186,14 @@ static const char *const nnti_frames_text[] = {
 "FUNCTION void outputs_back(const stage *s, SPACE const real *frame, int ago, int depth, const nnti_gpu_call *a) {\n",
 "    const nnti_gpu_layer output = layer_of(s->net, a->net.layers - 1);\n",
 "    SPACE const real *y = frame + part_of(a, OWN);\n",
-"    SPACE real *returned = s->trail + depth * a->net.inner;\n",
+"    SPACE real *returned = s->bptt + depth * a->net.inner;\n",
 "    SHARE(k, output.units) { returned[k] = frame[part_of(a, LOOSE) + k] > 0 \? coming_back(s, &output, k, ago, a) : 0; }\n",
 "    BARRIER;\n",
 "    SHARE(k, output.units) {\n",
 "        real mean = 0;\n",
 "#pragma unroll 8\n",
 "        for (int j = 0; j < (output.activation == SOFTMAX \? output.units : 0); j++) mean += y[j] * returned[j];\n",
-"        s->trail[ago * a->net.inner + output.place + k] +=\n",
+"        s->bptt[ago * a->net.inner + output.place + k] +=\n",
 "            (returned[k] - mean) * (output.activation == SOFTMAX \? y[k] : slope(output.activation, y[k]));\n",
 "    }\n",
 "    BARRIER;\n",
@@ -3210,7 +3210,7 @@ static const char *const nnti_frames_text[] = {
 "            const nnti_gpu_layer layer = layer_of(s->net, l);\n",
 "            SHARE(i, layer.units) {\n",
 "                const real own = slope(layer.activation, frame[layer.place + i]);\n",
-"                s->trail[ago * a->net.inner + layer.place + i] = own * coming_back(s, &layer, i, ago, a);\n",
+"                s->bptt[ago * a->net.inner + layer.place + i] = own * coming_back(s, &layer, i, ago, a);\n",
 "            }\n",
 "            BARRIER;\n",
 "        }\n",
@@ -3220,12 +3220,12 @@ static const char *const nnti_frames_text[] = {
 "}\n",
 "\n",
 "/* After step_back. */\n",
-"FUNCTION real trail_gradient(const stage *s, nnti_gpu_tap tap, int t, int depth, int steps, const nnti_gpu_call *a) {\n",
+"FUNCTION real bptt_gradient(const stage *s, nnti_gpu_tap tap, int t, int depth, int steps, const nnti_gpu_call *a) {\n",
 "    const int count = min(depth, steps - tap.delay);\n",
 "    real sum = 0;\n",
 "#pragma unroll 4\n",
 "    for (int ago = 0; ago < count; ago++)\n",
-"        sum += s->trail[ago * a->net.inner + tap.owner] * frame_of(s, a, t - ago - tap.delay)[tap.source];\n",
+"        sum += s->bptt[ago * a->net.inner + tap.owner] * frame_of(s, a, t - ago - tap.delay)[tap.source];\n",
 "    return sum;\n",
 "}\n",
     NULL};
@@ -3269,14 +3269,14 @@ static const char *const nnti_streams_text[] = {
 "        const int steps = steps_in(frame_of(&s, &a, t - 1), &a), depth = min(n + a.time.window, steps);\n",
 "        SHARE(e, depth * a.net.outputs) {\n",
 "            const int ago = e / a.net.outputs, k = e % a.net.outputs;\n",
-"            s.trail[ago * a.net.inner + a.net.last + k] =\n",
+"            s.bptt[ago * a.net.inner + a.net.last + k] =\n",
 "                ago < n \? frame_of(&s, &a, t - 1 - ago)[part_of(&a, ERROR) + k] : 0;\n",
 "        }\n",
 "        BARRIER;\n",
 "        step_back(&s, t - 1, depth, &a);\n",
 "        SHARE(i, a.net.weights) {\n",
 "            partial[i] =\n",
-"                (t - n > now \? partial[i] : 0) + trail_gradient(&s, tap_of(net, &a.net, i), t - 1, depth, steps, &a);\n",
+"                (t - n > now \? partial[i] : 0) + bptt_gradient(&s, tap_of(net, &a.net, i), t - 1, depth, steps, &a);\n",
 "        }\n",
 "        BARRIER;\n",
 "    }\n",
@@ -3440,7 +3440,7 @@ static const char *const nnti_kalman_text[] = {
 "    GLOBAL real *h = jacobian + row * (a.kalman.n + NNTI_H_TAIL);\n",
 "    SHARE(e, depth * a.net.outputs) {\n",
 "        const int ago = e / a.net.outputs, j = e % a.net.outputs;\n",
-"        s.trail[ago * a.net.inner + a.net.last + j] = ago \? 0 : seed_of(&a.net, m, j == k, y[j]);\n",
+"        s.bptt[ago * a.net.inner + a.net.last + j] = ago \? 0 : seed_of(&a.net, m, j == k, y[j]);\n",
 "    }\n",
 "    BARRIER;\n",
 "    step_back(&s, t, depth, &a);\n",
@@ -3448,7 +3448,7 @@ static const char *const nnti_kalman_text[] = {
 "    for (int i = slice * run + ITEM; i < min(slice * run + run, a.net.weights); i += ITEMS) {\n",
 "        const nnti_gpu_tap tap = tap_of(net, &a.net, i);\n",
 "        const real variance = restart > 0 \? restart : variances[i];\n",
-"        const real own = tap.flags & NNTI_TAP_MASKED \? 0 : trail_gradient(&s, tap, t, depth, steps, &a);\n",
+"        const real own = tap.flags & NNTI_TAP_MASKED \? 0 : bptt_gradient(&s, tap, t, depth, steps, &a);\n",
 "        spread += own * own * variance;\n",
 "        h[i] = own;\n",
 "    }\n",
@@ -4215,8 +4215,8 @@ static void nnti_gpu_furnish(nnti_gpu_state *state) {
     if (objective->linearised) nnti_gpu_system_open(state);
     nnti_gpu_rows_open(state);
     nnti_lane_need(lane, NNTI_PASSES, 0);
-    if (!objective->net->reach) nnti_gpu_descent_open(state);
-    if (objective->net->reach || objective->kalman) nnti_gpu_streams_open(state);
+    if (!objective->net->max_delay) nnti_gpu_descent_open(state);
+    if (objective->net->max_delay || objective->kalman) nnti_gpu_streams_open(state);
     if (objective->kalman) nnti_gpu_filter_open(state);
     nnti_lane_phase(lane, NNTI_UNTIMED);
 }
@@ -4334,12 +4334,12 @@ static double nnti_gpu_norm(nnti_state *base, nnti_slot slot, nnt_error *err) {
 
 static nnti_loss nnti_gpu_find_loss(nnti_state *base, nnti_rows rows, nnt_error *err) {
     nnti_gpu_state *state = nnti_gpu_enter(base, err);
-    return (state->call.net.reach ? nnti_gpu_simulate : nnti_gpu_sweep)(state, rows, NNTI_FIND_LOSS);
+    return (state->call.net.max_delay ? nnti_gpu_simulate : nnti_gpu_sweep)(state, rows, NNTI_FIND_LOSS);
 }
 
 static nnti_loss nnti_gpu_gradient(nnti_state *base, nnti_rows rows, nnt_error *err) {
     const nnti_probe probe = {nnti_gpu_enter(base, err), rows, 0, NULL};
-    if (probe.state->call.net.reach) return nnti_gpu_simulate(probe.state, rows, NNTI_FIND_GRADIENT);
+    if (probe.state->call.net.max_delay) return nnti_gpu_simulate(probe.state, rows, NNTI_FIND_GRADIENT);
     nnti_gpu_tune(probe);
     return nnti_gpu_sweep(probe.state, rows, NNTI_FIND_GRADIENT);
 }
@@ -4388,7 +4388,7 @@ NNTI_FN nnti_engine *nnti_gpu_engine(nnti_gpu_device *device, const nnti_workloa
                                         nnti_gpu_run,
                                         nnti_gpu_linearise,
                                         nnti_gpu_solve,
-                                        nnti_gpu_freedom,
+                                        nnti_gpu_effective_params,
                                         nnti_gpu_set_horizon,
                                         nnti_gpu_hold_loop,
                                         nnti_gpu_persistence,
@@ -4610,7 +4610,7 @@ static void nnti_filter_turn(void *context) {
 }
 
 /* Replaces this rank's measurements with those of all ranks. Rows of zeros stay behind, and fill up the end. */
-static void nnti_filter_exchange(const nnti_gpu_state *state) {
+static void nnti_filter_gather(const nnti_gpu_state *state) {
     const nnti_gpu_kalman *k = &state->call.kalman;
     const size_t m = (size_t)k->m, n = (size_t)k->n, size = (n + NNTI_H_TAIL) * sizeof(nnti_real);
     nnti_lane *lane = state->lane;
@@ -4645,7 +4645,7 @@ NNTI_FN nnti_loss nnti_gpu_filter(nnti_state *base, nnti_rows rows, size_t offse
         if (!state->objective.group) nnti_lane_repeat(state->lane, n, nnti_filter_turn, &pass);
         for (size_t i = 0; state->objective.group && i < n && !err->status; i++) {
             nnti_filter_measure(&pass);
-            nnti_filter_exchange(state);
+            nnti_filter_gather(state);
             nnti_filter_update(&pass);
         }
     }
@@ -4729,7 +4729,7 @@ static nnti_gpu_form nnti_choose_form(const nnti_gpu_state *state, nnti_pairing_
     const double launches =
         4 * (paired.meetings - 1) * 5e5 * (objective->group ? 100 : (double)nnti_units(state->lane));
     const int form = state->gpu->form;
-    if (objective->net->reach) return NNTI_SIMULATED;
+    if (objective->net->max_delay) return NNTI_SIMULATED;
     if (rows * outputs < weights && !objective->net->mask && !objective->group) return NNTI_DUAL;
     if (form) return form > 0 ? NNTI_SPELLED_OUT : NNTI_PAIRED;
     return rows * paired.multiply_adds + launches < rows * outputs * weights * (weights + 64) ? NNTI_PAIRED
@@ -4739,7 +4739,7 @@ static nnti_gpu_form nnti_choose_form(const nnti_gpu_state *state, nnti_pairing_
 /* The steps for which a simulation keeps its tangents. */
 static int nnti_ring_length(const nnti_gpu_net *net) {
     int length = 2;
-    while (length <= net->reach) length *= 2;
+    while (length <= net->max_delay) length *= 2;
     return length;
 }
 
@@ -4758,7 +4758,7 @@ NNTI_FN void nnti_gpu_jacobian_open(nnti_gpu_state *state) {
     const size_t sums = system->form == NNTI_PAIRED ? (size_t)fmin(paired.sums, 1e18) : nnti_mul(columns, columns);
     system->packed =
         system->form == NNTI_PAIRED ? (size_t)fmin(paired.packed, 1e18) : nnti_mul(columns, columns + 1) / 2;
-    system->tile = nnti_min(state->objective.linearised, net->reach ? 512 : NNTI_NONE);
+    system->tile = nnti_min(state->objective.linearised, net->max_delay ? 512 : NNTI_NONE);
     if (system->form != NNTI_DUAL) {
         const double fitting = (double)room / (double)nnti_max(pairs, nnti_max(height, depth));
         system->tile = (size_t)fmax(fmin((double)system->tile, fitting), 1);
@@ -4768,8 +4768,8 @@ NNTI_FN void nnti_gpu_jacobian_open(nnti_gpu_state *state) {
         nnti_gpu_reserve(state, NNTI_PARTIALS, nnti_max(sums, nnti_min(nnti_mul(sums, parts), room)), size, what);
     }
     const size_t n = nnti_gpu_padding(system->tile), ring = nnti_mul((size_t)nnti_ring_length(net), (size_t)net->inner);
-    if (!net->reach) nnti_gpu_reserve(state, NNTI_HELD_VALUES, nnti_mul(n, height), sizeof(nnti_real), what);
-    nnti_gpu_reserve(state, NNTI_HELD_DELTAS, net->reach ? nnti_mul(ring, columns) : nnti_mul(n, depth),
+    if (!net->max_delay) nnti_gpu_reserve(state, NNTI_HELD_VALUES, nnti_mul(n, height), sizeof(nnti_real), what);
+    nnti_gpu_reserve(state, NNTI_HELD_DELTAS, net->max_delay ? nnti_mul(ring, columns) : nnti_mul(n, depth),
                      sizeof(nnti_real), what);
 }
 
@@ -5282,25 +5282,26 @@ NNTI_FN void nnti_gpu_streams_open(nnti_gpu_state *state) {
     const size_t streams = nnti_max(objective->streams, 1),
                  depth = nnti_mul(objective->window, objective->kalman ? 1 : 2);
     const size_t frame = (size_t)net->places + 5 * (size_t)net->outputs + 2,
-                 trail = nnti_mul(nnti_add(depth, 1), (size_t)net->inner);
-    const size_t ring = nnti_ring_above(nnti_add((size_t)net->reach, depth));
-    const size_t keep = nnti_max(ring, nnti_ring_above((size_t)net->reach + state->system.tile * (net->reach > 0)));
+                 bptt = nnti_mul(nnti_add(depth, 1), (size_t)net->inner);
+    const size_t ring = nnti_ring_above(nnti_add((size_t)net->max_delay, depth));
+    const size_t keep =
+        nnti_max(ring, nnti_ring_above((size_t)net->max_delay + state->system.tile * (net->max_delay > 0)));
     const double room = (double)nnti_near_net_size(net) +
-                        (NNTI_STREAM_ITEMS + (double)ring * (double)frame + (double)trail) * sizeof(nnti_real);
+                        (NNTI_STREAM_ITEMS + (double)ring * (double)frame + (double)bptt) * sizeof(nnti_real);
     const size_t trails = objective->kalman ? nnti_mul(streams, (size_t)net->outputs) : streams;
     state->near_streams =
         room <= (double)lane->lease->driver->room && state->gpu->settings.fusing != NNT_OFF ? (int)room : 0;
     time->keep = (int)keep;
     time->ring = (int)(state->near_streams ? ring : keep);
     time->frame = (int)frame;
-    time->trail = (int)nnti_min(trail, NNTI_MOST_NUMBERS);
-    time->looped = nnti_net_output(objective->net)->reach > 0;
+    time->bptt = (int)nnti_min(bptt, NNTI_MOST_NUMBERS);
+    time->looped = nnti_net_output(objective->net)->max_delay > 0;
     time->window = (int)objective->window;
-    time->warmup = net->reach ? (int)nnti_min(objective->warmup, (size_t)1 << 29) : 0;
-    if (net->reach || !state->near_streams) nnti_lane_need(lane, NNTI_STREAMS, state->near_streams > 0);
+    time->warmup = net->max_delay ? (int)nnti_min(objective->warmup, (size_t)1 << 29) : 0;
+    if (net->max_delay || !state->near_streams) nnti_lane_need(lane, NNTI_STREAMS, state->near_streams > 0);
     nnti_lane_reserve_zeros(lane, &state->holdings[NNTI_FRAMES], nnti_mul(nnti_mul(streams, keep), frame),
                             sizeof(nnti_real), "the --streams, each with its --window,");
-    nnti_lane_reserve(lane, &state->holdings[NNTI_TRAILS], state->near_streams ? 1 : nnti_mul(trails, trail),
+    nnti_lane_reserve(lane, &state->holdings[NNTI_TRAILS], state->near_streams ? 1 : nnti_mul(trails, bptt),
                       sizeof(nnti_real), "the deltas of the --streams");
     if (!objective->kalman)
         nnti_gpu_reserve(state, NNTI_PARTIALS, nnti_mul(streams, (size_t)net->weights), sizeof(nnti_real),
@@ -5545,7 +5546,7 @@ NNTI_FN int nnti_gpu_solve(nnti_state *base, double shift, nnti_side side, nnt_e
 }
 
 /* The inverse's trace is the sum of the squares in L^-1, whose columns are zero above the diagonal. */
-NNTI_FN double nnti_gpu_freedom(nnti_state *base, nnt_error *err) {
+NNTI_FN double nnti_gpu_effective_params(nnti_state *base, nnt_error *err) {
     const nnti_gpu_state *state = nnti_gpu_enter(base, err);
     const nnti_gpu_system *system = &state->system;
     const size_t columns = nnti_panel_columns(system);
@@ -5673,7 +5674,7 @@ NNTI_FN void nnti_gpu_lay_out(nnti_gpu_state *state, const nnti_encoding *encodi
     shape->loss = (int)objective->loss;
     shape->weights = (int)net->weight_count;
     shape->masked = net->mask != NULL;
-    shape->reach = (int)net->reach;
+    shape->max_delay = (int)net->max_delay;
     nnti_place_layers(net, layers, shape);
     nnti_list_links(net, layers, links);
     nnti_list_taps(net, layers, links, (nnti_gpu_tap *)(table + shape->taps));

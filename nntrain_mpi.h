@@ -146,7 +146,7 @@ static int nnti_mpi_all_are_well(MPI_Comm comm, int rank, int size, nnt_error *e
 
 static void nnti_mpi_release(nnti_mpi *mpi) {
     if (!mpi) return;
-    nnti_free(mpi->base.cards);
+    nnti_free(mpi->base.statuses);
     nnti_free(mpi->base.offsets);
     nnti_free(mpi->counts);
     nnti_free(mpi);
@@ -158,7 +158,7 @@ static nnti_mpi *nnti_mpi_new(MPI_Comm comm, int rank, int size, nnt_error *err)
     mpi->base.transport = nnti_mpi_transport();
     mpi->base.rank = rank;
     mpi->base.size = size;
-    mpi->base.cards = NNTI_NEW(nnti_card, (size_t)size, err);
+    mpi->base.statuses = NNTI_NEW(nnti_rank_status, (size_t)size, err);
     mpi->base.offsets = NNTI_NEW(size_t, (size_t)size + 1, err);
     mpi->comm = comm;
     mpi->most = INT_MAX / 2; /* some MPIs count bytes in an int too */
@@ -231,11 +231,11 @@ static void nnti_mpi_reduce(nnt_group *group, double *values, size_t count, int 
     group->seconds += nnti_seconds() - start;
 }
 
-static void nnti_mpi_show_cards(nnt_group *group) {
+static void nnti_mpi_gather_statuses(nnt_group *group) {
     const double start = nnti_seconds();
-    nnti_mpi_check(
-        MPI_Allgather(MPI_IN_PLACE, 0, MPI_BYTE, group->cards, (int)sizeof(nnti_card), MPI_BYTE, nnti_comm(group)),
-        &group->failure);
+    nnti_mpi_check(MPI_Allgather(MPI_IN_PLACE, 0, MPI_BYTE, group->statuses, (int)sizeof(nnti_rank_status), MPI_BYTE,
+                                 nnti_comm(group)),
+                   &group->failure);
     group->seconds += nnti_seconds() - start;
 }
 
@@ -304,9 +304,9 @@ static void nnti_mpi_take_signal(nnt_group *group, int from) {
 }
 
 NNTI_FN const nnti_transport *nnti_mpi_transport(void) {
-    static const nnti_transport transport = {nnti_mpi_reduce,    nnti_mpi_show_cards, nnti_mpi_gather,
-                                             nnti_mpi_broadcast, nnti_mpi_pass,       nnti_mpi_signal,
-                                             nnti_mpi_signalled, nnti_mpi_take_signal};
+    static const nnti_transport transport = {
+        nnti_mpi_reduce, nnti_mpi_gather_statuses, nnti_mpi_gather,    nnti_mpi_broadcast,
+        nnti_mpi_pass,   nnti_mpi_signal,          nnti_mpi_signalled, nnti_mpi_take_signal};
     return &transport;
 }
 

@@ -103,7 +103,7 @@ records-series:
 	@$(BENCH)/series $(DATA)
 	@$(if $(call with,torch),$(PYTHON) bench/laser_torch.py $(DATA)/series/laser.txt)
 
-$(BENCH)/library-double.o: examples/cli/library.c nntrain.h
+$(BENCH)/library-double.o: cli/library.c nntrain.h
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -DNNTRAIN_DOUBLE -I. -c $< -o $@
 
@@ -169,7 +169,7 @@ $(BENCH)/mpi_serial.o: bench/mpi_serial.c $(BENCH_HEADERS) nntrain.h
 
 # The folder, the MPI and the switch. The papers ran in double.
 define mpi_build
-$(BENCH)/$(1)/library.o: examples/cli/library.c nntrain.h nntrain_mpi.h
+$(BENCH)/$(1)/library.o: cli/library.c nntrain.h nntrain_mpi.h
 	@mkdir -p $$(@D)
 	mpicc.$(2) $$(CFLAGS) $(3) -DCLI_MPI -I. -c $$< -o $$@
 $(BENCH)/$(1)/%: BENCH_CC = mpicc.$(2) $(3)

@@ -118,7 +118,7 @@ train_briefly() { nntrain train --algorithm adam --hidden 4 --epochs 5 "$@"; }
 
 # Checks that `out` is one JSON object, and lays it out for `value PATH`, as in `value test.targets.0.rmse`.
 parse_json() { check "the output is not JSON: $(head -n 30 out)" flatten_json; }
-flatten_json() { awk -f "$project/tests/json.awk" out >flat; }
+flatten_json() { awk -f "$project/tests/support/json.awk" out >flat; }
 value() { awk -v path="$1" 'index($0, path " ") == 1 { print substr($0, length(path) + 2) }' flat; }
 
 # ---- Data ----

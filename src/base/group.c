@@ -2,7 +2,7 @@
 #include "base/group.h"
 #include "base/random.h"
 
-enum { NNTI_TO_MEET, NNTI_TO_SUM, NNTI_TO_MAX, NNTI_TO_GATHER, NNTI_TO_BROADCAST, NNTI_TO_PASS, NNTI_TO_CONCUR };
+enum { NNTI_TO_SYNC, NNTI_TO_SUM, NNTI_TO_MAX, NNTI_TO_GATHER, NNTI_TO_BROADCAST, NNTI_TO_PASS, NNTI_TO_RECONCILE };
 
 static uint64_t nnti_stir(uint64_t state, uint64_t value) {
     nnti_random random = {state ^ value};
@@ -11,7 +11,7 @@ static uint64_t nnti_stir(uint64_t state, uint64_t value) {
 
 /* Fletcher's two sums over 16 bytes at a time, which compilers keep in vector registers. Each word is folded first,
  * since a sum would let two changes of sign cancel. */
-NNTI_FN uint64_t nnti_fingerprint(uint64_t seed, const void *bytes, size_t size) {
+NNTI_FN uint64_t nnti_hash_bytes(uint64_t seed, const void *bytes, size_t size) {
     const unsigned char *at = (const unsigned char *)bytes;
     uint64_t sums[2] = {0, 0}, moments[2] = {0, 0}, last[2] = {0, 0};
     size_t left = size;
@@ -33,36 +33,38 @@ static void nnti_group_share_failure(nnt_group *group, int first, const nnt_erro
     nnt_error cause = *err;
     int alike = 1;
     for (int r = 0; r < group->size; r++)
-        alike &= group->cards[r].status == group->cards[first].status && group->cards[r].own == group->cards[first].own;
+        alike &= group->statuses[r].status == group->statuses[first].status &&
+                 group->statuses[r].own == group->statuses[first].own;
     group->transport->broadcast(group, &cause, sizeof cause, first);
     if (alike) group->failure = cause;
     else nnti_fail(&group->failure, cause.status, "rank %d: %s", first, cause.message);
 }
 
 /* The caller has filled in the values of its card, if they have a use. */
-static int nnti_group_open(nnt_group *group, uint32_t purpose, size_t count, uint64_t own, nnt_error *err) {
-    nnti_card *card = &group->cards[group->rank];
-    card->status = (uint32_t)err->status;
-    card->purpose = purpose;
-    card->count = count;
-    card->own = err->status ? nnti_fingerprint(0, err->message, strlen(err->message)) : own;
-    if (!group->failure.status) group->transport->show_cards(group);
+static int nnti_group_open(nnt_group *group, uint32_t collective, size_t count, uint64_t own, nnt_error *err) {
+    nnti_rank_status *status = &group->statuses[group->rank];
+    status->status = (uint32_t)err->status;
+    status->collective = collective;
+    status->count = count;
+    status->own = err->status ? nnti_hash_bytes(0, err->message, strlen(err->message)) : own;
+    if (!group->failure.status) group->transport->gather_statuses(group);
     for (int r = 0; r < group->size && !group->failure.status; r++)
-        if (group->cards[r].status) nnti_group_share_failure(group, r, err);
+        if (group->statuses[r].status) nnti_group_share_failure(group, r, err);
     for (int r = 1; r < group->size; r++)
-        if (group->cards[r].purpose != group->cards->purpose || group->cards[r].count != group->cards->count)
+        if (group->statuses[r].collective != group->statuses->collective ||
+            group->statuses[r].count != group->statuses->count)
             nnti_fail(&group->failure, NNT_ERROR_ARGUMENT,
                       "rank %d is out of step with rank 0; all ranks must make the same calls in the same order", r);
     if (group->failure.status) *err = group->failure;
     return !err->status;
 }
 
-NNTI_FN int nnti_group_meet(nnt_group *group, uint64_t own, nnt_error *err) {
-    return group ? nnti_group_open(group, NNTI_TO_MEET, 0, own, err) : !err->status;
+NNTI_FN int nnti_group_sync(nnt_group *group, uint64_t own, nnt_error *err) {
+    return group ? nnti_group_open(group, NNTI_TO_SYNC, 0, own, err) : !err->status;
 }
 
 NNTI_FN nnt_status nnti_group_leave(nnt_group *group, nnt_error *err) {
-    nnti_group_meet(group, 0, err);
+    nnti_group_sync(group, 0, err);
     if (group) group->failure.status = NNT_OK;
     return err->status;
 }
@@ -70,18 +72,19 @@ NNTI_FN nnt_status nnti_group_leave(nnt_group *group, nnt_error *err) {
 /* A few values ride on the cards, and every rank combines them in the same order. */
 static void nnti_group_reduce(nnt_group *group, double *values, size_t count, int largest, nnt_error *err) {
     if (!group) return;
-    const int few = count <= NNTI_CARD_VALUES;
-    for (size_t i = 0; few && !err->status && i < count; i++) group->cards[group->rank].values[i] = values[i];
+    const int few = count <= NNTI_STATUS_VALUES;
+    for (size_t i = 0; few && !err->status && i < count; i++) group->statuses[group->rank].values[i] = values[i];
     if (!nnti_group_open(group, largest ? NNTI_TO_MAX : NNTI_TO_SUM, count, 0, err)) return;
     if (!few) {
         group->transport->reduce(group, values, count, largest);
-        nnti_group_concur(group, values, count * sizeof *values, err);
+        nnti_group_reconcile(group, values, count * sizeof *values, err);
         return;
     }
     for (size_t i = 0; i < count; i++) {
-        values[i] = group->cards->values[i];
+        values[i] = group->statuses->values[i];
         for (int r = 1; r < group->size; r++)
-            values[i] = largest ? fmax(values[i], group->cards[r].values[i]) : values[i] + group->cards[r].values[i];
+            values[i] =
+                largest ? fmax(values[i], group->statuses[r].values[i]) : values[i] + group->statuses[r].values[i];
     }
 }
 
@@ -97,7 +100,7 @@ NNTI_FN void nnti_group_max(nnt_group *group, double *values, size_t count, nnt_
 static size_t nnti_group_line_up(nnt_group *group, size_t count, size_t size, nnt_error *err) {
     if (!nnti_group_open(group, NNTI_TO_GATHER, size, count, err)) return 0;
     for (int r = 0; r < group->size; r++)
-        group->offsets[r + 1] = group->offsets[r] + (size_t)group->cards[r].own * size;
+        group->offsets[r + 1] = group->offsets[r] + (size_t)group->statuses[r].own * size;
     return group->offsets[group->size] / size;
 }
 
@@ -114,7 +117,7 @@ NNTI_FN size_t nnti_group_gather(nnt_group *group, void *items, size_t count, si
 NNTI_FN void *nnti_group_collect(nnt_group *group, const void *items, size_t *count, size_t size, nnt_error *err) {
     void *all = nnti_alloc_unset(group ? nnti_group_line_up(group, *count, size, err) : *count, size, err);
     if (all && *count) memcpy(all, items, *count * size);
-    if (!all) nnti_group_meet(group, 0, err);
+    if (!all) nnti_group_sync(group, 0, err);
     *count = all ? nnti_group_gather(group, all, *count, size, err) : 0;
     if (!err->status) return all;
     nnti_free(all);
@@ -129,9 +132,9 @@ NNTI_FN void nnti_group_broadcast(nnt_group *group, void *bytes, size_t size, in
 
 NNTI_FN void *nnti_group_pass(nnt_group *group, void *bytes, size_t *size, int from, int to, nnt_error *err) {
     if (!nnti_group_open(group, NNTI_TO_PASS, (size_t)to, *size, err)) return NULL;
-    const size_t sent = (size_t)group->cards[from].own;
+    const size_t sent = (size_t)group->statuses[from].own;
     void *copy = group->rank == to ? nnti_alloc_unset(sent, 1, err) : NULL;
-    if (nnti_group_meet(group, 0, err) && (group->rank == from || group->rank == to))
+    if (nnti_group_sync(group, 0, err) && (group->rank == from || group->rank == to))
         group->transport->pass(group, copy ? copy : bytes, sent, from, to);
     if (group->failure.status) *err = group->failure;
     if (copy) *size = sent;
@@ -140,10 +143,10 @@ NNTI_FN void *nnti_group_pass(nnt_group *group, void *bytes, size_t *size, int f
     return NULL;
 }
 
-NNTI_FN int nnti_group_concur(nnt_group *group, void *bytes, size_t size, nnt_error *err) {
+NNTI_FN int nnti_group_reconcile(nnt_group *group, void *bytes, size_t size, nnt_error *err) {
     if (!group) return 0;
-    const uint64_t print = err->status ? 0 : nnti_fingerprint(0, bytes, size);
-    if (!nnti_group_open(group, NNTI_TO_CONCUR, size, print, err) || !nnti_group_dissenter(group)) return 0;
+    const uint64_t hash = err->status ? 0 : nnti_hash_bytes(0, bytes, size);
+    if (!nnti_group_open(group, NNTI_TO_RECONCILE, size, hash, err) || !nnti_group_first_different(group)) return 0;
     nnti_group_broadcast(group, bytes, size, 0, err);
     return 1;
 }

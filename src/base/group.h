@@ -8,20 +8,20 @@
 
 #include "base/base.h"
 
-enum { NNTI_CARD_VALUES = 4 };
+enum { NNTI_STATUS_VALUES = 4 };
 
 /* What a rank shows at a meeting. */
-typedef struct nnti_card {
-    uint32_t status, purpose;
+typedef struct nnti_rank_status {
+    uint32_t status, collective;
     uint64_t count; /* the same on all ranks */
     uint64_t own;
-    double values[NNTI_CARD_VALUES];
-} nnti_card;
+    double values[NNTI_STATUS_VALUES];
+} nnti_rank_status;
 
 /* The bare messages, of any size. One that fails sets the group's `failure`. */
 typedef struct nnti_transport {
     void (*reduce)(nnt_group *group, double *values, size_t count, int largest); /* last bits may differ by rank */
-    void (*show_cards)(nnt_group *group);                                        /* each rank's, to all */
+    void (*gather_statuses)(nnt_group *group);                                   /* each rank's, to all */
     void (*gather)(nnt_group *group, void *bytes); /* rank r's lie from offsets[r] to offsets[r + 1] */
     void (*broadcast)(nnt_group *group, void *bytes, size_t size, int root);
     void (*pass)(nnt_group *group, void *bytes, size_t size, int from, int to); /* those two ranks call it */
@@ -36,9 +36,9 @@ struct nnt_group {
     const nnti_transport *transport;
     int rank, size;
     int host_rank, host_size;
-    size_t threads;   /* this rank's share of its host's processors */
-    nnti_card *cards; /* one for each rank, from the latest meeting */
-    size_t *offsets;  /* one more than the ranks */
+    size_t threads;             /* this rank's share of its host's processors */
+    nnti_rank_status *statuses; /* one for each rank, from the latest meeting */
+    size_t *offsets;            /* one more than the ranks */
     nnt_error failure;
     double seconds; /* in messages, waiting included; the transport counts them */
 };
@@ -47,12 +47,12 @@ NNTI_INLINE int nnti_group_size(const nnt_group *group) { return group ? group->
 NNTI_INLINE int nnti_group_rank(const nnt_group *group) { return group ? group->rank : 0; }
 
 /* A meeting at which a rank shows one number, for all to find in the cards' `own`. Returns whether all is well. */
-NNTI_FN int nnti_group_meet(nnt_group *group, uint64_t own, nnt_error *err);
+NNTI_FN int nnti_group_sync(nnt_group *group, uint64_t own, nnt_error *err);
 
 /* After a meeting: the first rank whose number is not that of rank 0, or else 0. */
-NNTI_INLINE int nnti_group_dissenter(const nnt_group *group) {
+NNTI_INLINE int nnti_group_first_different(const nnt_group *group) {
     for (int r = 1; r < group->size; r++)
-        if (group->cards[r].own != group->cards->own) return r;
+        if (group->statuses[r].own != group->statuses->own) return r;
     return 0;
 }
 
@@ -82,9 +82,9 @@ NNTI_FN void nnti_group_broadcast(nnt_group *group, void *bytes, size_t size, in
 NNTI_FN void *nnti_group_pass(nnt_group *group, void *bytes, size_t *size, int from, int to, nnt_error *err);
 
 /* Compares the bytes by their checksums. If any rank's differ, all take rank 0's, and the result is 1. */
-NNTI_FN int nnti_group_concur(nnt_group *group, void *bytes, size_t size, nnt_error *err);
+NNTI_FN int nnti_group_reconcile(nnt_group *group, void *bytes, size_t size, nnt_error *err);
 
 /* Quick enough for every epoch. One fingerprint is the seed of the next. */
-NNTI_FN uint64_t nnti_fingerprint(uint64_t seed, const void *bytes, size_t size);
+NNTI_FN uint64_t nnti_hash_bytes(uint64_t seed, const void *bytes, size_t size);
 
 #endif

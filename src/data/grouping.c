@@ -202,8 +202,8 @@ NNTI_FN void nnti_grouping_list(nnti_grouping *g, const nnt_data *data, const nn
     g->binding = binding;
     g->listed = rows;
     g->own = count;
-    if (!nnti_group_meet(data->group, count, err)) return;
-    for (int r = 0; r < nnti_group_rank(data->group); r++) g->first += (size_t)data->group->cards[r].own;
+    if (!nnti_group_sync(data->group, count, err)) return;
+    for (int r = 0; r < nnti_group_rank(data->group); r++) g->first += (size_t)data->group->statuses[r].own;
     g->rows = nnti_group_count(data->group, count, err);
     if (data->grouped) nnti_gather_ids(g, err);
 }

@@ -181,11 +181,11 @@ static nnti_state *nnti_cpu_add(nnti_engine *engine, const nnti_objective *objec
     state->places = NNTI_NEW(nnti_place, net->layer_count, err);
     if (state->blocks && state->places) {
         nnti_cpu_cut_blocks(state);
-        if (net->reach || objective->kalman) nnti_streams_open(state, err);
+        if (net->max_delay || objective->kalman) nnti_streams_open(state, err);
         if (objective->linearised) nnti_system_open(state, err);
         for (size_t slot = 0; slot < NNTI_SLOTS; slot++) state->slots[slot] = NNTI_NEW(nnti_real, state->size, err);
         if (net->mask) nnti_cpu_add_mask(state, err);
-        if (!net->reach) nnti_cpu_make_room(state->cpu, state, err);
+        if (!net->max_delay) nnti_cpu_make_room(state->cpu, state, err);
     }
     if (!err->status) return &state->base;
     nnti_cpu_remove(&state->base);
@@ -244,7 +244,7 @@ NNTI_FN nnti_engine *nnti_cpu_open(size_t threads, nnt_isa isa, nnt_error *err) 
                                         nnti_cpu_run,
                                         nnti_cpu_linearise,
                                         nnti_cpu_solve,
-                                        nnti_cpu_freedom,
+                                        nnti_cpu_effective_params,
                                         nnti_cpu_set_horizon,
                                         nnti_cpu_hold_loop,
                                         nnti_cpu_persistence,

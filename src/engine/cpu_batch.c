@@ -61,7 +61,7 @@ static void nnti_add_partials(void *context, size_t part, size_t parts) {
 }
 
 static nnti_loss nnti_sweep_rows(nnti_cpu_state *state, nnti_rows rows, int gradient) {
-    if (state->net->reach) return nnti_streams_sweep(state, rows.span, gradient);
+    if (state->net->max_delay) return nnti_streams_sweep(state, rows.span, gradient);
     nnti_sweep sweep;
     nnti_real *total = state->slots[NNTI_GRADIENT];
     sweep.state = state;

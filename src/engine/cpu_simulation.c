@@ -27,8 +27,8 @@ static nnti_simulation nnti_simulation_at(const nnti_cpu_state *state, nnti_carv
     memset(&s, 0, sizeof s);
     s.state = state;
     for (size_t l = 1; l < net->layer_count; l++) {
-        s.units += net->layers[l].reach ? net->layers[l].view.units : 0;
-        s.depth = nnti_max(s.depth, net->layers[l].reach);
+        s.units += net->layers[l].max_delay ? net->layers[l].view.units : 0;
+        s.depth = nnti_max(s.depth, net->layers[l].max_delay);
     }
     s.n = nnti_cpu_pad(state->cpu, net->weight_count);
     s.ld = nnti_odd_lines(net->weight_count + (size_t)2 * NNTI_MAX_LANES);
@@ -49,20 +49,20 @@ NNTI_FN void nnti_simulation_carve(const nnti_cpu_state *state, nnti_carver *car
 
 /* Fills a row of D and of C, for the value at `place` in the frame. The trail's earlier frames are left clear. */
 static void nnti_differentiate(const nnti_simulation *s, const nnti_real *frame, size_t place, size_t row) {
-    const nnti_course *course = &s->state->streams->course;
-    const nnti_trail *trail = s->state->streams->trails;
-    const nnti_net *net = course->net;
-    nnti_real *deltas = trail->deltas + net->reach * course->frame, *links = s->links + row * s->depth * s->units;
-    memset(deltas, 0, course->frame * sizeof *deltas);
+    const nnti_rnn_layout *rnn = &s->state->streams->rnn;
+    const nnti_bptt_buffer *bptt = s->state->streams->trails;
+    const nnti_net *net = rnn->net;
+    nnti_real *deltas = bptt->deltas + net->max_delay * rnn->frame, *links = s->links + row * s->depth * s->units;
+    memset(deltas, 0, rnn->frame * sizeof *deltas);
     deltas[place] = 1;
-    nnti_frame_backward(course, frame, deltas);
-    nnti_frames_gradient(course, frame, deltas, 1, trail->outer, s->fresh + row * s->ld);
+    nnti_frame_backward(rnn, frame, deltas);
+    nnti_frames_gradient(rnn, frame, deltas, 1, bptt->outer, s->fresh + row * s->ld);
     for (size_t ago = 1, slot = s->now; ago <= s->depth; ago++) {
         slot = (slot ? slot : s->depth) - 1;
-        deltas -= course->frame;
+        deltas -= rnn->frame;
         for (size_t l = 1, u = slot * s->units; l < net->layer_count; l++) {
-            nnti_real *earlier = deltas + course->stages[l].values;
-            for (size_t j = 0; net->layers[l].reach && j < net->layers[l].view.units; j++) {
+            nnti_real *earlier = deltas + rnn->stages[l].values;
+            for (size_t j = 0; net->layers[l].max_delay && j < net->layers[l].view.units; j++) {
                 links[u++] = earlier[j];
                 earlier[j] = 0;
             }
@@ -72,24 +72,24 @@ static void nnti_differentiate(const nnti_simulation *s, const nnti_real *frame,
 
 /* A linear output's value is its sum, unless it was measured, so it needs no pass of its own. */
 static void nnti_sensitivities(nnti_simulation *s, const nnti_real *frame) {
-    const nnti_course *course = &s->state->streams->course;
-    const nnti_net *net = course->net;
+    const nnti_rnn_layout *rnn = &s->state->streams->rnn;
+    const nnti_net *net = rnn->net;
     const nnti_layer *output = nnti_net_output(net);
     const size_t outputs = output->view.units, earlier = s->depth * s->units;
-    const int copied = output->reach && output->view.activation == NNT_ACTIVATION_LINEAR;
+    const int copied = output->max_delay && output->view.activation == NNT_ACTIVATION_LINEAR;
     size_t rows = 0;
-    for (; rows < outputs; rows++) nnti_differentiate(s, frame, nnti_course_output(course)->forward.y + rows, rows);
+    for (; rows < outputs; rows++) nnti_differentiate(s, frame, nnti_rnn_output(rnn)->forward.y + rows, rows);
     for (size_t l = 1; l < net->layer_count - (size_t)copied; l++)
-        for (size_t j = 0; net->layers[l].reach && j < net->layers[l].view.units; j++)
-            nnti_differentiate(s, frame, course->stages[l].values + j, rows++);
+        for (size_t j = 0; net->layers[l].max_delay && j < net->layers[l].view.units; j++)
+            nnti_differentiate(s, frame, rnn->stages[l].values + j, rows++);
     if (!earlier) return;
     const nnti_product p = {rows, s->n, earlier, s->links, earlier, 1, s->ring, s->ld, s->fresh, s->ld, NULL, 1, 0};
     nnti_real *oldest = s->ring + s->now * s->units * s->ld;
-    course->kernels->product(&p);
+    rnn->kernels->product(&p);
     if (rows > outputs) memcpy(oldest, s->fresh + outputs * s->ld, (rows - outputs) * s->ld * sizeof *oldest);
     for (size_t k = 0; copied && k < outputs; k++) {
         nnti_real *row = oldest + (rows - outputs + k) * s->ld;
-        if (frame[course->loose + k] > 0) memcpy(row, s->fresh + k * s->ld, s->n * sizeof *row);
+        if (frame[rnn->loose + k] > 0) memcpy(row, s->fresh + k * s->ld, s->n * sizeof *row);
         else memset(row, 0, s->n * sizeof *row);
     }
     s->now = s->now + 1 == s->depth ? 0 : s->now + 1;
@@ -169,7 +169,7 @@ static void nnti_simulation_sum(nnti_simulation *s, nnti_rows rows) {
         left -= n = nnti_streams_stretch(state, rows, 0, nnti_min(left, most), &unused);
         nnti_sheet_measure(&streams->sheet);
         for (size_t t = 0; t < n; t++) {
-            nnti_sensitivities(s, nnti_stream_frame(streams->streams, &streams->course, n - 1 - t));
+            nnti_sensitivities(s, nnti_stream_frame(streams->streams, &streams->rnn, n - 1 - t));
             nnti_add_rows(s, t);
         }
         for (size_t r = 0; dense->size != sizeof(nnti_real) && r < s->count; r++)
@@ -197,7 +197,7 @@ NNTI_FN void nnti_simulation_linearise(nnti_cpu_state *state, nnti_rows rows, do
     nnti_simulation s = nnti_simulation_at(state, &carver);
     memset(system->simulation, 0, carver.used);
     memset(system->total, 0, size * sizeof(double));
-    memset(state->streams->trails->deltas, 0, state->net->reach * state->streams->course.frame * sizeof(nnti_real));
+    memset(state->streams->trails->deltas, 0, state->net->max_delay * state->streams->rnn.frame * sizeof(nnti_real));
     nnti_streams_load(state);
     state->streams->places[0] = 0;
     nnti_simulation_sum(&s, rows);

@@ -11,15 +11,15 @@ static nnti_streams *nnti_streams_carve(const nnti_cpu_state *state, nnti_carver
     const size_t measurements = nnti_mul(count, nnti_net_output(state->net)->view.units);
     nnti_streams spare, *kept = NNTI_CARVE(carver, nnti_streams, 1), *s = kept ? kept : &spare;
     nnti_stream stream;
-    nnti_trail trail;
-    nnti_course_carve(&s->course, state->net, state->cpu->kernels, 1, carver);
-    nnti_sheet_carve(&s->sheet, &s->course, nnti_max(NNTI_STRETCH, nnti_max(count, objective->window)),
+    nnti_bptt_buffer bptt;
+    nnti_rnn_layout_carve(&s->rnn, state->net, state->cpu->kernels, 1, carver);
+    nnti_sheet_carve(&s->sheet, &s->rnn, nnti_max(NNTI_STRETCH, nnti_max(count, objective->window)),
                      objective->kalman || objective->linearised, carver);
     s->streams = NNTI_CARVE(carver, nnti_stream, count);
     s->places = NNTI_CARVE(carver, size_t, count);
-    s->trails = NNTI_CARVE(carver, nnti_trail, threads);
-    for (size_t i = 0; i < count; i++) nnti_stream_carve(kept ? &s->streams[i] : &stream, &s->course, depth, carver);
-    for (size_t t = 0; t < threads; t++) nnti_trail_carve(kept ? &s->trails[t] : &trail, &s->course, depth, carver);
+    s->trails = NNTI_CARVE(carver, nnti_bptt_buffer, threads);
+    for (size_t i = 0; i < count; i++) nnti_stream_carve(kept ? &s->streams[i] : &stream, &s->rnn, depth, carver);
+    for (size_t t = 0; t < threads; t++) nnti_bptt_carve(kept ? &s->trails[t] : &bptt, &s->rnn, depth, carver);
     s->w = NNTI_CARVE(carver, nnti_real, weights);
     s->gradient = NNTI_CARVE(carver, nnti_real, weights);
     s->sum = NNTI_CARVE(carver, nnti_real, weights);
@@ -59,7 +59,7 @@ NNTI_FN void nnti_streams_load(const nnti_cpu_state *state) {
     const nnti_streams *s = state->streams;
     nnti_cpu_transfer(state, state->slots[NNTI_WEIGHTS], NULL, s->flat);
     state->cpu->kernels->plain->narrow(state->net->weight_count, 1, s->flat, s->w);
-    nnti_course_set(&s->course, s->flat, 0);
+    nnti_rnn_set_weights(&s->rnn, s->flat, 0);
 }
 
 static const nnti_real *nnti_stored_sample(const nnti_cpu *cpu, size_t index) {
@@ -83,13 +83,13 @@ NNTI_FN size_t nnti_streams_place(const nnti_cpu_state *state, nnti_rows rows, s
     for (size_t i = 0; i < count; i++) {
         s->places[i] = (offset + i * length) % all;
         const size_t start = nnti_next_sample(s, rows, i);
-        nnti_stream_reset(&s->streams[i], &s->course);
+        nnti_stream_reset(&s->streams[i], &s->rnn);
         for (size_t ago = samples->ages && start != NNTI_NONE ? nnti_min(state->objective.warmup, samples->ages[start])
                                                               : 0;
              ago; ago--) {
             const nnti_real *sample = nnti_stored_sample(state->cpu, start - ago);
-            nnti_stream_step(&s->streams[i], &s->course, sample);
-            nnti_stream_feed(&s->streams[i], &s->course, sample + state->cpu->inputs);
+            nnti_stream_step(&s->streams[i], &s->rnn, sample);
+            nnti_stream_feed(&s->streams[i], &s->rnn, sample + state->cpu->inputs);
         }
     }
     return length;
@@ -98,7 +98,7 @@ NNTI_FN size_t nnti_streams_place(const nnti_cpu_state *state, nnti_rows rows, s
 NNTI_FN void nnti_streams_read(const nnti_cpu_state *state, nnti_rows rows, size_t i, size_t column) {
     const nnti_cpu *cpu = state->cpu;
     const nnti_streams *s = state->streams;
-    const size_t index = nnti_next_sample(s, rows, i), reach = state->net->reach;
+    const size_t index = nnti_next_sample(s, rows, i), max_delay = state->net->max_delay;
     nnti_streams_advance(s, rows, i);
     if (index == NNTI_NONE) {
         nnti_sheet_put(&s->sheet, column, NULL, NULL, 0);
@@ -107,12 +107,11 @@ NNTI_FN void nnti_streams_read(const nnti_cpu_state *state, nnti_rows rows, size
     const nnti_real *sample = nnti_stored_sample(cpu, index),
                     *targets = sample + cpu->inputs + state->objective.first_output;
     const int warming = nnti_sample_warms_up(cpu->samples, index, state->objective.warmup);
-    if (reach && !cpu->samples->ages[index]) nnti_stream_reset(&s->streams[i], &s->course);
-    const nnti_real *sums =
-        nnti_stream_step(&s->streams[i], &s->course, sample) + nnti_course_output(&s->course)->forward.y;
-    if (reach && (warming || !s->horizon ||
-                  (s->horizon != NNTI_NONE && cpu->samples->ages[index] % (reach + s->horizon) < reach)))
-        nnti_stream_feed(&s->streams[i], &s->course, targets);
+    if (max_delay && !cpu->samples->ages[index]) nnti_stream_reset(&s->streams[i], &s->rnn);
+    const nnti_real *sums = nnti_stream_step(&s->streams[i], &s->rnn, sample) + nnti_rnn_output(&s->rnn)->forward.y;
+    if (max_delay && (warming || !s->horizon ||
+                      (s->horizon != NNTI_NONE && cpu->samples->ages[index] % (max_delay + s->horizon) < max_delay)))
+        nnti_stream_feed(&s->streams[i], &s->rnn, targets);
     nnti_sheet_put(&s->sheet, column, sums, targets, warming ? 0 : cpu->samples->weighted ? sample[cpu->width - 1] : 1);
 }
 
@@ -141,10 +140,10 @@ static void nnti_streams_backpropagate(const nnti_cpu_state *state, nnti_rows ro
             continue;
         }
         n = nnti_streams_stretch(state, rows, i, nnti_min(count, window), loss);
-        nnti_trail_clear(s->trails, &s->streams[i], &s->course, n + window);
+        nnti_bptt_clear(s->trails, &s->streams[i], &s->rnn, n + window);
         for (size_t t = 0; t < n; t++)
-            nnti_trail_seed(s->trails, &s->course, n - 1 - t, s->sheet.o.deltas + t, s->sheet.o.ld);
-        nnti_stream_gradient(&s->streams[i], &s->course, s->trails, s->gradient);
+            nnti_bptt_seed(s->trails, &s->rnn, n - 1 - t, s->sheet.o.deltas + t, s->sheet.o.ld);
+        nnti_stream_gradient(&s->streams[i], &s->rnn, s->trails, s->gradient);
         state->cpu->kernels->combine(nnti_cpu_pad(state->cpu, state->net->weight_count), 1, s->sum, 1, s->gradient);
     }
 }

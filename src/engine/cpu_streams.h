@@ -9,14 +9,14 @@ enum { NNTI_STRETCH = 64 }; /* time steps whose loss is found at once */
 
 /* It lies at the start of one allocation, with all that it points to. */
 typedef struct nnti_streams {
-    nnti_course course;
+    nnti_rnn_layout rnn;
     nnti_sheet sheet;
     nnti_kalman kalman;
     size_t horizon;
     nnti_stream *streams;
-    size_t *places;     /* of each stream's next row */
-    nnti_trail *trails; /* for each thread */
-    size_t *measured;   /* for each of the filter's measurements: its stream times the outputs, plus its output */
+    size_t *places;           /* of each stream's next row */
+    nnti_bptt_buffer *trails; /* for each thread */
+    size_t *measured;         /* for each of the filter's measurements: its stream times the outputs, plus its output */
     nnti_real *w, *gradient, *sum; /* in the net's order */
     double *flat;
 } nnti_streams;

@@ -9,7 +9,7 @@ static size_t nnti_system_carve(const nnti_cpu_state *state, char *memory, size_
     system->factors.strips = nnti_carve(&carver, nnti_triangle_size(n), sizeof(double));
     system->factors.reciprocals = NNTI_CARVE(&carver, double, nnti_add(n, nnti_strips(n)));
     system->factors.scratch = nnti_carve(&carver, nnti_mul(nnti_triangle_scratch(n), threads), sizeof(double));
-    if (state->net->reach) nnti_simulation_carve(state, &carver);
+    if (state->net->max_delay) nnti_simulation_carve(state, &carver);
     else if (system->dual) nnti_dual_carve(state, &carver);
     else nnti_primal_carve(state, &carver, threads);
     return carver.used;
@@ -31,9 +31,9 @@ NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err) {
     nnti_system *system = state->system = NNTI_NEW(nnti_system, 1, err);
     if (!system) return;
     state->wide = NNTI_NEW(double, nnti_mul(NNTI_ALL_SLOTS - NNTI_SLOTS, state->net->weight_count), err);
-    system->dual = residuals < weights && !state->net->mask && !state->net->reach && !state->objective.group;
+    system->dual = residuals < weights && !state->net->mask && !state->net->max_delay && !state->objective.group;
     system->order = system->dual ? residuals : weights;
-    if (!system->dual && !state->net->reach) nnti_primal_open(state, err);
+    if (!system->dual && !state->net->max_delay) nnti_primal_open(state, err);
     const size_t alone = nnti_system_carve(state, NULL, 1), shared = nnti_system_carve(state, NULL, threads);
     char needed[NNTI_BYTES_SIZE], allowed[NNTI_BYTES_SIZE];
     if ((double)alone > limit)
@@ -42,7 +42,7 @@ NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err) {
                   "--algorithm adam or a smaller net%s",
                   nnti_format_bytes(needed, (double)alone, limit), weights, residuals,
                   nnti_format_bytes(allowed, limit, (double)alone),
-                  state->net->mask || state->net->reach ? "" : ", or a --batch of fewer rows");
+                  state->net->mask || state->net->max_delay ? "" : ", or a --batch of fewer rows");
     if (err->status) return;
     system->threads = (double)shared <= limit ? threads : 1;
     nnti_system_provide(&cpu->workspaces[0], system->threads > 1 ? shared : alone, err);
@@ -85,7 +85,7 @@ NNTI_FN double nnti_cpu_linearise(nnti_state *base, nnti_rows rows, int precise,
     system->factors.dense = precise ? state->cpu->kernels->precise : state->cpu->kernels->plain;
     system->factors.n = system->order;
     system->largest = system->squares = system->neighbours = 0;
-    if (state->net->reach) nnti_simulation_linearise(state, rows, gradient, err);
+    if (state->net->max_delay) nnti_simulation_linearise(state, rows, gradient, err);
     else if (system->dual) nnti_dual_linearise(state, rows, gradient);
     else nnti_primal_linearise(state, rows, gradient, err);
     return system->largest;
@@ -107,7 +107,7 @@ NNTI_FN int nnti_cpu_solve(nnti_state *base, double shift, nnti_side side, nnt_e
     double *step = side == NNTI_NO_STEP ? NULL : nnti_cpu_wide(state, NNTI_STEP);
     if (err->status) return 0;
     state->system->shift = shift;
-    if (state->net->reach) return nnti_simulation_solve(state, extra, step);
+    if (state->net->max_delay) return nnti_simulation_solve(state, extra, step);
     return state->system->dual ? nnti_dual_solve(state, extra, step) : nnti_primal_solve(state, extra, step);
 }
 
@@ -119,7 +119,7 @@ NNTI_FN double nnti_cpu_persistence(nnti_state *base) {
 }
 
 /* J'J and J J' have the same eigenvalues but for zeros, which add nothing here. */
-NNTI_FN double nnti_cpu_freedom(nnti_state *base, nnt_error *err) {
+NNTI_FN double nnti_cpu_effective_params(nnti_state *base, nnt_error *err) {
     const nnti_cpu_state *state = (nnti_cpu_state *)base;
     const nnti_triangle *factors = &state->system->factors;
     if (err->status) return 0;

@@ -49,7 +49,7 @@ NNTI_FN void nnti_cpu_peek(nnti_state *state, nnti_slot slot, size_t first, size
                            nnt_error *err);
 NNTI_FN void nnti_cpu_hold_loop(nnti_state *state, int on);
 NNTI_FN double nnti_cpu_persistence(nnti_state *state);
-NNTI_FN double nnti_cpu_freedom(nnti_state *state, nnt_error *err);
+NNTI_FN double nnti_cpu_effective_params(nnti_state *state, nnt_error *err);
 
 /* Takes up rows from place `at` of the span, up to `end` and `most` of them, and runs them forward to their loss. */
 NNTI_FN void nnti_system_forward(nnti_pass *pass, nnti_rows rows, size_t at, size_t end, size_t most);

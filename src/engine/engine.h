@@ -125,7 +125,7 @@ typedef struct nnti_engine_ops {
     int (*solve)(nnti_state *state, double shift, nnti_side side, nnt_error *err);
 
     /* The trace of J'J (J'J + shift I)^-1, from the latest factors: the effective number of weights. */
-    double (*freedom)(nnti_state *state, nnt_error *err);
+    double (*effective_params)(nnti_state *state, nnt_error *err);
 
     /* Where the samples are time steps, a span of them starts a record, and has no gap and no list. Between stretches
      * of measured targets the net then runs free for `horizon` steps: from 0, which is one step ahead, to NNTI_NONE. */

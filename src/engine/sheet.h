@@ -12,11 +12,11 @@ typedef struct nnti_sheet {
     nnti_real *seeds, *residuals; /* for each output: a row for each output; a row */
 } nnti_sheet;
 
-NNTI_INLINE void nnti_sheet_carve(nnti_sheet *s, const nnti_course *course, size_t columns, int seeded,
+NNTI_INLINE void nnti_sheet_carve(nnti_sheet *s, const nnti_rnn_layout *rnn, size_t columns, int seeded,
                                   nnti_carver *carver) {
-    const nnt_layer *layer = &nnti_net_output(course->net)->view;
-    const size_t ld = nnti_round_up(columns, course->kernels->lanes), size = nnti_mul(layer->units, ld);
-    s->kernels = course->kernels;
+    const nnt_layer *layer = &nnti_net_output(rnn->net)->view;
+    const size_t ld = nnti_round_up(columns, rnn->kernels->lanes), size = nnti_mul(layer->units, ld);
+    s->kernels = rnn->kernels;
     s->o.activation = layer->activation;
     s->o.outputs = layer->units;
     s->o.ld = s->o.ld_targets = ld;
@@ -58,13 +58,13 @@ NNTI_INLINE int nnti_sheet_has(const nnti_sheet *s, size_t column, size_t k) {
 
 /* Makes output k of a stream's latest step, which is in `column`, the filter's measurement `row`. */
 NNTI_INLINE void nnti_sheet_to_filter(const nnti_sheet *s, size_t column, size_t k, const nnti_stream *stream,
-                                      const nnti_course *course, nnti_trail *trail, size_t window,
+                                      const nnti_rnn_layout *rnn, nnti_bptt_buffer *bptt, size_t window,
                                       const nnti_kalman *filter, size_t row) {
     nnti_real *h = filter->h + row * filter->ld;
-    nnti_trail_clear(trail, stream, course, window);
-    nnti_trail_seed(trail, course, 0, nnti_sheet_seeds(s, k) + column, s->o.ld);
-    nnti_stream_gradient(stream, course, trail, h);
-    for (size_t i = 0; course->net->mask && i < filter->weights; i++) h[i] = course->net->mask[i] ? h[i] : 0;
+    nnti_bptt_clear(bptt, stream, rnn, window);
+    nnti_bptt_seed(bptt, rnn, 0, nnti_sheet_seeds(s, k) + column, s->o.ld);
+    nnti_stream_gradient(stream, rnn, bptt, h);
+    for (size_t i = 0; rnn->net->mask && i < filter->weights; i++) h[i] = rnn->net->mask[i] ? h[i] : 0;
     filter->e[row] = -(double)s->residuals[k * s->o.ld + column];
 }
 

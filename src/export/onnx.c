@@ -143,7 +143,7 @@ static size_t nnti_onnx_member(nnti_onnx *o, const nnti_member *member, size_t *
         *past += net->layers[l].view.units * nnti_kept_steps(net, l);
     }
     values[0] = o->named['i' - 'a'];
-    if (net->reach && net->layers[0].view.units) {
+    if (net->max_delay && net->layers[0].view.units) {
         nnti_onnx_let(o, 'x', nnti_onnx_past(o, first, net->layers[0].view.units));
         values[0] = nnti_onnx_formula(o, "m x i Where");
     }
@@ -157,8 +157,8 @@ static size_t nnti_onnx_member(nnti_onnx *o, const nnti_member *member, size_t *
                                     nnti_onnx_node(o, "Concat", parts, layer->source_count, NNTI_NONE));
     }
     nnti_onnx_let(o, 'x', values[layers - 1]);
-    const size_t outputs = values[layers - 1] = nnti_onnx_formula(o, net->reach ? "x -1e6 1e6 Clip =x x" : "x");
-    if (nnti_net_output(net)->reach) values[layers - 1] = nnti_onnx_formula(o, "q x t Where");
+    const size_t outputs = values[layers - 1] = nnti_onnx_formula(o, net->max_delay ? "x -1e6 1e6 Clip =x x" : "x");
+    if (nnti_net_output(net)->max_delay) values[layers - 1] = nnti_onnx_formula(o, "q x t Where");
     if (first) parts[count++] = o->named['n' - 'a'];
     for (size_t l = 0; l < layers; l++) {
         const size_t units = net->layers[l].view.units, steps = units ? nnti_kept_steps(net, l) : 0;

@@ -48,7 +48,7 @@ static void nnti_page_summary(nnti_page *p) {
     for (size_t l = 0; l < net->layer_count && l < 12; l++)
         nnti_write(e, "%s%zu", l ? "-" : "", net->layers[l].view.units);
     nnti_write(e, "%s units, with %zu weights", net->layer_count > 12 ? "-..." : "", model->info.weights);
-    if (net->reach) nnti_write(e, " and delays up to %zu", model->info.longest_delay);
+    if (net->max_delay) nnti_write(e, " and delays up to %zu", model->info.longest_delay);
     nnti_write(e, ". ");
     if (model->report.rows) {
         nnti_write(e, "Trained on %zu rows by ", model->report.rows);

@@ -33,8 +33,8 @@ static void nnti_gpu_furnish(nnti_gpu_state *state) {
     if (objective->linearised) nnti_gpu_system_open(state);
     nnti_gpu_rows_open(state);
     nnti_lane_need(lane, NNTI_PASSES, 0);
-    if (!objective->net->reach) nnti_gpu_descent_open(state);
-    if (objective->net->reach || objective->kalman) nnti_gpu_streams_open(state);
+    if (!objective->net->max_delay) nnti_gpu_descent_open(state);
+    if (objective->net->max_delay || objective->kalman) nnti_gpu_streams_open(state);
     if (objective->kalman) nnti_gpu_filter_open(state);
     nnti_lane_phase(lane, NNTI_UNTIMED);
 }
@@ -152,12 +152,12 @@ static double nnti_gpu_norm(nnti_state *base, nnti_slot slot, nnt_error *err) {
 
 static nnti_loss nnti_gpu_find_loss(nnti_state *base, nnti_rows rows, nnt_error *err) {
     nnti_gpu_state *state = nnti_gpu_enter(base, err);
-    return (state->call.net.reach ? nnti_gpu_simulate : nnti_gpu_sweep)(state, rows, NNTI_FIND_LOSS);
+    return (state->call.net.max_delay ? nnti_gpu_simulate : nnti_gpu_sweep)(state, rows, NNTI_FIND_LOSS);
 }
 
 static nnti_loss nnti_gpu_gradient(nnti_state *base, nnti_rows rows, nnt_error *err) {
     const nnti_probe probe = {nnti_gpu_enter(base, err), rows, 0, NULL};
-    if (probe.state->call.net.reach) return nnti_gpu_simulate(probe.state, rows, NNTI_FIND_GRADIENT);
+    if (probe.state->call.net.max_delay) return nnti_gpu_simulate(probe.state, rows, NNTI_FIND_GRADIENT);
     nnti_gpu_tune(probe);
     return nnti_gpu_sweep(probe.state, rows, NNTI_FIND_GRADIENT);
 }
@@ -206,7 +206,7 @@ NNTI_FN nnti_engine *nnti_gpu_engine(nnti_gpu_device *device, const nnti_workloa
                                         nnti_gpu_run,
                                         nnti_gpu_linearise,
                                         nnti_gpu_solve,
-                                        nnti_gpu_freedom,
+                                        nnti_gpu_effective_params,
                                         nnti_gpu_set_horizon,
                                         nnti_gpu_hold_loop,
                                         nnti_gpu_persistence,

@@ -190,7 +190,7 @@ static void nnti_filter_turn(void *context) {
 }
 
 /* Replaces this rank's measurements with those of all ranks. Rows of zeros stay behind, and fill up the end. */
-static void nnti_filter_exchange(const nnti_gpu_state *state) {
+static void nnti_filter_gather(const nnti_gpu_state *state) {
     const nnti_gpu_kalman *k = &state->call.kalman;
     const size_t m = (size_t)k->m, n = (size_t)k->n, size = (n + NNTI_H_TAIL) * sizeof(nnti_real);
     nnti_lane *lane = state->lane;
@@ -225,7 +225,7 @@ NNTI_FN nnti_loss nnti_gpu_filter(nnti_state *base, nnti_rows rows, size_t offse
         if (!state->objective.group) nnti_lane_repeat(state->lane, n, nnti_filter_turn, &pass);
         for (size_t i = 0; state->objective.group && i < n && !err->status; i++) {
             nnti_filter_measure(&pass);
-            nnti_filter_exchange(state);
+            nnti_filter_gather(state);
             nnti_filter_update(&pass);
         }
     }

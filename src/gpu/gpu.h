@@ -209,7 +209,7 @@ NNTI_FN void nnti_gpu_sum_system(nnti_gpu_state *state, nnti_rows rows);
 NNTI_FN void nnti_gpu_system_open(nnti_gpu_state *state);
 NNTI_FN double nnti_gpu_linearise(nnti_state *state, nnti_rows rows, int precise, nnt_error *err);
 NNTI_FN int nnti_gpu_solve(nnti_state *state, double shift, nnti_side side, nnt_error *err);
-NNTI_FN double nnti_gpu_freedom(nnti_state *state, nnt_error *err);
+NNTI_FN double nnti_gpu_effective_params(nnti_state *state, nnt_error *err);
 
 /* vectors.c, for the wide slots */
 NNTI_FN nnti_gpu_vectors nnti_gpu_vectors_of(const nnti_gpu_state *state, double factor);

@@ -72,7 +72,7 @@ static nnti_gpu_form nnti_choose_form(const nnti_gpu_state *state, nnti_pairing_
     const double launches =
         4 * (paired.meetings - 1) * 5e5 * (objective->group ? 100 : (double)nnti_units(state->lane));
     const int form = state->gpu->form;
-    if (objective->net->reach) return NNTI_SIMULATED;
+    if (objective->net->max_delay) return NNTI_SIMULATED;
     if (rows * outputs < weights && !objective->net->mask && !objective->group) return NNTI_DUAL;
     if (form) return form > 0 ? NNTI_SPELLED_OUT : NNTI_PAIRED;
     return rows * paired.multiply_adds + launches < rows * outputs * weights * (weights + 64) ? NNTI_PAIRED
@@ -82,7 +82,7 @@ static nnti_gpu_form nnti_choose_form(const nnti_gpu_state *state, nnti_pairing_
 /* The steps for which a simulation keeps its tangents. */
 static int nnti_ring_length(const nnti_gpu_net *net) {
     int length = 2;
-    while (length <= net->reach) length *= 2;
+    while (length <= net->max_delay) length *= 2;
     return length;
 }
 
@@ -101,7 +101,7 @@ NNTI_FN void nnti_gpu_jacobian_open(nnti_gpu_state *state) {
     const size_t sums = system->form == NNTI_PAIRED ? (size_t)fmin(paired.sums, 1e18) : nnti_mul(columns, columns);
     system->packed =
         system->form == NNTI_PAIRED ? (size_t)fmin(paired.packed, 1e18) : nnti_mul(columns, columns + 1) / 2;
-    system->tile = nnti_min(state->objective.linearised, net->reach ? 512 : NNTI_NONE);
+    system->tile = nnti_min(state->objective.linearised, net->max_delay ? 512 : NNTI_NONE);
     if (system->form != NNTI_DUAL) {
         const double fitting = (double)room / (double)nnti_max(pairs, nnti_max(height, depth));
         system->tile = (size_t)fmax(fmin((double)system->tile, fitting), 1);
@@ -111,8 +111,8 @@ NNTI_FN void nnti_gpu_jacobian_open(nnti_gpu_state *state) {
         nnti_gpu_reserve(state, NNTI_PARTIALS, nnti_max(sums, nnti_min(nnti_mul(sums, parts), room)), size, what);
     }
     const size_t n = nnti_gpu_padding(system->tile), ring = nnti_mul((size_t)nnti_ring_length(net), (size_t)net->inner);
-    if (!net->reach) nnti_gpu_reserve(state, NNTI_HELD_VALUES, nnti_mul(n, height), sizeof(nnti_real), what);
-    nnti_gpu_reserve(state, NNTI_HELD_DELTAS, net->reach ? nnti_mul(ring, columns) : nnti_mul(n, depth),
+    if (!net->max_delay) nnti_gpu_reserve(state, NNTI_HELD_VALUES, nnti_mul(n, height), sizeof(nnti_real), what);
+    nnti_gpu_reserve(state, NNTI_HELD_DELTAS, net->max_delay ? nnti_mul(ring, columns) : nnti_mul(n, depth),
                      sizeof(nnti_real), what);
 }
 

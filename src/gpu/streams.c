@@ -17,25 +17,26 @@ NNTI_FN void nnti_gpu_streams_open(nnti_gpu_state *state) {
     const size_t streams = nnti_max(objective->streams, 1),
                  depth = nnti_mul(objective->window, objective->kalman ? 1 : 2);
     const size_t frame = (size_t)net->places + 5 * (size_t)net->outputs + 2,
-                 trail = nnti_mul(nnti_add(depth, 1), (size_t)net->inner);
-    const size_t ring = nnti_ring_above(nnti_add((size_t)net->reach, depth));
-    const size_t keep = nnti_max(ring, nnti_ring_above((size_t)net->reach + state->system.tile * (net->reach > 0)));
+                 bptt = nnti_mul(nnti_add(depth, 1), (size_t)net->inner);
+    const size_t ring = nnti_ring_above(nnti_add((size_t)net->max_delay, depth));
+    const size_t keep =
+        nnti_max(ring, nnti_ring_above((size_t)net->max_delay + state->system.tile * (net->max_delay > 0)));
     const double room = (double)nnti_near_net_size(net) +
-                        (NNTI_STREAM_ITEMS + (double)ring * (double)frame + (double)trail) * sizeof(nnti_real);
+                        (NNTI_STREAM_ITEMS + (double)ring * (double)frame + (double)bptt) * sizeof(nnti_real);
     const size_t trails = objective->kalman ? nnti_mul(streams, (size_t)net->outputs) : streams;
     state->near_streams =
         room <= (double)lane->lease->driver->room && state->gpu->settings.fusing != NNT_OFF ? (int)room : 0;
     time->keep = (int)keep;
     time->ring = (int)(state->near_streams ? ring : keep);
     time->frame = (int)frame;
-    time->trail = (int)nnti_min(trail, NNTI_MOST_NUMBERS);
-    time->looped = nnti_net_output(objective->net)->reach > 0;
+    time->bptt = (int)nnti_min(bptt, NNTI_MOST_NUMBERS);
+    time->looped = nnti_net_output(objective->net)->max_delay > 0;
     time->window = (int)objective->window;
-    time->warmup = net->reach ? (int)nnti_min(objective->warmup, (size_t)1 << 29) : 0;
-    if (net->reach || !state->near_streams) nnti_lane_need(lane, NNTI_STREAMS, state->near_streams > 0);
+    time->warmup = net->max_delay ? (int)nnti_min(objective->warmup, (size_t)1 << 29) : 0;
+    if (net->max_delay || !state->near_streams) nnti_lane_need(lane, NNTI_STREAMS, state->near_streams > 0);
     nnti_lane_reserve_zeros(lane, &state->holdings[NNTI_FRAMES], nnti_mul(nnti_mul(streams, keep), frame),
                             sizeof(nnti_real), "the --streams, each with its --window,");
-    nnti_lane_reserve(lane, &state->holdings[NNTI_TRAILS], state->near_streams ? 1 : nnti_mul(trails, trail),
+    nnti_lane_reserve(lane, &state->holdings[NNTI_TRAILS], state->near_streams ? 1 : nnti_mul(trails, bptt),
                       sizeof(nnti_real), "the deltas of the --streams");
     if (!objective->kalman)
         nnti_gpu_reserve(state, NNTI_PARTIALS, nnti_mul(streams, (size_t)net->weights), sizeof(nnti_real),

@@ -109,7 +109,7 @@ NNTI_FN int nnti_gpu_solve(nnti_state *base, double shift, nnti_side side, nnt_e
 }
 
 /* The inverse's trace is the sum of the squares in L^-1, whose columns are zero above the diagonal. */
-NNTI_FN double nnti_gpu_freedom(nnti_state *base, nnt_error *err) {
+NNTI_FN double nnti_gpu_effective_params(nnti_state *base, nnt_error *err) {
     const nnti_gpu_state *state = nnti_gpu_enter(base, err);
     const nnti_gpu_system *system = &state->system;
     const size_t columns = nnti_panel_columns(system);

@@ -104,7 +104,7 @@ NNTI_FN void nnti_gpu_lay_out(nnti_gpu_state *state, const nnti_encoding *encodi
     shape->loss = (int)objective->loss;
     shape->weights = (int)net->weight_count;
     shape->masked = net->mask != NULL;
-    shape->reach = (int)net->reach;
+    shape->max_delay = (int)net->max_delay;
     nnti_place_layers(net, layers, shape);
     nnti_list_links(net, layers, links);
     nnti_list_taps(net, layers, links, (nnti_gpu_tap *)(table + shape->taps));

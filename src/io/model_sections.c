@@ -217,15 +217,16 @@ NNTI_FN void nnti_wire_report(nnti_wire *wire, nnt_report *report, const nnti_en
 
 NNTI_FN void nnti_wire_intervals(nnti_wire *wire, nnt_model *model) {
     const size_t rows = nnti_wire_size(wire, model->info.calibration_rows, NNTI_NONE, "count");
-    if (!wire->out) nnti_model_set_ladders(model, NNTI_NEW(nnti_ladder, nnti_ladder_count(model), wire->err), rows);
-    for (size_t i = 0; model->ladders && i < nnti_ladder_count(model); i++) {
-        nnti_ladder *ladder = &model->ladders[i];
-        NNTI_FIELD(ladder->count, nnti_wire_count(wire, ladder->count, 16, "number of errors"));
-        if (!wire->out) ladder->rungs = NNTI_NEW(double, 2 * ladder->count, wire->err);
-        for (size_t j = 0; ladder->rungs && j < 2 * ladder->count; j++) {
-            NNTI_DOUBLE(ladder->rungs[j]);
-            const double x = ladder->rungs[j];
-            nnti_wire_expect(wire, nnti_is_finite(x) && (j % 2 || x > (j ? ladder->rungs[j - 2] : 0)), "interval");
+    if (!wire->out)
+        nnti_model_set_quantiles(model, NNTI_NEW(nnti_error_quantiles, nnti_quantile_sets(model), wire->err), rows);
+    for (size_t i = 0; model->quantiles && i < nnti_quantile_sets(model); i++) {
+        nnti_error_quantiles *quantiles = &model->quantiles[i];
+        NNTI_FIELD(quantiles->count, nnti_wire_count(wire, quantiles->count, 16, "number of errors"));
+        if (!wire->out) quantiles->pairs = NNTI_NEW(double, 2 * quantiles->count, wire->err);
+        for (size_t j = 0; quantiles->pairs && j < 2 * quantiles->count; j++) {
+            NNTI_DOUBLE(quantiles->pairs[j]);
+            const double x = quantiles->pairs[j];
+            nnti_wire_expect(wire, nnti_is_finite(x) && (j % 2 || x > (j ? quantiles->pairs[j - 2] : 0)), "interval");
         }
     }
 }

@@ -1,5 +1,6 @@
 /* Splits delimited text into records and fields, by RFC 4180 and what writers do beside it. */
 #include "io/records.h"
+#include "base/number.h"
 
 /* Padding is spaces and tabs, and the NULs and Ctrl-Z that old exporters leave. */
 static int nnti_is_padding(char c, char separator) {

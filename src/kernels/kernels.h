@@ -40,10 +40,10 @@ typedef struct nnti_row_step {
 } nnti_row_step;
 
 /* For each numeric input: its scaling, and how far it may lie from the middle of its training range. */
-typedef struct nnti_gates {
+typedef struct nnti_input_bounds {
     double *offsets, *gains, *middles;
     uint64_t *reaches; /* as bits, so that one comparison also turns NaN away */
-} nnti_gates;
+} nnti_input_bounds;
 
 NNTI_INLINE double nnti_number_at(const void *numbers, int floats, size_t i) {
     return floats ? (double)((const float *)numbers)[i] : ((const double *)numbers)[i];
@@ -124,7 +124,7 @@ typedef struct nnti_kernels {
                  nnti_real *c, size_t ldc);
 
     /* Scales n inputs, which are floats or doubles. Returns whether all are within reach. */
-    int (*admit)(const nnti_gates *gates, size_t n, const void *raw, int floats, nnti_real *x);
+    int (*admit)(const nnti_input_bounds *input_bounds, size_t n, const void *raw, int floats, nnti_real *x);
 
     void (*row_steps)(const nnti_row_step *steps, size_t count, nnti_real *values);
 

@@ -2,13 +2,13 @@
  * so few in all that the processor can start on the next row meanwhile. */
 
 /* The top bit is set where the input is beyond its reach, or NaN. */
-NNTI_PIECE uint64_t NNTI_K(gate)(const nnti_gates *g, size_t i, double raw, nnti_real *x) {
+NNTI_PIECE uint64_t NNTI_K(gate)(const nnti_input_bounds *g, size_t i, double raw, nnti_real *x) {
     *x = (nnti_real)((raw - g->offsets[i]) * g->gains[i]);
     return g->reaches[i] - (nnti_bits(raw - g->middles[i]) & UINT64_MAX >> 1);
 }
 
 /* Compilers turn the fixed inner loops into vector instructions. */
-NNTI_PIECE int NNTI_K(admit_from)(const int floats, nnti_gates g, size_t n, const void *raw, nnti_real *x) {
+NNTI_PIECE int NNTI_K(admit_from)(const int floats, nnti_input_bounds g, size_t n, const void *raw, nnti_real *x) {
     uint64_t beyond[4] = {0, 0, 0, 0};
     size_t i = 0;
     for (; i + 4 <= n; i += 4) {
@@ -22,8 +22,9 @@ NNTI_PIECE int NNTI_K(admit_from)(const int floats, nnti_gates g, size_t n, cons
     return !(any >> 63);
 }
 
-NNTI_KERNEL int NNTI_K(admit)(const nnti_gates *gates, size_t n, const void *raw, int floats, nnti_real *x) {
-    return floats ? NNTI_K(admit_from)(1, *gates, n, raw, x) : NNTI_K(admit_from)(0, *gates, n, raw, x);
+NNTI_KERNEL int NNTI_K(admit)(const nnti_input_bounds *input_bounds, size_t n, const void *raw, int floats,
+                              nnti_real *x) {
+    return floats ? NNTI_K(admit_from)(1, *input_bounds, n, raw, x) : NNTI_K(admit_from)(0, *input_bounds, n, raw, x);
 }
 
 /* Four interleaved sums per vector hide the latency of the multiply-add. */

@@ -25,7 +25,7 @@ static double *nnti_tape_frame(const nnti_tape *t, size_t step, size_t delay) {
 /* An input's slope is that of its unit by its raw value. In a dynamic net a missing one keeps its last value. */
 static void nnti_tape_take_inputs(const nnti_tape *t, size_t step) {
     const nnti_encoding *encoding = &t->model->encoding;
-    const double *before = t->member->net.reach ? nnti_tape_frame(t, step, 1) : NULL;
+    const double *before = t->member->net.max_delay ? nnti_tape_frame(t, step, 1) : NULL;
     double *y = nnti_tape_frame(t, step, 0);
     for (size_t i = 0, u = 0; i < t->model->info.inputs; i++) {
         const nnt_column *column = &encoding->schema.columns[i].view;
@@ -92,7 +92,7 @@ static void nnti_tape_give(const nnti_tape *t, size_t step, double *row) {
     const double *slopes = nnti_tape_frame(t, step, 0) + t->units, *dx = slopes + t->units;
     for (size_t i = 0, u = 0; i < inputs; u += nnti_column_units(nnt_model_input(t->model, i++))) {
         row[step * inputs + i] += slopes[u] * dx[u];
-        if (step && t->member->net.reach && nnti_is_nan(t->inputs[step * inputs + i]))
+        if (step && t->member->net.max_delay && nnti_is_nan(t->inputs[step * inputs + i]))
             nnti_tape_frame(t, step, 1)[2 * t->units + u] += dx[u];
     }
 }
@@ -104,21 +104,21 @@ static void nnti_member_derive(const nnt_runner *runner, size_t m, nnti_tape *t,
     const size_t last = net->layer_count - 1, outputs = model->info.outputs, columns = t->steps * model->info.inputs;
     places[0] = 0;
     for (size_t l = 0; l < last; l++) places[l + 1] = places[l] + net->layers[l].view.units;
-    for (size_t ago = 0; ago < net->reach; ago++) {
-        const nnti_course *course = &t->member->course;
-        const nnti_real *frame = nnti_stream_frame(&runner->streams[m], course, ago);
+    for (size_t ago = 0; ago < net->max_delay; ago++) {
+        const nnti_rnn_layout *rnn = &t->member->rnn;
+        const nnti_real *frame = nnti_stream_frame(&runner->streams[m], rnn, ago);
         for (size_t l = 0; l <= last; l++)
             for (size_t j = 0; j < net->layers[l].view.units; j++)
-                nnti_tape_frame(t, 0, ago + 1)[places[l] + j] = (double)frame[course->stages[l].values + j];
+                nnti_tape_frame(t, 0, ago + 1)[places[l] + j] = (double)frame[rnn->stages[l].values + j];
     }
     for (size_t step = 0; step < t->steps; step++) {
-        const size_t oldest = net->reach ? 0 : step;
+        const size_t oldest = net->max_delay ? 0 : step;
         nnti_tape_forward(t, step, places);
         for (size_t k = 0, output = t->member->first_output; k < net->layers[last].view.units; k++, output++) {
             double *frame = nnti_tape_frame(t, step, 0);
             double *value = &values[step * outputs + output];
             *value = nnti_saturate(*value + model->shares[output] * frame[places[last] + k]);
-            for (double *f = nnti_tape_frame(t, oldest, net->reach); f <= frame; f += 3 * t->units)
+            for (double *f = nnti_tape_frame(t, oldest, net->max_delay); f <= frame; f += 3 * t->units)
                 memset(f + 2 * t->units, 0, t->units * sizeof *f);
             frame[2 * t->units + places[last] + k] = model->shares[output];
             for (size_t s = step + 1; s-- > oldest;) {
@@ -160,8 +160,8 @@ static const double *nnti_derive(nnt_runner *runner, size_t steps, const double 
     size_t layers = 0, frames = 0;
     for (const nnti_member *m = model->members; m < model->members + model->info.nets; m++) {
         layers = nnti_max(layers, m->net.layer_count);
-        frames = nnti_max(frames,
-                          nnti_mul(nnti_add(m->net.reach, steps), 3 * nnti_units_before(&m->net, m->net.layer_count)));
+        frames = nnti_max(
+            frames, nnti_mul(nnti_add(m->net.max_delay, steps), 3 * nnti_units_before(&m->net, m->net.layer_count)));
     }
     for (size_t i = 0; i < columns; i++)
         if (!nnti_is_nan(inputs[i]) && !nnti_is_finite(inputs[i]))
@@ -176,7 +176,7 @@ static const double *nnti_derive(nnt_runner *runner, size_t steps, const double 
     for (size_t m = 0; m < model->info.nets; m++) {
         const nnti_net *net = &model->members[m].net;
         nnti_tape t = {model, &model->members[m], steps, nnti_units_before(net, net->layer_count), inputs, NULL};
-        t.frames = values + head + layers + net->reach * 3 * t.units;
+        t.frames = values + head + layers + net->max_delay * 3 * t.units;
         nnti_member_derive(runner, m, &t, (size_t *)(void *)(values + head), values, jacobian);
     }
     for (size_t step = 0; model->info.classes && step < steps; step++)

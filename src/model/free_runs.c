@@ -175,8 +175,9 @@ NNTI_FN void nnti_score_starts(const nnti_test *test, nnt_score *score, double f
         own->rmse = rmse;
         own->mae = mae;
         own->r2 = r2;
-        for (size_t i = 0; calibrated && calibrated->ladders && i < calibrated->ladders[k].count; i++)
-            calibrated->ladders[k].rungs[2 * i + 1] = nnti_saturate(calibrated->ladders[k].rungs[2 * i + 1] * ratio);
+        for (size_t i = 0; calibrated && calibrated->quantiles && i < calibrated->quantiles[k].count; i++)
+            calibrated->quantiles[k].pairs[2 * i + 1] =
+                nnti_saturate(calibrated->quantiles[k].pairs[2 * i + 1] * ratio);
     }
     nnti_free(t.deviations);
 }

@@ -76,15 +76,15 @@ static double nnti_normal_reach(double level) {
 }
 
 /* By the median variance, since a few rows have a far larger one. No margin is more than halved. */
-static void nnti_ladder_narrow(const nnti_ladder *ladder, nnti_buffer *variances, double scale, nnt_group *group,
-                               nnt_error *err) {
+static void nnti_quantiles_narrow(const nnti_error_quantiles *quantiles, nnti_buffer *variances, double scale,
+                                  nnt_group *group, nnt_error *err) {
     size_t n;
     double *sorted = nnti_sorted_list(variances, &n, group, err), least = 0;
-    for (size_t i = 0; sorted && n && i < ladder->count; i++) {
-        double *rung = ladder->rungs + 2 * i;
-        const double z = nnti_normal_reach(*rung / (ladder->rungs[2 * ladder->count - 2] + 1));
-        const double share = rung[1] > 0 ? fmin(z * sqrt(sorted[n / 2]) * scale / rung[1], 1) : 0;
-        least = rung[1] = fmax(rung[1] * sqrt(fmax(1 - share * share, 0.25)), least);
+    for (size_t i = 0; sorted && n && i < quantiles->count; i++) {
+        double *pair = quantiles->pairs + 2 * i;
+        const double z = nnti_normal_reach(*pair / (quantiles->pairs[2 * quantiles->count - 2] + 1));
+        const double share = pair[1] > 0 ? fmin(z * sqrt(sorted[n / 2]) * scale / pair[1], 1) : 0;
+        least = pair[1] = fmax(pair[1] * sqrt(fmax(1 - share * share, 0.25)), least);
     }
     nnti_free(sorted);
 }
@@ -95,56 +95,56 @@ static size_t nnti_rank_below(size_t rank, size_t n) {
     return rank > step ? rank - step : rank > 1;
 }
 
-static void nnti_ladder_build(nnti_ladder *ladder, nnti_buffer *list, nnt_group *group, nnt_error *err) {
+static void nnti_quantiles_build(nnti_error_quantiles *quantiles, nnti_buffer *list, nnt_group *group, nnt_error *err) {
     size_t n, count = 0;
     double *misses = nnti_sorted_list(list, &n, group, err);
     if (!misses) return;
     for (size_t rank = n; rank; rank = nnti_rank_below(rank, n)) count++;
-    ladder->rungs = NNTI_NEW(double, 2 * count, err);
-    ladder->count = count;
-    for (size_t rank = n; rank && ladder->rungs; rank = nnti_rank_below(rank, n)) {
-        ladder->rungs[2 * --count] = (double)rank;
-        ladder->rungs[2 * count + 1] = misses[rank - 1];
+    quantiles->pairs = NNTI_NEW(double, 2 * count, err);
+    quantiles->count = count;
+    for (size_t rank = n; rank && quantiles->pairs; rank = nnti_rank_below(rank, n)) {
+        quantiles->pairs[2 * --count] = (double)rank;
+        quantiles->pairs[2 * count + 1] = misses[rank - 1];
     }
     nnti_free(misses);
 }
 
-static void nnti_ladders_free(const nnt_model *model, const nnti_ladder *ladders) {
-    for (size_t i = 0; ladders && i < nnti_ladder_count(model); i++) nnti_free(ladders[i].rungs);
-    nnti_free(ladders);
+static void nnti_quantiles_free(const nnt_model *model, const nnti_error_quantiles *quantiles) {
+    for (size_t i = 0; quantiles && i < nnti_quantile_sets(model); i++) nnti_free(quantiles[i].pairs);
+    nnti_free(quantiles);
 }
 
-NNTI_FN void nnti_model_set_ladders(nnt_model *model, nnti_ladder *ladders, size_t rows) {
-    nnti_ladders_free(model, model->ladders);
-    model->ladders = ladders;
+NNTI_FN void nnti_model_set_quantiles(nnt_model *model, nnti_error_quantiles *quantiles, size_t rows) {
+    nnti_quantiles_free(model, model->quantiles);
+    model->quantiles = quantiles;
     model->info.calibration_rows = rows;
 }
 
 NNTI_FN void nnti_calibrate(nnt_model *model, const nnti_test *tests, size_t count, nnt_error *err) {
     const size_t targets = model->info.targets;
     nnt_group *group = err->status ? NULL : tests->binding->data->group;
-    nnti_ladder *ladders = NNTI_NEW(nnti_ladder, nnti_ladder_count(model), err);
+    nnti_error_quantiles *quantiles = NNTI_NEW(nnti_error_quantiles, nnti_quantile_sets(model), err);
     nnti_misses m = {model, NNTI_NEW(nnti_buffer, targets, err), 0, err};
-    for (size_t first = 0; ladders && m.lists && first < nnti_ladder_count(model); first += targets) {
+    for (size_t first = 0; quantiles && m.lists && first < nnti_quantile_sets(model); first += targets) {
         m.rows = 0;
         for (size_t i = 0; i < count; i++) {
             tests[i].runner->one_step = first > 0;
             nnti_visit_test(&tests[i], nnti_note_misses, &m, err);
         }
-        for (size_t k = 0; k < targets; k++) nnti_ladder_build(&ladders[first + k], &m.lists[k], group, err);
+        for (size_t k = 0; k < targets; k++) nnti_quantiles_build(&quantiles[first + k], &m.lists[k], group, err);
     }
-    if (count > 2 && !model->info.classes && ladders && m.lists) {
+    if (count > 2 && !model->info.classes && quantiles && m.lists) {
         nnti_note_variances(&m, tests, count);
         for (size_t k = 0; k < targets; k++)
-            nnti_ladder_narrow(&ladders[k], &m.lists[k], model->encoding.units[model->encoding.input_units + k].scale,
-                               group, err);
+            nnti_quantiles_narrow(&quantiles[k], &m.lists[k],
+                                  model->encoding.units[model->encoding.input_units + k].scale, group, err);
     }
     for (size_t k = 0; m.lists && k < targets; k++) nnti_free(m.lists[k].bytes);
     nnti_free(m.lists);
     m.rows = nnti_group_count(group, m.rows, err);
     if (!m.rows) nnti_fail(err, NNT_ERROR_DATA, "no row that has an input and a target is left to calibrate on");
-    if (err->status) nnti_ladders_free(model, ladders);
-    else nnti_model_set_ladders(model, ladders, m.rows);
+    if (err->status) nnti_quantiles_free(model, quantiles);
+    else nnti_model_set_quantiles(model, quantiles, m.rows);
 }
 
 NNT_API nnt_status nnt_model_calibrate(nnt_model *model, const nnt_data *data, long warmup, nnt_error *err) {
@@ -166,19 +166,21 @@ NNT_API nnt_status nnt_model_calibrate(nnt_model *model, const nnt_data *data, l
     return err->status;
 }
 
-static double nnti_ladder_read(const nnti_ladder *ladder, double level, const char *target, nnt_error *err) {
-    const double n = ladder->count ? ladder->rungs[2 * ladder->count - 2] : 0, rank = ceil((n + 1) * level - 1e-9);
-    const double *rung = ladder->rungs;
-    if (rank > n || !ladder->count) {
+static double nnti_quantiles_read(const nnti_error_quantiles *quantiles, double level, const char *target,
+                                  nnt_error *err) {
+    const double n = quantiles->count ? quantiles->pairs[2 * quantiles->count - 2] : 0,
+                 rank = ceil((n + 1) * level - 1e-9);
+    const double *pair = quantiles->pairs;
+    if (rank > n || !quantiles->count) {
         nnti_fail(err, NNT_ERROR_DATA,
                   "a level of %g needs %.15g calibration rows, and the model has %.15g for '%s'; ask for less, or "
                   "--calibrate on more rows",
                   level, ceil(level / (1 - level) * (1 - 1e-9)), n, target);
         return 0;
     }
-    while (*rung < rank) rung += 2;
-    if (rung == ladder->rungs) return rung[1];
-    return rung[1] - (rung[1] - rung[-1]) * ((*rung - rank) / (*rung - rung[-2]));
+    while (*pair < rank) pair += 2;
+    if (pair == quantiles->pairs) return pair[1];
+    return pair[1] - (pair[1] - pair[-1]) * ((*pair - rank) / (*pair - pair[-2]));
 }
 
 NNT_API nnt_status nnt_margins(const nnt_runner *runner, double level, double *margins, size_t count, nnt_error *err) {
@@ -189,12 +191,12 @@ NNT_API nnt_status nnt_margins(const nnt_runner *runner, double level, double *m
     if (!nnti_is_finite(level) || level <= 0 || level >= 1)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "an interval's level lies between 0 and 1, such as 0.9; %g does not", level);
     if (!nnti_target_width_fits(model, count, err)) return err->status;
-    if (!model->ladders)
+    if (!model->quantiles)
         return nnti_fail(err, NNT_ERROR_DATA,
                          "the model has no intervals, for want of rows that no training saw; train it "
                          "with --validation 0.15 or FILE, or --calibrate on other rows");
-    const nnti_ladder *ladders = model->ladders + (model->info.feedback && runner->one_step ? count : 0);
+    const nnti_error_quantiles *quantiles = model->quantiles + (model->info.feedback && runner->one_step ? count : 0);
     for (size_t k = 0; k < count; k++)
-        margins[k] = fabs(nnti_ladder_read(&ladders[k], level, nnt_model_target(model, k)->name, err));
+        margins[k] = fabs(nnti_quantiles_read(&quantiles[k], level, nnt_model_target(model, k)->name, err));
     return err->status;
 }

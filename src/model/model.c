@@ -15,8 +15,8 @@ NNTI_FN nnt_model *nnti_model_create(size_t members, nnt_error *err) {
 }
 
 NNTI_FN void nnti_member_prepare(const nnti_member *member) {
-    if (member->net.reach) nnti_course_set(&member->course, member->weights, 0);
-    for (size_t l = 1; !member->net.reach && l < member->net.layer_count; l++) {
+    if (member->net.max_delay) nnti_rnn_set_weights(&member->rnn, member->weights, 0);
+    for (size_t l = 1; !member->net.max_delay && l < member->net.layer_count; l++) {
         const nnti_layer *layer = &member->net.layers[l];
         const nnti_row_step *step = &member->steps[layer->first_link];
         nnti_real *prepared = member->prepared + (step->start - member->prepared);
@@ -58,17 +58,17 @@ static size_t nnti_member_plan(nnti_member *member, size_t lanes, nnt_error *err
 }
 
 /* The state holds the inputs even where they have no delay, since a missing one keeps its last value. */
-static void nnti_member_plan_course(nnt_model *model, nnti_member *member, nnt_error *err) {
+static void nnti_member_plan_rnn(nnt_model *model, nnti_member *member, nnt_error *err) {
     const nnti_net *net = &member->net;
     nnti_carver carver = {NULL, 0};
-    nnti_course_carve(&member->course, net, model->kernels, 0, &carver);
+    nnti_rnn_layout_carve(&member->rnn, net, model->kernels, 0, &carver);
     member->prepared = (nnti_real *)nnti_alloc(carver.used, 1, err);
     carver.memory = (char *)member->prepared;
     carver.used = 0;
-    nnti_course_carve(&member->course, net, model->kernels, 0, &carver);
+    nnti_rnn_layout_carve(&member->rnn, net, model->kernels, 0, &carver);
     model->row_size = net->layers[0].view.units + nnti_net_output(net)->view.units;
-    model->info.longest_delay = nnti_max(model->info.longest_delay, net->reach);
-    model->info.feedback |= nnti_net_output(net)->reach != 0;
+    model->info.longest_delay = nnti_max(model->info.longest_delay, net->max_delay);
+    model->info.feedback |= nnti_net_output(net)->max_delay != 0;
     for (size_t l = 0; l < net->layer_count; l++)
         model->info.state_size += net->layers[l].view.units * nnti_kept_steps(net, l);
 }
@@ -77,14 +77,14 @@ static void nnti_member_finish(nnt_model *model, nnti_member *member, nnt_error 
     const nnti_net *net = &member->net;
     const nnt_layer *output = &nnti_net_output(net)->view;
     const size_t outputs = model->encoding.output_units;
-    if (!net->reach != !model->members[0].net.reach || (net->reach && output->units != outputs) ||
+    if (!net->max_delay != !model->members[0].net.max_delay || (net->max_delay && output->units != outputs) ||
         net->layers[0].view.units != model->encoding.input_units || output->units > outputs ||
         member->first_output > outputs - output->units ||
         (output->activation == NNT_ACTIVATION_SOFTMAX &&
          (!nnti_classifies(&model->encoding) || output->units < outputs)))
         nnti_fail(err, NNT_ERROR_FORMAT, "a net of the model does not fit its columns");
     if (err->status) return;
-    if (net->reach) nnti_member_plan_course(model, member, err);
+    if (net->max_delay) nnti_member_plan_rnn(model, member, err);
     else model->row_size = nnti_max(model->row_size, nnti_member_plan(member, model->kernels->lanes, err));
     if (err->status) return;
     nnti_member_prepare(member);
@@ -95,30 +95,31 @@ static void nnti_member_finish(nnt_model *model, nnti_member *member, nnt_error 
 
 /* An input is far outside its training range when it misses it by more than half the range. Without a range, the gate
  * only turns away what would be huge, and no warning comes of that. */
-static void nnti_model_gates(nnt_model *model, nnt_error *err) {
+static void nnti_model_input_bounds(nnt_model *model, nnt_error *err) {
     const size_t inputs = model->info.inputs;
     const nnti_unit *unit = model->encoding.units;
-    nnti_gates *gates = &model->gates;
-    gates->offsets = NNTI_NEW(double, nnti_mul(3, inputs), err);
-    gates->reaches = NNTI_NEW(uint64_t, inputs, err);
-    if (!gates->offsets || !gates->reaches) return;
-    gates->gains = gates->offsets + inputs;
-    gates->middles = gates->gains + inputs;
+    nnti_input_bounds *input_bounds = &model->input_bounds;
+    input_bounds->offsets = NNTI_NEW(double, nnti_mul(3, inputs), err);
+    input_bounds->reaches = NNTI_NEW(uint64_t, inputs, err);
+    if (!input_bounds->offsets || !input_bounds->reaches) return;
+    input_bounds->gains = input_bounds->offsets + inputs;
+    input_bounds->middles = input_bounds->gains + inputs;
     model->gated = 1;
     for (size_t i = 0; i < inputs; i++) {
         const nnt_column *column = &model->encoding.schema.columns[i].view;
         if (column->kind == NNT_KIND_NUMBER && !nnti_has_figures(column)) {
-            gates->offsets[i] = gates->middles[i] = unit->offset;
-            gates->gains[i] = 1 / unit->scale;
-            gates->reaches[i] = nnti_bits(fmin(unit->scale, 1e290) * NNTI_FARTHEST);
+            input_bounds->offsets[i] = input_bounds->middles[i] = unit->offset;
+            input_bounds->gains[i] = 1 / unit->scale;
+            input_bounds->reaches[i] = nnti_bits(fmin(unit->scale, 1e290) * NNTI_FARTHEST);
         } else if (column->kind == NNT_KIND_NUMBER) {
             const double half = column->max / 2 - column->min / 2;
-            const double reach = 2 * (half > 0 ? fmin(half, DBL_MAX / 2) : (double)FLT_EPSILON * fabs(column->min));
-            gates->offsets[i] = unit->offset;
-            gates->gains[i] = 1 / unit->scale;
-            gates->middles[i] = column->min + half;
-            gates->reaches[i] = nnti_bits(reach);
-            model->gated &= (fabs(gates->middles[i] - unit->offset) + reach) * gates->gains[i] < NNTI_FARTHEST;
+            const double max_delay = 2 * (half > 0 ? fmin(half, DBL_MAX / 2) : (double)FLT_EPSILON * fabs(column->min));
+            input_bounds->offsets[i] = unit->offset;
+            input_bounds->gains[i] = 1 / unit->scale;
+            input_bounds->middles[i] = column->min + half;
+            input_bounds->reaches[i] = nnti_bits(max_delay);
+            model->gated &=
+                (fabs(input_bounds->middles[i] - unit->offset) + max_delay) * input_bounds->gains[i] < NNTI_FARTHEST;
         } else {
             model->gated = 0;
         }
@@ -139,7 +140,7 @@ NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *e
     info->time_column = encoding->schema.clock.column;
     info->season = encoding->schema.clock.season;
     model->kernels = nnti_kernels_for(isa, err);
-    nnti_model_gates(model, err);
+    nnti_model_input_bounds(model, err);
     model->shares = NNTI_NEW(double, info->outputs, err);
     if (!model->kernels || !model->shares) return err->status;
     for (size_t m = 0; m < info->nets && !err->status; m++) nnti_member_finish(model, &model->members[m], err);
@@ -184,7 +185,7 @@ NNT_API void nnt_model_free(nnt_model *model) {
         nnti_free(model->members[m].steps);
         nnti_free(model->members[m].prepared);
     }
-    nnti_model_set_ladders(model, NULL, 0);
+    nnti_model_set_quantiles(model, NULL, 0);
     nnti_free(model->curves);
     nnti_encoding_free(&model->encoding);
     nnti_free(model->report.algorithm);
@@ -197,8 +198,8 @@ NNT_API void nnt_model_free(nnt_model *model) {
     nnti_free(model->report.train);
     nnti_free(model->report.validation);
     nnti_free(model->members);
-    nnti_free(model->gates.offsets);
-    nnti_free(model->gates.reaches);
+    nnti_free(model->input_bounds.offsets);
+    nnti_free(model->input_bounds.reaches);
     nnti_free(model->shares);
     nnti_free(model);
 }

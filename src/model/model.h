@@ -15,15 +15,15 @@ typedef struct nnti_member {
     double *weights;     /* what the model file holds; they act on scaled values */
     nnti_row_step *steps;
     nnti_real *prepared; /* for each layer: the biases, then a row per source unit, each padded to whole vectors */
-    nnti_course course;  /* which lies in `prepared` */
+    nnti_rnn_layout rnn; /* which lies in `prepared` */
 } nnti_member;
 
 /* Some of a target's calibration errors, in ascending order: pairs of a rank, from 1, and the error of that rank. The
  * last is the largest. A classifier's error is minus the true class's probability. */
-typedef struct nnti_ladder {
+typedef struct nnti_error_quantiles {
     size_t count;
-    double *rungs;
-} nnti_ladder;
+    double *pairs;
+} nnti_error_quantiles;
 
 enum { NNTI_MOST_CURVES = 10 };
 
@@ -35,11 +35,11 @@ struct nnt_model {
     nnti_encoding encoding;
     nnti_member *members;
     const nnti_kernels *kernels;
-    nnti_gates gates;
-    int gated;            /* all inputs are numbers, whose gates lead to no huge value */
-    double *shares;       /* per output unit: its scale, over the number of members that serve it */
-    size_t row_size;      /* of a row of scratch space */
-    nnti_ladder *ladders; /* for each target, and then again for one step ahead; or NULL */
+    nnti_input_bounds input_bounds;
+    int gated;                       /* all inputs are numbers, whose gates lead to no huge value */
+    double *shares;                  /* per output unit: its scale, over the number of members that serve it */
+    size_t row_size;                 /* of a row of scratch space */
+    nnti_error_quantiles *quantiles; /* for each target, and then again for one step ahead; or NULL */
     nnti_sketch sketch;
     nnti_curve *curves; /* of the first nets, where the model comes straight from training */
     size_t curve_count;
@@ -52,7 +52,7 @@ NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *e
 
 /* The steps of a layer that a dynamic model's state holds, as in nnt_runner_get_state. */
 NNTI_INLINE size_t nnti_kept_steps(const nnti_net *net, size_t l) {
-    return net->reach ? nnti_max(net->layers[l].reach, !l) : 0;
+    return net->max_delay ? nnti_max(net->layers[l].max_delay, !l) : 0;
 }
 
 /* Brings `prepared` up to date with the weights. */
@@ -105,9 +105,9 @@ NNTI_FN void nnti_score_starts(const nnti_test *test, nnt_score *score, double f
 
 /* intervals.c. The first changes the runners' feedback. The second takes the ladders over, and frees the old ones. */
 NNTI_FN void nnti_calibrate(nnt_model *model, const nnti_test *tests, size_t count, nnt_error *err);
-NNTI_FN void nnti_model_set_ladders(nnt_model *model, nnti_ladder *ladders, size_t rows);
+NNTI_FN void nnti_model_set_quantiles(nnt_model *model, nnti_error_quantiles *quantiles, size_t rows);
 
-NNTI_INLINE size_t nnti_ladder_count(const nnt_model *model) {
+NNTI_INLINE size_t nnti_quantile_sets(const nnt_model *model) {
     return model->info.targets * (model->info.feedback ? 2 : 1);
 }
 

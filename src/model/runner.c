@@ -78,13 +78,13 @@ static int nnti_runner_watch(nnt_runner *runner, const double *raw, size_t numbe
     }
     runner->empty_rows += !present;
     for (size_t i = 0; present && !err->status && i < model->info.inputs; i++) {
-        const double middle = model->gates.middles[i];
+        const double middle = model->input_bounds.middles[i];
         nnti_watch *watch = &runner->watches[i];
         if (nnti_is_nan(raw[i])) {
             watch->counts[NNTI_ODD_MISSING]++;
         } else if (nnt_model_input(model, i)->kind != NNT_KIND_NUMBER) {
             watch->counts[NNTI_ODD_UNSEEN] += nnti_category_of(nnt_model_input(model, i), raw[i]) == NNTI_NONE;
-        } else if (nnti_bits(fabs(raw[i] - middle)) > model->gates.reaches[i]) {
+        } else if (nnti_bits(fabs(raw[i] - middle)) > model->input_bounds.reaches[i]) {
             if (!watch->counts[NNTI_ODD_FAR]++ || fabs(raw[i] - middle) > fabs(watch->farthest - middle))
                 watch->farthest = raw[i];
         }
@@ -170,8 +170,7 @@ static double nnti_log_sum(double a, double b) { return fmax(a, b) + log1p(exp(-
 static const nnti_real *nnti_member_logits(nnt_runner *runner, size_t m, size_t slot) {
     const nnti_member *member = &runner->model->members[m];
     if (runner->streams)
-        return nnti_stream_frame(&runner->streams[m], &member->course, 0) +
-               nnti_course_output(&member->course)->forward.y;
+        return nnti_stream_frame(&runner->streams[m], &member->rnn, 0) + nnti_rnn_output(&member->rnn)->forward.y;
     nnti_real *values = runner->values + slot * runner->model->row_size;
     nnti_row_step last = member->steps[member->net.link_count - 1];
     last.f = NNT_ACTIVATION_LINEAR;

@@ -62,7 +62,7 @@ NNTI_INLINE void nnti_runner_admit(nnt_runner *runner, size_t slot, const void *
                                    nnt_error *err) {
     const nnt_model *model = runner->model;
     nnti_real *x = runner->values + slot * model->row_size;
-    if (model->gated && model->kernels->admit(&model->gates, model->info.inputs, raw, floats, x))
+    if (model->gated && model->kernels->admit(&model->input_bounds, model->info.inputs, raw, floats, x))
         runner->present[slot] = 1;
     else nnti_runner_admit_any(runner, slot, raw, floats, number, err);
 }
@@ -92,7 +92,7 @@ NNTI_INLINE void nnti_start_result(const nnt_model *model, double *result) {
         result[k] = model->encoding.units[model->encoding.input_units + k].offset;
 }
 
-NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_course *course, const nnti_real *frame,
+NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_rnn_layout *rnn, const nnti_real *frame,
                               double *result);
 NNTI_FN int nnti_target_width_fits(const nnt_model *model, size_t width, nnt_error *err);
 

@@ -95,7 +95,7 @@ NNT_API nnt_status nnt_model_set_weights(nnt_model *model, size_t net, size_t la
     if (!err->status) {
         memcpy(owner->weights + found->offset, scaled, size * sizeof *scaled);
         nnti_member_prepare(owner);
-        nnti_model_set_ladders(model, NULL, 0);
+        nnti_model_set_quantiles(model, NULL, 0);
         model->sketch.limit = 0; /* the new weights may have been fitted to any rows */
     }
     nnti_free(scaled);

@@ -73,7 +73,7 @@ static int nnti_mpi_all_are_well(MPI_Comm comm, int rank, int size, nnt_error *e
 
 static void nnti_mpi_release(nnti_mpi *mpi) {
     if (!mpi) return;
-    nnti_free(mpi->base.cards);
+    nnti_free(mpi->base.statuses);
     nnti_free(mpi->base.offsets);
     nnti_free(mpi->counts);
     nnti_free(mpi);
@@ -85,7 +85,7 @@ static nnti_mpi *nnti_mpi_new(MPI_Comm comm, int rank, int size, nnt_error *err)
     mpi->base.transport = nnti_mpi_transport();
     mpi->base.rank = rank;
     mpi->base.size = size;
-    mpi->base.cards = NNTI_NEW(nnti_card, (size_t)size, err);
+    mpi->base.statuses = NNTI_NEW(nnti_rank_status, (size_t)size, err);
     mpi->base.offsets = NNTI_NEW(size_t, (size_t)size + 1, err);
     mpi->comm = comm;
     mpi->most = INT_MAX / 2; /* some MPIs count bytes in an int too */

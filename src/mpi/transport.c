@@ -29,11 +29,11 @@ static void nnti_mpi_reduce(nnt_group *group, double *values, size_t count, int 
     group->seconds += nnti_seconds() - start;
 }
 
-static void nnti_mpi_show_cards(nnt_group *group) {
+static void nnti_mpi_gather_statuses(nnt_group *group) {
     const double start = nnti_seconds();
-    nnti_mpi_check(
-        MPI_Allgather(MPI_IN_PLACE, 0, MPI_BYTE, group->cards, (int)sizeof(nnti_card), MPI_BYTE, nnti_comm(group)),
-        &group->failure);
+    nnti_mpi_check(MPI_Allgather(MPI_IN_PLACE, 0, MPI_BYTE, group->statuses, (int)sizeof(nnti_rank_status), MPI_BYTE,
+                                 nnti_comm(group)),
+                   &group->failure);
     group->seconds += nnti_seconds() - start;
 }
 
@@ -102,8 +102,8 @@ static void nnti_mpi_take_signal(nnt_group *group, int from) {
 }
 
 NNTI_FN const nnti_transport *nnti_mpi_transport(void) {
-    static const nnti_transport transport = {nnti_mpi_reduce,    nnti_mpi_show_cards, nnti_mpi_gather,
-                                             nnti_mpi_broadcast, nnti_mpi_pass,       nnti_mpi_signal,
-                                             nnti_mpi_signalled, nnti_mpi_take_signal};
+    static const nnti_transport transport = {
+        nnti_mpi_reduce, nnti_mpi_gather_statuses, nnti_mpi_gather,    nnti_mpi_broadcast,
+        nnti_mpi_pass,   nnti_mpi_signal,          nnti_mpi_signalled, nnti_mpi_take_signal};
     return &transport;
 }

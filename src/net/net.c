@@ -40,8 +40,8 @@ NNTI_FN nnt_status nnti_net_finish(nnti_net *net, nnt_error *err) {
         layer->view.fan_in = nnti_add(layer->view.fan_in, net->layers[link->from].view.units);
         net->sources[k] = link->from;
         net->delays[k] = link->delay;
-        net->layers[link->from].reach = nnti_max(net->layers[link->from].reach, link->delay);
-        net->reach = nnti_max(net->reach, link->delay);
+        net->layers[link->from].max_delay = nnti_max(net->layers[link->from].max_delay, link->delay);
+        net->max_delay = nnti_max(net->max_delay, link->delay);
     }
     for (size_t l = 0; l < net->layer_count && !err->status && !nnti_check_layer(net, l, err); l++) {
         nnti_layer *layer = &net->layers[l];

@@ -19,7 +19,7 @@ typedef struct nnti_layer {
     nnti_word activation_name;
     size_t first_link; /* of view.source_count */
     size_t offset, row_length;
-    size_t reach; /* the longest delay of the links that leave it */
+    size_t max_delay; /* the longest delay of the links that leave it */
 } nnti_layer;
 
 /* Layer 0 is the inputs and the last layer the outputs. Links are sorted by destination, and those without
@@ -30,7 +30,7 @@ typedef struct nnti_net {
     nnti_link *links;
     size_t *sources, *delays; /* of each link, for the layers' views */
     unsigned char *mask; /* per weight, 0 where training must leave it as it is, mostly at zero; NULL for a dense net */
-    size_t reach;        /* the longest delay */
+    size_t max_delay;    /* the longest delay */
 } nnti_net;
 
 /* To build a net: reserve it, set each layer's units, activation and bias and each link's ends and delay, and
@@ -71,7 +71,9 @@ NNTI_FN size_t nnti_net_free_weights(const nnti_net *net);
 
 NNTI_INLINE const nnti_layer *nnti_net_output(const nnti_net *net) { return &net->layers[net->layer_count - 1]; }
 
-NNTI_INLINE size_t nnti_warmup(long option, size_t reach) { return option > 0 ? (size_t)option : option ? 0 : reach; }
+NNTI_INLINE size_t nnti_warmup(long option, size_t max_delay) {
+    return option > 0 ? (size_t)option : option ? 0 : max_delay;
+}
 
 NNTI_INLINE int nnti_is_dynamic(nnt_net_type type) { return type >= NNT_NET_TDNN; }
 

@@ -18,7 +18,7 @@ typedef struct nnti_stage {
 } nnti_stage;
 
 /* A net laid out for streams, with its weights. */
-typedef struct nnti_course {
+typedef struct nnti_rnn_layout {
     const nnti_net *net;
     const nnti_kernels *kernels;
     nnti_stage *stages;
@@ -26,7 +26,7 @@ typedef struct nnti_course {
     size_t own, loose;  /* in a frame: the outputs before any is replaced by a measurement; 1 for each that was not */
     size_t outer;       /* the scratch space that nnti_stream_gradient needs */
     nnti_real *weights; /* of all the steps */
-} nnti_course;
+} nnti_rnn_layout;
 
 typedef struct nnti_stream {
     nnti_real *frames;
@@ -36,17 +36,17 @@ typedef struct nnti_stream {
 } nnti_stream;
 
 /* The carver's memory must be zeroed. A course that only predicts needs no `learning`, and streams of depth 1. */
-NNTI_FN void nnti_course_carve(nnti_course *course, const nnti_net *net, const nnti_kernels *kernels, int learning,
-                               nnti_carver *carver);
-NNTI_FN void nnti_stream_carve(nnti_stream *stream, const nnti_course *course, size_t depth, nnti_carver *carver);
+NNTI_FN void nnti_rnn_layout_carve(nnti_rnn_layout *rnn, const nnti_net *net, const nnti_kernels *kernels, int learning,
+                                   nnti_carver *carver);
+NNTI_FN void nnti_stream_carve(nnti_stream *stream, const nnti_rnn_layout *rnn, size_t depth, nnti_carver *carver);
 
 /* Takes weights in the net's order, as floats or doubles. */
-NNTI_FN void nnti_course_set(const nnti_course *course, const void *weights, int floats);
+NNTI_FN void nnti_rnn_set_weights(const nnti_rnn_layout *rnn, const void *weights, int floats);
 
-NNTI_FN void nnti_stream_reset(nnti_stream *stream, const nnti_course *course);
+NNTI_FN void nnti_stream_reset(nnti_stream *stream, const nnti_rnn_layout *rnn);
 
 /* An input of NNTI_ABSENT keeps its last value. Returns the new frame. */
-NNTI_FN nnti_real *nnti_stream_step(nnti_stream *stream, const nnti_course *course, const nnti_real *inputs);
+NNTI_FN nnti_real *nnti_stream_step(nnti_stream *stream, const nnti_rnn_layout *rnn, const nnti_real *inputs);
 
 /* Takes back the step just made. */
 NNTI_INLINE void nnti_stream_undo(nnti_stream *stream) {
@@ -55,37 +55,38 @@ NNTI_INLINE void nnti_stream_undo(nnti_stream *stream) {
 }
 
 /* Puts the targets that are not NNTI_ABSENT in place of the latest outputs. */
-NNTI_FN void nnti_stream_feed(const nnti_stream *stream, const nnti_course *course, const nnti_real *targets);
+NNTI_FN void nnti_stream_feed(const nnti_stream *stream, const nnti_rnn_layout *rnn, const nnti_real *targets);
 
-NNTI_INLINE nnti_real *nnti_stream_frame(const nnti_stream *stream, const nnti_course *course, size_t ago) {
-    return stream->frames + (stream->at - ago) * course->frame;
+NNTI_INLINE nnti_real *nnti_stream_frame(const nnti_stream *stream, const nnti_rnn_layout *rnn, size_t ago) {
+    return stream->frames + (stream->at - ago) * rnn->frame;
 }
 
-NNTI_INLINE const nnti_stage *nnti_course_output(const nnti_course *course) {
-    return &course->stages[course->net->layer_count - 1];
+NNTI_INLINE const nnti_stage *nnti_rnn_output(const nnti_rnn_layout *rnn) {
+    return &rnn->stages[rnn->net->layer_count - 1];
 }
 
 /* Deltas lie in frames too. On entry a layer's values hold derivatives by those, and the output's sums by these. This
  * turns them all into derivatives by the sums, and adds to those of the sources, in this and earlier frames. */
-NNTI_FN void nnti_frame_backward(const nnti_course *course, const nnti_real *frame, nnti_real *deltas);
+NNTI_FN void nnti_frame_backward(const nnti_rnn_layout *rnn, const nnti_real *frame, nnti_real *deltas);
 
 /* Writes the gradient of `count` frames in the net's order, and up to a vector of zeros after it. */
-NNTI_FN void nnti_frames_gradient(const nnti_course *course, const nnti_real *frames, const nnti_real *deltas,
+NNTI_FN void nnti_frames_gradient(const nnti_rnn_layout *rnn, const nnti_real *frames, const nnti_real *deltas,
                                   size_t count, nnti_real *outer, nnti_real *gradient);
 
 /* Scratch space for backpropagation through time, of up to `depth` steps. */
-typedef struct nnti_trail {
+typedef struct nnti_bptt_buffer {
     nnti_real *deltas, *outer;
     size_t depth; /* at present */
-} nnti_trail;
+} nnti_bptt_buffer;
 
-NNTI_FN void nnti_trail_carve(nnti_trail *trail, const nnti_course *course, size_t depth, nnti_carver *carver);
+NNTI_FN void nnti_bptt_carve(nnti_bptt_buffer *bptt, const nnti_rnn_layout *rnn, size_t depth, nnti_carver *carver);
 
 /* Clears the trail for the stream's latest steps. The caller seeds some, and then takes the gradient. */
-NNTI_FN void nnti_trail_clear(nnti_trail *trail, const nnti_stream *stream, const nnti_course *course, size_t depth);
-NNTI_FN void nnti_trail_seed(const nnti_trail *trail, const nnti_course *course, size_t ago, const nnti_real *seeds,
-                             size_t stride);
-NNTI_FN void nnti_stream_gradient(const nnti_stream *stream, const nnti_course *course, const nnti_trail *trail,
+NNTI_FN void nnti_bptt_clear(nnti_bptt_buffer *bptt, const nnti_stream *stream, const nnti_rnn_layout *rnn,
+                             size_t depth);
+NNTI_FN void nnti_bptt_seed(const nnti_bptt_buffer *bptt, const nnti_rnn_layout *rnn, size_t ago,
+                            const nnti_real *seeds, size_t stride);
+NNTI_FN void nnti_stream_gradient(const nnti_stream *stream, const nnti_rnn_layout *rnn, const nnti_bptt_buffer *bptt,
                                   nnti_real *gradient);
 
 #endif

@@ -78,7 +78,7 @@ static const nnt_data *nnti_take_time_column(nnt_trainer *t, const nnt_data *out
             t->clock.position = c;
         }
         if (view && places[c] < view->info.columns) nnti_drop_input(view, places[c]);
-        if (t->group) nnti_drop_input(t->holdings[0].own, c);
+        if (t->group) nnti_drop_input(t->shards[0].own, c);
     }
     nnti_free(steps);
     nnti_free(places);
@@ -92,8 +92,8 @@ static int nnti_keeps_step(const nnt_data *data) {
 
 /* The clock's name is borrowed from the outline until the encoding has a copy. */
 NNTI_FN const nnt_data *nnti_trainer_time_steps(nnt_trainer *t, const nnt_data *outline, nnt_error *err) {
-    const nnt_data *data = t->group ? t->holdings[0].given : outline;
-    const nnt_data **more = t->group ? &t->holdings[1].given : &t->train.validation_data;
+    const nnt_data *data = t->group ? t->shards[0].given : outline;
+    const nnt_data **more = t->group ? &t->shards[1].given : &t->train.validation_data;
     nnti_schema schema;
     memset(&schema, 0, sizeof schema);
     if (t->train.from) {
@@ -114,6 +114,6 @@ NNTI_FN const nnt_data *nnti_trainer_time_steps(nnt_trainer *t, const nnt_data *
     if (data && !err->status) data = nnti_trainer_keep(t, data, nnti_time_steps(data, &schema, err));
     if (*more && !err->status) *more = nnti_trainer_keep(t, *more, nnti_time_steps(*more, &schema, err));
     if (!t->group) return data;
-    t->holdings[0].given = data;
+    t->shards[0].given = data;
     return outline;
 }

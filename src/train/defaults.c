@@ -79,9 +79,10 @@ static double nnti_choose_rate(const nnt_train_options *train, const nnti_net *n
     switch (train->algorithm) {
     case NNT_ALGORITHM_BATCH: return fmin(0.25, 1.5 / fan_in) / (double)rows;
     case NNT_ALGORITHM_SGD:
-        return train->batch < 16 && !net->reach ? fmin(0.01, 0.3 / nnti_damped_fan_in(net)) : fmin(0.02, 4 / fan_in);
+        return train->batch < 16 && !net->max_delay ? fmin(0.01, 0.3 / nnti_damped_fan_in(net))
+                                                    : fmin(0.02, 4 / fan_in);
     case NNT_ALGORITHM_RPROP: return 0.01;
-    default: return net->weight_count > 100000 ? 0.001 : net->reach ? 0.01 : 0.003;
+    default: return net->weight_count > 100000 ? 0.001 : net->max_delay ? 0.01 : 0.003;
     }
 }
 
@@ -89,8 +90,8 @@ static double nnti_dynamic_cost(const nnti_net *net, const nnt_train_options *tr
     const double weights = (double)net->weight_count, outputs = (double)nnti_net_output(net)->view.units;
     double state = 0, depth = 0;
     for (size_t l = 1; l < net->layer_count; l++) {
-        state += net->layers[l].reach ? (double)net->layers[l].view.units : 0;
-        depth = fmax(depth, (double)net->layers[l].reach);
+        state += net->layers[l].max_delay ? (double)net->layers[l].view.units : 0;
+        depth = fmax(depth, (double)net->layers[l].max_delay);
     }
     if (train->algorithm != NNT_ALGORITHM_LM) return rows * (30 * weights + 15000);
     return rows * (outputs * weights * weights + (outputs + state) * ((state * depth + 20) * weights + 5000) + 10000) +
@@ -104,7 +105,7 @@ NNTI_FN double nnti_epoch_cost(const nnti_net *net, const nnt_train_options *tra
         const double side = train->kalman.decouple > 0 ? fmin((double)train->kalman.decouple, weights) : weights;
         return residuals * (weights * (2 * side + 200) + 50000);
     }
-    if (net->reach) return nnti_dynamic_cost(net, train, rows);
+    if (net->max_delay) return nnti_dynamic_cost(net, train, rows);
     double units = 0, sources = 0, pairs = weights * weights / 2;
     for (size_t l = 1; l < net->layer_count; l++) {
         const double own = (double)(net->layers[l].view.units * net->layers[l].row_length);
@@ -138,14 +139,14 @@ static void nnti_choose_lm(nnt_train_options *train, const nnti_net *net, size_t
     /* A free run that nothing validates overfits late in training. */
     const int unwatched = net->layers[0].view.units && train->validation <= 0 && !train->validation_data;
     const double most = train->noise_decay <= 0 ? 300 : unwatched ? 90 : 120;
-    if (!train->epochs && net->reach)
+    if (!train->epochs && net->max_delay)
         train->epochs = (long)nnti_clamp(2.5e11 / nnti_epoch_cost(net, train, rows), 30, most);
     if (train->damping_down > 0 && train->damping_up <= 0) train->damping_up = 10;
     if (train->damping_up > 0 && train->damping_down <= 0) train->damping_down = 0.1;
     if (train->min_gradient == 0) train->min_gradient = 1e-10;
     if (!train->epochs) train->epochs = 1000;
     if (!train->patience && (train->validation > 0 || train->validation_data))
-        train->patience = train->decay == NNT_DECAY_BAYESIAN || net->reach ? 50 : 20;
+        train->patience = train->decay == NNT_DECAY_BAYESIAN || net->max_delay ? 50 : 20;
 }
 
 /* A falling rate gains most near its end, so it is given longer. */
@@ -157,16 +158,16 @@ NNTI_FN long nnti_descent_patience(const nnt_train_options *train) {
 static void nnti_choose_descent(nnt_train_options *train, const nnti_net *net, size_t rows, nnt_error *err) {
     const int adam = train->algorithm == NNT_ALGORITHM_ADAM, shuffles = adam || train->algorithm == NNT_ALGORITHM_SGD;
     const int rprop = train->algorithm == NNT_ALGORITHM_RPROP;
-    nnti_refuse_setting(train->streams && !(shuffles && net->reach), "streams here", train, err);
+    nnti_refuse_setting(train->streams && !(shuffles && net->max_delay), "streams here", train, err);
     nnti_refuse_setting(!shuffles && train->batch, "batch", train, err);
     nnti_refuse_setting(rprop && train->momentum > 0, "momentum", train, err);
     nnti_refuse_setting(rprop && train->schedule > NNT_SCHEDULE_CONSTANT, "schedule", train, err);
-    if (shuffles && net->reach && !train->streams)
+    if (shuffles && net->max_delay && !train->streams)
         train->streams = (int)nnti_clamp((double)rows / (20.0 * train->window), 1, 8);
-    if (shuffles && !net->reach && !train->batch) train->batch = rows < 2000 ? 32 : rows < 20000 ? 64 : 128;
+    if (shuffles && !net->max_delay && !train->batch) train->batch = rows < 2000 ? 32 : rows < 20000 ? 64 : 128;
 
     /* A trained dynamic net starts on the free run, whose loss is far steeper than a new net's. */
-    const int steep = train->from && net->reach && !rprop;
+    const int steep = train->from && net->max_delay && !rprop;
     if (train->rate <= 0) train->rate = nnti_choose_rate(train, net, rows) / (!steep ? 1 : adam ? 10 : 100);
     if (train->momentum == 0 && !rprop) train->momentum = adam || train->batch >= 16 || train->streams ? 0.9 : NNT_OFF;
     if (!train->schedule && !rprop) train->schedule = adam ? NNT_SCHEDULE_COSINE : NNT_SCHEDULE_CONSTANT;
@@ -196,7 +197,7 @@ static void nnti_choose_kalman(nnt_train_options *train, const nnti_net *net, si
     if (!k->decouple) k->decouple = net->weight_count > 8192 ? 1024 : NNT_OFF;
     if (k->decouple > 0 && k->decouple < 1 << 30) k->decouple = (k->decouple + 63) / 64 * 64;
     if (!train->streams)
-        train->streams = (int)nnti_clamp(fmin(16 / outputs, (double)rows / (net->reach ? 500 : 20)), 1, 16);
+        train->streams = (int)nnti_clamp(fmin(16 / outputs, (double)rows / (net->max_delay ? 500 : 20)), 1, 16);
     if (!train->epochs)
         train->epochs =
             (long)nnti_clamp(fmin(2e11 / nnti_epoch_cost(net, train, rows),
@@ -213,16 +214,16 @@ NNTI_FN void nnti_choose_training(nnt_train_options *train, const nnti_net *net,
     nnti_refuse_setting(!lm && nnti_asks_for_lm(train), "damping, --min-gradient or --noise-decay", train, err);
     nnti_refuse_setting((lm || ekf) && nnti_asks_for_descent(train), "rate, --momentum or --schedule", train, err);
     nnti_refuse_setting(!ekf && nnti_asks_for_kalman(train), "p0, --r, --q or --decouple", train, err);
-    if (!net->reach && (train->window || train->warmup > 0 || train->one_step > 0))
+    if (!net->max_delay && (train->window || train->warmup > 0 || train->one_step > 0))
         nnti_fail(err, NNT_ERROR_ARGUMENT,
                   "--window, --warmup and --one-step are for dynamic nets, such as --net narx");
-    if (net->reach && train->batch)
+    if (net->max_delay && train->batch)
         nnti_fail(err, NNT_ERROR_ARGUMENT,
                   "a dynamic net has no use for --batch; it reads --streams, a --window at a time");
-    if (net->reach && !lm && !train->window) train->window = 10;
+    if (net->max_delay && !lm && !train->window) train->window = 10;
 
     /* A free run can be fitted closely by a net that is all but unstable, so LM is never left unregularised on one. */
-    if (lm && net->reach && train->loss != NNT_LOSS_CROSS_ENTROPY && train->decay == 0 && train->noise_decay == 0)
+    if (lm && net->max_delay && train->loss != NNT_LOSS_CROSS_ENTROPY && train->decay == 0 && train->noise_decay == 0)
         train->noise_decay = 10;
     if (train->decay == 0) train->decay = NNT_OFF;
     if (!train->patience && train->keep == NNT_KEEP_LAST) train->patience = NNT_OFF;

@@ -207,7 +207,7 @@ NNTI_FN void nnti_trainer_take_rows(nnt_trainer *t, const nnt_data *data, const 
     if (!err->status) nnti_screen_split(t, g, recalled, err);
     if (!err->status && t->train.validation_data) nnti_add_validation_rows(t, g, err);
     if (!err->status && t->train.validation > 0 && t->train.split != NNT_SPLIT_LAST &&
-        !strstr(t->terms.bytes, " split="))
+        !strstr(t->fingerprint.bytes, " split="))
         t->drift = nnti_find_drift(g, &samples->bindings[0], err);
     nnti_free(recalled);
     if (listed != samples->rows) nnti_free(listed);

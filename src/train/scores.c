@@ -77,7 +77,7 @@ static nnt_score *nnti_score_fit(const nnt_trainer *t, const nnt_model *model, n
 NNTI_FN void nnti_report_scores(const nnt_trainer *t, const nnti_selection *s, int at_start, nnt_model *model,
                                 nnt_error *err) {
     nnt_report *report = &model->report;
-    const size_t trained = nnti_committee_ready(s->leader);
+    const size_t trained = nnti_candidate_ready(s->leader);
     nnti_buffer text = {NULL, 0, 0};
     report->train = nnti_score_fit(t, model, err);
     report->validation = nnti_score_folds(t, s, at_start, model, err);

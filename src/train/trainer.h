@@ -6,10 +6,10 @@
 #define NNTI_TRAINER_H
 
 #include "base/text.h"
+#include "dist/shards.h"
 #include "io/wire.h"
 #include "model/model.h"
-#include "train/holdings.h"
-#include "train/learner.h"
+#include "optim/learner.h"
 
 /* The uses of the seed. Each net of a committee has two more streams, from NNTI_STREAM_LEARNERS on. */
 enum { NNTI_STREAM_SPLIT, NNTI_STREAM_LEARNERS };
@@ -20,7 +20,7 @@ enum { NNTI_STREAM_SPLIT, NNTI_STREAM_LEARNERS };
 /* The first is the format's limit, and not that of this release's search. The race keeps a bit for each. */
 enum { NNTI_MOST_STORED_CANDIDATES = 32, NNTI_MOST_FOLDS = 100000 };
 
-typedef struct nnti_committee {
+typedef struct nnti_candidate {
     nnt_net_options net;
     nnt_train_options train; /* nothing is left to choose; `members` is the most that there will be */
     nnti_learner *learners;  /* those of a bank's member lie together */
@@ -36,7 +36,7 @@ typedef struct nnti_committee {
     nnt_options *stored;
     nnti_net shape;
     unsigned char *masks;
-} nnti_committee;
+} nnti_candidate;
 
 /* Whether undated rows look like time steps: each target follows the one before, and some input wanders. */
 typedef struct nnti_drift {
@@ -56,7 +56,7 @@ typedef struct nnti_fold_progress {
 struct nnt_trainer {
     nnt_net_options net;
     nnt_train_options train; /* as given, with what all candidates share settled */
-    nnti_buffer terms;       /* what was given that decides the result, short of the epochs: words between spaces */
+    nnti_buffer fingerprint; /* what was given that decides the result, short of the epochs: words between spaces */
     nnti_net shape;          /* the net of a graph; without layers where there is none */
     int dynamic;             /* the rows are time steps */
     nnti_encoding encoding;
@@ -82,17 +82,17 @@ struct nnt_trainer {
     size_t *own_bounds;
     size_t *places; /* with shards: where each of the samples is on this rank, or NNTI_NONE */
 
-    nnt_group *group;         /* NULL for one process */
-    nnti_holding holdings[2]; /* of the data, and of separate validation data */
+    nnt_group *group;      /* NULL for one process */
+    nnti_shards shards[2]; /* of the data, and of separate validation data */
     int by_nets;
-    nnti_ballot ballot;
-    int asker, timekeeper; /* the ranks that asked for the stop, and for the time limit */
+    nnti_stop_request stop_request;
+    int stop_rank, time_limit_rank; /* the ranks that asked for the stop, and for the time limit */
 
     size_t bank;   /* the nets of a member */
     int continued; /* the nets come from a model */
     nnti_engine *engine;
 
-    nnti_committee *candidates;
+    nnti_candidate *candidates;
     size_t candidate_count;
 
     nnti_learner **running; /* this round's learners, of which those that have not stopped come first */
@@ -120,18 +120,18 @@ NNTI_INLINE nnt_group *nnti_group_of(const nnt_train_options *train) {
 
 /* terms.c. The second returns the first word of the terms that the others lack, or NULL. The third is a call of the
  * group, and gives the same for the same rows however they are spread. */
-NNTI_FN void nnti_trainer_state_terms(nnt_trainer *t, nnt_error *err);
-NNTI_FN const char *nnti_odd_term(const char *terms, const char *others);
-NNTI_FN uint64_t nnti_rows_print(const nnt_trainer *t, const nnti_binding *binding, nnt_error *err);
+NNTI_FN void nnti_trainer_fingerprint(nnt_trainer *t, nnt_error *err);
+NNTI_FN const char *nnti_first_difference(const char *fingerprint, const char *others);
+NNTI_FN uint64_t nnti_rows_hash(const nnt_trainer *t, const nnti_binding *binding, nnt_error *err);
 
 /* accord.c, for a group. The first returns the data's columns, and the second the data that this rank trains on. */
-NNTI_FN const nnt_data *nnti_trainer_accord(nnt_trainer *t, const nnt_data *data, nnt_error *err);
+NNTI_FN const nnt_data *nnti_trainer_handshake(nnt_trainer *t, const nnt_data *data, nnt_error *err);
 NNTI_FN const nnt_data *nnti_trainer_spread(nnt_trainer *t, nnt_error *err);
 NNTI_FN void nnti_trainer_compare_engines(const nnt_trainer *t, nnt_error *err);
 
 /* apart.c. The second ends a stretch of `done` epochs on this rank, and returns the most on any. */
-NNTI_FN void nnti_share_news(nnt_trainer *t, nnt_error *err);
-NNTI_FN long nnti_come_together(nnt_trainer *t, long done, nnt_error *err);
+NNTI_FN void nnti_gather_learner_status(nnt_trainer *t, nnt_error *err);
+NNTI_FN long nnti_net_parallel_sync(nnt_trainer *t, long done, nnt_error *err);
 
 NNTI_INLINE int nnti_trains_here(const nnt_trainer *t, const nnti_learner *learner) {
     return !t->by_nets || learner->owner == nnti_group_rank(t->group);
@@ -168,7 +168,7 @@ NNTI_FN nnt_model *nnti_model_of(const nnt_trainer *t, nnti_learner *const *lear
 
 /* The nets of the model, and the candidate that most of them are from. */
 typedef struct nnti_selection {
-    const nnti_committee *leader;
+    const nnti_candidate *leader;
     nnti_learner **learners;
     size_t count;
 } nnti_selection;
@@ -182,14 +182,14 @@ NNTI_FN double nnti_steering_loss(const nnt_trainer *t, const nnti_selection *s,
 /* refit.c. The first runs those of a committee's first `count` nets free that have changed since their last run. The
  * second says whether so many have failed that the settings are at fault, and the third whether a net is fit for the
  * model. */
-NNTI_FN void nnti_test_free_runs(const nnt_trainer *t, nnti_committee *c, size_t count, nnt_error *err);
-NNTI_FN int nnti_is_unstable(const nnt_trainer *t, const nnti_committee *c);
-NNTI_FN int nnti_is_fit_member(const nnti_committee *c, const nnti_learner *learner);
-NNTI_FN size_t nnti_count_failed(const nnti_committee *c, size_t count);
+NNTI_FN void nnti_test_free_runs(const nnt_trainer *t, nnti_candidate *c, size_t count, nnt_error *err);
+NNTI_FN int nnti_is_unstable(const nnt_trainer *t, const nnti_candidate *c);
+NNTI_FN int nnti_is_fit_member(const nnti_candidate *c, const nnti_learner *learner);
+NNTI_FN size_t nnti_count_failed(const nnti_candidate *c, size_t count);
 
 /* Adds a candidate like the leader with a stronger decay, if that is unstable and the decay is open; or returns NULL.
  */
-NNTI_FN nnti_committee *nnti_add_stronger_decay(nnt_trainer *t);
+NNTI_FN nnti_candidate *nnti_add_stronger_decay(nnt_trainer *t);
 enum { NNTI_MOST_REFITS = 2 };
 
 /* recipes.c. Where no rows validate and the evidence rule has missed a pattern, puts a net with a small decay in its
@@ -206,18 +206,18 @@ NNTI_INLINE nnt_status nnti_trainer_net(const nnt_trainer *t, const nnt_net_opti
     return nnti_net_preset(net, options, t->encoding.input_units, t->encoding.output_units / t->bank, err);
 }
 
-NNTI_INLINE nnt_status nnti_member_net(const nnt_trainer *t, const nnti_committee *c, nnti_net *net, nnt_error *err) {
+NNTI_INLINE nnt_status nnti_member_net(const nnt_trainer *t, const nnti_candidate *c, nnti_net *net, nnt_error *err) {
     return c->shape.layer_count ? nnti_net_copy(net, &c->shape, err) : nnti_trainer_net(t, &c->net, net, err);
 }
 
 /* committee.c. Starts learners until the committee has so many members. */
-NNTI_FN void nnti_committee_grow(nnt_trainer *t, nnti_committee *committee, size_t members, nnt_error *err);
-NNTI_FN void nnti_committee_free(nnti_committee *committee);
+NNTI_FN void nnti_candidate_grow(nnt_trainer *t, nnti_candidate *candidate, size_t members, nnt_error *err);
+NNTI_FN void nnti_candidate_free(nnti_candidate *candidate);
 
 /* The learners that would make its model now: those of the present round count only in the first. */
-NNTI_INLINE size_t nnti_committee_ready(const nnti_committee *c) { return c->finished ? c->finished : c->count; }
+NNTI_INLINE size_t nnti_candidate_ready(const nnti_candidate *c) { return c->finished ? c->finished : c->count; }
 
-NNTI_FN nnt_stop nnti_committee_stop(const nnti_committee *committee);
+NNTI_FN nnt_stop nnti_candidate_stop(const nnti_candidate *candidate);
 
 /* candidates.c. Fills the trainer's list. */
 NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err);
@@ -226,8 +226,8 @@ NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err);
  * starts the next; it returns 0 where there is none. */
 NNTI_FN void nnti_list_running(nnt_trainer *t);
 NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err);
-NNTI_FN nnti_committee *nnti_leader(const nnt_trainer *t);
-NNTI_FN const nnti_committee *nnti_partner(const nnt_trainer *t); /* gives the odd members; mostly the leader itself */
+NNTI_FN nnti_candidate *nnti_leader(const nnt_trainer *t);
+NNTI_FN const nnti_candidate *nnti_partner(const nnt_trainer *t); /* gives the odd members; mostly the leader itself */
 NNTI_FN void nnti_search_describe(const nnt_trainer *t, nnti_buffer *text, nnt_error *err);
 
 /* loop.c. Moves a learner's error to the caller's. */

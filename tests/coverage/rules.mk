@@ -12,7 +12,7 @@ coverage:
 	@for header in nntrain nntrain_mpi; do echo "#include \"$$header.in\"" > $(COVERAGE)/include/$$header.h; done
 	@find $(COVERAGE) -name '*.gcda' -exec rm {} +
 	@$(MAKE_COVERED) test MPIS=$(firstword $(INSTALLED_MPIS) $(MPIS)) \
-	    SCRIPTS='$(filter tests/test_cli% tests/mpi/test_ranks.sh,$(SCRIPTS))'
+	    SCRIPTS='$(filter tests/cli/% tests/compat/% tests/mpi/test_ranks.sh,$(SCRIPTS))'
 	@$(MAKE_COVERED) test-devices test-cuda-double
 	@$(GCOV) --stdout $$(find $(COVERAGE) -name library.gcda) | \
 	    awk -v missed=$(COVERAGE)/uncovered.txt -f tests/coverage/report.awk

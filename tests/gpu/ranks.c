@@ -1,5 +1,5 @@
 /* Every algorithm with every net, on two ranks: on the CPU, and each with an OpenCL device. */
-#include "combinations.h"
+#include "support/combinations.h"
 
 #include "nntrain_gpu.h"
 #include "nntrain_mpi.h"

@@ -5,7 +5,7 @@ GPU_SUITES := $(basename $(notdir $(wildcard tests/gpu/test_*.c)))
 
 # $(1) is the folder, $(2) the switch.
 define gpu_precision
-$(BUILD)/gpu/$(1)/%.o: tests/gpu/%.c $(wildcard tests/*.h tests/gpu/*.h) nntrain.h nntrain_gpu.h
+$(BUILD)/gpu/$(1)/%.o: tests/gpu/%.c $(wildcard tests/*.h tests/support/*.h tests/gpu/*.h) nntrain.h nntrain_gpu.h
 	@mkdir -p $$(@D)
 	$$(CC) $$(CFLAGS) $(2) $$(DEVICE_FLAGS) -I. -Isrc -Itests -c $$< -o $$@
 $(BUILD)/gpu/$(1)/test_%$(EXE): $(BUILD)/gpu/$(1)/test_%.o $(BUILD)/$(1)/harness.o $(BUILD)/gpu/$(1)/library.o
@@ -21,14 +21,14 @@ RANKS_TOOLS := $(and $(OPENCL),$(shell command -v mpicc.openmpi))
 RANKS_CC = mpicc.openmpi $(CFLAGS) -DCLI_MPI -DNNTRAIN_OPENCL -I.
 LINK_RANKS = $(RANKS_CC) $(filter %.c %.o,$^) -o $@ $(LDFLAGS) $(OPENCL) $(LDLIBS)
 
-$(RANKS_LIBRARY): examples/cli/library.c $(HEADERS)
+$(RANKS_LIBRARY): cli/library.c $(HEADERS)
 	@mkdir -p $(@D)
 	$(RANKS_CC) -c $< -o $@
 
-$(BUILD)/mpi/gpu/nntrain-mpi: $(filter-out %/library.c,$(wildcard examples/cli/*.[ch])) $(RANKS_LIBRARY)
+$(BUILD)/mpi/gpu/nntrain-mpi: $(filter-out %/library.c,$(wildcard cli/*.[ch])) $(RANKS_LIBRARY)
 	$(LINK_RANKS)
 
-$(BUILD)/mpi/gpu/combinations: tests/gpu/ranks.c tests/harness.c $(wildcard tests/*.h) $(RANKS_LIBRARY)
+$(BUILD)/mpi/gpu/combinations: tests/gpu/ranks.c tests/harness.c $(wildcard tests/*.h tests/support/*.h) $(RANKS_LIBRARY)
 	$(LINK_RANKS) -Itests -Isrc
 
 $(BUILD)/mpi/gpu/compat-%: tests/compat/%/companions.c $(wildcard tests/compat/*/*.h tests/compat/*/*.inc) $(RANKS_LIBRARY)

@@ -1,5 +1,5 @@
 /* Every algorithm with every net, in one process on each device. */
-#include "combinations.h"
+#include "support/combinations.h"
 
 #include "nntrain_gpu.h"
 

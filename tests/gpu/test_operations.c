@@ -193,7 +193,7 @@ static void check_system(twins *t, nnti_rows rows, int precise) {
     }
     BOTH ops_of(t, side)->hold_loop(t->states[side], 0);
     BOTH CHECK(ops_of(t, side)->solve(t->states[side], shift, NNTI_NO_STEP, t->err));
-    BOTH found[side] = ops_of(t, side)->freedom(t->states[side], t->err);
+    BOTH found[side] = ops_of(t, side)->effective_params(t->states[side], t->err);
     agree(t, "the effective weights", &found[0], &found[1], 1, 100 + 10 * (double)t->weights);
     CHECK(!ops_of(t, 1)->solve(t->states[1], -20 * shift, NNTI_PLAIN_STEP, t->err));
     check_vectors(t);

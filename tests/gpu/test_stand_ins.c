@@ -1,12 +1,12 @@
 /* Other makers' OpenCL devices. This file's functions take the place of the loader's, answer as such a device does, and
  * leave the work to the first real one. */
 #define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp) */
-#include "fits.h"
+#include "support/fits.h"
 
 #if defined(NNTRAIN_OPENCL) && defined(__linux__)
 #define CL_TARGET_OPENCL_VERSION 120
-#include "containers.h"
 #include "gpu/gpu.h"
+#include "support/containers.h"
 
 #include <CL/cl.h>
 #include <dlfcn.h>

@@ -1,5 +1,5 @@
 /* Whole runs on a device against the same on the CPU, through the public calls. */
-#include "plants.h"
+#include "support/plants.h"
 #include "twins.h"
 
 #if defined(NNTRAIN_OPENCL) && defined(__linux__)

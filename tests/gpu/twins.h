@@ -6,7 +6,7 @@
 #define TWINS_H
 
 #include "gpu/gpu.h"
-#include "rig.h"
+#include "support/engine_fixture.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 /* What goes between the ranks, as MPI's profiling interface sees it, and how they share a host. */
 #define _DEFAULT_SOURCE /* NOLINT(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp) */
-#include "../containers.h"
+#include "../support/containers.h"
 #include "base/machine.h"
 #include "ranks.h"
 #include "train/trainer.h"

@@ -2,7 +2,7 @@
 #ifndef RANKS_H
 #define RANKS_H
 
-#include "../plants.h"
+#include "../support/plants.h"
 #include "mpi/transport.h"
 
 extern int rank, ranks;

@@ -3,8 +3,8 @@ MPICC ?= mpicc
 MPIS ?= openmpi mpich
 export MPIS
 
-CLI_SOURCES := $(wildcard examples/cli/*.c)
-MPI_CLI_PARTS := $(CLI_SOURCES) $(wildcard examples/cli/*.h) nntrain.h nntrain_mpi.h
+CLI_SOURCES := $(wildcard cli/*.c)
+MPI_CLI_PARTS := $(CLI_SOURCES) $(wildcard cli/*.h) nntrain.h nntrain_mpi.h
 
 # $(1) is the compiler. GPU_FLAGS and GPU_LIBS add a device's engines.
 build_mpi_cli = $(1) $(CFLAGS) -DCLI_MPI $(2) -I. $(CLI_SOURCES) -o $@ $(LDFLAGS) $(3) $(LDLIBS)
@@ -27,7 +27,7 @@ $(BUILD)/mpi/%/library.o: tests/mpi/library.c tests/library.c nntrain.h nntrain_
 	mpicc.$* $(CFLAGS) -DNNTRAIN_DOUBLE -I. -c $< -o $@
 
 MPI_SUITE := $(filter-out %/library.c %/patience.c,$(wildcard tests/mpi/*.c)) tests/harness.c
-$(BUILD)/mpi/%/ranks: $(MPI_SUITE) $(wildcard tests/*.h tests/mpi/*.h) $(BUILD)/mpi/%/library.o
+$(BUILD)/mpi/%/ranks: $(MPI_SUITE) $(wildcard tests/*.h tests/support/*.h tests/mpi/*.h) $(BUILD)/mpi/%/library.o
 	mpicc.$* $(CFLAGS) -DNNTRAIN_DOUBLE -I. -Isrc $(filter %.c %.o,$^) -o $@ $(LDFLAGS) $(LDLIBS)
 
 $(BUILD)/mpi/patience.so: tests/mpi/patience.c

@@ -3,7 +3,7 @@
 # shellcheck disable=SC2317 # the tests are called by name
 # shellcheck source=tests/portable/tools.sh
 . tests/portable/tools.sh
-user=$project/tests/switches.c
+user=$project/tests/portable/switches.c
 whole=-DNNTRAIN_IMPLEMENTATION
 
 # Builds switches.c with the implementation, runs it, and lists its symbols.

@@ -14,7 +14,7 @@ prepare() {
     works git -C release init && works git -C release add . || return
     works git -C release -c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false commit -m Release
     works git -C release branch -M release
-    cp -R "$here/consumer" user && cp "$project/tests/switches.c" user
+    cp -R "$here/consumer" user && cp "$project/tests/portable/switches.c" user
 }
 
 build_and_train() { works cmake -S user -B built "$@" && works cmake --build built && works built/app; }

@@ -13,7 +13,7 @@ enum { SUM, OWN, LOOSE, ERROR, TARGET, WEIGHT };
 typedef struct stage {
     head net;
     SPACE const real *w;
-    SPACE real *frames, *trail;
+    SPACE real *frames, *bptt;
     GLOBAL real *kept;
 } stage;
 
@@ -41,13 +41,13 @@ FUNCTION stage open_stage(table net, GLOBAL const real *w, GLOBAL real *frames, 
     s.net = copy;
     s.w = weights;
     s.frames = weights + a->net.weights;
-    s.trail = s.frames + a->time.ring * a->time.frame;
+    s.bptt = s.frames + a->time.ring * a->time.frame;
     BARRIER;
 #else
     s.net = net;
     s.w = w;
     s.frames = s.kept;
-    s.trail = trails + GROUP * a->time.trail;
+    s.bptt = trails + GROUP * a->time.bptt;
 #endif
     return s;
 }
@@ -60,7 +60,7 @@ FUNCTION GLOBAL const real *stream_sample(GLOBAL const real *store, table list, 
 }
 
 FUNCTION int age_of(GLOBAL const real *sample, const nnti_gpu_call *a) {
-    return a->net.reach ? (int)sample[a->rows.weight + 1] * NNTI_AGE_BASE + (int)sample[a->rows.weight + 2] : 0;
+    return a->net.max_delay ? (int)sample[a->rows.weight + 1] * NNTI_AGE_BASE + (int)sample[a->rows.weight + 2] : 0;
 }
 
 FUNCTION int steps_left(const nnti_gpu_call *a, int stream, int t) {
@@ -95,10 +95,10 @@ FUNCTION void step_layer(const stage *s, int t, int steps, int l, const nnti_gpu
 FUNCTION nnti_gpu_loss step_forward(const stage *s, GLOBAL const real *sample, int t, nnti_gpu_loss loss,
                                     const nnti_gpu_call *a, LOCAL quad *space) {
     SPACE real *frame = frame_of(s, a, t), *before = frame_of(s, a, t - 1);
-    const int age = age_of(sample, a), horizon = a->time.horizon, reach = a->net.reach;
+    const int age = age_of(sample, a), horizon = a->time.horizon, max_delay = a->net.max_delay;
     const int warming = t < 0 || age < a->time.warmup;
     const int steps = age == 0 || t == a->time.first ? 1 : min(steps_in(before, a) + 1, a->time.keep);
-    const int fed = reach && (warming || horizon == 0 || (horizon > 0 && age % (reach + horizon) < reach));
+    const int fed = max_delay && (warming || horizon == 0 || (horizon > 0 && age % (max_delay + horizon) < max_delay));
     const real weight = warming ? 0 : sample[a->rows.weight];
     SHARE(i, a->net.inputs) {
         frame[a->net.inner + i] = sample[i] < ABSENT ? sample[i] : steps > 1 ? before[a->net.inner + i] : 0;
@@ -144,7 +144,7 @@ FUNCTION real coming_back(const stage *s, const nnti_gpu_layer *layer, int i, in
     for (int k = layer->first_use; k < layer->end_use; k++) {
         const nnti_gpu_link use = link_of(s->net, &a->net, k);
         if (use.delay > ago) continue;
-        SPACE const real *deltas = s->trail + (ago - use.delay) * a->net.inner + use.place,
+        SPACE const real *deltas = s->bptt + (ago - use.delay) * a->net.inner + use.place,
                          *column = s->w + use.weight + i;
 #pragma unroll 8
         for (int j = 0; j < use.units; j++) sum += column[j * use.length] * deltas[j];
@@ -156,14 +156,14 @@ FUNCTION real coming_back(const stage *s, const nnti_gpu_layer *layer, int i, in
 FUNCTION void outputs_back(const stage *s, SPACE const real *frame, int ago, int depth, const nnti_gpu_call *a) {
     const nnti_gpu_layer output = layer_of(s->net, a->net.layers - 1);
     SPACE const real *y = frame + part_of(a, OWN);
-    SPACE real *returned = s->trail + depth * a->net.inner;
+    SPACE real *returned = s->bptt + depth * a->net.inner;
     SHARE(k, output.units) { returned[k] = frame[part_of(a, LOOSE) + k] > 0 ? coming_back(s, &output, k, ago, a) : 0; }
     BARRIER;
     SHARE(k, output.units) {
         real mean = 0;
 #pragma unroll 8
         for (int j = 0; j < (output.activation == SOFTMAX ? output.units : 0); j++) mean += y[j] * returned[j];
-        s->trail[ago * a->net.inner + output.place + k] +=
+        s->bptt[ago * a->net.inner + output.place + k] +=
             (returned[k] - mean) * (output.activation == SOFTMAX ? y[k] : slope(output.activation, y[k]));
     }
     BARRIER;
@@ -180,7 +180,7 @@ FUNCTION void step_back(const stage *s, int t, int depth, const nnti_gpu_call *a
             const nnti_gpu_layer layer = layer_of(s->net, l);
             SHARE(i, layer.units) {
                 const real own = slope(layer.activation, frame[layer.place + i]);
-                s->trail[ago * a->net.inner + layer.place + i] = own * coming_back(s, &layer, i, ago, a);
+                s->bptt[ago * a->net.inner + layer.place + i] = own * coming_back(s, &layer, i, ago, a);
             }
             BARRIER;
         }
@@ -190,11 +190,11 @@ FUNCTION void step_back(const stage *s, int t, int depth, const nnti_gpu_call *a
 }
 
 /* After step_back. */
-FUNCTION real trail_gradient(const stage *s, nnti_gpu_tap tap, int t, int depth, int steps, const nnti_gpu_call *a) {
+FUNCTION real bptt_gradient(const stage *s, nnti_gpu_tap tap, int t, int depth, int steps, const nnti_gpu_call *a) {
     const int count = min(depth, steps - tap.delay);
     real sum = 0;
 #pragma unroll 4
     for (int ago = 0; ago < count; ago++)
-        sum += s->trail[ago * a->net.inner + tap.owner] * frame_of(s, a, t - ago - tap.delay)[tap.source];
+        sum += s->bptt[ago * a->net.inner + tap.owner] * frame_of(s, a, t - ago - tap.delay)[tap.source];
     return sum;
 }

@@ -24,7 +24,7 @@ KERNEL measure(table net, GLOBAL const nnti_gpu_control *control, GLOBAL const r
     GLOBAL real *h = jacobian + row * (a.kalman.n + NNTI_H_TAIL);
     SHARE(e, depth * a.net.outputs) {
         const int ago = e / a.net.outputs, j = e % a.net.outputs;
-        s.trail[ago * a.net.inner + a.net.last + j] = ago ? 0 : seed_of(&a.net, m, j == k, y[j]);
+        s.bptt[ago * a.net.inner + a.net.last + j] = ago ? 0 : seed_of(&a.net, m, j == k, y[j]);
     }
     BARRIER;
     step_back(&s, t, depth, &a);
@@ -32,7 +32,7 @@ KERNEL measure(table net, GLOBAL const nnti_gpu_control *control, GLOBAL const r
     for (int i = slice * run + ITEM; i < min(slice * run + run, a.net.weights); i += ITEMS) {
         const nnti_gpu_tap tap = tap_of(net, &a.net, i);
         const real variance = restart > 0 ? restart : variances[i];
-        const real own = tap.flags & NNTI_TAP_MASKED ? 0 : trail_gradient(&s, tap, t, depth, steps, &a);
+        const real own = tap.flags & NNTI_TAP_MASKED ? 0 : bptt_gradient(&s, tap, t, depth, steps, &a);
         spread += own * own * variance;
         h[i] = own;
     }

@@ -31,7 +31,7 @@ typedef struct nnti_gpu_tap {
 typedef struct nnti_gpu_net {
     nnti_real huber;
     int loss, activation; /* of the outputs */
-    int layers, weights, masked, reach;
+    int layers, weights, masked, max_delay;
     int inputs, outputs;
     int inner, last, places;  /* the place of the inputs; of the outputs; their number */
     int links, taps, factors; /* where these lie in the table, in ints. A factor turns a loss into the one shown */
@@ -62,7 +62,7 @@ typedef struct nnti_gpu_time {
     int now, first, offset, stride, wrap, length, all;
     int warmup, horizon, window; /* the horizon is -1 for a free run */
     int keep, ring;              /* a group works on the latest `ring` of them */
-    int frame, trail;            /* their sizes */
+    int frame, bptt;             /* their sizes */
     int staged; /* the host has put the priming rows in place. Otherwise they are the samples before the first */
     int looped; /* the outputs are fed back */
 } nnti_gpu_time;

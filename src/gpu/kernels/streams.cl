@@ -37,14 +37,14 @@ KERNEL backpropagate(table net, GLOBAL const nnti_gpu_control *control, GLOBAL c
         const int steps = steps_in(frame_of(&s, &a, t - 1), &a), depth = min(n + a.time.window, steps);
         SHARE(e, depth * a.net.outputs) {
             const int ago = e / a.net.outputs, k = e % a.net.outputs;
-            s.trail[ago * a.net.inner + a.net.last + k] =
+            s.bptt[ago * a.net.inner + a.net.last + k] =
                 ago < n ? frame_of(&s, &a, t - 1 - ago)[part_of(&a, ERROR) + k] : 0;
         }
         BARRIER;
         step_back(&s, t - 1, depth, &a);
         SHARE(i, a.net.weights) {
             partial[i] =
-                (t - n > now ? partial[i] : 0) + trail_gradient(&s, tap_of(net, &a.net, i), t - 1, depth, steps, &a);
+                (t - n > now ? partial[i] : 0) + bptt_gradient(&s, tap_of(net, &a.net, i), t - 1, depth, steps, &a);
         }
         BARRIER;
     }

@@ -127,7 +127,7 @@ static double number_at(const void *pointer, size_t size) {
 }
 
 static scalar take_scalar(const context *c, const void *pointer, size_t size) {
-    const scalar s = {c->scalars_on_device ? reach(pointer, size, size) : NULL,
+    const scalar s = {c->scalars_on_device ? max_delay(pointer, size, size) : NULL,
                       c->scalars_on_device || !on_host(pointer) ? 0 : number_at(pointer, size)};
     return s;
 }
@@ -140,8 +140,8 @@ static matrix take_matrix(const work *w, const void *pointer, int rows, int colu
                "a size is negative") &&
         demand(ld >= rows && ld >= 1, cudaErrorInvalidValue, "a leading dimension is too small") && rows && columns &&
         w->batch)
-        x.numbers =
-            reach(pointer, (size_t)((w->batch - 1) * stride + (long long)(columns - 1) * ld + rows) * w->size, w->size);
+        x.numbers = max_delay(
+            pointer, (size_t)((w->batch - 1) * stride + (long long)(columns - 1) * ld + rows) * w->size, w->size);
     return x;
 }
 

@@ -71,7 +71,7 @@ cusolverStatus_t NAME(cusolverDn, potrf)(cusolverDnHandle_t handle, cublasFillMo
     demand(Lwork >= factor_space(n, lda), cudaErrorInvalidValue, "the workspace is too small");
     w.k = Lwork;
     w.b = take_matrix(&w, Workspace, Lwork, 1, Lwork, 0);
-    w.info = reach(devInfo, sizeof(int), sizeof(int));
+    w.info = max_delay(devInfo, sizeof(int), sizeof(int));
     submit(c->stream, run_factor, &w, sizeof w);
     return leave_solver();
 }

@@ -47,7 +47,7 @@ void destroy(kind of, void *handle);
 
 /* memory.c. Both demand that the bytes lie in one allocation of the current device; `reach` gives where they are. */
 int on_device(const void *pointer, size_t size, size_t alignment);
-void *reach(const void *pointer, size_t size, size_t alignment);
+void *max_delay(const void *pointer, size_t size, size_t alignment);
 int on_host(const void *pointer);
 
 /* streams.c. The data are copied. */

@@ -125,7 +125,7 @@ static void take_parameters(grid *g, void **args) {
     for (size_t i = 0, at = 0; i < entry->count; at += (entry->sizes[i++] + 7) / 8 * 8) {
         if (!demand(at + entry->sizes[i] <= PARAMETER_BYTES, cudaErrorInvalidValue, "the parameters are too large"))
             return;
-        void *bytes = entry->pointers[i] && *(void **)args[i] ? reach(*(void **)args[i], 0, 1) : NULL;
+        void *bytes = entry->pointers[i] && *(void **)args[i] ? max_delay(*(void **)args[i], 0, 1) : NULL;
         g->offsets[i] = at;
         memcpy(g->values + at, entry->pointers[i] ? (void *)&bytes : args[i], entry->sizes[i]);
     }

@@ -31,7 +31,7 @@ int on_device(const void *pointer, size_t size, size_t alignment) {
            demand((uintptr_t)pointer % alignment == 0, cudaErrorMisalignedAddress, "a pointer is misaligned");
 }
 
-void *reach(const void *pointer, size_t size, size_t alignment) {
+void *max_delay(const void *pointer, size_t size, size_t alignment) {
     if (!on_device(pointer, size, alignment)) return NULL;
     allocation *a = allocation_at(pointer);
     if (!a->poisoned) {
@@ -111,8 +111,8 @@ cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaM
     if (enter(__func__) && is_stream(stream)) {
         if ((up || down) && on_host(up ? src : dst))
             demand(!is_capturing(stream), cudaErrorStreamCaptureUnsupported, "pageable memory is used in a capture");
-        if (!down) t.to = reach(dst, count, 1);
-        if (!up) t.from = reach(src, count, 1);
+        if (!down) t.to = max_delay(dst, count, 1);
+        if (!up) t.from = max_delay(src, count, 1);
         demand((uintptr_t)dst - (uintptr_t)src >= count && (uintptr_t)src - (uintptr_t)dst >= count,
                cudaErrorInvalidValue, "the ranges overlap");
     }
@@ -121,7 +121,7 @@ cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaM
 }
 
 cudaError_t cudaMemsetAsync(void *devPtr, int value, size_t count, cudaStream_t stream) {
-    const transfer t = {enter(__func__) ? reach(devPtr, count, 1) : NULL, NULL, count, value};
+    const transfer t = {enter(__func__) ? max_delay(devPtr, count, 1) : NULL, NULL, count, value};
     submit(stream, run_transfer, &t, sizeof t);
     return leave();
 }

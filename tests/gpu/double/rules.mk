@@ -3,7 +3,7 @@
 
 RUN_GPU_SUITES = BUILD='$(BUILD)' CC='$(CC)' CXX='$(CXX)' CUDA='$(CUDA)' CUDA_LIBS='$(CUDA_LIBS)' OPENCL='$(OPENCL)' \
     sh tests/run.sh
-TEST_HEADERS := $(wildcard tests/*.h tests/gpu/*.h tests/gpu/double/*.h) nntrain.h nntrain_gpu.h
+TEST_HEADERS := $(wildcard tests/*.h tests/support/*.h tests/gpu/*.h tests/gpu/double/*.h) nntrain.h nntrain_gpu.h
 
 # ---- The CUDA driver against the test double ----
 

@@ -1,7 +1,7 @@
 /* The CUDA driver on the test double: every failure, machines that cannot serve, streams, graphs and waits. */
 #include "double.h"
-#include "fits.h"
 #include "gpu/gpu.h"
+#include "support/fits.h"
 
 #include <stdio.h>
 

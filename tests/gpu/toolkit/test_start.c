@@ -1,6 +1,6 @@
 /* A program that is linked with the real CUDA libraries, on a machine without NVIDIA's driver. */
-#include "fits.h"
 #include "nntrain_gpu.h"
+#include "support/fits.h"
 
 #include <cuda_runtime_api.h>
 

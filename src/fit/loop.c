@@ -1,0 +1,176 @@
+/* The training loop of every algorithm. An epoch of the trainer is an epoch of each net that has not stopped. */
+#include "train/trainer.h"
+
+NNTI_FN nnt_status nnti_trainer_collect_errors(const nnt_trainer *trainer, nnt_error *err) {
+    for (size_t i = 0; i < trainer->running_count && !err->status; i++)
+        if (trainer->running[i]->err.status) *err = trainer->running[i]->err;
+    return err->status;
+}
+
+static void nnti_epoch_job(void *context, size_t index) { nnti_learner_epoch(((nnti_learner **)context)[index]); }
+
+/* Moves the learners that have not stopped to the front, in their order, and counts them. */
+static size_t nnti_trainer_list_active(nnt_trainer *t) {
+    size_t count = 0;
+    for (size_t i = 0; i < t->running_count; i++) {
+        nnti_learner *learner = t->running[i];
+        if (learner->stop) continue;
+        t->running[i] = t->running[count];
+        t->running[count] = learner;
+        t->states[count++] = learner->state;
+    }
+    return count;
+}
+
+static void nnti_sync_stop_requests(nnt_trainer *t, nnt_error *err) {
+    if (!nnti_group_sync(t->group, (uint64_t)t->stop_request.wanted, err)) return;
+    for (int r = 0; r < t->group->size; r++)
+        nnti_stop_request_add(&t->stop_request, (nnt_stop)t->group->statuses[r].own, r);
+}
+
+/* Ranks that share the rows take the nets in turn, so that their messages come in one order. An error on one rank rides
+ * in the next message, whichever net sends that. Only descent has room there for the votes. */
+static void nnti_data_parallel_epoch(nnt_trainer *t, size_t count, nnt_error *err) {
+    for (size_t i = 0; i < count && !t->group->failure.status; i++) {
+        nnti_learner *learner = t->running[i];
+        if (err->status) learner->err = *err;
+        nnti_learner_epoch(learner);
+        if (!learner->ahead.message) nnti_sync_stop_requests(t, &learner->err);
+        if (learner->err.status) *err = learner->err;
+    }
+}
+
+/* Returns whether any net took a step. */
+static int nnti_trainer_epoch(nnt_trainer *t, nnt_error *err) {
+    const size_t count = nnti_trainer_list_active(t);
+    const long before = t->epoch;
+    if (t->group && !t->by_nets) nnti_data_parallel_epoch(t, count, err);
+    else if (count) t->engine->ops->each(t->engine, t->states, count, nnti_epoch_job, t->running);
+    for (size_t i = 0; i < count; i++) {
+        if (t->running[i]->epoch > t->epoch) t->epoch = t->running[i]->epoch;
+        if (t->running[i]->stop == NNT_STOP_DIVERGED && t->candidate_count == 1) t->stop = NNT_STOP_DIVERGED;
+    }
+    nnti_trainer_collect_errors(t, err);
+    return t->epoch > before;
+}
+
+static void nnti_progress_add(nnt_progress *progress, const nnti_learner *learner, double count) {
+    progress->train_loss += learner->train_loss / count;
+    progress->validation_loss += learner->validation_loss / count;
+    progress->rate += learner->rate / count;
+}
+
+/* A rank that has none of the leader's nets tells of one of its own. */
+static int nnti_trainer_call_back(const nnt_trainer *t, double seconds, uint64_t mode) {
+    const nnti_candidate *leader = nnti_leader(t);
+    double count = 0;
+    nnt_progress progress;
+    memset(&progress, 0, sizeof progress);
+    progress.round = t->round;
+    progress.nets = t->round_nets;
+    progress.epoch = t->epoch;
+    progress.seconds = t->earlier_seconds + seconds;
+    for (size_t i = 0; i < t->running_count; i++)
+        if (t->running[i]->options->epochs > progress.epochs) progress.epochs = t->running[i]->options->epochs;
+    for (size_t i = leader->finished; i < leader->count; i++) count += nnti_trains_here(t, &leader->learners[i]);
+    for (size_t i = leader->finished; i < leader->count; i++)
+        if (nnti_trains_here(t, &leader->learners[i])) nnti_progress_add(&progress, &leader->learners[i], count);
+    if (count == 0) nnti_progress_add(&progress, t->running[0], 1);
+    nnti_restore_denormals(mode);
+    const int stop = t->train.callback(&progress, t->train.user);
+    nnti_flush_denormals();
+    return stop;
+}
+
+/* An epoch, and then this process's wish to stop. Returns whether any net took a step. */
+static int nnti_trainer_advance(nnt_trainer *t, double start, uint64_t mode, nnt_error *err) {
+    const nnt_train_options *train = &t->train;
+    const int stepped = nnti_trainer_epoch(t, err);
+    if (!stepped || err->status || (!train->callback && train->time_limit <= 0)) return stepped;
+    const double seconds = nnti_seconds() - start;
+    if (train->callback && nnti_trainer_call_back(t, seconds, mode)) t->stop_request.wanted = NNT_STOP_CALLBACK;
+    if (train->time_limit > 0 && seconds >= train->time_limit) t->stop_request.wanted = NNT_STOP_TIME;
+    if (!t->group) t->stop_request.result = t->stop_request.wanted;
+    return 1;
+}
+
+/* Up to `epochs` of this rank's own nets, or all if that is 0, with no message until they end. They may be behind other
+ * ranks' nets. As in one process, no stop comes before an epoch. */
+static long nnti_net_parallel_advance(nnt_trainer *t, long epochs, double start, uint64_t mode, nnt_error *err) {
+    long done = 0;
+    for (size_t i = 0, count = nnti_trainer_list_active(t); i < count; i++)
+        if (!i || t->running[i]->epoch > t->epoch) t->epoch = t->running[i]->epoch;
+    while (!t->stop && !t->stop_request.wanted && !err->status && (!epochs || done < epochs) &&
+           nnti_trainer_list_active(t) && (!done || !t->group->transport->signalled(t->group)))
+        done += nnti_trainer_advance(t, start, mode, err);
+    return nnti_net_parallel_sync(t, done, err);
+}
+
+static int nnti_round_is_over(const nnt_trainer *t) {
+    for (const nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++)
+        for (size_t i = c->finished; i < c->count; i++)
+            if (!c->learners[i].stop) return 0;
+    return 1;
+}
+
+static void nnti_trainer_apply_stop(nnt_trainer *t) {
+    if (t->stop || !t->stop_request.result) return;
+    t->stop = t->stop_request.result;
+    t->stop_rank = t->stop_request.rank;
+}
+
+/* In a group, an error ends the loop only once all ranks have it. */
+static void nnti_trainer_loop(nnt_trainer *t, long epochs, double start, nnt_error *err) {
+    const uint64_t mode = nnti_flush_denormals();
+    const nnt_error *common = t->group ? &t->group->failure : err;
+    memset(&t->stop_request, 0, sizeof t->stop_request);
+    for (long done = 0; !t->stop && !common->status && (!epochs || done < epochs);) {
+        done += t->by_nets ? nnti_net_parallel_advance(t, epochs ? epochs - done : 0, start, mode, err)
+                           : nnti_trainer_advance(t, start, mode, err);
+        if (common->status) break;
+        if (!t->stop && nnti_round_is_over(t) && !nnti_next_round(t, err))
+            t->stop = nnti_candidate_stop(nnti_leader(t));
+        nnti_trainer_apply_stop(t);
+    }
+    if (t->group) nnti_sync_stop_requests(t, err);
+    nnti_trainer_apply_stop(t);
+    nnti_restore_denormals(mode);
+}
+
+NNT_API nnt_stop nnt_trainer_run(nnt_trainer *trainer, long epochs, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (epochs < 0) nnti_fail(err, NNT_ERROR_ARGUMENT, "the number of epochs to run is %ld; give 0 for all", epochs);
+    nnti_given(trainer, "trainer", err);
+    if (!trainer) return NNT_STOP_ERROR;
+    nnt_group *group = trainer->group;
+    if (nnti_group_sync(group, (uint64_t)epochs, err) && group && nnti_group_first_different(group))
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "rank %d is to run another number of epochs than rank 0",
+                  nnti_group_first_different(group));
+    if (err->status) {
+        nnti_group_leave(group, err);
+        return NNT_STOP_ERROR;
+    }
+    const double start = nnti_seconds() - trainer->seconds, waited = nnti_group_seconds(trainer);
+    if (trainer->stop == NNT_STOP_CALLBACK) trainer->stop = NNT_STOP_RUNNING;
+    if (trainer->failure.status) *err = trainer->failure;
+    else nnti_trainer_loop(trainer, epochs, start, err);
+    if (nnti_group_leave(group, err)) trainer->failure = *err;
+    trainer->communicating += nnti_group_seconds(trainer) - waited;
+    trainer->seconds = nnti_seconds() - start;
+    return err->status ? NNT_STOP_ERROR : trainer->stop;
+}
+
+NNT_API nnt_model *nnt_fit(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
+                           nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    nnt_trainer *trainer = nnt_trainer_create(data, net, train, err);
+    nnt_trainer_run(trainer, 0, err);
+    nnt_model *model = nnt_trainer_model(trainer, err);
+    nnt_trainer_free(trainer);
+    if (!model || model->report.stop != NNT_STOP_DIVERGED) return model;
+    nnti_fail(err, NNT_ERROR_DIVERGED, "%s", model->report.stop_reason);
+    nnt_model_free(model);
+    return NULL;
+}

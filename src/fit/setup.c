@@ -1,0 +1,207 @@
+/* Making a trainer: its own copy of the options, its candidates and its engine. */
+#include "fit/checkpoint.h"
+#include "options/options.h"
+#include "train/defaults.h"
+#include "train/trainer.h"
+
+static void nnti_check_data(const nnt_trainer *t, const nnt_data *data, nnt_error *err) {
+    if (data->refusal) nnti_fail(err, NNT_ERROR_DATA, "%s", data->refusal);
+    if (!data->info.targets) nnti_fail(err, NNT_ERROR_DATA, "the data have no target; name one with --target");
+    if (!data->info.inputs && !nnti_is_dynamic(t->net.type))
+        nnti_fail(
+            err, NNT_ERROR_DATA,
+            "the data have no input; name some with --inputs, or predict the targets from their past with --net narx");
+}
+
+static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnti_wire *checkpoint, nnt_error *err) {
+    const nnt_model *from = t->train.from;
+    t->net.input_delays = nnti_copy_string(t->net.input_delays, err);
+    t->net.output_delays = nnti_copy_string(t->net.output_delays, err);
+    if (nnti_options_check(&t->net, &t->train, err)) return;
+    nnti_trainer_fingerprint(t, err);
+    if (checkpoint && !err->status) data = nnti_checkpoint_columns(t, data, *checkpoint);
+    for (size_t i = 0; i < 2 && !t->as_stored; i++)
+        if (i ? t->train.validation_data : data)
+            nnti_check_markers(i ? t->train.validation_data : data, from ? &from->encoding.schema : NULL, err);
+    if (!t->as_stored) nnti_check_validation_options(&t->train, err);
+    if (t->group) data = nnti_trainer_handshake(t, data, err);
+    if (!data || err->status) return;
+    if (checkpoint) nnti_checkpoint_options(t, data, checkpoint);
+    nnti_choose_task(&t->net, &t->train, data, err);
+    if (!from) nnti_check_data(t, data, err);
+    if (t->net.graph && !err->status) nnti_net_of_graph(&t->shape, t->net.graph, t->net.output_activation, err);
+    t->dynamic = from ? from->info.longest_delay > 0 : nnti_is_dynamic(t->net.type) || t->shape.max_delay;
+    if (t->dynamic && !t->as_stored && !err->status) data = nnti_trainer_time_steps(t, data, err);
+    if (t->group) data = nnti_trainer_spread(t, err);
+    if (!data || err->status) return;
+    nnti_grouping grouping;
+    memset(&grouping, 0, sizeof grouping);
+    nnti_trainer_list_rows(t, data, &grouping, err);
+    nnti_choose_split(&t->train, grouping.times != NULL, t->rows, t->dynamic, err);
+    if (checkpoint) nnti_checkpoint_split(t, checkpoint);
+    nnti_trainer_take_rows(t, data, &grouping, err);
+    nnti_grouping_free(&grouping);
+    if (!t->net.graph || err->status) return;
+    if (t->net.graph->input_count != t->encoding.input_units || t->net.graph->output_count != t->encoding.output_units)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the graph has %zu inputs and %zu outputs, but the data need %zu and %zu",
+                  t->net.graph->input_count, t->net.graph->output_count, t->encoding.input_units,
+                  t->encoding.output_units);
+}
+
+/* A run that validation may stop is taken to last a few times its patience. */
+static void nnti_add_workload(const nnt_trainer *t, const nnti_candidate *c, nnti_workload *work) {
+    const nnt_train_options *train = &c->train;
+    const double nets = (double)train->members * (double)t->bank, rows = (double)t->bounds[t->folds > 1 ? 0 : 1];
+    const double epochs =
+        nets * fmin((double)train->epochs, train->patience > 0 ? 5.0 * (double)train->patience : 1e18);
+    const double streams = fmax(train->streams, 1);
+    const double batch = train->algorithm == NNT_ALGORITHM_EKF ? streams
+                         : !nnti_shuffles(train->algorithm)    ? rows
+                         : t->dynamic                          ? streams * train->window
+                                                               : (double)train->batch;
+    work->nets = fmax(work->nets, nets);
+    work->multiply_adds += epochs * c->epoch_cost;
+    work->epochs += epochs;
+    work->steps += epochs * ceil(rows / batch);
+    work->time_steps += t->dynamic ? epochs * rows / streams : 0;
+}
+
+/* Ranks that share the rows all take every step. */
+static void nnti_divide_workload(const nnt_trainer *t, nnti_workload *work) {
+    const double ranks = t->group->size, apart = t->by_nets ? ranks : 1;
+    work->multiply_adds /= ranks;
+    work->nets = t->by_nets ? ceil(work->nets / ranks) : 1;
+    work->epochs /= apart;
+    work->steps /= apart;
+    work->time_steps /= apart;
+}
+
+static nnti_engine *nnti_trainer_engine(const nnt_trainer *t, nnt_error *err) {
+    const nnt_train_options *train = &t->train;
+    const size_t threads = train->threads ? (size_t)train->threads
+                           : train->group ? train->group->threads
+                                          : nnti_processors();
+    nnti_workload work = {train, threads, 0, 0, 0, 0, 0};
+    for (size_t c = 0; c < t->candidate_count; c++) nnti_add_workload(t, &t->candidates[c], &work);
+    if (t->group) nnti_divide_workload(t, &work);
+    if (train->device) return train->device->open(train->device, &work, err);
+    if (train->tune > 0 || train->work_items || train->device_memory > 0)
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "--tune, --work-items and --device-memory need a --device other than the CPU");
+    return nnti_cpu_open(work.threads, train->isa, err);
+}
+
+static void nnti_trainer_build(nnt_trainer *t, nnti_wire *checkpoint, nnt_error *err) {
+    nnti_access access = NNTI_IN_ORDER;
+    size_t learners = 0;
+    int lists_rows = 0;
+    for (size_t c = 0; c < t->candidate_count; c++) {
+        const nnt_train_options *train = &t->candidates[c].train;
+        learners = nnti_add(learners, nnti_mul((size_t)train->members, t->bank));
+        lists_rows |= train->batch || train->streams;
+        if (nnti_shuffles(train->algorithm) || train->algorithm == NNT_ALGORITHM_EKF || t->dynamic)
+            access = NNTI_AT_RANDOM;
+        else if (train->algorithm == NNT_ALGORITHM_LM && access == NNTI_IN_ORDER) access = NNTI_AT_LEISURE;
+    }
+    if (!lists_rows) {
+        nnti_free(t->places);
+        t->places = NULL;
+    }
+    learners = nnti_add(learners, NNTI_MOST_REFITS * (size_t)t->candidates->train.members);
+    t->running = NNTI_NEW(nnti_learner *, learners, err);
+    t->states = NNTI_NEW(nnti_state *, learners, err);
+    if (err->status) return;
+    t->engine = nnti_trainer_engine(t, err);
+    if (!t->engine) return;
+    if (t->group) nnti_trainer_compare_engines(t, err);
+    t->engine->ops->load(t->engine, &t->samples, access, err);
+    if (checkpoint) nnti_checkpoint_restore(t, checkpoint);
+    else nnti_next_round(t, err);
+}
+
+/* Returns a trainer to free, whatever happens, if there was memory for one. */
+static nnt_trainer *nnti_trainer_plan(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
+                                      nnti_wire *checkpoint, nnt_error *err) {
+    nnt_group *group = nnti_group_of(train);
+    nnt_trainer *t = group || nnti_given(data, "data", err) ? NNTI_NEW(nnt_trainer, 1, err) : NULL;
+    if (!t) return NULL;
+    const nnt_model *from = train->from;
+    if (net) t->net = *net;
+    t->train = *train;
+    t->group = group;
+    nnti_trainer_adopt(t, data, checkpoint, err);
+    if (err->status) return t;
+    t->bank = (from ? from->info.bank : t->train.bank > 0) ? t->encoding.output_units : 1;
+    t->continued = from != NULL;
+    if (checkpoint) nnti_checkpoint_plan(t, checkpoint);
+    else nnti_list_candidates(t, err);
+    return t;
+}
+
+/* A wide net's system is solved in its dual form, which is far smaller, but needs all the rows in one place. */
+static int nnti_rows_are_too_few_to_spread(const nnt_trainer *t) {
+    int wide = 0;
+    for (size_t c = 0; c < t->candidate_count; c++) wide |= t->candidates[c].wide;
+    return wide && t->group && !t->by_nets && !t->train.spread;
+}
+
+NNTI_FN nnt_trainer *nnti_trainer_open(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
+                                       const nnti_wire *checkpoint, nnt_error *err) {
+    nnt_train_options options;
+    nnti_wire copy, *rest = checkpoint ? &copy : NULL;
+    nnt_group *group = nnti_group_of(train);
+    memset(&options, 0, sizeof options);
+    if (train) options = *train;
+    if (checkpoint) copy = *checkpoint;
+    nnti_group_sync(group, 0, err); /* the clocks start together */
+    const double start = nnti_seconds(), waited = group ? group->seconds : 0;
+    nnt_trainer *t = nnti_trainer_plan(data, net, &options, rest, err);
+    if (t && !err->status && nnti_rows_are_too_few_to_spread(t)) {
+        nnt_trainer_free(t);
+        options.spread = NNT_SPREAD_NETS;
+        if (checkpoint) copy = *checkpoint;
+        t = nnti_trainer_plan(data, net, &options, rest, err);
+    }
+    const uint64_t mode = nnti_flush_denormals();
+    if (t && !err->status) nnti_trainer_build(t, rest, err);
+    nnti_restore_denormals(mode);
+    if (nnti_group_leave(group, err) || !t) {
+        nnt_trainer_free(t);
+        return NULL;
+    }
+    t->train.from = NULL; /* these are not borrowed */
+    t->net.graph = NULL;
+    t->communicating = nnti_group_seconds(t) - waited;
+    t->seconds = nnti_seconds() - start;
+    return t;
+}
+
+NNT_API nnt_trainer *nnt_trainer_create(const nnt_data *data, const nnt_net_options *net,
+                                        const nnt_train_options *train, nnt_error *err) {
+    nnt_error spare;
+    return nnti_trainer_open(data, net, train, NULL, nnti_enter(err, &spare));
+}
+
+NNT_API void nnt_trainer_free(nnt_trainer *trainer) {
+    if (!trainer) return;
+    for (size_t c = 0; c < trainer->candidate_count; c++) nnti_candidate_free(&trainer->candidates[c]);
+    if (trainer->engine) trainer->engine->ops->close(trainer->engine);
+    nnti_samples_free(&trainer->samples);
+    nnti_encoding_free(&trainer->encoding);
+    nnti_net_free(&trainer->shape);
+    nnti_free(trainer->net.input_delays);
+    nnti_free(trainer->net.output_delays);
+    for (size_t i = 0; i < NNTI_COUNT(trainer->shards); i++) nnt_data_free(trainer->shards[i].own);
+    while (trainer->copy_count) nnt_data_free(trainer->copies[--trainer->copy_count]);
+    nnti_fold_progress_free(&trainer->cross_validation);
+    nnti_free(trainer->sketch.entries);
+    nnti_free(trainer->warnings.bytes);
+    nnti_free(trainer->fingerprint.bytes);
+    nnti_free(trainer->bounds);
+    nnti_free(trainer->deal);
+    nnti_free(trainer->places);
+    nnti_free(trainer->candidates);
+    nnti_free(trainer->running);
+    nnti_free(trainer->states);
+    nnti_free(trainer);
+}

@@ -1,0 +1,130 @@
+/* The candidates where the net is a given: by name, by a model or a graph, or as a dynamic net's default. */
+#include "search/candidates.h"
+
+NNTI_FN void nnti_candidate_settle(const nnt_trainer *t, nnti_candidate *c, nnt_error *err) {
+    nnti_net own;
+    const nnti_net *net = c->train.from ? &c->train.from->members[0].net : &own;
+    memset(&own, 0, sizeof own);
+    nnti_choose_net(&c->net, &c->train, &t->encoding, t->bounds[1], err);
+    if (!c->train.from) nnti_member_net(t, c, &own, err);
+    if (t->dynamic && !net->max_delay)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "a dynamic net needs a delay above 0; without one, use --net mlp");
+    if (!err->status) nnti_choose_training(&c->train, net, t->bounds[1], err);
+    if (!err->status) c->epoch_cost = nnti_epoch_cost(net, &c->train, t->bounds[1]);
+    c->wide = !err->status && c->train.algorithm == NNT_ALGORITHM_LM && !net->max_delay &&
+              nnti_mul(t->bounds[1], nnti_net_output(net)->view.units) < net->weight_count;
+    nnti_net_free(&own);
+}
+
+NNTI_FN nnti_candidate *nnti_candidate_draft(const nnt_trainer *t, nnt_algorithm algorithm, int members) {
+    nnti_candidate *c = &t->candidates[t->candidate_count];
+    c->net = t->net;
+    c->train = t->train;
+    c->train.algorithm = algorithm;
+    c->handicap = 1;
+    if (!c->train.members) c->train.members = members;
+
+    /* On so few rows, the best epoch would only be where the net happens to pass them. */
+    const size_t held = t->bounds[0] - t->bounds[1];
+    if (!t->train.algorithm && !t->train.keep && held && held < 5) c->train.keep = NNT_KEEP_LAST;
+    return c;
+}
+
+/* The multiply-adds that a member of a dynamic net's default committee may take. */
+#define NNTI_DYNAMIC_ALLOWANCE 3e11
+
+static int nnti_has_hidden_state(const nnti_net *net) {
+    for (size_t l = 1; l + 1 < net->layer_count; l++)
+        if (net->layers[l].max_delay) return 1;
+    return 0;
+}
+
+/* Where the net is a given, the algorithm goes by the settings, or else is the first that is affordable: LM, unless a
+ * hidden state makes its exact derivatives dear; the Kalman filter, for a dynamic net; Adam. */
+static nnt_algorithm nnti_choose_algorithm(const nnt_trainer *t, const nnti_net *net) {
+    const double allowance = t->dynamic ? NNTI_DYNAMIC_ALLOWANCE : NNTI_ALLOWANCE;
+    nnt_train_options train = t->train;
+    if (nnti_asks_for_lm(&train)) return NNT_ALGORITHM_LM;
+    if (nnti_asks_for_kalman(&train)) return NNT_ALGORITHM_EKF;
+    if (nnti_asks_for_descent(&train) || train.batch) return NNT_ALGORITHM_ADAM;
+    train.algorithm = NNT_ALGORITHM_LM;
+    if (!train.streams && !train.window && !nnti_has_hidden_state(net) &&
+        30 * nnti_epoch_cost(net, &train, t->bounds[1]) <= allowance)
+        return train.algorithm;
+    train.algorithm = NNT_ALGORITHM_EKF;
+    if ((t->dynamic || train.streams) && train.decay <= 0 && nnti_epoch_cost(net, &train, t->bounds[1]) <= allowance)
+        return train.algorithm;
+    return NNT_ALGORITHM_ADAM;
+}
+
+typedef enum nnti_variant { NNTI_STANDARD, NNTI_LONGER_PAST, NNTI_WEAKER_DECAY } nnti_variant;
+
+/* A variant has more room to overfit. It needs three scored targets a weight, and some in any validation rows. */
+static int nnti_data_carry(const nnt_trainer *t, const nnti_net *net, nnt_error *err) {
+    const size_t warmup = nnti_warmup(t->train.warmup, net->max_delay), outputs = t->encoding.output_units;
+    const nnti_span spans[2] = {nnti_span_of(0, t->own_bounds[1]), nnti_span_of(t->own_bounds[1], t->own_bounds[0])};
+    double *scratch = NNTI_NEW(double, nnti_samples_scratch(&t->samples), err), targets[] = {0, 0};
+    for (size_t i = 0; scratch && i < 2; i++)
+        targets[i] = nnti_samples_mass(&t->samples, spans[i], 0, outputs, t->train.loss, warmup, scratch);
+    nnti_free(scratch);
+    nnti_group_sum(t->samples.bindings[0].data->group, targets, 2, err);
+    return targets[0] >= 3 * (double)net->weight_count && (targets[1] >= 30 || t->bounds[1] == t->bounds[0]);
+}
+
+/* For a model that goes on, a graph or a dynamic net. A variant must win clearly. */
+static void nnti_add_given(nnt_trainer *t, nnti_variant variant, nnt_error *err) {
+    const int longer = variant == NNTI_LONGER_PAST;
+    const nnt_model *from = t->train.from;
+    nnti_candidate *c = nnti_candidate_draft(t, NNT_ALGORITHM_LM, from ? (int)(from->info.nets / t->bank) : 0);
+    nnti_net own;
+    memset(&own, 0, sizeof own);
+    if (longer && t->encoding.input_units) c->net.input_delays = c->net.type == NNT_NET_NARX ? "0:11" : "0:29";
+    if (longer && !t->encoding.input_units) c->net.output_delays = "1:25";
+    c->handicap = !variant ? 1 : t->bounds[1] < t->bounds[0] ? 1.1 : 2;
+    nnti_choose_net(&c->net, &c->train, &t->encoding, t->bounds[1], err);
+    if (from || !nnti_trainer_net(t, &c->net, &own, err))
+        c->train.algorithm =
+            t->train.algorithm ? t->train.algorithm : nnti_choose_algorithm(t, from ? &from->members[0].net : &own);
+    const int wanted = !variant || (c->train.algorithm == NNT_ALGORITHM_LM && nnti_data_carry(t, &own, err));
+    nnti_net_free(&own);
+    if (!wanted) return;
+    if (variant == NNTI_WEAKER_DECAY) c->train.noise_decay = 2;
+    if (!from && c->train.algorithm == NNT_ALGORITHM_LM && c->train.decay == 0 && c->train.noise_decay == 0 &&
+        (!t->dynamic || c->train.loss == NNT_LOSS_CROSS_ENTROPY))
+        c->train.decay = NNT_DECAY_BAYESIAN;
+    nnti_candidate_settle(t, c, err);
+    if (!c->train.members)
+        c->train.members = variant                                                    ? t->candidates->train.members
+                           : c->train.algorithm != NNT_ALGORITHM_LM                   ? 2
+                           : c->epoch_cost * (double)c->train.epochs < NNTI_ALLOWANCE ? NNTI_FULL_COMMITTEE
+                                                                                      : 6;
+    t->candidate_count++;
+}
+
+/* A plant may have a dead time or a slow mode beyond the default delays, so a longer past gets a try. On a short and
+ * noisy record the decay may flatten a true curve, so a weaker one does. */
+static void nnti_list_given(nnt_trainer *t, nnt_error *err) {
+    const int tapped = t->net.type == NNT_NET_NARX || t->net.type == NNT_NET_TDNN;
+    nnti_add_given(t, NNTI_STANDARD, err);
+    if (!err->status && !t->continued && t->candidates->train.noise_decay > 0) {
+        if (t->train.noise_decay == 0 && t->bounds[1] < 5000) nnti_add_given(t, NNTI_WEAKER_DECAY, err);
+        if (tapped && !t->net.input_delays && !t->net.output_delays) nnti_add_given(t, NNTI_LONGER_PAST, err);
+    }
+    t->train.members = t->candidates->train.members;
+}
+
+NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err) {
+    const nnt_train_options *train = &t->train;
+    t->candidates = NNTI_NEW(nnti_candidate, train->algorithm ? 1 : NNTI_MOST_CANDIDATES, err);
+    if (!t->candidates) return;
+    if (train->algorithm && !train->from) {
+        nnti_candidate_settle(t, nnti_candidate_draft(t, train->algorithm, 1), err);
+        t->candidate_count++;
+    } else if (train->from || t->net.graph || t->dynamic || nnti_asks_for_kalman(train) || train->streams) {
+        nnti_list_given(t, err);
+    } else {
+        nnti_list_for_table(t, err);
+    }
+}
+
+#undef NNTI_DYNAMIC_ALLOWANCE

@@ -1,0 +1,64 @@
+/* What becomes of the members of a dynamic committee that fail in free runs: they are left out, or, where many do, the
+ * committee is trained again with a stronger weight decay. */
+#include "model/runner.h"
+#include "train/trainer.h"
+
+static int nnti_needs_free_runs(const nnt_trainer *t, const nnti_candidate *c) {
+    return t->dynamic && !nnti_classifies(&t->encoding) && nnti_net_output(&c->learners->net)->max_delay &&
+           t->train.one_step <= 0 && (!t->train.algorithm || c->train.members > 1);
+}
+
+NNTI_FN void nnti_test_free_runs(const nnt_trainer *t, nnti_candidate *c, size_t count, nnt_error *err) {
+    nnti_binding binding = t->samples.bindings[0];
+    binding.unscored = NULL;
+    for (size_t i = 0; i < count && !err->status && nnti_needs_free_runs(t, c); i++) {
+        nnti_learner *learner = &c->learners[i];
+        if ((learner->stop && learner->runs_epoch == learner->epoch + 1) || learner->stop == NNT_STOP_DIVERGED)
+            continue;
+        nnt_model *model = nnti_model_of(t, &learner, 1, 1, 0, err);
+        const nnti_test test = {nnt_runner_create(model, err), &binding, t->samples.rows, t->samples.own, 0};
+        nnt_runner_set_feedback(test.runner, t->train.warmup, NNT_OFF, err);
+        learner->runs = nnti_run_free(&test, err);
+        learner->runs_epoch = learner->stop ? learner->epoch + 1 : 0;
+        nnt_runner_free(test.runner);
+        nnt_model_free(model);
+    }
+}
+
+NNTI_FN size_t nnti_count_failed(const nnti_candidate *c, size_t count) {
+    size_t failed = 0;
+    for (size_t i = 0; i < count; i++) failed += (size_t)c->learners[i].runs.failed;
+    return failed;
+}
+
+NNTI_FN int nnti_is_unstable(const nnt_trainer *t, const nnti_candidate *c) {
+    return t->encoding.input_units && 3 * nnti_count_failed(c, c->finished) > c->finished;
+}
+
+/* Where all have failed, the least bad stay. */
+NNTI_FN int nnti_is_fit_member(const nnti_candidate *c, const nnti_learner *learner) {
+    const size_t count = nnti_candidate_ready(c);
+    const int all_failed = nnti_count_failed(c, count) == count;
+    double least = DBL_MAX;
+    for (size_t i = 0; i < count; i++)
+        if (all_failed || !c->learners[i].runs.failed) least = fmin(least, c->learners[i].runs.worst);
+    if (all_failed) return learner->runs.worst <= 1.5 * least;
+    return !learner->runs.failed && (!learner->net.layers[0].view.units || learner->runs.whole <= 2 * least + 0.25);
+}
+
+NNTI_FN nnti_candidate *nnti_add_stronger_decay(nnt_trainer *t) {
+    const nnti_candidate *leader = nnti_leader(t);
+    double strongest = 0;
+    for (size_t i = 0; i < t->candidate_count; i++) strongest = fmax(strongest, t->candidates[i].train.noise_decay);
+    if (t->train.algorithm || t->train.noise_decay != 0 || t->continued || strongest < 10 ||
+        strongest >= 10 * pow(10, (double)NNTI_MOST_REFITS) || t->candidate_count >= NNTI_MOST_STORED_CANDIDATES ||
+        !nnti_is_unstable(t, leader))
+        return NULL;
+    nnti_candidate *c = &t->candidates[t->candidate_count++];
+    c->net = leader->net;
+    c->train = leader->train;
+    c->train.noise_decay = 10 * strongest;
+    c->epoch_cost = leader->epoch_cost;
+    c->handicap = leader->handicap;
+    return c;
+}

@@ -1,0 +1,130 @@
+/* The nets of one committee: their shapes, rows and first weights. */
+#include "train/trainer.h"
+
+/* Multiplies the weights from an input unit by `gain`, as if `middle` were first taken from its value. */
+static void nnti_rescale_input(const nnti_net *net, size_t unit, double middle, double gain, double *weights) {
+    for (size_t k = 0; k < net->link_count; k++) {
+        const nnti_layer *layer = &net->layers[net->links[k].to];
+        for (size_t j = 0; net->links[k].from == 0 && j < layer->view.units; j++) {
+            double *row = weights + layer->offset + j * layer->row_length, *w = row + net->links[k].column + unit;
+            *w *= gain;
+            if (layer->view.bias) row[layer->view.fan_in] -= *w * middle;
+        }
+    }
+}
+
+/* Nguyen and Widrow spread the units over inputs from -1 to 1, so their weights are fitted to the true range, less the
+ * tails of a standardised input. An input that never varies teaches nothing, so its weights would keep their random
+ * start, and act when it changes later. */
+static void nnti_suit_inputs(const nnt_trainer *t, const nnti_net *net, nnt_init init, double *weights) {
+    const nnti_encoding *encoding = &t->encoding;
+    const double tail = t->train.scale == NNT_SCALE_NONE ? NNTI_FARTHEST : 2;
+    for (size_t i = 0, unit = 0; i < encoding->schema.input_count; i++) {
+        const nnt_column *column = &encoding->schema.columns[i].view;
+        const int number = column->kind == NNT_KIND_NUMBER;
+        if (number ? column->min == column->max : column->category_count == 1) {
+            nnti_rescale_input(net, unit, 0, 0, weights);
+        } else if (number && init == NNT_INIT_NGUYEN_WIDROW) {
+            const double low = fmax((double)nnti_unit_encode(&encoding->units[unit], column->min), -tail);
+            const double high = fmin((double)nnti_unit_encode(&encoding->units[unit], column->max), tail);
+            if (high - low > 1e-20) nnti_rescale_input(net, unit, (low + high) / 2, 2 / (high - low), weights);
+        }
+        unit += nnti_column_units(column);
+    }
+}
+
+/* A target that never varies is its unit's offset. Zero weights give that exactly, which no training would. */
+static void nnti_suit_targets(const nnti_encoding *encoding, const nnti_learner *learner, double *weights) {
+    const nnti_layer *layer = nnti_net_output(&learner->net);
+    if (nnti_classifies(encoding) || layer->view.activation != NNT_ACTIVATION_LINEAR) return;
+    for (size_t j = 0, k = learner->first_output; j < layer->view.units; j++, k++) {
+        const nnt_column *column = &encoding->schema.columns[encoding->schema.input_count + k].view;
+        if (column->min == column->max && column->min == encoding->units[encoding->input_units + k].offset)
+            memset(weights + layer->offset + j * layer->row_length, 0, layer->row_length * sizeof *weights);
+    }
+}
+
+static void nnti_learner_draw(nnt_trainer *t, const nnti_candidate *c, nnti_learner *learner, size_t index,
+                              nnt_error *err) {
+    const nnt_net_options *options = &c->net;
+    const size_t count = c->shape.weight_count;
+    nnti_random random = nnti_random_stream(t->train.seed, NNTI_STREAM_LEARNERS + 2 * index + 1);
+    learner->first_output = index % t->bank;
+    const int resumed = count && index < c->due;
+    nnti_member_net(t, c, &learner->net, err);
+    if (resumed && c->masks)
+        learner->net.mask = (unsigned char *)nnti_duplicate(c->masks + index * count, count, 1, err);
+    if (!resumed && options->density > 0 && options->density < 1)
+        nnti_net_thin(&learner->net, options->density, &random, err);
+    double *weights = nnti_trains_here(t, learner) ? NNTI_NEW(double, learner->net.weight_count, err) : NULL;
+    if (!weights) return;
+    nnti_net_initialise(&learner->net, options, &random, weights);
+    nnti_suit_inputs(t, &learner->net, options->init, weights);
+    if (t->shape.layer_count) nnti_graph_tap(&learner->net, weights);
+    else nnti_suit_targets(&t->encoding, learner, weights);
+    nnti_learner_start(learner, t->engine, &t->samples, weights, err);
+    nnti_free(weights);
+}
+
+/* Streams wrap around at a span's end, so the rows of the last fold are cut off, rather than left as a gap. */
+static nnti_span nnti_all_but_fold(const size_t *bounds, size_t fold) {
+    const nnti_span rest = {0, bounds[fold + 1], bounds[fold], bounds[0]};
+    return fold ? rest : nnti_span_of(0, bounds[1]);
+}
+
+/* Nets that train apart go round the ranks. */
+static void nnti_learner_assign(nnt_trainer *t, nnti_learner *learner, size_t fold) {
+    learner->train = nnti_all_but_fold(t->bounds, fold);
+    learner->validation = nnti_span_of(t->bounds[fold + 1], t->bounds[fold]);
+    learner->own_train = nnti_all_but_fold(t->own_bounds, fold);
+    learner->own_validation = nnti_span_of(t->own_bounds[fold + 1], t->own_bounds[fold]);
+    learner->owner = (int)(t->round_nets++ % (size_t)nnti_group_size(t->group));
+    if (!t->group || t->by_nets) return;
+    learner->group = t->group;
+    learner->stop_request = &t->stop_request;
+    learner->places = t->places;
+    learner->own_train = nnti_own_span(t->group, &t->samples, learner->own_train);
+    learner->own_validation = nnti_own_span(t->group, &t->samples, learner->own_validation);
+}
+
+NNTI_FN void nnti_candidate_grow(nnt_trainer *t, nnti_candidate *candidate, size_t members, nnt_error *err) {
+    if (!candidate->learners)
+        candidate->learners = NNTI_NEW(nnti_learner, nnti_mul((size_t)candidate->train.members, t->bank), err);
+    while (candidate->learners && !err->status && candidate->count < members * t->bank) {
+        const size_t index = candidate->count++;
+        nnti_learner *learner = &candidate->learners[index];
+        learner->options = &candidate->train;
+        nnti_learner_assign(t, learner, index / t->bank % t->folds);
+        learner->random = nnti_random_stream(t->train.seed, NNTI_STREAM_LEARNERS + 2 * index);
+        if (!t->train.from) {
+            nnti_learner_draw(t, candidate, learner, index, err);
+            continue;
+        }
+        const nnti_member *member = &t->train.from->members[index];
+        learner->first_output = member->first_output;
+        learner->start = (double *)nnti_duplicate(member->weights, member->net.weight_count, sizeof(double), err);
+        if (!nnti_net_copy(&learner->net, &member->net, err) && nnti_trains_here(t, learner))
+            nnti_learner_start(learner, t->engine, &t->samples, member->weights, err);
+        if (candidate->train.decay == NNT_DECAY_BAYESIAN)
+            learner->best_effective_params = t->train.from->report.effective_weights / (double)t->bank;
+    }
+}
+
+/* One diverged net spoils the model. Otherwise the net that trained longest speaks for all. */
+NNTI_FN nnt_stop nnti_candidate_stop(const nnti_candidate *candidate) {
+    const nnti_learner *longest = candidate->learners;
+    for (size_t i = 0; i < nnti_candidate_ready(candidate); i++) {
+        const nnti_learner *learner = &candidate->learners[i];
+        if (learner->stop == NNT_STOP_DIVERGED) return NNT_STOP_DIVERGED;
+        if (learner->epoch > longest->epoch) longest = learner;
+    }
+    return longest->stop;
+}
+
+NNTI_FN void nnti_candidate_free(nnti_candidate *candidate) {
+    for (size_t i = 0; i < candidate->count; i++) nnti_learner_free(&candidate->learners[i]);
+    nnti_free(candidate->learners);
+    nnt_options_free(candidate->stored);
+    nnti_net_free(&candidate->shape);
+    nnti_free(candidate->masks);
+}
