@@ -854,9 +854,10 @@ NNT_API size_t nnt_model_export_memory(const nnt_model *model, void *buffer, siz
 /* A group's calls, over its transport. */
 /* The processes that train together, and the calls that they all make.
  *
- * Each call below opens with a meeting: one small message of a fixed size, in which every rank shows its status. So a
- * rank that has failed may leave out any number of calls. Whichever it makes next, it meets the others, and from then
- * on all hold the same error and make no more calls until nnti_group_leave. A NULL group is one process alone. */
+ * Each call below opens with a sync: one small message of a fixed size, in which every rank gives its status. So a
+ * rank that has failed may leave out any number of calls. Whichever it makes next, its sync matches the others', and
+ * from then on all hold the same error and make no more calls until nnti_group_leave. A NULL group is one process
+ * alone. */
 #ifndef NNTI_GROUP_H
 #define NNTI_GROUP_H
 
@@ -982,7 +983,7 @@ NNTI_FN void *nnti_grow(void *items, size_t *capacity, size_t needed, size_t siz
 
 enum { NNTI_STATUS_VALUES = 4 };
 
-/* What a rank shows at a meeting. */
+/* What a rank sends in a sync. */
 typedef struct nnti_rank_status {
     uint32_t status, collective;
     uint64_t count; /* the same on all ranks */
@@ -1006,10 +1007,11 @@ typedef struct nnti_transport {
 
 struct nnt_group {
     const nnti_transport *transport;
+    const struct nnti_dist *dist; /* how training is divided among the ranks */
     int rank, size;
     int host_rank, host_size;
     size_t threads;             /* this rank's share of its host's processors */
-    nnti_rank_status *statuses; /* one for each rank, from the latest meeting */
+    nnti_rank_status *statuses; /* one for each rank, from the latest sync */
     size_t *offsets;            /* one more than the ranks */
     nnt_error failure;
     double seconds; /* in messages, waiting included; the transport counts them */
@@ -1018,10 +1020,10 @@ struct nnt_group {
 NNTI_INLINE int nnti_group_size(const nnt_group *group) { return group ? group->size : 1; }
 NNTI_INLINE int nnti_group_rank(const nnt_group *group) { return group ? group->rank : 0; }
 
-/* A meeting at which a rank shows one number, for all to find in the cards' `own`. Returns whether all is well. */
+/* A sync in which a rank sends one number, for all to find in the statuses' `own`. Returns whether all is well. */
 NNTI_FN int nnti_group_sync(nnt_group *group, uint64_t own, nnt_error *err);
 
-/* After a meeting: the first rank whose number is not that of rank 0, or else 0. */
+/* After a sync: the first rank whose number is not that of rank 0, or else 0. */
 NNTI_INLINE int nnti_group_first_different(const nnt_group *group) {
     for (int r = 1; r < group->size; r++)
         if (group->statuses[r].own != group->statuses->own) return r;
@@ -1056,7 +1058,7 @@ NNTI_FN void *nnti_group_pass(nnt_group *group, void *bytes, size_t *size, int f
 /* Compares the bytes by their checksums. If any rank's differ, all take rank 0's, and the result is 1. */
 NNTI_FN int nnti_group_reconcile(nnt_group *group, void *bytes, size_t size, nnt_error *err);
 
-/* Quick enough for every epoch. One fingerprint is the seed of the next. */
+/* Quick enough for every epoch. One hash is the seed of the next. */
 NNTI_FN uint64_t nnti_hash_bytes(uint64_t seed, const void *bytes, size_t size);
 
 #endif
@@ -1152,7 +1154,7 @@ static void nnti_group_share_failure(nnt_group *group, int first, const nnt_erro
     else nnti_fail(&group->failure, cause.status, "rank %d: %s", first, cause.message);
 }
 
-/* The caller has filled in the values of its card, if they have a use. */
+/* The caller has filled in the values of its status, if they have a use. */
 static int nnti_group_open(nnt_group *group, uint32_t collective, size_t count, uint64_t own, nnt_error *err) {
     nnti_rank_status *status = &group->statuses[group->rank];
     status->status = (uint32_t)err->status;
@@ -1181,7 +1183,7 @@ NNTI_FN nnt_status nnti_group_leave(nnt_group *group, nnt_error *err) {
     return err->status;
 }
 
-/* A few values ride on the cards, and every rank combines them in the same order. */
+/* A few values travel with the statuses, and every rank combines them in the same order. */
 static void nnti_group_reduce(nnt_group *group, double *values, size_t count, int largest, nnt_error *err) {
     if (!group) return;
     const int few = count <= NNTI_STATUS_VALUES;
@@ -18376,17 +18378,17 @@ typedef struct nnti_lm {
     size_t taken;            /* of the shuffled rows, by semi-batches */
 } nnti_lm;
 
-/* The ranks' wishes to stop. One takes effect only after a message has carried it to all. */
+/* The ranks' requests to stop. One takes effect only after a message has carried it to all. */
 typedef struct nnti_stop_request {
     nnt_stop wanted; /* this rank's */
     nnt_stop result; /* the first that was carried */
     int rank;        /* whose that was */
 } nnti_stop_request;
 
-NNTI_INLINE void nnti_stop_request_add(nnti_stop_request *stop_request, nnt_stop wanted, int voter) {
+NNTI_INLINE void nnti_stop_request_add(nnti_stop_request *stop_request, nnt_stop wanted, int rank) {
     if (!wanted || stop_request->result) return;
     stop_request->result = wanted;
-    stop_request->rank = voter;
+    stop_request->rank = rank;
 }
 
 /* Descent over a group: the latest message, and what it told. */
@@ -18400,17 +18402,32 @@ typedef struct nnti_ahead {
     size_t offset;
 } nnti_ahead;
 
-typedef struct nnti_learner {
+typedef struct nnti_learner nnti_learner;
+
+/* What a learner asks of dist/ where ranks divide its rows. */
+typedef struct nnti_data_parallel {
+    /* This rank's part: of a span of its own samples; of places in `order`; of the streams from `offset`. */
+    nnti_span (*own_span)(const nnt_group *group, const nnti_samples *samples, nnti_span span);
+    nnti_rows (*own_batch)(const nnti_learner *learner, size_t first, size_t count);
+    nnti_rows (*own_streams)(const nnti_learner *learner, size_t offset);
+
+    /* Gradient descent, with one allreduce for each step. */
+    void (*start_descent)(nnti_learner *learner, nnt_error *err);
+    nnti_loss (*descent_epoch)(nnti_learner *learner, const nnti_rule *rule, size_t steps);
+} nnti_data_parallel;
+
+struct nnti_learner {
     /* Set before nnti_learner_start. Nothing in the options is left to choose. */
     const nnt_train_options *options;
     nnti_net net;
     size_t first_output;
     nnti_span train, validation; /* among the samples of all shards */
     nnti_random random;
-    int owner; /* where nets train apart, the rank that has this one; elsewhere it is never started */
+    int owner; /* where ranks train whole nets, the rank that has this one; elsewhere it is never started */
 
     /* Also set before. Without a group, the own spans are the two above. */
     nnt_group *group; /* whose ranks share the rows */
+    const nnti_data_parallel *parallel;
     nnti_stop_request *stop_request;
     nnti_span own_train, own_validation; /* the samples that this rank sums over */
     const size_t *places;                /* the trainer's */
@@ -18452,7 +18469,7 @@ typedef struct nnti_learner {
     nnti_curve curve;
     nnt_stop stop;
     nnt_error err; /* its own, since learners run side by side */
-} nnti_learner;
+};
 
 /* Free the learner whatever happens. */
 NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, const nnti_samples *samples,
@@ -18462,9 +18479,6 @@ NNTI_FN void nnti_learner_free(nnti_learner *learner);
 
 /* Makes sure that the latest weights are sound, where they are the best. They have met no row yet. */
 NNTI_FN void nnti_learner_settle(nnti_learner *learner);
-
-/* On the training rows of all ranks. */
-NNTI_FN nnti_loss nnti_learner_loss(nnti_learner *learner);
 
 NNTI_INLINE void nnti_loss_add(nnti_loss *sum, nnti_loss loss) {
     sum->minimised += loss.minimised;
@@ -18479,17 +18493,20 @@ NNTI_INLINE nnti_loss nnti_loss_of_group(nnti_learner *learner, nnti_loss loss) 
     return loss;
 }
 
-/* shares.c. A rank's part of a span of its own samples; of places in `order`; of the streams from `offset`. */
-NNTI_FN nnti_span nnti_own_span(const nnt_group *group, const nnti_samples *samples, nnti_span span);
-NNTI_FN nnti_rows nnti_own_batch(const nnti_learner *learner, size_t first, size_t count);
-NNTI_FN nnti_rows nnti_own_streams(const nnti_learner *learner, size_t offset);
-
-/* exchange.c */
-NNTI_FN void nnti_allreduce_start(nnti_learner *learner, nnt_error *err);
-NNTI_FN nnti_loss nnti_allreduce_epoch(nnti_learner *learner, const nnti_rule *rule, size_t steps);
-
 NNTI_INLINE int nnti_shuffles(nnt_algorithm algorithm) {
     return algorithm == NNT_ALGORITHM_SGD || algorithm == NNT_ALGORITHM_ADAM;
+}
+
+NNTI_INLINE nnti_loss nnti_learner_loss_on(nnti_learner *learner, nnti_span own) {
+    const nnti_rows rows = {NULL, own};
+    if (learner->options->streams) learner->ahead.ready = 0; /* this moves them */
+    return nnti_loss_of_group(learner, learner->ops->loss(learner->state, rows, &learner->err));
+}
+
+/* On the training rows of all ranks. */
+NNTI_INLINE nnti_loss nnti_learner_loss(nnti_learner *learner) {
+    if (learner->ahead.ready && !nnti_shuffles(learner->options->algorithm)) return learner->ahead.train;
+    return nnti_learner_loss_on(learner, learner->own_train);
 }
 
 /* An algorithm's epoch returns the training loss that it met, summed over the group. It sets `stop` where it could
@@ -18563,7 +18580,7 @@ NNTI_FN nnti_loss nnti_descent_epoch(nnti_learner *learner) {
      * the mean, and a short last batch keeps their gain, so that its rows count no more than the rest. */
     rule.gain = nnti_shuffles(algorithm) ? 1 / (double)batch : 1;
     if (!nnti_shuffles(algorithm)) rule.decay *= learner->train_rows;
-    return learner->group ? nnti_allreduce_epoch(learner, &rule, steps)
+    return learner->group ? learner->parallel->descent_epoch(learner, &rule, steps)
                           : nnti_descent_alone(learner, &rule, batch, steps);
 }
 /* Looks for signs that undated rows are time steps. Rows held out at random then lie between training rows, and a net
@@ -18575,30 +18592,6 @@ NNTI_FN nnti_loss nnti_descent_epoch(nnti_learner *learner) {
 #ifndef NNTI_TRAINER_H
 #define NNTI_TRAINER_H
 
-/* Who holds a data set's rows, and bringing them to where a group's training needs them. */
-#ifndef NNTI_SHARDS_H
-#define NNTI_SHARDS_H
-
-
-typedef struct nnti_shards {
-    const nnt_data *given; /* on this rank, or NULL */
-    size_t rows;           /* distinct, over the group */
-    int holders, first;    /* how many ranks have some; the first of them */
-    int everywhere;        /* all ranks have the same */
-    nnt_data *own;         /* the first holder's columns without rows; later the rows too, where `given` cannot serve */
-} nnti_shards;
-
-/* All three are calls of the group. Free `own` whatever happens; it stays NULL where no rank has data. */
-NNTI_FN void nnti_shards_find(nnti_shards *shards, nnt_group *group, const nnt_data *data, nnt_error *err);
-
-/* Returns all the rows. */
-NNTI_FN const nnt_data *nnti_shards_gather(nnti_shards *shards, nnt_group *group, nnt_error *err);
-
-/* Returns this rank's shard, with the same columns and categories as all the others. Where one rank could give all the
- * rows, they are dealt out evenly, unless they are time steps. */
-NNTI_FN const nnt_data *nnti_shards_own(nnti_shards *shards, nnt_group *group, int in_time, nnt_error *err);
-
-#endif
 
 /* The uses of the seed. Each net of a committee has two more streams, from NNTI_STREAM_LEARNERS on. */
 enum { NNTI_STREAM_SPLIT, NNTI_STREAM_LEARNERS };
@@ -18641,6 +18634,15 @@ typedef struct nnti_fold_progress {
     long epochs;         /* these two were asked for; with others it starts again */
     double time_limit;
 } nnti_fold_progress;
+
+/* Which ranks hold a data set's rows. */
+typedef struct nnti_shards {
+    const nnt_data *given; /* on this rank, or NULL */
+    size_t rows;           /* distinct, over the group */
+    int holders, first;    /* how many ranks have some; the first of them */
+    int everywhere;        /* all ranks have the same */
+    nnt_data *own;         /* the first holder's columns without rows; later the rows too, where `given` cannot serve */
+} nnti_shards;
 
 struct nnt_trainer {
     nnt_net_options net;
@@ -18686,7 +18688,7 @@ struct nnt_trainer {
 
     nnti_learner **running; /* this round's learners, of which those that have not stopped come first */
     nnti_state **states;    /* of those */
-    size_t running_count;   /* where nets train apart, these are this rank's alone */
+    size_t running_count;   /* where ranks train whole nets, these are this rank's alone */
     size_t round_nets;      /* on all ranks */
 
     long round, epoch;
@@ -18696,31 +18698,42 @@ struct nnt_trainer {
     double earlier_seconds; /* before the checkpoint that it resumed from */
 };
 
+/* What a trainer asks of dist/. It finds this in its group, so a serial run never enters that folder, and a program
+ * without MPI does not compile it. All ranks make each call together. */
+struct nnti_dist {
+    nnti_data_parallel rows;
+
+    /* The first checks that all ranks want the same, and returns the data's columns. The second chooses between
+     * dividing the rows and the nets, and returns the data that this rank trains on. */
+    const nnt_data *(*handshake)(nnt_trainer *t, const nnt_data *data, nnt_error *err);
+    const nnt_data *(*spread)(nnt_trainer *t, nnt_error *err);
+    void (*compare_engines)(const nnt_trainer *t, nnt_error *err);
+
+    /* Returns the rows of all ranks. Free the shards' `own` whatever happens. */
+    const nnt_data *(*gather_data)(nnti_shards *shards, nnt_group *group, const nnt_data *data, nnt_error *err);
+
+    /* Where the rows are divided: an epoch of the first `count` running nets. */
+    void (*data_parallel_epoch)(nnt_trainer *t, size_t count, nnt_error *err);
+    void (*sync_stop_requests)(nnt_trainer *t, nnt_error *err);
+
+    /* Where the nets are: up to so many epochs of this rank's own, or all for 0, which returns the most that any rank
+     * ran; and telling every rank how all nets stand. */
+    long (*net_parallel_epochs)(nnt_trainer *t, long epochs, double start, uint64_t mode, nnt_error *err);
+    void (*gather_learner_status)(nnt_trainer *t, nnt_error *err);
+};
+
 /* This rank's samples that some member trains on, which come first. */
 NNTI_INLINE size_t nnti_trainer_train_count(const nnt_trainer *t) { return t->own_bounds[t->folds > 1 ? 0 : 1]; }
-
-/* setup.c. `checkpoint` is a wire over its sections, or NULL. */
-NNTI_FN nnt_trainer *nnti_trainer_open(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
-                                       const nnti_wire *checkpoint, nnt_error *err);
 
 NNTI_INLINE nnt_group *nnti_group_of(const nnt_train_options *train) {
     return train && nnti_group_size(train->group) > 1 ? train->group : NULL;
 }
 
-/* terms.c. The second returns the first word of the terms that the others lack, or NULL. The third is a call of the
- * group, and gives the same for the same rows however they are spread. */
+/* fingerprint.c. The second returns the first word of one fingerprint that the others lack, or NULL. The third is a
+ * call of the group, and gives the same for the same rows however they are spread. */
 NNTI_FN void nnti_trainer_fingerprint(nnt_trainer *t, nnt_error *err);
 NNTI_FN const char *nnti_first_difference(const char *fingerprint, const char *others);
 NNTI_FN uint64_t nnti_rows_hash(const nnt_trainer *t, const nnti_binding *binding, nnt_error *err);
-
-/* accord.c, for a group. The first returns the data's columns, and the second the data that this rank trains on. */
-NNTI_FN const nnt_data *nnti_trainer_handshake(nnt_trainer *t, const nnt_data *data, nnt_error *err);
-NNTI_FN const nnt_data *nnti_trainer_spread(nnt_trainer *t, nnt_error *err);
-NNTI_FN void nnti_trainer_compare_engines(const nnt_trainer *t, nnt_error *err);
-
-/* apart.c. The second ends a stretch of `done` epochs on this rank, and returns the most on any. */
-NNTI_FN void nnti_gather_learner_status(nnt_trainer *t, nnt_error *err);
-NNTI_FN long nnti_net_parallel_sync(nnt_trainer *t, long done, nnt_error *err);
 
 NNTI_INLINE int nnti_trains_here(const nnt_trainer *t, const nnti_learner *learner) {
     return !t->by_nets || learner->owner == nnti_group_rank(t->group);
@@ -18751,7 +18764,7 @@ NNTI_FN size_t nnti_screen_validation(nnt_trainer *t, const nnti_grouping *train
 NNTI_FN nnti_drift nnti_find_drift(const nnti_grouping *grouping, const nnti_binding *binding, nnt_error *err);
 NNTI_FN int nnti_drift_flatters(const nnti_drift *drift, const nnt_score *validation);
 
-/* result.c. A model, without a report, of every `step`th of the learners: at their best, or as they started. */
+/* snapshot.c. A model, without a report, of every `step`th of the learners: at their best, or as they started. */
 NNTI_FN nnt_model *nnti_model_of(const nnt_trainer *t, nnti_learner *const *learners, size_t count, size_t step,
                                  int at_start, nnt_error *err);
 
@@ -18768,26 +18781,6 @@ NNTI_FN void nnti_report_scores(const nnt_trainer *t, const nnti_selection *s, i
                                 nnt_error *err);
 NNTI_FN double nnti_steering_loss(const nnt_trainer *t, const nnti_selection *s, int at_start, nnt_error *err);
 
-/* refit.c. The first runs those of a committee's first `count` nets free that have changed since their last run. The
- * second says whether so many have failed that the settings are at fault, and the third whether a net is fit for the
- * model. */
-NNTI_FN void nnti_test_free_runs(const nnt_trainer *t, nnti_candidate *c, size_t count, nnt_error *err);
-NNTI_FN int nnti_is_unstable(const nnt_trainer *t, const nnti_candidate *c);
-NNTI_FN int nnti_is_fit_member(const nnti_candidate *c, const nnti_learner *learner);
-NNTI_FN size_t nnti_count_failed(const nnti_candidate *c, size_t count);
-
-/* Adds a candidate like the leader with a stronger decay, if that is unstable and the decay is open; or returns NULL.
- */
-NNTI_FN nnti_candidate *nnti_add_stronger_decay(nnt_trainer *t);
-enum { NNTI_MOST_REFITS = 2 };
-
-/* recipes.c. Where no rows validate and the evidence rule has missed a pattern, puts a net with a small decay in its
- * place, and returns 1. */
-NNTI_FN int nnti_replace_underfit(nnt_trainer *t, nnt_error *err);
-
-/* folds.c */
-NNTI_FN void nnti_fold_progress_free(nnti_fold_progress *progress);
-
 /* The net that a new member gets. */
 NNTI_INLINE nnt_status nnti_trainer_net(const nnt_trainer *t, const nnt_net_options *options, nnti_net *net,
                                         nnt_error *err) {
@@ -18799,7 +18792,15 @@ NNTI_INLINE nnt_status nnti_member_net(const nnt_trainer *t, const nnti_candidat
     return c->shape.layer_count ? nnti_net_copy(net, &c->shape, err) : nnti_trainer_net(t, &c->net, net, err);
 }
 
-/* committee.c. Starts learners until the committee has so many members. */
+/* candidate.c */
+
+/* The next place in the list, with the user's options. It counts once the list's count is raised. */
+NNTI_FN nnti_candidate *nnti_candidate_draft(const nnt_trainer *t, nnt_algorithm algorithm, int members);
+
+/* Chooses all that is still open, and finds the cost of an epoch. */
+NNTI_FN void nnti_candidate_settle(const nnt_trainer *t, nnti_candidate *c, nnt_error *err);
+
+/* Starts learners until the candidate has so many members. */
 NNTI_FN void nnti_candidate_grow(nnt_trainer *t, nnti_candidate *candidate, size_t members, nnt_error *err);
 NNTI_FN void nnti_candidate_free(nnti_candidate *candidate);
 
@@ -18808,18 +18809,7 @@ NNTI_INLINE size_t nnti_candidate_ready(const nnti_candidate *c) { return c->fin
 
 NNTI_FN nnt_stop nnti_candidate_stop(const nnti_candidate *candidate);
 
-/* candidates.c. Fills the trainer's list. */
-NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err);
-
-/* search.c. The first lists this rank's learners of the present round. The second ends a round, if one has run, and
- * starts the next; it returns 0 where there is none. */
-NNTI_FN void nnti_list_running(nnt_trainer *t);
-NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err);
-NNTI_FN nnti_candidate *nnti_leader(const nnt_trainer *t);
-NNTI_FN const nnti_candidate *nnti_partner(const nnt_trainer *t); /* gives the odd members; mostly the leader itself */
-NNTI_FN void nnti_search_describe(const nnt_trainer *t, nnti_buffer *text, nnt_error *err);
-
-/* loop.c. Moves a learner's error to the caller's. */
+/* Moves a learner's error to the caller's. */
 NNTI_FN nnt_status nnti_trainer_collect_errors(const nnt_trainer *trainer, nnt_error *err);
 
 #endif
@@ -18906,141 +18896,6 @@ NNTI_FN int nnti_drift_flatters(const nnti_drift *drift, const nnt_score *s) {
     const double own = s->class_count ? s->accuracy : s->all.r2;
     if (nnti_is_nan(own) || own <= (s->class_count ? s->baseline_accuracy : 0.02)) return 0;
     return 1 - drift->neighbour_score < (drift->in_inputs ? 3 : 1.5) * (1 - own);
-}
-/* Descent over a group, with one message for each step: the batch-pattern algorithm of Turchenko and others.
- *
- * The message sums the gradient. After it each rank has a few places of its own, where the others put zeros, for its
- * losses, its flags and a checksum of its weights. Adding zeros is exact in any order, so all ranks read the same bits
- * there, and take the same decisions, even under an MPI whose sums differ by rank.
- *
- * An epoch ends with the first gradient of the next. That message belongs to the epoch's last weights, so their
- * validation loss rides in it, and is judged no later than in one process.
- *
- * This message has no meeting before it. So from one to the next, nothing may steer a rank that the others lack: one
- * that has failed goes through the motions, and raises its flag. */
-
-typedef struct nnti_tag {
-    nnti_loss train, validation;
-    double word; /* a whole number: the flags, the wish above them, and the checksum above that */
-} nnti_tag;
-
-enum { NNTI_FAILED = 1, NNTI_OVERFLOWED = 2, NNTI_STOP_SHIFT = 2, NNTI_HASH_SHIFT = 8 };
-
-static size_t nnti_message_length(const nnti_learner *learner) {
-    return learner->net.weight_count + (size_t)learner->group->size * (sizeof(nnti_tag) / sizeof(double));
-}
-
-NNTI_FN void nnti_allreduce_start(nnti_learner *learner, nnt_error *err) {
-    learner->ahead.message = NNTI_NEW(double, nnti_message_length(learner), err);
-}
-
-/* This rank's part of step `index`. The rows are dealt once for each epoch, however often it is begun. */
-static nnti_loss nnti_own_gradient(nnti_learner *learner, size_t index) {
-    const size_t count = nnti_span_count(learner->train), batch = (size_t)learner->options->batch;
-    nnti_ahead *ahead = &learner->ahead;
-    nnti_rows rows = {NULL, learner->own_train};
-    nnti_learner_deal(learner);
-    if (learner->options->streams && !ahead->streams.list) ahead->streams = nnti_own_streams(learner, ahead->offset);
-    if (learner->options->streams)
-        return learner->ops->window(learner->state, ahead->streams, ahead->offset, index, &learner->err);
-    if (batch) rows = nnti_own_batch(learner, index * batch, nnti_min(batch, count - index * batch));
-    return learner->ops->gradient(learner->state, rows, &learner->err);
-}
-
-/* The norm is at hand, and shows any difference beyond rounding. To read the weights for the rest would cost a small
- * net a fifth as much as its message, so that is done only now and then. */
-static uint64_t nnti_weights_hash(nnti_learner *learner, double norm) {
-    if (learner->epoch % 16) return nnti_bits(norm) * UINT64_C(0x9e3779b97f4a7c15);
-    learner->ops->read(learner->state, NNTI_WEIGHTS, learner->ahead.message, &learner->err);
-    return nnti_hash_bytes(0, learner->ahead.message, learner->net.weight_count * sizeof(double));
-}
-
-static void nnti_write_message(nnti_learner *learner, size_t index) {
-    const size_t n = learner->net.weight_count;
-    double *message = learner->ahead.message;
-    nnti_tag tag = {{0, 0}, {0, 0}, 0};
-    uint64_t word = (uint64_t)learner->stop_request->wanted << NNTI_STOP_SHIFT;
-    if (!index) {
-        const nnti_rows validation = {NULL, learner->own_validation};
-        if (nnti_span_count(validation.span))
-            tag.validation = learner->ops->loss(learner->state, validation, &learner->err);
-        const double norm = learner->ops->norm(learner->state, NNTI_WEIGHTS, &learner->err);
-        if (!nnti_is_finite(norm)) word |= NNTI_OVERFLOWED;
-        word |= nnti_weights_hash(learner, norm) >> 20 << NNTI_HASH_SHIFT;
-    }
-    tag.train = nnti_own_gradient(learner, index);
-    learner->ops->read(learner->state, NNTI_GRADIENT, message, &learner->err);
-    tag.word = (double)(int64_t)(learner->err.status ? word | NNTI_FAILED : word);
-    memset(message + n, 0, (size_t)learner->group->size * sizeof tag);
-    memcpy((char *)(message + n) + (size_t)learner->group->rank * sizeof tag, &tag, sizeof tag);
-}
-
-/* Returns whether all ranks have the same weights. */
-static int nnti_read_message(nnti_learner *learner) {
-    nnti_ahead *ahead = &learner->ahead;
-    const nnti_loss none = {0, 0};
-    uint64_t flags = 0, first = 0, differences = 0;
-    ahead->train = ahead->validation = none;
-    for (int r = 0; r < learner->group->size; r++) {
-        nnti_tag tag;
-        memcpy(&tag, (char *)(ahead->message + learner->net.weight_count) + (size_t)r * sizeof tag, sizeof tag);
-        const uint64_t word = (uint64_t)(int64_t)tag.word;
-        nnti_loss_add(&ahead->train, tag.train);
-        nnti_loss_add(&ahead->validation, tag.validation);
-        nnti_stop_request_add(learner->stop_request, (nnt_stop)(word % (1U << NNTI_HASH_SHIFT) >> NNTI_STOP_SHIFT), r);
-        first = r ? first : word;
-        flags |= word;
-        differences |= word ^ first;
-    }
-    ahead->finite = !(flags & NNTI_OVERFLOWED);
-    if (flags & NNTI_FAILED) nnti_group_sync(learner->group, 0, &learner->err);
-    return !(differences >> NNTI_HASH_SHIFT);
-}
-
-static void nnti_restore(nnti_learner *learner) {
-    static const nnti_slot slots[] = {NNTI_WEIGHTS, NNTI_MOMENT, NNTI_SQUARES};
-    double *scratch = learner->ahead.message;
-    for (size_t i = 0; i < NNTI_COUNT(slots); i++) {
-        learner->ops->read(learner->state, slots[i], scratch, &learner->err);
-        nnti_group_broadcast(learner->group, scratch, learner->net.weight_count * sizeof *scratch, 0, &learner->err);
-        learner->ops->write(learner->state, slots[i], scratch, &learner->err);
-    }
-    learner->restores++;
-}
-
-/* A gradient from weights that have drifted apart is found again. */
-static void nnti_allreduce_gradient(nnti_learner *learner, size_t index) {
-    nnt_group *group = learner->group;
-    for (int attempt = 0; attempt < 2 && !group->failure.status; attempt++) {
-        nnti_write_message(learner, index);
-        group->transport->reduce(group, learner->ahead.message, nnti_message_length(learner), 0);
-        if (group->failure.status || nnti_read_message(learner) || attempt) break;
-        nnti_restore(learner);
-    }
-    learner->ahead.ready = !index;
-}
-
-static void nnti_cut_gradient(double *gradient, size_t n, double most) {
-    double squares = 0;
-    for (size_t i = 0; i < n; i++) squares += gradient[i] * gradient[i];
-    const double length = sqrt(squares);
-    for (size_t i = 0; length > most && i < n; i++) gradient[i] *= most / length;
-}
-
-NNTI_FN nnti_loss nnti_allreduce_epoch(nnti_learner *learner, const nnti_rule *rule, size_t steps) {
-    nnti_ahead *ahead = &learner->ahead;
-    nnti_loss met = {0, 0};
-    if (!ahead->ready) nnti_allreduce_gradient(learner, 0);
-    for (size_t s = 1; s <= steps && !learner->group->failure.status; s++) {
-        nnti_loss_add(&met, ahead->train);
-        if (learner->options->streams)
-            nnti_cut_gradient(ahead->message, learner->net.weight_count, nnti_longest_gradient(rule));
-        learner->ops->write(learner->state, NNTI_GRADIENT, ahead->message, &learner->err);
-        learner->ops->step(learner->state, rule, ++learner->steps, &learner->err);
-        ahead->dealt = s < steps;
-        nnti_allreduce_gradient(learner, s < steps ? s : 0);
-    }
-    return met;
 }
 /* Makes sure that the rows which a report scores are new to the nets that score them, and says where they cannot be. */
 
@@ -19212,17 +19067,6 @@ NNTI_FN size_t nnti_screen_validation(nnt_trainer *t, const nnti_grouping *train
 #undef NNTI_AT_THOSE_SETTINGS
 /* What every algorithm's epoch has around it: the watch for divergence, validation, and the reasons to stop. */
 
-static nnti_loss nnti_learner_loss_on(nnti_learner *learner, nnti_span own) {
-    const nnti_rows rows = {NULL, own};
-    if (learner->options->streams) learner->ahead.ready = 0; /* this moves them */
-    return nnti_loss_of_group(learner, learner->ops->loss(learner->state, rows, &learner->err));
-}
-
-NNTI_FN nnti_loss nnti_learner_loss(nnti_learner *learner) {
-    if (learner->ahead.ready && !nnti_shuffles(learner->options->algorithm)) return learner->ahead.train;
-    return nnti_learner_loss_on(learner, learner->own_train);
-}
-
 static void nnti_learner_weigh(nnti_learner *learner, const nnti_samples *samples, nnt_error *err) {
     const size_t first = learner->first_output, outputs = nnti_net_output(&learner->net)->view.units;
     const nnt_loss loss = learner->options->loss;
@@ -19298,7 +19142,7 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
     if (learner->group) {
         learner->picked = NNTI_NEW(size_t, options->streams ? count : nnti_min((size_t)options->batch, count), err);
         if (ekf) learner->vector = NNTI_NEW(double, learner->net.weight_count, err);
-        else if (!lm) nnti_allreduce_start(learner, err);
+        else if (!lm) learner->parallel->start_descent(learner, err);
     }
     nnti_learner_weigh(learner, samples, err);
     if (err->status) return;
@@ -19479,7 +19323,8 @@ static nnti_linear nnti_lm_choose_rows(nnti_learner *learner) {
         nnti_shuffle(&learner->random, learner->order, all);
         lm->taken = 0;
     }
-    linear.rows = nnti_own_batch(learner, lm->taken, count);
+    const nnti_rows batch = {learner->order, nnti_span_of(lm->taken, lm->taken + count)};
+    linear.rows = learner->group ? learner->parallel->own_batch(learner, lm->taken, count) : batch;
     lm->taken += count;
     linear.share = (double)count / learner->train_rows;
     return linear;
@@ -19657,17 +19502,111 @@ NNTI_FN nnti_loss nnti_lm_epoch(nnti_learner *learner) {
     return lm->loss;
 }
 /* The training loop of every algorithm. An epoch of the trainer is an epoch of each net that has not stopped. */
+/* What the parts of the public trainer share. */
+#ifndef NNTI_FIT_H
+#define NNTI_FIT_H
 
-NNTI_FN nnt_status nnti_trainer_collect_errors(const nnt_trainer *trainer, nnt_error *err) {
-    for (size_t i = 0; i < trainer->running_count && !err->status; i++)
-        if (trainer->running[i]->err.status) *err = trainer->running[i]->err;
-    return err->status;
+/* The candidates, and the race among them. Their list goes by the data's shape and by operation counts alone, and the
+ * user's options override it. */
+#ifndef NNTI_SEARCH_H
+#define NNTI_SEARCH_H
+
+/* The settings that users leave to the library. They go by sizes and operation counts, never by the clock. */
+#ifndef NNTI_DEFAULTS_H
+#define NNTI_DEFAULTS_H
+
+
+/* task_defaults.c. First the kind of net and the loss, and then the split. `rows` are the usable ones. */
+NNTI_FN void nnti_choose_task(nnt_net_options *net, nnt_train_options *train, const nnt_data *data, nnt_error *err);
+NNTI_FN void nnti_check_validation_options(const nnt_train_options *train, nnt_error *err);
+NNTI_FN void nnti_choose_split(nnt_train_options *train, int dated, size_t rows, int dynamic, nnt_error *err);
+
+/* Then the net, for a given algorithm. `rows` are the training rows. */
+NNTI_FN void nnti_choose_net(nnt_net_options *net, const nnt_train_options *train, const nnti_encoding *encoding,
+                             size_t rows, nnt_error *err);
+
+/* Last, the algorithm's settings. One that it has no use for is an error. */
+NNTI_FN void nnti_choose_training(nnt_train_options *train, const nnti_net *net, size_t rows, nnt_error *err);
+
+NNTI_FN long nnti_descent_patience(const nnt_train_options *train);
+
+/* An epoch's multiply-adds. Work other than large products counts for more, as it runs further from the peak. */
+NNTI_FN double nnti_epoch_cost(const nnti_net *net, const nnt_train_options *train, size_t rows);
+
+NNTI_INLINE int nnti_has_damping(const nnt_train_options *train) {
+    return train->damping > 0 || train->damping_up > 0 || train->damping_down > 0 || train->damping_max > 0;
 }
+
+/* Which algorithm's own settings are given. */
+NNTI_INLINE int nnti_asks_for_lm(const nnt_train_options *train) {
+    return train->decay == NNT_DECAY_BAYESIAN || nnti_has_damping(train) || train->min_gradient > 0 ||
+           train->noise_decay > 0;
+}
+
+NNTI_INLINE int nnti_asks_for_descent(const nnt_train_options *train) {
+    return train->rate > 0 || train->momentum != 0 || train->schedule;
+}
+
+NNTI_INLINE int nnti_asks_for_kalman(const nnt_train_options *train) {
+    const nnt_kalman_options *k = &train->kalman;
+    return k->p0 > 0 || k->r > 0 || k->q != 0 || k->q_end > 0 || k->decouple;
+}
+
+#endif
+
+/* The most that one member should cost, and the members of a full committee. */
+#define NNTI_ALLOWANCE (NNTI_BUDGET / 12)
+enum { NNTI_FULL_COMMITTEE = 10 };
+
+/* recipes.c. The list has room for every recipe, for Adam, and for a draft. */
+enum { NNTI_MOST_CANDIDATES = 10 };
+NNTI_FN void nnti_list_for_table(nnt_trainer *t, nnt_error *err);
+
+/* underfit.c. Whether the net explains less than half of the targets' variance, and leaves a pattern in its errors. */
+NNTI_FN int nnti_misses_pattern(const nnt_trainer *t, nnti_learner *learner, nnt_error *err);
+
+/* stability.c. The first runs those of a candidate's first `count` nets free that have changed since their last run.
+ * The second says whether so many have failed that the settings are at fault, and the third whether a net is fit for
+ * the model. */
+NNTI_FN void nnti_test_free_runs(const nnt_trainer *t, nnti_candidate *c, size_t count, nnt_error *err);
+NNTI_FN int nnti_is_unstable(const nnt_trainer *t, const nnti_candidate *c);
+NNTI_FN int nnti_is_fit_member(const nnti_candidate *c, const nnti_learner *learner);
+NNTI_FN size_t nnti_count_failed(const nnti_candidate *c, size_t count);
+
+enum { NNTI_MOST_REFITS = 2 }; /* with a stronger decay, of a leader that is unstable */
+
+/* recipes.c. Where no rows validate and the evidence rule has missed a pattern, puts a net with a small decay in its
+ * place, and returns 1. */
+NNTI_FN int nnti_replace_underfit(nnt_trainer *t, nnt_error *err);
+
+/* candidates.c. Fills the trainer's list. */
+NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err);
+
+/* search.c. The first lists this rank's learners of the present round. The second ends a round, if one has run, and
+ * starts the next; it returns 0 where there is none. */
+NNTI_FN void nnti_list_running(nnt_trainer *t);
+NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err);
+NNTI_FN nnti_candidate *nnti_leader(const nnt_trainer *t);
+NNTI_FN const nnti_candidate *nnti_partner(const nnt_trainer *t); /* gives the odd members; mostly the leader itself */
+NNTI_FN void nnti_search_describe(const nnt_trainer *t, nnti_buffer *text, nnt_error *err);
+
+#endif
+
+/* setup.c. `checkpoint` is a wire over its sections, or NULL. */
+NNTI_FN nnt_trainer *nnti_trainer_open(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
+                                       const nnti_wire *checkpoint, nnt_error *err);
+NNTI_FN void nnti_fold_progress_free(nnti_fold_progress *progress);
+
+/* loop.c. The first moves the learners that have not stopped to the front, in their order, and counts them. The second
+ * runs an epoch, records whether this process wants to stop, and returns whether any net took a step. */
+NNTI_FN size_t nnti_trainer_list_active(nnt_trainer *t);
+NNTI_FN int nnti_trainer_advance(nnt_trainer *t, double start, uint64_t mode, nnt_error *err);
+
+#endif
 
 static void nnti_epoch_job(void *context, size_t index) { nnti_learner_epoch(((nnti_learner **)context)[index]); }
 
-/* Moves the learners that have not stopped to the front, in their order, and counts them. */
-static size_t nnti_trainer_list_active(nnt_trainer *t) {
+NNTI_FN size_t nnti_trainer_list_active(nnt_trainer *t) {
     size_t count = 0;
     for (size_t i = 0; i < t->running_count; i++) {
         nnti_learner *learner = t->running[i];
@@ -19679,29 +19618,11 @@ static size_t nnti_trainer_list_active(nnt_trainer *t) {
     return count;
 }
 
-static void nnti_sync_stop_requests(nnt_trainer *t, nnt_error *err) {
-    if (!nnti_group_sync(t->group, (uint64_t)t->stop_request.wanted, err)) return;
-    for (int r = 0; r < t->group->size; r++)
-        nnti_stop_request_add(&t->stop_request, (nnt_stop)t->group->statuses[r].own, r);
-}
-
-/* Ranks that share the rows take the nets in turn, so that their messages come in one order. An error on one rank rides
- * in the next message, whichever net sends that. Only descent has room there for the votes. */
-static void nnti_data_parallel_epoch(nnt_trainer *t, size_t count, nnt_error *err) {
-    for (size_t i = 0; i < count && !t->group->failure.status; i++) {
-        nnti_learner *learner = t->running[i];
-        if (err->status) learner->err = *err;
-        nnti_learner_epoch(learner);
-        if (!learner->ahead.message) nnti_sync_stop_requests(t, &learner->err);
-        if (learner->err.status) *err = learner->err;
-    }
-}
-
 /* Returns whether any net took a step. */
 static int nnti_trainer_epoch(nnt_trainer *t, nnt_error *err) {
     const size_t count = nnti_trainer_list_active(t);
     const long before = t->epoch;
-    if (t->group && !t->by_nets) nnti_data_parallel_epoch(t, count, err);
+    if (t->group && !t->by_nets) t->group->dist->data_parallel_epoch(t, count, err);
     else if (count) t->engine->ops->each(t->engine, t->states, count, nnti_epoch_job, t->running);
     for (size_t i = 0; i < count; i++) {
         if (t->running[i]->epoch > t->epoch) t->epoch = t->running[i]->epoch;
@@ -19739,8 +19660,7 @@ static int nnti_trainer_call_back(const nnt_trainer *t, double seconds, uint64_t
     return stop;
 }
 
-/* An epoch, and then this process's wish to stop. Returns whether any net took a step. */
-static int nnti_trainer_advance(nnt_trainer *t, double start, uint64_t mode, nnt_error *err) {
+NNTI_FN int nnti_trainer_advance(nnt_trainer *t, double start, uint64_t mode, nnt_error *err) {
     const nnt_train_options *train = &t->train;
     const int stepped = nnti_trainer_epoch(t, err);
     if (!stepped || err->status || (!train->callback && train->time_limit <= 0)) return stepped;
@@ -19749,18 +19669,6 @@ static int nnti_trainer_advance(nnt_trainer *t, double start, uint64_t mode, nnt
     if (train->time_limit > 0 && seconds >= train->time_limit) t->stop_request.wanted = NNT_STOP_TIME;
     if (!t->group) t->stop_request.result = t->stop_request.wanted;
     return 1;
-}
-
-/* Up to `epochs` of this rank's own nets, or all if that is 0, with no message until they end. They may be behind other
- * ranks' nets. As in one process, no stop comes before an epoch. */
-static long nnti_net_parallel_advance(nnt_trainer *t, long epochs, double start, uint64_t mode, nnt_error *err) {
-    long done = 0;
-    for (size_t i = 0, count = nnti_trainer_list_active(t); i < count; i++)
-        if (!i || t->running[i]->epoch > t->epoch) t->epoch = t->running[i]->epoch;
-    while (!t->stop && !t->stop_request.wanted && !err->status && (!epochs || done < epochs) &&
-           nnti_trainer_list_active(t) && (!done || !t->group->transport->signalled(t->group)))
-        done += nnti_trainer_advance(t, start, mode, err);
-    return nnti_net_parallel_sync(t, done, err);
 }
 
 static int nnti_round_is_over(const nnt_trainer *t) {
@@ -19782,14 +19690,14 @@ static void nnti_trainer_loop(nnt_trainer *t, long epochs, double start, nnt_err
     const nnt_error *common = t->group ? &t->group->failure : err;
     memset(&t->stop_request, 0, sizeof t->stop_request);
     for (long done = 0; !t->stop && !common->status && (!epochs || done < epochs);) {
-        done += t->by_nets ? nnti_net_parallel_advance(t, epochs ? epochs - done : 0, start, mode, err)
+        done += t->by_nets ? t->group->dist->net_parallel_epochs(t, epochs ? epochs - done : 0, start, mode, err)
                            : nnti_trainer_advance(t, start, mode, err);
         if (common->status) break;
         if (!t->stop && nnti_round_is_over(t) && !nnti_next_round(t, err))
             t->stop = nnti_candidate_stop(nnti_leader(t));
         nnti_trainer_apply_stop(t);
     }
-    if (t->group) nnti_sync_stop_requests(t, err);
+    if (t->group) t->group->dist->sync_stop_requests(t, err);
     nnti_trainer_apply_stop(t);
     nnti_restore_denormals(mode);
 }
@@ -20126,66 +20034,6 @@ NNT_API nnt_model *nnt_online_model(const nnt_online *online, nnt_error *err) {
 
 NNT_API void nnt_online_free(nnt_online *online) {
     if (online) nnti_free(online->allocation);
-}
-/* Which of a net's rows this rank reads. The split, the shuffles and the streams are those of one process that holds
- * all the rows, so the number of ranks changes only the order of the sums. */
-
-/* Places `first` to `end` of a span. */
-static nnti_span nnti_span_part(nnti_span span, size_t first, size_t end) {
-    if (first == end) return nnti_span_of(0, 0);
-    const nnti_span part = {nnti_span_at(span, first), span.gap_begin, span.gap_end, nnti_span_at(span, end - 1) + 1};
-    return part.begin < part.gap_begin && part.gap_end < part.end ? part : nnti_span_of(part.begin, part.end);
-}
-
-static size_t nnti_rank_start(const nnt_group *group, int rank, size_t count) {
-    return nnti_share(count, 1, (size_t)rank, (size_t)group->size);
-}
-
-/* A record stays in one piece, so time steps are cut at the nearest start of one. */
-static size_t nnti_rank_cut(const nnt_group *group, int rank, const nnti_samples *samples, nnti_span span) {
-    const size_t count = nnti_span_count(span), even = nnti_rank_start(group, rank, count);
-    if (!samples->ages || even == count) return even;
-    const size_t age = samples->ages[span.begin + even];
-    size_t next = even;
-    while (next < count && samples->ages[span.begin + next]) next++;
-    return age <= next - even ? even - age : next;
-}
-
-NNTI_FN nnti_span nnti_own_span(const nnt_group *group, const nnti_samples *samples, nnti_span span) {
-    if (samples->bindings[0].data->group) return nnti_span_part(span, 0, nnti_span_count(span));
-    return nnti_span_part(span, nnti_rank_cut(group, group->rank, samples, span),
-                          nnti_rank_cut(group, group->rank + 1, samples, span));
-}
-
-NNTI_FN nnti_rows nnti_own_batch(const nnti_learner *learner, size_t first, size_t count) {
-    const nnt_group *group = learner->group;
-    nnti_rows rows = {learner->order, nnti_span_of(first, first + count)};
-    if (!group) return rows;
-    if (!learner->places) {
-        rows.span = nnti_span_of(first + nnti_rank_start(group, group->rank, count),
-                                 first + nnti_rank_start(group, group->rank + 1, count));
-        return rows;
-    }
-    size_t own = 0;
-    for (size_t i = first; i < first + count; i++)
-        own += (learner->picked[own] = learner->places[learner->order[i]]) != NNTI_NONE;
-    rows.list = learner->picked;
-    rows.span = nnti_span_of(0, own);
-    return rows;
-}
-
-/* With shards a row is read where it lies. Otherwise each rank has some of the streams. */
-NNTI_FN nnti_rows nnti_own_streams(const nnti_learner *learner, size_t offset) {
-    const nnt_group *group = learner->group;
-    const size_t count = nnti_span_count(learner->train), streams = (size_t)learner->options->streams;
-    const size_t length = nnti_ceil_div(count, streams), first = length * nnti_rank_start(group, group->rank, streams),
-                 end = length * nnti_rank_start(group, group->rank + 1, streams);
-    for (size_t i = 0, place = offset; i < count; i++, place = place + 1 < count ? place + 1 : 0) {
-        const size_t sample = learner->order ? learner->order[place] : nnti_span_at(learner->train, place);
-        learner->picked[place] = learner->places ? learner->places[sample] : i >= first && i < end ? sample : NNTI_NONE;
-    }
-    const nnti_rows rows = {learner->picked, nnti_span_of(0, count)};
-    return rows;
 }
 
 /* ---- What runs once for a file, a model or a training ---- */
@@ -21430,7 +21278,8 @@ NNTI_FN nnt_status nnti_assign_roles(nnt_data *data, const nnt_load_options *opt
     if (ignored) {
         size_t outputs = default_targets > 1 ? default_targets : data->info.columns - data->file_columns;
         for (size_t i = 0; i < ignore.count; i++) ignored[ignore.items[i]] = 1;
-        for (size_t c = 0; c < data->info.columns; c++) ignored[c] = ignored[c] || data->columns[c].settings;
+        for (size_t c = 0; c < data->info.columns; c++)
+            if (data->columns[c].settings) ignored[c] = 1;
         if (!options->targets) nnti_give_default_targets(data, ignored, default_targets, err);
         if (!options->inputs && !outputs) nnti_leave_out_other_classes(data, ignored, err);
         if (!options->inputs) nnti_give_default_inputs(data, ignored, outputs, err);
@@ -22350,135 +22199,6 @@ NNT_API nnt_status nnt_model_output_scale(const nnt_model *model, size_t output,
     return NNT_OK;
 }
 
-/* Writing and reading a data set that travels between ranks. Its values keep the machine's own byte order. */
-/* A data set as bytes, for another rank of the same program. */
-#ifndef NNTI_DATA_WIRE_H
-#define NNTI_DATA_WIRE_H
-
-
-/* Appends the columns and `count` rows from `first`. Of the dates only their direction is kept. */
-NNTI_FN void nnti_data_write(nnti_buffer *out, const nnt_data *data, size_t first, size_t count, nnt_error *err);
-
-/* Takes one data set from the wire. It may have no rows. */
-NNTI_FN nnt_data *nnti_data_read(nnti_wire *wire);
-
-#endif
-/* The sections of a model file; docs/file-formats.md gives their layout. Each call writes or reads, as the wire
- * says. Writing changes nothing in the model. */
-#ifndef NNTI_MODEL_SECTIONS_H
-#define NNTI_MODEL_SECTIONS_H
-
-
-NNTI_FN void nnti_wire_notation(nnti_wire *wire, nnti_notation *notation);
-NNTI_FN void nnti_wire_encoding(nnti_wire *wire, nnti_encoding *encoding);
-NNTI_FN void nnti_wire_net(nnti_wire *wire, nnti_net *net); /* its layers and links */
-NNTI_FN void nnti_wire_member(nnti_wire *wire, nnti_member *member);
-NNTI_FN void nnti_wire_report(nnti_wire *wire, nnt_report *report, const nnti_encoding *encoding);
-NNTI_FN void nnti_wire_sketch(nnti_wire *wire, nnti_sketch *sketch);
-
-/* The parts of a score, which may be NULL. */
-NNTI_FN void nnti_wire_score(nnti_wire *wire, const nnt_score **score, const nnti_encoding *encoding);
-NNTI_FN void nnti_wire_naive_errors(nnti_wire *wire, const nnt_score *score);
-
-/* For a model that is finished. */
-NNTI_FN void nnti_wire_intervals(nnti_wire *wire, nnt_model *model);
-
-#endif
-
-/* NNTI_NONE is a value like any other. */
-static size_t nnti_wire_number(nnti_wire *wire, size_t value) { return (size_t)nnti_wire_bits(wire, value, 8); }
-
-/* An identifier's names are as many as the rows, and training has no use for them. */
-static void nnti_wire_data_column(nnti_wire *wire, nnti_column *column) {
-    nnti_names none = {NULL, 0, 0, NULL};
-    nnti_wire_text(wire, &column->view.name);
-    column->view.kind = (nnt_kind)nnti_wire_number(wire, (size_t)column->view.kind);
-    column->view.role = (nnt_role)nnti_wire_number(wire, (size_t)column->view.role);
-    nnti_wire_names(wire, column->view.kind == NNT_KIND_IDENTIFIER ? &none : &column->categories);
-    nnti_wire_notation(wire, &column->notation);
-    column->view.categories = column->categories.items;
-    column->view.category_count = column->categories.count;
-}
-
-/* A writer gives a shallow copy, since the data set itself may be shared between threads. */
-static void nnti_wire_outline(nnti_wire *wire, nnt_data *data) {
-    for (size_t c = 0; c < data->info.columns; c++) {
-        nnti_column column = data->columns[c];
-        nnti_wire_data_column(wire, wire->out ? &column : &data->columns[c]);
-    }
-    data->info.inputs = nnti_wire_number(wire, data->info.inputs);
-    data->info.targets = nnti_wire_number(wire, data->info.targets);
-    for (size_t i = 0; i < data->info.inputs + data->info.targets; i++) {
-        size_t *listed = i < data->info.inputs ? &data->inputs[i] : &data->targets[i - data->info.inputs];
-        const size_t column = nnti_wire_number(wire, *listed);
-        if (!wire->out) *listed = column;
-    }
-    data->info.task = (nnt_task)nnti_wire_number(wire, (size_t)data->info.task);
-    data->weight = nnti_wire_number(wire, data->weight);
-    data->sequence = nnti_wire_number(wire, data->sequence);
-    data->file_columns = nnti_wire_number(wire, data->file_columns);
-    data->named = nnti_wire_number(wire, data->named != 0) != 0;
-    data->bound = nnti_wire_number(wire, data->bound != 0) != 0;
-    data->group_column = nnti_wire_number(wire, data->group_column);
-    data->grouped = nnti_wire_number(wire, data->grouped != 0) != 0;
-    data->default_inputs = nnti_wire_number(wire, data->default_inputs != 0) != 0;
-    data->dates_ignored = nnti_wire_number(wire, data->dates_ignored != 0) != 0;
-    data->one_hot = nnti_wire_number(wire, data->one_hot != 0) != 0;
-    nnti_wire_names(wire, &data->markers);
-    if (nnti_wire_number(wire, data->refusal != NULL)) nnti_wire_text(wire, &data->refusal);
-}
-
-NNTI_FN void nnti_data_write(nnti_buffer *out, const nnt_data *data, size_t first, size_t count, nnt_error *err) {
-    nnti_wire wire = {out, NULL, NULL, err};
-    nnt_data copy = *data;
-    nnti_wire_number(&wire, data->info.columns);
-    nnti_wire_outline(&wire, &copy);
-    nnti_wire_number(&wire, count);
-    for (size_t r = first; r < first + count && !err->status; r++) {
-        nnti_wire_number(&wire, 2 * (nnti_row_number(data, r) - 1) + (size_t)nnti_starts_record(data, r));
-        nnti_buffer_add(out, nnti_row(data, r), data->info.columns * sizeof(double), err);
-    }
-    if (count && nnti_wire_number(&wire, data->moments != NULL))
-        nnti_buffer_add(out, data->moments + first, count * sizeof *data->moments, err);
-    if (count && nnti_wire_number(&wire, data->group_ids != NULL))
-        nnti_buffer_add(out, data->group_ids + first, count * sizeof *data->group_ids, err);
-}
-
-static void *nnti_take_array(nnti_wire *wire, size_t count, size_t size) {
-    if (!nnti_wire_number(wire, 0)) return NULL;
-    wire->at += count * size;
-    return nnti_duplicate(wire->at - count * size, count, size, wire->err);
-}
-
-static void nnti_take_rows(nnti_wire *wire, nnt_data *data) {
-    const size_t size = data->info.columns * sizeof(double),
-                 rows = nnti_wire_count(wire, 0, size + 8, "number of rows");
-    if (!rows) return;
-    data->origins = NNTI_NEW(size_t, rows, wire->err);
-    data->breaks = NNTI_NEW(unsigned char, rows, wire->err);
-    if (nnti_data_reserve(data, rows, wire->err) || !data->origins || !data->breaks) return;
-    for (size_t r = 0; r < rows; r++, wire->at += size) {
-        const size_t place = nnti_wire_number(wire, 0);
-        data->origins[r] = place / 2;
-        data->breaks[r] = (unsigned char)(place % 2);
-        memcpy(nnti_row(data, r), wire->at, size);
-    }
-    data->moments = (nnti_moment *)nnti_take_array(wire, rows, sizeof *data->moments);
-    data->group_ids = (uint64_t *)nnti_take_array(wire, rows, sizeof *data->group_ids);
-    data->info.rows = rows;
-    nnti_data_measure(data);
-    nnti_data_measure_time(data, NULL);
-}
-
-NNTI_FN nnt_data *nnti_data_read(nnti_wire *wire) {
-    nnt_data *data = nnti_data_new(nnti_wire_count(wire, 0, 8, "number of columns"), wire->err);
-    if (!data) return NULL;
-    nnti_wire_outline(wire, data);
-    nnti_take_rows(wire, data);
-    if (!wire->err->status) return data;
-    nnt_data_free(data);
-    return NULL;
-}
 /* Makes a model of a FANN net.
  *
  * A layer here has one activation, so the neurons of one of FANN's go into a band for each. A band is mostly one layer,
@@ -23214,9 +22934,11 @@ NNTI_INLINE const nnti_field *nnti_sample_field(const nnti_sample *sample, const
     return &sample->fields.items[record->first + column];
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `record` is the name to declare */
 #define NNTI_EACH_RECORD(record, sample, first)                                                                        \
     for (nnti_record *record = (sample)->count ? (sample)->records + (first) : NULL;                                   \
          record && record < (sample)->records + (sample)->count; record++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Chooses the separator, and fills a zeroed sample by it. */
 NNTI_FN nnt_status nnti_take_sample(nnti_reading *reading, nnti_sample *sample, nnt_error *err);
@@ -24338,6 +24060,27 @@ NNTI_FN void nnti_conform_to_model(nnti_reading *reading, nnt_error *err) {
     }
 }
 /* The model file: which sections it has. docs/file-formats.md gives the layout. */
+/* The sections of a model file; docs/file-formats.md gives their layout. Each call writes or reads, as the wire
+ * says. Writing changes nothing in the model. */
+#ifndef NNTI_MODEL_SECTIONS_H
+#define NNTI_MODEL_SECTIONS_H
+
+
+NNTI_FN void nnti_wire_notation(nnti_wire *wire, nnti_notation *notation);
+NNTI_FN void nnti_wire_encoding(nnti_wire *wire, nnti_encoding *encoding);
+NNTI_FN void nnti_wire_net(nnti_wire *wire, nnti_net *net); /* its layers and links */
+NNTI_FN void nnti_wire_member(nnti_wire *wire, nnti_member *member);
+NNTI_FN void nnti_wire_report(nnti_wire *wire, nnt_report *report, const nnti_encoding *encoding);
+NNTI_FN void nnti_wire_sketch(nnti_wire *wire, nnti_sketch *sketch);
+
+/* The parts of a score, which may be NULL. */
+NNTI_FN void nnti_wire_score(nnti_wire *wire, const nnt_score **score, const nnti_encoding *encoding);
+NNTI_FN void nnti_wire_naive_errors(nnti_wire *wire, const nnt_score *score);
+
+/* For a model that is finished. */
+NNTI_FN void nnti_wire_intervals(nnti_wire *wire, nnt_model *model);
+
+#endif
 
 static void nnti_model_write(const nnt_model *constant, nnti_buffer *file, nnt_error *err) {
     nnti_wire wire = {file, NULL, NULL, err};
@@ -27333,257 +27076,7 @@ NNTI_FN void nnti_write_html(nnti_export *e, const char *text) {
     }
 }
 
-/* What the ranks of a group settle before they train: that they want the same, and how the work is spread. */
-
-/* Values of a data set. Up to so many, a search's nets spread over the ranks; or a committee's, from one rank's data.
- */
-#define NNTI_FEW_VALUES 1e6
-#define NNTI_SENDABLE_VALUES 3e7
-
-static void nnti_compare_fingerprints(const nnt_trainer *t, nnt_error *err) {
-    nnti_buffer own = {NULL, 0, 0};
-    nnti_buffer_print(&own, err, " version=%s precision=%s spread=%s", NNT_VERSION,
-                      sizeof(nnti_real) == sizeof(float) ? "float" : "double",
-                      nnti_choice(NNTI_SPREADS, (int)t->train.spread).text);
-    if (t->train.epochs) nnti_buffer_print(&own, err, " epochs=%ld", t->train.epochs);
-    nnti_buffer_add(&own, t->fingerprint.bytes, t->fingerprint.size, err);
-    size_t size = t->group->rank ? 0 : own.size + 1;
-    char *first = (char *)nnti_group_collect(t->group, own.bytes, &size, 1, err);
-    const char *added = first ? nnti_first_difference(own.bytes, first) : NULL;
-    const char *odd = first && !added ? nnti_first_difference(first, own.bytes) : added;
-    if (odd)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "%s %.*s, unlike rank 0; all ranks need the same options and build",
-                  added ? "it has" : "it lacks", (int)strcspn(odd, " "), odd);
-    nnti_free(first);
-    nnti_free(own.bytes);
-}
-
-/* Kernels of different instruction sets round differently, so all take one that all have. */
-static void nnti_agree_on_isa(nnt_trainer *t, nnt_error *err) {
-    const nnti_kernels *kernels = nnti_kernels_for(t->train.isa, err);
-    if (!nnti_group_sync(t->group, kernels ? (uint64_t)kernels->isa : 0, err) || !nnti_group_first_different(t->group))
-        return;
-    t->train.isa = NNT_ISA_AVX2;
-    for (int r = 0; r < t->group->size; r++)
-        if (t->group->statuses[r].own != NNT_ISA_AVX2 && t->group->statuses[r].own != NNT_ISA_AVX512)
-            t->train.isa = NNT_ISA_PORTABLE;
-}
-
-/* The shortest holds for all, since a rank that waits for the others cannot look at its clock. */
-static void nnti_agree_on_time_limit(nnt_trainer *t, nnt_error *err) {
-    if (!nnti_group_sync(t->group, nnti_bits(t->train.time_limit), err)) return;
-    t->train.time_limit = 0;
-    for (int r = 0; r < t->group->size; r++) {
-        const double limit = nnti_from_bits(t->group->statuses[r].own);
-        if (limit <= 0 || (t->train.time_limit > 0 && limit >= t->train.time_limit)) continue;
-        t->train.time_limit = limit;
-        t->time_limit_rank = r;
-    }
-}
-
-NNTI_FN const nnt_data *nnti_trainer_handshake(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
-    nnti_compare_fingerprints(t, err);
-    nnti_agree_on_isa(t, err);
-    nnti_agree_on_time_limit(t, err);
-    nnti_shards_find(&t->shards[0], t->group, data, err);
-    nnti_shards_find(&t->shards[1], t->group, t->train.validation_data, err);
-    if (!t->shards[0].holders) nnti_fail(err, NNT_ERROR_ARGUMENT, "the argument 'data' is NULL on every rank");
-    t->train.validation_data = t->shards[1].own; /* all ranks must know whether there are any */
-    return t->shards[0].own;
-}
-
-/* Whole nets need no traffic, so they are what is spread, if there are enough and all the rows are at hand. */
-static int nnti_spreads_nets(const nnt_trainer *t) {
-    const nnti_shards *h = &t->shards[0];
-    const nnt_train_options *train = &t->train;
-    const double values = (double)h->rows * (double)h->own->info.columns;
-    if (train->spread) return train->spread == NNT_SPREAD_NETS;
-    if (!h->everywhere && (h->holders > 1 || values > NNTI_SENDABLE_VALUES)) return 0;
-    if (train->from) return train->from->info.nets >= (size_t)t->group->size;
-    if (!train->algorithm && !train->members) return values <= NNTI_FEW_VALUES;
-    const size_t outputs = nnti_max(h->own->info.targets, h->own->columns[h->own->targets[0]].categories.count);
-    return nnti_max((size_t)train->members, 1) * (train->bank > 0 ? outputs : 1) >= (size_t)t->group->size;
-}
-
-/* Streams can start anywhere in a record, so one rank's time steps go to all. */
-NNTI_FN const nnt_data *nnti_trainer_spread(nnt_trainer *t, nnt_error *err) {
-    nnti_shards *h = t->shards;
-    if (err->status) return NULL;
-    t->by_nets = nnti_spreads_nets(t);
-    const int whole = t->by_nets || h->everywhere || (t->dynamic && h->holders == 1);
-    t->train.validation_data =
-        whole ? nnti_shards_gather(&h[1], t->group, err) : nnti_shards_own(&h[1], t->group, t->dynamic, err);
-    return whole ? nnti_shards_gather(h, t->group, err) : nnti_shards_own(h, t->group, t->dynamic, err);
-}
-
-/* Engines lay out and round their sums each in its own way. */
-NNTI_FN void nnti_trainer_compare_engines(const nnt_trainer *t, nnt_error *err) {
-    const nnti_word own = nnti_choice(t->engine->device, 0);
-    nnti_word first = own;
-    if (t->by_nets) return;
-    nnti_group_broadcast(t->group, &first, sizeof first, 0, err);
-    if (strncmp(own.text, first.text, strcspn(own.text, ":")) != 0)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "it trains on %s, and rank 0 on %s; name one kind of --device for all",
-                  own.text, first.text);
-}
-
-#undef NNTI_FEW_VALUES
-#undef NNTI_SENDABLE_VALUES
-/* Nets that train apart, each on one rank. The ranks tell one another of them between rounds, and at the end. */
-
-/* What a search and a report need to know of a net. */
-static void nnti_learner_take_status(nnti_learner *learner, const nnti_learner *status) {
-    learner->train_mass = status->train_mass;
-    learner->validation_mass = status->validation_mass;
-    learner->one_step = status->one_step;
-    learner->epoch = status->epoch;
-    learner->best_epoch = status->best_epoch;
-    learner->best_loss = status->best_loss;
-    learner->best_shown = status->best_shown;
-    learner->best_effective_params = status->best_effective_params;
-    learner->lm.precise_epochs = status->lm.precise_epochs;
-    learner->resets = status->resets;
-    learner->curve = status->curve;
-    learner->stop = status->stop;
-}
-
-NNTI_FN void nnti_gather_learner_status(nnt_trainer *t, nnt_error *err) {
-    nnti_buffer own = {NULL, 0, 0};
-    for (const nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++)
-        for (size_t i = 0; i < c->count; i++)
-            if (c->learners[i].owner == t->group->rank)
-                nnti_buffer_add(&own, &c->learners[i], sizeof(nnti_learner), err);
-    char *all = (char *)nnti_group_collect(t->group, own.bytes, &own.size, 1, err);
-    size_t *next = (size_t *)nnti_duplicate(t->group->offsets, (size_t)t->group->size, sizeof(size_t), err);
-    for (const nnti_candidate *c = t->candidates; next && c < t->candidates + t->candidate_count; c++) {
-        for (size_t i = 0; i < c->count; i++) {
-            nnti_learner status, *learner = &c->learners[i];
-            memcpy(&status, all + next[learner->owner], sizeof status);
-            next[learner->owner] += sizeof status;
-            nnti_learner_take_status(learner, &status);
-            if (i >= c->finished && status.epoch > t->epoch) t->epoch = status.epoch;
-            if (status.stop == NNT_STOP_DIVERGED && t->candidate_count == 1) t->stop = NNT_STOP_DIVERGED;
-        }
-    }
-    nnti_free(next);
-    nnti_free(all);
-    nnti_free(own.bytes);
-    nnti_group_sync(t->group, 0, err);
-}
-
-/* A rank that wants to end the run signals the others, which look for that after each epoch. */
-NNTI_FN long nnti_net_parallel_sync(nnt_trainer *t, long done, nnt_error *err) {
-    nnt_group *group = t->group;
-    const nnt_stop wanted = t->stop ? t->stop : t->stop_request.wanted;
-    double most = (double)done;
-    if (group->failure.status) return done;
-    if (wanted || err->status) group->transport->signal(group);
-    nnti_group_sync(group, (uint64_t)wanted, err);
-    for (int r = 0; r < group->size; r++) {
-        if (r != group->rank && (group->statuses[r].status || group->statuses[r].own))
-            group->transport->take_signal(group, r);
-        if (!err->status) nnti_stop_request_add(&t->stop_request, (nnt_stop)group->statuses[r].own, r);
-    }
-    nnti_group_max(group, &most, 1, err);
-    nnti_gather_learner_status(t, err);
-    return (long)most;
-}
 /* The candidates where the net is a given: by name, by a model or a graph, or as a dynamic net's default. */
-/* Making the list of candidates. It goes by the data's shape and by operation counts alone, and the user's options
- * override it. */
-#ifndef NNTI_CANDIDATES_H
-#define NNTI_CANDIDATES_H
-
-/* The settings that users leave to the library. They go by sizes and operation counts, never by the clock. */
-#ifndef NNTI_DEFAULTS_H
-#define NNTI_DEFAULTS_H
-
-
-/* purpose.c. First the kind of net and the loss, and then the split. `rows` are the usable ones. */
-NNTI_FN void nnti_choose_task(nnt_net_options *net, nnt_train_options *train, const nnt_data *data, nnt_error *err);
-NNTI_FN void nnti_check_validation_options(const nnt_train_options *train, nnt_error *err);
-NNTI_FN void nnti_choose_split(nnt_train_options *train, int dated, size_t rows, int dynamic, nnt_error *err);
-
-/* Then the net, for a given algorithm. `rows` are the training rows. */
-NNTI_FN void nnti_choose_net(nnt_net_options *net, const nnt_train_options *train, const nnti_encoding *encoding,
-                             size_t rows, nnt_error *err);
-
-/* Last, the algorithm's settings. One that it has no use for is an error. */
-NNTI_FN void nnti_choose_training(nnt_train_options *train, const nnti_net *net, size_t rows, nnt_error *err);
-
-NNTI_FN long nnti_descent_patience(const nnt_train_options *train);
-
-/* An epoch's multiply-adds. Work other than large products counts for more, as it runs further from the peak. */
-NNTI_FN double nnti_epoch_cost(const nnti_net *net, const nnt_train_options *train, size_t rows);
-
-NNTI_INLINE int nnti_has_damping(const nnt_train_options *train) {
-    return train->damping > 0 || train->damping_up > 0 || train->damping_down > 0 || train->damping_max > 0;
-}
-
-/* Which algorithm's own settings are given. */
-NNTI_INLINE int nnti_asks_for_lm(const nnt_train_options *train) {
-    return train->decay == NNT_DECAY_BAYESIAN || nnti_has_damping(train) || train->min_gradient > 0 ||
-           train->noise_decay > 0;
-}
-
-NNTI_INLINE int nnti_asks_for_descent(const nnt_train_options *train) {
-    return train->rate > 0 || train->momentum != 0 || train->schedule;
-}
-
-NNTI_INLINE int nnti_asks_for_kalman(const nnt_train_options *train) {
-    const nnt_kalman_options *k = &train->kalman;
-    return k->p0 > 0 || k->r > 0 || k->q != 0 || k->q_end > 0 || k->decouple;
-}
-
-#endif
-
-/* The most that one member should cost, and the members of a full committee. */
-#define NNTI_ALLOWANCE (NNTI_BUDGET / 12)
-enum { NNTI_FULL_COMMITTEE = 10 };
-
-/* The next place in the list, with the user's options. It counts once the list's count is raised. */
-NNTI_FN nnti_candidate *nnti_candidate_draft(const nnt_trainer *t, nnt_algorithm algorithm, int members);
-
-/* Chooses all that is still open, and finds the cost of an epoch. */
-NNTI_FN void nnti_candidate_settle(const nnt_trainer *t, nnti_candidate *c, nnt_error *err);
-
-/* recipes.c. The list has room for every recipe, for Adam, and for a draft. */
-enum { NNTI_MOST_CANDIDATES = 10 };
-NNTI_FN void nnti_list_for_table(nnt_trainer *t, nnt_error *err);
-
-/* underfit.c. Whether the net explains less than half of the targets' variance, and leaves a pattern in its errors. */
-NNTI_FN int nnti_misses_pattern(const nnt_trainer *t, nnti_learner *learner, nnt_error *err);
-
-#endif
-
-NNTI_FN void nnti_candidate_settle(const nnt_trainer *t, nnti_candidate *c, nnt_error *err) {
-    nnti_net own;
-    const nnti_net *net = c->train.from ? &c->train.from->members[0].net : &own;
-    memset(&own, 0, sizeof own);
-    nnti_choose_net(&c->net, &c->train, &t->encoding, t->bounds[1], err);
-    if (!c->train.from) nnti_member_net(t, c, &own, err);
-    if (t->dynamic && !net->max_delay)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "a dynamic net needs a delay above 0; without one, use --net mlp");
-    if (!err->status) nnti_choose_training(&c->train, net, t->bounds[1], err);
-    if (!err->status) c->epoch_cost = nnti_epoch_cost(net, &c->train, t->bounds[1]);
-    c->wide = !err->status && c->train.algorithm == NNT_ALGORITHM_LM && !net->max_delay &&
-              nnti_mul(t->bounds[1], nnti_net_output(net)->view.units) < net->weight_count;
-    nnti_net_free(&own);
-}
-
-NNTI_FN nnti_candidate *nnti_candidate_draft(const nnt_trainer *t, nnt_algorithm algorithm, int members) {
-    nnti_candidate *c = &t->candidates[t->candidate_count];
-    c->net = t->net;
-    c->train = t->train;
-    c->train.algorithm = algorithm;
-    c->handicap = 1;
-    if (!c->train.members) c->train.members = members;
-
-    /* On so few rows, the best epoch would only be where the net happens to pass them. */
-    const size_t held = t->bounds[0] - t->bounds[1];
-    if (!t->train.algorithm && !t->train.keep && held && held < 5) c->train.keep = NNT_KEEP_LAST;
-    return c;
-}
 
 /* The multiply-adds that a member of a dynamic net's default committee may take. */
 #define NNTI_DYNAMIC_ALLOWANCE 3e11
@@ -27683,7 +27176,7 @@ NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err) {
 }
 
 #undef NNTI_DYNAMIC_ALLOWANCE
-/* Saving a trainer, and resuming one. A checkpoint holds all that was chosen for the run: the settings, the split, the
+/* Writing and reading a checkpoint. It holds all that was chosen for the run: the settings, the split, the
  * scaling, the candidates and their nets. So it goes on as it was planned, even in a release that would choose
  * otherwise. */
 /* A checkpoint's sections; docs/file-formats.md gives their layout. */
@@ -27732,12 +27225,12 @@ NNTI_FN nnt_options *nnti_options_impose(const char *text, nnt_net_options *net,
 
 /* Of the data, and then of separate validation data. */
 typedef struct nnti_stamp {
-    uint64_t rows[2], prints[2];
+    uint64_t rows[2], hashes[2];
 } nnti_stamp;
 
 static nnti_stamp nnti_stamp_of(const nnt_trainer *t, nnt_error *err) {
     nnti_stamp stamp = {{t->rows, t->bounds[0] - t->rows}, {0, 0}};
-    for (size_t i = 0; i < 2; i++) stamp.prints[i] = nnti_rows_hash(t, &t->samples.bindings[i], err);
+    for (size_t i = 0; i < 2; i++) stamp.hashes[i] = nnti_rows_hash(t, &t->samples.bindings[i], err);
     return stamp;
 }
 
@@ -27745,7 +27238,7 @@ static void nnti_wire_run(nnti_wire *wire, nnt_trainer *t, nnti_stamp *stamp) {
     double seconds = t->earlier_seconds + t->seconds;
     for (size_t i = 0; i < 2; i++) {
         stamp->rows[i] = nnti_wire_bits(wire, stamp->rows[i], 8);
-        stamp->prints[i] = nnti_wire_bits(wire, stamp->prints[i], 8);
+        stamp->hashes[i] = nnti_wire_bits(wire, stamp->hashes[i], 8);
     }
     NNTI_SMALL(t->train.members, int, 10000, "number of members");
     NNTI_SMALL(t->round, long, 10000, "round");
@@ -27802,7 +27295,7 @@ static void nnti_write_nets(const nnti_candidate *c, nnti_wire *file) {
         nnti_buffer_add(file->out, c->learners[i].net.mask, first->weight_count, file->err);
 }
 
-/* Where nets train apart, each one's bytes come from its rank. */
+/* Where ranks train whole nets, each one's bytes come from its rank. */
 static void nnti_write_learner(const nnt_trainer *t, nnti_learner *learner, nnti_wire *file) {
     nnti_buffer own = {NULL, 0, 0};
     nnti_wire wire = {t->by_nets ? &own : file->out, NULL, NULL, file->err};
@@ -27956,7 +27449,7 @@ static void nnti_compare_stamps(nnti_stamp own, nnti_stamp stored, nnt_error *er
             nnti_fail(err, NNT_ERROR_DATA, NNTI_OTHER_RUN "it has %llu %srows, where these data have %llu",
                       (unsigned long long)stored.rows[i], i ? "separate validation " : "usable ",
                       (unsigned long long)own.rows[i]);
-        if (own.prints[i] != stored.prints[i])
+        if (own.hashes[i] != stored.hashes[i])
             nnti_fail(err, NNT_ERROR_DATA, NNTI_OTHER_RUN "its %srows have other values, or another order",
                       i ? "validation " : "");
     }
@@ -28149,80 +27642,6 @@ NNTI_FN void nnti_checkpoint_restore(nnt_trainer *t, nnti_wire *file) {
     }
     nnti_list_running(t);
 }
-
-/* `bytes` are rank 0's, or NULL. */
-static nnt_trainer *nnti_resume(const void *bytes, size_t size, const char *name, const nnt_data *data,
-                                const nnt_net_options *net, const nnt_train_options *train, nnt_error *err) {
-    nnt_group *group = nnti_group_of(train);
-    void *copy = NULL;
-    if (group) {
-        const int found = nnti_group_sync(group, bytes != NULL, err) && group->statuses->own;
-        size = group->rank ? 0 : size;
-        bytes = copy = found ? nnti_group_collect(group, bytes, &size, 1, err) : NULL;
-    }
-    const nnti_wire file =
-        bytes ? nnti_container_open(NNTI_CHECKPOINT, bytes, size, name, err) : nnti_wire_over(NULL, 0, err);
-    const int opened = bytes && !err->status;
-    nnt_trainer *t = nnti_trainer_open(data, net, train, opened ? &file : NULL, err);
-    nnti_free(copy);
-    if (opened && (err->status == NNT_ERROR_FORMAT || err->status == NNT_ERROR_UNSUPPORTED)) {
-        const nnt_error cause = *err;
-        err->status = NNT_OK;
-        nnti_fail(err, cause.status, "%s cannot be resumed: %s", name, cause.message);
-    }
-    return t;
-}
-
-NNT_API nnt_trainer *nnt_trainer_resume_memory(const void *bytes, size_t size, const nnt_data *data,
-                                               const nnt_net_options *net, const nnt_train_options *train,
-                                               nnt_error *err) {
-    nnt_error spare;
-    return nnti_resume(bytes, size, "the buffer", data, net, train, nnti_enter(err, &spare));
-}
-
-NNT_API size_t nnt_trainer_save_memory(nnt_trainer *trainer, void *buffer, size_t capacity, nnt_error *err) {
-    nnt_error spare;
-    nnti_buffer bytes = {NULL, 0, 0};
-    err = nnti_enter(err, &spare);
-    nnti_given(trainer, "trainer", err);
-    if (!trainer) return 0;
-    nnti_checkpoint_write(trainer, &bytes, err);
-    const size_t size = nnti_buffer_hand_over(&bytes, buffer, capacity, "checkpoint", err);
-    return nnti_group_leave(trainer->group, err) ? 0 : size;
-}
-
-#ifndef NNTRAIN_NO_STDIO
-NNT_API nnt_status nnt_trainer_save(nnt_trainer *trainer, const char *path, nnt_error *err) {
-    nnt_error spare;
-    nnti_buffer bytes = {NULL, 0, 0};
-    err = nnti_enter(err, &spare);
-    nnti_given(trainer, "trainer", err);
-    if (!trainer) return err->status;
-    nnti_checkpoint_write(trainer, &bytes, err);
-    if (!nnti_group_rank(trainer->group) && nnti_given(path, "path", err))
-        nnti_file_replace(path, "checkpoint", bytes.bytes, bytes.size, err);
-    nnti_free(bytes.bytes);
-    return nnti_group_leave(trainer->group, err);
-}
-
-static int nnti_starts_checkpoint(const void *start, size_t size) {
-    return nnti_container_is(NNTI_CHECKPOINT, start, size);
-}
-
-NNT_API nnt_trainer *nnt_trainer_resume(const char *path, const nnt_data *data, const nnt_net_options *net,
-                                        const nnt_train_options *train, nnt_error *err) {
-    nnt_error spare;
-    nnti_buffer bytes = {NULL, 0, 0}, name = {NULL, 0, 0};
-    err = nnti_enter(err, &spare);
-    if (!nnti_group_rank(nnti_group_of(train)) && nnti_given(path, "path", err) && !nnti_file_absent(path))
-        nnti_file_load(path, &bytes, nnti_starts_checkpoint, err);
-    nnti_buffer_print(&name, err, "'%s'", path ? path : "");
-    nnt_trainer *t = nnti_resume(err->status ? NULL : bytes.bytes, bytes.size, name.bytes, data, net, train, err);
-    nnti_free(bytes.bytes);
-    nnti_free(name.bytes);
-    return t;
-}
-#endif
 /* Copies of the caller's data that a trainer needs: with other roles for the columns, or as time steps. */
 
 /* Returns the copy, which the trainer then owns, or the data where there is none. */
@@ -28340,7 +27759,36 @@ NNTI_FN const nnt_data *nnti_trainer_time_steps(nnt_trainer *t, const nnt_data *
     t->shards[0].given = data;
     return outline;
 }
-/* The nets of one committee: their shapes, rows and first weights. */
+/* One candidate: its settings, and its nets' shapes, rows and first weights. */
+
+NNTI_FN void nnti_candidate_settle(const nnt_trainer *t, nnti_candidate *c, nnt_error *err) {
+    nnti_net own;
+    const nnti_net *net = c->train.from ? &c->train.from->members[0].net : &own;
+    memset(&own, 0, sizeof own);
+    nnti_choose_net(&c->net, &c->train, &t->encoding, t->bounds[1], err);
+    if (!c->train.from) nnti_member_net(t, c, &own, err);
+    if (t->dynamic && !net->max_delay)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "a dynamic net needs a delay above 0; without one, use --net mlp");
+    if (!err->status) nnti_choose_training(&c->train, net, t->bounds[1], err);
+    if (!err->status) c->epoch_cost = nnti_epoch_cost(net, &c->train, t->bounds[1]);
+    c->wide = !err->status && c->train.algorithm == NNT_ALGORITHM_LM && !net->max_delay &&
+              nnti_mul(t->bounds[1], nnti_net_output(net)->view.units) < net->weight_count;
+    nnti_net_free(&own);
+}
+
+NNTI_FN nnti_candidate *nnti_candidate_draft(const nnt_trainer *t, nnt_algorithm algorithm, int members) {
+    nnti_candidate *c = &t->candidates[t->candidate_count];
+    c->net = t->net;
+    c->train = t->train;
+    c->train.algorithm = algorithm;
+    c->handicap = 1;
+    if (!c->train.members) c->train.members = members;
+
+    /* On so few rows, the best epoch would only be where the net happens to pass them. */
+    const size_t held = t->bounds[0] - t->bounds[1];
+    if (!t->train.algorithm && !t->train.keep && held && held < 5) c->train.keep = NNT_KEEP_LAST;
+    return c;
+}
 
 /* Multiplies the weights from an input unit by `gain`, as if `middle` were first taken from its value. */
 static void nnti_rescale_input(const nnti_net *net, size_t unit, double middle, double gain, double *weights) {
@@ -28413,7 +27861,7 @@ static nnti_span nnti_all_but_fold(const size_t *bounds, size_t fold) {
     return fold ? rest : nnti_span_of(0, bounds[1]);
 }
 
-/* Nets that train apart go round the ranks. */
+/* Where ranks train whole nets, they take them in turn. */
 static void nnti_learner_assign(nnt_trainer *t, nnti_learner *learner, size_t fold) {
     learner->train = nnti_all_but_fold(t->bounds, fold);
     learner->validation = nnti_span_of(t->bounds[fold + 1], t->bounds[fold]);
@@ -28422,10 +27870,11 @@ static void nnti_learner_assign(nnt_trainer *t, nnti_learner *learner, size_t fo
     learner->owner = (int)(t->round_nets++ % (size_t)nnti_group_size(t->group));
     if (!t->group || t->by_nets) return;
     learner->group = t->group;
+    learner->parallel = &t->group->dist->rows;
     learner->stop_request = &t->stop_request;
     learner->places = t->places;
-    learner->own_train = nnti_own_span(t->group, &t->samples, learner->own_train);
-    learner->own_validation = nnti_own_span(t->group, &t->samples, learner->own_validation);
+    learner->own_train = learner->parallel->own_span(t->group, &t->samples, learner->own_train);
+    learner->own_validation = learner->parallel->own_span(t->group, &t->samples, learner->own_validation);
 }
 
 NNTI_FN void nnti_candidate_grow(nnt_trainer *t, nnti_candidate *candidate, size_t members, nnt_error *err) {
@@ -28468,6 +27917,12 @@ NNTI_FN void nnti_candidate_free(nnti_candidate *candidate) {
     nnt_options_free(candidate->stored);
     nnti_net_free(&candidate->shape);
     nnti_free(candidate->masks);
+}
+
+NNTI_FN nnt_status nnti_trainer_collect_errors(const nnt_trainer *trainer, nnt_error *err) {
+    for (size_t i = 0; i < trainer->running_count && !err->status; i++)
+        if (trainer->running[i]->err.status) *err = trainer->running[i]->err;
+    return err->status;
 }
 /* Choosing the settings that users leave open. */
 
@@ -28731,7 +28186,7 @@ NNTI_FN nnti_loss nnti_ekf_epoch(nnti_learner *learner) {
     if (learner->order) nnti_shuffle(&learner->random, learner->order, count);
     learner->rate = q[1];
     const size_t offset = nnti_learner_offset(learner);
-    if (learner->group) rows = nnti_own_streams(learner, offset);
+    if (learner->group) rows = learner->parallel->own_streams(learner, offset);
     const nnti_loss loss = learner->ops->filter(learner->state, rows, offset, q, &learner->resets, &learner->err);
     if (learner->group) nnti_ekf_reconcile(learner);
     return nnti_loss_of_group(learner, loss);
@@ -28898,13 +28353,6 @@ static nnt_score *nnti_score_copy(const nnt_score *score, nnt_error *err) {
     return copy;
 }
 
-NNTI_FN void nnti_fold_progress_free(nnti_fold_progress *p) {
-    while (p->done) nnti_free(p->scores[--p->done]);
-    nnti_free(p->scores);
-    nnti_free(p->stopped.bytes);
-    memset(p, 0, sizeof *p);
-}
-
 static nnt_folds *nnti_run_folds(nnti_fold_progress *p, int kept, const nnti_folding *f, const nnt_net_options *net,
                                  const nnt_train_options *train, nnt_error *err) {
     for (; p->done < f->folds && !err->status; p->done++) {
@@ -28942,8 +28390,7 @@ static nnt_folds *nnti_cross_validate(nnti_fold_progress *p, int kept, const nnt
     if (nnti_group_sync(group, folds, err) && group && nnti_group_first_different(group))
         nnti_fail(err, NNT_ERROR_ARGUMENT, "rank %d asks for other folds than rank 0",
                   nnti_group_first_different(group));
-    if (group) nnti_shards_find(&shards, group, data, err);
-    if (group) f.data = nnti_shards_gather(&shards, group, err);
+    if (group) f.data = group->dist->gather_data(&shards, group, data, err);
     const int dynamic = nnti_given(f.data, "data", err) && nnti_trains_on_time_steps(f.data, net, &options, err);
     nnt_data *sorted = dynamic && !err->status ? nnti_data_in_order(f.data, err) : NULL;
     if (sorted) f.data = sorted;
@@ -28988,146 +28435,6 @@ NNT_API nnt_folds *nnt_trainer_cross_validate(nnt_trainer *trainer, const nnt_da
 NNT_API void nnt_folds_free(nnt_folds *folds) {
     for (size_t k = 0; folds && k < folds->count; k++) nnti_free(folds->scores[k]);
     nnti_free(folds);
-}
-/* Moving data sets between ranks. Shards join as nnt_data_append would join them, in the order of the ranks. */
-
-/* The first `rows` of the data of every rank that gives some, one after another. The caller frees `bytes`. */
-static nnti_wire nnti_collect_data(nnt_group *group, const nnt_data *data, size_t rows, void **bytes, nnt_error *err) {
-    nnti_buffer own = {NULL, 0, 0};
-    if (data) nnti_data_write(&own, data, 0, rows, err);
-    *bytes = nnti_group_collect(group, own.bytes, &own.size, 1, err);
-    nnti_free(own.bytes);
-    return nnti_wire_over(*bytes, own.size, err);
-}
-
-static uint64_t nnti_outline_hash(const nnt_data *data, nnt_error *err) {
-    nnti_buffer bytes = {NULL, 0, 0};
-    nnti_data_write(&bytes, data, 0, 0, err);
-    const uint64_t hash = nnti_hash_bytes(0, bytes.bytes, bytes.size);
-    nnti_free(bytes.bytes);
-    return hash;
-}
-
-static uint64_t nnti_data_hash(const nnt_data *data, nnt_error *err) {
-    const size_t rows = data->info.rows, block = (size_t)1 << data->block_shift;
-    uint64_t hash = nnti_outline_hash(data, err);
-    for (size_t r = 0; r < rows; r += block)
-        hash =
-            nnti_hash_bytes(hash, nnti_row(data, r), nnti_min(block, rows - r) * data->info.columns * sizeof(double));
-    for (size_t r = 1; r < rows; r++)
-        if (nnti_starts_record(data, r)) hash = nnti_hash_bytes(hash, &r, sizeof r);
-    return hash;
-}
-
-NNTI_FN void nnti_shards_find(nnti_shards *h, nnt_group *group, const nnt_data *data, nnt_error *err) {
-    void *bytes;
-    h->given = data;
-    if (!nnti_group_sync(group, data ? data->info.rows : 0, err)) return;
-    for (int r = group->size; r--;) {
-        h->rows += (size_t)group->statuses[r].own;
-        h->holders += group->statuses[r].own > 0;
-        if (group->statuses[r].own) h->first = r;
-    }
-    if (!h->holders) return;
-    h->everywhere = data && h->holders == group->size && nnti_group_sync(group, nnti_data_hash(data, err), err) &&
-                    !nnti_group_first_different(group);
-    if (h->everywhere) h->rows /= (size_t)group->size;
-    nnti_wire wire = nnti_collect_data(group, group->rank == h->first ? data : NULL, 0, &bytes, err);
-    if (bytes) h->own = nnti_data_read(&wire);
-    nnti_free(bytes);
-}
-
-static void nnti_shards_add(const nnti_shards *h, const nnt_data *more, const char *whose, nnt_error *err) {
-    nnt_error cause = *err;
-    if (nnt_data_append(h->own, more, &cause))
-        nnti_fail(err, cause.status, "the data%s cannot follow those of rank %d: %s", whose, h->first, cause.message);
-}
-
-NNTI_FN const nnt_data *nnti_shards_gather(nnti_shards *h, nnt_group *group, nnt_error *err) {
-    void *bytes;
-    if (h->everywhere || !h->own) return h->given;
-    const int has_all = h->given && h->holders == 1;
-    nnti_wire wire = nnti_collect_data(group, h->given, h->given ? h->given->info.rows : 0, &bytes, err);
-    if (bytes && !has_all) {
-        nnt_data_free(h->own);
-        h->own = nnti_data_read(&wire);
-    }
-    for (int r = h->first; !has_all && !err->status && wire.at < wire.end;) {
-        char whose[32];
-        while ((const unsigned char *)bytes + group->offsets[r + 1] <= wire.at) r++;
-        nnti_format(whose, sizeof whose, " of rank %d", r);
-        nnt_data *more = nnti_data_read(&wire);
-        nnti_shards_add(h, more, whose, err);
-        nnt_data_free(more);
-    }
-    nnti_free(bytes);
-    return has_all ? h->given : h->own;
-}
-
-static void nnti_shards_scatter(nnti_shards *h, nnt_group *group, nnt_error *err) {
-    for (int r = 0; r < group->size && !err->status; r++) {
-        const int from = h->everywhere ? r : h->first;
-        const size_t first = nnti_share(h->rows, 1, (size_t)r, (size_t)group->size);
-        const size_t end = nnti_share(h->rows, 1, (size_t)r + 1, (size_t)group->size);
-        nnti_buffer part = {NULL, 0, 0};
-        if (group->rank == from) nnti_data_write(&part, h->given, first, end - first, err);
-        void *passed = from == r ? NULL : nnti_group_pass(group, part.bytes, &part.size, from, r, err);
-        if (group->rank == r && !err->status) {
-            nnti_wire wire = nnti_wire_over(passed ? passed : part.bytes, part.size, err);
-            nnt_data_free(h->own);
-            h->own = nnti_data_read(&wire);
-        }
-        nnti_free(passed);
-        nnti_free(part.bytes);
-    }
-}
-
-/* Adds the categories that `other` has in the column, and renumbers the rows. */
-static void nnti_widen_categories(nnt_data *data, size_t c, const nnt_data *other, nnt_error *err) {
-    nnti_column *column = &data->columns[c];
-    nnti_names both = {NULL, 0, 0, NULL}, sorted = {NULL, 0, 0, NULL};
-    nnti_names_add_all(&both, &column->categories, err);
-    nnti_names_add_all(&both, &other->columns[c].categories, err);
-    if (both.count > column->categories.count && !nnti_names_sort(&sorted, &both, err)) {
-        for (size_t r = 0; r < data->info.rows; r++) {
-            double *value = nnti_row(data, r) + c;
-            if (nnti_is_nan(*value)) continue;
-            const char *name = column->categories.items[(size_t)*value];
-            *value = (double)nnti_names_find(&sorted, name, strlen(name));
-        }
-        nnti_column_take_categories(column, &sorted);
-    }
-    nnti_names_free(&sorted);
-    nnti_names_free(&both);
-}
-
-/* Rows whose columns are already the same on all ranks stay where they are. */
-static void nnti_shards_align(const nnti_shards *h, nnt_group *group, nnt_error *err) {
-    const nnt_data *given = h->everywhere && group->rank ? NULL : h->given;
-    void *bytes;
-    if (!nnti_group_count(group, given && nnti_outline_hash(given, err) != nnti_outline_hash(h->own, err), err)) {
-        if (given) nnti_data_borrow_rows(h->own, given);
-        return;
-    }
-    if (given) nnti_shards_add(h, given, "", err);
-    for (nnti_wire wire = nnti_collect_data(group, h->own, 0, &bytes, err); !err->status && wire.at < wire.end;) {
-        nnt_data *other = nnti_data_read(&wire);
-        for (size_t c = 0; other && c < other->info.columns; c++)
-            if (h->own->columns[c].view.kind == NNT_KIND_CATEGORY) nnti_widen_categories(h->own, c, other, err);
-        nnt_data_free(other);
-    }
-    nnti_free(bytes);
-}
-
-NNTI_FN const nnt_data *nnti_shards_own(nnti_shards *h, nnt_group *group, int in_time, nnt_error *err) {
-    if (!h->own) return NULL;
-    if (!in_time && (h->everywhere || h->holders == 1)) nnti_shards_scatter(h, group, err);
-    else nnti_shards_align(h, group, err);
-    if (err->status) return NULL;
-    nnt_data *shard = h->own;
-    shard->group = group;
-    if (shard->weight != NNTI_NONE) nnti_group_max(group, &shard->columns[shard->weight].view.max, 1, err);
-    return shard;
 }
 /* A learner's state, to and from a checkpoint. */
 
@@ -30205,8 +29512,7 @@ NNTI_FN void nnti_list_for_table(nnt_trainer *t, nnt_error *err) {
     else if (t->bounds[1] < t->bounds[0]) nnti_list_rivals(t, adam, err);
     if (!t->candidate_count) nnti_list_alone(t, adam, err);
 }
-/* What becomes of the members of a dynamic committee that fail in free runs: they are left out, or, where many do, the
- * committee is trained again with a stronger weight decay. */
+/* Finds the members of a dynamic committee that fail in free runs, which are then left out of the model. */
 
 static int nnti_needs_free_runs(const nnt_trainer *t, const nnti_candidate *c) {
     return t->dynamic && !nnti_classifies(&t->encoding) && nnti_net_output(&c->learners->net)->max_delay &&
@@ -30249,23 +29555,6 @@ NNTI_FN int nnti_is_fit_member(const nnti_candidate *c, const nnti_learner *lear
         if (all_failed || !c->learners[i].runs.failed) least = fmin(least, c->learners[i].runs.worst);
     if (all_failed) return learner->runs.worst <= 1.5 * least;
     return !learner->runs.failed && (!learner->net.layers[0].view.units || learner->runs.whole <= 2 * least + 0.25);
-}
-
-NNTI_FN nnti_candidate *nnti_add_stronger_decay(nnt_trainer *t) {
-    const nnti_candidate *leader = nnti_leader(t);
-    double strongest = 0;
-    for (size_t i = 0; i < t->candidate_count; i++) strongest = fmax(strongest, t->candidates[i].train.noise_decay);
-    if (t->train.algorithm || t->train.noise_decay != 0 || t->continued || strongest < 10 ||
-        strongest >= 10 * pow(10, (double)NNTI_MOST_REFITS) || t->candidate_count >= NNTI_MOST_STORED_CANDIDATES ||
-        !nnti_is_unstable(t, leader))
-        return NULL;
-    nnti_candidate *c = &t->candidates[t->candidate_count++];
-    c->net = leader->net;
-    c->train = leader->train;
-    c->train.noise_decay = 10 * strongest;
-    c->epoch_cost = leader->epoch_cost;
-    c->handicap = leader->handicap;
-    return c;
 }
 /* Finds out whether a net has taken a pattern for noise, as the evidence rule does with one that no smooth net begins
  * to explain. The errors of nearest neighbours then agree, which those of noise do not. */
@@ -30420,36 +29709,6 @@ static void nnti_report_training(const nnt_trainer *t, const nnti_selection *s, 
     report->device_report = *model->device_report.name ? &model->device_report : NULL;
 }
 
-/* A model file could not hold others. They come of a checkpoint whose fall-back weights were unsound already. */
-static void nnti_check_kept_weights(const nnti_member *member, nnt_error *err) {
-    for (size_t i = 0; i < member->net.weight_count && !err->status; i++)
-        if (!nnti_is_finite(member->weights[i]) || fabs(member->weights[i]) > FLT_MAX)
-            nnti_fail(err, NNT_ERROR_DIVERGED, "training diverged, and left no sound weights; start it afresh");
-}
-
-NNTI_FN nnt_model *nnti_model_of(const nnt_trainer *t, nnti_learner *const *learners, size_t count, size_t step,
-                                 int at_start, nnt_error *err) {
-    nnt_model *model = nnti_model_create(nnti_ceil_div(count / t->bank, step) * t->bank, err);
-    if (!model) return NULL;
-    nnti_encoding_copy(&model->encoding, &t->encoding, err);
-    for (size_t i = 0; i < model->info.nets && !err->status; i++) {
-        const nnti_learner *learner = learners[i / t->bank * step * t->bank + i % t->bank];
-        nnti_member *member = &model->members[i];
-        member->first_output = learner->first_output;
-        nnti_net_copy(&member->net, &learner->net, err);
-        const size_t size = learner->net.weight_count * sizeof(double);
-        member->weights =
-            (double *)(at_start ? nnti_duplicate(learner->start, size, 1, err) : nnti_alloc(size, 1, err));
-        if (at_start) continue;
-        if (nnti_trains_here(t, learner)) learner->ops->read(learner->state, learner->best, member->weights, err);
-        if (t->by_nets) nnti_group_broadcast(t->group, member->weights, size, learner->owner, err);
-        else nnti_group_reconcile(t->group, member->weights, size, err);
-        nnti_check_kept_weights(member, err);
-    }
-    if (!err->status) nnti_model_finish(model, t->train.isa, err);
-    return model;
-}
-
 static void nnti_report_curves(const nnti_selection *s, nnt_model *model, nnt_error *err) {
     const size_t count = nnti_min(s->count, NNTI_MOST_CURVES);
     model->curves = NNTI_NEW(nnti_curve, count, err);
@@ -30477,7 +29736,7 @@ static nnt_model *nnti_trainer_result(nnt_trainer *t, nnt_error *err) {
         if (!leader->learners[i].stop && nnti_trains_here(t, &leader->learners[i]))
             nnti_learner_settle(&leader->learners[i]);
     nnti_trainer_collect_errors(t, err);
-    if (t->by_nets) nnti_gather_learner_status(t, err);
+    if (t->by_nets) t->group->dist->gather_learner_status(t, err);
     nnti_test_free_runs(t, leader, nnti_candidate_ready(leader), err);
     nnti_restore_denormals(mode);
     if (nnti_candidate_stop(leader) == NNT_STOP_DIVERGED) t->stop = NNT_STOP_DIVERGED;
@@ -30828,6 +30087,112 @@ NNTI_FN void nnti_report_scores(const nnt_trainer *t, const nnti_selection *s, i
         NNTI_WARN(&text, err, "%zu of the %zu nets failed in free runs, and are left out", trained - s->count, trained);
     report->warnings = text.bytes;
 }
+/* Makes a model of the weights that some learners have now. */
+
+/* A model file could not hold others. They come of a checkpoint whose fall-back weights were unsound already. */
+static void nnti_check_kept_weights(const nnti_member *member, nnt_error *err) {
+    for (size_t i = 0; i < member->net.weight_count && !err->status; i++)
+        if (!nnti_is_finite(member->weights[i]) || fabs(member->weights[i]) > FLT_MAX)
+            nnti_fail(err, NNT_ERROR_DIVERGED, "training diverged, and left no sound weights; start it afresh");
+}
+
+NNTI_FN nnt_model *nnti_model_of(const nnt_trainer *t, nnti_learner *const *learners, size_t count, size_t step,
+                                 int at_start, nnt_error *err) {
+    nnt_model *model = nnti_model_create(nnti_ceil_div(count / t->bank, step) * t->bank, err);
+    if (!model) return NULL;
+    nnti_encoding_copy(&model->encoding, &t->encoding, err);
+    for (size_t i = 0; i < model->info.nets && !err->status; i++) {
+        const nnti_learner *learner = learners[i / t->bank * step * t->bank + i % t->bank];
+        nnti_member *member = &model->members[i];
+        member->first_output = learner->first_output;
+        nnti_net_copy(&member->net, &learner->net, err);
+        const size_t size = learner->net.weight_count * sizeof(double);
+        member->weights =
+            (double *)(at_start ? nnti_duplicate(learner->start, size, 1, err) : nnti_alloc(size, 1, err));
+        if (at_start) continue;
+        if (nnti_trains_here(t, learner)) learner->ops->read(learner->state, learner->best, member->weights, err);
+        if (t->by_nets) nnti_group_broadcast(t->group, member->weights, size, learner->owner, err);
+        else nnti_group_reconcile(t->group, member->weights, size, err);
+        nnti_check_kept_weights(member, err);
+    }
+    if (!err->status) nnti_model_finish(model, t->train.isa, err);
+    return model;
+}
+/* The public calls that save a trainer and resume one. */
+
+/* `bytes` are rank 0's, or NULL. */
+static nnt_trainer *nnti_resume(const void *bytes, size_t size, const char *name, const nnt_data *data,
+                                const nnt_net_options *net, const nnt_train_options *train, nnt_error *err) {
+    nnt_group *group = nnti_group_of(train);
+    void *copy = NULL;
+    if (group) {
+        const int found = nnti_group_sync(group, bytes != NULL, err) && group->statuses->own;
+        size = group->rank ? 0 : size;
+        bytes = copy = found ? nnti_group_collect(group, bytes, &size, 1, err) : NULL;
+    }
+    const nnti_wire file =
+        bytes ? nnti_container_open(NNTI_CHECKPOINT, bytes, size, name, err) : nnti_wire_over(NULL, 0, err);
+    const int opened = bytes && !err->status;
+    nnt_trainer *t = nnti_trainer_open(data, net, train, opened ? &file : NULL, err);
+    nnti_free(copy);
+    if (opened && (err->status == NNT_ERROR_FORMAT || err->status == NNT_ERROR_UNSUPPORTED)) {
+        const nnt_error cause = *err;
+        err->status = NNT_OK;
+        nnti_fail(err, cause.status, "%s cannot be resumed: %s", name, cause.message);
+    }
+    return t;
+}
+
+NNT_API nnt_trainer *nnt_trainer_resume_memory(const void *bytes, size_t size, const nnt_data *data,
+                                               const nnt_net_options *net, const nnt_train_options *train,
+                                               nnt_error *err) {
+    nnt_error spare;
+    return nnti_resume(bytes, size, "the buffer", data, net, train, nnti_enter(err, &spare));
+}
+
+NNT_API size_t nnt_trainer_save_memory(nnt_trainer *trainer, void *buffer, size_t capacity, nnt_error *err) {
+    nnt_error spare;
+    nnti_buffer bytes = {NULL, 0, 0};
+    err = nnti_enter(err, &spare);
+    nnti_given(trainer, "trainer", err);
+    if (!trainer) return 0;
+    nnti_checkpoint_write(trainer, &bytes, err);
+    const size_t size = nnti_buffer_hand_over(&bytes, buffer, capacity, "checkpoint", err);
+    return nnti_group_leave(trainer->group, err) ? 0 : size;
+}
+
+#ifndef NNTRAIN_NO_STDIO
+NNT_API nnt_status nnt_trainer_save(nnt_trainer *trainer, const char *path, nnt_error *err) {
+    nnt_error spare;
+    nnti_buffer bytes = {NULL, 0, 0};
+    err = nnti_enter(err, &spare);
+    nnti_given(trainer, "trainer", err);
+    if (!trainer) return err->status;
+    nnti_checkpoint_write(trainer, &bytes, err);
+    if (!nnti_group_rank(trainer->group) && nnti_given(path, "path", err))
+        nnti_file_replace(path, "checkpoint", bytes.bytes, bytes.size, err);
+    nnti_free(bytes.bytes);
+    return nnti_group_leave(trainer->group, err);
+}
+
+static int nnti_starts_checkpoint(const void *start, size_t size) {
+    return nnti_container_is(NNTI_CHECKPOINT, start, size);
+}
+
+NNT_API nnt_trainer *nnt_trainer_resume(const char *path, const nnt_data *data, const nnt_net_options *net,
+                                        const nnt_train_options *train, nnt_error *err) {
+    nnt_error spare;
+    nnti_buffer bytes = {NULL, 0, 0}, name = {NULL, 0, 0};
+    err = nnti_enter(err, &spare);
+    if (!nnti_group_rank(nnti_group_of(train)) && nnti_given(path, "path", err) && !nnti_file_absent(path))
+        nnti_file_load(path, &bytes, nnti_starts_checkpoint, err);
+    nnti_buffer_print(&name, err, "'%s'", path ? path : "");
+    nnt_trainer *t = nnti_resume(err->status ? NULL : bytes.bytes, bytes.size, name.bytes, data, net, train, err);
+    nnti_free(bytes.bytes);
+    nnti_free(name.bytes);
+    return t;
+}
+#endif
 /* The search: a race among the candidates. In each round those that are left train two more members, on the same
  * rows as one another. One that falls clearly behind in validation, or that the budget cannot carry, drops out, and
  * the last one left completes its committee. */
@@ -30919,7 +30284,7 @@ static size_t nnti_search_judge(nnt_trainer *t) {
     nnti_candidate *leader = nnti_leader(t);
     const size_t have = leader->count / t->bank, most = (size_t)leader->train.members;
     const nnti_standing lead = nnti_standing_of(t, leader);
-    const double max_delay = lead.mass < 20 ? 1e9 : exp(7 / sqrt(lead.mass)),
+    const double margin = lead.mass < 20 ? 1e9 : exp(7 / sqrt(lead.mass)),
                  member_cost = nnti_spent_on(leader) / (double)have;
 
     /* Classes that all but separate have losses near zero, whose ratio says nothing: one slip on one row outweighs it.
@@ -30936,7 +30301,7 @@ static size_t nnti_search_judge(nnt_trainer *t) {
     for (nnti_candidate *c; (c = nnti_best_candidate(t, passed)) != NULL; passed |= 1U << (c - t->candidates)) {
         const double cost = 2 * nnti_spent_on(c) / (double)have, loss = nnti_standing_of(t, c).loss;
         c->behind = loss / fmax(lead.loss, DBL_MIN);
-        if (have == most || cost > spare || (loss + slip) / max_delay >= lead.loss + slip)
+        if (have == most || cost > spare || (loss + slip) / margin >= lead.loss + slip)
             dropped |= 1U << (c - t->candidates);
         else spare -= cost, rivals++;
     }
@@ -30945,6 +30310,25 @@ static size_t nnti_search_judge(nnt_trainer *t) {
     if (rivals) return nnti_min(have + 2, most);
     if (t->train.members) return most;
     return nnti_min(have + 2 * (size_t)nnti_clamp(left / (2 * member_cost) + 0.25, 0, (double)most), most);
+}
+
+/* Adds a candidate like the leader with a stronger decay, if that is unstable and the decay is open; or returns NULL.
+ */
+static nnti_candidate *nnti_add_stronger_decay(nnt_trainer *t) {
+    const nnti_candidate *leader = nnti_leader(t);
+    double strongest = 0;
+    for (size_t i = 0; i < t->candidate_count; i++) strongest = fmax(strongest, t->candidates[i].train.noise_decay);
+    if (t->train.algorithm || t->train.noise_decay != 0 || t->continued || strongest < 10 ||
+        strongest >= 10 * pow(10, (double)NNTI_MOST_REFITS) || t->candidate_count >= NNTI_MOST_STORED_CANDIDATES ||
+        !nnti_is_unstable(t, leader))
+        return NULL;
+    nnti_candidate *c = &t->candidates[t->candidate_count++];
+    c->net = leader->net;
+    c->train = leader->train;
+    c->train.noise_decay = 10 * strongest;
+    c->epoch_cost = leader->epoch_cost;
+    c->handicap = leader->handicap;
+    return c;
 }
 
 NNTI_FN void nnti_list_running(nnt_trainer *t) {
@@ -30971,7 +30355,7 @@ NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err) {
     for (nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++)
         if (!c->dropped) nnti_candidate_grow(t, c, members, err);
     nnti_list_running(t);
-    if (t->by_nets) nnti_gather_learner_status(t, err);
+    if (t->by_nets) t->group->dist->gather_learner_status(t, err);
     else nnti_group_sync(t->group, 0, err);
     return 1;
 }
@@ -31037,7 +30421,7 @@ static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnti_wire *
         if (i ? t->train.validation_data : data)
             nnti_check_markers(i ? t->train.validation_data : data, from ? &from->encoding.schema : NULL, err);
     if (!t->as_stored) nnti_check_validation_options(&t->train, err);
-    if (t->group) data = nnti_trainer_handshake(t, data, err);
+    if (t->group) data = t->group->dist->handshake(t, data, err);
     if (!data || err->status) return;
     if (checkpoint) nnti_checkpoint_options(t, data, checkpoint);
     nnti_choose_task(&t->net, &t->train, data, err);
@@ -31045,7 +30429,7 @@ static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnti_wire *
     if (t->net.graph && !err->status) nnti_net_of_graph(&t->shape, t->net.graph, t->net.output_activation, err);
     t->dynamic = from ? from->info.longest_delay > 0 : nnti_is_dynamic(t->net.type) || t->shape.max_delay;
     if (t->dynamic && !t->as_stored && !err->status) data = nnti_trainer_time_steps(t, data, err);
-    if (t->group) data = nnti_trainer_spread(t, err);
+    if (t->group) data = t->group->dist->spread(t, err);
     if (!data || err->status) return;
     nnti_grouping grouping;
     memset(&grouping, 0, sizeof grouping);
@@ -31081,12 +30465,12 @@ static void nnti_add_workload(const nnt_trainer *t, const nnti_candidate *c, nnt
 
 /* Ranks that share the rows all take every step. */
 static void nnti_divide_workload(const nnt_trainer *t, nnti_workload *work) {
-    const double ranks = t->group->size, apart = t->by_nets ? ranks : 1;
+    const double ranks = t->group->size, divisor = t->by_nets ? ranks : 1;
     work->multiply_adds /= ranks;
     work->nets = t->by_nets ? ceil(work->nets / ranks) : 1;
-    work->epochs /= apart;
-    work->steps /= apart;
-    work->time_steps /= apart;
+    work->epochs /= divisor;
+    work->steps /= divisor;
+    work->time_steps /= divisor;
 }
 
 static nnti_engine *nnti_trainer_engine(const nnt_trainer *t, nnt_error *err) {
@@ -31126,7 +30510,7 @@ static void nnti_trainer_build(nnt_trainer *t, nnti_wire *checkpoint, nnt_error 
     if (err->status) return;
     t->engine = nnti_trainer_engine(t, err);
     if (!t->engine) return;
-    if (t->group) nnti_trainer_compare_engines(t, err);
+    if (t->group) t->group->dist->compare_engines(t, err);
     t->engine->ops->load(t->engine, &t->samples, access, err);
     if (checkpoint) nnti_checkpoint_restore(t, checkpoint);
     else nnti_next_round(t, err);
@@ -31195,6 +30579,13 @@ NNT_API nnt_trainer *nnt_trainer_create(const nnt_data *data, const nnt_net_opti
     return nnti_trainer_open(data, net, train, NULL, nnti_enter(err, &spare));
 }
 
+NNTI_FN void nnti_fold_progress_free(nnti_fold_progress *p) {
+    while (p->done) nnti_free(p->scores[--p->done]);
+    nnti_free(p->scores);
+    nnti_free(p->stopped.bytes);
+    memset(p, 0, sizeof *p);
+}
+
 NNT_API void nnt_trainer_free(nnt_trainer *trainer) {
     if (!trainer) return;
     for (size_t c = 0; c < trainer->candidate_count; c++) nnti_candidate_free(&trainer->candidates[c]);
@@ -31219,7 +30610,7 @@ NNT_API void nnt_trainer_free(nnt_trainer *trainer) {
     nnti_free(trainer);
 }
 /* What tells one run from another, for the ranks of a group and for a checkpoint to compare. Checkpoints keep these
- * prints, so they are the same on every platform and must not change. */
+ * hashes, so they are the same on every platform and must not change. */
 
 static uint64_t nnti_hash_numbers(uint64_t hash, const double *values, size_t count) {
     for (size_t i = 0; i < count; i++)

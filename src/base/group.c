@@ -40,7 +40,7 @@ static void nnti_group_share_failure(nnt_group *group, int first, const nnt_erro
     else nnti_fail(&group->failure, cause.status, "rank %d: %s", first, cause.message);
 }
 
-/* The caller has filled in the values of its card, if they have a use. */
+/* The caller has filled in the values of its status, if they have a use. */
 static int nnti_group_open(nnt_group *group, uint32_t collective, size_t count, uint64_t own, nnt_error *err) {
     nnti_rank_status *status = &group->statuses[group->rank];
     status->status = (uint32_t)err->status;
@@ -69,7 +69,7 @@ NNTI_FN nnt_status nnti_group_leave(nnt_group *group, nnt_error *err) {
     return err->status;
 }
 
-/* A few values ride on the cards, and every rank combines them in the same order. */
+/* A few values travel with the statuses, and every rank combines them in the same order. */
 static void nnti_group_reduce(nnt_group *group, double *values, size_t count, int largest, nnt_error *err) {
     if (!group) return;
     const int few = count <= NNTI_STATUS_VALUES;

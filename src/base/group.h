@@ -1,8 +1,9 @@
 /* The processes that train together, and the calls that they all make.
  *
- * Each call below opens with a meeting: one small message of a fixed size, in which every rank shows its status. So a
- * rank that has failed may leave out any number of calls. Whichever it makes next, it meets the others, and from then
- * on all hold the same error and make no more calls until nnti_group_leave. A NULL group is one process alone. */
+ * Each call below opens with a sync: one small message of a fixed size, in which every rank gives its status. So a
+ * rank that has failed may leave out any number of calls. Whichever it makes next, its sync matches the others', and
+ * from then on all hold the same error and make no more calls until nnti_group_leave. A NULL group is one process
+ * alone. */
 #ifndef NNTI_GROUP_H
 #define NNTI_GROUP_H
 
@@ -10,7 +11,7 @@
 
 enum { NNTI_STATUS_VALUES = 4 };
 
-/* What a rank shows at a meeting. */
+/* What a rank sends in a sync. */
 typedef struct nnti_rank_status {
     uint32_t status, collective;
     uint64_t count; /* the same on all ranks */
@@ -34,10 +35,11 @@ typedef struct nnti_transport {
 
 struct nnt_group {
     const nnti_transport *transport;
+    const struct nnti_dist *dist; /* how training is divided among the ranks */
     int rank, size;
     int host_rank, host_size;
     size_t threads;             /* this rank's share of its host's processors */
-    nnti_rank_status *statuses; /* one for each rank, from the latest meeting */
+    nnti_rank_status *statuses; /* one for each rank, from the latest sync */
     size_t *offsets;            /* one more than the ranks */
     nnt_error failure;
     double seconds; /* in messages, waiting included; the transport counts them */
@@ -46,10 +48,10 @@ struct nnt_group {
 NNTI_INLINE int nnti_group_size(const nnt_group *group) { return group ? group->size : 1; }
 NNTI_INLINE int nnti_group_rank(const nnt_group *group) { return group ? group->rank : 0; }
 
-/* A meeting at which a rank shows one number, for all to find in the cards' `own`. Returns whether all is well. */
+/* A sync in which a rank sends one number, for all to find in the statuses' `own`. Returns whether all is well. */
 NNTI_FN int nnti_group_sync(nnt_group *group, uint64_t own, nnt_error *err);
 
-/* After a meeting: the first rank whose number is not that of rank 0, or else 0. */
+/* After a sync: the first rank whose number is not that of rank 0, or else 0. */
 NNTI_INLINE int nnti_group_first_different(const nnt_group *group) {
     for (int r = 1; r < group->size; r++)
         if (group->statuses[r].own != group->statuses->own) return r;
@@ -84,7 +86,7 @@ NNTI_FN void *nnti_group_pass(nnt_group *group, void *bytes, size_t *size, int f
 /* Compares the bytes by their checksums. If any rank's differ, all take rank 0's, and the result is 1. */
 NNTI_FN int nnti_group_reconcile(nnt_group *group, void *bytes, size_t size, nnt_error *err);
 
-/* Quick enough for every epoch. One fingerprint is the seed of the next. */
+/* Quick enough for every epoch. One hash is the seed of the next. */
 NNTI_FN uint64_t nnti_hash_bytes(uint64_t seed, const void *bytes, size_t size);
 
 #endif

@@ -161,7 +161,8 @@ NNTI_FN nnt_status nnti_assign_roles(nnt_data *data, const nnt_load_options *opt
     if (ignored) {
         size_t outputs = default_targets > 1 ? default_targets : data->info.columns - data->file_columns;
         for (size_t i = 0; i < ignore.count; i++) ignored[ignore.items[i]] = 1;
-        for (size_t c = 0; c < data->info.columns; c++) ignored[c] = ignored[c] || data->columns[c].settings;
+        for (size_t c = 0; c < data->info.columns; c++)
+            if (data->columns[c].settings) ignored[c] = 1;
         if (!options->targets) nnti_give_default_targets(data, ignored, default_targets, err);
         if (!options->inputs && !outputs) nnti_leave_out_other_classes(data, ignored, err);
         if (!options->inputs) nnti_give_default_inputs(data, ignored, outputs, err);

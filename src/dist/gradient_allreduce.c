@@ -7,13 +7,13 @@
  * An epoch ends with the first gradient of the next. That message belongs to the epoch's last weights, so their
  * validation loss rides in it, and is judged no later than in one process.
  *
- * This message has no meeting before it. So from one to the next, nothing may steer a rank that the others lack: one
- * that has failed goes through the motions, and raises its flag. */
-#include "optim/learner.h"
+ * No status exchange comes before this message. So from one to the next, nothing may steer a rank that the others lack:
+ * one that has failed goes through the motions, and raises its flag. */
+#include "dist/dist.h"
 
 typedef struct nnti_tag {
     nnti_loss train, validation;
-    double word; /* a whole number: the flags, the wish above them, and the checksum above that */
+    double word; /* a whole number: the flags, the request to stop above them, and the checksum above that */
 } nnti_tag;
 
 enum { NNTI_FAILED = 1, NNTI_OVERFLOWED = 2, NNTI_STOP_SHIFT = 2, NNTI_HASH_SHIFT = 8 };

@@ -1,5 +1,5 @@
 /* What the ranks of a group settle before they train: that they want the same, and how the work is spread. */
-#include "train/trainer.h"
+#include "dist/dist.h"
 
 /* Values of a data set. Up to so many, a search's nets spread over the ranks; or a committee's, from one rank's data.
  */

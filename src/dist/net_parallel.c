@@ -1,5 +1,5 @@
-/* Nets that train apart, each on one rank. The ranks tell one another of them between rounds, and at the end. */
-#include "train/trainer.h"
+/* Each rank trains whole nets. The ranks synchronise only between rounds of the search, and at the end. */
+#include "dist/dist.h"
 
 /* What a search and a report need to know of a net. */
 static void nnti_learner_take_status(nnti_learner *learner, const nnti_learner *status) {
@@ -42,7 +42,7 @@ NNTI_FN void nnti_gather_learner_status(nnt_trainer *t, nnt_error *err) {
 }
 
 /* A rank that wants to end the run signals the others, which look for that after each epoch. */
-NNTI_FN long nnti_net_parallel_sync(nnt_trainer *t, long done, nnt_error *err) {
+static long nnti_net_parallel_sync(nnt_trainer *t, long done, nnt_error *err) {
     nnt_group *group = t->group;
     const nnt_stop wanted = t->stop ? t->stop : t->stop_request.wanted;
     double most = (double)done;
@@ -57,4 +57,16 @@ NNTI_FN long nnti_net_parallel_sync(nnt_trainer *t, long done, nnt_error *err) {
     nnti_group_max(group, &most, 1, err);
     nnti_gather_learner_status(t, err);
     return (long)most;
+}
+
+/* Up to `epochs` of this rank's own nets, or all if that is 0, with no message until they end. They may be behind other
+ * ranks' nets. As in one process, no stop comes before an epoch. */
+NNTI_FN long nnti_net_parallel_advance(nnt_trainer *t, long epochs, double start, uint64_t mode, nnt_error *err) {
+    long done = 0;
+    for (size_t i = 0, count = nnti_trainer_list_active(t); i < count; i++)
+        if (!i || t->running[i]->epoch > t->epoch) t->epoch = t->running[i]->epoch;
+    while (!t->stop && !t->stop_request.wanted && !err->status && (!epochs || done < epochs) &&
+           nnti_trainer_list_active(t) && (!done || !t->group->transport->signalled(t->group)))
+        done += nnti_trainer_advance(t, start, mode, err);
+    return nnti_net_parallel_sync(t, done, err);
 }

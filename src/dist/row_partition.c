@@ -1,7 +1,7 @@
 /* Which of a net's rows this rank reads. The split, the shuffles and the streams are those of one process that holds
  * all the rows, so the number of ranks changes only the order of the sums. */
 #include "base/pool.h"
-#include "optim/learner.h"
+#include "dist/dist.h"
 
 /* Places `first` to `end` of a span. */
 static nnti_span nnti_span_part(nnti_span span, size_t first, size_t end) {
@@ -32,8 +32,7 @@ NNTI_FN nnti_span nnti_own_span(const nnt_group *group, const nnti_samples *samp
 
 NNTI_FN nnti_rows nnti_own_batch(const nnti_learner *learner, size_t first, size_t count) {
     const nnt_group *group = learner->group;
-    nnti_rows rows = {learner->order, nnti_span_of(first, first + count)};
-    if (!group) return rows;
+    nnti_rows rows = {learner->order, nnti_span_of(0, 0)};
     if (!learner->places) {
         rows.span = nnti_span_of(first + nnti_rank_start(group, group->rank, count),
                                  first + nnti_rank_start(group, group->rank + 1, count));

@@ -1,7 +1,7 @@
 /* Moving data sets between ranks. Shards join as nnt_data_append would join them, in the order of the ranks. */
-#include "dist/shards.h"
 #include "base/pool.h"
 #include "dist/data_wire.h"
+#include "dist/dist.h"
 
 /* The first `rows` of the data of every rank that gives some, one after another. The caller frees `bytes`. */
 static nnti_wire nnti_collect_data(nnt_group *group, const nnt_data *data, size_t rows, void **bytes, nnt_error *err) {

@@ -1,21 +1,20 @@
-/* Saving a trainer, and resuming one. A checkpoint holds all that was chosen for the run: the settings, the split, the
+/* Writing and reading a checkpoint. It holds all that was chosen for the run: the settings, the split, the
  * scaling, the candidates and their nets. So it goes on as it was planned, even in a release that would choose
  * otherwise. */
 #include "fit/checkpoint.h"
 #include "io/container.h"
-#include "io/file.h"
 #include "io/model_sections.h"
 #include "options/options.h"
-#include "search/candidates.h"
+#include "search/search.h"
 
 /* Of the data, and then of separate validation data. */
 typedef struct nnti_stamp {
-    uint64_t rows[2], prints[2];
+    uint64_t rows[2], hashes[2];
 } nnti_stamp;
 
 static nnti_stamp nnti_stamp_of(const nnt_trainer *t, nnt_error *err) {
     nnti_stamp stamp = {{t->rows, t->bounds[0] - t->rows}, {0, 0}};
-    for (size_t i = 0; i < 2; i++) stamp.prints[i] = nnti_rows_hash(t, &t->samples.bindings[i], err);
+    for (size_t i = 0; i < 2; i++) stamp.hashes[i] = nnti_rows_hash(t, &t->samples.bindings[i], err);
     return stamp;
 }
 
@@ -23,7 +22,7 @@ static void nnti_wire_run(nnti_wire *wire, nnt_trainer *t, nnti_stamp *stamp) {
     double seconds = t->earlier_seconds + t->seconds;
     for (size_t i = 0; i < 2; i++) {
         stamp->rows[i] = nnti_wire_bits(wire, stamp->rows[i], 8);
-        stamp->prints[i] = nnti_wire_bits(wire, stamp->prints[i], 8);
+        stamp->hashes[i] = nnti_wire_bits(wire, stamp->hashes[i], 8);
     }
     NNTI_SMALL(t->train.members, int, 10000, "number of members");
     NNTI_SMALL(t->round, long, 10000, "round");
@@ -80,7 +79,7 @@ static void nnti_write_nets(const nnti_candidate *c, nnti_wire *file) {
         nnti_buffer_add(file->out, c->learners[i].net.mask, first->weight_count, file->err);
 }
 
-/* Where nets train apart, each one's bytes come from its rank. */
+/* Where ranks train whole nets, each one's bytes come from its rank. */
 static void nnti_write_learner(const nnt_trainer *t, nnti_learner *learner, nnti_wire *file) {
     nnti_buffer own = {NULL, 0, 0};
     nnti_wire wire = {t->by_nets ? &own : file->out, NULL, NULL, file->err};
@@ -234,7 +233,7 @@ static void nnti_compare_stamps(nnti_stamp own, nnti_stamp stored, nnt_error *er
             nnti_fail(err, NNT_ERROR_DATA, NNTI_OTHER_RUN "it has %llu %srows, where these data have %llu",
                       (unsigned long long)stored.rows[i], i ? "separate validation " : "usable ",
                       (unsigned long long)own.rows[i]);
-        if (own.prints[i] != stored.prints[i])
+        if (own.hashes[i] != stored.hashes[i])
             nnti_fail(err, NNT_ERROR_DATA, NNTI_OTHER_RUN "its %srows have other values, or another order",
                       i ? "validation " : "");
     }
@@ -427,77 +426,3 @@ NNTI_FN void nnti_checkpoint_restore(nnt_trainer *t, nnti_wire *file) {
     }
     nnti_list_running(t);
 }
-
-/* `bytes` are rank 0's, or NULL. */
-static nnt_trainer *nnti_resume(const void *bytes, size_t size, const char *name, const nnt_data *data,
-                                const nnt_net_options *net, const nnt_train_options *train, nnt_error *err) {
-    nnt_group *group = nnti_group_of(train);
-    void *copy = NULL;
-    if (group) {
-        const int found = nnti_group_sync(group, bytes != NULL, err) && group->statuses->own;
-        size = group->rank ? 0 : size;
-        bytes = copy = found ? nnti_group_collect(group, bytes, &size, 1, err) : NULL;
-    }
-    const nnti_wire file =
-        bytes ? nnti_container_open(NNTI_CHECKPOINT, bytes, size, name, err) : nnti_wire_over(NULL, 0, err);
-    const int opened = bytes && !err->status;
-    nnt_trainer *t = nnti_trainer_open(data, net, train, opened ? &file : NULL, err);
-    nnti_free(copy);
-    if (opened && (err->status == NNT_ERROR_FORMAT || err->status == NNT_ERROR_UNSUPPORTED)) {
-        const nnt_error cause = *err;
-        err->status = NNT_OK;
-        nnti_fail(err, cause.status, "%s cannot be resumed: %s", name, cause.message);
-    }
-    return t;
-}
-
-NNT_API nnt_trainer *nnt_trainer_resume_memory(const void *bytes, size_t size, const nnt_data *data,
-                                               const nnt_net_options *net, const nnt_train_options *train,
-                                               nnt_error *err) {
-    nnt_error spare;
-    return nnti_resume(bytes, size, "the buffer", data, net, train, nnti_enter(err, &spare));
-}
-
-NNT_API size_t nnt_trainer_save_memory(nnt_trainer *trainer, void *buffer, size_t capacity, nnt_error *err) {
-    nnt_error spare;
-    nnti_buffer bytes = {NULL, 0, 0};
-    err = nnti_enter(err, &spare);
-    nnti_given(trainer, "trainer", err);
-    if (!trainer) return 0;
-    nnti_checkpoint_write(trainer, &bytes, err);
-    const size_t size = nnti_buffer_hand_over(&bytes, buffer, capacity, "checkpoint", err);
-    return nnti_group_leave(trainer->group, err) ? 0 : size;
-}
-
-#ifndef NNTRAIN_NO_STDIO
-NNT_API nnt_status nnt_trainer_save(nnt_trainer *trainer, const char *path, nnt_error *err) {
-    nnt_error spare;
-    nnti_buffer bytes = {NULL, 0, 0};
-    err = nnti_enter(err, &spare);
-    nnti_given(trainer, "trainer", err);
-    if (!trainer) return err->status;
-    nnti_checkpoint_write(trainer, &bytes, err);
-    if (!nnti_group_rank(trainer->group) && nnti_given(path, "path", err))
-        nnti_file_replace(path, "checkpoint", bytes.bytes, bytes.size, err);
-    nnti_free(bytes.bytes);
-    return nnti_group_leave(trainer->group, err);
-}
-
-static int nnti_starts_checkpoint(const void *start, size_t size) {
-    return nnti_container_is(NNTI_CHECKPOINT, start, size);
-}
-
-NNT_API nnt_trainer *nnt_trainer_resume(const char *path, const nnt_data *data, const nnt_net_options *net,
-                                        const nnt_train_options *train, nnt_error *err) {
-    nnt_error spare;
-    nnti_buffer bytes = {NULL, 0, 0}, name = {NULL, 0, 0};
-    err = nnti_enter(err, &spare);
-    if (!nnti_group_rank(nnti_group_of(train)) && nnti_given(path, "path", err) && !nnti_file_absent(path))
-        nnti_file_load(path, &bytes, nnti_starts_checkpoint, err);
-    nnti_buffer_print(&name, err, "'%s'", path ? path : "");
-    nnt_trainer *t = nnti_resume(err->status ? NULL : bytes.bytes, bytes.size, name.bytes, data, net, train, err);
-    nnti_free(bytes.bytes);
-    nnti_free(name.bytes);
-    return t;
-}
-#endif

@@ -2,7 +2,7 @@
 #ifndef NNTI_CHECKPOINT_H
 #define NNTI_CHECKPOINT_H
 
-#include "train/trainer.h"
+#include "fit/fit.h"
 
 /* checkpoint.c. The second looks ahead for how the run took its rows and columns, and returns the data so taken. */
 NNTI_FN void nnti_checkpoint_write(nnt_trainer *t, nnti_buffer *bytes, nnt_error *err);

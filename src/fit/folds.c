@@ -164,13 +164,6 @@ static nnt_score *nnti_score_copy(const nnt_score *score, nnt_error *err) {
     return copy;
 }
 
-NNTI_FN void nnti_fold_progress_free(nnti_fold_progress *p) {
-    while (p->done) nnti_free(p->scores[--p->done]);
-    nnti_free(p->scores);
-    nnti_free(p->stopped.bytes);
-    memset(p, 0, sizeof *p);
-}
-
 static nnt_folds *nnti_run_folds(nnti_fold_progress *p, int kept, const nnti_folding *f, const nnt_net_options *net,
                                  const nnt_train_options *train, nnt_error *err) {
     for (; p->done < f->folds && !err->status; p->done++) {
@@ -208,8 +201,7 @@ static nnt_folds *nnti_cross_validate(nnti_fold_progress *p, int kept, const nnt
     if (nnti_group_sync(group, folds, err) && group && nnti_group_first_different(group))
         nnti_fail(err, NNT_ERROR_ARGUMENT, "rank %d asks for other folds than rank 0",
                   nnti_group_first_different(group));
-    if (group) nnti_shards_find(&shards, group, data, err);
-    if (group) f.data = nnti_shards_gather(&shards, group, err);
+    if (group) f.data = group->dist->gather_data(&shards, group, data, err);
     const int dynamic = nnti_given(f.data, "data", err) && nnti_trains_on_time_steps(f.data, net, &options, err);
     nnt_data *sorted = dynamic && !err->status ? nnti_data_in_order(f.data, err) : NULL;
     if (sorted) f.data = sorted;

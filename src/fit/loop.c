@@ -1,16 +1,9 @@
 /* The training loop of every algorithm. An epoch of the trainer is an epoch of each net that has not stopped. */
-#include "train/trainer.h"
-
-NNTI_FN nnt_status nnti_trainer_collect_errors(const nnt_trainer *trainer, nnt_error *err) {
-    for (size_t i = 0; i < trainer->running_count && !err->status; i++)
-        if (trainer->running[i]->err.status) *err = trainer->running[i]->err;
-    return err->status;
-}
+#include "fit/fit.h"
 
 static void nnti_epoch_job(void *context, size_t index) { nnti_learner_epoch(((nnti_learner **)context)[index]); }
 
-/* Moves the learners that have not stopped to the front, in their order, and counts them. */
-static size_t nnti_trainer_list_active(nnt_trainer *t) {
+NNTI_FN size_t nnti_trainer_list_active(nnt_trainer *t) {
     size_t count = 0;
     for (size_t i = 0; i < t->running_count; i++) {
         nnti_learner *learner = t->running[i];
@@ -22,29 +15,11 @@ static size_t nnti_trainer_list_active(nnt_trainer *t) {
     return count;
 }
 
-static void nnti_sync_stop_requests(nnt_trainer *t, nnt_error *err) {
-    if (!nnti_group_sync(t->group, (uint64_t)t->stop_request.wanted, err)) return;
-    for (int r = 0; r < t->group->size; r++)
-        nnti_stop_request_add(&t->stop_request, (nnt_stop)t->group->statuses[r].own, r);
-}
-
-/* Ranks that share the rows take the nets in turn, so that their messages come in one order. An error on one rank rides
- * in the next message, whichever net sends that. Only descent has room there for the votes. */
-static void nnti_data_parallel_epoch(nnt_trainer *t, size_t count, nnt_error *err) {
-    for (size_t i = 0; i < count && !t->group->failure.status; i++) {
-        nnti_learner *learner = t->running[i];
-        if (err->status) learner->err = *err;
-        nnti_learner_epoch(learner);
-        if (!learner->ahead.message) nnti_sync_stop_requests(t, &learner->err);
-        if (learner->err.status) *err = learner->err;
-    }
-}
-
 /* Returns whether any net took a step. */
 static int nnti_trainer_epoch(nnt_trainer *t, nnt_error *err) {
     const size_t count = nnti_trainer_list_active(t);
     const long before = t->epoch;
-    if (t->group && !t->by_nets) nnti_data_parallel_epoch(t, count, err);
+    if (t->group && !t->by_nets) t->group->dist->data_parallel_epoch(t, count, err);
     else if (count) t->engine->ops->each(t->engine, t->states, count, nnti_epoch_job, t->running);
     for (size_t i = 0; i < count; i++) {
         if (t->running[i]->epoch > t->epoch) t->epoch = t->running[i]->epoch;
@@ -82,8 +57,7 @@ static int nnti_trainer_call_back(const nnt_trainer *t, double seconds, uint64_t
     return stop;
 }
 
-/* An epoch, and then this process's wish to stop. Returns whether any net took a step. */
-static int nnti_trainer_advance(nnt_trainer *t, double start, uint64_t mode, nnt_error *err) {
+NNTI_FN int nnti_trainer_advance(nnt_trainer *t, double start, uint64_t mode, nnt_error *err) {
     const nnt_train_options *train = &t->train;
     const int stepped = nnti_trainer_epoch(t, err);
     if (!stepped || err->status || (!train->callback && train->time_limit <= 0)) return stepped;
@@ -92,18 +66,6 @@ static int nnti_trainer_advance(nnt_trainer *t, double start, uint64_t mode, nnt
     if (train->time_limit > 0 && seconds >= train->time_limit) t->stop_request.wanted = NNT_STOP_TIME;
     if (!t->group) t->stop_request.result = t->stop_request.wanted;
     return 1;
-}
-
-/* Up to `epochs` of this rank's own nets, or all if that is 0, with no message until they end. They may be behind other
- * ranks' nets. As in one process, no stop comes before an epoch. */
-static long nnti_net_parallel_advance(nnt_trainer *t, long epochs, double start, uint64_t mode, nnt_error *err) {
-    long done = 0;
-    for (size_t i = 0, count = nnti_trainer_list_active(t); i < count; i++)
-        if (!i || t->running[i]->epoch > t->epoch) t->epoch = t->running[i]->epoch;
-    while (!t->stop && !t->stop_request.wanted && !err->status && (!epochs || done < epochs) &&
-           nnti_trainer_list_active(t) && (!done || !t->group->transport->signalled(t->group)))
-        done += nnti_trainer_advance(t, start, mode, err);
-    return nnti_net_parallel_sync(t, done, err);
 }
 
 static int nnti_round_is_over(const nnt_trainer *t) {
@@ -125,14 +87,14 @@ static void nnti_trainer_loop(nnt_trainer *t, long epochs, double start, nnt_err
     const nnt_error *common = t->group ? &t->group->failure : err;
     memset(&t->stop_request, 0, sizeof t->stop_request);
     for (long done = 0; !t->stop && !common->status && (!epochs || done < epochs);) {
-        done += t->by_nets ? nnti_net_parallel_advance(t, epochs ? epochs - done : 0, start, mode, err)
+        done += t->by_nets ? t->group->dist->net_parallel_epochs(t, epochs ? epochs - done : 0, start, mode, err)
                            : nnti_trainer_advance(t, start, mode, err);
         if (common->status) break;
         if (!t->stop && nnti_round_is_over(t) && !nnti_next_round(t, err))
             t->stop = nnti_candidate_stop(nnti_leader(t));
         nnti_trainer_apply_stop(t);
     }
-    if (t->group) nnti_sync_stop_requests(t, err);
+    if (t->group) t->group->dist->sync_stop_requests(t, err);
     nnti_trainer_apply_stop(t);
     nnti_restore_denormals(mode);
 }

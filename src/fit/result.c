@@ -1,7 +1,7 @@
 /* A trainer's result: a model of the best weights so far, with its report. */
 #include "model/runner.h"
 #include "options/options.h"
-#include "train/trainer.h"
+#include "search/search.h"
 
 static void nnti_explain_stop(const nnt_train_options *train, nnt_stop stop, long epoch, char *text, size_t size) {
     switch (stop) {
@@ -81,36 +81,6 @@ static void nnti_report_training(const nnt_trainer *t, const nnti_selection *s, 
     report->device_report = *model->device_report.name ? &model->device_report : NULL;
 }
 
-/* A model file could not hold others. They come of a checkpoint whose fall-back weights were unsound already. */
-static void nnti_check_kept_weights(const nnti_member *member, nnt_error *err) {
-    for (size_t i = 0; i < member->net.weight_count && !err->status; i++)
-        if (!nnti_is_finite(member->weights[i]) || fabs(member->weights[i]) > FLT_MAX)
-            nnti_fail(err, NNT_ERROR_DIVERGED, "training diverged, and left no sound weights; start it afresh");
-}
-
-NNTI_FN nnt_model *nnti_model_of(const nnt_trainer *t, nnti_learner *const *learners, size_t count, size_t step,
-                                 int at_start, nnt_error *err) {
-    nnt_model *model = nnti_model_create(nnti_ceil_div(count / t->bank, step) * t->bank, err);
-    if (!model) return NULL;
-    nnti_encoding_copy(&model->encoding, &t->encoding, err);
-    for (size_t i = 0; i < model->info.nets && !err->status; i++) {
-        const nnti_learner *learner = learners[i / t->bank * step * t->bank + i % t->bank];
-        nnti_member *member = &model->members[i];
-        member->first_output = learner->first_output;
-        nnti_net_copy(&member->net, &learner->net, err);
-        const size_t size = learner->net.weight_count * sizeof(double);
-        member->weights =
-            (double *)(at_start ? nnti_duplicate(learner->start, size, 1, err) : nnti_alloc(size, 1, err));
-        if (at_start) continue;
-        if (nnti_trains_here(t, learner)) learner->ops->read(learner->state, learner->best, member->weights, err);
-        if (t->by_nets) nnti_group_broadcast(t->group, member->weights, size, learner->owner, err);
-        else nnti_group_reconcile(t->group, member->weights, size, err);
-        nnti_check_kept_weights(member, err);
-    }
-    if (!err->status) nnti_model_finish(model, t->train.isa, err);
-    return model;
-}
-
 static void nnti_report_curves(const nnti_selection *s, nnt_model *model, nnt_error *err) {
     const size_t count = nnti_min(s->count, NNTI_MOST_CURVES);
     model->curves = NNTI_NEW(nnti_curve, count, err);
@@ -138,7 +108,7 @@ static nnt_model *nnti_trainer_result(nnt_trainer *t, nnt_error *err) {
         if (!leader->learners[i].stop && nnti_trains_here(t, &leader->learners[i]))
             nnti_learner_settle(&leader->learners[i]);
     nnti_trainer_collect_errors(t, err);
-    if (t->by_nets) nnti_gather_learner_status(t, err);
+    if (t->by_nets) t->group->dist->gather_learner_status(t, err);
     nnti_test_free_runs(t, leader, nnti_candidate_ready(leader), err);
     nnti_restore_denormals(mode);
     if (nnti_candidate_stop(leader) == NNT_STOP_DIVERGED) t->stop = NNT_STOP_DIVERGED;

@@ -2,7 +2,6 @@
 #include "fit/checkpoint.h"
 #include "options/options.h"
 #include "train/defaults.h"
-#include "train/trainer.h"
 
 static void nnti_check_data(const nnt_trainer *t, const nnt_data *data, nnt_error *err) {
     if (data->refusal) nnti_fail(err, NNT_ERROR_DATA, "%s", data->refusal);
@@ -24,7 +23,7 @@ static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnti_wire *
         if (i ? t->train.validation_data : data)
             nnti_check_markers(i ? t->train.validation_data : data, from ? &from->encoding.schema : NULL, err);
     if (!t->as_stored) nnti_check_validation_options(&t->train, err);
-    if (t->group) data = nnti_trainer_handshake(t, data, err);
+    if (t->group) data = t->group->dist->handshake(t, data, err);
     if (!data || err->status) return;
     if (checkpoint) nnti_checkpoint_options(t, data, checkpoint);
     nnti_choose_task(&t->net, &t->train, data, err);
@@ -32,7 +31,7 @@ static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnti_wire *
     if (t->net.graph && !err->status) nnti_net_of_graph(&t->shape, t->net.graph, t->net.output_activation, err);
     t->dynamic = from ? from->info.longest_delay > 0 : nnti_is_dynamic(t->net.type) || t->shape.max_delay;
     if (t->dynamic && !t->as_stored && !err->status) data = nnti_trainer_time_steps(t, data, err);
-    if (t->group) data = nnti_trainer_spread(t, err);
+    if (t->group) data = t->group->dist->spread(t, err);
     if (!data || err->status) return;
     nnti_grouping grouping;
     memset(&grouping, 0, sizeof grouping);
@@ -68,12 +67,12 @@ static void nnti_add_workload(const nnt_trainer *t, const nnti_candidate *c, nnt
 
 /* Ranks that share the rows all take every step. */
 static void nnti_divide_workload(const nnt_trainer *t, nnti_workload *work) {
-    const double ranks = t->group->size, apart = t->by_nets ? ranks : 1;
+    const double ranks = t->group->size, divisor = t->by_nets ? ranks : 1;
     work->multiply_adds /= ranks;
     work->nets = t->by_nets ? ceil(work->nets / ranks) : 1;
-    work->epochs /= apart;
-    work->steps /= apart;
-    work->time_steps /= apart;
+    work->epochs /= divisor;
+    work->steps /= divisor;
+    work->time_steps /= divisor;
 }
 
 static nnti_engine *nnti_trainer_engine(const nnt_trainer *t, nnt_error *err) {
@@ -113,7 +112,7 @@ static void nnti_trainer_build(nnt_trainer *t, nnti_wire *checkpoint, nnt_error 
     if (err->status) return;
     t->engine = nnti_trainer_engine(t, err);
     if (!t->engine) return;
-    if (t->group) nnti_trainer_compare_engines(t, err);
+    if (t->group) t->group->dist->compare_engines(t, err);
     t->engine->ops->load(t->engine, &t->samples, access, err);
     if (checkpoint) nnti_checkpoint_restore(t, checkpoint);
     else nnti_next_round(t, err);
@@ -180,6 +179,13 @@ NNT_API nnt_trainer *nnt_trainer_create(const nnt_data *data, const nnt_net_opti
                                         const nnt_train_options *train, nnt_error *err) {
     nnt_error spare;
     return nnti_trainer_open(data, net, train, NULL, nnti_enter(err, &spare));
+}
+
+NNTI_FN void nnti_fold_progress_free(nnti_fold_progress *p) {
+    while (p->done) nnti_free(p->scores[--p->done]);
+    nnti_free(p->scores);
+    nnti_free(p->stopped.bytes);
+    memset(p, 0, sizeof *p);
 }
 
 NNT_API void nnt_trainer_free(nnt_trainer *trainer) {

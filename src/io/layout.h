@@ -21,9 +21,11 @@ NNTI_INLINE const nnti_field *nnti_sample_field(const nnti_sample *sample, const
     return &sample->fields.items[record->first + column];
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `record` is the name to declare */
 #define NNTI_EACH_RECORD(record, sample, first)                                                                        \
     for (nnti_record *record = (sample)->count ? (sample)->records + (first) : NULL;                                   \
          record && record < (sample)->records + (sample)->count; record++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Chooses the separator, and fills a zeroed sample by it. */
 NNTI_FN nnt_status nnti_take_sample(nnti_reading *reading, nnti_sample *sample, nnt_error *err);

@@ -1,5 +1,6 @@
 /* Making a group of a communicator: its ranks, their hosts and their shares of the processors. */
 #include "base/machine.h"
+#include "dist/dist.h"
 #include "mpi/transport.h"
 
 #include <limits.h>
@@ -58,7 +59,7 @@ static void nnti_mpi_survey_host(nnti_mpi *mpi, int *usable, nnt_error *err) {
     group->threads = level == MPI_THREAD_SINGLE ? 1 : nnti_max((size_t)(fmin(share, quota) + 1e-6), 1);
 }
 
-/* Before a group has its cards, this does the work of a meeting. */
+/* Does the work of nnti_group_sync, before there is a group. */
 static int nnti_mpi_all_are_well(MPI_Comm comm, int rank, int size, nnt_error *err) {
     int own = err->status ? rank : size, first = size;
     if (MPI_Allreduce(&own, &first, 1, MPI_INT, MPI_MIN, comm) != MPI_SUCCESS) first = rank;
@@ -83,6 +84,7 @@ static nnti_mpi *nnti_mpi_new(MPI_Comm comm, int rank, int size, nnt_error *err)
     nnti_mpi *mpi = NNTI_NEW(nnti_mpi, 1, err);
     if (!mpi) return NULL;
     mpi->base.transport = nnti_mpi_transport();
+    mpi->base.dist = nnti_dist_table();
     mpi->base.rank = rank;
     mpi->base.size = size;
     mpi->base.statuses = NNTI_NEW(nnti_rank_status, (size_t)size, err);

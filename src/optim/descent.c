@@ -52,6 +52,6 @@ NNTI_FN nnti_loss nnti_descent_epoch(nnti_learner *learner) {
      * the mean, and a short last batch keeps their gain, so that its rows count no more than the rest. */
     rule.gain = nnti_shuffles(algorithm) ? 1 / (double)batch : 1;
     if (!nnti_shuffles(algorithm)) rule.decay *= learner->train_rows;
-    return learner->group ? nnti_allreduce_epoch(learner, &rule, steps)
+    return learner->group ? learner->parallel->descent_epoch(learner, &rule, steps)
                           : nnti_descent_alone(learner, &rule, batch, steps);
 }

@@ -29,7 +29,7 @@ NNTI_FN nnti_loss nnti_ekf_epoch(nnti_learner *learner) {
     if (learner->order) nnti_shuffle(&learner->random, learner->order, count);
     learner->rate = q[1];
     const size_t offset = nnti_learner_offset(learner);
-    if (learner->group) rows = nnti_own_streams(learner, offset);
+    if (learner->group) rows = learner->parallel->own_streams(learner, offset);
     const nnti_loss loss = learner->ops->filter(learner->state, rows, offset, q, &learner->resets, &learner->err);
     if (learner->group) nnti_ekf_reconcile(learner);
     return nnti_loss_of_group(learner, loss);

@@ -1,17 +1,6 @@
 /* What every algorithm's epoch has around it: the watch for divergence, validation, and the reasons to stop. */
 #include "optim/learner.h"
 
-static nnti_loss nnti_learner_loss_on(nnti_learner *learner, nnti_span own) {
-    const nnti_rows rows = {NULL, own};
-    if (learner->options->streams) learner->ahead.ready = 0; /* this moves them */
-    return nnti_loss_of_group(learner, learner->ops->loss(learner->state, rows, &learner->err));
-}
-
-NNTI_FN nnti_loss nnti_learner_loss(nnti_learner *learner) {
-    if (learner->ahead.ready && !nnti_shuffles(learner->options->algorithm)) return learner->ahead.train;
-    return nnti_learner_loss_on(learner, learner->own_train);
-}
-
 static void nnti_learner_weigh(nnti_learner *learner, const nnti_samples *samples, nnt_error *err) {
     const size_t first = learner->first_output, outputs = nnti_net_output(&learner->net)->view.units;
     const nnt_loss loss = learner->options->loss;
@@ -87,7 +76,7 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
     if (learner->group) {
         learner->picked = NNTI_NEW(size_t, options->streams ? count : nnti_min((size_t)options->batch, count), err);
         if (ekf) learner->vector = NNTI_NEW(double, learner->net.weight_count, err);
-        else if (!lm) nnti_allreduce_start(learner, err);
+        else if (!lm) learner->parallel->start_descent(learner, err);
     }
     nnti_learner_weigh(learner, samples, err);
     if (err->status) return;

@@ -17,17 +17,17 @@ typedef struct nnti_lm {
     size_t taken;            /* of the shuffled rows, by semi-batches */
 } nnti_lm;
 
-/* The ranks' wishes to stop. One takes effect only after a message has carried it to all. */
+/* The ranks' requests to stop. One takes effect only after a message has carried it to all. */
 typedef struct nnti_stop_request {
     nnt_stop wanted; /* this rank's */
     nnt_stop result; /* the first that was carried */
     int rank;        /* whose that was */
 } nnti_stop_request;
 
-NNTI_INLINE void nnti_stop_request_add(nnti_stop_request *stop_request, nnt_stop wanted, int voter) {
+NNTI_INLINE void nnti_stop_request_add(nnti_stop_request *stop_request, nnt_stop wanted, int rank) {
     if (!wanted || stop_request->result) return;
     stop_request->result = wanted;
-    stop_request->rank = voter;
+    stop_request->rank = rank;
 }
 
 /* Descent over a group: the latest message, and what it told. */
@@ -41,17 +41,32 @@ typedef struct nnti_ahead {
     size_t offset;
 } nnti_ahead;
 
-typedef struct nnti_learner {
+typedef struct nnti_learner nnti_learner;
+
+/* What a learner asks of dist/ where ranks divide its rows. */
+typedef struct nnti_data_parallel {
+    /* This rank's part: of a span of its own samples; of places in `order`; of the streams from `offset`. */
+    nnti_span (*own_span)(const nnt_group *group, const nnti_samples *samples, nnti_span span);
+    nnti_rows (*own_batch)(const nnti_learner *learner, size_t first, size_t count);
+    nnti_rows (*own_streams)(const nnti_learner *learner, size_t offset);
+
+    /* Gradient descent, with one allreduce for each step. */
+    void (*start_descent)(nnti_learner *learner, nnt_error *err);
+    nnti_loss (*descent_epoch)(nnti_learner *learner, const nnti_rule *rule, size_t steps);
+} nnti_data_parallel;
+
+struct nnti_learner {
     /* Set before nnti_learner_start. Nothing in the options is left to choose. */
     const nnt_train_options *options;
     nnti_net net;
     size_t first_output;
     nnti_span train, validation; /* among the samples of all shards */
     nnti_random random;
-    int owner; /* where nets train apart, the rank that has this one; elsewhere it is never started */
+    int owner; /* where ranks train whole nets, the rank that has this one; elsewhere it is never started */
 
     /* Also set before. Without a group, the own spans are the two above. */
     nnt_group *group; /* whose ranks share the rows */
+    const nnti_data_parallel *parallel;
     nnti_stop_request *stop_request;
     nnti_span own_train, own_validation; /* the samples that this rank sums over */
     const size_t *places;                /* the trainer's */
@@ -93,7 +108,7 @@ typedef struct nnti_learner {
     nnti_curve curve;
     nnt_stop stop;
     nnt_error err; /* its own, since learners run side by side */
-} nnti_learner;
+};
 
 /* Free the learner whatever happens. */
 NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, const nnti_samples *samples,
@@ -103,9 +118,6 @@ NNTI_FN void nnti_learner_free(nnti_learner *learner);
 
 /* Makes sure that the latest weights are sound, where they are the best. They have met no row yet. */
 NNTI_FN void nnti_learner_settle(nnti_learner *learner);
-
-/* On the training rows of all ranks. */
-NNTI_FN nnti_loss nnti_learner_loss(nnti_learner *learner);
 
 NNTI_INLINE void nnti_loss_add(nnti_loss *sum, nnti_loss loss) {
     sum->minimised += loss.minimised;
@@ -120,17 +132,20 @@ NNTI_INLINE nnti_loss nnti_loss_of_group(nnti_learner *learner, nnti_loss loss) 
     return loss;
 }
 
-/* shares.c. A rank's part of a span of its own samples; of places in `order`; of the streams from `offset`. */
-NNTI_FN nnti_span nnti_own_span(const nnt_group *group, const nnti_samples *samples, nnti_span span);
-NNTI_FN nnti_rows nnti_own_batch(const nnti_learner *learner, size_t first, size_t count);
-NNTI_FN nnti_rows nnti_own_streams(const nnti_learner *learner, size_t offset);
-
-/* exchange.c */
-NNTI_FN void nnti_allreduce_start(nnti_learner *learner, nnt_error *err);
-NNTI_FN nnti_loss nnti_allreduce_epoch(nnti_learner *learner, const nnti_rule *rule, size_t steps);
-
 NNTI_INLINE int nnti_shuffles(nnt_algorithm algorithm) {
     return algorithm == NNT_ALGORITHM_SGD || algorithm == NNT_ALGORITHM_ADAM;
+}
+
+NNTI_INLINE nnti_loss nnti_learner_loss_on(nnti_learner *learner, nnti_span own) {
+    const nnti_rows rows = {NULL, own};
+    if (learner->options->streams) learner->ahead.ready = 0; /* this moves them */
+    return nnti_loss_of_group(learner, learner->ops->loss(learner->state, rows, &learner->err));
+}
+
+/* On the training rows of all ranks. */
+NNTI_INLINE nnti_loss nnti_learner_loss(nnti_learner *learner) {
+    if (learner->ahead.ready && !nnti_shuffles(learner->options->algorithm)) return learner->ahead.train;
+    return nnti_learner_loss_on(learner, learner->own_train);
 }
 
 /* An algorithm's epoch returns the training loss that it met, summed over the group. It sets `stop` where it could

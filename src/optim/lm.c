@@ -65,7 +65,8 @@ static nnti_linear nnti_lm_choose_rows(nnti_learner *learner) {
         nnti_shuffle(&learner->random, learner->order, all);
         lm->taken = 0;
     }
-    linear.rows = nnti_own_batch(learner, lm->taken, count);
+    const nnti_rows batch = {learner->order, nnti_span_of(lm->taken, lm->taken + count)};
+    linear.rows = learner->group ? learner->parallel->own_batch(learner, lm->taken, count) : batch;
     lm->taken += count;
     linear.share = (double)count / learner->train_rows;
     return linear;

@@ -1,34 +1,5 @@
 /* The candidates where the net is a given: by name, by a model or a graph, or as a dynamic net's default. */
-#include "search/candidates.h"
-
-NNTI_FN void nnti_candidate_settle(const nnt_trainer *t, nnti_candidate *c, nnt_error *err) {
-    nnti_net own;
-    const nnti_net *net = c->train.from ? &c->train.from->members[0].net : &own;
-    memset(&own, 0, sizeof own);
-    nnti_choose_net(&c->net, &c->train, &t->encoding, t->bounds[1], err);
-    if (!c->train.from) nnti_member_net(t, c, &own, err);
-    if (t->dynamic && !net->max_delay)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "a dynamic net needs a delay above 0; without one, use --net mlp");
-    if (!err->status) nnti_choose_training(&c->train, net, t->bounds[1], err);
-    if (!err->status) c->epoch_cost = nnti_epoch_cost(net, &c->train, t->bounds[1]);
-    c->wide = !err->status && c->train.algorithm == NNT_ALGORITHM_LM && !net->max_delay &&
-              nnti_mul(t->bounds[1], nnti_net_output(net)->view.units) < net->weight_count;
-    nnti_net_free(&own);
-}
-
-NNTI_FN nnti_candidate *nnti_candidate_draft(const nnt_trainer *t, nnt_algorithm algorithm, int members) {
-    nnti_candidate *c = &t->candidates[t->candidate_count];
-    c->net = t->net;
-    c->train = t->train;
-    c->train.algorithm = algorithm;
-    c->handicap = 1;
-    if (!c->train.members) c->train.members = members;
-
-    /* On so few rows, the best epoch would only be where the net happens to pass them. */
-    const size_t held = t->bounds[0] - t->bounds[1];
-    if (!t->train.algorithm && !t->train.keep && held && held < 5) c->train.keep = NNT_KEEP_LAST;
-    return c;
-}
+#include "search/search.h"
 
 /* The multiply-adds that a member of a dynamic net's default committee may take. */
 #define NNTI_DYNAMIC_ALLOWANCE 3e11

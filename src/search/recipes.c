@@ -1,6 +1,6 @@
 /* What a search tries on a table. */
 #include "options/options.h"
-#include "search/candidates.h"
+#include "search/search.h"
 
 /* A net that is stopped early suits noisy data; one that is run to the end suits clean data. */
 typedef struct nnti_recipe {

@@ -1,7 +1,7 @@
 /* The search: a race among the candidates. In each round those that are left train two more members, on the same
  * rows as one another. One that falls clearly behind in validation, or that the budget cannot carry, drops out, and
  * the last one left completes its committee. */
-#include "train/trainer.h"
+#include "search/search.h"
 
 typedef struct nnti_standing {
     double loss, shown; /* in validation: the loss that is minimised, and as users see it */
@@ -90,7 +90,7 @@ static size_t nnti_search_judge(nnt_trainer *t) {
     nnti_candidate *leader = nnti_leader(t);
     const size_t have = leader->count / t->bank, most = (size_t)leader->train.members;
     const nnti_standing lead = nnti_standing_of(t, leader);
-    const double max_delay = lead.mass < 20 ? 1e9 : exp(7 / sqrt(lead.mass)),
+    const double margin = lead.mass < 20 ? 1e9 : exp(7 / sqrt(lead.mass)),
                  member_cost = nnti_spent_on(leader) / (double)have;
 
     /* Classes that all but separate have losses near zero, whose ratio says nothing: one slip on one row outweighs it.
@@ -107,7 +107,7 @@ static size_t nnti_search_judge(nnt_trainer *t) {
     for (nnti_candidate *c; (c = nnti_best_candidate(t, passed)) != NULL; passed |= 1U << (c - t->candidates)) {
         const double cost = 2 * nnti_spent_on(c) / (double)have, loss = nnti_standing_of(t, c).loss;
         c->behind = loss / fmax(lead.loss, DBL_MIN);
-        if (have == most || cost > spare || (loss + slip) / max_delay >= lead.loss + slip)
+        if (have == most || cost > spare || (loss + slip) / margin >= lead.loss + slip)
             dropped |= 1U << (c - t->candidates);
         else spare -= cost, rivals++;
     }
@@ -116,6 +116,25 @@ static size_t nnti_search_judge(nnt_trainer *t) {
     if (rivals) return nnti_min(have + 2, most);
     if (t->train.members) return most;
     return nnti_min(have + 2 * (size_t)nnti_clamp(left / (2 * member_cost) + 0.25, 0, (double)most), most);
+}
+
+/* Adds a candidate like the leader with a stronger decay, if that is unstable and the decay is open; or returns NULL.
+ */
+static nnti_candidate *nnti_add_stronger_decay(nnt_trainer *t) {
+    const nnti_candidate *leader = nnti_leader(t);
+    double strongest = 0;
+    for (size_t i = 0; i < t->candidate_count; i++) strongest = fmax(strongest, t->candidates[i].train.noise_decay);
+    if (t->train.algorithm || t->train.noise_decay != 0 || t->continued || strongest < 10 ||
+        strongest >= 10 * pow(10, (double)NNTI_MOST_REFITS) || t->candidate_count >= NNTI_MOST_STORED_CANDIDATES ||
+        !nnti_is_unstable(t, leader))
+        return NULL;
+    nnti_candidate *c = &t->candidates[t->candidate_count++];
+    c->net = leader->net;
+    c->train = leader->train;
+    c->train.noise_decay = 10 * strongest;
+    c->epoch_cost = leader->epoch_cost;
+    c->handicap = leader->handicap;
+    return c;
 }
 
 NNTI_FN void nnti_list_running(nnt_trainer *t) {
@@ -142,7 +161,7 @@ NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err) {
     for (nnti_candidate *c = t->candidates; c < t->candidates + t->candidate_count; c++)
         if (!c->dropped) nnti_candidate_grow(t, c, members, err);
     nnti_list_running(t);
-    if (t->by_nets) nnti_gather_learner_status(t, err);
+    if (t->by_nets) t->group->dist->gather_learner_status(t, err);
     else nnti_group_sync(t->group, 0, err);
     return 1;
 }

@@ -1,6 +1,6 @@
 /* Finds out whether a net has taken a pattern for noise, as the evidence rule does with one that no smooth net begins
  * to explain. The errors of nearest neighbours then agree, which those of noise do not. */
-#include "search/candidates.h"
+#include "search/search.h"
 
 /* In more dimensions, no row has a near neighbour. */
 enum { NNTI_MOST_PROBED_ROWS = 1000, NNTI_MOST_PROBED_INPUTS = 16 };

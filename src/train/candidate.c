@@ -1,5 +1,35 @@
-/* The nets of one committee: their shapes, rows and first weights. */
+/* One candidate: its settings, and its nets' shapes, rows and first weights. */
+#include "train/defaults.h"
 #include "train/trainer.h"
+
+NNTI_FN void nnti_candidate_settle(const nnt_trainer *t, nnti_candidate *c, nnt_error *err) {
+    nnti_net own;
+    const nnti_net *net = c->train.from ? &c->train.from->members[0].net : &own;
+    memset(&own, 0, sizeof own);
+    nnti_choose_net(&c->net, &c->train, &t->encoding, t->bounds[1], err);
+    if (!c->train.from) nnti_member_net(t, c, &own, err);
+    if (t->dynamic && !net->max_delay)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "a dynamic net needs a delay above 0; without one, use --net mlp");
+    if (!err->status) nnti_choose_training(&c->train, net, t->bounds[1], err);
+    if (!err->status) c->epoch_cost = nnti_epoch_cost(net, &c->train, t->bounds[1]);
+    c->wide = !err->status && c->train.algorithm == NNT_ALGORITHM_LM && !net->max_delay &&
+              nnti_mul(t->bounds[1], nnti_net_output(net)->view.units) < net->weight_count;
+    nnti_net_free(&own);
+}
+
+NNTI_FN nnti_candidate *nnti_candidate_draft(const nnt_trainer *t, nnt_algorithm algorithm, int members) {
+    nnti_candidate *c = &t->candidates[t->candidate_count];
+    c->net = t->net;
+    c->train = t->train;
+    c->train.algorithm = algorithm;
+    c->handicap = 1;
+    if (!c->train.members) c->train.members = members;
+
+    /* On so few rows, the best epoch would only be where the net happens to pass them. */
+    const size_t held = t->bounds[0] - t->bounds[1];
+    if (!t->train.algorithm && !t->train.keep && held && held < 5) c->train.keep = NNT_KEEP_LAST;
+    return c;
+}
 
 /* Multiplies the weights from an input unit by `gain`, as if `middle` were first taken from its value. */
 static void nnti_rescale_input(const nnti_net *net, size_t unit, double middle, double gain, double *weights) {
@@ -72,7 +102,7 @@ static nnti_span nnti_all_but_fold(const size_t *bounds, size_t fold) {
     return fold ? rest : nnti_span_of(0, bounds[1]);
 }
 
-/* Nets that train apart go round the ranks. */
+/* Where ranks train whole nets, they take them in turn. */
 static void nnti_learner_assign(nnt_trainer *t, nnti_learner *learner, size_t fold) {
     learner->train = nnti_all_but_fold(t->bounds, fold);
     learner->validation = nnti_span_of(t->bounds[fold + 1], t->bounds[fold]);
@@ -81,10 +111,11 @@ static void nnti_learner_assign(nnt_trainer *t, nnti_learner *learner, size_t fo
     learner->owner = (int)(t->round_nets++ % (size_t)nnti_group_size(t->group));
     if (!t->group || t->by_nets) return;
     learner->group = t->group;
+    learner->parallel = &t->group->dist->rows;
     learner->stop_request = &t->stop_request;
     learner->places = t->places;
-    learner->own_train = nnti_own_span(t->group, &t->samples, learner->own_train);
-    learner->own_validation = nnti_own_span(t->group, &t->samples, learner->own_validation);
+    learner->own_train = learner->parallel->own_span(t->group, &t->samples, learner->own_train);
+    learner->own_validation = learner->parallel->own_span(t->group, &t->samples, learner->own_validation);
 }
 
 NNTI_FN void nnti_candidate_grow(nnt_trainer *t, nnti_candidate *candidate, size_t members, nnt_error *err) {
@@ -127,4 +158,10 @@ NNTI_FN void nnti_candidate_free(nnti_candidate *candidate) {
     nnt_options_free(candidate->stored);
     nnti_net_free(&candidate->shape);
     nnti_free(candidate->masks);
+}
+
+NNTI_FN nnt_status nnti_trainer_collect_errors(const nnt_trainer *trainer, nnt_error *err) {
+    for (size_t i = 0; i < trainer->running_count && !err->status; i++)
+        if (trainer->running[i]->err.status) *err = trainer->running[i]->err;
+    return err->status;
 }

@@ -5,7 +5,7 @@
 #include "data/encoding.h"
 #include "net/net.h"
 
-/* purpose.c. First the kind of net and the loss, and then the split. `rows` are the usable ones. */
+/* task_defaults.c. First the kind of net and the loss, and then the split. `rows` are the usable ones. */
 NNTI_FN void nnti_choose_task(nnt_net_options *net, nnt_train_options *train, const nnt_data *data, nnt_error *err);
 NNTI_FN void nnti_check_validation_options(const nnt_train_options *train, nnt_error *err);
 NNTI_FN void nnti_choose_split(nnt_train_options *train, int dated, size_t rows, int dynamic, nnt_error *err);

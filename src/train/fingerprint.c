@@ -1,5 +1,5 @@
 /* What tells one run from another, for the ranks of a group and for a checkpoint to compare. Checkpoints keep these
- * prints, so they are the same on every platform and must not change. */
+ * hashes, so they are the same on every platform and must not change. */
 #include "options/options.h"
 #include "train/trainer.h"
 

@@ -6,7 +6,6 @@
 #define NNTI_TRAINER_H
 
 #include "base/text.h"
-#include "dist/shards.h"
 #include "io/wire.h"
 #include "model/model.h"
 #include "optim/learner.h"
@@ -53,6 +52,15 @@ typedef struct nnti_fold_progress {
     double time_limit;
 } nnti_fold_progress;
 
+/* Which ranks hold a data set's rows. */
+typedef struct nnti_shards {
+    const nnt_data *given; /* on this rank, or NULL */
+    size_t rows;           /* distinct, over the group */
+    int holders, first;    /* how many ranks have some; the first of them */
+    int everywhere;        /* all ranks have the same */
+    nnt_data *own;         /* the first holder's columns without rows; later the rows too, where `given` cannot serve */
+} nnti_shards;
+
 struct nnt_trainer {
     nnt_net_options net;
     nnt_train_options train; /* as given, with what all candidates share settled */
@@ -97,7 +105,7 @@ struct nnt_trainer {
 
     nnti_learner **running; /* this round's learners, of which those that have not stopped come first */
     nnti_state **states;    /* of those */
-    size_t running_count;   /* where nets train apart, these are this rank's alone */
+    size_t running_count;   /* where ranks train whole nets, these are this rank's alone */
     size_t round_nets;      /* on all ranks */
 
     long round, epoch;
@@ -107,31 +115,42 @@ struct nnt_trainer {
     double earlier_seconds; /* before the checkpoint that it resumed from */
 };
 
+/* What a trainer asks of dist/. It finds this in its group, so a serial run never enters that folder, and a program
+ * without MPI does not compile it. All ranks make each call together. */
+struct nnti_dist {
+    nnti_data_parallel rows;
+
+    /* The first checks that all ranks want the same, and returns the data's columns. The second chooses between
+     * dividing the rows and the nets, and returns the data that this rank trains on. */
+    const nnt_data *(*handshake)(nnt_trainer *t, const nnt_data *data, nnt_error *err);
+    const nnt_data *(*spread)(nnt_trainer *t, nnt_error *err);
+    void (*compare_engines)(const nnt_trainer *t, nnt_error *err);
+
+    /* Returns the rows of all ranks. Free the shards' `own` whatever happens. */
+    const nnt_data *(*gather_data)(nnti_shards *shards, nnt_group *group, const nnt_data *data, nnt_error *err);
+
+    /* Where the rows are divided: an epoch of the first `count` running nets. */
+    void (*data_parallel_epoch)(nnt_trainer *t, size_t count, nnt_error *err);
+    void (*sync_stop_requests)(nnt_trainer *t, nnt_error *err);
+
+    /* Where the nets are: up to so many epochs of this rank's own, or all for 0, which returns the most that any rank
+     * ran; and telling every rank how all nets stand. */
+    long (*net_parallel_epochs)(nnt_trainer *t, long epochs, double start, uint64_t mode, nnt_error *err);
+    void (*gather_learner_status)(nnt_trainer *t, nnt_error *err);
+};
+
 /* This rank's samples that some member trains on, which come first. */
 NNTI_INLINE size_t nnti_trainer_train_count(const nnt_trainer *t) { return t->own_bounds[t->folds > 1 ? 0 : 1]; }
-
-/* setup.c. `checkpoint` is a wire over its sections, or NULL. */
-NNTI_FN nnt_trainer *nnti_trainer_open(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
-                                       const nnti_wire *checkpoint, nnt_error *err);
 
 NNTI_INLINE nnt_group *nnti_group_of(const nnt_train_options *train) {
     return train && nnti_group_size(train->group) > 1 ? train->group : NULL;
 }
 
-/* terms.c. The second returns the first word of the terms that the others lack, or NULL. The third is a call of the
- * group, and gives the same for the same rows however they are spread. */
+/* fingerprint.c. The second returns the first word of one fingerprint that the others lack, or NULL. The third is a
+ * call of the group, and gives the same for the same rows however they are spread. */
 NNTI_FN void nnti_trainer_fingerprint(nnt_trainer *t, nnt_error *err);
 NNTI_FN const char *nnti_first_difference(const char *fingerprint, const char *others);
 NNTI_FN uint64_t nnti_rows_hash(const nnt_trainer *t, const nnti_binding *binding, nnt_error *err);
-
-/* accord.c, for a group. The first returns the data's columns, and the second the data that this rank trains on. */
-NNTI_FN const nnt_data *nnti_trainer_handshake(nnt_trainer *t, const nnt_data *data, nnt_error *err);
-NNTI_FN const nnt_data *nnti_trainer_spread(nnt_trainer *t, nnt_error *err);
-NNTI_FN void nnti_trainer_compare_engines(const nnt_trainer *t, nnt_error *err);
-
-/* apart.c. The second ends a stretch of `done` epochs on this rank, and returns the most on any. */
-NNTI_FN void nnti_gather_learner_status(nnt_trainer *t, nnt_error *err);
-NNTI_FN long nnti_net_parallel_sync(nnt_trainer *t, long done, nnt_error *err);
 
 NNTI_INLINE int nnti_trains_here(const nnt_trainer *t, const nnti_learner *learner) {
     return !t->by_nets || learner->owner == nnti_group_rank(t->group);
@@ -162,7 +181,7 @@ NNTI_FN size_t nnti_screen_validation(nnt_trainer *t, const nnti_grouping *train
 NNTI_FN nnti_drift nnti_find_drift(const nnti_grouping *grouping, const nnti_binding *binding, nnt_error *err);
 NNTI_FN int nnti_drift_flatters(const nnti_drift *drift, const nnt_score *validation);
 
-/* result.c. A model, without a report, of every `step`th of the learners: at their best, or as they started. */
+/* snapshot.c. A model, without a report, of every `step`th of the learners: at their best, or as they started. */
 NNTI_FN nnt_model *nnti_model_of(const nnt_trainer *t, nnti_learner *const *learners, size_t count, size_t step,
                                  int at_start, nnt_error *err);
 
@@ -179,26 +198,6 @@ NNTI_FN void nnti_report_scores(const nnt_trainer *t, const nnti_selection *s, i
                                 nnt_error *err);
 NNTI_FN double nnti_steering_loss(const nnt_trainer *t, const nnti_selection *s, int at_start, nnt_error *err);
 
-/* refit.c. The first runs those of a committee's first `count` nets free that have changed since their last run. The
- * second says whether so many have failed that the settings are at fault, and the third whether a net is fit for the
- * model. */
-NNTI_FN void nnti_test_free_runs(const nnt_trainer *t, nnti_candidate *c, size_t count, nnt_error *err);
-NNTI_FN int nnti_is_unstable(const nnt_trainer *t, const nnti_candidate *c);
-NNTI_FN int nnti_is_fit_member(const nnti_candidate *c, const nnti_learner *learner);
-NNTI_FN size_t nnti_count_failed(const nnti_candidate *c, size_t count);
-
-/* Adds a candidate like the leader with a stronger decay, if that is unstable and the decay is open; or returns NULL.
- */
-NNTI_FN nnti_candidate *nnti_add_stronger_decay(nnt_trainer *t);
-enum { NNTI_MOST_REFITS = 2 };
-
-/* recipes.c. Where no rows validate and the evidence rule has missed a pattern, puts a net with a small decay in its
- * place, and returns 1. */
-NNTI_FN int nnti_replace_underfit(nnt_trainer *t, nnt_error *err);
-
-/* folds.c */
-NNTI_FN void nnti_fold_progress_free(nnti_fold_progress *progress);
-
 /* The net that a new member gets. */
 NNTI_INLINE nnt_status nnti_trainer_net(const nnt_trainer *t, const nnt_net_options *options, nnti_net *net,
                                         nnt_error *err) {
@@ -210,7 +209,15 @@ NNTI_INLINE nnt_status nnti_member_net(const nnt_trainer *t, const nnti_candidat
     return c->shape.layer_count ? nnti_net_copy(net, &c->shape, err) : nnti_trainer_net(t, &c->net, net, err);
 }
 
-/* committee.c. Starts learners until the committee has so many members. */
+/* candidate.c */
+
+/* The next place in the list, with the user's options. It counts once the list's count is raised. */
+NNTI_FN nnti_candidate *nnti_candidate_draft(const nnt_trainer *t, nnt_algorithm algorithm, int members);
+
+/* Chooses all that is still open, and finds the cost of an epoch. */
+NNTI_FN void nnti_candidate_settle(const nnt_trainer *t, nnti_candidate *c, nnt_error *err);
+
+/* Starts learners until the candidate has so many members. */
 NNTI_FN void nnti_candidate_grow(nnt_trainer *t, nnti_candidate *candidate, size_t members, nnt_error *err);
 NNTI_FN void nnti_candidate_free(nnti_candidate *candidate);
 
@@ -219,18 +226,7 @@ NNTI_INLINE size_t nnti_candidate_ready(const nnti_candidate *c) { return c->fin
 
 NNTI_FN nnt_stop nnti_candidate_stop(const nnti_candidate *candidate);
 
-/* candidates.c. Fills the trainer's list. */
-NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err);
-
-/* search.c. The first lists this rank's learners of the present round. The second ends a round, if one has run, and
- * starts the next; it returns 0 where there is none. */
-NNTI_FN void nnti_list_running(nnt_trainer *t);
-NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err);
-NNTI_FN nnti_candidate *nnti_leader(const nnt_trainer *t);
-NNTI_FN const nnti_candidate *nnti_partner(const nnt_trainer *t); /* gives the odd members; mostly the leader itself */
-NNTI_FN void nnti_search_describe(const nnt_trainer *t, nnti_buffer *text, nnt_error *err);
-
-/* loop.c. Moves a learner's error to the caller's. */
+/* Moves a learner's error to the caller's. */
 NNTI_FN nnt_status nnti_trainer_collect_errors(const nnt_trainer *trainer, nnt_error *err);
 
 #endif

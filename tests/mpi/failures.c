@@ -269,7 +269,7 @@ static void a_callback_on_one_rank_stops_all_within_an_epoch(void) {
         nnt_trainer_free(trainer);
         nnt_model_free(model);
 
-        /* A wish from a call's last epoch is not lost. */
+        /* A request to stop from a call's last epoch is not lost. */
         trainer = start_with(data, endless[i], extra, &err);
         CHECK(nnt_trainer_run(trainer, 3, &err) == NNT_STOP_CALLBACK);
         nnt_trainer_free(trainer);

@@ -1,5 +1,5 @@
 #!/bin/sh
-# The shape of src/: its folders depend one way, and each file says what it is for.
+# The shape of src/: its folders and files depend one way, and each file says what it is for.
 . tests/harness.sh
 
 # on_sources ROOT ARGUMENTS...: runs awk over a tree. The public declarations are parts of a header, and are left out.
@@ -13,6 +13,8 @@ on_sources() (
 
 uses_out_of_order() { on_sources "$1" -f "$project/tests/source/order.awk" "$project/docs/architecture.md"; }
 
+cycles() { on_sources "$1" -f "$project/tests/source/calls.awk" | { tsort >/dev/null; } 2>&1; }
+
 # The opening comment starts with a word, and ends a sentence.
 files_without_a_job() {
     on_sources "$1" '
@@ -23,6 +25,11 @@ files_without_a_job() {
 
 a_folder_uses_only_those_above_it() {
     uses_out_of_order "$project" >found 2>&1
+    empty found
+}
+
+no_files_call_one_another_in_a_cycle() {
+    cycles "$project" >found
     empty found
 }
 
@@ -41,7 +48,13 @@ faults_of_each_kind_are_found() {
     has found "src/base/low.c calls nnti_high() of train/"
     has found "src/extra/stray.c is in a folder that is not listed"
     lacks found high.c
+    equal "$(cycles .)" ""
+    printf '%s\n' '/* Calls. */' 'NNTI_FN void nnti_ping(void) { nnti_pong(); }' >src/train/ping.c
+    printf '%s\n' '/* Calls back. */' 'NNTI_FN void nnti_pong(void) { nnti_ping(); }' >src/train/pong.c
+    cycles . >found
+    has found src/train/pong.c
     equal "$(files_without_a_job . | sort | xargs)" "src/base/low.c src/extra/stray.c"
 }
 
-run_tests a_folder_uses_only_those_above_it each_file_opens_with_its_job faults_of_each_kind_are_found
+run_tests a_folder_uses_only_those_above_it no_files_call_one_another_in_a_cycle \
+    each_file_opens_with_its_job faults_of_each_kind_are_found

@@ -27,7 +27,7 @@ static void steps(void) {
     }
 }
 
-static void no_meeting(nnt_group *group) { (void)group; }
+static void no_sync(nnt_group *group) { (void)group; }
 
 static void no_sum(nnt_group *group, double *values, size_t count, int largest) {
     (void)group, (void)values, (void)count, (void)largest;
@@ -35,9 +35,9 @@ static void no_sum(nnt_group *group, double *values, size_t count, int largest) 
 
 /* The paired, spelled-out, dual and simulated forms. The first is summed over a group of one. */
 static void systems(void) {
-    static const nnti_transport alone = {.reduce = no_sum, .gather_statuses = no_meeting};
-    nnti_rank_status card;
-    nnt_group group = {.transport = &alone, .size = 1, .host_size = 1, .statuses = &card};
+    static const nnti_transport alone = {.reduce = no_sum, .gather_statuses = no_sync};
+    nnti_rank_status status;
+    nnt_group group = {.transport = &alone, .size = 1, .host_size = 1, .statuses = &status};
     for (size_t i = 0; i < 4; i++) {
         twin_plan plan = i < 3 ? plan_of("hidden=2", i == 2 ? 3 : 13, 2, 2)
                                : plan_of("net=narx hidden=1 input-delays=0,1 output-delays=1", 13, 2, 1);

@@ -1,7 +1,6 @@
-/* What becomes of the members of a dynamic committee that fail in free runs: they are left out, or, where many do, the
- * committee is trained again with a stronger weight decay. */
+/* Finds the members of a dynamic committee that fail in free runs, which are then left out of the model. */
 #include "model/runner.h"
-#include "train/trainer.h"
+#include "search/search.h"
 
 static int nnti_needs_free_runs(const nnt_trainer *t, const nnti_candidate *c) {
     return t->dynamic && !nnti_classifies(&t->encoding) && nnti_net_output(&c->learners->net)->max_delay &&
@@ -44,21 +43,4 @@ NNTI_FN int nnti_is_fit_member(const nnti_candidate *c, const nnti_learner *lear
         if (all_failed || !c->learners[i].runs.failed) least = fmin(least, c->learners[i].runs.worst);
     if (all_failed) return learner->runs.worst <= 1.5 * least;
     return !learner->runs.failed && (!learner->net.layers[0].view.units || learner->runs.whole <= 2 * least + 0.25);
-}
-
-NNTI_FN nnti_candidate *nnti_add_stronger_decay(nnt_trainer *t) {
-    const nnti_candidate *leader = nnti_leader(t);
-    double strongest = 0;
-    for (size_t i = 0; i < t->candidate_count; i++) strongest = fmax(strongest, t->candidates[i].train.noise_decay);
-    if (t->train.algorithm || t->train.noise_decay != 0 || t->continued || strongest < 10 ||
-        strongest >= 10 * pow(10, (double)NNTI_MOST_REFITS) || t->candidate_count >= NNTI_MOST_STORED_CANDIDATES ||
-        !nnti_is_unstable(t, leader))
-        return NULL;
-    nnti_candidate *c = &t->candidates[t->candidate_count++];
-    c->net = leader->net;
-    c->train = leader->train;
-    c->train.noise_decay = 10 * strongest;
-    c->epoch_cost = leader->epoch_cost;
-    c->handicap = leader->handicap;
-    return c;
 }

@@ -1,0 +1,45 @@
+/* The candidates, and the race among them. Their list goes by the data's shape and by operation counts alone, and the
+ * user's options override it. */
+#ifndef NNTI_SEARCH_H
+#define NNTI_SEARCH_H
+
+#include "train/defaults.h"
+#include "train/trainer.h"
+
+/* The most that one member should cost, and the members of a full committee. */
+#define NNTI_ALLOWANCE (NNTI_BUDGET / 12)
+enum { NNTI_FULL_COMMITTEE = 10 };
+
+/* recipes.c. The list has room for every recipe, for Adam, and for a draft. */
+enum { NNTI_MOST_CANDIDATES = 10 };
+NNTI_FN void nnti_list_for_table(nnt_trainer *t, nnt_error *err);
+
+/* underfit.c. Whether the net explains less than half of the targets' variance, and leaves a pattern in its errors. */
+NNTI_FN int nnti_misses_pattern(const nnt_trainer *t, nnti_learner *learner, nnt_error *err);
+
+/* stability.c. The first runs those of a candidate's first `count` nets free that have changed since their last run.
+ * The second says whether so many have failed that the settings are at fault, and the third whether a net is fit for
+ * the model. */
+NNTI_FN void nnti_test_free_runs(const nnt_trainer *t, nnti_candidate *c, size_t count, nnt_error *err);
+NNTI_FN int nnti_is_unstable(const nnt_trainer *t, const nnti_candidate *c);
+NNTI_FN int nnti_is_fit_member(const nnti_candidate *c, const nnti_learner *learner);
+NNTI_FN size_t nnti_count_failed(const nnti_candidate *c, size_t count);
+
+enum { NNTI_MOST_REFITS = 2 }; /* with a stronger decay, of a leader that is unstable */
+
+/* recipes.c. Where no rows validate and the evidence rule has missed a pattern, puts a net with a small decay in its
+ * place, and returns 1. */
+NNTI_FN int nnti_replace_underfit(nnt_trainer *t, nnt_error *err);
+
+/* candidates.c. Fills the trainer's list. */
+NNTI_FN void nnti_list_candidates(nnt_trainer *t, nnt_error *err);
+
+/* search.c. The first lists this rank's learners of the present round. The second ends a round, if one has run, and
+ * starts the next; it returns 0 where there is none. */
+NNTI_FN void nnti_list_running(nnt_trainer *t);
+NNTI_FN int nnti_next_round(nnt_trainer *t, nnt_error *err);
+NNTI_FN nnti_candidate *nnti_leader(const nnt_trainer *t);
+NNTI_FN const nnti_candidate *nnti_partner(const nnt_trainer *t); /* gives the odd members; mostly the leader itself */
+NNTI_FN void nnti_search_describe(const nnt_trainer *t, nnti_buffer *text, nnt_error *err);
+
+#endif
