@@ -851,19 +851,14 @@ NNT_API size_t nnt_model_export_memory(const nnt_model *model, void *buffer, siz
 
 /* ---- What runs for each cell, row, weight or epoch ---- */
 
-/* A group's calls, over its transport. */
-/* The processes that train together, and the calls that they all make.
- *
- * Each call below opens with a sync: one small message of a fixed size, in which every rank gives its status. So a
- * rank that has failed may leave out any number of calls. Whichever it makes next, its sync matches the others', and
- * from then on all hold the same error and make no more calls until nnti_group_leave. A NULL group is one process
- * alone. */
-#ifndef NNTI_GROUP_H
-#define NNTI_GROUP_H
+/* Formats text and error messages into arrays of a fixed size. */
+/* Formatted text and error messages, without stdio, the locale or allocation. */
+#ifndef NNTI_FORMAT_H
+#define NNTI_FORMAT_H
 
-/* What every source file shares: linkage, the arithmetic type, errors and memory. */
-#ifndef NNTI_BASE_H
-#define NNTI_BASE_H
+/* Linkage, the arithmetic type, and arithmetic on single sizes and doubles. */
+#ifndef NNTI_SCALAR_H
+#define NNTI_SCALAR_H
 
 
 #include <float.h>
@@ -943,13 +938,19 @@ NNTI_INLINE int nnti_compare_doubles(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-/* Sorts indices by their keys, keeping the order of equal ones. Returns whether any had to move. */
-NNTI_FN int nnti_sort_indices(size_t *indices, size_t count, const int64_t *keys, nnt_error *err);
+#endif
 
-/* For each key, the index of the first that equals it, in a new array. A key of 0 equals no other. */
-NNTI_FN size_t *nnti_first_occurrences(const uint64_t *keys, size_t count, nnt_error *err);
+/* As snprintf, for %s, %.*s, %c, %d, %ld, %zu, %llu, %g, %.Ng and %%. %.17g gives the shortest text that
+ * reads back exactly. Text is cut at a whole character. Returns the uncut length. */
+NNTI_FN size_t nnti_format(char *out, size_t size, const char *format, ...) NNTI_PRINTF(3);
 
-NNTI_FN double nnti_median(double *values, size_t count); /* the upper one; it sorts them */
+/* The same, keeping at most `longest` bytes of each %s. */
+NNTI_FN size_t nnti_vformat(char *out, size_t size, size_t longest, const char *format, va_list args);
+
+/* Writes an amount of memory, such as "19 GB", and returns it. It has three digits, or as many as tell it from the
+ * amount `beside` it in a message, which is 0 for none. */
+enum { NNTI_BYTES_SIZE = 32 };
+NNTI_FN const char *nnti_format_bytes(char out[NNTI_BYTES_SIZE], double bytes, double beside);
 
 /* Private functions always get an error to write to. A public one starts with
  * `nnt_error spare; err = nnti_enter(err, &spare);`. */
@@ -967,6 +968,179 @@ NNTI_INLINE int nnti_given(const void *argument, const char *name, nnt_error *er
     if (!argument) nnti_fail(err, NNT_ERROR_ARGUMENT, "the argument '%s' is NULL", name);
     return argument && !err->status;
 }
+
+#endif
+/* Numbers to and from text, exactly and whatever the locale. */
+#ifndef NNTI_NUMBER_H
+#define NNTI_NUMBER_H
+
+
+NNTI_INLINE int nnti_is_digit(char c) { return c >= '0' && c <= '9'; }
+
+/* Reads the digits that start at `text`, if any, and returns their end. What is too large becomes NNTI_NONE. */
+NNTI_INLINE const char *nnti_parse_count(const char *text, const char *end, size_t *count) {
+    for (*count = 0; text < end && nnti_is_digit(*text); text++)
+        *count = nnti_add(nnti_mul(*count, 10), (size_t)(*text - '0'));
+    return text;
+}
+
+/* Reads the decimal number that starts at `text`, with `point` as its decimal mark, correctly rounded.
+ * Returns its end, or NULL where there is none. What is too large becomes infinity; a `point` of 0 allows
+ * no fraction. */
+NNTI_FN const char *nnti_parse_number(const char *text, const char *end, char point, double *value);
+
+/* Writes x as %.*g would under the C locale, and returns the length. With 0 digits it uses the fewest
+ * that read back as x, and no exponent for whole numbers below 1e15. */
+enum { NNTI_NUMBER_SIZE = 32 };
+NNTI_FN size_t nnti_format_number(char out[NNTI_NUMBER_SIZE], double x, int digits);
+
+#endif
+
+typedef struct nnti_printer {
+    char *out;
+    size_t size, length;
+} nnti_printer;
+
+static void nnti_put(nnti_printer *p, const char *text, size_t length) {
+    if (p->length < p->size) memcpy(p->out + p->length, text, nnti_min(length, p->size - p->length));
+    p->length += length;
+}
+
+static int nnti_continues_character(char c) { return ((unsigned char)c & 0xc0) == 0x80; }
+
+static void nnti_put_shortened(nnti_printer *p, const char *text, size_t length, size_t longest) {
+    if (length <= longest) {
+        nnti_put(p, text, length);
+        return;
+    }
+    size_t head = longest / 2, tail = length - longest / 2;
+    while (head && nnti_continues_character(text[head])) head--;
+    while (tail < length && nnti_continues_character(text[tail])) tail++;
+    nnti_put(p, text, head);
+    nnti_put(p, "...", 3);
+    nnti_put(p, text + tail, length - tail);
+}
+
+static void nnti_put_unsigned(nnti_printer *p, unsigned long long value) {
+    char digits[24];
+    size_t at = sizeof digits;
+    do {
+        digits[--at] = (char)('0' + value % 10);
+        value /= 10;
+    } while (value);
+    nnti_put(p, digits + at, sizeof digits - at);
+}
+
+static void nnti_put_signed(nnti_printer *p, long value) {
+    if (value < 0) nnti_put(p, "-", 1);
+    nnti_put_unsigned(p, value < 0 ? 0 - (unsigned long long)value : (unsigned long long)value);
+}
+
+NNTI_FN size_t nnti_vformat(char *out, size_t size, size_t longest, const char *format, va_list args) {
+    nnti_printer p = {out, size, 0};
+    for (const char *f = format; *f; f++) {
+        if (*f != '%' || *++f == '%') {
+            nnti_put(&p, f, 1);
+            continue;
+        }
+        int precision = -1;
+        if (f[0] == '.' && f[1] == '*') {
+            precision = va_arg(args, int);
+            f += 2;
+        } else if (*f == '.') {
+            for (precision = 0, f++; *f >= '0' && *f <= '9'; f++) precision = precision * 10 + (*f - '0');
+        }
+        char number[NNTI_NUMBER_SIZE];
+        if (*f == 's') {
+            const char *text = va_arg(args, const char *);
+            size_t length = 0;
+            while ((precision < 0 || length < (size_t)precision) && text[length]) length++;
+            nnti_put_shortened(&p, text, length, longest);
+        } else if (*f == 'c') {
+            number[0] = (char)va_arg(args, int);
+            nnti_put(&p, number, 1);
+        } else if (*f == 'g') {
+            int digits = precision < 0 ? 6 : precision == 17 ? 0 : precision;
+            nnti_put(&p, number, nnti_format_number(number, va_arg(args, double), digits));
+        } else if (*f == 'd') {
+            nnti_put_signed(&p, va_arg(args, int));
+        } else if (*f == 'z') {
+            nnti_put_unsigned(&p, va_arg(args, size_t));
+            f++;
+        } else if (f[1] == 'l') {
+            nnti_put_unsigned(&p, va_arg(args, unsigned long long));
+            f += 2;
+        } else {
+            nnti_put_signed(&p, va_arg(args, long));
+            f++;
+        }
+    }
+    if (size) {
+        size_t end = nnti_min(p.length, size - 1);
+        while (end && end < p.length && nnti_continues_character(out[end])) end--;
+        out[end] = 0;
+    }
+    return p.length;
+}
+
+NNTI_FN size_t nnti_format(char *out, size_t size, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    size_t length = nnti_vformat(out, size, NNTI_NONE, format, args);
+    va_end(args);
+    return length;
+}
+
+static const char *nnti_round_amount(char out[NNTI_BYTES_SIZE], double bytes, int digits) {
+    static const char *const units[] = {"bytes", "kB", "MB", "GB", "TB", "PB", "EB"};
+    size_t unit = 0;
+    for (; bytes >= 999.5 && unit + 1 < NNTI_COUNT(units); unit++) bytes /= 1000;
+    char number[NNTI_NUMBER_SIZE];
+    nnti_format_number(number, bytes, digits);
+    nnti_format(out, NNTI_BYTES_SIZE, "%s %s", number, units[unit]);
+    return out;
+}
+
+NNTI_FN const char *nnti_format_bytes(char out[NNTI_BYTES_SIZE], double bytes, double beside) {
+    char other[NNTI_BYTES_SIZE];
+    for (int digits = 3; digits < 16; digits++)
+        if (strcmp(nnti_round_amount(out, bytes, digits), nnti_round_amount(other, beside, digits)) != 0) break;
+    return out;
+}
+
+NNTI_FN nnt_status nnti_fail(nnt_error *err, nnt_status status, const char *format, ...) {
+    if (err->status) return err->status;
+    va_list args;
+    va_start(args, format);
+    nnti_vformat(err->message, sizeof err->message, 160, format, args);
+    va_end(args);
+    for (char *c = err->message; *c; c++)
+        if ((unsigned char)*c < ' ') *c = ' ';
+    err->status = status;
+    return status;
+}
+/* A group's calls, over its transport. */
+/* The processes that train together, and the calls that they all make.
+ *
+ * Each call below opens with a sync: one small message of a fixed size, in which every rank gives its status. So a
+ * rank that has failed may leave out any number of calls. Whichever it makes next, its sync matches the others', and
+ * from then on all hold the same error and make no more calls until nnti_group_leave. A NULL group is one process
+ * alone. */
+#ifndef NNTI_GROUP_H
+#define NNTI_GROUP_H
+
+/* What every source file shares: scalars, errors, sorting and memory. */
+#ifndef NNTI_BASE_H
+#define NNTI_BASE_H
+
+
+/* Sorts indices by their keys, keeping the order of equal ones. Returns whether any had to move. */
+NNTI_FN int nnti_sort_indices(size_t *indices, size_t count, const int64_t *keys, nnt_error *err);
+
+/* For each key, the index of the first that equals it, in a new array. A key of 0 equals no other. */
+NNTI_FN size_t *nnti_first_occurrences(const uint64_t *keys, size_t count, nnt_error *err);
+
+NNTI_FN double nnti_median(double *values, size_t count); /* the upper one; it sorts them */
 
 /* Zeroed memory on a 64-byte boundary. NULL on failure, and whenever the error is already set. */
 NNTI_FN NNTI_APART void *nnti_alloc(size_t count, size_t size, nnt_error *err);
@@ -1310,47 +1484,10 @@ NNTI_FN uint64_t nnti_flush_denormals(void); /* returns the mode to restore */
 NNTI_FN void nnti_restore_denormals(uint64_t mode);
 
 #endif
-/* Numbers to and from text, exactly and whatever the locale. */
-#ifndef NNTI_NUMBER_H
-#define NNTI_NUMBER_H
-
-
-NNTI_INLINE int nnti_is_digit(char c) { return c >= '0' && c <= '9'; }
-
-/* Reads the digits that start at `text`, if any, and returns their end. What is too large becomes NNTI_NONE. */
-NNTI_INLINE const char *nnti_parse_count(const char *text, const char *end, size_t *count) {
-    for (*count = 0; text < end && nnti_is_digit(*text); text++)
-        *count = nnti_add(nnti_mul(*count, 10), (size_t)(*text - '0'));
-    return text;
-}
-
-/* Reads the decimal number that starts at `text`, with `point` as its decimal mark, correctly rounded.
- * Returns its end, or NULL where there is none. What is too large becomes infinity; a `point` of 0 allows
- * no fraction. */
-NNTI_FN const char *nnti_parse_number(const char *text, const char *end, char point, double *value);
-
-/* Writes x as %.*g would under the C locale, and returns the length. With 0 digits it uses the fewest
- * that read back as x, and no exponent for whole numbers below 1e15. */
-enum { NNTI_NUMBER_SIZE = 32 };
-NNTI_FN size_t nnti_format_number(char out[NNTI_NUMBER_SIZE], double x, int digits);
-
-#endif
-/* Formatted text, growing buffers and lists of names, without stdio or the locale. */
+/* Strings, slices, growing buffers and lists of names. */
 #ifndef NNTI_TEXT_H
 #define NNTI_TEXT_H
 
-
-/* As snprintf, for %s, %.*s, %c, %d, %ld, %zu, %llu, %g, %.Ng and %%. %.17g gives the shortest text that
- * reads back exactly. Text is cut at a whole character. Returns the uncut length. */
-NNTI_FN size_t nnti_format(char *out, size_t size, const char *format, ...) NNTI_PRINTF(3);
-
-/* The same, keeping at most `longest` bytes of each %s. */
-NNTI_FN size_t nnti_vformat(char *out, size_t size, size_t longest, const char *format, va_list args);
-
-/* Writes an amount of memory, such as "19 GB", and returns it. It has three digits, or as many as tell it from the
- * amount `beside` it in a message, which is 0 for none. */
-enum { NNTI_BYTES_SIZE = 32 };
-NNTI_FN const char *nnti_format_bytes(char out[NNTI_BYTES_SIZE], double bytes, double beside);
 
 NNTI_FN char *nnti_copy_text(const char *text, size_t length, nnt_error *err);
 NNTI_FN char *nnti_copy_string(const char *text, nnt_error *err); /* NULL for NULL */
@@ -2321,131 +2458,7 @@ NNTI_FN double nnti_median(double *values, size_t count) {
     qsort(values, count, sizeof *values, nnti_compare_doubles);
     return count ? values[count / 2] : 0;
 }
-/* Formatted text, error messages and growing buffers. */
-
-typedef struct nnti_printer {
-    char *out;
-    size_t size, length;
-} nnti_printer;
-
-static void nnti_put(nnti_printer *p, const char *text, size_t length) {
-    if (p->length < p->size) memcpy(p->out + p->length, text, nnti_min(length, p->size - p->length));
-    p->length += length;
-}
-
-static int nnti_continues_character(char c) { return ((unsigned char)c & 0xc0) == 0x80; }
-
-static void nnti_put_shortened(nnti_printer *p, const char *text, size_t length, size_t longest) {
-    if (length <= longest) {
-        nnti_put(p, text, length);
-        return;
-    }
-    size_t head = longest / 2, tail = length - longest / 2;
-    while (head && nnti_continues_character(text[head])) head--;
-    while (tail < length && nnti_continues_character(text[tail])) tail++;
-    nnti_put(p, text, head);
-    nnti_put(p, "...", 3);
-    nnti_put(p, text + tail, length - tail);
-}
-
-static void nnti_put_unsigned(nnti_printer *p, unsigned long long value) {
-    char digits[24];
-    size_t at = sizeof digits;
-    do {
-        digits[--at] = (char)('0' + value % 10);
-        value /= 10;
-    } while (value);
-    nnti_put(p, digits + at, sizeof digits - at);
-}
-
-static void nnti_put_signed(nnti_printer *p, long value) {
-    if (value < 0) nnti_put(p, "-", 1);
-    nnti_put_unsigned(p, value < 0 ? 0 - (unsigned long long)value : (unsigned long long)value);
-}
-
-NNTI_FN size_t nnti_vformat(char *out, size_t size, size_t longest, const char *format, va_list args) {
-    nnti_printer p = {out, size, 0};
-    for (const char *f = format; *f; f++) {
-        if (*f != '%' || *++f == '%') {
-            nnti_put(&p, f, 1);
-            continue;
-        }
-        int precision = -1;
-        if (f[0] == '.' && f[1] == '*') {
-            precision = va_arg(args, int);
-            f += 2;
-        } else if (*f == '.') {
-            for (precision = 0, f++; *f >= '0' && *f <= '9'; f++) precision = precision * 10 + (*f - '0');
-        }
-        char number[NNTI_NUMBER_SIZE];
-        if (*f == 's') {
-            const char *text = va_arg(args, const char *);
-            size_t length = 0;
-            while ((precision < 0 || length < (size_t)precision) && text[length]) length++;
-            nnti_put_shortened(&p, text, length, longest);
-        } else if (*f == 'c') {
-            number[0] = (char)va_arg(args, int);
-            nnti_put(&p, number, 1);
-        } else if (*f == 'g') {
-            int digits = precision < 0 ? 6 : precision == 17 ? 0 : precision;
-            nnti_put(&p, number, nnti_format_number(number, va_arg(args, double), digits));
-        } else if (*f == 'd') {
-            nnti_put_signed(&p, va_arg(args, int));
-        } else if (*f == 'z') {
-            nnti_put_unsigned(&p, va_arg(args, size_t));
-            f++;
-        } else if (f[1] == 'l') {
-            nnti_put_unsigned(&p, va_arg(args, unsigned long long));
-            f += 2;
-        } else {
-            nnti_put_signed(&p, va_arg(args, long));
-            f++;
-        }
-    }
-    if (size) {
-        size_t end = nnti_min(p.length, size - 1);
-        while (end && end < p.length && nnti_continues_character(out[end])) end--;
-        out[end] = 0;
-    }
-    return p.length;
-}
-
-NNTI_FN size_t nnti_format(char *out, size_t size, const char *format, ...) {
-    va_list args;
-    va_start(args, format);
-    size_t length = nnti_vformat(out, size, NNTI_NONE, format, args);
-    va_end(args);
-    return length;
-}
-
-static const char *nnti_round_amount(char out[NNTI_BYTES_SIZE], double bytes, int digits) {
-    static const char *const units[] = {"bytes", "kB", "MB", "GB", "TB", "PB", "EB"};
-    size_t unit = 0;
-    for (; bytes >= 999.5 && unit + 1 < NNTI_COUNT(units); unit++) bytes /= 1000;
-    char number[NNTI_NUMBER_SIZE];
-    nnti_format_number(number, bytes, digits);
-    nnti_format(out, NNTI_BYTES_SIZE, "%s %s", number, units[unit]);
-    return out;
-}
-
-NNTI_FN const char *nnti_format_bytes(char out[NNTI_BYTES_SIZE], double bytes, double beside) {
-    char other[NNTI_BYTES_SIZE];
-    for (int digits = 3; digits < 16; digits++)
-        if (strcmp(nnti_round_amount(out, bytes, digits), nnti_round_amount(other, beside, digits)) != 0) break;
-    return out;
-}
-
-NNTI_FN nnt_status nnti_fail(nnt_error *err, nnt_status status, const char *format, ...) {
-    if (err->status) return err->status;
-    va_list args;
-    va_start(args, format);
-    nnti_vformat(err->message, sizeof err->message, 160, format, args);
-    va_end(args);
-    for (char *c = err->message; *c; c++)
-        if ((unsigned char)*c < ' ') *c = ' ';
-    err->status = status;
-    return status;
-}
+/* Copies of strings, UTF-8 characters and growing buffers. */
 
 NNTI_FN char *nnti_copy_text(const char *text, size_t length, nnt_error *err) {
     char *copy = NNTI_NEW(char, nnti_add(length, 1), err);
@@ -7484,7 +7497,7 @@ typedef struct nnti_step {
 } nnti_step;
 
 /* How the moments of a data set's rows follow one another within its records. */
-typedef struct nnti_rhythm {
+typedef struct nnti_frequency {
     int direction; /* 1, -1, or 0 for neither */
     nnti_step step;
     unsigned parts;             /* that any moment has */
@@ -7493,17 +7506,17 @@ typedef struct nnti_rhythm {
     size_t irregular;           /* where the next is not exactly a step away */
     int across;                 /* no record has two moments, so those of different records are compared */
     size_t surveyed;            /* the rows from which alone the step was chosen, or 0 */
-} nnti_rhythm;
+} nnti_frequency;
 
-/* `breaks` may be NULL. So may `whole`, the rhythm of the rows that these were taken from, which settles what they
+/* `breaks` may be NULL. So may `whole`, the frequency of the rows that these were taken from, which settles what they
  * leave open. Nothing is allocated. */
-NNTI_FN nnti_rhythm nnti_find_rhythm(const nnti_moment *moments, const unsigned char *breaks, size_t rows,
-                                     const nnti_rhythm *whole);
+NNTI_FN nnti_frequency nnti_find_frequency(const nnti_moment *moments, const unsigned char *breaks, size_t rows,
+                                           const nnti_frequency *whole);
 
-/* The rhythm of the rows before `first`, where a record starts, extended over the rest. Its step is chosen again only
- * where they break it in kind, or once the rows have grown by an eighth, so that many extensions take linear time. */
-NNTI_FN nnti_rhythm nnti_extend_rhythm(const nnti_rhythm *before, const nnti_moment *moments,
-                                       const unsigned char *breaks, size_t first, size_t rows);
+/* The frequency of the rows before `first`, where a record starts, extended over the rest. Its step is chosen again
+ * only where they break it in kind, or once the rows have grown by an eighth, so many extensions take linear time. */
+NNTI_FN nnti_frequency nnti_extend_frequency(const nnti_frequency *before, const nnti_moment *moments,
+                                             const unsigned char *breaks, size_t first, size_t rows);
 
 NNTI_FN double nnti_steps_between(const nnti_moment *moments, size_t from, size_t to, nnti_step step);
 
@@ -7514,7 +7527,7 @@ NNTI_INLINE double nnti_step_seconds(nnti_step step) {
 }
 
 /* The moment so many steps on, or none where that leaves the years 0 to 9999. */
-NNTI_FN nnti_moment nnti_moment_after(nnti_moment moment, const nnti_rhythm *rhythm, size_t steps);
+NNTI_FN nnti_moment nnti_moment_after(nnti_moment moment, const nnti_frequency *frequency, size_t steps);
 
 #endif
 
@@ -7555,12 +7568,12 @@ struct nnt_data {
     double **blocks;
     size_t block_capacity;
     unsigned block_shift;
-    size_t *origins;       /* each row's index in the data set that it was taken from, or NULL */
-    unsigned char *breaks; /* for each row, 1 where a record starts; or NULL for one record */
-    nnti_moment *moments;  /* of each row, or NULL */
-    nnti_rhythm rhythm;    /* of those moments */
-    uint64_t *group_ids;   /* for each row, a hash of its group, or else of its record's label, or 0; or NULL */
-    size_t *sources;       /* in a copy for time steps: each row's index in the original, or NNTI_NONE */
+    size_t *origins;          /* each row's index in the data set that it was taken from, or NULL */
+    unsigned char *breaks;    /* for each row, 1 where a record starts; or NULL for one record */
+    nnti_moment *moments;     /* of each row, or NULL */
+    nnti_frequency frequency; /* of those moments */
+    uint64_t *group_ids;      /* for each row, a hash of its group, or else of its record's label, or 0; or NULL */
+    size_t *sources;          /* in a copy for time steps: each row's index in the original, or NNTI_NONE */
     size_t origin_capacity, break_capacity, moment_capacity, group_capacity; /* 0 until rows are appended */
     nnti_codes codes; /* of the target, as far as a check has needed them */
 
@@ -7631,8 +7644,8 @@ NNTI_FN void nnti_data_give_role(nnt_data *data, size_t column, nnt_role role);
 NNTI_FN void nnti_data_measure(nnt_data *data);
 NNTI_FN void nnti_data_measure_from(nnt_data *data, size_t first); /* where the rows before that have been measured */
 
-/* The same for the count of records and all that is known of the dates. `whole` is as for nnti_find_rhythm. */
-NNTI_FN void nnti_data_measure_time(nnt_data *data, const nnti_rhythm *whole);
+/* The same for the count of records and all that is known of the dates. `whole` is as for nnti_find_frequency. */
+NNTI_FN void nnti_data_measure_time(nnt_data *data, const nnti_frequency *whole);
 NNTI_FN void nnti_data_measure_added_time(nnt_data *data, size_t first); /* where a record starts at that row */
 
 /* Gives a subset the breaks and moments of the listed rows. */
@@ -8494,7 +8507,7 @@ NNTI_FN void nnti_data_borrow_rows(nnt_data *data, const nnt_data *lender) {
     data->breaks = lender->breaks;
     data->moments = lender->moments;
     data->group_ids = lender->group_ids;
-    data->rhythm = lender->rhythm;
+    data->frequency = lender->frequency;
     data->info.records = lender->info.records;
     data->info.rows = lender->info.rows;
     if (data->weight != NNTI_NONE) data->columns[data->weight].view.max = lender->columns[data->weight].view.max;
@@ -8809,6 +8822,234 @@ NNTI_FN void nnti_encoding_free(nnti_encoding *encoding) {
     nnti_free(encoding->codes);
     memset(encoding, 0, sizeof *encoding);
 }
+/* Finds the direction and the step of a series of moments, and continues it. */
+
+/* Visits each row that has a moment, with the one before it in its record. */
+typedef struct nnti_moment_walk {
+    const nnti_moment *moments;
+    const unsigned char *breaks;
+    size_t rows;
+    size_t next, from, to;
+    int64_t way; /* 1 or -1, as the first two moments that differ rise or fall */
+} nnti_moment_walk;
+
+static int nnti_next_moments(nnti_moment_walk *walk) {
+    while (walk->next < walk->rows) {
+        const size_t row = walk->next++;
+        if (walk->breaks && walk->breaks[row]) walk->to = NNTI_NONE;
+        if (!walk->moments[row].parts) continue;
+        if (!walk->way && walk->from != NNTI_NONE && walk->to != NNTI_NONE) {
+            const int64_t from = walk->moments[walk->from].time, to = walk->moments[walk->to].time;
+            walk->way = (to > from) - (to < from);
+        }
+        walk->from = walk->to;
+        walk->to = row;
+        if (walk->from != NNTI_NONE) return 1;
+    }
+    return 0;
+}
+
+#define NNTI_HOUR (3600 * NNTI_SECOND)
+
+/* Year 0 starts on a Saturday. Monday is 0. */
+static int64_t nnti_weekday(int64_t days) { return (days + 5) % 7; }
+
+/* Summer time starts and ends in the small hours of a Sunday in spring or autumn. */
+static int nnti_clocks_may_change(const nnti_moment *moment) {
+    const int64_t days = moment->time / NNTI_DAY;
+    return (moment->parts & (NNTI_HAS_YEAR | NNTI_HAS_TIME | NNTI_HAS_ZONE)) == (NNTI_HAS_YEAR | NNTI_HAS_TIME) &&
+           nnti_weekday(days) == 6 && moment->time % NNTI_DAY < 5 * NNTI_HOUR &&
+           0x70c >> nnti_civil_of(days).months % 12 & 1;
+}
+
+/* Days go by the local clock, which summer time does not stretch. An hour that starts again when it ends is a new one.
+ * Times of day run on through midnight. */
+static int64_t nnti_time_between(const nnti_moment_walk *walk) {
+    const nnti_moment *from = &walk->moments[walk->from], *to = &walk->moments[walk->to];
+    const int64_t local = to->time - from->time;
+    const int64_t span = local && local % NNTI_DAY == 0 ? local : local - NNTI_SECOND * 60 * (to->zone - from->zone);
+    if (walk->way * span <= -NNTI_HOUR / 2 && walk->way * span > -NNTI_HOUR && nnti_clocks_may_change(to))
+        return span + walk->way * NNTI_HOUR;
+    return span < -NNTI_DAY / 2 && !((from->parts | to->parts) & NNTI_HAS_MONTH) ? span + NNTI_DAY : span;
+}
+
+static int64_t nnti_working_days(int64_t days) { return (days + 5) / 7 * 5 + nnti_weekday(days); }
+
+static int64_t nnti_units_between(const nnti_moment_walk *walk, nnti_step_unit unit) {
+    if (unit == NNTI_STEP_MICROSECONDS) return nnti_time_between(walk);
+    const int64_t from = walk->moments[walk->from].time / NNTI_DAY, to = walk->moments[walk->to].time / NNTI_DAY;
+    if (unit == NNTI_STEP_WORKING_DAYS) return nnti_working_days(to) - nnti_working_days(from);
+    return nnti_civil_of(to).months - nnti_civil_of(from).months;
+}
+
+NNTI_FN double nnti_steps_between(const nnti_moment *moments, size_t from, size_t to, nnti_step step) {
+    const nnti_moment_walk walk = {moments, NULL, 0, 0, from, to, 0};
+    const int64_t units = nnti_units_between(&walk, step.unit);
+    const int skipped_hour = units == step.size + NNTI_HOUR && nnti_clocks_may_change(&moments[to]);
+    return skipped_hour ? 1 : (double)units / (double)step.size;
+}
+
+/* The lower median of the times from row to row, less those of zero. Each pass halves the range that holds it. */
+static int64_t nnti_usual_time(const nnti_moment_walk *start, int direction) {
+    int64_t low = 1, high = INT64_MAX;
+    while (low < high) {
+        const int64_t middle = low + (high - low) / 2;
+        int64_t below = 0, least = INT64_MAX, above = INT64_MAX;
+        size_t shorter = 0, longer = 0;
+        for (nnti_moment_walk walk = *start; nnti_next_moments(&walk);) {
+            int64_t time = direction * nnti_time_between(&walk);
+            if (walk.to - walk.from > 1) time /= (int64_t)(walk.to - walk.from);
+            if (time <= 0) continue;
+            ++*(time <= middle ? &shorter : &longer);
+            if (time < least) least = time;
+            if (time <= middle && time > below) below = time;
+            if (time > middle && time < above) above = time;
+        }
+        if (!shorter && !longer) return 0;
+        if (shorter >= longer) high = below;
+        else low = above;
+        if (least > low) low = least;
+    }
+    return low;
+}
+
+/* The frequency with this step, and with the places counted that break it. A clock may jitter by half a step. */
+static nnti_frequency nnti_try_step(const nnti_moment_walk *start, nnti_frequency frequency, nnti_step step) {
+    frequency.step = step;
+    frequency.gaps = frequency.irregular = 0;
+    for (nnti_moment_walk walk = *start; step.size && nnti_next_moments(&walk);) {
+        const double steps = (double)(frequency.direction * nnti_units_between(&walk, step.unit)) / (double)step.size;
+        frequency.gaps += steps > (double)(walk.to - walk.from) + 0.5;
+        frequency.irregular += steps != (double)(walk.to - walk.from);
+    }
+    return frequency;
+}
+
+/* The day of the month that all moments fall on, as far as their months have it; or 0. */
+static int nnti_common_day(const nnti_moment_walk *walk) {
+    int earliest = 31, latest = 1;
+    for (size_t r = walk->next; r < walk->rows; r++) {
+        if (!walk->moments[r].parts) continue;
+        const int64_t days = walk->moments[r].time / NNTI_DAY;
+        const int day = nnti_civil_of(days).day;
+        if (day > latest) latest = day;
+        if (day < earliest && nnti_civil_of(days + 1).day != 1) earliest = day;
+    }
+    return earliest >= latest ? earliest : 0;
+}
+
+static int nnti_avoids_weekends(const nnti_moment_walk *walk) {
+    for (size_t r = walk->next; r < walk->rows; r++)
+        if (walk->moments[r].parts && nnti_weekday(walk->moments[r].time / NNTI_DAY) > 4) return 0;
+    return 1;
+}
+
+static nnti_frequency nnti_choose_step(const nnti_moment_walk *walk, nnti_frequency frequency) {
+    const nnti_step fixed = {NNTI_STEP_MICROSECONDS, nnti_usual_time(walk, frequency.direction), 0};
+    const nnti_step working = {NNTI_STEP_WORKING_DAYS, 1, 0};
+    const int64_t days = fixed.size / NNTI_DAY;
+    nnti_frequency other = frequency = nnti_try_step(walk, frequency, fixed);
+    if (days >= 27) {
+        const nnti_step monthly = {NNTI_STEP_MONTHS, (days * 4800 + 146097 / 2) / 146097, nnti_common_day(walk)};
+        other = nnti_try_step(walk, frequency, monthly);
+        if (monthly.day) return other;
+    } else if (fixed.size == days * NNTI_DAY && days <= 3 && nnti_avoids_weekends(walk)) {
+        other = nnti_try_step(walk, frequency, working);
+    }
+    return other.irregular < frequency.irregular ? other : frequency;
+}
+
+/* Adds the walk's moments to the counts, and sets the direction. */
+static void nnti_count_moments(nnti_frequency *frequency, nnti_moment_walk walk) {
+    for (size_t r = walk.next; r < walk.rows; r++) {
+        frequency->parts |= walk.moments[r].parts;
+        frequency->known += walk.moments[r].parts != 0;
+    }
+    while (nnti_next_moments(&walk)) {
+        const int64_t time = nnti_time_between(&walk);
+        ++*(time > 0 ? &frequency->rises : time < 0 ? &frequency->falls : &frequency->repeats);
+    }
+    frequency->direction = 2 * frequency->known < walk.rows ? 0 : (frequency->rises > 0) - (frequency->falls > 0);
+}
+
+static int nnti_may_step(const nnti_frequency *frequency) {
+    return frequency->direction && frequency->repeats <= frequency->rises + frequency->falls;
+}
+
+NNTI_FN nnti_frequency nnti_find_frequency(const nnti_moment *moments, const unsigned char *breaks, size_t rows,
+                                           const nnti_frequency *whole) {
+    nnti_moment_walk start = {moments, breaks, rows, 0, NNTI_NONE, NNTI_NONE, 0}, probe = start;
+    nnti_frequency frequency;
+
+    memset(&frequency, 0, sizeof frequency);
+    frequency.parts = whole ? whole->parts : 0;
+    frequency.surveyed = whole ? 0 : rows;
+    frequency.across = !nnti_next_moments(&probe);
+    if (frequency.across) start.breaks = NULL;
+    nnti_count_moments(&frequency, start);
+    if (whole && frequency.known == 1 && rows <= 2) frequency.direction = whole->direction;
+    if (!nnti_may_step(&frequency)) return frequency;
+    frequency = nnti_choose_step(&start, frequency);
+    if (whole && whole->step.size) {
+        const nnti_frequency inherited = nnti_try_step(&start, frequency, whole->step);
+        if (inherited.irregular <= frequency.irregular) frequency = inherited;
+    }
+    if (frequency.across) frequency.gaps = 0;
+    return frequency;
+}
+
+static int nnti_fits_calendar(const nnti_moment_walk *walk, nnti_step step) {
+    if (step.unit == NNTI_STEP_WORKING_DAYS) return nnti_avoids_weekends(walk);
+    return !step.day || nnti_common_day(walk) == step.day;
+}
+
+NNTI_FN nnti_frequency nnti_extend_frequency(const nnti_frequency *before, const nnti_moment *moments,
+                                             const unsigned char *breaks, size_t first, size_t rows) {
+    nnti_moment_walk start = {moments, breaks, rows, first, NNTI_NONE, NNTI_NONE, 0}, probe = start;
+    nnti_frequency frequency = *before;
+    const int paired = nnti_next_moments(&probe);
+    while (start.next < rows && !moments[start.next].parts) start.next++;
+    const int dated = start.next < rows;
+    if (frequency.across && dated) {
+        start.breaks = NULL;
+        for (start.to = first - 1; start.to != NNTI_NONE && !moments[start.to].parts;) start.to--;
+    }
+    nnti_count_moments(&frequency, start);
+    if (rows - frequency.surveyed > frequency.surveyed / 8 || (frequency.across && paired) ||
+        frequency.direction != before->direction || nnti_may_step(&frequency) != nnti_may_step(before) ||
+        (dated && !nnti_fits_calendar(&start, frequency.step)))
+        return nnti_find_frequency(moments, breaks, rows, NULL);
+    const nnti_frequency added = nnti_try_step(&start, frequency, frequency.step);
+    frequency.gaps += frequency.across ? 0 : added.gaps;
+    frequency.irregular += added.irregular;
+    return frequency;
+}
+
+NNTI_FN nnti_moment nnti_moment_after(nnti_moment moment, const nnti_frequency *frequency, size_t steps) {
+    const nnti_moment none = {0, 0, 0};
+    const int64_t months = 120000, end = nnti_days_of(months, 1);
+    const nnti_step *step = &frequency->step;
+    const int64_t most = step->unit == NNTI_STEP_MICROSECONDS ? end * NNTI_DAY : end;
+    if (!step->size || (uint64_t)steps > (uint64_t)(most / step->size)) return none;
+    const int64_t move = frequency->direction * step->size * (int64_t)steps;
+    int64_t days = moment.time / NNTI_DAY, time = moment.time % NNTI_DAY;
+    if (step->unit == NNTI_STEP_MONTHS) {
+        const nnti_civil civil = nnti_civil_of(days);
+        if (civil.months + move < 0) return none;
+        days = nnti_days_of(civil.months + move, step->day ? step->day : civil.day);
+    } else if (step->unit == NNTI_STEP_WORKING_DAYS) {
+        const int64_t working = nnti_working_days(days) + move;
+        days = working / 5 * 7 + working % 5 - 5;
+    } else {
+        time += move;
+    }
+    if (days < 0 || days >= end) return none;
+    moment.time = days * NNTI_DAY + time;
+    if (!(moment.parts & NNTI_HAS_MONTH)) moment.time = (moment.time % NNTI_DAY + NNTI_DAY) % NNTI_DAY;
+    return moment.time >= 0 && moment.time < end * NNTI_DAY ? moment : none;
+}
+
+#undef NNTI_HOUR
 /* Finds the groups of rows that may not be parted. */
 /* The one rule for which rows may be parted, when some are held out from the others.
  *
@@ -9185,234 +9426,6 @@ NNTI_FN void nnti_check_markers(const nnt_data *data, const nnti_schema *model, 
         nnti_check_target(data, data->targets[k], known && nnti_has_figures(known) ? known : NULL, err);
     }
 }
-/* Finds the direction and the step of a series of moments, and continues it. */
-
-/* Visits each row that has a moment, with the one before it in its record. */
-typedef struct nnti_moment_walk {
-    const nnti_moment *moments;
-    const unsigned char *breaks;
-    size_t rows;
-    size_t next, from, to;
-    int64_t way; /* 1 or -1, as the first two moments that differ rise or fall */
-} nnti_moment_walk;
-
-static int nnti_next_moments(nnti_moment_walk *walk) {
-    while (walk->next < walk->rows) {
-        const size_t row = walk->next++;
-        if (walk->breaks && walk->breaks[row]) walk->to = NNTI_NONE;
-        if (!walk->moments[row].parts) continue;
-        if (!walk->way && walk->from != NNTI_NONE && walk->to != NNTI_NONE) {
-            const int64_t from = walk->moments[walk->from].time, to = walk->moments[walk->to].time;
-            walk->way = (to > from) - (to < from);
-        }
-        walk->from = walk->to;
-        walk->to = row;
-        if (walk->from != NNTI_NONE) return 1;
-    }
-    return 0;
-}
-
-#define NNTI_HOUR (3600 * NNTI_SECOND)
-
-/* Year 0 starts on a Saturday. Monday is 0. */
-static int64_t nnti_weekday(int64_t days) { return (days + 5) % 7; }
-
-/* Summer time starts and ends in the small hours of a Sunday in spring or autumn. */
-static int nnti_clocks_may_change(const nnti_moment *moment) {
-    const int64_t days = moment->time / NNTI_DAY;
-    return (moment->parts & (NNTI_HAS_YEAR | NNTI_HAS_TIME | NNTI_HAS_ZONE)) == (NNTI_HAS_YEAR | NNTI_HAS_TIME) &&
-           nnti_weekday(days) == 6 && moment->time % NNTI_DAY < 5 * NNTI_HOUR &&
-           0x70c >> nnti_civil_of(days).months % 12 & 1;
-}
-
-/* Days go by the local clock, which summer time does not stretch. An hour that starts again when it ends is a new one.
- * Times of day run on through midnight. */
-static int64_t nnti_time_between(const nnti_moment_walk *walk) {
-    const nnti_moment *from = &walk->moments[walk->from], *to = &walk->moments[walk->to];
-    const int64_t local = to->time - from->time;
-    const int64_t span = local && local % NNTI_DAY == 0 ? local : local - NNTI_SECOND * 60 * (to->zone - from->zone);
-    if (walk->way * span <= -NNTI_HOUR / 2 && walk->way * span > -NNTI_HOUR && nnti_clocks_may_change(to))
-        return span + walk->way * NNTI_HOUR;
-    return span < -NNTI_DAY / 2 && !((from->parts | to->parts) & NNTI_HAS_MONTH) ? span + NNTI_DAY : span;
-}
-
-static int64_t nnti_working_days(int64_t days) { return (days + 5) / 7 * 5 + nnti_weekday(days); }
-
-static int64_t nnti_units_between(const nnti_moment_walk *walk, nnti_step_unit unit) {
-    if (unit == NNTI_STEP_MICROSECONDS) return nnti_time_between(walk);
-    const int64_t from = walk->moments[walk->from].time / NNTI_DAY, to = walk->moments[walk->to].time / NNTI_DAY;
-    if (unit == NNTI_STEP_WORKING_DAYS) return nnti_working_days(to) - nnti_working_days(from);
-    return nnti_civil_of(to).months - nnti_civil_of(from).months;
-}
-
-NNTI_FN double nnti_steps_between(const nnti_moment *moments, size_t from, size_t to, nnti_step step) {
-    const nnti_moment_walk walk = {moments, NULL, 0, 0, from, to, 0};
-    const int64_t units = nnti_units_between(&walk, step.unit);
-    const int skipped_hour = units == step.size + NNTI_HOUR && nnti_clocks_may_change(&moments[to]);
-    return skipped_hour ? 1 : (double)units / (double)step.size;
-}
-
-/* The lower median of the times from row to row, less those of zero. Each pass halves the range that holds it. */
-static int64_t nnti_usual_time(const nnti_moment_walk *start, int direction) {
-    int64_t low = 1, high = INT64_MAX;
-    while (low < high) {
-        const int64_t middle = low + (high - low) / 2;
-        int64_t below = 0, least = INT64_MAX, above = INT64_MAX;
-        size_t shorter = 0, longer = 0;
-        for (nnti_moment_walk walk = *start; nnti_next_moments(&walk);) {
-            int64_t time = direction * nnti_time_between(&walk);
-            if (walk.to - walk.from > 1) time /= (int64_t)(walk.to - walk.from);
-            if (time <= 0) continue;
-            ++*(time <= middle ? &shorter : &longer);
-            if (time < least) least = time;
-            if (time <= middle && time > below) below = time;
-            if (time > middle && time < above) above = time;
-        }
-        if (!shorter && !longer) return 0;
-        if (shorter >= longer) high = below;
-        else low = above;
-        if (least > low) low = least;
-    }
-    return low;
-}
-
-/* The rhythm with this step, and with the places counted that break it. A clock may jitter by half a step. */
-static nnti_rhythm nnti_try_step(const nnti_moment_walk *start, nnti_rhythm rhythm, nnti_step step) {
-    rhythm.step = step;
-    rhythm.gaps = rhythm.irregular = 0;
-    for (nnti_moment_walk walk = *start; step.size && nnti_next_moments(&walk);) {
-        const double steps = (double)(rhythm.direction * nnti_units_between(&walk, step.unit)) / (double)step.size;
-        rhythm.gaps += steps > (double)(walk.to - walk.from) + 0.5;
-        rhythm.irregular += steps != (double)(walk.to - walk.from);
-    }
-    return rhythm;
-}
-
-/* The day of the month that all moments fall on, as far as their months have it; or 0. */
-static int nnti_common_day(const nnti_moment_walk *walk) {
-    int earliest = 31, latest = 1;
-    for (size_t r = walk->next; r < walk->rows; r++) {
-        if (!walk->moments[r].parts) continue;
-        const int64_t days = walk->moments[r].time / NNTI_DAY;
-        const int day = nnti_civil_of(days).day;
-        if (day > latest) latest = day;
-        if (day < earliest && nnti_civil_of(days + 1).day != 1) earliest = day;
-    }
-    return earliest >= latest ? earliest : 0;
-}
-
-static int nnti_avoids_weekends(const nnti_moment_walk *walk) {
-    for (size_t r = walk->next; r < walk->rows; r++)
-        if (walk->moments[r].parts && nnti_weekday(walk->moments[r].time / NNTI_DAY) > 4) return 0;
-    return 1;
-}
-
-static nnti_rhythm nnti_choose_step(const nnti_moment_walk *walk, nnti_rhythm rhythm) {
-    const nnti_step fixed = {NNTI_STEP_MICROSECONDS, nnti_usual_time(walk, rhythm.direction), 0};
-    const nnti_step working = {NNTI_STEP_WORKING_DAYS, 1, 0};
-    const int64_t days = fixed.size / NNTI_DAY;
-    nnti_rhythm other = rhythm = nnti_try_step(walk, rhythm, fixed);
-    if (days >= 27) {
-        const nnti_step monthly = {NNTI_STEP_MONTHS, (days * 4800 + 146097 / 2) / 146097, nnti_common_day(walk)};
-        other = nnti_try_step(walk, rhythm, monthly);
-        if (monthly.day) return other;
-    } else if (fixed.size == days * NNTI_DAY && days <= 3 && nnti_avoids_weekends(walk)) {
-        other = nnti_try_step(walk, rhythm, working);
-    }
-    return other.irregular < rhythm.irregular ? other : rhythm;
-}
-
-/* Adds the walk's moments to the counts, and sets the direction. */
-static void nnti_count_moments(nnti_rhythm *rhythm, nnti_moment_walk walk) {
-    for (size_t r = walk.next; r < walk.rows; r++) {
-        rhythm->parts |= walk.moments[r].parts;
-        rhythm->known += walk.moments[r].parts != 0;
-    }
-    while (nnti_next_moments(&walk)) {
-        const int64_t time = nnti_time_between(&walk);
-        ++*(time > 0 ? &rhythm->rises : time < 0 ? &rhythm->falls : &rhythm->repeats);
-    }
-    rhythm->direction = 2 * rhythm->known < walk.rows ? 0 : (rhythm->rises > 0) - (rhythm->falls > 0);
-}
-
-static int nnti_may_step(const nnti_rhythm *rhythm) {
-    return rhythm->direction && rhythm->repeats <= rhythm->rises + rhythm->falls;
-}
-
-NNTI_FN nnti_rhythm nnti_find_rhythm(const nnti_moment *moments, const unsigned char *breaks, size_t rows,
-                                     const nnti_rhythm *whole) {
-    nnti_moment_walk start = {moments, breaks, rows, 0, NNTI_NONE, NNTI_NONE, 0}, probe = start;
-    nnti_rhythm rhythm;
-
-    memset(&rhythm, 0, sizeof rhythm);
-    rhythm.parts = whole ? whole->parts : 0;
-    rhythm.surveyed = whole ? 0 : rows;
-    rhythm.across = !nnti_next_moments(&probe);
-    if (rhythm.across) start.breaks = NULL;
-    nnti_count_moments(&rhythm, start);
-    if (whole && rhythm.known == 1 && rows <= 2) rhythm.direction = whole->direction;
-    if (!nnti_may_step(&rhythm)) return rhythm;
-    rhythm = nnti_choose_step(&start, rhythm);
-    if (whole && whole->step.size) {
-        const nnti_rhythm inherited = nnti_try_step(&start, rhythm, whole->step);
-        if (inherited.irregular <= rhythm.irregular) rhythm = inherited;
-    }
-    if (rhythm.across) rhythm.gaps = 0;
-    return rhythm;
-}
-
-static int nnti_fits_calendar(const nnti_moment_walk *walk, nnti_step step) {
-    if (step.unit == NNTI_STEP_WORKING_DAYS) return nnti_avoids_weekends(walk);
-    return !step.day || nnti_common_day(walk) == step.day;
-}
-
-NNTI_FN nnti_rhythm nnti_extend_rhythm(const nnti_rhythm *before, const nnti_moment *moments,
-                                       const unsigned char *breaks, size_t first, size_t rows) {
-    nnti_moment_walk start = {moments, breaks, rows, first, NNTI_NONE, NNTI_NONE, 0}, probe = start;
-    nnti_rhythm rhythm = *before;
-    const int paired = nnti_next_moments(&probe);
-    while (start.next < rows && !moments[start.next].parts) start.next++;
-    const int dated = start.next < rows;
-    if (rhythm.across && dated) {
-        start.breaks = NULL;
-        for (start.to = first - 1; start.to != NNTI_NONE && !moments[start.to].parts;) start.to--;
-    }
-    nnti_count_moments(&rhythm, start);
-    if (rows - rhythm.surveyed > rhythm.surveyed / 8 || (rhythm.across && paired) ||
-        rhythm.direction != before->direction || nnti_may_step(&rhythm) != nnti_may_step(before) ||
-        (dated && !nnti_fits_calendar(&start, rhythm.step)))
-        return nnti_find_rhythm(moments, breaks, rows, NULL);
-    const nnti_rhythm added = nnti_try_step(&start, rhythm, rhythm.step);
-    rhythm.gaps += rhythm.across ? 0 : added.gaps;
-    rhythm.irregular += added.irregular;
-    return rhythm;
-}
-
-NNTI_FN nnti_moment nnti_moment_after(nnti_moment moment, const nnti_rhythm *rhythm, size_t steps) {
-    const nnti_moment none = {0, 0, 0};
-    const int64_t months = 120000, end = nnti_days_of(months, 1);
-    const nnti_step *step = &rhythm->step;
-    const int64_t most = step->unit == NNTI_STEP_MICROSECONDS ? end * NNTI_DAY : end;
-    if (!step->size || (uint64_t)steps > (uint64_t)(most / step->size)) return none;
-    const int64_t move = rhythm->direction * step->size * (int64_t)steps;
-    int64_t days = moment.time / NNTI_DAY, time = moment.time % NNTI_DAY;
-    if (step->unit == NNTI_STEP_MONTHS) {
-        const nnti_civil civil = nnti_civil_of(days);
-        if (civil.months + move < 0) return none;
-        days = nnti_days_of(civil.months + move, step->day ? step->day : civil.day);
-    } else if (step->unit == NNTI_STEP_WORKING_DAYS) {
-        const int64_t working = nnti_working_days(days) + move;
-        days = working / 5 * 7 + working % 5 - 5;
-    } else {
-        time += move;
-    }
-    if (days < 0 || days >= end) return none;
-    moment.time = days * NNTI_DAY + time;
-    if (!(moment.parts & NNTI_HAS_MONTH)) moment.time = (moment.time % NNTI_DAY + NNTI_DAY) % NNTI_DAY;
-    return moment.time >= 0 && moment.time < end * NNTI_DAY ? moment : none;
-}
-
-#undef NNTI_HOUR
 /* Choosing, splitting and encoding the rows that training uses. */
 /* The rows that training uses: which they are, how they are split, and their values as a net takes them. */
 #ifndef NNTI_SAMPLES_H
@@ -9634,48 +9647,48 @@ NNTI_FN void nnti_samples_free(nnti_samples *samples) {
 #define NNTI_NARROWEST 1e-304
 #define NNTI_WIDEST 1e306
 
-/* A column's figures. Its moments are taken of (x - middle) / half, which cannot overflow. */
-typedef struct nnti_tally {
+/* A column's statistics. Its moments are taken of (x - middle) / half, which cannot overflow. */
+typedef struct nnti_stats {
     size_t missing, given;
     double min, max, middle, half;
     double weight, sum, squares;
     double *shares; /* the weight of each of the data's categories */
-} nnti_tally;
+} nnti_stats;
 
-typedef struct nnti_survey {
+typedef struct nnti_scan {
     const nnt_data *data;
     const size_t *rows;
     size_t count, total; /* here, and over all shards */
     const nnti_scaling *scaling;
-    nnti_tally *tallies;
+    nnti_stats *stats;
     const size_t *steps; /* the rows for the inputs, where those are others; or NULL */
     size_t step_count;
-} nnti_survey;
+} nnti_scan;
 
-static void nnti_join_ranges(const nnti_survey *s, size_t columns, nnt_error *err) {
+static void nnti_join_ranges(const nnti_scan *s, size_t columns, nnt_error *err) {
     double *ends = NNTI_NEW(double, 3 * columns, err);
     if (!ends) return;
     double *missing = ends + 2 * columns;
     for (size_t i = 0; i < columns; i++) {
-        ends[2 * i] = -s->tallies[i].min;
-        ends[2 * i + 1] = s->tallies[i].max;
-        missing[i] = (double)s->tallies[i].missing;
+        ends[2 * i] = -s->stats[i].min;
+        ends[2 * i + 1] = s->stats[i].max;
+        missing[i] = (double)s->stats[i].missing;
     }
     nnti_group_max(s->data->group, ends, 2 * columns, err);
     nnti_group_sum(s->data->group, missing, columns, err);
     for (size_t i = 0; i < columns; i++) {
-        s->tallies[i].min = -ends[2 * i];
-        s->tallies[i].max = ends[2 * i + 1];
-        s->tallies[i].missing = (size_t)missing[i];
+        s->stats[i].min = -ends[2 * i];
+        s->stats[i].max = ends[2 * i + 1];
+        s->stats[i].missing = (size_t)missing[i];
     }
     nnti_free(ends);
 }
 
-static void nnti_join_moments(const nnti_survey *s, const size_t *positions, size_t columns, nnt_error *err) {
+static void nnti_join_moments(const nnti_scan *s, const size_t *positions, size_t columns, nnt_error *err) {
     double *sums = NNTI_NEW(double, 3 * columns, err);
     if (!sums) return;
     for (size_t i = 0; i < columns; i++) {
-        const nnti_tally *t = &s->tallies[i];
+        const nnti_stats *t = &s->stats[i];
         sums[3 * i] = t->weight;
         sums[3 * i + 1] = t->sum;
         sums[3 * i + 2] = t->squares;
@@ -9683,16 +9696,16 @@ static void nnti_join_moments(const nnti_survey *s, const size_t *positions, siz
     }
     nnti_group_sum(s->data->group, sums, 3 * columns, err);
     for (size_t i = 0; i < columns; i++) {
-        s->tallies[i].weight = sums[3 * i];
-        s->tallies[i].sum = sums[3 * i + 1];
-        s->tallies[i].squares = sums[3 * i + 2];
+        s->stats[i].weight = sums[3 * i];
+        s->stats[i].sum = sums[3 * i + 1];
+        s->stats[i].squares = sums[3 * i + 2];
     }
     nnti_free(sums);
 }
 
 /* Values differ by rounding alone if they agree to 14 digits, or if there are just two, which agree to a float's 7.
  * Whole numbers are exact, as counts and time stamps are. */
-static int nnti_varies_by_rounding(const nnti_survey *s, size_t position, const nnti_tally *t, nnt_error *err) {
+static int nnti_varies_by_rounding(const nnti_scan *s, size_t position, const nnti_stats *t, nnt_error *err) {
     const double range = t->max / 2 - t->min / 2, size = fmax(fabs(t->min), fabs(t->max)) / 2;
     size_t between = 0;
     if (range <= 0 || range > 2 * (double)FLT_EPSILON * size) return 0;
@@ -9704,15 +9717,15 @@ static int nnti_varies_by_rounding(const nnti_survey *s, size_t position, const 
     return range <= 1e-14 * size || !nnti_group_count(s->data->group, between, err);
 }
 
-static void nnti_survey_ranges(const nnti_survey *s, const size_t *positions, size_t columns, nnt_error *err) {
+static void nnti_scan_ranges(const nnti_scan *s, const size_t *positions, size_t columns, nnt_error *err) {
     for (size_t i = 0; i < columns; i++) {
-        s->tallies[i].min = DBL_MAX;
-        s->tallies[i].max = -DBL_MAX;
+        s->stats[i].min = DBL_MAX;
+        s->stats[i].max = -DBL_MAX;
     }
     for (size_t r = 0; r < s->count; r++) {
         const double *row = nnti_row(s->data, s->rows[r]);
         for (size_t i = 0; i < columns; i++) {
-            nnti_tally *t = &s->tallies[i];
+            nnti_stats *t = &s->stats[i];
             const double x = row[positions[i]];
             if (nnti_is_nan(x)) {
                 t->missing++;
@@ -9724,7 +9737,7 @@ static void nnti_survey_ranges(const nnti_survey *s, const size_t *positions, si
     }
     if (s->data->group) nnti_join_ranges(s, columns, err);
     for (size_t i = 0; i < columns; i++) {
-        nnti_tally *t = &s->tallies[i];
+        nnti_stats *t = &s->stats[i];
         t->given = s->total - t->missing;
         if (!t->given) t->min = t->max = 0;
         if (nnti_varies_by_rounding(s, positions[i], t, err)) t->max = t->min;
@@ -9733,11 +9746,11 @@ static void nnti_survey_ranges(const nnti_survey *s, const size_t *positions, si
     }
 }
 
-static void nnti_survey_moments(const nnti_survey *s, const size_t *positions, size_t columns) {
+static void nnti_scan_moments(const nnti_scan *s, const size_t *positions, size_t columns) {
     for (size_t r = 0; r < s->count; r++) {
         const double *row = nnti_row(s->data, s->rows[r]), weight = nnti_row_weight(s->data, s->rows[r]);
         for (size_t i = 0; i < columns; i++) {
-            nnti_tally *t = &s->tallies[i];
+            nnti_stats *t = &s->stats[i];
             const double x = row[positions[i]];
             if (nnti_is_nan(x)) continue;
             const double z = t->half > 0 ? (x - t->middle) / t->half : 0;
@@ -9749,41 +9762,41 @@ static void nnti_survey_moments(const nnti_survey *s, const size_t *positions, s
     }
 }
 
-static void nnti_survey_columns(const nnti_survey *s, const size_t *positions, size_t columns, nnt_error *err) {
-    nnti_survey_ranges(s, positions, columns, err);
-    nnti_survey_moments(s, positions, columns);
+static void nnti_scan_columns(const nnti_scan *s, const size_t *positions, size_t columns, nnt_error *err) {
+    nnti_scan_ranges(s, positions, columns, err);
+    nnti_scan_moments(s, positions, columns);
     if (s->data->group) nnti_join_moments(s, positions, columns, err);
 }
 
-static void nnti_survey_roles(const nnti_survey *s, const nnti_schema *schema, nnt_error *err) {
+static void nnti_scan_roles(const nnti_scan *s, const nnti_schema *schema, nnt_error *err) {
     const size_t apart = s->steps ? schema->input_count : 0;
-    nnti_survey steps = *s, rest = *s;
+    nnti_scan steps = *s, rest = *s;
     if (apart) {
         steps.rows = s->steps;
         steps.count = s->step_count;
         steps.total = nnti_group_count(s->data->group, steps.count, err);
-        nnti_survey_columns(&steps, schema->positions, apart, err);
+        nnti_scan_columns(&steps, schema->positions, apart, err);
     }
-    rest.tallies += apart;
-    nnti_survey_columns(&rest, schema->positions + apart, schema->input_count + schema->target_count - apart, err);
+    rest.stats += apart;
+    nnti_scan_columns(&rest, schema->positions + apart, schema->input_count + schema->target_count - apart, err);
 }
 
-static void nnti_check_width(const nnt_column *column, const nnti_tally *t, nnt_error *err) {
+static void nnti_check_width(const nnt_column *column, const nnti_stats *t, nnt_error *err) {
     if (t->max == t->min || (t->half >= NNTI_NARROWEST && t->half <= NNTI_WIDEST)) return;
     nnti_fail(err, NNT_ERROR_DATA, "'%s' runs from %g to %g, which is too %s it by a power of ten%s", column->name,
               t->min, t->max, t->half < 1 ? "narrow to compute with; multiply" : "wide to compute with; divide",
               t->half < 1 ? "" : ", or name a marker with --missing");
 }
 
-static double nnti_tally_mean(const nnti_tally *t) {
+static double nnti_stats_mean(const nnti_stats *t) {
     return t->weight > 0 ? nnti_clamp(t->middle + t->half * (t->sum / t->weight), t->min, t->max) : 0;
 }
 
 /* A column that is nearly always the same, as a picture's corner is, has so small a deviation that its rare
  * other values would come out huge. The automatic scale keeps them within 8. The standard one keeps them within
  * twice the root of the rows, which only row weights could make them pass. */
-static nnti_unit nnti_scale_number(const nnti_tally *t, nnt_scale scale, int centre) {
-    nnti_unit unit = {0, 1, nnti_tally_mean(t)};
+static nnti_unit nnti_scale_number(const nnti_stats *t, nnt_scale scale, int centre) {
+    nnti_unit unit = {0, 1, nnti_stats_mean(t)};
     if (scale == NNT_SCALE_NONE) return unit;
     if (centre) unit.offset = scale == NNT_SCALE_RANGE ? t->middle : unit.mean;
     const double farthest = fmax(t->max / 2 - unit.offset / 2, unit.offset / 2 - t->min / 2); /* halved */
@@ -9803,7 +9816,7 @@ static int nnti_spans_both_signs(nnt_activation f) {
 }
 
 /* Targets go where the output layer can reach them, short of where it saturates. */
-static nnti_unit nnti_scale_target(const nnti_tally *t, const nnti_scaling *scaling) {
+static nnti_unit nnti_scale_target(const nnti_stats *t, const nnti_scaling *scaling) {
     const nnt_activation f = scaling->output;
     const nnt_scale scale = scaling->loss == NNT_LOSS_CROSS_ENTROPY ? NNT_SCALE_NONE
                             : scaling->scale == NNT_SCALE_AUTO      ? NNT_SCALE_STANDARD
@@ -9827,7 +9840,8 @@ static nnti_unit nnti_scale_target(const nnti_tally *t, const nnti_scaling *scal
     return unit;
 }
 
-static void nnti_survey_column(nnti_column *column, const nnti_column *original, const nnti_tally *t, nnt_error *err) {
+static void nnti_describe_column(nnti_column *column, const nnti_column *original, const nnti_stats *t,
+                                 nnt_error *err) {
     nnt_column *view = &column->view;
     view->name = nnti_copy_string(original->view.name, err);
     view->kind = t->shares ? NNT_KIND_CATEGORY : NNT_KIND_NUMBER;
@@ -9836,7 +9850,7 @@ static void nnti_survey_column(nnti_column *column, const nnti_column *original,
     view->missing = t->missing;
     view->min = t->shares ? nnti_nan() : t->min;
     view->max = t->shares ? nnti_nan() : t->max;
-    view->mean = t->shares ? nnti_nan() : nnti_tally_mean(t);
+    view->mean = t->shares ? nnti_nan() : nnti_stats_mean(t);
     for (size_t k = 0; t->shares && k < original->categories.count; k++) {
         const char *name = original->categories.items[k];
         if (t->shares[k] > 0) nnti_names_add(&column->categories, name, strlen(name), err);
@@ -9844,7 +9858,7 @@ static void nnti_survey_column(nnti_column *column, const nnti_column *original,
 }
 
 /* Names the classes, and returns their keys. */
-static double *nnti_survey_classes(nnti_encoding *encoding, const nnti_survey *s, nnt_error *err) {
+static double *nnti_scan_classes(nnti_encoding *encoding, const nnti_scan *s, nnt_error *err) {
     const nnti_column *targets = encoding->schema.columns + encoding->schema.input_count;
     const size_t width = encoding->schema.target_count;
     nnti_column *classes = &encoding->classes;
@@ -9875,7 +9889,7 @@ static double *nnti_survey_classes(nnti_encoding *encoding, const nnti_survey *s
     return keys;
 }
 
-static void nnti_scale_classes(nnti_encoding *encoding, const nnti_survey *s, const double *keys, nnt_error *err) {
+static void nnti_scale_classes(nnti_encoding *encoding, const nnti_scan *s, const double *keys, nnt_error *err) {
     nnti_unit *units = encoding->units + encoding->input_units;
     const int signed_output = nnti_spans_both_signs(s->scaling->output);
     double *weights = NNTI_NEW(double, encoding->output_units + 1, err); /* of each class, and of all */
@@ -9895,11 +9909,11 @@ static void nnti_scale_classes(nnti_encoding *encoding, const nnti_survey *s, co
     nnti_free(weights);
 }
 
-static void nnti_scale_inputs(nnti_encoding *encoding, const nnti_survey *s) {
+static void nnti_scale_inputs(nnti_encoding *encoding, const nnti_scan *s) {
     const int centre = s->scaling->centre_inputs && s->scaling->scale != NNT_SCALE_NONE;
     nnti_unit *unit = encoding->units;
     for (size_t i = 0; i < encoding->schema.input_count; i++) {
-        const nnti_tally *t = &s->tallies[i];
+        const nnti_stats *t = &s->stats[i];
         if (!t->shares) *unit++ = nnti_scale_number(t, s->scaling->scale, centre);
         for (size_t k = 0; t->shares && k < s->data->columns[s->data->inputs[i]].categories.count; k++) {
             if (t->shares[k] <= 0) continue;
@@ -9910,9 +9924,9 @@ static void nnti_scale_inputs(nnti_encoding *encoding, const nnti_survey *s) {
     }
 }
 
-static void nnti_scale_targets(nnti_encoding *encoding, const nnti_survey *s, nnt_error *err) {
+static void nnti_scale_targets(nnti_encoding *encoding, const nnti_scan *s, nnt_error *err) {
     for (size_t k = 0; k < encoding->output_units; k++) {
-        const nnti_tally *t = &s->tallies[encoding->schema.input_count + k];
+        const nnti_stats *t = &s->stats[encoding->schema.input_count + k];
         const char *name = encoding->schema.columns[encoding->schema.input_count + k].view.name;
         if (!t->given) nnti_fail(err, NNT_ERROR_DATA, "the target '%s' has no value in the training rows", name);
         if (s->scaling->loss == NNT_LOSS_CROSS_ENTROPY && (t->min < 0 || t->max > 1))
@@ -9922,7 +9936,7 @@ static void nnti_scale_targets(nnti_encoding *encoding, const nnti_survey *s, nn
     }
 }
 
-static void nnti_survey_run(nnti_encoding *encoding, const nnti_survey *s, nnt_error *err) {
+static void nnti_scan_run(nnti_encoding *encoding, const nnti_scan *s, nnt_error *err) {
     nnti_schema *schema = &encoding->schema;
     const nnt_data *data = s->data;
     const size_t columns = schema->input_count + schema->target_count;
@@ -9930,17 +9944,16 @@ static void nnti_survey_run(nnti_encoding *encoding, const nnti_survey *s, nnt_e
         schema->positions[i] = i < schema->input_count ? data->inputs[i] : data->targets[i - schema->input_count];
         const nnti_column *column = &data->columns[schema->positions[i]];
         if (column->view.kind == NNT_KIND_CATEGORY)
-            s->tallies[i].shares = NNTI_NEW(double, column->categories.count, err);
+            s->stats[i].shares = NNTI_NEW(double, column->categories.count, err);
     }
     if (err->status) return;
-    nnti_survey_roles(s, schema, err);
+    nnti_scan_roles(s, schema, err);
     for (size_t i = 0; i < columns; i++) {
         const nnti_column *original = &data->columns[schema->positions[i]];
-        if (i < schema->input_count || !nnti_classifies(encoding))
-            nnti_check_width(&original->view, &s->tallies[i], err);
-        nnti_survey_column(&schema->columns[i], original, &s->tallies[i], err);
+        if (i < schema->input_count || !nnti_classifies(encoding)) nnti_check_width(&original->view, &s->stats[i], err);
+        nnti_describe_column(&schema->columns[i], original, &s->stats[i], err);
     }
-    double *keys = nnti_classifies(encoding) && !err->status ? nnti_survey_classes(encoding, s, err) : NULL;
+    double *keys = nnti_classifies(encoding) && !err->status ? nnti_scan_classes(encoding, s, err) : NULL;
     nnti_encoding_count(encoding);
     encoding->units = NNTI_NEW(nnti_unit, encoding->input_units + encoding->output_units, err);
     if (encoding->units) {
@@ -9976,12 +9989,11 @@ NNTI_FN nnt_status nnti_encoding_fit_steps(nnti_encoding *encoding, const nnt_da
     schema->positions = NNTI_NEW(size_t, columns, err);
     nnti_names_add_all(&schema->markers, &data->markers, err);
     const size_t total = nnti_group_count(data->group, count, err);
-    const nnti_survey survey = {data,  rows,      count, total, scaling, NNTI_NEW(nnti_tally, columns, err),
-                                steps, step_count};
-    if (!survey.tallies || !schema->columns || !schema->positions) return err->status;
-    nnti_survey_run(encoding, &survey, err);
-    for (size_t i = 0; i < columns; i++) nnti_free(survey.tallies[i].shares);
-    nnti_free(survey.tallies);
+    const nnti_scan scan = {data, rows, count, total, scaling, NNTI_NEW(nnti_stats, columns, err), steps, step_count};
+    if (!scan.stats || !schema->columns || !schema->positions) return err->status;
+    nnti_scan_run(encoding, &scan, err);
+    for (size_t i = 0; i < columns; i++) nnti_free(scan.stats[i].shares);
+    nnti_free(scan.stats);
     return err->status;
 }
 
@@ -9990,15 +10002,15 @@ NNTI_FN nnt_status nnti_encoding_fit(nnti_encoding *encoding, const nnt_data *da
     return nnti_encoding_fit_steps(encoding, data, rows, count, NULL, 0, scaling, err);
 }
 
-static void nnti_widen_column(nnt_column *column, const nnti_tally *t, nnti_unit *unit) {
+static void nnti_widen_column(nnt_column *column, const nnti_stats *t, nnti_unit *unit) {
     const int known = nnti_has_figures(column);
-    if (column->role == NNT_ROLE_TARGET) column->mean = unit->mean = nnti_tally_mean(t);
+    if (column->role == NNT_ROLE_TARGET) column->mean = unit->mean = nnti_stats_mean(t);
     if (known && t->half == 0 && column->min == column->max && nnti_nearly(t->min, column->min)) return;
     column->min = known ? fmin(column->min, t->min) : t->min;
     column->max = known ? fmax(column->max, t->max) : t->max;
     if (known) return;
     column->missing = t->missing;
-    column->mean = unit->mean = nnti_tally_mean(t);
+    column->mean = unit->mean = nnti_stats_mean(t);
 }
 
 static void nnti_share_classes(nnti_encoding *encoding, const nnti_binding *binding, const size_t *rows, size_t count,
@@ -10022,16 +10034,16 @@ NNTI_FN nnt_status nnti_encoding_widen(nnti_encoding *encoding, const nnti_bindi
     const nnt_data *data = binding->data;
     const size_t columns = encoding->schema.input_count + (nnti_classifies(encoding) ? 0 : encoding->output_units);
     const size_t total = nnti_group_count(data->group, count, err);
-    const nnti_survey s = {data, rows, count, total, NULL, NNTI_NEW(nnti_tally, columns, err), NULL, 0};
-    if (!s.tallies) return err->status;
-    nnti_survey_columns(&s, binding->columns, columns, err);
+    const nnti_scan s = {data, rows, count, total, NULL, NNTI_NEW(nnti_stats, columns, err), NULL, 0};
+    if (!s.stats) return err->status;
+    nnti_scan_columns(&s, binding->columns, columns, err);
     for (size_t i = 0, unit = 0; i < columns && !err->status; i++) {
         nnt_column *column = &encoding->schema.columns[i].view;
-        if (column->kind == NNT_KIND_NUMBER && s.tallies[i].given)
-            nnti_widen_column(column, &s.tallies[i], &encoding->units[unit]);
+        if (column->kind == NNT_KIND_NUMBER && s.stats[i].given)
+            nnti_widen_column(column, &s.stats[i], &encoding->units[unit]);
         unit += nnti_column_units(column);
     }
-    nnti_free(s.tallies);
+    nnti_free(s.stats);
     if (nnti_classifies(encoding)) nnti_share_classes(encoding, binding, rows, count, err);
     return err->status;
 }
@@ -13722,11 +13734,15 @@ NNTI_FN void nnti_kalman_take(nnti_kalman *k, nnti_covariance *c) {
 
 /* Derivatives of a model's outputs by its inputs, by backpropagation in double.
  *
- * A net's tape has a frame for each time step, after `reach` frames of its past. A frame holds every unit's value, then
- * every unit's slope, and then the derivative of one output by every unit's value. */
+ * A net's tape has a frame for each time step, after `max_delay` frames of its past. A frame holds every unit's value,
+ * then every unit's slope, and then the derivative of one output by every unit's value. */
 /* A caller's scratch space for prediction, and what it has met. */
 #ifndef NNTI_RUNNER_H
 #define NNTI_RUNNER_H
+
+/* A model's outputs: combining those of its members, and checking the arrays that receive them. */
+#ifndef NNTI_OUTPUTS_H
+#define NNTI_OUTPUTS_H
 
 /* A model: nets whose outputs are averaged, with the encoding of their columns and a report of their training. */
 #ifndef NNTI_MODEL_H
@@ -13761,10 +13777,10 @@ NNTI_INLINE void nnti_curve_add(nnti_curve *curve, long epoch, double train, dou
 #endif
 
 /* Prediction takes a step for each link, in a row of scratch space that holds every layer, the inputs first. A dynamic
- * net has a course instead. */
+ * net has the layout `rnn` instead. */
 typedef struct nnti_member {
     nnti_net net;
-    size_t first_output; /* a member may serve only some of the output units */
+    size_t first_output; /* a member may give only some of the output units */
     double *weights;     /* what the model file holds; they act on scaled values */
     nnti_row_step *steps;
     nnti_real *prepared; /* for each layer: the biases, then a row per source unit, each padded to whole vectors */
@@ -13789,8 +13805,8 @@ struct nnt_model {
     nnti_member *members;
     const nnti_kernels *kernels;
     nnti_input_bounds input_bounds;
-    int gated;                       /* all inputs are numbers, whose gates lead to no huge value */
-    double *shares;                  /* per output unit: its scale, over the number of members that serve it */
+    int bounds_suffice;              /* all inputs are numbers, and none within its bounds scales to a huge value */
+    double *shares;                  /* per output unit: its scale, over the number of members that give it */
     size_t row_size;                 /* of a row of scratch space */
     nnti_error_quantiles *quantiles; /* for each target, and then again for one step ahead; or NULL */
     nnti_sketch sketch;
@@ -13802,6 +13818,10 @@ struct nnt_model {
  * and finish it, which checks that they fit together (NNT_ERROR_FORMAT). */
 NNTI_FN nnt_model *nnti_model_create(size_t members, nnt_error *err);
 NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *err);
+
+/* The first takes ownership of the error quantiles, and frees the model's old ones. */
+NNTI_FN void nnti_model_set_quantiles(nnt_model *model, nnti_error_quantiles *quantiles, size_t rows);
+NNTI_FN void nnti_quantiles_free(const nnt_model *model, const nnti_error_quantiles *quantiles);
 
 /* The steps of a layer that a dynamic model's state holds, as in nnt_runner_get_state. */
 NNTI_INLINE size_t nnti_kept_steps(const nnti_net *net, size_t l) {
@@ -13856,9 +13876,8 @@ NNTI_FN nnti_free_runs nnti_run_free(const nnti_test *test, nnt_error *err);
 NNTI_FN void nnti_score_starts(const nnti_test *test, nnt_score *score, double factor, nnt_model *calibrated,
                                nnt_error *err);
 
-/* intervals.c. The first changes the runners' feedback. The second takes the ladders over, and frees the old ones. */
+/* intervals.c. It changes the runners' feedback. */
 NNTI_FN void nnti_calibrate(nnt_model *model, const nnti_test *tests, size_t count, nnt_error *err);
-NNTI_FN void nnti_model_set_quantiles(nnt_model *model, nnti_error_quantiles *quantiles, size_t rows);
 
 NNTI_INLINE size_t nnti_quantile_sets(const nnt_model *model) {
     return model->info.targets * (model->info.feedback ? 2 : 1);
@@ -13872,15 +13891,48 @@ NNTI_INLINE size_t *nnti_score_confusion(nnt_score *score) {
 
 #endif
 
+/* Outputs that were trained on squared error are only near to probabilities. */
+NNTI_FN void nnti_make_probabilities(double *p, size_t count);
+
+/* A result starts as the outputs' offsets, and each member adds its share. */
+NNTI_INLINE void nnti_start_result(const nnt_model *model, double *result) {
+    for (size_t k = 0; k < model->info.outputs; k++)
+        result[k] = model->encoding.units[model->encoding.input_units + k].offset;
+}
+
+NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_rnn_layout *rnn, const nnti_real *frame,
+                              double *result);
+
+NNTI_FN int nnti_target_width_fits(const nnt_model *model, size_t width, nnt_error *err);
+NNTI_FN int nnti_output_width_fits(const nnt_model *model, size_t width, nnt_error *err);
+
+NNTI_INLINE int nnti_arrays_fit(const nnt_model *model, const void *inputs, size_t input_width, const void *outputs,
+                                size_t output_width, nnt_error *err) {
+    if (input_width != model->info.inputs)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the input width is %zu, but the model has %zu inputs", input_width,
+                  model->info.inputs);
+    return (output_width == model->info.targets || nnti_output_width_fits(model, output_width, err)) &&
+           (!input_width || nnti_given(inputs, "inputs", err)) && nnti_given(outputs, "outputs", err);
+}
+
+NNTI_INLINE size_t nnti_largest(const double *values, size_t count) {
+    size_t best = 0;
+    for (size_t k = 1; k < count; k++)
+        if (values[k] > values[best]) best = k;
+    return best;
+}
+
+#endif
+
 enum { NNTI_RUNNER_ROWS = 48 };
 
-typedef enum nnti_oddity { NNTI_ODD_UNSEEN, NNTI_ODD_FAR, NNTI_ODD_MISSING, NNTI_ODDITIES } nnti_oddity;
+typedef enum nnti_anomaly { NNTI_INPUT_UNSEEN, NNTI_INPUT_FAR, NNTI_INPUT_MISSING, NNTI_ANOMALIES } nnti_anomaly;
 
-typedef struct nnti_watch {
-    size_t counts[NNTI_ODDITIES];
+typedef struct nnti_input_monitor {
+    size_t counts[NNTI_ANOMALIES];
     double farthest;
     char unseen[40]; /* the first unseen category's name, where it is known */
-} nnti_watch;
+} nnti_input_monitor;
 
 struct nnt_runner {
     const nnt_model *model;
@@ -13888,7 +13940,7 @@ struct nnt_runner {
     nnti_real *values; /* per row: the units of every layer */
     double *results;   /* per row: each output in the data's units, or each class's probability; NaN without input */
     double *raw;       /* one row of inputs or of targets */
-    nnti_watch *watches;
+    nnti_input_monitor *monitors;
     size_t empty_rows;
 
     /* For a dynamic model, whose capacity is one row. */
@@ -13896,12 +13948,12 @@ struct nnt_runner {
     size_t warmup, age;   /* rows at the start of a record; rows of the present one so far */
     size_t measured;      /* those of them whose targets were fed back */
     int one_step;
-    size_t runaways;   /* steps in which a member missed the training range by twenty times its width */
-    int short_history; /* a forecast had less of it than the longest delay */
-    int unmeasured;    /* a run with feedback had no targets to start from */
+    size_t divergences; /* steps in which a member missed the training range by twenty times its width */
+    int short_history;  /* a forecast had less of it than the longest delay */
+    int unmeasured;     /* a run with feedback had no targets to start from */
 
     /* While importance is measured, one input takes these values, by the row's place in its test. */
-    const double *stand_ins;
+    const double *replacements;
     size_t replaced;
 
     /* While a free run is tested, each input has noise of up to its size here; the sign turns the noise over. */
@@ -13924,12 +13976,12 @@ NNTI_FN nnt_runner *nnti_runner_like(const nnt_runner *original, nnt_error *err)
 NNTI_FN void nnti_runner_admit_any(nnt_runner *runner, size_t slot, const void *raw, int floats, size_t number,
                                    nnt_error *err);
 
-/* The same, by the short way where nothing about the row is odd. */
+/* The same, by a fast path where every input is within its bounds. */
 NNTI_INLINE void nnti_runner_admit(nnt_runner *runner, size_t slot, const void *raw, int floats, size_t number,
                                    nnt_error *err) {
     const nnt_model *model = runner->model;
     nnti_real *x = runner->values + slot * model->row_size;
-    if (model->gated && model->kernels->admit(&model->input_bounds, model->info.inputs, raw, floats, x))
+    if (model->bounds_suffice && model->kernels->admit(&model->input_bounds, model->info.inputs, raw, floats, x))
         runner->present[slot] = 1;
     else nnti_runner_admit_any(runner, slot, raw, floats, number, err);
 }
@@ -13950,19 +14002,6 @@ NNTI_FN void nnti_runner_run(nnt_runner *runner, size_t rows);
  */
 NNTI_FN double nnti_log_probability(nnt_runner *runner, size_t slot, size_t k);
 
-/* Outputs that were trained on squared error are only near to probabilities. */
-NNTI_FN void nnti_make_probabilities(double *p, size_t count);
-
-/* A result starts as the outputs' offsets, and each member adds its share. */
-NNTI_INLINE void nnti_start_result(const nnt_model *model, double *result) {
-    for (size_t k = 0; k < model->info.outputs; k++)
-        result[k] = model->encoding.units[model->encoding.input_units + k].offset;
-}
-
-NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_rnn_layout *rnn, const nnti_real *frame,
-                              double *result);
-NNTI_FN int nnti_target_width_fits(const nnt_model *model, size_t width, nnt_error *err);
-
 /* series.c */
 NNTI_FN void nnti_runner_add_streams(nnt_runner *runner, nnt_error *err);
 NNTI_FN void nnti_runner_advance(nnt_runner *runner);
@@ -13980,25 +14019,7 @@ NNTI_INLINE size_t nnti_given_row(const nnti_binding *binding, size_t row) {
 }
 
 /* predict.c */
-NNTI_FN int nnti_output_width_fits(const nnt_model *model, size_t width, nnt_error *err);
-
 NNTI_FN void nnti_emit(const nnt_model *model, const double *result, double *outputs, size_t width);
-
-NNTI_INLINE int nnti_arrays_fit(const nnt_model *model, const void *inputs, size_t input_width, const void *outputs,
-                                size_t output_width, nnt_error *err) {
-    if (input_width != model->info.inputs)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "the input width is %zu, but the model has %zu inputs", input_width,
-                  model->info.inputs);
-    return (output_width == model->info.targets || nnti_output_width_fits(model, output_width, err)) &&
-           (!input_width || nnti_given(inputs, "inputs", err)) && nnti_given(outputs, "outputs", err);
-}
-
-NNTI_INLINE size_t nnti_largest(const double *values, size_t count) {
-    size_t best = 0;
-    for (size_t k = 1; k < count; k++)
-        if (values[k] > values[best]) best = k;
-    return best;
-}
 
 #endif
 
@@ -14504,35 +14525,35 @@ static void nnti_member_finish(nnt_model *model, nnti_member *member, nnt_error 
     model->info.weights += nnti_net_free_weights(net);
 }
 
-/* An input is far outside its training range when it misses it by more than half the range. Without a range, the gate
- * only turns away what would be huge, and no warning comes of that. */
+/* An input is far outside its training range when it misses it by more than half the range. Without a range, the
+ * bounds reject only values that would be huge once scaled, and give no warning. */
 static void nnti_model_input_bounds(nnt_model *model, nnt_error *err) {
     const size_t inputs = model->info.inputs;
     const nnti_unit *unit = model->encoding.units;
-    nnti_input_bounds *input_bounds = &model->input_bounds;
-    input_bounds->offsets = NNTI_NEW(double, nnti_mul(3, inputs), err);
-    input_bounds->reaches = NNTI_NEW(uint64_t, inputs, err);
-    if (!input_bounds->offsets || !input_bounds->reaches) return;
-    input_bounds->gains = input_bounds->offsets + inputs;
-    input_bounds->middles = input_bounds->gains + inputs;
-    model->gated = 1;
+    nnti_input_bounds *bounds = &model->input_bounds;
+    bounds->offsets = NNTI_NEW(double, nnti_mul(3, inputs), err);
+    bounds->reaches = NNTI_NEW(uint64_t, inputs, err);
+    if (!bounds->offsets || !bounds->reaches) return;
+    bounds->gains = bounds->offsets + inputs;
+    bounds->middles = bounds->gains + inputs;
+    model->bounds_suffice = 1;
     for (size_t i = 0; i < inputs; i++) {
         const nnt_column *column = &model->encoding.schema.columns[i].view;
         if (column->kind == NNT_KIND_NUMBER && !nnti_has_figures(column)) {
-            input_bounds->offsets[i] = input_bounds->middles[i] = unit->offset;
-            input_bounds->gains[i] = 1 / unit->scale;
-            input_bounds->reaches[i] = nnti_bits(fmin(unit->scale, 1e290) * NNTI_FARTHEST);
+            bounds->offsets[i] = bounds->middles[i] = unit->offset;
+            bounds->gains[i] = 1 / unit->scale;
+            bounds->reaches[i] = nnti_bits(fmin(unit->scale, 1e290) * NNTI_FARTHEST);
         } else if (column->kind == NNT_KIND_NUMBER) {
             const double half = column->max / 2 - column->min / 2;
-            const double max_delay = 2 * (half > 0 ? fmin(half, DBL_MAX / 2) : (double)FLT_EPSILON * fabs(column->min));
-            input_bounds->offsets[i] = unit->offset;
-            input_bounds->gains[i] = 1 / unit->scale;
-            input_bounds->middles[i] = column->min + half;
-            input_bounds->reaches[i] = nnti_bits(max_delay);
-            model->gated &=
-                (fabs(input_bounds->middles[i] - unit->offset) + max_delay) * input_bounds->gains[i] < NNTI_FARTHEST;
+            const double radius = 2 * (half > 0 ? fmin(half, DBL_MAX / 2) : (double)FLT_EPSILON * fabs(column->min));
+            bounds->offsets[i] = unit->offset;
+            bounds->gains[i] = 1 / unit->scale;
+            bounds->middles[i] = column->min + half;
+            bounds->reaches[i] = nnti_bits(radius);
+            model->bounds_suffice &=
+                (fabs(bounds->middles[i] - unit->offset) + radius) * bounds->gains[i] < NNTI_FARTHEST;
         } else {
-            model->gated = 0;
+            model->bounds_suffice = 0;
         }
         unit += nnti_column_units(column);
     }
@@ -14586,6 +14607,17 @@ NNT_API const char *nnt_model_class_name(const nnt_model *model, double predicti
 NNT_API const nnt_layer *nnt_model_layer(const nnt_model *model, size_t net, size_t layer) {
     if (!model || net >= model->info.nets || layer >= model->members[net].net.layer_count) return NULL;
     return &model->members[net].net.layers[layer].view;
+}
+
+NNTI_FN void nnti_quantiles_free(const nnt_model *model, const nnti_error_quantiles *quantiles) {
+    for (size_t i = 0; quantiles && i < nnti_quantile_sets(model); i++) nnti_free(quantiles[i].pairs);
+    nnti_free(quantiles);
+}
+
+NNTI_FN void nnti_model_set_quantiles(nnt_model *model, nnti_error_quantiles *quantiles, size_t rows) {
+    nnti_quantiles_free(model, model->quantiles);
+    model->quantiles = quantiles;
+    model->info.calibration_rows = rows;
 }
 
 NNT_API void nnt_model_free(nnt_model *model) {
@@ -14701,7 +14733,29 @@ NNTI_FN size_t nnti_find_season(const nnti_binding *binding, size_t count, nnt_e
     nnti_free(sums);
     return season;
 }
-/* Prediction, from arrays and from data sets. */
+/* Combines the members' outputs into a prediction, and checks the width of the caller's arrays for it. */
+
+NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_rnn_layout *rnn, const nnti_real *frame,
+                              double *result) {
+    const nnti_real *y = frame + nnti_rnn_output(rnn)->values;
+    const size_t first = model->members[member].first_output;
+    for (size_t k = 0; k < nnti_net_output(rnn->net)->view.units; k++)
+        result[first + k] = nnti_saturate(result[first + k] + model->shares[first + k] * (double)y[k]);
+}
+
+NNTI_FN void nnti_make_probabilities(double *p, size_t count) {
+    const size_t best = nnti_largest(p, count);
+    double total = 0;
+    for (size_t k = 0; k < count; k++) total += p[k] = p[k] > 0 ? p[k] : k == best ? DBL_MIN : 0;
+    for (size_t k = 0; k < count; k++) p[k] /= total;
+}
+
+NNTI_FN int nnti_target_width_fits(const nnt_model *model, size_t width, nnt_error *err) {
+    if (width != model->info.targets)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the target width is %zu, but the model has %zu targets", width,
+                  model->info.targets);
+    return !err->status;
+}
 
 NNTI_FN int nnti_output_width_fits(const nnt_model *model, size_t width, nnt_error *err) {
     const nnt_model_info *info = &model->info;
@@ -14714,6 +14768,7 @@ NNTI_FN int nnti_output_width_fits(const nnt_model *model, size_t width, nnt_err
                   info->targets);
     return 0;
 }
+/* Prediction, from arrays and from data sets. */
 
 NNTI_INLINE void nnti_put_number(void *numbers, int floats, size_t i, double value) {
     if (floats) ((float *)numbers)[i] = (float)value;
@@ -14885,7 +14940,7 @@ NNTI_FN nnt_runner *nnti_runner_open(const nnt_model *model, size_t rows, nnt_er
     runner->model = model;
     nnti_runner_make_room(runner, model->info.longest_delay ? 1 : nnti_max(1, nnti_min(rows, NNTI_RUNNER_ROWS)), err);
     runner->raw = NNTI_NEW(double, nnti_max(model->info.inputs, model->info.outputs + 1), err);
-    runner->watches = NNTI_NEW(nnti_watch, model->info.inputs, err);
+    runner->monitors = NNTI_NEW(nnti_input_monitor, model->info.inputs, err);
     if (model->info.longest_delay) nnti_runner_add_streams(runner, err);
     if (!err->status) return runner;
     nnt_runner_free(runner);
@@ -14924,13 +14979,13 @@ NNT_API void nnt_runner_free(nnt_runner *runner) {
     nnti_free(runner->values);
     nnti_free(runner->raw);
     nnti_free(runner->tape);
-    nnti_free(runner->watches);
+    nnti_free(runner->monitors);
     nnti_free(runner->streams);
     nnti_free(runner);
 }
 
-/* Counts what is odd about a row, and returns whether it gets a prediction. */
-static int nnti_runner_watch(nnt_runner *runner, const double *raw, size_t number, nnt_error *err) {
+/* Counts a row's missing, unseen and far-off inputs, and returns whether it gets a prediction. */
+static int nnti_runner_monitor(nnt_runner *runner, const double *raw, size_t number, nnt_error *err) {
     const nnt_model *model = runner->model;
     size_t present = model->info.longest_delay;
     for (size_t i = 0; i < model->info.inputs; i++) {
@@ -14942,14 +14997,14 @@ static int nnti_runner_watch(nnt_runner *runner, const double *raw, size_t numbe
     runner->empty_rows += !present;
     for (size_t i = 0; present && !err->status && i < model->info.inputs; i++) {
         const double middle = model->input_bounds.middles[i];
-        nnti_watch *watch = &runner->watches[i];
+        nnti_input_monitor *monitor = &runner->monitors[i];
         if (nnti_is_nan(raw[i])) {
-            watch->counts[NNTI_ODD_MISSING]++;
+            monitor->counts[NNTI_INPUT_MISSING]++;
         } else if (nnt_model_input(model, i)->kind != NNT_KIND_NUMBER) {
-            watch->counts[NNTI_ODD_UNSEEN] += nnti_category_of(nnt_model_input(model, i), raw[i]) == NNTI_NONE;
+            monitor->counts[NNTI_INPUT_UNSEEN] += nnti_category_of(nnt_model_input(model, i), raw[i]) == NNTI_NONE;
         } else if (nnti_bits(fabs(raw[i] - middle)) > model->input_bounds.reaches[i]) {
-            if (!watch->counts[NNTI_ODD_FAR]++ || fabs(raw[i] - middle) > fabs(watch->farthest - middle))
-                watch->farthest = raw[i];
+            if (!monitor->counts[NNTI_INPUT_FAR]++ || fabs(raw[i] - middle) > fabs(monitor->farthest - middle))
+                monitor->farthest = raw[i];
         }
     }
     return present != 0;
@@ -14959,7 +15014,7 @@ NNTI_FN void nnti_runner_admit_any(nnt_runner *runner, size_t slot, const void *
                                    nnt_error *err) {
     const nnt_model *model = runner->model;
     for (size_t i = 0; i < model->info.inputs; i++) runner->raw[i] = nnti_number_at(raw, floats, i);
-    runner->present[slot] = (unsigned char)nnti_runner_watch(runner, runner->raw, number, err);
+    runner->present[slot] = (unsigned char)nnti_runner_monitor(runner, runner->raw, number, err);
     nnti_encode_inputs(&model->encoding, runner->raw, model->info.longest_delay != 0,
                        runner->values + slot * model->row_size, 1);
 }
@@ -14971,13 +15026,13 @@ static void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_te
     const size_t row = nnti_test_row(test, place);
     nnti_binding_inputs(binding, row, runner->raw);
     for (size_t i = 0; !binding->numbers && i < runner->model->info.inputs; i++) {
-        nnti_watch *watch = &runner->watches[i];
-        if (!binding->maps[i] || watch->unseen[0] || nnti_is_nan(runner->raw[i]) || runner->raw[i] >= 0) continue;
+        nnti_input_monitor *monitor = &runner->monitors[i];
+        if (!binding->maps[i] || monitor->unseen[0] || nnti_is_nan(runner->raw[i]) || runner->raw[i] >= 0) continue;
         const size_t column = binding->columns[i];
-        nnti_format(watch->unseen, sizeof watch->unseen, "%s",
+        nnti_format(monitor->unseen, sizeof monitor->unseen, "%s",
                     data->columns[column].categories.items[(size_t)nnti_row(data, row)[column]]);
     }
-    if (runner->stand_ins) runner->raw[runner->replaced] = runner->stand_ins[place];
+    if (runner->replacements) runner->raw[runner->replaced] = runner->replacements[place];
     for (size_t i = 0; runner->jitter && runner->age >= runner->warmup && i < runner->model->info.inputs; i++) {
         nnti_random random = nnti_random_stream(i, runner->age);
         runner->raw[i] += runner->jitter[i] * nnti_random_between(&random, -1, 1);
@@ -15017,13 +15072,6 @@ static void nnti_add_softmax(const nnti_real *sums, size_t count, double *scratc
     for (size_t k = 1; k < count; k++) top = fmax(top, (double)sums[k]);
     for (size_t k = 0; k < count; k++) total += scratch[k] = exp((double)sums[k] - top);
     for (size_t k = 0; k < count; k++) result[k] += scratch[k] / total;
-}
-
-NNTI_FN void nnti_make_probabilities(double *p, size_t count) {
-    const size_t best = nnti_largest(p, count);
-    double total = 0;
-    for (size_t k = 0; k < count; k++) total += p[k] = p[k] > 0 ? p[k] : k == best ? DBL_MIN : 0;
-    for (size_t k = 0; k < count; k++) p[k] /= total;
 }
 
 /* log(exp(a) + exp(b)) */
@@ -15410,24 +15458,9 @@ NNT_API void nnt_runner_reset(nnt_runner *runner) {
     runner->age = runner->measured = 0;
 }
 
-NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_rnn_layout *rnn, const nnti_real *frame,
-                              double *result) {
-    const nnti_real *y = frame + nnti_rnn_output(rnn)->values;
-    const size_t first = model->members[member].first_output;
-    for (size_t k = 0; k < nnti_net_output(rnn->net)->view.units; k++)
-        result[first + k] = nnti_saturate(result[first + k] + model->shares[first + k] * (double)y[k]);
-}
-
-NNTI_FN int nnti_target_width_fits(const nnt_model *model, size_t width, nnt_error *err) {
-    if (width != model->info.targets)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "the target width is %zu, but the model has %zu targets", width,
-                  model->info.targets);
-    return !err->status;
-}
-
 NNTI_FN void nnti_runner_advance(nnt_runner *runner) {
     const nnt_model *model = runner->model;
-    int runaway = 0;
+    int diverged = 0;
     nnti_start_result(model, runner->results);
     for (size_t m = 0; m < model->info.nets; m++) {
         const nnti_rnn_layout *rnn = &model->members[m].rnn;
@@ -15437,11 +15470,11 @@ NNTI_FN void nnti_runner_advance(nnt_runner *runner) {
             const nnt_column *target = nnt_model_target(model, k);
             const nnti_unit *unit = &model->encoding.units[model->encoding.input_units + k];
             const double y = unit->offset + unit->scale * (double)frame[nnti_rnn_output(rnn)->values + k];
-            runaway |= !model->info.classes && fabs(y - target->mean) > 20 * (target->max - target->min) &&
-                       target->max > target->min;
+            diverged |= !model->info.classes && fabs(y - target->mean) > 20 * (target->max - target->min) &&
+                        target->max > target->min;
         }
     }
-    runner->runaways += (size_t)runaway;
+    runner->divergences += (size_t)diverged;
     if (model->info.classes) nnti_make_probabilities(runner->results, model->info.outputs);
     runner->age += runner->age != NNTI_NONE;
 }
@@ -15531,8 +15564,8 @@ NNTI_FN size_t nnti_runner_bind(nnt_runner *runner, nnti_binding *binding, const
 
 /* Reads the header of an ARFF file, whose rows are delimited text like any other. */
 /* What the readers of data files share: one file on its way to becoming a data set. */
-#ifndef NNTI_LOAD_H
-#define NNTI_LOAD_H
+#ifndef NNTI_READING_H
+#define NNTI_READING_H
 
 /* What the text of one cell stands for: a number, a date, a missing value or a word. */
 #ifndef NNTI_CELLS_H
@@ -15692,7 +15725,7 @@ NNTI_FN int nnti_tells_of_fault(nnti_slice text); /* as instruments and programs
 NNTI_FN int nnti_is_unit(nnti_slice text);
 NNTI_FN int nnti_is_mostly_digits(nnti_slice text);
 
-/* Reads a finite number with this decimal mark, as a spreadsheet may have dressed it. A plain space marks
+/* Reads a finite number with this decimal mark, as a spreadsheet may have formatted it. A plain space marks
  * thousands only where `spaced`. Returns 0 for anything else, or NNTI_NUMERAL with the flags that apply. */
 enum { NNTI_NUMERAL = 1, NNTI_GROUPED = 2, NNTI_PERCENT = 4 }; /* each currency sign has one of the next bits */
 #define NNTI_CURRENCIES "$|\xe2\x82\xac|\xc2\xa3|\xc2\xa5|\xe2\x82\xb9"
@@ -16111,7 +16144,7 @@ NNTI_FN int nnti_is_mostly_digits(nnti_slice text) {
 }
 
 /* Takes signs, brackets, a currency and a percent sign off a number. */
-static int nnti_undress(nnti_slice *text, int *negative) {
+static int nnti_strip_symbols(nnti_slice *text, int *negative) {
     int signs = 0;
     if (text->length > 2 && text->text[0] == '(' && text->text[text->length - 1] == ')') {
         text->text++;
@@ -16152,7 +16185,7 @@ NNTI_FN int nnti_read_numeral(nnti_slice text, char mark, int spaced, double *va
         return nnti_is_finite(*value) ? NNTI_NUMERAL : 0;
     char plain[64];
     if (!text.length || text.length >= sizeof plain || (*text.text >= 'A' && *text.text <= 'z')) return 0;
-    int negative, flags = nnti_undress(&text, &negative);
+    int negative, flags = nnti_strip_symbols(&text, &negative);
     if (!flags || !text.length || !(nnti_is_digit(*text.text) || *text.text == mark)) return 0;
     size_t used = 0, groups = nnti_copy_groups(&text, mark, spaced, plain, &used);
     for (size_t i = 0; i < text.length; i++) { /* Fortran writes 1.5D+03, and 0.125-103 with no letter */
@@ -17254,11 +17287,11 @@ NNTI_FN void nnti_source_free(nnti_source *source) {
     nnti_free(source->window.bytes);
     nnti_free(source->undecoded.bytes);
 }
-/* Settles what kind each column of a table is, once all its cells have been seen. */
+/* Infers the kind of each column of a table, once all its cells have been seen. */
 /* A table of delimited text while it is read. A column's kind is settled only at the end, when all of it has been
  * seen; until then a word lies in the rows as a NaN that carries its index in the column's list. */
-#ifndef NNTI_TABLE_H
-#define NNTI_TABLE_H
+#ifndef NNTI_TABLE_ROWS_H
+#define NNTI_TABLE_ROWS_H
 
 
 /* With more distinct words, a column is used only where the options name it. */
@@ -17316,17 +17349,17 @@ NNTI_FN void nnti_settle_column(nnti_table *table, size_t column, nnt_error *err
 
 #endif
 
-typedef enum nnti_sense { NNTI_SENSE_WORD, NNTI_SENSE_NUMBER, NNTI_SENSE_GAP, NNTI_SENSE_MARKER } nnti_sense;
+typedef enum nnti_token { NNTI_TOKEN_WORD, NNTI_TOKEN_NUMBER, NNTI_TOKEN_GAP, NNTI_TOKEN_MARKER } nnti_token;
 
 /* One distinct word of a column. A gap is missing among numbers, but a category among words. */
 typedef struct nnti_entry {
     size_t count;
-    nnti_sense sense;
+    nnti_token token;
     double value;
-    nnti_sense bare; /* the sense of a word's digits, where it is an amount; and `value` is theirs */
+    nnti_token bare; /* the token for a word's digits, where it is an amount; `value` is then theirs */
 } nnti_entry;
 
-typedef struct nnti_verdict {
+typedef struct nnti_inference {
     nnti_table *table;
     nnt_data *data;
     size_t column;
@@ -17342,92 +17375,92 @@ typedef struct nnti_verdict {
     size_t amounts, distinct_amounts, looks[NNTI_UNIT + 1]; /* cells, but for the second */
     size_t other_unit;                                      /* the first word that has the second unit */
     int mixed;                                              /* the units are the fault */
-} nnti_verdict;
+} nnti_inference;
 
-static nnti_slice nnti_word_text(const nnti_verdict *v, size_t index) {
-    return nnti_slice_of(v->state->words.items[index]);
+static nnti_slice nnti_word_text(const nnti_inference *s, size_t index) {
+    return nnti_slice_of(s->state->words.items[index]);
 }
 
 /* The type of a word, or of its digits where it is an amount. */
-static int nnti_word_type(const nnti_verdict *v, size_t index) {
+static int nnti_word_type(const nnti_inference *s, size_t index) {
     nnti_amount amount;
-    const nnti_cell_type type = nnti_type_of(nnti_word_text(v, index), 0, v->table->reading->markers);
-    return (int)(type == NNTI_CELL_WORD && nnti_split_amount(nnti_word_text(v, index), &amount) ? amount.type : type);
+    const nnti_cell_type type = nnti_type_of(nnti_word_text(s, index), 0, s->table->reading->markers);
+    return (int)(type == NNTI_CELL_WORD && nnti_split_amount(nnti_word_text(s, index), &amount) ? amount.type : type);
 }
 
-static void nnti_count_number(nnti_verdict *v, double x, size_t cells) {
-    v->numbers += cells;
-    v->nonzero |= x != 0;
-    if (v->distinct_numbers > NNTI_MOST_LABELS) return;
-    v->fractions |= x != floor(x);
+static void nnti_count_number(nnti_inference *s, double x, size_t cells) {
+    s->numbers += cells;
+    s->nonzero |= x != 0;
+    if (s->distinct_numbers > NNTI_MOST_LABELS) return;
+    s->fractions |= x != floor(x);
     size_t at = 0;
-    while (at < v->distinct_numbers && v->codes[at] != x) at++;
-    if (at == v->distinct_numbers) v->codes[v->distinct_numbers++] = x;
+    while (at < s->distinct_numbers && s->codes[at] != x) at++;
+    if (at == s->distinct_numbers) s->codes[s->distinct_numbers++] = x;
 }
 
 /* A column that has not shown its decimal mark goes by its words, or by another column. */
-static void nnti_settle_mark(const nnti_verdict *v) {
-    for (size_t i = 0; i < v->state->words.count && !v->state->mark; i++) {
-        const int type = nnti_word_type(v, i);
-        if (type == NNTI_CELL_POINT_UNSURE && v->state->usual_mark == ',') continue;
+static void nnti_settle_mark(const nnti_inference *s) {
+    for (size_t i = 0; i < s->state->words.count && !s->state->mark; i++) {
+        const int type = nnti_word_type(s, i);
+        if (type == NNTI_CELL_POINT_UNSURE && s->state->usual_mark == ',') continue;
         if (type > NNTI_CELL_WHOLE && type != NNTI_CELL_COMMA_UNSURE)
-            v->state->mark = type == NNTI_CELL_COMMA ? ',' : '.';
+            s->state->mark = type == NNTI_CELL_COMMA ? ',' : '.';
     }
-    if (!v->state->mark) v->state->mark = (char)(v->table->mark ? v->table->mark : v->state->usual_mark);
+    if (!s->state->mark) s->state->mark = (char)(s->table->mark ? s->table->mark : s->state->usual_mark);
 }
 
-static nnti_sense nnti_sense_of(const nnti_verdict *v, nnti_slice text, double *value) {
-    const nnti_names *markers = v->table->reading->markers;
-    const char mark = v->state->mark;
+static nnti_token nnti_token_of(const nnti_inference *s, nnti_slice text, double *value) {
+    const nnti_names *markers = s->table->reading->markers;
+    const char mark = s->state->mark;
     int flags = 0;
     if (mark || nnti_type_of(text, 1, markers) == NNTI_CELL_WHOLE)
-        flags = nnti_read_numeral(text, (char)(mark ? mark : '.'), v->table->separator == ';', value);
-    v->state->flags |= flags;
-    if (flags) return nnti_is_marker(markers, *value) ? NNTI_SENSE_MARKER : NNTI_SENSE_NUMBER;
-    return nnti_may_spell_missing(text) ? NNTI_SENSE_GAP : NNTI_SENSE_WORD;
+        flags = nnti_read_numeral(text, (char)(mark ? mark : '.'), s->table->separator == ';', value);
+    s->state->flags |= flags;
+    if (flags) return nnti_is_marker(markers, *value) ? NNTI_TOKEN_MARKER : NNTI_TOKEN_NUMBER;
+    return nnti_may_spell_missing(text) ? NNTI_TOKEN_GAP : NNTI_TOKEN_WORD;
 }
 
-static void nnti_count_amount(nnti_verdict *v, size_t index, nnt_error *err) {
-    nnti_entry *entry = &v->entries[index];
+static void nnti_count_amount(nnti_inference *s, size_t index, nnt_error *err) {
+    nnti_entry *entry = &s->entries[index];
     nnti_amount amount;
-    if (v->units.count > NNTI_MOST_LABELS || !nnti_split_amount(nnti_word_text(v, index), &amount)) return;
-    if (nnti_names_add(&v->units, amount.unit, strlen(amount.unit), err) && v->other_unit == NNTI_NONE)
-        v->other_unit = index;
-    entry->bare = nnti_sense_of(v, nnti_slice_of(amount.digits), &entry->value);
-    v->amounts += entry->count;
-    v->looks[amount.look] += entry->count;
-    v->distinct_amounts++;
+    if (s->units.count > NNTI_MOST_LABELS || !nnti_split_amount(nnti_word_text(s, index), &amount)) return;
+    if (nnti_names_add(&s->units, amount.unit, strlen(amount.unit), err) && s->other_unit == NNTI_NONE)
+        s->other_unit = index;
+    entry->bare = nnti_token_of(s, nnti_slice_of(amount.digits), &entry->value);
+    s->amounts += entry->count;
+    s->looks[amount.look] += entry->count;
+    s->distinct_amounts++;
 }
 
-static void nnti_count_cells(nnti_verdict *v, nnt_error *err) {
-    for (size_t r = 0; r < v->data->info.rows; r++) {
-        double x = nnti_row(v->data, r)[v->column];
-        if (!nnti_is_nan(x)) nnti_count_number(v, x, 1);
-        else if (nnti_word_index(x) != NNTI_NONE) v->entries[nnti_word_index(x)].count++;
+static void nnti_count_cells(nnti_inference *s, nnt_error *err) {
+    for (size_t r = 0; r < s->data->info.rows; r++) {
+        double x = nnti_row(s->data, r)[s->column];
+        if (!nnti_is_nan(x)) nnti_count_number(s, x, 1);
+        else if (nnti_word_index(x) != NNTI_NONE) s->entries[nnti_word_index(x)].count++;
     }
-    for (size_t i = 0; i < v->state->words.count; i++) {
-        nnti_entry *entry = &v->entries[i];
+    for (size_t i = 0; i < s->state->words.count; i++) {
+        nnti_entry *entry = &s->entries[i];
         if (!entry->count) continue; /* it stood below the table */
-        entry->sense = nnti_sense_of(v, nnti_word_text(v, i), &entry->value);
-        if (entry->sense == NNTI_SENSE_NUMBER) nnti_count_number(v, entry->value, entry->count);
-        if (entry->sense != NNTI_SENSE_WORD) continue;
-        v->words += entry->count;
-        if (!v->distinct_words++) v->first_word = i;
-        nnti_count_amount(v, i, err);
+        entry->token = nnti_token_of(s, nnti_word_text(s, i), &entry->value);
+        if (entry->token == NNTI_TOKEN_NUMBER) nnti_count_number(s, entry->value, entry->count);
+        if (entry->token != NNTI_TOKEN_WORD) continue;
+        s->words += entry->count;
+        if (!s->distinct_words++) s->first_word = i;
+        nnti_count_amount(s, i, err);
     }
 }
 
-static void nnti_take_off_unit(nnti_verdict *v, int known, nnt_error *err) {
-    nnti_notation *notation = &v->data->columns[v->column].notation;
-    for (size_t i = v->state->words.count; i--;) {
-        nnti_entry *entry = &v->entries[i];
-        if (entry->bare != NNTI_SENSE_WORD) entry->sense = entry->bare, v->words -= entry->count;
-        else if (entry->count && entry->sense == NNTI_SENSE_WORD) v->first_word = i;
+static void nnti_take_off_unit(nnti_inference *s, int known, nnt_error *err) {
+    nnti_notation *notation = &s->data->columns[s->column].notation;
+    for (size_t i = s->state->words.count; i--;) {
+        nnti_entry *entry = &s->entries[i];
+        if (entry->bare != NNTI_TOKEN_WORD) entry->token = entry->bare, s->words -= entry->count;
+        else if (entry->count && entry->token == NNTI_TOKEN_WORD) s->first_word = i;
     }
-    nnti_format(notation->unit, sizeof notation->unit, "%s", *v->units.items);
+    nnti_format(notation->unit, sizeof notation->unit, "%s", *s->units.items);
     if (!known)
-        nnti_note(v->data, err, "%s is read as numbers, without the unit '%s'",
-                  nnti_column_label(v->data, v->column).text, notation->unit);
+        nnti_note(s->data, err, "%s is read as numbers, without the unit '%s'",
+                  nnti_column_label(s->data, s->column).text, notation->unit);
 }
 
 /* Whether a unit is surely no multiplier, as K, million and the k of an unknown unit are. */
@@ -17439,215 +17472,215 @@ static int nnti_is_harmless(const char *unit) {
 
 /* Numbers with one unit throughout are numbers, unless a few recur that may be labels. Many amounts in a few units
  * are a fault. A model that knows no unit takes any that cannot be a multiplier. Returns whether they are numbers. */
-static int nnti_judge_amounts(nnti_verdict *v, const nnti_column *wanted, nnt_error *err) {
-    if (!v->amounts || v->state->overflowed || err->status) return 0;
-    const int known = wanted && *wanted->notation.unit, plain = v->looks[NNTI_UNIT] || v->looks[NNTI_WORD];
-    const int many = v->distinct_amounts > NNTI_MOST_LABELS && !v->looks[NNTI_TITLED];
-    int one = v->units.count == 1 && (known || !v->nonzero);
-    if (wanted) one &= known || (!v->looks[NNTI_WORD] && nnti_is_harmless(*v->units.items));
-    else if (nnti_few_recur(v->distinct_amounts, v->amounts)) one &= v->looks[NNTI_UNIT] && v->amounts == v->words;
-    else one &= 2 * v->amounts > v->words && (plain || many || v->looks[NNTI_TITLED_FRACTION]);
-    if (one) nnti_take_off_unit(v, known, err);
-    else if (wanted) v->mixed = v->other_unit != NNTI_NONE || v->amounts == v->words;
+static int nnti_judge_amounts(nnti_inference *s, const nnti_column *wanted, nnt_error *err) {
+    if (!s->amounts || s->state->overflowed || err->status) return 0;
+    const int known = wanted && *wanted->notation.unit, plain = s->looks[NNTI_UNIT] || s->looks[NNTI_WORD];
+    const int many = s->distinct_amounts > NNTI_MOST_LABELS && !s->looks[NNTI_TITLED];
+    int one = s->units.count == 1 && (known || !s->nonzero);
+    if (wanted) one &= known || (!s->looks[NNTI_WORD] && nnti_is_harmless(*s->units.items));
+    else if (nnti_few_recur(s->distinct_amounts, s->amounts)) one &= s->looks[NNTI_UNIT] && s->amounts == s->words;
+    else one &= 2 * s->amounts > s->words && (plain || many || s->looks[NNTI_TITLED_FRACTION]);
+    if (one) nnti_take_off_unit(s, known, err);
+    else if (wanted) s->mixed = s->other_unit != NNTI_NONE || s->amounts == s->words;
     else
-        v->mixed =
-            v->units.count + (size_t)v->nonzero > 1 && v->units.count <= 6 &&
-            2 * (v->looks[NNTI_LETTER] + v->looks[NNTI_UNIT]) > v->words &&
-            (v->distinct_amounts > 50 || 2 * (v->distinct_amounts + v->distinct_numbers) > v->amounts + v->numbers);
-    if (v->mixed && v->other_unit != NNTI_NONE) v->first_word = v->other_unit;
-    return one || v->mixed;
+        s->mixed =
+            s->units.count + (size_t)s->nonzero > 1 && s->units.count <= 6 &&
+            2 * (s->looks[NNTI_LETTER] + s->looks[NNTI_UNIT]) > s->words &&
+            (s->distinct_amounts > 50 || 2 * (s->distinct_amounts + s->distinct_numbers) > s->amounts + s->numbers);
+    if (s->mixed && s->other_unit != NNTI_NONE) s->first_word = s->other_unit;
+    return one || s->mixed;
 }
 
-static int nnti_words_tell_of_faults(const nnti_verdict *v) {
-    for (size_t i = 0; i < v->state->words.count; i++)
-        if (v->entries[i].count && v->entries[i].sense == NNTI_SENSE_WORD && !nnti_tells_of_fault(nnti_word_text(v, i)))
+static int nnti_words_tell_of_faults(const nnti_inference *s) {
+    for (size_t i = 0; i < s->state->words.count; i++)
+        if (s->entries[i].count && s->entries[i].token == NNTI_TOKEN_WORD && !nnti_tells_of_fault(nnti_word_text(s, i)))
             return 0;
     return 1;
 }
 
 /* Whether a column with words in it is one of numbers, so that the words are strays. */
-static int nnti_words_are_strays(const nnti_verdict *v) {
-    int measured = v->fractions || v->distinct_numbers > NNTI_MOST_LABELS;
-    const nnti_cell_type first = nnti_type_of(nnti_word_text(v, v->first_word), 0, NULL);
-    if (nnti_is_number_type((int)first) && (v->numbers >= v->words || !v->state->mark)) return 1;
-    if (v->numbers < v->words) return measured && v->distinct_words <= 3 && v->distinct_numbers > v->distinct_words;
-    if (v->words == 1 || 20 * v->words < v->numbers || nnti_words_tell_of_faults(v)) return 1;
+static int nnti_words_are_strays(const nnti_inference *s) {
+    int measured = s->fractions || s->distinct_numbers > NNTI_MOST_LABELS;
+    const nnti_cell_type first = nnti_type_of(nnti_word_text(s, s->first_word), 0, NULL);
+    if (nnti_is_number_type((int)first) && (s->numbers >= s->words || !s->state->mark)) return 1;
+    if (s->numbers < s->words) return measured && s->distinct_words <= 3 && s->distinct_numbers > s->distinct_words;
+    if (s->words == 1 || 20 * s->words < s->numbers || nnti_words_tell_of_faults(s)) return 1;
     int keys =
-        v->distinct_words >= 10 && 2 * v->distinct_words > v->words && !v->fractions; /* such as ticket numbers */
+        s->distinct_words >= 10 && 2 * s->distinct_words > s->words && !s->fractions; /* such as ticket numbers */
     return measured && !keys;
 }
 
-static const char *nnti_or_ignore(const nnti_verdict *v) {
-    return v->table->reading->schema ? "" : ", or leave the column out with --ignore";
+static const char *nnti_or_ignore(const nnti_inference *s) {
+    return s->table->reading->schema ? "" : ", or leave the column out with --ignore";
 }
 
-static void nnti_record_fault(const nnti_verdict *v, nnt_error *err) {
-    nnti_reading *reading = v->table->reading;
-    size_t line = v->state->lines[v->first_word];
+static void nnti_record_fault(const nnti_inference *s, nnt_error *err) {
+    nnti_reading *reading = s->table->reading;
+    size_t line = s->state->lines[s->first_word];
     char word[64], others[64] = "", cure[160], fault[sizeof err->message];
     const char *what = "is not a number";
-    nnti_format(word, sizeof word, "%s", v->state->words.items[v->first_word]);
+    nnti_format(word, sizeof word, "%s", s->state->words.items[s->first_word]);
     nnti_format(cure, sizeof cure, "correct it, or give --missing '%s' if it means that there is none", word);
-    if (v->words > 1) nnti_format(others, sizeof others, " (the first of %zu such cells)", v->words);
-    if (v->mixed) {
+    if (s->words > 1) nnti_format(others, sizeof others, " (the first of %zu such cells)", s->words);
+    if (s->mixed) {
         what = "has another unit";
-        nnti_format(others, sizeof others, " than %s", v->units.count > 1 ? *v->units.items : "the bare numbers");
-        nnti_format(cure, sizeof cure, "write all in one unit%s", nnti_or_ignore(v));
-    } else if (nnti_word_type(v, v->first_word) > NNTI_CELL_WHOLE &&
-               v->entries[v->first_word].bare == NNTI_SENSE_WORD) {
-        what = v->state->mark ? "does not go with the decimal mark of the other numbers"
+        nnti_format(others, sizeof others, " than %s", s->units.count > 1 ? *s->units.items : "the bare numbers");
+        nnti_format(cure, sizeof cure, "write all in one unit%s", nnti_or_ignore(s));
+    } else if (nnti_word_type(s, s->first_word) > NNTI_CELL_WHOLE &&
+               s->entries[s->first_word].bare == NNTI_TOKEN_WORD) {
+        what = s->state->mark ? "does not go with the decimal mark of the other numbers"
                               : "may have a decimal comma or a thousands mark";
         nnti_format(cure, sizeof cure, "%s",
-                    v->state->mark ? "correct it, or give --decimal" : "give --decimal , or --decimal .");
-    } else if (nnti_is_one_of(nnti_word_text(v, v->first_word), "inf|+inf|-inf|infinity|+infinity|-infinity")) {
+                    s->state->mark ? "correct it, or give --decimal" : "give --decimal , or --decimal .");
+    } else if (nnti_is_one_of(nnti_word_text(s, s->first_word), "inf|+inf|-inf|infinity|+infinity|-infinity")) {
         what = "is not a finite number";
-    } else if (line == v->table->first_line && !v->data->named && !reading->options.header) {
+    } else if (line == s->table->first_line && !s->data->named && !reading->options.header) {
         nnti_format(cure, sizeof cure,
                     "correct it, or give --header yes if this line holds names, or --skip if it is a title");
-    } else if (line == v->table->first_line && !v->column) {
+    } else if (line == s->table->first_line && !s->column) {
         nnti_format(cure + strlen(cure), sizeof cure - strlen(cure), ", or --skip if the rows start further down");
     }
-    nnti_format(fault, sizeof fault, "line %zu, %s: '%s' %s%s; %s", line, nnti_column_label(v->data, v->column).text,
+    nnti_format(fault, sizeof fault, "line %zu, %s: '%s' %s%s; %s", line, nnti_column_label(s->data, s->column).text,
                 word, what, others, cure);
-    reading->faults[v->column] = nnti_copy_string(fault, err);
+    reading->faults[s->column] = nnti_copy_string(fault, err);
 }
 
 /* A percent sign or a currency's is a unit too, though it was taken off each number as that was read. */
-static void nnti_settle_signs(const nnti_verdict *v, nnt_error *err) {
-    char *unit = v->data->columns[v->column].notation.unit;
+static void nnti_settle_signs(const nnti_inference *s, nnt_error *err) {
+    char *unit = s->data->columns[s->column].notation.unit;
     const char *sign = "%|" NNTI_CURRENCIES;
-    int signs = v->state->flags / NNTI_PERCENT;
+    int signs = s->state->flags / NNTI_PERCENT;
     if (!signs) return;
     for (; !(signs & 1); signs /= 2) sign += strcspn(sign, "|") + 1;
-    if (!*unit) nnti_format(unit, sizeof v->data->columns->notation.unit, "%.*s", (int)strcspn(sign, "|"), sign);
-    if (signs == 1 && (!v->units.count || strcmp(unit, *v->units.items) == 0)) return;
+    if (!*unit) nnti_format(unit, sizeof s->data->columns->notation.unit, "%.*s", (int)strcspn(sign, "|"), sign);
+    if (signs == 1 && (!s->units.count || strcmp(unit, *s->units.items) == 0)) return;
     nnti_buffer fault = {NULL, 0, 0};
     nnti_buffer_print(&fault, err, "%s has '%s' and another unit, its own or the model's; write all in one unit%s",
-                      nnti_column_label(v->data, v->column).text, unit, nnti_or_ignore(v));
-    v->table->reading->faults[v->column] = fault.bytes;
+                      nnti_column_label(s->data, s->column).text, unit, nnti_or_ignore(s));
+    s->table->reading->faults[s->column] = fault.bytes;
 }
 
-static void nnti_settle_as_numbers(const nnti_verdict *v, nnt_error *err) {
-    for (size_t r = 0; r < v->data->info.rows; r++) {
-        double *cell = &nnti_row(v->data, r)[v->column];
+static void nnti_settle_as_numbers(const nnti_inference *s, nnt_error *err) {
+    for (size_t r = 0; r < s->data->info.rows; r++) {
+        double *cell = &nnti_row(s->data, r)[s->column];
         size_t index = nnti_word_index(*cell);
         if (index != NNTI_NONE)
-            *cell = v->entries[index].sense == NNTI_SENSE_NUMBER ? v->entries[index].value : nnti_nan();
+            *cell = s->entries[index].token == NNTI_TOKEN_NUMBER ? s->entries[index].value : nnti_nan();
     }
-    for (size_t i = 0; i < v->state->words.count; i++)
-        if (v->entries[i].sense == NNTI_SENSE_GAP)
-            nnti_note(v->data, err, "'%s' among numbers is read as a missing value", v->state->words.items[i]);
-    if (!v->words) nnti_settle_signs(v, err);
-    if (v->words) nnti_record_fault(v, err);
+    for (size_t i = 0; i < s->state->words.count; i++)
+        if (s->entries[i].token == NNTI_TOKEN_GAP)
+            nnti_note(s->data, err, "'%s' among numbers is read as a missing value", s->state->words.items[i]);
+    if (!s->words) nnti_settle_signs(s, err);
+    if (s->words) nnti_record_fault(s, err);
 }
 
 /* A category's name: the word itself, unless it is a number that the model knows by its shortest text. */
-static const char *nnti_category_name(const nnti_verdict *v, size_t index, char number[NNTI_NUMBER_SIZE]) {
-    const nnti_column *wanted = v->table->reading->wanted[v->column];
-    nnti_slice word = nnti_word_text(v, index);
-    if (!wanted || v->entries[index].sense != NNTI_SENSE_NUMBER ||
+static const char *nnti_category_name(const nnti_inference *s, size_t index, char number[NNTI_NUMBER_SIZE]) {
+    const nnti_column *wanted = s->table->reading->wanted[s->column];
+    nnti_slice word = nnti_word_text(s, index);
+    if (!wanted || s->entries[index].token != NNTI_TOKEN_NUMBER ||
         nnti_names_find(&wanted->categories, word.text, word.length) != NNTI_NONE)
         return word.text;
-    size_t length = nnti_format_number(number, v->entries[index].value, 0);
+    size_t length = nnti_format_number(number, s->entries[index].value, 0);
     return nnti_names_find(&wanted->categories, number, length) == NNTI_NONE ? word.text : number;
 }
 
-static void nnti_settle_as_categories(const nnti_verdict *v, nnt_error *err) {
+static void nnti_settle_as_categories(const nnti_inference *s, nnt_error *err) {
     nnti_names names = {NULL, 0, 0, NULL};
     char number[NNTI_NUMBER_SIZE];
     size_t present = 0, numeric = 0;
-    for (size_t i = 0; i < v->state->words.count && !err->status; i++) {
-        nnti_entry *entry = &v->entries[i];
-        numeric += nnti_is_mostly_digits(nnti_word_text(v, i)) ? entry->count : 0;
-        const char *name = entry->count && entry->sense != NNTI_SENSE_MARKER ? nnti_category_name(v, i, number) : NULL;
+    for (size_t i = 0; i < s->state->words.count && !err->status; i++) {
+        nnti_entry *entry = &s->entries[i];
+        numeric += nnti_is_mostly_digits(nnti_word_text(s, i)) ? entry->count : 0;
+        const char *name = entry->count && entry->token != NNTI_TOKEN_MARKER ? nnti_category_name(s, i, number) : NULL;
         entry->value = name ? (double)nnti_names_add(&names, name, strlen(name), err) : nnti_nan();
     }
-    for (size_t r = 0; r < v->data->info.rows && !err->status; r++) {
-        double *cell = &nnti_row(v->data, r)[v->column];
-        if (nnti_word_index(*cell) != NNTI_NONE) *cell = v->entries[nnti_word_index(*cell)].value;
-        else if (nnti_is_nan(*cell) || nnti_is_marker(v->table->reading->markers, *cell)) *cell = nnti_nan();
+    for (size_t r = 0; r < s->data->info.rows && !err->status; r++) {
+        double *cell = &nnti_row(s->data, r)[s->column];
+        if (nnti_word_index(*cell) != NNTI_NONE) *cell = s->entries[nnti_word_index(*cell)].value;
+        else if (nnti_is_nan(*cell) || nnti_is_marker(s->table->reading->markers, *cell)) *cell = nnti_nan();
         else *cell = (double)nnti_names_add(&names, number, nnti_format_number(number, *cell, 0), err);
         present += !nnti_is_nan(*cell);
     }
-    nnti_adopt_categories(v->data, v->column, &names, err);
-    nnt_column *view = &v->data->columns[v->column].view;
-    view->missing = v->data->info.rows - present;
-    const char *word = v->words ? v->state->words.items[v->first_word] : "";
-    const nnti_label label = nnti_column_label(v->data, v->column);
-    if (!v->table->reading->wanted[v->column] && !v->state->labels) {
+    nnti_adopt_categories(s->data, s->column, &names, err);
+    nnt_column *view = &s->data->columns[s->column].view;
+    view->missing = s->data->info.rows - present;
+    const char *word = s->words ? s->state->words.items[s->first_word] : "";
+    const nnti_label label = nnti_column_label(s->data, s->column);
+    if (!s->table->reading->wanted[s->column] && !s->state->labels) {
         const int keys = names.count > NNTI_MOST_CATEGORIES || (names.count >= 10 && 2 * names.count > present);
         if (keys) view->kind = NNT_KIND_IDENTIFIER;
-        if (!keys && v->numbers >= v->words)
-            nnti_note(v->data, err,
+        if (!keys && s->numbers >= s->words)
+            nnti_note(s->data, err,
                       "%s mixes numbers with words such as '%s', and is read as categories; "
                       "if the words mean that there is no value, give --missing",
                       label.text, word);
-        else if (2 * nnti_max(numeric, v->looks[NNTI_WORD] + v->looks[NNTI_UNIT]) > present && !v->state->like_dates &&
-                 (!keys || v->state->listed))
-            nnti_note(v->data, err, "%s is mostly digits, but '%s' is no number, so it is read as %zu categories",
+        else if (2 * nnti_max(numeric, s->looks[NNTI_WORD] + s->looks[NNTI_UNIT]) > present && !s->state->like_dates &&
+                 (!keys || s->state->listed))
+            nnti_note(s->data, err, "%s is mostly digits, but '%s' is no number, so it is read as %zu categories",
                       label.text, word, names.count);
     }
     nnti_names_free(&names);
 }
 
-static void nnti_settle_as_dates(const nnti_verdict *v) {
-    nnt_column *view = &v->data->columns[v->column].view;
+static void nnti_settle_as_dates(const nnti_inference *s) {
+    nnt_column *view = &s->data->columns[s->column].view;
     view->kind = NNT_KIND_DATE;
-    view->missing = v->data->info.rows - v->numbers - v->words;
+    view->missing = s->data->info.rows - s->numbers - s->words;
 }
 
 /* A ratio such as 1:10 reads as a time of day, and a few dates may name batches. Dates that mostly differ stay dates,
  * which can have no role, since a model could learn nothing for the next one. */
-static void nnti_settle_like_dates(const nnti_verdict *v, nnt_error *err) {
-    nnt_column *view = &v->data->columns[v->column].view;
+static void nnti_settle_like_dates(const nnti_inference *s, nnt_error *err) {
+    nnt_column *view = &s->data->columns[s->column].view;
     nnti_moment moments[2];
     int calendar = 0;
-    for (size_t i = 0; i < v->state->words.count && !calendar; i++)
-        calendar = v->entries[i].count && nnti_read_date(nnti_word_text(v, i), moments) &&
+    for (size_t i = 0; i < s->state->words.count && !calendar; i++)
+        calendar = s->entries[i].count && nnti_read_date(nnti_word_text(s, i), moments) &&
                    ((moments[0].parts | moments[1].parts) & NNTI_HAS_MONTH);
-    nnti_settle_as_categories(v, err);
-    if (view->kind == NNT_KIND_IDENTIFIER || (calendar && 2 * view->category_count > v->numbers + v->words))
+    nnti_settle_as_categories(s, err);
+    if (view->kind == NNT_KIND_IDENTIFIER || (calendar && 2 * view->category_count > s->numbers + s->words))
         view->kind = NNT_KIND_DATE;
     else
-        nnti_note(v->data, err, "%s looks like dates or times, and is read as categories since %s",
-                  nnti_column_label(v->data, v->column).text,
-                  v->state->listed ? "an option names it" : "a few values recur");
+        nnti_note(s->data, err, "%s looks like dates or times, and is read as categories since %s",
+                  nnti_column_label(s->data, s->column).text,
+                  s->state->listed ? "an option names it" : "a few values recur");
 }
 
-static void nnti_note_subtotals(const nnti_verdict *v, nnt_error *err) {
-    for (size_t i = 0; i < v->state->words.count; i++)
-        if (v->entries[i].count && nnti_labels_totals(nnti_word_text(v, i)))
-            nnti_note(v->data, err,
+static void nnti_note_subtotals(const nnti_inference *s, nnt_error *err) {
+    for (size_t i = 0; i < s->state->words.count; i++)
+        if (s->entries[i].count && nnti_labels_totals(nnti_word_text(s, i)))
+            nnti_note(s->data, err,
                       "line %zu has '%s' in %s, and is read as a row like the others; delete it if it holds totals",
-                      v->state->lines[i], v->state->words.items[i], nnti_column_label(v->data, v->column).text);
+                      s->state->lines[i], s->state->words.items[i], nnti_column_label(s->data, s->column).text);
 }
 
 NNTI_FN void nnti_settle_column(nnti_table *table, size_t column, nnt_error *err) {
     const nnti_column *wanted = table->reading->wanted[column];
-    nnti_verdict v;
-    memset(&v, 0, sizeof v);
-    v.table = table;
-    v.data = table->reading->data;
-    v.column = column;
-    v.state = &table->columns[column];
-    v.other_unit = NNTI_NONE;
-    if (v.state->expected == NNT_KIND_NUMBER && !v.state->words.count && v.state->flags < NNTI_PERCENT) return;
-    v.entries = NNTI_NEW(nnti_entry, v.state->words.count, err);
-    if (!v.entries) return;
+    nnti_inference s;
+    memset(&s, 0, sizeof s);
+    s.table = table;
+    s.data = table->reading->data;
+    s.column = column;
+    s.state = &table->columns[column];
+    s.other_unit = NNTI_NONE;
+    if (s.state->expected == NNT_KIND_NUMBER && !s.state->words.count && s.state->flags < NNTI_PERCENT) return;
+    s.entries = NNTI_NEW(nnti_entry, s.state->words.count, err);
+    if (!s.entries) return;
     if (wanted && *wanted->notation.unit)
-        nnti_names_add(&v.units, wanted->notation.unit, strlen(wanted->notation.unit), err);
-    nnti_settle_mark(&v);
-    nnti_count_cells(&v, err);
-    const int open = wanted ? wanted->view.kind == NNT_KIND_NUMBER : !v.state->labels;
-    if (v.state->expected == NNT_KIND_DATE) nnti_settle_as_dates(&v);
-    else if (v.state->like_dates) nnti_settle_like_dates(&v, err);
-    else if (open ? nnti_judge_amounts(&v, wanted, err) || wanted || !v.words || nnti_words_are_strays(&v)
-                  : !wanted && !v.words)
-        nnti_settle_as_numbers(&v, err);
-    else nnti_settle_as_categories(&v, err);
-    if (!column && !wanted && v.data->columns[0].view.kind != NNT_KIND_NUMBER) nnti_note_subtotals(&v, err);
-    nnti_names_free(&v.units);
-    nnti_free(v.entries);
+        nnti_names_add(&s.units, wanted->notation.unit, strlen(wanted->notation.unit), err);
+    nnti_settle_mark(&s);
+    nnti_count_cells(&s, err);
+    const int open = wanted ? wanted->view.kind == NNT_KIND_NUMBER : !s.state->labels;
+    if (s.state->expected == NNT_KIND_DATE) nnti_settle_as_dates(&s);
+    else if (s.state->like_dates) nnti_settle_like_dates(&s, err);
+    else if (open ? nnti_judge_amounts(&s, wanted, err) || wanted || !s.words || nnti_words_are_strays(&s)
+                  : !wanted && !s.words)
+        nnti_settle_as_numbers(&s, err);
+    else nnti_settle_as_categories(&s, err);
+    if (!column && !wanted && s.data->columns[0].view.kind != NNT_KIND_NUMBER) nnti_note_subtotals(&s, err);
+    nnti_names_free(&s.units);
+    nnti_free(s.entries);
 }
 /* Reads the rows of a table, telling them from the comments, totals and remarks among and below them. */
 
@@ -18149,11 +18182,11 @@ static void nnti_find_group_ids(nnt_data *data, nnt_error *err) {
 }
 
 /* One way to take moments from the columns. */
-typedef struct nnti_dating {
+typedef struct nnti_time_source {
     size_t column, order;
     size_t clock; /* a second column, with the time of day; or NNTI_NONE */
-    nnti_rhythm rhythm;
-} nnti_dating;
+    nnti_frequency frequency;
+} nnti_time_source;
 
 static nnti_moment nnti_written_moment(const nnti_reading *reading, size_t column, size_t order, size_t row) {
     const nnti_moment none = {0, 0, 0};
@@ -18182,12 +18215,12 @@ static int nnti_orders_differ(const nnti_reading *reading, size_t column) {
     return 0;
 }
 
-static void nnti_fill_moments(const nnti_reading *reading, const nnti_dating *dating) {
+static void nnti_fill_moments(const nnti_reading *reading, const nnti_time_source *trial) {
     for (size_t r = 0; r < reading->data->info.rows; r++) {
         nnti_moment *moment = &reading->data->moments[r];
-        *moment = nnti_written_moment(reading, dating->column, dating->order, r);
-        if (dating->clock == NNTI_NONE) continue;
-        const nnti_moment clock = nnti_written_moment(reading, dating->clock, 1, r);
+        *moment = nnti_written_moment(reading, trial->column, trial->order, r);
+        if (trial->clock == NNTI_NONE) continue;
+        const nnti_moment clock = nnti_written_moment(reading, trial->clock, 1, r);
         moment->time += clock.time;
         moment->zone = clock.zone;
         moment->parts = moment->parts && clock.parts ? moment->parts | clock.parts : 0;
@@ -18195,7 +18228,7 @@ static void nnti_fill_moments(const nnti_reading *reading, const nnti_dating *da
 }
 
 /* Above 0 where `a` is likelier to be the rows' own time: in order, with a date, ascending, distinct and regular. */
-static int nnti_compare_rhythms(const nnti_rhythm *a, const nnti_rhythm *b) {
+static int nnti_compare_frequencies(const nnti_frequency *a, const nnti_frequency *b) {
     if (!a->direction != !b->direction) return a->direction ? 1 : -1;
     if ((a->parts ^ b->parts) & NNTI_HAS_MONTH) return a->parts & NNTI_HAS_MONTH ? 1 : -1;
     if (a->direction != b->direction) return a->direction;
@@ -18204,52 +18237,53 @@ static int nnti_compare_rhythms(const nnti_rhythm *a, const nnti_rhythm *b) {
 }
 
 /* Keeps the better in `best`. `tied` says that its column, read in the other order, does as well. */
-static void nnti_try_dating(const nnti_reading *reading, nnti_dating dating, nnti_dating *best, int *tied) {
+static void nnti_try_time_source(const nnti_reading *reading, nnti_time_source trial, nnti_time_source *best,
+                                 int *tied) {
     const nnt_data *data = reading->data;
-    nnti_fill_moments(reading, &dating);
-    dating.rhythm = nnti_find_rhythm(data->moments, data->breaks, data->info.rows, NULL);
-    const int verdict = best->column == NNTI_NONE ? 1 : nnti_compare_rhythms(&dating.rhythm, &best->rhythm);
-    if (verdict > 0) *best = dating;
-    *tied = verdict > 0 ? 0 : *tied || (!verdict && dating.column == best->column && dating.order != best->order);
+    nnti_fill_moments(reading, &trial);
+    trial.frequency = nnti_find_frequency(data->moments, data->breaks, data->info.rows, NULL);
+    const int sign = best->column == NNTI_NONE ? 1 : nnti_compare_frequencies(&trial.frequency, &best->frequency);
+    if (sign > 0) *best = trial;
+    *tied = sign > 0 ? 0 : *tied || (!sign && trial.column == best->column && trial.order != best->order);
 }
 
 static void nnti_find_moments(const nnti_reading *reading, nnt_error *err) {
     nnt_data *data = reading->data;
     unsigned parts[NNTI_MOST_DATE_COLUMNS][2];
-    nnti_dating best, dating;
+    nnti_time_source best, trial;
     int tied = 0;
-    memset(&dating, 0, sizeof dating);
-    best = dating;
+    memset(&trial, 0, sizeof trial);
+    best = trial;
     best.column = NNTI_NONE;
     data->moments = NNTI_NEW(nnti_moment, data->info.rows, err);
     if (!data->moments) return;
     for (size_t c = 0; c < reading->date_count; c++)
         for (size_t order = 0; order < 2; order++) parts[c][order] = nnti_written_parts(reading, c, order);
-    for (dating.column = 0; dating.column < reading->date_count; dating.column++) {
-        const size_t orders = nnti_orders_differ(reading, dating.column) ? 2 : 1;
-        for (dating.order = 0; dating.order < orders; dating.order++) {
-            const unsigned own = parts[dating.column][dating.order];
+    for (trial.column = 0; trial.column < reading->date_count; trial.column++) {
+        const size_t orders = nnti_orders_differ(reading, trial.column) ? 2 : 1;
+        for (trial.order = 0; trial.order < orders; trial.order++) {
+            const unsigned own = parts[trial.column][trial.order];
             const int whole_days = (own & (NNTI_HAS_DAY | NNTI_HAS_TIME)) == NNTI_HAS_DAY;
-            for (dating.clock = 0; whole_days && dating.clock < reading->date_count; dating.clock++)
-                if (dating.clock != dating.column &&
-                    (parts[dating.clock][1] & (NNTI_HAS_MONTH | NNTI_HAS_TIME)) == NNTI_HAS_TIME)
-                    nnti_try_dating(reading, dating, &best, &tied);
-            dating.clock = NNTI_NONE;
-            if (own) nnti_try_dating(reading, dating, &best, &tied);
+            for (trial.clock = 0; whole_days && trial.clock < reading->date_count; trial.clock++)
+                if (trial.clock != trial.column &&
+                    (parts[trial.clock][1] & (NNTI_HAS_MONTH | NNTI_HAS_TIME)) == NNTI_HAS_TIME)
+                    nnti_try_time_source(reading, trial, &best, &tied);
+            trial.clock = NNTI_NONE;
+            if (own) nnti_try_time_source(reading, trial, &best, &tied);
         }
     }
     nnti_column_list ignored = nnti_parse_columns(data, reading->options.ignore, "ignore", err);
     for (size_t i = 0; i < ignored.count && best.column != NNTI_NONE; i++)
         data->dates_ignored |= ignored.items[i] == reading->dates[best.column].column;
-    if (data->dates_ignored && !best.rhythm.direction) best.column = NNTI_NONE;
+    if (data->dates_ignored && !best.frequency.direction) best.column = NNTI_NONE;
     nnti_free(ignored.items);
     if (best.column == NNTI_NONE) memset(data->moments, 0, data->info.rows * sizeof *data->moments);
     if (best.column == NNTI_NONE) return;
     nnti_fill_moments(reading, &best);
-    if (!tied || !best.rhythm.direction) return;
+    if (!tied || !best.frequency.direction) return;
     char example[32] = "";
     for (size_t r = data->info.rows; r-- && !*example;)
-        if (data->moments[r].parts) nnti_write_moment(example, data->moments[r], best.rhythm.parts);
+        if (data->moments[r].parts) nnti_write_moment(example, data->moments[r], best.frequency.parts);
     nnti_note(data, err, "the dates in %s can be read in two ways, and the last is taken for %s; 2024-01-31 is plain",
               nnti_column_label(data, reading->dates[best.column].column).text, example);
 }
@@ -21300,14 +21334,16 @@ static size_t nnti_record_end(const nnt_data *data, size_t first) {
 /* Dates without a year order the rows only as they stand. A row without a date goes with the one above it. */
 NNTI_FN int64_t *nnti_row_times(const nnti_moment *moments, const unsigned char *breaks, size_t rows, nnt_error *err) {
     if (!moments) return NULL;
-    const nnti_rhythm rhythm = nnti_find_rhythm(moments, breaks, rows, NULL);
-    const int years = (rhythm.parts & NNTI_HAS_YEAR) != 0;
-    int64_t *times = rhythm.direction || (years && 2 * rhythm.known >= rows) ? NNTI_NEW(int64_t, rows, err) : NULL;
+    const nnti_frequency frequency = nnti_find_frequency(moments, breaks, rows, NULL);
+    const int years = (frequency.parts & NNTI_HAS_YEAR) != 0;
+    int64_t *times =
+        frequency.direction || (years && 2 * frequency.known >= rows) ? NNTI_NEW(int64_t, rows, err) : NULL;
     size_t from = 0, changes = 0;
     while (times && from + 1 < rows && !moments[from].parts) from++;
     for (size_t r = 0; times && r < rows; r++) {
         from = moments[r].parts ? r : from;
-        times[r] = years ? moments[from].time - 60 * NNTI_SECOND * moments[from].zone : rhythm.direction * (int64_t)r;
+        times[r] =
+            years ? moments[from].time - 60 * NNTI_SECOND * moments[from].zone : frequency.direction * (int64_t)r;
         changes += times[r] != times[0];
     }
     if (changes) return times;
@@ -21381,7 +21417,7 @@ static int nnti_sort_record(const nnt_data *data, const nnti_clock *clock, size_
         moments[i] = data->moments[order[i]];
         places[count + i] = order[i];
     }
-    const int direction = places ? nnti_find_rhythm(moments, NULL, count, NULL).direction : 1;
+    const int direction = places ? nnti_find_frequency(moments, NULL, count, NULL).direction : 1;
     int64_t *times = direction < 1 ? nnti_row_times(moments, NULL, count, err) : NULL;
     for (size_t i = 0; times && i < count; i++) places[i] = direction ? count - 1 - i : i;
     int moved = times != NULL;
@@ -21420,7 +21456,7 @@ static nnt_data *nnti_sort_rows(const nnt_data *data, const nnti_clock *clock, i
     if (order && breaks) {
         for (size_t r = 0; r < rows; r++) breaks[r] = (unsigned char)nnti_starts_record(data, order[r] = r);
         int moved = nnti_gather_records(data, order, breaks, err);
-        const int ascend = (!moved && data->rhythm.direction > 0) || (clock && clock->ignores_dates);
+        const int ascend = (!moved && data->frequency.direction > 0) || (clock && clock->ignores_dates);
         for (size_t first = 0, end = 0; data->moments && !ascend && first < rows; first = end) {
             while (++end < rows && !breaks[end]) continue;
             moved |= nnti_sort_record(data, clock, order + first, end - first, err);
@@ -21474,9 +21510,9 @@ static int nnti_check_step(nnti_timing *t, size_t first, size_t end, nnt_error *
     if (t->clock->column) {
         step = nnti_usual_rise(t->data, t->column, first, end, &intervals, err);
     } else {
-        const nnti_rhythm rhythm = nnti_find_rhythm(t->data->moments + first, NULL, end - first, NULL);
-        step = nnti_step_seconds(t->step = rhythm.step);
-        intervals = rhythm.rises - nnti_min(rhythm.gaps, rhythm.rises);
+        const nnti_frequency frequency = nnti_find_frequency(t->data->moments + first, NULL, end - first, NULL);
+        step = nnti_step_seconds(t->step = frequency.step);
+        intervals = frequency.rises - nnti_min(frequency.gaps, frequency.rises);
     }
     const int same = fabs(step - t->clock->step) <= 0.1 * t->clock->step;
     if (!same && step > 0 && intervals > 1)
@@ -21655,21 +21691,23 @@ static void nnti_count_records(nnt_data *data, size_t first) {
     for (size_t r = nnti_max(first, 1); data->breaks && r < data->info.rows; r++) data->info.records += data->breaks[r];
 }
 
-static void nnti_set_rhythm(nnt_data *data, nnti_rhythm rhythm) {
-    data->rhythm = rhythm;
-    data->info.dated = rhythm.direction;
-    data->info.date_gaps = rhythm.gaps;
+static void nnti_set_frequency(nnt_data *data, nnti_frequency frequency) {
+    data->frequency = frequency;
+    data->info.dated = frequency.direction;
+    data->info.date_gaps = frequency.gaps;
 }
 
-NNTI_FN void nnti_data_measure_time(nnt_data *data, const nnti_rhythm *whole) {
+NNTI_FN void nnti_data_measure_time(nnt_data *data, const nnti_frequency *whole) {
     nnti_count_records(data, 0);
-    if (data->moments) nnti_set_rhythm(data, nnti_find_rhythm(data->moments, data->breaks, data->info.rows, whole));
+    if (data->moments)
+        nnti_set_frequency(data, nnti_find_frequency(data->moments, data->breaks, data->info.rows, whole));
 }
 
 NNTI_FN void nnti_data_measure_added_time(nnt_data *data, size_t first) {
     nnti_count_records(data, first);
     if (data->moments)
-        nnti_set_rhythm(data, nnti_extend_rhythm(&data->rhythm, data->moments, data->breaks, first, data->info.rows));
+        nnti_set_frequency(
+            data, nnti_extend_frequency(&data->frequency, data->moments, data->breaks, first, data->info.rows));
 }
 
 NNTI_FN void nnti_subset_time(nnt_data *subset, const nnt_data *data, const size_t *rows, const unsigned char *breaks,
@@ -21684,7 +21722,7 @@ NNTI_FN void nnti_subset_time(nnt_data *subset, const nnt_data *data, const size
     if (data->moments) subset->moments = NNTI_NEW(nnti_moment, count, err);
     for (size_t i = 0; data->moments && subset->moments && i < count; i++)
         if (rows[i] != NNTI_NONE) subset->moments[i] = data->moments[rows[i]];
-    nnti_data_measure_time(subset, &data->rhythm);
+    nnti_data_measure_time(subset, &data->frequency);
 }
 
 NNTI_FN void nnti_stage_time(nnt_data *data, const nnt_data *more, nnt_error *err) {
@@ -21711,8 +21749,8 @@ NNT_API int nnt_data_date(const nnt_data *data, size_t row, char text[32]) {
     size_t last = nnti_min(row, data->info.rows - 1);
     while (row >= data->info.rows && !data->moments[last].parts && !nnti_starts_record(data, last)) last--;
     nnti_moment moment = data->moments[last];
-    if (moment.parts && row > last) moment = nnti_moment_after(moment, &data->rhythm, row - last);
-    if (moment.parts) nnti_write_moment(text, moment, data->rhythm.parts);
+    if (moment.parts && row > last) moment = nnti_moment_after(moment, &data->frequency, row - last);
+    if (moment.parts) nnti_write_moment(text, moment, data->frequency.parts);
     return moment.parts != 0;
 }
 
@@ -21773,13 +21811,13 @@ static void nnti_weigh_inputs(nnti_test *test, double *importance, nnt_error *er
            *before = NNTI_NEW(double, nnti_mul(2 * n, model->info.outputs), err);
     nnti_random random = nnti_random_stream(0, 0);
     if (rows && donors && before) {
-        double *stand_ins = donors + n * inputs, *after = before + n * model->info.outputs;
+        double *replacements = donors + n * inputs, *after = before + n * model->info.outputs;
         for (size_t r = 0; r < nnti_max(all, n); r++) rows[r] = r % all;
         if (!dynamic) nnti_shuffle(&random, rows, nnti_max(all, n));
         test->rows = rows;
         test->count = n;
         nnti_probe_rows(test, before, err);
-        test->runner->stand_ins = stand_ins;
+        test->runner->replacements = replacements;
         memset(importance, 0, inputs * sizeof *importance);
         for (size_t turn = 1; turn <= turns; turn++) {
             for (size_t r = 0, shift = all / (turns + 1) * turn; r < n; r++)
@@ -21787,7 +21825,7 @@ static void nnti_weigh_inputs(nnti_test *test, double *importance, nnt_error *er
                                     dynamic ? (r + shift) % nnti_max(all, 1) : nnti_random_below(&random, all),
                                     donors + r * inputs);
             for (size_t i = 0; i < inputs; i++) {
-                for (size_t r = 0; r < n; r++) stand_ins[r] = donors[r * inputs + i];
+                for (size_t r = 0; r < n; r++) replacements[r] = donors[r * inputs + i];
                 test->runner->replaced = i;
                 nnti_probe_rows(test, after, err);
                 importance[i] += nnti_share_of_variance(model, before, after, n) / (double)turns;
@@ -21827,29 +21865,29 @@ NNT_API nnt_status nnt_importance(const nnt_runner *runner, const nnt_data *data
 
 #include <stdlib.h>
 
-typedef struct nnti_misses {
+typedef struct nnti_residuals {
     const nnt_model *model;
     nnti_buffer *lists; /* of doubles, for each target */
     size_t rows;
     nnt_error *err;
-} nnti_misses;
+} nnti_residuals;
 
-static void nnti_note_misses(void *context, double weight, const double *targets, const double *result) {
-    nnti_misses *m = (nnti_misses *)context;
+static void nnti_note_residuals(void *context, double weight, const double *targets, const double *result) {
+    nnti_residuals *m = (nnti_residuals *)context;
     (void)weight;
     m->rows++;
     for (size_t k = 0; k < m->model->info.targets; k++) {
         if (nnti_is_nan(targets[k])) continue;
-        const double miss = !m->model->info.classes ? fabs(targets[k] - result[k])
-                            : targets[k] < 0        ? 0
-                                                    : -result[(size_t)targets[k]];
-        const double kept = nnti_is_finite(miss) ? miss : DBL_MAX;
+        const double residual = !m->model->info.classes ? fabs(targets[k] - result[k])
+                                : targets[k] < 0        ? 0
+                                                        : -result[(size_t)targets[k]];
+        const double kept = nnti_is_finite(residual) ? residual : DBL_MAX;
         nnti_buffer_add(&m->lists[k], &kept, sizeof kept, m->err);
     }
 }
 
 /* For each row of a fold: the variance among the other folds' members, times 1 - 1 / folds, in squares of the scale. */
-static void nnti_note_variances(const nnti_misses *m, const nnti_test *tests, size_t count) {
+static void nnti_note_variances(const nnti_residuals *m, const nnti_test *tests, size_t count) {
     const size_t targets = m->model->info.targets;
     const nnti_unit *units = m->model->encoding.units + m->model->encoding.input_units;
     double *means = NNTI_NEW(double, 2 * targets, m->err);
@@ -21888,7 +21926,7 @@ static double *nnti_sorted_list(nnti_buffer *list, size_t *count, nnt_group *gro
 }
 
 /* The z for which a normal value lies within z deviations with that chance. */
-static double nnti_normal_reach(double level) {
+static double nnti_normal_quantile(double level) {
     double z = 0;
     for (int bit = 3; bit > -40; bit--)
         if (erf((z + ldexp(1, bit)) / sqrt(2.0)) < level) z += ldexp(1, bit);
@@ -21902,14 +21940,14 @@ static void nnti_quantiles_narrow(const nnti_error_quantiles *quantiles, nnti_bu
     double *sorted = nnti_sorted_list(variances, &n, group, err), least = 0;
     for (size_t i = 0; sorted && n && i < quantiles->count; i++) {
         double *pair = quantiles->pairs + 2 * i;
-        const double z = nnti_normal_reach(*pair / (quantiles->pairs[2 * quantiles->count - 2] + 1));
+        const double z = nnti_normal_quantile(*pair / (quantiles->pairs[2 * quantiles->count - 2] + 1));
         const double share = pair[1] > 0 ? fmin(z * sqrt(sorted[n / 2]) * scale / pair[1], 1) : 0;
         least = pair[1] = fmax(pair[1] * sqrt(fmax(1 - share * share, 0.25)), least);
     }
     nnti_free(sorted);
 }
 
-/* The rungs lie a fifth further apart as they go down from the largest error, up to a twentieth of all. */
+/* The gap between stored ranks is a fifth of their distance from the largest, and at most n / 20. */
 static size_t nnti_rank_below(size_t rank, size_t n) {
     const size_t step = nnti_max(nnti_min((n - rank) / 5, n / 20), 1);
     return rank > step ? rank - step : rank > 1;
@@ -21917,39 +21955,28 @@ static size_t nnti_rank_below(size_t rank, size_t n) {
 
 static void nnti_quantiles_build(nnti_error_quantiles *quantiles, nnti_buffer *list, nnt_group *group, nnt_error *err) {
     size_t n, count = 0;
-    double *misses = nnti_sorted_list(list, &n, group, err);
-    if (!misses) return;
+    double *residuals = nnti_sorted_list(list, &n, group, err);
+    if (!residuals) return;
     for (size_t rank = n; rank; rank = nnti_rank_below(rank, n)) count++;
     quantiles->pairs = NNTI_NEW(double, 2 * count, err);
     quantiles->count = count;
     for (size_t rank = n; rank && quantiles->pairs; rank = nnti_rank_below(rank, n)) {
         quantiles->pairs[2 * --count] = (double)rank;
-        quantiles->pairs[2 * count + 1] = misses[rank - 1];
+        quantiles->pairs[2 * count + 1] = residuals[rank - 1];
     }
-    nnti_free(misses);
-}
-
-static void nnti_quantiles_free(const nnt_model *model, const nnti_error_quantiles *quantiles) {
-    for (size_t i = 0; quantiles && i < nnti_quantile_sets(model); i++) nnti_free(quantiles[i].pairs);
-    nnti_free(quantiles);
-}
-
-NNTI_FN void nnti_model_set_quantiles(nnt_model *model, nnti_error_quantiles *quantiles, size_t rows) {
-    nnti_quantiles_free(model, model->quantiles);
-    model->quantiles = quantiles;
-    model->info.calibration_rows = rows;
+    nnti_free(residuals);
 }
 
 NNTI_FN void nnti_calibrate(nnt_model *model, const nnti_test *tests, size_t count, nnt_error *err) {
     const size_t targets = model->info.targets;
     nnt_group *group = err->status ? NULL : tests->binding->data->group;
     nnti_error_quantiles *quantiles = NNTI_NEW(nnti_error_quantiles, nnti_quantile_sets(model), err);
-    nnti_misses m = {model, NNTI_NEW(nnti_buffer, targets, err), 0, err};
+    nnti_residuals m = {model, NNTI_NEW(nnti_buffer, targets, err), 0, err};
     for (size_t first = 0; quantiles && m.lists && first < nnti_quantile_sets(model); first += targets) {
         m.rows = 0;
         for (size_t i = 0; i < count; i++) {
             tests[i].runner->one_step = first > 0;
-            nnti_visit_test(&tests[i], nnti_note_misses, &m, err);
+            nnti_visit_test(&tests[i], nnti_note_residuals, &m, err);
         }
         for (size_t k = 0; k < targets; k++) nnti_quantiles_build(&quantiles[first + k], &m.lists[k], group, err);
     }
@@ -22026,19 +22053,19 @@ enum { NNTI_WARNINGS_OF_A_KIND = 5 };
 
 static const char *nnti_rows_word(size_t count) { return count == 1 ? "row" : "rows"; }
 
-static void nnti_word_oddity(nnt_runner *runner, size_t input, nnti_oddity oddity) {
+static void nnti_write_warning(nnt_runner *runner, size_t input, nnti_anomaly anomaly) {
     const nnt_column *column = nnt_model_input(runner->model, input);
-    const nnti_watch *watch = &runner->watches[input];
-    const size_t count = watch->counts[oddity], size = sizeof runner->warning;
-    const int digits = fabs(watch->farthest - column->min) < 1e-4 * fabs(column->min) ? 14 : 6;
+    const nnti_input_monitor *monitor = &runner->monitors[input];
+    const size_t count = monitor->counts[anomaly], size = sizeof runner->warning;
+    const int digits = fabs(monitor->farthest - column->min) < 1e-4 * fabs(column->min) ? 14 : 6;
     char name[100], *out = runner->warning;
     nnti_format(name, sizeof name, "%s", column->name);
-    if (oddity == NNTI_ODD_FAR)
+    if (anomaly == NNTI_INPUT_FAR)
         nnti_format(out, size, "'%s' is far outside its training range of %.*g to %.*g in %zu %s, reaching %.*g", name,
-                    digits, column->min, digits, column->max, count, nnti_rows_word(count), digits, watch->farthest);
-    else if (oddity == NNTI_ODD_UNSEEN)
+                    digits, column->min, digits, column->max, count, nnti_rows_word(count), digits, monitor->farthest);
+    else if (anomaly == NNTI_INPUT_UNSEEN)
         nnti_format(out, size, "'%s' has a category that training did not see%s%s%s in %zu %s; it was taken as missing",
-                    name, watch->unseen[0] ? " ('" : "", watch->unseen, watch->unseen[0] ? "')" : "", count,
+                    name, monitor->unseen[0] ? " ('" : "", monitor->unseen, monitor->unseen[0] ? "')" : "", count,
                     nnti_rows_word(count));
     else if (runner->streams)
         nnti_format(out, size, "'%s' is missing in %zu %s; it kept its last value", name, count, nnti_rows_word(count));
@@ -22057,19 +22084,19 @@ static void nnti_word_oddity(nnt_runner *runner, size_t input, nnti_oddity oddit
 NNT_API const char *nnt_runner_warning(nnt_runner *runner, size_t index) {
     static const char *const kinds[] = {"had unseen categories", "went far outside their training range",
                                         "had missing values"};
-    for (int oddity = 0; runner && oddity < NNTI_ODDITIES; oddity++) {
+    for (int anomaly = 0; runner && anomaly < NNTI_ANOMALIES; anomaly++) {
         size_t found = 0;
         for (size_t i = 0; i < runner->model->info.inputs; i++) {
-            if (oddity == NNTI_ODD_FAR && !nnti_has_figures(nnt_model_input(runner->model, i))) continue;
-            if (!runner->watches[i].counts[oddity] || ++found > NNTI_WARNINGS_OF_A_KIND || index--) continue;
-            nnti_word_oddity(runner, i, (nnti_oddity)oddity);
+            if (anomaly == NNTI_INPUT_FAR && !nnti_has_figures(nnt_model_input(runner->model, i))) continue;
+            if (!runner->monitors[i].counts[anomaly] || ++found > NNTI_WARNINGS_OF_A_KIND || index--) continue;
+            nnti_write_warning(runner, i, (nnti_anomaly)anomaly);
             return runner->warning;
         }
         if (found <= NNTI_WARNINGS_OF_A_KIND || index--) continue;
-        nnti_format(runner->warning, sizeof runner->warning, "%zu inputs in all %s", found, kinds[oddity]);
+        nnti_format(runner->warning, sizeof runner->warning, "%zu inputs in all %s", found, kinds[anomaly]);
         return runner->warning;
     }
-    if (runner && runner->runaways && !index--)
+    if (runner && runner->divergences && !index--)
         return "the outputs ran far outside their training range, so the run may have become unstable";
     if (runner && runner->short_history && !index--)
         return "the history has fewer measured rows than the longest delay, so the forecast starts from a guess";
@@ -22916,6 +22943,10 @@ NNTI_FN void nnti_fann_free(nnti_fann *fann) {
 #ifndef NNTI_LAYOUT_H
 #define NNTI_LAYOUT_H
 
+/* A sample of a table's first records, split into typed fields. */
+#ifndef NNTI_SAMPLE_H
+#define NNTI_SAMPLE_H
+
 
 /* The start of a file split by one separator, each field with its nnti_cell_type. It points into the source's
  * window, so it lasts until that moves. */
@@ -22950,6 +22981,8 @@ NNTI_FN void nnti_sample_free(nnti_sample *sample);
 NNTI_FN void nnti_count_types(const nnti_sample *sample, size_t first, size_t column, size_t counts[NNTI_CELL_TYPES]);
 NNTI_FN size_t nnti_count_numbers(const size_t counts[NNTI_CELL_TYPES]);
 
+#endif
+
 typedef struct nnti_table_layout {
     size_t width;       /* the columns, less empty ones at the end */
     nnti_record header; /* with no fields where there is none */
@@ -22968,7 +23001,7 @@ NNTI_FN nnt_status nnti_find_layout(nnti_reading *reading, nnti_sample *sample, 
 #endif
 
 /* The columns that hold numbers or dates are "typed". A word in one of them is what gives a header away. */
-typedef struct nnti_overview {
+typedef struct nnti_header_search {
     const nnti_reading *reading;
     nnti_sample *sample;
     char *typed;
@@ -22976,33 +23009,33 @@ typedef struct nnti_overview {
     size_t width;    /* the fields that rows fill */
     int opens_empty; /* the first column holds next to nothing */
     nnt_error *err;
-} nnti_overview;
+} nnti_header_search;
 
-typedef struct nnti_census {
+typedef struct nnti_field_counts {
     size_t cells, values, words; /* those that are not empty; those that are numbers or dates; words */
     size_t fitting, misfits;     /* in typed columns: values, and words */
     size_t first_misfit;
-} nnti_census;
+} nnti_field_counts;
 
-static nnti_slice nnti_sample_text(const nnti_overview *s, const nnti_record *record, size_t column) {
+static nnti_slice nnti_sample_text(const nnti_header_search *s, const nnti_record *record, size_t column) {
     return nnti_cell_text(nnti_sample_field(s->sample, record, column), &s->sample->scratch, s->err);
 }
 
-static nnti_census nnti_take_census(const nnti_overview *s, const nnti_record *record) {
-    nnti_census census = {0, 0, 0, 0, 0, 0};
+static nnti_field_counts nnti_count_fields(const nnti_header_search *s, const nnti_record *record) {
+    nnti_field_counts counts = {0, 0, 0, 0, 0, 0};
     for (size_t c = 0; c < record->count; c++) {
         int type = nnti_sample_field(s->sample, record, c)->type, typed = c < s->sample->usual && s->typed[c];
-        census.cells += type != NNTI_CELL_EMPTY;
-        census.values += type >= NNTI_CELL_DATE;
-        census.words += type == NNTI_CELL_WORD;
-        census.fitting += typed && type >= NNTI_CELL_DATE;
-        if (typed && type == NNTI_CELL_WORD && !census.misfits++) census.first_misfit = c;
+        counts.cells += type != NNTI_CELL_EMPTY;
+        counts.values += type >= NNTI_CELL_DATE;
+        counts.words += type == NNTI_CELL_WORD;
+        counts.fitting += typed && type >= NNTI_CELL_DATE;
+        if (typed && type == NNTI_CELL_WORD && !counts.misfits++) counts.first_misfit = c;
     }
-    return census;
+    return counts;
 }
 
 /* The later half of the usual records stands for the data, as far as they follow the last line of words. */
-static void nnti_find_typed_columns(nnti_overview *s) {
+static void nnti_find_typed_columns(nnti_header_search *s) {
     const nnti_sample *sample = s->sample;
     size_t usual = 0, valued = 0, first = sample->count;
     for (size_t r = 0; r < sample->count; r++)
@@ -23010,9 +23043,9 @@ static void nnti_find_typed_columns(nnti_overview *s) {
     for (size_t seen = 0; seen < (usual + 1) / 2;) {
         const nnti_record *record = &sample->records[--first];
         if (record->count != sample->usual || !record->filled) continue;
-        const nnti_census census = nnti_take_census(s, record);
-        if (valued > 2 && !census.values && census.words >= s->width && ++first) break;
-        valued += census.values > census.words;
+        const nnti_field_counts counts = nnti_count_fields(s, record);
+        if (valued > 2 && !counts.values && counts.words >= s->width && ++first) break;
+        valued += counts.values > counts.words;
         s->width = nnti_max(s->width, record->filled);
         seen++;
     }
@@ -23026,29 +23059,29 @@ static void nnti_find_typed_columns(nnti_overview *s) {
     }
 }
 
-static int nnti_spans_table(const nnti_overview *s, const nnti_record *record) {
+static int nnti_spans_table(const nnti_header_search *s, const nnti_record *record) {
     return record->filled && record->count >= s->width && record->filled <= s->sample->usual;
 }
 
 /* A title that a spreadsheet has padded with separators spans the table too, but fills little of it. */
-static int nnti_fills_table(const nnti_overview *s, const nnti_record *record) {
-    size_t cells = nnti_take_census(s, record).cells;
+static int nnti_fills_table(const nnti_header_search *s, const nnti_record *record) {
+    size_t cells = nnti_count_fields(s, record).cells;
     return nnti_spans_table(s, record) && (record->filled == s->width || (cells > 1 && 2 * cells >= s->width));
 }
 
-static int nnti_is_surely_data(const nnti_overview *s, const nnti_record *record) {
-    nnti_census census = nnti_take_census(s, record);
-    return nnti_spans_table(s, record) && census.fitting && !census.misfits &&
-           (census.cells > 2 || 2 * census.fitting > s->typed_count);
+static int nnti_is_surely_data(const nnti_header_search *s, const nnti_record *record) {
+    nnti_field_counts counts = nnti_count_fields(s, record);
+    return nnti_spans_table(s, record) && counts.fitting && !counts.misfits &&
+           (counts.cells > 2 || 2 * counts.fitting > s->typed_count);
 }
 
-static int nnti_opens_with_word(const nnti_overview *s, const nnti_record *record) {
+static int nnti_opens_with_word(const nnti_header_search *s, const nnti_record *record) {
     return record->filled && nnti_sample_field(s->sample, record, 0)->type == NNTI_CELL_WORD &&
            !nnti_tells_of_fault(nnti_sample_text(s, record, 0));
 }
 
 /* Whether a word of the record comes again in its column, in a row of data below. */
-static int nnti_word_recurs(const nnti_overview *s, const nnti_record *record) {
+static int nnti_word_recurs(const nnti_header_search *s, const nnti_record *record) {
     const nnti_sample *sample = s->sample;
     for (const nnti_record *below = record + 1; below < sample->records + sample->count; below++) {
         if (s->typed_count && !nnti_is_surely_data(s, below)) continue;
@@ -23068,7 +23101,7 @@ typedef struct nnti_series {
     int rising, falling, even, consecutive;
 } nnti_series;
 
-static nnti_series nnti_series_of(const nnti_overview *s, const nnti_record *record) {
+static nnti_series nnti_series_of(const nnti_header_search *s, const nnti_record *record) {
     nnti_series series = {0, 0, 0, 0, 0, 1, 1, 1, 1};
     for (size_t c = 0; c < record->count; c++) {
         int type = nnti_sample_field(s->sample, record, c)->type;
@@ -23089,7 +23122,7 @@ static nnti_series nnti_series_of(const nnti_overview *s, const nnti_record *rec
 }
 
 /* Whether the rows from `first` on each open with a key of their own: a whole number, a date or a word. */
-static int nnti_rows_open_with_keys(const nnti_overview *s, const nnti_record *first) {
+static int nnti_rows_open_with_keys(const nnti_header_search *s, const nnti_record *first) {
     nnti_names seen = {NULL, 0, 0, NULL};
     size_t rows = 0;
     for (const nnti_record *record = first; record < s->sample->records + s->sample->count; record++) {
@@ -23105,7 +23138,7 @@ static int nnti_rows_open_with_keys(const nnti_overview *s, const nnti_record *f
     return distinct;
 }
 
-static size_t nnti_count_fractions(const nnti_overview *s, const nnti_record *record) {
+static size_t nnti_count_fractions(const nnti_header_search *s, const nnti_record *record) {
     size_t fractions = 0;
     for (size_t c = 0; c < record->count; c++)
         fractions += nnti_sample_field(s->sample, record, c)->type > NNTI_CELL_WHOLE;
@@ -23113,11 +23146,12 @@ static size_t nnti_count_fractions(const nnti_overview *s, const nnti_record *re
 }
 
 /* Numbers that name columns: years, pandas' 0, 1, 2, or a scale such as wavelengths that the next row is unlike. */
-static int nnti_numbers_are_names(const nnti_overview *s, const nnti_record *record, const nnti_census *census) {
+static int nnti_numbers_are_names(const nnti_header_search *s, const nnti_record *record,
+                                  const nnti_field_counts *counts) {
     nnti_series series = nnti_series_of(s, record);
     int from_zero = series.consecutive && series.first == 0;
     if (!series.count || !(series.rising || series.falling)) return 0;
-    if (census->misfits)
+    if (counts->misfits)
         return series.count >= 8 || (series.count >= 2 && (from_zero || (series.consecutive && series.first > 1800)));
     const nnti_record *next = record + 1;
     if (next == s->sample->records + s->sample->count) return 0;
@@ -23129,12 +23163,12 @@ static int nnti_numbers_are_names(const nnti_overview *s, const nnti_record *rec
     if (series.count >= 8 && below.count && (unlike || fmin(series.first, series.last) > 2 * below.largest)) return 1;
     if (series.count < 2 || !series.consecutive) return 0;
     if (series.first > 1800 && series.last < 2200) return below.count && fabs(below.first - series.first) > 200;
-    return from_zero && series.count >= 3 && !census->words &&
+    return from_zero && series.count >= 3 && !counts->words &&
            (2 * nnti_count_fractions(s, next) > series.count || (series.count >= 5 && unlike));
 }
 
 /* A short 0, 1 is as likely to be a first measurement as pandas' names, and so is 1, 2, 3 above fractions. */
-static int nnti_numbers_may_be_names(const nnti_overview *s, const nnti_record *record) {
+static int nnti_numbers_may_be_names(const nnti_header_search *s, const nnti_record *record) {
     nnti_series series = nnti_series_of(s, record);
     if (series.count < 2 || !series.consecutive || record + 1 == s->sample->records + s->sample->count) return 0;
     int above_fractions = nnti_count_fractions(s, record + 1) == series.count;
@@ -23142,7 +23176,7 @@ static int nnti_numbers_may_be_names(const nnti_overview *s, const nnti_record *
     return series.first == 1 && above_fractions && series.count > 2;
 }
 
-static size_t nnti_count_units(const nnti_overview *s, const nnti_record *record) {
+static size_t nnti_count_units(const nnti_header_search *s, const nnti_record *record) {
     size_t count = 0;
     for (size_t c = 0; c < record->count; c++) {
         nnti_slice text = nnti_sample_text(s, record, c);
@@ -23158,19 +23192,19 @@ static size_t nnti_count_units(const nnti_overview *s, const nnti_record *record
 }
 
 /* Twice the distinct words, less the units: names beat the group titles above them and the units below. */
-static size_t nnti_header_merit(const nnti_overview *s, const nnti_record *record) {
+static size_t nnti_header_score(const nnti_header_search *s, const nnti_record *record) {
     nnti_names distinct = {NULL, 0, 0, NULL};
     for (size_t c = 0; c < nnti_min(record->count, nnti_max(s->width, 2)); c++) {
         nnti_slice text = nnti_sample_text(s, record, c);
         if (text.length) nnti_names_add(&distinct, text.text, text.length, s->err);
     }
-    size_t merit = 2 * distinct.count + 1;
+    size_t score = 2 * distinct.count + 1;
     nnti_names_free(&distinct);
-    return merit - nnti_min(merit - 1, nnti_count_units(s, record));
+    return score - nnti_min(score - 1, nnti_count_units(s, record));
 }
 
 /* How many of the columns that a model needs the record names. */
-static size_t nnti_count_model_names(const nnti_overview *s, const nnti_record *record) {
+static size_t nnti_count_model_names(const nnti_header_search *s, const nnti_record *record) {
     const nnti_schema *schema = s->reading->schema;
     if (!schema || !schema->named) return 0;
     nnti_names cells = {NULL, 0, 0, NULL};
@@ -23188,7 +23222,7 @@ static size_t nnti_count_model_names(const nnti_overview *s, const nnti_record *
 }
 
 /* A short history of symbols may hold its first one only once, but the model knows it. */
-static int nnti_opens_with_symbol(const nnti_overview *s, const nnti_record *record) {
+static int nnti_opens_with_symbol(const nnti_header_search *s, const nnti_record *record) {
     const nnti_schema *schema = s->reading->schema;
     if (!schema || schema->input_count || record->filled != 1) return 0;
     nnti_slice text = nnti_sample_text(s, record, 0);
@@ -23197,7 +23231,7 @@ static int nnti_opens_with_symbol(const nnti_overview *s, const nnti_record *rec
 
 /* One word among the numbers may be a stray in the first row of data, so a tie goes to the line above it. In a single
  * column that line may instead be a title, which has several words. */
-static int nnti_may_be_stray(const nnti_overview *s, const nnti_record *record) {
+static int nnti_may_be_stray(const nnti_header_search *s, const nnti_record *record) {
     nnti_slice above = record[-1].raw;
     int digits = 0;
     for (size_t i = 0; i < record->raw.length; i++) digits |= nnti_is_digit(record->raw.text[i]);
@@ -23205,71 +23239,71 @@ static int nnti_may_be_stray(const nnti_overview *s, const nnti_record *record) 
 }
 
 /* Channels that are named by rising numbers, above a row of their units. Single letters may as well be names. */
-static int nnti_numbers_channels(const nnti_overview *s, const nnti_record *above, const nnti_record *units) {
+static int nnti_numbers_channels(const nnti_header_search *s, const nnti_record *above, const nnti_record *units) {
     const nnti_series series = nnti_series_of(s, above);
     return above->filled == units->filled && nnti_opens_with_word(s, above) && series.count + 1 == above->filled &&
            series.rising && series.first >= 0 && series.last < 64 && !nnti_count_fractions(s, above) &&
            nnti_count_units(s, units) + (units->filled > 2) >= units->filled &&
-           (nnti_sample_field(s->sample, units, 0)->length > 1 || nnti_header_merit(s, units) <= units->filled);
+           (nnti_sample_field(s->sample, units, 0)->length > 1 || nnti_header_score(s, units) <= units->filled);
 }
 
 /* The record, before the first that is surely data, that serves best as a header; or NNTI_NONE. Text of another shape
  * shows that what stands above it is still the preamble, unless that lists the names in quotes after a keyword. */
-static size_t nnti_best_header(const nnti_overview *s) {
-    size_t best = NNTI_NONE, best_merit = 0;
+static size_t nnti_best_header(const nnti_header_search *s) {
+    size_t best = NNTI_NONE, best_score = 0;
     for (size_t r = 0; r < s->sample->count; r++) {
         const nnti_record *record = &s->sample->records[r];
-        const nnti_census census = nnti_take_census(s, record);
+        const nnti_field_counts counts = nnti_count_fields(s, record);
         const int labelled = s->opens_empty && nnti_opens_with_word(s, record), fills = nnti_fills_table(s, record);
         if (nnti_is_surely_data(s, record) && !labelled) break;
         if (record->declares) return r;
-        if ((fills ? labelled && !census.misfits : census.words > 0) && 2 * nnti_count_units(s, record) < census.cells)
-            best_merit = nnti_min(best_merit, 4);
-        if (!census.misfits || !fills) continue;
-        if (census.misfits <= census.fitting && !nnti_numbers_are_names(s, record, &census)) continue;
+        if ((fills ? labelled && !counts.misfits : counts.words > 0) && 2 * nnti_count_units(s, record) < counts.cells)
+            best_score = nnti_min(best_score, 4);
+        if (!counts.misfits || !fills) continue;
+        if (counts.misfits <= counts.fitting && !nnti_numbers_are_names(s, record, &counts)) continue;
 
-        int lone = census.misfits == 1;
+        int lone = counts.misfits == 1;
         if (lone && nnti_word_recurs(s, record)) continue;
-        size_t merit = nnti_header_merit(s, record);
-        if (merit < best_merit + (size_t)(lone && r && best == r - 1 && nnti_may_be_stray(s, record))) continue;
+        size_t score = nnti_header_score(s, record);
+        if (score < best_score + (size_t)(lone && r && best == r - 1 && nnti_may_be_stray(s, record))) continue;
         size_t above = r - (r > 0);
         while (above && !s->sample->records[above].filled) above--;
         best = nnti_numbers_channels(s, &s->sample->records[above], record) ? above : r;
-        best_merit = merit;
+        best_score = score;
     }
     return best;
 }
 
 /* The first record that is no title: one that fills the table, or that is mostly numbers. */
-static size_t nnti_first_of_table(const nnti_overview *s) {
+static size_t nnti_first_of_table(const nnti_header_search *s) {
     size_t fallback = NNTI_NONE;
     for (size_t r = 0; r < s->sample->count; r++) {
         const nnti_record *record = &s->sample->records[r];
-        nnti_census census = nnti_take_census(s, record);
+        nnti_field_counts counts = nnti_count_fields(s, record);
         int spans = nnti_spans_table(s, record), marked = record->filled && record->raw.text[0] == '#';
         if (spans && fallback == NNTI_NONE) fallback = r;
-        if (marked && (!spans || (s->typed[0] && census.misfits))) continue;
-        if (nnti_fills_table(s, record) || census.values > census.words || (spans && !census.words)) return r;
+        if (marked && (!spans || (s->typed[0] && counts.misfits))) continue;
+        if (nnti_fills_table(s, record) || counts.values > counts.words || (spans && !counts.words)) return r;
     }
     return fallback == NNTI_NONE ? 0 : fallback;
 }
 
 /* Whether the table's first record is a header although no word in a typed column says so. */
-static int nnti_opens_with_header(const nnti_overview *s, size_t top, nnti_table_layout *layout) {
+static int nnti_opens_with_header(const nnti_header_search *s, size_t top, nnti_table_layout *layout) {
     const nnti_record *record = &s->sample->records[top];
-    nnti_census census = nnti_take_census(s, record);
+    nnti_field_counts counts = nnti_count_fields(s, record);
     const nnti_schema *schema = s->reading->schema;
     size_t known = nnti_count_model_names(s, record);
-    if (known && (known == nnti_needed_columns(schema) || !census.values)) return 1;
+    if (known && (known == nnti_needed_columns(schema) || !counts.values)) return 1;
     if (!s->typed_count) {
         int alone = top + 1 == s->sample->count;
-        if (census.values || !census.words || nnti_word_recurs(s, record) || (alone && schema)) return 0;
+        if (counts.values || !counts.words || nnti_word_recurs(s, record) || (alone && schema)) return 0;
         if (nnti_opens_with_symbol(s, record)) return 0;
         layout->doubt = "the first row is taken for names, since none of its words comes again; if it is data, "
                         "give --header no";
         return 1;
     }
-    if (nnti_spans_table(s, record) && nnti_numbers_are_names(s, record, &census)) {
+    if (nnti_spans_table(s, record) && nnti_numbers_are_names(s, record, &counts)) {
         layout->doubt = "the first row's numbers are taken for names; if they are data, give --header no";
         return 1;
     }
@@ -23278,13 +23312,13 @@ static int nnti_opens_with_header(const nnti_overview *s, size_t top, nnti_table
     return 0;
 }
 
-static int nnti_is_units_row(const nnti_overview *s, const nnti_record *record) {
-    nnti_census census = nnti_take_census(s, record);
+static int nnti_is_units_row(const nnti_header_search *s, const nnti_record *record) {
+    nnti_field_counts counts = nnti_count_fields(s, record);
     size_t units = nnti_count_units(s, record);
-    if (!census.cells || !s->typed_count) return 0;
-    if (census.fitting) return units > census.fitting && census.misfits > census.fitting;
-    if (!census.misfits) return units == census.cells;
-    return census.misfits > 1 || 2 * units > census.cells;
+    if (!counts.cells || !s->typed_count) return 0;
+    if (counts.fitting) return units > counts.fitting && counts.misfits > counts.fitting;
+    if (!counts.misfits) return units == counts.cells;
+    return counts.misfits > 1 || 2 * units > counts.cells;
 }
 
 static int nnti_continues_name(const nnti_field *name, const nnti_field *word, int any) {
@@ -23295,7 +23329,7 @@ static int nnti_continues_name(const nnti_field *name, const nnti_field *word, i
 
 /* Between white space, a name may have several words: "time (s)", or any with one space between them where wider
  * gaps part the columns. Joins a record's fields in the first of these ways that makes as many as there are columns. */
-static void nnti_join_words_of_names(const nnti_overview *s, nnti_record *names) {
+static void nnti_join_words_of_names(const nnti_header_search *s, nnti_record *names) {
     nnti_field *fields = s->sample->fields.items + names->first;
     for (int any = 0; any < 2 && names->count > s->width && s->sample->separator == NNTI_WHITE_SPACE; any++) {
         size_t joins = 0;
@@ -23310,7 +23344,7 @@ static void nnti_join_words_of_names(const nnti_overview *s, nnti_record *names)
 }
 
 /* NumPy and gnuplot put the names in a comment. */
-static void nnti_try_comment_as_header(const nnti_overview *s, size_t r, nnti_table_layout *layout) {
+static void nnti_try_comment_as_header(const nnti_header_search *s, size_t r, nnti_table_layout *layout) {
     const nnti_record *comment = &s->sample->records[r];
     const char *text = comment->raw.text, *end = text + comment->raw.length;
     while (text < end && (*text == '#' || *text == '%' || *text == '/' || *text == ' ')) text++;
@@ -23319,7 +23353,7 @@ static void nnti_try_comment_as_header(const nnti_overview *s, size_t r, nnti_ta
     nnti_type_fields(s->sample, &names, s->reading->markers, s->err);
     nnti_join_words_of_names(s, &names);
     nnti_spread_lists(&s->reading->shape, &s->sample->fields, &names, s->err);
-    if (s->width < 2 || names.filled != s->width || names.broken || nnti_take_census(s, &names).values) return;
+    if (s->width < 2 || names.filled != s->width || names.broken || nnti_count_fields(s, &names).values) return;
     for (size_t c = 0; c < names.filled; c++) {
         const nnti_field *name = nnti_sample_field(s->sample, &names, c);
         if (name->length && name->text[name->length - 1] == ':') return;
@@ -23332,15 +23366,15 @@ static void nnti_try_comment_as_header(const nnti_overview *s, size_t r, nnti_ta
 
 /* Looks at the line above a table that has no header of its own length. Unquoted row names count only between tabs:
  * a title's words or a decimal comma would explain a field too many between spaces or commas. */
-static void nnti_judge_line_above(const nnti_overview *s, nnti_table_layout *layout) {
+static void nnti_judge_line_above(const nnti_header_search *s, nnti_table_layout *layout) {
     const nnti_sample *sample = s->sample;
     nnti_record *above = &sample->records[layout->top - 1];
     const nnti_record *first = above + 1;
     const char *name = s->reading->source.name;
-    nnti_census census = nnti_take_census(s, above);
+    nnti_field_counts counts = nnti_count_fields(s, above);
     int quoted = nnti_sample_field(sample, first, 0)->quoted;
     double value;
-    if (!census.values) nnti_join_words_of_names(s, above);
+    if (!counts.values) nnti_join_words_of_names(s, above);
     if (above->comment) {
         nnti_try_comment_as_header(s, layout->top - 1, layout);
     } else if (above->count == 1 && sample->separator == ',' && !s->reading->separator &&
@@ -23349,7 +23383,7 @@ static void nnti_judge_line_above(const nnti_overview *s, nnti_table_layout *lay
                   "%s, line %zu: '%.*s' is one number with a decimal comma, or two columns under a title; "
                   "give --decimal , or --separator comma",
                   name, first->line, (int)first->raw.length, first->raw.text);
-    } else if (census.words < 2 || census.values || above->raw.text[0] == '#') {
+    } else if (counts.words < 2 || counts.values || above->raw.text[0] == '#') {
         return;
     } else if (above->count == first->count) {
         layout->header = *above;
@@ -23362,7 +23396,7 @@ static void nnti_judge_line_above(const nnti_overview *s, nnti_table_layout *lay
             layout->doubt =
                 "the header is one name short, so the first column is taken for row names, as R writes them";
         layout->top--;
-    } else if (sample->separator != NNTI_WHITE_SPACE && 2 * census.words >= s->width &&
+    } else if (sample->separator != NNTI_WHITE_SPACE && 2 * counts.words >= s->width &&
                !(layout->top > 1 && above->filled == 2 && above[-1].filled == 2)) { /* which would be settings */
         nnti_fail(s->err, NNT_ERROR_FORMAT,
                   "%s: line %zu has %zu names, but line %zu has %zu fields; mend it, or pass over it with --skip %zu",
@@ -23371,7 +23405,7 @@ static void nnti_judge_line_above(const nnti_overview *s, nnti_table_layout *lay
 }
 
 /* Names may follow a keyword or a bracket: VARIABLES = "x", "y" or ("x" "y"), or without quotes Data: x y. */
-static void nnti_take_declared_names(const nnti_overview *s, nnti_record *record) {
+static void nnti_take_declared_names(const nnti_header_search *s, nnti_record *record) {
     const char *c = record->raw.text, *end = c + record->raw.length;
     nnti_record names = *record;
     if (record->filled == s->width + 1 &&
@@ -23396,7 +23430,7 @@ static void nnti_take_declared_names(const nnti_overview *s, nnti_record *record
 }
 
 /* Above rows with tabs, the names may be aligned by spaces. */
-static void nnti_take_aligned_names(const nnti_overview *s, nnti_record *record) {
+static void nnti_take_aligned_names(const nnti_header_search *s, nnti_record *record) {
     nnti_record names;
     nnti_split_record(record->raw.text, record->raw.text + record->raw.length, 1, NNTI_WHITE_SPACE, &s->sample->fields,
                       &names, s->err);
@@ -23410,9 +23444,9 @@ static void nnti_take_aligned_names(const nnti_overview *s, nnti_record *record)
 
 /* A header may go on past the rows: with a column for comments that no row needs, or with settings whose values stand
  * in the row of units. Returns the number of names that it loses. */
-static size_t nnti_trim_names(const nnti_overview *s, nnti_record *record, nnti_record *next) {
+static size_t nnti_trim_names(const nnti_header_search *s, nnti_record *record, nnti_record *next) {
     const size_t spare = record->filled - s->width;
-    int settings = next && next->filled == record->filled && nnti_take_census(s, next).misfits == s->width;
+    int settings = next && next->filled == record->filled && nnti_count_fields(s, next).misfits == s->width;
     for (size_t c = s->width; settings && c < next->filled; c++)
         settings = nnti_sample_field(s->sample, next, c)->type >= NNTI_CELL_DATE;
     if (!settings && (spare > 1 || !nnti_is_one_of(nnti_sample_text(s, record, s->width),
@@ -23424,11 +23458,11 @@ static size_t nnti_trim_names(const nnti_overview *s, nnti_record *record, nnti_
 }
 
 /* Gives the lines above the rows that hold names in some other shape that of the table. */
-static void nnti_reshape_names(const nnti_overview *s, nnti_table_layout *layout) {
+static void nnti_reshape_names(const nnti_header_search *s, nnti_table_layout *layout) {
     nnti_record *record = s->sample->records, *end = record + s->sample->count;
     for (; s->typed_count && record < end && (!nnti_is_surely_data(s, record) || nnti_opens_with_word(s, record));
          record++) {
-        if (!record->filled || nnti_take_census(s, record).values) continue;
+        if (!record->filled || nnti_count_fields(s, record).values) continue;
         if (s->width > 1) nnti_take_declared_names(s, record);
         if (s->width > 1 && record->filled == 1 && s->sample->separator == '\t') nnti_take_aligned_names(s, record);
         if (record->filled > s->sample->usual && s->sample->separator != NNTI_WHITE_SPACE)
@@ -23437,7 +23471,7 @@ static void nnti_reshape_names(const nnti_overview *s, nnti_table_layout *layout
 }
 
 /* The next record of the same length that opens with the same word, or NULL. */
-static const nnti_record *nnti_next_alike(const nnti_overview *s, const nnti_record *record) {
+static const nnti_record *nnti_next_alike(const nnti_header_search *s, const nnti_record *record) {
     const nnti_field *word = nnti_sample_field(s->sample, record, 0);
     NNTI_EACH_RECORD (next, s->sample, (size_t)(record + 1 - s->sample->records))
         if (next->filled == record->filled &&
@@ -23447,7 +23481,7 @@ static const nnti_record *nnti_next_alike(const nnti_overview *s, const nnti_rec
 }
 
 /* Whether a line such as "Run 1" is a heading rather than a row, since the next such has the next number. */
-static int nnti_counts_blocks(const nnti_overview *s, const nnti_record *record) {
+static int nnti_counts_blocks(const nnti_header_search *s, const nnti_record *record) {
     const nnti_record *next = nnti_next_alike(s, record);
     const nnti_series own = nnti_series_of(s, record);
     if (next)
@@ -23456,30 +23490,30 @@ static int nnti_counts_blocks(const nnti_overview *s, const nnti_record *record)
 }
 
 /* Whether a line that fits the table may be a setting: its label is no value, and no category of the model. */
-static int nnti_may_be_setting(const nnti_overview *s, const nnti_record *record) {
+static int nnti_may_be_setting(const nnti_header_search *s, const nnti_record *record) {
     const nnti_schema *schema = s->reading->schema;
     const nnti_slice label = nnti_sample_text(s, record, 0);
     for (size_t i = 0; schema && i < schema->input_count + schema->target_count; i++)
         if (nnti_names_find(&schema->columns[i].categories, label.text, label.length) != NNTI_NONE) return 0;
-    return !nnti_is_mostly_digits(label) && (s->typed[0] || nnti_take_census(s, record).cells <= s->typed_count + 1);
+    return !nnti_is_mostly_digits(label) && (s->typed[0] || nnti_count_fields(s, record).cells <= s->typed_count + 1);
 }
 
 /* The preamble ends where rows of one shape begin. Text that has words where they have values is passed over. A line
  * with a label and values may be a row with a stray, unless several such show that they are settings. */
-static void nnti_pass_text(const nnti_overview *s, nnti_table_layout *layout) {
+static void nnti_pass_text(const nnti_header_search *s, nnti_table_layout *layout) {
     const nnti_record *first = NULL, *last = NULL, *labelled = NULL;
     size_t lines = 0, above = 0, settings = 0;
     int rows_follow = 0, recurs = 0;
     NNTI_EACH_RECORD (record, s->sample, 0) {
-        const nnti_census census = nnti_take_census(s, record);
+        const nnti_field_counts counts = nnti_count_fields(s, record);
         const int fits = nnti_spans_table(s, record) && (record->filled > 1 || s->width == 1);
         const int word = layout->opens_plainly && nnti_opens_with_word(s, record);
-        above += word && census.values && record < s->sample->records + layout->body;
-        if (!census.cells || record < s->sample->records + layout->body) continue;
-        rows_follow = fits ? !word || !nnti_may_be_setting(s, record) : !word && census.misfits <= census.values;
+        above += word && counts.values && record < s->sample->records + layout->body;
+        if (!counts.cells || record < s->sample->records + layout->body) continue;
+        rows_follow = fits ? !word || !nnti_may_be_setting(s, record) : !word && counts.misfits <= counts.values;
         if (rows_follow) break;
-        if ((fits || census.values >= census.words) && !settings++) labelled = record;
-        recurs |= fits && census.values && nnti_next_alike(s, record);
+        if ((fits || counts.values >= counts.words) && !settings++) labelled = record;
+        recurs |= fits && counts.values && nnti_next_alike(s, record);
         if (!lines++) first = record;
         last = record;
     }
@@ -23497,7 +23531,7 @@ static void nnti_pass_text(const nnti_overview *s, nnti_table_layout *layout) {
     layout->text_line = layout->units_line = 0;
 }
 
-static void nnti_place_header(const nnti_overview *s, nnti_table_layout *layout) {
+static void nnti_place_header(const nnti_header_search *s, nnti_table_layout *layout) {
     const nnti_sample *sample = s->sample;
     int asked = s->reading->options.header;
     size_t header = asked < 0 ? NNTI_NONE : nnti_best_header(s);
@@ -23537,81 +23571,24 @@ NNTI_FN nnt_status nnti_find_layout(nnti_reading *reading, nnti_sample *sample, 
                                  reading->options.skip ? "holds no rows of data after the lines that --skip passes over"
                                                        : "holds no rows of data",
                                  err);
-    nnti_overview overview = {reading, sample, NNTI_NEW(char, sample->usual, err), 0, 0, 0, err};
-    if (!overview.typed) return err->status;
-    nnti_find_typed_columns(&overview);
-    layout->opens_plainly = overview.typed_count && (overview.typed[0] || overview.opens_empty);
-    nnti_reshape_names(&overview, layout);
-    nnti_place_header(&overview, layout);
+    nnti_header_search search = {reading, sample, NNTI_NEW(char, sample->usual, err), 0, 0, 0, err};
+    if (!search.typed) return err->status;
+    nnti_find_typed_columns(&search);
+    layout->opens_plainly = search.typed_count && (search.typed[0] || search.opens_empty);
+    nnti_reshape_names(&search, layout);
+    nnti_place_header(&search, layout);
     if (layout->header.broken) { /* the reader of rows reports it */
         memset(&layout->header, 0, sizeof layout->header);
         layout->body = layout->top;
     }
-    layout->width = nnti_max(overview.width, layout->header.filled + layout->unnamed);
+    layout->width = nnti_max(search.width, layout->header.filled + layout->unnamed);
     for (size_t r = layout->body; r < sample->count; r++)
         if (sample->records[r].count == sample->usual)
             layout->width = nnti_max(layout->width, sample->records[r].filled);
-    nnti_free(overview.typed);
+    nnti_free(search.typed);
     return err->status;
 }
 /* Loads a data set: hands the file to the reader of its kind, joins the labels, and settles roles and task. */
-
-NNTI_FN void nnti_set_format(nnt_data *data, nnt_error *err, const char *format, ...) {
-    char text[160];
-    va_list args;
-    va_start(args, format);
-    nnti_vformat(text, sizeof text, sizeof text, format, args);
-    va_end(args);
-    data->info.format = nnti_copy_string(text, err);
-}
-
-NNTI_FN nnt_status nnti_check_columns(const nnti_reading *reading, size_t columns, nnt_error *err) {
-    if (columns <= NNTI_MAX_COLUMNS || nnti_source_is_short(&reading->source, columns)) return err->status;
-    return nnti_fail(err, NNT_ERROR_UNSUPPORTED, "%s says that it has %zu%s columns, past the limit of %d",
-                     reading->source.name, columns, columns == NNTI_NONE ? " or more" : "", NNTI_MAX_COLUMNS);
-}
-
-NNTI_FN nnt_data *nnti_reading_start(nnti_reading *reading, size_t columns, nnt_error *err) {
-    const nnt_data *labels = reading->labels;
-    size_t all = nnti_add(columns, labels ? labels->info.columns : 0);
-    nnt_data *data = reading->data = nnti_data_new(all, err);
-    reading->wanted = NNTI_NEW(const nnti_column *, all, err);
-    reading->faults = NNTI_NEW(const char *, all, err);
-    reading->default_targets = 1;
-    if (!data) return NULL;
-    data->file_columns = columns;
-    for (size_t c = columns; labels && c < all; c++)
-        nnti_column_copy(&data->columns[c], &labels->columns[c - columns], err);
-    return err->status ? NULL : data;
-}
-
-NNTI_FN void nnti_adopt_categories(nnt_data *data, size_t column, const nnti_names *names, nnt_error *err) {
-    nnti_names sorted = {NULL, 0, 0, NULL};
-    double *ranks = NNTI_NEW(double, names->count, err);
-    if (ranks && !nnti_names_sort(&sorted, names, err)) {
-        for (size_t i = 0; i < names->count; i++)
-            ranks[i] = (double)nnti_names_find(&sorted, names->items[i], strlen(names->items[i]));
-        for (size_t r = 0; r < data->info.rows; r++) {
-            double *cell = &nnti_row(data, r)[column];
-            if (!nnti_is_nan(*cell)) *cell = ranks[(size_t)*cell];
-        }
-    }
-    nnti_column_take_categories(&data->columns[column], &sorted);
-    data->columns[column].view.kind = NNT_KIND_CATEGORY;
-    nnti_free(ranks);
-}
-
-NNTI_FN void nnti_numbers_to_categories(nnt_data *data, size_t column, nnt_error *err) {
-    nnti_names names = {NULL, 0, 0, NULL};
-    for (size_t r = 0; r < data->info.rows && !err->status; r++) {
-        char number[NNTI_NUMBER_SIZE];
-        double *cell = &nnti_row(data, r)[column];
-        if (!nnti_is_nan(*cell))
-            *cell = (double)nnti_names_add(&names, number, nnti_format_number(number, *cell, 0), err);
-    }
-    nnti_adopt_categories(data, column, &names, err);
-    nnti_names_free(&names);
-}
 
 /* ---- Missing markers ---- */
 
@@ -24435,6 +24412,64 @@ NNTI_FN void nnti_wire_sketch(nnti_wire *wire, nnti_sketch *sketch) {
         nnti_wire_expect(wire, !i || sketch->entries[i] >> 16 > sketch->entries[i - 1] >> 16, "sketch of rows");
     }
 }
+/* Starts the data set that a reader fills, and turns its columns into categories. */
+
+NNTI_FN void nnti_set_format(nnt_data *data, nnt_error *err, const char *format, ...) {
+    char text[160];
+    va_list args;
+    va_start(args, format);
+    nnti_vformat(text, sizeof text, sizeof text, format, args);
+    va_end(args);
+    data->info.format = nnti_copy_string(text, err);
+}
+
+NNTI_FN nnt_status nnti_check_columns(const nnti_reading *reading, size_t columns, nnt_error *err) {
+    if (columns <= NNTI_MAX_COLUMNS || nnti_source_is_short(&reading->source, columns)) return err->status;
+    return nnti_fail(err, NNT_ERROR_UNSUPPORTED, "%s says that it has %zu%s columns, past the limit of %d",
+                     reading->source.name, columns, columns == NNTI_NONE ? " or more" : "", NNTI_MAX_COLUMNS);
+}
+
+NNTI_FN nnt_data *nnti_reading_start(nnti_reading *reading, size_t columns, nnt_error *err) {
+    const nnt_data *labels = reading->labels;
+    size_t all = nnti_add(columns, labels ? labels->info.columns : 0);
+    nnt_data *data = reading->data = nnti_data_new(all, err);
+    reading->wanted = NNTI_NEW(const nnti_column *, all, err);
+    reading->faults = NNTI_NEW(const char *, all, err);
+    reading->default_targets = 1;
+    if (!data) return NULL;
+    data->file_columns = columns;
+    for (size_t c = columns; labels && c < all; c++)
+        nnti_column_copy(&data->columns[c], &labels->columns[c - columns], err);
+    return err->status ? NULL : data;
+}
+
+NNTI_FN void nnti_adopt_categories(nnt_data *data, size_t column, const nnti_names *names, nnt_error *err) {
+    nnti_names sorted = {NULL, 0, 0, NULL};
+    double *ranks = NNTI_NEW(double, names->count, err);
+    if (ranks && !nnti_names_sort(&sorted, names, err)) {
+        for (size_t i = 0; i < names->count; i++)
+            ranks[i] = (double)nnti_names_find(&sorted, names->items[i], strlen(names->items[i]));
+        for (size_t r = 0; r < data->info.rows; r++) {
+            double *cell = &nnti_row(data, r)[column];
+            if (!nnti_is_nan(*cell)) *cell = ranks[(size_t)*cell];
+        }
+    }
+    nnti_column_take_categories(&data->columns[column], &sorted);
+    data->columns[column].view.kind = NNT_KIND_CATEGORY;
+    nnti_free(ranks);
+}
+
+NNTI_FN void nnti_numbers_to_categories(nnt_data *data, size_t column, nnt_error *err) {
+    nnti_names names = {NULL, 0, 0, NULL};
+    for (size_t r = 0; r < data->info.rows && !err->status; r++) {
+        char number[NNTI_NUMBER_SIZE];
+        double *cell = &nnti_row(data, r)[column];
+        if (!nnti_is_nan(*cell))
+            *cell = (double)nnti_names_add(&names, number, nnti_format_number(number, *cell, 0), err);
+    }
+    nnti_adopt_categories(data, column, &names, err);
+    nnti_names_free(&names);
+}
 /* Samples the start of a table, and chooses the separator that explains it best. */
 
 enum { NNTI_SAMPLE_BYTES = 2 * NNTI_READ_SIZE, NNTI_SAMPLE_RECORDS = 1000, NNTI_SAMPLE_LEAST = 16 };
@@ -24604,8 +24639,8 @@ static double nnti_line_weight(nnti_slice line) {
 
 /* The share of the records that have the usual length, those that hide fields counting for less. A single column of
  * words explains any file, so it counts for less too. Lines of a preamble hardly count at all. */
-static double nnti_sample_merit(const nnti_sample *sample) {
-    double merit = 0, total = 0;
+static double nnti_sample_score(const nnti_sample *sample) {
+    double score = 0, total = 0;
     int preamble = 1;
     if (sample->usual < 2 && sample->separator != NNTI_ONE_COLUMN) return 0;
     NNTI_EACH_RECORD (record, sample, 0) {
@@ -24613,17 +24648,17 @@ static double nnti_sample_merit(const nnti_sample *sample) {
         const nnti_field *fields = nnti_sample_field(sample, record, 0);
         double weight = nnti_line_weight(record->raw), worth = record->count == sample->usual && !record->broken;
         int hides = 0, words = 1;
-        if (preamble && worth > 0 && weight == 16) merit /= 8, total /= 8, preamble = 0;
+        if (preamble && worth > 0 && weight == 16) score /= 8, total /= 8, preamble = 0;
         for (size_t c = 0; c < record->count && worth > 0; c++) {
             hides |= !fields[c].quoted && nnti_hides_fields(&fields[c]);
             words &= fields[c].type == NNTI_CELL_WORD;
         }
         if (hides) worth *= sample->separator == NNTI_ONE_COLUMN ? 0.1 : 0.6;
         else if (words && (sample->separator == NNTI_ONE_COLUMN || sample->separator == NNTI_WHITE_SPACE)) worth *= 0.4;
-        merit += weight * worth;
+        score += weight * worth;
         total += weight;
     }
-    return total > 0 ? merit / total : 0;
+    return total > 0 ? score / total : 0;
 }
 
 /* Excel's first line "sep=;". */
@@ -24651,21 +24686,21 @@ static char nnti_choose_separator(const nnti_reading *reading, nnti_sample *samp
     static const char candidates[] = {'\t', ';', '|', ',', NNTI_ONE_COLUMN, NNTI_WHITE_SPACE};
     const nnti_source *source = &reading->source;
     char best = NNTI_ONE_COLUMN;
-    double best_merit = 0;
-    for (size_t i = 0; i < sizeof candidates && best_merit < 0.95; i++) {
+    double best_score = 0;
+    for (size_t i = 0; i < sizeof candidates && best_score < 0.95; i++) {
         int literal = candidates[i] != NNTI_ONE_COLUMN && candidates[i] != NNTI_WHITE_SPACE;
         if (literal && !memchr(nnti_source_next(source), candidates[i], nnti_source_held(source))) continue;
         nnti_split_sample(reading, sample, candidates[i], err);
         if (sample->excess.status && sample->count < 2) return candidates[i]; /* too wide, and not one long cell */
         nnti_find_usual_length(sample, err);
         if (reading->decimal == ',' && nnti_may_be_one_column(sample)) continue;
-        double merit = nnti_sample_merit(sample);
+        double score = nnti_sample_score(sample);
 
         /* Where most lines are like 12,5, one like 12 is a row cut short, not proof of a decimal comma. */
-        if (candidates[i] == NNTI_ONE_COLUMN && best == ',' && best_merit > 0.5) continue;
-        if (merit <= best_merit * 1.05) continue;
+        if (candidates[i] == NNTI_ONE_COLUMN && best == ',' && best_score > 0.5) continue;
+        if (score <= best_score * 1.05) continue;
         best = candidates[i];
-        best_merit = merit;
+        best_score = score;
     }
     return best;
 }
@@ -24811,11 +24846,11 @@ static int nnti_times_are_labels(nnti_sample *sample, size_t body, size_t column
         nnti_read_date(text, times + cells++);
         ratios += text.length > 2 && text.text[0] != '0' && text.text[1] == ':' && text.text[2] != '0';
     }
-    const nnti_rhythm rhythm = nnti_find_rhythm(times, NULL, cells, NULL);
-    const int few = nnti_few_recur(distinct.count, cells) && !(rhythm.parts & (NNTI_HAS_MONTH | NNTI_HAS_SECONDS));
+    const nnti_frequency frequency = nnti_find_frequency(times, NULL, cells, NULL);
+    const int few = nnti_few_recur(distinct.count, cells) && !(frequency.parts & (NNTI_HAS_MONTH | NNTI_HAS_SECONDS));
     nnti_names_free(&distinct);
     nnti_free(times);
-    return few && (ratios == cells || (dates < 2 && !rhythm.direction));
+    return few && (ratios == cells || (dates < 2 && !frequency.direction));
 }
 
 /* A column goes by the decimal mark that its own cells prove, or else by the one that the file's do. Where none does,
@@ -25057,8 +25092,8 @@ NNTI_FN void nnti_read_table(nnti_reading *reading, nnt_error *err) {
 
 /* The declarations and functions of an exported C file, as templates. They run the tables of c_tables.c. */
 /* An export in progress, and what the writers of all formats share. */
-#ifndef NNTI_EXPORT_H
-#define NNTI_EXPORT_H
+#ifndef NNTI_WRITING_H
+#define NNTI_WRITING_H
 
 
 /* After an error nothing more is written, so a writer need not look for one. */
@@ -25081,11 +25116,10 @@ NNTI_INLINE double nnti_weight_at(const nnti_member *member, const nnti_layer *l
 /* What rounding an offset to float loses. Subtracted apart, it keeps a column that lies far from zero accurate. */
 NNTI_INLINE double nnti_float_rest(double x) { return x - (double)(float)x; }
 
-/* export.c */
-NNTI_FN size_t nnti_servers(const nnt_model *model, size_t output); /* the nets that give it */
+NNTI_FN size_t nnti_nets_for_output(const nnt_model *model, size_t output); /* how many give it */
 NNTI_FN int nnti_uses_activation(const nnt_model *model, nnt_activation f);
 
-/* writing.c. In a template, @ is the name, $ the type of a number, and ~ the suffix of its constants and functions. A
+/* In a template, @ is the name, $ the type of a number, and ~ the suffix of its constants and functions. A
  * line that starts as "dC|" is written only if each lower-case letter holds, and no capital does:
  *   c classes   d dynamic   f floats   h static inline   i input units   k category inputs   m feedback
  *   x softmax   e input units or feedback */
@@ -25613,7 +25647,7 @@ static void nnti_c_columns(nnti_export *e) {
     nnti_write_template(e, "\n/* How many nets give each output. */\nstatic const $ @_servers[] = {");
     for (size_t k = 0; k < encoding->output_units; k++) {
         nnti_write_comma(e, k, "    ");
-        nnti_write(e, "%zu", nnti_servers(model, k));
+        nnti_write(e, "%zu", nnti_nets_for_output(model, k));
     }
     for (size_t k = 0; model->info.feedback && k < model->info.classes; k++) {
         nnti_write_comma(e, k, "    ");
@@ -25847,21 +25881,6 @@ NNTI_FN void nnti_chart_bars(const nnti_chart *c, const double *edges, const dou
     nnti_write(c->e, "'/>\n");
 }
 /* Export: settling the options, and the two formats that only wrap the model file. */
-
-NNTI_FN size_t nnti_servers(const nnt_model *model, size_t output) {
-    size_t count = 0;
-    for (const nnti_member *member = model->members; member < model->members + model->info.nets; member++)
-        count +=
-            output >= member->first_output && output - member->first_output < nnti_net_output(&member->net)->view.units;
-    return count;
-}
-
-NNTI_FN int nnti_uses_activation(const nnt_model *model, nnt_activation f) {
-    for (size_t m = 0; m < model->info.nets; m++)
-        for (size_t l = 1; l < model->members[m].net.layer_count; l++)
-            if (model->members[m].net.layers[l].view.activation == f) return 1;
-    return 0;
-}
 
 static void nnti_export_nnt(nnti_export *e) {
     const size_t size = nnt_model_save_memory(e->model, NULL, 0, e->err);
@@ -26250,7 +26269,7 @@ static double nnti_onnx_fact(const nnti_onnx *o, char letter, const nnti_unit *u
     case 'v': return nnti_scaled(unit, 1);
     case 'g': return (double)place;
     case 'l': return (double)count - 1;
-    case 'h': return unit->scale / (double)nnti_servers(model, k);
+    case 'h': return unit->scale / (double)nnti_nets_for_output(model, k);
     case 'c': return model->encoding.codes ? model->encoding.codes[k] : (double)k;
     default: return (double)k;
     }
@@ -26973,7 +26992,22 @@ NNT_API nnt_status nnt_page_save(const nnt_runner *runner, const nnt_data *data,
     return err->status;
 }
 #endif
-/* Writing an export's text: templates, lists, and the user's names. */
+/* Writes an export's text: templates and the facts about a model that they depend on, lists, and the user's names. */
+
+NNTI_FN size_t nnti_nets_for_output(const nnt_model *model, size_t output) {
+    size_t count = 0;
+    for (const nnti_member *member = model->members; member < model->members + model->info.nets; member++)
+        count +=
+            output >= member->first_output && output - member->first_output < nnti_net_output(&member->net)->view.units;
+    return count;
+}
+
+NNTI_FN int nnti_uses_activation(const nnt_model *model, nnt_activation f) {
+    for (size_t m = 0; m < model->info.nets; m++)
+        for (size_t l = 1; l < model->members[m].net.layer_count; l++)
+            if (model->members[m].net.layers[l].view.activation == f) return 1;
+    return 0;
+}
 
 static int nnti_condition_holds(const nnti_export *e, char letter) {
     const nnt_model_info *info = &e->model->info;
@@ -27729,7 +27763,7 @@ static const nnt_data *nnti_take_time_column(nnt_trainer *t, const nnt_data *out
 
 /* Many gaps more likely come of an irregular or a coarse clock than of absent rows. */
 static int nnti_keeps_step(const nnt_data *data) {
-    return !data->dates_ignored && 8 * data->rhythm.gaps <= data->rhythm.rises;
+    return !data->dates_ignored && 8 * data->frequency.gaps <= data->frequency.rises;
 }
 
 /* The clock's name is borrowed from the outline until the encoding has a copy. */
@@ -27743,8 +27777,8 @@ NNTI_FN const nnt_data *nnti_trainer_time_steps(nnt_trainer *t, const nnt_data *
     } else {
         if (data) data = nnti_trainer_keep(t, data, nnti_data_in_order(data, err));
         const int dated = data && data->moments;
-        double found[2] = {dated && nnti_keeps_step(data) ? nnti_step_seconds(data->rhythm.step) : 0,
-                           (double)(dated && !data->rhythm.known)};
+        double found[2] = {dated && nnti_keeps_step(data) ? nnti_step_seconds(data->frequency.step) : 0,
+                           (double)(dated && !data->frequency.known)};
         nnti_group_max(t->group, found, 2, err);
         t->clock.step = found[0];
         t->clock.ignores_dates = found[0] <= 0 && found[1] > 0;

@@ -1,5 +1,5 @@
 /* Aligned, checked allocation over the user's allocator. */
-#include "base/text.h"
+#include "base/base.h"
 
 #ifndef NNTRAIN_MALLOC
 #include <stdlib.h>

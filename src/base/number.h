@@ -2,7 +2,7 @@
 #ifndef NNTI_NUMBER_H
 #define NNTI_NUMBER_H
 
-#include "base/base.h"
+#include "base/scalar.h"
 
 NNTI_INLINE int nnti_is_digit(char c) { return c >= '0' && c <= '9'; }
 

@@ -1,20 +1,8 @@
-/* Formatted text, growing buffers and lists of names, without stdio or the locale. */
+/* Strings, slices, growing buffers and lists of names. */
 #ifndef NNTI_TEXT_H
 #define NNTI_TEXT_H
 
 #include "base/base.h"
-
-/* As snprintf, for %s, %.*s, %c, %d, %ld, %zu, %llu, %g, %.Ng and %%. %.17g gives the shortest text that
- * reads back exactly. Text is cut at a whole character. Returns the uncut length. */
-NNTI_FN size_t nnti_format(char *out, size_t size, const char *format, ...) NNTI_PRINTF(3);
-
-/* The same, keeping at most `longest` bytes of each %s. */
-NNTI_FN size_t nnti_vformat(char *out, size_t size, size_t longest, const char *format, va_list args);
-
-/* Writes an amount of memory, such as "19 GB", and returns it. It has three digits, or as many as tell it from the
- * amount `beside` it in a message, which is 0 for none. */
-enum { NNTI_BYTES_SIZE = 32 };
-NNTI_FN const char *nnti_format_bytes(char out[NNTI_BYTES_SIZE], double bytes, double beside);
 
 NNTI_FN char *nnti_copy_text(const char *text, size_t length, nnt_error *err);
 NNTI_FN char *nnti_copy_string(const char *text, nnt_error *err); /* NULL for NULL */

@@ -46,7 +46,7 @@ typedef struct nnti_step {
 } nnti_step;
 
 /* How the moments of a data set's rows follow one another within its records. */
-typedef struct nnti_rhythm {
+typedef struct nnti_frequency {
     int direction; /* 1, -1, or 0 for neither */
     nnti_step step;
     unsigned parts;             /* that any moment has */
@@ -55,17 +55,17 @@ typedef struct nnti_rhythm {
     size_t irregular;           /* where the next is not exactly a step away */
     int across;                 /* no record has two moments, so those of different records are compared */
     size_t surveyed;            /* the rows from which alone the step was chosen, or 0 */
-} nnti_rhythm;
+} nnti_frequency;
 
-/* `breaks` may be NULL. So may `whole`, the rhythm of the rows that these were taken from, which settles what they
+/* `breaks` may be NULL. So may `whole`, the frequency of the rows that these were taken from, which settles what they
  * leave open. Nothing is allocated. */
-NNTI_FN nnti_rhythm nnti_find_rhythm(const nnti_moment *moments, const unsigned char *breaks, size_t rows,
-                                     const nnti_rhythm *whole);
+NNTI_FN nnti_frequency nnti_find_frequency(const nnti_moment *moments, const unsigned char *breaks, size_t rows,
+                                           const nnti_frequency *whole);
 
-/* The rhythm of the rows before `first`, where a record starts, extended over the rest. Its step is chosen again only
- * where they break it in kind, or once the rows have grown by an eighth, so that many extensions take linear time. */
-NNTI_FN nnti_rhythm nnti_extend_rhythm(const nnti_rhythm *before, const nnti_moment *moments,
-                                       const unsigned char *breaks, size_t first, size_t rows);
+/* The frequency of the rows before `first`, where a record starts, extended over the rest. Its step is chosen again
+ * only where they break it in kind, or once the rows have grown by an eighth, so many extensions take linear time. */
+NNTI_FN nnti_frequency nnti_extend_frequency(const nnti_frequency *before, const nnti_moment *moments,
+                                             const unsigned char *breaks, size_t first, size_t rows);
 
 NNTI_FN double nnti_steps_between(const nnti_moment *moments, size_t from, size_t to, nnti_step step);
 
@@ -76,6 +76,6 @@ NNTI_INLINE double nnti_step_seconds(nnti_step step) {
 }
 
 /* The moment so many steps on, or none where that leaves the years 0 to 9999. */
-NNTI_FN nnti_moment nnti_moment_after(nnti_moment moment, const nnti_rhythm *rhythm, size_t steps);
+NNTI_FN nnti_moment nnti_moment_after(nnti_moment moment, const nnti_frequency *frequency, size_t steps);
 
 #endif

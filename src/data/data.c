@@ -49,7 +49,7 @@ NNTI_FN void nnti_data_borrow_rows(nnt_data *data, const nnt_data *lender) {
     data->breaks = lender->breaks;
     data->moments = lender->moments;
     data->group_ids = lender->group_ids;
-    data->rhythm = lender->rhythm;
+    data->frequency = lender->frequency;
     data->info.records = lender->info.records;
     data->info.rows = lender->info.rows;
     if (data->weight != NNTI_NONE) data->columns[data->weight].view.max = lender->columns[data->weight].view.max;

@@ -44,12 +44,12 @@ struct nnt_data {
     double **blocks;
     size_t block_capacity;
     unsigned block_shift;
-    size_t *origins;       /* each row's index in the data set that it was taken from, or NULL */
-    unsigned char *breaks; /* for each row, 1 where a record starts; or NULL for one record */
-    nnti_moment *moments;  /* of each row, or NULL */
-    nnti_rhythm rhythm;    /* of those moments */
-    uint64_t *group_ids;   /* for each row, a hash of its group, or else of its record's label, or 0; or NULL */
-    size_t *sources;       /* in a copy for time steps: each row's index in the original, or NNTI_NONE */
+    size_t *origins;          /* each row's index in the data set that it was taken from, or NULL */
+    unsigned char *breaks;    /* for each row, 1 where a record starts; or NULL for one record */
+    nnti_moment *moments;     /* of each row, or NULL */
+    nnti_frequency frequency; /* of those moments */
+    uint64_t *group_ids;      /* for each row, a hash of its group, or else of its record's label, or 0; or NULL */
+    size_t *sources;          /* in a copy for time steps: each row's index in the original, or NNTI_NONE */
     size_t origin_capacity, break_capacity, moment_capacity, group_capacity; /* 0 until rows are appended */
     nnti_codes codes; /* of the target, as far as a check has needed them */
 
@@ -120,8 +120,8 @@ NNTI_FN void nnti_data_give_role(nnt_data *data, size_t column, nnt_role role);
 NNTI_FN void nnti_data_measure(nnt_data *data);
 NNTI_FN void nnti_data_measure_from(nnt_data *data, size_t first); /* where the rows before that have been measured */
 
-/* The same for the count of records and all that is known of the dates. `whole` is as for nnti_find_rhythm. */
-NNTI_FN void nnti_data_measure_time(nnt_data *data, const nnti_rhythm *whole);
+/* The same for the count of records and all that is known of the dates. `whole` is as for nnti_find_frequency. */
+NNTI_FN void nnti_data_measure_time(nnt_data *data, const nnti_frequency *whole);
 NNTI_FN void nnti_data_measure_added_time(nnt_data *data, size_t first); /* where a record starts at that row */
 
 /* Gives a subset the breaks and moments of the listed rows. */

@@ -7,48 +7,48 @@
 #define NNTI_NARROWEST 1e-304
 #define NNTI_WIDEST 1e306
 
-/* A column's figures. Its moments are taken of (x - middle) / half, which cannot overflow. */
-typedef struct nnti_tally {
+/* A column's statistics. Its moments are taken of (x - middle) / half, which cannot overflow. */
+typedef struct nnti_stats {
     size_t missing, given;
     double min, max, middle, half;
     double weight, sum, squares;
     double *shares; /* the weight of each of the data's categories */
-} nnti_tally;
+} nnti_stats;
 
-typedef struct nnti_survey {
+typedef struct nnti_scan {
     const nnt_data *data;
     const size_t *rows;
     size_t count, total; /* here, and over all shards */
     const nnti_scaling *scaling;
-    nnti_tally *tallies;
+    nnti_stats *stats;
     const size_t *steps; /* the rows for the inputs, where those are others; or NULL */
     size_t step_count;
-} nnti_survey;
+} nnti_scan;
 
-static void nnti_join_ranges(const nnti_survey *s, size_t columns, nnt_error *err) {
+static void nnti_join_ranges(const nnti_scan *s, size_t columns, nnt_error *err) {
     double *ends = NNTI_NEW(double, 3 * columns, err);
     if (!ends) return;
     double *missing = ends + 2 * columns;
     for (size_t i = 0; i < columns; i++) {
-        ends[2 * i] = -s->tallies[i].min;
-        ends[2 * i + 1] = s->tallies[i].max;
-        missing[i] = (double)s->tallies[i].missing;
+        ends[2 * i] = -s->stats[i].min;
+        ends[2 * i + 1] = s->stats[i].max;
+        missing[i] = (double)s->stats[i].missing;
     }
     nnti_group_max(s->data->group, ends, 2 * columns, err);
     nnti_group_sum(s->data->group, missing, columns, err);
     for (size_t i = 0; i < columns; i++) {
-        s->tallies[i].min = -ends[2 * i];
-        s->tallies[i].max = ends[2 * i + 1];
-        s->tallies[i].missing = (size_t)missing[i];
+        s->stats[i].min = -ends[2 * i];
+        s->stats[i].max = ends[2 * i + 1];
+        s->stats[i].missing = (size_t)missing[i];
     }
     nnti_free(ends);
 }
 
-static void nnti_join_moments(const nnti_survey *s, const size_t *positions, size_t columns, nnt_error *err) {
+static void nnti_join_moments(const nnti_scan *s, const size_t *positions, size_t columns, nnt_error *err) {
     double *sums = NNTI_NEW(double, 3 * columns, err);
     if (!sums) return;
     for (size_t i = 0; i < columns; i++) {
-        const nnti_tally *t = &s->tallies[i];
+        const nnti_stats *t = &s->stats[i];
         sums[3 * i] = t->weight;
         sums[3 * i + 1] = t->sum;
         sums[3 * i + 2] = t->squares;
@@ -56,16 +56,16 @@ static void nnti_join_moments(const nnti_survey *s, const size_t *positions, siz
     }
     nnti_group_sum(s->data->group, sums, 3 * columns, err);
     for (size_t i = 0; i < columns; i++) {
-        s->tallies[i].weight = sums[3 * i];
-        s->tallies[i].sum = sums[3 * i + 1];
-        s->tallies[i].squares = sums[3 * i + 2];
+        s->stats[i].weight = sums[3 * i];
+        s->stats[i].sum = sums[3 * i + 1];
+        s->stats[i].squares = sums[3 * i + 2];
     }
     nnti_free(sums);
 }
 
 /* Values differ by rounding alone if they agree to 14 digits, or if there are just two, which agree to a float's 7.
  * Whole numbers are exact, as counts and time stamps are. */
-static int nnti_varies_by_rounding(const nnti_survey *s, size_t position, const nnti_tally *t, nnt_error *err) {
+static int nnti_varies_by_rounding(const nnti_scan *s, size_t position, const nnti_stats *t, nnt_error *err) {
     const double range = t->max / 2 - t->min / 2, size = fmax(fabs(t->min), fabs(t->max)) / 2;
     size_t between = 0;
     if (range <= 0 || range > 2 * (double)FLT_EPSILON * size) return 0;
@@ -77,15 +77,15 @@ static int nnti_varies_by_rounding(const nnti_survey *s, size_t position, const 
     return range <= 1e-14 * size || !nnti_group_count(s->data->group, between, err);
 }
 
-static void nnti_survey_ranges(const nnti_survey *s, const size_t *positions, size_t columns, nnt_error *err) {
+static void nnti_scan_ranges(const nnti_scan *s, const size_t *positions, size_t columns, nnt_error *err) {
     for (size_t i = 0; i < columns; i++) {
-        s->tallies[i].min = DBL_MAX;
-        s->tallies[i].max = -DBL_MAX;
+        s->stats[i].min = DBL_MAX;
+        s->stats[i].max = -DBL_MAX;
     }
     for (size_t r = 0; r < s->count; r++) {
         const double *row = nnti_row(s->data, s->rows[r]);
         for (size_t i = 0; i < columns; i++) {
-            nnti_tally *t = &s->tallies[i];
+            nnti_stats *t = &s->stats[i];
             const double x = row[positions[i]];
             if (nnti_is_nan(x)) {
                 t->missing++;
@@ -97,7 +97,7 @@ static void nnti_survey_ranges(const nnti_survey *s, const size_t *positions, si
     }
     if (s->data->group) nnti_join_ranges(s, columns, err);
     for (size_t i = 0; i < columns; i++) {
-        nnti_tally *t = &s->tallies[i];
+        nnti_stats *t = &s->stats[i];
         t->given = s->total - t->missing;
         if (!t->given) t->min = t->max = 0;
         if (nnti_varies_by_rounding(s, positions[i], t, err)) t->max = t->min;
@@ -106,11 +106,11 @@ static void nnti_survey_ranges(const nnti_survey *s, const size_t *positions, si
     }
 }
 
-static void nnti_survey_moments(const nnti_survey *s, const size_t *positions, size_t columns) {
+static void nnti_scan_moments(const nnti_scan *s, const size_t *positions, size_t columns) {
     for (size_t r = 0; r < s->count; r++) {
         const double *row = nnti_row(s->data, s->rows[r]), weight = nnti_row_weight(s->data, s->rows[r]);
         for (size_t i = 0; i < columns; i++) {
-            nnti_tally *t = &s->tallies[i];
+            nnti_stats *t = &s->stats[i];
             const double x = row[positions[i]];
             if (nnti_is_nan(x)) continue;
             const double z = t->half > 0 ? (x - t->middle) / t->half : 0;
@@ -122,41 +122,41 @@ static void nnti_survey_moments(const nnti_survey *s, const size_t *positions, s
     }
 }
 
-static void nnti_survey_columns(const nnti_survey *s, const size_t *positions, size_t columns, nnt_error *err) {
-    nnti_survey_ranges(s, positions, columns, err);
-    nnti_survey_moments(s, positions, columns);
+static void nnti_scan_columns(const nnti_scan *s, const size_t *positions, size_t columns, nnt_error *err) {
+    nnti_scan_ranges(s, positions, columns, err);
+    nnti_scan_moments(s, positions, columns);
     if (s->data->group) nnti_join_moments(s, positions, columns, err);
 }
 
-static void nnti_survey_roles(const nnti_survey *s, const nnti_schema *schema, nnt_error *err) {
+static void nnti_scan_roles(const nnti_scan *s, const nnti_schema *schema, nnt_error *err) {
     const size_t apart = s->steps ? schema->input_count : 0;
-    nnti_survey steps = *s, rest = *s;
+    nnti_scan steps = *s, rest = *s;
     if (apart) {
         steps.rows = s->steps;
         steps.count = s->step_count;
         steps.total = nnti_group_count(s->data->group, steps.count, err);
-        nnti_survey_columns(&steps, schema->positions, apart, err);
+        nnti_scan_columns(&steps, schema->positions, apart, err);
     }
-    rest.tallies += apart;
-    nnti_survey_columns(&rest, schema->positions + apart, schema->input_count + schema->target_count - apart, err);
+    rest.stats += apart;
+    nnti_scan_columns(&rest, schema->positions + apart, schema->input_count + schema->target_count - apart, err);
 }
 
-static void nnti_check_width(const nnt_column *column, const nnti_tally *t, nnt_error *err) {
+static void nnti_check_width(const nnt_column *column, const nnti_stats *t, nnt_error *err) {
     if (t->max == t->min || (t->half >= NNTI_NARROWEST && t->half <= NNTI_WIDEST)) return;
     nnti_fail(err, NNT_ERROR_DATA, "'%s' runs from %g to %g, which is too %s it by a power of ten%s", column->name,
               t->min, t->max, t->half < 1 ? "narrow to compute with; multiply" : "wide to compute with; divide",
               t->half < 1 ? "" : ", or name a marker with --missing");
 }
 
-static double nnti_tally_mean(const nnti_tally *t) {
+static double nnti_stats_mean(const nnti_stats *t) {
     return t->weight > 0 ? nnti_clamp(t->middle + t->half * (t->sum / t->weight), t->min, t->max) : 0;
 }
 
 /* A column that is nearly always the same, as a picture's corner is, has so small a deviation that its rare
  * other values would come out huge. The automatic scale keeps them within 8. The standard one keeps them within
  * twice the root of the rows, which only row weights could make them pass. */
-static nnti_unit nnti_scale_number(const nnti_tally *t, nnt_scale scale, int centre) {
-    nnti_unit unit = {0, 1, nnti_tally_mean(t)};
+static nnti_unit nnti_scale_number(const nnti_stats *t, nnt_scale scale, int centre) {
+    nnti_unit unit = {0, 1, nnti_stats_mean(t)};
     if (scale == NNT_SCALE_NONE) return unit;
     if (centre) unit.offset = scale == NNT_SCALE_RANGE ? t->middle : unit.mean;
     const double farthest = fmax(t->max / 2 - unit.offset / 2, unit.offset / 2 - t->min / 2); /* halved */
@@ -176,7 +176,7 @@ static int nnti_spans_both_signs(nnt_activation f) {
 }
 
 /* Targets go where the output layer can reach them, short of where it saturates. */
-static nnti_unit nnti_scale_target(const nnti_tally *t, const nnti_scaling *scaling) {
+static nnti_unit nnti_scale_target(const nnti_stats *t, const nnti_scaling *scaling) {
     const nnt_activation f = scaling->output;
     const nnt_scale scale = scaling->loss == NNT_LOSS_CROSS_ENTROPY ? NNT_SCALE_NONE
                             : scaling->scale == NNT_SCALE_AUTO      ? NNT_SCALE_STANDARD
@@ -200,7 +200,8 @@ static nnti_unit nnti_scale_target(const nnti_tally *t, const nnti_scaling *scal
     return unit;
 }
 
-static void nnti_survey_column(nnti_column *column, const nnti_column *original, const nnti_tally *t, nnt_error *err) {
+static void nnti_describe_column(nnti_column *column, const nnti_column *original, const nnti_stats *t,
+                                 nnt_error *err) {
     nnt_column *view = &column->view;
     view->name = nnti_copy_string(original->view.name, err);
     view->kind = t->shares ? NNT_KIND_CATEGORY : NNT_KIND_NUMBER;
@@ -209,7 +210,7 @@ static void nnti_survey_column(nnti_column *column, const nnti_column *original,
     view->missing = t->missing;
     view->min = t->shares ? nnti_nan() : t->min;
     view->max = t->shares ? nnti_nan() : t->max;
-    view->mean = t->shares ? nnti_nan() : nnti_tally_mean(t);
+    view->mean = t->shares ? nnti_nan() : nnti_stats_mean(t);
     for (size_t k = 0; t->shares && k < original->categories.count; k++) {
         const char *name = original->categories.items[k];
         if (t->shares[k] > 0) nnti_names_add(&column->categories, name, strlen(name), err);
@@ -217,7 +218,7 @@ static void nnti_survey_column(nnti_column *column, const nnti_column *original,
 }
 
 /* Names the classes, and returns their keys. */
-static double *nnti_survey_classes(nnti_encoding *encoding, const nnti_survey *s, nnt_error *err) {
+static double *nnti_scan_classes(nnti_encoding *encoding, const nnti_scan *s, nnt_error *err) {
     const nnti_column *targets = encoding->schema.columns + encoding->schema.input_count;
     const size_t width = encoding->schema.target_count;
     nnti_column *classes = &encoding->classes;
@@ -248,7 +249,7 @@ static double *nnti_survey_classes(nnti_encoding *encoding, const nnti_survey *s
     return keys;
 }
 
-static void nnti_scale_classes(nnti_encoding *encoding, const nnti_survey *s, const double *keys, nnt_error *err) {
+static void nnti_scale_classes(nnti_encoding *encoding, const nnti_scan *s, const double *keys, nnt_error *err) {
     nnti_unit *units = encoding->units + encoding->input_units;
     const int signed_output = nnti_spans_both_signs(s->scaling->output);
     double *weights = NNTI_NEW(double, encoding->output_units + 1, err); /* of each class, and of all */
@@ -268,11 +269,11 @@ static void nnti_scale_classes(nnti_encoding *encoding, const nnti_survey *s, co
     nnti_free(weights);
 }
 
-static void nnti_scale_inputs(nnti_encoding *encoding, const nnti_survey *s) {
+static void nnti_scale_inputs(nnti_encoding *encoding, const nnti_scan *s) {
     const int centre = s->scaling->centre_inputs && s->scaling->scale != NNT_SCALE_NONE;
     nnti_unit *unit = encoding->units;
     for (size_t i = 0; i < encoding->schema.input_count; i++) {
-        const nnti_tally *t = &s->tallies[i];
+        const nnti_stats *t = &s->stats[i];
         if (!t->shares) *unit++ = nnti_scale_number(t, s->scaling->scale, centre);
         for (size_t k = 0; t->shares && k < s->data->columns[s->data->inputs[i]].categories.count; k++) {
             if (t->shares[k] <= 0) continue;
@@ -283,9 +284,9 @@ static void nnti_scale_inputs(nnti_encoding *encoding, const nnti_survey *s) {
     }
 }
 
-static void nnti_scale_targets(nnti_encoding *encoding, const nnti_survey *s, nnt_error *err) {
+static void nnti_scale_targets(nnti_encoding *encoding, const nnti_scan *s, nnt_error *err) {
     for (size_t k = 0; k < encoding->output_units; k++) {
-        const nnti_tally *t = &s->tallies[encoding->schema.input_count + k];
+        const nnti_stats *t = &s->stats[encoding->schema.input_count + k];
         const char *name = encoding->schema.columns[encoding->schema.input_count + k].view.name;
         if (!t->given) nnti_fail(err, NNT_ERROR_DATA, "the target '%s' has no value in the training rows", name);
         if (s->scaling->loss == NNT_LOSS_CROSS_ENTROPY && (t->min < 0 || t->max > 1))
@@ -295,7 +296,7 @@ static void nnti_scale_targets(nnti_encoding *encoding, const nnti_survey *s, nn
     }
 }
 
-static void nnti_survey_run(nnti_encoding *encoding, const nnti_survey *s, nnt_error *err) {
+static void nnti_scan_run(nnti_encoding *encoding, const nnti_scan *s, nnt_error *err) {
     nnti_schema *schema = &encoding->schema;
     const nnt_data *data = s->data;
     const size_t columns = schema->input_count + schema->target_count;
@@ -303,17 +304,16 @@ static void nnti_survey_run(nnti_encoding *encoding, const nnti_survey *s, nnt_e
         schema->positions[i] = i < schema->input_count ? data->inputs[i] : data->targets[i - schema->input_count];
         const nnti_column *column = &data->columns[schema->positions[i]];
         if (column->view.kind == NNT_KIND_CATEGORY)
-            s->tallies[i].shares = NNTI_NEW(double, column->categories.count, err);
+            s->stats[i].shares = NNTI_NEW(double, column->categories.count, err);
     }
     if (err->status) return;
-    nnti_survey_roles(s, schema, err);
+    nnti_scan_roles(s, schema, err);
     for (size_t i = 0; i < columns; i++) {
         const nnti_column *original = &data->columns[schema->positions[i]];
-        if (i < schema->input_count || !nnti_classifies(encoding))
-            nnti_check_width(&original->view, &s->tallies[i], err);
-        nnti_survey_column(&schema->columns[i], original, &s->tallies[i], err);
+        if (i < schema->input_count || !nnti_classifies(encoding)) nnti_check_width(&original->view, &s->stats[i], err);
+        nnti_describe_column(&schema->columns[i], original, &s->stats[i], err);
     }
-    double *keys = nnti_classifies(encoding) && !err->status ? nnti_survey_classes(encoding, s, err) : NULL;
+    double *keys = nnti_classifies(encoding) && !err->status ? nnti_scan_classes(encoding, s, err) : NULL;
     nnti_encoding_count(encoding);
     encoding->units = NNTI_NEW(nnti_unit, encoding->input_units + encoding->output_units, err);
     if (encoding->units) {
@@ -349,12 +349,11 @@ NNTI_FN nnt_status nnti_encoding_fit_steps(nnti_encoding *encoding, const nnt_da
     schema->positions = NNTI_NEW(size_t, columns, err);
     nnti_names_add_all(&schema->markers, &data->markers, err);
     const size_t total = nnti_group_count(data->group, count, err);
-    const nnti_survey survey = {data,  rows,      count, total, scaling, NNTI_NEW(nnti_tally, columns, err),
-                                steps, step_count};
-    if (!survey.tallies || !schema->columns || !schema->positions) return err->status;
-    nnti_survey_run(encoding, &survey, err);
-    for (size_t i = 0; i < columns; i++) nnti_free(survey.tallies[i].shares);
-    nnti_free(survey.tallies);
+    const nnti_scan scan = {data, rows, count, total, scaling, NNTI_NEW(nnti_stats, columns, err), steps, step_count};
+    if (!scan.stats || !schema->columns || !schema->positions) return err->status;
+    nnti_scan_run(encoding, &scan, err);
+    for (size_t i = 0; i < columns; i++) nnti_free(scan.stats[i].shares);
+    nnti_free(scan.stats);
     return err->status;
 }
 
@@ -363,15 +362,15 @@ NNTI_FN nnt_status nnti_encoding_fit(nnti_encoding *encoding, const nnt_data *da
     return nnti_encoding_fit_steps(encoding, data, rows, count, NULL, 0, scaling, err);
 }
 
-static void nnti_widen_column(nnt_column *column, const nnti_tally *t, nnti_unit *unit) {
+static void nnti_widen_column(nnt_column *column, const nnti_stats *t, nnti_unit *unit) {
     const int known = nnti_has_figures(column);
-    if (column->role == NNT_ROLE_TARGET) column->mean = unit->mean = nnti_tally_mean(t);
+    if (column->role == NNT_ROLE_TARGET) column->mean = unit->mean = nnti_stats_mean(t);
     if (known && t->half == 0 && column->min == column->max && nnti_nearly(t->min, column->min)) return;
     column->min = known ? fmin(column->min, t->min) : t->min;
     column->max = known ? fmax(column->max, t->max) : t->max;
     if (known) return;
     column->missing = t->missing;
-    column->mean = unit->mean = nnti_tally_mean(t);
+    column->mean = unit->mean = nnti_stats_mean(t);
 }
 
 static void nnti_share_classes(nnti_encoding *encoding, const nnti_binding *binding, const size_t *rows, size_t count,
@@ -395,16 +394,16 @@ NNTI_FN nnt_status nnti_encoding_widen(nnti_encoding *encoding, const nnti_bindi
     const nnt_data *data = binding->data;
     const size_t columns = encoding->schema.input_count + (nnti_classifies(encoding) ? 0 : encoding->output_units);
     const size_t total = nnti_group_count(data->group, count, err);
-    const nnti_survey s = {data, rows, count, total, NULL, NNTI_NEW(nnti_tally, columns, err), NULL, 0};
-    if (!s.tallies) return err->status;
-    nnti_survey_columns(&s, binding->columns, columns, err);
+    const nnti_scan s = {data, rows, count, total, NULL, NNTI_NEW(nnti_stats, columns, err), NULL, 0};
+    if (!s.stats) return err->status;
+    nnti_scan_columns(&s, binding->columns, columns, err);
     for (size_t i = 0, unit = 0; i < columns && !err->status; i++) {
         nnt_column *column = &encoding->schema.columns[i].view;
-        if (column->kind == NNT_KIND_NUMBER && s.tallies[i].given)
-            nnti_widen_column(column, &s.tallies[i], &encoding->units[unit]);
+        if (column->kind == NNT_KIND_NUMBER && s.stats[i].given)
+            nnti_widen_column(column, &s.stats[i], &encoding->units[unit]);
         unit += nnti_column_units(column);
     }
-    nnti_free(s.tallies);
+    nnti_free(s.stats);
     if (nnti_classifies(encoding)) nnti_share_classes(encoding, binding, rows, count, err);
     return err->status;
 }

@@ -11,14 +11,16 @@ static size_t nnti_record_end(const nnt_data *data, size_t first) {
 /* Dates without a year order the rows only as they stand. A row without a date goes with the one above it. */
 NNTI_FN int64_t *nnti_row_times(const nnti_moment *moments, const unsigned char *breaks, size_t rows, nnt_error *err) {
     if (!moments) return NULL;
-    const nnti_rhythm rhythm = nnti_find_rhythm(moments, breaks, rows, NULL);
-    const int years = (rhythm.parts & NNTI_HAS_YEAR) != 0;
-    int64_t *times = rhythm.direction || (years && 2 * rhythm.known >= rows) ? NNTI_NEW(int64_t, rows, err) : NULL;
+    const nnti_frequency frequency = nnti_find_frequency(moments, breaks, rows, NULL);
+    const int years = (frequency.parts & NNTI_HAS_YEAR) != 0;
+    int64_t *times =
+        frequency.direction || (years && 2 * frequency.known >= rows) ? NNTI_NEW(int64_t, rows, err) : NULL;
     size_t from = 0, changes = 0;
     while (times && from + 1 < rows && !moments[from].parts) from++;
     for (size_t r = 0; times && r < rows; r++) {
         from = moments[r].parts ? r : from;
-        times[r] = years ? moments[from].time - 60 * NNTI_SECOND * moments[from].zone : rhythm.direction * (int64_t)r;
+        times[r] =
+            years ? moments[from].time - 60 * NNTI_SECOND * moments[from].zone : frequency.direction * (int64_t)r;
         changes += times[r] != times[0];
     }
     if (changes) return times;
@@ -92,7 +94,7 @@ static int nnti_sort_record(const nnt_data *data, const nnti_clock *clock, size_
         moments[i] = data->moments[order[i]];
         places[count + i] = order[i];
     }
-    const int direction = places ? nnti_find_rhythm(moments, NULL, count, NULL).direction : 1;
+    const int direction = places ? nnti_find_frequency(moments, NULL, count, NULL).direction : 1;
     int64_t *times = direction < 1 ? nnti_row_times(moments, NULL, count, err) : NULL;
     for (size_t i = 0; times && i < count; i++) places[i] = direction ? count - 1 - i : i;
     int moved = times != NULL;
@@ -131,7 +133,7 @@ static nnt_data *nnti_sort_rows(const nnt_data *data, const nnti_clock *clock, i
     if (order && breaks) {
         for (size_t r = 0; r < rows; r++) breaks[r] = (unsigned char)nnti_starts_record(data, order[r] = r);
         int moved = nnti_gather_records(data, order, breaks, err);
-        const int ascend = (!moved && data->rhythm.direction > 0) || (clock && clock->ignores_dates);
+        const int ascend = (!moved && data->frequency.direction > 0) || (clock && clock->ignores_dates);
         for (size_t first = 0, end = 0; data->moments && !ascend && first < rows; first = end) {
             while (++end < rows && !breaks[end]) continue;
             moved |= nnti_sort_record(data, clock, order + first, end - first, err);
@@ -185,9 +187,9 @@ static int nnti_check_step(nnti_timing *t, size_t first, size_t end, nnt_error *
     if (t->clock->column) {
         step = nnti_usual_rise(t->data, t->column, first, end, &intervals, err);
     } else {
-        const nnti_rhythm rhythm = nnti_find_rhythm(t->data->moments + first, NULL, end - first, NULL);
-        step = nnti_step_seconds(t->step = rhythm.step);
-        intervals = rhythm.rises - nnti_min(rhythm.gaps, rhythm.rises);
+        const nnti_frequency frequency = nnti_find_frequency(t->data->moments + first, NULL, end - first, NULL);
+        step = nnti_step_seconds(t->step = frequency.step);
+        intervals = frequency.rises - nnti_min(frequency.gaps, frequency.rises);
     }
     const int same = fabs(step - t->clock->step) <= 0.1 * t->clock->step;
     if (!same && step > 0 && intervals > 1)

@@ -6,21 +6,23 @@ static void nnti_count_records(nnt_data *data, size_t first) {
     for (size_t r = nnti_max(first, 1); data->breaks && r < data->info.rows; r++) data->info.records += data->breaks[r];
 }
 
-static void nnti_set_rhythm(nnt_data *data, nnti_rhythm rhythm) {
-    data->rhythm = rhythm;
-    data->info.dated = rhythm.direction;
-    data->info.date_gaps = rhythm.gaps;
+static void nnti_set_frequency(nnt_data *data, nnti_frequency frequency) {
+    data->frequency = frequency;
+    data->info.dated = frequency.direction;
+    data->info.date_gaps = frequency.gaps;
 }
 
-NNTI_FN void nnti_data_measure_time(nnt_data *data, const nnti_rhythm *whole) {
+NNTI_FN void nnti_data_measure_time(nnt_data *data, const nnti_frequency *whole) {
     nnti_count_records(data, 0);
-    if (data->moments) nnti_set_rhythm(data, nnti_find_rhythm(data->moments, data->breaks, data->info.rows, whole));
+    if (data->moments)
+        nnti_set_frequency(data, nnti_find_frequency(data->moments, data->breaks, data->info.rows, whole));
 }
 
 NNTI_FN void nnti_data_measure_added_time(nnt_data *data, size_t first) {
     nnti_count_records(data, first);
     if (data->moments)
-        nnti_set_rhythm(data, nnti_extend_rhythm(&data->rhythm, data->moments, data->breaks, first, data->info.rows));
+        nnti_set_frequency(
+            data, nnti_extend_frequency(&data->frequency, data->moments, data->breaks, first, data->info.rows));
 }
 
 NNTI_FN void nnti_subset_time(nnt_data *subset, const nnt_data *data, const size_t *rows, const unsigned char *breaks,
@@ -35,7 +37,7 @@ NNTI_FN void nnti_subset_time(nnt_data *subset, const nnt_data *data, const size
     if (data->moments) subset->moments = NNTI_NEW(nnti_moment, count, err);
     for (size_t i = 0; data->moments && subset->moments && i < count; i++)
         if (rows[i] != NNTI_NONE) subset->moments[i] = data->moments[rows[i]];
-    nnti_data_measure_time(subset, &data->rhythm);
+    nnti_data_measure_time(subset, &data->frequency);
 }
 
 NNTI_FN void nnti_stage_time(nnt_data *data, const nnt_data *more, nnt_error *err) {
@@ -62,7 +64,7 @@ NNT_API int nnt_data_date(const nnt_data *data, size_t row, char text[32]) {
     size_t last = nnti_min(row, data->info.rows - 1);
     while (row >= data->info.rows && !data->moments[last].parts && !nnti_starts_record(data, last)) last--;
     nnti_moment moment = data->moments[last];
-    if (moment.parts && row > last) moment = nnti_moment_after(moment, &data->rhythm, row - last);
-    if (moment.parts) nnti_write_moment(text, moment, data->rhythm.parts);
+    if (moment.parts && row > last) moment = nnti_moment_after(moment, &data->frequency, row - last);
+    if (moment.parts) nnti_write_moment(text, moment, data->frequency.parts);
     return moment.parts != 0;
 }

@@ -1,5 +1,5 @@
 /* The declarations and functions of an exported C file, as templates. They run the tables of c_tables.c. */
-#include "export/export.h"
+#include "export/writing.h"
 
 /* In the order of nnt_activation, from linear on: y from the sum x, and its derivative from both. */
 static const char *const nnti_c_activations[][2] = {

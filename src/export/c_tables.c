@@ -1,6 +1,6 @@
 /* A model as a C file: its head comment, and the constant tables that the functions of c_code.c run. */
 #include "base/number.h"
-#include "export/export.h"
+#include "export/writing.h"
 
 /* The longest string literal that C99 promises. */
 enum { NNTI_LONGEST_LITERAL = 4095 };
@@ -156,7 +156,7 @@ static void nnti_c_columns(nnti_export *e) {
     nnti_write_template(e, "\n/* How many nets give each output. */\nstatic const $ @_servers[] = {");
     for (size_t k = 0; k < encoding->output_units; k++) {
         nnti_write_comma(e, k, "    ");
-        nnti_write(e, "%zu", nnti_servers(model, k));
+        nnti_write(e, "%zu", nnti_nets_for_output(model, k));
     }
     for (size_t k = 0; model->info.feedback && k < model->info.classes; k++) {
         nnti_write_comma(e, k, "    ");

@@ -2,7 +2,7 @@
 #ifndef NNTI_CHART_H
 #define NNTI_CHART_H
 
-#include "export/export.h"
+#include "export/writing.h"
 
 /* It starts with `low` above `high`, and is stretched over the values. */
 typedef struct nnti_axis {

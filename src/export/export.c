@@ -1,23 +1,8 @@
 /* Export: settling the options, and the two formats that only wrap the model file. */
-#include "export/export.h"
 #include "base/number.h"
+#include "export/writing.h"
 #include "io/container.h"
 #include "io/file.h"
-
-NNTI_FN size_t nnti_servers(const nnt_model *model, size_t output) {
-    size_t count = 0;
-    for (const nnti_member *member = model->members; member < model->members + model->info.nets; member++)
-        count +=
-            output >= member->first_output && output - member->first_output < nnti_net_output(&member->net)->view.units;
-    return count;
-}
-
-NNTI_FN int nnti_uses_activation(const nnt_model *model, nnt_activation f) {
-    for (size_t m = 0; m < model->info.nets; m++)
-        for (size_t l = 1; l < model->members[m].net.layer_count; l++)
-            if (model->members[m].net.layers[l].view.activation == f) return 1;
-    return 0;
-}
 
 static void nnti_export_nnt(nnti_export *e) {
     const size_t size = nnt_model_save_memory(e->model, NULL, 0, e->err);

@@ -1,5 +1,5 @@
 /* A model as JSON, with the formula that uses it. */
-#include "export/export.h"
+#include "export/writing.h"
 
 /* In the order of nnt_activation, from linear on. */
 static const char *const nnti_json_activations[] = {

@@ -44,7 +44,7 @@ static double nnti_onnx_fact(const nnti_onnx *o, char letter, const nnti_unit *u
     case 'v': return nnti_scaled(unit, 1);
     case 'g': return (double)place;
     case 'l': return (double)count - 1;
-    case 'h': return unit->scale / (double)nnti_servers(model, k);
+    case 'h': return unit->scale / (double)nnti_nets_for_output(model, k);
     case 'c': return model->encoding.codes ? model->encoding.codes[k] : (double)k;
     default: return (double)k;
     }

@@ -2,7 +2,7 @@
 #ifndef NNTI_ONNX_GRAPH_H
 #define NNTI_ONNX_GRAPH_H
 
-#include "export/export.h"
+#include "export/writing.h"
 
 /* TensorProto.DataType */
 typedef enum nnti_onnx_type { NNTI_ONNX_FLOAT = 1, NNTI_ONNX_INT64 = 7, NNTI_ONNX_DOUBLE = 11 } nnti_onnx_type;

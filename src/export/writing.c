@@ -1,5 +1,20 @@
-/* Writing an export's text: templates, lists, and the user's names. */
-#include "export/export.h"
+/* Writes an export's text: templates and the facts about a model that they depend on, lists, and the user's names. */
+#include "export/writing.h"
+
+NNTI_FN size_t nnti_nets_for_output(const nnt_model *model, size_t output) {
+    size_t count = 0;
+    for (const nnti_member *member = model->members; member < model->members + model->info.nets; member++)
+        count +=
+            output >= member->first_output && output - member->first_output < nnti_net_output(&member->net)->view.units;
+    return count;
+}
+
+NNTI_FN int nnti_uses_activation(const nnt_model *model, nnt_activation f) {
+    for (size_t m = 0; m < model->info.nets; m++)
+        for (size_t l = 1; l < model->members[m].net.layer_count; l++)
+            if (model->members[m].net.layers[l].view.activation == f) return 1;
+    return 0;
+}
 
 static int nnti_condition_holds(const nnti_export *e, char letter) {
     const nnt_model_info *info = &e->model->info;

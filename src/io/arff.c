@@ -1,5 +1,5 @@
 /* Reads the header of an ARFF file, whose rows are delimited text like any other. */
-#include "io/load.h"
+#include "io/reading.h"
 
 static nnti_slice nnti_take_arff_word(const char **c, const char *end) {
     while (*c < end && (**c == ' ' || **c == '\t')) ++*c;

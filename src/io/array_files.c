@@ -1,6 +1,6 @@
 /* Reads arrays of binary numbers: IDX, as MNIST comes, and NumPy's NPY. The first dimension counts the rows. */
 #include "base/number.h"
-#include "io/load.h"
+#include "io/reading.h"
 
 enum { NNTI_MOST_DIMENSIONS = 32 };
 

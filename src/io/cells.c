@@ -74,7 +74,7 @@ NNTI_FN int nnti_is_mostly_digits(nnti_slice text) {
 }
 
 /* Takes signs, brackets, a currency and a percent sign off a number. */
-static int nnti_undress(nnti_slice *text, int *negative) {
+static int nnti_strip_symbols(nnti_slice *text, int *negative) {
     int signs = 0;
     if (text->length > 2 && text->text[0] == '(' && text->text[text->length - 1] == ')') {
         text->text++;
@@ -115,7 +115,7 @@ NNTI_FN int nnti_read_numeral(nnti_slice text, char mark, int spaced, double *va
         return nnti_is_finite(*value) ? NNTI_NUMERAL : 0;
     char plain[64];
     if (!text.length || text.length >= sizeof plain || (*text.text >= 'A' && *text.text <= 'z')) return 0;
-    int negative, flags = nnti_undress(&text, &negative);
+    int negative, flags = nnti_strip_symbols(&text, &negative);
     if (!flags || !text.length || !(nnti_is_digit(*text.text) || *text.text == mark)) return 0;
     size_t used = 0, groups = nnti_copy_groups(&text, mark, spaced, plain, &used);
     for (size_t i = 0; i < text.length; i++) { /* Fortran writes 1.5D+03, and 0.125-103 with no letter */

@@ -16,7 +16,7 @@ NNTI_FN int nnti_tells_of_fault(nnti_slice text); /* as instruments and programs
 NNTI_FN int nnti_is_unit(nnti_slice text);
 NNTI_FN int nnti_is_mostly_digits(nnti_slice text);
 
-/* Reads a finite number with this decimal mark, as a spreadsheet may have dressed it. A plain space marks
+/* Reads a finite number with this decimal mark, as a spreadsheet may have formatted it. A plain space marks
  * thousands only where `spaced`. Returns 0 for anything else, or NNTI_NUMERAL with the flags that apply. */
 enum { NNTI_NUMERAL = 1, NNTI_GROUPED = 2, NNTI_PERCENT = 4 }; /* each currency sign has one of the next bits */
 #define NNTI_CURRENCIES "$|\xe2\x82\xac|\xc2\xa3|\xc2\xa5|\xe2\x82\xb9"

@@ -1,6 +1,6 @@
 /* Reads FANN's training files: a line "pairs inputs outputs", then each pair's inputs and outputs. */
 #include "base/number.h"
-#include "io/load.h"
+#include "io/reading.h"
 
 typedef struct nnti_fann_file {
     nnti_reading *reading;

@@ -1,5 +1,5 @@
 /* Finds a model's columns in a file that is read for it. */
-#include "io/load.h"
+#include "io/reading.h"
 
 /* Takes the columns that an option lists in place of `count` of the model's. */
 static void nnti_rebind(nnt_data *data, const char *text, const char *option, size_t *found, size_t count,

@@ -1,6 +1,6 @@
 /* Samples the start of a table, and chooses the separator that explains it best. */
+#include "io/sample.h"
 #include "base/number.h"
-#include "io/layout.h"
 
 enum { NNTI_SAMPLE_BYTES = 2 * NNTI_READ_SIZE, NNTI_SAMPLE_RECORDS = 1000, NNTI_SAMPLE_LEAST = 16 };
 
@@ -169,8 +169,8 @@ static double nnti_line_weight(nnti_slice line) {
 
 /* The share of the records that have the usual length, those that hide fields counting for less. A single column of
  * words explains any file, so it counts for less too. Lines of a preamble hardly count at all. */
-static double nnti_sample_merit(const nnti_sample *sample) {
-    double merit = 0, total = 0;
+static double nnti_sample_score(const nnti_sample *sample) {
+    double score = 0, total = 0;
     int preamble = 1;
     if (sample->usual < 2 && sample->separator != NNTI_ONE_COLUMN) return 0;
     NNTI_EACH_RECORD (record, sample, 0) {
@@ -178,17 +178,17 @@ static double nnti_sample_merit(const nnti_sample *sample) {
         const nnti_field *fields = nnti_sample_field(sample, record, 0);
         double weight = nnti_line_weight(record->raw), worth = record->count == sample->usual && !record->broken;
         int hides = 0, words = 1;
-        if (preamble && worth > 0 && weight == 16) merit /= 8, total /= 8, preamble = 0;
+        if (preamble && worth > 0 && weight == 16) score /= 8, total /= 8, preamble = 0;
         for (size_t c = 0; c < record->count && worth > 0; c++) {
             hides |= !fields[c].quoted && nnti_hides_fields(&fields[c]);
             words &= fields[c].type == NNTI_CELL_WORD;
         }
         if (hides) worth *= sample->separator == NNTI_ONE_COLUMN ? 0.1 : 0.6;
         else if (words && (sample->separator == NNTI_ONE_COLUMN || sample->separator == NNTI_WHITE_SPACE)) worth *= 0.4;
-        merit += weight * worth;
+        score += weight * worth;
         total += weight;
     }
-    return total > 0 ? merit / total : 0;
+    return total > 0 ? score / total : 0;
 }
 
 /* Excel's first line "sep=;". */
@@ -216,21 +216,21 @@ static char nnti_choose_separator(const nnti_reading *reading, nnti_sample *samp
     static const char candidates[] = {'\t', ';', '|', ',', NNTI_ONE_COLUMN, NNTI_WHITE_SPACE};
     const nnti_source *source = &reading->source;
     char best = NNTI_ONE_COLUMN;
-    double best_merit = 0;
-    for (size_t i = 0; i < sizeof candidates && best_merit < 0.95; i++) {
+    double best_score = 0;
+    for (size_t i = 0; i < sizeof candidates && best_score < 0.95; i++) {
         int literal = candidates[i] != NNTI_ONE_COLUMN && candidates[i] != NNTI_WHITE_SPACE;
         if (literal && !memchr(nnti_source_next(source), candidates[i], nnti_source_held(source))) continue;
         nnti_split_sample(reading, sample, candidates[i], err);
         if (sample->excess.status && sample->count < 2) return candidates[i]; /* too wide, and not one long cell */
         nnti_find_usual_length(sample, err);
         if (reading->decimal == ',' && nnti_may_be_one_column(sample)) continue;
-        double merit = nnti_sample_merit(sample);
+        double score = nnti_sample_score(sample);
 
         /* Where most lines are like 12,5, one like 12 is a row cut short, not proof of a decimal comma. */
-        if (candidates[i] == NNTI_ONE_COLUMN && best == ',' && best_merit > 0.5) continue;
-        if (merit <= best_merit * 1.05) continue;
+        if (candidates[i] == NNTI_ONE_COLUMN && best == ',' && best_score > 0.5) continue;
+        if (score <= best_score * 1.05) continue;
         best = candidates[i];
-        best_merit = merit;
+        best_score = score;
     }
     return best;
 }

@@ -1,6 +1,6 @@
 /* Reads delimited text: names the columns, sets what each is expected to hold, and reports what was assumed. */
-#include "io/table.h"
 #include "io/layout.h"
+#include "io/table_rows.h"
 
 /* Copies a name with each run of white space, line breaks and no-break spaces as one space. */
 static void nnti_tidy_name(nnti_slice text, nnti_buffer *name, nnt_error *err) {
@@ -71,11 +71,11 @@ static int nnti_times_are_labels(nnti_sample *sample, size_t body, size_t column
         nnti_read_date(text, times + cells++);
         ratios += text.length > 2 && text.text[0] != '0' && text.text[1] == ':' && text.text[2] != '0';
     }
-    const nnti_rhythm rhythm = nnti_find_rhythm(times, NULL, cells, NULL);
-    const int few = nnti_few_recur(distinct.count, cells) && !(rhythm.parts & (NNTI_HAS_MONTH | NNTI_HAS_SECONDS));
+    const nnti_frequency frequency = nnti_find_frequency(times, NULL, cells, NULL);
+    const int few = nnti_few_recur(distinct.count, cells) && !(frequency.parts & (NNTI_HAS_MONTH | NNTI_HAS_SECONDS));
     nnti_names_free(&distinct);
     nnti_free(times);
-    return few && (ratios == cells || (dates < 2 && !rhythm.direction));
+    return few && (ratios == cells || (dates < 2 && !frequency.direction));
 }
 
 /* A column goes by the decimal mark that its own cells prove, or else by the one that the file's do. Where none does,

@@ -1,6 +1,6 @@
 /* Reads the rows of a table, telling them from the comments, totals and remarks among and below them. */
+#include "io/table_rows.h"
 #include "base/number.h"
-#include "io/table.h"
 
 typedef struct nnti_row_reader {
     nnti_table *table;

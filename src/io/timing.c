@@ -1,5 +1,5 @@
 /* Places a file's rows in time: where its records start, and which of its columns tell when each row was taken. */
-#include "io/load.h"
+#include "io/reading.h"
 
 #include <stdlib.h>
 
@@ -43,11 +43,11 @@ static void nnti_find_group_ids(nnt_data *data, nnt_error *err) {
 }
 
 /* One way to take moments from the columns. */
-typedef struct nnti_dating {
+typedef struct nnti_time_source {
     size_t column, order;
     size_t clock; /* a second column, with the time of day; or NNTI_NONE */
-    nnti_rhythm rhythm;
-} nnti_dating;
+    nnti_frequency frequency;
+} nnti_time_source;
 
 static nnti_moment nnti_written_moment(const nnti_reading *reading, size_t column, size_t order, size_t row) {
     const nnti_moment none = {0, 0, 0};
@@ -76,12 +76,12 @@ static int nnti_orders_differ(const nnti_reading *reading, size_t column) {
     return 0;
 }
 
-static void nnti_fill_moments(const nnti_reading *reading, const nnti_dating *dating) {
+static void nnti_fill_moments(const nnti_reading *reading, const nnti_time_source *trial) {
     for (size_t r = 0; r < reading->data->info.rows; r++) {
         nnti_moment *moment = &reading->data->moments[r];
-        *moment = nnti_written_moment(reading, dating->column, dating->order, r);
-        if (dating->clock == NNTI_NONE) continue;
-        const nnti_moment clock = nnti_written_moment(reading, dating->clock, 1, r);
+        *moment = nnti_written_moment(reading, trial->column, trial->order, r);
+        if (trial->clock == NNTI_NONE) continue;
+        const nnti_moment clock = nnti_written_moment(reading, trial->clock, 1, r);
         moment->time += clock.time;
         moment->zone = clock.zone;
         moment->parts = moment->parts && clock.parts ? moment->parts | clock.parts : 0;
@@ -89,7 +89,7 @@ static void nnti_fill_moments(const nnti_reading *reading, const nnti_dating *da
 }
 
 /* Above 0 where `a` is likelier to be the rows' own time: in order, with a date, ascending, distinct and regular. */
-static int nnti_compare_rhythms(const nnti_rhythm *a, const nnti_rhythm *b) {
+static int nnti_compare_frequencies(const nnti_frequency *a, const nnti_frequency *b) {
     if (!a->direction != !b->direction) return a->direction ? 1 : -1;
     if ((a->parts ^ b->parts) & NNTI_HAS_MONTH) return a->parts & NNTI_HAS_MONTH ? 1 : -1;
     if (a->direction != b->direction) return a->direction;
@@ -98,52 +98,53 @@ static int nnti_compare_rhythms(const nnti_rhythm *a, const nnti_rhythm *b) {
 }
 
 /* Keeps the better in `best`. `tied` says that its column, read in the other order, does as well. */
-static void nnti_try_dating(const nnti_reading *reading, nnti_dating dating, nnti_dating *best, int *tied) {
+static void nnti_try_time_source(const nnti_reading *reading, nnti_time_source trial, nnti_time_source *best,
+                                 int *tied) {
     const nnt_data *data = reading->data;
-    nnti_fill_moments(reading, &dating);
-    dating.rhythm = nnti_find_rhythm(data->moments, data->breaks, data->info.rows, NULL);
-    const int verdict = best->column == NNTI_NONE ? 1 : nnti_compare_rhythms(&dating.rhythm, &best->rhythm);
-    if (verdict > 0) *best = dating;
-    *tied = verdict > 0 ? 0 : *tied || (!verdict && dating.column == best->column && dating.order != best->order);
+    nnti_fill_moments(reading, &trial);
+    trial.frequency = nnti_find_frequency(data->moments, data->breaks, data->info.rows, NULL);
+    const int sign = best->column == NNTI_NONE ? 1 : nnti_compare_frequencies(&trial.frequency, &best->frequency);
+    if (sign > 0) *best = trial;
+    *tied = sign > 0 ? 0 : *tied || (!sign && trial.column == best->column && trial.order != best->order);
 }
 
 static void nnti_find_moments(const nnti_reading *reading, nnt_error *err) {
     nnt_data *data = reading->data;
     unsigned parts[NNTI_MOST_DATE_COLUMNS][2];
-    nnti_dating best, dating;
+    nnti_time_source best, trial;
     int tied = 0;
-    memset(&dating, 0, sizeof dating);
-    best = dating;
+    memset(&trial, 0, sizeof trial);
+    best = trial;
     best.column = NNTI_NONE;
     data->moments = NNTI_NEW(nnti_moment, data->info.rows, err);
     if (!data->moments) return;
     for (size_t c = 0; c < reading->date_count; c++)
         for (size_t order = 0; order < 2; order++) parts[c][order] = nnti_written_parts(reading, c, order);
-    for (dating.column = 0; dating.column < reading->date_count; dating.column++) {
-        const size_t orders = nnti_orders_differ(reading, dating.column) ? 2 : 1;
-        for (dating.order = 0; dating.order < orders; dating.order++) {
-            const unsigned own = parts[dating.column][dating.order];
+    for (trial.column = 0; trial.column < reading->date_count; trial.column++) {
+        const size_t orders = nnti_orders_differ(reading, trial.column) ? 2 : 1;
+        for (trial.order = 0; trial.order < orders; trial.order++) {
+            const unsigned own = parts[trial.column][trial.order];
             const int whole_days = (own & (NNTI_HAS_DAY | NNTI_HAS_TIME)) == NNTI_HAS_DAY;
-            for (dating.clock = 0; whole_days && dating.clock < reading->date_count; dating.clock++)
-                if (dating.clock != dating.column &&
-                    (parts[dating.clock][1] & (NNTI_HAS_MONTH | NNTI_HAS_TIME)) == NNTI_HAS_TIME)
-                    nnti_try_dating(reading, dating, &best, &tied);
-            dating.clock = NNTI_NONE;
-            if (own) nnti_try_dating(reading, dating, &best, &tied);
+            for (trial.clock = 0; whole_days && trial.clock < reading->date_count; trial.clock++)
+                if (trial.clock != trial.column &&
+                    (parts[trial.clock][1] & (NNTI_HAS_MONTH | NNTI_HAS_TIME)) == NNTI_HAS_TIME)
+                    nnti_try_time_source(reading, trial, &best, &tied);
+            trial.clock = NNTI_NONE;
+            if (own) nnti_try_time_source(reading, trial, &best, &tied);
         }
     }
     nnti_column_list ignored = nnti_parse_columns(data, reading->options.ignore, "ignore", err);
     for (size_t i = 0; i < ignored.count && best.column != NNTI_NONE; i++)
         data->dates_ignored |= ignored.items[i] == reading->dates[best.column].column;
-    if (data->dates_ignored && !best.rhythm.direction) best.column = NNTI_NONE;
+    if (data->dates_ignored && !best.frequency.direction) best.column = NNTI_NONE;
     nnti_free(ignored.items);
     if (best.column == NNTI_NONE) memset(data->moments, 0, data->info.rows * sizeof *data->moments);
     if (best.column == NNTI_NONE) return;
     nnti_fill_moments(reading, &best);
-    if (!tied || !best.rhythm.direction) return;
+    if (!tied || !best.frequency.direction) return;
     char example[32] = "";
     for (size_t r = data->info.rows; r-- && !*example;)
-        if (data->moments[r].parts) nnti_write_moment(example, data->moments[r], best.rhythm.parts);
+        if (data->moments[r].parts) nnti_write_moment(example, data->moments[r], best.frequency.parts);
     nnti_note(data, err, "the dates in %s can be read in two ways, and the last is taken for %s; 2024-01-31 is plain",
               nnti_column_label(data, reading->dates[best.column].column).text, example);
 }

@@ -1,7 +1,7 @@
 /* Derivatives of a model's outputs by its inputs, by backpropagation in double.
  *
- * A net's tape has a frame for each time step, after `reach` frames of its past. A frame holds every unit's value, then
- * every unit's slope, and then the derivative of one output by every unit's value. */
+ * A net's tape has a frame for each time step, after `max_delay` frames of its past. A frame holds every unit's value,
+ * then every unit's slope, and then the derivative of one output by every unit's value. */
 #include "model/runner.h"
 
 typedef struct nnti_tape {

@@ -56,13 +56,13 @@ static void nnti_weigh_inputs(nnti_test *test, double *importance, nnt_error *er
            *before = NNTI_NEW(double, nnti_mul(2 * n, model->info.outputs), err);
     nnti_random random = nnti_random_stream(0, 0);
     if (rows && donors && before) {
-        double *stand_ins = donors + n * inputs, *after = before + n * model->info.outputs;
+        double *replacements = donors + n * inputs, *after = before + n * model->info.outputs;
         for (size_t r = 0; r < nnti_max(all, n); r++) rows[r] = r % all;
         if (!dynamic) nnti_shuffle(&random, rows, nnti_max(all, n));
         test->rows = rows;
         test->count = n;
         nnti_probe_rows(test, before, err);
-        test->runner->stand_ins = stand_ins;
+        test->runner->replacements = replacements;
         memset(importance, 0, inputs * sizeof *importance);
         for (size_t turn = 1; turn <= turns; turn++) {
             for (size_t r = 0, shift = all / (turns + 1) * turn; r < n; r++)
@@ -70,7 +70,7 @@ static void nnti_weigh_inputs(nnti_test *test, double *importance, nnt_error *er
                                     dynamic ? (r + shift) % nnti_max(all, 1) : nnti_random_below(&random, all),
                                     donors + r * inputs);
             for (size_t i = 0; i < inputs; i++) {
-                for (size_t r = 0; r < n; r++) stand_ins[r] = donors[r * inputs + i];
+                for (size_t r = 0; r < n; r++) replacements[r] = donors[r * inputs + i];
                 test->runner->replaced = i;
                 nnti_probe_rows(test, after, err);
                 importance[i] += nnti_share_of_variance(model, before, after, n) / (double)turns;

@@ -7,29 +7,29 @@
 
 #include <stdlib.h>
 
-typedef struct nnti_misses {
+typedef struct nnti_residuals {
     const nnt_model *model;
     nnti_buffer *lists; /* of doubles, for each target */
     size_t rows;
     nnt_error *err;
-} nnti_misses;
+} nnti_residuals;
 
-static void nnti_note_misses(void *context, double weight, const double *targets, const double *result) {
-    nnti_misses *m = (nnti_misses *)context;
+static void nnti_note_residuals(void *context, double weight, const double *targets, const double *result) {
+    nnti_residuals *m = (nnti_residuals *)context;
     (void)weight;
     m->rows++;
     for (size_t k = 0; k < m->model->info.targets; k++) {
         if (nnti_is_nan(targets[k])) continue;
-        const double miss = !m->model->info.classes ? fabs(targets[k] - result[k])
-                            : targets[k] < 0        ? 0
-                                                    : -result[(size_t)targets[k]];
-        const double kept = nnti_is_finite(miss) ? miss : DBL_MAX;
+        const double residual = !m->model->info.classes ? fabs(targets[k] - result[k])
+                                : targets[k] < 0        ? 0
+                                                        : -result[(size_t)targets[k]];
+        const double kept = nnti_is_finite(residual) ? residual : DBL_MAX;
         nnti_buffer_add(&m->lists[k], &kept, sizeof kept, m->err);
     }
 }
 
 /* For each row of a fold: the variance among the other folds' members, times 1 - 1 / folds, in squares of the scale. */
-static void nnti_note_variances(const nnti_misses *m, const nnti_test *tests, size_t count) {
+static void nnti_note_variances(const nnti_residuals *m, const nnti_test *tests, size_t count) {
     const size_t targets = m->model->info.targets;
     const nnti_unit *units = m->model->encoding.units + m->model->encoding.input_units;
     double *means = NNTI_NEW(double, 2 * targets, m->err);
@@ -68,7 +68,7 @@ static double *nnti_sorted_list(nnti_buffer *list, size_t *count, nnt_group *gro
 }
 
 /* The z for which a normal value lies within z deviations with that chance. */
-static double nnti_normal_reach(double level) {
+static double nnti_normal_quantile(double level) {
     double z = 0;
     for (int bit = 3; bit > -40; bit--)
         if (erf((z + ldexp(1, bit)) / sqrt(2.0)) < level) z += ldexp(1, bit);
@@ -82,14 +82,14 @@ static void nnti_quantiles_narrow(const nnti_error_quantiles *quantiles, nnti_bu
     double *sorted = nnti_sorted_list(variances, &n, group, err), least = 0;
     for (size_t i = 0; sorted && n && i < quantiles->count; i++) {
         double *pair = quantiles->pairs + 2 * i;
-        const double z = nnti_normal_reach(*pair / (quantiles->pairs[2 * quantiles->count - 2] + 1));
+        const double z = nnti_normal_quantile(*pair / (quantiles->pairs[2 * quantiles->count - 2] + 1));
         const double share = pair[1] > 0 ? fmin(z * sqrt(sorted[n / 2]) * scale / pair[1], 1) : 0;
         least = pair[1] = fmax(pair[1] * sqrt(fmax(1 - share * share, 0.25)), least);
     }
     nnti_free(sorted);
 }
 
-/* The rungs lie a fifth further apart as they go down from the largest error, up to a twentieth of all. */
+/* The gap between stored ranks is a fifth of their distance from the largest, and at most n / 20. */
 static size_t nnti_rank_below(size_t rank, size_t n) {
     const size_t step = nnti_max(nnti_min((n - rank) / 5, n / 20), 1);
     return rank > step ? rank - step : rank > 1;
@@ -97,39 +97,28 @@ static size_t nnti_rank_below(size_t rank, size_t n) {
 
 static void nnti_quantiles_build(nnti_error_quantiles *quantiles, nnti_buffer *list, nnt_group *group, nnt_error *err) {
     size_t n, count = 0;
-    double *misses = nnti_sorted_list(list, &n, group, err);
-    if (!misses) return;
+    double *residuals = nnti_sorted_list(list, &n, group, err);
+    if (!residuals) return;
     for (size_t rank = n; rank; rank = nnti_rank_below(rank, n)) count++;
     quantiles->pairs = NNTI_NEW(double, 2 * count, err);
     quantiles->count = count;
     for (size_t rank = n; rank && quantiles->pairs; rank = nnti_rank_below(rank, n)) {
         quantiles->pairs[2 * --count] = (double)rank;
-        quantiles->pairs[2 * count + 1] = misses[rank - 1];
+        quantiles->pairs[2 * count + 1] = residuals[rank - 1];
     }
-    nnti_free(misses);
-}
-
-static void nnti_quantiles_free(const nnt_model *model, const nnti_error_quantiles *quantiles) {
-    for (size_t i = 0; quantiles && i < nnti_quantile_sets(model); i++) nnti_free(quantiles[i].pairs);
-    nnti_free(quantiles);
-}
-
-NNTI_FN void nnti_model_set_quantiles(nnt_model *model, nnti_error_quantiles *quantiles, size_t rows) {
-    nnti_quantiles_free(model, model->quantiles);
-    model->quantiles = quantiles;
-    model->info.calibration_rows = rows;
+    nnti_free(residuals);
 }
 
 NNTI_FN void nnti_calibrate(nnt_model *model, const nnti_test *tests, size_t count, nnt_error *err) {
     const size_t targets = model->info.targets;
     nnt_group *group = err->status ? NULL : tests->binding->data->group;
     nnti_error_quantiles *quantiles = NNTI_NEW(nnti_error_quantiles, nnti_quantile_sets(model), err);
-    nnti_misses m = {model, NNTI_NEW(nnti_buffer, targets, err), 0, err};
+    nnti_residuals m = {model, NNTI_NEW(nnti_buffer, targets, err), 0, err};
     for (size_t first = 0; quantiles && m.lists && first < nnti_quantile_sets(model); first += targets) {
         m.rows = 0;
         for (size_t i = 0; i < count; i++) {
             tests[i].runner->one_step = first > 0;
-            nnti_visit_test(&tests[i], nnti_note_misses, &m, err);
+            nnti_visit_test(&tests[i], nnti_note_residuals, &m, err);
         }
         for (size_t k = 0; k < targets; k++) nnti_quantiles_build(&quantiles[first + k], &m.lists[k], group, err);
     }

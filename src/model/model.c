@@ -93,35 +93,35 @@ static void nnti_member_finish(nnt_model *model, nnti_member *member, nnt_error 
     model->info.weights += nnti_net_free_weights(net);
 }
 
-/* An input is far outside its training range when it misses it by more than half the range. Without a range, the gate
- * only turns away what would be huge, and no warning comes of that. */
+/* An input is far outside its training range when it misses it by more than half the range. Without a range, the
+ * bounds reject only values that would be huge once scaled, and give no warning. */
 static void nnti_model_input_bounds(nnt_model *model, nnt_error *err) {
     const size_t inputs = model->info.inputs;
     const nnti_unit *unit = model->encoding.units;
-    nnti_input_bounds *input_bounds = &model->input_bounds;
-    input_bounds->offsets = NNTI_NEW(double, nnti_mul(3, inputs), err);
-    input_bounds->reaches = NNTI_NEW(uint64_t, inputs, err);
-    if (!input_bounds->offsets || !input_bounds->reaches) return;
-    input_bounds->gains = input_bounds->offsets + inputs;
-    input_bounds->middles = input_bounds->gains + inputs;
-    model->gated = 1;
+    nnti_input_bounds *bounds = &model->input_bounds;
+    bounds->offsets = NNTI_NEW(double, nnti_mul(3, inputs), err);
+    bounds->reaches = NNTI_NEW(uint64_t, inputs, err);
+    if (!bounds->offsets || !bounds->reaches) return;
+    bounds->gains = bounds->offsets + inputs;
+    bounds->middles = bounds->gains + inputs;
+    model->bounds_suffice = 1;
     for (size_t i = 0; i < inputs; i++) {
         const nnt_column *column = &model->encoding.schema.columns[i].view;
         if (column->kind == NNT_KIND_NUMBER && !nnti_has_figures(column)) {
-            input_bounds->offsets[i] = input_bounds->middles[i] = unit->offset;
-            input_bounds->gains[i] = 1 / unit->scale;
-            input_bounds->reaches[i] = nnti_bits(fmin(unit->scale, 1e290) * NNTI_FARTHEST);
+            bounds->offsets[i] = bounds->middles[i] = unit->offset;
+            bounds->gains[i] = 1 / unit->scale;
+            bounds->reaches[i] = nnti_bits(fmin(unit->scale, 1e290) * NNTI_FARTHEST);
         } else if (column->kind == NNT_KIND_NUMBER) {
             const double half = column->max / 2 - column->min / 2;
-            const double max_delay = 2 * (half > 0 ? fmin(half, DBL_MAX / 2) : (double)FLT_EPSILON * fabs(column->min));
-            input_bounds->offsets[i] = unit->offset;
-            input_bounds->gains[i] = 1 / unit->scale;
-            input_bounds->middles[i] = column->min + half;
-            input_bounds->reaches[i] = nnti_bits(max_delay);
-            model->gated &=
-                (fabs(input_bounds->middles[i] - unit->offset) + max_delay) * input_bounds->gains[i] < NNTI_FARTHEST;
+            const double radius = 2 * (half > 0 ? fmin(half, DBL_MAX / 2) : (double)FLT_EPSILON * fabs(column->min));
+            bounds->offsets[i] = unit->offset;
+            bounds->gains[i] = 1 / unit->scale;
+            bounds->middles[i] = column->min + half;
+            bounds->reaches[i] = nnti_bits(radius);
+            model->bounds_suffice &=
+                (fabs(bounds->middles[i] - unit->offset) + radius) * bounds->gains[i] < NNTI_FARTHEST;
         } else {
-            model->gated = 0;
+            model->bounds_suffice = 0;
         }
         unit += nnti_column_units(column);
     }
@@ -175,6 +175,17 @@ NNT_API const char *nnt_model_class_name(const nnt_model *model, double predicti
 NNT_API const nnt_layer *nnt_model_layer(const nnt_model *model, size_t net, size_t layer) {
     if (!model || net >= model->info.nets || layer >= model->members[net].net.layer_count) return NULL;
     return &model->members[net].net.layers[layer].view;
+}
+
+NNTI_FN void nnti_quantiles_free(const nnt_model *model, const nnti_error_quantiles *quantiles) {
+    for (size_t i = 0; quantiles && i < nnti_quantile_sets(model); i++) nnti_free(quantiles[i].pairs);
+    nnti_free(quantiles);
+}
+
+NNTI_FN void nnti_model_set_quantiles(nnt_model *model, nnti_error_quantiles *quantiles, size_t rows) {
+    nnti_quantiles_free(model, model->quantiles);
+    model->quantiles = quantiles;
+    model->info.calibration_rows = rows;
 }
 
 NNT_API void nnt_model_free(nnt_model *model) {

@@ -8,10 +8,10 @@
 #include "net/stream.h"
 
 /* Prediction takes a step for each link, in a row of scratch space that holds every layer, the inputs first. A dynamic
- * net has a course instead. */
+ * net has the layout `rnn` instead. */
 typedef struct nnti_member {
     nnti_net net;
-    size_t first_output; /* a member may serve only some of the output units */
+    size_t first_output; /* a member may give only some of the output units */
     double *weights;     /* what the model file holds; they act on scaled values */
     nnti_row_step *steps;
     nnti_real *prepared; /* for each layer: the biases, then a row per source unit, each padded to whole vectors */
@@ -36,8 +36,8 @@ struct nnt_model {
     nnti_member *members;
     const nnti_kernels *kernels;
     nnti_input_bounds input_bounds;
-    int gated;                       /* all inputs are numbers, whose gates lead to no huge value */
-    double *shares;                  /* per output unit: its scale, over the number of members that serve it */
+    int bounds_suffice;              /* all inputs are numbers, and none within its bounds scales to a huge value */
+    double *shares;                  /* per output unit: its scale, over the number of members that give it */
     size_t row_size;                 /* of a row of scratch space */
     nnti_error_quantiles *quantiles; /* for each target, and then again for one step ahead; or NULL */
     nnti_sketch sketch;
@@ -49,6 +49,10 @@ struct nnt_model {
  * and finish it, which checks that they fit together (NNT_ERROR_FORMAT). */
 NNTI_FN nnt_model *nnti_model_create(size_t members, nnt_error *err);
 NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *err);
+
+/* The first takes ownership of the error quantiles, and frees the model's old ones. */
+NNTI_FN void nnti_model_set_quantiles(nnt_model *model, nnti_error_quantiles *quantiles, size_t rows);
+NNTI_FN void nnti_quantiles_free(const nnt_model *model, const nnti_error_quantiles *quantiles);
 
 /* The steps of a layer that a dynamic model's state holds, as in nnt_runner_get_state. */
 NNTI_INLINE size_t nnti_kept_steps(const nnti_net *net, size_t l) {
@@ -103,9 +107,8 @@ NNTI_FN nnti_free_runs nnti_run_free(const nnti_test *test, nnt_error *err);
 NNTI_FN void nnti_score_starts(const nnti_test *test, nnt_score *score, double factor, nnt_model *calibrated,
                                nnt_error *err);
 
-/* intervals.c. The first changes the runners' feedback. The second takes the ladders over, and frees the old ones. */
+/* intervals.c. It changes the runners' feedback. */
 NNTI_FN void nnti_calibrate(nnt_model *model, const nnti_test *tests, size_t count, nnt_error *err);
-NNTI_FN void nnti_model_set_quantiles(nnt_model *model, nnti_error_quantiles *quantiles, size_t rows);
 
 NNTI_INLINE size_t nnti_quantile_sets(const nnt_model *model) {
     return model->info.targets * (model->info.feedback ? 2 : 1);

@@ -1,18 +1,6 @@
 /* Prediction, from arrays and from data sets. */
 #include "model/runner.h"
 
-NNTI_FN int nnti_output_width_fits(const nnt_model *model, size_t width, nnt_error *err) {
-    const nnt_model_info *info = &model->info;
-    if (width == info->targets || (info->classes && width == 1 + info->classes)) return 1;
-    if (info->classes)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "the output width is %zu; it is 1 for the class, or %zu with probabilities",
-                  width, 1 + info->classes);
-    else
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "the output width is %zu, but the model has %zu targets", width,
-                  info->targets);
-    return 0;
-}
-
 NNTI_INLINE void nnti_put_number(void *numbers, int floats, size_t i, double value) {
     if (floats) ((float *)numbers)[i] = (float)value;
     else ((double *)numbers)[i] = value;

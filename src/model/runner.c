@@ -22,7 +22,7 @@ NNTI_FN nnt_runner *nnti_runner_open(const nnt_model *model, size_t rows, nnt_er
     runner->model = model;
     nnti_runner_make_room(runner, model->info.longest_delay ? 1 : nnti_max(1, nnti_min(rows, NNTI_RUNNER_ROWS)), err);
     runner->raw = NNTI_NEW(double, nnti_max(model->info.inputs, model->info.outputs + 1), err);
-    runner->watches = NNTI_NEW(nnti_watch, model->info.inputs, err);
+    runner->monitors = NNTI_NEW(nnti_input_monitor, model->info.inputs, err);
     if (model->info.longest_delay) nnti_runner_add_streams(runner, err);
     if (!err->status) return runner;
     nnt_runner_free(runner);
@@ -61,13 +61,13 @@ NNT_API void nnt_runner_free(nnt_runner *runner) {
     nnti_free(runner->values);
     nnti_free(runner->raw);
     nnti_free(runner->tape);
-    nnti_free(runner->watches);
+    nnti_free(runner->monitors);
     nnti_free(runner->streams);
     nnti_free(runner);
 }
 
-/* Counts what is odd about a row, and returns whether it gets a prediction. */
-static int nnti_runner_watch(nnt_runner *runner, const double *raw, size_t number, nnt_error *err) {
+/* Counts a row's missing, unseen and far-off inputs, and returns whether it gets a prediction. */
+static int nnti_runner_monitor(nnt_runner *runner, const double *raw, size_t number, nnt_error *err) {
     const nnt_model *model = runner->model;
     size_t present = model->info.longest_delay;
     for (size_t i = 0; i < model->info.inputs; i++) {
@@ -79,14 +79,14 @@ static int nnti_runner_watch(nnt_runner *runner, const double *raw, size_t numbe
     runner->empty_rows += !present;
     for (size_t i = 0; present && !err->status && i < model->info.inputs; i++) {
         const double middle = model->input_bounds.middles[i];
-        nnti_watch *watch = &runner->watches[i];
+        nnti_input_monitor *monitor = &runner->monitors[i];
         if (nnti_is_nan(raw[i])) {
-            watch->counts[NNTI_ODD_MISSING]++;
+            monitor->counts[NNTI_INPUT_MISSING]++;
         } else if (nnt_model_input(model, i)->kind != NNT_KIND_NUMBER) {
-            watch->counts[NNTI_ODD_UNSEEN] += nnti_category_of(nnt_model_input(model, i), raw[i]) == NNTI_NONE;
+            monitor->counts[NNTI_INPUT_UNSEEN] += nnti_category_of(nnt_model_input(model, i), raw[i]) == NNTI_NONE;
         } else if (nnti_bits(fabs(raw[i] - middle)) > model->input_bounds.reaches[i]) {
-            if (!watch->counts[NNTI_ODD_FAR]++ || fabs(raw[i] - middle) > fabs(watch->farthest - middle))
-                watch->farthest = raw[i];
+            if (!monitor->counts[NNTI_INPUT_FAR]++ || fabs(raw[i] - middle) > fabs(monitor->farthest - middle))
+                monitor->farthest = raw[i];
         }
     }
     return present != 0;
@@ -96,7 +96,7 @@ NNTI_FN void nnti_runner_admit_any(nnt_runner *runner, size_t slot, const void *
                                    nnt_error *err) {
     const nnt_model *model = runner->model;
     for (size_t i = 0; i < model->info.inputs; i++) runner->raw[i] = nnti_number_at(raw, floats, i);
-    runner->present[slot] = (unsigned char)nnti_runner_watch(runner, runner->raw, number, err);
+    runner->present[slot] = (unsigned char)nnti_runner_monitor(runner, runner->raw, number, err);
     nnti_encode_inputs(&model->encoding, runner->raw, model->info.longest_delay != 0,
                        runner->values + slot * model->row_size, 1);
 }
@@ -108,13 +108,13 @@ static void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_te
     const size_t row = nnti_test_row(test, place);
     nnti_binding_inputs(binding, row, runner->raw);
     for (size_t i = 0; !binding->numbers && i < runner->model->info.inputs; i++) {
-        nnti_watch *watch = &runner->watches[i];
-        if (!binding->maps[i] || watch->unseen[0] || nnti_is_nan(runner->raw[i]) || runner->raw[i] >= 0) continue;
+        nnti_input_monitor *monitor = &runner->monitors[i];
+        if (!binding->maps[i] || monitor->unseen[0] || nnti_is_nan(runner->raw[i]) || runner->raw[i] >= 0) continue;
         const size_t column = binding->columns[i];
-        nnti_format(watch->unseen, sizeof watch->unseen, "%s",
+        nnti_format(monitor->unseen, sizeof monitor->unseen, "%s",
                     data->columns[column].categories.items[(size_t)nnti_row(data, row)[column]]);
     }
-    if (runner->stand_ins) runner->raw[runner->replaced] = runner->stand_ins[place];
+    if (runner->replacements) runner->raw[runner->replaced] = runner->replacements[place];
     for (size_t i = 0; runner->jitter && runner->age >= runner->warmup && i < runner->model->info.inputs; i++) {
         nnti_random random = nnti_random_stream(i, runner->age);
         runner->raw[i] += runner->jitter[i] * nnti_random_between(&random, -1, 1);
@@ -154,13 +154,6 @@ static void nnti_add_softmax(const nnti_real *sums, size_t count, double *scratc
     for (size_t k = 1; k < count; k++) top = fmax(top, (double)sums[k]);
     for (size_t k = 0; k < count; k++) total += scratch[k] = exp((double)sums[k] - top);
     for (size_t k = 0; k < count; k++) result[k] += scratch[k] / total;
-}
-
-NNTI_FN void nnti_make_probabilities(double *p, size_t count) {
-    const size_t best = nnti_largest(p, count);
-    double total = 0;
-    for (size_t k = 0; k < count; k++) total += p[k] = p[k] > 0 ? p[k] : k == best ? DBL_MIN : 0;
-    for (size_t k = 0; k < count; k++) p[k] /= total;
 }
 
 /* log(exp(a) + exp(b)) */

@@ -3,17 +3,17 @@
 #define NNTI_RUNNER_H
 
 #include "engine/engine.h"
-#include "model/model.h"
+#include "model/outputs.h"
 
 enum { NNTI_RUNNER_ROWS = 48 };
 
-typedef enum nnti_oddity { NNTI_ODD_UNSEEN, NNTI_ODD_FAR, NNTI_ODD_MISSING, NNTI_ODDITIES } nnti_oddity;
+typedef enum nnti_anomaly { NNTI_INPUT_UNSEEN, NNTI_INPUT_FAR, NNTI_INPUT_MISSING, NNTI_ANOMALIES } nnti_anomaly;
 
-typedef struct nnti_watch {
-    size_t counts[NNTI_ODDITIES];
+typedef struct nnti_input_monitor {
+    size_t counts[NNTI_ANOMALIES];
     double farthest;
     char unseen[40]; /* the first unseen category's name, where it is known */
-} nnti_watch;
+} nnti_input_monitor;
 
 struct nnt_runner {
     const nnt_model *model;
@@ -21,7 +21,7 @@ struct nnt_runner {
     nnti_real *values; /* per row: the units of every layer */
     double *results;   /* per row: each output in the data's units, or each class's probability; NaN without input */
     double *raw;       /* one row of inputs or of targets */
-    nnti_watch *watches;
+    nnti_input_monitor *monitors;
     size_t empty_rows;
 
     /* For a dynamic model, whose capacity is one row. */
@@ -29,12 +29,12 @@ struct nnt_runner {
     size_t warmup, age;   /* rows at the start of a record; rows of the present one so far */
     size_t measured;      /* those of them whose targets were fed back */
     int one_step;
-    size_t runaways;   /* steps in which a member missed the training range by twenty times its width */
-    int short_history; /* a forecast had less of it than the longest delay */
-    int unmeasured;    /* a run with feedback had no targets to start from */
+    size_t divergences; /* steps in which a member missed the training range by twenty times its width */
+    int short_history;  /* a forecast had less of it than the longest delay */
+    int unmeasured;     /* a run with feedback had no targets to start from */
 
     /* While importance is measured, one input takes these values, by the row's place in its test. */
-    const double *stand_ins;
+    const double *replacements;
     size_t replaced;
 
     /* While a free run is tested, each input has noise of up to its size here; the sign turns the noise over. */
@@ -57,12 +57,12 @@ NNTI_FN nnt_runner *nnti_runner_like(const nnt_runner *original, nnt_error *err)
 NNTI_FN void nnti_runner_admit_any(nnt_runner *runner, size_t slot, const void *raw, int floats, size_t number,
                                    nnt_error *err);
 
-/* The same, by the short way where nothing about the row is odd. */
+/* The same, by a fast path where every input is within its bounds. */
 NNTI_INLINE void nnti_runner_admit(nnt_runner *runner, size_t slot, const void *raw, int floats, size_t number,
                                    nnt_error *err) {
     const nnt_model *model = runner->model;
     nnti_real *x = runner->values + slot * model->row_size;
-    if (model->gated && model->kernels->admit(&model->input_bounds, model->info.inputs, raw, floats, x))
+    if (model->bounds_suffice && model->kernels->admit(&model->input_bounds, model->info.inputs, raw, floats, x))
         runner->present[slot] = 1;
     else nnti_runner_admit_any(runner, slot, raw, floats, number, err);
 }
@@ -83,19 +83,6 @@ NNTI_FN void nnti_runner_run(nnt_runner *runner, size_t rows);
  */
 NNTI_FN double nnti_log_probability(nnt_runner *runner, size_t slot, size_t k);
 
-/* Outputs that were trained on squared error are only near to probabilities. */
-NNTI_FN void nnti_make_probabilities(double *p, size_t count);
-
-/* A result starts as the outputs' offsets, and each member adds its share. */
-NNTI_INLINE void nnti_start_result(const nnt_model *model, double *result) {
-    for (size_t k = 0; k < model->info.outputs; k++)
-        result[k] = model->encoding.units[model->encoding.input_units + k].offset;
-}
-
-NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_rnn_layout *rnn, const nnti_real *frame,
-                              double *result);
-NNTI_FN int nnti_target_width_fits(const nnt_model *model, size_t width, nnt_error *err);
-
 /* series.c */
 NNTI_FN void nnti_runner_add_streams(nnt_runner *runner, nnt_error *err);
 NNTI_FN void nnti_runner_advance(nnt_runner *runner);
@@ -113,24 +100,6 @@ NNTI_INLINE size_t nnti_given_row(const nnti_binding *binding, size_t row) {
 }
 
 /* predict.c */
-NNTI_FN int nnti_output_width_fits(const nnt_model *model, size_t width, nnt_error *err);
-
 NNTI_FN void nnti_emit(const nnt_model *model, const double *result, double *outputs, size_t width);
-
-NNTI_INLINE int nnti_arrays_fit(const nnt_model *model, const void *inputs, size_t input_width, const void *outputs,
-                                size_t output_width, nnt_error *err) {
-    if (input_width != model->info.inputs)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "the input width is %zu, but the model has %zu inputs", input_width,
-                  model->info.inputs);
-    return (output_width == model->info.targets || nnti_output_width_fits(model, output_width, err)) &&
-           (!input_width || nnti_given(inputs, "inputs", err)) && nnti_given(outputs, "outputs", err);
-}
-
-NNTI_INLINE size_t nnti_largest(const double *values, size_t count) {
-    size_t best = 0;
-    for (size_t k = 1; k < count; k++)
-        if (values[k] > values[best]) best = k;
-    return best;
-}
 
 #endif

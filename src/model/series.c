@@ -41,24 +41,9 @@ NNT_API void nnt_runner_reset(nnt_runner *runner) {
     runner->age = runner->measured = 0;
 }
 
-NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_rnn_layout *rnn, const nnti_real *frame,
-                              double *result) {
-    const nnti_real *y = frame + nnti_rnn_output(rnn)->values;
-    const size_t first = model->members[member].first_output;
-    for (size_t k = 0; k < nnti_net_output(rnn->net)->view.units; k++)
-        result[first + k] = nnti_saturate(result[first + k] + model->shares[first + k] * (double)y[k]);
-}
-
-NNTI_FN int nnti_target_width_fits(const nnt_model *model, size_t width, nnt_error *err) {
-    if (width != model->info.targets)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "the target width is %zu, but the model has %zu targets", width,
-                  model->info.targets);
-    return !err->status;
-}
-
 NNTI_FN void nnti_runner_advance(nnt_runner *runner) {
     const nnt_model *model = runner->model;
-    int runaway = 0;
+    int diverged = 0;
     nnti_start_result(model, runner->results);
     for (size_t m = 0; m < model->info.nets; m++) {
         const nnti_rnn_layout *rnn = &model->members[m].rnn;
@@ -68,11 +53,11 @@ NNTI_FN void nnti_runner_advance(nnt_runner *runner) {
             const nnt_column *target = nnt_model_target(model, k);
             const nnti_unit *unit = &model->encoding.units[model->encoding.input_units + k];
             const double y = unit->offset + unit->scale * (double)frame[nnti_rnn_output(rnn)->values + k];
-            runaway |= !model->info.classes && fabs(y - target->mean) > 20 * (target->max - target->min) &&
-                       target->max > target->min;
+            diverged |= !model->info.classes && fabs(y - target->mean) > 20 * (target->max - target->min) &&
+                        target->max > target->min;
         }
     }
-    runner->runaways += (size_t)runaway;
+    runner->divergences += (size_t)diverged;
     if (model->info.classes) nnti_make_probabilities(runner->results, model->info.outputs);
     runner->age += runner->age != NNTI_NONE;
 }

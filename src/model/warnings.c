@@ -5,19 +5,19 @@ enum { NNTI_WARNINGS_OF_A_KIND = 5 };
 
 static const char *nnti_rows_word(size_t count) { return count == 1 ? "row" : "rows"; }
 
-static void nnti_word_oddity(nnt_runner *runner, size_t input, nnti_oddity oddity) {
+static void nnti_write_warning(nnt_runner *runner, size_t input, nnti_anomaly anomaly) {
     const nnt_column *column = nnt_model_input(runner->model, input);
-    const nnti_watch *watch = &runner->watches[input];
-    const size_t count = watch->counts[oddity], size = sizeof runner->warning;
-    const int digits = fabs(watch->farthest - column->min) < 1e-4 * fabs(column->min) ? 14 : 6;
+    const nnti_input_monitor *monitor = &runner->monitors[input];
+    const size_t count = monitor->counts[anomaly], size = sizeof runner->warning;
+    const int digits = fabs(monitor->farthest - column->min) < 1e-4 * fabs(column->min) ? 14 : 6;
     char name[100], *out = runner->warning;
     nnti_format(name, sizeof name, "%s", column->name);
-    if (oddity == NNTI_ODD_FAR)
+    if (anomaly == NNTI_INPUT_FAR)
         nnti_format(out, size, "'%s' is far outside its training range of %.*g to %.*g in %zu %s, reaching %.*g", name,
-                    digits, column->min, digits, column->max, count, nnti_rows_word(count), digits, watch->farthest);
-    else if (oddity == NNTI_ODD_UNSEEN)
+                    digits, column->min, digits, column->max, count, nnti_rows_word(count), digits, monitor->farthest);
+    else if (anomaly == NNTI_INPUT_UNSEEN)
         nnti_format(out, size, "'%s' has a category that training did not see%s%s%s in %zu %s; it was taken as missing",
-                    name, watch->unseen[0] ? " ('" : "", watch->unseen, watch->unseen[0] ? "')" : "", count,
+                    name, monitor->unseen[0] ? " ('" : "", monitor->unseen, monitor->unseen[0] ? "')" : "", count,
                     nnti_rows_word(count));
     else if (runner->streams)
         nnti_format(out, size, "'%s' is missing in %zu %s; it kept its last value", name, count, nnti_rows_word(count));
@@ -36,19 +36,19 @@ static void nnti_word_oddity(nnt_runner *runner, size_t input, nnti_oddity oddit
 NNT_API const char *nnt_runner_warning(nnt_runner *runner, size_t index) {
     static const char *const kinds[] = {"had unseen categories", "went far outside their training range",
                                         "had missing values"};
-    for (int oddity = 0; runner && oddity < NNTI_ODDITIES; oddity++) {
+    for (int anomaly = 0; runner && anomaly < NNTI_ANOMALIES; anomaly++) {
         size_t found = 0;
         for (size_t i = 0; i < runner->model->info.inputs; i++) {
-            if (oddity == NNTI_ODD_FAR && !nnti_has_figures(nnt_model_input(runner->model, i))) continue;
-            if (!runner->watches[i].counts[oddity] || ++found > NNTI_WARNINGS_OF_A_KIND || index--) continue;
-            nnti_word_oddity(runner, i, (nnti_oddity)oddity);
+            if (anomaly == NNTI_INPUT_FAR && !nnti_has_figures(nnt_model_input(runner->model, i))) continue;
+            if (!runner->monitors[i].counts[anomaly] || ++found > NNTI_WARNINGS_OF_A_KIND || index--) continue;
+            nnti_write_warning(runner, i, (nnti_anomaly)anomaly);
             return runner->warning;
         }
         if (found <= NNTI_WARNINGS_OF_A_KIND || index--) continue;
-        nnti_format(runner->warning, sizeof runner->warning, "%zu inputs in all %s", found, kinds[oddity]);
+        nnti_format(runner->warning, sizeof runner->warning, "%zu inputs in all %s", found, kinds[anomaly]);
         return runner->warning;
     }
-    if (runner && runner->runaways && !index--)
+    if (runner && runner->divergences && !index--)
         return "the outputs ran far outside their training range, so the run may have become unstable";
     if (runner && runner->short_history && !index--)
         return "the history has fewer measured rows than the longest delay, so the forecast starts from a guess";

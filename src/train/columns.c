@@ -87,7 +87,7 @@ static const nnt_data *nnti_take_time_column(nnt_trainer *t, const nnt_data *out
 
 /* Many gaps more likely come of an irregular or a coarse clock than of absent rows. */
 static int nnti_keeps_step(const nnt_data *data) {
-    return !data->dates_ignored && 8 * data->rhythm.gaps <= data->rhythm.rises;
+    return !data->dates_ignored && 8 * data->frequency.gaps <= data->frequency.rises;
 }
 
 /* The clock's name is borrowed from the outline until the encoding has a copy. */
@@ -101,8 +101,8 @@ NNTI_FN const nnt_data *nnti_trainer_time_steps(nnt_trainer *t, const nnt_data *
     } else {
         if (data) data = nnti_trainer_keep(t, data, nnti_data_in_order(data, err));
         const int dated = data && data->moments;
-        double found[2] = {dated && nnti_keeps_step(data) ? nnti_step_seconds(data->rhythm.step) : 0,
-                           (double)(dated && !data->rhythm.known)};
+        double found[2] = {dated && nnti_keeps_step(data) ? nnti_step_seconds(data->frequency.step) : 0,
+                           (double)(dated && !data->frequency.known)};
         nnti_group_max(t->group, found, 2, err);
         t->clock.step = found[0];
         t->clock.ignores_dates = found[0] <= 0 && found[1] > 0;

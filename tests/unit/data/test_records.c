@@ -349,10 +349,10 @@ static void many_appended_records_have_the_dates_and_names_of_one_file(void) {
                           : i == 110 ? -1
                                      : 1,
                           i == 60 || i == 110 ? 2 : rows);
-            const nnti_rhythm want = nnti_find_rhythm(data->moments, data->breaks, data->info.rows, NULL);
+            const nnti_frequency want = nnti_find_frequency(data->moments, data->breaks, data->info.rows, NULL);
             CHECK(data->info.records == (size_t)i + 1 && data->info.dated == want.direction);
-            CHECK(data->info.date_gaps == want.gaps && data->rhythm.irregular == want.irregular);
-            CHECK(data->rhythm.step.unit == want.step.unit && data->rhythm.step.size == want.step.size);
+            CHECK(data->info.date_gaps == want.gaps && data->frequency.irregular == want.irregular);
+            CHECK(data->frequency.step.unit == want.step.unit && data->frequency.step.size == want.step.size);
             const nnt_column *names = nnt_data_column(data, 0);
             CHECK(strcmp(names->categories[(size_t)nnti_row(data, data->info.rows - 1)[0]], name) == 0);
             CHECK(nnti_row(data, (size_t)rows)[0] == nnt_category_index(names, "b"));
@@ -374,7 +374,7 @@ static void appending_neither_reads_nor_copies_the_earlier_rows(void) {
         (void)snprintf(name, sizeof name, "r%03d", i);
         append_record(data, name, 7 * i, 1, 7);
         copies += moments != (uintptr_t)data->moments || breaks != (uintptr_t)data->breaks;
-        surveys += data->rhythm.surveyed == data->info.rows;
+        surveys += data->frequency.surveyed == data->info.rows;
         CHECK(allocations() - before < 300);
         nnti_row(data, 1)[0] = nnti_row(data, 1)[2] = nnti_row(data, 1)[3] = -0.5;
         data->breaks[1] = 1;

@@ -1,6 +1,6 @@
 /* What the readers of data files share: one file on its way to becoming a data set. */
-#ifndef NNTI_LOAD_H
-#define NNTI_LOAD_H
+#ifndef NNTI_READING_H
+#define NNTI_READING_H
 
 #include "data/roles.h"
 #include "io/cells.h"

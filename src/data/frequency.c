@@ -90,16 +90,16 @@ static int64_t nnti_usual_time(const nnti_moment_walk *start, int direction) {
     return low;
 }
 
-/* The rhythm with this step, and with the places counted that break it. A clock may jitter by half a step. */
-static nnti_rhythm nnti_try_step(const nnti_moment_walk *start, nnti_rhythm rhythm, nnti_step step) {
-    rhythm.step = step;
-    rhythm.gaps = rhythm.irregular = 0;
+/* The frequency with this step, and with the places counted that break it. A clock may jitter by half a step. */
+static nnti_frequency nnti_try_step(const nnti_moment_walk *start, nnti_frequency frequency, nnti_step step) {
+    frequency.step = step;
+    frequency.gaps = frequency.irregular = 0;
     for (nnti_moment_walk walk = *start; step.size && nnti_next_moments(&walk);) {
-        const double steps = (double)(rhythm.direction * nnti_units_between(&walk, step.unit)) / (double)step.size;
-        rhythm.gaps += steps > (double)(walk.to - walk.from) + 0.5;
-        rhythm.irregular += steps != (double)(walk.to - walk.from);
+        const double steps = (double)(frequency.direction * nnti_units_between(&walk, step.unit)) / (double)step.size;
+        frequency.gaps += steps > (double)(walk.to - walk.from) + 0.5;
+        frequency.irregular += steps != (double)(walk.to - walk.from);
     }
-    return rhythm;
+    return frequency;
 }
 
 /* The day of the month that all moments fall on, as far as their months have it; or 0. */
@@ -121,58 +121,58 @@ static int nnti_avoids_weekends(const nnti_moment_walk *walk) {
     return 1;
 }
 
-static nnti_rhythm nnti_choose_step(const nnti_moment_walk *walk, nnti_rhythm rhythm) {
-    const nnti_step fixed = {NNTI_STEP_MICROSECONDS, nnti_usual_time(walk, rhythm.direction), 0};
+static nnti_frequency nnti_choose_step(const nnti_moment_walk *walk, nnti_frequency frequency) {
+    const nnti_step fixed = {NNTI_STEP_MICROSECONDS, nnti_usual_time(walk, frequency.direction), 0};
     const nnti_step working = {NNTI_STEP_WORKING_DAYS, 1, 0};
     const int64_t days = fixed.size / NNTI_DAY;
-    nnti_rhythm other = rhythm = nnti_try_step(walk, rhythm, fixed);
+    nnti_frequency other = frequency = nnti_try_step(walk, frequency, fixed);
     if (days >= 27) {
         const nnti_step monthly = {NNTI_STEP_MONTHS, (days * 4800 + 146097 / 2) / 146097, nnti_common_day(walk)};
-        other = nnti_try_step(walk, rhythm, monthly);
+        other = nnti_try_step(walk, frequency, monthly);
         if (monthly.day) return other;
     } else if (fixed.size == days * NNTI_DAY && days <= 3 && nnti_avoids_weekends(walk)) {
-        other = nnti_try_step(walk, rhythm, working);
+        other = nnti_try_step(walk, frequency, working);
     }
-    return other.irregular < rhythm.irregular ? other : rhythm;
+    return other.irregular < frequency.irregular ? other : frequency;
 }
 
 /* Adds the walk's moments to the counts, and sets the direction. */
-static void nnti_count_moments(nnti_rhythm *rhythm, nnti_moment_walk walk) {
+static void nnti_count_moments(nnti_frequency *frequency, nnti_moment_walk walk) {
     for (size_t r = walk.next; r < walk.rows; r++) {
-        rhythm->parts |= walk.moments[r].parts;
-        rhythm->known += walk.moments[r].parts != 0;
+        frequency->parts |= walk.moments[r].parts;
+        frequency->known += walk.moments[r].parts != 0;
     }
     while (nnti_next_moments(&walk)) {
         const int64_t time = nnti_time_between(&walk);
-        ++*(time > 0 ? &rhythm->rises : time < 0 ? &rhythm->falls : &rhythm->repeats);
+        ++*(time > 0 ? &frequency->rises : time < 0 ? &frequency->falls : &frequency->repeats);
     }
-    rhythm->direction = 2 * rhythm->known < walk.rows ? 0 : (rhythm->rises > 0) - (rhythm->falls > 0);
+    frequency->direction = 2 * frequency->known < walk.rows ? 0 : (frequency->rises > 0) - (frequency->falls > 0);
 }
 
-static int nnti_may_step(const nnti_rhythm *rhythm) {
-    return rhythm->direction && rhythm->repeats <= rhythm->rises + rhythm->falls;
+static int nnti_may_step(const nnti_frequency *frequency) {
+    return frequency->direction && frequency->repeats <= frequency->rises + frequency->falls;
 }
 
-NNTI_FN nnti_rhythm nnti_find_rhythm(const nnti_moment *moments, const unsigned char *breaks, size_t rows,
-                                     const nnti_rhythm *whole) {
+NNTI_FN nnti_frequency nnti_find_frequency(const nnti_moment *moments, const unsigned char *breaks, size_t rows,
+                                           const nnti_frequency *whole) {
     nnti_moment_walk start = {moments, breaks, rows, 0, NNTI_NONE, NNTI_NONE, 0}, probe = start;
-    nnti_rhythm rhythm;
+    nnti_frequency frequency;
 
-    memset(&rhythm, 0, sizeof rhythm);
-    rhythm.parts = whole ? whole->parts : 0;
-    rhythm.surveyed = whole ? 0 : rows;
-    rhythm.across = !nnti_next_moments(&probe);
-    if (rhythm.across) start.breaks = NULL;
-    nnti_count_moments(&rhythm, start);
-    if (whole && rhythm.known == 1 && rows <= 2) rhythm.direction = whole->direction;
-    if (!nnti_may_step(&rhythm)) return rhythm;
-    rhythm = nnti_choose_step(&start, rhythm);
+    memset(&frequency, 0, sizeof frequency);
+    frequency.parts = whole ? whole->parts : 0;
+    frequency.surveyed = whole ? 0 : rows;
+    frequency.across = !nnti_next_moments(&probe);
+    if (frequency.across) start.breaks = NULL;
+    nnti_count_moments(&frequency, start);
+    if (whole && frequency.known == 1 && rows <= 2) frequency.direction = whole->direction;
+    if (!nnti_may_step(&frequency)) return frequency;
+    frequency = nnti_choose_step(&start, frequency);
     if (whole && whole->step.size) {
-        const nnti_rhythm inherited = nnti_try_step(&start, rhythm, whole->step);
-        if (inherited.irregular <= rhythm.irregular) rhythm = inherited;
+        const nnti_frequency inherited = nnti_try_step(&start, frequency, whole->step);
+        if (inherited.irregular <= frequency.irregular) frequency = inherited;
     }
-    if (rhythm.across) rhythm.gaps = 0;
-    return rhythm;
+    if (frequency.across) frequency.gaps = 0;
+    return frequency;
 }
 
 static int nnti_fits_calendar(const nnti_moment_walk *walk, nnti_step step) {
@@ -180,35 +180,35 @@ static int nnti_fits_calendar(const nnti_moment_walk *walk, nnti_step step) {
     return !step.day || nnti_common_day(walk) == step.day;
 }
 
-NNTI_FN nnti_rhythm nnti_extend_rhythm(const nnti_rhythm *before, const nnti_moment *moments,
-                                       const unsigned char *breaks, size_t first, size_t rows) {
+NNTI_FN nnti_frequency nnti_extend_frequency(const nnti_frequency *before, const nnti_moment *moments,
+                                             const unsigned char *breaks, size_t first, size_t rows) {
     nnti_moment_walk start = {moments, breaks, rows, first, NNTI_NONE, NNTI_NONE, 0}, probe = start;
-    nnti_rhythm rhythm = *before;
+    nnti_frequency frequency = *before;
     const int paired = nnti_next_moments(&probe);
     while (start.next < rows && !moments[start.next].parts) start.next++;
     const int dated = start.next < rows;
-    if (rhythm.across && dated) {
+    if (frequency.across && dated) {
         start.breaks = NULL;
         for (start.to = first - 1; start.to != NNTI_NONE && !moments[start.to].parts;) start.to--;
     }
-    nnti_count_moments(&rhythm, start);
-    if (rows - rhythm.surveyed > rhythm.surveyed / 8 || (rhythm.across && paired) ||
-        rhythm.direction != before->direction || nnti_may_step(&rhythm) != nnti_may_step(before) ||
-        (dated && !nnti_fits_calendar(&start, rhythm.step)))
-        return nnti_find_rhythm(moments, breaks, rows, NULL);
-    const nnti_rhythm added = nnti_try_step(&start, rhythm, rhythm.step);
-    rhythm.gaps += rhythm.across ? 0 : added.gaps;
-    rhythm.irregular += added.irregular;
-    return rhythm;
+    nnti_count_moments(&frequency, start);
+    if (rows - frequency.surveyed > frequency.surveyed / 8 || (frequency.across && paired) ||
+        frequency.direction != before->direction || nnti_may_step(&frequency) != nnti_may_step(before) ||
+        (dated && !nnti_fits_calendar(&start, frequency.step)))
+        return nnti_find_frequency(moments, breaks, rows, NULL);
+    const nnti_frequency added = nnti_try_step(&start, frequency, frequency.step);
+    frequency.gaps += frequency.across ? 0 : added.gaps;
+    frequency.irregular += added.irregular;
+    return frequency;
 }
 
-NNTI_FN nnti_moment nnti_moment_after(nnti_moment moment, const nnti_rhythm *rhythm, size_t steps) {
+NNTI_FN nnti_moment nnti_moment_after(nnti_moment moment, const nnti_frequency *frequency, size_t steps) {
     const nnti_moment none = {0, 0, 0};
     const int64_t months = 120000, end = nnti_days_of(months, 1);
-    const nnti_step *step = &rhythm->step;
+    const nnti_step *step = &frequency->step;
     const int64_t most = step->unit == NNTI_STEP_MICROSECONDS ? end * NNTI_DAY : end;
     if (!step->size || (uint64_t)steps > (uint64_t)(most / step->size)) return none;
-    const int64_t move = rhythm->direction * step->size * (int64_t)steps;
+    const int64_t move = frequency->direction * step->size * (int64_t)steps;
     int64_t days = moment.time / NNTI_DAY, time = moment.time % NNTI_DAY;
     if (step->unit == NNTI_STEP_MONTHS) {
         const nnti_civil civil = nnti_civil_of(days);

@@ -1,6 +1,6 @@
 /* An export in progress, and what the writers of all formats share. */
-#ifndef NNTI_EXPORT_H
-#define NNTI_EXPORT_H
+#ifndef NNTI_WRITING_H
+#define NNTI_WRITING_H
 
 #include "base/text.h"
 #include "model/model.h"
@@ -25,11 +25,10 @@ NNTI_INLINE double nnti_weight_at(const nnti_member *member, const nnti_layer *l
 /* What rounding an offset to float loses. Subtracted apart, it keeps a column that lies far from zero accurate. */
 NNTI_INLINE double nnti_float_rest(double x) { return x - (double)(float)x; }
 
-/* export.c */
-NNTI_FN size_t nnti_servers(const nnt_model *model, size_t output); /* the nets that give it */
+NNTI_FN size_t nnti_nets_for_output(const nnt_model *model, size_t output); /* how many give it */
 NNTI_FN int nnti_uses_activation(const nnt_model *model, nnt_activation f);
 
-/* writing.c. In a template, @ is the name, $ the type of a number, and ~ the suffix of its constants and functions. A
+/* In a template, @ is the name, $ the type of a number, and ~ the suffix of its constants and functions. A
  * line that starts as "dC|" is written only if each lower-case letter holds, and no capital does:
  *   c classes   d dynamic   f floats   h static inline   i input units   k category inputs   m feedback
  *   x softmax   e input units or feedback */

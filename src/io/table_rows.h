@@ -1,9 +1,9 @@
 /* A table of delimited text while it is read. A column's kind is settled only at the end, when all of it has been
  * seen; until then a word lies in the rows as a NaN that carries its index in the column's list. */
-#ifndef NNTI_TABLE_H
-#define NNTI_TABLE_H
+#ifndef NNTI_TABLE_ROWS_H
+#define NNTI_TABLE_ROWS_H
 
-#include "io/load.h"
+#include "io/reading.h"
 
 /* With more distinct words, a column is used only where the options name it. */
 enum { NNTI_MOST_CATEGORIES = 1000 };
