@@ -2647,7 +2647,7 @@ typedef struct nnti_kernels {
     void (*dots)(size_t m, size_t n, size_t k, const nnti_real *a, size_t lda, const nnti_real *b, size_t ldb,
                  nnti_real *c, size_t ldc);
 
-    /* Scales n inputs, which are floats or doubles. Returns whether all are within reach. */
+    /* Scales n inputs, which are floats or doubles. Returns whether all are within their bounds. */
     int (*admit)(const nnti_input_bounds *input_bounds, size_t n, const void *raw, int floats, nnti_real *x);
 
     void (*row_steps)(const nnti_row_step *steps, size_t count, nnti_real *values);
@@ -3432,8 +3432,8 @@ NNTI_KERNEL void NNTI_K(derive)(nnt_activation f, size_t rows, size_t n, const n
 /* One row's way through a net. Its time is that of its longest chain of dependent instructions, unless there are
  * so few in all that the processor can start on the next row meanwhile. */
 
-/* The top bit is set where the input is beyond its reach, or NaN. */
-NNTI_PIECE uint64_t NNTI_K(gate)(const nnti_input_bounds *g, size_t i, double raw, nnti_real *x) {
+/* The top bit is set where the input is out of its bounds, or NaN. */
+NNTI_PIECE uint64_t NNTI_K(scale_input)(const nnti_input_bounds *g, size_t i, double raw, nnti_real *x) {
     *x = (nnti_real)((raw - g->offsets[i]) * g->gains[i]);
     return g->reaches[i] - (nnti_bits(raw - g->middles[i]) & UINT64_MAX >> 1);
 }
@@ -3445,11 +3445,11 @@ NNTI_PIECE int NNTI_K(admit_from)(const int floats, nnti_input_bounds g, size_t 
     for (; i + 4 <= n; i += 4) {
         nnti_real some[4];
         for (size_t j = 0; j < 4; j++)
-            beyond[j] |= NNTI_K(gate)(&g, i + j, nnti_number_at(raw, floats, i + j), &some[j]);
+            beyond[j] |= NNTI_K(scale_input)(&g, i + j, nnti_number_at(raw, floats, i + j), &some[j]);
         memcpy(x + i, some, sizeof some);
     }
     uint64_t any = beyond[0] | beyond[1] | beyond[2] | beyond[3];
-    for (; i < n; i++) any |= NNTI_K(gate)(&g, i, nnti_number_at(raw, floats, i), &x[i]);
+    for (; i < n; i++) any |= NNTI_K(scale_input)(&g, i, nnti_number_at(raw, floats, i), &x[i]);
     return !(any >> 63);
 }
 
@@ -4478,8 +4478,8 @@ NNTI_KERNEL void NNTI_K(derive)(nnt_activation f, size_t rows, size_t n, const n
 /* One row's way through a net. Its time is that of its longest chain of dependent instructions, unless there are
  * so few in all that the processor can start on the next row meanwhile. */
 
-/* The top bit is set where the input is beyond its reach, or NaN. */
-NNTI_PIECE uint64_t NNTI_K(gate)(const nnti_input_bounds *g, size_t i, double raw, nnti_real *x) {
+/* The top bit is set where the input is out of its bounds, or NaN. */
+NNTI_PIECE uint64_t NNTI_K(scale_input)(const nnti_input_bounds *g, size_t i, double raw, nnti_real *x) {
     *x = (nnti_real)((raw - g->offsets[i]) * g->gains[i]);
     return g->reaches[i] - (nnti_bits(raw - g->middles[i]) & UINT64_MAX >> 1);
 }
@@ -4491,11 +4491,11 @@ NNTI_PIECE int NNTI_K(admit_from)(const int floats, nnti_input_bounds g, size_t 
     for (; i + 4 <= n; i += 4) {
         nnti_real some[4];
         for (size_t j = 0; j < 4; j++)
-            beyond[j] |= NNTI_K(gate)(&g, i + j, nnti_number_at(raw, floats, i + j), &some[j]);
+            beyond[j] |= NNTI_K(scale_input)(&g, i + j, nnti_number_at(raw, floats, i + j), &some[j]);
         memcpy(x + i, some, sizeof some);
     }
     uint64_t any = beyond[0] | beyond[1] | beyond[2] | beyond[3];
-    for (; i < n; i++) any |= NNTI_K(gate)(&g, i, nnti_number_at(raw, floats, i), &x[i]);
+    for (; i < n; i++) any |= NNTI_K(scale_input)(&g, i, nnti_number_at(raw, floats, i), &x[i]);
     return !(any >> 63);
 }
 
@@ -5550,8 +5550,8 @@ NNTI_KERNEL void NNTI_K(derive)(nnt_activation f, size_t rows, size_t n, const n
 /* One row's way through a net. Its time is that of its longest chain of dependent instructions, unless there are
  * so few in all that the processor can start on the next row meanwhile. */
 
-/* The top bit is set where the input is beyond its reach, or NaN. */
-NNTI_PIECE uint64_t NNTI_K(gate)(const nnti_input_bounds *g, size_t i, double raw, nnti_real *x) {
+/* The top bit is set where the input is out of its bounds, or NaN. */
+NNTI_PIECE uint64_t NNTI_K(scale_input)(const nnti_input_bounds *g, size_t i, double raw, nnti_real *x) {
     *x = (nnti_real)((raw - g->offsets[i]) * g->gains[i]);
     return g->reaches[i] - (nnti_bits(raw - g->middles[i]) & UINT64_MAX >> 1);
 }
@@ -5563,11 +5563,11 @@ NNTI_PIECE int NNTI_K(admit_from)(const int floats, nnti_input_bounds g, size_t 
     for (; i + 4 <= n; i += 4) {
         nnti_real some[4];
         for (size_t j = 0; j < 4; j++)
-            beyond[j] |= NNTI_K(gate)(&g, i + j, nnti_number_at(raw, floats, i + j), &some[j]);
+            beyond[j] |= NNTI_K(scale_input)(&g, i + j, nnti_number_at(raw, floats, i + j), &some[j]);
         memcpy(x + i, some, sizeof some);
     }
     uint64_t any = beyond[0] | beyond[1] | beyond[2] | beyond[3];
-    for (; i < n; i++) any |= NNTI_K(gate)(&g, i, nnti_number_at(raw, floats, i), &x[i]);
+    for (; i < n; i++) any |= NNTI_K(scale_input)(&g, i, nnti_number_at(raw, floats, i), &x[i]);
     return !(any >> 63);
 }
 
@@ -6683,8 +6683,8 @@ NNTI_KERNEL void NNTI_K(derive)(nnt_activation f, size_t rows, size_t n, const n
 /* One row's way through a net. Its time is that of its longest chain of dependent instructions, unless there are
  * so few in all that the processor can start on the next row meanwhile. */
 
-/* The top bit is set where the input is beyond its reach, or NaN. */
-NNTI_PIECE uint64_t NNTI_K(gate)(const nnti_input_bounds *g, size_t i, double raw, nnti_real *x) {
+/* The top bit is set where the input is out of its bounds, or NaN. */
+NNTI_PIECE uint64_t NNTI_K(scale_input)(const nnti_input_bounds *g, size_t i, double raw, nnti_real *x) {
     *x = (nnti_real)((raw - g->offsets[i]) * g->gains[i]);
     return g->reaches[i] - (nnti_bits(raw - g->middles[i]) & UINT64_MAX >> 1);
 }
@@ -6696,11 +6696,11 @@ NNTI_PIECE int NNTI_K(admit_from)(const int floats, nnti_input_bounds g, size_t 
     for (; i + 4 <= n; i += 4) {
         nnti_real some[4];
         for (size_t j = 0; j < 4; j++)
-            beyond[j] |= NNTI_K(gate)(&g, i + j, nnti_number_at(raw, floats, i + j), &some[j]);
+            beyond[j] |= NNTI_K(scale_input)(&g, i + j, nnti_number_at(raw, floats, i + j), &some[j]);
         memcpy(x + i, some, sizeof some);
     }
     uint64_t any = beyond[0] | beyond[1] | beyond[2] | beyond[3];
-    for (; i < n; i++) any |= NNTI_K(gate)(&g, i, nnti_number_at(raw, floats, i), &x[i]);
+    for (; i < n; i++) any |= NNTI_K(scale_input)(&g, i, nnti_number_at(raw, floats, i), &x[i]);
     return !(any >> 63);
 }
 
@@ -7122,7 +7122,7 @@ typedef struct nnti_stage {
     nnti_row_step forward;  /* from its sources to its values; to its sums, for the output layer */
     nnti_row_step backward; /* from its deltas to those of its sources */
     size_t values;
-    const size_t *taps; /* where each source lies, counted from the frame of `reach` steps ago */
+    const size_t *taps; /* where each source lies, counted from the frame of `max_delay` steps ago */
 } nnti_stage;
 
 /* A net laid out for streams, with its weights. */
@@ -7143,7 +7143,7 @@ typedef struct nnti_stream {
     size_t steps; /* since the last reset, up to `keep`, which is more than any depth */
 } nnti_stream;
 
-/* The carver's memory must be zeroed. A course that only predicts needs no `learning`, and streams of depth 1. */
+/* The carver's memory must be zeroed. A layout that only predicts needs no `learning`, and streams of depth 1. */
 NNTI_FN void nnti_rnn_layout_carve(nnti_rnn_layout *rnn, const nnti_net *net, const nnti_kernels *kernels, int learning,
                                    nnti_carver *carver);
 NNTI_FN void nnti_stream_carve(nnti_stream *stream, const nnti_rnn_layout *rnn, size_t depth, nnti_carver *carver);
@@ -7189,7 +7189,7 @@ typedef struct nnti_bptt_buffer {
 
 NNTI_FN void nnti_bptt_carve(nnti_bptt_buffer *bptt, const nnti_rnn_layout *rnn, size_t depth, nnti_carver *carver);
 
-/* Clears the trail for the stream's latest steps. The caller seeds some, and then takes the gradient. */
+/* Clears the buffer for the stream's latest steps. The caller seeds some, and then takes the gradient. */
 NNTI_FN void nnti_bptt_clear(nnti_bptt_buffer *bptt, const nnti_stream *stream, const nnti_rnn_layout *rnn,
                              size_t depth);
 NNTI_FN void nnti_bptt_seed(const nnti_bptt_buffer *bptt, const nnti_rnn_layout *rnn, size_t ago,
@@ -11024,16 +11024,25 @@ NNTI_INLINE size_t nnti_cpu_parts(const nnti_pool *pool, double work) {
 
 /* The pool, if sharing the layers' units pays for tiles of so many patterns. Each thread must then read the values
  * that the others wrote, and between a processor's chiplets that takes as long as a hundred units' multiply-adds. */
-NNTI_INLINE nnti_pool *nnti_cpu_sharers(const nnti_cpu_state *state, size_t patterns) {
+NNTI_INLINE nnti_pool *nnti_cpu_layer_pool(const nnti_cpu_state *state, size_t patterns) {
     const double work = (double)nnti_min(patterns, state->tile) * (double)state->size;
     return work >= 4e6 && state->size >= 128 * state->rows ? state->pool : NULL;
 }
 
-/* cpu.c. Fills a slot from `in`, or else `out` from the slot. Both are in the order of the net. */
-NNTI_FN void nnti_cpu_transfer(const nnti_cpu_state *state, nnti_real *slot, const double *in, double *out);
-
 /* Work that filled the memory would take hours a step long before it failed, so 32 GB is the most in any case. */
-NNTI_FN double nnti_cpu_memory_limit(nnti_cpu *cpu);
+NNTI_INLINE double nnti_cpu_memory_limit(nnti_cpu *cpu) {
+    if (cpu->memory <= 0) cpu->memory = nnti_memory();
+    return fmin(cpu->memory > 0 ? 0.75 * cpu->memory : 32e9, fmin(32e9, (double)NNTI_NONE / 2));
+}
+
+/* cpu_vectors.c. The first fills a slot from `in`, or else `out` from the slot. Both are in the net's order. */
+NNTI_FN void nnti_cpu_transfer(const nnti_cpu_state *state, nnti_real *slot, const double *in, double *out);
+NNTI_FN void nnti_cpu_step(nnti_state *state, const nnti_rule *rule, uint64_t number, nnt_error *err);
+NNTI_FN void nnti_cpu_combine(nnti_state *state, nnti_slot to, nnti_slot x, double factor, nnti_slot y, nnti_part part,
+                              nnt_error *err);
+NNTI_FN nnti_measures nnti_cpu_measure(nnti_state *state, nnti_part part, nnt_error *err);
+NNTI_FN void nnti_cpu_peek(nnti_state *state, nnti_slot slot, size_t first, size_t count, double *values,
+                           nnt_error *err);
 
 /* cpu_streams.c and cpu_filter.c */
 NNTI_FN void nnti_streams_open(nnti_cpu_state *state, nnt_error *err);
@@ -11054,7 +11063,7 @@ NNTI_FN void nnti_cpu_load(nnti_engine *engine, const nnti_samples *samples, nnt
 NNTI_FN void nnti_pass_fetch(nnti_pass *pass, const size_t *list, size_t first, size_t count, nnti_pool *pool);
 
 /* cpu_pass.c. Given a pool, these share each layer's units among its threads, which changes no result. */
-NNTI_FN size_t nnti_pass_size(const nnti_cpu_state *state); /* of a workspace */
+NNTI_FN size_t nnti_pass_size(const nnti_cpu_state *state); /* of a workspace, up to the pass's `rest` */
 NNTI_FN nnti_pass nnti_pass_open(nnti_cpu_state *state, size_t home);
 NNTI_FN void nnti_pass_sums(const nnti_pass *pass, size_t layer, nnti_pool *pool);
 NNTI_FN void nnti_pass_forward(const nnti_pass *pass, nnti_pool *pool); /* up to the output layer's sums */
@@ -11067,11 +11076,16 @@ NNTI_FN void nnti_pass_backward(const nnti_pass *pass, nnti_pool *pool);
 NNTI_FN void nnti_pass_gradient(const nnti_pass *pass, size_t last, nnti_real *sum, const nnti_rule *rule,
                                 nnti_pool *pool);
 
+/* Takes up rows from place `at` of the span, up to `end` and `most` of them, and runs them forward to their loss. */
+NNTI_FN void nnti_pass_next_tile(nnti_pass *pass, nnti_rows rows, size_t at, size_t end, size_t most);
+
+/* Fills the pass's deltas with those of output k's residuals, and writes these. */
+NNTI_FN void nnti_pass_residuals(const nnti_pass *pass, size_t k, nnti_real *residuals);
+
 /* cpu_batch.c */
 NNTI_FN size_t nnti_cpu_chunks(const nnti_cpu_state *state, size_t count);
 NNTI_FN nnti_loss nnti_cpu_loss(nnti_state *state, nnti_rows rows, nnt_error *err);
 NNTI_FN nnti_loss nnti_cpu_gradient(nnti_state *state, nnti_rows rows, nnt_error *err);
-NNTI_FN void nnti_cpu_step(nnti_state *state, const nnti_rule *rule, uint64_t number, nnt_error *err);
 NNTI_FN nnti_loss nnti_cpu_run(nnti_state *state, nnti_rows rows, size_t batch, const nnti_rule *rule, uint64_t number,
                                nnt_error *err);
 
@@ -11081,25 +11095,25 @@ NNTI_FN nnti_loss nnti_pattern_run(nnti_cpu_state *state, nnti_rows rows, const 
 
 #endif
 
-/* Layers l <= m meet in a block of J'J. It holds the sum over rows of (a pair of their deltas) (a pair of their
+/* The block of J'J between layers l <= m. It holds the sum over rows of (a pair of their deltas) (a pair of their
  * sources). The residual counts as one last layer of one unit, which makes J'r one more column. */
-typedef struct nnti_meeting {
+typedef struct nnti_jtj_block {
     size_t offset, ld;
     int deltas_across; /* the pairs of deltas run along its rows, and those of sources down; or the other way */
-} nnti_meeting;
+} nnti_jtj_block;
 
 typedef struct nnti_system {
     int dual, held;
     size_t order;   /* of the matrix: the free weights, or the most residuals */
     size_t threads; /* that have scratch space */
-    nnti_meeting *meetings;
-    size_t packed; /* numbers in all the meetings */
+    nnti_jtj_block *blocks;
+    size_t packed; /* numbers in all the blocks */
     double largest, shift;
     double squares, neighbours; /* dynamic: sums over the residuals, times themselves and times those a step before */
 
     /* The rest lies in the memory of the thread that trains the net. */
     nnti_triangle factors;
-    double *total;         /* primal: the meetings */
+    double *total;         /* primal: the blocks */
     double *lines;         /* primal: for each thread, a row of the matrix */
     char *per_thread;      /* primal: each thread's partial sums and pairs */
     char *gram;            /* dual: -J J' as a triangle */
@@ -11114,20 +11128,9 @@ NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err);
 NNTI_FN void nnti_system_close(nnti_cpu_state *state);
 NNTI_FN double nnti_cpu_linearise(nnti_state *state, nnti_rows rows, int precise, nnt_error *err);
 NNTI_FN int nnti_cpu_solve(nnti_state *state, double shift, nnti_side side, nnt_error *err);
-NNTI_FN void nnti_cpu_combine(nnti_state *state, nnti_slot to, nnti_slot x, double factor, nnti_slot y, nnti_part part,
-                              nnt_error *err);
-NNTI_FN nnti_measures nnti_cpu_measure(nnti_state *state, nnti_part part, nnt_error *err);
-NNTI_FN void nnti_cpu_peek(nnti_state *state, nnti_slot slot, size_t first, size_t count, double *values,
-                           nnt_error *err);
 NNTI_FN void nnti_cpu_hold_loop(nnti_state *state, int on);
 NNTI_FN double nnti_cpu_persistence(nnti_state *state);
 NNTI_FN double nnti_cpu_effective_params(nnti_state *state, nnt_error *err);
-
-/* Takes up rows from place `at` of the span, up to `end` and `most` of them, and runs them forward to their loss. */
-NNTI_FN void nnti_system_forward(nnti_pass *pass, nnti_rows rows, size_t at, size_t end, size_t most);
-
-/* Fills the pass's deltas with those of output k's residuals, and writes these. */
-NNTI_FN void nnti_system_backward(const nnti_pass *pass, size_t k, nnti_real *residuals);
 
 /* cpu_primal.c, cpu_dual.c and cpu_simulation.c */
 NNTI_FN void nnti_primal_open(nnti_cpu_state *state, nnt_error *err);
@@ -11141,20 +11144,15 @@ NNTI_FN void nnti_simulation_carve(const nnti_cpu_state *state, nnti_carver *car
 NNTI_FN void nnti_simulation_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient, nnt_error *err);
 NNTI_FN int nnti_simulation_solve(const nnti_cpu_state *state, const double *extra, double *step);
 
-/* Solves with the factors, and spreads the result over the weights that are not masked. */
-NNTI_FN int nnti_system_finish(const nnti_cpu_state *state, nnti_pool *pool, double *step);
+/* cpu_primal.c. Factors J'J + shift I and solves, then spreads the result over the weights that are not masked. */
+NNTI_FN int nnti_primal_finish(const nnti_cpu_state *state, nnti_pool *pool, double *step);
 
-/* The threads that the system has room for, or NULL for one. */
+/* The threads that the system has scratch space for, or NULL for one. */
 NNTI_INLINE nnti_pool *nnti_system_pool(const nnti_cpu_state *state) {
     return state->system->threads > 1 ? state->pool : NULL;
 }
 
 #endif
-
-NNTI_FN double nnti_cpu_memory_limit(nnti_cpu *cpu) {
-    if (cpu->memory <= 0) cpu->memory = nnti_memory();
-    return fmin(cpu->memory > 0 ? 0.75 * cpu->memory : 32e9, fmin(32e9, (double)NNTI_NONE / 2));
-}
 
 static void nnti_cpu_close(nnti_engine *engine) {
     nnti_cpu *cpu = (nnti_cpu *)engine;
@@ -11215,47 +11213,6 @@ static void nnti_cpu_cut_blocks(nnti_cpu_state *state) {
     }
 }
 
-/* Runs of a fixed length, through a copy, become vector instructions at -O2. */
-static void nnti_take_doubles(nnti_real *to, const double *from, size_t count) {
-    size_t i = 0;
-    if (sizeof *to == sizeof *from) memcpy(to, from, (i = count) * sizeof *to);
-    for (; i + 4 <= count; i += 4) {
-        const nnti_real run[4] = {(nnti_real)from[i], (nnti_real)from[i + 1], (nnti_real)from[i + 2],
-                                  (nnti_real)from[i + 3]};
-        memcpy(to + i, run, sizeof run);
-    }
-    for (; i < count; i++) to[i] = (nnti_real)from[i];
-}
-
-static void nnti_give_doubles(double *to, const nnti_real *from, size_t count) {
-    size_t i = 0;
-    if (sizeof *to == sizeof *from) memcpy(to, from, (i = count) * sizeof *to);
-    for (; i + 4 <= count; i += 4) {
-        const double run[4] = {(double)from[i], (double)from[i + 1], (double)from[i + 2], (double)from[i + 3]};
-        memcpy(to + i, run, sizeof run);
-    }
-    for (; i < count; i++) to[i] = (double)from[i];
-}
-
-NNTI_FN void nnti_cpu_transfer(const nnti_cpu_state *state, nnti_real *slot, const double *in, double *out) {
-    for (size_t l = 1; l < state->net->layer_count; l++) {
-        const nnti_layer *layer = &state->net->layers[l];
-        const nnti_place *place = &state->places[l];
-        const size_t units = layer->view.units, length = layer->row_length;
-        size_t at = layer->offset;
-        for (size_t b = place->first_block; b < place->end_block; at += state->blocks[b++].width) {
-            const size_t width = state->blocks[b].width, stride = state->blocks[b].stride;
-            nnti_real *w = slot + state->blocks[b].offset;
-            for (size_t j = 0; in && j < units; j++) nnti_take_doubles(w + j * stride, in + at + j * length, width);
-            for (size_t j = 0; !in && j < units; j++) nnti_give_doubles(out + at + j * length, w + j * stride, width);
-        }
-        for (size_t j = 0; layer->view.bias && j < units; j++, at += length) {
-            if (in) slot[place->biases + j] = (nnti_real)in[at];
-            else out[at] = (double)slot[place->biases + j];
-        }
-    }
-}
-
 static void nnti_cpu_write(nnti_state *base, nnti_slot slot, const double *values, nnt_error *err) {
     nnti_cpu_state *state = (nnti_cpu_state *)base;
     if (err->status) return;
@@ -11303,9 +11260,11 @@ static void nnti_cpu_enlarge(nnti_real **memory, size_t size, nnt_error *err) {
     *memory = larger;
 }
 
-static void nnti_cpu_make_room(nnti_cpu *cpu, const nnti_cpu_state *state, nnt_error *err) {
-    const size_t size = nnti_pass_size(state);
-    const size_t partials = cpu->pool ? (nnti_cpu_chunks(state, cpu->samples->count) - 1) * state->size : 0;
+static void nnti_cpu_reserve(nnti_cpu *cpu, const nnti_cpu_state *state, nnt_error *err) {
+    const size_t chunks = nnti_cpu_chunks(state, cpu->samples->count);
+    const size_t size =
+        nnti_add(nnti_pass_size(state), nnti_max(chunks > 1 ? state->size : 0, nnti_pattern_size(state)));
+    const size_t partials = cpu->pool ? (chunks - 1) * state->size : 0;
     for (size_t t = 0; size > cpu->workspace_size && t < nnti_pool_size(cpu->pool); t++)
         nnti_cpu_enlarge(&cpu->workspaces[t].reals, size, err);
     if (partials > cpu->partials_size) nnti_cpu_enlarge(&cpu->partials, partials, err);
@@ -11335,7 +11294,7 @@ static nnti_state *nnti_cpu_add(nnti_engine *engine, const nnti_objective *objec
         if (objective->linearised) nnti_system_open(state, err);
         for (size_t slot = 0; slot < NNTI_SLOTS; slot++) state->slots[slot] = NNTI_NEW(nnti_real, state->size, err);
         if (net->mask) nnti_cpu_add_mask(state, err);
-        if (!net->max_delay) nnti_cpu_make_room(state->cpu, state, err);
+        if (!net->max_delay) nnti_cpu_reserve(state->cpu, state, err);
     }
     if (!err->status) return &state->base;
     nnti_cpu_remove(&state->base);
@@ -11422,7 +11381,7 @@ NNTI_FN nnti_engine *nnti_cpu_open(size_t threads, nnt_isa isa, nnt_error *err) 
     cpu->base.threads = (int)nnti_pool_size(cpu->pool);
     return &cpu->base;
 }
-/* Losses, gradients and steps over many samples.
+/* Losses, gradients and mini-batches over many samples.
  *
  * Threads share the work in one of two ways, and neither changes a bit of the result. For a small net the samples
  * are cut into chunks, whose number depends on the shape alone, and the chunks' sums are added in order. For a
@@ -11498,7 +11457,7 @@ static nnti_loss nnti_sweep_rows(nnti_cpu_state *state, nnti_rows rows, int grad
                           nnti_add_partials, &sweep);
     } else {
         nnti_pass pass = nnti_pass_open(state, state->home);
-        nnti_pool *pool = nnti_cpu_sharers(state, nnti_span_count(rows.span));
+        nnti_pool *pool = nnti_cpu_layer_pool(state, nnti_span_count(rows.span));
         for (size_t c = 0; c < sweep.chunks; c++) {
             nnti_sweep_chunk(&sweep, c, &pass, c ? pass.rest : total, pool);
             if (c && gradient) state->cpu->kernels->combine(state->size, 1, total, 1, pass.rest);
@@ -11522,31 +11481,6 @@ NNTI_FN nnti_loss nnti_cpu_gradient(nnti_state *state, nnti_rows rows, nnt_error
     return err->status ? none : nnti_sweep_rows((nnti_cpu_state *)state, rows, 1);
 }
 
-typedef struct nnti_step_job {
-    const nnti_cpu_state *state;
-    nnti_rule rule;
-} nnti_step_job;
-
-static void nnti_step_part(void *context, size_t part, size_t parts) {
-    const nnti_step_job *job = (const nnti_step_job *)context;
-    const nnti_cpu_state *state = job->state;
-    const size_t first = nnti_share(state->first_bias, NNTI_MAX_LANES, part, parts);
-    const nnti_parameters parameters = nnti_cpu_parameters(state, first);
-    state->cpu->kernels->update(&job->rule, nnti_share(state->first_bias, NNTI_MAX_LANES, part + 1, parts) - first,
-                                state->slots[NNTI_GRADIENT] + first, &parameters);
-}
-
-NNTI_FN void nnti_cpu_step(nnti_state *base, const nnti_rule *rule, uint64_t number, nnt_error *err) {
-    const nnti_cpu_state *state = (nnti_cpu_state *)base;
-    nnti_step_job job = {state, nnti_rule_at(rule, number)};
-    if (err->status) return;
-    nnti_pool_run(state->pool, nnti_cpu_parts(state->pool, 16 * (double)state->size), nnti_step_part, &job);
-    const nnti_parameters biases = nnti_cpu_parameters(state, state->first_bias);
-    job.rule.decay = 0;
-    state->cpu->kernels->update(&job.rule, state->size - state->first_bias,
-                                state->slots[NNTI_GRADIENT] + state->first_bias, &biases);
-}
-
 NNTI_FN nnti_loss nnti_cpu_run(nnti_state *base, nnti_rows rows, size_t batch, const nnti_rule *rule, uint64_t number,
                                nnt_error *err) {
     nnti_cpu_state *state = (nnti_cpu_state *)base;
@@ -11555,7 +11489,7 @@ NNTI_FN nnti_loss nnti_cpu_run(nnti_state *base, nnti_rows rows, size_t batch, c
     if (batch == 1 && rule->method == NNTI_DESCENT && state->cpu->layout == NNTI_BY_ROWS)
         return nnti_pattern_run(state, rows, rule);
     nnti_pass pass = nnti_pass_open(state, state->home);
-    nnti_pool *pool = nnti_cpu_sharers(state, batch);
+    nnti_pool *pool = nnti_cpu_layer_pool(state, batch);
     for (size_t at = rows.span.begin, n; at < rows.span.end; at += n, number++) {
         n = nnti_min(batch, rows.span.end - at);
         if (n > state->tile) {
@@ -11641,9 +11575,9 @@ static void nnti_dual_collect(nnti_cpu_state *state, nnti_rows rows) {
     memset(system->values, 0, (state->cpu->inputs + state->rows + 1) * row_size);
     memset(system->deltas, 0, state->rows * row_size);
     for (size_t at = 0, column = 0; at < count; at += pass.count) {
-        nnti_system_forward(&pass, rows, at, count, NNTI_TILE);
+        nnti_pass_next_tile(&pass, rows, at, count, NNTI_TILE);
         for (size_t k = 0; k < nnti_net_output(net)->view.units; k++, column += pass.count) {
-            nnti_system_backward(&pass, k, residuals);
+            nnti_pass_residuals(&pass, k, residuals);
             for (size_t p = 0; p < pass.count; p++) system->residuals[column + p] = (double)residuals[p];
             nnti_dual_keep(&pass, state->cpu->ones, 0, 1, nnti_dual_values(state, NNTI_NONE, column));
             for (size_t l = 0, ld; l < net->layer_count; l++) {
@@ -11811,8 +11745,8 @@ NNTI_FN int nnti_dual_solve(const nnti_cpu_state *state, const double *extra, do
 #define NNTI_CPU_STREAMS_H
 
 /* The outputs of some steps of streams, side by side with their targets, as the loss's kernels take them. */
-#ifndef NNTI_SHEET_H
-#define NNTI_SHEET_H
+#ifndef NNTI_OUTPUT_BATCH_H
+#define NNTI_OUTPUT_BATCH_H
 
 /* The Kalman filter's covariance P and its update. For m measurements with Jacobian H and innovations e:
  *     X = H P;   R + X H' = L L';   Y = L^-1 X;   w += Y' L^-1 e;   P += Q - Y'Y.
@@ -11871,67 +11805,70 @@ NNTI_INLINE double nnti_kalman_variance(const nnti_kalman *k, size_t i) {
 
 #endif
 
-typedef struct nnti_sheet {
+typedef struct nnti_output_batch {
     const nnti_kernels *kernels;
     nnti_outputs o; /* the caller sets `loss`, `huber` and `units` */
     nnti_real *targets, *weights;
     nnti_real *seeds, *residuals; /* for each output: a row for each output; a row */
-} nnti_sheet;
+} nnti_output_batch;
 
-NNTI_INLINE void nnti_sheet_carve(nnti_sheet *s, const nnti_rnn_layout *rnn, size_t columns, int seeded,
-                                  nnti_carver *carver) {
+NNTI_INLINE void nnti_output_batch_carve(nnti_output_batch *batch, const nnti_rnn_layout *rnn, size_t columns,
+                                         int seeded, nnti_carver *carver) {
     const nnt_layer *layer = &nnti_net_output(rnn->net)->view;
     const size_t ld = nnti_round_up(columns, rnn->kernels->lanes), size = nnti_mul(layer->units, ld);
-    s->kernels = rnn->kernels;
-    s->o.activation = layer->activation;
-    s->o.outputs = layer->units;
-    s->o.ld = s->o.ld_targets = ld;
-    s->o.values = NNTI_CARVE(carver, nnti_real, size);
-    s->o.deltas = NNTI_CARVE(carver, nnti_real, size);
-    s->o.targets = s->targets = NNTI_CARVE(carver, nnti_real, size);
-    s->o.weights = s->weights = NNTI_CARVE(carver, nnti_real, ld);
-    s->seeds = NNTI_CARVE(carver, nnti_real, seeded ? nnti_mul(layer->units, size) : 0);
-    s->residuals = NNTI_CARVE(carver, nnti_real, size);
+    batch->kernels = rnn->kernels;
+    batch->o.activation = layer->activation;
+    batch->o.outputs = layer->units;
+    batch->o.ld = batch->o.ld_targets = ld;
+    batch->o.values = NNTI_CARVE(carver, nnti_real, size);
+    batch->o.deltas = NNTI_CARVE(carver, nnti_real, size);
+    batch->o.targets = batch->targets = NNTI_CARVE(carver, nnti_real, size);
+    batch->o.weights = batch->weights = NNTI_CARVE(carver, nnti_real, ld);
+    batch->seeds = NNTI_CARVE(carver, nnti_real, seeded ? nnti_mul(layer->units, size) : 0);
+    batch->residuals = NNTI_CARVE(carver, nnti_real, size);
 }
 
-NNTI_INLINE void nnti_sheet_put(const nnti_sheet *s, size_t column, const nnti_real *sums, const nnti_real *targets,
-                                nnti_real weight) {
-    for (size_t k = 0; k < s->o.outputs; k++) {
-        s->o.values[k * s->o.ld + column] = sums && weight > 0 ? sums[k] : 0;
-        s->targets[k * s->o.ld + column] = targets ? targets[k] : 0;
+NNTI_INLINE void nnti_output_batch_put(const nnti_output_batch *batch, size_t column, const nnti_real *sums,
+                                       const nnti_real *targets, nnti_real weight) {
+    for (size_t k = 0; k < batch->o.outputs; k++) {
+        batch->o.values[k * batch->o.ld + column] = sums && weight > 0 ? sums[k] : 0;
+        batch->targets[k * batch->o.ld + column] = targets ? targets[k] : 0;
     }
-    s->weights[column] = weight;
+    batch->weights[column] = weight;
 }
 
 /* Adds the loss of the first `count` columns to `sum`, and finds their deltas. */
-NNTI_INLINE void nnti_sheet_loss(nnti_sheet *s, size_t count, nnti_loss *sum) {
-    s->o.n = nnti_round_up(count, s->kernels->lanes);
-    for (; count < s->o.n; count++) nnti_sheet_put(s, count, NULL, NULL, 0);
-    s->kernels->loss(&s->o, sum);
+NNTI_INLINE void nnti_output_batch_loss(nnti_output_batch *batch, size_t count, nnti_loss *sum) {
+    batch->o.n = nnti_round_up(count, batch->kernels->lanes);
+    for (; count < batch->o.n; count++) nnti_output_batch_put(batch, count, NULL, NULL, 0);
+    batch->kernels->loss(&batch->o, sum);
 }
 
 /* After the loss: each output is a measurement, with a residual and a seed for each output's sum. */
-NNTI_INLINE nnti_real *nnti_sheet_seeds(const nnti_sheet *s, size_t k) { return s->seeds + k * s->o.outputs * s->o.ld; }
-
-NNTI_INLINE void nnti_sheet_measure(const nnti_sheet *s) {
-    for (size_t k = 0; k < s->o.outputs; k++)
-        s->kernels->seeds(&s->o, k, nnti_sheet_seeds(s, k), s->residuals + k * s->o.ld);
+NNTI_INLINE nnti_real *nnti_output_batch_seeds(const nnti_output_batch *batch, size_t k) {
+    return batch->seeds + k * batch->o.outputs * batch->o.ld;
 }
 
-NNTI_INLINE int nnti_sheet_has(const nnti_sheet *s, size_t column, size_t k) {
-    return s->weights[column] > 0 && s->targets[k * s->o.ld + column] < NNTI_ABSENT;
+NNTI_INLINE void nnti_output_batch_measure(const nnti_output_batch *batch) {
+    for (size_t k = 0; k < batch->o.outputs; k++)
+        batch->kernels->seeds(&batch->o, k, nnti_output_batch_seeds(batch, k), batch->residuals + k * batch->o.ld);
+}
+
+NNTI_INLINE int nnti_output_batch_has(const nnti_output_batch *batch, size_t column, size_t k) {
+    return batch->weights[column] > 0 && batch->targets[k * batch->o.ld + column] < NNTI_ABSENT;
 }
 
 /* Makes output k of a stream's latest step, which is in `column`, the filter's measurement `row`. */
-NNTI_INLINE void nnti_sheet_to_filter(const nnti_sheet *s, size_t column, size_t k, const nnti_stream *stream,
-                                      const nnti_rnn_layout *rnn, nnti_bptt_buffer *bptt, size_t window,
-                                      const nnti_kalman *filter, size_t row) {
+NNTI_INLINE void nnti_output_batch_to_filter(const nnti_output_batch *batch, size_t column, size_t k,
+                                             const nnti_stream *stream, const nnti_rnn_layout *rnn,
+                                             nnti_bptt_buffer *bptt, size_t window, const nnti_kalman *filter,
+                                             size_t row) {
     nnti_real *h = filter->h + row * filter->ld;
     nnti_bptt_clear(bptt, stream, rnn, window);
-    nnti_bptt_seed(bptt, rnn, 0, nnti_sheet_seeds(s, k) + column, s->o.ld);
+    nnti_bptt_seed(bptt, rnn, 0, nnti_output_batch_seeds(batch, k) + column, batch->o.ld);
     nnti_stream_gradient(stream, rnn, bptt, h);
     for (size_t i = 0; rnn->net->mask && i < filter->weights; i++) h[i] = rnn->net->mask[i] ? h[i] : 0;
-    filter->e[row] = -(double)s->residuals[k * s->o.ld + column];
+    filter->e[row] = -(double)batch->residuals[k * batch->o.ld + column];
 }
 
 #endif
@@ -11941,25 +11878,25 @@ enum { NNTI_STRETCH = 64 }; /* time steps whose loss is found at once */
 /* It lies at the start of one allocation, with all that it points to. */
 typedef struct nnti_streams {
     nnti_rnn_layout rnn;
-    nnti_sheet sheet;
+    nnti_output_batch output_batch;
     nnti_kalman kalman;
     size_t horizon;
     nnti_stream *streams;
-    size_t *places;           /* of each stream's next row */
-    nnti_bptt_buffer *trails; /* for each thread */
-    size_t *measured;         /* for each of the filter's measurements: its stream times the outputs, plus its output */
+    size_t *places;                 /* of each stream's next row */
+    nnti_bptt_buffer *bptt_buffers; /* for each thread */
+    size_t *measured; /* for each of the filter's measurements: its stream times the outputs, plus its output */
     nnti_real *w, *gradient, *sum; /* in the net's order */
     double *flat;
 } nnti_streams;
 
-/* Brings the course and `w` up to date with the state's weights. */
+/* Brings `rnn` and `w` up to date with the state's weights. */
 NNTI_FN void nnti_streams_load(const nnti_cpu_state *state);
 
 /* Puts `count` streams at their places, each primed on the rows before as a record is by its warm-up, so that training
- * meets the starts that prediction will. Returns the rows that each has to read. */
+ * sees the starts that prediction will. Returns the rows that each has to read. */
 NNTI_FN size_t nnti_streams_place(const nnti_cpu_state *state, nnti_rows rows, size_t offset, size_t count);
 
-/* Takes stream s through its next row, and puts the result in a column of the sheet. */
+/* Takes stream s through its next row, and puts the result in a column of the output batch. */
 NNTI_FN void nnti_streams_read(const nnti_cpu_state *state, nnti_rows rows, size_t s, size_t column);
 
 /* The same for up to `most` rows, short of the next record, and then their loss. Returns how many. */
@@ -11976,12 +11913,12 @@ typedef struct nnti_jacobians {
 static void nnti_jacobians_part(void *context, size_t part, size_t parts) {
     const nnti_jacobians *job = (const nnti_jacobians *)context;
     const nnti_streams *s = job->state->streams;
-    const size_t outputs = s->sheet.o.outputs;
-    nnti_bptt_buffer bptt = s->trails[part];
+    const size_t outputs = s->output_batch.o.outputs;
+    nnti_bptt_buffer bptt = s->bptt_buffers[part];
     for (size_t row = nnti_share(job->count, 1, part, parts); row < nnti_share(job->count, 1, part + 1, parts); row++) {
         const size_t i = s->measured[row] / outputs;
-        nnti_sheet_to_filter(&s->sheet, i, s->measured[row] % outputs, &s->streams[i], &s->rnn, &bptt,
-                             job->state->objective.window, &s->kalman, row);
+        nnti_output_batch_to_filter(&s->output_batch, i, s->measured[row] % outputs, &s->streams[i], &s->rnn, &bptt,
+                                    job->state->objective.window, &s->kalman, row);
     }
 }
 
@@ -11999,12 +11936,12 @@ static size_t nnti_gather_measurements(const nnti_kalman *k, size_t count, nnt_g
 
 static void nnti_filter_step(const nnti_cpu_state *state, size_t streams, nnti_loss *loss, nnt_error *err) {
     nnti_streams *s = state->streams;
-    const size_t outputs = s->sheet.o.outputs;
+    const size_t outputs = s->output_batch.o.outputs;
     nnti_jacobians job = {state, 0};
-    nnti_sheet_loss(&s->sheet, streams, loss);
-    nnti_sheet_measure(&s->sheet);
+    nnti_output_batch_loss(&s->output_batch, streams, loss);
+    nnti_output_batch_measure(&s->output_batch);
     for (size_t i = 0; i < streams * outputs; i++)
-        if (nnti_sheet_has(&s->sheet, i / outputs, i % outputs)) s->measured[job.count++] = i;
+        if (nnti_output_batch_has(&s->output_batch, i / outputs, i % outputs)) s->measured[job.count++] = i;
     const double work =
         (double)job.count * (double)state->objective.window * (4 * (double)state->net->weight_count + 5000);
     nnti_pool_run(state->pool, nnti_min(job.count, nnti_cpu_parts(state->pool, work)), nnti_jacobians_part, &job);
@@ -12150,7 +12087,7 @@ static void nnti_pattern_deferred(nnti_patterns *o, const size_t *list, size_t f
     const size_t padded = nnti_cpu_pad(state->cpu, layer->units);
     const nnti_real pull = (nnti_real)(-o->rule.rate * o->rule.gain);
     nnti_real *sums = nnti_pass_values(pass, 1), *deltas = nnti_pass_deltas(pass, 1);
-    nnti_pool *pool = nnti_cpu_sharers(state, NNTI_DEFERRED);
+    nnti_pool *pool = nnti_cpu_layer_pool(state, NNTI_DEFERRED);
     nnti_pass_fetch(pass, list, first, count, pool);
     nnti_pass_sums(pass, 1, pool);
     for (size_t i = 0; i < layer->fan_in; i += NNTI_BLOCK) {
@@ -12229,8 +12166,7 @@ enum { NNTI_PANEL_SIZE = NNTI_TILE * NNTI_BLOCK, NNTI_HELPER_SIZE = NNTI_PANEL_S
 
 NNTI_FN size_t nnti_pass_size(const nnti_cpu_state *state) {
     const size_t rows = nnti_add(nnti_mul(2, state->rows), nnti_cpu_pad(state->cpu, state->cpu->width) + 1);
-    const size_t chunked = nnti_cpu_chunks(state, state->cpu->samples->count) > 1 ? state->size : 0;
-    return nnti_add(nnti_add(NNTI_HELPER_SIZE, nnti_mul(rows, state->ld)), nnti_max(chunked, nnti_pattern_size(state)));
+    return nnti_add(NNTI_HELPER_SIZE, nnti_mul(rows, state->ld));
 }
 
 NNTI_FN nnti_pass nnti_pass_open(nnti_cpu_state *state, size_t home) {
@@ -12451,6 +12387,22 @@ NNTI_FN void nnti_pass_gradient(const nnti_pass *pass, size_t last, nnti_real *s
         nnti_pool_run(pool, nnti_cpu_parts(pool, (double)pass->n * (double)pass->state->net->weight_count),
                       nnti_gradient_part, &job);
 }
+
+NNTI_FN void nnti_pass_next_tile(nnti_pass *pass, nnti_rows rows, size_t at, size_t end, size_t most) {
+    const size_t before_gap = rows.span.gap_begin - rows.span.begin;
+    const size_t left = (at < before_gap ? nnti_min(end, before_gap) : end) - at;
+    const size_t even = nnti_round_up(nnti_ceil_div(left, nnti_ceil_div(left, most)), NNTI_MAX_LANES);
+    nnti_loss unused = {0, 0};
+    nnti_pass_fetch(pass, rows.list, nnti_span_at(rows.span, at), nnti_min(left, even), NULL);
+    nnti_pass_forward(pass, NULL);
+    nnti_pass_loss(pass, &unused);
+}
+
+NNTI_FN void nnti_pass_residuals(const nnti_pass *pass, size_t k, nnti_real *residuals) {
+    const nnti_outputs outputs = nnti_pass_outputs(pass);
+    pass->state->cpu->kernels->seeds(&outputs, k, outputs.deltas, residuals);
+    nnti_pass_backward(pass, NULL);
+}
 /* J'J from the layers' structure.
  *
  * The entry for weight (j, i) of layer l and weight (j', i') of layer m is the sum over rows of
@@ -12469,7 +12421,7 @@ enum {
 };
 
 /* Layers count from 1, and the residual is layer `layer_count`. */
-static size_t nnti_meeting_index(size_t l, size_t m) { return m * (m - 1) / 2 + l - 1; }
+static size_t nnti_jtj_block_index(size_t l, size_t m) { return m * (m - 1) / 2 + l - 1; }
 
 /* How many deltas a layer has, or how many sources with the bias. */
 static size_t nnti_factor_count(const nnti_net *net, size_t l, int deltas) {
@@ -12489,19 +12441,19 @@ NNTI_INLINE size_t nnti_pair_index(size_t x, size_t y, size_t y_count, int same)
 NNTI_FN void nnti_primal_open(nnti_cpu_state *state, nnt_error *err) {
     const nnti_net *net = state->net;
     nnti_system *system = state->system;
-    system->meetings = NNTI_NEW(nnti_meeting, nnti_meeting_index(1, net->layer_count + 1), err);
-    for (size_t m = 1; system->meetings && m <= net->layer_count; m++) {
+    system->blocks = NNTI_NEW(nnti_jtj_block, nnti_jtj_block_index(1, net->layer_count + 1), err);
+    for (size_t m = 1; system->blocks && m <= net->layer_count; m++) {
         for (size_t l = 1; l <= m && l < net->layer_count; l++) {
-            nnti_meeting *meeting = &system->meetings[nnti_meeting_index(l, m)];
+            nnti_jtj_block *block = &system->blocks[nnti_jtj_block_index(l, m)];
             const size_t deltas = nnti_pair_count(net, l, m, 1), sources = nnti_pair_count(net, l, m, 0);
 
             /* The side that runs across is padded and transposed, which costs as much as 8 more rows would. */
-            meeting->deltas_across = ceil((double)deltas / (double)NNTI_MAX_LANES) * ((double)sources + 8) <
-                                     ceil((double)sources / (double)NNTI_MAX_LANES) * ((double)deltas + 8);
-            meeting->ld = nnti_add(meeting->deltas_across ? deltas : sources, NNTI_MAX_LANES - 1) / NNTI_MAX_LANES *
-                          NNTI_MAX_LANES;
-            meeting->offset = system->packed;
-            system->packed = nnti_add(system->packed, nnti_mul(meeting->ld, meeting->deltas_across ? sources : deltas));
+            block->deltas_across = ceil((double)deltas / (double)NNTI_MAX_LANES) * ((double)sources + 8) <
+                                   ceil((double)sources / (double)NNTI_MAX_LANES) * ((double)deltas + 8);
+            block->ld =
+                nnti_add(block->deltas_across ? deltas : sources, NNTI_MAX_LANES - 1) / NNTI_MAX_LANES * NNTI_MAX_LANES;
+            block->offset = system->packed;
+            system->packed = nnti_add(system->packed, nnti_mul(block->ld, block->deltas_across ? sources : deltas));
         }
     }
 }
@@ -12576,7 +12528,7 @@ static void nnti_pairing_list_rows(const nnti_pairing *p, const nnti_pass *pass)
 }
 /* NOLINTEND(clang-analyzer-core.NullDereference) */
 
-/* Writes `count` of a meeting's pairs of deltas or of sources, from `first` on. */
+/* Writes `count` of a block's pairs of deltas or of sources, from `first` on. */
 static void nnti_form_pairs(const nnti_pairing *p, const nnti_pass *pass, size_t l, size_t m, int deltas, size_t first,
                             size_t count, char *out) {
     const nnti_cpu_state *state = pass->state;
@@ -12618,18 +12570,18 @@ static void nnti_multiply_pairs(const nnti_pairing *p, const nnti_pass *pass, si
     dense->product(&product);
 }
 
-static void nnti_add_meeting(const nnti_pairing *p, const nnti_pass *pass, size_t l, size_t m, int accumulate) {
+static void nnti_add_jtj_block(const nnti_pairing *p, const nnti_pass *pass, size_t l, size_t m, int accumulate) {
     const nnti_system *system = pass->state->system;
-    const nnti_meeting *meeting = &system->meetings[nnti_meeting_index(l, m)];
-    const size_t down = nnti_pair_count(pass->state->net, l, m, !meeting->deltas_across);
-    const size_t across = nnti_pair_count(pass->state->net, l, m, meeting->deltas_across);
+    const nnti_jtj_block *block = &system->blocks[nnti_jtj_block_index(l, m)];
+    const size_t down = nnti_pair_count(pass->state->net, l, m, !block->deltas_across);
+    const size_t across = nnti_pair_count(pass->state->net, l, m, block->deltas_across);
     for (size_t i = 0, height; i < down; i += height) {
         height = nnti_min(NNTI_PAIRS_DOWN, down - i);
-        nnti_form_pairs(p, pass, l, m, !meeting->deltas_across, i, height, p->down);
+        nnti_form_pairs(p, pass, l, m, !block->deltas_across, i, height, p->down);
         for (size_t j = 0; j < across; j += NNTI_STRIP) {
-            const size_t width = nnti_min(NNTI_STRIP, across - j), at = meeting->offset + i * meeting->ld + j;
-            nnti_form_pairs(p, pass, l, m, meeting->deltas_across, j, width, p->across);
-            nnti_multiply_pairs(p, pass, height, width, p->partial + at * system->factors.dense->size, meeting->ld,
+            const size_t width = nnti_min(NNTI_STRIP, across - j), at = block->offset + i * block->ld + j;
+            nnti_form_pairs(p, pass, l, m, block->deltas_across, j, width, p->across);
+            nnti_multiply_pairs(p, pass, height, width, p->partial + at * system->factors.dense->size, block->ld,
                                 accumulate);
         }
     }
@@ -12654,14 +12606,14 @@ static void nnti_sum_segment(void *context, size_t part, size_t parts) {
     if (begin == end) memset(p.partial, 0, state->system->packed * state->system->factors.dense->size);
     for (size_t at = begin; at < end; at += pass.count) {
         pass.deltas = p.deltas;
-        nnti_system_forward(&pass, wave->rows, at, end, NNTI_PAIRED_ROWS);
+        nnti_pass_next_tile(&pass, wave->rows, at, end, NNTI_PAIRED_ROWS);
         for (size_t k = 0; k < nnti_net_output(state->net)->view.units; k++) {
             pass.deltas = p.deltas + k * nnti_term_stride(state);
-            nnti_system_backward(&pass, k, pass.deltas + state->rows * state->ld);
+            nnti_pass_residuals(&pass, k, pass.deltas + state->rows * state->ld);
         }
         nnti_pairing_list_rows(&p, &pass);
         for (size_t m = 1; m <= layers; m++)
-            for (size_t l = 1; l <= m && l < layers; l++) nnti_add_meeting(&p, &pass, l, m, at != begin);
+            for (size_t l = 1; l <= m && l < layers; l++) nnti_add_jtj_block(&p, &pass, l, m, at != begin);
     }
 }
 
@@ -12679,10 +12631,10 @@ static void nnti_add_wave(void *context, size_t part, size_t parts) {
 /* Writes the entries between weight (j, i) of layer l and the weights of unit k in layer m. */
 static void nnti_primal_entries(const nnti_cpu_state *state, size_t l, size_t j, size_t i, size_t m, size_t k,
                                 double *out) {
-    const nnti_meeting *meeting = &state->system->meetings[nnti_meeting_index(l, m)];
-    const size_t count = nnti_factor_count(state->net, m, 0), step = meeting->deltas_across ? meeting->ld : 1;
+    const nnti_jtj_block *block = &state->system->blocks[nnti_jtj_block_index(l, m)];
+    const size_t count = nnti_factor_count(state->net, m, 0), step = block->deltas_across ? block->ld : 1;
     const size_t pair = nnti_pair_index(j, k, nnti_factor_count(state->net, m, 1), l == m);
-    const double *sums = state->system->total + meeting->offset + (meeting->deltas_across ? pair : pair * meeting->ld);
+    const double *sums = state->system->total + block->offset + (block->deltas_across ? pair : pair * block->ld);
     size_t at = nnti_pair_index(i, 0, count, l == m) * step, c = 0;
     for (const size_t straight = l == m ? i : count; c < straight; c++, at += step) out[c] = sums[at];
     for (; c < count; at += ++c * step) out[c] = sums[at];
@@ -12702,7 +12654,7 @@ NNTI_FN void nnti_primal_linearise(nnti_cpu_state *state, nnti_rows rows, double
     }
     nnti_group_sum(state->objective.group, system->total, system->packed, err);
     for (size_t l = 1, w = 0; l < net->layer_count; l++) {
-        const nnti_meeting *own = &system->meetings[nnti_meeting_index(l, l)];
+        const nnti_jtj_block *own = &system->blocks[nnti_jtj_block_index(l, l)];
         for (size_t j = 0; j < net->layers[l].view.units; j++) {
             for (size_t i = 0; i < net->layers[l].row_length; i++, w++) {
                 const size_t deltas = j * (j + 3) / 2, sources = i * (i + 3) / 2;
@@ -12752,12 +12704,22 @@ static void nnti_unpack_part(void *context, size_t part, size_t parts) {
     }
 }
 
+NNTI_FN int nnti_primal_finish(const nnti_cpu_state *state, nnti_pool *pool, double *step) {
+    const nnti_system *system = state->system;
+    const unsigned char *mask = state->net->mask;
+    if (!nnti_cholesky(&system->factors, pool)) return 0;
+    if (!step) return 1;
+    nnti_cholesky_solve(&system->factors, step);
+    for (size_t w = state->net->weight_count, row = system->order; mask && w--;) step[w] = mask[w] ? step[--row] : 0;
+    return 1;
+}
+
 NNTI_FN int nnti_primal_solve(const nnti_cpu_state *state, const double *extra, double *step) {
     const nnti_system *system = state->system;
     nnti_pool *pool = system->order > (size_t)2 * NNTI_STRIP ? nnti_system_pool(state) : NULL;
     nnti_unpacking unpacking = {state, extra};
     nnti_pool_run(pool, system->order / NNTI_STRIP, nnti_unpack_part, &unpacking);
-    return nnti_system_finish(state, pool, step);
+    return nnti_primal_finish(state, pool, step);
 }
 /* The CPU engine's copy of the samples, and tiles taken from it.
  *
@@ -12898,10 +12860,10 @@ NNTI_FN void nnti_simulation_carve(const nnti_cpu_state *state, nnti_carver *car
     nnti_simulation_at(state, carver);
 }
 
-/* Fills a row of D and of C, for the value at `place` in the frame. The trail's earlier frames are left clear. */
+/* Fills a row of D and of C, for the value at `place` in the frame. The BPTT buffer's earlier frames are left clear. */
 static void nnti_differentiate(const nnti_simulation *s, const nnti_real *frame, size_t place, size_t row) {
     const nnti_rnn_layout *rnn = &s->state->streams->rnn;
-    const nnti_bptt_buffer *bptt = s->state->streams->trails;
+    const nnti_bptt_buffer *bptt = s->state->streams->bptt_buffers;
     const nnti_net *net = rnn->net;
     nnti_real *deltas = bptt->deltas + net->max_delay * rnn->frame, *links = s->links + row * s->depth * s->units;
     memset(deltas, 0, rnn->frame * sizeof *deltas);
@@ -12948,20 +12910,20 @@ static void nnti_sensitivities(nnti_simulation *s, const nnti_real *frame) {
 
 /* Each row holds the free weights, and then the residual, which makes J'r one more column. */
 static void nnti_add_rows(nnti_simulation *s, size_t column) {
-    const nnti_sheet *sheet = &s->state->streams->sheet;
+    const nnti_output_batch *output_batch = &s->state->streams->output_batch;
     const nnti_net *net = s->state->net;
     const size_t order = s->state->system->order;
-    const int joint = sheet->o.activation == NNT_ACTIVATION_SOFTMAX;
-    for (size_t k = 0; k < sheet->o.outputs; k++) {
-        if (!nnti_sheet_has(sheet, column, k)) continue;
+    const int joint = output_batch->o.activation == NNT_ACTIVATION_SOFTMAX;
+    for (size_t k = 0; k < output_batch->o.outputs; k++) {
+        if (!nnti_output_batch_has(output_batch, column, k)) continue;
         nnti_real *row = s->rows + s->count++ * s->ld;
         const size_t first = joint ? 0 : k;
         const nnti_product p = {1,
                                 s->n,
-                                joint ? sheet->o.outputs : 1,
-                                nnti_sheet_seeds(sheet, k) + first * sheet->o.ld + column,
+                                joint ? output_batch->o.outputs : 1,
+                                nnti_output_batch_seeds(output_batch, k) + first * output_batch->o.ld + column,
                                 0,
-                                sheet->o.ld,
+                                output_batch->o.ld,
                                 s->fresh + first * s->ld,
                                 s->ld,
                                 row,
@@ -12969,11 +12931,11 @@ static void nnti_add_rows(nnti_simulation *s, size_t column) {
                                 NULL,
                                 0,
                                 0};
-        sheet->kernels->product(&p);
+        output_batch->kernels->product(&p);
         for (size_t w = 0, kept = 0; net->mask && w < net->weight_count; w++)
             if (net->mask[w]) row[kept++] = row[w];
         if (net->mask) memset(row + order, 0, (s->n - order) * sizeof *row);
-        const nnti_real *residual = sheet->residuals + k * sheet->o.ld + column;
+        const nnti_real *residual = output_batch->residuals + k * output_batch->o.ld + column;
         row[order] = *residual;
         if (!column) continue;
         s->state->system->squares +=
@@ -13012,13 +12974,13 @@ static void nnti_simulation_sum(nnti_simulation *s, nnti_rows rows) {
     nnti_streams *streams = state->streams;
     const nnti_dense *dense = state->system->factors.dense;
     const size_t size = nnti_triangle_size(state->system->order),
-                 most = nnti_max(NNTI_STRETCH / streams->sheet.o.outputs, 1);
+                 most = nnti_max(NNTI_STRETCH / streams->output_batch.o.outputs, 1);
     nnti_loss unused = {0, 0};
     for (size_t left = nnti_span_count(rows.span), summed = 0, n; left; s->count = 0) {
         if (!state->cpu->samples->ages[rows.span.end - left])
             memset(s->ring, 0, s->depth * s->units * s->ld * sizeof(nnti_real));
         left -= n = nnti_streams_stretch(state, rows, 0, nnti_min(left, most), &unused);
-        nnti_sheet_measure(&streams->sheet);
+        nnti_output_batch_measure(&streams->output_batch);
         for (size_t t = 0; t < n; t++) {
             nnti_sensitivities(s, nnti_stream_frame(streams->streams, &streams->rnn, n - 1 - t));
             nnti_add_rows(s, t);
@@ -13048,7 +13010,8 @@ NNTI_FN void nnti_simulation_linearise(nnti_cpu_state *state, nnti_rows rows, do
     nnti_simulation s = nnti_simulation_at(state, &carver);
     memset(system->simulation, 0, carver.used);
     memset(system->total, 0, size * sizeof(double));
-    memset(state->streams->trails->deltas, 0, state->net->max_delay * state->streams->rnn.frame * sizeof(nnti_real));
+    memset(state->streams->bptt_buffers->deltas, 0,
+           state->net->max_delay * state->streams->rnn.frame * sizeof(nnti_real));
     nnti_streams_load(state);
     state->streams->places[0] = 0;
     nnti_simulation_sum(&s, rows);
@@ -13078,7 +13041,7 @@ NNTI_FN int nnti_simulation_solve(const nnti_cpu_state *state, const double *ext
                        nnti_total_at(state, row, t->n) + (extra ? extra[w] : 0));
         row++;
     }
-    return nnti_system_finish(state, t->n > (size_t)2 * NNTI_STRIP ? nnti_system_pool(state) : NULL, step);
+    return nnti_primal_finish(state, t->n > (size_t)2 * NNTI_STRIP ? nnti_system_pool(state) : NULL, step);
 }
 /* Streams on their way through the samples, and truncated backpropagation through time. */
 
@@ -13094,13 +13057,13 @@ static nnti_streams *nnti_streams_carve(const nnti_cpu_state *state, nnti_carver
     nnti_stream stream;
     nnti_bptt_buffer bptt;
     nnti_rnn_layout_carve(&s->rnn, state->net, state->cpu->kernels, 1, carver);
-    nnti_sheet_carve(&s->sheet, &s->rnn, nnti_max(NNTI_STRETCH, nnti_max(count, objective->window)),
-                     objective->kalman || objective->linearised, carver);
+    nnti_output_batch_carve(&s->output_batch, &s->rnn, nnti_max(NNTI_STRETCH, nnti_max(count, objective->window)),
+                            objective->kalman || objective->linearised, carver);
     s->streams = NNTI_CARVE(carver, nnti_stream, count);
     s->places = NNTI_CARVE(carver, size_t, count);
-    s->trails = NNTI_CARVE(carver, nnti_bptt_buffer, threads);
+    s->bptt_buffers = NNTI_CARVE(carver, nnti_bptt_buffer, threads);
     for (size_t i = 0; i < count; i++) nnti_stream_carve(kept ? &s->streams[i] : &stream, &s->rnn, depth, carver);
-    for (size_t t = 0; t < threads; t++) nnti_bptt_carve(kept ? &s->trails[t] : &bptt, &s->rnn, depth, carver);
+    for (size_t t = 0; t < threads; t++) nnti_bptt_carve(kept ? &s->bptt_buffers[t] : &bptt, &s->rnn, depth, carver);
     s->w = NNTI_CARVE(carver, nnti_real, weights);
     s->gradient = NNTI_CARVE(carver, nnti_real, weights);
     s->sum = NNTI_CARVE(carver, nnti_real, weights);
@@ -13128,7 +13091,7 @@ NNTI_FN void nnti_streams_open(nnti_cpu_state *state, nnt_error *err) {
     carver.used = 0;
     nnti_streams *s = state->streams = nnti_streams_carve(state, &carver);
     if (!s) return;
-    nnti_cpu_describe_loss(state, &s->sheet.o);
+    nnti_cpu_describe_loss(state, &s->output_batch.o);
     if (objective->kalman) nnti_kalman_start(&s->kalman, objective->kalman->p0, objective->kalman->r);
 }
 
@@ -13182,7 +13145,7 @@ NNTI_FN void nnti_streams_read(const nnti_cpu_state *state, nnti_rows rows, size
     const size_t index = nnti_next_sample(s, rows, i), max_delay = state->net->max_delay;
     nnti_streams_advance(s, rows, i);
     if (index == NNTI_NONE) {
-        nnti_sheet_put(&s->sheet, column, NULL, NULL, 0);
+        nnti_output_batch_put(&s->output_batch, column, NULL, NULL, 0);
         return;
     }
     const nnti_real *sample = nnti_stored_sample(cpu, index),
@@ -13193,7 +13156,10 @@ NNTI_FN void nnti_streams_read(const nnti_cpu_state *state, nnti_rows rows, size
     if (max_delay && (warming || !s->horizon ||
                       (s->horizon != NNTI_NONE && cpu->samples->ages[index] % (max_delay + s->horizon) < max_delay)))
         nnti_stream_feed(&s->streams[i], &s->rnn, targets);
-    nnti_sheet_put(&s->sheet, column, sums, targets, warming ? 0 : cpu->samples->weighted ? sample[cpu->width - 1] : 1);
+    nnti_output_batch_put(&s->output_batch, column, sums, targets,
+                          warming                  ? 0
+                          : cpu->samples->weighted ? sample[cpu->width - 1]
+                                                   : 1);
 }
 
 NNTI_FN size_t nnti_streams_stretch(const nnti_cpu_state *state, nnti_rows rows, size_t i, size_t most,
@@ -13204,7 +13170,7 @@ NNTI_FN size_t nnti_streams_stretch(const nnti_cpu_state *state, nnti_rows rows,
         if (n && (next == NNTI_NONE || !state->cpu->samples->ages[next])) break;
         nnti_streams_read(state, rows, i, n);
     }
-    nnti_sheet_loss(&state->streams->sheet, n, loss);
+    nnti_output_batch_loss(&state->streams->output_batch, n, loss);
     return n;
 }
 
@@ -13221,16 +13187,16 @@ static void nnti_streams_backpropagate(const nnti_cpu_state *state, nnti_rows ro
             continue;
         }
         n = nnti_streams_stretch(state, rows, i, nnti_min(count, window), loss);
-        nnti_bptt_clear(s->trails, &s->streams[i], &s->rnn, n + window);
+        nnti_bptt_clear(s->bptt_buffers, &s->streams[i], &s->rnn, n + window);
         for (size_t t = 0; t < n; t++)
-            nnti_bptt_seed(s->trails, &s->rnn, n - 1 - t, s->sheet.o.deltas + t, s->sheet.o.ld);
-        nnti_stream_gradient(&s->streams[i], &s->rnn, s->trails, s->gradient);
+            nnti_bptt_seed(s->bptt_buffers, &s->rnn, n - 1 - t, s->output_batch.o.deltas + t, s->output_batch.o.ld);
+        nnti_stream_gradient(&s->streams[i], &s->rnn, s->bptt_buffers, s->gradient);
         state->cpu->kernels->combine(nnti_cpu_pad(state->cpu, state->net->weight_count), 1, s->sum, 1, s->gradient);
     }
 }
 
 /* Moves `sum` into the state's gradient. One that has exploded is cut down to the length `most`. */
-static void nnti_streams_hand_over(const nnti_cpu_state *state, double most) {
+static void nnti_streams_store_gradient(const nnti_cpu_state *state, double most) {
     const nnti_streams *s = state->streams;
     const size_t n = nnti_cpu_pad(state->cpu, state->net->weight_count);
     const double length = sqrt(state->cpu->kernels->plain->dot(n, s->sum, s->sum));
@@ -13246,7 +13212,7 @@ NNTI_FN nnti_loss nnti_streams_sweep(nnti_cpu_state *state, nnti_span span, int 
     nnti_streams_load(state);
     if (left) nnti_streams_place(state, rows, 0, 1);
     if (gradient) nnti_streams_backpropagate(state, rows, 0, left, &loss);
-    if (gradient) nnti_streams_hand_over(state, DBL_MAX);
+    if (gradient) nnti_streams_store_gradient(state, DBL_MAX);
     while (!gradient && left) left -= nnti_streams_stretch(state, rows, 0, nnti_min(left, NNTI_STRETCH), &loss);
     return loss;
 }
@@ -13268,7 +13234,7 @@ NNTI_FN nnti_loss nnti_cpu_unroll(nnti_state *base, nnti_rows rows, size_t offse
     const size_t length = nnti_streams_place(state, rows, offset, state->objective.streams);
     for (size_t done = 0; done < length; done += state->objective.window) {
         nnti_streams_window(state, rows, done, &loss);
-        nnti_streams_hand_over(state, nnti_longest_gradient(rule));
+        nnti_streams_store_gradient(state, nnti_longest_gradient(rule));
         nnti_cpu_step(base, rule, number++, err);
         nnti_streams_load(state);
     }
@@ -13282,10 +13248,10 @@ NNTI_FN nnti_loss nnti_cpu_window(nnti_state *base, nnti_rows rows, size_t offse
     nnti_streams_load(state);
     if (!index) nnti_streams_place(state, rows, offset, state->objective.streams);
     nnti_streams_window(state, rows, index * state->objective.window, &loss);
-    nnti_streams_hand_over(state, DBL_MAX);
+    nnti_streams_store_gradient(state, DBL_MAX);
     return loss;
 }
-/* What the forms of the Gauss-Newton system share: the choice between them, their memory, rows and vectors. */
+/* The Gauss-Newton system as the engine offers it: the choice among its forms, and their memory. */
 
 /* Points the system into `memory`, and returns the bytes that it takes. There is always room for doubles. */
 static size_t nnti_system_carve(const nnti_cpu_state *state, char *memory, size_t threads) {
@@ -13342,24 +13308,8 @@ NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err) {
 
 NNTI_FN void nnti_system_close(nnti_cpu_state *state) {
     if (!state->system) return;
-    nnti_free(state->system->meetings);
+    nnti_free(state->system->blocks);
     nnti_free(state->system);
-}
-
-NNTI_FN void nnti_system_forward(nnti_pass *pass, nnti_rows rows, size_t at, size_t end, size_t most) {
-    const size_t before_gap = rows.span.gap_begin - rows.span.begin;
-    const size_t left = (at < before_gap ? nnti_min(end, before_gap) : end) - at;
-    const size_t even = nnti_round_up(nnti_ceil_div(left, nnti_ceil_div(left, most)), NNTI_MAX_LANES);
-    nnti_loss unused = {0, 0};
-    nnti_pass_fetch(pass, rows.list, nnti_span_at(rows.span, at), nnti_min(left, even), NULL);
-    nnti_pass_forward(pass, NULL);
-    nnti_pass_loss(pass, &unused);
-}
-
-NNTI_FN void nnti_system_backward(const nnti_pass *pass, size_t k, nnti_real *residuals) {
-    const nnti_outputs outputs = nnti_pass_outputs(pass);
-    pass->state->cpu->kernels->seeds(&outputs, k, outputs.deltas, residuals);
-    nnti_pass_backward(pass, NULL);
 }
 
 NNTI_FN double nnti_cpu_linearise(nnti_state *base, nnti_rows rows, int precise, nnt_error *err) {
@@ -13375,16 +13325,6 @@ NNTI_FN double nnti_cpu_linearise(nnti_state *base, nnti_rows rows, int precise,
     else if (system->dual) nnti_dual_linearise(state, rows, gradient);
     else nnti_primal_linearise(state, rows, gradient, err);
     return system->largest;
-}
-
-NNTI_FN int nnti_system_finish(const nnti_cpu_state *state, nnti_pool *pool, double *step) {
-    const nnti_system *system = state->system;
-    const unsigned char *mask = state->net->mask;
-    if (!nnti_cholesky(&system->factors, pool)) return 0;
-    if (!step) return 1;
-    nnti_cholesky_solve(&system->factors, step);
-    for (size_t w = state->net->weight_count, row = system->order; mask && w--;) step[w] = mask[w] ? step[--row] : 0;
-    return 1;
 }
 
 NNTI_FN int nnti_cpu_solve(nnti_state *base, double shift, nnti_side side, nnt_error *err) {
@@ -13410,6 +13350,73 @@ NNTI_FN double nnti_cpu_effective_params(nnti_state *base, nnt_error *err) {
     const nnti_triangle *factors = &state->system->factors;
     if (err->status) return 0;
     return (double)factors->n - state->system->shift * nnti_cholesky_inverse_trace(factors, nnti_system_pool(state));
+}
+/* A state's vectors of a value per weight: their transfers, the optimiser's step, and arithmetic on the wide ones. */
+
+/* Runs of a fixed length, through a copy, become vector instructions at -O2. */
+static void nnti_take_doubles(nnti_real *to, const double *from, size_t count) {
+    size_t i = 0;
+    if (sizeof *to == sizeof *from) memcpy(to, from, (i = count) * sizeof *to);
+    for (; i + 4 <= count; i += 4) {
+        const nnti_real run[4] = {(nnti_real)from[i], (nnti_real)from[i + 1], (nnti_real)from[i + 2],
+                                  (nnti_real)from[i + 3]};
+        memcpy(to + i, run, sizeof run);
+    }
+    for (; i < count; i++) to[i] = (nnti_real)from[i];
+}
+
+static void nnti_give_doubles(double *to, const nnti_real *from, size_t count) {
+    size_t i = 0;
+    if (sizeof *to == sizeof *from) memcpy(to, from, (i = count) * sizeof *to);
+    for (; i + 4 <= count; i += 4) {
+        const double run[4] = {(double)from[i], (double)from[i + 1], (double)from[i + 2], (double)from[i + 3]};
+        memcpy(to + i, run, sizeof run);
+    }
+    for (; i < count; i++) to[i] = (double)from[i];
+}
+
+NNTI_FN void nnti_cpu_transfer(const nnti_cpu_state *state, nnti_real *slot, const double *in, double *out) {
+    for (size_t l = 1; l < state->net->layer_count; l++) {
+        const nnti_layer *layer = &state->net->layers[l];
+        const nnti_place *place = &state->places[l];
+        const size_t units = layer->view.units, length = layer->row_length;
+        size_t at = layer->offset;
+        for (size_t b = place->first_block; b < place->end_block; at += state->blocks[b++].width) {
+            const size_t width = state->blocks[b].width, stride = state->blocks[b].stride;
+            nnti_real *w = slot + state->blocks[b].offset;
+            for (size_t j = 0; in && j < units; j++) nnti_take_doubles(w + j * stride, in + at + j * length, width);
+            for (size_t j = 0; !in && j < units; j++) nnti_give_doubles(out + at + j * length, w + j * stride, width);
+        }
+        for (size_t j = 0; layer->view.bias && j < units; j++, at += length) {
+            if (in) slot[place->biases + j] = (nnti_real)in[at];
+            else out[at] = (double)slot[place->biases + j];
+        }
+    }
+}
+
+typedef struct nnti_step_job {
+    const nnti_cpu_state *state;
+    nnti_rule rule;
+} nnti_step_job;
+
+static void nnti_step_part(void *context, size_t part, size_t parts) {
+    const nnti_step_job *job = (const nnti_step_job *)context;
+    const nnti_cpu_state *state = job->state;
+    const size_t first = nnti_share(state->first_bias, NNTI_MAX_LANES, part, parts);
+    const nnti_parameters parameters = nnti_cpu_parameters(state, first);
+    state->cpu->kernels->update(&job->rule, nnti_share(state->first_bias, NNTI_MAX_LANES, part + 1, parts) - first,
+                                state->slots[NNTI_GRADIENT] + first, &parameters);
+}
+
+NNTI_FN void nnti_cpu_step(nnti_state *base, const nnti_rule *rule, uint64_t number, nnt_error *err) {
+    const nnti_cpu_state *state = (nnti_cpu_state *)base;
+    nnti_step_job job = {state, nnti_rule_at(rule, number)};
+    if (err->status) return;
+    nnti_pool_run(state->pool, nnti_cpu_parts(state->pool, 16 * (double)state->size), nnti_step_part, &job);
+    const nnti_parameters biases = nnti_cpu_parameters(state, state->first_bias);
+    job.rule.decay = 0;
+    state->cpu->kernels->update(&job.rule, state->size - state->first_bias,
+                                state->slots[NNTI_GRADIENT] + state->first_bias, &biases);
 }
 
 /* `column` is the weight's place in its unit's row. */
@@ -19785,7 +19792,7 @@ typedef struct nnti_tracker {
     nnti_rnn_layout rnn;
     nnti_stream stream;
     nnti_bptt_buffer bptt;
-    nnti_sheet sheet;
+    nnti_output_batch output_batch;
     nnti_kalman kalman;
     nnti_real *w;
 } nnti_tracker;
@@ -19836,7 +19843,7 @@ static void nnti_tracker_carve(nnti_tracker *t, const nnti_net *net, const nnti_
     nnti_rnn_layout_carve(&t->rnn, net, kernels, 1, carver);
     nnti_stream_carve(&t->stream, &t->rnn, depth, carver);
     nnti_bptt_carve(&t->bptt, &t->rnn, depth, carver);
-    nnti_sheet_carve(&t->sheet, &t->rnn, 1, 1, carver);
+    nnti_output_batch_carve(&t->output_batch, &t->rnn, 1, 1, carver);
     nnti_kalman_carve(&t->kalman, kernels, weights, decouple,
                       nnti_net_output(net)->view.units + nnti_anchors(o, weights), carver);
     t->w = NNTI_CARVE(carver, nnti_real, t->kalman.n);
@@ -19871,8 +19878,8 @@ NNT_API size_t nnt_online_size(const nnt_model *model, const nnt_online_options 
 static void nnti_tracker_start(nnti_tracker *t, const nnt_online *o, const nnti_member *member) {
     const nnt_activation f = nnti_net_output(&member->net)->view.activation;
     const int entropy = f == NNT_ACTIVATION_SOFTMAX || (o->model->info.classes && f == NNT_ACTIVATION_LOGISTIC);
-    t->sheet.o.loss = entropy ? NNT_LOSS_CROSS_ENTROPY : NNT_LOSS_SQUARED;
-    t->sheet.o.units = o->units;
+    t->output_batch.o.loss = entropy ? NNT_LOSS_CROSS_ENTROPY : NNT_LOSS_SQUARED;
+    t->output_batch.o.units = o->units;
     t->rnn.kernels->plain->narrow(member->net.weight_count, 1, member->weights, t->w);
     nnti_rnn_set_weights(&t->rnn, member->weights, 0);
     nnti_kalman_start(&t->kalman, o->options.kalman.p0, o->options.kalman.r);
@@ -19975,13 +19982,13 @@ static void nnti_tracker_learn(nnti_tracker *t, nnt_online *o, const nnti_real *
     nnti_loss unused = {0, 0};
     size_t rows = 0;
     double largest = 0;
-    nnti_sheet_put(&t->sheet, 0, sums, targets, 1);
-    nnti_sheet_loss(&t->sheet, 1, &unused);
-    nnti_sheet_measure(&t->sheet);
-    for (size_t j = 0; j < t->sheet.o.outputs; j++)
-        if (nnti_sheet_has(&t->sheet, 0, j))
-            nnti_sheet_to_filter(&t->sheet, 0, j, &t->stream, &t->rnn, &t->bptt,
-                                 t->rnn.net->max_delay ? (size_t)o->options.window : 1, k, rows++);
+    nnti_output_batch_put(&t->output_batch, 0, sums, targets, 1);
+    nnti_output_batch_loss(&t->output_batch, 1, &unused);
+    nnti_output_batch_measure(&t->output_batch);
+    for (size_t j = 0; j < t->output_batch.o.outputs; j++)
+        if (nnti_output_batch_has(&t->output_batch, 0, j))
+            nnti_output_batch_to_filter(&t->output_batch, 0, j, &t->stream, &t->rnn, &t->bptt,
+                                        t->rnn.net->max_delay ? (size_t)o->options.window : 1, k, rows++);
     if (!rows) return;
     nnti_kalman_update(k, nnti_anchors(&o->options, k->weights) ? nnti_tracker_anchor(k, rows) : rows, t->w, NULL);
     nnti_rnn_set_weights(&t->rnn, t->w, sizeof(nnti_real) == sizeof(float));

@@ -66,16 +66,16 @@ NNT_API void nnt_device_free(nnt_device *device);
 
 /* The device engine's own structures. kernels/shared.h has the layouts.
  *
- * A net stays on one lane. Its operations only queue launches, and wait where they return a number. */
+ * A net stays on one worker. Its operations only queue launches, and wait where they return a number. */
 #ifndef NNTI_GPU_H
 #define NNTI_GPU_H
 
-/* A device in use: its memory, and the lanes on which nets train side by side.
+/* A device in use: its memory, and the workers on which nets train side by side.
  *
- * A lane is a queue with scratch space. While an operation runs, the lane holds its error, and every call below does
- * nothing once that is set. */
-#ifndef NNTI_LANE_H
-#define NNTI_LANE_H
+ * A worker is a queue with scratch buffers. While an operation runs, the worker holds its error, and every call below
+ * does nothing once that is set. */
+#ifndef NNTI_WORKER_H
+#define NNTI_WORKER_H
 
 /* The kernels, and the programs that they are built in. A device builds a program when a net first needs it. */
 #ifndef NNTI_PROGRAMS_H
@@ -132,7 +132,7 @@ typedef struct nnti_gpu_rows {
     int width, target, weight; /* of a sample; the columns of the net's first target, or -1, and of the weight */
     int begin, gap_begin, gap, listed;
     int count;
-    int pace; /* the rows that each of the control's steps moves on by */
+    int per_step; /* the rows that each of the control's steps moves on by */
 } nnti_gpu_rows;
 
 typedef struct nnti_gpu_rule {
@@ -180,7 +180,7 @@ typedef struct nnti_gpu_call {
 } nnti_gpu_call;
 
 enum { NNTI_FIND_LOSS, NNTI_FIND_GRADIENT, NNTI_TAKE_STEPS };
-enum { NNTI_SETTLE = 1, NNTI_PROPAGATE = 2 };
+enum { NNTI_APPLY_UPDATE = 1, NNTI_PROPAGATE = 2 };
 enum { NNTI_AS_IT_IS, NNTI_ACTIVATE, NNTI_DERIVE };
 
 /* A sum with what rounding took from it. */
@@ -243,18 +243,18 @@ typedef struct nnti_gpu_side {
 enum { NNTI_PAIRED_RUN = 512 }; /* of patterns that a group pairs */
 
 /* A block of J'J, between the weights x and the weights y. */
-typedef struct nnti_gpu_meeting {
+typedef struct nnti_gpu_block {
     nnti_gpu_net net;
     nnti_gpu_side x, y;
     int deltas, sources; /* their pairs */
     int n, parts, ld;    /* patterns; partial sums; the total's rows */
     int packed;          /* where its sums lie among those of all blocks */
     int square;          /* its partial sums are a whole square, of which the upper triangle counts */
-} nnti_gpu_meeting;
+} nnti_gpu_block;
 
 #endif
 
-enum { NNTI_MOST_BUFFERS = 10, NNTI_MARKS = 256 };
+enum { NNTI_MOST_BUFFERS = 10, NNTI_EVENTS = 256 };
 
 typedef struct nnti_driver nnti_driver;
 
@@ -265,7 +265,7 @@ typedef struct nnti_queue {
 
 typedef struct nnti_grid {
     size_t groups, items; /* a kernel may get fewer work-items than this */
-    size_t room;          /* bytes of local memory */
+    size_t local_bytes;   /* for each group */
 } nnti_grid;
 
 /* An operation does nothing when the error is set, but for those that release. Sizes and offsets are in bytes. */
@@ -293,8 +293,8 @@ typedef struct nnti_driver_ops {
     void (*zero)(nnti_queue *queue, void *buffer, size_t offset, size_t size, nnt_error *err);
     void (*wait)(nnti_queue *queue, nnt_error *err);
 
-    /* Marks the present place in the queue. After a wait, `interval` gives the seconds from one mark to the next. */
-    void (*mark)(nnti_queue *queue, size_t index, nnt_error *err);
+    /* Records an event in the queue. After a wait, `interval` gives the seconds from one event to the next. */
+    void (*record_event)(nnti_queue *queue, size_t index, nnt_error *err);
     double (*interval)(nnti_queue *queue, size_t index, nnt_error *err);
 
     /* The rest is NULL where the engine's own kernels and plain launches have to serve. The numbers have `size` bytes.
@@ -318,7 +318,7 @@ struct nnti_driver {
     const nnti_driver_ops *ops;
     nnt_gpu_info info;
     size_t widest, usual; /* work-items in a group: the most, and the most that pay, which on a CPU is one */
-    size_t room;          /* bytes of local memory */
+    size_t local_bytes;   /* the most for a group */
     double largest;       /* bytes in one buffer */
     size_t lanes;         /* floats in a CPU's vector */
     int quick_doubles;    /* large products take no longer in double */
@@ -375,10 +375,10 @@ typedef enum nnti_program {
     X(tally, PASSES, 2, call) X(add_parts, PASSES, 2, call) X(squares, PASSES, 2, call) X(update, PASSES, 6, call) \
     X(online_forward, PASSES, 8, call) X(online_score, PASSES, 7, call) X(online_backward, PASSES, 5, call) \
     X(small_net, SMALL, 8, call) \
-    X(pair_up, SYSTEM, 4, meeting) X(spell_out, SYSTEM, 4, meeting) X(add_up, SYSTEM, 2, meeting) \
+    X(pair_up, SYSTEM, 4, block) X(jacobian_rows, SYSTEM, 4, block) X(add_up, SYSTEM, 2, block) \
     X(convert, SYSTEM, 2, vectors) X(combine, SYSTEM, 4, vectors) X(take_measures, SYSTEM, 6, vectors) \
     X(summarise, SYSTEM, 4, vectors) X(pose, SYSTEM, 4, vectors) X(spread, SYSTEM, 3, vectors) \
-    X(unpack, SYSTEM, 3, meeting) X(damp, SYSTEM, 3, triangle) \
+    X(unpack, SYSTEM, 3, block) X(damp, SYSTEM, 3, triangle) \
     X(identity, SYSTEM, 1, triangle) X(add_squares, SYSTEM, 2, triangle) \
     X(gram, SYSTEM, 4, call) X(push, SYSTEM, 5, call) X(pull, SYSTEM, 5, call) \
     X(follow, STREAMS, 7, call) X(backpropagate, STREAMS, 9, call) X(tangents, TANGENTS, 6, call) \
@@ -407,9 +407,9 @@ NNTI_FN int nnti_tiling_fits(const nnti_driver *driver, size_t index, int precis
 
 /* A program has a second variant. For those of streams it works in local memory, and that of small nets always does.
  * For the others it has its products and factors in double. */
-enum { NNTI_NEAR = 1, NNTI_PRECISE = 1 };
+enum { NNTI_NET_IN_LOCAL = 1, NNTI_PRECISE = 1 };
 
-NNTI_INLINE int nnti_may_be_near(size_t program) {
+NNTI_INLINE int nnti_has_local_variant(size_t program) {
     return program == NNTI_SMALL || program == NNTI_STREAMS || program == NNTI_KALMAN;
 }
 
@@ -420,7 +420,7 @@ NNTI_INLINE size_t nnti_wide_size(int precise) { return precise ? sizeof(double)
 
 #endif
 
-enum { NNTI_LANES_MOST = 8, NNTI_MOST_NUMBERS = 0x7f000000 /* in a buffer, so that an int can step past its end */ };
+enum { NNTI_MOST_WORKERS = 8, NNTI_MOST_NUMBERS = 0x7f000000 /* in a buffer, so that an int can step past its end */ };
 
 typedef struct nnti_gpu_device {
     nnt_device base;
@@ -432,10 +432,10 @@ typedef struct nnti_gpu_device {
     int too_wide[NNTI_TILINGS][2]; /* once built, the kernel took fewer work-items than its tiling has */
 } nnti_gpu_device;
 
-typedef struct nnti_room {
-    void *buffer;
+typedef struct nnti_gpu_buffer {
+    void *handle;
     size_t size;
-} nnti_room;
+} nnti_gpu_buffer;
 
 typedef enum nnti_scratch {
     NNTI_VALUES,
@@ -456,7 +456,7 @@ typedef enum nnti_scratch {
     NNTI_SCRATCHES
 } nnti_scratch;
 
-/* A replay's time is shared out as that of the turn before it was. */
+/* A replay's time is divided among the phases as that of the iteration before it was. */
 typedef enum nnti_phase {
     NNTI_FORWARD,
     NNTI_BACKWARD,
@@ -467,87 +467,93 @@ typedef enum nnti_phase {
     NNTI_UNTIMED
 } nnti_phase;
 
-/* What all the lanes of an engine share. */
-typedef struct nnti_lease {
+/* The device memory that all the workers of an engine share, with the device and its tilings. */
+typedef struct nnti_memory_budget {
     nnti_gpu_device *device;
     nnti_driver *driver;
-    double budget, used; /* bytes */
-    size_t tilings[2];   /* for large products, and for small ones */
-} nnti_lease;
+    double limit, used; /* bytes */
+    size_t tilings[2];  /* for large products, and for small ones */
+} nnti_memory_budget;
 
-typedef struct nnti_lane {
-    nnti_lease *lease;
+typedef struct nnti_gpu_worker {
+    nnti_memory_budget *budget;
     const nnti_driver_ops *ops;
     nnti_queue *queue;
     nnt_error *err;
-    int precise, near_streams; /* which of the programs' variants launches take */
+    int precise, local_streams; /* which of the programs' variants launches take */
     void *kernels[NNTI_KERNELS][2];
     size_t items[NNTI_KERNELS][2];
-    nnti_room rooms[NNTI_SCRATCHES];
+    nnti_gpu_buffer buffers[NNTI_SCRATCHES];
     char *staging;
     size_t staging_size;
 
-    size_t marks;
-    unsigned char phases[NNTI_MARKS]; /* that start at each mark */
+    size_t events;
+    unsigned char phases[NNTI_EVENTS]; /* that start at each event */
     nnti_phase phase;
-    size_t turn; /* the mark at which the latest turn of a repetition began */
-    size_t turns[NNTI_MARKS];
+    size_t loop_start; /* the event at which the latest repetition began */
+    size_t loop_starts[NNTI_EVENTS];
     int replaying;
     double seconds[NNTI_REPLAY];
-} nnti_lane;
+} nnti_gpu_worker;
 
-/* lane.c */
+/* worker.c */
 NNTI_FN void nnti_device_build(nnti_gpu_device *device, size_t program, int variant, nnt_error *err); /* if need be */
-NNTI_FN void nnti_lease_open(nnti_lease *lease, nnti_gpu_device *device, double megabytes, nnt_error *err);
-NNTI_FN void nnti_lane_open(nnti_lane *lane, nnti_lease *lease, nnt_error *err);
-NNTI_FN void nnti_lane_close(nnti_lane *lane);
+NNTI_FN void nnti_budget_open(nnti_memory_budget *budget, nnti_gpu_device *device, double megabytes, nnt_error *err);
+NNTI_FN void nnti_worker_open(nnti_gpu_worker *worker, nnti_memory_budget *budget, nnt_error *err);
+NNTI_FN void nnti_worker_close(nnti_gpu_worker *worker);
 
-/* Not while lanes run side by side. A room only grows, and then loses its contents; `what` is for the error. */
-NNTI_FN void nnti_lane_need(nnti_lane *lane, size_t program, int variant);
-NNTI_FN void nnti_lane_reserve(nnti_lane *lane, nnti_room *room, size_t count, size_t size, const char *what);
-NNTI_FN void nnti_lane_reserve_zeros(nnti_lane *lane, nnti_room *room, size_t count, size_t size, const char *what);
-NNTI_FN void nnti_lease_release(nnti_lease *lease, nnti_room *room);
+/* Not while workers run side by side. A buffer only grows, and then loses its contents; `what` is for the error. */
+NNTI_FN void nnti_worker_need(nnti_gpu_worker *worker, size_t program, int variant);
+NNTI_FN void nnti_worker_reserve(nnti_gpu_worker *worker, nnti_gpu_buffer *buffer, size_t count, size_t size,
+                                 const char *what);
+NNTI_FN void nnti_worker_reserve_zeros(nnti_gpu_worker *worker, nnti_gpu_buffer *buffer, size_t count, size_t size,
+                                       const char *what);
+NNTI_FN void nnti_budget_release(nnti_memory_budget *budget, nnti_gpu_buffer *buffer);
 
 /* The numbers that scratch space may take: so many, if that is no more than a share of the budget and fits a buffer. */
-NNTI_FN size_t nnti_lease_allow(const nnti_lease *lease, size_t count, size_t size, double share);
+NNTI_FN size_t nnti_budget_allow(const nnti_memory_budget *budget, size_t count, size_t size, double share);
 
-/* One of the lease's two tilings, or the next that fits where it is too wide. */
-NNTI_FN size_t nnti_lease_tiling(const nnti_lease *lease, int small_one, int precise);
+/* One of the two `tilings`, or the next that fits where it is too wide. */
+NNTI_FN size_t nnti_budget_tiling(const nnti_memory_budget *budget, int small_one, int precise);
 
 /* Readies a kernel of a built program, and returns the most work-items that its group may have. */
-NNTI_FN size_t nnti_lane_find(nnti_lane *lane, size_t kernel, int variant);
+NNTI_FN size_t nnti_worker_find(nnti_gpu_worker *worker, size_t kernel, int variant);
 
 /* The kernel's buffers follow. */
-NNTI_FN void nnti_launch(nnti_lane *lane, size_t kernel, nnti_grid grid, const void *arguments, ...);
-NNTI_FN nnti_grid nnti_groups(const nnti_lane *lane, size_t groups, size_t items, size_t room);
-NNTI_FN nnti_grid nnti_over(const nnti_lane *lane, size_t count); /* for a kernel that does so many small things */
+NNTI_FN void nnti_launch(nnti_gpu_worker *worker, size_t kernel, nnti_grid grid, const void *arguments, ...);
+NNTI_FN nnti_grid nnti_groups(const nnti_gpu_worker *worker, size_t groups, size_t items, size_t local_bytes);
+NNTI_FN nnti_grid nnti_over(const nnti_gpu_worker *worker, size_t count); /* for so many small jobs */
 
-NNTI_FN void *nnti_lane_stage(nnti_lane *lane, size_t count, size_t size); /* host memory, until the next call */
-NNTI_FN void nnti_lane_upload(nnti_lane *lane, void *buffer, size_t offset, const void *bytes, size_t size);
-NNTI_FN void nnti_lane_download(nnti_lane *lane, void *buffer, size_t offset, void *bytes, size_t size);
+NNTI_FN void *nnti_worker_stage(nnti_gpu_worker *worker, size_t count, size_t size); /* on the host; reused each call */
+NNTI_FN void nnti_worker_upload(nnti_gpu_worker *worker, void *buffer, size_t offset, const void *bytes, size_t size);
+NNTI_FN void nnti_worker_download(nnti_gpu_worker *worker, void *buffer, size_t offset, void *bytes, size_t size);
 
 /* The same for doubles, which on the device have `size` bytes. */
-NNTI_FN void nnti_lane_put(nnti_lane *lane, void *buffer, const double *values, size_t count, size_t size);
-NNTI_FN void nnti_lane_get(nnti_lane *lane, void *buffer, size_t first, double *values, size_t count, size_t size);
+NNTI_FN void nnti_worker_put(nnti_gpu_worker *worker, void *buffer, const double *values, size_t count, size_t size);
+NNTI_FN void nnti_worker_get(nnti_gpu_worker *worker, void *buffer, size_t first, double *values, size_t count,
+                             size_t size);
 
-/* Runs a turn of launches so many times. It must queue the very same ones each time. */
-NNTI_FN void nnti_lane_repeat(nnti_lane *lane, size_t times, void (*turn)(void *context), void *context);
+/* Calls `body` so many times. It must queue the very same launches each time. */
+NNTI_FN void nnti_worker_repeat(nnti_gpu_worker *worker, size_t times, void (*body)(void *context), void *context);
 
-NNTI_FN void nnti_lane_phase(nnti_lane *lane, nnti_phase phase);
-NNTI_FN void nnti_lane_settle(nnti_lane *lane); /* waits, and brings `seconds` up to date */
+NNTI_FN void nnti_worker_phase(nnti_gpu_worker *worker, nnti_phase phase);
+NNTI_FN void nnti_worker_synchronise(nnti_gpu_worker *worker); /* waits, and brings `seconds` up to date */
 
-/* algebra.c. All is in the lane's precision, and in the terms of the driver's table. */
-NNTI_FN void nnti_algebra_need(nnti_lane *lane, size_t order, int precise);
+/* algebra.c. All is in the worker's precision, and in the terms of the driver's table. */
+NNTI_FN void nnti_algebra_need(nnti_gpu_worker *worker, size_t order, int precise);
 NNTI_FN nnti_gpu_product nnti_product_of(size_t m, size_t n, size_t k);
-NNTI_FN void nnti_lane_product(nnti_lane *lane, const nnti_gpu_product *p, void *a, void *b, void *c, void *y);
-NNTI_FN void nnti_lane_factor(nnti_lane *lane, nnti_gpu_triangle t, void *u, void *failed);
-NNTI_FN void nnti_lane_substitute(nnti_lane *lane, nnti_gpu_triangle t, void *u, void *b);
+NNTI_FN void nnti_worker_product(nnti_gpu_worker *worker, const nnti_gpu_product *p, void *a, void *b, void *c,
+                                 void *y);
+NNTI_FN void nnti_worker_factor(nnti_gpu_worker *worker, nnti_gpu_triangle t, void *u, void *failed);
+NNTI_FN void nnti_worker_substitute(nnti_gpu_worker *worker, nnti_gpu_triangle t, void *u, void *b);
 
-NNTI_INLINE void *nnti_scratch_of(const nnti_lane *lane, nnti_scratch scratch) { return lane->rooms[scratch].buffer; }
-NNTI_INLINE size_t nnti_units(const nnti_lane *lane) { return (size_t)lane->lease->driver->info.units; }
+NNTI_INLINE void *nnti_scratch_of(const nnti_gpu_worker *worker, nnti_scratch scratch) {
+    return worker->buffers[scratch].handle;
+}
+NNTI_INLINE size_t nnti_units(const nnti_gpu_worker *worker) { return (size_t)worker->budget->driver->info.units; }
 
-NNTI_INLINE void nnti_lane_zero(nnti_lane *lane, void *buffer, size_t offset, size_t size) {
-    if (size) lane->ops->zero(lane->queue, buffer, offset, size, lane->err);
+NNTI_INLINE void nnti_worker_zero(nnti_gpu_worker *worker, void *buffer, size_t offset, size_t size) {
+    if (size) worker->ops->zero(worker->queue, buffer, offset, size, worker->err);
 }
 
 #endif
@@ -560,9 +566,9 @@ typedef struct nnti_gpu_settings {
 
 typedef struct nnti_gpu {
     nnti_engine base;
-    nnti_lease lease;
-    nnti_lane lanes[NNTI_LANES_MOST];
-    size_t lane_count, added;
+    nnti_memory_budget budget;
+    nnti_gpu_worker workers[NNTI_MOST_WORKERS];
+    size_t worker_count, added;
     nnti_pool *pool;
     int side_by_side;
 
@@ -571,9 +577,9 @@ typedef struct nnti_gpu {
     int form; /* 1 or NNT_OFF takes the form with the fewest launches, or the other, for J'J and the pass over P */
 
     const nnti_samples *samples;
-    size_t width;    /* of a sample on the device */
-    nnti_room store; /* all of them and then a blank one, or nothing where they go through in chunks */
-    size_t chunk;    /* the most samples in one */
+    size_t width;          /* of a sample on the device */
+    nnti_gpu_buffer store; /* all of them and then a blank one, or nothing where they go through in chunks */
+    size_t chunk;          /* the most samples in one */
 } nnti_gpu;
 
 /* After the slots, a net has these buffers. */
@@ -581,7 +587,7 @@ enum {
     NNTI_TABLE = NNTI_ALL_SLOTS,
     NNTI_CONTROL,
     NNTI_FRAMES,
-    NNTI_TRAILS,
+    NNTI_BPTT_BUFFERS,
     NNTI_COVARIANCE,
     NNTI_VARIANCES,
     NNTI_JACOBIAN,
@@ -589,16 +595,16 @@ enum {
     NNTI_GAINS,       /* the same, once L^-1 has been applied */
     NNTI_SHARES,
     NNTI_INVERSE,
-    NNTI_HOLDINGS
+    NNTI_NET_BUFFERS
 };
 
-typedef enum nnti_gpu_form { NNTI_PAIRED, NNTI_SPELLED_OUT, NNTI_DUAL, NNTI_SIMULATED } nnti_gpu_form;
+typedef enum nnti_gpu_form { NNTI_PAIRED, NNTI_EXPLICIT, NNTI_DUAL, NNTI_SIMULATED } nnti_gpu_form;
 
 #define NNTI_MATRIX_NAME "Levenberg-Marquardt's matrix, which --algorithm adam does without,"
 
 typedef struct nnti_gpu_system {
     nnti_gpu_form form;
-    size_t packed;          /* numbers in the sums of all meetings */
+    size_t packed;          /* numbers in the sums of all blocks of J'J */
     size_t order, ld, tile; /* the tile is of patterns, or of time steps */
     int precise, held;
     double shift;
@@ -618,7 +624,7 @@ typedef struct nnti_gpu_pass {
 typedef struct nnti_gpu_state {
     nnti_state base;
     nnti_gpu *gpu;
-    nnti_lane *lane;
+    nnti_gpu_worker *worker;
     nnti_objective objective;
     int *table; /* the host's copy of the layers and links */
     const nnti_gpu_layer *layers;
@@ -627,19 +633,19 @@ typedef struct nnti_gpu_state {
     double shown;       /* the largest factor of a shown loss, by which the others were divided */
     size_t tile;        /* the most patterns in one */
     size_t scorers;     /* the groups that have losses to tally */
-    nnti_room holdings[NNTI_HOLDINGS];
+    nnti_gpu_buffer buffers[NNTI_NET_BUFFERS];
     nnti_gpu_system system;
     nnti_gpu_pass windows; /* between calls of `window` */
-    int near_streams;      /* a stream works in local memory, of so many bytes */
+    int local_streams;     /* a stream works in local memory, of so many bytes */
     int fused_filter;      /* one kernel makes the pass over P, and not matrix products */
     int resets;            /* of P, that have been reported */
 } nnti_gpu_state;
 
-NNTI_INLINE void *nnti_buffer_of(const nnti_gpu_state *state, size_t which) { return state->holdings[which].buffer; }
+NNTI_INLINE void *nnti_buffer_of(const nnti_gpu_state *state, size_t which) { return state->buffers[which].handle; }
 
 NNTI_INLINE void nnti_gpu_reserve(nnti_gpu_state *state, nnti_scratch scratch, size_t count, size_t size,
                                   const char *what) {
-    nnti_lane_reserve(state->lane, &state->lane->rooms[scratch], count, size, what);
+    nnti_worker_reserve(state->worker, &state->worker->buffers[scratch], count, size, what);
 }
 
 NNTI_INLINE nnti_gpu_settings nnti_settings_of(const nnti_gpu_state *state) {
@@ -647,16 +653,16 @@ NNTI_INLINE nnti_gpu_settings nnti_settings_of(const nnti_gpu_state *state) {
 }
 
 /* The bytes of local memory that hold a net's weights and the head of its table. */
-NNTI_INLINE size_t nnti_near_net_size(const nnti_gpu_net *net) {
+NNTI_INLINE size_t nnti_local_net_size(const nnti_gpu_net *net) {
     return (size_t)net->taps * sizeof(int) + (size_t)net->weights * sizeof(nnti_real);
 }
 
 /* Every operation starts here. */
 NNTI_INLINE nnti_gpu_state *nnti_gpu_enter(nnti_state *base, nnt_error *err) {
     nnti_gpu_state *state = (nnti_gpu_state *)base;
-    state->lane->err = err;
-    state->lane->precise = 0;
-    state->lane->near_streams = state->near_streams;
+    state->worker->err = err;
+    state->worker->precise = 0;
+    state->worker->local_streams = state->local_streams;
     return state;
 }
 
@@ -692,22 +698,22 @@ NNTI_FN size_t nnti_gpu_take_steps(nnti_gpu_pass *pass, nnti_rows rows, size_t o
 NNTI_FN void nnti_gpu_tiles_open(nnti_gpu_state *state, size_t rows);
 NNTI_FN size_t nnti_gpu_padding(size_t count); /* the most patterns in a tile of up to so many rows */
 
-/* Into how many parts, of `most`, a product's sum is cut. `size` is that of its result, and `room` of the parts'. */
-NNTI_FN size_t nnti_gpu_split(const nnti_lane *lane, size_t most, size_t terms, size_t size, size_t room);
+/* Into how many parts, of `most`, a product's sum is cut. Each has `size` numbers, and all at most `capacity`. */
+NNTI_FN size_t nnti_gpu_split(const nnti_gpu_worker *worker, size_t most, size_t terms, size_t size, size_t capacity);
 
 /* Takes up `count` of the pass's rows from `at`, and runs them to the output layer's sums. */
 NNTI_FN void nnti_gpu_gather(nnti_gpu_pass *pass, size_t at, size_t count);
 NNTI_FN void nnti_gpu_forward(const nnti_gpu_pass *pass);
 NNTI_FN void nnti_gpu_score(const nnti_gpu_pass *pass);
 NNTI_FN void nnti_gpu_backward(const nnti_gpu_pass *pass, size_t terms);
+NNTI_FN void nnti_gpu_add_parts(const nnti_gpu_pass *pass, size_t parts, int accumulate);
 NNTI_FN void nnti_gpu_weight_gradient(const nnti_gpu_pass *pass, int accumulate);
 
 /* descent.c */
 NNTI_FN void nnti_gpu_descent_open(nnti_gpu_state *state);
 NNTI_FN void nnti_gpu_restart(nnti_gpu_state *state); /* zeroes the control's counts and sums */
-NNTI_FN nnti_gpu_control nnti_gpu_conclude(nnti_gpu_state *state, nnti_loss *loss); /* tallies the losses, and waits */
+NNTI_FN nnti_gpu_control nnti_gpu_read_control(nnti_gpu_state *state, nnti_loss *loss); /* tallies, and waits */
 NNTI_FN void nnti_gpu_set_rule(nnti_gpu_call *call, const nnti_rule *rule, uint64_t number);
-NNTI_FN void nnti_gpu_add_parts(const nnti_gpu_pass *pass, size_t parts, int accumulate);
 NNTI_FN void nnti_gpu_squares(const nnti_gpu_pass *pass, nnti_slot slot);
 NNTI_FN void nnti_gpu_update(const nnti_gpu_pass *pass);
 NNTI_FN nnti_loss nnti_gpu_sweep(nnti_gpu_state *state, nnti_rows rows, int task);
@@ -746,7 +752,7 @@ NNTI_FN nnti_loss nnti_gpu_filter(nnti_state *state, nnti_rows rows, size_t offs
 NNTI_FN void nnti_gpu_give_covariance(nnti_state *state, nnti_covariance *c, nnt_error *err);
 NNTI_FN void nnti_gpu_take_covariance(nnti_state *state, nnti_covariance *c, nnt_error *err);
 
-/* jacobian.c. Fills the lane's total. */
+/* jacobian.c. Fills the worker's total. */
 NNTI_FN void nnti_gpu_jacobian_open(nnti_gpu_state *state);
 NNTI_FN void nnti_gpu_sum_system(nnti_gpu_state *state, nnti_rows rows);
 
@@ -766,10 +772,12 @@ NNTI_FN void nnti_gpu_peek(nnti_state *state, nnti_slot slot, size_t first, size
                            nnt_error *err);
 
 /* The bytes in a number of the total, and of the widest factors. */
-NNTI_INLINE size_t nnti_total_size(const nnti_lane *lane) { return nnti_wide_size(lane->lease->driver->info.doubles); }
+NNTI_INLINE size_t nnti_total_size(const nnti_gpu_worker *worker) {
+    return nnti_wide_size(worker->budget->driver->info.doubles);
+}
 
-NNTI_INLINE size_t nnti_slot_size(const nnti_lane *lane, nnti_slot slot) {
-    return slot < NNTI_SLOTS ? sizeof(nnti_real) : nnti_total_size(lane);
+NNTI_INLINE size_t nnti_slot_size(const nnti_gpu_worker *worker, nnti_slot slot) {
+    return slot < NNTI_SLOTS ? sizeof(nnti_real) : nnti_total_size(worker);
 }
 
 /* predictor.c */
@@ -806,7 +814,7 @@ typedef struct nnti_cl_queue {
     nnti_queue base;
     cl_command_queue queue;
     int timed;
-    cl_event marks[NNTI_MARKS];
+    cl_event events[NNTI_EVENTS];
 } nnti_cl_queue;
 
 static int nnti_cl_check(cl_int status, const char *call, nnt_error *err) {
@@ -962,8 +970,8 @@ static cl_command_queue nnti_cl_of(nnti_queue *queue) { return ((nnti_cl_queue *
 static void nnti_cl_close_queue(nnti_queue *queue) {
     nnti_cl_queue *q = (nnti_cl_queue *)queue;
     if (q->queue) clFinish(q->queue);
-    for (size_t i = 0; i < NNTI_MARKS; i++)
-        if (q->marks[i]) clReleaseEvent(q->marks[i]);
+    for (size_t i = 0; i < NNTI_EVENTS; i++)
+        if (q->events[i]) clReleaseEvent(q->events[i]);
     if (q->queue && !queue->driver->one_queue) clReleaseCommandQueue(q->queue);
     nnti_free(q);
 }
@@ -1008,7 +1016,7 @@ static void nnti_cl_launch(nnti_queue *queue, void *handle, nnti_grid grid, void
     const size_t all = grid.groups * grid.items;
     for (cl_uint i = 0; i < count; i++) (void)NNTI_CL(clSetKernelArg, (kernel, i, sizeof(cl_mem), &buffers[i]));
     (void)NNTI_CL(clSetKernelArg, (kernel, (cl_uint)count, size, arguments));
-    (void)NNTI_CL(clSetKernelArg, (kernel, (cl_uint)count + 1, grid.room, NULL));
+    (void)NNTI_CL(clSetKernelArg, (kernel, (cl_uint)count + 1, grid.local_bytes, NULL));
     (void)NNTI_CL(clEnqueueNDRangeKernel, (nnti_cl_of(queue), kernel, 1, NULL, &all, &grid.items, 0, NULL, NULL));
 }
 
@@ -1035,11 +1043,11 @@ static void nnti_cl_zero(nnti_queue *queue, void *buffer, size_t offset, size_t 
 
 static void nnti_cl_wait(nnti_queue *queue, nnt_error *err) { (void)NNTI_CL(clFinish, (nnti_cl_of(queue))); }
 
-static void nnti_cl_mark(nnti_queue *queue, size_t index, nnt_error *err) {
+static void nnti_cl_record_event(nnti_queue *queue, size_t index, nnt_error *err) {
     nnti_cl_queue *q = (nnti_cl_queue *)queue;
-    if (q->marks[index]) clReleaseEvent(q->marks[index]);
-    q->marks[index] = NULL;
-    if (q->timed) (void)NNTI_CL(clEnqueueMarkerWithWaitList, (q->queue, 0, NULL, &q->marks[index]));
+    if (q->events[index]) clReleaseEvent(q->events[index]);
+    q->events[index] = NULL;
+    if (q->timed) (void)NNTI_CL(clEnqueueMarkerWithWaitList, (q->queue, 0, NULL, &q->events[index]));
 }
 
 static double nnti_cl_interval(nnti_queue *queue, size_t index, nnt_error *err) {
@@ -1047,20 +1055,20 @@ static double nnti_cl_interval(nnti_queue *queue, size_t index, nnt_error *err) 
     cl_ulong ends[2] = {0, 0};
     for (size_t i = 0; q->timed && i < 2; i++)
         (void)NNTI_CL(clGetEventProfilingInfo,
-                      (q->marks[index + i], CL_PROFILING_COMMAND_END, sizeof *ends, &ends[i], NULL));
+                      (q->events[index + i], CL_PROFILING_COMMAND_END, sizeof *ends, &ends[i], NULL));
     return ends[1] > ends[0] ? 1e-9 * (double)(ends[1] - ends[0]) : 0;
 }
 
 static void nnti_cl_ask_limits(nnti_opencl *cl, nnt_error *err) {
     nnti_driver *driver = &cl->base;
     size_t sizes[16] = {1};
-    cl_ulong room = 0, largest = 0;
+    cl_ulong local_bytes = 0, largest = 0;
     cl_uint lanes = 0;
     char version[1024] = "";
     nnti_cl_describe_device(cl->device, &driver->info, err);
     NNTI_CL_ASK(cl->device, CL_DEVICE_MAX_WORK_GROUP_SIZE, driver->widest);
     NNTI_CL_ASK(cl->device, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizes);
-    NNTI_CL_ASK(cl->device, CL_DEVICE_LOCAL_MEM_SIZE, room);
+    NNTI_CL_ASK(cl->device, CL_DEVICE_LOCAL_MEM_SIZE, local_bytes);
     NNTI_CL_ASK(cl->device, CL_DEVICE_MAX_MEM_ALLOC_SIZE, largest);
     NNTI_CL_ASK(cl->device, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT, lanes);
     NNTI_CL_ASK(cl->device, CL_DEVICE_VERSION, version);
@@ -1068,7 +1076,8 @@ static void nnti_cl_ask_limits(nnti_opencl *cl, nnt_error *err) {
         nnti_fail(err, NNT_ERROR_UNSUPPORTED, "%s has %s, and 1.2 is needed", driver->info.name, version);
     driver->widest = nnti_min(nnti_min(driver->widest, sizes[0]), 1024);
     driver->usual = driver->info.is_gpu ? driver->widest : 1;
-    driver->room = (size_t)nnti_clamp((double)room - 1024, 0, 1 << 19); /* a kernel may need a little of its own */
+    driver->local_bytes =
+        (size_t)nnti_clamp((double)local_bytes - 1024, 0, 1 << 19); /* a kernel may need a little of its own */
     driver->largest = (double)largest;
     driver->lanes = lanes;
 }
@@ -1100,7 +1109,7 @@ static nnti_driver *nnti_cl_start(cl_device_id device, cl_command_queue adopted,
                                         nnti_cl_copy,
                                         nnti_cl_zero,
                                         nnti_cl_wait,
-                                        nnti_cl_mark,
+                                        nnti_cl_record_event,
                                         nnti_cl_interval,
                                         NULL,
                                         NULL,
@@ -1172,7 +1181,7 @@ typedef struct nnti_cuda {
 typedef struct nnti_cuda_queue {
     nnti_queue base;
     cudaStream_t stream;
-    cudaEvent_t marks[NNTI_MARKS];
+    cudaEvent_t events[NNTI_EVENTS];
     cublasHandle_t blas;
     cusolverDnHandle_t solver;
     void *blas_space, *solver_space;
@@ -1186,7 +1195,7 @@ NNTI_FN int nnti_cuda_enter(const nnti_driver *driver, nnt_error *err); /* makes
 #define NNTI_CUDA(call, arguments) (!err->status && nnti_cuda_check(call arguments, #call, err))
 
 /* For a call that releases something. Its failure has no cure, and is not left for the caller to find. */
-NNTI_INLINE void nnti_cuda_let_go(cudaError_t status) {
+NNTI_INLINE void nnti_cuda_ignore_error(cudaError_t status) {
     if (status != cudaSuccess) (void)cudaGetLastError();
 }
 
@@ -1204,23 +1213,6 @@ NNTI_FN void nnti_cuda_substitute(nnti_queue *queue, size_t size, const nnti_gpu
                                   nnt_error *err);
 
 #endif
-
-/* A failure is also kept as the thread's last error, where the caller's own checks would find it. */
-NNTI_FN int nnti_cuda_check(cudaError_t status, const char *call, nnt_error *err) {
-    if (status == cudaSuccess) return !err->status;
-    (void)cudaGetLastError();
-    if (status == cudaErrorMemoryAllocation)
-        nnti_fail(err, NNT_ERROR_MEMORY,
-                  "the GPU ran out of memory in %s; set a lower --device-memory, or use a smaller net", call);
-    else nnti_fail(err, NNT_ERROR_DEVICE, "%s failed: %s", call, cudaGetErrorString(status));
-    return 0;
-}
-
-NNTI_FN int nnti_cuda_enter(const nnti_driver *driver, nnt_error *err) {
-    const int ordinal = ((const nnti_cuda *)driver)->ordinal;
-    int current = -1;
-    return NNTI_CUDA(cudaGetDevice, (&current)) && (current == ordinal || NNTI_CUDA(cudaSetDevice, (ordinal)));
-}
 
 /* Without any driver the runtime's own message says that the driver is too old. */
 static size_t nnti_cuda_count(nnt_error *err) {
@@ -1253,7 +1245,7 @@ static void nnti_cuda_inspect(nnti_cuda *cuda, nnt_error *err) {
     driver->info.units = properties.multiProcessorCount;
     driver->largest = driver->info.memory = (double)properties.totalGlobalMem;
     driver->usual = driver->widest = (size_t)properties.maxThreadsPerBlock;
-    driver->room = properties.sharedMemPerBlockOptin;
+    driver->local_bytes = properties.sharedMemPerBlockOptin;
     cuda->architecture = 10 * properties.major + properties.minor;
 }
 
@@ -1285,7 +1277,7 @@ static void *nnti_cuda_build(nnti_driver *driver, const char *source, nnt_error 
     return err->status ? NULL : library;
 }
 
-static void nnti_cuda_drop_program(void *program) { nnti_cuda_let_go(cudaLibraryUnload((cudaLibrary_t)program)); }
+static void nnti_cuda_drop_program(void *program) { nnti_cuda_ignore_error(cudaLibraryUnload((cudaLibrary_t)program)); }
 
 static void *nnti_cuda_allocate(nnti_driver *driver, size_t size, nnt_error *err) {
     void *buffer = NULL;
@@ -1295,7 +1287,7 @@ static void *nnti_cuda_allocate(nnti_driver *driver, size_t size, nnt_error *err
 static void nnti_cuda_release(nnti_driver *driver, void *buffer) {
     nnt_error unused = {NNT_OK, ""};
     nnti_cuda_enter(driver, &unused);
-    nnti_cuda_let_go(cudaFree(buffer));
+    nnti_cuda_ignore_error(cudaFree(buffer));
 }
 
 /* The queue's stream, on a thread that has its device. */
@@ -1314,9 +1306,9 @@ static void nnti_cuda_close_queue(nnti_queue *queue) {
     nnt_error unused = {NNT_OK, ""};
     nnti_cuda_wait(queue, &unused);
     nnti_cuda_unprepare(q);
-    for (size_t i = 0; i < NNTI_MARKS; i++)
-        if (q->marks[i]) nnti_cuda_let_go(cudaEventDestroy(q->marks[i]));
-    if (!queue->driver->one_queue) nnti_cuda_let_go(cudaStreamDestroy(q->stream));
+    for (size_t i = 0; i < NNTI_EVENTS; i++)
+        if (q->events[i]) nnti_cuda_ignore_error(cudaEventDestroy(q->events[i]));
+    if (!queue->driver->one_queue) nnti_cuda_ignore_error(cudaStreamDestroy(q->stream));
     nnti_free(q);
 }
 
@@ -1342,7 +1334,7 @@ static void *nnti_cuda_find(nnti_queue *queue, void *program, const char *name, 
         !NNTI_CUDA(cudaFuncGetAttributes, (&attributes, (const void *)kernel)) ||
         !NNTI_CUDA(cudaKernelSetAttributeForDevice,
                    (kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                    (int)(cuda->base.room - attributes.sharedSizeBytes), cuda->ordinal)))
+                    (int)(cuda->base.local_bytes - attributes.sharedSizeBytes), cuda->ordinal)))
         return NULL;
     *items = (size_t)attributes.maxThreadsPerBlock;
     return kernel;
@@ -1358,7 +1350,7 @@ static void nnti_cuda_launch(nnti_queue *queue, void *kernel, nnti_grid grid, vo
     (void)size;
     for (size_t i = 0; i < count; i++) parameters[i] = (void *)&buffers[i];
     parameters[count] = (void *)arguments;
-    (void)NNTI_CUDA(cudaLaunchKernel, (kernel, blocks, threads, parameters, grid.room, stream));
+    (void)NNTI_CUDA(cudaLaunchKernel, (kernel, blocks, threads, parameters, grid.local_bytes, stream));
 }
 
 /* A copy from pageable memory only might be done with it on return, and one from a pinned NNTRAIN_MALLOC is not. */
@@ -1386,17 +1378,17 @@ static void nnti_cuda_zero(nnti_queue *queue, void *buffer, size_t offset, size_
     (void)NNTI_CUDA(cudaMemsetAsync, ((char *)buffer + offset, 0, size, stream));
 }
 
-static void nnti_cuda_mark(nnti_queue *queue, size_t index, nnt_error *err) {
-    cudaEvent_t *mark = &((nnti_cuda_queue *)queue)->marks[index], fresh = NULL;
+static void nnti_cuda_record_event(nnti_queue *queue, size_t index, nnt_error *err) {
+    cudaEvent_t *event = &((nnti_cuda_queue *)queue)->events[index], fresh = NULL;
     cudaStream_t stream = nnti_cuda_stream(queue, err);
-    if (!*mark && NNTI_CUDA(cudaEventCreate, (&fresh))) *mark = fresh;
-    (void)NNTI_CUDA(cudaEventRecord, (*mark, stream));
+    if (!*event && NNTI_CUDA(cudaEventCreate, (&fresh))) *event = fresh;
+    (void)NNTI_CUDA(cudaEventRecord, (*event, stream));
 }
 
 static double nnti_cuda_interval(nnti_queue *queue, size_t index, nnt_error *err) {
-    const cudaEvent_t *marks = ((nnti_cuda_queue *)queue)->marks + index;
+    const cudaEvent_t *events = ((nnti_cuda_queue *)queue)->events + index;
     float milliseconds = 0;
-    (void)NNTI_CUDA(cudaEventElapsedTime, (&milliseconds, marks[0], marks[1]));
+    (void)NNTI_CUDA(cudaEventElapsedTime, (&milliseconds, events[0], events[1]));
     return (double)milliseconds / 1000;
 }
 
@@ -1422,11 +1414,11 @@ static void nnti_cuda_replay(nnti_queue *queue, size_t times, nnt_error *err) {
 
 static nnti_driver *nnti_cuda_open(size_t index, nnt_error *err) {
     static const nnti_driver_ops ops = {
-        nnti_cuda_close,   nnti_cuda_free_memory, nnti_cuda_build,       nnti_cuda_drop_program, nnti_cuda_allocate,
-        nnti_cuda_release, nnti_cuda_open_queue,  nnti_cuda_close_queue, nnti_cuda_find,         nnti_cuda_drop_kernel,
-        nnti_cuda_launch,  nnti_cuda_upload,      nnti_cuda_download,    nnti_cuda_copy,         nnti_cuda_zero,
-        nnti_cuda_wait,    nnti_cuda_mark,        nnti_cuda_interval,    nnti_cuda_prepare,      nnti_cuda_product,
-        nnti_cuda_factor,  nnti_cuda_substitute,  nnti_cuda_record,      nnti_cuda_replay};
+        nnti_cuda_close,   nnti_cuda_free_memory,  nnti_cuda_build,       nnti_cuda_drop_program, nnti_cuda_allocate,
+        nnti_cuda_release, nnti_cuda_open_queue,   nnti_cuda_close_queue, nnti_cuda_find,         nnti_cuda_drop_kernel,
+        nnti_cuda_launch,  nnti_cuda_upload,       nnti_cuda_download,    nnti_cuda_copy,         nnti_cuda_zero,
+        nnti_cuda_wait,    nnti_cuda_record_event, nnti_cuda_interval,    nnti_cuda_prepare,      nnti_cuda_product,
+        nnti_cuda_factor,  nnti_cuda_substitute,   nnti_cuda_record,      nnti_cuda_replay};
     nnti_cuda *cuda = NNTI_NEW(nnti_cuda, 1, err);
     if (!cuda) return NULL;
     cuda->base.ops = &ops;
@@ -1519,8 +1511,8 @@ NNTI_FN void nnti_cuda_prepare(nnti_queue *queue, size_t order, nnt_error *err) 
 NNTI_FN void nnti_cuda_unprepare(nnti_cuda_queue *q) {
     if (q->solver) cusolverDnDestroy(q->solver);
     if (q->blas) cublasDestroy(q->blas);
-    nnti_cuda_let_go(cudaFree(q->solver_space));
-    nnti_cuda_let_go(cudaFree(q->blas_space));
+    nnti_cuda_ignore_error(cudaFree(q->solver_space));
+    nnti_cuda_ignore_error(cudaFree(q->blas_space));
 }
 
 NNTI_FN void nnti_cuda_product(nnti_queue *queue, size_t size, const nnti_gpu_product *p, void *a, void *b, void *c,
@@ -1636,6 +1628,24 @@ NNTI_FN char *nnti_cuda_compile(const char *source, int architecture, size_t *si
     nnti_free(image);
     return NULL;
 }
+/* Turns the CUDA runtime's failures into errors, and makes a device current before a call. */
+
+/* A failure is also kept as the thread's last error, where the caller's own checks would find it. */
+NNTI_FN int nnti_cuda_check(cudaError_t status, const char *call, nnt_error *err) {
+    if (status == cudaSuccess) return !err->status;
+    (void)cudaGetLastError();
+    if (status == cudaErrorMemoryAllocation)
+        nnti_fail(err, NNT_ERROR_MEMORY,
+                  "the GPU ran out of memory in %s; set a lower --device-memory, or use a smaller net", call);
+    else nnti_fail(err, NNT_ERROR_DEVICE, "%s failed: %s", call, cudaGetErrorString(status));
+    return 0;
+}
+
+NNTI_FN int nnti_cuda_enter(const nnti_driver *driver, nnt_error *err) {
+    const int ordinal = ((const nnti_cuda *)driver)->ordinal;
+    int current = -1;
+    return NNTI_CUDA(cudaGetDevice, (&current)) && (current == ordinal || NNTI_CUDA(cudaSetDevice, (ordinal)));
+}
 #endif
 
 /* Products, Cholesky factors and substitution: by the driver's libraries, or else by blocks with the engine's kernels.
@@ -1644,24 +1654,24 @@ NNTI_FN char *nnti_cuda_compile(const char *source, int architecture, size_t *si
 enum { NNTI_GPU_BLOCK = 32 };
 
 /* Registers can keep a kernel's groups below the device's limit, and only the built kernel tells. */
-static void nnti_product_need(nnti_lane *lane, int small_one, int precise) {
+static void nnti_product_need(nnti_gpu_worker *worker, int small_one, int precise) {
     for (;;) {
-        const size_t index = nnti_lease_tiling(lane->lease, small_one, precise);
-        nnti_lane_need(lane, NNTI_PRODUCT + index, precise);
-        const size_t most = nnti_max(nnti_lane_find(lane, nnti_k_product + index, precise), 1);
-        if (lane->err->status || most >= (size_t)nnti_tiling_at(index).items) return;
-        lane->lease->device->too_wide[index][precise] = 1;
+        const size_t index = nnti_budget_tiling(worker->budget, small_one, precise);
+        nnti_worker_need(worker, NNTI_PRODUCT + index, precise);
+        const size_t most = nnti_max(nnti_worker_find(worker, nnti_k_product + index, precise), 1);
+        if (worker->err->status || most >= (size_t)nnti_tiling_at(index).items) return;
+        worker->budget->device->too_wide[index][precise] = 1;
     }
 }
 
-NNTI_FN void nnti_algebra_need(nnti_lane *lane, size_t order, int precise) {
-    if (lane->ops->prepare) {
-        nnti_lane_phase(lane, NNTI_UNTIMED);
-        lane->ops->prepare(lane->queue, order, lane->err);
+NNTI_FN void nnti_algebra_need(nnti_gpu_worker *worker, size_t order, int precise) {
+    if (worker->ops->prepare) {
+        nnti_worker_phase(worker, NNTI_UNTIMED);
+        worker->ops->prepare(worker->queue, order, worker->err);
         return;
     }
-    if (order) nnti_lane_need(lane, NNTI_ALGEBRA, precise);
-    for (int small_one = 0; small_one < 2; small_one++) nnti_product_need(lane, small_one, precise);
+    if (order) nnti_worker_need(worker, NNTI_ALGEBRA, precise);
+    for (int small_one = 0; small_one < 2; small_one++) nnti_product_need(worker, small_one, precise);
 }
 
 NNTI_FN nnti_gpu_product nnti_product_of(size_t m, size_t n, size_t k) {
@@ -1679,36 +1689,37 @@ static size_t nnti_product_tiles(const nnti_gpu_product *p, nnti_tiling t) {
 }
 
 /* Large tiles pay where there are enough for the device, and they are half full. */
-NNTI_FN void nnti_lane_product(nnti_lane *lane, const nnti_gpu_product *p, void *a, void *b, void *c, void *y) {
+NNTI_FN void nnti_worker_product(nnti_gpu_worker *worker, const nnti_gpu_product *p, void *a, void *b, void *c,
+                                 void *y) {
     const size_t count = (size_t)p->batch * (size_t)p->m * (size_t)p->n;
     if (!count) return;
-    if (lane->ops->product) {
-        lane->ops->product(lane->queue, nnti_wide_size(lane->precise), p, a, b, c, lane->err);
-        if (p->finish) nnti_launch(lane, nnti_k_finish, nnti_over(lane, count), p, c, y ? y : c);
+    if (worker->ops->product) {
+        worker->ops->product(worker->queue, nnti_wide_size(worker->precise), p, a, b, c, worker->err);
+        if (p->finish) nnti_launch(worker, nnti_k_finish, nnti_over(worker, count), p, c, y ? y : c);
         return;
     }
-    const nnti_tiling large = nnti_tiling_at(nnti_lease_tiling(lane->lease, 0, lane->precise));
+    const nnti_tiling large = nnti_tiling_at(nnti_budget_tiling(worker->budget, 0, worker->precise));
     const size_t tiles = nnti_product_tiles(p, large);
-    const int small_one = tiles < nnti_units(lane) || 2 * count < tiles * (size_t)large.m * (size_t)large.n;
-    const size_t index = nnti_lease_tiling(lane->lease, small_one, lane->precise);
+    const int small_one = tiles < nnti_units(worker) || 2 * count < tiles * (size_t)large.m * (size_t)large.n;
+    const size_t index = nnti_budget_tiling(worker->budget, small_one, worker->precise);
     const nnti_grid grid = {nnti_product_tiles(p, nnti_tiling_at(index)), (size_t)nnti_tiling_at(index).items, 0};
-    nnti_launch(lane, nnti_k_product + index, grid, p, a, b, c, y ? y : c);
+    nnti_launch(worker, nnti_k_product + index, grid, p, a, b, c, y ? y : c);
 }
 
-static void nnti_substitute_block(nnti_lane *lane, const nnti_gpu_triangle *block, void *u, void *b) {
-    const size_t room = (size_t)block->n * (size_t)(block->n + NNTI_COLUMNS) * nnti_wide_size(lane->precise);
+static void nnti_substitute_block(nnti_gpu_worker *worker, const nnti_gpu_triangle *block, void *u, void *b) {
+    const size_t local_bytes = (size_t)block->n * (size_t)(block->n + NNTI_COLUMNS) * nnti_wide_size(worker->precise);
     const size_t groups = nnti_ceil_div((size_t)block->columns, NNTI_COLUMNS);
-    nnti_launch(lane, nnti_k_substitute, nnti_groups(lane, groups, 256, room), block, u, b);
+    nnti_launch(worker, nnti_k_substitute, nnti_groups(worker, groups, 256, local_bytes), block, u, b);
 }
 
 /* Each block's rows of U are found, and then taken from the rest: A22 -= U12' U12. */
-NNTI_FN void nnti_lane_factor(nnti_lane *lane, nnti_gpu_triangle t, void *u, void *failed) {
-    const size_t size = nnti_wide_size(lane->precise);
-    if (lane->ops->factor) {
-        lane->ops->factor(lane->queue, size, &t, u, failed, lane->err);
+NNTI_FN void nnti_worker_factor(nnti_gpu_worker *worker, nnti_gpu_triangle t, void *u, void *failed) {
+    const size_t size = nnti_wide_size(worker->precise);
+    if (worker->ops->factor) {
+        worker->ops->factor(worker->queue, size, &t, u, failed, worker->err);
         return;
     }
-    nnti_lane_zero(lane, failed, 0, sizeof(int));
+    nnti_worker_zero(worker, failed, 0, sizeof(int));
     for (int first = 0; first < t.n; first += NNTI_GPU_BLOCK) {
         const int n = (int)nnti_min(NNTI_GPU_BLOCK, (size_t)(t.n - first)), corner = t.u + first * (t.ld + 1);
         const nnti_gpu_triangle block = {n, corner, t.ld, t.n - first - n, corner + n, t.ld, 0};
@@ -1718,16 +1729,16 @@ NNTI_FN void nnti_lane_factor(nnti_lane *lane, nnti_gpu_triangle t, void *u, voi
         p.lda = p.ldb = p.ldc = t.ld;
         p.a_transposed = p.accumulate = p.upper = 1;
         p.sign = -1;
-        nnti_launch(lane, nnti_k_factor, nnti_groups(lane, 1, 256, (size_t)n * (size_t)(n + 3) * size), &block, failed,
-                    u);
-        nnti_substitute_block(lane, &block, u, u);
-        nnti_lane_product(lane, &p, u, u, u, NULL);
+        nnti_launch(worker, nnti_k_factor, nnti_groups(worker, 1, 256, (size_t)n * (size_t)(n + 3) * size), &block,
+                    failed, u);
+        nnti_substitute_block(worker, &block, u, u);
+        nnti_worker_product(worker, &p, u, u, u, NULL);
     }
 }
 
-NNTI_FN void nnti_lane_substitute(nnti_lane *lane, nnti_gpu_triangle t, void *u, void *b) {
-    if (lane->ops->substitute) {
-        lane->ops->substitute(lane->queue, nnti_wide_size(lane->precise), &t, u, b, lane->err);
+NNTI_FN void nnti_worker_substitute(nnti_gpu_worker *worker, nnti_gpu_triangle t, void *u, void *b) {
+    if (worker->ops->substitute) {
+        worker->ops->substitute(worker->queue, nnti_wide_size(worker->precise), &t, u, b, worker->err);
         return;
     }
     for (int done = 0, n; done < t.n; done += n) {
@@ -1743,225 +1754,9 @@ NNTI_FN void nnti_lane_substitute(nnti_lane *lane, nnti_gpu_triangle t, void *u,
         p.ldb = p.ldc = t.ldb;
         p.accumulate = 1;
         p.sign = -1;
-        nnti_substitute_block(lane, &block, u, b);
-        nnti_lane_product(lane, &p, u, b, b, NULL);
+        nnti_substitute_block(worker, &block, u, b);
+        nnti_worker_product(worker, &p, u, b, b, NULL);
     }
-}
-/* Lanes: their memory, launches, transfers and timings. */
-
-NNTI_FN void nnti_lease_open(nnti_lease *lease, nnti_gpu_device *device, double megabytes, nnt_error *err) {
-    nnti_driver *driver = device->driver;
-    lease->device = device;
-    lease->driver = driver;
-    lease->budget = fmin(0.85 * driver->ops->free_memory(driver, err), megabytes > 0 ? 1e6 * megabytes : DBL_MAX);
-    for (size_t i = NNTI_TILINGS; i--;) {
-        if (!nnti_tiling_fits(driver, i, driver->info.doubles)) continue;
-        lease->tilings[0] = i;
-        if (!lease->tilings[1] || nnti_tiling_at(lease->tilings[1]).items == 1) lease->tilings[1] = i;
-    }
-}
-
-NNTI_FN void nnti_lease_release(nnti_lease *lease, nnti_room *room) {
-    if (room->buffer) lease->driver->ops->release(lease->driver, room->buffer);
-    lease->used -= (double)room->size;
-    room->buffer = NULL;
-    room->size = 0;
-}
-
-NNTI_FN size_t nnti_lease_allow(const nnti_lease *lease, size_t count, size_t size, double share) {
-    const double bytes = fmin(share * lease->budget, lease->driver->largest);
-    return (size_t)fmin(fmin((double)count, bytes / (double)size), NNTI_MOST_NUMBERS);
-}
-
-NNTI_FN void nnti_lane_open(nnti_lane *lane, nnti_lease *lease, nnt_error *err) {
-    lane->lease = lease;
-    lane->ops = lease->driver->ops;
-    lane->err = err;
-    lane->phase = NNTI_UNTIMED;
-    lane->queue = lane->ops->open_queue(lease->driver, err);
-}
-
-NNTI_FN void nnti_lane_close(nnti_lane *lane) {
-    if (!lane->queue) return;
-    lane->ops->close_queue(lane->queue);
-    for (size_t i = 0; i < (size_t)2 * NNTI_KERNELS; i++)
-        if (lane->kernels[i / 2][i % 2]) lane->ops->drop_kernel(lane->kernels[i / 2][i % 2]);
-    for (size_t i = 0; i < NNTI_SCRATCHES; i++) nnti_lease_release(lane->lease, &lane->rooms[i]);
-    nnti_free(lane->staging);
-    memset(lane, 0, sizeof *lane);
-}
-
-NNTI_FN void nnti_device_build(nnti_gpu_device *device, size_t program, int variant, nnt_error *err) {
-    nnti_driver *driver = device->driver;
-    if (device->programs[program][variant]) return;
-    char *source = nnti_program_source(program, variant, driver->info.doubles, err);
-    if (source) device->programs[program][variant] = driver->ops->build(driver, source, err);
-    nnti_free(source);
-}
-
-NNTI_FN void nnti_lane_need(nnti_lane *lane, size_t program, int variant) {
-    if (!lane->lease->device->programs[program][variant]) nnti_lane_phase(lane, NNTI_UNTIMED);
-    nnti_device_build(lane->lease->device, program, variant, lane->err);
-}
-
-NNTI_FN size_t nnti_lane_find(nnti_lane *lane, size_t kernel, int variant) {
-    const nnti_kernel_row row = nnti_kernel_at(kernel);
-    void **handle = &lane->kernels[kernel][variant];
-    if (!*handle)
-        *handle = lane->ops->find(lane->queue, lane->lease->device->programs[row.program][variant], row.name,
-                                  &lane->items[kernel][variant], lane->err);
-    return lane->items[kernel][variant];
-}
-
-NNTI_FN size_t nnti_lease_tiling(const nnti_lease *lease, int small_one, int precise) {
-    size_t index = lease->tilings[small_one];
-    while (lease->device->too_wide[index][precise]) do
-            index++;
-        while (!nnti_tiling_fits(lease->driver, index, lease->driver->info.doubles));
-    return index;
-}
-
-/* The old buffer serves the other nets if this fails. */
-NNTI_FN void nnti_lane_reserve(nnti_lane *lane, nnti_room *room, size_t count, size_t size, const char *what) {
-    nnti_lease *lease = lane->lease;
-    const double bytes = fmax((double)count * (double)size, 16),
-                 left = lease->budget - lease->used + (double)room->size;
-    const double most = fmin(fmin(left, lease->driver->largest), (double)NNTI_MOST_NUMBERS * (double)size);
-    if (bytes <= (double)room->size || lane->err->status) return;
-    char needed[NNTI_BYTES_SIZE], allowed[NNTI_BYTES_SIZE];
-    if (bytes > most)
-        nnti_fail(lane->err, NNT_ERROR_MEMORY, "%s would take %s on %s, which has %s %s; use a smaller net, %s", what,
-                  nnti_format_bytes(needed, bytes, most), lease->driver->info.name,
-                  nnti_format_bytes(allowed, floor(most), bytes), most < left ? "in one buffer" : "left",
-                  most < left ? "or the CPU" : "more --device-memory, or the CPU");
-    void *larger = lane->ops->allocate(lease->driver, (size_t)bytes, lane->err);
-    if (!larger) return;
-    nnti_lease_release(lease, room);
-    room->buffer = larger;
-    room->size = (size_t)bytes;
-    lease->used += bytes;
-}
-
-NNTI_FN void nnti_lane_reserve_zeros(nnti_lane *lane, nnti_room *room, size_t count, size_t size, const char *what) {
-    nnti_lane_reserve(lane, room, count, size, what);
-    nnti_lane_zero(lane, room->buffer, 0, room->size);
-}
-
-/* Every kernel may use its room for a sum over the group. */
-NNTI_FN void nnti_launch(nnti_lane *lane, size_t kernel, nnti_grid grid, const void *arguments, ...) {
-    const nnti_kernel_row row = nnti_kernel_at(kernel);
-    const int variant = nnti_may_be_near(row.program) ? row.program == NNTI_SMALL || lane->near_streams
-                                                      : lane->precise && row.program != NNTI_PASSES;
-    const size_t most = nnti_lane_find(lane, kernel, variant);
-    void *buffers[NNTI_MOST_BUFFERS];
-    va_list more;
-    va_start(more, arguments);
-    for (size_t i = 0; i < row.buffers; i++) buffers[i] = va_arg(more, void *);
-    va_end(more);
-    if (lane->err->status || !grid.groups) return;
-    if (kernel < nnti_k_product) {
-        grid.items = nnti_min(grid.items, nnti_min(most, lane->lease->driver->widest));
-        grid.room = nnti_max(grid.room, grid.items * sizeof(double));
-    }
-    grid.room = nnti_round_up(nnti_max(grid.room, 1), 4 * sizeof(nnti_real));
-    lane->ops->launch(lane->queue, lane->kernels[kernel][variant], grid, buffers, row.buffers, arguments, row.size,
-                      lane->err);
-}
-
-NNTI_FN nnti_grid nnti_groups(const nnti_lane *lane, size_t groups, size_t items, size_t room) {
-    const nnti_grid grid = {groups, nnti_min(items, lane->lease->driver->usual), room};
-    return grid;
-}
-
-NNTI_FN nnti_grid nnti_over(const nnti_lane *lane, size_t count) {
-    return nnti_groups(lane, nnti_min(nnti_ceil_div(count, 256), 16 * nnti_units(lane)), 256, 0);
-}
-
-NNTI_FN void *nnti_lane_stage(nnti_lane *lane, size_t count, size_t size) {
-    const size_t bytes = nnti_max(nnti_mul(count, size), 1);
-    char *larger = bytes > lane->staging_size ? (char *)nnti_alloc_unset(bytes, 1, lane->err) : NULL;
-    if (larger) {
-        nnti_free(lane->staging);
-        lane->staging = larger;
-        lane->staging_size = bytes;
-    }
-    return lane->err->status ? NULL : lane->staging;
-}
-
-NNTI_FN void nnti_lane_upload(nnti_lane *lane, void *buffer, size_t offset, const void *bytes, size_t size) {
-    nnti_lane_phase(lane, NNTI_TRANSFER);
-    if (size) lane->ops->upload(lane->queue, buffer, offset, bytes, size, lane->err);
-}
-
-NNTI_FN void nnti_lane_download(nnti_lane *lane, void *buffer, size_t offset, void *bytes, size_t size) {
-    nnti_lane_phase(lane, NNTI_TRANSFER);
-    if (size) lane->ops->download(lane->queue, buffer, offset, bytes, size, lane->err);
-    nnti_lane_phase(lane, NNTI_UNTIMED);
-}
-
-NNTI_FN void nnti_lane_put(nnti_lane *lane, void *buffer, const double *values, size_t count, size_t size) {
-    float *floats = size == sizeof(float) ? (float *)nnti_lane_stage(lane, count, size) : NULL;
-    for (size_t i = 0; floats && i < count; i++) floats[i] = (float)values[i];
-    nnti_lane_upload(lane, buffer, 0, floats ? (const void *)floats : values, count * size);
-}
-
-NNTI_FN void nnti_lane_get(nnti_lane *lane, void *buffer, size_t first, double *values, size_t count, size_t size) {
-    float *floats = size == sizeof(float) ? (float *)nnti_lane_stage(lane, count, size) : NULL;
-    nnti_lane_download(lane, buffer, first * size, floats ? (void *)floats : values, count * size);
-    for (size_t i = 0; floats && !lane->err->status && i < count; i++) values[i] = (double)floats[i];
-}
-
-static void nnti_lane_mark(nnti_lane *lane, nnti_phase phase) {
-    lane->ops->mark(lane->queue, lane->marks, lane->err);
-    if (lane->err->status) return;
-    lane->turns[lane->marks] = lane->turn;
-    lane->phases[lane->marks++] = (unsigned char)(lane->phase = phase);
-}
-
-NNTI_FN void nnti_lane_settle(nnti_lane *lane) {
-    double intervals[NNTI_MARKS];
-    nnti_lane_mark(lane, NNTI_UNTIMED);
-    lane->ops->wait(lane->queue, lane->err);
-    for (size_t i = 0; i + 1 < lane->marks; i++) {
-        double turn = DBL_MIN;
-        intervals[i] = lane->phases[i] == NNTI_UNTIMED ? 0 : lane->ops->interval(lane->queue, i, lane->err);
-        if (lane->phases[i] < NNTI_REPLAY) lane->seconds[lane->phases[i]] += intervals[i];
-        if (lane->phases[i] != NNTI_REPLAY) continue;
-        for (size_t j = lane->turns[i]; j < i; j++) turn += intervals[j];
-        for (size_t j = lane->turns[i]; j < i; j++)
-            if (lane->phases[j] < NNTI_REPLAY) lane->seconds[lane->phases[j]] += intervals[i] * (intervals[j] / turn);
-    }
-    lane->marks = lane->turn = 0;
-}
-
-/* The marks are read when the queue has just run dry, if that comes before they run out. */
-NNTI_FN void nnti_lane_phase(nnti_lane *lane, nnti_phase phase) {
-    if (phase == lane->phase || lane->replaying) return;
-    if (lane->marks + 2 >= NNTI_MARKS ||
-        (lane->phase == NNTI_TRANSFER && phase == NNTI_UNTIMED && lane->marks > NNTI_MARKS / 2))
-        nnti_lane_settle(lane);
-    if (phase != lane->phase) nnti_lane_mark(lane, phase);
-}
-
-NNTI_FN void nnti_lane_repeat(nnti_lane *lane, size_t times, void (*turn)(void *context), void *context) {
-    const size_t recorded = 8;
-    if (!times) return;
-    if (times > 1) nnti_lane_phase(lane, NNTI_UNTIMED);
-    lane->turn = lane->marks;
-    turn(context);
-    if (!--times) return;
-    nnti_lane_phase(lane, NNTI_REPLAY);
-    lane->replaying = 1;
-    if (times >= 4 * recorded && lane->ops->record && lane->ops->record(lane->queue, lane->err)) {
-        for (size_t i = 0; i < recorded; i++) turn(context);
-        lane->ops->replay(lane->queue, times / recorded, lane->err);
-        times %= recorded;
-    }
-    for (; times && !lane->err->status; times--) {
-        turn(context);
-        if (!lane->ops->record && times % 512 == 0) lane->ops->wait(lane->queue, lane->err); /* a queue has no limit */
-    }
-    lane->replaying = 0;
 }
 /* The kernels' text, and how it is put together. */
 
@@ -2016,7 +1811,7 @@ static const char *const nnti_shared_text[] = {
 "    int width, target, weight; /* of a sample; the columns of the net's first target, or -1, and of the weight */\n",
 "    int begin, gap_begin, gap, listed;\n",
 "    int count;\n",
-"    int pace; /* the rows that each of the control's steps moves on by */\n",
+"    int per_step; /* the rows that each of the control's steps moves on by */\n",
 "} nnti_gpu_rows;\n",
 "\n",
 "typedef struct nnti_gpu_rule {\n",
@@ -2064,7 +1859,7 @@ static const char *const nnti_shared_text[] = {
 "} nnti_gpu_call;\n",
 "\n",
 "enum { NNTI_FIND_LOSS, NNTI_FIND_GRADIENT, NNTI_TAKE_STEPS };\n",
-"enum { NNTI_SETTLE = 1, NNTI_PROPAGATE = 2 };\n",
+"enum { NNTI_APPLY_UPDATE = 1, NNTI_PROPAGATE = 2 };\n",
 "enum { NNTI_AS_IT_IS, NNTI_ACTIVATE, NNTI_DERIVE };\n",
 "\n",
 "/* A sum with what rounding took from it. */\n",
@@ -2127,14 +1922,14 @@ static const char *const nnti_shared_text[] = {
 "enum { NNTI_PAIRED_RUN = 512 }; /* of patterns that a group pairs */\n",
 "\n",
 "/* A block of J'J, between the weights x and the weights y. */\n",
-"typedef struct nnti_gpu_meeting {\n",
+"typedef struct nnti_gpu_block {\n",
 "    nnti_gpu_net net;\n",
 "    nnti_gpu_side x, y;\n",
 "    int deltas, sources; /* their pairs */\n",
 "    int n, parts, ld;    /* patterns; partial sums; the total's rows */\n",
 "    int packed;          /* where its sums lie among those of all blocks */\n",
 "    int square;          /* its partial sums are a whole square, of which the upper triangle counts */\n",
-"} nnti_gpu_meeting;\n",
+"} nnti_gpu_block;\n",
 "\n",
 "#endif\n",
     NULL};
@@ -2142,7 +1937,7 @@ static const char *const nnti_dialect_text[] = {
 "/* The words in which OpenCL C and CUDA C differ, and what every kernel shares.\n",
 " *\n",
 " * A kernel is right with any number of work-items in a group and of groups. Each gets its arguments as one struct, and\n",
-" * `room`, which is all its local memory. The host defines the types, and NEAR, which puts a net and its values there.\n",
+" * `local_memory`. The host defines the types, and NET_IN_LOCAL, which puts a net and its values in local memory.\n",
 " *\n",
 " * Unroll only by powers of two: with other factors NVIDIA's compilers of CUDA 13.0 drop the loop's remainder. */\n",
 "#if defined(__OPENCL_VERSION__)\n",
@@ -2159,7 +1954,7 @@ static const char *const nnti_dialect_text[] = {
 "#define GROUP ((int)get_group_id(0))\n",
 "#define GROUPS ((int)get_num_groups(0))\n",
 "#define BARRIER barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)\n",
-"#define WITH(arguments) const arguments, LOCAL quad *room\n",
+"#define WITH(arguments) const arguments, LOCAL quad *local_memory\n",
 "#else\n",
 "#define KERNEL extern \"C\" __global__ void\n",
 "#define FUNCTION static __device__ __forceinline__\n",
@@ -2174,7 +1969,7 @@ static const char *const nnti_dialect_text[] = {
 "#define WITH(arguments) const arguments\n",
 "#endif\n",
 "\n",
-"#if NEAR\n",
+"#if NET_IN_LOCAL\n",
 "#define SPACE LOCAL\n",
 "#else\n",
 "#define SPACE GLOBAL\n",
@@ -2194,7 +1989,7 @@ static const char *const nnti_dialect_text[] = {
 "} wide_quad;\n",
 "\n",
 "#if !defined(__OPENCL_VERSION__)\n",
-"extern __shared__ quad room[];\n",
+"extern __shared__ quad local_memory[];\n",
 "#endif\n",
 "\n",
 "/* Shares 0 to n - 1 among the work-items of a group; and among all of them, each group taking one run. */\n",
@@ -2298,7 +2093,7 @@ static const char *const nnti_dialect_text[] = {
 "}\n",
 "\n",
 "/* The sum over a team, whose members are `stride` work-items apart, for its member 0. Every work-item of the group\n",
-" * calls this, with the same `team`, and the room is free again after the next barrier. The two barriers stand outside\n",
+" * calls this, with the same `team`, and `space` is free again after the next barrier. The two barriers stand outside\n",
 " * any loop or branch, where PoCL 3 would miscompile them. */\n",
 "#define TEAM_SUM(name, type)                                                                                           \\\n",
 "    FUNCTION type name(LOCAL quad *space, type value, int member, int team, int stride) {                              \\\n",
@@ -2380,7 +2175,7 @@ static const char *const nnti_net_text[] = {
 "}\n",
 "\n",
 "/* Adds the work-items' losses to `to`. */\n",
-"FUNCTION void deliver(LOCAL quad *space, GLOBAL nnti_gpu_loss *to, nnti_gpu_loss loss) {\n",
+"FUNCTION void reduce_loss(LOCAL quad *space, GLOBAL nnti_gpu_loss *to, nnti_gpu_loss loss) {\n",
 "    const real minimised = group_sum(space, loss.minimised.high + loss.minimised.low);\n",
 "    const real shown = group_sum(space, loss.shown.high + loss.shown.low);\n",
 "    if (ITEM == 0) *to = add_loss(*to, minimised, shown);\n",
@@ -2489,7 +2284,7 @@ static const char *const nnti_passes_text[] = {
 "\n",
 "KERNEL gather(table net, GLOBAL const nnti_gpu_control *control, GLOBAL const real *store, table list,\n",
 "              GLOBAL real *values, WITH(nnti_gpu_call a)) {\n",
-"    const int runs = (a.net.inputs + RUN - 1) / RUN, first = control->step * a.rows.pace;\n",
+"    const int runs = (a.net.inputs + RUN - 1) / RUN, first = control->step * a.rows.per_step;\n",
 "    EACH(e, (runs + 1) * a.n) {\n",
 "        const int p = e % a.n, run = e / a.n, given = p < a.rows.count, scored = given && a.rows.target >= 0;\n",
 "        GLOBAL const real *sample = sample_of(store, list, &a.rows, given \? first + p : first);\n",
@@ -2520,7 +2315,7 @@ static const char *const nnti_passes_text[] = {
 "        loss = pattern_loss(net, &a.net, values + a.net.last * a.n + p, deltas + a.net.last * a.n + p, targets + p, a.n,\n",
 "                            targets[a.net.outputs * a.n + p], loss);\n",
 "    }\n",
-"    deliver(room, losses + GROUP, loss);\n",
+"    reduce_loss(local_memory, losses + GROUP, loss);\n",
 "    if (a.advance && GROUP + ITEM == 0) control->step++;\n",
 "}\n",
 "\n",
@@ -2544,7 +2339,7 @@ static const char *const nnti_passes_text[] = {
 "        loss.shown = plus(loss.shown, losses[i].shown.high + losses[i].shown.low);\n",
 "        losses[i] = no_loss();\n",
 "    }\n",
-"    deliver(room, &control->loss, loss);\n",
+"    reduce_loss(local_memory, &control->loss, loss);\n",
 "}\n",
 "\n",
 "KERNEL add_parts(GLOBAL const real *partials, GLOBAL real *gradient, WITH(nnti_gpu_call a)) {\n",
@@ -2555,7 +2350,7 @@ static const char *const nnti_passes_text[] = {
 "#pragma unroll 8\n",
 "        for (int part = mine \? member : a.parts; part < a.parts; part += team)\n",
 "            sum += partials[part * a.net.weights + i];\n",
-"        sum = team_sum(room, sum, member, team, teams);\n",
+"        sum = team_sum(local_memory, sum, member, team, teams);\n",
 "        if (mine && member == 0) gradient[i] = a.accumulate \? gradient[i] + sum : sum;\n",
 "        BARRIER;\n",
 "    }\n",
@@ -2566,7 +2361,7 @@ static const char *const nnti_passes_text[] = {
 "    real sum = 0;\n",
 "#pragma unroll 8\n",
 "    SHARE(i, a.net.weights) sum += x[i] * x[i];\n",
-"    sum = group_sum(room, sum);\n",
+"    sum = group_sum(local_memory, sum);\n",
 "    if (ITEM > 0) return;\n",
 "    control->squares = sum;\n",
 "    control->step += a.advance;\n",
@@ -2594,19 +2389,19 @@ static const char *const nnti_online_text[] = {
 "    return (step & 1) * (shape->inner + shape->outputs);\n",
 "}\n",
 "\n",
-"/* NNTI_SETTLE takes the step of the pattern before, and NNTI_PROPAGATE finds this one's values. */\n",
+"/* NNTI_APPLY_UPDATE takes the step of the pattern before, and NNTI_PROPAGATE finds this one's values. */\n",
 "KERNEL online_forward(table net, GLOBAL const nnti_gpu_control *control, GLOBAL const real *store, table list,\n",
 "                      GLOBAL real *values, GLOBAL const real *deltas, GLOBAL real *w, GLOBAL real *m,\n",
 "                      WITH(nnti_gpu_call a)) {\n",
 "    const nnti_gpu_layer layer = layer_of(net, a.layer);\n",
 "    const int step = control->step, team = min(a.team, ITEMS), teams = ITEMS / team, member = ITEM % team;\n",
-"    const int settle = (a.task & NNTI_SETTLE) && step > 0, propagate = a.task & NNTI_PROPAGATE;\n",
+"    const int updating = (a.task & NNTI_APPLY_UPDATE) && step > 0, propagate = a.task & NNTI_PROPAGATE;\n",
 "    GLOBAL const real *sample = sample_of(store, list, &a.rows, propagate \? step : step - 1);\n",
-"    GLOBAL const real *earlier = sample_of(store, list, &a.rows, settle \? step - 1 : step);\n",
+"    GLOBAL const real *earlier = sample_of(store, list, &a.rows, updating \? step - 1 : step);\n",
 "    GLOBAL real *now = values + pattern_values(&a.net, step), *before = values + pattern_values(&a.net, step + 1);\n",
 "    for (int first = GROUP * teams; first < layer.units; first += GROUPS * teams) {\n",
 "        const int j = first + ITEM / team, mine = ITEM < teams * team && j < layer.units;\n",
-"        const real pull = mine && settle \? -a.rule.rate * a.rule.gain * deltas[layer.place + j] : 0;\n",
+"        const real pull = mine && updating \? -a.rule.rate * a.rule.gain * deltas[layer.place + j] : 0;\n",
 "        const real shrink = -a.rule.rate * a.rule.decay;\n",
 "        real sum = 0;\n",
 "        for (int k = layer.first_link; mine && k < layer.end_link; k++) {\n",
@@ -2616,7 +2411,7 @@ static const char *const nnti_online_text[] = {
 "            GLOBAL const real *x = input \? sample : now + link.place, *old = input \? earlier : before + link.place;\n",
 "            for (int i = member; i < count; i += team) {\n",
 "                real weight = w[row + i];\n",
-"                if (settle && !(a.net.masked && tap_of(net, &a.net, row + i).flags & NNTI_TAP_MASKED)) {\n",
+"                if (updating && !(a.net.masked && tap_of(net, &a.net, row + i).flags & NNTI_TAP_MASKED)) {\n",
 "                    real change = i < link.units \? pull * old[i] + shrink * weight : pull;\n",
 "                    if (a.rule.momentum > 0) m[row + i] = change += a.rule.momentum * m[row + i];\n",
 "                    w[row + i] = weight += change;\n",
@@ -2624,7 +2419,7 @@ static const char *const nnti_online_text[] = {
 "                if (propagate) sum += i < link.units \? weight * x[i] : weight;\n",
 "            }\n",
 "        }\n",
-"        sum = team_sum(room, sum, ITEM < teams * team \? member : team, team, 1);\n",
+"        sum = team_sum(local_memory, sum, ITEM < teams * team \? member : team, team, 1);\n",
 "        if (mine && propagate && member == 0)\n",
 "            now[layer.place + j] = layer.place == a.net.last \? sum : activate(layer.activation, sum);\n",
 "        BARRIER;\n",
@@ -2663,7 +2458,7 @@ static const char *const nnti_online_text[] = {
 "            for (int j = member; j < use.units; j += team)\n",
 "                sum += w[use.weight + j * use.length + i] * deltas[use.place + j];\n",
 "        }\n",
-"        sum = team_sum(room, sum, member, team, teams);\n",
+"        sum = team_sum(local_memory, sum, member, team, teams);\n",
 "        if (mine && member == 0) deltas[layer.place + i] = sum * slope(layer.activation, y[i]);\n",
 "        BARRIER;\n",
 "    }\n",
@@ -2737,7 +2532,7 @@ static const char *const nnti_small_text[] = {
 "KERNEL small_net(table whole, GLOBAL const real *store, table list, GLOBAL real *weights, GLOBAL real *m,\n",
 "                 GLOBAL real *v, GLOBAL real *partials, GLOBAL nnti_gpu_loss *losses, WITH(nnti_gpu_call a)) {\n",
 "    const int ld = quads_apart(&a);\n",
-"    LOCAL quad *values = room, *deltas = room + (a.net.places + a.net.outputs + 1) * ld;\n",
+"    LOCAL quad *values = local_memory, *deltas = local_memory + (a.net.places + a.net.outputs + 1) * ld;\n",
 "    LOCAL real *y = (LOCAL real *)(values + a.net.last * ld), *targets = (LOCAL real *)(values + a.net.places * ld);\n",
 "    GLOBAL real *partial = partials + (a.task == NNTI_FIND_LOSS \? 0 : GROUP * a.net.weights);\n",
 "    LOCAL int *net = (LOCAL int *)(deltas + a.net.inner * ld);\n",
@@ -2784,7 +2579,7 @@ static const char *const nnti_small_text[] = {
 "    REJOIN;\n",
 "    SHARE(i, a.task == NNTI_TAKE_STEPS \? a.net.weights : 0) { weights[i] = w[i]; }\n",
 "    BARRIER;\n",
-"    deliver(room, losses + GROUP, loss);\n",
+"    reduce_loss(local_memory, losses + GROUP, loss);\n",
 "}\n",
     NULL};
 static const char *const nnti_system_text[] = {
@@ -2806,7 +2601,7 @@ static const char *const nnti_system_text[] = {
 "/* Writes a row for each pair of deltas, and then for each pair of sources. A group takes one of x's with all of y's,\n",
 " * over a run of patterns, and a work-item four patterns. */\n",
 "KERNEL pair_up(table net, GLOBAL const quad *RESTRICT values, GLOBAL const quad *RESTRICT deltas,\n",
-"               GLOBAL wide_quad *RESTRICT pairs, WITH(nnti_gpu_meeting a)) {\n",
+"               GLOBAL wide_quad *RESTRICT pairs, WITH(nnti_gpu_block a)) {\n",
 "    const int same = a.x.first == a.y.first, firsts = a.x.units + a.x.length, n = a.n / 4, run = NNTI_PAIRED_RUN / 4;\n",
 "    const wide_quad zeros = {0, 0, 0, 0};\n",
 "    for (int job = GROUP; job < firsts * ((n + run - 1) / run); job += GROUPS) {\n",
@@ -2834,8 +2629,8 @@ static const char *const nnti_system_text[] = {
 "}\n",
 "\n",
 "/* A row of the Jacobian's transpose for each weight, and one of residuals. */\n",
-"KERNEL spell_out(table net, GLOBAL const real *values, GLOBAL const real *deltas, GLOBAL wide *jacobian,\n",
-"                 WITH(nnti_gpu_meeting a)) {\n",
+"KERNEL jacobian_rows(table net, GLOBAL const real *values, GLOBAL const real *deltas, GLOBAL wide *jacobian,\n",
+"                     WITH(nnti_gpu_block a)) {\n",
 "    EACH(e, (a.net.weights + 1) * a.net.outputs * a.n) {\n",
 "        const int p = e % a.n, k = e / a.n % a.net.outputs;\n",
 "        const nnti_gpu_tap tap = tap_of(net, &a.net, e / a.n / a.net.outputs);\n",
@@ -2843,8 +2638,8 @@ static const char *const nnti_system_text[] = {
 "    }\n",
 "}\n",
 "\n",
-"/* Adds a meeting's partial sums to its packed ones. */\n",
-"KERNEL add_up(GLOBAL const wide *partials, GLOBAL total *packed, WITH(nnti_gpu_meeting a)) {\n",
+"/* Adds a block's partial sums to its packed ones. */\n",
+"KERNEL add_up(GLOBAL const wide *partials, GLOBAL total *packed, WITH(nnti_gpu_block a)) {\n",
 "    const int size = a.deltas * a.sources;\n",
 "    EACH(e, size) {\n",
 "        if (a.square && e % a.sources < e / a.sources) continue;\n",
@@ -2855,8 +2650,8 @@ static const char *const nnti_system_text[] = {
 "    }\n",
 "}\n",
 "\n",
-"/* Spreads a meeting's packed sums over its block of the total, a group for each row. */\n",
-"KERNEL unpack(table net, GLOBAL const total *RESTRICT packed, GLOBAL total *RESTRICT sums, WITH(nnti_gpu_meeting a)) {\n",
+"/* Spreads a block's packed sums over its place in the total, a group for each row. */\n",
+"KERNEL unpack(table net, GLOBAL const total *RESTRICT packed, GLOBAL total *RESTRICT sums, WITH(nnti_gpu_block a)) {\n",
 "    const int same = a.x.first == a.y.first, sources = a.square \? 1 : a.sources;\n",
 "    for (int x = GROUP; x < a.x.units * a.x.length; x += GROUPS) {\n",
 "        const nnti_gpu_tap row = tap_of(net, &a.net, a.x.first + x);\n",
@@ -2887,7 +2682,7 @@ static const char *const nnti_system_text[] = {
 "KERNEL add_squares(GLOBAL const wide *b, GLOBAL total *sums, WITH(nnti_gpu_triangle t)) {\n",
 "    total sum = 0;\n",
 "    EACH(e, t.n * t.ldb) sum += (total)b[e] * (total)b[e];\n",
-"    sum = team_total(room, sum, ITEM, ITEMS, 1);\n",
+"    sum = team_total(local_memory, sum, ITEM, ITEMS, 1);\n",
 "    if (ITEM == 0) sums[GROUP] += sum;\n",
 "}\n",
 "\n",
@@ -2935,7 +2730,7 @@ static const char *const nnti_system_text[] = {
 "            const nnti_gpu_tap tap = tap_of(net, &a.net, i);\n",
 "            sum += v[i] * own[tap.owner * a.n] * values[tap.source * a.n + r % a.rows.count];\n",
 "        }\n",
-"        sum = team_total(room, sum, ITEM, ITEMS, 1);\n",
+"        sum = team_total(local_memory, sum, ITEM, ITEMS, 1);\n",
 "        if (ITEM == 0) x[r] = (wide)(own[(a.net.last + a.net.outputs) * a.n] - sum);\n",
 "        BARRIER;\n",
 "    }\n",
@@ -2955,7 +2750,7 @@ static const char *const nnti_system_text[] = {
 "            for (int p = member; p < a.rows.count; p += team)\n",
 "                sum += (total)x[k * a.rows.count + p] * own[p] * source[p];\n",
 "        }\n",
-"        sum = team_total(room, sum, member, team, 1);\n",
+"        sum = team_total(local_memory, sum, member, team, 1);\n",
 "        if (mine && member == 0) out[i] = a.task \? -sum - (a.accumulate \? out[i] : 0) : sum;\n",
 "        BARRIER;\n",
 "    }\n",
@@ -2986,14 +2781,14 @@ static const char *const nnti_vectors_text[] = {
 "    GLOBAL const total *x = GROUP % 5 == 0 \? t : GROUP == 2 \? g : GROUP == 4 \? w : d, *y = GROUP == 3 \? g : x;\n",
 "    total sum = 0;\n",
 "    SHARE(i, a.net.weights) sum += GROUP > 3 && tap_of(net, &a.net, i).flags & a.outside \? 0 : x[i] * y[i];\n",
-"    sum = team_total(room, sum, ITEM, ITEMS, 1);\n",
+"    sum = team_total(local_memory, sum, ITEM, ITEMS, 1);\n",
 "    if (ITEM == 0) out[GROUP] = sum;\n",
 "}\n",
 "\n",
 "/* One group finds the largest on the diagonal. The last column is the primal form's slope. */\n",
 "KERNEL summarise(table net, GLOBAL const total *sums, GLOBAL total *slope, GLOBAL total *out,\n",
 "                 WITH(nnti_gpu_vectors a)) {\n",
-"    LOCAL total *largest = (LOCAL total *)room;\n",
+"    LOCAL total *largest = (LOCAL total *)local_memory;\n",
 "    total own = 0;\n",
 "    EACH(i, a.dual \? 0 : a.net.weights) {\n",
 "        const nnti_gpu_tap tap = tap_of(net, &a.net, i);\n",
@@ -3039,7 +2834,7 @@ static const char *const nnti_frames_text[] = {
 "#define RUNAWAY R(1e6)\n",
 "\n",
 "/* A step is a chain of short phases, each of which reads what the one before wrote. That takes a tenth of the time in\n",
-" * local memory, so with NEAR the group works on copies, and only writes each new frame back to `kept`. */\n",
+" * local memory, so with NET_IN_LOCAL the group works on copies, and only writes each new frame back to `kept`. */\n",
 "typedef struct stage {\n",
 "    head net;\n",
 "    SPACE const real *w;\n",
@@ -3054,12 +2849,12 @@ static const char *const nnti_frames_text[] = {
 "FUNCTION int part_of(const nnti_gpu_call *a, int part) { return a->net.places + part * a->net.outputs; }\n",
 "FUNCTION int steps_in(SPACE const real *frame, const nnti_gpu_call *a) { return (int)frame[a->time.frame - 1]; }\n",
 "\n",
-"/* For a stream that has come as far as time t - 1. The room starts with that of team_sum. */\n",
-"FUNCTION stage open_stage(table net, GLOBAL const real *w, GLOBAL real *frames, GLOBAL real *trails, int stream, int t,\n",
-"                          const nnti_gpu_call *a, LOCAL quad *space) {\n",
+"/* For a stream that has come as far as time t - 1. The start of `space` is left to team_sum. */\n",
+"FUNCTION stage open_stage(table net, GLOBAL const real *w, GLOBAL real *frames, GLOBAL real *bptt_buffers, int stream,\n",
+"                          int t, const nnti_gpu_call *a, LOCAL quad *space) {\n",
 "    stage s;\n",
 "    s.kept = frames + stream * a->time.keep * a->time.frame;\n",
-"#if NEAR\n",
+"#if NET_IN_LOCAL\n",
 "    LOCAL int *copy = (LOCAL int *)(space + NNTI_STREAM_ITEMS / 4);\n",
 "#pragma unroll 4\n",
 "    SHARE(e, (a->time.ring - 1) * a->time.frame) {\n",
@@ -3077,7 +2872,7 @@ static const char *const nnti_frames_text[] = {
 "    s.net = net;\n",
 "    s.w = w;\n",
 "    s.frames = s.kept;\n",
-"    s.bptt = trails + GROUP * a->time.bptt;\n",
+"    s.bptt = bptt_buffers + GROUP * a->time.bptt;\n",
 "#endif\n",
 "    return s;\n",
 "}\n",
@@ -3158,7 +2953,7 @@ static const char *const nnti_frames_text[] = {
 "}\n",
 "\n",
 "FUNCTION void keep_frame(const stage *s, int t, const nnti_gpu_call *a) {\n",
-"    SHARE(i, NEAR \? a->time.frame : 0) { s->kept[slot_of(a, a->time.keep, t) + i] = frame_of(s, a, t)[i]; }\n",
+"    SHARE(i, NET_IN_LOCAL \? a->time.frame : 0) { s->kept[slot_of(a, a->time.keep, t) + i] = frame_of(s, a, t)[i]; }\n",
 "}\n",
 "\n",
 "/* A stream has a loss for each output. */\n",
@@ -3199,8 +2994,8 @@ static const char *const nnti_frames_text[] = {
 "    BARRIER;\n",
 "}\n",
 "\n",
-"/* The trail has the deltas of `depth` steps, the latest first, and then room for the outputs. On entry it holds the\n",
-" * outputs' own deltas. */\n",
+"/* The BPTT buffer has the deltas of `depth` steps, the latest first, and then space for the outputs. On entry it holds\n",
+" * the outputs' own deltas. */\n",
 "FUNCTION void step_back(const stage *s, int t, int depth, const nnti_gpu_call *a) {\n",
 "    for (int ago = 0; ago < depth; ago++) {\n",
 "        SPACE const real *frame = frame_of(s, a, t - ago);\n",
@@ -3230,15 +3025,15 @@ static const char *const nnti_frames_text[] = {
 "}\n",
     NULL};
 static const char *const nnti_streams_text[] = {
-"/* Runs of dynamic nets, a group for each stream. The control's step counts on from time.now by rows.pace. */\n",
+"/* Runs of dynamic nets, a group for each stream. The control's step counts on from time.now by rows.per_step. */\n",
 "\n",
 "KERNEL follow(table net, GLOBAL const nnti_gpu_control *control, GLOBAL const real *store, table list,\n",
 "              GLOBAL const real *w, GLOBAL real *frames, GLOBAL nnti_gpu_loss *losses, WITH(nnti_gpu_call a)) {\n",
-"    const int now = a.time.now + control->step * a.rows.pace, end = now + min(a.steps, steps_left(&a, GROUP, now));\n",
-"    const stage s = open_stage(net, w, frames, frames, GROUP, now, &a, room);\n",
+"    const int now = a.time.now + control->step * a.rows.per_step, end = now + min(a.steps, steps_left(&a, GROUP, now));\n",
+"    const stage s = open_stage(net, w, frames, frames, GROUP, now, &a, local_memory);\n",
 "    nnti_gpu_loss loss = no_loss();\n",
 "    for (int t = now; t < end; t++) {\n",
-"        loss = step_forward(&s, stream_sample(store, list, &a, GROUP, t), t, loss, &a, room);\n",
+"        loss = step_forward(&s, stream_sample(store, list, &a, GROUP, t), t, loss, &a, local_memory);\n",
 "        keep_frame(&s, t, &a);\n",
 "        BARRIER;\n",
 "    }\n",
@@ -3249,10 +3044,10 @@ static const char *const nnti_streams_text[] = {
 "/* Leaves each stream's gradient. It goes by windows, short of the next record, and the errors of each travel back\n",
 " * through the window before as well. */\n",
 "KERNEL backpropagate(table net, GLOBAL const nnti_gpu_control *control, GLOBAL const real *store, table list,\n",
-"                     GLOBAL const real *w, GLOBAL real *frames, GLOBAL real *trails, GLOBAL real *partials,\n",
+"                     GLOBAL const real *w, GLOBAL real *frames, GLOBAL real *bptt_buffers, GLOBAL real *partials,\n",
 "                     GLOBAL nnti_gpu_loss *losses, WITH(nnti_gpu_call a)) {\n",
-"    const int now = a.time.now + control->step * a.rows.pace, end = now + min(a.steps, steps_left(&a, GROUP, now));\n",
-"    const stage s = open_stage(net, w, frames, trails, GROUP, now, &a, room);\n",
+"    const int now = a.time.now + control->step * a.rows.per_step, end = now + min(a.steps, steps_left(&a, GROUP, now));\n",
+"    const stage s = open_stage(net, w, frames, bptt_buffers, GROUP, now, &a, local_memory);\n",
 "    GLOBAL real *partial = partials + GROUP * a.net.weights;\n",
 "    nnti_gpu_loss loss = no_loss();\n",
 "    SHARE(i, now < end \? 0 : a.net.weights) { partial[i] = 0; }\n",
@@ -3261,7 +3056,7 @@ static const char *const nnti_streams_text[] = {
 "        int n = 1;\n",
 "        while (n < min(a.time.window, end - t) && age_of(stream_sample(store, list, &a, GROUP, t + n), &a)) n++;\n",
 "        for (const int stop = t + n; t < stop; t++) {\n",
-"            loss = step_forward(&s, stream_sample(store, list, &a, GROUP, t), t, loss, &a, room);\n",
+"            loss = step_forward(&s, stream_sample(store, list, &a, GROUP, t), t, loss, &a, local_memory);\n",
 "            keep_frame(&s, t, &a);\n",
 "            BARRIER;\n",
 "        }\n",
@@ -3419,19 +3214,19 @@ static const char *const nnti_kalman_text[] = {
 " * A step's change to P, which is Q - Y'Y, waits for the next step's pass over it. `variances` is its diagonal with that\n",
 " * change made. Where rounding has spoilt P, the control says so, and the next pass starts it again. */\n",
 "\n",
-"/* A group finds a slice of one measurement's row of H. With NEAR each first takes its stream's step for itself, which\n",
-" * is quicker than a launch of `follow`. */\n",
+"/* A group finds a slice of one measurement's row of H. With NET_IN_LOCAL each first takes its stream's step for itself,\n",
+" * which is quicker than a launch of `follow`. */\n",
 "KERNEL measure(table net, GLOBAL const nnti_gpu_control *control, GLOBAL const real *store, table list,\n",
-"               GLOBAL const real *w, GLOBAL real *frames, GLOBAL real *trails, GLOBAL const real *variances,\n",
+"               GLOBAL const real *w, GLOBAL real *frames, GLOBAL real *bptt_buffers, GLOBAL const real *variances,\n",
 "               GLOBAL real *jacobian, GLOBAL nnti_gpu_loss *losses, WITH(nnti_gpu_call a)) {\n",
 "    const int row = GROUP / a.kalman.slices, slice = GROUP % a.kalman.slices, t = a.time.now + control->step;\n",
 "    const int stream = row / a.net.outputs, k = row % a.net.outputs, reading = steps_left(&a, stream, t) > 0;\n",
 "    const int run = (a.net.weights - 1) / a.kalman.slices + 1;\n",
 "    const real restart = control->restart;\n",
 "    GLOBAL const real *sample = stream_sample(store, list, &a, stream, t);\n",
-"    const stage s = open_stage(net, w, frames, trails, stream, t, &a, room);\n",
-"#if NEAR\n",
-"    const nnti_gpu_loss loss = step_forward(&s, sample, t, no_loss(), &a, room);\n",
+"    const stage s = open_stage(net, w, frames, bptt_buffers, stream, t, &a, local_memory);\n",
+"#if NET_IN_LOCAL\n",
+"    const nnti_gpu_loss loss = step_forward(&s, sample, t, no_loss(), &a, local_memory);\n",
 "#endif\n",
 "    SPACE const real *frame = frame_of(&s, &a, t), *y = frame + part_of(&a, OWN);\n",
 "    const measurement m =\n",
@@ -3452,10 +3247,10 @@ static const char *const nnti_kalman_text[] = {
 "        spread += own * own * variance;\n",
 "        h[i] = own;\n",
 "    }\n",
-"    spread = group_sum(room, spread);\n",
+"    spread = group_sum(local_memory, spread);\n",
 "    if (ITEM == 0) h[a.kalman.n + 2 + slice] = spread;\n",
 "    if (ITEM + slice == 0) h[a.kalman.n] = -m.residual;\n",
-"#if NEAR\n",
+"#if NET_IN_LOCAL\n",
 "    if (!reading || k + slice > 0) return;\n",
 "    keep_frame(&s, t, &a);\n",
 "    keep_loss(losses, stream, loss, &a);\n",
@@ -3497,7 +3292,7 @@ static const char *const nnti_kalman_text[] = {
 "#pragma unroll 4\n",
 "        for (int i = mine && !a.parts \? member : k.n; i < k.n / 4; i += team)\n",
 "            sum = plus_dot(sum, ((GLOBAL const quad *)x)[i], ((GLOBAL const quad *)h)[i]);\n",
-"        sum = team_sum(room, sum, member, team, teams);\n",
+"        sum = team_sum(local_memory, sum, member, team, teams);\n",
 "        if (mine && member == 0) system[c * k.ld + other] = sum;\n",
 "        if (variance > 0) {\n",
 "            h[k.n + 1] = variance;\n",
@@ -3519,7 +3314,7 @@ static const char *const nnti_kalman_text[] = {
 " * measurement's variance. One group. */\n",
 "KERNEL invert(GLOBAL nnti_gpu_control *control, GLOBAL const real *system, GLOBAL const real *jacobian,\n",
 "              GLOBAL real *inverse, WITH(nnti_gpu_triangle t)) {\n",
-"    LOCAL real *s = (LOCAL real *)room;\n",
+"    LOCAL real *s = (LOCAL real *)local_memory;\n",
 "    factor_block(system + t.u, t.ld, s, t.n);\n",
 "    SHARE(i, t.n) {\n",
 "        const real pivot = entry_of(s, t.n, i, i);\n",
@@ -3552,9 +3347,9 @@ static const char *const nnti_kalman_text[] = {
 "            change += y * z;\n",
 "            fall += y * y;\n",
 "        }\n",
-"        change = team_sum(room, change, member, team, teams);\n",
+"        change = team_sum(local_memory, change, member, team, teams);\n",
 "        BARRIER;\n",
-"        fall = team_sum(room, fall, member, team, teams);\n",
+"        fall = team_sum(local_memory, fall, member, team, teams);\n",
 "        if (mine && member == 0) {\n",
 "            const real variance = (control->fresh > 0 \? control->fresh : variances[i]) - fall;\n",
 "            if (control->failed || !(variance > 0)) control->restart = k.restart;\n",
@@ -3657,7 +3452,7 @@ static const char *const nnti_covariance_text[] = {
 "    int row = (int)((sqrt(8 * (float)index + 1) - 1) / 2);\n",
 "    row += ((row + 1) * (row + 2) / 2 <= index) - (row * (row + 1) / 2 > index);\n",
 "    const int column = index - row * (row + 1) / 2, down = first + row * STRIP, across = first + column * STRIP;\n",
-"    LOCAL quad *tile = room, *edges = tile + STRIP * TILE_LD;\n",
+"    LOCAL quad *tile = local_memory, *edges = tile + STRIP * TILE_LD;\n",
 "    bring_edges(gains + k.x, k.ld, k.m, down, across, edges);\n",
 "    BARRIER;\n",
 "    SHARE(e, QUADS * QUADS) {\n",
@@ -3685,7 +3480,7 @@ static const char *const nnti_covariance_text[] = {
 "        real sum = 0;\n",
 "#pragma unroll 8\n",
 "        for (int s = mine \? member : k.side; s < k.side / STRIP; s += team) sum += partials[s * count + e];\n",
-"        sum = team_sum(room, sum, member, team, teams);\n",
+"        sum = team_sum(local_memory, sum, member, team, teams);\n",
 "        if (mine && member == 0) system[e / k.n * k.ld + k.x + e % k.n] = sum;\n",
 "        BARRIER;\n",
 "    }\n",
@@ -3696,7 +3491,7 @@ static const char *const nnti_algebra_text[] = {
 "\n",
 "/* One group. */\n",
 "KERNEL factor(GLOBAL int *failed, GLOBAL wide *a, WITH(nnti_gpu_triangle t)) {\n",
-"    LOCAL wide *s = (LOCAL wide *)room;\n",
+"    LOCAL wide *s = (LOCAL wide *)local_memory;\n",
 "    factor_block(a + t.u, t.ld, s, t.n);\n",
 "    SHARE(e, t.n * t.n) {\n",
 "        const int row = e / t.n, column = e % t.n;\n",
@@ -3708,7 +3503,7 @@ static const char *const nnti_algebra_text[] = {
 "\n",
 "/* A group takes some columns into local memory, and eliminates a row in each step. */\n",
 "KERNEL substitute(GLOBAL const wide *u, GLOBAL wide *b, WITH(nnti_gpu_triangle t)) {\n",
-"    LOCAL wide *x = (LOCAL wide *)room, *triangle = x + t.n * NNTI_COLUMNS;\n",
+"    LOCAL wide *x = (LOCAL wide *)local_memory, *triangle = x + t.n * NNTI_COLUMNS;\n",
 "    const int first = GROUP * NNTI_COLUMNS, count = min(t.columns - first, NNTI_COLUMNS), last = t.n - 1;\n",
 "\n",
 "    /* Backward substitution is forward substitution with the rows and columns in reverse. */\n",
@@ -3806,9 +3601,9 @@ static const char *const nnti_product_text[] = {
 "\n",
 "__attribute__((reqd_work_group_size(TILE_ITEMS, 1, 1))) KERNEL\n",
 "product(GLOBAL const wide *a, GLOBAL const wide *b, GLOBAL wide *c, GLOBAL const real *y, WITH(nnti_gpu_product p)) {\n",
-"    LOCAL vector b_room[TILE_K * LD_B / LANES];\n",
+"    LOCAL vector b_vectors[TILE_K * LD_B / LANES];\n",
 "    LOCAL wide as[TILE_K * LD_A] __attribute__((aligned(16)));\n",
-"    LOCAL wide *bs = (LOCAL wide *)b_room;\n",
+"    LOCAL wide *bs = (LOCAL wide *)b_vectors;\n",
 "    const int across = (p.n + TILE_N - 1) / TILE_N, down = (p.m + TILE_M - 1) / TILE_M, part = GROUP / (across * down);\n",
 "    const int row = GROUP % down * TILE_M, column = GROUP / down % across * TILE_N;\n",
 "    const int wanted = !p.upper || column + TILE_N > row;\n",
@@ -3875,10 +3670,10 @@ NNTI_FN nnti_tiling nnti_tiling_at(size_t index) {
 
 NNTI_FN int nnti_tiling_fits(const nnti_driver *driver, size_t index, int precise) {
     const nnti_tiling t = nnti_tiling_at(index);
-    const size_t room = (size_t)t.k * (size_t)(t.m + t.n + 4 + t.lanes) * nnti_wide_size(precise);
+    const size_t local_bytes = (size_t)t.k * (size_t)(t.m + t.n + 4 + t.lanes) * nnti_wide_size(precise);
     const int suits = t.items > 1 ? (size_t)t.items <= driver->usual
                                   : !driver->info.is_gpu && (size_t)t.lanes <= nnti_max(driver->lanes, 4);
-    return index + 1 == NNTI_TILINGS || (suits && room + 2048 <= driver->room);
+    return index + 1 == NNTI_TILINGS || (suits && local_bytes + 2048 <= driver->local_bytes);
 }
 
 static void nnti_add_text(nnti_buffer *source, const char *const *lines, nnt_error *err) {
@@ -3903,12 +3698,12 @@ NNTI_FN char *nnti_program_source(size_t program, int variant, int doubles, nnt_
         {nnti_factor_text, nnti_algebra_text},
         {nnti_product_text}};
     const char *real = sizeof(nnti_real) == sizeof(float) ? "float" : "double";
-    const int precise = variant && !nnti_may_be_near(program);
+    const int precise = variant && !nnti_has_local_variant(program);
     nnti_buffer source = {NULL, 0, 0};
     nnti_buffer_print(&source, err, "#define NNTI_REAL %s\n#define NNTI_WIDE %s\n#define NNTI_TOTAL %s\n", real,
                       precise ? "double" : real, doubles ? "double" : real);
-    nnti_buffer_print(&source, err, "#define NNTI_DOUBLES %d\n#define NNTI_EPSILON %.9g\n#define NEAR %d\n", doubles,
-                      (double)NNTI_EPSILON, program == NNTI_SMALL || (variant && !precise));
+    nnti_buffer_print(&source, err, "#define NNTI_DOUBLES %d\n#define NNTI_EPSILON %.9g\n#define NET_IN_LOCAL %d\n",
+                      doubles, (double)NNTI_EPSILON, program == NNTI_SMALL || (variant && !precise));
     if (program >= NNTI_PRODUCT) nnti_define_tiling(&source, nnti_tiling_at(program - NNTI_PRODUCT), precise, err);
     nnti_add_text(&source, nnti_dialect_text, err);
     nnti_add_text(&source, nnti_shared_text, err);
@@ -3918,21 +3713,242 @@ NNTI_FN char *nnti_program_source(size_t program, int variant, int doubles, nnt_
     nnti_free(source.bytes);
     return NULL;
 }
+/* Workers: their memory, launches, transfers and timings. */
+
+NNTI_FN void nnti_budget_open(nnti_memory_budget *budget, nnti_gpu_device *device, double megabytes, nnt_error *err) {
+    nnti_driver *driver = device->driver;
+    budget->device = device;
+    budget->driver = driver;
+    budget->limit = fmin(0.85 * driver->ops->free_memory(driver, err), megabytes > 0 ? 1e6 * megabytes : DBL_MAX);
+    for (size_t i = NNTI_TILINGS; i--;) {
+        if (!nnti_tiling_fits(driver, i, driver->info.doubles)) continue;
+        budget->tilings[0] = i;
+        if (!budget->tilings[1] || nnti_tiling_at(budget->tilings[1]).items == 1) budget->tilings[1] = i;
+    }
+}
+
+NNTI_FN void nnti_budget_release(nnti_memory_budget *budget, nnti_gpu_buffer *buffer) {
+    if (buffer->handle) budget->driver->ops->release(budget->driver, buffer->handle);
+    budget->used -= (double)buffer->size;
+    buffer->handle = NULL;
+    buffer->size = 0;
+}
+
+NNTI_FN size_t nnti_budget_allow(const nnti_memory_budget *budget, size_t count, size_t size, double share) {
+    const double bytes = fmin(share * budget->limit, budget->driver->largest);
+    return (size_t)fmin(fmin((double)count, bytes / (double)size), NNTI_MOST_NUMBERS);
+}
+
+NNTI_FN void nnti_worker_open(nnti_gpu_worker *worker, nnti_memory_budget *budget, nnt_error *err) {
+    worker->budget = budget;
+    worker->ops = budget->driver->ops;
+    worker->err = err;
+    worker->phase = NNTI_UNTIMED;
+    worker->queue = worker->ops->open_queue(budget->driver, err);
+}
+
+NNTI_FN void nnti_worker_close(nnti_gpu_worker *worker) {
+    if (!worker->queue) return;
+    worker->ops->close_queue(worker->queue);
+    for (size_t i = 0; i < (size_t)2 * NNTI_KERNELS; i++)
+        if (worker->kernels[i / 2][i % 2]) worker->ops->drop_kernel(worker->kernels[i / 2][i % 2]);
+    for (size_t i = 0; i < NNTI_SCRATCHES; i++) nnti_budget_release(worker->budget, &worker->buffers[i]);
+    nnti_free(worker->staging);
+    memset(worker, 0, sizeof *worker);
+}
+
+NNTI_FN void nnti_device_build(nnti_gpu_device *device, size_t program, int variant, nnt_error *err) {
+    nnti_driver *driver = device->driver;
+    if (device->programs[program][variant]) return;
+    char *source = nnti_program_source(program, variant, driver->info.doubles, err);
+    if (source) device->programs[program][variant] = driver->ops->build(driver, source, err);
+    nnti_free(source);
+}
+
+NNTI_FN void nnti_worker_need(nnti_gpu_worker *worker, size_t program, int variant) {
+    if (!worker->budget->device->programs[program][variant]) nnti_worker_phase(worker, NNTI_UNTIMED);
+    nnti_device_build(worker->budget->device, program, variant, worker->err);
+}
+
+NNTI_FN size_t nnti_worker_find(nnti_gpu_worker *worker, size_t kernel, int variant) {
+    const nnti_kernel_row row = nnti_kernel_at(kernel);
+    void **handle = &worker->kernels[kernel][variant];
+    if (!*handle)
+        *handle = worker->ops->find(worker->queue, worker->budget->device->programs[row.program][variant], row.name,
+                                    &worker->items[kernel][variant], worker->err);
+    return worker->items[kernel][variant];
+}
+
+NNTI_FN size_t nnti_budget_tiling(const nnti_memory_budget *budget, int small_one, int precise) {
+    size_t index = budget->tilings[small_one];
+    while (budget->device->too_wide[index][precise]) do
+            index++;
+        while (!nnti_tiling_fits(budget->driver, index, budget->driver->info.doubles));
+    return index;
+}
+
+/* The old buffer serves the other nets if this fails. */
+NNTI_FN void nnti_worker_reserve(nnti_gpu_worker *worker, nnti_gpu_buffer *buffer, size_t count, size_t size,
+                                 const char *what) {
+    nnti_memory_budget *budget = worker->budget;
+    const double bytes = fmax((double)count * (double)size, 16),
+                 left = budget->limit - budget->used + (double)buffer->size;
+    const double most = fmin(fmin(left, budget->driver->largest), (double)NNTI_MOST_NUMBERS * (double)size);
+    if (bytes <= (double)buffer->size || worker->err->status) return;
+    char needed[NNTI_BYTES_SIZE], allowed[NNTI_BYTES_SIZE];
+    if (bytes > most)
+        nnti_fail(worker->err, NNT_ERROR_MEMORY, "%s would take %s on %s, which has %s %s; use a smaller net, %s", what,
+                  nnti_format_bytes(needed, bytes, most), budget->driver->info.name,
+                  nnti_format_bytes(allowed, floor(most), bytes), most < left ? "in one buffer" : "left",
+                  most < left ? "or the CPU" : "more --device-memory, or the CPU");
+    void *larger = worker->ops->allocate(budget->driver, (size_t)bytes, worker->err);
+    if (!larger) return;
+    nnti_budget_release(budget, buffer);
+    buffer->handle = larger;
+    buffer->size = (size_t)bytes;
+    budget->used += bytes;
+}
+
+NNTI_FN void nnti_worker_reserve_zeros(nnti_gpu_worker *worker, nnti_gpu_buffer *buffer, size_t count, size_t size,
+                                       const char *what) {
+    nnti_worker_reserve(worker, buffer, count, size, what);
+    nnti_worker_zero(worker, buffer->handle, 0, buffer->size);
+}
+
+/* Every kernel may use its local memory for a sum over the group. */
+NNTI_FN void nnti_launch(nnti_gpu_worker *worker, size_t kernel, nnti_grid grid, const void *arguments, ...) {
+    const nnti_kernel_row row = nnti_kernel_at(kernel);
+    const int variant = nnti_has_local_variant(row.program) ? row.program == NNTI_SMALL || worker->local_streams
+                                                            : worker->precise && row.program != NNTI_PASSES;
+    const size_t most = nnti_worker_find(worker, kernel, variant);
+    void *buffers[NNTI_MOST_BUFFERS];
+    va_list more;
+    va_start(more, arguments);
+    for (size_t i = 0; i < row.buffers; i++) buffers[i] = va_arg(more, void *);
+    va_end(more);
+    if (worker->err->status || !grid.groups) return;
+    if (kernel < nnti_k_product) {
+        grid.items = nnti_min(grid.items, nnti_min(most, worker->budget->driver->widest));
+        grid.local_bytes = nnti_max(grid.local_bytes, grid.items * sizeof(double));
+    }
+    grid.local_bytes = nnti_round_up(nnti_max(grid.local_bytes, 1), 4 * sizeof(nnti_real));
+    worker->ops->launch(worker->queue, worker->kernels[kernel][variant], grid, buffers, row.buffers, arguments,
+                        row.size, worker->err);
+}
+
+NNTI_FN nnti_grid nnti_groups(const nnti_gpu_worker *worker, size_t groups, size_t items, size_t local_bytes) {
+    const nnti_grid grid = {groups, nnti_min(items, worker->budget->driver->usual), local_bytes};
+    return grid;
+}
+
+NNTI_FN nnti_grid nnti_over(const nnti_gpu_worker *worker, size_t count) {
+    return nnti_groups(worker, nnti_min(nnti_ceil_div(count, 256), 16 * nnti_units(worker)), 256, 0);
+}
+
+NNTI_FN void *nnti_worker_stage(nnti_gpu_worker *worker, size_t count, size_t size) {
+    const size_t bytes = nnti_max(nnti_mul(count, size), 1);
+    char *larger = bytes > worker->staging_size ? (char *)nnti_alloc_unset(bytes, 1, worker->err) : NULL;
+    if (larger) {
+        nnti_free(worker->staging);
+        worker->staging = larger;
+        worker->staging_size = bytes;
+    }
+    return worker->err->status ? NULL : worker->staging;
+}
+
+NNTI_FN void nnti_worker_upload(nnti_gpu_worker *worker, void *buffer, size_t offset, const void *bytes, size_t size) {
+    nnti_worker_phase(worker, NNTI_TRANSFER);
+    if (size) worker->ops->upload(worker->queue, buffer, offset, bytes, size, worker->err);
+}
+
+NNTI_FN void nnti_worker_download(nnti_gpu_worker *worker, void *buffer, size_t offset, void *bytes, size_t size) {
+    nnti_worker_phase(worker, NNTI_TRANSFER);
+    if (size) worker->ops->download(worker->queue, buffer, offset, bytes, size, worker->err);
+    nnti_worker_phase(worker, NNTI_UNTIMED);
+}
+
+NNTI_FN void nnti_worker_put(nnti_gpu_worker *worker, void *buffer, const double *values, size_t count, size_t size) {
+    float *floats = size == sizeof(float) ? (float *)nnti_worker_stage(worker, count, size) : NULL;
+    for (size_t i = 0; floats && i < count; i++) floats[i] = (float)values[i];
+    nnti_worker_upload(worker, buffer, 0, floats ? (const void *)floats : values, count * size);
+}
+
+NNTI_FN void nnti_worker_get(nnti_gpu_worker *worker, void *buffer, size_t first, double *values, size_t count,
+                             size_t size) {
+    float *floats = size == sizeof(float) ? (float *)nnti_worker_stage(worker, count, size) : NULL;
+    nnti_worker_download(worker, buffer, first * size, floats ? (void *)floats : values, count * size);
+    for (size_t i = 0; floats && !worker->err->status && i < count; i++) values[i] = (double)floats[i];
+}
+
+static void nnti_worker_record_event(nnti_gpu_worker *worker, nnti_phase phase) {
+    worker->ops->record_event(worker->queue, worker->events, worker->err);
+    if (worker->err->status) return;
+    worker->loop_starts[worker->events] = worker->loop_start;
+    worker->phases[worker->events++] = (unsigned char)(worker->phase = phase);
+}
+
+NNTI_FN void nnti_worker_synchronise(nnti_gpu_worker *worker) {
+    double intervals[NNTI_EVENTS];
+    nnti_worker_record_event(worker, NNTI_UNTIMED);
+    worker->ops->wait(worker->queue, worker->err);
+    for (size_t i = 0; i + 1 < worker->events; i++) {
+        double iteration = DBL_MIN;
+        intervals[i] = worker->phases[i] == NNTI_UNTIMED ? 0 : worker->ops->interval(worker->queue, i, worker->err);
+        if (worker->phases[i] < NNTI_REPLAY) worker->seconds[worker->phases[i]] += intervals[i];
+        if (worker->phases[i] != NNTI_REPLAY) continue;
+        for (size_t j = worker->loop_starts[i]; j < i; j++) iteration += intervals[j];
+        for (size_t j = worker->loop_starts[i]; j < i; j++)
+            if (worker->phases[j] < NNTI_REPLAY)
+                worker->seconds[worker->phases[j]] += intervals[i] * (intervals[j] / iteration);
+    }
+    worker->events = worker->loop_start = 0;
+}
+
+/* The events are read when the queue has just run dry, if that comes before they run out. */
+NNTI_FN void nnti_worker_phase(nnti_gpu_worker *worker, nnti_phase phase) {
+    if (phase == worker->phase || worker->replaying) return;
+    if (worker->events + 2 >= NNTI_EVENTS ||
+        (worker->phase == NNTI_TRANSFER && phase == NNTI_UNTIMED && worker->events > NNTI_EVENTS / 2))
+        nnti_worker_synchronise(worker);
+    if (phase != worker->phase) nnti_worker_record_event(worker, phase);
+}
+
+NNTI_FN void nnti_worker_repeat(nnti_gpu_worker *worker, size_t times, void (*body)(void *context), void *context) {
+    const size_t recorded = 8;
+    if (!times) return;
+    if (times > 1) nnti_worker_phase(worker, NNTI_UNTIMED);
+    worker->loop_start = worker->events;
+    body(context);
+    if (!--times) return;
+    nnti_worker_phase(worker, NNTI_REPLAY);
+    worker->replaying = 1;
+    if (times >= 4 * recorded && worker->ops->record && worker->ops->record(worker->queue, worker->err)) {
+        for (size_t i = 0; i < recorded; i++) body(context);
+        worker->ops->replay(worker->queue, times / recorded, worker->err);
+        times %= recorded;
+    }
+    for (; times && !worker->err->status; times--) {
+        body(context);
+        if (!worker->ops->record && times % 512 == 0)
+            worker->ops->wait(worker->queue, worker->err); /* a queue has no limit */
+    }
+    worker->replaying = 0;
+}
 
 /* Moves the Kalman filter's P between the device and a checkpoint. */
 
 /* A matrix of the host's lies in a buffer of the device from column `first` on, in rows of `ld`. */
 static void nnti_move_matrix(const nnti_gpu_state *state, size_t which, int first, int ld, nnti_real *matrix,
                              size_t rows, size_t columns, int taking) {
-    const size_t size = state->holdings[which].size;
-    nnti_real *whole = NNTI_NEW(nnti_real, size / sizeof(nnti_real), state->lane->err);
+    const size_t size = state->buffers[which].size;
+    nnti_real *whole = NNTI_NEW(nnti_real, size / sizeof(nnti_real), state->worker->err);
     if (!whole) return;
-    if (!taking) nnti_lane_download(state->lane, nnti_buffer_of(state, which), 0, whole, size);
+    if (!taking) nnti_worker_download(state->worker, nnti_buffer_of(state, which), 0, whole, size);
     for (size_t i = 0; i < rows; i++) {
         nnti_real *theirs = whole + i * (size_t)ld + first, *ours = matrix + i * columns;
         memcpy(taking ? theirs : ours, taking ? ours : theirs, columns * sizeof *ours);
     }
-    if (taking) nnti_lane_upload(state->lane, nnti_buffer_of(state, which), 0, whole, size);
+    if (taking) nnti_worker_upload(state->worker, nnti_buffer_of(state, which), 0, whole, size);
     nnti_free(whole);
 }
 
@@ -3948,7 +3964,7 @@ NNTI_FN void nnti_gpu_give_covariance(nnti_state *base, nnti_covariance *c, nnt_
     nnti_gpu_control control;
     c->of_device = 1;
     c->held = (size_t)state->call.kalman.m;
-    nnti_lane_download(state->lane, nnti_buffer_of(state, NNTI_CONTROL), 0, &control, sizeof control);
+    nnti_worker_download(state->worker, nnti_buffer_of(state, NNTI_CONTROL), 0, &control, sizeof control);
     if (nnti_covariance_open(c, err)) return;
     c->q = (double)control.q;
     c->fresh = (double)control.restart;
@@ -3969,57 +3985,58 @@ NNTI_FN void nnti_gpu_take_covariance(nnti_state *base, nnti_covariance *c, nnt_
     control.q = (nnti_real)c->q;
     control.restart = (nnti_real)c->fresh;
     nnti_move_covariance(state, c, 1);
-    nnti_lane_upload(state->lane, nnti_buffer_of(state, NNTI_CONTROL), 0, &control, sizeof control);
+    nnti_worker_upload(state->worker, nnti_buffer_of(state, NNTI_CONTROL), 0, &control, sizeof control);
 }
 /* A static net's losses, gradients and steps over many rows: in fused launches where it is small, and else by tiles. */
 
 enum { NNTI_STEPS_IN_A_LAUNCH = 2048 }; /* few enough for a display's watchdog */
 
-static size_t nnti_small_room(const nnti_gpu_net *net, size_t patterns) {
+static size_t nnti_small_local_bytes(const nnti_gpu_net *net, size_t patterns) {
     return ((size_t)net->places + (size_t)net->outputs + 1 + (size_t)net->inner) * (patterns / 4 | 1) * 4 *
                sizeof(nnti_real) +
-           nnti_near_net_size(net);
+           nnti_local_net_size(net);
 }
 
 /* The most patterns, of those wanted, that fit so much local memory: a multiple of 4, and perhaps 0. */
-static size_t nnti_small_tile(const nnti_gpu_state *state, size_t wanted, size_t room) {
+static size_t nnti_small_tile(const nnti_gpu_state *state, size_t wanted, size_t local_bytes) {
     size_t patterns = nnti_round_up(nnti_min(wanted, 256), 4);
-    while (patterns && nnti_small_room(&state->call.net, patterns) > nnti_min(room, state->lane->lease->driver->room))
+    while (patterns && nnti_small_local_bytes(&state->call.net, patterns) >
+                           nnti_min(local_bytes, state->worker->budget->driver->local_bytes))
         patterns -= 4;
     return patterns;
 }
 
 static size_t nnti_small_groups(const nnti_gpu_state *state) {
     const size_t weights = (size_t)state->call.net.weights;
-    const size_t room = nnti_lease_allow(state->lane->lease, (size_t)1 << 22, sizeof(nnti_real), 1.0 / 64);
-    return nnti_max(nnti_min(4 * nnti_units(state->lane), room / weights), 1);
+    const size_t capacity = nnti_budget_allow(state->worker->budget, (size_t)1 << 22, sizeof(nnti_real), 1.0 / 64);
+    return nnti_max(nnti_min(4 * nnti_units(state->worker), capacity / weights), 1);
 }
 
 NNTI_FN void nnti_gpu_descent_open(nnti_gpu_state *state) {
     const size_t weights = (size_t)state->call.net.weights;
     const size_t parts =
-        nnti_lease_allow(state->lane->lease, nnti_min(128 * weights, (size_t)1 << 24), sizeof(nnti_real), 1.0 / 64);
+        nnti_budget_allow(state->worker->budget, nnti_min(128 * weights, (size_t)1 << 24), sizeof(nnti_real), 1.0 / 64);
     nnti_gpu_tiles_open(state, state->gpu->samples->count);
-    if (nnti_small_tile(state, 4, NNTI_NONE)) nnti_lane_need(state->lane, NNTI_SMALL, NNTI_NEAR);
+    if (nnti_small_tile(state, 4, NNTI_NONE)) nnti_worker_need(state->worker, NNTI_SMALL, NNTI_NET_IN_LOCAL);
     nnti_gpu_reserve(state, NNTI_PARTIALS, nnti_max(nnti_small_groups(state) * weights, parts), sizeof(nnti_real),
                      "partial gradients");
 }
 
 NNTI_FN void nnti_gpu_restart(nnti_gpu_state *state) {
     const size_t first = offsetof(nnti_gpu_control, step);
-    nnti_lane_zero(state->lane, nnti_buffer_of(state, NNTI_CONTROL), first, sizeof(nnti_gpu_control) - first);
+    nnti_worker_zero(state->worker, nnti_buffer_of(state, NNTI_CONTROL), first, sizeof(nnti_gpu_control) - first);
 }
 
-NNTI_FN nnti_gpu_control nnti_gpu_conclude(nnti_gpu_state *state, nnti_loss *loss) {
-    nnti_lane *lane = state->lane;
+NNTI_FN nnti_gpu_control nnti_gpu_read_control(nnti_gpu_state *state, nnti_loss *loss) {
+    nnti_gpu_worker *worker = state->worker;
     nnti_gpu_call call = state->call;
     nnti_gpu_control control;
     memset(&control, 0, sizeof control);
     call.parts = (int)state->scorers;
-    nnti_launch(lane, nnti_k_tally, nnti_groups(lane, state->scorers > 0, 256, 0), &call,
-                nnti_buffer_of(state, NNTI_CONTROL), nnti_scratch_of(lane, NNTI_TALLIES));
+    nnti_launch(worker, nnti_k_tally, nnti_groups(worker, state->scorers > 0, 256, 0), &call,
+                nnti_buffer_of(state, NNTI_CONTROL), nnti_scratch_of(worker, NNTI_TALLIES));
     state->scorers = 0;
-    nnti_lane_download(lane, nnti_buffer_of(state, NNTI_CONTROL), 0, &control, sizeof control);
+    nnti_worker_download(worker, nnti_buffer_of(state, NNTI_CONTROL), 0, &control, sizeof control);
     if (!loss) return control;
     loss->minimised = (double)control.loss.minimised.high + (double)control.loss.minimised.low;
     loss->shown = state->shown * ((double)control.loss.shown.high + (double)control.loss.shown.low);
@@ -4033,27 +4050,17 @@ NNTI_FN void nnti_gpu_set_rule(nnti_gpu_call *call, const nnti_rule *rule, uint6
     call->rule = narrow;
 }
 
-NNTI_FN void nnti_gpu_add_parts(const nnti_gpu_pass *pass, size_t parts, int accumulate) {
-    nnti_lane *lane = pass->state->lane;
-    nnti_gpu_call call = pass->call;
-    call.parts = (int)parts;
-    call.accumulate = accumulate;
-    call.team = (int)nnti_min(nnti_ceil_div(parts, 8), 16);
-    nnti_launch(lane, nnti_k_add_parts, nnti_over(lane, (size_t)call.net.weights * (size_t)call.team), &call,
-                nnti_scratch_of(lane, NNTI_PARTIALS), nnti_buffer_of(pass->state, NNTI_GRADIENT));
-}
-
 NNTI_FN void nnti_gpu_squares(const nnti_gpu_pass *pass, nnti_slot slot) {
     const nnti_gpu_state *state = pass->state;
-    nnti_lane_phase(state->lane, NNTI_UPDATE);
-    nnti_launch(state->lane, nnti_k_squares, nnti_groups(state->lane, 1, 1024, 0), &pass->call,
+    nnti_worker_phase(state->worker, NNTI_UPDATE);
+    nnti_launch(state->worker, nnti_k_squares, nnti_groups(state->worker, 1, 1024, 0), &pass->call,
                 nnti_buffer_of(state, NNTI_CONTROL), nnti_buffer_of(state, slot));
 }
 
 NNTI_FN void nnti_gpu_update(const nnti_gpu_pass *pass) {
     const nnti_gpu_state *state = pass->state;
-    nnti_lane_phase(state->lane, NNTI_UPDATE);
-    nnti_launch(state->lane, nnti_k_update, nnti_over(state->lane, (size_t)pass->call.net.weights), &pass->call,
+    nnti_worker_phase(state->worker, NNTI_UPDATE);
+    nnti_launch(state->worker, nnti_k_update, nnti_over(state->worker, (size_t)pass->call.net.weights), &pass->call,
                 nnti_buffer_of(state, NNTI_TABLE), nnti_buffer_of(state, NNTI_CONTROL),
                 nnti_buffer_of(state, NNTI_GRADIENT), nnti_buffer_of(state, NNTI_WEIGHTS),
                 nnti_buffer_of(state, NNTI_MOMENT), nnti_buffer_of(state, NNTI_SQUARES));
@@ -4061,14 +4068,15 @@ NNTI_FN void nnti_gpu_update(const nnti_gpu_pass *pass) {
 
 static void nnti_launch_small(const nnti_gpu_pass *pass, const nnti_gpu_call *call, size_t groups, size_t items) {
     nnti_gpu_state *state = pass->state;
-    nnti_lane *lane = state->lane;
+    nnti_gpu_worker *worker = state->worker;
     state->scorers = nnti_max(state->scorers, groups);
-    nnti_lane_phase(lane, call->task == NNTI_FIND_LOSS ? NNTI_FORWARD : NNTI_FUSED);
-    nnti_launch(lane, nnti_k_small_net, nnti_groups(lane, groups, items, nnti_small_room(&call->net, (size_t)call->n)),
-                call, nnti_buffer_of(state, NNTI_TABLE), pass->store, nnti_scratch_of(lane, NNTI_LIST),
+    nnti_worker_phase(worker, call->task == NNTI_FIND_LOSS ? NNTI_FORWARD : NNTI_FUSED);
+    nnti_launch(worker, nnti_k_small_net,
+                nnti_groups(worker, groups, items, nnti_small_local_bytes(&call->net, (size_t)call->n)), call,
+                nnti_buffer_of(state, NNTI_TABLE), pass->store, nnti_scratch_of(worker, NNTI_LIST),
                 nnti_buffer_of(state, NNTI_WEIGHTS), nnti_buffer_of(state, NNTI_MOMENT),
-                nnti_buffer_of(state, NNTI_SQUARES), nnti_scratch_of(lane, NNTI_PARTIALS),
-                nnti_scratch_of(lane, NNTI_TALLIES));
+                nnti_buffer_of(state, NNTI_SQUARES), nnti_scratch_of(worker, NNTI_PARTIALS),
+                nnti_scratch_of(worker, NNTI_TALLIES));
 }
 
 /* Whether the layers are fused, given the patterns that would fit and whether that should pay. */
@@ -4085,7 +4093,7 @@ static void nnti_sweep_chunk_on(const nnti_gpu_pass *whole, int task, int accumu
     const int pays = whole->call.net.weights <= 4096 && patterns >= nnti_min(count, 16);
     nnti_gpu_pass pass = *whole;
     pass.call.task = task;
-    if (!pass.call.rows.pace && nnti_fuses(state, patterns, pays || pass.call.net.layers > 16)) {
+    if (!pass.call.rows.per_step && nnti_fuses(state, patterns, pays || pass.call.net.layers > 16)) {
         const size_t used = nnti_min(groups, nnti_ceil_div(count, patterns));
         pass.call.n = (int)patterns;
         pass.call.steps = 1;
@@ -4108,8 +4116,8 @@ static void nnti_sweep_chunk_on(const nnti_gpu_pass *whole, int task, int accumu
 static void nnti_sweep_some(nnti_gpu_pass *pass, nnti_rows rows, size_t first, size_t count, int task) {
     const nnti_gpu_state *state = pass->state;
     if (task && !count)
-        nnti_lane_zero(state->lane, nnti_buffer_of(state, NNTI_GRADIENT), 0, state->holdings[NNTI_GRADIENT].size);
-    for (size_t at = 0, n; at < count && !state->lane->err->status; at += n) {
+        nnti_worker_zero(state->worker, nnti_buffer_of(state, NNTI_GRADIENT), 0, state->buffers[NNTI_GRADIENT].size);
+    for (size_t at = 0, n; at < count && !state->worker->err->status; at += n) {
         n = nnti_gpu_take_rows(pass, rows, first + at, count - at);
         nnti_sweep_chunk_on(pass, task, at > 0);
     }
@@ -4120,7 +4128,7 @@ NNTI_FN nnti_loss nnti_gpu_sweep(nnti_gpu_state *state, nnti_rows rows, int task
     nnti_loss loss;
     nnti_gpu_restart(state);
     nnti_sweep_some(&pass, rows, 0, nnti_span_count(rows.span), task);
-    nnti_gpu_conclude(state, &loss);
+    nnti_gpu_read_control(state, &loss);
     return loss;
 }
 
@@ -4152,9 +4160,9 @@ static void nnti_take_steps(nnti_gpu_pass pass, size_t batch) {
     } else if (online) {
         nnti_gpu_online(&pass);
     } else {
-        pass.call.rows.count = pass.call.rows.pace = (int)batch;
+        pass.call.rows.count = pass.call.rows.per_step = (int)batch;
         pass.call.advance = 1;
-        nnti_lane_repeat(state->lane, steps, nnti_step_turn, &pass);
+        nnti_worker_repeat(state->worker, steps, nnti_step_turn, &pass);
     }
 }
 
@@ -4164,7 +4172,7 @@ NNTI_FN nnti_loss nnti_gpu_steps(nnti_gpu_state *state, nnti_rows rows, size_t b
     const size_t count = nnti_span_count(rows.span), chunk = state->gpu->chunk ? state->gpu->chunk : count;
     nnti_gpu_pass pass = nnti_gpu_pass_open(state);
     nnti_loss loss;
-    for (size_t at = 0, n; at < count && !state->lane->err->status; at += n) {
+    for (size_t at = 0, n; at < count && !state->worker->err->status; at += n) {
         const size_t whole = nnti_min(count - at, chunk) / batch * batch;
         n = whole ? whole : nnti_min(count - at, batch);
         nnti_gpu_set_rule(&pass.call, rule, number + at / batch);
@@ -4178,7 +4186,7 @@ NNTI_FN nnti_loss nnti_gpu_steps(nnti_gpu_state *state, nnti_rows rows, size_t b
         }
     }
     if (!count) nnti_gpu_restart(state);
-    nnti_gpu_conclude(state, &loss);
+    nnti_gpu_read_control(state, &loss);
     return loss;
 }
 /* The device engine: its table, and the nets that it holds. */
@@ -4186,14 +4194,14 @@ NNTI_FN nnti_loss nnti_gpu_steps(nnti_gpu_state *state, nnti_rows rows, size_t b
 static void nnti_gpu_shut(nnti_engine *engine) {
     nnti_gpu *gpu = (nnti_gpu *)engine;
     nnti_pool_free(gpu->pool);
-    for (size_t i = 0; i < NNTI_LANES_MOST; i++) nnti_lane_close(&gpu->lanes[i]);
-    nnti_lease_release(&gpu->lease, &gpu->store);
+    for (size_t i = 0; i < NNTI_MOST_WORKERS; i++) nnti_worker_close(&gpu->workers[i]);
+    nnti_budget_release(&gpu->budget, &gpu->store);
     nnti_free(gpu);
 }
 
 static void nnti_gpu_remove(nnti_state *base) {
     nnti_gpu_state *state = (nnti_gpu_state *)base;
-    for (size_t i = 0; i < NNTI_HOLDINGS; i++) nnti_lease_release(&state->gpu->lease, &state->holdings[i]);
+    for (size_t i = 0; i < NNTI_NET_BUFFERS; i++) nnti_budget_release(&state->gpu->budget, &state->buffers[i]);
 
     nnti_free(state->table);
     nnti_free(state);
@@ -4201,39 +4209,38 @@ static void nnti_gpu_remove(nnti_state *base) {
 
 static void nnti_gpu_furnish(nnti_gpu_state *state) {
     const nnti_objective *objective = &state->objective;
-    nnti_lane *lane = state->lane;
+    nnti_gpu_worker *worker = state->worker;
     nnti_gpu_lay_out(state, state->gpu->samples->bindings[0].encoding);
-    if (lane->err->status) return;
+    if (worker->err->status) return;
     for (int slot = 0; slot < (objective->linearised ? NNTI_ALL_SLOTS : NNTI_SLOTS); slot++)
-        nnti_lane_reserve_zeros(lane, &state->holdings[slot], objective->net->weight_count,
-                                nnti_slot_size(lane, (nnti_slot)slot), "the weights");
-    nnti_lane_reserve_zeros(lane, &state->holdings[NNTI_CONTROL], 1, sizeof(nnti_gpu_control), "the net");
-    nnti_lane_reserve_zeros(
-        lane, &lane->rooms[NNTI_TALLIES],
-        nnti_max(16 * nnti_units(lane), nnti_mul(nnti_max(objective->streams, 1), (size_t)state->call.net.outputs)),
+        nnti_worker_reserve_zeros(worker, &state->buffers[slot], objective->net->weight_count,
+                                  nnti_slot_size(worker, (nnti_slot)slot), "the weights");
+    nnti_worker_reserve_zeros(worker, &state->buffers[NNTI_CONTROL], 1, sizeof(nnti_gpu_control), "the net");
+    nnti_worker_reserve_zeros(
+        worker, &worker->buffers[NNTI_TALLIES],
+        nnti_max(16 * nnti_units(worker), nnti_mul(nnti_max(objective->streams, 1), (size_t)state->call.net.outputs)),
         sizeof(nnti_gpu_loss), "the --streams");
     if (objective->linearised) nnti_gpu_system_open(state);
     nnti_gpu_rows_open(state);
-    nnti_lane_need(lane, NNTI_PASSES, 0);
+    nnti_worker_need(worker, NNTI_PASSES, 0);
     if (!objective->net->max_delay) nnti_gpu_descent_open(state);
     if (objective->net->max_delay || objective->kalman) nnti_gpu_streams_open(state);
     if (objective->kalman) nnti_gpu_filter_open(state);
-    nnti_lane_phase(lane, NNTI_UNTIMED);
+    nnti_worker_phase(worker, NNTI_UNTIMED);
 }
 
-/* Nets go round the lanes. Each lane has scratch space of its own, so a new one opens only while there is ample room.
- */
-static nnti_lane *nnti_next_lane(nnti_gpu *gpu, nnt_error *err) {
-    nnti_lane *lane = &gpu->lanes[gpu->added % gpu->lane_count];
-    if (!lane->queue && gpu->lease.used - (double)gpu->store.size > gpu->lease.budget / 5) {
-        gpu->lane_count = gpu->added;
-        lane = gpu->lanes;
+/* Nets go round the workers. Each has its own scratch buffers, so a new one opens only while memory is ample. */
+static nnti_gpu_worker *nnti_next_worker(nnti_gpu *gpu, nnt_error *err) {
+    nnti_gpu_worker *worker = &gpu->workers[gpu->added % gpu->worker_count];
+    if (!worker->queue && gpu->budget.used - (double)gpu->store.size > gpu->budget.limit / 5) {
+        gpu->worker_count = gpu->added;
+        worker = gpu->workers;
     }
-    if (!lane->queue) nnti_lane_open(lane, &gpu->lease, err);
+    if (!worker->queue) nnti_worker_open(worker, &gpu->budget, err);
     gpu->added += !err->status;
-    lane->err = err;
-    lane->precise = 0;
-    return lane;
+    worker->err = err;
+    worker->precise = 0;
+    return worker;
 }
 
 static nnti_state *nnti_gpu_try_to_add(nnti_engine *engine, const nnti_objective *objective, nnt_error *err) {
@@ -4243,7 +4250,7 @@ static nnti_state *nnti_gpu_try_to_add(nnti_engine *engine, const nnti_objective
     state->base.engine = engine;
     state->gpu = gpu;
     state->objective = *objective;
-    state->lane = nnti_next_lane(gpu, err);
+    state->worker = nnti_next_worker(gpu, err);
     if (!err->status) nnti_gpu_furnish(state);
     if (!err->status) return &state->base;
     nnti_gpu_remove(&state->base);
@@ -4254,9 +4261,9 @@ static nnti_state *nnti_gpu_try_to_add(nnti_engine *engine, const nnti_objective
 static nnti_state *nnti_gpu_add(nnti_engine *engine, const nnti_objective *objective, nnt_error *err) {
     nnti_gpu *gpu = (nnti_gpu *)engine;
     if (err->status) return NULL;
-    const int may_make_way = !gpu->added && (double)gpu->store.size > gpu->lease.budget / 16;
+    const int may_evict = !gpu->added && (double)gpu->store.size > gpu->budget.limit / 16;
     nnti_state *state = nnti_gpu_try_to_add(engine, objective, err);
-    if (!may_make_way || err->status != NNT_ERROR_MEMORY) return state;
+    if (!may_evict || err->status != NNT_ERROR_MEMORY) return state;
     err->status = NNT_OK;
     *err->message = 0;
     gpu->added = 0;
@@ -4275,33 +4282,34 @@ typedef struct nnti_gpu_jobs {
 static void nnti_gpu_take_jobs(void *context, size_t part, size_t parts) {
     const nnti_gpu_jobs *jobs = (const nnti_gpu_jobs *)context;
     for (size_t i = 0; i < jobs->count; i++)
-        if ((size_t)(((nnti_gpu_state *)jobs->states[i])->lane - jobs->gpu->lanes) % parts == part)
+        if ((size_t)(((nnti_gpu_state *)jobs->states[i])->worker - jobs->gpu->workers) % parts == part)
             jobs->job(jobs->context, i);
 }
 
-/* A thread feeds each lane. The tuner needs the device to itself. */
+/* A thread feeds each worker. The tuner needs the device to itself. */
 static void nnti_gpu_each(nnti_engine *engine, nnti_state *const *states, size_t count, nnti_job job, void *context) {
     nnti_gpu *gpu = (nnti_gpu *)engine;
     nnti_gpu_jobs jobs = {gpu, states, count, job, context};
     gpu->side_by_side = count > 1 && !gpu->untuned;
-    nnti_pool_run(gpu->pool, gpu->side_by_side ? nnti_min(gpu->added, gpu->lane_count) : 1, nnti_gpu_take_jobs, &jobs);
+    nnti_pool_run(gpu->pool, gpu->side_by_side ? nnti_min(gpu->added, gpu->worker_count) : 1, nnti_gpu_take_jobs,
+                  &jobs);
     if (gpu->untuned) nnti_gpu_note(engine, "the tuner has no settings for this algorithm and net");
     gpu->side_by_side = gpu->untuned = 0;
 }
 
 static void nnti_gpu_write(nnti_state *base, nnti_slot slot, const double *values, nnt_error *err) {
     const nnti_gpu_state *state = nnti_gpu_enter(base, err);
-    nnti_lane_put(state->lane, nnti_buffer_of(state, slot), values, state->objective.net->weight_count,
-                  nnti_slot_size(state->lane, slot));
-    nnti_lane_phase(state->lane, NNTI_UNTIMED);
+    nnti_worker_put(state->worker, nnti_buffer_of(state, slot), values, state->objective.net->weight_count,
+                    nnti_slot_size(state->worker, slot));
+    nnti_worker_phase(state->worker, NNTI_UNTIMED);
 }
 
 static void nnti_gpu_report_seconds(nnti_gpu *gpu, nnt_error *err) {
     double seconds[NNTI_REPLAY] = {0, 0, 0, 0, 0};
-    for (nnti_lane *lane = gpu->lanes; lane < gpu->lanes + NNTI_LANES_MOST && lane->queue; lane++) {
-        lane->err = err;
-        nnti_lane_settle(lane);
-        for (size_t phase = 0; phase < NNTI_REPLAY; phase++) seconds[phase] += lane->seconds[phase];
+    for (nnti_gpu_worker *worker = gpu->workers; worker < gpu->workers + NNTI_MOST_WORKERS && worker->queue; worker++) {
+        worker->err = err;
+        nnti_worker_synchronise(worker);
+        for (size_t phase = 0; phase < NNTI_REPLAY; phase++) seconds[phase] += worker->seconds[phase];
     }
     gpu->base.report.forward = seconds[NNTI_FORWARD];
     gpu->base.report.backward = seconds[NNTI_BACKWARD];
@@ -4320,16 +4328,16 @@ static void nnti_gpu_read(nnti_state *base, nnti_slot slot, double *values, nnt_
 
 static void nnti_gpu_copy(nnti_state *base, nnti_slot to, nnti_slot from, nnt_error *err) {
     const nnti_gpu_state *state = nnti_gpu_enter(base, err);
-    if (nnti_slot_size(state->lane, to) != nnti_slot_size(state->lane, from)) nnti_gpu_convert(state, to, from);
+    if (nnti_slot_size(state->worker, to) != nnti_slot_size(state->worker, from)) nnti_gpu_convert(state, to, from);
     else if (to != from)
-        state->lane->ops->copy(state->lane->queue, nnti_buffer_of(state, to), nnti_buffer_of(state, from),
-                               state->holdings[to].size, err);
+        state->worker->ops->copy(state->worker->queue, nnti_buffer_of(state, to), nnti_buffer_of(state, from),
+                                 state->buffers[to].size, err);
 }
 
 static double nnti_gpu_norm(nnti_state *base, nnti_slot slot, nnt_error *err) {
     const nnti_gpu_pass pass = nnti_gpu_pass_open(nnti_gpu_enter(base, err));
     nnti_gpu_squares(&pass, slot);
-    return (double)nnti_gpu_conclude(pass.state, NULL).squares;
+    return (double)nnti_gpu_read_control(pass.state, NULL).squares;
 }
 
 static nnti_loss nnti_gpu_find_loss(nnti_state *base, nnti_rows rows, nnt_error *err) {
@@ -4348,7 +4356,7 @@ static void nnti_gpu_step(nnti_state *base, const nnti_rule *rule, uint64_t numb
     nnti_gpu_pass pass = nnti_gpu_pass_open(nnti_gpu_enter(base, err));
     nnti_gpu_set_rule(&pass.call, rule, number);
     nnti_gpu_update(&pass);
-    nnti_lane_phase(pass.state->lane, NNTI_UNTIMED);
+    nnti_worker_phase(pass.state->worker, NNTI_UNTIMED);
 }
 
 static nnti_loss nnti_gpu_run(nnti_state *base, nnti_rows rows, size_t batch, const nnti_rule *rule, uint64_t number,
@@ -4407,11 +4415,11 @@ NNTI_FN nnti_engine *nnti_gpu_engine(nnti_gpu_device *device, const nnti_workloa
     gpu->base.isa = kernels->isa;
     gpu->settings.team = options->work_items;
     gpu->untuned = options->tune > 0;
-    nnti_lease_open(&gpu->lease, device, options->device_memory, err);
-    nnti_lane_open(gpu->lanes, &gpu->lease, err);
-    gpu->pool = nnti_pool_create(driver->one_queue ? 1 : nnti_min(workload->threads, NNTI_LANES_MOST), err);
-    gpu->lane_count = nnti_pool_size(gpu->pool);
-    gpu->base.threads = (int)fmin((double)gpu->lane_count, fmax(workload->nets, 1));
+    nnti_budget_open(&gpu->budget, device, options->device_memory, err);
+    nnti_worker_open(gpu->workers, &gpu->budget, err);
+    gpu->pool = nnti_pool_create(driver->one_queue ? 1 : nnti_min(workload->threads, NNTI_MOST_WORKERS), err);
+    gpu->worker_count = nnti_pool_size(gpu->pool);
+    gpu->base.threads = (int)fmin((double)gpu->worker_count, fmax(workload->nets, 1));
     nnti_format(gpu->base.report.name, sizeof gpu->base.report.name, "%s", driver->info.name);
     if (!driver->info.doubles)
         nnti_gpu_note(&gpu->base, "it has no double precision, so Levenberg-Marquardt stays in float");
@@ -4424,11 +4432,13 @@ NNTI_FN nnti_engine *nnti_gpu_engine(nnti_gpu_device *device, const nnti_workloa
 /* Up to the first, kernels find S and Y without a matrix product. Up to the second, one makes the pass over P. */
 enum { NNTI_FEW_MEASUREMENTS = 24, NNTI_FUSED_MEASUREMENTS = 96 };
 
-static size_t nnti_pass_room(size_t m) { return (size_t)NNTI_P_STRIP * (2 * m + NNTI_P_STRIP + 4) * sizeof(nnti_real); }
+static size_t nnti_filter_local_bytes(size_t m) {
+    return (size_t)NNTI_P_STRIP * (2 * m + NNTI_P_STRIP + 4) * sizeof(nnti_real);
+}
 
 /* The measurements whose factor one group finds. */
 static size_t nnti_filter_block(const nnti_gpu_state *state) {
-    return (size_t)64 * 67 * sizeof(nnti_real) <= state->lane->lease->driver->room ? 64 : 32;
+    return (size_t)64 * 67 * sizeof(nnti_real) <= state->worker->budget->driver->local_bytes ? 64 : 32;
 }
 
 static size_t nnti_filter_shares(const nnti_gpu_kalman *k) {
@@ -4437,7 +4447,7 @@ static size_t nnti_filter_shares(const nnti_gpu_kalman *k) {
 
 static void nnti_filter_reserve(nnti_gpu_state *state, size_t which, size_t rows, size_t columns, const char *what) {
     const size_t count = (size_t)fmin((double)rows * (double)columns, (double)NNTI_NONE / 2);
-    nnti_lane_reserve_zeros(state->lane, &state->holdings[which], count, sizeof(nnti_real), what);
+    nnti_worker_reserve_zeros(state->worker, &state->buffers[which], count, sizeof(nnti_real), what);
 }
 
 NNTI_FN void nnti_gpu_filter_open(nnti_gpu_state *state) {
@@ -4457,7 +4467,7 @@ NNTI_FN void nnti_gpu_filter_open(nnti_gpu_state *state) {
     nnti_filter_reserve(state, NNTI_INNOVATIONS, m, ld, measurements);
     nnti_filter_reserve(state, NNTI_GAINS, m, ld, measurements);
     nnti_filter_reserve(state, NNTI_INVERSE, 64, 64, measurements);
-    if (state->lane->err->status) return;
+    if (state->worker->err->status) return;
     k->r = (nnti_real)options->r;
     k->restart = (nnti_real)fmin(options->p0, options->r);
     k->m = (int)m;
@@ -4465,53 +4475,54 @@ NNTI_FN void nnti_gpu_filter_open(nnti_gpu_state *state) {
     k->side = (int)side;
     k->x = (int)x;
     k->ld = (int)ld;
-    state->fused_filter = nnti_pass_room(m) <= state->lane->lease->driver->room &&
+    state->fused_filter = nnti_filter_local_bytes(m) <= state->worker->budget->driver->local_bytes &&
                           (state->gpu->form ? state->gpu->form > 0 : m <= NNTI_FUSED_MEASUREMENTS);
     nnti_filter_reserve(state, NNTI_SHARES, nnti_filter_shares(k), m * m, measurements);
     k->slices =
-        state->near_streams && state->lane->lease->driver->usual > 1
-            ? (int)nnti_clamp(fmin(state->call.net.weights / 256.0, (double)nnti_units(state->lane) / (double)m), 1,
+        state->local_streams && state->worker->budget->driver->usual > 1
+            ? (int)nnti_clamp(fmin(state->call.net.weights / 256.0, (double)nnti_units(state->worker) / (double)m), 1,
                               NNTI_SLICES)
             : 1;
-    nnti_lane_need(state->lane, NNTI_KALMAN, state->near_streams > 0);
+    nnti_worker_need(state->worker, NNTI_KALMAN, state->local_streams > 0);
     if (state->fused_filter)
         nnti_gpu_reserve(state, NNTI_PARTIALS, side / NNTI_P_STRIP * m * n, sizeof(nnti_real), measurements);
-    if (!state->fused_filter || m > NNTI_FEW_MEASUREMENTS) nnti_algebra_need(state->lane, 0, 0);
+    if (!state->fused_filter || m > NNTI_FEW_MEASUREMENTS) nnti_algebra_need(state->worker, 0, 0);
 
     /* P starts as it would after a reset. */
     memset(&control, 0, sizeof control);
     control.restart = (nnti_real)options->p0;
     control.resets = -1;
-    nnti_lane_upload(state->lane, nnti_buffer_of(state, NNTI_CONTROL), 0, &control, sizeof control);
+    nnti_worker_upload(state->worker, nnti_buffer_of(state, NNTI_CONTROL), 0, &control, sizeof control);
 }
 
 static void nnti_filter_measure(const nnti_gpu_pass *pass) {
     const nnti_gpu_state *state = pass->state;
-    nnti_lane *lane = state->lane;
-    if (!state->near_streams) nnti_gpu_follow(pass);
-    nnti_lane_phase(lane, NNTI_BACKWARD);
-    nnti_launch(lane, nnti_k_measure,
+    nnti_gpu_worker *worker = state->worker;
+    if (!state->local_streams) nnti_gpu_follow(pass);
+    nnti_worker_phase(worker, NNTI_BACKWARD);
+    nnti_launch(worker, nnti_k_measure,
                 nnti_gpu_stream_grid(state, (size_t)pass->call.kalman.m * (size_t)pass->call.kalman.slices),
                 &pass->call, nnti_buffer_of(state, NNTI_TABLE), nnti_buffer_of(state, NNTI_CONTROL), pass->store,
-                nnti_scratch_of(lane, NNTI_LIST), nnti_buffer_of(state, NNTI_WEIGHTS),
-                nnti_buffer_of(state, NNTI_FRAMES), nnti_buffer_of(state, NNTI_TRAILS),
+                nnti_scratch_of(worker, NNTI_LIST), nnti_buffer_of(state, NNTI_WEIGHTS),
+                nnti_buffer_of(state, NNTI_FRAMES), nnti_buffer_of(state, NNTI_BPTT_BUFFERS),
                 nnti_buffer_of(state, NNTI_VARIANCES), nnti_buffer_of(state, NNTI_JACOBIAN),
-                nnti_scratch_of(lane, NNTI_TALLIES));
+                nnti_scratch_of(worker, NNTI_TALLIES));
 }
 
 static void nnti_filter_pass_fused(const nnti_gpu_pass *pass) {
     const nnti_gpu_state *state = pass->state;
     const nnti_gpu_kalman *k = &pass->call.kalman;
     const size_t strips = (size_t)k->side / NNTI_P_STRIP, m = (size_t)k->m;
-    nnti_lane *lane = state->lane;
-    void *partials = nnti_scratch_of(lane, NNTI_PARTIALS), *h = nnti_buffer_of(state, NNTI_JACOBIAN);
-    nnti_launch(lane, nnti_k_pass_over_p,
-                nnti_groups(lane, (size_t)(k->n / k->side) * strips * (strips + 1) / 2, 256, nnti_pass_room(m)),
-                &pass->call, nnti_buffer_of(state, NNTI_CONTROL), nnti_buffer_of(state, NNTI_COVARIANCE), h,
-                nnti_buffer_of(state, NNTI_GAINS), partials);
+    nnti_gpu_worker *worker = state->worker;
+    void *partials = nnti_scratch_of(worker, NNTI_PARTIALS), *h = nnti_buffer_of(state, NNTI_JACOBIAN);
+    nnti_launch(
+        worker, nnti_k_pass_over_p,
+        nnti_groups(worker, (size_t)(k->n / k->side) * strips * (strips + 1) / 2, 256, nnti_filter_local_bytes(m)),
+        &pass->call, nnti_buffer_of(state, NNTI_CONTROL), nnti_buffer_of(state, NNTI_COVARIANCE), h,
+        nnti_buffer_of(state, NNTI_GAINS), partials);
     nnti_gpu_call call = pass->call;
-    call.team = (int)nnti_clamp(fmin((double)strips / 4, 1024 * (double)nnti_units(lane) / ((double)m * k->n)), 1, 8);
-    nnti_launch(lane, nnti_k_add_strips, nnti_over(lane, m * (size_t)k->n * (size_t)call.team), &call, partials,
+    call.team = (int)nnti_clamp(fmin((double)strips / 4, 1024 * (double)nnti_units(worker) / ((double)m * k->n)), 1, 8);
+    nnti_launch(worker, nnti_k_add_strips, nnti_over(worker, m * (size_t)k->n * (size_t)call.team), &call, partials,
                 nnti_buffer_of(state, NNTI_INNOVATIONS));
 }
 
@@ -4530,11 +4541,11 @@ static void nnti_filter_pass_by_products(const nnti_gpu_pass *pass) {
     down.a_transposed = down.accumulate = 1;
     down.sign = -1;
     times.lda = k->n + NNTI_H_TAIL;
-    nnti_lane_product(state->lane, &down, y, y, p, NULL);
-    nnti_launch(state->lane, nnti_k_age, nnti_over(state->lane, 4 * (size_t)k->n), &pass->call,
+    nnti_worker_product(state->worker, &down, y, y, p, NULL);
+    nnti_launch(state->worker, nnti_k_age, nnti_over(state->worker, 4 * (size_t)k->n), &pass->call,
                 nnti_buffer_of(state, NNTI_CONTROL), p);
-    nnti_lane_product(state->lane, &times, nnti_buffer_of(state, NNTI_JACOBIAN), p,
-                      nnti_buffer_of(state, NNTI_INNOVATIONS), NULL);
+    nnti_worker_product(state->worker, &times, nnti_buffer_of(state, NNTI_JACOBIAN), p,
+                        nnti_buffer_of(state, NNTI_INNOVATIONS), NULL);
 }
 
 /* S = R + X H' */
@@ -4553,8 +4564,8 @@ static void nnti_filter_assemble(const nnti_gpu_pass *pass) {
     inner.c_step = k->m * k->m;
     call.parts = inner.batch = (int)shares;
     call.team = shares ? (int)nnti_min(nnti_ceil_div(shares, 8), 8) : 256;
-    nnti_lane_product(state->lane, &inner, x, h, nnti_buffer_of(state, NNTI_SHARES), NULL);
-    nnti_launch(state->lane, nnti_k_assemble, nnti_over(state->lane, m * m * (size_t)call.team), &call,
+    nnti_worker_product(state->worker, &inner, x, h, nnti_buffer_of(state, NNTI_SHARES), NULL);
+    nnti_launch(state->worker, nnti_k_assemble, nnti_over(state->worker, m * m * (size_t)call.team), &call,
                 nnti_buffer_of(state, NNTI_CONTROL), nnti_buffer_of(state, NNTI_SHARES), h, x);
 }
 
@@ -4575,13 +4586,13 @@ static void nnti_filter_eliminate(const nnti_gpu_pass *pass, int few) {
         rest.c = next * k->ld + from;
         rest.a_transposed = rest.accumulate = 1;
         rest.sign = -1;
-        nnti_launch(state->lane, nnti_k_invert,
-                    nnti_groups(state->lane, 1, nnti_min(nnti_round_up((size_t)n * (size_t)(n + 3) / 4, 32), 512),
+        nnti_launch(state->worker, nnti_k_invert,
+                    nnti_groups(state->worker, 1, nnti_min(nnti_round_up((size_t)n * (size_t)(n + 3) / 4, 32), 512),
                                 (size_t)n * (size_t)(n + 3) * sizeof(nnti_real)),
                     &block, nnti_buffer_of(state, NNTI_CONTROL), system, nnti_buffer_of(state, NNTI_JACOBIAN), inverse);
         if (few) return;
-        nnti_lane_product(state->lane, &own, inverse, system, gains, NULL);
-        nnti_lane_product(state->lane, &rest, gains, gains, system, NULL);
+        nnti_worker_product(state->worker, &own, inverse, system, gains, NULL);
+        nnti_worker_product(state->worker, &rest, gains, gains, system, NULL);
     }
 }
 
@@ -4589,16 +4600,16 @@ static void nnti_filter_update(const nnti_gpu_pass *pass) {
     const nnti_gpu_state *state = pass->state;
     const size_t m = (size_t)pass->call.kalman.m;
     const int few = m <= NNTI_FEW_MEASUREMENTS;
-    nnti_lane *lane = state->lane;
+    nnti_gpu_worker *worker = state->worker;
     nnti_gpu_call call = pass->call;
-    nnti_lane_phase(lane, NNTI_UPDATE);
+    nnti_worker_phase(worker, NNTI_UPDATE);
     if (state->fused_filter) nnti_filter_pass_fused(pass);
     else nnti_filter_pass_by_products(pass);
     nnti_filter_assemble(pass);
     nnti_filter_eliminate(pass, few);
     call.task = few ? NNTI_PROPAGATE : 0;
     call.team = (int)nnti_min(m, 8);
-    nnti_launch(lane, nnti_k_correct, nnti_over(lane, (size_t)call.net.weights * (size_t)call.team), &call,
+    nnti_launch(worker, nnti_k_correct, nnti_over(worker, (size_t)call.net.weights * (size_t)call.team), &call,
                 nnti_buffer_of(state, NNTI_CONTROL), nnti_buffer_of(state, NNTI_INNOVATIONS),
                 nnti_buffer_of(state, NNTI_INVERSE), nnti_buffer_of(state, NNTI_GAINS),
                 nnti_buffer_of(state, NNTI_VARIANCES), nnti_buffer_of(state, NNTI_WEIGHTS));
@@ -4613,19 +4624,19 @@ static void nnti_filter_turn(void *context) {
 static void nnti_filter_gather(const nnti_gpu_state *state) {
     const nnti_gpu_kalman *k = &state->call.kalman;
     const size_t m = (size_t)k->m, n = (size_t)k->n, size = (n + NNTI_H_TAIL) * sizeof(nnti_real);
-    nnti_lane *lane = state->lane;
-    nnti_real *h = (nnti_real *)nnti_lane_stage(lane, m, size);
+    nnti_gpu_worker *worker = state->worker;
+    nnti_real *h = (nnti_real *)nnti_worker_stage(worker, m, size);
     size_t count = 0;
-    nnti_lane_download(lane, nnti_buffer_of(state, NNTI_JACOBIAN), 0, h, m * size);
-    if (!h || lane->err->status) return;
+    nnti_worker_download(worker, nnti_buffer_of(state, NNTI_JACOBIAN), 0, h, m * size);
+    if (!h || worker->err->status) return;
     for (size_t row = 0; row < m; row++) {
         size_t i = 0;
         while (i <= n && h[row * (n + NNTI_H_TAIL) + i] == 0) i++;
         if (i <= n) memmove(h + count++ * (n + NNTI_H_TAIL), h + row * (n + NNTI_H_TAIL), size);
     }
-    count = nnti_group_gather(state->objective.group, h, count, size, lane->err);
+    count = nnti_group_gather(state->objective.group, h, count, size, worker->err);
     memset(h + count * (n + NNTI_H_TAIL), 0, (m - count) * size);
-    nnti_lane_upload(lane, nnti_buffer_of(state, NNTI_JACOBIAN), 0, h, m * size);
+    nnti_worker_upload(worker, nnti_buffer_of(state, NNTI_JACOBIAN), 0, h, m * size);
 }
 
 NNTI_FN nnti_loss nnti_gpu_filter(nnti_state *base, nnti_rows rows, size_t offset, const double q[2], long *resets,
@@ -4637,19 +4648,19 @@ NNTI_FN nnti_loss nnti_gpu_filter(nnti_state *base, nnti_rows rows, size_t offse
     pass.call.kalman.q = (nnti_real)q[0];
     pass.call.kalman.fall = (nnti_real)(q[0] > 0 && length ? log(q[1] / q[0]) / (double)length : 0);
     nnti_gpu_prime(&pass, rows, offset);
-    pass.call.rows.pace = 1;
+    pass.call.rows.per_step = 1;
     for (size_t at = 0, n; at < length && !err->status; at += n) {
         n = nnti_gpu_take_steps(&pass, rows, offset, (long)at, length - at, 1);
         pass.call.steps = 1;
         nnti_gpu_restart(state);
-        if (!state->objective.group) nnti_lane_repeat(state->lane, n, nnti_filter_turn, &pass);
+        if (!state->objective.group) nnti_worker_repeat(state->worker, n, nnti_filter_turn, &pass);
         for (size_t i = 0; state->objective.group && i < n && !err->status; i++) {
             nnti_filter_measure(&pass);
             nnti_filter_gather(state);
             nnti_filter_update(&pass);
         }
     }
-    const int so_far = nnti_gpu_conclude(state, &loss).resets;
+    const int so_far = nnti_gpu_read_control(state, &loss).resets;
     if (so_far > state->resets) {
         *resets += so_far - state->resets;
         state->resets = so_far;
@@ -4672,34 +4683,34 @@ static nnti_gpu_side nnti_side_of(const nnti_gpu_state *state, int l) {
 static double nnti_pairs_of(int x, int y, int same) { return same ? (double)x * (x + 1) / 2 : (double)x * y; }
 
 /* That of layers l and m. Without pairs there is one alone, of all weights with all. */
-static nnti_gpu_meeting nnti_meeting_of(const nnti_gpu_state *state, int l, int m, int packed) {
+static nnti_gpu_block nnti_jtj_block_of(const nnti_gpu_state *state, int l, int m, int packed) {
     const nnti_gpu_side all = {0, state->call.net.weights + 1, 1};
     const int square = state->system.form != NNTI_PAIRED;
-    nnti_gpu_meeting meeting = {state->call.net,       all,    all,   all.units, all.units, 0, 1,
-                                (int)state->system.ld, packed, square};
-    if (square) return meeting;
-    meeting.x = nnti_side_of(state, l);
-    meeting.y = nnti_side_of(state, m);
-    meeting.deltas = (int)nnti_pairs_of(meeting.x.units, meeting.y.units, l == m);
-    meeting.sources = (int)nnti_pairs_of(meeting.x.length, meeting.y.length, l == m);
-    return meeting;
+    nnti_gpu_block block = {state->call.net,       all,    all,   all.units, all.units, 0, 1,
+                            (int)state->system.ld, packed, square};
+    if (square) return block;
+    block.x = nnti_side_of(state, l);
+    block.y = nnti_side_of(state, m);
+    block.deltas = (int)nnti_pairs_of(block.x.units, block.y.units, l == m);
+    block.sources = (int)nnti_pairs_of(block.x.length, block.y.length, l == m);
+    return block;
 }
 
-static void nnti_visit_meetings(const nnti_gpu_pass *pass,
-                                void (*visit)(const nnti_gpu_pass *pass, nnti_gpu_meeting meeting)) {
+static void nnti_visit_blocks(const nnti_gpu_pass *pass,
+                              void (*visit)(const nnti_gpu_pass *pass, nnti_gpu_block block)) {
     for (int l = 1, packed = 0; l < pass->call.net.layers; l++) {
         for (int m = l; m <= pass->call.net.layers; m++) {
-            const nnti_gpu_meeting meeting = nnti_meeting_of(pass->state, l, m, packed);
-            visit(pass, meeting);
-            if (meeting.square) return;
-            packed += meeting.deltas * meeting.sources;
+            const nnti_gpu_block block = nnti_jtj_block_of(pass->state, l, m, packed);
+            visit(pass, block);
+            if (block.square) return;
+            packed += block.deltas * block.sources;
         }
     }
 }
 
 typedef struct nnti_pairing_cost {
-    double meetings, multiply_adds; /* the second for each pattern */
-    double pairs, sums;             /* the most in one meeting */
+    double blocks, multiply_adds; /* the second for each pattern */
+    double pairs, sums;           /* the most in one block */
     double packed;
 } nnti_pairing_cost;
 
@@ -4710,7 +4721,7 @@ static nnti_pairing_cost nnti_cost_of_pairs(const nnti_gpu_state *state) {
             const nnti_gpu_side x = nnti_side_of(state, l), y = nnti_side_of(state, m);
             const double deltas = nnti_pairs_of(x.units, y.units, l == m),
                          sources = nnti_pairs_of(x.length, y.length, l == m);
-            cost.meetings++;
+            cost.blocks++;
             cost.multiply_adds += deltas * sources + 64 * (deltas + sources);
             cost.pairs = fmax(cost.pairs, deltas + sources);
             cost.sums = fmax(cost.sums, deltas * sources);
@@ -4727,13 +4738,13 @@ static nnti_gpu_form nnti_choose_form(const nnti_gpu_state *state, nnti_pairing_
     const double weights = state->call.net.weights, outputs = state->call.net.outputs;
     const double rows = objective->group ? 1e4 : (double)objective->linearised;
     const double launches =
-        4 * (paired.meetings - 1) * 5e5 * (objective->group ? 100 : (double)nnti_units(state->lane));
+        4 * (paired.blocks - 1) * 5e5 * (objective->group ? 100 : (double)nnti_units(state->worker));
     const int form = state->gpu->form;
     if (objective->net->max_delay) return NNTI_SIMULATED;
     if (rows * outputs < weights && !objective->net->mask && !objective->group) return NNTI_DUAL;
-    if (form) return form > 0 ? NNTI_SPELLED_OUT : NNTI_PAIRED;
+    if (form) return form > 0 ? NNTI_EXPLICIT : NNTI_PAIRED;
     return rows * paired.multiply_adds + launches < rows * outputs * weights * (weights + 64) ? NNTI_PAIRED
-                                                                                              : NNTI_SPELLED_OUT;
+                                                                                              : NNTI_EXPLICIT;
 }
 
 /* The steps for which a simulation keeps its tangents. */
@@ -4745,12 +4756,13 @@ static int nnti_ring_length(const nnti_gpu_net *net) {
 
 NNTI_FN void nnti_gpu_jacobian_open(nnti_gpu_state *state) {
     const nnti_gpu_net *net = &state->call.net;
-    const nnti_lease *lease = state->lane->lease;
+    const nnti_memory_budget *budget = state->worker->budget;
     const nnti_pairing_cost paired = nnti_cost_of_pairs(state);
-    const size_t size = nnti_total_size(state->lane), columns = (size_t)net->weights + 1,
+    const size_t size = nnti_total_size(state->worker), columns = (size_t)net->weights + 1,
                  outputs = (size_t)net->outputs;
     const size_t height = (size_t)net->places + outputs + 1, depth = nnti_mul(outputs, (size_t)net->inner);
-    const size_t room = nnti_lease_allow(lease, (size_t)1 << (lease->driver->info.is_gpu ? 28 : 22), size, 1.0 / 16);
+    const size_t capacity =
+        nnti_budget_allow(budget, (size_t)1 << (budget->driver->info.is_gpu ? 28 : 22), size, 1.0 / 16);
     const char *what = "Levenberg-Marquardt's Jacobian";
     nnti_gpu_system *system = &state->system;
     system->form = nnti_choose_form(state, paired);
@@ -4760,12 +4772,12 @@ NNTI_FN void nnti_gpu_jacobian_open(nnti_gpu_state *state) {
         system->form == NNTI_PAIRED ? (size_t)fmin(paired.packed, 1e18) : nnti_mul(columns, columns + 1) / 2;
     system->tile = nnti_min(state->objective.linearised, net->max_delay ? 512 : NNTI_NONE);
     if (system->form != NNTI_DUAL) {
-        const double fitting = (double)room / (double)nnti_max(pairs, nnti_max(height, depth));
+        const double fitting = (double)capacity / (double)nnti_max(pairs, nnti_max(height, depth));
         system->tile = (size_t)fmax(fmin((double)system->tile, fitting), 1);
         const size_t parts = nnti_ceil_div(system->tile, 256);
         nnti_gpu_reserve(state, NNTI_FACTORS, system->packed, size, NNTI_MATRIX_NAME);
         nnti_gpu_reserve(state, NNTI_PAIRS, nnti_mul(pairs, nnti_gpu_padding(system->tile)), size, what);
-        nnti_gpu_reserve(state, NNTI_PARTIALS, nnti_max(sums, nnti_min(nnti_mul(sums, parts), room)), size, what);
+        nnti_gpu_reserve(state, NNTI_PARTIALS, nnti_max(sums, nnti_min(nnti_mul(sums, parts), capacity)), size, what);
     }
     const size_t n = nnti_gpu_padding(system->tile), ring = nnti_mul((size_t)nnti_ring_length(net), (size_t)net->inner);
     if (!net->max_delay) nnti_gpu_reserve(state, NNTI_HELD_VALUES, nnti_mul(n, height), sizeof(nnti_real), what);
@@ -4773,117 +4785,118 @@ NNTI_FN void nnti_gpu_jacobian_open(nnti_gpu_state *state) {
                      sizeof(nnti_real), what);
 }
 
-/* Multiplies two sets of rows in the lane's pairs, of `terms` numbers each, and adds the result to the packed sums,
- * which borrow the factors' room. A simulation's rows lie the other way round. */
-static void nnti_multiply_meeting(const nnti_gpu_pass *pass, nnti_gpu_meeting meeting, size_t terms) {
-    const size_t size = (size_t)meeting.deltas * (size_t)meeting.sources;
-    nnti_lane *lane = pass->state->lane;
-    const size_t room = lane->rooms[NNTI_PARTIALS].size / nnti_wide_size(lane->precise);
-    const size_t parts =
-        nnti_gpu_split(lane, pass->parts, nnti_wide_size(lane->precise) == sizeof(double) ? 0 : terms, size, room);
-    nnti_gpu_product p = nnti_product_of((size_t)meeting.deltas, (size_t)meeting.sources, terms / parts);
-    void *pairs = nnti_scratch_of(lane, NNTI_PAIRS), *partials = nnti_scratch_of(lane, NNTI_PARTIALS);
+/* Multiplies two sets of rows in the worker's pairs, of `terms` numbers each, and adds the result to the packed sums,
+ * which borrow the factors' buffer. A simulation's rows lie the other way round. */
+static void nnti_multiply_block(const nnti_gpu_pass *pass, nnti_gpu_block block, size_t terms) {
+    const size_t size = (size_t)block.deltas * (size_t)block.sources;
+    nnti_gpu_worker *worker = pass->state->worker;
+    const size_t capacity = worker->buffers[NNTI_PARTIALS].size / nnti_wide_size(worker->precise);
+    const size_t parts = nnti_gpu_split(worker, pass->parts,
+                                        nnti_wide_size(worker->precise) == sizeof(double) ? 0 : terms, size, capacity);
+    nnti_gpu_product p = nnti_product_of((size_t)block.deltas, (size_t)block.sources, terms / parts);
+    void *pairs = nnti_scratch_of(worker, NNTI_PAIRS), *partials = nnti_scratch_of(worker, NNTI_PARTIALS);
     p.a_transposed = pass->state->system.form == NNTI_SIMULATED;
     p.b_transposed = !p.a_transposed;
-    p.lda = p.ldb = p.a_transposed ? meeting.deltas : (int)terms;
-    p.b = meeting.square ? 0 : meeting.deltas * p.lda;
-    p.batch = meeting.parts = (int)parts;
+    p.lda = p.ldb = p.a_transposed ? block.deltas : (int)terms;
+    p.b = block.square ? 0 : block.deltas * p.lda;
+    p.batch = block.parts = (int)parts;
     p.a_step = p.b_step = p.k;
     p.c_step = (int)size;
-    p.upper = meeting.square;
-    nnti_lane_product(lane, &p, pairs, pairs, partials, NULL);
-    nnti_launch(lane, nnti_k_add_up, nnti_over(lane, size), &meeting, partials, nnti_scratch_of(lane, NNTI_FACTORS));
+    p.upper = block.square;
+    nnti_worker_product(worker, &p, pairs, pairs, partials, NULL);
+    nnti_launch(worker, nnti_k_add_up, nnti_over(worker, size), &block, partials,
+                nnti_scratch_of(worker, NNTI_FACTORS));
 }
 
 /* Where double is as quick, it serves all products that are not bound by the memory. */
-static void nnti_add_tile(const nnti_gpu_pass *pass, nnti_gpu_meeting meeting) {
+static void nnti_add_tile(const nnti_gpu_pass *pass, nnti_gpu_block block) {
     const nnti_gpu_state *state = pass->state;
-    const size_t n = (size_t)pass->call.n, terms = meeting.square ? n * (size_t)meeting.net.outputs : n;
-    const size_t jobs = (size_t)(meeting.x.units + meeting.x.length) * nnti_ceil_div(n, NNTI_PAIRED_RUN);
-    const int quick = state->lane->lease->driver->quick_doubles && meeting.deltas >= 300 && meeting.sources >= 300;
-    nnti_lane *lane = state->lane;
-    const nnti_grid grid = meeting.square
-                               ? nnti_over(lane, terms * (size_t)meeting.deltas)
-                               : nnti_groups(lane, nnti_min(jobs, 1024 * nnti_units(lane)), NNTI_PAIRED_RUN / 4, 0);
-    meeting.n = (int)n;
-    lane->precise = state->system.precise || (quick && sizeof(nnti_real) < sizeof(double));
-    nnti_launch(lane, meeting.square ? nnti_k_spell_out : nnti_k_pair_up, grid, &meeting,
-                nnti_buffer_of(state, NNTI_TABLE), pass->values, pass->deltas, nnti_scratch_of(lane, NNTI_PAIRS));
-    nnti_multiply_meeting(pass, meeting, terms);
+    const size_t n = (size_t)pass->call.n, terms = block.square ? n * (size_t)block.net.outputs : n;
+    const size_t jobs = (size_t)(block.x.units + block.x.length) * nnti_ceil_div(n, NNTI_PAIRED_RUN);
+    const int quick = state->worker->budget->driver->quick_doubles && block.deltas >= 300 && block.sources >= 300;
+    nnti_gpu_worker *worker = state->worker;
+    const nnti_grid grid = block.square
+                               ? nnti_over(worker, terms * (size_t)block.deltas)
+                               : nnti_groups(worker, nnti_min(jobs, 1024 * nnti_units(worker)), NNTI_PAIRED_RUN / 4, 0);
+    block.n = (int)n;
+    worker->precise = state->system.precise || (quick && sizeof(nnti_real) < sizeof(double));
+    nnti_launch(worker, block.square ? nnti_k_jacobian_rows : nnti_k_pair_up, grid, &block,
+                nnti_buffer_of(state, NNTI_TABLE), pass->values, pass->deltas, nnti_scratch_of(worker, NNTI_PAIRS));
+    nnti_multiply_block(pass, block, terms);
 }
 
-static void nnti_unpack_meeting(const nnti_gpu_pass *pass, nnti_gpu_meeting meeting) {
-    nnti_lane *lane = pass->state->lane;
-    nnti_launch(lane, nnti_k_unpack, nnti_groups(lane, (size_t)meeting.x.units * (size_t)meeting.x.length, 256, 0),
-                &meeting, nnti_buffer_of(pass->state, NNTI_TABLE), nnti_scratch_of(lane, NNTI_FACTORS),
-                nnti_scratch_of(lane, NNTI_TOTAL));
+static void nnti_unpack_block(const nnti_gpu_pass *pass, nnti_gpu_block block) {
+    nnti_gpu_worker *worker = pass->state->worker;
+    nnti_launch(worker, nnti_k_unpack, nnti_groups(worker, (size_t)block.x.units * (size_t)block.x.length, 256, 0),
+                &block, nnti_buffer_of(pass->state, NNTI_TABLE), nnti_scratch_of(worker, NNTI_FACTORS),
+                nnti_scratch_of(worker, NNTI_TOTAL));
 }
 
 static void nnti_sum_tiles(nnti_gpu_state *state, nnti_rows rows) {
     const size_t count = nnti_span_count(rows.span), outputs = (size_t)state->call.net.outputs;
     nnti_gpu_system *system = &state->system;
-    nnti_lane *lane = state->lane;
+    nnti_gpu_worker *worker = state->worker;
     nnti_gpu_pass pass = nnti_gpu_pass_open(state);
-    pass.values = nnti_scratch_of(lane, NNTI_HELD_VALUES);
-    pass.deltas = nnti_scratch_of(lane, NNTI_HELD_DELTAS);
+    pass.values = nnti_scratch_of(worker, NNTI_HELD_VALUES);
+    pass.deltas = nnti_scratch_of(worker, NNTI_HELD_DELTAS);
     nnti_gpu_restart(state);
-    for (size_t at = 0, n; at < count && !lane->err->status; at += n) {
+    for (size_t at = 0, n; at < count && !worker->err->status; at += n) {
         n = nnti_gpu_take_rows(&pass, rows, at, nnti_ceil_div(count - at, nnti_ceil_div(count - at, system->tile)));
-        lane->precise = 0;
+        worker->precise = 0;
         nnti_gpu_gather(&pass, 0, n);
         nnti_gpu_forward(&pass);
         nnti_gpu_score(&pass);
-        nnti_launch(lane, nnti_k_seed, nnti_over(lane, outputs * (size_t)pass.call.n), &pass.call, pass.values,
+        nnti_launch(worker, nnti_k_seed, nnti_over(worker, outputs * (size_t)pass.call.n), &pass.call, pass.values,
                     pass.deltas);
         nnti_gpu_backward(&pass, outputs);
-        lane->precise = system->precise;
-        if (system->form != NNTI_DUAL) nnti_visit_meetings(&pass, nnti_add_tile);
+        worker->precise = system->precise;
+        if (system->form != NNTI_DUAL) nnti_visit_blocks(&pass, nnti_add_tile);
     }
     if (system->form != NNTI_DUAL) return;
     system->call = pass.call;
     system->call.rows.count = (int)count;
     system->call.ld = (int)system->ld;
     system->order = count * outputs;
-    nnti_launch(lane, nnti_k_gram, nnti_over(lane, system->order * system->order), &system->call,
-                nnti_buffer_of(state, NNTI_TABLE), pass.values, pass.deltas, nnti_scratch_of(lane, NNTI_TOTAL));
+    nnti_launch(worker, nnti_k_gram, nnti_over(worker, system->order * system->order), &system->call,
+                nnti_buffer_of(state, NNTI_TABLE), pass.values, pass.deltas, nnti_scratch_of(worker, NNTI_TOTAL));
 }
 
 static void nnti_sum_simulation(nnti_gpu_state *state, nnti_rows rows) {
     const size_t count = nnti_span_count(rows.span);
-    nnti_lane *lane = state->lane;
+    nnti_gpu_worker *worker = state->worker;
     nnti_gpu_pass pass = nnti_gpu_streams_start(state, rows, 1);
     pass.call.parts = nnti_ring_length(&pass.call.net);
     pass.call.ld = pass.call.net.weights + 1;
-    lane->precise = state->system.precise;
-    for (size_t at = 0, n; at < count && !lane->err->status; at += n) {
+    worker->precise = state->system.precise;
+    for (size_t at = 0, n; at < count && !worker->err->status; at += n) {
 
         n = nnti_gpu_take_steps(&pass, rows, 0, (long)at, nnti_min(count - at, state->system.tile), 1);
         nnti_gpu_follow(&pass);
-        nnti_lane_phase(lane, NNTI_BACKWARD);
-        nnti_launch(lane, nnti_k_tangents, nnti_groups(lane, nnti_ceil_div((size_t)pass.call.ld, 32), 32, 0),
+        nnti_worker_phase(worker, NNTI_BACKWARD);
+        nnti_launch(worker, nnti_k_tangents, nnti_groups(worker, nnti_ceil_div((size_t)pass.call.ld, 32), 32, 0),
                     &pass.call, nnti_buffer_of(state, NNTI_TABLE), nnti_buffer_of(state, NNTI_CONTROL),
                     nnti_buffer_of(state, NNTI_WEIGHTS), nnti_buffer_of(state, NNTI_FRAMES),
-                    nnti_scratch_of(lane, NNTI_HELD_DELTAS), nnti_scratch_of(lane, NNTI_PAIRS));
-        nnti_multiply_meeting(&pass, nnti_meeting_of(state, 0, 0, 0), n * (size_t)pass.call.net.outputs);
+                    nnti_scratch_of(worker, NNTI_HELD_DELTAS), nnti_scratch_of(worker, NNTI_PAIRS));
+        nnti_multiply_block(&pass, nnti_jtj_block_of(state, 0, 0, 0), n * (size_t)pass.call.net.outputs);
     }
-    const nnti_gpu_control control = nnti_gpu_conclude(state, NULL);
+    const nnti_gpu_control control = nnti_gpu_read_control(state, NULL);
     state->system.squares = (double)control.squares;
     state->system.neighbours = (double)control.neighbours;
 }
 
 static void nnti_sum_over_ranks(nnti_gpu_state *state) {
     nnti_gpu_system *system = &state->system;
-    nnti_lane *lane = state->lane;
+    nnti_gpu_worker *worker = state->worker;
     const size_t count = system->packed;
-    double *sums = NNTI_NEW(double, count + 2, lane->err);
+    double *sums = NNTI_NEW(double, count + 2, worker->err);
     if (!sums) return;
-    nnti_lane_get(lane, nnti_scratch_of(lane, NNTI_FACTORS), 0, sums, count, nnti_total_size(lane));
+    nnti_worker_get(worker, nnti_scratch_of(worker, NNTI_FACTORS), 0, sums, count, nnti_total_size(worker));
     sums[count] = system->squares;
     sums[count + 1] = system->neighbours;
-    nnti_group_sum(state->objective.group, sums, count + 2, lane->err);
+    nnti_group_sum(state->objective.group, sums, count + 2, worker->err);
     system->squares = sums[count];
     system->neighbours = sums[count + 1];
-    nnti_lane_put(lane, nnti_scratch_of(lane, NNTI_FACTORS), sums, count, nnti_total_size(lane));
+    nnti_worker_put(worker, nnti_scratch_of(worker, NNTI_FACTORS), sums, count, nnti_total_size(worker));
     nnti_free(sums);
 }
 
@@ -4891,29 +4904,29 @@ static void nnti_sum_over_ranks(nnti_gpu_state *state) {
 NNTI_FN void nnti_gpu_sum_system(nnti_gpu_state *state, nnti_rows rows) {
     const nnti_gpu_system *system = &state->system;
     const nnti_gpu_pass pass = nnti_gpu_pass_open(state);
-    nnti_lane *lane = state->lane;
+    nnti_gpu_worker *worker = state->worker;
     if (system->form != NNTI_DUAL)
-        nnti_lane_zero(lane, nnti_scratch_of(lane, NNTI_FACTORS), 0, system->packed * nnti_total_size(lane));
+        nnti_worker_zero(worker, nnti_scratch_of(worker, NNTI_FACTORS), 0, system->packed * nnti_total_size(worker));
     if (system->form == NNTI_SIMULATED) nnti_sum_simulation(state, rows);
     else nnti_sum_tiles(state, rows);
-    nnti_lane_zero(lane, nnti_scratch_of(lane, NNTI_TALLIES), 0, state->scorers * sizeof(nnti_gpu_loss));
+    nnti_worker_zero(worker, nnti_scratch_of(worker, NNTI_TALLIES), 0, state->scorers * sizeof(nnti_gpu_loss));
     state->scorers = 0;
-    lane->precise = system->precise;
+    worker->precise = system->precise;
     if (state->objective.group) nnti_sum_over_ranks(state);
-    nnti_lane_phase(lane, NNTI_BACKWARD);
-    if (system->form != NNTI_DUAL) nnti_visit_meetings(&pass, nnti_unpack_meeting);
+    nnti_worker_phase(worker, NNTI_BACKWARD);
+    if (system->form != NNTI_DUAL) nnti_visit_blocks(&pass, nnti_unpack_block);
 }
 /* Online backpropagation in launches of one layer each; kernels/online.cl has the scheme. */
 
 /* By default a work-item of a GPU takes about eight terms. A CPU gains nothing from a team. */
 static nnti_grid nnti_team_grid(const nnti_gpu_state *state, int units, int terms, nnti_gpu_call *call) {
-    const nnti_driver *driver = state->lane->lease->driver;
+    const nnti_driver *driver = state->worker->budget->driver;
     size_t team = (size_t)nnti_settings_of(state).team;
     if (!team)
         for (team = 1; 8 * team < (size_t)terms && 2 * team <= driver->usual;) team *= 2;
     team = nnti_min(team, driver->widest);
     const size_t teams = nnti_max(nnti_min(128, driver->usual) / team, 1), groups = nnti_ceil_div((size_t)units, teams);
-    const nnti_grid grid = {nnti_min(groups, 16 * nnti_units(state->lane)), teams * team, 0};
+    const nnti_grid grid = {nnti_min(groups, 16 * nnti_units(state->worker)), teams * team, 0};
     call->team = (int)team;
     return grid;
 }
@@ -4922,12 +4935,12 @@ static void nnti_online_forward(const nnti_gpu_pass *pass, int task) {
     const nnti_gpu_state *state = pass->state;
     nnti_gpu_call call = pass->call;
     call.task = task;
-    nnti_lane_phase(state->lane, task == NNTI_SETTLE ? NNTI_UPDATE : NNTI_FORWARD);
+    nnti_worker_phase(state->worker, task == NNTI_APPLY_UPDATE ? NNTI_UPDATE : NNTI_FORWARD);
     for (call.layer = 1; call.layer < call.net.layers; call.layer++) {
         const nnti_gpu_layer *layer = &state->layers[call.layer];
         const nnti_grid grid = nnti_team_grid(state, layer->units, layer->length, &call);
-        nnti_launch(state->lane, nnti_k_online_forward, grid, &call, nnti_buffer_of(state, NNTI_TABLE),
-                    nnti_buffer_of(state, NNTI_CONTROL), pass->store, nnti_scratch_of(state->lane, NNTI_LIST),
+        nnti_launch(state->worker, nnti_k_online_forward, grid, &call, nnti_buffer_of(state, NNTI_TABLE),
+                    nnti_buffer_of(state, NNTI_CONTROL), pass->store, nnti_scratch_of(state->worker, NNTI_LIST),
                     pass->values, pass->deltas, nnti_buffer_of(state, NNTI_WEIGHTS),
                     nnti_buffer_of(state, NNTI_MOMENT));
     }
@@ -4936,17 +4949,17 @@ static void nnti_online_forward(const nnti_gpu_pass *pass, int task) {
 static void nnti_online_turn(void *context) {
     const nnti_gpu_pass *pass = (const nnti_gpu_pass *)context;
     const nnti_gpu_state *state = pass->state;
-    nnti_lane *lane = state->lane;
+    nnti_gpu_worker *worker = state->worker;
     nnti_gpu_call call = pass->call;
-    nnti_online_forward(pass, NNTI_SETTLE | NNTI_PROPAGATE);
-    nnti_launch(lane, nnti_k_online_score, nnti_groups(lane, 1, 64, 0), &call, nnti_buffer_of(state, NNTI_TABLE),
-                nnti_buffer_of(state, NNTI_CONTROL), pass->store, nnti_scratch_of(lane, NNTI_LIST), pass->values,
-                pass->deltas, nnti_scratch_of(lane, NNTI_TALLIES));
-    nnti_lane_phase(lane, NNTI_BACKWARD);
+    nnti_online_forward(pass, NNTI_APPLY_UPDATE | NNTI_PROPAGATE);
+    nnti_launch(worker, nnti_k_online_score, nnti_groups(worker, 1, 64, 0), &call, nnti_buffer_of(state, NNTI_TABLE),
+                nnti_buffer_of(state, NNTI_CONTROL), pass->store, nnti_scratch_of(worker, NNTI_LIST), pass->values,
+                pass->deltas, nnti_scratch_of(worker, NNTI_TALLIES));
+    nnti_worker_phase(worker, NNTI_BACKWARD);
     for (call.layer = call.net.layers - 2; call.layer > 0; call.layer--) {
         const nnti_gpu_layer *layer = &state->layers[call.layer];
         const nnti_grid grid = nnti_team_grid(state, layer->units, layer[1].units, &call);
-        nnti_launch(lane, nnti_k_online_backward, grid, &call, nnti_buffer_of(state, NNTI_TABLE),
+        nnti_launch(worker, nnti_k_online_backward, grid, &call, nnti_buffer_of(state, NNTI_TABLE),
                     nnti_buffer_of(state, NNTI_CONTROL), pass->values, pass->deltas,
                     nnti_buffer_of(state, NNTI_WEIGHTS));
     }
@@ -4954,8 +4967,8 @@ static void nnti_online_turn(void *context) {
 
 NNTI_FN void nnti_gpu_online(nnti_gpu_pass *pass) {
     pass->state->scorers = nnti_max(pass->state->scorers, (size_t)pass->call.net.outputs);
-    nnti_lane_repeat(pass->state->lane, (size_t)pass->call.rows.count, nnti_online_turn, pass);
-    nnti_online_forward(pass, NNTI_SETTLE);
+    nnti_worker_repeat(pass->state->worker, (size_t)pass->call.rows.count, nnti_online_turn, pass);
+    nnti_online_forward(pass, NNTI_APPLY_UPDATE);
 }
 /* A tile's way through a net of any size, a matrix product for each link. */
 
@@ -4971,39 +4984,39 @@ NNTI_FN size_t nnti_gpu_padding(size_t count) { return count + 8 * nnti_tile_par
 
 /* A CPU's tile should stay in its cache. */
 NNTI_FN void nnti_gpu_tiles_open(nnti_gpu_state *state, size_t rows) {
-    const nnti_lease *lease = state->lane->lease;
+    const nnti_memory_budget *budget = state->worker->budget;
     const nnti_gpu_net *net = &state->call.net;
     const size_t height = (size_t)net->places + (size_t)net->outputs + 1;
-    const size_t wanted = lease->driver->info.is_gpu ? (size_t)1 << 26 : nnti_max((size_t)1 << 20, 256 * height);
-    state->tile = nnti_max(nnti_min(rows, nnti_lease_allow(lease, wanted, sizeof(nnti_real), 1.0 / 32) / height), 1);
+    const size_t wanted = budget->driver->info.is_gpu ? (size_t)1 << 26 : nnti_max((size_t)1 << 20, 256 * height);
+    state->tile = nnti_max(nnti_min(rows, nnti_budget_allow(budget, wanted, sizeof(nnti_real), 1.0 / 32) / height), 1);
     const size_t n = nnti_gpu_padding(state->tile);
-    nnti_lane_need(state->lane, NNTI_PASSES, 0);
-    nnti_algebra_need(state->lane, 0, 0);
+    nnti_worker_need(state->worker, NNTI_PASSES, 0);
+    nnti_algebra_need(state->worker, 0, 0);
     nnti_gpu_reserve(state, NNTI_VALUES, nnti_mul(n, height), sizeof(nnti_real), "the units' values");
     nnti_gpu_reserve(state, NNTI_DELTAS, nnti_mul(n, (size_t)net->inner), sizeof(nnti_real), "the units' deltas");
 }
 
 /* Parts fill the device where the result is small, and keep each sum in float short. */
-NNTI_FN size_t nnti_gpu_split(const nnti_lane *lane, size_t most, size_t terms, size_t size, size_t room) {
+NNTI_FN size_t nnti_gpu_split(const nnti_gpu_worker *worker, size_t most, size_t terms, size_t size, size_t capacity) {
     size_t parts = 1;
-    while (parts < most && 2 * parts * size <= room &&
-           (parts * size < 32768 * nnti_units(lane) || terms > 2048 * parts))
+    while (parts < most && 2 * parts * size <= capacity &&
+           (parts * size < 32768 * nnti_units(worker) || terms > 2048 * parts))
         parts *= 2;
     return parts;
 }
 
 NNTI_FN void nnti_gpu_gather(nnti_gpu_pass *pass, size_t at, size_t count) {
     const nnti_gpu_state *state = pass->state;
-    nnti_lane *lane = state->lane;
+    nnti_gpu_worker *worker = state->worker;
     pass->parts = nnti_tile_parts(count);
     pass->call.n = (int)nnti_round_up(count, 8 * pass->parts);
     nnti_gpu_call call = pass->call;
     call.rows.begin += (int)at;
     call.rows.count = (int)count;
-    nnti_lane_phase(lane, NNTI_FORWARD);
-    nnti_launch(lane, nnti_k_gather, nnti_over(lane, (size_t)call.n * (size_t)(call.net.inputs / 8 + 2)), &call,
+    nnti_worker_phase(worker, NNTI_FORWARD);
+    nnti_launch(worker, nnti_k_gather, nnti_over(worker, (size_t)call.n * (size_t)(call.net.inputs / 8 + 2)), &call,
                 nnti_buffer_of(state, NNTI_TABLE), nnti_buffer_of(state, NNTI_CONTROL), pass->store,
-                nnti_scratch_of(lane, NNTI_LIST), pass->values);
+                nnti_scratch_of(worker, NNTI_LIST), pass->values);
 }
 
 /* A link's columns, with the bias where it is the layer's last. */
@@ -5026,30 +5039,31 @@ NNTI_FN void nnti_gpu_forward(const nnti_gpu_pass *pass) {
             p.activation = layer->activation;
             if (k + 1 == layer->end_link && l + 1 < layers && p.activation != NNT_ACTIVATION_LINEAR)
                 p.finish = NNTI_ACTIVATE;
-            nnti_lane_product(state->lane, &p, nnti_buffer_of(state, NNTI_WEIGHTS), pass->values, pass->values, NULL);
+            nnti_worker_product(state->worker, &p, nnti_buffer_of(state, NNTI_WEIGHTS), pass->values, pass->values,
+                                NULL);
         }
     }
 }
 
 NNTI_FN void nnti_gpu_score(const nnti_gpu_pass *pass) {
     nnti_gpu_state *state = pass->state;
-    const nnti_grid grid = nnti_over(state->lane, (size_t)pass->call.n);
+    const nnti_grid grid = nnti_over(state->worker, (size_t)pass->call.n);
     state->scorers = nnti_max(state->scorers, grid.groups);
-    nnti_launch(state->lane, nnti_k_score, grid, &pass->call, nnti_buffer_of(state, NNTI_TABLE),
+    nnti_launch(state->worker, nnti_k_score, grid, &pass->call, nnti_buffer_of(state, NNTI_TABLE),
                 nnti_buffer_of(state, NNTI_CONTROL), pass->values, pass->deltas,
-                nnti_scratch_of(state->lane, NNTI_TALLIES));
+                nnti_scratch_of(state->worker, NNTI_TALLIES));
 }
 
 /* There are `terms` tiles of deltas. */
 NNTI_FN void nnti_gpu_backward(const nnti_gpu_pass *pass, size_t terms) {
     const nnti_gpu_state *state = pass->state;
     const size_t n = (size_t)pass->call.n, step = (size_t)pass->call.net.inner * n;
-    nnti_lane_phase(state->lane, NNTI_BACKWARD);
+    nnti_worker_phase(state->worker, NNTI_BACKWARD);
     for (int l = pass->call.net.layers - 2; l > 0; l--) {
         const nnti_gpu_layer *layer = &state->layers[l];
         for (size_t term = 0; layer->first_use == layer->end_use && term < terms; term++)
-            nnti_lane_zero(state->lane, pass->deltas, (term * step + (size_t)layer->place * n) * sizeof(nnti_real),
-                           (size_t)layer->units * n * sizeof(nnti_real));
+            nnti_worker_zero(state->worker, pass->deltas, (term * step + (size_t)layer->place * n) * sizeof(nnti_real),
+                             (size_t)layer->units * n * sizeof(nnti_real));
         for (int k = layer->first_use; k < layer->end_use; k++) {
             const nnti_gpu_link *use = &state->links[k];
             nnti_gpu_product p = nnti_product_of((size_t)layer->units, n, (size_t)use->units);
@@ -5063,19 +5077,29 @@ NNTI_FN void nnti_gpu_backward(const nnti_gpu_pass *pass, size_t terms) {
             p.accumulate = k > layer->first_use;
             p.activation = layer->activation;
             if (k + 1 == layer->end_use && p.activation != NNT_ACTIVATION_LINEAR) p.finish = NNTI_DERIVE;
-            nnti_lane_product(state->lane, &p, nnti_buffer_of(state, NNTI_WEIGHTS), pass->deltas, pass->deltas,
-                              pass->values);
+            nnti_worker_product(state->worker, &p, nnti_buffer_of(state, NNTI_WEIGHTS), pass->deltas, pass->deltas,
+                                pass->values);
         }
     }
 }
 
+NNTI_FN void nnti_gpu_add_parts(const nnti_gpu_pass *pass, size_t parts, int accumulate) {
+    nnti_gpu_worker *worker = pass->state->worker;
+    nnti_gpu_call call = pass->call;
+    call.parts = (int)parts;
+    call.accumulate = accumulate;
+    call.team = (int)nnti_min(nnti_ceil_div(parts, 8), 16);
+    nnti_launch(worker, nnti_k_add_parts, nnti_over(worker, (size_t)call.net.weights * (size_t)call.team), &call,
+                nnti_scratch_of(worker, NNTI_PARTIALS), nnti_buffer_of(pass->state, NNTI_GRADIENT));
+}
+
 NNTI_FN void nnti_gpu_weight_gradient(const nnti_gpu_pass *pass, int accumulate) {
     const nnti_gpu_state *state = pass->state;
-    nnti_lane *lane = state->lane;
+    nnti_gpu_worker *worker = state->worker;
     const size_t n = (size_t)pass->call.n, weights = (size_t)pass->call.net.weights;
     const size_t parts =
-        nnti_gpu_split(lane, pass->parts, n, weights, lane->rooms[NNTI_PARTIALS].size / sizeof(nnti_real));
-    void *out = parts > 1 ? nnti_scratch_of(lane, NNTI_PARTIALS) : nnti_buffer_of(state, NNTI_GRADIENT);
+        nnti_gpu_split(worker, pass->parts, n, weights, worker->buffers[NNTI_PARTIALS].size / sizeof(nnti_real));
+    void *out = parts > 1 ? nnti_scratch_of(worker, NNTI_PARTIALS) : nnti_buffer_of(state, NNTI_GRADIENT);
     for (int l = 1; l < pass->call.net.layers; l++) {
         const nnti_gpu_layer *layer = &state->layers[l];
         for (int k = layer->first_link; k < layer->end_link; k++) {
@@ -5090,7 +5114,7 @@ NNTI_FN void nnti_gpu_weight_gradient(const nnti_gpu_pass *pass, int accumulate)
             p.a_step = p.b_step = p.k;
             p.c_step = (int)weights;
             p.accumulate = accumulate && parts == 1;
-            nnti_lane_product(lane, &p, pass->deltas, pass->values, out, NULL);
+            nnti_worker_product(worker, &p, pass->deltas, pass->values, out, NULL);
         }
     }
     if (parts > 1) nnti_gpu_add_parts(pass, parts, accumulate);
@@ -5114,44 +5138,45 @@ static void nnti_gpu_encode(const nnti_gpu *gpu, size_t index, double *scratch, 
     weight[2] = (nnti_real)(samples->ages[index] % NNTI_AGE_BASE);
 }
 
-/* Scratch space for the encoding, and after it room for so many samples. */
-static double *nnti_stage_samples(const nnti_gpu *gpu, nnti_lane *lane, size_t count, nnti_real **out) {
+/* Scratch space for the encoding, and after it space for so many samples. */
+static double *nnti_stage_samples(const nnti_gpu *gpu, nnti_gpu_worker *worker, size_t count, nnti_real **out) {
     const size_t scratch = nnti_samples_scratch(gpu->samples);
     double *memory =
-        (double *)nnti_lane_stage(lane, scratch * sizeof(double) + count * gpu->width * sizeof(nnti_real), 1);
+        (double *)nnti_worker_stage(worker, scratch * sizeof(double) + count * gpu->width * sizeof(nnti_real), 1);
     *out = memory ? (nnti_real *)(void *)(memory + scratch) : NULL;
     return memory;
 }
 
 NNTI_FN void nnti_gpu_use_chunks(nnti_gpu *gpu) {
-    nnti_lease_release(&gpu->lease, &gpu->store);
-    gpu->chunk = nnti_max(nnti_lease_allow(&gpu->lease, (size_t)1 << 24, sizeof(nnti_real), 1.0 / 32) / gpu->width, 1);
+    nnti_budget_release(&gpu->budget, &gpu->store);
+    gpu->chunk =
+        nnti_max(nnti_budget_allow(&gpu->budget, (size_t)1 << 24, sizeof(nnti_real), 1.0 / 32) / gpu->width, 1);
     nnti_gpu_note(&gpu->base, "the data did not fit, and went through in chunks");
 }
 
 NNTI_FN void nnti_gpu_load(nnti_engine *engine, const nnti_samples *samples, nnti_access access, nnt_error *err) {
     nnti_gpu *gpu = (nnti_gpu *)engine;
-    nnti_lane *lane = gpu->lanes;
+    nnti_gpu_worker *worker = gpu->workers;
     (void)access;
-    lane->err = err;
+    worker->err = err;
     gpu->samples = samples;
     gpu->width = nnti_samples_width(samples) + !samples->weighted + (samples->ages ? 2 : 0);
     const size_t all = nnti_mul(samples->count + 1, gpu->width), row = gpu->width * sizeof(nnti_real);
-    if (nnti_lease_allow(&gpu->lease, all, sizeof(nnti_real), 0.5) < all) {
+    if (nnti_budget_allow(&gpu->budget, all, sizeof(nnti_real), 0.5) < all) {
         nnti_gpu_use_chunks(gpu);
         return;
     }
     const size_t most = nnti_min(((size_t)1 << 22) / (row + 1) + 1, samples->count + 1);
     nnti_real *out;
-    double *scratch = nnti_stage_samples(gpu, lane, most, &out);
-    nnti_lane_reserve(lane, &gpu->store, all, sizeof(nnti_real), "the data");
+    double *scratch = nnti_stage_samples(gpu, worker, most, &out);
+    nnti_worker_reserve(worker, &gpu->store, all, sizeof(nnti_real), "the data");
     for (size_t first = 0, n; first <= samples->count && out && !err->status; first += n) {
         n = nnti_min(most, samples->count + 1 - first);
         for (size_t i = 0; i < n; i++) nnti_gpu_encode(gpu, first + i, scratch, out + i * gpu->width);
-        nnti_lane_upload(lane, gpu->store.buffer, first * row, out, n * row);
-        nnti_lane_phase(lane, NNTI_UNTIMED);
+        nnti_worker_upload(worker, gpu->store.handle, first * row, out, n * row);
+        nnti_worker_phase(worker, NNTI_UNTIMED);
     }
-    nnti_lane_settle(lane); /* before other lanes read it */
+    nnti_worker_synchronise(worker); /* before other workers read it */
 }
 
 /* A chunk holds a window of every stream, and the rows of a dual system, however small the budget. */
@@ -5161,8 +5186,7 @@ static size_t nnti_chunk_rows(const nnti_gpu_state *state) {
     return nnti_max(nnti_max(state->gpu->chunk, windows), state->system.form == NNTI_DUAL ? objective->linearised : 1);
 }
 
-/* Under a group a list has a place for every rank's rows, so its room may have to grow. Nets then train one at a time.
- */
+/* Under a group a list has a place for every rank's rows, so its buffer may grow. Nets then train one at a time. */
 NNTI_FN void nnti_gpu_rows_open(nnti_gpu_state *state) {
     const nnti_gpu *gpu = state->gpu;
     nnti_gpu_rows *rows = &state->call.rows;
@@ -5176,9 +5200,9 @@ NNTI_FN void nnti_gpu_rows_open(nnti_gpu_state *state) {
 }
 
 NNTI_FN nnti_gpu_pass nnti_gpu_pass_open(nnti_gpu_state *state) {
-    const nnti_lane *lane = state->lane;
+    const nnti_gpu_worker *worker = state->worker;
     const nnti_gpu_pass pass = {
-        state, state->call, NULL, nnti_scratch_of(lane, NNTI_VALUES), nnti_scratch_of(lane, NNTI_DELTAS), 1};
+        state, state->call, NULL, nnti_scratch_of(worker, NNTI_VALUES), nnti_scratch_of(worker, NNTI_DELTAS), 1};
     return pass;
 }
 
@@ -5200,12 +5224,12 @@ static void nnti_view_rows(nnti_gpu_pass *pass, void *store, nnti_span span, int
 static void nnti_view_store(nnti_gpu_pass *pass, nnti_rows rows) {
     nnti_gpu_state *state = pass->state;
     const size_t count = nnti_span_count(rows.span);
-    nnti_view_rows(pass, state->gpu->store.buffer, rows.list ? nnti_span_of(0, count) : rows.span, rows.list != NULL);
-    int *list = rows.list ? (int *)nnti_lane_stage(state->lane, count, sizeof(int)) : NULL;
+    nnti_view_rows(pass, state->gpu->store.handle, rows.list ? nnti_span_of(0, count) : rows.span, rows.list != NULL);
+    int *list = rows.list ? (int *)nnti_worker_stage(state->worker, count, sizeof(int)) : NULL;
     if (!list) return;
     for (size_t i = 0; i < count; i++) list[i] = (int)nnti_min(nnti_sample_at(rows, i), state->gpu->samples->count);
     nnti_gpu_reserve(state, NNTI_LIST, count, sizeof(int), "the order of the rows");
-    nnti_lane_upload(state->lane, nnti_scratch_of(state->lane, NNTI_LIST), 0, list, count * sizeof(int));
+    nnti_worker_upload(state->worker, nnti_scratch_of(state->worker, NNTI_LIST), 0, list, count * sizeof(int));
 }
 
 /* Row t of a run that starts at `place` and wraps around at the end. Those before it are the samples before its first.
@@ -5219,15 +5243,15 @@ static size_t nnti_sample_in_run(nnti_rows rows, size_t place, long t) {
 static void nnti_send_chunk(nnti_gpu_pass *pass, nnti_rows rows, size_t first, size_t runs, size_t stride, long now,
                             size_t count) {
     const nnti_gpu *gpu = pass->state->gpu;
-    nnti_lane *lane = pass->state->lane;
+    nnti_gpu_worker *worker = pass->state->worker;
     nnti_real *out;
-    nnti_lane_phase(lane, NNTI_UNTIMED);
-    double *scratch = nnti_stage_samples(gpu, lane, runs * count, &out);
+    nnti_worker_phase(worker, NNTI_UNTIMED);
+    double *scratch = nnti_stage_samples(gpu, worker, runs * count, &out);
     for (size_t i = 0; out && i < runs * count; i++)
         nnti_gpu_encode(gpu, nnti_sample_in_run(rows, first + i / count * stride, now + (long)(i % count)), scratch,
                         out + i * gpu->width);
-    nnti_view_rows(pass, nnti_scratch_of(lane, NNTI_CHUNK), nnti_span_of(0, runs * count), 0);
-    nnti_lane_upload(lane, pass->store, 0, out, runs * count * gpu->width * sizeof(nnti_real));
+    nnti_view_rows(pass, nnti_scratch_of(worker, NNTI_CHUNK), nnti_span_of(0, runs * count), 0);
+    nnti_worker_upload(worker, pass->store, 0, out, runs * count * gpu->width * sizeof(nnti_real));
 }
 
 NNTI_FN size_t nnti_gpu_take_rows(nnti_gpu_pass *pass, nnti_rows rows, size_t at, size_t count) {
@@ -5278,7 +5302,7 @@ NNTI_FN void nnti_gpu_streams_open(nnti_gpu_state *state) {
     const nnti_objective *objective = &state->objective;
     const nnti_gpu_net *net = &state->call.net;
     nnti_gpu_time *time = &state->call.time;
-    nnti_lane *lane = state->lane;
+    nnti_gpu_worker *worker = state->worker;
     const size_t streams = nnti_max(objective->streams, 1),
                  depth = nnti_mul(objective->window, objective->kalman ? 1 : 2);
     const size_t frame = (size_t)net->places + 5 * (size_t)net->outputs + 2,
@@ -5286,23 +5310,26 @@ NNTI_FN void nnti_gpu_streams_open(nnti_gpu_state *state) {
     const size_t ring = nnti_ring_above(nnti_add((size_t)net->max_delay, depth));
     const size_t keep =
         nnti_max(ring, nnti_ring_above((size_t)net->max_delay + state->system.tile * (net->max_delay > 0)));
-    const double room = (double)nnti_near_net_size(net) +
-                        (NNTI_STREAM_ITEMS + (double)ring * (double)frame + (double)bptt) * sizeof(nnti_real);
-    const size_t trails = objective->kalman ? nnti_mul(streams, (size_t)net->outputs) : streams;
-    state->near_streams =
-        room <= (double)lane->lease->driver->room && state->gpu->settings.fusing != NNT_OFF ? (int)room : 0;
+    const double local_bytes = (double)nnti_local_net_size(net) +
+                               (NNTI_STREAM_ITEMS + (double)ring * (double)frame + (double)bptt) * sizeof(nnti_real);
+    const size_t bptt_buffers = objective->kalman ? nnti_mul(streams, (size_t)net->outputs) : streams;
+    state->local_streams =
+        local_bytes <= (double)worker->budget->driver->local_bytes && state->gpu->settings.fusing != NNT_OFF
+            ? (int)local_bytes
+            : 0;
     time->keep = (int)keep;
-    time->ring = (int)(state->near_streams ? ring : keep);
+    time->ring = (int)(state->local_streams ? ring : keep);
     time->frame = (int)frame;
     time->bptt = (int)nnti_min(bptt, NNTI_MOST_NUMBERS);
     time->looped = nnti_net_output(objective->net)->max_delay > 0;
     time->window = (int)objective->window;
     time->warmup = net->max_delay ? (int)nnti_min(objective->warmup, (size_t)1 << 29) : 0;
-    if (net->max_delay || !state->near_streams) nnti_lane_need(lane, NNTI_STREAMS, state->near_streams > 0);
-    nnti_lane_reserve_zeros(lane, &state->holdings[NNTI_FRAMES], nnti_mul(nnti_mul(streams, keep), frame),
-                            sizeof(nnti_real), "the --streams, each with its --window,");
-    nnti_lane_reserve(lane, &state->holdings[NNTI_TRAILS], state->near_streams ? 1 : nnti_mul(trails, bptt),
-                      sizeof(nnti_real), "the deltas of the --streams");
+    if (net->max_delay || !state->local_streams) nnti_worker_need(worker, NNTI_STREAMS, state->local_streams > 0);
+    nnti_worker_reserve_zeros(worker, &state->buffers[NNTI_FRAMES], nnti_mul(nnti_mul(streams, keep), frame),
+                              sizeof(nnti_real), "the --streams, each with its --window,");
+    nnti_worker_reserve(worker, &state->buffers[NNTI_BPTT_BUFFERS],
+                        state->local_streams ? 1 : nnti_mul(bptt_buffers, bptt), sizeof(nnti_real),
+                        "the deltas of the --streams");
     if (!objective->kalman)
         nnti_gpu_reserve(state, NNTI_PARTIALS, nnti_mul(streams, (size_t)net->weights), sizeof(nnti_real),
                          "the gradients of the --streams");
@@ -5312,7 +5339,7 @@ NNTI_FN nnti_gpu_pass nnti_gpu_streams_start(nnti_gpu_state *state, nnti_rows ro
     const size_t all = nnti_span_count(rows.span);
     nnti_gpu_pass pass = nnti_gpu_pass_open(state);
     if (all > (size_t)1 << 29)
-        nnti_fail(state->lane->err, NNT_ERROR_UNSUPPORTED,
+        nnti_fail(state->worker->err, NNT_ERROR_UNSUPPORTED,
                   "a device reads streams of up to %d rows, not %zu; use the CPU", 1 << 29, all);
     pass.call.kalman.streams = (int)streams;
     pass.call.time.all = (int)all;
@@ -5325,25 +5352,25 @@ NNTI_FN nnti_gpu_pass nnti_gpu_streams_start(nnti_gpu_state *state, nnti_rows ro
 /* A barrier costs more the more work-items wait at it. */
 NNTI_FN nnti_grid nnti_gpu_stream_grid(const nnti_gpu_state *state, size_t groups) {
     const int weights = state->call.net.weights;
-    return nnti_groups(state->lane, groups,
+    return nnti_groups(state->worker, groups,
                        weights < 128   ? 64
                        : weights < 512 ? 128
                                        : NNTI_STREAM_ITEMS,
-                       (size_t)state->near_streams);
+                       (size_t)state->local_streams);
 }
 
 NNTI_FN void nnti_gpu_follow(const nnti_gpu_pass *pass) {
     const nnti_gpu_state *state = pass->state;
-    nnti_lane *lane = state->lane;
-    nnti_lane_phase(lane, NNTI_FORWARD);
-    nnti_launch(lane, nnti_k_follow, nnti_gpu_stream_grid(state, (size_t)pass->call.kalman.streams), &pass->call,
+    nnti_gpu_worker *worker = state->worker;
+    nnti_worker_phase(worker, NNTI_FORWARD);
+    nnti_launch(worker, nnti_k_follow, nnti_gpu_stream_grid(state, (size_t)pass->call.kalman.streams), &pass->call,
                 nnti_buffer_of(state, NNTI_TABLE), nnti_buffer_of(state, NNTI_CONTROL), pass->store,
-                nnti_scratch_of(lane, NNTI_LIST), nnti_buffer_of(state, NNTI_WEIGHTS),
-                nnti_buffer_of(state, NNTI_FRAMES), nnti_scratch_of(lane, NNTI_TALLIES));
+                nnti_scratch_of(worker, NNTI_LIST), nnti_buffer_of(state, NNTI_WEIGHTS),
+                nnti_buffer_of(state, NNTI_FRAMES), nnti_scratch_of(worker, NNTI_TALLIES));
 }
 
 static void nnti_gpu_follow_from(nnti_gpu_pass *pass, nnti_rows rows, size_t offset, long now, long end) {
-    while (now < end && !pass->state->lane->err->status) {
+    while (now < end && !pass->state->worker->err->status) {
         now +=
             (long)nnti_gpu_take_steps(pass, rows, offset, now, nnti_min((size_t)(end - now), NNTI_TIME_IN_A_LAUNCH), 1);
         nnti_gpu_follow(pass);
@@ -5359,13 +5386,13 @@ NNTI_FN void nnti_gpu_prime(nnti_gpu_pass *pass, nnti_rows rows, size_t offset) 
 static void nnti_gpu_backpropagate(const nnti_gpu_pass *pass, int accumulate) {
     const nnti_gpu_state *state = pass->state;
     const size_t streams = (size_t)pass->call.kalman.streams;
-    nnti_lane *lane = state->lane;
-    nnti_lane_phase(lane, NNTI_FUSED);
-    nnti_launch(lane, nnti_k_backpropagate, nnti_gpu_stream_grid(state, streams), &pass->call,
+    nnti_gpu_worker *worker = state->worker;
+    nnti_worker_phase(worker, NNTI_FUSED);
+    nnti_launch(worker, nnti_k_backpropagate, nnti_gpu_stream_grid(state, streams), &pass->call,
                 nnti_buffer_of(state, NNTI_TABLE), nnti_buffer_of(state, NNTI_CONTROL), pass->store,
-                nnti_scratch_of(lane, NNTI_LIST), nnti_buffer_of(state, NNTI_WEIGHTS),
-                nnti_buffer_of(state, NNTI_FRAMES), nnti_buffer_of(state, NNTI_TRAILS),
-                nnti_scratch_of(lane, NNTI_PARTIALS), nnti_scratch_of(lane, NNTI_TALLIES));
+                nnti_scratch_of(worker, NNTI_LIST), nnti_buffer_of(state, NNTI_WEIGHTS),
+                nnti_buffer_of(state, NNTI_FRAMES), nnti_buffer_of(state, NNTI_BPTT_BUFFERS),
+                nnti_scratch_of(worker, NNTI_PARTIALS), nnti_scratch_of(worker, NNTI_TALLIES));
     nnti_gpu_add_parts(pass, streams, accumulate);
 }
 
@@ -5375,15 +5402,15 @@ NNTI_FN nnti_loss nnti_gpu_simulate(nnti_gpu_state *state, nnti_rows rows, int t
     nnti_gpu_pass pass = nnti_gpu_streams_start(state, rows, 1);
     nnti_loss loss;
     if (!task) nnti_gpu_follow_from(&pass, rows, 0, 0, (long)all);
-    else nnti_lane_zero(state->lane, nnti_buffer_of(state, NNTI_GRADIENT), 0, state->holdings[NNTI_GRADIENT].size);
-    for (size_t at = 0, n; task && at < all && !state->lane->err->status; at += n) {
+    else nnti_worker_zero(state->worker, nnti_buffer_of(state, NNTI_GRADIENT), 0, state->buffers[NNTI_GRADIENT].size);
+    for (size_t at = 0, n; task && at < all && !state->worker->err->status; at += n) {
         n = nnti_gpu_take_steps(&pass, rows, 0, (long)at, nnti_min(all - at, nnti_max(window, NNTI_TIME_IN_A_LAUNCH)),
                                 1);
         if (at + n < all) n -= state->gpu->samples->ages[rows.span.begin + at + n] % window;
         pass.call.steps = (int)n;
         nnti_gpu_backpropagate(&pass, 1);
     }
-    nnti_gpu_conclude(state, &loss);
+    nnti_gpu_read_control(state, &loss);
     return loss;
 }
 
@@ -5401,7 +5428,7 @@ NNTI_FN nnti_loss nnti_gpu_unroll(nnti_state *base, nnti_rows rows, size_t offse
     const size_t window = state->objective.window, length = (size_t)pass.call.time.length;
     nnti_loss loss;
     nnti_gpu_prime(&pass, rows, offset);
-    pass.call.rows.pace = (int)window;
+    pass.call.rows.per_step = (int)window;
     pass.call.advance = 1;
     for (size_t at = 0, n; at < length && !err->status; at += n) {
         n = nnti_gpu_take_steps(&pass, rows, offset, (long)at, length - at, window);
@@ -5409,13 +5436,13 @@ NNTI_FN nnti_loss nnti_gpu_unroll(nnti_state *base, nnti_rows rows, size_t offse
         nnti_gpu_set_rule(&pass.call, rule, number + at / window);
         pass.call.rule.longest = (nnti_real)nnti_longest_gradient(rule);
         nnti_gpu_restart(state);
-        nnti_lane_repeat(state->lane, nnti_ceil_div(n, window), nnti_unroll_turn, &pass);
+        nnti_worker_repeat(state->worker, nnti_ceil_div(n, window), nnti_unroll_turn, &pass);
     }
-    nnti_gpu_conclude(state, &loss);
+    nnti_gpu_read_control(state, &loss);
     return loss;
 }
 
-/* The list is sent with the first window, and again with the second: other nets may have had the lane in between. */
+/* The list is sent with the first window, and again with the second: other nets may have had the worker in between. */
 NNTI_FN nnti_loss nnti_gpu_window(nnti_state *base, nnti_rows rows, size_t offset, size_t index, nnt_error *err) {
     nnti_gpu_state *state = nnti_gpu_enter(base, err);
     const nnti_gpu_pass fresh = nnti_gpu_streams_start(state, rows, state->objective.streams);
@@ -5431,9 +5458,9 @@ NNTI_FN nnti_loss nnti_gpu_window(nnti_state *base, nnti_rows rows, size_t offse
         nnti_gpu_take_steps(pass, rows, offset, (long)(index * window), window, 1);
         nnti_gpu_backpropagate(pass, 0);
     } else {
-        nnti_lane_zero(state->lane, nnti_buffer_of(state, NNTI_GRADIENT), 0, state->holdings[NNTI_GRADIENT].size);
+        nnti_worker_zero(state->worker, nnti_buffer_of(state, NNTI_GRADIENT), 0, state->buffers[NNTI_GRADIENT].size);
     }
-    nnti_gpu_conclude(state, &loss);
+    nnti_gpu_read_control(state, &loss);
     return loss;
 }
 /* Solving the Gauss-Newton system. All of it stays on the device, and only scalars come back. */
@@ -5445,10 +5472,10 @@ static size_t nnti_panel_columns(const nnti_gpu_system *system) {
 }
 
 NNTI_FN void nnti_gpu_system_open(nnti_gpu_state *state) {
-    const size_t size = nnti_total_size(state->lane);
+    const size_t size = nnti_total_size(state->worker);
     const char *what = NNTI_MATRIX_NAME;
     nnti_gpu_system *system = &state->system;
-    nnti_lane *lane = state->lane;
+    nnti_gpu_worker *worker = state->worker;
     nnti_gpu_jacobian_open(state);
     system->order = system->form == NNTI_DUAL ? state->objective.linearised * (size_t)state->call.net.outputs
                                               : nnti_net_free_weights(state->objective.net);
@@ -5458,11 +5485,11 @@ NNTI_FN void nnti_gpu_system_open(nnti_gpu_state *state) {
     nnti_gpu_reserve(state, NNTI_FACTORS, nnti_mul(system->ld, system->ld), size, what);
     nnti_gpu_reserve(state, NNTI_PAIRS, system->order * nnti_panel_columns(system), size, what);
     nnti_gpu_reserve(state, NNTI_LINE, 2 * system->order, size, what);
-    nnti_gpu_reserve(state, NNTI_VECTOR, 16 * nnti_units(lane), size, what);
+    nnti_gpu_reserve(state, NNTI_VECTOR, 16 * nnti_units(worker), size, what);
     for (int precise = 0; precise <= (size > sizeof(nnti_real)); precise++) {
-        nnti_lane_need(lane, NNTI_SYSTEM, precise);
-        if (system->form == NNTI_SIMULATED) nnti_lane_need(lane, NNTI_TANGENTS, precise);
-        nnti_algebra_need(lane, system->order, precise);
+        nnti_worker_need(worker, NNTI_SYSTEM, precise);
+        if (system->form == NNTI_SIMULATED) nnti_worker_need(worker, NNTI_TANGENTS, precise);
+        nnti_algebra_need(worker, system->order, precise);
     }
 }
 
@@ -5474,45 +5501,45 @@ static nnti_gpu_triangle nnti_triangle_of(const nnti_gpu_system *system) {
 
 /* The line becomes r, less J times the step if `with_step`. */
 static void nnti_dual_push_on(const nnti_gpu_state *state, int with_step) {
-    nnti_lane *lane = state->lane;
+    nnti_gpu_worker *worker = state->worker;
     nnti_gpu_call call = state->system.call;
     call.accumulate = with_step;
-    nnti_launch(lane, nnti_k_push, nnti_groups(lane, state->system.order, with_step ? 256 : 1, 0), &call,
-                nnti_buffer_of(state, NNTI_TABLE), nnti_scratch_of(lane, NNTI_HELD_VALUES),
-                nnti_scratch_of(lane, NNTI_HELD_DELTAS), nnti_buffer_of(state, NNTI_STEP),
-                nnti_scratch_of(lane, NNTI_LINE));
+    nnti_launch(worker, nnti_k_push, nnti_groups(worker, state->system.order, with_step ? 256 : 1, 0), &call,
+                nnti_buffer_of(state, NNTI_TABLE), nnti_scratch_of(worker, NNTI_HELD_VALUES),
+                nnti_scratch_of(worker, NNTI_HELD_DELTAS), nnti_buffer_of(state, NNTI_STEP),
+                nnti_scratch_of(worker, NNTI_LINE));
 }
 
 /* The slope becomes J' times the line. The step becomes the opposite, less what it was if `with_step`. */
 static void nnti_dual_pull_on(const nnti_gpu_state *state, nnti_slot slot, int with_step) {
     const size_t weights = (size_t)state->call.net.weights;
-    nnti_lane *lane = state->lane;
+    nnti_gpu_worker *worker = state->worker;
     nnti_gpu_call call = state->system.call;
     call.task = slot == NNTI_STEP;
     call.accumulate = with_step;
-    nnti_launch(lane, nnti_k_pull,
-                nnti_groups(lane, nnti_min(nnti_ceil_div(weights, 8), 64 * nnti_units(lane)), 256, 0), &call,
-                nnti_buffer_of(state, NNTI_TABLE), nnti_scratch_of(lane, NNTI_HELD_VALUES),
-                nnti_scratch_of(lane, NNTI_HELD_DELTAS), nnti_scratch_of(lane, NNTI_LINE), nnti_buffer_of(state, slot));
+    nnti_launch(
+        worker, nnti_k_pull, nnti_groups(worker, nnti_min(nnti_ceil_div(weights, 8), 64 * nnti_units(worker)), 256, 0),
+        &call, nnti_buffer_of(state, NNTI_TABLE), nnti_scratch_of(worker, NNTI_HELD_VALUES),
+        nnti_scratch_of(worker, NNTI_HELD_DELTAS), nnti_scratch_of(worker, NNTI_LINE), nnti_buffer_of(state, slot));
 }
 
 NNTI_FN double nnti_gpu_linearise(nnti_state *base, nnti_rows rows, int precise, nnt_error *err) {
     nnti_gpu_state *state = nnti_gpu_enter(base, err);
     nnti_gpu_system *system = &state->system;
-    nnti_lane *lane = state->lane;
+    nnti_gpu_worker *worker = state->worker;
     const nnti_gpu_vectors v = nnti_gpu_vectors_of(state, 1);
     double largest = 0;
     if (err->status) return 0;
-    system->precise = precise && nnti_total_size(lane) > sizeof(nnti_real);
+    system->precise = precise && nnti_total_size(worker) > sizeof(nnti_real);
     nnti_gpu_sum_system(state, rows);
-    nnti_launch(lane, nnti_k_summarise, nnti_groups(lane, 1, 256, 0), &v, nnti_buffer_of(state, NNTI_TABLE),
-                nnti_scratch_of(lane, NNTI_TOTAL), nnti_buffer_of(state, NNTI_SLOPE),
-                nnti_scratch_of(lane, NNTI_VECTOR));
+    nnti_launch(worker, nnti_k_summarise, nnti_groups(worker, 1, 256, 0), &v, nnti_buffer_of(state, NNTI_TABLE),
+                nnti_scratch_of(worker, NNTI_TOTAL), nnti_buffer_of(state, NNTI_SLOPE),
+                nnti_scratch_of(worker, NNTI_VECTOR));
     if (v.dual) {
         nnti_dual_push_on(state, 0);
         nnti_dual_pull_on(state, NNTI_SLOPE, 0);
     }
-    nnti_lane_get(lane, nnti_scratch_of(lane, NNTI_VECTOR), 0, &largest, 1, nnti_total_size(lane));
+    nnti_worker_get(worker, nnti_scratch_of(worker, NNTI_VECTOR), 0, &largest, 1, nnti_total_size(worker));
     return largest;
 }
 
@@ -5520,28 +5547,28 @@ NNTI_FN double nnti_gpu_linearise(nnti_state *base, nnti_rows rows, int precise,
 NNTI_FN int nnti_gpu_solve(nnti_state *base, double shift, nnti_side side, nnt_error *err) {
     nnti_gpu_state *state = nnti_gpu_enter(base, err);
     nnti_gpu_system *system = &state->system;
-    nnti_lane *lane = state->lane;
+    nnti_gpu_worker *worker = state->worker;
     nnti_gpu_triangle t = nnti_triangle_of(system);
     nnti_gpu_vectors v = nnti_gpu_vectors_of(state, shift);
-    const nnti_grid grid = nnti_over(lane, (size_t)v.net.weights);
-    void *factors = nnti_scratch_of(lane, NNTI_FACTORS), *line = nnti_scratch_of(lane, NNTI_LINE);
-    void *table = nnti_buffer_of(state, NNTI_TABLE), *total = nnti_scratch_of(lane, NNTI_TOTAL);
+    const nnti_grid grid = nnti_over(worker, (size_t)v.net.weights);
+    void *factors = nnti_scratch_of(worker, NNTI_FACTORS), *line = nnti_scratch_of(worker, NNTI_LINE);
+    void *table = nnti_buffer_of(state, NNTI_TABLE), *total = nnti_scratch_of(worker, NNTI_TOTAL);
     int failed = 1;
     if (err->status) return 0;
     system->shift = shift;
     v.held = system->held;
     v.option = side == NNTI_EXTRA_STEP;
     if (v.dual && v.option) nnti_gpu_combine(base, NNTI_STEP, NNTI_ZEROS, 1 / shift, NNTI_EXTRA, NNTI_ALL_WEIGHTS, err);
-    lane->precise = system->precise;
-    nnti_lane_phase(lane, NNTI_UPDATE);
-    nnti_launch(lane, nnti_k_pose, grid, &v, table, total, nnti_buffer_of(state, NNTI_EXTRA), line);
+    worker->precise = system->precise;
+    nnti_worker_phase(worker, NNTI_UPDATE);
+    nnti_launch(worker, nnti_k_pose, grid, &v, table, total, nnti_buffer_of(state, NNTI_EXTRA), line);
     if (v.dual && side) nnti_dual_push_on(state, v.option);
-    nnti_launch(lane, nnti_k_damp, nnti_over(lane, system->order * system->ld), &t, total, line, factors);
-    nnti_lane_factor(lane, t, factors, nnti_buffer_of(state, NNTI_CONTROL));
-    for (t.backward = 0; side && t.backward < 2; t.backward++) nnti_lane_substitute(lane, t, factors, line);
+    nnti_launch(worker, nnti_k_damp, nnti_over(worker, system->order * system->ld), &t, total, line, factors);
+    nnti_worker_factor(worker, t, factors, nnti_buffer_of(state, NNTI_CONTROL));
+    for (t.backward = 0; side && t.backward < 2; t.backward++) nnti_worker_substitute(worker, t, factors, line);
     if (side && v.dual) nnti_dual_pull_on(state, NNTI_STEP, v.option);
-    else if (side) nnti_launch(lane, nnti_k_spread, grid, &v, table, line, nnti_buffer_of(state, NNTI_STEP));
-    nnti_lane_download(lane, nnti_buffer_of(state, NNTI_CONTROL), 0, &failed, sizeof failed);
+    else if (side) nnti_launch(worker, nnti_k_spread, grid, &v, table, line, nnti_buffer_of(state, NNTI_STEP));
+    nnti_worker_download(worker, nnti_buffer_of(state, NNTI_CONTROL), 0, &failed, sizeof failed);
     return !failed && !err->status;
 }
 
@@ -5550,22 +5577,22 @@ NNTI_FN double nnti_gpu_effective_params(nnti_state *base, nnt_error *err) {
     const nnti_gpu_state *state = nnti_gpu_enter(base, err);
     const nnti_gpu_system *system = &state->system;
     const size_t columns = nnti_panel_columns(system);
-    nnti_lane *lane = state->lane;
-    const nnti_grid grid = nnti_over(lane, system->order * columns);
-    void *panel = nnti_scratch_of(lane, NNTI_PAIRS), *sums = nnti_scratch_of(lane, NNTI_VECTOR);
+    nnti_gpu_worker *worker = state->worker;
+    const nnti_grid grid = nnti_over(worker, system->order * columns);
+    void *panel = nnti_scratch_of(worker, NNTI_PAIRS), *sums = nnti_scratch_of(worker, NNTI_VECTOR);
     double *parts = NNTI_NEW(double, grid.groups, err), trace = 0;
     if (!parts) return 0;
-    lane->precise = system->precise;
-    nnti_lane_phase(lane, NNTI_UPDATE);
-    nnti_lane_zero(lane, sums, 0, grid.groups * nnti_total_size(lane));
+    worker->precise = system->precise;
+    nnti_worker_phase(worker, NNTI_UPDATE);
+    nnti_worker_zero(worker, sums, 0, grid.groups * nnti_total_size(worker));
     for (size_t first = 0; first < system->order; first += columns) {
         const int left = (int)(system->order - first), width = (int)nnti_min(columns, (size_t)left);
         const nnti_gpu_triangle t = {left, (int)(first * (system->ld + 1)), (int)system->ld, width, 0, width, 0};
-        nnti_launch(lane, nnti_k_identity, grid, &t, panel);
-        nnti_lane_substitute(lane, t, nnti_scratch_of(lane, NNTI_FACTORS), panel);
-        nnti_launch(lane, nnti_k_add_squares, grid, &t, panel, sums);
+        nnti_launch(worker, nnti_k_identity, grid, &t, panel);
+        nnti_worker_substitute(worker, t, nnti_scratch_of(worker, NNTI_FACTORS), panel);
+        nnti_launch(worker, nnti_k_add_squares, grid, &t, panel, sums);
     }
-    nnti_lane_get(lane, sums, 0, parts, grid.groups, nnti_total_size(lane));
+    nnti_worker_get(worker, sums, 0, parts, grid.groups, nnti_total_size(worker));
     for (size_t i = 0; i < grid.groups; i++) trace += parts[i];
     nnti_free(parts);
     return (double)system->order - system->shift * trace;
@@ -5657,15 +5684,15 @@ NNTI_FN void nnti_gpu_lay_out(nnti_gpu_state *state, const nnti_encoding *encodi
     const nnti_objective *objective = &state->objective;
     const nnti_net *net = objective->net;
     nnti_gpu_net *shape = &state->call.net;
-    nnti_lane *lane = state->lane;
+    nnti_gpu_worker *worker = state->worker;
     nnti_carver carver = {NULL, 0};
     nnti_carve_ints(&carver, net->layer_count, sizeof(nnti_gpu_layer));
     shape->links = nnti_carve_ints(&carver, 2 * net->link_count, sizeof(nnti_gpu_link));
     shape->factors = nnti_carve_ints(&carver, nnti_net_output(net)->view.units, sizeof(nnti_real));
     shape->taps = nnti_carve_ints(&carver, net->weight_count + 1, sizeof(nnti_gpu_tap));
-    nnti_lane_reserve(lane, &state->holdings[NNTI_TABLE], carver.used / sizeof(int), sizeof(int),
-                      "the net's connections");
-    int *table = NNTI_NEW(int, carver.used / sizeof(int), lane->err);
+    nnti_worker_reserve(worker, &state->buffers[NNTI_TABLE], carver.used / sizeof(int), sizeof(int),
+                        "the net's connections");
+    int *table = NNTI_NEW(int, carver.used / sizeof(int), worker->err);
     if (!table) return;
     nnti_gpu_layer *layers = (nnti_gpu_layer *)table;
     nnti_gpu_link *links = (nnti_gpu_link *)(table + shape->links);
@@ -5679,9 +5706,9 @@ NNTI_FN void nnti_gpu_lay_out(nnti_gpu_state *state, const nnti_encoding *encodi
     nnti_list_links(net, layers, links);
     nnti_list_taps(net, layers, links, (nnti_gpu_tap *)(table + shape->taps));
     nnti_list_factors(state, encoding, (nnti_real *)(void *)(table + shape->factors));
-    nnti_lane_upload(lane, nnti_buffer_of(state, NNTI_TABLE), 0, table, carver.used);
-    nnti_lane_phase(lane, NNTI_UNTIMED);
-    state->table = (int *)nnti_duplicate(table, (size_t)shape->factors, sizeof(int), lane->err);
+    nnti_worker_upload(worker, nnti_buffer_of(state, NNTI_TABLE), 0, table, carver.used);
+    nnti_worker_phase(worker, NNTI_UNTIMED);
+    state->table = (int *)nnti_duplicate(table, (size_t)shape->factors, sizeof(int), worker->err);
     state->layers = (const nnti_gpu_layer *)state->table;
     state->links = state->table ? (const nnti_gpu_link *)(state->table + shape->links) : NULL;
     nnti_free(table);
@@ -5699,9 +5726,9 @@ typedef struct nnti_trial {
 /* The first is the default. */
 static size_t nnti_list_trials(const nnti_probe *probe, nnti_trial *trials) {
     const nnti_gpu *gpu = probe->state->gpu;
-    const nnti_driver *driver = gpu->lease.driver;
+    const nnti_driver *driver = gpu->budget.driver;
     const int online = probe->rule && probe->batch == 1 && probe->rule->method == NNTI_DESCENT;
-    const nnti_trial usual = {gpu->settings, {gpu->lease.tilings[0], gpu->lease.tilings[1]}};
+    const nnti_trial usual = {gpu->settings, {gpu->budget.tilings[0], gpu->budget.tilings[1]}};
     size_t count = 0;
     for (size_t i = 0; i < NNTI_MOST_TRIALS; i++) trials[i] = usual;
     if (online && usual.settings.team) return 1;
@@ -5722,25 +5749,25 @@ static size_t nnti_list_trials(const nnti_probe *probe, nnti_trial *trials) {
 }
 
 /* The weights, and the rule's two moments. */
-static void nnti_move_slots(const nnti_gpu_state *state, nnti_room *kept, int back) {
+static void nnti_move_slots(const nnti_gpu_state *state, nnti_gpu_buffer *kept, int back) {
     static const nnti_slot slots[] = {NNTI_WEIGHTS, NNTI_MOMENT, NNTI_SQUARES};
-    nnti_lane *lane = state->lane;
+    nnti_gpu_worker *worker = state->worker;
     for (size_t i = 0; i < NNTI_COUNT(slots); i++) {
         void *slot = nnti_buffer_of(state, slots[i]);
-        nnti_lane_reserve(lane, &kept[i], state->holdings[slots[i]].size, 1, "the tuner's copy of the weights");
-        lane->ops->copy(lane->queue, back ? slot : kept[i].buffer, back ? kept[i].buffer : slot, kept[i].size,
-                        lane->err);
+        nnti_worker_reserve(worker, &kept[i], state->buffers[slots[i]].size, 1, "the tuner's copy of the weights");
+        worker->ops->copy(worker->queue, back ? slot : kept[i].handle, back ? kept[i].handle : slot, kept[i].size,
+                          worker->err);
     }
 }
 
 static void nnti_adopt_trial(const nnti_gpu_state *state, const nnti_trial *trial, int precise) {
     state->gpu->tuned = trial->settings;
     state->gpu->tuned_weights = state->call.net.weights;
-    memcpy(state->gpu->lease.tilings, trial->tilings, sizeof trial->tilings);
-    for (int p = 0; p <= precise; p++) nnti_algebra_need(state->lane, 0, p);
+    memcpy(state->gpu->budget.tilings, trial->tilings, sizeof trial->tilings);
+    for (int p = 0; p <= precise; p++) nnti_algebra_need(state->worker, 0, p);
 }
 
-static double nnti_time_probe(const nnti_probe *probe, size_t count, nnti_room *kept) {
+static double nnti_time_probe(const nnti_probe *probe, size_t count, nnti_gpu_buffer *kept) {
     nnti_rows rows = probe->rows;
     const size_t before_gap = rows.span.gap_begin - rows.span.begin;
     rows.span = before_gap ? nnti_span_of(rows.span.begin, rows.span.begin + nnti_min(count, before_gap))
@@ -5764,12 +5791,12 @@ static int nnti_trial_agrees(const double *vectors, size_t n) {
 }
 
 static void nnti_describe_trial(nnti_gpu *gpu, const nnti_trial *trial, size_t count, size_t rejected, double seconds) {
-    const nnti_tiling t = nnti_tiling_at(nnti_lease_tiling(&gpu->lease, 0, 0));
+    const nnti_tiling t = nnti_tiling_at(nnti_budget_tiling(&gpu->budget, 0, 0));
     char choice[64], text[200];
     if (trial->settings.team) nnti_format(choice, sizeof choice, "--work-items %d", trial->settings.team);
     else if (trial->settings.fusing > 0) nnti_format(choice, sizeof choice, "fused layers");
     else if (!trial->settings.fusing) nnti_format(choice, sizeof choice, "the default");
-    else if (gpu->lease.driver->ops->product) nnti_format(choice, sizeof choice, "a launch for each layer");
+    else if (gpu->budget.driver->ops->product) nnti_format(choice, sizeof choice, "a launch for each layer");
     else
         nnti_format(choice, sizeof choice, "tiles of %d by %d in cells of %d by %d", t.m, t.n, t.cell_m,
                     t.cell_n * t.lanes);
@@ -5783,25 +5810,25 @@ static void nnti_describe_trial(nnti_gpu *gpu, const nnti_trial *trial, size_t c
  * behind is not timed at length, which is for up to 30 ms or a hundred steps. */
 NNTI_FN void nnti_gpu_tune(nnti_probe probe) {
     nnti_gpu_state *state = probe.state;
-    nnti_lane *lane = state->lane;
+    nnti_gpu_worker *worker = state->worker;
     const size_t n = (size_t)state->call.net.weights, all = nnti_span_count(probe.rows.span);
     if (!state->gpu->untuned || !all) return;
     const size_t few = nnti_min(all, probe.rule ? 3 * probe.batch : state->tile);
     size_t many = few;
     const double start = nnti_seconds();
     nnti_trial trials[NNTI_MOST_TRIALS];
-    nnti_room kept[3] = {{NULL, 0}, {NULL, 0}, {NULL, 0}};
-    double *vectors = NNTI_NEW(double, 3 * n, lane->err), shortest = DBL_MAX, shortest_few = DBL_MAX;
+    nnti_gpu_buffer kept[3] = {{NULL, 0}, {NULL, 0}, {NULL, 0}};
+    double *vectors = NNTI_NEW(double, 3 * n, worker->err), shortest = DBL_MAX, shortest_few = DBL_MAX;
     size_t count = nnti_list_trials(&probe, trials), best = 0, rejected = 0;
     void *result = nnti_buffer_of(state, probe.rule ? NNTI_WEIGHTS : NNTI_GRADIENT);
     state->gpu->untuned = 0;
     if (!vectors) return;
     nnti_move_slots(state, kept, 0);
-    if (probe.rule) nnti_lane_get(lane, result, 0, vectors, n, sizeof(nnti_real));
-    for (size_t i = 0; i < count && !lane->err->status; i++) {
+    if (probe.rule) nnti_worker_get(worker, result, 0, vectors, n, sizeof(nnti_real));
+    for (size_t i = 0; i < count && !worker->err->status; i++) {
         nnti_adopt_trial(state, &trials[i], 0);
         nnti_time_probe(&probe, few, kept);
-        nnti_lane_get(lane, result, 0, vectors + (i ? 2 * n : n), n, sizeof(nnti_real));
+        nnti_worker_get(worker, result, 0, vectors + (i ? 2 * n : n), n, sizeof(nnti_real));
         const int agrees = !i || nnti_trial_agrees(vectors, n);
         const double brief = agrees ? nnti_time_probe(&probe, few, kept) : DBL_MAX;
         rejected += !agrees;
@@ -5813,9 +5840,10 @@ NNTI_FN void nnti_gpu_tune(nnti_probe probe) {
         best = i;
     }
     nnti_adopt_trial(state, &trials[best],
-                     nnti_total_size(lane) > sizeof(nnti_real) && state->gpu->lease.device->programs[NNTI_SYSTEM][1]);
+                     nnti_total_size(worker) > sizeof(nnti_real) &&
+                         state->gpu->budget.device->programs[NNTI_SYSTEM][1]);
     nnti_move_slots(state, kept, 1);
-    for (size_t i = 0; i < NNTI_COUNT(kept); i++) nnti_lease_release(lane->lease, &kept[i]);
+    for (size_t i = 0; i < NNTI_COUNT(kept); i++) nnti_budget_release(worker->budget, &kept[i]);
     nnti_free(vectors);
     nnti_describe_trial(state->gpu, &trials[best], count, rejected, nnti_seconds() - start);
 }
@@ -5840,7 +5868,7 @@ static int nnti_flags_outside(nnti_part part) {
 NNTI_FN void nnti_gpu_convert(const nnti_gpu_state *state, nnti_slot to, nnti_slot from) {
     nnti_gpu_vectors v = nnti_gpu_vectors_of(state, 1);
     v.option = to < NNTI_SLOTS;
-    nnti_launch(state->lane, nnti_k_convert, nnti_over(state->lane, (size_t)v.net.weights), &v,
+    nnti_launch(state->worker, nnti_k_convert, nnti_over(state->worker, (size_t)v.net.weights), &v,
                 nnti_buffer_of(state, v.option ? to : from), nnti_buffer_of(state, v.option ? from : to));
 }
 
@@ -5850,24 +5878,24 @@ NNTI_FN void nnti_gpu_combine(nnti_state *base, nnti_slot to, nnti_slot x, doubl
     nnti_gpu_vectors v = nnti_gpu_vectors_of(state, factor);
     v.outside = nnti_flags_outside(part);
     v.option = x != NNTI_ZEROS;
-    nnti_lane_phase(state->lane, NNTI_UPDATE);
-    nnti_launch(state->lane, nnti_k_combine, nnti_over(state->lane, (size_t)v.net.weights), &v,
+    nnti_worker_phase(state->worker, NNTI_UPDATE);
+    nnti_launch(state->worker, nnti_k_combine, nnti_over(state->worker, (size_t)v.net.weights), &v,
                 nnti_buffer_of(state, NNTI_TABLE), nnti_buffer_of(state, v.option ? x : y), nnti_buffer_of(state, y),
                 nnti_buffer_of(state, to));
 }
 
 NNTI_FN nnti_measures nnti_gpu_measure(nnti_state *base, nnti_part part, nnt_error *err) {
     const nnti_gpu_state *state = nnti_gpu_enter(base, err);
-    nnti_lane *lane = state->lane;
+    nnti_gpu_worker *worker = state->worker;
     nnti_gpu_vectors v = nnti_gpu_vectors_of(state, 1);
     double sums[sizeof(nnti_measures) / sizeof(double)] = {0};
     nnti_measures m;
     v.outside = nnti_flags_outside(part);
-    nnti_launch(lane, nnti_k_take_measures, nnti_groups(lane, NNTI_COUNT(sums), 256, 0), &v,
+    nnti_launch(worker, nnti_k_take_measures, nnti_groups(worker, NNTI_COUNT(sums), 256, 0), &v,
                 nnti_buffer_of(state, NNTI_TABLE), nnti_buffer_of(state, NNTI_ORIGIN),
                 nnti_buffer_of(state, NNTI_TRIAL), nnti_buffer_of(state, NNTI_STEP), nnti_buffer_of(state, NNTI_SLOPE),
-                nnti_scratch_of(lane, NNTI_VECTOR));
-    nnti_lane_get(lane, nnti_scratch_of(lane, NNTI_VECTOR), 0, sums, NNTI_COUNT(sums), nnti_total_size(lane));
+                nnti_scratch_of(worker, NNTI_VECTOR));
+    nnti_worker_get(worker, nnti_scratch_of(worker, NNTI_VECTOR), 0, sums, NNTI_COUNT(sums), nnti_total_size(worker));
     memcpy(&m, sums, sizeof m);
     return m;
 }
@@ -5875,8 +5903,8 @@ NNTI_FN nnti_measures nnti_gpu_measure(nnti_state *base, nnti_part part, nnt_err
 NNTI_FN void nnti_gpu_peek(nnti_state *base, nnti_slot slot, size_t first, size_t count, double *values,
                            nnt_error *err) {
     const nnti_gpu_state *state = nnti_gpu_enter(base, err);
-    nnti_lane_get(state->lane, nnti_buffer_of(state, slot), first, values + first, count,
-                  nnti_slot_size(state->lane, slot));
+    nnti_worker_get(state->worker, nnti_buffer_of(state, slot), first, values + first, count,
+                    nnti_slot_size(state->worker, slot));
 }
 
 /* Finding devices by name, and weighing one against the CPU. */
@@ -5960,9 +5988,9 @@ static double nnti_cpu_estimate(const nnti_workload *work) {
 }
 
 static double nnti_device_estimate(const nnti_workload *work, double units, int started) {
-    const double lanes = nnti_clamp(fmin(work->nets, (double)work->threads), 1, NNTI_LANES_MOST);
+    const double workers = nnti_clamp(fmin(work->nets, (double)work->threads), 1, NNTI_MOST_WORKERS);
     const double waits = 4e-4 * work->epochs + 3.5e-5 * work->steps + 1.8e-5 * fmax(work->time_steps - work->steps, 0);
-    return (started ? 0 : NNTI_GPU_START) + work->multiply_adds / (1.5e11 * units) + waits / sqrt(lanes);
+    return (started ? 0 : NNTI_GPU_START) + work->multiply_adds / (1.5e11 * units) + waits / sqrt(workers);
 }
 
 /* Takes the first platform that has a GPU. Asking loads its driver, so that is left until the answer could matter. */
@@ -6084,17 +6112,17 @@ NNT_API void nnt_device_free(nnt_device *base) {
 
 typedef struct nnti_gpu_nets {
     nnti_predictor base;
-    nnti_lease lease;
-    nnti_lane lane;
+    nnti_memory_budget budget;
+    nnti_gpu_worker worker;
     nnti_gpu_state *states;
     size_t count, rows;
 } nnti_gpu_nets;
 
 static void nnti_predictor_close(nnti_predictor *predictor) {
     nnti_gpu_nets *nets = (nnti_gpu_nets *)predictor;
-    nnti_lane_close(&nets->lane);
+    nnti_worker_close(&nets->worker);
     for (size_t m = 0; nets->states && m < nets->count; m++) {
-        for (size_t i = 0; i < NNTI_HOLDINGS; i++) nnti_lease_release(&nets->lease, &nets->states[m].holdings[i]);
+        for (size_t i = 0; i < NNTI_NET_BUFFERS; i++) nnti_budget_release(&nets->budget, &nets->states[m].buffers[i]);
         nnti_free(nets->states[m].table);
     }
     nnti_free(nets->states);
@@ -6105,11 +6133,12 @@ static void nnti_predictor_take(nnti_predictor *predictor, const nnti_real *inpu
                                 nnt_error *err) {
     nnti_gpu_nets *nets = (nnti_gpu_nets *)predictor;
     const size_t width = (size_t)nets->states->call.net.inputs;
-    nets->lane.err = err;
+    nets->worker.err = err;
     nets->rows = rows;
-    nnti_real *close = (nnti_real *)nnti_lane_stage(&nets->lane, rows * width, sizeof(nnti_real));
+    nnti_real *close = (nnti_real *)nnti_worker_stage(&nets->worker, rows * width, sizeof(nnti_real));
     for (size_t r = 0; close && r < rows; r++) memcpy(close + r * width, inputs + r * ld, width * sizeof *close);
-    nnti_lane_upload(&nets->lane, nnti_scratch_of(&nets->lane, NNTI_CHUNK), 0, close, rows * width * sizeof *close);
+    nnti_worker_upload(&nets->worker, nnti_scratch_of(&nets->worker, NNTI_CHUNK), 0, close,
+                       rows * width * sizeof *close);
 }
 
 static void nnti_predictor_run(nnti_predictor *predictor, size_t member, nnti_real *outputs, size_t ld,
@@ -6118,7 +6147,7 @@ static void nnti_predictor_run(nnti_predictor *predictor, size_t member, nnti_re
     nnti_gpu_state *state = nnti_gpu_enter(&nets->states[member].base, err);
     const nnti_gpu_net *net = &state->call.net;
     nnti_gpu_pass pass = nnti_gpu_pass_open(state);
-    pass.store = nnti_scratch_of(&nets->lane, NNTI_CHUNK);
+    pass.store = nnti_scratch_of(&nets->worker, NNTI_CHUNK);
     for (size_t at = 0, count; at < nets->rows && !err->status; at += count) {
         count = nnti_min(nets->rows - at, state->tile);
         nnti_gpu_gather(&pass, at, count);
@@ -6128,24 +6157,25 @@ static void nnti_predictor_run(nnti_predictor *predictor, size_t member, nnti_re
         last.c = net->last * (int)n;
         last.finish = NNTI_ACTIVATE;
         last.activation = net->activation;
-        nnti_launch(&nets->lane, nnti_k_finish, nnti_over(&nets->lane, size), &last, pass.values, pass.values);
-        nnti_real *y = (nnti_real *)nnti_lane_stage(&nets->lane, size, sizeof(nnti_real));
-        nnti_lane_download(&nets->lane, pass.values, (size_t)last.c * sizeof *y, y, size * sizeof *y);
+        nnti_launch(&nets->worker, nnti_k_finish, nnti_over(&nets->worker, size), &last, pass.values, pass.values);
+        nnti_real *y = (nnti_real *)nnti_worker_stage(&nets->worker, size, sizeof(nnti_real));
+        nnti_worker_download(&nets->worker, pass.values, (size_t)last.c * sizeof *y, y, size * sizeof *y);
         for (size_t r = 0; y && !err->status && r < count; r++)
             for (size_t k = 0; k < (size_t)net->outputs; k++) outputs[(at + r) * ld + k] = y[k * n + r];
     }
 }
 
 static void nnti_predictor_add(nnti_gpu_state *state, const nnti_member *member, size_t rows) {
-    nnti_lane *lane = state->lane;
+    nnti_gpu_worker *worker = state->worker;
     state->objective.net = &member->net;
     nnti_gpu_lay_out(state, NULL);
     state->call.rows.width = state->call.net.inputs;
     state->call.rows.target = -1;
-    nnti_lane_reserve(lane, &state->holdings[NNTI_WEIGHTS], member->net.weight_count, sizeof(nnti_real), "the weights");
-    nnti_lane_reserve_zeros(lane, &state->holdings[NNTI_CONTROL], 1, sizeof(nnti_gpu_control), "the net");
-    nnti_lane_put(lane, nnti_buffer_of(state, NNTI_WEIGHTS), member->weights, member->net.weight_count,
-                  sizeof(nnti_real));
+    nnti_worker_reserve(worker, &state->buffers[NNTI_WEIGHTS], member->net.weight_count, sizeof(nnti_real),
+                        "the weights");
+    nnti_worker_reserve_zeros(worker, &state->buffers[NNTI_CONTROL], 1, sizeof(nnti_gpu_control), "the net");
+    nnti_worker_put(worker, nnti_buffer_of(state, NNTI_WEIGHTS), member->weights, member->net.weight_count,
+                    sizeof(nnti_real));
     nnti_gpu_tiles_open(state, rows);
     nnti_gpu_reserve(state, NNTI_LIST, 1, sizeof(int), "the rows");
     nnti_gpu_reserve(state, NNTI_CHUNK, rows * (size_t)state->call.net.inputs, sizeof(nnti_real), "the rows");
@@ -6160,10 +6190,10 @@ NNTI_FN nnti_predictor *nnti_gpu_predictor(nnti_gpu_device *device, const nnt_mo
     nets->base.close = nnti_predictor_close;
     nets->count = model->info.nets;
     nets->states = NNTI_NEW(nnti_gpu_state, nets->count, err);
-    nnti_lease_open(&nets->lease, device, 0, err);
-    nnti_lane_open(&nets->lane, &nets->lease, err);
+    nnti_budget_open(&nets->budget, device, 0, err);
+    nnti_worker_open(&nets->worker, &nets->budget, err);
     for (size_t m = 0; m < nets->count && !err->status; m++) {
-        nets->states[m].lane = &nets->lane;
+        nets->states[m].worker = &nets->worker;
         nnti_predictor_add(&nets->states[m], &model->members[m], rows);
     }
     if (!err->status) return &nets->base;

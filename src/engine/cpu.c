@@ -1,11 +1,6 @@
 /* The CPU engine: its table, and the nets that it holds. */
 #include "engine/cpu_system.h"
 
-NNTI_FN double nnti_cpu_memory_limit(nnti_cpu *cpu) {
-    if (cpu->memory <= 0) cpu->memory = nnti_memory();
-    return fmin(cpu->memory > 0 ? 0.75 * cpu->memory : 32e9, fmin(32e9, (double)NNTI_NONE / 2));
-}
-
 static void nnti_cpu_close(nnti_engine *engine) {
     nnti_cpu *cpu = (nnti_cpu *)engine;
     for (size_t t = 0; cpu->workspaces && t < nnti_pool_size(cpu->pool); t++) {
@@ -65,47 +60,6 @@ static void nnti_cpu_cut_blocks(nnti_cpu_state *state) {
     }
 }
 
-/* Runs of a fixed length, through a copy, become vector instructions at -O2. */
-static void nnti_take_doubles(nnti_real *to, const double *from, size_t count) {
-    size_t i = 0;
-    if (sizeof *to == sizeof *from) memcpy(to, from, (i = count) * sizeof *to);
-    for (; i + 4 <= count; i += 4) {
-        const nnti_real run[4] = {(nnti_real)from[i], (nnti_real)from[i + 1], (nnti_real)from[i + 2],
-                                  (nnti_real)from[i + 3]};
-        memcpy(to + i, run, sizeof run);
-    }
-    for (; i < count; i++) to[i] = (nnti_real)from[i];
-}
-
-static void nnti_give_doubles(double *to, const nnti_real *from, size_t count) {
-    size_t i = 0;
-    if (sizeof *to == sizeof *from) memcpy(to, from, (i = count) * sizeof *to);
-    for (; i + 4 <= count; i += 4) {
-        const double run[4] = {(double)from[i], (double)from[i + 1], (double)from[i + 2], (double)from[i + 3]};
-        memcpy(to + i, run, sizeof run);
-    }
-    for (; i < count; i++) to[i] = (double)from[i];
-}
-
-NNTI_FN void nnti_cpu_transfer(const nnti_cpu_state *state, nnti_real *slot, const double *in, double *out) {
-    for (size_t l = 1; l < state->net->layer_count; l++) {
-        const nnti_layer *layer = &state->net->layers[l];
-        const nnti_place *place = &state->places[l];
-        const size_t units = layer->view.units, length = layer->row_length;
-        size_t at = layer->offset;
-        for (size_t b = place->first_block; b < place->end_block; at += state->blocks[b++].width) {
-            const size_t width = state->blocks[b].width, stride = state->blocks[b].stride;
-            nnti_real *w = slot + state->blocks[b].offset;
-            for (size_t j = 0; in && j < units; j++) nnti_take_doubles(w + j * stride, in + at + j * length, width);
-            for (size_t j = 0; !in && j < units; j++) nnti_give_doubles(out + at + j * length, w + j * stride, width);
-        }
-        for (size_t j = 0; layer->view.bias && j < units; j++, at += length) {
-            if (in) slot[place->biases + j] = (nnti_real)in[at];
-            else out[at] = (double)slot[place->biases + j];
-        }
-    }
-}
-
 static void nnti_cpu_write(nnti_state *base, nnti_slot slot, const double *values, nnt_error *err) {
     nnti_cpu_state *state = (nnti_cpu_state *)base;
     if (err->status) return;
@@ -153,9 +107,11 @@ static void nnti_cpu_enlarge(nnti_real **memory, size_t size, nnt_error *err) {
     *memory = larger;
 }
 
-static void nnti_cpu_make_room(nnti_cpu *cpu, const nnti_cpu_state *state, nnt_error *err) {
-    const size_t size = nnti_pass_size(state);
-    const size_t partials = cpu->pool ? (nnti_cpu_chunks(state, cpu->samples->count) - 1) * state->size : 0;
+static void nnti_cpu_reserve(nnti_cpu *cpu, const nnti_cpu_state *state, nnt_error *err) {
+    const size_t chunks = nnti_cpu_chunks(state, cpu->samples->count);
+    const size_t size =
+        nnti_add(nnti_pass_size(state), nnti_max(chunks > 1 ? state->size : 0, nnti_pattern_size(state)));
+    const size_t partials = cpu->pool ? (chunks - 1) * state->size : 0;
     for (size_t t = 0; size > cpu->workspace_size && t < nnti_pool_size(cpu->pool); t++)
         nnti_cpu_enlarge(&cpu->workspaces[t].reals, size, err);
     if (partials > cpu->partials_size) nnti_cpu_enlarge(&cpu->partials, partials, err);
@@ -185,7 +141,7 @@ static nnti_state *nnti_cpu_add(nnti_engine *engine, const nnti_objective *objec
         if (objective->linearised) nnti_system_open(state, err);
         for (size_t slot = 0; slot < NNTI_SLOTS; slot++) state->slots[slot] = NNTI_NEW(nnti_real, state->size, err);
         if (net->mask) nnti_cpu_add_mask(state, err);
-        if (!net->max_delay) nnti_cpu_make_room(state->cpu, state, err);
+        if (!net->max_delay) nnti_cpu_reserve(state->cpu, state, err);
     }
     if (!err->status) return &state->base;
     nnti_cpu_remove(&state->base);

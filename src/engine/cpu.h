@@ -150,16 +150,25 @@ NNTI_INLINE size_t nnti_cpu_parts(const nnti_pool *pool, double work) {
 
 /* The pool, if sharing the layers' units pays for tiles of so many patterns. Each thread must then read the values
  * that the others wrote, and between a processor's chiplets that takes as long as a hundred units' multiply-adds. */
-NNTI_INLINE nnti_pool *nnti_cpu_sharers(const nnti_cpu_state *state, size_t patterns) {
+NNTI_INLINE nnti_pool *nnti_cpu_layer_pool(const nnti_cpu_state *state, size_t patterns) {
     const double work = (double)nnti_min(patterns, state->tile) * (double)state->size;
     return work >= 4e6 && state->size >= 128 * state->rows ? state->pool : NULL;
 }
 
-/* cpu.c. Fills a slot from `in`, or else `out` from the slot. Both are in the order of the net. */
-NNTI_FN void nnti_cpu_transfer(const nnti_cpu_state *state, nnti_real *slot, const double *in, double *out);
-
 /* Work that filled the memory would take hours a step long before it failed, so 32 GB is the most in any case. */
-NNTI_FN double nnti_cpu_memory_limit(nnti_cpu *cpu);
+NNTI_INLINE double nnti_cpu_memory_limit(nnti_cpu *cpu) {
+    if (cpu->memory <= 0) cpu->memory = nnti_memory();
+    return fmin(cpu->memory > 0 ? 0.75 * cpu->memory : 32e9, fmin(32e9, (double)NNTI_NONE / 2));
+}
+
+/* cpu_vectors.c. The first fills a slot from `in`, or else `out` from the slot. Both are in the net's order. */
+NNTI_FN void nnti_cpu_transfer(const nnti_cpu_state *state, nnti_real *slot, const double *in, double *out);
+NNTI_FN void nnti_cpu_step(nnti_state *state, const nnti_rule *rule, uint64_t number, nnt_error *err);
+NNTI_FN void nnti_cpu_combine(nnti_state *state, nnti_slot to, nnti_slot x, double factor, nnti_slot y, nnti_part part,
+                              nnt_error *err);
+NNTI_FN nnti_measures nnti_cpu_measure(nnti_state *state, nnti_part part, nnt_error *err);
+NNTI_FN void nnti_cpu_peek(nnti_state *state, nnti_slot slot, size_t first, size_t count, double *values,
+                           nnt_error *err);
 
 /* cpu_streams.c and cpu_filter.c */
 NNTI_FN void nnti_streams_open(nnti_cpu_state *state, nnt_error *err);
@@ -180,7 +189,7 @@ NNTI_FN void nnti_cpu_load(nnti_engine *engine, const nnti_samples *samples, nnt
 NNTI_FN void nnti_pass_fetch(nnti_pass *pass, const size_t *list, size_t first, size_t count, nnti_pool *pool);
 
 /* cpu_pass.c. Given a pool, these share each layer's units among its threads, which changes no result. */
-NNTI_FN size_t nnti_pass_size(const nnti_cpu_state *state); /* of a workspace */
+NNTI_FN size_t nnti_pass_size(const nnti_cpu_state *state); /* of a workspace, up to the pass's `rest` */
 NNTI_FN nnti_pass nnti_pass_open(nnti_cpu_state *state, size_t home);
 NNTI_FN void nnti_pass_sums(const nnti_pass *pass, size_t layer, nnti_pool *pool);
 NNTI_FN void nnti_pass_forward(const nnti_pass *pass, nnti_pool *pool); /* up to the output layer's sums */
@@ -193,11 +202,16 @@ NNTI_FN void nnti_pass_backward(const nnti_pass *pass, nnti_pool *pool);
 NNTI_FN void nnti_pass_gradient(const nnti_pass *pass, size_t last, nnti_real *sum, const nnti_rule *rule,
                                 nnti_pool *pool);
 
+/* Takes up rows from place `at` of the span, up to `end` and `most` of them, and runs them forward to their loss. */
+NNTI_FN void nnti_pass_next_tile(nnti_pass *pass, nnti_rows rows, size_t at, size_t end, size_t most);
+
+/* Fills the pass's deltas with those of output k's residuals, and writes these. */
+NNTI_FN void nnti_pass_residuals(const nnti_pass *pass, size_t k, nnti_real *residuals);
+
 /* cpu_batch.c */
 NNTI_FN size_t nnti_cpu_chunks(const nnti_cpu_state *state, size_t count);
 NNTI_FN nnti_loss nnti_cpu_loss(nnti_state *state, nnti_rows rows, nnt_error *err);
 NNTI_FN nnti_loss nnti_cpu_gradient(nnti_state *state, nnti_rows rows, nnt_error *err);
-NNTI_FN void nnti_cpu_step(nnti_state *state, const nnti_rule *rule, uint64_t number, nnt_error *err);
 NNTI_FN nnti_loss nnti_cpu_run(nnti_state *state, nnti_rows rows, size_t batch, const nnti_rule *rule, uint64_t number,
                                nnt_error *err);
 

@@ -1,4 +1,4 @@
-/* Losses, gradients and steps over many samples.
+/* Losses, gradients and mini-batches over many samples.
  *
  * Threads share the work in one of two ways, and neither changes a bit of the result. For a small net the samples
  * are cut into chunks, whose number depends on the shape alone, and the chunks' sums are added in order. For a
@@ -75,7 +75,7 @@ static nnti_loss nnti_sweep_rows(nnti_cpu_state *state, nnti_rows rows, int grad
                           nnti_add_partials, &sweep);
     } else {
         nnti_pass pass = nnti_pass_open(state, state->home);
-        nnti_pool *pool = nnti_cpu_sharers(state, nnti_span_count(rows.span));
+        nnti_pool *pool = nnti_cpu_layer_pool(state, nnti_span_count(rows.span));
         for (size_t c = 0; c < sweep.chunks; c++) {
             nnti_sweep_chunk(&sweep, c, &pass, c ? pass.rest : total, pool);
             if (c && gradient) state->cpu->kernels->combine(state->size, 1, total, 1, pass.rest);
@@ -99,31 +99,6 @@ NNTI_FN nnti_loss nnti_cpu_gradient(nnti_state *state, nnti_rows rows, nnt_error
     return err->status ? none : nnti_sweep_rows((nnti_cpu_state *)state, rows, 1);
 }
 
-typedef struct nnti_step_job {
-    const nnti_cpu_state *state;
-    nnti_rule rule;
-} nnti_step_job;
-
-static void nnti_step_part(void *context, size_t part, size_t parts) {
-    const nnti_step_job *job = (const nnti_step_job *)context;
-    const nnti_cpu_state *state = job->state;
-    const size_t first = nnti_share(state->first_bias, NNTI_MAX_LANES, part, parts);
-    const nnti_parameters parameters = nnti_cpu_parameters(state, first);
-    state->cpu->kernels->update(&job->rule, nnti_share(state->first_bias, NNTI_MAX_LANES, part + 1, parts) - first,
-                                state->slots[NNTI_GRADIENT] + first, &parameters);
-}
-
-NNTI_FN void nnti_cpu_step(nnti_state *base, const nnti_rule *rule, uint64_t number, nnt_error *err) {
-    const nnti_cpu_state *state = (nnti_cpu_state *)base;
-    nnti_step_job job = {state, nnti_rule_at(rule, number)};
-    if (err->status) return;
-    nnti_pool_run(state->pool, nnti_cpu_parts(state->pool, 16 * (double)state->size), nnti_step_part, &job);
-    const nnti_parameters biases = nnti_cpu_parameters(state, state->first_bias);
-    job.rule.decay = 0;
-    state->cpu->kernels->update(&job.rule, state->size - state->first_bias,
-                                state->slots[NNTI_GRADIENT] + state->first_bias, &biases);
-}
-
 NNTI_FN nnti_loss nnti_cpu_run(nnti_state *base, nnti_rows rows, size_t batch, const nnti_rule *rule, uint64_t number,
                                nnt_error *err) {
     nnti_cpu_state *state = (nnti_cpu_state *)base;
@@ -132,7 +107,7 @@ NNTI_FN nnti_loss nnti_cpu_run(nnti_state *base, nnti_rows rows, size_t batch, c
     if (batch == 1 && rule->method == NNTI_DESCENT && state->cpu->layout == NNTI_BY_ROWS)
         return nnti_pattern_run(state, rows, rule);
     nnti_pass pass = nnti_pass_open(state, state->home);
-    nnti_pool *pool = nnti_cpu_sharers(state, batch);
+    nnti_pool *pool = nnti_cpu_layer_pool(state, batch);
     for (size_t at = rows.span.begin, n; at < rows.span.end; at += n, number++) {
         n = nnti_min(batch, rows.span.end - at);
         if (n > state->tile) {

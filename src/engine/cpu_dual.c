@@ -65,9 +65,9 @@ static void nnti_dual_collect(nnti_cpu_state *state, nnti_rows rows) {
     memset(system->values, 0, (state->cpu->inputs + state->rows + 1) * row_size);
     memset(system->deltas, 0, state->rows * row_size);
     for (size_t at = 0, column = 0; at < count; at += pass.count) {
-        nnti_system_forward(&pass, rows, at, count, NNTI_TILE);
+        nnti_pass_next_tile(&pass, rows, at, count, NNTI_TILE);
         for (size_t k = 0; k < nnti_net_output(net)->view.units; k++, column += pass.count) {
-            nnti_system_backward(&pass, k, residuals);
+            nnti_pass_residuals(&pass, k, residuals);
             for (size_t p = 0; p < pass.count; p++) system->residuals[column + p] = (double)residuals[p];
             nnti_dual_keep(&pass, state->cpu->ones, 0, 1, nnti_dual_values(state, NNTI_NONE, column));
             for (size_t l = 0, ld; l < net->layer_count; l++) {

@@ -10,12 +10,12 @@ typedef struct nnti_jacobians {
 static void nnti_jacobians_part(void *context, size_t part, size_t parts) {
     const nnti_jacobians *job = (const nnti_jacobians *)context;
     const nnti_streams *s = job->state->streams;
-    const size_t outputs = s->sheet.o.outputs;
-    nnti_bptt_buffer bptt = s->trails[part];
+    const size_t outputs = s->output_batch.o.outputs;
+    nnti_bptt_buffer bptt = s->bptt_buffers[part];
     for (size_t row = nnti_share(job->count, 1, part, parts); row < nnti_share(job->count, 1, part + 1, parts); row++) {
         const size_t i = s->measured[row] / outputs;
-        nnti_sheet_to_filter(&s->sheet, i, s->measured[row] % outputs, &s->streams[i], &s->rnn, &bptt,
-                             job->state->objective.window, &s->kalman, row);
+        nnti_output_batch_to_filter(&s->output_batch, i, s->measured[row] % outputs, &s->streams[i], &s->rnn, &bptt,
+                                    job->state->objective.window, &s->kalman, row);
     }
 }
 
@@ -33,12 +33,12 @@ static size_t nnti_gather_measurements(const nnti_kalman *k, size_t count, nnt_g
 
 static void nnti_filter_step(const nnti_cpu_state *state, size_t streams, nnti_loss *loss, nnt_error *err) {
     nnti_streams *s = state->streams;
-    const size_t outputs = s->sheet.o.outputs;
+    const size_t outputs = s->output_batch.o.outputs;
     nnti_jacobians job = {state, 0};
-    nnti_sheet_loss(&s->sheet, streams, loss);
-    nnti_sheet_measure(&s->sheet);
+    nnti_output_batch_loss(&s->output_batch, streams, loss);
+    nnti_output_batch_measure(&s->output_batch);
     for (size_t i = 0; i < streams * outputs; i++)
-        if (nnti_sheet_has(&s->sheet, i / outputs, i % outputs)) s->measured[job.count++] = i;
+        if (nnti_output_batch_has(&s->output_batch, i / outputs, i % outputs)) s->measured[job.count++] = i;
     const double work =
         (double)job.count * (double)state->objective.window * (4 * (double)state->net->weight_count + 5000);
     nnti_pool_run(state->pool, nnti_min(job.count, nnti_cpu_parts(state->pool, work)), nnti_jacobians_part, &job);

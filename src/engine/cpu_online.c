@@ -103,7 +103,7 @@ static void nnti_pattern_deferred(nnti_patterns *o, const size_t *list, size_t f
     const size_t padded = nnti_cpu_pad(state->cpu, layer->units);
     const nnti_real pull = (nnti_real)(-o->rule.rate * o->rule.gain);
     nnti_real *sums = nnti_pass_values(pass, 1), *deltas = nnti_pass_deltas(pass, 1);
-    nnti_pool *pool = nnti_cpu_sharers(state, NNTI_DEFERRED);
+    nnti_pool *pool = nnti_cpu_layer_pool(state, NNTI_DEFERRED);
     nnti_pass_fetch(pass, list, first, count, pool);
     nnti_pass_sums(pass, 1, pool);
     for (size_t i = 0; i < layer->fan_in; i += NNTI_BLOCK) {

@@ -6,8 +6,7 @@ enum { NNTI_PANEL_SIZE = NNTI_TILE * NNTI_BLOCK, NNTI_HELPER_SIZE = NNTI_PANEL_S
 
 NNTI_FN size_t nnti_pass_size(const nnti_cpu_state *state) {
     const size_t rows = nnti_add(nnti_mul(2, state->rows), nnti_cpu_pad(state->cpu, state->cpu->width) + 1);
-    const size_t chunked = nnti_cpu_chunks(state, state->cpu->samples->count) > 1 ? state->size : 0;
-    return nnti_add(nnti_add(NNTI_HELPER_SIZE, nnti_mul(rows, state->ld)), nnti_max(chunked, nnti_pattern_size(state)));
+    return nnti_add(NNTI_HELPER_SIZE, nnti_mul(rows, state->ld));
 }
 
 NNTI_FN nnti_pass nnti_pass_open(nnti_cpu_state *state, size_t home) {
@@ -227,4 +226,20 @@ NNTI_FN void nnti_pass_gradient(const nnti_pass *pass, size_t last, nnti_real *s
     else
         nnti_pool_run(pool, nnti_cpu_parts(pool, (double)pass->n * (double)pass->state->net->weight_count),
                       nnti_gradient_part, &job);
+}
+
+NNTI_FN void nnti_pass_next_tile(nnti_pass *pass, nnti_rows rows, size_t at, size_t end, size_t most) {
+    const size_t before_gap = rows.span.gap_begin - rows.span.begin;
+    const size_t left = (at < before_gap ? nnti_min(end, before_gap) : end) - at;
+    const size_t even = nnti_round_up(nnti_ceil_div(left, nnti_ceil_div(left, most)), NNTI_MAX_LANES);
+    nnti_loss unused = {0, 0};
+    nnti_pass_fetch(pass, rows.list, nnti_span_at(rows.span, at), nnti_min(left, even), NULL);
+    nnti_pass_forward(pass, NULL);
+    nnti_pass_loss(pass, &unused);
+}
+
+NNTI_FN void nnti_pass_residuals(const nnti_pass *pass, size_t k, nnti_real *residuals) {
+    const nnti_outputs outputs = nnti_pass_outputs(pass);
+    pass->state->cpu->kernels->seeds(&outputs, k, outputs.deltas, residuals);
+    nnti_pass_backward(pass, NULL);
 }

@@ -17,7 +17,7 @@ enum {
 };
 
 /* Layers count from 1, and the residual is layer `layer_count`. */
-static size_t nnti_meeting_index(size_t l, size_t m) { return m * (m - 1) / 2 + l - 1; }
+static size_t nnti_jtj_block_index(size_t l, size_t m) { return m * (m - 1) / 2 + l - 1; }
 
 /* How many deltas a layer has, or how many sources with the bias. */
 static size_t nnti_factor_count(const nnti_net *net, size_t l, int deltas) {
@@ -37,19 +37,19 @@ NNTI_INLINE size_t nnti_pair_index(size_t x, size_t y, size_t y_count, int same)
 NNTI_FN void nnti_primal_open(nnti_cpu_state *state, nnt_error *err) {
     const nnti_net *net = state->net;
     nnti_system *system = state->system;
-    system->meetings = NNTI_NEW(nnti_meeting, nnti_meeting_index(1, net->layer_count + 1), err);
-    for (size_t m = 1; system->meetings && m <= net->layer_count; m++) {
+    system->blocks = NNTI_NEW(nnti_jtj_block, nnti_jtj_block_index(1, net->layer_count + 1), err);
+    for (size_t m = 1; system->blocks && m <= net->layer_count; m++) {
         for (size_t l = 1; l <= m && l < net->layer_count; l++) {
-            nnti_meeting *meeting = &system->meetings[nnti_meeting_index(l, m)];
+            nnti_jtj_block *block = &system->blocks[nnti_jtj_block_index(l, m)];
             const size_t deltas = nnti_pair_count(net, l, m, 1), sources = nnti_pair_count(net, l, m, 0);
 
             /* The side that runs across is padded and transposed, which costs as much as 8 more rows would. */
-            meeting->deltas_across = ceil((double)deltas / (double)NNTI_MAX_LANES) * ((double)sources + 8) <
-                                     ceil((double)sources / (double)NNTI_MAX_LANES) * ((double)deltas + 8);
-            meeting->ld = nnti_add(meeting->deltas_across ? deltas : sources, NNTI_MAX_LANES - 1) / NNTI_MAX_LANES *
-                          NNTI_MAX_LANES;
-            meeting->offset = system->packed;
-            system->packed = nnti_add(system->packed, nnti_mul(meeting->ld, meeting->deltas_across ? sources : deltas));
+            block->deltas_across = ceil((double)deltas / (double)NNTI_MAX_LANES) * ((double)sources + 8) <
+                                   ceil((double)sources / (double)NNTI_MAX_LANES) * ((double)deltas + 8);
+            block->ld =
+                nnti_add(block->deltas_across ? deltas : sources, NNTI_MAX_LANES - 1) / NNTI_MAX_LANES * NNTI_MAX_LANES;
+            block->offset = system->packed;
+            system->packed = nnti_add(system->packed, nnti_mul(block->ld, block->deltas_across ? sources : deltas));
         }
     }
 }
@@ -124,7 +124,7 @@ static void nnti_pairing_list_rows(const nnti_pairing *p, const nnti_pass *pass)
 }
 /* NOLINTEND(clang-analyzer-core.NullDereference) */
 
-/* Writes `count` of a meeting's pairs of deltas or of sources, from `first` on. */
+/* Writes `count` of a block's pairs of deltas or of sources, from `first` on. */
 static void nnti_form_pairs(const nnti_pairing *p, const nnti_pass *pass, size_t l, size_t m, int deltas, size_t first,
                             size_t count, char *out) {
     const nnti_cpu_state *state = pass->state;
@@ -166,18 +166,18 @@ static void nnti_multiply_pairs(const nnti_pairing *p, const nnti_pass *pass, si
     dense->product(&product);
 }
 
-static void nnti_add_meeting(const nnti_pairing *p, const nnti_pass *pass, size_t l, size_t m, int accumulate) {
+static void nnti_add_jtj_block(const nnti_pairing *p, const nnti_pass *pass, size_t l, size_t m, int accumulate) {
     const nnti_system *system = pass->state->system;
-    const nnti_meeting *meeting = &system->meetings[nnti_meeting_index(l, m)];
-    const size_t down = nnti_pair_count(pass->state->net, l, m, !meeting->deltas_across);
-    const size_t across = nnti_pair_count(pass->state->net, l, m, meeting->deltas_across);
+    const nnti_jtj_block *block = &system->blocks[nnti_jtj_block_index(l, m)];
+    const size_t down = nnti_pair_count(pass->state->net, l, m, !block->deltas_across);
+    const size_t across = nnti_pair_count(pass->state->net, l, m, block->deltas_across);
     for (size_t i = 0, height; i < down; i += height) {
         height = nnti_min(NNTI_PAIRS_DOWN, down - i);
-        nnti_form_pairs(p, pass, l, m, !meeting->deltas_across, i, height, p->down);
+        nnti_form_pairs(p, pass, l, m, !block->deltas_across, i, height, p->down);
         for (size_t j = 0; j < across; j += NNTI_STRIP) {
-            const size_t width = nnti_min(NNTI_STRIP, across - j), at = meeting->offset + i * meeting->ld + j;
-            nnti_form_pairs(p, pass, l, m, meeting->deltas_across, j, width, p->across);
-            nnti_multiply_pairs(p, pass, height, width, p->partial + at * system->factors.dense->size, meeting->ld,
+            const size_t width = nnti_min(NNTI_STRIP, across - j), at = block->offset + i * block->ld + j;
+            nnti_form_pairs(p, pass, l, m, block->deltas_across, j, width, p->across);
+            nnti_multiply_pairs(p, pass, height, width, p->partial + at * system->factors.dense->size, block->ld,
                                 accumulate);
         }
     }
@@ -202,14 +202,14 @@ static void nnti_sum_segment(void *context, size_t part, size_t parts) {
     if (begin == end) memset(p.partial, 0, state->system->packed * state->system->factors.dense->size);
     for (size_t at = begin; at < end; at += pass.count) {
         pass.deltas = p.deltas;
-        nnti_system_forward(&pass, wave->rows, at, end, NNTI_PAIRED_ROWS);
+        nnti_pass_next_tile(&pass, wave->rows, at, end, NNTI_PAIRED_ROWS);
         for (size_t k = 0; k < nnti_net_output(state->net)->view.units; k++) {
             pass.deltas = p.deltas + k * nnti_term_stride(state);
-            nnti_system_backward(&pass, k, pass.deltas + state->rows * state->ld);
+            nnti_pass_residuals(&pass, k, pass.deltas + state->rows * state->ld);
         }
         nnti_pairing_list_rows(&p, &pass);
         for (size_t m = 1; m <= layers; m++)
-            for (size_t l = 1; l <= m && l < layers; l++) nnti_add_meeting(&p, &pass, l, m, at != begin);
+            for (size_t l = 1; l <= m && l < layers; l++) nnti_add_jtj_block(&p, &pass, l, m, at != begin);
     }
 }
 
@@ -227,10 +227,10 @@ static void nnti_add_wave(void *context, size_t part, size_t parts) {
 /* Writes the entries between weight (j, i) of layer l and the weights of unit k in layer m. */
 static void nnti_primal_entries(const nnti_cpu_state *state, size_t l, size_t j, size_t i, size_t m, size_t k,
                                 double *out) {
-    const nnti_meeting *meeting = &state->system->meetings[nnti_meeting_index(l, m)];
-    const size_t count = nnti_factor_count(state->net, m, 0), step = meeting->deltas_across ? meeting->ld : 1;
+    const nnti_jtj_block *block = &state->system->blocks[nnti_jtj_block_index(l, m)];
+    const size_t count = nnti_factor_count(state->net, m, 0), step = block->deltas_across ? block->ld : 1;
     const size_t pair = nnti_pair_index(j, k, nnti_factor_count(state->net, m, 1), l == m);
-    const double *sums = state->system->total + meeting->offset + (meeting->deltas_across ? pair : pair * meeting->ld);
+    const double *sums = state->system->total + block->offset + (block->deltas_across ? pair : pair * block->ld);
     size_t at = nnti_pair_index(i, 0, count, l == m) * step, c = 0;
     for (const size_t straight = l == m ? i : count; c < straight; c++, at += step) out[c] = sums[at];
     for (; c < count; at += ++c * step) out[c] = sums[at];
@@ -250,7 +250,7 @@ NNTI_FN void nnti_primal_linearise(nnti_cpu_state *state, nnti_rows rows, double
     }
     nnti_group_sum(state->objective.group, system->total, system->packed, err);
     for (size_t l = 1, w = 0; l < net->layer_count; l++) {
-        const nnti_meeting *own = &system->meetings[nnti_meeting_index(l, l)];
+        const nnti_jtj_block *own = &system->blocks[nnti_jtj_block_index(l, l)];
         for (size_t j = 0; j < net->layers[l].view.units; j++) {
             for (size_t i = 0; i < net->layers[l].row_length; i++, w++) {
                 const size_t deltas = j * (j + 3) / 2, sources = i * (i + 3) / 2;
@@ -300,10 +300,20 @@ static void nnti_unpack_part(void *context, size_t part, size_t parts) {
     }
 }
 
+NNTI_FN int nnti_primal_finish(const nnti_cpu_state *state, nnti_pool *pool, double *step) {
+    const nnti_system *system = state->system;
+    const unsigned char *mask = state->net->mask;
+    if (!nnti_cholesky(&system->factors, pool)) return 0;
+    if (!step) return 1;
+    nnti_cholesky_solve(&system->factors, step);
+    for (size_t w = state->net->weight_count, row = system->order; mask && w--;) step[w] = mask[w] ? step[--row] : 0;
+    return 1;
+}
+
 NNTI_FN int nnti_primal_solve(const nnti_cpu_state *state, const double *extra, double *step) {
     const nnti_system *system = state->system;
     nnti_pool *pool = system->order > (size_t)2 * NNTI_STRIP ? nnti_system_pool(state) : NULL;
     nnti_unpacking unpacking = {state, extra};
     nnti_pool_run(pool, system->order / NNTI_STRIP, nnti_unpack_part, &unpacking);
-    return nnti_system_finish(state, pool, step);
+    return nnti_primal_finish(state, pool, step);
 }

@@ -47,10 +47,10 @@ NNTI_FN void nnti_simulation_carve(const nnti_cpu_state *state, nnti_carver *car
     nnti_simulation_at(state, carver);
 }
 
-/* Fills a row of D and of C, for the value at `place` in the frame. The trail's earlier frames are left clear. */
+/* Fills a row of D and of C, for the value at `place` in the frame. The BPTT buffer's earlier frames are left clear. */
 static void nnti_differentiate(const nnti_simulation *s, const nnti_real *frame, size_t place, size_t row) {
     const nnti_rnn_layout *rnn = &s->state->streams->rnn;
-    const nnti_bptt_buffer *bptt = s->state->streams->trails;
+    const nnti_bptt_buffer *bptt = s->state->streams->bptt_buffers;
     const nnti_net *net = rnn->net;
     nnti_real *deltas = bptt->deltas + net->max_delay * rnn->frame, *links = s->links + row * s->depth * s->units;
     memset(deltas, 0, rnn->frame * sizeof *deltas);
@@ -97,20 +97,20 @@ static void nnti_sensitivities(nnti_simulation *s, const nnti_real *frame) {
 
 /* Each row holds the free weights, and then the residual, which makes J'r one more column. */
 static void nnti_add_rows(nnti_simulation *s, size_t column) {
-    const nnti_sheet *sheet = &s->state->streams->sheet;
+    const nnti_output_batch *output_batch = &s->state->streams->output_batch;
     const nnti_net *net = s->state->net;
     const size_t order = s->state->system->order;
-    const int joint = sheet->o.activation == NNT_ACTIVATION_SOFTMAX;
-    for (size_t k = 0; k < sheet->o.outputs; k++) {
-        if (!nnti_sheet_has(sheet, column, k)) continue;
+    const int joint = output_batch->o.activation == NNT_ACTIVATION_SOFTMAX;
+    for (size_t k = 0; k < output_batch->o.outputs; k++) {
+        if (!nnti_output_batch_has(output_batch, column, k)) continue;
         nnti_real *row = s->rows + s->count++ * s->ld;
         const size_t first = joint ? 0 : k;
         const nnti_product p = {1,
                                 s->n,
-                                joint ? sheet->o.outputs : 1,
-                                nnti_sheet_seeds(sheet, k) + first * sheet->o.ld + column,
+                                joint ? output_batch->o.outputs : 1,
+                                nnti_output_batch_seeds(output_batch, k) + first * output_batch->o.ld + column,
                                 0,
-                                sheet->o.ld,
+                                output_batch->o.ld,
                                 s->fresh + first * s->ld,
                                 s->ld,
                                 row,
@@ -118,11 +118,11 @@ static void nnti_add_rows(nnti_simulation *s, size_t column) {
                                 NULL,
                                 0,
                                 0};
-        sheet->kernels->product(&p);
+        output_batch->kernels->product(&p);
         for (size_t w = 0, kept = 0; net->mask && w < net->weight_count; w++)
             if (net->mask[w]) row[kept++] = row[w];
         if (net->mask) memset(row + order, 0, (s->n - order) * sizeof *row);
-        const nnti_real *residual = sheet->residuals + k * sheet->o.ld + column;
+        const nnti_real *residual = output_batch->residuals + k * output_batch->o.ld + column;
         row[order] = *residual;
         if (!column) continue;
         s->state->system->squares +=
@@ -161,13 +161,13 @@ static void nnti_simulation_sum(nnti_simulation *s, nnti_rows rows) {
     nnti_streams *streams = state->streams;
     const nnti_dense *dense = state->system->factors.dense;
     const size_t size = nnti_triangle_size(state->system->order),
-                 most = nnti_max(NNTI_STRETCH / streams->sheet.o.outputs, 1);
+                 most = nnti_max(NNTI_STRETCH / streams->output_batch.o.outputs, 1);
     nnti_loss unused = {0, 0};
     for (size_t left = nnti_span_count(rows.span), summed = 0, n; left; s->count = 0) {
         if (!state->cpu->samples->ages[rows.span.end - left])
             memset(s->ring, 0, s->depth * s->units * s->ld * sizeof(nnti_real));
         left -= n = nnti_streams_stretch(state, rows, 0, nnti_min(left, most), &unused);
-        nnti_sheet_measure(&streams->sheet);
+        nnti_output_batch_measure(&streams->output_batch);
         for (size_t t = 0; t < n; t++) {
             nnti_sensitivities(s, nnti_stream_frame(streams->streams, &streams->rnn, n - 1 - t));
             nnti_add_rows(s, t);
@@ -197,7 +197,8 @@ NNTI_FN void nnti_simulation_linearise(nnti_cpu_state *state, nnti_rows rows, do
     nnti_simulation s = nnti_simulation_at(state, &carver);
     memset(system->simulation, 0, carver.used);
     memset(system->total, 0, size * sizeof(double));
-    memset(state->streams->trails->deltas, 0, state->net->max_delay * state->streams->rnn.frame * sizeof(nnti_real));
+    memset(state->streams->bptt_buffers->deltas, 0,
+           state->net->max_delay * state->streams->rnn.frame * sizeof(nnti_real));
     nnti_streams_load(state);
     state->streams->places[0] = 0;
     nnti_simulation_sum(&s, rows);
@@ -227,5 +228,5 @@ NNTI_FN int nnti_simulation_solve(const nnti_cpu_state *state, const double *ext
                        nnti_total_at(state, row, t->n) + (extra ? extra[w] : 0));
         row++;
     }
-    return nnti_system_finish(state, t->n > (size_t)2 * NNTI_STRIP ? nnti_system_pool(state) : NULL, step);
+    return nnti_primal_finish(state, t->n > (size_t)2 * NNTI_STRIP ? nnti_system_pool(state) : NULL, step);
 }

@@ -13,13 +13,13 @@ static nnti_streams *nnti_streams_carve(const nnti_cpu_state *state, nnti_carver
     nnti_stream stream;
     nnti_bptt_buffer bptt;
     nnti_rnn_layout_carve(&s->rnn, state->net, state->cpu->kernels, 1, carver);
-    nnti_sheet_carve(&s->sheet, &s->rnn, nnti_max(NNTI_STRETCH, nnti_max(count, objective->window)),
-                     objective->kalman || objective->linearised, carver);
+    nnti_output_batch_carve(&s->output_batch, &s->rnn, nnti_max(NNTI_STRETCH, nnti_max(count, objective->window)),
+                            objective->kalman || objective->linearised, carver);
     s->streams = NNTI_CARVE(carver, nnti_stream, count);
     s->places = NNTI_CARVE(carver, size_t, count);
-    s->trails = NNTI_CARVE(carver, nnti_bptt_buffer, threads);
+    s->bptt_buffers = NNTI_CARVE(carver, nnti_bptt_buffer, threads);
     for (size_t i = 0; i < count; i++) nnti_stream_carve(kept ? &s->streams[i] : &stream, &s->rnn, depth, carver);
-    for (size_t t = 0; t < threads; t++) nnti_bptt_carve(kept ? &s->trails[t] : &bptt, &s->rnn, depth, carver);
+    for (size_t t = 0; t < threads; t++) nnti_bptt_carve(kept ? &s->bptt_buffers[t] : &bptt, &s->rnn, depth, carver);
     s->w = NNTI_CARVE(carver, nnti_real, weights);
     s->gradient = NNTI_CARVE(carver, nnti_real, weights);
     s->sum = NNTI_CARVE(carver, nnti_real, weights);
@@ -47,7 +47,7 @@ NNTI_FN void nnti_streams_open(nnti_cpu_state *state, nnt_error *err) {
     carver.used = 0;
     nnti_streams *s = state->streams = nnti_streams_carve(state, &carver);
     if (!s) return;
-    nnti_cpu_describe_loss(state, &s->sheet.o);
+    nnti_cpu_describe_loss(state, &s->output_batch.o);
     if (objective->kalman) nnti_kalman_start(&s->kalman, objective->kalman->p0, objective->kalman->r);
 }
 
@@ -101,7 +101,7 @@ NNTI_FN void nnti_streams_read(const nnti_cpu_state *state, nnti_rows rows, size
     const size_t index = nnti_next_sample(s, rows, i), max_delay = state->net->max_delay;
     nnti_streams_advance(s, rows, i);
     if (index == NNTI_NONE) {
-        nnti_sheet_put(&s->sheet, column, NULL, NULL, 0);
+        nnti_output_batch_put(&s->output_batch, column, NULL, NULL, 0);
         return;
     }
     const nnti_real *sample = nnti_stored_sample(cpu, index),
@@ -112,7 +112,10 @@ NNTI_FN void nnti_streams_read(const nnti_cpu_state *state, nnti_rows rows, size
     if (max_delay && (warming || !s->horizon ||
                       (s->horizon != NNTI_NONE && cpu->samples->ages[index] % (max_delay + s->horizon) < max_delay)))
         nnti_stream_feed(&s->streams[i], &s->rnn, targets);
-    nnti_sheet_put(&s->sheet, column, sums, targets, warming ? 0 : cpu->samples->weighted ? sample[cpu->width - 1] : 1);
+    nnti_output_batch_put(&s->output_batch, column, sums, targets,
+                          warming                  ? 0
+                          : cpu->samples->weighted ? sample[cpu->width - 1]
+                                                   : 1);
 }
 
 NNTI_FN size_t nnti_streams_stretch(const nnti_cpu_state *state, nnti_rows rows, size_t i, size_t most,
@@ -123,7 +126,7 @@ NNTI_FN size_t nnti_streams_stretch(const nnti_cpu_state *state, nnti_rows rows,
         if (n && (next == NNTI_NONE || !state->cpu->samples->ages[next])) break;
         nnti_streams_read(state, rows, i, n);
     }
-    nnti_sheet_loss(&state->streams->sheet, n, loss);
+    nnti_output_batch_loss(&state->streams->output_batch, n, loss);
     return n;
 }
 
@@ -140,16 +143,16 @@ static void nnti_streams_backpropagate(const nnti_cpu_state *state, nnti_rows ro
             continue;
         }
         n = nnti_streams_stretch(state, rows, i, nnti_min(count, window), loss);
-        nnti_bptt_clear(s->trails, &s->streams[i], &s->rnn, n + window);
+        nnti_bptt_clear(s->bptt_buffers, &s->streams[i], &s->rnn, n + window);
         for (size_t t = 0; t < n; t++)
-            nnti_bptt_seed(s->trails, &s->rnn, n - 1 - t, s->sheet.o.deltas + t, s->sheet.o.ld);
-        nnti_stream_gradient(&s->streams[i], &s->rnn, s->trails, s->gradient);
+            nnti_bptt_seed(s->bptt_buffers, &s->rnn, n - 1 - t, s->output_batch.o.deltas + t, s->output_batch.o.ld);
+        nnti_stream_gradient(&s->streams[i], &s->rnn, s->bptt_buffers, s->gradient);
         state->cpu->kernels->combine(nnti_cpu_pad(state->cpu, state->net->weight_count), 1, s->sum, 1, s->gradient);
     }
 }
 
 /* Moves `sum` into the state's gradient. One that has exploded is cut down to the length `most`. */
-static void nnti_streams_hand_over(const nnti_cpu_state *state, double most) {
+static void nnti_streams_store_gradient(const nnti_cpu_state *state, double most) {
     const nnti_streams *s = state->streams;
     const size_t n = nnti_cpu_pad(state->cpu, state->net->weight_count);
     const double length = sqrt(state->cpu->kernels->plain->dot(n, s->sum, s->sum));
@@ -165,7 +168,7 @@ NNTI_FN nnti_loss nnti_streams_sweep(nnti_cpu_state *state, nnti_span span, int 
     nnti_streams_load(state);
     if (left) nnti_streams_place(state, rows, 0, 1);
     if (gradient) nnti_streams_backpropagate(state, rows, 0, left, &loss);
-    if (gradient) nnti_streams_hand_over(state, DBL_MAX);
+    if (gradient) nnti_streams_store_gradient(state, DBL_MAX);
     while (!gradient && left) left -= nnti_streams_stretch(state, rows, 0, nnti_min(left, NNTI_STRETCH), &loss);
     return loss;
 }
@@ -187,7 +190,7 @@ NNTI_FN nnti_loss nnti_cpu_unroll(nnti_state *base, nnti_rows rows, size_t offse
     const size_t length = nnti_streams_place(state, rows, offset, state->objective.streams);
     for (size_t done = 0; done < length; done += state->objective.window) {
         nnti_streams_window(state, rows, done, &loss);
-        nnti_streams_hand_over(state, nnti_longest_gradient(rule));
+        nnti_streams_store_gradient(state, nnti_longest_gradient(rule));
         nnti_cpu_step(base, rule, number++, err);
         nnti_streams_load(state);
     }
@@ -201,6 +204,6 @@ NNTI_FN nnti_loss nnti_cpu_window(nnti_state *base, nnti_rows rows, size_t offse
     nnti_streams_load(state);
     if (!index) nnti_streams_place(state, rows, offset, state->objective.streams);
     nnti_streams_window(state, rows, index * state->objective.window, &loss);
-    nnti_streams_hand_over(state, DBL_MAX);
+    nnti_streams_store_gradient(state, DBL_MAX);
     return loss;
 }

@@ -3,32 +3,32 @@
 #define NNTI_CPU_STREAMS_H
 
 #include "engine/cpu.h"
-#include "engine/sheet.h"
+#include "engine/output_batch.h"
 
 enum { NNTI_STRETCH = 64 }; /* time steps whose loss is found at once */
 
 /* It lies at the start of one allocation, with all that it points to. */
 typedef struct nnti_streams {
     nnti_rnn_layout rnn;
-    nnti_sheet sheet;
+    nnti_output_batch output_batch;
     nnti_kalman kalman;
     size_t horizon;
     nnti_stream *streams;
-    size_t *places;           /* of each stream's next row */
-    nnti_bptt_buffer *trails; /* for each thread */
-    size_t *measured;         /* for each of the filter's measurements: its stream times the outputs, plus its output */
+    size_t *places;                 /* of each stream's next row */
+    nnti_bptt_buffer *bptt_buffers; /* for each thread */
+    size_t *measured; /* for each of the filter's measurements: its stream times the outputs, plus its output */
     nnti_real *w, *gradient, *sum; /* in the net's order */
     double *flat;
 } nnti_streams;
 
-/* Brings the course and `w` up to date with the state's weights. */
+/* Brings `rnn` and `w` up to date with the state's weights. */
 NNTI_FN void nnti_streams_load(const nnti_cpu_state *state);
 
 /* Puts `count` streams at their places, each primed on the rows before as a record is by its warm-up, so that training
- * meets the starts that prediction will. Returns the rows that each has to read. */
+ * sees the starts that prediction will. Returns the rows that each has to read. */
 NNTI_FN size_t nnti_streams_place(const nnti_cpu_state *state, nnti_rows rows, size_t offset, size_t count);
 
-/* Takes stream s through its next row, and puts the result in a column of the sheet. */
+/* Takes stream s through its next row, and puts the result in a column of the output batch. */
 NNTI_FN void nnti_streams_read(const nnti_cpu_state *state, nnti_rows rows, size_t s, size_t column);
 
 /* The same for up to `most` rows, short of the next record, and then their loss. Returns how many. */

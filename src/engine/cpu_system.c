@@ -1,4 +1,4 @@
-/* What the forms of the Gauss-Newton system share: the choice between them, their memory, rows and vectors. */
+/* The Gauss-Newton system as the engine offers it: the choice among its forms, and their memory. */
 #include "engine/cpu_system.h"
 
 /* Points the system into `memory`, and returns the bytes that it takes. There is always room for doubles. */
@@ -56,24 +56,8 @@ NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err) {
 
 NNTI_FN void nnti_system_close(nnti_cpu_state *state) {
     if (!state->system) return;
-    nnti_free(state->system->meetings);
+    nnti_free(state->system->blocks);
     nnti_free(state->system);
-}
-
-NNTI_FN void nnti_system_forward(nnti_pass *pass, nnti_rows rows, size_t at, size_t end, size_t most) {
-    const size_t before_gap = rows.span.gap_begin - rows.span.begin;
-    const size_t left = (at < before_gap ? nnti_min(end, before_gap) : end) - at;
-    const size_t even = nnti_round_up(nnti_ceil_div(left, nnti_ceil_div(left, most)), NNTI_MAX_LANES);
-    nnti_loss unused = {0, 0};
-    nnti_pass_fetch(pass, rows.list, nnti_span_at(rows.span, at), nnti_min(left, even), NULL);
-    nnti_pass_forward(pass, NULL);
-    nnti_pass_loss(pass, &unused);
-}
-
-NNTI_FN void nnti_system_backward(const nnti_pass *pass, size_t k, nnti_real *residuals) {
-    const nnti_outputs outputs = nnti_pass_outputs(pass);
-    pass->state->cpu->kernels->seeds(&outputs, k, outputs.deltas, residuals);
-    nnti_pass_backward(pass, NULL);
 }
 
 NNTI_FN double nnti_cpu_linearise(nnti_state *base, nnti_rows rows, int precise, nnt_error *err) {
@@ -89,16 +73,6 @@ NNTI_FN double nnti_cpu_linearise(nnti_state *base, nnti_rows rows, int precise,
     else if (system->dual) nnti_dual_linearise(state, rows, gradient);
     else nnti_primal_linearise(state, rows, gradient, err);
     return system->largest;
-}
-
-NNTI_FN int nnti_system_finish(const nnti_cpu_state *state, nnti_pool *pool, double *step) {
-    const nnti_system *system = state->system;
-    const unsigned char *mask = state->net->mask;
-    if (!nnti_cholesky(&system->factors, pool)) return 0;
-    if (!step) return 1;
-    nnti_cholesky_solve(&system->factors, step);
-    for (size_t w = state->net->weight_count, row = system->order; mask && w--;) step[w] = mask[w] ? step[--row] : 0;
-    return 1;
 }
 
 NNTI_FN int nnti_cpu_solve(nnti_state *base, double shift, nnti_side side, nnt_error *err) {
@@ -124,51 +98,4 @@ NNTI_FN double nnti_cpu_effective_params(nnti_state *base, nnt_error *err) {
     const nnti_triangle *factors = &state->system->factors;
     if (err->status) return 0;
     return (double)factors->n - state->system->shift * nnti_cholesky_inverse_trace(factors, nnti_system_pool(state));
-}
-
-/* `column` is the weight's place in its unit's row. */
-static int nnti_is_part(const nnti_net *net, const nnti_layer *layer, size_t weight, size_t column, nnti_part part) {
-    if (part != NNTI_ALL_WEIGHTS && net->mask && !net->mask[weight]) return 0;
-    return part != NNTI_FREE_LESS_BIASES || column < layer->view.fan_in;
-}
-
-NNTI_FN void nnti_cpu_combine(nnti_state *base, nnti_slot to, nnti_slot x, double factor, nnti_slot y, nnti_part part,
-                              nnt_error *err) {
-    const nnti_cpu_state *state = (nnti_cpu_state *)base;
-    const nnti_net *net = state->net;
-    const double *first = x == NNTI_ZEROS ? NULL : nnti_cpu_wide(state, x), *second = nnti_cpu_wide(state, y);
-    double *out = nnti_cpu_wide(state, to);
-    for (const nnti_layer *layer = net->layers + 1; !err->status && layer < net->layers + net->layer_count; layer++)
-        for (size_t j = 0, i = layer->offset; j < layer->view.units; j++)
-            for (size_t c = 0; c < layer->row_length; c++, i++)
-                out[i] = (first ? first[i] : 0) + (nnti_is_part(net, layer, i, c, part) ? factor * second[i] : 0);
-}
-
-NNTI_FN nnti_measures nnti_cpu_measure(nnti_state *base, nnti_part part, nnt_error *err) {
-    const nnti_cpu_state *state = (nnti_cpu_state *)base;
-    const nnti_net *net = state->net;
-    const double *w = nnti_cpu_wide(state, NNTI_ORIGIN), *t = nnti_cpu_wide(state, NNTI_TRIAL);
-    const double *d = nnti_cpu_wide(state, NNTI_STEP), *g = nnti_cpu_wide(state, NNTI_SLOPE);
-    nnti_measures m = {0, 0, 0, 0, 0, 0, 0};
-    for (const nnti_layer *layer = net->layers + 1; !err->status && layer < net->layers + net->layer_count; layer++) {
-        for (size_t j = 0, i = layer->offset; j < layer->view.units; j++) {
-            for (size_t c = 0; c < layer->row_length; c++, i++) {
-                m.tt += t[i] * t[i];
-                m.dd += d[i] * d[i];
-                m.gg += g[i] * g[i];
-                m.dg += d[i] * g[i];
-                if (!nnti_is_part(net, layer, i, c, part)) continue;
-                m.part_ww += w[i] * w[i];
-                m.part_tt += t[i] * t[i];
-                m.part_dd += d[i] * d[i];
-            }
-        }
-    }
-    return m;
-}
-
-NNTI_FN void nnti_cpu_peek(nnti_state *state, nnti_slot slot, size_t first, size_t count, double *values,
-                           nnt_error *err) {
-    if (!err->status)
-        memcpy(values + first, nnti_cpu_wide((nnti_cpu_state *)state, slot) + first, count * sizeof *values);
 }

@@ -9,25 +9,25 @@
 #include "engine/cholesky.h"
 #include "engine/cpu.h"
 
-/* Layers l <= m meet in a block of J'J. It holds the sum over rows of (a pair of their deltas) (a pair of their
+/* The block of J'J between layers l <= m. It holds the sum over rows of (a pair of their deltas) (a pair of their
  * sources). The residual counts as one last layer of one unit, which makes J'r one more column. */
-typedef struct nnti_meeting {
+typedef struct nnti_jtj_block {
     size_t offset, ld;
     int deltas_across; /* the pairs of deltas run along its rows, and those of sources down; or the other way */
-} nnti_meeting;
+} nnti_jtj_block;
 
 typedef struct nnti_system {
     int dual, held;
     size_t order;   /* of the matrix: the free weights, or the most residuals */
     size_t threads; /* that have scratch space */
-    nnti_meeting *meetings;
-    size_t packed; /* numbers in all the meetings */
+    nnti_jtj_block *blocks;
+    size_t packed; /* numbers in all the blocks */
     double largest, shift;
     double squares, neighbours; /* dynamic: sums over the residuals, times themselves and times those a step before */
 
     /* The rest lies in the memory of the thread that trains the net. */
     nnti_triangle factors;
-    double *total;         /* primal: the meetings */
+    double *total;         /* primal: the blocks */
     double *lines;         /* primal: for each thread, a row of the matrix */
     char *per_thread;      /* primal: each thread's partial sums and pairs */
     char *gram;            /* dual: -J J' as a triangle */
@@ -42,20 +42,9 @@ NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err);
 NNTI_FN void nnti_system_close(nnti_cpu_state *state);
 NNTI_FN double nnti_cpu_linearise(nnti_state *state, nnti_rows rows, int precise, nnt_error *err);
 NNTI_FN int nnti_cpu_solve(nnti_state *state, double shift, nnti_side side, nnt_error *err);
-NNTI_FN void nnti_cpu_combine(nnti_state *state, nnti_slot to, nnti_slot x, double factor, nnti_slot y, nnti_part part,
-                              nnt_error *err);
-NNTI_FN nnti_measures nnti_cpu_measure(nnti_state *state, nnti_part part, nnt_error *err);
-NNTI_FN void nnti_cpu_peek(nnti_state *state, nnti_slot slot, size_t first, size_t count, double *values,
-                           nnt_error *err);
 NNTI_FN void nnti_cpu_hold_loop(nnti_state *state, int on);
 NNTI_FN double nnti_cpu_persistence(nnti_state *state);
 NNTI_FN double nnti_cpu_effective_params(nnti_state *state, nnt_error *err);
-
-/* Takes up rows from place `at` of the span, up to `end` and `most` of them, and runs them forward to their loss. */
-NNTI_FN void nnti_system_forward(nnti_pass *pass, nnti_rows rows, size_t at, size_t end, size_t most);
-
-/* Fills the pass's deltas with those of output k's residuals, and writes these. */
-NNTI_FN void nnti_system_backward(const nnti_pass *pass, size_t k, nnti_real *residuals);
 
 /* cpu_primal.c, cpu_dual.c and cpu_simulation.c */
 NNTI_FN void nnti_primal_open(nnti_cpu_state *state, nnt_error *err);
@@ -69,10 +58,10 @@ NNTI_FN void nnti_simulation_carve(const nnti_cpu_state *state, nnti_carver *car
 NNTI_FN void nnti_simulation_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient, nnt_error *err);
 NNTI_FN int nnti_simulation_solve(const nnti_cpu_state *state, const double *extra, double *step);
 
-/* Solves with the factors, and spreads the result over the weights that are not masked. */
-NNTI_FN int nnti_system_finish(const nnti_cpu_state *state, nnti_pool *pool, double *step);
+/* cpu_primal.c. Factors J'J + shift I and solves, then spreads the result over the weights that are not masked. */
+NNTI_FN int nnti_primal_finish(const nnti_cpu_state *state, nnti_pool *pool, double *step);
 
-/* The threads that the system has room for, or NULL for one. */
+/* The threads that the system has scratch space for, or NULL for one. */
 NNTI_INLINE nnti_pool *nnti_system_pool(const nnti_cpu_state *state) {
     return state->system->threads > 1 ? state->pool : NULL;
 }

@@ -4,15 +4,15 @@
 /* A matrix of the host's lies in a buffer of the device from column `first` on, in rows of `ld`. */
 static void nnti_move_matrix(const nnti_gpu_state *state, size_t which, int first, int ld, nnti_real *matrix,
                              size_t rows, size_t columns, int taking) {
-    const size_t size = state->holdings[which].size;
-    nnti_real *whole = NNTI_NEW(nnti_real, size / sizeof(nnti_real), state->lane->err);
+    const size_t size = state->buffers[which].size;
+    nnti_real *whole = NNTI_NEW(nnti_real, size / sizeof(nnti_real), state->worker->err);
     if (!whole) return;
-    if (!taking) nnti_lane_download(state->lane, nnti_buffer_of(state, which), 0, whole, size);
+    if (!taking) nnti_worker_download(state->worker, nnti_buffer_of(state, which), 0, whole, size);
     for (size_t i = 0; i < rows; i++) {
         nnti_real *theirs = whole + i * (size_t)ld + first, *ours = matrix + i * columns;
         memcpy(taking ? theirs : ours, taking ? ours : theirs, columns * sizeof *ours);
     }
-    if (taking) nnti_lane_upload(state->lane, nnti_buffer_of(state, which), 0, whole, size);
+    if (taking) nnti_worker_upload(state->worker, nnti_buffer_of(state, which), 0, whole, size);
     nnti_free(whole);
 }
 
@@ -28,7 +28,7 @@ NNTI_FN void nnti_gpu_give_covariance(nnti_state *base, nnti_covariance *c, nnt_
     nnti_gpu_control control;
     c->of_device = 1;
     c->held = (size_t)state->call.kalman.m;
-    nnti_lane_download(state->lane, nnti_buffer_of(state, NNTI_CONTROL), 0, &control, sizeof control);
+    nnti_worker_download(state->worker, nnti_buffer_of(state, NNTI_CONTROL), 0, &control, sizeof control);
     if (nnti_covariance_open(c, err)) return;
     c->q = (double)control.q;
     c->fresh = (double)control.restart;
@@ -49,5 +49,5 @@ NNTI_FN void nnti_gpu_take_covariance(nnti_state *base, nnti_covariance *c, nnt_
     control.q = (nnti_real)c->q;
     control.restart = (nnti_real)c->fresh;
     nnti_move_covariance(state, c, 1);
-    nnti_lane_upload(state->lane, nnti_buffer_of(state, NNTI_CONTROL), 0, &control, sizeof control);
+    nnti_worker_upload(state->worker, nnti_buffer_of(state, NNTI_CONTROL), 0, &control, sizeof control);
 }

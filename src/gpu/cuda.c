@@ -1,23 +1,6 @@
 /* The CUDA driver: devices, memory, launches and graphs. */
 #include "gpu/cuda_driver.h"
 
-/* A failure is also kept as the thread's last error, where the caller's own checks would find it. */
-NNTI_FN int nnti_cuda_check(cudaError_t status, const char *call, nnt_error *err) {
-    if (status == cudaSuccess) return !err->status;
-    (void)cudaGetLastError();
-    if (status == cudaErrorMemoryAllocation)
-        nnti_fail(err, NNT_ERROR_MEMORY,
-                  "the GPU ran out of memory in %s; set a lower --device-memory, or use a smaller net", call);
-    else nnti_fail(err, NNT_ERROR_DEVICE, "%s failed: %s", call, cudaGetErrorString(status));
-    return 0;
-}
-
-NNTI_FN int nnti_cuda_enter(const nnti_driver *driver, nnt_error *err) {
-    const int ordinal = ((const nnti_cuda *)driver)->ordinal;
-    int current = -1;
-    return NNTI_CUDA(cudaGetDevice, (&current)) && (current == ordinal || NNTI_CUDA(cudaSetDevice, (ordinal)));
-}
-
 /* Without any driver the runtime's own message says that the driver is too old. */
 static size_t nnti_cuda_count(nnt_error *err) {
     int version = 0, count = 0;
@@ -49,7 +32,7 @@ static void nnti_cuda_inspect(nnti_cuda *cuda, nnt_error *err) {
     driver->info.units = properties.multiProcessorCount;
     driver->largest = driver->info.memory = (double)properties.totalGlobalMem;
     driver->usual = driver->widest = (size_t)properties.maxThreadsPerBlock;
-    driver->room = properties.sharedMemPerBlockOptin;
+    driver->local_bytes = properties.sharedMemPerBlockOptin;
     cuda->architecture = 10 * properties.major + properties.minor;
 }
 
@@ -81,7 +64,7 @@ static void *nnti_cuda_build(nnti_driver *driver, const char *source, nnt_error 
     return err->status ? NULL : library;
 }
 
-static void nnti_cuda_drop_program(void *program) { nnti_cuda_let_go(cudaLibraryUnload((cudaLibrary_t)program)); }
+static void nnti_cuda_drop_program(void *program) { nnti_cuda_ignore_error(cudaLibraryUnload((cudaLibrary_t)program)); }
 
 static void *nnti_cuda_allocate(nnti_driver *driver, size_t size, nnt_error *err) {
     void *buffer = NULL;
@@ -91,7 +74,7 @@ static void *nnti_cuda_allocate(nnti_driver *driver, size_t size, nnt_error *err
 static void nnti_cuda_release(nnti_driver *driver, void *buffer) {
     nnt_error unused = {NNT_OK, ""};
     nnti_cuda_enter(driver, &unused);
-    nnti_cuda_let_go(cudaFree(buffer));
+    nnti_cuda_ignore_error(cudaFree(buffer));
 }
 
 /* The queue's stream, on a thread that has its device. */
@@ -110,9 +93,9 @@ static void nnti_cuda_close_queue(nnti_queue *queue) {
     nnt_error unused = {NNT_OK, ""};
     nnti_cuda_wait(queue, &unused);
     nnti_cuda_unprepare(q);
-    for (size_t i = 0; i < NNTI_MARKS; i++)
-        if (q->marks[i]) nnti_cuda_let_go(cudaEventDestroy(q->marks[i]));
-    if (!queue->driver->one_queue) nnti_cuda_let_go(cudaStreamDestroy(q->stream));
+    for (size_t i = 0; i < NNTI_EVENTS; i++)
+        if (q->events[i]) nnti_cuda_ignore_error(cudaEventDestroy(q->events[i]));
+    if (!queue->driver->one_queue) nnti_cuda_ignore_error(cudaStreamDestroy(q->stream));
     nnti_free(q);
 }
 
@@ -138,7 +121,7 @@ static void *nnti_cuda_find(nnti_queue *queue, void *program, const char *name, 
         !NNTI_CUDA(cudaFuncGetAttributes, (&attributes, (const void *)kernel)) ||
         !NNTI_CUDA(cudaKernelSetAttributeForDevice,
                    (kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                    (int)(cuda->base.room - attributes.sharedSizeBytes), cuda->ordinal)))
+                    (int)(cuda->base.local_bytes - attributes.sharedSizeBytes), cuda->ordinal)))
         return NULL;
     *items = (size_t)attributes.maxThreadsPerBlock;
     return kernel;
@@ -154,7 +137,7 @@ static void nnti_cuda_launch(nnti_queue *queue, void *kernel, nnti_grid grid, vo
     (void)size;
     for (size_t i = 0; i < count; i++) parameters[i] = (void *)&buffers[i];
     parameters[count] = (void *)arguments;
-    (void)NNTI_CUDA(cudaLaunchKernel, (kernel, blocks, threads, parameters, grid.room, stream));
+    (void)NNTI_CUDA(cudaLaunchKernel, (kernel, blocks, threads, parameters, grid.local_bytes, stream));
 }
 
 /* A copy from pageable memory only might be done with it on return, and one from a pinned NNTRAIN_MALLOC is not. */
@@ -182,17 +165,17 @@ static void nnti_cuda_zero(nnti_queue *queue, void *buffer, size_t offset, size_
     (void)NNTI_CUDA(cudaMemsetAsync, ((char *)buffer + offset, 0, size, stream));
 }
 
-static void nnti_cuda_mark(nnti_queue *queue, size_t index, nnt_error *err) {
-    cudaEvent_t *mark = &((nnti_cuda_queue *)queue)->marks[index], fresh = NULL;
+static void nnti_cuda_record_event(nnti_queue *queue, size_t index, nnt_error *err) {
+    cudaEvent_t *event = &((nnti_cuda_queue *)queue)->events[index], fresh = NULL;
     cudaStream_t stream = nnti_cuda_stream(queue, err);
-    if (!*mark && NNTI_CUDA(cudaEventCreate, (&fresh))) *mark = fresh;
-    (void)NNTI_CUDA(cudaEventRecord, (*mark, stream));
+    if (!*event && NNTI_CUDA(cudaEventCreate, (&fresh))) *event = fresh;
+    (void)NNTI_CUDA(cudaEventRecord, (*event, stream));
 }
 
 static double nnti_cuda_interval(nnti_queue *queue, size_t index, nnt_error *err) {
-    const cudaEvent_t *marks = ((nnti_cuda_queue *)queue)->marks + index;
+    const cudaEvent_t *events = ((nnti_cuda_queue *)queue)->events + index;
     float milliseconds = 0;
-    (void)NNTI_CUDA(cudaEventElapsedTime, (&milliseconds, marks[0], marks[1]));
+    (void)NNTI_CUDA(cudaEventElapsedTime, (&milliseconds, events[0], events[1]));
     return (double)milliseconds / 1000;
 }
 
@@ -218,11 +201,11 @@ static void nnti_cuda_replay(nnti_queue *queue, size_t times, nnt_error *err) {
 
 static nnti_driver *nnti_cuda_open(size_t index, nnt_error *err) {
     static const nnti_driver_ops ops = {
-        nnti_cuda_close,   nnti_cuda_free_memory, nnti_cuda_build,       nnti_cuda_drop_program, nnti_cuda_allocate,
-        nnti_cuda_release, nnti_cuda_open_queue,  nnti_cuda_close_queue, nnti_cuda_find,         nnti_cuda_drop_kernel,
-        nnti_cuda_launch,  nnti_cuda_upload,      nnti_cuda_download,    nnti_cuda_copy,         nnti_cuda_zero,
-        nnti_cuda_wait,    nnti_cuda_mark,        nnti_cuda_interval,    nnti_cuda_prepare,      nnti_cuda_product,
-        nnti_cuda_factor,  nnti_cuda_substitute,  nnti_cuda_record,      nnti_cuda_replay};
+        nnti_cuda_close,   nnti_cuda_free_memory,  nnti_cuda_build,       nnti_cuda_drop_program, nnti_cuda_allocate,
+        nnti_cuda_release, nnti_cuda_open_queue,   nnti_cuda_close_queue, nnti_cuda_find,         nnti_cuda_drop_kernel,
+        nnti_cuda_launch,  nnti_cuda_upload,       nnti_cuda_download,    nnti_cuda_copy,         nnti_cuda_zero,
+        nnti_cuda_wait,    nnti_cuda_record_event, nnti_cuda_interval,    nnti_cuda_prepare,      nnti_cuda_product,
+        nnti_cuda_factor,  nnti_cuda_substitute,   nnti_cuda_record,      nnti_cuda_replay};
     nnti_cuda *cuda = NNTI_NEW(nnti_cuda, 1, err);
     if (!cuda) return NULL;
     cuda->base.ops = &ops;

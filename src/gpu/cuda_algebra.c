@@ -61,8 +61,8 @@ NNTI_FN void nnti_cuda_prepare(nnti_queue *queue, size_t order, nnt_error *err) 
 NNTI_FN void nnti_cuda_unprepare(nnti_cuda_queue *q) {
     if (q->solver) cusolverDnDestroy(q->solver);
     if (q->blas) cublasDestroy(q->blas);
-    nnti_cuda_let_go(cudaFree(q->solver_space));
-    nnti_cuda_let_go(cudaFree(q->blas_space));
+    nnti_cuda_ignore_error(cudaFree(q->solver_space));
+    nnti_cuda_ignore_error(cudaFree(q->blas_space));
 }
 
 NNTI_FN void nnti_cuda_product(nnti_queue *queue, size_t size, const nnti_gpu_product *p, void *a, void *b, void *c,

@@ -22,7 +22,7 @@ typedef struct nnti_cuda {
 typedef struct nnti_cuda_queue {
     nnti_queue base;
     cudaStream_t stream;
-    cudaEvent_t marks[NNTI_MARKS];
+    cudaEvent_t events[NNTI_EVENTS];
     cublasHandle_t blas;
     cusolverDnHandle_t solver;
     void *blas_space, *solver_space;
@@ -36,7 +36,7 @@ NNTI_FN int nnti_cuda_enter(const nnti_driver *driver, nnt_error *err); /* makes
 #define NNTI_CUDA(call, arguments) (!err->status && nnti_cuda_check(call arguments, #call, err))
 
 /* For a call that releases something. Its failure has no cure, and is not left for the caller to find. */
-NNTI_INLINE void nnti_cuda_let_go(cudaError_t status) {
+NNTI_INLINE void nnti_cuda_ignore_error(cudaError_t status) {
     if (status != cudaSuccess) (void)cudaGetLastError();
 }
 

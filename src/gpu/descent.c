@@ -3,51 +3,52 @@
 
 enum { NNTI_STEPS_IN_A_LAUNCH = 2048 }; /* few enough for a display's watchdog */
 
-static size_t nnti_small_room(const nnti_gpu_net *net, size_t patterns) {
+static size_t nnti_small_local_bytes(const nnti_gpu_net *net, size_t patterns) {
     return ((size_t)net->places + (size_t)net->outputs + 1 + (size_t)net->inner) * (patterns / 4 | 1) * 4 *
                sizeof(nnti_real) +
-           nnti_near_net_size(net);
+           nnti_local_net_size(net);
 }
 
 /* The most patterns, of those wanted, that fit so much local memory: a multiple of 4, and perhaps 0. */
-static size_t nnti_small_tile(const nnti_gpu_state *state, size_t wanted, size_t room) {
+static size_t nnti_small_tile(const nnti_gpu_state *state, size_t wanted, size_t local_bytes) {
     size_t patterns = nnti_round_up(nnti_min(wanted, 256), 4);
-    while (patterns && nnti_small_room(&state->call.net, patterns) > nnti_min(room, state->lane->lease->driver->room))
+    while (patterns && nnti_small_local_bytes(&state->call.net, patterns) >
+                           nnti_min(local_bytes, state->worker->budget->driver->local_bytes))
         patterns -= 4;
     return patterns;
 }
 
 static size_t nnti_small_groups(const nnti_gpu_state *state) {
     const size_t weights = (size_t)state->call.net.weights;
-    const size_t room = nnti_lease_allow(state->lane->lease, (size_t)1 << 22, sizeof(nnti_real), 1.0 / 64);
-    return nnti_max(nnti_min(4 * nnti_units(state->lane), room / weights), 1);
+    const size_t capacity = nnti_budget_allow(state->worker->budget, (size_t)1 << 22, sizeof(nnti_real), 1.0 / 64);
+    return nnti_max(nnti_min(4 * nnti_units(state->worker), capacity / weights), 1);
 }
 
 NNTI_FN void nnti_gpu_descent_open(nnti_gpu_state *state) {
     const size_t weights = (size_t)state->call.net.weights;
     const size_t parts =
-        nnti_lease_allow(state->lane->lease, nnti_min(128 * weights, (size_t)1 << 24), sizeof(nnti_real), 1.0 / 64);
+        nnti_budget_allow(state->worker->budget, nnti_min(128 * weights, (size_t)1 << 24), sizeof(nnti_real), 1.0 / 64);
     nnti_gpu_tiles_open(state, state->gpu->samples->count);
-    if (nnti_small_tile(state, 4, NNTI_NONE)) nnti_lane_need(state->lane, NNTI_SMALL, NNTI_NEAR);
+    if (nnti_small_tile(state, 4, NNTI_NONE)) nnti_worker_need(state->worker, NNTI_SMALL, NNTI_NET_IN_LOCAL);
     nnti_gpu_reserve(state, NNTI_PARTIALS, nnti_max(nnti_small_groups(state) * weights, parts), sizeof(nnti_real),
                      "partial gradients");
 }
 
 NNTI_FN void nnti_gpu_restart(nnti_gpu_state *state) {
     const size_t first = offsetof(nnti_gpu_control, step);
-    nnti_lane_zero(state->lane, nnti_buffer_of(state, NNTI_CONTROL), first, sizeof(nnti_gpu_control) - first);
+    nnti_worker_zero(state->worker, nnti_buffer_of(state, NNTI_CONTROL), first, sizeof(nnti_gpu_control) - first);
 }
 
-NNTI_FN nnti_gpu_control nnti_gpu_conclude(nnti_gpu_state *state, nnti_loss *loss) {
-    nnti_lane *lane = state->lane;
+NNTI_FN nnti_gpu_control nnti_gpu_read_control(nnti_gpu_state *state, nnti_loss *loss) {
+    nnti_gpu_worker *worker = state->worker;
     nnti_gpu_call call = state->call;
     nnti_gpu_control control;
     memset(&control, 0, sizeof control);
     call.parts = (int)state->scorers;
-    nnti_launch(lane, nnti_k_tally, nnti_groups(lane, state->scorers > 0, 256, 0), &call,
-                nnti_buffer_of(state, NNTI_CONTROL), nnti_scratch_of(lane, NNTI_TALLIES));
+    nnti_launch(worker, nnti_k_tally, nnti_groups(worker, state->scorers > 0, 256, 0), &call,
+                nnti_buffer_of(state, NNTI_CONTROL), nnti_scratch_of(worker, NNTI_TALLIES));
     state->scorers = 0;
-    nnti_lane_download(lane, nnti_buffer_of(state, NNTI_CONTROL), 0, &control, sizeof control);
+    nnti_worker_download(worker, nnti_buffer_of(state, NNTI_CONTROL), 0, &control, sizeof control);
     if (!loss) return control;
     loss->minimised = (double)control.loss.minimised.high + (double)control.loss.minimised.low;
     loss->shown = state->shown * ((double)control.loss.shown.high + (double)control.loss.shown.low);
@@ -61,27 +62,17 @@ NNTI_FN void nnti_gpu_set_rule(nnti_gpu_call *call, const nnti_rule *rule, uint6
     call->rule = narrow;
 }
 
-NNTI_FN void nnti_gpu_add_parts(const nnti_gpu_pass *pass, size_t parts, int accumulate) {
-    nnti_lane *lane = pass->state->lane;
-    nnti_gpu_call call = pass->call;
-    call.parts = (int)parts;
-    call.accumulate = accumulate;
-    call.team = (int)nnti_min(nnti_ceil_div(parts, 8), 16);
-    nnti_launch(lane, nnti_k_add_parts, nnti_over(lane, (size_t)call.net.weights * (size_t)call.team), &call,
-                nnti_scratch_of(lane, NNTI_PARTIALS), nnti_buffer_of(pass->state, NNTI_GRADIENT));
-}
-
 NNTI_FN void nnti_gpu_squares(const nnti_gpu_pass *pass, nnti_slot slot) {
     const nnti_gpu_state *state = pass->state;
-    nnti_lane_phase(state->lane, NNTI_UPDATE);
-    nnti_launch(state->lane, nnti_k_squares, nnti_groups(state->lane, 1, 1024, 0), &pass->call,
+    nnti_worker_phase(state->worker, NNTI_UPDATE);
+    nnti_launch(state->worker, nnti_k_squares, nnti_groups(state->worker, 1, 1024, 0), &pass->call,
                 nnti_buffer_of(state, NNTI_CONTROL), nnti_buffer_of(state, slot));
 }
 
 NNTI_FN void nnti_gpu_update(const nnti_gpu_pass *pass) {
     const nnti_gpu_state *state = pass->state;
-    nnti_lane_phase(state->lane, NNTI_UPDATE);
-    nnti_launch(state->lane, nnti_k_update, nnti_over(state->lane, (size_t)pass->call.net.weights), &pass->call,
+    nnti_worker_phase(state->worker, NNTI_UPDATE);
+    nnti_launch(state->worker, nnti_k_update, nnti_over(state->worker, (size_t)pass->call.net.weights), &pass->call,
                 nnti_buffer_of(state, NNTI_TABLE), nnti_buffer_of(state, NNTI_CONTROL),
                 nnti_buffer_of(state, NNTI_GRADIENT), nnti_buffer_of(state, NNTI_WEIGHTS),
                 nnti_buffer_of(state, NNTI_MOMENT), nnti_buffer_of(state, NNTI_SQUARES));
@@ -89,14 +80,15 @@ NNTI_FN void nnti_gpu_update(const nnti_gpu_pass *pass) {
 
 static void nnti_launch_small(const nnti_gpu_pass *pass, const nnti_gpu_call *call, size_t groups, size_t items) {
     nnti_gpu_state *state = pass->state;
-    nnti_lane *lane = state->lane;
+    nnti_gpu_worker *worker = state->worker;
     state->scorers = nnti_max(state->scorers, groups);
-    nnti_lane_phase(lane, call->task == NNTI_FIND_LOSS ? NNTI_FORWARD : NNTI_FUSED);
-    nnti_launch(lane, nnti_k_small_net, nnti_groups(lane, groups, items, nnti_small_room(&call->net, (size_t)call->n)),
-                call, nnti_buffer_of(state, NNTI_TABLE), pass->store, nnti_scratch_of(lane, NNTI_LIST),
+    nnti_worker_phase(worker, call->task == NNTI_FIND_LOSS ? NNTI_FORWARD : NNTI_FUSED);
+    nnti_launch(worker, nnti_k_small_net,
+                nnti_groups(worker, groups, items, nnti_small_local_bytes(&call->net, (size_t)call->n)), call,
+                nnti_buffer_of(state, NNTI_TABLE), pass->store, nnti_scratch_of(worker, NNTI_LIST),
                 nnti_buffer_of(state, NNTI_WEIGHTS), nnti_buffer_of(state, NNTI_MOMENT),
-                nnti_buffer_of(state, NNTI_SQUARES), nnti_scratch_of(lane, NNTI_PARTIALS),
-                nnti_scratch_of(lane, NNTI_TALLIES));
+                nnti_buffer_of(state, NNTI_SQUARES), nnti_scratch_of(worker, NNTI_PARTIALS),
+                nnti_scratch_of(worker, NNTI_TALLIES));
 }
 
 /* Whether the layers are fused, given the patterns that would fit and whether that should pay. */
@@ -113,7 +105,7 @@ static void nnti_sweep_chunk_on(const nnti_gpu_pass *whole, int task, int accumu
     const int pays = whole->call.net.weights <= 4096 && patterns >= nnti_min(count, 16);
     nnti_gpu_pass pass = *whole;
     pass.call.task = task;
-    if (!pass.call.rows.pace && nnti_fuses(state, patterns, pays || pass.call.net.layers > 16)) {
+    if (!pass.call.rows.per_step && nnti_fuses(state, patterns, pays || pass.call.net.layers > 16)) {
         const size_t used = nnti_min(groups, nnti_ceil_div(count, patterns));
         pass.call.n = (int)patterns;
         pass.call.steps = 1;
@@ -136,8 +128,8 @@ static void nnti_sweep_chunk_on(const nnti_gpu_pass *whole, int task, int accumu
 static void nnti_sweep_some(nnti_gpu_pass *pass, nnti_rows rows, size_t first, size_t count, int task) {
     const nnti_gpu_state *state = pass->state;
     if (task && !count)
-        nnti_lane_zero(state->lane, nnti_buffer_of(state, NNTI_GRADIENT), 0, state->holdings[NNTI_GRADIENT].size);
-    for (size_t at = 0, n; at < count && !state->lane->err->status; at += n) {
+        nnti_worker_zero(state->worker, nnti_buffer_of(state, NNTI_GRADIENT), 0, state->buffers[NNTI_GRADIENT].size);
+    for (size_t at = 0, n; at < count && !state->worker->err->status; at += n) {
         n = nnti_gpu_take_rows(pass, rows, first + at, count - at);
         nnti_sweep_chunk_on(pass, task, at > 0);
     }
@@ -148,7 +140,7 @@ NNTI_FN nnti_loss nnti_gpu_sweep(nnti_gpu_state *state, nnti_rows rows, int task
     nnti_loss loss;
     nnti_gpu_restart(state);
     nnti_sweep_some(&pass, rows, 0, nnti_span_count(rows.span), task);
-    nnti_gpu_conclude(state, &loss);
+    nnti_gpu_read_control(state, &loss);
     return loss;
 }
 
@@ -180,9 +172,9 @@ static void nnti_take_steps(nnti_gpu_pass pass, size_t batch) {
     } else if (online) {
         nnti_gpu_online(&pass);
     } else {
-        pass.call.rows.count = pass.call.rows.pace = (int)batch;
+        pass.call.rows.count = pass.call.rows.per_step = (int)batch;
         pass.call.advance = 1;
-        nnti_lane_repeat(state->lane, steps, nnti_step_turn, &pass);
+        nnti_worker_repeat(state->worker, steps, nnti_step_turn, &pass);
     }
 }
 
@@ -192,7 +184,7 @@ NNTI_FN nnti_loss nnti_gpu_steps(nnti_gpu_state *state, nnti_rows rows, size_t b
     const size_t count = nnti_span_count(rows.span), chunk = state->gpu->chunk ? state->gpu->chunk : count;
     nnti_gpu_pass pass = nnti_gpu_pass_open(state);
     nnti_loss loss;
-    for (size_t at = 0, n; at < count && !state->lane->err->status; at += n) {
+    for (size_t at = 0, n; at < count && !state->worker->err->status; at += n) {
         const size_t whole = nnti_min(count - at, chunk) / batch * batch;
         n = whole ? whole : nnti_min(count - at, batch);
         nnti_gpu_set_rule(&pass.call, rule, number + at / batch);
@@ -206,6 +198,6 @@ NNTI_FN nnti_loss nnti_gpu_steps(nnti_gpu_state *state, nnti_rows rows, size_t b
         }
     }
     if (!count) nnti_gpu_restart(state);
-    nnti_gpu_conclude(state, &loss);
+    nnti_gpu_read_control(state, &loss);
     return loss;
 }

@@ -81,9 +81,9 @@ static double nnti_cpu_estimate(const nnti_workload *work) {
 }
 
 static double nnti_device_estimate(const nnti_workload *work, double units, int started) {
-    const double lanes = nnti_clamp(fmin(work->nets, (double)work->threads), 1, NNTI_LANES_MOST);
+    const double workers = nnti_clamp(fmin(work->nets, (double)work->threads), 1, NNTI_MOST_WORKERS);
     const double waits = 4e-4 * work->epochs + 3.5e-5 * work->steps + 1.8e-5 * fmax(work->time_steps - work->steps, 0);
-    return (started ? 0 : NNTI_GPU_START) + work->multiply_adds / (1.5e11 * units) + waits / sqrt(lanes);
+    return (started ? 0 : NNTI_GPU_START) + work->multiply_adds / (1.5e11 * units) + waits / sqrt(workers);
 }
 
 /* Takes the first platform that has a GPU. Asking loads its driver, so that is left until the answer could matter. */

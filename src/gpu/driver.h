@@ -7,7 +7,7 @@
 
 #include "gpu/kernels/shared.h"
 
-enum { NNTI_MOST_BUFFERS = 10, NNTI_MARKS = 256 };
+enum { NNTI_MOST_BUFFERS = 10, NNTI_EVENTS = 256 };
 
 typedef struct nnti_driver nnti_driver;
 
@@ -18,7 +18,7 @@ typedef struct nnti_queue {
 
 typedef struct nnti_grid {
     size_t groups, items; /* a kernel may get fewer work-items than this */
-    size_t room;          /* bytes of local memory */
+    size_t local_bytes;   /* for each group */
 } nnti_grid;
 
 /* An operation does nothing when the error is set, but for those that release. Sizes and offsets are in bytes. */
@@ -46,8 +46,8 @@ typedef struct nnti_driver_ops {
     void (*zero)(nnti_queue *queue, void *buffer, size_t offset, size_t size, nnt_error *err);
     void (*wait)(nnti_queue *queue, nnt_error *err);
 
-    /* Marks the present place in the queue. After a wait, `interval` gives the seconds from one mark to the next. */
-    void (*mark)(nnti_queue *queue, size_t index, nnt_error *err);
+    /* Records an event in the queue. After a wait, `interval` gives the seconds from one event to the next. */
+    void (*record_event)(nnti_queue *queue, size_t index, nnt_error *err);
     double (*interval)(nnti_queue *queue, size_t index, nnt_error *err);
 
     /* The rest is NULL where the engine's own kernels and plain launches have to serve. The numbers have `size` bytes.
@@ -71,7 +71,7 @@ struct nnti_driver {
     const nnti_driver_ops *ops;
     nnt_gpu_info info;
     size_t widest, usual; /* work-items in a group: the most, and the most that pay, which on a CPU is one */
-    size_t room;          /* bytes of local memory */
+    size_t local_bytes;   /* the most for a group */
     double largest;       /* bytes in one buffer */
     size_t lanes;         /* floats in a CPU's vector */
     int quick_doubles;    /* large products take no longer in double */

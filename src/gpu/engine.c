@@ -4,14 +4,14 @@
 static void nnti_gpu_shut(nnti_engine *engine) {
     nnti_gpu *gpu = (nnti_gpu *)engine;
     nnti_pool_free(gpu->pool);
-    for (size_t i = 0; i < NNTI_LANES_MOST; i++) nnti_lane_close(&gpu->lanes[i]);
-    nnti_lease_release(&gpu->lease, &gpu->store);
+    for (size_t i = 0; i < NNTI_MOST_WORKERS; i++) nnti_worker_close(&gpu->workers[i]);
+    nnti_budget_release(&gpu->budget, &gpu->store);
     nnti_free(gpu);
 }
 
 static void nnti_gpu_remove(nnti_state *base) {
     nnti_gpu_state *state = (nnti_gpu_state *)base;
-    for (size_t i = 0; i < NNTI_HOLDINGS; i++) nnti_lease_release(&state->gpu->lease, &state->holdings[i]);
+    for (size_t i = 0; i < NNTI_NET_BUFFERS; i++) nnti_budget_release(&state->gpu->budget, &state->buffers[i]);
 
     nnti_free(state->table);
     nnti_free(state);
@@ -19,39 +19,38 @@ static void nnti_gpu_remove(nnti_state *base) {
 
 static void nnti_gpu_furnish(nnti_gpu_state *state) {
     const nnti_objective *objective = &state->objective;
-    nnti_lane *lane = state->lane;
+    nnti_gpu_worker *worker = state->worker;
     nnti_gpu_lay_out(state, state->gpu->samples->bindings[0].encoding);
-    if (lane->err->status) return;
+    if (worker->err->status) return;
     for (int slot = 0; slot < (objective->linearised ? NNTI_ALL_SLOTS : NNTI_SLOTS); slot++)
-        nnti_lane_reserve_zeros(lane, &state->holdings[slot], objective->net->weight_count,
-                                nnti_slot_size(lane, (nnti_slot)slot), "the weights");
-    nnti_lane_reserve_zeros(lane, &state->holdings[NNTI_CONTROL], 1, sizeof(nnti_gpu_control), "the net");
-    nnti_lane_reserve_zeros(
-        lane, &lane->rooms[NNTI_TALLIES],
-        nnti_max(16 * nnti_units(lane), nnti_mul(nnti_max(objective->streams, 1), (size_t)state->call.net.outputs)),
+        nnti_worker_reserve_zeros(worker, &state->buffers[slot], objective->net->weight_count,
+                                  nnti_slot_size(worker, (nnti_slot)slot), "the weights");
+    nnti_worker_reserve_zeros(worker, &state->buffers[NNTI_CONTROL], 1, sizeof(nnti_gpu_control), "the net");
+    nnti_worker_reserve_zeros(
+        worker, &worker->buffers[NNTI_TALLIES],
+        nnti_max(16 * nnti_units(worker), nnti_mul(nnti_max(objective->streams, 1), (size_t)state->call.net.outputs)),
         sizeof(nnti_gpu_loss), "the --streams");
     if (objective->linearised) nnti_gpu_system_open(state);
     nnti_gpu_rows_open(state);
-    nnti_lane_need(lane, NNTI_PASSES, 0);
+    nnti_worker_need(worker, NNTI_PASSES, 0);
     if (!objective->net->max_delay) nnti_gpu_descent_open(state);
     if (objective->net->max_delay || objective->kalman) nnti_gpu_streams_open(state);
     if (objective->kalman) nnti_gpu_filter_open(state);
-    nnti_lane_phase(lane, NNTI_UNTIMED);
+    nnti_worker_phase(worker, NNTI_UNTIMED);
 }
 
-/* Nets go round the lanes. Each lane has scratch space of its own, so a new one opens only while there is ample room.
- */
-static nnti_lane *nnti_next_lane(nnti_gpu *gpu, nnt_error *err) {
-    nnti_lane *lane = &gpu->lanes[gpu->added % gpu->lane_count];
-    if (!lane->queue && gpu->lease.used - (double)gpu->store.size > gpu->lease.budget / 5) {
-        gpu->lane_count = gpu->added;
-        lane = gpu->lanes;
+/* Nets go round the workers. Each has its own scratch buffers, so a new one opens only while memory is ample. */
+static nnti_gpu_worker *nnti_next_worker(nnti_gpu *gpu, nnt_error *err) {
+    nnti_gpu_worker *worker = &gpu->workers[gpu->added % gpu->worker_count];
+    if (!worker->queue && gpu->budget.used - (double)gpu->store.size > gpu->budget.limit / 5) {
+        gpu->worker_count = gpu->added;
+        worker = gpu->workers;
     }
-    if (!lane->queue) nnti_lane_open(lane, &gpu->lease, err);
+    if (!worker->queue) nnti_worker_open(worker, &gpu->budget, err);
     gpu->added += !err->status;
-    lane->err = err;
-    lane->precise = 0;
-    return lane;
+    worker->err = err;
+    worker->precise = 0;
+    return worker;
 }
 
 static nnti_state *nnti_gpu_try_to_add(nnti_engine *engine, const nnti_objective *objective, nnt_error *err) {
@@ -61,7 +60,7 @@ static nnti_state *nnti_gpu_try_to_add(nnti_engine *engine, const nnti_objective
     state->base.engine = engine;
     state->gpu = gpu;
     state->objective = *objective;
-    state->lane = nnti_next_lane(gpu, err);
+    state->worker = nnti_next_worker(gpu, err);
     if (!err->status) nnti_gpu_furnish(state);
     if (!err->status) return &state->base;
     nnti_gpu_remove(&state->base);
@@ -72,9 +71,9 @@ static nnti_state *nnti_gpu_try_to_add(nnti_engine *engine, const nnti_objective
 static nnti_state *nnti_gpu_add(nnti_engine *engine, const nnti_objective *objective, nnt_error *err) {
     nnti_gpu *gpu = (nnti_gpu *)engine;
     if (err->status) return NULL;
-    const int may_make_way = !gpu->added && (double)gpu->store.size > gpu->lease.budget / 16;
+    const int may_evict = !gpu->added && (double)gpu->store.size > gpu->budget.limit / 16;
     nnti_state *state = nnti_gpu_try_to_add(engine, objective, err);
-    if (!may_make_way || err->status != NNT_ERROR_MEMORY) return state;
+    if (!may_evict || err->status != NNT_ERROR_MEMORY) return state;
     err->status = NNT_OK;
     *err->message = 0;
     gpu->added = 0;
@@ -93,33 +92,34 @@ typedef struct nnti_gpu_jobs {
 static void nnti_gpu_take_jobs(void *context, size_t part, size_t parts) {
     const nnti_gpu_jobs *jobs = (const nnti_gpu_jobs *)context;
     for (size_t i = 0; i < jobs->count; i++)
-        if ((size_t)(((nnti_gpu_state *)jobs->states[i])->lane - jobs->gpu->lanes) % parts == part)
+        if ((size_t)(((nnti_gpu_state *)jobs->states[i])->worker - jobs->gpu->workers) % parts == part)
             jobs->job(jobs->context, i);
 }
 
-/* A thread feeds each lane. The tuner needs the device to itself. */
+/* A thread feeds each worker. The tuner needs the device to itself. */
 static void nnti_gpu_each(nnti_engine *engine, nnti_state *const *states, size_t count, nnti_job job, void *context) {
     nnti_gpu *gpu = (nnti_gpu *)engine;
     nnti_gpu_jobs jobs = {gpu, states, count, job, context};
     gpu->side_by_side = count > 1 && !gpu->untuned;
-    nnti_pool_run(gpu->pool, gpu->side_by_side ? nnti_min(gpu->added, gpu->lane_count) : 1, nnti_gpu_take_jobs, &jobs);
+    nnti_pool_run(gpu->pool, gpu->side_by_side ? nnti_min(gpu->added, gpu->worker_count) : 1, nnti_gpu_take_jobs,
+                  &jobs);
     if (gpu->untuned) nnti_gpu_note(engine, "the tuner has no settings for this algorithm and net");
     gpu->side_by_side = gpu->untuned = 0;
 }
 
 static void nnti_gpu_write(nnti_state *base, nnti_slot slot, const double *values, nnt_error *err) {
     const nnti_gpu_state *state = nnti_gpu_enter(base, err);
-    nnti_lane_put(state->lane, nnti_buffer_of(state, slot), values, state->objective.net->weight_count,
-                  nnti_slot_size(state->lane, slot));
-    nnti_lane_phase(state->lane, NNTI_UNTIMED);
+    nnti_worker_put(state->worker, nnti_buffer_of(state, slot), values, state->objective.net->weight_count,
+                    nnti_slot_size(state->worker, slot));
+    nnti_worker_phase(state->worker, NNTI_UNTIMED);
 }
 
 static void nnti_gpu_report_seconds(nnti_gpu *gpu, nnt_error *err) {
     double seconds[NNTI_REPLAY] = {0, 0, 0, 0, 0};
-    for (nnti_lane *lane = gpu->lanes; lane < gpu->lanes + NNTI_LANES_MOST && lane->queue; lane++) {
-        lane->err = err;
-        nnti_lane_settle(lane);
-        for (size_t phase = 0; phase < NNTI_REPLAY; phase++) seconds[phase] += lane->seconds[phase];
+    for (nnti_gpu_worker *worker = gpu->workers; worker < gpu->workers + NNTI_MOST_WORKERS && worker->queue; worker++) {
+        worker->err = err;
+        nnti_worker_synchronise(worker);
+        for (size_t phase = 0; phase < NNTI_REPLAY; phase++) seconds[phase] += worker->seconds[phase];
     }
     gpu->base.report.forward = seconds[NNTI_FORWARD];
     gpu->base.report.backward = seconds[NNTI_BACKWARD];
@@ -138,16 +138,16 @@ static void nnti_gpu_read(nnti_state *base, nnti_slot slot, double *values, nnt_
 
 static void nnti_gpu_copy(nnti_state *base, nnti_slot to, nnti_slot from, nnt_error *err) {
     const nnti_gpu_state *state = nnti_gpu_enter(base, err);
-    if (nnti_slot_size(state->lane, to) != nnti_slot_size(state->lane, from)) nnti_gpu_convert(state, to, from);
+    if (nnti_slot_size(state->worker, to) != nnti_slot_size(state->worker, from)) nnti_gpu_convert(state, to, from);
     else if (to != from)
-        state->lane->ops->copy(state->lane->queue, nnti_buffer_of(state, to), nnti_buffer_of(state, from),
-                               state->holdings[to].size, err);
+        state->worker->ops->copy(state->worker->queue, nnti_buffer_of(state, to), nnti_buffer_of(state, from),
+                                 state->buffers[to].size, err);
 }
 
 static double nnti_gpu_norm(nnti_state *base, nnti_slot slot, nnt_error *err) {
     const nnti_gpu_pass pass = nnti_gpu_pass_open(nnti_gpu_enter(base, err));
     nnti_gpu_squares(&pass, slot);
-    return (double)nnti_gpu_conclude(pass.state, NULL).squares;
+    return (double)nnti_gpu_read_control(pass.state, NULL).squares;
 }
 
 static nnti_loss nnti_gpu_find_loss(nnti_state *base, nnti_rows rows, nnt_error *err) {
@@ -166,7 +166,7 @@ static void nnti_gpu_step(nnti_state *base, const nnti_rule *rule, uint64_t numb
     nnti_gpu_pass pass = nnti_gpu_pass_open(nnti_gpu_enter(base, err));
     nnti_gpu_set_rule(&pass.call, rule, number);
     nnti_gpu_update(&pass);
-    nnti_lane_phase(pass.state->lane, NNTI_UNTIMED);
+    nnti_worker_phase(pass.state->worker, NNTI_UNTIMED);
 }
 
 static nnti_loss nnti_gpu_run(nnti_state *base, nnti_rows rows, size_t batch, const nnti_rule *rule, uint64_t number,
@@ -225,11 +225,11 @@ NNTI_FN nnti_engine *nnti_gpu_engine(nnti_gpu_device *device, const nnti_workloa
     gpu->base.isa = kernels->isa;
     gpu->settings.team = options->work_items;
     gpu->untuned = options->tune > 0;
-    nnti_lease_open(&gpu->lease, device, options->device_memory, err);
-    nnti_lane_open(gpu->lanes, &gpu->lease, err);
-    gpu->pool = nnti_pool_create(driver->one_queue ? 1 : nnti_min(workload->threads, NNTI_LANES_MOST), err);
-    gpu->lane_count = nnti_pool_size(gpu->pool);
-    gpu->base.threads = (int)fmin((double)gpu->lane_count, fmax(workload->nets, 1));
+    nnti_budget_open(&gpu->budget, device, options->device_memory, err);
+    nnti_worker_open(gpu->workers, &gpu->budget, err);
+    gpu->pool = nnti_pool_create(driver->one_queue ? 1 : nnti_min(workload->threads, NNTI_MOST_WORKERS), err);
+    gpu->worker_count = nnti_pool_size(gpu->pool);
+    gpu->base.threads = (int)fmin((double)gpu->worker_count, fmax(workload->nets, 1));
     nnti_format(gpu->base.report.name, sizeof gpu->base.report.name, "%s", driver->info.name);
     if (!driver->info.doubles)
         nnti_gpu_note(&gpu->base, "it has no double precision, so Levenberg-Marquardt stays in float");

@@ -4,11 +4,13 @@
 /* Up to the first, kernels find S and Y without a matrix product. Up to the second, one makes the pass over P. */
 enum { NNTI_FEW_MEASUREMENTS = 24, NNTI_FUSED_MEASUREMENTS = 96 };
 
-static size_t nnti_pass_room(size_t m) { return (size_t)NNTI_P_STRIP * (2 * m + NNTI_P_STRIP + 4) * sizeof(nnti_real); }
+static size_t nnti_filter_local_bytes(size_t m) {
+    return (size_t)NNTI_P_STRIP * (2 * m + NNTI_P_STRIP + 4) * sizeof(nnti_real);
+}
 
 /* The measurements whose factor one group finds. */
 static size_t nnti_filter_block(const nnti_gpu_state *state) {
-    return (size_t)64 * 67 * sizeof(nnti_real) <= state->lane->lease->driver->room ? 64 : 32;
+    return (size_t)64 * 67 * sizeof(nnti_real) <= state->worker->budget->driver->local_bytes ? 64 : 32;
 }
 
 static size_t nnti_filter_shares(const nnti_gpu_kalman *k) {
@@ -17,7 +19,7 @@ static size_t nnti_filter_shares(const nnti_gpu_kalman *k) {
 
 static void nnti_filter_reserve(nnti_gpu_state *state, size_t which, size_t rows, size_t columns, const char *what) {
     const size_t count = (size_t)fmin((double)rows * (double)columns, (double)NNTI_NONE / 2);
-    nnti_lane_reserve_zeros(state->lane, &state->holdings[which], count, sizeof(nnti_real), what);
+    nnti_worker_reserve_zeros(state->worker, &state->buffers[which], count, sizeof(nnti_real), what);
 }
 
 NNTI_FN void nnti_gpu_filter_open(nnti_gpu_state *state) {
@@ -37,7 +39,7 @@ NNTI_FN void nnti_gpu_filter_open(nnti_gpu_state *state) {
     nnti_filter_reserve(state, NNTI_INNOVATIONS, m, ld, measurements);
     nnti_filter_reserve(state, NNTI_GAINS, m, ld, measurements);
     nnti_filter_reserve(state, NNTI_INVERSE, 64, 64, measurements);
-    if (state->lane->err->status) return;
+    if (state->worker->err->status) return;
     k->r = (nnti_real)options->r;
     k->restart = (nnti_real)fmin(options->p0, options->r);
     k->m = (int)m;
@@ -45,53 +47,54 @@ NNTI_FN void nnti_gpu_filter_open(nnti_gpu_state *state) {
     k->side = (int)side;
     k->x = (int)x;
     k->ld = (int)ld;
-    state->fused_filter = nnti_pass_room(m) <= state->lane->lease->driver->room &&
+    state->fused_filter = nnti_filter_local_bytes(m) <= state->worker->budget->driver->local_bytes &&
                           (state->gpu->form ? state->gpu->form > 0 : m <= NNTI_FUSED_MEASUREMENTS);
     nnti_filter_reserve(state, NNTI_SHARES, nnti_filter_shares(k), m * m, measurements);
     k->slices =
-        state->near_streams && state->lane->lease->driver->usual > 1
-            ? (int)nnti_clamp(fmin(state->call.net.weights / 256.0, (double)nnti_units(state->lane) / (double)m), 1,
+        state->local_streams && state->worker->budget->driver->usual > 1
+            ? (int)nnti_clamp(fmin(state->call.net.weights / 256.0, (double)nnti_units(state->worker) / (double)m), 1,
                               NNTI_SLICES)
             : 1;
-    nnti_lane_need(state->lane, NNTI_KALMAN, state->near_streams > 0);
+    nnti_worker_need(state->worker, NNTI_KALMAN, state->local_streams > 0);
     if (state->fused_filter)
         nnti_gpu_reserve(state, NNTI_PARTIALS, side / NNTI_P_STRIP * m * n, sizeof(nnti_real), measurements);
-    if (!state->fused_filter || m > NNTI_FEW_MEASUREMENTS) nnti_algebra_need(state->lane, 0, 0);
+    if (!state->fused_filter || m > NNTI_FEW_MEASUREMENTS) nnti_algebra_need(state->worker, 0, 0);
 
     /* P starts as it would after a reset. */
     memset(&control, 0, sizeof control);
     control.restart = (nnti_real)options->p0;
     control.resets = -1;
-    nnti_lane_upload(state->lane, nnti_buffer_of(state, NNTI_CONTROL), 0, &control, sizeof control);
+    nnti_worker_upload(state->worker, nnti_buffer_of(state, NNTI_CONTROL), 0, &control, sizeof control);
 }
 
 static void nnti_filter_measure(const nnti_gpu_pass *pass) {
     const nnti_gpu_state *state = pass->state;
-    nnti_lane *lane = state->lane;
-    if (!state->near_streams) nnti_gpu_follow(pass);
-    nnti_lane_phase(lane, NNTI_BACKWARD);
-    nnti_launch(lane, nnti_k_measure,
+    nnti_gpu_worker *worker = state->worker;
+    if (!state->local_streams) nnti_gpu_follow(pass);
+    nnti_worker_phase(worker, NNTI_BACKWARD);
+    nnti_launch(worker, nnti_k_measure,
                 nnti_gpu_stream_grid(state, (size_t)pass->call.kalman.m * (size_t)pass->call.kalman.slices),
                 &pass->call, nnti_buffer_of(state, NNTI_TABLE), nnti_buffer_of(state, NNTI_CONTROL), pass->store,
-                nnti_scratch_of(lane, NNTI_LIST), nnti_buffer_of(state, NNTI_WEIGHTS),
-                nnti_buffer_of(state, NNTI_FRAMES), nnti_buffer_of(state, NNTI_TRAILS),
+                nnti_scratch_of(worker, NNTI_LIST), nnti_buffer_of(state, NNTI_WEIGHTS),
+                nnti_buffer_of(state, NNTI_FRAMES), nnti_buffer_of(state, NNTI_BPTT_BUFFERS),
                 nnti_buffer_of(state, NNTI_VARIANCES), nnti_buffer_of(state, NNTI_JACOBIAN),
-                nnti_scratch_of(lane, NNTI_TALLIES));
+                nnti_scratch_of(worker, NNTI_TALLIES));
 }
 
 static void nnti_filter_pass_fused(const nnti_gpu_pass *pass) {
     const nnti_gpu_state *state = pass->state;
     const nnti_gpu_kalman *k = &pass->call.kalman;
     const size_t strips = (size_t)k->side / NNTI_P_STRIP, m = (size_t)k->m;
-    nnti_lane *lane = state->lane;
-    void *partials = nnti_scratch_of(lane, NNTI_PARTIALS), *h = nnti_buffer_of(state, NNTI_JACOBIAN);
-    nnti_launch(lane, nnti_k_pass_over_p,
-                nnti_groups(lane, (size_t)(k->n / k->side) * strips * (strips + 1) / 2, 256, nnti_pass_room(m)),
-                &pass->call, nnti_buffer_of(state, NNTI_CONTROL), nnti_buffer_of(state, NNTI_COVARIANCE), h,
-                nnti_buffer_of(state, NNTI_GAINS), partials);
+    nnti_gpu_worker *worker = state->worker;
+    void *partials = nnti_scratch_of(worker, NNTI_PARTIALS), *h = nnti_buffer_of(state, NNTI_JACOBIAN);
+    nnti_launch(
+        worker, nnti_k_pass_over_p,
+        nnti_groups(worker, (size_t)(k->n / k->side) * strips * (strips + 1) / 2, 256, nnti_filter_local_bytes(m)),
+        &pass->call, nnti_buffer_of(state, NNTI_CONTROL), nnti_buffer_of(state, NNTI_COVARIANCE), h,
+        nnti_buffer_of(state, NNTI_GAINS), partials);
     nnti_gpu_call call = pass->call;
-    call.team = (int)nnti_clamp(fmin((double)strips / 4, 1024 * (double)nnti_units(lane) / ((double)m * k->n)), 1, 8);
-    nnti_launch(lane, nnti_k_add_strips, nnti_over(lane, m * (size_t)k->n * (size_t)call.team), &call, partials,
+    call.team = (int)nnti_clamp(fmin((double)strips / 4, 1024 * (double)nnti_units(worker) / ((double)m * k->n)), 1, 8);
+    nnti_launch(worker, nnti_k_add_strips, nnti_over(worker, m * (size_t)k->n * (size_t)call.team), &call, partials,
                 nnti_buffer_of(state, NNTI_INNOVATIONS));
 }
 
@@ -110,11 +113,11 @@ static void nnti_filter_pass_by_products(const nnti_gpu_pass *pass) {
     down.a_transposed = down.accumulate = 1;
     down.sign = -1;
     times.lda = k->n + NNTI_H_TAIL;
-    nnti_lane_product(state->lane, &down, y, y, p, NULL);
-    nnti_launch(state->lane, nnti_k_age, nnti_over(state->lane, 4 * (size_t)k->n), &pass->call,
+    nnti_worker_product(state->worker, &down, y, y, p, NULL);
+    nnti_launch(state->worker, nnti_k_age, nnti_over(state->worker, 4 * (size_t)k->n), &pass->call,
                 nnti_buffer_of(state, NNTI_CONTROL), p);
-    nnti_lane_product(state->lane, &times, nnti_buffer_of(state, NNTI_JACOBIAN), p,
-                      nnti_buffer_of(state, NNTI_INNOVATIONS), NULL);
+    nnti_worker_product(state->worker, &times, nnti_buffer_of(state, NNTI_JACOBIAN), p,
+                        nnti_buffer_of(state, NNTI_INNOVATIONS), NULL);
 }
 
 /* S = R + X H' */
@@ -133,8 +136,8 @@ static void nnti_filter_assemble(const nnti_gpu_pass *pass) {
     inner.c_step = k->m * k->m;
     call.parts = inner.batch = (int)shares;
     call.team = shares ? (int)nnti_min(nnti_ceil_div(shares, 8), 8) : 256;
-    nnti_lane_product(state->lane, &inner, x, h, nnti_buffer_of(state, NNTI_SHARES), NULL);
-    nnti_launch(state->lane, nnti_k_assemble, nnti_over(state->lane, m * m * (size_t)call.team), &call,
+    nnti_worker_product(state->worker, &inner, x, h, nnti_buffer_of(state, NNTI_SHARES), NULL);
+    nnti_launch(state->worker, nnti_k_assemble, nnti_over(state->worker, m * m * (size_t)call.team), &call,
                 nnti_buffer_of(state, NNTI_CONTROL), nnti_buffer_of(state, NNTI_SHARES), h, x);
 }
 
@@ -155,13 +158,13 @@ static void nnti_filter_eliminate(const nnti_gpu_pass *pass, int few) {
         rest.c = next * k->ld + from;
         rest.a_transposed = rest.accumulate = 1;
         rest.sign = -1;
-        nnti_launch(state->lane, nnti_k_invert,
-                    nnti_groups(state->lane, 1, nnti_min(nnti_round_up((size_t)n * (size_t)(n + 3) / 4, 32), 512),
+        nnti_launch(state->worker, nnti_k_invert,
+                    nnti_groups(state->worker, 1, nnti_min(nnti_round_up((size_t)n * (size_t)(n + 3) / 4, 32), 512),
                                 (size_t)n * (size_t)(n + 3) * sizeof(nnti_real)),
                     &block, nnti_buffer_of(state, NNTI_CONTROL), system, nnti_buffer_of(state, NNTI_JACOBIAN), inverse);
         if (few) return;
-        nnti_lane_product(state->lane, &own, inverse, system, gains, NULL);
-        nnti_lane_product(state->lane, &rest, gains, gains, system, NULL);
+        nnti_worker_product(state->worker, &own, inverse, system, gains, NULL);
+        nnti_worker_product(state->worker, &rest, gains, gains, system, NULL);
     }
 }
 
@@ -169,16 +172,16 @@ static void nnti_filter_update(const nnti_gpu_pass *pass) {
     const nnti_gpu_state *state = pass->state;
     const size_t m = (size_t)pass->call.kalman.m;
     const int few = m <= NNTI_FEW_MEASUREMENTS;
-    nnti_lane *lane = state->lane;
+    nnti_gpu_worker *worker = state->worker;
     nnti_gpu_call call = pass->call;
-    nnti_lane_phase(lane, NNTI_UPDATE);
+    nnti_worker_phase(worker, NNTI_UPDATE);
     if (state->fused_filter) nnti_filter_pass_fused(pass);
     else nnti_filter_pass_by_products(pass);
     nnti_filter_assemble(pass);
     nnti_filter_eliminate(pass, few);
     call.task = few ? NNTI_PROPAGATE : 0;
     call.team = (int)nnti_min(m, 8);
-    nnti_launch(lane, nnti_k_correct, nnti_over(lane, (size_t)call.net.weights * (size_t)call.team), &call,
+    nnti_launch(worker, nnti_k_correct, nnti_over(worker, (size_t)call.net.weights * (size_t)call.team), &call,
                 nnti_buffer_of(state, NNTI_CONTROL), nnti_buffer_of(state, NNTI_INNOVATIONS),
                 nnti_buffer_of(state, NNTI_INVERSE), nnti_buffer_of(state, NNTI_GAINS),
                 nnti_buffer_of(state, NNTI_VARIANCES), nnti_buffer_of(state, NNTI_WEIGHTS));
@@ -193,19 +196,19 @@ static void nnti_filter_turn(void *context) {
 static void nnti_filter_gather(const nnti_gpu_state *state) {
     const nnti_gpu_kalman *k = &state->call.kalman;
     const size_t m = (size_t)k->m, n = (size_t)k->n, size = (n + NNTI_H_TAIL) * sizeof(nnti_real);
-    nnti_lane *lane = state->lane;
-    nnti_real *h = (nnti_real *)nnti_lane_stage(lane, m, size);
+    nnti_gpu_worker *worker = state->worker;
+    nnti_real *h = (nnti_real *)nnti_worker_stage(worker, m, size);
     size_t count = 0;
-    nnti_lane_download(lane, nnti_buffer_of(state, NNTI_JACOBIAN), 0, h, m * size);
-    if (!h || lane->err->status) return;
+    nnti_worker_download(worker, nnti_buffer_of(state, NNTI_JACOBIAN), 0, h, m * size);
+    if (!h || worker->err->status) return;
     for (size_t row = 0; row < m; row++) {
         size_t i = 0;
         while (i <= n && h[row * (n + NNTI_H_TAIL) + i] == 0) i++;
         if (i <= n) memmove(h + count++ * (n + NNTI_H_TAIL), h + row * (n + NNTI_H_TAIL), size);
     }
-    count = nnti_group_gather(state->objective.group, h, count, size, lane->err);
+    count = nnti_group_gather(state->objective.group, h, count, size, worker->err);
     memset(h + count * (n + NNTI_H_TAIL), 0, (m - count) * size);
-    nnti_lane_upload(lane, nnti_buffer_of(state, NNTI_JACOBIAN), 0, h, m * size);
+    nnti_worker_upload(worker, nnti_buffer_of(state, NNTI_JACOBIAN), 0, h, m * size);
 }
 
 NNTI_FN nnti_loss nnti_gpu_filter(nnti_state *base, nnti_rows rows, size_t offset, const double q[2], long *resets,
@@ -217,19 +220,19 @@ NNTI_FN nnti_loss nnti_gpu_filter(nnti_state *base, nnti_rows rows, size_t offse
     pass.call.kalman.q = (nnti_real)q[0];
     pass.call.kalman.fall = (nnti_real)(q[0] > 0 && length ? log(q[1] / q[0]) / (double)length : 0);
     nnti_gpu_prime(&pass, rows, offset);
-    pass.call.rows.pace = 1;
+    pass.call.rows.per_step = 1;
     for (size_t at = 0, n; at < length && !err->status; at += n) {
         n = nnti_gpu_take_steps(&pass, rows, offset, (long)at, length - at, 1);
         pass.call.steps = 1;
         nnti_gpu_restart(state);
-        if (!state->objective.group) nnti_lane_repeat(state->lane, n, nnti_filter_turn, &pass);
+        if (!state->objective.group) nnti_worker_repeat(state->worker, n, nnti_filter_turn, &pass);
         for (size_t i = 0; state->objective.group && i < n && !err->status; i++) {
             nnti_filter_measure(&pass);
             nnti_filter_gather(state);
             nnti_filter_update(&pass);
         }
     }
-    const int so_far = nnti_gpu_conclude(state, &loss).resets;
+    const int so_far = nnti_gpu_read_control(state, &loss).resets;
     if (so_far > state->resets) {
         *resets += so_far - state->resets;
         state->resets = so_far;

@@ -1,11 +1,11 @@
 /* The device engine's own structures. kernels/shared.h has the layouts.
  *
- * A net stays on one lane. Its operations only queue launches, and wait where they return a number. */
+ * A net stays on one worker. Its operations only queue launches, and wait where they return a number. */
 #ifndef NNTI_GPU_H
 #define NNTI_GPU_H
 
 #include "base/pool.h"
-#include "gpu/lane.h"
+#include "gpu/worker.h"
 
 /* What the tuner chooses. */
 typedef struct nnti_gpu_settings {
@@ -15,9 +15,9 @@ typedef struct nnti_gpu_settings {
 
 typedef struct nnti_gpu {
     nnti_engine base;
-    nnti_lease lease;
-    nnti_lane lanes[NNTI_LANES_MOST];
-    size_t lane_count, added;
+    nnti_memory_budget budget;
+    nnti_gpu_worker workers[NNTI_MOST_WORKERS];
+    size_t worker_count, added;
     nnti_pool *pool;
     int side_by_side;
 
@@ -26,9 +26,9 @@ typedef struct nnti_gpu {
     int form; /* 1 or NNT_OFF takes the form with the fewest launches, or the other, for J'J and the pass over P */
 
     const nnti_samples *samples;
-    size_t width;    /* of a sample on the device */
-    nnti_room store; /* all of them and then a blank one, or nothing where they go through in chunks */
-    size_t chunk;    /* the most samples in one */
+    size_t width;          /* of a sample on the device */
+    nnti_gpu_buffer store; /* all of them and then a blank one, or nothing where they go through in chunks */
+    size_t chunk;          /* the most samples in one */
 } nnti_gpu;
 
 /* After the slots, a net has these buffers. */
@@ -36,7 +36,7 @@ enum {
     NNTI_TABLE = NNTI_ALL_SLOTS,
     NNTI_CONTROL,
     NNTI_FRAMES,
-    NNTI_TRAILS,
+    NNTI_BPTT_BUFFERS,
     NNTI_COVARIANCE,
     NNTI_VARIANCES,
     NNTI_JACOBIAN,
@@ -44,16 +44,16 @@ enum {
     NNTI_GAINS,       /* the same, once L^-1 has been applied */
     NNTI_SHARES,
     NNTI_INVERSE,
-    NNTI_HOLDINGS
+    NNTI_NET_BUFFERS
 };
 
-typedef enum nnti_gpu_form { NNTI_PAIRED, NNTI_SPELLED_OUT, NNTI_DUAL, NNTI_SIMULATED } nnti_gpu_form;
+typedef enum nnti_gpu_form { NNTI_PAIRED, NNTI_EXPLICIT, NNTI_DUAL, NNTI_SIMULATED } nnti_gpu_form;
 
 #define NNTI_MATRIX_NAME "Levenberg-Marquardt's matrix, which --algorithm adam does without,"
 
 typedef struct nnti_gpu_system {
     nnti_gpu_form form;
-    size_t packed;          /* numbers in the sums of all meetings */
+    size_t packed;          /* numbers in the sums of all blocks of J'J */
     size_t order, ld, tile; /* the tile is of patterns, or of time steps */
     int precise, held;
     double shift;
@@ -73,7 +73,7 @@ typedef struct nnti_gpu_pass {
 typedef struct nnti_gpu_state {
     nnti_state base;
     nnti_gpu *gpu;
-    nnti_lane *lane;
+    nnti_gpu_worker *worker;
     nnti_objective objective;
     int *table; /* the host's copy of the layers and links */
     const nnti_gpu_layer *layers;
@@ -82,19 +82,19 @@ typedef struct nnti_gpu_state {
     double shown;       /* the largest factor of a shown loss, by which the others were divided */
     size_t tile;        /* the most patterns in one */
     size_t scorers;     /* the groups that have losses to tally */
-    nnti_room holdings[NNTI_HOLDINGS];
+    nnti_gpu_buffer buffers[NNTI_NET_BUFFERS];
     nnti_gpu_system system;
     nnti_gpu_pass windows; /* between calls of `window` */
-    int near_streams;      /* a stream works in local memory, of so many bytes */
+    int local_streams;     /* a stream works in local memory, of so many bytes */
     int fused_filter;      /* one kernel makes the pass over P, and not matrix products */
     int resets;            /* of P, that have been reported */
 } nnti_gpu_state;
 
-NNTI_INLINE void *nnti_buffer_of(const nnti_gpu_state *state, size_t which) { return state->holdings[which].buffer; }
+NNTI_INLINE void *nnti_buffer_of(const nnti_gpu_state *state, size_t which) { return state->buffers[which].handle; }
 
 NNTI_INLINE void nnti_gpu_reserve(nnti_gpu_state *state, nnti_scratch scratch, size_t count, size_t size,
                                   const char *what) {
-    nnti_lane_reserve(state->lane, &state->lane->rooms[scratch], count, size, what);
+    nnti_worker_reserve(state->worker, &state->worker->buffers[scratch], count, size, what);
 }
 
 NNTI_INLINE nnti_gpu_settings nnti_settings_of(const nnti_gpu_state *state) {
@@ -102,16 +102,16 @@ NNTI_INLINE nnti_gpu_settings nnti_settings_of(const nnti_gpu_state *state) {
 }
 
 /* The bytes of local memory that hold a net's weights and the head of its table. */
-NNTI_INLINE size_t nnti_near_net_size(const nnti_gpu_net *net) {
+NNTI_INLINE size_t nnti_local_net_size(const nnti_gpu_net *net) {
     return (size_t)net->taps * sizeof(int) + (size_t)net->weights * sizeof(nnti_real);
 }
 
 /* Every operation starts here. */
 NNTI_INLINE nnti_gpu_state *nnti_gpu_enter(nnti_state *base, nnt_error *err) {
     nnti_gpu_state *state = (nnti_gpu_state *)base;
-    state->lane->err = err;
-    state->lane->precise = 0;
-    state->lane->near_streams = state->near_streams;
+    state->worker->err = err;
+    state->worker->precise = 0;
+    state->worker->local_streams = state->local_streams;
     return state;
 }
 
@@ -147,22 +147,22 @@ NNTI_FN size_t nnti_gpu_take_steps(nnti_gpu_pass *pass, nnti_rows rows, size_t o
 NNTI_FN void nnti_gpu_tiles_open(nnti_gpu_state *state, size_t rows);
 NNTI_FN size_t nnti_gpu_padding(size_t count); /* the most patterns in a tile of up to so many rows */
 
-/* Into how many parts, of `most`, a product's sum is cut. `size` is that of its result, and `room` of the parts'. */
-NNTI_FN size_t nnti_gpu_split(const nnti_lane *lane, size_t most, size_t terms, size_t size, size_t room);
+/* Into how many parts, of `most`, a product's sum is cut. Each has `size` numbers, and all at most `capacity`. */
+NNTI_FN size_t nnti_gpu_split(const nnti_gpu_worker *worker, size_t most, size_t terms, size_t size, size_t capacity);
 
 /* Takes up `count` of the pass's rows from `at`, and runs them to the output layer's sums. */
 NNTI_FN void nnti_gpu_gather(nnti_gpu_pass *pass, size_t at, size_t count);
 NNTI_FN void nnti_gpu_forward(const nnti_gpu_pass *pass);
 NNTI_FN void nnti_gpu_score(const nnti_gpu_pass *pass);
 NNTI_FN void nnti_gpu_backward(const nnti_gpu_pass *pass, size_t terms);
+NNTI_FN void nnti_gpu_add_parts(const nnti_gpu_pass *pass, size_t parts, int accumulate);
 NNTI_FN void nnti_gpu_weight_gradient(const nnti_gpu_pass *pass, int accumulate);
 
 /* descent.c */
 NNTI_FN void nnti_gpu_descent_open(nnti_gpu_state *state);
 NNTI_FN void nnti_gpu_restart(nnti_gpu_state *state); /* zeroes the control's counts and sums */
-NNTI_FN nnti_gpu_control nnti_gpu_conclude(nnti_gpu_state *state, nnti_loss *loss); /* tallies the losses, and waits */
+NNTI_FN nnti_gpu_control nnti_gpu_read_control(nnti_gpu_state *state, nnti_loss *loss); /* tallies, and waits */
 NNTI_FN void nnti_gpu_set_rule(nnti_gpu_call *call, const nnti_rule *rule, uint64_t number);
-NNTI_FN void nnti_gpu_add_parts(const nnti_gpu_pass *pass, size_t parts, int accumulate);
 NNTI_FN void nnti_gpu_squares(const nnti_gpu_pass *pass, nnti_slot slot);
 NNTI_FN void nnti_gpu_update(const nnti_gpu_pass *pass);
 NNTI_FN nnti_loss nnti_gpu_sweep(nnti_gpu_state *state, nnti_rows rows, int task);
@@ -201,7 +201,7 @@ NNTI_FN nnti_loss nnti_gpu_filter(nnti_state *state, nnti_rows rows, size_t offs
 NNTI_FN void nnti_gpu_give_covariance(nnti_state *state, nnti_covariance *c, nnt_error *err);
 NNTI_FN void nnti_gpu_take_covariance(nnti_state *state, nnti_covariance *c, nnt_error *err);
 
-/* jacobian.c. Fills the lane's total. */
+/* jacobian.c. Fills the worker's total. */
 NNTI_FN void nnti_gpu_jacobian_open(nnti_gpu_state *state);
 NNTI_FN void nnti_gpu_sum_system(nnti_gpu_state *state, nnti_rows rows);
 
@@ -221,10 +221,12 @@ NNTI_FN void nnti_gpu_peek(nnti_state *state, nnti_slot slot, size_t first, size
                            nnt_error *err);
 
 /* The bytes in a number of the total, and of the widest factors. */
-NNTI_INLINE size_t nnti_total_size(const nnti_lane *lane) { return nnti_wide_size(lane->lease->driver->info.doubles); }
+NNTI_INLINE size_t nnti_total_size(const nnti_gpu_worker *worker) {
+    return nnti_wide_size(worker->budget->driver->info.doubles);
+}
 
-NNTI_INLINE size_t nnti_slot_size(const nnti_lane *lane, nnti_slot slot) {
-    return slot < NNTI_SLOTS ? sizeof(nnti_real) : nnti_total_size(lane);
+NNTI_INLINE size_t nnti_slot_size(const nnti_gpu_worker *worker, nnti_slot slot) {
+    return slot < NNTI_SLOTS ? sizeof(nnti_real) : nnti_total_size(worker);
 }
 
 /* predictor.c */

@@ -27,7 +27,7 @@ typedef struct nnti_cl_queue {
     nnti_queue base;
     cl_command_queue queue;
     int timed;
-    cl_event marks[NNTI_MARKS];
+    cl_event events[NNTI_EVENTS];
 } nnti_cl_queue;
 
 static int nnti_cl_check(cl_int status, const char *call, nnt_error *err) {
@@ -183,8 +183,8 @@ static cl_command_queue nnti_cl_of(nnti_queue *queue) { return ((nnti_cl_queue *
 static void nnti_cl_close_queue(nnti_queue *queue) {
     nnti_cl_queue *q = (nnti_cl_queue *)queue;
     if (q->queue) clFinish(q->queue);
-    for (size_t i = 0; i < NNTI_MARKS; i++)
-        if (q->marks[i]) clReleaseEvent(q->marks[i]);
+    for (size_t i = 0; i < NNTI_EVENTS; i++)
+        if (q->events[i]) clReleaseEvent(q->events[i]);
     if (q->queue && !queue->driver->one_queue) clReleaseCommandQueue(q->queue);
     nnti_free(q);
 }
@@ -229,7 +229,7 @@ static void nnti_cl_launch(nnti_queue *queue, void *handle, nnti_grid grid, void
     const size_t all = grid.groups * grid.items;
     for (cl_uint i = 0; i < count; i++) (void)NNTI_CL(clSetKernelArg, (kernel, i, sizeof(cl_mem), &buffers[i]));
     (void)NNTI_CL(clSetKernelArg, (kernel, (cl_uint)count, size, arguments));
-    (void)NNTI_CL(clSetKernelArg, (kernel, (cl_uint)count + 1, grid.room, NULL));
+    (void)NNTI_CL(clSetKernelArg, (kernel, (cl_uint)count + 1, grid.local_bytes, NULL));
     (void)NNTI_CL(clEnqueueNDRangeKernel, (nnti_cl_of(queue), kernel, 1, NULL, &all, &grid.items, 0, NULL, NULL));
 }
 
@@ -256,11 +256,11 @@ static void nnti_cl_zero(nnti_queue *queue, void *buffer, size_t offset, size_t 
 
 static void nnti_cl_wait(nnti_queue *queue, nnt_error *err) { (void)NNTI_CL(clFinish, (nnti_cl_of(queue))); }
 
-static void nnti_cl_mark(nnti_queue *queue, size_t index, nnt_error *err) {
+static void nnti_cl_record_event(nnti_queue *queue, size_t index, nnt_error *err) {
     nnti_cl_queue *q = (nnti_cl_queue *)queue;
-    if (q->marks[index]) clReleaseEvent(q->marks[index]);
-    q->marks[index] = NULL;
-    if (q->timed) (void)NNTI_CL(clEnqueueMarkerWithWaitList, (q->queue, 0, NULL, &q->marks[index]));
+    if (q->events[index]) clReleaseEvent(q->events[index]);
+    q->events[index] = NULL;
+    if (q->timed) (void)NNTI_CL(clEnqueueMarkerWithWaitList, (q->queue, 0, NULL, &q->events[index]));
 }
 
 static double nnti_cl_interval(nnti_queue *queue, size_t index, nnt_error *err) {
@@ -268,20 +268,20 @@ static double nnti_cl_interval(nnti_queue *queue, size_t index, nnt_error *err) 
     cl_ulong ends[2] = {0, 0};
     for (size_t i = 0; q->timed && i < 2; i++)
         (void)NNTI_CL(clGetEventProfilingInfo,
-                      (q->marks[index + i], CL_PROFILING_COMMAND_END, sizeof *ends, &ends[i], NULL));
+                      (q->events[index + i], CL_PROFILING_COMMAND_END, sizeof *ends, &ends[i], NULL));
     return ends[1] > ends[0] ? 1e-9 * (double)(ends[1] - ends[0]) : 0;
 }
 
 static void nnti_cl_ask_limits(nnti_opencl *cl, nnt_error *err) {
     nnti_driver *driver = &cl->base;
     size_t sizes[16] = {1};
-    cl_ulong room = 0, largest = 0;
+    cl_ulong local_bytes = 0, largest = 0;
     cl_uint lanes = 0;
     char version[1024] = "";
     nnti_cl_describe_device(cl->device, &driver->info, err);
     NNTI_CL_ASK(cl->device, CL_DEVICE_MAX_WORK_GROUP_SIZE, driver->widest);
     NNTI_CL_ASK(cl->device, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizes);
-    NNTI_CL_ASK(cl->device, CL_DEVICE_LOCAL_MEM_SIZE, room);
+    NNTI_CL_ASK(cl->device, CL_DEVICE_LOCAL_MEM_SIZE, local_bytes);
     NNTI_CL_ASK(cl->device, CL_DEVICE_MAX_MEM_ALLOC_SIZE, largest);
     NNTI_CL_ASK(cl->device, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT, lanes);
     NNTI_CL_ASK(cl->device, CL_DEVICE_VERSION, version);
@@ -289,7 +289,8 @@ static void nnti_cl_ask_limits(nnti_opencl *cl, nnt_error *err) {
         nnti_fail(err, NNT_ERROR_UNSUPPORTED, "%s has %s, and 1.2 is needed", driver->info.name, version);
     driver->widest = nnti_min(nnti_min(driver->widest, sizes[0]), 1024);
     driver->usual = driver->info.is_gpu ? driver->widest : 1;
-    driver->room = (size_t)nnti_clamp((double)room - 1024, 0, 1 << 19); /* a kernel may need a little of its own */
+    driver->local_bytes =
+        (size_t)nnti_clamp((double)local_bytes - 1024, 0, 1 << 19); /* a kernel may need a little of its own */
     driver->largest = (double)largest;
     driver->lanes = lanes;
 }
@@ -321,7 +322,7 @@ static nnti_driver *nnti_cl_start(cl_device_id device, cl_command_queue adopted,
                                         nnti_cl_copy,
                                         nnti_cl_zero,
                                         nnti_cl_wait,
-                                        nnti_cl_mark,
+                                        nnti_cl_record_event,
                                         nnti_cl_interval,
                                         NULL,
                                         NULL,

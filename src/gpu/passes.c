@@ -13,39 +13,39 @@ NNTI_FN size_t nnti_gpu_padding(size_t count) { return count + 8 * nnti_tile_par
 
 /* A CPU's tile should stay in its cache. */
 NNTI_FN void nnti_gpu_tiles_open(nnti_gpu_state *state, size_t rows) {
-    const nnti_lease *lease = state->lane->lease;
+    const nnti_memory_budget *budget = state->worker->budget;
     const nnti_gpu_net *net = &state->call.net;
     const size_t height = (size_t)net->places + (size_t)net->outputs + 1;
-    const size_t wanted = lease->driver->info.is_gpu ? (size_t)1 << 26 : nnti_max((size_t)1 << 20, 256 * height);
-    state->tile = nnti_max(nnti_min(rows, nnti_lease_allow(lease, wanted, sizeof(nnti_real), 1.0 / 32) / height), 1);
+    const size_t wanted = budget->driver->info.is_gpu ? (size_t)1 << 26 : nnti_max((size_t)1 << 20, 256 * height);
+    state->tile = nnti_max(nnti_min(rows, nnti_budget_allow(budget, wanted, sizeof(nnti_real), 1.0 / 32) / height), 1);
     const size_t n = nnti_gpu_padding(state->tile);
-    nnti_lane_need(state->lane, NNTI_PASSES, 0);
-    nnti_algebra_need(state->lane, 0, 0);
+    nnti_worker_need(state->worker, NNTI_PASSES, 0);
+    nnti_algebra_need(state->worker, 0, 0);
     nnti_gpu_reserve(state, NNTI_VALUES, nnti_mul(n, height), sizeof(nnti_real), "the units' values");
     nnti_gpu_reserve(state, NNTI_DELTAS, nnti_mul(n, (size_t)net->inner), sizeof(nnti_real), "the units' deltas");
 }
 
 /* Parts fill the device where the result is small, and keep each sum in float short. */
-NNTI_FN size_t nnti_gpu_split(const nnti_lane *lane, size_t most, size_t terms, size_t size, size_t room) {
+NNTI_FN size_t nnti_gpu_split(const nnti_gpu_worker *worker, size_t most, size_t terms, size_t size, size_t capacity) {
     size_t parts = 1;
-    while (parts < most && 2 * parts * size <= room &&
-           (parts * size < 32768 * nnti_units(lane) || terms > 2048 * parts))
+    while (parts < most && 2 * parts * size <= capacity &&
+           (parts * size < 32768 * nnti_units(worker) || terms > 2048 * parts))
         parts *= 2;
     return parts;
 }
 
 NNTI_FN void nnti_gpu_gather(nnti_gpu_pass *pass, size_t at, size_t count) {
     const nnti_gpu_state *state = pass->state;
-    nnti_lane *lane = state->lane;
+    nnti_gpu_worker *worker = state->worker;
     pass->parts = nnti_tile_parts(count);
     pass->call.n = (int)nnti_round_up(count, 8 * pass->parts);
     nnti_gpu_call call = pass->call;
     call.rows.begin += (int)at;
     call.rows.count = (int)count;
-    nnti_lane_phase(lane, NNTI_FORWARD);
-    nnti_launch(lane, nnti_k_gather, nnti_over(lane, (size_t)call.n * (size_t)(call.net.inputs / 8 + 2)), &call,
+    nnti_worker_phase(worker, NNTI_FORWARD);
+    nnti_launch(worker, nnti_k_gather, nnti_over(worker, (size_t)call.n * (size_t)(call.net.inputs / 8 + 2)), &call,
                 nnti_buffer_of(state, NNTI_TABLE), nnti_buffer_of(state, NNTI_CONTROL), pass->store,
-                nnti_scratch_of(lane, NNTI_LIST), pass->values);
+                nnti_scratch_of(worker, NNTI_LIST), pass->values);
 }
 
 /* A link's columns, with the bias where it is the layer's last. */
@@ -68,30 +68,31 @@ NNTI_FN void nnti_gpu_forward(const nnti_gpu_pass *pass) {
             p.activation = layer->activation;
             if (k + 1 == layer->end_link && l + 1 < layers && p.activation != NNT_ACTIVATION_LINEAR)
                 p.finish = NNTI_ACTIVATE;
-            nnti_lane_product(state->lane, &p, nnti_buffer_of(state, NNTI_WEIGHTS), pass->values, pass->values, NULL);
+            nnti_worker_product(state->worker, &p, nnti_buffer_of(state, NNTI_WEIGHTS), pass->values, pass->values,
+                                NULL);
         }
     }
 }
 
 NNTI_FN void nnti_gpu_score(const nnti_gpu_pass *pass) {
     nnti_gpu_state *state = pass->state;
-    const nnti_grid grid = nnti_over(state->lane, (size_t)pass->call.n);
+    const nnti_grid grid = nnti_over(state->worker, (size_t)pass->call.n);
     state->scorers = nnti_max(state->scorers, grid.groups);
-    nnti_launch(state->lane, nnti_k_score, grid, &pass->call, nnti_buffer_of(state, NNTI_TABLE),
+    nnti_launch(state->worker, nnti_k_score, grid, &pass->call, nnti_buffer_of(state, NNTI_TABLE),
                 nnti_buffer_of(state, NNTI_CONTROL), pass->values, pass->deltas,
-                nnti_scratch_of(state->lane, NNTI_TALLIES));
+                nnti_scratch_of(state->worker, NNTI_TALLIES));
 }
 
 /* There are `terms` tiles of deltas. */
 NNTI_FN void nnti_gpu_backward(const nnti_gpu_pass *pass, size_t terms) {
     const nnti_gpu_state *state = pass->state;
     const size_t n = (size_t)pass->call.n, step = (size_t)pass->call.net.inner * n;
-    nnti_lane_phase(state->lane, NNTI_BACKWARD);
+    nnti_worker_phase(state->worker, NNTI_BACKWARD);
     for (int l = pass->call.net.layers - 2; l > 0; l--) {
         const nnti_gpu_layer *layer = &state->layers[l];
         for (size_t term = 0; layer->first_use == layer->end_use && term < terms; term++)
-            nnti_lane_zero(state->lane, pass->deltas, (term * step + (size_t)layer->place * n) * sizeof(nnti_real),
-                           (size_t)layer->units * n * sizeof(nnti_real));
+            nnti_worker_zero(state->worker, pass->deltas, (term * step + (size_t)layer->place * n) * sizeof(nnti_real),
+                             (size_t)layer->units * n * sizeof(nnti_real));
         for (int k = layer->first_use; k < layer->end_use; k++) {
             const nnti_gpu_link *use = &state->links[k];
             nnti_gpu_product p = nnti_product_of((size_t)layer->units, n, (size_t)use->units);
@@ -105,19 +106,29 @@ NNTI_FN void nnti_gpu_backward(const nnti_gpu_pass *pass, size_t terms) {
             p.accumulate = k > layer->first_use;
             p.activation = layer->activation;
             if (k + 1 == layer->end_use && p.activation != NNT_ACTIVATION_LINEAR) p.finish = NNTI_DERIVE;
-            nnti_lane_product(state->lane, &p, nnti_buffer_of(state, NNTI_WEIGHTS), pass->deltas, pass->deltas,
-                              pass->values);
+            nnti_worker_product(state->worker, &p, nnti_buffer_of(state, NNTI_WEIGHTS), pass->deltas, pass->deltas,
+                                pass->values);
         }
     }
 }
 
+NNTI_FN void nnti_gpu_add_parts(const nnti_gpu_pass *pass, size_t parts, int accumulate) {
+    nnti_gpu_worker *worker = pass->state->worker;
+    nnti_gpu_call call = pass->call;
+    call.parts = (int)parts;
+    call.accumulate = accumulate;
+    call.team = (int)nnti_min(nnti_ceil_div(parts, 8), 16);
+    nnti_launch(worker, nnti_k_add_parts, nnti_over(worker, (size_t)call.net.weights * (size_t)call.team), &call,
+                nnti_scratch_of(worker, NNTI_PARTIALS), nnti_buffer_of(pass->state, NNTI_GRADIENT));
+}
+
 NNTI_FN void nnti_gpu_weight_gradient(const nnti_gpu_pass *pass, int accumulate) {
     const nnti_gpu_state *state = pass->state;
-    nnti_lane *lane = state->lane;
+    nnti_gpu_worker *worker = state->worker;
     const size_t n = (size_t)pass->call.n, weights = (size_t)pass->call.net.weights;
     const size_t parts =
-        nnti_gpu_split(lane, pass->parts, n, weights, lane->rooms[NNTI_PARTIALS].size / sizeof(nnti_real));
-    void *out = parts > 1 ? nnti_scratch_of(lane, NNTI_PARTIALS) : nnti_buffer_of(state, NNTI_GRADIENT);
+        nnti_gpu_split(worker, pass->parts, n, weights, worker->buffers[NNTI_PARTIALS].size / sizeof(nnti_real));
+    void *out = parts > 1 ? nnti_scratch_of(worker, NNTI_PARTIALS) : nnti_buffer_of(state, NNTI_GRADIENT);
     for (int l = 1; l < pass->call.net.layers; l++) {
         const nnti_gpu_layer *layer = &state->layers[l];
         for (int k = layer->first_link; k < layer->end_link; k++) {
@@ -132,7 +143,7 @@ NNTI_FN void nnti_gpu_weight_gradient(const nnti_gpu_pass *pass, int accumulate)
             p.a_step = p.b_step = p.k;
             p.c_step = (int)weights;
             p.accumulate = accumulate && parts == 1;
-            nnti_lane_product(lane, &p, pass->deltas, pass->values, out, NULL);
+            nnti_worker_product(worker, &p, pass->deltas, pass->values, out, NULL);
         }
     }
     if (parts > 1) nnti_gpu_add_parts(pass, parts, accumulate);

@@ -76,10 +76,10 @@ NNTI_FN nnti_tiling nnti_tiling_at(size_t index) {
 
 NNTI_FN int nnti_tiling_fits(const nnti_driver *driver, size_t index, int precise) {
     const nnti_tiling t = nnti_tiling_at(index);
-    const size_t room = (size_t)t.k * (size_t)(t.m + t.n + 4 + t.lanes) * nnti_wide_size(precise);
+    const size_t local_bytes = (size_t)t.k * (size_t)(t.m + t.n + 4 + t.lanes) * nnti_wide_size(precise);
     const int suits = t.items > 1 ? (size_t)t.items <= driver->usual
                                   : !driver->info.is_gpu && (size_t)t.lanes <= nnti_max(driver->lanes, 4);
-    return index + 1 == NNTI_TILINGS || (suits && room + 2048 <= driver->room);
+    return index + 1 == NNTI_TILINGS || (suits && local_bytes + 2048 <= driver->local_bytes);
 }
 
 static void nnti_add_text(nnti_buffer *source, const char *const *lines, nnt_error *err) {
@@ -104,12 +104,12 @@ NNTI_FN char *nnti_program_source(size_t program, int variant, int doubles, nnt_
         {nnti_factor_text, nnti_algebra_text},
         {nnti_product_text}};
     const char *real = sizeof(nnti_real) == sizeof(float) ? "float" : "double";
-    const int precise = variant && !nnti_may_be_near(program);
+    const int precise = variant && !nnti_has_local_variant(program);
     nnti_buffer source = {NULL, 0, 0};
     nnti_buffer_print(&source, err, "#define NNTI_REAL %s\n#define NNTI_WIDE %s\n#define NNTI_TOTAL %s\n", real,
                       precise ? "double" : real, doubles ? "double" : real);
-    nnti_buffer_print(&source, err, "#define NNTI_DOUBLES %d\n#define NNTI_EPSILON %.9g\n#define NEAR %d\n", doubles,
-                      (double)NNTI_EPSILON, program == NNTI_SMALL || (variant && !precise));
+    nnti_buffer_print(&source, err, "#define NNTI_DOUBLES %d\n#define NNTI_EPSILON %.9g\n#define NET_IN_LOCAL %d\n",
+                      doubles, (double)NNTI_EPSILON, program == NNTI_SMALL || (variant && !precise));
     if (program >= NNTI_PRODUCT) nnti_define_tiling(&source, nnti_tiling_at(program - NNTI_PRODUCT), precise, err);
     nnti_add_text(&source, nnti_dialect_text, err);
     nnti_add_text(&source, nnti_shared_text, err);

@@ -26,10 +26,10 @@ typedef enum nnti_program {
     X(tally, PASSES, 2, call) X(add_parts, PASSES, 2, call) X(squares, PASSES, 2, call) X(update, PASSES, 6, call) \
     X(online_forward, PASSES, 8, call) X(online_score, PASSES, 7, call) X(online_backward, PASSES, 5, call) \
     X(small_net, SMALL, 8, call) \
-    X(pair_up, SYSTEM, 4, meeting) X(spell_out, SYSTEM, 4, meeting) X(add_up, SYSTEM, 2, meeting) \
+    X(pair_up, SYSTEM, 4, block) X(jacobian_rows, SYSTEM, 4, block) X(add_up, SYSTEM, 2, block) \
     X(convert, SYSTEM, 2, vectors) X(combine, SYSTEM, 4, vectors) X(take_measures, SYSTEM, 6, vectors) \
     X(summarise, SYSTEM, 4, vectors) X(pose, SYSTEM, 4, vectors) X(spread, SYSTEM, 3, vectors) \
-    X(unpack, SYSTEM, 3, meeting) X(damp, SYSTEM, 3, triangle) \
+    X(unpack, SYSTEM, 3, block) X(damp, SYSTEM, 3, triangle) \
     X(identity, SYSTEM, 1, triangle) X(add_squares, SYSTEM, 2, triangle) \
     X(gram, SYSTEM, 4, call) X(push, SYSTEM, 5, call) X(pull, SYSTEM, 5, call) \
     X(follow, STREAMS, 7, call) X(backpropagate, STREAMS, 9, call) X(tangents, TANGENTS, 6, call) \
@@ -58,9 +58,9 @@ NNTI_FN int nnti_tiling_fits(const nnti_driver *driver, size_t index, int precis
 
 /* A program has a second variant. For those of streams it works in local memory, and that of small nets always does.
  * For the others it has its products and factors in double. */
-enum { NNTI_NEAR = 1, NNTI_PRECISE = 1 };
+enum { NNTI_NET_IN_LOCAL = 1, NNTI_PRECISE = 1 };
 
-NNTI_INLINE int nnti_may_be_near(size_t program) {
+NNTI_INLINE int nnti_has_local_variant(size_t program) {
     return program == NNTI_SMALL || program == NNTI_STREAMS || program == NNTI_KALMAN;
 }
 

@@ -18,44 +18,45 @@ static void nnti_gpu_encode(const nnti_gpu *gpu, size_t index, double *scratch, 
     weight[2] = (nnti_real)(samples->ages[index] % NNTI_AGE_BASE);
 }
 
-/* Scratch space for the encoding, and after it room for so many samples. */
-static double *nnti_stage_samples(const nnti_gpu *gpu, nnti_lane *lane, size_t count, nnti_real **out) {
+/* Scratch space for the encoding, and after it space for so many samples. */
+static double *nnti_stage_samples(const nnti_gpu *gpu, nnti_gpu_worker *worker, size_t count, nnti_real **out) {
     const size_t scratch = nnti_samples_scratch(gpu->samples);
     double *memory =
-        (double *)nnti_lane_stage(lane, scratch * sizeof(double) + count * gpu->width * sizeof(nnti_real), 1);
+        (double *)nnti_worker_stage(worker, scratch * sizeof(double) + count * gpu->width * sizeof(nnti_real), 1);
     *out = memory ? (nnti_real *)(void *)(memory + scratch) : NULL;
     return memory;
 }
 
 NNTI_FN void nnti_gpu_use_chunks(nnti_gpu *gpu) {
-    nnti_lease_release(&gpu->lease, &gpu->store);
-    gpu->chunk = nnti_max(nnti_lease_allow(&gpu->lease, (size_t)1 << 24, sizeof(nnti_real), 1.0 / 32) / gpu->width, 1);
+    nnti_budget_release(&gpu->budget, &gpu->store);
+    gpu->chunk =
+        nnti_max(nnti_budget_allow(&gpu->budget, (size_t)1 << 24, sizeof(nnti_real), 1.0 / 32) / gpu->width, 1);
     nnti_gpu_note(&gpu->base, "the data did not fit, and went through in chunks");
 }
 
 NNTI_FN void nnti_gpu_load(nnti_engine *engine, const nnti_samples *samples, nnti_access access, nnt_error *err) {
     nnti_gpu *gpu = (nnti_gpu *)engine;
-    nnti_lane *lane = gpu->lanes;
+    nnti_gpu_worker *worker = gpu->workers;
     (void)access;
-    lane->err = err;
+    worker->err = err;
     gpu->samples = samples;
     gpu->width = nnti_samples_width(samples) + !samples->weighted + (samples->ages ? 2 : 0);
     const size_t all = nnti_mul(samples->count + 1, gpu->width), row = gpu->width * sizeof(nnti_real);
-    if (nnti_lease_allow(&gpu->lease, all, sizeof(nnti_real), 0.5) < all) {
+    if (nnti_budget_allow(&gpu->budget, all, sizeof(nnti_real), 0.5) < all) {
         nnti_gpu_use_chunks(gpu);
         return;
     }
     const size_t most = nnti_min(((size_t)1 << 22) / (row + 1) + 1, samples->count + 1);
     nnti_real *out;
-    double *scratch = nnti_stage_samples(gpu, lane, most, &out);
-    nnti_lane_reserve(lane, &gpu->store, all, sizeof(nnti_real), "the data");
+    double *scratch = nnti_stage_samples(gpu, worker, most, &out);
+    nnti_worker_reserve(worker, &gpu->store, all, sizeof(nnti_real), "the data");
     for (size_t first = 0, n; first <= samples->count && out && !err->status; first += n) {
         n = nnti_min(most, samples->count + 1 - first);
         for (size_t i = 0; i < n; i++) nnti_gpu_encode(gpu, first + i, scratch, out + i * gpu->width);
-        nnti_lane_upload(lane, gpu->store.buffer, first * row, out, n * row);
-        nnti_lane_phase(lane, NNTI_UNTIMED);
+        nnti_worker_upload(worker, gpu->store.handle, first * row, out, n * row);
+        nnti_worker_phase(worker, NNTI_UNTIMED);
     }
-    nnti_lane_settle(lane); /* before other lanes read it */
+    nnti_worker_synchronise(worker); /* before other workers read it */
 }
 
 /* A chunk holds a window of every stream, and the rows of a dual system, however small the budget. */
@@ -65,8 +66,7 @@ static size_t nnti_chunk_rows(const nnti_gpu_state *state) {
     return nnti_max(nnti_max(state->gpu->chunk, windows), state->system.form == NNTI_DUAL ? objective->linearised : 1);
 }
 
-/* Under a group a list has a place for every rank's rows, so its room may have to grow. Nets then train one at a time.
- */
+/* Under a group a list has a place for every rank's rows, so its buffer may grow. Nets then train one at a time. */
 NNTI_FN void nnti_gpu_rows_open(nnti_gpu_state *state) {
     const nnti_gpu *gpu = state->gpu;
     nnti_gpu_rows *rows = &state->call.rows;
@@ -80,9 +80,9 @@ NNTI_FN void nnti_gpu_rows_open(nnti_gpu_state *state) {
 }
 
 NNTI_FN nnti_gpu_pass nnti_gpu_pass_open(nnti_gpu_state *state) {
-    const nnti_lane *lane = state->lane;
+    const nnti_gpu_worker *worker = state->worker;
     const nnti_gpu_pass pass = {
-        state, state->call, NULL, nnti_scratch_of(lane, NNTI_VALUES), nnti_scratch_of(lane, NNTI_DELTAS), 1};
+        state, state->call, NULL, nnti_scratch_of(worker, NNTI_VALUES), nnti_scratch_of(worker, NNTI_DELTAS), 1};
     return pass;
 }
 
@@ -104,12 +104,12 @@ static void nnti_view_rows(nnti_gpu_pass *pass, void *store, nnti_span span, int
 static void nnti_view_store(nnti_gpu_pass *pass, nnti_rows rows) {
     nnti_gpu_state *state = pass->state;
     const size_t count = nnti_span_count(rows.span);
-    nnti_view_rows(pass, state->gpu->store.buffer, rows.list ? nnti_span_of(0, count) : rows.span, rows.list != NULL);
-    int *list = rows.list ? (int *)nnti_lane_stage(state->lane, count, sizeof(int)) : NULL;
+    nnti_view_rows(pass, state->gpu->store.handle, rows.list ? nnti_span_of(0, count) : rows.span, rows.list != NULL);
+    int *list = rows.list ? (int *)nnti_worker_stage(state->worker, count, sizeof(int)) : NULL;
     if (!list) return;
     for (size_t i = 0; i < count; i++) list[i] = (int)nnti_min(nnti_sample_at(rows, i), state->gpu->samples->count);
     nnti_gpu_reserve(state, NNTI_LIST, count, sizeof(int), "the order of the rows");
-    nnti_lane_upload(state->lane, nnti_scratch_of(state->lane, NNTI_LIST), 0, list, count * sizeof(int));
+    nnti_worker_upload(state->worker, nnti_scratch_of(state->worker, NNTI_LIST), 0, list, count * sizeof(int));
 }
 
 /* Row t of a run that starts at `place` and wraps around at the end. Those before it are the samples before its first.
@@ -123,15 +123,15 @@ static size_t nnti_sample_in_run(nnti_rows rows, size_t place, long t) {
 static void nnti_send_chunk(nnti_gpu_pass *pass, nnti_rows rows, size_t first, size_t runs, size_t stride, long now,
                             size_t count) {
     const nnti_gpu *gpu = pass->state->gpu;
-    nnti_lane *lane = pass->state->lane;
+    nnti_gpu_worker *worker = pass->state->worker;
     nnti_real *out;
-    nnti_lane_phase(lane, NNTI_UNTIMED);
-    double *scratch = nnti_stage_samples(gpu, lane, runs * count, &out);
+    nnti_worker_phase(worker, NNTI_UNTIMED);
+    double *scratch = nnti_stage_samples(gpu, worker, runs * count, &out);
     for (size_t i = 0; out && i < runs * count; i++)
         nnti_gpu_encode(gpu, nnti_sample_in_run(rows, first + i / count * stride, now + (long)(i % count)), scratch,
                         out + i * gpu->width);
-    nnti_view_rows(pass, nnti_scratch_of(lane, NNTI_CHUNK), nnti_span_of(0, runs * count), 0);
-    nnti_lane_upload(lane, pass->store, 0, out, runs * count * gpu->width * sizeof(nnti_real));
+    nnti_view_rows(pass, nnti_scratch_of(worker, NNTI_CHUNK), nnti_span_of(0, runs * count), 0);
+    nnti_worker_upload(worker, pass->store, 0, out, runs * count * gpu->width * sizeof(nnti_real));
 }
 
 NNTI_FN size_t nnti_gpu_take_rows(nnti_gpu_pass *pass, nnti_rows rows, size_t at, size_t count) {

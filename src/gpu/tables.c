@@ -87,15 +87,15 @@ NNTI_FN void nnti_gpu_lay_out(nnti_gpu_state *state, const nnti_encoding *encodi
     const nnti_objective *objective = &state->objective;
     const nnti_net *net = objective->net;
     nnti_gpu_net *shape = &state->call.net;
-    nnti_lane *lane = state->lane;
+    nnti_gpu_worker *worker = state->worker;
     nnti_carver carver = {NULL, 0};
     nnti_carve_ints(&carver, net->layer_count, sizeof(nnti_gpu_layer));
     shape->links = nnti_carve_ints(&carver, 2 * net->link_count, sizeof(nnti_gpu_link));
     shape->factors = nnti_carve_ints(&carver, nnti_net_output(net)->view.units, sizeof(nnti_real));
     shape->taps = nnti_carve_ints(&carver, net->weight_count + 1, sizeof(nnti_gpu_tap));
-    nnti_lane_reserve(lane, &state->holdings[NNTI_TABLE], carver.used / sizeof(int), sizeof(int),
-                      "the net's connections");
-    int *table = NNTI_NEW(int, carver.used / sizeof(int), lane->err);
+    nnti_worker_reserve(worker, &state->buffers[NNTI_TABLE], carver.used / sizeof(int), sizeof(int),
+                        "the net's connections");
+    int *table = NNTI_NEW(int, carver.used / sizeof(int), worker->err);
     if (!table) return;
     nnti_gpu_layer *layers = (nnti_gpu_layer *)table;
     nnti_gpu_link *links = (nnti_gpu_link *)(table + shape->links);
@@ -109,9 +109,9 @@ NNTI_FN void nnti_gpu_lay_out(nnti_gpu_state *state, const nnti_encoding *encodi
     nnti_list_links(net, layers, links);
     nnti_list_taps(net, layers, links, (nnti_gpu_tap *)(table + shape->taps));
     nnti_list_factors(state, encoding, (nnti_real *)(void *)(table + shape->factors));
-    nnti_lane_upload(lane, nnti_buffer_of(state, NNTI_TABLE), 0, table, carver.used);
-    nnti_lane_phase(lane, NNTI_UNTIMED);
-    state->table = (int *)nnti_duplicate(table, (size_t)shape->factors, sizeof(int), lane->err);
+    nnti_worker_upload(worker, nnti_buffer_of(state, NNTI_TABLE), 0, table, carver.used);
+    nnti_worker_phase(worker, NNTI_UNTIMED);
+    state->table = (int *)nnti_duplicate(table, (size_t)shape->factors, sizeof(int), worker->err);
     state->layers = (const nnti_gpu_layer *)state->table;
     state->links = state->table ? (const nnti_gpu_link *)(state->table + shape->links) : NULL;
     nnti_free(table);

@@ -123,7 +123,7 @@ typedef struct nnti_kernels {
     void (*dots)(size_t m, size_t n, size_t k, const nnti_real *a, size_t lda, const nnti_real *b, size_t ldb,
                  nnti_real *c, size_t ldc);
 
-    /* Scales n inputs, which are floats or doubles. Returns whether all are within reach. */
+    /* Scales n inputs, which are floats or doubles. Returns whether all are within their bounds. */
     int (*admit)(const nnti_input_bounds *input_bounds, size_t n, const void *raw, int floats, nnti_real *x);
 
     void (*row_steps)(const nnti_row_step *steps, size_t count, nnti_real *values);

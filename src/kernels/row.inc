@@ -1,8 +1,8 @@
 /* One row's way through a net. Its time is that of its longest chain of dependent instructions, unless there are
  * so few in all that the processor can start on the next row meanwhile. */
 
-/* The top bit is set where the input is beyond its reach, or NaN. */
-NNTI_PIECE uint64_t NNTI_K(gate)(const nnti_input_bounds *g, size_t i, double raw, nnti_real *x) {
+/* The top bit is set where the input is out of its bounds, or NaN. */
+NNTI_PIECE uint64_t NNTI_K(scale_input)(const nnti_input_bounds *g, size_t i, double raw, nnti_real *x) {
     *x = (nnti_real)((raw - g->offsets[i]) * g->gains[i]);
     return g->reaches[i] - (nnti_bits(raw - g->middles[i]) & UINT64_MAX >> 1);
 }
@@ -14,11 +14,11 @@ NNTI_PIECE int NNTI_K(admit_from)(const int floats, nnti_input_bounds g, size_t 
     for (; i + 4 <= n; i += 4) {
         nnti_real some[4];
         for (size_t j = 0; j < 4; j++)
-            beyond[j] |= NNTI_K(gate)(&g, i + j, nnti_number_at(raw, floats, i + j), &some[j]);
+            beyond[j] |= NNTI_K(scale_input)(&g, i + j, nnti_number_at(raw, floats, i + j), &some[j]);
         memcpy(x + i, some, sizeof some);
     }
     uint64_t any = beyond[0] | beyond[1] | beyond[2] | beyond[3];
-    for (; i < n; i++) any |= NNTI_K(gate)(&g, i, nnti_number_at(raw, floats, i), &x[i]);
+    for (; i < n; i++) any |= NNTI_K(scale_input)(&g, i, nnti_number_at(raw, floats, i), &x[i]);
     return !(any >> 63);
 }
 

@@ -14,7 +14,7 @@ typedef struct nnti_stage {
     nnti_row_step forward;  /* from its sources to its values; to its sums, for the output layer */
     nnti_row_step backward; /* from its deltas to those of its sources */
     size_t values;
-    const size_t *taps; /* where each source lies, counted from the frame of `reach` steps ago */
+    const size_t *taps; /* where each source lies, counted from the frame of `max_delay` steps ago */
 } nnti_stage;
 
 /* A net laid out for streams, with its weights. */
@@ -35,7 +35,7 @@ typedef struct nnti_stream {
     size_t steps; /* since the last reset, up to `keep`, which is more than any depth */
 } nnti_stream;
 
-/* The carver's memory must be zeroed. A course that only predicts needs no `learning`, and streams of depth 1. */
+/* The carver's memory must be zeroed. A layout that only predicts needs no `learning`, and streams of depth 1. */
 NNTI_FN void nnti_rnn_layout_carve(nnti_rnn_layout *rnn, const nnti_net *net, const nnti_kernels *kernels, int learning,
                                    nnti_carver *carver);
 NNTI_FN void nnti_stream_carve(nnti_stream *stream, const nnti_rnn_layout *rnn, size_t depth, nnti_carver *carver);
@@ -81,7 +81,7 @@ typedef struct nnti_bptt_buffer {
 
 NNTI_FN void nnti_bptt_carve(nnti_bptt_buffer *bptt, const nnti_rnn_layout *rnn, size_t depth, nnti_carver *carver);
 
-/* Clears the trail for the stream's latest steps. The caller seeds some, and then takes the gradient. */
+/* Clears the buffer for the stream's latest steps. The caller seeds some, and then takes the gradient. */
 NNTI_FN void nnti_bptt_clear(nnti_bptt_buffer *bptt, const nnti_stream *stream, const nnti_rnn_layout *rnn,
                              size_t depth);
 NNTI_FN void nnti_bptt_seed(const nnti_bptt_buffer *bptt, const nnti_rnn_layout *rnn, size_t ago,

@@ -3,7 +3,7 @@
  * Forgetting makes P grow without limit in the directions that the samples do not excite, and a net always has some.
  * Halting it at a bound would halt the tracking too. So a weight whose variance passes P0 is instead measured, to be
  * where it is with a variance of P0, which moves nothing and at least halves that variance. */
-#include "engine/sheet.h"
+#include "engine/output_batch.h"
 #include "model/runner.h"
 
 enum { NNTI_MOST_ANCHORS = 16 };
@@ -12,7 +12,7 @@ typedef struct nnti_tracker {
     nnti_rnn_layout rnn;
     nnti_stream stream;
     nnti_bptt_buffer bptt;
-    nnti_sheet sheet;
+    nnti_output_batch output_batch;
     nnti_kalman kalman;
     nnti_real *w;
 } nnti_tracker;
@@ -63,7 +63,7 @@ static void nnti_tracker_carve(nnti_tracker *t, const nnti_net *net, const nnti_
     nnti_rnn_layout_carve(&t->rnn, net, kernels, 1, carver);
     nnti_stream_carve(&t->stream, &t->rnn, depth, carver);
     nnti_bptt_carve(&t->bptt, &t->rnn, depth, carver);
-    nnti_sheet_carve(&t->sheet, &t->rnn, 1, 1, carver);
+    nnti_output_batch_carve(&t->output_batch, &t->rnn, 1, 1, carver);
     nnti_kalman_carve(&t->kalman, kernels, weights, decouple,
                       nnti_net_output(net)->view.units + nnti_anchors(o, weights), carver);
     t->w = NNTI_CARVE(carver, nnti_real, t->kalman.n);
@@ -98,8 +98,8 @@ NNT_API size_t nnt_online_size(const nnt_model *model, const nnt_online_options 
 static void nnti_tracker_start(nnti_tracker *t, const nnt_online *o, const nnti_member *member) {
     const nnt_activation f = nnti_net_output(&member->net)->view.activation;
     const int entropy = f == NNT_ACTIVATION_SOFTMAX || (o->model->info.classes && f == NNT_ACTIVATION_LOGISTIC);
-    t->sheet.o.loss = entropy ? NNT_LOSS_CROSS_ENTROPY : NNT_LOSS_SQUARED;
-    t->sheet.o.units = o->units;
+    t->output_batch.o.loss = entropy ? NNT_LOSS_CROSS_ENTROPY : NNT_LOSS_SQUARED;
+    t->output_batch.o.units = o->units;
     t->rnn.kernels->plain->narrow(member->net.weight_count, 1, member->weights, t->w);
     nnti_rnn_set_weights(&t->rnn, member->weights, 0);
     nnti_kalman_start(&t->kalman, o->options.kalman.p0, o->options.kalman.r);
@@ -202,13 +202,13 @@ static void nnti_tracker_learn(nnti_tracker *t, nnt_online *o, const nnti_real *
     nnti_loss unused = {0, 0};
     size_t rows = 0;
     double largest = 0;
-    nnti_sheet_put(&t->sheet, 0, sums, targets, 1);
-    nnti_sheet_loss(&t->sheet, 1, &unused);
-    nnti_sheet_measure(&t->sheet);
-    for (size_t j = 0; j < t->sheet.o.outputs; j++)
-        if (nnti_sheet_has(&t->sheet, 0, j))
-            nnti_sheet_to_filter(&t->sheet, 0, j, &t->stream, &t->rnn, &t->bptt,
-                                 t->rnn.net->max_delay ? (size_t)o->options.window : 1, k, rows++);
+    nnti_output_batch_put(&t->output_batch, 0, sums, targets, 1);
+    nnti_output_batch_loss(&t->output_batch, 1, &unused);
+    nnti_output_batch_measure(&t->output_batch);
+    for (size_t j = 0; j < t->output_batch.o.outputs; j++)
+        if (nnti_output_batch_has(&t->output_batch, 0, j))
+            nnti_output_batch_to_filter(&t->output_batch, 0, j, &t->stream, &t->rnn, &t->bptt,
+                                        t->rnn.net->max_delay ? (size_t)o->options.window : 1, k, rows++);
     if (!rows) return;
     nnti_kalman_update(k, nnti_anchors(&o->options, k->weights) ? nnti_tracker_anchor(k, rows) : rows, t->w, NULL);
     nnti_rnn_set_weights(&t->rnn, t->w, sizeof(nnti_real) == sizeof(float));

@@ -214,7 +214,7 @@ static void gauss_newton_steps_are_the_cpus_in_each_form(void) {
         twins_open(&t, plan);
         if (!plan.rig.masked)
             CHECK(((nnti_gpu_state *)t.states[1])->system.form == (dual    ? NNTI_DUAL
-                                                                   : i % 3 ? NNTI_SPELLED_OUT
+                                                                   : i % 3 ? NNTI_EXPLICIT
                                                                            : NNTI_PAIRED));
         for (int precise = 0; precise < 2; precise++) check_system(&t, rows, precise);
         twins_close(&t);
@@ -390,7 +390,8 @@ static void a_spoilt_covariance_is_reset_and_counted(void) {
         for (size_t i = 0; i < 64; i++) spoilt[65 * i] = -100;
         ops->filter(t.states[1], rig_all(&t.cpu), 0, q, &resets, t.err);
         CHECK(resets == 0);
-        nnti_lane_put(state->lane, nnti_buffer_of(state, NNTI_COVARIANCE), spoilt, (size_t)64 * 64, sizeof(nnti_real));
+        nnti_worker_put(state->worker, nnti_buffer_of(state, NNTI_COVARIANCE), spoilt, (size_t)64 * 64,
+                        sizeof(nnti_real));
         ops->filter(t.states[1], rig_all(&t.cpu), 0, q, &resets, t.err);
         CHECK(resets == 1);
         CHECK(ops->loss(t.states[1], rig_all(&t.cpu), t.err).minimised < first);

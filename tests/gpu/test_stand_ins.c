@@ -215,29 +215,29 @@ static void a_device_in_the_hosts_memory_keeps_to_a_containers_limit(void) {
 }
 
 /* Returns the work-items of a product whose tiles fill the device. */
-static size_t check_large_product(nnti_lane *lane, int precise) {
+static size_t check_large_product(nnti_gpu_worker *worker, int precise) {
     enum { SIDE = 128, TERMS = 3, ENDS = SIDE * TERMS };
     static double numbers[2 * ENDS + SIDE * SIDE];
     const double *a = numbers, *b = a + ENDS, *c = b + ENDS;
     const size_t size = nnti_wide_size(precise);
     nnti_gpu_product p = nnti_product_of(SIDE, SIDE, TERMS);
-    nnti_room *room = &lane->rooms[NNTI_VALUES];
+    nnti_gpu_buffer *buffer = &worker->buffers[NNTI_VALUES];
     double worst = 0;
     for (size_t i = 0; i < NNTI_COUNT(numbers); i++) numbers[i] = uniform();
     p.b = ENDS;
     p.c = 2 * ENDS;
     widest_product = 0;
-    lane->precise = precise;
-    nnti_lane_reserve(lane, room, NNTI_COUNT(numbers), size, "the matrices");
-    nnti_lane_put(lane, room->buffer, numbers, NNTI_COUNT(numbers), size);
-    nnti_lane_product(lane, &p, room->buffer, room->buffer, room->buffer, NULL);
-    nnti_lane_get(lane, room->buffer, 0, numbers, NNTI_COUNT(numbers), size);
+    worker->precise = precise;
+    nnti_worker_reserve(worker, buffer, NNTI_COUNT(numbers), size, "the matrices");
+    nnti_worker_put(worker, buffer->handle, numbers, NNTI_COUNT(numbers), size);
+    nnti_worker_product(worker, &p, buffer->handle, buffer->handle, buffer->handle, NULL);
+    nnti_worker_get(worker, buffer->handle, 0, numbers, NNTI_COUNT(numbers), size);
     for (size_t e = 0; e < (size_t)SIDE * SIDE; e++) {
         double sum = 0;
         for (size_t k = 0; k < TERMS; k++) sum += a[e / SIDE * TERMS + k] * b[k * SIDE + e % SIDE];
         worst = fmax(worst, fabs(c[e] - sum));
     }
-    CHECK_OK(lane->err);
+    CHECK_OK(worker->err);
     CHECK_NEAR(worst, 0, 1e-5);
     return widest_product;
 }
@@ -247,17 +247,17 @@ static void a_product_takes_a_tiling_that_its_kernel_allows(void) {
     static const size_t cases[][4] = {{256, 256, 256, 256}, {256, 128, 256, 64}, {192, 32, 64, 1}};
     for (size_t i = 0; i < NNTI_COUNT(cases); i++) {
         nnt_error err = {0};
-        nnti_lease lease = {0};
-        nnti_lane lane = {0};
+        nnti_memory_budget budget = {0};
+        nnti_gpu_worker worker = {0};
         play((stand_in){CL_DEVICE_TYPE_GPU, 1, 1, CL_FALSE, "cl_khr_fp64", cases[i][0], cases[i][1], 0});
         nnti_gpu_device *device = (nnti_gpu_device *)nnt_gpu_open("opencl", &err);
         REQUIRE(device && nnti_gpu_attach(device, NULL, &err));
-        nnti_lease_open(&lease, device, 0, &err);
-        nnti_lane_open(&lane, &lease, &err);
-        for (int precise = 0; precise < 2; precise++) nnti_algebra_need(&lane, 0, precise);
+        nnti_budget_open(&budget, device, 0, &err);
+        nnti_worker_open(&worker, &budget, &err);
+        for (int precise = 0; precise < 2; precise++) nnti_algebra_need(&worker, 0, precise);
         for (int precise = 0; precise < 2; precise++)
-            CHECK(check_large_product(&lane, precise) == cases[i][2 + (nnti_wide_size(precise) == sizeof(double))]);
-        nnti_lane_close(&lane);
+            CHECK(check_large_product(&worker, precise) == cases[i][2 + (nnti_wide_size(precise) == sizeof(double))]);
+        nnti_worker_close(&worker);
         nnt_device_free(&device->base);
     }
 }

@@ -246,7 +246,7 @@ static void a_model_moves_between_the_engines(void) {
     nnt_data_free(data);
 }
 
-static void a_run_repeats_bit_for_bit_on_any_number_of_lanes(void) {
+static void a_run_repeats_bit_for_bit_on_any_number_of_workers(void) {
     nnt_error err = {0};
     nnt_data *data = surface_data(300, 1, &err);
     nnt_model *one = fit_on(&device->base, data, "algorithm=lm hidden=4 epochs=5 members=5 threads=1", &err);
@@ -474,7 +474,7 @@ static void suite(void) {
     RUN(more_memory_never_makes_a_run_fail);
     RUN(a_model_moves_between_the_engines);
     RUN(a_checkpoint_resumes_to_the_same_bits_or_on_another_engine);
-    RUN(a_run_repeats_bit_for_bit_on_any_number_of_lanes);
+    RUN(a_run_repeats_bit_for_bit_on_any_number_of_workers);
     RUN(predictions_are_the_cpus);
     RUN(the_report_has_the_devices_own_timings);
     RUN(tuning_changes_a_result_only_by_rounding);

@@ -23,7 +23,7 @@ static inline void cap_device(const nnti_driver *whole, size_t cap) {
     *driver = *whole;
     if (!cap) return;
     driver->widest = driver->usual = nnti_min(cap, whole->widest);
-    driver->room = nnti_min(whole->room, 31 << 10);
+    driver->local_bytes = nnti_min(whole->local_bytes, 31 << 10);
 }
 
 static void there_is_a_device(void) { skip_for_tool("there is no CUDA or OpenCL device"); }
@@ -109,12 +109,12 @@ static inline void twins_open(twins *t, twin_plan plan) {
     t->engine = nnti_gpu_engine(device, &workload, t->err);
     if (!CHECK_OK(t->err)) abort();
     nnti_gpu *gpu = (nnti_gpu *)t->engine;
-    const double budget = gpu->lease.budget;
+    const double limit = gpu->budget.limit;
     gpu->settings.fusing = plan.fusing;
     gpu->form = plan.form;
-    if (plan.chunked) gpu->lease.budget = 1;
+    if (plan.chunked) gpu->budget.limit = 1;
     t->engine->ops->load(t->engine, &r->samples, NNTI_AT_RANDOM, t->err);
-    gpu->lease.budget = budget;
+    gpu->budget.limit = limit;
     if (plan.chunked && CHECK(gpu->chunk)) gpu->chunk = (size_t)plan.chunked;
     t->states[1] = t->engine->ops->add(t->engine, &r->objective, t->err);
     if (!CHECK_OK(t->err)) abort();

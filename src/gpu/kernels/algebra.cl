@@ -2,7 +2,7 @@
 
 /* One group. */
 KERNEL factor(GLOBAL int *failed, GLOBAL wide *a, WITH(nnti_gpu_triangle t)) {
-    LOCAL wide *s = (LOCAL wide *)room;
+    LOCAL wide *s = (LOCAL wide *)local_memory;
     factor_block(a + t.u, t.ld, s, t.n);
     SHARE(e, t.n * t.n) {
         const int row = e / t.n, column = e % t.n;
@@ -14,7 +14,7 @@ KERNEL factor(GLOBAL int *failed, GLOBAL wide *a, WITH(nnti_gpu_triangle t)) {
 
 /* A group takes some columns into local memory, and eliminates a row in each step. */
 KERNEL substitute(GLOBAL const wide *u, GLOBAL wide *b, WITH(nnti_gpu_triangle t)) {
-    LOCAL wide *x = (LOCAL wide *)room, *triangle = x + t.n * NNTI_COLUMNS;
+    LOCAL wide *x = (LOCAL wide *)local_memory, *triangle = x + t.n * NNTI_COLUMNS;
     const int first = GROUP * NNTI_COLUMNS, count = min(t.columns - first, NNTI_COLUMNS), last = t.n - 1;
 
     /* Backward substitution is forward substitution with the rows and columns in reverse. */

@@ -89,7 +89,7 @@ KERNEL pass_over_p(GLOBAL const nnti_gpu_control *control, GLOBAL real *p, GLOBA
     int row = (int)((sqrt(8 * (float)index + 1) - 1) / 2);
     row += ((row + 1) * (row + 2) / 2 <= index) - (row * (row + 1) / 2 > index);
     const int column = index - row * (row + 1) / 2, down = first + row * STRIP, across = first + column * STRIP;
-    LOCAL quad *tile = room, *edges = tile + STRIP * TILE_LD;
+    LOCAL quad *tile = local_memory, *edges = tile + STRIP * TILE_LD;
     bring_edges(gains + k.x, k.ld, k.m, down, across, edges);
     BARRIER;
     SHARE(e, QUADS * QUADS) {
@@ -117,7 +117,7 @@ KERNEL add_strips(GLOBAL const real *partials, GLOBAL real *system, WITH(nnti_gp
         real sum = 0;
 #pragma unroll 8
         for (int s = mine ? member : k.side; s < k.side / STRIP; s += team) sum += partials[s * count + e];
-        sum = team_sum(room, sum, member, team, teams);
+        sum = team_sum(local_memory, sum, member, team, teams);
         if (mine && member == 0) system[e / k.n * k.ld + k.x + e % k.n] = sum;
         BARRIER;
     }

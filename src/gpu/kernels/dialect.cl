@@ -1,7 +1,7 @@
 /* The words in which OpenCL C and CUDA C differ, and what every kernel shares.
  *
  * A kernel is right with any number of work-items in a group and of groups. Each gets its arguments as one struct, and
- * `room`, which is all its local memory. The host defines the types, and NEAR, which puts a net and its values there.
+ * `local_memory`. The host defines the types, and NET_IN_LOCAL, which puts a net and its values in local memory.
  *
  * Unroll only by powers of two: with other factors NVIDIA's compilers of CUDA 13.0 drop the loop's remainder. */
 #if defined(__OPENCL_VERSION__)
@@ -18,7 +18,7 @@
 #define GROUP ((int)get_group_id(0))
 #define GROUPS ((int)get_num_groups(0))
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
-#define WITH(arguments) const arguments, LOCAL quad *room
+#define WITH(arguments) const arguments, LOCAL quad *local_memory
 #else
 #define KERNEL extern "C" __global__ void
 #define FUNCTION static __device__ __forceinline__
@@ -33,7 +33,7 @@
 #define WITH(arguments) const arguments
 #endif
 
-#if NEAR
+#if NET_IN_LOCAL
 #define SPACE LOCAL
 #else
 #define SPACE GLOBAL
@@ -53,7 +53,7 @@ typedef struct __attribute__((aligned(16))) wide_quad {
 } wide_quad;
 
 #if !defined(__OPENCL_VERSION__)
-extern __shared__ quad room[];
+extern __shared__ quad local_memory[];
 #endif
 
 /* Shares 0 to n - 1 among the work-items of a group; and among all of them, each group taking one run. */
@@ -157,7 +157,7 @@ FUNCTION real slope(int f, real y) {
 }
 
 /* The sum over a team, whose members are `stride` work-items apart, for its member 0. Every work-item of the group
- * calls this, with the same `team`, and the room is free again after the next barrier. The two barriers stand outside
+ * calls this, with the same `team`, and `space` is free again after the next barrier. The two barriers stand outside
  * any loop or branch, where PoCL 3 would miscompile them. */
 #define TEAM_SUM(name, type)                                                                                           \
     FUNCTION type name(LOCAL quad *space, type value, int member, int team, int stride) {                              \

@@ -9,7 +9,7 @@ enum { SUM, OWN, LOOSE, ERROR, TARGET, WEIGHT };
 #define RUNAWAY R(1e6)
 
 /* A step is a chain of short phases, each of which reads what the one before wrote. That takes a tenth of the time in
- * local memory, so with NEAR the group works on copies, and only writes each new frame back to `kept`. */
+ * local memory, so with NET_IN_LOCAL the group works on copies, and only writes each new frame back to `kept`. */
 typedef struct stage {
     head net;
     SPACE const real *w;
@@ -24,12 +24,12 @@ FUNCTION SPACE real *frame_of(const stage *s, const nnti_gpu_call *a, int t) {
 FUNCTION int part_of(const nnti_gpu_call *a, int part) { return a->net.places + part * a->net.outputs; }
 FUNCTION int steps_in(SPACE const real *frame, const nnti_gpu_call *a) { return (int)frame[a->time.frame - 1]; }
 
-/* For a stream that has come as far as time t - 1. The room starts with that of team_sum. */
-FUNCTION stage open_stage(table net, GLOBAL const real *w, GLOBAL real *frames, GLOBAL real *trails, int stream, int t,
-                          const nnti_gpu_call *a, LOCAL quad *space) {
+/* For a stream that has come as far as time t - 1. The start of `space` is left to team_sum. */
+FUNCTION stage open_stage(table net, GLOBAL const real *w, GLOBAL real *frames, GLOBAL real *bptt_buffers, int stream,
+                          int t, const nnti_gpu_call *a, LOCAL quad *space) {
     stage s;
     s.kept = frames + stream * a->time.keep * a->time.frame;
-#if NEAR
+#if NET_IN_LOCAL
     LOCAL int *copy = (LOCAL int *)(space + NNTI_STREAM_ITEMS / 4);
 #pragma unroll 4
     SHARE(e, (a->time.ring - 1) * a->time.frame) {
@@ -47,7 +47,7 @@ FUNCTION stage open_stage(table net, GLOBAL const real *w, GLOBAL real *frames, 
     s.net = net;
     s.w = w;
     s.frames = s.kept;
-    s.bptt = trails + GROUP * a->time.bptt;
+    s.bptt = bptt_buffers + GROUP * a->time.bptt;
 #endif
     return s;
 }
@@ -128,7 +128,7 @@ FUNCTION nnti_gpu_loss step_forward(const stage *s, GLOBAL const real *sample, i
 }
 
 FUNCTION void keep_frame(const stage *s, int t, const nnti_gpu_call *a) {
-    SHARE(i, NEAR ? a->time.frame : 0) { s->kept[slot_of(a, a->time.keep, t) + i] = frame_of(s, a, t)[i]; }
+    SHARE(i, NET_IN_LOCAL ? a->time.frame : 0) { s->kept[slot_of(a, a->time.keep, t) + i] = frame_of(s, a, t)[i]; }
 }
 
 /* A stream has a loss for each output. */
@@ -169,8 +169,8 @@ FUNCTION void outputs_back(const stage *s, SPACE const real *frame, int ago, int
     BARRIER;
 }
 
-/* The trail has the deltas of `depth` steps, the latest first, and then room for the outputs. On entry it holds the
- * outputs' own deltas. */
+/* The BPTT buffer has the deltas of `depth` steps, the latest first, and then space for the outputs. On entry it holds
+ * the outputs' own deltas. */
 FUNCTION void step_back(const stage *s, int t, int depth, const nnti_gpu_call *a) {
     for (int ago = 0; ago < depth; ago++) {
         SPACE const real *frame = frame_of(s, a, t - ago);

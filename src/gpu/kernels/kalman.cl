@@ -3,19 +3,19 @@
  * A step's change to P, which is Q - Y'Y, waits for the next step's pass over it. `variances` is its diagonal with that
  * change made. Where rounding has spoilt P, the control says so, and the next pass starts it again. */
 
-/* A group finds a slice of one measurement's row of H. With NEAR each first takes its stream's step for itself, which
- * is quicker than a launch of `follow`. */
+/* A group finds a slice of one measurement's row of H. With NET_IN_LOCAL each first takes its stream's step for itself,
+ * which is quicker than a launch of `follow`. */
 KERNEL measure(table net, GLOBAL const nnti_gpu_control *control, GLOBAL const real *store, table list,
-               GLOBAL const real *w, GLOBAL real *frames, GLOBAL real *trails, GLOBAL const real *variances,
+               GLOBAL const real *w, GLOBAL real *frames, GLOBAL real *bptt_buffers, GLOBAL const real *variances,
                GLOBAL real *jacobian, GLOBAL nnti_gpu_loss *losses, WITH(nnti_gpu_call a)) {
     const int row = GROUP / a.kalman.slices, slice = GROUP % a.kalman.slices, t = a.time.now + control->step;
     const int stream = row / a.net.outputs, k = row % a.net.outputs, reading = steps_left(&a, stream, t) > 0;
     const int run = (a.net.weights - 1) / a.kalman.slices + 1;
     const real restart = control->restart;
     GLOBAL const real *sample = stream_sample(store, list, &a, stream, t);
-    const stage s = open_stage(net, w, frames, trails, stream, t, &a, room);
-#if NEAR
-    const nnti_gpu_loss loss = step_forward(&s, sample, t, no_loss(), &a, room);
+    const stage s = open_stage(net, w, frames, bptt_buffers, stream, t, &a, local_memory);
+#if NET_IN_LOCAL
+    const nnti_gpu_loss loss = step_forward(&s, sample, t, no_loss(), &a, local_memory);
 #endif
     SPACE const real *frame = frame_of(&s, &a, t), *y = frame + part_of(&a, OWN);
     const measurement m =
@@ -36,10 +36,10 @@ KERNEL measure(table net, GLOBAL const nnti_gpu_control *control, GLOBAL const r
         spread += own * own * variance;
         h[i] = own;
     }
-    spread = group_sum(room, spread);
+    spread = group_sum(local_memory, spread);
     if (ITEM == 0) h[a.kalman.n + 2 + slice] = spread;
     if (ITEM + slice == 0) h[a.kalman.n] = -m.residual;
-#if NEAR
+#if NET_IN_LOCAL
     if (!reading || k + slice > 0) return;
     keep_frame(&s, t, &a);
     keep_loss(losses, stream, loss, &a);
@@ -81,7 +81,7 @@ KERNEL assemble(GLOBAL nnti_gpu_control *control, GLOBAL const real *shares, GLO
 #pragma unroll 4
         for (int i = mine && !a.parts ? member : k.n; i < k.n / 4; i += team)
             sum = plus_dot(sum, ((GLOBAL const quad *)x)[i], ((GLOBAL const quad *)h)[i]);
-        sum = team_sum(room, sum, member, team, teams);
+        sum = team_sum(local_memory, sum, member, team, teams);
         if (mine && member == 0) system[c * k.ld + other] = sum;
         if (variance > 0) {
             h[k.n + 1] = variance;
@@ -103,7 +103,7 @@ KERNEL assemble(GLOBAL nnti_gpu_control *control, GLOBAL const real *shares, GLO
  * measurement's variance. One group. */
 KERNEL invert(GLOBAL nnti_gpu_control *control, GLOBAL const real *system, GLOBAL const real *jacobian,
               GLOBAL real *inverse, WITH(nnti_gpu_triangle t)) {
-    LOCAL real *s = (LOCAL real *)room;
+    LOCAL real *s = (LOCAL real *)local_memory;
     factor_block(system + t.u, t.ld, s, t.n);
     SHARE(i, t.n) {
         const real pivot = entry_of(s, t.n, i, i);
@@ -136,9 +136,9 @@ KERNEL correct(GLOBAL nnti_gpu_control *control, GLOBAL const real *system, GLOB
             change += y * z;
             fall += y * y;
         }
-        change = team_sum(room, change, member, team, teams);
+        change = team_sum(local_memory, change, member, team, teams);
         BARRIER;
-        fall = team_sum(room, fall, member, team, teams);
+        fall = team_sum(local_memory, fall, member, team, teams);
         if (mine && member == 0) {
             const real variance = (control->fresh > 0 ? control->fresh : variances[i]) - fall;
             if (control->failed || !(variance > 0)) control->restart = k.restart;

@@ -53,7 +53,7 @@ FUNCTION nnti_gpu_loss add_loss(nnti_gpu_loss loss, real minimised, real shown) 
 }
 
 /* Adds the work-items' losses to `to`. */
-FUNCTION void deliver(LOCAL quad *space, GLOBAL nnti_gpu_loss *to, nnti_gpu_loss loss) {
+FUNCTION void reduce_loss(LOCAL quad *space, GLOBAL nnti_gpu_loss *to, nnti_gpu_loss loss) {
     const real minimised = group_sum(space, loss.minimised.high + loss.minimised.low);
     const real shown = group_sum(space, loss.shown.high + loss.shown.low);
     if (ITEM == 0) *to = add_loss(*to, minimised, shown);

@@ -7,19 +7,19 @@ FUNCTION int pattern_values(const nnti_gpu_net *shape, int step) {
     return (step & 1) * (shape->inner + shape->outputs);
 }
 
-/* NNTI_SETTLE takes the step of the pattern before, and NNTI_PROPAGATE finds this one's values. */
+/* NNTI_APPLY_UPDATE takes the step of the pattern before, and NNTI_PROPAGATE finds this one's values. */
 KERNEL online_forward(table net, GLOBAL const nnti_gpu_control *control, GLOBAL const real *store, table list,
                       GLOBAL real *values, GLOBAL const real *deltas, GLOBAL real *w, GLOBAL real *m,
                       WITH(nnti_gpu_call a)) {
     const nnti_gpu_layer layer = layer_of(net, a.layer);
     const int step = control->step, team = min(a.team, ITEMS), teams = ITEMS / team, member = ITEM % team;
-    const int settle = (a.task & NNTI_SETTLE) && step > 0, propagate = a.task & NNTI_PROPAGATE;
+    const int updating = (a.task & NNTI_APPLY_UPDATE) && step > 0, propagate = a.task & NNTI_PROPAGATE;
     GLOBAL const real *sample = sample_of(store, list, &a.rows, propagate ? step : step - 1);
-    GLOBAL const real *earlier = sample_of(store, list, &a.rows, settle ? step - 1 : step);
+    GLOBAL const real *earlier = sample_of(store, list, &a.rows, updating ? step - 1 : step);
     GLOBAL real *now = values + pattern_values(&a.net, step), *before = values + pattern_values(&a.net, step + 1);
     for (int first = GROUP * teams; first < layer.units; first += GROUPS * teams) {
         const int j = first + ITEM / team, mine = ITEM < teams * team && j < layer.units;
-        const real pull = mine && settle ? -a.rule.rate * a.rule.gain * deltas[layer.place + j] : 0;
+        const real pull = mine && updating ? -a.rule.rate * a.rule.gain * deltas[layer.place + j] : 0;
         const real shrink = -a.rule.rate * a.rule.decay;
         real sum = 0;
         for (int k = layer.first_link; mine && k < layer.end_link; k++) {
@@ -29,7 +29,7 @@ KERNEL online_forward(table net, GLOBAL const nnti_gpu_control *control, GLOBAL 
             GLOBAL const real *x = input ? sample : now + link.place, *old = input ? earlier : before + link.place;
             for (int i = member; i < count; i += team) {
                 real weight = w[row + i];
-                if (settle && !(a.net.masked && tap_of(net, &a.net, row + i).flags & NNTI_TAP_MASKED)) {
+                if (updating && !(a.net.masked && tap_of(net, &a.net, row + i).flags & NNTI_TAP_MASKED)) {
                     real change = i < link.units ? pull * old[i] + shrink * weight : pull;
                     if (a.rule.momentum > 0) m[row + i] = change += a.rule.momentum * m[row + i];
                     w[row + i] = weight += change;
@@ -37,7 +37,7 @@ KERNEL online_forward(table net, GLOBAL const nnti_gpu_control *control, GLOBAL 
                 if (propagate) sum += i < link.units ? weight * x[i] : weight;
             }
         }
-        sum = team_sum(room, sum, ITEM < teams * team ? member : team, team, 1);
+        sum = team_sum(local_memory, sum, ITEM < teams * team ? member : team, team, 1);
         if (mine && propagate && member == 0)
             now[layer.place + j] = layer.place == a.net.last ? sum : activate(layer.activation, sum);
         BARRIER;
@@ -76,7 +76,7 @@ KERNEL online_backward(table net, GLOBAL const nnti_gpu_control *control, GLOBAL
             for (int j = member; j < use.units; j += team)
                 sum += w[use.weight + j * use.length + i] * deltas[use.place + j];
         }
-        sum = team_sum(room, sum, member, team, teams);
+        sum = team_sum(local_memory, sum, member, team, teams);
         if (mine && member == 0) deltas[layer.place + i] = sum * slope(layer.activation, y[i]);
         BARRIER;
     }

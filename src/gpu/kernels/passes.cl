@@ -5,7 +5,7 @@ enum { RUN = 8 }; /* of inputs that one work-item takes from a sample */
 
 KERNEL gather(table net, GLOBAL const nnti_gpu_control *control, GLOBAL const real *store, table list,
               GLOBAL real *values, WITH(nnti_gpu_call a)) {
-    const int runs = (a.net.inputs + RUN - 1) / RUN, first = control->step * a.rows.pace;
+    const int runs = (a.net.inputs + RUN - 1) / RUN, first = control->step * a.rows.per_step;
     EACH(e, (runs + 1) * a.n) {
         const int p = e % a.n, run = e / a.n, given = p < a.rows.count, scored = given && a.rows.target >= 0;
         GLOBAL const real *sample = sample_of(store, list, &a.rows, given ? first + p : first);
@@ -36,7 +36,7 @@ KERNEL score(table net, GLOBAL nnti_gpu_control *control, GLOBAL real *values, G
         loss = pattern_loss(net, &a.net, values + a.net.last * a.n + p, deltas + a.net.last * a.n + p, targets + p, a.n,
                             targets[a.net.outputs * a.n + p], loss);
     }
-    deliver(room, losses + GROUP, loss);
+    reduce_loss(local_memory, losses + GROUP, loss);
     if (a.advance && GROUP + ITEM == 0) control->step++;
 }
 
@@ -60,7 +60,7 @@ KERNEL tally(GLOBAL nnti_gpu_control *control, GLOBAL nnti_gpu_loss *losses, WIT
         loss.shown = plus(loss.shown, losses[i].shown.high + losses[i].shown.low);
         losses[i] = no_loss();
     }
-    deliver(room, &control->loss, loss);
+    reduce_loss(local_memory, &control->loss, loss);
 }
 
 KERNEL add_parts(GLOBAL const real *partials, GLOBAL real *gradient, WITH(nnti_gpu_call a)) {
@@ -71,7 +71,7 @@ KERNEL add_parts(GLOBAL const real *partials, GLOBAL real *gradient, WITH(nnti_g
 #pragma unroll 8
         for (int part = mine ? member : a.parts; part < a.parts; part += team)
             sum += partials[part * a.net.weights + i];
-        sum = team_sum(room, sum, member, team, teams);
+        sum = team_sum(local_memory, sum, member, team, teams);
         if (mine && member == 0) gradient[i] = a.accumulate ? gradient[i] + sum : sum;
         BARRIER;
     }
@@ -82,7 +82,7 @@ KERNEL squares(GLOBAL nnti_gpu_control *control, GLOBAL const real *x, WITH(nnti
     real sum = 0;
 #pragma unroll 8
     SHARE(i, a.net.weights) sum += x[i] * x[i];
-    sum = group_sum(room, sum);
+    sum = group_sum(local_memory, sum);
     if (ITEM > 0) return;
     control->squares = sum;
     control->step += a.advance;

@@ -70,9 +70,9 @@ FUNCTION void put(GLOBAL wide *c, vector sum, int count, int accumulate) {
 
 __attribute__((reqd_work_group_size(TILE_ITEMS, 1, 1))) KERNEL
 product(GLOBAL const wide *a, GLOBAL const wide *b, GLOBAL wide *c, GLOBAL const real *y, WITH(nnti_gpu_product p)) {
-    LOCAL vector b_room[TILE_K * LD_B / LANES];
+    LOCAL vector b_vectors[TILE_K * LD_B / LANES];
     LOCAL wide as[TILE_K * LD_A] __attribute__((aligned(16)));
-    LOCAL wide *bs = (LOCAL wide *)b_room;
+    LOCAL wide *bs = (LOCAL wide *)b_vectors;
     const int across = (p.n + TILE_N - 1) / TILE_N, down = (p.m + TILE_M - 1) / TILE_M, part = GROUP / (across * down);
     const int row = GROUP % down * TILE_M, column = GROUP / down % across * TILE_N;
     const int wanted = !p.upper || column + TILE_N > row;

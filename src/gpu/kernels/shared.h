@@ -44,7 +44,7 @@ typedef struct nnti_gpu_rows {
     int width, target, weight; /* of a sample; the columns of the net's first target, or -1, and of the weight */
     int begin, gap_begin, gap, listed;
     int count;
-    int pace; /* the rows that each of the control's steps moves on by */
+    int per_step; /* the rows that each of the control's steps moves on by */
 } nnti_gpu_rows;
 
 typedef struct nnti_gpu_rule {
@@ -92,7 +92,7 @@ typedef struct nnti_gpu_call {
 } nnti_gpu_call;
 
 enum { NNTI_FIND_LOSS, NNTI_FIND_GRADIENT, NNTI_TAKE_STEPS };
-enum { NNTI_SETTLE = 1, NNTI_PROPAGATE = 2 };
+enum { NNTI_APPLY_UPDATE = 1, NNTI_PROPAGATE = 2 };
 enum { NNTI_AS_IT_IS, NNTI_ACTIVATE, NNTI_DERIVE };
 
 /* A sum with what rounding took from it. */
@@ -155,13 +155,13 @@ typedef struct nnti_gpu_side {
 enum { NNTI_PAIRED_RUN = 512 }; /* of patterns that a group pairs */
 
 /* A block of J'J, between the weights x and the weights y. */
-typedef struct nnti_gpu_meeting {
+typedef struct nnti_gpu_block {
     nnti_gpu_net net;
     nnti_gpu_side x, y;
     int deltas, sources; /* their pairs */
     int n, parts, ld;    /* patterns; partial sums; the total's rows */
     int packed;          /* where its sums lie among those of all blocks */
     int square;          /* its partial sums are a whole square, of which the upper triangle counts */
-} nnti_gpu_meeting;
+} nnti_gpu_block;
 
 #endif

@@ -65,7 +65,7 @@ FUNCTION real small_dot(LOCAL const quad *deltas, LOCAL const quad *values, int 
 KERNEL small_net(table whole, GLOBAL const real *store, table list, GLOBAL real *weights, GLOBAL real *m,
                  GLOBAL real *v, GLOBAL real *partials, GLOBAL nnti_gpu_loss *losses, WITH(nnti_gpu_call a)) {
     const int ld = quads_apart(&a);
-    LOCAL quad *values = room, *deltas = room + (a.net.places + a.net.outputs + 1) * ld;
+    LOCAL quad *values = local_memory, *deltas = local_memory + (a.net.places + a.net.outputs + 1) * ld;
     LOCAL real *y = (LOCAL real *)(values + a.net.last * ld), *targets = (LOCAL real *)(values + a.net.places * ld);
     GLOBAL real *partial = partials + (a.task == NNTI_FIND_LOSS ? 0 : GROUP * a.net.weights);
     LOCAL int *net = (LOCAL int *)(deltas + a.net.inner * ld);
@@ -112,5 +112,5 @@ KERNEL small_net(table whole, GLOBAL const real *store, table list, GLOBAL real 
     REJOIN;
     SHARE(i, a.task == NNTI_TAKE_STEPS ? a.net.weights : 0) { weights[i] = w[i]; }
     BARRIER;
-    deliver(room, losses + GROUP, loss);
+    reduce_loss(local_memory, losses + GROUP, loss);
 }

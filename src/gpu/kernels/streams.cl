@@ -1,12 +1,12 @@
-/* Runs of dynamic nets, a group for each stream. The control's step counts on from time.now by rows.pace. */
+/* Runs of dynamic nets, a group for each stream. The control's step counts on from time.now by rows.per_step. */
 
 KERNEL follow(table net, GLOBAL const nnti_gpu_control *control, GLOBAL const real *store, table list,
               GLOBAL const real *w, GLOBAL real *frames, GLOBAL nnti_gpu_loss *losses, WITH(nnti_gpu_call a)) {
-    const int now = a.time.now + control->step * a.rows.pace, end = now + min(a.steps, steps_left(&a, GROUP, now));
-    const stage s = open_stage(net, w, frames, frames, GROUP, now, &a, room);
+    const int now = a.time.now + control->step * a.rows.per_step, end = now + min(a.steps, steps_left(&a, GROUP, now));
+    const stage s = open_stage(net, w, frames, frames, GROUP, now, &a, local_memory);
     nnti_gpu_loss loss = no_loss();
     for (int t = now; t < end; t++) {
-        loss = step_forward(&s, stream_sample(store, list, &a, GROUP, t), t, loss, &a, room);
+        loss = step_forward(&s, stream_sample(store, list, &a, GROUP, t), t, loss, &a, local_memory);
         keep_frame(&s, t, &a);
         BARRIER;
     }
@@ -17,10 +17,10 @@ KERNEL follow(table net, GLOBAL const nnti_gpu_control *control, GLOBAL const re
 /* Leaves each stream's gradient. It goes by windows, short of the next record, and the errors of each travel back
  * through the window before as well. */
 KERNEL backpropagate(table net, GLOBAL const nnti_gpu_control *control, GLOBAL const real *store, table list,
-                     GLOBAL const real *w, GLOBAL real *frames, GLOBAL real *trails, GLOBAL real *partials,
+                     GLOBAL const real *w, GLOBAL real *frames, GLOBAL real *bptt_buffers, GLOBAL real *partials,
                      GLOBAL nnti_gpu_loss *losses, WITH(nnti_gpu_call a)) {
-    const int now = a.time.now + control->step * a.rows.pace, end = now + min(a.steps, steps_left(&a, GROUP, now));
-    const stage s = open_stage(net, w, frames, trails, GROUP, now, &a, room);
+    const int now = a.time.now + control->step * a.rows.per_step, end = now + min(a.steps, steps_left(&a, GROUP, now));
+    const stage s = open_stage(net, w, frames, bptt_buffers, GROUP, now, &a, local_memory);
     GLOBAL real *partial = partials + GROUP * a.net.weights;
     nnti_gpu_loss loss = no_loss();
     SHARE(i, now < end ? 0 : a.net.weights) { partial[i] = 0; }
@@ -29,7 +29,7 @@ KERNEL backpropagate(table net, GLOBAL const nnti_gpu_control *control, GLOBAL c
         int n = 1;
         while (n < min(a.time.window, end - t) && age_of(stream_sample(store, list, &a, GROUP, t + n), &a)) n++;
         for (const int stop = t + n; t < stop; t++) {
-            loss = step_forward(&s, stream_sample(store, list, &a, GROUP, t), t, loss, &a, room);
+            loss = step_forward(&s, stream_sample(store, list, &a, GROUP, t), t, loss, &a, local_memory);
             keep_frame(&s, t, &a);
             BARRIER;
         }

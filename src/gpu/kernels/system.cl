@@ -16,7 +16,7 @@ FUNCTION wide_quad plus_pair(wide_quad sum, quad x, quad y) {
 /* Writes a row for each pair of deltas, and then for each pair of sources. A group takes one of x's with all of y's,
  * over a run of patterns, and a work-item four patterns. */
 KERNEL pair_up(table net, GLOBAL const quad *RESTRICT values, GLOBAL const quad *RESTRICT deltas,
-               GLOBAL wide_quad *RESTRICT pairs, WITH(nnti_gpu_meeting a)) {
+               GLOBAL wide_quad *RESTRICT pairs, WITH(nnti_gpu_block a)) {
     const int same = a.x.first == a.y.first, firsts = a.x.units + a.x.length, n = a.n / 4, run = NNTI_PAIRED_RUN / 4;
     const wide_quad zeros = {0, 0, 0, 0};
     for (int job = GROUP; job < firsts * ((n + run - 1) / run); job += GROUPS) {
@@ -44,8 +44,8 @@ KERNEL pair_up(table net, GLOBAL const quad *RESTRICT values, GLOBAL const quad 
 }
 
 /* A row of the Jacobian's transpose for each weight, and one of residuals. */
-KERNEL spell_out(table net, GLOBAL const real *values, GLOBAL const real *deltas, GLOBAL wide *jacobian,
-                 WITH(nnti_gpu_meeting a)) {
+KERNEL jacobian_rows(table net, GLOBAL const real *values, GLOBAL const real *deltas, GLOBAL wide *jacobian,
+                     WITH(nnti_gpu_block a)) {
     EACH(e, (a.net.weights + 1) * a.net.outputs * a.n) {
         const int p = e % a.n, k = e / a.n % a.net.outputs;
         const nnti_gpu_tap tap = tap_of(net, &a.net, e / a.n / a.net.outputs);
@@ -53,8 +53,8 @@ KERNEL spell_out(table net, GLOBAL const real *values, GLOBAL const real *deltas
     }
 }
 
-/* Adds a meeting's partial sums to its packed ones. */
-KERNEL add_up(GLOBAL const wide *partials, GLOBAL total *packed, WITH(nnti_gpu_meeting a)) {
+/* Adds a block's partial sums to its packed ones. */
+KERNEL add_up(GLOBAL const wide *partials, GLOBAL total *packed, WITH(nnti_gpu_block a)) {
     const int size = a.deltas * a.sources;
     EACH(e, size) {
         if (a.square && e % a.sources < e / a.sources) continue;
@@ -65,8 +65,8 @@ KERNEL add_up(GLOBAL const wide *partials, GLOBAL total *packed, WITH(nnti_gpu_m
     }
 }
 
-/* Spreads a meeting's packed sums over its block of the total, a group for each row. */
-KERNEL unpack(table net, GLOBAL const total *RESTRICT packed, GLOBAL total *RESTRICT sums, WITH(nnti_gpu_meeting a)) {
+/* Spreads a block's packed sums over its place in the total, a group for each row. */
+KERNEL unpack(table net, GLOBAL const total *RESTRICT packed, GLOBAL total *RESTRICT sums, WITH(nnti_gpu_block a)) {
     const int same = a.x.first == a.y.first, sources = a.square ? 1 : a.sources;
     for (int x = GROUP; x < a.x.units * a.x.length; x += GROUPS) {
         const nnti_gpu_tap row = tap_of(net, &a.net, a.x.first + x);
@@ -97,7 +97,7 @@ KERNEL identity(GLOBAL wide *b, WITH(nnti_gpu_triangle t)) {
 KERNEL add_squares(GLOBAL const wide *b, GLOBAL total *sums, WITH(nnti_gpu_triangle t)) {
     total sum = 0;
     EACH(e, t.n * t.ldb) sum += (total)b[e] * (total)b[e];
-    sum = team_total(room, sum, ITEM, ITEMS, 1);
+    sum = team_total(local_memory, sum, ITEM, ITEMS, 1);
     if (ITEM == 0) sums[GROUP] += sum;
 }
 
@@ -145,7 +145,7 @@ KERNEL push(table net, GLOBAL const real *values, GLOBAL const real *deltas, GLO
             const nnti_gpu_tap tap = tap_of(net, &a.net, i);
             sum += v[i] * own[tap.owner * a.n] * values[tap.source * a.n + r % a.rows.count];
         }
-        sum = team_total(room, sum, ITEM, ITEMS, 1);
+        sum = team_total(local_memory, sum, ITEM, ITEMS, 1);
         if (ITEM == 0) x[r] = (wide)(own[(a.net.last + a.net.outputs) * a.n] - sum);
         BARRIER;
     }
@@ -165,7 +165,7 @@ KERNEL pull(table net, GLOBAL const real *values, GLOBAL const real *deltas, GLO
             for (int p = member; p < a.rows.count; p += team)
                 sum += (total)x[k * a.rows.count + p] * own[p] * source[p];
         }
-        sum = team_total(room, sum, member, team, 1);
+        sum = team_total(local_memory, sum, member, team, 1);
         if (mine && member == 0) out[i] = a.task ? -sum - (a.accumulate ? out[i] : 0) : sum;
         BARRIER;
     }

@@ -22,14 +22,14 @@ KERNEL take_measures(table net, GLOBAL const total *w, GLOBAL const total *t, GL
     GLOBAL const total *x = GROUP % 5 == 0 ? t : GROUP == 2 ? g : GROUP == 4 ? w : d, *y = GROUP == 3 ? g : x;
     total sum = 0;
     SHARE(i, a.net.weights) sum += GROUP > 3 && tap_of(net, &a.net, i).flags & a.outside ? 0 : x[i] * y[i];
-    sum = team_total(room, sum, ITEM, ITEMS, 1);
+    sum = team_total(local_memory, sum, ITEM, ITEMS, 1);
     if (ITEM == 0) out[GROUP] = sum;
 }
 
 /* One group finds the largest on the diagonal. The last column is the primal form's slope. */
 KERNEL summarise(table net, GLOBAL const total *sums, GLOBAL total *slope, GLOBAL total *out,
                  WITH(nnti_gpu_vectors a)) {
-    LOCAL total *largest = (LOCAL total *)room;
+    LOCAL total *largest = (LOCAL total *)local_memory;
     total own = 0;
     EACH(i, a.dual ? 0 : a.net.weights) {
         const nnti_gpu_tap tap = tap_of(net, &a.net, i);

@@ -8,7 +8,7 @@ enum { MOST_KERNELS = 32, USUAL_SHARED = 48 << 10, PARAMETER_BYTES = 1024 };
 struct CUkern_st {
     const kernel_entry *entry;
     launch *block;
-    unsigned char *room;
+    unsigned char *local_memory;
     size_t shared[DOUBLE_DEVICES]; /* the most that a launch may ask for */
 };
 
@@ -33,8 +33,10 @@ static cudaLibrary_t load(const char *image) {
     cudaLibrary_t library = create(LIBRARY, sizeof *library);
     for (const kernel_entry *e = dlsym(shared_object, "kernel_entries"); e->name && library->count < MOST_KERNELS;
          e++) {
-        const struct CUkern_st kernel = {
-            e, dlsym(shared_object, "kernel_launch"), dlsym(shared_object, "room"), {USUAL_SHARED, USUAL_SHARED}};
+        const struct CUkern_st kernel = {e,
+                                         dlsym(shared_object, "kernel_launch"),
+                                         dlsym(shared_object, "local_memory"),
+                                         {USUAL_SHARED, USUAL_SHARED}};
         library->kernels[library->count++] = kernel;
     }
     return library;
@@ -107,15 +109,15 @@ static void run_grid(void *data) {
     block->blocks.x = g->blocks;
     block->threads.x = g->threads;
     backwards = !backwards;
-    memset(g->kernel.room + g->shared, FENCE, MARGIN);
+    memset(g->kernel.local_memory + g->shared, FENCE, MARGIN);
     for (unsigned b = 0; b < g->blocks; b++) {
         block->block.x = backwards ? g->blocks - 1 - b : b;
-        memset(g->kernel.room, POISON, g->shared);
+        memset(g->kernel.local_memory, POISON, g->shared);
         demand(run_block(block, g->kernel.entry->run, parameters, backwards), cudaErrorLaunchFailure,
                "only some of a block's threads came to a barrier");
     }
     for (size_t i = 0; i < MARGIN; i++)
-        demand(g->kernel.room[g->shared + i] == FENCE, cudaErrorIllegalAddress,
+        demand(g->kernel.local_memory[g->shared + i] == FENCE, cudaErrorIllegalAddress,
                "a kernel has written past its shared memory");
 }
 

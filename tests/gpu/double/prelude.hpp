@@ -49,7 +49,7 @@ template <class... P, void (*kernel)(P...)> struct entry<void(P...), kernel> {
 
 // The double ends the text with these, around an ENTRY for each kernel.
 #define ENTRIES_BEGIN                                                                                                  \
-    quad room[(MOST_SHARED + MARGIN) / sizeof(quad)];                                                                  \
+    quad local_memory[(MOST_SHARED + MARGIN) / sizeof(quad)];                                                          \
     EXPORTED kernel_entry kernel_entries[] = {
 #define ENTRY(name) prelude::entry<decltype(name), name>::named(#name),
 #define ENTRIES_END                                                                                                    \

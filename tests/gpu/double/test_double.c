@@ -11,11 +11,11 @@ enum { COUNT = 16 };
 
 static const char *const source = "struct quad { float x[4]; };\n"
                                   "#define KERNEL extern \"C\" __global__ void\n"
-                                  "extern __shared__ quad room[];\n"
+                                  "extern __shared__ quad local_memory[];\n"
                                   "KERNEL turn(float *x, int add) {\n"
-                                  "    ((float *)room)[threadIdx.x] = x[threadIdx.x];\n"
+                                  "    ((float *)local_memory)[threadIdx.x] = x[threadIdx.x];\n"
                                   "    __syncthreads();\n"
-                                  "    x[threadIdx.x] = ((float *)room)[blockDim.x - 1 - threadIdx.x] + add;\n"
+                                  "    x[threadIdx.x] = ((float *)local_memory)[blockDim.x - 1 - threadIdx.x] + add;\n"
                                   "}\n"
                                   "KERNEL stray(float *x, int at) { x[at] = 0; }\n"
                                   "KERNEL split(float *, int one) { if (threadIdx.x != one) __syncthreads(); }\n";

@@ -145,7 +145,7 @@ static void any_call_may_fail(void) { check_every_algorithm(ONE_CALL); }
 static void the_device_may_be_lost_at_any_call(void) { check_every_algorithm(DEVICE_LOST); }
 static void any_allocation_on_the_host_may_fail(void) { check_every_algorithm(HOST_MEMORY); }
 
-/* So many predictions follow that the lane has to read its events. */
+/* So many predictions follow that the worker has to read its events. */
 static void a_runner_serves_again_after_a_failure(void) {
     nnt_error err = {0};
     nnt_data *data = surface_data(3, 0.1, &err);
@@ -161,7 +161,7 @@ static void a_runner_serves_again_after_a_failure(void) {
         failed = nnt_predict_data(runner, data, got, 1, NULL) != NNT_OK;
         CHECK(failed || n > 1);
         played.failing = 0;
-        for (int turn = 0; turn < NNTI_MARKS / 4; turn++) nnt_predict_data(runner, data, got, 1, &err);
+        for (int turn = 0; turn < NNTI_EVENTS / 4; turn++) nnt_predict_data(runner, data, got, 1, &err);
         right = CHECK_OK(&err) && CHECK_NEAR(got[2], want[2], 1e-3);
         nnt_runner_free(runner);
         nnt_device_free(device);

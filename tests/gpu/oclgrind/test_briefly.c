@@ -33,7 +33,7 @@ static void no_sum(nnt_group *group, double *values, size_t count, int largest) 
     (void)group, (void)values, (void)count, (void)largest;
 }
 
-/* The paired, spelled-out, dual and simulated forms. The first is summed over a group of one. */
+/* The paired, explicit, dual and simulated forms. The first is summed over a group of one. */
 static void systems(void) {
     static const nnti_transport alone = {.reduce = no_sum, .gather_statuses = no_sync};
     nnti_rank_status status;
@@ -85,28 +85,28 @@ static void filters(void) {
 }
 
 /* One more term than a GPU's tile holds, so that its local memory is filled again. */
-static void check_tiling(nnti_lane *lane, size_t tiling) {
+static void check_tiling(nnti_gpu_worker *worker, size_t tiling) {
     enum { M = 3, N = 5, MOST_K = 33 };
     const nnti_tiling shape = nnti_tiling_at(tiling);
     const size_t terms = nnti_min((size_t)shape.k + 1, MOST_K);
     nnti_gpu_product p = nnti_product_of(M, N, terms);
     double numbers[(M + N) * MOST_K + M * N] = {0}, *a = numbers, *b = a + M * terms, *c = b + N * terms;
-    nnti_room *room = &lane->rooms[NNTI_VALUES];
+    nnti_gpu_buffer *buffer = &worker->buffers[NNTI_VALUES];
     for (double *x = a; x < c; x++) *x = coarse_uniform();
     p.b = (int)(b - a);
     p.c = (int)(c - a);
-    lane->lease->tilings[0] = lane->lease->tilings[1] = tiling;
-    nnti_algebra_need(lane, 0, 0);
-    nnti_lane_reserve(lane, room, NNTI_COUNT(numbers), sizeof(nnti_real), "the matrices");
-    nnti_lane_put(lane, room->buffer, numbers, (size_t)p.c, sizeof(nnti_real));
-    nnti_lane_product(lane, &p, room->buffer, room->buffer, room->buffer, NULL);
+    worker->budget->tilings[0] = worker->budget->tilings[1] = tiling;
+    nnti_algebra_need(worker, 0, 0);
+    nnti_worker_reserve(worker, buffer, NNTI_COUNT(numbers), sizeof(nnti_real), "the matrices");
+    nnti_worker_put(worker, buffer->handle, numbers, (size_t)p.c, sizeof(nnti_real));
+    nnti_worker_product(worker, &p, buffer->handle, buffer->handle, buffer->handle, NULL);
 
     /* Only prediction and a library's products have the activation in a launch of its own. */
     p.finish = NNTI_ACTIVATE;
     p.activation = NNT_ACTIVATION_TANH;
-    nnti_lane_need(lane, NNTI_PASSES, 0);
-    nnti_launch(lane, nnti_k_finish, nnti_over(lane, (size_t)M * N), &p, room->buffer, room->buffer);
-    nnti_lane_get(lane, room->buffer, 0, numbers, (size_t)p.c + (size_t)M * N, sizeof(nnti_real));
+    nnti_worker_need(worker, NNTI_PASSES, 0);
+    nnti_launch(worker, nnti_k_finish, nnti_over(worker, (size_t)M * N), &p, buffer->handle, buffer->handle);
+    nnti_worker_get(worker, buffer->handle, 0, numbers, (size_t)p.c + (size_t)M * N, sizeof(nnti_real));
     for (size_t e = 0; e < (size_t)M * N; e++) {
         double sum = 0;
         for (size_t k = 0; k < terms; k++) sum += a[e / N * terms + k] * b[k * N + e % N];
@@ -117,12 +117,12 @@ static void check_tiling(nnti_lane *lane, size_t tiling) {
 static void tilings(void) {
     for (size_t tiling = 0; tiling < NNTI_TILINGS; tiling++) {
         nnt_error err = {0};
-        nnti_lease lease = {0};
-        nnti_lane lane = {0};
-        nnti_lease_open(&lease, device, 0, &err);
-        nnti_lane_open(&lane, &lease, &err);
-        check_tiling(&lane, tiling);
-        nnti_lane_close(&lane);
+        nnti_memory_budget budget = {0};
+        nnti_gpu_worker worker = {0};
+        nnti_budget_open(&budget, device, 0, &err);
+        nnti_worker_open(&worker, &budget, &err);
+        check_tiling(&worker, tiling);
+        nnti_worker_close(&worker);
         CHECK_OK(&err);
     }
 }
