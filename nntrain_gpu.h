@@ -3,6 +3,8 @@
 
 #if NNT_VERSION_NUMBER != 10000
 #error "nntrain_gpu.h and nntrain.h are of different versions"
+#elif defined(NNTRAIN_NO_TRAIN)
+#error "nntrain_gpu.h needs the training that NNTRAIN_NO_TRAIN leaves out"
 #endif
 
 /* nntrain_gpu.h: trains and predicts on a CUDA or OpenCL device. It goes with nntrain.h of the same version.

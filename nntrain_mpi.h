@@ -24,6 +24,8 @@
 
 #if NNT_VERSION_NUMBER != 10000
 #error "nntrain_mpi.h and nntrain.h are of different versions; copy both from one release"
+#elif defined(NNTRAIN_NO_TRAIN)
+#error "nntrain_mpi.h needs the training that NNTRAIN_NO_TRAIN leaves out"
 #endif
 
 #ifndef NNTRAIN_MPI_H

@@ -69,11 +69,13 @@ typedef struct nnt_data_info {
     size_t date_gaps; /* places within a record where the dates skip a step */
 } nnt_data_info;
 
+#ifndef NNTRAIN_NO_READERS
 /* Reads delimited text, a FANN training file, IDX or NPY, told apart by content. "-" is standard input. */
 #ifndef NNTRAIN_NO_STDIO
 NNT_API nnt_data *nnt_data_load(const char *path, const nnt_load_options *options, nnt_error *err);
 #endif
 NNT_API nnt_data *nnt_data_load_memory(const void *bytes, size_t size, const nnt_load_options *options, nnt_error *err);
+#endif
 
 /* Copies the caller's arrays. `weights` has one value per row and may be NULL; so may `targets`, for
  * prediction, or `inputs`, with a width of 0, for a series. To classify, give one column of class codes and

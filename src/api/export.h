@@ -16,6 +16,7 @@ typedef struct nnt_export_options {
     int static_inline; /* 1: all is private to the file that includes it; the default for a path that ends in .h */
 } nnt_export_options;
 
+#ifndef NNTRAIN_NO_EXPORT
 /* A failed export leaves an existing file as it was. */
 #ifndef NNTRAIN_NO_STDIO
 NNT_API nnt_status nnt_model_export(const nnt_model *model, const char *path, const nnt_export_options *options,
@@ -25,3 +26,4 @@ NNT_API nnt_status nnt_model_export(const nnt_model *model, const char *path, co
 /* Returns the file's size, or 0 on failure. With a NULL buffer it only measures. No NUL follows text. */
 NNT_API size_t nnt_model_export_memory(const nnt_model *model, void *buffer, size_t capacity,
                                        const nnt_export_options *options, nnt_error *err);
+#endif

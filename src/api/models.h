@@ -200,6 +200,7 @@ typedef struct nnt_online_info {
     double largest_variance;   /* on P's diagonal. Neither q nor forgetting takes it far past 4 p0 */
 } nnt_online_info;
 
+#ifndef NNTRAIN_NO_TRAIN
 /* A Kalman filter goes on from a model's weights, with its scaling. It borrows the model, and leaves it unchanged.
  * Given `memory` of nnt_online_size bytes, in any alignment, it lives there and allocates nothing; given NULL it
  * allocates once. */
@@ -227,3 +228,4 @@ NNT_API const nnt_online_info *nnt_online_describe(const nnt_online *online);
 /* A new model with the present weights. This call does allocate. */
 NNT_API nnt_model *nnt_online_model(const nnt_online *online, nnt_error *err);
 NNT_API void nnt_online_free(nnt_online *online);
+#endif

@@ -221,6 +221,7 @@ typedef struct nnt_train_options {
     nnt_spread spread;    /* default: nets, where there are enough of them and one rank has all the rows */
 } nnt_train_options;
 
+#ifndef NNTRAIN_NO_TRAIN
 /* Trains to the end. Diverged training is an error; a trainer would keep the last sound weights. */
 NNT_API nnt_model *nnt_fit(const nnt_data *data, const nnt_net_options *net, const nnt_train_options *train,
                            nnt_error *err);
@@ -280,3 +281,4 @@ NNT_API nnt_load_options *nnt_options_for_load(nnt_options *options);
 NNT_API nnt_net_options *nnt_options_for_net(nnt_options *options);
 NNT_API nnt_train_options *nnt_options_for_train(nnt_options *options);
 NNT_API void nnt_options_free(nnt_options *options);
+#endif

@@ -43,6 +43,7 @@ typedef struct nnt_folds {
     nnt_figures mean, deviation; /* over the folds */
 } nnt_folds;
 
+#ifndef NNTRAIN_NO_TRAIN
 /* Trains as nnt_fit does, once for each fold, and scores each model on the rows that it never saw. Repeats, groups and
  * records stay whole, and classes are spread evenly. Series, dated rows and NNT_SPLIT_LAST are cut into folds + 1
  * stretches, and go forward in time. With `from`, only rows that are new to that model are in a fold. */
@@ -54,6 +55,7 @@ NNT_API nnt_folds *nnt_cross_validate(const nnt_data *data, const nnt_net_option
 NNT_API nnt_folds *nnt_trainer_cross_validate(nnt_trainer *trainer, const nnt_data *data, const nnt_net_options *net,
                                               const nnt_train_options *train, size_t folds, nnt_error *err);
 NNT_API void nnt_folds_free(nnt_folds *folds);
+#endif
 
 /* Each may be NULL. */
 typedef struct nnt_page_options {
@@ -63,6 +65,7 @@ typedef struct nnt_page_options {
     const nnt_folds *folds; /* to show as well */
 } nnt_page_options;
 
+#ifndef NNTRAIN_NO_EXPORT
 /* One self-contained HTML page on how the runner's model does on the data. It has learning curves where the model comes
  * straight from training. The second call is like nnt_model_save_memory. */
 #ifndef NNTRAIN_NO_STDIO
@@ -71,3 +74,4 @@ NNT_API nnt_status nnt_page_save(const nnt_runner *runner, const nnt_data *data,
 #endif
 NNT_API size_t nnt_page_save_memory(const nnt_runner *runner, const nnt_data *data, void *buffer, size_t capacity,
                                     const nnt_page_options *options, nnt_error *err);
+#endif

@@ -1,5 +1,5 @@
 /* Looks over a data set for what its owner would want to know: row indices, codes for "missing", misspellings. */
-#include "data/roles.h"
+#include "data/advice.h"
 #include "data/steps.h"
 
 /* An index with no name, or with the one that pandas or R gave it on reading. Excel's Column1 is a name. */

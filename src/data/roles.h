@@ -54,9 +54,4 @@ NNTI_FN void nnti_check_added_rows(const nnt_data *data, size_t first, nnti_code
 NNTI_FN int nnti_marker_value(const char *marker, double *value);
 NNTI_FN int nnti_is_marker(const nnti_names *markers, double value);
 
-/* These look over a measured data set. The first marks identifiers, before there are roles;
- * the second writes notes on what looks suspect, afterwards. */
-NNTI_FN void nnti_mark_row_indices(nnt_data *data);
-NNTI_FN void nnti_advise(nnt_data *data, nnt_task asked, nnt_error *err);
-
 #endif

@@ -6,6 +6,7 @@
 #include "base/group.h"
 #include "data/samples.h"
 #include "engine/covariance.h"
+#include "engine/device.h"
 #include "kernels/kernels.h"
 #include "net/net.h"
 
@@ -178,21 +179,6 @@ typedef struct nnti_workload {
     double steps;      /* that move the weights */
     double time_steps; /* that dynamic nets must take one after another */
 } nnti_workload;
-
-/* Runs a static model's members on rows of encoded inputs, up to their outputs, which are sums under softmax. */
-typedef struct nnti_predictor nnti_predictor;
-struct nnti_predictor {
-    void (*take)(nnti_predictor *predictor, const nnti_real *inputs, size_t ld, size_t rows, nnt_error *err);
-    void (*run)(nnti_predictor *predictor, size_t member, nnti_real *outputs, size_t ld, nnt_error *err);
-    void (*close)(nnti_predictor *predictor);
-};
-
-struct nnt_device {
-    nnti_engine *(*open)(nnt_device *device, const nnti_workload *workload, nnt_error *err);
-
-    /* Returns NULL with no error where the device leaves prediction to the CPU. */
-    nnti_predictor *(*predictor)(nnt_device *device, const nnt_model *model, size_t rows, nnt_error *err);
-};
 
 NNTI_FN nnti_engine *nnti_cpu_open(size_t threads, nnt_isa isa, nnt_error *err);
 

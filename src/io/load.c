@@ -1,4 +1,5 @@
 /* Loads a data set: hands the file to the reader of its kind, joins the labels, and settles roles and task. */
+#include "data/advice.h"
 #include "io/file.h"
 #include "io/reading.h"
 #include "model/model.h"

@@ -2,7 +2,7 @@
 #ifndef NNTI_RUNNER_H
 #define NNTI_RUNNER_H
 
-#include "engine/engine.h"
+#include "engine/device.h"
 #include "model/outputs.h"
 
 enum { NNTI_RUNNER_ROWS = 48 };

@@ -24,10 +24,10 @@ typedef struct nnti_stop_request {
     int rank;        /* whose that was */
 } nnti_stop_request;
 
-NNTI_INLINE void nnti_stop_request_add(nnti_stop_request *stop_request, nnt_stop wanted, int rank) {
+NNTI_INLINE void nnti_stop_request_add(nnti_stop_request *stop_request, nnt_stop wanted, int sender) {
     if (!wanted || stop_request->result) return;
     stop_request->result = wanted;
-    stop_request->rank = rank;
+    stop_request->rank = sender;
 }
 
 /* Descent over a group: the latest message, and what it told. */

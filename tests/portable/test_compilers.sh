@@ -25,8 +25,13 @@ every_standard_is_clean() {
 every_switch_is_clean() {
     need gcc clang || return
     for compiler in gcc clang; do
-        for switch in NNTRAIN_DOUBLE NNTRAIN_STATIC NNTRAIN_NO_THREADS NNTRAIN_NO_STDIO NNTRAIN_NO_SIMD OWN_ALLOCATOR; do
+        for switch in NNTRAIN_DOUBLE NNTRAIN_STATIC NNTRAIN_NO_THREADS NNTRAIN_NO_STDIO NNTRAIN_NO_SIMD OWN_ALLOCATOR \
+            NNTRAIN_NO_READERS NNTRAIN_NO_EXPORT; do
             compile $compiler -std=c99 -fsyntax-only -D$switch $whole "$user"
+        done
+        for others in -DNNTRAIN_STATIC '-DNNTRAIN_NO_READERS -DNNTRAIN_NO_EXPORT'; do
+            # shellcheck disable=SC2086 # several words
+            compile $compiler -std=c99 -c -DNNTRAIN_NO_TRAIN $others "$project/cli/library.c"
         done
     done
 }
@@ -37,6 +42,7 @@ every_switch_does_its_job() {
     try clang -std=c99 -DNNTRAIN_NO_THREADS && no_symbol ' U pthread_'
     try clang -std=c99 -DNNTRAIN_NO_STDIO && no_symbol ' U (fopen|open|fread|rename)'
     try clang -std=c99 -DNNTRAIN_NO_SIMD && has out 'portable kernels'
+    try clang -std=c99 -DNNTRAIN_NO_READERS -DNNTRAIN_NO_EXPORT && no_symbol 'nnt_data_load|nnt_model_export|nnt_page'
 }
 
 all_switches_work_together_at_the_smallest_size() {
