@@ -16263,6 +16263,8 @@ typedef struct nnti_amount {
 enum { NNTI_TITLED, NNTI_TITLED_FRACTION, NNTI_SUFFIX, NNTI_WORD, NNTI_LETTER, NNTI_UNIT };
 NNTI_FN int nnti_split_amount(nnti_slice word, nnti_amount *amount);
 
+NNTI_FN int nnti_may_be_one_number(nnti_slice line); /* with a decimal comma, and perhaps a unit */
+
 /* So few values, which come so often, may be labels whatever they look like. */
 enum { NNTI_MOST_LABELS = 12 };
 NNTI_INLINE int nnti_few_recur(size_t distinct, size_t cells) {
@@ -16687,7 +16689,7 @@ NNTI_FN int nnti_read_numeral(nnti_slice text, char mark, int spaced, double *va
     size_t used = 0, groups = nnti_copy_groups(&text, mark, spaced, plain, &used);
     for (size_t i = 0; i < text.length; i++) { /* Fortran writes 1.5D+03, and 0.125-103 with no letter */
         const char c = text.text[i];
-        if ((c == '-' || c == '+') && used == i + 1 && i > 3 && (*plain != '0' || plain[2] != '0') &&
+        if ((c == '-' || c == '+') && used <= i + 1 && i > 3 && (text.text[1] != '0' || (used > i && *plain != '0')) &&
             i + 4 == text.length && text.text[i + 1] != '0' && text.text[0] == mark && nnti_is_digit(text.text[i - 1]))
             plain[used++] = 'e';
         plain[used++] = (char)((c | 0x20) == 'd' && text.text[0] == mark ? 'e' : c);
@@ -16722,8 +16724,8 @@ static void nnti_find_letters(nnti_slice word, nnti_slice *before, nnti_slice *a
     if (first > word.text && first[-1] == '.' && (first - 1 == word.text || (first[-2] | 0x20) < 'a')) first--;
     if (last - first > 2 && strchr("23", last[-1]) && strchr("mst^", last[-2])) last--; /* as in m2 */
     while (last > first && nnti_may_be_in_unit(last[-1])) last--;
-    for (const char *c = first; c + 2 < last; c++)
-        if (*c == ' ' && (c[1] | 0x20) >= 'a' && memchr(c, '/', (size_t)(last - c))) last = c; /* as in 5 l/100km */
+    for (const char *c = first; c + 1 < last; c++)
+        if (*c == ' ' && (c[1] | 0x20) >= 'a' && memchr(c, '/', (size_t)(end - c))) last = c; /* as in 5 l/100km */
     before->text = word.text, before->length = (size_t)(first - word.text);
     after->text = last, after->length = (size_t)(end - last);
 }
@@ -16741,7 +16743,9 @@ NNTI_FN int nnti_split_amount(nnti_slice word, nnti_amount *amount) {
     char *unit = amount->unit;
     const size_t size =
         nnti_format(unit, sizeof amount->unit, "%.*s%.*s", (int)a.length, a.text, (int)b.length, b.text);
-    if (!size || size > (strchr(unit, ' ') ? 6U : 12U) || *unit == '.') return 0;
+    if (!size || size > (strchr(unit, ' ') ? 6U : 12U) || *unit == '.' ||
+        (b.length && b.text > inner.text && b.text[-1] == ','))
+        return 0;
     if (size > 3 && unit[size - 1] == 's' && unit[size - 2] >= 'a') unit[size - 1] = 0; /* a plural */
     amount->type = nnti_type_of(nnti_slice_of(amount->digits), 0, NULL);
     amount->spaced = padded > size;
@@ -16751,6 +16755,13 @@ NNTI_FN int nnti_split_amount(nnti_slice word, nnti_amount *amount) {
     else if (money || fraction || (known && (size > 1 || amount->spaced)) || *unit == '\xc2') amount->look = NNTI_UNIT;
     else amount->look = known ? NNTI_LETTER : amount->spaced ? NNTI_WORD : NNTI_SUFFIX;
     return nnti_is_number_type((int)amount->type) && (amount->look >= NNTI_SUFFIX || (amount->spaced && !b.length));
+}
+
+NNTI_FN int nnti_may_be_one_number(nnti_slice line) {
+    nnti_amount amount;
+    double value;
+    return nnti_read_numeral(line, ',', 0, &value) ||
+           (nnti_split_amount(line, &amount) && amount.type > NNTI_CELL_WHOLE);
 }
 /* Reads dates and times of day, as people and programs write them. */
 
@@ -17101,19 +17112,22 @@ static const char *nnti_take_quoted(const char *open, const char *end, char sepa
 }
 
 /* Adds the items of a field such as (1, 2), "[1 2]" or ((1 2) (3 4)), and returns its end; or NULL for any other. The
- * brackets of an interval (1, 2] differ. Where semicolons part the items, commas are decimal marks. */
+ * brackets of an interval (1, 2] differ. Where semicolons or spaces part the items, commas are decimal marks. */
 static const char *nnti_take_list(const char *c, const char *end, char separator, nnti_fields *fields,
                                   nnti_record *record, nnt_error *err) {
     const int quoted = *c == '"';
-    const char *open = c + quoted, *close = open + 1, *gaps = "()[]; \t,";
-    if (open == end || (*open != '(' && *open != '[')) return NULL;
+    const char *open = c + quoted, *close = open + 1, *gaps = ",()[]{}; \t";
+    if (open == end || (*open != '(' && *open != '[' && *open != '{')) return NULL;
+    const char closer = (char)(*open + (*open == '(' ? 1 : 2));
     for (int depth = 1; close < end && !nnti_is_line_end(*close) && depth < 4; close++) {
-        depth += (*close == '(' || *close == '[') - (*close == ')' || *close == ']');
-        if (*close == ';') gaps = "()[]; \t";
+        depth += (*close == *open) - (*close == closer);
+        if (*close == ';' ||
+            (nnti_is_digit(*close) && end - close > 2 && close[1] == ' ' && close[2] != ',' && close[2] != closer))
+            gaps += *gaps == ',';
         if (!depth && (separator == NNTI_WHITE_SPACE || end - close < 3 || close[1] != ' ' || close[2] != *open)) break;
         close += !depth; /* to the next list of the same field */
     }
-    if (end - close <= quoted || *close != (*open == '(' ? ')' : ']') || (quoted && close[1] != '"')) return NULL;
+    if (end - close <= quoted || *close != closer || (quoted && close[1] != '"')) return NULL;
     const char *after = close + 1 + quoted, *stop = nnti_find_field_end(after, end, separator);
     const nnti_record before = *record;
     nnti_field field = {NULL, 0, 0, 0, 0};
@@ -17604,7 +17618,7 @@ static void nnti_record_fault(const nnti_inference *s, nnt_error *err) {
         nnti_format(cure, sizeof cure,
                     "correct it, or give --header yes if this line holds names, or --skip if it is a title");
     } else if (line == s->table->first_line && !s->column) {
-        nnti_format(cure + strlen(cure), sizeof cure - strlen(cure), ", or --skip if the rows start further down");
+        nnti_format(cure, sizeof cure, "correct it, or give --skip if the rows start further down");
     }
     nnti_format(fault, sizeof fault, "line %zu, %s: '%s' %s%s; %s", line, nnti_column_label(s->data, s->column).text,
                 word, what, others, cure);
@@ -17630,8 +17644,9 @@ static void nnti_settle_as_numbers(const nnti_inference *s, nnt_error *err) {
     for (size_t r = 0; r < s->data->info.rows; r++) {
         double *cell = &nnti_row(s->data, r)[s->column];
         size_t index = nnti_word_index(*cell);
-        if (index != NNTI_NONE)
-            *cell = s->entries[index].token == NNTI_TOKEN_NUMBER ? s->entries[index].value : nnti_nan();
+        if (index == NNTI_NONE) continue;
+        const nnti_token token = s->mixed && s->entries[index].bare ? s->entries[index].bare : s->entries[index].token;
+        *cell = token == NNTI_TOKEN_NUMBER ? s->entries[index].value : nnti_nan();
     }
     for (size_t i = 0; i < s->state->words.count; i++)
         if (s->entries[i].token == NNTI_TOKEN_GAP)
@@ -17919,6 +17934,9 @@ static void nnti_fail_misfit(const nnti_row_reader *reader, nnt_error *err) {
     size_t count = few ? record->count : record->filled;
     const char *cure = "put quotes around text that holds the separator, or give --separator";
     if (record->list.length) cure = "its lists in brackets must be as long as the others";
+    else if (few && table->opens_plainly && nnti_type_of(record->raw, 0, NULL) == NNTI_CELL_WORD &&
+             !strchr("0123456789+-. \t,;", *record->raw.text))
+        cure = "if it is a remark, put '# ' before it";
     else if (few)
         cure = table->separator == NNTI_WHITE_SPACE ? "write NA for a missing value"
                                                     : "a missing value needs its separator too";
@@ -18436,15 +18454,16 @@ NNTI_FN size_t nnti_count_numbers(const size_t counts[NNTI_CELL_TYPES]);
 #endif
 
 typedef struct nnti_table_layout {
-    size_t width;       /* the columns, less empty ones at the end */
-    nnti_record header; /* with no fields where there is none */
-    size_t unnamed;     /* 1 where the header has no field for a first column of row names, as R writes it */
-    size_t top, body;   /* the sample's first record of the table, and its first row of data */
-    size_t units_line;  /* or 0 */
-    size_t text_line;   /* the first of other lines of text between the header and the rows, or 0 */
-    size_t spare;       /* names at the header's end for which the rows have no fields */
-    int opens_plainly;  /* no row opens with a word */
-    const char *doubt;  /* a note on the choice of header, or NULL */
+    size_t width;               /* the columns, less empty ones at the end */
+    nnti_record header;         /* with no fields where there is none */
+    size_t unnamed;             /* 1 where the header has no field for a first column of row names, as R writes it */
+    size_t top, body;           /* the sample's first record of the table, and its first row of data */
+    size_t units_line;          /* or 0 */
+    size_t text_line;           /* the first of other lines of text between the header and the rows, or 0 */
+    size_t spare;               /* names at the header's end for which the rows have no fields */
+    const nnti_record *heading; /* the "Run 2" of a table whose first block has no heading, or NULL */
+    int opens_plainly;          /* no row opens with a word */
+    const char *doubt;          /* a note on the choice of header, or NULL */
 } nnti_table_layout;
 
 NNTI_FN nnt_status nnti_find_layout(nnti_reading *reading, nnti_sample *sample, nnti_table_layout *layout,
@@ -18699,6 +18718,24 @@ static int nnti_numbers_channels(const nnti_header_search *s, const nnti_record 
            (nnti_sample_field(s->sample, units, 0)->length > 1 || nnti_header_score(s, units) <= units->filled);
 }
 
+/* The next record of the same length that opens with the same word, or NULL. */
+static const nnti_record *nnti_next_alike(const nnti_header_search *s, const nnti_record *record) {
+    const nnti_field *word = nnti_sample_field(s->sample, record, 0);
+    const size_t length = nnti_min(word->length, strcspn(word->text, " \r\n")) + 1;
+    NNTI_EACH_RECORD (next, s->sample, (size_t)(record + 1 - s->sample->records))
+        if (next->filled == record->filled &&
+            strncmp(nnti_sample_field(s->sample, next, 0)->text, word->text, length) == 0)
+            return next;
+    return NULL;
+}
+
+/* As in "Operator:" or "Cycle 1". */
+static int nnti_opens_as_heading(const nnti_header_search *s, const nnti_record *record) {
+    const nnti_slice word = nnti_sample_text(s, record, 0);
+    const char *end = word.text + word.length;
+    return word.length > 2 && (end[-1] == ':' || (end[-2] == ' ' && nnti_is_digit(end[-1])));
+}
+
 /* The record, before the first that is surely data, that serves best as a header; or NNTI_NONE. Text of another shape
  * shows that what stands above it is still the preamble, unless that lists the names in quotes after a keyword. */
 static size_t nnti_best_header(const nnti_header_search *s) {
@@ -18718,6 +18755,9 @@ static size_t nnti_best_header(const nnti_header_search *s) {
         if (lone && nnti_word_recurs(s, record)) continue;
         size_t score = nnti_header_score(s, record);
         if (score < best_score + (size_t)(lone && r && best == r - 1 && nnti_may_be_stray(s, record))) continue;
+        if (best != NNTI_NONE && !nnti_opens_as_heading(s, &s->sample->records[best]) &&
+            nnti_opens_as_heading(s, record) && nnti_next_alike(s, record))
+            continue;
         size_t above = r - (r > 0);
         while (above && !s->sample->records[above].filled) above--;
         best = nnti_numbers_channels(s, &s->sample->records[above], record) ? above : r;
@@ -18825,12 +18865,11 @@ static void nnti_judge_line_above(const nnti_header_search *s, nnti_table_layout
     const char *name = s->reading->source.name;
     nnti_field_counts counts = nnti_count_fields(s, above);
     int quoted = nnti_sample_field(sample, first, 0)->quoted;
-    double value;
     if (!counts.values) nnti_join_words_of_names(s, above);
     if (above->comment) {
         nnti_try_comment_as_header(s, layout->top - 1, layout);
     } else if (above->count == 1 && sample->separator == ',' && !s->reading->separator &&
-               nnti_read_numeral(first->raw, ',', 0, &value)) {
+               nnti_may_be_one_number(first->raw)) {
         nnti_fail(s->err, NNT_ERROR_FORMAT,
                   "%s, line %zu: '%.*s' is one number with a decimal comma, or two columns under a title; "
                   "give --decimal , or --separator comma",
@@ -18922,16 +18961,6 @@ static void nnti_reshape_names(const nnti_header_search *s, nnti_table_layout *l
     }
 }
 
-/* The next record of the same length that opens with the same word, or NULL. */
-static const nnti_record *nnti_next_alike(const nnti_header_search *s, const nnti_record *record) {
-    const nnti_field *word = nnti_sample_field(s->sample, record, 0);
-    NNTI_EACH_RECORD (next, s->sample, (size_t)(record + 1 - s->sample->records))
-        if (next->filled == record->filled &&
-            strncmp(nnti_sample_field(s->sample, next, 0)->text, word->text, word->length + 1) == 0)
-            return next;
-    return NULL;
-}
-
 /* Whether a line such as "Run 1" is a heading rather than a row, since the next such has the next number. */
 static int nnti_counts_blocks(const nnti_header_search *s, const nnti_record *record) {
     const nnti_record *next = nnti_next_alike(s, record);
@@ -18958,13 +18987,15 @@ static void nnti_pass_text(const nnti_header_search *s, nnti_table_layout *layou
     int rows_follow = 0, recurs = 0;
     NNTI_EACH_RECORD (record, s->sample, 0) {
         const nnti_field_counts counts = nnti_count_fields(s, record);
-        const int fits = nnti_spans_table(s, record) && (record->filled > 1 || s->width == 1);
+        const int fits =
+            nnti_spans_table(s, record) && (record->filled > 1 || (s->width == 1 && !nnti_opens_as_heading(s, record)));
         const int word = layout->opens_plainly && nnti_opens_with_word(s, record);
         above += word && counts.values && record < s->sample->records + layout->body;
         if (!counts.cells || record < s->sample->records + layout->body) continue;
         rows_follow = fits ? !word || !nnti_may_be_setting(s, record) : !word && counts.misfits <= counts.values;
         if (rows_follow) break;
-        if ((fits || counts.values >= counts.words) && !settings++) labelled = record;
+        if (((fits && !nnti_opens_as_heading(s, record)) || counts.values >= counts.words) && !settings++)
+            labelled = record;
         recurs |= fits && counts.values && nnti_next_alike(s, record);
         if (!lines++) first = record;
         last = record;
@@ -19029,6 +19060,13 @@ NNTI_FN nnt_status nnti_find_layout(nnti_reading *reading, nnti_sample *sample, 
     layout->opens_plainly = search.typed_count && (search.typed[0] || search.opens_empty);
     nnti_reshape_names(&search, layout);
     nnti_place_header(&search, layout);
+    NNTI_EACH_RECORD (record, sample, layout->body) {
+        if (!layout->opens_plainly || !nnti_opens_with_word(&search, record)) continue;
+        const int apart = sample->separator == NNTI_WHITE_SPACE || !nnti_spans_table(&search, record);
+        if (apart && nnti_series_of(&search, record).first == 2 && nnti_counts_blocks(&search, record))
+            layout->heading = record;
+        break;
+    }
     if (layout->header.broken) { /* the reader of rows reports it */
         memset(&layout->header, 0, sizeof layout->header);
         layout->body = layout->top;
@@ -19209,9 +19247,11 @@ static void nnti_join_labels(nnti_reading *reading, nnt_error *err) {
 /* A stray word matters only in a column that is used. */
 static void nnti_raise_faults(const nnti_reading *reading, nnt_error *err) {
     for (size_t c = 0; c < reading->data->info.columns; c++) {
-        if (!reading->faults[c]) continue;
+        const char *fault = reading->faults[c];
+        if (!fault) continue;
+        const size_t half = strlen(fault) / 2; /* a message shortens each long text */
         if (reading->data->columns[c].view.role != NNT_ROLE_IGNORED)
-            nnti_fail(err, NNT_ERROR_DATA, "%s, %s", reading->source.name, reading->faults[c]);
+            nnti_fail(err, NNT_ERROR_DATA, "%s, %.*s%s", reading->source.name, (int)half, fault, fault + half);
         else if (!reading->schema)
             nnti_note(reading->data, err, "in a column that is not used: %s", reading->faults[c]);
     }
@@ -19655,16 +19695,17 @@ static size_t nnti_record_votes(const nnti_sample *sample, const nnti_record *re
 /* In a column that is mostly numbers with units, those are numbers. A whole line such as "5 m" may be two columns. */
 static void nnti_type_amounts(nnti_sample *sample, size_t column, nnt_error *err) {
     size_t amounts = 0, cells = 0;
-    for (int retype = 0; retype < 2 && (!retype || 2 * amounts > cells); retype++) {
+    for (int retype = 0; retype < 2 && (!retype || 2 * amounts > cells + (size_t)(sample->count > 2)); retype++) {
         NNTI_EACH_RECORD (record, sample, 0) {
             nnti_field *field = record->count == sample->usual ? &sample->fields.items[record->first + column] : NULL;
             nnti_amount a;
-            cells += field && field->type >= NNTI_CELL_WORD;
+            cells += field && field->type >= NNTI_CELL_WORD && record > sample->records; /* that may be the header */
             if (!field || field->type != NNTI_CELL_WORD) continue;
             if (!nnti_split_amount(nnti_cell_text(field, &sample->scratch, err), &a) ||
                 (a.look != NNTI_UNIT && a.look != NNTI_WORD))
                 continue;
-            amounts += sample->usual > 1 || !a.spaced || (a.unit[1] && nnti_is_unit(nnti_slice_of(a.unit)));
+            const int label = a.unit[strspn(a.unit, "-_.abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ")] == 0;
+            amounts += sample->usual > 1 || !a.spaced || !label || (a.unit[1] && nnti_is_unit(nnti_slice_of(a.unit)));
             if (retype) field->type = (int)a.type;
         }
     }
@@ -19699,6 +19740,7 @@ static int nnti_hides_fields(const nnti_field *field) {
         if (c == end) break;
         punctuated |= *c != ' ';
     }
+    punctuated |= !memchr(field->text, '(', field->length) != !memchr(field->text, ')', field->length);
     return (numbers && punctuated) || (numbers >= 2 && 2 * numbers > pieces);
 }
 
@@ -19751,8 +19793,7 @@ static char nnti_take_separator_line(nnti_source *source, nnt_error *err) {
 /* Whether the usual records are like 12,5: two columns, or one with a decimal comma. */
 static int nnti_may_be_one_column(const nnti_sample *sample) {
     NNTI_EACH_RECORD (record, sample, 0) {
-        double value;
-        if (record->count == 2 && !nnti_read_numeral(record->raw, ',', 0, &value)) return 0;
+        if (record->count == 2 && !nnti_may_be_one_number(record->raw)) return 0;
     }
     return sample->separator == ',' && sample->usual == 2;
 }
@@ -19867,6 +19908,9 @@ static void nnti_tidy_name(nnti_slice text, nnti_buffer *name, nnt_error *err) {
 static void nnti_name_columns(nnti_table *table, nnti_sample *sample, const nnti_table_layout *layout,
                               const char *declared, nnt_error *err) {
     nnt_data *data = table->reading->data;
+    const nnti_slice line = layout->header.raw; /* such as [a,b,c] */
+    const int enclosed = line.length > 2 && *line.text && strchr("([{", *line.text) && !layout->header.declares &&
+                         layout->header.filled > 1 && strcspn(line.text + 1, "()[]{}") == line.length - 2;
     nnti_names taken = {NULL, 0, 0, NULL};
     nnti_buffer name = {NULL, 0, 0};
     for (size_t c = 0; c < data->file_columns && !err->status; c++) {
@@ -19875,10 +19919,8 @@ static void nnti_name_columns(nnti_table *table, nnti_sample *sample, const nnti
         if (c >= layout->unnamed && c - layout->unnamed < layout->header.count)
             field = *nnti_sample_field(sample, &layout->header, c - layout->unnamed);
         nnti_slice text = nnti_cell_text(&field, &sample->scratch, err);
-        if (!c && text.length > 1 && text.text[0] == '#') {
-            text.text++;
-            text.length--;
-        }
+        if (!c && text.length > 1 && (text.text[0] == '#' || enclosed)) text.text++, text.length--;
+        if (c + 1 == data->file_columns && text.length > 1 && enclosed) text.length--;
         nnti_tidy_name(text, &name, err);
         table->columns[c].named = name.size > 0;
         if (!name.size) nnti_buffer_print(&name, err, "column%zu", c + 1);
@@ -20054,8 +20096,9 @@ static void nnti_open_table(nnti_table *table, nnti_sample *sample, nnti_buffer 
                     err);
 
     size_t lines = 0;
-    for (const nnti_record *record = sample->records; record < sample->records + layout.body; record++) {
-        lines += record->lines;
+    NNTI_EACH_RECORD (record, sample, 0) {
+        if (record < sample->records + layout.body) lines += record->lines;
+        else if (record != layout.heading) continue;
         if (!record->filled || (record->line == layout.header.line && width > 1)) continue;
         char key[NNTI_KEY_SIZE];
         const size_t length = nnti_heading_key(table, record, nnti_sample_field(sample, record, 0), key);
@@ -20116,12 +20159,12 @@ static size_t nnti_spare_length(const nnti_table *table, size_t c) {
 }
 
 /* Empties the columns of settings that start at this one: words that all differ, and columns for their values.
- * They end well before the rows do. Unless they come first, an empty column sets them apart. */
+ * They end before the rows do. Unless they come first, an empty column sets them apart. */
 static void nnti_clear_settings(nnti_table *table, size_t c, nnt_error *err) {
     nnt_data *data = table->reading->data;
     const size_t length = nnti_spare_length(table, c), first = c - (c > 0);
     size_t cells = 0, end = c + 1;
-    if (length > 100 || length + 2 > data->info.rows || (c && nnti_spare_length(table, first))) return;
+    if (length > 100 || length == data->info.rows || (c && nnti_spare_length(table, first))) return;
     for (size_t r = 0; r < length; r++) cells += nnti_bits(nnti_row(data, r)[c]) != nnti_bits(nnti_nan());
     while (end < table->width && nnti_spare_length(table, end) <= length) end++;
     if (cells > table->columns[c].words.count || end == c + 1 || end - first == table->width) return;

@@ -120,7 +120,7 @@ NNTI_FN int nnti_read_numeral(nnti_slice text, char mark, int spaced, double *va
     size_t used = 0, groups = nnti_copy_groups(&text, mark, spaced, plain, &used);
     for (size_t i = 0; i < text.length; i++) { /* Fortran writes 1.5D+03, and 0.125-103 with no letter */
         const char c = text.text[i];
-        if ((c == '-' || c == '+') && used == i + 1 && i > 3 && (*plain != '0' || plain[2] != '0') &&
+        if ((c == '-' || c == '+') && used <= i + 1 && i > 3 && (text.text[1] != '0' || (used > i && *plain != '0')) &&
             i + 4 == text.length && text.text[i + 1] != '0' && text.text[0] == mark && nnti_is_digit(text.text[i - 1]))
             plain[used++] = 'e';
         plain[used++] = (char)((c | 0x20) == 'd' && text.text[0] == mark ? 'e' : c);
@@ -155,8 +155,8 @@ static void nnti_find_letters(nnti_slice word, nnti_slice *before, nnti_slice *a
     if (first > word.text && first[-1] == '.' && (first - 1 == word.text || (first[-2] | 0x20) < 'a')) first--;
     if (last - first > 2 && strchr("23", last[-1]) && strchr("mst^", last[-2])) last--; /* as in m2 */
     while (last > first && nnti_may_be_in_unit(last[-1])) last--;
-    for (const char *c = first; c + 2 < last; c++)
-        if (*c == ' ' && (c[1] | 0x20) >= 'a' && memchr(c, '/', (size_t)(last - c))) last = c; /* as in 5 l/100km */
+    for (const char *c = first; c + 1 < last; c++)
+        if (*c == ' ' && (c[1] | 0x20) >= 'a' && memchr(c, '/', (size_t)(end - c))) last = c; /* as in 5 l/100km */
     before->text = word.text, before->length = (size_t)(first - word.text);
     after->text = last, after->length = (size_t)(end - last);
 }
@@ -174,7 +174,9 @@ NNTI_FN int nnti_split_amount(nnti_slice word, nnti_amount *amount) {
     char *unit = amount->unit;
     const size_t size =
         nnti_format(unit, sizeof amount->unit, "%.*s%.*s", (int)a.length, a.text, (int)b.length, b.text);
-    if (!size || size > (strchr(unit, ' ') ? 6U : 12U) || *unit == '.') return 0;
+    if (!size || size > (strchr(unit, ' ') ? 6U : 12U) || *unit == '.' ||
+        (b.length && b.text > inner.text && b.text[-1] == ','))
+        return 0;
     if (size > 3 && unit[size - 1] == 's' && unit[size - 2] >= 'a') unit[size - 1] = 0; /* a plural */
     amount->type = nnti_type_of(nnti_slice_of(amount->digits), 0, NULL);
     amount->spaced = padded > size;
@@ -184,4 +186,11 @@ NNTI_FN int nnti_split_amount(nnti_slice word, nnti_amount *amount) {
     else if (money || fraction || (known && (size > 1 || amount->spaced)) || *unit == '\xc2') amount->look = NNTI_UNIT;
     else amount->look = known ? NNTI_LETTER : amount->spaced ? NNTI_WORD : NNTI_SUFFIX;
     return nnti_is_number_type((int)amount->type) && (amount->look >= NNTI_SUFFIX || (amount->spaced && !b.length));
+}
+
+NNTI_FN int nnti_may_be_one_number(nnti_slice line) {
+    nnti_amount amount;
+    double value;
+    return nnti_read_numeral(line, ',', 0, &value) ||
+           (nnti_split_amount(line, &amount) && amount.type > NNTI_CELL_WHOLE);
 }

@@ -57,6 +57,8 @@ typedef struct nnti_amount {
 enum { NNTI_TITLED, NNTI_TITLED_FRACTION, NNTI_SUFFIX, NNTI_WORD, NNTI_LETTER, NNTI_UNIT };
 NNTI_FN int nnti_split_amount(nnti_slice word, nnti_amount *amount);
 
+NNTI_FN int nnti_may_be_one_number(nnti_slice line); /* with a decimal comma, and perhaps a unit */
+
 /* So few values, which come so often, may be labels whatever they look like. */
 enum { NNTI_MOST_LABELS = 12 };
 NNTI_INLINE int nnti_few_recur(size_t distinct, size_t cells) {

@@ -249,6 +249,24 @@ static int nnti_numbers_channels(const nnti_header_search *s, const nnti_record 
            (nnti_sample_field(s->sample, units, 0)->length > 1 || nnti_header_score(s, units) <= units->filled);
 }
 
+/* The next record of the same length that opens with the same word, or NULL. */
+static const nnti_record *nnti_next_alike(const nnti_header_search *s, const nnti_record *record) {
+    const nnti_field *word = nnti_sample_field(s->sample, record, 0);
+    const size_t length = nnti_min(word->length, strcspn(word->text, " \r\n")) + 1;
+    NNTI_EACH_RECORD (next, s->sample, (size_t)(record + 1 - s->sample->records))
+        if (next->filled == record->filled &&
+            strncmp(nnti_sample_field(s->sample, next, 0)->text, word->text, length) == 0)
+            return next;
+    return NULL;
+}
+
+/* As in "Operator:" or "Cycle 1". */
+static int nnti_opens_as_heading(const nnti_header_search *s, const nnti_record *record) {
+    const nnti_slice word = nnti_sample_text(s, record, 0);
+    const char *end = word.text + word.length;
+    return word.length > 2 && (end[-1] == ':' || (end[-2] == ' ' && nnti_is_digit(end[-1])));
+}
+
 /* The record, before the first that is surely data, that serves best as a header; or NNTI_NONE. Text of another shape
  * shows that what stands above it is still the preamble, unless that lists the names in quotes after a keyword. */
 static size_t nnti_best_header(const nnti_header_search *s) {
@@ -268,6 +286,9 @@ static size_t nnti_best_header(const nnti_header_search *s) {
         if (lone && nnti_word_recurs(s, record)) continue;
         size_t score = nnti_header_score(s, record);
         if (score < best_score + (size_t)(lone && r && best == r - 1 && nnti_may_be_stray(s, record))) continue;
+        if (best != NNTI_NONE && !nnti_opens_as_heading(s, &s->sample->records[best]) &&
+            nnti_opens_as_heading(s, record) && nnti_next_alike(s, record))
+            continue;
         size_t above = r - (r > 0);
         while (above && !s->sample->records[above].filled) above--;
         best = nnti_numbers_channels(s, &s->sample->records[above], record) ? above : r;
@@ -375,12 +396,11 @@ static void nnti_judge_line_above(const nnti_header_search *s, nnti_table_layout
     const char *name = s->reading->source.name;
     nnti_field_counts counts = nnti_count_fields(s, above);
     int quoted = nnti_sample_field(sample, first, 0)->quoted;
-    double value;
     if (!counts.values) nnti_join_words_of_names(s, above);
     if (above->comment) {
         nnti_try_comment_as_header(s, layout->top - 1, layout);
     } else if (above->count == 1 && sample->separator == ',' && !s->reading->separator &&
-               nnti_read_numeral(first->raw, ',', 0, &value)) {
+               nnti_may_be_one_number(first->raw)) {
         nnti_fail(s->err, NNT_ERROR_FORMAT,
                   "%s, line %zu: '%.*s' is one number with a decimal comma, or two columns under a title; "
                   "give --decimal , or --separator comma",
@@ -472,16 +492,6 @@ static void nnti_reshape_names(const nnti_header_search *s, nnti_table_layout *l
     }
 }
 
-/* The next record of the same length that opens with the same word, or NULL. */
-static const nnti_record *nnti_next_alike(const nnti_header_search *s, const nnti_record *record) {
-    const nnti_field *word = nnti_sample_field(s->sample, record, 0);
-    NNTI_EACH_RECORD (next, s->sample, (size_t)(record + 1 - s->sample->records))
-        if (next->filled == record->filled &&
-            strncmp(nnti_sample_field(s->sample, next, 0)->text, word->text, word->length + 1) == 0)
-            return next;
-    return NULL;
-}
-
 /* Whether a line such as "Run 1" is a heading rather than a row, since the next such has the next number. */
 static int nnti_counts_blocks(const nnti_header_search *s, const nnti_record *record) {
     const nnti_record *next = nnti_next_alike(s, record);
@@ -508,13 +518,15 @@ static void nnti_pass_text(const nnti_header_search *s, nnti_table_layout *layou
     int rows_follow = 0, recurs = 0;
     NNTI_EACH_RECORD (record, s->sample, 0) {
         const nnti_field_counts counts = nnti_count_fields(s, record);
-        const int fits = nnti_spans_table(s, record) && (record->filled > 1 || s->width == 1);
+        const int fits =
+            nnti_spans_table(s, record) && (record->filled > 1 || (s->width == 1 && !nnti_opens_as_heading(s, record)));
         const int word = layout->opens_plainly && nnti_opens_with_word(s, record);
         above += word && counts.values && record < s->sample->records + layout->body;
         if (!counts.cells || record < s->sample->records + layout->body) continue;
         rows_follow = fits ? !word || !nnti_may_be_setting(s, record) : !word && counts.misfits <= counts.values;
         if (rows_follow) break;
-        if ((fits || counts.values >= counts.words) && !settings++) labelled = record;
+        if (((fits && !nnti_opens_as_heading(s, record)) || counts.values >= counts.words) && !settings++)
+            labelled = record;
         recurs |= fits && counts.values && nnti_next_alike(s, record);
         if (!lines++) first = record;
         last = record;
@@ -579,6 +591,13 @@ NNTI_FN nnt_status nnti_find_layout(nnti_reading *reading, nnti_sample *sample, 
     layout->opens_plainly = search.typed_count && (search.typed[0] || search.opens_empty);
     nnti_reshape_names(&search, layout);
     nnti_place_header(&search, layout);
+    NNTI_EACH_RECORD (record, sample, layout->body) {
+        if (!layout->opens_plainly || !nnti_opens_with_word(&search, record)) continue;
+        const int apart = sample->separator == NNTI_WHITE_SPACE || !nnti_spans_table(&search, record);
+        if (apart && nnti_series_of(&search, record).first == 2 && nnti_counts_blocks(&search, record))
+            layout->heading = record;
+        break;
+    }
     if (layout->header.broken) { /* the reader of rows reports it */
         memset(&layout->header, 0, sizeof layout->header);
         layout->body = layout->top;

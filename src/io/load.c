@@ -171,9 +171,11 @@ static void nnti_join_labels(nnti_reading *reading, nnt_error *err) {
 /* A stray word matters only in a column that is used. */
 static void nnti_raise_faults(const nnti_reading *reading, nnt_error *err) {
     for (size_t c = 0; c < reading->data->info.columns; c++) {
-        if (!reading->faults[c]) continue;
+        const char *fault = reading->faults[c];
+        if (!fault) continue;
+        const size_t half = strlen(fault) / 2; /* a message shortens each long text */
         if (reading->data->columns[c].view.role != NNT_ROLE_IGNORED)
-            nnti_fail(err, NNT_ERROR_DATA, "%s, %s", reading->source.name, reading->faults[c]);
+            nnti_fail(err, NNT_ERROR_DATA, "%s, %.*s%s", reading->source.name, (int)half, fault, fault + half);
         else if (!reading->schema)
             nnti_note(reading->data, err, "in a column that is not used: %s", reading->faults[c]);
     }

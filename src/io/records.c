@@ -60,19 +60,22 @@ static const char *nnti_take_quoted(const char *open, const char *end, char sepa
 }
 
 /* Adds the items of a field such as (1, 2), "[1 2]" or ((1 2) (3 4)), and returns its end; or NULL for any other. The
- * brackets of an interval (1, 2] differ. Where semicolons part the items, commas are decimal marks. */
+ * brackets of an interval (1, 2] differ. Where semicolons or spaces part the items, commas are decimal marks. */
 static const char *nnti_take_list(const char *c, const char *end, char separator, nnti_fields *fields,
                                   nnti_record *record, nnt_error *err) {
     const int quoted = *c == '"';
-    const char *open = c + quoted, *close = open + 1, *gaps = "()[]; \t,";
-    if (open == end || (*open != '(' && *open != '[')) return NULL;
+    const char *open = c + quoted, *close = open + 1, *gaps = ",()[]{}; \t";
+    if (open == end || (*open != '(' && *open != '[' && *open != '{')) return NULL;
+    const char closer = (char)(*open + (*open == '(' ? 1 : 2));
     for (int depth = 1; close < end && !nnti_is_line_end(*close) && depth < 4; close++) {
-        depth += (*close == '(' || *close == '[') - (*close == ')' || *close == ']');
-        if (*close == ';') gaps = "()[]; \t";
+        depth += (*close == *open) - (*close == closer);
+        if (*close == ';' ||
+            (nnti_is_digit(*close) && end - close > 2 && close[1] == ' ' && close[2] != ',' && close[2] != closer))
+            gaps += *gaps == ',';
         if (!depth && (separator == NNTI_WHITE_SPACE || end - close < 3 || close[1] != ' ' || close[2] != *open)) break;
         close += !depth; /* to the next list of the same field */
     }
-    if (end - close <= quoted || *close != (*open == '(' ? ')' : ']') || (quoted && close[1] != '"')) return NULL;
+    if (end - close <= quoted || *close != closer || (quoted && close[1] != '"')) return NULL;
     const char *after = close + 1 + quoted, *stop = nnti_find_field_end(after, end, separator);
     const nnti_record before = *record;
     nnti_field field = {NULL, 0, 0, 0, 0};

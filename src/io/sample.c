@@ -109,16 +109,17 @@ static size_t nnti_record_votes(const nnti_sample *sample, const nnti_record *re
 /* In a column that is mostly numbers with units, those are numbers. A whole line such as "5 m" may be two columns. */
 static void nnti_type_amounts(nnti_sample *sample, size_t column, nnt_error *err) {
     size_t amounts = 0, cells = 0;
-    for (int retype = 0; retype < 2 && (!retype || 2 * amounts > cells); retype++) {
+    for (int retype = 0; retype < 2 && (!retype || 2 * amounts > cells + (size_t)(sample->count > 2)); retype++) {
         NNTI_EACH_RECORD (record, sample, 0) {
             nnti_field *field = record->count == sample->usual ? &sample->fields.items[record->first + column] : NULL;
             nnti_amount a;
-            cells += field && field->type >= NNTI_CELL_WORD;
+            cells += field && field->type >= NNTI_CELL_WORD && record > sample->records; /* that may be the header */
             if (!field || field->type != NNTI_CELL_WORD) continue;
             if (!nnti_split_amount(nnti_cell_text(field, &sample->scratch, err), &a) ||
                 (a.look != NNTI_UNIT && a.look != NNTI_WORD))
                 continue;
-            amounts += sample->usual > 1 || !a.spaced || (a.unit[1] && nnti_is_unit(nnti_slice_of(a.unit)));
+            const int label = a.unit[strspn(a.unit, "-_.abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ")] == 0;
+            amounts += sample->usual > 1 || !a.spaced || !label || (a.unit[1] && nnti_is_unit(nnti_slice_of(a.unit)));
             if (retype) field->type = (int)a.type;
         }
     }
@@ -153,6 +154,7 @@ static int nnti_hides_fields(const nnti_field *field) {
         if (c == end) break;
         punctuated |= *c != ' ';
     }
+    punctuated |= !memchr(field->text, '(', field->length) != !memchr(field->text, ')', field->length);
     return (numbers && punctuated) || (numbers >= 2 && 2 * numbers > pieces);
 }
 
@@ -205,8 +207,7 @@ static char nnti_take_separator_line(nnti_source *source, nnt_error *err) {
 /* Whether the usual records are like 12,5: two columns, or one with a decimal comma. */
 static int nnti_may_be_one_column(const nnti_sample *sample) {
     NNTI_EACH_RECORD (record, sample, 0) {
-        double value;
-        if (record->count == 2 && !nnti_read_numeral(record->raw, ',', 0, &value)) return 0;
+        if (record->count == 2 && !nnti_may_be_one_number(record->raw)) return 0;
     }
     return sample->separator == ',' && sample->usual == 2;
 }

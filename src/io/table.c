@@ -16,6 +16,9 @@ static void nnti_tidy_name(nnti_slice text, nnti_buffer *name, nnt_error *err) {
 static void nnti_name_columns(nnti_table *table, nnti_sample *sample, const nnti_table_layout *layout,
                               const char *declared, nnt_error *err) {
     nnt_data *data = table->reading->data;
+    const nnti_slice line = layout->header.raw; /* such as [a,b,c] */
+    const int enclosed = line.length > 2 && *line.text && strchr("([{", *line.text) && !layout->header.declares &&
+                         layout->header.filled > 1 && strcspn(line.text + 1, "()[]{}") == line.length - 2;
     nnti_names taken = {NULL, 0, 0, NULL};
     nnti_buffer name = {NULL, 0, 0};
     for (size_t c = 0; c < data->file_columns && !err->status; c++) {
@@ -24,10 +27,8 @@ static void nnti_name_columns(nnti_table *table, nnti_sample *sample, const nnti
         if (c >= layout->unnamed && c - layout->unnamed < layout->header.count)
             field = *nnti_sample_field(sample, &layout->header, c - layout->unnamed);
         nnti_slice text = nnti_cell_text(&field, &sample->scratch, err);
-        if (!c && text.length > 1 && text.text[0] == '#') {
-            text.text++;
-            text.length--;
-        }
+        if (!c && text.length > 1 && (text.text[0] == '#' || enclosed)) text.text++, text.length--;
+        if (c + 1 == data->file_columns && text.length > 1 && enclosed) text.length--;
         nnti_tidy_name(text, &name, err);
         table->columns[c].named = name.size > 0;
         if (!name.size) nnti_buffer_print(&name, err, "column%zu", c + 1);
@@ -203,8 +204,9 @@ static void nnti_open_table(nnti_table *table, nnti_sample *sample, nnti_buffer 
                     err);
 
     size_t lines = 0;
-    for (const nnti_record *record = sample->records; record < sample->records + layout.body; record++) {
-        lines += record->lines;
+    NNTI_EACH_RECORD (record, sample, 0) {
+        if (record < sample->records + layout.body) lines += record->lines;
+        else if (record != layout.heading) continue;
         if (!record->filled || (record->line == layout.header.line && width > 1)) continue;
         char key[NNTI_KEY_SIZE];
         const size_t length = nnti_heading_key(table, record, nnti_sample_field(sample, record, 0), key);
@@ -265,12 +267,12 @@ static size_t nnti_spare_length(const nnti_table *table, size_t c) {
 }
 
 /* Empties the columns of settings that start at this one: words that all differ, and columns for their values.
- * They end well before the rows do. Unless they come first, an empty column sets them apart. */
+ * They end before the rows do. Unless they come first, an empty column sets them apart. */
 static void nnti_clear_settings(nnti_table *table, size_t c, nnt_error *err) {
     nnt_data *data = table->reading->data;
     const size_t length = nnti_spare_length(table, c), first = c - (c > 0);
     size_t cells = 0, end = c + 1;
-    if (length > 100 || length + 2 > data->info.rows || (c && nnti_spare_length(table, first))) return;
+    if (length > 100 || length == data->info.rows || (c && nnti_spare_length(table, first))) return;
     for (size_t r = 0; r < length; r++) cells += nnti_bits(nnti_row(data, r)[c]) != nnti_bits(nnti_nan());
     while (end < table->width && nnti_spare_length(table, end) <= length) end++;
     if (cells > table->columns[c].words.count || end == c + 1 || end - first == table->width) return;

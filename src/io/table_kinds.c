@@ -191,7 +191,7 @@ static void nnti_record_fault(const nnti_inference *s, nnt_error *err) {
         nnti_format(cure, sizeof cure,
                     "correct it, or give --header yes if this line holds names, or --skip if it is a title");
     } else if (line == s->table->first_line && !s->column) {
-        nnti_format(cure + strlen(cure), sizeof cure - strlen(cure), ", or --skip if the rows start further down");
+        nnti_format(cure, sizeof cure, "correct it, or give --skip if the rows start further down");
     }
     nnti_format(fault, sizeof fault, "line %zu, %s: '%s' %s%s; %s", line, nnti_column_label(s->data, s->column).text,
                 word, what, others, cure);
@@ -217,8 +217,9 @@ static void nnti_settle_as_numbers(const nnti_inference *s, nnt_error *err) {
     for (size_t r = 0; r < s->data->info.rows; r++) {
         double *cell = &nnti_row(s->data, r)[s->column];
         size_t index = nnti_word_index(*cell);
-        if (index != NNTI_NONE)
-            *cell = s->entries[index].token == NNTI_TOKEN_NUMBER ? s->entries[index].value : nnti_nan();
+        if (index == NNTI_NONE) continue;
+        const nnti_token token = s->mixed && s->entries[index].bare ? s->entries[index].bare : s->entries[index].token;
+        *cell = token == NNTI_TOKEN_NUMBER ? s->entries[index].value : nnti_nan();
     }
     for (size_t i = 0; i < s->state->words.count; i++)
         if (s->entries[i].token == NNTI_TOKEN_GAP)

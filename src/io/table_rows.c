@@ -171,6 +171,9 @@ static void nnti_fail_misfit(const nnti_row_reader *reader, nnt_error *err) {
     size_t count = few ? record->count : record->filled;
     const char *cure = "put quotes around text that holds the separator, or give --separator";
     if (record->list.length) cure = "its lists in brackets must be as long as the others";
+    else if (few && table->opens_plainly && nnti_type_of(record->raw, 0, NULL) == NNTI_CELL_WORD &&
+             !strchr("0123456789+-. \t,;", *record->raw.text))
+        cure = "if it is a remark, put '# ' before it";
     else if (few)
         cure = table->separator == NNTI_WHITE_SPACE ? "write NA for a missing value"
                                                     : "a missing value needs its separator too";

@@ -51,6 +51,11 @@ static void numbers_with_one_unit_are_numbers(void) {
     CHECK_READS("a,y\n10kg,1\n20kg,2\n10kg,3\n20kg,4\n", "", "a:y|10:1|20:2|10:3|20:4", "'kg'");
     CHECK_READS("1.5 kg,2 mm\n2.5 kg,3 mm\n", "", "column1:column2|1.5:2|2.5:3", "'mm'");
     CHECK_READS("a,y\n+ 20.5,5.1 l/100km\n-  4.0,7 l/100km\n", "", "a:y|20.5:5.1|-4:7", "'l/100km'");
+    CHECK_READS("q\n1.5 m3/h\n2.5 m3/h\n", "", ":q:1.5:2.5", "'m3/h'");
+    CHECK_REFUSES("u\n1,5V\n2,7V\n", "", NNT_ERROR_FORMAT, "give --decimal , or");
+    CHECK_READS("u\n1,5V\n2,7V\n", "decimal=,", ":u:1.5:2.7", "'V'");
+    CHECK_REFUSES("a,b\n48,red,7\n33,green\n35,green\n50,red\n", "", NNT_ERROR_FORMAT, "line 2 has 3 fields");
+    CHECK_REFUSES(rows_of("a,y\n", "1,%d kg\n2,%d lb\n", 20, ""), "", NNT_ERROR_DATA, "'1 lb' has another unit");
     CHECK_READS("mass\n1.5 kg\n2.5 kg\n", "", ":mass:1.5:2.5", "'kg'");
     CHECK_READS("5.1 m\n4.9 m\n6.2 b\n", "", "column1:column2|5.1:m|4.9:m|6.2:b", NULL);
     CHECK_READS("400nm,500nm\n1.5,2\n2.5,3\n", "", "400nm:500nm|1.5:2|2.5:3", NULL);
@@ -99,6 +104,7 @@ static void a_model_keeps_its_units(void) {
     nnt_model *kilos = model_of("a,y\n1.5 kg,1\n2.5 kg,2\n"), *bare = model_of("a,y\n1500,1\n2500,2\n");
     CHECK_READS_FOR(kilos, "a\n2 kg\n3\n", "a|2|3", NULL);
     CHECK_REFUSES_FOR(kilos, "a,y\n2 g,1\n", "'2 g' has another unit than kg");
+    CHECK_READS_FOR(kilos, "a\n5.5 kg\n", "a|5.5", NULL);
     CHECK_READS_FOR(bare, "a,y\n2 kg,1\n", "a:y|2:1", "without the unit 'kg'");
     CHECK_REFUSES_FOR(bare, "a,y\n1.5K,1\n", "'1.5K' has another unit");
     CHECK_REFUSES_FOR(bare, "a,y\n1.5 million,1\n", "has another unit");
@@ -117,6 +123,9 @@ static void lists_in_brackets_are_columns(void) {
     CHECK_READS("f,v\n1,\"[-0.1, -5]\"\n10,\"[-3, -45.5]\"\n", "", want, "lists in brackets");
     CHECK_READS("f,v,\n1,(-0.1,-5),\n10,(-3,-45.5),\n", "", want, "lists in brackets");
     CHECK_READS("f;v\n1;(-0,1; -5)\n10;(-3; -45,5)\n", "", want, "lists in brackets");
+    CHECK_READS("f;v\n1;[-0,1 -5]\n10;[-3 -45,5]\n", "", want, "lists in brackets");
+    CHECK_READS("f,v\n1,\"{-0.1,-5}\"\n10,\"{-3,-45.5}\"\n", "", want, "lists in brackets");
+    CHECK_READS("f v\n1 (-0.1,-5)\n10 (-3,-45.5)\n", "", want, "lists in brackets");
     CHECK_READS("# f v\n1  (-0.1 -5)\n10 (-3 -45.5)\n", "", want, "lists in brackets");
     CHECK_READS("1 ((2 3) (4 5))\n6 ((7 8) (9 0))\n", "inputs=2", "column2:column5|2:5|7:0", "lists in brackets");
     CHECK_READS("1\t(2 3) (4 5)\n6\t(7 8) (9 0)\n", "inputs=2", "column2:column5|2:5|7:0", "lists in brackets");
@@ -158,6 +167,10 @@ static void recurring_text_starts_a_record(void) {
     check_blocks("x,y\n0,1\n1,2\nEnd of run\n0,3\n1,4\nEnd of run\n", want, 2, __LINE__);
     check_blocks("TITLE = \"t\"\nVARIABLES = \"x\", \"y\"\nZONE T=\"a\", I=2\n0 1\n1 2\nZONE T=\"b\", I=2\n0 3\n1 4\n",
                  want, 2, __LINE__);
+    check_blocks("x y\n0 1\n1 2\nRun 2\n0 3\nRun 3\n1 4\n", want, 3, __LINE__);
+    check_blocks("x y\nRun 1\nOperator: Ann\n0 1\n1 2\nRun 2\nOperator: Ann\n0 3\n1 4\n", want, 2, __LINE__);
+    check_blocks("x,y\nCycle 1, up\n0,1\n1,2\nCycle 2, up\n0,3\n1,4\n", want, 2, __LINE__);
+    check_blocks("y\nTest 1\n1\n2\nTest 2\n3\n4\n", ":y:1:2:3:4", 2, __LINE__);
     check_blocks("k,y\nBatch 1\nu,1\nv,2\nBatch 2\nu,3\n", "k:y|u:1|v:2|u:3", 2, __LINE__);
     nnt_data *data = load_text(rows_of("x,y\nStep 1\n", "%d,%d\n", 5000, "Step 2\n1,2\n"), "");
     CHECK(data && nnt_data_describe(data)->records == 2 && nnt_data_describe(data)->rows == 5001);
@@ -166,6 +179,8 @@ static void recurring_text_starts_a_record(void) {
 
 static void a_ragged_row_or_a_stray_is_no_heading(void) {
     CHECK_REFUSES("x,y\nRun 1\n0,1\nlunch\n1,2\nRun 2\n0,3\n", "", NNT_ERROR_FORMAT, "line 4 has 1 field");
+    CHECK_REFUSES("x,y\n0,1\nlunch\n1,2\n", "", NNT_ERROR_FORMAT, "put '# ' before it");
+    CHECK_READS("x,y\n0,1\n# lunch\n1,2\n", "", "x:y|0:1|1:2", "comments");
     CHECK_REFUSES("x,y\n0,1\nlunch\n1,2\ntea\n0,3\n", "", NNT_ERROR_FORMAT, "line 3 has 1 field");
     CHECK_REFUSES("x,y\nRun 1\n0,1\n5\nRun 2\n0,3\n", "", NNT_ERROR_FORMAT, "line 4 has 1 field");
     CHECK_REFUSES("k,y\nu,1\nu\nv,2\nu\nv,3\n", "", NNT_ERROR_FORMAT, "line 3 has 1 field");
@@ -224,7 +239,7 @@ static void a_preamble_ends_where_rows_of_one_shape_begin(void) {
     CHECK_READS("Site,north\nOwner,lab\n0,1,2\n1,2,3\n", "", "column1,column2:column3|0,1:2|1,2:3", "lines 1 to 2");
     CHECK_READS("t     v(out)\n------\n0\t1\n1\t2\n", "", "t:v(out)|0:1|1:2", "below the header");
     const char *unclear = "Model,XY\nRate,100\nGain,2\n0.5,1\n1.5,2\n2.5,4\n3.5,5\n";
-    CHECK_REFUSES(unclear, "", NNT_ERROR_DATA, "or --skip if the rows start further down");
+    CHECK_REFUSES(unclear, "", NNT_ERROR_DATA, "or give --skip if the rows start further down");
     CHECK_READS(unclear, "skip=3", "column1:column2|0.5:1|1.5:2|2.5:4|3.5:5", NULL);
     check_rows(rows_of("t a y\n", "%d 1 %d\n", 60, "End of run\nMax 3 5\n"), 60, __LINE__);
 }
@@ -250,6 +265,8 @@ static void columns_keep_the_names_that_the_file_gives(void) {
     const char *want = "time step:y|1:0.5|2:0.7";
     CHECK_READS("x-axis,1,2\nsecond,Volt,Volt\n0,1,5\n1,2,7\n", "", "x-axis,1:2|0,1:5|1,2:7", "taken for units");
     CHECK_READS("x-axis,3\nsecond,Ampere\n0,5\n1,7\n", "", "x-axis:3|0:5|1:7", "taken for units");
+    CHECK_READS("[a,b,y]\n1,2,3\n4,5,6\n", "", "a,b:y|1,2:3|4,5:6", NULL);
+    CHECK_READS("(a),(y)\n1,2\n4,5\n", "", "(a):(y)|1:2|4:5", NULL);
     CHECK_READS("Gain,1,2\nt,v,w\n0,1,5\n1,2,7\n", "", "t,v:w|0,1:5|1,2:7", "line 1, above");
     CHECK_READS("\"run\"\n\"time step\" \"y etc\"\n(\"time step\" \"y\")\n1 0.5\n2 0.7\n", "", want, "lines 1 to 2");
     CHECK_READS("(title \"u\")\n(labels \"time step\" \"y\")\n\n((key \"line\")\n1\t0.5\n2\t0.7\n)\n", "", want,
@@ -271,6 +288,7 @@ static void tabs_that_only_align_a_row_are_one(void) {
 static void an_exponent_of_three_digits_needs_no_letter(void) {
     CHECK_READS("1.0D+00 0.12345-100\n2.500+101 -1.500+120\n", "inputs=none missing=2.500+101",
                 ":column2:1.2345e-101:-1.5e+120", NULL);
+    CHECK_READS("y\n.5\n-.12345-100\n", "", ":y:0.5:-1.2345e-101", NULL);
     CHECK_READS("a,y\n0.25-100,1\n0.001-200,2\n", "", "a:y|0.25-100:1|0.001-200:2", "mostly digits");
 }
 
