@@ -108,7 +108,7 @@ static nnt_model *nnti_trainer_result(nnt_trainer *t, nnt_error *err) {
         if (!leader->learners[i].stop && nnti_trains_here(t, &leader->learners[i]))
             nnti_learner_settle(&leader->learners[i]);
     nnti_trainer_collect_errors(t, err);
-    if (t->by_nets) t->group->dist->gather_learner_status(t, err);
+    if (t->group && t->by_nets) t->group->dist->gather_learner_status(t, err);
     nnti_test_free_runs(t, leader, nnti_candidate_ready(leader), err);
     nnti_restore_denormals(mode);
     if (nnti_candidate_stop(leader) == NNT_STOP_DIVERGED) t->stop = NNT_STOP_DIVERGED;

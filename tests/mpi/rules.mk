@@ -28,7 +28,7 @@ $(BUILD)/mpi/%/library.o: tests/mpi/library.c tests/library.c nntrain.h nntrain_
 
 MPI_SUITE := $(filter-out %/library.c %/patience.c,$(wildcard tests/mpi/*.c)) tests/harness.c
 $(BUILD)/mpi/%/ranks: $(MPI_SUITE) $(wildcard tests/*.h tests/support/*.h tests/mpi/*.h) $(BUILD)/mpi/%/library.o
-	mpicc.$* $(CFLAGS) -DNNTRAIN_DOUBLE -I. -Isrc $(filter %.c %.o,$^) -o $@ $(LDFLAGS) $(LDLIBS)
+	mpicc.$* $(CFLAGS) -DNNTRAIN_DOUBLE -I. -Isrc -Itests $(filter %.c %.o,$^) -o $@ $(LDFLAGS) $(LDLIBS)
 
 $(BUILD)/mpi/patience.so: tests/mpi/patience.c
 	@mkdir -p $(@D)

@@ -4,7 +4,7 @@
 # shellcheck disable=SC2317 # the tests are called by name
 # shellcheck source=tests/portable/tools.sh
 . tests/portable/tools.sh
-suites=${CROSS_SUITES:-test_formats test_model_file test_data}
+suites=${CROSS_SUITES:-test_array_files test_model_file test_data}
 
 # visit COMPILER RUNNER...
 visit() {
@@ -25,7 +25,7 @@ link_and_run() {
         -o program.exe -lm && works env TEST= NNTRAIN_SCRATCH="$PWD" NNTRAIN_DATA="$real_data" "$@" ./program.exe
 }
 
-run_suites() { for suite in $suites; do link_and_run "$project/tests/$suite.c" "$@"; done; }
+run_suites() { for suite in $suites; do link_and_run "$(find "$project/tests/unit" "$project/tests/robustness" -name "$suite.c")" "$@"; done; }
 
 big_endian_s390x() { visit s390x-linux-gnu-gcc qemu-s390x && run_suites qemu-s390x; }
 i686_with_x87_arithmetic() { visit i686-linux-gnu-gcc qemu-i386 && run_suites qemu-i386; }
