@@ -28158,25 +28158,63 @@ static nnt_data *nnti_data_view(const nnt_data *data, nnt_error *err) {
     return view;
 }
 
+/* Gives a column of numbers the stored categories that spell them with a unit, such as "5 kg". Those of the training
+ * rows are all there, so one more stands for any other value. */
+static void nnti_restore_categories(nnt_data *data, size_t c, const nnti_names *stored, nnt_error *err) {
+    nnti_names names = {NULL, 0, 0, NULL};
+    double *values = NNTI_NEW(double, stored->count, err);
+    for (size_t k = 0; values && k < stored->count; k++) {
+        const char *digits = stored->items[k] + strcspn(stored->items[k], "-0123456789");
+        nnti_parse_number(digits, digits + strlen(digits), data->columns[c].notation.mark, &values[k]);
+    }
+    for (size_t r = 0; values && r < data->info.rows; r++) {
+        double *cell = &nnti_row(data, r)[c];
+        size_t k = 0;
+        if (nnti_is_nan(*cell)) continue;
+        while (k < stored->count && values[k] != *cell) k++;
+        *cell = (double)k;
+    }
+    nnti_names_add_all(&names, stored, err);
+    nnti_names_add(&names, "\xf4\x8f\xbf\xbf", 4, err); /* which sorts last */
+    nnti_column_take_categories(&data->columns[c], &names);
+    data->columns[c].view.kind = NNT_KIND_CATEGORY;
+    nnti_free(values);
+}
+
+/* A stored column is found by its name, or else by its place. The hash of the rows then shows whether it is the same.
+ */
 NNTI_FN const nnt_data *nnti_trainer_recast(nnt_trainer *t, const nnt_data *data, const nnti_schema *stored,
                                             nnt_error *err) {
     const size_t count = stored->input_count + stored->target_count;
-    nnt_data *view = nnti_data_view(data, err);
-    if (!view) return data;
-    for (size_t c = 0; c < view->info.columns; c++)
-        if (view->columns[c].view.role <= NNT_ROLE_TARGET) view->columns[c].view.role = NNT_ROLE_IGNORED;
-    view->info.inputs = view->info.targets = 0;
-    view->info.task = stored->task;
-    for (size_t i = 0; i < count; i++) {
-        const size_t c = stored->positions[i];
-        if (c >= view->info.columns || view->columns[c].view.role != NNT_ROLE_IGNORED ||
-            view->columns[c].view.kind != stored->columns[i].view.kind) {
-            nnt_data_free(view); /* the comparison of the columns will say what differs */
-            return data;
-        }
-        nnti_data_give_role(view, c, i < stored->input_count ? NNT_ROLE_INPUT : NNT_ROLE_TARGET);
+    size_t *found = NNTI_NEW(size_t, count + data->info.rows, err);
+    if (!found) return data;
+    nnti_match_names(stored, data->columns, data->info.columns, found, err);
+    int fits = 1, spelled = 0;
+    for (size_t i = 0; i < count && fits && !err->status; i++) {
+        if (found[i] == NNTI_NONE || !stored->named) found[i] = stored->positions[i];
+        const nnti_column *column = found[i] < data->info.columns ? &data->columns[found[i]] : NULL;
+        const int differs = column && column->view.kind != stored->columns[i].view.kind;
+        fits = column && column->view.role <= NNT_ROLE_TARGET && (!differs || *column->notation.unit);
+        spelled |= differs;
     }
-    return nnti_trainer_keep(t, data, view);
+    for (size_t r = 0; r < data->info.rows; r++) found[count + r] = r;
+    nnt_data *copy = !fits || err->status ? NULL /* the comparison of the columns will say what differs */
+                     : spelled            ? nnti_data_take(data, found + count, NULL, data->info.rows, err)
+                                          : nnti_data_view(data, err);
+    for (size_t c = 0; copy && c < copy->info.columns; c++)
+        if (copy->columns[c].view.role <= NNT_ROLE_TARGET) copy->columns[c].view.role = NNT_ROLE_IGNORED;
+    if (copy) copy->info.inputs = copy->info.targets = 0, copy->info.task = stored->task;
+    for (size_t i = 0; copy && i < count && !err->status; i++) {
+        nnt_column *column = &copy->columns[found[i]].view;
+        if (column->role != NNT_ROLE_IGNORED) continue;
+        if (column->kind != stored->columns[i].view.kind)
+            nnti_restore_categories(copy, found[i], &stored->columns[i].categories, err);
+        const char *name = nnti_copy_string(stored->columns[i].view.name, err);
+        if (name) nnti_free(column->name), column->name = name;
+        nnti_data_give_role(copy, found[i], i < stored->input_count ? NNT_ROLE_INPUT : NNT_ROLE_TARGET);
+    }
+    nnti_free(found);
+    return nnti_trainer_keep(t, data, copy);
 }
 
 static void nnti_drop_input(nnt_data *data, size_t column) {
@@ -29796,11 +29834,12 @@ NNTI_FN const nnt_data *nnti_checkpoint_columns(nnt_trainer *t, const nnt_data *
     }
     for (size_t i = 0; i < 2; i++) nnti_wire_bits(&options, 0, 8);
     t->as_stored = options.at == options.end || !nnti_wire_size(&options, 0, 1, "flag");
-    if (!t->as_stored || !data || !data->one_hot) return data;
+    if (!t->as_stored || !data || !(data->one_hot || (data->default_inputs && data->columns->notation.separator)))
+        return data;
     nnti_encoding stored;
     memset(&stored, 0, sizeof stored);
     nnti_wire_encoding(&columns, &stored);
-    if (stored.schema.input_count > data->info.inputs)
+    if (data->one_hot && stored.schema.input_count > data->info.inputs)
         NNTI_WARN(&t->warnings, file.err,
                   "this run began with some one-hot columns of the target as inputs, which give it away; train afresh");
     if (!file.err->status) data = nnti_trainer_recast(t, data, &stored.schema, file.err);

@@ -298,6 +298,9 @@ static void sparse_formats_are_refused_by_name(void) {
     CHECK_REFUSES("2 qid:1 1:0.5 2:0.25 # doc\n0 qid:1 1:1 2:0\n", "", NNT_ERROR_FORMAT, "LIBSVM");
     CHECK_REFUSES("@relation r\n@attribute a real\n@attribute b real\n@data\n{0 1, 1 2}\n", "", NNT_ERROR_FORMAT,
                   "sparse");
+    CHECK_REFUSES("0 3:4 2:7\n1 3:4 2:7\n", "", NNT_ERROR_FORMAT, "give --separator");
+    CHECK_READS("0 3:4 2:7\n1 3:4 2:7\n", "separator=space", "column1,column2:column3|0,3:4:2:7|1,3:4:2:7",
+                "mostly digits");
     CHECK_READS("1,0.5,0.1\n-1,0,0.7\n", "target=1", "column2,column3:column1|0.5,0.1:1|0,0.7:-1", NULL);
     CHECK_READS("1 1:10 2:30 5\n2 1:20 2:40 6\n", "", "column1:column4|1:5|2:6", "dates or times");
 }
