@@ -125,6 +125,7 @@ typedef struct nnt_column {
     double min, max, mean; /* of a number; a model fills a missing input with the mean. NaN in an imported net */
     size_t category_count;
     const char *const *categories;
+    const char *transform; /* in a model: "log", "embedding", or NULL for neither */
 } nnt_column;
 
 /* A column list holds names, column numbers from 1, or ranges A:B, with commas between. */
@@ -241,7 +242,9 @@ typedef enum nnt_activation {
     NNT_ACTIVATION_GAUSSIAN,  /* exp(-x^2) */
     NNT_ACTIVATION_ELLIOT,    /* x / (1 + |x|) */
     NNT_ACTIVATION_CLIPPED,   /* min(max(x, -1), 1) */
-    NNT_ACTIVATION_SINE       /* sin(x) */
+    NNT_ACTIVATION_SINE,      /* sin(x) */
+
+    NNT_ACTIVATION_SILU /* x / (1 + exp(-x)), at vector speed */
 } nnt_activation;
 
 /* How the first weights are drawn. */
@@ -294,6 +297,8 @@ typedef struct nnt_net_options {
     const char *output_delays; /* likewise, from 1: the outputs that are fed back */
     int linear_link;           /* 1: the output layer also takes all that the first takes. The default for NARX */
     const nnt_graph *graph;    /* in place of the shape above */
+    int embedding; /* the units of the vector that is learnt for each category, in a column of more than 64. NNT_OFF, or
+                      a graph, gives each category an input unit instead, as in the other columns */
 } nnt_net_options;
 
 /* ---- Training ---- */
@@ -327,6 +332,9 @@ typedef enum nnt_scale {
     NNT_SCALE_NONE
 } nnt_scale;
 
+/* What is done to a number before it is scaled. A model undoes it in its predictions. */
+typedef enum nnt_transform { NNT_TRANSFORM_AUTO, NNT_TRANSFORM_NONE, NNT_TRANSFORM_LOG } nnt_transform;
+
 /* Which rows are held out for validation. */
 typedef enum nnt_split {
     NNT_SPLIT_AUTO,
@@ -358,7 +366,7 @@ typedef enum nnt_stop {
     NNT_STOP_ERROR       /* nnt_trainer_run failed */
 } nnt_stop;
 
-/* A loss here is the mean squared error in the data's units (Huber's counterpart of it under that
+/* A loss here is the mean squared error in the data's units, after any transform (Huber's counterpart of it under that
  * loss), or the mean cross-entropy. Nets train side by side, and the figures are the means of the best committee's. */
 typedef struct nnt_progress {
     long round;             /* from 1; a search takes several, and counts epochs anew in each */
@@ -424,13 +432,15 @@ typedef struct nnt_train_options {
     const nnt_model *from; /* go on from this model's nets, weights and scaling. Its loss, decay, split and seed become
                               the defaults */
     nnt_callback callback;
-    void *user;           /* handed to the callback */
-    nnt_group *group;     /* from nntrain_mpi.h, which has its rules; default: this process alone */
-    nnt_device *device;   /* default: the CPU */
-    int tune;             /* 1: time the device's kernel settings on this net, and take the fastest */
-    int work_items;       /* per neuron, in a device's online backpropagation; default: by the fan-in */
-    double device_memory; /* the most to take there, in megabytes; default: most of what is free */
-    nnt_spread spread;    /* default: nets, where there are enough of them and one rank has all the rows */
+    void *user;                    /* handed to the callback */
+    nnt_group *group;              /* from nntrain_mpi.h, which has its rules; default: this process alone */
+    nnt_device *device;            /* default: the CPU */
+    int tune;                      /* 1: time the device's kernel settings on this net, and take the fastest */
+    int work_items;                /* per neuron, in a device's online backpropagation; default: by the fan-in */
+    double device_memory;          /* the most to take there, in megabytes; default: most of what is free */
+    nnt_spread spread;             /* default: nets, where there are enough of them and one rank has all the rows */
+    nnt_transform transform;       /* default: none */
+    const char *transform_columns; /* a column list, of the inputs and targets that get it; default: the targets */
 } nnt_train_options;
 
 #ifndef NNTRAIN_NO_TRAIN
@@ -579,7 +589,13 @@ typedef struct nnt_model_info {
     size_t season;           /* the steps after which its training targets repeat; 0 where they do not */
 } nnt_model_info;
 
-/* A layer is a source once for each delay. Layer 0 has a unit for each number and for each category of a column. */
+typedef enum nnt_layer_type {
+    NNT_LAYER_DENSE,
+    NNT_LAYER_EMBEDDING /* a learnt vector for each category of one column */
+} nnt_layer_type;
+
+/* A layer is a source once for each delay. Layer 0 has a unit for each number and for each category of a column. An
+ * embedded column has just one, which comes after the others and which only its embedding takes. */
 typedef struct nnt_layer {
     size_t units;
     size_t fan_in; /* the units of all its sources */
@@ -588,6 +604,9 @@ typedef struct nnt_layer {
     nnt_activation activation;
     const char *activation_name;
     int bias;
+    nnt_layer_type type;
+    const char *type_name;
+    size_t categories; /* of an embedding; else 0 */
 } nnt_layer;
 
 /* What a model holds. Its inputs and targets are columns, in the order in which arrays have them. */
@@ -2539,7 +2558,7 @@ NNTI_FN size_t nnti_buffer_hand_over(nnti_buffer *bytes, void *buffer, size_t ca
     nnti_free(bytes->bytes);
     return err->status ? 0 : bytes->size;
 }
-/* The kernels on AVX2 with FMA. portable.c explains the macros. */
+/* The definition of each activation and its slope, for one number in double. */
 /* The table of vector kernels, of which there is one per instruction set.
  *
  * Matrices are row-major, and `ld` is the distance between rows. Where a kernel runs along a row, that
@@ -2672,9 +2691,13 @@ typedef struct nnti_kernels {
     /* out[c][r] = rows[r][first + c] for c < width and r < count, both padded. */
     void (*transpose)(const void *const *rows, size_t count, size_t first, size_t width, void *out, size_t ld);
 
-    /* y = f(y), and deltas *= f', which is found from y. Neither takes softmax. */
+    /* y = f(y), and deltas *= f', which is found from y. They take the activations that fuse, but for softmax. */
     void (*activate)(nnt_activation f, size_t rows, size_t n, nnti_real *y, size_t ld);
     void (*derive)(nnt_activation f, size_t rows, size_t n, const nnti_real *y, nnti_real *deltas, size_t ld);
+
+    /* out = silu(x), or given dy, out += silu'(x) dy */
+    void (*silu)(size_t n, const nnti_real *x, const nnti_real *dy, nnti_real *out);
+    void (*multiply)(size_t n, const nnti_real *a, const nnti_real *b, int accumulate, nnti_real *out);
 
     /* Adds to `sum`. */
     void (*loss)(const nnti_outputs *o, nnti_loss *sum);
@@ -2698,11 +2721,8 @@ typedef struct nnti_kernels {
 /* f(x) in double, with f'(x) in `slope` unless that is NULL. Softmax leaves the sum as it is, with a slope of 1. */
 NNTI_FN double nnti_activation_at(nnt_activation f, double x, double *slope);
 
-/* Every instruction set leaves the activations after softmax to these. */
-NNTI_INLINE int nnti_is_scalar(nnt_activation f) { return f > NNT_ACTIVATION_SOFTMAX; }
-NNTI_FN NNTI_APART void nnti_scalar_activate(nnt_activation f, size_t rows, size_t n, nnti_real *y, size_t ld);
-NNTI_FN NNTI_APART void nnti_scalar_derive(nnt_activation f, size_t rows, size_t n, const nnti_real *y,
-                                           nnti_real *deltas, size_t ld);
+/* Whether an activation's slope follows from its value, so that it can overwrite the sum that it comes from. */
+NNTI_INLINE int nnti_activation_fuses(nnt_activation f) { return f <= NNT_ACTIVATION_SOFTMAX; }
 
 /* NNT_ISA_AUTO gives the best that runs here; one that does not run is an error. */
 NNTI_FN const nnti_kernels *nnti_kernels_for(nnt_isa isa, nnt_error *err);
@@ -2746,6 +2766,83 @@ NNTI_FN const nnti_kernels *nnti_neon_kernels(void);
 #endif
 
 #endif
+
+/* The stepwise function's corners: x, and tanh(x). */
+static const double nnti_corners[4][2] = {
+    {0, 0}, {0.54930614433405485, 0.5}, {1.4722194895832202, 0.9}, {2.6466524123622462, 0.99}};
+
+static double nnti_stepwise(double x, double *slope) {
+    const double size = fabs(x);
+    const size_t piece = size < nnti_corners[1][0] ? 0 : size < nnti_corners[2][0] ? 1 : 2;
+    const double *low = nnti_corners[piece], *high = nnti_corners[piece + 1];
+    const int within = size < nnti_corners[3][0];
+    *slope = within ? (high[1] - low[1]) / (high[0] - low[0]) : 0;
+    return copysign(within ? low[1] + *slope * (size - low[0]) : 1, x);
+}
+
+NNTI_FN double nnti_activation_at(nnt_activation f, double x, double *slope) {
+    double y = x, spare;
+    if (!slope) slope = &spare;
+    *slope = 1;
+    switch (f) {
+    case NNT_ACTIVATION_TANH:
+        y = tanh(x);
+        *slope = 1 - y * y;
+        break;
+    case NNT_ACTIVATION_LOGISTIC:
+        y = 1 / (1 + exp(fmin(-x, 700)));
+        *slope = y * (1 - y);
+        break;
+    case NNT_ACTIVATION_BIPOLAR:
+        y = tanh(x / 2);
+        *slope = (1 - y * y) / 2;
+        break;
+    case NNT_ACTIVATION_RELU:
+        *slope = x > 0;
+        y = x > 0 ? x : 0;
+        break;
+    case NNT_ACTIVATION_LEAKY_RELU:
+        *slope = x > 0 ? 1 : NNTI_LEAK;
+        y = *slope * x;
+        break;
+    case NNT_ACTIVATION_SOFTPLUS:
+        y = fmax(x, 0) + log1p(exp(-fabs(x)));
+        *slope = -expm1(-y);
+        break;
+    case NNT_ACTIVATION_THRESHOLD:
+        y = x >= 0;
+        *slope = 0;
+        break;
+    case NNT_ACTIVATION_STEPWISE: y = nnti_stepwise(x, slope); break;
+    case NNT_ACTIVATION_GAUSSIAN:
+        x = nnti_clamp(x, -30, 30);
+        y = exp(-x * x);
+        *slope = -2 * x * y;
+        break;
+    case NNT_ACTIVATION_ELLIOT:
+        x = nnti_clamp(x, -1e30, 1e30);
+        y = x / (1 + fabs(x));
+        *slope = 1 / ((1 + fabs(x)) * (1 + fabs(x)));
+        break;
+    case NNT_ACTIVATION_CLIPPED:
+        y = nnti_clamp(x, -1, 1);
+        *slope = fabs(x) < 1;
+        break;
+    case NNT_ACTIVATION_SINE:
+        y = sin(x);
+        *slope = cos(x);
+        break;
+    case NNT_ACTIVATION_SILU:
+        x = fmax(x, -700);
+        *slope = 1 / (1 + exp(-x));
+        y = x * *slope;
+        *slope += y * (1 - *slope);
+        break;
+    default: break;
+    }
+    return y;
+}
+/* The kernels on AVX2 with FMA. portable.c explains the macros. */
 
 #ifdef NNTI_X86
 /* The intrinsics of AVX2 and AVX-512, whatever the compiler's default target. */
@@ -3421,8 +3518,7 @@ NNTI_KERNEL void NNTI_K(activate)(nnt_activation f, size_t rows, size_t n, nnti_
     case NNT_ACTIVATION_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_RELU, x));
     case NNT_ACTIVATION_LEAKY_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_LEAKY_RELU, x));
     case NNT_ACTIVATION_SOFTPLUS: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_SOFTPLUS, x));
-    default:
-        if (nnti_is_scalar(f)) nnti_scalar_activate(f, rows, n, y, ld);
+    default: break;
     }
 }
 
@@ -3438,8 +3534,16 @@ NNTI_KERNEL void NNTI_K(derive)(nnt_activation f, size_t rows, size_t n, const n
     case NNT_ACTIVATION_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, zero));
     case NNT_ACTIVATION_LEAKY_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, NNTI_SET(NNTI_LEAK)));
     case NNT_ACTIVATION_SOFTPLUS: NNTI_SLOPE(NNTI_K(negate)(NNTI_K(exp_plus)(NNTI_K(negate)(x), -1)));
-    default:
-        if (nnti_is_scalar(f)) nnti_scalar_derive(f, rows, n, y, deltas, ld);
+    default: break;
+    }
+}
+
+/* With s = logistic(x): y = x s, and y' = s + y (1 - s). Below the exponential's own limit x must not outgrow s. */
+NNTI_KERNEL void NNTI_K(silu)(size_t n, const nnti_real *x, const nnti_real *dy, nnti_real *out) {
+    for (size_t i = 0; i < n; i += NNTI_LANES) {
+        const NNTI_V z = NNTI_MAX(NNTI_SET(-80), NNTI_LOAD(x + i)), s = NNTI_K(logistic)(z), y = NNTI_MUL(z, s);
+        const NNTI_V slope = NNTI_FMA(y, NNTI_SUB(NNTI_SET(1), s), s);
+        NNTI_STORE(out + i, dy ? NNTI_FMA(slope, NNTI_LOAD(dy + i), NNTI_LOAD(out + i)) : y);
     }
 }
 
@@ -3512,7 +3616,6 @@ NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti
         size_t j = 0;
         for (; j + pair <= step->n; j += pair) NNTI_K(row_tile)(2, step, j, values);
         if (j < step->n) NNTI_K(row_tile)(1, step, j, values);
-        if (nnti_is_scalar(step->f)) nnti_scalar_activate(step->f, 1, step->n, values + step->y, 0);
     }
 }
 
@@ -3737,11 +3840,18 @@ NNTI_KERNEL void NNTI_K(combine)(size_t n, nnti_real a, nnti_real *y, nnti_real 
         NNTI_STORE(y + i, NNTI_FMA(NNTI_SET(b), NNTI_LOAD(x + i), NNTI_MUL(NNTI_SET(a), NNTI_LOAD(y + i))));
 }
 
+NNTI_KERNEL void NNTI_K(multiply)(size_t n, const nnti_real *a, const nnti_real *b, int accumulate, nnti_real *out) {
+    for (size_t i = 0; i < n; i += NNTI_LANES)
+        NNTI_STORE(out + i,
+                   NNTI_FMA(NNTI_LOAD(a + i), NNTI_LOAD(b + i), accumulate ? NNTI_LOAD(out + i) : NNTI_SET(0)));
+}
+
 NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
-    static const nnti_kernels table = {NNTI_ISA,        NNTI_LANES,        NNTI_K(product),   NNTI_K(dots),
-                                       NNTI_K(admit),   NNTI_K(row_steps), NNTI_K(transpose), NNTI_K(activate),
-                                       NNTI_K(derive),  NNTI_K(loss),      NNTI_K(seeds),     NNTI_K(update),
-                                       NNTI_K(descend), NNTI_K(combine),   &NNTI_K(dense),    &NNTI_NAME(dense_double)};
+    static const nnti_kernels table = {
+        NNTI_ISA,          NNTI_LANES,        NNTI_K(product),         NNTI_K(dots),   NNTI_K(admit),
+        NNTI_K(row_steps), NNTI_K(transpose), NNTI_K(activate),        NNTI_K(derive), NNTI_K(silu),
+        NNTI_K(multiply),  NNTI_K(loss),      NNTI_K(seeds),           NNTI_K(update), NNTI_K(descend),
+        NNTI_K(combine),   &NNTI_K(dense),    &NNTI_NAME(dense_double)};
     return &table;
 }
 
@@ -4467,8 +4577,7 @@ NNTI_KERNEL void NNTI_K(activate)(nnt_activation f, size_t rows, size_t n, nnti_
     case NNT_ACTIVATION_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_RELU, x));
     case NNT_ACTIVATION_LEAKY_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_LEAKY_RELU, x));
     case NNT_ACTIVATION_SOFTPLUS: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_SOFTPLUS, x));
-    default:
-        if (nnti_is_scalar(f)) nnti_scalar_activate(f, rows, n, y, ld);
+    default: break;
     }
 }
 
@@ -4484,8 +4593,16 @@ NNTI_KERNEL void NNTI_K(derive)(nnt_activation f, size_t rows, size_t n, const n
     case NNT_ACTIVATION_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, zero));
     case NNT_ACTIVATION_LEAKY_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, NNTI_SET(NNTI_LEAK)));
     case NNT_ACTIVATION_SOFTPLUS: NNTI_SLOPE(NNTI_K(negate)(NNTI_K(exp_plus)(NNTI_K(negate)(x), -1)));
-    default:
-        if (nnti_is_scalar(f)) nnti_scalar_derive(f, rows, n, y, deltas, ld);
+    default: break;
+    }
+}
+
+/* With s = logistic(x): y = x s, and y' = s + y (1 - s). Below the exponential's own limit x must not outgrow s. */
+NNTI_KERNEL void NNTI_K(silu)(size_t n, const nnti_real *x, const nnti_real *dy, nnti_real *out) {
+    for (size_t i = 0; i < n; i += NNTI_LANES) {
+        const NNTI_V z = NNTI_MAX(NNTI_SET(-80), NNTI_LOAD(x + i)), s = NNTI_K(logistic)(z), y = NNTI_MUL(z, s);
+        const NNTI_V slope = NNTI_FMA(y, NNTI_SUB(NNTI_SET(1), s), s);
+        NNTI_STORE(out + i, dy ? NNTI_FMA(slope, NNTI_LOAD(dy + i), NNTI_LOAD(out + i)) : y);
     }
 }
 
@@ -4558,7 +4675,6 @@ NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti
         size_t j = 0;
         for (; j + pair <= step->n; j += pair) NNTI_K(row_tile)(2, step, j, values);
         if (j < step->n) NNTI_K(row_tile)(1, step, j, values);
-        if (nnti_is_scalar(step->f)) nnti_scalar_activate(step->f, 1, step->n, values + step->y, 0);
     }
 }
 
@@ -4783,11 +4899,18 @@ NNTI_KERNEL void NNTI_K(combine)(size_t n, nnti_real a, nnti_real *y, nnti_real 
         NNTI_STORE(y + i, NNTI_FMA(NNTI_SET(b), NNTI_LOAD(x + i), NNTI_MUL(NNTI_SET(a), NNTI_LOAD(y + i))));
 }
 
+NNTI_KERNEL void NNTI_K(multiply)(size_t n, const nnti_real *a, const nnti_real *b, int accumulate, nnti_real *out) {
+    for (size_t i = 0; i < n; i += NNTI_LANES)
+        NNTI_STORE(out + i,
+                   NNTI_FMA(NNTI_LOAD(a + i), NNTI_LOAD(b + i), accumulate ? NNTI_LOAD(out + i) : NNTI_SET(0)));
+}
+
 NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
-    static const nnti_kernels table = {NNTI_ISA,        NNTI_LANES,        NNTI_K(product),   NNTI_K(dots),
-                                       NNTI_K(admit),   NNTI_K(row_steps), NNTI_K(transpose), NNTI_K(activate),
-                                       NNTI_K(derive),  NNTI_K(loss),      NNTI_K(seeds),     NNTI_K(update),
-                                       NNTI_K(descend), NNTI_K(combine),   &NNTI_K(dense),    &NNTI_NAME(dense_double)};
+    static const nnti_kernels table = {
+        NNTI_ISA,          NNTI_LANES,        NNTI_K(product),         NNTI_K(dots),   NNTI_K(admit),
+        NNTI_K(row_steps), NNTI_K(transpose), NNTI_K(activate),        NNTI_K(derive), NNTI_K(silu),
+        NNTI_K(multiply),  NNTI_K(loss),      NNTI_K(seeds),           NNTI_K(update), NNTI_K(descend),
+        NNTI_K(combine),   &NNTI_K(dense),    &NNTI_NAME(dense_double)};
     return &table;
 }
 
@@ -4838,19 +4961,23 @@ NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
 #define NNTI_NET_TYPES "auto|mlp|cascade|tdnn|elman|jordan|narx"
 #define NNTI_ACTIVATIONS                                                                                               \
     "auto|linear|tanh|logistic|bipolar|relu|leaky-relu|softplus|softmax|threshold|stepwise|gaussian|elliot|clipped|"   \
-    "sine"
+    "sine|silu"
+#define NNTI_LAYER_TYPES "dense|embedding"
 #define NNTI_INITS "auto|nguyen-widrow|glorot|he|fan-in|uniform"
 #define NNTI_ALGORITHMS "auto|batch|sgd|rprop|adam|lm|ekf"
 #define NNTI_LOSSES "auto|squared|huber|cross-entropy"
 #define NNTI_SCHEDULES "auto|constant|cosine|exponential"
 #define NNTI_SCALES "auto|standard|range|none"
+#define NNTI_TRANSFORMS "auto|none|log"
 #define NNTI_SPLITS "auto|random|last|rotate"
 #define NNTI_KEEPS "auto|best|last"
 #define NNTI_SPREADS "auto|rows|nets"
 #define NNTI_ISAS "auto|portable|avx2|avx512|neon"
 #define NNTI_STOPS "running|epochs|goal|validation|time|callback|diverged|gradient|damping"
 
-#define NNTI_LAST_ACTIVATION NNT_ACTIVATION_SINE
+#define NNTI_LAST_ACTIVATION NNT_ACTIVATION_SILU
+#define NNTI_LAST_TRANSFORM NNT_TRANSFORM_LOG
+#define NNTI_LAST_LAYER_TYPE NNT_LAYER_EMBEDDING
 
 typedef struct nnti_word {
     char text[16];
@@ -5539,8 +5666,7 @@ NNTI_KERNEL void NNTI_K(activate)(nnt_activation f, size_t rows, size_t n, nnti_
     case NNT_ACTIVATION_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_RELU, x));
     case NNT_ACTIVATION_LEAKY_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_LEAKY_RELU, x));
     case NNT_ACTIVATION_SOFTPLUS: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_SOFTPLUS, x));
-    default:
-        if (nnti_is_scalar(f)) nnti_scalar_activate(f, rows, n, y, ld);
+    default: break;
     }
 }
 
@@ -5556,8 +5682,16 @@ NNTI_KERNEL void NNTI_K(derive)(nnt_activation f, size_t rows, size_t n, const n
     case NNT_ACTIVATION_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, zero));
     case NNT_ACTIVATION_LEAKY_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, NNTI_SET(NNTI_LEAK)));
     case NNT_ACTIVATION_SOFTPLUS: NNTI_SLOPE(NNTI_K(negate)(NNTI_K(exp_plus)(NNTI_K(negate)(x), -1)));
-    default:
-        if (nnti_is_scalar(f)) nnti_scalar_derive(f, rows, n, y, deltas, ld);
+    default: break;
+    }
+}
+
+/* With s = logistic(x): y = x s, and y' = s + y (1 - s). Below the exponential's own limit x must not outgrow s. */
+NNTI_KERNEL void NNTI_K(silu)(size_t n, const nnti_real *x, const nnti_real *dy, nnti_real *out) {
+    for (size_t i = 0; i < n; i += NNTI_LANES) {
+        const NNTI_V z = NNTI_MAX(NNTI_SET(-80), NNTI_LOAD(x + i)), s = NNTI_K(logistic)(z), y = NNTI_MUL(z, s);
+        const NNTI_V slope = NNTI_FMA(y, NNTI_SUB(NNTI_SET(1), s), s);
+        NNTI_STORE(out + i, dy ? NNTI_FMA(slope, NNTI_LOAD(dy + i), NNTI_LOAD(out + i)) : y);
     }
 }
 
@@ -5630,7 +5764,6 @@ NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti
         size_t j = 0;
         for (; j + pair <= step->n; j += pair) NNTI_K(row_tile)(2, step, j, values);
         if (j < step->n) NNTI_K(row_tile)(1, step, j, values);
-        if (nnti_is_scalar(step->f)) nnti_scalar_activate(step->f, 1, step->n, values + step->y, 0);
     }
 }
 
@@ -5855,11 +5988,18 @@ NNTI_KERNEL void NNTI_K(combine)(size_t n, nnti_real a, nnti_real *y, nnti_real 
         NNTI_STORE(y + i, NNTI_FMA(NNTI_SET(b), NNTI_LOAD(x + i), NNTI_MUL(NNTI_SET(a), NNTI_LOAD(y + i))));
 }
 
+NNTI_KERNEL void NNTI_K(multiply)(size_t n, const nnti_real *a, const nnti_real *b, int accumulate, nnti_real *out) {
+    for (size_t i = 0; i < n; i += NNTI_LANES)
+        NNTI_STORE(out + i,
+                   NNTI_FMA(NNTI_LOAD(a + i), NNTI_LOAD(b + i), accumulate ? NNTI_LOAD(out + i) : NNTI_SET(0)));
+}
+
 NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
-    static const nnti_kernels table = {NNTI_ISA,        NNTI_LANES,        NNTI_K(product),   NNTI_K(dots),
-                                       NNTI_K(admit),   NNTI_K(row_steps), NNTI_K(transpose), NNTI_K(activate),
-                                       NNTI_K(derive),  NNTI_K(loss),      NNTI_K(seeds),     NNTI_K(update),
-                                       NNTI_K(descend), NNTI_K(combine),   &NNTI_K(dense),    &NNTI_NAME(dense_double)};
+    static const nnti_kernels table = {
+        NNTI_ISA,          NNTI_LANES,        NNTI_K(product),         NNTI_K(dots),   NNTI_K(admit),
+        NNTI_K(row_steps), NNTI_K(transpose), NNTI_K(activate),        NNTI_K(derive), NNTI_K(silu),
+        NNTI_K(multiply),  NNTI_K(loss),      NNTI_K(seeds),           NNTI_K(update), NNTI_K(descend),
+        NNTI_K(combine),   &NNTI_K(dense),    &NNTI_NAME(dense_double)};
     return &table;
 }
 
@@ -5895,128 +6035,6 @@ NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
 #undef NNTI_ZIP_HIGH
 #endif
 /* The kernels in plain C, as vectors of one lane. This file also explains what an instruction set defines. */
-
-/* The activations one number at a time: the definition of each, and the kernels of those that have no vector form.
- *
- * Engines keep only a unit's value, and find its slope from that. The value of a Gaussian or a sine gives the size of
- * the slope but not its sign, so the value's last bit is set where the function falls. The slope is then that of a sum
- * with the stored value: it is off by an epsilon over its own size, which at a crest is the root of an epsilon. */
-
-/* The stepwise function's corners: x, and tanh(x). */
-static const double nnti_corners[4][2] = {
-    {0, 0}, {0.54930614433405485, 0.5}, {1.4722194895832202, 0.9}, {2.6466524123622462, 0.99}};
-
-static double nnti_piece_slope(size_t piece) {
-    const double *low = nnti_corners[piece], *high = nnti_corners[piece + 1];
-    return (high[1] - low[1]) / (high[0] - low[0]);
-}
-
-static double nnti_stepwise(double x, double *slope) {
-    const double size = fabs(x);
-    const size_t piece = size < nnti_corners[1][0] ? 0 : size < nnti_corners[2][0] ? 1 : 2;
-    const int within = size < nnti_corners[3][0];
-    *slope = within ? nnti_piece_slope(piece) : 0;
-    return copysign(within ? nnti_corners[piece][1] + *slope * (size - nnti_corners[piece][0]) : 1, x);
-}
-
-NNTI_FN double nnti_activation_at(nnt_activation f, double x, double *slope) {
-    double y = x, spare;
-    if (!slope) slope = &spare;
-    *slope = 1;
-    switch (f) {
-    case NNT_ACTIVATION_TANH:
-        y = tanh(x);
-        *slope = 1 - y * y;
-        break;
-    case NNT_ACTIVATION_LOGISTIC:
-        y = 1 / (1 + exp(fmin(-x, 700)));
-        *slope = y * (1 - y);
-        break;
-    case NNT_ACTIVATION_BIPOLAR:
-        y = tanh(x / 2);
-        *slope = (1 - y * y) / 2;
-        break;
-    case NNT_ACTIVATION_RELU:
-        *slope = x > 0;
-        y = x > 0 ? x : 0;
-        break;
-    case NNT_ACTIVATION_LEAKY_RELU:
-        *slope = x > 0 ? 1 : NNTI_LEAK;
-        y = *slope * x;
-        break;
-    case NNT_ACTIVATION_SOFTPLUS:
-        y = fmax(x, 0) + log1p(exp(-fabs(x)));
-        *slope = -expm1(-y);
-        break;
-    case NNT_ACTIVATION_THRESHOLD:
-        y = x >= 0;
-        *slope = 0;
-        break;
-    case NNT_ACTIVATION_STEPWISE: y = nnti_stepwise(x, slope); break;
-    case NNT_ACTIVATION_GAUSSIAN:
-        x = nnti_clamp(x, -30, 30);
-        y = exp(-x * x);
-        *slope = -2 * x * y;
-        break;
-    case NNT_ACTIVATION_ELLIOT:
-        x = nnti_clamp(x, -1e30, 1e30);
-        y = x / (1 + fabs(x));
-        *slope = 1 / ((1 + fabs(x)) * (1 + fabs(x)));
-        break;
-    case NNT_ACTIVATION_CLIPPED:
-        y = nnti_clamp(x, -1, 1);
-        *slope = fabs(x) < 1;
-        break;
-    case NNT_ACTIVATION_SINE:
-        y = sin(x);
-        *slope = cos(x);
-        break;
-    default: break;
-    }
-    return y;
-}
-
-#ifdef NNTRAIN_DOUBLE
-typedef uint64_t nnti_real_bits;
-#else
-typedef uint32_t nnti_real_bits;
-#endif
-
-NNTI_FN void nnti_scalar_activate(nnt_activation f, size_t rows, size_t n, nnti_real *y, size_t ld) {
-    const int turns = f == NNT_ACTIVATION_GAUSSIAN || f == NNT_ACTIVATION_SINE;
-    for (size_t row = 0; row < rows; row++) {
-        for (nnti_real *at = y + row * ld, *end = at + n; at < end; at++) {
-            double slope;
-            nnti_real_bits bits;
-            *at = (nnti_real)nnti_activation_at(f, (double)*at, &slope);
-            if (!turns || *at == 0 || *at == 1 || *at == -1) continue;
-            memcpy(&bits, at, sizeof bits);
-            bits = bits >> 1 << 1 | (nnti_real_bits)(slope < 0);
-            memcpy(at, &bits, sizeof bits);
-        }
-    }
-}
-
-static double nnti_slope_of_value(nnt_activation f, nnti_real value) {
-    nnti_real_bits bits;
-    memcpy(&bits, &value, sizeof bits);
-    const double y = fabs((double)value), sign = bits & 1 ? -1 : 1;
-    if (y >= 1) return 0;
-    switch (f) {
-    case NNT_ACTIVATION_STEPWISE: return nnti_piece_slope(y < nnti_corners[1][1] ? 0 : y < nnti_corners[2][1] ? 1 : 2);
-    case NNT_ACTIVATION_GAUSSIAN: return y >= DBL_MIN ? sign * 2 * y * sqrt(-log(y)) : 0;
-    case NNT_ACTIVATION_ELLIOT: return (1 - y) * (1 - y);
-    case NNT_ACTIVATION_CLIPPED: return 1;
-    case NNT_ACTIVATION_SINE: return sign * sqrt((1 - y) * (1 + y));
-    default: return 0;
-    }
-}
-
-NNTI_FN void nnti_scalar_derive(nnt_activation f, size_t rows, size_t n, const nnti_real *y, nnti_real *deltas,
-                                size_t ld) {
-    for (size_t row = 0; row < rows; row++)
-        for (size_t at = row * ld, end = at + n; at < end; at++) deltas[at] *= (nnti_real)nnti_slope_of_value(f, y[at]);
-}
 
 #define NNTI_NAME(name) nnti_portable_##name
 #define NNTI_ISA NNT_ISA_PORTABLE
@@ -6672,8 +6690,7 @@ NNTI_KERNEL void NNTI_K(activate)(nnt_activation f, size_t rows, size_t n, nnti_
     case NNT_ACTIVATION_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_RELU, x));
     case NNT_ACTIVATION_LEAKY_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_LEAKY_RELU, x));
     case NNT_ACTIVATION_SOFTPLUS: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_SOFTPLUS, x));
-    default:
-        if (nnti_is_scalar(f)) nnti_scalar_activate(f, rows, n, y, ld);
+    default: break;
     }
 }
 
@@ -6689,8 +6706,16 @@ NNTI_KERNEL void NNTI_K(derive)(nnt_activation f, size_t rows, size_t n, const n
     case NNT_ACTIVATION_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, zero));
     case NNT_ACTIVATION_LEAKY_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, NNTI_SET(NNTI_LEAK)));
     case NNT_ACTIVATION_SOFTPLUS: NNTI_SLOPE(NNTI_K(negate)(NNTI_K(exp_plus)(NNTI_K(negate)(x), -1)));
-    default:
-        if (nnti_is_scalar(f)) nnti_scalar_derive(f, rows, n, y, deltas, ld);
+    default: break;
+    }
+}
+
+/* With s = logistic(x): y = x s, and y' = s + y (1 - s). Below the exponential's own limit x must not outgrow s. */
+NNTI_KERNEL void NNTI_K(silu)(size_t n, const nnti_real *x, const nnti_real *dy, nnti_real *out) {
+    for (size_t i = 0; i < n; i += NNTI_LANES) {
+        const NNTI_V z = NNTI_MAX(NNTI_SET(-80), NNTI_LOAD(x + i)), s = NNTI_K(logistic)(z), y = NNTI_MUL(z, s);
+        const NNTI_V slope = NNTI_FMA(y, NNTI_SUB(NNTI_SET(1), s), s);
+        NNTI_STORE(out + i, dy ? NNTI_FMA(slope, NNTI_LOAD(dy + i), NNTI_LOAD(out + i)) : y);
     }
 }
 
@@ -6763,7 +6788,6 @@ NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti
         size_t j = 0;
         for (; j + pair <= step->n; j += pair) NNTI_K(row_tile)(2, step, j, values);
         if (j < step->n) NNTI_K(row_tile)(1, step, j, values);
-        if (nnti_is_scalar(step->f)) nnti_scalar_activate(step->f, 1, step->n, values + step->y, 0);
     }
 }
 
@@ -6988,11 +7012,18 @@ NNTI_KERNEL void NNTI_K(combine)(size_t n, nnti_real a, nnti_real *y, nnti_real 
         NNTI_STORE(y + i, NNTI_FMA(NNTI_SET(b), NNTI_LOAD(x + i), NNTI_MUL(NNTI_SET(a), NNTI_LOAD(y + i))));
 }
 
+NNTI_KERNEL void NNTI_K(multiply)(size_t n, const nnti_real *a, const nnti_real *b, int accumulate, nnti_real *out) {
+    for (size_t i = 0; i < n; i += NNTI_LANES)
+        NNTI_STORE(out + i,
+                   NNTI_FMA(NNTI_LOAD(a + i), NNTI_LOAD(b + i), accumulate ? NNTI_LOAD(out + i) : NNTI_SET(0)));
+}
+
 NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
-    static const nnti_kernels table = {NNTI_ISA,        NNTI_LANES,        NNTI_K(product),   NNTI_K(dots),
-                                       NNTI_K(admit),   NNTI_K(row_steps), NNTI_K(transpose), NNTI_K(activate),
-                                       NNTI_K(derive),  NNTI_K(loss),      NNTI_K(seeds),     NNTI_K(update),
-                                       NNTI_K(descend), NNTI_K(combine),   &NNTI_K(dense),    &NNTI_NAME(dense_double)};
+    static const nnti_kernels table = {
+        NNTI_ISA,          NNTI_LANES,        NNTI_K(product),         NNTI_K(dots),   NNTI_K(admit),
+        NNTI_K(row_steps), NNTI_K(transpose), NNTI_K(activate),        NNTI_K(derive), NNTI_K(silu),
+        NNTI_K(multiply),  NNTI_K(loss),      NNTI_K(seeds),           NNTI_K(update), NNTI_K(descend),
+        NNTI_K(combine),   &NNTI_K(dense),    &NNTI_NAME(dense_double)};
     return &table;
 }
 
@@ -7026,13 +7057,190 @@ NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
 #undef NNTI_POW2
 #undef NNTI_ZIP_LOW
 #undef NNTI_ZIP_HIGH
-/* Forward and backward steps of a stream. */
-/* A net run through time, one step after another, and backpropagation through those steps.
+/* The elementwise operations: each one's definition, its vector forms and its exports. */
+/* A plan: the list of operations that a net's layers are lowered to. All that runs or exports a net reads only this.
  *
- * Each step fills a frame, which holds for every layer its gathered sources and its values. A stream is the latest
- * frames of one run, in order. Here the vector lanes run along a layer's units. */
-#ifndef NNTI_STREAM_H
-#define NNTI_STREAM_H
+ * An operation gives a vector from those of its operands, which are earlier operations, or any operation at an earlier
+ * time step. Operation 0 is the inputs, and the last gives the outputs. Two kinds have weights:
+ *     dense    y = f(W [the operands, joined; 1]), where W has a row for each unit, which ends in any bias
+ *     gather   y = row k of a table, where the operand is one unit that holds k + 1; zeros where it holds anything else
+ * All other kinds are elementwise, and are rows of a table. */
+#ifndef NNTI_PLAN_H
+#define NNTI_PLAN_H
+
+
+typedef enum nnti_op_kind {
+    NNTI_OP_INPUT,
+    NNTI_OP_DENSE,
+    NNTI_OP_GATHER,
+    NNTI_OP_ACTIVATE,
+    NNTI_OP_ADD,
+    NNTI_OP_SUBTRACT,
+    NNTI_OP_MULTIPLY,
+    NNTI_OP_KINDS
+} nnti_op_kind;
+
+/* `units` of an operation's units from `first` on, as they were `delay` steps ago. Only the inputs are taken in part.
+ */
+typedef struct nnti_operand {
+    size_t op, first, units, delay;
+    size_t column; /* of its first weight in a row of W */
+} nnti_operand;
+
+typedef struct nnti_op {
+    nnti_op_kind kind;
+    size_t layer, units;
+    const nnti_operand *operands;
+    size_t operand_count;
+    nnt_activation activation; /* a dense operation's f, which fuses; for all others linear */
+    nnt_activation function;   /* what NNTI_OP_ACTIVATE applies */
+    int bias;
+    size_t fan_in, row_length; /* of W, without and with the bias; 0 for the other kinds */
+    size_t categories;         /* the rows of a gather's table; likewise */
+    size_t offset, weights;    /* among the net's weights: the place of its first, and their number */
+    size_t max_delay;          /* the longest at which it is an operand */
+} nnti_op;
+
+NNTI_INLINE int nnti_is_elementwise(const nnti_op *op) { return op->kind >= NNTI_OP_ACTIVATE; }
+
+/* Where the row that a gather's operand names starts in the table, or NNTI_NONE. */
+NNTI_INLINE size_t nnti_table_row(const nnti_op *op, double index) {
+    return index >= 1 && index <= (double)op->categories ? ((size_t)index - 1) * op->units : NNTI_NONE;
+}
+
+/* An elementwise operation's vectors, of n numbers each: y = f(a, b), and the derivatives by those. With one operand,
+ * b is a again. The operands are whole operations, and never the inputs. */
+typedef struct nnti_vectors {
+    const nnti_kernels *kernels;
+    nnt_activation function;
+    size_t n;
+    const nnti_real *a, *b;
+    nnti_real *y, *da, *db; /* on the way back, y is the derivative by y */
+} nnti_vectors;
+
+typedef struct nnti_elementwise {
+    const char *name;
+    double (*at)(nnt_activation function, double a, double b, double slopes[2]); /* the definition */
+    void (*forward)(const nnti_vectors *v);
+    void (*backward)(const nnti_vectors *v); /* adds to da and db */
+    const char *c[3];                        /* the value and its two slopes, as templates of exported C */
+    const char *onnx;                        /* the value, as a formula of export/onnx_graph.h */
+} nnti_elementwise;
+
+/* elementwise.c. The second goes forward, or back where there is a `da`, over `rows` sets of vectors `ld` apart. */
+NNTI_FN const nnti_elementwise *nnti_elementwise_of(nnti_op_kind kind);
+NNTI_FN void nnti_elementwise_run(const nnti_op *op, nnti_vectors v, size_t rows, size_t ld);
+
+#endif
+
+/* ---- The activations that do not fuse. All but SiLU go one number at a time. ---- */
+
+static double nnti_activate_at(nnt_activation function, double a, double b, double slopes[2]) {
+    (void)b;
+    slopes[1] = 0;
+    return nnti_activation_at(function, a, slopes);
+}
+
+static void nnti_activate_forward(const nnti_vectors *v) {
+    if (v->function == NNT_ACTIVATION_SILU) v->kernels->silu(v->n, v->a, NULL, v->y);
+    else
+        for (size_t i = 0; i < v->n; i++) v->y[i] = (nnti_real)nnti_activation_at(v->function, (double)v->a[i], NULL);
+}
+
+static void nnti_activate_backward(const nnti_vectors *v) {
+    if (v->function == NNT_ACTIVATION_SILU) v->kernels->silu(v->n, v->a, v->y, v->da);
+    for (size_t i = 0; v->function != NNT_ACTIVATION_SILU && i < v->n; i++) {
+        double slope;
+        nnti_activation_at(v->function, (double)v->a[i], &slope);
+        v->da[i] += (nnti_real)slope * v->y[i];
+    }
+}
+
+/* ---- a + b ---- */
+
+static double nnti_add_at(nnt_activation function, double a, double b, double slopes[2]) {
+    (void)function;
+    slopes[0] = slopes[1] = 1;
+    return a + b;
+}
+
+static void nnti_add_forward(const nnti_vectors *v) {
+    memcpy(v->y, v->a, v->n * sizeof *v->y);
+    v->kernels->combine(v->n, 1, v->y, 1, v->b);
+}
+
+static void nnti_add_backward(const nnti_vectors *v) {
+    v->kernels->combine(v->n, 1, v->da, 1, v->y);
+    v->kernels->combine(v->n, 1, v->db, 1, v->y);
+}
+
+/* ---- a - b ---- */
+
+static double nnti_subtract_at(nnt_activation function, double a, double b, double slopes[2]) {
+    (void)function;
+    slopes[0] = 1;
+    slopes[1] = -1;
+    return a - b;
+}
+
+static void nnti_subtract_forward(const nnti_vectors *v) {
+    memcpy(v->y, v->a, v->n * sizeof *v->y);
+    v->kernels->combine(v->n, 1, v->y, -1, v->b);
+}
+
+static void nnti_subtract_backward(const nnti_vectors *v) {
+    v->kernels->combine(v->n, 1, v->da, 1, v->y);
+    v->kernels->combine(v->n, 1, v->db, -1, v->y);
+}
+
+/* ---- a b ---- */
+
+static double nnti_multiply_at(nnt_activation function, double a, double b, double slopes[2]) {
+    (void)function;
+    slopes[0] = b;
+    slopes[1] = a;
+    return a * b;
+}
+
+static void nnti_multiply_forward(const nnti_vectors *v) { v->kernels->multiply(v->n, v->a, v->b, 0, v->y); }
+
+static void nnti_multiply_backward(const nnti_vectors *v) {
+    v->kernels->multiply(v->n, v->y, v->b, 1, v->da);
+    v->kernels->multiply(v->n, v->y, v->a, 1, v->db);
+}
+
+/* An activation's ONNX formula comes from its own table. */
+NNTI_FN const nnti_elementwise *nnti_elementwise_of(nnti_op_kind kind) {
+    static const nnti_elementwise table[NNTI_OP_KINDS - NNTI_OP_ACTIVATE] = {
+        {"activate",
+         nnti_activate_at,
+         nnti_activate_forward,
+         nnti_activate_backward,
+         {"@_activate(op->function, a)", "@_slope(op->function, a, y)", "0"},
+         "a"},
+        {"add", nnti_add_at, nnti_add_forward, nnti_add_backward, {"a + b", "1", "1"}, "a b Add"},
+        {"subtract", nnti_subtract_at, nnti_subtract_forward, nnti_subtract_backward, {"a - b", "1", "-1"}, "a b Sub"},
+        {"multiply", nnti_multiply_at, nnti_multiply_forward, nnti_multiply_backward, {"a * b", "b", "a"}, "a b Mul"}};
+    return &table[kind - NNTI_OP_ACTIVATE];
+}
+
+NNTI_FN void nnti_elementwise_run(const nnti_op *op, nnti_vectors v, size_t rows, size_t ld) {
+    const nnti_elementwise *row = nnti_elementwise_of(op->kind);
+    while (rows--) {
+        (v.da ? row->backward : row->forward)(&v);
+        if (!rows) break;
+        v.a += ld, v.b += ld, v.y += ld;
+        if (v.da) v.da += ld, v.db += ld;
+    }
+}
+/* The general interpreter: its layout, and each kind of operation's way forward and back. */
+/* The general interpreter, which runs any plan forward and back, and gives its gradient.
+ *
+ * A frame holds every operation's values for one row, with the vector lanes along the units. Frames lie one after
+ * another: the time steps of a dynamic net, which are run one by one, or any rows of a static net, which may be run all
+ * at once. Derivatives lie in frames of the same layout. */
+#ifndef NNTI_INTERPRETER_H
+#define NNTI_INTERPRETER_H
 
 /* Cuts arrays out of one piece of memory, each on a 64-byte boundary. Without the memory, it only measures. */
 #ifndef NNTI_CARVER_H
@@ -7054,7 +7262,7 @@ NNTI_SHARED char *nnti_carve(nnti_carver *carver, size_t count, size_t size) {
 #define NNTI_CARVE(carver, type, count) ((type *)(void *)nnti_carve(carver, count, sizeof(type)))
 
 #endif
-/* A net: layers of units joined by links, and the place of each weight in one flat vector. */
+/* A net: typed layers joined by links, the plan that they are lowered to, and the places of its weights. */
 #ifndef NNTI_NET_H
 #define NNTI_NET_H
 
@@ -7067,10 +7275,12 @@ typedef struct nnti_link {
     size_t column; /* of its first weight, in the matrix of `to` */
 } nnti_link;
 
-/* A layer's weights are a matrix with a row per unit: its links' columns in order, then the bias if it has one. */
+/* A dense layer's weights are a matrix with a row per unit: its links' columns in order, then the bias if it has one.
+ * Embeddings are the first layers after the inputs, and take the inputs' last units, one each. */
 typedef struct nnti_layer {
     nnt_layer view;
-    nnti_word activation_name;
+    nnti_word activation_name, type_name;
+    size_t op;         /* that gives its values */
     size_t first_link; /* of view.source_count */
     size_t offset, row_length;
     size_t max_delay; /* the longest delay of the links that leave it */
@@ -7085,18 +7295,31 @@ typedef struct nnti_net {
     size_t *sources, *delays; /* of each link, for the layers' views */
     unsigned char *mask; /* per weight, 0 where training must leave it as it is, mostly at zero; NULL for a dense net */
     size_t max_delay;    /* the longest delay */
+    size_t embeddings;
+
+    nnti_op *ops; /* the plan */
+    nnti_operand *operands;
+    size_t op_count, operand_count;
 } nnti_net;
 
-/* To build a net: reserve it, set each layer's units, activation and bias and each link's ends and delay, and
- * finish it, which checks it (NNT_ERROR_ARGUMENT) and lays out the weights. Free it whatever happens. */
+/* To build a net: reserve it, set each layer's type, units, activation, bias and categories and each link's ends and
+ * delay, and finish it, which checks it (NNT_ERROR_ARGUMENT) and lowers it. Free it whatever happens. */
 NNTI_FN nnt_status nnti_net_reserve(nnti_net *net, size_t layers, size_t links, nnt_error *err);
 NNTI_FN nnt_status nnti_net_finish(nnti_net *net, nnt_error *err);
 NNTI_FN nnt_status nnti_net_copy(nnti_net *net, const nnti_net *original, nnt_error *err);
 NNTI_FN void nnti_net_free(nnti_net *net);
 
+/* lower.c. Writes the plan of checked layers, and lays out the weights. */
+NNTI_FN void nnti_net_lower(nnti_net *net, nnt_error *err);
+
+/* What a net must fit. The last `embedded` input units are the indices of so many categories each. */
+typedef struct nnti_ports {
+    size_t inputs, outputs, embedded;
+    const size_t *categories;
+} nnti_ports;
+
 /* presets.c. A net of one of the named types, from options in which nothing is left to choose. */
-NNTI_FN nnt_status nnti_net_preset(nnti_net *net, const nnt_net_options *options, size_t inputs, size_t outputs,
-                                   nnt_error *err);
+NNTI_FN nnt_status nnti_net_preset(nnti_net *net, const nnt_net_options *options, nnti_ports ports, nnt_error *err);
 
 /* graph.c. The last layer copies the output units, through weights that nnti_graph_tap sets, and applies `last`. */
 NNTI_FN nnt_status nnti_net_of_graph(nnti_net *net, const nnt_graph *graph, nnt_activation last, nnt_error *err);
@@ -7125,6 +7348,14 @@ NNTI_FN size_t nnti_net_free_weights(const nnti_net *net);
 
 NNTI_INLINE const nnti_layer *nnti_net_output(const nnti_net *net) { return &net->layers[net->layer_count - 1]; }
 
+NNTI_INLINE const nnti_op *nnti_last_op(const nnti_net *net) { return &net->ops[net->op_count - 1]; }
+
+/* The units that a link takes. */
+NNTI_INLINE size_t nnti_link_units(const nnti_net *net, const nnti_link *link) {
+    if (net->layers[link->to].view.type == NNT_LAYER_EMBEDDING) return 1;
+    return net->layers[link->from].view.units - (link->from ? 0 : net->embeddings);
+}
+
 NNTI_INLINE size_t nnti_warmup(long option, size_t max_delay) {
     return option > 0 ? (size_t)option : option ? 0 : max_delay;
 }
@@ -7133,24 +7364,302 @@ NNTI_INLINE int nnti_is_dynamic(nnt_net_type type) { return type >= NNT_NET_TDNN
 
 #endif
 
-/* A layer's steps, whose x and y are places in a frame. The bias is one more source, which is always 1. */
+/* An operation's places in a frame, and its weights. */
 typedef struct nnti_stage {
-    nnti_row_step forward;  /* from its sources to its values; to its sums, for the output layer */
-    nnti_row_step backward; /* from its deltas to those of its sources */
-    size_t values;
-    const size_t *taps; /* where each source lies, counted from the frame of `max_delay` steps ago */
+    size_t result, values; /* what it writes; what others read, which differs only for a stream's outputs */
+    nnti_real *weights;    /* dense: a padded row for each source, then for the bias */
+    nnti_row_step *steps;  /* dense: one over its joined operands, or else one for each operand where it lies */
+    size_t step_count;
+    nnti_row_step backward; /* dense: from its deltas to those of the joined operands */
 } nnti_stage;
 
-/* A net laid out for streams, with its weights. */
-typedef struct nnti_rnn_layout {
+/* For a dynamic net, and for learning, a dense operation's operands are joined in the frame, with a last source of 1
+ * for the bias. The last operation then stops short of its activation, which the loss or the stream applies. */
+typedef struct nnti_interpreter {
     const nnti_net *net;
     const nnti_kernels *kernels;
     nnti_stage *stages;
-    size_t frame;       /* its size */
-    size_t own, loose;  /* in a frame: the outputs before any is replaced by a measurement; 1 for each that was not */
-    size_t outer;       /* the scratch space that nnti_stream_gradient needs */
-    nnti_real *weights; /* of all the steps */
-} nnti_rnn_layout;
+    int joins;
+    nnti_row_step *steps;  /* of all stages */
+    size_t fused;          /* their number, where they are the whole plan and so a fast path for one row; else 0 */
+    size_t frame, outputs; /* its size; the last stage's result */
+    size_t own, loose; /* in a frame: the outputs before any is replaced by a measurement; 1 for each that was not */
+    size_t outer;      /* the scratch space that nnti_interpret_gradient needs */
+} nnti_interpreter;
+
+/* The carver's memory must be zeroed. One that only predicts needs no `learning`. */
+NNTI_FN void nnti_interpreter_carve(nnti_interpreter *interpreter, const nnti_net *net, const nnti_kernels *kernels,
+                                    int learning, nnti_carver *carver);
+
+/* Takes weights in the net's order, as floats or doubles. */
+NNTI_FN void nnti_interpreter_set_weights(const nnti_interpreter *interpreter, const void *weights, int floats);
+
+/* The frames have their inputs, and a dynamic net's has those of its past before it. Softmax is left to the caller. */
+NNTI_FN void nnti_interpret_forward(const nnti_interpreter *interpreter, nnti_real *frames, size_t count);
+
+/* On entry `deltas` hold derivatives by the operations' values, and by the last one's result. This turns those of a
+ * dense operation into derivatives by its sums, and adds to those of the operands, in these and in earlier frames. */
+NNTI_FN void nnti_interpret_backward(const nnti_interpreter *interpreter, const nnti_real *frames, nnti_real *deltas,
+                                     size_t count);
+
+/* After that: writes the frames' summed gradient in the net's order, and up to a vector of zeros after it. With the
+ * deltas of one output in one frame, it is a row of the Jacobian. */
+NNTI_FN void nnti_interpret_gradient(const nnti_interpreter *interpreter, const nnti_real *frames,
+                                     const nnti_real *deltas, size_t count, nnti_real *outer, nnti_real *gradient);
+
+NNTI_INLINE const nnti_stage *nnti_last_stage(const nnti_interpreter *interpreter) {
+    return &interpreter->stages[interpreter->net->op_count - 1];
+}
+
+#endif
+
+/* Counted from the frame at hand, so a delayed operand's is negative. */
+NNTI_INLINE ptrdiff_t nnti_operand_place(const nnti_interpreter *interpreter, const nnti_operand *x) {
+    return (ptrdiff_t)(interpreter->stages[x->op].values + x->first) - (ptrdiff_t)(x->delay * interpreter->frame);
+}
+
+/* The operands are joined at `joined`, if at all. */
+static void nnti_stage_steps(const nnti_interpreter *interpreter, size_t o, size_t joined, const nnti_real *zeros) {
+    const nnti_op *op = &interpreter->net->ops[o];
+    const nnti_stage *stage = &interpreter->stages[o];
+    const size_t n = nnti_round_up(op->units, interpreter->kernels->lanes);
+    const int last = o + 1 == interpreter->net->op_count;
+    for (size_t k = 0; k < stage->step_count; k++) {
+        nnti_row_step step = {n, op->row_length, joined, stage->result, stage->weights, zeros, op->activation};
+        if (interpreter->joins ? last : k + 1 < stage->step_count) step.f = NNT_ACTIVATION_LINEAR;
+        if (!interpreter->joins) {
+            step.k = op->operands[k].units;
+            step.x = (size_t)nnti_operand_place(interpreter, &op->operands[k]);
+            step.b += op->operands[k].column * n;
+            step.start = k ? NULL : op->bias ? stage->weights + op->fan_in * n : zeros;
+        }
+        stage->steps[k] = step;
+    }
+}
+
+NNTI_FN void nnti_interpreter_carve(nnti_interpreter *interpreter, const nnti_net *net, const nnti_kernels *kernels,
+                                    int learning, nnti_carver *carver) {
+    const size_t lanes = kernels->lanes;
+    size_t widest = 0, padded = 0, steps = 0, dense = 0;
+    for (const nnti_op *op = net->ops + 1; op < net->ops + net->op_count; op++)
+        widest = nnti_max(widest, nnti_max(op->units, learning ? op->row_length : 0));
+    interpreter->net = net;
+    interpreter->kernels = kernels;
+    interpreter->joins = learning || net->max_delay;
+    interpreter->stages = NNTI_CARVE(carver, nnti_stage, net->op_count);
+    interpreter->frame = nnti_round_up(net->ops->units, lanes);
+    interpreter->outer = 0;
+    interpreter->steps = NNTI_CARVE(carver, nnti_row_step, interpreter->joins ? net->op_count : net->operand_count);
+    const nnti_real *zeros = NNTI_CARVE(carver, nnti_real, nnti_round_up(widest, lanes));
+    for (size_t o = 1; o < net->op_count; o++) {
+        const nnti_op *op = &net->ops[o];
+        const size_t x = interpreter->frame, sources = interpreter->joins ? nnti_round_up(op->row_length, lanes) : 0;
+        const size_t count = op->kind != NNTI_OP_DENSE ? 0 : interpreter->joins ? 1 : op->operand_count;
+        const size_t transposed = learning ? nnti_mul(op->units, sources) : 0, y = x + sources;
+        padded = nnti_round_up(op->units, lanes);
+        nnti_real *forward = NNTI_CARVE(carver, nnti_real, count ? nnti_mul(op->row_length, padded) : op->weights);
+        const nnti_real *backward = NNTI_CARVE(carver, nnti_real, transposed);
+        if (interpreter->stages) {
+            const nnti_stage stage = {
+                y,       y,
+                forward, interpreter->steps + steps,
+                count,   {sources, op->units, y, x, learning ? backward : NULL, zeros, NNT_ACTIVATION_LINEAR}};
+            interpreter->stages[o] = stage;
+            nnti_stage_steps(interpreter, o, x, zeros);
+        }
+        interpreter->outputs = y;
+        interpreter->frame = y + padded;
+        interpreter->outer = nnti_max(interpreter->outer, transposed);
+        steps += count;
+        dense += count != 0;
+    }
+    interpreter->fused = !interpreter->joins && dense + 1 == net->op_count ? steps : 0;
+    if (!interpreter->joins) return;
+    if (interpreter->stages) interpreter->stages[net->op_count - 1].values += padded;
+    interpreter->own = interpreter->frame + padded;
+    interpreter->loose = interpreter->own + padded;
+    interpreter->frame = interpreter->loose + padded;
+}
+
+NNTI_FN void nnti_interpreter_set_weights(const nnti_interpreter *interpreter, const void *weights, int floats) {
+    for (size_t o = 1, at = 0; o < interpreter->net->op_count; o++) {
+        const nnti_op *op = &interpreter->net->ops[o];
+        const nnti_stage *stage = &interpreter->stages[o];
+        const size_t n = stage->step_count ? stage->steps->n : 0, length = op->row_length, ld = stage->backward.n;
+        nnti_real *forward = stage->weights,
+                  *backward = stage->backward.b ? forward + (stage->backward.b - forward) : NULL;
+        for (size_t i = 0; !n && i < op->weights; i++) forward[i] = (nnti_real)nnti_number_at(weights, floats, at++);
+        for (size_t j = 0; n && j < op->units; j++) {
+            for (size_t i = 0; i < length; i++) {
+                const nnti_real w = (nnti_real)nnti_number_at(weights, floats, at++);
+                forward[i * n + j] = w;
+                if (backward) backward[j * ld + i] = w;
+            }
+        }
+    }
+}
+
+/* ---- Dense ---- */
+
+/* For many frames a step is a matrix product. */
+static void nnti_run_steps(const nnti_interpreter *interpreter, const nnti_row_step *step, size_t steps,
+                           nnti_real *frames, size_t count) {
+    const size_t ld = interpreter->frame, n = step->n;
+    nnti_real *y = frames + step->y;
+    for (; steps; steps--, step++) {
+        for (size_t r = 0; step->start && r < count; r++) memcpy(y + r * ld, step->start, n * sizeof *y);
+        for (size_t i = 0; i < step->k; i += 64) {
+            const nnti_product p = {
+                count, n, nnti_min(64, step->k - i), frames + step->x + i, ld, 1, step->b + i * n, n, y, ld, NULL,
+                1,     0};
+            interpreter->kernels->product(&p);
+        }
+        interpreter->kernels->activate(step->f, count, n, y, ld);
+    }
+}
+
+enum { NNTI_LONG_OPERAND = 16 }; /* units that repay a call */
+
+static NNTI_FORCE void nnti_dense_forward(const nnti_interpreter *interpreter, const nnti_op *op,
+                                          const nnti_stage *stage, nnti_real *frames, size_t count) {
+    for (size_t r = 0; interpreter->joins && r < count; r++) {
+        nnti_real *frame = frames + r * interpreter->frame, *joined = frame + stage->backward.y;
+        for (const nnti_operand *x = op->operands; x < op->operands + op->operand_count; joined += x++->units) {
+            const nnti_real *values = frame + nnti_operand_place(interpreter, x);
+            if (x->units >= NNTI_LONG_OPERAND) memcpy(joined, values, x->units * sizeof *values);
+            else
+                for (size_t i = 0; i < x->units; i++) joined[i] = values[i];
+        }
+        if (op->bias) *joined = 1;
+    }
+    if (count == 1) interpreter->kernels->row_steps(stage->steps, stage->step_count, frames);
+    else nnti_run_steps(interpreter, stage->steps, stage->step_count, frames, count);
+}
+
+/* Operands from the inputs come first, and take nothing back. */
+static NNTI_FORCE void nnti_dense_backward(const nnti_interpreter *interpreter, const nnti_op *op,
+                                           const nnti_stage *stage, const nnti_real *frames, nnti_real *deltas,
+                                           size_t count) {
+    const nnti_kernels *kernels = interpreter->kernels;
+    const nnti_operand *first = op->operands, *end = first + op->operand_count;
+    const size_t ld = interpreter->frame;
+    if (stage->steps->f != NNT_ACTIVATION_LINEAR)
+        kernels->derive(op->activation, count, stage->steps->n, frames + stage->result, deltas + stage->result, ld);
+    while (first < end && !first->op) first++;
+    if (first == end) return;
+    if (count == 1) kernels->row_steps(&stage->backward, 1, deltas);
+    else nnti_run_steps(interpreter, &stage->backward, 1, deltas, count);
+    for (size_t r = 0; r < count; r++) {
+        for (const nnti_operand *x = first; x < end; x++) {
+            const nnti_real *joined = deltas + r * ld + stage->backward.y + x->column;
+            nnti_real *dx = deltas + r * ld + nnti_operand_place(interpreter, x);
+            const size_t whole = x->units / NNTI_LONG_OPERAND * NNTI_LONG_OPERAND;
+            if (whole) kernels->combine(whole, 1, dx, 1, joined);
+            for (size_t i = whole; i < x->units; i++) dx[i] += joined[i];
+        }
+    }
+}
+
+/* A product stores the rows of a narrow result in order, so each may overwrite the padding of the one before. */
+static void nnti_dense_gradient(const nnti_interpreter *interpreter, const nnti_op *op, const nnti_row_step *step,
+                                const nnti_real *frames, const nnti_real *deltas, size_t count, nnti_real *outer,
+                                nnti_real *gradient) {
+    const size_t ld = interpreter->frame;
+    const int direct = step->n <= 2 * interpreter->kernels->lanes;
+    const nnti_product p = {step->k,
+                            step->n,
+                            count,
+                            deltas + step->x,
+                            1,
+                            ld,
+                            frames + step->y,
+                            ld,
+                            direct ? gradient : outer,
+                            direct ? op->row_length : step->n,
+                            NULL,
+                            0,
+                            0};
+    interpreter->kernels->product(&p);
+    for (size_t j = 0; !direct && j < step->k; j++)
+        memcpy(gradient + j * op->row_length, outer + j * step->n, op->row_length * sizeof *outer);
+}
+
+/* ---- Gather, whose operand is an input ---- */
+
+static void nnti_gather_forward(const nnti_op *op, const nnti_stage *stage, nnti_real *frames, size_t count,
+                                size_t ld) {
+    for (size_t at = 0; at < count * ld; at += ld) {
+        const size_t row = nnti_table_row(op, (double)frames[at + op->operands->first]);
+        for (size_t j = 0; j < op->units; j++)
+            frames[at + stage->result + j] = row == NNTI_NONE ? 0 : stage->weights[row + j];
+    }
+}
+
+static void nnti_gather_gradient(const nnti_op *op, const nnti_stage *stage, const nnti_real *frames,
+                                 const nnti_real *deltas, size_t count, size_t ld, nnti_real *gradient) {
+    memset(gradient, 0, op->weights * sizeof *gradient);
+    for (size_t at = 0; at < count * ld; at += ld) {
+        const size_t row = nnti_table_row(op, (double)frames[at + op->operands->first]);
+        for (size_t j = 0; row != NNTI_NONE && j < op->units; j++) gradient[row + j] += deltas[at + stage->result + j];
+    }
+}
+
+/* ---- The plan ---- */
+
+/* `out` is the frames themselves on the way forward, and their deltas on the way back. */
+static void nnti_interpret_elementwise(const nnti_interpreter *interpreter, size_t o, const nnti_real *frames,
+                                       nnti_real *out, size_t count) {
+    const nnti_op *op = &interpreter->net->ops[o];
+    const ptrdiff_t a = nnti_operand_place(interpreter, op->operands);
+    const ptrdiff_t b = nnti_operand_place(interpreter, &op->operands[op->operand_count - 1]);
+    const nnti_vectors v = {interpreter->kernels,
+                            op->function,
+                            nnti_round_up(op->units, interpreter->kernels->lanes),
+                            frames + a,
+                            frames + b,
+                            out + interpreter->stages[o].result,
+                            out == frames ? NULL : out + a,
+                            out + b};
+    nnti_elementwise_run(op, v, count, interpreter->frame);
+}
+
+NNTI_FN void nnti_interpret_forward(const nnti_interpreter *interpreter, nnti_real *frames, size_t count) {
+    for (size_t o = 1; o < interpreter->net->op_count; o++) {
+        const nnti_op *op = &interpreter->net->ops[o];
+        const nnti_stage *stage = &interpreter->stages[o];
+        if (op->kind == NNTI_OP_DENSE) nnti_dense_forward(interpreter, op, stage, frames, count);
+        else if (op->kind == NNTI_OP_GATHER) nnti_gather_forward(op, stage, frames, count, interpreter->frame);
+        else nnti_interpret_elementwise(interpreter, o, frames, frames, count);
+    }
+}
+
+NNTI_FN void nnti_interpret_backward(const nnti_interpreter *interpreter, const nnti_real *frames, nnti_real *deltas,
+                                     size_t count) {
+    for (size_t o = interpreter->net->op_count - 1; o > 0; o--) {
+        const nnti_op *op = &interpreter->net->ops[o];
+        if (op->kind == NNTI_OP_DENSE)
+            nnti_dense_backward(interpreter, op, &interpreter->stages[o], frames, deltas, count);
+        else if (nnti_is_elementwise(op)) nnti_interpret_elementwise(interpreter, o, frames, deltas, count);
+    }
+}
+
+NNTI_FN void nnti_interpret_gradient(const nnti_interpreter *interpreter, const nnti_real *frames,
+                                     const nnti_real *deltas, size_t count, nnti_real *outer, nnti_real *gradient) {
+    for (size_t o = 1; o < interpreter->net->op_count; o++) {
+        const nnti_op *op = &interpreter->net->ops[o];
+        const nnti_stage *stage = &interpreter->stages[o];
+        if (op->kind == NNTI_OP_DENSE)
+            nnti_dense_gradient(interpreter, op, &stage->backward, frames, deltas, count, outer, gradient + op->offset);
+        else if (op->kind == NNTI_OP_GATHER)
+            nnti_gather_gradient(op, stage, frames, deltas, count, interpreter->frame, gradient + op->offset);
+    }
+}
+/* Forward and backward steps of a stream. */
+/* A net run through time, one step after another, and backpropagation through those steps. Each step fills one of the
+ * interpreter's frames. A stream is the latest frames of one run, in order. */
+#ifndef NNTI_STREAM_H
+#define NNTI_STREAM_H
+
 
 typedef struct nnti_stream {
     nnti_real *frames;
@@ -7159,18 +7668,14 @@ typedef struct nnti_stream {
     size_t steps; /* since the last reset, up to `keep`, which is more than any depth */
 } nnti_stream;
 
-/* The carver's memory must be zeroed. A layout that only predicts needs no `learning`, and streams of depth 1. */
-NNTI_FN void nnti_rnn_layout_carve(nnti_rnn_layout *rnn, const nnti_net *net, const nnti_kernels *kernels, int learning,
-                                   nnti_carver *carver);
-NNTI_FN void nnti_stream_carve(nnti_stream *stream, const nnti_rnn_layout *rnn, size_t depth, nnti_carver *carver);
+/* The carver's memory must be zeroed. A stream that only predicts needs a depth of 1. */
+NNTI_FN void nnti_stream_carve(nnti_stream *stream, const nnti_interpreter *interpreter, size_t depth,
+                               nnti_carver *carver);
 
-/* Takes weights in the net's order, as floats or doubles. */
-NNTI_FN void nnti_rnn_set_weights(const nnti_rnn_layout *rnn, const void *weights, int floats);
-
-NNTI_FN void nnti_stream_reset(nnti_stream *stream, const nnti_rnn_layout *rnn);
+NNTI_FN void nnti_stream_reset(nnti_stream *stream, const nnti_interpreter *interpreter);
 
 /* An input of NNTI_ABSENT keeps its last value. Returns the new frame. */
-NNTI_FN nnti_real *nnti_stream_step(nnti_stream *stream, const nnti_rnn_layout *rnn, const nnti_real *inputs);
+NNTI_FN nnti_real *nnti_stream_step(nnti_stream *stream, const nnti_interpreter *interpreter, const nnti_real *inputs);
 
 /* Takes back the step just made. */
 NNTI_INLINE void nnti_stream_undo(nnti_stream *stream) {
@@ -7179,23 +7684,14 @@ NNTI_INLINE void nnti_stream_undo(nnti_stream *stream) {
 }
 
 /* Puts the targets that are not NNTI_ABSENT in place of the latest outputs. */
-NNTI_FN void nnti_stream_feed(const nnti_stream *stream, const nnti_rnn_layout *rnn, const nnti_real *targets);
+NNTI_FN void nnti_stream_feed(const nnti_stream *stream, const nnti_interpreter *interpreter, const nnti_real *targets);
 
-NNTI_INLINE nnti_real *nnti_stream_frame(const nnti_stream *stream, const nnti_rnn_layout *rnn, size_t ago) {
-    return stream->frames + (stream->at - ago) * rnn->frame;
+NNTI_INLINE nnti_real *nnti_stream_frame(const nnti_stream *stream, const nnti_interpreter *interpreter, size_t ago) {
+    return stream->frames + (stream->at - ago) * interpreter->frame;
 }
 
-NNTI_INLINE const nnti_stage *nnti_rnn_output(const nnti_rnn_layout *rnn) {
-    return &rnn->stages[rnn->net->layer_count - 1];
-}
-
-/* Deltas lie in frames too. On entry a layer's values hold derivatives by those, and the output's sums by these. This
- * turns them all into derivatives by the sums, and adds to those of the sources, in this and earlier frames. */
-NNTI_FN void nnti_frame_backward(const nnti_rnn_layout *rnn, const nnti_real *frame, nnti_real *deltas);
-
-/* Writes the gradient of `count` frames in the net's order, and up to a vector of zeros after it. */
-NNTI_FN void nnti_frames_gradient(const nnti_rnn_layout *rnn, const nnti_real *frames, const nnti_real *deltas,
-                                  size_t count, nnti_real *outer, nnti_real *gradient);
+/* The interpreter's way back through one frame, with what later steps have sent to its outputs. */
+NNTI_FN void nnti_frame_backward(const nnti_interpreter *interpreter, const nnti_real *frame, nnti_real *deltas);
 
 /* Scratch space for backpropagation through time, of up to `depth` steps. */
 typedef struct nnti_bptt_buffer {
@@ -7203,98 +7699,34 @@ typedef struct nnti_bptt_buffer {
     size_t depth; /* at present */
 } nnti_bptt_buffer;
 
-NNTI_FN void nnti_bptt_carve(nnti_bptt_buffer *bptt, const nnti_rnn_layout *rnn, size_t depth, nnti_carver *carver);
+NNTI_FN void nnti_bptt_carve(nnti_bptt_buffer *bptt, const nnti_interpreter *interpreter, size_t depth,
+                             nnti_carver *carver);
 
 /* Clears the buffer for the stream's latest steps. The caller seeds some, and then takes the gradient. */
-NNTI_FN void nnti_bptt_clear(nnti_bptt_buffer *bptt, const nnti_stream *stream, const nnti_rnn_layout *rnn,
+NNTI_FN void nnti_bptt_clear(nnti_bptt_buffer *bptt, const nnti_stream *stream, const nnti_interpreter *interpreter,
                              size_t depth);
-NNTI_FN void nnti_bptt_seed(const nnti_bptt_buffer *bptt, const nnti_rnn_layout *rnn, size_t ago,
+NNTI_FN void nnti_bptt_seed(const nnti_bptt_buffer *bptt, const nnti_interpreter *interpreter, size_t ago,
                             const nnti_real *seeds, size_t stride);
-NNTI_FN void nnti_stream_gradient(const nnti_stream *stream, const nnti_rnn_layout *rnn, const nnti_bptt_buffer *bptt,
-                                  nnti_real *gradient);
+NNTI_FN void nnti_stream_gradient(const nnti_stream *stream, const nnti_interpreter *interpreter,
+                                  const nnti_bptt_buffer *bptt, nnti_real *gradient);
 
 #endif
 
 /* A run that has become unstable stays finite. */
 #define NNTI_RUNAWAY ((nnti_real)1e6)
 
-static void nnti_rnn_taps(const nnti_rnn_layout *rnn, size_t *taps) {
-    const nnti_net *net = rnn->net;
-    for (size_t k = 0; k < net->link_count; k++) {
-        const nnti_link *link = &net->links[k];
-        if (k == net->layers[link->to].first_link) rnn->stages[link->to].taps = taps;
-        for (size_t i = 0; i < net->layers[link->from].view.units; i++)
-            *taps++ = (net->max_delay - link->delay) * rnn->frame + rnn->stages[link->from].values + i;
-    }
-}
-
-NNTI_FN void nnti_rnn_layout_carve(nnti_rnn_layout *rnn, const nnti_net *net, const nnti_kernels *kernels, int learning,
-                                   nnti_carver *carver) {
-    size_t taps = 0, weights = 0, widest = 0, padded = 0;
-    rnn->net = net;
-    rnn->kernels = kernels;
-    rnn->stages = NNTI_CARVE(carver, nnti_stage, net->layer_count);
-    rnn->frame = nnti_round_up(net->layers[0].view.units, kernels->lanes);
-    rnn->outer = 0;
-    rnn->weights = NNTI_CARVE(carver, nnti_real, 0);
-    for (size_t l = 1; l < net->layer_count; l++) {
-        const nnti_layer *layer = &net->layers[l];
-        const size_t units = layer->view.units, sources = nnti_round_up(layer->row_length, kernels->lanes);
-        const size_t forward = nnti_mul(layer->row_length, padded = nnti_round_up(units, kernels->lanes));
-        const size_t x = rnn->frame, y = x + sources, backward = learning ? nnti_mul(units, sources) : 0;
-        const int last = l + 1 == net->layer_count;
-        if (rnn->stages) {
-            const nnti_stage stage = {
-                {padded, layer->row_length, x, y, rnn->weights + weights, NULL,
-                 last ? NNT_ACTIVATION_LINEAR : layer->view.activation},
-                {sources, units, y, x, learning ? rnn->weights + weights + forward : NULL, NULL, NNT_ACTIVATION_LINEAR},
-                last ? y + padded : y,
-                NULL};
-            rnn->stages[l] = stage;
-        }
-        rnn->frame = y + padded;
-        rnn->outer = nnti_max(rnn->outer, backward);
-        weights = nnti_add(weights, nnti_add(forward, backward));
-        widest = nnti_max(widest, nnti_max(padded, sources));
-        taps = nnti_add(taps, layer->view.fan_in);
-    }
-    rnn->own = rnn->frame + padded;
-    rnn->loose = rnn->own + padded;
-    rnn->frame = rnn->loose + padded;
-    nnti_carve(carver, weights, sizeof(nnti_real));
-    const nnti_real *zeros = NNTI_CARVE(carver, nnti_real, widest);
-    size_t *places = NNTI_CARVE(carver, size_t, taps);
-    if (!rnn->stages) return;
-    for (size_t l = 1; l < net->layer_count; l++) rnn->stages[l].forward.start = rnn->stages[l].backward.start = zeros;
-    nnti_rnn_taps(rnn, places);
-}
-
-NNTI_FN void nnti_rnn_set_weights(const nnti_rnn_layout *rnn, const void *weights, int floats) {
-    for (size_t l = 1, at = 0; l < rnn->net->layer_count; l++) {
-        const nnti_stage *stage = &rnn->stages[l];
-        nnti_real *forward = rnn->weights + (stage->forward.b - rnn->weights);
-        nnti_real *backward = stage->backward.b ? rnn->weights + (stage->backward.b - rnn->weights) : NULL;
-        for (size_t j = 0, n = stage->forward.n, length = stage->forward.k; j < stage->backward.k; j++) {
-            for (size_t i = 0; i < length; i++) {
-                const nnti_real w = (nnti_real)nnti_number_at(weights, floats, at++);
-                forward[i * n + j] = w;
-                if (backward) backward[j * stage->backward.n + i] = w;
-            }
-        }
-    }
-}
-
-NNTI_FN void nnti_stream_carve(nnti_stream *stream, const nnti_rnn_layout *rnn, size_t depth, nnti_carver *carver) {
-    stream->keep = nnti_add(rnn->net->max_delay, nnti_add(depth, 1));
-    stream->frames = NNTI_CARVE(carver, nnti_real, nnti_mul(nnti_mul(2, stream->keep), rnn->frame));
-    stream->at = rnn->net->max_delay;
+NNTI_FN void nnti_stream_carve(nnti_stream *stream, const nnti_interpreter *interpreter, size_t depth,
+                               nnti_carver *carver) {
+    stream->keep = nnti_add(interpreter->net->max_delay, nnti_add(depth, 1));
+    stream->frames = NNTI_CARVE(carver, nnti_real, nnti_mul(nnti_mul(2, stream->keep), interpreter->frame));
+    stream->at = interpreter->net->max_delay;
     stream->steps = 0;
 }
 
-NNTI_FN void nnti_stream_reset(nnti_stream *stream, const nnti_rnn_layout *rnn) {
-    stream->at = rnn->net->max_delay;
+NNTI_FN void nnti_stream_reset(nnti_stream *stream, const nnti_interpreter *interpreter) {
+    stream->at = interpreter->net->max_delay;
     stream->steps = 0;
-    memset(stream->frames, 0, (stream->at + 1) * rnn->frame * sizeof(nnti_real));
+    memset(stream->frames, 0, (stream->at + 1) * interpreter->frame * sizeof(nnti_real));
 }
 
 static void nnti_softmax(nnti_real *y, size_t count) {
@@ -7304,144 +7736,103 @@ static void nnti_softmax(nnti_real *y, size_t count) {
     for (size_t k = 0; k < count; k++) y[k] = (nnti_real)((double)y[k] / total);
 }
 
-static void nnti_frame_outputs(const nnti_rnn_layout *rnn, nnti_real *frame) {
-    const nnt_layer *layer = &nnti_net_output(rnn->net)->view;
-    const nnti_stage *stage = nnti_rnn_output(rnn);
-    nnti_real *own = frame + rnn->own;
-    for (size_t k = 0; k < layer->units; k++) own[k] = frame[stage->forward.y + k];
-    if (layer->activation == NNT_ACTIVATION_SOFTMAX) nnti_softmax(own, layer->units);
-    else if (layer->activation != NNT_ACTIVATION_LINEAR)
-        rnn->kernels->activate(layer->activation, 1, stage->forward.n, own, 0);
-    for (size_t k = 0; k < layer->units; k++) {
+static void nnti_frame_outputs(const nnti_interpreter *interpreter, nnti_real *frame) {
+    const nnti_op *op = nnti_last_op(interpreter->net);
+    const nnti_stage *stage = nnti_last_stage(interpreter);
+    nnti_real *own = frame + interpreter->own;
+    for (size_t k = 0; k < op->units; k++) own[k] = frame[stage->result + k];
+    if (op->activation == NNT_ACTIVATION_SOFTMAX) nnti_softmax(own, op->units);
+    else if (op->activation != NNT_ACTIVATION_LINEAR)
+        interpreter->kernels->activate(op->activation, 1, interpreter->loose - interpreter->own, own, 0);
+    for (size_t k = 0; k < op->units; k++) {
         const int within = own[k] > -NNTI_RUNAWAY && own[k] < NNTI_RUNAWAY;
         frame[stage->values + k] = within ? own[k] : own[k] < 0 ? -NNTI_RUNAWAY : NNTI_RUNAWAY;
-        frame[rnn->loose + k] = (nnti_real)within;
+        frame[interpreter->loose + k] = (nnti_real)within;
     }
 }
 
-NNTI_FN nnti_real *nnti_stream_step(nnti_stream *stream, const nnti_rnn_layout *rnn, const nnti_real *inputs) {
-    const nnti_net *net = rnn->net;
+NNTI_FN nnti_real *nnti_stream_step(nnti_stream *stream, const nnti_interpreter *interpreter, const nnti_real *inputs) {
+    const nnti_net *net = interpreter->net;
     if (++stream->at == 2 * stream->keep) {
         stream->at = stream->keep;
-        memcpy(stream->frames, stream->frames + stream->keep * rnn->frame, stream->keep * rnn->frame * sizeof *inputs);
+        memcpy(stream->frames, stream->frames + stream->keep * interpreter->frame,
+               stream->keep * interpreter->frame * sizeof *inputs);
     }
     stream->steps += stream->steps < stream->keep;
-    nnti_real *frame = nnti_stream_frame(stream, rnn, 0);
-    const nnti_real *before = frame - rnn->frame, *oldest = nnti_stream_frame(stream, rnn, net->max_delay);
-    for (size_t i = 0; i < net->layers[0].view.units; i++) frame[i] = inputs[i] < NNTI_ABSENT ? inputs[i] : before[i];
-    for (size_t l = 1; l < net->layer_count; l++) {
-        const nnti_stage *stage = &rnn->stages[l];
-        const size_t fan_in = net->layers[l].view.fan_in;
-        nnti_real *sources = frame + stage->forward.x;
-        for (size_t i = 0; i < fan_in; i++) sources[i] = oldest[stage->taps[i]];
-        if (net->layers[l].view.bias) sources[fan_in] = 1;
-        rnn->kernels->row_steps(&stage->forward, 1, frame);
-    }
-    nnti_frame_outputs(rnn, frame);
+    nnti_real *frame = nnti_stream_frame(stream, interpreter, 0);
+    const nnti_real *before = frame - interpreter->frame;
+    for (size_t i = 0; i < net->ops->units; i++) frame[i] = inputs[i] < NNTI_ABSENT ? inputs[i] : before[i];
+    nnti_interpret_forward(interpreter, frame, 1);
+    nnti_frame_outputs(interpreter, frame);
     return frame;
 }
 
-NNTI_FN void nnti_stream_feed(const nnti_stream *stream, const nnti_rnn_layout *rnn, const nnti_real *targets) {
-    nnti_real *frame = nnti_stream_frame(stream, rnn, 0);
-    for (size_t k = 0; k < nnti_net_output(rnn->net)->view.units; k++) {
+NNTI_FN void nnti_stream_feed(const nnti_stream *stream, const nnti_interpreter *interpreter,
+                              const nnti_real *targets) {
+    nnti_real *frame = nnti_stream_frame(stream, interpreter, 0);
+    for (size_t k = 0; k < nnti_net_output(interpreter->net)->view.units; k++) {
         if (targets[k] >= NNTI_ABSENT) continue;
-        frame[nnti_rnn_output(rnn)->values + k] = targets[k];
-        frame[rnn->loose + k] = 0;
+        frame[nnti_last_stage(interpreter)->values + k] = targets[k];
+        frame[interpreter->loose + k] = 0;
     }
 }
 
 /* What comes back to an output stops there if a measurement took its place. Softmax: dz = y (dy - y . dy). */
-static void nnti_outputs_backward(const nnti_rnn_layout *rnn, const nnti_real *frame, nnti_real *deltas) {
-    const nnt_layer *layer = &nnti_net_output(rnn->net)->view;
-    const nnti_stage *stage = nnti_rnn_output(rnn);
-    const nnti_real *y = frame + rnn->own;
+static void nnti_outputs_backward(const nnti_interpreter *interpreter, const nnti_real *frame, nnti_real *deltas) {
+    const nnti_op *op = nnti_last_op(interpreter->net);
+    const nnti_stage *stage = nnti_last_stage(interpreter);
+    const nnti_real *y = frame + interpreter->own;
     nnti_real *dy = deltas + stage->values, mean = 0;
-    for (size_t k = 0; k < layer->units; k++) {
-        dy[k] = frame[rnn->loose + k] > 0 ? dy[k] : 0;
+    for (size_t k = 0; k < op->units; k++) {
+        dy[k] = frame[interpreter->loose + k] > 0 ? dy[k] : 0;
         mean += y[k] * dy[k];
     }
-    for (size_t k = 0; layer->activation == NNT_ACTIVATION_SOFTMAX && k < layer->units; k++)
-        dy[k] = y[k] * (dy[k] - mean);
-    if (layer->activation != NNT_ACTIVATION_LINEAR)
-        rnn->kernels->derive(layer->activation, 1, stage->forward.n, y, dy, 0);
-    for (size_t k = 0; k < layer->units; k++) deltas[stage->forward.y + k] += dy[k];
+    for (size_t k = 0; op->activation == NNT_ACTIVATION_SOFTMAX && k < op->units; k++) dy[k] = y[k] * (dy[k] - mean);
+    if (op->activation != NNT_ACTIVATION_LINEAR)
+        interpreter->kernels->derive(op->activation, 1, interpreter->loose - interpreter->own, y, dy, 0);
+    for (size_t k = 0; k < op->units; k++) deltas[stage->result + k] += dy[k];
 }
 
-NNTI_FN void nnti_frame_backward(const nnti_rnn_layout *rnn, const nnti_real *frame, nnti_real *deltas) {
-    const nnti_net *net = rnn->net;
-    nnti_real *oldest = deltas - net->max_delay * rnn->frame;
-    if (nnti_net_output(net)->max_delay) nnti_outputs_backward(rnn, frame, deltas);
-    for (size_t l = net->layer_count - 1; l > 0; l--) {
-        const nnti_stage *stage = &rnn->stages[l];
-        const nnti_layer *layer = &net->layers[l];
-        if (l + 1 < net->layer_count)
-            rnn->kernels->derive(layer->view.activation, 1, stage->forward.n, frame + stage->values,
-                                 deltas + stage->values, 0);
-        size_t k = 0; /* links from the inputs come first, and take nothing back */
-        while (k < layer->view.source_count && !layer->view.sources[k]) k++;
-        if (k == layer->view.source_count) continue;
-        rnn->kernels->row_steps(&stage->backward, 1, deltas);
-        for (size_t i = net->links[layer->first_link + k].column; i < layer->view.fan_in; i++)
-            oldest[stage->taps[i]] += deltas[stage->backward.y + i];
-    }
+NNTI_FN void nnti_frame_backward(const nnti_interpreter *interpreter, const nnti_real *frame, nnti_real *deltas) {
+    if (nnti_last_op(interpreter->net)->max_delay) nnti_outputs_backward(interpreter, frame, deltas);
+    nnti_interpret_backward(interpreter, frame, deltas, 1);
 }
 
-/* A product stores the rows of a narrow result in order, so each may overwrite the padding of the one before. */
-NNTI_FN void nnti_frames_gradient(const nnti_rnn_layout *rnn, const nnti_real *frames, const nnti_real *deltas,
-                                  size_t count, nnti_real *outer, nnti_real *gradient) {
-    for (size_t l = 1; l < rnn->net->layer_count; l++) {
-        const nnti_layer *layer = &rnn->net->layers[l];
-        const nnti_row_step *step = &rnn->stages[l].backward;
-        const int direct = step->n <= 2 * rnn->kernels->lanes;
-        const nnti_product p = {step->k,
-                                step->n,
-                                count,
-                                deltas + step->x,
-                                1,
-                                rnn->frame,
-                                frames + step->y,
-                                rnn->frame,
-                                direct ? gradient + layer->offset : outer,
-                                direct ? layer->row_length : step->n,
-                                NULL,
-                                0,
-                                0};
-        rnn->kernels->product(&p);
-        for (size_t j = 0; !direct && j < step->k; j++)
-            memcpy(gradient + layer->offset + j * layer->row_length, outer + j * step->n,
-                   layer->row_length * sizeof *outer);
-    }
-}
-
-NNTI_FN void nnti_bptt_carve(nnti_bptt_buffer *bptt, const nnti_rnn_layout *rnn, size_t depth, nnti_carver *carver) {
-    bptt->deltas = NNTI_CARVE(carver, nnti_real, nnti_mul(nnti_add(rnn->net->max_delay, depth), rnn->frame));
-    bptt->outer = NNTI_CARVE(carver, nnti_real, rnn->outer);
+NNTI_FN void nnti_bptt_carve(nnti_bptt_buffer *bptt, const nnti_interpreter *interpreter, size_t depth,
+                             nnti_carver *carver) {
+    bptt->deltas =
+        NNTI_CARVE(carver, nnti_real, nnti_mul(nnti_add(interpreter->net->max_delay, depth), interpreter->frame));
+    bptt->outer = NNTI_CARVE(carver, nnti_real, interpreter->outer);
 }
 
 /* The frames before these only catch what falls off the end. */
-static nnti_real *nnti_bptt_frame(const nnti_bptt_buffer *bptt, const nnti_rnn_layout *rnn, size_t ago) {
-    return bptt->deltas + (rnn->net->max_delay + bptt->depth - 1 - ago) * rnn->frame;
+static nnti_real *nnti_bptt_frame(const nnti_bptt_buffer *bptt, const nnti_interpreter *interpreter, size_t ago) {
+    return bptt->deltas + (interpreter->net->max_delay + bptt->depth - 1 - ago) * interpreter->frame;
 }
 
-NNTI_FN void nnti_bptt_clear(nnti_bptt_buffer *bptt, const nnti_stream *stream, const nnti_rnn_layout *rnn,
+NNTI_FN void nnti_bptt_clear(nnti_bptt_buffer *bptt, const nnti_stream *stream, const nnti_interpreter *interpreter,
                              size_t depth) {
     bptt->depth = nnti_min(depth, stream->steps);
-    memset(bptt->deltas + rnn->net->max_delay * rnn->frame, 0, bptt->depth * rnn->frame * sizeof(nnti_real));
+    memset(bptt->deltas + interpreter->net->max_delay * interpreter->frame, 0,
+           bptt->depth * interpreter->frame * sizeof(nnti_real));
 }
 
-NNTI_FN void nnti_bptt_seed(const nnti_bptt_buffer *bptt, const nnti_rnn_layout *rnn, size_t ago,
+NNTI_FN void nnti_bptt_seed(const nnti_bptt_buffer *bptt, const nnti_interpreter *interpreter, size_t ago,
                             const nnti_real *seeds, size_t stride) {
-    nnti_real *deltas = nnti_bptt_frame(bptt, rnn, ago) + nnti_rnn_output(rnn)->forward.y;
-    for (size_t k = 0; k < nnti_net_output(rnn->net)->view.units; k++) deltas[k] = seeds[k * stride];
+    nnti_real *deltas = nnti_bptt_frame(bptt, interpreter, ago) + interpreter->outputs;
+    for (size_t k = 0; k < nnti_net_output(interpreter->net)->view.units; k++) deltas[k] = seeds[k * stride];
 }
 
-NNTI_FN void nnti_stream_gradient(const nnti_stream *stream, const nnti_rnn_layout *rnn, const nnti_bptt_buffer *bptt,
-                                  nnti_real *gradient) {
+NNTI_FN void nnti_stream_gradient(const nnti_stream *stream, const nnti_interpreter *interpreter,
+                                  const nnti_bptt_buffer *bptt, nnti_real *gradient) {
     const size_t oldest = bptt->depth - 1;
-    for (size_t ago = 0; ago <= oldest; ago++)
-        nnti_frame_backward(rnn, nnti_stream_frame(stream, rnn, ago), nnti_bptt_frame(bptt, rnn, ago));
-    nnti_frames_gradient(rnn, nnti_stream_frame(stream, rnn, oldest), nnti_bptt_frame(bptt, rnn, oldest), bptt->depth,
-                         bptt->outer, gradient);
+    const nnti_real *frames = nnti_stream_frame(stream, interpreter, oldest);
+    nnti_real *deltas = nnti_bptt_frame(bptt, interpreter, oldest);
+    for (size_t ago = 0; interpreter->net->max_delay && ago <= oldest; ago++)
+        nnti_frame_backward(interpreter, nnti_stream_frame(stream, interpreter, ago),
+                            nnti_bptt_frame(bptt, interpreter, ago));
+    if (!interpreter->net->max_delay) nnti_interpret_backward(interpreter, frames, deltas, bptt->depth);
+    nnti_interpret_gradient(interpreter, frames, deltas, bptt->depth, bptt->outer, gradient);
 }
 /* Data sets made from the caller's arrays. */
 /* Which columns are inputs, targets, weights, the sequence and the group, and what task they make. */
@@ -7558,6 +7949,11 @@ typedef struct nnti_column {
     double sum;            /* in a data set, of the measured values, shrunk so that it stays finite */
     nnti_notation notation;
     int settings; /* it held only settings, beside the first rows */
+
+    /* In a model. */
+    nnt_transform transform; /* of a number, or 0 */
+    int embedded;            /* its categories go to the net as one index */
+    size_t unit;             /* its first */
 } nnti_column;
 
 enum { NNTI_MOST_CODES = 64 };
@@ -7885,8 +8281,25 @@ NNT_API nnt_status nnt_data_set_groups(nnt_data *data, const double *groups, siz
 #ifndef NNTI_ENCODING_H
 #define NNTI_ENCODING_H
 
+/* What may be done to a number before it is scaled. Each transform rises, and is a row of a table. */
+#ifndef NNTI_TRANSFORMS_H
+#define NNTI_TRANSFORMS_H
 
-enum { NNTI_MAX_CLASSES = 2048 };
+
+typedef struct nnti_transform {
+    const char *name;
+    double above; /* it takes the numbers above this */
+    double (*apply)(double x), (*invert)(double y), (*slope)(double x);
+    const char *c[3];    /* those three, of x, as templates of exported C */
+    const char *onnx[2]; /* the first two, of x, as formulas of export/onnx_graph.h */
+} nnti_transform;
+
+/* Of one after NNT_TRANSFORM_NONE. Inside a model, a number without a transform has 0. */
+NNTI_FN const nnti_transform *nnti_transform_of(nnt_transform transform);
+
+#endif
+
+enum { NNTI_MAX_CLASSES = 2048, NNTI_MOST_ONE_HOT = 64 };
 
 /* Scaled values are held within this, so that no sum in float overflows. */
 #define NNTI_FARTHEST 1e15
@@ -7902,18 +8315,23 @@ NNTI_INLINE int nnti_nearly(double x, double constant) {
 /* A category or class that the model lacks. */
 #define NNTI_UNSEEN (-1.0)
 
-/* A raw value is offset + scale * the unit's. A category or a class has a unit whose raw value is 0 or 1. */
+/* A raw value, after any transform, is offset + scale * the unit's. A category or a class has a unit whose raw value is
+ * 0 or 1. An embedded column has one unit, after those of all other inputs, whose raw value is the index, or -1. */
 typedef struct nnti_unit {
     double offset, scale;
-    double mean; /* raw, over the training rows; it stands in for a missing value */
+    double mean; /* raw, over the training rows. An input's is taken after any transform, and stands in for a missing
+                    value */
+    nnt_transform transform;
+    double least; /* of the training rows, which stands in for a value that the transform cannot take */
 } nnti_unit;
 
 typedef struct nnti_encoding {
     nnti_schema schema;
     size_t input_units, output_units;
-    nnti_unit *units;    /* the inputs', then the outputs' */
-    nnti_column classes; /* a classifier's one target, whatever form it had in the data */
-    double *codes;       /* each class's number, ascending, where the target was a column of numbers */
+    size_t embedded, *categories; /* the embedded columns, and how many categories each has */
+    nnti_unit *units;             /* the inputs', then the outputs' */
+    nnti_column classes;          /* a classifier's one target, whatever form it had in the data */
+    double *codes;                /* each class's number, ascending, where the target was a column of numbers */
 } nnti_encoding;
 
 /* What the net asks of the scaling. Centring needs a bias to fold into. */
@@ -7922,6 +8340,8 @@ typedef struct nnti_scaling {
     int centre_inputs, centre_outputs;
     nnt_activation output;
     nnt_loss loss;
+    int embeds;                      /* a column of more than NNTI_MOST_ONE_HOT categories */
+    const nnt_transform *transforms; /* for each column of the data, or NULL */
 } nnti_scaling;
 
 /* Learns from the listed rows alone, and those that the other shards list. Free the encoding whatever happens. */
@@ -7935,20 +8355,48 @@ NNTI_FN nnt_status nnti_encoding_fit_steps(nnti_encoding *encoding, const nnt_da
 NNTI_FN nnt_status nnti_encoding_copy(nnti_encoding *encoding, const nnti_encoding *original, nnt_error *err);
 NNTI_FN void nnti_encoding_free(nnti_encoding *encoding);
 
-/* Points the columns' views at their categories, and counts the units. */
-NNTI_FN void nnti_encoding_count(nnti_encoding *encoding);
+/* Completes the columns' views, gives each column its place among the units, and allocates those. */
+NNTI_FN void nnti_encoding_lay_out(nnti_encoding *encoding, nnt_error *err);
 
 NNTI_INLINE int nnti_classifies(const nnti_encoding *encoding) { return encoding->schema.task == NNT_TASK_CLASSIFY; }
 
 /* An imported model has no record of its training rows, so the least, greatest and mean of its numbers are NaN. */
 NNTI_INLINE int nnti_has_figures(const nnt_column *column) { return !nnti_is_nan(column->mean); }
 
-NNTI_INLINE size_t nnti_column_units(const nnt_column *column) {
-    return column->kind == NNT_KIND_CATEGORY ? column->category_count : 1;
+NNTI_INLINE size_t nnti_column_units(const nnti_column *column) {
+    return column->view.kind == NNT_KIND_CATEGORY && !column->embedded ? column->view.category_count : 1;
+}
+
+NNTI_INLINE int nnti_transform_takes(const nnti_unit *unit, double raw) {
+    return !unit->transform || raw > nnti_transform_of(unit->transform)->above;
+}
+
+NNTI_INLINE double nnti_transformed(const nnti_unit *unit, double raw) {
+    if (!unit->transform) return raw;
+    return nnti_transform_of(unit->transform)->apply(nnti_transform_takes(unit, raw) ? raw : unit->least);
+}
+
+NNTI_INLINE double nnti_untransformed(const nnti_unit *unit, double y) {
+    return unit->transform ? nnti_saturate(nnti_transform_of(unit->transform)->invert(y)) : y;
+}
+
+NNTI_INLINE double nnti_transform_slope(const nnti_unit *unit, double raw) {
+    return !unit->transform ? 1 : nnti_transform_takes(unit, raw) ? nnti_transform_of(unit->transform)->slope(raw) : 0;
+}
+
+/* What a step of 1 in the unit's value is in raw values, about their mean. */
+NNTI_INLINE double nnti_raw_scale(const nnti_unit *unit) {
+    return unit->scale / nnti_transform_slope(unit, unit->mean);
 }
 
 NNTI_INLINE double nnti_scaled(const nnti_unit *unit, double raw) {
-    return nnti_clamp((raw - unit->offset) / unit->scale, -NNTI_FARTHEST, NNTI_FARTHEST);
+    return nnti_clamp((nnti_transformed(unit, raw) - unit->offset) / unit->scale, -NNTI_FARTHEST, NNTI_FARTHEST);
+}
+
+/* For errors in the data's units: a raw value in steps of the raw scale, with no transform. */
+NNTI_INLINE double nnti_scaled_raw(const nnti_unit *unit, double raw) {
+    return nnti_clamp((raw - (unit->transform ? unit->mean : unit->offset)) / nnti_raw_scale(unit), -NNTI_FARTHEST,
+                      NNTI_FARTHEST);
 }
 
 NNTI_INLINE nnti_real nnti_unit_encode(const nnti_unit *unit, double raw) { return (nnti_real)nnti_scaled(unit, raw); }
@@ -7957,6 +8405,13 @@ NNTI_INLINE nnti_real nnti_unit_encode(const nnti_unit *unit, double raw) { retu
 NNTI_INLINE size_t nnti_category_of(const nnt_column *column, double raw) {
     int listed = !nnti_is_nan(raw) && raw >= 0 && raw < (double)column->category_count && raw == floor(raw);
     return listed ? (size_t)raw : NNTI_NONE;
+}
+
+/* The raw value of an input's kth unit. */
+NNTI_INLINE double nnti_unit_raw(const nnti_column *column, const nnti_unit *unit, size_t k, double input) {
+    if (column->view.kind != NNT_KIND_CATEGORY) return nnti_is_nan(input) ? unit->mean : input;
+    if (nnti_category_of(&column->view, input) == NNTI_NONE) return unit->mean;
+    return column->embedded ? input : (double)(input == (double)k);
 }
 
 /* These write units, `stride` apart. A missing target is NNTI_ABSENT, and so is a missing input `in_time`, where it
@@ -8394,6 +8849,8 @@ NNTI_FN nnt_status nnti_column_copy(nnti_column *to, const nnti_column *from, nn
     nnti_names categories = {NULL, 0, 0, NULL};
     to->view = from->view;
     to->notation = from->notation;
+    to->transform = from->transform;
+    to->embedded = from->embedded;
     to->view.name = nnti_copy_string(from->view.name, err);
     nnti_names_add_all(&categories, &from->categories, err);
     nnti_column_take_categories(to, &categories);
@@ -8454,20 +8911,13 @@ NNT_API void nnt_data_free(nnt_data *data) {
 
 NNTI_FN void nnti_encode_inputs(const nnti_encoding *encoding, const double *raw, int in_time, nnti_real *out,
                                 size_t stride) {
-    const nnti_unit *unit = encoding->units;
     for (size_t i = 0; i < encoding->schema.input_count; i++) {
-        const nnt_column *column = &encoding->schema.columns[i].view;
+        const nnti_column *column = &encoding->schema.columns[i];
+        const nnti_unit *unit = &encoding->units[column->unit];
         const int held = in_time && nnti_is_nan(raw[i]);
-        if (column->kind != NNT_KIND_CATEGORY) {
-            *out = held ? NNTI_ABSENT : nnti_unit_encode(unit, nnti_is_nan(raw[i]) ? unit->mean : raw[i]);
-            out += stride;
-            unit++;
-            continue;
-        }
-        const size_t category = nnti_category_of(column, raw[i]);
-        for (size_t k = 0; k < column->category_count; k++, unit++, out += stride)
-            *out = held ? NNTI_ABSENT
-                        : nnti_unit_encode(unit, category == NNTI_NONE ? unit->mean : (double)(k == category));
+        nnti_real *x = out + column->unit * stride;
+        for (size_t k = 0, count = nnti_column_units(column); k < count; k++, unit++)
+            x[k * stride] = held ? NNTI_ABSENT : nnti_unit_encode(unit, nnti_unit_raw(column, unit, k, raw[i]));
     }
 }
 
@@ -8539,20 +8989,35 @@ NNTI_FN double *nnti_class_keys(const nnt_data *data, const size_t *rows, size_t
     return NULL;
 }
 
-static void nnti_show_categories(nnti_column *column) {
+static void nnti_complete_view(nnti_column *column) {
     column->view.category_count = column->categories.count;
     column->view.categories = column->categories.items;
+    column->view.transform = column->embedded    ? "embedding"
+                             : column->transform ? nnti_transform_of(column->transform)->name
+                                                 : NULL;
 }
 
-NNTI_FN void nnti_encoding_count(nnti_encoding *encoding) {
+NNTI_FN void nnti_encoding_lay_out(nnti_encoding *encoding, nnt_error *err) {
     const nnti_schema *schema = &encoding->schema;
-    encoding->input_units = 0;
-    for (size_t i = 0; i < schema->input_count + schema->target_count; i++) {
-        nnti_show_categories(&schema->columns[i]);
-        if (i < schema->input_count) encoding->input_units += nnti_column_units(&schema->columns[i].view);
+    nnti_column *targets = schema->columns + schema->input_count;
+    size_t unit = 0;
+    encoding->categories = NNTI_NEW(size_t, schema->input_count, err);
+    if (!encoding->categories) return;
+    for (nnti_column *column = schema->columns; column < targets + schema->target_count; column++)
+        nnti_complete_view(column);
+    nnti_complete_view(&encoding->classes);
+    for (int embedded = 0; embedded < 2; embedded++) {
+        for (nnti_column *column = schema->columns; column < targets; column++) {
+            if (column->embedded != embedded) continue;
+            column->unit = unit;
+            unit += nnti_column_units(column);
+            if (embedded) encoding->categories[encoding->embedded++] = column->categories.count;
+        }
     }
-    nnti_show_categories(&encoding->classes);
+    for (size_t k = 0; k < schema->target_count; k++) targets[k].unit = unit + k;
+    encoding->input_units = unit;
     encoding->output_units = nnti_classifies(encoding) ? encoding->classes.categories.count : schema->target_count;
+    encoding->units = NNTI_NEW(nnti_unit, unit + encoding->output_units, err);
 }
 
 NNTI_FN nnt_status nnti_encoding_copy(nnti_encoding *encoding, const nnti_encoding *original, nnt_error *err) {
@@ -8577,11 +9042,12 @@ NNTI_FN nnt_status nnti_encoding_copy(nnti_encoding *encoding, const nnti_encodi
     nnti_names_add_all(&schema->markers, &from->markers, err);
     for (size_t i = 0; i < columns; i++) nnti_column_copy(&schema->columns[i], &from->columns[i], err);
     if (nnti_classifies(original)) nnti_column_copy(&encoding->classes, &original->classes, err);
-    encoding->units = (nnti_unit *)nnti_duplicate(original->units, original->input_units + original->output_units,
-                                                  sizeof(nnti_unit), err);
+    nnti_encoding_lay_out(encoding, err);
+    if (encoding->units)
+        memcpy(encoding->units, original->units, (original->input_units + original->output_units) * sizeof(nnti_unit));
     if (original->codes)
         encoding->codes = (double *)nnti_duplicate(original->codes, original->output_units, sizeof(double), err);
-    nnti_encoding_count(encoding);
+
     return err->status;
 }
 
@@ -8597,6 +9063,7 @@ NNTI_FN void nnti_encoding_free(nnti_encoding *encoding) {
     nnti_free(schema->clock.column);
     nnti_names_free(&schema->markers);
     nnti_free(encoding->units);
+    nnti_free(encoding->categories);
     nnti_free(encoding->codes);
     memset(encoding, 0, sizeof *encoding);
 }
@@ -9349,6 +9816,7 @@ NNTI_FN void nnti_scale_robustly(nnti_encoding *encoding, const nnt_data *data, 
         nnti_unit *unit = &encoding->units[encoding->input_units + k];
         size_t n = 0;
         for (size_t i = 0; i < count; i++) n += !nnti_is_nan(values[n] = nnti_row(data, rows[i])[data->targets[k]]);
+        for (size_t i = 0; i < n; i++) values[i] = nnti_transformed(unit, values[i]);
         n = nnti_group_gather(data->group, values, n, sizeof *values, err);
         const double middle = nnti_median(values, n);
         for (size_t i = 0; i < n; i++) values[i] = fabs(values[i] - middle);
@@ -9447,7 +9915,8 @@ typedef struct nnti_stats {
     size_t missing, given;
     double min, max, middle, half;
     double weight, sum, squares;
-    double *shares; /* the weight of each of the data's categories */
+    double *shares;                  /* the weight of each of the data's categories */
+    const nnti_transform *transform; /* that its values go through first, or NULL */
 } nnti_stats;
 
 typedef struct nnti_scan {
@@ -9459,6 +9928,10 @@ typedef struct nnti_scan {
     const size_t *steps; /* the rows for the inputs, where those are others; or NULL */
     size_t step_count;
 } nnti_scan;
+
+NNTI_INLINE double nnti_stats_value(const nnti_stats *t, double x) {
+    return t->transform && !nnti_is_nan(x) ? t->transform->apply(x) : x;
+}
 
 static void nnti_join_ranges(const nnti_scan *s, size_t columns, nnt_error *err) {
     double *ends = NNTI_NEW(double, 3 * columns, err);
@@ -9506,7 +9979,7 @@ static int nnti_varies_by_rounding(const nnti_scan *s, size_t position, const nn
     if (range <= 0 || range > 2 * (double)FLT_EPSILON * size) return 0;
     if (size < 1e19 && t->min == floor(t->min) && t->max == floor(t->max)) return 0;
     for (size_t r = 0; r < s->count; r++) {
-        const double x = nnti_row(s->data, s->rows[r])[position];
+        const double x = nnti_stats_value(t, nnti_row(s->data, s->rows[r])[position]);
         between += !nnti_is_nan(x) && x > t->min && x < t->max;
     }
     return range <= 1e-14 * size || !nnti_group_count(s->data->group, between, err);
@@ -9521,7 +9994,7 @@ static void nnti_scan_ranges(const nnti_scan *s, const size_t *positions, size_t
         const double *row = nnti_row(s->data, s->rows[r]);
         for (size_t i = 0; i < columns; i++) {
             nnti_stats *t = &s->stats[i];
-            const double x = row[positions[i]];
+            const double x = nnti_stats_value(t, row[positions[i]]);
             if (nnti_is_nan(x)) {
                 t->missing++;
                 continue;
@@ -9546,7 +10019,7 @@ static void nnti_scan_moments(const nnti_scan *s, const size_t *positions, size_
         const double *row = nnti_row(s->data, s->rows[r]), weight = nnti_row_weight(s->data, s->rows[r]);
         for (size_t i = 0; i < columns; i++) {
             nnti_stats *t = &s->stats[i];
-            const double x = row[positions[i]];
+            const double x = nnti_stats_value(t, row[positions[i]]);
             if (nnti_is_nan(x)) continue;
             const double z = t->half > 0 ? (x - t->middle) / t->half : 0;
             t->weight += weight;
@@ -9591,7 +10064,7 @@ static double nnti_stats_mean(const nnti_stats *t) {
  * other values would come out huge. The automatic scale keeps them within 8. The standard one keeps them within
  * twice the root of the rows, which only row weights could make them pass. */
 static nnti_unit nnti_scale_number(const nnti_stats *t, nnt_scale scale, int centre) {
-    nnti_unit unit = {0, 1, nnti_stats_mean(t)};
+    nnti_unit unit = {0, 1, nnti_stats_mean(t), NNT_TRANSFORM_AUTO, 0};
     if (scale == NNT_SCALE_NONE) return unit;
     if (centre) unit.offset = scale == NNT_SCALE_RANGE ? t->middle : unit.mean;
     const double farthest = fmax(t->max / 2 - unit.offset / 2, unit.offset / 2 - t->min / 2); /* halved */
@@ -9706,11 +10179,16 @@ static void nnti_scale_classes(nnti_encoding *encoding, const nnti_scan *s, cons
 
 static void nnti_scale_inputs(nnti_encoding *encoding, const nnti_scan *s) {
     const int centre = s->scaling->centre_inputs && s->scaling->scale != NNT_SCALE_NONE;
-    nnti_unit *unit = encoding->units;
+    const nnti_unit index = {-1, 1, -1, NNT_TRANSFORM_AUTO, 0};
     for (size_t i = 0; i < encoding->schema.input_count; i++) {
+        const nnti_column *column = &encoding->schema.columns[i];
         const nnti_stats *t = &s->stats[i];
-        if (!t->shares) *unit++ = nnti_scale_number(t, s->scaling->scale, centre);
-        for (size_t k = 0; t->shares && k < s->data->columns[s->data->inputs[i]].categories.count; k++) {
+        nnti_unit *unit = &encoding->units[column->unit];
+        if (!t->shares || column->embedded) {
+            *unit = column->embedded ? index : nnti_scale_number(t, s->scaling->scale, centre);
+            continue;
+        }
+        for (size_t k = 0; k < s->data->columns[s->data->inputs[i]].categories.count; k++) {
             if (t->shares[k] <= 0) continue;
             unit->mean = t->shares[k] / t->weight;
             unit->offset = centre ? unit->mean : 0;
@@ -9731,6 +10209,42 @@ static void nnti_scale_targets(nnti_encoding *encoding, const nnti_scan *s, nnt_
     }
 }
 
+/* The columns have their raw figures. The scaling needs those of the transformed values. */
+static void nnti_scan_transformed(nnti_schema *schema, const nnti_scan *s, nnt_error *err) {
+    for (size_t i = 0; i < schema->input_count + schema->target_count; i++) {
+        nnti_stats *t = &s->stats[i];
+        if (t->given) schema->columns[i].transform = s->scaling->transforms[schema->positions[i]];
+        if (t->shares)
+            memset(t->shares, 0, s->data->columns[schema->positions[i]].categories.count * sizeof *t->shares);
+        const nnti_stats fresh = {0,
+                                  0,
+                                  0,
+                                  0,
+                                  0,
+                                  0,
+                                  0,
+                                  0,
+                                  0,
+                                  t->shares,
+                                  schema->columns[i].transform ? nnti_transform_of(schema->columns[i].transform)
+                                                               : NULL};
+        *t = fresh;
+    }
+    nnti_scan_roles(s, schema, err);
+}
+
+static void nnti_transform_units(nnti_encoding *encoding) {
+    for (size_t i = 0; i < encoding->schema.input_count + encoding->schema.target_count; i++) {
+        const nnti_column *column = &encoding->schema.columns[i];
+        if (!column->transform) continue;
+        nnti_unit *unit = &encoding->units[column->unit];
+        unit->transform = column->transform;
+        unit->least = column->view.min;
+        unit->mean = i < encoding->schema.input_count ? fmax(nnti_untransformed(unit, unit->mean), unit->least)
+                                                      : column->view.mean;
+    }
+}
+
 static void nnti_scan_run(nnti_encoding *encoding, const nnti_scan *s, nnt_error *err) {
     nnti_schema *schema = &encoding->schema;
     const nnt_data *data = s->data;
@@ -9747,14 +10261,17 @@ static void nnti_scan_run(nnti_encoding *encoding, const nnti_scan *s, nnt_error
         const nnti_column *original = &data->columns[schema->positions[i]];
         if (i < schema->input_count || !nnti_classifies(encoding)) nnti_check_width(&original->view, &s->stats[i], err);
         nnti_describe_column(&schema->columns[i], original, &s->stats[i], err);
+        schema->columns[i].embedded =
+            s->scaling->embeds && i < schema->input_count && schema->columns[i].categories.count > NNTI_MOST_ONE_HOT;
     }
+    if (s->scaling->transforms) nnti_scan_transformed(schema, s, err);
     double *keys = nnti_classifies(encoding) && !err->status ? nnti_scan_classes(encoding, s, err) : NULL;
-    nnti_encoding_count(encoding);
-    encoding->units = NNTI_NEW(nnti_unit, encoding->input_units + encoding->output_units, err);
+    nnti_encoding_lay_out(encoding, err);
     if (encoding->units) {
         nnti_scale_inputs(encoding, s);
         if (keys) nnti_scale_classes(encoding, s, keys, err);
         else nnti_scale_targets(encoding, s, err);
+        nnti_transform_units(encoding);
     }
     nnti_free(keys);
 }
@@ -9832,11 +10349,10 @@ NNTI_FN nnt_status nnti_encoding_widen(nnti_encoding *encoding, const nnti_bindi
     const nnti_scan s = {data, rows, count, total, NULL, NNTI_NEW(nnti_stats, columns, err), NULL, 0};
     if (!s.stats) return err->status;
     nnti_scan_columns(&s, binding->columns, columns, err);
-    for (size_t i = 0, unit = 0; i < columns && !err->status; i++) {
-        nnt_column *column = &encoding->schema.columns[i].view;
-        if (column->kind == NNT_KIND_NUMBER && s.stats[i].given)
-            nnti_widen_column(column, &s.stats[i], &encoding->units[unit]);
-        unit += nnti_column_units(column);
+    for (size_t i = 0; i < columns && !err->status; i++) {
+        nnti_column *column = &encoding->schema.columns[i];
+        if (column->view.kind == NNT_KIND_NUMBER && s.stats[i].given)
+            nnti_widen_column(&column->view, &s.stats[i], &encoding->units[column->unit]);
     }
     nnti_free(s.stats);
     if (nnti_classifies(encoding)) nnti_share_classes(encoding, binding, rows, count, err);
@@ -10221,6 +10737,17 @@ NNTI_FN size_t nnti_cut_steps(const nnti_grouping *g, size_t place, size_t slack
     }
     return place;
 }
+/* The table of transforms. */
+
+static double nnti_log(double x) { return log(x); }
+static double nnti_exp(double y) { return exp(y); }
+static double nnti_log_slope(double x) { return 1 / x; }
+
+NNTI_FN const nnti_transform *nnti_transform_of(nnt_transform transform) {
+    static const nnti_transform table[NNTI_LAST_TRANSFORM - NNT_TRANSFORM_NONE] = {
+        {"log", 0, nnti_log, nnti_exp, nnti_log_slope, {"log~(x)", "exp~(x)", "1 / x"}, {"x Log", "x Exp"}}};
+    return &table[transform - NNT_TRANSFORM_NONE - 1];
+}
 /* Derivatives of a model's outputs by its inputs, by backpropagation in double.
  *
  * A net's tape has a frame for each time step, after `max_delay` frames of its past. A frame holds every unit's value,
@@ -10289,15 +10816,12 @@ NNTI_INLINE void nnti_curve_add(nnti_curve *curve, long epoch, double train, dou
 
 #endif
 
-/* Prediction takes a step for each link, in a row of scratch space that holds every layer, the inputs first. A dynamic
- * net has the layout `rnn` instead. */
 typedef struct nnti_member {
     nnti_net net;
     size_t first_output; /* a member may give only some of the output units */
     double *weights;     /* what the model file holds; they act on scaled values */
-    nnti_row_step *steps;
-    nnti_real *prepared; /* for each layer: the biases, then a row per source unit, each padded to whole vectors */
-    nnti_rnn_layout rnn; /* which lies in `prepared` */
+    nnti_interpreter interpreter;
+    char *memory; /* the interpreter's */
 } nnti_member;
 
 /* Some of a target's calibration errors, in ascending order: pairs of a rank, from 1, and the error of that rank. The
@@ -10319,8 +10843,9 @@ struct nnt_model {
     const nnti_kernels *kernels;
     nnti_input_bounds input_bounds;
     int bounds_suffice;              /* all inputs are numbers, and none within its bounds scales to a huge value */
+    int transformed;                 /* some column has a transform */
     double *shares;                  /* per output unit: its scale, over the number of members that give it */
-    size_t row_size;                 /* of a row of scratch space */
+    size_t row_size;                 /* of a runner's row: for a static model, the frame that its members share */
     nnti_error_quantiles *quantiles; /* for each target, and then again for one step ahead; or NULL */
     nnti_sketch sketch;
     nnti_curve *curves; /* of the first nets, where the model comes straight from training */
@@ -10332,17 +10857,20 @@ struct nnt_model {
 NNTI_FN nnt_model *nnti_model_create(size_t members, nnt_error *err);
 NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *err);
 
+NNTI_FN int nnti_net_takes(const nnti_net *net, const nnti_encoding *encoding); /* whether its inputs are those */
+
+/* Whether it has only what format 1 has: scaling, dense layers, and the activations up to the sine. */
+NNTI_FN int nnti_model_is_plain(const nnt_model *model);
+
 /* The first takes ownership of the error quantiles, and frees the model's old ones. */
 NNTI_FN void nnti_model_set_quantiles(nnt_model *model, nnti_error_quantiles *quantiles, size_t rows);
 NNTI_FN void nnti_quantiles_free(const nnt_model *model, const nnti_error_quantiles *quantiles);
 
-/* The steps of a layer that a dynamic model's state holds, as in nnt_runner_get_state. */
-NNTI_INLINE size_t nnti_kept_steps(const nnti_net *net, size_t l) {
-    return net->max_delay ? nnti_max(net->layers[l].max_delay, !l) : 0;
+/* The steps of an operation that a dynamic model's state holds, as in nnt_runner_get_state. It holds the inputs even
+ * where they have no delay, since a missing one keeps its last value. */
+NNTI_INLINE size_t nnti_kept_steps(const nnti_net *net, size_t o) {
+    return net->max_delay ? nnti_max(net->ops[o].max_delay, !o) : 0;
 }
-
-/* Brings `prepared` up to date with the weights. */
-NNTI_FN void nnti_member_prepare(const nnti_member *member);
 
 /* Zeroed, with its arrays in place. */
 NNTI_FN nnt_score *nnti_score_create(size_t targets, size_t classes, nnt_error *err);
@@ -10407,14 +10935,21 @@ NNTI_INLINE size_t *nnti_score_confusion(nnt_score *score) {
 /* Outputs that were trained on squared error are only near to probabilities. */
 NNTI_FN void nnti_make_probabilities(double *p, size_t count);
 
-/* A result starts as the outputs' offsets, and each member adds its share. */
+/* A result starts as the outputs' offsets, and each member adds its share. So the members are averaged before a
+ * target's transform is undone. */
 NNTI_INLINE void nnti_start_result(const nnt_model *model, double *result) {
     for (size_t k = 0; k < model->info.outputs; k++)
         result[k] = model->encoding.units[model->encoding.input_units + k].offset;
 }
 
-NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_rnn_layout *rnn, const nnti_real *frame,
-                              double *result);
+NNTI_INLINE void nnti_finish_result(const nnt_model *model, double *result) {
+    if (model->info.classes) nnti_make_probabilities(result, model->info.outputs);
+    for (size_t k = 0; model->transformed && k < model->info.outputs; k++)
+        result[k] = nnti_untransformed(&model->encoding.units[model->encoding.input_units + k], result[k]);
+}
+
+NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_interpreter *interpreter,
+                              const nnti_real *frame, double *result);
 
 NNTI_FN int nnti_target_width_fits(const nnt_model *model, size_t width, nnt_error *err);
 NNTI_FN int nnti_output_width_fits(const nnt_model *model, size_t width, nnt_error *err);
@@ -10439,7 +10974,13 @@ NNTI_INLINE size_t nnti_largest(const double *values, size_t count) {
 
 enum { NNTI_RUNNER_ROWS = 48 };
 
-typedef enum nnti_anomaly { NNTI_INPUT_UNSEEN, NNTI_INPUT_FAR, NNTI_INPUT_MISSING, NNTI_ANOMALIES } nnti_anomaly;
+typedef enum nnti_anomaly {
+    NNTI_INPUT_UNSEEN,
+    NNTI_INPUT_UNFIT /* for its transform */,
+    NNTI_INPUT_FAR,
+    NNTI_INPUT_MISSING,
+    NNTI_ANOMALIES
+} nnti_anomaly;
 
 typedef struct nnti_input_monitor {
     size_t counts[NNTI_ANOMALIES];
@@ -10539,14 +11080,15 @@ NNTI_FN void nnti_emit(const nnt_model *model, const double *result, double *out
 typedef struct nnti_tape {
     const nnt_model *model;
     const nnti_member *member;
-    size_t steps, units; /* of all layers */
+    size_t steps, units; /* of all operations */
     const double *inputs;
+    size_t *places; /* of each operation in a frame */
     double *frames; /* of step 0 */
 } nnti_tape;
 
-static size_t nnti_units_before(const nnti_net *net, size_t layer) {
+static size_t nnti_plan_units(const nnti_net *net) {
     size_t units = 0;
-    for (size_t l = 0; l < layer; l++) units += net->layers[l].view.units;
+    for (size_t o = 0; o < net->op_count; o++) units += net->ops[o].units;
     return units;
 }
 
@@ -10554,65 +11096,78 @@ static double *nnti_tape_frame(const nnti_tape *t, size_t step, size_t delay) {
     return t->frames + step * 3 * t->units - delay * 3 * t->units;
 }
 
+static double *nnti_tape_operand(const nnti_tape *t, size_t step, const nnti_operand *x) {
+    return nnti_tape_frame(t, step, x->delay) + t->places[x->op] + x->first;
+}
+
 /* An input's slope is that of its unit by its raw value. In a dynamic net a missing one keeps its last value. */
 static void nnti_tape_take_inputs(const nnti_tape *t, size_t step) {
     const nnti_encoding *encoding = &t->model->encoding;
     const double *before = t->member->net.max_delay ? nnti_tape_frame(t, step, 1) : NULL;
     double *y = nnti_tape_frame(t, step, 0);
-    for (size_t i = 0, u = 0; i < t->model->info.inputs; i++) {
-        const nnt_column *column = &encoding->schema.columns[i].view;
+    for (size_t i = 0; i < t->model->info.inputs; i++) {
+        const nnti_column *column = &encoding->schema.columns[i];
         const double raw = t->inputs[step * t->model->info.inputs + i];
-        const int number = column->kind == NNT_KIND_NUMBER;
-        const size_t category = number ? 0 : nnti_category_of(column, raw);
-        for (size_t c = 0; c < nnti_column_units(column); c++, u++) {
+        for (size_t k = 0, u = column->unit; k < nnti_column_units(column); k++, u++) {
             const nnti_unit *unit = &encoding->units[u];
-            const double x = nnti_is_nan(raw) || category == NNTI_NONE ? unit->mean : number ? raw : c == category;
-            y[u] = nnti_is_nan(raw) && before
-                       ? before[u]
-                       : nnti_clamp((x - unit->offset) / unit->scale, -NNTI_FARTHEST, NNTI_FARTHEST);
-            y[t->units + u] = number && !nnti_is_nan(raw) ? 1 / unit->scale : 0;
+            y[u] = nnti_is_nan(raw) && before ? before[u] : nnti_scaled(unit, nnti_unit_raw(column, unit, k, raw));
+            y[t->units + u] = column->view.kind == NNT_KIND_NUMBER && !nnti_is_nan(raw)
+                                  ? nnti_transform_slope(unit, raw) / unit->scale
+                                  : 0;
         }
     }
 }
 
-static void nnti_tape_forward(const nnti_tape *t, size_t step, const size_t *places) {
+static double nnti_tape_unit(const nnti_tape *t, size_t step, const nnti_op *op, size_t j, double *slope) {
+    const nnti_operand *end = op->operands + op->operand_count;
+    const double *w = t->member->weights + op->offset + j * op->row_length,
+                 *a = nnti_tape_operand(t, step, op->operands);
+    double sum = op->bias ? w[op->fan_in] : 0, slopes[2];
+    if (op->kind == NNTI_OP_GATHER) return nnti_table_row(op, *a) == NNTI_NONE ? 0 : w[nnti_table_row(op, *a) + j];
+    if (nnti_is_elementwise(op))
+        return nnti_elementwise_of(op->kind)->at(op->function, a[j], nnti_tape_operand(t, step, end - 1)[j], slopes);
+    for (const nnti_operand *x = op->operands; x < end; x++) {
+        a = nnti_tape_operand(t, step, x);
+        for (size_t i = 0; i < x->units; i++) sum += *w++ * a[i];
+    }
+    return nnti_activation_at(op->activation, sum, slope);
+}
+
+static void nnti_tape_forward(const nnti_tape *t, size_t step) {
     const nnti_net *net = &t->member->net;
     nnti_tape_take_inputs(t, step);
-    for (size_t l = 1; l < net->layer_count; l++) {
-        const nnti_layer *layer = &net->layers[l];
-        const nnti_link *links = net->links + layer->first_link;
-        double *y = nnti_tape_frame(t, step, 0) + places[l], top = -DBL_MAX, total = 0;
-        for (size_t j = 0; j < layer->view.units; j++) {
-            const double *w = t->member->weights + layer->offset + j * layer->row_length;
-            double sum = layer->view.bias ? w[layer->view.fan_in] : 0;
-            for (const nnti_link *link = links; link < links + layer->view.source_count; link++) {
-                const double *x = nnti_tape_frame(t, step, link->delay) + places[link->from];
-                for (size_t i = 0; i < net->layers[link->from].view.units; i++) sum += *w++ * x[i];
-            }
-            top = fmax(top, y[j] = nnti_activation_at(layer->view.activation, sum, &y[t->units + j]));
-        }
-        if (layer->view.activation != NNT_ACTIVATION_SOFTMAX) continue;
-        for (size_t j = 0; j < layer->view.units; j++) total += y[j] = exp(y[j] - top);
-        for (size_t j = 0; j < layer->view.units; j++) y[j] /= total;
+    for (size_t o = 1; o < net->op_count; o++) {
+        const nnti_op *op = &net->ops[o];
+        double *y = nnti_tape_frame(t, step, 0) + t->places[o], top = -DBL_MAX, total = 0;
+        for (size_t j = 0; j < op->units; j++) top = fmax(top, y[j] = nnti_tape_unit(t, step, op, j, &y[t->units + j]));
+        if (op->activation != NNT_ACTIVATION_SOFTMAX) continue;
+        for (size_t j = 0; j < op->units; j++) total += y[j] = exp(y[j] - top);
+        for (size_t j = 0; j < op->units; j++) y[j] /= total;
     }
 }
 
-/* Softmax: dz = y (dy - y . dy). */
-static void nnti_tape_backward(const nnti_tape *t, size_t step, const size_t *places) {
+/* Softmax: dz = y (dy - y . dy). Nothing goes back through a gather. */
+static void nnti_tape_backward(const nnti_tape *t, size_t step) {
     const nnti_net *net = &t->member->net;
-    for (size_t l = net->layer_count - 1; l > 0; l--) {
-        const nnti_layer *layer = &net->layers[l];
-        const nnti_link *links = net->links + layer->first_link;
-        const double *y = nnti_tape_frame(t, step, 0) + places[l], *slopes = y + t->units, *dy = slopes + t->units;
-        const int softmax = layer->view.activation == NNT_ACTIVATION_SOFTMAX;
-        double mean = 0;
-        for (size_t j = 0; softmax && j < layer->view.units; j++) mean += y[j] * dy[j];
-        for (size_t j = 0; j < layer->view.units; j++) {
-            const double *w = t->member->weights + layer->offset + j * layer->row_length;
+    for (size_t o = net->op_count - 1; o > 0; o--) {
+        const nnti_op *op = &net->ops[o];
+        const nnti_operand *end = op->operands + op->operand_count;
+        const double *y = nnti_tape_frame(t, step, 0) + t->places[o], *slopes = y + t->units, *dy = slopes + t->units;
+        const int softmax = op->activation == NNT_ACTIVATION_SOFTMAX;
+        double mean = 0, partials[2];
+        for (size_t j = 0; softmax && j < op->units; j++) mean += y[j] * dy[j];
+        for (size_t j = 0; nnti_is_elementwise(op) && j < op->units; j++) {
+            double *a = nnti_tape_operand(t, step, op->operands) + j, *b = nnti_tape_operand(t, step, end - 1) + j;
+            nnti_elementwise_of(op->kind)->at(op->function, *a, *b, partials);
+            a[2 * t->units] += partials[0] * dy[j];
+            b[2 * t->units] += partials[1] * dy[j];
+        }
+        for (size_t j = 0; op->kind == NNTI_OP_DENSE && j < op->units; j++) {
+            const double *w = t->member->weights + op->offset + j * op->row_length;
             const double dz = softmax ? y[j] * (dy[j] - mean) : slopes[j] * dy[j];
-            for (const nnti_link *link = links; dz != 0 && link < links + layer->view.source_count; link++) {
-                double *dx = nnti_tape_frame(t, step, link->delay) + 2 * t->units + places[link->from];
-                for (size_t i = 0; i < net->layers[link->from].view.units; i++) dx[i] += *w++ * dz;
+            for (const nnti_operand *x = op->operands; dz != 0 && x < end; x++) {
+                double *dx = nnti_tape_operand(t, step, x) + 2 * t->units;
+                for (size_t i = 0; i < x->units; i++) dx[i] += *w++ * dz;
             }
         }
     }
@@ -10622,31 +11177,34 @@ static void nnti_tape_backward(const nnti_tape *t, size_t step, const size_t *pl
 static void nnti_tape_give(const nnti_tape *t, size_t step, double *row) {
     const size_t inputs = t->model->info.inputs;
     const double *slopes = nnti_tape_frame(t, step, 0) + t->units, *dx = slopes + t->units;
-    for (size_t i = 0, u = 0; i < inputs; u += nnti_column_units(nnt_model_input(t->model, i++))) {
+    for (size_t i = 0; i < inputs; i++) {
+        const size_t u = t->model->encoding.schema.columns[i].unit;
+        if (nnt_model_input(t->model, i)->kind != NNT_KIND_NUMBER) continue;
         row[step * inputs + i] += slopes[u] * dx[u];
         if (step && t->member->net.max_delay && nnti_is_nan(t->inputs[step * inputs + i]))
             nnti_tape_frame(t, step, 1)[2 * t->units + u] += dx[u];
     }
 }
 
-static void nnti_member_derive(const nnt_runner *runner, size_t m, nnti_tape *t, size_t *places, double *values,
+static void nnti_member_derive(const nnt_runner *runner, size_t m, const nnti_tape *t, double *values,
                                double *jacobian) {
     const nnt_model *model = runner->model;
     const nnti_net *net = &t->member->net;
-    const size_t last = net->layer_count - 1, outputs = model->info.outputs, columns = t->steps * model->info.inputs;
+    const size_t last = net->op_count - 1, outputs = model->info.outputs, columns = t->steps * model->info.inputs;
+    size_t *places = t->places;
     places[0] = 0;
-    for (size_t l = 0; l < last; l++) places[l + 1] = places[l] + net->layers[l].view.units;
+    for (size_t o = 0; o < last; o++) places[o + 1] = places[o] + net->ops[o].units;
     for (size_t ago = 0; ago < net->max_delay; ago++) {
-        const nnti_rnn_layout *rnn = &t->member->rnn;
-        const nnti_real *frame = nnti_stream_frame(&runner->streams[m], rnn, ago);
-        for (size_t l = 0; l <= last; l++)
-            for (size_t j = 0; j < net->layers[l].view.units; j++)
-                nnti_tape_frame(t, 0, ago + 1)[places[l] + j] = (double)frame[rnn->stages[l].values + j];
+        const nnti_interpreter *interpreter = &t->member->interpreter;
+        const nnti_real *frame = nnti_stream_frame(&runner->streams[m], interpreter, ago);
+        for (size_t o = 0; o <= last; o++)
+            for (size_t j = 0; j < net->ops[o].units; j++)
+                nnti_tape_frame(t, 0, ago + 1)[places[o] + j] = (double)frame[interpreter->stages[o].values + j];
     }
     for (size_t step = 0; step < t->steps; step++) {
         const size_t oldest = net->max_delay ? 0 : step;
-        nnti_tape_forward(t, step, places);
-        for (size_t k = 0, output = t->member->first_output; k < net->layers[last].view.units; k++, output++) {
+        nnti_tape_forward(t, step);
+        for (size_t k = 0, output = t->member->first_output; k < net->ops[last].units; k++, output++) {
             double *frame = nnti_tape_frame(t, step, 0);
             double *value = &values[step * outputs + output];
             *value = nnti_saturate(*value + model->shares[output] * frame[places[last] + k]);
@@ -10654,11 +11212,18 @@ static void nnti_member_derive(const nnt_runner *runner, size_t m, nnti_tape *t,
                 memset(f + 2 * t->units, 0, t->units * sizeof *f);
             frame[2 * t->units + places[last] + k] = model->shares[output];
             for (size_t s = step + 1; s-- > oldest;) {
-                nnti_tape_backward(t, s, places);
+                nnti_tape_backward(t, s);
                 nnti_tape_give(t, s, jacobian + (step * outputs + output) * columns);
             }
         }
     }
+}
+
+/* The slope of a transform's inverse is one over its own. */
+static void nnti_derive_untransformed(const nnti_unit *unit, double *y, double *row, size_t columns) {
+    *y = nnti_untransformed(unit, *y);
+    const double slope = nnti_transform_slope(unit, *y);
+    for (size_t c = 0; c < columns; c++) row[c] = slope > 0 ? row[c] / slope : 0;
 }
 
 /* As nnti_make_probabilities: p = y / sum(y) over those above zero. */
@@ -10684,22 +11249,21 @@ static void nnti_check_derivatives(const nnt_model *model, const double *jacobia
                 model->info.longest_delay ? ", or take fewer steps" : "");
 }
 
-/* The runner's tape starts with the outputs, and then the places of a net's layers. Returns the outputs. */
+/* The runner's tape starts with the outputs, and then the places of a net's operations. Returns the outputs. */
 static const double *nnti_derive(nnt_runner *runner, size_t steps, const double *inputs, double *jacobian,
                                  nnt_error *err) {
     const nnt_model *model = runner->model;
     const size_t outputs = model->info.outputs, columns = steps * model->info.inputs, head = nnti_mul(steps, outputs);
-    size_t layers = 0, frames = 0;
+    size_t ops = 0, frames = 0;
     for (const nnti_member *m = model->members; m < model->members + model->info.nets; m++) {
-        layers = nnti_max(layers, m->net.layer_count);
-        frames = nnti_max(
-            frames, nnti_mul(nnti_add(m->net.max_delay, steps), 3 * nnti_units_before(&m->net, m->net.layer_count)));
+        ops = nnti_max(ops, m->net.op_count);
+        frames = nnti_max(frames, nnti_mul(nnti_add(m->net.max_delay, steps), 3 * nnti_plan_units(&m->net)));
     }
     for (size_t i = 0; i < columns; i++)
         if (!nnti_is_nan(inputs[i]) && !nnti_is_finite(inputs[i]))
             nnti_fail(err, NNT_ERROR_DATA, "row %zu, column %zu is infinite; use NaN for a missing value",
                       i / model->info.inputs + 1, i % model->info.inputs + 1);
-    double *values = (double *)nnti_grow(runner->tape, &runner->tape_size, nnti_add(nnti_add(head, layers), frames),
+    double *values = (double *)nnti_grow(runner->tape, &runner->tape_size, nnti_add(nnti_add(head, ops), frames),
                                          sizeof(double), err);
     if (values) runner->tape = values;
     if (!values || err->status) return NULL;
@@ -10707,12 +11271,16 @@ static const double *nnti_derive(nnt_runner *runner, size_t steps, const double 
     for (size_t step = 0; step < steps; step++) nnti_start_result(model, values + step * outputs);
     for (size_t m = 0; m < model->info.nets; m++) {
         const nnti_net *net = &model->members[m].net;
-        nnti_tape t = {model, &model->members[m], steps, nnti_units_before(net, net->layer_count), inputs, NULL};
-        t.frames = values + head + layers + net->max_delay * 3 * t.units;
-        nnti_member_derive(runner, m, &t, (size_t *)(void *)(values + head), values, jacobian);
+        nnti_tape t = {
+            model, &model->members[m], steps, nnti_plan_units(net), inputs, (size_t *)(void *)(values + head), NULL};
+        t.frames = values + head + ops + net->max_delay * 3 * t.units;
+        nnti_member_derive(runner, m, &t, values, jacobian);
     }
     for (size_t step = 0; model->info.classes && step < steps; step++)
         nnti_derive_probabilities(values + step * outputs, outputs, jacobian + step * outputs * columns, columns);
+    for (size_t i = 0; model->transformed && i < head; i++)
+        nnti_derive_untransformed(&model->encoding.units[model->encoding.input_units + i % outputs], values + i,
+                                  jacobian + i * columns, columns);
     nnti_check_derivatives(model, jacobian, head * columns, err);
     return err->status ? NULL : values;
 }
@@ -10856,15 +11424,16 @@ static int nnti_run_test_open(nnti_run_test *t, const nnti_test *test, nnt_error
         nnti_binding_targets(test->binding, test->rows[i], test->runner->raw);
         for (size_t k = 0; k < targets; k++) {
             if (nnti_is_nan(test->runner->raw[k])) continue;
-            const double z = nnti_scaled(&units[k], test->runner->raw[k]) - nnti_scaled(&units[k], units[k].mean);
+            const double z =
+                nnti_scaled_raw(&units[k], test->runner->raw[k]) - nnti_scaled_raw(&units[k], units[k].mean);
             t->sums[3 * k]++;
             t->sums[3 * k + 1] += z * z;
         }
     }
     nnti_pooled_error(t, err);
     for (size_t k = 0; k < targets; k++)
-        t->deviations[k] =
-            units[k].scale * (t->sums[3 * k + 1] > 0 ? fmax(sqrt(t->sums[3 * k + 1] / t->sums[3 * k]), 1e-3) : 1);
+        t->deviations[k] = nnti_raw_scale(&units[k]) *
+                           (t->sums[3 * k + 1] > 0 ? fmax(sqrt(t->sums[3 * k + 1] / t->sums[3 * k]), 1e-3) : 1);
     memset(t->sums, 0, 3 * targets * sizeof *t->sums);
     return 1;
 }
@@ -10959,63 +11528,26 @@ NNTI_FN nnt_model *nnti_model_create(size_t members, nnt_error *err) {
     return NULL;
 }
 
-NNTI_FN void nnti_member_prepare(const nnti_member *member) {
-    if (member->net.max_delay) nnti_rnn_set_weights(&member->rnn, member->weights, 0);
-    for (size_t l = 1; !member->net.max_delay && l < member->net.layer_count; l++) {
-        const nnti_layer *layer = &member->net.layers[l];
-        const nnti_row_step *step = &member->steps[layer->first_link];
-        nnti_real *prepared = member->prepared + (step->start - member->prepared);
-        for (size_t j = 0; j < layer->view.units; j++) {
-            const double *w = member->weights + layer->offset + j * layer->row_length;
-            if (layer->view.bias) prepared[j] = (nnti_real)w[layer->view.fan_in];
-            for (size_t i = 0; i < layer->view.fan_in; i++) prepared[(i + 1) * step->n + j] = (nnti_real)w[i];
-        }
-    }
+NNTI_FN int nnti_net_takes(const nnti_net *net, const nnti_encoding *encoding) {
+    int fits = net->layers->view.units == encoding->input_units && net->embeddings == encoding->embedded;
+    for (size_t e = 0; fits && e < net->embeddings; e++)
+        fits = net->layers[e + 1].view.categories == encoding->categories[e];
+    return fits;
 }
 
-/* Returns the size of a row of scratch space. */
-static size_t nnti_member_plan(nnti_member *member, size_t lanes, nnt_error *err) {
-    const nnti_net *net = &member->net;
-    size_t size = 0, values = nnti_round_up(net->layers[0].view.units, lanes);
-    for (size_t l = 1; l < net->layer_count; l++)
-        size =
-            nnti_add(size, nnti_mul(nnti_round_up(net->layers[l].view.units, lanes), net->layers[l].view.fan_in + 1));
-    member->steps = NNTI_NEW(nnti_row_step, net->link_count, err);
-    member->prepared = NNTI_NEW(nnti_real, size, err);
-    const nnti_real *biases = member->prepared;
-    for (size_t k = 0; member->steps && biases && k < net->link_count; k++) {
-        const nnti_link *link = &net->links[k];
-        const nnti_layer *layer = &net->layers[link->to];
-        const int last = k + 1 == layer->first_link + layer->view.source_count;
-        nnti_row_step *step = &member->steps[k];
-        step->n = nnti_round_up(layer->view.units, lanes);
-        step->k = net->layers[link->from].view.units;
-        step->x = link->from ? member->steps[net->layers[link->from].first_link].y : 0;
-        step->y = values;
-        step->b = biases + (1 + link->column) * step->n;
-        step->start = k == layer->first_link ? biases : NULL;
-        step->f = last ? layer->view.activation : NNT_ACTIVATION_LINEAR;
-        if (!last) continue;
-        values += step->n;
-        biases += (1 + layer->view.fan_in) * step->n;
-    }
-    return values;
-}
-
-/* The state holds the inputs even where they have no delay, since a missing one keeps its last value. */
-static void nnti_member_plan_rnn(nnt_model *model, nnti_member *member, nnt_error *err) {
+static void nnti_member_prepare(nnt_model *model, nnti_member *member, nnt_error *err) {
     const nnti_net *net = &member->net;
     nnti_carver carver = {NULL, 0};
-    nnti_rnn_layout_carve(&member->rnn, net, model->kernels, 0, &carver);
-    member->prepared = (nnti_real *)nnti_alloc(carver.used, 1, err);
-    carver.memory = (char *)member->prepared;
+    nnti_interpreter_carve(&member->interpreter, net, model->kernels, 0, &carver);
+    carver.memory = member->memory = (char *)nnti_alloc(carver.used, 1, err);
+    if (!carver.memory) return;
     carver.used = 0;
-    nnti_rnn_layout_carve(&member->rnn, net, model->kernels, 0, &carver);
-    model->row_size = net->layers[0].view.units + nnti_net_output(net)->view.units;
+    nnti_interpreter_carve(&member->interpreter, net, model->kernels, 0, &carver);
+    nnti_interpreter_set_weights(&member->interpreter, member->weights, 0);
+    model->row_size = nnti_max(model->row_size, member->interpreter.frame);
     model->info.longest_delay = nnti_max(model->info.longest_delay, net->max_delay);
     model->info.feedback |= nnti_net_output(net)->max_delay != 0;
-    for (size_t l = 0; l < net->layer_count; l++)
-        model->info.state_size += net->layers[l].view.units * nnti_kept_steps(net, l);
+    for (size_t o = 0; o < net->op_count; o++) model->info.state_size += net->ops[o].units * nnti_kept_steps(net, o);
 }
 
 static void nnti_member_finish(nnt_model *model, nnti_member *member, nnt_error *err) {
@@ -11023,26 +11555,22 @@ static void nnti_member_finish(nnt_model *model, nnti_member *member, nnt_error 
     const nnt_layer *output = &nnti_net_output(net)->view;
     const size_t outputs = model->encoding.output_units;
     if (!net->max_delay != !model->members[0].net.max_delay || (net->max_delay && output->units != outputs) ||
-        net->layers[0].view.units != model->encoding.input_units || output->units > outputs ||
+        !nnti_net_takes(net, &model->encoding) || output->units > outputs ||
         member->first_output > outputs - output->units ||
         (output->activation == NNT_ACTIVATION_SOFTMAX &&
          (!nnti_classifies(&model->encoding) || output->units < outputs)))
         nnti_fail(err, NNT_ERROR_FORMAT, "a net of the model does not fit its columns");
     if (err->status) return;
-    if (net->max_delay) nnti_member_plan_rnn(model, member, err);
-    else model->row_size = nnti_max(model->row_size, nnti_member_plan(member, model->kernels->lanes, err));
-    if (err->status) return;
-    nnti_member_prepare(member);
+    nnti_member_prepare(model, member, err);
     for (size_t k = 0; k < output->units; k++) model->shares[member->first_output + k]++;
     model->info.bank |= output->units < outputs;
     model->info.weights += nnti_net_free_weights(net);
 }
 
-/* An input is far outside its training range when it misses it by more than half the range. Without a range, the
- * bounds reject only values that would be huge once scaled, and give no warning. */
+/* An input is far outside its training range when it misses it by more than half the range, after any transform.
+ * Without a range, the bounds reject only values that would be huge once scaled, and give no warning. */
 static void nnti_model_input_bounds(nnt_model *model, nnt_error *err) {
     const size_t inputs = model->info.inputs;
-    const nnti_unit *unit = model->encoding.units;
     nnti_input_bounds *bounds = &model->input_bounds;
     bounds->offsets = NNTI_NEW(double, nnti_mul(3, inputs), err);
     bounds->reaches = NNTI_NEW(uint64_t, inputs, err);
@@ -11052,23 +11580,20 @@ static void nnti_model_input_bounds(nnt_model *model, nnt_error *err) {
     model->bounds_suffice = 1;
     for (size_t i = 0; i < inputs; i++) {
         const nnt_column *column = &model->encoding.schema.columns[i].view;
-        if (column->kind == NNT_KIND_NUMBER && !nnti_has_figures(column)) {
-            bounds->offsets[i] = bounds->middles[i] = unit->offset;
-            bounds->gains[i] = 1 / unit->scale;
-            bounds->reaches[i] = nnti_bits(fmin(unit->scale, 1e290) * NNTI_FARTHEST);
-        } else if (column->kind == NNT_KIND_NUMBER) {
-            const double half = column->max / 2 - column->min / 2;
-            const double radius = 2 * (half > 0 ? fmin(half, DBL_MAX / 2) : (double)FLT_EPSILON * fabs(column->min));
-            bounds->offsets[i] = unit->offset;
-            bounds->gains[i] = 1 / unit->scale;
-            bounds->middles[i] = column->min + half;
-            bounds->reaches[i] = nnti_bits(radius);
-            model->bounds_suffice &=
-                (fabs(bounds->middles[i] - unit->offset) + radius) * bounds->gains[i] < NNTI_FARTHEST;
-        } else {
-            model->bounds_suffice = 0;
-        }
-        unit += nnti_column_units(column);
+        const nnti_unit *unit = &model->encoding.units[model->encoding.schema.columns[i].unit];
+        model->bounds_suffice &= column->kind == NNT_KIND_NUMBER && !unit->transform;
+        if (column->kind != NNT_KIND_NUMBER) continue;
+        bounds->offsets[i] = bounds->middles[i] = unit->offset;
+        bounds->gains[i] = 1 / unit->scale;
+        bounds->reaches[i] = nnti_bits(fmin(unit->scale, 1e290) * NNTI_FARTHEST);
+        if (!nnti_has_figures(column)) continue;
+        const double min = nnti_transformed(unit, column->min),
+                     half = nnti_transformed(unit, column->max) / 2 - min / 2;
+        const double radius =
+            2 * (half > 0 ? fmin(half, DBL_MAX / 2) : (double)FLT_EPSILON * fmax(fabs(min), unit->transform != 0));
+        bounds->middles[i] = min + half;
+        bounds->reaches[i] = nnti_bits(radius);
+        model->bounds_suffice &= (fabs(bounds->middles[i] - unit->offset) + radius) * bounds->gains[i] < NNTI_FARTHEST;
     }
 }
 
@@ -11084,11 +11609,15 @@ NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *e
     info->time_step = encoding->schema.clock.step;
     info->time_column = encoding->schema.clock.column;
     info->season = encoding->schema.clock.season;
+    for (size_t u = 0; u < encoding->input_units + encoding->output_units; u++)
+        model->transformed |= encoding->units[u].transform != 0;
     model->kernels = nnti_kernels_for(isa, err);
     nnti_model_input_bounds(model, err);
     model->shares = NNTI_NEW(double, info->outputs, err);
     if (!model->kernels || !model->shares) return err->status;
     for (size_t m = 0; m < info->nets && !err->status; m++) nnti_member_finish(model, &model->members[m], err);
+    for (size_t m = 0; m < info->nets && !info->longest_delay; m++)
+        model->members[m].interpreter.frame = model->row_size;
     info->members = info->outputs ? (size_t)model->shares[0] : 0;
     for (size_t k = 0; k < info->outputs && !err->status; k++) {
         if (model->shares[k] < 1)
@@ -11096,6 +11625,13 @@ NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *e
         model->shares[k] = encoding->units[encoding->input_units + k].scale / model->shares[k];
     }
     return err->status;
+}
+
+NNTI_FN int nnti_model_is_plain(const nnt_model *model) {
+    for (const nnti_member *m = model->members; m < model->members + model->info.nets; m++)
+        for (const nnti_layer *layer = m->net.layers; layer < m->net.layers + m->net.layer_count; layer++)
+            if (layer->view.type || layer->view.activation > NNT_ACTIVATION_SINE) return 0;
+    return !model->transformed;
 }
 
 NNT_API const nnt_model_info *nnt_model_describe(const nnt_model *model) { return model ? &model->info : NULL; }
@@ -11138,8 +11674,7 @@ NNT_API void nnt_model_free(nnt_model *model) {
     for (size_t m = 0; m < model->info.nets; m++) {
         nnti_net_free(&model->members[m].net);
         nnti_free(model->members[m].weights);
-        nnti_free(model->members[m].steps);
-        nnti_free(model->members[m].prepared);
+        nnti_free(model->members[m].memory);
     }
     nnti_model_set_quantiles(model, NULL, 0);
     nnti_free(model->curves);
@@ -11167,7 +11702,7 @@ enum { NNTI_LONGEST_SEASON = 400, NNTI_ROWS_FOR_SEASON = 8000 };
 static double nnti_scaled_target(const nnti_binding *binding, size_t row, size_t k) {
     const nnti_encoding *encoding = binding->encoding;
     const double value = nnti_row(binding->data, row)[binding->columns[encoding->schema.input_count + k]];
-    return nnti_is_nan(value) ? value : nnti_scaled(&encoding->units[encoding->input_units + k], value);
+    return nnti_is_nan(value) ? value : nnti_scaled_raw(&encoding->units[encoding->input_units + k], value);
 }
 
 /* Adds the weight and the weighted squared error of each of the two to `sums`, over the rows that the test scores. */
@@ -11202,7 +11737,7 @@ NNTI_FN void nnti_score_naive(const nnti_test *test, nnt_score *score, nnt_error
         nnti_sum_naive(test, k, sums);
         nnti_group_sum(test->binding->data->group, sums, 4, err);
         for (size_t g = 0; g < 2; g++) {
-            const double scale = encoding->units[encoding->input_units + k].scale;
+            const double scale = nnti_raw_scale(&encoding->units[encoding->input_units + k]);
             errors[g] = sums[2 * g] > 0 ? nnti_saturate(scale * sqrt(sums[2 * g + 1] / sums[2 * g])) : nnti_nan();
             pooled[g] = hypot(pooled[g], errors[g] * sqrt((double)score->targets[k].count / (double)score->all.count));
         }
@@ -11248,11 +11783,11 @@ NNTI_FN size_t nnti_find_season(const nnti_binding *binding, size_t count, nnt_e
 }
 /* Combines the members' outputs into a prediction, and checks the width of the caller's arrays for it. */
 
-NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_rnn_layout *rnn, const nnti_real *frame,
-                              double *result) {
-    const nnti_real *y = frame + nnti_rnn_output(rnn)->values;
+NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_interpreter *interpreter,
+                              const nnti_real *frame, double *result) {
+    const nnti_real *y = frame + nnti_last_stage(interpreter)->values;
     const size_t first = model->members[member].first_output;
-    for (size_t k = 0; k < nnti_net_output(rnn->net)->view.units; k++)
+    for (size_t k = 0; k < nnti_net_output(interpreter->net)->view.units; k++)
         result[first + k] = nnti_saturate(result[first + k] + model->shares[first + k] * (double)y[k]);
 }
 
@@ -11430,7 +11965,7 @@ NNT_API nnt_status nnt_forecast(nnt_runner *runner, const nnt_data *history, con
     nnti_binding_free(&binding);
     return err->status;
 }
-/* Running a model's nets on rows. Here the vector lanes run along a layer's units, which suits a single row. */
+/* Running a model's nets on rows, and watching what those hold. */
 
 /* A failure leaves the runner with the room that it had. */
 static void nnti_runner_make_room(nnt_runner *runner, size_t rows, nnt_error *err) {
@@ -11510,13 +12045,19 @@ static int nnti_runner_monitor(nnt_runner *runner, const double *raw, size_t num
     runner->empty_rows += !present;
     for (size_t i = 0; present && !err->status && i < model->info.inputs; i++) {
         const double middle = model->input_bounds.middles[i];
+        const nnti_unit *unit = &model->encoding.units[model->encoding.schema.columns[i].unit];
         nnti_input_monitor *monitor = &runner->monitors[i];
         if (nnti_is_nan(raw[i])) {
             monitor->counts[NNTI_INPUT_MISSING]++;
         } else if (nnt_model_input(model, i)->kind != NNT_KIND_NUMBER) {
             monitor->counts[NNTI_INPUT_UNSEEN] += nnti_category_of(nnt_model_input(model, i), raw[i]) == NNTI_NONE;
-        } else if (nnti_bits(fabs(raw[i] - middle)) > model->input_bounds.reaches[i]) {
-            if (!monitor->counts[NNTI_INPUT_FAR]++ || fabs(raw[i] - middle) > fabs(monitor->farthest - middle))
+        } else if (!nnti_transform_takes(unit, raw[i])) {
+            monitor->counts[NNTI_INPUT_UNFIT]++;
+        } else {
+            const double distance = fabs(nnti_transformed(unit, raw[i]) - middle);
+            if (nnti_bits(distance) <= model->input_bounds.reaches[i]) continue;
+            if (!monitor->counts[NNTI_INPUT_FAR]++ ||
+                distance > fabs(nnti_transformed(unit, monitor->farthest) - middle))
                 monitor->farthest = raw[i];
         }
     }
@@ -11553,30 +12094,14 @@ static void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_te
     nnti_runner_admit(runner, slot, runner->raw, 0, nnti_row_number(data, row), err);
 }
 
-static void nnti_step_for_rows(const nnt_runner *runner, const nnti_row_step *step, size_t rows) {
-    const nnti_kernels *kernels = runner->model->kernels;
-    const size_t ld = runner->model->row_size, n = step->n;
-    nnti_real *y = runner->values + step->y;
-    for (size_t r = 0; step->start && r < rows; r++) memcpy(y + r * ld, step->start, n * sizeof *y);
-    for (size_t i = 0; i < step->k; i += 64) {
-        const nnti_real *x = runner->values + step->x + i;
-        const nnti_product p = {rows, n, nnti_min(64, step->k - i), x, ld, 1, step->b + i * n, n, y, ld, NULL, 1, 0};
-        kernels->product(&p);
-    }
-    kernels->activate(step->f, rows, n, y, ld);
-}
-
 /* Returns the first row's output units: their sums, under softmax. */
 NNTI_INLINE const nnti_real *nnti_member_run(const nnt_runner *runner, size_t m, size_t rows, nnt_error *on_device) {
-    const nnti_member *member = &runner->model->members[m];
-    const size_t count = member->net.link_count;
-    nnti_real *outputs = runner->values + member->steps[count - 1].y;
-    if (on_device) {
-        runner->predictor->run(runner->predictor, m, outputs, runner->model->row_size, on_device);
-        return outputs;
-    }
-    if (rows == 1) runner->model->kernels->row_steps(member->steps, count, runner->values);
-    for (size_t k = 0; rows > 1 && k < count; k++) nnti_step_for_rows(runner, &member->steps[k], rows);
+    const nnti_interpreter *interpreter = &runner->model->members[m].interpreter;
+    nnti_real *outputs = runner->values + interpreter->outputs;
+    if (on_device) runner->predictor->run(runner->predictor, m, outputs, runner->model->row_size, on_device);
+    else if (rows == 1 && interpreter->fused)
+        interpreter->kernels->row_steps(interpreter->steps, interpreter->fused, runner->values);
+    else nnti_interpret_forward(interpreter, runner->values, rows);
     return outputs;
 }
 
@@ -11592,15 +12117,16 @@ static double nnti_log_sum(double a, double b) { return fmax(a, b) + log1p(exp(-
 
 /* A static net is run again, as far as the sums of its outputs. */
 static const nnti_real *nnti_member_logits(nnt_runner *runner, size_t m, size_t slot) {
-    const nnti_member *member = &runner->model->members[m];
-    if (runner->streams)
-        return nnti_stream_frame(&runner->streams[m], &member->rnn, 0) + nnti_rnn_output(&member->rnn)->forward.y;
-    nnti_real *values = runner->values + slot * runner->model->row_size;
-    nnti_row_step last = member->steps[member->net.link_count - 1];
+    const nnti_interpreter *interpreter = &runner->model->members[m].interpreter;
+    const nnti_stage *stage = nnti_last_stage(interpreter);
+    if (runner->streams) return nnti_stream_frame(&runner->streams[m], interpreter, 0) + stage->result;
+    nnti_real *frame = runner->values + slot * runner->model->row_size;
+    nnti_row_step last = stage->steps[stage->step_count - 1];
     last.f = NNT_ACTIVATION_LINEAR;
-    runner->model->kernels->row_steps(member->steps, member->net.link_count - 1, values);
-    runner->model->kernels->row_steps(&last, 1, values);
-    return values + last.y;
+    nnti_interpret_forward(interpreter, frame, 1);
+    interpreter->kernels->row_steps(stage->steps, stage->step_count - 1, frame);
+    interpreter->kernels->row_steps(&last, 1, frame);
+    return frame + stage->result;
 }
 
 NNTI_FN double nnti_log_probability(nnt_runner *runner, size_t slot, size_t k) {
@@ -11642,7 +12168,7 @@ static NNTI_FORCE void nnti_run_rows(nnt_runner *runner, const size_t rows, nnt_
         }
     }
     for (size_t r = 0; r < rows; r++, results += outputs) {
-        if (model->info.classes) nnti_make_probabilities(results, outputs);
+        nnti_finish_result(model, results);
         for (size_t k = 0; !runner->present[r] && k < outputs; k++) results[k] = nnti_nan();
     }
 }
@@ -11938,7 +12464,7 @@ static void nnti_runner_carve(nnt_runner *runner, nnti_carver *carver) {
     nnti_stream spare;
     runner->streams = NNTI_CARVE(carver, nnti_stream, model->info.nets);
     for (size_t m = 0; m < model->info.nets; m++)
-        nnti_stream_carve(runner->streams ? &runner->streams[m] : &spare, &model->members[m].rnn, 1, carver);
+        nnti_stream_carve(runner->streams ? &runner->streams[m] : &spare, &model->members[m].interpreter, 1, carver);
 }
 
 NNTI_FN void nnti_runner_add_streams(nnt_runner *runner, nnt_error *err) {
@@ -11967,7 +12493,7 @@ NNT_API nnt_status nnt_runner_set_feedback(nnt_runner *runner, long warmup, int 
 NNT_API void nnt_runner_reset(nnt_runner *runner) {
     if (!runner || !runner->streams) return;
     for (size_t m = 0; m < runner->model->info.nets; m++)
-        nnti_stream_reset(&runner->streams[m], &runner->model->members[m].rnn);
+        nnti_stream_reset(&runner->streams[m], &runner->model->members[m].interpreter);
     runner->age = runner->measured = 0;
 }
 
@@ -11976,19 +12502,20 @@ NNTI_FN void nnti_runner_advance(nnt_runner *runner) {
     int diverged = 0;
     nnti_start_result(model, runner->results);
     for (size_t m = 0; m < model->info.nets; m++) {
-        const nnti_rnn_layout *rnn = &model->members[m].rnn;
-        const nnti_real *frame = nnti_stream_step(&runner->streams[m], rnn, runner->values);
-        nnti_add_outputs(model, m, rnn, frame, runner->results);
+        const nnti_interpreter *interpreter = &model->members[m].interpreter;
+        const nnti_real *frame = nnti_stream_step(&runner->streams[m], interpreter, runner->values);
+        nnti_add_outputs(model, m, interpreter, frame, runner->results);
         for (size_t k = 0; k < model->info.targets; k++) {
             const nnt_column *target = nnt_model_target(model, k);
             const nnti_unit *unit = &model->encoding.units[model->encoding.input_units + k];
-            const double y = unit->offset + unit->scale * (double)frame[nnti_rnn_output(rnn)->values + k];
+            const double y = nnti_untransformed(
+                unit, unit->offset + unit->scale * (double)frame[nnti_last_stage(interpreter)->values + k]);
             diverged |= !model->info.classes && fabs(y - target->mean) > 20 * (target->max - target->min) &&
                         target->max > target->min;
         }
     }
     runner->divergences += (size_t)diverged;
-    if (model->info.classes) nnti_make_probabilities(runner->results, model->info.outputs);
+    nnti_finish_result(model, runner->results);
     runner->age += runner->age != NNTI_NONE;
 }
 
@@ -11996,7 +12523,7 @@ NNTI_FN void nnti_runner_feed(nnt_runner *runner) {
     const nnt_model *model = runner->model;
     nnti_encode_targets(&model->encoding, runner->raw, runner->values, 1);
     for (size_t m = 0; m < model->info.nets; m++)
-        nnti_stream_feed(&runner->streams[m], &model->members[m].rnn, runner->values);
+        nnti_stream_feed(&runner->streams[m], &model->members[m].interpreter, runner->values);
 }
 
 NNT_API nnt_status nnt_runner_measure(nnt_runner *runner, const double *targets, size_t target_width, nnt_error *err) {
@@ -12014,7 +12541,7 @@ NNT_API nnt_status nnt_runner_measure(nnt_runner *runner, const double *targets,
     return NNT_OK;
 }
 
-/* Fills the state from `in`, or else `out` from the state: by member, then by layer, from the latest step back. */
+/* Fills the state from `in`, or else `out` from the state: by member, then by operation, from the latest step back. */
 static nnt_status nnti_runner_transfer(const nnt_runner *runner, const double *in, double *out, size_t count,
                                        nnt_error *err) {
     nnt_error spare;
@@ -12027,12 +12554,12 @@ static nnt_status nnti_runner_transfer(const nnt_runner *runner, const double *i
         if (!nnti_is_finite(in[i]) || fabs(in[i]) > NNTI_FARTHEST)
             nnti_fail(err, NNT_ERROR_DATA, "value %zu of the state is too large, or not a number", i + 1);
     for (size_t m = 0, at = 0; count && m < model->info.nets && !err->status; m++) {
-        const nnti_rnn_layout *rnn = &model->members[m].rnn;
-        for (size_t l = 0; l < rnn->net->layer_count; l++) {
-            const nnti_layer *layer = &rnn->net->layers[l];
-            for (size_t ago = 0; ago < nnti_kept_steps(rnn->net, l); ago++) {
-                nnti_real *values = nnti_stream_frame(&runner->streams[m], rnn, ago) + rnn->stages[l].values;
-                for (size_t j = 0; j < layer->view.units; j++, at++) {
+        const nnti_interpreter *interpreter = &model->members[m].interpreter;
+        for (size_t o = 0; o < interpreter->net->op_count; o++) {
+            for (size_t ago = 0; ago < nnti_kept_steps(interpreter->net, o); ago++) {
+                nnti_real *values =
+                    nnti_stream_frame(&runner->streams[m], interpreter, ago) + interpreter->stages[o].values;
+                for (size_t j = 0; j < interpreter->net->ops[o].units; j++, at++) {
                     if (in) values[j] = (nnti_real)in[at];
                     else if (out) out[at] = (double)values[j];
                 }
@@ -12135,7 +12662,7 @@ NNTI_FN uint32_t nnti_checksum(const unsigned char *bytes, size_t size);
 typedef enum nnti_container { NNTI_MODEL_FILE, NNTI_CHECKPOINT } nnti_container;
 
 /* A section starts where the call that opens it says, and is closed with that place. */
-NNTI_FN void nnti_container_begin(nnti_wire *file, nnti_container kind);
+NNTI_FN void nnti_container_begin(nnti_wire *file, nnti_container kind, int plain); /* a plain one is of format 1 */
 NNTI_FN size_t nnti_section_open(nnti_wire *file, const char *tag);
 NNTI_FN void nnti_section_close(const nnti_wire *file, size_t start);
 NNTI_FN void nnti_container_end(nnti_wire *file);
@@ -12155,7 +12682,7 @@ NNTI_FN void nnti_section_unknown(const char *tag, nnt_error *err);
 
 #endif
 
-enum { NNTI_FORMAT = 1, NNTI_MAGIC_SIZE = 8, NNTI_HEADER_SIZE = 20, NNTI_CHECKSUM_SIZE = 4 };
+enum { NNTI_FORMAT = 2, NNTI_MAGIC_SIZE = 8, NNTI_HEADER_SIZE = 20, NNTI_CHECKSUM_SIZE = 4 };
 
 static const char *nnti_magic(nnti_container kind) { return kind ? "\x89NNC\r\n\x1a\n" : "\x89NNT\r\n\x1a\n"; }
 
@@ -12164,9 +12691,9 @@ static void nnti_patch_size(const nnti_wire *file, size_t at, size_t size) {
         ((unsigned char *)file->out->bytes)[at + i] = (unsigned char)((uint64_t)size >> 8 * i);
 }
 
-NNTI_FN void nnti_container_begin(nnti_wire *file, nnti_container kind) {
+NNTI_FN void nnti_container_begin(nnti_wire *file, nnti_container kind, int plain) {
     nnti_buffer_add(file->out, nnti_magic(kind), NNTI_MAGIC_SIZE, file->err);
-    nnti_wire_bits(file, NNTI_FORMAT, 4);
+    nnti_wire_bits(file, plain ? 1 : NNTI_FORMAT, 4);
     nnti_wire_bits(file, 0, 8);
 }
 
@@ -12770,40 +13297,40 @@ NNTI_FN nnt_activation nnti_graph_range(const nnti_net *net) {
 
 /* Nguyen and Widrow: weight vectors of length 0.7 units^(1 / fan-in), and biases as large, spread the active
  * regions of tanh units evenly over the inputs. */
-static void nnti_spread_unit(const nnt_layer *layer, nnti_random *random, double *w) {
-    double length = 0.7 * pow((double)layer->units, 1 / (double)layer->fan_in), squares = DBL_MIN;
-    if (layer->activation == NNT_ACTIVATION_LOGISTIC || layer->activation == NNT_ACTIVATION_BIPOLAR)
+static void nnti_spread_unit(const nnti_op *op, nnti_random *random, double *w) {
+    double length = 0.7 * pow((double)op->units, 1 / (double)op->fan_in), squares = DBL_MIN;
+    if (op->activation == NNT_ACTIVATION_LOGISTIC || op->activation == NNT_ACTIVATION_BIPOLAR)
         length *= 2; /* these are tanh(x / 2) in shape */
-    for (size_t i = 0; i < layer->fan_in; i++) {
+    for (size_t i = 0; i < op->fan_in; i++) {
         w[i] = nnti_random_between(random, -1, 1);
         squares += w[i] * w[i];
     }
-    for (size_t i = 0; i < layer->fan_in; i++) w[i] *= length / sqrt(squares);
-    if (layer->bias) w[layer->fan_in] = nnti_random_between(random, -length, length);
+    for (size_t i = 0; i < op->fan_in; i++) w[i] *= length / sqrt(squares);
+    if (op->bias) w[op->fan_in] = nnti_random_between(random, -length, length);
 }
 
-static void nnti_draw_unit(const nnt_layer *layer, nnt_init init, const double range[2], nnti_random *random,
-                           double *w) {
-    const double fan_in = (double)layer->fan_in;
-    double high = init == NNT_INIT_GLOROT    ? sqrt(6 / (fan_in + (double)layer->units))
+static void nnti_draw_unit(const nnti_op *op, nnt_init init, const double range[2], nnti_random *random, double *w) {
+    const double fan_in = (double)op->fan_in;
+    double high = init == NNT_INIT_GLOROT    ? sqrt(6 / (fan_in + (double)op->units))
                   : init == NNT_INIT_HE      ? sqrt(6 / fan_in)
                   : init == NNT_INIT_UNIFORM ? range[1]
                                              : 1 / sqrt(fan_in);
     double low = init == NNT_INIT_UNIFORM ? range[0] : -high;
-    for (size_t i = 0; i < layer->fan_in; i++) w[i] = nnti_random_between(random, low, high);
-    if (layer->bias)
-        w[layer->fan_in] = init == NNT_INIT_GLOROT || init == NNT_INIT_HE ? 0 : nnti_random_between(random, low, high);
+    for (size_t i = 0; i < op->fan_in; i++) w[i] = nnti_random_between(random, low, high);
+    if (op->bias)
+        w[op->fan_in] = init == NNT_INIT_GLOROT || init == NNT_INIT_HE ? 0 : nnti_random_between(random, low, high);
 }
 
+/* An embedding starts at zero, which is also what an unknown category gets. */
 NNTI_FN void nnti_net_initialise(const nnti_net *net, const nnt_net_options *options, nnti_random *random,
                                  double *weights) {
-    for (size_t l = 1; l < net->layer_count; l++) {
-        const nnti_layer *layer = &net->layers[l];
-        for (size_t j = 0; j < layer->view.units; j++) {
-            double *w = weights + layer->offset + j * layer->row_length;
-            if (options->init == NNT_INIT_NGUYEN_WIDROW && l + 1 < net->layer_count)
-                nnti_spread_unit(&layer->view, random, w);
-            else nnti_draw_unit(&layer->view, options->init, options->init_range, random, w);
+    memset(weights, 0, net->weight_count * sizeof *weights);
+    for (const nnti_op *op = net->ops; op < net->ops + net->op_count; op++) {
+        for (size_t j = 0; op->kind == NNTI_OP_DENSE && j < op->units; j++) {
+            double *w = weights + op->offset + j * op->row_length;
+            if (options->init == NNT_INIT_NGUYEN_WIDROW && op->layer + 1 < net->layer_count)
+                nnti_spread_unit(op, random, w);
+            else nnti_draw_unit(op, options->init, options->init_range, random, w);
         }
     }
     for (size_t i = 0; net->mask && i < net->weight_count; i++)
@@ -12812,26 +13339,124 @@ NNTI_FN void nnti_net_initialise(const nnti_net *net, const nnt_net_options *opt
         if (nnti_in_loop(net, i)) weights[i] = 0; /* it starts stable */
 }
 
-/* A diagonal of each link's matrix is kept, and the rest is filled by selection sampling. */
+/* A diagonal of the operand's part of the matrix is kept, and the rest is filled by selection sampling. */
+static void nnti_thin_operand(const nnti_op *op, const nnti_operand *x, double density, nnti_random *random,
+                              unsigned char *mask) {
+    const size_t all = op->units * x->units, needed = nnti_max(op->units, x->units), fewer = all / needed;
+    size_t left = all - needed, wanted = nnti_max((size_t)(density * (double)all + 0.5), needed) - needed;
+    for (size_t j = 0; j < op->units; j++) {
+        unsigned char *row = mask + op->offset + j * op->row_length + x->column;
+        for (size_t i = 0; i < x->units; i++) {
+            if (i % fewer == j % fewer) continue;
+            row[i] = nnti_random_below(random, left--) < wanted;
+            wanted -= row[i];
+        }
+    }
+}
+
 NNTI_FN void nnti_net_thin(nnti_net *net, double density, nnti_random *random, nnt_error *err) {
     net->mask = NNTI_NEW(unsigned char, net->weight_count, err);
     if (!net->mask) return;
     memset(net->mask, 1, net->weight_count);
-    for (size_t k = 0; k < net->link_count; k++) {
-        const nnti_layer *layer = &net->layers[net->links[k].to];
-        const size_t units = layer->view.units, sources = net->layers[net->links[k].from].view.units;
-        const size_t needed = nnti_max(units, sources), fewer = nnti_min(units, sources);
-        size_t left = units * sources - needed;
-        size_t wanted = nnti_max((size_t)(density * (double)(units * sources) + 0.5), needed) - needed;
-        for (size_t j = 0; j < units; j++) {
-            unsigned char *row = net->mask + layer->offset + j * layer->row_length + net->links[k].column;
-            for (size_t i = 0; i < sources; i++) {
-                if (i % fewer == j % fewer) continue;
-                row[i] = nnti_random_below(random, left--) < wanted;
-                wanted -= row[i];
-            }
-        }
+    for (const nnti_op *op = net->ops; op < net->ops + net->op_count; op++)
+        for (size_t k = 0; op->kind == NNTI_OP_DENSE && k < op->operand_count; k++)
+            nnti_thin_operand(op, &op->operands[k], density, random, net->mask);
+}
+/* Lowers typed layers to the plan's operations. It runs twice: first to count them, and then to write them. */
+
+typedef struct nnti_lowering {
+    nnti_net *net;
+    size_t layer;
+    nnti_op op; /* the next, with the operands so far */
+} nnti_lowering;
+
+static void nnti_take_units(nnti_lowering *b, size_t op, size_t first, size_t units, size_t delay) {
+    nnti_net *net = b->net;
+    const nnti_operand operand = {op, first, units, delay, b->op.fan_in};
+    if (net->operands) net->operands[net->operand_count] = operand;
+    net->operand_count++;
+    b->op.operand_count++;
+    b->op.fan_in = nnti_add(b->op.fan_in, units);
+}
+
+/* An operand of the layer's own size. */
+static void nnti_take(nnti_lowering *b, size_t op, size_t delay) {
+    nnti_take_units(b, op, 0, b->net->layers[b->layer].view.units, delay);
+}
+
+static void nnti_take_link(nnti_lowering *b, const nnti_link *link) {
+    nnti_take_units(b, b->net->layers[link->from].op, 0, nnti_link_units(b->net, link), link->delay);
+}
+
+/* Ends an operation on the operands that were taken, and returns its number. */
+static size_t nnti_emit_op(nnti_lowering *b, nnti_op_kind kind) {
+    nnti_net *net = b->net;
+    nnti_op *op = &b->op;
+    op->kind = kind;
+    op->layer = b->layer;
+    op->units = net->layers[b->layer].view.units;
+    op->operands = net->operands ? net->operands + net->operand_count - op->operand_count : NULL;
+    if (!op->activation) op->activation = NNT_ACTIVATION_LINEAR;
+    if (kind != NNTI_OP_DENSE) op->fan_in = 0;
+    op->row_length = nnti_add(op->fan_in, (size_t)op->bias);
+    op->offset = net->weight_count;
+    op->weights = nnti_mul(op->units, nnti_add(op->row_length, op->categories));
+    net->weight_count = nnti_add(net->weight_count, op->weights);
+    if (net->ops) net->ops[net->op_count] = *op;
+    memset(op, 0, sizeof *op);
+    return net->op_count++;
+}
+
+/* f(W [the operands; 1]), in one operation if f fuses, and else in two. */
+static size_t nnti_emit_dense(nnti_lowering *b, nnt_activation f) {
+    b->op.bias = b->net->layers[b->layer].view.bias;
+    if (nnti_activation_fuses(f)) b->op.activation = f;
+    const size_t dense = nnti_emit_op(b, NNTI_OP_DENSE);
+    if (nnti_activation_fuses(f)) return dense;
+    nnti_take(b, dense, 0);
+    b->op.function = f;
+    return nnti_emit_op(b, NNTI_OP_ACTIVATE);
+}
+
+static void nnti_lower_dense(nnti_lowering *b, const nnti_layer *layer) {
+    for (size_t k = 0; k < layer->view.source_count; k++) nnti_take_link(b, &b->net->links[layer->first_link + k]);
+    nnti_emit_dense(b, layer->view.activation);
+}
+
+static void nnti_lower_embedding(nnti_lowering *b, const nnti_layer *layer) {
+    nnti_take_units(b, 0, b->net->layers->view.units - b->net->embeddings + b->layer - 1, 1, 0);
+    b->op.categories = layer->view.categories;
+    nnti_emit_op(b, NNTI_OP_GATHER);
+}
+
+/* A layer's values are those of its last operation. */
+static void nnti_lower_layers(nnti_net *net) {
+    static void (*const by_type[])(nnti_lowering *, const nnti_layer *) = {nnti_lower_dense, nnti_lower_embedding};
+    nnti_lowering b;
+    memset(&b, 0, sizeof b);
+    b.net = net;
+    net->op_count = net->operand_count = net->weight_count = 0;
+    nnti_emit_op(&b, NNTI_OP_INPUT);
+    for (b.layer = 1; b.layer < net->layer_count; b.layer++) {
+        nnti_layer *layer = &net->layers[b.layer];
+        layer->offset = net->weight_count;
+        by_type[layer->view.type](&b, layer);
+        layer->op = net->op_count - 1;
     }
+}
+
+NNTI_FN void nnti_net_lower(nnti_net *net, nnt_error *err) {
+    nnti_lower_layers(net);
+    for (size_t l = 1; l < net->layer_count; l++)
+        if ((l + 1 < net->layer_count ? net->layers[l + 1].offset : net->weight_count) > NNTI_MAX_WEIGHTS)
+            nnti_fail(err, NNT_ERROR_ARGUMENT, "layer %zu takes the net past the limit of %d weights", l,
+                      NNTI_MAX_WEIGHTS);
+    net->ops = NNTI_NEW(nnti_op, net->op_count, err);
+    net->operands = NNTI_NEW(nnti_operand, net->operand_count, err);
+    if (!net->ops || !net->operands) return;
+    nnti_lower_layers(net);
+    for (const nnti_operand *x = net->operands; x < net->operands + net->operand_count; x++)
+        net->ops[x->op].max_delay = nnti_max(net->ops[x->op].max_delay, x->delay);
 }
 /* Building, checking and copying nets. */
 
@@ -12857,21 +13482,33 @@ static nnt_status nnti_check_layer(const nnti_net *net, size_t l, nnt_error *err
     if (l && !layer->source_count) return nnti_fail(err, NNT_ERROR_ARGUMENT, "no link leads to layer %zu", l);
     if (layer->activation == NNT_ACTIVATION_SOFTMAX && l + 1 != net->layer_count)
         return nnti_fail(err, NNT_ERROR_ARGUMENT, "softmax is for the output layer only; choose another --activation");
+    const nnti_link *last = l ? &net->links[net->layers[l].first_link + layer->source_count - 1] : NULL;
+    const int embeds = l && l <= net->embeddings;
+
+    /* Devices rely on a dense layer's last link taking all of its source. */
+    if (embeds != (layer->type == NNT_LAYER_EMBEDDING) || embeds != (layer->categories != 0) ||
+        (layer->type && (!l || l + 1 == net->layer_count)) || (l && net->embeddings && embeds == (last->from != 0)) ||
+        (embeds &&
+         (layer->source_count > 1 || last->delay || layer->bias || layer->activation != NNT_ACTIVATION_LINEAR)))
+        return nnti_fail(err, NNT_ERROR_ARGUMENT, "layer %zu does not suit its type", l);
     return NNT_OK;
 }
 
 NNTI_FN nnt_status nnti_net_finish(nnti_net *net, nnt_error *err) {
+    for (size_t l = 0; l < net->layer_count; l++) net->embeddings += net->layers[l].view.type == NNT_LAYER_EMBEDDING;
+    if (!err->status && net->embeddings > net->layers->view.units)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the net has more embeddings than inputs");
     for (size_t k = 0; k < net->link_count && !err->status; k++) {
         nnti_link *link = &net->links[k];
         if (link->from >= net->layer_count || link->to >= net->layer_count || link->to == 0 ||
-            (k && link->to < link[-1].to) || !net->layers[link->from].view.units || link->delay > NNTI_MAX_DELAY ||
+            (k && link->to < link[-1].to) || !nnti_link_units(net, link) || link->delay > NNTI_MAX_DELAY ||
             (!link->delay && link->from >= link->to))
             return nnti_fail(err, NNT_ERROR_ARGUMENT, "the link from layer %zu to layer %zu is out of order",
                              link->from, link->to);
         nnti_layer *layer = &net->layers[link->to];
         if (!layer->view.source_count++) layer->first_link = k;
         link->column = layer->view.fan_in;
-        layer->view.fan_in = nnti_add(layer->view.fan_in, net->layers[link->from].view.units);
+        layer->view.fan_in = nnti_add(layer->view.fan_in, nnti_link_units(net, link));
         net->sources[k] = link->from;
         net->delays[k] = link->delay;
         net->layers[link->from].max_delay = nnti_max(net->layers[link->from].max_delay, link->delay);
@@ -12884,22 +13521,19 @@ NNTI_FN nnt_status nnti_net_finish(nnti_net *net, nnt_error *err) {
         layer->view.sources = net->sources + layer->first_link;
         layer->view.delays = net->delays + layer->first_link;
         layer->view.bias = l && layer->view.bias;
-        layer->offset = net->weight_count;
+        layer->type_name = nnti_choice(NNTI_LAYER_TYPES, (int)layer->view.type);
+        layer->view.type_name = layer->type_name.text;
         layer->row_length = nnti_add(layer->view.fan_in, (size_t)layer->view.bias);
-        net->weight_count = nnti_add(net->weight_count, nnti_mul(layer->view.units, layer->row_length));
-        if (net->weight_count > NNTI_MAX_WEIGHTS)
-            nnti_fail(err, NNT_ERROR_ARGUMENT, "layer %zu takes the net past the limit of %d weights", l,
-                      NNTI_MAX_WEIGHTS);
     }
+    if (!err->status) nnti_net_lower(net, err);
     return err->status;
 }
 
 NNTI_FN nnt_status nnti_net_copy(nnti_net *net, const nnti_net *original, nnt_error *err) {
     if (nnti_net_reserve(net, original->layer_count, original->link_count, err)) return err->status;
     for (size_t l = 0; l < net->layer_count; l++) {
-        net->layers[l].view.units = original->layers[l].view.units;
-        net->layers[l].view.activation = original->layers[l].view.activation;
-        net->layers[l].view.bias = original->layers[l].view.bias;
+        net->layers[l].view = original->layers[l].view;
+        net->layers[l].view.fan_in = net->layers[l].view.source_count = 0;
     }
     for (size_t k = 0; k < net->link_count; k++) net->links[k] = original->links[k];
     if (original->mask) net->mask = (unsigned char *)nnti_duplicate(original->mask, original->weight_count, 1, err);
@@ -12912,6 +13546,8 @@ NNTI_FN void nnti_net_free(nnti_net *net) {
     nnti_free(net->sources);
     nnti_free(net->delays);
     nnti_free(net->mask);
+    nnti_free(net->ops);
+    nnti_free(net->operands);
     memset(net, 0, sizeof *net);
 }
 
@@ -12978,42 +13614,57 @@ static void nnti_wire_up(nnti_wiring *wiring, size_t from, size_t to, size_t del
     wiring->count++;
 }
 
-/* `past` holds the delays of the inputs, and then those of the outputs. */
-static void nnti_wire_preset(nnti_wiring *wiring, const nnt_net_options *options, size_t last,
+static void nnti_wire_delays(nnti_wiring *wiring, size_t from, size_t to, const nnti_delays *delays) {
+    for (size_t d = 0; d <= NNTI_MAX_DELAY; d++)
+        if (delays->bits[d / 8] >> d % 8 & 1) nnti_wire_up(wiring, from, to, d);
+}
+
+/* `past` holds the delays of the inputs, and then those of the outputs. The embeddings count among the inputs. */
+static void nnti_wire_preset(nnti_wiring *wiring, const nnt_net_options *options, nnti_ports ports, size_t last,
                              const nnti_delays past[2]) {
     const int cascade = options->type == NNT_NET_CASCADE;
-    for (size_t l = 1; l <= last; l++) {
-        for (size_t side = 0; side < 2 && (l == 1 || cascade || (l == last && options->linear_link > 0)); side++)
-            for (size_t d = 0; d <= NNTI_MAX_DELAY; d++)
-                if (past[side].bits[d / 8] >> d % 8 & 1) nnti_wire_up(wiring, side ? last : 0, l, d);
-        for (size_t from = cascade ? 1 : nnti_max(l - 1, 1); from < l; from++) nnti_wire_up(wiring, from, l, 0);
+    const size_t first = 1 + ports.embedded;
+    for (size_t l = 1; l < first; l++) nnti_wire_up(wiring, 0, l, 0);
+    for (size_t l = first; l <= last; l++) {
+        if (l == first || cascade || (l == last && options->linear_link > 0)) {
+            for (size_t from = ports.embedded && ports.embedded == ports.inputs; from < first; from++)
+                nnti_wire_delays(wiring, from, l, &past[0]);
+            nnti_wire_delays(wiring, last, l, &past[1]);
+        }
+        for (size_t from = cascade ? first : nnti_max(l - 1, first); from < l; from++) nnti_wire_up(wiring, from, l, 0);
         if (options->type == NNT_NET_ELMAN && l < last) nnti_wire_up(wiring, l, l, 1);
     }
 }
 
-NNTI_FN nnt_status nnti_net_preset(nnti_net *net, const nnt_net_options *options, size_t inputs, size_t outputs,
-                                   nnt_error *err) {
+NNTI_FN nnt_status nnti_net_preset(nnti_net *net, const nnt_net_options *options, nnti_ports ports, nnt_error *err) {
     const nnti_delays past[2] = {nnti_parse_delays(options->input_delays ? options->input_delays
-                                                   : inputs              ? "0"
+                                                   : ports.inputs        ? "0"
                                                                          : NULL,
                                                    0, "input-delays", err),
                                  nnti_parse_delays(options->output_delays, 1, "output-delays", err)};
     nnti_wiring wiring = {NULL, 0};
-    size_t last = 1;
-    while (last <= NNT_MAX_HIDDEN && options->hidden[last - 1] > 0) last++;
-    nnti_wire_preset(&wiring, options, last, past);
+    size_t hidden = 0;
+    while (hidden < NNT_MAX_HIDDEN && options->hidden[hidden] > 0) hidden++;
+    const size_t last = ports.embedded + hidden + 1;
+    nnti_wire_preset(&wiring, options, ports, last, past);
     if (nnti_net_reserve(net, last + 1, wiring.count, err)) return err->status;
-    net->layers[0].view.units = inputs;
-    net->layers[0].view.activation = NNT_ACTIVATION_LINEAR;
-    for (size_t l = 1; l <= last; l++) {
+
+    for (size_t l = 0; l <= ports.embedded; l++) {
         nnt_layer *layer = &net->layers[l].view;
-        layer->units = l < last ? (size_t)options->hidden[l - 1] : outputs;
-        layer->activation = l < last ? options->activation : options->output_activation;
-        layer->bias = options->bias[l - 1] != NNT_OFF;
+        layer->type = l ? NNT_LAYER_EMBEDDING : NNT_LAYER_DENSE;
+        layer->units = l ? (size_t)options->embedding : ports.inputs;
+        layer->categories = l ? ports.categories[l - 1] : 0;
+        layer->activation = NNT_ACTIVATION_LINEAR;
+    }
+    for (size_t k = 0; k <= hidden; k++) {
+        nnt_layer *layer = &net->layers[1 + ports.embedded + k].view;
+        layer->units = k < hidden ? (size_t)options->hidden[k] : ports.outputs;
+        layer->activation = k < hidden ? options->activation : options->output_activation;
+        layer->bias = options->bias[k] != NNT_OFF;
     }
     wiring.links = net->links;
     wiring.count = 0;
-    nnti_wire_preset(&wiring, options, last, past);
+    nnti_wire_preset(&wiring, options, ports, last, past);
     return nnti_net_finish(net, err);
 }
 /* Whether the linear link from a net's past outputs to its outputs is stable by itself. If it is, and the hidden units
@@ -13026,7 +13677,7 @@ NNTI_FN size_t nnti_loop_order(const nnti_net *net) {
     size_t delay = 0;
     for (size_t k = output->first_link; k < net->link_count; k++)
         if (net->links[k].from == net->links[k].to) delay = nnti_max(delay, net->links[k].delay);
-    const int watched = net->layer_count > 2 && output->view.activation == NNT_ACTIVATION_LINEAR;
+    const int watched = net->layer_count > 2 + net->embeddings && output->view.activation == NNT_ACTIVATION_LINEAR;
     return watched && delay * output->view.units <= NNTI_LARGEST_LOOP ? delay * output->view.units : 0;
 }
 
@@ -14290,7 +14941,7 @@ static double nnti_share_of_variance(const nnt_model *model, const double *befor
     const size_t outputs = model->info.outputs;
     double shares = 0, counted = 0;
     for (size_t k = 0; k < outputs; k++) {
-        const double scale = model->encoding.units[model->encoding.input_units + k].scale;
+        const double scale = nnti_raw_scale(&model->encoding.units[model->encoding.input_units + k]);
         double n = 0, mean = 0, spread = 0, change = 0;
         for (size_t at = 0; at < rows * outputs; at += outputs) {
             if (nnti_is_nan(before[at]) || nnti_is_nan(after[at])) continue;
@@ -14413,7 +15064,7 @@ static void nnti_note_variances(const nnti_residuals *m, const nnti_test *tests,
                 nnti_runner_take(one.runner, &one, one.count - 1, m->err);
                 n++;
                 for (size_t k = 0; k < targets; k++) {
-                    const double y = one.runner->results[k] / units[k].scale, step = y - means[k];
+                    const double y = one.runner->results[k] / nnti_raw_scale(&units[k]), step = y - means[k];
                     means[k] += step / n;
                     spreads[k] += step * (y - means[k]);
                 }
@@ -14495,7 +15146,7 @@ NNTI_FN void nnti_calibrate(nnt_model *model, const nnti_test *tests, size_t cou
         nnti_note_variances(&m, tests, count);
         for (size_t k = 0; k < targets; k++)
             nnti_quantiles_narrow(&quantiles[k], &m.lists[k],
-                                  model->encoding.units[model->encoding.input_units + k].scale, group, err);
+                                  nnti_raw_scale(&model->encoding.units[model->encoding.input_units + k]), group, err);
     }
     for (size_t k = 0; m.lists && k < targets; k++) nnti_free(m.lists[k].bytes);
     nnti_free(m.lists);
@@ -14566,6 +15217,7 @@ static const char *nnti_rows_word(size_t count) { return count == 1 ? "row" : "r
 
 static void nnti_write_warning(nnt_runner *runner, size_t input, nnti_anomaly anomaly) {
     const nnt_column *column = nnt_model_input(runner->model, input);
+    const nnti_unit *unit = &runner->model->encoding.units[runner->model->encoding.schema.columns[input].unit];
     const nnti_input_monitor *monitor = &runner->monitors[input];
     const size_t count = monitor->counts[anomaly], size = sizeof runner->warning;
     const int digits = fabs(monitor->farthest - column->min) < 1e-4 * fabs(column->min) ? 14 : 6;
@@ -14578,23 +15230,27 @@ static void nnti_write_warning(nnt_runner *runner, size_t input, nnti_anomaly an
         nnti_format(out, size, "'%s' has a category that training did not see%s%s%s in %zu %s; it was taken as missing",
                     name, monitor->unseen[0] ? " ('" : "", monitor->unseen, monitor->unseen[0] ? "')" : "", count,
                     nnti_rows_word(count));
+    else if (anomaly == NNTI_INPUT_UNFIT)
+        nnti_format(
+            out, size, "'%s' is %g or less in %zu %s, and so has no %s; its least training value of %g stood in", name,
+            nnti_transform_of(unit->transform)->above, count, nnti_rows_word(count), column->transform, unit->least);
     else if (runner->streams)
         nnti_format(out, size, "'%s' is missing in %zu %s; it kept its last value", name, count, nnti_rows_word(count));
-    else if (column->kind == NNT_KIND_NUMBER && !nnti_has_figures(column)) /* then every input is one unit */
+    else if (column->kind == NNT_KIND_NUMBER && !nnti_has_figures(column))
         nnti_format(out, size,
                     "'%s' is missing in %zu %s; %g stood in, as the model has no record of its training rows", name,
-                    count, nnti_rows_word(count), runner->model->encoding.units[input].mean);
+                    count, nnti_rows_word(count), unit->mean);
     else if (column->kind == NNT_KIND_NUMBER)
         nnti_format(out, size, "'%s' is missing in %zu %s; its training mean of %g stood in", name, count,
-                    nnti_rows_word(count), column->mean);
+                    nnti_rows_word(count), unit->mean);
     else
-        nnti_format(out, size, "'%s' is missing in %zu %s; the training rows' mix of categories stood in", name, count,
-                    nnti_rows_word(count));
+        nnti_format(out, size, "'%s' is missing in %zu %s; %s stood in", name, count, nnti_rows_word(count),
+                    column->transform ? "the embedding's starting point" : "the training rows' mix of categories");
 }
 
 NNT_API const char *nnt_runner_warning(nnt_runner *runner, size_t index) {
-    static const char *const kinds[] = {"had unseen categories", "went far outside their training range",
-                                        "had missing values"};
+    static const char *const kinds[] = {"had unseen categories", "had values that their transform cannot take",
+                                        "went far outside their training range", "had missing values"};
     for (int anomaly = 0; runner && anomaly < NNTI_ANOMALIES; anomaly++) {
         size_t found = 0;
         for (size_t i = 0; i < runner->model->info.inputs; i++) {
@@ -14629,6 +15285,18 @@ static const nnti_layer *nnti_weights_layer(const nnt_model *model, size_t membe
                   l, member);
         return NULL;
     }
+    if (model->transformed || model->encoding.embedded || layer->type) {
+        nnti_fail(
+            err, NNT_ERROR_UNSUPPORTED,
+            "the weights of a net with %s are no matrix on raw values; export the model as JSON, or train with %s",
+            model->transformed         ? "a transform"
+            : model->encoding.embedded ? "an embedding"
+                                       : "gates",
+            model->transformed         ? "--transform none"
+            : model->encoding.embedded ? "--embedding 0"
+                                       : "another --net");
+        return NULL;
+    }
     if (count == layer->units * (layer->fan_in + 1)) return &model->members[member].net.layers[l];
     nnti_fail(err, NNT_ERROR_ARGUMENT, "layer %zu has %zu rows of %zu weights and a bias, which is %zu values, not %zu",
               l, layer->units, layer->fan_in, layer->units * (layer->fan_in + 1), count);
@@ -14638,7 +15306,7 @@ static const nnti_layer *nnti_weights_layer(const nnt_model *model, size_t membe
 /* The scaling that unit j's weights can take in. */
 static nnti_unit nnti_folded_output(const nnt_model *model, const nnti_member *member, const nnti_layer *layer,
                                     size_t j) {
-    const nnti_unit none = {0, 1, 0};
+    const nnti_unit none = {0, 1, 0, NNT_TRANSFORM_AUTO, 0};
     if (layer != nnti_net_output(&member->net) || layer->view.activation != NNT_ACTIVATION_LINEAR) return none;
     return model->encoding.units[model->encoding.input_units + member->first_output + j];
 }
@@ -14713,7 +15381,7 @@ NNT_API nnt_status nnt_model_set_weights(nnt_model *model, size_t net, size_t la
     }
     if (!err->status) {
         memcpy(owner->weights + found->offset, scaled, size * sizeof *scaled);
-        nnti_member_prepare(owner);
+        nnti_interpreter_set_weights(&owner->interpreter, owner->weights, 0);
         nnti_model_set_quantiles(model, NULL, 0);
         model->sketch.limit = 0; /* the new weights may have been fitted to any rows */
     }
@@ -14731,6 +15399,9 @@ NNT_API nnt_status nnt_model_output_scale(const nnt_model *model, size_t output,
         return nnti_fail(err, NNT_ERROR_ARGUMENT, "the model has %zu outputs, numbered from 0, and no output %zu",
                          model->info.outputs, output);
     const nnti_unit *unit = &model->encoding.units[model->encoding.input_units + output];
+    if (unit->transform)
+        return nnti_fail(err, NNT_ERROR_UNSUPPORTED,
+                         "output %zu has a transform beside its scale; train with --transform none", output);
     const int folded = nnti_net_output(&model->members[0].net)->view.activation == NNT_ACTIVATION_LINEAR;
     *offset = folded ? 0 : unit->offset;
     *scale = folded ? 1 : unit->scale;
@@ -14936,7 +15607,7 @@ static void nnti_fann_place_neurons(nnti_fann_plan *plan) {
  * taken as 1, which is what later versions store for it. */
 static nnti_unit nnti_fann_input_unit(const nnti_fann_scale *s, nnti_fann_place *place) {
     const double gain = s->factor / (s->deviation != 0 ? s->deviation : 1);
-    nnti_unit unit = {s->mean, 1, s->mean};
+    nnti_unit unit = {s->mean, 1, s->mean, NNT_TRANSFORM_AUTO, 0};
     place->gain = (gain > 0) - (gain < 0);
     if (gain == 0) place->shift = s->low;
     else unit.offset -= (s->factor + s->low) / gain;
@@ -14948,7 +15619,7 @@ static nnti_unit nnti_fann_input_unit(const nnti_fann_scale *s, nnti_fann_place 
 static nnti_unit nnti_fann_output_unit(const nnti_fann_scale *s, nnti_fann_place *place) {
     const double spread = s->deviation != 0 ? s->deviation / s->factor : 0, scale = spread * place->gain;
     const nnti_unit unit = {s->mean - s->deviation + spread * (place->shift - s->low), scale != 0 ? fabs(scale) : 1,
-                            s->mean};
+                            s->mean, NNT_TRANSFORM_AUTO, 0};
     place->gain = (scale > 0) - (scale < 0);
     return unit;
 }
@@ -14961,12 +15632,12 @@ static void nnti_fann_encode(nnti_fann_plan *plan, nnti_encoding *encoding, nnt_
     nnti_schema *schema = &encoding->schema;
     schema->columns = NNTI_NEW(nnti_column, count, err);
     schema->positions = NNTI_NEW(size_t, count, err);
-    encoding->units = NNTI_NEW(nnti_unit, count, err);
-    if (!schema->columns || !schema->positions || !encoding->units) return;
+    if (!schema->columns || !schema->positions) return;
     schema->task = NNT_TASK_REGRESS;
     schema->input_count = fann->inputs;
     schema->target_count = fann->outputs;
     schema->file_columns = count;
+    nnti_encoding_lay_out(encoding, err);
     for (size_t i = 0; i < count && !err->status; i++) {
         const int input = i < fann->inputs;
         const size_t k = input ? i : i - fann->inputs;
@@ -14983,7 +15654,6 @@ static void nnti_fann_encode(nnti_fann_plan *plan, nnti_encoding *encoding, nnt_
         else encoding->units[i] = input ? nnti_fann_input_unit(scale, place) : nnti_fann_output_unit(scale, place);
         plan->gathered |= !input && place->gain != 1;
     }
-    nnti_encoding_count(encoding);
 }
 
 static size_t nnti_fann_link(nnti_link *links, size_t count, size_t from, size_t to) {
@@ -15476,7 +16146,7 @@ static void nnti_model_write(const nnt_model *constant, nnti_buffer *file, nnt_e
     nnt_model *model;
     if (!nnti_given(constant, "model", err)) return;
     memcpy(&model, &constant, sizeof(nnt_model *)); /* the sections' code also reads, so it takes no const */
-    nnti_container_begin(&wire, NNTI_MODEL_FILE);
+    nnti_container_begin(&wire, NNTI_MODEL_FILE, nnti_model_is_plain(model));
     for (size_t s = 0, members = model->info.nets; s < members + 2 + (model->quantiles != NULL); s++) {
         const size_t start = nnti_section_open(&wire, s == 0             ? "COLS"
                                                       : s <= members     ? "NETW"
@@ -15584,11 +16254,21 @@ NNT_API nnt_model *nnt_model_load(const char *path, nnt_error *err) {
 #endif
 /* The contents of a model file's sections. */
 
+/* Half of a field that format 1 gave 8 bytes, of which these were zeros where they are the second half. */
+static size_t nnti_wire_half(nnti_wire *wire, size_t value, size_t most, const char *what) {
+    const uint64_t read = nnti_wire_bits(wire, value, 4);
+    return nnti_wire_expect(wire, read <= most, what) ? (size_t)read : 0;
+}
+
+#define NNTI_HALF(field, type, most, what) NNTI_FIELD(field, (type)nnti_wire_half(wire, (size_t)(field), most, what))
+
 static void nnti_wire_column(nnti_wire *wire, nnti_column *column, nnt_role role) {
     nnt_column *view = &column->view;
     if (!wire->out) view->role = role;
     nnti_wire_text(wire, &view->name);
-    NNTI_SMALL(view->kind, nnt_kind, NNT_KIND_CATEGORY, "kind of column");
+    NNTI_HALF(view->kind, nnt_kind, NNT_KIND_CATEGORY, "kind of column");
+    if (view->kind == NNT_KIND_CATEGORY) NNTI_HALF(column->embedded, int, role == NNT_ROLE_INPUT, "flag");
+    else NNTI_HALF(column->transform, nnt_transform, NNTI_LAST_TRANSFORM, "transform");
     NNTI_SIZE(view->missing, NNTI_NONE, "count");
     NNTI_DOUBLE(view->min);
     NNTI_DOUBLE(view->max);
@@ -15597,6 +16277,7 @@ static void nnti_wire_column(nnti_wire *wire, nnti_column *column, nnt_role role
     const int ranged = nnti_is_finite(view->min) && nnti_is_finite(view->max);
     if (view->kind == NNT_KIND_NUMBER)
         nnti_wire_expect(wire, (ranged || !nnti_has_figures(view)) && !column->categories.count, "numeric column");
+    nnti_wire_expect(wire, column->transform != NNT_TRANSFORM_NONE, "transform");
 }
 
 NNTI_FN void nnti_wire_notation(nnti_wire *wire, nnti_notation *notation) {
@@ -15636,6 +16317,8 @@ static void nnti_wire_schema(nnti_wire *wire, nnti_schema *schema) {
         nnti_wire_column(wire, &schema->columns[i], i < inputs ? NNT_ROLE_INPUT : NNT_ROLE_TARGET);
         if (i >= inputs && (targets > 1 || schema->task == NNT_TASK_REGRESS))
             nnti_wire_expect(wire, schema->columns[i].view.kind == NNT_KIND_NUMBER, "kind of target");
+        if (i >= inputs && schema->task == NNT_TASK_CLASSIFY)
+            nnti_wire_expect(wire, !schema->columns[i].transform, "transform");
     }
 }
 
@@ -15652,13 +16335,21 @@ static void nnti_wire_classes(nnti_wire *wire, nnti_encoding *encoding) {
     for (size_t k = 0; encoding->codes && k < count; k++) NNTI_DOUBLE(encoding->codes[k]);
 }
 
+static void nnti_wire_transform(nnti_wire *wire, const nnti_column *column, nnti_unit *units) {
+    nnti_unit *unit = &units[column->unit];
+    NNTI_FIELD(unit->transform, column->transform);
+    NNTI_DOUBLE(unit->least);
+    nnti_wire_expect(wire, nnti_is_finite(unit->least) && nnti_transform_takes(unit, fmin(unit->least, unit->mean)),
+                     "transform");
+}
+
 NNTI_FN void nnti_wire_encoding(nnti_wire *wire, nnti_encoding *encoding) {
     nnti_wire_schema(wire, &encoding->schema);
     if (!wire->err->status && nnti_classifies(encoding)) nnti_wire_classes(wire, encoding);
     if (wire->err->status) return;
-    if (!wire->out) nnti_encoding_count(encoding);
+    if (!wire->out) nnti_encoding_lay_out(encoding, wire->err);
     const size_t count = encoding->input_units + encoding->output_units;
-    if (!wire->out) encoding->units = NNTI_NEW(nnti_unit, count, wire->err);
+
     for (size_t i = 0; i < count && !wire->err->status; i++) {
         nnti_unit *unit = &encoding->units[i];
         NNTI_DOUBLE(unit->offset);
@@ -15669,6 +16360,9 @@ NNTI_FN void nnti_wire_encoding(nnti_wire *wire, nnti_encoding *encoding) {
                              unit->scale >= DBL_MIN,
                          "scale");
     }
+    for (size_t i = 0; i < encoding->schema.input_count + encoding->schema.target_count && !wire->err->status; i++)
+        if (encoding->schema.columns[i].transform)
+            nnti_wire_transform(wire, &encoding->schema.columns[i], encoding->units);
     if (!nnti_wire_has_more(wire)) return;
     nnti_clock *clock = &encoding->schema.clock;
     nnti_wire_remembered(wire, &encoding->schema.group, &encoding->schema.group_position);
@@ -15689,8 +16383,10 @@ NNTI_FN void nnti_wire_net(nnti_wire *wire, nnti_net *net) {
     for (size_t l = 0; l < layers; l++) {
         nnt_layer *layer = &net->layers[l].view;
         NNTI_SIZE(layer->units, NNTI_MAX_UNITS, "layer size");
-        NNTI_SMALL(layer->activation, nnt_activation, NNTI_LAST_ACTIVATION, "activation");
-        NNTI_SMALL(layer->bias, int, 1, "flag");
+        NNTI_HALF(layer->activation, nnt_activation, NNTI_LAST_ACTIVATION, "activation");
+        NNTI_HALF(layer->type, nnt_layer_type, NNTI_LAST_LAYER_TYPE, "type of layer");
+        NNTI_HALF(layer->bias, int, 1, "flag");
+        NNTI_HALF(layer->categories, size_t, NNTI_MAX_UNITS, "number of categories");
         nnti_wire_expect(wire, layer->activation != NNT_ACTIVATION_AUTO, "activation");
     }
     for (size_t k = 0; k < links; k++) {
@@ -15824,6 +16520,8 @@ NNTI_FN void nnti_wire_sketch(nnti_wire *wire, nnti_sketch *sketch) {
         nnti_wire_expect(wire, !i || sketch->entries[i] >> 16 > sketch->entries[i - 1] >> 16, "sketch of rows");
     }
 }
+
+#undef NNTI_HALF
 /* Gives the user's code back the settings that cold_begin.inc found. */
 #ifdef NNTI_COLD_END
 NNTI_COLD_END
@@ -20251,9 +20949,9 @@ typedef struct nnti_export {
 /* A new activation stops the build until each format's table has it. */
 #define NNTI_COVERS_ACTIVATIONS(table) typedef char table##_covered[NNTI_COUNT(table) == NNTI_LAST_ACTIVATION ? 1 : -1]
 
-/* Column `fan_in` is the bias. */
-NNTI_INLINE double nnti_weight_at(const nnti_member *member, const nnti_layer *layer, size_t unit, size_t column) {
-    return column < layer->row_length ? member->weights[layer->offset + unit * layer->row_length + column] : 0;
+/* A dense operation's. Column `fan_in` is the bias. */
+NNTI_INLINE double nnti_weight_at(const nnti_member *member, const nnti_op *op, size_t unit, size_t column) {
+    return column < op->row_length ? member->weights[op->offset + unit * op->row_length + column] : 0;
 }
 
 /* What rounding an offset to float loses. Subtracted apart, it keeps a column that lies far from zero accurate. */
@@ -20261,11 +20959,17 @@ NNTI_INLINE double nnti_float_rest(double x) { return x - (double)(float)x; }
 
 NNTI_FN size_t nnti_nets_for_output(const nnt_model *model, size_t output); /* how many give it */
 NNTI_FN int nnti_uses_activation(const nnt_model *model, nnt_activation f);
+NNTI_FN int nnti_uses_op(const nnt_model *model, nnti_op_kind kind);
+NNTI_FN int nnti_uses_transform(const nnt_model *model, nnt_transform transform);
+
+NNTI_INLINE const char *nnti_op_name(nnti_op_kind kind) {
+    return kind >= NNTI_OP_ACTIVATE ? nnti_elementwise_of(kind)->name : kind == NNTI_OP_GATHER ? "gather" : "dense";
+}
 
 /* In a template, @ is the name, $ the type of a number, and ~ the suffix of its constants and functions. A
  * line that starts as "dC|" is written only if each lower-case letter holds, and no capital does:
  *   c classes   d dynamic   f floats   h static inline   i input units   k category inputs   m feedback
- *   x softmax   e input units or feedback */
+ *   x softmax   e input units or feedback   g gathers   w elementwise operations   t transforms */
 NNTI_FN void nnti_write_template(nnti_export *e, const char *text);
 NNTI_FN void nnti_write(nnti_export *e, const char *format, ...) NNTI_PRINTF(2); /* a short template; no user's text */
 
@@ -20285,7 +20989,7 @@ NNTI_FN void nnti_json_columns(nnti_export *e, int targets);
 /* c_code.c: the parts of a C file that come before and after the tables of c_tables.c. */
 NNTI_FN void nnti_c_interface(nnti_export *e);
 NNTI_FN void nnti_c_functions(nnti_export *e);
-NNTI_FN void nnti_c_activation_name(nnti_export *e, nnt_activation f);
+NNTI_FN void nnti_c_constant(nnti_export *e, const char *name); /* as an enum's: in capitals, after the model's name */
 
 NNTI_FN void nnti_export_c(nnti_export *e);
 NNTI_FN void nnti_export_onnx(nnti_export *e);
@@ -20312,7 +21016,8 @@ static const char *const nnti_c_activations[][2] = {
     {"exp~(-x * x)", "-2 * x * y"},
     {"x / (1 + fabs~(x))", "1 / (1 + fabs~(x)) / (1 + fabs~(x))"},
     {"x < -1 ? -1 : x > 1 ? 1 : x", "fabs~(x) < 1 ? 1 : 0"},
-    {"sin~(x)", "cos~(x)"}};
+    {"sin~(x)", "cos~(x)"},
+    {"x < -80 ? 0 : x / (1 + exp~(-x))", "x < -80 ? 0 : (1 + (x - y)) / (1 + exp~(-x))"}};
 NNTI_COVERS_ACTIVATIONS(nnti_c_activations);
 
 static const char nnti_c_declarations[] =
@@ -20364,53 +21069,60 @@ static const char nnti_c_declarations[] =
     "H|#define @_DEFINED\n"
     "#include <math.h>\n"
     "\n"
-    "/* A raw value is offset + scale * the unit's. A category has a unit whose raw value is 0 or 1. */\n"
+    "T|/* A raw value is offset + scale * the unit's. A category has a unit whose raw value is 0 or 1. */\n"
+    "t|/* A raw value, after its transform, is offset + scale * the unit's. A category has a unit whose raw value is 0 "
+    "or 1. */\n"
     "typedef struct @_unit {\n"
     "    $ offset, scale;\n"
     "f|    float rest; /* of the offset, beyond the digits of one float */\n"
     "    $ mean; /* of the unit's value, over the training rows */\n"
+    "t|    int transform;\n"
+    "t|    $ least; /* stands in for a value that the transform cannot take */\n"
     "} @_unit;\n"
     "\n"
-    "/* Every unit of a layer takes every unit of `layer`, as it was `delay` steps ago. */\n"
-    "typedef struct @_source {\n"
-    "    size_t layer, delay;\n"
-    "} @_source;\n"
+    "/* So many units of operation `op` from `first` on, as they were `delay` steps ago. */\n"
+    "typedef struct @_operand {\n"
+    "    size_t op, first, units, delay;\n"
+    "} @_operand;\n"
     "\n"
-    "typedef struct @_layer {\n"
+    "/* A dense operation has, for each unit, the weights of its operands in order and then a bias.\n"
+    "g| * A gather has the weights of each category's units. Its operand is the category plus 1, or 0 for none.\n"
+    " */\n"
+    "typedef struct @_op {\n"
+    "    int kind, function;\n"
     "    size_t units, place; /* the place is that of its first unit among the net's values */\n"
     "d|    size_t steps, past;  /* how many steps of it the state holds, from the latest back, and where */\n"
-    "    int activation;\n"
-    "    size_t source_count;\n"
-    "    const @_source *sources;\n"
-    "    const @_weight *weights; /* for each unit: those of its sources in order, and then the bias */\n"
-    "} @_layer;\n"
+    "    size_t operand_count;\n"
+    "    const @_operand *operands;\n"
+    "    const @_weight *weights;\n"
+    "} @_op;\n"
     "\n"
-    "/* Layer 0 is the inputs. Layer `last` gives the outputs from `first_output` on. */\n"
+    "/* Operation 0 is the inputs. Operation `last` gives the outputs from `first_output` on. */\n"
     "typedef struct @_net {\n"
-    "    const @_layer *layers;\n"
+    "    const @_op *ops;\n"
     "    size_t last, first_output;\n"
     "} @_net;\n";
 
-static const char nnti_c_forward[] =
+static const char nnti_c_encoding[] =
     "e|\n"
     "e|/* Scaled values are held within 1e15, so that no sum overflows. */\n"
     "e|static inline $ @_scale(const @_unit *unit, $ raw) {\n"
+    "et|    raw = @_transform(unit, raw);\n"
     "eF|    const $ x = (raw - unit->offset) / unit->scale;\n"
     "ef|    const $ x = (raw - unit->offset - unit->rest) / unit->scale;\n"
     "e|    return x < -1e15~ ? -1e15~ : x > 1e15~ ? 1e15~ : x;\n"
     "e|}\n"
     "i|\n"
-    "i|/* Turns the inputs into the units of layer 0. Only NaN differs from itself. */\n"
+    "i|/* Turns the inputs into the units of operation 0. Only NaN differs from itself. */\n"
     "iD|static inline void @_encode(const $ *in, $ *x) {\n"
     "id|static inline void @_encode(const $ *in, const $ *before, $ *x) {\n"
-    "i|    for (size_t i = 0, u = 0; i < @_INPUTS; i++) {\n"
+    "i|    for (size_t i = 0; i < @_INPUTS; i++) {\n"
     "i|        const $ raw = in[i];\n"
-    "i|        const int category = @_inputs[i].is_category;\n"
-    "i|        const size_t units = @_inputs[i].units;\n"
-    "i|        const int known = category ? raw >= 0 && raw < ($)units && raw == ($)(size_t)raw : raw == raw;\n"
-    "i|        for (size_t k = 0; k < units; k++, u++) {\n"
+    "i|        const size_t categories = @_inputs[i].categories, units = @_inputs[i].units;\n"
+    "i|        const int known = categories ? raw >= 0 && raw < ($)categories && raw == ($)(size_t)raw : raw == raw;\n"
+    "i|        for (size_t k = 0, u = @_inputs[i].first; k < units; k++, u++) {\n"
     "i|            const @_unit *unit = &@_input_units[u];\n"
-    "i|            if (known) x[u] = @_scale(unit, category ? ($)(k == (size_t)raw) : raw);\n"
+    "i|            if (known) x[u] = @_scale(unit, categories == units ? ($)(k == (size_t)raw) : raw);\n"
     "iD|            else x[u] = unit->mean;\n"
     "id|            else x[u] = raw != raw ? before[u] : unit->mean;\n"
     "i|        }\n"
@@ -20422,38 +21134,54 @@ static const char nnti_c_forward[] =
     "x|    for (size_t k = 1; k < count; k++) top = y[k] > top ? y[k] : top;\n"
     "x|    for (size_t k = 0; k < count; k++) total += y[k] = exp~(y[k] - top);\n"
     "x|    for (size_t k = 0; k < count; k++) y[k] /= total;\n"
-    "x|}\n"
+    "x|}\n";
+
+static const char nnti_c_forward[] =
     "\n"
-    "/* Fills the values of every layer after layer 0, and returns those of the last. */\n"
+    "D|static inline const $ *@_read(const @_net *net, const @_operand *x, const $ *values) {\n"
+    "d|static inline const $ *@_read(const @_net *net, const @_operand *x, const $ *values, const $ *past) {\n"
+    "    const @_op *from = &net->ops[x->op];\n"
+    "d|    if (x->delay) return past + from->past + (x->delay - 1) * from->units + x->first;\n"
+    "    return values + from->place + x->first;\n"
+    "}\n"
+    "\n"
+    "/* Fills the values of every operation after the inputs, and returns those of the last. */\n"
     "D|static inline $ *@_run(const @_net *net, $ *values, $ *slopes) {\n"
     "d|static inline $ *@_run(const @_net *net, $ *values, const $ *past) {\n"
-    "    for (size_t l = 1; l <= net->last; l++) {\n"
-    "        const @_layer *layer = &net->layers[l];\n"
-    "        const @_weight *w = layer->weights;\n"
-    "        $ *y = values + layer->place;\n"
-    "        for (size_t j = 0; j < layer->units; j++) {\n"
+    "    for (const @_op *op = net->ops + 1; op <= net->ops + net->last; op++) {\n"
+    "        const @_operand *end = op->operands + op->operand_count;\n"
+    "        const @_weight *w = op->weights;\n"
+    "        $ *y = values + op->place;\n"
+    "gD|        const $ index = *@_read(net, op->operands, values);\n"
+    "gd|        const $ index = *@_read(net, op->operands, values, past);\n"
+    "g|        for (size_t j = 0; op->kind == @_GATHER && j < op->units; j++)\n"
+    "g|            y[j] = index >= 1 ? ($)w[((size_t)index - 1) * op->units + j] : 0;\n"
+    "wD|        const $ *a = @_read(net, op->operands, values), *b = @_read(net, end - 1, values);\n"
+    "wd|        const $ *a = @_read(net, op->operands, values, past), *b = @_read(net, end - 1, values, past);\n"
+    "w|        for (size_t j = 0; !w && j < op->units; j++) y[j] = @_combine(op, a[j], b[j]);\n"
+    "        for (size_t j = 0; op->kind == @_DENSE && j < op->units; j++) {\n"
     "            $ sum = 0;\n"
-    "            for (size_t s = 0; s < layer->source_count; s++) {\n"
-    "                const @_layer *from = &net->layers[layer->sources[s].layer];\n"
-    "D|                const $ *x = values + from->place;\n"
-    "d|                const size_t delay = layer->sources[s].delay;\n"
-    "d|                const $ *x = delay ? past + from->past + (delay - 1) * from->units : values + from->place;\n"
-    "                for (size_t i = 0; i < from->units; i++) sum += ($)*w++ * x[i];\n"
+    "            for (const @_operand *operand = op->operands; operand < end; operand++) {\n"
+    "D|                const $ *x = @_read(net, operand, values);\n"
+    "d|                const $ *x = @_read(net, operand, values, past);\n"
+    "                for (size_t i = 0; i < operand->units; i++) sum += ($)*w++ * x[i];\n"
     "            }\n"
     "            sum += ($)*w++;\n"
-    "            y[j] = @_activate(layer->activation, sum);\n"
-    "D|            if (slopes) *slopes++ = @_slope(layer->activation, sum, y[j]);\n"
+    "            y[j] = @_activate(op->function, sum);\n"
+    "D|            if (slopes) slopes[op->place + j - @_INPUT_UNITS] = @_slope(op->function, sum, y[j]);\n"
     "        }\n"
-    "x|        if (layer->activation == @_SOFTMAX) @_softmax(y, layer->units);\n"
+    "x|        if (op->function == @_SOFTMAX) @_softmax(y, op->units);\n"
     "    }\n"
-    "    return values + net->layers[net->last].place;\n"
+    "    return values + net->ops[net->last].place;\n"
     "}\n"
     "\n"
     "/* An output is the mean of the nets that give it. */\n"
     "static inline $ @_unscale(size_t k, $ sum) {\n"
     "    const @_unit *unit = &@_output_units[k];\n"
-    "F|    return unit->offset + unit->scale * (sum / @_servers[k]);\n"
-    "f|    return unit->offset + (unit->rest + unit->scale * (sum / @_servers[k]));\n"
+    "F|    const $ x = unit->offset + unit->scale * (sum / @_servers[k]);\n"
+    "f|    const $ x = unit->offset + (unit->rest + unit->scale * (sum / @_servers[k]));\n"
+    "T|    return x;\n"
+    "t|    return @_untransform(unit, x);\n"
     "}\n"
     "c|\n"
     "c|@_API int @_class(const $ *out) {\n"
@@ -20480,24 +21208,29 @@ static const char nnti_c_static[] =
     "    @_encode(in, values);\n"
     "    for (const @_net *net = @_nets; net < @_nets + @_NETS; net++) {\n"
     "        const $ *y = @_run(net, values, NULL);\n"
-    "        for (size_t k = 0; k < net->layers[net->last].units; k++) sums[net->first_output + k] += y[k];\n"
+    "        for (size_t k = 0; k < net->ops[net->last].units; k++) sums[net->first_output + k] += y[k];\n"
     "    }\n"
     "    for (size_t k = 0; k < @_OUTPUTS; k++) out[k] = @_unscale(k, sums[k]);\n"
     "c|    @_normalise(out);\n"
     "    for (size_t k = 0; !present && k < @_OUTPUTS; k++) out[k] = ($)NAN;\n"
     "}\n"
     "\n"
-    "/* Backpropagation: from derivatives by the last layer's values, finds those by the values of layer 0. */\n"
-    "static inline void @_back(const @_net *net, const $ *slopes, $ *deltas) {\n"
-    "    for (size_t l = net->last; l > 0; l--) {\n"
-    "        const @_layer *layer = &net->layers[l];\n"
-    "        const @_weight *w = layer->weights;\n"
-    "        for (size_t at = layer->place; at < layer->place + layer->units; at++, w++) {\n"
+    "/* Backpropagation: from derivatives by the last operation's values, finds those by the inputs' units. */\n"
+    "static inline void @_back(const @_net *net, const $ *values, const $ *slopes, $ *deltas) {\n"
+    "W|    (void)values;\n"
+    "    for (const @_op *op = net->ops + net->last; op > net->ops; op--) {\n"
+    "        const @_operand *end = op->operands + op->operand_count;\n"
+    "        const @_weight *w = op->weights;\n"
+    "w|        const size_t a = net->ops[op->operands->op].place, b = net->ops[end[-1].op].place;\n"
+    "w|        for (size_t j = 0, at = op->place; !w && j < op->units; j++, at++) {\n"
+    "w|            deltas[a + j] += deltas[at] * @_by_first(op, values[a + j], values[b + j], values[at]);\n"
+    "w|            deltas[b + j] += deltas[at] * @_by_second(op, values[a + j], values[b + j], values[at]);\n"
+    "w|        }\n"
+    "        for (size_t at = op->place; op->kind == @_DENSE && at < op->place + op->units; at++, w++) {\n"
     "            const $ delta = deltas[at] * slopes[at - @_INPUT_UNITS];\n"
-    "            for (size_t s = 0; s < layer->source_count; s++) {\n"
-    "                const @_layer *from = &net->layers[layer->sources[s].layer];\n"
-    "                for (size_t i = 0; i < from->units; i++) deltas[from->place + i] += delta * ($)*w++;\n"
-    "            }\n"
+    "            for (const @_operand *x = op->operands; x < end; x++)\n"
+    "                for (size_t i = 0; i < x->units; i++) deltas[net->ops[x->op].place + x->first + i] += delta * "
+    "($)*w++;\n"
     "        }\n"
     "    }\n"
     "}\n"
@@ -20505,25 +21238,37 @@ static const char nnti_c_static[] =
     "@_API void @_jacobian(const $ *in, $ *jacobian) {\n"
     "    $ values[@_VALUES], deltas[@_VALUES], slopes[@_VALUES - @_INPUT_UNITS];\n"
     "c|    $ p[@_OUTPUTS] = {0};\n"
+    "Ct|    $ p[@_OUTPUTS] = {0};\n"
     "    for (size_t i = 0; i < (size_t)@_OUTPUTS * @_INPUTS; i++) jacobian[i] = 0;\n"
     "    @_encode(in, values);\n"
     "    for (const @_net *net = @_nets; net < @_nets + @_NETS; net++) {\n"
-    "        const @_layer *last = &net->layers[net->last];\n"
+    "        const @_op *last = &net->ops[net->last];\n"
     "c|        const $ *y = @_run(net, values, slopes);\n"
-    "C|        @_run(net, values, slopes);\n"
+    "Ct|        const $ *y = @_run(net, values, slopes);\n"
+    "CT|        @_run(net, values, slopes);\n"
     "        for (size_t j = 0, k = net->first_output; j < last->units; j++, k++) {\n"
     "            const $ share = @_output_units[k].scale / @_servers[k];\n"
     "            for (size_t u = 0; u < @_VALUES; u++) deltas[u] = 0;\n"
     "            deltas[last->place + j] = 1;\n"
-    "x|            for (size_t u = 0; last->activation == @_SOFTMAX && u < last->units; u++)\n"
+    "x|            for (size_t u = 0; last->function == @_SOFTMAX && u < last->units; u++)\n"
     "x|                deltas[last->place + u] = y[j] * (($)(u == j) - y[u]);\n"
-    "            @_back(net, slopes, deltas);\n"
-    "            for (size_t i = 0, u = 0; i < @_INPUTS; u += @_inputs[i++].units)\n"
-    "                if (!@_inputs[i].is_category && in[i] == in[i] && fabs~(values[u]) < 1e15~)\n"
-    "                    jacobian[k * @_INPUTS + i] += deltas[u] * share / @_input_units[u].scale;\n"
+    "            @_back(net, values, slopes, deltas);\n"
+    "            for (size_t i = 0; i < @_INPUTS; i++) {\n"
+    "                const size_t u = @_inputs[i].first;\n"
+    "                if (@_inputs[i].categories || !@_inputs[i].units) continue;\n"
+    "                if (in[i] != in[i] || fabs~(values[u]) >= 1e15~) continue;\n"
+    "t|                deltas[u] *= @_transform_slope(&@_input_units[u], in[i]);\n"
+    "                jacobian[k * @_INPUTS + i] += deltas[u] * share / @_input_units[u].scale;\n"
+    "            }\n"
     "c|            p[k] += y[j];\n"
+    "Ct|            p[k] += y[j];\n"
     "        }\n"
     "    }\n"
+    "Ct|    for (size_t k = 0; k < @_OUTPUTS; k++) {\n"
+    "Ct|        const $ slope = @_transform_slope(&@_output_units[k], @_unscale(k, p[k]));\n"
+    "Ct|        for ($ *d = jacobian + k * @_INPUTS; d < jacobian + (k + 1) * @_INPUTS; d++) *d = slope > 0 ? *d / "
+    "slope : 0;\n"
+    "Ct|    }\n"
     "c|\n"
     "c|    /* With p = r / sum(r) over the positive outputs r, dp = (dr - p sum(dr)) / sum(r). */\n"
     "c|    for (size_t k = 0; k < @_OUTPUTS; k++) p[k] = @_unscale(k, p[k]);\n"
@@ -20557,79 +21302,136 @@ static const char nnti_c_dynamic[] =
     "I|    (void)in;\n"
     "M|    (void)measured;\n"
     "    for (const @_net *net = @_nets; net < @_nets + @_NETS; net++) {\n"
-    "i|        @_encode(in, state->past + net->layers[0].past, values);\n"
+    "i|        @_encode(in, state->past + net->ops->past, values);\n"
     "        $ *y = @_run(net, values, state->past);\n"
     "        for (size_t k = 0; k < @_OUTPUTS; k++) {\n"
     "            y[k] = y[k] < -1e6~ ? -1e6~ : y[k] < 1e6~ ? y[k] : 1e6~;\n"
     "            sums[k] += y[k];\n"
     "        }\n"
     "m|        if (measured) @_measure(measured, y);\n"
-    "        for (const @_layer *layer = net->layers; layer <= net->layers + net->last; layer++) {\n"
-    "            $ *past = state->past + layer->past;\n"
-    "            for (size_t i = layer->steps * layer->units; i > 0; i--)\n"
-    "                past[i - 1] = i > layer->units ? past[i - 1 - layer->units] : values[layer->place + i - 1];\n"
+    "        for (const @_op *op = net->ops; op <= net->ops + net->last; op++) {\n"
+    "            $ *past = state->past + op->past;\n"
+    "            for (size_t i = op->steps * op->units; i > 0; i--)\n"
+    "                past[i - 1] = i > op->units ? past[i - 1 - op->units] : values[op->place + i - 1];\n"
     "        }\n"
     "    }\n"
     "    for (size_t k = 0; k < @_OUTPUTS; k++) out[k] = @_unscale(k, sums[k]);\n"
     "c|    @_normalise(out);\n"
     "}\n";
 
-static const char nnti_c_names[] =
-    "k|\n"
-    "k|@_API $ @_category(size_t input, const char *name) {\n"
-    "k|    const char *const *names = @_names + @_OUTPUTS + @_INPUTS;\n"
-    "k|    if (input >= @_INPUTS || !@_inputs[input].is_category || !name) return -1;\n"
-    "k|    for (size_t i = 0; i < input; i++) names += @_inputs[i].is_category ? @_inputs[i].units : 0;\n"
-    "k|    for (size_t k = 0; k < @_inputs[input].units; k++) {\n"
-    "k|        size_t at = 0;\n"
-    "k|        while (name[at] && name[at] == names[k][at]) at++;\n"
-    "k|        if (name[at] == names[k][at]) return ($)k;\n"
-    "k|    }\n"
-    "k|    return -1;\n"
-    "k|}\n"
-    "i|\n"
-    "i|@_API const char *@_input_name(size_t input) {\n"
-    "i|    return input < @_INPUTS ? @_names[@_OUTPUTS + input] : NULL;\n"
-    "i|}\n"
-    "\n"
-    "@_API const char *@_output_name(size_t output) {\n"
-    "    return output < @_OUTPUTS ? @_names[output] : NULL;\n"
-    "}\n"
-    "\n"
-    "#endif\n";
+static const char nnti_c_names[] = "k|\n"
+                                   "k|@_API $ @_category(size_t input, const char *name) {\n"
+                                   "k|    const char *const *names = @_names + @_OUTPUTS + @_INPUTS;\n"
+                                   "k|    if (input >= @_INPUTS || !@_inputs[input].categories || !name) return -1;\n"
+                                   "k|    for (size_t i = 0; i < input; i++) names += @_inputs[i].categories;\n"
+                                   "k|    for (size_t k = 0; k < @_inputs[input].categories; k++) {\n"
+                                   "k|        size_t at = 0;\n"
+                                   "k|        while (name[at] && name[at] == names[k][at]) at++;\n"
+                                   "k|        if (name[at] == names[k][at]) return ($)k;\n"
+                                   "k|    }\n"
+                                   "k|    return -1;\n"
+                                   "k|}\n"
+                                   "i|\n"
+                                   "i|@_API const char *@_input_name(size_t input) {\n"
+                                   "i|    return input < @_INPUTS ? @_names[@_OUTPUTS + input] : NULL;\n"
+                                   "i|}\n"
+                                   "\n"
+                                   "@_API const char *@_output_name(size_t output) {\n"
+                                   "    return output < @_OUTPUTS ? @_names[output] : NULL;\n"
+                                   "}\n"
+                                   "\n"
+                                   "#endif\n";
 
-NNTI_FN void nnti_c_activation_name(nnti_export *e, nnt_activation f) {
-    nnti_word name = nnti_choice(NNTI_ACTIVATIONS, (int)f);
-    for (char *c = name.text; *c; c++) *c = (char)(*c == '-' ? '_' : *c & ~' ');
-    nnti_write(e, "@_%s", name.text);
+NNTI_FN void nnti_c_constant(nnti_export *e, const char *name) {
+    nnti_word word = nnti_choice(name, 0);
+    for (char *c = word.text; *c; c++) *c = (char)(*c == '-' ? '_' : *c & ~' ');
+    nnti_write(e, "@_%s", word.text);
+}
+
+static void nnti_c_enumerate(nnti_export *e, const char *name) {
+    nnti_write_comma(e, 1, "       ");
+    nnti_c_constant(e, name);
 }
 
 NNTI_FN void nnti_c_interface(nnti_export *e) {
     nnti_write_template(e, nnti_c_declarations);
-    nnti_write_template(e, "\nenum { @_LINEAR");
+    nnti_write_template(e, "\nenum { @_DENSE");
+    for (int kind = NNTI_OP_GATHER; kind < NNTI_OP_KINDS; kind++)
+        if (nnti_uses_op(e->model, (nnti_op_kind)kind)) nnti_c_enumerate(e, nnti_op_name((nnti_op_kind)kind));
+    nnti_write_template(e, " };\nenum { @_LINEAR");
     for (int f = NNT_ACTIVATION_LINEAR + 1; f <= NNTI_LAST_ACTIVATION; f++) {
-        if (!nnti_uses_activation(e->model, (nnt_activation)f)) continue;
-        nnti_write_comma(e, 1, "       ");
-        nnti_c_activation_name(e, (nnt_activation)f);
+        const nnti_word name = nnti_choice(NNTI_ACTIVATIONS, f);
+        if (nnti_uses_activation(e->model, (nnt_activation)f)) nnti_c_enumerate(e, name.text);
     }
-    nnti_write_template(e, " };\n");
+    nnti_write_template(e, " };\nt|enum { @_NONE");
+    for (int t = NNT_TRANSFORM_NONE + 1; t <= NNTI_LAST_TRANSFORM; t++)
+        if (nnti_uses_transform(e->model, (nnt_transform)t))
+            nnti_c_enumerate(e, nnti_transform_of((nnt_transform)t)->name);
+    nnti_write_template(e, "t| };\n");
 }
 
-static void nnti_c_switch(nnti_export *e, const char *head, size_t side) {
+static void nnti_c_case(nnti_export *e, const char *name) {
+    nnti_write_template(e, "    case ");
+    nnti_c_constant(e, name);
+    nnti_write_template(e, ":\n");
+}
+
+static void nnti_c_default(nnti_export *e, const char *value) {
+    nnti_write(e, "    default:\n        return %s;\n    }\n}\n", value);
+}
+
+/* Each of these three writes a function with a case for each row of a table that the model uses. */
+static void nnti_c_activation_switch(nnti_export *e, const char *head, size_t side) {
     nnti_write(e, "\nstatic inline $ %s    switch (activation) {\n", head);
     for (int f = NNT_ACTIVATION_LINEAR + 1; f <= NNTI_LAST_ACTIVATION; f++) {
+        const nnti_word name = nnti_choice(NNTI_ACTIVATIONS, f);
         if (f == NNT_ACTIVATION_SOFTMAX || !nnti_uses_activation(e->model, (nnt_activation)f)) continue;
-        nnti_write_template(e, "    case ");
-        nnti_c_activation_name(e, (nnt_activation)f);
-        nnti_write(e, ":\n        return %s;\n", nnti_c_activations[f - 1][side]);
+        nnti_c_case(e, name.text);
+        nnti_write(e, "        return %s;\n", nnti_c_activations[f - 1][side]);
     }
-    nnti_write(e, "    default:\n        return %s;\n    }\n}\n", nnti_c_activations[0][side]);
+    nnti_c_default(e, nnti_c_activations[0][side]);
 }
 
+static void nnti_c_elementwise_switch(nnti_export *e, const char *name, size_t side) {
+    int begun = 0;
+    for (int kind = NNTI_OP_ACTIVATE; kind < NNTI_OP_KINDS; kind++) {
+        const nnti_elementwise *row = nnti_elementwise_of((nnti_op_kind)kind);
+        if (!nnti_uses_op(e->model, (nnti_op_kind)kind)) continue;
+        if (!begun++)
+            nnti_write(e,
+                       "\nstatic inline $ @_%s(const @_op *op, $ a, $ b%s) {\n    (void)a, (void)b%s;\n    switch "
+                       "(op->kind) {\n",
+                       name, side ? ", $ y" : "", side ? ", (void)y" : "");
+        nnti_c_case(e, row->name);
+        nnti_write(e, "        return %s;\n", row->c[side]);
+    }
+    if (begun) nnti_c_default(e, "0");
+}
+
+static void nnti_c_transform_switch(nnti_export *e, const char *name, size_t side) {
+    static const char *const beyond[] = {"x = unit->least", NULL, "return 0"};
+    nnti_write(e, "\nstatic inline $ @_%s(const @_unit *unit, $ x) {\n    switch (unit->transform) {\n", name);
+    for (int t = NNT_TRANSFORM_NONE + 1; t <= NNTI_LAST_TRANSFORM; t++) {
+        const nnti_transform *row = nnti_transform_of((nnt_transform)t);
+        if (!nnti_uses_transform(e->model, (nnt_transform)t)) continue;
+        nnti_c_case(e, row->name);
+        if (beyond[side]) nnti_write(e, "        if (x <= ($)%.17g) %s;\n", row->above, beyond[side]);
+        nnti_write(e, "        return %s;\n", row->c[side]);
+    }
+    nnti_c_default(e, side == 2 ? "1" : "x");
+}
+
+/* Only a static model has a Jacobian, and needs the slopes. */
 NNTI_FN void nnti_c_functions(nnti_export *e) {
-    const int dynamic = e->model->info.longest_delay != 0;
-    nnti_c_switch(e, "@_activate(int activation, $ x) {\n", 0);
-    if (!dynamic) nnti_c_switch(e, "@_slope(int activation, $ x, $ y) {\n    (void)x;\n    (void)y;\n", 1);
+    static const char *const elementwise[] = {"combine", "by_first", "by_second"};
+    static const char *const transforms[] = {"transform", "untransform", "transform_slope"};
+    const size_t dynamic = e->model->info.longest_delay != 0;
+    nnti_c_activation_switch(e, "@_activate(int activation, $ x) {\n", 0);
+    if (!dynamic) nnti_c_activation_switch(e, "@_slope(int activation, $ x, $ y) {\n    (void)x;\n    (void)y;\n", 1);
+    for (size_t side = 0; side < (dynamic ? 1U : 3U); side++) nnti_c_elementwise_switch(e, elementwise[side], side);
+    for (size_t side = 0; e->model->transformed && side < 3 - dynamic; side++)
+        nnti_c_transform_switch(e, transforms[side], side);
+    nnti_write_template(e, nnti_c_encoding);
     nnti_write_template(e, nnti_c_forward);
     nnti_write_template(e, dynamic ? nnti_c_dynamic : nnti_c_static);
     nnti_write_template(e, nnti_c_names);
@@ -20650,10 +21452,9 @@ static nnti_c_sizes nnti_c_measure(const nnti_export *e) {
     for (size_t m = 0; m < e->model->info.nets; m++) {
         const nnti_member *member = &e->model->members[m];
         size_t values = 0;
-        for (size_t l = 0; l < member->net.layer_count; l++) {
-            const nnt_layer *layer = &member->net.layers[l].view;
-            values += layer->units;
-            sizes.weights += l ? layer->units * (layer->fan_in + 1) : 0;
+        for (const nnti_op *op = member->net.ops; op < member->net.ops + member->net.op_count; op++) {
+            values += op->units;
+            sizes.weights += op->weights + (op->kind == NNTI_OP_DENSE && !op->bias ? op->units : 0);
         }
         sizes.values = nnti_max(sizes.values, values);
         for (size_t i = 0; !e->floats && i < member->net.weight_count; i++)
@@ -20688,6 +21489,7 @@ static void nnti_c_describe(nnti_export *e, const char *array, size_t index, con
 static void nnti_c_head(nnti_export *e, nnti_c_sizes sizes) {
     const nnt_model_info *info = &e->model->info;
     const size_t real = e->floats ? 4 : 8, units = info->encoded_inputs + info->outputs;
+    const size_t fields = 3 + (size_t)e->floats + 2 * (size_t)e->model->transformed; /* of a unit */
     nnti_write_template(e,
                         "/* @: a model exported by nntrain " NNT_VERSION ". It is C99 or C++, and needs only math.h.\n"
                         "H| * For the declarations alone, define @_INTERFACE_ONLY and include this file.\n"
@@ -20704,13 +21506,16 @@ static void nnti_c_head(nnti_export *e, nnti_c_sizes sizes) {
         nnti_write_quoted(e, nnt_model_target(e->model, 0)->categories[k], NNTI_IN_COMMENT);
         nnti_write_template(e, "\n");
     }
-    nnti_write(e,
-               " *\n"
-               " * Memory, in bytes. Nothing is allocated, and threads may call at once.\n"
-               " *   constant  %zu of weights and %zu of scaling, beside the names and the tables of layers\n"
-               "D| *   stack     arrays of %zu in @_predict, and of %zu in @_jacobian */\n",
-               sizes.weights * (sizes.narrow ? 4 : 8), (units * (e->floats ? 4 : 3) + info->outputs) * real,
-               (sizes.values + info->outputs) * real, (3 * sizes.values - info->encoded_inputs + info->classes) * real);
+    nnti_write(
+        e,
+        " *\n"
+        " * Memory, in bytes. Nothing is allocated, and threads may call at once.\n"
+        " *   constant  %zu of weights and %zu of scaling, beside the names and the tables of operations\n"
+        "D| *   stack     arrays of %zu in @_predict, and of %zu in @_jacobian */\n",
+        sizes.weights * (sizes.narrow ? 4 : 8), (units * fields + info->outputs) * real,
+        (sizes.values + info->outputs) * real,
+        (3 * sizes.values - info->encoded_inputs + (info->classes || e->model->transformed ? info->outputs : 0)) *
+            real);
     nnti_write(e,
                "d| *   stack     arrays of %zu in @_step\n"
                "d| *   state     %zu */\n"
@@ -20769,6 +21574,11 @@ static void nnti_c_units(nnti_export *e, const char *side, const nnti_unit *unit
         nnti_c_number(e, ", ", units[u].scale, e->floats);
         if (e->floats) nnti_c_number(e, ", ", nnti_float_rest(units[u].offset), 1);
         nnti_c_number(e, ", ", nnti_scaled(&units[u], units[u].mean), e->floats);
+        if (e->model->transformed) {
+            nnti_write_template(e, ", ");
+            nnti_c_constant(e, units[u].transform ? nnti_transform_of(units[u].transform)->name : "none");
+            nnti_c_number(e, ", ", units[u].least, e->floats);
+        }
         nnti_write_template(e, u + 1 < count ? "}," : "}};\n");
     }
 }
@@ -20777,12 +21587,12 @@ static void nnti_c_columns(nnti_export *e) {
     const nnt_model *model = e->model;
     const nnti_encoding *encoding = &model->encoding;
     for (size_t i = 0; encoding->input_units && i < model->info.inputs; i++) {
-        const nnt_column *column = nnt_model_input(model, i);
+        const nnti_column *column = &encoding->schema.columns[i];
         if (!i)
-            nnti_write_template(e, "\nstatic const struct @_input {\n    int is_category;\n    size_t units;\n"
-                                   "} @_inputs[] = {");
+            nnti_write_template(
+                e, "\nstatic const struct @_input {\n    size_t categories, units, first;\n} @_inputs[] = {");
         nnti_write_comma(e, i, "    ");
-        nnti_write(e, "{%d, %zu}%s", column->kind == NNT_KIND_CATEGORY, nnti_column_units(column),
+        nnti_write(e, "{%zu, %zu, %zu}%s", column->view.category_count, nnti_column_units(column), column->unit,
                    i + 1 < model->info.inputs ? "" : "};\n");
     }
     nnti_c_units(e, "input", encoding->units, encoding->input_units);
@@ -20801,20 +21611,25 @@ static void nnti_c_columns(nnti_export *e) {
     nnti_write_template(e, "};\n");
 }
 
-static void nnti_c_weights(nnti_export *e, size_t m, size_t l, int narrow) {
+static void nnti_c_arrays(nnti_export *e, size_t m, size_t o, int narrow) {
     const nnti_member *member = &e->model->members[m];
-    const nnti_layer *layer = &member->net.layers[l];
-    nnti_write(e, "\nstatic const @_source @_sources_%zu_%zu[] = {", m, l);
-    for (size_t k = 0; k < layer->view.source_count; k++) {
-        nnti_write_comma(e, k, "    ");
-        nnti_write(e, "{%zu, %zu}", layer->view.sources[k], layer->view.delays[k]);
+    const nnti_op *op = &member->net.ops[o];
+    const size_t rows = op->categories ? op->categories : op->units,
+                 columns = op->categories ? op->units : op->fan_in + 1;
+    nnti_write(e, "\nstatic const @_operand @_operands_%zu_%zu[] = {", m, o);
+    for (const nnti_operand *x = op->operands; x < op->operands + op->operand_count; x++) {
+        nnti_write_comma(e, x != op->operands, "    ");
+        nnti_write(e, "{%zu, %zu, %zu, %zu}", x->op, x->first, x->units, x->delay);
     }
-    nnti_write(e, "};\nstatic const @_weight @_weights_%zu_%zu[] = {", m, l);
-    for (size_t j = 0; j < layer->view.units; j++) {
+    if (op->weights) nnti_write(e, "};\nstatic const @_weight @_weights_%zu_%zu[] = {", m, o);
+    for (size_t j = 0; op->weights && j < rows; j++) {
         nnti_write(e, "%s\n    ", j ? "," : "");
-        for (size_t i = 0; i <= layer->view.fan_in; i++) {
+        for (size_t i = 0; i < columns; i++) {
             nnti_write_comma(e, i, "        ");
-            nnti_c_number(e, "", nnti_weight_at(member, layer, j, i), narrow);
+            nnti_c_number(e, "",
+                          op->categories ? member->weights[op->offset + j * columns + i]
+                                         : nnti_weight_at(member, op, j, i),
+                          narrow);
         }
     }
     nnti_write_template(e, "};\n");
@@ -20824,23 +21639,29 @@ static void nnti_c_nets(nnti_export *e, nnti_c_sizes sizes) {
     const nnt_model *model = e->model;
     for (size_t m = 0, past = 0; m < model->info.nets; m++) {
         const nnti_net *net = &model->members[m].net;
-        for (size_t l = 1; l < net->layer_count; l++) nnti_c_weights(e, m, l, sizes.narrow);
-        nnti_write(e, "\nstatic const @_layer @_layers_%zu[] = {", m);
-        for (size_t l = 0, place = 0; l < net->layer_count; l++) {
-            const nnt_layer *layer = &net->layers[l].view;
-            nnti_write(e, "%s\n    {%zu, %zu, ", l ? "," : "", layer->units, place);
-            nnti_write(e, "d|%zu, %zu, ", nnti_kept_steps(net, l), past);
-            nnti_c_activation_name(e, l ? layer->activation : NNT_ACTIVATION_LINEAR);
-            if (l) nnti_write(e, ", %zu, @_sources_%zu_%zu, @_weights_%zu_%zu}", layer->source_count, m, l, m, l);
-            else nnti_write_template(e, ", 0, NULL, NULL}");
-            place += layer->units;
-            past += layer->units * nnti_kept_steps(net, l);
+        for (size_t o = 1; o < net->op_count; o++) nnti_c_arrays(e, m, o, sizes.narrow);
+        nnti_write(e, "\nstatic const @_op @_ops_%zu[] = {", m);
+        for (size_t o = 0, place = 0; o < net->op_count; o++) {
+            const nnti_op *op = &net->ops[o];
+            const nnti_word function =
+                nnti_choice(NNTI_ACTIVATIONS, (int)(op->function ? op->function : op->activation));
+            nnti_write(e, "%s\n    {", o ? "," : "");
+            nnti_c_constant(e, nnti_op_name(op->kind));
+            nnti_write_template(e, ", ");
+            nnti_c_constant(e, function.text);
+            nnti_write(e, ", %zu, %zu, ", op->units, place);
+            nnti_write(e, "d|%zu, %zu, ", nnti_kept_steps(net, o), past);
+            if (o) nnti_write(e, "%zu, @_operands_%zu_%zu, ", op->operand_count, m, o);
+            if (op->weights) nnti_write(e, "@_weights_%zu_%zu}", m, o);
+            else nnti_write_template(e, o ? "NULL}" : "0, NULL, NULL}");
+            place += op->units;
+            past += op->units * nnti_kept_steps(net, o);
         }
         nnti_write_template(e, "};\n");
     }
     nnti_write_template(e, "\nstatic const @_net @_nets[] = {");
     for (size_t m = 0; m < model->info.nets; m++)
-        nnti_write(e, "%s\n    {@_layers_%zu, %zu, %zu}", m ? "," : "", m, model->members[m].net.layer_count - 1,
+        nnti_write(e, "%s\n    {@_ops_%zu, %zu, %zu}", m ? "," : "", m, model->members[m].net.op_count - 1,
                    model->members[m].first_output);
     nnti_write(e, "};\n\nenum { @_NETS = %zu, @_INPUT_UNITS = %zu, @_VALUES = %zu };\n", model->info.nets,
                model->info.encoded_inputs, sizes.values);
@@ -21077,17 +21898,16 @@ static void nnti_make_identifier(nnti_buffer *name, const char *text, size_t len
 
 /* A float must hold each offset, and each scale with all its digits. */
 static void nnti_check_floats(const nnt_model *model, nnt_error *err) {
-    const nnti_unit *unit = model->encoding.units;
     for (size_t i = 0; i < model->info.inputs + model->info.targets; i++) {
-        const nnt_column *column =
-            i < model->info.inputs ? nnt_model_input(model, i) : nnt_model_target(model, i - model->info.inputs);
-        const size_t units =
-            i >= model->info.inputs && model->info.classes ? model->info.classes : nnti_column_units(column);
-        for (size_t k = 0; k < units; k++, unit++) {
-            const double code = i >= model->info.inputs && model->encoding.codes ? model->encoding.codes[k] : 0;
-            if (fmax(fmax(fabs(unit->offset), fabs(code)), unit->scale) > FLT_MAX || unit->scale < FLT_MIN)
+        const nnti_column *column = &model->encoding.schema.columns[i];
+        const int classes = i >= model->info.inputs && model->info.classes;
+        for (size_t k = 0; k < (classes ? model->info.classes : nnti_column_units(column)); k++) {
+            const nnti_unit *unit = &model->encoding.units[column->unit + k];
+            const double code = classes && model->encoding.codes ? model->encoding.codes[k] : 0;
+            if (fmax(fmax(fabs(unit->offset), fabs(code)), unit->scale) > FLT_MAX || unit->scale < FLT_MIN ||
+                (unit->transform && (column->view.max > FLT_MAX || fabs(unit->least) < FLT_MIN)))
                 nnti_fail(err, NNT_ERROR_DATA, "the values of '%s' are beyond a float's range; export without --float",
-                          column->name);
+                          classes ? nnt_model_target(model, 0)->name : column->view.name);
         }
     }
 }
@@ -21191,7 +22011,8 @@ static const char *const nnti_json_activations[] = {
     "exp(-x * x)",
     "x / (1 + abs(x))",
     "min(max(x, -1), 1)",
-    "sin(x)"};
+    "sin(x)",
+    "x / (1 + exp(-x))"};
 NNTI_COVERS_ACTIVATIONS(nnti_json_activations);
 
 static const char nnti_json_formula[] =
@@ -21199,14 +22020,24 @@ static const char nnti_json_formula[] =
     "    \"The inputs give raw units, in order. A number gives one, which is the number itself.\",\n"
     "k|    \"A category gives one for each of the column's categories: 1 for its own, and 0 for the others.\",\n"
     "k|    \"An unknown category gives each of them its mean, by input_units.\",\n"
+    "g|    \"A column whose transform is embedding gives just one instead, after those of all other inputs: its "
+    "index.\",\n"
     "D|    \"A missing input gives each of its units its mean. A row with no input at all has no prediction.\",\n"
+    "t|    \"A unit with a transform has that applied to raw first; where raw is not above `above`, to least "
+    "instead.\",\n"
     "    \"Layer 0 of each net is (raw - offset) / scale, by input_units, held between -1e15 and 1e15.\",\n"
     "d|    \"Rows are time steps. The units of a missing input keep the values that they had in layer 0.\",\n"
     "    \"Each later layer is activation(x), where x = weights * s + biases and s is its sources, joined.\",\n"
+    "g|    \"A source is its layer's units from first on, as many as units says.\",\n"
+    "g|    \"A layer whose operation is gather is row k - 1 of its table, where its source is k, or zeros where that "
+    "is 0.\",\n"
+    "w|    \"A layer with another operation has no weights. It is that operation of its sources a and b, unit by "
+    "unit.\",\n"
     "d|    \"A source is that layer of the same net as it was delay steps ago, or zeros before the first step.\",\n"
     "d|    \"The last layer is held between -1e6 and 1e6.\",\n"
     "    \"Unit j of a net's last layer gives output first_output + j.\",\n"
     "    \"An output is offset + scale * the mean of the units that give it, by output_units.\",\n"
+    "t|    \"Where its unit has a transform, the inverse of that is applied last.\",\n"
     "c|    \"Each category of the target has an output. Its probability is p / sum(p), with p = max(output, 0).\",\n"
     "c|    \"Where that sum is 0, the largest output has all of the probability.\",\n"
     "cm|    \"A measured class gives raw outputs of 1 for its own and 0 for the others.\",\n"
@@ -21225,6 +22056,7 @@ NNTI_FN void nnti_json_columns(nnti_export *e, int targets) {
     for (size_t i = 0; (column = targets ? nnt_model_target(e->model, i) : nnt_model_input(e->model, i)) != NULL; i++) {
         nnti_write(e, "%s\n    {\"name\": ", i ? "," : "");
         nnti_write_quoted(e, column->name, NNTI_IN_JSON);
+        if (column->transform) nnti_write(e, ", \"transform\": \"%s\"", column->transform);
         if (column->kind == NNT_KIND_NUMBER && !column->category_count) {
             nnti_json_number(e, ", \"kind\": \"number\", \"min\": ", column->min);
             nnti_json_number(e, ", \"max\": ", column->max);
@@ -21247,32 +22079,64 @@ NNTI_FN void nnti_json_columns(nnti_export *e, int targets) {
 
 static void nnti_json_units(nnti_export *e, const char *key, const nnti_unit *units, size_t count) {
     nnti_write(e, ",\n  \"%s\": [", key);
-    for (size_t i = 0; i < count; i++)
-        nnti_write(e, "%s\n    {\"offset\": %.17g, \"scale\": %.17g, \"mean\": %.17g}", i ? "," : "", units[i].offset,
+    for (size_t i = 0; i < count; i++) {
+        const nnti_transform *transform = units[i].transform ? nnti_transform_of(units[i].transform) : NULL;
+        nnti_write(e, "%s\n    {\"offset\": %.17g, \"scale\": %.17g, \"mean\": %.17g", i ? "," : "", units[i].offset,
                    units[i].scale, units[i].mean);
+        if (transform)
+            nnti_write(e, ", \"transform\": \"%s\", \"above\": %.17g, \"least\": %.17g", transform->name,
+                       transform->above, units[i].least);
+        nnti_write_template(e, "}");
+    }
     nnti_write_template(e, "]");
 }
 
-static void nnti_json_layer(nnti_export *e, const nnti_member *member, const nnti_layer *layer) {
-    const nnt_layer *view = &layer->view;
-    nnti_write(e, ",\n      {\"units\": %zu, \"activation\": \"%s\",\n       \"sources\": [", view->units,
-               view->activation_name);
-    for (size_t k = 0; k < view->source_count; k++) {
-        nnti_write_comma(e, k, "         ");
-        nnti_write(e, "{\"layer\": %zu, \"delay\": %zu}", view->sources[k], view->delays[k]);
+static void nnti_json_table(nnti_export *e, const nnti_member *member, const nnti_op *op) {
+    for (size_t i = 0; i < op->weights; i++) {
+        if (i % op->units) nnti_write_comma(e, 1, "          ");
+        else nnti_write(e, "],\n%s         [", i ? "" : "       \"table\": [\n");
+        nnti_json_number(e, "", member->weights[op->offset + i]);
     }
-    for (size_t j = 0; j < view->units; j++) {
+    nnti_write_template(e, "]");
+}
+
+static void nnti_json_matrix(nnti_export *e, const nnti_member *member, const nnti_op *op) {
+    for (size_t j = 0; j < op->units; j++) {
         nnti_write(e, "],\n%s         [", j ? "" : "       \"weights\": [\n");
-        for (size_t i = 0; i < view->fan_in; i++) {
+        for (size_t i = 0; i < op->fan_in; i++) {
             nnti_write_comma(e, i, "          ");
-            nnti_json_number(e, "", nnti_weight_at(member, layer, j, i));
+            nnti_json_number(e, "", nnti_weight_at(member, op, j, i));
         }
     }
     nnti_write_template(e, "]],\n       \"biases\": [");
-    for (size_t j = 0; j < view->units; j++) {
+    for (size_t j = 0; j < op->units; j++) {
         nnti_write_comma(e, j, "         ");
-        nnti_json_number(e, "", nnti_weight_at(member, layer, j, view->fan_in));
+        nnti_json_number(e, "", nnti_weight_at(member, op, j, op->fan_in));
     }
+}
+
+/* A layer here is an operation, except that a dense one and the activation after it are one. */
+static size_t nnti_json_layer_number(const nnti_net *net, size_t op) {
+    size_t number = 0;
+    while (op) number += net->ops[op--].kind != NNTI_OP_ACTIVATE;
+    return number;
+}
+
+static void nnti_json_layer(nnti_export *e, const nnti_member *member, const nnti_op *op) {
+    const int activated = op != nnti_last_op(&member->net) && op[1].kind == NNTI_OP_ACTIVATE;
+    const nnti_word activation = nnti_choice(NNTI_ACTIVATIONS, (int)(activated ? op[1].function : op->activation));
+    if (op->kind == NNTI_OP_DENSE)
+        nnti_write(e, ",\n      {\"units\": %zu, \"activation\": \"%s\"", op->units, activation.text);
+    else nnti_write(e, ",\n      {\"units\": %zu, \"operation\": \"%s\"", op->units, nnti_op_name(op->kind));
+    nnti_write_template(e, ",\n       \"sources\": [");
+    for (const nnti_operand *x = op->operands; x < op->operands + op->operand_count; x++) {
+        nnti_write_comma(e, x != op->operands, "         ");
+        nnti_write(e, "{\"layer\": %zu, \"delay\": %zu", nnti_json_layer_number(&member->net, x->op), x->delay);
+        nnti_write(e, "g|, \"first\": %zu, \"units\": %zu", x->first, x->units);
+        nnti_write_template(e, "}");
+    }
+    if (op->kind == NNTI_OP_DENSE) nnti_json_matrix(e, member, op);
+    if (op->kind == NNTI_OP_GATHER) nnti_json_table(e, member, op);
     nnti_write_template(e, "]}");
 }
 
@@ -21283,16 +22147,22 @@ static void nnti_json_used_activations(nnti_export *e) {
         if (nnti_uses_activation(e->model, (nnt_activation)f))
             nnti_write(e, "%s\n    \"%s\": \"%s\"", count++ ? "," : "", name.text, nnti_json_activations[f - 1]);
     }
-    nnti_write_template(e, "},\n");
+    nnti_write_template(e, "},\nw|  \"operations\": {");
+    for (int kind = NNTI_OP_ACTIVATE + 1, count = 0; kind < NNTI_OP_KINDS; kind++) {
+        const nnti_elementwise *row = nnti_elementwise_of((nnti_op_kind)kind);
+        if (nnti_uses_op(e->model, (nnti_op_kind)kind))
+            nnti_write(e, "%s\"%s\": \"%s\"", count++ ? ", " : "", row->name, *row->c);
+    }
+    nnti_write_template(e, "w|},\n");
 }
 
 NNTI_FN void nnti_export_json(nnti_export *e) {
     const nnt_model *model = e->model;
     const nnti_encoding *encoding = &model->encoding;
     nnti_write(e,
-               "{\n  \"format\": \"nntrain\",\n  \"version\": 1,\n  \"name\": \"@\",\n  \"task\": \"%s\",\n"
+               "{\n  \"format\": \"nntrain\",\n  \"version\": %d,\n  \"name\": \"@\",\n  \"task\": \"%s\",\n"
                "  \"longest_delay\": %zu,\n",
-               model->info.classes ? "classify" : "regress", model->info.longest_delay);
+               2 - nnti_model_is_plain(model), model->info.classes ? "classify" : "regress", model->info.longest_delay);
     nnti_write_template(e, nnti_json_formula);
     nnti_json_used_activations(e);
     nnti_write_template(e, "  \"inputs\": ");
@@ -21306,7 +22176,8 @@ NNTI_FN void nnti_export_json(nnti_export *e) {
         const nnti_member *member = &model->members[m];
         nnti_write(e, "%s\n    {\"first_output\": %zu, \"layers\": [\n      {\"units\": %zu}", m ? "," : "",
                    member->first_output, encoding->input_units);
-        for (size_t l = 1; l < member->net.layer_count; l++) nnti_json_layer(e, member, &member->net.layers[l]);
+        for (size_t o = 1; o < member->net.op_count; o++)
+            if (member->net.ops[o].kind != NNTI_OP_ACTIVATE) nnti_json_layer(e, member, &member->net.ops[o]);
         nnti_write_template(e, "]}");
     }
     nnti_write_template(e, "]\n}\n");
@@ -21364,7 +22235,7 @@ NNTI_FN size_t nnti_onnx_node(nnti_onnx *o, const char *op, const size_t *inputs
 
 /* Adds the nodes of a formula in reverse Polish, and returns its last value. A word is an operator, a letter of
  * `named`, a float or "nan"; "=x" takes a value off the stack into a letter. Every axis is 1, the one along a row.
- * Narrow and Widen cast to float and to `wide`, Pick gathers from a vector, and Gemm is a b' + c. */
+ * Narrow, Widen and Index cast to float, `wide` and integers, Pick gathers along axis 0, and Gemm is a b' + c. */
 NNTI_FN size_t nnti_onnx_formula(nnti_onnx *o, const char *formula);
 
 #endif
@@ -21388,7 +22259,8 @@ static const char *const nnti_onnx_activations[] = {
     "x x Mul Neg Exp",
     "x x Abs 1 Add Div",
     "x -1 1 Clip",
-    "x Sin"};
+    "x Sin",
+    "x x Sigmoid Mul"};
 NNTI_COVERS_ACTIVATIONS(nnti_onnx_activations);
 
 static void nnti_onnx_let(nnti_onnx *o, char letter, size_t tensor) { o->named[letter - 'a'] = tensor; }
@@ -21399,10 +22271,11 @@ static size_t nnti_onnx_indices(nnti_onnx *o, const size_t *values, size_t count
     return nnti_onnx_close(o, constant);
 }
 
-/* What a letter stands for, for the kth unit of the column at `place`, which has `count` categories. */
-static double nnti_onnx_fact(const nnti_onnx *o, char letter, const nnti_unit *unit, size_t place, size_t k,
-                             size_t count) {
+/* What a letter stands for, for the kth unit of a column, and with regard to one transform. */
+static double nnti_onnx_fact(const nnti_onnx *o, char letter, const nnti_column *column, size_t k,
+                             nnt_transform transform) {
     const nnt_model *model = o->e->model;
+    const nnti_unit *unit = &model->encoding.units[column->unit + k];
     switch (letter) {
     case 'o': return unit->offset;
     case 'r': return nnti_float_rest(unit->offset);
@@ -21410,10 +22283,13 @@ static double nnti_onnx_fact(const nnti_onnx *o, char letter, const nnti_unit *u
     case 'f': return nnti_scaled(unit, unit->mean);
     case 'u': return nnti_scaled(unit, 0);
     case 'v': return nnti_scaled(unit, 1);
-    case 'g': return (double)place;
-    case 'l': return (double)count - 1;
+    case 'g': return (double)(column - model->encoding.schema.columns);
+    case 'l': return (double)column->view.category_count - 1;
     case 'h': return unit->scale / (double)nnti_nets_for_output(model, k);
     case 'c': return model->encoding.codes ? model->encoding.codes[k] : (double)k;
+    case 'j': return transform ? unit->transform == transform : column->embedded;
+    case 'a': return nnti_transform_of(transform)->above;
+    case 'w': return unit->transform == transform ? unit->least : nnti_transform_of(transform)->above + 1;
     default: return (double)k;
     }
 }
@@ -21421,46 +22297,68 @@ static double nnti_onnx_fact(const nnti_onnx *o, char letter, const nnti_unit *u
 /* Makes each of the letters a vector over the units of the inputs, or of the outputs:
  *   o offset      r what a float loses of it      s scale      h scale, over the nets that give the output
  *   f, u, v       the scaled values of the mean, of 0 and of 1
- *   g its column  k its category or class         l its column's last category, or -1      c its class's code */
-static void nnti_onnx_facts(nnti_onnx *o, const char *letters, int outputs) {
-    const nnt_model *model = o->e->model;
-    const nnti_encoding *encoding = &model->encoding;
+ *   g its column  k its category or class         l its column's last category, or -1      c its class's code
+ *   j whether it has the transform, or without one is embedded      a, w what that takes numbers above; their stand-in
+ */
+static void nnti_onnx_facts(nnti_onnx *o, const char *letters, int outputs, nnt_transform transform) {
+    const nnti_encoding *encoding = &o->e->model->encoding;
+    const nnti_column *columns = encoding->schema.columns, *targets = columns + encoding->schema.input_count;
     for (; *letters; letters++) {
         if (*letters == 'r' && !o->e->floats) continue;
-        const nnti_onnx_type type = *letters == 'g'            ? NNTI_ONNX_INT64
-                                    : strchr("oshc", *letters) ? o->wide
-                                                               : NNTI_ONNX_FLOAT;
-        const nnti_unit *unit = encoding->units + (outputs ? encoding->input_units : 0);
+        const nnti_onnx_type type = *letters == 'g'              ? NNTI_ONNX_INT64
+                                    : strchr("oshcaw", *letters) ? o->wide
+                                                                 : NNTI_ONNX_FLOAT;
         const nnti_onnx_constant constant =
             nnti_onnx_open(o, type, 0, outputs ? encoding->output_units : encoding->input_units);
-        for (size_t i = 0; i < (outputs ? 1 : model->info.inputs); i++) {
-            const nnt_column *column = outputs ? nnt_model_target(model, 0) : nnt_model_input(model, i);
-            for (size_t k = 0; k < (outputs ? encoding->output_units : nnti_column_units(column)); k++, unit++)
-                nnti_onnx_value(o, constant, nnti_onnx_fact(o, *letters, unit, i, k, column->category_count));
-        }
+        for (size_t k = 0; outputs && k < encoding->output_units; k++)
+            nnti_onnx_value(o, constant, nnti_onnx_fact(o, *letters, targets, k, transform));
+        for (int embedded = 0; !outputs && embedded < 2; embedded++)
+            for (const nnti_column *column = columns; column < targets; column++)
+                for (size_t k = 0; column->embedded == embedded && k < nnti_column_units(column); k++)
+                    nnti_onnx_value(o, constant, nnti_onnx_fact(o, *letters, column, k, transform));
         nnti_onnx_let(o, *letters, nnti_onnx_close(o, constant));
     }
 }
 
+/* Applies each unit's transform to z, or its inverse. */
+static void nnti_onnx_transform(nnti_onnx *o, int outputs, int inverse) {
+    const size_t x = o->named['x' - 'a'];
+    for (int t = NNT_TRANSFORM_NONE + 1; t <= NNTI_LAST_TRANSFORM; t++) {
+        if (!nnti_uses_transform(o->e->model, (nnt_transform)t)) continue;
+        nnti_onnx_facts(o, inverse ? "j" : "jaw", outputs, (nnt_transform)t);
+        nnti_onnx_formula(o, inverse ? "z =x" : "z a Greater z w Where =x");
+        nnti_onnx_let(o, 'x', nnti_onnx_formula(o, nnti_transform_of((nnt_transform)t)->onnx[inverse]));
+        nnti_onnx_formula(o, "j 0 Greater x z Where =z");
+    }
+    nnti_onnx_let(o, 'x', x);
+}
+
 /* From raw values x to scaled ones z. */
 static void nnti_onnx_scale(nnti_onnx *o, int outputs) {
-    nnti_onnx_facts(o, "ors", outputs);
-    nnti_onnx_formula(o, o->e->floats ? "x o Sub r Sub s Div =z" : "x o Sub s Div Narrow =z");
+    nnti_onnx_formula(o, "x =z");
+    nnti_onnx_transform(o, outputs, 0);
+    nnti_onnx_facts(o, "ors", outputs, NNT_TRANSFORM_AUTO);
+    nnti_onnx_formula(o, o->e->floats ? "z o Sub r Sub s Div =z" : "z o Sub s Div Narrow =z");
     nnti_onnx_formula(o, "z -1e15 1e15 Clip =z");
 }
 
-/* Leaves the units of layer 0 in i, and in m whether each is missing. A category is known if it is the nearest index
- * to itself. */
+/* Leaves the inputs' units in i, and in m whether each is missing. A category is known if it is the nearest index to
+ * itself. */
 static void nnti_onnx_inputs(nnti_onnx *o) {
     const nnt_model *model = o->e->model;
     int categories = 0;
     for (size_t i = 0; i < model->info.inputs; i++) categories |= nnt_model_input(model, i)->kind == NNT_KIND_CATEGORY;
     nnti_onnx_let(o, 'x', NNTI_PORT_INPUT);
-    nnti_onnx_facts(o, categories ? "fgkluv" : model->info.longest_delay ? "" : "f", 0);
+    nnti_onnx_facts(o, categories ? "fgkluv" : model->info.longest_delay ? "" : "f", 0, NNT_TRANSFORM_AUTO);
     if (categories) nnti_onnx_formula(o, "x g Gather =x");
     nnti_onnx_scale(o, 0);
     nnti_onnx_formula(o, "x Narrow =x x IsNaN =m z =i");
-    if (categories) nnti_onnx_formula(o, "l 0 Less z x Floor 0 Max l Min x Equal x k Equal v u Where f Where Where =i");
+    if (categories) nnti_onnx_formula(o, "x k Equal v u Where =u");
+    if (model->encoding.embedded) {
+        nnti_onnx_facts(o, "j", 0, NNT_TRANSFORM_AUTO);
+        nnti_onnx_formula(o, "j 0 Greater z u Where =u");
+    }
+    if (categories) nnti_onnx_formula(o, "l 0 Less z x Floor 0 Max l Min x Equal u f Where Where =i");
     if (!model->info.longest_delay) nnti_onnx_formula(o, "m f i Where =i");
 }
 
@@ -21468,7 +22366,7 @@ static void nnti_onnx_inputs(nnti_onnx *o) {
 static void nnti_onnx_measured(nnti_onnx *o) {
     nnti_onnx_let(o, 'x', NNTI_PORT_MEASURED);
     if (o->e->model->info.classes) {
-        nnti_onnx_facts(o, "cuv", 1);
+        nnti_onnx_facts(o, "cuv", 1, NNT_TRANSFORM_AUTO);
         nnti_onnx_formula(o, "x c Sub Narrow 0 Equal =z z v u Where =t z Narrow ReduceSum 1 Less =q");
     } else {
         nnti_onnx_scale(o, 1);
@@ -21476,60 +22374,81 @@ static void nnti_onnx_measured(nnti_onnx *o) {
     }
 }
 
-static size_t nnti_onnx_past(nnti_onnx *o, size_t first, size_t count) {
-    const size_t end = first + count, axis = 1;
-    nnti_onnx_let(o, 'a', nnti_onnx_indices(o, &first, 1));
-    nnti_onnx_let(o, 'b', nnti_onnx_indices(o, &end, 1));
-    nnti_onnx_let(o, 'd', nnti_onnx_indices(o, &axis, 1));
-    return nnti_onnx_formula(o, "p a b d Slice");
+static size_t nnti_onnx_slice(nnti_onnx *o, size_t tensor, size_t first, size_t count) {
+
+    size_t inputs[] = {tensor, first, first + count, 1}; /* the last is the axis */
+    for (size_t i = 1; i < NNTI_COUNT(inputs); i++) inputs[i] = nnti_onnx_indices(o, &inputs[i], 1);
+    return nnti_onnx_node(o, "Slice", inputs, NNTI_COUNT(inputs), NNTI_NONE);
 }
 
-static size_t nnti_onnx_layer(nnti_onnx *o, const nnti_member *member, const nnti_layer *layer, size_t sources) {
-    const size_t units = layer->view.units, fan_in = layer->view.fan_in;
-    nnti_onnx_constant constant = nnti_onnx_open(o, NNTI_ONNX_FLOAT, units, fan_in);
-    for (size_t j = 0; j < units; j++)
-        for (size_t i = 0; i < fan_in; i++) nnti_onnx_value(o, constant, nnti_weight_at(member, layer, j, i));
+static size_t nnti_onnx_past(nnti_onnx *o, size_t first, size_t count) {
+    return nnti_onnx_slice(o, o->named['p' - 'a'], first, count);
+}
+
+static size_t nnti_onnx_dense(nnti_onnx *o, const nnti_member *member, const nnti_op *op, const size_t *operands) {
+    nnti_onnx_constant constant = nnti_onnx_open(o, NNTI_ONNX_FLOAT, op->units, op->fan_in);
+    for (size_t j = 0; j < op->units; j++)
+        for (size_t i = 0; i < op->fan_in; i++) nnti_onnx_value(o, constant, nnti_weight_at(member, op, j, i));
     nnti_onnx_let(o, 'w', nnti_onnx_close(o, constant));
-    constant = nnti_onnx_open(o, NNTI_ONNX_FLOAT, 0, units);
-    for (size_t j = 0; j < units; j++) nnti_onnx_value(o, constant, nnti_weight_at(member, layer, j, fan_in));
+    constant = nnti_onnx_open(o, NNTI_ONNX_FLOAT, 0, op->units);
+    for (size_t j = 0; j < op->units; j++) nnti_onnx_value(o, constant, nnti_weight_at(member, op, j, op->fan_in));
     nnti_onnx_let(o, 'b', nnti_onnx_close(o, constant));
-    nnti_onnx_let(o, 'x', sources);
-    nnti_onnx_formula(o, "x w b Gemm =x");
-    return nnti_onnx_formula(o, nnti_onnx_activations[layer->view.activation - 1]);
+    nnti_onnx_let(o, 'x', nnti_onnx_node(o, "Concat", operands, op->operand_count, NNTI_NONE));
+    return nnti_onnx_formula(o, "x w b Gemm");
+}
+
+/* The table gets a first row of zeros. */
+static size_t nnti_onnx_gather(nnti_onnx *o, const nnti_member *member, const nnti_op *op) {
+    const nnti_onnx_constant constant = nnti_onnx_open(o, NNTI_ONNX_FLOAT, op->categories + 1, op->units);
+    for (size_t i = 0; i < op->units + op->weights; i++)
+        nnti_onnx_value(o, constant, i < op->units ? 0 : member->weights[op->offset + i - op->units]);
+    nnti_onnx_let(o, 'w', nnti_onnx_close(o, constant));
+    return nnti_onnx_formula(o, "w a Index Pick Flatten");
+}
+
+static size_t nnti_onnx_op(nnti_onnx *o, const nnti_member *member, const nnti_op *op, const size_t *operands) {
+    nnti_onnx_let(o, 'a', operands[0]);
+    nnti_onnx_let(o, 'b', operands[op->operand_count - 1]);
+    nnti_onnx_let(o, 'x',
+                  op->kind == NNTI_OP_DENSE    ? nnti_onnx_dense(o, member, op, operands)
+                  : op->kind == NNTI_OP_GATHER ? nnti_onnx_gather(o, member, op)
+                                               : nnti_onnx_formula(o, nnti_elementwise_of(op->kind)->onnx));
+    return nnti_onnx_formula(o, nnti_onnx_activations[(op->function ? op->function : op->activation) - 1]);
 }
 
 /* Returns the member's outputs. Its part of the state p starts at `*past`, which moves on; its part of the next state
  * is joined to n. */
 static size_t nnti_onnx_member(nnti_onnx *o, const nnti_member *member, size_t *past) {
     const nnti_net *net = &member->net;
-    const size_t layers = net->layer_count, first = *past;
-    size_t *values = NNTI_NEW(size_t, 4 * layers + net->link_count + 1, o->e->err), count = 0;
+    const size_t ops = net->op_count, first = *past;
+    size_t *values = NNTI_NEW(size_t, 4 * ops + net->operand_count + 1, o->e->err), count = 0;
     if (!values) return 0;
-    size_t *places = values + layers, *parts = places + layers;
-    for (size_t l = 0; l < layers; l++) {
+    size_t *places = values + ops, *parts = places + ops;
+    for (size_t l = 0; l < ops; l++) {
         places[l] = *past;
-        *past += net->layers[l].view.units * nnti_kept_steps(net, l);
+        *past += net->ops[l].units * nnti_kept_steps(net, l);
     }
     values[0] = o->named['i' - 'a'];
-    if (net->max_delay && net->layers[0].view.units) {
-        nnti_onnx_let(o, 'x', nnti_onnx_past(o, first, net->layers[0].view.units));
+    if (net->max_delay && net->ops[0].units) {
+        nnti_onnx_let(o, 'x', nnti_onnx_past(o, first, net->ops[0].units));
         values[0] = nnti_onnx_formula(o, "m x i Where");
     }
-    for (size_t l = 1; l < layers; l++) {
-        const nnt_layer *layer = &net->layers[l].view;
-        for (size_t k = 0; k < layer->source_count; k++) {
-            const size_t from = layer->sources[k], units = net->layers[from].view.units, delay = layer->delays[k];
-            parts[k] = delay ? nnti_onnx_past(o, places[from] + (delay - 1) * units, units) : values[from];
+    for (size_t l = 1; l < ops; l++) {
+        for (size_t k = 0; k < net->ops[l].operand_count; k++) {
+            const nnti_operand *x = &net->ops[l].operands[k];
+            const size_t units = net->ops[x->op].units;
+            parts[k] = x->delay ? nnti_onnx_past(o, places[x->op] + (x->delay - 1) * units + x->first, x->units)
+                       : x->units < units ? nnti_onnx_slice(o, values[x->op], x->first, x->units)
+                                          : values[x->op];
         }
-        values[l] = nnti_onnx_layer(o, member, &net->layers[l],
-                                    nnti_onnx_node(o, "Concat", parts, layer->source_count, NNTI_NONE));
+        values[l] = nnti_onnx_op(o, member, &net->ops[l], parts);
     }
-    nnti_onnx_let(o, 'x', values[layers - 1]);
-    const size_t outputs = values[layers - 1] = nnti_onnx_formula(o, net->max_delay ? "x -1e6 1e6 Clip =x x" : "x");
-    if (nnti_net_output(net)->max_delay) values[layers - 1] = nnti_onnx_formula(o, "q x t Where");
+    nnti_onnx_let(o, 'x', values[ops - 1]);
+    const size_t outputs = values[ops - 1] = nnti_onnx_formula(o, net->max_delay ? "x -1e6 1e6 Clip =x x" : "x");
+    if (nnti_net_output(net)->max_delay) values[ops - 1] = nnti_onnx_formula(o, "q x t Where");
     if (first) parts[count++] = o->named['n' - 'a'];
-    for (size_t l = 0; l < layers; l++) {
-        const size_t units = net->layers[l].view.units, steps = units ? nnti_kept_steps(net, l) : 0;
+    for (size_t l = 0; l < ops; l++) {
+        const size_t units = net->ops[l].units, steps = units ? nnti_kept_steps(net, l) : 0;
         if (steps) parts[count++] = values[l];
         if (steps > 1) parts[count++] = nnti_onnx_past(o, places[l], (steps - 1) * units);
     }
@@ -21549,10 +22468,13 @@ static void nnti_onnx_outputs(nnti_onnx *o) {
     const nnt_model_info *info = &o->e->model->info;
     nnti_onnx_let(o, 'x', NNTI_PORT_INPUT);
     nnti_onnx_formula(o, info->longest_delay ? "0 =e" : "x Narrow IsNaN Not Narrow ReduceSum 1 Less nan 0 Where =e");
-    nnti_onnx_facts(o, "hor", 1);
+    nnti_onnx_facts(o, "hor", 1, NNT_TRANSFORM_AUTO);
     nnti_onnx_formula(o, o->e->floats ? "y h Mul r Add o Add =y" : "y Widen h Mul o Add =y");
+    nnti_onnx_formula(o, "y =z");
+    nnti_onnx_transform(o, 1, 1);
+    nnti_onnx_formula(o, "z =y");
     if (info->classes) {
-        nnti_onnx_facts(o, "ck", 1);
+        nnti_onnx_facts(o, "ck", 1, NNT_TRANSFORM_AUTO);
         nnti_onnx_formula(o, "y Narrow =y y ArgMax =b y Relu =y y ReduceSum =d "
                              "d 0 Greater y d Div b Narrow k Equal Narrow Where Widen =y");
     }
@@ -21721,13 +22643,14 @@ typedef struct nnti_onnx_operator {
 
 static nnti_onnx_operator nnti_onnx_find(const char *word) {
     static const nnti_onnx_operator operators[] = {
-        {"Add", 2, NULL, NULL},      {"ArgMax", 1, NULL, "axis"},    {"Clip", 3, NULL, NULL},
-        {"Concat", 2, NULL, "axis"}, {"Div", 2, NULL, NULL},         {"Equal", 2, NULL, NULL},
-        {"Gather", 2, NULL, "axis"}, {"Gemm", 3, NULL, "transB"},    {"Greater", 2, NULL, NULL},
-        {"Less", 2, NULL, NULL},     {"Max", 2, NULL, NULL},         {"Min", 2, NULL, NULL},
-        {"Mul", 2, NULL, NULL},      {"Narrow", 1, "Cast", "to"},    {"Pad", 2, NULL, NULL},
-        {"Pick", 2, "Gather", NULL}, {"ReduceSum", 1, NULL, "axes"}, {"Slice", 4, NULL, NULL},
-        {"Sub", 2, NULL, NULL},      {"Where", 3, NULL, NULL},       {"Widen", 1, "Cast", "to"}};
+        {"Add", 2, NULL, NULL},      {"ArgMax", 1, NULL, "axis"}, {"Clip", 3, NULL, NULL},
+        {"Concat", 2, NULL, "axis"}, {"Div", 2, NULL, NULL},      {"Equal", 2, NULL, NULL},
+        {"Gather", 2, NULL, "axis"}, {"Gemm", 3, NULL, "transB"}, {"Greater", 2, NULL, NULL},
+        {"Index", 1, "Cast", "to"},  {"Less", 2, NULL, NULL},     {"Max", 2, NULL, NULL},
+        {"Min", 2, NULL, NULL},      {"Mul", 2, NULL, NULL},      {"Narrow", 1, "Cast", "to"},
+        {"Pad", 2, NULL, NULL},      {"Pick", 2, "Gather", NULL}, {"ReduceSum", 1, NULL, "axes"},
+        {"Slice", 4, NULL, NULL},    {"Sub", 2, NULL, NULL},      {"Where", 3, NULL, NULL},
+        {"Widen", 1, "Cast", "to"}};
     const nnti_onnx_operator plain = {word, 1, NULL, NULL};
     for (size_t i = 0; i < NNTI_COUNT(operators); i++)
         if (strcmp(operators[i].word, word) == 0) return operators[i];
@@ -21748,7 +22671,10 @@ NNTI_FN size_t nnti_onnx_node(nnti_onnx *o, const char *op, const size_t *inputs
         const size_t attribute = e->out.size;
         const int list = strcmp(found.attribute, "axes") == 0;
         nnti_proto_text(e, 1, found.attribute);
-        nnti_proto_number(e, list ? 8 : 3, strcmp(op, "Widen") == 0 ? (uint64_t)o->wide : 1);
+        nnti_proto_number(e, list ? 8 : 3,
+                          strcmp(op, "Widen") == 0   ? (uint64_t)o->wide
+                          : strcmp(op, "Index") == 0 ? (uint64_t)NNTI_ONNX_INT64
+                                                     : 1);
         nnti_proto_number(e, 20, list ? INTS : INT);
         nnti_proto_wrap(e, 5, attribute);
     }
@@ -21824,9 +22750,10 @@ static void nnti_page_summary(nnti_page *p) {
     const nnt_model *model = e->model;
     const nnti_net *net = &model->members[0].net;
     nnti_write(e, "<p>%zu net%s of ", model->info.nets, model->info.nets > 1 ? "s" : "");
-    for (size_t l = 0; l < net->layer_count && l < 12; l++)
+    for (size_t l = 0; l < net->layer_count && l < 12 + net->embeddings; l += l ? 1 : 1 + net->embeddings)
         nnti_write(e, "%s%zu", l ? "-" : "", net->layers[l].view.units);
-    nnti_write(e, "%s units, with %zu weights", net->layer_count > 12 ? "-..." : "", model->info.weights);
+    nnti_write(e, "%s units, with %zu weights", net->layer_count > 12 + net->embeddings ? "-..." : "",
+               model->info.weights);
     if (net->max_delay) nnti_write(e, " and delays up to %zu", model->info.longest_delay);
     nnti_write(e, ". ");
     if (model->report.rows) {
@@ -22146,9 +23073,22 @@ NNTI_FN size_t nnti_nets_for_output(const nnt_model *model, size_t output) {
 }
 
 NNTI_FN int nnti_uses_activation(const nnt_model *model, nnt_activation f) {
-    for (size_t m = 0; m < model->info.nets; m++)
-        for (size_t l = 1; l < model->members[m].net.layer_count; l++)
-            if (model->members[m].net.layers[l].view.activation == f) return 1;
+    for (const nnti_member *m = model->members; m < model->members + model->info.nets; m++)
+        for (const nnti_op *op = m->net.ops + 1; op < m->net.ops + m->net.op_count; op++)
+            if ((op->kind == NNTI_OP_DENSE ? op->activation : op->function) == f) return 1;
+    return 0;
+}
+
+NNTI_FN int nnti_uses_op(const nnt_model *model, nnti_op_kind kind) {
+    for (const nnti_member *m = model->members; m < model->members + model->info.nets; m++)
+        for (size_t o = 1; o < m->net.op_count; o++)
+            if (m->net.ops[o].kind == kind) return 1;
+    return 0;
+}
+
+NNTI_FN int nnti_uses_transform(const nnt_model *model, nnt_transform transform) {
+    for (size_t u = 0; u < model->encoding.input_units + model->encoding.output_units; u++)
+        if (model->encoding.units[u].transform == transform) return 1;
     return 0;
 }
 
@@ -22160,9 +23100,15 @@ static int nnti_condition_holds(const nnti_export *e, char letter) {
     case 'd': return info->longest_delay != 0;
     case 'e': return info->encoded_inputs || info->feedback;
     case 'f': return e->floats;
+    case 'g': return e->model->encoding.embedded != 0;
     case 'h': return e->static_inline;
     case 'i': return info->encoded_inputs != 0;
     case 'm': return info->feedback;
+    case 't': return e->model->transformed;
+    case 'w':
+        for (int kind = NNTI_OP_ACTIVATE; kind < NNTI_OP_KINDS; kind++)
+            if (nnti_uses_op(e->model, (nnti_op_kind)kind)) return 1;
+        return 0;
     case 'x': return nnti_uses_activation(e->model, NNT_ACTIVATION_SOFTMAX);
     default:
         for (size_t i = 0; i < info->inputs; i++) categories += nnt_model_input(e->model, i)->category_count;
@@ -22172,7 +23118,8 @@ static int nnti_condition_holds(const nnti_export *e, char letter) {
 
 NNTI_FN void nnti_write_template(nnti_export *e, const char *text) {
     while (*text) {
-        const size_t letters = strspn(text, "cdefhikmxCDEFHIKMX"), conditions = text[letters] == '|' ? letters : 0;
+        const size_t letters = strspn(text, "cdefghikmtwxCDEFGHIKMTWX"),
+                     conditions = text[letters] == '|' ? letters : 0;
         const char *end = strchr(text, '\n') ? strchr(text, '\n') + 1 : text + strlen(text);
         int wanted = 1;
         for (size_t i = 0; i < conditions; i++)
@@ -22499,16 +23446,18 @@ NNTI_FN void nnti_covariance_settle(nnti_covariance *c) {
 /* The CPU engine: its table, and the nets that it holds. */
 /* The CPU engine's Gauss-Newton system, in its three forms. The Jacobian is never stored.
  *
- * A layer's part of a Jacobian row is delta (x) a: its deltas times its sources' values. The primal form sums J'J
- * from products of pairs of those. The dual form, for fewer residuals than weights, solves with J J' instead. A dynamic
- * net's rows have no such structure, and are formed a few at a time. */
+ * A dense operation's part of a Jacobian row is delta (x) a: its deltas times its operands' values. Two fast paths for
+ * static plans rest on that. The primal form sums J'J from products of pairs of those. The dual form, for fewer
+ * residuals than weights, solves with J J' instead. The explicit form serves any plan: the interpreter gives a few rows
+ * at a time. */
 #ifndef NNTI_CPU_SYSTEM_H
 #define NNTI_CPU_SYSTEM_H
 
 /* The CPU engine's own structures.
  *
- * Work goes by tiles of patterns, which lie across the vector lanes: a layer's values are a row per unit and a
- * column per pattern. So a layer of any width fills the lanes, and a small net's tile stays in the L1 cache. */
+ * A static plan takes the fast path of this file, by tiles of patterns that lie across the vector lanes: an operation's
+ * values are a row per unit and a column per pattern. So a layer of any width fills the lanes, and a small net's tile
+ * stays in the L1 cache. All else goes through the interpreter, as cpu_streams.h has it. */
 #ifndef NNTI_CPU_H
 #define NNTI_CPU_H
 
@@ -22711,21 +23660,22 @@ enum {
     NNTI_DEFERRED = 32 /* patterns whose online updates reach a large first layer together */
 };
 
-/* The weights from up to NNTI_BLOCK units of one layer to all units of another: a row per receiving unit, padded
- * with zeros to whole vectors. */
+/* The weights from up to NNTI_BLOCK units of an operand to all units of a dense operation: a row per receiving unit,
+ * padded with zeros to whole vectors. */
 typedef struct nnti_block {
     size_t from, to;
     size_t first, width; /* the source units */
     size_t offset, stride;
     size_t column;   /* of its first weight, in the net's own matrix */
-    size_t next_use; /* the next block with the same source layer, or NNTI_NONE */
+    size_t next_use; /* the next block with the same source, or NNTI_NONE */
 } nnti_block;
 
 typedef struct nnti_place {
-    size_t first_block, end_block; /* those that lead to the layer */
+    size_t first_block, end_block; /* those that lead to the operation */
     size_t first_use;              /* of those that leave it */
-    size_t biases;                 /* their offset among the weights */
+    size_t biases, table;          /* their offsets among the weights */
     size_t row;                    /* of its first unit in a tile; a multiple of the lanes */
+    int elementwise_use;           /* it is the operand of such an operation */
 } nnti_place;
 
 typedef enum nnti_layout { NNTI_BY_COLUMNS, NNTI_BY_ROWS, NNTI_ON_DEMAND } nnti_layout;
@@ -22758,6 +23708,7 @@ typedef struct nnti_cpu {
     size_t second_order; /* how many states take Gauss-Newton steps */
     size_t system_size;  /* the most bytes that one needs on one thread */
     double memory;       /* bytes that the process may have, once a net has asked */
+    int general;         /* nets that are added take no fast path, for tests and benchmarks to compare */
 } nnti_cpu;
 
 typedef struct nnti_cpu_state {
@@ -22769,12 +23720,14 @@ typedef struct nnti_cpu_state {
     nnti_place *places;
     size_t block_count;
     size_t size, first_bias; /* of a vector of weights, in which the biases come last */
-    size_t rows;             /* of all layers but the inputs, in a tile */
+    size_t tables;           /* how many of those are the gathers', of which a pattern touches few */
+    size_t rows;             /* of all operations but the inputs, in a tile */
+    int tiled;               /* it takes the fast path */
     size_t tile, ld;         /* the most patterns in a tile, and the distance between its rows */
     nnti_real *slots[NNTI_SLOTS], *mask;
     double *wide;                 /* the other slots, one after another and in the net's order */
     struct nnti_system *system;   /* for Gauss-Newton steps, or NULL */
-    struct nnti_streams *streams; /* for a dynamic net or the Kalman filter, or NULL */
+    struct nnti_streams *streams; /* where the interpreter has work, or NULL */
 
     /* While nets train side by side, each has one thread's workspace and no pool. */
     nnti_pool *pool;
@@ -22806,12 +23759,12 @@ NNTI_INLINE size_t nnti_odd_lines(size_t count) {
     return (nnti_ceil_div(count, line) | 1) * line;
 }
 
-NNTI_INLINE nnti_real *nnti_pass_values(const nnti_pass *pass, size_t layer) {
-    return pass->values + pass->state->places[layer].row * pass->state->ld;
+NNTI_INLINE nnti_real *nnti_pass_values(const nnti_pass *pass, size_t o) {
+    return pass->values + pass->state->places[o].row * pass->state->ld;
 }
 
-NNTI_INLINE nnti_real *nnti_pass_deltas(const nnti_pass *pass, size_t layer) {
-    return pass->deltas + pass->state->places[layer].row * pass->state->ld;
+NNTI_INLINE nnti_real *nnti_pass_deltas(const nnti_pass *pass, size_t o) {
+    return pass->deltas + pass->state->places[o].row * pass->state->ld;
 }
 
 NNTI_INLINE nnti_real *nnti_pass_gathered(const nnti_pass *pass, size_t part) {
@@ -22820,15 +23773,15 @@ NNTI_INLINE nnti_real *nnti_pass_gathered(const nnti_pass *pass, size_t part) {
 }
 
 /* A layer's values as others read them: the inputs may lie in the store. */
-NNTI_INLINE const nnti_real *nnti_pass_source(const nnti_pass *pass, size_t layer, size_t *ld) {
-    *ld = layer ? pass->state->ld : pass->ld_inputs;
-    return layer ? nnti_pass_values(pass, layer) : pass->inputs;
+NNTI_INLINE const nnti_real *nnti_pass_source(const nnti_pass *pass, size_t o, size_t *ld) {
+    *ld = o ? pass->state->ld : pass->ld_inputs;
+    return o ? nnti_pass_values(pass, o) : pass->inputs;
 }
 
 /* The same for a helping thread, which may have the inputs in its own cache. */
-NNTI_INLINE const nnti_real *nnti_part_source(const nnti_pass *pass, size_t part, size_t layer, size_t *ld) {
-    const nnti_real *shared = nnti_pass_source(pass, layer, ld);
-    return !layer && part < pass->copies ? nnti_pass_gathered(pass, part) : shared;
+NNTI_INLINE const nnti_real *nnti_part_source(const nnti_pass *pass, size_t part, size_t o, size_t *ld) {
+    const nnti_real *shared = nnti_pass_source(pass, o, ld);
+    return !o && part < pass->copies ? nnti_pass_gathered(pass, part) : shared;
 }
 
 NNTI_INLINE nnti_parameters nnti_cpu_parameters(const nnti_cpu_state *state, size_t offset) {
@@ -22845,8 +23798,9 @@ NNTI_INLINE size_t nnti_cpu_parts(const nnti_pool *pool, double work) {
 /* The pool, if sharing the layers' units pays for tiles of so many patterns. Each thread must then read the values
  * that the others wrote, and between a processor's chiplets that takes as long as a hundred units' multiply-adds. */
 NNTI_INLINE nnti_pool *nnti_cpu_layer_pool(const nnti_cpu_state *state, size_t patterns) {
-    const double work = (double)nnti_min(patterns, state->tile) * (double)state->size;
-    return work >= 4e6 && state->size >= 128 * state->rows ? state->pool : NULL;
+    const size_t size = state->size - state->tables;
+    return (double)nnti_min(patterns, state->tile) * (double)size >= 4e6 && size >= 128 * state->rows ? state->pool
+                                                                                                      : NULL;
 }
 
 /* Work that filled the memory would take hours a step long before it failed, so 32 GB is the most in any case. */
@@ -22866,7 +23820,7 @@ NNTI_FN void nnti_cpu_peek(nnti_state *state, nnti_slot slot, size_t first, size
 
 /* cpu_streams.c and cpu_filter.c */
 NNTI_FN void nnti_streams_open(nnti_cpu_state *state, nnt_error *err);
-NNTI_FN nnti_loss nnti_streams_sweep(nnti_cpu_state *state, nnti_span span, int gradient);
+NNTI_FN nnti_loss nnti_streams_sweep(nnti_cpu_state *state, nnti_rows rows, int gradient);
 NNTI_FN void nnti_cpu_set_horizon(nnti_state *state, size_t horizon);
 NNTI_FN nnti_loss nnti_cpu_unroll(nnti_state *state, nnti_rows rows, size_t offset, const nnti_rule *rule,
                                   uint64_t number, nnt_error *err);
@@ -22879,20 +23833,23 @@ NNTI_FN nnti_loss nnti_cpu_filter(nnti_state *state, nnti_rows rows, size_t offs
 /* cpu_samples.c */
 NNTI_FN void nnti_cpu_load(nnti_engine *engine, const nnti_samples *samples, nnti_access access, nnt_error *err);
 
+/* A sample as one row: in the store, or else encoded into `spare` with the scratch space of workspace `home`. */
+NNTI_FN const nnti_real *nnti_cpu_sample(const nnti_cpu *cpu, size_t index, size_t home, nnti_real *spare);
+
 /* Takes up `count` of the rows, from place `first` of their span, not across its gap. */
 NNTI_FN void nnti_pass_fetch(nnti_pass *pass, const size_t *list, size_t first, size_t count, nnti_pool *pool);
 
 /* cpu_pass.c. Given a pool, these share each layer's units among its threads, which changes no result. */
 NNTI_FN size_t nnti_pass_size(const nnti_cpu_state *state); /* of a workspace, up to the pass's `rest` */
 NNTI_FN nnti_pass nnti_pass_open(nnti_cpu_state *state, size_t home);
-NNTI_FN void nnti_pass_sums(const nnti_pass *pass, size_t layer, nnti_pool *pool);
+NNTI_FN void nnti_pass_sums(const nnti_pass *pass, size_t o, nnti_pool *pool);
 NNTI_FN void nnti_pass_forward(const nnti_pass *pass, nnti_pool *pool); /* up to the output layer's sums */
 NNTI_FN void nnti_cpu_describe_loss(const nnti_cpu_state *state, nnti_outputs *o);
 NNTI_FN nnti_outputs nnti_pass_outputs(const nnti_pass *pass);
 NNTI_FN void nnti_pass_loss(const nnti_pass *pass, nnti_loss *sum);
 NNTI_FN void nnti_pass_backward(const nnti_pass *pass, nnti_pool *pool);
 
-/* Adds the gradient of layers 1 to `last` to `sum`, or with a rule takes its step at once and stores none. */
+/* Adds the gradient of operations 1 to `last` to `sum`, or with a rule takes its step at once and stores none. */
 NNTI_FN void nnti_pass_gradient(const nnti_pass *pass, size_t last, nnti_real *sum, const nnti_rule *rule,
                                 nnti_pool *pool);
 
@@ -22909,21 +23866,24 @@ NNTI_FN nnti_loss nnti_cpu_gradient(nnti_state *state, nnti_rows rows, nnt_error
 NNTI_FN nnti_loss nnti_cpu_run(nnti_state *state, nnti_rows rows, size_t batch, const nnti_rule *rule, uint64_t number,
                                nnt_error *err);
 
-/* cpu_online.c */
+/* cpu_online.c. The size is 0 where this fast path does not serve. */
 NNTI_FN size_t nnti_pattern_size(const nnti_cpu_state *state);
 NNTI_FN nnti_loss nnti_pattern_run(nnti_cpu_state *state, nnti_rows rows, const nnti_rule *rule);
 
 #endif
 
-/* The block of J'J between layers l <= m. It holds the sum over rows of (a pair of their deltas) (a pair of their
+/* The block of J'J between operations l <= m. It holds the sum over rows of (a pair of their deltas) (a pair of their
  * sources). The residual counts as one last layer of one unit, which makes J'r one more column. */
 typedef struct nnti_jtj_block {
     size_t offset, ld;
     int deltas_across; /* the pairs of deltas run along its rows, and those of sources down; or the other way */
 } nnti_jtj_block;
 
+typedef enum nnti_form { NNTI_FORM_EXPLICIT, NNTI_FORM_PRIMAL, NNTI_FORM_DUAL } nnti_form;
+
 typedef struct nnti_system {
-    int dual, held;
+    nnti_form form;
+    int held;
     size_t order;   /* of the matrix: the free weights, or the most residuals */
     size_t threads; /* that have scratch space */
     nnti_jtj_block *blocks;
@@ -22940,7 +23900,7 @@ typedef struct nnti_system {
     char *values, *deltas; /* dual: every layer's, with a column per residual */
     char *wide;            /* dual: scratch space */
     double *residuals;     /* dual; and as many again for the multipliers */
-    char *simulation;      /* dynamic: rows and sensitivities; `total` is a triangle */
+    char *simulation;      /* explicit: rows and sensitivities; `total` is a triangle */
 } nnti_system;
 
 /* cpu_system.c */
@@ -23003,28 +23963,47 @@ static void nnti_cpu_remove(nnti_state *base) {
     nnti_free(state);
 }
 
+static size_t nnti_count_blocks(const nnti_net *net) {
+    size_t count = 0;
+    for (const nnti_op *op = net->ops; op < net->ops + net->op_count; op++)
+        for (size_t k = 0; op->kind == NNTI_OP_DENSE && k < op->operand_count; k++)
+            count += nnti_ceil_div(op->operands[k].units, NNTI_BLOCK);
+    return count;
+}
+
+static size_t nnti_cpu_cut_operand(nnti_cpu_state *state, size_t to, const nnti_operand *x, size_t b) {
+    for (size_t first = 0; first < x->units; first += NNTI_BLOCK, b++) {
+        const size_t width = nnti_min(NNTI_BLOCK, x->units - first), stride = nnti_cpu_pad(state->cpu, width);
+        const nnti_block block = {x->op, to, x->first + first, width, state->size, stride, x->column + first, 0};
+        state->blocks[b] = block;
+        state->size = nnti_add(state->size, nnti_mul(stride, state->net->ops[to].units));
+    }
+    return b;
+}
+
 static void nnti_cpu_cut_blocks(nnti_cpu_state *state) {
     const nnti_net *net = state->net;
     size_t b = 0;
-    for (size_t k = 0; k < net->link_count; k++) {
-        const nnti_link *link = &net->links[k];
-        const size_t sources = net->layers[link->from].view.units;
-        if (k == net->layers[link->to].first_link) state->places[link->to].first_block = b;
-        for (size_t first = 0; first < sources; first += NNTI_BLOCK, b++) {
-            const size_t width = nnti_min(NNTI_BLOCK, sources - first), stride = nnti_cpu_pad(state->cpu, width);
-            const nnti_block block = {link->from, link->to, first, width, state->size, stride, link->column + first, 0};
-            state->blocks[b] = block;
-            state->size = nnti_add(state->size, nnti_mul(stride, net->layers[link->to].view.units));
+    for (size_t o = 1; o < net->op_count; o++) {
+        const nnti_op *op = &net->ops[o];
+        const size_t table = op->kind == NNTI_OP_GATHER ? nnti_cpu_pad(state->cpu, op->weights) : 0;
+        state->places[o].first_block = b;
+        for (const nnti_operand *x = op->operands; x < op->operands + op->operand_count; x++) {
+            if (op->kind == NNTI_OP_DENSE) b = nnti_cpu_cut_operand(state, o, x, b);
+            state->places[x->op].elementwise_use |= nnti_is_elementwise(op);
         }
-        state->places[link->to].end_block = b;
+        state->places[o].end_block = b;
+        state->places[o].table = state->size;
+        state->size = nnti_add(state->size, table);
+        state->tables += table;
     }
     state->first_bias = state->size;
-    for (size_t l = 0; l < net->layer_count; l++) {
-        const size_t padded = l ? nnti_cpu_pad(state->cpu, net->layers[l].view.units) : 0;
+    for (size_t l = 0; l < net->op_count; l++) {
+        const size_t padded = l ? nnti_cpu_pad(state->cpu, net->ops[l].units) : 0;
         state->places[l].first_use = NNTI_NONE;
         state->places[l].biases = state->size;
         state->places[l].row = state->rows;
-        state->size = nnti_add(state->size, padded);
+        state->size = nnti_add(state->size, net->ops[l].kind == NNTI_OP_DENSE ? padded : 0);
         state->rows += padded;
     }
     while (b--) {
@@ -23104,17 +24083,18 @@ static nnti_state *nnti_cpu_add(nnti_engine *engine, const nnti_objective *objec
     state->pool = state->cpu->pool;
     state->tile = NNTI_TILE;
     state->ld = nnti_odd_lines(state->tile);
-    for (size_t k = 0; k < net->link_count; k++)
-        state->block_count += nnti_ceil_div(net->layers[net->links[k].from].view.units, NNTI_BLOCK);
+    state->tiled = !net->max_delay && !state->cpu->general;
+    state->block_count = nnti_count_blocks(net);
     state->blocks = NNTI_NEW(nnti_block, state->block_count, err);
-    state->places = NNTI_NEW(nnti_place, net->layer_count, err);
+    state->places = NNTI_NEW(nnti_place, net->op_count, err);
     if (state->blocks && state->places) {
         nnti_cpu_cut_blocks(state);
-        if (net->max_delay || objective->kalman) nnti_streams_open(state, err);
+        if (!state->tiled || objective->kalman || (objective->linearised && state->tables))
+            nnti_streams_open(state, err);
         if (objective->linearised) nnti_system_open(state, err);
         for (size_t slot = 0; slot < NNTI_SLOTS; slot++) state->slots[slot] = NNTI_NEW(nnti_real, state->size, err);
         if (net->mask) nnti_cpu_add_mask(state, err);
-        if (!net->max_delay) nnti_cpu_reserve(state->cpu, state, err);
+        if (state->tiled) nnti_cpu_reserve(state->cpu, state, err);
     }
     if (!err->status) return &state->base;
     nnti_cpu_remove(&state->base);
@@ -23208,7 +24188,8 @@ NNTI_FN nnti_engine *nnti_cpu_open(size_t threads, nnt_isa isa, nnt_error *err) 
  * large net, whose chunks would each need a gradient, the threads share the units of each layer. */
 
 NNTI_FN size_t nnti_cpu_chunks(const nnti_cpu_state *state, size_t count) {
-    const double work = (double)count * (double)(state->net->weight_count + 4 * state->rows);
+    const double work = (double)count * (double)(state->net->weight_count -
+                                                 nnti_min(state->tables, state->net->weight_count) + 4 * state->rows);
     size_t chunks = 1;
     if (state->size > 65536) return 1;
     while (chunks < NNTI_CHUNKS && count >= chunks * (NNTI_TILE + 1) && work >= 1e6 * (double)chunks) chunks *= 2;
@@ -23238,7 +24219,7 @@ static void nnti_sweep_chunk(nnti_sweep *sweep, size_t chunk, nnti_pass *pass, n
         nnti_pass_loss(pass, &loss);
         if (!sweep->gradient) continue;
         nnti_pass_backward(pass, pool);
-        nnti_pass_gradient(pass, state->net->layer_count - 1, sum, NULL, pool);
+        nnti_pass_gradient(pass, state->net->op_count - 1, sum, NULL, pool);
     }
     sweep->losses[chunk] = loss;
 }
@@ -23263,7 +24244,7 @@ static void nnti_add_partials(void *context, size_t part, size_t parts) {
 }
 
 static nnti_loss nnti_sweep_rows(nnti_cpu_state *state, nnti_rows rows, int gradient) {
-    if (state->net->max_delay) return nnti_streams_sweep(state, rows.span, gradient);
+    if (!state->tiled) return nnti_streams_sweep(state, rows, gradient);
     nnti_sweep sweep;
     nnti_real *total = state->slots[NNTI_GRADIENT];
     sweep.state = state;
@@ -23306,13 +24287,12 @@ NNTI_FN nnti_loss nnti_cpu_run(nnti_state *base, nnti_rows rows, size_t batch, c
     nnti_cpu_state *state = (nnti_cpu_state *)base;
     nnti_loss loss = {0, 0};
     if (err->status) return loss;
-    if (batch == 1 && rule->method == NNTI_DESCENT && state->cpu->layout == NNTI_BY_ROWS)
+    if (batch == 1 && rule->method == NNTI_DESCENT && nnti_pattern_size(state))
         return nnti_pattern_run(state, rows, rule);
-    nnti_pass pass = nnti_pass_open(state, state->home);
     nnti_pool *pool = nnti_cpu_layer_pool(state, batch);
     for (size_t at = rows.span.begin, n; at < rows.span.end; at += n, number++) {
         n = nnti_min(batch, rows.span.end - at);
-        if (n > state->tile) {
+        if (n > state->tile || !state->tiled) {
             const nnti_rows some = {rows.list, nnti_span_of(at, at + n)};
             const nnti_loss met = nnti_sweep_rows(state, some, 1);
             loss.minimised += met.minimised;
@@ -23320,50 +24300,64 @@ NNTI_FN nnti_loss nnti_cpu_run(nnti_state *base, nnti_rows rows, size_t batch, c
             nnti_cpu_step(base, rule, number, err);
             continue;
         }
+        nnti_pass pass = nnti_pass_open(state, state->home);
         const nnti_rule now = nnti_rule_at(rule, number);
         nnti_pass_fetch(&pass, rows.list, at, n, pool);
         nnti_pass_forward(&pass, pool);
         nnti_pass_loss(&pass, &loss);
         nnti_pass_backward(&pass, pool);
-        nnti_pass_gradient(&pass, state->net->layer_count - 1, NULL, &now, pool);
+        nnti_pass_gradient(&pass, state->net->op_count - 1, NULL, &now, pool);
     }
     return loss;
 }
 /* The dual form, for fewer residuals than weights.
  *
- * J J' is the sum over layers of (delta delta') * (a a'), element by element. With shift s, Woodbury's identity turns
+ * J J' is the sum over layers of (delta delta') * (a a'), element by element, where a gather's a is
+ * one-hot. With shift s, Woodbury's identity turns
  * the step -(J'J + s I)^-1 (J'r + extra) into -J'x - extra / s, where (J J' + s I) x = r - J extra / s. */
 
 static size_t nnti_dual_ld(const nnti_system *system) {
     return nnti_odd_lines(nnti_add(system->order, (size_t)2 * NNTI_STRIP));
 }
 
-/* The values' rows are the inputs, the other layers by their places, and a row of ones for the biases. */
-static char *nnti_dual_values(const nnti_cpu_state *state, size_t layer, size_t column) {
-    const size_t row = layer == NNTI_NONE ? state->cpu->inputs + state->rows
-                       : layer            ? state->cpu->inputs + state->places[layer].row
-                                          : 0;
-    return state->system->values + (row * nnti_dual_ld(state->system) + column) * state->system->factors.dense->size;
+/* The values' rows are the inputs, the other operations by their places, and a row of ones for the biases. */
+static char *nnti_dual_values(const nnti_cpu_state *state, size_t o, size_t unit, size_t column) {
+    const size_t row = o == NNTI_NONE ? state->cpu->inputs + state->rows
+                       : o            ? state->cpu->inputs + state->places[o].row
+                                      : 0;
+    return state->system->values +
+           ((row + unit) * nnti_dual_ld(state->system) + column) * state->system->factors.dense->size;
 }
 
-static char *nnti_dual_deltas(const nnti_cpu_state *state, size_t layer, size_t unit, size_t column) {
-    const size_t row = state->places[layer].row + unit;
+static char *nnti_dual_deltas(const nnti_cpu_state *state, size_t o, size_t unit, size_t column) {
+    const size_t row = state->places[o].row + unit;
     return state->system->deltas + (row * nnti_dual_ld(state->system) + column) * state->system->factors.dense->size;
 }
 
-/* A layer's source number s, where the bias comes last, as NNTI_NONE. */
-static size_t nnti_dual_source(const nnti_net *net, const nnt_layer *layer, size_t s, size_t *units) {
-    *units = s < layer->source_count ? net->layers[layer->sources[s]].view.units : 1;
-    return s < layer->source_count ? layer->sources[s] : NNTI_NONE;
+/* The values of operand k, where the bias comes last. */
+static const char *nnti_dual_source(const nnti_cpu_state *state, const nnti_op *op, size_t k, size_t *units) {
+    *units = k < op->operand_count ? op->operands[k].units : 1;
+    return k < op->operand_count ? nnti_dual_values(state, op->operands[k].op, op->operands[k].first, 0)
+                                 : nnti_dual_values(state, NNTI_NONE, 0, 0);
+}
+
+/* Where the row that a gather takes for residual p starts in its table, or NNTI_NONE. */
+static size_t nnti_dual_table_row(const nnti_cpu_state *state, const nnti_op *op, size_t p) {
+    return nnti_table_row(
+        op, nnti_dense_get(state->system->factors.dense, nnti_dual_values(state, 0, op->operands->first, p)));
+}
+
+static double nnti_dual_delta(const nnti_cpu_state *state, size_t o, size_t unit, size_t p) {
+    return nnti_dense_get(state->system->factors.dense, nnti_dual_deltas(state, o, unit, p));
 }
 
 /* The scratch space has two halves. Each holds a layer's weights, or a number for each of its units and residuals. */
 static size_t nnti_dual_half(const nnti_cpu_state *state) {
     size_t most = 0;
-    for (size_t l = 1; l < state->net->layer_count; l++) {
-        const nnti_layer *layer = &state->net->layers[l];
-        most = nnti_max(most, nnti_mul(nnti_round_up(layer->view.units, NNTI_MAX_LANES),
-                                       nnti_max(layer->row_length, nnti_dual_ld(state->system))));
+    for (size_t l = 1; l < state->net->op_count; l++) {
+        const nnti_op *op = &state->net->ops[l];
+        most = nnti_max(most, nnti_mul(nnti_round_up(op->units, NNTI_MAX_LANES),
+                                       nnti_max(op->row_length, nnti_dual_ld(state->system))));
     }
     return most;
 }
@@ -23396,14 +24390,14 @@ static void nnti_dual_collect(nnti_cpu_state *state, nnti_rows rows) {
     memset(system->deltas, 0, state->rows * row_size);
     for (size_t at = 0, column = 0; at < count; at += pass.count) {
         nnti_pass_next_tile(&pass, rows, at, count, NNTI_TILE);
-        for (size_t k = 0; k < nnti_net_output(net)->view.units; k++, column += pass.count) {
+        for (size_t k = 0; k < nnti_last_op(net)->units; k++, column += pass.count) {
             nnti_pass_residuals(&pass, k, residuals);
             for (size_t p = 0; p < pass.count; p++) system->residuals[column + p] = (double)residuals[p];
-            nnti_dual_keep(&pass, state->cpu->ones, 0, 1, nnti_dual_values(state, NNTI_NONE, column));
-            for (size_t l = 0, ld; l < net->layer_count; l++) {
-                const size_t units = net->layers[l].view.units;
+            nnti_dual_keep(&pass, state->cpu->ones, 0, 1, nnti_dual_values(state, NNTI_NONE, 0, column));
+            for (size_t l = 0, ld; l < net->op_count; l++) {
+                const size_t units = net->ops[l].units;
                 const nnti_real *values = nnti_pass_source(&pass, l, &ld);
-                nnti_dual_keep(&pass, values, ld, units, nnti_dual_values(state, l, column));
+                nnti_dual_keep(&pass, values, ld, units, nnti_dual_values(state, l, 0, column));
                 if (l)
                     nnti_dual_keep(&pass, nnti_pass_deltas(&pass, l), ld, units, nnti_dual_deltas(state, l, 0, column));
             }
@@ -23434,6 +24428,18 @@ static void nnti_dual_inner(const nnti_system *system, const char *x, size_t row
     }
 }
 
+/* A gather's a a', for tile (r, s): 1 where two residuals take the same row. */
+static void nnti_dual_matches(const nnti_cpu_state *state, const nnti_op *op, size_t r, size_t s, char *out) {
+    const nnti_triangle *t = &state->system->factors;
+    size_t across[NNTI_STRIP];
+    for (size_t q = 0; q < NNTI_STRIP; q++) across[q] = nnti_dual_table_row(state, op, s * NNTI_STRIP + q);
+    for (size_t p = 0; p < nnti_tile_height(t, r); p++) {
+        const size_t row = nnti_dual_table_row(state, op, r * NNTI_STRIP + p);
+        for (size_t q = 0; q < NNTI_STRIP; q++, out += t->dense->size)
+            nnti_dense_put(t->dense, out, row == across[q] && row != NNTI_NONE);
+    }
+}
+
 static void nnti_dual_gram_part(void *context, size_t part, size_t parts) {
     const nnti_cpu_state *state = (const nnti_cpu_state *)context;
     const nnti_system *system = state->system;
@@ -23447,12 +24453,14 @@ static void nnti_dual_gram_part(void *context, size_t part, size_t parts) {
             if (tile++ % parts != part) continue;
             char *out = nnti_triangle_at(&gram, r * NNTI_STRIP, s * NNTI_STRIP);
             memset(out, 0, NNTI_STRIP * line);
-            for (size_t l = 1; l < state->net->layer_count; l++) {
-                const nnt_layer *layer = &state->net->layers[l].view;
-                nnti_dual_inner(system, nnti_dual_deltas(state, l, 0, 0), layer->units, r, s, deltas, 0);
-                for (size_t k = 0, units; k < layer->source_count + (size_t)layer->bias; k++) {
-                    const size_t source = nnti_dual_source(state->net, layer, k, &units);
-                    nnti_dual_inner(system, nnti_dual_values(state, source, 0), units, r, s, sources, k != 0);
+            for (size_t l = 1; l < state->net->op_count; l++) {
+                const nnti_op *op = &state->net->ops[l];
+                if (!op->weights) continue;
+                nnti_dual_inner(system, nnti_dual_deltas(state, l, 0, 0), op->units, r, s, deltas, 0);
+                if (op->kind == NNTI_OP_GATHER) nnti_dual_matches(state, op, r, s, sources);
+                for (size_t k = 0, column = 0, units; column < op->row_length; k++, column += units) {
+                    const char *values = nnti_dual_source(state, op, k, &units);
+                    nnti_dual_inner(system, values, units, r, s, sources, k != 0);
                 }
                 for (size_t at = 0; at < nnti_tile_height(&gram, r) * line; at += line)
                     gram.dense->take_products(nnti_strip_width(&gram, s), deltas + at, sources + at, out + at);
@@ -23467,26 +24475,31 @@ static void nnti_dual_pull(const nnti_cpu_state *state, const double *x, double 
     const nnti_dense *dense = system->factors.dense;
     const size_t n = system->factors.n, size = dense->size;
     char *weighted = system->wide, *sums = weighted + nnti_dual_half(state) * size;
-    for (size_t l = 1; l < state->net->layer_count; l++) {
-        const nnti_layer *layer = &state->net->layers[l];
-        const size_t padded = nnti_round_up(layer->view.units, dense->lanes);
+    for (size_t l = 1; l < state->net->op_count; l++) {
+        const nnti_op *op = &state->net->ops[l];
+        const size_t padded = nnti_round_up(op->units, dense->lanes);
+        double *own = out + op->offset;
+        if (op->kind == NNTI_OP_GATHER) memset(own, 0, op->weights * sizeof *own);
+        for (size_t p = 0; op->kind == NNTI_OP_GATHER && p < n; p++)
+            for (size_t j = 0, row = nnti_dual_table_row(state, op, p); row != NNTI_NONE && j < op->units; j++)
+                own[row + j] += x[p] * nnti_dual_delta(state, l, j, p);
+        if (op->kind != NNTI_OP_DENSE) continue;
         memset(weighted, 0, n * padded * size);
-        for (size_t j = 0; j < layer->view.units; j++) {
+        for (size_t j = 0; j < op->units; j++) {
             const char *deltas = nnti_dual_deltas(state, l, j, 0);
             for (size_t p = 0; p < n; p++)
                 nnti_dense_put(dense, weighted + (p * padded + j) * size,
                                x[p] * nnti_dense_get(dense, deltas + p * size));
         }
-        for (size_t k = 0, column = 0, units; column < layer->row_length; k++, column += units) {
-            const char *values = nnti_dual_values(state, nnti_dual_source(state->net, &layer->view, k, &units), 0);
+        for (size_t k = 0, column = 0, units; column < op->row_length; k++, column += units) {
+            const char *values = nnti_dual_source(state, op, k, &units);
             const nnti_product p = {
                 units,  padded, n, values, nnti_dual_ld(system), 1, weighted, padded, sums + column * padded * size,
                 padded, NULL,   0, 0};
             dense->product(&p);
         }
-        for (size_t j = 0; j < layer->view.units; j++)
-            for (size_t i = 0; i < layer->row_length; i++)
-                *out++ = nnti_dense_get(dense, sums + (i * padded + j) * size);
+        for (size_t j = 0; j < op->units; j++)
+            for (size_t i = 0; i < op->row_length; i++) *own++ = nnti_dense_get(dense, sums + (i * padded + j) * size);
     }
 }
 
@@ -23497,16 +24510,20 @@ static void nnti_dual_push(const nnti_cpu_state *state, double factor, const dou
     const size_t n = nnti_round_up(system->factors.n, dense->lanes), size = dense->size;
     char *weights = system->wide, *sums = weights + nnti_dual_half(state) * size, *total = system->factors.scratch;
     memset(total, 0, n * size);
-    for (size_t l = 1; l < state->net->layer_count; l++) {
-        const nnti_layer *layer = &state->net->layers[l];
-        dense->narrow(layer->view.units * layer->row_length, factor, v + layer->offset, weights);
-        for (size_t k = 0, column = 0, units; column < layer->row_length; k++, column += units) {
-            const char *values = nnti_dual_values(state, nnti_dual_source(state->net, &layer->view, k, &units), 0);
-            const nnti_product p = {layer->view.units,
+    for (size_t l = 1; l < state->net->op_count; l++) {
+        const nnti_op *op = &state->net->ops[l];
+        for (size_t p = 0; op->kind == NNTI_OP_GATHER && p < system->factors.n; p++)
+            for (size_t j = 0, row = nnti_dual_table_row(state, op, p); row != NNTI_NONE && j < op->units; j++)
+                x[p] -= factor * v[op->offset + row + j] * nnti_dual_delta(state, l, j, p);
+        if (op->kind != NNTI_OP_DENSE) continue;
+        dense->narrow(op->weights, factor, v + op->offset, weights);
+        for (size_t k = 0, column = 0, units; column < op->row_length; k++, column += units) {
+            const char *values = nnti_dual_source(state, op, k, &units);
+            const nnti_product p = {op->units,
                                     n,
                                     units,
                                     weights + column * size,
-                                    layer->row_length,
+                                    op->row_length,
                                     1,
                                     values,
                                     nnti_dual_ld(system),
@@ -23517,7 +24534,7 @@ static void nnti_dual_push(const nnti_cpu_state *state, double factor, const dou
                                     0};
             dense->product(&p);
         }
-        for (size_t j = 0; j < layer->view.units; j++)
+        for (size_t j = 0; j < op->units; j++)
             dense->take_products(n, nnti_dual_deltas(state, l, j, 0), sums + j * n * size, total);
     }
     dense->add_to(system->factors.n, total, x);
@@ -23529,7 +24546,7 @@ static nnti_pool *nnti_dual_pool(const nnti_cpu_state *state) {
 
 NNTI_FN void nnti_dual_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient) {
     nnti_system *system = state->system;
-    system->factors.n = nnti_span_count(rows.span) * nnti_net_output(state->net)->view.units;
+    system->factors.n = nnti_span_count(rows.span) * nnti_last_op(state->net)->units;
     nnti_triangle gram = system->factors;
     gram.strips = system->gram;
     nnti_dual_collect(state, rows);
@@ -23560,7 +24577,7 @@ NNTI_FN int nnti_dual_solve(const nnti_cpu_state *state, const double *extra, do
 }
 /* The multistream extended Kalman filter: in each step every stream reads a row, each of its outputs gives a row of
  * the Jacobian by truncated backpropagation through time, and all of them make one joint update. */
-/* The CPU engine's streams, which serve dynamic nets and the Kalman filter. */
+/* The CPU engine's use of the interpreter: for dynamic nets, the Kalman filter, and whatever no fast path serves. */
 #ifndef NNTI_CPU_STREAMS_H
 #define NNTI_CPU_STREAMS_H
 
@@ -23632,19 +24649,19 @@ typedef struct nnti_output_batch {
     nnti_real *seeds, *residuals; /* for each output: a row for each output; a row */
 } nnti_output_batch;
 
-NNTI_INLINE void nnti_output_batch_carve(nnti_output_batch *batch, const nnti_rnn_layout *rnn, size_t columns,
+NNTI_INLINE void nnti_output_batch_carve(nnti_output_batch *batch, const nnti_interpreter *interpreter, size_t columns,
                                          int seeded, nnti_carver *carver) {
-    const nnt_layer *layer = &nnti_net_output(rnn->net)->view;
-    const size_t ld = nnti_round_up(columns, rnn->kernels->lanes), size = nnti_mul(layer->units, ld);
-    batch->kernels = rnn->kernels;
-    batch->o.activation = layer->activation;
-    batch->o.outputs = layer->units;
+    const nnti_op *op = nnti_last_op(interpreter->net);
+    const size_t ld = nnti_round_up(columns, interpreter->kernels->lanes), size = nnti_mul(op->units, ld);
+    batch->kernels = interpreter->kernels;
+    batch->o.activation = op->activation;
+    batch->o.outputs = op->units;
     batch->o.ld = batch->o.ld_targets = ld;
     batch->o.values = NNTI_CARVE(carver, nnti_real, size);
     batch->o.deltas = NNTI_CARVE(carver, nnti_real, size);
     batch->o.targets = batch->targets = NNTI_CARVE(carver, nnti_real, size);
     batch->o.weights = batch->weights = NNTI_CARVE(carver, nnti_real, ld);
-    batch->seeds = NNTI_CARVE(carver, nnti_real, seeded ? nnti_mul(layer->units, size) : 0);
+    batch->seeds = NNTI_CARVE(carver, nnti_real, seeded ? nnti_mul(op->units, size) : 0);
     batch->residuals = NNTI_CARVE(carver, nnti_real, size);
 }
 
@@ -23680,14 +24697,14 @@ NNTI_INLINE int nnti_output_batch_has(const nnti_output_batch *batch, size_t col
 
 /* Makes output k of a stream's latest step, which is in `column`, the filter's measurement `row`. */
 NNTI_INLINE void nnti_output_batch_to_filter(const nnti_output_batch *batch, size_t column, size_t k,
-                                             const nnti_stream *stream, const nnti_rnn_layout *rnn,
+                                             const nnti_stream *stream, const nnti_interpreter *interpreter,
                                              nnti_bptt_buffer *bptt, size_t window, const nnti_kalman *filter,
                                              size_t row) {
     nnti_real *h = filter->h + row * filter->ld;
-    nnti_bptt_clear(bptt, stream, rnn, window);
-    nnti_bptt_seed(bptt, rnn, 0, nnti_output_batch_seeds(batch, k) + column, batch->o.ld);
-    nnti_stream_gradient(stream, rnn, bptt, h);
-    for (size_t i = 0; rnn->net->mask && i < filter->weights; i++) h[i] = rnn->net->mask[i] ? h[i] : 0;
+    nnti_bptt_clear(bptt, stream, interpreter, window);
+    nnti_bptt_seed(bptt, interpreter, 0, nnti_output_batch_seeds(batch, k) + column, batch->o.ld);
+    nnti_stream_gradient(stream, interpreter, bptt, h);
+    for (size_t i = 0; interpreter->net->mask && i < filter->weights; i++) h[i] = interpreter->net->mask[i] ? h[i] : 0;
     filter->e[row] = -(double)batch->residuals[k * batch->o.ld + column];
 }
 
@@ -23697,7 +24714,7 @@ enum { NNTI_STRETCH = 64 }; /* time steps whose loss is found at once */
 
 /* It lies at the start of one allocation, with all that it points to. */
 typedef struct nnti_streams {
-    nnti_rnn_layout rnn;
+    nnti_interpreter interpreter;
     nnti_output_batch output_batch;
     nnti_kalman kalman;
     size_t horizon;
@@ -23707,9 +24724,10 @@ typedef struct nnti_streams {
     size_t *measured; /* for each of the filter's measurements: its stream times the outputs, plus its output */
     nnti_real *w, *gradient, *sum; /* in the net's order */
     double *flat;
+    nnti_real *sample; /* room for one */
 } nnti_streams;
 
-/* Brings `rnn` and `w` up to date with the state's weights. */
+/* Brings `interpreter` and `w` up to date with the state's weights. */
 NNTI_FN void nnti_streams_load(const nnti_cpu_state *state);
 
 /* Puts `count` streams at their places, each primed on the rows before as a record is by its warm-up, so that training
@@ -23719,7 +24737,8 @@ NNTI_FN size_t nnti_streams_place(const nnti_cpu_state *state, nnti_rows rows, s
 /* Takes stream s through its next row, and puts the result in a column of the output batch. */
 NNTI_FN void nnti_streams_read(const nnti_cpu_state *state, nnti_rows rows, size_t s, size_t column);
 
-/* The same for up to `most` rows, short of the next record, and then their loss. Returns how many. */
+/* The same for up to `most` rows, short of the next record, and then their loss. Returns how many. A static net
+ * takes them all at once, and its stream then holds just those. */
 NNTI_FN size_t nnti_streams_stretch(const nnti_cpu_state *state, nnti_rows rows, size_t s, size_t most,
                                     nnti_loss *loss);
 
@@ -23737,8 +24756,8 @@ static void nnti_jacobians_part(void *context, size_t part, size_t parts) {
     nnti_bptt_buffer bptt = s->bptt_buffers[part];
     for (size_t row = nnti_share(job->count, 1, part, parts); row < nnti_share(job->count, 1, part + 1, parts); row++) {
         const size_t i = s->measured[row] / outputs;
-        nnti_output_batch_to_filter(&s->output_batch, i, s->measured[row] % outputs, &s->streams[i], &s->rnn, &bptt,
-                                    job->state->objective.window, &s->kalman, row);
+        nnti_output_batch_to_filter(&s->output_batch, i, s->measured[row] % outputs, &s->streams[i], &s->interpreter,
+                                    &bptt, job->state->objective.window, &s->kalman, row);
     }
 }
 
@@ -23768,7 +24787,7 @@ static void nnti_filter_step(const nnti_cpu_state *state, size_t streams, nnti_l
     if (state->objective.group)
         job.count = nnti_gather_measurements(&s->kalman, job.count, state->objective.group, err);
     nnti_kalman_update(&s->kalman, job.count, s->w, state->pool);
-    nnti_rnn_set_weights(&s->rnn, s->w, sizeof(nnti_real) == sizeof(float));
+    nnti_interpreter_set_weights(&s->interpreter, s->w, sizeof(nnti_real) == sizeof(float));
 }
 
 NNTI_FN nnti_loss nnti_cpu_filter(nnti_state *base, nnti_rows rows, size_t offset, const double q[2], long *resets,
@@ -23812,7 +24831,7 @@ NNTI_FN void nnti_cpu_take_covariance(nnti_state *state, nnti_covariance *c, nnt
 typedef struct nnti_patterns {
     nnti_pass pass;
     nnti_rule rule, bias_rule;
-    size_t first_layer;                 /* of those that step at once */
+    size_t first_op;                    /* of those that step at once */
     nnti_real *values, *deltas, *input; /* padded with zeros, by the layers' places */
     nnti_real *targets;                 /* a vector for each, of which the first lane counts */
     nnti_real *gram, *history;          /* -rate x_q . x_p; the first layer's deltas, a row per pattern */
@@ -23822,41 +24841,57 @@ typedef struct nnti_patterns {
 
 NNTI_FN size_t nnti_pattern_size(const nnti_cpu_state *state) {
     const nnti_cpu *cpu = state->cpu;
-    if (cpu->layout != NNTI_BY_ROWS) return 0;
-    const size_t history = nnti_cpu_pad(cpu, state->net->layers[1].view.units) + NNTI_DEFERRED;
+    if (cpu->layout != NNTI_BY_ROWS || !state->tiled || state->tables) return 0;
+    const size_t history = nnti_cpu_pad(cpu, state->net->ops[1].units) + NNTI_DEFERRED;
     return 2 * state->rows + nnti_cpu_pad(cpu, cpu->inputs) + NNTI_DEFERRED * history +
-           (3 * nnti_net_output(state->net)->view.units + 1) * cpu->kernels->lanes;
+           (3 * nnti_last_op(state->net)->units + 1) * cpu->kernels->lanes;
 }
 
 static nnti_real *nnti_pattern_source(const nnti_patterns *o, const nnti_block *block) {
     return (block->from ? o->values + o->pass.state->places[block->from].row : o->input) + block->first;
 }
 
+static void nnti_pattern_elementwise(const nnti_patterns *o, size_t l, int back) {
+    const nnti_cpu_state *state = o->pass.state;
+    const nnti_op *op = &state->net->ops[l];
+    const size_t a = state->places[op->operands->op].row, b = state->places[op->operands[op->operand_count - 1].op].row;
+    const nnti_vectors v = {state->cpu->kernels,
+                            op->function,
+                            nnti_cpu_pad(state->cpu, op->units),
+                            o->values + a,
+                            o->values + b,
+                            (back ? o->deltas : o->values) + state->places[l].row,
+                            back ? o->deltas + a : NULL,
+                            o->deltas + b};
+    nnti_elementwise_run(op, v, 1, 0);
+}
+
 static void nnti_pattern_forward(const nnti_patterns *o) {
     const nnti_cpu_state *state = o->pass.state;
     const nnti_kernels *kernels = state->cpu->kernels;
     const nnti_real *weights = state->slots[NNTI_WEIGHTS];
-    for (size_t l = 1; l < state->net->layer_count; l++) {
-        const nnt_layer *layer = &state->net->layers[l].view;
+    for (size_t l = 1; l < state->net->op_count; l++) {
+        const nnti_op *op = &state->net->ops[l];
         const nnti_place *place = &state->places[l];
-        const size_t padded = nnti_cpu_pad(state->cpu, layer->units);
+        const size_t padded = nnti_cpu_pad(state->cpu, op->units);
         nnti_real *y = o->values + place->row;
-        if (l >= o->first_layer) memcpy(y, weights + place->biases, padded * sizeof *y);
-        for (size_t b = place->first_block; l >= o->first_layer && b < place->end_block; b++) {
+        if (nnti_is_elementwise(op)) nnti_pattern_elementwise(o, l, 0);
+        else if (l >= o->first_op) memcpy(y, weights + place->biases, padded * sizeof *y);
+        for (size_t b = place->first_block; l >= o->first_op && b < place->end_block; b++) {
             const nnti_block *block = &state->blocks[b];
-            kernels->dots(layer->units, 1, block->stride, weights + block->offset, block->stride,
+            kernels->dots(op->units, 1, block->stride, weights + block->offset, block->stride,
                           nnti_pattern_source(o, block), 0, y, 1);
         }
-        if (l + 1 == state->net->layer_count) break;
-        kernels->activate(layer->activation, 1, padded, y, 0);
-        memset(y + layer->units, 0, (padded - layer->units) * sizeof *y);
+        if (l + 1 == state->net->op_count) break;
+        kernels->activate(op->activation, 1, padded, y, 0);
+        memset(y + op->units, 0, (padded - op->units) * sizeof *y);
     }
 }
 
 static void nnti_pattern_loss(nnti_patterns *o, const nnti_real *sample) {
     const nnti_cpu_state *state = o->pass.state;
     const nnti_cpu *cpu = state->cpu;
-    const size_t row = state->places[state->net->layer_count - 1].row, lanes = cpu->kernels->lanes;
+    const size_t row = state->places[state->net->op_count - 1].row, lanes = cpu->kernels->lanes;
     for (size_t k = 0; k < o->outputs.outputs; k++) {
         memset(o->outputs.values + k * lanes, 0, lanes * sizeof(nnti_real));
         o->outputs.values[k * lanes] = o->values[row + k];
@@ -23871,29 +24906,29 @@ static void nnti_pattern_loss(nnti_patterns *o, const nnti_real *sample) {
 static void nnti_pattern_backward(const nnti_patterns *o) {
     const nnti_cpu_state *state = o->pass.state;
     const nnti_kernels *kernels = state->cpu->kernels;
-    for (size_t l = state->net->layer_count - 1; l > 0; l--) {
-        const nnt_layer *layer = &state->net->layers[l].view;
+    for (size_t l = state->net->op_count - 1; l > 0; l--) {
+        const nnti_op *op = &state->net->ops[l];
         const nnti_place *place = &state->places[l];
-        const size_t padded = nnti_cpu_pad(state->cpu, layer->units);
+        const size_t padded = nnti_cpu_pad(state->cpu, op->units);
         nnti_real *deltas = o->deltas + place->row;
-        if (l + 1 < state->net->layer_count)
-            kernels->derive(layer->activation, 1, padded, o->values + place->row, deltas, 0);
-        if (l < o->first_layer) break;
+        if (l + 1 < state->net->op_count) kernels->derive(op->activation, 1, padded, o->values + place->row, deltas, 0);
+        if (l < o->first_op) break;
+        if (nnti_is_elementwise(op)) nnti_pattern_elementwise(o, l, 1);
         for (size_t b = place->first_block; b < place->end_block; b++) {
             const nnti_block *block = &state->blocks[b];
             const nnti_parameters p = nnti_cpu_parameters(state, block->offset);
             nnti_real *back = block->from ? o->deltas + state->places[block->from].row + block->first : NULL;
-            kernels->descend(&o->rule, layer->units, block->stride, deltas, nnti_pattern_source(o, block), back, &p);
+            kernels->descend(&o->rule, op->units, block->stride, deltas, nnti_pattern_source(o, block), back, &p);
         }
         const nnti_parameters biases = nnti_cpu_parameters(state, place->biases);
-        if (layer->bias) kernels->update(&o->bias_rule, padded, deltas, &biases);
+        if (op->bias) kernels->update(&o->bias_rule, padded, deltas, &biases);
     }
 }
 
 static void nnti_pattern_step(nnti_patterns *o, const size_t *list, size_t place) {
     const nnti_cpu *cpu = o->pass.state->cpu;
     const nnti_real *sample = cpu->store + (list ? list[place] : place) * cpu->store_ld;
-    if (o->first_layer == 1) memcpy(o->input, sample, cpu->inputs * sizeof *sample);
+    if (o->first_op == 1) memcpy(o->input, sample, cpu->inputs * sizeof *sample);
     nnti_pattern_forward(o);
     nnti_pattern_loss(o, sample);
     nnti_pattern_backward(o);
@@ -23903,18 +24938,18 @@ static void nnti_pattern_deferred(nnti_patterns *o, const size_t *list, size_t f
     nnti_pass *pass = &o->pass;
     const nnti_cpu_state *state = pass->state;
     const nnti_kernels *kernels = state->cpu->kernels;
-    const nnt_layer *layer = &state->net->layers[1].view;
-    const size_t padded = nnti_cpu_pad(state->cpu, layer->units);
+    const nnti_op *op = &state->net->ops[1];
+    const size_t padded = nnti_cpu_pad(state->cpu, op->units);
     const nnti_real pull = (nnti_real)(-o->rule.rate * o->rule.gain);
     nnti_real *sums = nnti_pass_values(pass, 1), *deltas = nnti_pass_deltas(pass, 1);
     nnti_pool *pool = nnti_cpu_layer_pool(state, NNTI_DEFERRED);
     nnti_pass_fetch(pass, list, first, count, pool);
     nnti_pass_sums(pass, 1, pool);
-    for (size_t i = 0; i < layer->fan_in; i += NNTI_BLOCK) {
+    for (size_t i = 0; i < op->fan_in; i += NNTI_BLOCK) {
         const nnti_real *x = pass->inputs + i * pass->ld_inputs;
         const nnti_product p = {count,
                                 pass->n,
-                                nnti_min(NNTI_BLOCK, layer->fan_in - i),
+                                nnti_min(NNTI_BLOCK, op->fan_in - i),
                                 x,
                                 1,
                                 pass->ld_inputs,
@@ -23929,14 +24964,14 @@ static void nnti_pattern_deferred(nnti_patterns *o, const size_t *list, size_t f
     }
     for (size_t p = 0; p < count; p++) {
         nnti_real *gram = o->gram + p * NNTI_DEFERRED;
-        for (size_t q = 0; q < p; q++) gram[q] = pull * (gram[q] + (nnti_real)layer->bias);
-        for (size_t j = 0; j < layer->units; j++) o->values[j] = sums[j * state->ld + p];
+        for (size_t q = 0; q < p; q++) gram[q] = pull * (gram[q] + (nnti_real)op->bias);
+        for (size_t j = 0; j < op->units; j++) o->values[j] = sums[j * state->ld + p];
         const nnti_row_step step = {padded, p, (size_t)(gram - o->values), 0, o->history, NULL, NNT_ACTIVATION_LINEAR};
         kernels->row_steps(&step, 1, o->values);
         nnti_pattern_step(o, list, first + p);
         memcpy(o->history + p * padded, o->deltas, padded * sizeof *deltas);
     }
-    for (size_t j = 0; j < layer->units; j++)
+    for (size_t j = 0; j < op->units; j++)
         for (size_t p = 0; p < pass->n; p++)
             deltas[j * state->ld + p] = p < count ? pull * o->history[p * padded + j] : 0;
     nnti_pass_gradient(pass, 1, state->slots[NNTI_WEIGHTS], NULL, pool);
@@ -23944,10 +24979,10 @@ static void nnti_pattern_deferred(nnti_patterns *o, const size_t *list, size_t f
 
 /* Momentum, decay and masks would each need their own algebra, and a small layer stays in cache anyway. */
 static int nnti_pattern_defers(const nnti_cpu_state *state, const nnti_rule *rule) {
-    const nnt_layer *layer = &state->net->layers[1].view;
+    const nnti_op *op = &state->net->ops[1];
     for (size_t b = state->places[0].first_use; b != NNTI_NONE; b = state->blocks[b].next_use)
         if (state->blocks[b].to != 1) return 0;
-    return rule->momentum <= 0 && rule->decay <= 0 && !state->mask && layer->fan_in >= 48 && layer->units >= 16;
+    return rule->momentum <= 0 && rule->decay <= 0 && !state->mask && op->fan_in >= 48 && op->units >= 16;
 }
 
 NNTI_FN nnti_loss nnti_pattern_run(nnti_cpu_state *state, nnti_rows rows, const nnti_rule *rule) {
@@ -23957,7 +24992,7 @@ NNTI_FN nnti_loss nnti_pattern_run(nnti_cpu_state *state, nnti_rows rows, const 
     o.pass = nnti_pass_open(state, state->home);
     o.rule = o.bias_rule = *rule;
     o.bias_rule.decay = 0;
-    o.first_layer = nnti_pattern_defers(state, rule) ? 2 : 1;
+    o.first_op = nnti_pattern_defers(state, rule) ? 2 : 1;
     o.outputs = nnti_pass_outputs(&o.pass);
     o.outputs.n = o.outputs.ld = o.outputs.ld_targets = lanes;
 
@@ -23973,8 +25008,8 @@ NNTI_FN nnti_loss nnti_pattern_run(nnti_cpu_state *state, nnti_rows rows, const 
     o.history = o.gram + (size_t)NNTI_DEFERRED * NNTI_DEFERRED;
 
     for (size_t at = rows.span.begin, n; at < rows.span.end; at += n) {
-        n = o.first_layer == 1 ? 1 : nnti_min(NNTI_DEFERRED, rows.span.end - at);
-        if (o.first_layer == 1) nnti_pattern_step(&o, rows.list, at);
+        n = o.first_op == 1 ? 1 : nnti_min(NNTI_DEFERRED, rows.span.end - at);
+        if (o.first_op == 1) nnti_pattern_step(&o, rows.list, at);
         else nnti_pattern_deferred(&o, rows.list, at, n);
     }
     return o.loss;
@@ -24002,29 +25037,56 @@ NNTI_FN nnti_pass nnti_pass_open(nnti_cpu_state *state, size_t home) {
     return pass;
 }
 
-typedef struct nnti_layer_job {
+typedef struct nnti_op_job {
     const nnti_pass *pass;
-    size_t layer;
+    size_t o;
     int activate;
     nnti_real *sum;
     const nnti_rule *rule;
-} nnti_layer_job;
+} nnti_op_job;
+
+/* Forward or back, for the units from `first` to `end`. */
+static void nnti_pass_elementwise(const nnti_pass *pass, size_t o, size_t first, size_t end, int back) {
+    const nnti_op *op = &pass->state->net->ops[o];
+    const size_t a = op->operands->op, b = op->operands[op->operand_count - 1].op, at = first * pass->state->ld;
+    const nnti_vectors v = {pass->state->cpu->kernels,
+                            op->function,
+                            pass->n,
+                            nnti_pass_values(pass, a) + at,
+                            nnti_pass_values(pass, b) + at,
+                            (back ? nnti_pass_deltas : nnti_pass_values)(pass, o) + at,
+                            back ? nnti_pass_deltas(pass, a) + at : NULL,
+                            nnti_pass_deltas(pass, b) + at};
+    nnti_elementwise_run(op, v, end - first, pass->state->ld);
+}
+
+static void nnti_pass_gather(const nnti_pass *pass, size_t o) {
+    const nnti_cpu_state *state = pass->state;
+    const nnti_op *op = &state->net->ops[o];
+    const nnti_real *indices = pass->inputs + op->operands->first * pass->ld_inputs;
+    const nnti_real *table = state->slots[NNTI_WEIGHTS] + state->places[o].table;
+    nnti_real *y = nnti_pass_values(pass, o);
+    for (size_t p = 0; p < pass->n; p++) {
+        const size_t row = nnti_table_row(op, (double)indices[p]);
+        for (size_t j = 0; j < op->units; j++) y[j * state->ld + p] = row == NNTI_NONE ? 0 : table[row + j];
+    }
+}
 
 /* z = b + the sum over blocks of W a */
 static void nnti_forward_part(void *context, size_t part, size_t parts) {
-    const nnti_layer_job *job = (const nnti_layer_job *)context;
+    const nnti_op_job *job = (const nnti_op_job *)context;
     const nnti_pass *pass = job->pass;
     const nnti_cpu_state *state = pass->state;
-    const nnt_layer *layer = &state->net->layers[job->layer].view;
-    const nnti_place *place = &state->places[job->layer];
+    const nnti_op *op = &state->net->ops[job->o];
+    const nnti_place *place = &state->places[job->o];
     const nnti_real *weights = state->slots[NNTI_WEIGHTS];
-    const size_t first = nnti_share(layer->units, 2, part, parts);
+    const size_t first = nnti_share(op->units, 2, part, parts);
     nnti_product p;
-    p.m = nnti_share(layer->units, 2, part + 1, parts) - first;
+    p.m = nnti_share(op->units, 2, part + 1, parts) - first;
     p.n = pass->n;
     p.a_column = 1;
     p.ahead = 0;
-    p.c = nnti_pass_values(pass, job->layer) + first * state->ld;
+    p.c = nnti_pass_values(pass, job->o) + first * state->ld;
     p.ldc = state->ld;
     for (size_t b = place->first_block; b < place->end_block; b++) {
         const nnti_block *block = &state->blocks[b];
@@ -24037,25 +25099,25 @@ static void nnti_forward_part(void *context, size_t part, size_t parts) {
         p.bias = p.accumulate ? NULL : weights + place->biases + first;
         state->cpu->kernels->product(&p);
     }
-    if (job->activate) state->cpu->kernels->activate(layer->activation, p.m, p.n, (nnti_real *)p.c, p.ldc);
+    if (job->activate) state->cpu->kernels->activate(op->activation, p.m, p.n, (nnti_real *)p.c, p.ldc);
 }
 
-static void nnti_forward_layer(const nnti_pass *pass, size_t l, int activate, nnti_pool *pool) {
-    const nnt_layer *layer = &pass->state->net->layers[l].view;
-    nnti_layer_job job = {pass, l, activate, NULL, NULL};
-    if (!pool) nnti_forward_part(&job, 0, 1);
+static void nnti_forward_op(const nnti_pass *pass, size_t l, int activate, nnti_pool *pool) {
+    const nnti_op *op = &pass->state->net->ops[l];
+    nnti_op_job job = {pass, l, activate, NULL, NULL};
+    if (op->kind == NNTI_OP_GATHER) nnti_pass_gather(pass, l);
+    else if (nnti_is_elementwise(op)) nnti_pass_elementwise(pass, l, 0, op->units, 0);
+    else if (!pool) nnti_forward_part(&job, 0, 1);
     else
-        nnti_pool_run(pool, nnti_cpu_parts(pool, (double)pass->n * (double)(layer->units * (layer->fan_in + 12))),
+        nnti_pool_run(pool, nnti_cpu_parts(pool, (double)pass->n * (double)(op->units * (op->fan_in + 12))),
                       nnti_forward_part, &job);
 }
 
-NNTI_FN void nnti_pass_sums(const nnti_pass *pass, size_t layer, nnti_pool *pool) {
-    nnti_forward_layer(pass, layer, 0, pool);
-}
+NNTI_FN void nnti_pass_sums(const nnti_pass *pass, size_t o, nnti_pool *pool) { nnti_forward_op(pass, o, 0, pool); }
 
 NNTI_FN void nnti_pass_forward(const nnti_pass *pass, nnti_pool *pool) {
-    const size_t layers = pass->state->net->layer_count;
-    for (size_t l = 1; l < layers; l++) nnti_forward_layer(pass, l, l + 1 < layers, pool);
+    const size_t ops = pass->state->net->op_count;
+    for (size_t l = 1; l < ops; l++) nnti_forward_op(pass, l, l + 1 < ops, pool);
 }
 
 NNTI_FN void nnti_cpu_describe_loss(const nnti_cpu_state *state, nnti_outputs *o) {
@@ -24068,11 +25130,11 @@ NNTI_FN void nnti_cpu_describe_loss(const nnti_cpu_state *state, nnti_outputs *o
 
 NNTI_FN nnti_outputs nnti_pass_outputs(const nnti_pass *pass) {
     const nnti_cpu_state *state = pass->state;
-    const size_t last = state->net->layer_count - 1;
+    const size_t last = state->net->op_count - 1;
     nnti_outputs o;
     nnti_cpu_describe_loss(state, &o);
-    o.activation = state->net->layers[last].view.activation;
-    o.outputs = state->net->layers[last].view.units;
+    o.activation = state->net->ops[last].activation;
+    o.outputs = state->net->ops[last].units;
     o.n = pass->n;
     o.values = nnti_pass_values(pass, last);
     o.deltas = nnti_pass_deltas(pass, last);
@@ -24088,21 +25150,23 @@ NNTI_FN void nnti_pass_loss(const nnti_pass *pass, nnti_loss *sum) {
     pass->state->cpu->kernels->loss(&outputs, sum);
 }
 
-/* delta = f' times the sum of W' delta over the blocks that leave the layer */
+/* delta = f' times the sum of W' delta over the blocks that leave the operation, and of what elementwise ones added */
 static void nnti_backward_part(void *context, size_t part, size_t parts) {
-    const nnti_layer_job *job = (const nnti_layer_job *)context;
+    const nnti_op_job *job = (const nnti_op_job *)context;
     const nnti_pass *pass = job->pass;
     const nnti_cpu_state *state = pass->state;
-    const nnt_layer *layer = &state->net->layers[job->layer].view;
-    const size_t first = nnti_share(layer->units, 2, part, parts), end = nnti_share(layer->units, 2, part + 1, parts);
-    const size_t first_use = state->places[job->layer].first_use;
-    nnti_real *deltas = nnti_pass_deltas(pass, job->layer);
+    const nnti_op *op = &state->net->ops[job->o];
+    const size_t first = nnti_share(op->units, 2, part, parts), end = nnti_share(op->units, 2, part + 1, parts);
+    const size_t first_use = state->places[job->o].first_use;
+    nnti_real *deltas = nnti_pass_deltas(pass, job->o);
     nnti_product p = {0, pass->n, 0, NULL, 1, 0, NULL, state->ld, NULL, state->ld, NULL, 0, 0};
-    if (first_use == NNTI_NONE) memset(deltas + first * state->ld, 0, (end - first) * state->ld * sizeof *deltas);
+    const int begun = state->places[job->o].elementwise_use;
+    if (first_use == NNTI_NONE && !begun)
+        memset(deltas + first * state->ld, 0, (end - first) * state->ld * sizeof *deltas);
     for (size_t b = first_use; b != NNTI_NONE; b = state->blocks[b].next_use) {
         const nnti_block *block = &state->blocks[b];
         const size_t low = nnti_max(first, block->first), high = nnti_min(end, block->first + block->width);
-        const size_t units = state->net->layers[block->to].view.units;
+        const size_t units = state->net->ops[block->to].units;
         for (size_t j = 0; low < high && j < units; j += NNTI_BLOCK) {
             p.m = high - low;
             p.k = nnti_min(NNTI_BLOCK, units - j);
@@ -24110,33 +25174,41 @@ static void nnti_backward_part(void *context, size_t part, size_t parts) {
             p.a_column = block->stride;
             p.b = nnti_pass_deltas(pass, block->to) + j * state->ld;
             p.c = deltas + low * state->ld;
-            p.accumulate = j || b - first_use != block->first / NNTI_BLOCK; /* past the first link */
+            p.accumulate = begun || j || b - first_use != block->first / NNTI_BLOCK; /* past the first use */
             state->cpu->kernels->product(&p);
         }
     }
-    state->cpu->kernels->derive(layer->activation, end - first, pass->n,
-                                nnti_pass_values(pass, job->layer) + first * state->ld, deltas + first * state->ld,
+    state->cpu->kernels->derive(op->activation, end - first, pass->n,
+                                nnti_pass_values(pass, job->o) + first * state->ld, deltas + first * state->ld,
                                 state->ld);
 }
 
 NNTI_FN void nnti_pass_backward(const nnti_pass *pass, nnti_pool *pool) {
-    const nnti_layer *layers = pass->state->net->layers;
-    for (size_t l = pass->state->net->layer_count - 2; l > 0; l--) {
-        nnti_layer_job job = {pass, l, 0, NULL, NULL};
-        const double work = (double)pass->n * (double)(layers[l].view.units * layers[l + 1].view.units);
-        if (!pool) nnti_backward_part(&job, 0, 1);
-        else nnti_pool_run(pool, nnti_cpu_parts(pool, work), nnti_backward_part, &job);
+    const nnti_cpu_state *state = pass->state;
+    const nnti_op *ops = state->net->ops;
+    const size_t last = state->net->op_count - 1;
+    for (size_t o = 1; o < last; o++)
+        for (size_t j = 0; state->places[o].elementwise_use && j < ops[o].units; j++)
+            memset(nnti_pass_deltas(pass, o) + j * state->ld, 0, pass->n * sizeof(nnti_real));
+    for (size_t o = last - 1;; o--) {
+        nnti_op_job job = {pass, o, 0, NULL, NULL};
+        if (nnti_is_elementwise(&ops[o + 1])) nnti_pass_elementwise(pass, o + 1, 0, ops[o + 1].units, 1);
+        if (!o) return;
+        if (!pool || state->places[o].first_use == NNTI_NONE) nnti_backward_part(&job, 0, 1);
+        else
+            nnti_pool_run(pool, nnti_cpu_parts(pool, (double)pass->n * (double)(ops[o].units * ops[o + 1].units)),
+                          nnti_backward_part, &job);
     }
 }
 
 /* G += delta a'. As a product it needs the sources transposed, which a narrow block or layer does not repay;
  * those take dot products along the patterns. */
-static void nnti_block_gradient(const nnti_layer_job *job, const nnti_block *block, size_t first, size_t end,
+static void nnti_block_gradient(const nnti_op_job *job, const nnti_block *block, size_t first, size_t end,
                                 size_t part) {
     const nnti_pass *pass = job->pass;
     const nnti_cpu_state *state = pass->state;
     const nnti_kernels *kernels = state->cpu->kernels;
-    const int as_product = state->net->layers[block->to].view.units >= 16 && 4 * block->width > 3 * block->stride;
+    const int as_product = state->net->ops[block->to].units >= 16 && 4 * block->width > 3 * block->stride;
     nnti_real *panel = state->cpu->workspaces[pass->home + part].reals, *slab = panel + NNTI_PANEL_SIZE;
     size_t ld;
     const nnti_real *sources = nnti_part_source(pass, part, block->from, &ld);
@@ -24165,7 +25237,7 @@ static void nnti_block_gradient(const nnti_layer_job *job, const nnti_block *blo
     }
 }
 
-static void nnti_bias_gradient(const nnti_layer_job *job, size_t l, size_t first, size_t end, nnti_real *slab) {
+static void nnti_bias_gradient(const nnti_op_job *job, size_t l, size_t first, size_t end, nnti_real *slab) {
     const nnti_pass *pass = job->pass;
     const nnti_cpu_state *state = pass->state;
     const nnti_cpu *cpu = state->cpu;
@@ -24183,25 +25255,46 @@ static void nnti_bias_gradient(const nnti_layer_job *job, size_t l, size_t first
     }
 }
 
+/* Plain descent moves only the rows that were gathered. Any other rule moves them all, and needs the whole gradient. */
+static void nnti_table_gradient(const nnti_op_job *job, size_t o) {
+    const nnti_pass *pass = job->pass;
+    const nnti_cpu_state *state = pass->state;
+    const nnti_op *op = &state->net->ops[o];
+    const nnti_rule *rule = job->rule;
+    const size_t table = state->places[o].table, size = nnti_cpu_pad(state->cpu, op->weights);
+    const int plain = rule && rule->method == NNTI_DESCENT && rule->momentum <= 0 && rule->decay <= 0 && !state->mask;
+    const nnti_real *indices = pass->inputs + op->operands->first * pass->ld_inputs,
+                    *deltas = nnti_pass_deltas(pass, o);
+    const nnti_real factor = plain ? (nnti_real)(-rule->rate * rule->gain) : 1;
+    nnti_real *g = (rule ? state->slots[plain ? NNTI_WEIGHTS : NNTI_GRADIENT] : job->sum) + table;
+    if (rule && !plain) memset(g, 0, size * sizeof *g);
+    for (size_t p = 0; p < pass->count; p++) {
+        const size_t row = nnti_table_row(op, (double)indices[p]);
+        for (size_t j = 0; row != NNTI_NONE && j < op->units; j++) g[row + j] += factor * deltas[j * state->ld + p];
+    }
+    const nnti_parameters parameters = nnti_cpu_parameters(state, table);
+    if (rule && !plain) state->cpu->kernels->update(rule, size, g, &parameters);
+}
+
 static void nnti_gradient_part(void *context, size_t part, size_t parts) {
-    const nnti_layer_job *job = (const nnti_layer_job *)context;
+    const nnti_op_job *job = (const nnti_op_job *)context;
     const nnti_cpu_state *state = job->pass->state;
     nnti_real *panel = state->cpu->workspaces[job->pass->home + part].reals;
-    for (size_t l = 1; l <= job->layer; l++) {
-        const nnt_layer *layer = &state->net->layers[l].view;
-        const size_t first = nnti_share(layer->units, 2, part, parts),
-                     end = nnti_share(layer->units, 2, part + 1, parts);
+    for (size_t l = 1; l <= job->o; l++) {
+        const nnti_op *op = &state->net->ops[l];
+        const size_t first = nnti_share(op->units, 2, part, parts), end = nnti_share(op->units, 2, part + 1, parts);
         for (size_t b = state->places[l].first_block; first < end && b < state->places[l].end_block; b++)
             nnti_block_gradient(job, &state->blocks[b], first, end, part);
-        if (layer->bias)
-            nnti_bias_gradient(job, l, nnti_share(layer->units, NNTI_MAX_LANES, part, parts),
-                               nnti_share(layer->units, NNTI_MAX_LANES, part + 1, parts), panel + NNTI_PANEL_SIZE);
+        if (op->kind == NNTI_OP_GATHER && !part) nnti_table_gradient(job, l);
+        if (op->bias)
+            nnti_bias_gradient(job, l, nnti_share(op->units, NNTI_MAX_LANES, part, parts),
+                               nnti_share(op->units, NNTI_MAX_LANES, part + 1, parts), panel + NNTI_PANEL_SIZE);
     }
 }
 
 NNTI_FN void nnti_pass_gradient(const nnti_pass *pass, size_t last, nnti_real *sum, const nnti_rule *rule,
                                 nnti_pool *pool) {
-    nnti_layer_job job = {pass, last, 0, sum, rule};
+    nnti_op_job job = {pass, last, 0, sum, rule};
     if (!pool) nnti_gradient_part(&job, 0, 1);
     else
         nnti_pool_run(pool, nnti_cpu_parts(pool, (double)pass->n * (double)pass->state->net->weight_count),
@@ -24240,12 +25333,12 @@ enum {
     NNTI_SEGMENT = 1024
 };
 
-/* Layers count from 1, and the residual is layer `layer_count`. */
+/* Here a layer is an operation. They count from 1, and the residual is layer `op_count`. */
 static size_t nnti_jtj_block_index(size_t l, size_t m) { return m * (m - 1) / 2 + l - 1; }
 
-/* How many deltas a layer has, or how many sources with the bias. */
+/* How many deltas a layer has, or how many sources with the bias; none where it has no weights. */
 static size_t nnti_factor_count(const nnti_net *net, size_t l, int deltas) {
-    return l == net->layer_count ? 1 : deltas ? net->layers[l].view.units : net->layers[l].row_length;
+    return l == net->op_count ? 1 : deltas && net->ops[l].weights ? net->ops[l].units : net->ops[l].row_length;
 }
 
 static size_t nnti_pair_count(const nnti_net *net, size_t l, size_t m, int deltas) {
@@ -24261,9 +25354,9 @@ NNTI_INLINE size_t nnti_pair_index(size_t x, size_t y, size_t y_count, int same)
 NNTI_FN void nnti_primal_open(nnti_cpu_state *state, nnt_error *err) {
     const nnti_net *net = state->net;
     nnti_system *system = state->system;
-    system->blocks = NNTI_NEW(nnti_jtj_block, nnti_jtj_block_index(1, net->layer_count + 1), err);
-    for (size_t m = 1; system->blocks && m <= net->layer_count; m++) {
-        for (size_t l = 1; l <= m && l < net->layer_count; l++) {
+    system->blocks = NNTI_NEW(nnti_jtj_block, nnti_jtj_block_index(1, net->op_count + 1), err);
+    for (size_t m = 1; system->blocks && m <= net->op_count; m++) {
+        for (size_t l = 1; l <= m && l < net->op_count; l++) {
             nnti_jtj_block *block = &system->blocks[nnti_jtj_block_index(l, m)];
             const size_t deltas = nnti_pair_count(net, l, m, 1), sources = nnti_pair_count(net, l, m, 0);
 
@@ -24291,15 +25384,15 @@ static nnti_pairing nnti_pairing_carve(const nnti_cpu_state *state, nnti_carver 
     const nnti_net *net = state->net;
     size_t rows = 0;
     nnti_pairing p;
-    for (size_t l = 1; l <= net->layer_count; l++) rows += nnti_factor_count(net, l, 1) + nnti_factor_count(net, l, 0);
+    for (size_t l = 1; l <= net->op_count; l++) rows += nnti_factor_count(net, l, 1) + nnti_factor_count(net, l, 0);
     p.partial = nnti_carve(carver, state->system->packed, sizeof(double));
     p.down = nnti_carve(carver, (size_t)NNTI_PAIRS_DOWN * NNTI_PAIRS_LD, sizeof(double));
     p.across = nnti_carve(carver, (size_t)NNTI_STRIP * NNTI_PAIRS_LD, sizeof(double));
     p.panel = nnti_carve(carver, (size_t)NNTI_STRIP * NNTI_PAIRED_ROWS, sizeof(double));
-    p.deltas = (nnti_real *)(void *)nnti_carve(
-        carver, nnti_mul(nnti_net_output(net)->view.units, nnti_term_stride(state)), sizeof(nnti_real));
+    p.deltas = (nnti_real *)(void *)nnti_carve(carver, nnti_mul(nnti_last_op(net)->units, nnti_term_stride(state)),
+                                               sizeof(nnti_real));
     p.rows = (const nnti_real **)(void *)nnti_carve(carver, rows, sizeof(nnti_real *));
-    p.starts = (size_t *)(void *)nnti_carve(carver, net->layer_count + 1, sizeof(size_t));
+    p.starts = (size_t *)(void *)nnti_carve(carver, net->op_count + 1, sizeof(size_t));
     return p;
 }
 
@@ -24332,17 +25425,18 @@ static void nnti_pairing_list_rows(const nnti_pairing *p, const nnti_pass *pass)
     const nnti_cpu_state *state = pass->state;
     const nnti_net *net = state->net;
     const nnti_real **row = p->rows;
-    for (size_t l = 1, ld; l < net->layer_count; l++) {
-        const nnt_layer *layer = &net->layers[l].view;
+    for (size_t l = 1, ld; l < net->op_count; l++) {
+        const nnti_op *op = &net->ops[l];
         p->starts[l] = (size_t)(row - p->rows);
-        for (size_t j = 0; j < layer->units; j++) *row++ = p->deltas + (state->places[l].row + j) * state->ld;
-        for (size_t s = 0; s < layer->source_count; s++) {
-            const nnti_real *values = nnti_pass_source(pass, layer->sources[s], &ld);
-            for (size_t i = 0; i < net->layers[layer->sources[s]].view.units; i++) *row++ = values + i * ld;
+        if (!op->weights) continue;
+        for (size_t j = 0; j < op->units; j++) *row++ = p->deltas + (state->places[l].row + j) * state->ld;
+        for (const nnti_operand *x = op->operands; x < op->operands + op->operand_count; x++) {
+            const nnti_real *values = nnti_pass_source(pass, x->op, &ld);
+            for (size_t i = 0; i < x->units; i++) *row++ = values + (x->first + i) * ld;
         }
-        if (layer->bias) *row++ = state->cpu->ones;
+        if (op->bias) *row++ = state->cpu->ones;
     }
-    p->starts[net->layer_count] = (size_t)(row - p->rows);
+    p->starts[net->op_count] = (size_t)(row - p->rows);
     row[0] = p->deltas + state->rows * state->ld;
     row[1] = state->cpu->ones;
 }
@@ -24360,8 +25454,8 @@ static void nnti_form_pairs(const nnti_pairing *p, const nnti_pass *pass, size_t
     size_t x = l == m ? (size_t)((sqrt(8 * (double)first + 1) - 1) / 2) : first / y_count;
     for (size_t y = first - nnti_pair_index(x, 0, y_count, l == m), run; count; count -= run, x++, y = 0) {
         run = nnti_min(count, (l == m ? x + 1 : y_count) - y);
-        dense->pairs(run, pass->n, deltas ? nnti_net_output(net)->view.units : 1, nnti_term_stride(state), xs[x],
-                     ys + y, out, NNTI_PAIRS_LD);
+        dense->pairs(run, pass->n, deltas ? nnti_last_op(net)->units : 1, nnti_term_stride(state), xs[x], ys + y, out,
+                     NNTI_PAIRS_LD);
         out += run * NNTI_PAIRS_LD * dense->size;
     }
 }
@@ -24416,7 +25510,7 @@ typedef struct nnti_wave {
 static void nnti_sum_segment(void *context, size_t part, size_t parts) {
     const nnti_wave *wave = (const nnti_wave *)context;
     nnti_cpu_state *state = wave->state;
-    const size_t layers = state->net->layer_count, rows = nnti_span_count(wave->rows.span);
+    const size_t ops = state->net->op_count, rows = nnti_span_count(wave->rows.span);
     const size_t begin = nnti_share(rows, NNTI_MAX_LANES, wave->first + part, wave->segments);
     const size_t end = nnti_share(rows, NNTI_MAX_LANES, wave->first + part + 1, wave->segments);
     const nnti_pairing p = nnti_pairing_of(state, part);
@@ -24427,13 +25521,13 @@ static void nnti_sum_segment(void *context, size_t part, size_t parts) {
     for (size_t at = begin; at < end; at += pass.count) {
         pass.deltas = p.deltas;
         nnti_pass_next_tile(&pass, wave->rows, at, end, NNTI_PAIRED_ROWS);
-        for (size_t k = 0; k < nnti_net_output(state->net)->view.units; k++) {
+        for (size_t k = 0; k < nnti_last_op(state->net)->units; k++) {
             pass.deltas = p.deltas + k * nnti_term_stride(state);
             nnti_pass_residuals(&pass, k, pass.deltas + state->rows * state->ld);
         }
         nnti_pairing_list_rows(&p, &pass);
-        for (size_t m = 1; m <= layers; m++)
-            for (size_t l = 1; l <= m && l < layers; l++) nnti_add_jtj_block(&p, &pass, l, m, at != begin);
+        for (size_t m = 1; m <= ops; m++)
+            for (size_t l = 1; l <= m && l < ops; l++) nnti_add_jtj_block(&p, &pass, l, m, at != begin);
     }
 }
 
@@ -24473,13 +25567,13 @@ NNTI_FN void nnti_primal_linearise(nnti_cpu_state *state, nnti_rows rows, double
         nnti_pool_run(pool, nnti_cpu_parts(pool, 32 * (double)system->packed), nnti_add_wave, &wave);
     }
     nnti_group_sum(state->objective.group, system->total, system->packed, err);
-    for (size_t l = 1, w = 0; l < net->layer_count; l++) {
+    for (size_t l = 1, w = 0; l < net->op_count; l++) {
         const nnti_jtj_block *own = &system->blocks[nnti_jtj_block_index(l, l)];
-        for (size_t j = 0; j < net->layers[l].view.units; j++) {
-            for (size_t i = 0; i < net->layers[l].row_length; i++, w++) {
+        for (size_t j = 0; j < net->ops[l].units; j++) {
+            for (size_t i = 0; i < net->ops[l].row_length; i++, w++) {
                 const size_t deltas = j * (j + 3) / 2, sources = i * (i + 3) / 2;
                 const size_t at = own->deltas_across ? sources * own->ld + deltas : deltas * own->ld + sources;
-                nnti_primal_entries(state, l, j, i, net->layer_count, 0, &gradient[w]);
+                nnti_primal_entries(state, l, j, i, net->op_count, 0, &gradient[w]);
                 if (net->mask && !net->mask[w]) gradient[w] = 0;
                 else if (system->total[own->offset + at] > system->largest)
                     system->largest = system->total[own->offset + at];
@@ -24497,15 +25591,14 @@ typedef struct nnti_unpacking {
 static void nnti_unpack_row(const nnti_unpacking *u, size_t l, size_t w, size_t row, double *values) {
     const nnti_net *net = u->state->net;
     const nnti_system *system = u->state->system;
-    const size_t j = (w - net->layers[l].offset) / net->layers[l].row_length;
-    const size_t i = (w - net->layers[l].offset) % net->layers[l].row_length;
-    for (size_t m = l; m < net->layer_count; m++)
-        for (size_t k = m == l ? j : 0; k < net->layers[m].view.units; k++)
-            nnti_primal_entries(u->state, l, j, i, m, k,
-                                values + net->layers[m].offset + k * net->layers[m].row_length);
+    const size_t j = (w - net->ops[l].offset) / net->ops[l].row_length;
+    const size_t i = (w - net->ops[l].offset) % net->ops[l].row_length;
+    for (size_t m = l; m < net->op_count; m++)
+        for (size_t k = m == l ? j : 0; k < nnti_factor_count(net, m, 1); k++)
+            nnti_primal_entries(u->state, l, j, i, m, k, values + net->ops[m].offset + k * net->ops[m].row_length);
     for (size_t c = w, kept = row; net->mask && c < net->weight_count; c++)
         if (net->mask[c]) values[kept++] = values[c];
-    nnti_primal_entries(u->state, l, j, i, net->layer_count, 0, &values[system->order]);
+    nnti_primal_entries(u->state, l, j, i, net->op_count, 0, &values[system->order]);
     values[system->order] = -(values[system->order] + (u->extra ? u->extra[w] : 0));
     values[row] += system->shift;
     nnti_triangle_put(&system->factors, row, values);
@@ -24517,7 +25610,7 @@ static void nnti_unpack_part(void *context, size_t part, size_t parts) {
     const nnti_net *net = u->state->net;
     double *values = u->state->system->lines + part * (net->weight_count + (size_t)2 * NNTI_STRIP);
     for (size_t w = 0, l = 1, row = 0; w < net->weight_count; w++) {
-        while (l + 1 < net->layer_count && w >= net->layers[l + 1].offset) l++;
+        while (l + 1 < net->op_count && w >= net->ops[l + 1].offset) l++;
         if (net->mask && !net->mask[w]) continue;
         if (row / 16 % parts == part) nnti_unpack_row(u, l, w, row, values);
         row++;
@@ -24585,6 +25678,12 @@ NNTI_FN void nnti_cpu_load(nnti_engine *engine, const nnti_samples *samples, nnt
     if (size) nnti_pool_run(cpu->pool, nnti_cpu_parts(cpu->pool, 10 * (double)size), nnti_cpu_encode_part, cpu);
 }
 
+NNTI_FN const nnti_real *nnti_cpu_sample(const nnti_cpu *cpu, size_t index, size_t home, nnti_real *spare) {
+    if (cpu->layout == NNTI_BY_ROWS) return cpu->store + index * cpu->store_ld;
+    nnti_samples_encode(cpu->samples, index, cpu->workspaces[home].raw, spare, 1);
+    return spare;
+}
+
 typedef struct nnti_gather {
     const nnti_pass *pass;
     const void *rows[NNTI_TILE];
@@ -24622,8 +25721,7 @@ NNTI_FN void nnti_pass_fetch(nnti_pass *pass, const size_t *list, size_t first, 
             const size_t place = first + nnti_min(i, count - 1);
             gather.rows[i] = cpu->store + (list ? list[place] : place) * cpu->store_ld;
         }
-        pass->copies =
-            nnti_cpu_parts(pool, (double)(pass->n * cpu->inputs) * (double)pass->state->net->layers[1].view.units);
+        pass->copies = nnti_cpu_parts(pool, (double)(pass->n * cpu->inputs) * (double)pass->state->net->ops[1].units);
         nnti_pool_run(pool, pass->copies, nnti_gather_part, &gather);
     }
     pass->targets = pass->inputs + (cpu->inputs + pass->state->objective.first_output) * pass->ld_inputs;
@@ -24633,7 +25731,7 @@ NNTI_FN void nnti_pass_fetch(nnti_pass *pass, const size_t *list, size_t first, 
     memset(pass->own_weights + count, 0, (pass->n - count) * sizeof(nnti_real));
     pass->weights = pass->own_weights;
 }
-/* J'J of a dynamic net, with the exact Jacobian of its simulation error.
+/* J'J of any plan, from the rows of its Jacobian. For a dynamic net that is the exact one of its simulation error.
  *
  * The state is the units that feed a later step. Each has a row of sensitivities to the weights, which moves forward in
  * time: S(t) = D(t) + C(t) S(earlier). One backward pass within step t gives a unit's D, its derivatives by the
@@ -24655,13 +25753,13 @@ typedef struct nnti_simulation {
 
 static nnti_simulation nnti_simulation_at(const nnti_cpu_state *state, nnti_carver *carver) {
     const nnti_net *net = state->net;
-    const size_t outputs = nnti_net_output(net)->view.units, rows = nnti_max(NNTI_STRETCH, outputs);
+    const size_t outputs = nnti_last_op(net)->units, rows = nnti_max(NNTI_STRETCH, outputs);
     nnti_simulation s;
     memset(&s, 0, sizeof s);
     s.state = state;
-    for (size_t l = 1; l < net->layer_count; l++) {
-        s.units += net->layers[l].max_delay ? net->layers[l].view.units : 0;
-        s.depth = nnti_max(s.depth, net->layers[l].max_delay);
+    for (size_t l = 1; l < net->op_count; l++) {
+        s.units += net->ops[l].max_delay ? net->ops[l].units : 0;
+        s.depth = nnti_max(s.depth, net->ops[l].max_delay);
     }
     s.n = nnti_cpu_pad(state->cpu, net->weight_count);
     s.ld = nnti_odd_lines(net->weight_count + (size_t)2 * NNTI_MAX_LANES);
@@ -24682,20 +25780,21 @@ NNTI_FN void nnti_simulation_carve(const nnti_cpu_state *state, nnti_carver *car
 
 /* Fills a row of D and of C, for the value at `place` in the frame. The BPTT buffer's earlier frames are left clear. */
 static void nnti_differentiate(const nnti_simulation *s, const nnti_real *frame, size_t place, size_t row) {
-    const nnti_rnn_layout *rnn = &s->state->streams->rnn;
+    const nnti_interpreter *interpreter = &s->state->streams->interpreter;
     const nnti_bptt_buffer *bptt = s->state->streams->bptt_buffers;
-    const nnti_net *net = rnn->net;
-    nnti_real *deltas = bptt->deltas + net->max_delay * rnn->frame, *links = s->links + row * s->depth * s->units;
-    memset(deltas, 0, rnn->frame * sizeof *deltas);
+    const nnti_net *net = interpreter->net;
+    nnti_real *deltas = bptt->deltas + net->max_delay * interpreter->frame,
+              *links = s->links + row * s->depth * s->units;
+    memset(deltas, 0, interpreter->frame * sizeof *deltas);
     deltas[place] = 1;
-    nnti_frame_backward(rnn, frame, deltas);
-    nnti_frames_gradient(rnn, frame, deltas, 1, bptt->outer, s->fresh + row * s->ld);
+    nnti_frame_backward(interpreter, frame, deltas);
+    nnti_interpret_gradient(interpreter, frame, deltas, 1, bptt->outer, s->fresh + row * s->ld);
     for (size_t ago = 1, slot = s->now; ago <= s->depth; ago++) {
         slot = (slot ? slot : s->depth) - 1;
-        deltas -= rnn->frame;
-        for (size_t l = 1, u = slot * s->units; l < net->layer_count; l++) {
-            nnti_real *earlier = deltas + rnn->stages[l].values;
-            for (size_t j = 0; net->layers[l].max_delay && j < net->layers[l].view.units; j++) {
+        deltas -= interpreter->frame;
+        for (size_t l = 1, u = slot * s->units; l < net->op_count; l++) {
+            nnti_real *earlier = deltas + interpreter->stages[l].values;
+            for (size_t j = 0; net->ops[l].max_delay && j < net->ops[l].units; j++) {
                 links[u++] = earlier[j];
                 earlier[j] = 0;
             }
@@ -24705,24 +25804,24 @@ static void nnti_differentiate(const nnti_simulation *s, const nnti_real *frame,
 
 /* A linear output's value is its sum, unless it was measured, so it needs no pass of its own. */
 static void nnti_sensitivities(nnti_simulation *s, const nnti_real *frame) {
-    const nnti_rnn_layout *rnn = &s->state->streams->rnn;
-    const nnti_net *net = rnn->net;
-    const nnti_layer *output = nnti_net_output(net);
-    const size_t outputs = output->view.units, earlier = s->depth * s->units;
-    const int copied = output->max_delay && output->view.activation == NNT_ACTIVATION_LINEAR;
+    const nnti_interpreter *interpreter = &s->state->streams->interpreter;
+    const nnti_net *net = interpreter->net;
+    const nnti_op *output = nnti_last_op(net);
+    const size_t outputs = output->units, earlier = s->depth * s->units;
+    const int copied = output->max_delay && output->activation == NNT_ACTIVATION_LINEAR;
     size_t rows = 0;
-    for (; rows < outputs; rows++) nnti_differentiate(s, frame, nnti_rnn_output(rnn)->forward.y + rows, rows);
-    for (size_t l = 1; l < net->layer_count - (size_t)copied; l++)
-        for (size_t j = 0; net->layers[l].max_delay && j < net->layers[l].view.units; j++)
-            nnti_differentiate(s, frame, rnn->stages[l].values + j, rows++);
+    for (; rows < outputs; rows++) nnti_differentiate(s, frame, interpreter->outputs + rows, rows);
+    for (size_t l = 1; l < net->op_count - (size_t)copied; l++)
+        for (size_t j = 0; net->ops[l].max_delay && j < net->ops[l].units; j++)
+            nnti_differentiate(s, frame, interpreter->stages[l].values + j, rows++);
     if (!earlier) return;
     const nnti_product p = {rows, s->n, earlier, s->links, earlier, 1, s->ring, s->ld, s->fresh, s->ld, NULL, 1, 0};
     nnti_real *oldest = s->ring + s->now * s->units * s->ld;
-    rnn->kernels->product(&p);
+    interpreter->kernels->product(&p);
     if (rows > outputs) memcpy(oldest, s->fresh + outputs * s->ld, (rows - outputs) * s->ld * sizeof *oldest);
     for (size_t k = 0; copied && k < outputs; k++) {
         nnti_real *row = oldest + (rows - outputs + k) * s->ld;
-        if (frame[rnn->loose + k] > 0) memcpy(row, s->fresh + k * s->ld, s->n * sizeof *row);
+        if (frame[interpreter->loose + k] > 0) memcpy(row, s->fresh + k * s->ld, s->n * sizeof *row);
         else memset(row, 0, s->n * sizeof *row);
     }
     s->now = s->now + 1 == s->depth ? 0 : s->now + 1;
@@ -24757,7 +25856,7 @@ static void nnti_add_rows(nnti_simulation *s, size_t column) {
         if (net->mask) memset(row + order, 0, (s->n - order) * sizeof *row);
         const nnti_real *residual = output_batch->residuals + k * output_batch->o.ld + column;
         row[order] = *residual;
-        if (!column) continue;
+        if (!column || !net->max_delay) continue;
         s->state->system->squares +=
             ((double)residual[0] * (double)residual[0] + (double)residual[-1] * (double)residual[-1]) / 2;
         s->state->system->neighbours += (double)residual[0] * (double)residual[-1];
@@ -24797,12 +25896,12 @@ static void nnti_simulation_sum(nnti_simulation *s, nnti_rows rows) {
                  most = nnti_max(NNTI_STRETCH / streams->output_batch.o.outputs, 1);
     nnti_loss unused = {0, 0};
     for (size_t left = nnti_span_count(rows.span), summed = 0, n; left; s->count = 0) {
-        if (!state->cpu->samples->ages[rows.span.end - left])
+        if (s->depth && !state->cpu->samples->ages[rows.span.end - left])
             memset(s->ring, 0, s->depth * s->units * s->ld * sizeof(nnti_real));
         left -= n = nnti_streams_stretch(state, rows, 0, nnti_min(left, most), &unused);
         nnti_output_batch_measure(&streams->output_batch);
         for (size_t t = 0; t < n; t++) {
-            nnti_sensitivities(s, nnti_stream_frame(streams->streams, &streams->rnn, n - 1 - t));
+            nnti_sensitivities(s, nnti_stream_frame(streams->streams, &streams->interpreter, n - 1 - t));
             nnti_add_rows(s, t);
         }
         for (size_t r = 0; dense->size != sizeof(nnti_real) && r < s->count; r++)
@@ -24831,7 +25930,7 @@ NNTI_FN void nnti_simulation_linearise(nnti_cpu_state *state, nnti_rows rows, do
     memset(system->simulation, 0, carver.used);
     memset(system->total, 0, size * sizeof(double));
     memset(state->streams->bptt_buffers->deltas, 0,
-           state->net->max_delay * state->streams->rnn.frame * sizeof(nnti_real));
+           state->net->max_delay * state->streams->interpreter.frame * sizeof(nnti_real));
     nnti_streams_load(state);
     state->streams->places[0] = 0;
     nnti_simulation_sum(&s, rows);
@@ -24870,24 +25969,29 @@ static nnti_streams *nnti_streams_carve(const nnti_cpu_state *state, nnti_carver
     const size_t count = nnti_max(objective->streams, 1),
                  weights = state->net->weight_count + (size_t)2 * NNTI_MAX_LANES;
     const size_t threads = objective->kalman ? nnti_pool_size(state->cpu->pool) : 1;
-    const size_t depth =
-        objective->linearised ? (size_t)NNTI_STRETCH : nnti_mul(objective->window, objective->kalman ? 1 : 2);
-    const size_t measurements = nnti_mul(count, nnti_net_output(state->net)->view.units);
+    const size_t depth = objective->linearised || (!state->tiled && !state->net->max_delay)
+                             ? (size_t)NNTI_STRETCH
+                             : nnti_mul(objective->window, objective->kalman ? 1 : 2);
+    const size_t measurements = nnti_mul(count, nnti_last_op(state->net)->units);
     nnti_streams spare, *kept = NNTI_CARVE(carver, nnti_streams, 1), *s = kept ? kept : &spare;
     nnti_stream stream;
     nnti_bptt_buffer bptt;
-    nnti_rnn_layout_carve(&s->rnn, state->net, state->cpu->kernels, 1, carver);
-    nnti_output_batch_carve(&s->output_batch, &s->rnn, nnti_max(NNTI_STRETCH, nnti_max(count, objective->window)),
+    nnti_interpreter_carve(&s->interpreter, state->net, state->cpu->kernels, 1, carver);
+    nnti_output_batch_carve(&s->output_batch, &s->interpreter,
+                            nnti_max(NNTI_STRETCH, nnti_max(count, objective->window)),
                             objective->kalman || objective->linearised, carver);
     s->streams = NNTI_CARVE(carver, nnti_stream, count);
     s->places = NNTI_CARVE(carver, size_t, count);
     s->bptt_buffers = NNTI_CARVE(carver, nnti_bptt_buffer, threads);
-    for (size_t i = 0; i < count; i++) nnti_stream_carve(kept ? &s->streams[i] : &stream, &s->rnn, depth, carver);
-    for (size_t t = 0; t < threads; t++) nnti_bptt_carve(kept ? &s->bptt_buffers[t] : &bptt, &s->rnn, depth, carver);
+    for (size_t i = 0; i < count; i++)
+        nnti_stream_carve(kept ? &s->streams[i] : &stream, &s->interpreter, depth, carver);
+    for (size_t t = 0; t < threads; t++)
+        nnti_bptt_carve(kept ? &s->bptt_buffers[t] : &bptt, &s->interpreter, depth, carver);
     s->w = NNTI_CARVE(carver, nnti_real, weights);
     s->gradient = NNTI_CARVE(carver, nnti_real, weights);
     s->sum = NNTI_CARVE(carver, nnti_real, weights);
     s->flat = NNTI_CARVE(carver, double, weights);
+    s->sample = NNTI_CARVE(carver, nnti_real, state->cpu->width);
     if (!objective->kalman) return kept;
     s->measured = NNTI_CARVE(carver, size_t, measurements);
     nnti_kalman_carve(&s->kalman, state->cpu->kernels, state->net->weight_count,
@@ -24923,7 +26027,7 @@ NNTI_FN void nnti_streams_load(const nnti_cpu_state *state) {
     const nnti_streams *s = state->streams;
     nnti_cpu_transfer(state, state->slots[NNTI_WEIGHTS], NULL, s->flat);
     state->cpu->kernels->plain->narrow(state->net->weight_count, 1, s->flat, s->w);
-    nnti_rnn_set_weights(&s->rnn, s->flat, 0);
+    nnti_interpreter_set_weights(&s->interpreter, s->flat, 0);
 }
 
 static const nnti_real *nnti_stored_sample(const nnti_cpu *cpu, size_t index) {
@@ -24932,12 +26036,12 @@ static const nnti_real *nnti_stored_sample(const nnti_cpu *cpu, size_t index) {
 
 /* The sample that stream i reads next, or NNTI_NONE where another rank does. */
 static size_t nnti_next_sample(const nnti_streams *s, nnti_rows rows, size_t i) {
-    const size_t place = rows.span.begin + s->places[i];
+    const size_t place = nnti_span_at(rows.span, s->places[i]);
     return rows.list ? rows.list[place] : place;
 }
 
 static void nnti_streams_advance(const nnti_streams *s, nnti_rows rows, size_t i) {
-    s->places[i] = rows.span.begin + s->places[i] + 1 == rows.span.end ? 0 : s->places[i] + 1;
+    s->places[i] = s->places[i] + 1 == nnti_span_count(rows.span) ? 0 : s->places[i] + 1;
 }
 
 NNTI_FN size_t nnti_streams_place(const nnti_cpu_state *state, nnti_rows rows, size_t offset, size_t count) {
@@ -24947,13 +26051,13 @@ NNTI_FN size_t nnti_streams_place(const nnti_cpu_state *state, nnti_rows rows, s
     for (size_t i = 0; i < count; i++) {
         s->places[i] = (offset + i * length) % all;
         const size_t start = nnti_next_sample(s, rows, i);
-        nnti_stream_reset(&s->streams[i], &s->rnn);
+        nnti_stream_reset(&s->streams[i], &s->interpreter);
         for (size_t ago = samples->ages && start != NNTI_NONE ? nnti_min(state->objective.warmup, samples->ages[start])
                                                               : 0;
              ago; ago--) {
             const nnti_real *sample = nnti_stored_sample(state->cpu, start - ago);
-            nnti_stream_step(&s->streams[i], &s->rnn, sample);
-            nnti_stream_feed(&s->streams[i], &s->rnn, sample + state->cpu->inputs);
+            nnti_stream_step(&s->streams[i], &s->interpreter, sample);
+            nnti_stream_feed(&s->streams[i], &s->interpreter, sample + state->cpu->inputs);
         }
     }
     return length;
@@ -24971,20 +26075,40 @@ NNTI_FN void nnti_streams_read(const nnti_cpu_state *state, nnti_rows rows, size
     const nnti_real *sample = nnti_stored_sample(cpu, index),
                     *targets = sample + cpu->inputs + state->objective.first_output;
     const int warming = nnti_sample_warms_up(cpu->samples, index, state->objective.warmup);
-    if (max_delay && !cpu->samples->ages[index]) nnti_stream_reset(&s->streams[i], &s->rnn);
-    const nnti_real *sums = nnti_stream_step(&s->streams[i], &s->rnn, sample) + nnti_rnn_output(&s->rnn)->forward.y;
+    if (max_delay && !cpu->samples->ages[index]) nnti_stream_reset(&s->streams[i], &s->interpreter);
+    const nnti_real *sums = nnti_stream_step(&s->streams[i], &s->interpreter, sample) + s->interpreter.outputs;
     if (max_delay && (warming || !s->horizon ||
                       (s->horizon != NNTI_NONE && cpu->samples->ages[index] % (max_delay + s->horizon) < max_delay)))
-        nnti_stream_feed(&s->streams[i], &s->rnn, targets);
+        nnti_stream_feed(&s->streams[i], &s->interpreter, targets);
     nnti_output_batch_put(&s->output_batch, column, sums, targets,
                           warming                  ? 0
                           : cpu->samples->weighted ? sample[cpu->width - 1]
                                                    : 1);
 }
 
+static void nnti_streams_read_together(const nnti_cpu_state *state, nnti_rows rows, size_t i, size_t count) {
+    const nnti_cpu *cpu = state->cpu;
+    const nnti_streams *s = state->streams;
+    const nnti_outputs *o = &s->output_batch.o;
+    const size_t ld = s->interpreter.frame;
+    nnti_real *frames = s->streams[i].frames, *sums = frames + s->interpreter.outputs;
+    for (size_t p = 0; p < count; p++, nnti_streams_advance(s, rows, i)) {
+        const nnti_real *sample = nnti_cpu_sample(cpu, nnti_next_sample(s, rows, i), state->home, s->sample);
+        memcpy(frames + p * ld, sample, cpu->inputs * sizeof *sample);
+        nnti_output_batch_put(&s->output_batch, p, NULL, sample + cpu->inputs + state->objective.first_output,
+                              cpu->samples->weighted ? sample[cpu->width - 1] : 1);
+    }
+    nnti_interpret_forward(&s->interpreter, frames, count);
+    for (size_t p = 0; p < count; p++)
+        for (size_t k = 0; k < o->outputs; k++) o->values[k * o->ld + p] = sums[p * ld + k];
+    s->streams[i].at = count - 1;
+    s->streams[i].steps = count;
+}
+
 NNTI_FN size_t nnti_streams_stretch(const nnti_cpu_state *state, nnti_rows rows, size_t i, size_t most,
                                     nnti_loss *loss) {
-    size_t n = 0;
+    size_t n = state->net->max_delay ? 0 : most;
+    if (n) nnti_streams_read_together(state, rows, i, n);
     for (; n < most; n++) {
         const size_t next = nnti_next_sample(state->streams, rows, i);
         if (n && (next == NNTI_NONE || !state->cpu->samples->ages[next])) break;
@@ -24999,7 +26123,7 @@ NNTI_FN size_t nnti_streams_stretch(const nnti_cpu_state *state, nnti_rows rows,
 static void nnti_streams_backpropagate(const nnti_cpu_state *state, nnti_rows rows, size_t i, size_t count,
                                        nnti_loss *loss) {
     const nnti_streams *s = state->streams;
-    const size_t window = state->objective.window;
+    const size_t window = state->net->max_delay ? state->objective.window : (size_t)NNTI_STRETCH;
     for (size_t n; count; count -= n) {
         if (nnti_next_sample(s, rows, i) == NNTI_NONE) {
             nnti_streams_advance(s, rows, i);
@@ -25007,10 +26131,11 @@ static void nnti_streams_backpropagate(const nnti_cpu_state *state, nnti_rows ro
             continue;
         }
         n = nnti_streams_stretch(state, rows, i, nnti_min(count, window), loss);
-        nnti_bptt_clear(s->bptt_buffers, &s->streams[i], &s->rnn, n + window);
+        nnti_bptt_clear(s->bptt_buffers, &s->streams[i], &s->interpreter, n + window);
         for (size_t t = 0; t < n; t++)
-            nnti_bptt_seed(s->bptt_buffers, &s->rnn, n - 1 - t, s->output_batch.o.deltas + t, s->output_batch.o.ld);
-        nnti_stream_gradient(&s->streams[i], &s->rnn, s->bptt_buffers, s->gradient);
+            nnti_bptt_seed(s->bptt_buffers, &s->interpreter, n - 1 - t, s->output_batch.o.deltas + t,
+                           s->output_batch.o.ld);
+        nnti_stream_gradient(&s->streams[i], &s->interpreter, s->bptt_buffers, s->gradient);
         state->cpu->kernels->combine(nnti_cpu_pad(state->cpu, state->net->weight_count), 1, s->sum, 1, s->gradient);
     }
 }
@@ -25025,10 +26150,9 @@ static void nnti_streams_store_gradient(const nnti_cpu_state *state, double most
     memset(s->sum, 0, n * sizeof(nnti_real));
 }
 
-NNTI_FN nnti_loss nnti_streams_sweep(nnti_cpu_state *state, nnti_span span, int gradient) {
-    const nnti_rows rows = {NULL, span};
+NNTI_FN nnti_loss nnti_streams_sweep(nnti_cpu_state *state, nnti_rows rows, int gradient) {
     nnti_loss loss = {0, 0};
-    size_t left = nnti_span_count(span);
+    size_t left = nnti_span_count(rows.span);
     nnti_streams_load(state);
     if (left) nnti_streams_place(state, rows, 0, 1);
     if (gradient) nnti_streams_backpropagate(state, rows, 0, left, &loss);
@@ -25081,8 +26205,8 @@ static size_t nnti_system_carve(const nnti_cpu_state *state, char *memory, size_
     system->factors.strips = nnti_carve(&carver, nnti_triangle_size(n), sizeof(double));
     system->factors.reciprocals = NNTI_CARVE(&carver, double, nnti_add(n, nnti_strips(n)));
     system->factors.scratch = nnti_carve(&carver, nnti_mul(nnti_triangle_scratch(n), threads), sizeof(double));
-    if (state->net->max_delay) nnti_simulation_carve(state, &carver);
-    else if (system->dual) nnti_dual_carve(state, &carver);
+    if (state->system->form == NNTI_FORM_EXPLICIT) nnti_simulation_carve(state, &carver);
+    else if (system->form == NNTI_FORM_DUAL) nnti_dual_carve(state, &carver);
     else nnti_primal_carve(state, &carver, threads);
     return carver.used;
 }
@@ -25098,14 +26222,15 @@ static void nnti_system_provide(nnti_workspace *workspace, size_t size, nnt_erro
 NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err) {
     nnti_cpu *cpu = state->cpu;
     const size_t weights = nnti_net_free_weights(state->net), threads = nnti_pool_size(cpu->pool);
-    const size_t residuals = nnti_mul(state->objective.linearised, nnti_net_output(state->net)->view.units);
+    const size_t residuals = nnti_mul(state->objective.linearised, nnti_last_op(state->net)->units);
     const double limit = nnti_cpu_memory_limit(cpu);
     nnti_system *system = state->system = NNTI_NEW(nnti_system, 1, err);
     if (!system) return;
     state->wide = NNTI_NEW(double, nnti_mul(NNTI_ALL_SLOTS - NNTI_SLOTS, state->net->weight_count), err);
-    system->dual = residuals < weights && !state->net->mask && !state->net->max_delay && !state->objective.group;
-    system->order = system->dual ? residuals : weights;
-    if (!system->dual && !state->net->max_delay) nnti_primal_open(state, err);
+    const int dual = residuals < weights && !state->net->mask && !state->objective.group;
+    if (state->tiled) system->form = dual ? NNTI_FORM_DUAL : state->tables ? NNTI_FORM_EXPLICIT : NNTI_FORM_PRIMAL;
+    system->order = system->form == NNTI_FORM_DUAL ? residuals : weights;
+    if (system->form == NNTI_FORM_PRIMAL) nnti_primal_open(state, err);
     const size_t alone = nnti_system_carve(state, NULL, 1), shared = nnti_system_carve(state, NULL, threads);
     char needed[NNTI_BYTES_SIZE], allowed[NNTI_BYTES_SIZE];
     if ((double)alone > limit)
@@ -25141,8 +26266,8 @@ NNTI_FN double nnti_cpu_linearise(nnti_state *base, nnti_rows rows, int precise,
     system->factors.dense = precise ? state->cpu->kernels->precise : state->cpu->kernels->plain;
     system->factors.n = system->order;
     system->largest = system->squares = system->neighbours = 0;
-    if (state->net->max_delay) nnti_simulation_linearise(state, rows, gradient, err);
-    else if (system->dual) nnti_dual_linearise(state, rows, gradient);
+    if (state->system->form == NNTI_FORM_EXPLICIT) nnti_simulation_linearise(state, rows, gradient, err);
+    else if (system->form == NNTI_FORM_DUAL) nnti_dual_linearise(state, rows, gradient);
     else nnti_primal_linearise(state, rows, gradient, err);
     return system->largest;
 }
@@ -25153,8 +26278,9 @@ NNTI_FN int nnti_cpu_solve(nnti_state *base, double shift, nnti_side side, nnt_e
     double *step = side == NNTI_NO_STEP ? NULL : nnti_cpu_wide(state, NNTI_STEP);
     if (err->status) return 0;
     state->system->shift = shift;
-    if (state->net->max_delay) return nnti_simulation_solve(state, extra, step);
-    return state->system->dual ? nnti_dual_solve(state, extra, step) : nnti_primal_solve(state, extra, step);
+    if (state->system->form == NNTI_FORM_EXPLICIT) return nnti_simulation_solve(state, extra, step);
+    return state->system->form == NNTI_FORM_DUAL ? nnti_dual_solve(state, extra, step)
+                                                 : nnti_primal_solve(state, extra, step);
 }
 
 NNTI_FN void nnti_cpu_hold_loop(nnti_state *state, int on) { ((nnti_cpu_state *)state)->system->held = on; }
@@ -25196,18 +26322,20 @@ static void nnti_give_doubles(double *to, const nnti_real *from, size_t count) {
 }
 
 NNTI_FN void nnti_cpu_transfer(const nnti_cpu_state *state, nnti_real *slot, const double *in, double *out) {
-    for (size_t l = 1; l < state->net->layer_count; l++) {
-        const nnti_layer *layer = &state->net->layers[l];
+    for (size_t l = 1; l < state->net->op_count; l++) {
+        const nnti_op *op = &state->net->ops[l];
         const nnti_place *place = &state->places[l];
-        const size_t units = layer->view.units, length = layer->row_length;
-        size_t at = layer->offset;
+        const size_t units = op->units, length = op->row_length;
+        size_t at = op->offset;
+        if (op->kind == NNTI_OP_GATHER && in) nnti_take_doubles(slot + place->table, in + at, op->weights);
+        if (op->kind == NNTI_OP_GATHER && !in) nnti_give_doubles(out + at, slot + place->table, op->weights);
         for (size_t b = place->first_block; b < place->end_block; at += state->blocks[b++].width) {
             const size_t width = state->blocks[b].width, stride = state->blocks[b].stride;
             nnti_real *w = slot + state->blocks[b].offset;
             for (size_t j = 0; in && j < units; j++) nnti_take_doubles(w + j * stride, in + at + j * length, width);
             for (size_t j = 0; !in && j < units; j++) nnti_give_doubles(out + at + j * length, w + j * stride, width);
         }
-        for (size_t j = 0; layer->view.bias && j < units; j++, at += length) {
+        for (size_t j = 0; op->bias && j < units; j++, at += length) {
             if (in) slot[place->biases + j] = (nnti_real)in[at];
             else out[at] = (double)slot[place->biases + j];
         }
@@ -25239,10 +26367,12 @@ NNTI_FN void nnti_cpu_step(nnti_state *base, const nnti_rule *rule, uint64_t num
                                 state->slots[NNTI_GRADIENT] + state->first_bias, &biases);
 }
 
-/* `column` is the weight's place in its unit's row. */
-static int nnti_is_part(const nnti_net *net, const nnti_layer *layer, size_t weight, size_t column, nnti_part part) {
+/* Weights go by rows that end in any bias. A table is one such row. */
+static size_t nnti_weight_row(const nnti_op *op) { return op->row_length ? op->row_length : op->weights; }
+
+static int nnti_is_part(const nnti_net *net, const nnti_op *op, size_t weight, size_t column, nnti_part part) {
     if (part != NNTI_ALL_WEIGHTS && net->mask && !net->mask[weight]) return 0;
-    return part != NNTI_FREE_LESS_BIASES || column < layer->view.fan_in;
+    return part != NNTI_FREE_LESS_BIASES || !op->bias || column < op->fan_in;
 }
 
 NNTI_FN void nnti_cpu_combine(nnti_state *base, nnti_slot to, nnti_slot x, double factor, nnti_slot y, nnti_part part,
@@ -25251,10 +26381,10 @@ NNTI_FN void nnti_cpu_combine(nnti_state *base, nnti_slot to, nnti_slot x, doubl
     const nnti_net *net = state->net;
     const double *first = x == NNTI_ZEROS ? NULL : nnti_cpu_wide(state, x), *second = nnti_cpu_wide(state, y);
     double *out = nnti_cpu_wide(state, to);
-    for (const nnti_layer *layer = net->layers + 1; !err->status && layer < net->layers + net->layer_count; layer++)
-        for (size_t j = 0, i = layer->offset; j < layer->view.units; j++)
-            for (size_t c = 0; c < layer->row_length; c++, i++)
-                out[i] = (first ? first[i] : 0) + (nnti_is_part(net, layer, i, c, part) ? factor * second[i] : 0);
+    for (const nnti_op *op = net->ops + 1; !err->status && op < net->ops + net->op_count; op++)
+        for (size_t i = op->offset, length = nnti_weight_row(op); i < op->offset + op->weights;)
+            for (size_t c = 0; c < length; c++, i++)
+                out[i] = (first ? first[i] : 0) + (nnti_is_part(net, op, i, c, part) ? factor * second[i] : 0);
 }
 
 NNTI_FN nnti_measures nnti_cpu_measure(nnti_state *base, nnti_part part, nnt_error *err) {
@@ -25263,14 +26393,14 @@ NNTI_FN nnti_measures nnti_cpu_measure(nnti_state *base, nnti_part part, nnt_err
     const double *w = nnti_cpu_wide(state, NNTI_ORIGIN), *t = nnti_cpu_wide(state, NNTI_TRIAL);
     const double *d = nnti_cpu_wide(state, NNTI_STEP), *g = nnti_cpu_wide(state, NNTI_SLOPE);
     nnti_measures m = {0, 0, 0, 0, 0, 0, 0};
-    for (const nnti_layer *layer = net->layers + 1; !err->status && layer < net->layers + net->layer_count; layer++) {
-        for (size_t j = 0, i = layer->offset; j < layer->view.units; j++) {
-            for (size_t c = 0; c < layer->row_length; c++, i++) {
+    for (const nnti_op *op = net->ops + 1; !err->status && op < net->ops + net->op_count; op++) {
+        for (size_t i = op->offset, length = nnti_weight_row(op); i < op->offset + op->weights;) {
+            for (size_t c = 0; c < length; c++, i++) {
                 m.tt += t[i] * t[i];
                 m.dd += d[i] * d[i];
                 m.gg += g[i] * g[i];
                 m.dg += d[i] * g[i];
-                if (!nnti_is_part(net, layer, i, c, part)) continue;
+                if (!nnti_is_part(net, op, i, c, part)) continue;
                 m.part_ww += w[i] * w[i];
                 m.part_tt += t[i] * t[i];
                 m.part_dd += d[i] * d[i];
@@ -26231,7 +27361,7 @@ NNTI_FN nnti_loss nnti_lm_epoch(nnti_learner *learner) {
 enum { NNTI_MOST_ANCHORS = 16 };
 
 typedef struct nnti_tracker {
-    nnti_rnn_layout rnn;
+    nnti_interpreter interpreter;
     nnti_stream stream;
     nnti_bptt_buffer bptt;
     nnti_output_batch output_batch;
@@ -26282,10 +27412,10 @@ static void nnti_tracker_carve(nnti_tracker *t, const nnti_net *net, const nnti_
     const size_t decouple = o->kalman.decouple > 0                  ? (size_t)o->kalman.decouple
                             : !o->kalman.decouple && weights > 2048 ? 256
                                                                     : 0;
-    nnti_rnn_layout_carve(&t->rnn, net, kernels, 1, carver);
-    nnti_stream_carve(&t->stream, &t->rnn, depth, carver);
-    nnti_bptt_carve(&t->bptt, &t->rnn, depth, carver);
-    nnti_output_batch_carve(&t->output_batch, &t->rnn, 1, 1, carver);
+    nnti_interpreter_carve(&t->interpreter, net, kernels, 1, carver);
+    nnti_stream_carve(&t->stream, &t->interpreter, depth, carver);
+    nnti_bptt_carve(&t->bptt, &t->interpreter, depth, carver);
+    nnti_output_batch_carve(&t->output_batch, &t->interpreter, 1, 1, carver);
     nnti_kalman_carve(&t->kalman, kernels, weights, decouple,
                       nnti_net_output(net)->view.units + nnti_anchors(o, weights), carver);
     t->w = NNTI_CARVE(carver, nnti_real, t->kalman.n);
@@ -26322,8 +27452,8 @@ static void nnti_tracker_start(nnti_tracker *t, const nnt_online *o, const nnti_
     const int entropy = f == NNT_ACTIVATION_SOFTMAX || (o->model->info.classes && f == NNT_ACTIVATION_LOGISTIC);
     t->output_batch.o.loss = entropy ? NNT_LOSS_CROSS_ENTROPY : NNT_LOSS_SQUARED;
     t->output_batch.o.units = o->units;
-    t->rnn.kernels->plain->narrow(member->net.weight_count, 1, member->weights, t->w);
-    nnti_rnn_set_weights(&t->rnn, member->weights, 0);
+    t->interpreter.kernels->plain->narrow(member->net.weight_count, 1, member->weights, t->w);
+    nnti_interpreter_set_weights(&t->interpreter, member->weights, 0);
     nnti_kalman_start(&t->kalman, o->options.kalman.p0, o->options.kalman.r);
 }
 
@@ -26379,8 +27509,10 @@ static void nnti_online_step(const nnt_online *o) {
     nnti_start_result(o->model, o->result);
     for (size_t m = 0; m < o->model->info.nets; m++) {
         nnti_tracker *t = &o->trackers[m];
-        nnti_add_outputs(o->model, m, &t->rnn, nnti_stream_step(&t->stream, &t->rnn, o->sample), o->result);
+        nnti_add_outputs(o->model, m, &t->interpreter, nnti_stream_step(&t->stream, &t->interpreter, o->sample),
+                         o->result);
     }
+    nnti_finish_result(o->model, o->result);
 }
 
 NNT_API nnt_status nnt_online_predict(nnt_online *online, const double *inputs, size_t input_width, double *outputs,
@@ -26395,7 +27527,7 @@ NNT_API nnt_status nnt_online_predict(nnt_online *online, const double *inputs, 
     if (err->status) return err->status;
     nnti_online_step(online);
     for (size_t m = 0; m < model->info.nets; m++) nnti_stream_undo(&online->trackers[m].stream);
-    if (model->info.classes) nnti_make_probabilities(online->result, model->info.outputs);
+
     nnti_emit(model, online->result, outputs, output_width);
     return NNT_OK;
 }
@@ -26429,11 +27561,11 @@ static void nnti_tracker_learn(nnti_tracker *t, nnt_online *o, const nnti_real *
     nnti_output_batch_measure(&t->output_batch);
     for (size_t j = 0; j < t->output_batch.o.outputs; j++)
         if (nnti_output_batch_has(&t->output_batch, 0, j))
-            nnti_output_batch_to_filter(&t->output_batch, 0, j, &t->stream, &t->rnn, &t->bptt,
-                                        t->rnn.net->max_delay ? (size_t)o->options.window : 1, k, rows++);
+            nnti_output_batch_to_filter(&t->output_batch, 0, j, &t->stream, &t->interpreter, &t->bptt,
+                                        t->interpreter.net->max_delay ? (size_t)o->options.window : 1, k, rows++);
     if (!rows) return;
     nnti_kalman_update(k, nnti_anchors(&o->options, k->weights) ? nnti_tracker_anchor(k, rows) : rows, t->w, NULL);
-    nnti_rnn_set_weights(&t->rnn, t->w, sizeof(nnti_real) == sizeof(float));
+    nnti_interpreter_set_weights(&t->interpreter, t->w, sizeof(nnti_real) == sizeof(float));
     for (size_t i = 0; i < k->weights; i++)
         largest = nnti_kalman_variance(k, i) > largest ? nnti_kalman_variance(k, i) : largest;
     if (largest < 4 * k->p0) nnti_kalman_age(k, o->options.forgetting, o->options.kalman.q); /* the anchors may lag */
@@ -26468,10 +27600,10 @@ NNT_API nnt_status nnt_online_learn(nnt_online *online, const double *inputs, si
     online->info.resets = 0;
     for (size_t m = 0; m < model->info.nets; m++) {
         nnti_tracker *t = &online->trackers[m];
-        const nnti_real *frame = nnti_stream_frame(&t->stream, &t->rnn, 0),
+        const nnti_real *frame = nnti_stream_frame(&t->stream, &t->interpreter, 0),
                         *own = encoded + model->members[m].first_output;
-        if (usable) nnti_tracker_learn(t, online, frame + nnti_rnn_output(&t->rnn)->forward.y, own);
-        nnti_stream_feed(&t->stream, &t->rnn, own);
+        if (usable) nnti_tracker_learn(t, online, frame + t->interpreter.outputs, own);
+        nnti_stream_feed(&t->stream, &t->interpreter, own);
         online->info.resets += t->kalman.resets;
     }
     nnti_restore_denormals(mode);
@@ -26481,7 +27613,7 @@ NNT_API nnt_status nnt_online_learn(nnt_online *online, const double *inputs, si
 NNT_API void nnt_online_reset(nnt_online *online) {
     if (!online) return;
     for (size_t m = 0; m < online->model->info.nets; m++)
-        nnti_stream_reset(&online->trackers[m].stream, &online->trackers[m].rnn);
+        nnti_stream_reset(&online->trackers[m].stream, &online->trackers[m].interpreter);
     online->age = 0;
 }
 
@@ -26687,6 +27819,12 @@ NNTI_FN void nnti_trainer_list_rows(nnt_trainer *t, const nnt_data *data, nnti_g
 NNTI_FN void nnti_trainer_take_rows(nnt_trainer *t, const nnt_data *data, const nnti_grouping *grouping,
                                     nnt_error *err);
 
+/* transformed.c. The first returns a new array of each column's transform, or NULL where none has one. Both fail unless
+ * the listed rows hold only values that their transforms take. */
+NNTI_FN nnt_transform *nnti_choose_transforms(const nnt_train_options *train, const nnt_data *data, const size_t *rows,
+                                              size_t count, nnt_error *err);
+NNTI_FN void nnti_check_transforms(const nnti_binding *binding, const size_t *rows, size_t count, nnt_error *err);
+
 /* held_out.c. Each marks the rows that no score may count: of the split, where `recalled` is what the earlier model's
  * sketch says of the groups; and of separate validation data, whose new number of listed rows it returns. */
 NNTI_FN void nnti_screen_split(nnt_trainer *t, const nnti_grouping *grouping, const size_t *recalled, nnt_error *err);
@@ -26720,7 +27858,9 @@ NNTI_FN double nnti_steering_loss(const nnt_trainer *t, const nnti_selection *s,
 NNTI_INLINE nnt_status nnti_trainer_net(const nnt_trainer *t, const nnt_net_options *options, nnti_net *net,
                                         nnt_error *err) {
     if (t->shape.layer_count) return nnti_net_copy(net, &t->shape, err);
-    return nnti_net_preset(net, options, t->encoding.input_units, t->encoding.output_units / t->bank, err);
+    const nnti_ports ports = {t->encoding.input_units, t->encoding.output_units / t->bank, t->encoding.embedded,
+                              t->encoding.categories};
+    return nnti_net_preset(net, options, ports, err);
 }
 
 NNTI_INLINE nnt_status nnti_member_net(const nnt_trainer *t, const nnti_candidate *c, nnti_net *net, nnt_error *err) {
@@ -27282,7 +28422,7 @@ struct nnt_options {
     nnt_load_options load;
     nnt_net_options net;
     nnt_train_options train;
-    nnti_names texts; /* owns the strings that `load` points to */
+    nnti_names texts; /* owns the strings that those point to */
 };
 
 typedef enum nnti_option_type {
@@ -27419,6 +28559,12 @@ static void nnti_option_write(nnti_buffer *text, const nnt_options *all, const n
     case NNTI_OPTION_MARK:
         memcpy(&mark, (const char *)all + option->offset, sizeof mark);
         for (; mark && *mark; mark++) nnti_buffer_add(text, mark, *mark != ' ', err);
+        break;
+    case NNTI_OPTION_TEXT:
+        memcpy(&mark, (const char *)all + option->offset, sizeof mark);
+        for (const char *at = mark; at && *at; at++)
+            nnti_buffer_print(text, err, "%s%c%s%s", at == mark ? "'" : "", *at, *at == '\'' ? "'" : "",
+                              at[1] ? "" : "'");
         break;
     case NNTI_OPTION_SEED:
         if (all->train.seed) nnti_buffer_print(text, err, "%llu", (unsigned long long)all->train.seed);
@@ -27775,6 +28921,9 @@ static const nnti_option nnti_option_table[] = {
                 "The outputs' past that is fed back, such as 1:4, or none. Default: to suit the net"),
     NNTI_OPTION("net", "linear-link", "auto|yes|no", net.linear_link, YES_NO, 0, 0, 0,
                 "Whether the outputs also take all that the first layer takes. Default: yes for narx"),
+    NNTI_OPTION("net", "embedding", "N", net.embedding, WHOLE, NNTI_ZERO_OFF, 1, 4096,
+                "The units of the vector that is learnt for each category, in a column of more than 64; 0 gives each "
+                "category an input unit instead. Default: to suit the algorithm"),
 
     NNTI_OPTION("training", "algorithm", NNTI_ALGORITHMS, train.algorithm, CHOICE, 0, 0, 0,
                 "batch is batch-pattern backpropagation; sgd with a batch of 1 is online; lm is Levenberg-Marquardt; "
@@ -27852,6 +29001,11 @@ static const nnti_option nnti_option_table[] = {
                 "Stop after this long. Default: none"),
     NNTI_OPTION("training", "scale", NNTI_SCALES, train.scale, CHOICE, 0, 0, 0,
                 "standard goes by mean and deviation, range by least and greatest. Default: chosen from the data"),
+    NNTI_OPTION("training", "transform", NNTI_TRANSFORMS, train.transform, CHOICE, 0, 0, 0,
+                "What is done to the targets before they are scaled. Predictions are in the data's units all the same. "
+                "Default: none"),
+    NNTI_OPTION("training", "transform-columns", "COLUMNS", train.transform_columns, TEXT, 0, 0, 0,
+                "The inputs and targets that get the transform. Default: the targets"),
     NNTI_OPTION("training", "seed", "N", train.seed, SEED, NNTI_ZERO_PLAIN, 0, 0,
                 "For the split, the first weights and the order of the rows. Default: 0, so a run repeats"),
     NNTI_OPTION("training", "threads", "N", train.threads, WHOLE, NNTI_OF_MACHINE, 1, 4096,
@@ -28013,12 +29167,13 @@ NNTI_FN nnti_candidate *nnti_candidate_draft(const nnt_trainer *t, nnt_algorithm
 
 /* Multiplies the weights from an input unit by `gain`, as if `middle` were first taken from its value. */
 static void nnti_rescale_input(const nnti_net *net, size_t unit, double middle, double gain, double *weights) {
-    for (size_t k = 0; k < net->link_count; k++) {
-        const nnti_layer *layer = &net->layers[net->links[k].to];
-        for (size_t j = 0; net->links[k].from == 0 && j < layer->view.units; j++) {
-            double *row = weights + layer->offset + j * layer->row_length, *w = row + net->links[k].column + unit;
-            *w *= gain;
-            if (layer->view.bias) row[layer->view.fan_in] -= *w * middle;
+    for (const nnti_op *op = net->ops; op < net->ops + net->op_count; op++) {
+        for (size_t k = 0; op->kind == NNTI_OP_DENSE && k < op->operand_count; k++) {
+            for (size_t j = 0; op->operands[k].op == 0 && j < op->units; j++) {
+                double *row = weights + op->offset + j * op->row_length, *w = row + op->operands[k].column + unit;
+                *w *= gain;
+                if (op->bias) row[op->fan_in] -= *w * middle;
+            }
         }
     }
 }
@@ -28029,7 +29184,8 @@ static void nnti_rescale_input(const nnti_net *net, size_t unit, double middle, 
 static void nnti_suit_inputs(const nnt_trainer *t, const nnti_net *net, nnt_init init, double *weights) {
     const nnti_encoding *encoding = &t->encoding;
     const double tail = t->train.scale == NNT_SCALE_NONE ? NNTI_FARTHEST : 2;
-    for (size_t i = 0, unit = 0; i < encoding->schema.input_count; i++) {
+    for (size_t i = 0; i < encoding->schema.input_count; i++) {
+        const size_t unit = encoding->schema.columns[i].unit;
         const nnt_column *column = &encoding->schema.columns[i].view;
         const int number = column->kind == NNT_KIND_NUMBER;
         if (number ? column->min == column->max : column->category_count == 1) {
@@ -28039,7 +29195,6 @@ static void nnti_suit_inputs(const nnt_trainer *t, const nnti_net *net, nnt_init
             const double high = fmin((double)nnti_unit_encode(&encoding->units[unit], column->max), tail);
             if (high - low > 1e-20) nnti_rescale_input(net, unit, (low + high) / 2, 2 / (high - low), weights);
         }
-        unit += nnti_column_units(column);
     }
 }
 
@@ -28049,7 +29204,7 @@ static void nnti_suit_targets(const nnti_encoding *encoding, const nnti_learner 
     if (nnti_classifies(encoding) || layer->view.activation != NNT_ACTIVATION_LINEAR) return;
     for (size_t j = 0, k = learner->first_output; j < layer->view.units; j++, k++) {
         const nnt_column *column = &encoding->schema.columns[encoding->schema.input_count + k].view;
-        if (column->min == column->max && column->min == encoding->units[encoding->input_units + k].offset)
+        if (column->min == column->max && nnti_scaled(&encoding->units[encoding->input_units + k], column->min) == 0)
             memset(weights + layer->offset + j * layer->row_length, 0, layer->row_length * sizeof *weights);
     }
 }
@@ -28340,6 +29495,7 @@ NNTI_FN void nnti_choose_net(nnt_net_options *net, const nnt_train_options *trai
     }
     if (!net->init && (net->graph || nnti_is_dynamic(net->type))) net->init = NNT_INIT_FAN_IN;
     if (net->graph) return;
+    if (encoding->embedded && !net->embedding) net->embedding = train->algorithm < NNT_ALGORITHM_LM ? 8 : 4;
     if (nnti_is_dynamic(net->type)) nnti_choose_delays(net, encoding, rows, err);
     if (!net->hidden[0] && adam) {
         net->hidden[0] = rows < 500 ? 32 : rows < 10000 ? 64 : encoding->input_units < 256 ? 128 : 256;
@@ -28383,20 +29539,31 @@ static double nnti_choose_rate(const nnt_train_options *train, const nnti_net *n
         return train->batch < 16 && !net->max_delay ? fmin(0.01, 0.3 / nnti_damped_fan_in(net))
                                                     : fmin(0.02, 4 / fan_in);
     case NNT_ALGORITHM_RPROP: return 0.01;
-    default: return net->weight_count > 100000 ? 0.001 : net->max_delay ? 0.01 : 0.003;
+    default:
+        return net->weight_count - net->layers[net->embeddings + 1].offset > 100000 ? 0.001
+               : net->max_delay                                                     ? 0.01
+                                                                                    : 0.003;
     }
 }
 
 static double nnti_dynamic_cost(const nnti_net *net, const nnt_train_options *train, double rows) {
     const double weights = (double)net->weight_count, outputs = (double)nnti_net_output(net)->view.units;
     double state = 0, depth = 0;
-    for (size_t l = 1; l < net->layer_count; l++) {
-        state += net->layers[l].max_delay ? (double)net->layers[l].view.units : 0;
-        depth = fmax(depth, (double)net->layers[l].max_delay);
+    for (const nnti_op *op = net->ops + 1; op < net->ops + net->op_count; op++) {
+        state += op->max_delay ? (double)op->units : 0;
+        depth = fmax(depth, (double)op->max_delay);
     }
     if (train->algorithm != NNT_ALGORITHM_LM) return rows * (30 * weights + 15000);
     return rows * (outputs * weights * weights + (outputs + state) * ((state * depth + 20) * weights + 5000) + 10000) +
            weights * weights * weights / 2;
+}
+
+/* A row touches little of an embedding, which counts by its share of a step's pass over it. */
+static double nnti_weights_per_row(const nnti_net *net, const nnt_train_options *train) {
+    double weights = 0;
+    for (const nnti_op *op = net->ops; op < net->ops + net->op_count; op++)
+        weights += (double)op->weights * (op->kind != NNTI_OP_GATHER ? 1 : train->batch ? 3 / (double)train->batch : 0);
+    return weights;
 }
 
 NNTI_FN double nnti_epoch_cost(const nnti_net *net, const nnt_train_options *train, size_t samples) {
@@ -28408,14 +29575,14 @@ NNTI_FN double nnti_epoch_cost(const nnti_net *net, const nnt_train_options *tra
     }
     if (net->max_delay) return nnti_dynamic_cost(net, train, rows);
     double units = 0, sources = 0, pairs = weights * weights / 2;
-    for (size_t l = 1; l < net->layer_count; l++) {
-        const double own = (double)(net->layers[l].view.units * net->layers[l].row_length);
-        units += (double)net->layers[l].view.units;
-        sources += (double)net->layers[l].row_length;
-        pairs -= own * own / 4;
+    for (const nnti_op *op = net->ops + 1; op < net->ops + net->op_count; op++) {
+        units += (double)op->units;
+        sources += (double)op->row_length;
+        pairs -= (double)op->weights * (double)op->weights / 4;
     }
-    if (train->algorithm != NNT_ALGORITHM_LM) return rows * (5 * weights + 40 * units);
-    const double passes = rows * ((4 + outputs) * weights + 100 * units) + 1000 * weights;
+    if (net->embeddings) pairs = outputs * (weights * (weights / 2 + 100) + 5000);
+    if (train->algorithm != NNT_ALGORITHM_LM) return rows * (5 * nnti_weights_per_row(net, train) + 40 * units);
+    const double passes = rows * ((4 + outputs) * nnti_weights_per_row(net, train) + 100 * units) + 1000 * weights;
     if (residuals < weights && !net->mask)
         return passes + residuals * residuals * ((units + sources) / 2 + residuals / 3 + 100);
     return passes + rows * (pairs + 3 * (outputs * units * units + sources * sources)) +
@@ -28473,7 +29640,7 @@ static void nnti_choose_descent(nnt_train_options *train, const nnti_net *net, s
     if (train->momentum == 0 && !rprop) train->momentum = adam || train->batch >= 16 || train->streams ? 0.9 : NNT_OFF;
     if (!train->schedule && !rprop) train->schedule = adam ? NNT_SCHEDULE_COSINE : NNT_SCHEDULE_CONSTANT;
     if (!train->epochs) {
-        const double affordable = 1e11 / ((double)rows * (double)net->weight_count);
+        const double affordable = 1e11 / ((double)rows * nnti_weights_per_row(net, train));
         const double wanted = shuffles ? 1500000 / (double)rows : rprop ? 3000 : 10000;
         train->epochs = (long)nnti_clamp(fmin(wanted, affordable), shuffles ? 15 : 100, shuffles ? 1000 : 10000);
     }
@@ -28610,7 +29777,8 @@ NNTI_FN uint64_t nnti_rows_hash(const nnt_trainer *t, const nnti_binding *bindin
 /* A trainer's rows: which are used, which are held out, and their encoding. */
 
 static nnti_scaling nnti_scaling_for(const nnt_net_options *net, const nnt_train_options *train) {
-    nnti_scaling scaling = {train->scale, 1, 1, net->output_activation, train->loss};
+    nnti_scaling scaling = {
+        train->scale, 1, 1, net->output_activation, train->loss, net->embedding != NNT_OFF && !net->graph, NULL};
     size_t layers = 0;
     for (size_t u = 0; net->graph && net->graph->units && u < net->graph->unit_count; u++)
         if (net->graph->units[u].bias == NNT_OFF) scaling.centre_inputs = scaling.centre_outputs = 0;
@@ -28761,6 +29929,8 @@ static size_t *nnti_order_samples(nnt_trainer *t, const nnti_grouping *g, nnt_er
 /* Of time steps, only those with a target count for the targets. */
 static void nnti_trainer_encode(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
     nnti_scaling scaling = nnti_scaling_for(&t->net, &t->train);
+    scaling.embeds &= !t->as_stored;
+    scaling.transforms = nnti_choose_transforms(&t->train, data, t->samples.rows, t->samples.own, err);
     size_t count = nnti_trainer_train_count(t), *own = t->dynamic ? NNTI_NEW(size_t, count, err) : NULL, kept = 0;
     for (size_t r = 0; own && r < count; r++)
         if (nnti_has_target(data, r) && nnti_row_weight(data, r) > 0) own[kept++] = r;
@@ -28778,6 +29948,7 @@ static void nnti_trainer_encode(nnt_trainer *t, const nnt_data *data, nnt_error 
         scaling.output == NNT_ACTIVATION_LINEAR && !nnti_classifies(&t->encoding))
         nnti_scale_robustly(&t->encoding, data, rows, count, err);
     nnti_free(own);
+    nnti_free(scaling.transforms);
     if (!t->dynamic || err->status) return;
     nnti_clock *clock = &t->encoding.schema.clock;
     *clock = t->clock;
@@ -28791,6 +29962,7 @@ static void nnti_add_validation_rows(nnt_trainer *t, const nnti_grouping *g, nnt
     size_t *rows = samples->rows + samples->own;
     if (nnti_binding_open(&samples->bindings[1], &t->encoding, t->train.validation_data, 0, 1, err)) return;
     const size_t listed = nnti_list_rows(t, t->train.validation_data, &samples->bindings[1], rows, err);
+    nnti_check_transforms(&samples->bindings[1], rows, listed, err);
     t->own_bounds[0] = samples->count += nnti_screen_validation(t, g, rows, listed, err);
     t->bounds[0] += nnti_group_count(g->data->group, samples->count - samples->own, err);
     if (t->bounds[0] == t->rows)
@@ -28808,6 +29980,7 @@ NNTI_FN void nnti_trainer_take_rows(nnt_trainer *t, const nnt_data *data, const 
     if (!t->bounds) nnti_split_afresh(t, g, recalled, err);
     samples->rows = err->status ? NULL : nnti_order_samples(t, g, err);
     if (!err->status && !from) nnti_trainer_encode(t, data, err);
+    if (!err->status && from) nnti_check_transforms(&samples->bindings[0], samples->rows, samples->own, err);
     if (!err->status && from)
         nnti_encoding_widen(&t->encoding, &samples->bindings[0], samples->rows, nnti_trainer_train_count(t), err);
     if (!err->status) nnti_screen_split(t, g, recalled, err);
@@ -28963,7 +30136,7 @@ enum { NNTI_FEWEST_TO_SPLIT = 30, NNTI_FEWEST_TO_ROTATE = 10, NNTI_FEWEST_STEPS_
 
 static int nnti_has_shape(const nnt_net_options *net, const nnt_train_options *train) {
     int shaped = net->type || net->hidden[0] || net->activation || net->density != 0 || net->input_delays ||
-                 net->output_delays || net->linear_link || train->bank;
+                 net->output_delays || net->linear_link || net->embedding || train->bank;
     for (size_t k = 0; k < NNTI_COUNT(net->bias); k++) shaped |= net->bias[k] != 0;
     return shaped;
 }
@@ -28971,7 +30144,7 @@ static int nnti_has_shape(const nnt_net_options *net, const nnt_train_options *t
 /* A model goes on with its own loss, regularisation and split, so that on the same rows it validates on the same. */
 static void nnti_inherit(const nnt_net_options *net, nnt_train_options *train, nnt_error *err) {
     if (nnti_has_shape(net, train) || net->graph || net->output_activation || net->init || net->init_range[0] != 0 ||
-        net->init_range[1] != 0 || train->scale || train->members)
+        net->init_range[1] != 0 || train->scale || train->transform || train->transform_columns || train->members)
         nnti_fail(err, NNT_ERROR_ARGUMENT,
                   "--from goes on with that model's nets and scaling; leave out --hidden, --scale and the like");
     nnt_error cause = *err;
@@ -29076,13 +30249,67 @@ NNTI_FN void nnti_choose_split(nnt_train_options *train, int dated, size_t rows,
     train->keep = NNT_KEEP_AUTO;
     train->patience = 0;
 }
+/* Which columns get a transform, and whether their values allow it. */
+
+static void nnti_check_domain(const nnt_data *data, size_t column, nnt_transform transform, const size_t *rows,
+                              size_t count, nnt_error *err) {
+    const nnti_transform *row = nnti_transform_of(transform);
+    for (size_t i = 0; i < count && !err->status; i++) {
+        const double value = nnti_row(data, rows[i])[column];
+        if (!nnti_is_nan(value) && value <= row->above)
+            nnti_fail(
+                err, NNT_ERROR_DATA,
+                "row %zu has %g in '%s', but --transform %s takes only numbers above %g; mend that row, name a marker "
+                "with --missing, or train without the transform of this column",
+                nnti_row_number(data, rows[i]), value, data->columns[column].view.name, row->name, row->above);
+    }
+}
+
+static void nnti_check_transformable(const nnt_train_options *train, const nnt_data *data, size_t c, nnt_error *err) {
+    const nnt_column *column = &data->columns[c].view;
+    const int target = column->role == NNT_ROLE_TARGET;
+    const char *why = !target && column->role != NNT_ROLE_INPUT         ? "is neither an input nor a target"
+                      : target && data->info.task == NNT_TASK_CLASSIFY  ? "holds classes"
+                      : column->kind == NNT_KIND_CATEGORY               ? "holds categories"
+                      : target && train->loss == NNT_LOSS_CROSS_ENTROPY ? "holds probabilities"
+                                                                        : NULL;
+    if (why)
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "'%s' %s, so it can have no --transform; name other columns with --transform-columns", column->name,
+                  why);
+}
+
+NNTI_FN nnt_transform *nnti_choose_transforms(const nnt_train_options *train, const nnt_data *data, const size_t *rows,
+                                              size_t count, nnt_error *err) {
+    if (train->transform_columns && train->transform <= NNT_TRANSFORM_NONE)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "--transform-columns needs a --transform, such as log");
+    if (train->transform <= NNT_TRANSFORM_NONE || err->status) return NULL;
+    nnt_data *outline = nnti_data_like(data, err); /* for the parser to write its notes on */
+    const nnti_column_list named = nnti_parse_columns(outline, train->transform_columns, "transform-columns", err);
+    nnt_transform *transforms = NNTI_NEW(nnt_transform, data->info.columns, err);
+    for (size_t i = 0; transforms && i < (train->transform_columns ? named.count : data->info.targets); i++) {
+        const size_t c = train->transform_columns ? named.items[i] : data->targets[i];
+        nnti_check_transformable(train, data, c, err);
+        nnti_check_domain(data, c, transforms[c] = train->transform, rows, count, err);
+    }
+    nnti_free(named.items);
+    nnt_data_free(outline);
+    return transforms;
+}
+
+NNTI_FN void nnti_check_transforms(const nnti_binding *binding, const size_t *rows, size_t count, nnt_error *err) {
+    const nnti_schema *schema = &binding->encoding->schema;
+    for (size_t i = 0; i < schema->input_count + schema->target_count && !err->status; i++)
+        if (schema->columns[i].transform)
+            nnti_check_domain(binding->data, binding->columns[i], schema->columns[i].transform, rows, count, err);
+}
 /* The candidates where the net is a given: by name, by a model or a graph, or as a dynamic net's default. */
 
 /* The multiply-adds that a member of a dynamic net's default committee may take. */
 #define NNTI_DYNAMIC_ALLOWANCE 3e11
 
 static int nnti_has_hidden_state(const nnti_net *net) {
-    for (size_t l = 1; l + 1 < net->layer_count; l++)
+    for (size_t l = 1 + net->embeddings; l + 1 < net->layer_count; l++)
         if (net->layers[l].max_delay) return 1;
     return 0;
 }
@@ -29487,10 +30714,11 @@ static void nnti_candidate_describe(const nnt_trainer *t, const nnti_candidate *
                         : c->train.epochs < 3 || !t->dynamic ? "training "
                                                              : "one-step training ";
     nnti_buffer_print(text, err, "%s", algorithm.text);
-    for (size_t l = 0; l < net->layer_count; l++)
+    for (size_t l = 0; l < net->layer_count; l += l ? 1 : 1 + net->embeddings)
         nnti_buffer_print(text, err, "%c%zu", l ? '-' : ' ', net->layers[l].view.units);
     if (t->dynamic) nnti_buffer_print(text, err, " (delays up to %zu)", net->max_delay);
-    if (net->layer_count > 2) nnti_buffer_print(text, err, " %s", net->layers[1].view.activation_name);
+    if (net->layer_count > 2 + net->embeddings)
+        nnti_buffer_print(text, err, " %s", net->layers[1 + net->embeddings].view.activation_name);
     if (c->train.decay == NNT_DECAY_BAYESIAN) nnti_buffer_print(text, err, ", Bayesian");
     if (c->train.noise_decay > 0) nnti_buffer_print(text, err, ", noise decay %g", c->train.noise_decay);
     if (c->train.decay > 0) nnti_buffer_print(text, err, ", decay %g", c->train.decay);
@@ -29618,7 +30846,7 @@ static const nnti_real *nnti_nearest_row(const nnti_real *rows, size_t count, si
 
 NNTI_FN int nnti_misses_pattern(const nnt_trainer *t, nnti_learner *learner, nnt_error *err) {
     const size_t inputs = t->encoding.input_units, width = nnti_samples_width(&t->samples);
-    if (inputs > NNTI_MOST_PROBED_INPUTS || t->bank > 1) return 0;
+    if (inputs > NNTI_MOST_PROBED_INPUTS || t->encoding.embedded || t->bank > 1) return 0;
     double sums[4] = {0, 0, 0, 0}; /* the two squares; the products of neighbours' errors; the distinct rows */
     nnti_real *rows = NNTI_NEW(nnti_real, nnti_mul(NNTI_MOST_PROBED_ROWS, width), err);
     const size_t count = rows ? nnti_list_errors(t, learner, rows, sums, err) : 0;
@@ -29775,7 +31003,7 @@ NNTI_FN void nnti_checkpoint_write(nnt_trainer *t, nnti_buffer *bytes, nnt_error
     if (!err->status) *err = t->failure;
     if (!nnti_group_sync(t->group, 0, err)) return;
     nnti_stamp stamp = nnti_stamp_of(t, err);
-    nnti_container_begin(&file, NNTI_CHECKPOINT);
+    nnti_container_begin(&file, NNTI_CHECKPOINT, 0);
     nnti_write_options(t, &file);
     nnti_write_split(t, &file);
     size_t start = nnti_section_open(&file, "TRNR");
@@ -29823,7 +31051,8 @@ static nnti_wire nnti_find_section(nnti_wire file, const char *wanted) {
     return nnti_wire_over(NULL, 0, file.err);
 }
 
-/* Release 1.0 took rows in the file's order, and all but the last of a closing run of one-hot columns for inputs. Its
+/* Release 1.0 took rows in the file's order, and all but the last of a closing run of one-hot columns for inputs, and
+ * had no embeddings. Its
  * options section ends before the flag that says otherwise. */
 NNTI_FN const nnt_data *nnti_checkpoint_columns(nnt_trainer *t, const nnt_data *data, nnti_wire file) {
     nnti_wire options = nnti_find_section(file, "OPTS"), columns = nnti_find_section(file, "COLS");
@@ -29873,6 +31102,8 @@ static void nnti_compare_columns(const nnti_encoding *own, const nnti_encoding *
         if (strcmp(x->name, y->name) != 0)
             nnti_fail(err, NNT_ERROR_DATA, NNTI_OTHER_RUN "it has the %s '%s', where these data have '%s'",
                       i < a->input_count ? "input" : "target", x->name, y->name);
+        if (a->columns[i].transform != b->columns[i].transform || a->columns[i].embedded != b->columns[i].embedded)
+            nnti_fail(err, NNT_ERROR_DATA, NNTI_OTHER_RUN "its '%s' has another transform or embedding", x->name);
         for (size_t k = 0; k < nnti_min(x->category_count, y->category_count); k++)
             if (strcmp(x->categories[k], y->categories[k]) != 0)
                 nnti_fail(err, NNT_ERROR_DATA,
@@ -29913,6 +31144,7 @@ static void nnti_take_settled(nnt_trainer *t, const char *settled, const nnti_wi
     nnti_blame_file(file, &cause);
     t->net.input_delays = input_delays;
     t->net.output_delays = output_delays;
+    t->train.transform_columns = given.transform_columns;
     t->train.epochs = given.epochs;
     t->train.time_limit = given.time_limit;
     t->train.members = given.members;
@@ -29968,8 +31200,7 @@ static void nnti_read_nets(const nnt_trainer *t, nnti_candidate *c, nnti_wire wi
     const nnt_layer *output = &nnti_net_output(net)->view;
     const size_t count = nnti_mul(c->due, net->weight_count);
     nnti_wire_expect(&wire,
-                     net->layers[0].view.units == t->encoding.input_units &&
-                         output->units == t->encoding.output_units / t->bank &&
+                     nnti_net_takes(net, &t->encoding) && output->units == t->encoding.output_units / t->bank &&
                          output->activation == t->net.output_activation && (net->max_delay > 0) == t->dynamic,
                      "net");
     if (nnti_wire_size(&wire, 0, 1, "flag") && nnti_wire_expect(&wire, count <= (size_t)(wire.end - wire.at), "mask"))
@@ -30706,6 +31937,7 @@ static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnti_wire *
     const nnt_model *from = t->train.from;
     t->net.input_delays = nnti_copy_string(t->net.input_delays, err);
     t->net.output_delays = nnti_copy_string(t->net.output_delays, err);
+    t->train.transform_columns = nnti_copy_string(t->train.transform_columns, err);
     if (nnti_options_check(&t->net, &t->train, err)) return;
     nnti_trainer_fingerprint(t, err);
     if (checkpoint && !err->status) data = nnti_checkpoint_columns(t, data, *checkpoint);
@@ -30887,6 +32119,7 @@ NNT_API void nnt_trainer_free(nnt_trainer *trainer) {
     nnti_net_free(&trainer->shape);
     nnti_free(trainer->net.input_delays);
     nnti_free(trainer->net.output_delays);
+    nnti_free(trainer->train.transform_columns);
     for (size_t i = 0; i < NNTI_COUNT(trainer->shards); i++) nnt_data_free(trainer->shards[i].own);
     while (trainer->copy_count) nnt_data_free(trainer->copies[--trainer->copy_count]);
     nnti_fold_progress_free(&trainer->cross_validation);

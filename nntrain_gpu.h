@@ -91,37 +91,42 @@ NNT_API void nnt_device_free(nnt_device *device);
 /* What the host and the kernels both know: the tables of a net, and the kernels' arguments. It is C, OpenCL C and CUDA
  * C at once. Counts are ints, so no buffer holds 2^31 numbers.
  *
- * Every unit has a place: first those of layers 1 and up, then the inputs. Each layer is followed by one more place,
- * whose value is 1, so a bias is one more column of the layer's last link. */
+ * Every unit has a place: first those of the plan's operations from 1 up, then the inputs. Each operation is followed
+ * by one more place, whose value is 1, so a bias is one more column of a dense operation's last link. */
 #ifndef NNTI_GPU_SHARED_H
 #define NNTI_GPU_SHARED_H
 
-typedef struct nnti_gpu_layer {
-    int units, place, activation;
+/* As in net/plan.h. */
+typedef struct nnti_gpu_op {
+    int kind, units, place, activation, function;
     int offset, length, bias; /* of its weights; of a unit's row of them; whether that ends in a bias */
-    int first_link, end_link; /* those that lead to it */
-    int first_use, end_use;   /* those that leave it */
-} nnti_gpu_layer;
+    int categories;
+    int first_link, end_link; /* to its operands */
+    int first_use, end_use;   /* to the operations that take it */
+} nnti_gpu_op;
 
 /* The place and units are those of the far end. `weight` is the link's first, and `length` that of its matrix's rows.
- */
+ * For a use by an elementwise operation the length is 0, and `weight` is twice that one's number, plus 1 for its second
+ * operand. */
 typedef struct nnti_gpu_link {
     int place, units, delay, weight, length;
 } nnti_gpu_link;
 
 enum { NNTI_TAP_BIAS = 1, NNTI_TAP_MASKED = 2 };
 
-/* One for each weight, and a last one that stands for the residual, which lies in the place after the outputs. */
+/* One for each weight, whose derivative is its owner's delta times its source's value. A last one stands for the
+ * residual, which lies in the place after the outputs. */
 typedef struct nnti_gpu_tap {
     int owner, source;
-    int row; /* in J'J */
+    int row;   /* in J'J */
+    int index; /* in a gather's table, where that value counts as 1 if it is this, and else as 0; otherwise 0 */
     short delay, flags;
 } nnti_gpu_tap;
 
 typedef struct nnti_gpu_net {
     nnti_real huber;
     int loss, activation; /* of the outputs */
-    int layers, weights, masked, max_delay;
+    int ops, weights, masked, max_delay;
     int inputs, outputs;
     int inner, last, places;  /* the place of the inputs; of the outputs; their number */
     int links, taps, factors; /* where these lie in the table, in ints. A factor turns a loss into the one shown */
@@ -175,7 +180,7 @@ typedef struct nnti_gpu_call {
     nnti_gpu_time time;
     nnti_gpu_kalman kalman;
     int n; /* a tile has a row for each place, of so many patterns; those past the count weigh nothing */
-    int layer, team, parts; /* team: the work-items of a neuron */
+    int op, link, team, parts; /* team: the work-items of a neuron */
     int steps, task;
     int ld;                  /* of a matrix that the kernel writes */
     int accumulate, advance; /* whether to add to the result; and to count a step in the control */
@@ -374,6 +379,7 @@ typedef enum nnti_program {
 /* clang-format off */
 #define NNTI_KERNEL_LIST(X) \
     X(gather, PASSES, 5, call) X(finish, PASSES, 2, product) X(score, PASSES, 5, call) X(seed, PASSES, 2, call) \
+    X(apply, PASSES, 3, call) X(apply_back, PASSES, 3, call) X(scatter, PASSES, 4, call) \
     X(tally, PASSES, 2, call) X(add_parts, PASSES, 2, call) X(squares, PASSES, 2, call) X(update, PASSES, 6, call) \
     X(online_forward, PASSES, 8, call) X(online_score, PASSES, 7, call) X(online_backward, PASSES, 5, call) \
     X(small_net, SMALL, 8, call) \
@@ -628,8 +634,8 @@ typedef struct nnti_gpu_state {
     nnti_gpu *gpu;
     nnti_gpu_worker *worker;
     nnti_objective objective;
-    int *table; /* the host's copy of the layers and links */
-    const nnti_gpu_layer *layers;
+    int *table; /* the host's copy of the operations and links */
+    const nnti_gpu_op *ops;
     const nnti_gpu_link *links;
     nnti_gpu_call call; /* with what never changes filled in */
     double shown;       /* the largest factor of a shown loss, by which the others were divided */
@@ -657,6 +663,13 @@ NNTI_INLINE nnti_gpu_settings nnti_settings_of(const nnti_gpu_state *state) {
 /* The bytes of local memory that hold a net's weights and the head of its table. */
 NNTI_INLINE size_t nnti_local_net_size(const nnti_gpu_net *net) {
     return (size_t)net->taps * sizeof(int) + (size_t)net->weights * sizeof(nnti_real);
+}
+
+/* Whether the plan has an operation of a kind from `first` to `last`, which a fast path may lack. */
+NNTI_INLINE int nnti_gpu_has(const nnti_gpu_state *state, nnti_op_kind first, nnti_op_kind last) {
+    for (int o = 1; o < state->call.net.ops; o++)
+        if (state->ops[o].kind >= (int)first && state->ops[o].kind <= (int)last) return 1;
+    return 0;
 }
 
 /* Every operation starts here. */
@@ -1770,37 +1783,42 @@ static const char *const nnti_shared_text[] = {
 "/* What the host and the kernels both know: the tables of a net, and the kernels' arguments. It is C, OpenCL C and CUDA\n",
 " * C at once. Counts are ints, so no buffer holds 2^31 numbers.\n",
 " *\n",
-" * Every unit has a place: first those of layers 1 and up, then the inputs. Each layer is followed by one more place,\n",
-" * whose value is 1, so a bias is one more column of the layer's last link. */\n",
+" * Every unit has a place: first those of the plan's operations from 1 up, then the inputs. Each operation is followed\n",
+" * by one more place, whose value is 1, so a bias is one more column of a dense operation's last link. */\n",
 "#ifndef NNTI_GPU_SHARED_H\n",
 "#define NNTI_GPU_SHARED_H\n",
 "\n",
-"typedef struct nnti_gpu_layer {\n",
-"    int units, place, activation;\n",
+"/* As in net/plan.h. */\n",
+"typedef struct nnti_gpu_op {\n",
+"    int kind, units, place, activation, function;\n",
 "    int offset, length, bias; /* of its weights; of a unit's row of them; whether that ends in a bias */\n",
-"    int first_link, end_link; /* those that lead to it */\n",
-"    int first_use, end_use;   /* those that leave it */\n",
-"} nnti_gpu_layer;\n",
+"    int categories;\n",
+"    int first_link, end_link; /* to its operands */\n",
+"    int first_use, end_use;   /* to the operations that take it */\n",
+"} nnti_gpu_op;\n",
 "\n",
 "/* The place and units are those of the far end. `weight` is the link's first, and `length` that of its matrix's rows.\n",
-" */\n",
+" * For a use by an elementwise operation the length is 0, and `weight` is twice that one's number, plus 1 for its second\n",
+" * operand. */\n",
 "typedef struct nnti_gpu_link {\n",
 "    int place, units, delay, weight, length;\n",
 "} nnti_gpu_link;\n",
 "\n",
 "enum { NNTI_TAP_BIAS = 1, NNTI_TAP_MASKED = 2 };\n",
 "\n",
-"/* One for each weight, and a last one that stands for the residual, which lies in the place after the outputs. */\n",
+"/* One for each weight, whose derivative is its owner's delta times its source's value. A last one stands for the\n",
+" * residual, which lies in the place after the outputs. */\n",
 "typedef struct nnti_gpu_tap {\n",
 "    int owner, source;\n",
-"    int row; /* in J'J */\n",
+"    int row;   /* in J'J */\n",
+"    int index; /* in a gather's table, where that value counts as 1 if it is this, and else as 0; otherwise 0 */\n",
 "    short delay, flags;\n",
 "} nnti_gpu_tap;\n",
 "\n",
 "typedef struct nnti_gpu_net {\n",
 "    nnti_real huber;\n",
 "    int loss, activation; /* of the outputs */\n",
-"    int layers, weights, masked, max_delay;\n",
+"    int ops, weights, masked, max_delay;\n",
 "    int inputs, outputs;\n",
 "    int inner, last, places;  /* the place of the inputs; of the outputs; their number */\n",
 "    int links, taps, factors; /* where these lie in the table, in ints. A factor turns a loss into the one shown */\n",
@@ -1854,7 +1872,7 @@ static const char *const nnti_shared_text[] = {
 "    nnti_gpu_time time;\n",
 "    nnti_gpu_kalman kalman;\n",
 "    int n; /* a tile has a row for each place, of so many patterns; those past the count weigh nothing */\n",
-"    int layer, team, parts; /* team: the work-items of a neuron */\n",
+"    int op, link, team, parts; /* team: the work-items of a neuron */\n",
 "    int steps, task;\n",
 "    int ld;                  /* of a matrix that the kernel writes */\n",
 "    int accumulate, advance; /* whether to add to the result; and to count a step in the control */\n",
@@ -2016,72 +2034,20 @@ static const char *const nnti_dialect_text[] = {
 "\n",
 "FUNCTION real plus_dot(real sum, quad x, quad y) { return sum + x.x * y.x + x.y * y.y + x.z * y.z + x.w * y.w; }\n",
 "\n",
-"/* As in the public enums, and nnti_method. */\n",
+"/* As in the public enums, nnti_op_kind and nnti_method. */\n",
 "enum { LINEAR = 1, TANH, LOGISTIC, BIPOLAR, RELU, LEAKY_RELU, SOFTPLUS, SOFTMAX };\n",
-"enum { THRESHOLD = SOFTMAX + 1, STEPWISE, GAUSSIAN, ELLIOT, CLIPPED, SINE };\n",
+"enum { THRESHOLD = SOFTMAX + 1, STEPWISE, GAUSSIAN, ELLIOT, CLIPPED, SINE, SILU };\n",
+"enum { DENSE = 1, GATHER, ACTIVATE, ADD, SUBTRACT, MULTIPLY };\n",
 "enum { SQUARED = 1, HUBER, CROSS_ENTROPY };\n",
 "enum { DESCENT, RPROP, ADAM };\n",
 "\n",
 "FUNCTION real softplus(real x) { return fmax(x, R(0)) + log1p(exp(-fabs(x))); }\n",
 "\n",
-"/* The last bit of a Gaussian's or a sine's value is set where the function falls, as kernels/scalar.inc explains. */\n",
-"typedef union marked {\n",
-"    real value;\n",
-"    unsigned int low;\n",
-"} marked;\n",
-"\n",
-"FUNCTION real mark(real y, int falls) {\n",
-"    marked m;\n",
-"    m.value = y;\n",
-"    if (y != 0 && fabs(y) < 1) m.low = m.low >> 1 << 1 | (unsigned int)falls;\n",
-"    return m.value;\n",
-"}\n",
-"\n",
-"/* sin(k pi + r) = (-1)^k sin(r), by its series. CUDA's own sine keeps an array in memory, for huge arguments. */\n",
-"FUNCTION real sine(real x) {\n",
-"    const int floats = sizeof(real) == 4;\n",
-"    const real k = rint(x * R(0.3183098861837907)), low = floats \? R(-8.742278e-8) : R(1.2246467991473532e-16);\n",
-"    const real r = fmin(fmax(fma(-k, low, fma(-k, R(3.141592653589793), x)), R(-2)), R(2));\n",
-"    const int odd = k != 2 * rint(k / 2);\n",
-"    real sum = 1;\n",
-"#pragma unroll\n",
-"    for (int n = floats \? 12 : 22; n > 0; n -= 2) sum = 1 - sum * r * r * (1 / (real)(n * (n + 1)));\n",
-"    return mark(fmin(fmax(sum * (odd \? -r : r), R(-1)), R(1)), odd);\n",
-"}\n",
-"\n",
-"/* The slopes of the stepwise function's pieces, from zero outwards. The least of their lines is the function. */\n",
-"#define STEEP R(0.9102392266268375)\n",
-"#define MIDDLING R(0.433410137646248)\n",
-"#define GENTLE R(0.07663272908514494)\n",
-"\n",
-"FUNCTION real activate_rarely(int f, real x) {\n",
-"    const real size = fmin(fabs(x), R(1e30));\n",
-"    if (f == THRESHOLD) return (real)(x >= 0);\n",
-"    if (f == GAUSSIAN) return mark(exp(-x * x), x > 0);\n",
-"    if (f == SINE) return sine(x);\n",
-"    if (f != STEPWISE) return copysign(f == ELLIOT \? size / (1 + size) : fmin(size, R(1)), x);\n",
-"    const real middle = R(0.5) + MIDDLING * (size - R(0.54930614433405485));\n",
-"    const real outer = R(0.9) + GENTLE * (size - R(1.4722194895832202));\n",
-"    return copysign(size < R(2.6466524123622462) \? fmin(STEEP * size, fmin(middle, outer)) : R(1), x);\n",
-"}\n",
-"\n",
-"FUNCTION real slope_rarely(int f, real value) {\n",
-"    marked m;\n",
-"    m.value = value;\n",
-"    const real y = fabs(value);\n",
-"    if (y >= 1 || f == THRESHOLD) return 0;\n",
-"    if (f == STEPWISE) return y < R(0.5) \? STEEP : y < R(0.9) \? MIDDLING : GENTLE;\n",
-"    if (f == ELLIOT || f == CLIPPED) return f == ELLIOT \? (1 - y) * (1 - y) : R(1);\n",
-"    const real square = f == SINE \? (1 - y) * (1 + y) : -4 * y * y * log(fmax(y, R(1e-30)));\n",
-"    return m.low & 1 \? -sqrt(square) : sqrt(square);\n",
-"}\n",
-"\n",
-"/* Softmax is left to the loss. */\n",
+"/* These two take the activations that fuse. Softmax is left to the loss. */\n",
 "FUNCTION real activate(int f, real x) {\n",
 "    if (f == TANH || f == BIPOLAR) return tanh(f == TANH \? x : x / 2);\n",
 "    if (f == LOGISTIC) return 1 / (1 + exp(-x));\n",
 "    if (f == RELU || f == LEAKY_RELU) return fmax(x, f == RELU \? R(0) : R(0.01) * x);\n",
-"    if (f > SOFTMAX) return activate_rarely(f, x);\n",
 "    return f == SOFTPLUS \? softplus(x) : x;\n",
 "}\n",
 "\n",
@@ -2090,7 +2056,6 @@ static const char *const nnti_dialect_text[] = {
 "    if (f == TANH || f == BIPOLAR) return (1 - y * y) * (f == TANH \? R(1) : R(0.5));\n",
 "    if (f == LOGISTIC) return y * (1 - y);\n",
 "    if (f == RELU || f == LEAKY_RELU) return y > 0 \? R(1) : f == RELU \? R(0) : R(0.01);\n",
-"    if (f > SOFTMAX) return slope_rarely(f, y);\n",
 "    return f == SOFTPLUS \? -expm1(-y) : R(1);\n",
 "}\n",
 "\n",
@@ -2127,7 +2092,7 @@ static const char *const nnti_net_text[] = {
 "typedef GLOBAL const int *table;\n",
 "typedef SPACE const int *head; /* the table up to its taps */\n",
 "\n",
-"FUNCTION nnti_gpu_layer layer_of(head net, int l) { return ((SPACE const nnti_gpu_layer *)net)[l]; }\n",
+"FUNCTION nnti_gpu_op op_of(head net, int l) { return ((SPACE const nnti_gpu_op *)net)[l]; }\n",
 "\n",
 "FUNCTION nnti_gpu_link link_of(head net, const nnti_gpu_net *shape, int k) {\n",
 "    return ((SPACE const nnti_gpu_link *)(net + shape->links))[k];\n",
@@ -2278,6 +2243,88 @@ static const char *const nnti_net_text[] = {
 "    }\n",
 "}\n",
     NULL};
+static const char *const nnti_elementwise_text[] = {
+"/* The operations other than dense ones, a unit at a time, as net/plan.h defines them. */\n",
+"\n",
+"/* A unit's value, with its slopes by the operands a and b. */\n",
+"typedef struct element {\n",
+"    real y, by_a, by_b;\n",
+"} element;\n",
+"\n",
+"FUNCTION element element_of(real y, real by_a, real by_b) {\n",
+"    const element e = {y, by_a, by_b};\n",
+"    return e;\n",
+"}\n",
+"\n",
+"/* sin(k pi + r) = (-1)^k sin(r), and likewise the cosine, by their series. CUDA's own keep an array in memory, for huge\n",
+" * arguments. */\n",
+"FUNCTION element sine(real x) {\n",
+"    const int floats = sizeof(real) == 4;\n",
+"    const real k = rint(x * R(0.3183098861837907)), low = floats \? R(-8.742278e-8) : R(1.2246467991473532e-16);\n",
+"    const real r = fmin(fmax(fma(-k, low, fma(-k, R(3.141592653589793), x)), R(-2)), R(2));\n",
+"    const real sign = k != 2 * rint(k / 2) \? -1 : 1;\n",
+"    real odd = 1, even = 1;\n",
+"#pragma unroll\n",
+"    for (int n = floats \? 12 : 22; n > 0; n -= 2) {\n",
+"        odd = 1 - odd * r * r * (1 / (real)(n * (n + 1)));\n",
+"        even = 1 - even * r * r * (1 / (real)(n * (n - 1)));\n",
+"    }\n",
+"    return element_of(fmin(fmax(sign * odd * r, R(-1)), R(1)), sign * even, 0);\n",
+"}\n",
+"\n",
+"FUNCTION element stepwise(real x) {\n",
+"    const real size = fabs(x);\n",
+"    const int piece =\n",
+"        (size >= R(0.54930614433405485)) + (size >= R(1.4722194895832202)) + (size >= R(2.6466524123622462));\n",
+"    const real rise = piece == 0   \? R(0.9102392266268373)\n",
+"                      : piece == 1 \? R(0.43341013764624814)\n",
+"                      : piece == 2 \? R(0.07663272908514487)\n",
+"                                   : 0;\n",
+"    const real start = piece == 0 \? 0 : piece == 1 \? R(0.2619251483742474) : piece == 2 \? R(0.7871798027008988) : 1;\n",
+"    return element_of(copysign(start + rise * fmin(size, R(3)), x), rise, 0);\n",
+"}\n",
+"\n",
+"/* The activations that do not fuse. */\n",
+"FUNCTION element activate_apart(int f, real x) {\n",
+"    if (f == SILU) {\n",
+"        const real s = 1 / (1 + exp(-fmax(x, R(-80)))), y = fmax(x, R(-80)) * s;\n",
+"        return element_of(y, s + y * (1 - s), 0);\n",
+"    }\n",
+"    if (f == GAUSSIAN) {\n",
+"        const real near_x = fmin(fmax(x, R(-30)), R(30)), y = exp(-near_x * near_x);\n",
+"        return element_of(y, -2 * near_x * y, 0);\n",
+"    }\n",
+"    if (f == SINE) return sine(x);\n",
+"    if (f == STEPWISE) return stepwise(x);\n",
+"    if (f == THRESHOLD) return element_of((real)(x >= 0), 0, 0);\n",
+"    const real size = fmin(fabs(x), R(1e30));\n",
+"    if (f == ELLIOT) return element_of(copysign(size / (1 + size), x), 1 / (1 + size) / (1 + size), 0);\n",
+"    return element_of(copysign(fmin(size, R(1)), x), (real)(size < 1), 0);\n",
+"}\n",
+"\n",
+"FUNCTION element elementwise(const nnti_gpu_op *op, real a, real b) {\n",
+"    if (op->kind == ACTIVATE) return activate_apart(op->function, a);\n",
+"    if (op->kind == MULTIPLY) return element_of(a * b, b, a);\n",
+"    return op->kind == ADD \? element_of(a + b, 1, 1) : element_of(a - b, 1, -1);\n",
+"}\n",
+"\n",
+"FUNCTION real gathered(const nnti_gpu_op *op, SPACE const real *w, real index, int j) {\n",
+"    return index >= 1 && index <= (real)op->categories \? w[op->offset + ((int)index - 1) * op->units + j] : 0;\n",
+"}\n",
+"\n",
+"/* What a weight's owner's delta is multiplied by, given the value of its source. */\n",
+"FUNCTION real source_of(nnti_gpu_tap tap, real value) { return tap.index \? (real)(value == (real)tap.index) : value; }\n",
+"\n",
+"/* Unit j of an elementwise operation, for a static net's pattern whose values lie `ld` apart. */\n",
+"FUNCTION element element_in(head net, const nnti_gpu_net *shape, int o, SPACE const real *values, int ld, int j) {\n",
+"    const nnti_gpu_op op = op_of(net, o);\n",
+"    return elementwise(&op, values[(link_of(net, shape, op.first_link).place + j) * ld],\n",
+"                       values[(link_of(net, shape, op.end_link - 1).place + j) * ld]);\n",
+"}\n",
+"\n",
+"/* The slope along a use by such an operation. */\n",
+"FUNCTION real slope_of_use(nnti_gpu_link use, element e) { return use.weight & 1 \? e.by_b : e.by_a; }\n",
+    NULL};
 static const char *const nnti_passes_text[] = {
 "/* What lies between the matrix products of a tile's way through a net. After the places, a tile holds the targets and\n",
 " * the weights of its patterns. */\n",
@@ -2293,7 +2340,7 @@ static const char *const nnti_passes_text[] = {
 "        for (int i = run * RUN; i < min(run * RUN + RUN, a.net.inputs); i++)\n",
 "            values[(a.net.inner + i) * a.n + p] = sample[i];\n",
 "        if (run < runs) continue;\n",
-"        for (int l = 0; l < a.net.layers; l++) values[(layer_of(net, l).place + layer_of(net, l).units) * a.n + p] = 1;\n",
+"        for (int l = 0; l < a.net.ops; l++) values[(op_of(net, l).place + op_of(net, l).units) * a.n + p] = 1;\n",
 "        for (int k = 0; k < a.net.outputs; k++)\n",
 "            values[(a.net.places + k) * a.n + p] = scored \? sample[a.rows.target + k] : 0;\n",
 "        values[(a.net.places + a.net.outputs) * a.n + p] = scored \? sample[a.rows.weight] : 0;\n",
@@ -2306,6 +2353,50 @@ static const char *const nnti_passes_text[] = {
 "        const int row = e / p.n, at = row % p.m * p.ldc + e % p.n;\n",
 "        GLOBAL real *out = c + p.c + row / p.m * p.c_step + at;\n",
 "        *out = p.finish == NNTI_ACTIVATE \? activate(p.activation, *out) : *out * slope(p.activation, y[p.y + at]);\n",
+"    }\n",
+"}\n",
+"\n",
+"/* An operation that is not dense. */\n",
+"KERNEL apply(table net, GLOBAL const real *w, GLOBAL real *values, WITH(nnti_gpu_call a)) {\n",
+"    const nnti_gpu_op op = op_of(net, a.op);\n",
+"    GLOBAL const real *indices = values + link_of(net, &a.net, op.first_link).place * a.n;\n",
+"    EACH(e, op.units * a.n) {\n",
+"        const int j = e / a.n, p = e % a.n;\n",
+"        values[op.place * a.n + e] =\n",
+"            op.kind == GATHER \? gathered(&op, w, indices[p], j) : element_in(net, &a.net, a.op, values + p, a.n, j).y;\n",
+"    }\n",
+"}\n",
+"\n",
+"/* What comes back to an operation along one use by an elementwise one, for each of `parts` tiles of deltas. */\n",
+"KERNEL apply_back(table net, GLOBAL const real *values, GLOBAL real *deltas, WITH(nnti_gpu_call a)) {\n",
+"    const nnti_gpu_op op = op_of(net, a.op);\n",
+"    const nnti_gpu_link use = link_of(net, &a.net, a.link);\n",
+"    EACH(e, op.units * a.n) {\n",
+"        const real factor = slope_of_use(use, element_in(net, &a.net, use.weight / 2, values + e % a.n, a.n, e / a.n));\n",
+"        const real own = a.link + 1 == op.end_use \? slope(op.activation, values[op.place * a.n + e]) : 1;\n",
+"        for (int part = 0; part < a.parts; part++) {\n",
+"            GLOBAL real *tile = deltas + part * a.net.inner * a.n + e;\n",
+"            tile[op.place * a.n] =\n",
+"                own * ((a.link > op.first_use \? tile[op.place * a.n] : 0) + factor * tile[use.place * a.n]);\n",
+"        }\n",
+"    }\n",
+"}\n",
+"\n",
+"/* A gather's gradient, for each of `parts` of the patterns. A work-item looks for one category, so sums keep their\n",
+" * order. */\n",
+"KERNEL scatter(table net, GLOBAL const real *values, GLOBAL const real *deltas, GLOBAL real *gradients,\n",
+"               WITH(nnti_gpu_call a)) {\n",
+"    const nnti_gpu_op op = op_of(net, a.op);\n",
+"    const int run = a.n / a.parts;\n",
+"    GLOBAL const real *indices = values + link_of(net, &a.net, op.first_link).place * a.n;\n",
+"    EACH(e, a.parts * op.categories) {\n",
+"        const int part = e / op.categories, category = e % op.categories;\n",
+"        GLOBAL real *row = gradients + part * a.net.weights + op.offset + category * op.units;\n",
+"        for (int j = 0; j < (a.accumulate \? 0 : op.units); j++) row[j] = 0;\n",
+"        for (int p = part * run; p < part * run + run; p++) {\n",
+"            if (indices[p] != (real)(category + 1)) continue;\n",
+"            for (int j = 0; j < op.units; j++) row[j] += deltas[(op.place + j) * a.n + p];\n",
+"        }\n",
 "    }\n",
 "}\n",
 "\n",
@@ -2382,7 +2473,8 @@ static const char *const nnti_passes_text[] = {
 "}\n",
     NULL};
 static const char *const nnti_online_text[] = {
-"/* Online backpropagation, a launch for each layer. A team of work-items shares each neuron's sum.\n",
+"/* The fast path for online backpropagation through dense operations alone, a launch for each layer. A team of\n",
+" * work-items shares each neuron's sum.\n",
 " *\n",
 " * A pattern's update waits for the next pattern's forward pass, which reads the same weights. So the values of two\n",
 " * patterns are kept, by the parity of the step. The inputs stay in the store. */\n",
@@ -2395,21 +2487,21 @@ static const char *const nnti_online_text[] = {
 "KERNEL online_forward(table net, GLOBAL const nnti_gpu_control *control, GLOBAL const real *store, table list,\n",
 "                      GLOBAL real *values, GLOBAL const real *deltas, GLOBAL real *w, GLOBAL real *m,\n",
 "                      WITH(nnti_gpu_call a)) {\n",
-"    const nnti_gpu_layer layer = layer_of(net, a.layer);\n",
+"    const nnti_gpu_op op = op_of(net, a.op);\n",
 "    const int step = control->step, team = min(a.team, ITEMS), teams = ITEMS / team, member = ITEM % team;\n",
 "    const int updating = (a.task & NNTI_APPLY_UPDATE) && step > 0, propagate = a.task & NNTI_PROPAGATE;\n",
 "    GLOBAL const real *sample = sample_of(store, list, &a.rows, propagate \? step : step - 1);\n",
 "    GLOBAL const real *earlier = sample_of(store, list, &a.rows, updating \? step - 1 : step);\n",
 "    GLOBAL real *now = values + pattern_values(&a.net, step), *before = values + pattern_values(&a.net, step + 1);\n",
-"    for (int first = GROUP * teams; first < layer.units; first += GROUPS * teams) {\n",
-"        const int j = first + ITEM / team, mine = ITEM < teams * team && j < layer.units;\n",
-"        const real pull = mine && updating \? -a.rule.rate * a.rule.gain * deltas[layer.place + j] : 0;\n",
+"    for (int first = GROUP * teams; first < op.units; first += GROUPS * teams) {\n",
+"        const int j = first + ITEM / team, mine = ITEM < teams * team && j < op.units;\n",
+"        const real pull = mine && updating \? -a.rule.rate * a.rule.gain * deltas[op.place + j] : 0;\n",
 "        const real shrink = -a.rule.rate * a.rule.decay;\n",
 "        real sum = 0;\n",
-"        for (int k = layer.first_link; mine && k < layer.end_link; k++) {\n",
+"        for (int k = op.first_link; mine && k < op.end_link; k++) {\n",
 "            const nnti_gpu_link link = link_of(net, &a.net, k);\n",
 "            const int input = link.place == a.net.inner, row = link.weight + j * link.length;\n",
-"            const int count = link.units + (layer.bias && k + 1 == layer.end_link);\n",
+"            const int count = link.units + (op.bias && k + 1 == op.end_link);\n",
 "            GLOBAL const real *x = input \? sample : now + link.place, *old = input \? earlier : before + link.place;\n",
 "            for (int i = member; i < count; i += team) {\n",
 "                real weight = w[row + i];\n",
@@ -2423,7 +2515,7 @@ static const char *const nnti_online_text[] = {
 "        }\n",
 "        sum = team_sum(local_memory, sum, ITEM < teams * team \? member : team, team, 1);\n",
 "        if (mine && propagate && member == 0)\n",
-"            now[layer.place + j] = layer.place == a.net.last \? sum : activate(layer.activation, sum);\n",
+"            now[op.place + j] = op.place == a.net.last \? sum : activate(op.activation, sum);\n",
 "        BARRIER;\n",
 "    }\n",
 "}\n",
@@ -2448,27 +2540,28 @@ static const char *const nnti_online_text[] = {
 "/* Here neighbouring work-items take neighbouring neurons, whose outgoing weights lie side by side. */\n",
 "KERNEL online_backward(table net, GLOBAL const nnti_gpu_control *control, GLOBAL const real *values,\n",
 "                       GLOBAL real *deltas, GLOBAL const real *w, WITH(nnti_gpu_call a)) {\n",
-"    const nnti_gpu_layer layer = layer_of(net, a.layer);\n",
+"    const nnti_gpu_op op = op_of(net, a.op);\n",
 "    const int team = min(a.team, ITEMS), teams = ITEMS / team, member = ITEM / teams;\n",
-"    GLOBAL const real *y = values + pattern_values(&a.net, control->step - 1) + layer.place;\n",
-"    for (int first = GROUP * teams; first < layer.units; first += GROUPS * teams) {\n",
-"        const int i = first + ITEM % teams, mine = member < team && i < layer.units;\n",
+"    GLOBAL const real *y = values + pattern_values(&a.net, control->step - 1) + op.place;\n",
+"    for (int first = GROUP * teams; first < op.units; first += GROUPS * teams) {\n",
+"        const int i = first + ITEM % teams, mine = member < team && i < op.units;\n",
 "        real sum = 0;\n",
-"        for (int k = layer.first_use; mine && k < layer.end_use; k++) {\n",
+"        for (int k = op.first_use; mine && k < op.end_use; k++) {\n",
 "            const nnti_gpu_link use = link_of(net, &a.net, k);\n",
 "#pragma unroll 4\n",
 "            for (int j = member; j < use.units; j += team)\n",
 "                sum += w[use.weight + j * use.length + i] * deltas[use.place + j];\n",
 "        }\n",
 "        sum = team_sum(local_memory, sum, member, team, teams);\n",
-"        if (mine && member == 0) deltas[layer.place + i] = sum * slope(layer.activation, y[i]);\n",
+"        if (mine && member == 0) deltas[op.place + i] = sum * slope(op.activation, y[i]);\n",
 "        BARRIER;\n",
 "    }\n",
 "}\n",
     NULL};
 static const char *const nnti_small_text[] = {
-"/* A net that fits in local memory with a tile: one launch takes any number of patterns through all its layers, and one\n",
-" * group can take a whole epoch of steps. A work-item handles four patterns at once. */\n",
+"/* The fast path for a plan without gathers that fits in local memory with a tile: one launch takes any number of\n",
+" * patterns through all its layers, and one group can take a whole epoch of steps. A work-item handles four patterns at\n",
+" * once. */\n",
 "\n",
 "/* Rows of a tile lie an odd number of quads apart, which spreads them over the banks. */\n",
 "FUNCTION int quads_apart(const nnti_gpu_call *a) { return a->n / 4 | 1; }\n",
@@ -2486,39 +2579,51 @@ static const char *const nnti_small_text[] = {
 "}\n",
 "\n",
 "FUNCTION void small_forward(head net, LOCAL const real *w, LOCAL quad *values, int l, const nnti_gpu_call *a) {\n",
-"    const nnti_gpu_layer layer = layer_of(net, l);\n",
-"    const int quads = a->n / 4, ld = quads_apart(a), f = layer.place == a->net.last \? LINEAR : layer.activation;\n",
-"    SHARE(e, layer.units * quads) {\n",
+"    const nnti_gpu_op op = op_of(net, l);\n",
+"    const int quads = a->n / 4, ld = quads_apart(a), f = op.place == a->net.last \? LINEAR : op.activation;\n",
+"    SHARE(e, op.kind == DENSE \? 0 : op.units * a->n) {\n",
+"        LOCAL real *pattern = (LOCAL real *)values + e % a->n;\n",
+"        pattern[(op.place + e / a->n) * 4 * ld] = element_in(net, &a->net, l, pattern, 4 * ld, e / a->n).y;\n",
+"    }\n",
+"    SHARE(e, op.kind == DENSE \? op.units * quads : 0) {\n",
 "        const int j = e / quads, q = e % quads;\n",
 "        quad sum = {0, 0, 0, 0};\n",
-"        for (int k = layer.first_link; k < layer.end_link; k++) {\n",
+"        for (int k = op.first_link; k < op.end_link; k++) {\n",
 "            const nnti_gpu_link link = link_of(net, &a->net, k);\n",
-"            const int count = link.units + (layer.bias && k + 1 == layer.end_link);\n",
+"            const int count = link.units + (op.bias && k + 1 == op.end_link);\n",
 "            LOCAL const real *row = w + link.weight + j * link.length;\n",
 "#pragma unroll 8\n",
 "            for (int i = 0; i < count; i++) sum = quad_plus(sum, row[i], values[(link.place + i) * ld + q]);\n",
 "        }\n",
 "        const quad y = {activate(f, sum.x), activate(f, sum.y), activate(f, sum.z), activate(f, sum.w)};\n",
-"        values[(layer.place + j) * ld + q] = y;\n",
+"        values[(op.place + j) * ld + q] = y;\n",
 "    }\n",
 "}\n",
 "\n",
 "FUNCTION void small_backward(head net, LOCAL const real *w, LOCAL const quad *values, LOCAL quad *deltas, int l,\n",
 "                             const nnti_gpu_call *a) {\n",
-"    const nnti_gpu_layer layer = layer_of(net, l);\n",
-"    const int quads = a->n / 4, ld = quads_apart(a), f = layer.activation;\n",
-"    SHARE(e, layer.units * quads) {\n",
+"    const nnti_gpu_op op = op_of(net, l);\n",
+"    const int quads = a->n / 4, ld = quads_apart(a), f = op.activation;\n",
+"    SHARE(e, op.units * quads) {\n",
 "        const int i = e / quads, q = e % quads;\n",
-"        const quad y = values[(layer.place + i) * ld + q];\n",
+"        const quad y = values[(op.place + i) * ld + q];\n",
 "        quad sum = {0, 0, 0, 0};\n",
-"        for (int k = layer.first_use; k < layer.end_use; k++) {\n",
+"        for (int k = op.first_use; k < op.end_use; k++) {\n",
 "            const nnti_gpu_link use = link_of(net, &a->net, k);\n",
+"#pragma unroll 1\n",
+"            for (int p = 0; p < (use.length \? 0 : 4); p++) {\n",
+"                const real back = ((LOCAL const real *)(deltas + (use.place + i) * ld + q))[p] *\n",
+"                                  slope_of_use(use, element_in(net, &a->net, use.weight / 2,\n",
+"                                                               (LOCAL const real *)(values + q) + p, 4 * ld, i));\n",
+"                const quad lane = {(real)(p == 0), (real)(p == 1), (real)(p == 2), (real)(p == 3)};\n",
+"                sum = quad_plus(sum, back, lane);\n",
+"            }\n",
 "#pragma unroll 8\n",
-"            for (int j = 0; j < use.units; j++)\n",
+"            for (int j = 0; j < (use.length \? use.units : 0); j++)\n",
 "                sum = quad_plus(sum, w[use.weight + j * use.length + i], deltas[(use.place + j) * ld + q]);\n",
 "        }\n",
 "        const quad delta = {sum.x * slope(f, y.x), sum.y * slope(f, y.y), sum.z * slope(f, y.z), sum.w * slope(f, y.w)};\n",
-"        deltas[(layer.place + i) * ld + q] = delta;\n",
+"        deltas[(op.place + i) * ld + q] = delta;\n",
 "    }\n",
 "}\n",
 "\n",
@@ -2542,9 +2647,9 @@ static const char *const nnti_small_text[] = {
 "    const quad ones = {1, 1, 1, 1};\n",
 "    nnti_gpu_loss loss = no_loss();\n",
 "    BARRIER;\n",
-"    SHARE(e, a.net.layers * ld) {\n",
-"        const nnti_gpu_layer layer = layer_of(net, e / ld);\n",
-"        values[(layer.place + layer.units) * ld + e % ld] = ones;\n",
+"    SHARE(e, a.net.ops * ld) {\n",
+"        const nnti_gpu_op op = op_of(net, e / ld);\n",
+"        values[(op.place + op.units) * ld + e % ld] = ones;\n",
 "    }\n",
 "    BARRIER;\n",
 "    for (int step = 0; step < a.steps; step++) {\n",
@@ -2553,7 +2658,7 @@ static const char *const nnti_small_text[] = {
 "            const int moving = a.task == NNTI_TAKE_STEPS && at + a.n >= a.rows.count;\n",
 "            small_gather(store, list, (LOCAL real *)values, step * a.rows.count + at, min(a.n, a.rows.count - at), &a);\n",
 "            BARRIER;\n",
-"            for (int l = 1; l < a.net.layers; l++) {\n",
+"            for (int l = 1; l < a.net.ops; l++) {\n",
 "                small_forward(net, w, values, l, &a);\n",
 "                BARRIER;\n",
 "            }\n",
@@ -2563,7 +2668,7 @@ static const char *const nnti_small_text[] = {
 "                                    4 * ld, targets[a.net.outputs * 4 * ld + p], loss);\n",
 "            }\n",
 "            BARRIER;\n",
-"            for (int l = a.task == NNTI_FIND_LOSS \? 0 : a.net.layers - 2; l > 0; l--) {\n",
+"            for (int l = a.task == NNTI_FIND_LOSS \? 0 : a.net.ops - 2; l > 0; l--) {\n",
 "                small_backward(net, w, values, deltas, l, &a);\n",
 "                BARRIER;\n",
 "            }\n",
@@ -2636,7 +2741,8 @@ static const char *const nnti_system_text[] = {
 "    EACH(e, (a.net.weights + 1) * a.net.outputs * a.n) {\n",
 "        const int p = e % a.n, k = e / a.n % a.net.outputs;\n",
 "        const nnti_gpu_tap tap = tap_of(net, &a.net, e / a.n / a.net.outputs);\n",
-"        jacobian[e] = (wide)deltas[(k * a.net.inner + tap.owner) * a.n + p] * (wide)values[tap.source * a.n + p];\n",
+"        jacobian[e] =\n",
+"            (wide)deltas[(k * a.net.inner + tap.owner) * a.n + p] * (wide)source_of(tap, values[tap.source * a.n + p]);\n",
 "    }\n",
 "}\n",
 "\n",
@@ -2708,15 +2814,19 @@ static const char *const nnti_system_text[] = {
 "        if (s < r) continue;\n",
 "        GLOBAL const real *x = values + r % a.rows.count, *y = values + s % a.rows.count;\n",
 "        wide sum = 0;\n",
-"        for (int l = 1; l < a.net.layers; l++) {\n",
-"            const nnti_gpu_layer layer = layer_of(net, l);\n",
-"            wide sources = (wide)layer.bias;\n",
-"            for (int k = layer.first_link; k < layer.end_link; k++) {\n",
+"        for (int l = 1; l < a.net.ops; l++) {\n",
+"            const nnti_gpu_op op = op_of(net, l);\n",
+"            wide sources = (wide)op.bias;\n",
+"            for (int k = op.first_link; k < op.end_link; k++) {\n",
 "                const nnti_gpu_link link = link_of(net, &a.net, k);\n",
-"                sources += columns_dot(x + link.place * a.n, y + link.place * a.n, link.units, a.n);\n",
+"                if (op.kind == DENSE)\n",
+"                    sources += columns_dot(x + link.place * a.n, y + link.place * a.n, link.units, a.n);\n",
+"                if (op.kind == GATHER)\n",
+"                    sources = (wide)(x[link.place * a.n] >= 1 && x[link.place * a.n] == y[link.place * a.n]);\n",
 "            }\n",
-"            GLOBAL const real *own = deltas + layer.place * a.n;\n",
-"            sum += sources * columns_dot(own + deltas_of(&a, r), own + deltas_of(&a, s), layer.units, a.n);\n",
+"            GLOBAL const real *own = deltas + op.place * a.n;\n",
+"            if (op.kind <= GATHER)\n",
+"                sum += sources * columns_dot(own + deltas_of(&a, r), own + deltas_of(&a, s), op.units, a.n);\n",
 "        }\n",
 "        sums[r * a.ld + s] = sum;\n",
 "    }\n",
@@ -2730,7 +2840,7 @@ static const char *const nnti_system_text[] = {
 "        total sum = 0;\n",
 "        SHARE(i, a.accumulate \? a.net.weights : 0) {\n",
 "            const nnti_gpu_tap tap = tap_of(net, &a.net, i);\n",
-"            sum += v[i] * own[tap.owner * a.n] * values[tap.source * a.n + r % a.rows.count];\n",
+"            sum += v[i] * own[tap.owner * a.n] * source_of(tap, values[tap.source * a.n + r % a.rows.count]);\n",
 "        }\n",
 "        sum = team_total(local_memory, sum, ITEM, ITEMS, 1);\n",
 "        if (ITEM == 0) x[r] = (wide)(own[(a.net.last + a.net.outputs) * a.n] - sum);\n",
@@ -2750,7 +2860,7 @@ static const char *const nnti_system_text[] = {
 "            GLOBAL const real *own = deltas + (k * a.net.inner + tap.owner) * a.n, *source = values + tap.source * a.n;\n",
 "#pragma unroll 4\n",
 "            for (int p = member; p < a.rows.count; p += team)\n",
-"                sum += (total)x[k * a.rows.count + p] * own[p] * source[p];\n",
+"                sum += (total)x[k * a.rows.count + p] * own[p] * source_of(tap, source[p]);\n",
 "        }\n",
 "        sum = team_total(local_memory, sum, member, team, 1);\n",
 "        if (mine && member == 0) out[i] = a.task \? -sum - (a.accumulate \? out[i] : 0) : sum;\n",
@@ -2825,7 +2935,8 @@ static const char *const nnti_vectors_text[] = {
 "}\n",
     NULL};
 static const char *const nnti_frames_text[] = {
-"/* Streams: one group takes a stream a step forward in time, or back through its latest steps.\n",
+"/* The device's interpreter for streams: one group takes a stream a step forward in time, or back through its latest\n",
+" * steps.\n",
 " *\n",
 " * A frame holds a step's values by their places. Then come five numbers for each output: its sum; its value before any\n",
 " * measurement took its place; 1 if none did; the loss's derivative by its sum; and its target. Last come the step's\n",
@@ -2894,17 +3005,32 @@ static const char *const nnti_frames_text[] = {
 "    return min(a->time.length, a->time.all - stream * a->time.length) - t;\n",
 "}\n",
 "\n",
+"/* Unit j of a link's source at time t, which is `steps` after rest. */\n",
+"FUNCTION real operand_at(const stage *s, int k, int j, int t, int steps, const nnti_gpu_call *a) {\n",
+"    const nnti_gpu_link link = link_of(s->net, &a->net, k);\n",
+"    return link.delay < steps \? frame_of(s, a, t - link.delay)[link.place + j] : 0;\n",
+"}\n",
+"\n",
+"FUNCTION element element_at(const stage *s, const nnti_gpu_op *op, int j, int t, const nnti_gpu_call *a) {\n",
+"    const int steps = steps_in(frame_of(s, a, t), a);\n",
+"    return elementwise(op, operand_at(s, op->first_link, j, t, steps, a),\n",
+"                       operand_at(s, op->end_link - 1, j, t, steps, a));\n",
+"}\n",
+"\n",
 "/* A team is a power of two, which spares the divisions. */\n",
-"FUNCTION void step_layer(const stage *s, int t, int steps, int l, const nnti_gpu_call *a, LOCAL quad *space) {\n",
-"    const nnti_gpu_layer layer = layer_of(s->net, l);\n",
-"    const int bits = (2 * layer.units <= ITEMS) + (4 * layer.units <= ITEMS) + (8 * layer.units <= ITEMS);\n",
+"FUNCTION void step_op(const stage *s, int t, int steps, int l, const nnti_gpu_call *a, LOCAL quad *space) {\n",
+"    const nnti_gpu_op op = op_of(s->net, l);\n",
+"    const int bits = (2 * op.units <= ITEMS) + (4 * op.units <= ITEMS) + (8 * op.units <= ITEMS);\n",
 "    const int team = 1 << bits, teams = ITEMS >> bits, member = ITEM >> bits < teams \? ITEM & (team - 1) : team;\n",
-"    const int last = layer.place == a->net.last;\n",
-"    SPACE real *out = frame_of(s, a, t) + (last \? part_of(a, SUM) : layer.place);\n",
-"    for (int first = 0; first < layer.units; first += teams) {\n",
-"        const int j = first + (ITEM >> bits), mine = member < team && j < layer.units;\n",
-"        real sum = mine && layer.bias && member == 0 \? s->w[layer.offset + (j + 1) * layer.length - 1] : 0;\n",
-"        for (int k = mine \? layer.first_link : layer.end_link; k < layer.end_link; k++) {\n",
+"    const int last = op.place == a->net.last;\n",
+"    SPACE real *out = frame_of(s, a, t) + (last \? part_of(a, SUM) : op.place);\n",
+"    for (int first = 0; first < op.units; first += teams) {\n",
+"        const int j = first + (ITEM >> bits), mine = member < team && j < op.units;\n",
+"        real sum = mine && op.bias && member == 0 \? s->w[op.offset + (j + 1) * op.length - 1] : 0;\n",
+"        if (mine && member == 0 && op.kind != DENSE)\n",
+"            sum = op.kind == GATHER \? gathered(&op, s->w, operand_at(s, op.first_link, 0, t, steps, a), j)\n",
+"                                    : element_at(s, &op, j, t, a).y;\n",
+"        for (int k = mine && op.kind == DENSE \? op.first_link : op.end_link; k < op.end_link; k++) {\n",
 "            const nnti_gpu_link link = link_of(s->net, &a->net, k);\n",
 "            SPACE const real *x = frame_of(s, a, t - link.delay) + link.place,\n",
 "                             *row = s->w + link.weight + j * link.length;\n",
@@ -2912,7 +3038,7 @@ static const char *const nnti_frames_text[] = {
 "            for (int i = link.delay < steps \? member : link.units; i < link.units; i += team) sum += row[i] * x[i];\n",
 "        }\n",
 "        sum = team_sum(space, sum, member, team, 1);\n",
-"        if (mine && member == 0) out[j] = last \? sum : activate(layer.activation, sum);\n",
+"        if (mine && member == 0) out[j] = last \? sum : activate(op.activation, sum);\n",
 "        BARRIER;\n",
 "    }\n",
 "    REJOIN;\n",
@@ -2930,14 +3056,14 @@ static const char *const nnti_frames_text[] = {
 "    SHARE(i, a->net.inputs) {\n",
 "        frame[a->net.inner + i] = sample[i] < ABSENT \? sample[i] : steps > 1 \? before[a->net.inner + i] : 0;\n",
 "    }\n",
-"    SHARE(l, a->net.layers) { frame[layer_of(s->net, l).place + layer_of(s->net, l).units] = 1; }\n",
+"    SHARE(l, a->net.ops) { frame[op_of(s->net, l).place + op_of(s->net, l).units] = 1; }\n",
 "    SHARE(k, a->net.outputs) { frame[part_of(a, TARGET) + k] = sample[a->rows.target + k]; }\n",
 "    if (ITEM == 0) {\n",
 "        frame[part_of(a, WEIGHT)] = weight;\n",
 "        frame[a->time.frame - 1] = (real)steps;\n",
 "    }\n",
 "    BARRIER;\n",
-"    for (int l = 1; l < a->net.layers; l++) step_layer(s, t, steps, l, a, space);\n",
+"    for (int l = 1; l < a->net.ops; l++) step_op(s, t, steps, l, a, space);\n",
 "    REJOIN;\n",
 "    SHARE(k, a->net.outputs) {\n",
 "        SPACE const real *sums = frame + part_of(a, SUM);\n",
@@ -2965,26 +3091,32 @@ static const char *const nnti_frames_text[] = {
 "    *losses = add_loss(*losses, loss.minimised.high + loss.minimised.low, loss.shown.high + loss.shown.low);\n",
 "}\n",
 "\n",
-"/* What comes back to unit i of a layer, `ago` steps before the latest. */\n",
-"FUNCTION real coming_back(const stage *s, const nnti_gpu_layer *layer, int i, int ago, const nnti_gpu_call *a) {\n",
+"/* What comes back to unit i of an operation, `ago` steps before the latest, which is at time t. */\n",
+"FUNCTION real coming_back(const stage *s, const nnti_gpu_op *op, int i, int t, int ago, const nnti_gpu_call *a) {\n",
 "    real sum = 0;\n",
-"    for (int k = layer->first_use; k < layer->end_use; k++) {\n",
+"    for (int k = op->first_use; k < op->end_use; k++) {\n",
 "        const nnti_gpu_link use = link_of(s->net, &a->net, k);\n",
 "        if (use.delay > ago) continue;\n",
 "        SPACE const real *deltas = s->bptt + (ago - use.delay) * a->net.inner + use.place,\n",
-"                         *column = s->w + use.weight + i;\n",
+"                         *column = s->w + (use.length \? use.weight + i : 0);\n",
+"        if (!use.length) {\n",
+"            const nnti_gpu_op user = op_of(s->net, use.weight / 2);\n",
+"            sum += slope_of_use(use, element_at(s, &user, i, t - ago + use.delay, a)) * deltas[i];\n",
+"        }\n",
 "#pragma unroll 8\n",
-"        for (int j = 0; j < use.units; j++) sum += column[j * use.length] * deltas[j];\n",
+"        for (int j = 0; j < (use.length \? use.units : 0); j++) sum += column[j * use.length] * deltas[j];\n",
 "    }\n",
 "    return sum;\n",
 "}\n",
 "\n",
 "/* Adds what later steps send back to the outputs' deltas. That stops where a measurement took an output's place. */\n",
-"FUNCTION void outputs_back(const stage *s, SPACE const real *frame, int ago, int depth, const nnti_gpu_call *a) {\n",
-"    const nnti_gpu_layer output = layer_of(s->net, a->net.layers - 1);\n",
+"FUNCTION void outputs_back(const stage *s, SPACE const real *frame, int t, int ago, int depth, const nnti_gpu_call *a) {\n",
+"    const nnti_gpu_op output = op_of(s->net, a->net.ops - 1);\n",
 "    SPACE const real *y = frame + part_of(a, OWN);\n",
 "    SPACE real *returned = s->bptt + depth * a->net.inner;\n",
-"    SHARE(k, output.units) { returned[k] = frame[part_of(a, LOOSE) + k] > 0 \? coming_back(s, &output, k, ago, a) : 0; }\n",
+"    SHARE(k, output.units) {\n",
+"        returned[k] = frame[part_of(a, LOOSE) + k] > 0 \? coming_back(s, &output, k, t, ago, a) : 0;\n",
+"    }\n",
 "    BARRIER;\n",
 "    SHARE(k, output.units) {\n",
 "        real mean = 0;\n",
@@ -3001,13 +3133,13 @@ static const char *const nnti_frames_text[] = {
 "FUNCTION void step_back(const stage *s, int t, int depth, const nnti_gpu_call *a) {\n",
 "    for (int ago = 0; ago < depth; ago++) {\n",
 "        SPACE const real *frame = frame_of(s, a, t - ago);\n",
-"        if (a->time.looped) outputs_back(s, frame, ago, depth, a);\n",
+"        if (a->time.looped) outputs_back(s, frame, t, ago, depth, a);\n",
 "        REJOIN;\n",
-"        for (int l = a->net.layers - 2; l > 0; l--) {\n",
-"            const nnti_gpu_layer layer = layer_of(s->net, l);\n",
-"            SHARE(i, layer.units) {\n",
-"                const real own = slope(layer.activation, frame[layer.place + i]);\n",
-"                s->bptt[ago * a->net.inner + layer.place + i] = own * coming_back(s, &layer, i, ago, a);\n",
+"        for (int l = a->net.ops - 2; l > 0; l--) {\n",
+"            const nnti_gpu_op op = op_of(s->net, l);\n",
+"            SHARE(i, op.units) {\n",
+"                const real own = slope(op.activation, frame[op.place + i]);\n",
+"                s->bptt[ago * a->net.inner + op.place + i] = own * coming_back(s, &op, i, t, ago, a);\n",
 "            }\n",
 "            BARRIER;\n",
 "        }\n",
@@ -3022,7 +3154,8 @@ static const char *const nnti_frames_text[] = {
 "    real sum = 0;\n",
 "#pragma unroll 4\n",
 "    for (int ago = 0; ago < count; ago++)\n",
-"        sum += s->bptt[ago * a->net.inner + tap.owner] * frame_of(s, a, t - ago - tap.delay)[tap.source];\n",
+"        sum +=\n",
+"            s->bptt[ago * a->net.inner + tap.owner] * source_of(tap, frame_of(s, a, t - ago - tap.delay)[tap.source]);\n",
 "    return sum;\n",
 "}\n",
     NULL};
@@ -3099,26 +3232,36 @@ static const char *const nnti_tangents_text[] = {
 "    return column + ((t & (a->parts - 1)) * a->net.inner + place) * a->net.weights;\n",
 "}\n",
 "\n",
+"FUNCTION real kept_operand(table net, GLOBAL const real *frames, int k, int j, int t, const nnti_gpu_call *a) {\n",
+"    const nnti_gpu_link link = link_of(net, &a->net, k);\n",
+"    return link.delay < steps_in(kept_frame(frames, a, t), a) \? kept_frame(frames, a, t - link.delay)[link.place + j]\n",
+"                                                              : 0;\n",
+"}\n",
+"\n",
 "/* For the outputs this gives the derivatives of their sums. */\n",
 "FUNCTION void carry_forward(table net, GLOBAL const real *w, GLOBAL const real *frames, GLOBAL real *column,\n",
 "                            nnti_gpu_tap tap, int t, const nnti_gpu_call *a) {\n",
 "    GLOBAL const real *frame = kept_frame(frames, a, t);\n",
 "    const int steps = steps_in(frame, a);\n",
-"    const real source = tap.delay < steps \? kept_frame(frames, a, t - tap.delay)[tap.source] : 0;\n",
-"    for (int l = 1; l < a->net.layers; l++) {\n",
-"        const nnti_gpu_layer layer = layer_of(net, l);\n",
-"        for (int j = 0; j < layer.units; j++) {\n",
-"            real sum = tap.owner == layer.place + j \? source : 0;\n",
-"            for (int k = layer.first_link; k < layer.end_link; k++) {\n",
+"    const real source = tap.delay < steps \? source_of(tap, kept_frame(frames, a, t - tap.delay)[tap.source]) : 0;\n",
+"    for (int l = 1; l < a->net.ops; l++) {\n",
+"        const nnti_gpu_op op = op_of(net, l);\n",
+"        for (int j = 0; j < op.units; j++) {\n",
+"            real sum = tap.owner == op.place + j \? source : 0;\n",
+"            const element e = op.kind > GATHER \? elementwise(&op, kept_operand(net, frames, op.first_link, j, t, a),\n",
+"                                                             kept_operand(net, frames, op.end_link - 1, j, t, a))\n",
+"                                               : element_of(0, 0, 0);\n",
+"            for (int k = op.first_link; k < op.end_link; k++) {\n",
 "                const nnti_gpu_link link = link_of(net, &a->net, k);\n",
-"                if (link.place == a->net.inner || link.delay >= steps) continue;\n",
+"                if (link.place >= a->net.inner || link.delay >= steps) continue;\n",
 "                GLOBAL const real *earlier = tangents_at(column, t - link.delay, link.place, a);\n",
+"                if (op.kind != DENSE) sum += slope_of_use(link, e) * earlier[j * a->net.weights];\n",
 "#pragma unroll 4\n",
-"                for (int i = 0; i < link.units; i++)\n",
+"                for (int i = 0; i < (op.kind == DENSE \? link.units : 0); i++)\n",
 "                    sum += w[link.weight + j * link.length + i] * earlier[i * a->net.weights];\n",
 "            }\n",
-"            *tangents_at(column, t, layer.place + j, a) =\n",
-"                layer.place == a->net.last \? sum : sum * slope(layer.activation, frame[layer.place + j]);\n",
+"            *tangents_at(column, t, op.place + j, a) =\n",
+"                op.place == a->net.last \? sum : sum * slope(op.activation, frame[op.place + j]);\n",
 "        }\n",
 "    }\n",
 "}\n",
@@ -3690,13 +3833,14 @@ static void nnti_define_tiling(nnti_buffer *source, nnti_tiling t, int precise, 
 }
 
 NNTI_FN char *nnti_program_source(size_t program, int variant, int doubles, nnt_error *err) {
-    static const char *const *const parts[NNTI_PRODUCT + 1][6] = {
-        {nnti_net_text, nnti_passes_text, nnti_online_text},
-        {nnti_net_text, nnti_small_text},
-        {nnti_net_text, nnti_system_text, nnti_vectors_text},
-        {nnti_net_text, nnti_frames_text, nnti_streams_text},
-        {nnti_net_text, nnti_frames_text, nnti_tangents_text},
-        {nnti_net_text, nnti_frames_text, nnti_factor_text, nnti_covariance_text, nnti_kalman_text},
+    static const char *const *const parts[NNTI_PRODUCT + 1][7] = {
+        {nnti_net_text, nnti_elementwise_text, nnti_passes_text, nnti_online_text},
+        {nnti_net_text, nnti_elementwise_text, nnti_small_text},
+        {nnti_net_text, nnti_elementwise_text, nnti_system_text, nnti_vectors_text},
+        {nnti_net_text, nnti_elementwise_text, nnti_frames_text, nnti_streams_text},
+        {nnti_net_text, nnti_elementwise_text, nnti_frames_text, nnti_tangents_text},
+        {nnti_net_text, nnti_elementwise_text, nnti_frames_text, nnti_factor_text, nnti_covariance_text,
+         nnti_kalman_text},
         {nnti_factor_text, nnti_algebra_text},
         {nnti_product_text}};
     const char *real = sizeof(nnti_real) == sizeof(float) ? "float" : "double";
@@ -3999,9 +4143,10 @@ static size_t nnti_small_local_bytes(const nnti_gpu_net *net, size_t patterns) {
            nnti_local_net_size(net);
 }
 
-/* The most patterns, of those wanted, that fit so much local memory: a multiple of 4, and perhaps 0. */
+/* The most patterns, of those wanted, that fit so much local memory: a multiple of 4, and perhaps 0, as for a plan that
+ * gathers. */
 static size_t nnti_small_tile(const nnti_gpu_state *state, size_t wanted, size_t local_bytes) {
-    size_t patterns = nnti_round_up(nnti_min(wanted, 256), 4);
+    size_t patterns = nnti_gpu_has(state, NNTI_OP_GATHER, NNTI_OP_GATHER) ? 0 : nnti_round_up(nnti_min(wanted, 256), 4);
     while (patterns && nnti_small_local_bytes(&state->call.net, patterns) >
                            nnti_min(local_bytes, state->worker->budget->driver->local_bytes))
         patterns -= 4;
@@ -4095,7 +4240,7 @@ static void nnti_sweep_chunk_on(const nnti_gpu_pass *whole, int task, int accumu
     const int pays = whole->call.net.weights <= 4096 && patterns >= nnti_min(count, 16);
     nnti_gpu_pass pass = *whole;
     pass.call.task = task;
-    if (!pass.call.rows.per_step && nnti_fuses(state, patterns, pays || pass.call.net.layers > 16)) {
+    if (!pass.call.rows.per_step && nnti_fuses(state, patterns, pays || pass.call.net.ops > 16)) {
         const size_t used = nnti_min(groups, nnti_ceil_div(count, patterns));
         pass.call.n = (int)patterns;
         pass.call.steps = 1;
@@ -4145,10 +4290,11 @@ static void nnti_step_turn(void *context) {
 static void nnti_take_steps(nnti_gpu_pass pass, size_t batch) {
     nnti_gpu_state *state = pass.state;
     const size_t steps = (size_t)pass.call.rows.count / batch, patterns = nnti_small_tile(state, batch, NNTI_NONE);
-    const int online = batch == 1 && pass.call.rule.method == NNTI_DESCENT;
+    const int online =
+        batch == 1 && pass.call.rule.method == NNTI_DESCENT && !nnti_gpu_has(state, NNTI_OP_GATHER, NNTI_OP_KINDS);
     const double work = (double)(batch + 12) * pass.call.net.weights;
     nnti_gpu_restart(state);
-    if (nnti_fuses(state, patterns, work <= 1e5 * pass.call.net.layers && !(online && nnti_settings_of(state).team))) {
+    if (nnti_fuses(state, patterns, work <= 1e5 * pass.call.net.ops && !(online && nnti_settings_of(state).team))) {
         pass.call.task = NNTI_TAKE_STEPS;
         pass.call.n = (int)patterns;
         pass.call.rows.count = (int)batch;
@@ -4672,19 +4818,19 @@ NNTI_FN nnti_loss nnti_gpu_filter(nnti_state *base, nnti_rows rows, size_t offse
 /* The sums of a Gauss-Newton system, in the form that suits the net. cpu_primal.c, cpu_dual.c and cpu_simulation.c have
  * the equations. Each tile's products are added to the total in its own precision. */
 
-/* A layer's weights. The residual is one more layer, of one weight. */
+/* A dense operation's weights, or none. The residual is one more operation, of one weight. */
 static nnti_gpu_side nnti_side_of(const nnti_gpu_state *state, int l) {
     nnti_gpu_side side = {state->call.net.weights, 1, 1};
-    if (l == state->call.net.layers) return side;
-    side.first = state->layers[l].offset;
-    side.units = state->layers[l].units;
-    side.length = state->layers[l].length;
+    if (l == state->call.net.ops) return side;
+    side.first = state->ops[l].offset;
+    side.units = state->ops[l].length ? state->ops[l].units : 0;
+    side.length = state->ops[l].length;
     return side;
 }
 
 static double nnti_pairs_of(int x, int y, int same) { return same ? (double)x * (x + 1) / 2 : (double)x * y; }
 
-/* That of layers l and m. Without pairs there is one alone, of all weights with all. */
+/* That of operations l and m. Without pairs there is one alone, of all weights with all. */
 static nnti_gpu_block nnti_jtj_block_of(const nnti_gpu_state *state, int l, int m, int packed) {
     const nnti_gpu_side all = {0, state->call.net.weights + 1, 1};
     const int square = state->system.form != NNTI_PAIRED;
@@ -4700,10 +4846,10 @@ static nnti_gpu_block nnti_jtj_block_of(const nnti_gpu_state *state, int l, int 
 
 static void nnti_visit_blocks(const nnti_gpu_pass *pass,
                               void (*visit)(const nnti_gpu_pass *pass, nnti_gpu_block block)) {
-    for (int l = 1, packed = 0; l < pass->call.net.layers; l++) {
-        for (int m = l; m <= pass->call.net.layers; m++) {
+    for (int l = 1, packed = 0; l < pass->call.net.ops; l++) {
+        for (int m = l; m <= pass->call.net.ops; m++) {
             const nnti_gpu_block block = nnti_jtj_block_of(pass->state, l, m, packed);
-            visit(pass, block);
+            if (block.deltas) visit(pass, block);
             if (block.square) return;
             packed += block.deltas * block.sources;
         }
@@ -4718,12 +4864,12 @@ typedef struct nnti_pairing_cost {
 
 static nnti_pairing_cost nnti_cost_of_pairs(const nnti_gpu_state *state) {
     nnti_pairing_cost cost = {0, 0, 0, 0, 0};
-    for (int l = 1; l < state->call.net.layers; l++) {
-        for (int m = l; m <= state->call.net.layers; m++) {
+    for (int l = 1; l < state->call.net.ops; l++) {
+        for (int m = l; m <= state->call.net.ops; m++) {
             const nnti_gpu_side x = nnti_side_of(state, l), y = nnti_side_of(state, m);
             const double deltas = nnti_pairs_of(x.units, y.units, l == m),
                          sources = nnti_pairs_of(x.length, y.length, l == m);
-            cost.blocks++;
+            cost.blocks += deltas > 0;
             cost.multiply_adds += deltas * sources + 64 * (deltas + sources);
             cost.pairs = fmax(cost.pairs, deltas + sources);
             cost.sums = fmax(cost.sums, deltas * sources);
@@ -4744,6 +4890,7 @@ static nnti_gpu_form nnti_choose_form(const nnti_gpu_state *state, nnti_pairing_
     const int form = state->gpu->form;
     if (objective->net->max_delay) return NNTI_SIMULATED;
     if (rows * outputs < weights && !objective->net->mask && !objective->group) return NNTI_DUAL;
+    if (nnti_gpu_has(state, NNTI_OP_GATHER, NNTI_OP_GATHER)) return NNTI_EXPLICIT;
     if (form) return form > 0 ? NNTI_EXPLICIT : NNTI_PAIRED;
     return rows * paired.multiply_adds + launches < rows * outputs * weights * (weights + 64) ? NNTI_PAIRED
                                                                                               : NNTI_EXPLICIT;
@@ -4938,9 +5085,9 @@ static void nnti_online_forward(const nnti_gpu_pass *pass, int task) {
     nnti_gpu_call call = pass->call;
     call.task = task;
     nnti_worker_phase(state->worker, task == NNTI_APPLY_UPDATE ? NNTI_UPDATE : NNTI_FORWARD);
-    for (call.layer = 1; call.layer < call.net.layers; call.layer++) {
-        const nnti_gpu_layer *layer = &state->layers[call.layer];
-        const nnti_grid grid = nnti_team_grid(state, layer->units, layer->length, &call);
+    for (call.op = 1; call.op < call.net.ops; call.op++) {
+        const nnti_gpu_op *op = &state->ops[call.op];
+        const nnti_grid grid = nnti_team_grid(state, op->units, op->length, &call);
         nnti_launch(state->worker, nnti_k_online_forward, grid, &call, nnti_buffer_of(state, NNTI_TABLE),
                     nnti_buffer_of(state, NNTI_CONTROL), pass->store, nnti_scratch_of(state->worker, NNTI_LIST),
                     pass->values, pass->deltas, nnti_buffer_of(state, NNTI_WEIGHTS),
@@ -4958,9 +5105,9 @@ static void nnti_online_turn(void *context) {
                 nnti_buffer_of(state, NNTI_CONTROL), pass->store, nnti_scratch_of(worker, NNTI_LIST), pass->values,
                 pass->deltas, nnti_scratch_of(worker, NNTI_TALLIES));
     nnti_worker_phase(worker, NNTI_BACKWARD);
-    for (call.layer = call.net.layers - 2; call.layer > 0; call.layer--) {
-        const nnti_gpu_layer *layer = &state->layers[call.layer];
-        const nnti_grid grid = nnti_team_grid(state, layer->units, layer[1].units, &call);
+    for (call.op = call.net.ops - 2; call.op > 0; call.op--) {
+        const nnti_gpu_op *op = &state->ops[call.op];
+        const nnti_grid grid = nnti_team_grid(state, op->units, op[1].units, &call);
         nnti_launch(worker, nnti_k_online_backward, grid, &call, nnti_buffer_of(state, NNTI_TABLE),
                     nnti_buffer_of(state, NNTI_CONTROL), pass->values, pass->deltas,
                     nnti_buffer_of(state, NNTI_WEIGHTS));
@@ -4972,7 +5119,7 @@ NNTI_FN void nnti_gpu_online(nnti_gpu_pass *pass) {
     nnti_worker_repeat(pass->state->worker, (size_t)pass->call.rows.count, nnti_online_turn, pass);
     nnti_online_forward(pass, NNTI_APPLY_UPDATE);
 }
-/* A tile's way through a net of any size, a matrix product for each link. */
+/* The device's interpreter for static plans: a tile's way through one, with a matrix product for each dense link. */
 
 enum { NNTI_MOST_PARTS = 128 };
 
@@ -5022,24 +5169,28 @@ NNTI_FN void nnti_gpu_gather(nnti_gpu_pass *pass, size_t at, size_t count) {
 }
 
 /* A link's columns, with the bias where it is the layer's last. */
-static size_t nnti_link_columns(const nnti_gpu_state *state, const nnti_gpu_layer *layer, int k) {
-    return (size_t)state->links[k].units + (size_t)(layer->bias && k + 1 == layer->end_link);
+static size_t nnti_link_columns(const nnti_gpu_state *state, const nnti_gpu_op *op, int k) {
+    return (size_t)state->links[k].units + (size_t)(op->bias && k + 1 == op->end_link);
 }
 
 NNTI_FN void nnti_gpu_forward(const nnti_gpu_pass *pass) {
     const nnti_gpu_state *state = pass->state;
-    const int n = pass->call.n, layers = pass->call.net.layers;
-    for (int l = 1; l < layers; l++) {
-        const nnti_gpu_layer *layer = &state->layers[l];
-        for (int k = layer->first_link; k < layer->end_link; k++) {
-            nnti_gpu_product p = nnti_product_of((size_t)layer->units, (size_t)n, nnti_link_columns(state, layer, k));
+    const int n = pass->call.n;
+    nnti_gpu_call call = pass->call;
+    for (call.op = 1; call.op < call.net.ops; call.op++) {
+        const nnti_gpu_op *op = &state->ops[call.op];
+        if (op->kind != NNTI_OP_DENSE)
+            nnti_launch(state->worker, nnti_k_apply, nnti_over(state->worker, (size_t)op->units * (size_t)n), &call,
+                        nnti_buffer_of(state, NNTI_TABLE), nnti_buffer_of(state, NNTI_WEIGHTS), pass->values);
+        for (int k = op->first_link; op->kind == NNTI_OP_DENSE && k < op->end_link; k++) {
+            nnti_gpu_product p = nnti_product_of((size_t)op->units, (size_t)n, nnti_link_columns(state, op, k));
             p.a = state->links[k].weight;
-            p.lda = layer->length;
+            p.lda = op->length;
             p.b = state->links[k].place * n;
-            p.c = layer->place * n;
-            p.accumulate = k > layer->first_link;
-            p.activation = layer->activation;
-            if (k + 1 == layer->end_link && l + 1 < layers && p.activation != NNT_ACTIVATION_LINEAR)
+            p.c = op->place * n;
+            p.accumulate = k > op->first_link;
+            p.activation = op->activation;
+            if (k + 1 == op->end_link && call.op + 1 < call.net.ops && p.activation != NNT_ACTIVATION_LINEAR)
                 p.finish = NNTI_ACTIVATE;
             nnti_worker_product(state->worker, &p, nnti_buffer_of(state, NNTI_WEIGHTS), pass->values, pass->values,
                                 NULL);
@@ -5056,29 +5207,44 @@ NNTI_FN void nnti_gpu_score(const nnti_gpu_pass *pass) {
                 nnti_scratch_of(state->worker, NNTI_TALLIES));
 }
 
+static void nnti_gpu_apply_back(const nnti_gpu_pass *pass, int op, int use, size_t terms) {
+    const nnti_gpu_state *state = pass->state;
+    nnti_gpu_call call = pass->call;
+    call.op = op;
+    call.link = use;
+    call.parts = (int)terms;
+    nnti_launch(state->worker, nnti_k_apply_back,
+                nnti_over(state->worker, (size_t)state->ops[op].units * (size_t)call.n), &call,
+                nnti_buffer_of(state, NNTI_TABLE), pass->values, pass->deltas);
+}
+
 /* There are `terms` tiles of deltas. */
 NNTI_FN void nnti_gpu_backward(const nnti_gpu_pass *pass, size_t terms) {
     const nnti_gpu_state *state = pass->state;
     const size_t n = (size_t)pass->call.n, step = (size_t)pass->call.net.inner * n;
     nnti_worker_phase(state->worker, NNTI_BACKWARD);
-    for (int l = pass->call.net.layers - 2; l > 0; l--) {
-        const nnti_gpu_layer *layer = &state->layers[l];
-        for (size_t term = 0; layer->first_use == layer->end_use && term < terms; term++)
-            nnti_worker_zero(state->worker, pass->deltas, (term * step + (size_t)layer->place * n) * sizeof(nnti_real),
-                             (size_t)layer->units * n * sizeof(nnti_real));
-        for (int k = layer->first_use; k < layer->end_use; k++) {
+    for (int l = pass->call.net.ops - 2; l > 0; l--) {
+        const nnti_gpu_op *op = &state->ops[l];
+        for (size_t term = 0; op->first_use == op->end_use && term < terms; term++)
+            nnti_worker_zero(state->worker, pass->deltas, (term * step + (size_t)op->place * n) * sizeof(nnti_real),
+                             (size_t)op->units * n * sizeof(nnti_real));
+        for (int k = op->first_use; k < op->end_use; k++) {
             const nnti_gpu_link *use = &state->links[k];
-            nnti_gpu_product p = nnti_product_of((size_t)layer->units, n, (size_t)use->units);
+            if (!use->length) {
+                nnti_gpu_apply_back(pass, l, k, terms);
+                continue;
+            }
+            nnti_gpu_product p = nnti_product_of((size_t)op->units, n, (size_t)use->units);
             p.a = use->weight;
             p.lda = use->length;
             p.a_transposed = 1;
             p.b = use->place * (int)n;
-            p.y = p.c = layer->place * (int)n;
+            p.y = p.c = op->place * (int)n;
             p.batch = (int)terms;
             p.b_step = p.c_step = (int)step;
-            p.accumulate = k > layer->first_use;
-            p.activation = layer->activation;
-            if (k + 1 == layer->end_use && p.activation != NNT_ACTIVATION_LINEAR) p.finish = NNTI_DERIVE;
+            p.accumulate = k > op->first_use;
+            p.activation = op->activation;
+            if (k + 1 == op->end_use && p.activation != NNT_ACTIVATION_LINEAR) p.finish = NNTI_DERIVE;
             nnti_worker_product(state->worker, &p, nnti_buffer_of(state, NNTI_WEIGHTS), pass->deltas, pass->deltas,
                                 pass->values);
         }
@@ -5102,20 +5268,26 @@ NNTI_FN void nnti_gpu_weight_gradient(const nnti_gpu_pass *pass, int accumulate)
     const size_t parts =
         nnti_gpu_split(worker, pass->parts, n, weights, worker->buffers[NNTI_PARTIALS].size / sizeof(nnti_real));
     void *out = parts > 1 ? nnti_scratch_of(worker, NNTI_PARTIALS) : nnti_buffer_of(state, NNTI_GRADIENT);
-    for (int l = 1; l < pass->call.net.layers; l++) {
-        const nnti_gpu_layer *layer = &state->layers[l];
-        for (int k = layer->first_link; k < layer->end_link; k++) {
-            nnti_gpu_product p = nnti_product_of((size_t)layer->units, nnti_link_columns(state, layer, k), n / parts);
+    nnti_gpu_call call = pass->call;
+    call.parts = (int)parts;
+    call.accumulate = accumulate && parts == 1;
+    for (call.op = 1; call.op < call.net.ops; call.op++) {
+        const nnti_gpu_op *op = &state->ops[call.op];
+        if (op->kind == NNTI_OP_GATHER)
+            nnti_launch(worker, nnti_k_scatter, nnti_over(worker, parts * (size_t)op->categories), &call,
+                        nnti_buffer_of(state, NNTI_TABLE), pass->values, pass->deltas, out);
+        for (int k = op->first_link; op->kind == NNTI_OP_DENSE && k < op->end_link; k++) {
+            nnti_gpu_product p = nnti_product_of((size_t)op->units, nnti_link_columns(state, op, k), n / parts);
             p.lda = p.ldb = (int)n;
-            p.a = layer->place * p.lda;
+            p.a = op->place * p.lda;
             p.b = state->links[k].place * p.ldb;
             p.b_transposed = 1;
             p.c = state->links[k].weight;
-            p.ldc = layer->length;
+            p.ldc = op->length;
             p.batch = (int)parts;
             p.a_step = p.b_step = p.k;
             p.c_step = (int)weights;
-            p.accumulate = accumulate && parts == 1;
+            p.accumulate = call.accumulate;
             nnti_worker_product(worker, &p, pass->deltas, pass->values, out, NULL);
         }
     }
@@ -5599,70 +5771,90 @@ NNTI_FN double nnti_gpu_effective_params(nnti_state *base, nnt_error *err) {
     nnti_free(parts);
     return (double)system->order - system->shift * trace;
 }
-/* A net as the kernels read it: one table of layers, links, taps and the factors of its losses. */
+/* A plan as the kernels read it: one table of operations, links, taps and the factors of its losses. */
 
-static void nnti_place_layers(const nnti_net *net, nnti_gpu_layer *layers, nnti_gpu_net *shape) {
+static void nnti_place_ops(const nnti_net *net, nnti_gpu_op *ops, nnti_gpu_net *shape) {
     int place = 0;
-    for (size_t i = 1; i <= net->layer_count; i++) {
-        const nnti_layer *layer = &net->layers[i % net->layer_count];
-        nnti_gpu_layer *out = &layers[i % net->layer_count];
-        out->units = (int)layer->view.units;
-        out->place = place;
-        out->activation = (int)layer->view.activation;
-        out->offset = (int)layer->offset;
-        out->length = (int)layer->row_length;
-        out->bias = layer->view.bias;
-        out->first_link = (int)layer->first_link;
-        out->end_link = (int)(layer->first_link + layer->view.source_count);
-        place += out->units + 1;
+    for (size_t i = 1; i <= net->op_count; i++) {
+        const nnti_op *op = &net->ops[i % net->op_count];
+        const int first = (int)(op->operands - net->operands);
+        const nnti_gpu_op out = {(int)op->kind,
+                                 (int)op->units,
+                                 place,
+                                 (int)op->activation,
+                                 (int)op->function,
+                                 (int)op->offset,
+                                 (int)op->row_length,
+                                 op->bias,
+                                 (int)op->categories,
+                                 first,
+                                 first + (int)op->operand_count,
+                                 0,
+                                 0};
+        ops[i % net->op_count] = out;
+        place += out.units + 1;
     }
-    shape->layers = (int)net->layer_count;
-    shape->inputs = layers[0].units;
-    shape->inner = layers[0].place;
-    shape->outputs = layers[net->layer_count - 1].units;
-    shape->last = layers[net->layer_count - 1].place;
-    shape->activation = layers[net->layer_count - 1].activation;
+    shape->ops = (int)net->op_count;
+    shape->inputs = ops[0].units;
+    shape->inner = ops[0].place;
+    shape->outputs = ops[net->op_count - 1].units;
+    shape->last = ops[net->op_count - 1].place;
+    shape->activation = ops[net->op_count - 1].activation;
     shape->places = place;
 }
 
-/* The links as they lead to layers, and then again as they leave them. */
-static void nnti_list_links(const nnti_net *net, nnti_gpu_layer *layers, nnti_gpu_link *links) {
-    for (size_t k = 0; k < net->link_count; k++) layers[net->links[k].from].end_use++;
-    for (size_t l = 0, at = net->link_count; l < net->layer_count; l++) {
-        layers[l].first_use = (int)at;
-        at += (size_t)layers[l].end_use;
-        layers[l].end_use = layers[l].first_use;
+/* The links as they lead to operations, and then again as they leave them. */
+static void nnti_list_links(const nnti_net *net, nnti_gpu_op *ops, nnti_gpu_link *links) {
+    for (size_t k = 0; k < net->operand_count; k++) ops[net->operands[k].op].end_use++;
+    for (size_t o = 0, at = net->operand_count; o < net->op_count; o++) {
+        ops[o].first_use = (int)at;
+        at += (size_t)ops[o].end_use;
+        ops[o].end_use = ops[o].first_use;
     }
-    for (size_t k = 0; k < net->link_count; k++) {
-        const nnti_link *link = &net->links[k];
-        nnti_gpu_layer *from = &layers[link->from], *to = &layers[link->to];
-        const nnti_gpu_link in = {from->place, from->units, (int)link->delay, to->offset + (int)link->column,
-                                  to->length};
-        const nnti_gpu_link out = {to->place, to->units, in.delay, in.weight, in.length};
-        links[k] = in;
-        links[from->end_use++] = out;
+    for (const nnti_gpu_op *to = ops + 1; to < ops + net->op_count; to++) {
+        for (int k = to->first_link; k < to->end_link; k++) {
+            const nnti_operand *x = &net->operands[k];
+            const int weight = to->length ? to->offset + (int)x->column : 2 * (int)(to - ops) + k - to->first_link;
+            const nnti_gpu_link in = {ops[x->op].place + (int)x->first, (int)x->units, (int)x->delay, weight,
+                                      to->length};
+            const nnti_gpu_link out = {to->place, to->units, in.delay, weight, in.length};
+            links[k] = in;
+            links[ops[x->op].end_use++] = out;
+        }
     }
 }
 
-static void nnti_list_taps(const nnti_net *net, const nnti_gpu_layer *layers, const nnti_gpu_link *links,
+static void nnti_list_taps(const nnti_net *net, const nnti_gpu_op *ops, const nnti_gpu_link *links,
                            nnti_gpu_tap *taps) {
-    int row = 0, w = 0;
-    for (const nnti_gpu_layer *layer = layers + 1; layer < layers + net->layer_count; layer++) {
-        for (int j = 0; j < layer->units; j++) {
-            for (int k = layer->first_link; k < layer->end_link; k++) {
-                for (int i = 0; i < links[k].units + (layer->bias && k + 1 == layer->end_link); i++, w++) {
-                    const int bias = i == links[k].units, masked = net->mask && !net->mask[w];
-                    const nnti_gpu_tap tap = {layer->place + j, links[k].place + i, row,
+    const nnti_gpu_tap residual = {ops[0].place - 1, ops[0].place - 1, 0, 0, 0, 0};
+    int w = 0;
+    for (const nnti_gpu_op *op = ops + 1; op < ops + net->op_count; op++) {
+        for (int i = 0; i < op->categories * op->units; i++) {
+            const nnti_gpu_tap tap = {
+                op->place + i % op->units, links[op->first_link].place, 0, i / op->units + 1, 0, 0};
+            taps[w++] = tap;
+        }
+        for (int j = 0; op->length && j < op->units; j++) {
+            for (int k = op->first_link; k < op->end_link; k++) {
+                for (int i = 0; i < links[k].units + (op->bias && k + 1 == op->end_link); i++) {
+                    const int bias = i == links[k].units;
+                    const nnti_gpu_tap tap = {op->place + j,
+                                              links[k].place + i,
+                                              0,
+                                              0,
                                               (short)(bias ? 0 : links[k].delay),
-                                              (short)(bias * NNTI_TAP_BIAS + masked * NNTI_TAP_MASKED)};
-                    taps[w] = tap;
-                    row += !masked;
+                                              (short)(bias * NNTI_TAP_BIAS)};
+                    taps[w++] = tap;
                 }
             }
         }
     }
-    const nnti_gpu_tap residual = {layers[0].place - 1, layers[0].place - 1, row, 0, 0};
     taps[w] = residual;
+    for (int i = 0; i < w; i++) {
+        const int masked = net->mask && !net->mask[i];
+        taps[i].flags = (short)(taps[i].flags + masked * NNTI_TAP_MASKED);
+        taps[i + 1].row = taps[i].row + !masked;
+    }
 }
 
 /* The factors are kept below 1, so that no sum of floats overflows in the data's units. */
@@ -5688,15 +5880,15 @@ NNTI_FN void nnti_gpu_lay_out(nnti_gpu_state *state, const nnti_encoding *encodi
     nnti_gpu_net *shape = &state->call.net;
     nnti_gpu_worker *worker = state->worker;
     nnti_carver carver = {NULL, 0};
-    nnti_carve_ints(&carver, net->layer_count, sizeof(nnti_gpu_layer));
-    shape->links = nnti_carve_ints(&carver, 2 * net->link_count, sizeof(nnti_gpu_link));
+    nnti_carve_ints(&carver, net->op_count, sizeof(nnti_gpu_op));
+    shape->links = nnti_carve_ints(&carver, 2 * net->operand_count, sizeof(nnti_gpu_link));
     shape->factors = nnti_carve_ints(&carver, nnti_net_output(net)->view.units, sizeof(nnti_real));
     shape->taps = nnti_carve_ints(&carver, net->weight_count + 1, sizeof(nnti_gpu_tap));
     nnti_worker_reserve(worker, &state->buffers[NNTI_TABLE], carver.used / sizeof(int), sizeof(int),
                         "the net's connections");
     int *table = NNTI_NEW(int, carver.used / sizeof(int), worker->err);
     if (!table) return;
-    nnti_gpu_layer *layers = (nnti_gpu_layer *)table;
+    nnti_gpu_op *ops = (nnti_gpu_op *)table;
     nnti_gpu_link *links = (nnti_gpu_link *)(table + shape->links);
     shape->huber =
         objective->loss == NNT_LOSS_HUBER ? (nnti_real)fmin(objective->huber, (double)NNTI_ABSENT) : NNTI_ABSENT;
@@ -5704,14 +5896,14 @@ NNTI_FN void nnti_gpu_lay_out(nnti_gpu_state *state, const nnti_encoding *encodi
     shape->weights = (int)net->weight_count;
     shape->masked = net->mask != NULL;
     shape->max_delay = (int)net->max_delay;
-    nnti_place_layers(net, layers, shape);
-    nnti_list_links(net, layers, links);
-    nnti_list_taps(net, layers, links, (nnti_gpu_tap *)(table + shape->taps));
+    nnti_place_ops(net, ops, shape);
+    nnti_list_links(net, ops, links);
+    nnti_list_taps(net, ops, links, (nnti_gpu_tap *)(table + shape->taps));
     nnti_list_factors(state, encoding, (nnti_real *)(void *)(table + shape->factors));
     nnti_worker_upload(worker, nnti_buffer_of(state, NNTI_TABLE), 0, table, carver.used);
     nnti_worker_phase(worker, NNTI_UNTIMED);
     state->table = (int *)nnti_duplicate(table, (size_t)shape->factors, sizeof(int), worker->err);
-    state->layers = (const nnti_gpu_layer *)state->table;
+    state->ops = (const nnti_gpu_op *)state->table;
     state->links = state->table ? (const nnti_gpu_link *)(state->table + shape->links) : NULL;
     nnti_free(table);
 }

@@ -45,7 +45,10 @@ static void print_columns(const char *label, const nnt_model *model, column_gett
                           const char *ending) {
     char *text = new_text("%s", count ? "" : "none");
     size_t shown = count > MOST_NAMES ? MOST_NAMES / 2 : count;
-    for (size_t i = 0; i < shown; i++) append(&text, "%s%s", i ? ", " : "", column(model, i)->name);
+    for (size_t i = 0; i < shown; i++) {
+        append(&text, "%s%s", i ? ", " : "", column(model, i)->name);
+        if (column(model, i)->transform) append(&text, " (%s)", column(model, i)->transform);
+    }
     if (shown < count) append(&text, " and %zu more", count - shown);
     print_field(label, "%s%s", text, ending);
     free(text);
@@ -61,22 +64,27 @@ static char *new_net_kind(const nnt_model *model) {
 
 static char *new_shape(const nnt_model *model, size_t member) {
     char *text = NULL;
-    size_t layers = 0;
+    size_t first = 1;
+    while (nnt_model_layer(model, member, first)->type == NNT_LAYER_EMBEDDING) first++;
+    size_t layers = first;
+    append(&text, "%zu", nnt_model_layer(model, member, 0)->units);
     for (; nnt_model_layer(model, member, layers); layers++)
-        append(&text, "%s%zu", layers ? "-" : "", nnt_model_layer(model, member, layers)->units);
-    const nnt_layer *last = nnt_model_layer(model, member, layers - 1);
+        append(&text, "-%zu", nnt_model_layer(model, member, layers)->units);
+    const nnt_layer *hidden = nnt_model_layer(model, member, first), *last = nnt_model_layer(model, member, layers - 1);
     int skips = 0, mixed = 0;
-    for (size_t l = 2; l < layers; l++) {
+    for (size_t l = first + 1; l < layers; l++) {
         const nnt_layer *layer = nnt_model_layer(model, member, l);
-        skips |= layer->source_count > 1 && layer->sources[0] == 0;
-        mixed |= layer != last && layer->activation != nnt_model_layer(model, member, 1)->activation;
+        skips |= layer->source_count > 1 && layer->sources[0] < first;
+        mixed |= layer != last && layer->activation != hidden->activation;
     }
     char *kind = is_dynamic(model) ? new_net_kind(model) : NULL;
     if (is_dynamic(model)) append(&text, " %s", kind && strcmp(kind, "auto") != 0 ? kind : "dynamic");
     else if (skips) append(&text, " cascade");
     free(kind);
-    if (layers > 2)
-        append(&text, ", %s hidden units", mixed ? "mixed" : nnt_model_layer(model, member, 1)->activation_name);
+    if (first > 1)
+        append(&text, ", %zu embedding%s of %zu", first - 1, plural(first - 1),
+               nnt_model_layer(model, member, 1)->units);
+    if (hidden != last) append(&text, ", %s hidden units", mixed ? "mixed" : hidden->activation_name);
     append(&text, ", %s output%s", last->activation_name, plural(last->units));
     return text;
 }
@@ -110,7 +118,7 @@ static void print_nets(const nnt_model *model) {
 static void append_layer(char **text, const nnt_model *model, size_t layer) {
     if (!layer) append(text, "the inputs");
     else if (!nnt_model_layer(model, 0, layer + 1)) append(text, "the outputs");
-    else append(text, "layer %zu", layer);
+    else append(text, "%s %zu", nnt_model_layer(model, 0, layer)->categories ? "embedding" : "layer", layer);
 }
 
 static int continues_run(const nnt_layer *layer, size_t k) {

@@ -124,6 +124,7 @@ static void json_column(json *j, const nnt_column *column) {
     json_text(j, "role", roles[column->role]);
     json_text(j, "kind", kinds[column->kind]);
     json_count(j, "missing", column->missing);
+    if (column->transform) json_text(j, "transform", column->transform);
     if (column->kind == NNT_KIND_NUMBER) {
         json_number(j, "min", column->min);
         json_number(j, "max", column->max);
@@ -144,6 +145,7 @@ static void json_nets(json *j, const nnt_model *model) {
             const nnt_layer *layer = nnt_model_layer(model, member, i);
             json_open(j, NULL, '{');
             json_count(j, "units", layer->units);
+            json_text(j, "type", i ? layer->type_name : NULL);
             json_text(j, "activation", i ? layer->activation_name : NULL);
             json_flag(j, "bias", layer->bias);
             json_open(j, "sources", '[');

@@ -31,6 +31,7 @@ typedef struct nnt_column {
     double min, max, mean; /* of a number; a model fills a missing input with the mean. NaN in an imported net */
     size_t category_count;
     const char *const *categories;
+    const char *transform; /* in a model: "log", "embedding", or NULL for neither */
 } nnt_column;
 
 /* A column list holds names, column numbers from 1, or ranges A:B, with commas between. */

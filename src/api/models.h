@@ -82,7 +82,13 @@ typedef struct nnt_model_info {
     size_t season;           /* the steps after which its training targets repeat; 0 where they do not */
 } nnt_model_info;
 
-/* A layer is a source once for each delay. Layer 0 has a unit for each number and for each category of a column. */
+typedef enum nnt_layer_type {
+    NNT_LAYER_DENSE,
+    NNT_LAYER_EMBEDDING /* a learnt vector for each category of one column */
+} nnt_layer_type;
+
+/* A layer is a source once for each delay. Layer 0 has a unit for each number and for each category of a column. An
+ * embedded column has just one, which comes after the others and which only its embedding takes. */
 typedef struct nnt_layer {
     size_t units;
     size_t fan_in; /* the units of all its sources */
@@ -91,6 +97,9 @@ typedef struct nnt_layer {
     nnt_activation activation;
     const char *activation_name;
     int bias;
+    nnt_layer_type type;
+    const char *type_name;
+    size_t categories; /* of an embedding; else 0 */
 } nnt_layer;
 
 /* What a model holds. Its inputs and targets are columns, in the order in which arrays have them. */

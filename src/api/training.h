@@ -29,7 +29,9 @@ typedef enum nnt_activation {
     NNT_ACTIVATION_GAUSSIAN,  /* exp(-x^2) */
     NNT_ACTIVATION_ELLIOT,    /* x / (1 + |x|) */
     NNT_ACTIVATION_CLIPPED,   /* min(max(x, -1), 1) */
-    NNT_ACTIVATION_SINE       /* sin(x) */
+    NNT_ACTIVATION_SINE,      /* sin(x) */
+
+    NNT_ACTIVATION_SILU /* x / (1 + exp(-x)), at vector speed */
 } nnt_activation;
 
 /* How the first weights are drawn. */
@@ -82,6 +84,8 @@ typedef struct nnt_net_options {
     const char *output_delays; /* likewise, from 1: the outputs that are fed back */
     int linear_link;           /* 1: the output layer also takes all that the first takes. The default for NARX */
     const nnt_graph *graph;    /* in place of the shape above */
+    int embedding; /* the units of the vector that is learnt for each category, in a column of more than 64. NNT_OFF, or
+                      a graph, gives each category an input unit instead, as in the other columns */
 } nnt_net_options;
 
 /* ---- Training ---- */
@@ -115,6 +119,9 @@ typedef enum nnt_scale {
     NNT_SCALE_NONE
 } nnt_scale;
 
+/* What is done to a number before it is scaled. A model undoes it in its predictions. */
+typedef enum nnt_transform { NNT_TRANSFORM_AUTO, NNT_TRANSFORM_NONE, NNT_TRANSFORM_LOG } nnt_transform;
+
 /* Which rows are held out for validation. */
 typedef enum nnt_split {
     NNT_SPLIT_AUTO,
@@ -146,7 +153,7 @@ typedef enum nnt_stop {
     NNT_STOP_ERROR       /* nnt_trainer_run failed */
 } nnt_stop;
 
-/* A loss here is the mean squared error in the data's units (Huber's counterpart of it under that
+/* A loss here is the mean squared error in the data's units, after any transform (Huber's counterpart of it under that
  * loss), or the mean cross-entropy. Nets train side by side, and the figures are the means of the best committee's. */
 typedef struct nnt_progress {
     long round;             /* from 1; a search takes several, and counts epochs anew in each */
@@ -212,13 +219,15 @@ typedef struct nnt_train_options {
     const nnt_model *from; /* go on from this model's nets, weights and scaling. Its loss, decay, split and seed become
                               the defaults */
     nnt_callback callback;
-    void *user;           /* handed to the callback */
-    nnt_group *group;     /* from nntrain_mpi.h, which has its rules; default: this process alone */
-    nnt_device *device;   /* default: the CPU */
-    int tune;             /* 1: time the device's kernel settings on this net, and take the fastest */
-    int work_items;       /* per neuron, in a device's online backpropagation; default: by the fan-in */
-    double device_memory; /* the most to take there, in megabytes; default: most of what is free */
-    nnt_spread spread;    /* default: nets, where there are enough of them and one rank has all the rows */
+    void *user;                    /* handed to the callback */
+    nnt_group *group;              /* from nntrain_mpi.h, which has its rules; default: this process alone */
+    nnt_device *device;            /* default: the CPU */
+    int tune;                      /* 1: time the device's kernel settings on this net, and take the fastest */
+    int work_items;                /* per neuron, in a device's online backpropagation; default: by the fan-in */
+    double device_memory;          /* the most to take there, in megabytes; default: most of what is free */
+    nnt_spread spread;             /* default: nets, where there are enough of them and one rank has all the rows */
+    nnt_transform transform;       /* default: none */
+    const char *transform_columns; /* a column list, of the inputs and targets that get it; default: the targets */
 } nnt_train_options;
 
 #ifndef NNTRAIN_NO_TRAIN

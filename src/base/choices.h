@@ -9,19 +9,23 @@
 #define NNTI_NET_TYPES "auto|mlp|cascade|tdnn|elman|jordan|narx"
 #define NNTI_ACTIVATIONS                                                                                               \
     "auto|linear|tanh|logistic|bipolar|relu|leaky-relu|softplus|softmax|threshold|stepwise|gaussian|elliot|clipped|"   \
-    "sine"
+    "sine|silu"
+#define NNTI_LAYER_TYPES "dense|embedding"
 #define NNTI_INITS "auto|nguyen-widrow|glorot|he|fan-in|uniform"
 #define NNTI_ALGORITHMS "auto|batch|sgd|rprop|adam|lm|ekf"
 #define NNTI_LOSSES "auto|squared|huber|cross-entropy"
 #define NNTI_SCHEDULES "auto|constant|cosine|exponential"
 #define NNTI_SCALES "auto|standard|range|none"
+#define NNTI_TRANSFORMS "auto|none|log"
 #define NNTI_SPLITS "auto|random|last|rotate"
 #define NNTI_KEEPS "auto|best|last"
 #define NNTI_SPREADS "auto|rows|nets"
 #define NNTI_ISAS "auto|portable|avx2|avx512|neon"
 #define NNTI_STOPS "running|epochs|goal|validation|time|callback|diverged|gradient|damping"
 
-#define NNTI_LAST_ACTIVATION NNT_ACTIVATION_SINE
+#define NNTI_LAST_ACTIVATION NNT_ACTIVATION_SILU
+#define NNTI_LAST_TRANSFORM NNT_TRANSFORM_LOG
+#define NNTI_LAST_LAYER_TYPE NNT_LAYER_EMBEDDING
 
 typedef struct nnti_word {
     char text[16];

@@ -158,6 +158,8 @@ NNTI_FN nnt_status nnti_column_copy(nnti_column *to, const nnti_column *from, nn
     nnti_names categories = {NULL, 0, 0, NULL};
     to->view = from->view;
     to->notation = from->notation;
+    to->transform = from->transform;
+    to->embedded = from->embedded;
     to->view.name = nnti_copy_string(from->view.name, err);
     nnti_names_add_all(&categories, &from->categories, err);
     nnti_column_take_categories(to, &categories);

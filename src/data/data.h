@@ -19,6 +19,11 @@ typedef struct nnti_column {
     double sum;            /* in a data set, of the measured values, shrunk so that it stays finite */
     nnti_notation notation;
     int settings; /* it held only settings, beside the first rows */
+
+    /* In a model. */
+    nnt_transform transform; /* of a number, or 0 */
+    int embedded;            /* its categories go to the net as one index */
+    size_t unit;             /* its first */
 } nnti_column;
 
 enum { NNTI_MOST_CODES = 64 };

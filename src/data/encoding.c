@@ -3,20 +3,13 @@
 
 NNTI_FN void nnti_encode_inputs(const nnti_encoding *encoding, const double *raw, int in_time, nnti_real *out,
                                 size_t stride) {
-    const nnti_unit *unit = encoding->units;
     for (size_t i = 0; i < encoding->schema.input_count; i++) {
-        const nnt_column *column = &encoding->schema.columns[i].view;
+        const nnti_column *column = &encoding->schema.columns[i];
+        const nnti_unit *unit = &encoding->units[column->unit];
         const int held = in_time && nnti_is_nan(raw[i]);
-        if (column->kind != NNT_KIND_CATEGORY) {
-            *out = held ? NNTI_ABSENT : nnti_unit_encode(unit, nnti_is_nan(raw[i]) ? unit->mean : raw[i]);
-            out += stride;
-            unit++;
-            continue;
-        }
-        const size_t category = nnti_category_of(column, raw[i]);
-        for (size_t k = 0; k < column->category_count; k++, unit++, out += stride)
-            *out = held ? NNTI_ABSENT
-                        : nnti_unit_encode(unit, category == NNTI_NONE ? unit->mean : (double)(k == category));
+        nnti_real *x = out + column->unit * stride;
+        for (size_t k = 0, count = nnti_column_units(column); k < count; k++, unit++)
+            x[k * stride] = held ? NNTI_ABSENT : nnti_unit_encode(unit, nnti_unit_raw(column, unit, k, raw[i]));
     }
 }
 
@@ -88,20 +81,35 @@ NNTI_FN double *nnti_class_keys(const nnt_data *data, const size_t *rows, size_t
     return NULL;
 }
 
-static void nnti_show_categories(nnti_column *column) {
+static void nnti_complete_view(nnti_column *column) {
     column->view.category_count = column->categories.count;
     column->view.categories = column->categories.items;
+    column->view.transform = column->embedded    ? "embedding"
+                             : column->transform ? nnti_transform_of(column->transform)->name
+                                                 : NULL;
 }
 
-NNTI_FN void nnti_encoding_count(nnti_encoding *encoding) {
+NNTI_FN void nnti_encoding_lay_out(nnti_encoding *encoding, nnt_error *err) {
     const nnti_schema *schema = &encoding->schema;
-    encoding->input_units = 0;
-    for (size_t i = 0; i < schema->input_count + schema->target_count; i++) {
-        nnti_show_categories(&schema->columns[i]);
-        if (i < schema->input_count) encoding->input_units += nnti_column_units(&schema->columns[i].view);
+    nnti_column *targets = schema->columns + schema->input_count;
+    size_t unit = 0;
+    encoding->categories = NNTI_NEW(size_t, schema->input_count, err);
+    if (!encoding->categories) return;
+    for (nnti_column *column = schema->columns; column < targets + schema->target_count; column++)
+        nnti_complete_view(column);
+    nnti_complete_view(&encoding->classes);
+    for (int embedded = 0; embedded < 2; embedded++) {
+        for (nnti_column *column = schema->columns; column < targets; column++) {
+            if (column->embedded != embedded) continue;
+            column->unit = unit;
+            unit += nnti_column_units(column);
+            if (embedded) encoding->categories[encoding->embedded++] = column->categories.count;
+        }
     }
-    nnti_show_categories(&encoding->classes);
+    for (size_t k = 0; k < schema->target_count; k++) targets[k].unit = unit + k;
+    encoding->input_units = unit;
     encoding->output_units = nnti_classifies(encoding) ? encoding->classes.categories.count : schema->target_count;
+    encoding->units = NNTI_NEW(nnti_unit, unit + encoding->output_units, err);
 }
 
 NNTI_FN nnt_status nnti_encoding_copy(nnti_encoding *encoding, const nnti_encoding *original, nnt_error *err) {
@@ -126,11 +134,12 @@ NNTI_FN nnt_status nnti_encoding_copy(nnti_encoding *encoding, const nnti_encodi
     nnti_names_add_all(&schema->markers, &from->markers, err);
     for (size_t i = 0; i < columns; i++) nnti_column_copy(&schema->columns[i], &from->columns[i], err);
     if (nnti_classifies(original)) nnti_column_copy(&encoding->classes, &original->classes, err);
-    encoding->units = (nnti_unit *)nnti_duplicate(original->units, original->input_units + original->output_units,
-                                                  sizeof(nnti_unit), err);
+    nnti_encoding_lay_out(encoding, err);
+    if (encoding->units)
+        memcpy(encoding->units, original->units, (original->input_units + original->output_units) * sizeof(nnti_unit));
     if (original->codes)
         encoding->codes = (double *)nnti_duplicate(original->codes, original->output_units, sizeof(double), err);
-    nnti_encoding_count(encoding);
+
     return err->status;
 }
 
@@ -146,6 +155,7 @@ NNTI_FN void nnti_encoding_free(nnti_encoding *encoding) {
     nnti_free(schema->clock.column);
     nnti_names_free(&schema->markers);
     nnti_free(encoding->units);
+    nnti_free(encoding->categories);
     nnti_free(encoding->codes);
     memset(encoding, 0, sizeof *encoding);
 }

@@ -3,9 +3,10 @@
 #define NNTI_ENCODING_H
 
 #include "data/data.h"
+#include "data/transforms.h"
 #include "kernels/kernels.h"
 
-enum { NNTI_MAX_CLASSES = 2048 };
+enum { NNTI_MAX_CLASSES = 2048, NNTI_MOST_ONE_HOT = 64 };
 
 /* Scaled values are held within this, so that no sum in float overflows. */
 #define NNTI_FARTHEST 1e15
@@ -21,18 +22,23 @@ NNTI_INLINE int nnti_nearly(double x, double constant) {
 /* A category or class that the model lacks. */
 #define NNTI_UNSEEN (-1.0)
 
-/* A raw value is offset + scale * the unit's. A category or a class has a unit whose raw value is 0 or 1. */
+/* A raw value, after any transform, is offset + scale * the unit's. A category or a class has a unit whose raw value is
+ * 0 or 1. An embedded column has one unit, after those of all other inputs, whose raw value is the index, or -1. */
 typedef struct nnti_unit {
     double offset, scale;
-    double mean; /* raw, over the training rows; it stands in for a missing value */
+    double mean; /* raw, over the training rows. An input's is taken after any transform, and stands in for a missing
+                    value */
+    nnt_transform transform;
+    double least; /* of the training rows, which stands in for a value that the transform cannot take */
 } nnti_unit;
 
 typedef struct nnti_encoding {
     nnti_schema schema;
     size_t input_units, output_units;
-    nnti_unit *units;    /* the inputs', then the outputs' */
-    nnti_column classes; /* a classifier's one target, whatever form it had in the data */
-    double *codes;       /* each class's number, ascending, where the target was a column of numbers */
+    size_t embedded, *categories; /* the embedded columns, and how many categories each has */
+    nnti_unit *units;             /* the inputs', then the outputs' */
+    nnti_column classes;          /* a classifier's one target, whatever form it had in the data */
+    double *codes;                /* each class's number, ascending, where the target was a column of numbers */
 } nnti_encoding;
 
 /* What the net asks of the scaling. Centring needs a bias to fold into. */
@@ -41,6 +47,8 @@ typedef struct nnti_scaling {
     int centre_inputs, centre_outputs;
     nnt_activation output;
     nnt_loss loss;
+    int embeds;                      /* a column of more than NNTI_MOST_ONE_HOT categories */
+    const nnt_transform *transforms; /* for each column of the data, or NULL */
 } nnti_scaling;
 
 /* Learns from the listed rows alone, and those that the other shards list. Free the encoding whatever happens. */
@@ -54,20 +62,48 @@ NNTI_FN nnt_status nnti_encoding_fit_steps(nnti_encoding *encoding, const nnt_da
 NNTI_FN nnt_status nnti_encoding_copy(nnti_encoding *encoding, const nnti_encoding *original, nnt_error *err);
 NNTI_FN void nnti_encoding_free(nnti_encoding *encoding);
 
-/* Points the columns' views at their categories, and counts the units. */
-NNTI_FN void nnti_encoding_count(nnti_encoding *encoding);
+/* Completes the columns' views, gives each column its place among the units, and allocates those. */
+NNTI_FN void nnti_encoding_lay_out(nnti_encoding *encoding, nnt_error *err);
 
 NNTI_INLINE int nnti_classifies(const nnti_encoding *encoding) { return encoding->schema.task == NNT_TASK_CLASSIFY; }
 
 /* An imported model has no record of its training rows, so the least, greatest and mean of its numbers are NaN. */
 NNTI_INLINE int nnti_has_figures(const nnt_column *column) { return !nnti_is_nan(column->mean); }
 
-NNTI_INLINE size_t nnti_column_units(const nnt_column *column) {
-    return column->kind == NNT_KIND_CATEGORY ? column->category_count : 1;
+NNTI_INLINE size_t nnti_column_units(const nnti_column *column) {
+    return column->view.kind == NNT_KIND_CATEGORY && !column->embedded ? column->view.category_count : 1;
+}
+
+NNTI_INLINE int nnti_transform_takes(const nnti_unit *unit, double raw) {
+    return !unit->transform || raw > nnti_transform_of(unit->transform)->above;
+}
+
+NNTI_INLINE double nnti_transformed(const nnti_unit *unit, double raw) {
+    if (!unit->transform) return raw;
+    return nnti_transform_of(unit->transform)->apply(nnti_transform_takes(unit, raw) ? raw : unit->least);
+}
+
+NNTI_INLINE double nnti_untransformed(const nnti_unit *unit, double y) {
+    return unit->transform ? nnti_saturate(nnti_transform_of(unit->transform)->invert(y)) : y;
+}
+
+NNTI_INLINE double nnti_transform_slope(const nnti_unit *unit, double raw) {
+    return !unit->transform ? 1 : nnti_transform_takes(unit, raw) ? nnti_transform_of(unit->transform)->slope(raw) : 0;
+}
+
+/* What a step of 1 in the unit's value is in raw values, about their mean. */
+NNTI_INLINE double nnti_raw_scale(const nnti_unit *unit) {
+    return unit->scale / nnti_transform_slope(unit, unit->mean);
 }
 
 NNTI_INLINE double nnti_scaled(const nnti_unit *unit, double raw) {
-    return nnti_clamp((raw - unit->offset) / unit->scale, -NNTI_FARTHEST, NNTI_FARTHEST);
+    return nnti_clamp((nnti_transformed(unit, raw) - unit->offset) / unit->scale, -NNTI_FARTHEST, NNTI_FARTHEST);
+}
+
+/* For errors in the data's units: a raw value in steps of the raw scale, with no transform. */
+NNTI_INLINE double nnti_scaled_raw(const nnti_unit *unit, double raw) {
+    return nnti_clamp((raw - (unit->transform ? unit->mean : unit->offset)) / nnti_raw_scale(unit), -NNTI_FARTHEST,
+                      NNTI_FARTHEST);
 }
 
 NNTI_INLINE nnti_real nnti_unit_encode(const nnti_unit *unit, double raw) { return (nnti_real)nnti_scaled(unit, raw); }
@@ -76,6 +112,13 @@ NNTI_INLINE nnti_real nnti_unit_encode(const nnti_unit *unit, double raw) { retu
 NNTI_INLINE size_t nnti_category_of(const nnt_column *column, double raw) {
     int listed = !nnti_is_nan(raw) && raw >= 0 && raw < (double)column->category_count && raw == floor(raw);
     return listed ? (size_t)raw : NNTI_NONE;
+}
+
+/* The raw value of an input's kth unit. */
+NNTI_INLINE double nnti_unit_raw(const nnti_column *column, const nnti_unit *unit, size_t k, double input) {
+    if (column->view.kind != NNT_KIND_CATEGORY) return nnti_is_nan(input) ? unit->mean : input;
+    if (nnti_category_of(&column->view, input) == NNTI_NONE) return unit->mean;
+    return column->embedded ? input : (double)(input == (double)k);
 }
 
 /* These write units, `stride` apart. A missing target is NNTI_ABSENT, and so is a missing input `in_time`, where it

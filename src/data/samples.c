@@ -44,6 +44,7 @@ NNTI_FN void nnti_scale_robustly(nnti_encoding *encoding, const nnt_data *data, 
         nnti_unit *unit = &encoding->units[encoding->input_units + k];
         size_t n = 0;
         for (size_t i = 0; i < count; i++) n += !nnti_is_nan(values[n] = nnti_row(data, rows[i])[data->targets[k]]);
+        for (size_t i = 0; i < n; i++) values[i] = nnti_transformed(unit, values[i]);
         n = nnti_group_gather(data->group, values, n, sizeof *values, err);
         const double middle = nnti_median(values, n);
         for (size_t i = 0; i < n; i++) values[i] = fabs(values[i] - middle);

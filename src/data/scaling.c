@@ -12,7 +12,8 @@ typedef struct nnti_stats {
     size_t missing, given;
     double min, max, middle, half;
     double weight, sum, squares;
-    double *shares; /* the weight of each of the data's categories */
+    double *shares;                  /* the weight of each of the data's categories */
+    const nnti_transform *transform; /* that its values go through first, or NULL */
 } nnti_stats;
 
 typedef struct nnti_scan {
@@ -24,6 +25,10 @@ typedef struct nnti_scan {
     const size_t *steps; /* the rows for the inputs, where those are others; or NULL */
     size_t step_count;
 } nnti_scan;
+
+NNTI_INLINE double nnti_stats_value(const nnti_stats *t, double x) {
+    return t->transform && !nnti_is_nan(x) ? t->transform->apply(x) : x;
+}
 
 static void nnti_join_ranges(const nnti_scan *s, size_t columns, nnt_error *err) {
     double *ends = NNTI_NEW(double, 3 * columns, err);
@@ -71,7 +76,7 @@ static int nnti_varies_by_rounding(const nnti_scan *s, size_t position, const nn
     if (range <= 0 || range > 2 * (double)FLT_EPSILON * size) return 0;
     if (size < 1e19 && t->min == floor(t->min) && t->max == floor(t->max)) return 0;
     for (size_t r = 0; r < s->count; r++) {
-        const double x = nnti_row(s->data, s->rows[r])[position];
+        const double x = nnti_stats_value(t, nnti_row(s->data, s->rows[r])[position]);
         between += !nnti_is_nan(x) && x > t->min && x < t->max;
     }
     return range <= 1e-14 * size || !nnti_group_count(s->data->group, between, err);
@@ -86,7 +91,7 @@ static void nnti_scan_ranges(const nnti_scan *s, const size_t *positions, size_t
         const double *row = nnti_row(s->data, s->rows[r]);
         for (size_t i = 0; i < columns; i++) {
             nnti_stats *t = &s->stats[i];
-            const double x = row[positions[i]];
+            const double x = nnti_stats_value(t, row[positions[i]]);
             if (nnti_is_nan(x)) {
                 t->missing++;
                 continue;
@@ -111,7 +116,7 @@ static void nnti_scan_moments(const nnti_scan *s, const size_t *positions, size_
         const double *row = nnti_row(s->data, s->rows[r]), weight = nnti_row_weight(s->data, s->rows[r]);
         for (size_t i = 0; i < columns; i++) {
             nnti_stats *t = &s->stats[i];
-            const double x = row[positions[i]];
+            const double x = nnti_stats_value(t, row[positions[i]]);
             if (nnti_is_nan(x)) continue;
             const double z = t->half > 0 ? (x - t->middle) / t->half : 0;
             t->weight += weight;
@@ -156,7 +161,7 @@ static double nnti_stats_mean(const nnti_stats *t) {
  * other values would come out huge. The automatic scale keeps them within 8. The standard one keeps them within
  * twice the root of the rows, which only row weights could make them pass. */
 static nnti_unit nnti_scale_number(const nnti_stats *t, nnt_scale scale, int centre) {
-    nnti_unit unit = {0, 1, nnti_stats_mean(t)};
+    nnti_unit unit = {0, 1, nnti_stats_mean(t), NNT_TRANSFORM_AUTO, 0};
     if (scale == NNT_SCALE_NONE) return unit;
     if (centre) unit.offset = scale == NNT_SCALE_RANGE ? t->middle : unit.mean;
     const double farthest = fmax(t->max / 2 - unit.offset / 2, unit.offset / 2 - t->min / 2); /* halved */
@@ -271,11 +276,16 @@ static void nnti_scale_classes(nnti_encoding *encoding, const nnti_scan *s, cons
 
 static void nnti_scale_inputs(nnti_encoding *encoding, const nnti_scan *s) {
     const int centre = s->scaling->centre_inputs && s->scaling->scale != NNT_SCALE_NONE;
-    nnti_unit *unit = encoding->units;
+    const nnti_unit index = {-1, 1, -1, NNT_TRANSFORM_AUTO, 0};
     for (size_t i = 0; i < encoding->schema.input_count; i++) {
+        const nnti_column *column = &encoding->schema.columns[i];
         const nnti_stats *t = &s->stats[i];
-        if (!t->shares) *unit++ = nnti_scale_number(t, s->scaling->scale, centre);
-        for (size_t k = 0; t->shares && k < s->data->columns[s->data->inputs[i]].categories.count; k++) {
+        nnti_unit *unit = &encoding->units[column->unit];
+        if (!t->shares || column->embedded) {
+            *unit = column->embedded ? index : nnti_scale_number(t, s->scaling->scale, centre);
+            continue;
+        }
+        for (size_t k = 0; k < s->data->columns[s->data->inputs[i]].categories.count; k++) {
             if (t->shares[k] <= 0) continue;
             unit->mean = t->shares[k] / t->weight;
             unit->offset = centre ? unit->mean : 0;
@@ -296,6 +306,42 @@ static void nnti_scale_targets(nnti_encoding *encoding, const nnti_scan *s, nnt_
     }
 }
 
+/* The columns have their raw figures. The scaling needs those of the transformed values. */
+static void nnti_scan_transformed(nnti_schema *schema, const nnti_scan *s, nnt_error *err) {
+    for (size_t i = 0; i < schema->input_count + schema->target_count; i++) {
+        nnti_stats *t = &s->stats[i];
+        if (t->given) schema->columns[i].transform = s->scaling->transforms[schema->positions[i]];
+        if (t->shares)
+            memset(t->shares, 0, s->data->columns[schema->positions[i]].categories.count * sizeof *t->shares);
+        const nnti_stats fresh = {0,
+                                  0,
+                                  0,
+                                  0,
+                                  0,
+                                  0,
+                                  0,
+                                  0,
+                                  0,
+                                  t->shares,
+                                  schema->columns[i].transform ? nnti_transform_of(schema->columns[i].transform)
+                                                               : NULL};
+        *t = fresh;
+    }
+    nnti_scan_roles(s, schema, err);
+}
+
+static void nnti_transform_units(nnti_encoding *encoding) {
+    for (size_t i = 0; i < encoding->schema.input_count + encoding->schema.target_count; i++) {
+        const nnti_column *column = &encoding->schema.columns[i];
+        if (!column->transform) continue;
+        nnti_unit *unit = &encoding->units[column->unit];
+        unit->transform = column->transform;
+        unit->least = column->view.min;
+        unit->mean = i < encoding->schema.input_count ? fmax(nnti_untransformed(unit, unit->mean), unit->least)
+                                                      : column->view.mean;
+    }
+}
+
 static void nnti_scan_run(nnti_encoding *encoding, const nnti_scan *s, nnt_error *err) {
     nnti_schema *schema = &encoding->schema;
     const nnt_data *data = s->data;
@@ -312,14 +358,17 @@ static void nnti_scan_run(nnti_encoding *encoding, const nnti_scan *s, nnt_error
         const nnti_column *original = &data->columns[schema->positions[i]];
         if (i < schema->input_count || !nnti_classifies(encoding)) nnti_check_width(&original->view, &s->stats[i], err);
         nnti_describe_column(&schema->columns[i], original, &s->stats[i], err);
+        schema->columns[i].embedded =
+            s->scaling->embeds && i < schema->input_count && schema->columns[i].categories.count > NNTI_MOST_ONE_HOT;
     }
+    if (s->scaling->transforms) nnti_scan_transformed(schema, s, err);
     double *keys = nnti_classifies(encoding) && !err->status ? nnti_scan_classes(encoding, s, err) : NULL;
-    nnti_encoding_count(encoding);
-    encoding->units = NNTI_NEW(nnti_unit, encoding->input_units + encoding->output_units, err);
+    nnti_encoding_lay_out(encoding, err);
     if (encoding->units) {
         nnti_scale_inputs(encoding, s);
         if (keys) nnti_scale_classes(encoding, s, keys, err);
         else nnti_scale_targets(encoding, s, err);
+        nnti_transform_units(encoding);
     }
     nnti_free(keys);
 }
@@ -397,11 +446,10 @@ NNTI_FN nnt_status nnti_encoding_widen(nnti_encoding *encoding, const nnti_bindi
     const nnti_scan s = {data, rows, count, total, NULL, NNTI_NEW(nnti_stats, columns, err), NULL, 0};
     if (!s.stats) return err->status;
     nnti_scan_columns(&s, binding->columns, columns, err);
-    for (size_t i = 0, unit = 0; i < columns && !err->status; i++) {
-        nnt_column *column = &encoding->schema.columns[i].view;
-        if (column->kind == NNT_KIND_NUMBER && s.stats[i].given)
-            nnti_widen_column(column, &s.stats[i], &encoding->units[unit]);
-        unit += nnti_column_units(column);
+    for (size_t i = 0; i < columns && !err->status; i++) {
+        nnti_column *column = &encoding->schema.columns[i];
+        if (column->view.kind == NNT_KIND_NUMBER && s.stats[i].given)
+            nnti_widen_column(&column->view, &s.stats[i], &encoding->units[column->unit]);
     }
     nnti_free(s.stats);
     if (nnti_classifies(encoding)) nnti_share_classes(encoding, binding, rows, count, err);

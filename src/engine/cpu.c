@@ -30,28 +30,47 @@ static void nnti_cpu_remove(nnti_state *base) {
     nnti_free(state);
 }
 
+static size_t nnti_count_blocks(const nnti_net *net) {
+    size_t count = 0;
+    for (const nnti_op *op = net->ops; op < net->ops + net->op_count; op++)
+        for (size_t k = 0; op->kind == NNTI_OP_DENSE && k < op->operand_count; k++)
+            count += nnti_ceil_div(op->operands[k].units, NNTI_BLOCK);
+    return count;
+}
+
+static size_t nnti_cpu_cut_operand(nnti_cpu_state *state, size_t to, const nnti_operand *x, size_t b) {
+    for (size_t first = 0; first < x->units; first += NNTI_BLOCK, b++) {
+        const size_t width = nnti_min(NNTI_BLOCK, x->units - first), stride = nnti_cpu_pad(state->cpu, width);
+        const nnti_block block = {x->op, to, x->first + first, width, state->size, stride, x->column + first, 0};
+        state->blocks[b] = block;
+        state->size = nnti_add(state->size, nnti_mul(stride, state->net->ops[to].units));
+    }
+    return b;
+}
+
 static void nnti_cpu_cut_blocks(nnti_cpu_state *state) {
     const nnti_net *net = state->net;
     size_t b = 0;
-    for (size_t k = 0; k < net->link_count; k++) {
-        const nnti_link *link = &net->links[k];
-        const size_t sources = net->layers[link->from].view.units;
-        if (k == net->layers[link->to].first_link) state->places[link->to].first_block = b;
-        for (size_t first = 0; first < sources; first += NNTI_BLOCK, b++) {
-            const size_t width = nnti_min(NNTI_BLOCK, sources - first), stride = nnti_cpu_pad(state->cpu, width);
-            const nnti_block block = {link->from, link->to, first, width, state->size, stride, link->column + first, 0};
-            state->blocks[b] = block;
-            state->size = nnti_add(state->size, nnti_mul(stride, net->layers[link->to].view.units));
+    for (size_t o = 1; o < net->op_count; o++) {
+        const nnti_op *op = &net->ops[o];
+        const size_t table = op->kind == NNTI_OP_GATHER ? nnti_cpu_pad(state->cpu, op->weights) : 0;
+        state->places[o].first_block = b;
+        for (const nnti_operand *x = op->operands; x < op->operands + op->operand_count; x++) {
+            if (op->kind == NNTI_OP_DENSE) b = nnti_cpu_cut_operand(state, o, x, b);
+            state->places[x->op].elementwise_use |= nnti_is_elementwise(op);
         }
-        state->places[link->to].end_block = b;
+        state->places[o].end_block = b;
+        state->places[o].table = state->size;
+        state->size = nnti_add(state->size, table);
+        state->tables += table;
     }
     state->first_bias = state->size;
-    for (size_t l = 0; l < net->layer_count; l++) {
-        const size_t padded = l ? nnti_cpu_pad(state->cpu, net->layers[l].view.units) : 0;
+    for (size_t l = 0; l < net->op_count; l++) {
+        const size_t padded = l ? nnti_cpu_pad(state->cpu, net->ops[l].units) : 0;
         state->places[l].first_use = NNTI_NONE;
         state->places[l].biases = state->size;
         state->places[l].row = state->rows;
-        state->size = nnti_add(state->size, padded);
+        state->size = nnti_add(state->size, net->ops[l].kind == NNTI_OP_DENSE ? padded : 0);
         state->rows += padded;
     }
     while (b--) {
@@ -131,17 +150,18 @@ static nnti_state *nnti_cpu_add(nnti_engine *engine, const nnti_objective *objec
     state->pool = state->cpu->pool;
     state->tile = NNTI_TILE;
     state->ld = nnti_odd_lines(state->tile);
-    for (size_t k = 0; k < net->link_count; k++)
-        state->block_count += nnti_ceil_div(net->layers[net->links[k].from].view.units, NNTI_BLOCK);
+    state->tiled = !net->max_delay && !state->cpu->general;
+    state->block_count = nnti_count_blocks(net);
     state->blocks = NNTI_NEW(nnti_block, state->block_count, err);
-    state->places = NNTI_NEW(nnti_place, net->layer_count, err);
+    state->places = NNTI_NEW(nnti_place, net->op_count, err);
     if (state->blocks && state->places) {
         nnti_cpu_cut_blocks(state);
-        if (net->max_delay || objective->kalman) nnti_streams_open(state, err);
+        if (!state->tiled || objective->kalman || (objective->linearised && state->tables))
+            nnti_streams_open(state, err);
         if (objective->linearised) nnti_system_open(state, err);
         for (size_t slot = 0; slot < NNTI_SLOTS; slot++) state->slots[slot] = NNTI_NEW(nnti_real, state->size, err);
         if (net->mask) nnti_cpu_add_mask(state, err);
-        if (!net->max_delay) nnti_cpu_reserve(state->cpu, state, err);
+        if (state->tiled) nnti_cpu_reserve(state->cpu, state, err);
     }
     if (!err->status) return &state->base;
     nnti_cpu_remove(&state->base);

@@ -1,7 +1,8 @@
 /* The CPU engine's own structures.
  *
- * Work goes by tiles of patterns, which lie across the vector lanes: a layer's values are a row per unit and a
- * column per pattern. So a layer of any width fills the lanes, and a small net's tile stays in the L1 cache. */
+ * A static plan takes the fast path of this file, by tiles of patterns that lie across the vector lanes: an operation's
+ * values are a row per unit and a column per pattern. So a layer of any width fills the lanes, and a small net's tile
+ * stays in the L1 cache. All else goes through the interpreter, as cpu_streams.h has it. */
 #ifndef NNTI_CPU_H
 #define NNTI_CPU_H
 
@@ -17,21 +18,22 @@ enum {
     NNTI_DEFERRED = 32 /* patterns whose online updates reach a large first layer together */
 };
 
-/* The weights from up to NNTI_BLOCK units of one layer to all units of another: a row per receiving unit, padded
- * with zeros to whole vectors. */
+/* The weights from up to NNTI_BLOCK units of an operand to all units of a dense operation: a row per receiving unit,
+ * padded with zeros to whole vectors. */
 typedef struct nnti_block {
     size_t from, to;
     size_t first, width; /* the source units */
     size_t offset, stride;
     size_t column;   /* of its first weight, in the net's own matrix */
-    size_t next_use; /* the next block with the same source layer, or NNTI_NONE */
+    size_t next_use; /* the next block with the same source, or NNTI_NONE */
 } nnti_block;
 
 typedef struct nnti_place {
-    size_t first_block, end_block; /* those that lead to the layer */
+    size_t first_block, end_block; /* those that lead to the operation */
     size_t first_use;              /* of those that leave it */
-    size_t biases;                 /* their offset among the weights */
+    size_t biases, table;          /* their offsets among the weights */
     size_t row;                    /* of its first unit in a tile; a multiple of the lanes */
+    int elementwise_use;           /* it is the operand of such an operation */
 } nnti_place;
 
 typedef enum nnti_layout { NNTI_BY_COLUMNS, NNTI_BY_ROWS, NNTI_ON_DEMAND } nnti_layout;
@@ -64,6 +66,7 @@ typedef struct nnti_cpu {
     size_t second_order; /* how many states take Gauss-Newton steps */
     size_t system_size;  /* the most bytes that one needs on one thread */
     double memory;       /* bytes that the process may have, once a net has asked */
+    int general;         /* nets that are added take no fast path, for tests and benchmarks to compare */
 } nnti_cpu;
 
 typedef struct nnti_cpu_state {
@@ -75,12 +78,14 @@ typedef struct nnti_cpu_state {
     nnti_place *places;
     size_t block_count;
     size_t size, first_bias; /* of a vector of weights, in which the biases come last */
-    size_t rows;             /* of all layers but the inputs, in a tile */
+    size_t tables;           /* how many of those are the gathers', of which a pattern touches few */
+    size_t rows;             /* of all operations but the inputs, in a tile */
+    int tiled;               /* it takes the fast path */
     size_t tile, ld;         /* the most patterns in a tile, and the distance between its rows */
     nnti_real *slots[NNTI_SLOTS], *mask;
     double *wide;                 /* the other slots, one after another and in the net's order */
     struct nnti_system *system;   /* for Gauss-Newton steps, or NULL */
-    struct nnti_streams *streams; /* for a dynamic net or the Kalman filter, or NULL */
+    struct nnti_streams *streams; /* where the interpreter has work, or NULL */
 
     /* While nets train side by side, each has one thread's workspace and no pool. */
     nnti_pool *pool;
@@ -112,12 +117,12 @@ NNTI_INLINE size_t nnti_odd_lines(size_t count) {
     return (nnti_ceil_div(count, line) | 1) * line;
 }
 
-NNTI_INLINE nnti_real *nnti_pass_values(const nnti_pass *pass, size_t layer) {
-    return pass->values + pass->state->places[layer].row * pass->state->ld;
+NNTI_INLINE nnti_real *nnti_pass_values(const nnti_pass *pass, size_t o) {
+    return pass->values + pass->state->places[o].row * pass->state->ld;
 }
 
-NNTI_INLINE nnti_real *nnti_pass_deltas(const nnti_pass *pass, size_t layer) {
-    return pass->deltas + pass->state->places[layer].row * pass->state->ld;
+NNTI_INLINE nnti_real *nnti_pass_deltas(const nnti_pass *pass, size_t o) {
+    return pass->deltas + pass->state->places[o].row * pass->state->ld;
 }
 
 NNTI_INLINE nnti_real *nnti_pass_gathered(const nnti_pass *pass, size_t part) {
@@ -126,15 +131,15 @@ NNTI_INLINE nnti_real *nnti_pass_gathered(const nnti_pass *pass, size_t part) {
 }
 
 /* A layer's values as others read them: the inputs may lie in the store. */
-NNTI_INLINE const nnti_real *nnti_pass_source(const nnti_pass *pass, size_t layer, size_t *ld) {
-    *ld = layer ? pass->state->ld : pass->ld_inputs;
-    return layer ? nnti_pass_values(pass, layer) : pass->inputs;
+NNTI_INLINE const nnti_real *nnti_pass_source(const nnti_pass *pass, size_t o, size_t *ld) {
+    *ld = o ? pass->state->ld : pass->ld_inputs;
+    return o ? nnti_pass_values(pass, o) : pass->inputs;
 }
 
 /* The same for a helping thread, which may have the inputs in its own cache. */
-NNTI_INLINE const nnti_real *nnti_part_source(const nnti_pass *pass, size_t part, size_t layer, size_t *ld) {
-    const nnti_real *shared = nnti_pass_source(pass, layer, ld);
-    return !layer && part < pass->copies ? nnti_pass_gathered(pass, part) : shared;
+NNTI_INLINE const nnti_real *nnti_part_source(const nnti_pass *pass, size_t part, size_t o, size_t *ld) {
+    const nnti_real *shared = nnti_pass_source(pass, o, ld);
+    return !o && part < pass->copies ? nnti_pass_gathered(pass, part) : shared;
 }
 
 NNTI_INLINE nnti_parameters nnti_cpu_parameters(const nnti_cpu_state *state, size_t offset) {
@@ -151,8 +156,9 @@ NNTI_INLINE size_t nnti_cpu_parts(const nnti_pool *pool, double work) {
 /* The pool, if sharing the layers' units pays for tiles of so many patterns. Each thread must then read the values
  * that the others wrote, and between a processor's chiplets that takes as long as a hundred units' multiply-adds. */
 NNTI_INLINE nnti_pool *nnti_cpu_layer_pool(const nnti_cpu_state *state, size_t patterns) {
-    const double work = (double)nnti_min(patterns, state->tile) * (double)state->size;
-    return work >= 4e6 && state->size >= 128 * state->rows ? state->pool : NULL;
+    const size_t size = state->size - state->tables;
+    return (double)nnti_min(patterns, state->tile) * (double)size >= 4e6 && size >= 128 * state->rows ? state->pool
+                                                                                                      : NULL;
 }
 
 /* Work that filled the memory would take hours a step long before it failed, so 32 GB is the most in any case. */
@@ -172,7 +178,7 @@ NNTI_FN void nnti_cpu_peek(nnti_state *state, nnti_slot slot, size_t first, size
 
 /* cpu_streams.c and cpu_filter.c */
 NNTI_FN void nnti_streams_open(nnti_cpu_state *state, nnt_error *err);
-NNTI_FN nnti_loss nnti_streams_sweep(nnti_cpu_state *state, nnti_span span, int gradient);
+NNTI_FN nnti_loss nnti_streams_sweep(nnti_cpu_state *state, nnti_rows rows, int gradient);
 NNTI_FN void nnti_cpu_set_horizon(nnti_state *state, size_t horizon);
 NNTI_FN nnti_loss nnti_cpu_unroll(nnti_state *state, nnti_rows rows, size_t offset, const nnti_rule *rule,
                                   uint64_t number, nnt_error *err);
@@ -185,20 +191,23 @@ NNTI_FN nnti_loss nnti_cpu_filter(nnti_state *state, nnti_rows rows, size_t offs
 /* cpu_samples.c */
 NNTI_FN void nnti_cpu_load(nnti_engine *engine, const nnti_samples *samples, nnti_access access, nnt_error *err);
 
+/* A sample as one row: in the store, or else encoded into `spare` with the scratch space of workspace `home`. */
+NNTI_FN const nnti_real *nnti_cpu_sample(const nnti_cpu *cpu, size_t index, size_t home, nnti_real *spare);
+
 /* Takes up `count` of the rows, from place `first` of their span, not across its gap. */
 NNTI_FN void nnti_pass_fetch(nnti_pass *pass, const size_t *list, size_t first, size_t count, nnti_pool *pool);
 
 /* cpu_pass.c. Given a pool, these share each layer's units among its threads, which changes no result. */
 NNTI_FN size_t nnti_pass_size(const nnti_cpu_state *state); /* of a workspace, up to the pass's `rest` */
 NNTI_FN nnti_pass nnti_pass_open(nnti_cpu_state *state, size_t home);
-NNTI_FN void nnti_pass_sums(const nnti_pass *pass, size_t layer, nnti_pool *pool);
+NNTI_FN void nnti_pass_sums(const nnti_pass *pass, size_t o, nnti_pool *pool);
 NNTI_FN void nnti_pass_forward(const nnti_pass *pass, nnti_pool *pool); /* up to the output layer's sums */
 NNTI_FN void nnti_cpu_describe_loss(const nnti_cpu_state *state, nnti_outputs *o);
 NNTI_FN nnti_outputs nnti_pass_outputs(const nnti_pass *pass);
 NNTI_FN void nnti_pass_loss(const nnti_pass *pass, nnti_loss *sum);
 NNTI_FN void nnti_pass_backward(const nnti_pass *pass, nnti_pool *pool);
 
-/* Adds the gradient of layers 1 to `last` to `sum`, or with a rule takes its step at once and stores none. */
+/* Adds the gradient of operations 1 to `last` to `sum`, or with a rule takes its step at once and stores none. */
 NNTI_FN void nnti_pass_gradient(const nnti_pass *pass, size_t last, nnti_real *sum, const nnti_rule *rule,
                                 nnti_pool *pool);
 
@@ -215,7 +224,7 @@ NNTI_FN nnti_loss nnti_cpu_gradient(nnti_state *state, nnti_rows rows, nnt_error
 NNTI_FN nnti_loss nnti_cpu_run(nnti_state *state, nnti_rows rows, size_t batch, const nnti_rule *rule, uint64_t number,
                                nnt_error *err);
 
-/* cpu_online.c */
+/* cpu_online.c. The size is 0 where this fast path does not serve. */
 NNTI_FN size_t nnti_pattern_size(const nnti_cpu_state *state);
 NNTI_FN nnti_loss nnti_pattern_run(nnti_cpu_state *state, nnti_rows rows, const nnti_rule *rule);
 

@@ -6,7 +6,8 @@
 #include "engine/cpu.h"
 
 NNTI_FN size_t nnti_cpu_chunks(const nnti_cpu_state *state, size_t count) {
-    const double work = (double)count * (double)(state->net->weight_count + 4 * state->rows);
+    const double work = (double)count * (double)(state->net->weight_count -
+                                                 nnti_min(state->tables, state->net->weight_count) + 4 * state->rows);
     size_t chunks = 1;
     if (state->size > 65536) return 1;
     while (chunks < NNTI_CHUNKS && count >= chunks * (NNTI_TILE + 1) && work >= 1e6 * (double)chunks) chunks *= 2;
@@ -36,7 +37,7 @@ static void nnti_sweep_chunk(nnti_sweep *sweep, size_t chunk, nnti_pass *pass, n
         nnti_pass_loss(pass, &loss);
         if (!sweep->gradient) continue;
         nnti_pass_backward(pass, pool);
-        nnti_pass_gradient(pass, state->net->layer_count - 1, sum, NULL, pool);
+        nnti_pass_gradient(pass, state->net->op_count - 1, sum, NULL, pool);
     }
     sweep->losses[chunk] = loss;
 }
@@ -61,7 +62,7 @@ static void nnti_add_partials(void *context, size_t part, size_t parts) {
 }
 
 static nnti_loss nnti_sweep_rows(nnti_cpu_state *state, nnti_rows rows, int gradient) {
-    if (state->net->max_delay) return nnti_streams_sweep(state, rows.span, gradient);
+    if (!state->tiled) return nnti_streams_sweep(state, rows, gradient);
     nnti_sweep sweep;
     nnti_real *total = state->slots[NNTI_GRADIENT];
     sweep.state = state;
@@ -104,13 +105,12 @@ NNTI_FN nnti_loss nnti_cpu_run(nnti_state *base, nnti_rows rows, size_t batch, c
     nnti_cpu_state *state = (nnti_cpu_state *)base;
     nnti_loss loss = {0, 0};
     if (err->status) return loss;
-    if (batch == 1 && rule->method == NNTI_DESCENT && state->cpu->layout == NNTI_BY_ROWS)
+    if (batch == 1 && rule->method == NNTI_DESCENT && nnti_pattern_size(state))
         return nnti_pattern_run(state, rows, rule);
-    nnti_pass pass = nnti_pass_open(state, state->home);
     nnti_pool *pool = nnti_cpu_layer_pool(state, batch);
     for (size_t at = rows.span.begin, n; at < rows.span.end; at += n, number++) {
         n = nnti_min(batch, rows.span.end - at);
-        if (n > state->tile) {
+        if (n > state->tile || !state->tiled) {
             const nnti_rows some = {rows.list, nnti_span_of(at, at + n)};
             const nnti_loss met = nnti_sweep_rows(state, some, 1);
             loss.minimised += met.minimised;
@@ -118,12 +118,13 @@ NNTI_FN nnti_loss nnti_cpu_run(nnti_state *base, nnti_rows rows, size_t batch, c
             nnti_cpu_step(base, rule, number, err);
             continue;
         }
+        nnti_pass pass = nnti_pass_open(state, state->home);
         const nnti_rule now = nnti_rule_at(rule, number);
         nnti_pass_fetch(&pass, rows.list, at, n, pool);
         nnti_pass_forward(&pass, pool);
         nnti_pass_loss(&pass, &loss);
         nnti_pass_backward(&pass, pool);
-        nnti_pass_gradient(&pass, state->net->layer_count - 1, NULL, &now, pool);
+        nnti_pass_gradient(&pass, state->net->op_count - 1, NULL, &now, pool);
     }
     return loss;
 }

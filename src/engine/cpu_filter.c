@@ -14,8 +14,8 @@ static void nnti_jacobians_part(void *context, size_t part, size_t parts) {
     nnti_bptt_buffer bptt = s->bptt_buffers[part];
     for (size_t row = nnti_share(job->count, 1, part, parts); row < nnti_share(job->count, 1, part + 1, parts); row++) {
         const size_t i = s->measured[row] / outputs;
-        nnti_output_batch_to_filter(&s->output_batch, i, s->measured[row] % outputs, &s->streams[i], &s->rnn, &bptt,
-                                    job->state->objective.window, &s->kalman, row);
+        nnti_output_batch_to_filter(&s->output_batch, i, s->measured[row] % outputs, &s->streams[i], &s->interpreter,
+                                    &bptt, job->state->objective.window, &s->kalman, row);
     }
 }
 
@@ -45,7 +45,7 @@ static void nnti_filter_step(const nnti_cpu_state *state, size_t streams, nnti_l
     if (state->objective.group)
         job.count = nnti_gather_measurements(&s->kalman, job.count, state->objective.group, err);
     nnti_kalman_update(&s->kalman, job.count, s->w, state->pool);
-    nnti_rnn_set_weights(&s->rnn, s->w, sizeof(nnti_real) == sizeof(float));
+    nnti_interpreter_set_weights(&s->interpreter, s->w, sizeof(nnti_real) == sizeof(float));
 }
 
 NNTI_FN nnti_loss nnti_cpu_filter(nnti_state *base, nnti_rows rows, size_t offset, const double q[2], long *resets,

@@ -8,7 +8,7 @@
 typedef struct nnti_patterns {
     nnti_pass pass;
     nnti_rule rule, bias_rule;
-    size_t first_layer;                 /* of those that step at once */
+    size_t first_op;                    /* of those that step at once */
     nnti_real *values, *deltas, *input; /* padded with zeros, by the layers' places */
     nnti_real *targets;                 /* a vector for each, of which the first lane counts */
     nnti_real *gram, *history;          /* -rate x_q . x_p; the first layer's deltas, a row per pattern */
@@ -18,41 +18,57 @@ typedef struct nnti_patterns {
 
 NNTI_FN size_t nnti_pattern_size(const nnti_cpu_state *state) {
     const nnti_cpu *cpu = state->cpu;
-    if (cpu->layout != NNTI_BY_ROWS) return 0;
-    const size_t history = nnti_cpu_pad(cpu, state->net->layers[1].view.units) + NNTI_DEFERRED;
+    if (cpu->layout != NNTI_BY_ROWS || !state->tiled || state->tables) return 0;
+    const size_t history = nnti_cpu_pad(cpu, state->net->ops[1].units) + NNTI_DEFERRED;
     return 2 * state->rows + nnti_cpu_pad(cpu, cpu->inputs) + NNTI_DEFERRED * history +
-           (3 * nnti_net_output(state->net)->view.units + 1) * cpu->kernels->lanes;
+           (3 * nnti_last_op(state->net)->units + 1) * cpu->kernels->lanes;
 }
 
 static nnti_real *nnti_pattern_source(const nnti_patterns *o, const nnti_block *block) {
     return (block->from ? o->values + o->pass.state->places[block->from].row : o->input) + block->first;
 }
 
+static void nnti_pattern_elementwise(const nnti_patterns *o, size_t l, int back) {
+    const nnti_cpu_state *state = o->pass.state;
+    const nnti_op *op = &state->net->ops[l];
+    const size_t a = state->places[op->operands->op].row, b = state->places[op->operands[op->operand_count - 1].op].row;
+    const nnti_vectors v = {state->cpu->kernels,
+                            op->function,
+                            nnti_cpu_pad(state->cpu, op->units),
+                            o->values + a,
+                            o->values + b,
+                            (back ? o->deltas : o->values) + state->places[l].row,
+                            back ? o->deltas + a : NULL,
+                            o->deltas + b};
+    nnti_elementwise_run(op, v, 1, 0);
+}
+
 static void nnti_pattern_forward(const nnti_patterns *o) {
     const nnti_cpu_state *state = o->pass.state;
     const nnti_kernels *kernels = state->cpu->kernels;
     const nnti_real *weights = state->slots[NNTI_WEIGHTS];
-    for (size_t l = 1; l < state->net->layer_count; l++) {
-        const nnt_layer *layer = &state->net->layers[l].view;
+    for (size_t l = 1; l < state->net->op_count; l++) {
+        const nnti_op *op = &state->net->ops[l];
         const nnti_place *place = &state->places[l];
-        const size_t padded = nnti_cpu_pad(state->cpu, layer->units);
+        const size_t padded = nnti_cpu_pad(state->cpu, op->units);
         nnti_real *y = o->values + place->row;
-        if (l >= o->first_layer) memcpy(y, weights + place->biases, padded * sizeof *y);
-        for (size_t b = place->first_block; l >= o->first_layer && b < place->end_block; b++) {
+        if (nnti_is_elementwise(op)) nnti_pattern_elementwise(o, l, 0);
+        else if (l >= o->first_op) memcpy(y, weights + place->biases, padded * sizeof *y);
+        for (size_t b = place->first_block; l >= o->first_op && b < place->end_block; b++) {
             const nnti_block *block = &state->blocks[b];
-            kernels->dots(layer->units, 1, block->stride, weights + block->offset, block->stride,
+            kernels->dots(op->units, 1, block->stride, weights + block->offset, block->stride,
                           nnti_pattern_source(o, block), 0, y, 1);
         }
-        if (l + 1 == state->net->layer_count) break;
-        kernels->activate(layer->activation, 1, padded, y, 0);
-        memset(y + layer->units, 0, (padded - layer->units) * sizeof *y);
+        if (l + 1 == state->net->op_count) break;
+        kernels->activate(op->activation, 1, padded, y, 0);
+        memset(y + op->units, 0, (padded - op->units) * sizeof *y);
     }
 }
 
 static void nnti_pattern_loss(nnti_patterns *o, const nnti_real *sample) {
     const nnti_cpu_state *state = o->pass.state;
     const nnti_cpu *cpu = state->cpu;
-    const size_t row = state->places[state->net->layer_count - 1].row, lanes = cpu->kernels->lanes;
+    const size_t row = state->places[state->net->op_count - 1].row, lanes = cpu->kernels->lanes;
     for (size_t k = 0; k < o->outputs.outputs; k++) {
         memset(o->outputs.values + k * lanes, 0, lanes * sizeof(nnti_real));
         o->outputs.values[k * lanes] = o->values[row + k];
@@ -67,29 +83,29 @@ static void nnti_pattern_loss(nnti_patterns *o, const nnti_real *sample) {
 static void nnti_pattern_backward(const nnti_patterns *o) {
     const nnti_cpu_state *state = o->pass.state;
     const nnti_kernels *kernels = state->cpu->kernels;
-    for (size_t l = state->net->layer_count - 1; l > 0; l--) {
-        const nnt_layer *layer = &state->net->layers[l].view;
+    for (size_t l = state->net->op_count - 1; l > 0; l--) {
+        const nnti_op *op = &state->net->ops[l];
         const nnti_place *place = &state->places[l];
-        const size_t padded = nnti_cpu_pad(state->cpu, layer->units);
+        const size_t padded = nnti_cpu_pad(state->cpu, op->units);
         nnti_real *deltas = o->deltas + place->row;
-        if (l + 1 < state->net->layer_count)
-            kernels->derive(layer->activation, 1, padded, o->values + place->row, deltas, 0);
-        if (l < o->first_layer) break;
+        if (l + 1 < state->net->op_count) kernels->derive(op->activation, 1, padded, o->values + place->row, deltas, 0);
+        if (l < o->first_op) break;
+        if (nnti_is_elementwise(op)) nnti_pattern_elementwise(o, l, 1);
         for (size_t b = place->first_block; b < place->end_block; b++) {
             const nnti_block *block = &state->blocks[b];
             const nnti_parameters p = nnti_cpu_parameters(state, block->offset);
             nnti_real *back = block->from ? o->deltas + state->places[block->from].row + block->first : NULL;
-            kernels->descend(&o->rule, layer->units, block->stride, deltas, nnti_pattern_source(o, block), back, &p);
+            kernels->descend(&o->rule, op->units, block->stride, deltas, nnti_pattern_source(o, block), back, &p);
         }
         const nnti_parameters biases = nnti_cpu_parameters(state, place->biases);
-        if (layer->bias) kernels->update(&o->bias_rule, padded, deltas, &biases);
+        if (op->bias) kernels->update(&o->bias_rule, padded, deltas, &biases);
     }
 }
 
 static void nnti_pattern_step(nnti_patterns *o, const size_t *list, size_t place) {
     const nnti_cpu *cpu = o->pass.state->cpu;
     const nnti_real *sample = cpu->store + (list ? list[place] : place) * cpu->store_ld;
-    if (o->first_layer == 1) memcpy(o->input, sample, cpu->inputs * sizeof *sample);
+    if (o->first_op == 1) memcpy(o->input, sample, cpu->inputs * sizeof *sample);
     nnti_pattern_forward(o);
     nnti_pattern_loss(o, sample);
     nnti_pattern_backward(o);
@@ -99,18 +115,18 @@ static void nnti_pattern_deferred(nnti_patterns *o, const size_t *list, size_t f
     nnti_pass *pass = &o->pass;
     const nnti_cpu_state *state = pass->state;
     const nnti_kernels *kernels = state->cpu->kernels;
-    const nnt_layer *layer = &state->net->layers[1].view;
-    const size_t padded = nnti_cpu_pad(state->cpu, layer->units);
+    const nnti_op *op = &state->net->ops[1];
+    const size_t padded = nnti_cpu_pad(state->cpu, op->units);
     const nnti_real pull = (nnti_real)(-o->rule.rate * o->rule.gain);
     nnti_real *sums = nnti_pass_values(pass, 1), *deltas = nnti_pass_deltas(pass, 1);
     nnti_pool *pool = nnti_cpu_layer_pool(state, NNTI_DEFERRED);
     nnti_pass_fetch(pass, list, first, count, pool);
     nnti_pass_sums(pass, 1, pool);
-    for (size_t i = 0; i < layer->fan_in; i += NNTI_BLOCK) {
+    for (size_t i = 0; i < op->fan_in; i += NNTI_BLOCK) {
         const nnti_real *x = pass->inputs + i * pass->ld_inputs;
         const nnti_product p = {count,
                                 pass->n,
-                                nnti_min(NNTI_BLOCK, layer->fan_in - i),
+                                nnti_min(NNTI_BLOCK, op->fan_in - i),
                                 x,
                                 1,
                                 pass->ld_inputs,
@@ -125,14 +141,14 @@ static void nnti_pattern_deferred(nnti_patterns *o, const size_t *list, size_t f
     }
     for (size_t p = 0; p < count; p++) {
         nnti_real *gram = o->gram + p * NNTI_DEFERRED;
-        for (size_t q = 0; q < p; q++) gram[q] = pull * (gram[q] + (nnti_real)layer->bias);
-        for (size_t j = 0; j < layer->units; j++) o->values[j] = sums[j * state->ld + p];
+        for (size_t q = 0; q < p; q++) gram[q] = pull * (gram[q] + (nnti_real)op->bias);
+        for (size_t j = 0; j < op->units; j++) o->values[j] = sums[j * state->ld + p];
         const nnti_row_step step = {padded, p, (size_t)(gram - o->values), 0, o->history, NULL, NNT_ACTIVATION_LINEAR};
         kernels->row_steps(&step, 1, o->values);
         nnti_pattern_step(o, list, first + p);
         memcpy(o->history + p * padded, o->deltas, padded * sizeof *deltas);
     }
-    for (size_t j = 0; j < layer->units; j++)
+    for (size_t j = 0; j < op->units; j++)
         for (size_t p = 0; p < pass->n; p++)
             deltas[j * state->ld + p] = p < count ? pull * o->history[p * padded + j] : 0;
     nnti_pass_gradient(pass, 1, state->slots[NNTI_WEIGHTS], NULL, pool);
@@ -140,10 +156,10 @@ static void nnti_pattern_deferred(nnti_patterns *o, const size_t *list, size_t f
 
 /* Momentum, decay and masks would each need their own algebra, and a small layer stays in cache anyway. */
 static int nnti_pattern_defers(const nnti_cpu_state *state, const nnti_rule *rule) {
-    const nnt_layer *layer = &state->net->layers[1].view;
+    const nnti_op *op = &state->net->ops[1];
     for (size_t b = state->places[0].first_use; b != NNTI_NONE; b = state->blocks[b].next_use)
         if (state->blocks[b].to != 1) return 0;
-    return rule->momentum <= 0 && rule->decay <= 0 && !state->mask && layer->fan_in >= 48 && layer->units >= 16;
+    return rule->momentum <= 0 && rule->decay <= 0 && !state->mask && op->fan_in >= 48 && op->units >= 16;
 }
 
 NNTI_FN nnti_loss nnti_pattern_run(nnti_cpu_state *state, nnti_rows rows, const nnti_rule *rule) {
@@ -153,7 +169,7 @@ NNTI_FN nnti_loss nnti_pattern_run(nnti_cpu_state *state, nnti_rows rows, const 
     o.pass = nnti_pass_open(state, state->home);
     o.rule = o.bias_rule = *rule;
     o.bias_rule.decay = 0;
-    o.first_layer = nnti_pattern_defers(state, rule) ? 2 : 1;
+    o.first_op = nnti_pattern_defers(state, rule) ? 2 : 1;
     o.outputs = nnti_pass_outputs(&o.pass);
     o.outputs.n = o.outputs.ld = o.outputs.ld_targets = lanes;
 
@@ -169,8 +185,8 @@ NNTI_FN nnti_loss nnti_pattern_run(nnti_cpu_state *state, nnti_rows rows, const 
     o.history = o.gram + (size_t)NNTI_DEFERRED * NNTI_DEFERRED;
 
     for (size_t at = rows.span.begin, n; at < rows.span.end; at += n) {
-        n = o.first_layer == 1 ? 1 : nnti_min(NNTI_DEFERRED, rows.span.end - at);
-        if (o.first_layer == 1) nnti_pattern_step(&o, rows.list, at);
+        n = o.first_op == 1 ? 1 : nnti_min(NNTI_DEFERRED, rows.span.end - at);
+        if (o.first_op == 1) nnti_pattern_step(&o, rows.list, at);
         else nnti_pattern_deferred(&o, rows.list, at, n);
     }
     return o.loss;

@@ -22,29 +22,56 @@ NNTI_FN nnti_pass nnti_pass_open(nnti_cpu_state *state, size_t home) {
     return pass;
 }
 
-typedef struct nnti_layer_job {
+typedef struct nnti_op_job {
     const nnti_pass *pass;
-    size_t layer;
+    size_t o;
     int activate;
     nnti_real *sum;
     const nnti_rule *rule;
-} nnti_layer_job;
+} nnti_op_job;
+
+/* Forward or back, for the units from `first` to `end`. */
+static void nnti_pass_elementwise(const nnti_pass *pass, size_t o, size_t first, size_t end, int back) {
+    const nnti_op *op = &pass->state->net->ops[o];
+    const size_t a = op->operands->op, b = op->operands[op->operand_count - 1].op, at = first * pass->state->ld;
+    const nnti_vectors v = {pass->state->cpu->kernels,
+                            op->function,
+                            pass->n,
+                            nnti_pass_values(pass, a) + at,
+                            nnti_pass_values(pass, b) + at,
+                            (back ? nnti_pass_deltas : nnti_pass_values)(pass, o) + at,
+                            back ? nnti_pass_deltas(pass, a) + at : NULL,
+                            nnti_pass_deltas(pass, b) + at};
+    nnti_elementwise_run(op, v, end - first, pass->state->ld);
+}
+
+static void nnti_pass_gather(const nnti_pass *pass, size_t o) {
+    const nnti_cpu_state *state = pass->state;
+    const nnti_op *op = &state->net->ops[o];
+    const nnti_real *indices = pass->inputs + op->operands->first * pass->ld_inputs;
+    const nnti_real *table = state->slots[NNTI_WEIGHTS] + state->places[o].table;
+    nnti_real *y = nnti_pass_values(pass, o);
+    for (size_t p = 0; p < pass->n; p++) {
+        const size_t row = nnti_table_row(op, (double)indices[p]);
+        for (size_t j = 0; j < op->units; j++) y[j * state->ld + p] = row == NNTI_NONE ? 0 : table[row + j];
+    }
+}
 
 /* z = b + the sum over blocks of W a */
 static void nnti_forward_part(void *context, size_t part, size_t parts) {
-    const nnti_layer_job *job = (const nnti_layer_job *)context;
+    const nnti_op_job *job = (const nnti_op_job *)context;
     const nnti_pass *pass = job->pass;
     const nnti_cpu_state *state = pass->state;
-    const nnt_layer *layer = &state->net->layers[job->layer].view;
-    const nnti_place *place = &state->places[job->layer];
+    const nnti_op *op = &state->net->ops[job->o];
+    const nnti_place *place = &state->places[job->o];
     const nnti_real *weights = state->slots[NNTI_WEIGHTS];
-    const size_t first = nnti_share(layer->units, 2, part, parts);
+    const size_t first = nnti_share(op->units, 2, part, parts);
     nnti_product p;
-    p.m = nnti_share(layer->units, 2, part + 1, parts) - first;
+    p.m = nnti_share(op->units, 2, part + 1, parts) - first;
     p.n = pass->n;
     p.a_column = 1;
     p.ahead = 0;
-    p.c = nnti_pass_values(pass, job->layer) + first * state->ld;
+    p.c = nnti_pass_values(pass, job->o) + first * state->ld;
     p.ldc = state->ld;
     for (size_t b = place->first_block; b < place->end_block; b++) {
         const nnti_block *block = &state->blocks[b];
@@ -57,25 +84,25 @@ static void nnti_forward_part(void *context, size_t part, size_t parts) {
         p.bias = p.accumulate ? NULL : weights + place->biases + first;
         state->cpu->kernels->product(&p);
     }
-    if (job->activate) state->cpu->kernels->activate(layer->activation, p.m, p.n, (nnti_real *)p.c, p.ldc);
+    if (job->activate) state->cpu->kernels->activate(op->activation, p.m, p.n, (nnti_real *)p.c, p.ldc);
 }
 
-static void nnti_forward_layer(const nnti_pass *pass, size_t l, int activate, nnti_pool *pool) {
-    const nnt_layer *layer = &pass->state->net->layers[l].view;
-    nnti_layer_job job = {pass, l, activate, NULL, NULL};
-    if (!pool) nnti_forward_part(&job, 0, 1);
+static void nnti_forward_op(const nnti_pass *pass, size_t l, int activate, nnti_pool *pool) {
+    const nnti_op *op = &pass->state->net->ops[l];
+    nnti_op_job job = {pass, l, activate, NULL, NULL};
+    if (op->kind == NNTI_OP_GATHER) nnti_pass_gather(pass, l);
+    else if (nnti_is_elementwise(op)) nnti_pass_elementwise(pass, l, 0, op->units, 0);
+    else if (!pool) nnti_forward_part(&job, 0, 1);
     else
-        nnti_pool_run(pool, nnti_cpu_parts(pool, (double)pass->n * (double)(layer->units * (layer->fan_in + 12))),
+        nnti_pool_run(pool, nnti_cpu_parts(pool, (double)pass->n * (double)(op->units * (op->fan_in + 12))),
                       nnti_forward_part, &job);
 }
 
-NNTI_FN void nnti_pass_sums(const nnti_pass *pass, size_t layer, nnti_pool *pool) {
-    nnti_forward_layer(pass, layer, 0, pool);
-}
+NNTI_FN void nnti_pass_sums(const nnti_pass *pass, size_t o, nnti_pool *pool) { nnti_forward_op(pass, o, 0, pool); }
 
 NNTI_FN void nnti_pass_forward(const nnti_pass *pass, nnti_pool *pool) {
-    const size_t layers = pass->state->net->layer_count;
-    for (size_t l = 1; l < layers; l++) nnti_forward_layer(pass, l, l + 1 < layers, pool);
+    const size_t ops = pass->state->net->op_count;
+    for (size_t l = 1; l < ops; l++) nnti_forward_op(pass, l, l + 1 < ops, pool);
 }
 
 NNTI_FN void nnti_cpu_describe_loss(const nnti_cpu_state *state, nnti_outputs *o) {
@@ -88,11 +115,11 @@ NNTI_FN void nnti_cpu_describe_loss(const nnti_cpu_state *state, nnti_outputs *o
 
 NNTI_FN nnti_outputs nnti_pass_outputs(const nnti_pass *pass) {
     const nnti_cpu_state *state = pass->state;
-    const size_t last = state->net->layer_count - 1;
+    const size_t last = state->net->op_count - 1;
     nnti_outputs o;
     nnti_cpu_describe_loss(state, &o);
-    o.activation = state->net->layers[last].view.activation;
-    o.outputs = state->net->layers[last].view.units;
+    o.activation = state->net->ops[last].activation;
+    o.outputs = state->net->ops[last].units;
     o.n = pass->n;
     o.values = nnti_pass_values(pass, last);
     o.deltas = nnti_pass_deltas(pass, last);
@@ -108,21 +135,23 @@ NNTI_FN void nnti_pass_loss(const nnti_pass *pass, nnti_loss *sum) {
     pass->state->cpu->kernels->loss(&outputs, sum);
 }
 
-/* delta = f' times the sum of W' delta over the blocks that leave the layer */
+/* delta = f' times the sum of W' delta over the blocks that leave the operation, and of what elementwise ones added */
 static void nnti_backward_part(void *context, size_t part, size_t parts) {
-    const nnti_layer_job *job = (const nnti_layer_job *)context;
+    const nnti_op_job *job = (const nnti_op_job *)context;
     const nnti_pass *pass = job->pass;
     const nnti_cpu_state *state = pass->state;
-    const nnt_layer *layer = &state->net->layers[job->layer].view;
-    const size_t first = nnti_share(layer->units, 2, part, parts), end = nnti_share(layer->units, 2, part + 1, parts);
-    const size_t first_use = state->places[job->layer].first_use;
-    nnti_real *deltas = nnti_pass_deltas(pass, job->layer);
+    const nnti_op *op = &state->net->ops[job->o];
+    const size_t first = nnti_share(op->units, 2, part, parts), end = nnti_share(op->units, 2, part + 1, parts);
+    const size_t first_use = state->places[job->o].first_use;
+    nnti_real *deltas = nnti_pass_deltas(pass, job->o);
     nnti_product p = {0, pass->n, 0, NULL, 1, 0, NULL, state->ld, NULL, state->ld, NULL, 0, 0};
-    if (first_use == NNTI_NONE) memset(deltas + first * state->ld, 0, (end - first) * state->ld * sizeof *deltas);
+    const int begun = state->places[job->o].elementwise_use;
+    if (first_use == NNTI_NONE && !begun)
+        memset(deltas + first * state->ld, 0, (end - first) * state->ld * sizeof *deltas);
     for (size_t b = first_use; b != NNTI_NONE; b = state->blocks[b].next_use) {
         const nnti_block *block = &state->blocks[b];
         const size_t low = nnti_max(first, block->first), high = nnti_min(end, block->first + block->width);
-        const size_t units = state->net->layers[block->to].view.units;
+        const size_t units = state->net->ops[block->to].units;
         for (size_t j = 0; low < high && j < units; j += NNTI_BLOCK) {
             p.m = high - low;
             p.k = nnti_min(NNTI_BLOCK, units - j);
@@ -130,33 +159,41 @@ static void nnti_backward_part(void *context, size_t part, size_t parts) {
             p.a_column = block->stride;
             p.b = nnti_pass_deltas(pass, block->to) + j * state->ld;
             p.c = deltas + low * state->ld;
-            p.accumulate = j || b - first_use != block->first / NNTI_BLOCK; /* past the first link */
+            p.accumulate = begun || j || b - first_use != block->first / NNTI_BLOCK; /* past the first use */
             state->cpu->kernels->product(&p);
         }
     }
-    state->cpu->kernels->derive(layer->activation, end - first, pass->n,
-                                nnti_pass_values(pass, job->layer) + first * state->ld, deltas + first * state->ld,
+    state->cpu->kernels->derive(op->activation, end - first, pass->n,
+                                nnti_pass_values(pass, job->o) + first * state->ld, deltas + first * state->ld,
                                 state->ld);
 }
 
 NNTI_FN void nnti_pass_backward(const nnti_pass *pass, nnti_pool *pool) {
-    const nnti_layer *layers = pass->state->net->layers;
-    for (size_t l = pass->state->net->layer_count - 2; l > 0; l--) {
-        nnti_layer_job job = {pass, l, 0, NULL, NULL};
-        const double work = (double)pass->n * (double)(layers[l].view.units * layers[l + 1].view.units);
-        if (!pool) nnti_backward_part(&job, 0, 1);
-        else nnti_pool_run(pool, nnti_cpu_parts(pool, work), nnti_backward_part, &job);
+    const nnti_cpu_state *state = pass->state;
+    const nnti_op *ops = state->net->ops;
+    const size_t last = state->net->op_count - 1;
+    for (size_t o = 1; o < last; o++)
+        for (size_t j = 0; state->places[o].elementwise_use && j < ops[o].units; j++)
+            memset(nnti_pass_deltas(pass, o) + j * state->ld, 0, pass->n * sizeof(nnti_real));
+    for (size_t o = last - 1;; o--) {
+        nnti_op_job job = {pass, o, 0, NULL, NULL};
+        if (nnti_is_elementwise(&ops[o + 1])) nnti_pass_elementwise(pass, o + 1, 0, ops[o + 1].units, 1);
+        if (!o) return;
+        if (!pool || state->places[o].first_use == NNTI_NONE) nnti_backward_part(&job, 0, 1);
+        else
+            nnti_pool_run(pool, nnti_cpu_parts(pool, (double)pass->n * (double)(ops[o].units * ops[o + 1].units)),
+                          nnti_backward_part, &job);
     }
 }
 
 /* G += delta a'. As a product it needs the sources transposed, which a narrow block or layer does not repay;
  * those take dot products along the patterns. */
-static void nnti_block_gradient(const nnti_layer_job *job, const nnti_block *block, size_t first, size_t end,
+static void nnti_block_gradient(const nnti_op_job *job, const nnti_block *block, size_t first, size_t end,
                                 size_t part) {
     const nnti_pass *pass = job->pass;
     const nnti_cpu_state *state = pass->state;
     const nnti_kernels *kernels = state->cpu->kernels;
-    const int as_product = state->net->layers[block->to].view.units >= 16 && 4 * block->width > 3 * block->stride;
+    const int as_product = state->net->ops[block->to].units >= 16 && 4 * block->width > 3 * block->stride;
     nnti_real *panel = state->cpu->workspaces[pass->home + part].reals, *slab = panel + NNTI_PANEL_SIZE;
     size_t ld;
     const nnti_real *sources = nnti_part_source(pass, part, block->from, &ld);
@@ -185,7 +222,7 @@ static void nnti_block_gradient(const nnti_layer_job *job, const nnti_block *blo
     }
 }
 
-static void nnti_bias_gradient(const nnti_layer_job *job, size_t l, size_t first, size_t end, nnti_real *slab) {
+static void nnti_bias_gradient(const nnti_op_job *job, size_t l, size_t first, size_t end, nnti_real *slab) {
     const nnti_pass *pass = job->pass;
     const nnti_cpu_state *state = pass->state;
     const nnti_cpu *cpu = state->cpu;
@@ -203,25 +240,46 @@ static void nnti_bias_gradient(const nnti_layer_job *job, size_t l, size_t first
     }
 }
 
+/* Plain descent moves only the rows that were gathered. Any other rule moves them all, and needs the whole gradient. */
+static void nnti_table_gradient(const nnti_op_job *job, size_t o) {
+    const nnti_pass *pass = job->pass;
+    const nnti_cpu_state *state = pass->state;
+    const nnti_op *op = &state->net->ops[o];
+    const nnti_rule *rule = job->rule;
+    const size_t table = state->places[o].table, size = nnti_cpu_pad(state->cpu, op->weights);
+    const int plain = rule && rule->method == NNTI_DESCENT && rule->momentum <= 0 && rule->decay <= 0 && !state->mask;
+    const nnti_real *indices = pass->inputs + op->operands->first * pass->ld_inputs,
+                    *deltas = nnti_pass_deltas(pass, o);
+    const nnti_real factor = plain ? (nnti_real)(-rule->rate * rule->gain) : 1;
+    nnti_real *g = (rule ? state->slots[plain ? NNTI_WEIGHTS : NNTI_GRADIENT] : job->sum) + table;
+    if (rule && !plain) memset(g, 0, size * sizeof *g);
+    for (size_t p = 0; p < pass->count; p++) {
+        const size_t row = nnti_table_row(op, (double)indices[p]);
+        for (size_t j = 0; row != NNTI_NONE && j < op->units; j++) g[row + j] += factor * deltas[j * state->ld + p];
+    }
+    const nnti_parameters parameters = nnti_cpu_parameters(state, table);
+    if (rule && !plain) state->cpu->kernels->update(rule, size, g, &parameters);
+}
+
 static void nnti_gradient_part(void *context, size_t part, size_t parts) {
-    const nnti_layer_job *job = (const nnti_layer_job *)context;
+    const nnti_op_job *job = (const nnti_op_job *)context;
     const nnti_cpu_state *state = job->pass->state;
     nnti_real *panel = state->cpu->workspaces[job->pass->home + part].reals;
-    for (size_t l = 1; l <= job->layer; l++) {
-        const nnt_layer *layer = &state->net->layers[l].view;
-        const size_t first = nnti_share(layer->units, 2, part, parts),
-                     end = nnti_share(layer->units, 2, part + 1, parts);
+    for (size_t l = 1; l <= job->o; l++) {
+        const nnti_op *op = &state->net->ops[l];
+        const size_t first = nnti_share(op->units, 2, part, parts), end = nnti_share(op->units, 2, part + 1, parts);
         for (size_t b = state->places[l].first_block; first < end && b < state->places[l].end_block; b++)
             nnti_block_gradient(job, &state->blocks[b], first, end, part);
-        if (layer->bias)
-            nnti_bias_gradient(job, l, nnti_share(layer->units, NNTI_MAX_LANES, part, parts),
-                               nnti_share(layer->units, NNTI_MAX_LANES, part + 1, parts), panel + NNTI_PANEL_SIZE);
+        if (op->kind == NNTI_OP_GATHER && !part) nnti_table_gradient(job, l);
+        if (op->bias)
+            nnti_bias_gradient(job, l, nnti_share(op->units, NNTI_MAX_LANES, part, parts),
+                               nnti_share(op->units, NNTI_MAX_LANES, part + 1, parts), panel + NNTI_PANEL_SIZE);
     }
 }
 
 NNTI_FN void nnti_pass_gradient(const nnti_pass *pass, size_t last, nnti_real *sum, const nnti_rule *rule,
                                 nnti_pool *pool) {
-    nnti_layer_job job = {pass, last, 0, sum, rule};
+    nnti_op_job job = {pass, last, 0, sum, rule};
     if (!pool) nnti_gradient_part(&job, 0, 1);
     else
         nnti_pool_run(pool, nnti_cpu_parts(pool, (double)pass->n * (double)pass->state->net->weight_count),

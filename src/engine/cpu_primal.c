@@ -16,12 +16,12 @@ enum {
     NNTI_SEGMENT = 1024
 };
 
-/* Layers count from 1, and the residual is layer `layer_count`. */
+/* Here a layer is an operation. They count from 1, and the residual is layer `op_count`. */
 static size_t nnti_jtj_block_index(size_t l, size_t m) { return m * (m - 1) / 2 + l - 1; }
 
-/* How many deltas a layer has, or how many sources with the bias. */
+/* How many deltas a layer has, or how many sources with the bias; none where it has no weights. */
 static size_t nnti_factor_count(const nnti_net *net, size_t l, int deltas) {
-    return l == net->layer_count ? 1 : deltas ? net->layers[l].view.units : net->layers[l].row_length;
+    return l == net->op_count ? 1 : deltas && net->ops[l].weights ? net->ops[l].units : net->ops[l].row_length;
 }
 
 static size_t nnti_pair_count(const nnti_net *net, size_t l, size_t m, int deltas) {
@@ -37,9 +37,9 @@ NNTI_INLINE size_t nnti_pair_index(size_t x, size_t y, size_t y_count, int same)
 NNTI_FN void nnti_primal_open(nnti_cpu_state *state, nnt_error *err) {
     const nnti_net *net = state->net;
     nnti_system *system = state->system;
-    system->blocks = NNTI_NEW(nnti_jtj_block, nnti_jtj_block_index(1, net->layer_count + 1), err);
-    for (size_t m = 1; system->blocks && m <= net->layer_count; m++) {
-        for (size_t l = 1; l <= m && l < net->layer_count; l++) {
+    system->blocks = NNTI_NEW(nnti_jtj_block, nnti_jtj_block_index(1, net->op_count + 1), err);
+    for (size_t m = 1; system->blocks && m <= net->op_count; m++) {
+        for (size_t l = 1; l <= m && l < net->op_count; l++) {
             nnti_jtj_block *block = &system->blocks[nnti_jtj_block_index(l, m)];
             const size_t deltas = nnti_pair_count(net, l, m, 1), sources = nnti_pair_count(net, l, m, 0);
 
@@ -67,15 +67,15 @@ static nnti_pairing nnti_pairing_carve(const nnti_cpu_state *state, nnti_carver 
     const nnti_net *net = state->net;
     size_t rows = 0;
     nnti_pairing p;
-    for (size_t l = 1; l <= net->layer_count; l++) rows += nnti_factor_count(net, l, 1) + nnti_factor_count(net, l, 0);
+    for (size_t l = 1; l <= net->op_count; l++) rows += nnti_factor_count(net, l, 1) + nnti_factor_count(net, l, 0);
     p.partial = nnti_carve(carver, state->system->packed, sizeof(double));
     p.down = nnti_carve(carver, (size_t)NNTI_PAIRS_DOWN * NNTI_PAIRS_LD, sizeof(double));
     p.across = nnti_carve(carver, (size_t)NNTI_STRIP * NNTI_PAIRS_LD, sizeof(double));
     p.panel = nnti_carve(carver, (size_t)NNTI_STRIP * NNTI_PAIRED_ROWS, sizeof(double));
-    p.deltas = (nnti_real *)(void *)nnti_carve(
-        carver, nnti_mul(nnti_net_output(net)->view.units, nnti_term_stride(state)), sizeof(nnti_real));
+    p.deltas = (nnti_real *)(void *)nnti_carve(carver, nnti_mul(nnti_last_op(net)->units, nnti_term_stride(state)),
+                                               sizeof(nnti_real));
     p.rows = (const nnti_real **)(void *)nnti_carve(carver, rows, sizeof(nnti_real *));
-    p.starts = (size_t *)(void *)nnti_carve(carver, net->layer_count + 1, sizeof(size_t));
+    p.starts = (size_t *)(void *)nnti_carve(carver, net->op_count + 1, sizeof(size_t));
     return p;
 }
 
@@ -108,17 +108,18 @@ static void nnti_pairing_list_rows(const nnti_pairing *p, const nnti_pass *pass)
     const nnti_cpu_state *state = pass->state;
     const nnti_net *net = state->net;
     const nnti_real **row = p->rows;
-    for (size_t l = 1, ld; l < net->layer_count; l++) {
-        const nnt_layer *layer = &net->layers[l].view;
+    for (size_t l = 1, ld; l < net->op_count; l++) {
+        const nnti_op *op = &net->ops[l];
         p->starts[l] = (size_t)(row - p->rows);
-        for (size_t j = 0; j < layer->units; j++) *row++ = p->deltas + (state->places[l].row + j) * state->ld;
-        for (size_t s = 0; s < layer->source_count; s++) {
-            const nnti_real *values = nnti_pass_source(pass, layer->sources[s], &ld);
-            for (size_t i = 0; i < net->layers[layer->sources[s]].view.units; i++) *row++ = values + i * ld;
+        if (!op->weights) continue;
+        for (size_t j = 0; j < op->units; j++) *row++ = p->deltas + (state->places[l].row + j) * state->ld;
+        for (const nnti_operand *x = op->operands; x < op->operands + op->operand_count; x++) {
+            const nnti_real *values = nnti_pass_source(pass, x->op, &ld);
+            for (size_t i = 0; i < x->units; i++) *row++ = values + (x->first + i) * ld;
         }
-        if (layer->bias) *row++ = state->cpu->ones;
+        if (op->bias) *row++ = state->cpu->ones;
     }
-    p->starts[net->layer_count] = (size_t)(row - p->rows);
+    p->starts[net->op_count] = (size_t)(row - p->rows);
     row[0] = p->deltas + state->rows * state->ld;
     row[1] = state->cpu->ones;
 }
@@ -136,8 +137,8 @@ static void nnti_form_pairs(const nnti_pairing *p, const nnti_pass *pass, size_t
     size_t x = l == m ? (size_t)((sqrt(8 * (double)first + 1) - 1) / 2) : first / y_count;
     for (size_t y = first - nnti_pair_index(x, 0, y_count, l == m), run; count; count -= run, x++, y = 0) {
         run = nnti_min(count, (l == m ? x + 1 : y_count) - y);
-        dense->pairs(run, pass->n, deltas ? nnti_net_output(net)->view.units : 1, nnti_term_stride(state), xs[x],
-                     ys + y, out, NNTI_PAIRS_LD);
+        dense->pairs(run, pass->n, deltas ? nnti_last_op(net)->units : 1, nnti_term_stride(state), xs[x], ys + y, out,
+                     NNTI_PAIRS_LD);
         out += run * NNTI_PAIRS_LD * dense->size;
     }
 }
@@ -192,7 +193,7 @@ typedef struct nnti_wave {
 static void nnti_sum_segment(void *context, size_t part, size_t parts) {
     const nnti_wave *wave = (const nnti_wave *)context;
     nnti_cpu_state *state = wave->state;
-    const size_t layers = state->net->layer_count, rows = nnti_span_count(wave->rows.span);
+    const size_t ops = state->net->op_count, rows = nnti_span_count(wave->rows.span);
     const size_t begin = nnti_share(rows, NNTI_MAX_LANES, wave->first + part, wave->segments);
     const size_t end = nnti_share(rows, NNTI_MAX_LANES, wave->first + part + 1, wave->segments);
     const nnti_pairing p = nnti_pairing_of(state, part);
@@ -203,13 +204,13 @@ static void nnti_sum_segment(void *context, size_t part, size_t parts) {
     for (size_t at = begin; at < end; at += pass.count) {
         pass.deltas = p.deltas;
         nnti_pass_next_tile(&pass, wave->rows, at, end, NNTI_PAIRED_ROWS);
-        for (size_t k = 0; k < nnti_net_output(state->net)->view.units; k++) {
+        for (size_t k = 0; k < nnti_last_op(state->net)->units; k++) {
             pass.deltas = p.deltas + k * nnti_term_stride(state);
             nnti_pass_residuals(&pass, k, pass.deltas + state->rows * state->ld);
         }
         nnti_pairing_list_rows(&p, &pass);
-        for (size_t m = 1; m <= layers; m++)
-            for (size_t l = 1; l <= m && l < layers; l++) nnti_add_jtj_block(&p, &pass, l, m, at != begin);
+        for (size_t m = 1; m <= ops; m++)
+            for (size_t l = 1; l <= m && l < ops; l++) nnti_add_jtj_block(&p, &pass, l, m, at != begin);
     }
 }
 
@@ -249,13 +250,13 @@ NNTI_FN void nnti_primal_linearise(nnti_cpu_state *state, nnti_rows rows, double
         nnti_pool_run(pool, nnti_cpu_parts(pool, 32 * (double)system->packed), nnti_add_wave, &wave);
     }
     nnti_group_sum(state->objective.group, system->total, system->packed, err);
-    for (size_t l = 1, w = 0; l < net->layer_count; l++) {
+    for (size_t l = 1, w = 0; l < net->op_count; l++) {
         const nnti_jtj_block *own = &system->blocks[nnti_jtj_block_index(l, l)];
-        for (size_t j = 0; j < net->layers[l].view.units; j++) {
-            for (size_t i = 0; i < net->layers[l].row_length; i++, w++) {
+        for (size_t j = 0; j < net->ops[l].units; j++) {
+            for (size_t i = 0; i < net->ops[l].row_length; i++, w++) {
                 const size_t deltas = j * (j + 3) / 2, sources = i * (i + 3) / 2;
                 const size_t at = own->deltas_across ? sources * own->ld + deltas : deltas * own->ld + sources;
-                nnti_primal_entries(state, l, j, i, net->layer_count, 0, &gradient[w]);
+                nnti_primal_entries(state, l, j, i, net->op_count, 0, &gradient[w]);
                 if (net->mask && !net->mask[w]) gradient[w] = 0;
                 else if (system->total[own->offset + at] > system->largest)
                     system->largest = system->total[own->offset + at];
@@ -273,15 +274,14 @@ typedef struct nnti_unpacking {
 static void nnti_unpack_row(const nnti_unpacking *u, size_t l, size_t w, size_t row, double *values) {
     const nnti_net *net = u->state->net;
     const nnti_system *system = u->state->system;
-    const size_t j = (w - net->layers[l].offset) / net->layers[l].row_length;
-    const size_t i = (w - net->layers[l].offset) % net->layers[l].row_length;
-    for (size_t m = l; m < net->layer_count; m++)
-        for (size_t k = m == l ? j : 0; k < net->layers[m].view.units; k++)
-            nnti_primal_entries(u->state, l, j, i, m, k,
-                                values + net->layers[m].offset + k * net->layers[m].row_length);
+    const size_t j = (w - net->ops[l].offset) / net->ops[l].row_length;
+    const size_t i = (w - net->ops[l].offset) % net->ops[l].row_length;
+    for (size_t m = l; m < net->op_count; m++)
+        for (size_t k = m == l ? j : 0; k < nnti_factor_count(net, m, 1); k++)
+            nnti_primal_entries(u->state, l, j, i, m, k, values + net->ops[m].offset + k * net->ops[m].row_length);
     for (size_t c = w, kept = row; net->mask && c < net->weight_count; c++)
         if (net->mask[c]) values[kept++] = values[c];
-    nnti_primal_entries(u->state, l, j, i, net->layer_count, 0, &values[system->order]);
+    nnti_primal_entries(u->state, l, j, i, net->op_count, 0, &values[system->order]);
     values[system->order] = -(values[system->order] + (u->extra ? u->extra[w] : 0));
     values[row] += system->shift;
     nnti_triangle_put(&system->factors, row, values);
@@ -293,7 +293,7 @@ static void nnti_unpack_part(void *context, size_t part, size_t parts) {
     const nnti_net *net = u->state->net;
     double *values = u->state->system->lines + part * (net->weight_count + (size_t)2 * NNTI_STRIP);
     for (size_t w = 0, l = 1, row = 0; w < net->weight_count; w++) {
-        while (l + 1 < net->layer_count && w >= net->layers[l + 1].offset) l++;
+        while (l + 1 < net->op_count && w >= net->ops[l + 1].offset) l++;
         if (net->mask && !net->mask[w]) continue;
         if (row / 16 % parts == part) nnti_unpack_row(u, l, w, row, values);
         row++;

@@ -43,6 +43,12 @@ NNTI_FN void nnti_cpu_load(nnti_engine *engine, const nnti_samples *samples, nnt
     if (size) nnti_pool_run(cpu->pool, nnti_cpu_parts(cpu->pool, 10 * (double)size), nnti_cpu_encode_part, cpu);
 }
 
+NNTI_FN const nnti_real *nnti_cpu_sample(const nnti_cpu *cpu, size_t index, size_t home, nnti_real *spare) {
+    if (cpu->layout == NNTI_BY_ROWS) return cpu->store + index * cpu->store_ld;
+    nnti_samples_encode(cpu->samples, index, cpu->workspaces[home].raw, spare, 1);
+    return spare;
+}
+
 typedef struct nnti_gather {
     const nnti_pass *pass;
     const void *rows[NNTI_TILE];
@@ -80,8 +86,7 @@ NNTI_FN void nnti_pass_fetch(nnti_pass *pass, const size_t *list, size_t first, 
             const size_t place = first + nnti_min(i, count - 1);
             gather.rows[i] = cpu->store + (list ? list[place] : place) * cpu->store_ld;
         }
-        pass->copies =
-            nnti_cpu_parts(pool, (double)(pass->n * cpu->inputs) * (double)pass->state->net->layers[1].view.units);
+        pass->copies = nnti_cpu_parts(pool, (double)(pass->n * cpu->inputs) * (double)pass->state->net->ops[1].units);
         nnti_pool_run(pool, pass->copies, nnti_gather_part, &gather);
     }
     pass->targets = pass->inputs + (cpu->inputs + pass->state->objective.first_output) * pass->ld_inputs;

@@ -1,4 +1,4 @@
-/* J'J of a dynamic net, with the exact Jacobian of its simulation error.
+/* J'J of any plan, from the rows of its Jacobian. For a dynamic net that is the exact one of its simulation error.
  *
  * The state is the units that feed a later step. Each has a row of sensitivities to the weights, which moves forward in
  * time: S(t) = D(t) + C(t) S(earlier). One backward pass within step t gives a unit's D, its derivatives by the
@@ -22,13 +22,13 @@ typedef struct nnti_simulation {
 
 static nnti_simulation nnti_simulation_at(const nnti_cpu_state *state, nnti_carver *carver) {
     const nnti_net *net = state->net;
-    const size_t outputs = nnti_net_output(net)->view.units, rows = nnti_max(NNTI_STRETCH, outputs);
+    const size_t outputs = nnti_last_op(net)->units, rows = nnti_max(NNTI_STRETCH, outputs);
     nnti_simulation s;
     memset(&s, 0, sizeof s);
     s.state = state;
-    for (size_t l = 1; l < net->layer_count; l++) {
-        s.units += net->layers[l].max_delay ? net->layers[l].view.units : 0;
-        s.depth = nnti_max(s.depth, net->layers[l].max_delay);
+    for (size_t l = 1; l < net->op_count; l++) {
+        s.units += net->ops[l].max_delay ? net->ops[l].units : 0;
+        s.depth = nnti_max(s.depth, net->ops[l].max_delay);
     }
     s.n = nnti_cpu_pad(state->cpu, net->weight_count);
     s.ld = nnti_odd_lines(net->weight_count + (size_t)2 * NNTI_MAX_LANES);
@@ -49,20 +49,21 @@ NNTI_FN void nnti_simulation_carve(const nnti_cpu_state *state, nnti_carver *car
 
 /* Fills a row of D and of C, for the value at `place` in the frame. The BPTT buffer's earlier frames are left clear. */
 static void nnti_differentiate(const nnti_simulation *s, const nnti_real *frame, size_t place, size_t row) {
-    const nnti_rnn_layout *rnn = &s->state->streams->rnn;
+    const nnti_interpreter *interpreter = &s->state->streams->interpreter;
     const nnti_bptt_buffer *bptt = s->state->streams->bptt_buffers;
-    const nnti_net *net = rnn->net;
-    nnti_real *deltas = bptt->deltas + net->max_delay * rnn->frame, *links = s->links + row * s->depth * s->units;
-    memset(deltas, 0, rnn->frame * sizeof *deltas);
+    const nnti_net *net = interpreter->net;
+    nnti_real *deltas = bptt->deltas + net->max_delay * interpreter->frame,
+              *links = s->links + row * s->depth * s->units;
+    memset(deltas, 0, interpreter->frame * sizeof *deltas);
     deltas[place] = 1;
-    nnti_frame_backward(rnn, frame, deltas);
-    nnti_frames_gradient(rnn, frame, deltas, 1, bptt->outer, s->fresh + row * s->ld);
+    nnti_frame_backward(interpreter, frame, deltas);
+    nnti_interpret_gradient(interpreter, frame, deltas, 1, bptt->outer, s->fresh + row * s->ld);
     for (size_t ago = 1, slot = s->now; ago <= s->depth; ago++) {
         slot = (slot ? slot : s->depth) - 1;
-        deltas -= rnn->frame;
-        for (size_t l = 1, u = slot * s->units; l < net->layer_count; l++) {
-            nnti_real *earlier = deltas + rnn->stages[l].values;
-            for (size_t j = 0; net->layers[l].max_delay && j < net->layers[l].view.units; j++) {
+        deltas -= interpreter->frame;
+        for (size_t l = 1, u = slot * s->units; l < net->op_count; l++) {
+            nnti_real *earlier = deltas + interpreter->stages[l].values;
+            for (size_t j = 0; net->ops[l].max_delay && j < net->ops[l].units; j++) {
                 links[u++] = earlier[j];
                 earlier[j] = 0;
             }
@@ -72,24 +73,24 @@ static void nnti_differentiate(const nnti_simulation *s, const nnti_real *frame,
 
 /* A linear output's value is its sum, unless it was measured, so it needs no pass of its own. */
 static void nnti_sensitivities(nnti_simulation *s, const nnti_real *frame) {
-    const nnti_rnn_layout *rnn = &s->state->streams->rnn;
-    const nnti_net *net = rnn->net;
-    const nnti_layer *output = nnti_net_output(net);
-    const size_t outputs = output->view.units, earlier = s->depth * s->units;
-    const int copied = output->max_delay && output->view.activation == NNT_ACTIVATION_LINEAR;
+    const nnti_interpreter *interpreter = &s->state->streams->interpreter;
+    const nnti_net *net = interpreter->net;
+    const nnti_op *output = nnti_last_op(net);
+    const size_t outputs = output->units, earlier = s->depth * s->units;
+    const int copied = output->max_delay && output->activation == NNT_ACTIVATION_LINEAR;
     size_t rows = 0;
-    for (; rows < outputs; rows++) nnti_differentiate(s, frame, nnti_rnn_output(rnn)->forward.y + rows, rows);
-    for (size_t l = 1; l < net->layer_count - (size_t)copied; l++)
-        for (size_t j = 0; net->layers[l].max_delay && j < net->layers[l].view.units; j++)
-            nnti_differentiate(s, frame, rnn->stages[l].values + j, rows++);
+    for (; rows < outputs; rows++) nnti_differentiate(s, frame, interpreter->outputs + rows, rows);
+    for (size_t l = 1; l < net->op_count - (size_t)copied; l++)
+        for (size_t j = 0; net->ops[l].max_delay && j < net->ops[l].units; j++)
+            nnti_differentiate(s, frame, interpreter->stages[l].values + j, rows++);
     if (!earlier) return;
     const nnti_product p = {rows, s->n, earlier, s->links, earlier, 1, s->ring, s->ld, s->fresh, s->ld, NULL, 1, 0};
     nnti_real *oldest = s->ring + s->now * s->units * s->ld;
-    rnn->kernels->product(&p);
+    interpreter->kernels->product(&p);
     if (rows > outputs) memcpy(oldest, s->fresh + outputs * s->ld, (rows - outputs) * s->ld * sizeof *oldest);
     for (size_t k = 0; copied && k < outputs; k++) {
         nnti_real *row = oldest + (rows - outputs + k) * s->ld;
-        if (frame[rnn->loose + k] > 0) memcpy(row, s->fresh + k * s->ld, s->n * sizeof *row);
+        if (frame[interpreter->loose + k] > 0) memcpy(row, s->fresh + k * s->ld, s->n * sizeof *row);
         else memset(row, 0, s->n * sizeof *row);
     }
     s->now = s->now + 1 == s->depth ? 0 : s->now + 1;
@@ -124,7 +125,7 @@ static void nnti_add_rows(nnti_simulation *s, size_t column) {
         if (net->mask) memset(row + order, 0, (s->n - order) * sizeof *row);
         const nnti_real *residual = output_batch->residuals + k * output_batch->o.ld + column;
         row[order] = *residual;
-        if (!column) continue;
+        if (!column || !net->max_delay) continue;
         s->state->system->squares +=
             ((double)residual[0] * (double)residual[0] + (double)residual[-1] * (double)residual[-1]) / 2;
         s->state->system->neighbours += (double)residual[0] * (double)residual[-1];
@@ -164,12 +165,12 @@ static void nnti_simulation_sum(nnti_simulation *s, nnti_rows rows) {
                  most = nnti_max(NNTI_STRETCH / streams->output_batch.o.outputs, 1);
     nnti_loss unused = {0, 0};
     for (size_t left = nnti_span_count(rows.span), summed = 0, n; left; s->count = 0) {
-        if (!state->cpu->samples->ages[rows.span.end - left])
+        if (s->depth && !state->cpu->samples->ages[rows.span.end - left])
             memset(s->ring, 0, s->depth * s->units * s->ld * sizeof(nnti_real));
         left -= n = nnti_streams_stretch(state, rows, 0, nnti_min(left, most), &unused);
         nnti_output_batch_measure(&streams->output_batch);
         for (size_t t = 0; t < n; t++) {
-            nnti_sensitivities(s, nnti_stream_frame(streams->streams, &streams->rnn, n - 1 - t));
+            nnti_sensitivities(s, nnti_stream_frame(streams->streams, &streams->interpreter, n - 1 - t));
             nnti_add_rows(s, t);
         }
         for (size_t r = 0; dense->size != sizeof(nnti_real) && r < s->count; r++)
@@ -198,7 +199,7 @@ NNTI_FN void nnti_simulation_linearise(nnti_cpu_state *state, nnti_rows rows, do
     memset(system->simulation, 0, carver.used);
     memset(system->total, 0, size * sizeof(double));
     memset(state->streams->bptt_buffers->deltas, 0,
-           state->net->max_delay * state->streams->rnn.frame * sizeof(nnti_real));
+           state->net->max_delay * state->streams->interpreter.frame * sizeof(nnti_real));
     nnti_streams_load(state);
     state->streams->places[0] = 0;
     nnti_simulation_sum(&s, rows);

@@ -6,24 +6,29 @@ static nnti_streams *nnti_streams_carve(const nnti_cpu_state *state, nnti_carver
     const size_t count = nnti_max(objective->streams, 1),
                  weights = state->net->weight_count + (size_t)2 * NNTI_MAX_LANES;
     const size_t threads = objective->kalman ? nnti_pool_size(state->cpu->pool) : 1;
-    const size_t depth =
-        objective->linearised ? (size_t)NNTI_STRETCH : nnti_mul(objective->window, objective->kalman ? 1 : 2);
-    const size_t measurements = nnti_mul(count, nnti_net_output(state->net)->view.units);
+    const size_t depth = objective->linearised || (!state->tiled && !state->net->max_delay)
+                             ? (size_t)NNTI_STRETCH
+                             : nnti_mul(objective->window, objective->kalman ? 1 : 2);
+    const size_t measurements = nnti_mul(count, nnti_last_op(state->net)->units);
     nnti_streams spare, *kept = NNTI_CARVE(carver, nnti_streams, 1), *s = kept ? kept : &spare;
     nnti_stream stream;
     nnti_bptt_buffer bptt;
-    nnti_rnn_layout_carve(&s->rnn, state->net, state->cpu->kernels, 1, carver);
-    nnti_output_batch_carve(&s->output_batch, &s->rnn, nnti_max(NNTI_STRETCH, nnti_max(count, objective->window)),
+    nnti_interpreter_carve(&s->interpreter, state->net, state->cpu->kernels, 1, carver);
+    nnti_output_batch_carve(&s->output_batch, &s->interpreter,
+                            nnti_max(NNTI_STRETCH, nnti_max(count, objective->window)),
                             objective->kalman || objective->linearised, carver);
     s->streams = NNTI_CARVE(carver, nnti_stream, count);
     s->places = NNTI_CARVE(carver, size_t, count);
     s->bptt_buffers = NNTI_CARVE(carver, nnti_bptt_buffer, threads);
-    for (size_t i = 0; i < count; i++) nnti_stream_carve(kept ? &s->streams[i] : &stream, &s->rnn, depth, carver);
-    for (size_t t = 0; t < threads; t++) nnti_bptt_carve(kept ? &s->bptt_buffers[t] : &bptt, &s->rnn, depth, carver);
+    for (size_t i = 0; i < count; i++)
+        nnti_stream_carve(kept ? &s->streams[i] : &stream, &s->interpreter, depth, carver);
+    for (size_t t = 0; t < threads; t++)
+        nnti_bptt_carve(kept ? &s->bptt_buffers[t] : &bptt, &s->interpreter, depth, carver);
     s->w = NNTI_CARVE(carver, nnti_real, weights);
     s->gradient = NNTI_CARVE(carver, nnti_real, weights);
     s->sum = NNTI_CARVE(carver, nnti_real, weights);
     s->flat = NNTI_CARVE(carver, double, weights);
+    s->sample = NNTI_CARVE(carver, nnti_real, state->cpu->width);
     if (!objective->kalman) return kept;
     s->measured = NNTI_CARVE(carver, size_t, measurements);
     nnti_kalman_carve(&s->kalman, state->cpu->kernels, state->net->weight_count,
@@ -59,7 +64,7 @@ NNTI_FN void nnti_streams_load(const nnti_cpu_state *state) {
     const nnti_streams *s = state->streams;
     nnti_cpu_transfer(state, state->slots[NNTI_WEIGHTS], NULL, s->flat);
     state->cpu->kernels->plain->narrow(state->net->weight_count, 1, s->flat, s->w);
-    nnti_rnn_set_weights(&s->rnn, s->flat, 0);
+    nnti_interpreter_set_weights(&s->interpreter, s->flat, 0);
 }
 
 static const nnti_real *nnti_stored_sample(const nnti_cpu *cpu, size_t index) {
@@ -68,12 +73,12 @@ static const nnti_real *nnti_stored_sample(const nnti_cpu *cpu, size_t index) {
 
 /* The sample that stream i reads next, or NNTI_NONE where another rank does. */
 static size_t nnti_next_sample(const nnti_streams *s, nnti_rows rows, size_t i) {
-    const size_t place = rows.span.begin + s->places[i];
+    const size_t place = nnti_span_at(rows.span, s->places[i]);
     return rows.list ? rows.list[place] : place;
 }
 
 static void nnti_streams_advance(const nnti_streams *s, nnti_rows rows, size_t i) {
-    s->places[i] = rows.span.begin + s->places[i] + 1 == rows.span.end ? 0 : s->places[i] + 1;
+    s->places[i] = s->places[i] + 1 == nnti_span_count(rows.span) ? 0 : s->places[i] + 1;
 }
 
 NNTI_FN size_t nnti_streams_place(const nnti_cpu_state *state, nnti_rows rows, size_t offset, size_t count) {
@@ -83,13 +88,13 @@ NNTI_FN size_t nnti_streams_place(const nnti_cpu_state *state, nnti_rows rows, s
     for (size_t i = 0; i < count; i++) {
         s->places[i] = (offset + i * length) % all;
         const size_t start = nnti_next_sample(s, rows, i);
-        nnti_stream_reset(&s->streams[i], &s->rnn);
+        nnti_stream_reset(&s->streams[i], &s->interpreter);
         for (size_t ago = samples->ages && start != NNTI_NONE ? nnti_min(state->objective.warmup, samples->ages[start])
                                                               : 0;
              ago; ago--) {
             const nnti_real *sample = nnti_stored_sample(state->cpu, start - ago);
-            nnti_stream_step(&s->streams[i], &s->rnn, sample);
-            nnti_stream_feed(&s->streams[i], &s->rnn, sample + state->cpu->inputs);
+            nnti_stream_step(&s->streams[i], &s->interpreter, sample);
+            nnti_stream_feed(&s->streams[i], &s->interpreter, sample + state->cpu->inputs);
         }
     }
     return length;
@@ -107,20 +112,40 @@ NNTI_FN void nnti_streams_read(const nnti_cpu_state *state, nnti_rows rows, size
     const nnti_real *sample = nnti_stored_sample(cpu, index),
                     *targets = sample + cpu->inputs + state->objective.first_output;
     const int warming = nnti_sample_warms_up(cpu->samples, index, state->objective.warmup);
-    if (max_delay && !cpu->samples->ages[index]) nnti_stream_reset(&s->streams[i], &s->rnn);
-    const nnti_real *sums = nnti_stream_step(&s->streams[i], &s->rnn, sample) + nnti_rnn_output(&s->rnn)->forward.y;
+    if (max_delay && !cpu->samples->ages[index]) nnti_stream_reset(&s->streams[i], &s->interpreter);
+    const nnti_real *sums = nnti_stream_step(&s->streams[i], &s->interpreter, sample) + s->interpreter.outputs;
     if (max_delay && (warming || !s->horizon ||
                       (s->horizon != NNTI_NONE && cpu->samples->ages[index] % (max_delay + s->horizon) < max_delay)))
-        nnti_stream_feed(&s->streams[i], &s->rnn, targets);
+        nnti_stream_feed(&s->streams[i], &s->interpreter, targets);
     nnti_output_batch_put(&s->output_batch, column, sums, targets,
                           warming                  ? 0
                           : cpu->samples->weighted ? sample[cpu->width - 1]
                                                    : 1);
 }
 
+static void nnti_streams_read_together(const nnti_cpu_state *state, nnti_rows rows, size_t i, size_t count) {
+    const nnti_cpu *cpu = state->cpu;
+    const nnti_streams *s = state->streams;
+    const nnti_outputs *o = &s->output_batch.o;
+    const size_t ld = s->interpreter.frame;
+    nnti_real *frames = s->streams[i].frames, *sums = frames + s->interpreter.outputs;
+    for (size_t p = 0; p < count; p++, nnti_streams_advance(s, rows, i)) {
+        const nnti_real *sample = nnti_cpu_sample(cpu, nnti_next_sample(s, rows, i), state->home, s->sample);
+        memcpy(frames + p * ld, sample, cpu->inputs * sizeof *sample);
+        nnti_output_batch_put(&s->output_batch, p, NULL, sample + cpu->inputs + state->objective.first_output,
+                              cpu->samples->weighted ? sample[cpu->width - 1] : 1);
+    }
+    nnti_interpret_forward(&s->interpreter, frames, count);
+    for (size_t p = 0; p < count; p++)
+        for (size_t k = 0; k < o->outputs; k++) o->values[k * o->ld + p] = sums[p * ld + k];
+    s->streams[i].at = count - 1;
+    s->streams[i].steps = count;
+}
+
 NNTI_FN size_t nnti_streams_stretch(const nnti_cpu_state *state, nnti_rows rows, size_t i, size_t most,
                                     nnti_loss *loss) {
-    size_t n = 0;
+    size_t n = state->net->max_delay ? 0 : most;
+    if (n) nnti_streams_read_together(state, rows, i, n);
     for (; n < most; n++) {
         const size_t next = nnti_next_sample(state->streams, rows, i);
         if (n && (next == NNTI_NONE || !state->cpu->samples->ages[next])) break;
@@ -135,7 +160,7 @@ NNTI_FN size_t nnti_streams_stretch(const nnti_cpu_state *state, nnti_rows rows,
 static void nnti_streams_backpropagate(const nnti_cpu_state *state, nnti_rows rows, size_t i, size_t count,
                                        nnti_loss *loss) {
     const nnti_streams *s = state->streams;
-    const size_t window = state->objective.window;
+    const size_t window = state->net->max_delay ? state->objective.window : (size_t)NNTI_STRETCH;
     for (size_t n; count; count -= n) {
         if (nnti_next_sample(s, rows, i) == NNTI_NONE) {
             nnti_streams_advance(s, rows, i);
@@ -143,10 +168,11 @@ static void nnti_streams_backpropagate(const nnti_cpu_state *state, nnti_rows ro
             continue;
         }
         n = nnti_streams_stretch(state, rows, i, nnti_min(count, window), loss);
-        nnti_bptt_clear(s->bptt_buffers, &s->streams[i], &s->rnn, n + window);
+        nnti_bptt_clear(s->bptt_buffers, &s->streams[i], &s->interpreter, n + window);
         for (size_t t = 0; t < n; t++)
-            nnti_bptt_seed(s->bptt_buffers, &s->rnn, n - 1 - t, s->output_batch.o.deltas + t, s->output_batch.o.ld);
-        nnti_stream_gradient(&s->streams[i], &s->rnn, s->bptt_buffers, s->gradient);
+            nnti_bptt_seed(s->bptt_buffers, &s->interpreter, n - 1 - t, s->output_batch.o.deltas + t,
+                           s->output_batch.o.ld);
+        nnti_stream_gradient(&s->streams[i], &s->interpreter, s->bptt_buffers, s->gradient);
         state->cpu->kernels->combine(nnti_cpu_pad(state->cpu, state->net->weight_count), 1, s->sum, 1, s->gradient);
     }
 }
@@ -161,10 +187,9 @@ static void nnti_streams_store_gradient(const nnti_cpu_state *state, double most
     memset(s->sum, 0, n * sizeof(nnti_real));
 }
 
-NNTI_FN nnti_loss nnti_streams_sweep(nnti_cpu_state *state, nnti_span span, int gradient) {
-    const nnti_rows rows = {NULL, span};
+NNTI_FN nnti_loss nnti_streams_sweep(nnti_cpu_state *state, nnti_rows rows, int gradient) {
     nnti_loss loss = {0, 0};
-    size_t left = nnti_span_count(span);
+    size_t left = nnti_span_count(rows.span);
     nnti_streams_load(state);
     if (left) nnti_streams_place(state, rows, 0, 1);
     if (gradient) nnti_streams_backpropagate(state, rows, 0, left, &loss);

@@ -1,4 +1,4 @@
-/* The CPU engine's streams, which serve dynamic nets and the Kalman filter. */
+/* The CPU engine's use of the interpreter: for dynamic nets, the Kalman filter, and whatever no fast path serves. */
 #ifndef NNTI_CPU_STREAMS_H
 #define NNTI_CPU_STREAMS_H
 
@@ -9,7 +9,7 @@ enum { NNTI_STRETCH = 64 }; /* time steps whose loss is found at once */
 
 /* It lies at the start of one allocation, with all that it points to. */
 typedef struct nnti_streams {
-    nnti_rnn_layout rnn;
+    nnti_interpreter interpreter;
     nnti_output_batch output_batch;
     nnti_kalman kalman;
     size_t horizon;
@@ -19,9 +19,10 @@ typedef struct nnti_streams {
     size_t *measured; /* for each of the filter's measurements: its stream times the outputs, plus its output */
     nnti_real *w, *gradient, *sum; /* in the net's order */
     double *flat;
+    nnti_real *sample; /* room for one */
 } nnti_streams;
 
-/* Brings `rnn` and `w` up to date with the state's weights. */
+/* Brings `interpreter` and `w` up to date with the state's weights. */
 NNTI_FN void nnti_streams_load(const nnti_cpu_state *state);
 
 /* Puts `count` streams at their places, each primed on the rows before as a record is by its warm-up, so that training
@@ -31,7 +32,8 @@ NNTI_FN size_t nnti_streams_place(const nnti_cpu_state *state, nnti_rows rows, s
 /* Takes stream s through its next row, and puts the result in a column of the output batch. */
 NNTI_FN void nnti_streams_read(const nnti_cpu_state *state, nnti_rows rows, size_t s, size_t column);
 
-/* The same for up to `most` rows, short of the next record, and then their loss. Returns how many. */
+/* The same for up to `most` rows, short of the next record, and then their loss. Returns how many. A static net
+ * takes them all at once, and its stream then holds just those. */
 NNTI_FN size_t nnti_streams_stretch(const nnti_cpu_state *state, nnti_rows rows, size_t s, size_t most,
                                     nnti_loss *loss);
 

@@ -9,8 +9,8 @@ static size_t nnti_system_carve(const nnti_cpu_state *state, char *memory, size_
     system->factors.strips = nnti_carve(&carver, nnti_triangle_size(n), sizeof(double));
     system->factors.reciprocals = NNTI_CARVE(&carver, double, nnti_add(n, nnti_strips(n)));
     system->factors.scratch = nnti_carve(&carver, nnti_mul(nnti_triangle_scratch(n), threads), sizeof(double));
-    if (state->net->max_delay) nnti_simulation_carve(state, &carver);
-    else if (system->dual) nnti_dual_carve(state, &carver);
+    if (state->system->form == NNTI_FORM_EXPLICIT) nnti_simulation_carve(state, &carver);
+    else if (system->form == NNTI_FORM_DUAL) nnti_dual_carve(state, &carver);
     else nnti_primal_carve(state, &carver, threads);
     return carver.used;
 }
@@ -26,14 +26,15 @@ static void nnti_system_provide(nnti_workspace *workspace, size_t size, nnt_erro
 NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err) {
     nnti_cpu *cpu = state->cpu;
     const size_t weights = nnti_net_free_weights(state->net), threads = nnti_pool_size(cpu->pool);
-    const size_t residuals = nnti_mul(state->objective.linearised, nnti_net_output(state->net)->view.units);
+    const size_t residuals = nnti_mul(state->objective.linearised, nnti_last_op(state->net)->units);
     const double limit = nnti_cpu_memory_limit(cpu);
     nnti_system *system = state->system = NNTI_NEW(nnti_system, 1, err);
     if (!system) return;
     state->wide = NNTI_NEW(double, nnti_mul(NNTI_ALL_SLOTS - NNTI_SLOTS, state->net->weight_count), err);
-    system->dual = residuals < weights && !state->net->mask && !state->net->max_delay && !state->objective.group;
-    system->order = system->dual ? residuals : weights;
-    if (!system->dual && !state->net->max_delay) nnti_primal_open(state, err);
+    const int dual = residuals < weights && !state->net->mask && !state->objective.group;
+    if (state->tiled) system->form = dual ? NNTI_FORM_DUAL : state->tables ? NNTI_FORM_EXPLICIT : NNTI_FORM_PRIMAL;
+    system->order = system->form == NNTI_FORM_DUAL ? residuals : weights;
+    if (system->form == NNTI_FORM_PRIMAL) nnti_primal_open(state, err);
     const size_t alone = nnti_system_carve(state, NULL, 1), shared = nnti_system_carve(state, NULL, threads);
     char needed[NNTI_BYTES_SIZE], allowed[NNTI_BYTES_SIZE];
     if ((double)alone > limit)
@@ -69,8 +70,8 @@ NNTI_FN double nnti_cpu_linearise(nnti_state *base, nnti_rows rows, int precise,
     system->factors.dense = precise ? state->cpu->kernels->precise : state->cpu->kernels->plain;
     system->factors.n = system->order;
     system->largest = system->squares = system->neighbours = 0;
-    if (state->net->max_delay) nnti_simulation_linearise(state, rows, gradient, err);
-    else if (system->dual) nnti_dual_linearise(state, rows, gradient);
+    if (state->system->form == NNTI_FORM_EXPLICIT) nnti_simulation_linearise(state, rows, gradient, err);
+    else if (system->form == NNTI_FORM_DUAL) nnti_dual_linearise(state, rows, gradient);
     else nnti_primal_linearise(state, rows, gradient, err);
     return system->largest;
 }
@@ -81,8 +82,9 @@ NNTI_FN int nnti_cpu_solve(nnti_state *base, double shift, nnti_side side, nnt_e
     double *step = side == NNTI_NO_STEP ? NULL : nnti_cpu_wide(state, NNTI_STEP);
     if (err->status) return 0;
     state->system->shift = shift;
-    if (state->net->max_delay) return nnti_simulation_solve(state, extra, step);
-    return state->system->dual ? nnti_dual_solve(state, extra, step) : nnti_primal_solve(state, extra, step);
+    if (state->system->form == NNTI_FORM_EXPLICIT) return nnti_simulation_solve(state, extra, step);
+    return state->system->form == NNTI_FORM_DUAL ? nnti_dual_solve(state, extra, step)
+                                                 : nnti_primal_solve(state, extra, step);
 }
 
 NNTI_FN void nnti_cpu_hold_loop(nnti_state *state, int on) { ((nnti_cpu_state *)state)->system->held = on; }

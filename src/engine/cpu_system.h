@@ -1,23 +1,27 @@
 /* The CPU engine's Gauss-Newton system, in its three forms. The Jacobian is never stored.
  *
- * A layer's part of a Jacobian row is delta (x) a: its deltas times its sources' values. The primal form sums J'J
- * from products of pairs of those. The dual form, for fewer residuals than weights, solves with J J' instead. A dynamic
- * net's rows have no such structure, and are formed a few at a time. */
+ * A dense operation's part of a Jacobian row is delta (x) a: its deltas times its operands' values. Two fast paths for
+ * static plans rest on that. The primal form sums J'J from products of pairs of those. The dual form, for fewer
+ * residuals than weights, solves with J J' instead. The explicit form serves any plan: the interpreter gives a few rows
+ * at a time. */
 #ifndef NNTI_CPU_SYSTEM_H
 #define NNTI_CPU_SYSTEM_H
 
 #include "engine/cholesky.h"
 #include "engine/cpu.h"
 
-/* The block of J'J between layers l <= m. It holds the sum over rows of (a pair of their deltas) (a pair of their
+/* The block of J'J between operations l <= m. It holds the sum over rows of (a pair of their deltas) (a pair of their
  * sources). The residual counts as one last layer of one unit, which makes J'r one more column. */
 typedef struct nnti_jtj_block {
     size_t offset, ld;
     int deltas_across; /* the pairs of deltas run along its rows, and those of sources down; or the other way */
 } nnti_jtj_block;
 
+typedef enum nnti_form { NNTI_FORM_EXPLICIT, NNTI_FORM_PRIMAL, NNTI_FORM_DUAL } nnti_form;
+
 typedef struct nnti_system {
-    int dual, held;
+    nnti_form form;
+    int held;
     size_t order;   /* of the matrix: the free weights, or the most residuals */
     size_t threads; /* that have scratch space */
     nnti_jtj_block *blocks;
@@ -34,7 +38,7 @@ typedef struct nnti_system {
     char *values, *deltas; /* dual: every layer's, with a column per residual */
     char *wide;            /* dual: scratch space */
     double *residuals;     /* dual; and as many again for the multipliers */
-    char *simulation;      /* dynamic: rows and sensitivities; `total` is a triangle */
+    char *simulation;      /* explicit: rows and sensitivities; `total` is a triangle */
 } nnti_system;
 
 /* cpu_system.c */

@@ -24,18 +24,20 @@ static void nnti_give_doubles(double *to, const nnti_real *from, size_t count) {
 }
 
 NNTI_FN void nnti_cpu_transfer(const nnti_cpu_state *state, nnti_real *slot, const double *in, double *out) {
-    for (size_t l = 1; l < state->net->layer_count; l++) {
-        const nnti_layer *layer = &state->net->layers[l];
+    for (size_t l = 1; l < state->net->op_count; l++) {
+        const nnti_op *op = &state->net->ops[l];
         const nnti_place *place = &state->places[l];
-        const size_t units = layer->view.units, length = layer->row_length;
-        size_t at = layer->offset;
+        const size_t units = op->units, length = op->row_length;
+        size_t at = op->offset;
+        if (op->kind == NNTI_OP_GATHER && in) nnti_take_doubles(slot + place->table, in + at, op->weights);
+        if (op->kind == NNTI_OP_GATHER && !in) nnti_give_doubles(out + at, slot + place->table, op->weights);
         for (size_t b = place->first_block; b < place->end_block; at += state->blocks[b++].width) {
             const size_t width = state->blocks[b].width, stride = state->blocks[b].stride;
             nnti_real *w = slot + state->blocks[b].offset;
             for (size_t j = 0; in && j < units; j++) nnti_take_doubles(w + j * stride, in + at + j * length, width);
             for (size_t j = 0; !in && j < units; j++) nnti_give_doubles(out + at + j * length, w + j * stride, width);
         }
-        for (size_t j = 0; layer->view.bias && j < units; j++, at += length) {
+        for (size_t j = 0; op->bias && j < units; j++, at += length) {
             if (in) slot[place->biases + j] = (nnti_real)in[at];
             else out[at] = (double)slot[place->biases + j];
         }
@@ -67,10 +69,12 @@ NNTI_FN void nnti_cpu_step(nnti_state *base, const nnti_rule *rule, uint64_t num
                                 state->slots[NNTI_GRADIENT] + state->first_bias, &biases);
 }
 
-/* `column` is the weight's place in its unit's row. */
-static int nnti_is_part(const nnti_net *net, const nnti_layer *layer, size_t weight, size_t column, nnti_part part) {
+/* Weights go by rows that end in any bias. A table is one such row. */
+static size_t nnti_weight_row(const nnti_op *op) { return op->row_length ? op->row_length : op->weights; }
+
+static int nnti_is_part(const nnti_net *net, const nnti_op *op, size_t weight, size_t column, nnti_part part) {
     if (part != NNTI_ALL_WEIGHTS && net->mask && !net->mask[weight]) return 0;
-    return part != NNTI_FREE_LESS_BIASES || column < layer->view.fan_in;
+    return part != NNTI_FREE_LESS_BIASES || !op->bias || column < op->fan_in;
 }
 
 NNTI_FN void nnti_cpu_combine(nnti_state *base, nnti_slot to, nnti_slot x, double factor, nnti_slot y, nnti_part part,
@@ -79,10 +83,10 @@ NNTI_FN void nnti_cpu_combine(nnti_state *base, nnti_slot to, nnti_slot x, doubl
     const nnti_net *net = state->net;
     const double *first = x == NNTI_ZEROS ? NULL : nnti_cpu_wide(state, x), *second = nnti_cpu_wide(state, y);
     double *out = nnti_cpu_wide(state, to);
-    for (const nnti_layer *layer = net->layers + 1; !err->status && layer < net->layers + net->layer_count; layer++)
-        for (size_t j = 0, i = layer->offset; j < layer->view.units; j++)
-            for (size_t c = 0; c < layer->row_length; c++, i++)
-                out[i] = (first ? first[i] : 0) + (nnti_is_part(net, layer, i, c, part) ? factor * second[i] : 0);
+    for (const nnti_op *op = net->ops + 1; !err->status && op < net->ops + net->op_count; op++)
+        for (size_t i = op->offset, length = nnti_weight_row(op); i < op->offset + op->weights;)
+            for (size_t c = 0; c < length; c++, i++)
+                out[i] = (first ? first[i] : 0) + (nnti_is_part(net, op, i, c, part) ? factor * second[i] : 0);
 }
 
 NNTI_FN nnti_measures nnti_cpu_measure(nnti_state *base, nnti_part part, nnt_error *err) {
@@ -91,14 +95,14 @@ NNTI_FN nnti_measures nnti_cpu_measure(nnti_state *base, nnti_part part, nnt_err
     const double *w = nnti_cpu_wide(state, NNTI_ORIGIN), *t = nnti_cpu_wide(state, NNTI_TRIAL);
     const double *d = nnti_cpu_wide(state, NNTI_STEP), *g = nnti_cpu_wide(state, NNTI_SLOPE);
     nnti_measures m = {0, 0, 0, 0, 0, 0, 0};
-    for (const nnti_layer *layer = net->layers + 1; !err->status && layer < net->layers + net->layer_count; layer++) {
-        for (size_t j = 0, i = layer->offset; j < layer->view.units; j++) {
-            for (size_t c = 0; c < layer->row_length; c++, i++) {
+    for (const nnti_op *op = net->ops + 1; !err->status && op < net->ops + net->op_count; op++) {
+        for (size_t i = op->offset, length = nnti_weight_row(op); i < op->offset + op->weights;) {
+            for (size_t c = 0; c < length; c++, i++) {
                 m.tt += t[i] * t[i];
                 m.dd += d[i] * d[i];
                 m.gg += g[i] * g[i];
                 m.dg += d[i] * g[i];
-                if (!nnti_is_part(net, layer, i, c, part)) continue;
+                if (!nnti_is_part(net, op, i, c, part)) continue;
                 m.part_ww += w[i] * w[i];
                 m.part_tt += t[i] * t[i];
                 m.part_dd += d[i] * d[i];

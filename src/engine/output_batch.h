@@ -12,19 +12,19 @@ typedef struct nnti_output_batch {
     nnti_real *seeds, *residuals; /* for each output: a row for each output; a row */
 } nnti_output_batch;
 
-NNTI_INLINE void nnti_output_batch_carve(nnti_output_batch *batch, const nnti_rnn_layout *rnn, size_t columns,
+NNTI_INLINE void nnti_output_batch_carve(nnti_output_batch *batch, const nnti_interpreter *interpreter, size_t columns,
                                          int seeded, nnti_carver *carver) {
-    const nnt_layer *layer = &nnti_net_output(rnn->net)->view;
-    const size_t ld = nnti_round_up(columns, rnn->kernels->lanes), size = nnti_mul(layer->units, ld);
-    batch->kernels = rnn->kernels;
-    batch->o.activation = layer->activation;
-    batch->o.outputs = layer->units;
+    const nnti_op *op = nnti_last_op(interpreter->net);
+    const size_t ld = nnti_round_up(columns, interpreter->kernels->lanes), size = nnti_mul(op->units, ld);
+    batch->kernels = interpreter->kernels;
+    batch->o.activation = op->activation;
+    batch->o.outputs = op->units;
     batch->o.ld = batch->o.ld_targets = ld;
     batch->o.values = NNTI_CARVE(carver, nnti_real, size);
     batch->o.deltas = NNTI_CARVE(carver, nnti_real, size);
     batch->o.targets = batch->targets = NNTI_CARVE(carver, nnti_real, size);
     batch->o.weights = batch->weights = NNTI_CARVE(carver, nnti_real, ld);
-    batch->seeds = NNTI_CARVE(carver, nnti_real, seeded ? nnti_mul(layer->units, size) : 0);
+    batch->seeds = NNTI_CARVE(carver, nnti_real, seeded ? nnti_mul(op->units, size) : 0);
     batch->residuals = NNTI_CARVE(carver, nnti_real, size);
 }
 
@@ -60,14 +60,14 @@ NNTI_INLINE int nnti_output_batch_has(const nnti_output_batch *batch, size_t col
 
 /* Makes output k of a stream's latest step, which is in `column`, the filter's measurement `row`. */
 NNTI_INLINE void nnti_output_batch_to_filter(const nnti_output_batch *batch, size_t column, size_t k,
-                                             const nnti_stream *stream, const nnti_rnn_layout *rnn,
+                                             const nnti_stream *stream, const nnti_interpreter *interpreter,
                                              nnti_bptt_buffer *bptt, size_t window, const nnti_kalman *filter,
                                              size_t row) {
     nnti_real *h = filter->h + row * filter->ld;
-    nnti_bptt_clear(bptt, stream, rnn, window);
-    nnti_bptt_seed(bptt, rnn, 0, nnti_output_batch_seeds(batch, k) + column, batch->o.ld);
-    nnti_stream_gradient(stream, rnn, bptt, h);
-    for (size_t i = 0; rnn->net->mask && i < filter->weights; i++) h[i] = rnn->net->mask[i] ? h[i] : 0;
+    nnti_bptt_clear(bptt, stream, interpreter, window);
+    nnti_bptt_seed(bptt, interpreter, 0, nnti_output_batch_seeds(batch, k) + column, batch->o.ld);
+    nnti_stream_gradient(stream, interpreter, bptt, h);
+    for (size_t i = 0; interpreter->net->mask && i < filter->weights; i++) h[i] = interpreter->net->mask[i] ? h[i] : 0;
     filter->e[row] = -(double)batch->residuals[k * batch->o.ld + column];
 }
 

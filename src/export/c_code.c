@@ -20,7 +20,8 @@ static const char *const nnti_c_activations[][2] = {
     {"exp~(-x * x)", "-2 * x * y"},
     {"x / (1 + fabs~(x))", "1 / (1 + fabs~(x)) / (1 + fabs~(x))"},
     {"x < -1 ? -1 : x > 1 ? 1 : x", "fabs~(x) < 1 ? 1 : 0"},
-    {"sin~(x)", "cos~(x)"}};
+    {"sin~(x)", "cos~(x)"},
+    {"x < -80 ? 0 : x / (1 + exp~(-x))", "x < -80 ? 0 : (1 + (x - y)) / (1 + exp~(-x))"}};
 NNTI_COVERS_ACTIVATIONS(nnti_c_activations);
 
 static const char nnti_c_declarations[] =
@@ -72,53 +73,60 @@ static const char nnti_c_declarations[] =
     "H|#define @_DEFINED\n"
     "#include <math.h>\n"
     "\n"
-    "/* A raw value is offset + scale * the unit's. A category has a unit whose raw value is 0 or 1. */\n"
+    "T|/* A raw value is offset + scale * the unit's. A category has a unit whose raw value is 0 or 1. */\n"
+    "t|/* A raw value, after its transform, is offset + scale * the unit's. A category has a unit whose raw value is 0 "
+    "or 1. */\n"
     "typedef struct @_unit {\n"
     "    $ offset, scale;\n"
     "f|    float rest; /* of the offset, beyond the digits of one float */\n"
     "    $ mean; /* of the unit's value, over the training rows */\n"
+    "t|    int transform;\n"
+    "t|    $ least; /* stands in for a value that the transform cannot take */\n"
     "} @_unit;\n"
     "\n"
-    "/* Every unit of a layer takes every unit of `layer`, as it was `delay` steps ago. */\n"
-    "typedef struct @_source {\n"
-    "    size_t layer, delay;\n"
-    "} @_source;\n"
+    "/* So many units of operation `op` from `first` on, as they were `delay` steps ago. */\n"
+    "typedef struct @_operand {\n"
+    "    size_t op, first, units, delay;\n"
+    "} @_operand;\n"
     "\n"
-    "typedef struct @_layer {\n"
+    "/* A dense operation has, for each unit, the weights of its operands in order and then a bias.\n"
+    "g| * A gather has the weights of each category's units. Its operand is the category plus 1, or 0 for none.\n"
+    " */\n"
+    "typedef struct @_op {\n"
+    "    int kind, function;\n"
     "    size_t units, place; /* the place is that of its first unit among the net's values */\n"
     "d|    size_t steps, past;  /* how many steps of it the state holds, from the latest back, and where */\n"
-    "    int activation;\n"
-    "    size_t source_count;\n"
-    "    const @_source *sources;\n"
-    "    const @_weight *weights; /* for each unit: those of its sources in order, and then the bias */\n"
-    "} @_layer;\n"
+    "    size_t operand_count;\n"
+    "    const @_operand *operands;\n"
+    "    const @_weight *weights;\n"
+    "} @_op;\n"
     "\n"
-    "/* Layer 0 is the inputs. Layer `last` gives the outputs from `first_output` on. */\n"
+    "/* Operation 0 is the inputs. Operation `last` gives the outputs from `first_output` on. */\n"
     "typedef struct @_net {\n"
-    "    const @_layer *layers;\n"
+    "    const @_op *ops;\n"
     "    size_t last, first_output;\n"
     "} @_net;\n";
 
-static const char nnti_c_forward[] =
+static const char nnti_c_encoding[] =
     "e|\n"
     "e|/* Scaled values are held within 1e15, so that no sum overflows. */\n"
     "e|static inline $ @_scale(const @_unit *unit, $ raw) {\n"
+    "et|    raw = @_transform(unit, raw);\n"
     "eF|    const $ x = (raw - unit->offset) / unit->scale;\n"
     "ef|    const $ x = (raw - unit->offset - unit->rest) / unit->scale;\n"
     "e|    return x < -1e15~ ? -1e15~ : x > 1e15~ ? 1e15~ : x;\n"
     "e|}\n"
     "i|\n"
-    "i|/* Turns the inputs into the units of layer 0. Only NaN differs from itself. */\n"
+    "i|/* Turns the inputs into the units of operation 0. Only NaN differs from itself. */\n"
     "iD|static inline void @_encode(const $ *in, $ *x) {\n"
     "id|static inline void @_encode(const $ *in, const $ *before, $ *x) {\n"
-    "i|    for (size_t i = 0, u = 0; i < @_INPUTS; i++) {\n"
+    "i|    for (size_t i = 0; i < @_INPUTS; i++) {\n"
     "i|        const $ raw = in[i];\n"
-    "i|        const int category = @_inputs[i].is_category;\n"
-    "i|        const size_t units = @_inputs[i].units;\n"
-    "i|        const int known = category ? raw >= 0 && raw < ($)units && raw == ($)(size_t)raw : raw == raw;\n"
-    "i|        for (size_t k = 0; k < units; k++, u++) {\n"
+    "i|        const size_t categories = @_inputs[i].categories, units = @_inputs[i].units;\n"
+    "i|        const int known = categories ? raw >= 0 && raw < ($)categories && raw == ($)(size_t)raw : raw == raw;\n"
+    "i|        for (size_t k = 0, u = @_inputs[i].first; k < units; k++, u++) {\n"
     "i|            const @_unit *unit = &@_input_units[u];\n"
-    "i|            if (known) x[u] = @_scale(unit, category ? ($)(k == (size_t)raw) : raw);\n"
+    "i|            if (known) x[u] = @_scale(unit, categories == units ? ($)(k == (size_t)raw) : raw);\n"
     "iD|            else x[u] = unit->mean;\n"
     "id|            else x[u] = raw != raw ? before[u] : unit->mean;\n"
     "i|        }\n"
@@ -130,38 +138,54 @@ static const char nnti_c_forward[] =
     "x|    for (size_t k = 1; k < count; k++) top = y[k] > top ? y[k] : top;\n"
     "x|    for (size_t k = 0; k < count; k++) total += y[k] = exp~(y[k] - top);\n"
     "x|    for (size_t k = 0; k < count; k++) y[k] /= total;\n"
-    "x|}\n"
+    "x|}\n";
+
+static const char nnti_c_forward[] =
     "\n"
-    "/* Fills the values of every layer after layer 0, and returns those of the last. */\n"
+    "D|static inline const $ *@_read(const @_net *net, const @_operand *x, const $ *values) {\n"
+    "d|static inline const $ *@_read(const @_net *net, const @_operand *x, const $ *values, const $ *past) {\n"
+    "    const @_op *from = &net->ops[x->op];\n"
+    "d|    if (x->delay) return past + from->past + (x->delay - 1) * from->units + x->first;\n"
+    "    return values + from->place + x->first;\n"
+    "}\n"
+    "\n"
+    "/* Fills the values of every operation after the inputs, and returns those of the last. */\n"
     "D|static inline $ *@_run(const @_net *net, $ *values, $ *slopes) {\n"
     "d|static inline $ *@_run(const @_net *net, $ *values, const $ *past) {\n"
-    "    for (size_t l = 1; l <= net->last; l++) {\n"
-    "        const @_layer *layer = &net->layers[l];\n"
-    "        const @_weight *w = layer->weights;\n"
-    "        $ *y = values + layer->place;\n"
-    "        for (size_t j = 0; j < layer->units; j++) {\n"
+    "    for (const @_op *op = net->ops + 1; op <= net->ops + net->last; op++) {\n"
+    "        const @_operand *end = op->operands + op->operand_count;\n"
+    "        const @_weight *w = op->weights;\n"
+    "        $ *y = values + op->place;\n"
+    "gD|        const $ index = *@_read(net, op->operands, values);\n"
+    "gd|        const $ index = *@_read(net, op->operands, values, past);\n"
+    "g|        for (size_t j = 0; op->kind == @_GATHER && j < op->units; j++)\n"
+    "g|            y[j] = index >= 1 ? ($)w[((size_t)index - 1) * op->units + j] : 0;\n"
+    "wD|        const $ *a = @_read(net, op->operands, values), *b = @_read(net, end - 1, values);\n"
+    "wd|        const $ *a = @_read(net, op->operands, values, past), *b = @_read(net, end - 1, values, past);\n"
+    "w|        for (size_t j = 0; !w && j < op->units; j++) y[j] = @_combine(op, a[j], b[j]);\n"
+    "        for (size_t j = 0; op->kind == @_DENSE && j < op->units; j++) {\n"
     "            $ sum = 0;\n"
-    "            for (size_t s = 0; s < layer->source_count; s++) {\n"
-    "                const @_layer *from = &net->layers[layer->sources[s].layer];\n"
-    "D|                const $ *x = values + from->place;\n"
-    "d|                const size_t delay = layer->sources[s].delay;\n"
-    "d|                const $ *x = delay ? past + from->past + (delay - 1) * from->units : values + from->place;\n"
-    "                for (size_t i = 0; i < from->units; i++) sum += ($)*w++ * x[i];\n"
+    "            for (const @_operand *operand = op->operands; operand < end; operand++) {\n"
+    "D|                const $ *x = @_read(net, operand, values);\n"
+    "d|                const $ *x = @_read(net, operand, values, past);\n"
+    "                for (size_t i = 0; i < operand->units; i++) sum += ($)*w++ * x[i];\n"
     "            }\n"
     "            sum += ($)*w++;\n"
-    "            y[j] = @_activate(layer->activation, sum);\n"
-    "D|            if (slopes) *slopes++ = @_slope(layer->activation, sum, y[j]);\n"
+    "            y[j] = @_activate(op->function, sum);\n"
+    "D|            if (slopes) slopes[op->place + j - @_INPUT_UNITS] = @_slope(op->function, sum, y[j]);\n"
     "        }\n"
-    "x|        if (layer->activation == @_SOFTMAX) @_softmax(y, layer->units);\n"
+    "x|        if (op->function == @_SOFTMAX) @_softmax(y, op->units);\n"
     "    }\n"
-    "    return values + net->layers[net->last].place;\n"
+    "    return values + net->ops[net->last].place;\n"
     "}\n"
     "\n"
     "/* An output is the mean of the nets that give it. */\n"
     "static inline $ @_unscale(size_t k, $ sum) {\n"
     "    const @_unit *unit = &@_output_units[k];\n"
-    "F|    return unit->offset + unit->scale * (sum / @_servers[k]);\n"
-    "f|    return unit->offset + (unit->rest + unit->scale * (sum / @_servers[k]));\n"
+    "F|    const $ x = unit->offset + unit->scale * (sum / @_servers[k]);\n"
+    "f|    const $ x = unit->offset + (unit->rest + unit->scale * (sum / @_servers[k]));\n"
+    "T|    return x;\n"
+    "t|    return @_untransform(unit, x);\n"
     "}\n"
     "c|\n"
     "c|@_API int @_class(const $ *out) {\n"
@@ -188,24 +212,29 @@ static const char nnti_c_static[] =
     "    @_encode(in, values);\n"
     "    for (const @_net *net = @_nets; net < @_nets + @_NETS; net++) {\n"
     "        const $ *y = @_run(net, values, NULL);\n"
-    "        for (size_t k = 0; k < net->layers[net->last].units; k++) sums[net->first_output + k] += y[k];\n"
+    "        for (size_t k = 0; k < net->ops[net->last].units; k++) sums[net->first_output + k] += y[k];\n"
     "    }\n"
     "    for (size_t k = 0; k < @_OUTPUTS; k++) out[k] = @_unscale(k, sums[k]);\n"
     "c|    @_normalise(out);\n"
     "    for (size_t k = 0; !present && k < @_OUTPUTS; k++) out[k] = ($)NAN;\n"
     "}\n"
     "\n"
-    "/* Backpropagation: from derivatives by the last layer's values, finds those by the values of layer 0. */\n"
-    "static inline void @_back(const @_net *net, const $ *slopes, $ *deltas) {\n"
-    "    for (size_t l = net->last; l > 0; l--) {\n"
-    "        const @_layer *layer = &net->layers[l];\n"
-    "        const @_weight *w = layer->weights;\n"
-    "        for (size_t at = layer->place; at < layer->place + layer->units; at++, w++) {\n"
+    "/* Backpropagation: from derivatives by the last operation's values, finds those by the inputs' units. */\n"
+    "static inline void @_back(const @_net *net, const $ *values, const $ *slopes, $ *deltas) {\n"
+    "W|    (void)values;\n"
+    "    for (const @_op *op = net->ops + net->last; op > net->ops; op--) {\n"
+    "        const @_operand *end = op->operands + op->operand_count;\n"
+    "        const @_weight *w = op->weights;\n"
+    "w|        const size_t a = net->ops[op->operands->op].place, b = net->ops[end[-1].op].place;\n"
+    "w|        for (size_t j = 0, at = op->place; !w && j < op->units; j++, at++) {\n"
+    "w|            deltas[a + j] += deltas[at] * @_by_first(op, values[a + j], values[b + j], values[at]);\n"
+    "w|            deltas[b + j] += deltas[at] * @_by_second(op, values[a + j], values[b + j], values[at]);\n"
+    "w|        }\n"
+    "        for (size_t at = op->place; op->kind == @_DENSE && at < op->place + op->units; at++, w++) {\n"
     "            const $ delta = deltas[at] * slopes[at - @_INPUT_UNITS];\n"
-    "            for (size_t s = 0; s < layer->source_count; s++) {\n"
-    "                const @_layer *from = &net->layers[layer->sources[s].layer];\n"
-    "                for (size_t i = 0; i < from->units; i++) deltas[from->place + i] += delta * ($)*w++;\n"
-    "            }\n"
+    "            for (const @_operand *x = op->operands; x < end; x++)\n"
+    "                for (size_t i = 0; i < x->units; i++) deltas[net->ops[x->op].place + x->first + i] += delta * "
+    "($)*w++;\n"
     "        }\n"
     "    }\n"
     "}\n"
@@ -213,25 +242,37 @@ static const char nnti_c_static[] =
     "@_API void @_jacobian(const $ *in, $ *jacobian) {\n"
     "    $ values[@_VALUES], deltas[@_VALUES], slopes[@_VALUES - @_INPUT_UNITS];\n"
     "c|    $ p[@_OUTPUTS] = {0};\n"
+    "Ct|    $ p[@_OUTPUTS] = {0};\n"
     "    for (size_t i = 0; i < (size_t)@_OUTPUTS * @_INPUTS; i++) jacobian[i] = 0;\n"
     "    @_encode(in, values);\n"
     "    for (const @_net *net = @_nets; net < @_nets + @_NETS; net++) {\n"
-    "        const @_layer *last = &net->layers[net->last];\n"
+    "        const @_op *last = &net->ops[net->last];\n"
     "c|        const $ *y = @_run(net, values, slopes);\n"
-    "C|        @_run(net, values, slopes);\n"
+    "Ct|        const $ *y = @_run(net, values, slopes);\n"
+    "CT|        @_run(net, values, slopes);\n"
     "        for (size_t j = 0, k = net->first_output; j < last->units; j++, k++) {\n"
     "            const $ share = @_output_units[k].scale / @_servers[k];\n"
     "            for (size_t u = 0; u < @_VALUES; u++) deltas[u] = 0;\n"
     "            deltas[last->place + j] = 1;\n"
-    "x|            for (size_t u = 0; last->activation == @_SOFTMAX && u < last->units; u++)\n"
+    "x|            for (size_t u = 0; last->function == @_SOFTMAX && u < last->units; u++)\n"
     "x|                deltas[last->place + u] = y[j] * (($)(u == j) - y[u]);\n"
-    "            @_back(net, slopes, deltas);\n"
-    "            for (size_t i = 0, u = 0; i < @_INPUTS; u += @_inputs[i++].units)\n"
-    "                if (!@_inputs[i].is_category && in[i] == in[i] && fabs~(values[u]) < 1e15~)\n"
-    "                    jacobian[k * @_INPUTS + i] += deltas[u] * share / @_input_units[u].scale;\n"
+    "            @_back(net, values, slopes, deltas);\n"
+    "            for (size_t i = 0; i < @_INPUTS; i++) {\n"
+    "                const size_t u = @_inputs[i].first;\n"
+    "                if (@_inputs[i].categories || !@_inputs[i].units) continue;\n"
+    "                if (in[i] != in[i] || fabs~(values[u]) >= 1e15~) continue;\n"
+    "t|                deltas[u] *= @_transform_slope(&@_input_units[u], in[i]);\n"
+    "                jacobian[k * @_INPUTS + i] += deltas[u] * share / @_input_units[u].scale;\n"
+    "            }\n"
     "c|            p[k] += y[j];\n"
+    "Ct|            p[k] += y[j];\n"
     "        }\n"
     "    }\n"
+    "Ct|    for (size_t k = 0; k < @_OUTPUTS; k++) {\n"
+    "Ct|        const $ slope = @_transform_slope(&@_output_units[k], @_unscale(k, p[k]));\n"
+    "Ct|        for ($ *d = jacobian + k * @_INPUTS; d < jacobian + (k + 1) * @_INPUTS; d++) *d = slope > 0 ? *d / "
+    "slope : 0;\n"
+    "Ct|    }\n"
     "c|\n"
     "c|    /* With p = r / sum(r) over the positive outputs r, dp = (dr - p sum(dr)) / sum(r). */\n"
     "c|    for (size_t k = 0; k < @_OUTPUTS; k++) p[k] = @_unscale(k, p[k]);\n"
@@ -265,79 +306,136 @@ static const char nnti_c_dynamic[] =
     "I|    (void)in;\n"
     "M|    (void)measured;\n"
     "    for (const @_net *net = @_nets; net < @_nets + @_NETS; net++) {\n"
-    "i|        @_encode(in, state->past + net->layers[0].past, values);\n"
+    "i|        @_encode(in, state->past + net->ops->past, values);\n"
     "        $ *y = @_run(net, values, state->past);\n"
     "        for (size_t k = 0; k < @_OUTPUTS; k++) {\n"
     "            y[k] = y[k] < -1e6~ ? -1e6~ : y[k] < 1e6~ ? y[k] : 1e6~;\n"
     "            sums[k] += y[k];\n"
     "        }\n"
     "m|        if (measured) @_measure(measured, y);\n"
-    "        for (const @_layer *layer = net->layers; layer <= net->layers + net->last; layer++) {\n"
-    "            $ *past = state->past + layer->past;\n"
-    "            for (size_t i = layer->steps * layer->units; i > 0; i--)\n"
-    "                past[i - 1] = i > layer->units ? past[i - 1 - layer->units] : values[layer->place + i - 1];\n"
+    "        for (const @_op *op = net->ops; op <= net->ops + net->last; op++) {\n"
+    "            $ *past = state->past + op->past;\n"
+    "            for (size_t i = op->steps * op->units; i > 0; i--)\n"
+    "                past[i - 1] = i > op->units ? past[i - 1 - op->units] : values[op->place + i - 1];\n"
     "        }\n"
     "    }\n"
     "    for (size_t k = 0; k < @_OUTPUTS; k++) out[k] = @_unscale(k, sums[k]);\n"
     "c|    @_normalise(out);\n"
     "}\n";
 
-static const char nnti_c_names[] =
-    "k|\n"
-    "k|@_API $ @_category(size_t input, const char *name) {\n"
-    "k|    const char *const *names = @_names + @_OUTPUTS + @_INPUTS;\n"
-    "k|    if (input >= @_INPUTS || !@_inputs[input].is_category || !name) return -1;\n"
-    "k|    for (size_t i = 0; i < input; i++) names += @_inputs[i].is_category ? @_inputs[i].units : 0;\n"
-    "k|    for (size_t k = 0; k < @_inputs[input].units; k++) {\n"
-    "k|        size_t at = 0;\n"
-    "k|        while (name[at] && name[at] == names[k][at]) at++;\n"
-    "k|        if (name[at] == names[k][at]) return ($)k;\n"
-    "k|    }\n"
-    "k|    return -1;\n"
-    "k|}\n"
-    "i|\n"
-    "i|@_API const char *@_input_name(size_t input) {\n"
-    "i|    return input < @_INPUTS ? @_names[@_OUTPUTS + input] : NULL;\n"
-    "i|}\n"
-    "\n"
-    "@_API const char *@_output_name(size_t output) {\n"
-    "    return output < @_OUTPUTS ? @_names[output] : NULL;\n"
-    "}\n"
-    "\n"
-    "#endif\n";
+static const char nnti_c_names[] = "k|\n"
+                                   "k|@_API $ @_category(size_t input, const char *name) {\n"
+                                   "k|    const char *const *names = @_names + @_OUTPUTS + @_INPUTS;\n"
+                                   "k|    if (input >= @_INPUTS || !@_inputs[input].categories || !name) return -1;\n"
+                                   "k|    for (size_t i = 0; i < input; i++) names += @_inputs[i].categories;\n"
+                                   "k|    for (size_t k = 0; k < @_inputs[input].categories; k++) {\n"
+                                   "k|        size_t at = 0;\n"
+                                   "k|        while (name[at] && name[at] == names[k][at]) at++;\n"
+                                   "k|        if (name[at] == names[k][at]) return ($)k;\n"
+                                   "k|    }\n"
+                                   "k|    return -1;\n"
+                                   "k|}\n"
+                                   "i|\n"
+                                   "i|@_API const char *@_input_name(size_t input) {\n"
+                                   "i|    return input < @_INPUTS ? @_names[@_OUTPUTS + input] : NULL;\n"
+                                   "i|}\n"
+                                   "\n"
+                                   "@_API const char *@_output_name(size_t output) {\n"
+                                   "    return output < @_OUTPUTS ? @_names[output] : NULL;\n"
+                                   "}\n"
+                                   "\n"
+                                   "#endif\n";
 
-NNTI_FN void nnti_c_activation_name(nnti_export *e, nnt_activation f) {
-    nnti_word name = nnti_choice(NNTI_ACTIVATIONS, (int)f);
-    for (char *c = name.text; *c; c++) *c = (char)(*c == '-' ? '_' : *c & ~' ');
-    nnti_write(e, "@_%s", name.text);
+NNTI_FN void nnti_c_constant(nnti_export *e, const char *name) {
+    nnti_word word = nnti_choice(name, 0);
+    for (char *c = word.text; *c; c++) *c = (char)(*c == '-' ? '_' : *c & ~' ');
+    nnti_write(e, "@_%s", word.text);
+}
+
+static void nnti_c_enumerate(nnti_export *e, const char *name) {
+    nnti_write_comma(e, 1, "       ");
+    nnti_c_constant(e, name);
 }
 
 NNTI_FN void nnti_c_interface(nnti_export *e) {
     nnti_write_template(e, nnti_c_declarations);
-    nnti_write_template(e, "\nenum { @_LINEAR");
+    nnti_write_template(e, "\nenum { @_DENSE");
+    for (int kind = NNTI_OP_GATHER; kind < NNTI_OP_KINDS; kind++)
+        if (nnti_uses_op(e->model, (nnti_op_kind)kind)) nnti_c_enumerate(e, nnti_op_name((nnti_op_kind)kind));
+    nnti_write_template(e, " };\nenum { @_LINEAR");
     for (int f = NNT_ACTIVATION_LINEAR + 1; f <= NNTI_LAST_ACTIVATION; f++) {
-        if (!nnti_uses_activation(e->model, (nnt_activation)f)) continue;
-        nnti_write_comma(e, 1, "       ");
-        nnti_c_activation_name(e, (nnt_activation)f);
+        const nnti_word name = nnti_choice(NNTI_ACTIVATIONS, f);
+        if (nnti_uses_activation(e->model, (nnt_activation)f)) nnti_c_enumerate(e, name.text);
     }
-    nnti_write_template(e, " };\n");
+    nnti_write_template(e, " };\nt|enum { @_NONE");
+    for (int t = NNT_TRANSFORM_NONE + 1; t <= NNTI_LAST_TRANSFORM; t++)
+        if (nnti_uses_transform(e->model, (nnt_transform)t))
+            nnti_c_enumerate(e, nnti_transform_of((nnt_transform)t)->name);
+    nnti_write_template(e, "t| };\n");
 }
 
-static void nnti_c_switch(nnti_export *e, const char *head, size_t side) {
+static void nnti_c_case(nnti_export *e, const char *name) {
+    nnti_write_template(e, "    case ");
+    nnti_c_constant(e, name);
+    nnti_write_template(e, ":\n");
+}
+
+static void nnti_c_default(nnti_export *e, const char *value) {
+    nnti_write(e, "    default:\n        return %s;\n    }\n}\n", value);
+}
+
+/* Each of these three writes a function with a case for each row of a table that the model uses. */
+static void nnti_c_activation_switch(nnti_export *e, const char *head, size_t side) {
     nnti_write(e, "\nstatic inline $ %s    switch (activation) {\n", head);
     for (int f = NNT_ACTIVATION_LINEAR + 1; f <= NNTI_LAST_ACTIVATION; f++) {
+        const nnti_word name = nnti_choice(NNTI_ACTIVATIONS, f);
         if (f == NNT_ACTIVATION_SOFTMAX || !nnti_uses_activation(e->model, (nnt_activation)f)) continue;
-        nnti_write_template(e, "    case ");
-        nnti_c_activation_name(e, (nnt_activation)f);
-        nnti_write(e, ":\n        return %s;\n", nnti_c_activations[f - 1][side]);
+        nnti_c_case(e, name.text);
+        nnti_write(e, "        return %s;\n", nnti_c_activations[f - 1][side]);
     }
-    nnti_write(e, "    default:\n        return %s;\n    }\n}\n", nnti_c_activations[0][side]);
+    nnti_c_default(e, nnti_c_activations[0][side]);
 }
 
+static void nnti_c_elementwise_switch(nnti_export *e, const char *name, size_t side) {
+    int begun = 0;
+    for (int kind = NNTI_OP_ACTIVATE; kind < NNTI_OP_KINDS; kind++) {
+        const nnti_elementwise *row = nnti_elementwise_of((nnti_op_kind)kind);
+        if (!nnti_uses_op(e->model, (nnti_op_kind)kind)) continue;
+        if (!begun++)
+            nnti_write(e,
+                       "\nstatic inline $ @_%s(const @_op *op, $ a, $ b%s) {\n    (void)a, (void)b%s;\n    switch "
+                       "(op->kind) {\n",
+                       name, side ? ", $ y" : "", side ? ", (void)y" : "");
+        nnti_c_case(e, row->name);
+        nnti_write(e, "        return %s;\n", row->c[side]);
+    }
+    if (begun) nnti_c_default(e, "0");
+}
+
+static void nnti_c_transform_switch(nnti_export *e, const char *name, size_t side) {
+    static const char *const beyond[] = {"x = unit->least", NULL, "return 0"};
+    nnti_write(e, "\nstatic inline $ @_%s(const @_unit *unit, $ x) {\n    switch (unit->transform) {\n", name);
+    for (int t = NNT_TRANSFORM_NONE + 1; t <= NNTI_LAST_TRANSFORM; t++) {
+        const nnti_transform *row = nnti_transform_of((nnt_transform)t);
+        if (!nnti_uses_transform(e->model, (nnt_transform)t)) continue;
+        nnti_c_case(e, row->name);
+        if (beyond[side]) nnti_write(e, "        if (x <= ($)%.17g) %s;\n", row->above, beyond[side]);
+        nnti_write(e, "        return %s;\n", row->c[side]);
+    }
+    nnti_c_default(e, side == 2 ? "1" : "x");
+}
+
+/* Only a static model has a Jacobian, and needs the slopes. */
 NNTI_FN void nnti_c_functions(nnti_export *e) {
-    const int dynamic = e->model->info.longest_delay != 0;
-    nnti_c_switch(e, "@_activate(int activation, $ x) {\n", 0);
-    if (!dynamic) nnti_c_switch(e, "@_slope(int activation, $ x, $ y) {\n    (void)x;\n    (void)y;\n", 1);
+    static const char *const elementwise[] = {"combine", "by_first", "by_second"};
+    static const char *const transforms[] = {"transform", "untransform", "transform_slope"};
+    const size_t dynamic = e->model->info.longest_delay != 0;
+    nnti_c_activation_switch(e, "@_activate(int activation, $ x) {\n", 0);
+    if (!dynamic) nnti_c_activation_switch(e, "@_slope(int activation, $ x, $ y) {\n    (void)x;\n    (void)y;\n", 1);
+    for (size_t side = 0; side < (dynamic ? 1U : 3U); side++) nnti_c_elementwise_switch(e, elementwise[side], side);
+    for (size_t side = 0; e->model->transformed && side < 3 - dynamic; side++)
+        nnti_c_transform_switch(e, transforms[side], side);
+    nnti_write_template(e, nnti_c_encoding);
     nnti_write_template(e, nnti_c_forward);
     nnti_write_template(e, dynamic ? nnti_c_dynamic : nnti_c_static);
     nnti_write_template(e, nnti_c_names);

@@ -16,10 +16,9 @@ static nnti_c_sizes nnti_c_measure(const nnti_export *e) {
     for (size_t m = 0; m < e->model->info.nets; m++) {
         const nnti_member *member = &e->model->members[m];
         size_t values = 0;
-        for (size_t l = 0; l < member->net.layer_count; l++) {
-            const nnt_layer *layer = &member->net.layers[l].view;
-            values += layer->units;
-            sizes.weights += l ? layer->units * (layer->fan_in + 1) : 0;
+        for (const nnti_op *op = member->net.ops; op < member->net.ops + member->net.op_count; op++) {
+            values += op->units;
+            sizes.weights += op->weights + (op->kind == NNTI_OP_DENSE && !op->bias ? op->units : 0);
         }
         sizes.values = nnti_max(sizes.values, values);
         for (size_t i = 0; !e->floats && i < member->net.weight_count; i++)
@@ -54,6 +53,7 @@ static void nnti_c_describe(nnti_export *e, const char *array, size_t index, con
 static void nnti_c_head(nnti_export *e, nnti_c_sizes sizes) {
     const nnt_model_info *info = &e->model->info;
     const size_t real = e->floats ? 4 : 8, units = info->encoded_inputs + info->outputs;
+    const size_t fields = 3 + (size_t)e->floats + 2 * (size_t)e->model->transformed; /* of a unit */
     nnti_write_template(e,
                         "/* @: a model exported by nntrain " NNT_VERSION ". It is C99 or C++, and needs only math.h.\n"
                         "H| * For the declarations alone, define @_INTERFACE_ONLY and include this file.\n"
@@ -70,13 +70,16 @@ static void nnti_c_head(nnti_export *e, nnti_c_sizes sizes) {
         nnti_write_quoted(e, nnt_model_target(e->model, 0)->categories[k], NNTI_IN_COMMENT);
         nnti_write_template(e, "\n");
     }
-    nnti_write(e,
-               " *\n"
-               " * Memory, in bytes. Nothing is allocated, and threads may call at once.\n"
-               " *   constant  %zu of weights and %zu of scaling, beside the names and the tables of layers\n"
-               "D| *   stack     arrays of %zu in @_predict, and of %zu in @_jacobian */\n",
-               sizes.weights * (sizes.narrow ? 4 : 8), (units * (e->floats ? 4 : 3) + info->outputs) * real,
-               (sizes.values + info->outputs) * real, (3 * sizes.values - info->encoded_inputs + info->classes) * real);
+    nnti_write(
+        e,
+        " *\n"
+        " * Memory, in bytes. Nothing is allocated, and threads may call at once.\n"
+        " *   constant  %zu of weights and %zu of scaling, beside the names and the tables of operations\n"
+        "D| *   stack     arrays of %zu in @_predict, and of %zu in @_jacobian */\n",
+        sizes.weights * (sizes.narrow ? 4 : 8), (units * fields + info->outputs) * real,
+        (sizes.values + info->outputs) * real,
+        (3 * sizes.values - info->encoded_inputs + (info->classes || e->model->transformed ? info->outputs : 0)) *
+            real);
     nnti_write(e,
                "d| *   stack     arrays of %zu in @_step\n"
                "d| *   state     %zu */\n"
@@ -135,6 +138,11 @@ static void nnti_c_units(nnti_export *e, const char *side, const nnti_unit *unit
         nnti_c_number(e, ", ", units[u].scale, e->floats);
         if (e->floats) nnti_c_number(e, ", ", nnti_float_rest(units[u].offset), 1);
         nnti_c_number(e, ", ", nnti_scaled(&units[u], units[u].mean), e->floats);
+        if (e->model->transformed) {
+            nnti_write_template(e, ", ");
+            nnti_c_constant(e, units[u].transform ? nnti_transform_of(units[u].transform)->name : "none");
+            nnti_c_number(e, ", ", units[u].least, e->floats);
+        }
         nnti_write_template(e, u + 1 < count ? "}," : "}};\n");
     }
 }
@@ -143,12 +151,12 @@ static void nnti_c_columns(nnti_export *e) {
     const nnt_model *model = e->model;
     const nnti_encoding *encoding = &model->encoding;
     for (size_t i = 0; encoding->input_units && i < model->info.inputs; i++) {
-        const nnt_column *column = nnt_model_input(model, i);
+        const nnti_column *column = &encoding->schema.columns[i];
         if (!i)
-            nnti_write_template(e, "\nstatic const struct @_input {\n    int is_category;\n    size_t units;\n"
-                                   "} @_inputs[] = {");
+            nnti_write_template(
+                e, "\nstatic const struct @_input {\n    size_t categories, units, first;\n} @_inputs[] = {");
         nnti_write_comma(e, i, "    ");
-        nnti_write(e, "{%d, %zu}%s", column->kind == NNT_KIND_CATEGORY, nnti_column_units(column),
+        nnti_write(e, "{%zu, %zu, %zu}%s", column->view.category_count, nnti_column_units(column), column->unit,
                    i + 1 < model->info.inputs ? "" : "};\n");
     }
     nnti_c_units(e, "input", encoding->units, encoding->input_units);
@@ -167,20 +175,25 @@ static void nnti_c_columns(nnti_export *e) {
     nnti_write_template(e, "};\n");
 }
 
-static void nnti_c_weights(nnti_export *e, size_t m, size_t l, int narrow) {
+static void nnti_c_arrays(nnti_export *e, size_t m, size_t o, int narrow) {
     const nnti_member *member = &e->model->members[m];
-    const nnti_layer *layer = &member->net.layers[l];
-    nnti_write(e, "\nstatic const @_source @_sources_%zu_%zu[] = {", m, l);
-    for (size_t k = 0; k < layer->view.source_count; k++) {
-        nnti_write_comma(e, k, "    ");
-        nnti_write(e, "{%zu, %zu}", layer->view.sources[k], layer->view.delays[k]);
+    const nnti_op *op = &member->net.ops[o];
+    const size_t rows = op->categories ? op->categories : op->units,
+                 columns = op->categories ? op->units : op->fan_in + 1;
+    nnti_write(e, "\nstatic const @_operand @_operands_%zu_%zu[] = {", m, o);
+    for (const nnti_operand *x = op->operands; x < op->operands + op->operand_count; x++) {
+        nnti_write_comma(e, x != op->operands, "    ");
+        nnti_write(e, "{%zu, %zu, %zu, %zu}", x->op, x->first, x->units, x->delay);
     }
-    nnti_write(e, "};\nstatic const @_weight @_weights_%zu_%zu[] = {", m, l);
-    for (size_t j = 0; j < layer->view.units; j++) {
+    if (op->weights) nnti_write(e, "};\nstatic const @_weight @_weights_%zu_%zu[] = {", m, o);
+    for (size_t j = 0; op->weights && j < rows; j++) {
         nnti_write(e, "%s\n    ", j ? "," : "");
-        for (size_t i = 0; i <= layer->view.fan_in; i++) {
+        for (size_t i = 0; i < columns; i++) {
             nnti_write_comma(e, i, "        ");
-            nnti_c_number(e, "", nnti_weight_at(member, layer, j, i), narrow);
+            nnti_c_number(e, "",
+                          op->categories ? member->weights[op->offset + j * columns + i]
+                                         : nnti_weight_at(member, op, j, i),
+                          narrow);
         }
     }
     nnti_write_template(e, "};\n");
@@ -190,23 +203,29 @@ static void nnti_c_nets(nnti_export *e, nnti_c_sizes sizes) {
     const nnt_model *model = e->model;
     for (size_t m = 0, past = 0; m < model->info.nets; m++) {
         const nnti_net *net = &model->members[m].net;
-        for (size_t l = 1; l < net->layer_count; l++) nnti_c_weights(e, m, l, sizes.narrow);
-        nnti_write(e, "\nstatic const @_layer @_layers_%zu[] = {", m);
-        for (size_t l = 0, place = 0; l < net->layer_count; l++) {
-            const nnt_layer *layer = &net->layers[l].view;
-            nnti_write(e, "%s\n    {%zu, %zu, ", l ? "," : "", layer->units, place);
-            nnti_write(e, "d|%zu, %zu, ", nnti_kept_steps(net, l), past);
-            nnti_c_activation_name(e, l ? layer->activation : NNT_ACTIVATION_LINEAR);
-            if (l) nnti_write(e, ", %zu, @_sources_%zu_%zu, @_weights_%zu_%zu}", layer->source_count, m, l, m, l);
-            else nnti_write_template(e, ", 0, NULL, NULL}");
-            place += layer->units;
-            past += layer->units * nnti_kept_steps(net, l);
+        for (size_t o = 1; o < net->op_count; o++) nnti_c_arrays(e, m, o, sizes.narrow);
+        nnti_write(e, "\nstatic const @_op @_ops_%zu[] = {", m);
+        for (size_t o = 0, place = 0; o < net->op_count; o++) {
+            const nnti_op *op = &net->ops[o];
+            const nnti_word function =
+                nnti_choice(NNTI_ACTIVATIONS, (int)(op->function ? op->function : op->activation));
+            nnti_write(e, "%s\n    {", o ? "," : "");
+            nnti_c_constant(e, nnti_op_name(op->kind));
+            nnti_write_template(e, ", ");
+            nnti_c_constant(e, function.text);
+            nnti_write(e, ", %zu, %zu, ", op->units, place);
+            nnti_write(e, "d|%zu, %zu, ", nnti_kept_steps(net, o), past);
+            if (o) nnti_write(e, "%zu, @_operands_%zu_%zu, ", op->operand_count, m, o);
+            if (op->weights) nnti_write(e, "@_weights_%zu_%zu}", m, o);
+            else nnti_write_template(e, o ? "NULL}" : "0, NULL, NULL}");
+            place += op->units;
+            past += op->units * nnti_kept_steps(net, o);
         }
         nnti_write_template(e, "};\n");
     }
     nnti_write_template(e, "\nstatic const @_net @_nets[] = {");
     for (size_t m = 0; m < model->info.nets; m++)
-        nnti_write(e, "%s\n    {@_layers_%zu, %zu, %zu}", m ? "," : "", m, model->members[m].net.layer_count - 1,
+        nnti_write(e, "%s\n    {@_ops_%zu, %zu, %zu}", m ? "," : "", m, model->members[m].net.op_count - 1,
                    model->members[m].first_output);
     nnti_write(e, "};\n\nenum { @_NETS = %zu, @_INPUT_UNITS = %zu, @_VALUES = %zu };\n", model->info.nets,
                model->info.encoded_inputs, sizes.values);

@@ -56,17 +56,16 @@ static void nnti_make_identifier(nnti_buffer *name, const char *text, size_t len
 
 /* A float must hold each offset, and each scale with all its digits. */
 static void nnti_check_floats(const nnt_model *model, nnt_error *err) {
-    const nnti_unit *unit = model->encoding.units;
     for (size_t i = 0; i < model->info.inputs + model->info.targets; i++) {
-        const nnt_column *column =
-            i < model->info.inputs ? nnt_model_input(model, i) : nnt_model_target(model, i - model->info.inputs);
-        const size_t units =
-            i >= model->info.inputs && model->info.classes ? model->info.classes : nnti_column_units(column);
-        for (size_t k = 0; k < units; k++, unit++) {
-            const double code = i >= model->info.inputs && model->encoding.codes ? model->encoding.codes[k] : 0;
-            if (fmax(fmax(fabs(unit->offset), fabs(code)), unit->scale) > FLT_MAX || unit->scale < FLT_MIN)
+        const nnti_column *column = &model->encoding.schema.columns[i];
+        const int classes = i >= model->info.inputs && model->info.classes;
+        for (size_t k = 0; k < (classes ? model->info.classes : nnti_column_units(column)); k++) {
+            const nnti_unit *unit = &model->encoding.units[column->unit + k];
+            const double code = classes && model->encoding.codes ? model->encoding.codes[k] : 0;
+            if (fmax(fmax(fabs(unit->offset), fabs(code)), unit->scale) > FLT_MAX || unit->scale < FLT_MIN ||
+                (unit->transform && (column->view.max > FLT_MAX || fabs(unit->least) < FLT_MIN)))
                 nnti_fail(err, NNT_ERROR_DATA, "the values of '%s' are beyond a float's range; export without --float",
-                          column->name);
+                          classes ? nnt_model_target(model, 0)->name : column->view.name);
         }
     }
 }

@@ -20,7 +20,8 @@ static const char *const nnti_onnx_activations[] = {
     "x x Mul Neg Exp",
     "x x Abs 1 Add Div",
     "x -1 1 Clip",
-    "x Sin"};
+    "x Sin",
+    "x x Sigmoid Mul"};
 NNTI_COVERS_ACTIVATIONS(nnti_onnx_activations);
 
 static void nnti_onnx_let(nnti_onnx *o, char letter, size_t tensor) { o->named[letter - 'a'] = tensor; }
@@ -31,10 +32,11 @@ static size_t nnti_onnx_indices(nnti_onnx *o, const size_t *values, size_t count
     return nnti_onnx_close(o, constant);
 }
 
-/* What a letter stands for, for the kth unit of the column at `place`, which has `count` categories. */
-static double nnti_onnx_fact(const nnti_onnx *o, char letter, const nnti_unit *unit, size_t place, size_t k,
-                             size_t count) {
+/* What a letter stands for, for the kth unit of a column, and with regard to one transform. */
+static double nnti_onnx_fact(const nnti_onnx *o, char letter, const nnti_column *column, size_t k,
+                             nnt_transform transform) {
     const nnt_model *model = o->e->model;
+    const nnti_unit *unit = &model->encoding.units[column->unit + k];
     switch (letter) {
     case 'o': return unit->offset;
     case 'r': return nnti_float_rest(unit->offset);
@@ -42,10 +44,13 @@ static double nnti_onnx_fact(const nnti_onnx *o, char letter, const nnti_unit *u
     case 'f': return nnti_scaled(unit, unit->mean);
     case 'u': return nnti_scaled(unit, 0);
     case 'v': return nnti_scaled(unit, 1);
-    case 'g': return (double)place;
-    case 'l': return (double)count - 1;
+    case 'g': return (double)(column - model->encoding.schema.columns);
+    case 'l': return (double)column->view.category_count - 1;
     case 'h': return unit->scale / (double)nnti_nets_for_output(model, k);
     case 'c': return model->encoding.codes ? model->encoding.codes[k] : (double)k;
+    case 'j': return transform ? unit->transform == transform : column->embedded;
+    case 'a': return nnti_transform_of(transform)->above;
+    case 'w': return unit->transform == transform ? unit->least : nnti_transform_of(transform)->above + 1;
     default: return (double)k;
     }
 }
@@ -53,46 +58,68 @@ static double nnti_onnx_fact(const nnti_onnx *o, char letter, const nnti_unit *u
 /* Makes each of the letters a vector over the units of the inputs, or of the outputs:
  *   o offset      r what a float loses of it      s scale      h scale, over the nets that give the output
  *   f, u, v       the scaled values of the mean, of 0 and of 1
- *   g its column  k its category or class         l its column's last category, or -1      c its class's code */
-static void nnti_onnx_facts(nnti_onnx *o, const char *letters, int outputs) {
-    const nnt_model *model = o->e->model;
-    const nnti_encoding *encoding = &model->encoding;
+ *   g its column  k its category or class         l its column's last category, or -1      c its class's code
+ *   j whether it has the transform, or without one is embedded      a, w what that takes numbers above; their stand-in
+ */
+static void nnti_onnx_facts(nnti_onnx *o, const char *letters, int outputs, nnt_transform transform) {
+    const nnti_encoding *encoding = &o->e->model->encoding;
+    const nnti_column *columns = encoding->schema.columns, *targets = columns + encoding->schema.input_count;
     for (; *letters; letters++) {
         if (*letters == 'r' && !o->e->floats) continue;
-        const nnti_onnx_type type = *letters == 'g'            ? NNTI_ONNX_INT64
-                                    : strchr("oshc", *letters) ? o->wide
-                                                               : NNTI_ONNX_FLOAT;
-        const nnti_unit *unit = encoding->units + (outputs ? encoding->input_units : 0);
+        const nnti_onnx_type type = *letters == 'g'              ? NNTI_ONNX_INT64
+                                    : strchr("oshcaw", *letters) ? o->wide
+                                                                 : NNTI_ONNX_FLOAT;
         const nnti_onnx_constant constant =
             nnti_onnx_open(o, type, 0, outputs ? encoding->output_units : encoding->input_units);
-        for (size_t i = 0; i < (outputs ? 1 : model->info.inputs); i++) {
-            const nnt_column *column = outputs ? nnt_model_target(model, 0) : nnt_model_input(model, i);
-            for (size_t k = 0; k < (outputs ? encoding->output_units : nnti_column_units(column)); k++, unit++)
-                nnti_onnx_value(o, constant, nnti_onnx_fact(o, *letters, unit, i, k, column->category_count));
-        }
+        for (size_t k = 0; outputs && k < encoding->output_units; k++)
+            nnti_onnx_value(o, constant, nnti_onnx_fact(o, *letters, targets, k, transform));
+        for (int embedded = 0; !outputs && embedded < 2; embedded++)
+            for (const nnti_column *column = columns; column < targets; column++)
+                for (size_t k = 0; column->embedded == embedded && k < nnti_column_units(column); k++)
+                    nnti_onnx_value(o, constant, nnti_onnx_fact(o, *letters, column, k, transform));
         nnti_onnx_let(o, *letters, nnti_onnx_close(o, constant));
     }
 }
 
+/* Applies each unit's transform to z, or its inverse. */
+static void nnti_onnx_transform(nnti_onnx *o, int outputs, int inverse) {
+    const size_t x = o->named['x' - 'a'];
+    for (int t = NNT_TRANSFORM_NONE + 1; t <= NNTI_LAST_TRANSFORM; t++) {
+        if (!nnti_uses_transform(o->e->model, (nnt_transform)t)) continue;
+        nnti_onnx_facts(o, inverse ? "j" : "jaw", outputs, (nnt_transform)t);
+        nnti_onnx_formula(o, inverse ? "z =x" : "z a Greater z w Where =x");
+        nnti_onnx_let(o, 'x', nnti_onnx_formula(o, nnti_transform_of((nnt_transform)t)->onnx[inverse]));
+        nnti_onnx_formula(o, "j 0 Greater x z Where =z");
+    }
+    nnti_onnx_let(o, 'x', x);
+}
+
 /* From raw values x to scaled ones z. */
 static void nnti_onnx_scale(nnti_onnx *o, int outputs) {
-    nnti_onnx_facts(o, "ors", outputs);
-    nnti_onnx_formula(o, o->e->floats ? "x o Sub r Sub s Div =z" : "x o Sub s Div Narrow =z");
+    nnti_onnx_formula(o, "x =z");
+    nnti_onnx_transform(o, outputs, 0);
+    nnti_onnx_facts(o, "ors", outputs, NNT_TRANSFORM_AUTO);
+    nnti_onnx_formula(o, o->e->floats ? "z o Sub r Sub s Div =z" : "z o Sub s Div Narrow =z");
     nnti_onnx_formula(o, "z -1e15 1e15 Clip =z");
 }
 
-/* Leaves the units of layer 0 in i, and in m whether each is missing. A category is known if it is the nearest index
- * to itself. */
+/* Leaves the inputs' units in i, and in m whether each is missing. A category is known if it is the nearest index to
+ * itself. */
 static void nnti_onnx_inputs(nnti_onnx *o) {
     const nnt_model *model = o->e->model;
     int categories = 0;
     for (size_t i = 0; i < model->info.inputs; i++) categories |= nnt_model_input(model, i)->kind == NNT_KIND_CATEGORY;
     nnti_onnx_let(o, 'x', NNTI_PORT_INPUT);
-    nnti_onnx_facts(o, categories ? "fgkluv" : model->info.longest_delay ? "" : "f", 0);
+    nnti_onnx_facts(o, categories ? "fgkluv" : model->info.longest_delay ? "" : "f", 0, NNT_TRANSFORM_AUTO);
     if (categories) nnti_onnx_formula(o, "x g Gather =x");
     nnti_onnx_scale(o, 0);
     nnti_onnx_formula(o, "x Narrow =x x IsNaN =m z =i");
-    if (categories) nnti_onnx_formula(o, "l 0 Less z x Floor 0 Max l Min x Equal x k Equal v u Where f Where Where =i");
+    if (categories) nnti_onnx_formula(o, "x k Equal v u Where =u");
+    if (model->encoding.embedded) {
+        nnti_onnx_facts(o, "j", 0, NNT_TRANSFORM_AUTO);
+        nnti_onnx_formula(o, "j 0 Greater z u Where =u");
+    }
+    if (categories) nnti_onnx_formula(o, "l 0 Less z x Floor 0 Max l Min x Equal u f Where Where =i");
     if (!model->info.longest_delay) nnti_onnx_formula(o, "m f i Where =i");
 }
 
@@ -100,7 +127,7 @@ static void nnti_onnx_inputs(nnti_onnx *o) {
 static void nnti_onnx_measured(nnti_onnx *o) {
     nnti_onnx_let(o, 'x', NNTI_PORT_MEASURED);
     if (o->e->model->info.classes) {
-        nnti_onnx_facts(o, "cuv", 1);
+        nnti_onnx_facts(o, "cuv", 1, NNT_TRANSFORM_AUTO);
         nnti_onnx_formula(o, "x c Sub Narrow 0 Equal =z z v u Where =t z Narrow ReduceSum 1 Less =q");
     } else {
         nnti_onnx_scale(o, 1);
@@ -108,60 +135,81 @@ static void nnti_onnx_measured(nnti_onnx *o) {
     }
 }
 
-static size_t nnti_onnx_past(nnti_onnx *o, size_t first, size_t count) {
-    const size_t end = first + count, axis = 1;
-    nnti_onnx_let(o, 'a', nnti_onnx_indices(o, &first, 1));
-    nnti_onnx_let(o, 'b', nnti_onnx_indices(o, &end, 1));
-    nnti_onnx_let(o, 'd', nnti_onnx_indices(o, &axis, 1));
-    return nnti_onnx_formula(o, "p a b d Slice");
+static size_t nnti_onnx_slice(nnti_onnx *o, size_t tensor, size_t first, size_t count) {
+
+    size_t inputs[] = {tensor, first, first + count, 1}; /* the last is the axis */
+    for (size_t i = 1; i < NNTI_COUNT(inputs); i++) inputs[i] = nnti_onnx_indices(o, &inputs[i], 1);
+    return nnti_onnx_node(o, "Slice", inputs, NNTI_COUNT(inputs), NNTI_NONE);
 }
 
-static size_t nnti_onnx_layer(nnti_onnx *o, const nnti_member *member, const nnti_layer *layer, size_t sources) {
-    const size_t units = layer->view.units, fan_in = layer->view.fan_in;
-    nnti_onnx_constant constant = nnti_onnx_open(o, NNTI_ONNX_FLOAT, units, fan_in);
-    for (size_t j = 0; j < units; j++)
-        for (size_t i = 0; i < fan_in; i++) nnti_onnx_value(o, constant, nnti_weight_at(member, layer, j, i));
+static size_t nnti_onnx_past(nnti_onnx *o, size_t first, size_t count) {
+    return nnti_onnx_slice(o, o->named['p' - 'a'], first, count);
+}
+
+static size_t nnti_onnx_dense(nnti_onnx *o, const nnti_member *member, const nnti_op *op, const size_t *operands) {
+    nnti_onnx_constant constant = nnti_onnx_open(o, NNTI_ONNX_FLOAT, op->units, op->fan_in);
+    for (size_t j = 0; j < op->units; j++)
+        for (size_t i = 0; i < op->fan_in; i++) nnti_onnx_value(o, constant, nnti_weight_at(member, op, j, i));
     nnti_onnx_let(o, 'w', nnti_onnx_close(o, constant));
-    constant = nnti_onnx_open(o, NNTI_ONNX_FLOAT, 0, units);
-    for (size_t j = 0; j < units; j++) nnti_onnx_value(o, constant, nnti_weight_at(member, layer, j, fan_in));
+    constant = nnti_onnx_open(o, NNTI_ONNX_FLOAT, 0, op->units);
+    for (size_t j = 0; j < op->units; j++) nnti_onnx_value(o, constant, nnti_weight_at(member, op, j, op->fan_in));
     nnti_onnx_let(o, 'b', nnti_onnx_close(o, constant));
-    nnti_onnx_let(o, 'x', sources);
-    nnti_onnx_formula(o, "x w b Gemm =x");
-    return nnti_onnx_formula(o, nnti_onnx_activations[layer->view.activation - 1]);
+    nnti_onnx_let(o, 'x', nnti_onnx_node(o, "Concat", operands, op->operand_count, NNTI_NONE));
+    return nnti_onnx_formula(o, "x w b Gemm");
+}
+
+/* The table gets a first row of zeros. */
+static size_t nnti_onnx_gather(nnti_onnx *o, const nnti_member *member, const nnti_op *op) {
+    const nnti_onnx_constant constant = nnti_onnx_open(o, NNTI_ONNX_FLOAT, op->categories + 1, op->units);
+    for (size_t i = 0; i < op->units + op->weights; i++)
+        nnti_onnx_value(o, constant, i < op->units ? 0 : member->weights[op->offset + i - op->units]);
+    nnti_onnx_let(o, 'w', nnti_onnx_close(o, constant));
+    return nnti_onnx_formula(o, "w a Index Pick Flatten");
+}
+
+static size_t nnti_onnx_op(nnti_onnx *o, const nnti_member *member, const nnti_op *op, const size_t *operands) {
+    nnti_onnx_let(o, 'a', operands[0]);
+    nnti_onnx_let(o, 'b', operands[op->operand_count - 1]);
+    nnti_onnx_let(o, 'x',
+                  op->kind == NNTI_OP_DENSE    ? nnti_onnx_dense(o, member, op, operands)
+                  : op->kind == NNTI_OP_GATHER ? nnti_onnx_gather(o, member, op)
+                                               : nnti_onnx_formula(o, nnti_elementwise_of(op->kind)->onnx));
+    return nnti_onnx_formula(o, nnti_onnx_activations[(op->function ? op->function : op->activation) - 1]);
 }
 
 /* Returns the member's outputs. Its part of the state p starts at `*past`, which moves on; its part of the next state
  * is joined to n. */
 static size_t nnti_onnx_member(nnti_onnx *o, const nnti_member *member, size_t *past) {
     const nnti_net *net = &member->net;
-    const size_t layers = net->layer_count, first = *past;
-    size_t *values = NNTI_NEW(size_t, 4 * layers + net->link_count + 1, o->e->err), count = 0;
+    const size_t ops = net->op_count, first = *past;
+    size_t *values = NNTI_NEW(size_t, 4 * ops + net->operand_count + 1, o->e->err), count = 0;
     if (!values) return 0;
-    size_t *places = values + layers, *parts = places + layers;
-    for (size_t l = 0; l < layers; l++) {
+    size_t *places = values + ops, *parts = places + ops;
+    for (size_t l = 0; l < ops; l++) {
         places[l] = *past;
-        *past += net->layers[l].view.units * nnti_kept_steps(net, l);
+        *past += net->ops[l].units * nnti_kept_steps(net, l);
     }
     values[0] = o->named['i' - 'a'];
-    if (net->max_delay && net->layers[0].view.units) {
-        nnti_onnx_let(o, 'x', nnti_onnx_past(o, first, net->layers[0].view.units));
+    if (net->max_delay && net->ops[0].units) {
+        nnti_onnx_let(o, 'x', nnti_onnx_past(o, first, net->ops[0].units));
         values[0] = nnti_onnx_formula(o, "m x i Where");
     }
-    for (size_t l = 1; l < layers; l++) {
-        const nnt_layer *layer = &net->layers[l].view;
-        for (size_t k = 0; k < layer->source_count; k++) {
-            const size_t from = layer->sources[k], units = net->layers[from].view.units, delay = layer->delays[k];
-            parts[k] = delay ? nnti_onnx_past(o, places[from] + (delay - 1) * units, units) : values[from];
+    for (size_t l = 1; l < ops; l++) {
+        for (size_t k = 0; k < net->ops[l].operand_count; k++) {
+            const nnti_operand *x = &net->ops[l].operands[k];
+            const size_t units = net->ops[x->op].units;
+            parts[k] = x->delay ? nnti_onnx_past(o, places[x->op] + (x->delay - 1) * units + x->first, x->units)
+                       : x->units < units ? nnti_onnx_slice(o, values[x->op], x->first, x->units)
+                                          : values[x->op];
         }
-        values[l] = nnti_onnx_layer(o, member, &net->layers[l],
-                                    nnti_onnx_node(o, "Concat", parts, layer->source_count, NNTI_NONE));
+        values[l] = nnti_onnx_op(o, member, &net->ops[l], parts);
     }
-    nnti_onnx_let(o, 'x', values[layers - 1]);
-    const size_t outputs = values[layers - 1] = nnti_onnx_formula(o, net->max_delay ? "x -1e6 1e6 Clip =x x" : "x");
-    if (nnti_net_output(net)->max_delay) values[layers - 1] = nnti_onnx_formula(o, "q x t Where");
+    nnti_onnx_let(o, 'x', values[ops - 1]);
+    const size_t outputs = values[ops - 1] = nnti_onnx_formula(o, net->max_delay ? "x -1e6 1e6 Clip =x x" : "x");
+    if (nnti_net_output(net)->max_delay) values[ops - 1] = nnti_onnx_formula(o, "q x t Where");
     if (first) parts[count++] = o->named['n' - 'a'];
-    for (size_t l = 0; l < layers; l++) {
-        const size_t units = net->layers[l].view.units, steps = units ? nnti_kept_steps(net, l) : 0;
+    for (size_t l = 0; l < ops; l++) {
+        const size_t units = net->ops[l].units, steps = units ? nnti_kept_steps(net, l) : 0;
         if (steps) parts[count++] = values[l];
         if (steps > 1) parts[count++] = nnti_onnx_past(o, places[l], (steps - 1) * units);
     }
@@ -181,10 +229,13 @@ static void nnti_onnx_outputs(nnti_onnx *o) {
     const nnt_model_info *info = &o->e->model->info;
     nnti_onnx_let(o, 'x', NNTI_PORT_INPUT);
     nnti_onnx_formula(o, info->longest_delay ? "0 =e" : "x Narrow IsNaN Not Narrow ReduceSum 1 Less nan 0 Where =e");
-    nnti_onnx_facts(o, "hor", 1);
+    nnti_onnx_facts(o, "hor", 1, NNT_TRANSFORM_AUTO);
     nnti_onnx_formula(o, o->e->floats ? "y h Mul r Add o Add =y" : "y Widen h Mul o Add =y");
+    nnti_onnx_formula(o, "y =z");
+    nnti_onnx_transform(o, 1, 1);
+    nnti_onnx_formula(o, "z =y");
     if (info->classes) {
-        nnti_onnx_facts(o, "ck", 1);
+        nnti_onnx_facts(o, "ck", 1, NNT_TRANSFORM_AUTO);
         nnti_onnx_formula(o, "y Narrow =y y ArgMax =b y Relu =y y ReduceSum =d "
                              "d 0 Greater y d Div b Narrow k Equal Narrow Where Widen =y");
     }

@@ -97,13 +97,14 @@ typedef struct nnti_onnx_operator {
 
 static nnti_onnx_operator nnti_onnx_find(const char *word) {
     static const nnti_onnx_operator operators[] = {
-        {"Add", 2, NULL, NULL},      {"ArgMax", 1, NULL, "axis"},    {"Clip", 3, NULL, NULL},
-        {"Concat", 2, NULL, "axis"}, {"Div", 2, NULL, NULL},         {"Equal", 2, NULL, NULL},
-        {"Gather", 2, NULL, "axis"}, {"Gemm", 3, NULL, "transB"},    {"Greater", 2, NULL, NULL},
-        {"Less", 2, NULL, NULL},     {"Max", 2, NULL, NULL},         {"Min", 2, NULL, NULL},
-        {"Mul", 2, NULL, NULL},      {"Narrow", 1, "Cast", "to"},    {"Pad", 2, NULL, NULL},
-        {"Pick", 2, "Gather", NULL}, {"ReduceSum", 1, NULL, "axes"}, {"Slice", 4, NULL, NULL},
-        {"Sub", 2, NULL, NULL},      {"Where", 3, NULL, NULL},       {"Widen", 1, "Cast", "to"}};
+        {"Add", 2, NULL, NULL},      {"ArgMax", 1, NULL, "axis"}, {"Clip", 3, NULL, NULL},
+        {"Concat", 2, NULL, "axis"}, {"Div", 2, NULL, NULL},      {"Equal", 2, NULL, NULL},
+        {"Gather", 2, NULL, "axis"}, {"Gemm", 3, NULL, "transB"}, {"Greater", 2, NULL, NULL},
+        {"Index", 1, "Cast", "to"},  {"Less", 2, NULL, NULL},     {"Max", 2, NULL, NULL},
+        {"Min", 2, NULL, NULL},      {"Mul", 2, NULL, NULL},      {"Narrow", 1, "Cast", "to"},
+        {"Pad", 2, NULL, NULL},      {"Pick", 2, "Gather", NULL}, {"ReduceSum", 1, NULL, "axes"},
+        {"Slice", 4, NULL, NULL},    {"Sub", 2, NULL, NULL},      {"Where", 3, NULL, NULL},
+        {"Widen", 1, "Cast", "to"}};
     const nnti_onnx_operator plain = {word, 1, NULL, NULL};
     for (size_t i = 0; i < NNTI_COUNT(operators); i++)
         if (strcmp(operators[i].word, word) == 0) return operators[i];
@@ -124,7 +125,10 @@ NNTI_FN size_t nnti_onnx_node(nnti_onnx *o, const char *op, const size_t *inputs
         const size_t attribute = e->out.size;
         const int list = strcmp(found.attribute, "axes") == 0;
         nnti_proto_text(e, 1, found.attribute);
-        nnti_proto_number(e, list ? 8 : 3, strcmp(op, "Widen") == 0 ? (uint64_t)o->wide : 1);
+        nnti_proto_number(e, list ? 8 : 3,
+                          strcmp(op, "Widen") == 0   ? (uint64_t)o->wide
+                          : strcmp(op, "Index") == 0 ? (uint64_t)NNTI_ONNX_INT64
+                                                     : 1);
         nnti_proto_number(e, 20, list ? INTS : INT);
         nnti_proto_wrap(e, 5, attribute);
     }

@@ -51,7 +51,7 @@ NNTI_FN size_t nnti_onnx_node(nnti_onnx *o, const char *op, const size_t *inputs
 
 /* Adds the nodes of a formula in reverse Polish, and returns its last value. A word is an operator, a letter of
  * `named`, a float or "nan"; "=x" takes a value off the stack into a letter. Every axis is 1, the one along a row.
- * Narrow and Widen cast to float and to `wide`, Pick gathers from a vector, and Gemm is a b' + c. */
+ * Narrow, Widen and Index cast to float, `wide` and integers, Pick gathers along axis 0, and Gemm is a b' + c. */
 NNTI_FN size_t nnti_onnx_formula(nnti_onnx *o, const char *formula);
 
 #endif

@@ -45,9 +45,10 @@ static void nnti_page_summary(nnti_page *p) {
     const nnt_model *model = e->model;
     const nnti_net *net = &model->members[0].net;
     nnti_write(e, "<p>%zu net%s of ", model->info.nets, model->info.nets > 1 ? "s" : "");
-    for (size_t l = 0; l < net->layer_count && l < 12; l++)
+    for (size_t l = 0; l < net->layer_count && l < 12 + net->embeddings; l += l ? 1 : 1 + net->embeddings)
         nnti_write(e, "%s%zu", l ? "-" : "", net->layers[l].view.units);
-    nnti_write(e, "%s units, with %zu weights", net->layer_count > 12 ? "-..." : "", model->info.weights);
+    nnti_write(e, "%s units, with %zu weights", net->layer_count > 12 + net->embeddings ? "-..." : "",
+               model->info.weights);
     if (net->max_delay) nnti_write(e, " and delays up to %zu", model->info.longest_delay);
     nnti_write(e, ". ");
     if (model->report.rows) {

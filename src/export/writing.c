@@ -10,9 +10,22 @@ NNTI_FN size_t nnti_nets_for_output(const nnt_model *model, size_t output) {
 }
 
 NNTI_FN int nnti_uses_activation(const nnt_model *model, nnt_activation f) {
-    for (size_t m = 0; m < model->info.nets; m++)
-        for (size_t l = 1; l < model->members[m].net.layer_count; l++)
-            if (model->members[m].net.layers[l].view.activation == f) return 1;
+    for (const nnti_member *m = model->members; m < model->members + model->info.nets; m++)
+        for (const nnti_op *op = m->net.ops + 1; op < m->net.ops + m->net.op_count; op++)
+            if ((op->kind == NNTI_OP_DENSE ? op->activation : op->function) == f) return 1;
+    return 0;
+}
+
+NNTI_FN int nnti_uses_op(const nnt_model *model, nnti_op_kind kind) {
+    for (const nnti_member *m = model->members; m < model->members + model->info.nets; m++)
+        for (size_t o = 1; o < m->net.op_count; o++)
+            if (m->net.ops[o].kind == kind) return 1;
+    return 0;
+}
+
+NNTI_FN int nnti_uses_transform(const nnt_model *model, nnt_transform transform) {
+    for (size_t u = 0; u < model->encoding.input_units + model->encoding.output_units; u++)
+        if (model->encoding.units[u].transform == transform) return 1;
     return 0;
 }
 
@@ -24,9 +37,15 @@ static int nnti_condition_holds(const nnti_export *e, char letter) {
     case 'd': return info->longest_delay != 0;
     case 'e': return info->encoded_inputs || info->feedback;
     case 'f': return e->floats;
+    case 'g': return e->model->encoding.embedded != 0;
     case 'h': return e->static_inline;
     case 'i': return info->encoded_inputs != 0;
     case 'm': return info->feedback;
+    case 't': return e->model->transformed;
+    case 'w':
+        for (int kind = NNTI_OP_ACTIVATE; kind < NNTI_OP_KINDS; kind++)
+            if (nnti_uses_op(e->model, (nnti_op_kind)kind)) return 1;
+        return 0;
     case 'x': return nnti_uses_activation(e->model, NNT_ACTIVATION_SOFTMAX);
     default:
         for (size_t i = 0; i < info->inputs; i++) categories += nnt_model_input(e->model, i)->category_count;
@@ -36,7 +55,8 @@ static int nnti_condition_holds(const nnti_export *e, char letter) {
 
 NNTI_FN void nnti_write_template(nnti_export *e, const char *text) {
     while (*text) {
-        const size_t letters = strspn(text, "cdefhikmxCDEFHIKMX"), conditions = text[letters] == '|' ? letters : 0;
+        const size_t letters = strspn(text, "cdefghikmtwxCDEFGHIKMTWX"),
+                     conditions = text[letters] == '|' ? letters : 0;
         const char *end = strchr(text, '\n') ? strchr(text, '\n') + 1 : text + strlen(text);
         int wanted = 1;
         for (size_t i = 0; i < conditions; i++)

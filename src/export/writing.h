@@ -17,9 +17,9 @@ typedef struct nnti_export {
 /* A new activation stops the build until each format's table has it. */
 #define NNTI_COVERS_ACTIVATIONS(table) typedef char table##_covered[NNTI_COUNT(table) == NNTI_LAST_ACTIVATION ? 1 : -1]
 
-/* Column `fan_in` is the bias. */
-NNTI_INLINE double nnti_weight_at(const nnti_member *member, const nnti_layer *layer, size_t unit, size_t column) {
-    return column < layer->row_length ? member->weights[layer->offset + unit * layer->row_length + column] : 0;
+/* A dense operation's. Column `fan_in` is the bias. */
+NNTI_INLINE double nnti_weight_at(const nnti_member *member, const nnti_op *op, size_t unit, size_t column) {
+    return column < op->row_length ? member->weights[op->offset + unit * op->row_length + column] : 0;
 }
 
 /* What rounding an offset to float loses. Subtracted apart, it keeps a column that lies far from zero accurate. */
@@ -27,11 +27,17 @@ NNTI_INLINE double nnti_float_rest(double x) { return x - (double)(float)x; }
 
 NNTI_FN size_t nnti_nets_for_output(const nnt_model *model, size_t output); /* how many give it */
 NNTI_FN int nnti_uses_activation(const nnt_model *model, nnt_activation f);
+NNTI_FN int nnti_uses_op(const nnt_model *model, nnti_op_kind kind);
+NNTI_FN int nnti_uses_transform(const nnt_model *model, nnt_transform transform);
+
+NNTI_INLINE const char *nnti_op_name(nnti_op_kind kind) {
+    return kind >= NNTI_OP_ACTIVATE ? nnti_elementwise_of(kind)->name : kind == NNTI_OP_GATHER ? "gather" : "dense";
+}
 
 /* In a template, @ is the name, $ the type of a number, and ~ the suffix of its constants and functions. A
  * line that starts as "dC|" is written only if each lower-case letter holds, and no capital does:
  *   c classes   d dynamic   f floats   h static inline   i input units   k category inputs   m feedback
- *   x softmax   e input units or feedback */
+ *   x softmax   e input units or feedback   g gathers   w elementwise operations   t transforms */
 NNTI_FN void nnti_write_template(nnti_export *e, const char *text);
 NNTI_FN void nnti_write(nnti_export *e, const char *format, ...) NNTI_PRINTF(2); /* a short template; no user's text */
 
@@ -51,7 +57,7 @@ NNTI_FN void nnti_json_columns(nnti_export *e, int targets);
 /* c_code.c: the parts of a C file that come before and after the tables of c_tables.c. */
 NNTI_FN void nnti_c_interface(nnti_export *e);
 NNTI_FN void nnti_c_functions(nnti_export *e);
-NNTI_FN void nnti_c_activation_name(nnti_export *e, nnt_activation f);
+NNTI_FN void nnti_c_constant(nnti_export *e, const char *name); /* as an enum's: in capitals, after the model's name */
 
 NNTI_FN void nnti_export_c(nnti_export *e);
 NNTI_FN void nnti_export_onnx(nnti_export *e);

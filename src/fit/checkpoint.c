@@ -119,7 +119,7 @@ NNTI_FN void nnti_checkpoint_write(nnt_trainer *t, nnti_buffer *bytes, nnt_error
     if (!err->status) *err = t->failure;
     if (!nnti_group_sync(t->group, 0, err)) return;
     nnti_stamp stamp = nnti_stamp_of(t, err);
-    nnti_container_begin(&file, NNTI_CHECKPOINT);
+    nnti_container_begin(&file, NNTI_CHECKPOINT, 0);
     nnti_write_options(t, &file);
     nnti_write_split(t, &file);
     size_t start = nnti_section_open(&file, "TRNR");
@@ -167,7 +167,8 @@ static nnti_wire nnti_find_section(nnti_wire file, const char *wanted) {
     return nnti_wire_over(NULL, 0, file.err);
 }
 
-/* Release 1.0 took rows in the file's order, and all but the last of a closing run of one-hot columns for inputs. Its
+/* Release 1.0 took rows in the file's order, and all but the last of a closing run of one-hot columns for inputs, and
+ * had no embeddings. Its
  * options section ends before the flag that says otherwise. */
 NNTI_FN const nnt_data *nnti_checkpoint_columns(nnt_trainer *t, const nnt_data *data, nnti_wire file) {
     nnti_wire options = nnti_find_section(file, "OPTS"), columns = nnti_find_section(file, "COLS");
@@ -217,6 +218,8 @@ static void nnti_compare_columns(const nnti_encoding *own, const nnti_encoding *
         if (strcmp(x->name, y->name) != 0)
             nnti_fail(err, NNT_ERROR_DATA, NNTI_OTHER_RUN "it has the %s '%s', where these data have '%s'",
                       i < a->input_count ? "input" : "target", x->name, y->name);
+        if (a->columns[i].transform != b->columns[i].transform || a->columns[i].embedded != b->columns[i].embedded)
+            nnti_fail(err, NNT_ERROR_DATA, NNTI_OTHER_RUN "its '%s' has another transform or embedding", x->name);
         for (size_t k = 0; k < nnti_min(x->category_count, y->category_count); k++)
             if (strcmp(x->categories[k], y->categories[k]) != 0)
                 nnti_fail(err, NNT_ERROR_DATA,
@@ -257,6 +260,7 @@ static void nnti_take_settled(nnt_trainer *t, const char *settled, const nnti_wi
     nnti_blame_file(file, &cause);
     t->net.input_delays = input_delays;
     t->net.output_delays = output_delays;
+    t->train.transform_columns = given.transform_columns;
     t->train.epochs = given.epochs;
     t->train.time_limit = given.time_limit;
     t->train.members = given.members;
@@ -312,8 +316,7 @@ static void nnti_read_nets(const nnt_trainer *t, nnti_candidate *c, nnti_wire wi
     const nnt_layer *output = &nnti_net_output(net)->view;
     const size_t count = nnti_mul(c->due, net->weight_count);
     nnti_wire_expect(&wire,
-                     net->layers[0].view.units == t->encoding.input_units &&
-                         output->units == t->encoding.output_units / t->bank &&
+                     nnti_net_takes(net, &t->encoding) && output->units == t->encoding.output_units / t->bank &&
                          output->activation == t->net.output_activation && (net->max_delay > 0) == t->dynamic,
                      "net");
     if (nnti_wire_size(&wire, 0, 1, "flag") && nnti_wire_expect(&wire, count <= (size_t)(wire.end - wire.at), "mask"))

@@ -16,6 +16,7 @@ static void nnti_trainer_adopt(nnt_trainer *t, const nnt_data *data, nnti_wire *
     const nnt_model *from = t->train.from;
     t->net.input_delays = nnti_copy_string(t->net.input_delays, err);
     t->net.output_delays = nnti_copy_string(t->net.output_delays, err);
+    t->train.transform_columns = nnti_copy_string(t->train.transform_columns, err);
     if (nnti_options_check(&t->net, &t->train, err)) return;
     nnti_trainer_fingerprint(t, err);
     if (checkpoint && !err->status) data = nnti_checkpoint_columns(t, data, *checkpoint);
@@ -197,6 +198,7 @@ NNT_API void nnt_trainer_free(nnt_trainer *trainer) {
     nnti_net_free(&trainer->shape);
     nnti_free(trainer->net.input_delays);
     nnti_free(trainer->net.output_delays);
+    nnti_free(trainer->train.transform_columns);
     for (size_t i = 0; i < NNTI_COUNT(trainer->shards); i++) nnt_data_free(trainer->shards[i].own);
     while (trainer->copy_count) nnt_data_free(trainer->copies[--trainer->copy_count]);
     nnti_fold_progress_free(&trainer->cross_validation);

@@ -9,9 +9,10 @@ static size_t nnti_small_local_bytes(const nnti_gpu_net *net, size_t patterns) {
            nnti_local_net_size(net);
 }
 
-/* The most patterns, of those wanted, that fit so much local memory: a multiple of 4, and perhaps 0. */
+/* The most patterns, of those wanted, that fit so much local memory: a multiple of 4, and perhaps 0, as for a plan that
+ * gathers. */
 static size_t nnti_small_tile(const nnti_gpu_state *state, size_t wanted, size_t local_bytes) {
-    size_t patterns = nnti_round_up(nnti_min(wanted, 256), 4);
+    size_t patterns = nnti_gpu_has(state, NNTI_OP_GATHER, NNTI_OP_GATHER) ? 0 : nnti_round_up(nnti_min(wanted, 256), 4);
     while (patterns && nnti_small_local_bytes(&state->call.net, patterns) >
                            nnti_min(local_bytes, state->worker->budget->driver->local_bytes))
         patterns -= 4;
@@ -105,7 +106,7 @@ static void nnti_sweep_chunk_on(const nnti_gpu_pass *whole, int task, int accumu
     const int pays = whole->call.net.weights <= 4096 && patterns >= nnti_min(count, 16);
     nnti_gpu_pass pass = *whole;
     pass.call.task = task;
-    if (!pass.call.rows.per_step && nnti_fuses(state, patterns, pays || pass.call.net.layers > 16)) {
+    if (!pass.call.rows.per_step && nnti_fuses(state, patterns, pays || pass.call.net.ops > 16)) {
         const size_t used = nnti_min(groups, nnti_ceil_div(count, patterns));
         pass.call.n = (int)patterns;
         pass.call.steps = 1;
@@ -155,10 +156,11 @@ static void nnti_step_turn(void *context) {
 static void nnti_take_steps(nnti_gpu_pass pass, size_t batch) {
     nnti_gpu_state *state = pass.state;
     const size_t steps = (size_t)pass.call.rows.count / batch, patterns = nnti_small_tile(state, batch, NNTI_NONE);
-    const int online = batch == 1 && pass.call.rule.method == NNTI_DESCENT;
+    const int online =
+        batch == 1 && pass.call.rule.method == NNTI_DESCENT && !nnti_gpu_has(state, NNTI_OP_GATHER, NNTI_OP_KINDS);
     const double work = (double)(batch + 12) * pass.call.net.weights;
     nnti_gpu_restart(state);
-    if (nnti_fuses(state, patterns, work <= 1e5 * pass.call.net.layers && !(online && nnti_settings_of(state).team))) {
+    if (nnti_fuses(state, patterns, work <= 1e5 * pass.call.net.ops && !(online && nnti_settings_of(state).team))) {
         pass.call.task = NNTI_TAKE_STEPS;
         pass.call.n = (int)patterns;
         pass.call.rows.count = (int)batch;

@@ -75,8 +75,8 @@ typedef struct nnti_gpu_state {
     nnti_gpu *gpu;
     nnti_gpu_worker *worker;
     nnti_objective objective;
-    int *table; /* the host's copy of the layers and links */
-    const nnti_gpu_layer *layers;
+    int *table; /* the host's copy of the operations and links */
+    const nnti_gpu_op *ops;
     const nnti_gpu_link *links;
     nnti_gpu_call call; /* with what never changes filled in */
     double shown;       /* the largest factor of a shown loss, by which the others were divided */
@@ -104,6 +104,13 @@ NNTI_INLINE nnti_gpu_settings nnti_settings_of(const nnti_gpu_state *state) {
 /* The bytes of local memory that hold a net's weights and the head of its table. */
 NNTI_INLINE size_t nnti_local_net_size(const nnti_gpu_net *net) {
     return (size_t)net->taps * sizeof(int) + (size_t)net->weights * sizeof(nnti_real);
+}
+
+/* Whether the plan has an operation of a kind from `first` to `last`, which a fast path may lack. */
+NNTI_INLINE int nnti_gpu_has(const nnti_gpu_state *state, nnti_op_kind first, nnti_op_kind last) {
+    for (int o = 1; o < state->call.net.ops; o++)
+        if (state->ops[o].kind >= (int)first && state->ops[o].kind <= (int)last) return 1;
+    return 0;
 }
 
 /* Every operation starts here. */

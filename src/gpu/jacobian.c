@@ -2,19 +2,19 @@
  * the equations. Each tile's products are added to the total in its own precision. */
 #include "gpu/gpu.h"
 
-/* A layer's weights. The residual is one more layer, of one weight. */
+/* A dense operation's weights, or none. The residual is one more operation, of one weight. */
 static nnti_gpu_side nnti_side_of(const nnti_gpu_state *state, int l) {
     nnti_gpu_side side = {state->call.net.weights, 1, 1};
-    if (l == state->call.net.layers) return side;
-    side.first = state->layers[l].offset;
-    side.units = state->layers[l].units;
-    side.length = state->layers[l].length;
+    if (l == state->call.net.ops) return side;
+    side.first = state->ops[l].offset;
+    side.units = state->ops[l].length ? state->ops[l].units : 0;
+    side.length = state->ops[l].length;
     return side;
 }
 
 static double nnti_pairs_of(int x, int y, int same) { return same ? (double)x * (x + 1) / 2 : (double)x * y; }
 
-/* That of layers l and m. Without pairs there is one alone, of all weights with all. */
+/* That of operations l and m. Without pairs there is one alone, of all weights with all. */
 static nnti_gpu_block nnti_jtj_block_of(const nnti_gpu_state *state, int l, int m, int packed) {
     const nnti_gpu_side all = {0, state->call.net.weights + 1, 1};
     const int square = state->system.form != NNTI_PAIRED;
@@ -30,10 +30,10 @@ static nnti_gpu_block nnti_jtj_block_of(const nnti_gpu_state *state, int l, int 
 
 static void nnti_visit_blocks(const nnti_gpu_pass *pass,
                               void (*visit)(const nnti_gpu_pass *pass, nnti_gpu_block block)) {
-    for (int l = 1, packed = 0; l < pass->call.net.layers; l++) {
-        for (int m = l; m <= pass->call.net.layers; m++) {
+    for (int l = 1, packed = 0; l < pass->call.net.ops; l++) {
+        for (int m = l; m <= pass->call.net.ops; m++) {
             const nnti_gpu_block block = nnti_jtj_block_of(pass->state, l, m, packed);
-            visit(pass, block);
+            if (block.deltas) visit(pass, block);
             if (block.square) return;
             packed += block.deltas * block.sources;
         }
@@ -48,12 +48,12 @@ typedef struct nnti_pairing_cost {
 
 static nnti_pairing_cost nnti_cost_of_pairs(const nnti_gpu_state *state) {
     nnti_pairing_cost cost = {0, 0, 0, 0, 0};
-    for (int l = 1; l < state->call.net.layers; l++) {
-        for (int m = l; m <= state->call.net.layers; m++) {
+    for (int l = 1; l < state->call.net.ops; l++) {
+        for (int m = l; m <= state->call.net.ops; m++) {
             const nnti_gpu_side x = nnti_side_of(state, l), y = nnti_side_of(state, m);
             const double deltas = nnti_pairs_of(x.units, y.units, l == m),
                          sources = nnti_pairs_of(x.length, y.length, l == m);
-            cost.blocks++;
+            cost.blocks += deltas > 0;
             cost.multiply_adds += deltas * sources + 64 * (deltas + sources);
             cost.pairs = fmax(cost.pairs, deltas + sources);
             cost.sums = fmax(cost.sums, deltas * sources);
@@ -74,6 +74,7 @@ static nnti_gpu_form nnti_choose_form(const nnti_gpu_state *state, nnti_pairing_
     const int form = state->gpu->form;
     if (objective->net->max_delay) return NNTI_SIMULATED;
     if (rows * outputs < weights && !objective->net->mask && !objective->group) return NNTI_DUAL;
+    if (nnti_gpu_has(state, NNTI_OP_GATHER, NNTI_OP_GATHER)) return NNTI_EXPLICIT;
     if (form) return form > 0 ? NNTI_EXPLICIT : NNTI_PAIRED;
     return rows * paired.multiply_adds + launches < rows * outputs * weights * (weights + 64) ? NNTI_PAIRED
                                                                                               : NNTI_EXPLICIT;

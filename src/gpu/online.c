@@ -19,9 +19,9 @@ static void nnti_online_forward(const nnti_gpu_pass *pass, int task) {
     nnti_gpu_call call = pass->call;
     call.task = task;
     nnti_worker_phase(state->worker, task == NNTI_APPLY_UPDATE ? NNTI_UPDATE : NNTI_FORWARD);
-    for (call.layer = 1; call.layer < call.net.layers; call.layer++) {
-        const nnti_gpu_layer *layer = &state->layers[call.layer];
-        const nnti_grid grid = nnti_team_grid(state, layer->units, layer->length, &call);
+    for (call.op = 1; call.op < call.net.ops; call.op++) {
+        const nnti_gpu_op *op = &state->ops[call.op];
+        const nnti_grid grid = nnti_team_grid(state, op->units, op->length, &call);
         nnti_launch(state->worker, nnti_k_online_forward, grid, &call, nnti_buffer_of(state, NNTI_TABLE),
                     nnti_buffer_of(state, NNTI_CONTROL), pass->store, nnti_scratch_of(state->worker, NNTI_LIST),
                     pass->values, pass->deltas, nnti_buffer_of(state, NNTI_WEIGHTS),
@@ -39,9 +39,9 @@ static void nnti_online_turn(void *context) {
                 nnti_buffer_of(state, NNTI_CONTROL), pass->store, nnti_scratch_of(worker, NNTI_LIST), pass->values,
                 pass->deltas, nnti_scratch_of(worker, NNTI_TALLIES));
     nnti_worker_phase(worker, NNTI_BACKWARD);
-    for (call.layer = call.net.layers - 2; call.layer > 0; call.layer--) {
-        const nnti_gpu_layer *layer = &state->layers[call.layer];
-        const nnti_grid grid = nnti_team_grid(state, layer->units, layer[1].units, &call);
+    for (call.op = call.net.ops - 2; call.op > 0; call.op--) {
+        const nnti_gpu_op *op = &state->ops[call.op];
+        const nnti_grid grid = nnti_team_grid(state, op->units, op[1].units, &call);
         nnti_launch(worker, nnti_k_online_backward, grid, &call, nnti_buffer_of(state, NNTI_TABLE),
                     nnti_buffer_of(state, NNTI_CONTROL), pass->values, pass->deltas,
                     nnti_buffer_of(state, NNTI_WEIGHTS));

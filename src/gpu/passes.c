@@ -1,4 +1,4 @@
-/* A tile's way through a net of any size, a matrix product for each link. */
+/* The device's interpreter for static plans: a tile's way through one, with a matrix product for each dense link. */
 #include "gpu/gpu.h"
 
 enum { NNTI_MOST_PARTS = 128 };
@@ -49,24 +49,28 @@ NNTI_FN void nnti_gpu_gather(nnti_gpu_pass *pass, size_t at, size_t count) {
 }
 
 /* A link's columns, with the bias where it is the layer's last. */
-static size_t nnti_link_columns(const nnti_gpu_state *state, const nnti_gpu_layer *layer, int k) {
-    return (size_t)state->links[k].units + (size_t)(layer->bias && k + 1 == layer->end_link);
+static size_t nnti_link_columns(const nnti_gpu_state *state, const nnti_gpu_op *op, int k) {
+    return (size_t)state->links[k].units + (size_t)(op->bias && k + 1 == op->end_link);
 }
 
 NNTI_FN void nnti_gpu_forward(const nnti_gpu_pass *pass) {
     const nnti_gpu_state *state = pass->state;
-    const int n = pass->call.n, layers = pass->call.net.layers;
-    for (int l = 1; l < layers; l++) {
-        const nnti_gpu_layer *layer = &state->layers[l];
-        for (int k = layer->first_link; k < layer->end_link; k++) {
-            nnti_gpu_product p = nnti_product_of((size_t)layer->units, (size_t)n, nnti_link_columns(state, layer, k));
+    const int n = pass->call.n;
+    nnti_gpu_call call = pass->call;
+    for (call.op = 1; call.op < call.net.ops; call.op++) {
+        const nnti_gpu_op *op = &state->ops[call.op];
+        if (op->kind != NNTI_OP_DENSE)
+            nnti_launch(state->worker, nnti_k_apply, nnti_over(state->worker, (size_t)op->units * (size_t)n), &call,
+                        nnti_buffer_of(state, NNTI_TABLE), nnti_buffer_of(state, NNTI_WEIGHTS), pass->values);
+        for (int k = op->first_link; op->kind == NNTI_OP_DENSE && k < op->end_link; k++) {
+            nnti_gpu_product p = nnti_product_of((size_t)op->units, (size_t)n, nnti_link_columns(state, op, k));
             p.a = state->links[k].weight;
-            p.lda = layer->length;
+            p.lda = op->length;
             p.b = state->links[k].place * n;
-            p.c = layer->place * n;
-            p.accumulate = k > layer->first_link;
-            p.activation = layer->activation;
-            if (k + 1 == layer->end_link && l + 1 < layers && p.activation != NNT_ACTIVATION_LINEAR)
+            p.c = op->place * n;
+            p.accumulate = k > op->first_link;
+            p.activation = op->activation;
+            if (k + 1 == op->end_link && call.op + 1 < call.net.ops && p.activation != NNT_ACTIVATION_LINEAR)
                 p.finish = NNTI_ACTIVATE;
             nnti_worker_product(state->worker, &p, nnti_buffer_of(state, NNTI_WEIGHTS), pass->values, pass->values,
                                 NULL);
@@ -83,29 +87,44 @@ NNTI_FN void nnti_gpu_score(const nnti_gpu_pass *pass) {
                 nnti_scratch_of(state->worker, NNTI_TALLIES));
 }
 
+static void nnti_gpu_apply_back(const nnti_gpu_pass *pass, int op, int use, size_t terms) {
+    const nnti_gpu_state *state = pass->state;
+    nnti_gpu_call call = pass->call;
+    call.op = op;
+    call.link = use;
+    call.parts = (int)terms;
+    nnti_launch(state->worker, nnti_k_apply_back,
+                nnti_over(state->worker, (size_t)state->ops[op].units * (size_t)call.n), &call,
+                nnti_buffer_of(state, NNTI_TABLE), pass->values, pass->deltas);
+}
+
 /* There are `terms` tiles of deltas. */
 NNTI_FN void nnti_gpu_backward(const nnti_gpu_pass *pass, size_t terms) {
     const nnti_gpu_state *state = pass->state;
     const size_t n = (size_t)pass->call.n, step = (size_t)pass->call.net.inner * n;
     nnti_worker_phase(state->worker, NNTI_BACKWARD);
-    for (int l = pass->call.net.layers - 2; l > 0; l--) {
-        const nnti_gpu_layer *layer = &state->layers[l];
-        for (size_t term = 0; layer->first_use == layer->end_use && term < terms; term++)
-            nnti_worker_zero(state->worker, pass->deltas, (term * step + (size_t)layer->place * n) * sizeof(nnti_real),
-                             (size_t)layer->units * n * sizeof(nnti_real));
-        for (int k = layer->first_use; k < layer->end_use; k++) {
+    for (int l = pass->call.net.ops - 2; l > 0; l--) {
+        const nnti_gpu_op *op = &state->ops[l];
+        for (size_t term = 0; op->first_use == op->end_use && term < terms; term++)
+            nnti_worker_zero(state->worker, pass->deltas, (term * step + (size_t)op->place * n) * sizeof(nnti_real),
+                             (size_t)op->units * n * sizeof(nnti_real));
+        for (int k = op->first_use; k < op->end_use; k++) {
             const nnti_gpu_link *use = &state->links[k];
-            nnti_gpu_product p = nnti_product_of((size_t)layer->units, n, (size_t)use->units);
+            if (!use->length) {
+                nnti_gpu_apply_back(pass, l, k, terms);
+                continue;
+            }
+            nnti_gpu_product p = nnti_product_of((size_t)op->units, n, (size_t)use->units);
             p.a = use->weight;
             p.lda = use->length;
             p.a_transposed = 1;
             p.b = use->place * (int)n;
-            p.y = p.c = layer->place * (int)n;
+            p.y = p.c = op->place * (int)n;
             p.batch = (int)terms;
             p.b_step = p.c_step = (int)step;
-            p.accumulate = k > layer->first_use;
-            p.activation = layer->activation;
-            if (k + 1 == layer->end_use && p.activation != NNT_ACTIVATION_LINEAR) p.finish = NNTI_DERIVE;
+            p.accumulate = k > op->first_use;
+            p.activation = op->activation;
+            if (k + 1 == op->end_use && p.activation != NNT_ACTIVATION_LINEAR) p.finish = NNTI_DERIVE;
             nnti_worker_product(state->worker, &p, nnti_buffer_of(state, NNTI_WEIGHTS), pass->deltas, pass->deltas,
                                 pass->values);
         }
@@ -129,20 +148,26 @@ NNTI_FN void nnti_gpu_weight_gradient(const nnti_gpu_pass *pass, int accumulate)
     const size_t parts =
         nnti_gpu_split(worker, pass->parts, n, weights, worker->buffers[NNTI_PARTIALS].size / sizeof(nnti_real));
     void *out = parts > 1 ? nnti_scratch_of(worker, NNTI_PARTIALS) : nnti_buffer_of(state, NNTI_GRADIENT);
-    for (int l = 1; l < pass->call.net.layers; l++) {
-        const nnti_gpu_layer *layer = &state->layers[l];
-        for (int k = layer->first_link; k < layer->end_link; k++) {
-            nnti_gpu_product p = nnti_product_of((size_t)layer->units, nnti_link_columns(state, layer, k), n / parts);
+    nnti_gpu_call call = pass->call;
+    call.parts = (int)parts;
+    call.accumulate = accumulate && parts == 1;
+    for (call.op = 1; call.op < call.net.ops; call.op++) {
+        const nnti_gpu_op *op = &state->ops[call.op];
+        if (op->kind == NNTI_OP_GATHER)
+            nnti_launch(worker, nnti_k_scatter, nnti_over(worker, parts * (size_t)op->categories), &call,
+                        nnti_buffer_of(state, NNTI_TABLE), pass->values, pass->deltas, out);
+        for (int k = op->first_link; op->kind == NNTI_OP_DENSE && k < op->end_link; k++) {
+            nnti_gpu_product p = nnti_product_of((size_t)op->units, nnti_link_columns(state, op, k), n / parts);
             p.lda = p.ldb = (int)n;
-            p.a = layer->place * p.lda;
+            p.a = op->place * p.lda;
             p.b = state->links[k].place * p.ldb;
             p.b_transposed = 1;
             p.c = state->links[k].weight;
-            p.ldc = layer->length;
+            p.ldc = op->length;
             p.batch = (int)parts;
             p.a_step = p.b_step = p.k;
             p.c_step = (int)weights;
-            p.accumulate = accumulate && parts == 1;
+            p.accumulate = call.accumulate;
             nnti_worker_product(worker, &p, pass->deltas, pass->values, out, NULL);
         }
     }

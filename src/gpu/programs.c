@@ -14,6 +14,9 @@ static const char *const nnti_dialect_text[] = {
 static const char *const nnti_net_text[] = {
     NNTI_LINES_OF("gpu/kernels/net.cl")
     NULL};
+static const char *const nnti_elementwise_text[] = {
+    NNTI_LINES_OF("gpu/kernels/elementwise.cl")
+    NULL};
 static const char *const nnti_passes_text[] = {
     NNTI_LINES_OF("gpu/kernels/passes.cl")
     NULL};
@@ -94,13 +97,14 @@ static void nnti_define_tiling(nnti_buffer *source, nnti_tiling t, int precise, 
 }
 
 NNTI_FN char *nnti_program_source(size_t program, int variant, int doubles, nnt_error *err) {
-    static const char *const *const parts[NNTI_PRODUCT + 1][6] = {
-        {nnti_net_text, nnti_passes_text, nnti_online_text},
-        {nnti_net_text, nnti_small_text},
-        {nnti_net_text, nnti_system_text, nnti_vectors_text},
-        {nnti_net_text, nnti_frames_text, nnti_streams_text},
-        {nnti_net_text, nnti_frames_text, nnti_tangents_text},
-        {nnti_net_text, nnti_frames_text, nnti_factor_text, nnti_covariance_text, nnti_kalman_text},
+    static const char *const *const parts[NNTI_PRODUCT + 1][7] = {
+        {nnti_net_text, nnti_elementwise_text, nnti_passes_text, nnti_online_text},
+        {nnti_net_text, nnti_elementwise_text, nnti_small_text},
+        {nnti_net_text, nnti_elementwise_text, nnti_system_text, nnti_vectors_text},
+        {nnti_net_text, nnti_elementwise_text, nnti_frames_text, nnti_streams_text},
+        {nnti_net_text, nnti_elementwise_text, nnti_frames_text, nnti_tangents_text},
+        {nnti_net_text, nnti_elementwise_text, nnti_frames_text, nnti_factor_text, nnti_covariance_text,
+         nnti_kalman_text},
         {nnti_factor_text, nnti_algebra_text},
         {nnti_product_text}};
     const char *real = sizeof(nnti_real) == sizeof(float) ? "float" : "double";

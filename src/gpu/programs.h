@@ -23,6 +23,7 @@ typedef enum nnti_program {
 /* clang-format off */
 #define NNTI_KERNEL_LIST(X) \
     X(gather, PASSES, 5, call) X(finish, PASSES, 2, product) X(score, PASSES, 5, call) X(seed, PASSES, 2, call) \
+    X(apply, PASSES, 3, call) X(apply_back, PASSES, 3, call) X(scatter, PASSES, 4, call) \
     X(tally, PASSES, 2, call) X(add_parts, PASSES, 2, call) X(squares, PASSES, 2, call) X(update, PASSES, 6, call) \
     X(online_forward, PASSES, 8, call) X(online_score, PASSES, 7, call) X(online_backward, PASSES, 5, call) \
     X(small_net, SMALL, 8, call) \

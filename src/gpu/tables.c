@@ -1,69 +1,89 @@
-/* A net as the kernels read it: one table of layers, links, taps and the factors of its losses. */
+/* A plan as the kernels read it: one table of operations, links, taps and the factors of its losses. */
 #include "base/carver.h"
 #include "gpu/gpu.h"
 
-static void nnti_place_layers(const nnti_net *net, nnti_gpu_layer *layers, nnti_gpu_net *shape) {
+static void nnti_place_ops(const nnti_net *net, nnti_gpu_op *ops, nnti_gpu_net *shape) {
     int place = 0;
-    for (size_t i = 1; i <= net->layer_count; i++) {
-        const nnti_layer *layer = &net->layers[i % net->layer_count];
-        nnti_gpu_layer *out = &layers[i % net->layer_count];
-        out->units = (int)layer->view.units;
-        out->place = place;
-        out->activation = (int)layer->view.activation;
-        out->offset = (int)layer->offset;
-        out->length = (int)layer->row_length;
-        out->bias = layer->view.bias;
-        out->first_link = (int)layer->first_link;
-        out->end_link = (int)(layer->first_link + layer->view.source_count);
-        place += out->units + 1;
+    for (size_t i = 1; i <= net->op_count; i++) {
+        const nnti_op *op = &net->ops[i % net->op_count];
+        const int first = (int)(op->operands - net->operands);
+        const nnti_gpu_op out = {(int)op->kind,
+                                 (int)op->units,
+                                 place,
+                                 (int)op->activation,
+                                 (int)op->function,
+                                 (int)op->offset,
+                                 (int)op->row_length,
+                                 op->bias,
+                                 (int)op->categories,
+                                 first,
+                                 first + (int)op->operand_count,
+                                 0,
+                                 0};
+        ops[i % net->op_count] = out;
+        place += out.units + 1;
     }
-    shape->layers = (int)net->layer_count;
-    shape->inputs = layers[0].units;
-    shape->inner = layers[0].place;
-    shape->outputs = layers[net->layer_count - 1].units;
-    shape->last = layers[net->layer_count - 1].place;
-    shape->activation = layers[net->layer_count - 1].activation;
+    shape->ops = (int)net->op_count;
+    shape->inputs = ops[0].units;
+    shape->inner = ops[0].place;
+    shape->outputs = ops[net->op_count - 1].units;
+    shape->last = ops[net->op_count - 1].place;
+    shape->activation = ops[net->op_count - 1].activation;
     shape->places = place;
 }
 
-/* The links as they lead to layers, and then again as they leave them. */
-static void nnti_list_links(const nnti_net *net, nnti_gpu_layer *layers, nnti_gpu_link *links) {
-    for (size_t k = 0; k < net->link_count; k++) layers[net->links[k].from].end_use++;
-    for (size_t l = 0, at = net->link_count; l < net->layer_count; l++) {
-        layers[l].first_use = (int)at;
-        at += (size_t)layers[l].end_use;
-        layers[l].end_use = layers[l].first_use;
+/* The links as they lead to operations, and then again as they leave them. */
+static void nnti_list_links(const nnti_net *net, nnti_gpu_op *ops, nnti_gpu_link *links) {
+    for (size_t k = 0; k < net->operand_count; k++) ops[net->operands[k].op].end_use++;
+    for (size_t o = 0, at = net->operand_count; o < net->op_count; o++) {
+        ops[o].first_use = (int)at;
+        at += (size_t)ops[o].end_use;
+        ops[o].end_use = ops[o].first_use;
     }
-    for (size_t k = 0; k < net->link_count; k++) {
-        const nnti_link *link = &net->links[k];
-        nnti_gpu_layer *from = &layers[link->from], *to = &layers[link->to];
-        const nnti_gpu_link in = {from->place, from->units, (int)link->delay, to->offset + (int)link->column,
-                                  to->length};
-        const nnti_gpu_link out = {to->place, to->units, in.delay, in.weight, in.length};
-        links[k] = in;
-        links[from->end_use++] = out;
+    for (const nnti_gpu_op *to = ops + 1; to < ops + net->op_count; to++) {
+        for (int k = to->first_link; k < to->end_link; k++) {
+            const nnti_operand *x = &net->operands[k];
+            const int weight = to->length ? to->offset + (int)x->column : 2 * (int)(to - ops) + k - to->first_link;
+            const nnti_gpu_link in = {ops[x->op].place + (int)x->first, (int)x->units, (int)x->delay, weight,
+                                      to->length};
+            const nnti_gpu_link out = {to->place, to->units, in.delay, weight, in.length};
+            links[k] = in;
+            links[ops[x->op].end_use++] = out;
+        }
     }
 }
 
-static void nnti_list_taps(const nnti_net *net, const nnti_gpu_layer *layers, const nnti_gpu_link *links,
+static void nnti_list_taps(const nnti_net *net, const nnti_gpu_op *ops, const nnti_gpu_link *links,
                            nnti_gpu_tap *taps) {
-    int row = 0, w = 0;
-    for (const nnti_gpu_layer *layer = layers + 1; layer < layers + net->layer_count; layer++) {
-        for (int j = 0; j < layer->units; j++) {
-            for (int k = layer->first_link; k < layer->end_link; k++) {
-                for (int i = 0; i < links[k].units + (layer->bias && k + 1 == layer->end_link); i++, w++) {
-                    const int bias = i == links[k].units, masked = net->mask && !net->mask[w];
-                    const nnti_gpu_tap tap = {layer->place + j, links[k].place + i, row,
+    const nnti_gpu_tap residual = {ops[0].place - 1, ops[0].place - 1, 0, 0, 0, 0};
+    int w = 0;
+    for (const nnti_gpu_op *op = ops + 1; op < ops + net->op_count; op++) {
+        for (int i = 0; i < op->categories * op->units; i++) {
+            const nnti_gpu_tap tap = {
+                op->place + i % op->units, links[op->first_link].place, 0, i / op->units + 1, 0, 0};
+            taps[w++] = tap;
+        }
+        for (int j = 0; op->length && j < op->units; j++) {
+            for (int k = op->first_link; k < op->end_link; k++) {
+                for (int i = 0; i < links[k].units + (op->bias && k + 1 == op->end_link); i++) {
+                    const int bias = i == links[k].units;
+                    const nnti_gpu_tap tap = {op->place + j,
+                                              links[k].place + i,
+                                              0,
+                                              0,
                                               (short)(bias ? 0 : links[k].delay),
-                                              (short)(bias * NNTI_TAP_BIAS + masked * NNTI_TAP_MASKED)};
-                    taps[w] = tap;
-                    row += !masked;
+                                              (short)(bias * NNTI_TAP_BIAS)};
+                    taps[w++] = tap;
                 }
             }
         }
     }
-    const nnti_gpu_tap residual = {layers[0].place - 1, layers[0].place - 1, row, 0, 0};
     taps[w] = residual;
+    for (int i = 0; i < w; i++) {
+        const int masked = net->mask && !net->mask[i];
+        taps[i].flags = (short)(taps[i].flags + masked * NNTI_TAP_MASKED);
+        taps[i + 1].row = taps[i].row + !masked;
+    }
 }
 
 /* The factors are kept below 1, so that no sum of floats overflows in the data's units. */
@@ -89,15 +109,15 @@ NNTI_FN void nnti_gpu_lay_out(nnti_gpu_state *state, const nnti_encoding *encodi
     nnti_gpu_net *shape = &state->call.net;
     nnti_gpu_worker *worker = state->worker;
     nnti_carver carver = {NULL, 0};
-    nnti_carve_ints(&carver, net->layer_count, sizeof(nnti_gpu_layer));
-    shape->links = nnti_carve_ints(&carver, 2 * net->link_count, sizeof(nnti_gpu_link));
+    nnti_carve_ints(&carver, net->op_count, sizeof(nnti_gpu_op));
+    shape->links = nnti_carve_ints(&carver, 2 * net->operand_count, sizeof(nnti_gpu_link));
     shape->factors = nnti_carve_ints(&carver, nnti_net_output(net)->view.units, sizeof(nnti_real));
     shape->taps = nnti_carve_ints(&carver, net->weight_count + 1, sizeof(nnti_gpu_tap));
     nnti_worker_reserve(worker, &state->buffers[NNTI_TABLE], carver.used / sizeof(int), sizeof(int),
                         "the net's connections");
     int *table = NNTI_NEW(int, carver.used / sizeof(int), worker->err);
     if (!table) return;
-    nnti_gpu_layer *layers = (nnti_gpu_layer *)table;
+    nnti_gpu_op *ops = (nnti_gpu_op *)table;
     nnti_gpu_link *links = (nnti_gpu_link *)(table + shape->links);
     shape->huber =
         objective->loss == NNT_LOSS_HUBER ? (nnti_real)fmin(objective->huber, (double)NNTI_ABSENT) : NNTI_ABSENT;
@@ -105,14 +125,14 @@ NNTI_FN void nnti_gpu_lay_out(nnti_gpu_state *state, const nnti_encoding *encodi
     shape->weights = (int)net->weight_count;
     shape->masked = net->mask != NULL;
     shape->max_delay = (int)net->max_delay;
-    nnti_place_layers(net, layers, shape);
-    nnti_list_links(net, layers, links);
-    nnti_list_taps(net, layers, links, (nnti_gpu_tap *)(table + shape->taps));
+    nnti_place_ops(net, ops, shape);
+    nnti_list_links(net, ops, links);
+    nnti_list_taps(net, ops, links, (nnti_gpu_tap *)(table + shape->taps));
     nnti_list_factors(state, encoding, (nnti_real *)(void *)(table + shape->factors));
     nnti_worker_upload(worker, nnti_buffer_of(state, NNTI_TABLE), 0, table, carver.used);
     nnti_worker_phase(worker, NNTI_UNTIMED);
     state->table = (int *)nnti_duplicate(table, (size_t)shape->factors, sizeof(int), worker->err);
-    state->layers = (const nnti_gpu_layer *)state->table;
+    state->ops = (const nnti_gpu_op *)state->table;
     state->links = state->table ? (const nnti_gpu_link *)(state->table + shape->links) : NULL;
     nnti_free(table);
 }

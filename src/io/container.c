@@ -1,7 +1,7 @@
 /* The frame around a file's sections. */
 #include "io/container.h"
 
-enum { NNTI_FORMAT = 1, NNTI_MAGIC_SIZE = 8, NNTI_HEADER_SIZE = 20, NNTI_CHECKSUM_SIZE = 4 };
+enum { NNTI_FORMAT = 2, NNTI_MAGIC_SIZE = 8, NNTI_HEADER_SIZE = 20, NNTI_CHECKSUM_SIZE = 4 };
 
 static const char *nnti_magic(nnti_container kind) { return kind ? "\x89NNC\r\n\x1a\n" : "\x89NNT\r\n\x1a\n"; }
 
@@ -10,9 +10,9 @@ static void nnti_patch_size(const nnti_wire *file, size_t at, size_t size) {
         ((unsigned char *)file->out->bytes)[at + i] = (unsigned char)((uint64_t)size >> 8 * i);
 }
 
-NNTI_FN void nnti_container_begin(nnti_wire *file, nnti_container kind) {
+NNTI_FN void nnti_container_begin(nnti_wire *file, nnti_container kind, int plain) {
     nnti_buffer_add(file->out, nnti_magic(kind), NNTI_MAGIC_SIZE, file->err);
-    nnti_wire_bits(file, NNTI_FORMAT, 4);
+    nnti_wire_bits(file, plain ? 1 : NNTI_FORMAT, 4);
     nnti_wire_bits(file, 0, 8);
 }
 

@@ -8,7 +8,7 @@
 typedef enum nnti_container { NNTI_MODEL_FILE, NNTI_CHECKPOINT } nnti_container;
 
 /* A section starts where the call that opens it says, and is closed with that place. */
-NNTI_FN void nnti_container_begin(nnti_wire *file, nnti_container kind);
+NNTI_FN void nnti_container_begin(nnti_wire *file, nnti_container kind, int plain); /* a plain one is of format 1 */
 NNTI_FN size_t nnti_section_open(nnti_wire *file, const char *tag);
 NNTI_FN void nnti_section_close(const nnti_wire *file, size_t start);
 NNTI_FN void nnti_container_end(nnti_wire *file);

@@ -157,7 +157,7 @@ static void nnti_fann_place_neurons(nnti_fann_plan *plan) {
  * taken as 1, which is what later versions store for it. */
 static nnti_unit nnti_fann_input_unit(const nnti_fann_scale *s, nnti_fann_place *place) {
     const double gain = s->factor / (s->deviation != 0 ? s->deviation : 1);
-    nnti_unit unit = {s->mean, 1, s->mean};
+    nnti_unit unit = {s->mean, 1, s->mean, NNT_TRANSFORM_AUTO, 0};
     place->gain = (gain > 0) - (gain < 0);
     if (gain == 0) place->shift = s->low;
     else unit.offset -= (s->factor + s->low) / gain;
@@ -169,7 +169,7 @@ static nnti_unit nnti_fann_input_unit(const nnti_fann_scale *s, nnti_fann_place 
 static nnti_unit nnti_fann_output_unit(const nnti_fann_scale *s, nnti_fann_place *place) {
     const double spread = s->deviation != 0 ? s->deviation / s->factor : 0, scale = spread * place->gain;
     const nnti_unit unit = {s->mean - s->deviation + spread * (place->shift - s->low), scale != 0 ? fabs(scale) : 1,
-                            s->mean};
+                            s->mean, NNT_TRANSFORM_AUTO, 0};
     place->gain = (scale > 0) - (scale < 0);
     return unit;
 }
@@ -182,12 +182,12 @@ static void nnti_fann_encode(nnti_fann_plan *plan, nnti_encoding *encoding, nnt_
     nnti_schema *schema = &encoding->schema;
     schema->columns = NNTI_NEW(nnti_column, count, err);
     schema->positions = NNTI_NEW(size_t, count, err);
-    encoding->units = NNTI_NEW(nnti_unit, count, err);
-    if (!schema->columns || !schema->positions || !encoding->units) return;
+    if (!schema->columns || !schema->positions) return;
     schema->task = NNT_TASK_REGRESS;
     schema->input_count = fann->inputs;
     schema->target_count = fann->outputs;
     schema->file_columns = count;
+    nnti_encoding_lay_out(encoding, err);
     for (size_t i = 0; i < count && !err->status; i++) {
         const int input = i < fann->inputs;
         const size_t k = input ? i : i - fann->inputs;
@@ -204,7 +204,6 @@ static void nnti_fann_encode(nnti_fann_plan *plan, nnti_encoding *encoding, nnt_
         else encoding->units[i] = input ? nnti_fann_input_unit(scale, place) : nnti_fann_output_unit(scale, place);
         plan->gathered |= !input && place->gain != 1;
     }
-    nnti_encoding_count(encoding);
 }
 
 static size_t nnti_fann_link(nnti_link *links, size_t count, size_t from, size_t to) {

@@ -9,7 +9,7 @@ static void nnti_model_write(const nnt_model *constant, nnti_buffer *file, nnt_e
     nnt_model *model;
     if (!nnti_given(constant, "model", err)) return;
     memcpy(&model, &constant, sizeof(nnt_model *)); /* the sections' code also reads, so it takes no const */
-    nnti_container_begin(&wire, NNTI_MODEL_FILE);
+    nnti_container_begin(&wire, NNTI_MODEL_FILE, nnti_model_is_plain(model));
     for (size_t s = 0, members = model->info.nets; s < members + 2 + (model->quantiles != NULL); s++) {
         const size_t start = nnti_section_open(&wire, s == 0             ? "COLS"
                                                       : s <= members     ? "NETW"

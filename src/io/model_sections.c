@@ -1,11 +1,21 @@
 /* The contents of a model file's sections. */
 #include "io/model_sections.h"
 
+/* Half of a field that format 1 gave 8 bytes, of which these were zeros where they are the second half. */
+static size_t nnti_wire_half(nnti_wire *wire, size_t value, size_t most, const char *what) {
+    const uint64_t read = nnti_wire_bits(wire, value, 4);
+    return nnti_wire_expect(wire, read <= most, what) ? (size_t)read : 0;
+}
+
+#define NNTI_HALF(field, type, most, what) NNTI_FIELD(field, (type)nnti_wire_half(wire, (size_t)(field), most, what))
+
 static void nnti_wire_column(nnti_wire *wire, nnti_column *column, nnt_role role) {
     nnt_column *view = &column->view;
     if (!wire->out) view->role = role;
     nnti_wire_text(wire, &view->name);
-    NNTI_SMALL(view->kind, nnt_kind, NNT_KIND_CATEGORY, "kind of column");
+    NNTI_HALF(view->kind, nnt_kind, NNT_KIND_CATEGORY, "kind of column");
+    if (view->kind == NNT_KIND_CATEGORY) NNTI_HALF(column->embedded, int, role == NNT_ROLE_INPUT, "flag");
+    else NNTI_HALF(column->transform, nnt_transform, NNTI_LAST_TRANSFORM, "transform");
     NNTI_SIZE(view->missing, NNTI_NONE, "count");
     NNTI_DOUBLE(view->min);
     NNTI_DOUBLE(view->max);
@@ -14,6 +24,7 @@ static void nnti_wire_column(nnti_wire *wire, nnti_column *column, nnt_role role
     const int ranged = nnti_is_finite(view->min) && nnti_is_finite(view->max);
     if (view->kind == NNT_KIND_NUMBER)
         nnti_wire_expect(wire, (ranged || !nnti_has_figures(view)) && !column->categories.count, "numeric column");
+    nnti_wire_expect(wire, column->transform != NNT_TRANSFORM_NONE, "transform");
 }
 
 NNTI_FN void nnti_wire_notation(nnti_wire *wire, nnti_notation *notation) {
@@ -53,6 +64,8 @@ static void nnti_wire_schema(nnti_wire *wire, nnti_schema *schema) {
         nnti_wire_column(wire, &schema->columns[i], i < inputs ? NNT_ROLE_INPUT : NNT_ROLE_TARGET);
         if (i >= inputs && (targets > 1 || schema->task == NNT_TASK_REGRESS))
             nnti_wire_expect(wire, schema->columns[i].view.kind == NNT_KIND_NUMBER, "kind of target");
+        if (i >= inputs && schema->task == NNT_TASK_CLASSIFY)
+            nnti_wire_expect(wire, !schema->columns[i].transform, "transform");
     }
 }
 
@@ -69,13 +82,21 @@ static void nnti_wire_classes(nnti_wire *wire, nnti_encoding *encoding) {
     for (size_t k = 0; encoding->codes && k < count; k++) NNTI_DOUBLE(encoding->codes[k]);
 }
 
+static void nnti_wire_transform(nnti_wire *wire, const nnti_column *column, nnti_unit *units) {
+    nnti_unit *unit = &units[column->unit];
+    NNTI_FIELD(unit->transform, column->transform);
+    NNTI_DOUBLE(unit->least);
+    nnti_wire_expect(wire, nnti_is_finite(unit->least) && nnti_transform_takes(unit, fmin(unit->least, unit->mean)),
+                     "transform");
+}
+
 NNTI_FN void nnti_wire_encoding(nnti_wire *wire, nnti_encoding *encoding) {
     nnti_wire_schema(wire, &encoding->schema);
     if (!wire->err->status && nnti_classifies(encoding)) nnti_wire_classes(wire, encoding);
     if (wire->err->status) return;
-    if (!wire->out) nnti_encoding_count(encoding);
+    if (!wire->out) nnti_encoding_lay_out(encoding, wire->err);
     const size_t count = encoding->input_units + encoding->output_units;
-    if (!wire->out) encoding->units = NNTI_NEW(nnti_unit, count, wire->err);
+
     for (size_t i = 0; i < count && !wire->err->status; i++) {
         nnti_unit *unit = &encoding->units[i];
         NNTI_DOUBLE(unit->offset);
@@ -86,6 +107,9 @@ NNTI_FN void nnti_wire_encoding(nnti_wire *wire, nnti_encoding *encoding) {
                              unit->scale >= DBL_MIN,
                          "scale");
     }
+    for (size_t i = 0; i < encoding->schema.input_count + encoding->schema.target_count && !wire->err->status; i++)
+        if (encoding->schema.columns[i].transform)
+            nnti_wire_transform(wire, &encoding->schema.columns[i], encoding->units);
     if (!nnti_wire_has_more(wire)) return;
     nnti_clock *clock = &encoding->schema.clock;
     nnti_wire_remembered(wire, &encoding->schema.group, &encoding->schema.group_position);
@@ -106,8 +130,10 @@ NNTI_FN void nnti_wire_net(nnti_wire *wire, nnti_net *net) {
     for (size_t l = 0; l < layers; l++) {
         nnt_layer *layer = &net->layers[l].view;
         NNTI_SIZE(layer->units, NNTI_MAX_UNITS, "layer size");
-        NNTI_SMALL(layer->activation, nnt_activation, NNTI_LAST_ACTIVATION, "activation");
-        NNTI_SMALL(layer->bias, int, 1, "flag");
+        NNTI_HALF(layer->activation, nnt_activation, NNTI_LAST_ACTIVATION, "activation");
+        NNTI_HALF(layer->type, nnt_layer_type, NNTI_LAST_LAYER_TYPE, "type of layer");
+        NNTI_HALF(layer->bias, int, 1, "flag");
+        NNTI_HALF(layer->categories, size_t, NNTI_MAX_UNITS, "number of categories");
         nnti_wire_expect(wire, layer->activation != NNT_ACTIVATION_AUTO, "activation");
     }
     for (size_t k = 0; k < links; k++) {
@@ -241,3 +267,5 @@ NNTI_FN void nnti_wire_sketch(nnti_wire *wire, nnti_sketch *sketch) {
         nnti_wire_expect(wire, !i || sketch->entries[i] >> 16 > sketch->entries[i - 1] >> 16, "sketch of rows");
     }
 }
+
+#undef NNTI_HALF

@@ -87,8 +87,7 @@ NNTI_KERNEL void NNTI_K(activate)(nnt_activation f, size_t rows, size_t n, nnti_
     case NNT_ACTIVATION_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_RELU, x));
     case NNT_ACTIVATION_LEAKY_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_LEAKY_RELU, x));
     case NNT_ACTIVATION_SOFTPLUS: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_SOFTPLUS, x));
-    default:
-        if (nnti_is_scalar(f)) nnti_scalar_activate(f, rows, n, y, ld);
+    default: break;
     }
 }
 
@@ -104,8 +103,16 @@ NNTI_KERNEL void NNTI_K(derive)(nnt_activation f, size_t rows, size_t n, const n
     case NNT_ACTIVATION_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, zero));
     case NNT_ACTIVATION_LEAKY_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, NNTI_SET(NNTI_LEAK)));
     case NNT_ACTIVATION_SOFTPLUS: NNTI_SLOPE(NNTI_K(negate)(NNTI_K(exp_plus)(NNTI_K(negate)(x), -1)));
-    default:
-        if (nnti_is_scalar(f)) nnti_scalar_derive(f, rows, n, y, deltas, ld);
+    default: break;
+    }
+}
+
+/* With s = logistic(x): y = x s, and y' = s + y (1 - s). Below the exponential's own limit x must not outgrow s. */
+NNTI_KERNEL void NNTI_K(silu)(size_t n, const nnti_real *x, const nnti_real *dy, nnti_real *out) {
+    for (size_t i = 0; i < n; i += NNTI_LANES) {
+        const NNTI_V z = NNTI_MAX(NNTI_SET(-80), NNTI_LOAD(x + i)), s = NNTI_K(logistic)(z), y = NNTI_MUL(z, s);
+        const NNTI_V slope = NNTI_FMA(y, NNTI_SUB(NNTI_SET(1), s), s);
+        NNTI_STORE(out + i, dy ? NNTI_FMA(slope, NNTI_LOAD(dy + i), NNTI_LOAD(out + i)) : y);
     }
 }
 

@@ -34,10 +34,11 @@
 #include "kernels/update.inc"
 
 NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
-    static const nnti_kernels table = {NNTI_ISA,        NNTI_LANES,        NNTI_K(product),   NNTI_K(dots),
-                                       NNTI_K(admit),   NNTI_K(row_steps), NNTI_K(transpose), NNTI_K(activate),
-                                       NNTI_K(derive),  NNTI_K(loss),      NNTI_K(seeds),     NNTI_K(update),
-                                       NNTI_K(descend), NNTI_K(combine),   &NNTI_K(dense),    &NNTI_NAME(dense_double)};
+    static const nnti_kernels table = {
+        NNTI_ISA,          NNTI_LANES,        NNTI_K(product),         NNTI_K(dots),   NNTI_K(admit),
+        NNTI_K(row_steps), NNTI_K(transpose), NNTI_K(activate),        NNTI_K(derive), NNTI_K(silu),
+        NNTI_K(multiply),  NNTI_K(loss),      NNTI_K(seeds),           NNTI_K(update), NNTI_K(descend),
+        NNTI_K(combine),   &NNTI_K(dense),    &NNTI_NAME(dense_double)};
     return &table;
 }
 

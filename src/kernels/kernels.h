@@ -131,9 +131,13 @@ typedef struct nnti_kernels {
     /* out[c][r] = rows[r][first + c] for c < width and r < count, both padded. */
     void (*transpose)(const void *const *rows, size_t count, size_t first, size_t width, void *out, size_t ld);
 
-    /* y = f(y), and deltas *= f', which is found from y. Neither takes softmax. */
+    /* y = f(y), and deltas *= f', which is found from y. They take the activations that fuse, but for softmax. */
     void (*activate)(nnt_activation f, size_t rows, size_t n, nnti_real *y, size_t ld);
     void (*derive)(nnt_activation f, size_t rows, size_t n, const nnti_real *y, nnti_real *deltas, size_t ld);
+
+    /* out = silu(x), or given dy, out += silu'(x) dy */
+    void (*silu)(size_t n, const nnti_real *x, const nnti_real *dy, nnti_real *out);
+    void (*multiply)(size_t n, const nnti_real *a, const nnti_real *b, int accumulate, nnti_real *out);
 
     /* Adds to `sum`. */
     void (*loss)(const nnti_outputs *o, nnti_loss *sum);
@@ -157,11 +161,8 @@ typedef struct nnti_kernels {
 /* f(x) in double, with f'(x) in `slope` unless that is NULL. Softmax leaves the sum as it is, with a slope of 1. */
 NNTI_FN double nnti_activation_at(nnt_activation f, double x, double *slope);
 
-/* Every instruction set leaves the activations after softmax to these. */
-NNTI_INLINE int nnti_is_scalar(nnt_activation f) { return f > NNT_ACTIVATION_SOFTMAX; }
-NNTI_FN NNTI_APART void nnti_scalar_activate(nnt_activation f, size_t rows, size_t n, nnti_real *y, size_t ld);
-NNTI_FN NNTI_APART void nnti_scalar_derive(nnt_activation f, size_t rows, size_t n, const nnti_real *y,
-                                           nnti_real *deltas, size_t ld);
+/* Whether an activation's slope follows from its value, so that it can overwrite the sum that it comes from. */
+NNTI_INLINE int nnti_activation_fuses(nnt_activation f) { return f <= NNT_ACTIVATION_SOFTMAX; }
 
 /* NNT_ISA_AUTO gives the best that runs here; one that does not run is an error. */
 NNTI_FN const nnti_kernels *nnti_kernels_for(nnt_isa isa, nnt_error *err);

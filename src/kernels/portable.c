@@ -1,8 +1,6 @@
 /* The kernels in plain C, as vectors of one lane. This file also explains what an instruction set defines. */
 #include "kernels/kernels.h"
 
-#include "kernels/scalar.inc"
-
 #define NNTI_NAME(name) nnti_portable_##name
 #define NNTI_ISA NNT_ISA_PORTABLE
 #define NNTI_TARGET

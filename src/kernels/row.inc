@@ -64,6 +64,5 @@ NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti
         size_t j = 0;
         for (; j + pair <= step->n; j += pair) NNTI_K(row_tile)(2, step, j, values);
         if (j < step->n) NNTI_K(row_tile)(1, step, j, values);
-        if (nnti_is_scalar(step->f)) nnti_scalar_activate(step->f, 1, step->n, values + step->y, 0);
     }
 }

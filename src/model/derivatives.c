@@ -7,14 +7,15 @@
 typedef struct nnti_tape {
     const nnt_model *model;
     const nnti_member *member;
-    size_t steps, units; /* of all layers */
+    size_t steps, units; /* of all operations */
     const double *inputs;
+    size_t *places; /* of each operation in a frame */
     double *frames; /* of step 0 */
 } nnti_tape;
 
-static size_t nnti_units_before(const nnti_net *net, size_t layer) {
+static size_t nnti_plan_units(const nnti_net *net) {
     size_t units = 0;
-    for (size_t l = 0; l < layer; l++) units += net->layers[l].view.units;
+    for (size_t o = 0; o < net->op_count; o++) units += net->ops[o].units;
     return units;
 }
 
@@ -22,65 +23,78 @@ static double *nnti_tape_frame(const nnti_tape *t, size_t step, size_t delay) {
     return t->frames + step * 3 * t->units - delay * 3 * t->units;
 }
 
+static double *nnti_tape_operand(const nnti_tape *t, size_t step, const nnti_operand *x) {
+    return nnti_tape_frame(t, step, x->delay) + t->places[x->op] + x->first;
+}
+
 /* An input's slope is that of its unit by its raw value. In a dynamic net a missing one keeps its last value. */
 static void nnti_tape_take_inputs(const nnti_tape *t, size_t step) {
     const nnti_encoding *encoding = &t->model->encoding;
     const double *before = t->member->net.max_delay ? nnti_tape_frame(t, step, 1) : NULL;
     double *y = nnti_tape_frame(t, step, 0);
-    for (size_t i = 0, u = 0; i < t->model->info.inputs; i++) {
-        const nnt_column *column = &encoding->schema.columns[i].view;
+    for (size_t i = 0; i < t->model->info.inputs; i++) {
+        const nnti_column *column = &encoding->schema.columns[i];
         const double raw = t->inputs[step * t->model->info.inputs + i];
-        const int number = column->kind == NNT_KIND_NUMBER;
-        const size_t category = number ? 0 : nnti_category_of(column, raw);
-        for (size_t c = 0; c < nnti_column_units(column); c++, u++) {
+        for (size_t k = 0, u = column->unit; k < nnti_column_units(column); k++, u++) {
             const nnti_unit *unit = &encoding->units[u];
-            const double x = nnti_is_nan(raw) || category == NNTI_NONE ? unit->mean : number ? raw : c == category;
-            y[u] = nnti_is_nan(raw) && before
-                       ? before[u]
-                       : nnti_clamp((x - unit->offset) / unit->scale, -NNTI_FARTHEST, NNTI_FARTHEST);
-            y[t->units + u] = number && !nnti_is_nan(raw) ? 1 / unit->scale : 0;
+            y[u] = nnti_is_nan(raw) && before ? before[u] : nnti_scaled(unit, nnti_unit_raw(column, unit, k, raw));
+            y[t->units + u] = column->view.kind == NNT_KIND_NUMBER && !nnti_is_nan(raw)
+                                  ? nnti_transform_slope(unit, raw) / unit->scale
+                                  : 0;
         }
     }
 }
 
-static void nnti_tape_forward(const nnti_tape *t, size_t step, const size_t *places) {
+static double nnti_tape_unit(const nnti_tape *t, size_t step, const nnti_op *op, size_t j, double *slope) {
+    const nnti_operand *end = op->operands + op->operand_count;
+    const double *w = t->member->weights + op->offset + j * op->row_length,
+                 *a = nnti_tape_operand(t, step, op->operands);
+    double sum = op->bias ? w[op->fan_in] : 0, slopes[2];
+    if (op->kind == NNTI_OP_GATHER) return nnti_table_row(op, *a) == NNTI_NONE ? 0 : w[nnti_table_row(op, *a) + j];
+    if (nnti_is_elementwise(op))
+        return nnti_elementwise_of(op->kind)->at(op->function, a[j], nnti_tape_operand(t, step, end - 1)[j], slopes);
+    for (const nnti_operand *x = op->operands; x < end; x++) {
+        a = nnti_tape_operand(t, step, x);
+        for (size_t i = 0; i < x->units; i++) sum += *w++ * a[i];
+    }
+    return nnti_activation_at(op->activation, sum, slope);
+}
+
+static void nnti_tape_forward(const nnti_tape *t, size_t step) {
     const nnti_net *net = &t->member->net;
     nnti_tape_take_inputs(t, step);
-    for (size_t l = 1; l < net->layer_count; l++) {
-        const nnti_layer *layer = &net->layers[l];
-        const nnti_link *links = net->links + layer->first_link;
-        double *y = nnti_tape_frame(t, step, 0) + places[l], top = -DBL_MAX, total = 0;
-        for (size_t j = 0; j < layer->view.units; j++) {
-            const double *w = t->member->weights + layer->offset + j * layer->row_length;
-            double sum = layer->view.bias ? w[layer->view.fan_in] : 0;
-            for (const nnti_link *link = links; link < links + layer->view.source_count; link++) {
-                const double *x = nnti_tape_frame(t, step, link->delay) + places[link->from];
-                for (size_t i = 0; i < net->layers[link->from].view.units; i++) sum += *w++ * x[i];
-            }
-            top = fmax(top, y[j] = nnti_activation_at(layer->view.activation, sum, &y[t->units + j]));
-        }
-        if (layer->view.activation != NNT_ACTIVATION_SOFTMAX) continue;
-        for (size_t j = 0; j < layer->view.units; j++) total += y[j] = exp(y[j] - top);
-        for (size_t j = 0; j < layer->view.units; j++) y[j] /= total;
+    for (size_t o = 1; o < net->op_count; o++) {
+        const nnti_op *op = &net->ops[o];
+        double *y = nnti_tape_frame(t, step, 0) + t->places[o], top = -DBL_MAX, total = 0;
+        for (size_t j = 0; j < op->units; j++) top = fmax(top, y[j] = nnti_tape_unit(t, step, op, j, &y[t->units + j]));
+        if (op->activation != NNT_ACTIVATION_SOFTMAX) continue;
+        for (size_t j = 0; j < op->units; j++) total += y[j] = exp(y[j] - top);
+        for (size_t j = 0; j < op->units; j++) y[j] /= total;
     }
 }
 
-/* Softmax: dz = y (dy - y . dy). */
-static void nnti_tape_backward(const nnti_tape *t, size_t step, const size_t *places) {
+/* Softmax: dz = y (dy - y . dy). Nothing goes back through a gather. */
+static void nnti_tape_backward(const nnti_tape *t, size_t step) {
     const nnti_net *net = &t->member->net;
-    for (size_t l = net->layer_count - 1; l > 0; l--) {
-        const nnti_layer *layer = &net->layers[l];
-        const nnti_link *links = net->links + layer->first_link;
-        const double *y = nnti_tape_frame(t, step, 0) + places[l], *slopes = y + t->units, *dy = slopes + t->units;
-        const int softmax = layer->view.activation == NNT_ACTIVATION_SOFTMAX;
-        double mean = 0;
-        for (size_t j = 0; softmax && j < layer->view.units; j++) mean += y[j] * dy[j];
-        for (size_t j = 0; j < layer->view.units; j++) {
-            const double *w = t->member->weights + layer->offset + j * layer->row_length;
+    for (size_t o = net->op_count - 1; o > 0; o--) {
+        const nnti_op *op = &net->ops[o];
+        const nnti_operand *end = op->operands + op->operand_count;
+        const double *y = nnti_tape_frame(t, step, 0) + t->places[o], *slopes = y + t->units, *dy = slopes + t->units;
+        const int softmax = op->activation == NNT_ACTIVATION_SOFTMAX;
+        double mean = 0, partials[2];
+        for (size_t j = 0; softmax && j < op->units; j++) mean += y[j] * dy[j];
+        for (size_t j = 0; nnti_is_elementwise(op) && j < op->units; j++) {
+            double *a = nnti_tape_operand(t, step, op->operands) + j, *b = nnti_tape_operand(t, step, end - 1) + j;
+            nnti_elementwise_of(op->kind)->at(op->function, *a, *b, partials);
+            a[2 * t->units] += partials[0] * dy[j];
+            b[2 * t->units] += partials[1] * dy[j];
+        }
+        for (size_t j = 0; op->kind == NNTI_OP_DENSE && j < op->units; j++) {
+            const double *w = t->member->weights + op->offset + j * op->row_length;
             const double dz = softmax ? y[j] * (dy[j] - mean) : slopes[j] * dy[j];
-            for (const nnti_link *link = links; dz != 0 && link < links + layer->view.source_count; link++) {
-                double *dx = nnti_tape_frame(t, step, link->delay) + 2 * t->units + places[link->from];
-                for (size_t i = 0; i < net->layers[link->from].view.units; i++) dx[i] += *w++ * dz;
+            for (const nnti_operand *x = op->operands; dz != 0 && x < end; x++) {
+                double *dx = nnti_tape_operand(t, step, x) + 2 * t->units;
+                for (size_t i = 0; i < x->units; i++) dx[i] += *w++ * dz;
             }
         }
     }
@@ -90,31 +104,34 @@ static void nnti_tape_backward(const nnti_tape *t, size_t step, const size_t *pl
 static void nnti_tape_give(const nnti_tape *t, size_t step, double *row) {
     const size_t inputs = t->model->info.inputs;
     const double *slopes = nnti_tape_frame(t, step, 0) + t->units, *dx = slopes + t->units;
-    for (size_t i = 0, u = 0; i < inputs; u += nnti_column_units(nnt_model_input(t->model, i++))) {
+    for (size_t i = 0; i < inputs; i++) {
+        const size_t u = t->model->encoding.schema.columns[i].unit;
+        if (nnt_model_input(t->model, i)->kind != NNT_KIND_NUMBER) continue;
         row[step * inputs + i] += slopes[u] * dx[u];
         if (step && t->member->net.max_delay && nnti_is_nan(t->inputs[step * inputs + i]))
             nnti_tape_frame(t, step, 1)[2 * t->units + u] += dx[u];
     }
 }
 
-static void nnti_member_derive(const nnt_runner *runner, size_t m, nnti_tape *t, size_t *places, double *values,
+static void nnti_member_derive(const nnt_runner *runner, size_t m, const nnti_tape *t, double *values,
                                double *jacobian) {
     const nnt_model *model = runner->model;
     const nnti_net *net = &t->member->net;
-    const size_t last = net->layer_count - 1, outputs = model->info.outputs, columns = t->steps * model->info.inputs;
+    const size_t last = net->op_count - 1, outputs = model->info.outputs, columns = t->steps * model->info.inputs;
+    size_t *places = t->places;
     places[0] = 0;
-    for (size_t l = 0; l < last; l++) places[l + 1] = places[l] + net->layers[l].view.units;
+    for (size_t o = 0; o < last; o++) places[o + 1] = places[o] + net->ops[o].units;
     for (size_t ago = 0; ago < net->max_delay; ago++) {
-        const nnti_rnn_layout *rnn = &t->member->rnn;
-        const nnti_real *frame = nnti_stream_frame(&runner->streams[m], rnn, ago);
-        for (size_t l = 0; l <= last; l++)
-            for (size_t j = 0; j < net->layers[l].view.units; j++)
-                nnti_tape_frame(t, 0, ago + 1)[places[l] + j] = (double)frame[rnn->stages[l].values + j];
+        const nnti_interpreter *interpreter = &t->member->interpreter;
+        const nnti_real *frame = nnti_stream_frame(&runner->streams[m], interpreter, ago);
+        for (size_t o = 0; o <= last; o++)
+            for (size_t j = 0; j < net->ops[o].units; j++)
+                nnti_tape_frame(t, 0, ago + 1)[places[o] + j] = (double)frame[interpreter->stages[o].values + j];
     }
     for (size_t step = 0; step < t->steps; step++) {
         const size_t oldest = net->max_delay ? 0 : step;
-        nnti_tape_forward(t, step, places);
-        for (size_t k = 0, output = t->member->first_output; k < net->layers[last].view.units; k++, output++) {
+        nnti_tape_forward(t, step);
+        for (size_t k = 0, output = t->member->first_output; k < net->ops[last].units; k++, output++) {
             double *frame = nnti_tape_frame(t, step, 0);
             double *value = &values[step * outputs + output];
             *value = nnti_saturate(*value + model->shares[output] * frame[places[last] + k]);
@@ -122,11 +139,18 @@ static void nnti_member_derive(const nnt_runner *runner, size_t m, nnti_tape *t,
                 memset(f + 2 * t->units, 0, t->units * sizeof *f);
             frame[2 * t->units + places[last] + k] = model->shares[output];
             for (size_t s = step + 1; s-- > oldest;) {
-                nnti_tape_backward(t, s, places);
+                nnti_tape_backward(t, s);
                 nnti_tape_give(t, s, jacobian + (step * outputs + output) * columns);
             }
         }
     }
+}
+
+/* The slope of a transform's inverse is one over its own. */
+static void nnti_derive_untransformed(const nnti_unit *unit, double *y, double *row, size_t columns) {
+    *y = nnti_untransformed(unit, *y);
+    const double slope = nnti_transform_slope(unit, *y);
+    for (size_t c = 0; c < columns; c++) row[c] = slope > 0 ? row[c] / slope : 0;
 }
 
 /* As nnti_make_probabilities: p = y / sum(y) over those above zero. */
@@ -152,22 +176,21 @@ static void nnti_check_derivatives(const nnt_model *model, const double *jacobia
                 model->info.longest_delay ? ", or take fewer steps" : "");
 }
 
-/* The runner's tape starts with the outputs, and then the places of a net's layers. Returns the outputs. */
+/* The runner's tape starts with the outputs, and then the places of a net's operations. Returns the outputs. */
 static const double *nnti_derive(nnt_runner *runner, size_t steps, const double *inputs, double *jacobian,
                                  nnt_error *err) {
     const nnt_model *model = runner->model;
     const size_t outputs = model->info.outputs, columns = steps * model->info.inputs, head = nnti_mul(steps, outputs);
-    size_t layers = 0, frames = 0;
+    size_t ops = 0, frames = 0;
     for (const nnti_member *m = model->members; m < model->members + model->info.nets; m++) {
-        layers = nnti_max(layers, m->net.layer_count);
-        frames = nnti_max(
-            frames, nnti_mul(nnti_add(m->net.max_delay, steps), 3 * nnti_units_before(&m->net, m->net.layer_count)));
+        ops = nnti_max(ops, m->net.op_count);
+        frames = nnti_max(frames, nnti_mul(nnti_add(m->net.max_delay, steps), 3 * nnti_plan_units(&m->net)));
     }
     for (size_t i = 0; i < columns; i++)
         if (!nnti_is_nan(inputs[i]) && !nnti_is_finite(inputs[i]))
             nnti_fail(err, NNT_ERROR_DATA, "row %zu, column %zu is infinite; use NaN for a missing value",
                       i / model->info.inputs + 1, i % model->info.inputs + 1);
-    double *values = (double *)nnti_grow(runner->tape, &runner->tape_size, nnti_add(nnti_add(head, layers), frames),
+    double *values = (double *)nnti_grow(runner->tape, &runner->tape_size, nnti_add(nnti_add(head, ops), frames),
                                          sizeof(double), err);
     if (values) runner->tape = values;
     if (!values || err->status) return NULL;
@@ -175,12 +198,16 @@ static const double *nnti_derive(nnt_runner *runner, size_t steps, const double 
     for (size_t step = 0; step < steps; step++) nnti_start_result(model, values + step * outputs);
     for (size_t m = 0; m < model->info.nets; m++) {
         const nnti_net *net = &model->members[m].net;
-        nnti_tape t = {model, &model->members[m], steps, nnti_units_before(net, net->layer_count), inputs, NULL};
-        t.frames = values + head + layers + net->max_delay * 3 * t.units;
-        nnti_member_derive(runner, m, &t, (size_t *)(void *)(values + head), values, jacobian);
+        nnti_tape t = {
+            model, &model->members[m], steps, nnti_plan_units(net), inputs, (size_t *)(void *)(values + head), NULL};
+        t.frames = values + head + ops + net->max_delay * 3 * t.units;
+        nnti_member_derive(runner, m, &t, values, jacobian);
     }
     for (size_t step = 0; model->info.classes && step < steps; step++)
         nnti_derive_probabilities(values + step * outputs, outputs, jacobian + step * outputs * columns, columns);
+    for (size_t i = 0; model->transformed && i < head; i++)
+        nnti_derive_untransformed(&model->encoding.units[model->encoding.input_units + i % outputs], values + i,
+                                  jacobian + i * columns, columns);
     nnti_check_derivatives(model, jacobian, head * columns, err);
     return err->status ? NULL : values;
 }

@@ -93,15 +93,16 @@ static int nnti_run_test_open(nnti_run_test *t, const nnti_test *test, nnt_error
         nnti_binding_targets(test->binding, test->rows[i], test->runner->raw);
         for (size_t k = 0; k < targets; k++) {
             if (nnti_is_nan(test->runner->raw[k])) continue;
-            const double z = nnti_scaled(&units[k], test->runner->raw[k]) - nnti_scaled(&units[k], units[k].mean);
+            const double z =
+                nnti_scaled_raw(&units[k], test->runner->raw[k]) - nnti_scaled_raw(&units[k], units[k].mean);
             t->sums[3 * k]++;
             t->sums[3 * k + 1] += z * z;
         }
     }
     nnti_pooled_error(t, err);
     for (size_t k = 0; k < targets; k++)
-        t->deviations[k] =
-            units[k].scale * (t->sums[3 * k + 1] > 0 ? fmax(sqrt(t->sums[3 * k + 1] / t->sums[3 * k]), 1e-3) : 1);
+        t->deviations[k] = nnti_raw_scale(&units[k]) *
+                           (t->sums[3 * k + 1] > 0 ? fmax(sqrt(t->sums[3 * k + 1] / t->sums[3 * k]), 1e-3) : 1);
     memset(t->sums, 0, 3 * targets * sizeof *t->sums);
     return 1;
 }

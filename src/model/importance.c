@@ -24,7 +24,7 @@ static double nnti_share_of_variance(const nnt_model *model, const double *befor
     const size_t outputs = model->info.outputs;
     double shares = 0, counted = 0;
     for (size_t k = 0; k < outputs; k++) {
-        const double scale = model->encoding.units[model->encoding.input_units + k].scale;
+        const double scale = nnti_raw_scale(&model->encoding.units[model->encoding.input_units + k]);
         double n = 0, mean = 0, spread = 0, change = 0;
         for (size_t at = 0; at < rows * outputs; at += outputs) {
             if (nnti_is_nan(before[at]) || nnti_is_nan(after[at])) continue;

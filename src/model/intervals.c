@@ -44,7 +44,7 @@ static void nnti_note_variances(const nnti_residuals *m, const nnti_test *tests,
                 nnti_runner_take(one.runner, &one, one.count - 1, m->err);
                 n++;
                 for (size_t k = 0; k < targets; k++) {
-                    const double y = one.runner->results[k] / units[k].scale, step = y - means[k];
+                    const double y = one.runner->results[k] / nnti_raw_scale(&units[k]), step = y - means[k];
                     means[k] += step / n;
                     spreads[k] += step * (y - means[k]);
                 }
@@ -126,7 +126,7 @@ NNTI_FN void nnti_calibrate(nnt_model *model, const nnti_test *tests, size_t cou
         nnti_note_variances(&m, tests, count);
         for (size_t k = 0; k < targets; k++)
             nnti_quantiles_narrow(&quantiles[k], &m.lists[k],
-                                  model->encoding.units[model->encoding.input_units + k].scale, group, err);
+                                  nnti_raw_scale(&model->encoding.units[model->encoding.input_units + k]), group, err);
     }
     for (size_t k = 0; m.lists && k < targets; k++) nnti_free(m.lists[k].bytes);
     nnti_free(m.lists);

@@ -7,15 +7,12 @@
 #include "model/curve.h"
 #include "net/stream.h"
 
-/* Prediction takes a step for each link, in a row of scratch space that holds every layer, the inputs first. A dynamic
- * net has the layout `rnn` instead. */
 typedef struct nnti_member {
     nnti_net net;
     size_t first_output; /* a member may give only some of the output units */
     double *weights;     /* what the model file holds; they act on scaled values */
-    nnti_row_step *steps;
-    nnti_real *prepared; /* for each layer: the biases, then a row per source unit, each padded to whole vectors */
-    nnti_rnn_layout rnn; /* which lies in `prepared` */
+    nnti_interpreter interpreter;
+    char *memory; /* the interpreter's */
 } nnti_member;
 
 /* Some of a target's calibration errors, in ascending order: pairs of a rank, from 1, and the error of that rank. The
@@ -37,8 +34,9 @@ struct nnt_model {
     const nnti_kernels *kernels;
     nnti_input_bounds input_bounds;
     int bounds_suffice;              /* all inputs are numbers, and none within its bounds scales to a huge value */
+    int transformed;                 /* some column has a transform */
     double *shares;                  /* per output unit: its scale, over the number of members that give it */
-    size_t row_size;                 /* of a row of scratch space */
+    size_t row_size;                 /* of a runner's row: for a static model, the frame that its members share */
     nnti_error_quantiles *quantiles; /* for each target, and then again for one step ahead; or NULL */
     nnti_sketch sketch;
     nnti_curve *curves; /* of the first nets, where the model comes straight from training */
@@ -50,17 +48,20 @@ struct nnt_model {
 NNTI_FN nnt_model *nnti_model_create(size_t members, nnt_error *err);
 NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *err);
 
+NNTI_FN int nnti_net_takes(const nnti_net *net, const nnti_encoding *encoding); /* whether its inputs are those */
+
+/* Whether it has only what format 1 has: scaling, dense layers, and the activations up to the sine. */
+NNTI_FN int nnti_model_is_plain(const nnt_model *model);
+
 /* The first takes ownership of the error quantiles, and frees the model's old ones. */
 NNTI_FN void nnti_model_set_quantiles(nnt_model *model, nnti_error_quantiles *quantiles, size_t rows);
 NNTI_FN void nnti_quantiles_free(const nnt_model *model, const nnti_error_quantiles *quantiles);
 
-/* The steps of a layer that a dynamic model's state holds, as in nnt_runner_get_state. */
-NNTI_INLINE size_t nnti_kept_steps(const nnti_net *net, size_t l) {
-    return net->max_delay ? nnti_max(net->layers[l].max_delay, !l) : 0;
+/* The steps of an operation that a dynamic model's state holds, as in nnt_runner_get_state. It holds the inputs even
+ * where they have no delay, since a missing one keeps its last value. */
+NNTI_INLINE size_t nnti_kept_steps(const nnti_net *net, size_t o) {
+    return net->max_delay ? nnti_max(net->ops[o].max_delay, !o) : 0;
 }
-
-/* Brings `prepared` up to date with the weights. */
-NNTI_FN void nnti_member_prepare(const nnti_member *member);
 
 /* Zeroed, with its arrays in place. */
 NNTI_FN nnt_score *nnti_score_create(size_t targets, size_t classes, nnt_error *err);

@@ -7,7 +7,7 @@ enum { NNTI_LONGEST_SEASON = 400, NNTI_ROWS_FOR_SEASON = 8000 };
 static double nnti_scaled_target(const nnti_binding *binding, size_t row, size_t k) {
     const nnti_encoding *encoding = binding->encoding;
     const double value = nnti_row(binding->data, row)[binding->columns[encoding->schema.input_count + k]];
-    return nnti_is_nan(value) ? value : nnti_scaled(&encoding->units[encoding->input_units + k], value);
+    return nnti_is_nan(value) ? value : nnti_scaled_raw(&encoding->units[encoding->input_units + k], value);
 }
 
 /* Adds the weight and the weighted squared error of each of the two to `sums`, over the rows that the test scores. */
@@ -42,7 +42,7 @@ NNTI_FN void nnti_score_naive(const nnti_test *test, nnt_score *score, nnt_error
         nnti_sum_naive(test, k, sums);
         nnti_group_sum(test->binding->data->group, sums, 4, err);
         for (size_t g = 0; g < 2; g++) {
-            const double scale = encoding->units[encoding->input_units + k].scale;
+            const double scale = nnti_raw_scale(&encoding->units[encoding->input_units + k]);
             errors[g] = sums[2 * g] > 0 ? nnti_saturate(scale * sqrt(sums[2 * g + 1] / sums[2 * g])) : nnti_nan();
             pooled[g] = hypot(pooled[g], errors[g] * sqrt((double)score->targets[k].count / (double)score->all.count));
         }

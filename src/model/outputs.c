@@ -1,11 +1,11 @@
 /* Combines the members' outputs into a prediction, and checks the width of the caller's arrays for it. */
 #include "model/outputs.h"
 
-NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_rnn_layout *rnn, const nnti_real *frame,
-                              double *result) {
-    const nnti_real *y = frame + nnti_rnn_output(rnn)->values;
+NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_interpreter *interpreter,
+                              const nnti_real *frame, double *result) {
+    const nnti_real *y = frame + nnti_last_stage(interpreter)->values;
     const size_t first = model->members[member].first_output;
-    for (size_t k = 0; k < nnti_net_output(rnn->net)->view.units; k++)
+    for (size_t k = 0; k < nnti_net_output(interpreter->net)->view.units; k++)
         result[first + k] = nnti_saturate(result[first + k] + model->shares[first + k] * (double)y[k]);
 }
 

@@ -7,14 +7,21 @@
 /* Outputs that were trained on squared error are only near to probabilities. */
 NNTI_FN void nnti_make_probabilities(double *p, size_t count);
 
-/* A result starts as the outputs' offsets, and each member adds its share. */
+/* A result starts as the outputs' offsets, and each member adds its share. So the members are averaged before a
+ * target's transform is undone. */
 NNTI_INLINE void nnti_start_result(const nnt_model *model, double *result) {
     for (size_t k = 0; k < model->info.outputs; k++)
         result[k] = model->encoding.units[model->encoding.input_units + k].offset;
 }
 
-NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_rnn_layout *rnn, const nnti_real *frame,
-                              double *result);
+NNTI_INLINE void nnti_finish_result(const nnt_model *model, double *result) {
+    if (model->info.classes) nnti_make_probabilities(result, model->info.outputs);
+    for (size_t k = 0; model->transformed && k < model->info.outputs; k++)
+        result[k] = nnti_untransformed(&model->encoding.units[model->encoding.input_units + k], result[k]);
+}
+
+NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_interpreter *interpreter,
+                              const nnti_real *frame, double *result);
 
 NNTI_FN int nnti_target_width_fits(const nnt_model *model, size_t width, nnt_error *err);
 NNTI_FN int nnti_output_width_fits(const nnt_model *model, size_t width, nnt_error *err);

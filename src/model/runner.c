@@ -1,4 +1,4 @@
-/* Running a model's nets on rows. Here the vector lanes run along a layer's units, which suits a single row. */
+/* Running a model's nets on rows, and watching what those hold. */
 #include "model/runner.h"
 
 /* A failure leaves the runner with the room that it had. */
@@ -79,13 +79,19 @@ static int nnti_runner_monitor(nnt_runner *runner, const double *raw, size_t num
     runner->empty_rows += !present;
     for (size_t i = 0; present && !err->status && i < model->info.inputs; i++) {
         const double middle = model->input_bounds.middles[i];
+        const nnti_unit *unit = &model->encoding.units[model->encoding.schema.columns[i].unit];
         nnti_input_monitor *monitor = &runner->monitors[i];
         if (nnti_is_nan(raw[i])) {
             monitor->counts[NNTI_INPUT_MISSING]++;
         } else if (nnt_model_input(model, i)->kind != NNT_KIND_NUMBER) {
             monitor->counts[NNTI_INPUT_UNSEEN] += nnti_category_of(nnt_model_input(model, i), raw[i]) == NNTI_NONE;
-        } else if (nnti_bits(fabs(raw[i] - middle)) > model->input_bounds.reaches[i]) {
-            if (!monitor->counts[NNTI_INPUT_FAR]++ || fabs(raw[i] - middle) > fabs(monitor->farthest - middle))
+        } else if (!nnti_transform_takes(unit, raw[i])) {
+            monitor->counts[NNTI_INPUT_UNFIT]++;
+        } else {
+            const double distance = fabs(nnti_transformed(unit, raw[i]) - middle);
+            if (nnti_bits(distance) <= model->input_bounds.reaches[i]) continue;
+            if (!monitor->counts[NNTI_INPUT_FAR]++ ||
+                distance > fabs(nnti_transformed(unit, monitor->farthest) - middle))
                 monitor->farthest = raw[i];
         }
     }
@@ -122,30 +128,14 @@ static void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_te
     nnti_runner_admit(runner, slot, runner->raw, 0, nnti_row_number(data, row), err);
 }
 
-static void nnti_step_for_rows(const nnt_runner *runner, const nnti_row_step *step, size_t rows) {
-    const nnti_kernels *kernels = runner->model->kernels;
-    const size_t ld = runner->model->row_size, n = step->n;
-    nnti_real *y = runner->values + step->y;
-    for (size_t r = 0; step->start && r < rows; r++) memcpy(y + r * ld, step->start, n * sizeof *y);
-    for (size_t i = 0; i < step->k; i += 64) {
-        const nnti_real *x = runner->values + step->x + i;
-        const nnti_product p = {rows, n, nnti_min(64, step->k - i), x, ld, 1, step->b + i * n, n, y, ld, NULL, 1, 0};
-        kernels->product(&p);
-    }
-    kernels->activate(step->f, rows, n, y, ld);
-}
-
 /* Returns the first row's output units: their sums, under softmax. */
 NNTI_INLINE const nnti_real *nnti_member_run(const nnt_runner *runner, size_t m, size_t rows, nnt_error *on_device) {
-    const nnti_member *member = &runner->model->members[m];
-    const size_t count = member->net.link_count;
-    nnti_real *outputs = runner->values + member->steps[count - 1].y;
-    if (on_device) {
-        runner->predictor->run(runner->predictor, m, outputs, runner->model->row_size, on_device);
-        return outputs;
-    }
-    if (rows == 1) runner->model->kernels->row_steps(member->steps, count, runner->values);
-    for (size_t k = 0; rows > 1 && k < count; k++) nnti_step_for_rows(runner, &member->steps[k], rows);
+    const nnti_interpreter *interpreter = &runner->model->members[m].interpreter;
+    nnti_real *outputs = runner->values + interpreter->outputs;
+    if (on_device) runner->predictor->run(runner->predictor, m, outputs, runner->model->row_size, on_device);
+    else if (rows == 1 && interpreter->fused)
+        interpreter->kernels->row_steps(interpreter->steps, interpreter->fused, runner->values);
+    else nnti_interpret_forward(interpreter, runner->values, rows);
     return outputs;
 }
 
@@ -161,15 +151,16 @@ static double nnti_log_sum(double a, double b) { return fmax(a, b) + log1p(exp(-
 
 /* A static net is run again, as far as the sums of its outputs. */
 static const nnti_real *nnti_member_logits(nnt_runner *runner, size_t m, size_t slot) {
-    const nnti_member *member = &runner->model->members[m];
-    if (runner->streams)
-        return nnti_stream_frame(&runner->streams[m], &member->rnn, 0) + nnti_rnn_output(&member->rnn)->forward.y;
-    nnti_real *values = runner->values + slot * runner->model->row_size;
-    nnti_row_step last = member->steps[member->net.link_count - 1];
+    const nnti_interpreter *interpreter = &runner->model->members[m].interpreter;
+    const nnti_stage *stage = nnti_last_stage(interpreter);
+    if (runner->streams) return nnti_stream_frame(&runner->streams[m], interpreter, 0) + stage->result;
+    nnti_real *frame = runner->values + slot * runner->model->row_size;
+    nnti_row_step last = stage->steps[stage->step_count - 1];
     last.f = NNT_ACTIVATION_LINEAR;
-    runner->model->kernels->row_steps(member->steps, member->net.link_count - 1, values);
-    runner->model->kernels->row_steps(&last, 1, values);
-    return values + last.y;
+    nnti_interpret_forward(interpreter, frame, 1);
+    interpreter->kernels->row_steps(stage->steps, stage->step_count - 1, frame);
+    interpreter->kernels->row_steps(&last, 1, frame);
+    return frame + stage->result;
 }
 
 NNTI_FN double nnti_log_probability(nnt_runner *runner, size_t slot, size_t k) {
@@ -211,7 +202,7 @@ static NNTI_FORCE void nnti_run_rows(nnt_runner *runner, const size_t rows, nnt_
         }
     }
     for (size_t r = 0; r < rows; r++, results += outputs) {
-        if (model->info.classes) nnti_make_probabilities(results, outputs);
+        nnti_finish_result(model, results);
         for (size_t k = 0; !runner->present[r] && k < outputs; k++) results[k] = nnti_nan();
     }
 }

@@ -7,7 +7,13 @@
 
 enum { NNTI_RUNNER_ROWS = 48 };
 
-typedef enum nnti_anomaly { NNTI_INPUT_UNSEEN, NNTI_INPUT_FAR, NNTI_INPUT_MISSING, NNTI_ANOMALIES } nnti_anomaly;
+typedef enum nnti_anomaly {
+    NNTI_INPUT_UNSEEN,
+    NNTI_INPUT_UNFIT /* for its transform */,
+    NNTI_INPUT_FAR,
+    NNTI_INPUT_MISSING,
+    NNTI_ANOMALIES
+} nnti_anomaly;
 
 typedef struct nnti_input_monitor {
     size_t counts[NNTI_ANOMALIES];

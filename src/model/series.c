@@ -8,7 +8,7 @@ static void nnti_runner_carve(nnt_runner *runner, nnti_carver *carver) {
     nnti_stream spare;
     runner->streams = NNTI_CARVE(carver, nnti_stream, model->info.nets);
     for (size_t m = 0; m < model->info.nets; m++)
-        nnti_stream_carve(runner->streams ? &runner->streams[m] : &spare, &model->members[m].rnn, 1, carver);
+        nnti_stream_carve(runner->streams ? &runner->streams[m] : &spare, &model->members[m].interpreter, 1, carver);
 }
 
 NNTI_FN void nnti_runner_add_streams(nnt_runner *runner, nnt_error *err) {
@@ -37,7 +37,7 @@ NNT_API nnt_status nnt_runner_set_feedback(nnt_runner *runner, long warmup, int 
 NNT_API void nnt_runner_reset(nnt_runner *runner) {
     if (!runner || !runner->streams) return;
     for (size_t m = 0; m < runner->model->info.nets; m++)
-        nnti_stream_reset(&runner->streams[m], &runner->model->members[m].rnn);
+        nnti_stream_reset(&runner->streams[m], &runner->model->members[m].interpreter);
     runner->age = runner->measured = 0;
 }
 
@@ -46,19 +46,20 @@ NNTI_FN void nnti_runner_advance(nnt_runner *runner) {
     int diverged = 0;
     nnti_start_result(model, runner->results);
     for (size_t m = 0; m < model->info.nets; m++) {
-        const nnti_rnn_layout *rnn = &model->members[m].rnn;
-        const nnti_real *frame = nnti_stream_step(&runner->streams[m], rnn, runner->values);
-        nnti_add_outputs(model, m, rnn, frame, runner->results);
+        const nnti_interpreter *interpreter = &model->members[m].interpreter;
+        const nnti_real *frame = nnti_stream_step(&runner->streams[m], interpreter, runner->values);
+        nnti_add_outputs(model, m, interpreter, frame, runner->results);
         for (size_t k = 0; k < model->info.targets; k++) {
             const nnt_column *target = nnt_model_target(model, k);
             const nnti_unit *unit = &model->encoding.units[model->encoding.input_units + k];
-            const double y = unit->offset + unit->scale * (double)frame[nnti_rnn_output(rnn)->values + k];
+            const double y = nnti_untransformed(
+                unit, unit->offset + unit->scale * (double)frame[nnti_last_stage(interpreter)->values + k]);
             diverged |= !model->info.classes && fabs(y - target->mean) > 20 * (target->max - target->min) &&
                         target->max > target->min;
         }
     }
     runner->divergences += (size_t)diverged;
-    if (model->info.classes) nnti_make_probabilities(runner->results, model->info.outputs);
+    nnti_finish_result(model, runner->results);
     runner->age += runner->age != NNTI_NONE;
 }
 
@@ -66,7 +67,7 @@ NNTI_FN void nnti_runner_feed(nnt_runner *runner) {
     const nnt_model *model = runner->model;
     nnti_encode_targets(&model->encoding, runner->raw, runner->values, 1);
     for (size_t m = 0; m < model->info.nets; m++)
-        nnti_stream_feed(&runner->streams[m], &model->members[m].rnn, runner->values);
+        nnti_stream_feed(&runner->streams[m], &model->members[m].interpreter, runner->values);
 }
 
 NNT_API nnt_status nnt_runner_measure(nnt_runner *runner, const double *targets, size_t target_width, nnt_error *err) {
@@ -84,7 +85,7 @@ NNT_API nnt_status nnt_runner_measure(nnt_runner *runner, const double *targets,
     return NNT_OK;
 }
 
-/* Fills the state from `in`, or else `out` from the state: by member, then by layer, from the latest step back. */
+/* Fills the state from `in`, or else `out` from the state: by member, then by operation, from the latest step back. */
 static nnt_status nnti_runner_transfer(const nnt_runner *runner, const double *in, double *out, size_t count,
                                        nnt_error *err) {
     nnt_error spare;
@@ -97,12 +98,12 @@ static nnt_status nnti_runner_transfer(const nnt_runner *runner, const double *i
         if (!nnti_is_finite(in[i]) || fabs(in[i]) > NNTI_FARTHEST)
             nnti_fail(err, NNT_ERROR_DATA, "value %zu of the state is too large, or not a number", i + 1);
     for (size_t m = 0, at = 0; count && m < model->info.nets && !err->status; m++) {
-        const nnti_rnn_layout *rnn = &model->members[m].rnn;
-        for (size_t l = 0; l < rnn->net->layer_count; l++) {
-            const nnti_layer *layer = &rnn->net->layers[l];
-            for (size_t ago = 0; ago < nnti_kept_steps(rnn->net, l); ago++) {
-                nnti_real *values = nnti_stream_frame(&runner->streams[m], rnn, ago) + rnn->stages[l].values;
-                for (size_t j = 0; j < layer->view.units; j++, at++) {
+        const nnti_interpreter *interpreter = &model->members[m].interpreter;
+        for (size_t o = 0; o < interpreter->net->op_count; o++) {
+            for (size_t ago = 0; ago < nnti_kept_steps(interpreter->net, o); ago++) {
+                nnti_real *values =
+                    nnti_stream_frame(&runner->streams[m], interpreter, ago) + interpreter->stages[o].values;
+                for (size_t j = 0; j < interpreter->net->ops[o].units; j++, at++) {
                     if (in) values[j] = (nnti_real)in[at];
                     else if (out) out[at] = (double)values[j];
                 }

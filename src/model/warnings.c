@@ -7,6 +7,7 @@ static const char *nnti_rows_word(size_t count) { return count == 1 ? "row" : "r
 
 static void nnti_write_warning(nnt_runner *runner, size_t input, nnti_anomaly anomaly) {
     const nnt_column *column = nnt_model_input(runner->model, input);
+    const nnti_unit *unit = &runner->model->encoding.units[runner->model->encoding.schema.columns[input].unit];
     const nnti_input_monitor *monitor = &runner->monitors[input];
     const size_t count = monitor->counts[anomaly], size = sizeof runner->warning;
     const int digits = fabs(monitor->farthest - column->min) < 1e-4 * fabs(column->min) ? 14 : 6;
@@ -19,23 +20,27 @@ static void nnti_write_warning(nnt_runner *runner, size_t input, nnti_anomaly an
         nnti_format(out, size, "'%s' has a category that training did not see%s%s%s in %zu %s; it was taken as missing",
                     name, monitor->unseen[0] ? " ('" : "", monitor->unseen, monitor->unseen[0] ? "')" : "", count,
                     nnti_rows_word(count));
+    else if (anomaly == NNTI_INPUT_UNFIT)
+        nnti_format(
+            out, size, "'%s' is %g or less in %zu %s, and so has no %s; its least training value of %g stood in", name,
+            nnti_transform_of(unit->transform)->above, count, nnti_rows_word(count), column->transform, unit->least);
     else if (runner->streams)
         nnti_format(out, size, "'%s' is missing in %zu %s; it kept its last value", name, count, nnti_rows_word(count));
-    else if (column->kind == NNT_KIND_NUMBER && !nnti_has_figures(column)) /* then every input is one unit */
+    else if (column->kind == NNT_KIND_NUMBER && !nnti_has_figures(column))
         nnti_format(out, size,
                     "'%s' is missing in %zu %s; %g stood in, as the model has no record of its training rows", name,
-                    count, nnti_rows_word(count), runner->model->encoding.units[input].mean);
+                    count, nnti_rows_word(count), unit->mean);
     else if (column->kind == NNT_KIND_NUMBER)
         nnti_format(out, size, "'%s' is missing in %zu %s; its training mean of %g stood in", name, count,
-                    nnti_rows_word(count), column->mean);
+                    nnti_rows_word(count), unit->mean);
     else
-        nnti_format(out, size, "'%s' is missing in %zu %s; the training rows' mix of categories stood in", name, count,
-                    nnti_rows_word(count));
+        nnti_format(out, size, "'%s' is missing in %zu %s; %s stood in", name, count, nnti_rows_word(count),
+                    column->transform ? "the embedding's starting point" : "the training rows' mix of categories");
 }
 
 NNT_API const char *nnt_runner_warning(nnt_runner *runner, size_t index) {
-    static const char *const kinds[] = {"had unseen categories", "went far outside their training range",
-                                        "had missing values"};
+    static const char *const kinds[] = {"had unseen categories", "had values that their transform cannot take",
+                                        "went far outside their training range", "had missing values"};
     for (int anomaly = 0; runner && anomaly < NNTI_ANOMALIES; anomaly++) {
         size_t found = 0;
         for (size_t i = 0; i < runner->model->info.inputs; i++) {

@@ -10,6 +10,18 @@ static const nnti_layer *nnti_weights_layer(const nnt_model *model, size_t membe
                   l, member);
         return NULL;
     }
+    if (model->transformed || model->encoding.embedded || layer->type) {
+        nnti_fail(
+            err, NNT_ERROR_UNSUPPORTED,
+            "the weights of a net with %s are no matrix on raw values; export the model as JSON, or train with %s",
+            model->transformed         ? "a transform"
+            : model->encoding.embedded ? "an embedding"
+                                       : "gates",
+            model->transformed         ? "--transform none"
+            : model->encoding.embedded ? "--embedding 0"
+                                       : "another --net");
+        return NULL;
+    }
     if (count == layer->units * (layer->fan_in + 1)) return &model->members[member].net.layers[l];
     nnti_fail(err, NNT_ERROR_ARGUMENT, "layer %zu has %zu rows of %zu weights and a bias, which is %zu values, not %zu",
               l, layer->units, layer->fan_in, layer->units * (layer->fan_in + 1), count);
@@ -19,7 +31,7 @@ static const nnti_layer *nnti_weights_layer(const nnt_model *model, size_t membe
 /* The scaling that unit j's weights can take in. */
 static nnti_unit nnti_folded_output(const nnt_model *model, const nnti_member *member, const nnti_layer *layer,
                                     size_t j) {
-    const nnti_unit none = {0, 1, 0};
+    const nnti_unit none = {0, 1, 0, NNT_TRANSFORM_AUTO, 0};
     if (layer != nnti_net_output(&member->net) || layer->view.activation != NNT_ACTIVATION_LINEAR) return none;
     return model->encoding.units[model->encoding.input_units + member->first_output + j];
 }
@@ -94,7 +106,7 @@ NNT_API nnt_status nnt_model_set_weights(nnt_model *model, size_t net, size_t la
     }
     if (!err->status) {
         memcpy(owner->weights + found->offset, scaled, size * sizeof *scaled);
-        nnti_member_prepare(owner);
+        nnti_interpreter_set_weights(&owner->interpreter, owner->weights, 0);
         nnti_model_set_quantiles(model, NULL, 0);
         model->sketch.limit = 0; /* the new weights may have been fitted to any rows */
     }
@@ -112,6 +124,9 @@ NNT_API nnt_status nnt_model_output_scale(const nnt_model *model, size_t output,
         return nnti_fail(err, NNT_ERROR_ARGUMENT, "the model has %zu outputs, numbered from 0, and no output %zu",
                          model->info.outputs, output);
     const nnti_unit *unit = &model->encoding.units[model->encoding.input_units + output];
+    if (unit->transform)
+        return nnti_fail(err, NNT_ERROR_UNSUPPORTED,
+                         "output %zu has a transform beside its scale; train with --transform none", output);
     const int folded = nnti_net_output(&model->members[0].net)->view.activation == NNT_ACTIVATION_LINEAR;
     *offset = folded ? 0 : unit->offset;
     *scale = folded ? 1 : unit->scale;

@@ -23,21 +23,33 @@ static nnt_status nnti_check_layer(const nnti_net *net, size_t l, nnt_error *err
     if (l && !layer->source_count) return nnti_fail(err, NNT_ERROR_ARGUMENT, "no link leads to layer %zu", l);
     if (layer->activation == NNT_ACTIVATION_SOFTMAX && l + 1 != net->layer_count)
         return nnti_fail(err, NNT_ERROR_ARGUMENT, "softmax is for the output layer only; choose another --activation");
+    const nnti_link *last = l ? &net->links[net->layers[l].first_link + layer->source_count - 1] : NULL;
+    const int embeds = l && l <= net->embeddings;
+
+    /* Devices rely on a dense layer's last link taking all of its source. */
+    if (embeds != (layer->type == NNT_LAYER_EMBEDDING) || embeds != (layer->categories != 0) ||
+        (layer->type && (!l || l + 1 == net->layer_count)) || (l && net->embeddings && embeds == (last->from != 0)) ||
+        (embeds &&
+         (layer->source_count > 1 || last->delay || layer->bias || layer->activation != NNT_ACTIVATION_LINEAR)))
+        return nnti_fail(err, NNT_ERROR_ARGUMENT, "layer %zu does not suit its type", l);
     return NNT_OK;
 }
 
 NNTI_FN nnt_status nnti_net_finish(nnti_net *net, nnt_error *err) {
+    for (size_t l = 0; l < net->layer_count; l++) net->embeddings += net->layers[l].view.type == NNT_LAYER_EMBEDDING;
+    if (!err->status && net->embeddings > net->layers->view.units)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the net has more embeddings than inputs");
     for (size_t k = 0; k < net->link_count && !err->status; k++) {
         nnti_link *link = &net->links[k];
         if (link->from >= net->layer_count || link->to >= net->layer_count || link->to == 0 ||
-            (k && link->to < link[-1].to) || !net->layers[link->from].view.units || link->delay > NNTI_MAX_DELAY ||
+            (k && link->to < link[-1].to) || !nnti_link_units(net, link) || link->delay > NNTI_MAX_DELAY ||
             (!link->delay && link->from >= link->to))
             return nnti_fail(err, NNT_ERROR_ARGUMENT, "the link from layer %zu to layer %zu is out of order",
                              link->from, link->to);
         nnti_layer *layer = &net->layers[link->to];
         if (!layer->view.source_count++) layer->first_link = k;
         link->column = layer->view.fan_in;
-        layer->view.fan_in = nnti_add(layer->view.fan_in, net->layers[link->from].view.units);
+        layer->view.fan_in = nnti_add(layer->view.fan_in, nnti_link_units(net, link));
         net->sources[k] = link->from;
         net->delays[k] = link->delay;
         net->layers[link->from].max_delay = nnti_max(net->layers[link->from].max_delay, link->delay);
@@ -50,22 +62,19 @@ NNTI_FN nnt_status nnti_net_finish(nnti_net *net, nnt_error *err) {
         layer->view.sources = net->sources + layer->first_link;
         layer->view.delays = net->delays + layer->first_link;
         layer->view.bias = l && layer->view.bias;
-        layer->offset = net->weight_count;
+        layer->type_name = nnti_choice(NNTI_LAYER_TYPES, (int)layer->view.type);
+        layer->view.type_name = layer->type_name.text;
         layer->row_length = nnti_add(layer->view.fan_in, (size_t)layer->view.bias);
-        net->weight_count = nnti_add(net->weight_count, nnti_mul(layer->view.units, layer->row_length));
-        if (net->weight_count > NNTI_MAX_WEIGHTS)
-            nnti_fail(err, NNT_ERROR_ARGUMENT, "layer %zu takes the net past the limit of %d weights", l,
-                      NNTI_MAX_WEIGHTS);
     }
+    if (!err->status) nnti_net_lower(net, err);
     return err->status;
 }
 
 NNTI_FN nnt_status nnti_net_copy(nnti_net *net, const nnti_net *original, nnt_error *err) {
     if (nnti_net_reserve(net, original->layer_count, original->link_count, err)) return err->status;
     for (size_t l = 0; l < net->layer_count; l++) {
-        net->layers[l].view.units = original->layers[l].view.units;
-        net->layers[l].view.activation = original->layers[l].view.activation;
-        net->layers[l].view.bias = original->layers[l].view.bias;
+        net->layers[l].view = original->layers[l].view;
+        net->layers[l].view.fan_in = net->layers[l].view.source_count = 0;
     }
     for (size_t k = 0; k < net->link_count; k++) net->links[k] = original->links[k];
     if (original->mask) net->mask = (unsigned char *)nnti_duplicate(original->mask, original->weight_count, 1, err);
@@ -78,6 +87,8 @@ NNTI_FN void nnti_net_free(nnti_net *net) {
     nnti_free(net->sources);
     nnti_free(net->delays);
     nnti_free(net->mask);
+    nnti_free(net->ops);
+    nnti_free(net->operands);
     memset(net, 0, sizeof *net);
 }
 

@@ -1,9 +1,10 @@
-/* A net: layers of units joined by links, and the place of each weight in one flat vector. */
+/* A net: typed layers joined by links, the plan that they are lowered to, and the places of its weights. */
 #ifndef NNTI_NET_H
 #define NNTI_NET_H
 
 #include "base/choices.h"
 #include "base/random.h"
+#include "net/plan.h"
 
 enum { NNTI_MAX_LAYERS = 4096, NNTI_MAX_UNITS = 1 << 24, NNTI_MAX_WEIGHTS = 1 << 30, NNTI_MAX_DELAY = 4096 };
 
@@ -13,10 +14,12 @@ typedef struct nnti_link {
     size_t column; /* of its first weight, in the matrix of `to` */
 } nnti_link;
 
-/* A layer's weights are a matrix with a row per unit: its links' columns in order, then the bias if it has one. */
+/* A dense layer's weights are a matrix with a row per unit: its links' columns in order, then the bias if it has one.
+ * Embeddings are the first layers after the inputs, and take the inputs' last units, one each. */
 typedef struct nnti_layer {
     nnt_layer view;
-    nnti_word activation_name;
+    nnti_word activation_name, type_name;
+    size_t op;         /* that gives its values */
     size_t first_link; /* of view.source_count */
     size_t offset, row_length;
     size_t max_delay; /* the longest delay of the links that leave it */
@@ -31,18 +34,31 @@ typedef struct nnti_net {
     size_t *sources, *delays; /* of each link, for the layers' views */
     unsigned char *mask; /* per weight, 0 where training must leave it as it is, mostly at zero; NULL for a dense net */
     size_t max_delay;    /* the longest delay */
+    size_t embeddings;
+
+    nnti_op *ops; /* the plan */
+    nnti_operand *operands;
+    size_t op_count, operand_count;
 } nnti_net;
 
-/* To build a net: reserve it, set each layer's units, activation and bias and each link's ends and delay, and
- * finish it, which checks it (NNT_ERROR_ARGUMENT) and lays out the weights. Free it whatever happens. */
+/* To build a net: reserve it, set each layer's type, units, activation, bias and categories and each link's ends and
+ * delay, and finish it, which checks it (NNT_ERROR_ARGUMENT) and lowers it. Free it whatever happens. */
 NNTI_FN nnt_status nnti_net_reserve(nnti_net *net, size_t layers, size_t links, nnt_error *err);
 NNTI_FN nnt_status nnti_net_finish(nnti_net *net, nnt_error *err);
 NNTI_FN nnt_status nnti_net_copy(nnti_net *net, const nnti_net *original, nnt_error *err);
 NNTI_FN void nnti_net_free(nnti_net *net);
 
+/* lower.c. Writes the plan of checked layers, and lays out the weights. */
+NNTI_FN void nnti_net_lower(nnti_net *net, nnt_error *err);
+
+/* What a net must fit. The last `embedded` input units are the indices of so many categories each. */
+typedef struct nnti_ports {
+    size_t inputs, outputs, embedded;
+    const size_t *categories;
+} nnti_ports;
+
 /* presets.c. A net of one of the named types, from options in which nothing is left to choose. */
-NNTI_FN nnt_status nnti_net_preset(nnti_net *net, const nnt_net_options *options, size_t inputs, size_t outputs,
-                                   nnt_error *err);
+NNTI_FN nnt_status nnti_net_preset(nnti_net *net, const nnt_net_options *options, nnti_ports ports, nnt_error *err);
 
 /* graph.c. The last layer copies the output units, through weights that nnti_graph_tap sets, and applies `last`. */
 NNTI_FN nnt_status nnti_net_of_graph(nnti_net *net, const nnt_graph *graph, nnt_activation last, nnt_error *err);
@@ -70,6 +86,14 @@ NNTI_FN nnt_status nnti_net_check_slopes(const nnti_net *net, nnt_error *err);
 NNTI_FN size_t nnti_net_free_weights(const nnti_net *net);
 
 NNTI_INLINE const nnti_layer *nnti_net_output(const nnti_net *net) { return &net->layers[net->layer_count - 1]; }
+
+NNTI_INLINE const nnti_op *nnti_last_op(const nnti_net *net) { return &net->ops[net->op_count - 1]; }
+
+/* The units that a link takes. */
+NNTI_INLINE size_t nnti_link_units(const nnti_net *net, const nnti_link *link) {
+    if (net->layers[link->to].view.type == NNT_LAYER_EMBEDDING) return 1;
+    return net->layers[link->from].view.units - (link->from ? 0 : net->embeddings);
+}
 
 NNTI_INLINE size_t nnti_warmup(long option, size_t max_delay) {
     return option > 0 ? (size_t)option : option ? 0 : max_delay;

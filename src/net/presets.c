@@ -47,41 +47,56 @@ static void nnti_wire_up(nnti_wiring *wiring, size_t from, size_t to, size_t del
     wiring->count++;
 }
 
-/* `past` holds the delays of the inputs, and then those of the outputs. */
-static void nnti_wire_preset(nnti_wiring *wiring, const nnt_net_options *options, size_t last,
+static void nnti_wire_delays(nnti_wiring *wiring, size_t from, size_t to, const nnti_delays *delays) {
+    for (size_t d = 0; d <= NNTI_MAX_DELAY; d++)
+        if (delays->bits[d / 8] >> d % 8 & 1) nnti_wire_up(wiring, from, to, d);
+}
+
+/* `past` holds the delays of the inputs, and then those of the outputs. The embeddings count among the inputs. */
+static void nnti_wire_preset(nnti_wiring *wiring, const nnt_net_options *options, nnti_ports ports, size_t last,
                              const nnti_delays past[2]) {
     const int cascade = options->type == NNT_NET_CASCADE;
-    for (size_t l = 1; l <= last; l++) {
-        for (size_t side = 0; side < 2 && (l == 1 || cascade || (l == last && options->linear_link > 0)); side++)
-            for (size_t d = 0; d <= NNTI_MAX_DELAY; d++)
-                if (past[side].bits[d / 8] >> d % 8 & 1) nnti_wire_up(wiring, side ? last : 0, l, d);
-        for (size_t from = cascade ? 1 : nnti_max(l - 1, 1); from < l; from++) nnti_wire_up(wiring, from, l, 0);
+    const size_t first = 1 + ports.embedded;
+    for (size_t l = 1; l < first; l++) nnti_wire_up(wiring, 0, l, 0);
+    for (size_t l = first; l <= last; l++) {
+        if (l == first || cascade || (l == last && options->linear_link > 0)) {
+            for (size_t from = ports.embedded && ports.embedded == ports.inputs; from < first; from++)
+                nnti_wire_delays(wiring, from, l, &past[0]);
+            nnti_wire_delays(wiring, last, l, &past[1]);
+        }
+        for (size_t from = cascade ? first : nnti_max(l - 1, first); from < l; from++) nnti_wire_up(wiring, from, l, 0);
         if (options->type == NNT_NET_ELMAN && l < last) nnti_wire_up(wiring, l, l, 1);
     }
 }
 
-NNTI_FN nnt_status nnti_net_preset(nnti_net *net, const nnt_net_options *options, size_t inputs, size_t outputs,
-                                   nnt_error *err) {
+NNTI_FN nnt_status nnti_net_preset(nnti_net *net, const nnt_net_options *options, nnti_ports ports, nnt_error *err) {
     const nnti_delays past[2] = {nnti_parse_delays(options->input_delays ? options->input_delays
-                                                   : inputs              ? "0"
+                                                   : ports.inputs        ? "0"
                                                                          : NULL,
                                                    0, "input-delays", err),
                                  nnti_parse_delays(options->output_delays, 1, "output-delays", err)};
     nnti_wiring wiring = {NULL, 0};
-    size_t last = 1;
-    while (last <= NNT_MAX_HIDDEN && options->hidden[last - 1] > 0) last++;
-    nnti_wire_preset(&wiring, options, last, past);
+    size_t hidden = 0;
+    while (hidden < NNT_MAX_HIDDEN && options->hidden[hidden] > 0) hidden++;
+    const size_t last = ports.embedded + hidden + 1;
+    nnti_wire_preset(&wiring, options, ports, last, past);
     if (nnti_net_reserve(net, last + 1, wiring.count, err)) return err->status;
-    net->layers[0].view.units = inputs;
-    net->layers[0].view.activation = NNT_ACTIVATION_LINEAR;
-    for (size_t l = 1; l <= last; l++) {
+
+    for (size_t l = 0; l <= ports.embedded; l++) {
         nnt_layer *layer = &net->layers[l].view;
-        layer->units = l < last ? (size_t)options->hidden[l - 1] : outputs;
-        layer->activation = l < last ? options->activation : options->output_activation;
-        layer->bias = options->bias[l - 1] != NNT_OFF;
+        layer->type = l ? NNT_LAYER_EMBEDDING : NNT_LAYER_DENSE;
+        layer->units = l ? (size_t)options->embedding : ports.inputs;
+        layer->categories = l ? ports.categories[l - 1] : 0;
+        layer->activation = NNT_ACTIVATION_LINEAR;
+    }
+    for (size_t k = 0; k <= hidden; k++) {
+        nnt_layer *layer = &net->layers[1 + ports.embedded + k].view;
+        layer->units = k < hidden ? (size_t)options->hidden[k] : ports.outputs;
+        layer->activation = k < hidden ? options->activation : options->output_activation;
+        layer->bias = options->bias[k] != NNT_OFF;
     }
     wiring.links = net->links;
     wiring.count = 0;
-    nnti_wire_preset(&wiring, options, last, past);
+    nnti_wire_preset(&wiring, options, ports, last, past);
     return nnti_net_finish(net, err);
 }

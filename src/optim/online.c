@@ -9,7 +9,7 @@
 enum { NNTI_MOST_ANCHORS = 16 };
 
 typedef struct nnti_tracker {
-    nnti_rnn_layout rnn;
+    nnti_interpreter interpreter;
     nnti_stream stream;
     nnti_bptt_buffer bptt;
     nnti_output_batch output_batch;
@@ -60,10 +60,10 @@ static void nnti_tracker_carve(nnti_tracker *t, const nnti_net *net, const nnti_
     const size_t decouple = o->kalman.decouple > 0                  ? (size_t)o->kalman.decouple
                             : !o->kalman.decouple && weights > 2048 ? 256
                                                                     : 0;
-    nnti_rnn_layout_carve(&t->rnn, net, kernels, 1, carver);
-    nnti_stream_carve(&t->stream, &t->rnn, depth, carver);
-    nnti_bptt_carve(&t->bptt, &t->rnn, depth, carver);
-    nnti_output_batch_carve(&t->output_batch, &t->rnn, 1, 1, carver);
+    nnti_interpreter_carve(&t->interpreter, net, kernels, 1, carver);
+    nnti_stream_carve(&t->stream, &t->interpreter, depth, carver);
+    nnti_bptt_carve(&t->bptt, &t->interpreter, depth, carver);
+    nnti_output_batch_carve(&t->output_batch, &t->interpreter, 1, 1, carver);
     nnti_kalman_carve(&t->kalman, kernels, weights, decouple,
                       nnti_net_output(net)->view.units + nnti_anchors(o, weights), carver);
     t->w = NNTI_CARVE(carver, nnti_real, t->kalman.n);
@@ -100,8 +100,8 @@ static void nnti_tracker_start(nnti_tracker *t, const nnt_online *o, const nnti_
     const int entropy = f == NNT_ACTIVATION_SOFTMAX || (o->model->info.classes && f == NNT_ACTIVATION_LOGISTIC);
     t->output_batch.o.loss = entropy ? NNT_LOSS_CROSS_ENTROPY : NNT_LOSS_SQUARED;
     t->output_batch.o.units = o->units;
-    t->rnn.kernels->plain->narrow(member->net.weight_count, 1, member->weights, t->w);
-    nnti_rnn_set_weights(&t->rnn, member->weights, 0);
+    t->interpreter.kernels->plain->narrow(member->net.weight_count, 1, member->weights, t->w);
+    nnti_interpreter_set_weights(&t->interpreter, member->weights, 0);
     nnti_kalman_start(&t->kalman, o->options.kalman.p0, o->options.kalman.r);
 }
 
@@ -157,8 +157,10 @@ static void nnti_online_step(const nnt_online *o) {
     nnti_start_result(o->model, o->result);
     for (size_t m = 0; m < o->model->info.nets; m++) {
         nnti_tracker *t = &o->trackers[m];
-        nnti_add_outputs(o->model, m, &t->rnn, nnti_stream_step(&t->stream, &t->rnn, o->sample), o->result);
+        nnti_add_outputs(o->model, m, &t->interpreter, nnti_stream_step(&t->stream, &t->interpreter, o->sample),
+                         o->result);
     }
+    nnti_finish_result(o->model, o->result);
 }
 
 NNT_API nnt_status nnt_online_predict(nnt_online *online, const double *inputs, size_t input_width, double *outputs,
@@ -173,7 +175,7 @@ NNT_API nnt_status nnt_online_predict(nnt_online *online, const double *inputs, 
     if (err->status) return err->status;
     nnti_online_step(online);
     for (size_t m = 0; m < model->info.nets; m++) nnti_stream_undo(&online->trackers[m].stream);
-    if (model->info.classes) nnti_make_probabilities(online->result, model->info.outputs);
+
     nnti_emit(model, online->result, outputs, output_width);
     return NNT_OK;
 }
@@ -207,11 +209,11 @@ static void nnti_tracker_learn(nnti_tracker *t, nnt_online *o, const nnti_real *
     nnti_output_batch_measure(&t->output_batch);
     for (size_t j = 0; j < t->output_batch.o.outputs; j++)
         if (nnti_output_batch_has(&t->output_batch, 0, j))
-            nnti_output_batch_to_filter(&t->output_batch, 0, j, &t->stream, &t->rnn, &t->bptt,
-                                        t->rnn.net->max_delay ? (size_t)o->options.window : 1, k, rows++);
+            nnti_output_batch_to_filter(&t->output_batch, 0, j, &t->stream, &t->interpreter, &t->bptt,
+                                        t->interpreter.net->max_delay ? (size_t)o->options.window : 1, k, rows++);
     if (!rows) return;
     nnti_kalman_update(k, nnti_anchors(&o->options, k->weights) ? nnti_tracker_anchor(k, rows) : rows, t->w, NULL);
-    nnti_rnn_set_weights(&t->rnn, t->w, sizeof(nnti_real) == sizeof(float));
+    nnti_interpreter_set_weights(&t->interpreter, t->w, sizeof(nnti_real) == sizeof(float));
     for (size_t i = 0; i < k->weights; i++)
         largest = nnti_kalman_variance(k, i) > largest ? nnti_kalman_variance(k, i) : largest;
     if (largest < 4 * k->p0) nnti_kalman_age(k, o->options.forgetting, o->options.kalman.q); /* the anchors may lag */
@@ -246,10 +248,10 @@ NNT_API nnt_status nnt_online_learn(nnt_online *online, const double *inputs, si
     online->info.resets = 0;
     for (size_t m = 0; m < model->info.nets; m++) {
         nnti_tracker *t = &online->trackers[m];
-        const nnti_real *frame = nnti_stream_frame(&t->stream, &t->rnn, 0),
+        const nnti_real *frame = nnti_stream_frame(&t->stream, &t->interpreter, 0),
                         *own = encoded + model->members[m].first_output;
-        if (usable) nnti_tracker_learn(t, online, frame + nnti_rnn_output(&t->rnn)->forward.y, own);
-        nnti_stream_feed(&t->stream, &t->rnn, own);
+        if (usable) nnti_tracker_learn(t, online, frame + t->interpreter.outputs, own);
+        nnti_stream_feed(&t->stream, &t->interpreter, own);
         online->info.resets += t->kalman.resets;
     }
     nnti_restore_denormals(mode);
@@ -259,7 +261,7 @@ NNT_API nnt_status nnt_online_learn(nnt_online *online, const double *inputs, si
 NNT_API void nnt_online_reset(nnt_online *online) {
     if (!online) return;
     for (size_t m = 0; m < online->model->info.nets; m++)
-        nnti_stream_reset(&online->trackers[m].stream, &online->trackers[m].rnn);
+        nnti_stream_reset(&online->trackers[m].stream, &online->trackers[m].interpreter);
     online->age = 0;
 }
 

@@ -94,6 +94,12 @@ static void nnti_option_write(nnti_buffer *text, const nnt_options *all, const n
         memcpy(&mark, (const char *)all + option->offset, sizeof mark);
         for (; mark && *mark; mark++) nnti_buffer_add(text, mark, *mark != ' ', err);
         break;
+    case NNTI_OPTION_TEXT:
+        memcpy(&mark, (const char *)all + option->offset, sizeof mark);
+        for (const char *at = mark; at && *at; at++)
+            nnti_buffer_print(text, err, "%s%c%s%s", at == mark ? "'" : "", *at, *at == '\'' ? "'" : "",
+                              at[1] ? "" : "'");
+        break;
     case NNTI_OPTION_SEED:
         if (all->train.seed) nnti_buffer_print(text, err, "%llu", (unsigned long long)all->train.seed);
         break;

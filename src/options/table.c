@@ -66,6 +66,9 @@ static const nnti_option nnti_option_table[] = {
                 "The outputs' past that is fed back, such as 1:4, or none. Default: to suit the net"),
     NNTI_OPTION("net", "linear-link", "auto|yes|no", net.linear_link, YES_NO, 0, 0, 0,
                 "Whether the outputs also take all that the first layer takes. Default: yes for narx"),
+    NNTI_OPTION("net", "embedding", "N", net.embedding, WHOLE, NNTI_ZERO_OFF, 1, 4096,
+                "The units of the vector that is learnt for each category, in a column of more than 64; 0 gives each "
+                "category an input unit instead. Default: to suit the algorithm"),
 
     NNTI_OPTION("training", "algorithm", NNTI_ALGORITHMS, train.algorithm, CHOICE, 0, 0, 0,
                 "batch is batch-pattern backpropagation; sgd with a batch of 1 is online; lm is Levenberg-Marquardt; "
@@ -143,6 +146,11 @@ static const nnti_option nnti_option_table[] = {
                 "Stop after this long. Default: none"),
     NNTI_OPTION("training", "scale", NNTI_SCALES, train.scale, CHOICE, 0, 0, 0,
                 "standard goes by mean and deviation, range by least and greatest. Default: chosen from the data"),
+    NNTI_OPTION("training", "transform", NNTI_TRANSFORMS, train.transform, CHOICE, 0, 0, 0,
+                "What is done to the targets before they are scaled. Predictions are in the data's units all the same. "
+                "Default: none"),
+    NNTI_OPTION("training", "transform-columns", "COLUMNS", train.transform_columns, TEXT, 0, 0, 0,
+                "The inputs and targets that get the transform. Default: the targets"),
     NNTI_OPTION("training", "seed", "N", train.seed, SEED, NNTI_ZERO_PLAIN, 0, 0,
                 "For the split, the first weights and the order of the rows. Default: 0, so a run repeats"),
     NNTI_OPTION("training", "threads", "N", train.threads, WHOLE, NNTI_OF_MACHINE, 1, 4096,

@@ -8,7 +8,7 @@ struct nnt_options {
     nnt_load_options load;
     nnt_net_options net;
     nnt_train_options train;
-    nnti_names texts; /* owns the strings that `load` points to */
+    nnti_names texts; /* owns the strings that those point to */
 };
 
 typedef enum nnti_option_type {

@@ -5,7 +5,7 @@
 #define NNTI_DYNAMIC_ALLOWANCE 3e11
 
 static int nnti_has_hidden_state(const nnti_net *net) {
-    for (size_t l = 1; l + 1 < net->layer_count; l++)
+    for (size_t l = 1 + net->embeddings; l + 1 < net->layer_count; l++)
         if (net->layers[l].max_delay) return 1;
     return 0;
 }

@@ -175,10 +175,11 @@ static void nnti_candidate_describe(const nnt_trainer *t, const nnti_candidate *
                         : c->train.epochs < 3 || !t->dynamic ? "training "
                                                              : "one-step training ";
     nnti_buffer_print(text, err, "%s", algorithm.text);
-    for (size_t l = 0; l < net->layer_count; l++)
+    for (size_t l = 0; l < net->layer_count; l += l ? 1 : 1 + net->embeddings)
         nnti_buffer_print(text, err, "%c%zu", l ? '-' : ' ', net->layers[l].view.units);
     if (t->dynamic) nnti_buffer_print(text, err, " (delays up to %zu)", net->max_delay);
-    if (net->layer_count > 2) nnti_buffer_print(text, err, " %s", net->layers[1].view.activation_name);
+    if (net->layer_count > 2 + net->embeddings)
+        nnti_buffer_print(text, err, " %s", net->layers[1 + net->embeddings].view.activation_name);
     if (c->train.decay == NNT_DECAY_BAYESIAN) nnti_buffer_print(text, err, ", Bayesian");
     if (c->train.noise_decay > 0) nnti_buffer_print(text, err, ", noise decay %g", c->train.noise_decay);
     if (c->train.decay > 0) nnti_buffer_print(text, err, ", decay %g", c->train.decay);

@@ -56,7 +56,7 @@ static const nnti_real *nnti_nearest_row(const nnti_real *rows, size_t count, si
 
 NNTI_FN int nnti_misses_pattern(const nnt_trainer *t, nnti_learner *learner, nnt_error *err) {
     const size_t inputs = t->encoding.input_units, width = nnti_samples_width(&t->samples);
-    if (inputs > NNTI_MOST_PROBED_INPUTS || t->bank > 1) return 0;
+    if (inputs > NNTI_MOST_PROBED_INPUTS || t->encoding.embedded || t->bank > 1) return 0;
     double sums[4] = {0, 0, 0, 0}; /* the two squares; the products of neighbours' errors; the distinct rows */
     nnti_real *rows = NNTI_NEW(nnti_real, nnti_mul(NNTI_MOST_PROBED_ROWS, width), err);
     const size_t count = rows ? nnti_list_errors(t, learner, rows, sums, err) : 0;

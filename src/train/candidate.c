@@ -33,12 +33,13 @@ NNTI_FN nnti_candidate *nnti_candidate_draft(const nnt_trainer *t, nnt_algorithm
 
 /* Multiplies the weights from an input unit by `gain`, as if `middle` were first taken from its value. */
 static void nnti_rescale_input(const nnti_net *net, size_t unit, double middle, double gain, double *weights) {
-    for (size_t k = 0; k < net->link_count; k++) {
-        const nnti_layer *layer = &net->layers[net->links[k].to];
-        for (size_t j = 0; net->links[k].from == 0 && j < layer->view.units; j++) {
-            double *row = weights + layer->offset + j * layer->row_length, *w = row + net->links[k].column + unit;
-            *w *= gain;
-            if (layer->view.bias) row[layer->view.fan_in] -= *w * middle;
+    for (const nnti_op *op = net->ops; op < net->ops + net->op_count; op++) {
+        for (size_t k = 0; op->kind == NNTI_OP_DENSE && k < op->operand_count; k++) {
+            for (size_t j = 0; op->operands[k].op == 0 && j < op->units; j++) {
+                double *row = weights + op->offset + j * op->row_length, *w = row + op->operands[k].column + unit;
+                *w *= gain;
+                if (op->bias) row[op->fan_in] -= *w * middle;
+            }
         }
     }
 }
@@ -49,7 +50,8 @@ static void nnti_rescale_input(const nnti_net *net, size_t unit, double middle, 
 static void nnti_suit_inputs(const nnt_trainer *t, const nnti_net *net, nnt_init init, double *weights) {
     const nnti_encoding *encoding = &t->encoding;
     const double tail = t->train.scale == NNT_SCALE_NONE ? NNTI_FARTHEST : 2;
-    for (size_t i = 0, unit = 0; i < encoding->schema.input_count; i++) {
+    for (size_t i = 0; i < encoding->schema.input_count; i++) {
+        const size_t unit = encoding->schema.columns[i].unit;
         const nnt_column *column = &encoding->schema.columns[i].view;
         const int number = column->kind == NNT_KIND_NUMBER;
         if (number ? column->min == column->max : column->category_count == 1) {
@@ -59,7 +61,6 @@ static void nnti_suit_inputs(const nnt_trainer *t, const nnti_net *net, nnt_init
             const double high = fmin((double)nnti_unit_encode(&encoding->units[unit], column->max), tail);
             if (high - low > 1e-20) nnti_rescale_input(net, unit, (low + high) / 2, 2 / (high - low), weights);
         }
-        unit += nnti_column_units(column);
     }
 }
 
@@ -69,7 +70,7 @@ static void nnti_suit_targets(const nnti_encoding *encoding, const nnti_learner 
     if (nnti_classifies(encoding) || layer->view.activation != NNT_ACTIVATION_LINEAR) return;
     for (size_t j = 0, k = learner->first_output; j < layer->view.units; j++, k++) {
         const nnt_column *column = &encoding->schema.columns[encoding->schema.input_count + k].view;
-        if (column->min == column->max && column->min == encoding->units[encoding->input_units + k].offset)
+        if (column->min == column->max && nnti_scaled(&encoding->units[encoding->input_units + k], column->min) == 0)
             memset(weights + layer->offset + j * layer->row_length, 0, layer->row_length * sizeof *weights);
     }
 }

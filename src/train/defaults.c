@@ -39,6 +39,7 @@ NNTI_FN void nnti_choose_net(nnt_net_options *net, const nnt_train_options *trai
     }
     if (!net->init && (net->graph || nnti_is_dynamic(net->type))) net->init = NNT_INIT_FAN_IN;
     if (net->graph) return;
+    if (encoding->embedded && !net->embedding) net->embedding = train->algorithm < NNT_ALGORITHM_LM ? 8 : 4;
     if (nnti_is_dynamic(net->type)) nnti_choose_delays(net, encoding, rows, err);
     if (!net->hidden[0] && adam) {
         net->hidden[0] = rows < 500 ? 32 : rows < 10000 ? 64 : encoding->input_units < 256 ? 128 : 256;
@@ -82,20 +83,31 @@ static double nnti_choose_rate(const nnt_train_options *train, const nnti_net *n
         return train->batch < 16 && !net->max_delay ? fmin(0.01, 0.3 / nnti_damped_fan_in(net))
                                                     : fmin(0.02, 4 / fan_in);
     case NNT_ALGORITHM_RPROP: return 0.01;
-    default: return net->weight_count > 100000 ? 0.001 : net->max_delay ? 0.01 : 0.003;
+    default:
+        return net->weight_count - net->layers[net->embeddings + 1].offset > 100000 ? 0.001
+               : net->max_delay                                                     ? 0.01
+                                                                                    : 0.003;
     }
 }
 
 static double nnti_dynamic_cost(const nnti_net *net, const nnt_train_options *train, double rows) {
     const double weights = (double)net->weight_count, outputs = (double)nnti_net_output(net)->view.units;
     double state = 0, depth = 0;
-    for (size_t l = 1; l < net->layer_count; l++) {
-        state += net->layers[l].max_delay ? (double)net->layers[l].view.units : 0;
-        depth = fmax(depth, (double)net->layers[l].max_delay);
+    for (const nnti_op *op = net->ops + 1; op < net->ops + net->op_count; op++) {
+        state += op->max_delay ? (double)op->units : 0;
+        depth = fmax(depth, (double)op->max_delay);
     }
     if (train->algorithm != NNT_ALGORITHM_LM) return rows * (30 * weights + 15000);
     return rows * (outputs * weights * weights + (outputs + state) * ((state * depth + 20) * weights + 5000) + 10000) +
            weights * weights * weights / 2;
+}
+
+/* A row touches little of an embedding, which counts by its share of a step's pass over it. */
+static double nnti_weights_per_row(const nnti_net *net, const nnt_train_options *train) {
+    double weights = 0;
+    for (const nnti_op *op = net->ops; op < net->ops + net->op_count; op++)
+        weights += (double)op->weights * (op->kind != NNTI_OP_GATHER ? 1 : train->batch ? 3 / (double)train->batch : 0);
+    return weights;
 }
 
 NNTI_FN double nnti_epoch_cost(const nnti_net *net, const nnt_train_options *train, size_t samples) {
@@ -107,14 +119,14 @@ NNTI_FN double nnti_epoch_cost(const nnti_net *net, const nnt_train_options *tra
     }
     if (net->max_delay) return nnti_dynamic_cost(net, train, rows);
     double units = 0, sources = 0, pairs = weights * weights / 2;
-    for (size_t l = 1; l < net->layer_count; l++) {
-        const double own = (double)(net->layers[l].view.units * net->layers[l].row_length);
-        units += (double)net->layers[l].view.units;
-        sources += (double)net->layers[l].row_length;
-        pairs -= own * own / 4;
+    for (const nnti_op *op = net->ops + 1; op < net->ops + net->op_count; op++) {
+        units += (double)op->units;
+        sources += (double)op->row_length;
+        pairs -= (double)op->weights * (double)op->weights / 4;
     }
-    if (train->algorithm != NNT_ALGORITHM_LM) return rows * (5 * weights + 40 * units);
-    const double passes = rows * ((4 + outputs) * weights + 100 * units) + 1000 * weights;
+    if (net->embeddings) pairs = outputs * (weights * (weights / 2 + 100) + 5000);
+    if (train->algorithm != NNT_ALGORITHM_LM) return rows * (5 * nnti_weights_per_row(net, train) + 40 * units);
+    const double passes = rows * ((4 + outputs) * nnti_weights_per_row(net, train) + 100 * units) + 1000 * weights;
     if (residuals < weights && !net->mask)
         return passes + residuals * residuals * ((units + sources) / 2 + residuals / 3 + 100);
     return passes + rows * (pairs + 3 * (outputs * units * units + sources * sources)) +
@@ -172,7 +184,7 @@ static void nnti_choose_descent(nnt_train_options *train, const nnti_net *net, s
     if (train->momentum == 0 && !rprop) train->momentum = adam || train->batch >= 16 || train->streams ? 0.9 : NNT_OFF;
     if (!train->schedule && !rprop) train->schedule = adam ? NNT_SCHEDULE_COSINE : NNT_SCHEDULE_CONSTANT;
     if (!train->epochs) {
-        const double affordable = 1e11 / ((double)rows * (double)net->weight_count);
+        const double affordable = 1e11 / ((double)rows * nnti_weights_per_row(net, train));
         const double wanted = shuffles ? 1500000 / (double)rows : rprop ? 3000 : 10000;
         train->epochs = (long)nnti_clamp(fmin(wanted, affordable), shuffles ? 15 : 100, shuffles ? 1000 : 10000);
     }

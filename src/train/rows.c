@@ -4,7 +4,8 @@
 #include "train/trainer.h"
 
 static nnti_scaling nnti_scaling_for(const nnt_net_options *net, const nnt_train_options *train) {
-    nnti_scaling scaling = {train->scale, 1, 1, net->output_activation, train->loss};
+    nnti_scaling scaling = {
+        train->scale, 1, 1, net->output_activation, train->loss, net->embedding != NNT_OFF && !net->graph, NULL};
     size_t layers = 0;
     for (size_t u = 0; net->graph && net->graph->units && u < net->graph->unit_count; u++)
         if (net->graph->units[u].bias == NNT_OFF) scaling.centre_inputs = scaling.centre_outputs = 0;
@@ -155,6 +156,8 @@ static size_t *nnti_order_samples(nnt_trainer *t, const nnti_grouping *g, nnt_er
 /* Of time steps, only those with a target count for the targets. */
 static void nnti_trainer_encode(nnt_trainer *t, const nnt_data *data, nnt_error *err) {
     nnti_scaling scaling = nnti_scaling_for(&t->net, &t->train);
+    scaling.embeds &= !t->as_stored;
+    scaling.transforms = nnti_choose_transforms(&t->train, data, t->samples.rows, t->samples.own, err);
     size_t count = nnti_trainer_train_count(t), *own = t->dynamic ? NNTI_NEW(size_t, count, err) : NULL, kept = 0;
     for (size_t r = 0; own && r < count; r++)
         if (nnti_has_target(data, r) && nnti_row_weight(data, r) > 0) own[kept++] = r;
@@ -172,6 +175,7 @@ static void nnti_trainer_encode(nnt_trainer *t, const nnt_data *data, nnt_error 
         scaling.output == NNT_ACTIVATION_LINEAR && !nnti_classifies(&t->encoding))
         nnti_scale_robustly(&t->encoding, data, rows, count, err);
     nnti_free(own);
+    nnti_free(scaling.transforms);
     if (!t->dynamic || err->status) return;
     nnti_clock *clock = &t->encoding.schema.clock;
     *clock = t->clock;
@@ -185,6 +189,7 @@ static void nnti_add_validation_rows(nnt_trainer *t, const nnti_grouping *g, nnt
     size_t *rows = samples->rows + samples->own;
     if (nnti_binding_open(&samples->bindings[1], &t->encoding, t->train.validation_data, 0, 1, err)) return;
     const size_t listed = nnti_list_rows(t, t->train.validation_data, &samples->bindings[1], rows, err);
+    nnti_check_transforms(&samples->bindings[1], rows, listed, err);
     t->own_bounds[0] = samples->count += nnti_screen_validation(t, g, rows, listed, err);
     t->bounds[0] += nnti_group_count(g->data->group, samples->count - samples->own, err);
     if (t->bounds[0] == t->rows)
@@ -202,6 +207,7 @@ NNTI_FN void nnti_trainer_take_rows(nnt_trainer *t, const nnt_data *data, const 
     if (!t->bounds) nnti_split_afresh(t, g, recalled, err);
     samples->rows = err->status ? NULL : nnti_order_samples(t, g, err);
     if (!err->status && !from) nnti_trainer_encode(t, data, err);
+    if (!err->status && from) nnti_check_transforms(&samples->bindings[0], samples->rows, samples->own, err);
     if (!err->status && from)
         nnti_encoding_widen(&t->encoding, &samples->bindings[0], samples->rows, nnti_trainer_train_count(t), err);
     if (!err->status) nnti_screen_split(t, g, recalled, err);

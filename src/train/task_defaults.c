@@ -8,7 +8,7 @@ enum { NNTI_FEWEST_TO_SPLIT = 30, NNTI_FEWEST_TO_ROTATE = 10, NNTI_FEWEST_STEPS_
 
 static int nnti_has_shape(const nnt_net_options *net, const nnt_train_options *train) {
     int shaped = net->type || net->hidden[0] || net->activation || net->density != 0 || net->input_delays ||
-                 net->output_delays || net->linear_link || train->bank;
+                 net->output_delays || net->linear_link || net->embedding || train->bank;
     for (size_t k = 0; k < NNTI_COUNT(net->bias); k++) shaped |= net->bias[k] != 0;
     return shaped;
 }
@@ -16,7 +16,7 @@ static int nnti_has_shape(const nnt_net_options *net, const nnt_train_options *t
 /* A model goes on with its own loss, regularisation and split, so that on the same rows it validates on the same. */
 static void nnti_inherit(const nnt_net_options *net, nnt_train_options *train, nnt_error *err) {
     if (nnti_has_shape(net, train) || net->graph || net->output_activation || net->init || net->init_range[0] != 0 ||
-        net->init_range[1] != 0 || train->scale || train->members)
+        net->init_range[1] != 0 || train->scale || train->transform || train->transform_columns || train->members)
         nnti_fail(err, NNT_ERROR_ARGUMENT,
                   "--from goes on with that model's nets and scaling; leave out --hidden, --scale and the like");
     nnt_error cause = *err;

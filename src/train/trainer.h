@@ -169,6 +169,12 @@ NNTI_FN void nnti_trainer_list_rows(nnt_trainer *t, const nnt_data *data, nnti_g
 NNTI_FN void nnti_trainer_take_rows(nnt_trainer *t, const nnt_data *data, const nnti_grouping *grouping,
                                     nnt_error *err);
 
+/* transformed.c. The first returns a new array of each column's transform, or NULL where none has one. Both fail unless
+ * the listed rows hold only values that their transforms take. */
+NNTI_FN nnt_transform *nnti_choose_transforms(const nnt_train_options *train, const nnt_data *data, const size_t *rows,
+                                              size_t count, nnt_error *err);
+NNTI_FN void nnti_check_transforms(const nnti_binding *binding, const size_t *rows, size_t count, nnt_error *err);
+
 /* held_out.c. Each marks the rows that no score may count: of the split, where `recalled` is what the earlier model's
  * sketch says of the groups; and of separate validation data, whose new number of listed rows it returns. */
 NNTI_FN void nnti_screen_split(nnt_trainer *t, const nnti_grouping *grouping, const size_t *recalled, nnt_error *err);
@@ -202,7 +208,9 @@ NNTI_FN double nnti_steering_loss(const nnt_trainer *t, const nnti_selection *s,
 NNTI_INLINE nnt_status nnti_trainer_net(const nnt_trainer *t, const nnt_net_options *options, nnti_net *net,
                                         nnt_error *err) {
     if (t->shape.layer_count) return nnti_net_copy(net, &t->shape, err);
-    return nnti_net_preset(net, options, t->encoding.input_units, t->encoding.output_units / t->bank, err);
+    const nnti_ports ports = {t->encoding.input_units, t->encoding.output_units / t->bank, t->encoding.embedded,
+                              t->encoding.categories};
+    return nnti_net_preset(net, options, ports, err);
 }
 
 NNTI_INLINE nnt_status nnti_member_net(const nnt_trainer *t, const nnti_candidate *c, nnti_net *net, nnt_error *err) {

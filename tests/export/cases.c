@@ -40,14 +40,18 @@ static double draw(const nnt_column *column, const nnti_unit *unit) {
     return (float)(column->min + (column->max - column->min) * uniform());
 }
 
-/* Some inputs are missing or unknown, and a static model meets a row with none. Targets are measured at first, then
- * not at all, and then now and again. */
+/* Some inputs are missing, unknown or beyond their transform, and a static model meets a row with none. Targets are
+ * measured at first, then not at all, and then now and again. */
 static void draw_row(const nnt_model *model, size_t row, double *in, double *measured) {
     static const double unknown[] = {-1, 0.5, 1000};
     const nnt_model_info *info = nnt_model_describe(model);
     for (size_t i = 0; i < info->inputs; i++) {
-        in[i] = row == 7 || uniform() < 0.1 ? (double)NAN : draw(nnt_model_input(model, i), &model->encoding.units[i]);
+        in[i] = row == 7 || uniform() < 0.1
+                    ? (double)NAN
+                    : draw(nnt_model_input(model, i), &model->encoding.units[model->encoding.schema.columns[i].unit]);
         if (row % 10 == 3 && nnt_model_input(model, i)->category_count) in[i] = unknown[row / 10 % 3];
+        if (row % 10 == 4 && model->encoding.schema.columns[i].transform)
+            in[i] = info->longest_delay ? 0 : -2; /* no slope spans 0 */
     }
     for (size_t k = 0; k < info->targets; k++) {
         measured[k] = draw(nnt_model_target(model, k), &model->encoding.units[info->encoded_inputs + k]);
@@ -125,15 +129,16 @@ static const char *table(void) {
     static char text[1 << 15];
     static const char *const colours[] = {"red", "green", "greenish"}, *const grades[] = {"low", "mid", "high"};
     if (*text) return text;
-    char *at = text + sprintf(text, "far,colour,small,fixed,shape,y,z,grade,code\n");
+    char *at = text + sprintf(text, "far,colour,small,fixed,shape,y,z,grade,code,site,flow\n");
     double y = 0;
     for (int i = 0; i < 200; i++) {
         const double a = 2 * uniform() - 1, b = 2 * uniform() - 1;
         const int colour = (int)(3 * uniform()), shape = uniform() < 0.3;
         y = 0.5 * y + sin(2 * a) + 0.5 * b + 0.3 * colour - 0.4 * shape;
         const int grade = y < -0.3 ? 0 : y < 0.8 ? 1 : 2;
-        at += sprintf(at, "%.4f,%s,%.6f,5,%s,%.4f,%.6f,%s,%d\n", 1e6 + 4 * a, colours[colour], 0.01 * b,
-                      shape ? "round" : "flat", 300 + 10 * y, 0.01 * (a * b + y), grades[grade], 10 + 15 * grade);
+        at += sprintf(at, "%.4f,%s,%.6f,5,%s,%.4f,%.6f,%s,%d,s%d,%.5f\n", 1e6 + 4 * a, colours[colour], 0.01 * b,
+                      shape ? "round" : "flat", 300 + 10 * y, 0.01 * (a * b + y), grades[grade], 10 + 15 * grade,
+                      i % 67, exp(b + a));
     }
     return text;
 }
@@ -164,6 +169,12 @@ static void publish_presets(void) {
         {"sparse", "hidden=6 density=0.5 scale=range"},
         {"classes", "target=grade members=2"},
         {"coded", "target=code task=classify bank=yes loss=squared output-activation=linear"},
+        {"embedded", "inputs=small,site,colour,far members=2 activation=silu"},
+        {"embedded_alone", "inputs=site target=grade net=cascade embedding=2"},
+        {"logs", "inputs=flow,small,colour target=y,z transform=log transform-columns=flow,y members=2"},
+        {"narx_of_all",
+         "net=narx inputs=site,flow,small input-delays=0,2 activation=silu transform=log transform-columns=flow,y"},
+        {"log_series", "net=narx inputs=none target=flow transform=log"},
         {"tdnn", "net=tdnn input-delays=0:2,5"},
         {"elman", "net=elman target=y,z hidden=3,2"},
         {"jordan", "net=jordan output-activation=tanh"},

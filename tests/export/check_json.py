@@ -10,6 +10,7 @@ from rows import check_names, check_outputs, read_rows
 
 FUNCTIONS = {name: getattr(math, name) for name in ("tanh", "atanh", "log", "sin")}
 FUNCTIONS.update(exp=np.exp, sign=np.sign, largest=np.max)
+INVERSES = {None: float, "log": math.exp}
 
 
 def activate(model, name, sums):
@@ -23,22 +24,40 @@ def field(units, key):
     return np.array([unit[key] for unit in units])
 
 
+def transform(unit, raw):
+    if "transform" not in unit:
+        return raw
+    return FUNCTIONS[unit["transform"]](unit["least"] if raw <= unit["above"] else raw)
+
+
 def scale(units, raw):
+    raw = np.array([transform(*pair) for pair in zip(units, raw)])
     return np.clip((raw - field(units, "offset")) / field(units, "scale"), -1e15, 1e15)
 
 
 def raw_units(columns, values):
     """NaN where the value is missing, or is no category of its column; and which units are missing."""
     raw, missing = [], []
-    for column, value in zip(columns, values):
+    for column, value in sorted(zip(columns, values), key=lambda pair: pair[0].get("transform") == "embedding"):
         if column["kind"] == "number":
             units = [value]
+        elif column.get("transform") == "embedding":
+            units = [value if value in range(len(column["categories"])) else math.nan]
         else:
             codes = column.get("codes", range(len(column["categories"])))
             units = [float(value == code) if value in codes else math.nan for code in codes]
         raw += units
         missing += [math.isnan(value)] * len(units)
     return np.array(raw), np.array(missing, dtype=bool)
+
+
+def apply(model, layer, sources):
+    if "operation" not in layer:
+        return activate(model, layer["activation"], np.dot(layer["weights"], np.concatenate(sources)) + layer["biases"])
+    if layer["operation"] == "gather":
+        index = int(sources[0][0])
+        return np.array(layer["table"][index - 1]) if index else np.zeros(layer["units"])
+    return eval(model["operations"][layer["operation"]], {}, {"a": sources[0], "b": sources[1]})
 
 
 def step(model, net, history, inputs):
@@ -54,8 +73,8 @@ def step(model, net, history, inputs):
             history[-1 - s["delay"]][s["layer"]] if s["delay"] < len(history) else np.zeros(layers[s["layer"]]["units"])
             for s in layer["sources"]
         ]
-        sums = np.dot(layer["weights"], np.concatenate(sources)) + layer["biases"]
-        values.append(activate(model, layer["activation"], sums))
+        sources = [x[s.get("first", 0) :][: s.get("units")] for x, s in zip(sources, layer["sources"])]
+        values.append(apply(model, layer, sources))
     if model["longest_delay"]:
         values[-1] = np.clip(values[-1], -1e6, 1e6)
 
@@ -71,6 +90,7 @@ def predict(model, histories, inputs, measured):
             raw, _ = raw_units(model["targets"], measured)
             history[-1][-1] = np.where(np.isnan(raw), history[-1][-1], scale(units, raw))
     outputs = field(units, "offset") + field(units, "scale") * [np.mean(ys) for ys in given]
+    outputs = np.array([INVERSES[unit.get("transform")](y) for unit, y in zip(units, outputs)])
     if model["task"] == "classify":
         p = np.maximum(outputs, 0)
         outputs = p / p.sum() if p.sum() else np.eye(len(p))[np.argmax(outputs)]

@@ -12,7 +12,15 @@ static const char *const static_nets[] = {
     "hidden=3 activation=logistic linear-link=yes",
     "hidden=7,5 activation=sine output-activation=gaussian",
     "hidden=6 activation=stepwise output-activation=clipped",
-    "hidden=4 activation=gaussian output-activation=elliot"};
+    "hidden=4 activation=gaussian output-activation=elliot",
+    "hidden=7,5 activation=silu",
+    "hidden=6 embedding=3 activation=silu linear-link=yes",
+    "net=cascade hidden=5,5,5",
+    "net=cascade hidden=4,4,4",
+    "net=cascade hidden=3,3,3"};
+
+/* From this one on, they have each operation of two operands. */
+enum { FIRST_BINARY = 11 };
 
 static rig_plan plain_rig(const char *net, size_t rows, size_t inputs, size_t outputs) {
     const rig_plan plan = {.net = net, .rows = rows, .inputs = inputs, .outputs = outputs};
@@ -20,12 +28,15 @@ static rig_plan plain_rig(const char *net, size_t rows, size_t inputs, size_t ou
 }
 
 static twin_plan static_plan(size_t net, size_t rows) {
-    const twin_plan plan = {.rig = {.net = static_nets[net],
-                                    .rows = rows,
-                                    .inputs = 5,
-                                    .outputs = 3,
-                                    .ragged = net % 2 || !net,
-                                    .masked = net == 3}};
+    const twin_plan plan = {
+        .rig = {.net = static_nets[net],
+                .rows = rows,
+                .inputs = 5,
+                .outputs = 3,
+                .ragged = net % 2 || !net,
+                .masked = net == 3,
+                .categories = strstr(static_nets[net], "embedding") ? 11 : 0,
+                .binary = (nnti_op_kind)(net < FIRST_BINARY ? 0 : NNTI_OP_ADD + net - FIRST_BINARY)}};
     return plan;
 }
 
@@ -59,7 +70,7 @@ static void losses_and_gradients_are_the_cpus(void) {
 /* The four hidden units' sums are their biases. The outputs' weights keep an unbounded one's value small. */
 static void huge_sums_saturate(void) {
     static const char *const names[] = {"tanh",     "logistic", "bipolar", "softplus", "relu",
-                                        "stepwise", "gaussian", "elliot",  "clipped"};
+                                        "stepwise", "gaussian", "elliot",  "clipped",  "silu"};
     static const double sums[] = {100, -100, 1e30, -1e30};
     for (size_t i = 0; i < 2 * sized(NNTI_COUNT(names), 1); i++) {
         char net[64];
@@ -68,7 +79,7 @@ static void huge_sums_saturate(void) {
         double w[13] = {0, sums[0], 0, sums[1], 0, sums[2], 0, sums[3], 0.01, 0.02, 0.5, 0.25, 0}, gradient[13];
         nnti_loss losses[2];
         twins t;
-        if (i / 2 == 3 || i / 2 == 4) w[10] = 1e-30;
+        if (i / 2 == 3 || i / 2 == 4 || i / 2 == 9) w[10] = 1e-30;
         twins_open(&t, plan);
         BOTH ops_of(&t, side)->write(t.states[side], NNTI_WEIGHTS, w, t.err);
         BOTH losses[side] = ops_of(&t, side)->gradient(t.states[side], rig_all(&t.cpu), t.err);
@@ -145,6 +156,15 @@ static void mini_batches_take_the_cpus_steps(void) {
     }
 }
 
+static void steps_through_every_operation_are_the_cpus(void) {
+    for (size_t i = 2 * (FIRST_BINARY - 2); i < 2 * NNTI_COUNT(static_nets); i++) {
+        twin_plan plan = static_plan(i / 2, sized(45, 5));
+        plan.fusing = i % 2 ? 1 : NNT_OFF;
+        check_run(plan, 1, &rules[0]);
+        check_run(plan, 4, &rules[1]);
+    }
+}
+
 static void online_steps_are_the_cpus_for_any_team(void) {
     static const int teams[] = {0, 1, 3, 16, 100, 0};
     for (size_t i = 0; i < NNTI_COUNT(teams); i++) {
@@ -213,9 +233,9 @@ static void gauss_newton_steps_are_the_cpus_in_each_form(void) {
         plan.chunked = i / 3 == 1 ? 20 : 0;
         twins_open(&t, plan);
         if (!plan.rig.masked)
-            CHECK(((nnti_gpu_state *)t.states[1])->system.form == (dual    ? NNTI_DUAL
-                                                                   : i % 3 ? NNTI_EXPLICIT
-                                                                           : NNTI_PAIRED));
+            CHECK(((nnti_gpu_state *)t.states[1])->system.form == (dual                           ? NNTI_DUAL
+                                                                   : i % 3 || plan.rig.categories ? NNTI_EXPLICIT
+                                                                                                  : NNTI_PAIRED));
         for (int precise = 0; precise < 2; precise++) check_system(&t, rows, precise);
         twins_close(&t);
         free(list);
@@ -237,7 +257,8 @@ static const char *const dynamic_nets[] = {
     "net=elman hidden=7,3 input-delays=0 output-activation=tanh loss=huber",
     "net=jordan hidden=4 input-delays=0,1 output-delays=1 output-activation=softmax loss=cross-entropy",
     "net=tdnn hidden=3 input-delays=1:4 activation=logistic",
-    "net=elman hidden=4 input-delays=0 activation=sine output-activation=elliot"};
+    "net=elman hidden=4 input-delays=0 activation=sine output-activation=elliot",
+    "net=narx hidden=3 input-delays=0,2 output-delays=1 embedding=2 activation=silu"};
 
 /* NNT_OFF keeps two of the nets out of local memory. */
 static int far_away;
@@ -248,7 +269,8 @@ static twin_plan dynamic_plan(size_t net) {
                                     .inputs = 2,
                                     .outputs = net == 0 ? 1 : 3,
                                     .ragged = net < 3,
-                                    .masked = net == 1},
+                                    .masked = net == 1,
+                                    .categories = strstr(dynamic_nets[net], "embedding") ? 5 : 0},
                             .record = sized(59, 11),
                             .window = sized(6, 3),
                             .warmup = net,
@@ -416,6 +438,7 @@ static void suite(void) {
     RUN(no_rows_have_no_loss_and_no_gradient);
     RUN(rules_step_and_slots_copy_as_on_the_cpu);
     RUN(mini_batches_take_the_cpus_steps);
+    RUN(steps_through_every_operation_are_the_cpus);
     RUN(online_steps_are_the_cpus_for_any_team);
     RUN(gauss_newton_steps_are_the_cpus_in_each_form);
     RUN(a_large_system_crosses_the_blocks_edges);

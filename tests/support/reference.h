@@ -43,6 +43,7 @@ static inline double plain_activation(nnt_activation f, double x) {
     case NNT_ACTIVATION_ELLIOT: return x / (1 + fabs(x));
     case NNT_ACTIVATION_CLIPPED: return fmin(fmax(x, -1), 1);
     case NNT_ACTIVATION_SINE: return sin(x);
+    case NNT_ACTIVATION_SILU: return x / (1 + exp(-x));
     default: return x;
     }
 }
@@ -64,23 +65,39 @@ static inline double plain_loss(nnt_loss loss, nnt_activation f, double huber, s
     return total;
 }
 
-enum { PLAIN_LAYERS = 6, PLAIN_UNITS = 300 };
+enum { PLAIN_OPS = 12, PLAIN_UNITS = 300 };
 
-/* Writes the output layer's sums. */
+/* Unit j of an operation, short of a dense one's activation. */
+static inline double plain_unit(const nnti_op *op, const double *w, double values[][PLAIN_UNITS], size_t j) {
+    const double *a = values[op->operands->op] + op->operands->first,
+                 *b = values[op->operands[op->operand_count - 1].op];
+    double sum = 0;
+    switch (op->kind) {
+    case NNTI_OP_GATHER: return *a > 0 ? w[((size_t)*a - 1) * op->units + j] : 0;
+    case NNTI_OP_ACTIVATE: return plain_activation(op->function, a[j]);
+    case NNTI_OP_ADD: return a[j] + b[j];
+    case NNTI_OP_SUBTRACT: return a[j] - b[j];
+    case NNTI_OP_MULTIPLY: return a[j] * b[j];
+    case NNTI_OP_DENSE: break;
+    default: abort();
+    }
+    w += j * op->row_length;
+    for (const nnti_operand *x = op->operands; x < op->operands + op->operand_count; x++)
+        for (size_t i = 0; i < x->units; i++) sum += *w++ * values[x->op][x->first + i];
+    return op->bias ? sum + *w : sum;
+}
+
+/* Writes the last operation's sums. */
 static inline void plain_forward(const nnti_net *net, const double *weights, const double *inputs, double *sums) {
-    static double values[PLAIN_LAYERS][PLAIN_UNITS];
-    if (net->layer_count > PLAIN_LAYERS) abort();
-    memcpy(values[0], inputs, net->layers[0].view.units * sizeof *inputs);
-    for (size_t l = 1; l < net->layer_count; l++) {
-        const nnt_layer *layer = &net->layers[l].view;
-        for (size_t j = 0; j < layer->units; j++) {
-            double sum = 0;
-            for (size_t s = 0; s < layer->source_count; s++)
-                for (size_t i = 0; i < net->layers[layer->sources[s]].view.units; i++)
-                    sum += *weights++ * values[layer->sources[s]][i];
-            if (layer->bias) sum += *weights++;
-            values[l][j] = plain_activation(layer->activation, sum);
-            if (l + 1 == net->layer_count) sums[j] = sum;
+    static double values[PLAIN_OPS][PLAIN_UNITS];
+    if (net->op_count > PLAIN_OPS) abort();
+    memcpy(values[0], inputs, net->ops->units * sizeof *inputs);
+    for (size_t o = 1; o < net->op_count; o++) {
+        const nnti_op *op = &net->ops[o];
+        for (size_t j = 0; j < op->units; j++) {
+            const double sum = plain_unit(op, weights + op->offset, values, j);
+            values[o][j] = plain_activation(op->activation, sum);
+            if (o + 1 == net->op_count) sums[j] = sum;
         }
     }
 }

@@ -78,72 +78,20 @@ FUNCTION quad quad_plus(quad sum, real factor, quad x) {
 
 FUNCTION real plus_dot(real sum, quad x, quad y) { return sum + x.x * y.x + x.y * y.y + x.z * y.z + x.w * y.w; }
 
-/* As in the public enums, and nnti_method. */
+/* As in the public enums, nnti_op_kind and nnti_method. */
 enum { LINEAR = 1, TANH, LOGISTIC, BIPOLAR, RELU, LEAKY_RELU, SOFTPLUS, SOFTMAX };
-enum { THRESHOLD = SOFTMAX + 1, STEPWISE, GAUSSIAN, ELLIOT, CLIPPED, SINE };
+enum { THRESHOLD = SOFTMAX + 1, STEPWISE, GAUSSIAN, ELLIOT, CLIPPED, SINE, SILU };
+enum { DENSE = 1, GATHER, ACTIVATE, ADD, SUBTRACT, MULTIPLY };
 enum { SQUARED = 1, HUBER, CROSS_ENTROPY };
 enum { DESCENT, RPROP, ADAM };
 
 FUNCTION real softplus(real x) { return fmax(x, R(0)) + log1p(exp(-fabs(x))); }
 
-/* The last bit of a Gaussian's or a sine's value is set where the function falls, as kernels/scalar.inc explains. */
-typedef union marked {
-    real value;
-    unsigned int low;
-} marked;
-
-FUNCTION real mark(real y, int falls) {
-    marked m;
-    m.value = y;
-    if (y != 0 && fabs(y) < 1) m.low = m.low >> 1 << 1 | (unsigned int)falls;
-    return m.value;
-}
-
-/* sin(k pi + r) = (-1)^k sin(r), by its series. CUDA's own sine keeps an array in memory, for huge arguments. */
-FUNCTION real sine(real x) {
-    const int floats = sizeof(real) == 4;
-    const real k = rint(x * R(0.3183098861837907)), low = floats ? R(-8.742278e-8) : R(1.2246467991473532e-16);
-    const real r = fmin(fmax(fma(-k, low, fma(-k, R(3.141592653589793), x)), R(-2)), R(2));
-    const int odd = k != 2 * rint(k / 2);
-    real sum = 1;
-#pragma unroll
-    for (int n = floats ? 12 : 22; n > 0; n -= 2) sum = 1 - sum * r * r * (1 / (real)(n * (n + 1)));
-    return mark(fmin(fmax(sum * (odd ? -r : r), R(-1)), R(1)), odd);
-}
-
-/* The slopes of the stepwise function's pieces, from zero outwards. The least of their lines is the function. */
-#define STEEP R(0.9102392266268375)
-#define MIDDLING R(0.433410137646248)
-#define GENTLE R(0.07663272908514494)
-
-FUNCTION real activate_rarely(int f, real x) {
-    const real size = fmin(fabs(x), R(1e30));
-    if (f == THRESHOLD) return (real)(x >= 0);
-    if (f == GAUSSIAN) return mark(exp(-x * x), x > 0);
-    if (f == SINE) return sine(x);
-    if (f != STEPWISE) return copysign(f == ELLIOT ? size / (1 + size) : fmin(size, R(1)), x);
-    const real middle = R(0.5) + MIDDLING * (size - R(0.54930614433405485));
-    const real outer = R(0.9) + GENTLE * (size - R(1.4722194895832202));
-    return copysign(size < R(2.6466524123622462) ? fmin(STEEP * size, fmin(middle, outer)) : R(1), x);
-}
-
-FUNCTION real slope_rarely(int f, real value) {
-    marked m;
-    m.value = value;
-    const real y = fabs(value);
-    if (y >= 1 || f == THRESHOLD) return 0;
-    if (f == STEPWISE) return y < R(0.5) ? STEEP : y < R(0.9) ? MIDDLING : GENTLE;
-    if (f == ELLIOT || f == CLIPPED) return f == ELLIOT ? (1 - y) * (1 - y) : R(1);
-    const real square = f == SINE ? (1 - y) * (1 + y) : -4 * y * y * log(fmax(y, R(1e-30)));
-    return m.low & 1 ? -sqrt(square) : sqrt(square);
-}
-
-/* Softmax is left to the loss. */
+/* These two take the activations that fuse. Softmax is left to the loss. */
 FUNCTION real activate(int f, real x) {
     if (f == TANH || f == BIPOLAR) return tanh(f == TANH ? x : x / 2);
     if (f == LOGISTIC) return 1 / (1 + exp(-x));
     if (f == RELU || f == LEAKY_RELU) return fmax(x, f == RELU ? R(0) : R(0.01) * x);
-    if (f > SOFTMAX) return activate_rarely(f, x);
     return f == SOFTPLUS ? softplus(x) : x;
 }
 
@@ -152,7 +100,6 @@ FUNCTION real slope(int f, real y) {
     if (f == TANH || f == BIPOLAR) return (1 - y * y) * (f == TANH ? R(1) : R(0.5));
     if (f == LOGISTIC) return y * (1 - y);
     if (f == RELU || f == LEAKY_RELU) return y > 0 ? R(1) : f == RELU ? R(0) : R(0.01);
-    if (f > SOFTMAX) return slope_rarely(f, y);
     return f == SOFTPLUS ? -expm1(-y) : R(1);
 }
 

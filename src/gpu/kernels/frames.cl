@@ -1,4 +1,5 @@
-/* Streams: one group takes a stream a step forward in time, or back through its latest steps.
+/* The device's interpreter for streams: one group takes a stream a step forward in time, or back through its latest
+ * steps.
  *
  * A frame holds a step's values by their places. Then come five numbers for each output: its sum; its value before any
  * measurement took its place; 1 if none did; the loss's derivative by its sum; and its target. Last come the step's
@@ -67,17 +68,32 @@ FUNCTION int steps_left(const nnti_gpu_call *a, int stream, int t) {
     return min(a->time.length, a->time.all - stream * a->time.length) - t;
 }
 
+/* Unit j of a link's source at time t, which is `steps` after rest. */
+FUNCTION real operand_at(const stage *s, int k, int j, int t, int steps, const nnti_gpu_call *a) {
+    const nnti_gpu_link link = link_of(s->net, &a->net, k);
+    return link.delay < steps ? frame_of(s, a, t - link.delay)[link.place + j] : 0;
+}
+
+FUNCTION element element_at(const stage *s, const nnti_gpu_op *op, int j, int t, const nnti_gpu_call *a) {
+    const int steps = steps_in(frame_of(s, a, t), a);
+    return elementwise(op, operand_at(s, op->first_link, j, t, steps, a),
+                       operand_at(s, op->end_link - 1, j, t, steps, a));
+}
+
 /* A team is a power of two, which spares the divisions. */
-FUNCTION void step_layer(const stage *s, int t, int steps, int l, const nnti_gpu_call *a, LOCAL quad *space) {
-    const nnti_gpu_layer layer = layer_of(s->net, l);
-    const int bits = (2 * layer.units <= ITEMS) + (4 * layer.units <= ITEMS) + (8 * layer.units <= ITEMS);
+FUNCTION void step_op(const stage *s, int t, int steps, int l, const nnti_gpu_call *a, LOCAL quad *space) {
+    const nnti_gpu_op op = op_of(s->net, l);
+    const int bits = (2 * op.units <= ITEMS) + (4 * op.units <= ITEMS) + (8 * op.units <= ITEMS);
     const int team = 1 << bits, teams = ITEMS >> bits, member = ITEM >> bits < teams ? ITEM & (team - 1) : team;
-    const int last = layer.place == a->net.last;
-    SPACE real *out = frame_of(s, a, t) + (last ? part_of(a, SUM) : layer.place);
-    for (int first = 0; first < layer.units; first += teams) {
-        const int j = first + (ITEM >> bits), mine = member < team && j < layer.units;
-        real sum = mine && layer.bias && member == 0 ? s->w[layer.offset + (j + 1) * layer.length - 1] : 0;
-        for (int k = mine ? layer.first_link : layer.end_link; k < layer.end_link; k++) {
+    const int last = op.place == a->net.last;
+    SPACE real *out = frame_of(s, a, t) + (last ? part_of(a, SUM) : op.place);
+    for (int first = 0; first < op.units; first += teams) {
+        const int j = first + (ITEM >> bits), mine = member < team && j < op.units;
+        real sum = mine && op.bias && member == 0 ? s->w[op.offset + (j + 1) * op.length - 1] : 0;
+        if (mine && member == 0 && op.kind != DENSE)
+            sum = op.kind == GATHER ? gathered(&op, s->w, operand_at(s, op.first_link, 0, t, steps, a), j)
+                                    : element_at(s, &op, j, t, a).y;
+        for (int k = mine && op.kind == DENSE ? op.first_link : op.end_link; k < op.end_link; k++) {
             const nnti_gpu_link link = link_of(s->net, &a->net, k);
             SPACE const real *x = frame_of(s, a, t - link.delay) + link.place,
                              *row = s->w + link.weight + j * link.length;
@@ -85,7 +101,7 @@ FUNCTION void step_layer(const stage *s, int t, int steps, int l, const nnti_gpu
             for (int i = link.delay < steps ? member : link.units; i < link.units; i += team) sum += row[i] * x[i];
         }
         sum = team_sum(space, sum, member, team, 1);
-        if (mine && member == 0) out[j] = last ? sum : activate(layer.activation, sum);
+        if (mine && member == 0) out[j] = last ? sum : activate(op.activation, sum);
         BARRIER;
     }
     REJOIN;
@@ -103,14 +119,14 @@ FUNCTION nnti_gpu_loss step_forward(const stage *s, GLOBAL const real *sample, i
     SHARE(i, a->net.inputs) {
         frame[a->net.inner + i] = sample[i] < ABSENT ? sample[i] : steps > 1 ? before[a->net.inner + i] : 0;
     }
-    SHARE(l, a->net.layers) { frame[layer_of(s->net, l).place + layer_of(s->net, l).units] = 1; }
+    SHARE(l, a->net.ops) { frame[op_of(s->net, l).place + op_of(s->net, l).units] = 1; }
     SHARE(k, a->net.outputs) { frame[part_of(a, TARGET) + k] = sample[a->rows.target + k]; }
     if (ITEM == 0) {
         frame[part_of(a, WEIGHT)] = weight;
         frame[a->time.frame - 1] = (real)steps;
     }
     BARRIER;
-    for (int l = 1; l < a->net.layers; l++) step_layer(s, t, steps, l, a, space);
+    for (int l = 1; l < a->net.ops; l++) step_op(s, t, steps, l, a, space);
     REJOIN;
     SHARE(k, a->net.outputs) {
         SPACE const real *sums = frame + part_of(a, SUM);
@@ -138,26 +154,32 @@ FUNCTION void keep_loss(GLOBAL nnti_gpu_loss *losses, int stream, nnti_gpu_loss 
     *losses = add_loss(*losses, loss.minimised.high + loss.minimised.low, loss.shown.high + loss.shown.low);
 }
 
-/* What comes back to unit i of a layer, `ago` steps before the latest. */
-FUNCTION real coming_back(const stage *s, const nnti_gpu_layer *layer, int i, int ago, const nnti_gpu_call *a) {
+/* What comes back to unit i of an operation, `ago` steps before the latest, which is at time t. */
+FUNCTION real coming_back(const stage *s, const nnti_gpu_op *op, int i, int t, int ago, const nnti_gpu_call *a) {
     real sum = 0;
-    for (int k = layer->first_use; k < layer->end_use; k++) {
+    for (int k = op->first_use; k < op->end_use; k++) {
         const nnti_gpu_link use = link_of(s->net, &a->net, k);
         if (use.delay > ago) continue;
         SPACE const real *deltas = s->bptt + (ago - use.delay) * a->net.inner + use.place,
-                         *column = s->w + use.weight + i;
+                         *column = s->w + (use.length ? use.weight + i : 0);
+        if (!use.length) {
+            const nnti_gpu_op user = op_of(s->net, use.weight / 2);
+            sum += slope_of_use(use, element_at(s, &user, i, t - ago + use.delay, a)) * deltas[i];
+        }
 #pragma unroll 8
-        for (int j = 0; j < use.units; j++) sum += column[j * use.length] * deltas[j];
+        for (int j = 0; j < (use.length ? use.units : 0); j++) sum += column[j * use.length] * deltas[j];
     }
     return sum;
 }
 
 /* Adds what later steps send back to the outputs' deltas. That stops where a measurement took an output's place. */
-FUNCTION void outputs_back(const stage *s, SPACE const real *frame, int ago, int depth, const nnti_gpu_call *a) {
-    const nnti_gpu_layer output = layer_of(s->net, a->net.layers - 1);
+FUNCTION void outputs_back(const stage *s, SPACE const real *frame, int t, int ago, int depth, const nnti_gpu_call *a) {
+    const nnti_gpu_op output = op_of(s->net, a->net.ops - 1);
     SPACE const real *y = frame + part_of(a, OWN);
     SPACE real *returned = s->bptt + depth * a->net.inner;
-    SHARE(k, output.units) { returned[k] = frame[part_of(a, LOOSE) + k] > 0 ? coming_back(s, &output, k, ago, a) : 0; }
+    SHARE(k, output.units) {
+        returned[k] = frame[part_of(a, LOOSE) + k] > 0 ? coming_back(s, &output, k, t, ago, a) : 0;
+    }
     BARRIER;
     SHARE(k, output.units) {
         real mean = 0;
@@ -174,13 +196,13 @@ FUNCTION void outputs_back(const stage *s, SPACE const real *frame, int ago, int
 FUNCTION void step_back(const stage *s, int t, int depth, const nnti_gpu_call *a) {
     for (int ago = 0; ago < depth; ago++) {
         SPACE const real *frame = frame_of(s, a, t - ago);
-        if (a->time.looped) outputs_back(s, frame, ago, depth, a);
+        if (a->time.looped) outputs_back(s, frame, t, ago, depth, a);
         REJOIN;
-        for (int l = a->net.layers - 2; l > 0; l--) {
-            const nnti_gpu_layer layer = layer_of(s->net, l);
-            SHARE(i, layer.units) {
-                const real own = slope(layer.activation, frame[layer.place + i]);
-                s->bptt[ago * a->net.inner + layer.place + i] = own * coming_back(s, &layer, i, ago, a);
+        for (int l = a->net.ops - 2; l > 0; l--) {
+            const nnti_gpu_op op = op_of(s->net, l);
+            SHARE(i, op.units) {
+                const real own = slope(op.activation, frame[op.place + i]);
+                s->bptt[ago * a->net.inner + op.place + i] = own * coming_back(s, &op, i, t, ago, a);
             }
             BARRIER;
         }
@@ -195,6 +217,7 @@ FUNCTION real bptt_gradient(const stage *s, nnti_gpu_tap tap, int t, int depth, 
     real sum = 0;
 #pragma unroll 4
     for (int ago = 0; ago < count; ago++)
-        sum += s->bptt[ago * a->net.inner + tap.owner] * frame_of(s, a, t - ago - tap.delay)[tap.source];
+        sum +=
+            s->bptt[ago * a->net.inner + tap.owner] * source_of(tap, frame_of(s, a, t - ago - tap.delay)[tap.source]);
     return sum;
 }

@@ -3,7 +3,7 @@
 typedef GLOBAL const int *table;
 typedef SPACE const int *head; /* the table up to its taps */
 
-FUNCTION nnti_gpu_layer layer_of(head net, int l) { return ((SPACE const nnti_gpu_layer *)net)[l]; }
+FUNCTION nnti_gpu_op op_of(head net, int l) { return ((SPACE const nnti_gpu_op *)net)[l]; }
 
 FUNCTION nnti_gpu_link link_of(head net, const nnti_gpu_net *shape, int k) {
     return ((SPACE const nnti_gpu_link *)(net + shape->links))[k];

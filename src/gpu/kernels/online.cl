@@ -1,4 +1,5 @@
-/* Online backpropagation, a launch for each layer. A team of work-items shares each neuron's sum.
+/* The fast path for online backpropagation through dense operations alone, a launch for each layer. A team of
+ * work-items shares each neuron's sum.
  *
  * A pattern's update waits for the next pattern's forward pass, which reads the same weights. So the values of two
  * patterns are kept, by the parity of the step. The inputs stay in the store. */
@@ -11,21 +12,21 @@ FUNCTION int pattern_values(const nnti_gpu_net *shape, int step) {
 KERNEL online_forward(table net, GLOBAL const nnti_gpu_control *control, GLOBAL const real *store, table list,
                       GLOBAL real *values, GLOBAL const real *deltas, GLOBAL real *w, GLOBAL real *m,
                       WITH(nnti_gpu_call a)) {
-    const nnti_gpu_layer layer = layer_of(net, a.layer);
+    const nnti_gpu_op op = op_of(net, a.op);
     const int step = control->step, team = min(a.team, ITEMS), teams = ITEMS / team, member = ITEM % team;
     const int updating = (a.task & NNTI_APPLY_UPDATE) && step > 0, propagate = a.task & NNTI_PROPAGATE;
     GLOBAL const real *sample = sample_of(store, list, &a.rows, propagate ? step : step - 1);
     GLOBAL const real *earlier = sample_of(store, list, &a.rows, updating ? step - 1 : step);
     GLOBAL real *now = values + pattern_values(&a.net, step), *before = values + pattern_values(&a.net, step + 1);
-    for (int first = GROUP * teams; first < layer.units; first += GROUPS * teams) {
-        const int j = first + ITEM / team, mine = ITEM < teams * team && j < layer.units;
-        const real pull = mine && updating ? -a.rule.rate * a.rule.gain * deltas[layer.place + j] : 0;
+    for (int first = GROUP * teams; first < op.units; first += GROUPS * teams) {
+        const int j = first + ITEM / team, mine = ITEM < teams * team && j < op.units;
+        const real pull = mine && updating ? -a.rule.rate * a.rule.gain * deltas[op.place + j] : 0;
         const real shrink = -a.rule.rate * a.rule.decay;
         real sum = 0;
-        for (int k = layer.first_link; mine && k < layer.end_link; k++) {
+        for (int k = op.first_link; mine && k < op.end_link; k++) {
             const nnti_gpu_link link = link_of(net, &a.net, k);
             const int input = link.place == a.net.inner, row = link.weight + j * link.length;
-            const int count = link.units + (layer.bias && k + 1 == layer.end_link);
+            const int count = link.units + (op.bias && k + 1 == op.end_link);
             GLOBAL const real *x = input ? sample : now + link.place, *old = input ? earlier : before + link.place;
             for (int i = member; i < count; i += team) {
                 real weight = w[row + i];
@@ -39,7 +40,7 @@ KERNEL online_forward(table net, GLOBAL const nnti_gpu_control *control, GLOBAL 
         }
         sum = team_sum(local_memory, sum, ITEM < teams * team ? member : team, team, 1);
         if (mine && propagate && member == 0)
-            now[layer.place + j] = layer.place == a.net.last ? sum : activate(layer.activation, sum);
+            now[op.place + j] = op.place == a.net.last ? sum : activate(op.activation, sum);
         BARRIER;
     }
 }
@@ -64,20 +65,20 @@ KERNEL online_score(table net, GLOBAL nnti_gpu_control *control, GLOBAL const re
 /* Here neighbouring work-items take neighbouring neurons, whose outgoing weights lie side by side. */
 KERNEL online_backward(table net, GLOBAL const nnti_gpu_control *control, GLOBAL const real *values,
                        GLOBAL real *deltas, GLOBAL const real *w, WITH(nnti_gpu_call a)) {
-    const nnti_gpu_layer layer = layer_of(net, a.layer);
+    const nnti_gpu_op op = op_of(net, a.op);
     const int team = min(a.team, ITEMS), teams = ITEMS / team, member = ITEM / teams;
-    GLOBAL const real *y = values + pattern_values(&a.net, control->step - 1) + layer.place;
-    for (int first = GROUP * teams; first < layer.units; first += GROUPS * teams) {
-        const int i = first + ITEM % teams, mine = member < team && i < layer.units;
+    GLOBAL const real *y = values + pattern_values(&a.net, control->step - 1) + op.place;
+    for (int first = GROUP * teams; first < op.units; first += GROUPS * teams) {
+        const int i = first + ITEM % teams, mine = member < team && i < op.units;
         real sum = 0;
-        for (int k = layer.first_use; mine && k < layer.end_use; k++) {
+        for (int k = op.first_use; mine && k < op.end_use; k++) {
             const nnti_gpu_link use = link_of(net, &a.net, k);
 #pragma unroll 4
             for (int j = member; j < use.units; j += team)
                 sum += w[use.weight + j * use.length + i] * deltas[use.place + j];
         }
         sum = team_sum(local_memory, sum, member, team, teams);
-        if (mine && member == 0) deltas[layer.place + i] = sum * slope(layer.activation, y[i]);
+        if (mine && member == 0) deltas[op.place + i] = sum * slope(op.activation, y[i]);
         BARRIER;
     }
 }

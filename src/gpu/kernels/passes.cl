@@ -12,7 +12,7 @@ KERNEL gather(table net, GLOBAL const nnti_gpu_control *control, GLOBAL const re
         for (int i = run * RUN; i < min(run * RUN + RUN, a.net.inputs); i++)
             values[(a.net.inner + i) * a.n + p] = sample[i];
         if (run < runs) continue;
-        for (int l = 0; l < a.net.layers; l++) values[(layer_of(net, l).place + layer_of(net, l).units) * a.n + p] = 1;
+        for (int l = 0; l < a.net.ops; l++) values[(op_of(net, l).place + op_of(net, l).units) * a.n + p] = 1;
         for (int k = 0; k < a.net.outputs; k++)
             values[(a.net.places + k) * a.n + p] = scored ? sample[a.rows.target + k] : 0;
         values[(a.net.places + a.net.outputs) * a.n + p] = scored ? sample[a.rows.weight] : 0;
@@ -25,6 +25,50 @@ KERNEL finish(GLOBAL real *c, GLOBAL const real *y, WITH(nnti_gpu_product p)) {
         const int row = e / p.n, at = row % p.m * p.ldc + e % p.n;
         GLOBAL real *out = c + p.c + row / p.m * p.c_step + at;
         *out = p.finish == NNTI_ACTIVATE ? activate(p.activation, *out) : *out * slope(p.activation, y[p.y + at]);
+    }
+}
+
+/* An operation that is not dense. */
+KERNEL apply(table net, GLOBAL const real *w, GLOBAL real *values, WITH(nnti_gpu_call a)) {
+    const nnti_gpu_op op = op_of(net, a.op);
+    GLOBAL const real *indices = values + link_of(net, &a.net, op.first_link).place * a.n;
+    EACH(e, op.units * a.n) {
+        const int j = e / a.n, p = e % a.n;
+        values[op.place * a.n + e] =
+            op.kind == GATHER ? gathered(&op, w, indices[p], j) : element_in(net, &a.net, a.op, values + p, a.n, j).y;
+    }
+}
+
+/* What comes back to an operation along one use by an elementwise one, for each of `parts` tiles of deltas. */
+KERNEL apply_back(table net, GLOBAL const real *values, GLOBAL real *deltas, WITH(nnti_gpu_call a)) {
+    const nnti_gpu_op op = op_of(net, a.op);
+    const nnti_gpu_link use = link_of(net, &a.net, a.link);
+    EACH(e, op.units * a.n) {
+        const real factor = slope_of_use(use, element_in(net, &a.net, use.weight / 2, values + e % a.n, a.n, e / a.n));
+        const real own = a.link + 1 == op.end_use ? slope(op.activation, values[op.place * a.n + e]) : 1;
+        for (int part = 0; part < a.parts; part++) {
+            GLOBAL real *tile = deltas + part * a.net.inner * a.n + e;
+            tile[op.place * a.n] =
+                own * ((a.link > op.first_use ? tile[op.place * a.n] : 0) + factor * tile[use.place * a.n]);
+        }
+    }
+}
+
+/* A gather's gradient, for each of `parts` of the patterns. A work-item looks for one category, so sums keep their
+ * order. */
+KERNEL scatter(table net, GLOBAL const real *values, GLOBAL const real *deltas, GLOBAL real *gradients,
+               WITH(nnti_gpu_call a)) {
+    const nnti_gpu_op op = op_of(net, a.op);
+    const int run = a.n / a.parts;
+    GLOBAL const real *indices = values + link_of(net, &a.net, op.first_link).place * a.n;
+    EACH(e, a.parts * op.categories) {
+        const int part = e / op.categories, category = e % op.categories;
+        GLOBAL real *row = gradients + part * a.net.weights + op.offset + category * op.units;
+        for (int j = 0; j < (a.accumulate ? 0 : op.units); j++) row[j] = 0;
+        for (int p = part * run; p < part * run + run; p++) {
+            if (indices[p] != (real)(category + 1)) continue;
+            for (int j = 0; j < op.units; j++) row[j] += deltas[(op.place + j) * a.n + p];
+        }
     }
 }
 

@@ -1,37 +1,42 @@
 /* What the host and the kernels both know: the tables of a net, and the kernels' arguments. It is C, OpenCL C and CUDA
  * C at once. Counts are ints, so no buffer holds 2^31 numbers.
  *
- * Every unit has a place: first those of layers 1 and up, then the inputs. Each layer is followed by one more place,
- * whose value is 1, so a bias is one more column of the layer's last link. */
+ * Every unit has a place: first those of the plan's operations from 1 up, then the inputs. Each operation is followed
+ * by one more place, whose value is 1, so a bias is one more column of a dense operation's last link. */
 #ifndef NNTI_GPU_SHARED_H
 #define NNTI_GPU_SHARED_H
 
-typedef struct nnti_gpu_layer {
-    int units, place, activation;
+/* As in net/plan.h. */
+typedef struct nnti_gpu_op {
+    int kind, units, place, activation, function;
     int offset, length, bias; /* of its weights; of a unit's row of them; whether that ends in a bias */
-    int first_link, end_link; /* those that lead to it */
-    int first_use, end_use;   /* those that leave it */
-} nnti_gpu_layer;
+    int categories;
+    int first_link, end_link; /* to its operands */
+    int first_use, end_use;   /* to the operations that take it */
+} nnti_gpu_op;
 
 /* The place and units are those of the far end. `weight` is the link's first, and `length` that of its matrix's rows.
- */
+ * For a use by an elementwise operation the length is 0, and `weight` is twice that one's number, plus 1 for its second
+ * operand. */
 typedef struct nnti_gpu_link {
     int place, units, delay, weight, length;
 } nnti_gpu_link;
 
 enum { NNTI_TAP_BIAS = 1, NNTI_TAP_MASKED = 2 };
 
-/* One for each weight, and a last one that stands for the residual, which lies in the place after the outputs. */
+/* One for each weight, whose derivative is its owner's delta times its source's value. A last one stands for the
+ * residual, which lies in the place after the outputs. */
 typedef struct nnti_gpu_tap {
     int owner, source;
-    int row; /* in J'J */
+    int row;   /* in J'J */
+    int index; /* in a gather's table, where that value counts as 1 if it is this, and else as 0; otherwise 0 */
     short delay, flags;
 } nnti_gpu_tap;
 
 typedef struct nnti_gpu_net {
     nnti_real huber;
     int loss, activation; /* of the outputs */
-    int layers, weights, masked, max_delay;
+    int ops, weights, masked, max_delay;
     int inputs, outputs;
     int inner, last, places;  /* the place of the inputs; of the outputs; their number */
     int links, taps, factors; /* where these lie in the table, in ints. A factor turns a loss into the one shown */
@@ -85,7 +90,7 @@ typedef struct nnti_gpu_call {
     nnti_gpu_time time;
     nnti_gpu_kalman kalman;
     int n; /* a tile has a row for each place, of so many patterns; those past the count weigh nothing */
-    int layer, team, parts; /* team: the work-items of a neuron */
+    int op, link, team, parts; /* team: the work-items of a neuron */
     int steps, task;
     int ld;                  /* of a matrix that the kernel writes */
     int accumulate, advance; /* whether to add to the result; and to count a step in the control */

@@ -1,5 +1,6 @@
-/* A net that fits in local memory with a tile: one launch takes any number of patterns through all its layers, and one
- * group can take a whole epoch of steps. A work-item handles four patterns at once. */
+/* The fast path for a plan without gathers that fits in local memory with a tile: one launch takes any number of
+ * patterns through all its layers, and one group can take a whole epoch of steps. A work-item handles four patterns at
+ * once. */
 
 /* Rows of a tile lie an odd number of quads apart, which spreads them over the banks. */
 FUNCTION int quads_apart(const nnti_gpu_call *a) { return a->n / 4 | 1; }
@@ -17,39 +18,51 @@ FUNCTION void small_gather(GLOBAL const real *store, table list, LOCAL real *val
 }
 
 FUNCTION void small_forward(head net, LOCAL const real *w, LOCAL quad *values, int l, const nnti_gpu_call *a) {
-    const nnti_gpu_layer layer = layer_of(net, l);
-    const int quads = a->n / 4, ld = quads_apart(a), f = layer.place == a->net.last ? LINEAR : layer.activation;
-    SHARE(e, layer.units * quads) {
+    const nnti_gpu_op op = op_of(net, l);
+    const int quads = a->n / 4, ld = quads_apart(a), f = op.place == a->net.last ? LINEAR : op.activation;
+    SHARE(e, op.kind == DENSE ? 0 : op.units * a->n) {
+        LOCAL real *pattern = (LOCAL real *)values + e % a->n;
+        pattern[(op.place + e / a->n) * 4 * ld] = element_in(net, &a->net, l, pattern, 4 * ld, e / a->n).y;
+    }
+    SHARE(e, op.kind == DENSE ? op.units * quads : 0) {
         const int j = e / quads, q = e % quads;
         quad sum = {0, 0, 0, 0};
-        for (int k = layer.first_link; k < layer.end_link; k++) {
+        for (int k = op.first_link; k < op.end_link; k++) {
             const nnti_gpu_link link = link_of(net, &a->net, k);
-            const int count = link.units + (layer.bias && k + 1 == layer.end_link);
+            const int count = link.units + (op.bias && k + 1 == op.end_link);
             LOCAL const real *row = w + link.weight + j * link.length;
 #pragma unroll 8
             for (int i = 0; i < count; i++) sum = quad_plus(sum, row[i], values[(link.place + i) * ld + q]);
         }
         const quad y = {activate(f, sum.x), activate(f, sum.y), activate(f, sum.z), activate(f, sum.w)};
-        values[(layer.place + j) * ld + q] = y;
+        values[(op.place + j) * ld + q] = y;
     }
 }
 
 FUNCTION void small_backward(head net, LOCAL const real *w, LOCAL const quad *values, LOCAL quad *deltas, int l,
                              const nnti_gpu_call *a) {
-    const nnti_gpu_layer layer = layer_of(net, l);
-    const int quads = a->n / 4, ld = quads_apart(a), f = layer.activation;
-    SHARE(e, layer.units * quads) {
+    const nnti_gpu_op op = op_of(net, l);
+    const int quads = a->n / 4, ld = quads_apart(a), f = op.activation;
+    SHARE(e, op.units * quads) {
         const int i = e / quads, q = e % quads;
-        const quad y = values[(layer.place + i) * ld + q];
+        const quad y = values[(op.place + i) * ld + q];
         quad sum = {0, 0, 0, 0};
-        for (int k = layer.first_use; k < layer.end_use; k++) {
+        for (int k = op.first_use; k < op.end_use; k++) {
             const nnti_gpu_link use = link_of(net, &a->net, k);
+#pragma unroll 1
+            for (int p = 0; p < (use.length ? 0 : 4); p++) {
+                const real back = ((LOCAL const real *)(deltas + (use.place + i) * ld + q))[p] *
+                                  slope_of_use(use, element_in(net, &a->net, use.weight / 2,
+                                                               (LOCAL const real *)(values + q) + p, 4 * ld, i));
+                const quad lane = {(real)(p == 0), (real)(p == 1), (real)(p == 2), (real)(p == 3)};
+                sum = quad_plus(sum, back, lane);
+            }
 #pragma unroll 8
-            for (int j = 0; j < use.units; j++)
+            for (int j = 0; j < (use.length ? use.units : 0); j++)
                 sum = quad_plus(sum, w[use.weight + j * use.length + i], deltas[(use.place + j) * ld + q]);
         }
         const quad delta = {sum.x * slope(f, y.x), sum.y * slope(f, y.y), sum.z * slope(f, y.z), sum.w * slope(f, y.w)};
-        deltas[(layer.place + i) * ld + q] = delta;
+        deltas[(op.place + i) * ld + q] = delta;
     }
 }
 
@@ -73,9 +86,9 @@ KERNEL small_net(table whole, GLOBAL const real *store, table list, GLOBAL real 
     const quad ones = {1, 1, 1, 1};
     nnti_gpu_loss loss = no_loss();
     BARRIER;
-    SHARE(e, a.net.layers * ld) {
-        const nnti_gpu_layer layer = layer_of(net, e / ld);
-        values[(layer.place + layer.units) * ld + e % ld] = ones;
+    SHARE(e, a.net.ops * ld) {
+        const nnti_gpu_op op = op_of(net, e / ld);
+        values[(op.place + op.units) * ld + e % ld] = ones;
     }
     BARRIER;
     for (int step = 0; step < a.steps; step++) {
@@ -84,7 +97,7 @@ KERNEL small_net(table whole, GLOBAL const real *store, table list, GLOBAL real 
             const int moving = a.task == NNTI_TAKE_STEPS && at + a.n >= a.rows.count;
             small_gather(store, list, (LOCAL real *)values, step * a.rows.count + at, min(a.n, a.rows.count - at), &a);
             BARRIER;
-            for (int l = 1; l < a.net.layers; l++) {
+            for (int l = 1; l < a.net.ops; l++) {
                 small_forward(net, w, values, l, &a);
                 BARRIER;
             }
@@ -94,7 +107,7 @@ KERNEL small_net(table whole, GLOBAL const real *store, table list, GLOBAL real 
                                     4 * ld, targets[a.net.outputs * 4 * ld + p], loss);
             }
             BARRIER;
-            for (int l = a.task == NNTI_FIND_LOSS ? 0 : a.net.layers - 2; l > 0; l--) {
+            for (int l = a.task == NNTI_FIND_LOSS ? 0 : a.net.ops - 2; l > 0; l--) {
                 small_backward(net, w, values, deltas, l, &a);
                 BARRIER;
             }

@@ -49,7 +49,8 @@ KERNEL jacobian_rows(table net, GLOBAL const real *values, GLOBAL const real *de
     EACH(e, (a.net.weights + 1) * a.net.outputs * a.n) {
         const int p = e % a.n, k = e / a.n % a.net.outputs;
         const nnti_gpu_tap tap = tap_of(net, &a.net, e / a.n / a.net.outputs);
-        jacobian[e] = (wide)deltas[(k * a.net.inner + tap.owner) * a.n + p] * (wide)values[tap.source * a.n + p];
+        jacobian[e] =
+            (wide)deltas[(k * a.net.inner + tap.owner) * a.n + p] * (wide)source_of(tap, values[tap.source * a.n + p]);
     }
 }
 
@@ -121,15 +122,19 @@ KERNEL gram(table net, GLOBAL const real *values, GLOBAL const real *deltas, GLO
         if (s < r) continue;
         GLOBAL const real *x = values + r % a.rows.count, *y = values + s % a.rows.count;
         wide sum = 0;
-        for (int l = 1; l < a.net.layers; l++) {
-            const nnti_gpu_layer layer = layer_of(net, l);
-            wide sources = (wide)layer.bias;
-            for (int k = layer.first_link; k < layer.end_link; k++) {
+        for (int l = 1; l < a.net.ops; l++) {
+            const nnti_gpu_op op = op_of(net, l);
+            wide sources = (wide)op.bias;
+            for (int k = op.first_link; k < op.end_link; k++) {
                 const nnti_gpu_link link = link_of(net, &a.net, k);
-                sources += columns_dot(x + link.place * a.n, y + link.place * a.n, link.units, a.n);
+                if (op.kind == DENSE)
+                    sources += columns_dot(x + link.place * a.n, y + link.place * a.n, link.units, a.n);
+                if (op.kind == GATHER)
+                    sources = (wide)(x[link.place * a.n] >= 1 && x[link.place * a.n] == y[link.place * a.n]);
             }
-            GLOBAL const real *own = deltas + layer.place * a.n;
-            sum += sources * columns_dot(own + deltas_of(&a, r), own + deltas_of(&a, s), layer.units, a.n);
+            GLOBAL const real *own = deltas + op.place * a.n;
+            if (op.kind <= GATHER)
+                sum += sources * columns_dot(own + deltas_of(&a, r), own + deltas_of(&a, s), op.units, a.n);
         }
         sums[r * a.ld + s] = sum;
     }
@@ -143,7 +148,7 @@ KERNEL push(table net, GLOBAL const real *values, GLOBAL const real *deltas, GLO
         total sum = 0;
         SHARE(i, a.accumulate ? a.net.weights : 0) {
             const nnti_gpu_tap tap = tap_of(net, &a.net, i);
-            sum += v[i] * own[tap.owner * a.n] * values[tap.source * a.n + r % a.rows.count];
+            sum += v[i] * own[tap.owner * a.n] * source_of(tap, values[tap.source * a.n + r % a.rows.count]);
         }
         sum = team_total(local_memory, sum, ITEM, ITEMS, 1);
         if (ITEM == 0) x[r] = (wide)(own[(a.net.last + a.net.outputs) * a.n] - sum);
@@ -163,7 +168,7 @@ KERNEL pull(table net, GLOBAL const real *values, GLOBAL const real *deltas, GLO
             GLOBAL const real *own = deltas + (k * a.net.inner + tap.owner) * a.n, *source = values + tap.source * a.n;
 #pragma unroll 4
             for (int p = member; p < a.rows.count; p += team)
-                sum += (total)x[k * a.rows.count + p] * own[p] * source[p];
+                sum += (total)x[k * a.rows.count + p] * own[p] * source_of(tap, source[p]);
         }
         sum = team_total(local_memory, sum, member, team, 1);
         if (mine && member == 0) out[i] = a.task ? -sum - (a.accumulate ? out[i] : 0) : sum;

@@ -15,26 +15,36 @@ FUNCTION GLOBAL real *tangents_at(GLOBAL real *column, int t, int place, const n
     return column + ((t & (a->parts - 1)) * a->net.inner + place) * a->net.weights;
 }
 
+FUNCTION real kept_operand(table net, GLOBAL const real *frames, int k, int j, int t, const nnti_gpu_call *a) {
+    const nnti_gpu_link link = link_of(net, &a->net, k);
+    return link.delay < steps_in(kept_frame(frames, a, t), a) ? kept_frame(frames, a, t - link.delay)[link.place + j]
+                                                              : 0;
+}
+
 /* For the outputs this gives the derivatives of their sums. */
 FUNCTION void carry_forward(table net, GLOBAL const real *w, GLOBAL const real *frames, GLOBAL real *column,
                             nnti_gpu_tap tap, int t, const nnti_gpu_call *a) {
     GLOBAL const real *frame = kept_frame(frames, a, t);
     const int steps = steps_in(frame, a);
-    const real source = tap.delay < steps ? kept_frame(frames, a, t - tap.delay)[tap.source] : 0;
-    for (int l = 1; l < a->net.layers; l++) {
-        const nnti_gpu_layer layer = layer_of(net, l);
-        for (int j = 0; j < layer.units; j++) {
-            real sum = tap.owner == layer.place + j ? source : 0;
-            for (int k = layer.first_link; k < layer.end_link; k++) {
+    const real source = tap.delay < steps ? source_of(tap, kept_frame(frames, a, t - tap.delay)[tap.source]) : 0;
+    for (int l = 1; l < a->net.ops; l++) {
+        const nnti_gpu_op op = op_of(net, l);
+        for (int j = 0; j < op.units; j++) {
+            real sum = tap.owner == op.place + j ? source : 0;
+            const element e = op.kind > GATHER ? elementwise(&op, kept_operand(net, frames, op.first_link, j, t, a),
+                                                             kept_operand(net, frames, op.end_link - 1, j, t, a))
+                                               : element_of(0, 0, 0);
+            for (int k = op.first_link; k < op.end_link; k++) {
                 const nnti_gpu_link link = link_of(net, &a->net, k);
-                if (link.place == a->net.inner || link.delay >= steps) continue;
+                if (link.place >= a->net.inner || link.delay >= steps) continue;
                 GLOBAL const real *earlier = tangents_at(column, t - link.delay, link.place, a);
+                if (op.kind != DENSE) sum += slope_of_use(link, e) * earlier[j * a->net.weights];
 #pragma unroll 4
-                for (int i = 0; i < link.units; i++)
+                for (int i = 0; i < (op.kind == DENSE ? link.units : 0); i++)
                     sum += w[link.weight + j * link.length + i] * earlier[i * a->net.weights];
             }
-            *tangents_at(column, t, layer.place + j, a) =
-                layer.place == a->net.last ? sum : sum * slope(layer.activation, frame[layer.place + j]);
+            *tangents_at(column, t, op.place + j, a) =
+                op.place == a->net.last ? sum : sum * slope(op.activation, frame[op.place + j]);
         }
     }
 }

@@ -37,7 +37,7 @@ static nnt_data *load_for(const nnt_model *model, const char *text, const char *
 
 /* All that a reader asks of a model is its encoding, which here has been through the file format and a copy. */
 static void learn_columns(nnt_model *model, const char *text, const char *settings) {
-    const nnti_scaling scaling = {NNT_SCALE_AUTO, 1, 1, NNT_ACTIVATION_LINEAR, NNT_LOSS_SQUARED};
+    const nnti_scaling scaling = {NNT_SCALE_AUTO, 1, 1, NNT_ACTIVATION_LINEAR, NNT_LOSS_SQUARED, 1, NULL};
     const size_t rows[] = {0, 1, 2, 3};
     nnt_error err = {0};
     nnti_buffer bytes = {NULL, 0, 0};

@@ -99,27 +99,28 @@ static double *plain_jacobian(const nnti_net *net, double *w, size_t second, siz
 
 static void check_last_step(const nnti_net *net, nnt_isa isa) {
     nnt_error err = {0};
-    nnti_rnn_layout rnn;
+    nnti_interpreter interpreter;
     nnti_stream stream;
     nnti_bptt_buffer bptt;
     nnti_carver carver = {NULL, 0};
     for (int pass = 0; pass < 2; pass++) {
         carver = (nnti_carver){pass ? nnti_alloc(carver.used, 1, &err) : NULL, 0};
-        nnti_rnn_layout_carve(&rnn, net, nnti_kernels_for(isa, &err), 1, &carver);
-        nnti_stream_carve(&stream, &rnn, STEPS, &carver);
-        nnti_bptt_carve(&bptt, &rnn, STEPS, &carver);
+        nnti_interpreter_carve(&interpreter, net, nnti_kernels_for(isa, &err), 1, &carver);
+        nnti_stream_carve(&stream, &interpreter, STEPS, &carver);
+        nnti_bptt_carve(&bptt, &interpreter, STEPS, &carver);
     }
     double *w = draw_weights(net), *slopes = plain_jacobian(net, w, STEPS, 0), worst = 0;
     nnti_real *row = NNTI_NEW(nnti_real, net->weight_count + NNTI_MAX_LANES, &err);
     if (!carver.memory || !row) abort();
-    nnti_rnn_set_weights(&rnn, w, 0);
+    nnti_interpreter_set_weights(&interpreter, w, 0);
     for (size_t t = 0; t < STEPS; t++)
-        nnti_stream_step(&stream, &rnn, (const nnti_real[]){(nnti_real)x[t][0], (nnti_real)x[t][1]});
+        nnti_stream_step(&stream, &interpreter, (const nnti_real[]){(nnti_real)x[t][0], (nnti_real)x[t][1]});
     for (size_t k = 0; k < OUTPUTS; k++) {
-        CHECK_NEAR((double)nnti_stream_frame(&stream, &rnn, 0)[rnn.own + k], sums[STEPS - 1][k], 100 * EPSILON);
-        nnti_bptt_clear(&bptt, &stream, &rnn, STEPS);
-        nnti_bptt_seed(&bptt, &rnn, 0, (const nnti_real[]){(nnti_real)(k == 0), (nnti_real)(k == 1)}, 1);
-        nnti_stream_gradient(&stream, &rnn, &bptt, row);
+        CHECK_NEAR((double)nnti_stream_frame(&stream, &interpreter, 0)[interpreter.own + k], sums[STEPS - 1][k],
+                   100 * EPSILON);
+        nnti_bptt_clear(&bptt, &stream, &interpreter, STEPS);
+        nnti_bptt_seed(&bptt, &interpreter, 0, (const nnti_real[]){(nnti_real)(k == 0), (nnti_real)(k == 1)}, 1);
+        nnti_stream_gradient(&stream, &interpreter, &bptt, row);
         for (size_t i = 0; i < net->weight_count; i++)
             worst = fmax(worst, fabs((double)row[i] - slopes[(i * STEPS + STEPS - 1) * OUTPUTS + k]));
     }
@@ -254,7 +255,7 @@ static void the_loops_radius_is_that_of_its_poles(void) {
     double w[7] = {9, 9, 9, 1.8, -0.9, 9, 9}, scratch[8];
     nnt_error err = {0};
     nnti_net net;
-    nnti_net_preset(&net, &options, 0, 1, &err);
+    nnti_net_preset(&net, &options, (nnti_ports){.outputs = 1}, &err);
     if (CHECK_OK(&err) && CHECK(net.weight_count == 7 && nnti_loop_order(&net) == 2)) {
         CHECK_NEAR(nnti_loop_radius(&net, w, scratch), sqrt(0.9), 1e-4);
         w[3] = 2, w[4] = -1;

@@ -3,63 +3,23 @@
 
 #include <stdio.h>
 
-/* Holds every `every`th weight against finite differences, on each instruction set and with each layout. */
-static void check_gradient(rig_plan plan, nnti_span span, size_t every) {
-    rig r;
-    rig_open(&r, plan);
-    const nnti_rows rows = {NULL, span.end ? span : nnti_span_of(0, plan.rows)};
-    const size_t count = r.net.weight_count;
-    const double loss = rig_loss(&r, rows);
-    double *want = new_doubles(count);
-    for (size_t i = 0; i < count; i += every) want[i] = rig_slope(&r, rows, i);
-    FOR_EACH_ISA(isa) {
-        for (int access = 0; access < 2; access++) {
-            r.plan.isa = isa;
-            r.plan.access = (nnti_access)access;
-            rig_load(&r);
-            CHECK_NEAR(r.ops->loss(r.state, rows, &r.err).minimised, loss, 30 * EPSILON * loss);
-            CHECK_NEAR(r.ops->gradient(r.state, rows, &r.err).minimised, loss, 30 * EPSILON * loss);
-            double *got = rig_read(&r, NNTI_GRADIENT);
-            for (size_t i = 0; i < count; i++) got[i] = i % every ? 0 : got[i];
-            if (!CHECK_NEAR(largest_difference(got, want, count), 0, (1e-8 + 30 * EPSILON) * loss))
-                printf("  with %s\n", plan.net);
-            free(got);
-        }
-    }
-    free(want);
-    rig_close(&r);
-}
-
 static const nnti_span all = {0, 0, 0, 0};
 
-static void every_activation_has_the_right_gradient(void) {
-    char net[200];
-    FOR_EACH_ACTIVATION(f) {
-        const nnti_word name = nnti_choice(NNTI_ACTIVATIONS, (int)f);
-        CHECK(snprintf(net, sizeof net, "hidden=7,3 activation=%s output-activation=%s", name.text, name.text) > 0);
-        check_gradient((rig_plan){.net = net, .rows = 21, .inputs = 4, .outputs = 2}, all, 1);
-    }
-}
-
-static void every_loss_has_the_right_gradient_with_weights_and_gaps(void) {
-    static const char *const nets[] = {"hidden=5", "hidden=5 loss=huber",
-                                       "hidden=5 loss=cross-entropy output-activation=logistic",
-                                       "hidden=5 loss=cross-entropy output-activation=softmax"};
-    for (size_t i = 0; i < NNTI_COUNT(nets); i++)
-        check_gradient((rig_plan){.net = nets[i], .rows = 37, .inputs = 3, .outputs = 4, .ragged = 1}, all, 1);
-}
-
 static void every_shape_has_the_right_gradient(void) {
-    check_gradient((rig_plan){.net = "hidden=0", .rows = 1, .inputs = 1, .outputs = 1}, all, 1);
-    check_gradient((rig_plan){.net = "hidden=4,4 bias=no,yes,no", .rows = 17, .inputs = 2, .outputs = 1}, all, 1);
-    check_gradient((rig_plan){.net = "net=cascade hidden=3,2,4", .rows = 15, .inputs = 3, .outputs = 2}, all, 1);
-    check_gradient((rig_plan){.net = "net=cascade hidden=70,67", .rows = 9, .inputs = 130, .outputs = 17}, all, 211);
-    check_gradient((rig_plan){.net = "hidden=16,31", .rows = 300, .inputs = 15, .outputs = 1}, all, 37);
+    check_gradient_by_differences((rig_plan){.net = "hidden=0", .rows = 1, .inputs = 1, .outputs = 1}, all, 1);
+    check_gradient_by_differences((rig_plan){.net = "hidden=4,4 bias=no,yes,no", .rows = 17, .inputs = 2, .outputs = 1},
+                                  all, 1);
+    check_gradient_by_differences((rig_plan){.net = "net=cascade hidden=3,2,4", .rows = 15, .inputs = 3, .outputs = 2},
+                                  all, 1);
+    check_gradient_by_differences(
+        (rig_plan){.net = "net=cascade hidden=70,67", .rows = 9, .inputs = 130, .outputs = 17}, all, 211);
+    check_gradient_by_differences((rig_plan){.net = "hidden=16,31", .rows = 300, .inputs = 15, .outputs = 1}, all, 37);
 }
 
 static void a_span_leaves_out_its_gap_and_its_ends(void) {
     const nnti_span span = {3, 290, 411, 2990};
-    check_gradient((rig_plan){.net = "hidden=30", .rows = 3000, .inputs = 9, .outputs = 1, .threads = 3}, span, 41);
+    check_gradient_by_differences((rig_plan){.net = "hidden=30", .rows = 3000, .inputs = 9, .outputs = 1, .threads = 3},
+                                  span, 41);
 }
 
 static int is_bias(const nnti_net *net, size_t i) {
@@ -86,7 +46,8 @@ static void adam_starts_at_its_full_rate_and_biases_do_not_decay(void) {
     rig_close(&r);
 }
 
-/* `run` fuses the update into the gradient, or goes pattern by pattern. Both must equal gradient, then step. */
+/* `run` fuses the update into the gradient, or goes pattern by pattern. Both must equal the interpreter's gradient,
+ * then a step. */
 static void check_run(rig_plan plan, size_t batch, nnti_rule rule) {
     size_t order[700];
     rig r;
@@ -96,9 +57,11 @@ static void check_run(rig_plan plan, size_t batch, nnti_rule rule) {
     FOR_EACH_ISA(isa) {
         nnti_rows rows = {order, nnti_span_of(0, plan.rows)};
         r.plan.isa = isa;
+        r.plan.general = 0;
         rig_load(&r);
         const double met = r.ops->run(r.state, rows, batch, &rule, 1, &r.err).minimised;
         double *got = rig_read(&r, NNTI_WEIGHTS), expected = 0;
+        r.plan.general = 1;
         rig_load(&r);
         for (size_t at = 0; at < plan.rows; at += batch) {
             rows.span = nnti_span_of(at, nnti_min(at + batch, plan.rows));
@@ -137,6 +100,26 @@ static void deferred_online_steps_equal_batches_of_one(void) {
     check_run((rig_plan){.net = "hidden=0 bias=no", .rows = 40, .inputs = 50, .outputs = 17}, 1, plain);
 }
 
+static void steps_through_every_operation_equal_the_interpreters(void) {
+    const nnti_rule rules[] = {{NNTI_DESCENT, 0.02, 0, 1, 0}, {NNTI_DESCENT, 0.01, 0.5, 1, 0.01}};
+    for (size_t i = 0; i < 4; i++) {
+        const size_t batch = i / 2 ? 7 : 1;
+        check_run(
+            (rig_plan){
+                .net = "hidden=19,5 activation=silu output-activation=elliot", .rows = 75, .inputs = 70, .outputs = 2},
+            batch, rules[i % 2]);
+        check_run((rig_plan){.net = "hidden=6 embedding=3", .rows = 40, .inputs = 3, .outputs = 2, .categories = 12},
+                  batch, rules[i % 2]);
+        for (int kind = NNTI_OP_ADD; kind < NNTI_OP_KINDS; kind++)
+            check_run((rig_plan){.net = "net=cascade hidden=3,3,3",
+                                 .rows = 30,
+                                 .inputs = 3,
+                                 .outputs = 2,
+                                 .binary = (nnti_op_kind)kind},
+                      batch, rules[i % 2]);
+    }
+}
+
 static void check_threads(rig_plan plan, size_t batch) {
     const nnti_rule rule = {NNTI_ADAM, 0.01, 0.9, 0.01, 0.001};
     double *first = NULL, first_loss = 0;
@@ -164,17 +147,22 @@ static void threads_change_no_bit(void) {
     check_threads((rig_plan){.net = "hidden=30", .rows = 6000, .inputs = 9, .outputs = 2}, 3000);
     check_threads((rig_plan){.net = "net=cascade hidden=131,75", .rows = 150, .inputs = 200, .outputs = 5}, 100);
     check_threads((rig_plan){.net = "hidden=250", .rows = 300, .inputs = 270, .outputs = 1}, 300);
+    check_threads((rig_plan){.net = "hidden=250 activation=silu embedding=5",
+                             .rows = 300,
+                             .inputs = 270,
+                             .outputs = 1,
+                             .categories = 40},
+                  100);
 }
 
 int main(void) {
-    RUN(every_activation_has_the_right_gradient);
-    RUN(every_loss_has_the_right_gradient_with_weights_and_gaps);
     RUN(every_shape_has_the_right_gradient);
     RUN(a_span_leaves_out_its_gap_and_its_ends);
     RUN(adam_starts_at_its_full_rate_and_biases_do_not_decay);
     RUN(fused_steps_equal_separate_ones);
     RUN(online_steps_equal_batches_of_one);
     RUN(deferred_online_steps_equal_batches_of_one);
+    RUN(steps_through_every_operation_equal_the_interpreters);
     RUN(threads_change_no_bit);
     return finish();
 }

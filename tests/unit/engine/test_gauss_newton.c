@@ -1,4 +1,4 @@
-/* The structured J'J, the dual step and the evidence terms, against an explicit Jacobian in double. */
+/* Each form of J'J, its step and the evidence terms, against an explicit Jacobian in double. */
 #include "support/engine_fixture.h"
 
 #include <stdio.h>
@@ -7,7 +7,7 @@ enum { MOST_OUTPUTS = 4 };
 
 /* The loss's curvature by the output layer's sums, as Gauss-Newton takes it. */
 static double curvature(const rig *r, const double *z, const double *t, size_t a, size_t b) {
-    const nnt_activation f = nnti_net_output(&r->net)->view.activation;
+    const nnt_activation f = nnti_last_op(&r->net)->activation;
     if (f == NNT_ACTIVATION_SOFTMAX) {
         double total = 0;
         for (size_t k = 0; k < r->plan.outputs; k++) total += exp(z[k]);
@@ -109,7 +109,9 @@ static void check_system(rig_plan plan) {
     for (size_t i = 0; i < n; i++) extra[i] = 0.3 * shift * r.w[i];
     answer want = explicit_answer(&r, span, shift, extra);
     FOR_EACH_ISA(isa) {
-        for (int precise = 0; precise < 2; precise++) {
+        for (int way = 0; way < 4; way++) {
+            const int precise = way % 2;
+            r.plan.general = way / 2;
             r.plan.isa = isa;
             r.plan.access = precise ? NNTI_AT_LEISURE : NNTI_IN_ORDER;
             rig_load(&r);
@@ -118,7 +120,7 @@ static void check_system(rig_plan plan) {
                             tolerance) ||
                 !CHECK_NEAR(largest_difference(got.step, want.step, n) / largest_size(want.step, n), 0, tolerance) ||
                 !CHECK_NEAR(got.effective_params / want.effective_params, 1, tolerance))
-                printf("  with %s, %zu rows, instruction set %d, precise %d\n", plan.net, plan.rows, (int)isa, precise);
+                printf("  with %s, %zu rows, instruction set %d, way %d\n", plan.net, plan.rows, (int)isa, way);
             free_answer(&got);
         }
     }
@@ -138,6 +140,28 @@ static void both_forms_match_for_every_loss_and_shape(void) {
                                        "net=cascade hidden=3,2 activation=logistic"};
     for (size_t i = 0; i < 2 * NNTI_COUNT(nets); i++)
         check_system((rig_plan){.net = nets[i / 2], .rows = i % 2 ? 45 : 3, .inputs = 4, .outputs = 3, .ragged = 1});
+}
+
+static void every_form_matches_for_every_operation(void) {
+    for (size_t rows = 3; rows < 100; rows += 72) {
+        rig_plan plan = {.net = "hidden=4,3 activation=silu output-activation=sine",
+                         .rows = rows,
+                         .inputs = 4,
+                         .outputs = 2,
+                         .ragged = 1};
+        check_system(plan);
+        plan.net = "hidden=4 embedding=3 linear-link=yes";
+        plan.categories = 5;
+        check_system(plan);
+        plan.net = "net=cascade hidden=3,3,3";
+        plan.categories = 0;
+        for (int kind = NNTI_OP_ADD; kind < NNTI_OP_KINDS; kind++) {
+            plan.binary = (nnti_op_kind)kind;
+            check_system(plan);
+        }
+    }
+    check_system((rig_plan){
+        .net = "hidden=3 embedding=2", .rows = 150, .inputs = 2, .outputs = 1, .threads = 2, .categories = 90});
 }
 
 static void masked_weights_are_left_out(void) {
@@ -183,6 +207,7 @@ static void a_matrix_that_is_not_positive_definite_is_reported(void) {
 
 int main(void) {
     RUN(both_forms_match_for_every_loss_and_shape);
+    RUN(every_form_matches_for_every_operation);
     RUN(masked_weights_are_left_out);
     RUN(systems_of_several_strips_and_segments_match);
     RUN(threads_change_no_bit);

@@ -121,7 +121,7 @@ static void unknown_sections_and_newer_formats(void) {
 
     file[8] = 9;
     CHECK(!nnt_model_load_memory(file, size + sizeof section, &err));
-    CHECK_TEXT(err.message, "up to format 1");
+    CHECK_TEXT(err.message, "up to format 2");
     CHECK_ERROR(&err, NNT_ERROR_UNSUPPORTED, "in format 9");
     free(file);
     nnt_model_free(model);

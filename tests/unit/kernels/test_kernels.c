@@ -176,30 +176,30 @@ static void the_scalar_definitions_match_libm_and_finite_differences(void) {
     }
 }
 
-/* A Gaussian's or a sine's slope is as good as its value allows: an epsilon over its size, or the root of one. */
-static void check_scalar_activation(const nnti_kernels *kernels, nnt_activation f) {
+static void check_unfused_activation(const nnti_kernels *kernels, nnt_activation f) {
     static const double extremes[] = {1e30, -1e30, 100, -100, 1e-6, -1e-6, 1e-3, -1e-3, 1.5707, 1.5709, -4.7124, 9.9};
     enum { ROWS = 3, N = 160, LD = 170, USED = ROWS * LD };
-    const int turns = f == NNT_ACTIVATION_GAUSSIAN || f == NNT_ACTIVATION_SINE;
+    const nnti_op op = {.kind = NNTI_OP_ACTIVATE};
     shuffle_all(USED);
     for (size_t i = 0; i < USED; i++) d[i] = a[i] = i < NNTI_COUNT(extremes) ? (nnti_real)extremes[i] : 5 * a[i];
-    kernels->activate(f, ROWS, N, a, LD);
-    kernels->derive(f, ROWS, N, a, c, LD);
+    nnti_elementwise_run(&op, (nnti_vectors){kernels, f, N, a, a, d, NULL, NULL}, ROWS, LD);
+    nnti_elementwise_run(&op, (nnti_vectors){kernels, f, N, a, a, b, c, c}, ROWS, LD);
     for (size_t i = 0; i < USED; i++) {
-        const double x = (double)d[i], slope = f == NNT_ACTIVATION_SINE && i < 4 ? cos(x) : plain_slope(f, x);
-        const double blur = turns ? fmin(4 * EPSILON / fabs(slope), 2 * sqrt(EPSILON)) : 0;
-        CHECK_NEAR((double)a[i], i % LD < N ? plain_activation(f, x) : x, 4 * EPSILON);
-        CHECK_NEAR((double)c[i], want[i] * (i % LD < N ? slope : 1), 1e-8 + 4 * EPSILON + blur);
+        const double x = (double)a[i], y = i % LD < N ? plain_activation(f, x) : x;
+        const double slope = i >= 4                     ? plain_slope(f, x)
+                             : f == NNT_ACTIVATION_SINE ? cos(x)
+                             : f == NNT_ACTIVATION_SILU ? x > 0
+                                                        : plain_slope(f, x);
+        CHECK_NEAR((double)d[i], y, 4 * EPSILON * fmax(1, fabs(y)));
+        CHECK_NEAR((double)c[i], want[i] + (i % LD < N ? slope * (double)b[i] : 0),
+                   1e-8 + (f == NNT_ACTIVATION_SILU ? 10 : 4) * EPSILON);
     }
-    const nnti_row_step step = {N, 0, 0, 0, b, d, f};
-    kernels->row_steps(&step, 1, c);
-    for (size_t i = 0; i < N; i++) CHECK(c[i] == a[i]);
 }
 
-static void scalar_activations_find_their_slopes_from_their_values(void) {
+static void activations_that_do_not_fuse_find_their_slopes_from_their_sums(void) {
     FOR_EACH_ISA(isa) {
         FOR_EACH_ACTIVATION(f) {
-            if (nnti_is_scalar(f)) check_scalar_activation(kernels_of(isa), f);
+            if (!nnti_activation_fuses(f)) check_unfused_activation(kernels_of(isa), f);
         }
     }
 }
@@ -362,7 +362,7 @@ int main(void) {
     RUN(transpose_gathers_rows);
     RUN(activations_and_slopes_match_libm_and_saturate);
     RUN(the_scalar_definitions_match_libm_and_finite_differences);
-    RUN(scalar_activations_find_their_slopes_from_their_values);
+    RUN(activations_that_do_not_fuse_find_their_slopes_from_their_sums);
     RUN(tanh_keeps_its_relative_precision_near_zero);
     RUN(losses_and_their_slopes_match_finite_differences);
     RUN(a_certain_wrong_answer_has_a_finite_loss);
