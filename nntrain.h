@@ -31,6 +31,7 @@
  *
  * Switches, for the file that holds the implementation:
  *   NNTRAIN_STATIC       every function is private to that file
+ *   NNTRAIN_API          what goes before each public function in place of extern, as for a shared library
  *   NNTRAIN_DOUBLE       arithmetic in double; the interface and the model file stay the same
  *   NNTRAIN_NO_THREADS   never start a thread
  *   NNTRAIN_NO_STDIO     leave out the calls that take a path
@@ -52,7 +53,9 @@
 #define NNT_OFF (-1)             /* as an option: none of it, where the default is some */
 #define NNT_DECAY_BAYESIAN (-2)  /* as the weight decay: find it from the evidence */
 
-#if defined(NNTRAIN_STATIC) && (defined(__GNUC__) || defined(__clang__))
+#if defined(NNTRAIN_API)
+#define NNT_API NNTRAIN_API
+#elif defined(NNTRAIN_STATIC) && (defined(__GNUC__) || defined(__clang__))
 #define NNT_API static __attribute__((unused))
 #elif defined(NNTRAIN_STATIC)
 #define NNT_API static
@@ -2624,6 +2627,17 @@ typedef struct nnti_outputs {
     const double *units;      /* per output: what turns its loss into the one that users see */
 } nnti_outputs;
 
+/* What all but the kernels know of a loss. kernels/loss.inc has each one's value, gradient and Gauss-Newton factor. */
+typedef struct nnti_loss_kind {
+    int probabilities; /* the targets are, so they have no units or scale, and no noise to estimate */
+    int robust;        /* beyond a threshold, errors count for less than their squares */
+} nnti_loss_kind;
+
+NNTI_INLINE nnti_loss_kind nnti_loss_kind_of(nnt_loss loss) {
+    static const nnti_loss_kind table[] = {{0, 0} /* not chosen */, {0, 0}, {0, 1}, {1, 0}};
+    return table[loss];
+}
+
 typedef struct nnti_loss {
     double minimised; /* the sum over patterns and outputs of e^2 / 2, Huber's loss or the cross-entropy */
     double shown;     /* the same sum, in `units` */
@@ -3619,7 +3633,7 @@ NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti
     }
 }
 
-/* The losses and their derivatives by the output layer's sums. */
+/* The losses: each one's value, its derivatives by the output layer's sums, and its Gauss-Newton factor. */
 
 /* Loads a vector of targets, with zero for the missing ones, and gives the weight that each counts with. */
 NNTI_PIECE NNTI_V NNTI_K(load_targets)(const nnti_real *targets, const nnti_real *weights, size_t at, NNTI_V *weight) {
@@ -3630,8 +3644,10 @@ NNTI_PIECE NNTI_V NNTI_K(load_targets)(const nnti_real *targets, const nnti_real
 
 /* Huber's loss is c (e - c / 2), where its slope c is the error e clipped to the threshold. Squared error is the
  * same with no threshold. */
-NNTI_KERNEL double NNTI_K(distance)(const nnti_outputs *o, nnti_real *y, nnti_real *deltas, const nnti_real *targets) {
-    const nnti_real threshold = o->loss == NNT_LOSS_HUBER ? o->huber : NNTI_ABSENT, *weights = o->weights;
+NNTI_KERNEL double NNTI_K(distance)(const nnti_outputs *o, size_t k) {
+    nnti_real *y = o->values + k * o->ld, *deltas = o->deltas + k * o->ld;
+    const nnti_real *targets = o->targets + k * o->ld_targets;
+    const nnti_real threshold = nnti_loss_kind_of(o->loss).robust ? o->huber : NNTI_ABSENT, *weights = o->weights;
     NNTI_V sum = NNTI_SET(0), weight;
     NNTI_K(activate)(o->activation, 1, o->n, y, 0);
     for (size_t at = 0, n = o->n; at < n; at += NNTI_LANES) {
@@ -3645,8 +3661,9 @@ NNTI_KERNEL double NNTI_K(distance)(const nnti_outputs *o, nnti_real *y, nnti_re
 }
 
 /* For a logistic output with sum z: softplus(z) - t z, whose slope is y - t. */
-NNTI_KERNEL double NNTI_K(binary_entropy)(const nnti_outputs *o, nnti_real *y, nnti_real *deltas,
-                                          const nnti_real *targets) {
+NNTI_KERNEL double NNTI_K(binary_entropy)(const nnti_outputs *o, size_t k) {
+    nnti_real *y = o->values + k * o->ld, *deltas = o->deltas + k * o->ld;
+    const nnti_real *targets = o->targets + k * o->ld_targets;
     NNTI_V sum = NNTI_SET(0), weight;
     for (size_t at = 0; at < o->n; at += NNTI_LANES) {
         NNTI_V z = NNTI_LOAD(y + at), t = NNTI_K(load_targets)(targets, o->weights, at, &weight);
@@ -3697,42 +3714,69 @@ NNTI_KERNEL double NNTI_K(softmax_entropy)(const nnti_outputs *o) {
     return NNTI_K(total)(sum);
 }
 
-NNTI_KERNEL void NNTI_K(loss)(const nnti_outputs *o, nnti_loss *sum) {
-    const int joint = o->activation == NNT_ACTIVATION_SOFTMAX;
-    for (size_t k = 0; k < (joint ? 1 : o->outputs); k++) {
-        nnti_real *y = o->values + k * o->ld, *deltas = o->deltas + k * o->ld;
-        const nnti_real *targets = o->targets + k * o->ld_targets;
-        double loss = joint                               ? NNTI_K(softmax_entropy)(o)
-                      : o->loss == NNT_LOSS_CROSS_ENTROPY ? NNTI_K(binary_entropy)(o, y, deltas, targets)
-                                                          : NNTI_K(distance)(o, y, deltas, targets);
-        sum->minimised += loss;
-        sum->shown += loss * o->units[k];
-    }
+/* Softmax's outputs have one loss among them. */
+NNTI_KERNEL double NNTI_K(entropy)(const nnti_outputs *o, size_t k) {
+    if (o->activation != NNT_ACTIVATION_SOFTMAX) return NNTI_K(binary_entropy)(o, k);
+    return k ? 0 : NNTI_K(softmax_entropy)(o);
 }
 
-/* The loss's curvature by the sums z is the sum over outputs k of s_k s_k', and its slope that of s_k r_k, with
- *   a distance   s_k = sqrt(u) f' e_k,           r_k = sqrt(u) (y - t),  where Huber's u = min(1, threshold / |y - t|)
- *   logistic     s_k = sqrt(y (1 - y)) e_k,      r_k = (y - t) / sqrt(y (1 - y))
- *   softmax      s_k = sqrt(y_k) (e_k - y),      r_k = (y_k - t_k) / sqrt(y_k)
- * and the root of the row's weight in each. */
-NNTI_KERNEL void NNTI_K(seeds)(const nnti_outputs *o, size_t k, nnti_real *seeds, nnti_real *residuals) {
-    const NNTI_V one = NNTI_SET(1), tiny = NNTI_SET(1e-30), huber = NNTI_SET(o->huber);
-    const int joint = o->activation == NNT_ACTIVATION_SOFTMAX, entropy = o->loss == NNT_LOSS_CROSS_ENTROPY;
+/* A loss's curvature by the sums z is the sum over outputs k of s_k s_k', and its slope that of s_k r_k. For a
+ * curvature c and a slope u (y - t), the residual r_k is u (y - t) / sqrt(c). Returns the root of c. */
+NNTI_PIECE NNTI_V NNTI_K(residual)(NNTI_V c, NNTI_V u, NNTI_V error, nnti_real *residual) {
+    const NNTI_V inverse = NNTI_OVER_ROOT(NNTI_SET(1), NNTI_ADD(c, NNTI_SET(1e-30)));
+    NNTI_STORE(residual, NNTI_MUL(NNTI_MUL(u, inverse), error));
+    return NNTI_MUL(c, inverse);
+}
+
+/* s_k = sqrt(c) f' e_k, where c = u is the row's weight, times Huber's min(1, threshold / |y - t|). */
+NNTI_KERNEL void NNTI_K(distance_factor)(const nnti_outputs *o, size_t k, nnti_real *seeds, nnti_real *residuals) {
+    const NNTI_V huber = NNTI_SET(o->huber);
+    const int robust = nnti_loss_kind_of(o->loss).robust;
     for (size_t at = 0; at < o->n; at += NNTI_LANES) {
-        NNTI_V weight, y = NNTI_LOAD(o->values + k * o->ld + at);
-        NNTI_V e = NNTI_SUB(y, NNTI_K(load_targets)(o->targets + k * o->ld_targets, o->weights, at, &weight));
-        if (o->loss == NNT_LOSS_HUBER)
-            weight = NNTI_MUL(weight, NNTI_DIV(huber, NNTI_MAX(huber, NNTI_MAX(e, NNTI_K(negate)(e)))));
-        NNTI_V curvature = weight;
-        if (entropy) curvature = NNTI_MUL(weight, NNTI_MAX(joint ? y : NNTI_MUL(y, NNTI_SUB(one, y)), NNTI_SET(1e-12)));
-        const NNTI_V inverse = NNTI_OVER_ROOT(one, NNTI_ADD(curvature, tiny)), root = NNTI_MUL(curvature, inverse);
-        NNTI_STORE(residuals + at, NNTI_MUL(NNTI_MUL(weight, inverse), e));
+        NNTI_V u, y = NNTI_LOAD(o->values + k * o->ld + at);
+        const NNTI_V e = NNTI_SUB(y, NNTI_K(load_targets)(o->targets + k * o->ld_targets, o->weights, at, &u));
+        if (robust) u = NNTI_MUL(u, NNTI_DIV(huber, NNTI_MAX(huber, NNTI_MAX(e, NNTI_K(negate)(e)))));
+        for (size_t j = 0; j < o->outputs; j++) NNTI_STORE(seeds + j * o->ld + at, NNTI_SET(0));
+        NNTI_STORE(seeds + k * o->ld + at, NNTI_K(residual)(u, u, e, residuals + at));
+    }
+    NNTI_K(derive)(o->activation, 1, o->n, o->values + k * o->ld, seeds + k * o->ld, 0);
+}
+
+/* With the row's weight u: a logistic output has c = u y (1 - y) and s_k = sqrt(c) e_k, and softmax has c = u y_k and
+ * s_k = sqrt(c) (e_k - y). */
+NNTI_KERNEL void NNTI_K(entropy_factor)(const nnti_outputs *o, size_t k, nnti_real *seeds, nnti_real *residuals) {
+    const int joint = o->activation == NNT_ACTIVATION_SOFTMAX;
+    for (size_t at = 0; at < o->n; at += NNTI_LANES) {
+        NNTI_V u, y = NNTI_LOAD(o->values + k * o->ld + at);
+        const NNTI_V e = NNTI_SUB(y, NNTI_K(load_targets)(o->targets + k * o->ld_targets, o->weights, at, &u));
+        const NNTI_V c = NNTI_MUL(u, NNTI_MAX(joint ? y : NNTI_MUL(y, NNTI_SUB(NNTI_SET(1), y)), NNTI_SET(1e-12)));
+        const NNTI_V root = NNTI_K(residual)(c, u, e, residuals + at);
         for (size_t j = 0; j < o->outputs; j++) {
             const NNTI_V share = joint ? NNTI_LOAD(o->values + j * o->ld + at) : NNTI_SET(0);
             NNTI_STORE(seeds + j * o->ld + at, NNTI_MUL(root, NNTI_SUB(NNTI_SET(j == k), share)));
         }
     }
-    if (!entropy) NNTI_K(derive)(o->activation, 1, o->n, o->values + k * o->ld, seeds + k * o->ld, 0);
+}
+
+/* In the order of nnt_loss, from the squared error on. Each takes output k. The first turns its sums into values,
+ * writes its deltas and returns its loss. */
+static const struct {
+    double (*evaluate)(const nnti_outputs *o, size_t k);
+    void (*factor)(const nnti_outputs *o, size_t k, nnti_real *seeds, nnti_real *residuals);
+} NNTI_K(losses)[] = {{NNTI_K(distance), NNTI_K(distance_factor)},
+                      {NNTI_K(distance), NNTI_K(distance_factor)},
+                      {NNTI_K(entropy), NNTI_K(entropy_factor)}};
+
+NNTI_KERNEL void NNTI_K(loss)(const nnti_outputs *o, nnti_loss *sum) {
+    for (size_t k = 0; k < o->outputs; k++) {
+        const double loss = NNTI_K(losses)[o->loss - NNT_LOSS_SQUARED].evaluate(o, k);
+        sum->minimised += loss;
+        sum->shown += loss * o->units[k];
+    }
+}
+
+NNTI_KERNEL void NNTI_K(seeds)(const nnti_outputs *o, size_t k, nnti_real *seeds, nnti_real *residuals) {
+    NNTI_K(losses)[o->loss - NNT_LOSS_SQUARED].factor(o, k, seeds, residuals);
 }
 
 /* The rules that move weights; kernels.h gives their equations. */
@@ -4678,7 +4722,7 @@ NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti
     }
 }
 
-/* The losses and their derivatives by the output layer's sums. */
+/* The losses: each one's value, its derivatives by the output layer's sums, and its Gauss-Newton factor. */
 
 /* Loads a vector of targets, with zero for the missing ones, and gives the weight that each counts with. */
 NNTI_PIECE NNTI_V NNTI_K(load_targets)(const nnti_real *targets, const nnti_real *weights, size_t at, NNTI_V *weight) {
@@ -4689,8 +4733,10 @@ NNTI_PIECE NNTI_V NNTI_K(load_targets)(const nnti_real *targets, const nnti_real
 
 /* Huber's loss is c (e - c / 2), where its slope c is the error e clipped to the threshold. Squared error is the
  * same with no threshold. */
-NNTI_KERNEL double NNTI_K(distance)(const nnti_outputs *o, nnti_real *y, nnti_real *deltas, const nnti_real *targets) {
-    const nnti_real threshold = o->loss == NNT_LOSS_HUBER ? o->huber : NNTI_ABSENT, *weights = o->weights;
+NNTI_KERNEL double NNTI_K(distance)(const nnti_outputs *o, size_t k) {
+    nnti_real *y = o->values + k * o->ld, *deltas = o->deltas + k * o->ld;
+    const nnti_real *targets = o->targets + k * o->ld_targets;
+    const nnti_real threshold = nnti_loss_kind_of(o->loss).robust ? o->huber : NNTI_ABSENT, *weights = o->weights;
     NNTI_V sum = NNTI_SET(0), weight;
     NNTI_K(activate)(o->activation, 1, o->n, y, 0);
     for (size_t at = 0, n = o->n; at < n; at += NNTI_LANES) {
@@ -4704,8 +4750,9 @@ NNTI_KERNEL double NNTI_K(distance)(const nnti_outputs *o, nnti_real *y, nnti_re
 }
 
 /* For a logistic output with sum z: softplus(z) - t z, whose slope is y - t. */
-NNTI_KERNEL double NNTI_K(binary_entropy)(const nnti_outputs *o, nnti_real *y, nnti_real *deltas,
-                                          const nnti_real *targets) {
+NNTI_KERNEL double NNTI_K(binary_entropy)(const nnti_outputs *o, size_t k) {
+    nnti_real *y = o->values + k * o->ld, *deltas = o->deltas + k * o->ld;
+    const nnti_real *targets = o->targets + k * o->ld_targets;
     NNTI_V sum = NNTI_SET(0), weight;
     for (size_t at = 0; at < o->n; at += NNTI_LANES) {
         NNTI_V z = NNTI_LOAD(y + at), t = NNTI_K(load_targets)(targets, o->weights, at, &weight);
@@ -4756,42 +4803,69 @@ NNTI_KERNEL double NNTI_K(softmax_entropy)(const nnti_outputs *o) {
     return NNTI_K(total)(sum);
 }
 
-NNTI_KERNEL void NNTI_K(loss)(const nnti_outputs *o, nnti_loss *sum) {
-    const int joint = o->activation == NNT_ACTIVATION_SOFTMAX;
-    for (size_t k = 0; k < (joint ? 1 : o->outputs); k++) {
-        nnti_real *y = o->values + k * o->ld, *deltas = o->deltas + k * o->ld;
-        const nnti_real *targets = o->targets + k * o->ld_targets;
-        double loss = joint                               ? NNTI_K(softmax_entropy)(o)
-                      : o->loss == NNT_LOSS_CROSS_ENTROPY ? NNTI_K(binary_entropy)(o, y, deltas, targets)
-                                                          : NNTI_K(distance)(o, y, deltas, targets);
-        sum->minimised += loss;
-        sum->shown += loss * o->units[k];
-    }
+/* Softmax's outputs have one loss among them. */
+NNTI_KERNEL double NNTI_K(entropy)(const nnti_outputs *o, size_t k) {
+    if (o->activation != NNT_ACTIVATION_SOFTMAX) return NNTI_K(binary_entropy)(o, k);
+    return k ? 0 : NNTI_K(softmax_entropy)(o);
 }
 
-/* The loss's curvature by the sums z is the sum over outputs k of s_k s_k', and its slope that of s_k r_k, with
- *   a distance   s_k = sqrt(u) f' e_k,           r_k = sqrt(u) (y - t),  where Huber's u = min(1, threshold / |y - t|)
- *   logistic     s_k = sqrt(y (1 - y)) e_k,      r_k = (y - t) / sqrt(y (1 - y))
- *   softmax      s_k = sqrt(y_k) (e_k - y),      r_k = (y_k - t_k) / sqrt(y_k)
- * and the root of the row's weight in each. */
-NNTI_KERNEL void NNTI_K(seeds)(const nnti_outputs *o, size_t k, nnti_real *seeds, nnti_real *residuals) {
-    const NNTI_V one = NNTI_SET(1), tiny = NNTI_SET(1e-30), huber = NNTI_SET(o->huber);
-    const int joint = o->activation == NNT_ACTIVATION_SOFTMAX, entropy = o->loss == NNT_LOSS_CROSS_ENTROPY;
+/* A loss's curvature by the sums z is the sum over outputs k of s_k s_k', and its slope that of s_k r_k. For a
+ * curvature c and a slope u (y - t), the residual r_k is u (y - t) / sqrt(c). Returns the root of c. */
+NNTI_PIECE NNTI_V NNTI_K(residual)(NNTI_V c, NNTI_V u, NNTI_V error, nnti_real *residual) {
+    const NNTI_V inverse = NNTI_OVER_ROOT(NNTI_SET(1), NNTI_ADD(c, NNTI_SET(1e-30)));
+    NNTI_STORE(residual, NNTI_MUL(NNTI_MUL(u, inverse), error));
+    return NNTI_MUL(c, inverse);
+}
+
+/* s_k = sqrt(c) f' e_k, where c = u is the row's weight, times Huber's min(1, threshold / |y - t|). */
+NNTI_KERNEL void NNTI_K(distance_factor)(const nnti_outputs *o, size_t k, nnti_real *seeds, nnti_real *residuals) {
+    const NNTI_V huber = NNTI_SET(o->huber);
+    const int robust = nnti_loss_kind_of(o->loss).robust;
     for (size_t at = 0; at < o->n; at += NNTI_LANES) {
-        NNTI_V weight, y = NNTI_LOAD(o->values + k * o->ld + at);
-        NNTI_V e = NNTI_SUB(y, NNTI_K(load_targets)(o->targets + k * o->ld_targets, o->weights, at, &weight));
-        if (o->loss == NNT_LOSS_HUBER)
-            weight = NNTI_MUL(weight, NNTI_DIV(huber, NNTI_MAX(huber, NNTI_MAX(e, NNTI_K(negate)(e)))));
-        NNTI_V curvature = weight;
-        if (entropy) curvature = NNTI_MUL(weight, NNTI_MAX(joint ? y : NNTI_MUL(y, NNTI_SUB(one, y)), NNTI_SET(1e-12)));
-        const NNTI_V inverse = NNTI_OVER_ROOT(one, NNTI_ADD(curvature, tiny)), root = NNTI_MUL(curvature, inverse);
-        NNTI_STORE(residuals + at, NNTI_MUL(NNTI_MUL(weight, inverse), e));
+        NNTI_V u, y = NNTI_LOAD(o->values + k * o->ld + at);
+        const NNTI_V e = NNTI_SUB(y, NNTI_K(load_targets)(o->targets + k * o->ld_targets, o->weights, at, &u));
+        if (robust) u = NNTI_MUL(u, NNTI_DIV(huber, NNTI_MAX(huber, NNTI_MAX(e, NNTI_K(negate)(e)))));
+        for (size_t j = 0; j < o->outputs; j++) NNTI_STORE(seeds + j * o->ld + at, NNTI_SET(0));
+        NNTI_STORE(seeds + k * o->ld + at, NNTI_K(residual)(u, u, e, residuals + at));
+    }
+    NNTI_K(derive)(o->activation, 1, o->n, o->values + k * o->ld, seeds + k * o->ld, 0);
+}
+
+/* With the row's weight u: a logistic output has c = u y (1 - y) and s_k = sqrt(c) e_k, and softmax has c = u y_k and
+ * s_k = sqrt(c) (e_k - y). */
+NNTI_KERNEL void NNTI_K(entropy_factor)(const nnti_outputs *o, size_t k, nnti_real *seeds, nnti_real *residuals) {
+    const int joint = o->activation == NNT_ACTIVATION_SOFTMAX;
+    for (size_t at = 0; at < o->n; at += NNTI_LANES) {
+        NNTI_V u, y = NNTI_LOAD(o->values + k * o->ld + at);
+        const NNTI_V e = NNTI_SUB(y, NNTI_K(load_targets)(o->targets + k * o->ld_targets, o->weights, at, &u));
+        const NNTI_V c = NNTI_MUL(u, NNTI_MAX(joint ? y : NNTI_MUL(y, NNTI_SUB(NNTI_SET(1), y)), NNTI_SET(1e-12)));
+        const NNTI_V root = NNTI_K(residual)(c, u, e, residuals + at);
         for (size_t j = 0; j < o->outputs; j++) {
             const NNTI_V share = joint ? NNTI_LOAD(o->values + j * o->ld + at) : NNTI_SET(0);
             NNTI_STORE(seeds + j * o->ld + at, NNTI_MUL(root, NNTI_SUB(NNTI_SET(j == k), share)));
         }
     }
-    if (!entropy) NNTI_K(derive)(o->activation, 1, o->n, o->values + k * o->ld, seeds + k * o->ld, 0);
+}
+
+/* In the order of nnt_loss, from the squared error on. Each takes output k. The first turns its sums into values,
+ * writes its deltas and returns its loss. */
+static const struct {
+    double (*evaluate)(const nnti_outputs *o, size_t k);
+    void (*factor)(const nnti_outputs *o, size_t k, nnti_real *seeds, nnti_real *residuals);
+} NNTI_K(losses)[] = {{NNTI_K(distance), NNTI_K(distance_factor)},
+                      {NNTI_K(distance), NNTI_K(distance_factor)},
+                      {NNTI_K(entropy), NNTI_K(entropy_factor)}};
+
+NNTI_KERNEL void NNTI_K(loss)(const nnti_outputs *o, nnti_loss *sum) {
+    for (size_t k = 0; k < o->outputs; k++) {
+        const double loss = NNTI_K(losses)[o->loss - NNT_LOSS_SQUARED].evaluate(o, k);
+        sum->minimised += loss;
+        sum->shown += loss * o->units[k];
+    }
+}
+
+NNTI_KERNEL void NNTI_K(seeds)(const nnti_outputs *o, size_t k, nnti_real *seeds, nnti_real *residuals) {
+    NNTI_K(losses)[o->loss - NNT_LOSS_SQUARED].factor(o, k, seeds, residuals);
 }
 
 /* The rules that move weights; kernels.h gives their equations. */
@@ -5767,7 +5841,7 @@ NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti
     }
 }
 
-/* The losses and their derivatives by the output layer's sums. */
+/* The losses: each one's value, its derivatives by the output layer's sums, and its Gauss-Newton factor. */
 
 /* Loads a vector of targets, with zero for the missing ones, and gives the weight that each counts with. */
 NNTI_PIECE NNTI_V NNTI_K(load_targets)(const nnti_real *targets, const nnti_real *weights, size_t at, NNTI_V *weight) {
@@ -5778,8 +5852,10 @@ NNTI_PIECE NNTI_V NNTI_K(load_targets)(const nnti_real *targets, const nnti_real
 
 /* Huber's loss is c (e - c / 2), where its slope c is the error e clipped to the threshold. Squared error is the
  * same with no threshold. */
-NNTI_KERNEL double NNTI_K(distance)(const nnti_outputs *o, nnti_real *y, nnti_real *deltas, const nnti_real *targets) {
-    const nnti_real threshold = o->loss == NNT_LOSS_HUBER ? o->huber : NNTI_ABSENT, *weights = o->weights;
+NNTI_KERNEL double NNTI_K(distance)(const nnti_outputs *o, size_t k) {
+    nnti_real *y = o->values + k * o->ld, *deltas = o->deltas + k * o->ld;
+    const nnti_real *targets = o->targets + k * o->ld_targets;
+    const nnti_real threshold = nnti_loss_kind_of(o->loss).robust ? o->huber : NNTI_ABSENT, *weights = o->weights;
     NNTI_V sum = NNTI_SET(0), weight;
     NNTI_K(activate)(o->activation, 1, o->n, y, 0);
     for (size_t at = 0, n = o->n; at < n; at += NNTI_LANES) {
@@ -5793,8 +5869,9 @@ NNTI_KERNEL double NNTI_K(distance)(const nnti_outputs *o, nnti_real *y, nnti_re
 }
 
 /* For a logistic output with sum z: softplus(z) - t z, whose slope is y - t. */
-NNTI_KERNEL double NNTI_K(binary_entropy)(const nnti_outputs *o, nnti_real *y, nnti_real *deltas,
-                                          const nnti_real *targets) {
+NNTI_KERNEL double NNTI_K(binary_entropy)(const nnti_outputs *o, size_t k) {
+    nnti_real *y = o->values + k * o->ld, *deltas = o->deltas + k * o->ld;
+    const nnti_real *targets = o->targets + k * o->ld_targets;
     NNTI_V sum = NNTI_SET(0), weight;
     for (size_t at = 0; at < o->n; at += NNTI_LANES) {
         NNTI_V z = NNTI_LOAD(y + at), t = NNTI_K(load_targets)(targets, o->weights, at, &weight);
@@ -5845,42 +5922,69 @@ NNTI_KERNEL double NNTI_K(softmax_entropy)(const nnti_outputs *o) {
     return NNTI_K(total)(sum);
 }
 
-NNTI_KERNEL void NNTI_K(loss)(const nnti_outputs *o, nnti_loss *sum) {
-    const int joint = o->activation == NNT_ACTIVATION_SOFTMAX;
-    for (size_t k = 0; k < (joint ? 1 : o->outputs); k++) {
-        nnti_real *y = o->values + k * o->ld, *deltas = o->deltas + k * o->ld;
-        const nnti_real *targets = o->targets + k * o->ld_targets;
-        double loss = joint                               ? NNTI_K(softmax_entropy)(o)
-                      : o->loss == NNT_LOSS_CROSS_ENTROPY ? NNTI_K(binary_entropy)(o, y, deltas, targets)
-                                                          : NNTI_K(distance)(o, y, deltas, targets);
-        sum->minimised += loss;
-        sum->shown += loss * o->units[k];
-    }
+/* Softmax's outputs have one loss among them. */
+NNTI_KERNEL double NNTI_K(entropy)(const nnti_outputs *o, size_t k) {
+    if (o->activation != NNT_ACTIVATION_SOFTMAX) return NNTI_K(binary_entropy)(o, k);
+    return k ? 0 : NNTI_K(softmax_entropy)(o);
 }
 
-/* The loss's curvature by the sums z is the sum over outputs k of s_k s_k', and its slope that of s_k r_k, with
- *   a distance   s_k = sqrt(u) f' e_k,           r_k = sqrt(u) (y - t),  where Huber's u = min(1, threshold / |y - t|)
- *   logistic     s_k = sqrt(y (1 - y)) e_k,      r_k = (y - t) / sqrt(y (1 - y))
- *   softmax      s_k = sqrt(y_k) (e_k - y),      r_k = (y_k - t_k) / sqrt(y_k)
- * and the root of the row's weight in each. */
-NNTI_KERNEL void NNTI_K(seeds)(const nnti_outputs *o, size_t k, nnti_real *seeds, nnti_real *residuals) {
-    const NNTI_V one = NNTI_SET(1), tiny = NNTI_SET(1e-30), huber = NNTI_SET(o->huber);
-    const int joint = o->activation == NNT_ACTIVATION_SOFTMAX, entropy = o->loss == NNT_LOSS_CROSS_ENTROPY;
+/* A loss's curvature by the sums z is the sum over outputs k of s_k s_k', and its slope that of s_k r_k. For a
+ * curvature c and a slope u (y - t), the residual r_k is u (y - t) / sqrt(c). Returns the root of c. */
+NNTI_PIECE NNTI_V NNTI_K(residual)(NNTI_V c, NNTI_V u, NNTI_V error, nnti_real *residual) {
+    const NNTI_V inverse = NNTI_OVER_ROOT(NNTI_SET(1), NNTI_ADD(c, NNTI_SET(1e-30)));
+    NNTI_STORE(residual, NNTI_MUL(NNTI_MUL(u, inverse), error));
+    return NNTI_MUL(c, inverse);
+}
+
+/* s_k = sqrt(c) f' e_k, where c = u is the row's weight, times Huber's min(1, threshold / |y - t|). */
+NNTI_KERNEL void NNTI_K(distance_factor)(const nnti_outputs *o, size_t k, nnti_real *seeds, nnti_real *residuals) {
+    const NNTI_V huber = NNTI_SET(o->huber);
+    const int robust = nnti_loss_kind_of(o->loss).robust;
     for (size_t at = 0; at < o->n; at += NNTI_LANES) {
-        NNTI_V weight, y = NNTI_LOAD(o->values + k * o->ld + at);
-        NNTI_V e = NNTI_SUB(y, NNTI_K(load_targets)(o->targets + k * o->ld_targets, o->weights, at, &weight));
-        if (o->loss == NNT_LOSS_HUBER)
-            weight = NNTI_MUL(weight, NNTI_DIV(huber, NNTI_MAX(huber, NNTI_MAX(e, NNTI_K(negate)(e)))));
-        NNTI_V curvature = weight;
-        if (entropy) curvature = NNTI_MUL(weight, NNTI_MAX(joint ? y : NNTI_MUL(y, NNTI_SUB(one, y)), NNTI_SET(1e-12)));
-        const NNTI_V inverse = NNTI_OVER_ROOT(one, NNTI_ADD(curvature, tiny)), root = NNTI_MUL(curvature, inverse);
-        NNTI_STORE(residuals + at, NNTI_MUL(NNTI_MUL(weight, inverse), e));
+        NNTI_V u, y = NNTI_LOAD(o->values + k * o->ld + at);
+        const NNTI_V e = NNTI_SUB(y, NNTI_K(load_targets)(o->targets + k * o->ld_targets, o->weights, at, &u));
+        if (robust) u = NNTI_MUL(u, NNTI_DIV(huber, NNTI_MAX(huber, NNTI_MAX(e, NNTI_K(negate)(e)))));
+        for (size_t j = 0; j < o->outputs; j++) NNTI_STORE(seeds + j * o->ld + at, NNTI_SET(0));
+        NNTI_STORE(seeds + k * o->ld + at, NNTI_K(residual)(u, u, e, residuals + at));
+    }
+    NNTI_K(derive)(o->activation, 1, o->n, o->values + k * o->ld, seeds + k * o->ld, 0);
+}
+
+/* With the row's weight u: a logistic output has c = u y (1 - y) and s_k = sqrt(c) e_k, and softmax has c = u y_k and
+ * s_k = sqrt(c) (e_k - y). */
+NNTI_KERNEL void NNTI_K(entropy_factor)(const nnti_outputs *o, size_t k, nnti_real *seeds, nnti_real *residuals) {
+    const int joint = o->activation == NNT_ACTIVATION_SOFTMAX;
+    for (size_t at = 0; at < o->n; at += NNTI_LANES) {
+        NNTI_V u, y = NNTI_LOAD(o->values + k * o->ld + at);
+        const NNTI_V e = NNTI_SUB(y, NNTI_K(load_targets)(o->targets + k * o->ld_targets, o->weights, at, &u));
+        const NNTI_V c = NNTI_MUL(u, NNTI_MAX(joint ? y : NNTI_MUL(y, NNTI_SUB(NNTI_SET(1), y)), NNTI_SET(1e-12)));
+        const NNTI_V root = NNTI_K(residual)(c, u, e, residuals + at);
         for (size_t j = 0; j < o->outputs; j++) {
             const NNTI_V share = joint ? NNTI_LOAD(o->values + j * o->ld + at) : NNTI_SET(0);
             NNTI_STORE(seeds + j * o->ld + at, NNTI_MUL(root, NNTI_SUB(NNTI_SET(j == k), share)));
         }
     }
-    if (!entropy) NNTI_K(derive)(o->activation, 1, o->n, o->values + k * o->ld, seeds + k * o->ld, 0);
+}
+
+/* In the order of nnt_loss, from the squared error on. Each takes output k. The first turns its sums into values,
+ * writes its deltas and returns its loss. */
+static const struct {
+    double (*evaluate)(const nnti_outputs *o, size_t k);
+    void (*factor)(const nnti_outputs *o, size_t k, nnti_real *seeds, nnti_real *residuals);
+} NNTI_K(losses)[] = {{NNTI_K(distance), NNTI_K(distance_factor)},
+                      {NNTI_K(distance), NNTI_K(distance_factor)},
+                      {NNTI_K(entropy), NNTI_K(entropy_factor)}};
+
+NNTI_KERNEL void NNTI_K(loss)(const nnti_outputs *o, nnti_loss *sum) {
+    for (size_t k = 0; k < o->outputs; k++) {
+        const double loss = NNTI_K(losses)[o->loss - NNT_LOSS_SQUARED].evaluate(o, k);
+        sum->minimised += loss;
+        sum->shown += loss * o->units[k];
+    }
+}
+
+NNTI_KERNEL void NNTI_K(seeds)(const nnti_outputs *o, size_t k, nnti_real *seeds, nnti_real *residuals) {
+    NNTI_K(losses)[o->loss - NNT_LOSS_SQUARED].factor(o, k, seeds, residuals);
 }
 
 /* The rules that move weights; kernels.h gives their equations. */
@@ -6791,7 +6895,7 @@ NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti
     }
 }
 
-/* The losses and their derivatives by the output layer's sums. */
+/* The losses: each one's value, its derivatives by the output layer's sums, and its Gauss-Newton factor. */
 
 /* Loads a vector of targets, with zero for the missing ones, and gives the weight that each counts with. */
 NNTI_PIECE NNTI_V NNTI_K(load_targets)(const nnti_real *targets, const nnti_real *weights, size_t at, NNTI_V *weight) {
@@ -6802,8 +6906,10 @@ NNTI_PIECE NNTI_V NNTI_K(load_targets)(const nnti_real *targets, const nnti_real
 
 /* Huber's loss is c (e - c / 2), where its slope c is the error e clipped to the threshold. Squared error is the
  * same with no threshold. */
-NNTI_KERNEL double NNTI_K(distance)(const nnti_outputs *o, nnti_real *y, nnti_real *deltas, const nnti_real *targets) {
-    const nnti_real threshold = o->loss == NNT_LOSS_HUBER ? o->huber : NNTI_ABSENT, *weights = o->weights;
+NNTI_KERNEL double NNTI_K(distance)(const nnti_outputs *o, size_t k) {
+    nnti_real *y = o->values + k * o->ld, *deltas = o->deltas + k * o->ld;
+    const nnti_real *targets = o->targets + k * o->ld_targets;
+    const nnti_real threshold = nnti_loss_kind_of(o->loss).robust ? o->huber : NNTI_ABSENT, *weights = o->weights;
     NNTI_V sum = NNTI_SET(0), weight;
     NNTI_K(activate)(o->activation, 1, o->n, y, 0);
     for (size_t at = 0, n = o->n; at < n; at += NNTI_LANES) {
@@ -6817,8 +6923,9 @@ NNTI_KERNEL double NNTI_K(distance)(const nnti_outputs *o, nnti_real *y, nnti_re
 }
 
 /* For a logistic output with sum z: softplus(z) - t z, whose slope is y - t. */
-NNTI_KERNEL double NNTI_K(binary_entropy)(const nnti_outputs *o, nnti_real *y, nnti_real *deltas,
-                                          const nnti_real *targets) {
+NNTI_KERNEL double NNTI_K(binary_entropy)(const nnti_outputs *o, size_t k) {
+    nnti_real *y = o->values + k * o->ld, *deltas = o->deltas + k * o->ld;
+    const nnti_real *targets = o->targets + k * o->ld_targets;
     NNTI_V sum = NNTI_SET(0), weight;
     for (size_t at = 0; at < o->n; at += NNTI_LANES) {
         NNTI_V z = NNTI_LOAD(y + at), t = NNTI_K(load_targets)(targets, o->weights, at, &weight);
@@ -6869,42 +6976,69 @@ NNTI_KERNEL double NNTI_K(softmax_entropy)(const nnti_outputs *o) {
     return NNTI_K(total)(sum);
 }
 
-NNTI_KERNEL void NNTI_K(loss)(const nnti_outputs *o, nnti_loss *sum) {
-    const int joint = o->activation == NNT_ACTIVATION_SOFTMAX;
-    for (size_t k = 0; k < (joint ? 1 : o->outputs); k++) {
-        nnti_real *y = o->values + k * o->ld, *deltas = o->deltas + k * o->ld;
-        const nnti_real *targets = o->targets + k * o->ld_targets;
-        double loss = joint                               ? NNTI_K(softmax_entropy)(o)
-                      : o->loss == NNT_LOSS_CROSS_ENTROPY ? NNTI_K(binary_entropy)(o, y, deltas, targets)
-                                                          : NNTI_K(distance)(o, y, deltas, targets);
-        sum->minimised += loss;
-        sum->shown += loss * o->units[k];
-    }
+/* Softmax's outputs have one loss among them. */
+NNTI_KERNEL double NNTI_K(entropy)(const nnti_outputs *o, size_t k) {
+    if (o->activation != NNT_ACTIVATION_SOFTMAX) return NNTI_K(binary_entropy)(o, k);
+    return k ? 0 : NNTI_K(softmax_entropy)(o);
 }
 
-/* The loss's curvature by the sums z is the sum over outputs k of s_k s_k', and its slope that of s_k r_k, with
- *   a distance   s_k = sqrt(u) f' e_k,           r_k = sqrt(u) (y - t),  where Huber's u = min(1, threshold / |y - t|)
- *   logistic     s_k = sqrt(y (1 - y)) e_k,      r_k = (y - t) / sqrt(y (1 - y))
- *   softmax      s_k = sqrt(y_k) (e_k - y),      r_k = (y_k - t_k) / sqrt(y_k)
- * and the root of the row's weight in each. */
-NNTI_KERNEL void NNTI_K(seeds)(const nnti_outputs *o, size_t k, nnti_real *seeds, nnti_real *residuals) {
-    const NNTI_V one = NNTI_SET(1), tiny = NNTI_SET(1e-30), huber = NNTI_SET(o->huber);
-    const int joint = o->activation == NNT_ACTIVATION_SOFTMAX, entropy = o->loss == NNT_LOSS_CROSS_ENTROPY;
+/* A loss's curvature by the sums z is the sum over outputs k of s_k s_k', and its slope that of s_k r_k. For a
+ * curvature c and a slope u (y - t), the residual r_k is u (y - t) / sqrt(c). Returns the root of c. */
+NNTI_PIECE NNTI_V NNTI_K(residual)(NNTI_V c, NNTI_V u, NNTI_V error, nnti_real *residual) {
+    const NNTI_V inverse = NNTI_OVER_ROOT(NNTI_SET(1), NNTI_ADD(c, NNTI_SET(1e-30)));
+    NNTI_STORE(residual, NNTI_MUL(NNTI_MUL(u, inverse), error));
+    return NNTI_MUL(c, inverse);
+}
+
+/* s_k = sqrt(c) f' e_k, where c = u is the row's weight, times Huber's min(1, threshold / |y - t|). */
+NNTI_KERNEL void NNTI_K(distance_factor)(const nnti_outputs *o, size_t k, nnti_real *seeds, nnti_real *residuals) {
+    const NNTI_V huber = NNTI_SET(o->huber);
+    const int robust = nnti_loss_kind_of(o->loss).robust;
     for (size_t at = 0; at < o->n; at += NNTI_LANES) {
-        NNTI_V weight, y = NNTI_LOAD(o->values + k * o->ld + at);
-        NNTI_V e = NNTI_SUB(y, NNTI_K(load_targets)(o->targets + k * o->ld_targets, o->weights, at, &weight));
-        if (o->loss == NNT_LOSS_HUBER)
-            weight = NNTI_MUL(weight, NNTI_DIV(huber, NNTI_MAX(huber, NNTI_MAX(e, NNTI_K(negate)(e)))));
-        NNTI_V curvature = weight;
-        if (entropy) curvature = NNTI_MUL(weight, NNTI_MAX(joint ? y : NNTI_MUL(y, NNTI_SUB(one, y)), NNTI_SET(1e-12)));
-        const NNTI_V inverse = NNTI_OVER_ROOT(one, NNTI_ADD(curvature, tiny)), root = NNTI_MUL(curvature, inverse);
-        NNTI_STORE(residuals + at, NNTI_MUL(NNTI_MUL(weight, inverse), e));
+        NNTI_V u, y = NNTI_LOAD(o->values + k * o->ld + at);
+        const NNTI_V e = NNTI_SUB(y, NNTI_K(load_targets)(o->targets + k * o->ld_targets, o->weights, at, &u));
+        if (robust) u = NNTI_MUL(u, NNTI_DIV(huber, NNTI_MAX(huber, NNTI_MAX(e, NNTI_K(negate)(e)))));
+        for (size_t j = 0; j < o->outputs; j++) NNTI_STORE(seeds + j * o->ld + at, NNTI_SET(0));
+        NNTI_STORE(seeds + k * o->ld + at, NNTI_K(residual)(u, u, e, residuals + at));
+    }
+    NNTI_K(derive)(o->activation, 1, o->n, o->values + k * o->ld, seeds + k * o->ld, 0);
+}
+
+/* With the row's weight u: a logistic output has c = u y (1 - y) and s_k = sqrt(c) e_k, and softmax has c = u y_k and
+ * s_k = sqrt(c) (e_k - y). */
+NNTI_KERNEL void NNTI_K(entropy_factor)(const nnti_outputs *o, size_t k, nnti_real *seeds, nnti_real *residuals) {
+    const int joint = o->activation == NNT_ACTIVATION_SOFTMAX;
+    for (size_t at = 0; at < o->n; at += NNTI_LANES) {
+        NNTI_V u, y = NNTI_LOAD(o->values + k * o->ld + at);
+        const NNTI_V e = NNTI_SUB(y, NNTI_K(load_targets)(o->targets + k * o->ld_targets, o->weights, at, &u));
+        const NNTI_V c = NNTI_MUL(u, NNTI_MAX(joint ? y : NNTI_MUL(y, NNTI_SUB(NNTI_SET(1), y)), NNTI_SET(1e-12)));
+        const NNTI_V root = NNTI_K(residual)(c, u, e, residuals + at);
         for (size_t j = 0; j < o->outputs; j++) {
             const NNTI_V share = joint ? NNTI_LOAD(o->values + j * o->ld + at) : NNTI_SET(0);
             NNTI_STORE(seeds + j * o->ld + at, NNTI_MUL(root, NNTI_SUB(NNTI_SET(j == k), share)));
         }
     }
-    if (!entropy) NNTI_K(derive)(o->activation, 1, o->n, o->values + k * o->ld, seeds + k * o->ld, 0);
+}
+
+/* In the order of nnt_loss, from the squared error on. Each takes output k. The first turns its sums into values,
+ * writes its deltas and returns its loss. */
+static const struct {
+    double (*evaluate)(const nnti_outputs *o, size_t k);
+    void (*factor)(const nnti_outputs *o, size_t k, nnti_real *seeds, nnti_real *residuals);
+} NNTI_K(losses)[] = {{NNTI_K(distance), NNTI_K(distance_factor)},
+                      {NNTI_K(distance), NNTI_K(distance_factor)},
+                      {NNTI_K(entropy), NNTI_K(entropy_factor)}};
+
+NNTI_KERNEL void NNTI_K(loss)(const nnti_outputs *o, nnti_loss *sum) {
+    for (size_t k = 0; k < o->outputs; k++) {
+        const double loss = NNTI_K(losses)[o->loss - NNT_LOSS_SQUARED].evaluate(o, k);
+        sum->minimised += loss;
+        sum->shown += loss * o->units[k];
+    }
+}
+
+NNTI_KERNEL void NNTI_K(seeds)(const nnti_outputs *o, size_t k, nnti_real *seeds, nnti_real *residuals) {
+    NNTI_K(losses)[o->loss - NNT_LOSS_SQUARED].factor(o, k, seeds, residuals);
 }
 
 /* The rules that move weights; kernels.h gives their equations. */
@@ -9888,7 +10022,7 @@ NNTI_FN double nnti_samples_mass(const nnti_samples *samples, nnti_span span, si
         if (nnti_sample_warms_up(samples, index, warmup)) continue;
         const size_t given =
             nnti_binding_targets(&samples->bindings[index >= samples->own], samples->rows[index], scratch);
-        size_t present = !classes || !given || scratch[0] < 0 ? 0 : loss == NNT_LOSS_CROSS_ENTROPY ? 1 : outputs;
+        size_t present = !classes || !given || scratch[0] < 0 ? 0 : nnti_loss_kind_of(loss).probabilities ? 1 : outputs;
         for (size_t k = first; !classes && k < first + outputs; k++) present += !nnti_is_nan(scratch[k]);
         mass += (double)present * nnti_sample_weight(samples, index);
     }
@@ -10086,9 +10220,9 @@ static int nnti_spans_both_signs(nnt_activation f) {
 /* Targets go where the output layer can reach them, short of where it saturates. */
 static nnti_unit nnti_scale_target(const nnti_stats *t, const nnti_scaling *scaling) {
     const nnt_activation f = scaling->output;
-    const nnt_scale scale = scaling->loss == NNT_LOSS_CROSS_ENTROPY ? NNT_SCALE_NONE
-                            : scaling->scale == NNT_SCALE_AUTO      ? NNT_SCALE_STANDARD
-                                                                    : scaling->scale;
+    const nnt_scale scale = nnti_loss_kind_of(scaling->loss).probabilities ? NNT_SCALE_NONE
+                            : scaling->scale == NNT_SCALE_AUTO             ? NNT_SCALE_STANDARD
+                                                                           : scaling->scale;
     nnti_unit unit = nnti_scale_number(t, scale, scaling->centre_outputs || f != NNT_ACTIVATION_LINEAR);
     if (scale == NNT_SCALE_NONE) return unit;
 
@@ -10202,7 +10336,7 @@ static void nnti_scale_targets(nnti_encoding *encoding, const nnti_scan *s, nnt_
         const nnti_stats *t = &s->stats[encoding->schema.input_count + k];
         const char *name = encoding->schema.columns[encoding->schema.input_count + k].view.name;
         if (!t->given) nnti_fail(err, NNT_ERROR_DATA, "the target '%s' has no value in the training rows", name);
-        if (s->scaling->loss == NNT_LOSS_CROSS_ENTROPY && (t->min < 0 || t->max > 1))
+        if (nnti_loss_kind_of(s->scaling->loss).probabilities && (t->min < 0 || t->max > 1))
             nnti_fail(err, NNT_ERROR_DATA, "cross-entropy needs targets from 0 to 1, but '%s' runs from %g to %g", name,
                       t->min, t->max);
         encoding->units[encoding->input_units + k] = nnti_scale_target(t, s->scaling);
@@ -25125,7 +25259,7 @@ NNTI_FN void nnti_cpu_describe_loss(const nnti_cpu_state *state, nnti_outputs *o
     const size_t all = state->cpu->samples->bindings[0].encoding->output_units;
     o->loss = objective->loss;
     o->huber = (nnti_real)fmin(objective->huber, (double)NNTI_ABSENT);
-    o->units = state->cpu->units + (o->loss == NNT_LOSS_CROSS_ENTROPY ? all : objective->first_output);
+    o->units = state->cpu->units + (nnti_loss_kind_of(o->loss).probabilities ? all : objective->first_output);
 }
 
 NNTI_FN nnti_outputs nnti_pass_outputs(const nnti_pass *pass) {
@@ -26737,6 +26871,23 @@ typedef struct nnti_ahead {
 
 typedef struct nnti_learner nnti_learner;
 
+/* An algorithm, as a learner sees it. */
+typedef struct nnti_optimiser {
+    void (*prepare)(const nnti_learner *learner, const nnti_samples *samples, nnti_objective *objective); /* or NULL */
+    void (*start)(nnti_learner *learner, nnt_error *err);   /* its own state, once the engine has the weights */
+    void (*restart)(nnti_learner *learner, nnti_loss loss); /* on a new loss, with this value; or NULL */
+
+    /* Returns the training loss that it met, summed over the group. It sets `stop` where it could take no step. */
+    nnti_loss (*epoch)(nnti_learner *learner);
+
+    nnti_method method; /* the rule of one that follows the gradient */
+    int shuffles;       /* it steps on the mean gradient of each mini-batch */
+    nnti_access access;
+    int keeps_origin, keeps_covariance; /* what a checkpoint needs beside the narrow slots */
+} nnti_optimiser;
+
+NNTI_FN const nnti_optimiser *nnti_optimiser_of(nnt_algorithm algorithm);
+
 /* What a learner asks of dist/ where ranks divide its rows. */
 typedef struct nnti_data_parallel {
     /* This rank's part: of a span of its own samples; of places in `order`; of the streams from `offset`. */
@@ -26752,6 +26903,7 @@ typedef struct nnti_data_parallel {
 struct nnti_learner {
     /* Set before nnti_learner_start. Nothing in the options is left to choose. */
     const nnt_train_options *options;
+    const nnti_optimiser *optimiser;
     nnti_net net;
     size_t first_output;
     nnti_span train, validation; /* among the samples of all shards */
@@ -26826,10 +26978,6 @@ NNTI_INLINE nnti_loss nnti_loss_of_group(nnti_learner *learner, nnti_loss loss) 
     return loss;
 }
 
-NNTI_INLINE int nnti_shuffles(nnt_algorithm algorithm) {
-    return algorithm == NNT_ALGORITHM_SGD || algorithm == NNT_ALGORITHM_ADAM;
-}
-
 NNTI_INLINE nnti_loss nnti_learner_loss_on(nnti_learner *learner, nnti_span own) {
     const nnti_rows rows = {NULL, own};
     if (learner->options->streams) learner->ahead.ready = 0; /* this moves them */
@@ -26838,19 +26986,20 @@ NNTI_INLINE nnti_loss nnti_learner_loss_on(nnti_learner *learner, nnti_span own)
 
 /* On the training rows of all ranks. */
 NNTI_INLINE nnti_loss nnti_learner_loss(nnti_learner *learner) {
-    if (learner->ahead.ready && !nnti_shuffles(learner->options->algorithm)) return learner->ahead.train;
+    if (learner->ahead.ready && !learner->optimiser->shuffles) return learner->ahead.train;
     return nnti_learner_loss_on(learner, learner->own_train);
 }
 
-/* An algorithm's epoch returns the training loss that it met, summed over the group. It sets `stop` where it could
- * take no step. */
+/* The rows of the table in optimisers.c. */
+NNTI_FN void nnti_descent_start(nnti_learner *learner, nnt_error *err);
 NNTI_FN nnti_loss nnti_descent_epoch(nnti_learner *learner);
-NNTI_FN nnti_loss nnti_lm_epoch(nnti_learner *learner);
-NNTI_FN nnti_loss nnti_ekf_epoch(nnti_learner *learner);
-
-NNTI_FN size_t nnti_lm_rows(const nnti_learner *learner); /* that J'J is formed from, over all ranks */
+NNTI_FN void nnti_lm_prepare(const nnti_learner *learner, const nnti_samples *samples, nnti_objective *objective);
 NNTI_FN void nnti_lm_start(nnti_learner *learner, nnt_error *err);
-NNTI_FN void nnti_lm_restart(nnti_learner *learner, nnti_loss loss); /* on a new loss, with this value */
+NNTI_FN void nnti_lm_restart(nnti_learner *learner, nnti_loss loss);
+NNTI_FN nnti_loss nnti_lm_epoch(nnti_learner *learner);
+NNTI_FN void nnti_ekf_prepare(const nnti_learner *learner, const nnti_samples *samples, nnti_objective *objective);
+NNTI_FN void nnti_ekf_start(nnti_learner *learner, nnt_error *err);
+NNTI_FN nnti_loss nnti_ekf_epoch(nnti_learner *learner);
 
 /* Several streams start elsewhere in each epoch, so that no rows always come last. */
 NNTI_INLINE size_t nnti_learner_offset(nnti_learner *learner) {
@@ -26867,6 +27016,10 @@ NNTI_INLINE void nnti_learner_deal(nnti_learner *learner) {
 }
 
 #endif
+
+NNTI_FN void nnti_descent_start(nnti_learner *learner, nnt_error *err) {
+    if (learner->group) learner->parallel->start_descent(learner, err);
+}
 
 static double nnti_scheduled_rate(const nnt_train_options *options, long epoch) {
     const double done = (double)epoch / (double)options->epochs;
@@ -26898,21 +27051,19 @@ static nnti_loss nnti_descent_alone(nnti_learner *learner, const nnti_rule *rule
 
 NNTI_FN nnti_loss nnti_descent_epoch(nnti_learner *learner) {
     const nnt_train_options *options = learner->options;
-    const nnt_algorithm algorithm = options->algorithm;
+
     const size_t rows = nnti_span_count(learner->train), batch = nnti_descent_batch(options, rows),
                  steps = nnti_ceil_div(rows, batch);
     nnti_rule rule;
-    rule.method = algorithm == NNT_ALGORITHM_ADAM    ? NNTI_ADAM
-                  : algorithm == NNT_ALGORITHM_RPROP ? NNTI_RPROP
-                                                     : NNTI_DESCENT;
+    rule.method = learner->optimiser->method;
     rule.rate = learner->rate = nnti_scheduled_rate(options, learner->epoch);
     rule.momentum = fmax(options->momentum, 0);
     rule.decay = fmax(options->decay, 0);
 
     /* The batch-pattern step is w(t + 1) = w(t) - rate * the sum over patterns of each one's gradient. The others take
      * the mean, and a short last batch keeps their gain, so that its rows count no more than the rest. */
-    rule.gain = nnti_shuffles(algorithm) ? 1 / (double)batch : 1;
-    if (!nnti_shuffles(algorithm)) rule.decay *= learner->train_rows;
+    rule.gain = learner->optimiser->shuffles ? 1 / (double)batch : 1;
+    if (!learner->optimiser->shuffles) rule.decay *= learner->train_rows;
     return learner->group ? learner->parallel->descent_epoch(learner, &rule, steps)
                           : nnti_descent_alone(learner, &rule, batch, steps);
 }
@@ -26946,7 +27097,7 @@ static void nnti_learner_stage(nnti_learner *learner, size_t horizon, long epoch
     learner->ahead.ready = 0;
     const nnti_loss loss = nnti_learner_loss(learner);
     learner->first_loss = loss.minimised / learner->train_mass;
-    nnti_lm_restart(learner, loss);
+    if (learner->optimiser->restart) learner->optimiser->restart(learner, loss);
 }
 
 /* A net that was fitted one step ahead may drift or blow up in a free run, and from there no step would find the way
@@ -26972,29 +27123,25 @@ static double nnti_learner_validate(nnti_learner *learner) {
 NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, const nnti_samples *samples,
                                 const double *weights, nnt_error *err) {
     const nnt_train_options *options = learner->options;
-    const int lm = options->algorithm == NNT_ALGORITHM_LM;
-    const int ekf = options->algorithm == NNT_ALGORITHM_EKF;
     const int free_run = nnti_net_output(&learner->net)->max_delay &&
                          (options->one_step ? options->one_step < 0 : learner->net.layers[0].view.units > 0);
-    const nnti_objective objective = {&learner->net,
-                                      learner->first_output,
-                                      options->loss,
-                                      options->huber,
-                                      lm ? nnti_max(nnti_min(nnti_lm_rows(learner), samples->count), 1) : 0,
-                                      learner->group,
-                                      nnti_warmup(options->warmup, learner->net.max_delay),
-                                      (size_t)options->streams,
-                                      nnti_max((size_t)options->window, 1),
-                                      ekf ? &options->kalman : NULL};
+    nnti_objective objective = {&learner->net,
+                                learner->first_output,
+                                options->loss,
+                                options->huber,
+                                0,
+                                learner->group,
+                                nnti_warmup(options->warmup, learner->net.max_delay),
+                                (size_t)options->streams,
+                                nnti_max((size_t)options->window, 1),
+                                NULL};
     const size_t count = nnti_span_count(learner->train);
     learner->ops = engine->ops;
+    if (learner->optimiser->prepare) learner->optimiser->prepare(learner, samples, &objective);
     learner->state = engine->ops->add(engine, &objective, err);
-    if (options->batch || (ekf && !learner->net.max_delay)) learner->order = NNTI_NEW(size_t, count, err);
-    if (learner->group) {
+    if (options->batch || (options->streams && !learner->net.max_delay)) learner->order = NNTI_NEW(size_t, count, err);
+    if (learner->group)
         learner->picked = NNTI_NEW(size_t, options->streams ? count : nnti_min((size_t)options->batch, count), err);
-        if (ekf) learner->vector = NNTI_NEW(double, learner->net.weight_count, err);
-        else if (!lm) learner->parallel->start_descent(learner, err);
-    }
     nnti_learner_weigh(learner, samples, err);
     if (err->status) return;
     for (size_t i = 0; learner->order && i < count; i++) learner->order[i] = nnti_span_at(learner->train, i);
@@ -27003,7 +27150,8 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
     learner->best = NNTI_BEST;
     learner->train_loss = learner->validation_loss = nnti_nan();
     learner->best_shown = learner->best_effective_params = learner->lm.effective_params = nnti_nan();
-    if (lm) nnti_lm_start(learner, err);
+    learner->optimiser->start(learner, err);
+    if (err->status) return;
     learner->last_horizon = free_run ? NNTI_NONE : 0;
     nnti_learner_stage(learner, options->from || options->epochs < 3 ? learner->last_horizon : 0, options->epochs / 3);
 
@@ -27071,9 +27219,7 @@ static void nnti_learner_judge(nnti_learner *learner) {
 NNTI_FN void nnti_learner_epoch(nnti_learner *learner) {
     learner->ops->copy(learner->state, nnti_kept_at_start_of(learner->epoch + 1), NNTI_WEIGHTS, &learner->err);
     const int preparing = learner->horizon != learner->last_horizon;
-    const nnti_loss met = learner->options->algorithm == NNT_ALGORITHM_LM    ? nnti_lm_epoch(learner)
-                          : learner->options->algorithm == NNT_ALGORITHM_EKF ? nnti_ekf_epoch(learner)
-                                                                             : nnti_descent_epoch(learner);
+    const nnti_loss met = learner->optimiser->epoch(learner);
     learner->train_loss = met.shown / learner->train_mass;
     if (!learner->horizon || learner->options->epochs < 3) learner->one_step = met;
     if (preparing && learner->stop && learner->stop != NNT_STOP_DIVERGED) {
@@ -27118,12 +27264,17 @@ NNTI_FN void nnti_learner_free(nnti_learner *learner) {
  * The vectors stay in the engine, which hands back only their sums. Under a group every rank solves the summed system.
  * Their results are compared before any decision rests on them. */
 
-NNTI_FN size_t nnti_lm_rows(const nnti_learner *learner) {
+/* That J'J is formed from, over all ranks. */
+static size_t nnti_lm_rows(const nnti_learner *learner) {
     const size_t batch = (size_t)learner->options->batch;
     return nnti_min(nnti_span_count(learner->train), batch ? batch : NNTI_NONE);
 }
 
 static int nnti_lm_bayesian(const nnti_learner *learner) { return learner->options->decay == NNT_DECAY_BAYESIAN; }
+
+NNTI_FN void nnti_lm_prepare(const nnti_learner *learner, const nnti_samples *samples, nnti_objective *objective) {
+    objective->linearised = nnti_max(nnti_min(nnti_lm_rows(learner), samples->count), 1);
+}
 
 NNTI_FN void nnti_lm_restart(nnti_learner *learner, nnti_loss loss) {
     learner->lm.loss = loss;
@@ -27242,7 +27393,7 @@ static void nnti_lm_weigh_evidence(nnti_learner *learner, const nnti_linear *lin
         nnti_group_reconcile(learner->group, &lm->effective_params, sizeof lm->effective_params, &learner->err);
     if (!nnti_is_finite(lm->effective_params)) return;
     const double noise =
-        learner->options->loss == NNT_LOSS_CROSS_ENTROPY ? 1 : nnti_lm_noise(learner, lm->effective_params);
+        nnti_loss_kind_of(learner->options->loss).probabilities ? 1 : nnti_lm_noise(learner, lm->effective_params);
     const double wanted = noise * lm->effective_params / fmax(nnti_lm_measure(learner).part_ww, DBL_MIN);
     lm->decay = nnti_clamp(wanted, fmax(lm->decay / 2, 1e-20), lm->decay * 1.5);
 }
@@ -29104,6 +29255,15 @@ NNTI_FN nnt_status nnti_option_refuse(const nnti_option *option, const char *val
  *     K = P H' (R + H P H')^-1;   w += K e;   P += Q - K H P.
  * The engine runs an epoch of such steps (engine/kalman.h). This file orders the rows, and lowers Q. */
 
+NNTI_FN void nnti_ekf_prepare(const nnti_learner *learner, const nnti_samples *samples, nnti_objective *objective) {
+    (void)samples;
+    objective->kalman = &learner->options->kalman;
+}
+
+NNTI_FN void nnti_ekf_start(nnti_learner *learner, nnt_error *err) {
+    if (learner->group) learner->vector = NNTI_NEW(double, learner->net.weight_count, err);
+}
+
 /* q (q_end / q)^(epoch / epochs) */
 static double nnti_annealed_q(const nnt_train_options *options, long epoch) {
     const nnt_kalman_options *k = &options->kalman;
@@ -29133,6 +29293,19 @@ NNTI_FN nnti_loss nnti_ekf_epoch(nnti_learner *learner) {
     const nnti_loss loss = learner->ops->filter(learner->state, rows, offset, q, &learner->resets, &learner->err);
     if (learner->group) nnti_ekf_reconcile(learner);
     return nnti_loss_of_group(learner, loss);
+}
+/* The table of optimisers. */
+
+/* In the order of nnt_algorithm, from the batch-pattern one on. */
+NNTI_FN const nnti_optimiser *nnti_optimiser_of(nnt_algorithm algorithm) {
+    static const nnti_optimiser table[] = {
+        {NULL, nnti_descent_start, NULL, nnti_descent_epoch, NNTI_DESCENT, 0, NNTI_IN_ORDER, 0, 0},
+        {NULL, nnti_descent_start, NULL, nnti_descent_epoch, NNTI_DESCENT, 1, NNTI_AT_RANDOM, 0, 0},
+        {NULL, nnti_descent_start, NULL, nnti_descent_epoch, NNTI_RPROP, 0, NNTI_IN_ORDER, 0, 0},
+        {NULL, nnti_descent_start, NULL, nnti_descent_epoch, NNTI_ADAM, 1, NNTI_AT_RANDOM, 0, 0},
+        {nnti_lm_prepare, nnti_lm_start, nnti_lm_restart, nnti_lm_epoch, NNTI_DESCENT, 0, NNTI_AT_LEISURE, 1, 0},
+        {nnti_ekf_prepare, nnti_ekf_start, NULL, nnti_ekf_epoch, NNTI_DESCENT, 0, NNTI_AT_RANDOM, 0, 1}};
+    return &table[algorithm - NNT_ALGORITHM_BATCH];
 }
 /* One candidate: its settings, and its nets' shapes, rows and first weights. */
 
@@ -29260,6 +29433,7 @@ NNTI_FN void nnti_candidate_grow(nnt_trainer *t, nnti_candidate *candidate, size
         const size_t index = candidate->count++;
         nnti_learner *learner = &candidate->learners[index];
         learner->options = &candidate->train;
+        learner->optimiser = nnti_optimiser_of(candidate->train.algorithm);
         nnti_learner_assign(t, learner, index / t->bank % t->folds);
         learner->random = nnti_random_stream(t->train.seed, NNTI_STREAM_LEARNERS + 2 * index);
         if (!t->train.from) {
@@ -29457,6 +29631,7 @@ NNTI_FN const nnt_data *nnti_trainer_time_steps(nnt_trainer *t, const nnt_data *
 }
 /* Choosing the settings that users leave open. */
 
+
 static int nnti_is_smooth(nnt_activation f) {
     return f == NNT_ACTIVATION_TANH || f == NNT_ACTIVATION_LOGISTIC || f == NNT_ACTIVATION_BIPOLAR ||
            f == NNT_ACTIVATION_SOFTPLUS || f == NNT_ACTIVATION_STEPWISE || f == NNT_ACTIVATION_ELLIOT ||
@@ -29624,7 +29799,7 @@ NNTI_FN long nnti_descent_patience(const nnt_train_options *train) {
 }
 
 static void nnti_choose_descent(nnt_train_options *train, const nnti_net *net, size_t rows, nnt_error *err) {
-    const int adam = train->algorithm == NNT_ALGORITHM_ADAM, shuffles = adam || train->algorithm == NNT_ALGORITHM_SGD;
+    const int adam = train->algorithm == NNT_ALGORITHM_ADAM, shuffles = nnti_optimiser_of(train->algorithm)->shuffles;
     const int rprop = train->algorithm == NNT_ALGORITHM_RPROP;
     nnti_refuse_setting(train->streams && !(shuffles && net->max_delay), "streams here", train, err);
     nnti_refuse_setting(!shuffles && train->batch, "batch", train, err);
@@ -29657,7 +29832,8 @@ static void nnti_choose_kalman(nnt_train_options *train, const nnti_net *net, si
     nnti_refuse_setting(train->decay > 0, "decay", train, err);
     nnti_refuse_setting(train->batch != 0, "batch; it has --streams", train, err);
     if (k->p0 <= 0)
-        k->p0 = train->loss == NNT_LOSS_CROSS_ENTROPY ? 0.05 : 1; /* sure mistakes have no curvature to check a step */
+        k->p0 = nnti_loss_kind_of(train->loss).probabilities ? 0.05
+                                                             : 1; /* sure mistakes have no curvature to check a step */
     if (k->r <= 0) k->r = 1;
     if (k->q == 0) k->q = fmax(1e-3 * k->p0, k->q_end);
     if (k->q > 0 && k->q_end <= 0) k->q_end = k->q / 1000;
@@ -29691,7 +29867,8 @@ NNTI_FN void nnti_choose_training(nnt_train_options *train, const nnti_net *net,
     if (net->max_delay && !lm && !train->window) train->window = 10;
 
     /* A free run can be fitted closely by a net that is all but unstable, so LM is never left unregularised on one. */
-    if (lm && net->max_delay && train->loss != NNT_LOSS_CROSS_ENTROPY && train->decay == 0 && train->noise_decay == 0)
+    if (lm && net->max_delay && !nnti_loss_kind_of(train->loss).probabilities && train->decay == 0 &&
+        train->noise_decay == 0)
         train->noise_decay = 10;
     if (train->decay == 0) train->decay = NNT_OFF;
     if (!train->patience && train->keep == NNT_KEEP_LAST) train->patience = NNT_OFF;
@@ -29944,7 +30121,7 @@ static void nnti_trainer_encode(nnt_trainer *t, const nnt_data *data, nnt_error 
     else if (!err->status) nnti_encoding_fit(&t->encoding, data, rows, count, &scaling, err);
     count = own ? kept : count;
     if (!err->status) nnti_binding_open(&t->samples.bindings[0], &t->encoding, data, 1, 1, err);
-    if (scaling.loss == NNT_LOSS_HUBER && !scaling.scale && scaling.centre_outputs &&
+    if (nnti_loss_kind_of(scaling.loss).robust && !scaling.scale && scaling.centre_outputs &&
         scaling.output == NNT_ACTIVATION_LINEAR && !nnti_classifies(&t->encoding))
         nnti_scale_robustly(&t->encoding, data, rows, count, err);
     nnti_free(own);
@@ -30268,11 +30445,11 @@ static void nnti_check_domain(const nnt_data *data, size_t column, nnt_transform
 static void nnti_check_transformable(const nnt_train_options *train, const nnt_data *data, size_t c, nnt_error *err) {
     const nnt_column *column = &data->columns[c].view;
     const int target = column->role == NNT_ROLE_TARGET;
-    const char *why = !target && column->role != NNT_ROLE_INPUT         ? "is neither an input nor a target"
-                      : target && data->info.task == NNT_TASK_CLASSIFY  ? "holds classes"
-                      : column->kind == NNT_KIND_CATEGORY               ? "holds categories"
-                      : target && train->loss == NNT_LOSS_CROSS_ENTROPY ? "holds probabilities"
-                                                                        : NULL;
+    const char *why = !target && column->role != NNT_ROLE_INPUT                ? "is neither an input nor a target"
+                      : target && data->info.task == NNT_TASK_CLASSIFY         ? "holds classes"
+                      : column->kind == NNT_KIND_CATEGORY                      ? "holds categories"
+                      : target && nnti_loss_kind_of(train->loss).probabilities ? "holds probabilities"
+                                                                               : NULL;
     if (why)
         nnti_fail(err, NNT_ERROR_ARGUMENT,
                   "'%s' %s, so it can have no --transform; name other columns with --transform-columns", column->name,
@@ -30365,7 +30542,7 @@ static void nnti_add_given(nnt_trainer *t, nnti_variant variant, nnt_error *err)
     if (!wanted) return;
     if (variant == NNTI_WEAKER_DECAY) c->train.noise_decay = 2;
     if (!from && c->train.algorithm == NNT_ALGORITHM_LM && c->train.decay == 0 && c->train.noise_decay == 0 &&
-        (!t->dynamic || c->train.loss == NNT_LOSS_CROSS_ENTROPY))
+        (!t->dynamic || nnti_loss_kind_of(c->train.loss).probabilities))
         c->train.decay = NNT_DECAY_BAYESIAN;
     nnti_candidate_settle(t, c, err);
     if (!c->train.members)
@@ -31614,7 +31791,7 @@ static void nnti_wire_scalars(nnti_wire *wire, nnti_learner *l) {
         NNTI_DOUBLE(l->curve.points[i].train);
         NNTI_DOUBLE(l->curve.points[i].validation);
     }
-    if (l->options->algorithm == NNT_ALGORITHM_LM && (!l->stop || l->stop == NNT_STOP_EPOCHS))
+    if (l->optimiser->keeps_origin && (!l->stop || l->stop == NNT_STOP_EPOCHS))
         nnti_wire_expect(wire, lm->growth >= 2 && lm->damping >= 0, "damping");
     /* A net that is to end one step ahead would lengthen its runs for ever. */
     nnti_wire_expect(wire, !l->state || l->last_horizon || horizon == 1, "horizon");
@@ -31692,16 +31869,16 @@ static void nnti_wire_covariance(nnti_wire *wire, nnti_learner *l) {
 
 /* A net that has stopped for good keeps only its best weights. One that ran out of epochs may be given more. */
 NNTI_FN void nnti_wire_learner(nnti_wire *wire, nnti_learner *learner) {
-    const nnt_algorithm algorithm = learner->options->algorithm;
+
     nnti_wire_scalars(wire, learner);
     double *values = learner->state ? NNTI_NEW(double, learner->net.weight_count, wire->err) : NULL;
     if (!values) return;
     const int live = !learner->stop || learner->stop == NNT_STOP_EPOCHS;
-    for (size_t i = 0; i < NNTI_COUNT(nnti_saved_slots) - (algorithm != NNT_ALGORITHM_LM); i++)
+    for (size_t i = 0; i < NNTI_COUNT(nnti_saved_slots) - !learner->optimiser->keeps_origin; i++)
         if (live || nnti_saved_slots[i] == learner->best) nnti_wire_slot(wire, learner, nnti_saved_slots[i], values);
     nnti_free(values);
     if (live && learner->order) nnti_wire_order(wire, learner);
-    if (live && learner->epoch && algorithm == NNT_ALGORITHM_EKF) nnti_wire_covariance(wire, learner);
+    if (live && learner->epoch && learner->optimiser->keeps_covariance) nnti_wire_covariance(wire, learner);
     if (wire->out) return;
     if (learner->net.max_delay) learner->ops->set_horizon(learner->state, learner->horizon);
     learner->ahead.finite = 1;
@@ -31797,7 +31974,7 @@ static void nnti_report_curves(const nnti_selection *s, nnt_model *model, nnt_er
  * Huber's loss no score can tell. */
 static int nnti_start_is_better(const nnt_trainer *t, const nnti_selection *s, nnt_error *err) {
     if (!t->continued || s->leader->train.keep != NNT_KEEP_BEST || t->stop == NNT_STOP_GOAL ||
-        t->train.loss == NNT_LOSS_HUBER)
+        nnti_loss_kind_of(t->train.loss).robust)
         return 0;
     double losses[2] = {0, 0};
     for (int at_start = 0; at_start < 2; at_start++) losses[at_start] = nnti_steering_loss(t, s, at_start, err);
@@ -31976,10 +32153,10 @@ static void nnti_add_workload(const nnt_trainer *t, const nnti_candidate *c, nnt
     const double epochs =
         nets * fmin((double)train->epochs, train->patience > 0 ? 5.0 * (double)train->patience : 1e18);
     const double streams = fmax(train->streams, 1);
-    const double batch = train->algorithm == NNT_ALGORITHM_EKF ? streams
-                         : !nnti_shuffles(train->algorithm)    ? rows
-                         : t->dynamic                          ? streams * train->window
-                                                               : (double)train->batch;
+    const double batch = train->algorithm == NNT_ALGORITHM_EKF            ? streams
+                         : !nnti_optimiser_of(train->algorithm)->shuffles ? rows
+                         : t->dynamic                                     ? streams * train->window
+                                                                          : (double)train->batch;
     work->nets = fmax(work->nets, nets);
     work->multiply_adds += epochs * c->epoch_cost;
     work->epochs += epochs;
@@ -32020,9 +32197,8 @@ static void nnti_trainer_build(nnt_trainer *t, nnti_wire *checkpoint, nnt_error 
         const nnt_train_options *train = &t->candidates[c].train;
         learners = nnti_add(learners, nnti_mul((size_t)train->members, t->bank));
         lists_rows |= train->batch || train->streams;
-        if (nnti_shuffles(train->algorithm) || train->algorithm == NNT_ALGORITHM_EKF || t->dynamic)
-            access = NNTI_AT_RANDOM;
-        else if (train->algorithm == NNT_ALGORITHM_LM && access == NNTI_IN_ORDER) access = NNTI_AT_LEISURE;
+        const nnti_access own = t->dynamic ? NNTI_AT_RANDOM : nnti_optimiser_of(train->algorithm)->access;
+        if (own != NNTI_IN_ORDER && access != NNTI_AT_RANDOM) access = own;
     }
     if (!lists_rows) {
         nnti_free(t->places);

@@ -30,6 +30,7 @@
  *
  * Switches, for the file that holds the implementation:
  *   NNTRAIN_STATIC       every function is private to that file
+ *   NNTRAIN_API          what goes before each public function in place of extern, as for a shared library
  *   NNTRAIN_DOUBLE       arithmetic in double; the interface and the model file stay the same
  *   NNTRAIN_NO_THREADS   never start a thread
  *   NNTRAIN_NO_STDIO     leave out the calls that take a path
@@ -51,7 +52,9 @@
 #define NNT_OFF (-1)             /* as an option: none of it, where the default is some */
 #define NNT_DECAY_BAYESIAN (-2)  /* as the weight decay: find it from the evidence */
 
-#if defined(NNTRAIN_STATIC) && (defined(__GNUC__) || defined(__clang__))
+#if defined(NNTRAIN_API)
+#define NNT_API NNTRAIN_API
+#elif defined(NNTRAIN_STATIC) && (defined(__GNUC__) || defined(__clang__))
 #define NNT_API static __attribute__((unused))
 #elif defined(NNTRAIN_STATIC)
 #define NNT_API static

@@ -116,7 +116,7 @@ NNTI_FN double nnti_samples_mass(const nnti_samples *samples, nnti_span span, si
         if (nnti_sample_warms_up(samples, index, warmup)) continue;
         const size_t given =
             nnti_binding_targets(&samples->bindings[index >= samples->own], samples->rows[index], scratch);
-        size_t present = !classes || !given || scratch[0] < 0 ? 0 : loss == NNT_LOSS_CROSS_ENTROPY ? 1 : outputs;
+        size_t present = !classes || !given || scratch[0] < 0 ? 0 : nnti_loss_kind_of(loss).probabilities ? 1 : outputs;
         for (size_t k = first; !classes && k < first + outputs; k++) present += !nnti_is_nan(scratch[k]);
         mass += (double)present * nnti_sample_weight(samples, index);
     }

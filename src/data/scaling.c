@@ -183,9 +183,9 @@ static int nnti_spans_both_signs(nnt_activation f) {
 /* Targets go where the output layer can reach them, short of where it saturates. */
 static nnti_unit nnti_scale_target(const nnti_stats *t, const nnti_scaling *scaling) {
     const nnt_activation f = scaling->output;
-    const nnt_scale scale = scaling->loss == NNT_LOSS_CROSS_ENTROPY ? NNT_SCALE_NONE
-                            : scaling->scale == NNT_SCALE_AUTO      ? NNT_SCALE_STANDARD
-                                                                    : scaling->scale;
+    const nnt_scale scale = nnti_loss_kind_of(scaling->loss).probabilities ? NNT_SCALE_NONE
+                            : scaling->scale == NNT_SCALE_AUTO             ? NNT_SCALE_STANDARD
+                                                                           : scaling->scale;
     nnti_unit unit = nnti_scale_number(t, scale, scaling->centre_outputs || f != NNT_ACTIVATION_LINEAR);
     if (scale == NNT_SCALE_NONE) return unit;
 
@@ -299,7 +299,7 @@ static void nnti_scale_targets(nnti_encoding *encoding, const nnti_scan *s, nnt_
         const nnti_stats *t = &s->stats[encoding->schema.input_count + k];
         const char *name = encoding->schema.columns[encoding->schema.input_count + k].view.name;
         if (!t->given) nnti_fail(err, NNT_ERROR_DATA, "the target '%s' has no value in the training rows", name);
-        if (s->scaling->loss == NNT_LOSS_CROSS_ENTROPY && (t->min < 0 || t->max > 1))
+        if (nnti_loss_kind_of(s->scaling->loss).probabilities && (t->min < 0 || t->max > 1))
             nnti_fail(err, NNT_ERROR_DATA, "cross-entropy needs targets from 0 to 1, but '%s' runs from %g to %g", name,
                       t->min, t->max);
         encoding->units[encoding->input_units + k] = nnti_scale_target(t, s->scaling);

@@ -110,7 +110,7 @@ NNTI_FN void nnti_cpu_describe_loss(const nnti_cpu_state *state, nnti_outputs *o
     const size_t all = state->cpu->samples->bindings[0].encoding->output_units;
     o->loss = objective->loss;
     o->huber = (nnti_real)fmin(objective->huber, (double)NNTI_ABSENT);
-    o->units = state->cpu->units + (o->loss == NNT_LOSS_CROSS_ENTROPY ? all : objective->first_output);
+    o->units = state->cpu->units + (nnti_loss_kind_of(o->loss).probabilities ? all : objective->first_output);
 }
 
 NNTI_FN nnti_outputs nnti_pass_outputs(const nnti_pass *pass) {

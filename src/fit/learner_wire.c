@@ -54,7 +54,7 @@ static void nnti_wire_scalars(nnti_wire *wire, nnti_learner *l) {
         NNTI_DOUBLE(l->curve.points[i].train);
         NNTI_DOUBLE(l->curve.points[i].validation);
     }
-    if (l->options->algorithm == NNT_ALGORITHM_LM && (!l->stop || l->stop == NNT_STOP_EPOCHS))
+    if (l->optimiser->keeps_origin && (!l->stop || l->stop == NNT_STOP_EPOCHS))
         nnti_wire_expect(wire, lm->growth >= 2 && lm->damping >= 0, "damping");
     /* A net that is to end one step ahead would lengthen its runs for ever. */
     nnti_wire_expect(wire, !l->state || l->last_horizon || horizon == 1, "horizon");
@@ -132,16 +132,16 @@ static void nnti_wire_covariance(nnti_wire *wire, nnti_learner *l) {
 
 /* A net that has stopped for good keeps only its best weights. One that ran out of epochs may be given more. */
 NNTI_FN void nnti_wire_learner(nnti_wire *wire, nnti_learner *learner) {
-    const nnt_algorithm algorithm = learner->options->algorithm;
+
     nnti_wire_scalars(wire, learner);
     double *values = learner->state ? NNTI_NEW(double, learner->net.weight_count, wire->err) : NULL;
     if (!values) return;
     const int live = !learner->stop || learner->stop == NNT_STOP_EPOCHS;
-    for (size_t i = 0; i < NNTI_COUNT(nnti_saved_slots) - (algorithm != NNT_ALGORITHM_LM); i++)
+    for (size_t i = 0; i < NNTI_COUNT(nnti_saved_slots) - !learner->optimiser->keeps_origin; i++)
         if (live || nnti_saved_slots[i] == learner->best) nnti_wire_slot(wire, learner, nnti_saved_slots[i], values);
     nnti_free(values);
     if (live && learner->order) nnti_wire_order(wire, learner);
-    if (live && learner->epoch && algorithm == NNT_ALGORITHM_EKF) nnti_wire_covariance(wire, learner);
+    if (live && learner->epoch && learner->optimiser->keeps_covariance) nnti_wire_covariance(wire, learner);
     if (wire->out) return;
     if (learner->net.max_delay) learner->ops->set_horizon(learner->state, learner->horizon);
     learner->ahead.finite = 1;

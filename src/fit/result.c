@@ -92,7 +92,7 @@ static void nnti_report_curves(const nnti_selection *s, nnt_model *model, nnt_er
  * Huber's loss no score can tell. */
 static int nnti_start_is_better(const nnt_trainer *t, const nnti_selection *s, nnt_error *err) {
     if (!t->continued || s->leader->train.keep != NNT_KEEP_BEST || t->stop == NNT_STOP_GOAL ||
-        t->train.loss == NNT_LOSS_HUBER)
+        nnti_loss_kind_of(t->train.loss).robust)
         return 0;
     double losses[2] = {0, 0};
     for (int at_start = 0; at_start < 2; at_start++) losses[at_start] = nnti_steering_loss(t, s, at_start, err);

@@ -55,10 +55,10 @@ static void nnti_add_workload(const nnt_trainer *t, const nnti_candidate *c, nnt
     const double epochs =
         nets * fmin((double)train->epochs, train->patience > 0 ? 5.0 * (double)train->patience : 1e18);
     const double streams = fmax(train->streams, 1);
-    const double batch = train->algorithm == NNT_ALGORITHM_EKF ? streams
-                         : !nnti_shuffles(train->algorithm)    ? rows
-                         : t->dynamic                          ? streams * train->window
-                                                               : (double)train->batch;
+    const double batch = train->algorithm == NNT_ALGORITHM_EKF            ? streams
+                         : !nnti_optimiser_of(train->algorithm)->shuffles ? rows
+                         : t->dynamic                                     ? streams * train->window
+                                                                          : (double)train->batch;
     work->nets = fmax(work->nets, nets);
     work->multiply_adds += epochs * c->epoch_cost;
     work->epochs += epochs;
@@ -99,9 +99,8 @@ static void nnti_trainer_build(nnt_trainer *t, nnti_wire *checkpoint, nnt_error 
         const nnt_train_options *train = &t->candidates[c].train;
         learners = nnti_add(learners, nnti_mul((size_t)train->members, t->bank));
         lists_rows |= train->batch || train->streams;
-        if (nnti_shuffles(train->algorithm) || train->algorithm == NNT_ALGORITHM_EKF || t->dynamic)
-            access = NNTI_AT_RANDOM;
-        else if (train->algorithm == NNT_ALGORITHM_LM && access == NNTI_IN_ORDER) access = NNTI_AT_LEISURE;
+        const nnti_access own = t->dynamic ? NNTI_AT_RANDOM : nnti_optimiser_of(train->algorithm)->access;
+        if (own != NNTI_IN_ORDER && access != NNTI_AT_RANDOM) access = own;
     }
     if (!lists_rows) {
         nnti_free(t->places);

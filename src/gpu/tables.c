@@ -88,7 +88,7 @@ static void nnti_list_taps(const nnti_net *net, const nnti_gpu_op *ops, const nn
 
 /* The factors are kept below 1, so that no sum of floats overflows in the data's units. */
 static void nnti_list_factors(nnti_gpu_state *state, const nnti_encoding *encoding, nnti_real *factors) {
-    const int scaled = encoding && state->objective.loss != NNT_LOSS_CROSS_ENTROPY;
+    const int scaled = encoding && !nnti_loss_kind_of(state->objective.loss).probabilities;
     const nnti_unit *units = scaled ? encoding->units + encoding->input_units + state->objective.first_output : NULL;
     double largest = scaled ? DBL_MIN : 1;
     for (int k = 0; units && k < state->call.net.outputs; k++) largest = fmax(largest, fabs(units[k].scale));
@@ -119,8 +119,8 @@ NNTI_FN void nnti_gpu_lay_out(nnti_gpu_state *state, const nnti_encoding *encodi
     if (!table) return;
     nnti_gpu_op *ops = (nnti_gpu_op *)table;
     nnti_gpu_link *links = (nnti_gpu_link *)(table + shape->links);
-    shape->huber =
-        objective->loss == NNT_LOSS_HUBER ? (nnti_real)fmin(objective->huber, (double)NNTI_ABSENT) : NNTI_ABSENT;
+    shape->huber = nnti_loss_kind_of(objective->loss).robust ? (nnti_real)fmin(objective->huber, (double)NNTI_ABSENT)
+                                                             : NNTI_ABSENT;
     shape->loss = (int)objective->loss;
     shape->weights = (int)net->weight_count;
     shape->masked = net->mask != NULL;

@@ -64,6 +64,17 @@ typedef struct nnti_outputs {
     const double *units;      /* per output: what turns its loss into the one that users see */
 } nnti_outputs;
 
+/* What all but the kernels know of a loss. kernels/loss.inc has each one's value, gradient and Gauss-Newton factor. */
+typedef struct nnti_loss_kind {
+    int probabilities; /* the targets are, so they have no units or scale, and no noise to estimate */
+    int robust;        /* beyond a threshold, errors count for less than their squares */
+} nnti_loss_kind;
+
+NNTI_INLINE nnti_loss_kind nnti_loss_kind_of(nnt_loss loss) {
+    static const nnti_loss_kind table[] = {{0, 0} /* not chosen */, {0, 0}, {0, 1}, {1, 0}};
+    return table[loss];
+}
+
 typedef struct nnti_loss {
     double minimised; /* the sum over patterns and outputs of e^2 / 2, Huber's loss or the cross-entropy */
     double shown;     /* the same sum, in `units` */

@@ -1,4 +1,4 @@
-/* The losses and their derivatives by the output layer's sums. */
+/* The losses: each one's value, its derivatives by the output layer's sums, and its Gauss-Newton factor. */
 
 /* Loads a vector of targets, with zero for the missing ones, and gives the weight that each counts with. */
 NNTI_PIECE NNTI_V NNTI_K(load_targets)(const nnti_real *targets, const nnti_real *weights, size_t at, NNTI_V *weight) {
@@ -9,8 +9,10 @@ NNTI_PIECE NNTI_V NNTI_K(load_targets)(const nnti_real *targets, const nnti_real
 
 /* Huber's loss is c (e - c / 2), where its slope c is the error e clipped to the threshold. Squared error is the
  * same with no threshold. */
-NNTI_KERNEL double NNTI_K(distance)(const nnti_outputs *o, nnti_real *y, nnti_real *deltas, const nnti_real *targets) {
-    const nnti_real threshold = o->loss == NNT_LOSS_HUBER ? o->huber : NNTI_ABSENT, *weights = o->weights;
+NNTI_KERNEL double NNTI_K(distance)(const nnti_outputs *o, size_t k) {
+    nnti_real *y = o->values + k * o->ld, *deltas = o->deltas + k * o->ld;
+    const nnti_real *targets = o->targets + k * o->ld_targets;
+    const nnti_real threshold = nnti_loss_kind_of(o->loss).robust ? o->huber : NNTI_ABSENT, *weights = o->weights;
     NNTI_V sum = NNTI_SET(0), weight;
     NNTI_K(activate)(o->activation, 1, o->n, y, 0);
     for (size_t at = 0, n = o->n; at < n; at += NNTI_LANES) {
@@ -24,8 +26,9 @@ NNTI_KERNEL double NNTI_K(distance)(const nnti_outputs *o, nnti_real *y, nnti_re
 }
 
 /* For a logistic output with sum z: softplus(z) - t z, whose slope is y - t. */
-NNTI_KERNEL double NNTI_K(binary_entropy)(const nnti_outputs *o, nnti_real *y, nnti_real *deltas,
-                                          const nnti_real *targets) {
+NNTI_KERNEL double NNTI_K(binary_entropy)(const nnti_outputs *o, size_t k) {
+    nnti_real *y = o->values + k * o->ld, *deltas = o->deltas + k * o->ld;
+    const nnti_real *targets = o->targets + k * o->ld_targets;
     NNTI_V sum = NNTI_SET(0), weight;
     for (size_t at = 0; at < o->n; at += NNTI_LANES) {
         NNTI_V z = NNTI_LOAD(y + at), t = NNTI_K(load_targets)(targets, o->weights, at, &weight);
@@ -76,40 +79,67 @@ NNTI_KERNEL double NNTI_K(softmax_entropy)(const nnti_outputs *o) {
     return NNTI_K(total)(sum);
 }
 
-NNTI_KERNEL void NNTI_K(loss)(const nnti_outputs *o, nnti_loss *sum) {
-    const int joint = o->activation == NNT_ACTIVATION_SOFTMAX;
-    for (size_t k = 0; k < (joint ? 1 : o->outputs); k++) {
-        nnti_real *y = o->values + k * o->ld, *deltas = o->deltas + k * o->ld;
-        const nnti_real *targets = o->targets + k * o->ld_targets;
-        double loss = joint                               ? NNTI_K(softmax_entropy)(o)
-                      : o->loss == NNT_LOSS_CROSS_ENTROPY ? NNTI_K(binary_entropy)(o, y, deltas, targets)
-                                                          : NNTI_K(distance)(o, y, deltas, targets);
-        sum->minimised += loss;
-        sum->shown += loss * o->units[k];
-    }
+/* Softmax's outputs have one loss among them. */
+NNTI_KERNEL double NNTI_K(entropy)(const nnti_outputs *o, size_t k) {
+    if (o->activation != NNT_ACTIVATION_SOFTMAX) return NNTI_K(binary_entropy)(o, k);
+    return k ? 0 : NNTI_K(softmax_entropy)(o);
 }
 
-/* The loss's curvature by the sums z is the sum over outputs k of s_k s_k', and its slope that of s_k r_k, with
- *   a distance   s_k = sqrt(u) f' e_k,           r_k = sqrt(u) (y - t),  where Huber's u = min(1, threshold / |y - t|)
- *   logistic     s_k = sqrt(y (1 - y)) e_k,      r_k = (y - t) / sqrt(y (1 - y))
- *   softmax      s_k = sqrt(y_k) (e_k - y),      r_k = (y_k - t_k) / sqrt(y_k)
- * and the root of the row's weight in each. */
-NNTI_KERNEL void NNTI_K(seeds)(const nnti_outputs *o, size_t k, nnti_real *seeds, nnti_real *residuals) {
-    const NNTI_V one = NNTI_SET(1), tiny = NNTI_SET(1e-30), huber = NNTI_SET(o->huber);
-    const int joint = o->activation == NNT_ACTIVATION_SOFTMAX, entropy = o->loss == NNT_LOSS_CROSS_ENTROPY;
+/* A loss's curvature by the sums z is the sum over outputs k of s_k s_k', and its slope that of s_k r_k. For a
+ * curvature c and a slope u (y - t), the residual r_k is u (y - t) / sqrt(c). Returns the root of c. */
+NNTI_PIECE NNTI_V NNTI_K(residual)(NNTI_V c, NNTI_V u, NNTI_V error, nnti_real *residual) {
+    const NNTI_V inverse = NNTI_OVER_ROOT(NNTI_SET(1), NNTI_ADD(c, NNTI_SET(1e-30)));
+    NNTI_STORE(residual, NNTI_MUL(NNTI_MUL(u, inverse), error));
+    return NNTI_MUL(c, inverse);
+}
+
+/* s_k = sqrt(c) f' e_k, where c = u is the row's weight, times Huber's min(1, threshold / |y - t|). */
+NNTI_KERNEL void NNTI_K(distance_factor)(const nnti_outputs *o, size_t k, nnti_real *seeds, nnti_real *residuals) {
+    const NNTI_V huber = NNTI_SET(o->huber);
+    const int robust = nnti_loss_kind_of(o->loss).robust;
     for (size_t at = 0; at < o->n; at += NNTI_LANES) {
-        NNTI_V weight, y = NNTI_LOAD(o->values + k * o->ld + at);
-        NNTI_V e = NNTI_SUB(y, NNTI_K(load_targets)(o->targets + k * o->ld_targets, o->weights, at, &weight));
-        if (o->loss == NNT_LOSS_HUBER)
-            weight = NNTI_MUL(weight, NNTI_DIV(huber, NNTI_MAX(huber, NNTI_MAX(e, NNTI_K(negate)(e)))));
-        NNTI_V curvature = weight;
-        if (entropy) curvature = NNTI_MUL(weight, NNTI_MAX(joint ? y : NNTI_MUL(y, NNTI_SUB(one, y)), NNTI_SET(1e-12)));
-        const NNTI_V inverse = NNTI_OVER_ROOT(one, NNTI_ADD(curvature, tiny)), root = NNTI_MUL(curvature, inverse);
-        NNTI_STORE(residuals + at, NNTI_MUL(NNTI_MUL(weight, inverse), e));
+        NNTI_V u, y = NNTI_LOAD(o->values + k * o->ld + at);
+        const NNTI_V e = NNTI_SUB(y, NNTI_K(load_targets)(o->targets + k * o->ld_targets, o->weights, at, &u));
+        if (robust) u = NNTI_MUL(u, NNTI_DIV(huber, NNTI_MAX(huber, NNTI_MAX(e, NNTI_K(negate)(e)))));
+        for (size_t j = 0; j < o->outputs; j++) NNTI_STORE(seeds + j * o->ld + at, NNTI_SET(0));
+        NNTI_STORE(seeds + k * o->ld + at, NNTI_K(residual)(u, u, e, residuals + at));
+    }
+    NNTI_K(derive)(o->activation, 1, o->n, o->values + k * o->ld, seeds + k * o->ld, 0);
+}
+
+/* With the row's weight u: a logistic output has c = u y (1 - y) and s_k = sqrt(c) e_k, and softmax has c = u y_k and
+ * s_k = sqrt(c) (e_k - y). */
+NNTI_KERNEL void NNTI_K(entropy_factor)(const nnti_outputs *o, size_t k, nnti_real *seeds, nnti_real *residuals) {
+    const int joint = o->activation == NNT_ACTIVATION_SOFTMAX;
+    for (size_t at = 0; at < o->n; at += NNTI_LANES) {
+        NNTI_V u, y = NNTI_LOAD(o->values + k * o->ld + at);
+        const NNTI_V e = NNTI_SUB(y, NNTI_K(load_targets)(o->targets + k * o->ld_targets, o->weights, at, &u));
+        const NNTI_V c = NNTI_MUL(u, NNTI_MAX(joint ? y : NNTI_MUL(y, NNTI_SUB(NNTI_SET(1), y)), NNTI_SET(1e-12)));
+        const NNTI_V root = NNTI_K(residual)(c, u, e, residuals + at);
         for (size_t j = 0; j < o->outputs; j++) {
             const NNTI_V share = joint ? NNTI_LOAD(o->values + j * o->ld + at) : NNTI_SET(0);
             NNTI_STORE(seeds + j * o->ld + at, NNTI_MUL(root, NNTI_SUB(NNTI_SET(j == k), share)));
         }
     }
-    if (!entropy) NNTI_K(derive)(o->activation, 1, o->n, o->values + k * o->ld, seeds + k * o->ld, 0);
+}
+
+/* In the order of nnt_loss, from the squared error on. Each takes output k. The first turns its sums into values,
+ * writes its deltas and returns its loss. */
+static const struct {
+    double (*evaluate)(const nnti_outputs *o, size_t k);
+    void (*factor)(const nnti_outputs *o, size_t k, nnti_real *seeds, nnti_real *residuals);
+} NNTI_K(losses)[] = {{NNTI_K(distance), NNTI_K(distance_factor)},
+                      {NNTI_K(distance), NNTI_K(distance_factor)},
+                      {NNTI_K(entropy), NNTI_K(entropy_factor)}};
+
+NNTI_KERNEL void NNTI_K(loss)(const nnti_outputs *o, nnti_loss *sum) {
+    for (size_t k = 0; k < o->outputs; k++) {
+        const double loss = NNTI_K(losses)[o->loss - NNT_LOSS_SQUARED].evaluate(o, k);
+        sum->minimised += loss;
+        sum->shown += loss * o->units[k];
+    }
+}
+
+NNTI_KERNEL void NNTI_K(seeds)(const nnti_outputs *o, size_t k, nnti_real *seeds, nnti_real *residuals) {
+    NNTI_K(losses)[o->loss - NNT_LOSS_SQUARED].factor(o, k, seeds, residuals);
 }

@@ -7,6 +7,10 @@
  * The kernels apply those rules (kernels/kernels.h). This file gives each step its rows and its coefficients. */
 #include "optim/learner.h"
 
+NNTI_FN void nnti_descent_start(nnti_learner *learner, nnt_error *err) {
+    if (learner->group) learner->parallel->start_descent(learner, err);
+}
+
 static double nnti_scheduled_rate(const nnt_train_options *options, long epoch) {
     const double done = (double)epoch / (double)options->epochs;
     if (options->schedule == NNT_SCHEDULE_COSINE) return options->rate * (1 + cos(3.141592653589793 * done)) / 2;
@@ -37,21 +41,19 @@ static nnti_loss nnti_descent_alone(nnti_learner *learner, const nnti_rule *rule
 
 NNTI_FN nnti_loss nnti_descent_epoch(nnti_learner *learner) {
     const nnt_train_options *options = learner->options;
-    const nnt_algorithm algorithm = options->algorithm;
+
     const size_t rows = nnti_span_count(learner->train), batch = nnti_descent_batch(options, rows),
                  steps = nnti_ceil_div(rows, batch);
     nnti_rule rule;
-    rule.method = algorithm == NNT_ALGORITHM_ADAM    ? NNTI_ADAM
-                  : algorithm == NNT_ALGORITHM_RPROP ? NNTI_RPROP
-                                                     : NNTI_DESCENT;
+    rule.method = learner->optimiser->method;
     rule.rate = learner->rate = nnti_scheduled_rate(options, learner->epoch);
     rule.momentum = fmax(options->momentum, 0);
     rule.decay = fmax(options->decay, 0);
 
     /* The batch-pattern step is w(t + 1) = w(t) - rate * the sum over patterns of each one's gradient. The others take
      * the mean, and a short last batch keeps their gain, so that its rows count no more than the rest. */
-    rule.gain = nnti_shuffles(algorithm) ? 1 / (double)batch : 1;
-    if (!nnti_shuffles(algorithm)) rule.decay *= learner->train_rows;
+    rule.gain = learner->optimiser->shuffles ? 1 / (double)batch : 1;
+    if (!learner->optimiser->shuffles) rule.decay *= learner->train_rows;
     return learner->group ? learner->parallel->descent_epoch(learner, &rule, steps)
                           : nnti_descent_alone(learner, &rule, batch, steps);
 }

@@ -4,6 +4,15 @@
  * The engine runs an epoch of such steps (engine/kalman.h). This file orders the rows, and lowers Q. */
 #include "optim/learner.h"
 
+NNTI_FN void nnti_ekf_prepare(const nnti_learner *learner, const nnti_samples *samples, nnti_objective *objective) {
+    (void)samples;
+    objective->kalman = &learner->options->kalman;
+}
+
+NNTI_FN void nnti_ekf_start(nnti_learner *learner, nnt_error *err) {
+    if (learner->group) learner->vector = NNTI_NEW(double, learner->net.weight_count, err);
+}
+
 /* q (q_end / q)^(epoch / epochs) */
 static double nnti_annealed_q(const nnt_train_options *options, long epoch) {
     const nnt_kalman_options *k = &options->kalman;

@@ -29,7 +29,7 @@ static void nnti_learner_stage(nnti_learner *learner, size_t horizon, long epoch
     learner->ahead.ready = 0;
     const nnti_loss loss = nnti_learner_loss(learner);
     learner->first_loss = loss.minimised / learner->train_mass;
-    nnti_lm_restart(learner, loss);
+    if (learner->optimiser->restart) learner->optimiser->restart(learner, loss);
 }
 
 /* A net that was fitted one step ahead may drift or blow up in a free run, and from there no step would find the way
@@ -55,29 +55,25 @@ static double nnti_learner_validate(nnti_learner *learner) {
 NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, const nnti_samples *samples,
                                 const double *weights, nnt_error *err) {
     const nnt_train_options *options = learner->options;
-    const int lm = options->algorithm == NNT_ALGORITHM_LM;
-    const int ekf = options->algorithm == NNT_ALGORITHM_EKF;
     const int free_run = nnti_net_output(&learner->net)->max_delay &&
                          (options->one_step ? options->one_step < 0 : learner->net.layers[0].view.units > 0);
-    const nnti_objective objective = {&learner->net,
-                                      learner->first_output,
-                                      options->loss,
-                                      options->huber,
-                                      lm ? nnti_max(nnti_min(nnti_lm_rows(learner), samples->count), 1) : 0,
-                                      learner->group,
-                                      nnti_warmup(options->warmup, learner->net.max_delay),
-                                      (size_t)options->streams,
-                                      nnti_max((size_t)options->window, 1),
-                                      ekf ? &options->kalman : NULL};
+    nnti_objective objective = {&learner->net,
+                                learner->first_output,
+                                options->loss,
+                                options->huber,
+                                0,
+                                learner->group,
+                                nnti_warmup(options->warmup, learner->net.max_delay),
+                                (size_t)options->streams,
+                                nnti_max((size_t)options->window, 1),
+                                NULL};
     const size_t count = nnti_span_count(learner->train);
     learner->ops = engine->ops;
+    if (learner->optimiser->prepare) learner->optimiser->prepare(learner, samples, &objective);
     learner->state = engine->ops->add(engine, &objective, err);
-    if (options->batch || (ekf && !learner->net.max_delay)) learner->order = NNTI_NEW(size_t, count, err);
-    if (learner->group) {
+    if (options->batch || (options->streams && !learner->net.max_delay)) learner->order = NNTI_NEW(size_t, count, err);
+    if (learner->group)
         learner->picked = NNTI_NEW(size_t, options->streams ? count : nnti_min((size_t)options->batch, count), err);
-        if (ekf) learner->vector = NNTI_NEW(double, learner->net.weight_count, err);
-        else if (!lm) learner->parallel->start_descent(learner, err);
-    }
     nnti_learner_weigh(learner, samples, err);
     if (err->status) return;
     for (size_t i = 0; learner->order && i < count; i++) learner->order[i] = nnti_span_at(learner->train, i);
@@ -86,7 +82,8 @@ NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, cons
     learner->best = NNTI_BEST;
     learner->train_loss = learner->validation_loss = nnti_nan();
     learner->best_shown = learner->best_effective_params = learner->lm.effective_params = nnti_nan();
-    if (lm) nnti_lm_start(learner, err);
+    learner->optimiser->start(learner, err);
+    if (err->status) return;
     learner->last_horizon = free_run ? NNTI_NONE : 0;
     nnti_learner_stage(learner, options->from || options->epochs < 3 ? learner->last_horizon : 0, options->epochs / 3);
 
@@ -154,9 +151,7 @@ static void nnti_learner_judge(nnti_learner *learner) {
 NNTI_FN void nnti_learner_epoch(nnti_learner *learner) {
     learner->ops->copy(learner->state, nnti_kept_at_start_of(learner->epoch + 1), NNTI_WEIGHTS, &learner->err);
     const int preparing = learner->horizon != learner->last_horizon;
-    const nnti_loss met = learner->options->algorithm == NNT_ALGORITHM_LM    ? nnti_lm_epoch(learner)
-                          : learner->options->algorithm == NNT_ALGORITHM_EKF ? nnti_ekf_epoch(learner)
-                                                                             : nnti_descent_epoch(learner);
+    const nnti_loss met = learner->optimiser->epoch(learner);
     learner->train_loss = met.shown / learner->train_mass;
     if (!learner->horizon || learner->options->epochs < 3) learner->one_step = met;
     if (preparing && learner->stop && learner->stop != NNT_STOP_DIVERGED) {

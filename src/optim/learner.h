@@ -43,6 +43,23 @@ typedef struct nnti_ahead {
 
 typedef struct nnti_learner nnti_learner;
 
+/* An algorithm, as a learner sees it. */
+typedef struct nnti_optimiser {
+    void (*prepare)(const nnti_learner *learner, const nnti_samples *samples, nnti_objective *objective); /* or NULL */
+    void (*start)(nnti_learner *learner, nnt_error *err);   /* its own state, once the engine has the weights */
+    void (*restart)(nnti_learner *learner, nnti_loss loss); /* on a new loss, with this value; or NULL */
+
+    /* Returns the training loss that it met, summed over the group. It sets `stop` where it could take no step. */
+    nnti_loss (*epoch)(nnti_learner *learner);
+
+    nnti_method method; /* the rule of one that follows the gradient */
+    int shuffles;       /* it steps on the mean gradient of each mini-batch */
+    nnti_access access;
+    int keeps_origin, keeps_covariance; /* what a checkpoint needs beside the narrow slots */
+} nnti_optimiser;
+
+NNTI_FN const nnti_optimiser *nnti_optimiser_of(nnt_algorithm algorithm);
+
 /* What a learner asks of dist/ where ranks divide its rows. */
 typedef struct nnti_data_parallel {
     /* This rank's part: of a span of its own samples; of places in `order`; of the streams from `offset`. */
@@ -58,6 +75,7 @@ typedef struct nnti_data_parallel {
 struct nnti_learner {
     /* Set before nnti_learner_start. Nothing in the options is left to choose. */
     const nnt_train_options *options;
+    const nnti_optimiser *optimiser;
     nnti_net net;
     size_t first_output;
     nnti_span train, validation; /* among the samples of all shards */
@@ -132,10 +150,6 @@ NNTI_INLINE nnti_loss nnti_loss_of_group(nnti_learner *learner, nnti_loss loss) 
     return loss;
 }
 
-NNTI_INLINE int nnti_shuffles(nnt_algorithm algorithm) {
-    return algorithm == NNT_ALGORITHM_SGD || algorithm == NNT_ALGORITHM_ADAM;
-}
-
 NNTI_INLINE nnti_loss nnti_learner_loss_on(nnti_learner *learner, nnti_span own) {
     const nnti_rows rows = {NULL, own};
     if (learner->options->streams) learner->ahead.ready = 0; /* this moves them */
@@ -144,19 +158,20 @@ NNTI_INLINE nnti_loss nnti_learner_loss_on(nnti_learner *learner, nnti_span own)
 
 /* On the training rows of all ranks. */
 NNTI_INLINE nnti_loss nnti_learner_loss(nnti_learner *learner) {
-    if (learner->ahead.ready && !nnti_shuffles(learner->options->algorithm)) return learner->ahead.train;
+    if (learner->ahead.ready && !learner->optimiser->shuffles) return learner->ahead.train;
     return nnti_learner_loss_on(learner, learner->own_train);
 }
 
-/* An algorithm's epoch returns the training loss that it met, summed over the group. It sets `stop` where it could
- * take no step. */
+/* The rows of the table in optimisers.c. */
+NNTI_FN void nnti_descent_start(nnti_learner *learner, nnt_error *err);
 NNTI_FN nnti_loss nnti_descent_epoch(nnti_learner *learner);
-NNTI_FN nnti_loss nnti_lm_epoch(nnti_learner *learner);
-NNTI_FN nnti_loss nnti_ekf_epoch(nnti_learner *learner);
-
-NNTI_FN size_t nnti_lm_rows(const nnti_learner *learner); /* that J'J is formed from, over all ranks */
+NNTI_FN void nnti_lm_prepare(const nnti_learner *learner, const nnti_samples *samples, nnti_objective *objective);
 NNTI_FN void nnti_lm_start(nnti_learner *learner, nnt_error *err);
-NNTI_FN void nnti_lm_restart(nnti_learner *learner, nnti_loss loss); /* on a new loss, with this value */
+NNTI_FN void nnti_lm_restart(nnti_learner *learner, nnti_loss loss);
+NNTI_FN nnti_loss nnti_lm_epoch(nnti_learner *learner);
+NNTI_FN void nnti_ekf_prepare(const nnti_learner *learner, const nnti_samples *samples, nnti_objective *objective);
+NNTI_FN void nnti_ekf_start(nnti_learner *learner, nnt_error *err);
+NNTI_FN nnti_loss nnti_ekf_epoch(nnti_learner *learner);
 
 /* Several streams start elsewhere in each epoch, so that no rows always come last. */
 NNTI_INLINE size_t nnti_learner_offset(nnti_learner *learner) {

@@ -9,12 +9,17 @@
  * Their results are compared before any decision rests on them. */
 #include "optim/learner.h"
 
-NNTI_FN size_t nnti_lm_rows(const nnti_learner *learner) {
+/* That J'J is formed from, over all ranks. */
+static size_t nnti_lm_rows(const nnti_learner *learner) {
     const size_t batch = (size_t)learner->options->batch;
     return nnti_min(nnti_span_count(learner->train), batch ? batch : NNTI_NONE);
 }
 
 static int nnti_lm_bayesian(const nnti_learner *learner) { return learner->options->decay == NNT_DECAY_BAYESIAN; }
+
+NNTI_FN void nnti_lm_prepare(const nnti_learner *learner, const nnti_samples *samples, nnti_objective *objective) {
+    objective->linearised = nnti_max(nnti_min(nnti_lm_rows(learner), samples->count), 1);
+}
 
 NNTI_FN void nnti_lm_restart(nnti_learner *learner, nnti_loss loss) {
     learner->lm.loss = loss;
@@ -133,7 +138,7 @@ static void nnti_lm_weigh_evidence(nnti_learner *learner, const nnti_linear *lin
         nnti_group_reconcile(learner->group, &lm->effective_params, sizeof lm->effective_params, &learner->err);
     if (!nnti_is_finite(lm->effective_params)) return;
     const double noise =
-        learner->options->loss == NNT_LOSS_CROSS_ENTROPY ? 1 : nnti_lm_noise(learner, lm->effective_params);
+        nnti_loss_kind_of(learner->options->loss).probabilities ? 1 : nnti_lm_noise(learner, lm->effective_params);
     const double wanted = noise * lm->effective_params / fmax(nnti_lm_measure(learner).part_ww, DBL_MIN);
     lm->decay = nnti_clamp(wanted, fmax(lm->decay / 2, 1e-20), lm->decay * 1.5);
 }

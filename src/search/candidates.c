@@ -61,7 +61,7 @@ static void nnti_add_given(nnt_trainer *t, nnti_variant variant, nnt_error *err)
     if (!wanted) return;
     if (variant == NNTI_WEAKER_DECAY) c->train.noise_decay = 2;
     if (!from && c->train.algorithm == NNT_ALGORITHM_LM && c->train.decay == 0 && c->train.noise_decay == 0 &&
-        (!t->dynamic || c->train.loss == NNT_LOSS_CROSS_ENTROPY))
+        (!t->dynamic || nnti_loss_kind_of(c->train.loss).probabilities))
         c->train.decay = NNT_DECAY_BAYESIAN;
     nnti_candidate_settle(t, c, err);
     if (!c->train.members)

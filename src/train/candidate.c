@@ -126,6 +126,7 @@ NNTI_FN void nnti_candidate_grow(nnt_trainer *t, nnti_candidate *candidate, size
         const size_t index = candidate->count++;
         nnti_learner *learner = &candidate->learners[index];
         learner->options = &candidate->train;
+        learner->optimiser = nnti_optimiser_of(candidate->train.algorithm);
         nnti_learner_assign(t, learner, index / t->bank % t->folds);
         learner->random = nnti_random_stream(t->train.seed, NNTI_STREAM_LEARNERS + 2 * index);
         if (!t->train.from) {

@@ -1,6 +1,8 @@
 /* Choosing the settings that users leave open. */
 #include "train/defaults.h"
 
+#include "optim/learner.h"
+
 static int nnti_is_smooth(nnt_activation f) {
     return f == NNT_ACTIVATION_TANH || f == NNT_ACTIVATION_LOGISTIC || f == NNT_ACTIVATION_BIPOLAR ||
            f == NNT_ACTIVATION_SOFTPLUS || f == NNT_ACTIVATION_STEPWISE || f == NNT_ACTIVATION_ELLIOT ||
@@ -168,7 +170,7 @@ NNTI_FN long nnti_descent_patience(const nnt_train_options *train) {
 }
 
 static void nnti_choose_descent(nnt_train_options *train, const nnti_net *net, size_t rows, nnt_error *err) {
-    const int adam = train->algorithm == NNT_ALGORITHM_ADAM, shuffles = adam || train->algorithm == NNT_ALGORITHM_SGD;
+    const int adam = train->algorithm == NNT_ALGORITHM_ADAM, shuffles = nnti_optimiser_of(train->algorithm)->shuffles;
     const int rprop = train->algorithm == NNT_ALGORITHM_RPROP;
     nnti_refuse_setting(train->streams && !(shuffles && net->max_delay), "streams here", train, err);
     nnti_refuse_setting(!shuffles && train->batch, "batch", train, err);
@@ -201,7 +203,8 @@ static void nnti_choose_kalman(nnt_train_options *train, const nnti_net *net, si
     nnti_refuse_setting(train->decay > 0, "decay", train, err);
     nnti_refuse_setting(train->batch != 0, "batch; it has --streams", train, err);
     if (k->p0 <= 0)
-        k->p0 = train->loss == NNT_LOSS_CROSS_ENTROPY ? 0.05 : 1; /* sure mistakes have no curvature to check a step */
+        k->p0 = nnti_loss_kind_of(train->loss).probabilities ? 0.05
+                                                             : 1; /* sure mistakes have no curvature to check a step */
     if (k->r <= 0) k->r = 1;
     if (k->q == 0) k->q = fmax(1e-3 * k->p0, k->q_end);
     if (k->q > 0 && k->q_end <= 0) k->q_end = k->q / 1000;
@@ -235,7 +238,8 @@ NNTI_FN void nnti_choose_training(nnt_train_options *train, const nnti_net *net,
     if (net->max_delay && !lm && !train->window) train->window = 10;
 
     /* A free run can be fitted closely by a net that is all but unstable, so LM is never left unregularised on one. */
-    if (lm && net->max_delay && train->loss != NNT_LOSS_CROSS_ENTROPY && train->decay == 0 && train->noise_decay == 0)
+    if (lm && net->max_delay && !nnti_loss_kind_of(train->loss).probabilities && train->decay == 0 &&
+        train->noise_decay == 0)
         train->noise_decay = 10;
     if (train->decay == 0) train->decay = NNT_OFF;
     if (!train->patience && train->keep == NNT_KEEP_LAST) train->patience = NNT_OFF;

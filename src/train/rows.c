@@ -171,7 +171,7 @@ static void nnti_trainer_encode(nnt_trainer *t, const nnt_data *data, nnt_error 
     else if (!err->status) nnti_encoding_fit(&t->encoding, data, rows, count, &scaling, err);
     count = own ? kept : count;
     if (!err->status) nnti_binding_open(&t->samples.bindings[0], &t->encoding, data, 1, 1, err);
-    if (scaling.loss == NNT_LOSS_HUBER && !scaling.scale && scaling.centre_outputs &&
+    if (nnti_loss_kind_of(scaling.loss).robust && !scaling.scale && scaling.centre_outputs &&
         scaling.output == NNT_ACTIVATION_LINEAR && !nnti_classifies(&t->encoding))
         nnti_scale_robustly(&t->encoding, data, rows, count, err);
     nnti_free(own);

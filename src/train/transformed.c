@@ -19,11 +19,11 @@ static void nnti_check_domain(const nnt_data *data, size_t column, nnt_transform
 static void nnti_check_transformable(const nnt_train_options *train, const nnt_data *data, size_t c, nnt_error *err) {
     const nnt_column *column = &data->columns[c].view;
     const int target = column->role == NNT_ROLE_TARGET;
-    const char *why = !target && column->role != NNT_ROLE_INPUT         ? "is neither an input nor a target"
-                      : target && data->info.task == NNT_TASK_CLASSIFY  ? "holds classes"
-                      : column->kind == NNT_KIND_CATEGORY               ? "holds categories"
-                      : target && train->loss == NNT_LOSS_CROSS_ENTROPY ? "holds probabilities"
-                                                                        : NULL;
+    const char *why = !target && column->role != NNT_ROLE_INPUT                ? "is neither an input nor a target"
+                      : target && data->info.task == NNT_TASK_CLASSIFY         ? "holds classes"
+                      : column->kind == NNT_KIND_CATEGORY                      ? "holds categories"
+                      : target && nnti_loss_kind_of(train->loss).probabilities ? "holds probabilities"
+                                                                               : NULL;
     if (why)
         nnti_fail(err, NNT_ERROR_ARGUMENT,
                   "'%s' %s, so it can have no --transform; name other columns with --transform-columns", column->name,
