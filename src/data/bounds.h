@@ -4,7 +4,7 @@
 
 enum {
     NNTI_MAX_COLUMNS = 2000000,
-    NNTI_MAX_CATEGORIES = 100000,  /* of an input, each of which is a unit */
+    NNTI_MAX_CATEGORIES = 100000,  /* of an input */
     NNTI_MAX_LINE = 64 << 20,      /* bytes, with those of any line breaks in quotes */
     NNTI_MAX_PREAMBLE = 128 << 20, /* bytes of blank lines and comments before the first row */
     NNTI_MAX_NPY_HEADER = 1 << 20

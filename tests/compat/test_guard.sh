@@ -42,7 +42,7 @@ every_function_and_member_is_used() {
 
 every_switch_is_used() {
     cat "$project"/nntrain*.h | sed -n 's/^ \*   \(NNTRAIN_[A-Z_]*\).*/\1/p' | grep -vxE 'NNTRAIN_(CUDA|OPENCL)' >names
-    all_used switch 6 '*.c' '^#define ' '([(]|$)'
+    all_used switch 6 '*.c' '^#define ' '([( ]|$)'
 }
 
 every_command_flag_and_option_is_used() {

@@ -26,6 +26,9 @@ static const struct {
                  {"Dynamic graph", "", 1, DYNAMIC_GRAPH},
                  {"Committee", "hidden=4 members=3 split=rotate", 0, NO_GRAPH},
                  {"Dynamic committee", "net=jordan hidden=3 members=2", 1, NO_GRAPH},
+                 {"SiLU", "hidden=8 activation=silu", 0, NO_GRAPH},
+                 {"Embedding", "hidden=6 embedding=1", 0, NO_GRAPH},
+                 {"Log transform", "hidden=8 transform=log transform-columns=x2", 0, NO_GRAPH},
                  {"Bank", "hidden=3 bank=yes", 0, NO_GRAPH},
                  {"Dynamic bank", "net=narx bank=yes", 1, NO_GRAPH},
                  {"Graph bank", "bank=yes", 0, STATIC_GRAPH}};
@@ -70,6 +73,19 @@ static inline const char *table_cell(const char *row, const char *column, char *
     return cell;
 }
 
+/* The same rows as text, with one more input that has a category for each. */
+static inline nnt_data *with_categories(int half, const double *x, const double *y, size_t targets, nnt_error *err) {
+    const nnt_load_options options = {
+        .inputs = "1:3", .targets = "4:", .task = targets > 1 ? NNT_TASK_REGRESS : NNT_TASK_CLASSIFY};
+    char text[HALF * 100], *at = text + sprintf(text, "x1,site,x2,y1%s\n", targets > 1 ? ",y2" : "");
+    for (size_t i = 0; i < HALF; i++) {
+        at += sprintf(at, "%.9f,site%d,%.9f", x[2 * i], (int)i + HALF * half, x[2 * i + 1]);
+        for (size_t k = 0; k < targets; k++) at += sprintf(at, ",%.9f", y[i * targets + k]);
+        *at++ = '\n';
+    }
+    return nnt_data_load_memory(text, (size_t)(at - text), &options, err);
+}
+
 /* One of two records. Its targets follow the inputs, and for a dynamic net those of the step before too. */
 static inline nnt_data *half_of_data(int half, combination c, nnt_error *err) {
     double x[HALF][2], y[HALF][2], label[HALF];
@@ -81,7 +97,10 @@ static inline nnt_data *half_of_data(int half, combination c, nnt_error *err) {
         y[i][0] = tanh(x[i][0] - x[i][1]) + 0.4 * past;
         y[i][1] = x[i][0] + 0.5 * x[i][1] + 0.05 * sin(t * t);
         label[i] = y[i][0] > 0;
+        if (strstr(net_kinds[c.net].options, "transform")) x[i][1] = exp(3 * x[i][1]);
     }
+    if (strstr(net_kinds[c.net].options, "embedding"))
+        return with_categories(half, x[0], c.classes ? label : y[0], c.classes ? 1 : 2, err);
     return c.classes ? nnt_data_create(HALF, x[0], 2, label, 1, NULL, NNT_TASK_CLASSIFY, err)
                      : nnt_data_create(HALF, x[0], 2, y[0], 2, NULL, NNT_TASK_REGRESS, err);
 }

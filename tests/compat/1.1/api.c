@@ -74,10 +74,41 @@ static void a_dynamic_model_knows_its_step_and_its_rivals(void) {
     nnt_data_free(data);
 }
 
+static void columns_have_embeddings_and_transforms(void) {
+    static char text[8000] = "k,x,y\n";
+    for (int r = 1; r < 300; r++) (void)snprintf(text + strlen(text), 32, "k%d,%d,%d\n", r % 70, r, r * r);
+    const nnt_net_options net = {.hidden = {3}, .activation = NNT_ACTIVATION_SILU, .embedding = 2};
+    const nnt_transform transforms[] = {NNT_TRANSFORM_AUTO, NNT_TRANSFORM_NONE, NNT_TRANSFORM_LOG};
+    nnt_data *data = load(text, NULL);
+    for (size_t i = 0; i < 3; i++) {
+        const nnt_train_options train = {.algorithm = NNT_ALGORITHM_ADAM,
+                                         .epochs = 1,
+                                         .transform = transforms[i],
+                                         .transform_columns = i == 2 ? "x,y" : NULL};
+        nnt_model *model = nnt_fit(data, &net, &train, &err);
+        REQUIRE_OK();
+        const nnt_layer *layer = nnt_model_layer(model, 0, 1);
+        const nnt_layer_type next = nnt_model_layer(model, 0, 2)->type;
+        CHECK(layer->type == NNT_LAYER_EMBEDDING && same_text(layer->type_name, "embedding") &&
+              layer->categories == 70 && next == NNT_LAYER_DENSE);
+        CHECK(i == 2 ? same_text(nnt_model_target(model, 0)->transform, "log")
+                     : !nnt_model_target(model, 0)->transform);
+        double weights[4];
+        nnt_error refusal = {NNT_OK, ""};
+        CHECK(nnt_model_get_weights(model, 0, 3, weights, 4, &refusal) == NNT_ERROR_UNSUPPORTED);
+        nnt_model_free(model);
+    }
+    nnt_options *options = nnt_options_create("embedding=0 transform=log transform-columns=x", &err);
+    CHECK(options && nnt_options_for_net(options)->embedding == NNT_OFF);
+    nnt_options_free(options);
+    nnt_data_free(data);
+}
+
 int main(void) {
     RUN(groups_are_held_out_whole);
     RUN(files_are_read_as_asked);
     RUN(rows_are_sorted_by_their_dates);
     RUN(a_dynamic_model_knows_its_step_and_its_rivals);
+    RUN(columns_have_embeddings_and_transforms);
     return compat_finish();
 }

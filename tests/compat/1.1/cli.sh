@@ -21,4 +21,16 @@ series_have_a_step_and_rivals() {
     keys '' labels.0:1 labels.1:2
 }
 
-run_tests groups_are_named series_have_a_step_and_rivals
+columns_have_transforms() {
+    LC_ALL=C awk 'BEGIN { print "k,x,y"; for (r = 1; r < 300; r++) print "k" r % 70 "," r "," r * r }' >laws.csv
+    json train laws.csv --algorithm adam --epochs 1 --activation silu --embedding 2 --transform log \
+        --transform-columns x,y -o laws.nnt
+    json info laws.nnt
+    keys '' columns.0.transform:embedding columns.2.transform:log nets.0.1.type:embedding nets.0.2.type:dense
+    nntrain export laws.nnt --to json
+    flatten
+    keys '' version:2 input_units.0.above:0 input_units.0.least:1 nets.0.layers.1.operation:gather \
+        nets.0.layers.1.sources.0.first:1 nets.0.layers.1.table.69.1:number
+}
+
+run_tests groups_are_named series_have_a_step_and_rivals columns_have_transforms

@@ -1,5 +1,5 @@
 /* A program that only loads a model and predicts, under the switches that leave out all else. */
-#define NNTRAIN_STATIC
+#define NNTRAIN_API static inline
 #define NNTRAIN_NO_READERS
 #define NNTRAIN_NO_EXPORT
 #define NNTRAIN_NO_TRAIN
