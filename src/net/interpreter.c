@@ -1,6 +1,8 @@
 /* The general interpreter: its layout, and each kind of operation's way forward and back. */
 #include "net/interpreter.h"
 
+enum { NNTI_LONG_OPERAND = 16 }; /* units that repay a call */
+
 /* Counted from the frame at hand, so a delayed operand's is negative. */
 NNTI_INLINE ptrdiff_t nnti_operand_place(const nnti_interpreter *interpreter, const nnti_operand *x) {
     return (ptrdiff_t)(interpreter->stages[x->op].values + x->first) - (ptrdiff_t)(x->delay * interpreter->frame);
@@ -22,6 +24,14 @@ static void nnti_stage_steps(const nnti_interpreter *interpreter, size_t o, size
             step.start = k ? NULL : op->bias ? stage->weights + op->fan_in * n : zeros;
         }
         stage->steps[k] = step;
+    }
+}
+
+static void nnti_stage_taps(const nnti_interpreter *interpreter, const nnti_op *op, nnti_stage *stage) {
+    for (const nnti_operand *x = op->operands; x < op->operands + op->operand_count; x++) {
+        for (size_t i = 0; stage->taps && i < x->units; i++)
+            stage->taps[x->column + i] = nnti_operand_place(interpreter, x) + (ptrdiff_t)i;
+        if (!x->op && x->column == stage->from_inputs) stage->from_inputs += x->units;
     }
 }
 
@@ -47,11 +57,15 @@ NNTI_FN void nnti_interpreter_carve(nnti_interpreter *interpreter, const nnti_ne
         padded = nnti_round_up(op->units, lanes);
         nnti_real *forward = NNTI_CARVE(carver, nnti_real, count ? nnti_mul(op->row_length, padded) : op->weights);
         const nnti_real *backward = NNTI_CARVE(carver, nnti_real, transposed);
+        const int tapped = interpreter->joins && op->fan_in < NNTI_LONG_OPERAND * op->operand_count;
+        ptrdiff_t *taps = tapped ? NNTI_CARVE(carver, ptrdiff_t, op->fan_in) : NULL;
+
         if (interpreter->stages) {
             const nnti_stage stage = {
                 y,       y,
                 forward, interpreter->steps + steps,
-                count,   {sources, op->units, y, x, learning ? backward : NULL, zeros, NNT_ACTIVATION_LINEAR}};
+                count,   {sources, op->units, y, x, learning ? backward : NULL, zeros, NNT_ACTIVATION_LINEAR},
+                taps,    0};
             interpreter->stages[o] = stage;
             nnti_stage_steps(interpreter, o, x, zeros);
         }
@@ -63,10 +77,13 @@ NNTI_FN void nnti_interpreter_carve(nnti_interpreter *interpreter, const nnti_ne
     }
     interpreter->fused = !interpreter->joins && dense + 1 == net->op_count ? steps : 0;
     if (!interpreter->joins) return;
-    if (interpreter->stages) interpreter->stages[net->op_count - 1].values += padded;
     interpreter->own = interpreter->frame + padded;
     interpreter->loose = interpreter->own + padded;
     interpreter->frame = interpreter->loose + padded;
+    if (!interpreter->stages) return;
+    interpreter->stages[net->op_count - 1].values += padded;
+    for (size_t o = 1; o < net->op_count; o++)
+        if (net->ops[o].kind == NNTI_OP_DENSE) nnti_stage_taps(interpreter, &net->ops[o], &interpreter->stages[o]);
 }
 
 NNTI_FN void nnti_interpreter_set_weights(const nnti_interpreter *interpreter, const void *weights, int floats) {
@@ -106,44 +123,43 @@ static void nnti_run_steps(const nnti_interpreter *interpreter, const nnti_row_s
     }
 }
 
-enum { NNTI_LONG_OPERAND = 16 }; /* units that repay a call */
-
 static NNTI_FORCE void nnti_dense_forward(const nnti_interpreter *interpreter, const nnti_op *op,
                                           const nnti_stage *stage, nnti_real *frames, size_t count) {
     for (size_t r = 0; interpreter->joins && r < count; r++) {
         nnti_real *frame = frames + r * interpreter->frame, *joined = frame + stage->backward.y;
-        for (const nnti_operand *x = op->operands; x < op->operands + op->operand_count; joined += x++->units) {
-            const nnti_real *values = frame + nnti_operand_place(interpreter, x);
-            if (x->units >= NNTI_LONG_OPERAND) memcpy(joined, values, x->units * sizeof *values);
-            else
-                for (size_t i = 0; i < x->units; i++) joined[i] = values[i];
-        }
-        if (op->bias) *joined = 1;
+        if (stage->taps)
+            for (size_t i = 0; i < op->fan_in; i++) joined[i] = frame[stage->taps[i]];
+        else
+            for (const nnti_operand *x = op->operands; x < op->operands + op->operand_count; x++)
+                memcpy(joined + x->column, frame + nnti_operand_place(interpreter, x), x->units * sizeof *frame);
+        if (op->bias) joined[op->fan_in] = 1;
     }
     if (count == 1) interpreter->kernels->row_steps(stage->steps, stage->step_count, frames);
     else nnti_run_steps(interpreter, stage->steps, stage->step_count, frames, count);
 }
 
-/* Operands from the inputs come first, and take nothing back. */
 static NNTI_FORCE void nnti_dense_backward(const nnti_interpreter *interpreter, const nnti_op *op,
                                            const nnti_stage *stage, const nnti_real *frames, nnti_real *deltas,
                                            size_t count) {
     const nnti_kernels *kernels = interpreter->kernels;
-    const nnti_operand *first = op->operands, *end = first + op->operand_count;
+
     const size_t ld = interpreter->frame;
     if (stage->steps->f != NNT_ACTIVATION_LINEAR)
         kernels->derive(op->activation, count, stage->steps->n, frames + stage->result, deltas + stage->result, ld);
-    while (first < end && !first->op) first++;
-    if (first == end) return;
+    if (stage->from_inputs == op->fan_in) return;
     if (count == 1) kernels->row_steps(&stage->backward, 1, deltas);
     else nnti_run_steps(interpreter, &stage->backward, 1, deltas, count);
     for (size_t r = 0; r < count; r++) {
-        for (const nnti_operand *x = first; x < end; x++) {
-            const nnti_real *joined = deltas + r * ld + stage->backward.y + x->column;
-            nnti_real *dx = deltas + r * ld + nnti_operand_place(interpreter, x);
+        nnti_real *frame = deltas + r * ld;
+        const nnti_real *joined = frame + stage->backward.y;
+        for (size_t i = stage->from_inputs; stage->taps && i < op->fan_in; i++) frame[stage->taps[i]] += joined[i];
+        for (size_t k = 0; !stage->taps && k < op->operand_count; k++) {
+            const nnti_operand *x = &op->operands[k];
+            nnti_real *dx = frame + nnti_operand_place(interpreter, x);
             const size_t whole = x->units / NNTI_LONG_OPERAND * NNTI_LONG_OPERAND;
-            if (whole) kernels->combine(whole, 1, dx, 1, joined);
-            for (size_t i = whole; i < x->units; i++) dx[i] += joined[i];
+            if (x->column < stage->from_inputs) continue;
+            kernels->combine(whole, 1, dx, 1, joined + x->column);
+            for (size_t i = whole; i < x->units; i++) dx[i] += joined[x->column + i];
         }
     }
 }

@@ -16,6 +16,8 @@ typedef struct nnti_stage {
     nnti_row_step *steps;  /* dense: one over its joined operands, or else one for each operand where it lies */
     size_t step_count;
     nnti_row_step backward; /* dense: from its deltas to those of the joined operands */
+    ptrdiff_t *taps;        /* dense, where short operands are joined: each source's place */
+    size_t from_inputs;     /* dense: how many of its sources are inputs, which come first and take nothing back */
 } nnti_stage;
 
 /* For a dynamic net, and for learning, a dense operation's operands are joined in the frame, with a last source of 1
