@@ -35,7 +35,7 @@
  *   NNTRAIN_DOUBLE       arithmetic in double; the interface and the model file stay the same
  *   NNTRAIN_NO_THREADS   never start a thread
  *   NNTRAIN_NO_STDIO     leave out the calls that take a path
- *   NNTRAIN_NO_READERS   leave out the readers of data files
+ *   NNTRAIN_NO_READERS   leave out the readers of data files and of FANN's nets
  *   NNTRAIN_NO_EXPORT    leave out export, and the page of charts
  *   NNTRAIN_NO_TRAIN     leave out training, online learning and options as text; models still load and predict
  *   NNTRAIN_NO_SIMD      portable kernels only
@@ -886,12 +886,15 @@ NNT_API size_t nnt_model_export_memory(const nnt_model *model, void *buffer, siz
 #pragma GCC optimize("excess-precision=standard")
 #endif
 
-/* Each part lists first what runs for each cell, row, weight or epoch, and then what runs once for a file, a model or a
- * training. A header is packed where it is first included, so a part may use only the first one's and its own. */
+/* Each part lists first what takes the time, then the warm code, and then the cold. A header is packed where it is first included, so a part may use only the first one's and its own. */
 
 /* ---- Models and data sets ---- */
 
-/* Formats text and error messages into arrays of a fixed size. */
+/* Aligned, checked allocation over the user's allocator. */
+/* What every source file shares: scalars, errors, sorting and memory. */
+#ifndef NNTI_BASE_H
+#define NNTI_BASE_H
+
 /* Formatted text and error messages, without stdio, the locale or allocation. */
 #ifndef NNTI_FORMAT_H
 #define NNTI_FORMAT_H
@@ -1010,169 +1013,6 @@ NNTI_INLINE int nnti_given(const void *argument, const char *name, nnt_error *er
 }
 
 #endif
-/* Numbers to and from text, exactly and whatever the locale. */
-#ifndef NNTI_NUMBER_H
-#define NNTI_NUMBER_H
-
-
-NNTI_INLINE int nnti_is_digit(char c) { return c >= '0' && c <= '9'; }
-
-/* Reads the digits that start at `text`, if any, and returns their end. What is too large becomes NNTI_NONE. */
-NNTI_INLINE const char *nnti_parse_count(const char *text, const char *end, size_t *count) {
-    for (*count = 0; text < end && nnti_is_digit(*text); text++)
-        *count = nnti_add(nnti_mul(*count, 10), (size_t)(*text - '0'));
-    return text;
-}
-
-/* Reads the decimal number that starts at `text`, with `point` as its decimal mark, correctly rounded.
- * Returns its end, or NULL where there is none. What is too large becomes infinity; a `point` of 0 allows
- * no fraction. */
-NNTI_FN const char *nnti_parse_number(const char *text, const char *end, char point, double *value);
-
-/* Writes x as %.*g would under the C locale, and returns the length. With 0 digits it uses the fewest
- * that read back as x, and no exponent for whole numbers below 1e15. */
-enum { NNTI_NUMBER_SIZE = 32 };
-NNTI_FN size_t nnti_format_number(char out[NNTI_NUMBER_SIZE], double x, int digits);
-
-#endif
-
-typedef struct nnti_printer {
-    char *out;
-    size_t size, length;
-} nnti_printer;
-
-static void nnti_put(nnti_printer *p, const char *text, size_t length) {
-    if (p->length < p->size) memcpy(p->out + p->length, text, nnti_min(length, p->size - p->length));
-    p->length += length;
-}
-
-static int nnti_continues_character(char c) { return ((unsigned char)c & 0xc0) == 0x80; }
-
-static void nnti_put_shortened(nnti_printer *p, const char *text, size_t length, size_t longest) {
-    if (length <= longest) {
-        nnti_put(p, text, length);
-        return;
-    }
-    size_t head = longest / 2, tail = length - longest / 2;
-    while (head && nnti_continues_character(text[head])) head--;
-    while (tail < length && nnti_continues_character(text[tail])) tail++;
-    nnti_put(p, text, head);
-    nnti_put(p, "...", 3);
-    nnti_put(p, text + tail, length - tail);
-}
-
-static void nnti_put_unsigned(nnti_printer *p, unsigned long long value) {
-    char digits[24];
-    size_t at = sizeof digits;
-    do {
-        digits[--at] = (char)('0' + value % 10);
-        value /= 10;
-    } while (value);
-    nnti_put(p, digits + at, sizeof digits - at);
-}
-
-static void nnti_put_signed(nnti_printer *p, long value) {
-    if (value < 0) nnti_put(p, "-", 1);
-    nnti_put_unsigned(p, value < 0 ? 0 - (unsigned long long)value : (unsigned long long)value);
-}
-
-NNTI_FN size_t nnti_vformat(char *out, size_t size, size_t longest, const char *format, va_list args) {
-    nnti_printer p = {out, size, 0};
-    for (const char *f = format; *f; f++) {
-        if (*f != '%' || *++f == '%') {
-            nnti_put(&p, f, 1);
-            continue;
-        }
-        int precision = -1;
-        if (f[0] == '.' && f[1] == '*') {
-            precision = va_arg(args, int);
-            f += 2;
-        } else if (*f == '.') {
-            for (precision = 0, f++; *f >= '0' && *f <= '9'; f++) precision = precision * 10 + (*f - '0');
-        }
-        char number[NNTI_NUMBER_SIZE];
-        if (*f == 's') {
-            const char *text = va_arg(args, const char *);
-            size_t length = 0;
-            while ((precision < 0 || length < (size_t)precision) && text[length]) length++;
-            nnti_put_shortened(&p, text, length, longest);
-        } else if (*f == 'c') {
-            number[0] = (char)va_arg(args, int);
-            nnti_put(&p, number, 1);
-        } else if (*f == 'g') {
-            int digits = precision < 0 ? 6 : precision == 17 ? 0 : precision;
-            nnti_put(&p, number, nnti_format_number(number, va_arg(args, double), digits));
-        } else if (*f == 'd') {
-            nnti_put_signed(&p, va_arg(args, int));
-        } else if (*f == 'z') {
-            nnti_put_unsigned(&p, va_arg(args, size_t));
-            f++;
-        } else if (f[1] == 'l') {
-            nnti_put_unsigned(&p, va_arg(args, unsigned long long));
-            f += 2;
-        } else {
-            nnti_put_signed(&p, va_arg(args, long));
-            f++;
-        }
-    }
-    if (size) {
-        size_t end = nnti_min(p.length, size - 1);
-        while (end && end < p.length && nnti_continues_character(out[end])) end--;
-        out[end] = 0;
-    }
-    return p.length;
-}
-
-NNTI_FN size_t nnti_format(char *out, size_t size, const char *format, ...) {
-    va_list args;
-    va_start(args, format);
-    size_t length = nnti_vformat(out, size, NNTI_NONE, format, args);
-    va_end(args);
-    return length;
-}
-
-static const char *nnti_round_amount(char out[NNTI_BYTES_SIZE], double bytes, int digits) {
-    static const char *const units[] = {"bytes", "kB", "MB", "GB", "TB", "PB", "EB"};
-    size_t unit = 0;
-    for (; bytes >= 999.5 && unit + 1 < NNTI_COUNT(units); unit++) bytes /= 1000;
-    char number[NNTI_NUMBER_SIZE];
-    nnti_format_number(number, bytes, digits);
-    nnti_format(out, NNTI_BYTES_SIZE, "%s %s", number, units[unit]);
-    return out;
-}
-
-NNTI_FN const char *nnti_format_bytes(char out[NNTI_BYTES_SIZE], double bytes, double beside) {
-    char other[NNTI_BYTES_SIZE];
-    for (int digits = 3; digits < 16; digits++)
-        if (strcmp(nnti_round_amount(out, bytes, digits), nnti_round_amount(other, beside, digits)) != 0) break;
-    return out;
-}
-
-NNTI_FN nnt_status nnti_fail(nnt_error *err, nnt_status status, const char *format, ...) {
-    if (err->status) return err->status;
-    va_list args;
-    va_start(args, format);
-    nnti_vformat(err->message, sizeof err->message, 160, format, args);
-    va_end(args);
-    for (char *c = err->message; *c; c++)
-        if ((unsigned char)*c < ' ') *c = ' ';
-    err->status = status;
-    return status;
-}
-/* A group's calls, over its transport. */
-/* The processes that train together, and the calls that they all make.
- *
- * Each call below opens with a sync: one small message of a fixed size, in which every rank gives its status. So a
- * rank that has failed may leave out any number of calls. Whichever it makes next, its sync matches the others', and
- * from then on all hold the same error and make no more calls until nnti_group_leave. A NULL group is one process
- * alone. */
-#ifndef NNTI_GROUP_H
-#define NNTI_GROUP_H
-
-/* What every source file shares: scalars, errors, sorting and memory. */
-#ifndef NNTI_BASE_H
-#define NNTI_BASE_H
-
 
 /* Sorts indices by their keys, keeping the order of equal ones. Returns whether any had to move. */
 NNTI_FN int nnti_sort_indices(size_t *indices, size_t count, const int64_t *keys, nnt_error *err);
@@ -1195,335 +1035,61 @@ NNTI_FN void *nnti_grow(void *items, size_t *capacity, size_t needed, size_t siz
 
 #endif
 
-enum { NNTI_STATUS_VALUES = 4 };
-
-/* What a rank sends in a sync. */
-typedef struct nnti_rank_status {
-    uint32_t status, collective;
-    uint64_t count; /* the same on all ranks */
-    uint64_t own;
-    double values[NNTI_STATUS_VALUES];
-} nnti_rank_status;
-
-/* The bare messages, of any size. One that fails sets the group's `failure`. */
-typedef struct nnti_transport {
-    void (*reduce)(nnt_group *group, double *values, size_t count, int largest); /* last bits may differ by rank */
-    void (*gather_statuses)(nnt_group *group);                                   /* each rank's, to all */
-    void (*gather)(nnt_group *group, void *bytes); /* rank r's lie from offsets[r] to offsets[r + 1] */
-    void (*broadcast)(nnt_group *group, void *bytes, size_t size, int root);
-    void (*pass)(nnt_group *group, void *bytes, size_t size, int from, int to); /* those two ranks call it */
-
-    /* A rank may signal all the others without waiting. Each of them must take that signal later. */
-    void (*signal)(nnt_group *group);
-    int (*signalled)(nnt_group *group);
-    void (*take_signal)(nnt_group *group, int from);
-} nnti_transport;
-
-struct nnt_group {
-    const nnti_transport *transport;
-    const struct nnti_dist *dist; /* how training is divided among the ranks */
-    int rank, size;
-    int host_rank, host_size;
-    size_t threads;             /* this rank's share of its host's processors */
-    nnti_rank_status *statuses; /* one for each rank, from the latest sync */
-    size_t *offsets;            /* one more than the ranks */
-    nnt_error failure;
-    double seconds; /* in messages, waiting included; the transport counts them */
-};
-
-NNTI_INLINE int nnti_group_size(const nnt_group *group) { return group ? group->size : 1; }
-NNTI_INLINE int nnti_group_rank(const nnt_group *group) { return group ? group->rank : 0; }
-
-/* A sync in which a rank sends one number, for all to find in the statuses' `own`. Returns whether all is well. */
-NNTI_FN int nnti_group_sync(nnt_group *group, uint64_t own, nnt_error *err);
-
-/* After a sync: the first rank whose number is not that of rank 0, or else 0. */
-NNTI_INLINE int nnti_group_first_different(const nnt_group *group) {
-    for (int r = 1; r < group->size; r++)
-        if (group->statuses[r].own != group->statuses->own) return r;
-    return 0;
-}
-
-/* Ends a public call with the same status on all ranks. */
-NNTI_FN nnt_status nnti_group_leave(nnt_group *group, nnt_error *err);
-
-/* Both give every rank the same bits. */
-NNTI_FN void nnti_group_sum(nnt_group *group, double *values, size_t count, nnt_error *err);
-NNTI_FN void nnti_group_max(nnt_group *group, double *values, size_t count, nnt_error *err);
-
-NNTI_INLINE size_t nnti_group_count(nnt_group *group, size_t count, nnt_error *err) {
-    double total = (double)count;
-    nnti_group_sum(group, &total, 1, err);
-    return (size_t)total;
-}
-
-/* Replaces this rank's `count` items with those of all ranks, in their order, and returns how many there are: 0 after
- * an error. The array must have room for them. */
-NNTI_FN size_t nnti_group_gather(nnt_group *group, void *items, size_t count, size_t size, nnt_error *err);
-
-/* The same into a new array. Rank r's bytes start at the group's offsets[r], until its next call. */
-NNTI_FN void *nnti_group_collect(nnt_group *group, const void *items, size_t *count, size_t size, nnt_error *err);
-
-NNTI_FN void nnti_group_broadcast(nnt_group *group, void *bytes, size_t size, int root, nnt_error *err);
-
-/* Gives rank `to` a new copy of the bytes of rank `from`, and sets `size` there. The others get NULL. */
-NNTI_FN void *nnti_group_pass(nnt_group *group, void *bytes, size_t *size, int from, int to, nnt_error *err);
-
-/* Compares the bytes by their checksums. If any rank's differ, all take rank 0's, and the result is 1. */
-NNTI_FN int nnti_group_reconcile(nnt_group *group, void *bytes, size_t size, nnt_error *err);
-
-/* Quick enough for every epoch. One hash is the seed of the next. */
-NNTI_FN uint64_t nnti_hash_bytes(uint64_t seed, const void *bytes, size_t size);
-
-#endif
-/* Seeded random numbers (SplitMix64), the same on every platform. */
-#ifndef NNTI_RANDOM_H
-#define NNTI_RANDOM_H
-
-
-typedef struct nnti_random {
-    uint64_t state;
-} nnti_random;
-
-NNTI_INLINE uint64_t nnti_random_bits(nnti_random *random) {
-    uint64_t z = random->state += UINT64_C(0x9e3779b97f4a7c15);
-    z = (z ^ z >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    z = (z ^ z >> 27) * UINT64_C(0x94d049bb133111eb);
-    return z ^ z >> 31;
-}
-
-/* Adds a value to a hash. Stored files hold such hashes, so this is part of their format. */
-NNTI_INLINE uint64_t nnti_hash(uint64_t hash, uint64_t value) {
-    nnti_random random = {hash ^ value};
-    return nnti_random_bits(&random);
-}
-
-NNTI_INLINE uint64_t nnti_hash_text(const char *text) {
-    uint64_t hash = 0;
-    while (*text) hash = (hash ^ (unsigned char)*text++) * UINT64_C(0x100000001b3);
-    return nnti_hash(hash, 0) | 1;
-}
-
-/* Each use of a seed takes its own stream, so that no use shifts the numbers of another. */
-NNTI_INLINE nnti_random nnti_random_stream(uint64_t seed, uint64_t stream) {
-    nnti_random random = {seed};
-    random.state = nnti_random_bits(&random) + stream;
-    random.state = nnti_random_bits(&random);
-    return random;
-}
-
-NNTI_INLINE double nnti_random_between(nnti_random *random, double low, double high) {
-    return low + (high - low) * ((double)(nnti_random_bits(random) >> 11) / 9007199254740992.0);
-}
-
-NNTI_INLINE size_t nnti_random_below(nnti_random *random, size_t bound) {
-    return (size_t)(nnti_random_bits(random) % nnti_max(bound, 1));
-}
-
-NNTI_INLINE void nnti_shuffle(nnti_random *random, size_t *items, size_t count) {
-    for (size_t i = count; i > 1; i--) {
-        size_t j = nnti_random_below(random, i), item = items[j];
-        items[j] = items[i - 1];
-        items[i - 1] = item;
-    }
-}
-
+#ifndef NNTRAIN_MALLOC
+#include <stdlib.h>
+#define NNTRAIN_MALLOC(bytes) malloc(bytes)
+#define NNTRAIN_FREE(pointer) free(pointer)
 #endif
 
-enum { NNTI_TO_SYNC, NNTI_TO_SUM, NNTI_TO_MAX, NNTI_TO_GATHER, NNTI_TO_BROADCAST, NNTI_TO_PASS, NNTI_TO_RECONCILE };
+enum { NNTI_ALIGNMENT = 64 };
 
-static uint64_t nnti_stir(uint64_t state, uint64_t value) {
-    nnti_random random = {state ^ value};
-    return nnti_random_bits(&random);
-}
-
-/* Fletcher's two sums over 16 bytes at a time, which compilers keep in vector registers. Each word is folded first,
- * since a sum would let two changes of sign cancel. */
-NNTI_FN uint64_t nnti_hash_bytes(uint64_t seed, const void *bytes, size_t size) {
-    const unsigned char *at = (const unsigned char *)bytes;
-    uint64_t sums[2] = {0, 0}, moments[2] = {0, 0}, last[2] = {0, 0};
-    size_t left = size;
-    for (; left >= sizeof last; left -= sizeof last, at += sizeof last) {
-        uint64_t words[2];
-        memcpy(words, at, sizeof words);
-        sums[0] += words[0] ^ words[0] >> 32;
-        sums[1] += words[1] ^ words[1] >> 32;
-        moments[0] += sums[0];
-        moments[1] += sums[1];
+/* The byte before the aligned block holds its distance from the allocator's own pointer. */
+NNTI_FN NNTI_APART void *nnti_alloc_unset(size_t count, size_t size, nnt_error *err) {
+    if (err->status) return NULL;
+    size_t bytes = nnti_add(nnti_mul(count, size), NNTI_ALIGNMENT);
+    unsigned char *raw = bytes > NNTI_NONE / 2 ? NULL : (unsigned char *)NNTRAIN_MALLOC(bytes);
+    if (!raw) {
+        char needed[NNTI_BYTES_SIZE];
+        nnti_fail(err, NNT_ERROR_MEMORY, "out of memory: %s are needed",
+                  nnti_format_bytes(needed, (double)count * (double)size, 0));
+        return NULL;
     }
-    if (left) memcpy(last, at, left);
-    return nnti_stir(nnti_stir(seed + size, sums[0]) + moments[0], last[0]) ^
-           nnti_stir(nnti_stir(~seed, sums[1]) + moments[1], last[1]);
+    size_t shift = NNTI_ALIGNMENT - (size_t)((uintptr_t)raw % NNTI_ALIGNMENT);
+    raw[shift - 1] = (unsigned char)shift;
+    return raw + shift;
 }
 
-/* All take the error of the first rank that has one. It names that rank, unless all have the same. */
-static void nnti_group_share_failure(nnt_group *group, int first, const nnt_error *err) {
-    nnt_error cause = *err;
-    int alike = 1;
-    for (int r = 0; r < group->size; r++)
-        alike &= group->statuses[r].status == group->statuses[first].status &&
-                 group->statuses[r].own == group->statuses[first].own;
-    group->transport->broadcast(group, &cause, sizeof cause, first);
-    if (alike) group->failure = cause;
-    else nnti_fail(&group->failure, cause.status, "rank %d: %s", first, cause.message);
+NNTI_FN NNTI_APART void *nnti_alloc(size_t count, size_t size, nnt_error *err) {
+    void *memory = nnti_alloc_unset(count, size, err);
+    if (memory && count * size <= NNTI_NONE / 2) memset(memory, 0, count * size); /* the bound quiets gcc */
+    return memory;
 }
 
-/* The caller has filled in the values of its status, if they have a use. */
-static int nnti_group_open(nnt_group *group, uint32_t collective, size_t count, uint64_t own, nnt_error *err) {
-    nnti_rank_status *status = &group->statuses[group->rank];
-    status->status = (uint32_t)err->status;
-    status->collective = collective;
-    status->count = count;
-    status->own = err->status ? nnti_hash_bytes(0, err->message, strlen(err->message)) : own;
-    if (!group->failure.status) group->transport->gather_statuses(group);
-    for (int r = 0; r < group->size && !group->failure.status; r++)
-        if (group->statuses[r].status) nnti_group_share_failure(group, r, err);
-    for (int r = 1; r < group->size; r++)
-        if (group->statuses[r].collective != group->statuses->collective ||
-            group->statuses[r].count != group->statuses->count)
-            nnti_fail(&group->failure, NNT_ERROR_ARGUMENT,
-                      "rank %d is out of step with rank 0; all ranks must make the same calls in the same order", r);
-    if (group->failure.status) *err = group->failure;
-    return !err->status;
+NNTI_FN NNTI_APART void *nnti_duplicate(const void *items, size_t count, size_t size, nnt_error *err) {
+    void *memory = nnti_alloc_unset(count, size, err);
+    if (memory && count) memcpy(memory, items, count * size);
+    return memory;
 }
 
-NNTI_FN int nnti_group_sync(nnt_group *group, uint64_t own, nnt_error *err) {
-    return group ? nnti_group_open(group, NNTI_TO_SYNC, 0, own, err) : !err->status;
+NNTI_FN NNTI_APART void nnti_free(const void *memory) {
+    if (!memory) return;
+    unsigned char *aligned;
+    memcpy(&aligned, &memory, sizeof aligned); /* drops const, which only keeps users from writing */
+    NNTRAIN_FREE(aligned - aligned[-1]);
 }
 
-NNTI_FN nnt_status nnti_group_leave(nnt_group *group, nnt_error *err) {
-    nnti_group_sync(group, 0, err);
-    if (group) group->failure.status = NNT_OK;
-    return err->status;
+NNTI_FN void *nnti_grow(void *items, size_t *capacity, size_t needed, size_t size, nnt_error *err) {
+    if (err->status) return NULL;
+    if (items && needed <= *capacity) return items;
+    size_t room = nnti_max(nnti_max(needed, 4), nnti_add(*capacity, *capacity));
+    void *larger = nnti_alloc(room, size, err);
+    if (!larger) return NULL;
+    if (items) memcpy(larger, items, *capacity * size);
+    nnti_free(items);
+    *capacity = room;
+    return larger;
 }
-
-/* A few values travel with the statuses, and every rank combines them in the same order. */
-static void nnti_group_reduce(nnt_group *group, double *values, size_t count, int largest, nnt_error *err) {
-    if (!group) return;
-    const int few = count <= NNTI_STATUS_VALUES;
-    for (size_t i = 0; few && !err->status && i < count; i++) group->statuses[group->rank].values[i] = values[i];
-    if (!nnti_group_open(group, largest ? NNTI_TO_MAX : NNTI_TO_SUM, count, 0, err)) return;
-    if (!few) {
-        group->transport->reduce(group, values, count, largest);
-        nnti_group_reconcile(group, values, count * sizeof *values, err);
-        return;
-    }
-    for (size_t i = 0; i < count; i++) {
-        values[i] = group->statuses->values[i];
-        for (int r = 1; r < group->size; r++)
-            values[i] =
-                largest ? fmax(values[i], group->statuses[r].values[i]) : values[i] + group->statuses[r].values[i];
-    }
-}
-
-NNTI_FN void nnti_group_sum(nnt_group *group, double *values, size_t count, nnt_error *err) {
-    nnti_group_reduce(group, values, count, 0, err);
-}
-
-NNTI_FN void nnti_group_max(nnt_group *group, double *values, size_t count, nnt_error *err) {
-    nnti_group_reduce(group, values, count, 1, err);
-}
-
-/* Finds the offsets, and returns the items of all ranks. */
-static size_t nnti_group_line_up(nnt_group *group, size_t count, size_t size, nnt_error *err) {
-    if (!nnti_group_open(group, NNTI_TO_GATHER, size, count, err)) return 0;
-    for (int r = 0; r < group->size; r++)
-        group->offsets[r + 1] = group->offsets[r] + (size_t)group->statuses[r].own * size;
-    return group->offsets[group->size] / size;
-}
-
-NNTI_FN size_t nnti_group_gather(nnt_group *group, void *items, size_t count, size_t size, nnt_error *err) {
-    if (!group) return err->status ? 0 : count;
-    const size_t all = nnti_group_line_up(group, count, size, err);
-    if (!all) return 0;
-    memmove((char *)items + group->offsets[group->rank], items, count * size);
-    group->transport->gather(group, items);
-    if (group->failure.status) *err = group->failure;
-    return err->status ? 0 : all;
-}
-
-NNTI_FN void *nnti_group_collect(nnt_group *group, const void *items, size_t *count, size_t size, nnt_error *err) {
-    void *all = nnti_alloc_unset(group ? nnti_group_line_up(group, *count, size, err) : *count, size, err);
-    if (all && *count) memcpy(all, items, *count * size);
-    if (!all) nnti_group_sync(group, 0, err);
-    *count = all ? nnti_group_gather(group, all, *count, size, err) : 0;
-    if (!err->status) return all;
-    nnti_free(all);
-    return NULL;
-}
-
-NNTI_FN void nnti_group_broadcast(nnt_group *group, void *bytes, size_t size, int root, nnt_error *err) {
-    if (!group || !nnti_group_open(group, NNTI_TO_BROADCAST, size, 0, err)) return;
-    group->transport->broadcast(group, bytes, size, root);
-    if (group->failure.status) *err = group->failure;
-}
-
-NNTI_FN void *nnti_group_pass(nnt_group *group, void *bytes, size_t *size, int from, int to, nnt_error *err) {
-    if (!nnti_group_open(group, NNTI_TO_PASS, (size_t)to, *size, err)) return NULL;
-    const size_t sent = (size_t)group->statuses[from].own;
-    void *copy = group->rank == to ? nnti_alloc_unset(sent, 1, err) : NULL;
-    if (nnti_group_sync(group, 0, err) && (group->rank == from || group->rank == to))
-        group->transport->pass(group, copy ? copy : bytes, sent, from, to);
-    if (group->failure.status) *err = group->failure;
-    if (copy) *size = sent;
-    if (!err->status) return copy;
-    nnti_free(copy);
-    return NULL;
-}
-
-NNTI_FN int nnti_group_reconcile(nnt_group *group, void *bytes, size_t size, nnt_error *err) {
-    if (!group) return 0;
-    const uint64_t hash = err->status ? 0 : nnti_hash_bytes(0, bytes, size);
-    if (!nnti_group_open(group, NNTI_TO_RECONCILE, size, hash, err) || !nnti_group_first_different(group)) return 0;
-    nnti_group_broadcast(group, bytes, size, 0, err);
-    return 1;
-}
-/* Instruction sets, processors, memory, the clock and the denormal mode, by platform. */
-/* What the library asks of the machine: its instruction sets, processors, memory, clock and denormal mode. */
-#ifndef NNTI_MACHINE_H
-#define NNTI_MACHINE_H
-
-
-/* tcc has no intrinsics, and MinGW's gcc spills AVX registers to misaligned addresses. ARM64EC poses as x64, but
- * has no AVX intrinsics. */
-#if defined(NNTRAIN_NO_SIMD) || defined(__TINYC__) || defined(_M_ARM64EC)
-#elif defined(__MINGW32__) && !defined(__clang__)
-#elif (defined(__GNUC__) && defined(__x86_64__)) || (defined(_MSC_VER) && defined(_M_X64))
-#define NNTI_X86
-#elif (defined(__aarch64__) && defined(__ARM_NEON) && !defined(__AARCH64EB__)) || defined(_M_ARM64)
-#define NNTI_NEON
-#endif
-
-/* Whether this build has kernels for the instruction set and this CPU runs them. */
-NNTI_FN int nnti_isa_usable(nnt_isa isa);
-
-/* A container's limits. On Linux they are those of the process's control group and of each one above it. */
-typedef enum nnti_resource { NNTI_PROCESSOR_TIME, NNTI_MEMORY_BYTES } nnti_resource;
-
-typedef struct nnti_quota {
-    double amount;   /* processors, or bytes */
-    uint64_t holder; /* not 0, and the same in all the processes that share it */
-} nnti_quota;
-
-/* Returns their number. This and the calls below read some files, so they are for once in a training. */
-enum { NNTI_MOST_QUOTAS = 32 };
-NNTI_FN size_t nnti_list_quotas(nnti_resource resource, nnti_quota quotas[NNTI_MOST_QUOTAS]);
-
-NNTI_FN size_t nnti_processors(void); /* that this process may run on, and that its quotas let it keep busy */
-
-/* Sets `usable[i]` to 1 for each one that it may run on, or for the first so many where the system does not say which.
- */
-enum { NNTI_MOST_PROCESSORS = 8192 };
-NNTI_FN void nnti_list_processors(int usable[NNTI_MOST_PROCESSORS]);
-
-NNTI_FN double nnti_memory(void); /* bytes: the machine's, or the least quota; 0 where that is unknown */
-NNTI_FN double nnti_seconds(void);
-
-/* Saturated units breed denormals, which cost a hundred cycles each, so training flushes them to zero. */
-NNTI_FN uint64_t nnti_flush_denormals(void); /* returns the mode to restore */
-NNTI_FN void nnti_restore_denormals(uint64_t mode);
-
-#endif
+/* Lists of distinct strings with constant-time look-up. */
 /* Strings, slices, growing buffers and lists of names. */
 #ifndef NNTI_TEXT_H
 #define NNTI_TEXT_H
@@ -1584,269 +1150,6 @@ NNTI_FN int nnti_names_reserve(nnti_names *names, size_t more, nnt_error *err);
 NNTI_FN void nnti_names_move(nnti_names *names, nnti_names *more);
 
 #endif
-
-#include <time.h>
-
-#if defined(_WIN32)
-#include <windows.h>
-#elif defined(__unix__) || defined(__APPLE__)
-#include <sys/time.h>
-#include <unistd.h>
-#endif
-
-#if defined(NNTI_X86) && defined(__GNUC__)
-/* The compiler's run-time library has asked CPUID and XGETBV once already. Asking again for every model
- * would cost tens of microseconds under a hypervisor. */
-static int nnti_x86_has(nnt_isa isa) {
-    __builtin_cpu_init();
-    int avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-    return isa == NNT_ISA_AVX2 ? avx2 : avx2 && __builtin_cpu_supports("avx512f");
-}
-#elif defined(NNTI_X86)
-#include <intrin.h>
-
-#ifdef __clang__
-__attribute__((target("xsave"))) static int nnti_x86_has(nnt_isa isa);
-#endif
-
-static int nnti_x86_has(nnt_isa isa) {
-    int basic[4], extended[4];
-    __cpuid(basic, 0);
-    if (basic[0] < 7) return 0;
-    __cpuid(basic, 1);
-    __cpuidex(extended, 7, 0);
-    int fma = basic[2] >> 12 & 1, xgetbv = basic[2] >> 27 & 1;
-    if (!fma || !xgetbv || !(extended[1] >> 5 & 1)) return 0;
-    uint64_t saved = _xgetbv(0); /* the registers that the operating system preserves */
-    return isa == NNT_ISA_AVX2 ? (saved & 0x06) == 0x06 : (saved & 0xe6) == 0xe6 && (extended[1] >> 16 & 1);
-}
-#endif
-
-NNTI_FN int nnti_isa_usable(nnt_isa isa) {
-#if defined(NNTI_X86)
-    if (isa == NNT_ISA_AVX2 || isa == NNT_ISA_AVX512) return nnti_x86_has(isa);
-#elif defined(NNTI_NEON)
-    if (isa == NNT_ISA_NEON) return 1;
-#endif
-    return isa == NNT_ISA_PORTABLE;
-}
-
-#if defined(__linux__) && !defined(NNTRAIN_NO_STDIO)
-#include <stdio.h>
-#include <sys/stat.h>
-
-enum { NNTI_GROUP_PATH = 1024 };
-
-/* The first or second number in a control group's file. It is 0 for no file, and for no limit: "max" or -1. */
-static double nnti_group_setting(const char *folder, const char *name, int second) {
-    char path[NNTI_GROUP_PATH + 64], text[64] = "";
-    double value = 0;
-    nnti_format(path, sizeof path, "%s/%s", folder, name);
-    FILE *file = fopen(path, "r");
-    if (!file) return 0;
-    const char *end = text + fread(text, 1, sizeof text - 1, file), *start = second ? strchr(text, ' ') : text;
-    (void)fclose(file);
-    return start && nnti_parse_number(start + second, end, 0, &value) ? fmax(value, 0) : 0;
-}
-
-static double nnti_group_quota(const char *folder, nnti_resource resource, int unified) {
-    if (resource == NNTI_MEMORY_BYTES)
-        return nnti_group_setting(folder, unified ? "memory.max" : "memory.limit_in_bytes", 0);
-    const double time = nnti_group_setting(folder, unified ? "cpu.max" : "cpu.cfs_quota_us", 0);
-    const double period = time > 0 ? nnti_group_setting(folder, unified ? "cpu.max" : "cpu.cfs_period_us", unified) : 0;
-    return period > 0 ? time / period : 0;
-}
-
-/* A line is "0::PATH" for version 2, and "N:cpu,cpuacct:PATH" or the like for version 1. A container may have its own
- * group mounted as the top, so that the path leads nowhere; the way up still ends there. */
-NNTI_FN size_t nnti_list_quotas(nnti_resource resource, nnti_quota quotas[NNTI_MOST_QUOTAS]) {
-    const char *controller = resource == NNTI_MEMORY_BYTES ? "memory" : "cpu";
-    char line[NNTI_GROUP_PATH], folder[NNTI_GROUP_PATH];
-    size_t count = 0;
-    FILE *file = fopen("/proc/self/cgroup", "r");
-    while (file && fgets(line, sizeof line, file)) {
-        const char *name = strchr(line, ':'), *path = name ? strchr(++name, ':') : NULL;
-        if (!path) continue;
-        const int unified = name == path;
-        while (name < path &&
-               (strcspn(name, ",:") != strlen(controller) || strncmp(name, controller, strlen(controller)) != 0))
-            name += strcspn(name, ",:") + 1;
-        if (name > path) continue;
-        const size_t top =
-            nnti_format(folder, sizeof folder, "/sys/fs/cgroup%s%s", unified ? "" : "/", unified ? "" : controller);
-        nnti_format(folder + top, sizeof folder - top, "%.*s", strcmp(path, ":/\n") ? (int)strcspn(path + 1, "\n") : 0,
-                    path + 1);
-        for (char *end = folder + strlen(folder); end && count < NNTI_MOST_QUOTAS; end = strrchr(folder + top, '/')) {
-            struct stat status;
-            *end = 0;
-            quotas[count].amount = nnti_group_quota(folder, resource, unified);
-            if (quotas[count].amount > 0) quotas[count++].holder = stat(folder, &status) ? 1 : (uint64_t)status.st_ino;
-        }
-    }
-    if (file) (void)fclose(file);
-    return count;
-}
-#else
-NNTI_FN size_t nnti_list_quotas(nnti_resource resource, nnti_quota quotas[NNTI_MOST_QUOTAS]) {
-    (void)resource, (void)quotas;
-    return 0;
-}
-#endif
-
-static double nnti_within_quotas(nnti_resource resource, double amount) {
-    nnti_quota quotas[NNTI_MOST_QUOTAS];
-    for (size_t i = nnti_list_quotas(resource, quotas); i--;) amount = fmin(amount, quotas[i].amount);
-    return amount;
-}
-
-#if defined(__linux__) && defined(__GNUC__)
-/* <sched.h> declares this only under _GNU_SOURCE, which is not a header's to define. */
-extern int nnti_get_affinity(int process, size_t size, void *mask) __asm__("sched_getaffinity");
-#endif
-
-NNTI_FN size_t nnti_processors(void) {
-    size_t count = 0;
-#if defined(_WIN32)
-    DWORD_PTR mine, all;
-    if (GetProcessAffinityMask(GetCurrentProcess(), &mine, &all))
-        for (; mine; mine &= mine - 1) count++;
-#elif defined(__linux__) && defined(__GNUC__)
-    unsigned long mask[128] = {0};
-    if (nnti_get_affinity(0, sizeof mask, mask) == 0)
-        for (size_t i = 0; i < NNTI_COUNT(mask); i++) count += (size_t)__builtin_popcountl(mask[i]);
-#elif defined(_SC_NPROCESSORS_ONLN)
-    long online = sysconf(_SC_NPROCESSORS_ONLN);
-    if (online > 0) count = (size_t)online;
-#endif
-    return (size_t)ceil(nnti_within_quotas(NNTI_PROCESSOR_TIME, (double)nnti_max(count, 1)));
-}
-
-NNTI_FN void nnti_list_processors(int usable[NNTI_MOST_PROCESSORS]) {
-#if defined(__linux__) && defined(__GNUC__)
-    const size_t bits = 8 * sizeof(long);
-    unsigned long mask[NNTI_MOST_PROCESSORS / 8 / sizeof(long)];
-    if (nnti_get_affinity(0, sizeof mask, mask) == 0) {
-        for (size_t i = 0; i < NNTI_MOST_PROCESSORS; i++) usable[i] = (int)(mask[i / bits] >> i % bits & 1);
-        return;
-    }
-#endif
-    for (size_t i = 0, count = nnti_processors(); i < NNTI_MOST_PROCESSORS; i++) usable[i] = i < count;
-}
-
-static double nnti_physical_memory(void) {
-#if defined(_WIN32)
-    MEMORYSTATUSEX status;
-    status.dwLength = sizeof status;
-    return GlobalMemoryStatusEx(&status) ? (double)status.ullTotalPhys : 0;
-#elif defined(_SC_PHYS_PAGES)
-    const long pages = sysconf(_SC_PHYS_PAGES);
-    return pages > 0 ? (double)pages * (double)sysconf(_SC_PAGESIZE) : 0;
-#else
-    return 0;
-#endif
-}
-
-NNTI_FN double nnti_memory(void) { return nnti_within_quotas(NNTI_MEMORY_BYTES, nnti_physical_memory()); }
-
-NNTI_FN double nnti_seconds(void) {
-#if defined(_WIN32)
-    LARGE_INTEGER count, frequency;
-    QueryPerformanceCounter(&count);
-    QueryPerformanceFrequency(&frequency);
-    return (double)count.QuadPart / (double)frequency.QuadPart;
-#elif (defined(__unix__) || defined(__APPLE__)) && defined(CLOCK_MONOTONIC)
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-#elif defined(__unix__) || defined(__APPLE__)
-    struct timeval now; /* strict ISO modes hide the monotonic clock */
-    gettimeofday(&now, NULL);
-    return (double)now.tv_sec + 1e-6 * (double)now.tv_usec;
-#else
-    return (double)clock() / CLOCKS_PER_SEC;
-#endif
-}
-
-#if (defined(__x86_64__) || defined(_M_X64)) && !defined(__TINYC__)
-#include <xmmintrin.h>
-
-NNTI_FN void nnti_restore_denormals(uint64_t mode) { _mm_setcsr((unsigned)mode); }
-
-NNTI_FN uint64_t nnti_flush_denormals(void) {
-    unsigned mode = _mm_getcsr();
-    _mm_setcsr(mode | 0x8040); /* FTZ and DAZ */
-    return mode;
-}
-#elif defined(__aarch64__) && defined(__GNUC__)
-NNTI_FN void nnti_restore_denormals(uint64_t mode) { __asm__ volatile("msr fpcr, %0" : : "r"(mode) : "memory"); }
-
-NNTI_FN uint64_t nnti_flush_denormals(void) {
-    uint64_t mode;
-    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
-    nnti_restore_denormals(mode | 1 << 24); /* FZ */
-    return mode;
-}
-#else
-NNTI_FN void nnti_restore_denormals(uint64_t mode) { (void)mode; }
-NNTI_FN uint64_t nnti_flush_denormals(void) { return 0; }
-#endif
-/* Aligned, checked allocation over the user's allocator. */
-
-#ifndef NNTRAIN_MALLOC
-#include <stdlib.h>
-#define NNTRAIN_MALLOC(bytes) malloc(bytes)
-#define NNTRAIN_FREE(pointer) free(pointer)
-#endif
-
-enum { NNTI_ALIGNMENT = 64 };
-
-/* The byte before the aligned block holds its distance from the allocator's own pointer. */
-NNTI_FN NNTI_APART void *nnti_alloc_unset(size_t count, size_t size, nnt_error *err) {
-    if (err->status) return NULL;
-    size_t bytes = nnti_add(nnti_mul(count, size), NNTI_ALIGNMENT);
-    unsigned char *raw = bytes > NNTI_NONE / 2 ? NULL : (unsigned char *)NNTRAIN_MALLOC(bytes);
-    if (!raw) {
-        char needed[NNTI_BYTES_SIZE];
-        nnti_fail(err, NNT_ERROR_MEMORY, "out of memory: %s are needed",
-                  nnti_format_bytes(needed, (double)count * (double)size, 0));
-        return NULL;
-    }
-    size_t shift = NNTI_ALIGNMENT - (size_t)((uintptr_t)raw % NNTI_ALIGNMENT);
-    raw[shift - 1] = (unsigned char)shift;
-    return raw + shift;
-}
-
-NNTI_FN NNTI_APART void *nnti_alloc(size_t count, size_t size, nnt_error *err) {
-    void *memory = nnti_alloc_unset(count, size, err);
-    if (memory && count * size <= NNTI_NONE / 2) memset(memory, 0, count * size); /* the bound quiets gcc */
-    return memory;
-}
-
-NNTI_FN NNTI_APART void *nnti_duplicate(const void *items, size_t count, size_t size, nnt_error *err) {
-    void *memory = nnti_alloc_unset(count, size, err);
-    if (memory && count) memcpy(memory, items, count * size);
-    return memory;
-}
-
-NNTI_FN NNTI_APART void nnti_free(const void *memory) {
-    if (!memory) return;
-    unsigned char *aligned;
-    memcpy(&aligned, &memory, sizeof aligned); /* drops const, which only keeps users from writing */
-    NNTRAIN_FREE(aligned - aligned[-1]);
-}
-
-NNTI_FN void *nnti_grow(void *items, size_t *capacity, size_t needed, size_t size, nnt_error *err) {
-    if (err->status) return NULL;
-    if (items && needed <= *capacity) return items;
-    size_t room = nnti_max(nnti_max(needed, 4), nnti_add(*capacity, *capacity));
-    void *larger = nnti_alloc(room, size, err);
-    if (!larger) return NULL;
-    if (items) memcpy(larger, items, *capacity * size);
-    nnti_free(items);
-    *capacity = room;
-    return larger;
-}
-/* Lists of distinct strings with constant-time look-up. */
 
 /* The table slot that holds the name, or the free one where it belongs: FNV-1a with linear probing. */
 static size_t nnti_names_slot(const nnti_names *names, const char *text, size_t length) {
@@ -1929,6 +1232,31 @@ NNTI_FN int nnti_is_one_of(nnti_slice text, const char *list) {
     return 0;
 }
 /* Numbers to and from text, exactly and whatever the locale. */
+/* Numbers to and from text, exactly and whatever the locale. */
+#ifndef NNTI_NUMBER_H
+#define NNTI_NUMBER_H
+
+
+NNTI_INLINE int nnti_is_digit(char c) { return c >= '0' && c <= '9'; }
+
+/* Reads the digits that start at `text`, if any, and returns their end. What is too large becomes NNTI_NONE. */
+NNTI_INLINE const char *nnti_parse_count(const char *text, const char *end, size_t *count) {
+    for (*count = 0; text < end && nnti_is_digit(*text); text++)
+        *count = nnti_add(nnti_mul(*count, 10), (size_t)(*text - '0'));
+    return text;
+}
+
+/* Reads the decimal number that starts at `text`, with `point` as its decimal mark, correctly rounded.
+ * Returns its end, or NULL where there is none. What is too large becomes infinity; a `point` of 0 allows
+ * no fraction. */
+NNTI_FN const char *nnti_parse_number(const char *text, const char *end, char point, double *value);
+
+/* Writes x as %.*g would under the C locale, and returns the length. With 0 digits it uses the fewest
+ * that read back as x, and no exponent for whole numbers below 1e15. */
+enum { NNTI_NUMBER_SIZE = 32 };
+NNTI_FN size_t nnti_format_number(char out[NNTI_NUMBER_SIZE], double x, int digits);
+
+#endif
 
 /* The value mantissa * 2^exponent. */
 typedef struct nnti_binary {
@@ -2225,6 +1553,51 @@ NNTI_INLINE size_t nnti_share(size_t count, size_t grain, size_t part, size_t pa
     if (part == 0 || part == parts) return part ? count : 0;
     return nnti_min(count, (size_t)((uint64_t)nnti_ceil_div(count, grain) * part / parts) * grain);
 }
+
+#endif
+/* What the library asks of the machine: its instruction sets, processors, memory, clock and denormal mode. */
+#ifndef NNTI_MACHINE_H
+#define NNTI_MACHINE_H
+
+
+/* tcc has no intrinsics, and MinGW's gcc spills AVX registers to misaligned addresses. ARM64EC poses as x64, but
+ * has no AVX intrinsics. */
+#if defined(NNTRAIN_NO_SIMD) || defined(__TINYC__) || defined(_M_ARM64EC)
+#elif defined(__MINGW32__) && !defined(__clang__)
+#elif (defined(__GNUC__) && defined(__x86_64__)) || (defined(_MSC_VER) && defined(_M_X64))
+#define NNTI_X86
+#elif (defined(__aarch64__) && defined(__ARM_NEON) && !defined(__AARCH64EB__)) || defined(_M_ARM64)
+#define NNTI_NEON
+#endif
+
+/* Whether this build has kernels for the instruction set and this CPU runs them. */
+NNTI_FN int nnti_isa_usable(nnt_isa isa);
+
+/* A container's limits. On Linux they are those of the process's control group and of each one above it. */
+typedef enum nnti_resource { NNTI_PROCESSOR_TIME, NNTI_MEMORY_BYTES } nnti_resource;
+
+typedef struct nnti_quota {
+    double amount;   /* processors, or bytes */
+    uint64_t holder; /* not 0, and the same in all the processes that share it */
+} nnti_quota;
+
+/* Returns their number. This and the calls below read some files, so they are for once in a training. */
+enum { NNTI_MOST_QUOTAS = 32 };
+NNTI_FN size_t nnti_list_quotas(nnti_resource resource, nnti_quota quotas[NNTI_MOST_QUOTAS]);
+
+NNTI_FN size_t nnti_processors(void); /* that this process may run on, and that its quotas let it keep busy */
+
+/* Sets `usable[i]` to 1 for each one that it may run on, or for the first so many where the system does not say which.
+ */
+enum { NNTI_MOST_PROCESSORS = 8192 };
+NNTI_FN void nnti_list_processors(int usable[NNTI_MOST_PROCESSORS]);
+
+NNTI_FN double nnti_memory(void); /* bytes: the machine's, or the least quota; 0 where that is unknown */
+NNTI_FN double nnti_seconds(void);
+
+/* Saturated units breed denormals, which cost a hundred cycles each, so training flushes them to zero. */
+NNTI_FN uint64_t nnti_flush_denormals(void); /* returns the mode to restore */
+NNTI_FN void nnti_restore_denormals(uint64_t mode);
 
 #endif
 
@@ -2693,17 +2066,10 @@ typedef struct nnti_kernels {
 
     void (*product)(const nnti_product *p);
 
-    /* C += A B', where A is m x k and B is n x k. Only k is padded. */
-    void (*dots)(size_t m, size_t n, size_t k, const nnti_real *a, size_t lda, const nnti_real *b, size_t ldb,
-                 nnti_real *c, size_t ldc);
-
     /* Scales n inputs, which are floats or doubles. Returns whether all are within their bounds. */
     int (*admit)(const nnti_input_bounds *input_bounds, size_t n, const void *raw, int floats, nnti_real *x);
 
     void (*row_steps)(const nnti_row_step *steps, size_t count, nnti_real *values);
-
-    /* out[c][r] = rows[r][first + c] for c < width and r < count, both padded. */
-    void (*transpose)(const void *const *rows, size_t count, size_t first, size_t width, void *out, size_t ld);
 
     /* y = f(y), and deltas *= f', which is found from y. They take the activations that fuse, but for softmax. */
     void (*activate)(nnt_activation f, size_t rows, size_t n, nnti_real *y, size_t ld);
@@ -2712,6 +2078,18 @@ typedef struct nnti_kernels {
     /* out = silu(x), or given dy, out += silu'(x) dy */
     void (*silu)(size_t n, const nnti_real *x, const nnti_real *dy, nnti_real *out);
     void (*multiply)(size_t n, const nnti_real *a, const nnti_real *b, int accumulate, nnti_real *out);
+
+    /* y = a y + b x */
+    void (*combine)(size_t n, nnti_real a, nnti_real *y, nnti_real b, const nnti_real *x);
+
+    /* The rest are for training, and NULL in a build without it. */
+
+    /* C += A B', where A is m x k and B is n x k. Only k is padded. */
+    void (*dots)(size_t m, size_t n, size_t k, const nnti_real *a, size_t lda, const nnti_real *b, size_t ldb,
+                 nnti_real *c, size_t ldc);
+
+    /* out[c][r] = rows[r][first + c] for c < width and r < count, both padded. */
+    void (*transpose)(const void *const *rows, size_t count, size_t first, size_t width, void *out, size_t ld);
 
     /* Adds to `sum`. */
     void (*loss)(const nnti_outputs *o, nnti_loss *sum);
@@ -2725,9 +2103,6 @@ typedef struct nnti_kernels {
      * step of descent on the gradient deltas x'. */
     void (*descend)(const nnti_rule *rule, size_t m, size_t n, const nnti_real *deltas, const nnti_real *x,
                     nnti_real *back, const nnti_parameters *p);
-
-    /* y = a y + b x */
-    void (*combine)(size_t n, nnti_real a, nnti_real *y, nnti_real b, const nnti_real *x);
 
     const nnti_dense *plain, *precise; /* in the net's own precision, and in double */
 } nnti_kernels;
@@ -2749,8 +2124,12 @@ NNTI_FN const nnti_kernels *nnti_avx512_kernels(void);
 NNTI_FN const nnti_kernels *nnti_neon_kernels(void);
 #endif
 
-/* Register tiles must be unrolled and inlined whatever the optimiser would choose. */
-#if defined(__clang__)
+/* Register tiles must be unrolled and inlined whatever the optimiser would choose, unless there are no vectors and
+ * the build is for size. */
+#if defined(__OPTIMIZE_SIZE__) && !defined(NNTI_X86) && !defined(NNTI_NEON)
+#define NNTI_FOR_SIZE
+#define NNTI_UNROLL
+#elif defined(__clang__)
 #define NNTI_UNROLL _Pragma("clang loop unroll(full)")
 #elif defined(__GNUC__) && __GNUC__ >= 8 && defined(__NVCC_DIAG_PRAGMA_SUPPORT__) /* nvcc warns, but passes it on */
 #define NNTI_HUSH_NVCC _Pragma("nv_diagnostic push") _Pragma("nv_diag_suppress 1675")
@@ -2761,7 +2140,7 @@ NNTI_FN const nnti_kernels *nnti_neon_kernels(void);
 #define NNTI_UNROLL
 #endif
 
-#if defined(__GNUC__) && defined(__OPTIMIZE__)
+#if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(NNTI_FOR_SIZE)
 #define NNTI_FORCE inline __attribute__((always_inline))
 #elif defined(_MSC_VER)
 #define NNTI_FORCE __forceinline
@@ -2924,9 +2303,10 @@ NNTI_FN double nnti_activation_at(nnt_activation f, double x, double *slope) {
 #define NNTI_BY_TYPE(for_float, for_double) for_double
 
 /* NNTI_FETCH loads the net's own numbers, in the precision at hand. A float build has the dense algebra twice. */
-#ifndef NNTRAIN_DOUBLE
+#if !defined(NNTRAIN_DOUBLE) && !defined(NNTRAIN_NO_TRAIN)
+
 #define NNTI_FETCH(p) NNTI_WIDEN(p)
-/* The matrix product and the transpose, in either precision. A piece takes its tile's shape as constants, so that
+/* The matrix product, in either precision. A piece takes its tile's shape as constants, so that
  * its arrays become registers. The order of every sum depends on k alone, never on the tile that an element is in. */
 
 /* `count` tiles, from the given place downwards or else across. */
@@ -3014,6 +2394,8 @@ NNTI_KERNEL void NNTI_K(product)(const nnti_product *p) {
     if (in_long) NNTI_K(product_tiles)(p, p->m - 1, 0, in_long / NNTI_LONG, 0, 1, NNTI_LONG);
 }
 
+/* What training needs beside the product, in either precision. kernels.h says what each does. */
+
 /* Sums the lanes of each of `count` vectors, a power of two up to the lanes, destroying them. The sum of
  * v[i] lands in lane i * lanes / count. */
 NNTI_PIECE NNTI_V NNTI_K(fold)(NNTI_V *v, const size_t count) {
@@ -3058,8 +2440,6 @@ NNTI_KERNEL void NNTI_K(transpose)(const void *const *rows, size_t count, size_t
         }
     }
 }
-
-/* What Levenberg-Marquardt needs beside the product, in either precision. kernels.h says what each does. */
 
 NNTI_KERNEL void NNTI_K(pairs)(size_t count, size_t n, size_t terms, size_t stride, const nnti_real *x,
                                const nnti_real *const *ys, void *out, size_t ld) {
@@ -3153,12 +2533,14 @@ static const nnti_dense NNTI_K(dense) = {
     NNTI_K(widen),  NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
 
 #undef NNTI_FETCH
+#endif
+#ifndef NNTRAIN_DOUBLE
 #undef NNTI_BY_TYPE
 #define NNTI_BY_TYPE(for_float, for_double) for_float
 #endif
 
 #define NNTI_FETCH(p) NNTI_LOAD(p)
-/* The matrix product and the transpose, in either precision. A piece takes its tile's shape as constants, so that
+/* The matrix product, in either precision. A piece takes its tile's shape as constants, so that
  * its arrays become registers. The order of every sum depends on k alone, never on the tile that an element is in. */
 
 /* `count` tiles, from the given place downwards or else across. */
@@ -3246,6 +2628,213 @@ NNTI_KERNEL void NNTI_K(product)(const nnti_product *p) {
     if (in_long) NNTI_K(product_tiles)(p, p->m - 1, 0, in_long / NNTI_LONG, 0, 1, NNTI_LONG);
 }
 
+/* The elementwise kernels: activations and their derivatives, over a vector exponential and logarithm, and arithmetic.
+ */
+
+/* Splits e^x into 2^n (1 + q): returns q and stores 2^n. Keeping the 1 apart gives e^x - 1 without
+ * cancellation. x is clamped, so that results saturate, finite and normal, and NaN becomes a number. */
+NNTI_PIECE NNTI_V NNTI_K(exp_parts)(NNTI_V x, NNTI_V *power) {
+#ifdef NNTRAIN_DOUBLE
+    static const nnti_real series[] = {1. / 87178291200, 1. / 6227020800, 1. / 479001600, 1. / 39916800, 1. / 3628800,
+                                       1. / 362880,      1. / 40320,      1. / 5040,      1. / 720,      1. / 120,
+                                       1. / 24,          1. / 6,          1. / 2};
+    const double limit = 700, ln2_high = 0.693147180369123816490, ln2_low = 1.90821492927058770002e-10;
+#else
+    /* A Chebyshev fit of (e^r - 1 - r) / r^2 on |r| <= ln(2) / 2. */
+    static const nnti_real series[] = {0.00139261761F, 0.00836317307F, 0.0416665547F, 0.16666577F, 0.5F};
+    const double limit = 80, ln2_high = 0.693359375, ln2_low = -2.1219444005469e-4;
+#endif
+    x = NNTI_MIN(NNTI_MAX(x, NNTI_SET(-limit)), NNTI_SET(limit));
+    NNTI_V n = NNTI_ROUND(NNTI_MUL(x, NNTI_SET(1.4426950408889634)));
+
+    /* In float, one fused multiply-add reduces x well enough. */
+    NNTI_V r = sizeof(nnti_real) == sizeof(float) && NNTI_LANES > 1
+                   ? NNTI_FMA(n, NNTI_SET(-ln2_high - ln2_low), x)
+                   : NNTI_FMA(n, NNTI_SET(-ln2_low), NNTI_FMA(n, NNTI_SET(-ln2_high), x));
+
+    /* Two terms at a time halve the chain. */
+    NNTI_V q = NNTI_SET(series[0]), square = NNTI_MUL(r, r);
+    NNTI_UNROLL
+    for (size_t i = 1; i < NNTI_COUNT(series); i += 2)
+        q = NNTI_FMA(q, square, NNTI_FMA(r, NNTI_SET(series[i]), NNTI_SET(series[i + 1])));
+    *power = NNTI_POW2(n);
+    return NNTI_FMA(square, q, r);
+}
+
+/* e^x + plus */
+NNTI_PIECE NNTI_V NNTI_K(exp_plus)(NNTI_V x, double plus) {
+    NNTI_V power, q = NNTI_K(exp_parts)(x, &power);
+    return NNTI_FMA(power, q, NNTI_ADD(power, NNTI_SET(plus)));
+}
+
+/* log(1 + u) for u in [0, 1], as 2 atanh(s) with s = u / (2 + u). */
+NNTI_PIECE NNTI_V NNTI_K(log1p)(NNTI_V u) {
+    const int terms = sizeof(nnti_real) == sizeof(float) ? 7 : 16;
+    NNTI_V s = NNTI_DIV(u, NNTI_ADD(u, NNTI_SET(2))), square = NNTI_MUL(s, s), sum = NNTI_SET(0);
+    NNTI_UNROLL
+    for (int i = terms - 1; i >= 0; i--) sum = NNTI_FMA(sum, square, NNTI_SET(2.0 / (2 * i + 1)));
+    return NNTI_MUL(sum, s);
+}
+
+NNTI_PIECE NNTI_V NNTI_K(negate)(NNTI_V x) { return NNTI_SUB(NNTI_SET(0), x); }
+
+NNTI_PIECE NNTI_V NNTI_K(logistic)(NNTI_V x) { return NNTI_DIV(NNTI_SET(1), NNTI_K(exp_plus)(NNTI_K(negate)(x), 1)); }
+
+/* (e^x - 1) / (e^x + 1), which is tanh(x / 2) */
+NNTI_PIECE NNTI_V NNTI_K(bipolar)(NNTI_V x) {
+    NNTI_V grown = NNTI_K(exp_plus)(x, -1);
+    return NNTI_DIV(grown, NNTI_ADD(grown, NNTI_SET(2)));
+}
+
+/* max(x, 0) + log(1 + e^-|x|) */
+NNTI_PIECE NNTI_V NNTI_K(softplus)(NNTI_V x) {
+    NNTI_V tail = NNTI_K(exp_plus)(NNTI_MIN(x, NNTI_K(negate)(x)), 0);
+    return NNTI_ADD(NNTI_MAX(x, NNTI_SET(0)), NNTI_K(log1p)(tail));
+}
+
+NNTI_PIECE NNTI_V NNTI_K(apply)(nnt_activation f, NNTI_V x) {
+    if (f == NNT_ACTIVATION_TANH) return NNTI_K(bipolar)(NNTI_ADD(x, x));
+    if (f == NNT_ACTIVATION_LOGISTIC) return NNTI_K(logistic)(x);
+    if (f == NNT_ACTIVATION_BIPOLAR) return NNTI_K(bipolar)(x);
+    if (f == NNT_ACTIVATION_RELU) return NNTI_MAX(x, NNTI_SET(0));
+    if (f == NNT_ACTIVATION_LEAKY_RELU) return NNTI_MAX(x, NNTI_MUL(x, NNTI_SET(NNTI_LEAK)));
+    return f == NNT_ACTIVATION_SOFTPLUS ? NNTI_K(softplus)(x) : x;
+}
+
+/* Sets every vector of the matrix `out` to `result`, in which x is the vector of y at the same place. */
+#define NNTI_MAP(out, result)                                                                                          \
+    for (size_t row = 0; row < rows; row++)                                                                            \
+        for (size_t at = row * ld, end = at + n; at < end; at += NNTI_LANES) {                                         \
+            NNTI_V x = NNTI_LOAD(y + at);                                                                              \
+            NNTI_STORE((out) + at, result);                                                                            \
+        }                                                                                                              \
+    break
+
+NNTI_KERNEL void NNTI_K(activate)(nnt_activation f, size_t rows, size_t n, nnti_real *y, size_t ld) {
+    switch (f) {
+    case NNT_ACTIVATION_TANH: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_TANH, x));
+    case NNT_ACTIVATION_LOGISTIC: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_LOGISTIC, x));
+    case NNT_ACTIVATION_BIPOLAR: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_BIPOLAR, x));
+    case NNT_ACTIVATION_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_RELU, x));
+    case NNT_ACTIVATION_LEAKY_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_LEAKY_RELU, x));
+    case NNT_ACTIVATION_SOFTPLUS: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_SOFTPLUS, x));
+    default: break;
+    }
+}
+
+#define NNTI_SLOPE(slope) NNTI_MAP(deltas, NNTI_MUL(NNTI_LOAD(deltas + at), slope))
+
+NNTI_KERNEL void NNTI_K(derive)(nnt_activation f, size_t rows, size_t n, const nnti_real *y, nnti_real *deltas,
+                                size_t ld) {
+    const NNTI_V zero = NNTI_SET(0), one = NNTI_SET(1);
+    switch (f) {
+    case NNT_ACTIVATION_TANH: NNTI_SLOPE(NNTI_FMA(NNTI_K(negate)(x), x, one));
+    case NNT_ACTIVATION_LOGISTIC: NNTI_SLOPE(NNTI_MUL(x, NNTI_SUB(one, x)));
+    case NNT_ACTIVATION_BIPOLAR: NNTI_SLOPE(NNTI_FMA(NNTI_MUL(x, NNTI_SET(-0.5)), x, NNTI_SET(0.5)));
+    case NNT_ACTIVATION_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, zero));
+    case NNT_ACTIVATION_LEAKY_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, NNTI_SET(NNTI_LEAK)));
+    case NNT_ACTIVATION_SOFTPLUS: NNTI_SLOPE(NNTI_K(negate)(NNTI_K(exp_plus)(NNTI_K(negate)(x), -1)));
+    default: break;
+    }
+}
+
+/* With s = logistic(x): y = x s, and y' = s + y (1 - s). Below the exponential's own limit x must not outgrow s. */
+NNTI_KERNEL void NNTI_K(silu)(size_t n, const nnti_real *x, const nnti_real *dy, nnti_real *out) {
+    for (size_t i = 0; i < n; i += NNTI_LANES) {
+        const NNTI_V z = NNTI_MAX(NNTI_SET(-80), NNTI_LOAD(x + i)), s = NNTI_K(logistic)(z), y = NNTI_MUL(z, s);
+        const NNTI_V slope = NNTI_FMA(y, NNTI_SUB(NNTI_SET(1), s), s);
+        NNTI_STORE(out + i, dy ? NNTI_FMA(slope, NNTI_LOAD(dy + i), NNTI_LOAD(out + i)) : y);
+    }
+}
+
+#undef NNTI_SLOPE
+#undef NNTI_MAP
+
+NNTI_KERNEL void NNTI_K(combine)(size_t n, nnti_real a, nnti_real *y, nnti_real b, const nnti_real *x) {
+    for (size_t i = 0; i < n; i += NNTI_LANES)
+        NNTI_STORE(y + i, NNTI_FMA(NNTI_SET(b), NNTI_LOAD(x + i), NNTI_MUL(NNTI_SET(a), NNTI_LOAD(y + i))));
+}
+
+NNTI_KERNEL void NNTI_K(multiply)(size_t n, const nnti_real *a, const nnti_real *b, int accumulate, nnti_real *out) {
+    for (size_t i = 0; i < n; i += NNTI_LANES)
+        NNTI_STORE(out + i,
+                   NNTI_FMA(NNTI_LOAD(a + i), NNTI_LOAD(b + i), accumulate ? NNTI_LOAD(out + i) : NNTI_SET(0)));
+}
+
+/* One row's way through a net. Its time is that of its longest chain of dependent instructions, unless there are
+ * so few in all that the processor can start on the next row meanwhile. */
+
+/* The top bit is set where the input is out of its bounds, or NaN. */
+NNTI_PIECE uint64_t NNTI_K(scale_input)(const nnti_input_bounds *g, size_t i, double raw, nnti_real *x) {
+    *x = (nnti_real)((raw - g->offsets[i]) * g->gains[i]);
+    return g->reaches[i] - (nnti_bits(raw - g->middles[i]) & UINT64_MAX >> 1);
+}
+
+/* Compilers turn the fixed inner loops into vector instructions. */
+NNTI_PIECE int NNTI_K(admit_from)(const int floats, nnti_input_bounds g, size_t n, const void *raw, nnti_real *x) {
+    uint64_t beyond[4] = {0, 0, 0, 0};
+    size_t i = 0;
+    for (; i + 4 <= n; i += 4) {
+        nnti_real some[4];
+        for (size_t j = 0; j < 4; j++)
+            beyond[j] |= NNTI_K(scale_input)(&g, i + j, nnti_number_at(raw, floats, i + j), &some[j]);
+        memcpy(x + i, some, sizeof some);
+    }
+    uint64_t any = beyond[0] | beyond[1] | beyond[2] | beyond[3];
+    for (; i < n; i++) any |= NNTI_K(scale_input)(&g, i, nnti_number_at(raw, floats, i), &x[i]);
+    return !(any >> 63);
+}
+
+NNTI_KERNEL int NNTI_K(admit)(const nnti_input_bounds *input_bounds, size_t n, const void *raw, int floats,
+                              nnti_real *x) {
+    return floats ? NNTI_K(admit_from)(1, *input_bounds, n, raw, x) : NNTI_K(admit_from)(0, *input_bounds, n, raw, x);
+}
+
+/* Four interleaved sums per vector hide the latency of the multiply-add. */
+NNTI_PIECE void NNTI_K(row_tile)(const size_t vectors, const nnti_row_step *step, size_t column, nnti_real *values) {
+    const nnti_real *x = values + step->x, *b = step->b + column;
+    const nnti_real *start = (step->start ? step->start : values + step->y) + column;
+    const size_t n = step->n;
+    NNTI_V sum[4][2];
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++) {
+        sum[0][j] = NNTI_LOAD(start + j * NNTI_LANES);
+        sum[1][j] = sum[2][j] = sum[3][j] = NNTI_SET(0);
+    }
+    for (size_t fours = step->k / 4; fours; fours--, x += 4, b += 4 * n) {
+        NNTI_UNROLL
+        for (size_t i = 0; i < 4; i++) {
+            NNTI_UNROLL
+            for (size_t j = 0; j < vectors; j++)
+                sum[i][j] = NNTI_FMA(NNTI_SET(x[i]), NNTI_LOAD(b + i * n + j * NNTI_LANES), sum[i][j]);
+        }
+    }
+    for (size_t rest = step->k % 4; rest; rest--, x++, b += n) {
+        NNTI_UNROLL
+        for (size_t j = 0; j < vectors; j++)
+            sum[0][j] = NNTI_FMA(NNTI_SET(*x), NNTI_LOAD(b + j * NNTI_LANES), sum[0][j]);
+    }
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++) {
+        const NNTI_V z = NNTI_ADD(NNTI_ADD(sum[0][j], sum[1][j]), NNTI_ADD(sum[2][j], sum[3][j]));
+        NNTI_STORE(values + step->y + column + j * NNTI_LANES, NNTI_K(apply)(step->f, z));
+    }
+}
+
+NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti_real *values) {
+    const size_t pair = (size_t)2 * NNTI_LANES;
+    for (; count; count--, step++) {
+        size_t j = 0;
+        for (; j + pair <= step->n; j += pair) NNTI_K(row_tile)(2, step, j, values);
+        if (j < step->n) NNTI_K(row_tile)(1, step, j, values);
+    }
+}
+
+#ifdef NNTRAIN_NO_TRAIN
+#define NNTI_TRAINING_KERNELS NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
+#else
+/* What training needs beside the product, in either precision. kernels.h says what each does. */
+
 /* Sums the lanes of each of `count` vectors, a power of two up to the lanes, destroying them. The sum of
  * v[i] lands in lane i * lanes / count. */
 NNTI_PIECE NNTI_V NNTI_K(fold)(NNTI_V *v, const size_t count) {
@@ -3290,8 +2879,6 @@ NNTI_KERNEL void NNTI_K(transpose)(const void *const *rows, size_t count, size_t
         }
     }
 }
-
-/* What Levenberg-Marquardt needs beside the product, in either precision. kernels.h says what each does. */
 
 NNTI_KERNEL void NNTI_K(pairs)(size_t count, size_t n, size_t terms, size_t stride, const nnti_real *x,
                                const nnti_real *const *ys, void *out, size_t ld) {
@@ -3441,196 +3028,6 @@ NNTI_KERNEL void NNTI_K(dots)(size_t m, size_t n, size_t k, const nnti_real *a, 
     }
     for (size_t i = 0; wide < n && i < m; i += NNTI_LONG)
         NNTI_K(dots_tile)(NNTI_LONG, 1, m - i, 1, k, a + i * lda, lda, b + wide * ldb, ldb, c + i * ldc + wide, ldc);
-}
-
-/* The activations and their derivatives, over a vector exponential and logarithm. */
-
-/* Splits e^x into 2^n (1 + q): returns q and stores 2^n. Keeping the 1 apart gives e^x - 1 without
- * cancellation. x is clamped, so that results saturate, finite and normal, and NaN becomes a number. */
-NNTI_PIECE NNTI_V NNTI_K(exp_parts)(NNTI_V x, NNTI_V *power) {
-#ifdef NNTRAIN_DOUBLE
-    static const nnti_real series[] = {1. / 87178291200, 1. / 6227020800, 1. / 479001600, 1. / 39916800, 1. / 3628800,
-                                       1. / 362880,      1. / 40320,      1. / 5040,      1. / 720,      1. / 120,
-                                       1. / 24,          1. / 6,          1. / 2};
-    const double limit = 700, ln2_high = 0.693147180369123816490, ln2_low = 1.90821492927058770002e-10;
-#else
-    /* A Chebyshev fit of (e^r - 1 - r) / r^2 on |r| <= ln(2) / 2. */
-    static const nnti_real series[] = {0.00139261761F, 0.00836317307F, 0.0416665547F, 0.16666577F, 0.5F};
-    const double limit = 80, ln2_high = 0.693359375, ln2_low = -2.1219444005469e-4;
-#endif
-    x = NNTI_MIN(NNTI_MAX(x, NNTI_SET(-limit)), NNTI_SET(limit));
-    NNTI_V n = NNTI_ROUND(NNTI_MUL(x, NNTI_SET(1.4426950408889634)));
-
-    /* In float, one fused multiply-add reduces x well enough. */
-    NNTI_V r = sizeof(nnti_real) == sizeof(float) && NNTI_LANES > 1
-                   ? NNTI_FMA(n, NNTI_SET(-ln2_high - ln2_low), x)
-                   : NNTI_FMA(n, NNTI_SET(-ln2_low), NNTI_FMA(n, NNTI_SET(-ln2_high), x));
-
-    /* Two terms at a time halve the chain. */
-    NNTI_V q = NNTI_SET(series[0]), square = NNTI_MUL(r, r);
-    NNTI_UNROLL
-    for (size_t i = 1; i < NNTI_COUNT(series); i += 2)
-        q = NNTI_FMA(q, square, NNTI_FMA(r, NNTI_SET(series[i]), NNTI_SET(series[i + 1])));
-    *power = NNTI_POW2(n);
-    return NNTI_FMA(square, q, r);
-}
-
-/* e^x + plus */
-NNTI_PIECE NNTI_V NNTI_K(exp_plus)(NNTI_V x, double plus) {
-    NNTI_V power, q = NNTI_K(exp_parts)(x, &power);
-    return NNTI_FMA(power, q, NNTI_ADD(power, NNTI_SET(plus)));
-}
-
-/* log(1 + u) for u in [0, 1], as 2 atanh(s) with s = u / (2 + u). */
-NNTI_PIECE NNTI_V NNTI_K(log1p)(NNTI_V u) {
-    const int terms = sizeof(nnti_real) == sizeof(float) ? 7 : 16;
-    NNTI_V s = NNTI_DIV(u, NNTI_ADD(u, NNTI_SET(2))), square = NNTI_MUL(s, s), sum = NNTI_SET(0);
-    NNTI_UNROLL
-    for (int i = terms - 1; i >= 0; i--) sum = NNTI_FMA(sum, square, NNTI_SET(2.0 / (2 * i + 1)));
-    return NNTI_MUL(sum, s);
-}
-
-NNTI_PIECE NNTI_V NNTI_K(negate)(NNTI_V x) { return NNTI_SUB(NNTI_SET(0), x); }
-
-NNTI_PIECE NNTI_V NNTI_K(logistic)(NNTI_V x) { return NNTI_DIV(NNTI_SET(1), NNTI_K(exp_plus)(NNTI_K(negate)(x), 1)); }
-
-/* (e^x - 1) / (e^x + 1), which is tanh(x / 2) */
-NNTI_PIECE NNTI_V NNTI_K(bipolar)(NNTI_V x) {
-    NNTI_V grown = NNTI_K(exp_plus)(x, -1);
-    return NNTI_DIV(grown, NNTI_ADD(grown, NNTI_SET(2)));
-}
-
-/* max(x, 0) + log(1 + e^-|x|) */
-NNTI_PIECE NNTI_V NNTI_K(softplus)(NNTI_V x) {
-    NNTI_V tail = NNTI_K(exp_plus)(NNTI_MIN(x, NNTI_K(negate)(x)), 0);
-    return NNTI_ADD(NNTI_MAX(x, NNTI_SET(0)), NNTI_K(log1p)(tail));
-}
-
-NNTI_PIECE NNTI_V NNTI_K(apply)(nnt_activation f, NNTI_V x) {
-    if (f == NNT_ACTIVATION_TANH) return NNTI_K(bipolar)(NNTI_ADD(x, x));
-    if (f == NNT_ACTIVATION_LOGISTIC) return NNTI_K(logistic)(x);
-    if (f == NNT_ACTIVATION_BIPOLAR) return NNTI_K(bipolar)(x);
-    if (f == NNT_ACTIVATION_RELU) return NNTI_MAX(x, NNTI_SET(0));
-    if (f == NNT_ACTIVATION_LEAKY_RELU) return NNTI_MAX(x, NNTI_MUL(x, NNTI_SET(NNTI_LEAK)));
-    return f == NNT_ACTIVATION_SOFTPLUS ? NNTI_K(softplus)(x) : x;
-}
-
-/* Sets every vector of the matrix `out` to `result`, in which x is the vector of y at the same place. */
-#define NNTI_MAP(out, result)                                                                                          \
-    for (size_t row = 0; row < rows; row++)                                                                            \
-        for (size_t at = row * ld, end = at + n; at < end; at += NNTI_LANES) {                                         \
-            NNTI_V x = NNTI_LOAD(y + at);                                                                              \
-            NNTI_STORE((out) + at, result);                                                                            \
-        }                                                                                                              \
-    break
-
-NNTI_KERNEL void NNTI_K(activate)(nnt_activation f, size_t rows, size_t n, nnti_real *y, size_t ld) {
-    switch (f) {
-    case NNT_ACTIVATION_TANH: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_TANH, x));
-    case NNT_ACTIVATION_LOGISTIC: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_LOGISTIC, x));
-    case NNT_ACTIVATION_BIPOLAR: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_BIPOLAR, x));
-    case NNT_ACTIVATION_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_RELU, x));
-    case NNT_ACTIVATION_LEAKY_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_LEAKY_RELU, x));
-    case NNT_ACTIVATION_SOFTPLUS: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_SOFTPLUS, x));
-    default: break;
-    }
-}
-
-#define NNTI_SLOPE(slope) NNTI_MAP(deltas, NNTI_MUL(NNTI_LOAD(deltas + at), slope))
-
-NNTI_KERNEL void NNTI_K(derive)(nnt_activation f, size_t rows, size_t n, const nnti_real *y, nnti_real *deltas,
-                                size_t ld) {
-    const NNTI_V zero = NNTI_SET(0), one = NNTI_SET(1);
-    switch (f) {
-    case NNT_ACTIVATION_TANH: NNTI_SLOPE(NNTI_FMA(NNTI_K(negate)(x), x, one));
-    case NNT_ACTIVATION_LOGISTIC: NNTI_SLOPE(NNTI_MUL(x, NNTI_SUB(one, x)));
-    case NNT_ACTIVATION_BIPOLAR: NNTI_SLOPE(NNTI_FMA(NNTI_MUL(x, NNTI_SET(-0.5)), x, NNTI_SET(0.5)));
-    case NNT_ACTIVATION_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, zero));
-    case NNT_ACTIVATION_LEAKY_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, NNTI_SET(NNTI_LEAK)));
-    case NNT_ACTIVATION_SOFTPLUS: NNTI_SLOPE(NNTI_K(negate)(NNTI_K(exp_plus)(NNTI_K(negate)(x), -1)));
-    default: break;
-    }
-}
-
-/* With s = logistic(x): y = x s, and y' = s + y (1 - s). Below the exponential's own limit x must not outgrow s. */
-NNTI_KERNEL void NNTI_K(silu)(size_t n, const nnti_real *x, const nnti_real *dy, nnti_real *out) {
-    for (size_t i = 0; i < n; i += NNTI_LANES) {
-        const NNTI_V z = NNTI_MAX(NNTI_SET(-80), NNTI_LOAD(x + i)), s = NNTI_K(logistic)(z), y = NNTI_MUL(z, s);
-        const NNTI_V slope = NNTI_FMA(y, NNTI_SUB(NNTI_SET(1), s), s);
-        NNTI_STORE(out + i, dy ? NNTI_FMA(slope, NNTI_LOAD(dy + i), NNTI_LOAD(out + i)) : y);
-    }
-}
-
-#undef NNTI_SLOPE
-#undef NNTI_MAP
-
-/* One row's way through a net. Its time is that of its longest chain of dependent instructions, unless there are
- * so few in all that the processor can start on the next row meanwhile. */
-
-/* The top bit is set where the input is out of its bounds, or NaN. */
-NNTI_PIECE uint64_t NNTI_K(scale_input)(const nnti_input_bounds *g, size_t i, double raw, nnti_real *x) {
-    *x = (nnti_real)((raw - g->offsets[i]) * g->gains[i]);
-    return g->reaches[i] - (nnti_bits(raw - g->middles[i]) & UINT64_MAX >> 1);
-}
-
-/* Compilers turn the fixed inner loops into vector instructions. */
-NNTI_PIECE int NNTI_K(admit_from)(const int floats, nnti_input_bounds g, size_t n, const void *raw, nnti_real *x) {
-    uint64_t beyond[4] = {0, 0, 0, 0};
-    size_t i = 0;
-    for (; i + 4 <= n; i += 4) {
-        nnti_real some[4];
-        for (size_t j = 0; j < 4; j++)
-            beyond[j] |= NNTI_K(scale_input)(&g, i + j, nnti_number_at(raw, floats, i + j), &some[j]);
-        memcpy(x + i, some, sizeof some);
-    }
-    uint64_t any = beyond[0] | beyond[1] | beyond[2] | beyond[3];
-    for (; i < n; i++) any |= NNTI_K(scale_input)(&g, i, nnti_number_at(raw, floats, i), &x[i]);
-    return !(any >> 63);
-}
-
-NNTI_KERNEL int NNTI_K(admit)(const nnti_input_bounds *input_bounds, size_t n, const void *raw, int floats,
-                              nnti_real *x) {
-    return floats ? NNTI_K(admit_from)(1, *input_bounds, n, raw, x) : NNTI_K(admit_from)(0, *input_bounds, n, raw, x);
-}
-
-/* Four interleaved sums per vector hide the latency of the multiply-add. */
-NNTI_PIECE void NNTI_K(row_tile)(const size_t vectors, const nnti_row_step *step, size_t column, nnti_real *values) {
-    const nnti_real *x = values + step->x, *b = step->b + column;
-    const nnti_real *start = (step->start ? step->start : values + step->y) + column;
-    const size_t n = step->n;
-    NNTI_V sum[4][2];
-    NNTI_UNROLL
-    for (size_t j = 0; j < vectors; j++) {
-        sum[0][j] = NNTI_LOAD(start + j * NNTI_LANES);
-        sum[1][j] = sum[2][j] = sum[3][j] = NNTI_SET(0);
-    }
-    for (size_t fours = step->k / 4; fours; fours--, x += 4, b += 4 * n) {
-        NNTI_UNROLL
-        for (size_t i = 0; i < 4; i++) {
-            NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++)
-                sum[i][j] = NNTI_FMA(NNTI_SET(x[i]), NNTI_LOAD(b + i * n + j * NNTI_LANES), sum[i][j]);
-        }
-    }
-    for (size_t rest = step->k % 4; rest; rest--, x++, b += n) {
-        NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++)
-            sum[0][j] = NNTI_FMA(NNTI_SET(*x), NNTI_LOAD(b + j * NNTI_LANES), sum[0][j]);
-    }
-    NNTI_UNROLL
-    for (size_t j = 0; j < vectors; j++) {
-        const NNTI_V z = NNTI_ADD(NNTI_ADD(sum[0][j], sum[1][j]), NNTI_ADD(sum[2][j], sum[3][j]));
-        NNTI_STORE(values + step->y + column + j * NNTI_LANES, NNTI_K(apply)(step->f, z));
-    }
-}
-
-NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti_real *values) {
-    const size_t pair = (size_t)2 * NNTI_LANES;
-    for (; count; count--, step++) {
-        size_t j = 0;
-        for (; j + pair <= step->n; j += pair) NNTI_K(row_tile)(2, step, j, values);
-        if (j < step->n) NNTI_K(row_tile)(1, step, j, values);
-    }
 }
 
 /* The losses: each one's value, its derivatives by the output layer's sums, and its Gauss-Newton factor. */
@@ -3879,26 +3276,19 @@ NNTI_KERNEL void NNTI_K(descend)(const nnti_rule *rule, size_t m, size_t n, cons
     }
 }
 
-NNTI_KERNEL void NNTI_K(combine)(size_t n, nnti_real a, nnti_real *y, nnti_real b, const nnti_real *x) {
-    for (size_t i = 0; i < n; i += NNTI_LANES)
-        NNTI_STORE(y + i, NNTI_FMA(NNTI_SET(b), NNTI_LOAD(x + i), NNTI_MUL(NNTI_SET(a), NNTI_LOAD(y + i))));
-}
-
-NNTI_KERNEL void NNTI_K(multiply)(size_t n, const nnti_real *a, const nnti_real *b, int accumulate, nnti_real *out) {
-    for (size_t i = 0; i < n; i += NNTI_LANES)
-        NNTI_STORE(out + i,
-                   NNTI_FMA(NNTI_LOAD(a + i), NNTI_LOAD(b + i), accumulate ? NNTI_LOAD(out + i) : NNTI_SET(0)));
-}
+#define NNTI_TRAINING_KERNELS                                                                                          \
+    NNTI_K(dots), NNTI_K(transpose), NNTI_K(loss), NNTI_K(seeds), NNTI_K(update), NNTI_K(descend), &NNTI_K(dense),     \
+        &NNTI_NAME(dense_double)
+#endif
 
 NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
-    static const nnti_kernels table = {
-        NNTI_ISA,          NNTI_LANES,        NNTI_K(product),         NNTI_K(dots),   NNTI_K(admit),
-        NNTI_K(row_steps), NNTI_K(transpose), NNTI_K(activate),        NNTI_K(derive), NNTI_K(silu),
-        NNTI_K(multiply),  NNTI_K(loss),      NNTI_K(seeds),           NNTI_K(update), NNTI_K(descend),
-        NNTI_K(combine),   &NNTI_K(dense),    &NNTI_NAME(dense_double)};
+    static const nnti_kernels table = {NNTI_ISA,          NNTI_LANES,       NNTI_K(product),      NNTI_K(admit),
+                                       NNTI_K(row_steps), NNTI_K(activate), NNTI_K(derive),       NNTI_K(silu),
+                                       NNTI_K(multiply),  NNTI_K(combine),  NNTI_TRAINING_KERNELS};
     return &table;
 }
 
+#undef NNTI_TRAINING_KERNELS
 #undef NNTI_KERNEL
 #undef NNTI_PIECE
 #undef NNTI_K
@@ -4013,9 +3403,10 @@ static NNTI_FORCE NNTI_TARGET NNTI_OWN nnti_avx512_round(NNTI_OWN a) {
 #define NNTI_BY_TYPE(for_float, for_double) for_double
 
 /* NNTI_FETCH loads the net's own numbers, in the precision at hand. A float build has the dense algebra twice. */
-#ifndef NNTRAIN_DOUBLE
+#if !defined(NNTRAIN_DOUBLE) && !defined(NNTRAIN_NO_TRAIN)
+
 #define NNTI_FETCH(p) NNTI_WIDEN(p)
-/* The matrix product and the transpose, in either precision. A piece takes its tile's shape as constants, so that
+/* The matrix product, in either precision. A piece takes its tile's shape as constants, so that
  * its arrays become registers. The order of every sum depends on k alone, never on the tile that an element is in. */
 
 /* `count` tiles, from the given place downwards or else across. */
@@ -4103,6 +3494,8 @@ NNTI_KERNEL void NNTI_K(product)(const nnti_product *p) {
     if (in_long) NNTI_K(product_tiles)(p, p->m - 1, 0, in_long / NNTI_LONG, 0, 1, NNTI_LONG);
 }
 
+/* What training needs beside the product, in either precision. kernels.h says what each does. */
+
 /* Sums the lanes of each of `count` vectors, a power of two up to the lanes, destroying them. The sum of
  * v[i] lands in lane i * lanes / count. */
 NNTI_PIECE NNTI_V NNTI_K(fold)(NNTI_V *v, const size_t count) {
@@ -4147,8 +3540,6 @@ NNTI_KERNEL void NNTI_K(transpose)(const void *const *rows, size_t count, size_t
         }
     }
 }
-
-/* What Levenberg-Marquardt needs beside the product, in either precision. kernels.h says what each does. */
 
 NNTI_KERNEL void NNTI_K(pairs)(size_t count, size_t n, size_t terms, size_t stride, const nnti_real *x,
                                const nnti_real *const *ys, void *out, size_t ld) {
@@ -4242,12 +3633,14 @@ static const nnti_dense NNTI_K(dense) = {
     NNTI_K(widen),  NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
 
 #undef NNTI_FETCH
+#endif
+#ifndef NNTRAIN_DOUBLE
 #undef NNTI_BY_TYPE
 #define NNTI_BY_TYPE(for_float, for_double) for_float
 #endif
 
 #define NNTI_FETCH(p) NNTI_LOAD(p)
-/* The matrix product and the transpose, in either precision. A piece takes its tile's shape as constants, so that
+/* The matrix product, in either precision. A piece takes its tile's shape as constants, so that
  * its arrays become registers. The order of every sum depends on k alone, never on the tile that an element is in. */
 
 /* `count` tiles, from the given place downwards or else across. */
@@ -4335,6 +3728,213 @@ NNTI_KERNEL void NNTI_K(product)(const nnti_product *p) {
     if (in_long) NNTI_K(product_tiles)(p, p->m - 1, 0, in_long / NNTI_LONG, 0, 1, NNTI_LONG);
 }
 
+/* The elementwise kernels: activations and their derivatives, over a vector exponential and logarithm, and arithmetic.
+ */
+
+/* Splits e^x into 2^n (1 + q): returns q and stores 2^n. Keeping the 1 apart gives e^x - 1 without
+ * cancellation. x is clamped, so that results saturate, finite and normal, and NaN becomes a number. */
+NNTI_PIECE NNTI_V NNTI_K(exp_parts)(NNTI_V x, NNTI_V *power) {
+#ifdef NNTRAIN_DOUBLE
+    static const nnti_real series[] = {1. / 87178291200, 1. / 6227020800, 1. / 479001600, 1. / 39916800, 1. / 3628800,
+                                       1. / 362880,      1. / 40320,      1. / 5040,      1. / 720,      1. / 120,
+                                       1. / 24,          1. / 6,          1. / 2};
+    const double limit = 700, ln2_high = 0.693147180369123816490, ln2_low = 1.90821492927058770002e-10;
+#else
+    /* A Chebyshev fit of (e^r - 1 - r) / r^2 on |r| <= ln(2) / 2. */
+    static const nnti_real series[] = {0.00139261761F, 0.00836317307F, 0.0416665547F, 0.16666577F, 0.5F};
+    const double limit = 80, ln2_high = 0.693359375, ln2_low = -2.1219444005469e-4;
+#endif
+    x = NNTI_MIN(NNTI_MAX(x, NNTI_SET(-limit)), NNTI_SET(limit));
+    NNTI_V n = NNTI_ROUND(NNTI_MUL(x, NNTI_SET(1.4426950408889634)));
+
+    /* In float, one fused multiply-add reduces x well enough. */
+    NNTI_V r = sizeof(nnti_real) == sizeof(float) && NNTI_LANES > 1
+                   ? NNTI_FMA(n, NNTI_SET(-ln2_high - ln2_low), x)
+                   : NNTI_FMA(n, NNTI_SET(-ln2_low), NNTI_FMA(n, NNTI_SET(-ln2_high), x));
+
+    /* Two terms at a time halve the chain. */
+    NNTI_V q = NNTI_SET(series[0]), square = NNTI_MUL(r, r);
+    NNTI_UNROLL
+    for (size_t i = 1; i < NNTI_COUNT(series); i += 2)
+        q = NNTI_FMA(q, square, NNTI_FMA(r, NNTI_SET(series[i]), NNTI_SET(series[i + 1])));
+    *power = NNTI_POW2(n);
+    return NNTI_FMA(square, q, r);
+}
+
+/* e^x + plus */
+NNTI_PIECE NNTI_V NNTI_K(exp_plus)(NNTI_V x, double plus) {
+    NNTI_V power, q = NNTI_K(exp_parts)(x, &power);
+    return NNTI_FMA(power, q, NNTI_ADD(power, NNTI_SET(plus)));
+}
+
+/* log(1 + u) for u in [0, 1], as 2 atanh(s) with s = u / (2 + u). */
+NNTI_PIECE NNTI_V NNTI_K(log1p)(NNTI_V u) {
+    const int terms = sizeof(nnti_real) == sizeof(float) ? 7 : 16;
+    NNTI_V s = NNTI_DIV(u, NNTI_ADD(u, NNTI_SET(2))), square = NNTI_MUL(s, s), sum = NNTI_SET(0);
+    NNTI_UNROLL
+    for (int i = terms - 1; i >= 0; i--) sum = NNTI_FMA(sum, square, NNTI_SET(2.0 / (2 * i + 1)));
+    return NNTI_MUL(sum, s);
+}
+
+NNTI_PIECE NNTI_V NNTI_K(negate)(NNTI_V x) { return NNTI_SUB(NNTI_SET(0), x); }
+
+NNTI_PIECE NNTI_V NNTI_K(logistic)(NNTI_V x) { return NNTI_DIV(NNTI_SET(1), NNTI_K(exp_plus)(NNTI_K(negate)(x), 1)); }
+
+/* (e^x - 1) / (e^x + 1), which is tanh(x / 2) */
+NNTI_PIECE NNTI_V NNTI_K(bipolar)(NNTI_V x) {
+    NNTI_V grown = NNTI_K(exp_plus)(x, -1);
+    return NNTI_DIV(grown, NNTI_ADD(grown, NNTI_SET(2)));
+}
+
+/* max(x, 0) + log(1 + e^-|x|) */
+NNTI_PIECE NNTI_V NNTI_K(softplus)(NNTI_V x) {
+    NNTI_V tail = NNTI_K(exp_plus)(NNTI_MIN(x, NNTI_K(negate)(x)), 0);
+    return NNTI_ADD(NNTI_MAX(x, NNTI_SET(0)), NNTI_K(log1p)(tail));
+}
+
+NNTI_PIECE NNTI_V NNTI_K(apply)(nnt_activation f, NNTI_V x) {
+    if (f == NNT_ACTIVATION_TANH) return NNTI_K(bipolar)(NNTI_ADD(x, x));
+    if (f == NNT_ACTIVATION_LOGISTIC) return NNTI_K(logistic)(x);
+    if (f == NNT_ACTIVATION_BIPOLAR) return NNTI_K(bipolar)(x);
+    if (f == NNT_ACTIVATION_RELU) return NNTI_MAX(x, NNTI_SET(0));
+    if (f == NNT_ACTIVATION_LEAKY_RELU) return NNTI_MAX(x, NNTI_MUL(x, NNTI_SET(NNTI_LEAK)));
+    return f == NNT_ACTIVATION_SOFTPLUS ? NNTI_K(softplus)(x) : x;
+}
+
+/* Sets every vector of the matrix `out` to `result`, in which x is the vector of y at the same place. */
+#define NNTI_MAP(out, result)                                                                                          \
+    for (size_t row = 0; row < rows; row++)                                                                            \
+        for (size_t at = row * ld, end = at + n; at < end; at += NNTI_LANES) {                                         \
+            NNTI_V x = NNTI_LOAD(y + at);                                                                              \
+            NNTI_STORE((out) + at, result);                                                                            \
+        }                                                                                                              \
+    break
+
+NNTI_KERNEL void NNTI_K(activate)(nnt_activation f, size_t rows, size_t n, nnti_real *y, size_t ld) {
+    switch (f) {
+    case NNT_ACTIVATION_TANH: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_TANH, x));
+    case NNT_ACTIVATION_LOGISTIC: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_LOGISTIC, x));
+    case NNT_ACTIVATION_BIPOLAR: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_BIPOLAR, x));
+    case NNT_ACTIVATION_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_RELU, x));
+    case NNT_ACTIVATION_LEAKY_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_LEAKY_RELU, x));
+    case NNT_ACTIVATION_SOFTPLUS: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_SOFTPLUS, x));
+    default: break;
+    }
+}
+
+#define NNTI_SLOPE(slope) NNTI_MAP(deltas, NNTI_MUL(NNTI_LOAD(deltas + at), slope))
+
+NNTI_KERNEL void NNTI_K(derive)(nnt_activation f, size_t rows, size_t n, const nnti_real *y, nnti_real *deltas,
+                                size_t ld) {
+    const NNTI_V zero = NNTI_SET(0), one = NNTI_SET(1);
+    switch (f) {
+    case NNT_ACTIVATION_TANH: NNTI_SLOPE(NNTI_FMA(NNTI_K(negate)(x), x, one));
+    case NNT_ACTIVATION_LOGISTIC: NNTI_SLOPE(NNTI_MUL(x, NNTI_SUB(one, x)));
+    case NNT_ACTIVATION_BIPOLAR: NNTI_SLOPE(NNTI_FMA(NNTI_MUL(x, NNTI_SET(-0.5)), x, NNTI_SET(0.5)));
+    case NNT_ACTIVATION_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, zero));
+    case NNT_ACTIVATION_LEAKY_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, NNTI_SET(NNTI_LEAK)));
+    case NNT_ACTIVATION_SOFTPLUS: NNTI_SLOPE(NNTI_K(negate)(NNTI_K(exp_plus)(NNTI_K(negate)(x), -1)));
+    default: break;
+    }
+}
+
+/* With s = logistic(x): y = x s, and y' = s + y (1 - s). Below the exponential's own limit x must not outgrow s. */
+NNTI_KERNEL void NNTI_K(silu)(size_t n, const nnti_real *x, const nnti_real *dy, nnti_real *out) {
+    for (size_t i = 0; i < n; i += NNTI_LANES) {
+        const NNTI_V z = NNTI_MAX(NNTI_SET(-80), NNTI_LOAD(x + i)), s = NNTI_K(logistic)(z), y = NNTI_MUL(z, s);
+        const NNTI_V slope = NNTI_FMA(y, NNTI_SUB(NNTI_SET(1), s), s);
+        NNTI_STORE(out + i, dy ? NNTI_FMA(slope, NNTI_LOAD(dy + i), NNTI_LOAD(out + i)) : y);
+    }
+}
+
+#undef NNTI_SLOPE
+#undef NNTI_MAP
+
+NNTI_KERNEL void NNTI_K(combine)(size_t n, nnti_real a, nnti_real *y, nnti_real b, const nnti_real *x) {
+    for (size_t i = 0; i < n; i += NNTI_LANES)
+        NNTI_STORE(y + i, NNTI_FMA(NNTI_SET(b), NNTI_LOAD(x + i), NNTI_MUL(NNTI_SET(a), NNTI_LOAD(y + i))));
+}
+
+NNTI_KERNEL void NNTI_K(multiply)(size_t n, const nnti_real *a, const nnti_real *b, int accumulate, nnti_real *out) {
+    for (size_t i = 0; i < n; i += NNTI_LANES)
+        NNTI_STORE(out + i,
+                   NNTI_FMA(NNTI_LOAD(a + i), NNTI_LOAD(b + i), accumulate ? NNTI_LOAD(out + i) : NNTI_SET(0)));
+}
+
+/* One row's way through a net. Its time is that of its longest chain of dependent instructions, unless there are
+ * so few in all that the processor can start on the next row meanwhile. */
+
+/* The top bit is set where the input is out of its bounds, or NaN. */
+NNTI_PIECE uint64_t NNTI_K(scale_input)(const nnti_input_bounds *g, size_t i, double raw, nnti_real *x) {
+    *x = (nnti_real)((raw - g->offsets[i]) * g->gains[i]);
+    return g->reaches[i] - (nnti_bits(raw - g->middles[i]) & UINT64_MAX >> 1);
+}
+
+/* Compilers turn the fixed inner loops into vector instructions. */
+NNTI_PIECE int NNTI_K(admit_from)(const int floats, nnti_input_bounds g, size_t n, const void *raw, nnti_real *x) {
+    uint64_t beyond[4] = {0, 0, 0, 0};
+    size_t i = 0;
+    for (; i + 4 <= n; i += 4) {
+        nnti_real some[4];
+        for (size_t j = 0; j < 4; j++)
+            beyond[j] |= NNTI_K(scale_input)(&g, i + j, nnti_number_at(raw, floats, i + j), &some[j]);
+        memcpy(x + i, some, sizeof some);
+    }
+    uint64_t any = beyond[0] | beyond[1] | beyond[2] | beyond[3];
+    for (; i < n; i++) any |= NNTI_K(scale_input)(&g, i, nnti_number_at(raw, floats, i), &x[i]);
+    return !(any >> 63);
+}
+
+NNTI_KERNEL int NNTI_K(admit)(const nnti_input_bounds *input_bounds, size_t n, const void *raw, int floats,
+                              nnti_real *x) {
+    return floats ? NNTI_K(admit_from)(1, *input_bounds, n, raw, x) : NNTI_K(admit_from)(0, *input_bounds, n, raw, x);
+}
+
+/* Four interleaved sums per vector hide the latency of the multiply-add. */
+NNTI_PIECE void NNTI_K(row_tile)(const size_t vectors, const nnti_row_step *step, size_t column, nnti_real *values) {
+    const nnti_real *x = values + step->x, *b = step->b + column;
+    const nnti_real *start = (step->start ? step->start : values + step->y) + column;
+    const size_t n = step->n;
+    NNTI_V sum[4][2];
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++) {
+        sum[0][j] = NNTI_LOAD(start + j * NNTI_LANES);
+        sum[1][j] = sum[2][j] = sum[3][j] = NNTI_SET(0);
+    }
+    for (size_t fours = step->k / 4; fours; fours--, x += 4, b += 4 * n) {
+        NNTI_UNROLL
+        for (size_t i = 0; i < 4; i++) {
+            NNTI_UNROLL
+            for (size_t j = 0; j < vectors; j++)
+                sum[i][j] = NNTI_FMA(NNTI_SET(x[i]), NNTI_LOAD(b + i * n + j * NNTI_LANES), sum[i][j]);
+        }
+    }
+    for (size_t rest = step->k % 4; rest; rest--, x++, b += n) {
+        NNTI_UNROLL
+        for (size_t j = 0; j < vectors; j++)
+            sum[0][j] = NNTI_FMA(NNTI_SET(*x), NNTI_LOAD(b + j * NNTI_LANES), sum[0][j]);
+    }
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++) {
+        const NNTI_V z = NNTI_ADD(NNTI_ADD(sum[0][j], sum[1][j]), NNTI_ADD(sum[2][j], sum[3][j]));
+        NNTI_STORE(values + step->y + column + j * NNTI_LANES, NNTI_K(apply)(step->f, z));
+    }
+}
+
+NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti_real *values) {
+    const size_t pair = (size_t)2 * NNTI_LANES;
+    for (; count; count--, step++) {
+        size_t j = 0;
+        for (; j + pair <= step->n; j += pair) NNTI_K(row_tile)(2, step, j, values);
+        if (j < step->n) NNTI_K(row_tile)(1, step, j, values);
+    }
+}
+
+#ifdef NNTRAIN_NO_TRAIN
+#define NNTI_TRAINING_KERNELS NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
+#else
+/* What training needs beside the product, in either precision. kernels.h says what each does. */
+
 /* Sums the lanes of each of `count` vectors, a power of two up to the lanes, destroying them. The sum of
  * v[i] lands in lane i * lanes / count. */
 NNTI_PIECE NNTI_V NNTI_K(fold)(NNTI_V *v, const size_t count) {
@@ -4379,8 +3979,6 @@ NNTI_KERNEL void NNTI_K(transpose)(const void *const *rows, size_t count, size_t
         }
     }
 }
-
-/* What Levenberg-Marquardt needs beside the product, in either precision. kernels.h says what each does. */
 
 NNTI_KERNEL void NNTI_K(pairs)(size_t count, size_t n, size_t terms, size_t stride, const nnti_real *x,
                                const nnti_real *const *ys, void *out, size_t ld) {
@@ -4530,196 +4128,6 @@ NNTI_KERNEL void NNTI_K(dots)(size_t m, size_t n, size_t k, const nnti_real *a, 
     }
     for (size_t i = 0; wide < n && i < m; i += NNTI_LONG)
         NNTI_K(dots_tile)(NNTI_LONG, 1, m - i, 1, k, a + i * lda, lda, b + wide * ldb, ldb, c + i * ldc + wide, ldc);
-}
-
-/* The activations and their derivatives, over a vector exponential and logarithm. */
-
-/* Splits e^x into 2^n (1 + q): returns q and stores 2^n. Keeping the 1 apart gives e^x - 1 without
- * cancellation. x is clamped, so that results saturate, finite and normal, and NaN becomes a number. */
-NNTI_PIECE NNTI_V NNTI_K(exp_parts)(NNTI_V x, NNTI_V *power) {
-#ifdef NNTRAIN_DOUBLE
-    static const nnti_real series[] = {1. / 87178291200, 1. / 6227020800, 1. / 479001600, 1. / 39916800, 1. / 3628800,
-                                       1. / 362880,      1. / 40320,      1. / 5040,      1. / 720,      1. / 120,
-                                       1. / 24,          1. / 6,          1. / 2};
-    const double limit = 700, ln2_high = 0.693147180369123816490, ln2_low = 1.90821492927058770002e-10;
-#else
-    /* A Chebyshev fit of (e^r - 1 - r) / r^2 on |r| <= ln(2) / 2. */
-    static const nnti_real series[] = {0.00139261761F, 0.00836317307F, 0.0416665547F, 0.16666577F, 0.5F};
-    const double limit = 80, ln2_high = 0.693359375, ln2_low = -2.1219444005469e-4;
-#endif
-    x = NNTI_MIN(NNTI_MAX(x, NNTI_SET(-limit)), NNTI_SET(limit));
-    NNTI_V n = NNTI_ROUND(NNTI_MUL(x, NNTI_SET(1.4426950408889634)));
-
-    /* In float, one fused multiply-add reduces x well enough. */
-    NNTI_V r = sizeof(nnti_real) == sizeof(float) && NNTI_LANES > 1
-                   ? NNTI_FMA(n, NNTI_SET(-ln2_high - ln2_low), x)
-                   : NNTI_FMA(n, NNTI_SET(-ln2_low), NNTI_FMA(n, NNTI_SET(-ln2_high), x));
-
-    /* Two terms at a time halve the chain. */
-    NNTI_V q = NNTI_SET(series[0]), square = NNTI_MUL(r, r);
-    NNTI_UNROLL
-    for (size_t i = 1; i < NNTI_COUNT(series); i += 2)
-        q = NNTI_FMA(q, square, NNTI_FMA(r, NNTI_SET(series[i]), NNTI_SET(series[i + 1])));
-    *power = NNTI_POW2(n);
-    return NNTI_FMA(square, q, r);
-}
-
-/* e^x + plus */
-NNTI_PIECE NNTI_V NNTI_K(exp_plus)(NNTI_V x, double plus) {
-    NNTI_V power, q = NNTI_K(exp_parts)(x, &power);
-    return NNTI_FMA(power, q, NNTI_ADD(power, NNTI_SET(plus)));
-}
-
-/* log(1 + u) for u in [0, 1], as 2 atanh(s) with s = u / (2 + u). */
-NNTI_PIECE NNTI_V NNTI_K(log1p)(NNTI_V u) {
-    const int terms = sizeof(nnti_real) == sizeof(float) ? 7 : 16;
-    NNTI_V s = NNTI_DIV(u, NNTI_ADD(u, NNTI_SET(2))), square = NNTI_MUL(s, s), sum = NNTI_SET(0);
-    NNTI_UNROLL
-    for (int i = terms - 1; i >= 0; i--) sum = NNTI_FMA(sum, square, NNTI_SET(2.0 / (2 * i + 1)));
-    return NNTI_MUL(sum, s);
-}
-
-NNTI_PIECE NNTI_V NNTI_K(negate)(NNTI_V x) { return NNTI_SUB(NNTI_SET(0), x); }
-
-NNTI_PIECE NNTI_V NNTI_K(logistic)(NNTI_V x) { return NNTI_DIV(NNTI_SET(1), NNTI_K(exp_plus)(NNTI_K(negate)(x), 1)); }
-
-/* (e^x - 1) / (e^x + 1), which is tanh(x / 2) */
-NNTI_PIECE NNTI_V NNTI_K(bipolar)(NNTI_V x) {
-    NNTI_V grown = NNTI_K(exp_plus)(x, -1);
-    return NNTI_DIV(grown, NNTI_ADD(grown, NNTI_SET(2)));
-}
-
-/* max(x, 0) + log(1 + e^-|x|) */
-NNTI_PIECE NNTI_V NNTI_K(softplus)(NNTI_V x) {
-    NNTI_V tail = NNTI_K(exp_plus)(NNTI_MIN(x, NNTI_K(negate)(x)), 0);
-    return NNTI_ADD(NNTI_MAX(x, NNTI_SET(0)), NNTI_K(log1p)(tail));
-}
-
-NNTI_PIECE NNTI_V NNTI_K(apply)(nnt_activation f, NNTI_V x) {
-    if (f == NNT_ACTIVATION_TANH) return NNTI_K(bipolar)(NNTI_ADD(x, x));
-    if (f == NNT_ACTIVATION_LOGISTIC) return NNTI_K(logistic)(x);
-    if (f == NNT_ACTIVATION_BIPOLAR) return NNTI_K(bipolar)(x);
-    if (f == NNT_ACTIVATION_RELU) return NNTI_MAX(x, NNTI_SET(0));
-    if (f == NNT_ACTIVATION_LEAKY_RELU) return NNTI_MAX(x, NNTI_MUL(x, NNTI_SET(NNTI_LEAK)));
-    return f == NNT_ACTIVATION_SOFTPLUS ? NNTI_K(softplus)(x) : x;
-}
-
-/* Sets every vector of the matrix `out` to `result`, in which x is the vector of y at the same place. */
-#define NNTI_MAP(out, result)                                                                                          \
-    for (size_t row = 0; row < rows; row++)                                                                            \
-        for (size_t at = row * ld, end = at + n; at < end; at += NNTI_LANES) {                                         \
-            NNTI_V x = NNTI_LOAD(y + at);                                                                              \
-            NNTI_STORE((out) + at, result);                                                                            \
-        }                                                                                                              \
-    break
-
-NNTI_KERNEL void NNTI_K(activate)(nnt_activation f, size_t rows, size_t n, nnti_real *y, size_t ld) {
-    switch (f) {
-    case NNT_ACTIVATION_TANH: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_TANH, x));
-    case NNT_ACTIVATION_LOGISTIC: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_LOGISTIC, x));
-    case NNT_ACTIVATION_BIPOLAR: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_BIPOLAR, x));
-    case NNT_ACTIVATION_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_RELU, x));
-    case NNT_ACTIVATION_LEAKY_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_LEAKY_RELU, x));
-    case NNT_ACTIVATION_SOFTPLUS: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_SOFTPLUS, x));
-    default: break;
-    }
-}
-
-#define NNTI_SLOPE(slope) NNTI_MAP(deltas, NNTI_MUL(NNTI_LOAD(deltas + at), slope))
-
-NNTI_KERNEL void NNTI_K(derive)(nnt_activation f, size_t rows, size_t n, const nnti_real *y, nnti_real *deltas,
-                                size_t ld) {
-    const NNTI_V zero = NNTI_SET(0), one = NNTI_SET(1);
-    switch (f) {
-    case NNT_ACTIVATION_TANH: NNTI_SLOPE(NNTI_FMA(NNTI_K(negate)(x), x, one));
-    case NNT_ACTIVATION_LOGISTIC: NNTI_SLOPE(NNTI_MUL(x, NNTI_SUB(one, x)));
-    case NNT_ACTIVATION_BIPOLAR: NNTI_SLOPE(NNTI_FMA(NNTI_MUL(x, NNTI_SET(-0.5)), x, NNTI_SET(0.5)));
-    case NNT_ACTIVATION_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, zero));
-    case NNT_ACTIVATION_LEAKY_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, NNTI_SET(NNTI_LEAK)));
-    case NNT_ACTIVATION_SOFTPLUS: NNTI_SLOPE(NNTI_K(negate)(NNTI_K(exp_plus)(NNTI_K(negate)(x), -1)));
-    default: break;
-    }
-}
-
-/* With s = logistic(x): y = x s, and y' = s + y (1 - s). Below the exponential's own limit x must not outgrow s. */
-NNTI_KERNEL void NNTI_K(silu)(size_t n, const nnti_real *x, const nnti_real *dy, nnti_real *out) {
-    for (size_t i = 0; i < n; i += NNTI_LANES) {
-        const NNTI_V z = NNTI_MAX(NNTI_SET(-80), NNTI_LOAD(x + i)), s = NNTI_K(logistic)(z), y = NNTI_MUL(z, s);
-        const NNTI_V slope = NNTI_FMA(y, NNTI_SUB(NNTI_SET(1), s), s);
-        NNTI_STORE(out + i, dy ? NNTI_FMA(slope, NNTI_LOAD(dy + i), NNTI_LOAD(out + i)) : y);
-    }
-}
-
-#undef NNTI_SLOPE
-#undef NNTI_MAP
-
-/* One row's way through a net. Its time is that of its longest chain of dependent instructions, unless there are
- * so few in all that the processor can start on the next row meanwhile. */
-
-/* The top bit is set where the input is out of its bounds, or NaN. */
-NNTI_PIECE uint64_t NNTI_K(scale_input)(const nnti_input_bounds *g, size_t i, double raw, nnti_real *x) {
-    *x = (nnti_real)((raw - g->offsets[i]) * g->gains[i]);
-    return g->reaches[i] - (nnti_bits(raw - g->middles[i]) & UINT64_MAX >> 1);
-}
-
-/* Compilers turn the fixed inner loops into vector instructions. */
-NNTI_PIECE int NNTI_K(admit_from)(const int floats, nnti_input_bounds g, size_t n, const void *raw, nnti_real *x) {
-    uint64_t beyond[4] = {0, 0, 0, 0};
-    size_t i = 0;
-    for (; i + 4 <= n; i += 4) {
-        nnti_real some[4];
-        for (size_t j = 0; j < 4; j++)
-            beyond[j] |= NNTI_K(scale_input)(&g, i + j, nnti_number_at(raw, floats, i + j), &some[j]);
-        memcpy(x + i, some, sizeof some);
-    }
-    uint64_t any = beyond[0] | beyond[1] | beyond[2] | beyond[3];
-    for (; i < n; i++) any |= NNTI_K(scale_input)(&g, i, nnti_number_at(raw, floats, i), &x[i]);
-    return !(any >> 63);
-}
-
-NNTI_KERNEL int NNTI_K(admit)(const nnti_input_bounds *input_bounds, size_t n, const void *raw, int floats,
-                              nnti_real *x) {
-    return floats ? NNTI_K(admit_from)(1, *input_bounds, n, raw, x) : NNTI_K(admit_from)(0, *input_bounds, n, raw, x);
-}
-
-/* Four interleaved sums per vector hide the latency of the multiply-add. */
-NNTI_PIECE void NNTI_K(row_tile)(const size_t vectors, const nnti_row_step *step, size_t column, nnti_real *values) {
-    const nnti_real *x = values + step->x, *b = step->b + column;
-    const nnti_real *start = (step->start ? step->start : values + step->y) + column;
-    const size_t n = step->n;
-    NNTI_V sum[4][2];
-    NNTI_UNROLL
-    for (size_t j = 0; j < vectors; j++) {
-        sum[0][j] = NNTI_LOAD(start + j * NNTI_LANES);
-        sum[1][j] = sum[2][j] = sum[3][j] = NNTI_SET(0);
-    }
-    for (size_t fours = step->k / 4; fours; fours--, x += 4, b += 4 * n) {
-        NNTI_UNROLL
-        for (size_t i = 0; i < 4; i++) {
-            NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++)
-                sum[i][j] = NNTI_FMA(NNTI_SET(x[i]), NNTI_LOAD(b + i * n + j * NNTI_LANES), sum[i][j]);
-        }
-    }
-    for (size_t rest = step->k % 4; rest; rest--, x++, b += n) {
-        NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++)
-            sum[0][j] = NNTI_FMA(NNTI_SET(*x), NNTI_LOAD(b + j * NNTI_LANES), sum[0][j]);
-    }
-    NNTI_UNROLL
-    for (size_t j = 0; j < vectors; j++) {
-        const NNTI_V z = NNTI_ADD(NNTI_ADD(sum[0][j], sum[1][j]), NNTI_ADD(sum[2][j], sum[3][j]));
-        NNTI_STORE(values + step->y + column + j * NNTI_LANES, NNTI_K(apply)(step->f, z));
-    }
-}
-
-NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti_real *values) {
-    const size_t pair = (size_t)2 * NNTI_LANES;
-    for (; count; count--, step++) {
-        size_t j = 0;
-        for (; j + pair <= step->n; j += pair) NNTI_K(row_tile)(2, step, j, values);
-        if (j < step->n) NNTI_K(row_tile)(1, step, j, values);
-    }
 }
 
 /* The losses: each one's value, its derivatives by the output layer's sums, and its Gauss-Newton factor. */
@@ -4968,26 +4376,19 @@ NNTI_KERNEL void NNTI_K(descend)(const nnti_rule *rule, size_t m, size_t n, cons
     }
 }
 
-NNTI_KERNEL void NNTI_K(combine)(size_t n, nnti_real a, nnti_real *y, nnti_real b, const nnti_real *x) {
-    for (size_t i = 0; i < n; i += NNTI_LANES)
-        NNTI_STORE(y + i, NNTI_FMA(NNTI_SET(b), NNTI_LOAD(x + i), NNTI_MUL(NNTI_SET(a), NNTI_LOAD(y + i))));
-}
-
-NNTI_KERNEL void NNTI_K(multiply)(size_t n, const nnti_real *a, const nnti_real *b, int accumulate, nnti_real *out) {
-    for (size_t i = 0; i < n; i += NNTI_LANES)
-        NNTI_STORE(out + i,
-                   NNTI_FMA(NNTI_LOAD(a + i), NNTI_LOAD(b + i), accumulate ? NNTI_LOAD(out + i) : NNTI_SET(0)));
-}
+#define NNTI_TRAINING_KERNELS                                                                                          \
+    NNTI_K(dots), NNTI_K(transpose), NNTI_K(loss), NNTI_K(seeds), NNTI_K(update), NNTI_K(descend), &NNTI_K(dense),     \
+        &NNTI_NAME(dense_double)
+#endif
 
 NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
-    static const nnti_kernels table = {
-        NNTI_ISA,          NNTI_LANES,        NNTI_K(product),         NNTI_K(dots),   NNTI_K(admit),
-        NNTI_K(row_steps), NNTI_K(transpose), NNTI_K(activate),        NNTI_K(derive), NNTI_K(silu),
-        NNTI_K(multiply),  NNTI_K(loss),      NNTI_K(seeds),           NNTI_K(update), NNTI_K(descend),
-        NNTI_K(combine),   &NNTI_K(dense),    &NNTI_NAME(dense_double)};
+    static const nnti_kernels table = {NNTI_ISA,          NNTI_LANES,       NNTI_K(product),      NNTI_K(admit),
+                                       NNTI_K(row_steps), NNTI_K(activate), NNTI_K(derive),       NNTI_K(silu),
+                                       NNTI_K(multiply),  NNTI_K(combine),  NNTI_TRAINING_KERNELS};
     return &table;
 }
 
+#undef NNTI_TRAINING_KERNELS
 #undef NNTI_KERNEL
 #undef NNTI_PIECE
 #undef NNTI_K
@@ -5132,9 +4533,10 @@ NNTI_FN const nnti_kernels *nnti_kernels_for(nnt_isa isa, nnt_error *err) {
 #define NNTI_BY_TYPE(for_float, for_double) for_double
 
 /* NNTI_FETCH loads the net's own numbers, in the precision at hand. A float build has the dense algebra twice. */
-#ifndef NNTRAIN_DOUBLE
+#if !defined(NNTRAIN_DOUBLE) && !defined(NNTRAIN_NO_TRAIN)
+
 #define NNTI_FETCH(p) NNTI_WIDEN(p)
-/* The matrix product and the transpose, in either precision. A piece takes its tile's shape as constants, so that
+/* The matrix product, in either precision. A piece takes its tile's shape as constants, so that
  * its arrays become registers. The order of every sum depends on k alone, never on the tile that an element is in. */
 
 /* `count` tiles, from the given place downwards or else across. */
@@ -5222,6 +4624,8 @@ NNTI_KERNEL void NNTI_K(product)(const nnti_product *p) {
     if (in_long) NNTI_K(product_tiles)(p, p->m - 1, 0, in_long / NNTI_LONG, 0, 1, NNTI_LONG);
 }
 
+/* What training needs beside the product, in either precision. kernels.h says what each does. */
+
 /* Sums the lanes of each of `count` vectors, a power of two up to the lanes, destroying them. The sum of
  * v[i] lands in lane i * lanes / count. */
 NNTI_PIECE NNTI_V NNTI_K(fold)(NNTI_V *v, const size_t count) {
@@ -5266,8 +4670,6 @@ NNTI_KERNEL void NNTI_K(transpose)(const void *const *rows, size_t count, size_t
         }
     }
 }
-
-/* What Levenberg-Marquardt needs beside the product, in either precision. kernels.h says what each does. */
 
 NNTI_KERNEL void NNTI_K(pairs)(size_t count, size_t n, size_t terms, size_t stride, const nnti_real *x,
                                const nnti_real *const *ys, void *out, size_t ld) {
@@ -5361,12 +4763,14 @@ static const nnti_dense NNTI_K(dense) = {
     NNTI_K(widen),  NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
 
 #undef NNTI_FETCH
+#endif
+#ifndef NNTRAIN_DOUBLE
 #undef NNTI_BY_TYPE
 #define NNTI_BY_TYPE(for_float, for_double) for_float
 #endif
 
 #define NNTI_FETCH(p) NNTI_LOAD(p)
-/* The matrix product and the transpose, in either precision. A piece takes its tile's shape as constants, so that
+/* The matrix product, in either precision. A piece takes its tile's shape as constants, so that
  * its arrays become registers. The order of every sum depends on k alone, never on the tile that an element is in. */
 
 /* `count` tiles, from the given place downwards or else across. */
@@ -5454,6 +4858,213 @@ NNTI_KERNEL void NNTI_K(product)(const nnti_product *p) {
     if (in_long) NNTI_K(product_tiles)(p, p->m - 1, 0, in_long / NNTI_LONG, 0, 1, NNTI_LONG);
 }
 
+/* The elementwise kernels: activations and their derivatives, over a vector exponential and logarithm, and arithmetic.
+ */
+
+/* Splits e^x into 2^n (1 + q): returns q and stores 2^n. Keeping the 1 apart gives e^x - 1 without
+ * cancellation. x is clamped, so that results saturate, finite and normal, and NaN becomes a number. */
+NNTI_PIECE NNTI_V NNTI_K(exp_parts)(NNTI_V x, NNTI_V *power) {
+#ifdef NNTRAIN_DOUBLE
+    static const nnti_real series[] = {1. / 87178291200, 1. / 6227020800, 1. / 479001600, 1. / 39916800, 1. / 3628800,
+                                       1. / 362880,      1. / 40320,      1. / 5040,      1. / 720,      1. / 120,
+                                       1. / 24,          1. / 6,          1. / 2};
+    const double limit = 700, ln2_high = 0.693147180369123816490, ln2_low = 1.90821492927058770002e-10;
+#else
+    /* A Chebyshev fit of (e^r - 1 - r) / r^2 on |r| <= ln(2) / 2. */
+    static const nnti_real series[] = {0.00139261761F, 0.00836317307F, 0.0416665547F, 0.16666577F, 0.5F};
+    const double limit = 80, ln2_high = 0.693359375, ln2_low = -2.1219444005469e-4;
+#endif
+    x = NNTI_MIN(NNTI_MAX(x, NNTI_SET(-limit)), NNTI_SET(limit));
+    NNTI_V n = NNTI_ROUND(NNTI_MUL(x, NNTI_SET(1.4426950408889634)));
+
+    /* In float, one fused multiply-add reduces x well enough. */
+    NNTI_V r = sizeof(nnti_real) == sizeof(float) && NNTI_LANES > 1
+                   ? NNTI_FMA(n, NNTI_SET(-ln2_high - ln2_low), x)
+                   : NNTI_FMA(n, NNTI_SET(-ln2_low), NNTI_FMA(n, NNTI_SET(-ln2_high), x));
+
+    /* Two terms at a time halve the chain. */
+    NNTI_V q = NNTI_SET(series[0]), square = NNTI_MUL(r, r);
+    NNTI_UNROLL
+    for (size_t i = 1; i < NNTI_COUNT(series); i += 2)
+        q = NNTI_FMA(q, square, NNTI_FMA(r, NNTI_SET(series[i]), NNTI_SET(series[i + 1])));
+    *power = NNTI_POW2(n);
+    return NNTI_FMA(square, q, r);
+}
+
+/* e^x + plus */
+NNTI_PIECE NNTI_V NNTI_K(exp_plus)(NNTI_V x, double plus) {
+    NNTI_V power, q = NNTI_K(exp_parts)(x, &power);
+    return NNTI_FMA(power, q, NNTI_ADD(power, NNTI_SET(plus)));
+}
+
+/* log(1 + u) for u in [0, 1], as 2 atanh(s) with s = u / (2 + u). */
+NNTI_PIECE NNTI_V NNTI_K(log1p)(NNTI_V u) {
+    const int terms = sizeof(nnti_real) == sizeof(float) ? 7 : 16;
+    NNTI_V s = NNTI_DIV(u, NNTI_ADD(u, NNTI_SET(2))), square = NNTI_MUL(s, s), sum = NNTI_SET(0);
+    NNTI_UNROLL
+    for (int i = terms - 1; i >= 0; i--) sum = NNTI_FMA(sum, square, NNTI_SET(2.0 / (2 * i + 1)));
+    return NNTI_MUL(sum, s);
+}
+
+NNTI_PIECE NNTI_V NNTI_K(negate)(NNTI_V x) { return NNTI_SUB(NNTI_SET(0), x); }
+
+NNTI_PIECE NNTI_V NNTI_K(logistic)(NNTI_V x) { return NNTI_DIV(NNTI_SET(1), NNTI_K(exp_plus)(NNTI_K(negate)(x), 1)); }
+
+/* (e^x - 1) / (e^x + 1), which is tanh(x / 2) */
+NNTI_PIECE NNTI_V NNTI_K(bipolar)(NNTI_V x) {
+    NNTI_V grown = NNTI_K(exp_plus)(x, -1);
+    return NNTI_DIV(grown, NNTI_ADD(grown, NNTI_SET(2)));
+}
+
+/* max(x, 0) + log(1 + e^-|x|) */
+NNTI_PIECE NNTI_V NNTI_K(softplus)(NNTI_V x) {
+    NNTI_V tail = NNTI_K(exp_plus)(NNTI_MIN(x, NNTI_K(negate)(x)), 0);
+    return NNTI_ADD(NNTI_MAX(x, NNTI_SET(0)), NNTI_K(log1p)(tail));
+}
+
+NNTI_PIECE NNTI_V NNTI_K(apply)(nnt_activation f, NNTI_V x) {
+    if (f == NNT_ACTIVATION_TANH) return NNTI_K(bipolar)(NNTI_ADD(x, x));
+    if (f == NNT_ACTIVATION_LOGISTIC) return NNTI_K(logistic)(x);
+    if (f == NNT_ACTIVATION_BIPOLAR) return NNTI_K(bipolar)(x);
+    if (f == NNT_ACTIVATION_RELU) return NNTI_MAX(x, NNTI_SET(0));
+    if (f == NNT_ACTIVATION_LEAKY_RELU) return NNTI_MAX(x, NNTI_MUL(x, NNTI_SET(NNTI_LEAK)));
+    return f == NNT_ACTIVATION_SOFTPLUS ? NNTI_K(softplus)(x) : x;
+}
+
+/* Sets every vector of the matrix `out` to `result`, in which x is the vector of y at the same place. */
+#define NNTI_MAP(out, result)                                                                                          \
+    for (size_t row = 0; row < rows; row++)                                                                            \
+        for (size_t at = row * ld, end = at + n; at < end; at += NNTI_LANES) {                                         \
+            NNTI_V x = NNTI_LOAD(y + at);                                                                              \
+            NNTI_STORE((out) + at, result);                                                                            \
+        }                                                                                                              \
+    break
+
+NNTI_KERNEL void NNTI_K(activate)(nnt_activation f, size_t rows, size_t n, nnti_real *y, size_t ld) {
+    switch (f) {
+    case NNT_ACTIVATION_TANH: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_TANH, x));
+    case NNT_ACTIVATION_LOGISTIC: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_LOGISTIC, x));
+    case NNT_ACTIVATION_BIPOLAR: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_BIPOLAR, x));
+    case NNT_ACTIVATION_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_RELU, x));
+    case NNT_ACTIVATION_LEAKY_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_LEAKY_RELU, x));
+    case NNT_ACTIVATION_SOFTPLUS: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_SOFTPLUS, x));
+    default: break;
+    }
+}
+
+#define NNTI_SLOPE(slope) NNTI_MAP(deltas, NNTI_MUL(NNTI_LOAD(deltas + at), slope))
+
+NNTI_KERNEL void NNTI_K(derive)(nnt_activation f, size_t rows, size_t n, const nnti_real *y, nnti_real *deltas,
+                                size_t ld) {
+    const NNTI_V zero = NNTI_SET(0), one = NNTI_SET(1);
+    switch (f) {
+    case NNT_ACTIVATION_TANH: NNTI_SLOPE(NNTI_FMA(NNTI_K(negate)(x), x, one));
+    case NNT_ACTIVATION_LOGISTIC: NNTI_SLOPE(NNTI_MUL(x, NNTI_SUB(one, x)));
+    case NNT_ACTIVATION_BIPOLAR: NNTI_SLOPE(NNTI_FMA(NNTI_MUL(x, NNTI_SET(-0.5)), x, NNTI_SET(0.5)));
+    case NNT_ACTIVATION_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, zero));
+    case NNT_ACTIVATION_LEAKY_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, NNTI_SET(NNTI_LEAK)));
+    case NNT_ACTIVATION_SOFTPLUS: NNTI_SLOPE(NNTI_K(negate)(NNTI_K(exp_plus)(NNTI_K(negate)(x), -1)));
+    default: break;
+    }
+}
+
+/* With s = logistic(x): y = x s, and y' = s + y (1 - s). Below the exponential's own limit x must not outgrow s. */
+NNTI_KERNEL void NNTI_K(silu)(size_t n, const nnti_real *x, const nnti_real *dy, nnti_real *out) {
+    for (size_t i = 0; i < n; i += NNTI_LANES) {
+        const NNTI_V z = NNTI_MAX(NNTI_SET(-80), NNTI_LOAD(x + i)), s = NNTI_K(logistic)(z), y = NNTI_MUL(z, s);
+        const NNTI_V slope = NNTI_FMA(y, NNTI_SUB(NNTI_SET(1), s), s);
+        NNTI_STORE(out + i, dy ? NNTI_FMA(slope, NNTI_LOAD(dy + i), NNTI_LOAD(out + i)) : y);
+    }
+}
+
+#undef NNTI_SLOPE
+#undef NNTI_MAP
+
+NNTI_KERNEL void NNTI_K(combine)(size_t n, nnti_real a, nnti_real *y, nnti_real b, const nnti_real *x) {
+    for (size_t i = 0; i < n; i += NNTI_LANES)
+        NNTI_STORE(y + i, NNTI_FMA(NNTI_SET(b), NNTI_LOAD(x + i), NNTI_MUL(NNTI_SET(a), NNTI_LOAD(y + i))));
+}
+
+NNTI_KERNEL void NNTI_K(multiply)(size_t n, const nnti_real *a, const nnti_real *b, int accumulate, nnti_real *out) {
+    for (size_t i = 0; i < n; i += NNTI_LANES)
+        NNTI_STORE(out + i,
+                   NNTI_FMA(NNTI_LOAD(a + i), NNTI_LOAD(b + i), accumulate ? NNTI_LOAD(out + i) : NNTI_SET(0)));
+}
+
+/* One row's way through a net. Its time is that of its longest chain of dependent instructions, unless there are
+ * so few in all that the processor can start on the next row meanwhile. */
+
+/* The top bit is set where the input is out of its bounds, or NaN. */
+NNTI_PIECE uint64_t NNTI_K(scale_input)(const nnti_input_bounds *g, size_t i, double raw, nnti_real *x) {
+    *x = (nnti_real)((raw - g->offsets[i]) * g->gains[i]);
+    return g->reaches[i] - (nnti_bits(raw - g->middles[i]) & UINT64_MAX >> 1);
+}
+
+/* Compilers turn the fixed inner loops into vector instructions. */
+NNTI_PIECE int NNTI_K(admit_from)(const int floats, nnti_input_bounds g, size_t n, const void *raw, nnti_real *x) {
+    uint64_t beyond[4] = {0, 0, 0, 0};
+    size_t i = 0;
+    for (; i + 4 <= n; i += 4) {
+        nnti_real some[4];
+        for (size_t j = 0; j < 4; j++)
+            beyond[j] |= NNTI_K(scale_input)(&g, i + j, nnti_number_at(raw, floats, i + j), &some[j]);
+        memcpy(x + i, some, sizeof some);
+    }
+    uint64_t any = beyond[0] | beyond[1] | beyond[2] | beyond[3];
+    for (; i < n; i++) any |= NNTI_K(scale_input)(&g, i, nnti_number_at(raw, floats, i), &x[i]);
+    return !(any >> 63);
+}
+
+NNTI_KERNEL int NNTI_K(admit)(const nnti_input_bounds *input_bounds, size_t n, const void *raw, int floats,
+                              nnti_real *x) {
+    return floats ? NNTI_K(admit_from)(1, *input_bounds, n, raw, x) : NNTI_K(admit_from)(0, *input_bounds, n, raw, x);
+}
+
+/* Four interleaved sums per vector hide the latency of the multiply-add. */
+NNTI_PIECE void NNTI_K(row_tile)(const size_t vectors, const nnti_row_step *step, size_t column, nnti_real *values) {
+    const nnti_real *x = values + step->x, *b = step->b + column;
+    const nnti_real *start = (step->start ? step->start : values + step->y) + column;
+    const size_t n = step->n;
+    NNTI_V sum[4][2];
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++) {
+        sum[0][j] = NNTI_LOAD(start + j * NNTI_LANES);
+        sum[1][j] = sum[2][j] = sum[3][j] = NNTI_SET(0);
+    }
+    for (size_t fours = step->k / 4; fours; fours--, x += 4, b += 4 * n) {
+        NNTI_UNROLL
+        for (size_t i = 0; i < 4; i++) {
+            NNTI_UNROLL
+            for (size_t j = 0; j < vectors; j++)
+                sum[i][j] = NNTI_FMA(NNTI_SET(x[i]), NNTI_LOAD(b + i * n + j * NNTI_LANES), sum[i][j]);
+        }
+    }
+    for (size_t rest = step->k % 4; rest; rest--, x++, b += n) {
+        NNTI_UNROLL
+        for (size_t j = 0; j < vectors; j++)
+            sum[0][j] = NNTI_FMA(NNTI_SET(*x), NNTI_LOAD(b + j * NNTI_LANES), sum[0][j]);
+    }
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++) {
+        const NNTI_V z = NNTI_ADD(NNTI_ADD(sum[0][j], sum[1][j]), NNTI_ADD(sum[2][j], sum[3][j]));
+        NNTI_STORE(values + step->y + column + j * NNTI_LANES, NNTI_K(apply)(step->f, z));
+    }
+}
+
+NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti_real *values) {
+    const size_t pair = (size_t)2 * NNTI_LANES;
+    for (; count; count--, step++) {
+        size_t j = 0;
+        for (; j + pair <= step->n; j += pair) NNTI_K(row_tile)(2, step, j, values);
+        if (j < step->n) NNTI_K(row_tile)(1, step, j, values);
+    }
+}
+
+#ifdef NNTRAIN_NO_TRAIN
+#define NNTI_TRAINING_KERNELS NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
+#else
+/* What training needs beside the product, in either precision. kernels.h says what each does. */
+
 /* Sums the lanes of each of `count` vectors, a power of two up to the lanes, destroying them. The sum of
  * v[i] lands in lane i * lanes / count. */
 NNTI_PIECE NNTI_V NNTI_K(fold)(NNTI_V *v, const size_t count) {
@@ -5498,8 +5109,6 @@ NNTI_KERNEL void NNTI_K(transpose)(const void *const *rows, size_t count, size_t
         }
     }
 }
-
-/* What Levenberg-Marquardt needs beside the product, in either precision. kernels.h says what each does. */
 
 NNTI_KERNEL void NNTI_K(pairs)(size_t count, size_t n, size_t terms, size_t stride, const nnti_real *x,
                                const nnti_real *const *ys, void *out, size_t ld) {
@@ -5649,196 +5258,6 @@ NNTI_KERNEL void NNTI_K(dots)(size_t m, size_t n, size_t k, const nnti_real *a, 
     }
     for (size_t i = 0; wide < n && i < m; i += NNTI_LONG)
         NNTI_K(dots_tile)(NNTI_LONG, 1, m - i, 1, k, a + i * lda, lda, b + wide * ldb, ldb, c + i * ldc + wide, ldc);
-}
-
-/* The activations and their derivatives, over a vector exponential and logarithm. */
-
-/* Splits e^x into 2^n (1 + q): returns q and stores 2^n. Keeping the 1 apart gives e^x - 1 without
- * cancellation. x is clamped, so that results saturate, finite and normal, and NaN becomes a number. */
-NNTI_PIECE NNTI_V NNTI_K(exp_parts)(NNTI_V x, NNTI_V *power) {
-#ifdef NNTRAIN_DOUBLE
-    static const nnti_real series[] = {1. / 87178291200, 1. / 6227020800, 1. / 479001600, 1. / 39916800, 1. / 3628800,
-                                       1. / 362880,      1. / 40320,      1. / 5040,      1. / 720,      1. / 120,
-                                       1. / 24,          1. / 6,          1. / 2};
-    const double limit = 700, ln2_high = 0.693147180369123816490, ln2_low = 1.90821492927058770002e-10;
-#else
-    /* A Chebyshev fit of (e^r - 1 - r) / r^2 on |r| <= ln(2) / 2. */
-    static const nnti_real series[] = {0.00139261761F, 0.00836317307F, 0.0416665547F, 0.16666577F, 0.5F};
-    const double limit = 80, ln2_high = 0.693359375, ln2_low = -2.1219444005469e-4;
-#endif
-    x = NNTI_MIN(NNTI_MAX(x, NNTI_SET(-limit)), NNTI_SET(limit));
-    NNTI_V n = NNTI_ROUND(NNTI_MUL(x, NNTI_SET(1.4426950408889634)));
-
-    /* In float, one fused multiply-add reduces x well enough. */
-    NNTI_V r = sizeof(nnti_real) == sizeof(float) && NNTI_LANES > 1
-                   ? NNTI_FMA(n, NNTI_SET(-ln2_high - ln2_low), x)
-                   : NNTI_FMA(n, NNTI_SET(-ln2_low), NNTI_FMA(n, NNTI_SET(-ln2_high), x));
-
-    /* Two terms at a time halve the chain. */
-    NNTI_V q = NNTI_SET(series[0]), square = NNTI_MUL(r, r);
-    NNTI_UNROLL
-    for (size_t i = 1; i < NNTI_COUNT(series); i += 2)
-        q = NNTI_FMA(q, square, NNTI_FMA(r, NNTI_SET(series[i]), NNTI_SET(series[i + 1])));
-    *power = NNTI_POW2(n);
-    return NNTI_FMA(square, q, r);
-}
-
-/* e^x + plus */
-NNTI_PIECE NNTI_V NNTI_K(exp_plus)(NNTI_V x, double plus) {
-    NNTI_V power, q = NNTI_K(exp_parts)(x, &power);
-    return NNTI_FMA(power, q, NNTI_ADD(power, NNTI_SET(plus)));
-}
-
-/* log(1 + u) for u in [0, 1], as 2 atanh(s) with s = u / (2 + u). */
-NNTI_PIECE NNTI_V NNTI_K(log1p)(NNTI_V u) {
-    const int terms = sizeof(nnti_real) == sizeof(float) ? 7 : 16;
-    NNTI_V s = NNTI_DIV(u, NNTI_ADD(u, NNTI_SET(2))), square = NNTI_MUL(s, s), sum = NNTI_SET(0);
-    NNTI_UNROLL
-    for (int i = terms - 1; i >= 0; i--) sum = NNTI_FMA(sum, square, NNTI_SET(2.0 / (2 * i + 1)));
-    return NNTI_MUL(sum, s);
-}
-
-NNTI_PIECE NNTI_V NNTI_K(negate)(NNTI_V x) { return NNTI_SUB(NNTI_SET(0), x); }
-
-NNTI_PIECE NNTI_V NNTI_K(logistic)(NNTI_V x) { return NNTI_DIV(NNTI_SET(1), NNTI_K(exp_plus)(NNTI_K(negate)(x), 1)); }
-
-/* (e^x - 1) / (e^x + 1), which is tanh(x / 2) */
-NNTI_PIECE NNTI_V NNTI_K(bipolar)(NNTI_V x) {
-    NNTI_V grown = NNTI_K(exp_plus)(x, -1);
-    return NNTI_DIV(grown, NNTI_ADD(grown, NNTI_SET(2)));
-}
-
-/* max(x, 0) + log(1 + e^-|x|) */
-NNTI_PIECE NNTI_V NNTI_K(softplus)(NNTI_V x) {
-    NNTI_V tail = NNTI_K(exp_plus)(NNTI_MIN(x, NNTI_K(negate)(x)), 0);
-    return NNTI_ADD(NNTI_MAX(x, NNTI_SET(0)), NNTI_K(log1p)(tail));
-}
-
-NNTI_PIECE NNTI_V NNTI_K(apply)(nnt_activation f, NNTI_V x) {
-    if (f == NNT_ACTIVATION_TANH) return NNTI_K(bipolar)(NNTI_ADD(x, x));
-    if (f == NNT_ACTIVATION_LOGISTIC) return NNTI_K(logistic)(x);
-    if (f == NNT_ACTIVATION_BIPOLAR) return NNTI_K(bipolar)(x);
-    if (f == NNT_ACTIVATION_RELU) return NNTI_MAX(x, NNTI_SET(0));
-    if (f == NNT_ACTIVATION_LEAKY_RELU) return NNTI_MAX(x, NNTI_MUL(x, NNTI_SET(NNTI_LEAK)));
-    return f == NNT_ACTIVATION_SOFTPLUS ? NNTI_K(softplus)(x) : x;
-}
-
-/* Sets every vector of the matrix `out` to `result`, in which x is the vector of y at the same place. */
-#define NNTI_MAP(out, result)                                                                                          \
-    for (size_t row = 0; row < rows; row++)                                                                            \
-        for (size_t at = row * ld, end = at + n; at < end; at += NNTI_LANES) {                                         \
-            NNTI_V x = NNTI_LOAD(y + at);                                                                              \
-            NNTI_STORE((out) + at, result);                                                                            \
-        }                                                                                                              \
-    break
-
-NNTI_KERNEL void NNTI_K(activate)(nnt_activation f, size_t rows, size_t n, nnti_real *y, size_t ld) {
-    switch (f) {
-    case NNT_ACTIVATION_TANH: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_TANH, x));
-    case NNT_ACTIVATION_LOGISTIC: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_LOGISTIC, x));
-    case NNT_ACTIVATION_BIPOLAR: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_BIPOLAR, x));
-    case NNT_ACTIVATION_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_RELU, x));
-    case NNT_ACTIVATION_LEAKY_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_LEAKY_RELU, x));
-    case NNT_ACTIVATION_SOFTPLUS: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_SOFTPLUS, x));
-    default: break;
-    }
-}
-
-#define NNTI_SLOPE(slope) NNTI_MAP(deltas, NNTI_MUL(NNTI_LOAD(deltas + at), slope))
-
-NNTI_KERNEL void NNTI_K(derive)(nnt_activation f, size_t rows, size_t n, const nnti_real *y, nnti_real *deltas,
-                                size_t ld) {
-    const NNTI_V zero = NNTI_SET(0), one = NNTI_SET(1);
-    switch (f) {
-    case NNT_ACTIVATION_TANH: NNTI_SLOPE(NNTI_FMA(NNTI_K(negate)(x), x, one));
-    case NNT_ACTIVATION_LOGISTIC: NNTI_SLOPE(NNTI_MUL(x, NNTI_SUB(one, x)));
-    case NNT_ACTIVATION_BIPOLAR: NNTI_SLOPE(NNTI_FMA(NNTI_MUL(x, NNTI_SET(-0.5)), x, NNTI_SET(0.5)));
-    case NNT_ACTIVATION_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, zero));
-    case NNT_ACTIVATION_LEAKY_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, NNTI_SET(NNTI_LEAK)));
-    case NNT_ACTIVATION_SOFTPLUS: NNTI_SLOPE(NNTI_K(negate)(NNTI_K(exp_plus)(NNTI_K(negate)(x), -1)));
-    default: break;
-    }
-}
-
-/* With s = logistic(x): y = x s, and y' = s + y (1 - s). Below the exponential's own limit x must not outgrow s. */
-NNTI_KERNEL void NNTI_K(silu)(size_t n, const nnti_real *x, const nnti_real *dy, nnti_real *out) {
-    for (size_t i = 0; i < n; i += NNTI_LANES) {
-        const NNTI_V z = NNTI_MAX(NNTI_SET(-80), NNTI_LOAD(x + i)), s = NNTI_K(logistic)(z), y = NNTI_MUL(z, s);
-        const NNTI_V slope = NNTI_FMA(y, NNTI_SUB(NNTI_SET(1), s), s);
-        NNTI_STORE(out + i, dy ? NNTI_FMA(slope, NNTI_LOAD(dy + i), NNTI_LOAD(out + i)) : y);
-    }
-}
-
-#undef NNTI_SLOPE
-#undef NNTI_MAP
-
-/* One row's way through a net. Its time is that of its longest chain of dependent instructions, unless there are
- * so few in all that the processor can start on the next row meanwhile. */
-
-/* The top bit is set where the input is out of its bounds, or NaN. */
-NNTI_PIECE uint64_t NNTI_K(scale_input)(const nnti_input_bounds *g, size_t i, double raw, nnti_real *x) {
-    *x = (nnti_real)((raw - g->offsets[i]) * g->gains[i]);
-    return g->reaches[i] - (nnti_bits(raw - g->middles[i]) & UINT64_MAX >> 1);
-}
-
-/* Compilers turn the fixed inner loops into vector instructions. */
-NNTI_PIECE int NNTI_K(admit_from)(const int floats, nnti_input_bounds g, size_t n, const void *raw, nnti_real *x) {
-    uint64_t beyond[4] = {0, 0, 0, 0};
-    size_t i = 0;
-    for (; i + 4 <= n; i += 4) {
-        nnti_real some[4];
-        for (size_t j = 0; j < 4; j++)
-            beyond[j] |= NNTI_K(scale_input)(&g, i + j, nnti_number_at(raw, floats, i + j), &some[j]);
-        memcpy(x + i, some, sizeof some);
-    }
-    uint64_t any = beyond[0] | beyond[1] | beyond[2] | beyond[3];
-    for (; i < n; i++) any |= NNTI_K(scale_input)(&g, i, nnti_number_at(raw, floats, i), &x[i]);
-    return !(any >> 63);
-}
-
-NNTI_KERNEL int NNTI_K(admit)(const nnti_input_bounds *input_bounds, size_t n, const void *raw, int floats,
-                              nnti_real *x) {
-    return floats ? NNTI_K(admit_from)(1, *input_bounds, n, raw, x) : NNTI_K(admit_from)(0, *input_bounds, n, raw, x);
-}
-
-/* Four interleaved sums per vector hide the latency of the multiply-add. */
-NNTI_PIECE void NNTI_K(row_tile)(const size_t vectors, const nnti_row_step *step, size_t column, nnti_real *values) {
-    const nnti_real *x = values + step->x, *b = step->b + column;
-    const nnti_real *start = (step->start ? step->start : values + step->y) + column;
-    const size_t n = step->n;
-    NNTI_V sum[4][2];
-    NNTI_UNROLL
-    for (size_t j = 0; j < vectors; j++) {
-        sum[0][j] = NNTI_LOAD(start + j * NNTI_LANES);
-        sum[1][j] = sum[2][j] = sum[3][j] = NNTI_SET(0);
-    }
-    for (size_t fours = step->k / 4; fours; fours--, x += 4, b += 4 * n) {
-        NNTI_UNROLL
-        for (size_t i = 0; i < 4; i++) {
-            NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++)
-                sum[i][j] = NNTI_FMA(NNTI_SET(x[i]), NNTI_LOAD(b + i * n + j * NNTI_LANES), sum[i][j]);
-        }
-    }
-    for (size_t rest = step->k % 4; rest; rest--, x++, b += n) {
-        NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++)
-            sum[0][j] = NNTI_FMA(NNTI_SET(*x), NNTI_LOAD(b + j * NNTI_LANES), sum[0][j]);
-    }
-    NNTI_UNROLL
-    for (size_t j = 0; j < vectors; j++) {
-        const NNTI_V z = NNTI_ADD(NNTI_ADD(sum[0][j], sum[1][j]), NNTI_ADD(sum[2][j], sum[3][j]));
-        NNTI_STORE(values + step->y + column + j * NNTI_LANES, NNTI_K(apply)(step->f, z));
-    }
-}
-
-NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti_real *values) {
-    const size_t pair = (size_t)2 * NNTI_LANES;
-    for (; count; count--, step++) {
-        size_t j = 0;
-        for (; j + pair <= step->n; j += pair) NNTI_K(row_tile)(2, step, j, values);
-        if (j < step->n) NNTI_K(row_tile)(1, step, j, values);
-    }
 }
 
 /* The losses: each one's value, its derivatives by the output layer's sums, and its Gauss-Newton factor. */
@@ -6087,26 +5506,19 @@ NNTI_KERNEL void NNTI_K(descend)(const nnti_rule *rule, size_t m, size_t n, cons
     }
 }
 
-NNTI_KERNEL void NNTI_K(combine)(size_t n, nnti_real a, nnti_real *y, nnti_real b, const nnti_real *x) {
-    for (size_t i = 0; i < n; i += NNTI_LANES)
-        NNTI_STORE(y + i, NNTI_FMA(NNTI_SET(b), NNTI_LOAD(x + i), NNTI_MUL(NNTI_SET(a), NNTI_LOAD(y + i))));
-}
-
-NNTI_KERNEL void NNTI_K(multiply)(size_t n, const nnti_real *a, const nnti_real *b, int accumulate, nnti_real *out) {
-    for (size_t i = 0; i < n; i += NNTI_LANES)
-        NNTI_STORE(out + i,
-                   NNTI_FMA(NNTI_LOAD(a + i), NNTI_LOAD(b + i), accumulate ? NNTI_LOAD(out + i) : NNTI_SET(0)));
-}
+#define NNTI_TRAINING_KERNELS                                                                                          \
+    NNTI_K(dots), NNTI_K(transpose), NNTI_K(loss), NNTI_K(seeds), NNTI_K(update), NNTI_K(descend), &NNTI_K(dense),     \
+        &NNTI_NAME(dense_double)
+#endif
 
 NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
-    static const nnti_kernels table = {
-        NNTI_ISA,          NNTI_LANES,        NNTI_K(product),         NNTI_K(dots),   NNTI_K(admit),
-        NNTI_K(row_steps), NNTI_K(transpose), NNTI_K(activate),        NNTI_K(derive), NNTI_K(silu),
-        NNTI_K(multiply),  NNTI_K(loss),      NNTI_K(seeds),           NNTI_K(update), NNTI_K(descend),
-        NNTI_K(combine),   &NNTI_K(dense),    &NNTI_NAME(dense_double)};
+    static const nnti_kernels table = {NNTI_ISA,          NNTI_LANES,       NNTI_K(product),      NNTI_K(admit),
+                                       NNTI_K(row_steps), NNTI_K(activate), NNTI_K(derive),       NNTI_K(silu),
+                                       NNTI_K(multiply),  NNTI_K(combine),  NNTI_TRAINING_KERNELS};
     return &table;
 }
 
+#undef NNTI_TRAINING_KERNELS
 #undef NNTI_KERNEL
 #undef NNTI_PIECE
 #undef NNTI_K
@@ -6186,9 +5598,10 @@ static NNTI_FORCE nnti_real nnti_portable_pow2(nnti_real n) {
 #define NNTI_BY_TYPE(for_float, for_double) for_double
 
 /* NNTI_FETCH loads the net's own numbers, in the precision at hand. A float build has the dense algebra twice. */
-#ifndef NNTRAIN_DOUBLE
+#if !defined(NNTRAIN_DOUBLE) && !defined(NNTRAIN_NO_TRAIN)
+
 #define NNTI_FETCH(p) NNTI_WIDEN(p)
-/* The matrix product and the transpose, in either precision. A piece takes its tile's shape as constants, so that
+/* The matrix product, in either precision. A piece takes its tile's shape as constants, so that
  * its arrays become registers. The order of every sum depends on k alone, never on the tile that an element is in. */
 
 /* `count` tiles, from the given place downwards or else across. */
@@ -6276,6 +5689,8 @@ NNTI_KERNEL void NNTI_K(product)(const nnti_product *p) {
     if (in_long) NNTI_K(product_tiles)(p, p->m - 1, 0, in_long / NNTI_LONG, 0, 1, NNTI_LONG);
 }
 
+/* What training needs beside the product, in either precision. kernels.h says what each does. */
+
 /* Sums the lanes of each of `count` vectors, a power of two up to the lanes, destroying them. The sum of
  * v[i] lands in lane i * lanes / count. */
 NNTI_PIECE NNTI_V NNTI_K(fold)(NNTI_V *v, const size_t count) {
@@ -6320,8 +5735,6 @@ NNTI_KERNEL void NNTI_K(transpose)(const void *const *rows, size_t count, size_t
         }
     }
 }
-
-/* What Levenberg-Marquardt needs beside the product, in either precision. kernels.h says what each does. */
 
 NNTI_KERNEL void NNTI_K(pairs)(size_t count, size_t n, size_t terms, size_t stride, const nnti_real *x,
                                const nnti_real *const *ys, void *out, size_t ld) {
@@ -6415,12 +5828,14 @@ static const nnti_dense NNTI_K(dense) = {
     NNTI_K(widen),  NNTI_K(narrow), NNTI_K(add_to),  NNTI_K(eliminate), NNTI_K(dot)};
 
 #undef NNTI_FETCH
+#endif
+#ifndef NNTRAIN_DOUBLE
 #undef NNTI_BY_TYPE
 #define NNTI_BY_TYPE(for_float, for_double) for_float
 #endif
 
 #define NNTI_FETCH(p) NNTI_LOAD(p)
-/* The matrix product and the transpose, in either precision. A piece takes its tile's shape as constants, so that
+/* The matrix product, in either precision. A piece takes its tile's shape as constants, so that
  * its arrays become registers. The order of every sum depends on k alone, never on the tile that an element is in. */
 
 /* `count` tiles, from the given place downwards or else across. */
@@ -6508,6 +5923,213 @@ NNTI_KERNEL void NNTI_K(product)(const nnti_product *p) {
     if (in_long) NNTI_K(product_tiles)(p, p->m - 1, 0, in_long / NNTI_LONG, 0, 1, NNTI_LONG);
 }
 
+/* The elementwise kernels: activations and their derivatives, over a vector exponential and logarithm, and arithmetic.
+ */
+
+/* Splits e^x into 2^n (1 + q): returns q and stores 2^n. Keeping the 1 apart gives e^x - 1 without
+ * cancellation. x is clamped, so that results saturate, finite and normal, and NaN becomes a number. */
+NNTI_PIECE NNTI_V NNTI_K(exp_parts)(NNTI_V x, NNTI_V *power) {
+#ifdef NNTRAIN_DOUBLE
+    static const nnti_real series[] = {1. / 87178291200, 1. / 6227020800, 1. / 479001600, 1. / 39916800, 1. / 3628800,
+                                       1. / 362880,      1. / 40320,      1. / 5040,      1. / 720,      1. / 120,
+                                       1. / 24,          1. / 6,          1. / 2};
+    const double limit = 700, ln2_high = 0.693147180369123816490, ln2_low = 1.90821492927058770002e-10;
+#else
+    /* A Chebyshev fit of (e^r - 1 - r) / r^2 on |r| <= ln(2) / 2. */
+    static const nnti_real series[] = {0.00139261761F, 0.00836317307F, 0.0416665547F, 0.16666577F, 0.5F};
+    const double limit = 80, ln2_high = 0.693359375, ln2_low = -2.1219444005469e-4;
+#endif
+    x = NNTI_MIN(NNTI_MAX(x, NNTI_SET(-limit)), NNTI_SET(limit));
+    NNTI_V n = NNTI_ROUND(NNTI_MUL(x, NNTI_SET(1.4426950408889634)));
+
+    /* In float, one fused multiply-add reduces x well enough. */
+    NNTI_V r = sizeof(nnti_real) == sizeof(float) && NNTI_LANES > 1
+                   ? NNTI_FMA(n, NNTI_SET(-ln2_high - ln2_low), x)
+                   : NNTI_FMA(n, NNTI_SET(-ln2_low), NNTI_FMA(n, NNTI_SET(-ln2_high), x));
+
+    /* Two terms at a time halve the chain. */
+    NNTI_V q = NNTI_SET(series[0]), square = NNTI_MUL(r, r);
+    NNTI_UNROLL
+    for (size_t i = 1; i < NNTI_COUNT(series); i += 2)
+        q = NNTI_FMA(q, square, NNTI_FMA(r, NNTI_SET(series[i]), NNTI_SET(series[i + 1])));
+    *power = NNTI_POW2(n);
+    return NNTI_FMA(square, q, r);
+}
+
+/* e^x + plus */
+NNTI_PIECE NNTI_V NNTI_K(exp_plus)(NNTI_V x, double plus) {
+    NNTI_V power, q = NNTI_K(exp_parts)(x, &power);
+    return NNTI_FMA(power, q, NNTI_ADD(power, NNTI_SET(plus)));
+}
+
+/* log(1 + u) for u in [0, 1], as 2 atanh(s) with s = u / (2 + u). */
+NNTI_PIECE NNTI_V NNTI_K(log1p)(NNTI_V u) {
+    const int terms = sizeof(nnti_real) == sizeof(float) ? 7 : 16;
+    NNTI_V s = NNTI_DIV(u, NNTI_ADD(u, NNTI_SET(2))), square = NNTI_MUL(s, s), sum = NNTI_SET(0);
+    NNTI_UNROLL
+    for (int i = terms - 1; i >= 0; i--) sum = NNTI_FMA(sum, square, NNTI_SET(2.0 / (2 * i + 1)));
+    return NNTI_MUL(sum, s);
+}
+
+NNTI_PIECE NNTI_V NNTI_K(negate)(NNTI_V x) { return NNTI_SUB(NNTI_SET(0), x); }
+
+NNTI_PIECE NNTI_V NNTI_K(logistic)(NNTI_V x) { return NNTI_DIV(NNTI_SET(1), NNTI_K(exp_plus)(NNTI_K(negate)(x), 1)); }
+
+/* (e^x - 1) / (e^x + 1), which is tanh(x / 2) */
+NNTI_PIECE NNTI_V NNTI_K(bipolar)(NNTI_V x) {
+    NNTI_V grown = NNTI_K(exp_plus)(x, -1);
+    return NNTI_DIV(grown, NNTI_ADD(grown, NNTI_SET(2)));
+}
+
+/* max(x, 0) + log(1 + e^-|x|) */
+NNTI_PIECE NNTI_V NNTI_K(softplus)(NNTI_V x) {
+    NNTI_V tail = NNTI_K(exp_plus)(NNTI_MIN(x, NNTI_K(negate)(x)), 0);
+    return NNTI_ADD(NNTI_MAX(x, NNTI_SET(0)), NNTI_K(log1p)(tail));
+}
+
+NNTI_PIECE NNTI_V NNTI_K(apply)(nnt_activation f, NNTI_V x) {
+    if (f == NNT_ACTIVATION_TANH) return NNTI_K(bipolar)(NNTI_ADD(x, x));
+    if (f == NNT_ACTIVATION_LOGISTIC) return NNTI_K(logistic)(x);
+    if (f == NNT_ACTIVATION_BIPOLAR) return NNTI_K(bipolar)(x);
+    if (f == NNT_ACTIVATION_RELU) return NNTI_MAX(x, NNTI_SET(0));
+    if (f == NNT_ACTIVATION_LEAKY_RELU) return NNTI_MAX(x, NNTI_MUL(x, NNTI_SET(NNTI_LEAK)));
+    return f == NNT_ACTIVATION_SOFTPLUS ? NNTI_K(softplus)(x) : x;
+}
+
+/* Sets every vector of the matrix `out` to `result`, in which x is the vector of y at the same place. */
+#define NNTI_MAP(out, result)                                                                                          \
+    for (size_t row = 0; row < rows; row++)                                                                            \
+        for (size_t at = row * ld, end = at + n; at < end; at += NNTI_LANES) {                                         \
+            NNTI_V x = NNTI_LOAD(y + at);                                                                              \
+            NNTI_STORE((out) + at, result);                                                                            \
+        }                                                                                                              \
+    break
+
+NNTI_KERNEL void NNTI_K(activate)(nnt_activation f, size_t rows, size_t n, nnti_real *y, size_t ld) {
+    switch (f) {
+    case NNT_ACTIVATION_TANH: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_TANH, x));
+    case NNT_ACTIVATION_LOGISTIC: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_LOGISTIC, x));
+    case NNT_ACTIVATION_BIPOLAR: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_BIPOLAR, x));
+    case NNT_ACTIVATION_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_RELU, x));
+    case NNT_ACTIVATION_LEAKY_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_LEAKY_RELU, x));
+    case NNT_ACTIVATION_SOFTPLUS: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_SOFTPLUS, x));
+    default: break;
+    }
+}
+
+#define NNTI_SLOPE(slope) NNTI_MAP(deltas, NNTI_MUL(NNTI_LOAD(deltas + at), slope))
+
+NNTI_KERNEL void NNTI_K(derive)(nnt_activation f, size_t rows, size_t n, const nnti_real *y, nnti_real *deltas,
+                                size_t ld) {
+    const NNTI_V zero = NNTI_SET(0), one = NNTI_SET(1);
+    switch (f) {
+    case NNT_ACTIVATION_TANH: NNTI_SLOPE(NNTI_FMA(NNTI_K(negate)(x), x, one));
+    case NNT_ACTIVATION_LOGISTIC: NNTI_SLOPE(NNTI_MUL(x, NNTI_SUB(one, x)));
+    case NNT_ACTIVATION_BIPOLAR: NNTI_SLOPE(NNTI_FMA(NNTI_MUL(x, NNTI_SET(-0.5)), x, NNTI_SET(0.5)));
+    case NNT_ACTIVATION_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, zero));
+    case NNT_ACTIVATION_LEAKY_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, NNTI_SET(NNTI_LEAK)));
+    case NNT_ACTIVATION_SOFTPLUS: NNTI_SLOPE(NNTI_K(negate)(NNTI_K(exp_plus)(NNTI_K(negate)(x), -1)));
+    default: break;
+    }
+}
+
+/* With s = logistic(x): y = x s, and y' = s + y (1 - s). Below the exponential's own limit x must not outgrow s. */
+NNTI_KERNEL void NNTI_K(silu)(size_t n, const nnti_real *x, const nnti_real *dy, nnti_real *out) {
+    for (size_t i = 0; i < n; i += NNTI_LANES) {
+        const NNTI_V z = NNTI_MAX(NNTI_SET(-80), NNTI_LOAD(x + i)), s = NNTI_K(logistic)(z), y = NNTI_MUL(z, s);
+        const NNTI_V slope = NNTI_FMA(y, NNTI_SUB(NNTI_SET(1), s), s);
+        NNTI_STORE(out + i, dy ? NNTI_FMA(slope, NNTI_LOAD(dy + i), NNTI_LOAD(out + i)) : y);
+    }
+}
+
+#undef NNTI_SLOPE
+#undef NNTI_MAP
+
+NNTI_KERNEL void NNTI_K(combine)(size_t n, nnti_real a, nnti_real *y, nnti_real b, const nnti_real *x) {
+    for (size_t i = 0; i < n; i += NNTI_LANES)
+        NNTI_STORE(y + i, NNTI_FMA(NNTI_SET(b), NNTI_LOAD(x + i), NNTI_MUL(NNTI_SET(a), NNTI_LOAD(y + i))));
+}
+
+NNTI_KERNEL void NNTI_K(multiply)(size_t n, const nnti_real *a, const nnti_real *b, int accumulate, nnti_real *out) {
+    for (size_t i = 0; i < n; i += NNTI_LANES)
+        NNTI_STORE(out + i,
+                   NNTI_FMA(NNTI_LOAD(a + i), NNTI_LOAD(b + i), accumulate ? NNTI_LOAD(out + i) : NNTI_SET(0)));
+}
+
+/* One row's way through a net. Its time is that of its longest chain of dependent instructions, unless there are
+ * so few in all that the processor can start on the next row meanwhile. */
+
+/* The top bit is set where the input is out of its bounds, or NaN. */
+NNTI_PIECE uint64_t NNTI_K(scale_input)(const nnti_input_bounds *g, size_t i, double raw, nnti_real *x) {
+    *x = (nnti_real)((raw - g->offsets[i]) * g->gains[i]);
+    return g->reaches[i] - (nnti_bits(raw - g->middles[i]) & UINT64_MAX >> 1);
+}
+
+/* Compilers turn the fixed inner loops into vector instructions. */
+NNTI_PIECE int NNTI_K(admit_from)(const int floats, nnti_input_bounds g, size_t n, const void *raw, nnti_real *x) {
+    uint64_t beyond[4] = {0, 0, 0, 0};
+    size_t i = 0;
+    for (; i + 4 <= n; i += 4) {
+        nnti_real some[4];
+        for (size_t j = 0; j < 4; j++)
+            beyond[j] |= NNTI_K(scale_input)(&g, i + j, nnti_number_at(raw, floats, i + j), &some[j]);
+        memcpy(x + i, some, sizeof some);
+    }
+    uint64_t any = beyond[0] | beyond[1] | beyond[2] | beyond[3];
+    for (; i < n; i++) any |= NNTI_K(scale_input)(&g, i, nnti_number_at(raw, floats, i), &x[i]);
+    return !(any >> 63);
+}
+
+NNTI_KERNEL int NNTI_K(admit)(const nnti_input_bounds *input_bounds, size_t n, const void *raw, int floats,
+                              nnti_real *x) {
+    return floats ? NNTI_K(admit_from)(1, *input_bounds, n, raw, x) : NNTI_K(admit_from)(0, *input_bounds, n, raw, x);
+}
+
+/* Four interleaved sums per vector hide the latency of the multiply-add. */
+NNTI_PIECE void NNTI_K(row_tile)(const size_t vectors, const nnti_row_step *step, size_t column, nnti_real *values) {
+    const nnti_real *x = values + step->x, *b = step->b + column;
+    const nnti_real *start = (step->start ? step->start : values + step->y) + column;
+    const size_t n = step->n;
+    NNTI_V sum[4][2];
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++) {
+        sum[0][j] = NNTI_LOAD(start + j * NNTI_LANES);
+        sum[1][j] = sum[2][j] = sum[3][j] = NNTI_SET(0);
+    }
+    for (size_t fours = step->k / 4; fours; fours--, x += 4, b += 4 * n) {
+        NNTI_UNROLL
+        for (size_t i = 0; i < 4; i++) {
+            NNTI_UNROLL
+            for (size_t j = 0; j < vectors; j++)
+                sum[i][j] = NNTI_FMA(NNTI_SET(x[i]), NNTI_LOAD(b + i * n + j * NNTI_LANES), sum[i][j]);
+        }
+    }
+    for (size_t rest = step->k % 4; rest; rest--, x++, b += n) {
+        NNTI_UNROLL
+        for (size_t j = 0; j < vectors; j++)
+            sum[0][j] = NNTI_FMA(NNTI_SET(*x), NNTI_LOAD(b + j * NNTI_LANES), sum[0][j]);
+    }
+    NNTI_UNROLL
+    for (size_t j = 0; j < vectors; j++) {
+        const NNTI_V z = NNTI_ADD(NNTI_ADD(sum[0][j], sum[1][j]), NNTI_ADD(sum[2][j], sum[3][j]));
+        NNTI_STORE(values + step->y + column + j * NNTI_LANES, NNTI_K(apply)(step->f, z));
+    }
+}
+
+NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti_real *values) {
+    const size_t pair = (size_t)2 * NNTI_LANES;
+    for (; count; count--, step++) {
+        size_t j = 0;
+        for (; j + pair <= step->n; j += pair) NNTI_K(row_tile)(2, step, j, values);
+        if (j < step->n) NNTI_K(row_tile)(1, step, j, values);
+    }
+}
+
+#ifdef NNTRAIN_NO_TRAIN
+#define NNTI_TRAINING_KERNELS NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
+#else
+/* What training needs beside the product, in either precision. kernels.h says what each does. */
+
 /* Sums the lanes of each of `count` vectors, a power of two up to the lanes, destroying them. The sum of
  * v[i] lands in lane i * lanes / count. */
 NNTI_PIECE NNTI_V NNTI_K(fold)(NNTI_V *v, const size_t count) {
@@ -6552,8 +6174,6 @@ NNTI_KERNEL void NNTI_K(transpose)(const void *const *rows, size_t count, size_t
         }
     }
 }
-
-/* What Levenberg-Marquardt needs beside the product, in either precision. kernels.h says what each does. */
 
 NNTI_KERNEL void NNTI_K(pairs)(size_t count, size_t n, size_t terms, size_t stride, const nnti_real *x,
                                const nnti_real *const *ys, void *out, size_t ld) {
@@ -6703,196 +6323,6 @@ NNTI_KERNEL void NNTI_K(dots)(size_t m, size_t n, size_t k, const nnti_real *a, 
     }
     for (size_t i = 0; wide < n && i < m; i += NNTI_LONG)
         NNTI_K(dots_tile)(NNTI_LONG, 1, m - i, 1, k, a + i * lda, lda, b + wide * ldb, ldb, c + i * ldc + wide, ldc);
-}
-
-/* The activations and their derivatives, over a vector exponential and logarithm. */
-
-/* Splits e^x into 2^n (1 + q): returns q and stores 2^n. Keeping the 1 apart gives e^x - 1 without
- * cancellation. x is clamped, so that results saturate, finite and normal, and NaN becomes a number. */
-NNTI_PIECE NNTI_V NNTI_K(exp_parts)(NNTI_V x, NNTI_V *power) {
-#ifdef NNTRAIN_DOUBLE
-    static const nnti_real series[] = {1. / 87178291200, 1. / 6227020800, 1. / 479001600, 1. / 39916800, 1. / 3628800,
-                                       1. / 362880,      1. / 40320,      1. / 5040,      1. / 720,      1. / 120,
-                                       1. / 24,          1. / 6,          1. / 2};
-    const double limit = 700, ln2_high = 0.693147180369123816490, ln2_low = 1.90821492927058770002e-10;
-#else
-    /* A Chebyshev fit of (e^r - 1 - r) / r^2 on |r| <= ln(2) / 2. */
-    static const nnti_real series[] = {0.00139261761F, 0.00836317307F, 0.0416665547F, 0.16666577F, 0.5F};
-    const double limit = 80, ln2_high = 0.693359375, ln2_low = -2.1219444005469e-4;
-#endif
-    x = NNTI_MIN(NNTI_MAX(x, NNTI_SET(-limit)), NNTI_SET(limit));
-    NNTI_V n = NNTI_ROUND(NNTI_MUL(x, NNTI_SET(1.4426950408889634)));
-
-    /* In float, one fused multiply-add reduces x well enough. */
-    NNTI_V r = sizeof(nnti_real) == sizeof(float) && NNTI_LANES > 1
-                   ? NNTI_FMA(n, NNTI_SET(-ln2_high - ln2_low), x)
-                   : NNTI_FMA(n, NNTI_SET(-ln2_low), NNTI_FMA(n, NNTI_SET(-ln2_high), x));
-
-    /* Two terms at a time halve the chain. */
-    NNTI_V q = NNTI_SET(series[0]), square = NNTI_MUL(r, r);
-    NNTI_UNROLL
-    for (size_t i = 1; i < NNTI_COUNT(series); i += 2)
-        q = NNTI_FMA(q, square, NNTI_FMA(r, NNTI_SET(series[i]), NNTI_SET(series[i + 1])));
-    *power = NNTI_POW2(n);
-    return NNTI_FMA(square, q, r);
-}
-
-/* e^x + plus */
-NNTI_PIECE NNTI_V NNTI_K(exp_plus)(NNTI_V x, double plus) {
-    NNTI_V power, q = NNTI_K(exp_parts)(x, &power);
-    return NNTI_FMA(power, q, NNTI_ADD(power, NNTI_SET(plus)));
-}
-
-/* log(1 + u) for u in [0, 1], as 2 atanh(s) with s = u / (2 + u). */
-NNTI_PIECE NNTI_V NNTI_K(log1p)(NNTI_V u) {
-    const int terms = sizeof(nnti_real) == sizeof(float) ? 7 : 16;
-    NNTI_V s = NNTI_DIV(u, NNTI_ADD(u, NNTI_SET(2))), square = NNTI_MUL(s, s), sum = NNTI_SET(0);
-    NNTI_UNROLL
-    for (int i = terms - 1; i >= 0; i--) sum = NNTI_FMA(sum, square, NNTI_SET(2.0 / (2 * i + 1)));
-    return NNTI_MUL(sum, s);
-}
-
-NNTI_PIECE NNTI_V NNTI_K(negate)(NNTI_V x) { return NNTI_SUB(NNTI_SET(0), x); }
-
-NNTI_PIECE NNTI_V NNTI_K(logistic)(NNTI_V x) { return NNTI_DIV(NNTI_SET(1), NNTI_K(exp_plus)(NNTI_K(negate)(x), 1)); }
-
-/* (e^x - 1) / (e^x + 1), which is tanh(x / 2) */
-NNTI_PIECE NNTI_V NNTI_K(bipolar)(NNTI_V x) {
-    NNTI_V grown = NNTI_K(exp_plus)(x, -1);
-    return NNTI_DIV(grown, NNTI_ADD(grown, NNTI_SET(2)));
-}
-
-/* max(x, 0) + log(1 + e^-|x|) */
-NNTI_PIECE NNTI_V NNTI_K(softplus)(NNTI_V x) {
-    NNTI_V tail = NNTI_K(exp_plus)(NNTI_MIN(x, NNTI_K(negate)(x)), 0);
-    return NNTI_ADD(NNTI_MAX(x, NNTI_SET(0)), NNTI_K(log1p)(tail));
-}
-
-NNTI_PIECE NNTI_V NNTI_K(apply)(nnt_activation f, NNTI_V x) {
-    if (f == NNT_ACTIVATION_TANH) return NNTI_K(bipolar)(NNTI_ADD(x, x));
-    if (f == NNT_ACTIVATION_LOGISTIC) return NNTI_K(logistic)(x);
-    if (f == NNT_ACTIVATION_BIPOLAR) return NNTI_K(bipolar)(x);
-    if (f == NNT_ACTIVATION_RELU) return NNTI_MAX(x, NNTI_SET(0));
-    if (f == NNT_ACTIVATION_LEAKY_RELU) return NNTI_MAX(x, NNTI_MUL(x, NNTI_SET(NNTI_LEAK)));
-    return f == NNT_ACTIVATION_SOFTPLUS ? NNTI_K(softplus)(x) : x;
-}
-
-/* Sets every vector of the matrix `out` to `result`, in which x is the vector of y at the same place. */
-#define NNTI_MAP(out, result)                                                                                          \
-    for (size_t row = 0; row < rows; row++)                                                                            \
-        for (size_t at = row * ld, end = at + n; at < end; at += NNTI_LANES) {                                         \
-            NNTI_V x = NNTI_LOAD(y + at);                                                                              \
-            NNTI_STORE((out) + at, result);                                                                            \
-        }                                                                                                              \
-    break
-
-NNTI_KERNEL void NNTI_K(activate)(nnt_activation f, size_t rows, size_t n, nnti_real *y, size_t ld) {
-    switch (f) {
-    case NNT_ACTIVATION_TANH: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_TANH, x));
-    case NNT_ACTIVATION_LOGISTIC: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_LOGISTIC, x));
-    case NNT_ACTIVATION_BIPOLAR: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_BIPOLAR, x));
-    case NNT_ACTIVATION_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_RELU, x));
-    case NNT_ACTIVATION_LEAKY_RELU: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_LEAKY_RELU, x));
-    case NNT_ACTIVATION_SOFTPLUS: NNTI_MAP(y, NNTI_K(apply)(NNT_ACTIVATION_SOFTPLUS, x));
-    default: break;
-    }
-}
-
-#define NNTI_SLOPE(slope) NNTI_MAP(deltas, NNTI_MUL(NNTI_LOAD(deltas + at), slope))
-
-NNTI_KERNEL void NNTI_K(derive)(nnt_activation f, size_t rows, size_t n, const nnti_real *y, nnti_real *deltas,
-                                size_t ld) {
-    const NNTI_V zero = NNTI_SET(0), one = NNTI_SET(1);
-    switch (f) {
-    case NNT_ACTIVATION_TANH: NNTI_SLOPE(NNTI_FMA(NNTI_K(negate)(x), x, one));
-    case NNT_ACTIVATION_LOGISTIC: NNTI_SLOPE(NNTI_MUL(x, NNTI_SUB(one, x)));
-    case NNT_ACTIVATION_BIPOLAR: NNTI_SLOPE(NNTI_FMA(NNTI_MUL(x, NNTI_SET(-0.5)), x, NNTI_SET(0.5)));
-    case NNT_ACTIVATION_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, zero));
-    case NNT_ACTIVATION_LEAKY_RELU: NNTI_SLOPE(NNTI_IF_LESS(zero, x, one, NNTI_SET(NNTI_LEAK)));
-    case NNT_ACTIVATION_SOFTPLUS: NNTI_SLOPE(NNTI_K(negate)(NNTI_K(exp_plus)(NNTI_K(negate)(x), -1)));
-    default: break;
-    }
-}
-
-/* With s = logistic(x): y = x s, and y' = s + y (1 - s). Below the exponential's own limit x must not outgrow s. */
-NNTI_KERNEL void NNTI_K(silu)(size_t n, const nnti_real *x, const nnti_real *dy, nnti_real *out) {
-    for (size_t i = 0; i < n; i += NNTI_LANES) {
-        const NNTI_V z = NNTI_MAX(NNTI_SET(-80), NNTI_LOAD(x + i)), s = NNTI_K(logistic)(z), y = NNTI_MUL(z, s);
-        const NNTI_V slope = NNTI_FMA(y, NNTI_SUB(NNTI_SET(1), s), s);
-        NNTI_STORE(out + i, dy ? NNTI_FMA(slope, NNTI_LOAD(dy + i), NNTI_LOAD(out + i)) : y);
-    }
-}
-
-#undef NNTI_SLOPE
-#undef NNTI_MAP
-
-/* One row's way through a net. Its time is that of its longest chain of dependent instructions, unless there are
- * so few in all that the processor can start on the next row meanwhile. */
-
-/* The top bit is set where the input is out of its bounds, or NaN. */
-NNTI_PIECE uint64_t NNTI_K(scale_input)(const nnti_input_bounds *g, size_t i, double raw, nnti_real *x) {
-    *x = (nnti_real)((raw - g->offsets[i]) * g->gains[i]);
-    return g->reaches[i] - (nnti_bits(raw - g->middles[i]) & UINT64_MAX >> 1);
-}
-
-/* Compilers turn the fixed inner loops into vector instructions. */
-NNTI_PIECE int NNTI_K(admit_from)(const int floats, nnti_input_bounds g, size_t n, const void *raw, nnti_real *x) {
-    uint64_t beyond[4] = {0, 0, 0, 0};
-    size_t i = 0;
-    for (; i + 4 <= n; i += 4) {
-        nnti_real some[4];
-        for (size_t j = 0; j < 4; j++)
-            beyond[j] |= NNTI_K(scale_input)(&g, i + j, nnti_number_at(raw, floats, i + j), &some[j]);
-        memcpy(x + i, some, sizeof some);
-    }
-    uint64_t any = beyond[0] | beyond[1] | beyond[2] | beyond[3];
-    for (; i < n; i++) any |= NNTI_K(scale_input)(&g, i, nnti_number_at(raw, floats, i), &x[i]);
-    return !(any >> 63);
-}
-
-NNTI_KERNEL int NNTI_K(admit)(const nnti_input_bounds *input_bounds, size_t n, const void *raw, int floats,
-                              nnti_real *x) {
-    return floats ? NNTI_K(admit_from)(1, *input_bounds, n, raw, x) : NNTI_K(admit_from)(0, *input_bounds, n, raw, x);
-}
-
-/* Four interleaved sums per vector hide the latency of the multiply-add. */
-NNTI_PIECE void NNTI_K(row_tile)(const size_t vectors, const nnti_row_step *step, size_t column, nnti_real *values) {
-    const nnti_real *x = values + step->x, *b = step->b + column;
-    const nnti_real *start = (step->start ? step->start : values + step->y) + column;
-    const size_t n = step->n;
-    NNTI_V sum[4][2];
-    NNTI_UNROLL
-    for (size_t j = 0; j < vectors; j++) {
-        sum[0][j] = NNTI_LOAD(start + j * NNTI_LANES);
-        sum[1][j] = sum[2][j] = sum[3][j] = NNTI_SET(0);
-    }
-    for (size_t fours = step->k / 4; fours; fours--, x += 4, b += 4 * n) {
-        NNTI_UNROLL
-        for (size_t i = 0; i < 4; i++) {
-            NNTI_UNROLL
-            for (size_t j = 0; j < vectors; j++)
-                sum[i][j] = NNTI_FMA(NNTI_SET(x[i]), NNTI_LOAD(b + i * n + j * NNTI_LANES), sum[i][j]);
-        }
-    }
-    for (size_t rest = step->k % 4; rest; rest--, x++, b += n) {
-        NNTI_UNROLL
-        for (size_t j = 0; j < vectors; j++)
-            sum[0][j] = NNTI_FMA(NNTI_SET(*x), NNTI_LOAD(b + j * NNTI_LANES), sum[0][j]);
-    }
-    NNTI_UNROLL
-    for (size_t j = 0; j < vectors; j++) {
-        const NNTI_V z = NNTI_ADD(NNTI_ADD(sum[0][j], sum[1][j]), NNTI_ADD(sum[2][j], sum[3][j]));
-        NNTI_STORE(values + step->y + column + j * NNTI_LANES, NNTI_K(apply)(step->f, z));
-    }
-}
-
-NNTI_KERNEL void NNTI_K(row_steps)(const nnti_row_step *step, size_t count, nnti_real *values) {
-    const size_t pair = (size_t)2 * NNTI_LANES;
-    for (; count; count--, step++) {
-        size_t j = 0;
-        for (; j + pair <= step->n; j += pair) NNTI_K(row_tile)(2, step, j, values);
-        if (j < step->n) NNTI_K(row_tile)(1, step, j, values);
-    }
 }
 
 /* The losses: each one's value, its derivatives by the output layer's sums, and its Gauss-Newton factor. */
@@ -7141,26 +6571,19 @@ NNTI_KERNEL void NNTI_K(descend)(const nnti_rule *rule, size_t m, size_t n, cons
     }
 }
 
-NNTI_KERNEL void NNTI_K(combine)(size_t n, nnti_real a, nnti_real *y, nnti_real b, const nnti_real *x) {
-    for (size_t i = 0; i < n; i += NNTI_LANES)
-        NNTI_STORE(y + i, NNTI_FMA(NNTI_SET(b), NNTI_LOAD(x + i), NNTI_MUL(NNTI_SET(a), NNTI_LOAD(y + i))));
-}
-
-NNTI_KERNEL void NNTI_K(multiply)(size_t n, const nnti_real *a, const nnti_real *b, int accumulate, nnti_real *out) {
-    for (size_t i = 0; i < n; i += NNTI_LANES)
-        NNTI_STORE(out + i,
-                   NNTI_FMA(NNTI_LOAD(a + i), NNTI_LOAD(b + i), accumulate ? NNTI_LOAD(out + i) : NNTI_SET(0)));
-}
+#define NNTI_TRAINING_KERNELS                                                                                          \
+    NNTI_K(dots), NNTI_K(transpose), NNTI_K(loss), NNTI_K(seeds), NNTI_K(update), NNTI_K(descend), &NNTI_K(dense),     \
+        &NNTI_NAME(dense_double)
+#endif
 
 NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
-    static const nnti_kernels table = {
-        NNTI_ISA,          NNTI_LANES,        NNTI_K(product),         NNTI_K(dots),   NNTI_K(admit),
-        NNTI_K(row_steps), NNTI_K(transpose), NNTI_K(activate),        NNTI_K(derive), NNTI_K(silu),
-        NNTI_K(multiply),  NNTI_K(loss),      NNTI_K(seeds),           NNTI_K(update), NNTI_K(descend),
-        NNTI_K(combine),   &NNTI_K(dense),    &NNTI_NAME(dense_double)};
+    static const nnti_kernels table = {NNTI_ISA,          NNTI_LANES,       NNTI_K(product),      NNTI_K(admit),
+                                       NNTI_K(row_steps), NNTI_K(activate), NNTI_K(derive),       NNTI_K(silu),
+                                       NNTI_K(multiply),  NNTI_K(combine),  NNTI_TRAINING_KERNELS};
     return &table;
 }
 
+#undef NNTI_TRAINING_KERNELS
 #undef NNTI_KERNEL
 #undef NNTI_PIECE
 #undef NNTI_K
@@ -7400,6 +6823,59 @@ NNTI_SHARED char *nnti_carve(nnti_carver *carver, size_t count, size_t size) {
 #ifndef NNTI_NET_H
 #define NNTI_NET_H
 
+/* Seeded random numbers (SplitMix64), the same on every platform. */
+#ifndef NNTI_RANDOM_H
+#define NNTI_RANDOM_H
+
+
+typedef struct nnti_random {
+    uint64_t state;
+} nnti_random;
+
+NNTI_INLINE uint64_t nnti_random_bits(nnti_random *random) {
+    uint64_t z = random->state += UINT64_C(0x9e3779b97f4a7c15);
+    z = (z ^ z >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    z = (z ^ z >> 27) * UINT64_C(0x94d049bb133111eb);
+    return z ^ z >> 31;
+}
+
+/* Adds a value to a hash. Stored files hold such hashes, so this is part of their format. */
+NNTI_INLINE uint64_t nnti_hash(uint64_t hash, uint64_t value) {
+    nnti_random random = {hash ^ value};
+    return nnti_random_bits(&random);
+}
+
+NNTI_INLINE uint64_t nnti_hash_text(const char *text) {
+    uint64_t hash = 0;
+    while (*text) hash = (hash ^ (unsigned char)*text++) * UINT64_C(0x100000001b3);
+    return nnti_hash(hash, 0) | 1;
+}
+
+/* Each use of a seed takes its own stream, so that no use shifts the numbers of another. */
+NNTI_INLINE nnti_random nnti_random_stream(uint64_t seed, uint64_t stream) {
+    nnti_random random = {seed};
+    random.state = nnti_random_bits(&random) + stream;
+    random.state = nnti_random_bits(&random);
+    return random;
+}
+
+NNTI_INLINE double nnti_random_between(nnti_random *random, double low, double high) {
+    return low + (high - low) * ((double)(nnti_random_bits(random) >> 11) / 9007199254740992.0);
+}
+
+NNTI_INLINE size_t nnti_random_below(nnti_random *random, size_t bound) {
+    return (size_t)(nnti_random_bits(random) % nnti_max(bound, 1));
+}
+
+NNTI_INLINE void nnti_shuffle(nnti_random *random, size_t *items, size_t count) {
+    for (size_t i = count; i > 1; i--) {
+        size_t j = nnti_random_below(random, i), item = items[j];
+        items[j] = items[i - 1];
+        items[i - 1] = item;
+    }
+}
+
+#endif
 
 enum { NNTI_MAX_LAYERS = 4096, NNTI_MAX_UNITS = 1 << 24, NNTI_MAX_WEIGHTS = 1 << 30, NNTI_MAX_DELAY = 4096 };
 
@@ -7986,15 +7462,110 @@ NNTI_FN void nnti_stream_gradient(const nnti_stream *stream, const nnti_interpre
     if (!interpreter->net->max_delay) nnti_interpret_backward(interpreter, frames, deltas, bptt->depth);
     nnti_interpret_gradient(interpreter, frames, deltas, bptt->depth, bptt->outer, gradient);
 }
-/* Data sets made from the caller's arrays. */
-/* Which columns are inputs, targets, weights, the sequence and the group, and what task they make. */
-#ifndef NNTI_ROLES_H
-#define NNTI_ROLES_H
+/* Finding a model's columns and categories in a data set. */
+/* A data set's rows in a model's terms: its columns, in its order, with its categories and classes. */
+#ifndef NNTI_BINDING_H
+#define NNTI_BINDING_H
+
+/* How a model's columns become the units of a net, and back: scaling, categories, classes and fill values. */
+#ifndef NNTI_ENCODING_H
+#define NNTI_ENCODING_H
 
 /* A data set: rows of doubles under named columns, each column with a kind and a role. */
 #ifndef NNTI_DATA_H
 #define NNTI_DATA_H
 
+/* The processes that train together, and the calls that they all make.
+ *
+ * Each call below opens with a sync: one small message of a fixed size, in which every rank gives its status. So a
+ * rank that has failed may leave out any number of calls. Whichever it makes next, its sync matches the others', and
+ * from then on all hold the same error and make no more calls until nnti_group_leave. A NULL group is one process
+ * alone. */
+#ifndef NNTI_GROUP_H
+#define NNTI_GROUP_H
+
+
+enum { NNTI_STATUS_VALUES = 4 };
+
+/* What a rank sends in a sync. */
+typedef struct nnti_rank_status {
+    uint32_t status, collective;
+    uint64_t count; /* the same on all ranks */
+    uint64_t own;
+    double values[NNTI_STATUS_VALUES];
+} nnti_rank_status;
+
+/* The bare messages, of any size. One that fails sets the group's `failure`. */
+typedef struct nnti_transport {
+    void (*reduce)(nnt_group *group, double *values, size_t count, int largest); /* last bits may differ by rank */
+    void (*gather_statuses)(nnt_group *group);                                   /* each rank's, to all */
+    void (*gather)(nnt_group *group, void *bytes); /* rank r's lie from offsets[r] to offsets[r + 1] */
+    void (*broadcast)(nnt_group *group, void *bytes, size_t size, int root);
+    void (*pass)(nnt_group *group, void *bytes, size_t size, int from, int to); /* those two ranks call it */
+
+    /* A rank may signal all the others without waiting. Each of them must take that signal later. */
+    void (*signal)(nnt_group *group);
+    int (*signalled)(nnt_group *group);
+    void (*take_signal)(nnt_group *group, int from);
+} nnti_transport;
+
+struct nnt_group {
+    const nnti_transport *transport;
+    const struct nnti_dist *dist; /* how training is divided among the ranks */
+    int rank, size;
+    int host_rank, host_size;
+    size_t threads;             /* this rank's share of its host's processors */
+    nnti_rank_status *statuses; /* one for each rank, from the latest sync */
+    size_t *offsets;            /* one more than the ranks */
+    nnt_error failure;
+    double seconds; /* in messages, waiting included; the transport counts them */
+};
+
+NNTI_INLINE int nnti_group_size(const nnt_group *group) { return group ? group->size : 1; }
+NNTI_INLINE int nnti_group_rank(const nnt_group *group) { return group ? group->rank : 0; }
+
+/* A sync in which a rank sends one number, for all to find in the statuses' `own`. Returns whether all is well. */
+NNTI_FN int nnti_group_sync(nnt_group *group, uint64_t own, nnt_error *err);
+
+/* After a sync: the first rank whose number is not that of rank 0, or else 0. */
+NNTI_INLINE int nnti_group_first_different(const nnt_group *group) {
+    for (int r = 1; r < group->size; r++)
+        if (group->statuses[r].own != group->statuses->own) return r;
+    return 0;
+}
+
+/* Ends a public call with the same status on all ranks. */
+NNTI_FN nnt_status nnti_group_leave(nnt_group *group, nnt_error *err);
+
+/* Both give every rank the same bits. */
+NNTI_FN void nnti_group_sum(nnt_group *group, double *values, size_t count, nnt_error *err);
+NNTI_FN void nnti_group_max(nnt_group *group, double *values, size_t count, nnt_error *err);
+
+NNTI_INLINE size_t nnti_group_count(nnt_group *group, size_t count, nnt_error *err) {
+    double total = (double)count;
+    nnti_group_sum(group, &total, 1, err);
+    return (size_t)total;
+}
+
+/* Replaces this rank's `count` items with those of all ranks, in their order, and returns how many there are: 0 after
+ * an error. The array must have room for them. */
+NNTI_FN size_t nnti_group_gather(nnt_group *group, void *items, size_t count, size_t size, nnt_error *err);
+
+/* The same into a new array. Rank r's bytes start at the group's offsets[r], until its next call. */
+NNTI_FN void *nnti_group_collect(nnt_group *group, const void *items, size_t *count, size_t size, nnt_error *err);
+
+NNTI_FN void nnti_group_broadcast(nnt_group *group, void *bytes, size_t size, int root, nnt_error *err);
+
+/* Gives rank `to` a new copy of the bytes of rank `from`, and sets `size` there. The others get NULL. */
+NNTI_FN void *nnti_group_pass(nnt_group *group, void *bytes, size_t *size, int from, int to, nnt_error *err);
+
+/* Compares the bytes by their checksums. If any rank's differ, all take rank 0's, and the result is 1. */
+NNTI_FN int nnti_group_reconcile(nnt_group *group, void *bytes, size_t size, nnt_error *err);
+
+/* Quick enough for every epoch. One hash is the seed of the next. */
+NNTI_FN uint64_t nnti_hash_bytes(uint64_t seed, const void *bytes, size_t size);
+
+#endif
 /* The limits on data files. docs/limits.md gives them beside those on nets. */
 #ifndef NNTI_BOUNDS_H
 #define NNTI_BOUNDS_H
@@ -8286,153 +7857,6 @@ NNTI_FN nnt_status nnti_match_columns(const nnti_column *wanted, size_t wanted_c
                                       size_t count, size_t *found, nnt_error *err);
 
 #endif
-
-/* Column indices, each at most once. */
-typedef struct nnti_column_list {
-    size_t *items;
-    size_t count;
-} nnti_column_list;
-
-/* Reads the column list that the named option gave; NULL is an empty one. The caller frees `items`. */
-NNTI_FN nnti_column_list nnti_parse_columns(nnt_data *data, const char *text, const char *option, nnt_error *err);
-
-/* Finds columns by name in constant time. An exact one gives the first of that name. A loose one overlooks case,
- * spaces and punctuation, and gives a column only where no other is so named. Free it whatever happens. */
-typedef struct nnti_directory {
-    int loose;
-    nnti_names keys;
-    size_t *owners; /* the column of each key */
-    nnti_buffer key;
-} nnti_directory;
-
-/* `left_out` has a flag for each column, or is NULL. */
-NNTI_FN void nnti_directory_open(nnti_directory *directory, const nnti_column *columns, size_t count,
-                                 const char *left_out, int loose, nnt_error *err);
-NNTI_FN size_t nnti_directory_find(nnti_directory *directory, const char *name, size_t length, nnt_error *err);
-NNTI_FN void nnti_directory_free(nnti_directory *directory);
-
-/* The first few column names with commas between, for a message. */
-NNTI_FN nnti_label nnti_some_names(const nnt_data *data);
-
-/* Gives roles by the options. Unless they say otherwise, the targets are the last `default_targets` columns;
- * where that is 0, or the column cannot serve, the data set gets a refusal instead. An identifier that the
- * options name becomes a number or a category again. */
-NNTI_FN nnt_status nnti_assign_roles(nnt_data *data, const nnt_load_options *options, size_t default_targets,
-                                     nnt_error *err);
-
-/* Fails where an input would have too many categories. */
-NNTI_FN nnt_status nnti_check_categories(const nnt_data *data, size_t column, size_t count, nnt_error *err);
-
-/* Counts the distinct values of a column, up to `most`, which is at most NNTI_MOST_CODES. */
-NNTI_FN size_t nnti_count_distinct(const nnt_data *data, size_t column, size_t most);
-NNTI_FN int nnti_holds_whole_numbers(const nnt_data *data, size_t column);
-
-/* Checks the weights, and the targets against the task asked for; then sets the task. */
-NNTI_FN nnt_status nnti_settle_task(nnt_data *data, nnt_task task, nnt_error *err);
-
-/* The same checks for the rows from `first` on, once the task is set. Brings the target's codes up to date. */
-NNTI_FN void nnti_check_added_rows(const nnt_data *data, size_t first, nnti_codes *codes, nnt_error *err);
-
-/* A marker's number, under either decimal mark; and whether a list has a marker with this one. */
-NNTI_FN int nnti_marker_value(const char *marker, double *value);
-NNTI_FN int nnti_is_marker(const nnti_names *markers, double value);
-
-#endif
-
-/* One of the caller's arrays, of floats or doubles. */
-typedef struct nnti_caller_array {
-    const void *values;
-    size_t width;
-    nnt_role role;
-    const char *stem, *plural;
-} nnti_caller_array;
-
-static void nnti_copy_caller_array(nnt_data *data, size_t first, const nnti_caller_array *array, int floats,
-                                   nnt_error *err) {
-    nnti_data_number_names(data, first, array->width, array->stem, err);
-    for (size_t c = 0; c < array->width; c++) nnti_data_give_role(data, first + c, array->role);
-    for (size_t r = 0, at = 0; r < data->info.rows && !err->status; r++) {
-        double *row = nnti_row(data, r) + first;
-        for (size_t c = 0; c < array->width; c++, at++) {
-            row[c] = floats ? (double)((const float *)array->values)[at] : ((const double *)array->values)[at];
-            if (nnti_is_nan(row[c])) row[c] = nnti_nan();
-            else if (!nnti_is_finite(row[c]))
-                nnti_fail(err, NNT_ERROR_DATA, "row %zu, column %zu of the %s is infinite; a missing value is NaN",
-                          r + 1, c + 1, array->plural);
-        }
-    }
-}
-
-static nnt_data *nnti_data_from_arrays(size_t rows, const void *inputs, size_t input_width, const void *targets,
-                                       size_t target_width, const void *weights, int floats, nnt_task task,
-                                       nnt_error *err) {
-    static const char format[] = "arrays";
-    const nnti_caller_array arrays[] = {{inputs, input_width, NNT_ROLE_INPUT, "x", "inputs"},
-                                        {targets, targets ? target_width : 0, NNT_ROLE_TARGET, "y", "targets"},
-                                        {weights, weights ? 1U : 0U, NNT_ROLE_WEIGHT, "w", "weights"}};
-    nnt_error spare;
-    err = nnti_enter(err, &spare);
-    const int series = !input_width && targets;
-    if (!nnti_given(series ? targets : inputs, "inputs", err)) return NULL;
-    size_t columns = nnti_add(nnti_add(input_width, arrays[1].width), arrays[2].width);
-    if (!rows || (inputs && !input_width) || (targets && !target_width))
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "the argument '%s' is 0",
-                  !rows                    ? "rows"
-                  : inputs && !input_width ? "input_width"
-                                           : "target_width");
-    if (nnti_mul(nnti_mul(rows, columns), sizeof(double)) > NNTI_NONE / 2)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "no array can have %zu rows of %zu values", rows, columns);
-
-    nnt_data *data = nnti_data_new(columns, err);
-    if (!data) return NULL;
-    data->info.format = nnti_copy_string(format, err);
-    if (!nnti_data_reserve(data, rows, err)) data->info.rows = rows;
-    for (size_t i = 0, first = 0; i < NNTI_COUNT(arrays); first += arrays[i++].width)
-        nnti_copy_caller_array(data, first, &arrays[i], floats, err);
-    if (nnti_settle_task(data, task, err)) {
-        nnt_data_free(data);
-        return NULL;
-    }
-    nnti_data_measure(data);
-    return data;
-}
-
-NNT_API nnt_data *nnt_data_create(size_t rows, const double *inputs, size_t input_width, const double *targets,
-                                  size_t target_width, const double *weights, nnt_task task, nnt_error *err) {
-    return nnti_data_from_arrays(rows, inputs, input_width, targets, target_width, weights, 0, task, err);
-}
-
-NNT_API nnt_data *nnt_data_createf(size_t rows, const float *inputs, size_t input_width, const float *targets,
-                                   size_t target_width, const float *weights, nnt_task task, nnt_error *err) {
-    return nnti_data_from_arrays(rows, inputs, input_width, targets, target_width, weights, 1, task, err);
-}
-
-NNT_API nnt_status nnt_data_set_groups(nnt_data *data, const double *groups, size_t count, nnt_error *err) {
-    nnt_error spare;
-    err = nnti_enter(err, &spare);
-    if (!nnti_given(data, "data", err) || !nnti_given(groups, "groups", err)) return err->status;
-    if (count != data->info.rows)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "the data have %zu rows, but %zu groups are given", data->info.rows, count);
-    for (size_t r = 0; r < count && !err->status; r++)
-        if (!nnti_is_finite(groups[r])) nnti_fail(err, NNT_ERROR_DATA, "the group of row %zu is not a number", r + 1);
-    uint64_t *ids = NNTI_NEW(uint64_t, count, err);
-    if (!ids) return err->status;
-    for (size_t r = 0; r < count; r++) ids[r] = nnti_group_id(NULL, groups[r]);
-    nnti_free(data->group_ids);
-    data->group_ids = ids;
-    data->group_capacity = count;
-    data->grouped = 1;
-    return NNT_OK;
-}
-/* Finding a model's columns and categories in a data set. */
-/* A data set's rows in a model's terms: its columns, in its order, with its categories and classes. */
-#ifndef NNTI_BINDING_H
-#define NNTI_BINDING_H
-
-/* How a model's columns become the units of a net, and back: scaling, categories, classes and fill values. */
-#ifndef NNTI_ENCODING_H
-#define NNTI_ENCODING_H
-
 /* What may be done to a number before it is scaled. Each transform rises, and is a row of a table. */
 #ifndef NNTI_TRANSFORMS_H
 #define NNTI_TRANSFORMS_H
@@ -8787,278 +8211,6 @@ NNTI_FN uint64_t nnti_row_hash(const nnt_data *data, const nnti_binding *binding
         sum += nnti_hash(i * UINT64_C(0xd1342543de82ef95), nnti_cell_bits(data, binding, values, i));
     return sum | 1;
 }
-/* The Gregorian calendar, and moments as text. */
-
-static int64_t nnti_first_of_month(int64_t months) {
-    static const int before[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334};
-    const int64_t year = months / 12, past = year + (months % 12 > 1); /* the years whose February is over */
-    return 365 * year + (past + 3) / 4 - (past + 99) / 100 + (past + 399) / 400 + before[months % 12];
-}
-
-NNTI_FN int64_t nnti_days_of(int64_t months, int day) {
-    const int64_t days = nnti_first_of_month(months) + day - 1, last = nnti_first_of_month(months + 1) - 1;
-    return days < last ? days : last;
-}
-
-NNTI_FN nnti_civil nnti_civil_of(int64_t days) {
-    nnti_civil civil = {days * 4800 / 146097 + 1, 0}; /* 400 years have that many months and days */
-    while (nnti_first_of_month(civil.months) > days) civil.months--;
-    civil.day = (int)(days - nnti_first_of_month(civil.months)) + 1;
-    return civil;
-}
-
-static char *nnti_put_digits(char *out, char before, int64_t value, int digits) {
-    if (before) *out++ = before;
-    for (int i = digits; i--; value /= 10) out[i] = (char)('0' + value % 10);
-    return out + digits;
-}
-
-NNTI_FN void nnti_write_moment(char text[32], nnti_moment moment, unsigned parts) {
-    const int dated = (moment.parts & NNTI_HAS_MONTH) != 0;
-    if (parts & NNTI_HAS_MICROS && moment.time >= NNTI_DAY) { /* there is no room for an offset as well */
-        moment.time -= NNTI_SECOND * 60 * moment.zone;
-        moment.zone = 0;
-    }
-    const nnti_civil civil = nnti_civil_of(moment.time > 0 ? moment.time / NNTI_DAY : 0);
-    const int64_t seconds = moment.time % NNTI_DAY / NNTI_SECOND, fraction = moment.time % NNTI_SECOND;
-    if (dated) {
-        if (moment.parts & NNTI_HAS_YEAR) text = nnti_put_digits(text, 0, civil.months / 12, 4);
-        else *text++ = '-';
-        text = nnti_put_digits(text, '-', civil.months % 12 + 1, 2);
-        if (parts & (NNTI_HAS_DAY | NNTI_HAS_TIME)) text = nnti_put_digits(text, '-', civil.day, 2);
-    }
-    if (parts & NNTI_HAS_TIME) {
-        if (dated) *text++ = 'T';
-        text = nnti_put_digits(text, 0, seconds / 3600, 2);
-        text = nnti_put_digits(text, ':', seconds / 60 % 60, 2);
-        if (parts & NNTI_HAS_SECONDS) text = nnti_put_digits(text, ':', seconds % 60, 2);
-        if (parts & NNTI_HAS_MICROS) text = nnti_put_digits(text, '.', fraction, 6);
-        else if (parts & NNTI_HAS_MILLIS) text = nnti_put_digits(text, '.', fraction / 1000, 3);
-    }
-    if (moment.zone && (!(parts & NNTI_HAS_MICROS) || !dated)) {
-        const int minutes = moment.zone < 0 ? -moment.zone : moment.zone;
-        text = nnti_put_digits(text, moment.zone < 0 ? '-' : '+', minutes / 60, 2);
-        text = nnti_put_digits(text, ':', minutes % 60, 2);
-    } else if (moment.parts & NNTI_HAS_ZONE && !moment.zone) {
-        *text++ = 'Z';
-    }
-    *text = 0;
-}
-/* The life of a data set: its rows, its columns' names and figures, and its notes. */
-
-#include <stdlib.h>
-
-enum { NNTI_BLOCK_VALUES = 1 << 15 };
-
-NNTI_FN nnt_data *nnti_data_new(size_t columns, nnt_error *err) {
-    nnt_data *data = NNTI_NEW(nnt_data, 1, err);
-    if (!data) return NULL;
-    data->columns = NNTI_NEW(nnti_column, columns, err);
-    data->inputs = NNTI_NEW(size_t, columns, err);
-    data->targets = NNTI_NEW(size_t, columns, err);
-    if (!data->columns || !data->inputs || !data->targets) {
-        nnt_data_free(data);
-        return NULL;
-    }
-    data->info.columns = data->file_columns = columns;
-    data->info.task = NNT_TASK_REGRESS;
-    data->info.records = 1;
-    data->weight = data->sequence = data->group_column = NNTI_NONE;
-    while (nnti_max(columns, 1) << data->block_shift <= NNTI_BLOCK_VALUES / 2) data->block_shift++;
-    return data;
-}
-
-NNTI_FN nnt_status nnti_data_reserve(nnt_data *data, size_t rows, nnt_error *err) {
-    size_t block_rows = (size_t)1 << data->block_shift, needed = nnti_ceil_div(rows, block_rows);
-    double **blocks = (double **)nnti_grow(data->blocks, &data->block_capacity, needed, sizeof(double *), err);
-    if (!blocks) return err->status;
-    data->blocks = blocks;
-    for (size_t i = data->info.rows >> data->block_shift; i < needed && !err->status; i++)
-        if (!blocks[i]) blocks[i] = (double *)nnti_alloc_unset(block_rows * data->info.columns, sizeof(double), err);
-    return err->status;
-}
-
-NNTI_FN double *nnti_data_add_row(nnt_data *data, nnt_error *err) {
-    size_t row = data->info.rows, block = row >> data->block_shift;
-    if ((block >= data->block_capacity || !data->blocks[block]) && nnti_data_reserve(data, row + 1, err)) return NULL;
-    data->info.rows++;
-    return nnti_row(data, row);
-}
-
-NNTI_FN void nnti_data_borrow_rows(nnt_data *data, const nnt_data *lender) {
-    data->borrowed = 1;
-    data->blocks = lender->blocks;
-    data->origins = lender->origins;
-    data->breaks = lender->breaks;
-    data->moments = lender->moments;
-    data->group_ids = lender->group_ids;
-    data->frequency = lender->frequency;
-    data->info.records = lender->info.records;
-    data->info.rows = lender->info.rows;
-    if (data->weight != NNTI_NONE) data->columns[data->weight].view.max = lender->columns[data->weight].view.max;
-}
-
-NNTI_FN void nnti_data_number_names(nnt_data *data, size_t first, size_t count, const char *stem, nnt_error *err) {
-    for (size_t i = 0; i < count && !err->status; i++) {
-        char name[48];
-        nnti_format(name, sizeof name, "%s%zu", stem, i + 1);
-        data->columns[first + i].view.name = nnti_copy_string(name, err);
-    }
-}
-
-NNTI_FN void nnti_data_give_role(nnt_data *data, size_t column, nnt_role role) {
-    data->columns[column].view.role = role;
-    if (role == NNT_ROLE_INPUT) data->inputs[data->info.inputs++] = column;
-    if (role == NNT_ROLE_TARGET) data->targets[data->info.targets++] = column;
-    if (role == NNT_ROLE_WEIGHT) data->weight = column;
-    if (role == NNT_ROLE_SEQUENCE) data->sequence = column;
-    if (role == NNT_ROLE_GROUP) data->group_column = column;
-}
-
-NNTI_FN uint64_t nnti_group_id(const nnti_column *column, double value) {
-    char number[NNTI_NUMBER_SIZE];
-    if (nnti_is_nan(value)) return 0;
-    if (column && column->view.kind == NNT_KIND_CATEGORY)
-        return nnti_hash_text(column->categories.items[(size_t)value]);
-    nnti_format_number(number, value + 0.0, 0);
-    return nnti_hash_text(number);
-}
-
-/* Dates and identifiers keep the count of missing values that their reader made, as their values are gone. */
-static int nnti_keeps_values(const nnt_column *column) {
-    return column->kind != NNT_KIND_DATE && column->kind != NNT_KIND_IDENTIFIER;
-}
-
-NNTI_FN void nnti_data_measure(nnt_data *data) { nnti_data_measure_from(data, 0); }
-
-NNTI_FN void nnti_data_measure_from(nnt_data *data, size_t first) {
-    const double shrink = 1.0 / 4294967296.0; /* exact, and keeps a sum of huge values finite */
-    size_t rows = data->info.rows, columns = data->info.columns;
-    for (size_t c = 0; c < columns; c++) {
-        nnt_column *column = &data->columns[c].view;
-        column->missing = !first && nnti_keeps_values(column) ? 0 : nnti_min(column->missing, rows);
-        if (first && !nnti_is_nan(column->mean)) continue;
-        column->min = DBL_MAX;
-        column->max = -DBL_MAX;
-        data->columns[c].sum = 0;
-    }
-    for (size_t r = first; r < rows; r++) {
-        const double *row = nnti_row(data, r);
-        for (size_t c = 0; c < columns; c++) {
-            nnt_column *column = &data->columns[c].view;
-            if (nnti_is_nan(row[c])) {
-                column->missing += (size_t)nnti_keeps_values(column);
-                continue;
-            }
-            column->min = row[c] < column->min ? row[c] : column->min;
-            column->max = row[c] > column->max ? row[c] : column->max;
-            data->columns[c].sum += row[c] * shrink;
-        }
-    }
-    for (size_t c = 0; c < columns; c++) {
-        nnt_column *column = &data->columns[c].view;
-        if (column->kind != NNT_KIND_NUMBER || column->missing == rows)
-            column->min = column->max = column->mean = nnti_nan();
-        else
-            column->mean =
-                nnti_clamp(data->columns[c].sum / (double)(rows - column->missing) / shrink, column->min, column->max);
-    }
-}
-
-NNTI_FN void nnti_note(nnt_data *data, nnt_error *err, const char *format, ...) {
-    if (err->status || data->notes.count > NNTI_MOST_NOTES) return;
-    char note[sizeof err->message] = "further notes are left out";
-    va_list args;
-    va_start(args, format);
-    if (data->notes.count < NNTI_MOST_NOTES) nnti_vformat(note, sizeof note, sizeof note, format, args);
-    va_end(args);
-    for (char *c = note; *c; c++)
-        if ((unsigned char)*c < ' ') *c = ' ';
-    nnti_names_add(&data->notes, note, strlen(note), err);
-    data->info.notes = data->notes.items;
-    data->info.note_count = data->notes.count;
-}
-
-NNTI_FN nnti_label nnti_column_label(const nnt_data *data, size_t column) {
-    nnti_label label;
-    char name[64];
-    nnti_format(name, sizeof name, "%s", data->columns[column].view.name);
-    if (column >= data->file_columns) nnti_format(label.text, sizeof label.text, "the labels' column '%s'", name);
-    else if (data->named) nnti_format(label.text, sizeof label.text, "column %zu ('%s')", column + 1, name);
-    else nnti_format(label.text, sizeof label.text, "column %zu", column + 1);
-    return label;
-}
-
-NNTI_FN void nnti_column_take_categories(nnti_column *column, nnti_names *categories) {
-    nnti_names_free(&column->categories);
-    column->categories = *categories;
-    column->view.categories = categories->items;
-    column->view.category_count = categories->count;
-    memset(categories, 0, sizeof *categories);
-}
-
-NNTI_FN nnt_status nnti_column_copy(nnti_column *to, const nnti_column *from, nnt_error *err) {
-    nnti_names categories = {NULL, 0, 0, NULL};
-    to->view = from->view;
-    to->notation = from->notation;
-    to->transform = from->transform;
-    to->embedded = from->embedded;
-    to->view.name = nnti_copy_string(from->view.name, err);
-    nnti_names_add_all(&categories, &from->categories, err);
-    nnti_column_take_categories(to, &categories);
-    return err->status;
-}
-
-NNTI_FN void nnti_column_free(nnti_column *column) {
-    nnti_free(column->view.name);
-    nnti_names_free(&column->categories);
-}
-
-static int nnti_compare_names(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-NNTI_FN nnt_status nnti_names_sort(nnti_names *sorted, const nnti_names *names, nnt_error *err) {
-    const char **order = (const char **)nnti_duplicate(names->items, names->count, sizeof(const char *), err);
-    if (!order) return err->status;
-    qsort(order, names->count, sizeof(const char *), nnti_compare_names);
-    for (size_t i = 0; i < names->count && !err->status; i++) nnti_names_add(sorted, order[i], strlen(order[i]), err);
-    nnti_free(order);
-    return err->status;
-}
-
-NNT_API const nnt_data_info *nnt_data_describe(const nnt_data *data) { return data ? &data->info : NULL; }
-
-NNT_API const nnt_column *nnt_data_column(const nnt_data *data, size_t column) {
-    return data && column < data->info.columns ? &data->columns[column].view : NULL;
-}
-
-NNT_API const double *nnt_data_row(const nnt_data *data, size_t row) {
-    return data && row < data->info.rows ? nnti_row(data, row) : NULL;
-}
-
-NNT_API void nnt_data_free(nnt_data *data) {
-    if (!data) return;
-    for (size_t c = 0; c < data->info.columns; c++) nnti_column_free(&data->columns[c]);
-    for (size_t i = 0; i < data->block_capacity; i++) nnti_free(data->blocks[i]);
-    nnti_free(data->info.format);
-    nnti_free(data->columns);
-    nnti_free(data->inputs);
-    nnti_free(data->targets);
-    if (!data->borrowed) {
-        nnti_free(data->blocks);
-        nnti_free(data->origins);
-        nnti_free(data->breaks);
-        nnti_free(data->moments);
-        nnti_free(data->group_ids);
-    }
-    nnti_free(data->sources);
-    nnti_names_free(&data->not_missing);
-    nnti_free(data->refusal);
-    nnti_names_free(&data->markers);
-    nnti_names_free(&data->notes);
-    nnti_free(data);
-}
 /* Applying, copying and freeing an encoding. */
 
 NNTI_FN void nnti_encode_inputs(const nnti_encoding *encoding, const double *raw, int in_time, nnti_real *out,
@@ -9218,627 +8370,6 @@ NNTI_FN void nnti_encoding_free(nnti_encoding *encoding) {
     nnti_free(encoding->categories);
     nnti_free(encoding->codes);
     memset(encoding, 0, sizeof *encoding);
-}
-/* Finds the direction and the step of a series of moments, and continues it. */
-
-/* Visits each row that has a moment, with the one before it in its record. */
-typedef struct nnti_moment_walk {
-    const nnti_moment *moments;
-    const unsigned char *breaks;
-    size_t rows;
-    size_t next, from, to;
-    int64_t way; /* 1 or -1, as the first two moments that differ rise or fall */
-} nnti_moment_walk;
-
-static int nnti_next_moments(nnti_moment_walk *walk) {
-    while (walk->next < walk->rows) {
-        const size_t row = walk->next++;
-        if (walk->breaks && walk->breaks[row]) walk->to = NNTI_NONE;
-        if (!walk->moments[row].parts) continue;
-        if (!walk->way && walk->from != NNTI_NONE && walk->to != NNTI_NONE) {
-            const int64_t from = walk->moments[walk->from].time, to = walk->moments[walk->to].time;
-            walk->way = (to > from) - (to < from);
-        }
-        walk->from = walk->to;
-        walk->to = row;
-        if (walk->from != NNTI_NONE) return 1;
-    }
-    return 0;
-}
-
-#define NNTI_HOUR (3600 * NNTI_SECOND)
-
-/* Year 0 starts on a Saturday. Monday is 0. */
-static int64_t nnti_weekday(int64_t days) { return (days + 5) % 7; }
-
-/* Summer time starts and ends in the small hours of a Sunday in spring or autumn. */
-static int nnti_clocks_may_change(const nnti_moment *moment) {
-    const int64_t days = moment->time / NNTI_DAY;
-    return (moment->parts & (NNTI_HAS_YEAR | NNTI_HAS_TIME | NNTI_HAS_ZONE)) == (NNTI_HAS_YEAR | NNTI_HAS_TIME) &&
-           nnti_weekday(days) == 6 && moment->time % NNTI_DAY < 5 * NNTI_HOUR &&
-           0x70c >> nnti_civil_of(days).months % 12 & 1;
-}
-
-/* Days go by the local clock, which summer time does not stretch. An hour that starts again when it ends is a new one.
- * Times of day run on through midnight. */
-static int64_t nnti_time_between(const nnti_moment_walk *walk) {
-    const nnti_moment *from = &walk->moments[walk->from], *to = &walk->moments[walk->to];
-    const int64_t local = to->time - from->time;
-    const int64_t span = local && local % NNTI_DAY == 0 ? local : local - NNTI_SECOND * 60 * (to->zone - from->zone);
-    if (walk->way * span <= -NNTI_HOUR / 2 && walk->way * span > -NNTI_HOUR && nnti_clocks_may_change(to))
-        return span + walk->way * NNTI_HOUR;
-    return span < -NNTI_DAY / 2 && !((from->parts | to->parts) & NNTI_HAS_MONTH) ? span + NNTI_DAY : span;
-}
-
-static int64_t nnti_working_days(int64_t days) { return (days + 5) / 7 * 5 + nnti_weekday(days); }
-
-static int64_t nnti_units_between(const nnti_moment_walk *walk, nnti_step_unit unit) {
-    if (unit == NNTI_STEP_MICROSECONDS) return nnti_time_between(walk);
-    const int64_t from = walk->moments[walk->from].time / NNTI_DAY, to = walk->moments[walk->to].time / NNTI_DAY;
-    if (unit == NNTI_STEP_WORKING_DAYS) return nnti_working_days(to) - nnti_working_days(from);
-    return nnti_civil_of(to).months - nnti_civil_of(from).months;
-}
-
-NNTI_FN double nnti_steps_between(const nnti_moment *moments, size_t from, size_t to, nnti_step step) {
-    const nnti_moment_walk walk = {moments, NULL, 0, 0, from, to, 0};
-    const int64_t units = nnti_units_between(&walk, step.unit);
-    const int skipped_hour = units == step.size + NNTI_HOUR && nnti_clocks_may_change(&moments[to]);
-    return skipped_hour ? 1 : (double)units / (double)step.size;
-}
-
-/* The lower median of the times from row to row, less those of zero. Each pass halves the range that holds it. */
-static int64_t nnti_usual_time(const nnti_moment_walk *start, int direction) {
-    int64_t low = 1, high = INT64_MAX;
-    while (low < high) {
-        const int64_t middle = low + (high - low) / 2;
-        int64_t below = 0, least = INT64_MAX, above = INT64_MAX;
-        size_t shorter = 0, longer = 0;
-        for (nnti_moment_walk walk = *start; nnti_next_moments(&walk);) {
-            int64_t time = direction * nnti_time_between(&walk);
-            if (walk.to - walk.from > 1) time /= (int64_t)(walk.to - walk.from);
-            if (time <= 0) continue;
-            ++*(time <= middle ? &shorter : &longer);
-            if (time < least) least = time;
-            if (time <= middle && time > below) below = time;
-            if (time > middle && time < above) above = time;
-        }
-        if (!shorter && !longer) return 0;
-        if (shorter >= longer) high = below;
-        else low = above;
-        if (least > low) low = least;
-    }
-    return low;
-}
-
-/* The frequency with this step, and with the places counted that break it. A clock may jitter by half a step. */
-static nnti_frequency nnti_try_step(const nnti_moment_walk *start, nnti_frequency frequency, nnti_step step) {
-    frequency.step = step;
-    frequency.gaps = frequency.irregular = 0;
-    for (nnti_moment_walk walk = *start; step.size && nnti_next_moments(&walk);) {
-        const double steps = (double)(frequency.direction * nnti_units_between(&walk, step.unit)) / (double)step.size;
-        frequency.gaps += steps > (double)(walk.to - walk.from) + 0.5;
-        frequency.irregular += steps != (double)(walk.to - walk.from);
-    }
-    return frequency;
-}
-
-/* The day of the month that all moments fall on, as far as their months have it; or 0. */
-static int nnti_common_day(const nnti_moment_walk *walk) {
-    int earliest = 31, latest = 1;
-    for (size_t r = walk->next; r < walk->rows; r++) {
-        if (!walk->moments[r].parts) continue;
-        const int64_t days = walk->moments[r].time / NNTI_DAY;
-        const int day = nnti_civil_of(days).day;
-        if (day > latest) latest = day;
-        if (day < earliest && nnti_civil_of(days + 1).day != 1) earliest = day;
-    }
-    return earliest >= latest ? earliest : 0;
-}
-
-static int nnti_avoids_weekends(const nnti_moment_walk *walk) {
-    for (size_t r = walk->next; r < walk->rows; r++)
-        if (walk->moments[r].parts && nnti_weekday(walk->moments[r].time / NNTI_DAY) > 4) return 0;
-    return 1;
-}
-
-static nnti_frequency nnti_choose_step(const nnti_moment_walk *walk, nnti_frequency frequency) {
-    const nnti_step fixed = {NNTI_STEP_MICROSECONDS, nnti_usual_time(walk, frequency.direction), 0};
-    const nnti_step working = {NNTI_STEP_WORKING_DAYS, 1, 0};
-    const int64_t days = fixed.size / NNTI_DAY;
-    nnti_frequency other = frequency = nnti_try_step(walk, frequency, fixed);
-    if (days >= 27) {
-        const nnti_step monthly = {NNTI_STEP_MONTHS, (days * 4800 + 146097 / 2) / 146097, nnti_common_day(walk)};
-        other = nnti_try_step(walk, frequency, monthly);
-        if (monthly.day) return other;
-    } else if (fixed.size == days * NNTI_DAY && days <= 3 && nnti_avoids_weekends(walk)) {
-        other = nnti_try_step(walk, frequency, working);
-    }
-    return other.irregular < frequency.irregular ? other : frequency;
-}
-
-/* Adds the walk's moments to the counts, and sets the direction. */
-static void nnti_count_moments(nnti_frequency *frequency, nnti_moment_walk walk) {
-    for (size_t r = walk.next; r < walk.rows; r++) {
-        frequency->parts |= walk.moments[r].parts;
-        frequency->known += walk.moments[r].parts != 0;
-    }
-    while (nnti_next_moments(&walk)) {
-        const int64_t time = nnti_time_between(&walk);
-        ++*(time > 0 ? &frequency->rises : time < 0 ? &frequency->falls : &frequency->repeats);
-    }
-    frequency->direction = 2 * frequency->known < walk.rows ? 0 : (frequency->rises > 0) - (frequency->falls > 0);
-}
-
-static int nnti_may_step(const nnti_frequency *frequency) {
-    return frequency->direction && frequency->repeats <= frequency->rises + frequency->falls;
-}
-
-NNTI_FN nnti_frequency nnti_find_frequency(const nnti_moment *moments, const unsigned char *breaks, size_t rows,
-                                           const nnti_frequency *whole) {
-    nnti_moment_walk start = {moments, breaks, rows, 0, NNTI_NONE, NNTI_NONE, 0}, probe = start;
-    nnti_frequency frequency;
-
-    memset(&frequency, 0, sizeof frequency);
-    frequency.parts = whole ? whole->parts : 0;
-    frequency.surveyed = whole ? 0 : rows;
-    frequency.across = !nnti_next_moments(&probe);
-    if (frequency.across) start.breaks = NULL;
-    nnti_count_moments(&frequency, start);
-    if (whole && frequency.known == 1 && rows <= 2) frequency.direction = whole->direction;
-    if (!nnti_may_step(&frequency)) return frequency;
-    frequency = nnti_choose_step(&start, frequency);
-    if (whole && whole->step.size) {
-        const nnti_frequency inherited = nnti_try_step(&start, frequency, whole->step);
-        if (inherited.irregular <= frequency.irregular) frequency = inherited;
-    }
-    if (frequency.across) frequency.gaps = 0;
-    return frequency;
-}
-
-static int nnti_fits_calendar(const nnti_moment_walk *walk, nnti_step step) {
-    if (step.unit == NNTI_STEP_WORKING_DAYS) return nnti_avoids_weekends(walk);
-    return !step.day || nnti_common_day(walk) == step.day;
-}
-
-NNTI_FN nnti_frequency nnti_extend_frequency(const nnti_frequency *before, const nnti_moment *moments,
-                                             const unsigned char *breaks, size_t first, size_t rows) {
-    nnti_moment_walk start = {moments, breaks, rows, first, NNTI_NONE, NNTI_NONE, 0}, probe = start;
-    nnti_frequency frequency = *before;
-    const int paired = nnti_next_moments(&probe);
-    while (start.next < rows && !moments[start.next].parts) start.next++;
-    const int dated = start.next < rows;
-    if (frequency.across && dated) {
-        start.breaks = NULL;
-        for (start.to = first - 1; start.to != NNTI_NONE && !moments[start.to].parts;) start.to--;
-    }
-    nnti_count_moments(&frequency, start);
-    if (rows - frequency.surveyed > frequency.surveyed / 8 || (frequency.across && paired) ||
-        frequency.direction != before->direction || nnti_may_step(&frequency) != nnti_may_step(before) ||
-        (dated && !nnti_fits_calendar(&start, frequency.step)))
-        return nnti_find_frequency(moments, breaks, rows, NULL);
-    const nnti_frequency added = nnti_try_step(&start, frequency, frequency.step);
-    frequency.gaps += frequency.across ? 0 : added.gaps;
-    frequency.irregular += added.irregular;
-    return frequency;
-}
-
-NNTI_FN nnti_moment nnti_moment_after(nnti_moment moment, const nnti_frequency *frequency, size_t steps) {
-    const nnti_moment none = {0, 0, 0};
-    const int64_t months = 120000, end = nnti_days_of(months, 1);
-    const nnti_step *step = &frequency->step;
-    const int64_t most = step->unit == NNTI_STEP_MICROSECONDS ? end * NNTI_DAY : end;
-    if (!step->size || (uint64_t)steps > (uint64_t)(most / step->size)) return none;
-    const int64_t move = frequency->direction * step->size * (int64_t)steps;
-    int64_t days = moment.time / NNTI_DAY, time = moment.time % NNTI_DAY;
-    if (step->unit == NNTI_STEP_MONTHS) {
-        const nnti_civil civil = nnti_civil_of(days);
-        if (civil.months + move < 0) return none;
-        days = nnti_days_of(civil.months + move, step->day ? step->day : civil.day);
-    } else if (step->unit == NNTI_STEP_WORKING_DAYS) {
-        const int64_t working = nnti_working_days(days) + move;
-        days = working / 5 * 7 + working % 5 - 5;
-    } else {
-        time += move;
-    }
-    if (days < 0 || days >= end) return none;
-    moment.time = days * NNTI_DAY + time;
-    if (!(moment.parts & NNTI_HAS_MONTH)) moment.time = (moment.time % NNTI_DAY + NNTI_DAY) % NNTI_DAY;
-    return moment.time >= 0 && moment.time < end * NNTI_DAY ? moment : none;
-}
-
-#undef NNTI_HOUR
-/* Finds the groups of rows that may not be parted. */
-/* The one rule for which rows may be parted, when some are held out from the others.
- *
- * Rows form a group, which is held out whole or not at all, if they have the same inputs, the same group in the user's
- * column, or the same record of a sequence column. Where rows have dates, the newest groups are held out. */
-#ifndef NNTI_GROUPING_H
-#define NNTI_GROUPING_H
-
-
-/* Of the listed rows of all shards, in the order of the ranks. Each rank has all of it. */
-typedef struct nnti_grouping {
-    const nnt_data *data;
-    const nnti_binding *binding; /* or NULL, for the data's own columns */
-    const size_t *listed;        /* this shard's rows */
-    size_t first, own;           /* where those start among all; how many they are */
-    size_t rows, count;          /* in all; the groups */
-    size_t *group_of;            /* groups are numbered in the order of their first rows */
-    size_t *settings;            /* for each row, the first that has its inputs */
-    size_t setting_count;
-    uint64_t *keys;        /* what tells a row from those of other groups; 0 where nothing does */
-    uint64_t *ids;         /* of the user's groups or records; or NULL */
-    unsigned char *breaks; /* 1 where a record starts */
-    int64_t *times;        /* NULL unless the split is to go by dates */
-    size_t *classes;       /* NULL for regression */
-    size_t class_count;
-    int one_group; /* the user's groups are a single one, and were passed over */
-} nnti_grouping;
-
-/* A call of the data's group. Time steps are grouped by the user's column alone. Free it whatever happens. */
-NNTI_FN void nnti_grouping_open(nnti_grouping *grouping, const nnt_data *data, const nnti_binding *binding,
-                                const size_t *rows, size_t count, int dynamic, nnt_split split, nnt_error *err);
-
-/* The same only as far as the counts of rows and the user's groups. */
-NNTI_FN void nnti_grouping_list(nnti_grouping *grouping, const nnt_data *data, const nnti_binding *binding,
-                                const size_t *rows, size_t count, nnt_error *err);
-NNTI_FN void nnti_grouping_free(nnti_grouping *grouping);
-
-/* The key of a time step is that of the last few, since single ones recur by chance. */
-NNTI_FN uint64_t nnti_step_key(const nnt_data *data, const nnti_binding *binding, size_t row);
-
-/* A new array of every row's key as a time step, or else its hash. */
-NNTI_FN uint64_t *nnti_gather_hashes(const nnti_grouping *grouping, int dynamic, int with_targets, nnt_error *err);
-
-/* Replaces an array that has an item for each of this shard's rows by one for those of all shards. */
-NNTI_FN void *nnti_gather_rows(const nnti_grouping *grouping, void *items, size_t size, nnt_error *err);
-
-/* ---- split.c ----
- *
- * `folds` has an entry for each group: a fold that it must be in, or one of these two. A split sets the open ones. */
-#define NNTI_OPEN NNTI_NONE
-#define NNTI_FITTED (NNTI_NONE - 1) /* no fold holds it out */
-
-/* A split lists the rows in `order`. Fold f is then from bounds[f + 1] to bounds[f], and the fitted rows come first. */
-typedef struct nnti_split {
-    size_t *folds, *order, *bounds;
-} nnti_split;
-
-/* Deals each class's groups at random over `count` folds, or fewer if they do not go round, and returns how many. */
-NNTI_FN size_t nnti_deal_folds(const nnti_grouping *grouping, nnti_split split, size_t count, nnti_random *random,
-                               nnt_error *err);
-
-/* Makes one fold of a `share` of each class's open groups at random, or without `random` of the newest ones. Every
- * class keeps a row among the fitted. */
-NNTI_FN void nnti_hold_out(const nnti_grouping *grouping, nnti_split split, double share, nnti_random *random,
-                           nnt_error *err);
-
-/* Cuts the open groups into count + 1 stretches of time, of which fold 0 is the last. Returns whether none is empty. */
-NNTI_FN int nnti_cut_stretches(const nnti_grouping *grouping, nnti_split split, size_t count, nnt_error *err);
-
-/* Where time steps are cut, near a place: between two of the user's groups, or else where a record starts within
- * `slack` rows, or else there. */
-NNTI_FN size_t nnti_cut_steps(const nnti_grouping *grouping, size_t place, size_t slack);
-
-#endif
-/* A data set's rows as time steps: in order, at one interval, and with none left out. */
-#ifndef NNTI_STEPS_H
-#define NNTI_STEPS_H
-
-
-/* Numbers that put the rows in the order of their dates, in a new array; NULL where the dates give no order. */
-NNTI_FN int64_t *nnti_row_times(const nnti_moment *moments, const unsigned char *breaks, size_t rows, nnt_error *err);
-
-/* The usual step of a column that rises evenly within every record, or 0. */
-NNTI_FN double nnti_even_step(const nnt_data *data, size_t column, nnt_error *err);
-
-/* Both return a copy, or NULL where the data serve as they are. The first sorts. The second also holds the rows to the
- * clock's step, if it has one: it puts fillers in short gaps, and starts a record after a long one. */
-NNTI_FN nnt_data *nnti_data_in_order(const nnt_data *data, nnt_error *err);
-NNTI_FN nnt_data *nnti_time_steps(const nnt_data *data, const nnti_schema *schema, nnt_error *err);
-
-#endif
-
-/* With no more settings of the inputs, holding one out would leave too little to learn from. */
-enum { NNTI_FEW_SETTINGS = 10, NNTI_STEPS_IN_KEY = 8 };
-
-NNTI_FN void *nnti_gather_rows(const nnti_grouping *g, void *items, size_t size, nnt_error *err) {
-    size_t count = g->own;
-    if (!g->data->group) return items;
-    void *all = nnti_group_collect(g->data->group, items, &count, size, err);
-    nnti_free(items);
-    return all;
-}
-
-NNTI_FN uint64_t nnti_step_key(const nnt_data *data, const nnti_binding *binding, size_t row) {
-    uint64_t key = 0;
-    for (size_t ago = 0; ago < NNTI_STEPS_IN_KEY; ago++) {
-        key = nnti_hash(key, nnti_row_hash(data, binding, row - ago, 1));
-        if (nnti_starts_record(data, row - ago)) break;
-    }
-    return key | 1;
-}
-
-NNTI_FN uint64_t *nnti_gather_hashes(const nnti_grouping *g, int dynamic, int with_targets, nnt_error *err) {
-    uint64_t *keys = NNTI_NEW(uint64_t, g->own, err);
-    for (size_t i = 0; keys && i < g->own; i++)
-        keys[i] = dynamic ? nnti_step_key(g->data, g->binding, g->listed[i])
-                          : nnti_row_hash(g->data, g->binding, g->listed[i], with_targets);
-    return (uint64_t *)nnti_gather_rows(g, keys, sizeof *keys, err);
-}
-
-static void nnti_gather_ids(nnti_grouping *g, nnt_error *err) {
-    const nnt_data *data = g->data;
-    uint64_t *ids = NNTI_NEW(uint64_t, g->own, err);
-    for (size_t i = 0; ids && i < g->own; i++) {
-        ids[i] = data->group_ids ? data->group_ids[g->listed[i]] : 0;
-        if (data->grouped && !ids[i])
-            nnti_fail(err, NNT_ERROR_DATA,
-                      "row %zu has no group; give it one, so that it is clear which rows it goes with",
-                      nnti_row_number(data, g->listed[i]));
-    }
-    g->ids = (uint64_t *)nnti_gather_rows(g, ids, sizeof *ids, err);
-}
-
-/* A record may start at a row that is not listed. */
-static unsigned char *nnti_gather_breaks(const nnti_grouping *g, nnt_error *err) {
-    unsigned char *breaks = NNTI_NEW(unsigned char, g->own, err);
-    for (size_t i = 0, r = 0; breaks && i < g->own; i++)
-        while (r <= g->listed[i]) breaks[i] |= (unsigned char)nnti_starts_record(g->data, r++);
-    return (unsigned char *)nnti_gather_rows(g, breaks, 1, err);
-}
-
-static void nnti_gather_times(nnti_grouping *g, nnt_error *err) {
-    if (!nnti_group_count(g->data->group, g->data->moments != NULL, err)) return;
-    nnti_moment *moments = NNTI_NEW(nnti_moment, g->own, err);
-    for (size_t i = 0; moments && g->data->moments && i < g->own; i++) moments[i] = g->data->moments[g->listed[i]];
-    moments = (nnti_moment *)nnti_gather_rows(g, moments, sizeof *moments, err);
-    g->times = nnti_row_times(moments, g->breaks, g->rows, err);
-    nnti_free(moments);
-}
-
-static void nnti_gather_classes(nnti_grouping *g, nnt_error *err) {
-    const nnt_data *data = g->data;
-    double *keys = nnti_class_keys(data, g->listed, g->own, &g->class_count, err);
-    size_t *classes = NNTI_NEW(size_t, g->own, err);
-    for (size_t i = 0; classes && i < g->own; i++) {
-        const double key = nnti_class_key(nnti_row(data, g->listed[i]), data->targets, data->info.targets);
-        classes[i] = nnti_is_nan(key) ? g->class_count : nnti_key_place(keys, g->class_count, key);
-    }
-    g->class_count++;
-    g->classes = (size_t *)nnti_gather_rows(g, classes, sizeof *classes, err);
-    nnti_free(keys);
-}
-
-/* ---- Sets of rows, in which each row points to an earlier one of its set, or to itself ---- */
-
-static size_t nnti_root(size_t *sets, size_t row) {
-    while (sets[row] != row) row = sets[row] = sets[sets[row]];
-    return row;
-}
-
-static void nnti_unite(size_t *sets, size_t a, size_t b) {
-    a = nnti_root(sets, a);
-    b = nnti_root(sets, b);
-    sets[nnti_max(a, b)] = nnti_min(a, b);
-}
-
-/* Leaves each set's size at its first row, and returns the largest. */
-static size_t nnti_measure_sets(size_t *sets, size_t rows, size_t *sizes) {
-    size_t largest = 0;
-    memset(sizes, 0, rows * sizeof *sizes);
-    for (size_t r = 0; r < rows; r++) largest = nnti_max(largest, ++sizes[nnti_root(sets, r)]);
-    return largest;
-}
-
-/* ---- Repeats ---- */
-
-static size_t nnti_count_levels(const nnti_grouping *g, size_t input, nnt_error *err) {
-    uint64_t *cells = NNTI_NEW(uint64_t, g->own, err);
-    size_t levels = 0;
-    for (size_t i = 0; cells && i < g->own; i++) cells[i] = nnti_cell_hash(g->data, g->binding, g->listed[i], input);
-    cells = (uint64_t *)nnti_gather_rows(g, cells, sizeof *cells, err);
-    size_t *firsts = nnti_first_occurrences(cells, g->rows, err);
-    for (size_t r = 0; firsts && r < g->rows; r++) levels += firsts[r] == r;
-    nnti_free(firsts);
-    nnti_free(cells);
-    return levels;
-}
-
-/* Whether the rows have most of the settings that there are, so that new rows will repeat them. Between two levels of
- * a number there are more, unless the rows have dates: then the grid is that of a calendar or of an instrument's steps.
- * Flags of which no row has two are the levels of one category. */
-static int nnti_settings_are_exhausted(const nnti_grouping *g, nnt_error *err) {
-    const size_t inputs = g->binding ? g->binding->encoding->schema.input_count : g->data->info.inputs;
-    const double most = 2 * (double)g->setting_count;
-    double possible = 1, flags = 0;
-    size_t *raised = NNTI_NEW(size_t, g->own, err), several = 0;
-    for (size_t k = 0; raised && k < inputs && possible <= most; k++) {
-        const size_t c = g->binding ? g->binding->columns[k] : g->data->inputs[k],
-                     levels = nnti_count_levels(g, k, err);
-        const int number = g->data->columns[c].view.kind != NNT_KIND_CATEGORY;
-        if (!number || levels != 2) {
-            possible *= number && levels > 2 && !g->times ? 2 * most : (double)levels;
-            continue;
-        }
-        flags++;
-        for (size_t i = 0; i < g->own; i++)
-            several += nnti_bits(nnti_row(g->data, g->listed[i])[c]) << 1 && raised[i]++;
-    }
-    nnti_free(raised);
-    return possible * (nnti_group_count(g->data->group, several, err) ? pow(2, fmin(flags, 99)) : flags + 1) <= most;
-}
-
-/* Returns the sets of repeats that stay together. A setting that would fill a fold is split, as all are where there are
- * few. Its rows are then told apart by their targets, if at all. */
-static size_t *nnti_find_repeats(nnti_grouping *g, size_t *sizes, nnt_error *err) {
-    const size_t rows = g->rows;
-    for (size_t r = 0; r < rows; r++) g->setting_count += g->settings[r] == r;
-    if (g->setting_count == rows) return NULL;
-    const int all = (g->setting_count <= NNTI_FEW_SETTINGS && 2 * g->setting_count <= rows) ||
-                    (10 * g->setting_count < 9 * rows && nnti_settings_are_exhausted(g, err));
-    const size_t crowd = all ? 2 : nnti_max(rows / NNTI_FEW_SETTINGS + 1, 5);
-    size_t *repeats = (size_t *)nnti_duplicate(g->settings, rows, sizeof(size_t), err);
-    if (!repeats || nnti_measure_sets(repeats, rows, sizes) < crowd) return repeats;
-    uint64_t *whole = nnti_gather_hashes(g, 0, 1, err);
-    size_t *copies = nnti_first_occurrences(whole, rows, err);
-    for (size_t r = 0; copies && r < rows; r++) {
-        if (sizes[g->settings[r]] < crowd) continue;
-        repeats[r] = r;
-        g->keys[r] = whole[r];
-        if (copies[r] != r) g->keys[r] = g->keys[copies[r]] = 0;
-    }
-    nnti_free(copies);
-    nnti_free(whole);
-    return repeats;
-}
-
-/* ---- Groups ---- */
-
-/* The sets that the user's columns make; NULL where there are none, or only one. */
-static size_t *nnti_declared_sets(nnti_grouping *g, size_t *sizes, nnt_error *err) {
-    size_t *sets = g->ids ? nnti_first_occurrences(g->ids, g->rows, err) : NULL;
-    for (size_t r = 1; sets && g->data->sequence != NNTI_NONE && r < g->rows; r++)
-        if (!g->breaks[r]) nnti_unite(sets, r - 1, r);
-    if (!sets || nnti_measure_sets(sets, g->rows, sizes) < g->rows) return sets;
-    g->one_group = g->data->grouped;
-    nnti_free(sets);
-    nnti_free(g->ids);
-    g->ids = NULL;
-    return NULL;
-}
-
-/* Where the user's groups were all measured at the same settings, repeats would join them into one. Those groups then
- * stand alone. */
-static void nnti_join_repeats(const nnti_grouping *g, size_t *declared, size_t *repeats, size_t *sizes) {
-    const size_t before = nnti_measure_sets(declared, g->rows, sizes);
-    for (size_t r = 0; r < g->rows; r++) nnti_unite(repeats, r, declared[r]);
-    const size_t after = nnti_measure_sets(repeats, g->rows, sizes);
-    if (after < g->rows && after <= nnti_max(g->rows / 5, 2 * before))
-        memcpy(declared, repeats, g->rows * sizeof *repeats);
-}
-
-static void nnti_number_groups(nnti_grouping *g, int dynamic, nnt_error *err) {
-    size_t *sizes = (size_t *)nnti_alloc_unset(g->rows, sizeof *sizes, err);
-    if (!dynamic) g->settings = nnti_first_occurrences(g->keys, g->rows, err);
-    size_t *repeats = sizes && g->settings ? nnti_find_repeats(g, sizes, err) : NULL;
-    size_t *sets = sizes ? nnti_declared_sets(g, sizes, err) : NULL;
-    if (sets && repeats) nnti_join_repeats(g, sets, repeats, sizes);
-    size_t *const joined = sets ? sets : repeats;
-    g->group_of = sizes;
-    for (size_t r = 0; sizes && r < g->rows; r++)
-        g->group_of[r] = !joined || joined[r] == r ? g->count++ : g->group_of[joined[r]];
-    nnti_free(sets);
-    nnti_free(repeats);
-}
-
-NNTI_FN void nnti_grouping_list(nnti_grouping *g, const nnt_data *data, const nnti_binding *binding, const size_t *rows,
-                                size_t count, nnt_error *err) {
-    memset(g, 0, sizeof *g);
-    g->data = data;
-    g->binding = binding;
-    g->listed = rows;
-    g->own = count;
-    if (!nnti_group_sync(data->group, count, err)) return;
-    for (int r = 0; r < nnti_group_rank(data->group); r++) g->first += (size_t)data->group->statuses[r].own;
-    g->rows = nnti_group_count(data->group, count, err);
-    if (data->grouped) nnti_gather_ids(g, err);
-}
-
-NNTI_FN void nnti_grouping_open(nnti_grouping *g, const nnt_data *data, const nnti_binding *binding, const size_t *rows,
-                                size_t count, int dynamic, nnt_split split, nnt_error *err) {
-    nnti_grouping_list(g, data, binding, rows, count, err);
-    if (err->status) return;
-    g->keys = nnti_gather_hashes(g, dynamic, 0, err);
-    if (!data->grouped && !dynamic && data->sequence != NNTI_NONE) nnti_gather_ids(g, err);
-    g->breaks = nnti_gather_breaks(g, err);
-    if (!dynamic && (!split || split == NNT_SPLIT_LAST)) nnti_gather_times(g, err);
-    if (!dynamic && data->info.task == NNT_TASK_CLASSIFY) nnti_gather_classes(g, err);
-    if (!err->status) nnti_number_groups(g, dynamic, err);
-}
-
-NNTI_FN void nnti_grouping_free(nnti_grouping *g) {
-    nnti_free(g->group_of);
-    nnti_free(g->settings);
-    nnti_free(g->keys);
-    nnti_free(g->ids);
-    nnti_free(g->breaks);
-    nnti_free(g->times);
-    nnti_free(g->classes);
-    memset(g, 0, sizeof *g);
-}
-/* Finds the numbers that instruments and programs write in a target where they have no value. */
-
-/* Nines, as in 99, -999.9 and -998; the ends of the integer types; huge numbers; and a few more that are in common use.
- */
-static int nnti_is_conventional(double x) {
-    static const double others[] = {-1,      -9,    -100,       -200,        -777,          -888,
-                                    -999.25, -1000, -8888,      8888,        32767,         -32767,
-                                    -32768,  65535, 2147483647, -2147483647, -2147483648.0, 4294967295.0};
-    const double size = fabs(x), next = floor(size) + 1, short_of = next - size;
-    if (size >= 1e20) return 1;
-    for (size_t i = 0; x == floor(4 * x) / 4 && i < NNTI_COUNT(others); i++)
-        if (x == others[i]) return 1;
-    if (size >= 997 && size < 1e9 && size == floor(size) && pow(10, ceil(log10(size + 1))) - size <= 3) return 1;
-    if (size < 99 || fmod(next, 100) != 0 || next != pow(10, floor(log10(next) + 0.5))) return 0;
-    return fabs(log10(short_of) - floor(log10(short_of) + 0.5)) < 1e-3;
-}
-
-NNTI_FN int nnti_marker_value(const char *marker, double *value) {
-    const char *end = marker + strlen(marker);
-    return nnti_parse_number(marker, end, '.', value) == end || nnti_parse_number(marker, end, ',', value) == end;
-}
-
-NNTI_FN int nnti_is_marker(const nnti_names *markers, double value) {
-    double marker;
-    for (size_t i = 0; i < markers->count; i++)
-        if (nnti_marker_value(markers->items[i], &marker) && marker == value) return 1;
-    return 0;
-}
-
-static int nnti_is_called_a_value(const nnt_data *data, double x) {
-    double value;
-    for (size_t i = 0; i < data->not_missing.count; i++)
-        if (nnti_marker_value(data->not_missing.items[i], &value) && nnti_nearly(x, value)) return 1;
-    return 0;
-}
-
-/* The gap is wide if it exceeds the range of the other values, or if the marker is well below zero and none of them
- * is. A cap has values close beneath it. */
-static void nnti_check_target(const nnt_data *data, size_t c, const nnt_column *known, nnt_error *err) {
-    double low = DBL_MAX, high = -DBL_MAX, met[8];
-    size_t count = 0;
-    for (size_t r = 0; r < data->info.rows; r++) {
-        const double x = nnti_row(data, r)[c];
-        if (nnti_is_nan(x) || (x >= low && x <= high) || nnti_is_conventional(x)) continue;
-        low = fmin(low, x);
-        high = fmax(high, x);
-    }
-    for (size_t r = 0; low < high && r < data->info.rows && !err->status; r++) {
-        const double x = nnti_row(data, r)[c];
-        if (nnti_is_nan(x) || (x >= low && x <= high)) continue;
-        if (fmax(low - x, x - high) <= high - low && (x > -9 || low < 0)) continue;
-        if ((known && x >= known->min && x <= known->max) || nnti_is_called_a_value(data, x)) continue;
-        size_t at = 0;
-        while (at < count && met[at] != x) at++;
-        if (at < count)
-            nnti_fail(
-                err, NNT_ERROR_DATA,
-                "%.17g recurs in the target, %s, whose other values lie from %g to %g; give --missing %.17g if it "
-                "means that there is no value, or --not-missing %.17g if it is one",
-                x, nnti_column_label(data, c).text, low, high, x, x);
-        else if (count < NNTI_COUNT(met)) met[count++] = x;
-    }
-}
-
-/* Arrays have NaN for a missing value. */
-NNTI_FN void nnti_check_markers(const nnt_data *data, const nnti_schema *model, nnt_error *err) {
-    if (data->info.task != NNT_TASK_REGRESS || !data->info.format || strcmp(data->info.format, "arrays") == 0) return;
-    for (size_t k = 0; k < data->info.targets; k++) {
-        const nnt_column *known =
-            model && k < model->target_count ? &model->columns[model->input_count + k].view : NULL;
-        nnti_check_target(data, data->targets[k], known && nnti_has_figures(known) ? known : NULL, err);
-    }
 }
 /* Choosing, splitting and encoding the rows that training uses. */
 /* The rows that training uses: which they are, how they are split, and their values as a net takes them. */
@@ -10513,7 +9044,26 @@ NNTI_FN nnt_status nnti_encoding_widen(nnti_encoding *encoding, const nnti_bindi
 
 #undef NNTI_NARROWEST
 #undef NNTI_WIDEST
-/* Building a sketch of training rows, and looking rows up in it. */
+/* The table of transforms. */
+
+static double nnti_log(double x) { return log(x); }
+static double nnti_exp(double y) { return exp(y); }
+static double nnti_log_slope(double x) { return 1 / x; }
+
+NNTI_FN const nnti_transform *nnti_transform_of(nnt_transform transform) {
+    static const nnti_transform table[NNTI_LAST_TRANSFORM - NNT_TRANSFORM_NONE] = {
+        {"log", 0, nnti_log, nnti_exp, nnti_log_slope, {"log~(x)", "exp~(x)", "1 / x"}, {"x Log", "x Exp"}}};
+    return &table[transform - NNT_TRANSFORM_NONE - 1];
+}
+/* Combines the members' outputs into a prediction, and checks the width of the caller's arrays for it. */
+/* A model's outputs: combining those of its members, and checking the arrays that receive them. */
+#ifndef NNTI_OUTPUTS_H
+#define NNTI_OUTPUTS_H
+
+/* A model: nets whose outputs are averaged, with the encoding of their columns and a report of their training. */
+#ifndef NNTI_MODEL_H
+#define NNTI_MODEL_H
+
 /* What a model remembers of the rows that it was trained on, so that none of them is ever scored as new.
  *
  * It is a bottom-k sketch: the smallest hashes of the rows' keys, each with the fold that held the row out. A row whose
@@ -10521,6 +9071,79 @@ NNTI_FN nnt_status nnti_encoding_widen(nnti_encoding *encoding, const nnti_bindi
 #ifndef NNTI_SKETCH_H
 #define NNTI_SKETCH_H
 
+/* The one rule for which rows may be parted, when some are held out from the others.
+ *
+ * Rows form a group, which is held out whole or not at all, if they have the same inputs, the same group in the user's
+ * column, or the same record of a sequence column. Where rows have dates, the newest groups are held out. */
+#ifndef NNTI_GROUPING_H
+#define NNTI_GROUPING_H
+
+
+/* Of the listed rows of all shards, in the order of the ranks. Each rank has all of it. */
+typedef struct nnti_grouping {
+    const nnt_data *data;
+    const nnti_binding *binding; /* or NULL, for the data's own columns */
+    const size_t *listed;        /* this shard's rows */
+    size_t first, own;           /* where those start among all; how many they are */
+    size_t rows, count;          /* in all; the groups */
+    size_t *group_of;            /* groups are numbered in the order of their first rows */
+    size_t *settings;            /* for each row, the first that has its inputs */
+    size_t setting_count;
+    uint64_t *keys;        /* what tells a row from those of other groups; 0 where nothing does */
+    uint64_t *ids;         /* of the user's groups or records; or NULL */
+    unsigned char *breaks; /* 1 where a record starts */
+    int64_t *times;        /* NULL unless the split is to go by dates */
+    size_t *classes;       /* NULL for regression */
+    size_t class_count;
+    int one_group; /* the user's groups are a single one, and were passed over */
+} nnti_grouping;
+
+/* A call of the data's group. Time steps are grouped by the user's column alone. Free it whatever happens. */
+NNTI_FN void nnti_grouping_open(nnti_grouping *grouping, const nnt_data *data, const nnti_binding *binding,
+                                const size_t *rows, size_t count, int dynamic, nnt_split split, nnt_error *err);
+
+/* The same only as far as the counts of rows and the user's groups. */
+NNTI_FN void nnti_grouping_list(nnti_grouping *grouping, const nnt_data *data, const nnti_binding *binding,
+                                const size_t *rows, size_t count, nnt_error *err);
+NNTI_FN void nnti_grouping_free(nnti_grouping *grouping);
+
+/* The key of a time step is that of the last few, since single ones recur by chance. */
+NNTI_FN uint64_t nnti_step_key(const nnt_data *data, const nnti_binding *binding, size_t row);
+
+/* A new array of every row's key as a time step, or else its hash. */
+NNTI_FN uint64_t *nnti_gather_hashes(const nnti_grouping *grouping, int dynamic, int with_targets, nnt_error *err);
+
+/* Replaces an array that has an item for each of this shard's rows by one for those of all shards. */
+NNTI_FN void *nnti_gather_rows(const nnti_grouping *grouping, void *items, size_t size, nnt_error *err);
+
+/* ---- split.c ----
+ *
+ * `folds` has an entry for each group: a fold that it must be in, or one of these two. A split sets the open ones. */
+#define NNTI_OPEN NNTI_NONE
+#define NNTI_FITTED (NNTI_NONE - 1) /* no fold holds it out */
+
+/* A split lists the rows in `order`. Fold f is then from bounds[f + 1] to bounds[f], and the fitted rows come first. */
+typedef struct nnti_split {
+    size_t *folds, *order, *bounds;
+} nnti_split;
+
+/* Deals each class's groups at random over `count` folds, or fewer if they do not go round, and returns how many. */
+NNTI_FN size_t nnti_deal_folds(const nnti_grouping *grouping, nnti_split split, size_t count, nnti_random *random,
+                               nnt_error *err);
+
+/* Makes one fold of a `share` of each class's open groups at random, or without `random` of the newest ones. Every
+ * class keeps a row among the fitted. */
+NNTI_FN void nnti_hold_out(const nnti_grouping *grouping, nnti_split split, double share, nnti_random *random,
+                           nnt_error *err);
+
+/* Cuts the open groups into count + 1 stretches of time, of which fold 0 is the last. Returns whether none is empty. */
+NNTI_FN int nnti_cut_stretches(const nnti_grouping *grouping, nnti_split split, size_t count, nnt_error *err);
+
+/* Where time steps are cut, near a place: between two of the user's groups, or else where a record starts within
+ * `slack` rows, or else there. */
+NNTI_FN size_t nnti_cut_steps(const nnti_grouping *grouping, size_t place, size_t slack);
+
+#endif
 
 enum { NNTI_SKETCH_SIZE = 8192, NNTI_SKETCH_IN_FIRMWARE = 128, NNTI_NO_FOLD = 0xffff };
 
@@ -10545,6 +9168,2192 @@ NNTI_FN size_t *nnti_sketch_recall(const nnti_sketch *sketch, const nnti_groupin
 NNTI_FN size_t nnti_sketch_sift(const nnti_sketch *sketch, nnti_binding *binding, int dynamic, nnt_error *err);
 
 #endif
+/* A net's losses over its epochs, in a fixed room: the points lie ever further apart. */
+#ifndef NNTI_CURVE_H
+#define NNTI_CURVE_H
+
+
+enum { NNTI_CURVE_POINTS = 200 };
+
+typedef struct nnti_curve {
+    size_t count;
+    struct {
+        long epoch;
+        double train, validation;
+    } points[NNTI_CURVE_POINTS];
+} nnti_curve;
+
+/* The latest point gives way to the next, unless it is 6% further on than the one before it. */
+NNTI_INLINE void nnti_curve_add(nnti_curve *curve, long epoch, double train, double validation) {
+    const size_t n = curve->count;
+    if (n < 2 ||
+        (n < NNTI_CURVE_POINTS && (double)curve->points[n - 1].epoch >= 1.06 * (double)curve->points[n - 2].epoch))
+        curve->count++;
+    curve->points[curve->count - 1].epoch = epoch;
+    curve->points[curve->count - 1].train = train;
+    curve->points[curve->count - 1].validation = validation;
+}
+
+#endif
+
+typedef struct nnti_member {
+    nnti_net net;
+    size_t first_output; /* a member may give only some of the output units */
+    double *weights;     /* what the model file holds; they act on scaled values */
+    nnti_interpreter interpreter;
+    char *memory; /* the interpreter's */
+} nnti_member;
+
+/* Some of a target's calibration errors, in ascending order: pairs of a rank, from 1, and the error of that rank. The
+ * last is the largest. A classifier's error is minus the true class's probability. */
+typedef struct nnti_error_quantiles {
+    size_t count;
+    double *pairs;
+} nnti_error_quantiles;
+
+enum { NNTI_MOST_CURVES = 10 };
+
+struct nnt_model {
+    nnt_model_info info;
+    nnt_report report; /* owns its text, but for `device` and `isa`, and its scores */
+    nnti_word isa, device;
+    nnt_device_report device_report;
+    nnti_encoding encoding;
+    nnti_member *members;
+    const nnti_kernels *kernels;
+    nnti_input_bounds input_bounds;
+    int bounds_suffice;              /* all inputs are numbers, and none within its bounds scales to a huge value */
+    int transformed;                 /* some column has a transform */
+    double *shares;                  /* per output unit: its scale, over the number of members that give it */
+    size_t row_size;                 /* of a runner's row: for a static model, the frame that its members share */
+    nnti_error_quantiles *quantiles; /* for each target, and then again for one step ahead; or NULL */
+    nnti_sketch sketch;
+    nnti_curve *curves; /* of the first nets, where the model comes straight from training */
+    size_t curve_count;
+};
+
+/* To build a model: create it, fill in the encoding, the report and each member's net, first output and weights,
+ * and finish it, which checks that they fit together (NNT_ERROR_FORMAT). */
+NNTI_FN nnt_model *nnti_model_create(size_t members, nnt_error *err);
+NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *err);
+
+NNTI_FN int nnti_net_takes(const nnti_net *net, const nnti_encoding *encoding); /* whether its inputs are those */
+
+/* Whether it has only what format 1 has: scaling, dense layers, and the activations up to the sine. */
+NNTI_FN int nnti_model_is_plain(const nnt_model *model);
+
+/* The first takes ownership of the error quantiles, and frees the model's old ones. */
+NNTI_FN void nnti_model_set_quantiles(nnt_model *model, nnti_error_quantiles *quantiles, size_t rows);
+NNTI_FN void nnti_quantiles_free(const nnt_model *model, const nnti_error_quantiles *quantiles);
+
+/* The steps of an operation that a dynamic model's state holds, as in nnt_runner_get_state. It holds the inputs even
+ * where they have no delay, since a missing one keeps its last value. */
+NNTI_INLINE size_t nnti_kept_steps(const nnti_net *net, size_t o) {
+    return net->max_delay ? nnti_max(net->ops[o].max_delay, !o) : 0;
+}
+
+/* Zeroed, with its arrays in place. */
+NNTI_FN nnt_score *nnti_score_create(size_t targets, size_t classes, nnt_error *err);
+
+NNTI_INLINE nnt_figures nnti_figures_of(const nnt_score *s) {
+    const nnt_figures figures = {s->all.rmse,          s->all.mae,  s->all.r2,
+                                 s->all.rmse_one_step, s->accuracy, s->cross_entropy};
+    return figures;
+}
+
+/* Rows for a model to score: those listed, or with no list the first `count`. */
+typedef struct nnti_test {
+    nnt_runner *runner;
+    const nnti_binding *binding;
+    const size_t *rows;
+    size_t count;
+    int continues; /* a dynamic model goes on from its present state */
+} nnti_test;
+
+NNTI_INLINE size_t nnti_test_row(const nnti_test *test, size_t index) { return test->rows ? test->rows[index] : index; }
+
+/* One score over several tests, whose models have the same encoding. That of a shard is over all shards. */
+NNTI_FN nnt_score *nnti_score_tests(const nnti_test *tests, size_t count, nnt_error *err);
+
+/* Shows `visit` each of a test's rows that can be scored, and returns how many could not. */
+typedef void (*nnti_visitor)(void *context, double weight, const double *targets, const double *result);
+NNTI_FN size_t nnti_visit_test(const nnti_test *test, nnti_visitor visit, void *context, nnt_error *err);
+
+/* naive.c. The first adds the errors of repeating earlier values to the test's score. The second returns the steps
+ * after which the targets of the first `count` rows repeat, or 0. */
+NNTI_FN void nnti_score_naive(const nnti_test *test, nnt_score *score, nnt_error *err);
+NNTI_FN size_t nnti_find_season(const nnti_binding *binding, size_t count, nnt_error *err);
+
+/* How a net with feedback fares in free runs. The errors are root mean squares, in deviations of the targets. */
+typedef struct nnti_free_runs {
+    double whole, starts; /* from the start of each record; from many starts, pooled */
+    double worst;         /* of any of those runs, also with jitter on the inputs */
+    int failed;
+} nnti_free_runs;
+
+/* free_runs.c. Both take listed rows. The second raises the score's errors to those from many starts, for each target
+ * where that is by more than `factor`, and the margins of `calibrated`, which may be NULL, with them. */
+NNTI_FN nnti_free_runs nnti_run_free(const nnti_test *test, nnt_error *err);
+NNTI_FN void nnti_score_starts(const nnti_test *test, nnt_score *score, double factor, nnt_model *calibrated,
+                               nnt_error *err);
+
+/* intervals.c. It changes the runners' feedback. */
+NNTI_FN void nnti_calibrate(nnt_model *model, const nnti_test *tests, size_t count, nnt_error *err);
+
+NNTI_INLINE size_t nnti_quantile_sets(const nnt_model *model) {
+    return model->info.targets * (model->info.feedback ? 2 : 1);
+}
+
+/* The arrays of a score are const only to its readers. */
+NNTI_INLINE nnt_target_score *nnti_score_targets(nnt_score *score) { return (nnt_target_score *)(void *)(score + 1); }
+NNTI_INLINE size_t *nnti_score_confusion(nnt_score *score) {
+    return (size_t *)(void *)(nnti_score_targets(score) + score->target_count);
+}
+
+#endif
+
+/* Outputs that were trained on squared error are only near to probabilities. */
+NNTI_FN void nnti_make_probabilities(double *p, size_t count);
+
+/* A result starts as the outputs' offsets, and each member adds its share. So the members are averaged before a
+ * target's transform is undone. */
+NNTI_INLINE void nnti_start_result(const nnt_model *model, double *result) {
+    for (size_t k = 0; k < model->info.outputs; k++)
+        result[k] = model->encoding.units[model->encoding.input_units + k].offset;
+}
+
+NNTI_INLINE void nnti_finish_result(const nnt_model *model, double *result) {
+    if (model->info.classes) nnti_make_probabilities(result, model->info.outputs);
+    for (size_t k = 0; model->transformed && k < model->info.outputs; k++)
+        result[k] = nnti_untransformed(&model->encoding.units[model->encoding.input_units + k], result[k]);
+}
+
+NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_interpreter *interpreter,
+                              const nnti_real *frame, double *result);
+
+NNTI_FN int nnti_target_width_fits(const nnt_model *model, size_t width, nnt_error *err);
+NNTI_FN int nnti_output_width_fits(const nnt_model *model, size_t width, nnt_error *err);
+
+NNTI_INLINE int nnti_arrays_fit(const nnt_model *model, const void *inputs, size_t input_width, const void *outputs,
+                                size_t output_width, nnt_error *err) {
+    if (input_width != model->info.inputs)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the input width is %zu, but the model has %zu inputs", input_width,
+                  model->info.inputs);
+    return (output_width == model->info.targets || nnti_output_width_fits(model, output_width, err)) &&
+           (!input_width || nnti_given(inputs, "inputs", err)) && nnti_given(outputs, "outputs", err);
+}
+
+NNTI_INLINE size_t nnti_largest(const double *values, size_t count) {
+    size_t best = 0;
+    for (size_t k = 1; k < count; k++)
+        if (values[k] > values[best]) best = k;
+    return best;
+}
+
+#endif
+
+NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_interpreter *interpreter,
+                              const nnti_real *frame, double *result) {
+    const nnti_real *y = frame + nnti_last_stage(interpreter)->values;
+    const size_t first = model->members[member].first_output;
+    for (size_t k = 0; k < nnti_net_output(interpreter->net)->view.units; k++)
+        result[first + k] = nnti_saturate(result[first + k] + model->shares[first + k] * (double)y[k]);
+}
+
+NNTI_FN void nnti_make_probabilities(double *p, size_t count) {
+    const size_t best = nnti_largest(p, count);
+    double total = 0;
+    for (size_t k = 0; k < count; k++) total += p[k] = p[k] > 0 ? p[k] : k == best ? DBL_MIN : 0;
+    for (size_t k = 0; k < count; k++) p[k] /= total;
+}
+
+NNTI_FN int nnti_target_width_fits(const nnt_model *model, size_t width, nnt_error *err) {
+    if (width != model->info.targets)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the target width is %zu, but the model has %zu targets", width,
+                  model->info.targets);
+    return !err->status;
+}
+
+NNTI_FN int nnti_output_width_fits(const nnt_model *model, size_t width, nnt_error *err) {
+    const nnt_model_info *info = &model->info;
+    if (width == info->targets || (info->classes && width == 1 + info->classes)) return 1;
+    if (info->classes)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the output width is %zu; it is 1 for the class, or %zu with probabilities",
+                  width, 1 + info->classes);
+    else
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the output width is %zu, but the model has %zu targets", width,
+                  info->targets);
+    return 0;
+}
+/* Prediction, from arrays and from data sets. */
+/* A caller's scratch space for prediction, and what it has met. */
+#ifndef NNTI_RUNNER_H
+#define NNTI_RUNNER_H
+
+/* What a device offers: an engine to train with, and a predictor. */
+#ifndef NNTI_DEVICE_H
+#define NNTI_DEVICE_H
+
+
+struct nnti_engine;
+struct nnti_workload;
+
+/* Runs a static model's members on rows of encoded inputs, up to their outputs, which are sums under softmax. */
+typedef struct nnti_predictor nnti_predictor;
+struct nnti_predictor {
+    void (*take)(nnti_predictor *predictor, const nnti_real *inputs, size_t ld, size_t rows, nnt_error *err);
+    void (*run)(nnti_predictor *predictor, size_t member, nnti_real *outputs, size_t ld, nnt_error *err);
+    void (*close)(nnti_predictor *predictor);
+};
+
+struct nnt_device {
+    struct nnti_engine *(*open)(nnt_device *device, const struct nnti_workload *workload, nnt_error *err);
+
+    /* Returns NULL with no error where the device leaves prediction to the CPU. */
+    nnti_predictor *(*predictor)(nnt_device *device, const nnt_model *model, size_t rows, nnt_error *err);
+};
+
+#endif
+
+enum { NNTI_RUNNER_ROWS = 48 };
+
+typedef enum nnti_anomaly {
+    NNTI_INPUT_UNSEEN,
+    NNTI_INPUT_UNFIT /* for its transform */,
+    NNTI_INPUT_FAR,
+    NNTI_INPUT_MISSING,
+    NNTI_ANOMALIES
+} nnti_anomaly;
+
+typedef struct nnti_input_monitor {
+    size_t counts[NNTI_ANOMALIES];
+    double farthest;
+    char unseen[40]; /* the first unseen category's name, where it is known */
+} nnti_input_monitor;
+
+struct nnt_runner {
+    const nnt_model *model;
+    size_t capacity;   /* rows at once */
+    nnti_real *values; /* per row: the units of every layer */
+    double *results;   /* per row: each output in the data's units, or each class's probability; NaN without input */
+    double *raw;       /* one row of inputs or of targets */
+    nnti_input_monitor *monitors;
+    size_t empty_rows;
+
+    /* For a dynamic model, whose capacity is one row. */
+    nnti_stream *streams; /* of each member */
+    size_t warmup, age;   /* rows at the start of a record; rows of the present one so far */
+    size_t measured;      /* those of them whose targets were fed back */
+    int one_step;
+    size_t divergences; /* steps in which a member missed the training range by twenty times its width */
+    int short_history;  /* a forecast had less of it than the longest delay */
+    int unmeasured;     /* a run with feedback had no targets to start from */
+
+    /* While importance is measured, one input takes these values, by the row's place in its test. */
+    const double *replacements;
+    size_t replaced;
+
+    /* While a free run is tested, each input has noise of up to its size here; the sign turns the noise over. */
+    const double *jitter;
+
+    double *tape; /* for derivatives */
+    size_t tape_size;
+
+    unsigned char *present;    /* per row: whether it has an input */
+    nnti_predictor *predictor; /* on a device, or NULL */
+    char warning[400];
+};
+
+NNTI_FN nnt_runner *nnti_runner_open(const nnt_model *model, size_t rows, nnt_error *err);
+
+/* A new one on the CPU, with the same model and feedback. */
+NNTI_FN nnt_runner *nnti_runner_like(const nnt_runner *original, nnt_error *err);
+
+/* Encodes a row of floats or doubles into place `slot`, whatever it holds. An error names it by `number`. */
+NNTI_FN void nnti_runner_admit_any(nnt_runner *runner, size_t slot, const void *raw, int floats, size_t number,
+                                   nnt_error *err);
+
+/* The same, by a fast path where every input is within its bounds. */
+NNTI_INLINE void nnti_runner_admit(nnt_runner *runner, size_t slot, const void *raw, int floats, size_t number,
+                                   nnt_error *err) {
+    const nnt_model *model = runner->model;
+    nnti_real *x = runner->values + slot * model->row_size;
+    if (model->bounds_suffice && model->kernels->admit(&model->input_bounds, model->info.inputs, raw, floats, x))
+        runner->present[slot] = 1;
+    else nnti_runner_admit_any(runner, slot, raw, floats, number, err);
+}
+
+/* Fills the results of the first places with those of a test's rows from `first` on, and returns how many. */
+NNTI_FN size_t nnti_runner_take(nnt_runner *runner, const nnti_test *test, size_t first, nnt_error *err);
+
+/* Brings a dynamic model to rest if place `first` of the test starts a record. */
+NNTI_INLINE void nnti_runner_begin(const nnti_test *test, size_t first) {
+    if (!test->continues && (!first || nnti_starts_record(test->binding->data, nnti_test_row(test, first))))
+        nnt_runner_reset(test->runner);
+}
+
+/* Fills the results of the first `rows` places. */
+NNTI_FN void nnti_runner_run(nnt_runner *runner, size_t rows);
+
+/* The logarithm of a class's probability, for the row in place `slot`. It is exact where that probability underflows.
+ */
+NNTI_FN double nnti_log_probability(nnt_runner *runner, size_t slot, size_t k);
+
+/* series.c */
+NNTI_FN void nnti_runner_add_streams(nnt_runner *runner, nnt_error *err);
+NNTI_FN void nnti_runner_advance(nnt_runner *runner);
+NNTI_FN void nnti_runner_feed(nnt_runner *runner); /* the targets in `raw` */
+
+/* Binds a data set to a model, for which it may first have to be copied as time steps, and returns the rows that the
+ * binding has: 0 after an error. The second is for prediction, and takes the targets if it can and may use them. */
+NNTI_FN size_t nnti_model_bind(const nnt_model *model, nnti_binding *binding, const nnt_data *data, int with_targets,
+                               nnt_error *err);
+NNTI_FN size_t nnti_runner_bind(nnt_runner *runner, nnti_binding *binding, const nnt_data *data, nnt_error *err);
+
+/* The caller's row for one of the binding's, or NNTI_NONE. */
+NNTI_INLINE size_t nnti_given_row(const nnti_binding *binding, size_t row) {
+    return binding->steps ? binding->steps->sources[row] : row;
+}
+
+/* predict.c */
+NNTI_FN void nnti_emit(const nnt_model *model, const double *result, double *outputs, size_t width);
+
+#endif
+
+NNTI_INLINE void nnti_put_number(void *numbers, int floats, size_t i, double value) {
+    if (floats) ((float *)numbers)[i] = (float)value;
+    else ((double *)numbers)[i] = value;
+}
+
+/* Writes a result as row `row` of the outputs. */
+NNTI_INLINE void nnti_emit_row(const nnt_model *model, const double *result, void *outputs, int floats, size_t row,
+                               size_t width) {
+    size_t at = row * width;
+    if (model->info.classes) {
+        const size_t best = nnti_largest(result, model->info.classes);
+        const double code = model->encoding.codes ? model->encoding.codes[best] : (double)best;
+        nnti_put_number(outputs, floats, at++, nnti_is_nan(*result) ? *result : code);
+    }
+    for (; at < (row + 1) * width; at++) nnti_put_number(outputs, floats, at, *result++);
+}
+
+NNTI_FN void nnti_emit(const nnt_model *model, const double *result, double *outputs, size_t width) {
+    nnti_emit_row(model, result, outputs, 0, 0, width);
+}
+
+static NNTI_FORCE void nnti_predict_rows(nnt_runner *runner, const size_t rows, const void *inputs, void *outputs,
+                                         const int floats, size_t width, nnt_error *err) {
+    const size_t row_size = runner->model->info.inputs * (floats ? sizeof(float) : sizeof(double));
+    for (size_t first = 0, n; first < rows; first += n) {
+        n = rows == 1 ? 1 : nnti_min(runner->capacity, rows - first);
+        for (size_t r = 0; r < n; r++)
+            nnti_runner_admit(runner, r, row_size ? (const char *)inputs + (first + r) * row_size : NULL, floats,
+                              first + r + 1, err);
+        if (err->status) return;
+        nnti_runner_run(runner, n);
+        for (size_t r = 0; r < n; r++)
+            nnti_emit_row(runner->model, runner->results + r * runner->model->info.outputs, outputs, floats, first + r,
+                          width);
+    }
+}
+
+NNTI_INLINE nnt_status nnti_step_array(nnt_runner *runner, const void *inputs, size_t input_width, void *outputs,
+                                       size_t output_width, int floats, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (nnti_given(runner, "runner", err) &&
+        nnti_arrays_fit(runner->model, inputs, input_width, outputs, output_width, err))
+        nnti_predict_rows(runner, 1, inputs, outputs, floats, output_width, err);
+    return err->status;
+}
+
+NNT_API nnt_status nnt_step(nnt_runner *runner, const double *inputs, size_t input_width, double *outputs,
+                            size_t output_width, nnt_error *err) {
+    return nnti_step_array(runner, inputs, input_width, outputs, output_width, 0, err);
+}
+
+NNT_API nnt_status nnt_stepf(nnt_runner *runner, const float *inputs, size_t input_width, float *outputs,
+                             size_t output_width, nnt_error *err) {
+    return nnti_step_array(runner, inputs, input_width, outputs, output_width, 1, err);
+}
+
+NNTI_INLINE nnt_status nnti_predict_array(const nnt_model *model, size_t rows, const void *inputs, size_t input_width,
+                                          void *outputs, size_t output_width, int floats, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    nnt_runner *runner = nnti_runner_open(model, rows, err);
+    if (runner && rows && nnti_arrays_fit(model, inputs, input_width, outputs, output_width, err))
+        nnti_predict_rows(runner, rows, inputs, outputs, floats, output_width, err);
+    nnt_runner_free(runner);
+    return err->status;
+}
+
+NNT_API nnt_status nnt_predict(const nnt_model *model, size_t rows, const double *inputs, size_t input_width,
+                               double *outputs, size_t output_width, nnt_error *err) {
+    return nnti_predict_array(model, rows, inputs, input_width, outputs, output_width, 0, err);
+}
+
+NNT_API nnt_status nnt_predictf(const nnt_model *model, size_t rows, const float *inputs, size_t input_width,
+                                float *outputs, size_t output_width, nnt_error *err) {
+    return nnti_predict_array(model, rows, inputs, input_width, outputs, output_width, 1, err);
+}
+
+/* Without `outputs` the rows only set the state. The first `steps` of a test that continues a run are written one after
+ * another; all others go where the caller had them. */
+static void nnti_predict_test(const nnti_test *test, size_t steps, double *outputs, size_t width, nnt_error *err) {
+    const nnt_runner *runner = test->runner;
+    for (size_t first = 0, written = 0, n; first < test->count && written < steps && !err->status; first += n) {
+        n = nnti_runner_take(test->runner, test, first, err);
+        for (size_t r = 0; outputs && r < n; r++) {
+            const size_t row = nnti_given_row(test->binding, first + r);
+            if (row != NNTI_NONE)
+                nnti_emit_row(runner->model, runner->results + r * runner->model->info.outputs, outputs, 0,
+                              test->continues ? written++ : row, width);
+        }
+    }
+}
+
+NNT_API nnt_status nnt_predict_data(nnt_runner *runner, const nnt_data *data, double *outputs, size_t output_width,
+                                    nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(runner, "runner", err) || !nnti_given(data, "data", err) || !nnti_given(outputs, "outputs", err) ||
+        !nnti_output_width_fits(runner->model, output_width, err))
+        return err->status;
+    nnti_binding binding;
+    const nnti_test test = {runner, &binding, NULL, nnti_runner_bind(runner, &binding, data, err), 0};
+    nnti_predict_test(&test, NNTI_NONE, outputs, output_width, err);
+    nnti_binding_free(&binding);
+    return err->status;
+}
+
+static void nnti_check_forecast(const nnt_model *model, const nnt_data *future, size_t steps, nnt_error *err) {
+    if (!model->info.longest_delay)
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "a forecast needs a dynamic model; train one with --net narx, or use predict");
+    if (model->info.inputs && !future)
+        nnti_fail(err, NNT_ERROR_ARGUMENT,
+                  "the model has inputs, such as '%s'; give their coming values with --future FILE",
+                  nnt_model_input(model, 0)->name);
+    if (model->info.inputs && future && future->info.rows < steps)
+        nnti_fail(err, NNT_ERROR_DATA, "a forecast of %zu steps needs as many rows of future inputs, but there are %zu",
+                  steps, future->info.rows);
+}
+
+NNT_API nnt_status nnt_forecast(nnt_runner *runner, const nnt_data *history, const nnt_data *future, size_t steps,
+                                double *outputs, size_t output_width, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(runner, "runner", err) || !nnti_given(history, "history", err) ||
+        !nnti_given(outputs, "outputs", err) || !nnti_output_width_fits(runner->model, output_width, err))
+        return err->status;
+    nnti_binding binding;
+    const int one_step = runner->one_step;
+    nnti_check_forecast(runner->model, future, steps, err);
+    runner->one_step = 1;
+    const nnti_test past = {runner, &binding, NULL, nnti_runner_bind(runner, &binding, history, err), 0};
+    nnti_predict_test(&past, NNTI_NONE, NULL, 0, err);
+    nnti_binding_free(&binding);
+    runner->one_step = one_step;
+    runner->short_history |=
+        (runner->model->info.feedback ? runner->measured : runner->age) < runner->model->info.longest_delay;
+    if (err->status) return err->status;
+    if (!runner->model->info.inputs) {
+        nnti_predict_rows(runner, steps, NULL, outputs, 0, output_width, err);
+        return err->status;
+    }
+    const nnti_test coming = {runner, &binding, NULL, nnti_model_bind(runner->model, &binding, future, 0, err), 1};
+    nnti_predict_test(&coming, steps, outputs, output_width, err);
+    nnti_binding_free(&binding);
+    return err->status;
+}
+/* Running a model's nets on rows, and watching what those hold. */
+
+/* A failure leaves the runner with the room that it had. */
+static void nnti_runner_make_room(nnt_runner *runner, size_t rows, nnt_error *err) {
+    const nnt_model *model = runner->model;
+    const size_t values = nnti_round_up(nnti_mul(rows, model->row_size), 16),
+                 results = nnti_mul(rows, model->info.outputs);
+    char *memory = NNTI_NEW(
+        char, nnti_add(nnti_add(nnti_mul(values, sizeof(nnti_real)), nnti_mul(results, sizeof(double))), rows), err);
+    if (!memory) return;
+    nnti_free(runner->values);
+    runner->capacity = rows;
+    runner->values = (nnti_real *)(void *)memory;
+    runner->results = (double *)(void *)(runner->values + values);
+    runner->present = (unsigned char *)(runner->results + results);
+}
+
+NNTI_FN nnt_runner *nnti_runner_open(const nnt_model *model, size_t rows, nnt_error *err) {
+    nnt_runner *runner = nnti_given(model, "model", err) ? NNTI_NEW(nnt_runner, 1, err) : NULL;
+    if (!runner) return NULL;
+    runner->model = model;
+    nnti_runner_make_room(runner, model->info.longest_delay ? 1 : nnti_max(1, nnti_min(rows, NNTI_RUNNER_ROWS)), err);
+    runner->raw = NNTI_NEW(double, nnti_max(model->info.inputs, model->info.outputs + 1), err);
+    runner->monitors = NNTI_NEW(nnti_input_monitor, model->info.inputs, err);
+    if (model->info.longest_delay) nnti_runner_add_streams(runner, err);
+    if (!err->status) return runner;
+    nnt_runner_free(runner);
+    return NULL;
+}
+
+NNTI_FN nnt_runner *nnti_runner_like(const nnt_runner *original, nnt_error *err) {
+    nnt_runner *runner = nnti_runner_open(original->model, NNTI_RUNNER_ROWS, err);
+    if (!runner) return NULL;
+    runner->warmup = original->warmup;
+    runner->one_step = original->one_step;
+    return runner;
+}
+
+NNT_API nnt_runner *nnt_runner_create(const nnt_model *model, nnt_error *err) {
+    nnt_error spare;
+    return nnti_runner_open(model, NNTI_RUNNER_ROWS, nnti_enter(err, &spare));
+}
+
+NNT_API nnt_status nnt_runner_set_device(nnt_runner *runner, nnt_device *device, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(runner, "runner", err)) return err->status;
+    const size_t rows = nnti_max(runner->capacity, nnti_min(16384, ((size_t)1 << 23) / runner->model->row_size));
+    nnti_predictor *predictor = device ? device->predictor(device, runner->model, rows, err) : NULL;
+    if (predictor) nnti_runner_make_room(runner, rows, err);
+    nnti_predictor *unused = err->status ? predictor : runner->predictor;
+    if (unused) unused->close(unused);
+    if (!err->status) runner->predictor = predictor;
+    return err->status;
+}
+
+NNT_API void nnt_runner_free(nnt_runner *runner) {
+    if (!runner) return;
+    if (runner->predictor) runner->predictor->close(runner->predictor);
+    nnti_free(runner->values);
+    nnti_free(runner->raw);
+    nnti_free(runner->tape);
+    nnti_free(runner->monitors);
+    nnti_free(runner->streams);
+    nnti_free(runner);
+}
+
+/* Counts a row's missing, unseen and far-off inputs, and returns whether it gets a prediction. */
+static int nnti_runner_monitor(nnt_runner *runner, const double *raw, size_t number, nnt_error *err) {
+    const nnt_model *model = runner->model;
+    size_t present = model->info.longest_delay;
+    for (size_t i = 0; i < model->info.inputs; i++) {
+        present += !nnti_is_nan(raw[i]);
+        if (!nnti_is_nan(raw[i]) && !nnti_is_finite(raw[i]))
+            nnti_fail(err, NNT_ERROR_DATA, "row %zu, column %zu ('%s') is infinite; use NaN for a missing value",
+                      number, i + 1, nnt_model_input(model, i)->name);
+    }
+    runner->empty_rows += !present;
+    for (size_t i = 0; present && !err->status && i < model->info.inputs; i++) {
+        const double middle = model->input_bounds.middles[i];
+        const nnti_unit *unit = &model->encoding.units[model->encoding.schema.columns[i].unit];
+        nnti_input_monitor *monitor = &runner->monitors[i];
+        if (nnti_is_nan(raw[i])) {
+            monitor->counts[NNTI_INPUT_MISSING]++;
+        } else if (nnt_model_input(model, i)->kind != NNT_KIND_NUMBER) {
+            monitor->counts[NNTI_INPUT_UNSEEN] += nnti_category_of(nnt_model_input(model, i), raw[i]) == NNTI_NONE;
+        } else if (!nnti_transform_takes(unit, raw[i])) {
+            monitor->counts[NNTI_INPUT_UNFIT]++;
+        } else {
+            const double distance = fabs(nnti_transformed(unit, raw[i]) - middle);
+            if (nnti_bits(distance) <= model->input_bounds.reaches[i]) continue;
+            if (!monitor->counts[NNTI_INPUT_FAR]++ ||
+                distance > fabs(nnti_transformed(unit, monitor->farthest) - middle))
+                monitor->farthest = raw[i];
+        }
+    }
+    return present != 0;
+}
+
+NNTI_FN void nnti_runner_admit_any(nnt_runner *runner, size_t slot, const void *raw, int floats, size_t number,
+                                   nnt_error *err) {
+    const nnt_model *model = runner->model;
+    for (size_t i = 0; i < model->info.inputs; i++) runner->raw[i] = nnti_number_at(raw, floats, i);
+    runner->present[slot] = (unsigned char)nnti_runner_monitor(runner, runner->raw, number, err);
+    nnti_encode_inputs(&model->encoding, runner->raw, model->info.longest_delay != 0,
+                       runner->values + slot * model->row_size, 1);
+}
+
+static void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_test *test, size_t place,
+                                  nnt_error *err) {
+    const nnti_binding *binding = test->binding;
+    const nnt_data *data = binding->data;
+    const size_t row = nnti_test_row(test, place);
+    nnti_binding_inputs(binding, row, runner->raw);
+    for (size_t i = 0; !binding->numbers && i < runner->model->info.inputs; i++) {
+        nnti_input_monitor *monitor = &runner->monitors[i];
+        if (!binding->maps[i] || monitor->unseen[0] || nnti_is_nan(runner->raw[i]) || runner->raw[i] >= 0) continue;
+        const size_t column = binding->columns[i];
+        nnti_format(monitor->unseen, sizeof monitor->unseen, "%s",
+                    data->columns[column].categories.items[(size_t)nnti_row(data, row)[column]]);
+    }
+    if (runner->replacements) runner->raw[runner->replaced] = runner->replacements[place];
+    for (size_t i = 0; runner->jitter && runner->age >= runner->warmup && i < runner->model->info.inputs; i++) {
+        nnti_random random = nnti_random_stream(i, runner->age);
+        runner->raw[i] += runner->jitter[i] * nnti_random_between(&random, -1, 1);
+    }
+    nnti_runner_admit(runner, slot, runner->raw, 0, nnti_row_number(data, row), err);
+}
+
+/* Returns the first row's output units: their sums, under softmax. */
+NNTI_INLINE const nnti_real *nnti_member_run(const nnt_runner *runner, size_t m, size_t rows, nnt_error *on_device) {
+    const nnti_interpreter *interpreter = &runner->model->members[m].interpreter;
+    nnti_real *outputs = runner->values + interpreter->outputs;
+    if (on_device) runner->predictor->run(runner->predictor, m, outputs, runner->model->row_size, on_device);
+    else if (rows == 1 && interpreter->fused)
+        interpreter->kernels->row_steps(interpreter->steps, interpreter->fused, runner->values);
+    else nnti_interpret_forward(interpreter, runner->values, rows);
+    return outputs;
+}
+
+static void nnti_add_softmax(const nnti_real *sums, size_t count, double *scratch, double *result) {
+    double top = (double)sums[0], total = 0;
+    for (size_t k = 1; k < count; k++) top = fmax(top, (double)sums[k]);
+    for (size_t k = 0; k < count; k++) total += scratch[k] = exp((double)sums[k] - top);
+    for (size_t k = 0; k < count; k++) result[k] += scratch[k] / total;
+}
+
+/* log(exp(a) + exp(b)) */
+static double nnti_log_sum(double a, double b) { return fmax(a, b) + log1p(exp(-fabs(a - b))); }
+
+/* A static net is run again, as far as the sums of its outputs. */
+static const nnti_real *nnti_member_logits(nnt_runner *runner, size_t m, size_t slot) {
+    const nnti_interpreter *interpreter = &runner->model->members[m].interpreter;
+    const nnti_stage *stage = nnti_last_stage(interpreter);
+    if (runner->streams) return nnti_stream_frame(&runner->streams[m], interpreter, 0) + stage->result;
+    nnti_real *frame = runner->values + slot * runner->model->row_size;
+    nnti_row_step last = stage->steps[stage->step_count - 1];
+    last.f = NNT_ACTIVATION_LINEAR;
+    nnti_interpret_forward(interpreter, frame, 1);
+    interpreter->kernels->row_steps(stage->steps, stage->step_count - 1, frame);
+    interpreter->kernels->row_steps(&last, 1, frame);
+    return frame + stage->result;
+}
+
+NNTI_FN double nnti_log_probability(nnt_runner *runner, size_t slot, size_t k) {
+    const nnt_model *model = runner->model;
+    const double p = runner->results[slot * model->info.outputs + k];
+    const nnt_activation f = nnti_net_output(&model->members[0].net)->view.activation;
+    double own = -DBL_MAX, all = -DBL_MAX;
+    if (p > 1e-20 || (f != NNT_ACTIVATION_SOFTMAX && f != NNT_ACTIVATION_LOGISTIC)) return log(fmax(p, DBL_MIN));
+    for (size_t m = 0; m < model->info.nets; m++) {
+        const nnti_real *z = nnti_member_logits(runner, m, slot);
+        const size_t units = nnti_net_output(&model->members[m].net)->view.units;
+        double total = -DBL_MAX;
+        for (size_t j = 0; j < units; j++) total = nnti_log_sum(total, (double)z[j]);
+        for (size_t j = 0; j < units; j++) {
+            const double y = f == NNT_ACTIVATION_SOFTMAX ? (double)z[j] - total : -nnti_log_sum(0, -(double)z[j]);
+            if (model->members[m].first_output + j == k) own = nnti_log_sum(own, y);
+            all = nnti_log_sum(all, y);
+        }
+    }
+    return own - all;
+}
+
+static NNTI_FORCE void nnti_run_rows(nnt_runner *runner, const size_t rows, nnt_error *on_device) {
+    const nnt_model *model = runner->model;
+    const size_t outputs = model->info.outputs;
+    double *results = runner->results;
+    for (size_t r = 0; r < rows; r++) nnti_start_result(model, results + r * outputs);
+    for (size_t m = 0; m < model->info.nets; m++) {
+        const nnti_member *member = &model->members[m];
+        const nnt_layer *output = &nnti_net_output(&member->net)->view;
+        const nnti_real *y = nnti_member_run(runner, m, rows, on_device);
+        const double *shares = model->shares + member->first_output;
+        for (size_t r = 0; r < rows; r++, y += model->row_size) {
+            double *result = results + r * outputs + member->first_output;
+            if (output->activation == NNT_ACTIVATION_SOFTMAX) nnti_add_softmax(y, outputs, runner->raw, result);
+            else
+                for (size_t k = 0; k < output->units; k++)
+                    result[k] = nnti_saturate(result[k] + shares[k] * (double)y[k]);
+        }
+    }
+    for (size_t r = 0; r < rows; r++, results += outputs) {
+        nnti_finish_result(model, results);
+        for (size_t k = 0; !runner->present[r] && k < outputs; k++) results[k] = nnti_nan();
+    }
+}
+
+NNTI_FN void nnti_runner_run(nnt_runner *runner, size_t rows) {
+    if (runner->streams) nnti_runner_advance(runner);
+    else if (rows == 1) nnti_run_rows(runner, 1, NULL);
+    else nnti_run_rows(runner, rows, NULL);
+}
+
+NNTI_FN size_t nnti_runner_take(nnt_runner *runner, const nnti_test *test, size_t first, nnt_error *err) {
+    const size_t n = nnti_min(runner->capacity, test->count - first), row = nnti_test_row(test, first);
+    if (runner->streams) nnti_runner_begin(test, first);
+    for (size_t r = 0; r < n; r++) nnti_runner_admit_row(runner, r, test, first + r, err);
+    if (runner->predictor) {
+        runner->predictor->take(runner->predictor, runner->values, runner->model->row_size, n, err);
+        nnti_run_rows(runner, n, err);
+    } else if (!err->status) {
+        nnti_runner_run(runner, n);
+    }
+    if (!runner->streams || !test->binding->with_targets || (!runner->one_step && runner->age > runner->warmup))
+        return n;
+    runner->measured += nnti_binding_targets(test->binding, row, runner->raw) != 0;
+    nnti_runner_feed(runner);
+    return n;
+}
+
+/* Starts the code that runs once for a row or an epoch, and takes a small part of the time. gcc compiles it at -O1,
+ * which is quicker. clang has no such pragma. The exceptions are those of cold_begin.inc. */
+#include <stdlib.h>
+
+#if !defined(__OPTIMIZE__) || defined(__OPTIMIZE_SIZE__) || defined(__CUDACC__) || defined(__NVCOMPILER)
+#elif defined(__GNUC__) && __GNUC__ >= 12 && !defined(__clang__) && !defined(__INTEL_COMPILER)
+#define NNTI_COLD_END _Pragma("GCC pop_options")
+#pragma GCC push_options
+#pragma GCC optimize("O1")
+#endif
+/* Formats text and error messages into arrays of a fixed size. */
+
+typedef struct nnti_printer {
+    char *out;
+    size_t size, length;
+} nnti_printer;
+
+static void nnti_put(nnti_printer *p, const char *text, size_t length) {
+    if (p->length < p->size) memcpy(p->out + p->length, text, nnti_min(length, p->size - p->length));
+    p->length += length;
+}
+
+static int nnti_continues_character(char c) { return ((unsigned char)c & 0xc0) == 0x80; }
+
+static void nnti_put_shortened(nnti_printer *p, const char *text, size_t length, size_t longest) {
+    if (length <= longest) {
+        nnti_put(p, text, length);
+        return;
+    }
+    size_t head = longest / 2, tail = length - longest / 2;
+    while (head && nnti_continues_character(text[head])) head--;
+    while (tail < length && nnti_continues_character(text[tail])) tail++;
+    nnti_put(p, text, head);
+    nnti_put(p, "...", 3);
+    nnti_put(p, text + tail, length - tail);
+}
+
+static void nnti_put_unsigned(nnti_printer *p, unsigned long long value) {
+    char digits[24];
+    size_t at = sizeof digits;
+    do {
+        digits[--at] = (char)('0' + value % 10);
+        value /= 10;
+    } while (value);
+    nnti_put(p, digits + at, sizeof digits - at);
+}
+
+static void nnti_put_signed(nnti_printer *p, long value) {
+    if (value < 0) nnti_put(p, "-", 1);
+    nnti_put_unsigned(p, value < 0 ? 0 - (unsigned long long)value : (unsigned long long)value);
+}
+
+NNTI_FN size_t nnti_vformat(char *out, size_t size, size_t longest, const char *format, va_list args) {
+    nnti_printer p = {out, size, 0};
+    for (const char *f = format; *f; f++) {
+        if (*f != '%' || *++f == '%') {
+            nnti_put(&p, f, 1);
+            continue;
+        }
+        int precision = -1;
+        if (f[0] == '.' && f[1] == '*') {
+            precision = va_arg(args, int);
+            f += 2;
+        } else if (*f == '.') {
+            for (precision = 0, f++; *f >= '0' && *f <= '9'; f++) precision = precision * 10 + (*f - '0');
+        }
+        char number[NNTI_NUMBER_SIZE];
+        if (*f == 's') {
+            const char *text = va_arg(args, const char *);
+            size_t length = 0;
+            while ((precision < 0 || length < (size_t)precision) && text[length]) length++;
+            nnti_put_shortened(&p, text, length, longest);
+        } else if (*f == 'c') {
+            number[0] = (char)va_arg(args, int);
+            nnti_put(&p, number, 1);
+        } else if (*f == 'g') {
+            int digits = precision < 0 ? 6 : precision == 17 ? 0 : precision;
+            nnti_put(&p, number, nnti_format_number(number, va_arg(args, double), digits));
+        } else if (*f == 'd') {
+            nnti_put_signed(&p, va_arg(args, int));
+        } else if (*f == 'z') {
+            nnti_put_unsigned(&p, va_arg(args, size_t));
+            f++;
+        } else if (f[1] == 'l') {
+            nnti_put_unsigned(&p, va_arg(args, unsigned long long));
+            f += 2;
+        } else {
+            nnti_put_signed(&p, va_arg(args, long));
+            f++;
+        }
+    }
+    if (size) {
+        size_t end = nnti_min(p.length, size - 1);
+        while (end && end < p.length && nnti_continues_character(out[end])) end--;
+        out[end] = 0;
+    }
+    return p.length;
+}
+
+NNTI_FN size_t nnti_format(char *out, size_t size, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    size_t length = nnti_vformat(out, size, NNTI_NONE, format, args);
+    va_end(args);
+    return length;
+}
+
+static const char *nnti_round_amount(char out[NNTI_BYTES_SIZE], double bytes, int digits) {
+    static const char *const units[] = {"bytes", "kB", "MB", "GB", "TB", "PB", "EB"};
+    size_t unit = 0;
+    for (; bytes >= 999.5 && unit + 1 < NNTI_COUNT(units); unit++) bytes /= 1000;
+    char number[NNTI_NUMBER_SIZE];
+    nnti_format_number(number, bytes, digits);
+    nnti_format(out, NNTI_BYTES_SIZE, "%s %s", number, units[unit]);
+    return out;
+}
+
+NNTI_FN const char *nnti_format_bytes(char out[NNTI_BYTES_SIZE], double bytes, double beside) {
+    char other[NNTI_BYTES_SIZE];
+    for (int digits = 3; digits < 16; digits++)
+        if (strcmp(nnti_round_amount(out, bytes, digits), nnti_round_amount(other, beside, digits)) != 0) break;
+    return out;
+}
+
+NNTI_FN nnt_status nnti_fail(nnt_error *err, nnt_status status, const char *format, ...) {
+    if (err->status) return err->status;
+    va_list args;
+    va_start(args, format);
+    nnti_vformat(err->message, sizeof err->message, 160, format, args);
+    va_end(args);
+    for (char *c = err->message; *c; c++)
+        if ((unsigned char)*c < ' ') *c = ' ';
+    err->status = status;
+    return status;
+}
+/* A group's calls, over its transport. */
+
+enum { NNTI_TO_SYNC, NNTI_TO_SUM, NNTI_TO_MAX, NNTI_TO_GATHER, NNTI_TO_BROADCAST, NNTI_TO_PASS, NNTI_TO_RECONCILE };
+
+static uint64_t nnti_stir(uint64_t state, uint64_t value) {
+    nnti_random random = {state ^ value};
+    return nnti_random_bits(&random);
+}
+
+/* Fletcher's two sums over 16 bytes at a time, which compilers keep in vector registers. Each word is folded first,
+ * since a sum would let two changes of sign cancel. */
+NNTI_FN uint64_t nnti_hash_bytes(uint64_t seed, const void *bytes, size_t size) {
+    const unsigned char *at = (const unsigned char *)bytes;
+    uint64_t sums[2] = {0, 0}, moments[2] = {0, 0}, last[2] = {0, 0};
+    size_t left = size;
+    for (; left >= sizeof last; left -= sizeof last, at += sizeof last) {
+        uint64_t words[2];
+        memcpy(words, at, sizeof words);
+        sums[0] += words[0] ^ words[0] >> 32;
+        sums[1] += words[1] ^ words[1] >> 32;
+        moments[0] += sums[0];
+        moments[1] += sums[1];
+    }
+    if (left) memcpy(last, at, left);
+    return nnti_stir(nnti_stir(seed + size, sums[0]) + moments[0], last[0]) ^
+           nnti_stir(nnti_stir(~seed, sums[1]) + moments[1], last[1]);
+}
+
+/* All take the error of the first rank that has one. It names that rank, unless all have the same. */
+static void nnti_group_share_failure(nnt_group *group, int first, const nnt_error *err) {
+    nnt_error cause = *err;
+    int alike = 1;
+    for (int r = 0; r < group->size; r++)
+        alike &= group->statuses[r].status == group->statuses[first].status &&
+                 group->statuses[r].own == group->statuses[first].own;
+    group->transport->broadcast(group, &cause, sizeof cause, first);
+    if (alike) group->failure = cause;
+    else nnti_fail(&group->failure, cause.status, "rank %d: %s", first, cause.message);
+}
+
+/* The caller has filled in the values of its status, if they have a use. */
+static int nnti_group_open(nnt_group *group, uint32_t collective, size_t count, uint64_t own, nnt_error *err) {
+    nnti_rank_status *status = &group->statuses[group->rank];
+    status->status = (uint32_t)err->status;
+    status->collective = collective;
+    status->count = count;
+    status->own = err->status ? nnti_hash_bytes(0, err->message, strlen(err->message)) : own;
+    if (!group->failure.status) group->transport->gather_statuses(group);
+    for (int r = 0; r < group->size && !group->failure.status; r++)
+        if (group->statuses[r].status) nnti_group_share_failure(group, r, err);
+    for (int r = 1; r < group->size; r++)
+        if (group->statuses[r].collective != group->statuses->collective ||
+            group->statuses[r].count != group->statuses->count)
+            nnti_fail(&group->failure, NNT_ERROR_ARGUMENT,
+                      "rank %d is out of step with rank 0; all ranks must make the same calls in the same order", r);
+    if (group->failure.status) *err = group->failure;
+    return !err->status;
+}
+
+NNTI_FN int nnti_group_sync(nnt_group *group, uint64_t own, nnt_error *err) {
+    return group ? nnti_group_open(group, NNTI_TO_SYNC, 0, own, err) : !err->status;
+}
+
+NNTI_FN nnt_status nnti_group_leave(nnt_group *group, nnt_error *err) {
+    nnti_group_sync(group, 0, err);
+    if (group) group->failure.status = NNT_OK;
+    return err->status;
+}
+
+/* A few values travel with the statuses, and every rank combines them in the same order. */
+static void nnti_group_reduce(nnt_group *group, double *values, size_t count, int largest, nnt_error *err) {
+    if (!group) return;
+    const int few = count <= NNTI_STATUS_VALUES;
+    for (size_t i = 0; few && !err->status && i < count; i++) group->statuses[group->rank].values[i] = values[i];
+    if (!nnti_group_open(group, largest ? NNTI_TO_MAX : NNTI_TO_SUM, count, 0, err)) return;
+    if (!few) {
+        group->transport->reduce(group, values, count, largest);
+        nnti_group_reconcile(group, values, count * sizeof *values, err);
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        values[i] = group->statuses->values[i];
+        for (int r = 1; r < group->size; r++)
+            values[i] =
+                largest ? fmax(values[i], group->statuses[r].values[i]) : values[i] + group->statuses[r].values[i];
+    }
+}
+
+NNTI_FN void nnti_group_sum(nnt_group *group, double *values, size_t count, nnt_error *err) {
+    nnti_group_reduce(group, values, count, 0, err);
+}
+
+NNTI_FN void nnti_group_max(nnt_group *group, double *values, size_t count, nnt_error *err) {
+    nnti_group_reduce(group, values, count, 1, err);
+}
+
+/* Finds the offsets, and returns the items of all ranks. */
+static size_t nnti_group_line_up(nnt_group *group, size_t count, size_t size, nnt_error *err) {
+    if (!nnti_group_open(group, NNTI_TO_GATHER, size, count, err)) return 0;
+    for (int r = 0; r < group->size; r++)
+        group->offsets[r + 1] = group->offsets[r] + (size_t)group->statuses[r].own * size;
+    return group->offsets[group->size] / size;
+}
+
+NNTI_FN size_t nnti_group_gather(nnt_group *group, void *items, size_t count, size_t size, nnt_error *err) {
+    if (!group) return err->status ? 0 : count;
+    const size_t all = nnti_group_line_up(group, count, size, err);
+    if (!all) return 0;
+    memmove((char *)items + group->offsets[group->rank], items, count * size);
+    group->transport->gather(group, items);
+    if (group->failure.status) *err = group->failure;
+    return err->status ? 0 : all;
+}
+
+NNTI_FN void *nnti_group_collect(nnt_group *group, const void *items, size_t *count, size_t size, nnt_error *err) {
+    void *all = nnti_alloc_unset(group ? nnti_group_line_up(group, *count, size, err) : *count, size, err);
+    if (all && *count) memcpy(all, items, *count * size);
+    if (!all) nnti_group_sync(group, 0, err);
+    *count = all ? nnti_group_gather(group, all, *count, size, err) : 0;
+    if (!err->status) return all;
+    nnti_free(all);
+    return NULL;
+}
+
+NNTI_FN void nnti_group_broadcast(nnt_group *group, void *bytes, size_t size, int root, nnt_error *err) {
+    if (!group || !nnti_group_open(group, NNTI_TO_BROADCAST, size, 0, err)) return;
+    group->transport->broadcast(group, bytes, size, root);
+    if (group->failure.status) *err = group->failure;
+}
+
+NNTI_FN void *nnti_group_pass(nnt_group *group, void *bytes, size_t *size, int from, int to, nnt_error *err) {
+    if (!nnti_group_open(group, NNTI_TO_PASS, (size_t)to, *size, err)) return NULL;
+    const size_t sent = (size_t)group->statuses[from].own;
+    void *copy = group->rank == to ? nnti_alloc_unset(sent, 1, err) : NULL;
+    if (nnti_group_sync(group, 0, err) && (group->rank == from || group->rank == to))
+        group->transport->pass(group, copy ? copy : bytes, sent, from, to);
+    if (group->failure.status) *err = group->failure;
+    if (copy) *size = sent;
+    if (!err->status) return copy;
+    nnti_free(copy);
+    return NULL;
+}
+
+NNTI_FN int nnti_group_reconcile(nnt_group *group, void *bytes, size_t size, nnt_error *err) {
+    if (!group) return 0;
+    const uint64_t hash = err->status ? 0 : nnti_hash_bytes(0, bytes, size);
+    if (!nnti_group_open(group, NNTI_TO_RECONCILE, size, hash, err) || !nnti_group_first_different(group)) return 0;
+    nnti_group_broadcast(group, bytes, size, 0, err);
+    return 1;
+}
+/* Instruction sets, processors, memory, the clock and the denormal mode, by platform. */
+
+#include <time.h>
+
+#if defined(_WIN32)
+#include <windows.h>
+#elif defined(__unix__) || defined(__APPLE__)
+#include <sys/time.h>
+#include <unistd.h>
+#endif
+
+#if defined(NNTI_X86) && defined(__GNUC__)
+/* The compiler's run-time library has asked CPUID and XGETBV once already. Asking again for every model
+ * would cost tens of microseconds under a hypervisor. */
+static int nnti_x86_has(nnt_isa isa) {
+    __builtin_cpu_init();
+    int avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    return isa == NNT_ISA_AVX2 ? avx2 : avx2 && __builtin_cpu_supports("avx512f");
+}
+#elif defined(NNTI_X86)
+#include <intrin.h>
+
+#ifdef __clang__
+__attribute__((target("xsave"))) static int nnti_x86_has(nnt_isa isa);
+#endif
+
+static int nnti_x86_has(nnt_isa isa) {
+    int basic[4], extended[4];
+    __cpuid(basic, 0);
+    if (basic[0] < 7) return 0;
+    __cpuid(basic, 1);
+    __cpuidex(extended, 7, 0);
+    int fma = basic[2] >> 12 & 1, xgetbv = basic[2] >> 27 & 1;
+    if (!fma || !xgetbv || !(extended[1] >> 5 & 1)) return 0;
+    uint64_t saved = _xgetbv(0); /* the registers that the operating system preserves */
+    return isa == NNT_ISA_AVX2 ? (saved & 0x06) == 0x06 : (saved & 0xe6) == 0xe6 && (extended[1] >> 16 & 1);
+}
+#endif
+
+NNTI_FN int nnti_isa_usable(nnt_isa isa) {
+#if defined(NNTI_X86)
+    if (isa == NNT_ISA_AVX2 || isa == NNT_ISA_AVX512) return nnti_x86_has(isa);
+#elif defined(NNTI_NEON)
+    if (isa == NNT_ISA_NEON) return 1;
+#endif
+    return isa == NNT_ISA_PORTABLE;
+}
+
+#if defined(__linux__) && !defined(NNTRAIN_NO_STDIO)
+#include <stdio.h>
+#include <sys/stat.h>
+
+enum { NNTI_GROUP_PATH = 1024 };
+
+/* The first or second number in a control group's file. It is 0 for no file, and for no limit: "max" or -1. */
+static double nnti_group_setting(const char *folder, const char *name, int second) {
+    char path[NNTI_GROUP_PATH + 64], text[64] = "";
+    double value = 0;
+    nnti_format(path, sizeof path, "%s/%s", folder, name);
+    FILE *file = fopen(path, "r");
+    if (!file) return 0;
+    const char *end = text + fread(text, 1, sizeof text - 1, file), *start = second ? strchr(text, ' ') : text;
+    (void)fclose(file);
+    return start && nnti_parse_number(start + second, end, 0, &value) ? fmax(value, 0) : 0;
+}
+
+static double nnti_group_quota(const char *folder, nnti_resource resource, int unified) {
+    if (resource == NNTI_MEMORY_BYTES)
+        return nnti_group_setting(folder, unified ? "memory.max" : "memory.limit_in_bytes", 0);
+    const double time = nnti_group_setting(folder, unified ? "cpu.max" : "cpu.cfs_quota_us", 0);
+    const double period = time > 0 ? nnti_group_setting(folder, unified ? "cpu.max" : "cpu.cfs_period_us", unified) : 0;
+    return period > 0 ? time / period : 0;
+}
+
+/* A line is "0::PATH" for version 2, and "N:cpu,cpuacct:PATH" or the like for version 1. A container may have its own
+ * group mounted as the top, so that the path leads nowhere; the way up still ends there. */
+NNTI_FN size_t nnti_list_quotas(nnti_resource resource, nnti_quota quotas[NNTI_MOST_QUOTAS]) {
+    const char *controller = resource == NNTI_MEMORY_BYTES ? "memory" : "cpu";
+    char line[NNTI_GROUP_PATH], folder[NNTI_GROUP_PATH];
+    size_t count = 0;
+    FILE *file = fopen("/proc/self/cgroup", "r");
+    while (file && fgets(line, sizeof line, file)) {
+        const char *name = strchr(line, ':'), *path = name ? strchr(++name, ':') : NULL;
+        if (!path) continue;
+        const int unified = name == path;
+        while (name < path &&
+               (strcspn(name, ",:") != strlen(controller) || strncmp(name, controller, strlen(controller)) != 0))
+            name += strcspn(name, ",:") + 1;
+        if (name > path) continue;
+        const size_t top =
+            nnti_format(folder, sizeof folder, "/sys/fs/cgroup%s%s", unified ? "" : "/", unified ? "" : controller);
+        nnti_format(folder + top, sizeof folder - top, "%.*s", strcmp(path, ":/\n") ? (int)strcspn(path + 1, "\n") : 0,
+                    path + 1);
+        for (char *end = folder + strlen(folder); end && count < NNTI_MOST_QUOTAS; end = strrchr(folder + top, '/')) {
+            struct stat status;
+            *end = 0;
+            quotas[count].amount = nnti_group_quota(folder, resource, unified);
+            if (quotas[count].amount > 0) quotas[count++].holder = stat(folder, &status) ? 1 : (uint64_t)status.st_ino;
+        }
+    }
+    if (file) (void)fclose(file);
+    return count;
+}
+#else
+NNTI_FN size_t nnti_list_quotas(nnti_resource resource, nnti_quota quotas[NNTI_MOST_QUOTAS]) {
+    (void)resource, (void)quotas;
+    return 0;
+}
+#endif
+
+static double nnti_within_quotas(nnti_resource resource, double amount) {
+    nnti_quota quotas[NNTI_MOST_QUOTAS];
+    for (size_t i = nnti_list_quotas(resource, quotas); i--;) amount = fmin(amount, quotas[i].amount);
+    return amount;
+}
+
+#if defined(__linux__) && defined(__GNUC__)
+/* <sched.h> declares this only under _GNU_SOURCE, which is not a header's to define. */
+extern int nnti_get_affinity(int process, size_t size, void *mask) __asm__("sched_getaffinity");
+#endif
+
+NNTI_FN size_t nnti_processors(void) {
+    size_t count = 0;
+#if defined(_WIN32)
+    DWORD_PTR mine, all;
+    if (GetProcessAffinityMask(GetCurrentProcess(), &mine, &all))
+        for (; mine; mine &= mine - 1) count++;
+#elif defined(__linux__) && defined(__GNUC__)
+    unsigned long mask[128] = {0};
+    if (nnti_get_affinity(0, sizeof mask, mask) == 0)
+        for (size_t i = 0; i < NNTI_COUNT(mask); i++) count += (size_t)__builtin_popcountl(mask[i]);
+#elif defined(_SC_NPROCESSORS_ONLN)
+    long online = sysconf(_SC_NPROCESSORS_ONLN);
+    if (online > 0) count = (size_t)online;
+#endif
+    return (size_t)ceil(nnti_within_quotas(NNTI_PROCESSOR_TIME, (double)nnti_max(count, 1)));
+}
+
+NNTI_FN void nnti_list_processors(int usable[NNTI_MOST_PROCESSORS]) {
+#if defined(__linux__) && defined(__GNUC__)
+    const size_t bits = 8 * sizeof(long);
+    unsigned long mask[NNTI_MOST_PROCESSORS / 8 / sizeof(long)];
+    if (nnti_get_affinity(0, sizeof mask, mask) == 0) {
+        for (size_t i = 0; i < NNTI_MOST_PROCESSORS; i++) usable[i] = (int)(mask[i / bits] >> i % bits & 1);
+        return;
+    }
+#endif
+    for (size_t i = 0, count = nnti_processors(); i < NNTI_MOST_PROCESSORS; i++) usable[i] = i < count;
+}
+
+static double nnti_physical_memory(void) {
+#if defined(_WIN32)
+    MEMORYSTATUSEX status;
+    status.dwLength = sizeof status;
+    return GlobalMemoryStatusEx(&status) ? (double)status.ullTotalPhys : 0;
+#elif defined(_SC_PHYS_PAGES)
+    const long pages = sysconf(_SC_PHYS_PAGES);
+    return pages > 0 ? (double)pages * (double)sysconf(_SC_PAGESIZE) : 0;
+#else
+    return 0;
+#endif
+}
+
+NNTI_FN double nnti_memory(void) { return nnti_within_quotas(NNTI_MEMORY_BYTES, nnti_physical_memory()); }
+
+NNTI_FN double nnti_seconds(void) {
+#if defined(_WIN32)
+    LARGE_INTEGER count, frequency;
+    QueryPerformanceCounter(&count);
+    QueryPerformanceFrequency(&frequency);
+    return (double)count.QuadPart / (double)frequency.QuadPart;
+#elif (defined(__unix__) || defined(__APPLE__)) && defined(CLOCK_MONOTONIC)
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+#elif defined(__unix__) || defined(__APPLE__)
+    struct timeval now; /* strict ISO modes hide the monotonic clock */
+    gettimeofday(&now, NULL);
+    return (double)now.tv_sec + 1e-6 * (double)now.tv_usec;
+#else
+    return (double)clock() / CLOCKS_PER_SEC;
+#endif
+}
+
+#if (defined(__x86_64__) || defined(_M_X64)) && !defined(__TINYC__)
+#include <xmmintrin.h>
+
+NNTI_FN void nnti_restore_denormals(uint64_t mode) { _mm_setcsr((unsigned)mode); }
+
+NNTI_FN uint64_t nnti_flush_denormals(void) {
+    unsigned mode = _mm_getcsr();
+    _mm_setcsr(mode | 0x8040); /* FTZ and DAZ */
+    return mode;
+}
+#elif defined(__aarch64__) && defined(__GNUC__)
+NNTI_FN void nnti_restore_denormals(uint64_t mode) { __asm__ volatile("msr fpcr, %0" : : "r"(mode) : "memory"); }
+
+NNTI_FN uint64_t nnti_flush_denormals(void) {
+    uint64_t mode;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+    nnti_restore_denormals(mode | 1 << 24); /* FZ */
+    return mode;
+}
+#else
+NNTI_FN void nnti_restore_denormals(uint64_t mode) { (void)mode; }
+NNTI_FN uint64_t nnti_flush_denormals(void) { return 0; }
+#endif
+/* Data sets made from the caller's arrays. */
+/* Which columns are inputs, targets, weights, the sequence and the group, and what task they make. */
+#ifndef NNTI_ROLES_H
+#define NNTI_ROLES_H
+
+
+/* Column indices, each at most once. */
+typedef struct nnti_column_list {
+    size_t *items;
+    size_t count;
+} nnti_column_list;
+
+/* Reads the column list that the named option gave; NULL is an empty one. The caller frees `items`. */
+NNTI_FN nnti_column_list nnti_parse_columns(nnt_data *data, const char *text, const char *option, nnt_error *err);
+
+/* Finds columns by name in constant time. An exact one gives the first of that name. A loose one overlooks case,
+ * spaces and punctuation, and gives a column only where no other is so named. Free it whatever happens. */
+typedef struct nnti_directory {
+    int loose;
+    nnti_names keys;
+    size_t *owners; /* the column of each key */
+    nnti_buffer key;
+} nnti_directory;
+
+/* `left_out` has a flag for each column, or is NULL. */
+NNTI_FN void nnti_directory_open(nnti_directory *directory, const nnti_column *columns, size_t count,
+                                 const char *left_out, int loose, nnt_error *err);
+NNTI_FN size_t nnti_directory_find(nnti_directory *directory, const char *name, size_t length, nnt_error *err);
+NNTI_FN void nnti_directory_free(nnti_directory *directory);
+
+/* The first few column names with commas between, for a message. */
+NNTI_FN nnti_label nnti_some_names(const nnt_data *data);
+
+/* Gives roles by the options. Unless they say otherwise, the targets are the last `default_targets` columns;
+ * where that is 0, or the column cannot serve, the data set gets a refusal instead. An identifier that the
+ * options name becomes a number or a category again. */
+NNTI_FN nnt_status nnti_assign_roles(nnt_data *data, const nnt_load_options *options, size_t default_targets,
+                                     nnt_error *err);
+
+/* Fails where an input would have too many categories. */
+NNTI_FN nnt_status nnti_check_categories(const nnt_data *data, size_t column, size_t count, nnt_error *err);
+
+/* Counts the distinct values of a column, up to `most`, which is at most NNTI_MOST_CODES. */
+NNTI_FN size_t nnti_count_distinct(const nnt_data *data, size_t column, size_t most);
+NNTI_FN int nnti_holds_whole_numbers(const nnt_data *data, size_t column);
+
+/* Checks the weights, and the targets against the task asked for; then sets the task. */
+NNTI_FN nnt_status nnti_settle_task(nnt_data *data, nnt_task task, nnt_error *err);
+
+/* The same checks for the rows from `first` on, once the task is set. Brings the target's codes up to date. */
+NNTI_FN void nnti_check_added_rows(const nnt_data *data, size_t first, nnti_codes *codes, nnt_error *err);
+
+/* A marker's number, under either decimal mark; and whether a list has a marker with this one. */
+NNTI_FN int nnti_marker_value(const char *marker, double *value);
+NNTI_FN int nnti_is_marker(const nnti_names *markers, double value);
+
+#endif
+
+/* One of the caller's arrays, of floats or doubles. */
+typedef struct nnti_caller_array {
+    const void *values;
+    size_t width;
+    nnt_role role;
+    const char *stem, *plural;
+} nnti_caller_array;
+
+static void nnti_copy_caller_array(nnt_data *data, size_t first, const nnti_caller_array *array, int floats,
+                                   nnt_error *err) {
+    nnti_data_number_names(data, first, array->width, array->stem, err);
+    for (size_t c = 0; c < array->width; c++) nnti_data_give_role(data, first + c, array->role);
+    for (size_t r = 0, at = 0; r < data->info.rows && !err->status; r++) {
+        double *row = nnti_row(data, r) + first;
+        for (size_t c = 0; c < array->width; c++, at++) {
+            row[c] = floats ? (double)((const float *)array->values)[at] : ((const double *)array->values)[at];
+            if (nnti_is_nan(row[c])) row[c] = nnti_nan();
+            else if (!nnti_is_finite(row[c]))
+                nnti_fail(err, NNT_ERROR_DATA, "row %zu, column %zu of the %s is infinite; a missing value is NaN",
+                          r + 1, c + 1, array->plural);
+        }
+    }
+}
+
+static nnt_data *nnti_data_from_arrays(size_t rows, const void *inputs, size_t input_width, const void *targets,
+                                       size_t target_width, const void *weights, int floats, nnt_task task,
+                                       nnt_error *err) {
+    static const char format[] = "arrays";
+    const nnti_caller_array arrays[] = {{inputs, input_width, NNT_ROLE_INPUT, "x", "inputs"},
+                                        {targets, targets ? target_width : 0, NNT_ROLE_TARGET, "y", "targets"},
+                                        {weights, weights ? 1U : 0U, NNT_ROLE_WEIGHT, "w", "weights"}};
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    const int series = !input_width && targets;
+    if (!nnti_given(series ? targets : inputs, "inputs", err)) return NULL;
+    size_t columns = nnti_add(nnti_add(input_width, arrays[1].width), arrays[2].width);
+    if (!rows || (inputs && !input_width) || (targets && !target_width))
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the argument '%s' is 0",
+                  !rows                    ? "rows"
+                  : inputs && !input_width ? "input_width"
+                                           : "target_width");
+    if (nnti_mul(nnti_mul(rows, columns), sizeof(double)) > NNTI_NONE / 2)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "no array can have %zu rows of %zu values", rows, columns);
+
+    nnt_data *data = nnti_data_new(columns, err);
+    if (!data) return NULL;
+    data->info.format = nnti_copy_string(format, err);
+    if (!nnti_data_reserve(data, rows, err)) data->info.rows = rows;
+    for (size_t i = 0, first = 0; i < NNTI_COUNT(arrays); first += arrays[i++].width)
+        nnti_copy_caller_array(data, first, &arrays[i], floats, err);
+    if (nnti_settle_task(data, task, err)) {
+        nnt_data_free(data);
+        return NULL;
+    }
+    nnti_data_measure(data);
+    return data;
+}
+
+NNT_API nnt_data *nnt_data_create(size_t rows, const double *inputs, size_t input_width, const double *targets,
+                                  size_t target_width, const double *weights, nnt_task task, nnt_error *err) {
+    return nnti_data_from_arrays(rows, inputs, input_width, targets, target_width, weights, 0, task, err);
+}
+
+NNT_API nnt_data *nnt_data_createf(size_t rows, const float *inputs, size_t input_width, const float *targets,
+                                   size_t target_width, const float *weights, nnt_task task, nnt_error *err) {
+    return nnti_data_from_arrays(rows, inputs, input_width, targets, target_width, weights, 1, task, err);
+}
+
+NNT_API nnt_status nnt_data_set_groups(nnt_data *data, const double *groups, size_t count, nnt_error *err) {
+    nnt_error spare;
+    err = nnti_enter(err, &spare);
+    if (!nnti_given(data, "data", err) || !nnti_given(groups, "groups", err)) return err->status;
+    if (count != data->info.rows)
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "the data have %zu rows, but %zu groups are given", data->info.rows, count);
+    for (size_t r = 0; r < count && !err->status; r++)
+        if (!nnti_is_finite(groups[r])) nnti_fail(err, NNT_ERROR_DATA, "the group of row %zu is not a number", r + 1);
+    uint64_t *ids = NNTI_NEW(uint64_t, count, err);
+    if (!ids) return err->status;
+    for (size_t r = 0; r < count; r++) ids[r] = nnti_group_id(NULL, groups[r]);
+    nnti_free(data->group_ids);
+    data->group_ids = ids;
+    data->group_capacity = count;
+    data->grouped = 1;
+    return NNT_OK;
+}
+/* The Gregorian calendar, and moments as text. */
+
+static int64_t nnti_first_of_month(int64_t months) {
+    static const int before[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334};
+    const int64_t year = months / 12, past = year + (months % 12 > 1); /* the years whose February is over */
+    return 365 * year + (past + 3) / 4 - (past + 99) / 100 + (past + 399) / 400 + before[months % 12];
+}
+
+NNTI_FN int64_t nnti_days_of(int64_t months, int day) {
+    const int64_t days = nnti_first_of_month(months) + day - 1, last = nnti_first_of_month(months + 1) - 1;
+    return days < last ? days : last;
+}
+
+NNTI_FN nnti_civil nnti_civil_of(int64_t days) {
+    nnti_civil civil = {days * 4800 / 146097 + 1, 0}; /* 400 years have that many months and days */
+    while (nnti_first_of_month(civil.months) > days) civil.months--;
+    civil.day = (int)(days - nnti_first_of_month(civil.months)) + 1;
+    return civil;
+}
+
+static char *nnti_put_digits(char *out, char before, int64_t value, int digits) {
+    if (before) *out++ = before;
+    for (int i = digits; i--; value /= 10) out[i] = (char)('0' + value % 10);
+    return out + digits;
+}
+
+NNTI_FN void nnti_write_moment(char text[32], nnti_moment moment, unsigned parts) {
+    const int dated = (moment.parts & NNTI_HAS_MONTH) != 0;
+    if (parts & NNTI_HAS_MICROS && moment.time >= NNTI_DAY) { /* there is no room for an offset as well */
+        moment.time -= NNTI_SECOND * 60 * moment.zone;
+        moment.zone = 0;
+    }
+    const nnti_civil civil = nnti_civil_of(moment.time > 0 ? moment.time / NNTI_DAY : 0);
+    const int64_t seconds = moment.time % NNTI_DAY / NNTI_SECOND, fraction = moment.time % NNTI_SECOND;
+    if (dated) {
+        if (moment.parts & NNTI_HAS_YEAR) text = nnti_put_digits(text, 0, civil.months / 12, 4);
+        else *text++ = '-';
+        text = nnti_put_digits(text, '-', civil.months % 12 + 1, 2);
+        if (parts & (NNTI_HAS_DAY | NNTI_HAS_TIME)) text = nnti_put_digits(text, '-', civil.day, 2);
+    }
+    if (parts & NNTI_HAS_TIME) {
+        if (dated) *text++ = 'T';
+        text = nnti_put_digits(text, 0, seconds / 3600, 2);
+        text = nnti_put_digits(text, ':', seconds / 60 % 60, 2);
+        if (parts & NNTI_HAS_SECONDS) text = nnti_put_digits(text, ':', seconds % 60, 2);
+        if (parts & NNTI_HAS_MICROS) text = nnti_put_digits(text, '.', fraction, 6);
+        else if (parts & NNTI_HAS_MILLIS) text = nnti_put_digits(text, '.', fraction / 1000, 3);
+    }
+    if (moment.zone && (!(parts & NNTI_HAS_MICROS) || !dated)) {
+        const int minutes = moment.zone < 0 ? -moment.zone : moment.zone;
+        text = nnti_put_digits(text, moment.zone < 0 ? '-' : '+', minutes / 60, 2);
+        text = nnti_put_digits(text, ':', minutes % 60, 2);
+    } else if (moment.parts & NNTI_HAS_ZONE && !moment.zone) {
+        *text++ = 'Z';
+    }
+    *text = 0;
+}
+/* The life of a data set: its rows, its columns' names and figures, and its notes. */
+
+#include <stdlib.h>
+
+enum { NNTI_BLOCK_VALUES = 1 << 15 };
+
+NNTI_FN nnt_data *nnti_data_new(size_t columns, nnt_error *err) {
+    nnt_data *data = NNTI_NEW(nnt_data, 1, err);
+    if (!data) return NULL;
+    data->columns = NNTI_NEW(nnti_column, columns, err);
+    data->inputs = NNTI_NEW(size_t, columns, err);
+    data->targets = NNTI_NEW(size_t, columns, err);
+    if (!data->columns || !data->inputs || !data->targets) {
+        nnt_data_free(data);
+        return NULL;
+    }
+    data->info.columns = data->file_columns = columns;
+    data->info.task = NNT_TASK_REGRESS;
+    data->info.records = 1;
+    data->weight = data->sequence = data->group_column = NNTI_NONE;
+    while (nnti_max(columns, 1) << data->block_shift <= NNTI_BLOCK_VALUES / 2) data->block_shift++;
+    return data;
+}
+
+NNTI_FN nnt_status nnti_data_reserve(nnt_data *data, size_t rows, nnt_error *err) {
+    size_t block_rows = (size_t)1 << data->block_shift, needed = nnti_ceil_div(rows, block_rows);
+    double **blocks = (double **)nnti_grow(data->blocks, &data->block_capacity, needed, sizeof(double *), err);
+    if (!blocks) return err->status;
+    data->blocks = blocks;
+    for (size_t i = data->info.rows >> data->block_shift; i < needed && !err->status; i++)
+        if (!blocks[i]) blocks[i] = (double *)nnti_alloc_unset(block_rows * data->info.columns, sizeof(double), err);
+    return err->status;
+}
+
+NNTI_FN double *nnti_data_add_row(nnt_data *data, nnt_error *err) {
+    size_t row = data->info.rows, block = row >> data->block_shift;
+    if ((block >= data->block_capacity || !data->blocks[block]) && nnti_data_reserve(data, row + 1, err)) return NULL;
+    data->info.rows++;
+    return nnti_row(data, row);
+}
+
+NNTI_FN void nnti_data_borrow_rows(nnt_data *data, const nnt_data *lender) {
+    data->borrowed = 1;
+    data->blocks = lender->blocks;
+    data->origins = lender->origins;
+    data->breaks = lender->breaks;
+    data->moments = lender->moments;
+    data->group_ids = lender->group_ids;
+    data->frequency = lender->frequency;
+    data->info.records = lender->info.records;
+    data->info.rows = lender->info.rows;
+    if (data->weight != NNTI_NONE) data->columns[data->weight].view.max = lender->columns[data->weight].view.max;
+}
+
+NNTI_FN void nnti_data_number_names(nnt_data *data, size_t first, size_t count, const char *stem, nnt_error *err) {
+    for (size_t i = 0; i < count && !err->status; i++) {
+        char name[48];
+        nnti_format(name, sizeof name, "%s%zu", stem, i + 1);
+        data->columns[first + i].view.name = nnti_copy_string(name, err);
+    }
+}
+
+NNTI_FN void nnti_data_give_role(nnt_data *data, size_t column, nnt_role role) {
+    data->columns[column].view.role = role;
+    if (role == NNT_ROLE_INPUT) data->inputs[data->info.inputs++] = column;
+    if (role == NNT_ROLE_TARGET) data->targets[data->info.targets++] = column;
+    if (role == NNT_ROLE_WEIGHT) data->weight = column;
+    if (role == NNT_ROLE_SEQUENCE) data->sequence = column;
+    if (role == NNT_ROLE_GROUP) data->group_column = column;
+}
+
+NNTI_FN uint64_t nnti_group_id(const nnti_column *column, double value) {
+    char number[NNTI_NUMBER_SIZE];
+    if (nnti_is_nan(value)) return 0;
+    if (column && column->view.kind == NNT_KIND_CATEGORY)
+        return nnti_hash_text(column->categories.items[(size_t)value]);
+    nnti_format_number(number, value + 0.0, 0);
+    return nnti_hash_text(number);
+}
+
+/* Dates and identifiers keep the count of missing values that their reader made, as their values are gone. */
+static int nnti_keeps_values(const nnt_column *column) {
+    return column->kind != NNT_KIND_DATE && column->kind != NNT_KIND_IDENTIFIER;
+}
+
+NNTI_FN void nnti_data_measure(nnt_data *data) { nnti_data_measure_from(data, 0); }
+
+NNTI_FN void nnti_data_measure_from(nnt_data *data, size_t first) {
+    const double shrink = 1.0 / 4294967296.0; /* exact, and keeps a sum of huge values finite */
+    size_t rows = data->info.rows, columns = data->info.columns;
+    for (size_t c = 0; c < columns; c++) {
+        nnt_column *column = &data->columns[c].view;
+        column->missing = !first && nnti_keeps_values(column) ? 0 : nnti_min(column->missing, rows);
+        if (first && !nnti_is_nan(column->mean)) continue;
+        column->min = DBL_MAX;
+        column->max = -DBL_MAX;
+        data->columns[c].sum = 0;
+    }
+    for (size_t r = first; r < rows; r++) {
+        const double *row = nnti_row(data, r);
+        for (size_t c = 0; c < columns; c++) {
+            nnt_column *column = &data->columns[c].view;
+            if (nnti_is_nan(row[c])) {
+                column->missing += (size_t)nnti_keeps_values(column);
+                continue;
+            }
+            column->min = row[c] < column->min ? row[c] : column->min;
+            column->max = row[c] > column->max ? row[c] : column->max;
+            data->columns[c].sum += row[c] * shrink;
+        }
+    }
+    for (size_t c = 0; c < columns; c++) {
+        nnt_column *column = &data->columns[c].view;
+        if (column->kind != NNT_KIND_NUMBER || column->missing == rows)
+            column->min = column->max = column->mean = nnti_nan();
+        else
+            column->mean =
+                nnti_clamp(data->columns[c].sum / (double)(rows - column->missing) / shrink, column->min, column->max);
+    }
+}
+
+NNTI_FN void nnti_note(nnt_data *data, nnt_error *err, const char *format, ...) {
+    if (err->status || data->notes.count > NNTI_MOST_NOTES) return;
+    char note[sizeof err->message] = "further notes are left out";
+    va_list args;
+    va_start(args, format);
+    if (data->notes.count < NNTI_MOST_NOTES) nnti_vformat(note, sizeof note, sizeof note, format, args);
+    va_end(args);
+    for (char *c = note; *c; c++)
+        if ((unsigned char)*c < ' ') *c = ' ';
+    nnti_names_add(&data->notes, note, strlen(note), err);
+    data->info.notes = data->notes.items;
+    data->info.note_count = data->notes.count;
+}
+
+NNTI_FN nnti_label nnti_column_label(const nnt_data *data, size_t column) {
+    nnti_label label;
+    char name[64];
+    nnti_format(name, sizeof name, "%s", data->columns[column].view.name);
+    if (column >= data->file_columns) nnti_format(label.text, sizeof label.text, "the labels' column '%s'", name);
+    else if (data->named) nnti_format(label.text, sizeof label.text, "column %zu ('%s')", column + 1, name);
+    else nnti_format(label.text, sizeof label.text, "column %zu", column + 1);
+    return label;
+}
+
+NNTI_FN void nnti_column_take_categories(nnti_column *column, nnti_names *categories) {
+    nnti_names_free(&column->categories);
+    column->categories = *categories;
+    column->view.categories = categories->items;
+    column->view.category_count = categories->count;
+    memset(categories, 0, sizeof *categories);
+}
+
+NNTI_FN nnt_status nnti_column_copy(nnti_column *to, const nnti_column *from, nnt_error *err) {
+    nnti_names categories = {NULL, 0, 0, NULL};
+    to->view = from->view;
+    to->notation = from->notation;
+    to->transform = from->transform;
+    to->embedded = from->embedded;
+    to->view.name = nnti_copy_string(from->view.name, err);
+    nnti_names_add_all(&categories, &from->categories, err);
+    nnti_column_take_categories(to, &categories);
+    return err->status;
+}
+
+NNTI_FN void nnti_column_free(nnti_column *column) {
+    nnti_free(column->view.name);
+    nnti_names_free(&column->categories);
+}
+
+static int nnti_compare_names(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+NNTI_FN nnt_status nnti_names_sort(nnti_names *sorted, const nnti_names *names, nnt_error *err) {
+    const char **order = (const char **)nnti_duplicate(names->items, names->count, sizeof(const char *), err);
+    if (!order) return err->status;
+    qsort(order, names->count, sizeof(const char *), nnti_compare_names);
+    for (size_t i = 0; i < names->count && !err->status; i++) nnti_names_add(sorted, order[i], strlen(order[i]), err);
+    nnti_free(order);
+    return err->status;
+}
+
+NNT_API const nnt_data_info *nnt_data_describe(const nnt_data *data) { return data ? &data->info : NULL; }
+
+NNT_API const nnt_column *nnt_data_column(const nnt_data *data, size_t column) {
+    return data && column < data->info.columns ? &data->columns[column].view : NULL;
+}
+
+NNT_API const double *nnt_data_row(const nnt_data *data, size_t row) {
+    return data && row < data->info.rows ? nnti_row(data, row) : NULL;
+}
+
+NNT_API void nnt_data_free(nnt_data *data) {
+    if (!data) return;
+    for (size_t c = 0; c < data->info.columns; c++) nnti_column_free(&data->columns[c]);
+    for (size_t i = 0; i < data->block_capacity; i++) nnti_free(data->blocks[i]);
+    nnti_free(data->info.format);
+    nnti_free(data->columns);
+    nnti_free(data->inputs);
+    nnti_free(data->targets);
+    if (!data->borrowed) {
+        nnti_free(data->blocks);
+        nnti_free(data->origins);
+        nnti_free(data->breaks);
+        nnti_free(data->moments);
+        nnti_free(data->group_ids);
+    }
+    nnti_free(data->sources);
+    nnti_names_free(&data->not_missing);
+    nnti_free(data->refusal);
+    nnti_names_free(&data->markers);
+    nnti_names_free(&data->notes);
+    nnti_free(data);
+}
+/* Finds the direction and the step of a series of moments, and continues it. */
+
+/* Visits each row that has a moment, with the one before it in its record. */
+typedef struct nnti_moment_walk {
+    const nnti_moment *moments;
+    const unsigned char *breaks;
+    size_t rows;
+    size_t next, from, to;
+    int64_t way; /* 1 or -1, as the first two moments that differ rise or fall */
+} nnti_moment_walk;
+
+static int nnti_next_moments(nnti_moment_walk *walk) {
+    while (walk->next < walk->rows) {
+        const size_t row = walk->next++;
+        if (walk->breaks && walk->breaks[row]) walk->to = NNTI_NONE;
+        if (!walk->moments[row].parts) continue;
+        if (!walk->way && walk->from != NNTI_NONE && walk->to != NNTI_NONE) {
+            const int64_t from = walk->moments[walk->from].time, to = walk->moments[walk->to].time;
+            walk->way = (to > from) - (to < from);
+        }
+        walk->from = walk->to;
+        walk->to = row;
+        if (walk->from != NNTI_NONE) return 1;
+    }
+    return 0;
+}
+
+#define NNTI_HOUR (3600 * NNTI_SECOND)
+
+/* Year 0 starts on a Saturday. Monday is 0. */
+static int64_t nnti_weekday(int64_t days) { return (days + 5) % 7; }
+
+/* Summer time starts and ends in the small hours of a Sunday in spring or autumn. */
+static int nnti_clocks_may_change(const nnti_moment *moment) {
+    const int64_t days = moment->time / NNTI_DAY;
+    return (moment->parts & (NNTI_HAS_YEAR | NNTI_HAS_TIME | NNTI_HAS_ZONE)) == (NNTI_HAS_YEAR | NNTI_HAS_TIME) &&
+           nnti_weekday(days) == 6 && moment->time % NNTI_DAY < 5 * NNTI_HOUR &&
+           0x70c >> nnti_civil_of(days).months % 12 & 1;
+}
+
+/* Days go by the local clock, which summer time does not stretch. An hour that starts again when it ends is a new one.
+ * Times of day run on through midnight. */
+static int64_t nnti_time_between(const nnti_moment_walk *walk) {
+    const nnti_moment *from = &walk->moments[walk->from], *to = &walk->moments[walk->to];
+    const int64_t local = to->time - from->time;
+    const int64_t span = local && local % NNTI_DAY == 0 ? local : local - NNTI_SECOND * 60 * (to->zone - from->zone);
+    if (walk->way * span <= -NNTI_HOUR / 2 && walk->way * span > -NNTI_HOUR && nnti_clocks_may_change(to))
+        return span + walk->way * NNTI_HOUR;
+    return span < -NNTI_DAY / 2 && !((from->parts | to->parts) & NNTI_HAS_MONTH) ? span + NNTI_DAY : span;
+}
+
+static int64_t nnti_working_days(int64_t days) { return (days + 5) / 7 * 5 + nnti_weekday(days); }
+
+static int64_t nnti_units_between(const nnti_moment_walk *walk, nnti_step_unit unit) {
+    if (unit == NNTI_STEP_MICROSECONDS) return nnti_time_between(walk);
+    const int64_t from = walk->moments[walk->from].time / NNTI_DAY, to = walk->moments[walk->to].time / NNTI_DAY;
+    if (unit == NNTI_STEP_WORKING_DAYS) return nnti_working_days(to) - nnti_working_days(from);
+    return nnti_civil_of(to).months - nnti_civil_of(from).months;
+}
+
+NNTI_FN double nnti_steps_between(const nnti_moment *moments, size_t from, size_t to, nnti_step step) {
+    const nnti_moment_walk walk = {moments, NULL, 0, 0, from, to, 0};
+    const int64_t units = nnti_units_between(&walk, step.unit);
+    const int skipped_hour = units == step.size + NNTI_HOUR && nnti_clocks_may_change(&moments[to]);
+    return skipped_hour ? 1 : (double)units / (double)step.size;
+}
+
+/* The lower median of the times from row to row, less those of zero. Each pass halves the range that holds it. */
+static int64_t nnti_usual_time(const nnti_moment_walk *start, int direction) {
+    int64_t low = 1, high = INT64_MAX;
+    while (low < high) {
+        const int64_t middle = low + (high - low) / 2;
+        int64_t below = 0, least = INT64_MAX, above = INT64_MAX;
+        size_t shorter = 0, longer = 0;
+        for (nnti_moment_walk walk = *start; nnti_next_moments(&walk);) {
+            int64_t time = direction * nnti_time_between(&walk);
+            if (walk.to - walk.from > 1) time /= (int64_t)(walk.to - walk.from);
+            if (time <= 0) continue;
+            ++*(time <= middle ? &shorter : &longer);
+            if (time < least) least = time;
+            if (time <= middle && time > below) below = time;
+            if (time > middle && time < above) above = time;
+        }
+        if (!shorter && !longer) return 0;
+        if (shorter >= longer) high = below;
+        else low = above;
+        if (least > low) low = least;
+    }
+    return low;
+}
+
+/* The frequency with this step, and with the places counted that break it. A clock may jitter by half a step. */
+static nnti_frequency nnti_try_step(const nnti_moment_walk *start, nnti_frequency frequency, nnti_step step) {
+    frequency.step = step;
+    frequency.gaps = frequency.irregular = 0;
+    for (nnti_moment_walk walk = *start; step.size && nnti_next_moments(&walk);) {
+        const double steps = (double)(frequency.direction * nnti_units_between(&walk, step.unit)) / (double)step.size;
+        frequency.gaps += steps > (double)(walk.to - walk.from) + 0.5;
+        frequency.irregular += steps != (double)(walk.to - walk.from);
+    }
+    return frequency;
+}
+
+/* The day of the month that all moments fall on, as far as their months have it; or 0. */
+static int nnti_common_day(const nnti_moment_walk *walk) {
+    int earliest = 31, latest = 1;
+    for (size_t r = walk->next; r < walk->rows; r++) {
+        if (!walk->moments[r].parts) continue;
+        const int64_t days = walk->moments[r].time / NNTI_DAY;
+        const int day = nnti_civil_of(days).day;
+        if (day > latest) latest = day;
+        if (day < earliest && nnti_civil_of(days + 1).day != 1) earliest = day;
+    }
+    return earliest >= latest ? earliest : 0;
+}
+
+static int nnti_avoids_weekends(const nnti_moment_walk *walk) {
+    for (size_t r = walk->next; r < walk->rows; r++)
+        if (walk->moments[r].parts && nnti_weekday(walk->moments[r].time / NNTI_DAY) > 4) return 0;
+    return 1;
+}
+
+static nnti_frequency nnti_choose_step(const nnti_moment_walk *walk, nnti_frequency frequency) {
+    const nnti_step fixed = {NNTI_STEP_MICROSECONDS, nnti_usual_time(walk, frequency.direction), 0};
+    const nnti_step working = {NNTI_STEP_WORKING_DAYS, 1, 0};
+    const int64_t days = fixed.size / NNTI_DAY;
+    nnti_frequency other = frequency = nnti_try_step(walk, frequency, fixed);
+    if (days >= 27) {
+        const nnti_step monthly = {NNTI_STEP_MONTHS, (days * 4800 + 146097 / 2) / 146097, nnti_common_day(walk)};
+        other = nnti_try_step(walk, frequency, monthly);
+        if (monthly.day) return other;
+    } else if (fixed.size == days * NNTI_DAY && days <= 3 && nnti_avoids_weekends(walk)) {
+        other = nnti_try_step(walk, frequency, working);
+    }
+    return other.irregular < frequency.irregular ? other : frequency;
+}
+
+/* Adds the walk's moments to the counts, and sets the direction. */
+static void nnti_count_moments(nnti_frequency *frequency, nnti_moment_walk walk) {
+    for (size_t r = walk.next; r < walk.rows; r++) {
+        frequency->parts |= walk.moments[r].parts;
+        frequency->known += walk.moments[r].parts != 0;
+    }
+    while (nnti_next_moments(&walk)) {
+        const int64_t time = nnti_time_between(&walk);
+        ++*(time > 0 ? &frequency->rises : time < 0 ? &frequency->falls : &frequency->repeats);
+    }
+    frequency->direction = 2 * frequency->known < walk.rows ? 0 : (frequency->rises > 0) - (frequency->falls > 0);
+}
+
+static int nnti_may_step(const nnti_frequency *frequency) {
+    return frequency->direction && frequency->repeats <= frequency->rises + frequency->falls;
+}
+
+NNTI_FN nnti_frequency nnti_find_frequency(const nnti_moment *moments, const unsigned char *breaks, size_t rows,
+                                           const nnti_frequency *whole) {
+    nnti_moment_walk start = {moments, breaks, rows, 0, NNTI_NONE, NNTI_NONE, 0}, probe = start;
+    nnti_frequency frequency;
+
+    memset(&frequency, 0, sizeof frequency);
+    frequency.parts = whole ? whole->parts : 0;
+    frequency.surveyed = whole ? 0 : rows;
+    frequency.across = !nnti_next_moments(&probe);
+    if (frequency.across) start.breaks = NULL;
+    nnti_count_moments(&frequency, start);
+    if (whole && frequency.known == 1 && rows <= 2) frequency.direction = whole->direction;
+    if (!nnti_may_step(&frequency)) return frequency;
+    frequency = nnti_choose_step(&start, frequency);
+    if (whole && whole->step.size) {
+        const nnti_frequency inherited = nnti_try_step(&start, frequency, whole->step);
+        if (inherited.irregular <= frequency.irregular) frequency = inherited;
+    }
+    if (frequency.across) frequency.gaps = 0;
+    return frequency;
+}
+
+static int nnti_fits_calendar(const nnti_moment_walk *walk, nnti_step step) {
+    if (step.unit == NNTI_STEP_WORKING_DAYS) return nnti_avoids_weekends(walk);
+    return !step.day || nnti_common_day(walk) == step.day;
+}
+
+NNTI_FN nnti_frequency nnti_extend_frequency(const nnti_frequency *before, const nnti_moment *moments,
+                                             const unsigned char *breaks, size_t first, size_t rows) {
+    nnti_moment_walk start = {moments, breaks, rows, first, NNTI_NONE, NNTI_NONE, 0}, probe = start;
+    nnti_frequency frequency = *before;
+    const int paired = nnti_next_moments(&probe);
+    while (start.next < rows && !moments[start.next].parts) start.next++;
+    const int dated = start.next < rows;
+    if (frequency.across && dated) {
+        start.breaks = NULL;
+        for (start.to = first - 1; start.to != NNTI_NONE && !moments[start.to].parts;) start.to--;
+    }
+    nnti_count_moments(&frequency, start);
+    if (rows - frequency.surveyed > frequency.surveyed / 8 || (frequency.across && paired) ||
+        frequency.direction != before->direction || nnti_may_step(&frequency) != nnti_may_step(before) ||
+        (dated && !nnti_fits_calendar(&start, frequency.step)))
+        return nnti_find_frequency(moments, breaks, rows, NULL);
+    const nnti_frequency added = nnti_try_step(&start, frequency, frequency.step);
+    frequency.gaps += frequency.across ? 0 : added.gaps;
+    frequency.irregular += added.irregular;
+    return frequency;
+}
+
+NNTI_FN nnti_moment nnti_moment_after(nnti_moment moment, const nnti_frequency *frequency, size_t steps) {
+    const nnti_moment none = {0, 0, 0};
+    const int64_t months = 120000, end = nnti_days_of(months, 1);
+    const nnti_step *step = &frequency->step;
+    const int64_t most = step->unit == NNTI_STEP_MICROSECONDS ? end * NNTI_DAY : end;
+    if (!step->size || (uint64_t)steps > (uint64_t)(most / step->size)) return none;
+    const int64_t move = frequency->direction * step->size * (int64_t)steps;
+    int64_t days = moment.time / NNTI_DAY, time = moment.time % NNTI_DAY;
+    if (step->unit == NNTI_STEP_MONTHS) {
+        const nnti_civil civil = nnti_civil_of(days);
+        if (civil.months + move < 0) return none;
+        days = nnti_days_of(civil.months + move, step->day ? step->day : civil.day);
+    } else if (step->unit == NNTI_STEP_WORKING_DAYS) {
+        const int64_t working = nnti_working_days(days) + move;
+        days = working / 5 * 7 + working % 5 - 5;
+    } else {
+        time += move;
+    }
+    if (days < 0 || days >= end) return none;
+    moment.time = days * NNTI_DAY + time;
+    if (!(moment.parts & NNTI_HAS_MONTH)) moment.time = (moment.time % NNTI_DAY + NNTI_DAY) % NNTI_DAY;
+    return moment.time >= 0 && moment.time < end * NNTI_DAY ? moment : none;
+}
+
+#undef NNTI_HOUR
+/* Finds the groups of rows that may not be parted. */
+/* A data set's rows as time steps: in order, at one interval, and with none left out. */
+#ifndef NNTI_STEPS_H
+#define NNTI_STEPS_H
+
+
+/* Numbers that put the rows in the order of their dates, in a new array; NULL where the dates give no order. */
+NNTI_FN int64_t *nnti_row_times(const nnti_moment *moments, const unsigned char *breaks, size_t rows, nnt_error *err);
+
+/* The usual step of a column that rises evenly within every record, or 0. */
+NNTI_FN double nnti_even_step(const nnt_data *data, size_t column, nnt_error *err);
+
+/* Both return a copy, or NULL where the data serve as they are. The first sorts. The second also holds the rows to the
+ * clock's step, if it has one: it puts fillers in short gaps, and starts a record after a long one. */
+NNTI_FN nnt_data *nnti_data_in_order(const nnt_data *data, nnt_error *err);
+NNTI_FN nnt_data *nnti_time_steps(const nnt_data *data, const nnti_schema *schema, nnt_error *err);
+
+#endif
+
+/* With no more settings of the inputs, holding one out would leave too little to learn from. */
+enum { NNTI_FEW_SETTINGS = 10, NNTI_STEPS_IN_KEY = 8 };
+
+NNTI_FN void *nnti_gather_rows(const nnti_grouping *g, void *items, size_t size, nnt_error *err) {
+    size_t count = g->own;
+    if (!g->data->group) return items;
+    void *all = nnti_group_collect(g->data->group, items, &count, size, err);
+    nnti_free(items);
+    return all;
+}
+
+NNTI_FN uint64_t nnti_step_key(const nnt_data *data, const nnti_binding *binding, size_t row) {
+    uint64_t key = 0;
+    for (size_t ago = 0; ago < NNTI_STEPS_IN_KEY; ago++) {
+        key = nnti_hash(key, nnti_row_hash(data, binding, row - ago, 1));
+        if (nnti_starts_record(data, row - ago)) break;
+    }
+    return key | 1;
+}
+
+NNTI_FN uint64_t *nnti_gather_hashes(const nnti_grouping *g, int dynamic, int with_targets, nnt_error *err) {
+    uint64_t *keys = NNTI_NEW(uint64_t, g->own, err);
+    for (size_t i = 0; keys && i < g->own; i++)
+        keys[i] = dynamic ? nnti_step_key(g->data, g->binding, g->listed[i])
+                          : nnti_row_hash(g->data, g->binding, g->listed[i], with_targets);
+    return (uint64_t *)nnti_gather_rows(g, keys, sizeof *keys, err);
+}
+
+static void nnti_gather_ids(nnti_grouping *g, nnt_error *err) {
+    const nnt_data *data = g->data;
+    uint64_t *ids = NNTI_NEW(uint64_t, g->own, err);
+    for (size_t i = 0; ids && i < g->own; i++) {
+        ids[i] = data->group_ids ? data->group_ids[g->listed[i]] : 0;
+        if (data->grouped && !ids[i])
+            nnti_fail(err, NNT_ERROR_DATA,
+                      "row %zu has no group; give it one, so that it is clear which rows it goes with",
+                      nnti_row_number(data, g->listed[i]));
+    }
+    g->ids = (uint64_t *)nnti_gather_rows(g, ids, sizeof *ids, err);
+}
+
+/* A record may start at a row that is not listed. */
+static unsigned char *nnti_gather_breaks(const nnti_grouping *g, nnt_error *err) {
+    unsigned char *breaks = NNTI_NEW(unsigned char, g->own, err);
+    for (size_t i = 0, r = 0; breaks && i < g->own; i++)
+        while (r <= g->listed[i]) breaks[i] |= (unsigned char)nnti_starts_record(g->data, r++);
+    return (unsigned char *)nnti_gather_rows(g, breaks, 1, err);
+}
+
+static void nnti_gather_times(nnti_grouping *g, nnt_error *err) {
+    if (!nnti_group_count(g->data->group, g->data->moments != NULL, err)) return;
+    nnti_moment *moments = NNTI_NEW(nnti_moment, g->own, err);
+    for (size_t i = 0; moments && g->data->moments && i < g->own; i++) moments[i] = g->data->moments[g->listed[i]];
+    moments = (nnti_moment *)nnti_gather_rows(g, moments, sizeof *moments, err);
+    g->times = nnti_row_times(moments, g->breaks, g->rows, err);
+    nnti_free(moments);
+}
+
+static void nnti_gather_classes(nnti_grouping *g, nnt_error *err) {
+    const nnt_data *data = g->data;
+    double *keys = nnti_class_keys(data, g->listed, g->own, &g->class_count, err);
+    size_t *classes = NNTI_NEW(size_t, g->own, err);
+    for (size_t i = 0; classes && i < g->own; i++) {
+        const double key = nnti_class_key(nnti_row(data, g->listed[i]), data->targets, data->info.targets);
+        classes[i] = nnti_is_nan(key) ? g->class_count : nnti_key_place(keys, g->class_count, key);
+    }
+    g->class_count++;
+    g->classes = (size_t *)nnti_gather_rows(g, classes, sizeof *classes, err);
+    nnti_free(keys);
+}
+
+/* ---- Sets of rows, in which each row points to an earlier one of its set, or to itself ---- */
+
+static size_t nnti_root(size_t *sets, size_t row) {
+    while (sets[row] != row) row = sets[row] = sets[sets[row]];
+    return row;
+}
+
+static void nnti_unite(size_t *sets, size_t a, size_t b) {
+    a = nnti_root(sets, a);
+    b = nnti_root(sets, b);
+    sets[nnti_max(a, b)] = nnti_min(a, b);
+}
+
+/* Leaves each set's size at its first row, and returns the largest. */
+static size_t nnti_measure_sets(size_t *sets, size_t rows, size_t *sizes) {
+    size_t largest = 0;
+    memset(sizes, 0, rows * sizeof *sizes);
+    for (size_t r = 0; r < rows; r++) largest = nnti_max(largest, ++sizes[nnti_root(sets, r)]);
+    return largest;
+}
+
+/* ---- Repeats ---- */
+
+static size_t nnti_count_levels(const nnti_grouping *g, size_t input, nnt_error *err) {
+    uint64_t *cells = NNTI_NEW(uint64_t, g->own, err);
+    size_t levels = 0;
+    for (size_t i = 0; cells && i < g->own; i++) cells[i] = nnti_cell_hash(g->data, g->binding, g->listed[i], input);
+    cells = (uint64_t *)nnti_gather_rows(g, cells, sizeof *cells, err);
+    size_t *firsts = nnti_first_occurrences(cells, g->rows, err);
+    for (size_t r = 0; firsts && r < g->rows; r++) levels += firsts[r] == r;
+    nnti_free(firsts);
+    nnti_free(cells);
+    return levels;
+}
+
+/* Whether the rows have most of the settings that there are, so that new rows will repeat them. Between two levels of
+ * a number there are more, unless the rows have dates: then the grid is that of a calendar or of an instrument's steps.
+ * Flags of which no row has two are the levels of one category. */
+static int nnti_settings_are_exhausted(const nnti_grouping *g, nnt_error *err) {
+    const size_t inputs = g->binding ? g->binding->encoding->schema.input_count : g->data->info.inputs;
+    const double most = 2 * (double)g->setting_count;
+    double possible = 1, flags = 0;
+    size_t *raised = NNTI_NEW(size_t, g->own, err), several = 0;
+    for (size_t k = 0; raised && k < inputs && possible <= most; k++) {
+        const size_t c = g->binding ? g->binding->columns[k] : g->data->inputs[k],
+                     levels = nnti_count_levels(g, k, err);
+        const int number = g->data->columns[c].view.kind != NNT_KIND_CATEGORY;
+        if (!number || levels != 2) {
+            possible *= number && levels > 2 && !g->times ? 2 * most : (double)levels;
+            continue;
+        }
+        flags++;
+        for (size_t i = 0; i < g->own; i++)
+            several += nnti_bits(nnti_row(g->data, g->listed[i])[c]) << 1 && raised[i]++;
+    }
+    nnti_free(raised);
+    return possible * (nnti_group_count(g->data->group, several, err) ? pow(2, fmin(flags, 99)) : flags + 1) <= most;
+}
+
+/* Returns the sets of repeats that stay together. A setting that would fill a fold is split, as all are where there are
+ * few. Its rows are then told apart by their targets, if at all. */
+static size_t *nnti_find_repeats(nnti_grouping *g, size_t *sizes, nnt_error *err) {
+    const size_t rows = g->rows;
+    for (size_t r = 0; r < rows; r++) g->setting_count += g->settings[r] == r;
+    if (g->setting_count == rows) return NULL;
+    const int all = (g->setting_count <= NNTI_FEW_SETTINGS && 2 * g->setting_count <= rows) ||
+                    (10 * g->setting_count < 9 * rows && nnti_settings_are_exhausted(g, err));
+    const size_t crowd = all ? 2 : nnti_max(rows / NNTI_FEW_SETTINGS + 1, 5);
+    size_t *repeats = (size_t *)nnti_duplicate(g->settings, rows, sizeof(size_t), err);
+    if (!repeats || nnti_measure_sets(repeats, rows, sizes) < crowd) return repeats;
+    uint64_t *whole = nnti_gather_hashes(g, 0, 1, err);
+    size_t *copies = nnti_first_occurrences(whole, rows, err);
+    for (size_t r = 0; copies && r < rows; r++) {
+        if (sizes[g->settings[r]] < crowd) continue;
+        repeats[r] = r;
+        g->keys[r] = whole[r];
+        if (copies[r] != r) g->keys[r] = g->keys[copies[r]] = 0;
+    }
+    nnti_free(copies);
+    nnti_free(whole);
+    return repeats;
+}
+
+/* ---- Groups ---- */
+
+/* The sets that the user's columns make; NULL where there are none, or only one. */
+static size_t *nnti_declared_sets(nnti_grouping *g, size_t *sizes, nnt_error *err) {
+    size_t *sets = g->ids ? nnti_first_occurrences(g->ids, g->rows, err) : NULL;
+    for (size_t r = 1; sets && g->data->sequence != NNTI_NONE && r < g->rows; r++)
+        if (!g->breaks[r]) nnti_unite(sets, r - 1, r);
+    if (!sets || nnti_measure_sets(sets, g->rows, sizes) < g->rows) return sets;
+    g->one_group = g->data->grouped;
+    nnti_free(sets);
+    nnti_free(g->ids);
+    g->ids = NULL;
+    return NULL;
+}
+
+/* Where the user's groups were all measured at the same settings, repeats would join them into one. Those groups then
+ * stand alone. */
+static void nnti_join_repeats(const nnti_grouping *g, size_t *declared, size_t *repeats, size_t *sizes) {
+    const size_t before = nnti_measure_sets(declared, g->rows, sizes);
+    for (size_t r = 0; r < g->rows; r++) nnti_unite(repeats, r, declared[r]);
+    const size_t after = nnti_measure_sets(repeats, g->rows, sizes);
+    if (after < g->rows && after <= nnti_max(g->rows / 5, 2 * before))
+        memcpy(declared, repeats, g->rows * sizeof *repeats);
+}
+
+static void nnti_number_groups(nnti_grouping *g, int dynamic, nnt_error *err) {
+    size_t *sizes = (size_t *)nnti_alloc_unset(g->rows, sizeof *sizes, err);
+    if (!dynamic) g->settings = nnti_first_occurrences(g->keys, g->rows, err);
+    size_t *repeats = sizes && g->settings ? nnti_find_repeats(g, sizes, err) : NULL;
+    size_t *sets = sizes ? nnti_declared_sets(g, sizes, err) : NULL;
+    if (sets && repeats) nnti_join_repeats(g, sets, repeats, sizes);
+    size_t *const joined = sets ? sets : repeats;
+    g->group_of = sizes;
+    for (size_t r = 0; sizes && r < g->rows; r++)
+        g->group_of[r] = !joined || joined[r] == r ? g->count++ : g->group_of[joined[r]];
+    nnti_free(sets);
+    nnti_free(repeats);
+}
+
+NNTI_FN void nnti_grouping_list(nnti_grouping *g, const nnt_data *data, const nnti_binding *binding, const size_t *rows,
+                                size_t count, nnt_error *err) {
+    memset(g, 0, sizeof *g);
+    g->data = data;
+    g->binding = binding;
+    g->listed = rows;
+    g->own = count;
+    if (!nnti_group_sync(data->group, count, err)) return;
+    for (int r = 0; r < nnti_group_rank(data->group); r++) g->first += (size_t)data->group->statuses[r].own;
+    g->rows = nnti_group_count(data->group, count, err);
+    if (data->grouped) nnti_gather_ids(g, err);
+}
+
+NNTI_FN void nnti_grouping_open(nnti_grouping *g, const nnt_data *data, const nnti_binding *binding, const size_t *rows,
+                                size_t count, int dynamic, nnt_split split, nnt_error *err) {
+    nnti_grouping_list(g, data, binding, rows, count, err);
+    if (err->status) return;
+    g->keys = nnti_gather_hashes(g, dynamic, 0, err);
+    if (!data->grouped && !dynamic && data->sequence != NNTI_NONE) nnti_gather_ids(g, err);
+    g->breaks = nnti_gather_breaks(g, err);
+    if (!dynamic && (!split || split == NNT_SPLIT_LAST)) nnti_gather_times(g, err);
+    if (!dynamic && data->info.task == NNT_TASK_CLASSIFY) nnti_gather_classes(g, err);
+    if (!err->status) nnti_number_groups(g, dynamic, err);
+}
+
+NNTI_FN void nnti_grouping_free(nnti_grouping *g) {
+    nnti_free(g->group_of);
+    nnti_free(g->settings);
+    nnti_free(g->keys);
+    nnti_free(g->ids);
+    nnti_free(g->breaks);
+    nnti_free(g->times);
+    nnti_free(g->classes);
+    memset(g, 0, sizeof *g);
+}
+/* Finds the numbers that instruments and programs write in a target where they have no value. */
+
+/* Nines, as in 99, -999.9 and -998; the ends of the integer types; huge numbers; and a few more that are in common use.
+ */
+static int nnti_is_conventional(double x) {
+    static const double others[] = {-1,      -9,    -100,       -200,        -777,          -888,
+                                    -999.25, -1000, -8888,      8888,        32767,         -32767,
+                                    -32768,  65535, 2147483647, -2147483647, -2147483648.0, 4294967295.0};
+    const double size = fabs(x), next = floor(size) + 1, short_of = next - size;
+    if (size >= 1e20) return 1;
+    for (size_t i = 0; x == floor(4 * x) / 4 && i < NNTI_COUNT(others); i++)
+        if (x == others[i]) return 1;
+    if (size >= 997 && size < 1e9 && size == floor(size) && pow(10, ceil(log10(size + 1))) - size <= 3) return 1;
+    if (size < 99 || fmod(next, 100) != 0 || next != pow(10, floor(log10(next) + 0.5))) return 0;
+    return fabs(log10(short_of) - floor(log10(short_of) + 0.5)) < 1e-3;
+}
+
+NNTI_FN int nnti_marker_value(const char *marker, double *value) {
+    const char *end = marker + strlen(marker);
+    return nnti_parse_number(marker, end, '.', value) == end || nnti_parse_number(marker, end, ',', value) == end;
+}
+
+NNTI_FN int nnti_is_marker(const nnti_names *markers, double value) {
+    double marker;
+    for (size_t i = 0; i < markers->count; i++)
+        if (nnti_marker_value(markers->items[i], &marker) && marker == value) return 1;
+    return 0;
+}
+
+static int nnti_is_called_a_value(const nnt_data *data, double x) {
+    double value;
+    for (size_t i = 0; i < data->not_missing.count; i++)
+        if (nnti_marker_value(data->not_missing.items[i], &value) && nnti_nearly(x, value)) return 1;
+    return 0;
+}
+
+/* The gap is wide if it exceeds the range of the other values, or if the marker is well below zero and none of them
+ * is. A cap has values close beneath it. */
+static void nnti_check_target(const nnt_data *data, size_t c, const nnt_column *known, nnt_error *err) {
+    double low = DBL_MAX, high = -DBL_MAX, met[8];
+    size_t count = 0;
+    for (size_t r = 0; r < data->info.rows; r++) {
+        const double x = nnti_row(data, r)[c];
+        if (nnti_is_nan(x) || (x >= low && x <= high) || nnti_is_conventional(x)) continue;
+        low = fmin(low, x);
+        high = fmax(high, x);
+    }
+    for (size_t r = 0; low < high && r < data->info.rows && !err->status; r++) {
+        const double x = nnti_row(data, r)[c];
+        if (nnti_is_nan(x) || (x >= low && x <= high)) continue;
+        if (fmax(low - x, x - high) <= high - low && (x > -9 || low < 0)) continue;
+        if ((known && x >= known->min && x <= known->max) || nnti_is_called_a_value(data, x)) continue;
+        size_t at = 0;
+        while (at < count && met[at] != x) at++;
+        if (at < count)
+            nnti_fail(
+                err, NNT_ERROR_DATA,
+                "%.17g recurs in the target, %s, whose other values lie from %g to %g; give --missing %.17g if it "
+                "means that there is no value, or --not-missing %.17g if it is one",
+                x, nnti_column_label(data, c).text, low, high, x, x);
+        else if (count < NNTI_COUNT(met)) met[count++] = x;
+    }
+}
+
+/* Arrays have NaN for a missing value. */
+NNTI_FN void nnti_check_markers(const nnt_data *data, const nnti_schema *model, nnt_error *err) {
+    if (data->info.task != NNT_TASK_REGRESS || !data->info.format || strcmp(data->info.format, "arrays") == 0) return;
+    for (size_t k = 0; k < data->info.targets; k++) {
+        const nnt_column *known =
+            model && k < model->target_count ? &model->columns[model->input_count + k].view : NULL;
+        nnti_check_target(data, data->targets[k], known && nnti_has_figures(known) ? known : NULL, err);
+    }
+}
+/* Building a sketch of training rows, and looking rows up in it. */
 
 #include <stdlib.h>
 
@@ -10889,345 +11698,10 @@ NNTI_FN size_t nnti_cut_steps(const nnti_grouping *g, size_t place, size_t slack
     }
     return place;
 }
-/* The table of transforms. */
-
-static double nnti_log(double x) { return log(x); }
-static double nnti_exp(double y) { return exp(y); }
-static double nnti_log_slope(double x) { return 1 / x; }
-
-NNTI_FN const nnti_transform *nnti_transform_of(nnt_transform transform) {
-    static const nnti_transform table[NNTI_LAST_TRANSFORM - NNT_TRANSFORM_NONE] = {
-        {"log", 0, nnti_log, nnti_exp, nnti_log_slope, {"log~(x)", "exp~(x)", "1 / x"}, {"x Log", "x Exp"}}};
-    return &table[transform - NNT_TRANSFORM_NONE - 1];
-}
 /* Derivatives of a model's outputs by its inputs, by backpropagation in double.
  *
  * A net's tape has a frame for each time step, after `max_delay` frames of its past. A frame holds every unit's value,
  * then every unit's slope, and then the derivative of one output by every unit's value. */
-/* A caller's scratch space for prediction, and what it has met. */
-#ifndef NNTI_RUNNER_H
-#define NNTI_RUNNER_H
-
-/* What a device offers: an engine to train with, and a predictor. */
-#ifndef NNTI_DEVICE_H
-#define NNTI_DEVICE_H
-
-
-struct nnti_engine;
-struct nnti_workload;
-
-/* Runs a static model's members on rows of encoded inputs, up to their outputs, which are sums under softmax. */
-typedef struct nnti_predictor nnti_predictor;
-struct nnti_predictor {
-    void (*take)(nnti_predictor *predictor, const nnti_real *inputs, size_t ld, size_t rows, nnt_error *err);
-    void (*run)(nnti_predictor *predictor, size_t member, nnti_real *outputs, size_t ld, nnt_error *err);
-    void (*close)(nnti_predictor *predictor);
-};
-
-struct nnt_device {
-    struct nnti_engine *(*open)(nnt_device *device, const struct nnti_workload *workload, nnt_error *err);
-
-    /* Returns NULL with no error where the device leaves prediction to the CPU. */
-    nnti_predictor *(*predictor)(nnt_device *device, const nnt_model *model, size_t rows, nnt_error *err);
-};
-
-#endif
-/* A model's outputs: combining those of its members, and checking the arrays that receive them. */
-#ifndef NNTI_OUTPUTS_H
-#define NNTI_OUTPUTS_H
-
-/* A model: nets whose outputs are averaged, with the encoding of their columns and a report of their training. */
-#ifndef NNTI_MODEL_H
-#define NNTI_MODEL_H
-
-/* A net's losses over its epochs, in a fixed room: the points lie ever further apart. */
-#ifndef NNTI_CURVE_H
-#define NNTI_CURVE_H
-
-
-enum { NNTI_CURVE_POINTS = 200 };
-
-typedef struct nnti_curve {
-    size_t count;
-    struct {
-        long epoch;
-        double train, validation;
-    } points[NNTI_CURVE_POINTS];
-} nnti_curve;
-
-/* The latest point gives way to the next, unless it is 6% further on than the one before it. */
-NNTI_INLINE void nnti_curve_add(nnti_curve *curve, long epoch, double train, double validation) {
-    const size_t n = curve->count;
-    if (n < 2 ||
-        (n < NNTI_CURVE_POINTS && (double)curve->points[n - 1].epoch >= 1.06 * (double)curve->points[n - 2].epoch))
-        curve->count++;
-    curve->points[curve->count - 1].epoch = epoch;
-    curve->points[curve->count - 1].train = train;
-    curve->points[curve->count - 1].validation = validation;
-}
-
-#endif
-
-typedef struct nnti_member {
-    nnti_net net;
-    size_t first_output; /* a member may give only some of the output units */
-    double *weights;     /* what the model file holds; they act on scaled values */
-    nnti_interpreter interpreter;
-    char *memory; /* the interpreter's */
-} nnti_member;
-
-/* Some of a target's calibration errors, in ascending order: pairs of a rank, from 1, and the error of that rank. The
- * last is the largest. A classifier's error is minus the true class's probability. */
-typedef struct nnti_error_quantiles {
-    size_t count;
-    double *pairs;
-} nnti_error_quantiles;
-
-enum { NNTI_MOST_CURVES = 10 };
-
-struct nnt_model {
-    nnt_model_info info;
-    nnt_report report; /* owns its text, but for `device` and `isa`, and its scores */
-    nnti_word isa, device;
-    nnt_device_report device_report;
-    nnti_encoding encoding;
-    nnti_member *members;
-    const nnti_kernels *kernels;
-    nnti_input_bounds input_bounds;
-    int bounds_suffice;              /* all inputs are numbers, and none within its bounds scales to a huge value */
-    int transformed;                 /* some column has a transform */
-    double *shares;                  /* per output unit: its scale, over the number of members that give it */
-    size_t row_size;                 /* of a runner's row: for a static model, the frame that its members share */
-    nnti_error_quantiles *quantiles; /* for each target, and then again for one step ahead; or NULL */
-    nnti_sketch sketch;
-    nnti_curve *curves; /* of the first nets, where the model comes straight from training */
-    size_t curve_count;
-};
-
-/* To build a model: create it, fill in the encoding, the report and each member's net, first output and weights,
- * and finish it, which checks that they fit together (NNT_ERROR_FORMAT). */
-NNTI_FN nnt_model *nnti_model_create(size_t members, nnt_error *err);
-NNTI_FN nnt_status nnti_model_finish(nnt_model *model, nnt_isa isa, nnt_error *err);
-
-NNTI_FN int nnti_net_takes(const nnti_net *net, const nnti_encoding *encoding); /* whether its inputs are those */
-
-/* Whether it has only what format 1 has: scaling, dense layers, and the activations up to the sine. */
-NNTI_FN int nnti_model_is_plain(const nnt_model *model);
-
-/* The first takes ownership of the error quantiles, and frees the model's old ones. */
-NNTI_FN void nnti_model_set_quantiles(nnt_model *model, nnti_error_quantiles *quantiles, size_t rows);
-NNTI_FN void nnti_quantiles_free(const nnt_model *model, const nnti_error_quantiles *quantiles);
-
-/* The steps of an operation that a dynamic model's state holds, as in nnt_runner_get_state. It holds the inputs even
- * where they have no delay, since a missing one keeps its last value. */
-NNTI_INLINE size_t nnti_kept_steps(const nnti_net *net, size_t o) {
-    return net->max_delay ? nnti_max(net->ops[o].max_delay, !o) : 0;
-}
-
-/* Zeroed, with its arrays in place. */
-NNTI_FN nnt_score *nnti_score_create(size_t targets, size_t classes, nnt_error *err);
-
-NNTI_INLINE nnt_figures nnti_figures_of(const nnt_score *s) {
-    const nnt_figures figures = {s->all.rmse,          s->all.mae,  s->all.r2,
-                                 s->all.rmse_one_step, s->accuracy, s->cross_entropy};
-    return figures;
-}
-
-/* Rows for a model to score: those listed, or with no list the first `count`. */
-typedef struct nnti_test {
-    nnt_runner *runner;
-    const nnti_binding *binding;
-    const size_t *rows;
-    size_t count;
-    int continues; /* a dynamic model goes on from its present state */
-} nnti_test;
-
-NNTI_INLINE size_t nnti_test_row(const nnti_test *test, size_t index) { return test->rows ? test->rows[index] : index; }
-
-/* One score over several tests, whose models have the same encoding. That of a shard is over all shards. */
-NNTI_FN nnt_score *nnti_score_tests(const nnti_test *tests, size_t count, nnt_error *err);
-
-/* Shows `visit` each of a test's rows that can be scored, and returns how many could not. */
-typedef void (*nnti_visitor)(void *context, double weight, const double *targets, const double *result);
-NNTI_FN size_t nnti_visit_test(const nnti_test *test, nnti_visitor visit, void *context, nnt_error *err);
-
-/* naive.c. The first adds the errors of repeating earlier values to the test's score. The second returns the steps
- * after which the targets of the first `count` rows repeat, or 0. */
-NNTI_FN void nnti_score_naive(const nnti_test *test, nnt_score *score, nnt_error *err);
-NNTI_FN size_t nnti_find_season(const nnti_binding *binding, size_t count, nnt_error *err);
-
-/* How a net with feedback fares in free runs. The errors are root mean squares, in deviations of the targets. */
-typedef struct nnti_free_runs {
-    double whole, starts; /* from the start of each record; from many starts, pooled */
-    double worst;         /* of any of those runs, also with jitter on the inputs */
-    int failed;
-} nnti_free_runs;
-
-/* free_runs.c. Both take listed rows. The second raises the score's errors to those from many starts, for each target
- * where that is by more than `factor`, and the margins of `calibrated`, which may be NULL, with them. */
-NNTI_FN nnti_free_runs nnti_run_free(const nnti_test *test, nnt_error *err);
-NNTI_FN void nnti_score_starts(const nnti_test *test, nnt_score *score, double factor, nnt_model *calibrated,
-                               nnt_error *err);
-
-/* intervals.c. It changes the runners' feedback. */
-NNTI_FN void nnti_calibrate(nnt_model *model, const nnti_test *tests, size_t count, nnt_error *err);
-
-NNTI_INLINE size_t nnti_quantile_sets(const nnt_model *model) {
-    return model->info.targets * (model->info.feedback ? 2 : 1);
-}
-
-/* The arrays of a score are const only to its readers. */
-NNTI_INLINE nnt_target_score *nnti_score_targets(nnt_score *score) { return (nnt_target_score *)(void *)(score + 1); }
-NNTI_INLINE size_t *nnti_score_confusion(nnt_score *score) {
-    return (size_t *)(void *)(nnti_score_targets(score) + score->target_count);
-}
-
-#endif
-
-/* Outputs that were trained on squared error are only near to probabilities. */
-NNTI_FN void nnti_make_probabilities(double *p, size_t count);
-
-/* A result starts as the outputs' offsets, and each member adds its share. So the members are averaged before a
- * target's transform is undone. */
-NNTI_INLINE void nnti_start_result(const nnt_model *model, double *result) {
-    for (size_t k = 0; k < model->info.outputs; k++)
-        result[k] = model->encoding.units[model->encoding.input_units + k].offset;
-}
-
-NNTI_INLINE void nnti_finish_result(const nnt_model *model, double *result) {
-    if (model->info.classes) nnti_make_probabilities(result, model->info.outputs);
-    for (size_t k = 0; model->transformed && k < model->info.outputs; k++)
-        result[k] = nnti_untransformed(&model->encoding.units[model->encoding.input_units + k], result[k]);
-}
-
-NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_interpreter *interpreter,
-                              const nnti_real *frame, double *result);
-
-NNTI_FN int nnti_target_width_fits(const nnt_model *model, size_t width, nnt_error *err);
-NNTI_FN int nnti_output_width_fits(const nnt_model *model, size_t width, nnt_error *err);
-
-NNTI_INLINE int nnti_arrays_fit(const nnt_model *model, const void *inputs, size_t input_width, const void *outputs,
-                                size_t output_width, nnt_error *err) {
-    if (input_width != model->info.inputs)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "the input width is %zu, but the model has %zu inputs", input_width,
-                  model->info.inputs);
-    return (output_width == model->info.targets || nnti_output_width_fits(model, output_width, err)) &&
-           (!input_width || nnti_given(inputs, "inputs", err)) && nnti_given(outputs, "outputs", err);
-}
-
-NNTI_INLINE size_t nnti_largest(const double *values, size_t count) {
-    size_t best = 0;
-    for (size_t k = 1; k < count; k++)
-        if (values[k] > values[best]) best = k;
-    return best;
-}
-
-#endif
-
-enum { NNTI_RUNNER_ROWS = 48 };
-
-typedef enum nnti_anomaly {
-    NNTI_INPUT_UNSEEN,
-    NNTI_INPUT_UNFIT /* for its transform */,
-    NNTI_INPUT_FAR,
-    NNTI_INPUT_MISSING,
-    NNTI_ANOMALIES
-} nnti_anomaly;
-
-typedef struct nnti_input_monitor {
-    size_t counts[NNTI_ANOMALIES];
-    double farthest;
-    char unseen[40]; /* the first unseen category's name, where it is known */
-} nnti_input_monitor;
-
-struct nnt_runner {
-    const nnt_model *model;
-    size_t capacity;   /* rows at once */
-    nnti_real *values; /* per row: the units of every layer */
-    double *results;   /* per row: each output in the data's units, or each class's probability; NaN without input */
-    double *raw;       /* one row of inputs or of targets */
-    nnti_input_monitor *monitors;
-    size_t empty_rows;
-
-    /* For a dynamic model, whose capacity is one row. */
-    nnti_stream *streams; /* of each member */
-    size_t warmup, age;   /* rows at the start of a record; rows of the present one so far */
-    size_t measured;      /* those of them whose targets were fed back */
-    int one_step;
-    size_t divergences; /* steps in which a member missed the training range by twenty times its width */
-    int short_history;  /* a forecast had less of it than the longest delay */
-    int unmeasured;     /* a run with feedback had no targets to start from */
-
-    /* While importance is measured, one input takes these values, by the row's place in its test. */
-    const double *replacements;
-    size_t replaced;
-
-    /* While a free run is tested, each input has noise of up to its size here; the sign turns the noise over. */
-    const double *jitter;
-
-    double *tape; /* for derivatives */
-    size_t tape_size;
-
-    unsigned char *present;    /* per row: whether it has an input */
-    nnti_predictor *predictor; /* on a device, or NULL */
-    char warning[400];
-};
-
-NNTI_FN nnt_runner *nnti_runner_open(const nnt_model *model, size_t rows, nnt_error *err);
-
-/* A new one on the CPU, with the same model and feedback. */
-NNTI_FN nnt_runner *nnti_runner_like(const nnt_runner *original, nnt_error *err);
-
-/* Encodes a row of floats or doubles into place `slot`, whatever it holds. An error names it by `number`. */
-NNTI_FN void nnti_runner_admit_any(nnt_runner *runner, size_t slot, const void *raw, int floats, size_t number,
-                                   nnt_error *err);
-
-/* The same, by a fast path where every input is within its bounds. */
-NNTI_INLINE void nnti_runner_admit(nnt_runner *runner, size_t slot, const void *raw, int floats, size_t number,
-                                   nnt_error *err) {
-    const nnt_model *model = runner->model;
-    nnti_real *x = runner->values + slot * model->row_size;
-    if (model->bounds_suffice && model->kernels->admit(&model->input_bounds, model->info.inputs, raw, floats, x))
-        runner->present[slot] = 1;
-    else nnti_runner_admit_any(runner, slot, raw, floats, number, err);
-}
-
-/* Fills the results of the first places with those of a test's rows from `first` on, and returns how many. */
-NNTI_FN size_t nnti_runner_take(nnt_runner *runner, const nnti_test *test, size_t first, nnt_error *err);
-
-/* Brings a dynamic model to rest if place `first` of the test starts a record. */
-NNTI_INLINE void nnti_runner_begin(const nnti_test *test, size_t first) {
-    if (!test->continues && (!first || nnti_starts_record(test->binding->data, nnti_test_row(test, first))))
-        nnt_runner_reset(test->runner);
-}
-
-/* Fills the results of the first `rows` places. */
-NNTI_FN void nnti_runner_run(nnt_runner *runner, size_t rows);
-
-/* The logarithm of a class's probability, for the row in place `slot`. It is exact where that probability underflows.
- */
-NNTI_FN double nnti_log_probability(nnt_runner *runner, size_t slot, size_t k);
-
-/* series.c */
-NNTI_FN void nnti_runner_add_streams(nnt_runner *runner, nnt_error *err);
-NNTI_FN void nnti_runner_advance(nnt_runner *runner);
-NNTI_FN void nnti_runner_feed(nnt_runner *runner); /* the targets in `raw` */
-
-/* Binds a data set to a model, for which it may first have to be copied as time steps, and returns the rows that the
- * binding has: 0 after an error. The second is for prediction, and takes the targets if it can and may use them. */
-NNTI_FN size_t nnti_model_bind(const nnt_model *model, nnti_binding *binding, const nnt_data *data, int with_targets,
-                               nnt_error *err);
-NNTI_FN size_t nnti_runner_bind(nnt_runner *runner, nnti_binding *binding, const nnt_data *data, nnt_error *err);
-
-/* The caller's row for one of the binding's, or NNTI_NONE. */
-NNTI_INLINE size_t nnti_given_row(const nnti_binding *binding, size_t row) {
-    return binding->steps ? binding->steps->sources[row] : row;
-}
-
-/* predict.c */
-NNTI_FN void nnti_emit(const nnt_model *model, const double *result, double *outputs, size_t width);
-
-#endif
 
 typedef struct nnti_tape {
     const nnt_model *model;
@@ -11932,420 +12406,6 @@ NNTI_FN size_t nnti_find_season(const nnti_binding *binding, size_t count, nnt_e
     }
     nnti_free(sums);
     return season;
-}
-/* Combines the members' outputs into a prediction, and checks the width of the caller's arrays for it. */
-
-NNTI_FN void nnti_add_outputs(const nnt_model *model, size_t member, const nnti_interpreter *interpreter,
-                              const nnti_real *frame, double *result) {
-    const nnti_real *y = frame + nnti_last_stage(interpreter)->values;
-    const size_t first = model->members[member].first_output;
-    for (size_t k = 0; k < nnti_net_output(interpreter->net)->view.units; k++)
-        result[first + k] = nnti_saturate(result[first + k] + model->shares[first + k] * (double)y[k]);
-}
-
-NNTI_FN void nnti_make_probabilities(double *p, size_t count) {
-    const size_t best = nnti_largest(p, count);
-    double total = 0;
-    for (size_t k = 0; k < count; k++) total += p[k] = p[k] > 0 ? p[k] : k == best ? DBL_MIN : 0;
-    for (size_t k = 0; k < count; k++) p[k] /= total;
-}
-
-NNTI_FN int nnti_target_width_fits(const nnt_model *model, size_t width, nnt_error *err) {
-    if (width != model->info.targets)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "the target width is %zu, but the model has %zu targets", width,
-                  model->info.targets);
-    return !err->status;
-}
-
-NNTI_FN int nnti_output_width_fits(const nnt_model *model, size_t width, nnt_error *err) {
-    const nnt_model_info *info = &model->info;
-    if (width == info->targets || (info->classes && width == 1 + info->classes)) return 1;
-    if (info->classes)
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "the output width is %zu; it is 1 for the class, or %zu with probabilities",
-                  width, 1 + info->classes);
-    else
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "the output width is %zu, but the model has %zu targets", width,
-                  info->targets);
-    return 0;
-}
-/* Prediction, from arrays and from data sets. */
-
-NNTI_INLINE void nnti_put_number(void *numbers, int floats, size_t i, double value) {
-    if (floats) ((float *)numbers)[i] = (float)value;
-    else ((double *)numbers)[i] = value;
-}
-
-/* Writes a result as row `row` of the outputs. */
-NNTI_INLINE void nnti_emit_row(const nnt_model *model, const double *result, void *outputs, int floats, size_t row,
-                               size_t width) {
-    size_t at = row * width;
-    if (model->info.classes) {
-        const size_t best = nnti_largest(result, model->info.classes);
-        const double code = model->encoding.codes ? model->encoding.codes[best] : (double)best;
-        nnti_put_number(outputs, floats, at++, nnti_is_nan(*result) ? *result : code);
-    }
-    for (; at < (row + 1) * width; at++) nnti_put_number(outputs, floats, at, *result++);
-}
-
-NNTI_FN void nnti_emit(const nnt_model *model, const double *result, double *outputs, size_t width) {
-    nnti_emit_row(model, result, outputs, 0, 0, width);
-}
-
-static NNTI_FORCE void nnti_predict_rows(nnt_runner *runner, const size_t rows, const void *inputs, void *outputs,
-                                         const int floats, size_t width, nnt_error *err) {
-    const size_t row_size = runner->model->info.inputs * (floats ? sizeof(float) : sizeof(double));
-    for (size_t first = 0, n; first < rows; first += n) {
-        n = rows == 1 ? 1 : nnti_min(runner->capacity, rows - first);
-        for (size_t r = 0; r < n; r++)
-            nnti_runner_admit(runner, r, row_size ? (const char *)inputs + (first + r) * row_size : NULL, floats,
-                              first + r + 1, err);
-        if (err->status) return;
-        nnti_runner_run(runner, n);
-        for (size_t r = 0; r < n; r++)
-            nnti_emit_row(runner->model, runner->results + r * runner->model->info.outputs, outputs, floats, first + r,
-                          width);
-    }
-}
-
-NNTI_INLINE nnt_status nnti_step_array(nnt_runner *runner, const void *inputs, size_t input_width, void *outputs,
-                                       size_t output_width, int floats, nnt_error *err) {
-    nnt_error spare;
-    err = nnti_enter(err, &spare);
-    if (nnti_given(runner, "runner", err) &&
-        nnti_arrays_fit(runner->model, inputs, input_width, outputs, output_width, err))
-        nnti_predict_rows(runner, 1, inputs, outputs, floats, output_width, err);
-    return err->status;
-}
-
-NNT_API nnt_status nnt_step(nnt_runner *runner, const double *inputs, size_t input_width, double *outputs,
-                            size_t output_width, nnt_error *err) {
-    return nnti_step_array(runner, inputs, input_width, outputs, output_width, 0, err);
-}
-
-NNT_API nnt_status nnt_stepf(nnt_runner *runner, const float *inputs, size_t input_width, float *outputs,
-                             size_t output_width, nnt_error *err) {
-    return nnti_step_array(runner, inputs, input_width, outputs, output_width, 1, err);
-}
-
-NNTI_INLINE nnt_status nnti_predict_array(const nnt_model *model, size_t rows, const void *inputs, size_t input_width,
-                                          void *outputs, size_t output_width, int floats, nnt_error *err) {
-    nnt_error spare;
-    err = nnti_enter(err, &spare);
-    nnt_runner *runner = nnti_runner_open(model, rows, err);
-    if (runner && rows && nnti_arrays_fit(model, inputs, input_width, outputs, output_width, err))
-        nnti_predict_rows(runner, rows, inputs, outputs, floats, output_width, err);
-    nnt_runner_free(runner);
-    return err->status;
-}
-
-NNT_API nnt_status nnt_predict(const nnt_model *model, size_t rows, const double *inputs, size_t input_width,
-                               double *outputs, size_t output_width, nnt_error *err) {
-    return nnti_predict_array(model, rows, inputs, input_width, outputs, output_width, 0, err);
-}
-
-NNT_API nnt_status nnt_predictf(const nnt_model *model, size_t rows, const float *inputs, size_t input_width,
-                                float *outputs, size_t output_width, nnt_error *err) {
-    return nnti_predict_array(model, rows, inputs, input_width, outputs, output_width, 1, err);
-}
-
-/* Without `outputs` the rows only set the state. The first `steps` of a test that continues a run are written one after
- * another; all others go where the caller had them. */
-static void nnti_predict_test(const nnti_test *test, size_t steps, double *outputs, size_t width, nnt_error *err) {
-    const nnt_runner *runner = test->runner;
-    for (size_t first = 0, written = 0, n; first < test->count && written < steps && !err->status; first += n) {
-        n = nnti_runner_take(test->runner, test, first, err);
-        for (size_t r = 0; outputs && r < n; r++) {
-            const size_t row = nnti_given_row(test->binding, first + r);
-            if (row != NNTI_NONE)
-                nnti_emit_row(runner->model, runner->results + r * runner->model->info.outputs, outputs, 0,
-                              test->continues ? written++ : row, width);
-        }
-    }
-}
-
-NNT_API nnt_status nnt_predict_data(nnt_runner *runner, const nnt_data *data, double *outputs, size_t output_width,
-                                    nnt_error *err) {
-    nnt_error spare;
-    err = nnti_enter(err, &spare);
-    if (!nnti_given(runner, "runner", err) || !nnti_given(data, "data", err) || !nnti_given(outputs, "outputs", err) ||
-        !nnti_output_width_fits(runner->model, output_width, err))
-        return err->status;
-    nnti_binding binding;
-    const nnti_test test = {runner, &binding, NULL, nnti_runner_bind(runner, &binding, data, err), 0};
-    nnti_predict_test(&test, NNTI_NONE, outputs, output_width, err);
-    nnti_binding_free(&binding);
-    return err->status;
-}
-
-static void nnti_check_forecast(const nnt_model *model, const nnt_data *future, size_t steps, nnt_error *err) {
-    if (!model->info.longest_delay)
-        nnti_fail(err, NNT_ERROR_ARGUMENT,
-                  "a forecast needs a dynamic model; train one with --net narx, or use predict");
-    if (model->info.inputs && !future)
-        nnti_fail(err, NNT_ERROR_ARGUMENT,
-                  "the model has inputs, such as '%s'; give their coming values with --future FILE",
-                  nnt_model_input(model, 0)->name);
-    if (model->info.inputs && future && future->info.rows < steps)
-        nnti_fail(err, NNT_ERROR_DATA, "a forecast of %zu steps needs as many rows of future inputs, but there are %zu",
-                  steps, future->info.rows);
-}
-
-NNT_API nnt_status nnt_forecast(nnt_runner *runner, const nnt_data *history, const nnt_data *future, size_t steps,
-                                double *outputs, size_t output_width, nnt_error *err) {
-    nnt_error spare;
-    err = nnti_enter(err, &spare);
-    if (!nnti_given(runner, "runner", err) || !nnti_given(history, "history", err) ||
-        !nnti_given(outputs, "outputs", err) || !nnti_output_width_fits(runner->model, output_width, err))
-        return err->status;
-    nnti_binding binding;
-    const int one_step = runner->one_step;
-    nnti_check_forecast(runner->model, future, steps, err);
-    runner->one_step = 1;
-    const nnti_test past = {runner, &binding, NULL, nnti_runner_bind(runner, &binding, history, err), 0};
-    nnti_predict_test(&past, NNTI_NONE, NULL, 0, err);
-    nnti_binding_free(&binding);
-    runner->one_step = one_step;
-    runner->short_history |=
-        (runner->model->info.feedback ? runner->measured : runner->age) < runner->model->info.longest_delay;
-    if (err->status) return err->status;
-    if (!runner->model->info.inputs) {
-        nnti_predict_rows(runner, steps, NULL, outputs, 0, output_width, err);
-        return err->status;
-    }
-    const nnti_test coming = {runner, &binding, NULL, nnti_model_bind(runner->model, &binding, future, 0, err), 1};
-    nnti_predict_test(&coming, steps, outputs, output_width, err);
-    nnti_binding_free(&binding);
-    return err->status;
-}
-/* Running a model's nets on rows, and watching what those hold. */
-
-/* A failure leaves the runner with the room that it had. */
-static void nnti_runner_make_room(nnt_runner *runner, size_t rows, nnt_error *err) {
-    const nnt_model *model = runner->model;
-    const size_t values = nnti_round_up(nnti_mul(rows, model->row_size), 16),
-                 results = nnti_mul(rows, model->info.outputs);
-    char *memory = NNTI_NEW(
-        char, nnti_add(nnti_add(nnti_mul(values, sizeof(nnti_real)), nnti_mul(results, sizeof(double))), rows), err);
-    if (!memory) return;
-    nnti_free(runner->values);
-    runner->capacity = rows;
-    runner->values = (nnti_real *)(void *)memory;
-    runner->results = (double *)(void *)(runner->values + values);
-    runner->present = (unsigned char *)(runner->results + results);
-}
-
-NNTI_FN nnt_runner *nnti_runner_open(const nnt_model *model, size_t rows, nnt_error *err) {
-    nnt_runner *runner = nnti_given(model, "model", err) ? NNTI_NEW(nnt_runner, 1, err) : NULL;
-    if (!runner) return NULL;
-    runner->model = model;
-    nnti_runner_make_room(runner, model->info.longest_delay ? 1 : nnti_max(1, nnti_min(rows, NNTI_RUNNER_ROWS)), err);
-    runner->raw = NNTI_NEW(double, nnti_max(model->info.inputs, model->info.outputs + 1), err);
-    runner->monitors = NNTI_NEW(nnti_input_monitor, model->info.inputs, err);
-    if (model->info.longest_delay) nnti_runner_add_streams(runner, err);
-    if (!err->status) return runner;
-    nnt_runner_free(runner);
-    return NULL;
-}
-
-NNTI_FN nnt_runner *nnti_runner_like(const nnt_runner *original, nnt_error *err) {
-    nnt_runner *runner = nnti_runner_open(original->model, NNTI_RUNNER_ROWS, err);
-    if (!runner) return NULL;
-    runner->warmup = original->warmup;
-    runner->one_step = original->one_step;
-    return runner;
-}
-
-NNT_API nnt_runner *nnt_runner_create(const nnt_model *model, nnt_error *err) {
-    nnt_error spare;
-    return nnti_runner_open(model, NNTI_RUNNER_ROWS, nnti_enter(err, &spare));
-}
-
-NNT_API nnt_status nnt_runner_set_device(nnt_runner *runner, nnt_device *device, nnt_error *err) {
-    nnt_error spare;
-    err = nnti_enter(err, &spare);
-    if (!nnti_given(runner, "runner", err)) return err->status;
-    const size_t rows = nnti_max(runner->capacity, nnti_min(16384, ((size_t)1 << 23) / runner->model->row_size));
-    nnti_predictor *predictor = device ? device->predictor(device, runner->model, rows, err) : NULL;
-    if (predictor) nnti_runner_make_room(runner, rows, err);
-    nnti_predictor *unused = err->status ? predictor : runner->predictor;
-    if (unused) unused->close(unused);
-    if (!err->status) runner->predictor = predictor;
-    return err->status;
-}
-
-NNT_API void nnt_runner_free(nnt_runner *runner) {
-    if (!runner) return;
-    if (runner->predictor) runner->predictor->close(runner->predictor);
-    nnti_free(runner->values);
-    nnti_free(runner->raw);
-    nnti_free(runner->tape);
-    nnti_free(runner->monitors);
-    nnti_free(runner->streams);
-    nnti_free(runner);
-}
-
-/* Counts a row's missing, unseen and far-off inputs, and returns whether it gets a prediction. */
-static int nnti_runner_monitor(nnt_runner *runner, const double *raw, size_t number, nnt_error *err) {
-    const nnt_model *model = runner->model;
-    size_t present = model->info.longest_delay;
-    for (size_t i = 0; i < model->info.inputs; i++) {
-        present += !nnti_is_nan(raw[i]);
-        if (!nnti_is_nan(raw[i]) && !nnti_is_finite(raw[i]))
-            nnti_fail(err, NNT_ERROR_DATA, "row %zu, column %zu ('%s') is infinite; use NaN for a missing value",
-                      number, i + 1, nnt_model_input(model, i)->name);
-    }
-    runner->empty_rows += !present;
-    for (size_t i = 0; present && !err->status && i < model->info.inputs; i++) {
-        const double middle = model->input_bounds.middles[i];
-        const nnti_unit *unit = &model->encoding.units[model->encoding.schema.columns[i].unit];
-        nnti_input_monitor *monitor = &runner->monitors[i];
-        if (nnti_is_nan(raw[i])) {
-            monitor->counts[NNTI_INPUT_MISSING]++;
-        } else if (nnt_model_input(model, i)->kind != NNT_KIND_NUMBER) {
-            monitor->counts[NNTI_INPUT_UNSEEN] += nnti_category_of(nnt_model_input(model, i), raw[i]) == NNTI_NONE;
-        } else if (!nnti_transform_takes(unit, raw[i])) {
-            monitor->counts[NNTI_INPUT_UNFIT]++;
-        } else {
-            const double distance = fabs(nnti_transformed(unit, raw[i]) - middle);
-            if (nnti_bits(distance) <= model->input_bounds.reaches[i]) continue;
-            if (!monitor->counts[NNTI_INPUT_FAR]++ ||
-                distance > fabs(nnti_transformed(unit, monitor->farthest) - middle))
-                monitor->farthest = raw[i];
-        }
-    }
-    return present != 0;
-}
-
-NNTI_FN void nnti_runner_admit_any(nnt_runner *runner, size_t slot, const void *raw, int floats, size_t number,
-                                   nnt_error *err) {
-    const nnt_model *model = runner->model;
-    for (size_t i = 0; i < model->info.inputs; i++) runner->raw[i] = nnti_number_at(raw, floats, i);
-    runner->present[slot] = (unsigned char)nnti_runner_monitor(runner, runner->raw, number, err);
-    nnti_encode_inputs(&model->encoding, runner->raw, model->info.longest_delay != 0,
-                       runner->values + slot * model->row_size, 1);
-}
-
-static void nnti_runner_admit_row(nnt_runner *runner, size_t slot, const nnti_test *test, size_t place,
-                                  nnt_error *err) {
-    const nnti_binding *binding = test->binding;
-    const nnt_data *data = binding->data;
-    const size_t row = nnti_test_row(test, place);
-    nnti_binding_inputs(binding, row, runner->raw);
-    for (size_t i = 0; !binding->numbers && i < runner->model->info.inputs; i++) {
-        nnti_input_monitor *monitor = &runner->monitors[i];
-        if (!binding->maps[i] || monitor->unseen[0] || nnti_is_nan(runner->raw[i]) || runner->raw[i] >= 0) continue;
-        const size_t column = binding->columns[i];
-        nnti_format(monitor->unseen, sizeof monitor->unseen, "%s",
-                    data->columns[column].categories.items[(size_t)nnti_row(data, row)[column]]);
-    }
-    if (runner->replacements) runner->raw[runner->replaced] = runner->replacements[place];
-    for (size_t i = 0; runner->jitter && runner->age >= runner->warmup && i < runner->model->info.inputs; i++) {
-        nnti_random random = nnti_random_stream(i, runner->age);
-        runner->raw[i] += runner->jitter[i] * nnti_random_between(&random, -1, 1);
-    }
-    nnti_runner_admit(runner, slot, runner->raw, 0, nnti_row_number(data, row), err);
-}
-
-/* Returns the first row's output units: their sums, under softmax. */
-NNTI_INLINE const nnti_real *nnti_member_run(const nnt_runner *runner, size_t m, size_t rows, nnt_error *on_device) {
-    const nnti_interpreter *interpreter = &runner->model->members[m].interpreter;
-    nnti_real *outputs = runner->values + interpreter->outputs;
-    if (on_device) runner->predictor->run(runner->predictor, m, outputs, runner->model->row_size, on_device);
-    else if (rows == 1 && interpreter->fused)
-        interpreter->kernels->row_steps(interpreter->steps, interpreter->fused, runner->values);
-    else nnti_interpret_forward(interpreter, runner->values, rows);
-    return outputs;
-}
-
-static void nnti_add_softmax(const nnti_real *sums, size_t count, double *scratch, double *result) {
-    double top = (double)sums[0], total = 0;
-    for (size_t k = 1; k < count; k++) top = fmax(top, (double)sums[k]);
-    for (size_t k = 0; k < count; k++) total += scratch[k] = exp((double)sums[k] - top);
-    for (size_t k = 0; k < count; k++) result[k] += scratch[k] / total;
-}
-
-/* log(exp(a) + exp(b)) */
-static double nnti_log_sum(double a, double b) { return fmax(a, b) + log1p(exp(-fabs(a - b))); }
-
-/* A static net is run again, as far as the sums of its outputs. */
-static const nnti_real *nnti_member_logits(nnt_runner *runner, size_t m, size_t slot) {
-    const nnti_interpreter *interpreter = &runner->model->members[m].interpreter;
-    const nnti_stage *stage = nnti_last_stage(interpreter);
-    if (runner->streams) return nnti_stream_frame(&runner->streams[m], interpreter, 0) + stage->result;
-    nnti_real *frame = runner->values + slot * runner->model->row_size;
-    nnti_row_step last = stage->steps[stage->step_count - 1];
-    last.f = NNT_ACTIVATION_LINEAR;
-    nnti_interpret_forward(interpreter, frame, 1);
-    interpreter->kernels->row_steps(stage->steps, stage->step_count - 1, frame);
-    interpreter->kernels->row_steps(&last, 1, frame);
-    return frame + stage->result;
-}
-
-NNTI_FN double nnti_log_probability(nnt_runner *runner, size_t slot, size_t k) {
-    const nnt_model *model = runner->model;
-    const double p = runner->results[slot * model->info.outputs + k];
-    const nnt_activation f = nnti_net_output(&model->members[0].net)->view.activation;
-    double own = -DBL_MAX, all = -DBL_MAX;
-    if (p > 1e-20 || (f != NNT_ACTIVATION_SOFTMAX && f != NNT_ACTIVATION_LOGISTIC)) return log(fmax(p, DBL_MIN));
-    for (size_t m = 0; m < model->info.nets; m++) {
-        const nnti_real *z = nnti_member_logits(runner, m, slot);
-        const size_t units = nnti_net_output(&model->members[m].net)->view.units;
-        double total = -DBL_MAX;
-        for (size_t j = 0; j < units; j++) total = nnti_log_sum(total, (double)z[j]);
-        for (size_t j = 0; j < units; j++) {
-            const double y = f == NNT_ACTIVATION_SOFTMAX ? (double)z[j] - total : -nnti_log_sum(0, -(double)z[j]);
-            if (model->members[m].first_output + j == k) own = nnti_log_sum(own, y);
-            all = nnti_log_sum(all, y);
-        }
-    }
-    return own - all;
-}
-
-static NNTI_FORCE void nnti_run_rows(nnt_runner *runner, const size_t rows, nnt_error *on_device) {
-    const nnt_model *model = runner->model;
-    const size_t outputs = model->info.outputs;
-    double *results = runner->results;
-    for (size_t r = 0; r < rows; r++) nnti_start_result(model, results + r * outputs);
-    for (size_t m = 0; m < model->info.nets; m++) {
-        const nnti_member *member = &model->members[m];
-        const nnt_layer *output = &nnti_net_output(&member->net)->view;
-        const nnti_real *y = nnti_member_run(runner, m, rows, on_device);
-        const double *shares = model->shares + member->first_output;
-        for (size_t r = 0; r < rows; r++, y += model->row_size) {
-            double *result = results + r * outputs + member->first_output;
-            if (output->activation == NNT_ACTIVATION_SOFTMAX) nnti_add_softmax(y, outputs, runner->raw, result);
-            else
-                for (size_t k = 0; k < output->units; k++)
-                    result[k] = nnti_saturate(result[k] + shares[k] * (double)y[k]);
-        }
-    }
-    for (size_t r = 0; r < rows; r++, results += outputs) {
-        nnti_finish_result(model, results);
-        for (size_t k = 0; !runner->present[r] && k < outputs; k++) results[k] = nnti_nan();
-    }
-}
-
-NNTI_FN void nnti_runner_run(nnt_runner *runner, size_t rows) {
-    if (runner->streams) nnti_runner_advance(runner);
-    else if (rows == 1) nnti_run_rows(runner, 1, NULL);
-    else nnti_run_rows(runner, rows, NULL);
-}
-
-NNTI_FN size_t nnti_runner_take(nnt_runner *runner, const nnti_test *test, size_t first, nnt_error *err) {
-    const size_t n = nnti_min(runner->capacity, test->count - first), row = nnti_test_row(test, first);
-    if (runner->streams) nnti_runner_begin(test, first);
-    for (size_t r = 0; r < n; r++) nnti_runner_admit_row(runner, r, test, first + r, err);
-    if (runner->predictor) {
-        runner->predictor->take(runner->predictor, runner->values, runner->model->row_size, n, err);
-        nnti_run_rows(runner, n, err);
-    } else if (!err->status) {
-        nnti_runner_run(runner, n);
-    }
-    if (!runner->streams || !test->binding->with_targets || (!runner->one_step && runner->age > runner->warmup))
-        return n;
-    runner->measured += nnti_binding_targets(test->binding, row, runner->raw) != 0;
-    nnti_runner_feed(runner);
-    return n;
 }
 /* Scoring a model against known targets. */
 
@@ -13264,6 +13324,11 @@ NNTI_FN uint32_t nnti_checksum(const unsigned char *bytes, size_t size) {
     for (size_t i = 0; i < size; i++) sum = sum >> 8 ^ table[(sum ^ bytes[i]) & 0xff];
     return ~sum;
 }
+/* Gives the user's code back the settings that cold_begin.inc or warm_begin.inc found. */
+#ifdef NNTI_COLD_END
+NNTI_COLD_END
+#undef NNTI_COLD_END
+#endif
 
 /* Starts the code whose speed does not matter. It is half of the library, and optimising it would be half of the
  * compiler's time, so it gets the least effort that still drops unused functions.
@@ -15559,718 +15624,9 @@ NNT_API nnt_status nnt_model_output_scale(const nnt_model *model, size_t output,
     *scale = folded ? 1 : unit->scale;
     return NNT_OK;
 }
-/* Makes a model of a FANN net.
- *
- * A layer here has one activation, so the neurons of one of FANN's go into a band for each. A band is mostly one layer,
- * but two things give it more, whose weights are fixed:
- *   limited   FANN holds z = steepness * sum within L = 150 / steepness. Where that can show, the layers are z, then
- *             clipped(z / L), then the activation of L times that.
- *   lifted    A last layer applies the gain and shift, which otherwise go into the weights that take the band.
- * Outputs that lie in several bands are gathered by one more layer. */
-/* A net as FANN saves it, and the way from its file to a model. */
-#ifndef NNTI_FANN_H
-#define NNTI_FANN_H
 
-
-enum { NNTI_FANN_ACTIVATIONS = 20 };
-
-/* A neuron's value is its activation of steepness times the weighted sum. One with no connections is a bias: 1. */
-typedef struct nnti_fann_neuron {
-    size_t first, count; /* of its connections */
-    size_t activation;
-    double steepness;
-} nnti_fann_neuron;
-
-typedef struct nnti_fann_connection {
-    size_t from; /* a neuron of an earlier layer */
-    double weight;
-} nnti_fann_connection;
-
-/* The net sees ((raw - mean) / deviation + 1) factor + low. */
-typedef struct nnti_fann_scale {
-    double mean, deviation, low, factor;
-} nnti_fann_scale;
-
-/* The inputs are the first neurons of the first layer, and the outputs those of the last. */
-typedef struct nnti_fann {
-    size_t layer_count, inputs, outputs, connection_count;
-    size_t *starts; /* each layer's first neuron, and then the number of neurons */
-    nnti_fann_neuron *neurons;
-    nnti_fann_connection *connections;
-    nnti_fann_scale *scales; /* the inputs', then the outputs'; or NULL */
-} nnti_fann;
-
-/* fann_text.c. The first bytes of a file tell. Free the net whatever happens. */
-NNTI_FN int nnti_is_fann_net(const void *bytes, size_t size);
-NNTI_FN nnt_status nnti_fann_parse(nnti_fann *fann, const void *bytes, size_t size, nnt_error *err);
-NNTI_FN void nnti_fann_free(nnti_fann *fann);
-
-/* fann_net.c. After a failure the model, if there is one, must still be freed. */
-NNTI_FN nnt_model *nnti_fann_model(const void *bytes, size_t size, nnt_error *err);
-
-#endif
-
-/* FANN's activation of z is gain f(pace z + phase) + shift. */
-typedef struct nnti_fann_form {
-    nnt_activation f;
-    double pace, phase, gain, shift;
-} nnti_fann_form;
-
-#define NNTI_QUARTER_TURN 1.5707963267948966
-
-static const nnti_fann_form nnti_fann_forms[NNTI_FANN_ACTIVATIONS] = {
-    {NNT_ACTIVATION_LINEAR, 1, 0, 1, 0},
-    {NNT_ACTIVATION_THRESHOLD, 1, 0, 1, 0},
-    {NNT_ACTIVATION_THRESHOLD, 1, 0, 2, -1},
-    {NNT_ACTIVATION_LOGISTIC, 2, 0, 1, 0},
-    {NNT_ACTIVATION_STEPWISE, 1, 0, 0.5, 0.5},
-    {NNT_ACTIVATION_TANH, 1, 0, 1, 0},
-    {NNT_ACTIVATION_STEPWISE, 1, 0, 1, 0},
-    {NNT_ACTIVATION_GAUSSIAN, 1, 0, 1, 0},
-    {NNT_ACTIVATION_GAUSSIAN, 1, 0, 2, -1},
-    {NNT_ACTIVATION_GAUSSIAN, 1, 0, 0, 0}, /* FANN names a stepwise Gaussian, but gives 0 for it */
-    {NNT_ACTIVATION_ELLIOT, 1, 0, 0.5, 0.5},
-    {NNT_ACTIVATION_ELLIOT, 1, 0, 1, 0},
-    {NNT_ACTIVATION_CLIPPED, 2, -1, 0.5, 0.5},
-    {NNT_ACTIVATION_CLIPPED, 1, 0, 1, 0},
-    {NNT_ACTIVATION_SINE, 1, 0, 1, 0},
-    {NNT_ACTIVATION_SINE, 1, NNTI_QUARTER_TURN, 1, 0},
-    {NNT_ACTIVATION_SINE, 1, 0, 0.5, 0.5},
-    {NNT_ACTIVATION_SINE, 1, NNTI_QUARTER_TURN, 0.5, 0.5},
-    {NNT_ACTIVATION_RELU, 1, 0, 1, 0},
-    {NNT_ACTIVATION_LEAKY_RELU, 1, 0, 1, 0}};
-
-#undef NNTI_QUARTER_TURN
-
-/* A neuron's value is gain times a unit of a band, plus shift. A bias neuron has no band. */
-typedef struct nnti_fann_place {
-    size_t band, unit;
-    double gain, shift;
-    double most; /* the size of its value; 0 for an input, which has no bound */
-} nnti_fann_place;
-
-/* Band 0 is the inputs. */
-typedef struct nnti_fann_band {
-    nnt_activation f;
-    size_t source, units;        /* FANN's layer, and how many of its neurons */
-    size_t sums, active, values; /* layers: the first, that of the activation, and the last */
-    int limited, lifted;
-    size_t taker, column; /* the latest band seen to take this one, and where in its rows */
-} nnti_fann_band;
-
-typedef struct nnti_fann_plan {
-    const nnti_fann *fann;
-    nnti_fann_place *places;
-    nnti_fann_band *bands;
-    size_t band_count;
-    int gathered;
-} nnti_fann_plan;
-
-static size_t nnti_fann_layer_end(const nnti_fann *fann, size_t l) {
-    return l + 1 < fann->layer_count ? fann->starts[l + 1] : fann->starts[l] + fann->outputs;
-}
-
-/* With no steepness there is no limit, and no sum either, so any will do. */
-static double nnti_fann_limit(const nnti_fann_neuron *neuron) {
-    return 150 / (neuron->steepness > 0 ? fmax(neuron->steepness, 1e-20) : 1);
-}
-
-/* Every Elliot or sine on the inputs could reach its limit, and the layers for that grow with the square of the units.
- * So for these two, inputs are taken to stay within 10 of zero, once scaled. */
-static double nnti_fann_largest_sum(const nnti_fann_plan *plan, const nnti_fann_neuron *neuron, nnt_activation f) {
-    const double input = f == NNT_ACTIVATION_ELLIOT || f == NNT_ACTIVATION_SINE ? 10 : NNTI_FARTHEST;
-    double sum = 0;
-    for (size_t i = 0; i < neuron->count; i++) {
-        const nnti_fann_connection *c = &plan->fann->connections[neuron->first + i];
-        sum += fabs(c->weight) * (c->from < plan->fann->inputs ? input : plan->places[c->from].most);
-    }
-    return sum * neuron->steepness;
-}
-
-static int nnti_fann_saturates(const nnti_fann_form *form, double limit) {
-    const double there = nnti_activation_at(form->f, form->pace * limit + form->phase, NULL);
-    return form->f != NNT_ACTIVATION_SINE && fabs(there - nnti_activation_at(form->f, 1e300, NULL)) < 1e-15;
-}
-
-static void nnti_fann_place_neuron(nnti_fann_plan *plan, size_t l, size_t n, size_t first_band) {
-    const nnti_fann_neuron *neuron = &plan->fann->neurons[n];
-    const nnti_fann_form *form = &nnti_fann_forms[neuron->activation];
-    const double limit = nnti_fann_limit(neuron), largest = nnti_fann_largest_sum(plan, neuron, form->f);
-    size_t b = first_band;
-    while (b < plan->band_count && plan->bands[b].f != form->f) b++;
-    plan->band_count += b == plan->band_count;
-    nnti_fann_band *band = &plan->bands[b];
-    const int unbounded = nnti_activation_at(form->f, 2, NULL) > 1;
-    const nnti_fann_place place = {b, band->units++, form->gain, form->shift, unbounded ? fmin(largest, limit) : 1};
-    plan->places[n] = place;
-    band->f = form->f;
-    band->source = l;
-    band->limited |= largest > limit && !nnti_fann_saturates(form, limit);
-}
-
-/* A source that rests at 0 in FANN rests at -1 here, and its weight then cancels against the bias. With weights in the
- * hundreds, float would lose digits there that FANN keeps. */
-static void nnti_fann_lift_sources(const nnti_fann_plan *plan, const nnti_fann_neuron *neuron) {
-    double cancelled = 0;
-    for (int pass = 0; pass < 2; pass++) {
-        for (size_t i = 0; i < neuron->count; i++) {
-            const nnti_fann_connection *c = &plan->fann->connections[neuron->first + i];
-            const nnti_fann_place *from = &plan->places[c->from];
-            nnti_fann_band *band = &plan->bands[from->band == NNTI_NONE ? 0 : from->band];
-            if (from->shift <= 0 || (band->f != NNT_ACTIVATION_STEPWISE && band->f != NNT_ACTIVATION_CLIPPED)) continue;
-            if (!pass) cancelled += neuron->steepness * fabs(c->weight) * from->shift;
-            else band->lifted |= cancelled > 100;
-        }
-    }
-}
-
-static void nnti_fann_place_neurons(nnti_fann_plan *plan) {
-    const nnti_fann *fann = plan->fann;
-    const nnti_fann_place bias = {NNTI_NONE, 0, 0, 1, 1};
-    for (size_t n = 0; n < fann->starts[fann->layer_count]; n++) {
-        const nnti_fann_place input = {0, n, 1, 0, 0};
-        plan->places[n] = n < fann->inputs ? input : bias;
-    }
-    plan->bands[0].f = NNT_ACTIVATION_LINEAR;
-    plan->bands[0].units = fann->inputs;
-    plan->band_count = 1;
-    for (size_t l = 1; l < fann->layer_count; l++) {
-        const size_t first_band = plan->band_count;
-        for (size_t n = fann->starts[l]; n < nnti_fann_layer_end(fann, l); n++)
-            if (fann->neurons[n].count) nnti_fann_place_neuron(plan, l, n, first_band);
-        plan->gathered = plan->band_count > first_band + 1;
-    }
-    const size_t neurons = nnti_fann_layer_end(fann, fann->layer_count - 1);
-    for (size_t n = 0; n < neurons; n++) nnti_fann_lift_sources(plan, &fann->neurons[n]);
-    for (nnti_fann_place *place = plan->places; place < plan->places + neurons; place++) {
-        if (place->band == NNTI_NONE || !plan->bands[place->band].lifted) continue;
-        place->gain = 1;
-        place->shift = 0;
-    }
-    for (size_t b = 1; b < plan->band_count; b++) {
-        nnti_fann_band *band = &plan->bands[b];
-        band->sums = band[-1].values + 1;
-        band->active = band->sums + (band->limited ? 2 : 0);
-        band->values = band->active + (size_t)band->lifted;
-    }
-}
-
-/* A scale must be positive, so its sign goes into the gain. A deviation of zero, which FANN 2.2 would divide by, is
- * taken as 1, which is what later versions store for it. */
-static nnti_unit nnti_fann_input_unit(const nnti_fann_scale *s, nnti_fann_place *place) {
-    const double gain = s->factor / (s->deviation != 0 ? s->deviation : 1);
-    nnti_unit unit = {s->mean, 1, s->mean, NNT_TRANSFORM_AUTO, 0};
-    place->gain = (gain > 0) - (gain < 0);
-    if (gain == 0) place->shift = s->low;
-    else unit.offset -= (s->factor + s->low) / gain;
-    if (gain != 0) unit.scale = 1 / fabs(gain);
-    return unit;
-}
-
-/* Leaves as the gain what the gathering layer must apply: 1, -1 or 0. */
-static nnti_unit nnti_fann_output_unit(const nnti_fann_scale *s, nnti_fann_place *place) {
-    const double spread = s->deviation != 0 ? s->deviation / s->factor : 0, scale = spread * place->gain;
-    const nnti_unit unit = {s->mean - s->deviation + spread * (place->shift - s->low), scale != 0 ? fabs(scale) : 1,
-                            s->mean, NNT_TRANSFORM_AUTO, 0};
-    place->gain = (scale > 0) - (scale < 0);
-    return unit;
-}
-
-/* Columns are named as those of FANN's data files. The net's file has none of their figures. */
-static void nnti_fann_encode(nnti_fann_plan *plan, nnti_encoding *encoding, nnt_error *err) {
-    const nnti_fann *fann = plan->fann;
-    const nnti_fann_scale unscaled = {0, 1, -1, 1};
-    const size_t count = fann->inputs + fann->outputs;
-    nnti_schema *schema = &encoding->schema;
-    schema->columns = NNTI_NEW(nnti_column, count, err);
-    schema->positions = NNTI_NEW(size_t, count, err);
-    if (!schema->columns || !schema->positions) return;
-    schema->task = NNT_TASK_REGRESS;
-    schema->input_count = fann->inputs;
-    schema->target_count = fann->outputs;
-    schema->file_columns = count;
-    nnti_encoding_lay_out(encoding, err);
-    for (size_t i = 0; i < count && !err->status; i++) {
-        const int input = i < fann->inputs;
-        const size_t k = input ? i : i - fann->inputs;
-        const nnti_fann_scale *scale = fann->scales ? &fann->scales[i] : &unscaled;
-        nnti_fann_place *place = &plan->places[input ? k : fann->starts[fann->layer_count - 1] + k];
-        nnt_column *column = &schema->columns[i].view;
-        char name[32];
-        column->name = nnti_copy_text(name, nnti_format(name, sizeof name, "%c%zu", input ? 'x' : 'y', k + 1), err);
-        column->role = input ? NNT_ROLE_INPUT : NNT_ROLE_TARGET;
-        column->min = column->max = column->mean = nnti_nan();
-        schema->positions[i] = i;
-        if (!input && scale->factor == 0 && scale->deviation != 0)
-            nnti_fail(err, NNT_ERROR_FORMAT, "scale_factor_out is 0 for output %zu, so it cannot be descaled", k + 1);
-        else encoding->units[i] = input ? nnti_fann_input_unit(scale, place) : nnti_fann_output_unit(scale, place);
-        plan->gathered |= !input && place->gain != 1;
-    }
-}
-
-static size_t nnti_fann_link(nnti_link *links, size_t count, size_t from, size_t to) {
-    const nnti_link link = {from, to, 0, 0};
-    if (links) links[count] = link;
-    return count + 1;
-}
-
-/* Marks the bands that band b takes, and gives each its column. A band with only biases takes the inputs, masked. */
-static void nnti_fann_find_sources(const nnti_fann_plan *plan, size_t b) {
-    const nnti_fann *fann = plan->fann;
-    const size_t l = plan->bands[b].source;
-    size_t column = 0;
-    for (size_t s = 0; s < b; s++) plan->bands[s].taker = 0;
-    for (size_t n = fann->starts[l]; n < nnti_fann_layer_end(fann, l); n++) {
-        for (size_t i = 0; plan->places[n].band == b && i < fann->neurons[n].count; i++) {
-            const size_t from = plan->places[fann->connections[fann->neurons[n].first + i].from].band;
-            if (from != NNTI_NONE) plan->bands[from].taker = b;
-        }
-    }
-    for (size_t s = 0; s < b; s++) {
-        plan->bands[s].column = column;
-        column += plan->bands[s].taker ? plan->bands[s].units : 0;
-    }
-    if (!column) plan->bands[0].taker = b;
-}
-
-/* Returns their number. With no `links` it only counts. */
-static size_t nnti_fann_links(const nnti_fann_plan *plan, nnti_link *links) {
-    const nnti_fann_band *bands = plan->bands, *last = &bands[plan->band_count - 1];
-    size_t count = 0;
-    for (size_t b = 1; b < plan->band_count; b++) {
-        nnti_fann_find_sources(plan, b);
-        for (size_t s = 0; s < b; s++)
-            if (bands[s].taker) count = nnti_fann_link(links, count, bands[s].values, bands[b].sums);
-        for (size_t l = bands[b].sums; l < bands[b].values; l++) count = nnti_fann_link(links, count, l, l + 1);
-    }
-    for (size_t b = 1; plan->gathered && b < plan->band_count; b++)
-        if (bands[b].source == last->source) count = nnti_fann_link(links, count, bands[b].values, last->values + 1);
-    return count;
-}
-
-static void nnti_fann_set_layer(nnti_net *net, size_t l, size_t units, nnt_activation f) {
-    net->layers[l].view.units = units;
-    net->layers[l].view.activation = f;
-    net->layers[l].view.bias = 1;
-}
-
-/* A sparse net is held as a dense one, so a small file could otherwise ask for gigabytes. */
-static void nnti_fann_shape(const nnti_fann_plan *plan, nnti_net *net, nnt_error *err) {
-    const size_t layers = plan->bands[plan->band_count - 1].values + 1 + (size_t)plan->gathered;
-    if (nnti_net_reserve(net, layers, layers > NNTI_MAX_LAYERS ? 0 : nnti_fann_links(plan, NULL), err)) return;
-    nnti_fann_links(plan, net->links);
-    for (const nnti_fann_band *band = plan->bands; band < plan->bands + plan->band_count; band++) {
-        for (size_t l = band->sums; l <= band->values; l++)
-            nnti_fann_set_layer(net, l, band->units, NNT_ACTIVATION_LINEAR);
-        if (band->limited) net->layers[band->sums + 1].view.activation = NNT_ACTIVATION_CLIPPED;
-        net->layers[band->active].view.activation = band->f;
-    }
-    if (plan->gathered) nnti_fann_set_layer(net, layers - 1, plan->fann->outputs, NNT_ACTIVATION_LINEAR);
-    if (!nnti_net_finish(net, err) && net->weight_count / 256 > plan->fann->connection_count + 65536)
-        nnti_fail(err, NNT_ERROR_UNSUPPORTED, "its %zu connections are too sparse to hold among the %zu possible ones",
-                  plan->fann->connection_count, net->weight_count);
-}
-
-static double *nnti_fann_row(const nnti_member *member, size_t l, size_t unit) {
-    const nnti_layer *layer = &member->net.layers[l];
-    return member->weights + layer->offset + unit * layer->row_length;
-}
-
-/* In a fixed layer, each unit takes only its own of the layer before. */
-static void nnti_fann_pass_on(const nnti_member *member, size_t l, size_t unit, double weight, double bias) {
-    double *row = nnti_fann_row(member, l, unit);
-    row[unit] = weight;
-    row[member->net.layers[l].view.fan_in] = bias;
-}
-
-static void nnti_fann_weigh_neuron(const nnti_fann_plan *plan, const nnti_member *member, size_t n) {
-    const nnti_fann_neuron *neuron = &plan->fann->neurons[n];
-    const nnti_fann_form *form = &nnti_fann_forms[neuron->activation];
-    const nnti_fann_band *band = &plan->bands[plan->places[n].band];
-    const size_t unit = plan->places[n].unit, bias = member->net.layers[band->sums].view.fan_in;
-    const double gain = neuron->steepness * (band->limited ? 1 : form->pace);
-    double *row = nnti_fann_row(member, band->sums, unit);
-    unsigned char *mask = member->net.mask + (row - member->weights);
-    for (size_t i = 0; i < neuron->count; i++) {
-        const nnti_fann_connection *c = &plan->fann->connections[neuron->first + i];
-        const nnti_fann_place *from = &plan->places[c->from];
-        const size_t column = from->band == NNTI_NONE ? bias : plan->bands[from->band].column + from->unit;
-        row[column] += gain * c->weight * from->gain;
-        row[bias] += gain * c->weight * from->shift;
-        mask[column] = 1;
-    }
-    if (band->limited) {
-        nnti_fann_pass_on(member, band->sums + 1, unit, 1 / nnti_fann_limit(neuron), 0);
-        nnti_fann_pass_on(member, band->active, unit, nnti_fann_limit(neuron) * form->pace, form->phase);
-    } else {
-        row[bias] += form->phase;
-    }
-    if (band->lifted) nnti_fann_pass_on(member, band->values, unit, form->gain, form->shift);
-}
-
-static void nnti_fann_gather(const nnti_fann_plan *plan, const nnti_member *member) {
-    const nnti_net *net = &member->net;
-    for (size_t k = 0; k < plan->fann->outputs; k++) {
-        const nnti_fann_place *place = &plan->places[plan->fann->starts[plan->fann->layer_count - 1] + k];
-        const nnti_link *link = &net->links[nnti_net_output(net)->first_link];
-        while (link->from != plan->bands[place->band].values) link++;
-        nnti_fann_row(member, link->to, k)[link->column + place->unit] = place->gain;
-    }
-}
-
-static void nnti_fann_weigh(const nnti_fann_plan *plan, nnti_member *member, nnt_error *err) {
-    const nnti_fann *fann = plan->fann;
-    nnti_net *net = &member->net;
-    member->weights = NNTI_NEW(double, net->weight_count, err);
-    net->mask = NNTI_NEW(unsigned char, net->weight_count, err);
-    if (!member->weights || !net->mask) return;
-    for (size_t b = 1; b < plan->band_count; b++) {
-        const size_t l = plan->bands[b].source;
-        nnti_fann_find_sources(plan, b);
-        for (size_t n = fann->starts[l]; n < nnti_fann_layer_end(fann, l); n++)
-            if (plan->places[n].band == b) nnti_fann_weigh_neuron(plan, member, n);
-    }
-    if (plan->gathered) nnti_fann_gather(plan, member);
-    for (size_t i = 0; i < net->weight_count; i++)
-        if (fabs(member->weights[i]) > FLT_MAX)
-            nnti_fail(err, NNT_ERROR_FORMAT, "a weight times its neuron's steepness is too large for a float");
-    if (nnti_net_free_weights(net) < net->weight_count) return;
-    nnti_free(net->mask);
-    net->mask = NULL;
-}
-
-static void nnti_fann_report(nnt_report *report, nnt_error *err) {
-    static const char reason[] = "it was imported from FANN, whose file keeps no record of the training";
-    report->algorithm = nnti_copy_string("fann", err);
-    report->settings = nnti_copy_string("", err);
-    report->search = nnti_copy_string("", err);
-    report->warnings = nnti_copy_string("", err);
-    report->stop_name = nnti_copy_string("imported", err);
-    report->stop_reason = nnti_copy_string(reason, err);
-    report->effective_weights = nnti_nan();
-}
-
-static void nnti_fann_build(const nnti_fann *fann, nnt_model *model, nnt_error *err) {
-    const size_t neurons = fann->starts[fann->layer_count];
-    nnti_fann_plan plan = {fann, NULL, NULL, 0, 0};
-    plan.places = NNTI_NEW(nnti_fann_place, neurons, err);
-    plan.bands = NNTI_NEW(nnti_fann_band, nnti_min(neurons, fann->layer_count * NNTI_FANN_ACTIVATIONS), err);
-    if (plan.places && plan.bands) {
-        nnti_fann_place_neurons(&plan);
-        nnti_fann_encode(&plan, &model->encoding, err);
-        if (!err->status) nnti_fann_shape(&plan, &model->members->net, err);
-        if (!err->status) nnti_fann_weigh(&plan, model->members, err);
-        nnti_fann_report(&model->report, err);
-        if (!err->status) nnti_model_finish(model, NNT_ISA_AUTO, err);
-    }
-    nnti_free(plan.places);
-    nnti_free(plan.bands);
-}
-
-NNTI_FN nnt_model *nnti_fann_model(const void *bytes, size_t size, nnt_error *err) {
-    nnti_fann fann;
-    nnt_model *model = nnti_fann_parse(&fann, bytes, size, err) ? NULL : nnti_model_create(1, err);
-    if (model) nnti_fann_build(&fann, model, err);
-    nnti_fann_free(&fann);
-    return model;
-}
-/* Reads the text of a net that FANN saved.
- *
- * After the version come the settings, which from 2.0 on are lines of name=value; the layers' sizes, with their bias
- * neurons; perhaps the scaling; the neurons; and their connections, in the same order. */
-
-typedef struct nnti_fann_text {
-    const char *start, *at, *end;
-    nnt_error *err;
-    int old;      /* version 1.1, with no names, and one activation for the hidden layers and one for the outputs */
-    int shortcut; /* only the first layer has a bias neuron */
-    int dense;    /* FANN then takes a neuron's sources to be consecutive, whatever the file says */
-    double unit;  /* of weights and steepness: below 1 in a fixed-point file */
-    nnti_fann_neuron hidden, output; /* of version 1.1 */
-} nnti_fann_text;
-
-static int nnti_fann_is_blank(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
-
-static void nnti_fann_skip_blanks(nnti_fann_text *t) {
-    while (t->at < t->end && nnti_fann_is_blank(*t->at)) t->at++;
-}
-
-/* Takes `word` if it comes next. A space in it stands for any blanks, or none. */
-static int nnti_fann_take(nnti_fann_text *t, const char *word) {
-    nnti_fann_skip_blanks(t);
-    nnti_fann_text ahead = *t;
-    for (; *word; word++) {
-        if (*word == ' ') nnti_fann_skip_blanks(&ahead);
-        else if (ahead.at == ahead.end || *ahead.at++ != *word) return 0;
-    }
-    t->at = ahead.at;
-    return 1;
-}
-
-static nnti_fann_text nnti_fann_open(const void *bytes, size_t size, nnt_error *err) {
-    nnti_fann_text t;
-    memset(&t, 0, sizeof t);
-    t.start = t.at = (const char *)bytes;
-    t.end = t.at + size;
-    t.err = err;
-    t.unit = 1;
-    nnti_fann_take(&t, "\xef\xbb\xbf");
-    nnti_fann_skip_blanks(&t);
-    return t;
-}
-
-NNTI_FN int nnti_is_fann_net(const void *bytes, size_t size) {
-    if (!size) return 0;
-    const nnti_fann_text t = nnti_fann_open(bytes, size, NULL);
-    return t.at < t.end && memcmp(t.at, "FANN_", nnti_min((size_t)(t.end - t.at), 5)) == 0;
-}
-
-static void nnti_fann_fail(const nnti_fann_text *t, const char *format, ...) NNTI_PRINTF(2);
-static void nnti_fann_fail(const nnti_fann_text *t, const char *format, ...) {
-    char cause[256];
-    size_t line = 1;
-    va_list args;
-    if (t->err->status) return;
-    for (const char *at = t->start; at < t->at; at++)
-        line += *at == '\n' || (*at == '\r' && (at + 1 == t->end || at[1] != '\n'));
-    va_start(args, format);
-    nnti_vformat(cause, sizeof cause, 100, format, args);
-    va_end(args);
-    nnti_fail(t->err, NNT_ERROR_FORMAT, "line %zu: %s", line, cause);
-}
-
-/* A last word that runs into the end of the file is only part of one. */
-static void nnti_fann_unexpected(const nnti_fann_text *t, const char *due) {
-    const char *end = t->at;
-    while (end < t->end && !nnti_fann_is_blank(*end)) end++;
-    if (end == t->end) nnti_fann_fail(t, "the file is cut short where %s is due", due);
-    else nnti_fann_fail(t, "'%.*s' stands where %s is due", (int)nnti_min((size_t)(end - t->at), 30), t->at, due);
-}
-
-static void nnti_fann_expect(nnti_fann_text *t, const char *word, const char *due) {
-    if (!nnti_fann_take(t, word)) nnti_fann_unexpected(t, due);
-}
-
-/* After an error, both of these give 0. */
-static size_t nnti_fann_count(nnti_fann_text *t, const char *due) {
-    size_t count;
-    nnti_fann_skip_blanks(t);
-    const char *at = nnti_parse_count(t->at, t->end, &count);
-    if (at == t->at || at == t->end || !(nnti_fann_is_blank(*at) || *at == ',' || *at == ')') || count == NNTI_NONE)
-        nnti_fann_unexpected(t, due);
-    if (t->err->status) return 0;
-    t->at = at;
-    return count;
-}
-
-/* FANN writes by the locale, so the decimal mark may be a comma. No real number is followed by one. */
-static double nnti_fann_real(nnti_fann_text *t, const char *due) {
-    double value = 0;
-    nnti_fann_skip_blanks(t);
-    const char *end = nnti_parse_number(t->at, t->end, '.', &value);
-    if (end && end < t->end && *end == ',') end = nnti_parse_number(t->at, t->end, ',', &value);
-    if (!end || end == t->end || !(nnti_fann_is_blank(*end) || *end == ')') || !nnti_is_finite(value) ||
-        fabs(value) > FLT_MAX)
-        nnti_fann_unexpected(t, due);
-    if (t->err->status) return 0;
-    t->at = end;
-    return value;
-}
-
-/* Each thing takes `least` bytes or more, so no file can ask for much more memory than its own size. */
-static int nnti_fann_has_room(const nnti_fann_text *t, size_t count, size_t least, const char *things) {
-    const size_t left = (size_t)(t->end - t->at);
-    if (count > left / least)
-        nnti_fann_fail(t, "%zu %s cannot fit in the %zu bytes that remain; the file is cut short, or a count is wrong",
-                       count, things, left);
-    return !t->err->status;
-}
-
-static void nnti_fann_decimal_point(nnti_fann_text *t) {
-    const size_t bits = nnti_fann_count(t, "the place of the decimal point");
-    if (bits > 31) nnti_fann_fail(t, "a decimal point after %zu bits does not fit FANN's integers", bits);
-    else t->unit = ldexp(1, -(int)bits);
-}
-
-static void nnti_fann_version(nnti_fann_text *t) {
-    const nnti_fann_text before = *t;
-    const int fixed = nnti_fann_take(t, "FANN_FIX_"), known = fixed || nnti_fann_take(t, "FANN_FLO_");
-    t->old = nnti_fann_take(t, "1.1");
-    if (!known || !(t->old || nnti_fann_take(t, "2.0") || nnti_fann_take(t, "2.1")) || t->at == t->end ||
-        !nnti_fann_is_blank(*t->at))
-        nnti_fann_unexpected(&before, "FANN_FLO_ or FANN_FIX_ with a version of 1.1, 2.0 or 2.1");
-    if (fixed && !t->old) nnti_fann_expect(t, "decimal_point =", "decimal_point=");
-    if (fixed) nnti_fann_decimal_point(t);
-}
-
-static void nnti_fann_network_type(nnti_fann_text *t) {
-    const size_t type = nnti_fann_count(t, "the network type");
-    if (type > 1) nnti_fann_fail(t, "the network type is %zu, but FANN has only 0, layered, and 1, shortcut", type);
-    t->shortcut = type == 1;
-}
-
-static void nnti_fann_old_settings(nnti_fann_text *t, nnti_fann *fann) {
-    fann->layer_count = nnti_fann_count(t, "the number of layers");
-    nnti_fann_real(t, "the learning rate");
-    t->dense = nnti_fann_real(t, "the connection rate") >= 1;
-    nnti_fann_network_type(t);
-    t->hidden.activation = nnti_fann_count(t, "an activation's number");
-    t->output.activation = nnti_fann_count(t, "an activation's number");
-    t->hidden.steepness = nnti_fann_real(t, "a steepness") * t->unit;
-    t->output.steepness = nnti_fann_real(t, "a steepness") * t->unit;
-}
-
-/* The others steer FANN's training. Its releases differ in which they write. */
-static void nnti_fann_settings(nnti_fann_text *t, nnti_fann *fann) {
-    int layers = 0, type = 0;
-    while (!t->err->status && !nnti_fann_take(t, "layer_sizes =")) {
-        if (t->at == t->end) {
-            nnti_fann_fail(t, "the file is cut short before layer_sizes=");
-        } else if (nnti_fann_take(t, "num_layers =")) {
-            fann->layer_count = nnti_fann_count(t, "the number of layers");
-            layers = 1;
-        } else if (nnti_fann_take(t, "connection_rate =")) {
-            t->dense = nnti_fann_real(t, "the connection rate") >= 1;
-        } else if (nnti_fann_take(t, "network_type =") || nnti_fann_take(t, "shortcut_connections =")) {
-            nnti_fann_network_type(t);
-            type = 1;
-        } else {
-            while (t->at < t->end && *t->at != '\n' && *t->at != '\r') t->at++;
-        }
-    }
-    if (!layers || !type)
-        nnti_fann_fail(t, "%s= must come before layer_sizes=", layers ? "network_type" : "num_layers");
-}
-
-static void nnti_fann_layers(nnti_fann_text *t, nnti_fann *fann) {
-    const size_t count = fann->layer_count;
-    if (count < 2 || count > NNTI_MAX_LAYERS)
-        nnti_fann_fail(t, "the number of layers is %zu, but a net has 2 to %d", count, NNTI_MAX_LAYERS);
-    if (nnti_fann_has_room(t, count, 2, "layers")) fann->starts = NNTI_NEW(size_t, count + 1, t->err);
-    for (size_t l = 0; fann->starts && l < count && !t->err->status; l++) {
-        const size_t size = nnti_fann_count(t, "a layer's size"), bias = !l || !t->shortcut;
-        if (size <= bias)
-            nnti_fann_fail(t, "layer %zu has a size of %zu, but needs a neuron%s", l, size,
-                           bias ? " and its bias" : "");
-        fann->starts[l + 1] = nnti_add(fann->starts[l], size);
-        if (!l) fann->inputs = size - bias;
-        fann->outputs = size - bias;
-    }
-    if (fann->starts) nnti_fann_has_room(t, fann->starts[count], t->old ? 2 : 7, "neurons");
-}
-
-/* FANN holds these as floats, in every build. */
-static void nnti_fann_scaling(nnti_fann_text *t, nnti_fann *fann) {
-    static const char *const names[] = {"mean", "deviation", "new_min", "factor"};
-    const size_t included = nnti_fann_take(t, "scale_included =") ? nnti_fann_count(t, "0 or 1") : 0;
-    if (included > 1) nnti_fann_fail(t, "scale_included is %zu, where 0 or 1 is due", included);
-    if (included) fann->scales = NNTI_NEW(nnti_fann_scale, fann->inputs + fann->outputs, t->err);
-    for (size_t list = 0; fann->scales && list < 8; list++) {
-        const size_t out = list / 4, count = out ? fann->outputs : fann->inputs;
-        char name[32], due[64];
-        nnti_format(name, sizeof name, "scale_%s_%s", names[list % 4], out ? "out" : "in");
-        nnti_format(due, sizeof due, "a finite number for %s", name);
-        nnti_fann_expect(t, name, name);
-        nnti_fann_expect(t, "=", "'='");
-        for (size_t i = 0; i < count && !t->err->status; i++) {
-            nnti_fann_scale *scale = &fann->scales[out * fann->inputs + i];
-            double *const fields[] = {&scale->mean, &scale->deviation, &scale->low, &scale->factor};
-            *fields[list % 4] = (double)(float)nnti_fann_real(t, due);
-        }
-    }
-}
-
-/* The word is followed by the names of the fields, up to an equals sign. */
-static void nnti_fann_heading(nnti_fann_text *t, const char *word, const char *due) {
-    if (t->old) return;
-    nnti_fann_expect(t, word, due);
-    while (t->at < t->end && *t->at != '=' && *t->at != '\n') t->at++;
-    nnti_fann_expect(t, "=", "'='");
-}
-
-static nnti_fann_neuron nnti_fann_read_neuron(nnti_fann_text *t, int last_layer) {
-    nnti_fann_neuron neuron = last_layer ? t->output : t->hidden;
-    if (!t->old) nnti_fann_expect(t, "(", "the '(' of a neuron");
-    neuron.count = nnti_fann_count(t, "a neuron's number of connections");
-    if (t->old) return neuron;
-    nnti_fann_expect(t, ",", "a comma");
-    neuron.activation = nnti_fann_count(t, "an activation's number");
-    nnti_fann_expect(t, ",", "a comma");
-    neuron.steepness = nnti_fann_real(t, "a finite steepness") * t->unit;
-    nnti_fann_expect(t, ")", "the ')' of a neuron");
-    return neuron;
-}
-
-static void nnti_fann_neurons(nnti_fann_text *t, nnti_fann *fann) {
-    const size_t last = fann->layer_count - 1, first_output = fann->starts[last];
-    nnti_fann_heading(t, "neurons", "the heading of the neurons");
-    fann->neurons = NNTI_NEW(nnti_fann_neuron, fann->starts[last + 1], t->err);
-    for (size_t n = 0; fann->neurons && n < fann->starts[last + 1] && !t->err->status; n++) {
-        nnti_fann_neuron *neuron = &fann->neurons[n];
-        *neuron = nnti_fann_read_neuron(t, n >= first_output);
-        neuron->first = fann->connection_count;
-        fann->connection_count = nnti_add(fann->connection_count, neuron->count);
-        if (neuron->count && n < fann->starts[1]) nnti_fann_fail(t, "neuron %zu is an input, but has connections", n);
-        if (!neuron->count && n >= first_output && n - first_output < fann->outputs)
-            nnti_fann_fail(t, "neuron %zu is an output, but has no connections", n);
-        if (neuron->count && neuron->activation >= NNTI_FANN_ACTIVATIONS)
-            nnti_fann_fail(t, "neuron %zu has the activation %zu, but FANN's are 0 to %d", n, neuron->activation,
-                           NNTI_FANN_ACTIVATIONS - 1);
-        if (neuron->count && neuron->steepness < 0)
-            nnti_fann_fail(t,
-                           "neuron %zu has a steepness of %g, at which FANN's limit on sums turns inside out; "
-                           "negate it and the neuron's weights",
-                           n, neuron->steepness);
-    }
-}
-
-static void nnti_fann_read_connections(nnti_fann_text *t, const nnti_fann *fann, size_t l, size_t n) {
-    const nnti_fann_neuron *neuron = &fann->neurons[n];
-    for (size_t i = 0; i < neuron->count && !t->err->status; i++) {
-        nnti_fann_connection *connection = &fann->connections[neuron->first + i];
-        nnti_fann_expect(t, "(", "the '(' of a connection");
-        const size_t stated = nnti_fann_count(t, "a neuron's number");
-        connection->from = t->dense ? fann->starts[t->shortcut ? 0 : l - 1] + i : stated;
-        if (nnti_max(stated, connection->from) >= fann->starts[l])
-            nnti_fann_fail(t, "neuron %zu takes neuron %zu, which is not in an earlier layer", n,
-                           nnti_max(stated, connection->from));
-        if (!t->old) nnti_fann_expect(t, ",", "a comma");
-        connection->weight = nnti_fann_real(t, "a finite weight") * t->unit;
-        nnti_fann_expect(t, ")", "the ')' of a connection");
-    }
-}
-
-static void nnti_fann_connections(nnti_fann_text *t, nnti_fann *fann) {
-    nnti_fann_heading(t, "connections", "the heading of the connections");
-    if (!nnti_fann_has_room(t, fann->connection_count, 5, "connections")) return;
-    fann->connections = NNTI_NEW(nnti_fann_connection, fann->connection_count, t->err);
-    for (size_t l = 1; fann->connections && l < fann->layer_count; l++)
-        for (size_t n = fann->starts[l]; n < fann->starts[l + 1]; n++) nnti_fann_read_connections(t, fann, l, n);
-    if (nnti_fann_take(t, "("))
-        nnti_fann_fail(t, "there are more connections than the %zu that the neurons have", fann->connection_count);
-}
-
-NNTI_FN nnt_status nnti_fann_parse(nnti_fann *fann, const void *bytes, size_t size, nnt_error *err) {
-    nnti_fann_text t = nnti_fann_open(bytes, size, err);
-    memset(fann, 0, sizeof *fann);
-    nnti_fann_version(&t);
-    if (t.old) nnti_fann_old_settings(&t, fann);
-    else nnti_fann_settings(&t, fann);
-    nnti_fann_layers(&t, fann);
-    if (!fann->starts || err->status) return err->status;
-    nnti_fann_scaling(&t, fann);
-    nnti_fann_neurons(&t, fann);
-    if (fann->neurons) nnti_fann_connections(&t, fann);
-    return err->status;
-}
-
-NNTI_FN void nnti_fann_free(nnti_fann *fann) {
-    nnti_free(fann->starts);
-    nnti_free(fann->neurons);
-    nnti_free(fann->connections);
-    nnti_free(fann->scales);
-}
 /* The model file: which sections it has. docs/file-formats.md gives the layout. */
+
 /* The sections of a model file; docs/file-formats.md gives their layout. Each call writes or reads, as the wire
  * says. Writing changes nothing in the model. */
 #ifndef NNTI_MODEL_SECTIONS_H
@@ -16291,6 +15647,20 @@ NNTI_FN void nnti_wire_naive_errors(nnti_wire *wire, const nnt_score *score);
 /* For a model that is finished. */
 NNTI_FN void nnti_wire_intervals(nnti_wire *wire, nnt_model *model);
 
+/* A model also comes from FANN's file, whose first bytes tell. After a failure any model must still be freed. */
+NNTI_FN int nnti_is_fann_net(const void *bytes, size_t size);
+NNTI_FN nnt_model *nnti_fann_model(const void *bytes, size_t size, nnt_error *err);
+
+#endif
+
+#ifdef NNTRAIN_NO_READERS
+NNTI_FN int nnti_is_fann_net(const void *bytes, size_t size) { return size >= 5 && memcmp(bytes, "FANN_", 5) == 0; }
+
+NNTI_FN nnt_model *nnti_fann_model(const void *bytes, size_t size, nnt_error *err) {
+    (void)bytes, (void)size;
+    nnti_fail(err, NNT_ERROR_UNSUPPORTED, "NNTRAIN_NO_READERS leaves out its reader");
+    return NULL;
+}
 #endif
 
 static void nnti_model_write(const nnt_model *constant, nnti_buffer *file, nnt_error *err) {
@@ -16674,242 +16044,16 @@ NNTI_FN void nnti_wire_sketch(nnti_wire *wire, nnti_sketch *sketch) {
 }
 
 #undef NNTI_HALF
-/* Gives the user's code back the settings that cold_begin.inc found. */
+/* Gives the user's code back the settings that cold_begin.inc or warm_begin.inc found. */
 #ifdef NNTI_COLD_END
 NNTI_COLD_END
 #undef NNTI_COLD_END
 #endif
 
-/* ---- The readers of data files ---- */
+/* ---- The readers of data files and of FANN's nets ---- */
 
 #ifndef NNTRAIN_NO_READERS
-/* Looks over a data set for what its owner would want to know: row indices, codes for "missing", misspellings. */
-/* What a reader has checked in the data set that it made. */
-#ifndef NNTI_ADVICE_H
-#define NNTI_ADVICE_H
-
-
-/* These look over a measured data set. The first marks identifiers, before there are roles;
- * the second writes notes on what looks suspect, afterwards. */
-NNTI_FN void nnti_mark_row_indices(nnt_data *data);
-NNTI_FN void nnti_advise(nnt_data *data, nnt_task asked, nnt_error *err);
-
-#endif
-
-/* An index with no name, or with the one that pandas or R gave it on reading. Excel's Column1 is a name. */
-static int nnti_is_unnamed_index(const nnt_data *data, size_t column) {
-    const char *name = data->columns[column].view.name;
-    if (!data->named || data->info.columns < 2) return 0;
-    if (strncmp(name, "Unnamed: 0", 10) == 0 || strcmp(name, "...1") == 0) return 1;
-    return !column && strcmp(name, "column1") == 0;
-}
-
-static int nnti_is_named_as_key(const char *name, size_t column) {
-    nnti_slice text = {name, strlen(name)};
-    if (!column && nnti_is_one_of(text, "#|no|no.|nr|nr.|row|rownames|obs")) return 1;
-    if (nnti_is_one_of(text, "id|index|idx")) return 1;
-    if (text.length < 3) return 0;
-    nnti_slice tail = {name + text.length - 3, 3};
-    int camel = tail.text[0] >= 'a' && tail.text[0] <= 'z' && tail.text[1] == 'I' && (tail.text[2] | 0x20) == 'd';
-    return camel || nnti_is_one_of(tail, "_id| id|.id|-id");
-}
-
-/* Whole numbers, of which the first few dozen all differ. */
-static int nnti_could_be_keys(const nnt_data *data, size_t column) {
-    size_t rows = nnti_min(data->info.rows, NNTI_MOST_CODES);
-    for (size_t r = 0; r < rows; r++) {
-        double x = nnti_row(data, r)[column];
-        for (size_t above = 0; above < r && !nnti_is_nan(x); above++)
-            if (nnti_bits(nnti_row(data, above)[column]) == nnti_bits(x)) return 0;
-    }
-    return nnti_holds_whole_numbers(data, column);
-}
-
-/* Tables that were joined keep their own row numbers, so the count starts again now and then. */
-static int nnti_counts_in_runs(const nnt_data *data, size_t column) {
-    size_t steps = 0;
-    if (!nnti_holds_whole_numbers(data, column) || data->columns[column].view.missing) return 0;
-    for (size_t r = 1; r < data->info.rows; r++)
-        steps += nnti_row(data, r)[column] == nnti_row(data, r - 1)[column] + 1;
-    return 2 * steps > data->info.rows;
-}
-
-NNTI_FN void nnti_mark_row_indices(nnt_data *data) {
-    for (size_t c = 0; data->named && data->info.columns > 1 && c < data->info.columns; c++) {
-        nnt_column *column = &data->columns[c].view;
-        if (column->kind != NNT_KIND_NUMBER || column->role != NNT_ROLE_IGNORED || c >= data->file_columns) continue;
-        int unnamed = nnti_is_unnamed_index(data, c);
-        if (((unnamed || nnti_is_named_as_key(column->name, c)) && nnti_could_be_keys(data, c)) ||
-            (unnamed && nnti_counts_in_runs(data, c)))
-            column->kind = NNT_KIND_IDENTIFIER;
-    }
-}
-
-static int nnti_counts_rows(const nnt_data *data, size_t column) {
-    const nnt_column *view = &data->columns[column].view;
-    if (view->missing || data->info.rows < 10 || (view->min != 0 && view->min != 1)) return 0;
-    for (size_t r = 0; r < data->info.rows; r++)
-        if (nnti_row(data, r)[column] != view->min + (double)r) return 0;
-    return 1;
-}
-
-/* Whether every number reads as a date such as 20240131. */
-static int nnti_holds_compact_dates(const nnt_data *data, size_t column) {
-    const nnt_column *view = &data->columns[column].view;
-    if (view->min < 19000101 || view->max > 21001231 || !nnti_holds_whole_numbers(data, column)) return 0;
-    for (size_t r = 0; r < data->info.rows; r++) {
-        double x = nnti_row(data, r)[column];
-        if (nnti_is_nan(x)) continue;
-        long month = (long)x / 100 % 100, day = (long)x % 100;
-        if (month < 1 || month > 12 || day < 1 || day > 31) return 0;
-    }
-    return 1;
-}
-
-static void nnti_advise_on_inputs(nnt_data *data, nnt_error *err) {
-    for (size_t i = 0; i < data->info.inputs; i++) {
-        size_t c = data->inputs[i];
-        const nnt_column *column = &data->columns[c].view;
-        nnti_slice name = {column->name, strlen(column->name)};
-        const char *doubt = NULL;
-        if (column->missing > data->info.rows / 2) doubt = "is mostly empty";
-        else if (column->kind != NNT_KIND_NUMBER) continue;
-        else if (nnti_is_one_of(name, "date|datum|datetime|timestamp")) doubt = "may hold dates as serial numbers";
-        else if (nnti_is_one_of(name, "time|t|ts|epoch") && column->min > 9e8) doubt = "may hold Unix times";
-        else if (data->info.inputs > 1 && nnti_counts_rows(data, c)) doubt = "only counts the rows";
-        else if (nnti_holds_compact_dates(data, c)) doubt = "may hold dates, written as in 20240131";
-        else if (nnti_is_unnamed_index(data, c)) doubt = "has no name, and may be an index";
-        if (doubt)
-            nnti_note(data, err, "%s %s, but is used as an input%s; --ignore %zu leaves it out",
-                      nnti_column_label(data, c).text, doubt,
-                      data->default_inputs && nnti_even_step(data, c, err) > 0 ? " unless the net is dynamic" : "",
-                      c + 1);
-    }
-}
-
-/* A column's lowest and highest values: how often each occurs, and the range of what is left without it. */
-typedef struct nnti_extremes {
-    double low, high, above_low, below_high;
-    size_t lows, highs;
-} nnti_extremes;
-
-static void nnti_find_extremes(const nnt_data *data, nnti_extremes *all) {
-    size_t columns = data->info.columns;
-    for (size_t c = 0; c < columns; c++) {
-        all[c].low = all[c].below_high = data->columns[c].view.min;
-        all[c].high = all[c].above_low = data->columns[c].view.max;
-    }
-    for (size_t r = 0; r < data->info.rows; r++) {
-        const double *row = nnti_row(data, r);
-        for (size_t c = 0; c < columns; c++) {
-            nnti_extremes *e = &all[c];
-            double x = row[c];
-            if (nnti_is_nan(x) || (x >= e->above_low && x <= e->below_high && x != e->low && x != e->high)) continue;
-            if (x == e->low) e->lows++;
-            else if (x < e->above_low) e->above_low = x;
-            if (x == e->high) e->highs++;
-            else if (x > e->below_high) e->below_high = x;
-        }
-    }
-}
-
-/* A value that recurs further from all others than they spread, or the one negative value; else NaN. */
-static double nnti_far_off_value(const nnti_extremes *e) {
-    int lone_negative = e->low <= -1 && e->low == floor(e->low) && e->above_low >= 0;
-    if (e->lows > 1 && e->low != 0 && (lone_negative || e->above_low - e->low > e->high - e->above_low)) return e->low;
-    if (e->highs > 1 && e->high != 0 && e->high - e->below_high > 2 * (e->below_high - e->low)) return e->high;
-    return nnti_nan();
-}
-
-static void nnti_advise_on_far_values(nnt_data *data, nnt_error *err) {
-    nnti_extremes *all = NNTI_NEW(nnti_extremes, data->info.columns, err);
-    if (!all) return;
-    nnti_find_extremes(data, all);
-    double told[4];
-    size_t told_count = 0;
-    for (size_t c = 0; c < data->info.columns && told_count < NNTI_COUNT(told); c++) {
-        const nnt_column *column = &data->columns[c].view;
-        if (column->kind != NNT_KIND_NUMBER || column->role == NNT_ROLE_IGNORED || column->role >= NNT_ROLE_SEQUENCE ||
-            column->missing == data->info.rows)
-            continue;
-        double value = nnti_far_off_value(&all[c]);
-        size_t at = 0, sharing = 0;
-        while (at < told_count && told[at] != value) at++;
-        if (nnti_is_nan(value) || at < told_count || nnti_is_marker(&data->not_missing, value) ||
-            nnti_count_distinct(data, c, 12) < 12)
-            continue;
-        told[told_count++] = value;
-        for (size_t other = 0; other < data->info.columns; other++)
-            sharing +=
-                other != c && !nnti_is_nan(all[other].low) && (all[other].low == value || all[other].high == value);
-        char others[64] = "";
-        if (sharing) nnti_format(others, sizeof others, ", and in %zu more column%s", sharing, sharing > 1 ? "s" : "");
-        nnti_note(data, err,
-                  "%.17g lies apart from the other values, %zu times in %s%s; if it means that there is no value, give "
-                  "--missing %.17g",
-                  value, value == all[c].low ? all[c].lows : all[c].highs, nnti_column_label(data, c).text, others,
-                  value);
-    }
-    nnti_free(all);
-}
-
-static void nnti_advise_on_class_codes(nnt_data *data, nnt_error *err) {
-    size_t target = data->targets[0], codes = nnti_count_distinct(data, target, 11);
-    if (codes >= 2 && codes <= 10 && data->info.rows >= 4 * codes && nnti_holds_whole_numbers(data, target))
-        nnti_note(data, err,
-                  "the target, %s, has only %zu values, all whole; if they stand for classes, give --task classify",
-                  nnti_column_label(data, target).text, codes);
-}
-
-/* Takes the next character of a category, and folds it: full-width forms to ASCII, capitals to small letters, and any
- * accented Latin letter to '?', whether its accent is a character of its own or not. */
-static char nnti_take_folded(const unsigned char **text) {
-    const unsigned char *c = *text;
-    int letter = *c++;
-    if (letter == 0xef && (c[0] == 0xbc || c[0] == 0xbd) && c[1]) {
-        letter = ((c[0] & 1) << 6 | (c[1] & 0x3f)) + ' ';
-        c += 2;
-    } else if (letter >= 0xc3 && letter <= 0xc5 && *c) {
-        letter = '?';
-        c++;
-    }
-    for (; c[0] == 0xcc && c[1]; c += 2) letter = '?';
-    *text = c;
-    return (char)(letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter);
-}
-
-/* Notes the first two categories of a column that are probably one, typed in two ways. */
-static void nnti_advise_on_spellings(nnt_data *data, size_t column, nnt_error *err) {
-    const nnti_names *categories = &data->columns[column].categories;
-    nnti_names keys = {NULL, 0, 0, NULL};
-    nnti_buffer key = {NULL, 0, 0};
-    for (size_t k = 0; k < categories->count && !err->status; k++) {
-        key.size = 0;
-        for (const unsigned char *c = (const unsigned char *)categories->items[k]; *c;) {
-            char folded = nnti_take_folded(&c);
-            nnti_buffer_add(&key, &folded, folded != ' ' && folded != '_' && (folded != '.' || *c), err);
-        }
-        size_t twin = err->status ? k : nnti_names_add(&keys, key.bytes, key.size, err);
-        if (twin >= k) continue;
-        nnti_note(data, err, "'%s' and '%s' in %s are read as two categories; if they are one, spell them alike",
-                  categories->items[twin], categories->items[k], nnti_column_label(data, column).text);
-        break;
-    }
-    nnti_names_free(&keys);
-    nnti_free(key.bytes);
-}
-
-NNTI_FN void nnti_advise(nnt_data *data, nnt_task asked, nnt_error *err) {
-    nnti_advise_on_far_values(data, err);
-    if (data->bound) return;
-    if (asked == NNT_TASK_AUTO && data->info.task == NNT_TASK_REGRESS && data->info.targets == 1)
-        nnti_advise_on_class_codes(data, err);
-    nnti_advise_on_inputs(data, err);
-    for (size_t c = 0; c < data->info.columns; c++)
-        if (data->columns[c].view.role != NNT_ROLE_IGNORED && c != data->sequence)
-            nnti_advise_on_spellings(data, c, err);
-}
-/* Reads the header of an ARFF file, whose rows are delimited text like any other. */
+/* Reads arrays of binary numbers: IDX, as MNIST comes, and NumPy's NPY. The first dimension counts the rows. */
 /* What the readers of data files share: one file on its way to becoming a data set. */
 #ifndef NNTI_READING_H
 #define NNTI_READING_H
@@ -17192,38 +16336,6 @@ NNTI_FN void nnti_conform_to_model(nnti_reading *reading, nnt_error *err);
 NNTI_FN void nnti_place_in_time(const nnti_reading *reading, nnt_error *err);
 
 #endif
-
-static nnti_slice nnti_take_arff_word(const char **c, const char *end) {
-    while (*c < end && (**c == ' ' || **c == '\t')) ++*c;
-    const int quoted = *c < end && (**c == '"' || **c == '\'');
-    nnti_slice word = {*c + quoted, 0};
-    for (*c += quoted; *c < end && **c && (quoted ? **c != word.text[-1] : !strchr(" \t\r\n{,", **c)); ++*c)
-        word.length++;
-    return word;
-}
-
-NNTI_FN size_t nnti_take_arff_names(nnti_source *source, nnti_buffer *names, nnt_error *err) {
-    const char *c = nnti_source_next(source); /* the window ends in a NUL */
-    while (*(c += strspn(c, " \t\r\n")) == '%') c += strcspn(c, "\r\n");
-    if (!nnti_is_one_of(nnti_take_arff_word(&c, nnti_source_end(source)), "@relation")) return 0;
-    nnti_fields fields = {NULL, 0, 0, 0, 0};
-    nnti_record line;
-    size_t count = 0;
-    while (nnti_next_record(source, NNTI_ONE_COLUMN, &fields, &line, err)) {
-        const char *at = line.raw.text, *end = at + line.raw.length;
-        const nnti_slice keyword = nnti_take_arff_word(&at, end), name = nnti_take_arff_word(&at, end);
-        if (nnti_is_one_of(keyword, "@data")) break;
-        if (!nnti_is_one_of(keyword, "@attribute")) continue;
-        nnti_buffer_print(names, err, "%.*s", (int)name.length, name.text);
-        nnti_buffer_add(names, "", 1, err);
-        count++;
-    }
-    if (nnti_source_fill(source, 1, err) && nnti_source_next(source)[strspn(nnti_source_next(source), " \r\n")] == '{')
-        nnti_fail(err, NNT_ERROR_FORMAT, "%s is sparse ARFF; save it with a value for every attribute", source->name);
-    nnti_free(fields.items);
-    return count;
-}
-/* Reads arrays of binary numbers: IDX, as MNIST comes, and NumPy's NPY. The first dimension counts the rows. */
 
 enum { NNTI_MOST_DIMENSIONS = 32 };
 
@@ -19072,6 +18184,275 @@ NNTI_FN void nnti_read_rows(nnti_table *table, nnt_error *err) {
     nnti_free(reader.scratch.bytes);
     nnti_free(reader.word.bytes);
 }
+
+/* Starts the code that runs once for a row or an epoch, and takes a small part of the time. gcc compiles it at -O1,
+ * which is quicker. clang has no such pragma. The exceptions are those of cold_begin.inc. */
+#include <stdlib.h>
+
+#if !defined(__OPTIMIZE__) || defined(__OPTIMIZE_SIZE__) || defined(__CUDACC__) || defined(__NVCOMPILER)
+#elif defined(__GNUC__) && __GNUC__ >= 12 && !defined(__clang__) && !defined(__INTEL_COMPILER)
+#define NNTI_COLD_END _Pragma("GCC pop_options")
+#pragma GCC push_options
+#pragma GCC optimize("O1")
+#endif
+/* Looks over a data set for what its owner would want to know: row indices, codes for "missing", misspellings. */
+/* What a reader has checked in the data set that it made. */
+#ifndef NNTI_ADVICE_H
+#define NNTI_ADVICE_H
+
+
+/* These look over a measured data set. The first marks identifiers, before there are roles;
+ * the second writes notes on what looks suspect, afterwards. */
+NNTI_FN void nnti_mark_row_indices(nnt_data *data);
+NNTI_FN void nnti_advise(nnt_data *data, nnt_task asked, nnt_error *err);
+
+#endif
+
+/* An index with no name, or with the one that pandas or R gave it on reading. Excel's Column1 is a name. */
+static int nnti_is_unnamed_index(const nnt_data *data, size_t column) {
+    const char *name = data->columns[column].view.name;
+    if (!data->named || data->info.columns < 2) return 0;
+    if (strncmp(name, "Unnamed: 0", 10) == 0 || strcmp(name, "...1") == 0) return 1;
+    return !column && strcmp(name, "column1") == 0;
+}
+
+static int nnti_is_named_as_key(const char *name, size_t column) {
+    nnti_slice text = {name, strlen(name)};
+    if (!column && nnti_is_one_of(text, "#|no|no.|nr|nr.|row|rownames|obs")) return 1;
+    if (nnti_is_one_of(text, "id|index|idx")) return 1;
+    if (text.length < 3) return 0;
+    nnti_slice tail = {name + text.length - 3, 3};
+    int camel = tail.text[0] >= 'a' && tail.text[0] <= 'z' && tail.text[1] == 'I' && (tail.text[2] | 0x20) == 'd';
+    return camel || nnti_is_one_of(tail, "_id| id|.id|-id");
+}
+
+/* Whole numbers, of which the first few dozen all differ. */
+static int nnti_could_be_keys(const nnt_data *data, size_t column) {
+    size_t rows = nnti_min(data->info.rows, NNTI_MOST_CODES);
+    for (size_t r = 0; r < rows; r++) {
+        double x = nnti_row(data, r)[column];
+        for (size_t above = 0; above < r && !nnti_is_nan(x); above++)
+            if (nnti_bits(nnti_row(data, above)[column]) == nnti_bits(x)) return 0;
+    }
+    return nnti_holds_whole_numbers(data, column);
+}
+
+/* Tables that were joined keep their own row numbers, so the count starts again now and then. */
+static int nnti_counts_in_runs(const nnt_data *data, size_t column) {
+    size_t steps = 0;
+    if (!nnti_holds_whole_numbers(data, column) || data->columns[column].view.missing) return 0;
+    for (size_t r = 1; r < data->info.rows; r++)
+        steps += nnti_row(data, r)[column] == nnti_row(data, r - 1)[column] + 1;
+    return 2 * steps > data->info.rows;
+}
+
+NNTI_FN void nnti_mark_row_indices(nnt_data *data) {
+    for (size_t c = 0; data->named && data->info.columns > 1 && c < data->info.columns; c++) {
+        nnt_column *column = &data->columns[c].view;
+        if (column->kind != NNT_KIND_NUMBER || column->role != NNT_ROLE_IGNORED || c >= data->file_columns) continue;
+        int unnamed = nnti_is_unnamed_index(data, c);
+        if (((unnamed || nnti_is_named_as_key(column->name, c)) && nnti_could_be_keys(data, c)) ||
+            (unnamed && nnti_counts_in_runs(data, c)))
+            column->kind = NNT_KIND_IDENTIFIER;
+    }
+}
+
+static int nnti_counts_rows(const nnt_data *data, size_t column) {
+    const nnt_column *view = &data->columns[column].view;
+    if (view->missing || data->info.rows < 10 || (view->min != 0 && view->min != 1)) return 0;
+    for (size_t r = 0; r < data->info.rows; r++)
+        if (nnti_row(data, r)[column] != view->min + (double)r) return 0;
+    return 1;
+}
+
+/* Whether every number reads as a date such as 20240131. */
+static int nnti_holds_compact_dates(const nnt_data *data, size_t column) {
+    const nnt_column *view = &data->columns[column].view;
+    if (view->min < 19000101 || view->max > 21001231 || !nnti_holds_whole_numbers(data, column)) return 0;
+    for (size_t r = 0; r < data->info.rows; r++) {
+        double x = nnti_row(data, r)[column];
+        if (nnti_is_nan(x)) continue;
+        long month = (long)x / 100 % 100, day = (long)x % 100;
+        if (month < 1 || month > 12 || day < 1 || day > 31) return 0;
+    }
+    return 1;
+}
+
+static void nnti_advise_on_inputs(nnt_data *data, nnt_error *err) {
+    for (size_t i = 0; i < data->info.inputs; i++) {
+        size_t c = data->inputs[i];
+        const nnt_column *column = &data->columns[c].view;
+        nnti_slice name = {column->name, strlen(column->name)};
+        const char *doubt = NULL;
+        if (column->missing > data->info.rows / 2) doubt = "is mostly empty";
+        else if (column->kind != NNT_KIND_NUMBER) continue;
+        else if (nnti_is_one_of(name, "date|datum|datetime|timestamp")) doubt = "may hold dates as serial numbers";
+        else if (nnti_is_one_of(name, "time|t|ts|epoch") && column->min > 9e8) doubt = "may hold Unix times";
+        else if (data->info.inputs > 1 && nnti_counts_rows(data, c)) doubt = "only counts the rows";
+        else if (nnti_holds_compact_dates(data, c)) doubt = "may hold dates, written as in 20240131";
+        else if (nnti_is_unnamed_index(data, c)) doubt = "has no name, and may be an index";
+        if (doubt)
+            nnti_note(data, err, "%s %s, but is used as an input%s; --ignore %zu leaves it out",
+                      nnti_column_label(data, c).text, doubt,
+                      data->default_inputs && nnti_even_step(data, c, err) > 0 ? " unless the net is dynamic" : "",
+                      c + 1);
+    }
+}
+
+/* A column's lowest and highest values: how often each occurs, and the range of what is left without it. */
+typedef struct nnti_extremes {
+    double low, high, above_low, below_high;
+    size_t lows, highs;
+} nnti_extremes;
+
+static void nnti_find_extremes(const nnt_data *data, nnti_extremes *all) {
+    size_t columns = data->info.columns;
+    for (size_t c = 0; c < columns; c++) {
+        all[c].low = all[c].below_high = data->columns[c].view.min;
+        all[c].high = all[c].above_low = data->columns[c].view.max;
+    }
+    for (size_t r = 0; r < data->info.rows; r++) {
+        const double *row = nnti_row(data, r);
+        for (size_t c = 0; c < columns; c++) {
+            nnti_extremes *e = &all[c];
+            double x = row[c];
+            if (nnti_is_nan(x) || (x >= e->above_low && x <= e->below_high && x != e->low && x != e->high)) continue;
+            if (x == e->low) e->lows++;
+            else if (x < e->above_low) e->above_low = x;
+            if (x == e->high) e->highs++;
+            else if (x > e->below_high) e->below_high = x;
+        }
+    }
+}
+
+/* A value that recurs further from all others than they spread, or the one negative value; else NaN. */
+static double nnti_far_off_value(const nnti_extremes *e) {
+    int lone_negative = e->low <= -1 && e->low == floor(e->low) && e->above_low >= 0;
+    if (e->lows > 1 && e->low != 0 && (lone_negative || e->above_low - e->low > e->high - e->above_low)) return e->low;
+    if (e->highs > 1 && e->high != 0 && e->high - e->below_high > 2 * (e->below_high - e->low)) return e->high;
+    return nnti_nan();
+}
+
+static void nnti_advise_on_far_values(nnt_data *data, nnt_error *err) {
+    nnti_extremes *all = NNTI_NEW(nnti_extremes, data->info.columns, err);
+    if (!all) return;
+    nnti_find_extremes(data, all);
+    double told[4];
+    size_t told_count = 0;
+    for (size_t c = 0; c < data->info.columns && told_count < NNTI_COUNT(told); c++) {
+        const nnt_column *column = &data->columns[c].view;
+        if (column->kind != NNT_KIND_NUMBER || column->role == NNT_ROLE_IGNORED || column->role >= NNT_ROLE_SEQUENCE ||
+            column->missing == data->info.rows)
+            continue;
+        double value = nnti_far_off_value(&all[c]);
+        size_t at = 0, sharing = 0;
+        while (at < told_count && told[at] != value) at++;
+        if (nnti_is_nan(value) || at < told_count || nnti_is_marker(&data->not_missing, value) ||
+            nnti_count_distinct(data, c, 12) < 12)
+            continue;
+        told[told_count++] = value;
+        for (size_t other = 0; other < data->info.columns; other++)
+            sharing +=
+                other != c && !nnti_is_nan(all[other].low) && (all[other].low == value || all[other].high == value);
+        char others[64] = "";
+        if (sharing) nnti_format(others, sizeof others, ", and in %zu more column%s", sharing, sharing > 1 ? "s" : "");
+        nnti_note(data, err,
+                  "%.17g lies apart from the other values, %zu times in %s%s; if it means that there is no value, give "
+                  "--missing %.17g",
+                  value, value == all[c].low ? all[c].lows : all[c].highs, nnti_column_label(data, c).text, others,
+                  value);
+    }
+    nnti_free(all);
+}
+
+static void nnti_advise_on_class_codes(nnt_data *data, nnt_error *err) {
+    size_t target = data->targets[0], codes = nnti_count_distinct(data, target, 11);
+    if (codes >= 2 && codes <= 10 && data->info.rows >= 4 * codes && nnti_holds_whole_numbers(data, target))
+        nnti_note(data, err,
+                  "the target, %s, has only %zu values, all whole; if they stand for classes, give --task classify",
+                  nnti_column_label(data, target).text, codes);
+}
+
+/* Takes the next character of a category, and folds it: full-width forms to ASCII, capitals to small letters, and any
+ * accented Latin letter to '?', whether its accent is a character of its own or not. */
+static char nnti_take_folded(const unsigned char **text) {
+    const unsigned char *c = *text;
+    int letter = *c++;
+    if (letter == 0xef && (c[0] == 0xbc || c[0] == 0xbd) && c[1]) {
+        letter = ((c[0] & 1) << 6 | (c[1] & 0x3f)) + ' ';
+        c += 2;
+    } else if (letter >= 0xc3 && letter <= 0xc5 && *c) {
+        letter = '?';
+        c++;
+    }
+    for (; c[0] == 0xcc && c[1]; c += 2) letter = '?';
+    *text = c;
+    return (char)(letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter);
+}
+
+/* Notes the first two categories of a column that are probably one, typed in two ways. */
+static void nnti_advise_on_spellings(nnt_data *data, size_t column, nnt_error *err) {
+    const nnti_names *categories = &data->columns[column].categories;
+    nnti_names keys = {NULL, 0, 0, NULL};
+    nnti_buffer key = {NULL, 0, 0};
+    for (size_t k = 0; k < categories->count && !err->status; k++) {
+        key.size = 0;
+        for (const unsigned char *c = (const unsigned char *)categories->items[k]; *c;) {
+            char folded = nnti_take_folded(&c);
+            nnti_buffer_add(&key, &folded, folded != ' ' && folded != '_' && (folded != '.' || *c), err);
+        }
+        size_t twin = err->status ? k : nnti_names_add(&keys, key.bytes, key.size, err);
+        if (twin >= k) continue;
+        nnti_note(data, err, "'%s' and '%s' in %s are read as two categories; if they are one, spell them alike",
+                  categories->items[twin], categories->items[k], nnti_column_label(data, column).text);
+        break;
+    }
+    nnti_names_free(&keys);
+    nnti_free(key.bytes);
+}
+
+NNTI_FN void nnti_advise(nnt_data *data, nnt_task asked, nnt_error *err) {
+    nnti_advise_on_far_values(data, err);
+    if (data->bound) return;
+    if (asked == NNT_TASK_AUTO && data->info.task == NNT_TASK_REGRESS && data->info.targets == 1)
+        nnti_advise_on_class_codes(data, err);
+    nnti_advise_on_inputs(data, err);
+    for (size_t c = 0; c < data->info.columns; c++)
+        if (data->columns[c].view.role != NNT_ROLE_IGNORED && c != data->sequence)
+            nnti_advise_on_spellings(data, c, err);
+}
+/* Reads the header of an ARFF file, whose rows are delimited text like any other. */
+
+static nnti_slice nnti_take_arff_word(const char **c, const char *end) {
+    while (*c < end && (**c == ' ' || **c == '\t')) ++*c;
+    const int quoted = *c < end && (**c == '"' || **c == '\'');
+    nnti_slice word = {*c + quoted, 0};
+    for (*c += quoted; *c < end && **c && (quoted ? **c != word.text[-1] : !strchr(" \t\r\n{,", **c)); ++*c)
+        word.length++;
+    return word;
+}
+
+NNTI_FN size_t nnti_take_arff_names(nnti_source *source, nnti_buffer *names, nnt_error *err) {
+    const char *c = nnti_source_next(source); /* the window ends in a NUL */
+    while (*(c += strspn(c, " \t\r\n")) == '%') c += strcspn(c, "\r\n");
+    if (!nnti_is_one_of(nnti_take_arff_word(&c, nnti_source_end(source)), "@relation")) return 0;
+    nnti_fields fields = {NULL, 0, 0, 0, 0};
+    nnti_record line;
+    size_t count = 0;
+    while (nnti_next_record(source, NNTI_ONE_COLUMN, &fields, &line, err)) {
+        const char *at = line.raw.text, *end = at + line.raw.length;
+        const nnti_slice keyword = nnti_take_arff_word(&at, end), name = nnti_take_arff_word(&at, end);
+        if (nnti_is_one_of(keyword, "@data")) break;
+        if (!nnti_is_one_of(keyword, "@attribute")) continue;
+        nnti_buffer_print(names, err, "%.*s", (int)name.length, name.text);
+        nnti_buffer_add(names, "", 1, err);
+        count++;
+    }
+    if (nnti_source_fill(source, 1, err) && nnti_source_next(source)[strspn(nnti_source_next(source), " \r\n")] == '{')
+        nnti_fail(err, NNT_ERROR_FORMAT, "%s is sparse ARFF; save it with a value for every attribute", source->name);
+    nnti_free(fields.items);
+    return count;
+}
 /* Places a file's rows in time: where its records start, and which of its columns tell when each row was taken. */
 
 #include <stdlib.h>
@@ -19242,6 +18623,11 @@ NNTI_FN void nnti_place_in_time(const nnti_reading *reading, nnt_error *err) {
     nnti_note_blank_lines(reading, err);
     nnti_data_measure_time(data, NULL);
 }
+/* Gives the user's code back the settings that cold_begin.inc or warm_begin.inc found. */
+#ifdef NNTI_COLD_END
+NNTI_COLD_END
+#undef NNTI_COLD_END
+#endif
 
 /* Starts the code whose speed does not matter. It is half of the library, and optimising it would be half of the
  * compiler's time, so it gets the least effort that still drops unused functions.
@@ -19258,6 +18644,713 @@ NNTI_FN void nnti_place_in_time(const nnti_reading *reading, nnt_error *err) {
 #pragma GCC push_options
 #pragma GCC optimize("Og")
 #endif
+/* Makes a model of a FANN net.
+ *
+ * A layer here has one activation, so the neurons of one of FANN's go into a band for each. A band is mostly one layer,
+ * but two things give it more, whose weights are fixed:
+ *   limited   FANN holds z = steepness * sum within L = 150 / steepness. Where that can show, the layers are z, then
+ *             clipped(z / L), then the activation of L times that.
+ *   lifted    A last layer applies the gain and shift, which otherwise go into the weights that take the band.
+ * Outputs that lie in several bands are gathered by one more layer. */
+/* A net as FANN saves it, and the way from its file to a model. */
+#ifndef NNTI_FANN_H
+#define NNTI_FANN_H
+
+
+enum { NNTI_FANN_ACTIVATIONS = 20 };
+
+/* A neuron's value is its activation of steepness times the weighted sum. One with no connections is a bias: 1. */
+typedef struct nnti_fann_neuron {
+    size_t first, count; /* of its connections */
+    size_t activation;
+    double steepness;
+} nnti_fann_neuron;
+
+typedef struct nnti_fann_connection {
+    size_t from; /* a neuron of an earlier layer */
+    double weight;
+} nnti_fann_connection;
+
+/* The net sees ((raw - mean) / deviation + 1) factor + low. */
+typedef struct nnti_fann_scale {
+    double mean, deviation, low, factor;
+} nnti_fann_scale;
+
+/* The inputs are the first neurons of the first layer, and the outputs those of the last. */
+typedef struct nnti_fann {
+    size_t layer_count, inputs, outputs, connection_count;
+    size_t *starts; /* each layer's first neuron, and then the number of neurons */
+    nnti_fann_neuron *neurons;
+    nnti_fann_connection *connections;
+    nnti_fann_scale *scales; /* the inputs', then the outputs'; or NULL */
+} nnti_fann;
+
+/* fann_text.c. Free the net whatever happens. */
+NNTI_FN nnt_status nnti_fann_parse(nnti_fann *fann, const void *bytes, size_t size, nnt_error *err);
+NNTI_FN void nnti_fann_free(nnti_fann *fann);
+
+#endif
+
+/* FANN's activation of z is gain f(pace z + phase) + shift. */
+typedef struct nnti_fann_form {
+    nnt_activation f;
+    double pace, phase, gain, shift;
+} nnti_fann_form;
+
+#define NNTI_QUARTER_TURN 1.5707963267948966
+
+static const nnti_fann_form nnti_fann_forms[NNTI_FANN_ACTIVATIONS] = {
+    {NNT_ACTIVATION_LINEAR, 1, 0, 1, 0},
+    {NNT_ACTIVATION_THRESHOLD, 1, 0, 1, 0},
+    {NNT_ACTIVATION_THRESHOLD, 1, 0, 2, -1},
+    {NNT_ACTIVATION_LOGISTIC, 2, 0, 1, 0},
+    {NNT_ACTIVATION_STEPWISE, 1, 0, 0.5, 0.5},
+    {NNT_ACTIVATION_TANH, 1, 0, 1, 0},
+    {NNT_ACTIVATION_STEPWISE, 1, 0, 1, 0},
+    {NNT_ACTIVATION_GAUSSIAN, 1, 0, 1, 0},
+    {NNT_ACTIVATION_GAUSSIAN, 1, 0, 2, -1},
+    {NNT_ACTIVATION_GAUSSIAN, 1, 0, 0, 0}, /* FANN names a stepwise Gaussian, but gives 0 for it */
+    {NNT_ACTIVATION_ELLIOT, 1, 0, 0.5, 0.5},
+    {NNT_ACTIVATION_ELLIOT, 1, 0, 1, 0},
+    {NNT_ACTIVATION_CLIPPED, 2, -1, 0.5, 0.5},
+    {NNT_ACTIVATION_CLIPPED, 1, 0, 1, 0},
+    {NNT_ACTIVATION_SINE, 1, 0, 1, 0},
+    {NNT_ACTIVATION_SINE, 1, NNTI_QUARTER_TURN, 1, 0},
+    {NNT_ACTIVATION_SINE, 1, 0, 0.5, 0.5},
+    {NNT_ACTIVATION_SINE, 1, NNTI_QUARTER_TURN, 0.5, 0.5},
+    {NNT_ACTIVATION_RELU, 1, 0, 1, 0},
+    {NNT_ACTIVATION_LEAKY_RELU, 1, 0, 1, 0}};
+
+#undef NNTI_QUARTER_TURN
+
+/* A neuron's value is gain times a unit of a band, plus shift. A bias neuron has no band. */
+typedef struct nnti_fann_place {
+    size_t band, unit;
+    double gain, shift;
+    double most; /* the size of its value; 0 for an input, which has no bound */
+} nnti_fann_place;
+
+/* Band 0 is the inputs. */
+typedef struct nnti_fann_band {
+    nnt_activation f;
+    size_t source, units;        /* FANN's layer, and how many of its neurons */
+    size_t sums, active, values; /* layers: the first, that of the activation, and the last */
+    int limited, lifted;
+    size_t taker, column; /* the latest band seen to take this one, and where in its rows */
+} nnti_fann_band;
+
+typedef struct nnti_fann_plan {
+    const nnti_fann *fann;
+    nnti_fann_place *places;
+    nnti_fann_band *bands;
+    size_t band_count;
+    int gathered;
+} nnti_fann_plan;
+
+static size_t nnti_fann_layer_end(const nnti_fann *fann, size_t l) {
+    return l + 1 < fann->layer_count ? fann->starts[l + 1] : fann->starts[l] + fann->outputs;
+}
+
+/* With no steepness there is no limit, and no sum either, so any will do. */
+static double nnti_fann_limit(const nnti_fann_neuron *neuron) {
+    return 150 / (neuron->steepness > 0 ? fmax(neuron->steepness, 1e-20) : 1);
+}
+
+/* Every Elliot or sine on the inputs could reach its limit, and the layers for that grow with the square of the units.
+ * So for these two, inputs are taken to stay within 10 of zero, once scaled. */
+static double nnti_fann_largest_sum(const nnti_fann_plan *plan, const nnti_fann_neuron *neuron, nnt_activation f) {
+    const double input = f == NNT_ACTIVATION_ELLIOT || f == NNT_ACTIVATION_SINE ? 10 : NNTI_FARTHEST;
+    double sum = 0;
+    for (size_t i = 0; i < neuron->count; i++) {
+        const nnti_fann_connection *c = &plan->fann->connections[neuron->first + i];
+        sum += fabs(c->weight) * (c->from < plan->fann->inputs ? input : plan->places[c->from].most);
+    }
+    return sum * neuron->steepness;
+}
+
+static int nnti_fann_saturates(const nnti_fann_form *form, double limit) {
+    const double there = nnti_activation_at(form->f, form->pace * limit + form->phase, NULL);
+    return form->f != NNT_ACTIVATION_SINE && fabs(there - nnti_activation_at(form->f, 1e300, NULL)) < 1e-15;
+}
+
+static void nnti_fann_place_neuron(nnti_fann_plan *plan, size_t l, size_t n, size_t first_band) {
+    const nnti_fann_neuron *neuron = &plan->fann->neurons[n];
+    const nnti_fann_form *form = &nnti_fann_forms[neuron->activation];
+    const double limit = nnti_fann_limit(neuron), largest = nnti_fann_largest_sum(plan, neuron, form->f);
+    size_t b = first_band;
+    while (b < plan->band_count && plan->bands[b].f != form->f) b++;
+    plan->band_count += b == plan->band_count;
+    nnti_fann_band *band = &plan->bands[b];
+    const int unbounded = nnti_activation_at(form->f, 2, NULL) > 1;
+    const nnti_fann_place place = {b, band->units++, form->gain, form->shift, unbounded ? fmin(largest, limit) : 1};
+    plan->places[n] = place;
+    band->f = form->f;
+    band->source = l;
+    band->limited |= largest > limit && !nnti_fann_saturates(form, limit);
+}
+
+/* A source that rests at 0 in FANN rests at -1 here, and its weight then cancels against the bias. With weights in the
+ * hundreds, float would lose digits there that FANN keeps. */
+static void nnti_fann_lift_sources(const nnti_fann_plan *plan, const nnti_fann_neuron *neuron) {
+    double cancelled = 0;
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < neuron->count; i++) {
+            const nnti_fann_connection *c = &plan->fann->connections[neuron->first + i];
+            const nnti_fann_place *from = &plan->places[c->from];
+            nnti_fann_band *band = &plan->bands[from->band == NNTI_NONE ? 0 : from->band];
+            if (from->shift <= 0 || (band->f != NNT_ACTIVATION_STEPWISE && band->f != NNT_ACTIVATION_CLIPPED)) continue;
+            if (!pass) cancelled += neuron->steepness * fabs(c->weight) * from->shift;
+            else band->lifted |= cancelled > 100;
+        }
+    }
+}
+
+static void nnti_fann_place_neurons(nnti_fann_plan *plan) {
+    const nnti_fann *fann = plan->fann;
+    const nnti_fann_place bias = {NNTI_NONE, 0, 0, 1, 1};
+    for (size_t n = 0; n < fann->starts[fann->layer_count]; n++) {
+        const nnti_fann_place input = {0, n, 1, 0, 0};
+        plan->places[n] = n < fann->inputs ? input : bias;
+    }
+    plan->bands[0].f = NNT_ACTIVATION_LINEAR;
+    plan->bands[0].units = fann->inputs;
+    plan->band_count = 1;
+    for (size_t l = 1; l < fann->layer_count; l++) {
+        const size_t first_band = plan->band_count;
+        for (size_t n = fann->starts[l]; n < nnti_fann_layer_end(fann, l); n++)
+            if (fann->neurons[n].count) nnti_fann_place_neuron(plan, l, n, first_band);
+        plan->gathered = plan->band_count > first_band + 1;
+    }
+    const size_t neurons = nnti_fann_layer_end(fann, fann->layer_count - 1);
+    for (size_t n = 0; n < neurons; n++) nnti_fann_lift_sources(plan, &fann->neurons[n]);
+    for (nnti_fann_place *place = plan->places; place < plan->places + neurons; place++) {
+        if (place->band == NNTI_NONE || !plan->bands[place->band].lifted) continue;
+        place->gain = 1;
+        place->shift = 0;
+    }
+    for (size_t b = 1; b < plan->band_count; b++) {
+        nnti_fann_band *band = &plan->bands[b];
+        band->sums = band[-1].values + 1;
+        band->active = band->sums + (band->limited ? 2 : 0);
+        band->values = band->active + (size_t)band->lifted;
+    }
+}
+
+/* A scale must be positive, so its sign goes into the gain. A deviation of zero, which FANN 2.2 would divide by, is
+ * taken as 1, which is what later versions store for it. */
+static nnti_unit nnti_fann_input_unit(const nnti_fann_scale *s, nnti_fann_place *place) {
+    const double gain = s->factor / (s->deviation != 0 ? s->deviation : 1);
+    nnti_unit unit = {s->mean, 1, s->mean, NNT_TRANSFORM_AUTO, 0};
+    place->gain = (gain > 0) - (gain < 0);
+    if (gain == 0) place->shift = s->low;
+    else unit.offset -= (s->factor + s->low) / gain;
+    if (gain != 0) unit.scale = 1 / fabs(gain);
+    return unit;
+}
+
+/* Leaves as the gain what the gathering layer must apply: 1, -1 or 0. */
+static nnti_unit nnti_fann_output_unit(const nnti_fann_scale *s, nnti_fann_place *place) {
+    const double spread = s->deviation != 0 ? s->deviation / s->factor : 0, scale = spread * place->gain;
+    const nnti_unit unit = {s->mean - s->deviation + spread * (place->shift - s->low), scale != 0 ? fabs(scale) : 1,
+                            s->mean, NNT_TRANSFORM_AUTO, 0};
+    place->gain = (scale > 0) - (scale < 0);
+    return unit;
+}
+
+/* Columns are named as those of FANN's data files. The net's file has none of their figures. */
+static void nnti_fann_encode(nnti_fann_plan *plan, nnti_encoding *encoding, nnt_error *err) {
+    const nnti_fann *fann = plan->fann;
+    const nnti_fann_scale unscaled = {0, 1, -1, 1};
+    const size_t count = fann->inputs + fann->outputs;
+    nnti_schema *schema = &encoding->schema;
+    schema->columns = NNTI_NEW(nnti_column, count, err);
+    schema->positions = NNTI_NEW(size_t, count, err);
+    if (!schema->columns || !schema->positions) return;
+    schema->task = NNT_TASK_REGRESS;
+    schema->input_count = fann->inputs;
+    schema->target_count = fann->outputs;
+    schema->file_columns = count;
+    nnti_encoding_lay_out(encoding, err);
+    for (size_t i = 0; i < count && !err->status; i++) {
+        const int input = i < fann->inputs;
+        const size_t k = input ? i : i - fann->inputs;
+        const nnti_fann_scale *scale = fann->scales ? &fann->scales[i] : &unscaled;
+        nnti_fann_place *place = &plan->places[input ? k : fann->starts[fann->layer_count - 1] + k];
+        nnt_column *column = &schema->columns[i].view;
+        char name[32];
+        column->name = nnti_copy_text(name, nnti_format(name, sizeof name, "%c%zu", input ? 'x' : 'y', k + 1), err);
+        column->role = input ? NNT_ROLE_INPUT : NNT_ROLE_TARGET;
+        column->min = column->max = column->mean = nnti_nan();
+        schema->positions[i] = i;
+        if (!input && scale->factor == 0 && scale->deviation != 0)
+            nnti_fail(err, NNT_ERROR_FORMAT, "scale_factor_out is 0 for output %zu, so it cannot be descaled", k + 1);
+        else encoding->units[i] = input ? nnti_fann_input_unit(scale, place) : nnti_fann_output_unit(scale, place);
+        plan->gathered |= !input && place->gain != 1;
+    }
+}
+
+static size_t nnti_fann_link(nnti_link *links, size_t count, size_t from, size_t to) {
+    const nnti_link link = {from, to, 0, 0};
+    if (links) links[count] = link;
+    return count + 1;
+}
+
+/* Marks the bands that band b takes, and gives each its column. A band with only biases takes the inputs, masked. */
+static void nnti_fann_find_sources(const nnti_fann_plan *plan, size_t b) {
+    const nnti_fann *fann = plan->fann;
+    const size_t l = plan->bands[b].source;
+    size_t column = 0;
+    for (size_t s = 0; s < b; s++) plan->bands[s].taker = 0;
+    for (size_t n = fann->starts[l]; n < nnti_fann_layer_end(fann, l); n++) {
+        for (size_t i = 0; plan->places[n].band == b && i < fann->neurons[n].count; i++) {
+            const size_t from = plan->places[fann->connections[fann->neurons[n].first + i].from].band;
+            if (from != NNTI_NONE) plan->bands[from].taker = b;
+        }
+    }
+    for (size_t s = 0; s < b; s++) {
+        plan->bands[s].column = column;
+        column += plan->bands[s].taker ? plan->bands[s].units : 0;
+    }
+    if (!column) plan->bands[0].taker = b;
+}
+
+/* Returns their number. With no `links` it only counts. */
+static size_t nnti_fann_links(const nnti_fann_plan *plan, nnti_link *links) {
+    const nnti_fann_band *bands = plan->bands, *last = &bands[plan->band_count - 1];
+    size_t count = 0;
+    for (size_t b = 1; b < plan->band_count; b++) {
+        nnti_fann_find_sources(plan, b);
+        for (size_t s = 0; s < b; s++)
+            if (bands[s].taker) count = nnti_fann_link(links, count, bands[s].values, bands[b].sums);
+        for (size_t l = bands[b].sums; l < bands[b].values; l++) count = nnti_fann_link(links, count, l, l + 1);
+    }
+    for (size_t b = 1; plan->gathered && b < plan->band_count; b++)
+        if (bands[b].source == last->source) count = nnti_fann_link(links, count, bands[b].values, last->values + 1);
+    return count;
+}
+
+static void nnti_fann_set_layer(nnti_net *net, size_t l, size_t units, nnt_activation f) {
+    net->layers[l].view.units = units;
+    net->layers[l].view.activation = f;
+    net->layers[l].view.bias = 1;
+}
+
+/* A sparse net is held as a dense one, so a small file could otherwise ask for gigabytes. */
+static void nnti_fann_shape(const nnti_fann_plan *plan, nnti_net *net, nnt_error *err) {
+    const size_t layers = plan->bands[plan->band_count - 1].values + 1 + (size_t)plan->gathered;
+    if (nnti_net_reserve(net, layers, layers > NNTI_MAX_LAYERS ? 0 : nnti_fann_links(plan, NULL), err)) return;
+    nnti_fann_links(plan, net->links);
+    for (const nnti_fann_band *band = plan->bands; band < plan->bands + plan->band_count; band++) {
+        for (size_t l = band->sums; l <= band->values; l++)
+            nnti_fann_set_layer(net, l, band->units, NNT_ACTIVATION_LINEAR);
+        if (band->limited) net->layers[band->sums + 1].view.activation = NNT_ACTIVATION_CLIPPED;
+        net->layers[band->active].view.activation = band->f;
+    }
+    if (plan->gathered) nnti_fann_set_layer(net, layers - 1, plan->fann->outputs, NNT_ACTIVATION_LINEAR);
+    if (!nnti_net_finish(net, err) && net->weight_count / 256 > plan->fann->connection_count + 65536)
+        nnti_fail(err, NNT_ERROR_UNSUPPORTED, "its %zu connections are too sparse to hold among the %zu possible ones",
+                  plan->fann->connection_count, net->weight_count);
+}
+
+static double *nnti_fann_row(const nnti_member *member, size_t l, size_t unit) {
+    const nnti_layer *layer = &member->net.layers[l];
+    return member->weights + layer->offset + unit * layer->row_length;
+}
+
+/* In a fixed layer, each unit takes only its own of the layer before. */
+static void nnti_fann_pass_on(const nnti_member *member, size_t l, size_t unit, double weight, double bias) {
+    double *row = nnti_fann_row(member, l, unit);
+    row[unit] = weight;
+    row[member->net.layers[l].view.fan_in] = bias;
+}
+
+static void nnti_fann_weigh_neuron(const nnti_fann_plan *plan, const nnti_member *member, size_t n) {
+    const nnti_fann_neuron *neuron = &plan->fann->neurons[n];
+    const nnti_fann_form *form = &nnti_fann_forms[neuron->activation];
+    const nnti_fann_band *band = &plan->bands[plan->places[n].band];
+    const size_t unit = plan->places[n].unit, bias = member->net.layers[band->sums].view.fan_in;
+    const double gain = neuron->steepness * (band->limited ? 1 : form->pace);
+    double *row = nnti_fann_row(member, band->sums, unit);
+    unsigned char *mask = member->net.mask + (row - member->weights);
+    for (size_t i = 0; i < neuron->count; i++) {
+        const nnti_fann_connection *c = &plan->fann->connections[neuron->first + i];
+        const nnti_fann_place *from = &plan->places[c->from];
+        const size_t column = from->band == NNTI_NONE ? bias : plan->bands[from->band].column + from->unit;
+        row[column] += gain * c->weight * from->gain;
+        row[bias] += gain * c->weight * from->shift;
+        mask[column] = 1;
+    }
+    if (band->limited) {
+        nnti_fann_pass_on(member, band->sums + 1, unit, 1 / nnti_fann_limit(neuron), 0);
+        nnti_fann_pass_on(member, band->active, unit, nnti_fann_limit(neuron) * form->pace, form->phase);
+    } else {
+        row[bias] += form->phase;
+    }
+    if (band->lifted) nnti_fann_pass_on(member, band->values, unit, form->gain, form->shift);
+}
+
+static void nnti_fann_gather(const nnti_fann_plan *plan, const nnti_member *member) {
+    const nnti_net *net = &member->net;
+    for (size_t k = 0; k < plan->fann->outputs; k++) {
+        const nnti_fann_place *place = &plan->places[plan->fann->starts[plan->fann->layer_count - 1] + k];
+        const nnti_link *link = &net->links[nnti_net_output(net)->first_link];
+        while (link->from != plan->bands[place->band].values) link++;
+        nnti_fann_row(member, link->to, k)[link->column + place->unit] = place->gain;
+    }
+}
+
+static void nnti_fann_weigh(const nnti_fann_plan *plan, nnti_member *member, nnt_error *err) {
+    const nnti_fann *fann = plan->fann;
+    nnti_net *net = &member->net;
+    member->weights = NNTI_NEW(double, net->weight_count, err);
+    net->mask = NNTI_NEW(unsigned char, net->weight_count, err);
+    if (!member->weights || !net->mask) return;
+    for (size_t b = 1; b < plan->band_count; b++) {
+        const size_t l = plan->bands[b].source;
+        nnti_fann_find_sources(plan, b);
+        for (size_t n = fann->starts[l]; n < nnti_fann_layer_end(fann, l); n++)
+            if (plan->places[n].band == b) nnti_fann_weigh_neuron(plan, member, n);
+    }
+    if (plan->gathered) nnti_fann_gather(plan, member);
+    for (size_t i = 0; i < net->weight_count; i++)
+        if (fabs(member->weights[i]) > FLT_MAX)
+            nnti_fail(err, NNT_ERROR_FORMAT, "a weight times its neuron's steepness is too large for a float");
+    if (nnti_net_free_weights(net) < net->weight_count) return;
+    nnti_free(net->mask);
+    net->mask = NULL;
+}
+
+static void nnti_fann_report(nnt_report *report, nnt_error *err) {
+    static const char reason[] = "it was imported from FANN, whose file keeps no record of the training";
+    report->algorithm = nnti_copy_string("fann", err);
+    report->settings = nnti_copy_string("", err);
+    report->search = nnti_copy_string("", err);
+    report->warnings = nnti_copy_string("", err);
+    report->stop_name = nnti_copy_string("imported", err);
+    report->stop_reason = nnti_copy_string(reason, err);
+    report->effective_weights = nnti_nan();
+}
+
+static void nnti_fann_build(const nnti_fann *fann, nnt_model *model, nnt_error *err) {
+    const size_t neurons = fann->starts[fann->layer_count];
+    nnti_fann_plan plan = {fann, NULL, NULL, 0, 0};
+    plan.places = NNTI_NEW(nnti_fann_place, neurons, err);
+    plan.bands = NNTI_NEW(nnti_fann_band, nnti_min(neurons, fann->layer_count * NNTI_FANN_ACTIVATIONS), err);
+    if (plan.places && plan.bands) {
+        nnti_fann_place_neurons(&plan);
+        nnti_fann_encode(&plan, &model->encoding, err);
+        if (!err->status) nnti_fann_shape(&plan, &model->members->net, err);
+        if (!err->status) nnti_fann_weigh(&plan, model->members, err);
+        nnti_fann_report(&model->report, err);
+        if (!err->status) nnti_model_finish(model, NNT_ISA_AUTO, err);
+    }
+    nnti_free(plan.places);
+    nnti_free(plan.bands);
+}
+
+NNTI_FN nnt_model *nnti_fann_model(const void *bytes, size_t size, nnt_error *err) {
+    nnti_fann fann;
+    nnt_model *model = nnti_fann_parse(&fann, bytes, size, err) ? NULL : nnti_model_create(1, err);
+    if (model) nnti_fann_build(&fann, model, err);
+    nnti_fann_free(&fann);
+    return model;
+}
+/* Reads the text of a net that FANN saved.
+ *
+ * After the version come the settings, which from 2.0 on are lines of name=value; the layers' sizes, with their bias
+ * neurons; perhaps the scaling; the neurons; and their connections, in the same order. */
+
+typedef struct nnti_fann_text {
+    const char *start, *at, *end;
+    nnt_error *err;
+    int old;      /* version 1.1, with no names, and one activation for the hidden layers and one for the outputs */
+    int shortcut; /* only the first layer has a bias neuron */
+    int dense;    /* FANN then takes a neuron's sources to be consecutive, whatever the file says */
+    double unit;  /* of weights and steepness: below 1 in a fixed-point file */
+    nnti_fann_neuron hidden, output; /* of version 1.1 */
+} nnti_fann_text;
+
+static int nnti_fann_is_blank(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+
+static void nnti_fann_skip_blanks(nnti_fann_text *t) {
+    while (t->at < t->end && nnti_fann_is_blank(*t->at)) t->at++;
+}
+
+/* Takes `word` if it comes next. A space in it stands for any blanks, or none. */
+static int nnti_fann_take(nnti_fann_text *t, const char *word) {
+    nnti_fann_skip_blanks(t);
+    nnti_fann_text ahead = *t;
+    for (; *word; word++) {
+        if (*word == ' ') nnti_fann_skip_blanks(&ahead);
+        else if (ahead.at == ahead.end || *ahead.at++ != *word) return 0;
+    }
+    t->at = ahead.at;
+    return 1;
+}
+
+static nnti_fann_text nnti_fann_open(const void *bytes, size_t size, nnt_error *err) {
+    nnti_fann_text t;
+    memset(&t, 0, sizeof t);
+    t.start = t.at = (const char *)bytes;
+    t.end = t.at + size;
+    t.err = err;
+    t.unit = 1;
+    nnti_fann_take(&t, "\xef\xbb\xbf");
+    nnti_fann_skip_blanks(&t);
+    return t;
+}
+
+NNTI_FN int nnti_is_fann_net(const void *bytes, size_t size) {
+    if (!size) return 0;
+    const nnti_fann_text t = nnti_fann_open(bytes, size, NULL);
+    return t.at < t.end && memcmp(t.at, "FANN_", nnti_min((size_t)(t.end - t.at), 5)) == 0;
+}
+
+static void nnti_fann_fail(const nnti_fann_text *t, const char *format, ...) NNTI_PRINTF(2);
+static void nnti_fann_fail(const nnti_fann_text *t, const char *format, ...) {
+    char cause[256];
+    size_t line = 1;
+    va_list args;
+    if (t->err->status) return;
+    for (const char *at = t->start; at < t->at; at++)
+        line += *at == '\n' || (*at == '\r' && (at + 1 == t->end || at[1] != '\n'));
+    va_start(args, format);
+    nnti_vformat(cause, sizeof cause, 100, format, args);
+    va_end(args);
+    nnti_fail(t->err, NNT_ERROR_FORMAT, "line %zu: %s", line, cause);
+}
+
+/* A last word that runs into the end of the file is only part of one. */
+static void nnti_fann_unexpected(const nnti_fann_text *t, const char *due) {
+    const char *end = t->at;
+    while (end < t->end && !nnti_fann_is_blank(*end)) end++;
+    if (end == t->end) nnti_fann_fail(t, "the file is cut short where %s is due", due);
+    else nnti_fann_fail(t, "'%.*s' stands where %s is due", (int)nnti_min((size_t)(end - t->at), 30), t->at, due);
+}
+
+static void nnti_fann_expect(nnti_fann_text *t, const char *word, const char *due) {
+    if (!nnti_fann_take(t, word)) nnti_fann_unexpected(t, due);
+}
+
+/* After an error, both of these give 0. */
+static size_t nnti_fann_count(nnti_fann_text *t, const char *due) {
+    size_t count;
+    nnti_fann_skip_blanks(t);
+    const char *at = nnti_parse_count(t->at, t->end, &count);
+    if (at == t->at || at == t->end || !(nnti_fann_is_blank(*at) || *at == ',' || *at == ')') || count == NNTI_NONE)
+        nnti_fann_unexpected(t, due);
+    if (t->err->status) return 0;
+    t->at = at;
+    return count;
+}
+
+/* FANN writes by the locale, so the decimal mark may be a comma. No real number is followed by one. */
+static double nnti_fann_real(nnti_fann_text *t, const char *due) {
+    double value = 0;
+    nnti_fann_skip_blanks(t);
+    const char *end = nnti_parse_number(t->at, t->end, '.', &value);
+    if (end && end < t->end && *end == ',') end = nnti_parse_number(t->at, t->end, ',', &value);
+    if (!end || end == t->end || !(nnti_fann_is_blank(*end) || *end == ')') || !nnti_is_finite(value) ||
+        fabs(value) > FLT_MAX)
+        nnti_fann_unexpected(t, due);
+    if (t->err->status) return 0;
+    t->at = end;
+    return value;
+}
+
+/* Each thing takes `least` bytes or more, so no file can ask for much more memory than its own size. */
+static int nnti_fann_has_room(const nnti_fann_text *t, size_t count, size_t least, const char *things) {
+    const size_t left = (size_t)(t->end - t->at);
+    if (count > left / least)
+        nnti_fann_fail(t, "%zu %s cannot fit in the %zu bytes that remain; the file is cut short, or a count is wrong",
+                       count, things, left);
+    return !t->err->status;
+}
+
+static void nnti_fann_decimal_point(nnti_fann_text *t) {
+    const size_t bits = nnti_fann_count(t, "the place of the decimal point");
+    if (bits > 31) nnti_fann_fail(t, "a decimal point after %zu bits does not fit FANN's integers", bits);
+    else t->unit = ldexp(1, -(int)bits);
+}
+
+static void nnti_fann_version(nnti_fann_text *t) {
+    const nnti_fann_text before = *t;
+    const int fixed = nnti_fann_take(t, "FANN_FIX_"), known = fixed || nnti_fann_take(t, "FANN_FLO_");
+    t->old = nnti_fann_take(t, "1.1");
+    if (!known || !(t->old || nnti_fann_take(t, "2.0") || nnti_fann_take(t, "2.1")) || t->at == t->end ||
+        !nnti_fann_is_blank(*t->at))
+        nnti_fann_unexpected(&before, "FANN_FLO_ or FANN_FIX_ with a version of 1.1, 2.0 or 2.1");
+    if (fixed && !t->old) nnti_fann_expect(t, "decimal_point =", "decimal_point=");
+    if (fixed) nnti_fann_decimal_point(t);
+}
+
+static void nnti_fann_network_type(nnti_fann_text *t) {
+    const size_t type = nnti_fann_count(t, "the network type");
+    if (type > 1) nnti_fann_fail(t, "the network type is %zu, but FANN has only 0, layered, and 1, shortcut", type);
+    t->shortcut = type == 1;
+}
+
+static void nnti_fann_old_settings(nnti_fann_text *t, nnti_fann *fann) {
+    fann->layer_count = nnti_fann_count(t, "the number of layers");
+    nnti_fann_real(t, "the learning rate");
+    t->dense = nnti_fann_real(t, "the connection rate") >= 1;
+    nnti_fann_network_type(t);
+    t->hidden.activation = nnti_fann_count(t, "an activation's number");
+    t->output.activation = nnti_fann_count(t, "an activation's number");
+    t->hidden.steepness = nnti_fann_real(t, "a steepness") * t->unit;
+    t->output.steepness = nnti_fann_real(t, "a steepness") * t->unit;
+}
+
+/* The others steer FANN's training. Its releases differ in which they write. */
+static void nnti_fann_settings(nnti_fann_text *t, nnti_fann *fann) {
+    int layers = 0, type = 0;
+    while (!t->err->status && !nnti_fann_take(t, "layer_sizes =")) {
+        if (t->at == t->end) {
+            nnti_fann_fail(t, "the file is cut short before layer_sizes=");
+        } else if (nnti_fann_take(t, "num_layers =")) {
+            fann->layer_count = nnti_fann_count(t, "the number of layers");
+            layers = 1;
+        } else if (nnti_fann_take(t, "connection_rate =")) {
+            t->dense = nnti_fann_real(t, "the connection rate") >= 1;
+        } else if (nnti_fann_take(t, "network_type =") || nnti_fann_take(t, "shortcut_connections =")) {
+            nnti_fann_network_type(t);
+            type = 1;
+        } else {
+            while (t->at < t->end && *t->at != '\n' && *t->at != '\r') t->at++;
+        }
+    }
+    if (!layers || !type)
+        nnti_fann_fail(t, "%s= must come before layer_sizes=", layers ? "network_type" : "num_layers");
+}
+
+static void nnti_fann_layers(nnti_fann_text *t, nnti_fann *fann) {
+    const size_t count = fann->layer_count;
+    if (count < 2 || count > NNTI_MAX_LAYERS)
+        nnti_fann_fail(t, "the number of layers is %zu, but a net has 2 to %d", count, NNTI_MAX_LAYERS);
+    if (nnti_fann_has_room(t, count, 2, "layers")) fann->starts = NNTI_NEW(size_t, count + 1, t->err);
+    for (size_t l = 0; fann->starts && l < count && !t->err->status; l++) {
+        const size_t size = nnti_fann_count(t, "a layer's size"), bias = !l || !t->shortcut;
+        if (size <= bias)
+            nnti_fann_fail(t, "layer %zu has a size of %zu, but needs a neuron%s", l, size,
+                           bias ? " and its bias" : "");
+        fann->starts[l + 1] = nnti_add(fann->starts[l], size);
+        if (!l) fann->inputs = size - bias;
+        fann->outputs = size - bias;
+    }
+    if (fann->starts) nnti_fann_has_room(t, fann->starts[count], t->old ? 2 : 7, "neurons");
+}
+
+/* FANN holds these as floats, in every build. */
+static void nnti_fann_scaling(nnti_fann_text *t, nnti_fann *fann) {
+    static const char *const names[] = {"mean", "deviation", "new_min", "factor"};
+    const size_t included = nnti_fann_take(t, "scale_included =") ? nnti_fann_count(t, "0 or 1") : 0;
+    if (included > 1) nnti_fann_fail(t, "scale_included is %zu, where 0 or 1 is due", included);
+    if (included) fann->scales = NNTI_NEW(nnti_fann_scale, fann->inputs + fann->outputs, t->err);
+    for (size_t list = 0; fann->scales && list < 8; list++) {
+        const size_t out = list / 4, count = out ? fann->outputs : fann->inputs;
+        char name[32], due[64];
+        nnti_format(name, sizeof name, "scale_%s_%s", names[list % 4], out ? "out" : "in");
+        nnti_format(due, sizeof due, "a finite number for %s", name);
+        nnti_fann_expect(t, name, name);
+        nnti_fann_expect(t, "=", "'='");
+        for (size_t i = 0; i < count && !t->err->status; i++) {
+            nnti_fann_scale *scale = &fann->scales[out * fann->inputs + i];
+            double *const fields[] = {&scale->mean, &scale->deviation, &scale->low, &scale->factor};
+            *fields[list % 4] = (double)(float)nnti_fann_real(t, due);
+        }
+    }
+}
+
+/* The word is followed by the names of the fields, up to an equals sign. */
+static void nnti_fann_heading(nnti_fann_text *t, const char *word, const char *due) {
+    if (t->old) return;
+    nnti_fann_expect(t, word, due);
+    while (t->at < t->end && *t->at != '=' && *t->at != '\n') t->at++;
+    nnti_fann_expect(t, "=", "'='");
+}
+
+static nnti_fann_neuron nnti_fann_read_neuron(nnti_fann_text *t, int last_layer) {
+    nnti_fann_neuron neuron = last_layer ? t->output : t->hidden;
+    if (!t->old) nnti_fann_expect(t, "(", "the '(' of a neuron");
+    neuron.count = nnti_fann_count(t, "a neuron's number of connections");
+    if (t->old) return neuron;
+    nnti_fann_expect(t, ",", "a comma");
+    neuron.activation = nnti_fann_count(t, "an activation's number");
+    nnti_fann_expect(t, ",", "a comma");
+    neuron.steepness = nnti_fann_real(t, "a finite steepness") * t->unit;
+    nnti_fann_expect(t, ")", "the ')' of a neuron");
+    return neuron;
+}
+
+static void nnti_fann_neurons(nnti_fann_text *t, nnti_fann *fann) {
+    const size_t last = fann->layer_count - 1, first_output = fann->starts[last];
+    nnti_fann_heading(t, "neurons", "the heading of the neurons");
+    fann->neurons = NNTI_NEW(nnti_fann_neuron, fann->starts[last + 1], t->err);
+    for (size_t n = 0; fann->neurons && n < fann->starts[last + 1] && !t->err->status; n++) {
+        nnti_fann_neuron *neuron = &fann->neurons[n];
+        *neuron = nnti_fann_read_neuron(t, n >= first_output);
+        neuron->first = fann->connection_count;
+        fann->connection_count = nnti_add(fann->connection_count, neuron->count);
+        if (neuron->count && n < fann->starts[1]) nnti_fann_fail(t, "neuron %zu is an input, but has connections", n);
+        if (!neuron->count && n >= first_output && n - first_output < fann->outputs)
+            nnti_fann_fail(t, "neuron %zu is an output, but has no connections", n);
+        if (neuron->count && neuron->activation >= NNTI_FANN_ACTIVATIONS)
+            nnti_fann_fail(t, "neuron %zu has the activation %zu, but FANN's are 0 to %d", n, neuron->activation,
+                           NNTI_FANN_ACTIVATIONS - 1);
+        if (neuron->count && neuron->steepness < 0)
+            nnti_fann_fail(t,
+                           "neuron %zu has a steepness of %g, at which FANN's limit on sums turns inside out; "
+                           "negate it and the neuron's weights",
+                           n, neuron->steepness);
+    }
+}
+
+static void nnti_fann_read_connections(nnti_fann_text *t, const nnti_fann *fann, size_t l, size_t n) {
+    const nnti_fann_neuron *neuron = &fann->neurons[n];
+    for (size_t i = 0; i < neuron->count && !t->err->status; i++) {
+        nnti_fann_connection *connection = &fann->connections[neuron->first + i];
+        nnti_fann_expect(t, "(", "the '(' of a connection");
+        const size_t stated = nnti_fann_count(t, "a neuron's number");
+        connection->from = t->dense ? fann->starts[t->shortcut ? 0 : l - 1] + i : stated;
+        if (nnti_max(stated, connection->from) >= fann->starts[l])
+            nnti_fann_fail(t, "neuron %zu takes neuron %zu, which is not in an earlier layer", n,
+                           nnti_max(stated, connection->from));
+        if (!t->old) nnti_fann_expect(t, ",", "a comma");
+        connection->weight = nnti_fann_real(t, "a finite weight") * t->unit;
+        nnti_fann_expect(t, ")", "the ')' of a connection");
+    }
+}
+
+static void nnti_fann_connections(nnti_fann_text *t, nnti_fann *fann) {
+    nnti_fann_heading(t, "connections", "the heading of the connections");
+    if (!nnti_fann_has_room(t, fann->connection_count, 5, "connections")) return;
+    fann->connections = NNTI_NEW(nnti_fann_connection, fann->connection_count, t->err);
+    for (size_t l = 1; fann->connections && l < fann->layer_count; l++)
+        for (size_t n = fann->starts[l]; n < fann->starts[l + 1]; n++) nnti_fann_read_connections(t, fann, l, n);
+    if (nnti_fann_take(t, "("))
+        nnti_fann_fail(t, "there are more connections than the %zu that the neurons have", fann->connection_count);
+}
+
+NNTI_FN nnt_status nnti_fann_parse(nnti_fann *fann, const void *bytes, size_t size, nnt_error *err) {
+    nnti_fann_text t = nnti_fann_open(bytes, size, err);
+    memset(fann, 0, sizeof *fann);
+    nnti_fann_version(&t);
+    if (t.old) nnti_fann_old_settings(&t, fann);
+    else nnti_fann_settings(&t, fann);
+    nnti_fann_layers(&t, fann);
+    if (!fann->starts || err->status) return err->status;
+    nnti_fann_scaling(&t, fann);
+    nnti_fann_neurons(&t, fann);
+    if (fann->neurons) nnti_fann_connections(&t, fann);
+    return err->status;
+}
+
+NNTI_FN void nnti_fann_free(nnti_fann *fann) {
+    nnti_free(fann->starts);
+    nnti_free(fann->neurons);
+    nnti_free(fann->connections);
+    nnti_free(fann->scales);
+}
 /* Finds where a table starts among titles and comments, and whether it has a header and a row of units. */
 /* How a table is laid out, judged from a sample of its first records. */
 #ifndef NNTI_LAYOUT_H
@@ -21058,7 +21151,7 @@ NNTI_FN void nnti_read_table(nnti_reading *reading, nnt_error *err) {
     nnti_free(table.header_line.bytes);
     nnti_names_free(&table.headings);
 }
-/* Gives the user's code back the settings that cold_begin.inc found. */
+/* Gives the user's code back the settings that cold_begin.inc or warm_begin.inc found. */
 #ifdef NNTI_COLD_END
 NNTI_COLD_END
 #undef NNTI_COLD_END
@@ -23351,7 +23444,7 @@ NNTI_FN void nnti_write_html(nnti_export *e, const char *text) {
         else nnti_buffer_add(&e->out, c, length, e->err);
     }
 }
-/* Gives the user's code back the settings that cold_begin.inc found. */
+/* Gives the user's code back the settings that cold_begin.inc or warm_begin.inc found. */
 #ifdef NNTI_COLD_END
 NNTI_COLD_END
 #undef NNTI_COLD_END
@@ -23536,7 +23629,24 @@ NNTI_FN double nnti_cholesky_inverse_trace(const nnti_triangle *t, nnti_pool *po
     for (size_t s = 0; s < strips; s++) trace += t->reciprocals[t->n + s];
     return trace;
 }
-/* The Kalman filter's P on its way between an engine and a checkpoint. */
+/* Losses, gradients and mini-batches over many samples.
+ *
+ * Threads share the work in one of two ways, and neither changes a bit of the result. For a small net the samples
+ * are cut into chunks, whose number depends on the shape alone, and the chunks' sums are added in order. For a
+ * large net, whose chunks would each need a gradient, the threads share the units of each layer. */
+/* The CPU engine's own structures.
+ *
+ * A static plan takes the fast path of this file, by tiles of patterns that lie across the vector lanes: an operation's
+ * values are a row per unit and a column per pattern. So a layer of any width fills the lanes, and a small net's tile
+ * stays in the L1 cache. All else goes through the interpreter, as cpu_streams.h has it. */
+#ifndef NNTI_CPU_H
+#define NNTI_CPU_H
+
+/* What training asks of an engine. An engine holds the samples once, and any number of nets with their optimiser
+ * state, in its own memory. The algorithms are written over this table alone. */
+#ifndef NNTI_ENGINE_H
+#define NNTI_ENGINE_H
+
 /* The Kalman filter's P outside any engine, with the updates that an engine was holding back:
  *     P = p - u'u + q I,  or  fresh I  where that is above zero. */
 #ifndef NNTI_COVARIANCE_H
@@ -23573,51 +23683,6 @@ NNTI_INLINE size_t nnti_covariance_end(const nnti_covariance *c, size_t row) {
 }
 
 #endif
-
-NNTI_FN nnt_status nnti_covariance_open(nnti_covariance *c, nnt_error *err) {
-    c->p = NNTI_NEW(nnti_real, nnti_mul(c->weights, nnti_add(nnti_add(c->side, c->held), 1)), err);
-    if (!c->p) return err->status;
-    c->u = c->p + c->weights * c->side;
-    c->variances = c->u + c->weights * c->held;
-    return NNT_OK;
-}
-
-NNTI_FN void nnti_covariance_settle(nnti_covariance *c) {
-    for (size_t i = 0; i < c->weights; i++) {
-        for (size_t j = i, end = nnti_covariance_end(c, i); j < end; j++) {
-            double sum = (double)*nnti_covariance_at(c, i, j) + (i == j ? c->q : 0);
-            for (const nnti_real *u = c->u; u < c->variances; u += c->weights) sum -= (double)u[i] * (double)u[j];
-            if (c->fresh > 0) sum = i == j ? c->fresh : 0;
-            *nnti_covariance_at(c, i, j) = *nnti_covariance_at(c, j, i) = (nnti_real)sum;
-        }
-        c->variances[i] = *nnti_covariance_at(c, i, i);
-    }
-    c->held = 0;
-    c->q = c->fresh = 0;
-}
-/* The CPU engine: its table, and the nets that it holds. */
-/* The CPU engine's Gauss-Newton system, in its three forms. The Jacobian is never stored.
- *
- * A dense operation's part of a Jacobian row is delta (x) a: its deltas times its operands' values. Two fast paths for
- * static plans rest on that. The primal form sums J'J from products of pairs of those. The dual form, for fewer
- * residuals than weights, solves with J J' instead. The explicit form serves any plan: the interpreter gives a few rows
- * at a time. */
-#ifndef NNTI_CPU_SYSTEM_H
-#define NNTI_CPU_SYSTEM_H
-
-/* The CPU engine's own structures.
- *
- * A static plan takes the fast path of this file, by tiles of patterns that lie across the vector lanes: an operation's
- * values are a row per unit and a column per pattern. So a layer of any width fills the lanes, and a small net's tile
- * stays in the L1 cache. All else goes through the interpreter, as cpu_streams.h has it. */
-#ifndef NNTI_CPU_H
-#define NNTI_CPU_H
-
-/* What training asks of an engine. An engine holds the samples once, and any number of nets with their optimiser
- * state, in its own memory. The algorithms are written over this table alone. */
-#ifndef NNTI_ENGINE_H
-#define NNTI_ENGINE_H
-
 
 typedef struct nnti_engine nnti_engine;
 
@@ -24024,321 +24089,6 @@ NNTI_FN nnti_loss nnti_pattern_run(nnti_cpu_state *state, nnti_rows rows, const 
 
 #endif
 
-/* The block of J'J between operations l <= m. It holds the sum over rows of (a pair of their deltas) (a pair of their
- * sources). The residual counts as one last layer of one unit, which makes J'r one more column. */
-typedef struct nnti_jtj_block {
-    size_t offset, ld;
-    int deltas_across; /* the pairs of deltas run along its rows, and those of sources down; or the other way */
-} nnti_jtj_block;
-
-typedef enum nnti_form { NNTI_FORM_EXPLICIT, NNTI_FORM_PRIMAL, NNTI_FORM_DUAL } nnti_form;
-
-typedef struct nnti_system {
-    nnti_form form;
-    int held;
-    size_t order;   /* of the matrix: the free weights, or the most residuals */
-    size_t threads; /* that have scratch space */
-    nnti_jtj_block *blocks;
-    size_t packed; /* numbers in all the blocks */
-    double largest, shift;
-    double squares, neighbours; /* dynamic: sums over the residuals, times themselves and times those a step before */
-
-    /* The rest lies in the memory of the thread that trains the net. */
-    nnti_triangle factors;
-    double *total;         /* primal: the blocks */
-    double *lines;         /* primal: for each thread, a row of the matrix */
-    char *per_thread;      /* primal: each thread's partial sums and pairs */
-    char *gram;            /* dual: -J J' as a triangle */
-    char *values, *deltas; /* dual: every layer's, with a column per residual */
-    char *wide;            /* dual: scratch space */
-    double *residuals;     /* dual; and as many again for the multipliers */
-    char *simulation;      /* explicit: rows and sensitivities; `total` is a triangle */
-} nnti_system;
-
-/* cpu_system.c */
-NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err);
-NNTI_FN void nnti_system_close(nnti_cpu_state *state);
-NNTI_FN double nnti_cpu_linearise(nnti_state *state, nnti_rows rows, int precise, nnt_error *err);
-NNTI_FN int nnti_cpu_solve(nnti_state *state, double shift, nnti_side side, nnt_error *err);
-NNTI_FN void nnti_cpu_hold_loop(nnti_state *state, int on);
-NNTI_FN double nnti_cpu_persistence(nnti_state *state);
-NNTI_FN double nnti_cpu_effective_params(nnti_state *state, nnt_error *err);
-
-/* cpu_primal.c, cpu_dual.c and cpu_simulation.c */
-NNTI_FN void nnti_primal_open(nnti_cpu_state *state, nnt_error *err);
-NNTI_FN void nnti_primal_carve(const nnti_cpu_state *state, nnti_carver *carver, size_t threads);
-NNTI_FN void nnti_primal_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient, nnt_error *err);
-NNTI_FN int nnti_primal_solve(const nnti_cpu_state *state, const double *extra, double *step);
-NNTI_FN void nnti_dual_carve(const nnti_cpu_state *state, nnti_carver *carver);
-NNTI_FN void nnti_dual_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient);
-NNTI_FN int nnti_dual_solve(const nnti_cpu_state *state, const double *extra, double *step);
-NNTI_FN void nnti_simulation_carve(const nnti_cpu_state *state, nnti_carver *carver);
-NNTI_FN void nnti_simulation_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient, nnt_error *err);
-NNTI_FN int nnti_simulation_solve(const nnti_cpu_state *state, const double *extra, double *step);
-
-/* cpu_primal.c. Factors J'J + shift I and solves, then spreads the result over the weights that are not masked. */
-NNTI_FN int nnti_primal_finish(const nnti_cpu_state *state, nnti_pool *pool, double *step);
-
-/* The threads that the system has scratch space for, or NULL for one. */
-NNTI_INLINE nnti_pool *nnti_system_pool(const nnti_cpu_state *state) {
-    return state->system->threads > 1 ? state->pool : NULL;
-}
-
-#endif
-
-static void nnti_cpu_close(nnti_engine *engine) {
-    nnti_cpu *cpu = (nnti_cpu *)engine;
-    for (size_t t = 0; cpu->workspaces && t < nnti_pool_size(cpu->pool); t++) {
-        nnti_free(cpu->workspaces[t].reals);
-        nnti_free(cpu->workspaces[t].raw);
-        nnti_free(cpu->workspaces[t].system);
-    }
-    nnti_pool_free(cpu->pool);
-    nnti_free(cpu->workspaces);
-    nnti_free(cpu->partials);
-    nnti_free(cpu->store);
-    nnti_free(cpu->units);
-    nnti_free(cpu->ones);
-    nnti_free(cpu->zeros);
-    nnti_free(cpu);
-}
-
-static void nnti_cpu_remove(nnti_state *base) {
-    nnti_cpu_state *state = (nnti_cpu_state *)base;
-    for (size_t slot = 0; slot < NNTI_SLOTS; slot++) nnti_free(state->slots[slot]);
-    nnti_system_close(state);
-    nnti_free(state->wide);
-    nnti_free(state->streams);
-    nnti_free(state->mask);
-    nnti_free(state->blocks);
-    nnti_free(state->places);
-    nnti_free(state);
-}
-
-static size_t nnti_count_blocks(const nnti_net *net) {
-    size_t count = 0;
-    for (const nnti_op *op = net->ops; op < net->ops + net->op_count; op++)
-        for (size_t k = 0; op->kind == NNTI_OP_DENSE && k < op->operand_count; k++)
-            count += nnti_ceil_div(op->operands[k].units, NNTI_BLOCK);
-    return count;
-}
-
-static size_t nnti_cpu_cut_operand(nnti_cpu_state *state, size_t to, const nnti_operand *x, size_t b) {
-    for (size_t first = 0; first < x->units; first += NNTI_BLOCK, b++) {
-        const size_t width = nnti_min(NNTI_BLOCK, x->units - first), stride = nnti_cpu_pad(state->cpu, width);
-        const nnti_block block = {x->op, to, x->first + first, width, state->size, stride, x->column + first, 0};
-        state->blocks[b] = block;
-        state->size = nnti_add(state->size, nnti_mul(stride, state->net->ops[to].units));
-    }
-    return b;
-}
-
-static void nnti_cpu_cut_blocks(nnti_cpu_state *state) {
-    const nnti_net *net = state->net;
-    size_t b = 0;
-    for (size_t o = 1; o < net->op_count; o++) {
-        const nnti_op *op = &net->ops[o];
-        const size_t table = op->kind == NNTI_OP_GATHER ? nnti_cpu_pad(state->cpu, op->weights) : 0;
-        state->places[o].first_block = b;
-        for (const nnti_operand *x = op->operands; x < op->operands + op->operand_count; x++) {
-            if (op->kind == NNTI_OP_DENSE) b = nnti_cpu_cut_operand(state, o, x, b);
-            state->places[x->op].elementwise_use |= nnti_is_elementwise(op);
-        }
-        state->places[o].end_block = b;
-        state->places[o].table = state->size;
-        state->size = nnti_add(state->size, table);
-        state->tables += table;
-    }
-    state->first_bias = state->size;
-    for (size_t l = 0; l < net->op_count; l++) {
-        const size_t padded = l ? nnti_cpu_pad(state->cpu, net->ops[l].units) : 0;
-        state->places[l].first_use = NNTI_NONE;
-        state->places[l].biases = state->size;
-        state->places[l].row = state->rows;
-        state->size = nnti_add(state->size, net->ops[l].kind == NNTI_OP_DENSE ? padded : 0);
-        state->rows += padded;
-    }
-    while (b--) {
-        state->blocks[b].next_use = state->places[state->blocks[b].from].first_use;
-        state->places[state->blocks[b].from].first_use = b;
-    }
-}
-
-static void nnti_cpu_write(nnti_state *base, nnti_slot slot, const double *values, nnt_error *err) {
-    nnti_cpu_state *state = (nnti_cpu_state *)base;
-    if (err->status) return;
-    if (slot < NNTI_SLOTS) nnti_cpu_transfer(state, state->slots[slot], values, NULL);
-    else memcpy(nnti_cpu_wide(state, slot), values, state->net->weight_count * sizeof *values);
-}
-
-static void nnti_cpu_read(nnti_state *base, nnti_slot slot, double *values, nnt_error *err) {
-    nnti_cpu_state *state = (nnti_cpu_state *)base;
-    if (slot >= NNTI_SLOTS) nnti_cpu_peek(base, slot, 0, state->net->weight_count, values, err);
-    else if (!err->status) nnti_cpu_transfer(state, state->slots[slot], NULL, values);
-}
-
-static void nnti_cpu_copy(nnti_state *base, nnti_slot to, nnti_slot from, nnt_error *err) {
-    nnti_cpu_state *state = (nnti_cpu_state *)base;
-    if (err->status || to == from) return;
-    if (to >= NNTI_SLOTS) nnti_cpu_read(base, from, nnti_cpu_wide(state, to), err);
-    else if (from >= NNTI_SLOTS) nnti_cpu_write(base, to, nnti_cpu_wide(state, from), err);
-    else memcpy(state->slots[to], state->slots[from], state->size * sizeof(nnti_real));
-}
-
-static double nnti_cpu_norm(nnti_state *base, nnti_slot slot, nnt_error *err) {
-    const nnti_cpu_state *state = (nnti_cpu_state *)base;
-    nnti_real sum = 0;
-    if (!err->status)
-        state->cpu->kernels->dots(1, 1, state->size, state->slots[slot], 0, state->slots[slot], 0, &sum, 0);
-    return (double)sum;
-}
-
-static void nnti_cpu_add_mask(nnti_cpu_state *state, nnt_error *err) {
-    double *values = NNTI_NEW(double, state->net->weight_count, err);
-    state->mask = NNTI_NEW(nnti_real, state->size, err);
-    if (values && state->mask) {
-        for (size_t i = 0; i < state->net->weight_count; i++) values[i] = state->net->mask[i] != 0;
-        nnti_cpu_transfer(state, state->mask, values, NULL);
-    }
-    nnti_free(values);
-}
-
-/* What is already there serves the other nets if this fails. */
-static void nnti_cpu_enlarge(nnti_real **memory, size_t size, nnt_error *err) {
-    nnti_real *larger = (nnti_real *)nnti_alloc_unset(size, sizeof(nnti_real), err);
-    if (!larger) return;
-    nnti_free(*memory);
-    *memory = larger;
-}
-
-static void nnti_cpu_reserve(nnti_cpu *cpu, const nnti_cpu_state *state, nnt_error *err) {
-    const size_t chunks = nnti_cpu_chunks(state, cpu->samples->count);
-    const size_t size =
-        nnti_add(nnti_pass_size(state), nnti_max(chunks > 1 ? state->size : 0, nnti_pattern_size(state)));
-    const size_t partials = cpu->pool ? (chunks - 1) * state->size : 0;
-    for (size_t t = 0; size > cpu->workspace_size && t < nnti_pool_size(cpu->pool); t++)
-        nnti_cpu_enlarge(&cpu->workspaces[t].reals, size, err);
-    if (partials > cpu->partials_size) nnti_cpu_enlarge(&cpu->partials, partials, err);
-    if (err->status) return;
-    cpu->workspace_size = nnti_max(cpu->workspace_size, size);
-    cpu->partials_size = nnti_max(cpu->partials_size, partials);
-}
-
-static nnti_state *nnti_cpu_add(nnti_engine *engine, const nnti_objective *objective, nnt_error *err) {
-    const nnti_net *net = objective->net;
-    nnti_cpu_state *state = NNTI_NEW(nnti_cpu_state, 1, err);
-    if (!state) return NULL;
-    state->base.engine = engine;
-    state->cpu = (nnti_cpu *)engine;
-    state->objective = *objective;
-    state->net = net;
-    state->pool = state->cpu->pool;
-    state->tile = NNTI_TILE;
-    state->ld = nnti_odd_lines(state->tile);
-    state->tiled = !net->max_delay && !state->cpu->general;
-    state->block_count = nnti_count_blocks(net);
-    state->blocks = NNTI_NEW(nnti_block, state->block_count, err);
-    state->places = NNTI_NEW(nnti_place, net->op_count, err);
-    if (state->blocks && state->places) {
-        nnti_cpu_cut_blocks(state);
-        if (!state->tiled || objective->kalman || (objective->linearised && state->tables))
-            nnti_streams_open(state, err);
-        if (objective->linearised) nnti_system_open(state, err);
-        for (size_t slot = 0; slot < NNTI_SLOTS; slot++) state->slots[slot] = NNTI_NEW(nnti_real, state->size, err);
-        if (net->mask) nnti_cpu_add_mask(state, err);
-        if (state->tiled) nnti_cpu_reserve(state->cpu, state, err);
-    }
-    if (!err->status) return &state->base;
-    nnti_cpu_remove(&state->base);
-    return NULL;
-}
-
-typedef struct nnti_cpu_jobs {
-    nnti_state *const *states;
-    size_t count;
-    nnti_job job;
-    void *context;
-    nnti_shared next;
-} nnti_cpu_jobs;
-
-static void nnti_cpu_take_jobs(void *context, size_t part, size_t parts) {
-    nnti_cpu_jobs *jobs = (nnti_cpu_jobs *)context;
-    (void)parts;
-    for (size_t i; (i = (size_t)nnti_shared_add(&jobs->next, 1)) < jobs->count;) {
-        nnti_cpu_state *state = (nnti_cpu_state *)jobs->states[i];
-        state->pool = NULL;
-        state->home = part;
-        jobs->job(jobs->context, i);
-        state->pool = state->cpu->pool;
-        state->home = 0;
-    }
-}
-
-/* A thread for each net wastes nothing on handing work over, but needs nets enough for the threads. */
-static void nnti_cpu_each(nnti_engine *engine, nnti_state *const *states, size_t count, nnti_job job, void *context) {
-    nnti_cpu *cpu = (nnti_cpu *)engine;
-    nnti_cpu_jobs jobs = {states, count, job, context, 0};
-    size_t threads = nnti_min(count, nnti_pool_size(cpu->pool));
-    while (cpu->workspaces[threads - 1].system_size < cpu->system_size) threads--; /* memory may allow fewer */
-    if (threads > 1 && 4 * threads > nnti_pool_size(cpu->pool))
-        nnti_pool_run(cpu->pool, threads, nnti_cpu_take_jobs, &jobs);
-    else
-        for (size_t i = 0; i < count; i++) job(context, i);
-}
-
-NNTI_FN nnti_engine *nnti_cpu_open(size_t threads, nnt_isa isa, nnt_error *err) {
-    static const nnti_engine_ops ops = {nnti_cpu_close,
-                                        nnti_cpu_load,
-                                        nnti_cpu_add,
-                                        nnti_cpu_remove,
-                                        nnti_cpu_each,
-                                        nnti_cpu_write,
-                                        nnti_cpu_read,
-                                        nnti_cpu_copy,
-                                        nnti_cpu_norm,
-                                        nnti_cpu_combine,
-                                        nnti_cpu_measure,
-                                        nnti_cpu_peek,
-                                        nnti_cpu_loss,
-                                        nnti_cpu_gradient,
-                                        nnti_cpu_step,
-                                        nnti_cpu_run,
-                                        nnti_cpu_linearise,
-                                        nnti_cpu_solve,
-                                        nnti_cpu_effective_params,
-                                        nnti_cpu_set_horizon,
-                                        nnti_cpu_hold_loop,
-                                        nnti_cpu_persistence,
-                                        nnti_cpu_unroll,
-                                        nnti_cpu_filter,
-                                        nnti_cpu_window,
-                                        nnti_cpu_give_covariance,
-                                        nnti_cpu_take_covariance};
-    const nnti_kernels *kernels = nnti_kernels_for(isa, err);
-    nnti_cpu *cpu = NNTI_NEW(nnti_cpu, 1, err);
-    if (!cpu) return NULL;
-    cpu->kernels = kernels;
-    cpu->pool = nnti_pool_create(threads, err);
-    cpu->workspaces = NNTI_NEW(nnti_workspace, nnti_pool_size(cpu->pool), err);
-    cpu->ones = NNTI_NEW(nnti_real, NNTI_TILE, err);
-    cpu->zeros = NNTI_NEW(nnti_real, NNTI_TILE, err);
-    if (!kernels || !cpu->ones || err->status) {
-        nnti_cpu_close(&cpu->base);
-        return NULL;
-    }
-    for (size_t i = 0; i < NNTI_TILE; i++) cpu->ones[i] = 1;
-    cpu->base.ops = &ops;
-    cpu->base.device = "cpu";
-    cpu->base.isa = kernels->isa;
-    cpu->base.threads = (int)nnti_pool_size(cpu->pool);
-    return &cpu->base;
-}
-/* Losses, gradients and mini-batches over many samples.
- *
- * Threads share the work in one of two ways, and neither changes a bit of the result. For a small net the samples
- * are cut into chunks, whose number depends on the shape alone, and the chunks' sums are added in order. For a
- * large net, whose chunks would each need a gradient, the threads share the units of each layer. */
-
 NNTI_FN size_t nnti_cpu_chunks(const nnti_cpu_state *state, size_t count) {
     const double work = (double)count * (double)(state->net->weight_count -
                                                  nnti_min(state->tables, state->net->weight_count) + 4 * state->rows);
@@ -24467,6 +24217,77 @@ NNTI_FN nnti_loss nnti_cpu_run(nnti_state *base, nnti_rows rows, size_t batch, c
  * J J' is the sum over layers of (delta delta') * (a a'), element by element, where a gather's a is
  * one-hot. With shift s, Woodbury's identity turns
  * the step -(J'J + s I)^-1 (J'r + extra) into -J'x - extra / s, where (J J' + s I) x = r - J extra / s. */
+/* The CPU engine's Gauss-Newton system, in its three forms. The Jacobian is never stored.
+ *
+ * A dense operation's part of a Jacobian row is delta (x) a: its deltas times its operands' values. Two fast paths for
+ * static plans rest on that. The primal form sums J'J from products of pairs of those. The dual form, for fewer
+ * residuals than weights, solves with J J' instead. The explicit form serves any plan: the interpreter gives a few rows
+ * at a time. */
+#ifndef NNTI_CPU_SYSTEM_H
+#define NNTI_CPU_SYSTEM_H
+
+
+/* The block of J'J between operations l <= m. It holds the sum over rows of (a pair of their deltas) (a pair of their
+ * sources). The residual counts as one last layer of one unit, which makes J'r one more column. */
+typedef struct nnti_jtj_block {
+    size_t offset, ld;
+    int deltas_across; /* the pairs of deltas run along its rows, and those of sources down; or the other way */
+} nnti_jtj_block;
+
+typedef enum nnti_form { NNTI_FORM_EXPLICIT, NNTI_FORM_PRIMAL, NNTI_FORM_DUAL } nnti_form;
+
+typedef struct nnti_system {
+    nnti_form form;
+    int held;
+    size_t order;   /* of the matrix: the free weights, or the most residuals */
+    size_t threads; /* that have scratch space */
+    nnti_jtj_block *blocks;
+    size_t packed; /* numbers in all the blocks */
+    double largest, shift;
+    double squares, neighbours; /* dynamic: sums over the residuals, times themselves and times those a step before */
+
+    /* The rest lies in the memory of the thread that trains the net. */
+    nnti_triangle factors;
+    double *total;         /* primal: the blocks */
+    double *lines;         /* primal: for each thread, a row of the matrix */
+    char *per_thread;      /* primal: each thread's partial sums and pairs */
+    char *gram;            /* dual: -J J' as a triangle */
+    char *values, *deltas; /* dual: every layer's, with a column per residual */
+    char *wide;            /* dual: scratch space */
+    double *residuals;     /* dual; and as many again for the multipliers */
+    char *simulation;      /* explicit: rows and sensitivities; `total` is a triangle */
+} nnti_system;
+
+/* cpu_system.c */
+NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err);
+NNTI_FN void nnti_system_close(nnti_cpu_state *state);
+NNTI_FN double nnti_cpu_linearise(nnti_state *state, nnti_rows rows, int precise, nnt_error *err);
+NNTI_FN int nnti_cpu_solve(nnti_state *state, double shift, nnti_side side, nnt_error *err);
+NNTI_FN void nnti_cpu_hold_loop(nnti_state *state, int on);
+NNTI_FN double nnti_cpu_persistence(nnti_state *state);
+NNTI_FN double nnti_cpu_effective_params(nnti_state *state, nnt_error *err);
+
+/* cpu_primal.c, cpu_dual.c and cpu_simulation.c */
+NNTI_FN void nnti_primal_open(nnti_cpu_state *state, nnt_error *err);
+NNTI_FN void nnti_primal_carve(const nnti_cpu_state *state, nnti_carver *carver, size_t threads);
+NNTI_FN void nnti_primal_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient, nnt_error *err);
+NNTI_FN int nnti_primal_solve(const nnti_cpu_state *state, const double *extra, double *step);
+NNTI_FN void nnti_dual_carve(const nnti_cpu_state *state, nnti_carver *carver);
+NNTI_FN void nnti_dual_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient);
+NNTI_FN int nnti_dual_solve(const nnti_cpu_state *state, const double *extra, double *step);
+NNTI_FN void nnti_simulation_carve(const nnti_cpu_state *state, nnti_carver *carver);
+NNTI_FN void nnti_simulation_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient, nnt_error *err);
+NNTI_FN int nnti_simulation_solve(const nnti_cpu_state *state, const double *extra, double *step);
+
+/* cpu_primal.c. Factors J'J + shift I and solves, then spreads the result over the weights that are not masked. */
+NNTI_FN int nnti_primal_finish(const nnti_cpu_state *state, nnti_pool *pool, double *step);
+
+/* The threads that the system has scratch space for, or NULL for one. */
+NNTI_INLINE nnti_pool *nnti_system_pool(const nnti_cpu_state *state) {
+    return state->system->threads > 1 ? state->pool : NULL;
+}
+
+#endif
 
 static size_t nnti_dual_ld(const nnti_system *system) {
     return nnti_odd_lines(nnti_add(system->order, (size_t)2 * NNTI_STRIP));
@@ -26840,6 +26661,289 @@ NNTI_FN void nnti_kalman_take(nnti_kalman *k, nnti_covariance *c) {
     k->q = c->q;
     nnti_kalman_transfer(k, c, 1);
 }
+
+/* Starts the code that runs once for a row or an epoch, and takes a small part of the time. gcc compiles it at -O1,
+ * which is quicker. clang has no such pragma. The exceptions are those of cold_begin.inc. */
+#include <stdlib.h>
+
+#if !defined(__OPTIMIZE__) || defined(__OPTIMIZE_SIZE__) || defined(__CUDACC__) || defined(__NVCOMPILER)
+#elif defined(__GNUC__) && __GNUC__ >= 12 && !defined(__clang__) && !defined(__INTEL_COMPILER)
+#define NNTI_COLD_END _Pragma("GCC pop_options")
+#pragma GCC push_options
+#pragma GCC optimize("O1")
+#endif
+/* The Kalman filter's P on its way between an engine and a checkpoint. */
+
+NNTI_FN nnt_status nnti_covariance_open(nnti_covariance *c, nnt_error *err) {
+    c->p = NNTI_NEW(nnti_real, nnti_mul(c->weights, nnti_add(nnti_add(c->side, c->held), 1)), err);
+    if (!c->p) return err->status;
+    c->u = c->p + c->weights * c->side;
+    c->variances = c->u + c->weights * c->held;
+    return NNT_OK;
+}
+
+NNTI_FN void nnti_covariance_settle(nnti_covariance *c) {
+    for (size_t i = 0; i < c->weights; i++) {
+        for (size_t j = i, end = nnti_covariance_end(c, i); j < end; j++) {
+            double sum = (double)*nnti_covariance_at(c, i, j) + (i == j ? c->q : 0);
+            for (const nnti_real *u = c->u; u < c->variances; u += c->weights) sum -= (double)u[i] * (double)u[j];
+            if (c->fresh > 0) sum = i == j ? c->fresh : 0;
+            *nnti_covariance_at(c, i, j) = *nnti_covariance_at(c, j, i) = (nnti_real)sum;
+        }
+        c->variances[i] = *nnti_covariance_at(c, i, i);
+    }
+    c->held = 0;
+    c->q = c->fresh = 0;
+}
+/* The CPU engine: its table, and the nets that it holds. */
+
+static void nnti_cpu_close(nnti_engine *engine) {
+    nnti_cpu *cpu = (nnti_cpu *)engine;
+    for (size_t t = 0; cpu->workspaces && t < nnti_pool_size(cpu->pool); t++) {
+        nnti_free(cpu->workspaces[t].reals);
+        nnti_free(cpu->workspaces[t].raw);
+        nnti_free(cpu->workspaces[t].system);
+    }
+    nnti_pool_free(cpu->pool);
+    nnti_free(cpu->workspaces);
+    nnti_free(cpu->partials);
+    nnti_free(cpu->store);
+    nnti_free(cpu->units);
+    nnti_free(cpu->ones);
+    nnti_free(cpu->zeros);
+    nnti_free(cpu);
+}
+
+static void nnti_cpu_remove(nnti_state *base) {
+    nnti_cpu_state *state = (nnti_cpu_state *)base;
+    for (size_t slot = 0; slot < NNTI_SLOTS; slot++) nnti_free(state->slots[slot]);
+    nnti_system_close(state);
+    nnti_free(state->wide);
+    nnti_free(state->streams);
+    nnti_free(state->mask);
+    nnti_free(state->blocks);
+    nnti_free(state->places);
+    nnti_free(state);
+}
+
+static size_t nnti_count_blocks(const nnti_net *net) {
+    size_t count = 0;
+    for (const nnti_op *op = net->ops; op < net->ops + net->op_count; op++)
+        for (size_t k = 0; op->kind == NNTI_OP_DENSE && k < op->operand_count; k++)
+            count += nnti_ceil_div(op->operands[k].units, NNTI_BLOCK);
+    return count;
+}
+
+static size_t nnti_cpu_cut_operand(nnti_cpu_state *state, size_t to, const nnti_operand *x, size_t b) {
+    for (size_t first = 0; first < x->units; first += NNTI_BLOCK, b++) {
+        const size_t width = nnti_min(NNTI_BLOCK, x->units - first), stride = nnti_cpu_pad(state->cpu, width);
+        const nnti_block block = {x->op, to, x->first + first, width, state->size, stride, x->column + first, 0};
+        state->blocks[b] = block;
+        state->size = nnti_add(state->size, nnti_mul(stride, state->net->ops[to].units));
+    }
+    return b;
+}
+
+static void nnti_cpu_cut_blocks(nnti_cpu_state *state) {
+    const nnti_net *net = state->net;
+    size_t b = 0;
+    for (size_t o = 1; o < net->op_count; o++) {
+        const nnti_op *op = &net->ops[o];
+        const size_t table = op->kind == NNTI_OP_GATHER ? nnti_cpu_pad(state->cpu, op->weights) : 0;
+        state->places[o].first_block = b;
+        for (const nnti_operand *x = op->operands; x < op->operands + op->operand_count; x++) {
+            if (op->kind == NNTI_OP_DENSE) b = nnti_cpu_cut_operand(state, o, x, b);
+            state->places[x->op].elementwise_use |= nnti_is_elementwise(op);
+        }
+        state->places[o].end_block = b;
+        state->places[o].table = state->size;
+        state->size = nnti_add(state->size, table);
+        state->tables += table;
+    }
+    state->first_bias = state->size;
+    for (size_t l = 0; l < net->op_count; l++) {
+        const size_t padded = l ? nnti_cpu_pad(state->cpu, net->ops[l].units) : 0;
+        state->places[l].first_use = NNTI_NONE;
+        state->places[l].biases = state->size;
+        state->places[l].row = state->rows;
+        state->size = nnti_add(state->size, net->ops[l].kind == NNTI_OP_DENSE ? padded : 0);
+        state->rows += padded;
+    }
+    while (b--) {
+        state->blocks[b].next_use = state->places[state->blocks[b].from].first_use;
+        state->places[state->blocks[b].from].first_use = b;
+    }
+}
+
+static void nnti_cpu_write(nnti_state *base, nnti_slot slot, const double *values, nnt_error *err) {
+    nnti_cpu_state *state = (nnti_cpu_state *)base;
+    if (err->status) return;
+    if (slot < NNTI_SLOTS) nnti_cpu_transfer(state, state->slots[slot], values, NULL);
+    else memcpy(nnti_cpu_wide(state, slot), values, state->net->weight_count * sizeof *values);
+}
+
+static void nnti_cpu_read(nnti_state *base, nnti_slot slot, double *values, nnt_error *err) {
+    nnti_cpu_state *state = (nnti_cpu_state *)base;
+    if (slot >= NNTI_SLOTS) nnti_cpu_peek(base, slot, 0, state->net->weight_count, values, err);
+    else if (!err->status) nnti_cpu_transfer(state, state->slots[slot], NULL, values);
+}
+
+static void nnti_cpu_copy(nnti_state *base, nnti_slot to, nnti_slot from, nnt_error *err) {
+    nnti_cpu_state *state = (nnti_cpu_state *)base;
+    if (err->status || to == from) return;
+    if (to >= NNTI_SLOTS) nnti_cpu_read(base, from, nnti_cpu_wide(state, to), err);
+    else if (from >= NNTI_SLOTS) nnti_cpu_write(base, to, nnti_cpu_wide(state, from), err);
+    else memcpy(state->slots[to], state->slots[from], state->size * sizeof(nnti_real));
+}
+
+static double nnti_cpu_norm(nnti_state *base, nnti_slot slot, nnt_error *err) {
+    const nnti_cpu_state *state = (nnti_cpu_state *)base;
+    nnti_real sum = 0;
+    if (!err->status)
+        state->cpu->kernels->dots(1, 1, state->size, state->slots[slot], 0, state->slots[slot], 0, &sum, 0);
+    return (double)sum;
+}
+
+static void nnti_cpu_add_mask(nnti_cpu_state *state, nnt_error *err) {
+    double *values = NNTI_NEW(double, state->net->weight_count, err);
+    state->mask = NNTI_NEW(nnti_real, state->size, err);
+    if (values && state->mask) {
+        for (size_t i = 0; i < state->net->weight_count; i++) values[i] = state->net->mask[i] != 0;
+        nnti_cpu_transfer(state, state->mask, values, NULL);
+    }
+    nnti_free(values);
+}
+
+/* What is already there serves the other nets if this fails. */
+static void nnti_cpu_enlarge(nnti_real **memory, size_t size, nnt_error *err) {
+    nnti_real *larger = (nnti_real *)nnti_alloc_unset(size, sizeof(nnti_real), err);
+    if (!larger) return;
+    nnti_free(*memory);
+    *memory = larger;
+}
+
+static void nnti_cpu_reserve(nnti_cpu *cpu, const nnti_cpu_state *state, nnt_error *err) {
+    const size_t chunks = nnti_cpu_chunks(state, cpu->samples->count);
+    const size_t size =
+        nnti_add(nnti_pass_size(state), nnti_max(chunks > 1 ? state->size : 0, nnti_pattern_size(state)));
+    const size_t partials = cpu->pool ? (chunks - 1) * state->size : 0;
+    for (size_t t = 0; size > cpu->workspace_size && t < nnti_pool_size(cpu->pool); t++)
+        nnti_cpu_enlarge(&cpu->workspaces[t].reals, size, err);
+    if (partials > cpu->partials_size) nnti_cpu_enlarge(&cpu->partials, partials, err);
+    if (err->status) return;
+    cpu->workspace_size = nnti_max(cpu->workspace_size, size);
+    cpu->partials_size = nnti_max(cpu->partials_size, partials);
+}
+
+static nnti_state *nnti_cpu_add(nnti_engine *engine, const nnti_objective *objective, nnt_error *err) {
+    const nnti_net *net = objective->net;
+    nnti_cpu_state *state = NNTI_NEW(nnti_cpu_state, 1, err);
+    if (!state) return NULL;
+    state->base.engine = engine;
+    state->cpu = (nnti_cpu *)engine;
+    state->objective = *objective;
+    state->net = net;
+    state->pool = state->cpu->pool;
+    state->tile = NNTI_TILE;
+    state->ld = nnti_odd_lines(state->tile);
+    state->tiled = !net->max_delay && !state->cpu->general;
+    state->block_count = nnti_count_blocks(net);
+    state->blocks = NNTI_NEW(nnti_block, state->block_count, err);
+    state->places = NNTI_NEW(nnti_place, net->op_count, err);
+    if (state->blocks && state->places) {
+        nnti_cpu_cut_blocks(state);
+        if (!state->tiled || objective->kalman || (objective->linearised && state->tables))
+            nnti_streams_open(state, err);
+        if (objective->linearised) nnti_system_open(state, err);
+        for (size_t slot = 0; slot < NNTI_SLOTS; slot++) state->slots[slot] = NNTI_NEW(nnti_real, state->size, err);
+        if (net->mask) nnti_cpu_add_mask(state, err);
+        if (state->tiled) nnti_cpu_reserve(state->cpu, state, err);
+    }
+    if (!err->status) return &state->base;
+    nnti_cpu_remove(&state->base);
+    return NULL;
+}
+
+typedef struct nnti_cpu_jobs {
+    nnti_state *const *states;
+    size_t count;
+    nnti_job job;
+    void *context;
+    nnti_shared next;
+} nnti_cpu_jobs;
+
+static void nnti_cpu_take_jobs(void *context, size_t part, size_t parts) {
+    nnti_cpu_jobs *jobs = (nnti_cpu_jobs *)context;
+    (void)parts;
+    for (size_t i; (i = (size_t)nnti_shared_add(&jobs->next, 1)) < jobs->count;) {
+        nnti_cpu_state *state = (nnti_cpu_state *)jobs->states[i];
+        state->pool = NULL;
+        state->home = part;
+        jobs->job(jobs->context, i);
+        state->pool = state->cpu->pool;
+        state->home = 0;
+    }
+}
+
+/* A thread for each net wastes nothing on handing work over, but needs nets enough for the threads. */
+static void nnti_cpu_each(nnti_engine *engine, nnti_state *const *states, size_t count, nnti_job job, void *context) {
+    nnti_cpu *cpu = (nnti_cpu *)engine;
+    nnti_cpu_jobs jobs = {states, count, job, context, 0};
+    size_t threads = nnti_min(count, nnti_pool_size(cpu->pool));
+    while (cpu->workspaces[threads - 1].system_size < cpu->system_size) threads--; /* memory may allow fewer */
+    if (threads > 1 && 4 * threads > nnti_pool_size(cpu->pool))
+        nnti_pool_run(cpu->pool, threads, nnti_cpu_take_jobs, &jobs);
+    else
+        for (size_t i = 0; i < count; i++) job(context, i);
+}
+
+NNTI_FN nnti_engine *nnti_cpu_open(size_t threads, nnt_isa isa, nnt_error *err) {
+    static const nnti_engine_ops ops = {nnti_cpu_close,
+                                        nnti_cpu_load,
+                                        nnti_cpu_add,
+                                        nnti_cpu_remove,
+                                        nnti_cpu_each,
+                                        nnti_cpu_write,
+                                        nnti_cpu_read,
+                                        nnti_cpu_copy,
+                                        nnti_cpu_norm,
+                                        nnti_cpu_combine,
+                                        nnti_cpu_measure,
+                                        nnti_cpu_peek,
+                                        nnti_cpu_loss,
+                                        nnti_cpu_gradient,
+                                        nnti_cpu_step,
+                                        nnti_cpu_run,
+                                        nnti_cpu_linearise,
+                                        nnti_cpu_solve,
+                                        nnti_cpu_effective_params,
+                                        nnti_cpu_set_horizon,
+                                        nnti_cpu_hold_loop,
+                                        nnti_cpu_persistence,
+                                        nnti_cpu_unroll,
+                                        nnti_cpu_filter,
+                                        nnti_cpu_window,
+                                        nnti_cpu_give_covariance,
+                                        nnti_cpu_take_covariance};
+    const nnti_kernels *kernels = nnti_kernels_for(isa, err);
+    nnti_cpu *cpu = NNTI_NEW(nnti_cpu, 1, err);
+    if (!cpu) return NULL;
+    cpu->kernels = kernels;
+    cpu->pool = nnti_pool_create(threads, err);
+    cpu->workspaces = NNTI_NEW(nnti_workspace, nnti_pool_size(cpu->pool), err);
+    cpu->ones = NNTI_NEW(nnti_real, NNTI_TILE, err);
+    cpu->zeros = NNTI_NEW(nnti_real, NNTI_TILE, err);
+    if (!kernels || !cpu->ones || err->status) {
+        nnti_cpu_close(&cpu->base);
+        return NULL;
+    }
+    for (size_t i = 0; i < NNTI_TILE; i++) cpu->ones[i] = 1;
+    cpu->base.ops = &ops;
+    cpu->base.device = "cpu";
+    cpu->base.isa = kernels->isa;
+    cpu->base.threads = (int)nnti_pool_size(cpu->pool);
+    return &cpu->base;
+}
 /* The algorithms that follow the gradient: batch-pattern backpropagation, SGD, Rprop and Adam.
  *
  * A step takes g = gain * (the gradient summed over its rows) + decay * w, and then:
@@ -28547,6 +28651,11 @@ NNT_API nnt_model *nnt_fit(const nnt_data *data, const nnt_net_options *net, con
     nnt_model_free(model);
     return NULL;
 }
+/* Gives the user's code back the settings that cold_begin.inc or warm_begin.inc found. */
+#ifdef NNTI_COLD_END
+NNTI_COLD_END
+#undef NNTI_COLD_END
+#endif
 
 /* Starts the code whose speed does not matter. It is half of the library, and optimising it would be half of the
  * compiler's time, so it gets the least effort that still drops unused functions.
@@ -32328,7 +32437,7 @@ NNT_API void nnt_trainer_free(nnt_trainer *trainer) {
     nnti_free(trainer->states);
     nnti_free(trainer);
 }
-/* Gives the user's code back the settings that cold_begin.inc found. */
+/* Gives the user's code back the settings that cold_begin.inc or warm_begin.inc found. */
 #ifdef NNTI_COLD_END
 NNTI_COLD_END
 #undef NNTI_COLD_END

@@ -20,6 +20,7 @@ BENCHMARKS = {
     "lm-peers": ("alglib tables", "torch torch-lm"),
     "ekf": ("openblas", ""),
     "limits": ("limits", ""),
+    "plan": ("", ""),
     "threads": ("", ""),
     "mpi": ("openmpi", ""),
     "products": ("opencl clblast", "pocl"),

@@ -34,7 +34,7 @@
  *   NNTRAIN_DOUBLE       arithmetic in double; the interface and the model file stay the same
  *   NNTRAIN_NO_THREADS   never start a thread
  *   NNTRAIN_NO_STDIO     leave out the calls that take a path
- *   NNTRAIN_NO_READERS   leave out the readers of data files
+ *   NNTRAIN_NO_READERS   leave out the readers of data files and of FANN's nets
  *   NNTRAIN_NO_EXPORT    leave out export, and the page of charts
  *   NNTRAIN_NO_TRAIN     leave out training, online learning and options as text; models still load and predict
  *   NNTRAIN_NO_SIMD      portable kernels only

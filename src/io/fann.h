@@ -2,7 +2,7 @@
 #ifndef NNTI_FANN_H
 #define NNTI_FANN_H
 
-#include "model/model.h"
+#include "io/model_sections.h"
 
 enum { NNTI_FANN_ACTIVATIONS = 20 };
 
@@ -32,12 +32,8 @@ typedef struct nnti_fann {
     nnti_fann_scale *scales; /* the inputs', then the outputs'; or NULL */
 } nnti_fann;
 
-/* fann_text.c. The first bytes of a file tell. Free the net whatever happens. */
-NNTI_FN int nnti_is_fann_net(const void *bytes, size_t size);
+/* fann_text.c. Free the net whatever happens. */
 NNTI_FN nnt_status nnti_fann_parse(nnti_fann *fann, const void *bytes, size_t size, nnt_error *err);
 NNTI_FN void nnti_fann_free(nnti_fann *fann);
-
-/* fann_net.c. After a failure the model, if there is one, must still be freed. */
-NNTI_FN nnt_model *nnti_fann_model(const void *bytes, size_t size, nnt_error *err);
 
 #endif

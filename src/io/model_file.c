@@ -1,8 +1,18 @@
 /* The model file: which sections it has. docs/file-formats.md gives the layout. */
 #include "io/container.h"
-#include "io/fann.h"
+
 #include "io/file.h"
 #include "io/model_sections.h"
+
+#ifdef NNTRAIN_NO_READERS
+NNTI_FN int nnti_is_fann_net(const void *bytes, size_t size) { return size >= 5 && memcmp(bytes, "FANN_", 5) == 0; }
+
+NNTI_FN nnt_model *nnti_fann_model(const void *bytes, size_t size, nnt_error *err) {
+    (void)bytes, (void)size;
+    nnti_fail(err, NNT_ERROR_UNSUPPORTED, "NNTRAIN_NO_READERS leaves out its reader");
+    return NULL;
+}
+#endif
 
 static void nnti_model_write(const nnt_model *constant, nnti_buffer *file, nnt_error *err) {
     nnti_wire wire = {file, NULL, NULL, err};

@@ -20,4 +20,8 @@ NNTI_FN void nnti_wire_naive_errors(nnti_wire *wire, const nnt_score *score);
 /* For a model that is finished. */
 NNTI_FN void nnti_wire_intervals(nnti_wire *wire, nnt_model *model);
 
+/* A model also comes from FANN's file, whose first bytes tell. After a failure any model must still be freed. */
+NNTI_FN int nnti_is_fann_net(const void *bytes, size_t size);
+NNTI_FN nnt_model *nnti_fann_model(const void *bytes, size_t size, nnt_error *err);
+
 #endif

@@ -1,4 +1,5 @@
-/* The activations and their derivatives, over a vector exponential and logarithm. */
+/* The elementwise kernels: activations and their derivatives, over a vector exponential and logarithm, and arithmetic.
+ */
 
 /* Splits e^x into 2^n (1 + q): returns q and stores 2^n. Keeping the 1 apart gives e^x - 1 without
  * cancellation. x is clamped, so that results saturate, finite and normal, and NaN becomes a number. */
@@ -118,3 +119,14 @@ NNTI_KERNEL void NNTI_K(silu)(size_t n, const nnti_real *x, const nnti_real *dy,
 
 #undef NNTI_SLOPE
 #undef NNTI_MAP
+
+NNTI_KERNEL void NNTI_K(combine)(size_t n, nnti_real a, nnti_real *y, nnti_real b, const nnti_real *x) {
+    for (size_t i = 0; i < n; i += NNTI_LANES)
+        NNTI_STORE(y + i, NNTI_FMA(NNTI_SET(b), NNTI_LOAD(x + i), NNTI_MUL(NNTI_SET(a), NNTI_LOAD(y + i))));
+}
+
+NNTI_KERNEL void NNTI_K(multiply)(size_t n, const nnti_real *a, const nnti_real *b, int accumulate, nnti_real *out) {
+    for (size_t i = 0; i < n; i += NNTI_LANES)
+        NNTI_STORE(out + i,
+                   NNTI_FMA(NNTI_LOAD(a + i), NNTI_LOAD(b + i), accumulate ? NNTI_LOAD(out + i) : NNTI_SET(0)));
+}

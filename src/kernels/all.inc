@@ -7,13 +7,16 @@
 #define NNTI_BY_TYPE(for_float, for_double) for_double
 
 /* NNTI_FETCH loads the net's own numbers, in the precision at hand. A float build has the dense algebra twice. */
-#ifndef NNTRAIN_DOUBLE
+#if !defined(NNTRAIN_DOUBLE) && !defined(NNTRAIN_NO_TRAIN)
+
 #define NNTI_FETCH(p) NNTI_WIDEN(p)
 #include "kernels/product.inc"
 
 #include "kernels/dense.inc"
 
 #undef NNTI_FETCH
+#endif
+#ifndef NNTRAIN_DOUBLE
 #undef NNTI_BY_TYPE
 #define NNTI_BY_TYPE(for_float, for_double) for_float
 #endif
@@ -21,27 +24,34 @@
 #define NNTI_FETCH(p) NNTI_LOAD(p)
 #include "kernels/product.inc"
 
-#include "kernels/dense.inc"
-
-#include "kernels/dots.inc"
-
 #include "kernels/activation.inc"
 
 #include "kernels/row.inc"
+
+#ifdef NNTRAIN_NO_TRAIN
+#define NNTI_TRAINING_KERNELS NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
+#else
+#include "kernels/dense.inc"
+
+#include "kernels/dots.inc"
 
 #include "kernels/loss.inc"
 
 #include "kernels/update.inc"
 
+#define NNTI_TRAINING_KERNELS                                                                                          \
+    NNTI_K(dots), NNTI_K(transpose), NNTI_K(loss), NNTI_K(seeds), NNTI_K(update), NNTI_K(descend), &NNTI_K(dense),     \
+        &NNTI_NAME(dense_double)
+#endif
+
 NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
-    static const nnti_kernels table = {
-        NNTI_ISA,          NNTI_LANES,        NNTI_K(product),         NNTI_K(dots),   NNTI_K(admit),
-        NNTI_K(row_steps), NNTI_K(transpose), NNTI_K(activate),        NNTI_K(derive), NNTI_K(silu),
-        NNTI_K(multiply),  NNTI_K(loss),      NNTI_K(seeds),           NNTI_K(update), NNTI_K(descend),
-        NNTI_K(combine),   &NNTI_K(dense),    &NNTI_NAME(dense_double)};
+    static const nnti_kernels table = {NNTI_ISA,          NNTI_LANES,       NNTI_K(product),      NNTI_K(admit),
+                                       NNTI_K(row_steps), NNTI_K(activate), NNTI_K(derive),       NNTI_K(silu),
+                                       NNTI_K(multiply),  NNTI_K(combine),  NNTI_TRAINING_KERNELS};
     return &table;
 }
 
+#undef NNTI_TRAINING_KERNELS
 #undef NNTI_KERNEL
 #undef NNTI_PIECE
 #undef NNTI_K

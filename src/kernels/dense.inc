@@ -1,4 +1,49 @@
-/* What Levenberg-Marquardt needs beside the product, in either precision. kernels.h says what each does. */
+/* What training needs beside the product, in either precision. kernels.h says what each does. */
+
+/* Sums the lanes of each of `count` vectors, a power of two up to the lanes, destroying them. The sum of
+ * v[i] lands in lane i * lanes / count. */
+NNTI_PIECE NNTI_V NNTI_K(fold)(NNTI_V *v, const size_t count) {
+    NNTI_UNROLL
+    for (size_t stage = 1; stage <= 4; stage++) {
+        if (NNTI_LANES >> stage == 0) continue;
+        const size_t half = count >> stage;
+        NNTI_UNROLL
+        for (size_t i = 0; i < NNTI_MAX_LANES / 2; i++)
+            if (i < half || i == 0)
+                v[i] = NNTI_ADD(NNTI_ZIP_LOW(stage, v[i], v[i + half]), NNTI_ZIP_HIGH(stage, v[i], v[i + half]));
+    }
+    return v[0];
+}
+
+NNTI_PIECE double NNTI_K(total)(NNTI_V v) {
+    NNTI_T lanes[NNTI_LANES];
+    NNTI_STORE(lanes, NNTI_K(fold)(&v, 1));
+    return (double)lanes[0];
+}
+
+/* log2(lanes) perfect shuffles transpose a square of vectors. */
+NNTI_KERNEL void NNTI_K(transpose)(const void *const *rows, size_t count, size_t first, size_t width, void *out,
+                                   size_t ld) {
+    for (size_t r = 0; r < count; r += NNTI_LANES) {
+        for (size_t c = 0; c < width; c += NNTI_LANES) {
+            NNTI_V v[NNTI_LANES], zipped[NNTI_LANES];
+            NNTI_UNROLL
+            for (size_t i = 0; i < NNTI_LANES; i++) v[i] = NNTI_LOAD((const NNTI_T *)rows[r + i] + first + c);
+            NNTI_UNROLL
+            for (size_t stage = 1; stage <= 4; stage++) {
+                if (NNTI_LANES >> stage == 0) continue;
+                NNTI_UNROLL
+                for (size_t i = 0; i < NNTI_LANES; i++)
+                    zipped[i] = i % 2 ? NNTI_ZIP_HIGH(stage, v[i / 2], v[(i + NNTI_LANES) / 2])
+                                      : NNTI_ZIP_LOW(stage, v[i / 2], v[(i + NNTI_LANES) / 2]);
+                NNTI_UNROLL
+                for (size_t i = 0; i < NNTI_LANES; i++) v[i] = zipped[i];
+            }
+            NNTI_UNROLL
+            for (size_t i = 0; i < NNTI_LANES; i++) NNTI_STORE((NNTI_T *)out + (c + i) * ld + r, v[i]);
+        }
+    }
+}
 
 NNTI_KERNEL void NNTI_K(pairs)(size_t count, size_t n, size_t terms, size_t stride, const nnti_real *x,
                                const nnti_real *const *ys, void *out, size_t ld) {

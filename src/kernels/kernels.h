@@ -130,17 +130,10 @@ typedef struct nnti_kernels {
 
     void (*product)(const nnti_product *p);
 
-    /* C += A B', where A is m x k and B is n x k. Only k is padded. */
-    void (*dots)(size_t m, size_t n, size_t k, const nnti_real *a, size_t lda, const nnti_real *b, size_t ldb,
-                 nnti_real *c, size_t ldc);
-
     /* Scales n inputs, which are floats or doubles. Returns whether all are within their bounds. */
     int (*admit)(const nnti_input_bounds *input_bounds, size_t n, const void *raw, int floats, nnti_real *x);
 
     void (*row_steps)(const nnti_row_step *steps, size_t count, nnti_real *values);
-
-    /* out[c][r] = rows[r][first + c] for c < width and r < count, both padded. */
-    void (*transpose)(const void *const *rows, size_t count, size_t first, size_t width, void *out, size_t ld);
 
     /* y = f(y), and deltas *= f', which is found from y. They take the activations that fuse, but for softmax. */
     void (*activate)(nnt_activation f, size_t rows, size_t n, nnti_real *y, size_t ld);
@@ -149,6 +142,18 @@ typedef struct nnti_kernels {
     /* out = silu(x), or given dy, out += silu'(x) dy */
     void (*silu)(size_t n, const nnti_real *x, const nnti_real *dy, nnti_real *out);
     void (*multiply)(size_t n, const nnti_real *a, const nnti_real *b, int accumulate, nnti_real *out);
+
+    /* y = a y + b x */
+    void (*combine)(size_t n, nnti_real a, nnti_real *y, nnti_real b, const nnti_real *x);
+
+    /* The rest are for training, and NULL in a build without it. */
+
+    /* C += A B', where A is m x k and B is n x k. Only k is padded. */
+    void (*dots)(size_t m, size_t n, size_t k, const nnti_real *a, size_t lda, const nnti_real *b, size_t ldb,
+                 nnti_real *c, size_t ldc);
+
+    /* out[c][r] = rows[r][first + c] for c < width and r < count, both padded. */
+    void (*transpose)(const void *const *rows, size_t count, size_t first, size_t width, void *out, size_t ld);
 
     /* Adds to `sum`. */
     void (*loss)(const nnti_outputs *o, nnti_loss *sum);
@@ -162,9 +167,6 @@ typedef struct nnti_kernels {
      * step of descent on the gradient deltas x'. */
     void (*descend)(const nnti_rule *rule, size_t m, size_t n, const nnti_real *deltas, const nnti_real *x,
                     nnti_real *back, const nnti_parameters *p);
-
-    /* y = a y + b x */
-    void (*combine)(size_t n, nnti_real a, nnti_real *y, nnti_real b, const nnti_real *x);
 
     const nnti_dense *plain, *precise; /* in the net's own precision, and in double */
 } nnti_kernels;
@@ -186,8 +188,12 @@ NNTI_FN const nnti_kernels *nnti_avx512_kernels(void);
 NNTI_FN const nnti_kernels *nnti_neon_kernels(void);
 #endif
 
-/* Register tiles must be unrolled and inlined whatever the optimiser would choose. */
-#if defined(__clang__)
+/* Register tiles must be unrolled and inlined whatever the optimiser would choose, unless there are no vectors and
+ * the build is for size. */
+#if defined(__OPTIMIZE_SIZE__) && !defined(NNTI_X86) && !defined(NNTI_NEON)
+#define NNTI_FOR_SIZE
+#define NNTI_UNROLL
+#elif defined(__clang__)
 #define NNTI_UNROLL _Pragma("clang loop unroll(full)")
 #elif defined(__GNUC__) && __GNUC__ >= 8 && defined(__NVCC_DIAG_PRAGMA_SUPPORT__) /* nvcc warns, but passes it on */
 #define NNTI_HUSH_NVCC _Pragma("nv_diagnostic push") _Pragma("nv_diag_suppress 1675")
@@ -198,7 +204,7 @@ NNTI_FN const nnti_kernels *nnti_neon_kernels(void);
 #define NNTI_UNROLL
 #endif
 
-#if defined(__GNUC__) && defined(__OPTIMIZE__)
+#if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(NNTI_FOR_SIZE)
 #define NNTI_FORCE inline __attribute__((always_inline))
 #elif defined(_MSC_VER)
 #define NNTI_FORCE __forceinline

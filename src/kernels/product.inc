@@ -1,4 +1,4 @@
-/* The matrix product and the transpose, in either precision. A piece takes its tile's shape as constants, so that
+/* The matrix product, in either precision. A piece takes its tile's shape as constants, so that
  * its arrays become registers. The order of every sum depends on k alone, never on the tile that an element is in. */
 
 /* `count` tiles, from the given place downwards or else across. */
@@ -84,49 +84,4 @@ NNTI_KERNEL void NNTI_K(product)(const nnti_product *p) {
 #endif
     }
     if (in_long) NNTI_K(product_tiles)(p, p->m - 1, 0, in_long / NNTI_LONG, 0, 1, NNTI_LONG);
-}
-
-/* Sums the lanes of each of `count` vectors, a power of two up to the lanes, destroying them. The sum of
- * v[i] lands in lane i * lanes / count. */
-NNTI_PIECE NNTI_V NNTI_K(fold)(NNTI_V *v, const size_t count) {
-    NNTI_UNROLL
-    for (size_t stage = 1; stage <= 4; stage++) {
-        if (NNTI_LANES >> stage == 0) continue;
-        const size_t half = count >> stage;
-        NNTI_UNROLL
-        for (size_t i = 0; i < NNTI_MAX_LANES / 2; i++)
-            if (i < half || i == 0)
-                v[i] = NNTI_ADD(NNTI_ZIP_LOW(stage, v[i], v[i + half]), NNTI_ZIP_HIGH(stage, v[i], v[i + half]));
-    }
-    return v[0];
-}
-
-NNTI_PIECE double NNTI_K(total)(NNTI_V v) {
-    NNTI_T lanes[NNTI_LANES];
-    NNTI_STORE(lanes, NNTI_K(fold)(&v, 1));
-    return (double)lanes[0];
-}
-
-/* log2(lanes) perfect shuffles transpose a square of vectors. */
-NNTI_KERNEL void NNTI_K(transpose)(const void *const *rows, size_t count, size_t first, size_t width, void *out,
-                                   size_t ld) {
-    for (size_t r = 0; r < count; r += NNTI_LANES) {
-        for (size_t c = 0; c < width; c += NNTI_LANES) {
-            NNTI_V v[NNTI_LANES], zipped[NNTI_LANES];
-            NNTI_UNROLL
-            for (size_t i = 0; i < NNTI_LANES; i++) v[i] = NNTI_LOAD((const NNTI_T *)rows[r + i] + first + c);
-            NNTI_UNROLL
-            for (size_t stage = 1; stage <= 4; stage++) {
-                if (NNTI_LANES >> stage == 0) continue;
-                NNTI_UNROLL
-                for (size_t i = 0; i < NNTI_LANES; i++)
-                    zipped[i] = i % 2 ? NNTI_ZIP_HIGH(stage, v[i / 2], v[(i + NNTI_LANES) / 2])
-                                      : NNTI_ZIP_LOW(stage, v[i / 2], v[(i + NNTI_LANES) / 2]);
-                NNTI_UNROLL
-                for (size_t i = 0; i < NNTI_LANES; i++) v[i] = zipped[i];
-            }
-            NNTI_UNROLL
-            for (size_t i = 0; i < NNTI_LANES; i++) NNTI_STORE((NNTI_T *)out + (c + i) * ld + r, v[i]);
-        }
-    }
 }

@@ -97,14 +97,3 @@ NNTI_KERNEL void NNTI_K(descend)(const nnti_rule *rule, size_t m, size_t n, cons
         else NNTI_K(descend_strip)(0, 1, rule, m, n, i, deltas, x, back, *p);
     }
 }
-
-NNTI_KERNEL void NNTI_K(combine)(size_t n, nnti_real a, nnti_real *y, nnti_real b, const nnti_real *x) {
-    for (size_t i = 0; i < n; i += NNTI_LANES)
-        NNTI_STORE(y + i, NNTI_FMA(NNTI_SET(b), NNTI_LOAD(x + i), NNTI_MUL(NNTI_SET(a), NNTI_LOAD(y + i))));
-}
-
-NNTI_KERNEL void NNTI_K(multiply)(size_t n, const nnti_real *a, const nnti_real *b, int accumulate, nnti_real *out) {
-    for (size_t i = 0; i < n; i += NNTI_LANES)
-        NNTI_STORE(out + i,
-                   NNTI_FMA(NNTI_LOAD(a + i), NNTI_LOAD(b + i), accumulate ? NNTI_LOAD(out + i) : NNTI_SET(0)));
-}

@@ -15,7 +15,8 @@ switches_keep_their_meanings() {
         call=$source
         # shellcheck disable=SC2086 # the words of a command
         check "it does not build" ${CC:-cc} -std=c99 -I"$project" "$source" -lm -o "switches${EXE:-}"
-        ${RUNNER:-} "./switches${EXE:-}" >out 2>&1
+        built=$PWD/switches${EXE:-}
+        (cd "$project" && ${RUNNER:-} "$built") >out 2>&1
         check "$(cat out)" grep -q '^[1-9][0-9]* passed, 0 failed' out
     done
 }

@@ -28,7 +28,8 @@ run_firmware() {
     between "$flash" 1 "$most"
 }
 
-prediction() { run_firmware 73728; }
-online_learning() { run_firmware 81920 -DLEARN; }
+prediction() { run_firmware 67584; }
+prediction_alone() { run_firmware 50176 -DNNTRAIN_NO_TRAIN -DNNTRAIN_NO_READERS -DNNTRAIN_NO_EXPORT; }
+online_learning() { run_firmware 76800 -DLEARN; }
 
-run_tests prediction online_learning
+run_tests prediction prediction_alone online_learning

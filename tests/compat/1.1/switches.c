@@ -9,27 +9,27 @@
 /* These clash with the header's, unless those are left out. */
 static const int nnt_data_load = 1, nnt_model_export = 1, nnt_fit = 1;
 
-/* A FANN net with one linear unit: y = 2 x + 1. */
-static const char line[] = "FANN_FLO_2.1\nnum_layers=2\nnetwork_type=0\nlayer_sizes=2 2\nscale_included=0\n"
-                           "neurons (num_inputs, activation_function, activation_steepness)="
-                           "(0, 0, 0) (0, 0, 0) (2, 0, 1) (0, 0, 0)\n"
-                           "connections (connected_to_neuron, weight)=(0, 2) (1, 1)\n";
-
+/* The numbers are those of release 1.0.0. */
 static void a_stored_model_still_predicts(void) {
-    static char file[4096];
-    const double in = 1.5;
-    double out = 0;
-    nnt_model *model = nnt_model_load_memory(line, sizeof line - 1, &err);
-    nnt_model *copy = nnt_model_load_memory(file, nnt_model_save_memory(model, file, sizeof file, &err), &err);
-    nnt_predict(copy, 1, &in, 1, &out, 1, &err);
+    const double in[2] = {19, -10};
+    double out[2] = {0, 0};
+    nnt_model *model = nnt_model_load("tests/compat/1.0/files/mlp-float.nnt", &err);
+    nnt_predict(model, 1, in, 2, out, 2, &err);
     REQUIRE_OK();
-    CHECK_NEAR(out, 4, 1e-6);
+    CHECK_NEAR(out[0], 225.0313, 1e-3);
+    CHECK_NEAR(out[1], 63.79252, 1e-3);
     CHECK(nnt_data_load && nnt_model_export && nnt_fit);
-    nnt_model_free(copy);
     nnt_model_free(model);
+}
+
+static void a_fann_net_is_refused_by_the_switch(void) {
+    nnt_error refusal = {NNT_OK, ""};
+    CHECK(!nnt_model_load("tests/compat/1.0/files/fann.net", &refusal));
+    CHECK(refusal.status == NNT_ERROR_UNSUPPORTED && strstr(refusal.message, "NNTRAIN_NO_READERS"));
 }
 
 int main(void) {
     RUN(a_stored_model_still_predicts);
+    RUN(a_fann_net_is_refused_by_the_switch);
     return compat_finish();
 }
