@@ -225,7 +225,8 @@ typedef enum nnt_net_type {
     NNT_NET_TDNN,   /* an MLP on the inputs and their past */
     NNT_NET_ELMAN,  /* each hidden layer also takes its own values of the step before */
     NNT_NET_JORDAN, /* the outputs of the step before are fed back */
-    NNT_NET_NARX    /* the past of both inputs and outputs, to a hidden layer and along a linear link */
+    NNT_NET_NARX,   /* the past of both inputs and outputs, to a hidden layer and along a linear link */
+    NNT_NET_GRU     /* an Elman net of gated recurrent units, which can keep their values for long */
 } nnt_net_type;
 
 typedef enum nnt_activation {
@@ -594,7 +595,8 @@ typedef struct nnt_model_info {
 
 typedef enum nnt_layer_type {
     NNT_LAYER_DENSE,
-    NNT_LAYER_EMBEDDING /* a learnt vector for each category of one column */
+    NNT_LAYER_EMBEDDING, /* a learnt vector for each category of one column */
+    NNT_LAYER_GRU        /* gated recurrent units; its last source is itself, a step ago */
 } nnt_layer_type;
 
 /* A layer is a source once for each delay. Layer 0 has a unit for each number and for each category of a column. An
@@ -4433,11 +4435,11 @@ NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
 
 /* Each list is in its enum's order. */
 #define NNTI_TASKS "auto|regress|classify"
-#define NNTI_NET_TYPES "auto|mlp|cascade|tdnn|elman|jordan|narx"
+#define NNTI_NET_TYPES "auto|mlp|cascade|tdnn|elman|jordan|narx|gru"
 #define NNTI_ACTIVATIONS                                                                                               \
     "auto|linear|tanh|logistic|bipolar|relu|leaky-relu|softplus|softmax|threshold|stepwise|gaussian|elliot|clipped|"   \
     "sine|silu"
-#define NNTI_LAYER_TYPES "dense|embedding"
+#define NNTI_LAYER_TYPES "dense|embedding|gru"
 #define NNTI_INITS "auto|nguyen-widrow|glorot|he|fan-in|uniform"
 #define NNTI_ALGORITHMS "auto|batch|sgd|rprop|adam|lm|ekf"
 #define NNTI_LOSSES "auto|squared|huber|cross-entropy"
@@ -4452,7 +4454,7 @@ NNTI_FN const nnti_kernels *NNTI_NAME(kernels)(void) {
 
 #define NNTI_LAST_ACTIVATION NNT_ACTIVATION_SILU
 #define NNTI_LAST_TRANSFORM NNT_TRANSFORM_LOG
-#define NNTI_LAST_LAYER_TYPE NNT_LAYER_EMBEDDING
+#define NNTI_LAST_LAYER_TYPE NNT_LAYER_GRU
 
 typedef struct nnti_word {
     char text[16];
@@ -13579,7 +13581,7 @@ NNTI_FN void nnti_net_thin(nnti_net *net, double density, nnti_random *random, n
         for (size_t k = 0; op->kind == NNTI_OP_DENSE && k < op->operand_count; k++)
             nnti_thin_operand(op, &op->operands[k], density, random, net->mask);
 }
-/* Lowers typed layers to the plan's operations. It runs twice: first to count them, and then to write them. */
+/* Lowers typed layers to the plan's operations. It runs twice: first to number them, and then to write them. */
 
 typedef struct nnti_lowering {
     nnti_net *net;
@@ -13601,8 +13603,9 @@ static void nnti_take(nnti_lowering *b, size_t op, size_t delay) {
     nnti_take_units(b, op, 0, b->net->layers[b->layer].view.units, delay);
 }
 
-static void nnti_take_link(nnti_lowering *b, const nnti_link *link) {
-    nnti_take_units(b, b->net->layers[link->from].op, 0, nnti_link_units(b->net, link), link->delay);
+static void nnti_take_links(nnti_lowering *b, const nnti_layer *layer, size_t count) {
+    for (const nnti_link *link = &b->net->links[layer->first_link]; count; count--, link++)
+        nnti_take_units(b, b->net->layers[link->from].op, 0, nnti_link_units(b->net, link), link->delay);
 }
 
 /* Ends an operation on the operands that were taken, and returns its number. */
@@ -13636,7 +13639,8 @@ static size_t nnti_emit_dense(nnti_lowering *b, nnt_activation f) {
 }
 
 static void nnti_lower_dense(nnti_lowering *b, const nnti_layer *layer) {
-    for (size_t k = 0; k < layer->view.source_count; k++) nnti_take_link(b, &b->net->links[layer->first_link + k]);
+    nnti_take_links(b, layer, layer->view.source_count);
+
     nnti_emit_dense(b, layer->view.activation);
 }
 
@@ -13646,9 +13650,32 @@ static void nnti_lower_embedding(nnti_lowering *b, const nnti_layer *layer) {
     nnti_emit_op(b, NNTI_OP_GATHER);
 }
 
+/* On the values of `first` now, and of `second` so many steps ago. */
+static size_t nnti_emit_pair(nnti_lowering *b, nnti_op_kind kind, size_t first, size_t second, size_t delay) {
+    nnti_take(b, first, 0);
+    nnti_take(b, second, delay);
+    return nnti_emit_op(b, kind);
+}
+
+/* Cho et al. (2014), where h is the layer's values a step ago, and x those of its other sources:
+ *     r = logistic(R [x; h]), z = logistic(Z [x; h]), n = f(N [x; r h]), and the values are z h + (1 - z) n. */
+static void nnti_lower_gru(nnti_lowering *b, const nnti_layer *layer) {
+    nnti_take_links(b, layer, layer->view.source_count);
+    const size_t reset = nnti_emit_dense(b, NNT_ACTIVATION_LOGISTIC);
+    nnti_take_links(b, layer, layer->view.source_count);
+    const size_t update = nnti_emit_dense(b, NNT_ACTIVATION_LOGISTIC);
+    const size_t recalled = nnti_emit_pair(b, NNTI_OP_MULTIPLY, reset, layer->op, 1);
+    nnti_take_links(b, layer, layer->view.source_count - 1);
+    nnti_take(b, recalled, 0);
+    const size_t candidate = nnti_emit_dense(b, layer->view.activation);
+    const size_t change = nnti_emit_pair(b, NNTI_OP_SUBTRACT, candidate, layer->op, 1);
+    nnti_emit_pair(b, NNTI_OP_SUBTRACT, candidate, nnti_emit_pair(b, NNTI_OP_MULTIPLY, update, change, 0), 0);
+}
+
 /* A layer's values are those of its last operation. */
 static void nnti_lower_layers(nnti_net *net) {
-    static void (*const by_type[])(nnti_lowering *, const nnti_layer *) = {nnti_lower_dense, nnti_lower_embedding};
+    static void (*const by_type[])(nnti_lowering *, const nnti_layer *) = {nnti_lower_dense, nnti_lower_embedding,
+                                                                           nnti_lower_gru};
     nnti_lowering b;
     memset(&b, 0, sizeof b);
     b.net = net;
@@ -13705,6 +13732,7 @@ static nnt_status nnti_check_layer(const nnti_net *net, size_t l, nnt_error *err
     /* Devices rely on a dense layer's last link taking all of its source. */
     if (embeds != (layer->type == NNT_LAYER_EMBEDDING) || embeds != (layer->categories != 0) ||
         (layer->type && (!l || l + 1 == net->layer_count)) || (l && net->embeddings && embeds == (last->from != 0)) ||
+        (layer->type == NNT_LAYER_GRU && (last->from != l || last->delay != 1)) ||
         (embeds &&
          (layer->source_count > 1 || last->delay || layer->bias || layer->activation != NNT_ACTIVATION_LINEAR)))
         return nnti_fail(err, NNT_ERROR_ARGUMENT, "layer %zu does not suit its type", l);
@@ -13783,7 +13811,7 @@ NNTI_FN size_t nnti_net_free_weights(const nnti_net *net) {
     for (size_t i = 0; net->mask && i < net->weight_count; i++) count -= !net->mask[i];
     return count;
 }
-/* The nets that have names: MLP, cascade, time-delay, Elman, Jordan and NARX. */
+/* The nets that have names: MLP, cascade, time-delay, Elman, Jordan, NARX and GRU. */
 
 /* A set of delays, as a bit for each. */
 typedef struct nnti_delays {
@@ -13840,6 +13868,7 @@ static void nnti_wire_delays(nnti_wiring *wiring, size_t from, size_t to, const 
 static void nnti_wire_preset(nnti_wiring *wiring, const nnt_net_options *options, nnti_ports ports, size_t last,
                              const nnti_delays past[2]) {
     const int cascade = options->type == NNT_NET_CASCADE;
+    const int remembers = options->type == NNT_NET_ELMAN || options->type == NNT_NET_GRU;
     const size_t first = 1 + ports.embedded;
     for (size_t l = 1; l < first; l++) nnti_wire_up(wiring, 0, l, 0);
     for (size_t l = first; l <= last; l++) {
@@ -13849,7 +13878,7 @@ static void nnti_wire_preset(nnti_wiring *wiring, const nnt_net_options *options
             nnti_wire_delays(wiring, last, l, &past[1]);
         }
         for (size_t from = cascade ? first : nnti_max(l - 1, first); from < l; from++) nnti_wire_up(wiring, from, l, 0);
-        if (options->type == NNT_NET_ELMAN && l < last) nnti_wire_up(wiring, l, l, 1);
+        if (remembers && l < last) nnti_wire_up(wiring, l, l, 1);
     }
 }
 
@@ -13875,6 +13904,7 @@ NNTI_FN nnt_status nnti_net_preset(nnti_net *net, const nnt_net_options *options
     }
     for (size_t k = 0; k <= hidden; k++) {
         nnt_layer *layer = &net->layers[1 + ports.embedded + k].view;
+        layer->type = k < hidden && options->type == NNT_NET_GRU ? NNT_LAYER_GRU : NNT_LAYER_DENSE;
         layer->units = k < hidden ? (size_t)options->hidden[k] : ports.outputs;
         layer->activation = k < hidden ? options->activation : options->output_activation;
         layer->bias = options->bias[k] != NNT_OFF;
@@ -29777,7 +29807,7 @@ static void nnti_choose_delays(nnt_net_options *net, const nnti_encoding *encodi
     if (!net->output_delays && (narx || net->type == NNT_NET_JORDAN || !encoding->input_units))
         net->output_delays = narx ? "1:4" : "1";
     if (!net->linear_link && narx) net->linear_link = 1;
-    if (!net->hidden[0]) net->hidden[0] = net->type == NNT_NET_ELMAN ? 16 : 10;
+    if (!net->hidden[0]) net->hidden[0] = net->type == NNT_NET_ELMAN ? 16 : net->type == NNT_NET_GRU ? 8 : 10;
     if (!net->activation) net->activation = NNT_ACTIVATION_TANH;
 }
 
@@ -30486,7 +30516,7 @@ static void nnti_choose_type(nnt_net_options *net, const nnt_train_options *trai
                     : net->input_delays                      ? NNT_NET_TDNN
                                                              : NNT_NET_MLP;
     if (!nnti_is_dynamic(net->type) && (net->input_delays || net->output_delays))
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "delays need a dynamic --net: tdnn, elman, jordan or narx");
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "delays need a dynamic --net: tdnn, elman, jordan, narx or gru");
     if (nnti_is_dynamic(net->type) && train->bank > 0)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "the outputs of a dynamic net share their past, so it cannot be a --bank");
 }

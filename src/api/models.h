@@ -84,7 +84,8 @@ typedef struct nnt_model_info {
 
 typedef enum nnt_layer_type {
     NNT_LAYER_DENSE,
-    NNT_LAYER_EMBEDDING /* a learnt vector for each category of one column */
+    NNT_LAYER_EMBEDDING, /* a learnt vector for each category of one column */
+    NNT_LAYER_GRU        /* gated recurrent units; its last source is itself, a step ago */
 } nnt_layer_type;
 
 /* A layer is a source once for each delay. Layer 0 has a unit for each number and for each category of a column. An

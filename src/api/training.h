@@ -9,7 +9,8 @@ typedef enum nnt_net_type {
     NNT_NET_TDNN,   /* an MLP on the inputs and their past */
     NNT_NET_ELMAN,  /* each hidden layer also takes its own values of the step before */
     NNT_NET_JORDAN, /* the outputs of the step before are fed back */
-    NNT_NET_NARX    /* the past of both inputs and outputs, to a hidden layer and along a linear link */
+    NNT_NET_NARX,   /* the past of both inputs and outputs, to a hidden layer and along a linear link */
+    NNT_NET_GRU     /* an Elman net of gated recurrent units, which can keep their values for long */
 } nnt_net_type;
 
 typedef enum nnt_activation {

@@ -1,4 +1,4 @@
-/* Lowers typed layers to the plan's operations. It runs twice: first to count them, and then to write them. */
+/* Lowers typed layers to the plan's operations. It runs twice: first to number them, and then to write them. */
 #include "net/net.h"
 
 typedef struct nnti_lowering {
@@ -21,8 +21,9 @@ static void nnti_take(nnti_lowering *b, size_t op, size_t delay) {
     nnti_take_units(b, op, 0, b->net->layers[b->layer].view.units, delay);
 }
 
-static void nnti_take_link(nnti_lowering *b, const nnti_link *link) {
-    nnti_take_units(b, b->net->layers[link->from].op, 0, nnti_link_units(b->net, link), link->delay);
+static void nnti_take_links(nnti_lowering *b, const nnti_layer *layer, size_t count) {
+    for (const nnti_link *link = &b->net->links[layer->first_link]; count; count--, link++)
+        nnti_take_units(b, b->net->layers[link->from].op, 0, nnti_link_units(b->net, link), link->delay);
 }
 
 /* Ends an operation on the operands that were taken, and returns its number. */
@@ -56,7 +57,8 @@ static size_t nnti_emit_dense(nnti_lowering *b, nnt_activation f) {
 }
 
 static void nnti_lower_dense(nnti_lowering *b, const nnti_layer *layer) {
-    for (size_t k = 0; k < layer->view.source_count; k++) nnti_take_link(b, &b->net->links[layer->first_link + k]);
+    nnti_take_links(b, layer, layer->view.source_count);
+
     nnti_emit_dense(b, layer->view.activation);
 }
 
@@ -66,9 +68,32 @@ static void nnti_lower_embedding(nnti_lowering *b, const nnti_layer *layer) {
     nnti_emit_op(b, NNTI_OP_GATHER);
 }
 
+/* On the values of `first` now, and of `second` so many steps ago. */
+static size_t nnti_emit_pair(nnti_lowering *b, nnti_op_kind kind, size_t first, size_t second, size_t delay) {
+    nnti_take(b, first, 0);
+    nnti_take(b, second, delay);
+    return nnti_emit_op(b, kind);
+}
+
+/* Cho et al. (2014), where h is the layer's values a step ago, and x those of its other sources:
+ *     r = logistic(R [x; h]), z = logistic(Z [x; h]), n = f(N [x; r h]), and the values are z h + (1 - z) n. */
+static void nnti_lower_gru(nnti_lowering *b, const nnti_layer *layer) {
+    nnti_take_links(b, layer, layer->view.source_count);
+    const size_t reset = nnti_emit_dense(b, NNT_ACTIVATION_LOGISTIC);
+    nnti_take_links(b, layer, layer->view.source_count);
+    const size_t update = nnti_emit_dense(b, NNT_ACTIVATION_LOGISTIC);
+    const size_t recalled = nnti_emit_pair(b, NNTI_OP_MULTIPLY, reset, layer->op, 1);
+    nnti_take_links(b, layer, layer->view.source_count - 1);
+    nnti_take(b, recalled, 0);
+    const size_t candidate = nnti_emit_dense(b, layer->view.activation);
+    const size_t change = nnti_emit_pair(b, NNTI_OP_SUBTRACT, candidate, layer->op, 1);
+    nnti_emit_pair(b, NNTI_OP_SUBTRACT, candidate, nnti_emit_pair(b, NNTI_OP_MULTIPLY, update, change, 0), 0);
+}
+
 /* A layer's values are those of its last operation. */
 static void nnti_lower_layers(nnti_net *net) {
-    static void (*const by_type[])(nnti_lowering *, const nnti_layer *) = {nnti_lower_dense, nnti_lower_embedding};
+    static void (*const by_type[])(nnti_lowering *, const nnti_layer *) = {nnti_lower_dense, nnti_lower_embedding,
+                                                                           nnti_lower_gru};
     nnti_lowering b;
     memset(&b, 0, sizeof b);
     b.net = net;

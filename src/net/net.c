@@ -29,6 +29,7 @@ static nnt_status nnti_check_layer(const nnti_net *net, size_t l, nnt_error *err
     /* Devices rely on a dense layer's last link taking all of its source. */
     if (embeds != (layer->type == NNT_LAYER_EMBEDDING) || embeds != (layer->categories != 0) ||
         (layer->type && (!l || l + 1 == net->layer_count)) || (l && net->embeddings && embeds == (last->from != 0)) ||
+        (layer->type == NNT_LAYER_GRU && (last->from != l || last->delay != 1)) ||
         (embeds &&
          (layer->source_count > 1 || last->delay || layer->bias || layer->activation != NNT_ACTIVATION_LINEAR)))
         return nnti_fail(err, NNT_ERROR_ARGUMENT, "layer %zu does not suit its type", l);

@@ -1,4 +1,4 @@
-/* The nets that have names: MLP, cascade, time-delay, Elman, Jordan and NARX. */
+/* The nets that have names: MLP, cascade, time-delay, Elman, Jordan, NARX and GRU. */
 #include "net/net.h"
 
 /* A set of delays, as a bit for each. */
@@ -56,6 +56,7 @@ static void nnti_wire_delays(nnti_wiring *wiring, size_t from, size_t to, const 
 static void nnti_wire_preset(nnti_wiring *wiring, const nnt_net_options *options, nnti_ports ports, size_t last,
                              const nnti_delays past[2]) {
     const int cascade = options->type == NNT_NET_CASCADE;
+    const int remembers = options->type == NNT_NET_ELMAN || options->type == NNT_NET_GRU;
     const size_t first = 1 + ports.embedded;
     for (size_t l = 1; l < first; l++) nnti_wire_up(wiring, 0, l, 0);
     for (size_t l = first; l <= last; l++) {
@@ -65,7 +66,7 @@ static void nnti_wire_preset(nnti_wiring *wiring, const nnt_net_options *options
             nnti_wire_delays(wiring, last, l, &past[1]);
         }
         for (size_t from = cascade ? first : nnti_max(l - 1, first); from < l; from++) nnti_wire_up(wiring, from, l, 0);
-        if (options->type == NNT_NET_ELMAN && l < last) nnti_wire_up(wiring, l, l, 1);
+        if (remembers && l < last) nnti_wire_up(wiring, l, l, 1);
     }
 }
 
@@ -91,6 +92,7 @@ NNTI_FN nnt_status nnti_net_preset(nnti_net *net, const nnt_net_options *options
     }
     for (size_t k = 0; k <= hidden; k++) {
         nnt_layer *layer = &net->layers[1 + ports.embedded + k].view;
+        layer->type = k < hidden && options->type == NNT_NET_GRU ? NNT_LAYER_GRU : NNT_LAYER_DENSE;
         layer->units = k < hidden ? (size_t)options->hidden[k] : ports.outputs;
         layer->activation = k < hidden ? options->activation : options->output_activation;
         layer->bias = options->bias[k] != NNT_OFF;

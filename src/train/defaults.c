@@ -21,7 +21,7 @@ static void nnti_choose_delays(nnt_net_options *net, const nnti_encoding *encodi
     if (!net->output_delays && (narx || net->type == NNT_NET_JORDAN || !encoding->input_units))
         net->output_delays = narx ? "1:4" : "1";
     if (!net->linear_link && narx) net->linear_link = 1;
-    if (!net->hidden[0]) net->hidden[0] = net->type == NNT_NET_ELMAN ? 16 : 10;
+    if (!net->hidden[0]) net->hidden[0] = net->type == NNT_NET_ELMAN ? 16 : net->type == NNT_NET_GRU ? 8 : 10;
     if (!net->activation) net->activation = NNT_ACTIVATION_TANH;
 }
 

@@ -54,7 +54,7 @@ static void nnti_choose_type(nnt_net_options *net, const nnt_train_options *trai
                     : net->input_delays                      ? NNT_NET_TDNN
                                                              : NNT_NET_MLP;
     if (!nnti_is_dynamic(net->type) && (net->input_delays || net->output_delays))
-        nnti_fail(err, NNT_ERROR_ARGUMENT, "delays need a dynamic --net: tdnn, elman, jordan or narx");
+        nnti_fail(err, NNT_ERROR_ARGUMENT, "delays need a dynamic --net: tdnn, elman, jordan, narx or gru");
     if (nnti_is_dynamic(net->type) && train->bank > 0)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "the outputs of a dynamic net share their past, so it cannot be a --bank");
 }

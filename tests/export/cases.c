@@ -177,6 +177,8 @@ static void publish_presets(void) {
         {"log_series", "net=narx inputs=none target=flow transform=log"},
         {"tdnn", "net=tdnn input-delays=0:2,5"},
         {"elman", "net=elman target=y,z hidden=3,2"},
+        {"gru", "net=gru inputs=site,flow,small target=y,z hidden=3,2 members=2"},
+        {"gru_series", "net=gru inputs=none"},
         {"jordan", "net=jordan output-activation=tanh"},
         {"narx", "net=narx target=y,z members=2 input-delays=1:2 output-delays=1,3"},
         {"narx_classes", "net=narx target=code task=classify input-delays=0 output-delays=1:2"},

@@ -258,7 +258,8 @@ static const char *const dynamic_nets[] = {
     "net=jordan hidden=4 input-delays=0,1 output-delays=1 output-activation=softmax loss=cross-entropy",
     "net=tdnn hidden=3 input-delays=1:4 activation=logistic",
     "net=elman hidden=4 input-delays=0 activation=sine output-activation=elliot",
-    "net=narx hidden=3 input-delays=0,2 output-delays=1 embedding=2 activation=silu"};
+    "net=narx hidden=3 input-delays=0,2 output-delays=1 embedding=2 activation=silu",
+    "net=gru hidden=5,2 input-delays=0"};
 
 /* NNT_OFF keeps two of the nets out of local memory. */
 static int far_away;

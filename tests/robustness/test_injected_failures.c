@@ -72,6 +72,7 @@ static const recipe recipes[] = {
     {NUMBERS, "algorithm=batch hidden=2 epochs=2"},
     {CLASSES, "algorithm=rprop hidden=2 epochs=2 members=2 split=rotate threads=2"},
     {PLANT, "algorithm=adam net=elman hidden=2 epochs=2"},
+    {PLANT, "algorithm=lm net=gru hidden=1 epochs=1"},
     {PLANT, "net=narx hidden=2 epochs=3 members=1 validation=0.4"},
     {CLASSES, "hidden=2 activation=tanh keep=last members=3 epochs=1"}};
 

@@ -46,7 +46,7 @@ enum { ANY = 0, SMOOTH = 1, ORDERLESS = 2, LARGE = 4 };
 static void draw_options(int needs) {
     static const char *const nets[] = {"net=mlp", "net=cascade", "density=0.6", "bank=yes", "linear-link=yes"};
     static const char *const dynamic_nets[] = {"net=narx output-delays=1:2 input-delays=0:1", "net=elman", "net=jordan",
-                                               "net=tdnn input-delays=0,2"};
+                                               "net=gru", "net=tdnn input-delays=0,2"};
     static const char *const hidden[] = {"hidden=2", "hidden=5", "hidden=4,3", "hidden=17"};
     static const char *const wide[] = {"hidden=40", "hidden=12,12", "hidden=7 members=3"};
 

@@ -22,6 +22,7 @@ static const struct {
                  {"Elman", "net=elman hidden=4", 1, NO_GRAPH},
                  {"Jordan", "net=jordan hidden=4", 1, NO_GRAPH},
                  {"NARX", "net=narx hidden=2 input-delays=0:1 output-delays=1", 1, NO_GRAPH},
+                 {"GRU", "net=gru hidden=3", 1, NO_GRAPH},
                  {"Sparse NARX", "net=narx hidden=3 input-delays=0:1 output-delays=1 density=0.7", 1, NO_GRAPH},
                  {"Dynamic graph", "", 1, DYNAMIC_GRAPH},
                  {"Committee", "hidden=4 members=3 split=rotate", 0, NO_GRAPH},

@@ -104,11 +104,25 @@ static void columns_have_embeddings_and_transforms(void) {
     nnt_data_free(data);
 }
 
+static void a_net_has_gates(void) {
+    nnt_data *data = load("u,y\n1,2\n3,1\n2,5\n7,3\n4,4\n6,8\n5,6\n8,7\n", NULL);
+    const nnt_net_options net = {.type = NNT_NET_GRU, .hidden = {2}};
+    const nnt_train_options train = {.algorithm = NNT_ALGORITHM_ADAM, .epochs = 1};
+    nnt_model *model = nnt_fit(data, &net, &train, &err);
+    REQUIRE_OK();
+    const nnt_layer *layer = nnt_model_layer(model, 0, 1);
+    CHECK(layer->type == NNT_LAYER_GRU && same_text(layer->type_name, "gru") && layer->fan_in == 3);
+    CHECK(nnt_model_describe(model)->weights == 3 * 2 * 4 + 3);
+    nnt_model_free(model);
+    nnt_data_free(data);
+}
+
 int main(void) {
     RUN(groups_are_held_out_whole);
     RUN(files_are_read_as_asked);
     RUN(rows_are_sorted_by_their_dates);
     RUN(a_dynamic_model_knows_its_step_and_its_rivals);
     RUN(columns_have_embeddings_and_transforms);
+    RUN(a_net_has_gates);
     return compat_finish();
 }

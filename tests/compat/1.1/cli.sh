@@ -33,4 +33,13 @@ columns_have_transforms() {
         nets.0.layers.1.sources.0.first:1 nets.0.layers.1.table.69.1:number
 }
 
-run_tests groups_are_named series_have_a_step_and_rivals columns_have_transforms
+nets_have_gates() {
+    json train plant.csv --task regress --inputs u --target y --net gru --hidden 2 --algorithm adam --epochs 1 -o gru.nnt
+    json info gru.nnt
+    keys '' nets.0.1.type:gru
+    nntrain export gru.nnt --to json
+    flatten
+    keys '' nets.0.layers.3.operation:multiply nets.0.layers.3.sources.1.delay:1 operations.multiply:text
+}
+
+run_tests groups_are_named series_have_a_step_and_rivals columns_have_transforms nets_have_gates

@@ -26,6 +26,8 @@ MEMBER(nnt_train_options, transform_columns, transform, const char *, );
 TYPE(nnt_layer_type);
 VALUE(NNT_LAYER_DENSE, 0);
 VALUE(NNT_LAYER_EMBEDDING, 1);
+VALUE(NNT_LAYER_GRU, 2);
+VALUE(NNT_NET_GRU, 7);
 MEMBER(nnt_layer, type, bias, nnt_layer_type, );
 MEMBER(nnt_layer, type_name, type, const char *, );
 MEMBER(nnt_layer, categories, type_name, size_t, );

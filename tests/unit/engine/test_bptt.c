@@ -11,17 +11,40 @@ enum { STEPS = 24, INPUTS = 2, OUTPUTS = 2, UNITS = 7, LAYERS = UNITS + 2, WIDES
 
 static double x[STEPS][INPUTS], targets[STEPS][OUTPUTS], sums[STEPS][OUTPUTS];
 
-static void plain_layer(const nnti_net *net, size_t l, const double *w, double values[STEPS][LAYERS][WIDEST], size_t t,
+/* Row j of a layer's matrix `w`, on its sources. Any `gates` multiply the last of them. */
+static double plain_sum(const nnti_net *net, size_t l, const double *w, double values[STEPS][LAYERS][WIDEST], size_t t,
+                        size_t start, size_t j, const double *gates) {
+    const nnt_layer *layer = &net->layers[l].view;
+    double sum = 0;
+    w += j * (layer->fan_in + (size_t)layer->bias);
+    for (size_t s = 0; s < layer->source_count; s++)
+        for (size_t i = 0; i < net->layers[layer->sources[s]].view.units; i++, w++)
+            if (t >= start + layer->delays[s])
+                sum += *w * values[t - layer->delays[s]][layer->sources[s]][i] *
+                       (gates && s + 1 == layer->source_count ? gates[i] : 1);
+    return layer->bias ? sum + *w : sum;
+}
+
+static void plain_gru(const nnti_net *net, size_t l, const double *w, double values[STEPS][LAYERS][WIDEST], size_t t,
+                      size_t start) {
+    const nnt_layer *layer = &net->layers[l].view;
+    const size_t units = layer->units;
+    double reset[WIDEST] = {0};
+    for (size_t j = 0; j < units; j++) reset[j] = 1 / (1 + exp(-plain_sum(net, l, w, values, t, start, j, NULL)));
+    for (size_t j = 0; j < units; j++) {
+        const double z = 1 / (1 + exp(-plain_sum(net, l, w, values, t, start, units + j, NULL)));
+        const double n =
+            plain_activation(layer->activation, plain_sum(net, l, w, values, t, start, 2 * units + j, reset));
+        values[t][l][j] = z * (t > start ? values[t - 1][l][j] : 0) + (1 - z) * n;
+    }
+}
+
+static void plain_dense(const nnti_net *net, size_t l, const double *w, double values[STEPS][LAYERS][WIDEST], size_t t,
                         size_t start) {
     const nnt_layer *layer = &net->layers[l].view;
     double *y = values[t][l], total = 0;
-    w += net->layers[l].offset;
     for (size_t j = 0; j < layer->units; j++) {
-        double sum = 0;
-        for (size_t s = 0; s < layer->source_count; s++)
-            for (size_t i = 0; i < net->layers[layer->sources[s]].view.units; i++, w++)
-                if (t >= start + layer->delays[s]) sum += *w * values[t - layer->delays[s]][layer->sources[s]][i];
-        if (layer->bias) sum += *w++;
+        const double sum = plain_sum(net, l, w, values, t, start, j, NULL);
         if (l + 1 == net->layer_count) sums[t][j] = sum;
         total += y[j] =
             layer->activation == NNT_ACTIVATION_SOFTMAX ? exp(sum) : plain_activation(layer->activation, sum);
@@ -35,7 +58,10 @@ static void simulate(const nnti_net *net, const double *w, size_t second, size_t
     for (size_t t = 0; t < STEPS; t++) {
         const size_t start = t < second ? 0 : second;
         memcpy(values[t][0], x[t], sizeof x[t]);
-        for (size_t l = 1; l < net->layer_count; l++) plain_layer(net, l, w, values, t, start);
+        for (size_t l = 1; l < net->layer_count; l++) {
+            const int gated = net->layers[l].view.type == NNT_LAYER_GRU;
+            (gated ? plain_gru : plain_dense)(net, l, w + net->layers[l].offset, values, t, start);
+        }
         for (size_t k = 0; t - start < fed && k < OUTPUTS; k++)
             if (!nnti_is_nan(targets[t][k])) values[t][net->layer_count - 1][k] = targets[t][k];
     }
@@ -234,6 +260,8 @@ static void both_kinds_of_derivative_are_exact_in_free_run_and_one_step_ahead(vo
                                          "net=tdnn hidden=4 input-delays=1:3",
                                          "net=elman hidden=33",
                                          "net=elman hidden=3,2 output-delays=1:2 bias=no",
+                                         "net=gru hidden=17",
+                                         "net=gru hidden=3,2 input-delays=0:1 output-delays=1 activation=silu bias=no",
                                          "net=jordan hidden=4 output-activation=tanh",
                                          "net=narx hidden=3 output-activation=softmax"};
     for (int form = 0; form < 4; form++) {

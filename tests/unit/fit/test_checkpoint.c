@@ -84,9 +84,10 @@ static void every_algorithm_resumes_to_the_same_bits(void) {
 }
 
 static void dynamic_nets_resume_to_the_same_bits(void) {
-    static const char *const texts[] = {
-        "net=narx algorithm=lm epochs=30 validation=0.2", "net=elman algorithm=ekf streams=2 hidden=8 epochs=4",
-        "net=jordan algorithm=adam streams=3 epochs=9", "net=tdnn algorithm=rprop epochs=5"};
+    static const char *const texts[] = {"net=narx algorithm=lm epochs=30 validation=0.2",
+                                        "net=elman algorithm=ekf streams=2 hidden=8 epochs=4",
+                                        "net=jordan algorithm=adam streams=3 epochs=9",
+                                        "net=tdnn algorithm=rprop epochs=5", "net=gru algorithm=ekf hidden=3 epochs=3"};
     nnt_data *data = plant_data(200, 0.05, NULL);
     for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) check_relay(data, texts[i], NULL, 1);
     nnt_data_free(data);

@@ -170,7 +170,7 @@ static void categories_and_missing_inputs_have_no_derivative(void) {
 }
 
 static void derivatives_through_time_agree_with_differences(void) {
-    static const char *const texts[] = {"net=narx members=2", "net=elman hidden=4,3", "net=jordan",
+    static const char *const texts[] = {"net=narx members=2", "net=elman hidden=4,3", "net=gru hidden=3", "net=jordan",
                                         "net=tdnn input-delays=0:2"};
     nnt_data *data = plant_data(100, 0.01, NULL);
     for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) {

@@ -15,6 +15,8 @@ static void every_net_and_algorithm_identifies_a_plant_in_free_run(void) {
         "net=elman hidden=6 algorithm=ekf epochs=20 streams=3 warmup=10",
         "net=elman hidden=5 algorithm=lm epochs=40",
         "net=elman hidden=8 algorithm=sgd epochs=150 streams=1",
+        "net=gru hidden=3 algorithm=lm epochs=40",
+        "net=gru hidden=4 algorithm=ekf epochs=20 streams=3 warmup=10",
         "net=jordan hidden=4 output-delays=1:2 input-delays=1 algorithm=lm epochs=40",
         "net=tdnn hidden=6 input-delays=1:9 algorithm=lm epochs=30 noise-decay=10"};
     nnt_error err = {0};
