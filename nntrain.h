@@ -125,7 +125,7 @@ typedef struct nnt_column {
     nnt_kind kind;
     nnt_role role;
     size_t missing;        /* rows with no value */
-    double min, max, mean; /* of a number; a model fills a missing input with the mean. NaN in an imported net */
+    double min, max, mean; /* of a number; NaN in an imported net */
     size_t category_count;
     const char *const *categories;
     const char *transform; /* in a model: "log", "embedding", or NULL for neither */
@@ -625,7 +625,7 @@ NNT_API const char *nnt_model_class_name(const nnt_model *model, double predicti
 
 /* A layer's weights: `units` rows of fan_in + 1 values, the bias last. The scaling is folded in, so they
  * act on raw inputs and give raw outputs. Setting them needs the model to itself, with no runner, and takes its
- * intervals away. */
+ * intervals away. A GRU's layer, and a model with an embedding or a transform, give NNT_ERROR_UNSUPPORTED. */
 NNT_API nnt_status nnt_model_get_weights(const nnt_model *model, size_t net, size_t layer, double *weights,
                                          size_t count, nnt_error *err);
 NNT_API nnt_status nnt_model_set_weights(nnt_model *model, size_t net, size_t layer, const double *weights,
@@ -888,7 +888,8 @@ NNT_API size_t nnt_model_export_memory(const nnt_model *model, void *buffer, siz
 #pragma GCC optimize("excess-precision=standard")
 #endif
 
-/* Each part lists first what takes the time, then the warm code, and then the cold. A header is packed where it is first included, so a part may use only the first one's and its own. */
+/* Each part lists first what takes the time, then the warm code, and then the cold. A header is packed where it is first
+ * included, so a part may use only the first one's and its own. */
 
 /* ---- Models and data sets ---- */
 
@@ -7897,8 +7898,7 @@ NNTI_INLINE int nnti_nearly(double x, double constant) {
  * 0 or 1. An embedded column has one unit, after those of all other inputs, whose raw value is the index, or -1. */
 typedef struct nnti_unit {
     double offset, scale;
-    double mean; /* raw, over the training rows. An input's is taken after any transform, and stands in for a missing
-                    value */
+    double mean; /* raw. An input's stands in for a missing value, and is averaged through any transform */
     nnt_transform transform;
     double least; /* of the training rows, which stands in for a value that the transform cannot take */
 } nnti_unit;
@@ -8353,7 +8353,6 @@ NNTI_FN nnt_status nnti_encoding_copy(nnti_encoding *encoding, const nnti_encodi
         memcpy(encoding->units, original->units, (original->input_units + original->output_units) * sizeof(nnti_unit));
     if (original->codes)
         encoding->codes = (double *)nnti_duplicate(original->codes, original->output_units, sizeof(double), err);
-
     return err->status;
 }
 
@@ -8899,21 +8898,11 @@ static void nnti_scan_transformed(nnti_schema *schema, const nnti_scan *s, nnt_e
     for (size_t i = 0; i < schema->input_count + schema->target_count; i++) {
         nnti_stats *t = &s->stats[i];
         if (t->given) schema->columns[i].transform = s->scaling->transforms[schema->positions[i]];
-        if (t->shares)
-            memset(t->shares, 0, s->data->columns[schema->positions[i]].categories.count * sizeof *t->shares);
-        const nnti_stats fresh = {0,
-                                  0,
-                                  0,
-                                  0,
-                                  0,
-                                  0,
-                                  0,
-                                  0,
-                                  0,
-                                  t->shares,
-                                  schema->columns[i].transform ? nnti_transform_of(schema->columns[i].transform)
-                                                               : NULL};
-        *t = fresh;
+        double *shares = t->shares;
+        if (shares) memset(shares, 0, s->data->columns[schema->positions[i]].categories.count * sizeof *shares);
+        memset(t, 0, sizeof *t);
+        t->shares = shares;
+        if (schema->columns[i].transform) t->transform = nnti_transform_of(schema->columns[i].transform);
     }
     nnti_scan_roles(s, schema, err);
 }
@@ -9005,6 +8994,8 @@ static void nnti_widen_column(nnt_column *column, const nnti_stats *t, nnti_unit
     if (known && t->half == 0 && column->min == column->max && nnti_nearly(t->min, column->min)) return;
     column->min = known ? fmin(column->min, t->min) : t->min;
     column->max = known ? fmax(column->max, t->max) : t->max;
+    if (unit->transform) unit->least = column->min;
+
     if (known) return;
     column->missing = t->missing;
     column->mean = unit->mean = nnti_stats_mean(t);
@@ -9448,6 +9439,7 @@ struct nnt_runner {
     size_t measured;      /* those of them whose targets were fed back */
     int one_step;
     size_t divergences; /* steps in which a member missed the training range by twenty times its width */
+    size_t unfit;       /* measured targets that their transform could not take */
     int short_history;  /* a forecast had less of it than the longest delay */
     int unmeasured;     /* a run with feedback had no targets to start from */
 
@@ -12735,7 +12727,11 @@ NNTI_FN void nnti_runner_advance(nnt_runner *runner) {
 
 NNTI_FN void nnti_runner_feed(nnt_runner *runner) {
     const nnt_model *model = runner->model;
+    const nnti_unit *units = model->encoding.units + model->encoding.input_units;
+    for (size_t k = 0; model->transformed && k < model->info.targets; k++)
+        runner->unfit += !nnti_is_nan(runner->raw[k]) && !nnti_transform_takes(&units[k], runner->raw[k]);
     nnti_encode_targets(&model->encoding, runner->raw, runner->values, 1);
+
     for (size_t m = 0; m < model->info.nets; m++)
         nnti_stream_feed(&runner->streams[m], &model->members[m].interpreter, runner->values);
 }
@@ -13540,11 +13536,12 @@ static void nnti_draw_unit(const nnti_op *op, nnt_init init, const double range[
         w[op->fan_in] = init == NNT_INIT_GLOROT || init == NNT_INIT_HE ? 0 : nnti_random_between(random, low, high);
 }
 
-/* An embedding starts at zero, which is also what an unknown category gets. */
+/* An embedding starts near zero, which is what an unknown category gets. At zero, ReLUs could all have no slope. */
 NNTI_FN void nnti_net_initialise(const nnti_net *net, const nnt_net_options *options, nnti_random *random,
                                  double *weights) {
-    memset(weights, 0, net->weight_count * sizeof *weights);
     for (const nnti_op *op = net->ops; op < net->ops + net->op_count; op++) {
+        for (size_t i = 0; op->kind == NNTI_OP_GATHER && i < op->weights; i++)
+            weights[op->offset + i] = nnti_random_between(random, -0.01, 0.01);
         for (size_t j = 0; op->kind == NNTI_OP_DENSE && j < op->units; j++) {
             double *w = weights + op->offset + j * op->row_length;
             if (options->init == NNT_INIT_NGUYEN_WIDROW && op->layer + 1 < net->layer_count)
@@ -13640,7 +13637,6 @@ static size_t nnti_emit_dense(nnti_lowering *b, nnt_activation f) {
 
 static void nnti_lower_dense(nnti_lowering *b, const nnti_layer *layer) {
     nnti_take_links(b, layer, layer->view.source_count);
-
     nnti_emit_dense(b, layer->view.activation);
 }
 
@@ -15488,11 +15484,11 @@ static void nnti_write_warning(nnt_runner *runner, size_t input, nnti_anomaly an
                     "'%s' is missing in %zu %s; %g stood in, as the model has no record of its training rows", name,
                     count, nnti_rows_word(count), unit->mean);
     else if (column->kind == NNT_KIND_NUMBER)
-        nnti_format(out, size, "'%s' is missing in %zu %s; its training mean of %g stood in", name, count,
-                    nnti_rows_word(count), unit->mean);
+        nnti_format(out, size, "'%s' is missing in %zu %s; its training mean%s of %g stood in", name, count,
+                    nnti_rows_word(count), unit->transform ? ", taken through its transform," : "", unit->mean);
     else
         nnti_format(out, size, "'%s' is missing in %zu %s; %s stood in", name, count, nnti_rows_word(count),
-                    column->transform ? "the embedding's starting point" : "the training rows' mix of categories");
+                    column->transform ? "a neutral category" : "the training rows' mix of categories");
 }
 
 NNT_API const char *nnt_runner_warning(nnt_runner *runner, size_t index) {
@@ -15512,6 +15508,8 @@ NNT_API const char *nnt_runner_warning(nnt_runner *runner, size_t index) {
     }
     if (runner && runner->divergences && !index--)
         return "the outputs ran far outside their training range, so the run may have become unstable";
+    if (runner && runner->unfit && !index--)
+        return "a measured target was too low for its transform, so its least training value was fed back instead";
     if (runner && runner->short_history && !index--)
         return "the history has fewer measured rows than the longest delay, so the forecast starts from a guess";
     if (runner && runner->unmeasured && !index--)
@@ -22650,7 +22648,6 @@ static void nnti_onnx_measured(nnti_onnx *o) {
 }
 
 static size_t nnti_onnx_slice(nnti_onnx *o, size_t tensor, size_t first, size_t count) {
-
     size_t inputs[] = {tensor, first, first + count, 1}; /* the last is the axis */
     for (size_t i = 1; i < NNTI_COUNT(inputs); i++) inputs[i] = nnti_onnx_indices(o, &inputs[i], 1);
     return nnti_onnx_node(o, "Slice", inputs, NNTI_COUNT(inputs), NNTI_NONE);
@@ -30588,15 +30585,20 @@ NNTI_FN void nnti_choose_split(nnt_train_options *train, int dated, size_t rows,
 static void nnti_check_domain(const nnt_data *data, size_t column, nnt_transform transform, const size_t *rows,
                               size_t count, nnt_error *err) {
     const nnti_transform *row = nnti_transform_of(transform);
-    for (size_t i = 0; i < count && !err->status; i++) {
+    size_t first = NNTI_NONE, unfit = 0;
+    for (size_t i = 0; i < count; i++) {
         const double value = nnti_row(data, rows[i])[column];
-        if (!nnti_is_nan(value) && value <= row->above)
-            nnti_fail(
-                err, NNT_ERROR_DATA,
-                "row %zu has %g in '%s', but --transform %s takes only numbers above %g; mend that row, name a marker "
-                "with --missing, or train without the transform of this column",
-                nnti_row_number(data, rows[i]), value, data->columns[column].view.name, row->name, row->above);
+        if (nnti_is_nan(value) || value > row->above) continue;
+        first = nnti_min(first, rows[i]);
+        unfit++;
     }
+    if (unfit)
+        nnti_fail(
+            err, NNT_ERROR_DATA,
+            "row %zu has %g in '%s', but --transform %s takes only numbers above %g; mend the %zu such row%s, name a "
+            "marker with --missing, or train a new model without the transform of this column",
+            nnti_row_number(data, first), nnti_row(data, first)[column], data->columns[column].view.name, row->name,
+            row->above, unfit, unfit == 1 ? "" : "s");
 }
 
 static void nnti_check_transformable(const nnt_train_options *train, const nnt_data *data, size_t c, nnt_error *err) {
@@ -30642,9 +30644,10 @@ NNTI_FN void nnti_check_transforms(const nnti_binding *binding, const size_t *ro
 /* The multiply-adds that a member of a dynamic net's default committee may take. */
 #define NNTI_DYNAMIC_ALLOWANCE 3e11
 
+/* But for a GRU's, whose gates are there to keep a state for longer than the filter's window. */
 static int nnti_has_hidden_state(const nnti_net *net) {
     for (size_t l = 1 + net->embeddings; l + 1 < net->layer_count; l++)
-        if (net->layers[l].max_delay) return 1;
+        if (net->layers[l].max_delay && net->layers[l].view.type != NNT_LAYER_GRU) return 1;
     return 0;
 }
 
@@ -31060,6 +31063,7 @@ static void nnti_candidate_describe(const nnt_trainer *t, const nnti_candidate *
     if (!nnti_is_finite(shown)) nnti_buffer_print(text, err, ": no result");
     else if (c->train.loss == NNT_LOSS_SQUARED) nnti_buffer_print(text, err, ": %sRMSE %.4g", whose, sqrt(shown));
     else nnti_buffer_print(text, err, ": %sloss %.4g", whose, shown);
+    if (t->encoding.units[t->encoding.input_units].transform) nnti_buffer_print(text, err, " after the transform,");
     nnti_buffer_print(text, err, " over %zu member%s", members, members == 1 ? "" : "s");
     if (nnti_count_failed(c, members))
         nnti_buffer_print(text, err, ", of which %zu failed in free runs", nnti_count_failed(c, members));
@@ -32026,7 +32030,6 @@ static void nnti_wire_covariance(nnti_wire *wire, nnti_learner *l) {
 
 /* A net that has stopped for good keeps only its best weights. One that ran out of epochs may be given more. */
 NNTI_FN void nnti_wire_learner(nnti_wire *wire, nnti_learner *learner) {
-
     nnti_wire_scalars(wire, learner);
     double *values = learner->state ? NNTI_NEW(double, learner->net.weight_count, wire->err) : NULL;
     if (!values) return;

@@ -5018,7 +5018,6 @@ static void nnti_sum_simulation(nnti_gpu_state *state, nnti_rows rows) {
     pass.call.ld = pass.call.net.weights + 1;
     worker->precise = state->system.precise;
     for (size_t at = 0, n; at < count && !worker->err->status; at += n) {
-
         n = nnti_gpu_take_steps(&pass, rows, 0, (long)at, nnti_min(count - at, state->system.tile), 1);
         nnti_gpu_follow(&pass);
         nnti_worker_phase(worker, NNTI_BACKWARD);

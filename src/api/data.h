@@ -28,7 +28,7 @@ typedef struct nnt_column {
     nnt_kind kind;
     nnt_role role;
     size_t missing;        /* rows with no value */
-    double min, max, mean; /* of a number; a model fills a missing input with the mean. NaN in an imported net */
+    double min, max, mean; /* of a number; NaN in an imported net */
     size_t category_count;
     const char *const *categories;
     const char *transform; /* in a model: "log", "embedding", or NULL for neither */

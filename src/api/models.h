@@ -114,7 +114,7 @@ NNT_API const char *nnt_model_class_name(const nnt_model *model, double predicti
 
 /* A layer's weights: `units` rows of fan_in + 1 values, the bias last. The scaling is folded in, so they
  * act on raw inputs and give raw outputs. Setting them needs the model to itself, with no runner, and takes its
- * intervals away. */
+ * intervals away. A GRU's layer, and a model with an embedding or a transform, give NNT_ERROR_UNSUPPORTED. */
 NNT_API nnt_status nnt_model_get_weights(const nnt_model *model, size_t net, size_t layer, double *weights,
                                          size_t count, nnt_error *err);
 NNT_API nnt_status nnt_model_set_weights(nnt_model *model, size_t net, size_t layer, const double *weights,

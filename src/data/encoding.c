@@ -139,7 +139,6 @@ NNTI_FN nnt_status nnti_encoding_copy(nnti_encoding *encoding, const nnti_encodi
         memcpy(encoding->units, original->units, (original->input_units + original->output_units) * sizeof(nnti_unit));
     if (original->codes)
         encoding->codes = (double *)nnti_duplicate(original->codes, original->output_units, sizeof(double), err);
-
     return err->status;
 }
 

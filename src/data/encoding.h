@@ -26,8 +26,7 @@ NNTI_INLINE int nnti_nearly(double x, double constant) {
  * 0 or 1. An embedded column has one unit, after those of all other inputs, whose raw value is the index, or -1. */
 typedef struct nnti_unit {
     double offset, scale;
-    double mean; /* raw, over the training rows. An input's is taken after any transform, and stands in for a missing
-                    value */
+    double mean; /* raw. An input's stands in for a missing value, and is averaged through any transform */
     nnt_transform transform;
     double least; /* of the training rows, which stands in for a value that the transform cannot take */
 } nnti_unit;

@@ -311,21 +311,11 @@ static void nnti_scan_transformed(nnti_schema *schema, const nnti_scan *s, nnt_e
     for (size_t i = 0; i < schema->input_count + schema->target_count; i++) {
         nnti_stats *t = &s->stats[i];
         if (t->given) schema->columns[i].transform = s->scaling->transforms[schema->positions[i]];
-        if (t->shares)
-            memset(t->shares, 0, s->data->columns[schema->positions[i]].categories.count * sizeof *t->shares);
-        const nnti_stats fresh = {0,
-                                  0,
-                                  0,
-                                  0,
-                                  0,
-                                  0,
-                                  0,
-                                  0,
-                                  0,
-                                  t->shares,
-                                  schema->columns[i].transform ? nnti_transform_of(schema->columns[i].transform)
-                                                               : NULL};
-        *t = fresh;
+        double *shares = t->shares;
+        if (shares) memset(shares, 0, s->data->columns[schema->positions[i]].categories.count * sizeof *shares);
+        memset(t, 0, sizeof *t);
+        t->shares = shares;
+        if (schema->columns[i].transform) t->transform = nnti_transform_of(schema->columns[i].transform);
     }
     nnti_scan_roles(s, schema, err);
 }
@@ -417,6 +407,8 @@ static void nnti_widen_column(nnt_column *column, const nnti_stats *t, nnti_unit
     if (known && t->half == 0 && column->min == column->max && nnti_nearly(t->min, column->min)) return;
     column->min = known ? fmin(column->min, t->min) : t->min;
     column->max = known ? fmax(column->max, t->max) : t->max;
+    if (unit->transform) unit->least = column->min;
+
     if (known) return;
     column->missing = t->missing;
     column->mean = unit->mean = nnti_stats_mean(t);

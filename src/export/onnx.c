@@ -136,7 +136,6 @@ static void nnti_onnx_measured(nnti_onnx *o) {
 }
 
 static size_t nnti_onnx_slice(nnti_onnx *o, size_t tensor, size_t first, size_t count) {
-
     size_t inputs[] = {tensor, first, first + count, 1}; /* the last is the axis */
     for (size_t i = 1; i < NNTI_COUNT(inputs); i++) inputs[i] = nnti_onnx_indices(o, &inputs[i], 1);
     return nnti_onnx_node(o, "Slice", inputs, NNTI_COUNT(inputs), NNTI_NONE);

@@ -132,7 +132,6 @@ static void nnti_wire_covariance(nnti_wire *wire, nnti_learner *l) {
 
 /* A net that has stopped for good keeps only its best weights. One that ran out of epochs may be given more. */
 NNTI_FN void nnti_wire_learner(nnti_wire *wire, nnti_learner *learner) {
-
     nnti_wire_scalars(wire, learner);
     double *values = learner->state ? NNTI_NEW(double, learner->net.weight_count, wire->err) : NULL;
     if (!values) return;

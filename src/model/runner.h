@@ -36,6 +36,7 @@ struct nnt_runner {
     size_t measured;      /* those of them whose targets were fed back */
     int one_step;
     size_t divergences; /* steps in which a member missed the training range by twenty times its width */
+    size_t unfit;       /* measured targets that their transform could not take */
     int short_history;  /* a forecast had less of it than the longest delay */
     int unmeasured;     /* a run with feedback had no targets to start from */
 

@@ -65,7 +65,11 @@ NNTI_FN void nnti_runner_advance(nnt_runner *runner) {
 
 NNTI_FN void nnti_runner_feed(nnt_runner *runner) {
     const nnt_model *model = runner->model;
+    const nnti_unit *units = model->encoding.units + model->encoding.input_units;
+    for (size_t k = 0; model->transformed && k < model->info.targets; k++)
+        runner->unfit += !nnti_is_nan(runner->raw[k]) && !nnti_transform_takes(&units[k], runner->raw[k]);
     nnti_encode_targets(&model->encoding, runner->raw, runner->values, 1);
+
     for (size_t m = 0; m < model->info.nets; m++)
         nnti_stream_feed(&runner->streams[m], &model->members[m].interpreter, runner->values);
 }

@@ -31,11 +31,11 @@ static void nnti_write_warning(nnt_runner *runner, size_t input, nnti_anomaly an
                     "'%s' is missing in %zu %s; %g stood in, as the model has no record of its training rows", name,
                     count, nnti_rows_word(count), unit->mean);
     else if (column->kind == NNT_KIND_NUMBER)
-        nnti_format(out, size, "'%s' is missing in %zu %s; its training mean of %g stood in", name, count,
-                    nnti_rows_word(count), unit->mean);
+        nnti_format(out, size, "'%s' is missing in %zu %s; its training mean%s of %g stood in", name, count,
+                    nnti_rows_word(count), unit->transform ? ", taken through its transform," : "", unit->mean);
     else
         nnti_format(out, size, "'%s' is missing in %zu %s; %s stood in", name, count, nnti_rows_word(count),
-                    column->transform ? "the embedding's starting point" : "the training rows' mix of categories");
+                    column->transform ? "a neutral category" : "the training rows' mix of categories");
 }
 
 NNT_API const char *nnt_runner_warning(nnt_runner *runner, size_t index) {
@@ -55,6 +55,8 @@ NNT_API const char *nnt_runner_warning(nnt_runner *runner, size_t index) {
     }
     if (runner && runner->divergences && !index--)
         return "the outputs ran far outside their training range, so the run may have become unstable";
+    if (runner && runner->unfit && !index--)
+        return "a measured target was too low for its transform, so its least training value was fed back instead";
     if (runner && runner->short_history && !index--)
         return "the history has fewer measured rows than the longest delay, so the forecast starts from a guess";
     if (runner && runner->unmeasured && !index--)

@@ -27,11 +27,12 @@ static void nnti_draw_unit(const nnti_op *op, nnt_init init, const double range[
         w[op->fan_in] = init == NNT_INIT_GLOROT || init == NNT_INIT_HE ? 0 : nnti_random_between(random, low, high);
 }
 
-/* An embedding starts at zero, which is also what an unknown category gets. */
+/* An embedding starts near zero, which is what an unknown category gets. At zero, ReLUs could all have no slope. */
 NNTI_FN void nnti_net_initialise(const nnti_net *net, const nnt_net_options *options, nnti_random *random,
                                  double *weights) {
-    memset(weights, 0, net->weight_count * sizeof *weights);
     for (const nnti_op *op = net->ops; op < net->ops + net->op_count; op++) {
+        for (size_t i = 0; op->kind == NNTI_OP_GATHER && i < op->weights; i++)
+            weights[op->offset + i] = nnti_random_between(random, -0.01, 0.01);
         for (size_t j = 0; op->kind == NNTI_OP_DENSE && j < op->units; j++) {
             double *w = weights + op->offset + j * op->row_length;
             if (options->init == NNT_INIT_NGUYEN_WIDROW && op->layer + 1 < net->layer_count)

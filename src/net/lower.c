@@ -58,7 +58,6 @@ static size_t nnti_emit_dense(nnti_lowering *b, nnt_activation f) {
 
 static void nnti_lower_dense(nnti_lowering *b, const nnti_layer *layer) {
     nnti_take_links(b, layer, layer->view.source_count);
-
     nnti_emit_dense(b, layer->view.activation);
 }
 

@@ -4,9 +4,10 @@
 /* The multiply-adds that a member of a dynamic net's default committee may take. */
 #define NNTI_DYNAMIC_ALLOWANCE 3e11
 
+/* But for a GRU's, whose gates are there to keep a state for longer than the filter's window. */
 static int nnti_has_hidden_state(const nnti_net *net) {
     for (size_t l = 1 + net->embeddings; l + 1 < net->layer_count; l++)
-        if (net->layers[l].max_delay) return 1;
+        if (net->layers[l].max_delay && net->layers[l].view.type != NNT_LAYER_GRU) return 1;
     return 0;
 }
 

@@ -187,6 +187,7 @@ static void nnti_candidate_describe(const nnt_trainer *t, const nnti_candidate *
     if (!nnti_is_finite(shown)) nnti_buffer_print(text, err, ": no result");
     else if (c->train.loss == NNT_LOSS_SQUARED) nnti_buffer_print(text, err, ": %sRMSE %.4g", whose, sqrt(shown));
     else nnti_buffer_print(text, err, ": %sloss %.4g", whose, shown);
+    if (t->encoding.units[t->encoding.input_units].transform) nnti_buffer_print(text, err, " after the transform,");
     nnti_buffer_print(text, err, " over %zu member%s", members, members == 1 ? "" : "s");
     if (nnti_count_failed(c, members))
         nnti_buffer_print(text, err, ", of which %zu failed in free runs", nnti_count_failed(c, members));

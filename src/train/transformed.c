@@ -5,15 +5,20 @@
 static void nnti_check_domain(const nnt_data *data, size_t column, nnt_transform transform, const size_t *rows,
                               size_t count, nnt_error *err) {
     const nnti_transform *row = nnti_transform_of(transform);
-    for (size_t i = 0; i < count && !err->status; i++) {
+    size_t first = NNTI_NONE, unfit = 0;
+    for (size_t i = 0; i < count; i++) {
         const double value = nnti_row(data, rows[i])[column];
-        if (!nnti_is_nan(value) && value <= row->above)
-            nnti_fail(
-                err, NNT_ERROR_DATA,
-                "row %zu has %g in '%s', but --transform %s takes only numbers above %g; mend that row, name a marker "
-                "with --missing, or train without the transform of this column",
-                nnti_row_number(data, rows[i]), value, data->columns[column].view.name, row->name, row->above);
+        if (nnti_is_nan(value) || value > row->above) continue;
+        first = nnti_min(first, rows[i]);
+        unfit++;
     }
+    if (unfit)
+        nnti_fail(
+            err, NNT_ERROR_DATA,
+            "row %zu has %g in '%s', but --transform %s takes only numbers above %g; mend the %zu such row%s, name a "
+            "marker with --missing, or train a new model without the transform of this column",
+            nnti_row_number(data, first), nnti_row(data, first)[column], data->columns[column].view.name, row->name,
+            row->above, unfit, unfit == 1 ? "" : "s");
 }
 
 static void nnti_check_transformable(const nnt_train_options *train, const nnt_data *data, size_t c, nnt_error *err) {

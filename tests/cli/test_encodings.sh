@@ -27,6 +27,13 @@ many_categories_get_an_embedding() {
     has out "1 embedding of 8"
 }
 
+relus_learn_from_embeddings_alone() {
+    shops 3000 1 200 >a.csv
+    nntrain train a.csv --inputs shop --algorithm adam --activation relu --bias no --epochs 30 --validation 0.2 --json
+    parse_json
+    between "$(value validation.r2)" 0.45 0.65
+}
+
 few_categories_or_a_width_of_none_get_a_unit_each() {
     shops 3000 1 64 >few.csv
     shops 3000 1 65 >more.csv
@@ -98,6 +105,16 @@ an_input_without_a_logarithm_draws_a_warning() {
     equal "$(line out 2) $(line out 3)" "$(line out 4) $(line out 4)"
 }
 
+a_measured_target_without_a_logarithm_draws_a_warning() {
+    generate 80 1 sales 'print 5 + uniform()' >a.csv
+    train_briefly a.csv --transform log -o a.nnt
+    nntrain forecast a.nnt a.csv --steps 1
+    lacks err "too low"
+    echo 0 >>a.csv
+    nntrain forecast a.nnt a.csv --steps 1
+    has err "a measured target was too low for its transform"
+}
+
 what_has_no_logarithm_is_refused_by_name() {
     drags 50 1 >a.csv
     sed '8s/,[^,]*$/,0/' a.csv >zero.csv
@@ -105,7 +122,9 @@ what_has_no_logarithm_is_refused_by_name() {
     shops 50 1 3 >shops.csv
     refused 1 "row 7 has 0 in 'drag'" train zero.csv --transform log
     refused 1 "row 7 has 0 in 'drag'" train a.csv --transform log --validation zero.csv
-    refused 1 "in 'side wind'" train a.csv --transform log --transform-columns 1:3
+    first=$(awk -F, 'NR > 1 && $2 <= 0 { print NR - 1; exit }' a.csv)
+    refused 1 "row $first has " train a.csv --transform log --transform-columns 1:3
+    has err "in 'side wind'"
     refused 2 "'fruit' holds classes" train fruit.csv --transform log
     refused 2 "'shop' holds categories" train shops.csv --transform log --transform-columns shop
     refused 2 "'speed' is neither an input nor a target" train a.csv --ignore speed --transform log --transform-columns speed
@@ -142,7 +161,8 @@ only_a_model_that_needs_format_2_has_it() {
     done
 }
 
-run_tests many_categories_get_an_embedding few_categories_or_a_width_of_none_get_a_unit_each \
+run_tests many_categories_get_an_embedding relus_learn_from_embeddings_alone \
+    a_measured_target_without_a_logarithm_draws_a_warning few_categories_or_a_width_of_none_get_a_unit_each \
     an_unseen_or_missing_category_gets_a_middling_prediction an_export_grows_with_the_embedding_alone \
     a_log_target_gets_positive_predictions_with_a_small_relative_error \
     the_settings_and_a_further_training_keep_the_transform an_input_without_a_logarithm_draws_a_warning \

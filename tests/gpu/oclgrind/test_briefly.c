@@ -16,6 +16,10 @@ static void gradients(void) {
         plan.fusing = i ? 1 : NNT_OFF;
         check_gradient(plan);
     }
+    twin_plan plan = plan_of("hidden=2 activation=silu embedding=2", 9, 2, 1);
+    plan.rig.categories = 3;
+    plan.fusing = NNT_OFF;
+    check_gradient(plan);
 }
 
 static void steps(void) {
@@ -54,8 +58,8 @@ static void systems(void) {
     }
 }
 
-static void check_unrolling(int fusing) {
-    twin_plan plan = dynamic_plan(1);
+static void check_unrolling(size_t net, int fusing) {
+    twin_plan plan = dynamic_plan(net);
     nnti_loss losses[2];
     twins t;
     plan.rig.rows = 9;
@@ -69,8 +73,9 @@ static void check_unrolling(int fusing) {
 }
 
 static void streams(void) {
-    check_unrolling(0);
-    check_unrolling(NNT_OFF);
+    check_unrolling(1, 0);
+    check_unrolling(1, NNT_OFF);
+    check_unrolling(NNTI_COUNT(dynamic_nets) - 1, 0);
 }
 
 /* Two steps in each form. The fused one has a tile of P off the diagonal. */

@@ -59,6 +59,17 @@ static void a_dead_time_wins_the_longer_past(void) {
     nnt_data_free(data);
 }
 
+/* The level is the sum of all earlier inputs, nearly, so a short window misses most of its derivative. */
+static void the_default_gru_keeps_a_long_memory(void) {
+    for (size_t t = 0; t < 400; t++) r.u[t] = uniform(), r.y[t] = t ? 0.99 * r.y[t - 1] + r.u[t] : 0;
+    nnt_error err = {0};
+    nnt_data *data = record_data(&r, 400, &err);
+    nnt_model *model = fit(data, "net=gru hidden=2", &err);
+    if (CHECK_OK(&err)) CHECK(report_of(model)->train->all.r2 > 0.99);
+    nnt_model_free(model);
+    nnt_data_free(data);
+}
+
 static void the_settings_of_a_races_winner_give_the_same_model(void) {
     nnt_error err = {0};
     nnt_data *data = plant_data(300, 0.05, &err);
@@ -310,6 +321,7 @@ int main(void) {
     RUN(every_net_and_algorithm_identifies_a_plant_in_free_run);
     RUN(the_default_trains_for_the_free_run_and_reports_both_errors);
     RUN(a_dead_time_wins_the_longer_past);
+    RUN(the_default_gru_keeps_a_long_memory);
     RUN(the_settings_of_a_races_winner_give_the_same_model);
     RUN(validation_is_the_last_stretch);
     RUN(no_stream_runs_into_the_validation_rows);
