@@ -53,6 +53,7 @@ $(WORK):
 $(addprefix programs-,backprop fashion lm ekf limits plan threads reading series): programs-%: $(BENCH)/% | $(WORK)
 $(addprefix programs-,scale tables intervals): $(CLI) | $(WORK)
 
+$(BENCH)/plan: BENCH_FLAGS = -Isrc
 $(BENCH)/backprop: PEERS = -lfloatfann
 $(BENCH)/lm $(BENCH)/ekf: PEERS = -lopenblas
 

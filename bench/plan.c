@@ -1,7 +1,8 @@
 /* The general interpreter beside the fast path, on the same net and rows. No public call chooses between them. */
-#define NNTRAIN_STATIC
-#define NNTRAIN_IMPLEMENTATION
 #include "bench.h"
+
+#include "engine/cpu.h"
+#include "train/trainer.h"
 
 enum { ROWS = 1024, INPUTS = 64 };
 
