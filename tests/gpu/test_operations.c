@@ -157,7 +157,7 @@ static void mini_batches_take_the_cpus_steps(void) {
 }
 
 static void steps_through_every_operation_are_the_cpus(void) {
-    for (size_t i = 2 * (FIRST_BINARY - 2); i < 2 * NNTI_COUNT(static_nets); i++) {
+    for (size_t i = (size_t)2 * (FIRST_BINARY - 2); i < 2 * NNTI_COUNT(static_nets); i++) {
         twin_plan plan = static_plan(i / 2, sized(45, 5));
         plan.fusing = i % 2 ? 1 : NNT_OFF;
         check_run(plan, 1, &rules[0]);
