@@ -23538,7 +23538,8 @@ NNTI_FN void nnti_triangle_put(const nnti_triangle *t, size_t row, double *value
 /* Returns 0 if A is not positive definite. Threads change no result. */
 NNTI_FN int nnti_cholesky(const nnti_triangle *t, nnti_pool *pool);
 
-/* These two take the factors. */
+/* These three take the factors. The first puts another b in place of the one that they came with. */
+NNTI_FN void nnti_cholesky_renew(const nnti_triangle *t, const double *b);
 NNTI_FN void nnti_cholesky_solve(const nnti_triangle *t, double *x);
 NNTI_FN double nnti_cholesky_inverse_trace(const nnti_triangle *t, nnti_pool *pool);
 
@@ -23609,6 +23610,16 @@ NNTI_FN int nnti_cholesky(const nnti_triangle *t, nnti_pool *pool) {
         nnti_pool_run(pool, nnti_strips(t->n) - f.row - 1, nnti_factor_part, &f);
     }
     return f.sound;
+}
+
+NNTI_FN void nnti_cholesky_renew(const nnti_triangle *t, const double *b) {
+    const size_t size = t->dense->size, line = NNTI_STRIP * size;
+    for (size_t i = 0; i < t->n; i++) {
+        memset(t->scratch + i * line, 0, t->dense->lanes * size);
+        nnti_dense_put(t->dense, t->scratch + i * line, -b[i]);
+    }
+    for (size_t r = 0; r * NNTI_STRIP < t->n; r++) nnti_finish_tile(t, r, 0, t->scratch, t->dense->lanes);
+    for (size_t i = 0; i < t->n; i++) memcpy(nnti_triangle_at(t, i, t->n), t->scratch + i * line, size);
 }
 
 /* The factorisation has turned b into y = U'^-1 b. With -1 after x, U x = y says that each whole row gives zero. */
@@ -23748,7 +23759,7 @@ typedef struct nnti_measures {
 } nnti_measures;
 
 /* What `solve` finds a step against. */
-typedef enum nnti_side { NNTI_NO_STEP, NNTI_PLAIN_STEP, NNTI_EXTRA_STEP } nnti_side;
+typedef enum nnti_side { NNTI_NO_STEP, NNTI_PLAIN_STEP, NNTI_EXTRA_STEP, NNTI_NEXT_STEP } nnti_side;
 
 /* How the samples will be visited, so that an engine can lay them out for it. */
 typedef enum nnti_access {
@@ -23823,7 +23834,7 @@ typedef struct nnti_engine_ops {
     double (*linearise)(nnti_state *state, nnti_rows rows, int precise, nnt_error *err);
 
     /* Factors J'J + shift I, and returns 0 if that is not positive definite. NNTI_STEP becomes the step against J'r, or
-     * against J'r + NNTI_EXTRA. */
+     * against J'r + NNTI_EXTRA. NNTI_NEXT_STEP is the latter from the latest factors, whatever `shift` is. */
     int (*solve)(nnti_state *state, double shift, nnti_side side, nnt_error *err);
 
     /* The trace of J'J (J'J + shift I)^-1, from the latest factors: the effective number of weights. */
@@ -24301,12 +24312,14 @@ NNTI_FN void nnti_primal_linearise(nnti_cpu_state *state, nnti_rows rows, double
 NNTI_FN int nnti_primal_solve(const nnti_cpu_state *state, const double *extra, double *step);
 NNTI_FN void nnti_dual_carve(const nnti_cpu_state *state, nnti_carver *carver);
 NNTI_FN void nnti_dual_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient);
-NNTI_FN int nnti_dual_solve(const nnti_cpu_state *state, const double *extra, double *step);
+NNTI_FN int nnti_dual_solve(const nnti_cpu_state *state, const double *extra, double *step, int factored);
 NNTI_FN void nnti_simulation_carve(const nnti_cpu_state *state, nnti_carver *carver);
 NNTI_FN void nnti_simulation_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient, nnt_error *err);
 NNTI_FN int nnti_simulation_solve(const nnti_cpu_state *state, const double *extra, double *step);
 
-/* cpu_primal.c. Factors J'J + shift I and solves, then spreads the result over the weights that are not masked. */
+/* cpu_primal.c. The first solves, and spreads the result over the weights that are not masked. The second factors
+ * J'J + shift I before that. */
+NNTI_FN void nnti_primal_substitute(const nnti_cpu_state *state, double *step);
 NNTI_FN int nnti_primal_finish(const nnti_cpu_state *state, nnti_pool *pool, double *step);
 
 /* The threads that the system has scratch space for, or NULL for one. */
@@ -24556,19 +24569,26 @@ NNTI_FN void nnti_dual_linearise(nnti_cpu_state *state, nnti_rows rows, double *
     nnti_dual_pull(state, system->residuals, gradient);
 }
 
-NNTI_FN int nnti_dual_solve(const nnti_cpu_state *state, const double *extra, double *step) {
+/* With x as the right-hand side. */
+static int nnti_dual_factor(const nnti_cpu_state *state, const double *x) {
+    const nnti_triangle *t = &state->system->factors;
+    memcpy(t->strips, state->system->gram, nnti_triangle_size(t->n) * t->dense->size);
+    for (size_t i = 0; i < t->n; i++) {
+        char *diagonal = nnti_triangle_at(t, i, i);
+        nnti_dense_put(t->dense, diagonal, nnti_dense_get(t->dense, diagonal) - state->system->shift);
+        nnti_dense_put(t->dense, nnti_triangle_at(t, i, t->n), -x[i]);
+    }
+    return nnti_cholesky(t, nnti_dual_pool(state));
+}
+
+NNTI_FN int nnti_dual_solve(const nnti_cpu_state *state, const double *extra, double *step, int factored) {
     const nnti_system *system = state->system;
     const nnti_triangle *t = &system->factors;
     double *x = system->residuals + system->order;
     memcpy(x, system->residuals, t->n * sizeof *x);
     if (extra) nnti_dual_push(state, 1 / system->shift, extra, x);
-    memcpy(t->strips, system->gram, nnti_triangle_size(t->n) * t->dense->size);
-    for (size_t i = 0; i < t->n; i++) {
-        char *diagonal = nnti_triangle_at(t, i, i);
-        nnti_dense_put(t->dense, diagonal, nnti_dense_get(t->dense, diagonal) - system->shift);
-        nnti_dense_put(t->dense, nnti_triangle_at(t, i, t->n), -x[i]);
-    }
-    if (!nnti_cholesky(t, nnti_dual_pool(state))) return 0;
+    if (factored) nnti_cholesky_renew(t, x);
+    else if (!nnti_dual_factor(state, x)) return 0;
     if (!step) return 1;
     nnti_cholesky_solve(t, x);
     nnti_dual_pull(state, x, step);
@@ -25617,13 +25637,16 @@ static void nnti_unpack_part(void *context, size_t part, size_t parts) {
     }
 }
 
-NNTI_FN int nnti_primal_finish(const nnti_cpu_state *state, nnti_pool *pool, double *step) {
-    const nnti_system *system = state->system;
+NNTI_FN void nnti_primal_substitute(const nnti_cpu_state *state, double *step) {
     const unsigned char *mask = state->net->mask;
-    if (!nnti_cholesky(&system->factors, pool)) return 0;
-    if (!step) return 1;
-    nnti_cholesky_solve(&system->factors, step);
-    for (size_t w = state->net->weight_count, row = system->order; mask && w--;) step[w] = mask[w] ? step[--row] : 0;
+    nnti_cholesky_solve(&state->system->factors, step);
+    for (size_t w = state->net->weight_count, row = state->system->order; mask && w--;)
+        step[w] = mask[w] ? step[--row] : 0;
+}
+
+NNTI_FN int nnti_primal_finish(const nnti_cpu_state *state, nnti_pool *pool, double *step) {
+    if (!nnti_cholesky(&state->system->factors, pool)) return 0;
+    if (step) nnti_primal_substitute(state, step);
     return 1;
 }
 
@@ -26226,7 +26249,7 @@ NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err) {
     const double limit = nnti_cpu_memory_limit(cpu);
     nnti_system *system = state->system = NNTI_NEW(nnti_system, 1, err);
     if (!system) return;
-    state->wide = NNTI_NEW(double, nnti_mul(NNTI_ALL_SLOTS - NNTI_SLOTS, state->net->weight_count), err);
+    state->wide = NNTI_NEW(double, nnti_mul(NNTI_ALL_SLOTS - NNTI_SLOTS + 1, state->net->weight_count), err);
     const int dual = residuals < weights && !state->net->mask && !state->objective.group;
     if (state->tiled) system->form = dual ? NNTI_FORM_DUAL : state->tables ? NNTI_FORM_EXPLICIT : NNTI_FORM_PRIMAL;
     system->order = system->form == NNTI_FORM_DUAL ? residuals : weights;
@@ -26257,6 +26280,9 @@ NNTI_FN void nnti_system_close(nnti_cpu_state *state) {
     nnti_free(state->system);
 }
 
+/* J'r, which is kept after the wide slots. */
+static double *nnti_system_slope(const nnti_cpu_state *state) { return nnti_cpu_wide(state, NNTI_ALL_SLOTS); }
+
 NNTI_FN double nnti_cpu_linearise(nnti_state *base, nnti_rows rows, int precise, nnt_error *err) {
     nnti_cpu_state *state = (nnti_cpu_state *)base;
     nnti_system *system = state->system;
@@ -26269,18 +26295,28 @@ NNTI_FN double nnti_cpu_linearise(nnti_state *base, nnti_rows rows, int precise,
     if (state->system->form == NNTI_FORM_EXPLICIT) nnti_simulation_linearise(state, rows, gradient, err);
     else if (system->form == NNTI_FORM_DUAL) nnti_dual_linearise(state, rows, gradient);
     else nnti_primal_linearise(state, rows, gradient, err);
+    memcpy(nnti_system_slope(state), gradient, state->net->weight_count * sizeof *gradient);
     return system->largest;
+}
+
+static int nnti_system_solve_again(const nnti_cpu_state *state, const double *extra, double *step) {
+    const double *slope = nnti_system_slope(state);
+    for (size_t w = 0, row = 0; w < state->net->weight_count; w++)
+        if (!state->net->mask || state->net->mask[w]) step[row++] = -(slope[w] + extra[w]);
+    nnti_cholesky_renew(&state->system->factors, step);
+    nnti_primal_substitute(state, step);
+    return 1;
 }
 
 NNTI_FN int nnti_cpu_solve(nnti_state *base, double shift, nnti_side side, nnt_error *err) {
     const nnti_cpu_state *state = (nnti_cpu_state *)base;
-    const double *extra = side == NNTI_EXTRA_STEP ? nnti_cpu_wide(state, NNTI_EXTRA) : NULL;
+    const double *extra = side >= NNTI_EXTRA_STEP ? nnti_cpu_wide(state, NNTI_EXTRA) : NULL;
     double *step = side == NNTI_NO_STEP ? NULL : nnti_cpu_wide(state, NNTI_STEP);
     if (err->status) return 0;
-    state->system->shift = shift;
-    if (state->system->form == NNTI_FORM_EXPLICIT) return nnti_simulation_solve(state, extra, step);
-    return state->system->form == NNTI_FORM_DUAL ? nnti_dual_solve(state, extra, step)
-                                                 : nnti_primal_solve(state, extra, step);
+    if (side != NNTI_NEXT_STEP) state->system->shift = shift;
+    if (state->system->form == NNTI_FORM_DUAL) return nnti_dual_solve(state, extra, step, side == NNTI_NEXT_STEP);
+    if (side == NNTI_NEXT_STEP) return nnti_system_solve_again(state, extra, step);
+    return (state->system->form == NNTI_FORM_EXPLICIT ? nnti_simulation_solve : nnti_primal_solve)(state, extra, step);
 }
 
 NNTI_FN void nnti_cpu_hold_loop(nnti_state *state, int on) { ((nnti_cpu_state *)state)->system->held = on; }
@@ -26688,6 +26724,397 @@ NNTI_FN void nnti_kalman_take(nnti_kalman *k, nnti_covariance *c) {
     k->q = c->q;
     nnti_kalman_transfer(k, c, 1);
 }
+/* L-BFGS steps after a step of Levenberg-Marquardt, with its factors as the first guess at the inverse Hessian.
+ *
+ * Forming and factoring J'J costs many times a gradient. These steps use it again, and learn the curvature that it
+ * leaves out: that of large residuals, and its own change along the way. With M = (J'J + (mu + lambda) I)^-1 each takes
+ * one gradient g and one M g, since M y is the difference of two of those. The history ends with the epoch. */
+/* One net in training: its epochs, its best weights and its reasons to stop. */
+#ifndef NNTI_LEARNER_H
+#define NNTI_LEARNER_H
+
+/* What the algorithms' work costs, by a count that is the same on every machine. */
+#ifndef NNTI_COSTS_H
+#define NNTI_COSTS_H
+
+
+/* An epoch's multiply-adds. Work other than large products counts for more, as it runs further from the peak. */
+NNTI_FN double nnti_epoch_cost(const nnti_net *net, const nnt_train_options *train, size_t rows);
+
+NNTI_INLINE int nnti_has_damping(const nnt_train_options *train) {
+    return train->damping > 0 || train->damping_up > 0 || train->damping_down > 0 || train->damping_max > 0;
+}
+
+enum { NNTI_LBFGS_STEPS = 32 };
+
+/* The L-BFGS steps after each of LM's: the most, and the share of its fall in the loss that one must gain. */
+typedef struct nnti_lbfgs_plan {
+    size_t steps;
+    double worth;
+    double cost; /* of an epoch with them, over one without: about half of them are taken */
+} nnti_lbfgs_plan;
+
+NNTI_FN nnti_lbfgs_plan nnti_plan_lbfgs(const nnti_net *net, const nnt_train_options *train, size_t rows);
+
+#endif
+
+/* The scalars of Levenberg-Marquardt. Its vectors are the engine's wide slots. */
+typedef struct nnti_lm {
+    nnti_loss loss;          /* at the origin */
+    double damping, growth;  /* mu; Nielsen's factor after the next failure */
+    double decay;            /* lambda, against the summed loss */
+    double effective_params; /* gamma, the effective number of weights */
+    double largest;          /* on the diagonal of the latest J'J */
+    long precise_epochs;     /* that needed double */
+    size_t taken;            /* of the shuffled rows, by semi-batches */
+    nnti_lbfgs_plan plan;
+} nnti_lm;
+
+/* The ranks' requests to stop. One takes effect only after a message has carried it to all. */
+typedef struct nnti_stop_request {
+    nnt_stop wanted; /* this rank's */
+    nnt_stop result; /* the first that was carried */
+    int rank;        /* whose that was */
+} nnti_stop_request;
+
+NNTI_INLINE void nnti_stop_request_add(nnti_stop_request *stop_request, nnt_stop wanted, int sender) {
+    if (!wanted || stop_request->result) return;
+    stop_request->result = wanted;
+    stop_request->rank = sender;
+}
+
+/* Descent over a group: the latest message, and what it told. */
+typedef struct nnti_ahead {
+    double *message; /* it starts with the summed gradient */
+    nnti_loss train, validation;
+    int finite; /* the weights are */
+    int ready;  /* it is the first of an epoch, on the present weights and horizon */
+    int dealt;  /* that epoch has its order, or its streams' offset. One process may find this in a checkpoint */
+    nnti_rows streams;
+    size_t offset;
+} nnti_ahead;
+
+typedef struct nnti_learner nnti_learner;
+
+/* An algorithm, as a learner sees it. */
+typedef struct nnti_optimiser {
+    void (*prepare)(const nnti_learner *learner, const nnti_samples *samples, nnti_objective *objective); /* or NULL */
+    void (*start)(nnti_learner *learner, nnt_error *err);   /* its own state, once the engine has the weights */
+    void (*restart)(nnti_learner *learner, nnti_loss loss); /* on a new loss, with this value; or NULL */
+
+    /* Returns the training loss that it met, summed over the group. It sets `stop` where it could take no step. */
+    nnti_loss (*epoch)(nnti_learner *learner);
+
+    nnti_method method; /* the rule of one that follows the gradient */
+    int shuffles;       /* it steps on the mean gradient of each mini-batch */
+    nnti_access access;
+    int keeps_origin, keeps_covariance; /* what a checkpoint needs beside the narrow slots */
+} nnti_optimiser;
+
+NNTI_FN const nnti_optimiser *nnti_optimiser_of(nnt_algorithm algorithm);
+
+/* What a learner asks of dist/ where ranks divide its rows. */
+typedef struct nnti_data_parallel {
+    /* This rank's part: of a span of its own samples; of places in `order`; of the streams from `offset`. */
+    nnti_span (*own_span)(const nnt_group *group, const nnti_samples *samples, nnti_span span);
+    nnti_rows (*own_batch)(const nnti_learner *learner, size_t first, size_t count);
+    nnti_rows (*own_streams)(const nnti_learner *learner, size_t offset);
+
+    /* Gradient descent, with one allreduce for each step. */
+    void (*start_descent)(nnti_learner *learner, nnt_error *err);
+    nnti_loss (*descent_epoch)(nnti_learner *learner, const nnti_rule *rule, size_t steps);
+} nnti_data_parallel;
+
+struct nnti_learner {
+    /* Set before nnti_learner_start. Nothing in the options is left to choose. */
+    const nnt_train_options *options;
+    const nnti_optimiser *optimiser;
+    nnti_net net;
+    size_t first_output;
+    nnti_span train, validation; /* among the samples of all shards */
+    nnti_random random;
+    int owner; /* where ranks train whole nets, the rank that has this one; elsewhere it is never started */
+
+    /* Also set before. Without a group, the own spans are the two above. */
+    nnt_group *group; /* whose ranks share the rows */
+    const nnti_data_parallel *parallel;
+    nnti_stop_request *stop_request;
+    nnti_span own_train, own_validation; /* the samples that this rank sums over */
+    const size_t *places;                /* the trainer's */
+
+    const nnti_engine_ops *ops;
+    nnti_state *state;
+    double train_mass, validation_mass; /* what the sums of losses are divided by, over the whole group */
+    double train_rows;                  /* likewise */
+    size_t *order;                      /* the training samples, for algorithms that shuffle */
+    size_t *picked;                     /* this rank's part of them */
+    double *start;                      /* the weights of the model that it goes on from, or NULL */
+    double *vector;                     /* room on the host, for what a group compares and for a net's loop */
+    double *history;                    /* and for L-BFGS */
+    nnti_ahead ahead;
+
+    uint64_t steps;
+    nnti_lm lm;
+    long resets;   /* of the Kalman filter */
+    long restores; /* of rank 0's weights on the others */
+
+    /* A net with feedback is trained on ever longer runs, and judged only on the last kind. */
+    size_t horizon, last_horizon;
+    nnti_loss one_step; /* met in the latest epoch that ran one step ahead, or in any if there are too few for that */
+    long stage_end;     /* the epoch */
+
+    long epoch;
+    double first_loss;                  /* the mean of the loss that is minimised, before any step */
+    double train_loss, validation_loss; /* the latest, as users see them */
+    double record;                      /* the lowest mean of the minimised loss in validation */
+    long record_epoch;
+
+    /* The epoch whose weights the model would get: their slot, their validation loss in both forms, and gamma. */
+    long best_epoch;
+    nnti_slot best;
+    double best_loss, best_shown, best_effective_params;
+
+    nnti_free_runs runs;
+    long runs_epoch; /* one more than the epoch after which those were made; 0 before any */
+
+    double rate;
+    nnti_curve curve;
+    nnt_stop stop;
+    nnt_error err; /* its own, since learners run side by side */
+};
+
+/* Free the learner whatever happens. */
+NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, const nnti_samples *samples,
+                                const double *weights, nnt_error *err);
+NNTI_FN void nnti_learner_epoch(nnti_learner *learner);
+NNTI_FN void nnti_learner_free(nnti_learner *learner);
+
+/* Makes sure that the latest weights are sound, where they are the best. They have met no row yet. */
+NNTI_FN void nnti_learner_settle(nnti_learner *learner);
+
+NNTI_INLINE void nnti_loss_add(nnti_loss *sum, nnti_loss loss) {
+    sum->minimised += loss.minimised;
+    sum->shown += loss.shown;
+}
+
+NNTI_INLINE nnti_loss nnti_loss_of_group(nnti_learner *learner, nnti_loss loss) {
+    double values[2] = {loss.minimised, loss.shown};
+    nnti_group_sum(learner->group, values, 2, &learner->err);
+    loss.minimised = values[0];
+    loss.shown = values[1];
+    return loss;
+}
+
+NNTI_INLINE nnti_loss nnti_learner_loss_on(nnti_learner *learner, nnti_span own) {
+    const nnti_rows rows = {NULL, own};
+    if (learner->options->streams) learner->ahead.ready = 0; /* this moves them */
+    return nnti_loss_of_group(learner, learner->ops->loss(learner->state, rows, &learner->err));
+}
+
+/* On the training rows of all ranks. */
+NNTI_INLINE nnti_loss nnti_learner_loss(nnti_learner *learner) {
+    if (learner->ahead.ready && !learner->optimiser->shuffles) return learner->ahead.train;
+    return nnti_learner_loss_on(learner, learner->own_train);
+}
+
+/* The rows of the table in optimisers.c. */
+NNTI_FN void nnti_descent_start(nnti_learner *learner, nnt_error *err);
+NNTI_FN nnti_loss nnti_descent_epoch(nnti_learner *learner);
+NNTI_FN void nnti_lm_prepare(const nnti_learner *learner, const nnti_samples *samples, nnti_objective *objective);
+NNTI_FN void nnti_lm_start(nnti_learner *learner, nnt_error *err);
+NNTI_FN void nnti_lm_restart(nnti_learner *learner, nnti_loss loss);
+NNTI_FN nnti_loss nnti_lm_epoch(nnti_learner *learner);
+NNTI_FN void nnti_ekf_prepare(const nnti_learner *learner, const nnti_samples *samples, nnti_objective *objective);
+NNTI_FN void nnti_ekf_start(nnti_learner *learner, nnt_error *err);
+NNTI_FN nnti_loss nnti_ekf_epoch(nnti_learner *learner);
+
+/* lbfgs.c. The second follows an accepted step of LM, whose J'J is that of a `share` of the rows. */
+NNTI_FN void nnti_lbfgs_start(nnti_learner *learner, nnt_error *err);
+NNTI_FN void nnti_lbfgs_run(nnti_learner *learner, double share, double lm_fall);
+
+/* Several streams start elsewhere in each epoch, so that no rows always come last. */
+NNTI_INLINE size_t nnti_learner_offset(nnti_learner *learner) {
+    return learner->options->streams > 1 ? nnti_random_below(&learner->random, nnti_span_count(learner->train)) : 0;
+}
+
+/* Gives the coming epoch of descent its order, or its streams, unless it has them. */
+NNTI_INLINE void nnti_learner_deal(nnti_learner *learner) {
+    if (learner->ahead.dealt) return;
+    if (learner->order) nnti_shuffle(&learner->random, learner->order, nnti_span_count(learner->train));
+    learner->ahead.offset = nnti_learner_offset(learner);
+    learner->ahead.streams.list = NULL;
+    learner->ahead.dealt = 1;
+}
+
+#endif
+
+/* The host's vectors, of a number for each weight. A pair has a step s, the gradient's change y over it, and M y. */
+enum { NNTI_AT, NNTI_NEXT, NNTI_G, NNTI_MG, NNTI_BASE, NNTI_WORK, NNTI_PAIRS_FROM };
+
+typedef struct nnti_lbfgs {
+    nnti_learner *learner;
+    size_t n, pairs;
+    double value;                        /* F, at the point reached */
+    double curvatures[NNTI_LBFGS_STEPS]; /* s'y */
+} nnti_lbfgs;
+
+/* Each has two numbers more, which go with it in a message. */
+static double *nnti_lbfgs_vector(const nnti_lbfgs *b, size_t index) { return b->learner->history + index * (b->n + 2); }
+
+static double *nnti_lbfgs_pair(const nnti_lbfgs *b, size_t pair, size_t part) {
+    return nnti_lbfgs_vector(b, NNTI_PAIRS_FROM + 3 * pair + part);
+}
+
+NNTI_FN void nnti_lbfgs_start(nnti_learner *learner, nnt_error *err) {
+    learner->lm.plan = nnti_plan_lbfgs(&learner->net, learner->options, nnti_span_count(learner->train));
+    const size_t steps = learner->lm.plan.steps;
+    if (steps)
+        learner->history = NNTI_NEW(double, (NNTI_PAIRS_FROM + 3 * steps) * (learner->net.weight_count + 2), err);
+}
+
+/* Compilers turn the fixed inner loops of these two into vector instructions. */
+static double nnti_inner(size_t n, const double *x, const double *y) {
+    double sums[8] = {0};
+    size_t i = 0;
+    for (; i + 8 <= n; i += 8) {
+        NNTI_UNROLL
+        for (size_t j = 0; j < 8; j++) sums[j] += x[i + j] * y[i + j];
+    }
+    for (; i < n; i++) sums[0] += x[i] * y[i];
+    return sums[0] + sums[1] + sums[2] + sums[3] + sums[4] + sums[5] + sums[6] + sums[7];
+}
+
+/* out = x + factor y */
+static void nnti_add_scaled(size_t n, const double *x, double factor, const double *y, double *out) {
+    size_t i = 0;
+    for (; i + 2 <= n; i += 2) {
+        const double two[2] = {x[i] + factor * y[i], x[i + 1] + factor * y[i + 1]};
+        memcpy(out + i, two, sizeof two);
+    }
+    if (i < n) out[i] = x[i] + factor * y[i];
+}
+
+/* Adds the decay's gradient to g, and returns its part of F. */
+static double nnti_lbfgs_decay(const nnti_learner *learner, const double *w, double *g) {
+    const nnti_net *net = &learner->net;
+    const int biases = learner->options->decay == NNT_DECAY_BAYESIAN;
+    const double decay = learner->lm.decay;
+    double squares = 0;
+    for (const nnti_op *op = net->ops; decay > 0 && op < net->ops + net->op_count; op++) {
+        for (size_t i = op->offset, column = 0; i < op->offset + op->weights; i++) {
+            const int bias = op->bias && column++ == op->fan_in;
+            if (bias) column = 0;
+            if ((bias && !biases) || (net->mask && !net->mask[i])) continue;
+            g[i] += decay * w[i];
+            squares += w[i] * w[i];
+        }
+    }
+    for (size_t i = 0; net->mask && i < net->weight_count; i++) g[i] = net->mask[i] ? g[i] : 0;
+    return decay / 2 * squares;
+}
+
+/* Returns F at w, where the ranks agree on both, and leaves its gradient in the work vector. */
+static double nnti_lbfgs_evaluate(const nnti_lbfgs *b, double *w, nnti_loss *loss) {
+    nnti_learner *learner = b->learner;
+    const nnti_rows all = {NULL, learner->own_train};
+    double *g = nnti_lbfgs_vector(b, NNTI_WORK);
+    learner->restores += nnti_group_reconcile(learner->group, w, b->n * sizeof *w, &learner->err);
+    if (!(nnti_inner(b->n, w, w) < 1e30)) return DBL_MAX;
+    learner->ops->write(learner->state, NNTI_WEIGHTS, w, &learner->err);
+    *loss = learner->ops->gradient(learner->state, all, &learner->err);
+    learner->ops->read(learner->state, NNTI_GRADIENT, g, &learner->err);
+    g[b->n] = loss->minimised;
+    g[b->n + 1] = loss->shown;
+    nnti_group_sum(learner->group, g, b->n + 2, &learner->err);
+    loss->minimised = g[b->n];
+    loss->shown = g[b->n + 1];
+    const double value = loss->minimised + nnti_lbfgs_decay(learner, w, g);
+    return nnti_is_finite(value) && !learner->err.status ? value : DBL_MAX;
+}
+
+/* Takes the gradient in the work vector, and completes the pair whose step led there, unless F bends the wrong way. */
+static void nnti_lbfgs_learn(nnti_lbfgs *b, double share) {
+    nnti_learner *learner = b->learner;
+    const size_t n = b->n;
+    double *g = nnti_lbfgs_vector(b, NNTI_G), *mg = nnti_lbfgs_vector(b, NNTI_MG);
+    double *work = nnti_lbfgs_vector(b, NNTI_WORK);
+    double *s = nnti_lbfgs_pair(b, b->pairs, 0), *y = nnti_lbfgs_pair(b, b->pairs, 1);
+    nnti_add_scaled(n, work, -1, g, y);
+    memcpy(g, work, n * sizeof *g);
+    nnti_add_scaled(n, nnti_lbfgs_vector(b, NNTI_BASE), share, g, work);
+    learner->ops->write(learner->state, NNTI_EXTRA, work, &learner->err);
+    learner->ops->solve(learner->state, 0, NNTI_NEXT_STEP, &learner->err);
+    learner->ops->read(learner->state, NNTI_STEP, work, &learner->err);
+    nnti_add_scaled(n, mg, -1, work, nnti_lbfgs_pair(b, b->pairs, 2));
+    memcpy(mg, work, n * sizeof *g);
+    b->curvatures[b->pairs] = nnti_inner(n, s, y);
+    b->pairs += b->curvatures[b->pairs] > 1e-10 * sqrt(nnti_inner(n, s, s) * nnti_inner(n, y, y));
+}
+
+/* Nocedal's two loops. The engine gives steps, so that vector holds -M g. M is scaled down where the latest pair says
+ * that it is too bold. */
+static void nnti_lbfgs_direction(const nnti_lbfgs *b, double *d) {
+    const size_t n = b->n;
+    double *q = nnti_lbfgs_vector(b, NNTI_WORK), shares[NNTI_LBFGS_STEPS], scale = 1;
+    memcpy(q, nnti_lbfgs_vector(b, NNTI_G), n * sizeof *q);
+    memcpy(d, nnti_lbfgs_vector(b, NNTI_MG), n * sizeof *d);
+    for (size_t k = b->pairs; k--;) {
+        const double *y = nnti_lbfgs_pair(b, k, 1), *my = nnti_lbfgs_pair(b, k, 2);
+        shares[k] = nnti_inner(n, nnti_lbfgs_pair(b, k, 0), q) / b->curvatures[k];
+        nnti_add_scaled(n, q, -shares[k], y, q);
+        nnti_add_scaled(n, d, shares[k], my, d);
+        if (k + 1 == b->pairs) scale = b->curvatures[k] / fmax(nnti_inner(n, y, my), b->curvatures[k]);
+    }
+    for (size_t i = 0; i < n; i++) d[i] *= scale;
+    for (size_t k = 0; k < b->pairs; k++)
+        nnti_add_scaled(n, d, -shares[k] - nnti_inner(n, nnti_lbfgs_pair(b, k, 1), d) / b->curvatures[k],
+                        nnti_lbfgs_pair(b, k, 0), d);
+}
+
+/* Tries the whole step, and then the minimum of a parabola along it. Returns the fall in F, or 0. */
+static double nnti_lbfgs_step(nnti_lbfgs *b) {
+    double *w = nnti_lbfgs_vector(b, NNTI_AT), *next = nnti_lbfgs_vector(b, NNTI_NEXT);
+    double *d = nnti_lbfgs_pair(b, b->pairs, 0), length = 1;
+    nnti_lbfgs_direction(b, d);
+    for (int turn = 0; turn < 2; turn++) {
+        nnti_loss loss = {0, 0};
+        nnti_add_scaled(b->n, w, length, d, next);
+        const double fall = b->value - nnti_lbfgs_evaluate(b, next, &loss);
+        if (fall > 0) {
+            nnti_add_scaled(b->n, next, -1, w, d);
+            memcpy(w, next, b->n * sizeof *w);
+            b->value -= fall;
+            b->learner->lm.loss = loss;
+            return fall;
+        }
+        const double slope = fmax(-nnti_inner(b->n, nnti_lbfgs_vector(b, NNTI_G), d), DBL_MIN);
+        length = fmax(slope / (slope - fall) / 2, 0.1);
+    }
+    return 0;
+}
+
+NNTI_FN void nnti_lbfgs_run(nnti_learner *learner, double share, double lm_fall) {
+    const nnti_engine_ops *ops = learner->ops;
+    nnti_lbfgs b = {learner, learner->net.weight_count, 0, 0, {0}};
+    double *w = nnti_lbfgs_vector(&b, NNTI_AT), *g = nnti_lbfgs_vector(&b, NNTI_G);
+    double *base = nnti_lbfgs_vector(&b, NNTI_BASE), *mg = nnti_lbfgs_vector(&b, NNTI_MG);
+    nnti_loss loss;
+    ops->read(learner->state, NNTI_ORIGIN, w, &learner->err);
+    ops->read(learner->state, NNTI_SLOPE, g, &learner->err);
+    ops->read(learner->state, NNTI_EXTRA, base, &learner->err);
+    ops->read(learner->state, NNTI_STEP, mg, &learner->err);
+    nnti_add_scaled(b.n, base, -share, g, base);
+    memcpy(nnti_lbfgs_pair(&b, 0, 0), mg, b.n * sizeof *mg);
+    b.value = nnti_lbfgs_evaluate(&b, w, &loss);
+    for (size_t step = 0; step + 1 < learner->lm.plan.steps && b.value < DBL_MAX; step++) {
+        if (learner->lm.loss.shown <= learner->options->goal * learner->train_mass) break;
+        nnti_lbfgs_learn(&b, share);
+        if (nnti_lbfgs_step(&b) <= learner->lm.plan.worth * lm_fall) break;
+    }
+    ops->write(learner->state, NNTI_ORIGIN, w, &learner->err);
+    ops->copy(learner->state, NNTI_WEIGHTS, NNTI_ORIGIN, &learner->err);
+}
+
 
 /* Starts the code that runs once for a row or an epoch, and takes a small part of the time. gcc compiles it at -O1,
  * which is quicker. clang has no such pragma. The exceptions are those of cold_begin.inc. */
@@ -26978,193 +27405,6 @@ NNTI_FN nnti_engine *nnti_cpu_open(size_t threads, nnt_isa isa, nnt_error *err) 
  *     Rprop        each weight's step grows while g keeps its sign, and shrinks when it turns;   w -= step sign(g)
  *     Adam         m and v follow g and g^2;   w -= rate m / sqrt(v), with both corrected for their start at zero
  * The kernels apply those rules (kernels/kernels.h). This file gives each step its rows and its coefficients. */
-/* One net in training: its epochs, its best weights and its reasons to stop. */
-#ifndef NNTI_LEARNER_H
-#define NNTI_LEARNER_H
-
-
-/* The scalars of Levenberg-Marquardt. Its vectors are the engine's wide slots. */
-typedef struct nnti_lm {
-    nnti_loss loss;          /* at the origin */
-    double damping, growth;  /* mu; Nielsen's factor after the next failure */
-    double decay;            /* lambda, against the summed loss */
-    double effective_params; /* gamma, the effective number of weights */
-    double largest;          /* on the diagonal of the latest J'J */
-    long precise_epochs;     /* that needed double */
-    size_t taken;            /* of the shuffled rows, by semi-batches */
-} nnti_lm;
-
-/* The ranks' requests to stop. One takes effect only after a message has carried it to all. */
-typedef struct nnti_stop_request {
-    nnt_stop wanted; /* this rank's */
-    nnt_stop result; /* the first that was carried */
-    int rank;        /* whose that was */
-} nnti_stop_request;
-
-NNTI_INLINE void nnti_stop_request_add(nnti_stop_request *stop_request, nnt_stop wanted, int sender) {
-    if (!wanted || stop_request->result) return;
-    stop_request->result = wanted;
-    stop_request->rank = sender;
-}
-
-/* Descent over a group: the latest message, and what it told. */
-typedef struct nnti_ahead {
-    double *message; /* it starts with the summed gradient */
-    nnti_loss train, validation;
-    int finite; /* the weights are */
-    int ready;  /* it is the first of an epoch, on the present weights and horizon */
-    int dealt;  /* that epoch has its order, or its streams' offset. One process may find this in a checkpoint */
-    nnti_rows streams;
-    size_t offset;
-} nnti_ahead;
-
-typedef struct nnti_learner nnti_learner;
-
-/* An algorithm, as a learner sees it. */
-typedef struct nnti_optimiser {
-    void (*prepare)(const nnti_learner *learner, const nnti_samples *samples, nnti_objective *objective); /* or NULL */
-    void (*start)(nnti_learner *learner, nnt_error *err);   /* its own state, once the engine has the weights */
-    void (*restart)(nnti_learner *learner, nnti_loss loss); /* on a new loss, with this value; or NULL */
-
-    /* Returns the training loss that it met, summed over the group. It sets `stop` where it could take no step. */
-    nnti_loss (*epoch)(nnti_learner *learner);
-
-    nnti_method method; /* the rule of one that follows the gradient */
-    int shuffles;       /* it steps on the mean gradient of each mini-batch */
-    nnti_access access;
-    int keeps_origin, keeps_covariance; /* what a checkpoint needs beside the narrow slots */
-} nnti_optimiser;
-
-NNTI_FN const nnti_optimiser *nnti_optimiser_of(nnt_algorithm algorithm);
-
-/* What a learner asks of dist/ where ranks divide its rows. */
-typedef struct nnti_data_parallel {
-    /* This rank's part: of a span of its own samples; of places in `order`; of the streams from `offset`. */
-    nnti_span (*own_span)(const nnt_group *group, const nnti_samples *samples, nnti_span span);
-    nnti_rows (*own_batch)(const nnti_learner *learner, size_t first, size_t count);
-    nnti_rows (*own_streams)(const nnti_learner *learner, size_t offset);
-
-    /* Gradient descent, with one allreduce for each step. */
-    void (*start_descent)(nnti_learner *learner, nnt_error *err);
-    nnti_loss (*descent_epoch)(nnti_learner *learner, const nnti_rule *rule, size_t steps);
-} nnti_data_parallel;
-
-struct nnti_learner {
-    /* Set before nnti_learner_start. Nothing in the options is left to choose. */
-    const nnt_train_options *options;
-    const nnti_optimiser *optimiser;
-    nnti_net net;
-    size_t first_output;
-    nnti_span train, validation; /* among the samples of all shards */
-    nnti_random random;
-    int owner; /* where ranks train whole nets, the rank that has this one; elsewhere it is never started */
-
-    /* Also set before. Without a group, the own spans are the two above. */
-    nnt_group *group; /* whose ranks share the rows */
-    const nnti_data_parallel *parallel;
-    nnti_stop_request *stop_request;
-    nnti_span own_train, own_validation; /* the samples that this rank sums over */
-    const size_t *places;                /* the trainer's */
-
-    const nnti_engine_ops *ops;
-    nnti_state *state;
-    double train_mass, validation_mass; /* what the sums of losses are divided by, over the whole group */
-    double train_rows;                  /* likewise */
-    size_t *order;                      /* the training samples, for algorithms that shuffle */
-    size_t *picked;                     /* this rank's part of them */
-    double *start;                      /* the weights of the model that it goes on from, or NULL */
-    double *vector;                     /* room on the host, for what a group compares and for a net's loop */
-    nnti_ahead ahead;
-    uint64_t steps;
-    nnti_lm lm;
-    long resets;   /* of the Kalman filter */
-    long restores; /* of rank 0's weights on the others */
-
-    /* A net with feedback is trained on ever longer runs, and judged only on the last kind. */
-    size_t horizon, last_horizon;
-    nnti_loss one_step; /* met in the latest epoch that ran one step ahead, or in any if there are too few for that */
-    long stage_end;     /* the epoch */
-
-    long epoch;
-    double first_loss;                  /* the mean of the loss that is minimised, before any step */
-    double train_loss, validation_loss; /* the latest, as users see them */
-    double record;                      /* the lowest mean of the minimised loss in validation */
-    long record_epoch;
-
-    /* The epoch whose weights the model would get: their slot, their validation loss in both forms, and gamma. */
-    long best_epoch;
-    nnti_slot best;
-    double best_loss, best_shown, best_effective_params;
-
-    nnti_free_runs runs;
-    long runs_epoch; /* one more than the epoch after which those were made; 0 before any */
-
-    double rate;
-    nnti_curve curve;
-    nnt_stop stop;
-    nnt_error err; /* its own, since learners run side by side */
-};
-
-/* Free the learner whatever happens. */
-NNTI_FN void nnti_learner_start(nnti_learner *learner, nnti_engine *engine, const nnti_samples *samples,
-                                const double *weights, nnt_error *err);
-NNTI_FN void nnti_learner_epoch(nnti_learner *learner);
-NNTI_FN void nnti_learner_free(nnti_learner *learner);
-
-/* Makes sure that the latest weights are sound, where they are the best. They have met no row yet. */
-NNTI_FN void nnti_learner_settle(nnti_learner *learner);
-
-NNTI_INLINE void nnti_loss_add(nnti_loss *sum, nnti_loss loss) {
-    sum->minimised += loss.minimised;
-    sum->shown += loss.shown;
-}
-
-NNTI_INLINE nnti_loss nnti_loss_of_group(nnti_learner *learner, nnti_loss loss) {
-    double values[2] = {loss.minimised, loss.shown};
-    nnti_group_sum(learner->group, values, 2, &learner->err);
-    loss.minimised = values[0];
-    loss.shown = values[1];
-    return loss;
-}
-
-NNTI_INLINE nnti_loss nnti_learner_loss_on(nnti_learner *learner, nnti_span own) {
-    const nnti_rows rows = {NULL, own};
-    if (learner->options->streams) learner->ahead.ready = 0; /* this moves them */
-    return nnti_loss_of_group(learner, learner->ops->loss(learner->state, rows, &learner->err));
-}
-
-/* On the training rows of all ranks. */
-NNTI_INLINE nnti_loss nnti_learner_loss(nnti_learner *learner) {
-    if (learner->ahead.ready && !learner->optimiser->shuffles) return learner->ahead.train;
-    return nnti_learner_loss_on(learner, learner->own_train);
-}
-
-/* The rows of the table in optimisers.c. */
-NNTI_FN void nnti_descent_start(nnti_learner *learner, nnt_error *err);
-NNTI_FN nnti_loss nnti_descent_epoch(nnti_learner *learner);
-NNTI_FN void nnti_lm_prepare(const nnti_learner *learner, const nnti_samples *samples, nnti_objective *objective);
-NNTI_FN void nnti_lm_start(nnti_learner *learner, nnt_error *err);
-NNTI_FN void nnti_lm_restart(nnti_learner *learner, nnti_loss loss);
-NNTI_FN nnti_loss nnti_lm_epoch(nnti_learner *learner);
-NNTI_FN void nnti_ekf_prepare(const nnti_learner *learner, const nnti_samples *samples, nnti_objective *objective);
-NNTI_FN void nnti_ekf_start(nnti_learner *learner, nnt_error *err);
-NNTI_FN nnti_loss nnti_ekf_epoch(nnti_learner *learner);
-
-/* Several streams start elsewhere in each epoch, so that no rows always come last. */
-NNTI_INLINE size_t nnti_learner_offset(nnti_learner *learner) {
-    return learner->options->streams > 1 ? nnti_random_below(&learner->random, nnti_span_count(learner->train)) : 0;
-}
-
-/* Gives the coming epoch of descent its order, or its streams, unless it has them. */
-NNTI_INLINE void nnti_learner_deal(nnti_learner *learner) {
-    if (learner->ahead.dealt) return;
-    if (learner->order) nnti_shuffle(&learner->random, learner->order, nnti_span_count(learner->train));
-    learner->ahead.offset = nnti_learner_offset(learner);
-    learner->ahead.streams.list = NULL;
-    learner->ahead.dealt = 1;
-}
-
-#endif
 
 NNTI_FN void nnti_descent_start(nnti_learner *learner, nnt_error *err) {
     if (learner->group) learner->parallel->start_descent(learner, err);
@@ -27399,6 +27639,7 @@ NNTI_FN void nnti_learner_free(nnti_learner *learner) {
     nnti_free(learner->picked);
     nnti_free(learner->vector);
     nnti_free(learner->start);
+    nnti_free(learner->history);
     nnti_free(learner->ahead.message);
 
     memset(learner, 0, sizeof *learner);
@@ -27438,6 +27679,8 @@ NNTI_FN void nnti_lm_start(nnti_learner *learner, nnt_error *err) {
         learner->vector = NNTI_NEW(double, n + 2 * loop * loop + sizeof(nnti_measures) / sizeof(double), err);
     lm->decay = nnti_lm_bayesian(learner) ? 0.01 : fmax(learner->options->decay, 0) * learner->train_rows;
     lm->taken = nnti_span_count(learner->train);
+    nnti_lbfgs_start(learner, err);
+
     learner->ops->copy(learner->state, NNTI_ORIGIN, NNTI_WEIGHTS, err);
 }
 
@@ -27488,10 +27731,22 @@ static int nnti_lm_needs_double(const nnti_lm *lm, const nnti_linear *linear) {
     return sizeof(nnti_real) < sizeof(double) && (lm->damping + lm->decay) * linear->share < nnti_lm_float_limit(lm);
 }
 
-/* As a share of the largest diagonal entry. Short first steps pass through smooth nets, which is what early stopping
- * and the evidence need; a plain fit has no use for them. */
+/* Short first steps pass through smooth nets, which is what early stopping and the evidence need; a plain fit has no
+ * use for them. */
+static int nnti_lm_starts_gently(const nnti_learner *learner) {
+    return learner->validation_mass > 0 || nnti_lm_bayesian(learner);
+}
+
+/* As a share of the largest diagonal entry. */
 static double nnti_lm_first_damping(const nnti_learner *learner) {
-    return learner->validation_mass > 0 || nnti_lm_bayesian(learner) ? 0.1 : 0.001;
+    return nnti_lm_starts_gently(learner) ? 0.1 : 0.001;
+}
+
+/* By L-BFGS, which would only overfit faster where the validation loss has stopped falling. */
+static int nnti_lm_goes_further(const nnti_learner *learner) {
+    if (!learner->lm.plan.steps || (nnti_lm_starts_gently(learner) && learner->epoch < 10)) return 0;
+    return learner->validation_mass <= 0 || learner->options->keep == NNT_KEEP_LAST ||
+           learner->epoch - learner->record_epoch < 3;
 }
 
 /* Leaves the gradient of L in the slope, and -J'r in the extra. */
@@ -27619,6 +27874,7 @@ static double nnti_lm_try(nnti_learner *learner, const nnti_linear *linear) {
     if (!nnti_is_finite(fall) || fall <= 0) return 0;
     learner->ops->copy(learner->state, NNTI_ORIGIN, NNTI_TRIAL, &learner->err);
     lm->loss = loss;
+    if (nnti_lm_goes_further(learner)) nnti_lbfgs_run(learner, linear->share, fall);
     return predicted > fall ? fall / predicted : 1;
 }
 
@@ -27975,9 +28231,11 @@ typedef struct nnti_candidate {
     nnti_learner *learners;  /* those of a bank's member lie together */
     size_t count, finished;  /* learners that have started; those of them from earlier rounds */
     size_t due;              /* those that a checkpoint has */
-    double epoch_cost;       /* of one net, in multiply-adds */
-    int wide;                /* it is LM on a static net with more weights than residuals */
-    double handicap;         /* the factor on its loss in a race */
+
+    double epoch_cost; /* of one net, in multiply-adds */
+    double lbfgs_cost; /* the factor of that which is due to L-BFGS */
+    int wide;          /* it is LM on a static net with more weights than residuals */
+    double handicap;   /* the factor on its loss in a race */
     int dropped;
     double behind; /* its loss over the leader's, when it was dropped */
 
@@ -28468,13 +28726,6 @@ NNTI_FN void nnti_choose_net(nnt_net_options *net, const nnt_train_options *trai
 NNTI_FN void nnti_choose_training(nnt_train_options *train, const nnti_net *net, size_t rows, nnt_error *err);
 
 NNTI_FN long nnti_descent_patience(const nnt_train_options *train);
-
-/* An epoch's multiply-adds. Work other than large products counts for more, as it runs further from the peak. */
-NNTI_FN double nnti_epoch_cost(const nnti_net *net, const nnt_train_options *train, size_t rows);
-
-NNTI_INLINE int nnti_has_damping(const nnt_train_options *train) {
-    return train->damping > 0 || train->damping_up > 0 || train->damping_down > 0 || train->damping_max > 0;
-}
 
 /* Which algorithm's own settings are given. */
 NNTI_INLINE int nnti_asks_for_lm(const nnt_train_options *train) {
@@ -29404,6 +29655,71 @@ NNTI_FN nnt_status nnti_option_refuse(const nnti_option *option, const char *val
     return nnti_fail(err, NNT_ERROR_ARGUMENT, "the option '%s' takes %s%s, not '%s'", option->view.name, takes,
                      may_be_none ? ", or 0 for none" : "", value);
 }
+/* The counts of work, and what follows from them alone. */
+
+static double nnti_dynamic_cost(const nnti_net *net, const nnt_train_options *train, double rows) {
+    const double weights = (double)net->weight_count, outputs = (double)nnti_net_output(net)->view.units;
+    double state = 0, depth = 0;
+    for (const nnti_op *op = net->ops + 1; op < net->ops + net->op_count; op++) {
+        state += op->max_delay ? (double)op->units : 0;
+        depth = fmax(depth, (double)op->max_delay);
+    }
+    if (train->algorithm != NNT_ALGORITHM_LM) return rows * (30 * weights + 15000);
+    return rows * (outputs * weights * weights + (outputs + state) * ((state * depth + 20) * weights + 5000) + 10000) +
+           weights * weights * weights / 2;
+}
+
+/* A row touches little of an embedding, which counts by its share of a step's pass over it. */
+static double nnti_weights_per_row(const nnti_net *net, const nnt_train_options *train) {
+    double weights = 0;
+    for (const nnti_op *op = net->ops; op < net->ops + net->op_count; op++)
+        weights += (double)op->weights * (op->kind != NNTI_OP_GATHER ? 1 : train->batch ? 3 / (double)train->batch : 0);
+    return weights;
+}
+
+static double nnti_algorithm_cost(const nnti_net *net, const nnt_train_options *train, size_t samples) {
+    const double rows = (double)samples, weights = (double)net->weight_count;
+    const double outputs = (double)nnti_net_output(net)->view.units, residuals = rows * outputs;
+    if (train->algorithm == NNT_ALGORITHM_EKF) {
+        const double side = train->kalman.decouple > 0 ? fmin((double)train->kalman.decouple, weights) : weights;
+        return residuals * (weights * (2 * side + 200) + 50000);
+    }
+    if (net->max_delay) return nnti_dynamic_cost(net, train, rows);
+    double units = 0, sources = 0, pairs = weights * weights / 2;
+    for (const nnti_op *op = net->ops + 1; op < net->ops + net->op_count; op++) {
+        units += (double)op->units;
+        sources += (double)op->row_length;
+        pairs -= (double)op->weights * (double)op->weights / 4;
+    }
+    if (net->embeddings) pairs = outputs * (weights * (weights / 2 + 100) + 5000);
+    if (train->algorithm != NNT_ALGORITHM_LM) return rows * (5 * nnti_weights_per_row(net, train) + 40 * units);
+    const double passes = rows * ((4 + outputs) * nnti_weights_per_row(net, train) + 100 * units) + 1000 * weights;
+    if (residuals < weights && !net->mask)
+        return passes + residuals * residuals * ((units + sources) / 2 + residuals / 3 + 100);
+    return passes + rows * (pairs + 3 * (outputs * units * units + sources * sources)) +
+           weights * weights * (weights / 3 + 100);
+}
+
+/* A step is a gradient, a pass through the factors and some sums of vectors. One that gains less for its cost than half
+ * of what LM's did is the last. */
+NNTI_FN nnti_lbfgs_plan nnti_plan_lbfgs(const nnti_net *net, const nnt_train_options *train, size_t rows) {
+    const nnti_lbfgs_plan none = {0, 0, 1};
+    if (train->algorithm != NNT_ALGORITHM_LM || net->max_delay || nnti_has_damping(train)) return none;
+    nnt_train_options descent = *train;
+    descent.algorithm = NNT_ALGORITHM_BATCH;
+    descent.batch = 0;
+    const size_t linearised = train->batch ? nnti_min((size_t)train->batch, rows) : rows;
+    const double weights = (double)net->weight_count;
+    const double order = fmin(weights, (double)linearised * (double)nnti_net_output(net)->view.units);
+    const double step = nnti_algorithm_cost(net, &descent, rows) + 10 * order * order + 1000 * weights;
+    const double ratio = nnti_algorithm_cost(net, train, linearised) / step, steps = fmin(3 * ratio, NNTI_LBFGS_STEPS);
+    const nnti_lbfgs_plan plan = {(size_t)steps, 0.5 / ratio, 1 + steps / ratio / 2};
+    return ratio < 3 ? none : plan;
+}
+
+NNTI_FN double nnti_epoch_cost(const nnti_net *net, const nnt_train_options *train, size_t rows) {
+    return nnti_algorithm_cost(net, train, rows) * nnti_plan_lbfgs(net, train, rows).cost;
+}
 /* The multistream extended Kalman filter. Its state is the weights w, with covariance P. A step takes a row from each
  * stream, with their errors e and the outputs' Jacobian H:
  *     K = P H' (R + H P H')^-1;   w += K e;   P += Q - K H P.
@@ -29448,6 +29764,7 @@ NNTI_FN nnti_loss nnti_ekf_epoch(nnti_learner *learner) {
     if (learner->group) nnti_ekf_reconcile(learner);
     return nnti_loss_of_group(learner, loss);
 }
+
 /* The table of optimisers. */
 
 /* In the order of nnt_algorithm, from the batch-pattern one on. */
@@ -29472,6 +29789,7 @@ NNTI_FN void nnti_candidate_settle(const nnt_trainer *t, nnti_candidate *c, nnt_
     if (t->dynamic && !net->max_delay)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "a dynamic net needs a delay above 0; without one, use --net mlp");
     if (!err->status) nnti_choose_training(&c->train, net, t->bounds[1], err);
+    if (!err->status) c->lbfgs_cost = nnti_plan_lbfgs(net, &c->train, t->bounds[1]).cost;
     if (!err->status) c->epoch_cost = nnti_epoch_cost(net, &c->train, t->bounds[1]);
     c->wide = !err->status && c->train.algorithm == NNT_ALGORITHM_LM && !net->max_delay &&
               nnti_mul(t->bounds[1], nnti_net_output(net)->view.units) < net->weight_count;
@@ -29873,49 +30191,6 @@ static double nnti_choose_rate(const nnt_train_options *train, const nnti_net *n
                : net->max_delay                                                     ? 0.01
                                                                                     : 0.003;
     }
-}
-
-static double nnti_dynamic_cost(const nnti_net *net, const nnt_train_options *train, double rows) {
-    const double weights = (double)net->weight_count, outputs = (double)nnti_net_output(net)->view.units;
-    double state = 0, depth = 0;
-    for (const nnti_op *op = net->ops + 1; op < net->ops + net->op_count; op++) {
-        state += op->max_delay ? (double)op->units : 0;
-        depth = fmax(depth, (double)op->max_delay);
-    }
-    if (train->algorithm != NNT_ALGORITHM_LM) return rows * (30 * weights + 15000);
-    return rows * (outputs * weights * weights + (outputs + state) * ((state * depth + 20) * weights + 5000) + 10000) +
-           weights * weights * weights / 2;
-}
-
-/* A row touches little of an embedding, which counts by its share of a step's pass over it. */
-static double nnti_weights_per_row(const nnti_net *net, const nnt_train_options *train) {
-    double weights = 0;
-    for (const nnti_op *op = net->ops; op < net->ops + net->op_count; op++)
-        weights += (double)op->weights * (op->kind != NNTI_OP_GATHER ? 1 : train->batch ? 3 / (double)train->batch : 0);
-    return weights;
-}
-
-NNTI_FN double nnti_epoch_cost(const nnti_net *net, const nnt_train_options *train, size_t samples) {
-    const double rows = (double)samples, weights = (double)net->weight_count;
-    const double outputs = (double)nnti_net_output(net)->view.units, residuals = rows * outputs;
-    if (train->algorithm == NNT_ALGORITHM_EKF) {
-        const double side = train->kalman.decouple > 0 ? fmin((double)train->kalman.decouple, weights) : weights;
-        return residuals * (weights * (2 * side + 200) + 50000);
-    }
-    if (net->max_delay) return nnti_dynamic_cost(net, train, rows);
-    double units = 0, sources = 0, pairs = weights * weights / 2;
-    for (const nnti_op *op = net->ops + 1; op < net->ops + net->op_count; op++) {
-        units += (double)op->units;
-        sources += (double)op->row_length;
-        pairs -= (double)op->weights * (double)op->weights / 4;
-    }
-    if (net->embeddings) pairs = outputs * (weights * (weights / 2 + 100) + 5000);
-    if (train->algorithm != NNT_ALGORITHM_LM) return rows * (5 * nnti_weights_per_row(net, train) + 40 * units);
-    const double passes = rows * ((4 + outputs) * nnti_weights_per_row(net, train) + 100 * units) + 1000 * weights;
-    if (residuals < weights && !net->mask)
-        return passes + residuals * residuals * ((units + sources) / 2 + residuals / 3 + 100);
-    return passes + rows * (pairs + 3 * (outputs * units * units + sources * sources)) +
-           weights * weights * (weights / 3 + 100);
 }
 
 static void nnti_choose_lm(nnt_train_options *train, const nnti_net *net, size_t rows, nnt_error *err) {
@@ -30748,7 +31023,7 @@ typedef struct nnti_recipe {
     nnt_activation activation;
     nnt_keep keep;
     double decay;
-    long epochs, fewest_epochs;
+    long epochs, fewest_epochs; /* without L-BFGS; with it, as many as cost the same */
     size_t fewest_rows;
 } nnti_recipe;
 
@@ -30772,8 +31047,7 @@ static double nnti_affordable_epochs(const nnt_trainer *t, const nnti_candidate 
 /* Returns whether the recipe is affordable. */
 static int nnti_candidate_cook(const nnt_trainer *t, const nnti_recipe *recipe, nnt_error *err) {
     const int validated = t->bounds[1] < t->bounds[0];
-    const long fewest =
-        t->train.epochs && t->train.epochs < recipe->fewest_epochs ? t->train.epochs : recipe->fewest_epochs;
+
     for (int units = recipe->units;; units -= (units + 5) / 6) {
         nnti_candidate *c = nnti_candidate_draft(t, NNT_ALGORITHM_LM, NNTI_FULL_COMMITTEE);
         for (int l = 0; !t->net.hidden[0] && l < recipe->layers; l++) c->net.hidden[l] = units;
@@ -30785,8 +31059,11 @@ static int nnti_candidate_cook(const nnt_trainer *t, const nnti_recipe *recipe, 
         nnti_candidate_settle(t, c, err);
         if (err->status) return 0;
         const double affordable = nnti_affordable_epochs(t, c);
-        if (!t->train.epochs) c->train.epochs = (long)nnti_clamp(affordable, (double)fewest, (double)recipe->epochs);
-        if (affordable >= (double)fewest) return 1;
+        const double fewest =
+            fmin((double)recipe->fewest_epochs / c->lbfgs_cost, t->train.epochs ? (double)t->train.epochs : DBL_MAX);
+        if (!t->train.epochs)
+            c->train.epochs = (long)nnti_clamp(affordable, fewest, (double)recipe->epochs / c->lbfgs_cost);
+        if (affordable >= fewest) return 1;
         if (2 * units <= recipe->units || t->net.hidden[0]) return 0;
     }
 }
@@ -30811,7 +31088,7 @@ static int nnti_candidate_is_new(const nnt_trainer *t, nnt_error *err) {
 /* What the first round would spend on it. Early stopping mostly comes by epoch 100. */
 static double nnti_opening_cost(const nnt_trainer *t, const nnti_candidate *c) {
     const int early = c->train.algorithm == NNT_ALGORITHM_LM && c->train.keep == NNT_KEEP_BEST;
-    return 2 * c->epoch_cost * (double)t->bank * fmin((double)c->train.epochs, early ? 100 : DBL_MAX);
+    return 2 * c->epoch_cost * (double)t->bank * fmin((double)c->train.epochs, early ? 100 / c->lbfgs_cost : DBL_MAX);
 }
 
 /* Beside LM's candidates, Adam keeps to their allowance. */

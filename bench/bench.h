@@ -181,6 +181,9 @@ static inline void put_race(timing ours, const char *peer, timing theirs) {
 /* Settings for a trainer that goes on for as long as it is timed. */
 #define ENDLESS " validation=0 epochs=2000000000"
 
+/* Any option for the damping makes an epoch of LM one step, with none of L-BFGS after it. */
+#define CLASSIC " damping-max=1e10"
+
 /* With no device it trains on the CPU, and with 0 threads on all cores. */
 static inline nnt_trainer *start_trainer_on(nnt_device *device, const nnt_data *data, const char *settings,
                                             int threads) {

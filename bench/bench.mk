@@ -8,7 +8,7 @@ DEVICE ?= opencl
 RANKS ?= 2
 QUICK ?=
 
-BENCHMARKS := backprop fashion lm lm-peers ekf limits plan threads mpi products reading scale tables intervals series
+BENCHMARKS := backprop fashion lm lbfgs lm-peers ekf limits plan threads mpi products reading scale tables intervals series
 BENCHMARKS += $(addprefix paper-,scalability open-mpi lm ekf opencl digits)
 BENCH_HEADERS := $(wildcard bench/*.h bench/gpu/*.h)
 WORK := $(BENCH)/work
@@ -50,7 +50,7 @@ $(BENCH)/%: bench/%.c $(BENCH_HEADERS) $(BUILD)/library.o
 $(WORK):
 	@mkdir -p $@
 
-$(addprefix programs-,backprop fashion lm ekf limits plan threads reading series): programs-%: $(BENCH)/% | $(WORK)
+$(addprefix programs-,backprop fashion lm lbfgs ekf limits plan threads reading series): programs-%: $(BENCH)/% | $(WORK)
 $(addprefix programs-,scale tables intervals): $(CLI) | $(WORK)
 
 $(BENCH)/plan: BENCH_FLAGS = -Isrc
@@ -87,6 +87,14 @@ programs-lm-peers: $(BENCH)/lm_peers | $(WORK)
 records-lm-peers:
 	@$(call race_lm,Concrete,Concrete_Data.csv,3.5)
 	@$(call unless_quick,$(call race_lm,Airfoil,airfoil_self_noise.dat,1.8))
+
+records-lbfgs:
+	@$(BENCH)/lbfgs $(DATA)/tables/Concrete_Data.csv Concrete
+		@$(call unless_quick,$(BENCH)/lbfgs $(DATA)/tables/airfoil_self_noise.dat Airfoil)
+	@$(call unless_quick,$(BENCH)/lbfgs $(DATA)/tables/kin8nm.txt kin8nm)
+	@$(call unless_quick,$(BENCH)/lbfgs $(DATA)/tables/abalone.csv Abalone)
+	@$(call unless_quick,$(BENCH)/lbfgs $(DATA)/tables/Folds5x2_pp.csv 'Power plant')
+
 
 records-reading:
 	@$(BENCH)/reading $(WORK)/table.csv

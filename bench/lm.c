@@ -47,7 +47,7 @@ typedef struct runs {
 static void run_steps(void *context, long times) {
     const runs *r = context;
     while (times--) {
-        nnt_trainer *trainer = start_trainer(r->data, "algorithm=lm hidden=30 validation=0", r->threads);
+        nnt_trainer *trainer = start_trainer(r->data, "algorithm=lm hidden=30 validation=0" CLASSIC, r->threads);
         run_epochs(trainer, STEPS);
         nnt_trainer_free(trainer);
     }
@@ -85,7 +85,7 @@ static void weigh_a_million_rows(void) {
     double seconds[3];
     nnt_data *data = make_rows((size_t)rows, 10, 1, &memory);
     const double before = peak_megabytes();
-    nnt_trainer *trainer = start_trainer(data, "algorithm=lm hidden=50", 2);
+    nnt_trainer *trainer = start_trainer(data, "algorithm=lm hidden=50" CLASSIC, 2);
     for (int step = 0; step < 3; step++) seconds[step] = time_once((rival){run_epochs, trainer});
     begin_table("memory", "Net");
     begin_row("10-50-1, %d rows", rows);

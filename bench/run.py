@@ -17,6 +17,7 @@ BENCHMARKS = {
     "backprop": ("fann", ""),
     "fashion": ("fashion", "torch"),
     "lm": ("openblas", ""),
+    "lbfgs": ("tables", ""),
     "lm-peers": ("alglib tables", "torch torch-lm"),
     "ekf": ("openblas", ""),
     "limits": ("limits", ""),

@@ -95,9 +95,9 @@ static void race_descent(nnt_device *device) {
         {"The same, 8 members", "algorithm=adam batch=32 hidden=64,64 members=8", 4000, 8, 1},
         {"Adam 128, 784-256-128-10, 20,000 rows", "algorithm=adam batch=128 hidden=256,128", 20000, 784, 10},
         {"Adam 1024, 784-1024-1024-10, 20,000 rows", "algorithm=adam batch=1024 hidden=1024,1024", 20000, 784, 10},
-        {"LM, 8-20-1, 5,000 rows", "algorithm=lm hidden=20", 5000, 8, 1},
-        {"The same, 8 members", "algorithm=lm hidden=20 members=8", 5000, 8, 1},
-        {"LM in dual form, 200-100-1, 2,000 rows", "algorithm=lm hidden=100", 2000, 200, 1},
+        {"LM, 8-20-1, 5,000 rows", "algorithm=lm hidden=20" CLASSIC, 5000, 8, 1},
+        {"The same, 8 members", "algorithm=lm hidden=20 members=8" CLASSIC, 5000, 8, 1},
+        {"LM in dual form, 200-100-1, 2,000 rows", "algorithm=lm hidden=100" CLASSIC, 2000, 200, 1},
         {"LM, NARX of 10 units, 5,000 steps", "algorithm=lm net=narx", 5000, 1, 1},
         {"Adam, Elman 1-64-1, 64 streams, 50,000 steps", "algorithm=adam net=elman hidden=64 streams=64", 50000, 1, 1}};
     printf("\nOther epochs.\n\n| Work | Ours | All cores | Gain |\n|---|---|---|---|\n");
@@ -129,7 +129,7 @@ static void draw_map(nnt_device *device) {
            "| Weights | 100,000 rows | 10,000 | 1,000 | 100 |\n|---|---|---|---|---|\n");
     for (size_t i = 0; i < sizeof nets / sizeof *nets; i++) {
         char settings[100];
-        (void)snprintf(settings, sizeof settings, "algorithm=lm hidden=%d", nets[i][1]);
+        (void)snprintf(settings, sizeof settings, "algorithm=lm hidden=%d" CLASSIC, nets[i][1]);
         printf("| %d |", nets[i][1] * (nets[i][0] + 2) + 1);
         for (size_t rows = 100000; rows >= 100; rows /= 10) {
             nnt_data *data = wavy_table(rows, (size_t)nets[i][0], 1);

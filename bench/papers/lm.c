@@ -2,7 +2,7 @@
 #include "../fits.h"
 #include "../gpu/devices.h"
 
-#define PAPERS "algorithm=lm activation=logistic output-activation=logistic loss=squared"
+#define PAPERS "algorithm=lm activation=logistic output-activation=logistic loss=squared" CLASSIC
 
 enum { INPUTS = 26, CLASSES = 11, ROWS = 2562, TEST_ROWS = 5000, SEEDS = 3 };
 

@@ -68,6 +68,16 @@ NNTI_FN int nnti_cholesky(const nnti_triangle *t, nnti_pool *pool) {
     return f.sound;
 }
 
+NNTI_FN void nnti_cholesky_renew(const nnti_triangle *t, const double *b) {
+    const size_t size = t->dense->size, line = NNTI_STRIP * size;
+    for (size_t i = 0; i < t->n; i++) {
+        memset(t->scratch + i * line, 0, t->dense->lanes * size);
+        nnti_dense_put(t->dense, t->scratch + i * line, -b[i]);
+    }
+    for (size_t r = 0; r * NNTI_STRIP < t->n; r++) nnti_finish_tile(t, r, 0, t->scratch, t->dense->lanes);
+    for (size_t i = 0; i < t->n; i++) memcpy(nnti_triangle_at(t, i, t->n), t->scratch + i * line, size);
+}
+
 /* The factorisation has turned b into y = U'^-1 b. With -1 after x, U x = y says that each whole row gives zero. */
 NNTI_FN void nnti_cholesky_solve(const nnti_triangle *t, double *x) {
     const nnti_dense *dense = t->dense;

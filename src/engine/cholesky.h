@@ -56,7 +56,8 @@ NNTI_FN void nnti_triangle_put(const nnti_triangle *t, size_t row, double *value
 /* Returns 0 if A is not positive definite. Threads change no result. */
 NNTI_FN int nnti_cholesky(const nnti_triangle *t, nnti_pool *pool);
 
-/* These two take the factors. */
+/* These three take the factors. The first puts another b in place of the one that they came with. */
+NNTI_FN void nnti_cholesky_renew(const nnti_triangle *t, const double *b);
 NNTI_FN void nnti_cholesky_solve(const nnti_triangle *t, double *x);
 NNTI_FN double nnti_cholesky_inverse_trace(const nnti_triangle *t, nnti_pool *pool);
 

@@ -245,19 +245,26 @@ NNTI_FN void nnti_dual_linearise(nnti_cpu_state *state, nnti_rows rows, double *
     nnti_dual_pull(state, system->residuals, gradient);
 }
 
-NNTI_FN int nnti_dual_solve(const nnti_cpu_state *state, const double *extra, double *step) {
+/* With x as the right-hand side. */
+static int nnti_dual_factor(const nnti_cpu_state *state, const double *x) {
+    const nnti_triangle *t = &state->system->factors;
+    memcpy(t->strips, state->system->gram, nnti_triangle_size(t->n) * t->dense->size);
+    for (size_t i = 0; i < t->n; i++) {
+        char *diagonal = nnti_triangle_at(t, i, i);
+        nnti_dense_put(t->dense, diagonal, nnti_dense_get(t->dense, diagonal) - state->system->shift);
+        nnti_dense_put(t->dense, nnti_triangle_at(t, i, t->n), -x[i]);
+    }
+    return nnti_cholesky(t, nnti_dual_pool(state));
+}
+
+NNTI_FN int nnti_dual_solve(const nnti_cpu_state *state, const double *extra, double *step, int factored) {
     const nnti_system *system = state->system;
     const nnti_triangle *t = &system->factors;
     double *x = system->residuals + system->order;
     memcpy(x, system->residuals, t->n * sizeof *x);
     if (extra) nnti_dual_push(state, 1 / system->shift, extra, x);
-    memcpy(t->strips, system->gram, nnti_triangle_size(t->n) * t->dense->size);
-    for (size_t i = 0; i < t->n; i++) {
-        char *diagonal = nnti_triangle_at(t, i, i);
-        nnti_dense_put(t->dense, diagonal, nnti_dense_get(t->dense, diagonal) - system->shift);
-        nnti_dense_put(t->dense, nnti_triangle_at(t, i, t->n), -x[i]);
-    }
-    if (!nnti_cholesky(t, nnti_dual_pool(state))) return 0;
+    if (factored) nnti_cholesky_renew(t, x);
+    else if (!nnti_dual_factor(state, x)) return 0;
     if (!step) return 1;
     nnti_cholesky_solve(t, x);
     nnti_dual_pull(state, x, step);

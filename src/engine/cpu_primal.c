@@ -300,13 +300,16 @@ static void nnti_unpack_part(void *context, size_t part, size_t parts) {
     }
 }
 
-NNTI_FN int nnti_primal_finish(const nnti_cpu_state *state, nnti_pool *pool, double *step) {
-    const nnti_system *system = state->system;
+NNTI_FN void nnti_primal_substitute(const nnti_cpu_state *state, double *step) {
     const unsigned char *mask = state->net->mask;
-    if (!nnti_cholesky(&system->factors, pool)) return 0;
-    if (!step) return 1;
-    nnti_cholesky_solve(&system->factors, step);
-    for (size_t w = state->net->weight_count, row = system->order; mask && w--;) step[w] = mask[w] ? step[--row] : 0;
+    nnti_cholesky_solve(&state->system->factors, step);
+    for (size_t w = state->net->weight_count, row = state->system->order; mask && w--;)
+        step[w] = mask[w] ? step[--row] : 0;
+}
+
+NNTI_FN int nnti_primal_finish(const nnti_cpu_state *state, nnti_pool *pool, double *step) {
+    if (!nnti_cholesky(&state->system->factors, pool)) return 0;
+    if (step) nnti_primal_substitute(state, step);
     return 1;
 }
 

@@ -30,7 +30,7 @@ NNTI_FN void nnti_system_open(nnti_cpu_state *state, nnt_error *err) {
     const double limit = nnti_cpu_memory_limit(cpu);
     nnti_system *system = state->system = NNTI_NEW(nnti_system, 1, err);
     if (!system) return;
-    state->wide = NNTI_NEW(double, nnti_mul(NNTI_ALL_SLOTS - NNTI_SLOTS, state->net->weight_count), err);
+    state->wide = NNTI_NEW(double, nnti_mul(NNTI_ALL_SLOTS - NNTI_SLOTS + 1, state->net->weight_count), err);
     const int dual = residuals < weights && !state->net->mask && !state->objective.group;
     if (state->tiled) system->form = dual ? NNTI_FORM_DUAL : state->tables ? NNTI_FORM_EXPLICIT : NNTI_FORM_PRIMAL;
     system->order = system->form == NNTI_FORM_DUAL ? residuals : weights;
@@ -61,6 +61,9 @@ NNTI_FN void nnti_system_close(nnti_cpu_state *state) {
     nnti_free(state->system);
 }
 
+/* J'r, which is kept after the wide slots. */
+static double *nnti_system_slope(const nnti_cpu_state *state) { return nnti_cpu_wide(state, NNTI_ALL_SLOTS); }
+
 NNTI_FN double nnti_cpu_linearise(nnti_state *base, nnti_rows rows, int precise, nnt_error *err) {
     nnti_cpu_state *state = (nnti_cpu_state *)base;
     nnti_system *system = state->system;
@@ -73,18 +76,28 @@ NNTI_FN double nnti_cpu_linearise(nnti_state *base, nnti_rows rows, int precise,
     if (state->system->form == NNTI_FORM_EXPLICIT) nnti_simulation_linearise(state, rows, gradient, err);
     else if (system->form == NNTI_FORM_DUAL) nnti_dual_linearise(state, rows, gradient);
     else nnti_primal_linearise(state, rows, gradient, err);
+    memcpy(nnti_system_slope(state), gradient, state->net->weight_count * sizeof *gradient);
     return system->largest;
+}
+
+static int nnti_system_solve_again(const nnti_cpu_state *state, const double *extra, double *step) {
+    const double *slope = nnti_system_slope(state);
+    for (size_t w = 0, row = 0; w < state->net->weight_count; w++)
+        if (!state->net->mask || state->net->mask[w]) step[row++] = -(slope[w] + extra[w]);
+    nnti_cholesky_renew(&state->system->factors, step);
+    nnti_primal_substitute(state, step);
+    return 1;
 }
 
 NNTI_FN int nnti_cpu_solve(nnti_state *base, double shift, nnti_side side, nnt_error *err) {
     const nnti_cpu_state *state = (nnti_cpu_state *)base;
-    const double *extra = side == NNTI_EXTRA_STEP ? nnti_cpu_wide(state, NNTI_EXTRA) : NULL;
+    const double *extra = side >= NNTI_EXTRA_STEP ? nnti_cpu_wide(state, NNTI_EXTRA) : NULL;
     double *step = side == NNTI_NO_STEP ? NULL : nnti_cpu_wide(state, NNTI_STEP);
     if (err->status) return 0;
-    state->system->shift = shift;
-    if (state->system->form == NNTI_FORM_EXPLICIT) return nnti_simulation_solve(state, extra, step);
-    return state->system->form == NNTI_FORM_DUAL ? nnti_dual_solve(state, extra, step)
-                                                 : nnti_primal_solve(state, extra, step);
+    if (side != NNTI_NEXT_STEP) state->system->shift = shift;
+    if (state->system->form == NNTI_FORM_DUAL) return nnti_dual_solve(state, extra, step, side == NNTI_NEXT_STEP);
+    if (side == NNTI_NEXT_STEP) return nnti_system_solve_again(state, extra, step);
+    return (state->system->form == NNTI_FORM_EXPLICIT ? nnti_simulation_solve : nnti_primal_solve)(state, extra, step);
 }
 
 NNTI_FN void nnti_cpu_hold_loop(nnti_state *state, int on) { ((nnti_cpu_state *)state)->system->held = on; }

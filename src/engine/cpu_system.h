@@ -57,12 +57,14 @@ NNTI_FN void nnti_primal_linearise(nnti_cpu_state *state, nnti_rows rows, double
 NNTI_FN int nnti_primal_solve(const nnti_cpu_state *state, const double *extra, double *step);
 NNTI_FN void nnti_dual_carve(const nnti_cpu_state *state, nnti_carver *carver);
 NNTI_FN void nnti_dual_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient);
-NNTI_FN int nnti_dual_solve(const nnti_cpu_state *state, const double *extra, double *step);
+NNTI_FN int nnti_dual_solve(const nnti_cpu_state *state, const double *extra, double *step, int factored);
 NNTI_FN void nnti_simulation_carve(const nnti_cpu_state *state, nnti_carver *carver);
 NNTI_FN void nnti_simulation_linearise(nnti_cpu_state *state, nnti_rows rows, double *gradient, nnt_error *err);
 NNTI_FN int nnti_simulation_solve(const nnti_cpu_state *state, const double *extra, double *step);
 
-/* cpu_primal.c. Factors J'J + shift I and solves, then spreads the result over the weights that are not masked. */
+/* cpu_primal.c. The first solves, and spreads the result over the weights that are not masked. The second factors
+ * J'J + shift I before that. */
+NNTI_FN void nnti_primal_substitute(const nnti_cpu_state *state, double *step);
 NNTI_FN int nnti_primal_finish(const nnti_cpu_state *state, nnti_pool *pool, double *step);
 
 /* The threads that the system has scratch space for, or NULL for one. */

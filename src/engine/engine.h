@@ -47,7 +47,7 @@ typedef struct nnti_measures {
 } nnti_measures;
 
 /* What `solve` finds a step against. */
-typedef enum nnti_side { NNTI_NO_STEP, NNTI_PLAIN_STEP, NNTI_EXTRA_STEP } nnti_side;
+typedef enum nnti_side { NNTI_NO_STEP, NNTI_PLAIN_STEP, NNTI_EXTRA_STEP, NNTI_NEXT_STEP } nnti_side;
 
 /* How the samples will be visited, so that an engine can lay them out for it. */
 typedef enum nnti_access {
@@ -122,7 +122,7 @@ typedef struct nnti_engine_ops {
     double (*linearise)(nnti_state *state, nnti_rows rows, int precise, nnt_error *err);
 
     /* Factors J'J + shift I, and returns 0 if that is not positive definite. NNTI_STEP becomes the step against J'r, or
-     * against J'r + NNTI_EXTRA. */
+     * against J'r + NNTI_EXTRA. NNTI_NEXT_STEP is the latter from the latest factors, whatever `shift` is. */
     int (*solve)(nnti_state *state, double shift, nnti_side side, nnt_error *err);
 
     /* The trace of J'J (J'J + shift I)^-1, from the latest factors: the effective number of weights. */

@@ -84,27 +84,31 @@ NNTI_FN int nnti_gpu_solve(nnti_state *base, double shift, nnti_side side, nnt_e
     nnti_gpu_state *state = nnti_gpu_enter(base, err);
     nnti_gpu_system *system = &state->system;
     nnti_gpu_worker *worker = state->worker;
+    const int factored = side == NNTI_NEXT_STEP;
+    if (factored) shift = system->shift;
     nnti_gpu_triangle t = nnti_triangle_of(system);
     nnti_gpu_vectors v = nnti_gpu_vectors_of(state, shift);
     const nnti_grid grid = nnti_over(worker, (size_t)v.net.weights);
     void *factors = nnti_scratch_of(worker, NNTI_FACTORS), *line = nnti_scratch_of(worker, NNTI_LINE);
     void *table = nnti_buffer_of(state, NNTI_TABLE), *total = nnti_scratch_of(worker, NNTI_TOTAL);
-    int failed = 1;
+    int failed = !factored;
     if (err->status) return 0;
     system->shift = shift;
     v.held = system->held;
-    v.option = side == NNTI_EXTRA_STEP;
+    v.option = side >= NNTI_EXTRA_STEP;
     if (v.dual && v.option) nnti_gpu_combine(base, NNTI_STEP, NNTI_ZEROS, 1 / shift, NNTI_EXTRA, NNTI_ALL_WEIGHTS, err);
     worker->precise = system->precise;
     nnti_worker_phase(worker, NNTI_UPDATE);
     nnti_launch(worker, nnti_k_pose, grid, &v, table, total, nnti_buffer_of(state, NNTI_EXTRA), line);
     if (v.dual && side) nnti_dual_push_on(state, v.option);
-    nnti_launch(worker, nnti_k_damp, nnti_over(worker, system->order * system->ld), &t, total, line, factors);
-    nnti_worker_factor(worker, t, factors, nnti_buffer_of(state, NNTI_CONTROL));
+    if (!factored) {
+        nnti_launch(worker, nnti_k_damp, nnti_over(worker, system->order * system->ld), &t, total, line, factors);
+        nnti_worker_factor(worker, t, factors, nnti_buffer_of(state, NNTI_CONTROL));
+    }
     for (t.backward = 0; side && t.backward < 2; t.backward++) nnti_worker_substitute(worker, t, factors, line);
     if (side && v.dual) nnti_dual_pull_on(state, NNTI_STEP, v.option);
     else if (side) nnti_launch(worker, nnti_k_spread, grid, &v, table, line, nnti_buffer_of(state, NNTI_STEP));
-    nnti_worker_download(worker, nnti_buffer_of(state, NNTI_CONTROL), 0, &failed, sizeof failed);
+    if (!factored) nnti_worker_download(worker, nnti_buffer_of(state, NNTI_CONTROL), 0, &failed, sizeof failed);
     return !failed && !err->status;
 }
 

@@ -5,6 +5,7 @@
 #include "base/group.h"
 #include "engine/engine.h"
 #include "model/model.h"
+#include "optim/costs.h"
 
 /* The scalars of Levenberg-Marquardt. Its vectors are the engine's wide slots. */
 typedef struct nnti_lm {
@@ -15,6 +16,7 @@ typedef struct nnti_lm {
     double largest;          /* on the diagonal of the latest J'J */
     long precise_epochs;     /* that needed double */
     size_t taken;            /* of the shuffled rows, by semi-batches */
+    nnti_lbfgs_plan plan;
 } nnti_lm;
 
 /* The ranks' requests to stop. One takes effect only after a message has carried it to all. */
@@ -97,7 +99,9 @@ struct nnti_learner {
     size_t *picked;                     /* this rank's part of them */
     double *start;                      /* the weights of the model that it goes on from, or NULL */
     double *vector;                     /* room on the host, for what a group compares and for a net's loop */
+    double *history;                    /* and for L-BFGS */
     nnti_ahead ahead;
+
     uint64_t steps;
     nnti_lm lm;
     long resets;   /* of the Kalman filter */
@@ -172,6 +176,10 @@ NNTI_FN nnti_loss nnti_lm_epoch(nnti_learner *learner);
 NNTI_FN void nnti_ekf_prepare(const nnti_learner *learner, const nnti_samples *samples, nnti_objective *objective);
 NNTI_FN void nnti_ekf_start(nnti_learner *learner, nnt_error *err);
 NNTI_FN nnti_loss nnti_ekf_epoch(nnti_learner *learner);
+
+/* lbfgs.c. The second follows an accepted step of LM, whose J'J is that of a `share` of the rows. */
+NNTI_FN void nnti_lbfgs_start(nnti_learner *learner, nnt_error *err);
+NNTI_FN void nnti_lbfgs_run(nnti_learner *learner, double share, double lm_fall);
 
 /* Several streams start elsewhere in each epoch, so that no rows always come last. */
 NNTI_INLINE size_t nnti_learner_offset(nnti_learner *learner) {

@@ -34,6 +34,8 @@ NNTI_FN void nnti_lm_start(nnti_learner *learner, nnt_error *err) {
         learner->vector = NNTI_NEW(double, n + 2 * loop * loop + sizeof(nnti_measures) / sizeof(double), err);
     lm->decay = nnti_lm_bayesian(learner) ? 0.01 : fmax(learner->options->decay, 0) * learner->train_rows;
     lm->taken = nnti_span_count(learner->train);
+    nnti_lbfgs_start(learner, err);
+
     learner->ops->copy(learner->state, NNTI_ORIGIN, NNTI_WEIGHTS, err);
 }
 
@@ -84,10 +86,22 @@ static int nnti_lm_needs_double(const nnti_lm *lm, const nnti_linear *linear) {
     return sizeof(nnti_real) < sizeof(double) && (lm->damping + lm->decay) * linear->share < nnti_lm_float_limit(lm);
 }
 
-/* As a share of the largest diagonal entry. Short first steps pass through smooth nets, which is what early stopping
- * and the evidence need; a plain fit has no use for them. */
+/* Short first steps pass through smooth nets, which is what early stopping and the evidence need; a plain fit has no
+ * use for them. */
+static int nnti_lm_starts_gently(const nnti_learner *learner) {
+    return learner->validation_mass > 0 || nnti_lm_bayesian(learner);
+}
+
+/* As a share of the largest diagonal entry. */
 static double nnti_lm_first_damping(const nnti_learner *learner) {
-    return learner->validation_mass > 0 || nnti_lm_bayesian(learner) ? 0.1 : 0.001;
+    return nnti_lm_starts_gently(learner) ? 0.1 : 0.001;
+}
+
+/* By L-BFGS, which would only overfit faster where the validation loss has stopped falling. */
+static int nnti_lm_goes_further(const nnti_learner *learner) {
+    if (!learner->lm.plan.steps || (nnti_lm_starts_gently(learner) && learner->epoch < 10)) return 0;
+    return learner->validation_mass <= 0 || learner->options->keep == NNT_KEEP_LAST ||
+           learner->epoch - learner->record_epoch < 3;
 }
 
 /* Leaves the gradient of L in the slope, and -J'r in the extra. */
@@ -215,6 +229,7 @@ static double nnti_lm_try(nnti_learner *learner, const nnti_linear *linear) {
     if (!nnti_is_finite(fall) || fall <= 0) return 0;
     learner->ops->copy(learner->state, NNTI_ORIGIN, NNTI_TRIAL, &learner->err);
     lm->loss = loss;
+    if (nnti_lm_goes_further(learner)) nnti_lbfgs_run(learner, linear->share, fall);
     return predicted > fall ? fall / predicted : 1;
 }
 

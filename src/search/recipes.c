@@ -8,7 +8,7 @@ typedef struct nnti_recipe {
     nnt_activation activation;
     nnt_keep keep;
     double decay;
-    long epochs, fewest_epochs;
+    long epochs, fewest_epochs; /* without L-BFGS; with it, as many as cost the same */
     size_t fewest_rows;
 } nnti_recipe;
 
@@ -32,8 +32,7 @@ static double nnti_affordable_epochs(const nnt_trainer *t, const nnti_candidate 
 /* Returns whether the recipe is affordable. */
 static int nnti_candidate_cook(const nnt_trainer *t, const nnti_recipe *recipe, nnt_error *err) {
     const int validated = t->bounds[1] < t->bounds[0];
-    const long fewest =
-        t->train.epochs && t->train.epochs < recipe->fewest_epochs ? t->train.epochs : recipe->fewest_epochs;
+
     for (int units = recipe->units;; units -= (units + 5) / 6) {
         nnti_candidate *c = nnti_candidate_draft(t, NNT_ALGORITHM_LM, NNTI_FULL_COMMITTEE);
         for (int l = 0; !t->net.hidden[0] && l < recipe->layers; l++) c->net.hidden[l] = units;
@@ -45,8 +44,11 @@ static int nnti_candidate_cook(const nnt_trainer *t, const nnti_recipe *recipe, 
         nnti_candidate_settle(t, c, err);
         if (err->status) return 0;
         const double affordable = nnti_affordable_epochs(t, c);
-        if (!t->train.epochs) c->train.epochs = (long)nnti_clamp(affordable, (double)fewest, (double)recipe->epochs);
-        if (affordable >= (double)fewest) return 1;
+        const double fewest =
+            fmin((double)recipe->fewest_epochs / c->lbfgs_cost, t->train.epochs ? (double)t->train.epochs : DBL_MAX);
+        if (!t->train.epochs)
+            c->train.epochs = (long)nnti_clamp(affordable, fewest, (double)recipe->epochs / c->lbfgs_cost);
+        if (affordable >= fewest) return 1;
         if (2 * units <= recipe->units || t->net.hidden[0]) return 0;
     }
 }
@@ -71,7 +73,7 @@ static int nnti_candidate_is_new(const nnt_trainer *t, nnt_error *err) {
 /* What the first round would spend on it. Early stopping mostly comes by epoch 100. */
 static double nnti_opening_cost(const nnt_trainer *t, const nnti_candidate *c) {
     const int early = c->train.algorithm == NNT_ALGORITHM_LM && c->train.keep == NNT_KEEP_BEST;
-    return 2 * c->epoch_cost * (double)t->bank * fmin((double)c->train.epochs, early ? 100 : DBL_MAX);
+    return 2 * c->epoch_cost * (double)t->bank * fmin((double)c->train.epochs, early ? 100 / c->lbfgs_cost : DBL_MAX);
 }
 
 /* Beside LM's candidates, Adam keeps to their allowance. */

@@ -11,6 +11,7 @@ NNTI_FN void nnti_candidate_settle(const nnt_trainer *t, nnti_candidate *c, nnt_
     if (t->dynamic && !net->max_delay)
         nnti_fail(err, NNT_ERROR_ARGUMENT, "a dynamic net needs a delay above 0; without one, use --net mlp");
     if (!err->status) nnti_choose_training(&c->train, net, t->bounds[1], err);
+    if (!err->status) c->lbfgs_cost = nnti_plan_lbfgs(net, &c->train, t->bounds[1]).cost;
     if (!err->status) c->epoch_cost = nnti_epoch_cost(net, &c->train, t->bounds[1]);
     c->wide = !err->status && c->train.algorithm == NNT_ALGORITHM_LM && !net->max_delay &&
               nnti_mul(t->bounds[1], nnti_net_output(net)->view.units) < net->weight_count;

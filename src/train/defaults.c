@@ -92,49 +92,6 @@ static double nnti_choose_rate(const nnt_train_options *train, const nnti_net *n
     }
 }
 
-static double nnti_dynamic_cost(const nnti_net *net, const nnt_train_options *train, double rows) {
-    const double weights = (double)net->weight_count, outputs = (double)nnti_net_output(net)->view.units;
-    double state = 0, depth = 0;
-    for (const nnti_op *op = net->ops + 1; op < net->ops + net->op_count; op++) {
-        state += op->max_delay ? (double)op->units : 0;
-        depth = fmax(depth, (double)op->max_delay);
-    }
-    if (train->algorithm != NNT_ALGORITHM_LM) return rows * (30 * weights + 15000);
-    return rows * (outputs * weights * weights + (outputs + state) * ((state * depth + 20) * weights + 5000) + 10000) +
-           weights * weights * weights / 2;
-}
-
-/* A row touches little of an embedding, which counts by its share of a step's pass over it. */
-static double nnti_weights_per_row(const nnti_net *net, const nnt_train_options *train) {
-    double weights = 0;
-    for (const nnti_op *op = net->ops; op < net->ops + net->op_count; op++)
-        weights += (double)op->weights * (op->kind != NNTI_OP_GATHER ? 1 : train->batch ? 3 / (double)train->batch : 0);
-    return weights;
-}
-
-NNTI_FN double nnti_epoch_cost(const nnti_net *net, const nnt_train_options *train, size_t samples) {
-    const double rows = (double)samples, weights = (double)net->weight_count;
-    const double outputs = (double)nnti_net_output(net)->view.units, residuals = rows * outputs;
-    if (train->algorithm == NNT_ALGORITHM_EKF) {
-        const double side = train->kalman.decouple > 0 ? fmin((double)train->kalman.decouple, weights) : weights;
-        return residuals * (weights * (2 * side + 200) + 50000);
-    }
-    if (net->max_delay) return nnti_dynamic_cost(net, train, rows);
-    double units = 0, sources = 0, pairs = weights * weights / 2;
-    for (const nnti_op *op = net->ops + 1; op < net->ops + net->op_count; op++) {
-        units += (double)op->units;
-        sources += (double)op->row_length;
-        pairs -= (double)op->weights * (double)op->weights / 4;
-    }
-    if (net->embeddings) pairs = outputs * (weights * (weights / 2 + 100) + 5000);
-    if (train->algorithm != NNT_ALGORITHM_LM) return rows * (5 * nnti_weights_per_row(net, train) + 40 * units);
-    const double passes = rows * ((4 + outputs) * nnti_weights_per_row(net, train) + 100 * units) + 1000 * weights;
-    if (residuals < weights && !net->mask)
-        return passes + residuals * residuals * ((units + sources) / 2 + residuals / 3 + 100);
-    return passes + rows * (pairs + 3 * (outputs * units * units + sources * sources)) +
-           weights * weights * (weights / 3 + 100);
-}
-
 static void nnti_choose_lm(nnt_train_options *train, const nnti_net *net, size_t rows, nnt_error *err) {
     const double ceiling = train->damping_max > 0 ? train->damping_max : 1e10;
     const size_t least = nnti_ceil_div(3 * net->weight_count, nnti_net_output(net)->view.units);

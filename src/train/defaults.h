@@ -3,7 +3,7 @@
 #define NNTI_DEFAULTS_H
 
 #include "data/encoding.h"
-#include "net/net.h"
+#include "optim/costs.h"
 
 /* task_defaults.c. First the kind of net and the loss, and then the split. `rows` are the usable ones. */
 NNTI_FN void nnti_choose_task(nnt_net_options *net, nnt_train_options *train, const nnt_data *data, nnt_error *err);
@@ -18,13 +18,6 @@ NNTI_FN void nnti_choose_net(nnt_net_options *net, const nnt_train_options *trai
 NNTI_FN void nnti_choose_training(nnt_train_options *train, const nnti_net *net, size_t rows, nnt_error *err);
 
 NNTI_FN long nnti_descent_patience(const nnt_train_options *train);
-
-/* An epoch's multiply-adds. Work other than large products counts for more, as it runs further from the peak. */
-NNTI_FN double nnti_epoch_cost(const nnti_net *net, const nnt_train_options *train, size_t rows);
-
-NNTI_INLINE int nnti_has_damping(const nnt_train_options *train) {
-    return train->damping > 0 || train->damping_up > 0 || train->damping_down > 0 || train->damping_max > 0;
-}
 
 /* Which algorithm's own settings are given. */
 NNTI_INLINE int nnti_asks_for_lm(const nnt_train_options *train) {

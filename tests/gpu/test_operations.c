@@ -212,6 +212,12 @@ static void check_system(twins *t, nnti_rows rows, int precise) {
         ops_of(t, 1)->loss(t->states[1], rows, t->err);
     }
     BOTH ops_of(t, side)->hold_loop(t->states[side], 0);
+    for (size_t i = 0; i < t->weights; i++) extra[i] = uniform();
+    BOTH CHECK(ops_of(t, side)->solve(t->states[side], shift, NNTI_PLAIN_STEP, t->err));
+    if (!t->plan.record) ops_of(t, 1)->gradient(t->states[1], rows, t->err);
+    BOTH ops_of(t, side)->write(t->states[side], NNTI_EXTRA, extra, t->err);
+    BOTH CHECK(ops_of(t, side)->solve(t->states[side], 0, NNTI_NEXT_STEP, t->err));
+    slots_agree(t, NNTI_STEP, 1000);
     BOTH CHECK(ops_of(t, side)->solve(t->states[side], shift, NNTI_NO_STEP, t->err));
     BOTH found[side] = ops_of(t, side)->effective_params(t->states[side], t->err);
     agree(t, "the effective weights", &found[0], &found[1], 1, 100 + 10 * (double)t->weights);

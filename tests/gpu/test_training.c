@@ -66,7 +66,10 @@ static void every_algorithm_fits_a_table_as_on_the_cpu(void) {
                                         "algorithm=lm hidden=31 epochs=6 batch=60 decay=0.001",
                                         "algorithm=lm hidden=4 epochs=6 members=3 split=rotate threads=3",
                                         "algorithm=ekf hidden=6 epochs=2 streams=5"};
+    static const char *const with_lbfgs[] = {"algorithm=lm hidden=14,14 epochs=1 validation=0 decay=0.001",
+                                             "algorithm=lm hidden=28,28 epochs=1 validation=0 decay=0.001"};
     check_runs(surface_data(211, 1, NULL), texts, NNTI_COUNT(texts));
+    check_runs(surface_data(500, 1, NULL), with_lbfgs, NNTI_COUNT(with_lbfgs));
 }
 
 static void classes_are_learnt_as_on_the_cpu(void) {

@@ -81,6 +81,18 @@ static answer explicit_answer(rig *r, nnti_span span, double shift, const double
     return want;
 }
 
+/* Factors that came with another right-hand side give the same step, also after a gradient. */
+static void check_next_step(rig *r, double shift, const double *want) {
+    const size_t n = r->net.weight_count;
+    double *got = new_doubles(n);
+    CHECK(r->ops->solve(r->state, shift, NNTI_PLAIN_STEP, &r->err));
+    r->ops->gradient(r->state, rig_all(r), &r->err);
+    CHECK(r->ops->solve(r->state, 0, NNTI_NEXT_STEP, &r->err));
+    r->ops->read(r->state, NNTI_STEP, got, &r->err);
+    CHECK_NEAR(largest_difference(got, want, n), 0, 100 * EPSILON * largest_size(want, n));
+    free(got);
+}
+
 static answer engine_answer(rig *r, nnti_span span, int precise, double shift, const double *extra) {
     answer got = {new_doubles(r->net.weight_count), new_doubles(r->net.weight_count), 0};
     CHECK(r->ops->linearise(r->state, (nnti_rows){NULL, span}, precise, &r->err) > 0);
@@ -89,6 +101,7 @@ static answer engine_answer(rig *r, nnti_span span, int precise, double shift, c
     CHECK(r->ops->solve(r->state, 100 * shift, NNTI_PLAIN_STEP, &r->err)); /* a refused step leaves the system whole */
     CHECK(r->ops->solve(r->state, shift, extra ? NNTI_EXTRA_STEP : NNTI_PLAIN_STEP, &r->err));
     r->ops->read(r->state, NNTI_STEP, got.step, &r->err);
+    if (extra) check_next_step(r, shift, got.step);
     got.effective_params = r->ops->effective_params(r->state, &r->err);
     return got;
 }

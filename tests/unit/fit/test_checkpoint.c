@@ -81,6 +81,9 @@ static void every_algorithm_resumes_to_the_same_bits(void) {
     nnt_data *data = surface_data(150, 1, NULL);
     for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) check_relay(data, texts[i], NULL, 1);
     nnt_data_free(data);
+    data = surface_data(500, 1, NULL);
+    check_relay(data, "algorithm=lm hidden=14,14 epochs=16", NULL, 1); /* with L-BFGS */
+    nnt_data_free(data);
 }
 
 static void dynamic_nets_resume_to_the_same_bits(void) {

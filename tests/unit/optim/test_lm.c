@@ -233,12 +233,49 @@ static void a_large_net_takes_the_dual_form_or_is_refused_at_once(void) {
     nnt_data_free(many);
 }
 
+static double error_after(const nnt_data *data, const char *settings, const char *more) {
+    char text[200];
+    nnt_error err = {0};
+    CHECK(snprintf(text, sizeof text, "algorithm=lm validation=0 %s %s", settings, more) > 0);
+    nnt_model *model = fit(data, text, &err);
+    const double error = CHECK_OK(&err) ? report_of(model)->train->all.rmse : 0;
+    nnt_model_free(model);
+    return error;
+}
+
+static void lbfgs_gets_further_in_an_epoch_in_each_form(void) {
+    static const char *const settings[] = {"hidden=14,14", "hidden=20,20 density=0.6", "hidden=20,20 batch=700",
+                                           "hidden=40,40", "hidden=14,14 loss=huber"};
+    nnt_data *data = surface_data(800, 0, NULL);
+    for (size_t i = 0; i < NNTI_COUNT(settings); i++)
+        if (!CHECK(error_after(data, settings[i], "epochs=4") <
+                   0.5 * error_after(data, settings[i], "epochs=4 damping-max=1e10")))
+            printf("  with %s\n", settings[i]);
+    nnt_data_free(data);
+}
+
+/* A linear net on many inputs has one minimum, and J'J is dear enough for L-BFGS. The targets' mean is the biases'. */
+static void lbfgs_leads_to_the_classic_minimum(void) {
+    enum { ROWS = 600, INPUTS = 150 };
+    static const char *const settings[] = {"hidden=0 scale=none decay=0.3", "hidden=0 loss=huber huber=0.2 decay=0.01",
+                                           "hidden=0 decay=auto"};
+    static double x[ROWS * INPUTS], y[ROWS];
+    for (size_t i = 0; i < NNTI_COUNT(x); i++) y[i / INPUTS] += 0.05 + (x[i] = uniform()) + uniform();
+    nnt_data *data = nnt_data_create(ROWS, x, INPUTS, y, 1, NULL, NNT_TASK_REGRESS, NULL);
+    for (size_t i = 0; i < NNTI_COUNT(settings); i++) {
+        const double classic = error_after(data, settings[i], "epochs=60 damping-max=1e10");
+        CHECK_NEAR(error_after(data, settings[i], "epochs=60") / classic, 1, 1e-3);
+    }
+    CHECK(error_after(data, settings[1], "epochs=1") != error_after(data, settings[1], "epochs=1 damping-max=1e10"));
+    nnt_data_free(data);
+}
+
 static void steps_and_threads_change_nothing(void) {
     nnt_error err = {0};
-    nnt_data *data = surface_data(700, 1, &err);
-    nnt_model *whole = fit(data, "algorithm=lm hidden=40 decay=auto batch=500 epochs=6 threads=1", &err);
-    nnt_trainer *trainer = start(data, "algorithm=lm hidden=40 decay=auto batch=500 epochs=6 threads=3", &err);
-    for (int epoch = 0; epoch < 6; epoch++) nnt_trainer_run(trainer, 1, &err);
+    nnt_data *data = surface_data(1000, 1, &err);
+    nnt_model *whole = fit(data, "algorithm=lm hidden=60 decay=auto batch=750 epochs=13 threads=1", &err);
+    nnt_trainer *trainer = start(data, "algorithm=lm hidden=60 decay=auto batch=750 epochs=13 threads=3", &err);
+    for (int epoch = 0; epoch < 13; epoch++) nnt_trainer_run(trainer, 1, &err);
     nnt_model *stepped = nnt_trainer_model(trainer, &err);
     CHECK(CHECK_OK(&err) && same_file(whole, stepped));
     nnt_trainer_free(trainer);
@@ -277,6 +314,8 @@ int main(void) {
     RUN(the_evidence_finds_mackays_fixed_point);
     RUN(the_evidence_keeps_a_large_net_from_learning_the_noise);
     RUN(a_large_net_takes_the_dual_form_or_is_refused_at_once);
+    RUN(lbfgs_gets_further_in_an_epoch_in_each_form);
+    RUN(lbfgs_leads_to_the_classic_minimum);
     RUN(steps_and_threads_change_nothing);
     RUN(settings_of_other_algorithms_are_refused);
     return finish();
