@@ -313,7 +313,7 @@ typedef enum nnt_algorithm {
     NNT_ALGORITHM_SGD,   /* mini-batch descent on the mean gradient; online when `batch` is 1 */
     NNT_ALGORITHM_RPROP,
     NNT_ALGORITHM_ADAM,
-    NNT_ALGORITHM_LM, /* Levenberg-Marquardt; an epoch is one accepted step */
+    NNT_ALGORITHM_LM, /* Levenberg-Marquardt; an epoch is one accepted step, and any of L-BFGS after it */
     NNT_ALGORITHM_EKF /* the multistream extended Kalman filter */
 } nnt_algorithm;
 
