@@ -68,14 +68,32 @@ NNTI_FN int nnti_cholesky(const nnti_triangle *t, nnti_pool *pool) {
     return f.sound;
 }
 
+/* sums += y' times so many rows of U, in the strip of column `first`. */
+static void nnti_add_factor_rows(const nnti_triangle *t, size_t row, size_t rows, size_t first, const char *y,
+                                 char *sums) {
+    const size_t width = nnti_strip_width(t, first / NNTI_STRIP);
+    const nnti_product p = {
+        1,    width, rows, y + row * t->dense->size, 0, 1, nnti_triangle_at(t, row, first), NNTI_STRIP, sums, 0,
+        NULL, 1,     0};
+    t->dense->product(&p);
+}
+
+/* Solves U'y = b a strip at a time, with U'y - b so far in `sums`. */
 NNTI_FN void nnti_cholesky_renew(const nnti_triangle *t, const double *b) {
-    const size_t size = t->dense->size, line = NNTI_STRIP * size;
-    for (size_t i = 0; i < t->n; i++) {
-        memset(t->scratch + i * line, 0, t->dense->lanes * size);
-        nnti_dense_put(t->dense, t->scratch + i * line, -b[i]);
+    const nnti_dense *dense = t->dense;
+    char *sums = t->scratch, *y = sums + NNTI_STRIP * dense->size;
+    for (size_t first = 0; first < t->n; first += NNTI_STRIP) {
+        const size_t height = nnti_tile_height(t, first / NNTI_STRIP);
+        memset(sums, 0, NNTI_STRIP * dense->size);
+        dense->narrow(height, -1, b + first, sums);
+        nnti_add_factor_rows(t, 0, first, first, y, sums);
+        for (size_t i = first; i < first + height; i++) {
+            const double value = -nnti_dense_get(dense, sums + (i - first) * dense->size) * t->reciprocals[i];
+            nnti_dense_put(dense, y + i * dense->size, value);
+            nnti_dense_put(dense, nnti_triangle_at(t, i, t->n), value);
+            nnti_add_factor_rows(t, i, 1, first, y, sums);
+        }
     }
-    for (size_t r = 0; r * NNTI_STRIP < t->n; r++) nnti_finish_tile(t, r, 0, t->scratch, t->dense->lanes);
-    for (size_t i = 0; i < t->n; i++) memcpy(nnti_triangle_at(t, i, t->n), t->scratch + i * line, size);
 }
 
 /* The factorisation has turned b into y = U'^-1 b. With -1 after x, U x = y says that each whole row gives zero. */

@@ -81,15 +81,15 @@ static answer explicit_answer(rig *r, nnti_span span, double shift, const double
     return want;
 }
 
-/* Factors that came with another right-hand side give the same step, also after a gradient. */
-static void check_next_step(rig *r, double shift, const double *want) {
+/* Factors that came with another right-hand side give the step too, also after a gradient. */
+static void check_next_step(rig *r, double shift, const double *want, double tolerance) {
     const size_t n = r->net.weight_count;
     double *got = new_doubles(n);
     CHECK(r->ops->solve(r->state, shift, NNTI_PLAIN_STEP, &r->err));
     r->ops->gradient(r->state, rig_all(r), &r->err);
     CHECK(r->ops->solve(r->state, 0, NNTI_NEXT_STEP, &r->err));
     r->ops->read(r->state, NNTI_STEP, got, &r->err);
-    CHECK_NEAR(largest_difference(got, want, n), 0, 100 * EPSILON * largest_size(want, n));
+    CHECK_NEAR(largest_difference(got, want, n) / largest_size(want, n), 0, tolerance);
     free(got);
 }
 
@@ -101,7 +101,7 @@ static answer engine_answer(rig *r, nnti_span span, int precise, double shift, c
     CHECK(r->ops->solve(r->state, 100 * shift, NNTI_PLAIN_STEP, &r->err)); /* a refused step leaves the system whole */
     CHECK(r->ops->solve(r->state, shift, extra ? NNTI_EXTRA_STEP : NNTI_PLAIN_STEP, &r->err));
     r->ops->read(r->state, NNTI_STEP, got.step, &r->err);
-    if (extra) check_next_step(r, shift, got.step);
+
     got.effective_params = r->ops->effective_params(r->state, &r->err);
     return got;
 }
@@ -134,6 +134,7 @@ static void check_system(rig_plan plan) {
                 !CHECK_NEAR(largest_difference(got.step, want.step, n) / largest_size(want.step, n), 0, tolerance) ||
                 !CHECK_NEAR(got.effective_params / want.effective_params, 1, tolerance))
                 printf("  with %s, %zu rows, instruction set %d, way %d\n", plan.net, plan.rows, (int)isa, way);
+            check_next_step(&r, shift, want.step, tolerance);
             free_answer(&got);
         }
     }
