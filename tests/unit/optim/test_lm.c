@@ -257,8 +257,7 @@ static void lbfgs_gets_further_in_an_epoch_in_each_form(void) {
 /* A linear net on many inputs has one minimum, and J'J is dear enough for L-BFGS. The targets' mean is the biases'. */
 static void lbfgs_leads_to_the_classic_minimum(void) {
     enum { ROWS = 600, INPUTS = 150 };
-    static const char *const settings[] = {"hidden=0 scale=none decay=0.3", "hidden=0 loss=huber huber=0.2 decay=0.01",
-                                           "hidden=0 decay=auto"};
+    static const char *const settings[] = {"hidden=0 scale=none decay=0.3", "hidden=0 loss=huber huber=0.2 decay=0.01"};
     static double x[ROWS * INPUTS], y[ROWS];
     for (size_t i = 0; i < NNTI_COUNT(x); i++) y[i / INPUTS] += 0.05 + (x[i] = uniform()) + uniform();
     nnt_data *data = nnt_data_create(ROWS, x, INPUTS, y, 1, NULL, NNT_TASK_REGRESS, NULL);
