@@ -410,7 +410,7 @@ typedef struct nnt_train_options {
                      find it */
     double damping;                  /* LM's first addition to the diagonal of J'J; default: scaled to that diagonal */
     double damping_up, damping_down; /* its factors after a failed and a good step; without either, Nielsen's rule */
-    double damping_max;              /* LM stops above this */
+    double damping_max;              /* LM stops above this. Any of these four leaves out the L-BFGS steps */
     double min_gradient;             /* LM stops once the mean loss's gradient is shorter; default 1e-10 */
     double noise_decay; /* LM: a weight decay of this times the present mean squared error, against the summed one;
                            default 10 on a dynamic net without `decay`, else none */
@@ -26868,7 +26868,6 @@ struct nnti_learner {
     size_t *picked;                     /* this rank's part of them */
     double *start;                      /* the weights of the model that it goes on from, or NULL */
     double *vector;                     /* room on the host, for what a group compares and for a net's loop */
-    double *history;                    /* and for L-BFGS */
     nnti_ahead ahead;
 
     uint64_t steps;
@@ -26946,8 +26945,7 @@ NNTI_FN void nnti_ekf_prepare(const nnti_learner *learner, const nnti_samples *s
 NNTI_FN void nnti_ekf_start(nnti_learner *learner, nnt_error *err);
 NNTI_FN nnti_loss nnti_ekf_epoch(nnti_learner *learner);
 
-/* lbfgs.c. The second follows an accepted step of LM, whose J'J is that of a `share` of the rows. */
-NNTI_FN void nnti_lbfgs_start(nnti_learner *learner, nnt_error *err);
+/* lbfgs.c. It follows an accepted step of LM, whose J'J is that of a `share` of the rows. */
 NNTI_FN void nnti_lbfgs_run(nnti_learner *learner, double share, double lm_fall);
 
 /* Several streams start elsewhere in each epoch, so that no rows always come last. */
@@ -26971,23 +26969,17 @@ enum { NNTI_AT, NNTI_NEXT, NNTI_G, NNTI_MG, NNTI_BASE, NNTI_WORK, NNTI_PAIRS_FRO
 
 typedef struct nnti_lbfgs {
     nnti_learner *learner;
+    double *vectors;
     size_t n, pairs;
     double value;                        /* F, at the point reached */
     double curvatures[NNTI_LBFGS_STEPS]; /* s'y */
 } nnti_lbfgs;
 
 /* Each has two numbers more, which go with it in a message. */
-static double *nnti_lbfgs_vector(const nnti_lbfgs *b, size_t index) { return b->learner->history + index * (b->n + 2); }
+static double *nnti_lbfgs_vector(const nnti_lbfgs *b, size_t index) { return b->vectors + index * (b->n + 2); }
 
 static double *nnti_lbfgs_pair(const nnti_lbfgs *b, size_t pair, size_t part) {
     return nnti_lbfgs_vector(b, NNTI_PAIRS_FROM + 3 * pair + part);
-}
-
-NNTI_FN void nnti_lbfgs_start(nnti_learner *learner, nnt_error *err) {
-    learner->lm.plan = nnti_plan_lbfgs(&learner->net, learner->options, nnti_span_count(learner->train));
-    const size_t steps = learner->lm.plan.steps;
-    if (steps)
-        learner->history = NNTI_NEW(double, (NNTI_PAIRS_FROM + 3 * steps) * (learner->net.weight_count + 2), err);
 }
 
 /* Compilers turn the fixed inner loops of these two into vector instructions. */
@@ -27046,7 +27038,9 @@ static double nnti_lbfgs_evaluate(const nnti_lbfgs *b, double *w, nnti_loss *los
     nnti_group_sum(learner->group, g, b->n + 2, &learner->err);
     loss->minimised = g[b->n];
     loss->shown = g[b->n + 1];
-    const double value = loss->minimised + nnti_lbfgs_decay(learner, w, g);
+    double value = loss->minimised + nnti_lbfgs_decay(learner, w, g);
+    if (learner->lm.decay > 0) nnti_group_reconcile(learner->group, &value, sizeof value, &learner->err);
+
     return nnti_is_finite(value) && !learner->err.status ? value : DBL_MAX;
 }
 
@@ -27113,7 +27107,11 @@ static double nnti_lbfgs_step(nnti_lbfgs *b) {
 
 NNTI_FN void nnti_lbfgs_run(nnti_learner *learner, double share, double lm_fall) {
     const nnti_engine_ops *ops = learner->ops;
-    nnti_lbfgs b = {learner, learner->net.weight_count, 0, 0, {0}};
+    const size_t vectors = NNTI_PAIRS_FROM + 3 * learner->lm.plan.steps;
+    nnti_lbfgs b = {learner, NULL, learner->net.weight_count, 0, 0, {0}};
+    b.vectors = (double *)nnti_alloc_unset(nnti_mul(vectors, b.n + 2), sizeof(double), &learner->err);
+    if (!b.vectors) return;
+
     double *w = nnti_lbfgs_vector(&b, NNTI_AT), *g = nnti_lbfgs_vector(&b, NNTI_G);
     double *base = nnti_lbfgs_vector(&b, NNTI_BASE), *mg = nnti_lbfgs_vector(&b, NNTI_MG);
     nnti_loss loss;
@@ -27131,6 +27129,7 @@ NNTI_FN void nnti_lbfgs_run(nnti_learner *learner, double share, double lm_fall)
     }
     ops->write(learner->state, NNTI_ORIGIN, w, &learner->err);
     ops->copy(learner->state, NNTI_WEIGHTS, NNTI_ORIGIN, &learner->err);
+    nnti_free(b.vectors);
 }
 
 
@@ -27657,7 +27656,7 @@ NNTI_FN void nnti_learner_free(nnti_learner *learner) {
     nnti_free(learner->picked);
     nnti_free(learner->vector);
     nnti_free(learner->start);
-    nnti_free(learner->history);
+
     nnti_free(learner->ahead.message);
 
     memset(learner, 0, sizeof *learner);
@@ -27669,8 +27668,8 @@ NNTI_FN void nnti_learner_free(nnti_learner *learner) {
  * A semi-batch takes J'J from some of the rows, scaled up. Its gradient and its test of a step use all of them, so it
  * has the same minima.
  *
- * The vectors stay in the engine, which hands back only their sums. Under a group every rank solves the summed system.
- * Their results are compared before any decision rests on them. */
+ * Its own vectors stay in the engine, which hands back only their sums. Under a group every rank solves the summed
+ * system. Their results are compared before any decision rests on them. */
 
 /* That J'J is formed from, over all ranks. */
 static size_t nnti_lm_rows(const nnti_learner *learner) {
@@ -27697,7 +27696,7 @@ NNTI_FN void nnti_lm_start(nnti_learner *learner, nnt_error *err) {
         learner->vector = NNTI_NEW(double, n + 2 * loop * loop + sizeof(nnti_measures) / sizeof(double), err);
     lm->decay = nnti_lm_bayesian(learner) ? 0.01 : fmax(learner->options->decay, 0) * learner->train_rows;
     lm->taken = nnti_span_count(learner->train);
-    nnti_lbfgs_start(learner, err);
+    lm->plan = nnti_plan_lbfgs(&learner->net, learner->options, nnti_span_count(learner->train));
 
     learner->ops->copy(learner->state, NNTI_ORIGIN, NNTI_WEIGHTS, err);
 }
@@ -29528,8 +29527,10 @@ static const nnti_option nnti_option_table[] = {
                 "The damping's factor after a failed step. Default: Nielsen's rule, or 10 with --damping-down"),
     NNTI_OPTION("training", "damping-down", "X", train.damping_down, REAL, 0, 0, 1,
                 "The damping's factor after a good step. Default: Nielsen's rule, or 0.1 with --damping-up"),
-    NNTI_OPTION("training", "damping-max", "X", train.damping_max, REAL, 0, 0, DBL_MAX,
-                "lm stops when the damping passes this. Default: 1e10, or more for large values of J'J"),
+    NNTI_OPTION(
+        "training", "damping-max", "X", train.damping_max, REAL, 0, 0, DBL_MAX,
+        "lm stops when the damping passes this. Default: 1e10, or more for large values of J'J. Any damping option "
+        "leaves out the L-BFGS steps"),
     NNTI_OPTION("training", "min-gradient", "X", train.min_gradient, REAL, NNTI_ZERO_OFF, 0, DBL_MAX,
                 "lm stops when the mean loss's gradient is shorter than this. Default: 1e-10"),
     NNTI_OPTION("training", "noise-decay", "X", train.noise_decay, REAL, NNTI_ZERO_OFF, 0, DBL_MAX,
@@ -29723,8 +29724,11 @@ static double nnti_algorithm_cost(const nnti_net *net, const nnt_train_options *
 NNTI_FN nnti_lbfgs_plan nnti_plan_lbfgs(const nnti_net *net, const nnt_train_options *train, size_t rows) {
     const nnti_lbfgs_plan none = {0, 0, 1};
     if (train->algorithm != NNT_ALGORITHM_LM || net->max_delay || nnti_has_damping(train)) return none;
-    const int stops_early = (train->validation > 0 || train->validation_data) && train->keep != NNT_KEEP_LAST;
-    if (train->decay == NNT_DECAY_BAYESIAN && !stops_early) return none; /* the evidence sets the pace */
+
+    /* The evidence needs its epochs, and nothing else would keep classes that separate from becoming certain. */
+    const int keeps_best = (train->validation > 0 || train->validation_data) && train->keep != NNT_KEEP_LAST;
+    const int unchecked = nnti_loss_kind_of(train->loss).probabilities && train->decay <= 0;
+    if (!keeps_best && (train->decay == NNT_DECAY_BAYESIAN || unchecked)) return none;
     nnt_train_options descent = *train;
     descent.algorithm = NNT_ALGORITHM_BATCH;
     descent.batch = 0;

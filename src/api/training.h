@@ -194,7 +194,7 @@ typedef struct nnt_train_options {
                      find it */
     double damping;                  /* LM's first addition to the diagonal of J'J; default: scaled to that diagonal */
     double damping_up, damping_down; /* its factors after a failed and a good step; without either, Nielsen's rule */
-    double damping_max;              /* LM stops above this */
+    double damping_max;              /* LM stops above this. Any of these four leaves out the L-BFGS steps */
     double min_gradient;             /* LM stops once the mean loss's gradient is shorter; default 1e-10 */
     double noise_decay; /* LM: a weight decay of this times the present mean squared error, against the summed one;
                            default 10 on a dynamic net without `decay`, else none */

@@ -49,8 +49,11 @@ static double nnti_algorithm_cost(const nnti_net *net, const nnt_train_options *
 NNTI_FN nnti_lbfgs_plan nnti_plan_lbfgs(const nnti_net *net, const nnt_train_options *train, size_t rows) {
     const nnti_lbfgs_plan none = {0, 0, 1};
     if (train->algorithm != NNT_ALGORITHM_LM || net->max_delay || nnti_has_damping(train)) return none;
-    const int stops_early = (train->validation > 0 || train->validation_data) && train->keep != NNT_KEEP_LAST;
-    if (train->decay == NNT_DECAY_BAYESIAN && !stops_early) return none; /* the evidence sets the pace */
+
+    /* The evidence needs its epochs, and nothing else would keep classes that separate from becoming certain. */
+    const int keeps_best = (train->validation > 0 || train->validation_data) && train->keep != NNT_KEEP_LAST;
+    const int unchecked = nnti_loss_kind_of(train->loss).probabilities && train->decay <= 0;
+    if (!keeps_best && (train->decay == NNT_DECAY_BAYESIAN || unchecked)) return none;
     nnt_train_options descent = *train;
     descent.algorithm = NNT_ALGORITHM_BATCH;
     descent.batch = 0;

@@ -10,23 +10,17 @@ enum { NNTI_AT, NNTI_NEXT, NNTI_G, NNTI_MG, NNTI_BASE, NNTI_WORK, NNTI_PAIRS_FRO
 
 typedef struct nnti_lbfgs {
     nnti_learner *learner;
+    double *vectors;
     size_t n, pairs;
     double value;                        /* F, at the point reached */
     double curvatures[NNTI_LBFGS_STEPS]; /* s'y */
 } nnti_lbfgs;
 
 /* Each has two numbers more, which go with it in a message. */
-static double *nnti_lbfgs_vector(const nnti_lbfgs *b, size_t index) { return b->learner->history + index * (b->n + 2); }
+static double *nnti_lbfgs_vector(const nnti_lbfgs *b, size_t index) { return b->vectors + index * (b->n + 2); }
 
 static double *nnti_lbfgs_pair(const nnti_lbfgs *b, size_t pair, size_t part) {
     return nnti_lbfgs_vector(b, NNTI_PAIRS_FROM + 3 * pair + part);
-}
-
-NNTI_FN void nnti_lbfgs_start(nnti_learner *learner, nnt_error *err) {
-    learner->lm.plan = nnti_plan_lbfgs(&learner->net, learner->options, nnti_span_count(learner->train));
-    const size_t steps = learner->lm.plan.steps;
-    if (steps)
-        learner->history = NNTI_NEW(double, (NNTI_PAIRS_FROM + 3 * steps) * (learner->net.weight_count + 2), err);
 }
 
 /* Compilers turn the fixed inner loops of these two into vector instructions. */
@@ -85,7 +79,9 @@ static double nnti_lbfgs_evaluate(const nnti_lbfgs *b, double *w, nnti_loss *los
     nnti_group_sum(learner->group, g, b->n + 2, &learner->err);
     loss->minimised = g[b->n];
     loss->shown = g[b->n + 1];
-    const double value = loss->minimised + nnti_lbfgs_decay(learner, w, g);
+    double value = loss->minimised + nnti_lbfgs_decay(learner, w, g);
+    if (learner->lm.decay > 0) nnti_group_reconcile(learner->group, &value, sizeof value, &learner->err);
+
     return nnti_is_finite(value) && !learner->err.status ? value : DBL_MAX;
 }
 
@@ -152,7 +148,11 @@ static double nnti_lbfgs_step(nnti_lbfgs *b) {
 
 NNTI_FN void nnti_lbfgs_run(nnti_learner *learner, double share, double lm_fall) {
     const nnti_engine_ops *ops = learner->ops;
-    nnti_lbfgs b = {learner, learner->net.weight_count, 0, 0, {0}};
+    const size_t vectors = NNTI_PAIRS_FROM + 3 * learner->lm.plan.steps;
+    nnti_lbfgs b = {learner, NULL, learner->net.weight_count, 0, 0, {0}};
+    b.vectors = (double *)nnti_alloc_unset(nnti_mul(vectors, b.n + 2), sizeof(double), &learner->err);
+    if (!b.vectors) return;
+
     double *w = nnti_lbfgs_vector(&b, NNTI_AT), *g = nnti_lbfgs_vector(&b, NNTI_G);
     double *base = nnti_lbfgs_vector(&b, NNTI_BASE), *mg = nnti_lbfgs_vector(&b, NNTI_MG);
     nnti_loss loss;
@@ -170,4 +170,5 @@ NNTI_FN void nnti_lbfgs_run(nnti_learner *learner, double share, double lm_fall)
     }
     ops->write(learner->state, NNTI_ORIGIN, w, &learner->err);
     ops->copy(learner->state, NNTI_WEIGHTS, NNTI_ORIGIN, &learner->err);
+    nnti_free(b.vectors);
 }

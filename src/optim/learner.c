@@ -182,7 +182,7 @@ NNTI_FN void nnti_learner_free(nnti_learner *learner) {
     nnti_free(learner->picked);
     nnti_free(learner->vector);
     nnti_free(learner->start);
-    nnti_free(learner->history);
+
     nnti_free(learner->ahead.message);
 
     memset(learner, 0, sizeof *learner);

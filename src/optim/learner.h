@@ -99,7 +99,6 @@ struct nnti_learner {
     size_t *picked;                     /* this rank's part of them */
     double *start;                      /* the weights of the model that it goes on from, or NULL */
     double *vector;                     /* room on the host, for what a group compares and for a net's loop */
-    double *history;                    /* and for L-BFGS */
     nnti_ahead ahead;
 
     uint64_t steps;
@@ -177,8 +176,7 @@ NNTI_FN void nnti_ekf_prepare(const nnti_learner *learner, const nnti_samples *s
 NNTI_FN void nnti_ekf_start(nnti_learner *learner, nnt_error *err);
 NNTI_FN nnti_loss nnti_ekf_epoch(nnti_learner *learner);
 
-/* lbfgs.c. The second follows an accepted step of LM, whose J'J is that of a `share` of the rows. */
-NNTI_FN void nnti_lbfgs_start(nnti_learner *learner, nnt_error *err);
+/* lbfgs.c. It follows an accepted step of LM, whose J'J is that of a `share` of the rows. */
 NNTI_FN void nnti_lbfgs_run(nnti_learner *learner, double share, double lm_fall);
 
 /* Several streams start elsewhere in each epoch, so that no rows always come last. */

@@ -5,8 +5,8 @@
  * A semi-batch takes J'J from some of the rows, scaled up. Its gradient and its test of a step use all of them, so it
  * has the same minima.
  *
- * The vectors stay in the engine, which hands back only their sums. Under a group every rank solves the summed system.
- * Their results are compared before any decision rests on them. */
+ * Its own vectors stay in the engine, which hands back only their sums. Under a group every rank solves the summed
+ * system. Their results are compared before any decision rests on them. */
 #include "optim/learner.h"
 
 /* That J'J is formed from, over all ranks. */
@@ -34,7 +34,7 @@ NNTI_FN void nnti_lm_start(nnti_learner *learner, nnt_error *err) {
         learner->vector = NNTI_NEW(double, n + 2 * loop * loop + sizeof(nnti_measures) / sizeof(double), err);
     lm->decay = nnti_lm_bayesian(learner) ? 0.01 : fmax(learner->options->decay, 0) * learner->train_rows;
     lm->taken = nnti_span_count(learner->train);
-    nnti_lbfgs_start(learner, err);
+    lm->plan = nnti_plan_lbfgs(&learner->net, learner->options, nnti_span_count(learner->train));
 
     learner->ops->copy(learner->state, NNTI_ORIGIN, NNTI_WEIGHTS, err);
 }

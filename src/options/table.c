@@ -99,8 +99,10 @@ static const nnti_option nnti_option_table[] = {
                 "The damping's factor after a failed step. Default: Nielsen's rule, or 10 with --damping-down"),
     NNTI_OPTION("training", "damping-down", "X", train.damping_down, REAL, 0, 0, 1,
                 "The damping's factor after a good step. Default: Nielsen's rule, or 0.1 with --damping-up"),
-    NNTI_OPTION("training", "damping-max", "X", train.damping_max, REAL, 0, 0, DBL_MAX,
-                "lm stops when the damping passes this. Default: 1e10, or more for large values of J'J"),
+    NNTI_OPTION(
+        "training", "damping-max", "X", train.damping_max, REAL, 0, 0, DBL_MAX,
+        "lm stops when the damping passes this. Default: 1e10, or more for large values of J'J. Any damping option "
+        "leaves out the L-BFGS steps"),
     NNTI_OPTION("training", "min-gradient", "X", train.min_gradient, REAL, NNTI_ZERO_OFF, 0, DBL_MAX,
                 "lm stops when the mean loss's gradient is shorter than this. Default: 1e-10"),
     NNTI_OPTION("training", "noise-decay", "X", train.noise_decay, REAL, NNTI_ZERO_OFF, 0, DBL_MAX,

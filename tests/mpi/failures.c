@@ -99,11 +99,14 @@ static nnt_data *shard_with_categories(nnt_error *err) {
 static void any_failed_allocation_on_one_rank_fails_all_and_leaks_nothing(void) {
     static const char *const settings[] = {
         "algorithm=adam hidden=2 epochs=1 validation=0.3", "algorithm=lm hidden=2 epochs=1",
-        "algorithm=rprop hidden=2 epochs=1 members=4", "algorithm=ekf net=elman hidden=2 epochs=1 validation=0.4"};
+        "algorithm=rprop hidden=2 epochs=1 members=4", "algorithm=ekf net=elman hidden=2 epochs=1 validation=0.4",
+        "algorithm=lm hidden=12,12 epochs=1 validation=0 decay=0.01"};
     nnt_error err = {0};
-    nnt_data *table = surface_data(40, 0, &err), *records = records_data(4, 10, &err);
+    nnt_data *table = surface_data(40, 0, &err), *longer = surface_data(400, 0, &err),
+             *records = records_data(4, 10, &err);
     nnt_data *parts[] = {shard_with_categories(&err), part_of(table, ON_FIRST, 1, &err),
-                         part_of(table, ON_FIRST, 1, &err), part_of(records, IN_SHARDS, 10, &err)};
+                         part_of(table, ON_FIRST, 1, &err), part_of(records, IN_SHARDS, 10, &err),
+                         part_of(longer, IN_SHARDS, 1, &err)};
     for (size_t i = 0; i < 2 * NNTI_COUNT(settings); i++) {
         const int culprit = i % 2 ? ranks - 1 : 0;
         nnt_options *options = nnt_options_create(settings[i / 2], &err);
@@ -126,6 +129,8 @@ static void any_failed_allocation_on_one_rank_fails_all_and_leaks_nothing(void) 
         check_failure(&err, ranks - 1, NNT_ERROR_MEMORY, " are needed");
     }
     for (size_t i = 0; i < NNTI_COUNT(parts); i++) nnt_data_free(parts[i]);
+    nnt_data_free(longer);
+
     nnt_data_free(records);
     nnt_data_free(table);
 }

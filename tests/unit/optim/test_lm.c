@@ -254,6 +254,17 @@ static void lbfgs_gets_further_in_an_epoch_in_each_form(void) {
     nnt_data_free(data);
 }
 
+static void classes_that_nothing_checks_get_the_classic_method(void) {
+    nnt_error err = {0};
+    nnt_data *data = cloud_data(600, &err);
+    nnt_model *plain = fit(data, "algorithm=lm hidden=20 epochs=3 validation=0", &err),
+              *classic = fit(data, "algorithm=lm hidden=20 epochs=3 validation=0 damping-max=1e10", &err);
+    if (CHECK_OK(&err)) CHECK(report_of(plain)->train->cross_entropy == report_of(classic)->train->cross_entropy);
+    nnt_model_free(plain);
+    nnt_model_free(classic);
+    nnt_data_free(data);
+}
+
 /* A linear net on many inputs has one minimum, and J'J is dear enough for L-BFGS. The targets' mean is the biases'. */
 static void lbfgs_leads_to_the_classic_minimum(void) {
     enum { ROWS = 600, INPUTS = 150 };
@@ -314,6 +325,7 @@ int main(void) {
     RUN(the_evidence_keeps_a_large_net_from_learning_the_noise);
     RUN(a_large_net_takes_the_dual_form_or_is_refused_at_once);
     RUN(lbfgs_gets_further_in_an_epoch_in_each_form);
+    RUN(classes_that_nothing_checks_get_the_classic_method);
     RUN(lbfgs_leads_to_the_classic_minimum);
     RUN(steps_and_threads_change_nothing);
     RUN(settings_of_other_algorithms_are_refused);
