@@ -26763,6 +26763,9 @@ NNTI_INLINE int nnti_has_damping(const nnt_train_options *train) {
     return train->damping > 0 || train->damping_up > 0 || train->damping_down > 0 || train->damping_max > 0;
 }
 
+/* A row touches little of an embedding, which counts by its share of a step's pass over it. */
+NNTI_FN double nnti_weights_per_row(const nnti_net *net, const nnt_train_options *train);
+
 enum { NNTI_LBFGS_STEPS = 32 };
 
 /* The L-BFGS steps after each of LM's: the most, and the share of its fall in the loss that one must gain. */
@@ -29688,8 +29691,7 @@ static double nnti_dynamic_cost(const nnti_net *net, const nnt_train_options *tr
            weights * weights * weights / 2;
 }
 
-/* A row touches little of an embedding, which counts by its share of a step's pass over it. */
-static double nnti_weights_per_row(const nnti_net *net, const nnt_train_options *train) {
+NNTI_FN double nnti_weights_per_row(const nnti_net *net, const nnt_train_options *train) {
     double weights = 0;
     for (const nnti_op *op = net->ops; op < net->ops + net->op_count; op++)
         weights += (double)op->weights * (op->kind != NNTI_OP_GATHER ? 1 : train->batch ? 3 / (double)train->batch : 0);

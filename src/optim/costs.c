@@ -13,8 +13,7 @@ static double nnti_dynamic_cost(const nnti_net *net, const nnt_train_options *tr
            weights * weights * weights / 2;
 }
 
-/* A row touches little of an embedding, which counts by its share of a step's pass over it. */
-static double nnti_weights_per_row(const nnti_net *net, const nnt_train_options *train) {
+NNTI_FN double nnti_weights_per_row(const nnti_net *net, const nnt_train_options *train) {
     double weights = 0;
     for (const nnti_op *op = net->ops; op < net->ops + net->op_count; op++)
         weights += (double)op->weights * (op->kind != NNTI_OP_GATHER ? 1 : train->batch ? 3 / (double)train->batch : 0);

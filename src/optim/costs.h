@@ -11,6 +11,9 @@ NNTI_INLINE int nnti_has_damping(const nnt_train_options *train) {
     return train->damping > 0 || train->damping_up > 0 || train->damping_down > 0 || train->damping_max > 0;
 }
 
+/* A row touches little of an embedding, which counts by its share of a step's pass over it. */
+NNTI_FN double nnti_weights_per_row(const nnti_net *net, const nnt_train_options *train);
+
 enum { NNTI_LBFGS_STEPS = 32 };
 
 /* The L-BFGS steps after each of LM's: the most, and the share of its fall in the loss that one must gain. */

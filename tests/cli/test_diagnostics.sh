@@ -35,16 +35,18 @@ intervals_cover_their_level() {
 }
 
 # The classes overlap on a quarter of the line, where one answer is right only half the time.
+# The probability is x, so no rows tie, which would make a set cover more than its level. Both classes are then due
+# where x is between the root of 0.05 and 1 less that: in 553 rows.
 a_classifier_allows_for_several_classes() {
     for seed in 1 2; do
-        generate 1000 $seed x,side 'right = uniform() < 0.5; print uniform() + 0.6 * right, right ? "right" : "left"' >$seed.csv
+        generate 1000 $seed x,side 'x = uniform(); print x, uniform() < x ? "right" : "left"' >$seed.csv
     done
     nntrain train 1.csv --algorithm lm --hidden 2 --validation 0.5 -o a.nnt
     nntrain predict a.nnt 2.csv --interval 0.95
     equal "$(line out 1)" side,p_left,p_right,in_left,in_right
     paste -d, out 2.csv | awk -F, 'NR > 1 { hits += $7 == "left" ? $4 : $5; both += $4 * $5 } END { print hits, both }' >counts
     between "$(cut -d' ' -f1 counts)" 915 985
-    between "$(cut -d' ' -f2 counts)" 200 420
+    between "$(cut -d' ' -f2 counts)" 450 660
 }
 
 derivatives_are_in_the_datas_units() {
