@@ -179,8 +179,7 @@ NNTI_FN const nnt_data *nnti_checkpoint_columns(nnt_trainer *t, const nnt_data *
     }
     for (size_t i = 0; i < 2; i++) nnti_wire_bits(&options, 0, 8);
     t->as_stored = options.at == options.end || !nnti_wire_size(&options, 0, 1, "flag");
-    if (!t->as_stored || !data || !(data->one_hot || (data->default_inputs && data->columns->notation.separator)))
-        return data;
+    if (!t->as_stored || !data || !(data->one_hot || data->columns->notation.separator)) return data;
     nnti_encoding stored;
     memset(&stored, 0, sizeof stored);
     nnti_wire_encoding(&columns, &stored);

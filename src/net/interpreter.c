@@ -59,7 +59,6 @@ NNTI_FN void nnti_interpreter_carve(nnti_interpreter *interpreter, const nnti_ne
         const nnti_real *backward = NNTI_CARVE(carver, nnti_real, transposed);
         const int tapped = interpreter->joins && op->fan_in < NNTI_LONG_OPERAND * op->operand_count;
         ptrdiff_t *taps = tapped ? NNTI_CARVE(carver, ptrdiff_t, op->fan_in) : NULL;
-
         if (interpreter->stages) {
             const nnti_stage stage = {
                 y,       y,

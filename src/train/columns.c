@@ -38,21 +38,24 @@ static void nnti_restore_categories(nnt_data *data, size_t c, const nnti_names *
 }
 
 /* A stored column is found by its name, or else by its place. The hash of the rows then shows whether it is the same.
- */
-NNTI_FN const nnt_data *nnti_trainer_recast(nnt_trainer *t, const nnt_data *data, const nnti_schema *stored,
-                                            nnt_error *err) {
+ * Unless the `roles` are open, they must fit, and data whose names and kinds do too stay as they are. */
+static const nnt_data *nnti_recast(nnt_trainer *t, const nnt_data *data, const nnti_schema *stored, int roles,
+                                   nnt_error *err) {
     const size_t count = stored->input_count + stored->target_count;
     size_t *found = NNTI_NEW(size_t, count + data->info.rows, err);
     if (!found) return data;
     nnti_match_names(stored, data->columns, data->info.columns, found, err);
-    int fits = 1, spelled = 0;
+    int fits = 1, spelled = 0, renamed = 0;
     for (size_t i = 0; i < count && fits && !err->status; i++) {
+        renamed |= found[i] == NNTI_NONE && stored->named && data->named;
         if (found[i] == NNTI_NONE || !stored->named) found[i] = stored->positions[i];
         const nnti_column *column = found[i] < data->info.columns ? &data->columns[found[i]] : NULL;
         const int differs = column && column->view.kind != stored->columns[i].view.kind;
         fits = column && column->view.role <= NNT_ROLE_TARGET && (!differs || *column->notation.unit);
+        fits = fits && (roles || column->view.role == (i < stored->input_count ? NNT_ROLE_INPUT : NNT_ROLE_TARGET));
         spelled |= differs;
     }
+    fits = fits && (roles || spelled || renamed);
     for (size_t r = 0; r < data->info.rows; r++) found[count + r] = r;
     nnt_data *copy = !fits || err->status ? NULL /* the comparison of the columns will say what differs */
                      : spelled            ? nnti_data_take(data, found + count, NULL, data->info.rows, err)
@@ -71,6 +74,12 @@ NNTI_FN const nnt_data *nnti_trainer_recast(nnt_trainer *t, const nnt_data *data
     }
     nnti_free(found);
     return nnti_trainer_keep(t, data, copy);
+}
+
+NNTI_FN const nnt_data *nnti_trainer_recast(nnt_trainer *t, const nnt_data *data, const nnti_schema *stored,
+                                            nnt_error *err) {
+    if (t->train.validation_data) t->train.validation_data = nnti_recast(t, t->train.validation_data, stored, 0, err);
+    return nnti_recast(t, data, stored, data->one_hot || data->default_inputs, err);
 }
 
 static void nnti_drop_input(nnt_data *data, size_t column) {
